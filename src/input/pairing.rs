@@ -1,0 +1,136 @@
+//! Finds the functions that are to be compared.
+
+use super::{InputError, Module};
+use crate::{ir, llvm};
+use rustc_hash::FxHashMap;
+
+/// A source function and its proposed replacement, ready for [`check`](crate::check).
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub(crate) file: String,
+    /// Set when the target comes from another file.
+    pub(crate) target_file: Option<String>,
+    pub(crate) name: String,
+    pub(crate) target_name: String,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) subject: Subject,
+}
+
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Pair(ir::Pair),
+    Unsupported { function: String, construct: llvm::Unsupported },
+    /// Of two modules, only one has the function.
+    OnlyIn { file: String },
+    /// Two modules give the function different signatures.
+    SignatureChanged { old: String, new: String },
+    Invalid(InputError),
+}
+
+impl Case {
+    /// The source function's name, without the `@`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn pair(&self) -> Option<&ir::Pair> {
+        match &self.subject {
+            Subject::Pair(pair) => Some(pair),
+            _ => None,
+        }
+    }
+
+    /// Stands for a whole file that gave no pair.
+    pub(crate) fn invalid(file: &str, error: InputError) -> Case {
+        Case::unwarned(file, "", "", Subject::Invalid(error))
+    }
+
+    fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
+        let (file, name, target_name) = (file.into(), name.into(), target_name.into());
+        Case { file, target_file: None, name, target_name, warnings: Vec::new(), subject }
+    }
+}
+
+impl Module {
+    /// Every `@src<suffix>` with its `@tgt<suffix>`, in the order of the file.
+    ///
+    /// A function without its partner, or with one of another signature, is a case whose verdict is `error`.
+    pub fn cases(&self) -> Result<Vec<Case>, InputError> {
+        let by_name = self.by_name();
+        let file = || self.file.clone();
+        let case = |own: &llvm::Definition| -> Option<Case> {
+            let suffix: &str = own.name.strip_prefix("src").or(own.name.strip_prefix("tgt"))?;
+            let (name, target_name) = (format!("src{suffix}"), format!("tgt{suffix}"));
+            let subject: Subject = match (by_name.get(name.as_str()), by_name.get(target_name.as_str())) {
+                (Some(_), Some(_)) if own.name == target_name => return None,
+                (Some(source), Some(target)) if source.signature == target.signature => subject((self, source), (self, target)),
+                (Some(source), Some(target)) => Subject::Invalid(InputError::SignaturesDiffer {
+                    file: file(),
+                    source_name: name.clone(),
+                    source_type: source.signature.clone(),
+                    target_name: target_name.clone(),
+                    target_type: target.signature.clone(),
+                }),
+                (source, _) => {
+                    let wanted: String = if source.is_some() { target_name.clone() } else { name.clone() };
+                    Subject::Invalid(InputError::NoPartner { file: file(), found: own.name.clone(), wanted })
+                }
+            };
+            Some(Case { warnings: self.warnings.clone(), ..Case::unwarned(&self.file, &name, &target_name, subject) })
+        };
+        let cases: Vec<Case> = self.definitions.iter().filter_map(case).collect();
+        if cases.is_empty() { Err(InputError::NoPair { file: file() }) } else { Ok(cases) }
+    }
+
+    /// Whether some `@src<suffix>` has its `@tgt<suffix>`.
+    pub(crate) fn has_pair(&self) -> bool {
+        let by_name = self.by_name();
+        by_name.keys().filter_map(|name| name.strip_prefix("src")).any(|suffix| by_name.contains_key(&*format!("tgt{suffix}")))
+    }
+
+    fn by_name(&self) -> FxHashMap<&str, &llvm::Definition> {
+        self.definitions.iter().map(|each| (each.name.as_str(), each)).collect()
+    }
+}
+
+/// Every function of `old` with its namesake in `new`, then those that only `new` has.
+///
+/// One that has no namesake of the same signature is a case whose verdict is `missing`.
+pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError> {
+    let (in_old, in_new) = (old.by_name(), new.by_name());
+    let warned = |module: &Module| module.warnings.iter().map(|warning| format!("{}, {warning}", module.file)).collect::<Vec<String>>();
+    let warnings: Vec<String> = [warned(old), warned(new)].concat();
+    let case = |name: &str, subject: Subject| Case {
+        target_file: Some(new.file.clone()),
+        warnings: warnings.clone(),
+        ..Case::unwarned(&old.file, name, name, subject)
+    };
+    let kept = old.definitions.iter().map(|source| {
+        let subject: Subject = match in_new.get(source.name.as_str()) {
+            Some(target) if source.signature == target.signature => subject((old, source), (new, target)),
+            Some(target) => Subject::SignatureChanged { old: source.signature.clone(), new: target.signature.clone() },
+            None => Subject::OnlyIn { file: old.file.clone() },
+        };
+        case(&source.name, subject)
+    });
+    let added = new.definitions.iter().filter(|target| !in_old.contains_key(target.name.as_str()));
+    let cases: Vec<Case> = kept.chain(added.map(|target| case(&target.name, Subject::OnlyIn { file: new.file.clone() }))).collect();
+    if cases.is_empty() { Err(InputError::NoPair { file: old.file.clone() }) } else { Ok(cases) }
+}
+
+fn subject((old, source): (&Module, &llvm::Definition), (new, target): (&Module, &llvm::Definition)) -> Subject {
+    let unsupported = |own: &llvm::Definition, construct: &llvm::Unsupported| Subject::Unsupported {
+        function: own.name.clone(),
+        construct: construct.clone(),
+    };
+    match (&source.function, &target.function) {
+        (Err(construct), _) => unsupported(source, construct),
+        (_, Err(construct)) => unsupported(target, construct),
+        (Ok(source), Ok(target)) => Subject::Pair(ir::Pair {
+            source: source.clone(),
+            target: target.clone(),
+            source_module: old.ir.clone(),
+            target_module: new.ir.clone(),
+        }),
+    }
+}

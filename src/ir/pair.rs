@@ -1,0 +1,40 @@
+//! Two functions to compare, and the text that they came from.
+
+use super::Function;
+use std::sync::Arc;
+
+/// A file as it was read: what the rungs that run other programs hand to them.
+#[derive(Debug, Default)]
+pub struct Module {
+    /// The user's own text, or LLVM's listing of their bitcode.
+    pub text: String,
+    /// The definitions in it that rungs can read.
+    pub functions: Vec<Arc<Function>>,
+    /// Why code compiled from it must not be run.
+    pub hazard: Option<String>,
+}
+
+/// A source and a target of the same signature.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub source: Arc<Function>,
+    pub target: Arc<Function>,
+    pub source_module: Arc<Module>,
+    pub target_module: Arc<Module>,
+}
+
+impl Pair {
+    pub fn reversed(&self) -> Pair {
+        let Pair { source, target, source_module, target_module } = self.clone();
+        Pair { source: target, target: source, source_module: target_module, target_module: source_module }
+    }
+
+    pub fn functions(&self) -> [&Function; 2] {
+        [&self.source, &self.target]
+    }
+
+    /// A module that holds this pair alone, as `@src` and `@tgt`.
+    pub fn listing(&self) -> String {
+        Function::module_text(&[("src", &self.source), ("tgt", &self.target)])
+    }
+}

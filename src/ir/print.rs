@@ -1,0 +1,253 @@
+//! Writes `ir` back as LLVM would. The reader holds this text against LLVM's own, line by line.
+
+use super::{Attributes, BlockId, CallSite, Compute, Definition, Form, Function, Op, Range, Scalar, Terminator};
+use super::{Type, ValueId};
+use dashu_int::{UBig, ops::BitTest};
+use std::{collections::BTreeSet, fmt};
+
+/// A name as it follows `%` or `@`.
+pub fn quoted(name: impl AsRef<[u8]>) -> String {
+    let name: &[u8] = name.as_ref();
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
+    let escaped = name.iter().map(|byte| match byte {
+        b'\\' => "\\\\".to_string(),
+        b' '..=b'~' if *byte != b'"' => char::from(*byte).to_string(),
+        _ => format!("\\{byte:02X}"),
+    });
+    let text: String = escaped.collect();
+    if name.iter().all(plain) && !name.first().is_some_and(u8::is_ascii_digit) { text } else { format!("\"{text}\"") }
+}
+
+/// The bits of an integer as a signed decimal.
+pub fn signed_text(width: u32, bits: &UBig) -> String {
+    if bits.bit(width as usize - 1) { format!("-{}", (UBig::ONE << width as usize) - bits) } else { bits.to_string() }
+}
+
+fn joined(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<String>>().join(", ")
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Void => write!(out, "void"),
+            Type::Int(width) => write!(out, "i{width}"),
+            Type::Array { length, element } => write!(out, "[{length} x {element}]"),
+            Type::Struct { name: Some(name), .. } => write!(out, "{name}"),
+            Type::Struct { fields, .. } => write!(out, "{}", self.bracketed(joined(fields.iter().map(Type::to_string)))),
+        }
+    }
+}
+
+impl Type {
+    fn bracketed(&self, members: String) -> String {
+        let braced = || if members.is_empty() { "{}".to_string() } else { format!("{{ {members} }}") };
+        match self {
+            Type::Struct { packed: true, .. } => format!("<{}>", braced()),
+            Type::Struct { .. } => braced(),
+            _ => format!("[{members}]"),
+        }
+    }
+
+    /// A constant of this type, without the type.
+    pub fn constant_text(&self, lanes: &[Scalar]) -> String {
+        let all = |scalar: Scalar| lanes.iter().all(|lane| *lane == scalar);
+        match (self, lanes) {
+            (Type::Int(1), [Scalar::Int(bit)]) => bit.is_one().to_string(),
+            (Type::Int(width), [Scalar::Int(bits)]) => signed_text(*width, bits),
+            _ if all(0.into()) => "zeroinitializer".into(),
+            _ if all(Scalar::Poison) => "poison".into(),
+            _ if all(Scalar::Undef) => "undef".into(),
+            _ => {
+                let mut rest: &[Scalar] = lanes;
+                self.bracketed(joined(self.members().into_iter().map(|member| {
+                    let own: &[Scalar];
+                    (own, rest) = rest.split_at(member.lane_count());
+                    format!("{member} {}", member.constant_text(own))
+                })))
+            }
+        }
+    }
+
+    fn collect_definitions(&self, definitions: &mut BTreeSet<String>) {
+        if let Type::Struct { name: Some(name), fields, .. } = self {
+            definitions.insert(format!("{name} = type {}\n", self.bracketed(joined(fields.iter().map(Type::to_string)))));
+        }
+        self.members().into_iter().for_each(|member| member.collect_definitions(definitions));
+    }
+}
+
+impl Attributes {
+    /// Each attribute followed by a space.
+    pub fn text(&self, ty: &Type) -> String {
+        let mut words: Vec<String> = self.abi.iter().map(|word| word.to_string()).collect();
+        words.extend(self.noundef.then(|| "noundef".to_string()));
+        words.sort();
+        if let (Some(Range { start, end }), Type::Int(width)) = (&self.range, ty) {
+            words.push(format!("range({ty} {}, {})", signed_text(*width, start), signed_text(*width, end)));
+        }
+        words.into_iter().map(|word| word + " ").collect()
+    }
+}
+
+impl Function {
+    pub fn operand_text(&self, id: ValueId) -> String {
+        match &self.values[id].definition {
+            Definition::Constant(lanes) => self.values[id].ty.constant_text(lanes),
+            _ => format!("%{}", self.names[id]),
+        }
+    }
+
+    fn typed(&self, id: ValueId) -> String {
+        format!("{} {}", self.values[id].ty, self.operand_text(id))
+    }
+
+    fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
+        let ty: &Type = &self.values[id].ty;
+        format!("{ty} {}{}", attributes.text(ty), self.operand_text(id))
+    }
+
+    /// From the result's attributes to the closing parenthesis, for a function called `name`.
+    pub fn signature_text(&self, name: &str) -> String {
+        let parameters = self.parameters.iter().map(|each| self.attributed(each.value, &each.attributes));
+        format!("{}{} @{name}({})", self.result_attributes.text(&self.result), self.result, joined(parameters))
+    }
+
+    /// Without metadata.
+    pub fn instruction_text(&self, id: ValueId) -> String {
+        let ty: &Type = &self.values[id].ty;
+        let indices = |path: &[u32]| joined(path.iter().map(u32::to_string));
+        let text: String = match &self.values[id].definition {
+            Definition::Argument | Definition::Constant(_) => return self.typed(id),
+            Definition::Compute(compute) => self.compute_text(ty, compute),
+            Definition::Freeze(value) => format!("freeze {}", self.typed(*value)),
+            Definition::Phi(incoming) => {
+                let arms = incoming.iter().map(|(from, value)| (self.operand_text(*value), &self.labels[*from]));
+                format!("phi {ty} {}", joined(arms.map(|(value, label)| format!("[ {value}, %{label} ]"))))
+            }
+            Definition::Extract { aggregate, path } => format!("extractvalue {}, {}", self.typed(*aggregate), indices(path)),
+            Definition::Insert { aggregate, element, path } => {
+                format!("insertvalue {}, {}, {}", self.typed(*aggregate), self.typed(*element), indices(path))
+            }
+            Definition::Trap => "call void @llvm.trap()".into(),
+        };
+        if *ty == Type::Void { text } else { format!("%{} = {text}", self.names[id]) }
+    }
+
+    fn compute_text(&self, ty: &Type, compute: &Compute) -> String {
+        let Compute { op, operands, .. } = compute;
+        if let Some(site) = &compute.site {
+            let arguments = operands.iter().zip(&site.arguments).map(|(id, own)| self.attributed(*id, own));
+            let arguments: String = joined(arguments.chain(site.probability.clone()));
+            return format!("call {}{ty} @{}({arguments})", site.result.text(ty), self.callee(ty, compute));
+        }
+        let flags: String = compute.flags.iter().map(|flag| format!(" {}", flag.name())).collect();
+        let first: String = self.typed(operands[0]);
+        match (op.form(), op.name().split_once('.')) {
+            (Form::Cast, _) => format!("{}{flags} {first} to {ty}", op.name()),
+            (Form::Select, _) => format!("select {}", joined(operands.iter().map(|id| self.typed(*id)))),
+            (_, Some((opcode, predicate))) => format!("{opcode}{flags} {predicate} {first}, {}", self.operand_text(operands[1])),
+            (_, None) => format!("{}{flags} {first}, {}", op.name(), self.operand_text(operands[1])),
+        }
+    }
+
+    fn callee(&self, ty: &Type, compute: &Compute) -> String {
+        let (name, first) = (compute.op.name(), &self.values[compute.operands[0]].ty);
+        match compute.op.form() {
+            Form::CallVoid => name.into(),
+            Form::CallThreeWay => format!("{name}.{ty}.{first}"),
+            _ => format!("{name}.{first}"),
+        }
+    }
+
+    /// On one line, without metadata.
+    pub fn terminator_text(&self, block: BlockId) -> String {
+        let label = |to: &BlockId| format!("label %{}", self.labels[*to]);
+        match &self.blocks[block].terminator {
+            Terminator::Return(None) => "ret void".into(),
+            Terminator::Return(Some(value)) => format!("ret {}", self.typed(*value)),
+            Terminator::Jump(to) => format!("br {}", label(to)),
+            Terminator::Branch { condition, then, otherwise } => {
+                format!("br {}, {}, {}", self.typed(*condition), label(then), label(otherwise))
+            }
+            Terminator::Switch { value, default, cases } => {
+                let ty: &Type = &self.values[*value].ty;
+                let case = |(bits, to): &(UBig, BlockId)| {
+                    format!("{ty} {}, {} ", ty.constant_text(&[Scalar::Int(bits.clone())]), label(to))
+                };
+                let cases: String = cases.iter().map(case).collect();
+                format!("switch {}, {} [ {cases}]", self.typed(*value), label(default))
+            }
+            Terminator::Unreachable => "unreachable".into(),
+        }
+    }
+
+    /// The calling convention followed by a space, or nothing for C's.
+    pub fn convention_text(&self) -> String {
+        if self.convention == 0 { String::new() } else { format!("cc {} ", self.convention) }
+    }
+
+    /// The definitions of the named structs that these functions use.
+    pub fn type_definitions<'a>(functions: impl IntoIterator<Item = &'a Function>) -> String {
+        let mut definitions: BTreeSet<String> = BTreeSet::new();
+        for function in functions {
+            function.result.collect_definitions(&mut definitions);
+            function.values.iter().for_each(|value| value.ty.collect_definitions(&mut definitions));
+        }
+        definitions.into_iter().collect()
+    }
+
+    /// A module that defines each function under the name beside it. LLVM declares intrinsics by itself.
+    pub fn module_text(functions: &[(&str, &Function)]) -> String {
+        let mut metadata: Vec<String> = Vec::new();
+        let mut parts: Vec<String> = vec![Function::type_definitions(functions.iter().map(|(_, function)| *function))];
+        parts.extend(functions.iter().map(|(name, function)| function.definition_text(name, &mut metadata)));
+        parts.push(metadata.iter().enumerate().map(|(number, node)| format!("!{number} = {node}\n")).collect());
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n")
+    }
+
+    fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
+        let promises = self.promises;
+        let promises = [(promises.mustprogress, " mustprogress"), (promises.noreturn, " noreturn"), (promises.willreturn, " willreturn")];
+        let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect();
+        let mut text: String = format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
+        for (id, block) in self.blocks.iter().enumerate() {
+            if self.blocks.len() > 1 || self.labels[id].parse::<usize>().is_err() {
+                text += &format!("{}:\n", self.labels[id]);
+            }
+            for value in &block.body {
+                text += &format!("  {}", self.instruction_text(*value));
+                if let Some(node) = self.range_metadata_text(*value) {
+                    text += &format!(", !range !{}", metadata.len());
+                    metadata.push(node);
+                }
+                text += "\n";
+            }
+            text += &format!("  {}", self.terminator_text(id));
+            if block.must_progress {
+                let number: usize = metadata.len();
+                text += &format!(", !llvm.loop !{number}");
+                metadata.push(format!("distinct !{{!{number}, !{{!\"llvm.loop.mustprogress\"}}}}"));
+            }
+            text += "\n";
+        }
+        text + "}\n"
+    }
+
+    /// The node of an instruction's `!range`.
+    pub fn range_metadata_text(&self, id: ValueId) -> Option<String> {
+        let Definition::Compute(Compute { site: Some(site), .. }) = &self.values[id].definition else { return None };
+        let CallSite { ranges, .. } = &**site;
+        let ty: &Type = &self.values[id].ty;
+        let bounds = ranges.iter().flat_map(|range| [&range.start, &range.end]);
+        let bounds = bounds.map(|bits| format!("{ty} {}", ty.constant_text(&[Scalar::Int(bits.clone())])));
+        (!ranges.is_empty()).then(|| format!("!{{{}}}", joined(bounds)))
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}

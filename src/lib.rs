@@ -1,0 +1,3 @@
+pub mod ir;
+pub mod llvm;
+pub mod input;

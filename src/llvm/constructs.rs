@@ -1,0 +1,113 @@
+//! How rungs treats each construct of LLVM 22. What this table does not name is unsupported.
+
+use super::ffi;
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Opcode,
+    Flag,
+    Type,
+    Attribute,
+    StringAttribute,
+    Metadata,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    Modelled,
+    /// Changes how a value is passed, so the two functions must agree on it.
+    MustMatch,
+    /// Says nothing about a function that has no float, no memory and no call but the modelled intrinsics.
+    NoMeaning,
+    Unsupported,
+}
+
+use {Kind::*, Treatment::*};
+
+pub const TABLE: &[(Kind, Treatment, &str)] = &[
+    (
+        Opcode,
+        Modelled,
+        "ret br switch unreachable add sub mul udiv sdiv urem srem shl lshr ashr and or xor trunc zext sext bitcast \
+         icmp phi call select extractvalue insertvalue freeze",
+    ),
+    (
+        Opcode,
+        Unsupported,
+        "indirectbr invoke callbr fneg fadd fsub fmul fdiv frem alloca load store getelementptr fptoui fptosi uitofp \
+         sitofp fptrunc fpext ptrtoint ptrtoaddr inttoptr addrspacecast fcmp vaarg extractelement insertelement \
+         shufflevector fence atomiccmpxchg atomicrmw resume landingpad cleanupret catchret catchpad cleanuppad \
+         catchswitch userop1 userop2",
+    ),
+    (Flag, Modelled, "nuw nsw exact disjoint nneg samesign"),
+    (Flag, NoMeaning, "tail notail"),
+    (Flag, Unsupported, "musttail inbounds nusw nnan ninf nsz arcp contract afn reassoc fast volatile"),
+    (Type, Modelled, "void integer struct array label function"),
+    (
+        Type,
+        Unsupported,
+        "half bfloat float double x86_fp80 fp128 ppc_fp128 pointer vector scalablevector metadata token x86_amx \
+         targetext",
+    ),
+    (Attribute, Modelled, "noundef range noreturn willreturn mustprogress"),
+    (Attribute, MustMatch, "signext zeroext noext inreg"),
+    (
+        Attribute,
+        NoMeaning,
+        "alignstack alwaysinline builtin cold convergent disable_sanitizer_instrumentation fn_ret_thunk_extern hot \
+         hybrid_patchable immarg inlinehint jumptable memory minsize nobuiltin nocallback nocf_check \
+         nodivergencesource noduplicate nofree noimplicitfloat noinline nomerge nonlazybind noprofile norecurse \
+         noredzone nosanitize_bounds nosanitize_coverage nosync nounwind null_pointer_is_valid optdebug \
+         optforfuzzing optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
+         sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
+         sanitize_thread sanitize_type shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong \
+         strictfp uwtable vscale_range",
+    ),
+    (
+        Attribute,
+        Unsupported,
+        "align allocalign allockind allocptr allocsize byref byval captures coro_elide_safe \
+         coro_only_destroy_when_complete dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null \
+         elementtype inalloca initializes naked nest noalias nocreateundeforpoison nofpclass nonnull preallocated \
+         presplitcoroutine readnone readonly returned returns_twice speculatable sret swiftasync swifterror \
+         swiftself writable writeonly",
+    ),
+    (
+        StringAttribute,
+        NoMeaning,
+        "target-cpu target-features tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
+         stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins no-inline-line-tables \
+         use-sample-profile profile-sample-accurate use-soft-float no-trapping-math less-precise-fpmad \
+         no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math \
+         denormal-fp-math denormal-fp-math-f32 correctly-rounded-divide-sqrt-fp-math",
+    ),
+    (Metadata, Modelled, "range llvm.loop"),
+    (
+        Metadata,
+        NoMeaning,
+        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix llvm.access.group",
+    ),
+];
+
+pub fn names(kind: Kind) -> impl Iterator<Item = (&'static str, Treatment)> {
+    let rows = TABLE.iter().filter(move |(own, ..)| *own == kind);
+    rows.flat_map(|(_, treatment, names)| names.split_ascii_whitespace().map(|name| (name, *treatment)))
+}
+
+pub fn treatment(kind: Kind, name: &str) -> Treatment {
+    names(kind).find(|(own, _)| *own == name).map_or(Unsupported, |(_, treatment)| treatment)
+}
+
+/// The name of an attribute kind, which the C API cannot give.
+pub fn attribute(kind: u32) -> (&'static str, Treatment) {
+    static BY_KIND: LazyLock<FxHashMap<u32, (&str, Treatment)>> =
+        LazyLock::new(|| names(Attribute).map(|entry| (ffi::attribute_kind(entry.0), entry)).collect());
+    BY_KIND.get(&kind).copied().unwrap_or(("(unknown to rungs)", Unsupported))
+}
+
+/// The table's name for an opcode or a type kind of the C API.
+pub fn api_name(constant: impl std::fmt::Debug) -> String {
+    format!("{constant:?}").trim_start_matches("LLVM").trim_end_matches("TypeKind").to_lowercase()
+}

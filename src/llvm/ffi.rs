@@ -1,0 +1,336 @@
+//! Safe handles over LLVM's C API. All of the crate's `unsafe` is in this file.
+//!
+//! Every handle borrows the [`Module`] that owns it, and nothing mutates a module while it is
+//! borrowed. The C API casts without checking, so a getter that suits only one kind of value
+//! asserts that kind first.
+#![allow(unsafe_code)]
+
+use inkwell::llvm_sys::{
+    LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind, analysis::*, core::*,
+    debuginfo::LLVMStripModuleDebugInfo, error::*, ir_reader::LLVMParseIRInContext2, prelude::*,
+    support::LLVMParseCommandLineOptions, target_machine::*, transforms::pass_builder::*,
+};
+use std::{
+    ffi::{CStr, CString, c_char, c_void},
+    iter::successors,
+    marker::PhantomData,
+    ptr::{null, null_mut},
+    sync::Once,
+};
+
+pub use inkwell::llvm_sys::{LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind};
+
+/// The place of a function's own attributes. Its result's is 0, and its parameters count from 1.
+pub const FUNCTION_INDEX: u32 = LLVMAttributeFunctionIndex;
+
+/// A module in a context of its own.
+pub struct Module {
+    context: LLVMContextRef,
+    raw: LLVMModuleRef,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value<'m>(LLVMValueRef, PhantomData<&'m Module>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type<'m>(LLVMTypeRef, PhantomData<&'m Module>);
+
+#[derive(Clone, Copy)]
+pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m Module>);
+
+/// Takes over a string that LLVM allocated.
+unsafe fn take_message(message: *mut c_char) -> String {
+    if message.is_null() {
+        return String::new();
+    }
+    unsafe {
+        let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
+unsafe fn bytes<'m>(start: *const c_char, length: usize) -> &'m [u8] {
+    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } }
+}
+
+fn handle<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {
+    (!raw.is_null()).then_some(Value(raw, PhantomData))
+}
+
+pub fn version() -> String {
+    let (major, minor, patch) = inkwell::support::get_llvm_version();
+    format!("{major}.{minor}.{patch}")
+}
+
+/// The host's processor, and its features as `+has,-lacks`.
+pub fn host_cpu() -> (String, String) {
+    unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) }
+}
+
+/// 0 for a name that LLVM does not know.
+pub fn attribute_kind(name: &str) -> u32 {
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
+#[cfg(test)]
+pub fn attribute_kind_count() -> u32 {
+    unsafe { LLVMGetLastEnumAttributeKind() - 1 }
+}
+
+/// Without a handler, LLVM prints its diagnostics and exits on an error.
+extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
+
+impl Module {
+    /// Reads text or bitcode. The error is LLVM's own, and starts with `:line:column:` for text.
+    pub fn parse(input: &[u8]) -> Result<Module, String> {
+        static OPTIONS: Once = Once::new();
+        // That upgrade aborts the process on an invalid module that has debug information.
+        let options: [*const c_char; 2] = [c"rungs".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
+        OPTIONS.call_once(|| unsafe { LLVMParseCommandLineOptions(2, options.as_ptr(), null()) });
+        unsafe {
+            let mut module = Module { context: LLVMContextCreate(), raw: null_mut() };
+            LLVMContextSetDiagnosticHandler(module.context, Some(ignore_diagnostic), null_mut());
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(input.as_ptr().cast(), input.len(), c"input".as_ptr());
+            let mut message: *mut c_char = null_mut();
+            let failed: bool = LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
+            LLVMDisposeMemoryBuffer(buffer);
+            if failed { Err(take_message(message).trim_start_matches("input").to_string()) } else { Ok(module) }
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        let mut message: *mut c_char = null_mut();
+        unsafe {
+            let broken = LLVMVerifyModule(self.raw, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message);
+            let message: String = take_message(message);
+            if broken == 0 { Ok(()) } else { Err(message) }
+        }
+    }
+
+    pub fn strip_debug_information(&mut self) {
+        unsafe { LLVMStripModuleDebugInfo(self.raw) };
+    }
+
+    /// Runs a pipeline written as for `opt -passes=`.
+    pub fn run_passes(&mut self, pipeline: &str) -> Result<(), String> {
+        let pipeline: CString = CString::new(pipeline).map_err(|error| error.to_string())?;
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), null_mut(), options);
+            LLVMDisposePassBuilderOptions(options);
+            if error.is_null() {
+                return Ok(());
+            }
+            let message: *mut c_char = LLVMGetErrorMessage(error);
+            let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(message);
+            Err(text)
+        }
+    }
+
+    pub fn listing(&self) -> String {
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    /// The functions that have a body, in the order of the listing.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstFunction(self.raw) }), |at| handle(unsafe { LLVMGetNextFunction(at.0) }))
+            .filter(|function| unsafe { LLVMIsDeclaration(function.0) } == 0)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // The context owns its modules.
+        unsafe { LLVMContextDispose(self.context) }
+    }
+}
+
+/// Defines getters that check the kind of value before they call LLVM.
+macro_rules! getters {
+    ($($is_a:ident { $(fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block)* })*) => {
+        impl<'m> Value<'m> {
+            $($(pub fn $name(self $(, $argument: $kind)*) -> $result {
+                let $value: LLVMValueRef = self.0;
+                assert!(!unsafe { $is_a($value) }.is_null(), stringify!($is_a));
+                unsafe { $body }
+            })*)*
+        }
+    };
+}
+
+getters! {
+    LLVMIsAFunction {
+        fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
+        fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
+        fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
+        fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
+        fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
+        fn blocks(raw) -> Vec<Value<'m>> {
+            let mut blocks: Vec<LLVMBasicBlockRef> = vec![null_mut(); LLVMCountBasicBlocks(raw) as usize];
+            LLVMGetBasicBlocks(raw, blocks.as_mut_ptr());
+            blocks.into_iter().filter_map(|block| handle(LLVMBasicBlockAsValue(block))).collect()
+        }
+        fn attributes(raw, index: u32) -> Vec<Attribute<'m>> {
+            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetAttributeCountAtIndex(raw, index) as usize];
+            LLVMGetAttributesAtIndex(raw, index, found.as_mut_ptr());
+            found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
+        }
+    }
+    LLVMIsABasicBlock {
+        fn instructions(raw) -> Vec<Value<'m>> {
+            let first = handle(LLVMGetFirstInstruction(LLVMValueAsBasicBlock(raw)));
+            successors(first, |at| handle(LLVMGetNextInstruction(at.0))).collect()
+        }
+    }
+    LLVMIsAInstruction {
+        fn opcode(raw) -> LLVMOpcode { LLVMGetInstructionOpcode(raw) }
+        fn operands(raw) -> Vec<Value<'m>> { (0..LLVMGetNumOperands(raw)).filter_map(|at| handle(LLVMGetOperand(raw, at as u32))).collect() }
+        fn successors(raw) -> Vec<Value<'m>> {
+            (0..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, at)))).collect()
+        }
+        // These five read bits that opcodes share: ask only for a flag that the opcode has.
+        fn has_nuw(raw) -> bool { LLVMGetNUW(raw) != 0 }
+        fn has_nsw(raw) -> bool { LLVMGetNSW(raw) != 0 }
+        fn has_exact(raw) -> bool { LLVMGetExact(raw) != 0 }
+        fn has_disjoint(raw) -> bool { LLVMGetIsDisjoint(raw) != 0 }
+        fn has_nneg(raw) -> bool { LLVMGetNNeg(raw) != 0 }
+        fn indices(raw) -> Vec<u32> { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec() }
+        fn metadata(raw, kind: &str) -> Option<Value<'m>> {
+            let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
+            handle(LLVMGetMetadata(raw, kind))
+        }
+    }
+    LLVMIsAICmpInst {
+        fn has_samesign(raw) -> bool { LLVMGetICmpSameSign(raw) != 0 }
+        fn predicate(raw) -> LLVMIntPredicate { LLVMGetICmpPredicate(raw) }
+    }
+    LLVMIsAPHINode {
+        fn incoming_block(raw, at: usize) -> Value<'m> {
+            assert!(at < LLVMCountIncoming(raw) as usize);
+            Value(LLVMBasicBlockAsValue(LLVMGetIncomingBlock(raw, at as u32)), PhantomData)
+        }
+    }
+    LLVMIsASwitchInst {
+        fn case_values(raw) -> Vec<Value<'m>> { (1..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMGetSwitchCaseValue(raw, at))).collect() }
+    }
+    LLVMIsACallInst {
+        fn callee(raw) -> Value<'m> { Value(LLVMGetCalledValue(raw), PhantomData) }
+        fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
+        fn bundle_count(raw) -> u32 { LLVMGetNumOperandBundles(raw) }
+        fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
+            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
+            LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
+            found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
+        }
+    }
+    LLVMIsAConstantInt {
+        fn low_word(raw) -> u64 { LLVMConstIntGetZExtValue(raw) }
+    }
+    LLVMIsAConstant {
+        fn members(raw) -> Vec<Value<'m>> { (0..).map_while(|at| handle(LLVMGetAggregateElement(raw, at))).collect() }
+    }
+}
+
+impl<'m> Value<'m> {
+    pub fn kind(self) -> LLVMValueKind {
+        unsafe { LLVMGetValueKind(self.0) }
+    }
+
+    pub fn ty(self) -> Type<'m> {
+        Type(unsafe { LLVMTypeOf(self.0) }, PhantomData)
+    }
+
+    pub fn name(self) -> &'m [u8] {
+        let mut length: usize = 0;
+        unsafe { bytes(LLVMGetValueName2(self.0, &mut length), length) }
+    }
+
+    pub fn text(self) -> String {
+        unsafe { take_message(LLVMPrintValueToString(self.0)) }
+    }
+
+    /// The operands of a metadata node; none for anything else.
+    pub fn node_operands(self) -> Vec<Value<'m>> {
+        unsafe {
+            if LLVMIsAMDNode(self.0).is_null() {
+                return Vec::new();
+            }
+            let mut operands: Vec<LLVMValueRef> = vec![null_mut(); LLVMGetMDNodeNumOperands(self.0) as usize];
+            LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr());
+            operands.into_iter().filter_map(handle).collect()
+        }
+    }
+
+    /// The text of a metadata string; empty for anything else.
+    pub fn node_string(self) -> &'m [u8] {
+        let mut length: u32 = 0;
+        unsafe { bytes(LLVMGetMDString(self.0, &mut length), length as usize) }
+    }
+}
+
+impl<'m> Type<'m> {
+    pub fn kind(self) -> LLVMTypeKind {
+        unsafe { LLVMGetTypeKind(self.0) }
+    }
+
+    pub fn text(self) -> String {
+        unsafe { take_message(LLVMPrintTypeToString(self.0)) }
+    }
+
+    pub fn width(self) -> u32 {
+        assert!(self.kind() == TypeKind::LLVMIntegerTypeKind);
+        unsafe { LLVMGetIntTypeWidth(self.0) }
+    }
+
+    /// The length and the element of an array.
+    pub fn array(self) -> (u64, Type<'m>) {
+        assert!(self.kind() == TypeKind::LLVMArrayTypeKind);
+        unsafe { (LLVMGetArrayLength2(self.0), Type(LLVMGetElementType(self.0), PhantomData)) }
+    }
+
+    /// A struct's name if it has one, whether it is packed, and its fields unless it is opaque.
+    pub fn structure(self) -> (Option<&'m [u8]>, bool, Option<Vec<Type<'m>>>) {
+        assert!(self.kind() == TypeKind::LLVMStructTypeKind);
+        unsafe {
+            let name: *const c_char = LLVMGetStructName(self.0);
+            let field = |at: u32| Type(LLVMStructGetTypeAtIndex(self.0, at), PhantomData);
+            let fields = (LLVMIsOpaqueStruct(self.0) == 0).then(|| (0..LLVMCountStructElementTypes(self.0)).map(field).collect());
+            ((!name.is_null()).then(|| CStr::from_ptr(name).to_bytes()), LLVMIsPackedStruct(self.0) != 0, fields)
+        }
+    }
+}
+
+impl<'m> Attribute<'m> {
+    /// The key and the value, if this is a `"key"="value"` attribute.
+    pub fn as_string(self) -> Option<(String, String)> {
+        let (mut key, mut value): (u32, u32) = (0, 0);
+        let text = |start: *const c_char, length: u32| String::from_utf8_lossy(unsafe { bytes(start, length as usize) }).into_owned();
+        unsafe {
+            (LLVMIsStringAttribute(self.0) != 0).then(|| {
+                (text(LLVMGetStringAttributeKind(self.0, &mut key), key), text(LLVMGetStringAttributeValue(self.0, &mut value), value))
+            })
+        }
+    }
+
+    /// 0 for a string attribute.
+    pub fn kind(self) -> u32 {
+        unsafe { if LLVMIsStringAttribute(self.0) != 0 { 0 } else { LLVMGetEnumAttributeKind(self.0) } }
+    }
+
+    /// The number that it carries, or 0.
+    pub fn number(self) -> u64 {
+        unsafe { if LLVMIsEnumAttribute(self.0) != 0 { LLVMGetEnumAttributeValue(self.0) } else { 0 } }
+    }
+
+    /// Whether this is `range(ty start, end)`. There is no getter, but LLVM keeps each attribute once.
+    pub fn is_range(self, ty: Type<'m>, start: &[u64], end: &[u64]) -> bool {
+        let words = |given: &[u64]| -> Vec<u64> {
+            (0..ty.width().div_ceil(64) as usize).map(|at| given.get(at).copied().unwrap_or(0)).collect()
+        };
+        let (start, end) = (words(start), words(end));
+        let kind: u32 = attribute_kind("range");
+        self.0 == unsafe { LLVMCreateConstantRangeAttribute(LLVMGetTypeContext(ty.0), kind, ty.width(), start.as_ptr(), end.as_ptr()) }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads and verifies IR with LLVM 22, and runs its passes.
+
+mod attributes;
+pub mod constructs;
+mod ffi;
+mod hazard;
+mod listing;
+mod lower;
+mod types;
+
+pub use ffi::version;
+
+use crate::ir;
+use listing::Listing;
+use std::sync::Arc;
+
+/// The widest integer that rungs reads.
+pub const MAX_WIDTH: u32 = 16_384;
+/// The most integers in one aggregate.
+pub const MAX_LANES: usize = 4096;
+/// The most instructions in one function.
+pub const MAX_INSTRUCTIONS: usize = 500_000;
+
+/// Why LLVM refused a module, in its own words.
+#[derive(Debug, thiserror::Error)]
+pub enum Rejected {
+    /// For text, this starts with `:line:column:`.
+    #[error("{0}")]
+    ByParser(String),
+    #[error("{0}")]
+    ByVerifier(String),
+    #[error("{0}")]
+    Pipeline(String),
+}
+
+/// Why a valid function has no `ir`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unsupported {
+    #[error("the instruction `{0}`")]
+    Instruction(String),
+    #[error("the type `{0}`")]
+    Type(String),
+    #[error("the constant `{0}`")]
+    Constant(String),
+    #[error("the attribute `{0}`")]
+    Attribute(String),
+    #[error("`{0}` on a call of `@{1}`")]
+    AtCall(String, String),
+    #[error("the metadata `!{0}`")]
+    Metadata(String),
+    #[error("a call of `@{0}`")]
+    Call(String),
+    #[error("{0}")]
+    Other(&'static str),
+    #[error("the type `i{0}`, past the limit of {MAX_WIDTH} bits")]
+    TooWide(u32),
+    #[error("an aggregate past the limit of {MAX_LANES} integers")]
+    TooManyLanes,
+    #[error("{0} instructions, past the limit of {MAX_INSTRUCTIONS}")]
+    TooLong(usize),
+    /// What LLVM printed and what `ir` printed differ, so the reader lost something.
+    #[error("something in `{0}` that rungs does not read")]
+    Unread(String),
+}
+
+/// A function that has a body.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    /// Its type and whatever else a caller depends on. Two functions compare only if these are equal.
+    pub signature: String,
+    pub function: Result<Arc<ir::Function>, Unsupported>,
+}
+
+pub struct Parsed {
+    pub module: Arc<ir::Module>,
+    pub definitions: Vec<Definition>,
+}
+
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(b"\xDE\xC0\x17\x0B")
+}
+
+pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
+    Ok(lower_module(&verified(text.as_bytes())?, Some(text)))
+}
+
+pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
+    Ok(lower_module(&verified(bytes)?, None))
+}
+
+/// Reads a module as a pipeline, written as for `opt -passes=`, leaves it.
+pub fn optimise(text: &str, pipeline: &str) -> Result<Parsed, Rejected> {
+    let mut module: ffi::Module = verified(text.as_bytes())?;
+    module.run_passes(pipeline).map_err(Rejected::Pipeline)?;
+    Ok(lower_module(&module, None))
+}
+
+fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
+    let mut module = ffi::Module::parse(input).map_err(Rejected::ByParser)?;
+    if module.verify().is_err() {
+        // Broken debug information alone does not make a module invalid to LLVM's own tools.
+        module.strip_debug_information();
+        module.verify().map_err(Rejected::ByVerifier)?;
+    }
+    Ok(module)
+}
+
+fn lower_module(module: &ffi::Module, text: Option<&str>) -> Parsed {
+    let listing = Listing::of(module);
+    let define = |(index, function): (usize, ffi::Value<'_>)| Definition {
+        name: String::from_utf8_lossy(function.name()).into_owned(),
+        signature: attributes::signature(function),
+        function: lower::function(function, &listing, index).map(Arc::new),
+    };
+    let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
+    let functions: Vec<Arc<ir::Function>> = definitions.iter().filter_map(|each| each.function.clone().ok()).collect();
+    // With nothing to check there is no need for a listing, which a huge constant makes slow.
+    let module: ir::Module = if functions.is_empty() {
+        ir::Module::default()
+    } else {
+        let hazard: Option<String> = hazard::find(listing.text(), &definitions);
+        ir::Module { text: text.unwrap_or(listing.text()).to_string(), functions, hazard }
+    };
+    Parsed { module: Arc::new(module), definitions }
+}
