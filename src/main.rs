@@ -1,1 +1,5 @@
-fn main(){}
+//! The `rungs` command.
+
+fn main() -> std::process::ExitCode {
+    rungs::cli::main()
+}

@@ -21,7 +21,9 @@ fn hint(message: &str, text: &str) -> Option<String> {
     let says = |words: &str| headline.contains(words);
     let is_diff = |line: &str| {
         ["@@ ", "diff --git ", "+++ "].iter().any(|mark| line.starts_with(mark))
-            || line.strip_prefix(['+', '-']).is_some_and(|rest| ["%", "define ", "ret ", "br ", "call "].iter().any(|word| rest.trim_start().starts_with(word)))
+            || line.strip_prefix(['+', '-']).is_some_and(|rest| {
+                ["%", "define ", "ret ", "br ", "call "].iter().any(|word| rest.trim_start().starts_with(word))
+            })
     };
     Some(if text.lines().any(|line| line.trim() == "=>") {
         "this is Alive2's `=>` listing, not IR: write the two sides as LLVM functions named @src and @tgt".into()
@@ -35,7 +37,11 @@ fn hint(message: &str, text: &str) -> Option<String> {
         format!("{quoted} is not declared: add its `declare` line, or its definition if it is a variable")
     } else if says("use of undefined metadata") {
         format!("{quoted} is not defined: paste its `{quoted} = ...` line too, or delete the references to it")
-    } else if says("use of undefined type") || says("unsized type") || says("must be sized") || undefined_struct(message, text) {
+    } else if says("use of undefined type")
+        || says("unsized type")
+        || says("must be sized")
+        || undefined_struct(message, text)
+    {
         "a struct is not defined: paste its `%name = type { ... }` line too".into()
     } else if headline.contains("expected top-level entity") && message.lines().nth(1)?.trim_start().starts_with('>') {
         "this is a quotation: take the leading `>` off each line".into()
@@ -56,15 +62,24 @@ fn undefined_struct(message: &str, text: &str) -> bool {
 fn locate(message: &str, text: &str) -> String {
     let mut lines = message.lines();
     let headline: &str = lines.next().unwrap_or_default();
-    let culprits: Vec<&str> = lines.take_while(|line| line.starts_with(' ') || line.contains(['%', '@'])).map(str::trim).collect();
+    let culprits: Vec<&str> =
+        lines.take_while(|line| line.starts_with(' ') || line.contains(['%', '@'])).map(str::trim).collect();
     let words = |line: &str| -> Vec<String> {
-        line.split(';').next().unwrap_or_default().split([' ', '\t', ',']).filter(|word| !word.is_empty()).map(String::from).collect()
+        line.split(';')
+            .next()
+            .unwrap_or_default()
+            .split([' ', '\t', ','])
+            .filter(|word| !word.is_empty())
+            .map(String::from)
+            .collect()
     };
     let find = |matches: &dyn Fn(&str) -> bool| text.lines().enumerate().find(|(_, line)| matches(line));
     let place = culprits.iter().rev().find_map(|culprit| find(&|line| words(line) == words(culprit))).or_else(|| {
         // LLVM may print it otherwise than the user wrote it, but under the same name.
         culprits.iter().rev().find_map(|culprit| match words(culprit).as_slice() {
-            [name, equals, opcode, ..] if equals == "=" => find(&|line| words(line).starts_with(&[name.clone(), equals.clone(), opcode.clone()])),
+            [name, equals, opcode, ..] if equals == "=" => {
+                find(&|line| words(line).starts_with(&[name.clone(), equals.clone(), opcode.clone()]))
+            }
             [.., name] if name.starts_with('@') => find(&|line| line.contains(&format!("{name}("))),
             _ => None,
         })
@@ -85,7 +100,10 @@ pub fn silent_changes(text: &str) -> Vec<String> {
     for (number, line) in text.lines().enumerate().filter(|(_, line)| line.contains('#')) {
         let outside_strings: String = line.split('"').step_by(2).collect();
         let code: &str = outside_strings.split(';').next().unwrap_or_default();
-        let groups = code.split('#').skip(1).filter_map(|rest| rest.split(|next: char| !next.is_ascii_digit()).next()?.parse::<u32>().ok());
+        let groups = code
+            .split('#')
+            .skip(1)
+            .filter_map(|rest| rest.split(|next: char| !next.is_ascii_digit()).next()?.parse::<u32>().ok());
         match code.trim_start() {
             code if code.starts_with("attributes") => defined.extend(groups),
             // LLVM gives an intrinsic its own attributes in any case.
@@ -94,5 +112,7 @@ pub fn silent_changes(text: &str) -> Vec<String> {
         }
     }
     let undefined = used.into_iter().filter(|(_, group)| defined.insert(*group));
-    undefined.map(|(line, group)| format!("line {line}: attribute group #{group} is not defined, so LLVM dropped it")).collect()
+    undefined
+        .map(|(line, group)| format!("line {line}: attribute group #{group} is not defined, so LLVM dropped it"))
+        .collect()
 }

@@ -40,7 +40,13 @@ pub enum InputError {
     NoPartner { file: String, found: String, wanted: String },
     /// The two functions of a pair cannot be called in the same way.
     #[error("{file}: the signatures differ: @{source_name} is `{source_type}` and @{target_name} is `{target_type}`")]
-    SignaturesDiffer { file: String, source_name: String, source_type: String, target_name: String, target_type: String },
+    SignaturesDiffer {
+        file: String,
+        source_name: String,
+        source_type: String,
+        target_name: String,
+        target_type: String,
+    },
 }
 
 /// A file that LLVM has read and verified.

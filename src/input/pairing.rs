@@ -19,11 +19,19 @@ pub struct Case {
 #[derive(Clone, Debug)]
 pub enum Subject {
     Pair(ir::Pair),
-    Unsupported { function: String, construct: llvm::Unsupported },
+    Unsupported {
+        function: String,
+        construct: llvm::Unsupported,
+    },
     /// Of two modules, only one has the function.
-    OnlyIn { file: String },
+    OnlyIn {
+        file: String,
+    },
     /// Two modules give the function different signatures.
-    SignatureChanged { old: String, new: String },
+    SignatureChanged {
+        old: String,
+        new: String,
+    },
     Invalid(InputError),
 }
 
@@ -31,6 +39,10 @@ impl Case {
     /// The source function's name, without the `@`.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.target_name == name
     }
 
     pub(crate) fn pair(&self) -> Option<&ir::Pair> {
@@ -63,7 +75,9 @@ impl Module {
             let (name, target_name) = (format!("src{suffix}"), format!("tgt{suffix}"));
             let subject: Subject = match (by_name.get(name.as_str()), by_name.get(target_name.as_str())) {
                 (Some(_), Some(_)) if own.name == target_name => return None,
-                (Some(source), Some(target)) if source.signature == target.signature => subject((self, source), (self, target)),
+                (Some(source), Some(target)) if source.signature == target.signature => {
+                    subject((self, source), (self, target))
+                }
                 (Some(source), Some(target)) => Subject::Invalid(InputError::SignaturesDiffer {
                     file: file(),
                     source_name: name.clone(),
@@ -85,7 +99,10 @@ impl Module {
     /// Whether some `@src<suffix>` has its `@tgt<suffix>`.
     pub(crate) fn has_pair(&self) -> bool {
         let by_name = self.by_name();
-        by_name.keys().filter_map(|name| name.strip_prefix("src")).any(|suffix| by_name.contains_key(&*format!("tgt{suffix}")))
+        by_name
+            .keys()
+            .filter_map(|name| name.strip_prefix("src"))
+            .any(|suffix| by_name.contains_key(&*format!("tgt{suffix}")))
     }
 
     fn by_name(&self) -> FxHashMap<&str, &llvm::Definition> {
@@ -98,7 +115,9 @@ impl Module {
 /// One that has no namesake of the same signature is a case whose verdict is `missing`.
 pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError> {
     let (in_old, in_new) = (old.by_name(), new.by_name());
-    let warned = |module: &Module| module.warnings.iter().map(|warning| format!("{}, {warning}", module.file)).collect::<Vec<String>>();
+    let warned = |module: &Module| {
+        module.warnings.iter().map(|warning| format!("{}, {warning}", module.file)).collect::<Vec<String>>()
+    };
     let warnings: Vec<String> = [warned(old), warned(new)].concat();
     let case = |name: &str, subject: Subject| Case {
         target_file: Some(new.file.clone()),
@@ -114,7 +133,8 @@ pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError
         case(&source.name, subject)
     });
     let added = new.definitions.iter().filter(|target| !in_old.contains_key(target.name.as_str()));
-    let cases: Vec<Case> = kept.chain(added.map(|target| case(&target.name, Subject::OnlyIn { file: new.file.clone() }))).collect();
+    let cases: Vec<Case> =
+        kept.chain(added.map(|target| case(&target.name, Subject::OnlyIn { file: new.file.clone() }))).collect();
     if cases.is_empty() { Err(InputError::NoPair { file: old.file.clone() }) } else { Ok(cases) }
 }
 

@@ -82,8 +82,15 @@ pub enum Definition {
     Compute(Compute),
     Freeze(ValueId),
     Phi(Vec<(BlockId, ValueId)>),
-    Extract { aggregate: ValueId, path: Vec<u32> },
-    Insert { aggregate: ValueId, element: ValueId, path: Vec<u32> },
+    Extract {
+        aggregate: ValueId,
+        path: Vec<u32>,
+    },
+    Insert {
+        aggregate: ValueId,
+        element: ValueId,
+        path: Vec<u32>,
+    },
     Trap,
 }
 
@@ -234,7 +241,8 @@ impl Definition {
 impl Compute {
     /// With no attribute at the call site, if it is a call.
     pub fn new(op: Op, flags: Flags, operands: Vec<ValueId>) -> Compute {
-        let site = || Box::new(CallSite { arguments: vec![Attributes::default(); operands.len()], ..CallSite::default() });
+        let site =
+            || Box::new(CallSite { arguments: vec![Attributes::default(); operands.len()], ..CallSite::default() });
         Compute { op, flags, site: op.is_intrinsic().then(site), operands }
     }
 }

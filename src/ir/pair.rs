@@ -1,7 +1,7 @@
 //! Two functions to compare, and the text that they came from.
 
-use super::Function;
-use std::sync::Arc;
+use super::{Function, ValueId};
+use std::{ops::Range, sync::Arc};
 
 /// A file as it was read: what the rungs that run other programs hand to them.
 #[derive(Debug, Default)]
@@ -31,6 +31,21 @@ impl Pair {
 
     pub fn functions(&self) -> [&Function; 2] {
         [&self.source, &self.target]
+    }
+
+    /// The parameters that neither function uses or constrains, with their lanes.
+    pub fn unused_parameters(&self) -> Vec<(ValueId, Range<usize>)> {
+        let uses: [Vec<usize>; 2] = self.functions().map(Function::use_counts);
+        let is_unused = |at: usize| {
+            let mut parameters = self.functions().into_iter().map(|each| &each.parameters[at]).zip(&uses);
+            parameters.all(|(parameter, uses)| uses[parameter.value] == 0 && parameter.attributes.promise_nothing())
+        };
+        let unused = self.source.parameter_lanes().enumerate().filter(|(at, _)| is_unused(*at));
+        unused.map(|(_, (parameter, lanes))| (parameter.value, lanes)).collect()
+    }
+
+    pub fn unused_lanes(&self) -> impl Iterator<Item = usize> + use<> {
+        self.unused_parameters().into_iter().flat_map(|(_, lanes)| lanes)
     }
 
     /// A module that holds this pair alone, as `@src` and `@tgt`.

@@ -34,7 +34,9 @@ impl fmt::Display for Type {
             Type::Int(width) => write!(out, "i{width}"),
             Type::Array { length, element } => write!(out, "[{length} x {element}]"),
             Type::Struct { name: Some(name), .. } => write!(out, "{name}"),
-            Type::Struct { fields, .. } => write!(out, "{}", self.bracketed(joined(fields.iter().map(Type::to_string)))),
+            Type::Struct { fields, .. } => {
+                write!(out, "{}", self.bracketed(joined(fields.iter().map(Type::to_string))))
+            }
         }
     }
 }
@@ -71,7 +73,8 @@ impl Type {
 
     fn collect_definitions(&self, definitions: &mut BTreeSet<String>) {
         if let Type::Struct { name: Some(name), fields, .. } = self {
-            definitions.insert(format!("{name} = type {}\n", self.bracketed(joined(fields.iter().map(Type::to_string)))));
+            definitions
+                .insert(format!("{name} = type {}\n", self.bracketed(joined(fields.iter().map(Type::to_string)))));
         }
         self.members().into_iter().for_each(|member| member.collect_definitions(definitions));
     }
@@ -96,6 +99,14 @@ impl Function {
             Definition::Constant(lanes) => self.values[id].ty.constant_text(lanes),
             _ => format!("%{}", self.names[id]),
         }
+    }
+
+    /// Each argument's name, and its type and value in `input`.
+    pub fn argument_texts(&self, input: &[Scalar]) -> impl Iterator<Item = (String, String)> {
+        self.parameter_lanes().map(|(parameter, lanes)| {
+            let ty: &Type = &self.values[parameter.value].ty;
+            (self.operand_text(parameter.value), format!("{ty} {}", ty.constant_text(&input[lanes])))
+        })
     }
 
     fn typed(&self, id: ValueId) -> String {
@@ -125,7 +136,9 @@ impl Function {
                 let arms = incoming.iter().map(|(from, value)| (self.operand_text(*value), &self.labels[*from]));
                 format!("phi {ty} {}", joined(arms.map(|(value, label)| format!("[ {value}, %{label} ]"))))
             }
-            Definition::Extract { aggregate, path } => format!("extractvalue {}, {}", self.typed(*aggregate), indices(path)),
+            Definition::Extract { aggregate, path } => {
+                format!("extractvalue {}, {}", self.typed(*aggregate), indices(path))
+            }
             Definition::Insert { aggregate, element, path } => {
                 format!("insertvalue {}, {}, {}", self.typed(*aggregate), self.typed(*element), indices(path))
             }
@@ -146,7 +159,9 @@ impl Function {
         match (op.form(), op.name().split_once('.')) {
             (Form::Cast, _) => format!("{}{flags} {first} to {ty}", op.name()),
             (Form::Select, _) => format!("select {}", joined(operands.iter().map(|id| self.typed(*id)))),
-            (_, Some((opcode, predicate))) => format!("{opcode}{flags} {predicate} {first}, {}", self.operand_text(operands[1])),
+            (_, Some((opcode, predicate))) => {
+                format!("{opcode}{flags} {predicate} {first}, {}", self.operand_text(operands[1]))
+            }
             (_, None) => format!("{}{flags} {first}, {}", op.name(), self.operand_text(operands[1])),
         }
     }
@@ -209,9 +224,14 @@ impl Function {
 
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
         let promises = self.promises;
-        let promises = [(promises.mustprogress, " mustprogress"), (promises.noreturn, " noreturn"), (promises.willreturn, " willreturn")];
+        let promises = [
+            (promises.mustprogress, " mustprogress"),
+            (promises.noreturn, " noreturn"),
+            (promises.willreturn, " willreturn"),
+        ];
         let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect();
-        let mut text: String = format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
+        let mut text: String =
+            format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
         for (id, block) in self.blocks.iter().enumerate() {
             if self.blocks.len() > 1 || self.labels[id].parse::<usize>().is_err() {
                 text += &format!("{}:\n", self.labels[id]);

@@ -19,7 +19,9 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
     let mut found = Overall::default();
     for attribute in attributes {
         if let Some((key, value)) = attribute.as_string() {
-            if constructs::treatment(Kind::StringAttribute, &key) != Treatment::NoMeaning && !key.starts_with("no-builtin-") {
+            if constructs::treatment(Kind::StringAttribute, &key) != Treatment::NoMeaning
+                && !key.starts_with("no-builtin-")
+            {
                 return Err(Unsupported::Attribute(format!("\"{key}\"")));
             }
             found.inert.push(format!("{key}={value}"));
@@ -52,7 +54,9 @@ pub fn of_value<'l>(
         }
         match constructs::attribute(attribute.kind()) {
             ("noundef", _) => found.noundef = true,
-            ("range", _) => found.range = Some(range(attribute, ty, line()).ok_or_else(|| Unsupported::Unread(line().into()))?),
+            ("range", _) => {
+                found.range = Some(range(attribute, ty, line()).ok_or_else(|| Unsupported::Unread(line().into()))?)
+            }
             (name, Treatment::MustMatch) => found.abi.push(name),
             (name, _) => return Err(Unsupported::Attribute(name.into())),
         }

@@ -91,7 +91,8 @@ impl Module {
         unsafe {
             let mut module = Module { context: LLVMContextCreate(), raw: null_mut() };
             LLVMContextSetDiagnosticHandler(module.context, Some(ignore_diagnostic), null_mut());
-            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(input.as_ptr().cast(), input.len(), c"input".as_ptr());
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(input.as_ptr().cast(), input.len(), c"input".as_ptr());
             let mut message: *mut c_char = null_mut();
             let failed: bool = LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
             LLVMDisposeMemoryBuffer(buffer);
@@ -296,7 +297,8 @@ impl<'m> Type<'m> {
         unsafe {
             let name: *const c_char = LLVMGetStructName(self.0);
             let field = |at: u32| Type(LLVMStructGetTypeAtIndex(self.0, at), PhantomData);
-            let fields = (LLVMIsOpaqueStruct(self.0) == 0).then(|| (0..LLVMCountStructElementTypes(self.0)).map(field).collect());
+            let fields = (LLVMIsOpaqueStruct(self.0) == 0)
+                .then(|| (0..LLVMCountStructElementTypes(self.0)).map(field).collect());
             ((!name.is_null()).then(|| CStr::from_ptr(name).to_bytes()), LLVMIsPackedStruct(self.0) != 0, fields)
         }
     }
@@ -306,10 +308,15 @@ impl<'m> Attribute<'m> {
     /// The key and the value, if this is a `"key"="value"` attribute.
     pub fn as_string(self) -> Option<(String, String)> {
         let (mut key, mut value): (u32, u32) = (0, 0);
-        let text = |start: *const c_char, length: u32| String::from_utf8_lossy(unsafe { bytes(start, length as usize) }).into_owned();
+        let text = |start: *const c_char, length: u32| {
+            String::from_utf8_lossy(unsafe { bytes(start, length as usize) }).into_owned()
+        };
         unsafe {
             (LLVMIsStringAttribute(self.0) != 0).then(|| {
-                (text(LLVMGetStringAttributeKind(self.0, &mut key), key), text(LLVMGetStringAttributeValue(self.0, &mut value), value))
+                (
+                    text(LLVMGetStringAttributeKind(self.0, &mut key), key),
+                    text(LLVMGetStringAttributeValue(self.0, &mut value), value),
+                )
             })
         }
     }
@@ -331,6 +338,15 @@ impl<'m> Attribute<'m> {
         };
         let (start, end) = (words(start), words(end));
         let kind: u32 = attribute_kind("range");
-        self.0 == unsafe { LLVMCreateConstantRangeAttribute(LLVMGetTypeContext(ty.0), kind, ty.width(), start.as_ptr(), end.as_ptr()) }
+        self.0
+            == unsafe {
+                LLVMCreateConstantRangeAttribute(
+                    LLVMGetTypeContext(ty.0),
+                    kind,
+                    ty.width(),
+                    start.as_ptr(),
+                    end.as_ptr(),
+                )
+            }
     }
 }

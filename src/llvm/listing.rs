@@ -58,7 +58,9 @@ impl<'m> Listing<'m> {
     fn check_line(&self, line: &str, ours: &str, our_range: Option<String>) -> Result<(), Unsupported> {
         let mut theirs: &str = line;
         let mut their_range: Option<&String> = None;
-        while let Some((rest, (kind, node))) = theirs.rsplit_once(", !").and_then(|(rest, last)| Some((rest, attachment(last)?))) {
+        while let Some((rest, (kind, node))) =
+            theirs.rsplit_once(", !").and_then(|(rest, last)| Some((rest, attachment(last)?)))
+        {
             check_metadata(kind)?;
             if kind == "range" {
                 their_range = self.printed().nodes.get(node);
@@ -90,7 +92,8 @@ fn check_metadata(kind: &str) -> Result<(), Unsupported> {
 /// Before the signature stand only linkage and the like, and the calling convention, which was read.
 fn check_header(line: &str, function: &Function) -> Result<(), Unsupported> {
     let unread = || Unsupported::Unread(line.into());
-    let (before, after) = line.split_once(&format!(" {}", function.signature_text(&ir::quoted(&function.name)))).ok_or_else(unread)?;
+    let (before, after) =
+        line.split_once(&format!(" {}", function.signature_text(&ir::quoted(&function.name)))).ok_or_else(unread)?;
     let is_attribute = |word: &str| ffi::attribute_kind(word.split('(').next().unwrap_or(word)) != 0;
     if before.split(' ').any(is_attribute) {
         return Err(unread());

@@ -41,14 +41,19 @@ struct Lowering<'m, 'l> {
 
 impl<'m> Lowering<'m, '_> {
     /// Gives every argument, block and instruction its number and name, as a use may come before its definition.
-    fn declare(&mut self, original: ffi::Value<'m>, blocks: &[(ffi::Value<'m>, Vec<ffi::Value<'m>>)]) -> Result<(), Unsupported> {
+    fn declare(
+        &mut self,
+        original: ffi::Value<'m>,
+        blocks: &[(ffi::Value<'m>, Vec<ffi::Value<'m>>)],
+    ) -> Result<(), Unsupported> {
         let mut slots = 0usize..;
         let mut name = |value: ffi::Value<'_>| match value.name() {
             [] => slots.next().unwrap_or_default().to_string(),
             own => ir::quoted(own),
         };
         for parameter in original.parameters() {
-            let id: ValueId = self.function.add_value(name(parameter), types::lower(parameter.ty())?, Definition::Argument);
+            let id: ValueId =
+                self.function.add_value(name(parameter), types::lower(parameter.ty())?, Definition::Argument);
             self.ids.insert(parameter, id);
         }
         for (block, instructions) in blocks {
@@ -99,7 +104,11 @@ impl<'m> Lowering<'m, '_> {
         let must_progress: bool = properties
             .filter_map(|property| property.node_operands().first().copied())
             .any(|name| name.node_string() == b"llvm.loop.mustprogress");
-        let block = Block { body: body.iter().map(|each| self.ids[each]).collect(), terminator: self.terminator(last)?, must_progress };
+        let block = Block {
+            body: body.iter().map(|each| self.ids[each]).collect(),
+            terminator: self.terminator(last)?,
+            must_progress,
+        };
         self.function.blocks.push(block);
         Ok(())
     }
@@ -108,8 +117,11 @@ impl<'m> Lowering<'m, '_> {
         if let Some(id) = self.ids.get(&value) {
             return Ok(*id);
         }
-        let id: ValueId =
-            self.function.add_value(String::new(), types::lower(value.ty())?, Definition::Constant(types::constant(value)?));
+        let id: ValueId = self.function.add_value(
+            String::new(),
+            types::lower(value.ty())?,
+            Definition::Constant(types::constant(value)?),
+        );
         self.ids.insert(value, id);
         Ok(id)
     }
@@ -135,7 +147,9 @@ impl<'m> Lowering<'m, '_> {
                 let (aggregate, element) = (self.operand(operands[0])?, self.operand(operands[1])?);
                 return Ok(Definition::Insert { aggregate, element, path: instruction.indices() });
             }
-            Opcode::LLVMICmp => format!("icmp.{}", constructs::api_name(instruction.predicate()).trim_start_matches("int")),
+            Opcode::LLVMICmp => {
+                format!("icmp.{}", constructs::api_name(instruction.predicate()).trim_start_matches("int"))
+            }
             other => constructs::api_name(other),
         };
         let op: Op = Op::named(&name).ok_or(Unsupported::Instruction(name))?;
@@ -213,7 +227,8 @@ impl<'m> Lowering<'m, '_> {
             }
             (Opcode::LLVMSwitch, Some(value)) => {
                 let value: ValueId = self.operand(value)?;
-                let cases = last.case_values().into_iter().zip(&to[1..]).map(|(case, to)| Ok((types::integer(case)?, *to)));
+                let cases =
+                    last.case_values().into_iter().zip(&to[1..]).map(|(case, to)| Ok((types::integer(case)?, *to)));
                 Terminator::Switch { value, default: to[0], cases: cases.collect::<Result<_, _>>()? }
             }
             (other, _) => return Err(Unsupported::Instruction(constructs::api_name(other))),

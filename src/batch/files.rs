@@ -1,0 +1,178 @@
+//! The work of `rungs check`: the files that a user names, and the pairs in them.
+
+use super::{Loss, Work};
+use crate::input::{self, Case, InputError, Module};
+use crate::ladder::evidence::{self, File, Invisible};
+use crate::ladder::{self, Options};
+use crate::verdict::{Limit, Report, Verdict};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+enum Content {
+    Path(PathBuf),
+    /// Of a stream, which cannot be read a second time.
+    Bytes(Vec<u8>),
+    Refused(InputError),
+}
+
+struct Source {
+    name: String,
+    content: Content,
+}
+
+/// Which files to make beside a report.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wanted {
+    pub pin: bool,
+    pub repro: bool,
+    pub queries: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Checked {
+    pub report: Report,
+    pub pin: Option<File>,
+    pub repro: Option<Result<String, Invisible>>,
+    pub queries: Vec<File>,
+}
+
+pub struct Files {
+    /// One source each, or two that may be an old module and a new one.
+    units: Vec<Vec<Source>>,
+    /// If there are any, only these source functions are checked.
+    pub functions: Vec<String>,
+    pub options: Options,
+    pub wanted: Wanted,
+}
+
+impl Source {
+    fn at(path: &Path) -> Source {
+        let name: String = if path == "-" { "<stdin>".into() } else { path.display().to_string() };
+        let streamed = match path.metadata() {
+            _ if path == "-" => input::read_limited(&name, std::io::stdin()),
+            Ok(metadata) if !metadata.is_file() => std::fs::File::open(path)
+                .map_err(|cause| input::unreadable(&name, &cause))
+                .and_then(|file| input::read_limited(&name, file)),
+            _ => return Source { name, content: Content::Path(path.into()) },
+        };
+        Source { name, content: streamed.map_or_else(Content::Refused, Content::Bytes) }
+    }
+
+    fn under(folder: &Path) -> Vec<Source> {
+        let refused = |name: String, error: InputError| Source { name, content: Content::Refused(error) };
+        let is_ir = |path: &Path| {
+            path.extension().is_some_and(|extension| ["ll", "bc"].iter().any(|own| extension.eq_ignore_ascii_case(own)))
+        };
+        let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_map(|entry| match entry {
+            Ok(entry) => (is_ir(entry.path()) && (entry.path().is_file() || !entry.path().exists()))
+                .then(|| Source::at(entry.path())),
+            Err(error) => {
+                let name: String = error.path().unwrap_or(folder).display().to_string();
+                Some(refused(name.clone(), input::unreadable(&name, &error.into_io_error()?)))
+            }
+        });
+        let (found, name): (Vec<Source>, String) = (found.collect(), folder.display().to_string());
+        if found.is_empty() { vec![refused(name.clone(), InputError::EmptyFolder { file: name })] } else { found }
+    }
+
+    fn read(&self) -> Result<Module, InputError> {
+        match &self.content {
+            Content::Path(path) => Module::read(path),
+            Content::Bytes(bytes) => Module::parse(&self.name, bytes),
+            Content::Refused(error) => Err(error.clone()),
+        }
+    }
+}
+
+impl Files {
+    /// `-` is standard input, and a folder stands for the IR under it.
+    pub fn new(paths: &[PathBuf], options: Options) -> Files {
+        let units: Vec<Vec<Source>> = match paths {
+            [old, new] if !old.is_dir() && !new.is_dir() => vec![vec![Source::at(old), Source::at(new)]],
+            _ => paths
+                .iter()
+                .flat_map(|path| if path.is_dir() { Source::under(path) } else { vec![Source::at(path)] })
+                .map(|own| vec![own])
+                .collect(),
+        };
+        Files { units, functions: Vec::new(), options, wanted: Wanted::default() }
+    }
+
+    fn cases(&self, unit: usize) -> Vec<Case> {
+        let sources: &[Source] = &self.units[unit];
+        let modules: Vec<Result<Module, InputError>> = sources.iter().map(Source::read).collect();
+        let or_invalid = |source: &Source, cases: Result<Vec<Case>, InputError>| {
+            cases.unwrap_or_else(|error| vec![Case::invalid(&source.name, error)])
+        };
+        let by_name: bool = modules.len() == 2 && !modules.iter().flatten().any(Module::has_pair);
+        let mut cases: Vec<Case> = match &modules[..] {
+            [Ok(old), Ok(new)] if by_name => or_invalid(&sources[0], input::match_by_name(old, new)),
+            _ => {
+                // Beside a module that is in error, the other is not at fault for having no pair.
+                let own = sources.iter().zip(modules).filter(|(_, module)| !by_name || module.is_err());
+                own.flat_map(|(source, module)| or_invalid(source, module.and_then(|module| module.cases()))).collect()
+            }
+        };
+        cases.retain(|case| {
+            self.functions.is_empty() || case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
+        });
+        cases
+    }
+}
+
+impl From<Report> for Checked {
+    fn from(report: Report) -> Checked {
+        Checked { report, pin: None, repro: None, queries: Vec::new() }
+    }
+}
+
+/// The report on a pair whose worker is gone. `heading` comes from [`ladder::unchecked`].
+pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
+    let (limit, reason): (Limit, String) = match loss {
+        Loss::Time => (Limit::Time, Limit::Time.to_string()),
+        Loss::Memory => (Limit::Memory, Limit::Memory.to_string()),
+        Loss::Crash(cause) => (Limit::Crash, format!("{}: {cause}", Limit::Crash)),
+    };
+    Report { verdict: Verdict::Unknown, limit: Some(limit), reason: Some(reason), millis, ..heading.clone() }
+}
+
+impl Work for Files {
+    type Opened = Vec<Case>;
+    type Heading = Report;
+    type Done = Checked;
+
+    fn units(&self) -> usize {
+        self.units.len()
+    }
+
+    fn open(&self, unit: usize) -> (Vec<Case>, Vec<Report>) {
+        let cases: Vec<Case> = self.cases(unit);
+        let headings: Vec<Report> =
+            cases.iter().map(|case| ladder::unchecked(case, Verdict::Unknown, String::new())).collect();
+        (cases, headings)
+    }
+
+    fn run(&self, cases: &Vec<Case>, job: usize, threads: usize) -> Checked {
+        let options = Options { threads, ..self.options.clone() };
+        let report: Report = ladder::check(&cases[job], &options);
+        let Some(pair) = cases[job].pair() else { return report.into() };
+        Checked {
+            pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
+                .then(|| evidence::pin(pair, &report, &options)),
+            repro: self.wanted.repro.then(|| evidence::repro(pair, &report, &options)).flatten(),
+            queries: if self.wanted.queries { evidence::queries(pair, &report, &options) } else { Vec::new() },
+            report,
+        }
+    }
+
+    fn lost(&self, unit: usize, heading: Option<&Report>, loss: Loss, millis: u64) -> Checked {
+        let Some(heading) = heading else {
+            let file: String =
+                self.units[unit].iter().map(|source| source.name.as_str()).collect::<Vec<&str>>().join(" or ");
+            let error =
+                InputError::Unreadable { file: file.clone(), cause: format!("LLVM's reader did not finish: {loss}") };
+            return ladder::check(&Case::invalid(&file, error), &self.options).into();
+        };
+        lost_report(heading, loss, millis).into()
+    }
+}

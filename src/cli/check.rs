@@ -1,0 +1,180 @@
+//! `rungs check`.
+
+use super::settings::{Format, Prepared, Settings, positive};
+use super::terminal::{Terminal, save};
+use super::{Failure, status_of};
+use crate::batch::files::{Checked, Files, Wanted};
+use crate::batch::{self, Ended};
+use crate::ladder::Options;
+use crate::report::{self, Summary};
+use crate::verdict::{self, Report, Verdict};
+use clap::{Args, ValueEnum};
+use std::{ops::ControlFlow, path::PathBuf};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Allowed {
+    Bounded,
+    Unknown,
+    Unsupported,
+    Missing,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Denied {
+    Vacuous,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Files that define @src and @tgt, folders of them, or - for standard input; or an old and a new module
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    /// Check only the pair with this function; may be repeated
+    #[arg(long, value_name = "NAME")]
+    func: Vec<String>,
+    /// Also check that the source refines the target
+    #[arg(long)]
+    both_ways: bool,
+    /// Show this many different counterexamples, if there are so many
+    #[arg(long, default_value = "1", value_name = "N", value_parser = positive::<usize>())]
+    counterexamples: usize,
+    /// Say where each pair's time went, and which step decided it
+    #[arg(long)]
+    stats: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Args)]
+struct Output {
+    /// Text for people, or one line of JSON for each pair
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Let these verdicts exit with 0
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    allow: Vec<Allowed>,
+    /// Let a vacuous proof exit with 3
+    #[arg(long, value_name = "WHAT")]
+    deny: Vec<Denied>,
+    /// Write each conflict between rungs into this folder, as a fixture
+    #[arg(long, value_name = "DIR")]
+    pin: Option<PathBuf>,
+    /// Write a program, in LLVM IR, that shows the first counterexample that compiled code can show
+    #[arg(long, value_name = "FILE")]
+    emit_repro: Option<PathBuf>,
+    /// Write the solver's queries into this folder, as SMT-LIB
+    #[arg(long, value_name = "DIR")]
+    emit_smt: Option<PathBuf>,
+}
+
+impl Check {
+    pub fn run(self) -> Result<u8, Failure> {
+        let Check { paths, mut output, func, both_ways, counterexamples, stats, settings } = self;
+        let prepared: Prepared = settings.prepare(&[])?;
+        let mut files = Files::new(&paths, Options { both_ways, counterexamples, stats, ..prepared.options.clone() });
+        files.functions = func.iter().map(|name| name.trim_start_matches('@').into()).collect();
+        files.wanted = Wanted {
+            pin: output.pin.is_some(),
+            repro: output.emit_repro.is_some(),
+            queries: output.emit_smt.is_some(),
+        };
+        let mut limits = prepared.limits;
+        // The queries are written by a run of their own.
+        limits.time = limits.time.map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
+        let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
+        let (mut statuses, mut unseen): (Vec<u8>, Vec<String>) = (Vec::new(), files.functions.clone());
+        let ended: Ended = batch::supervise(&files, limits, |checked, progress| {
+            let report: &Report = &checked.report;
+            summary.add(report);
+            unseen.retain(|name| *name != report.name && *name != report.target_name);
+            statuses.push(output.status(report));
+            output.show(&terminal, report, progress.expected > 1)?;
+            if let Err(failure) = output.save_files(&terminal, &checked, summary.total()) {
+                statuses.push(failure.report(&terminal));
+            }
+            terminal.advance(summary.total(), progress.expected);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        terminal.clear();
+        if ended == Ended::Finished {
+            statuses.extend(unseen.into_iter().map(|name| Failure::NoSuchFunction(name).report(&terminal)));
+            output.emit_repro.inspect(|path| {
+                terminal.note(&format!(
+                    "note: {} was not written: there is no counterexample that compiled code can show",
+                    path.display()
+                ))
+            });
+        }
+        let closing: String =
+            if ended == Ended::Finished { summary.to_string() } else { format!("interrupted; {summary}") };
+        match output.format {
+            _ if summary.total() < 2 && ended == Ended::Finished => {}
+            Format::Text => terminal.out(&format!("{closing}\n"))?,
+            Format::Json => terminal.note(&closing),
+        }
+        Ok(status_of(ended, statuses.into_iter().max_by_key(|status| verdict::precedence(*status)).unwrap_or(0)))
+    }
+}
+
+impl Output {
+    fn status(&self, report: &Report) -> u8 {
+        let allowed = |allowed: &Allowed| match allowed {
+            Allowed::Bounded => Verdict::Bounded,
+            Allowed::Unknown => Verdict::Unknown,
+            Allowed::Unsupported => Verdict::Unsupported,
+            Allowed::Missing => Verdict::Missing,
+        };
+        let verdicts: [Verdict; 2] =
+            report.directions.map_or([report.verdict; 2], |both| [both.forward, both.backward]);
+        match () {
+            _ if report.vacuous && self.deny.contains(&Denied::Vacuous) => Verdict::Unknown.exit_status(),
+            _ if verdicts
+                .iter()
+                .all(|own| *own == Verdict::Proved || self.allow.iter().map(allowed).any(|other| other == *own)) =>
+            {
+                0
+            }
+            _ => report.verdict.exit_status(),
+        }
+    }
+
+    fn show(&self, terminal: &Terminal, report: &Report, is_one_of_many: bool) -> std::io::Result<()> {
+        if let (Verdict::Error, Some(message)) = (report.verdict, &report.reason) {
+            terminal.note(&report::error(message));
+        }
+        match self.format {
+            Format::Json => terminal.json(report),
+            Format::Text if report.verdict == Verdict::Error => Ok(()),
+            Format::Text => terminal.out(&(report::text(report) + if is_one_of_many { "\n" } else { "" })),
+        }
+    }
+
+    /// `number` counts the pairs from 1.
+    fn save_files(&mut self, terminal: &Terminal, checked: &Checked, number: u64) -> Result<(), Failure> {
+        if let (Some(folder), Some(file)) = (&self.pin, &checked.pin) {
+            save(&folder.join(&file.name), &file.text)?;
+            terminal.note(&format!("note: pinned as {}", folder.join(&file.name).display()));
+        }
+        if let Some(folder) = &self.emit_smt {
+            let name: String =
+                checked.report.name.chars().filter(|own| own.is_ascii_alphanumeric() || *own == '_').take(60).collect();
+            let heading: String = format!("; {}\n", report::headline(&checked.report).replace('\n', " "));
+            checked.queries.iter().try_for_each(|file| {
+                save(&folder.join(format!("{number}-{name}-{}", file.name)), &(heading.clone() + &file.text))
+            })?;
+        }
+        match (&checked.repro, self.emit_repro.take_if(|_| matches!(checked.repro, Some(Ok(_))))) {
+            (Some(Ok(program)), Some(path)) => {
+                save(&path, program)?;
+                terminal.note(&format!("note: wrote {}; compile it with `clang-22 -w -x ir`", path.display()));
+            }
+            (Some(Err(why)), _) if self.emit_repro.is_some() => {
+                terminal.note(&format!("note: compiled code cannot show this: {why}"))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! The command line.
+
+mod backends;
+mod check;
+mod settings;
+mod terminal;
+
+use crate::batch::Ended;
+use crate::report;
+use crate::rung::process::Absent;
+use crate::verdict::Verdict;
+use clap::{CommandFactory, Parser};
+use std::{io, path::PathBuf, process::ExitCode};
+use terminal::Terminal;
+
+const EXIT_STATUSES: &str = "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
+
+/// Proves that one LLVM IR function may replace another, or shows an input on which it may not
+#[derive(Parser)]
+#[command(name = "rungs", version, after_help = EXIT_STATUSES)]
+enum Command {
+    /// Check that each target refines its source
+    #[command(after_help = EXIT_STATUSES)]
+    Check(check::Check),
+    /// List the rungs: their versions, what each establishes, and what it is blind to
+    Backends(backends::Backends),
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Absent(#[from] Absent),
+    #[error("{}: cannot be written: {cause}", path.display())]
+    Unwritable { path: PathBuf, cause: io::Error },
+    #[error("no pair has a function named @{0}; --func takes a name such as src2")]
+    NoSuchFunction(String),
+    #[error(transparent)]
+    System(#[from] io::Error),
+}
+
+impl Failure {
+    /// Tells the user, and returns the exit status.
+    fn report(self, terminal: &Terminal) -> u8 {
+        match self {
+            Failure::System(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                status_of(Ended::Signalled(signal_hook::consts::SIGPIPE as u8), 0)
+            }
+            failure => {
+                terminal.note(&report::error(&failure.to_string()));
+                Verdict::Error.exit_status()
+            }
+        }
+    }
+}
+
+/// As a shell reports a program that a signal ended.
+fn status_of(ended: Ended, otherwise: u8) -> u8 {
+    if let Ended::Signalled(number) = ended { 128 + number } else { otherwise }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let status: Result<u8, Failure> = match Command::parse() {
+        Command::Check(check) => check.run(),
+        Command::Backends(backends) => backends.run(),
+        Command::Completions { shell } => {
+            let mut script: Vec<u8> = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "rungs", &mut script);
+            Terminal::default().out(&String::from_utf8_lossy(&script)).map(|()| 0).map_err(Failure::from)
+        }
+    };
+    status.unwrap_or_else(|failure| failure.report(&Terminal::default())).into()
+}

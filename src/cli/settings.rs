@@ -1,0 +1,139 @@
+//! The flags that several commands share.
+
+use super::Failure;
+use crate::batch::Limits;
+use crate::ladder::Options;
+use crate::rung::clang::Workshop;
+use crate::verdict::{Rung, Undef};
+use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
+use std::{path::PathBuf, sync::Arc, time::Duration};
+use tempfile::TempDir;
+
+/// How long past its time a worker is left to stop by itself.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RungName {
+    /// clang, model and smt
+    All,
+    Clang,
+    Model,
+    Smt,
+    Alive2,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum UndefName {
+    /// A value, poison, or wholly undef
+    Whole,
+    /// A value or poison
+    None,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Programs")]
+pub struct Programs {
+    /// The compiler for the clang rung [default: clang-22 or clang on the PATH]
+    #[arg(long, env = "RUNGS_CLANG", value_name = "PROGRAM")]
+    pub clang: Option<PathBuf>,
+    /// The program for the alive2 rung [default: alive-tv on the PATH]
+    #[arg(long, env = "RUNGS_ALIVE_TV", value_name = "PROGRAM")]
+    pub alive_tv: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "How each pair is checked")]
+pub struct Settings {
+    /// The rungs to run, each as far as it can go
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    rungs: Vec<RungName>,
+    /// What an argument without `noundef` may be
+    #[arg(long, default_value = "whole")]
+    undef: UndefName,
+    /// The time for one pair, by the wall clock
+    #[arg(long, default_value = "10", value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    timeout: Duration,
+    /// Count steps in place of the clock, so that a run repeats exactly; a million are about a second
+    #[arg(long, value_name = "STEPS", conflicts_with = "timeout", value_parser = positive::<u64>())]
+    budget: Option<u64>,
+    /// The memory for one pair
+    #[arg(long, default_value = "4096", value_name = "MIB", value_parser = positive::<u64>())]
+    memory: u64,
+    /// How many iterations of each loop the smt rung follows
+    #[arg(long, default_value = "8", value_name = "N")]
+    unroll: u32,
+    /// How many cores to use [default: all]
+    #[arg(long, short, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    jobs: Option<usize>,
+    /// Leave terms as the encodings give them, and put every query to Z3
+    #[arg(long)]
+    no_simplify: bool,
+    #[command(flatten)]
+    programs: Programs,
+}
+
+pub fn positive<N: TryFrom<u64, Error: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static>()
+-> RangedU64ValueParser<N> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above zero, such as 10 or 0.5")
+}
+
+/// Settings that are ready to use.
+pub struct Prepared {
+    pub options: Options,
+    pub limits: Limits,
+    /// Holds what workers compile. It is the supervisor's to remove, since they may be killed.
+    _scratch: Option<TempDir>,
+}
+
+impl Settings {
+    /// `default_rungs` stand in for an absent `--rungs`.
+    pub fn prepare(self, default_rungs: &[Rung]) -> Result<Prepared, Failure> {
+        let named = self.rungs.iter().flat_map(|name| match name {
+            RungName::All => &Rung::LADDER[..],
+            RungName::Clang => &[Rung::Clang],
+            RungName::Model => &[Rung::Model],
+            RungName::Smt => &[Rung::Smt],
+            RungName::Alive2 => &[Rung::Alive2],
+        });
+        let mut rungs: Vec<Rung> =
+            if self.rungs.is_empty() { default_rungs.to_vec() } else { named.copied().collect() };
+        rungs.sort_unstable();
+        rungs.dedup();
+        let scratch: Option<TempDir> =
+            rungs.contains(&Rung::Clang).then(|| TempDir::with_prefix("rungs-")).transpose()?;
+        let defaults = Options::default();
+        let options = Options {
+            rungs,
+            undef: if matches!(self.undef, UndefName::Whole) { Undef::Whole } else { Undef::None },
+            timeout: self.timeout,
+            budget: self.budget,
+            unroll: self.unroll,
+            threads: self.jobs.unwrap_or(defaults.threads),
+            clang: self.programs.clang,
+            alive_tv: self.programs.alive_tv,
+            simplify: !self.no_simplify,
+            workshop: scratch
+                .as_ref()
+                .map_or_else(Arc::default, |scratch| Workshop::inside(scratch.path().into()).into()),
+            ..defaults
+        };
+        options.programs()?;
+        let time: Option<Duration> = self.budget.is_none().then(|| self.timeout.saturating_add(GRACE));
+        Ok(Prepared {
+            limits: Limits { workers: options.threads, time, memory: self.memory.saturating_mul(1 << 20) },
+            options,
+            _scratch: scratch,
+        })
+    }
+}

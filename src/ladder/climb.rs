@@ -1,0 +1,161 @@
+//! Decides which rung runs when, and for how long.
+
+use super::compiled::Compiled;
+use super::options::{Options, Programs};
+use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::ir::Pair;
+use crate::rung::alive2;
+use crate::rung::model::{Model, Tally};
+use crate::rung::smt::{Answer, Encodings, Smt};
+use crate::verdict::{Counterexample, Lead, Rung, RungReport, Stats};
+use std::time::Instant;
+
+/// The model's first look, which also challenges every proof: so many inputs, or so many steps.
+const QUICK_SAMPLE: (usize, u64) = (128, 2 * MILLISECOND);
+/// Its look at a pair that nothing else has decided.
+const LONG_SAMPLE: (usize, u64) = (1 << 16, 300 * MILLISECOND);
+/// Up to this many bits of input, enumerating is quicker than a solver that has not answered in its first turn.
+const QUICKLY_ENUMERATED_BITS: u32 = 24;
+const FIRST_TURN: u64 = 40 * MILLISECOND;
+/// The most that is kept back for each rung that is still to run, and for the replay.
+const RESERVE: u64 = 2000 * MILLISECOND;
+
+/// What the rungs have said about a pair so far.
+pub struct Climb<'p> {
+    pub pair: &'p Pair,
+    pub options: &'p Options,
+    pub model: Model<'p>,
+    pub smt: Smt<'p>,
+    pub budget: Budget,
+    pub stats: Stats,
+    pub tally: Option<Tally>,
+    pub answer: Option<Answer>,
+    pub compiled: Option<Compiled>,
+    pub opinion: Option<RungReport>,
+    /// The confirmed counterexamples, and the rung that led to the first.
+    pub counterexamples: Vec<Counterexample>,
+    pub refuted_by: Option<Rung>,
+    pub conflicts: Vec<String>,
+}
+
+pub fn smt<'p>(pair: &'p Pair, options: &'p Options) -> Smt<'p> {
+    let Options { undef, unroll, simplify, trust_identity, threads, .. } = *options;
+    let encodings: &Encodings = options.planted.encodings.as_deref().unwrap_or_else(|| Encodings::built_in());
+    Smt { pair, encodings, undef, unroll, simplify, trust_identity, threads }
+}
+
+pub fn model<'p>(pair: &'p Pair, options: &Options) -> Model<'p> {
+    Model { pair, undef: options.undef, planted: options.planted.arms }
+}
+
+impl<'p> Climb<'p> {
+    pub fn new(pair: &'p Pair, options: &'p Options, budget: Budget) -> Climb<'p> {
+        Climb {
+            pair,
+            options,
+            model: model(pair, options),
+            smt: smt(pair, options),
+            budget,
+            stats: Stats::default(),
+            tally: None,
+            answer: None,
+            compiled: None,
+            opinion: None,
+            counterexamples: Vec::new(),
+            refuted_by: None,
+            conflicts: Vec::new(),
+        }
+    }
+
+    pub fn run(mut self, programs: &Programs) -> Climb<'p> {
+        if self.options.rungs.is_empty() {
+            self.quickest()
+        } else {
+            self.as_named()
+        }
+        self.confirm_all();
+        if let Some(clang) = &programs.clang {
+            let start = Instant::now();
+            self.run_compiled(clang);
+            self.stats.record("clang", start);
+        }
+        let Options { undef, unroll, .. } = *self.options;
+        self.opinion =
+            programs.alive_tv.as_ref().map(|program| alive2::ask(program, self.pair, undef, unroll, &self.budget));
+        self
+    }
+
+    fn quickest(&mut self) {
+        self.sample(QUICK_SAMPLE);
+        if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS {
+            self.unless_decided(|this| this.prove(FIRST_TURN.min(this.budget.left() / 4)));
+            self.unless_decided(|this| this.enumerate(this.budget.left() / 2));
+        }
+        if !matches!(self.answer, Some(Answer::Bounded)) {
+            self.unless_decided(|this| this.prove(this.budget.left() / 20 * 19));
+        }
+        self.unless_decided(|this| this.sample(LONG_SAMPLE));
+        if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
+            self.unless_decided(|this| this.enumerate(this.budget.left() / 4 * 3));
+        }
+    }
+
+    fn as_named(&mut self) {
+        let options: &Options = self.options;
+        if options.names(Rung::Model) {
+            self.sample(QUICK_SAMPLE);
+            self.enumerate(self.budget.left() / 10 * if options.rungs.len() == 1 { 9 } else { 5 });
+            if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
+                self.sample(LONG_SAMPLE);
+            }
+        }
+        if options.names(Rung::Smt) {
+            let later: u64 = [Rung::Clang, Rung::Alive2].into_iter().filter(|rung| options.names(*rung)).count() as u64;
+            self.prove(self.budget.left() / 20 * 19 - later * RESERVE.min(self.budget.left() / 4));
+            if matches!(self.answer, Some(Answer::Proved(_))) && self.tally.is_none() {
+                self.sample(QUICK_SAMPLE);
+            }
+        }
+    }
+
+    fn unless_decided(&mut self, step: impl FnOnce(&mut Self)) {
+        let by_model: bool = self.tally.as_ref().is_some_and(|tally| tally.proves() || !tally.leads.is_empty());
+        let by_smt: bool = match &self.answer {
+            Some(Answer::Refuted(Lead { hints, .. })) => hints.behaviour.is_some(),
+            answer => matches!(answer, Some(Answer::Proved(_))),
+        };
+        if !by_model && !by_smt {
+            step(self);
+        }
+    }
+
+    fn prove(&mut self, steps: u64) {
+        self.answer = Some(self.smt.prove(&[], &self.budget.slice(steps), &mut self.stats));
+    }
+
+    fn sample(&mut self, (inputs, steps): (usize, u64)) {
+        // However long the functions are, a few inputs are run.
+        let steps: u64 = steps.max(self.pair.source.instruction_count() as u64 * 2).min(self.budget.left() / 4);
+        let start = Instant::now();
+        let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.counted(steps));
+        self.stats.record("sample", start);
+        self.keep(tally);
+    }
+
+    fn enumerate(&mut self, steps: u64) {
+        let start = Instant::now();
+        let tally = self.model.enumerate(self.options.counterexamples, self.options.threads, &self.budget.slice(steps));
+        self.stats.record("enumeration", start);
+        tally.into_iter().for_each(|tally| self.keep(tally));
+    }
+
+    /// Keeps the counts of the wider look, and what either saw.
+    fn keep(&mut self, new: Tally) {
+        let old: Tally = self.tally.take().unwrap_or_default();
+        let (mut wider, other) =
+            if (old.exhaustive, old.inputs) > (new.exhaustive, new.inputs) { (old, new) } else { (new, old) };
+        wider.leads.extend(other.leads);
+        wider.demanding |= other.demanding;
+        self.tally = Some(wider);
+    }
+}

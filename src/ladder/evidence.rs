@@ -1,0 +1,77 @@
+//! Files that let a user check a verdict without rungs.
+
+use super::{Options, climb};
+use crate::ir::{Pair, Scalar};
+use crate::rung::clang::repro;
+use crate::rung::model::Obligation;
+use crate::rung::smt::Recorded;
+use crate::verdict::{Direction, Kind, Report, Undef};
+use serde::{Deserialize, Serialize};
+use std::hash::BuildHasher;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct File {
+    pub name: String,
+    pub text: String,
+}
+
+/// Why compiled code cannot show a counterexample.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum Invisible {
+    #[error("the counterexample needs a poison or undef argument, and compiled code has neither")]
+    Argument,
+    #[error("the target is poison there, and compiled code computes some value in its place")]
+    Poison,
+    #[error("the target is undefined there, and compiled code may then do anything, the right thing too")]
+    Undefined,
+    #[error("the difference rests on a choice that the compiler is free to make either way")]
+    Choice,
+}
+
+/// The pair in the direction that `report` describes.
+fn as_shown(pair: &Pair, report: &Report) -> Pair {
+    if report.directions.is_some_and(|both| both.shown == Direction::Backward) { pair.reversed() } else { pair.clone() }
+}
+
+/// A conflict as a fixture: the pair, and what each rung said.
+pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
+    let listing: String = as_shown(pair, report).listing();
+    let undef: &str = if options.undef == Undef::None { "none" } else { "whole" };
+    let answers = report.rungs.iter().map(|rung| format!("{} said {}: {}", rung.name, rung.outcome, rung.detail));
+    let notes: String = report
+        .reason
+        .iter()
+        .cloned()
+        .chain(answers)
+        .map(|note| format!("; {}\n", note.replace(['\n', '\r'], " ")))
+        .collect();
+    let text: String =
+        format!("{notes}\n; expect: agreement\n; undef: {undef}\n; unroll: {}\n{listing}", options.unroll);
+    File { name: format!("conflict-{:016x}.ll", rustc_hash::FxBuildHasher.hash_one(&listing)), text }
+}
+
+/// A program that shows the report's counterexample, if it has one.
+pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<String, Invisible>> {
+    let (pair, found) = (as_shown(pair, report), report.counterexample.as_ref()?);
+    let (model, budget) = (climb::model(&pair, options), options.new_budget());
+    let [source, target] =
+        pair.functions().map(|function| model.obligation_of_long_run(function, &found.input, &budget));
+    Some(match (found.kind, source, target) {
+        _ if found.input.iter().any(|lane| matches!(lane, Scalar::Poison | Scalar::Undef)) => Err(Invisible::Argument),
+        (Kind::Poison, ..) => Err(Invisible::Poison),
+        (Kind::Ub, ..) => Err(Invisible::Undefined),
+        (_, Some(source), Some(_)) => Ok(repro::program(&pair, &found.input, source == Obligation::Trap)),
+        _ => Err(Invisible::Choice),
+    })
+}
+
+/// The solver's queries, in the order asked. Each is named by its purpose and states the answer that it got.
+pub fn queries(pair: &Pair, report: &Report, options: &Options) -> Vec<File> {
+    let pair: Pair = as_shown(pair, report);
+    let file = |(number, Recorded { purpose, script, satisfiable }): (usize, Recorded)| {
+        let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });
+        let text: String = format!("(set-logic BV)\n(set-info :status {status})\n{script}(check-sat)\n");
+        File { name: format!("{:02}-{purpose}.smt2", number + 1), text }
+    };
+    climb::smt(&pair, options).queries(&options.new_budget()).into_iter().enumerate().map(file).collect()
+}

@@ -1,0 +1,84 @@
+//! Runs the rungs on a pair, and reconciles what they say.
+
+mod climb;
+mod compiled;
+mod confirm;
+pub mod evidence;
+mod options;
+mod reconcile;
+mod shrink;
+
+pub use options::{Options, Planted};
+
+use crate::budget::Budget;
+use crate::input::{Case, Subject};
+use crate::ir::{Pair, quoted};
+use crate::verdict::{self, Direction, Directions, Report, Verdict};
+use climb::Climb;
+use options::Programs;
+use std::time::Instant;
+
+/// Decides whether the target of a case refines its source.
+pub fn check(case: &Case, options: &Options) -> Report {
+    let start = Instant::now();
+    let report: Report = match (&case.subject, options.programs()) {
+        (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs),
+        (Subject::Pair(_), Err(absent)) => unchecked(case, Verdict::Error, absent.to_string()),
+        (Subject::Invalid(error), _) => unchecked(case, Verdict::Error, error.to_string()),
+        (Subject::Unsupported { function, construct }, _) => {
+            unchecked(case, Verdict::Unsupported, format!("@{} has {construct}", quoted(function)))
+        }
+        (Subject::OnlyIn { file }, _) => unchecked(case, Verdict::Missing, format!("only {file} defines it")),
+        (Subject::SignatureChanged { old, new }, _) => {
+            unchecked(case, Verdict::Missing, format!("its signature changed from `{old}` to `{new}`"))
+        }
+    };
+    Report { millis: start.elapsed().as_millis() as u64, ..report }
+}
+
+/// The report on a case that no rung has seen.
+pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
+    Report {
+        schema: verdict::SCHEMA,
+        file: case.file.clone(),
+        name: case.name.clone(),
+        target_file: case.target_file.clone(),
+        target_name: case.target_name.clone(),
+        verdict,
+        reason: Some(reason),
+        limit: None,
+        decided_by: None,
+        millis: 0,
+        assumptions: Vec::new(),
+        vacuous: false,
+        identical: case.pair().is_some_and(|pair| pair.source.is_identical_to(&pair.target)),
+        rungs: Vec::new(),
+        counterexample: None,
+        counterexamples: Vec::new(),
+        warnings: case.warnings.clone(),
+        findings: Vec::new(),
+        directions: None,
+        stats: None,
+    }
+}
+
+fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) -> Report {
+    let budget: Budget = options.new_budget();
+    let one_way = |pair: &Pair, budget: Budget| {
+        Climb::new(pair, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
+    };
+    if !options.both_ways {
+        return one_way(pair, budget);
+    }
+    let forward: Report = one_way(pair, budget.slice(budget.left() / 2));
+    let backward: Report = one_way(&pair.reversed(), budget);
+    let weight = |report: &Report| (verdict::precedence(report.verdict.exit_status()), report.verdict, report.vacuous);
+    let shown: Direction = if weight(&backward) > weight(&forward) { Direction::Backward } else { Direction::Forward };
+    let directions = Some(Directions { forward: forward.verdict, backward: backward.verdict, shown });
+    let (mut report, other) = if shown == Direction::Forward { (forward, backward) } else { (backward, forward) };
+    for (own, others) in [(&mut report.findings, other.findings), (&mut report.assumptions, other.assumptions)] {
+        let new: Vec<String> = others.into_iter().filter(|line| !own.contains(line)).collect();
+        own.extend(new);
+    }
+    Report { directions, ..report }
+}

@@ -1,0 +1,69 @@
+//! Makes a failing input simpler, one lane at a time.
+
+use crate::budget::Budget;
+use crate::ir::Scalar;
+use crate::verdict::Lead;
+use dashu_int::{UBig, ops::BitTest};
+
+/// Every value up to this size is tried, which is all of them for eight bits.
+const SMALL: usize = 128;
+
+/// Less is simpler: 0, 1, -1, 2, -2 and so on, then poison, then undef.
+fn complexity(width: u32, scalar: &Scalar) -> (u8, UBig, bool) {
+    match scalar {
+        Scalar::Int(bits) if bits.bit(width as usize - 1) => (0, (UBig::ONE << width as usize) - bits, true),
+        Scalar::Int(bits) => (0, bits.clone(), false),
+        Scalar::Poison => (1, UBig::ZERO, false),
+        Scalar::Undef => (2, UBig::ZERO, false),
+    }
+}
+
+fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
+    let modulus: UBig = UBig::ONE << width as usize;
+    let (_, size, _) = complexity(width, current);
+    let mut magnitudes: Vec<UBig> = (0..=sizes).map(UBig::from).collect();
+    if sizes == SMALL {
+        let positions = || (0..width as usize).rev().take(SMALL);
+        magnitudes.extend(positions().flat_map(|at| [UBig::ONE << at, (UBig::ONE << at) - UBig::ONE]));
+        magnitudes
+            .extend(positions().filter(|at| size.bit(*at)).flat_map(|at| [&size - (UBig::ONE << at), &size >> at]));
+    }
+    let both_signs =
+        magnitudes.into_iter().map(|bits| bits % &modulus).flat_map(|bits| [(&modulus - &bits) % &modulus, bits]);
+    let mut simpler: Vec<Scalar> = both_signs.map(Scalar::Int).chain([Scalar::Poison]).collect();
+    simpler.retain(|other| complexity(width, other) < complexity(width, current));
+    simpler.sort_by_cached_key(|other| complexity(width, other));
+    simpler.dedup();
+    simpler
+}
+
+/// `fails` gives the lead for an input that still fails. The lanes of `skipped` are left as they are.
+pub fn shrink(
+    mut lead: Lead,
+    widths: &[u32],
+    skipped: &[usize],
+    budget: &Budget,
+    mut fails: impl FnMut(&[Scalar]) -> Option<Lead>,
+) -> Lead {
+    // The simplest values go first for every lane, in case the budget ends.
+    for sizes in [1, SMALL] {
+        let mut changed: bool = true;
+        while std::mem::take(&mut changed) {
+            for lane in (0..widths.len()).rev().filter(|lane| !skipped.contains(lane)) {
+                if budget.spend(1).is_err() {
+                    return lead;
+                }
+                let mut input: Vec<Scalar> = lead.input.clone();
+                let affordable =
+                    candidates(widths[lane], &input[lane], sizes).into_iter().take_while(|_| budget.spend(1).is_ok());
+                if let Some(simpler) = { affordable }.find_map(|candidate| {
+                    input[lane] = candidate;
+                    fails(&input)
+                }) {
+                    (lead, changed) = (simpler, true);
+                }
+            }
+        }
+    }
+    lead
+}

@@ -1,0 +1,70 @@
+//! A counterexample as a diagnostic: what goes wrong, and the two runs side by side.
+
+use super::{STRONG, WRONG};
+use crate::verdict::{Counterexample, Kind, Step};
+
+/// Runs that would be wider than this side by side are shown one above the other.
+const WIDEST: usize = 132;
+const GUTTER: usize = 5;
+
+fn sentence(found: &Counterexample) -> String {
+    let what: &str = match found.kind {
+        Kind::Value => "the target returns another value than the source",
+        Kind::Poison => "the target is poison where the source is not",
+        Kind::Undef => "the target is less defined than the source",
+        Kind::Ub => "the target has undefined behaviour where the source has none",
+        Kind::Termination => "one function returns and the other does not",
+    };
+    let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
+    // A scalar's type is plain from the functions.
+    let used: Vec<String> = used
+        .map(|(name, value)| {
+            format!(
+                "{name} = {}",
+                value.strip_prefix('i').and_then(|rest| rest.split_once(' ')).map_or(value, |(_, bare)| bare)
+            )
+        })
+        .collect();
+    let inputs: String = if used.is_empty() { "on every input".into() } else { format!("for {}", used.join(", ")) };
+    match &found.unused[..] {
+        [] => format!("{what}, {inputs}"),
+        [only] => format!("{what}, {inputs} ({only} does not matter)"),
+        several => format!("{what}, {inputs} ({} do not matter)", several.join(", ")),
+    }
+}
+
+/// Each line with its width, which colours do not count towards.
+fn column(title: &str, run: &[Step]) -> Vec<(String, usize)> {
+    let widest = |text: fn(&Step) -> &String| {
+        run.iter().map(|step| text(step).len()).filter(|width| *width < WIDEST / 2).max().unwrap_or(0)
+    };
+    let (instructions, values): (usize, usize) = (widest(|step| &step.instruction), widest(|step| &step.value));
+    let line = |step: &Step| {
+        let plain: String = format!("{:instructions$}    {:values$}", step.instruction, step.value);
+        match &step.cause {
+            Some(cause) => {
+                (format!("{plain}   {WRONG}<- {cause}{WRONG:#}"), plain.len() + "   <- ".len() + cause.len())
+            }
+            None => (plain.trim_end().into(), plain.trim_end().len()),
+        }
+    };
+    [(format!("{STRONG}{title}{STRONG:#}"), title.len())].into_iter().chain(run.iter().map(line)).collect()
+}
+
+pub fn text(found: &Counterexample) -> String {
+    let (left, right) = (column("source", &found.source_run), column("target", &found.target_run));
+    let [left_width, right_width] =
+        [&left, &right].map(|lines| lines.iter().map(|(_, width)| *width).max().unwrap_or(0));
+    let blank: (String, usize) = (String::new(), 0);
+    let lines: Vec<String> = if left_width + GUTTER + right_width <= WIDEST {
+        let row = |at: usize| {
+            let ((own, width), (other, _)) = (left.get(at).unwrap_or(&blank), right.get(at).unwrap_or(&blank));
+            format!("{own}{:1$}{other}", "", left_width + GUTTER - width)
+        };
+        (0..left.len().max(right.len())).map(row).collect()
+    } else {
+        [left, vec![blank], right].concat().into_iter().map(|(line, _)| line).collect()
+    };
+    let runs: String = lines.iter().map(|line| format!("  {line}").trim_end().to_string() + "\n").collect();
+    format!("  {}\n\n{runs}\n", sentence(found))
+}

@@ -1,0 +1,91 @@
+//! Text for people, from finished results. It carries colours, which the stream takes out where they are not wanted.
+
+mod counterexample;
+mod summary;
+
+pub use summary::Summary;
+
+use crate::ir::quoted;
+use crate::verdict::{Direction, Report, Verdict};
+use anstyle::{AnsiColor, Style};
+use std::fmt::Write;
+
+const FAINT: Style = Style::new().dimmed();
+const STRONG: Style = Style::new().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const WRONG: Style = AnsiColor::Red.on_default().bold();
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Proved => AnsiColor::Green.on_default().bold(),
+        Verdict::Refuted | Verdict::Error => WRONG,
+        Verdict::Conflict => AnsiColor::Magenta.on_default().bold(),
+        _ => WARNING,
+    }
+}
+
+/// A user's text, with nothing left in it that a terminal would act on.
+pub fn inert(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
+}
+
+/// The message for a report whose verdict is `error`.
+pub fn error(message: &str) -> String {
+    // LLVM's diagnostics say `error` themselves, after the place.
+    let has_label: bool = message.lines().next().is_some_and(|line| line.contains(": error: "));
+    if has_label { inert(message) } else { format!("{WRONG}error{WRONG:#}: {}", inert(message)) }
+}
+
+pub fn headline(report: &Report) -> String {
+    let (source, target) = (quoted(&report.name), quoted(&report.target_name));
+    let arrow: &str = if report.directions.is_some() { "<->" } else { "->" };
+    match &report.target_file {
+        Some(other) => inert(&format!("{} {arrow} {other}  @{source}", report.file)),
+        None => inert(&format!("{}  @{source} {arrow} @{target}", report.file)),
+    }
+}
+
+pub fn text(report: &Report) -> String {
+    let style: Style = style(report.verdict);
+    let mut text: String = format!("{style}{}{style:#}  {}\n", report.verdict, headline(report));
+    if let Some(both) = report.directions {
+        let swapped: &str =
+            if both.shown == Direction::Backward { "; below, source and target have changed places" } else { "" };
+        _ = writeln!(text, "  forward {}, backward {}{swapped}", both.forward, both.backward);
+    }
+    let notes = report.reason.iter().map(|reason| inert(reason));
+    let notes = notes.chain(report.identical.then(|| "the two functions are identical".into()));
+    let notes = notes.chain(report.assumptions.iter().map(|assumption| format!("assuming that {assumption}")));
+    let notes =
+        notes.chain(report.warnings.iter().map(|warning| format!("{WARNING}warning{WARNING:#}: {}", inert(warning))));
+    let notes =
+        notes.chain(report.findings.iter().map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))));
+    notes.for_each(|note| _ = writeln!(text, "  {note}"));
+    let shown =
+        if report.counterexamples.is_empty() { report.counterexample.as_slice() } else { &report.counterexamples };
+    shown.iter().for_each(|found| text += &counterexample::text(found));
+    for rung in &report.rungs {
+        _ = writeln!(text, "  {:7} {}", rung.name, inert(&rung.detail));
+        if report.decided_by.is_none_or(|deciding| deciding == rung.name) {
+            _ = writeln!(text, "          {FAINT}{}{FAINT:#}", rung.evidence);
+        }
+    }
+    if let Some(stats) = &report.stats {
+        _ = writeln!(
+            text,
+            "  stats   {} ms, decided by {}",
+            report.millis,
+            stats.decided_by.as_deref().unwrap_or("nothing")
+        );
+        for timing in &stats.steps {
+            _ = writeln!(
+                text,
+                "          {:>10.3} ms {:>5} x  {}",
+                timing.micros as f64 / 1000.0,
+                timing.runs,
+                timing.step
+            );
+        }
+    }
+    text
+}

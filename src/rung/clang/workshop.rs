@@ -1,0 +1,92 @@
+//! Compiles the driver once, and each module once at each level, however many pairs it holds.
+
+use super::{Declined, LEVELS, wrappers};
+use crate::budget::Budget;
+use crate::ir::Module;
+use crate::rung::process::{self, Trouble};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use tempfile::TempDir;
+
+type Built = Result<Arc<TempDir>, Declined>;
+
+/// What has been compiled so far. Each product is a folder that lives as long as something uses it.
+#[derive(Debug, Default)]
+pub struct Workshop {
+    /// Where to make the folders, if not in the system's place for them.
+    pub parent: Option<PathBuf>,
+    /// By compiler and module. The driver has no module.
+    built: Mutex<Vec<(PathBuf, Option<Weak<Module>>, Built)>>,
+}
+
+fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
+    let output = process::run(command, text.as_bytes(), budget.time_left())?;
+    if output.status.success() { Ok(()) } else { Err(Declined::failed("clang cannot compile it", &output.stderr)) }
+}
+
+impl Workshop {
+    pub fn inside(parent: PathBuf) -> Workshop {
+        Workshop { parent: Some(parent), built: Mutex::default() }
+    }
+
+    fn once(
+        &self,
+        clang: &Path,
+        module: Option<&Arc<Module>>,
+        build: impl FnOnce(&Path) -> Result<(), Declined>,
+    ) -> Built {
+        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        built.retain(|(_, module, _)| module.as_ref().is_none_or(|module| module.strong_count() > 0));
+        let is_it = |own: &Option<Weak<Module>>| own.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr);
+        if let Some((.., product)) = built.iter().find(|(program, own, _)| program == clang && is_it(own)) {
+            return product.clone();
+        }
+        let folder: TempDir = TempDir::with_prefix_in("rungs-", self.parent.clone().unwrap_or_else(std::env::temp_dir))
+            .map_err(Trouble::from)?;
+        let product: Built = build(folder.path()).map(|()| folder.into());
+        // Another pair may have more time left.
+        if !matches!(product, Err(Declined::Trouble(Trouble::Late))) {
+            built.push((clang.into(), module.map(Arc::downgrade), product.clone()));
+        }
+        product
+    }
+
+    /// A folder that holds the program `driver`.
+    pub fn driver(&self, clang: &Path, budget: &Budget) -> Built {
+        self.once(clang, None, |folder| {
+            let arguments = ["-O2", "-x", "c", "-", "-o", "driver", "-ldl"];
+            compile(Command::new(clang).current_dir(folder).args(arguments), include_str!("driver.c"), budget)
+        })
+    }
+
+    /// A folder that holds a library for each level, named as the level. It exports the wrappers and nothing else.
+    pub fn libraries(&self, clang: &Path, module: &Arc<Module>, budget: &Budget) -> Built {
+        if let Some(hazard) = &module.hazard {
+            return Err(Declined::Hazard(hazard.clone()));
+        }
+        self.once(clang, Some(module), |folder| {
+            let functions = module.functions.iter().enumerate();
+            let wrappers: String =
+                functions.map(|(at, own)| wrappers::wrapper(&wrappers::symbol(at), &own.name, own)).collect();
+            let exported: String = (0..module.functions.len()).map(|at| wrappers::symbol(at) + ";").collect();
+            std::fs::write(folder.join("exports"), format!("{{ global: {exported} local: *; }};"))
+                .map_err(Trouble::from)?;
+            LEVELS.iter().try_for_each(|level| {
+                let mut command = Command::new(clang);
+                command.current_dir(folder).args([&format!("-{level}"), "-x", "ir", "-", "-o", level, "-w"]);
+                command.args([
+                    "-shared",
+                    "-fPIC",
+                    "-nostartfiles",
+                    "-fno-crash-diagnostics",
+                    "-mllvm",
+                    "-trap-unreachable",
+                ]);
+                // Whatever the wrappers do not reach is left out, with all that it refers to.
+                command.args(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--version-script=exports"]);
+                compile(&mut command, &format!("{}\n{wrappers}", module.text), budget)
+            })
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Puts a traced run into words.
+
+use super::arms::Lane;
+use super::interpreter::{Cause, Ending, Event, Place, Value};
+use super::sets::Set;
+use crate::ir::{Definition, Form, Function, Op, Scalar, Type, signed_text};
+use crate::verdict::Step;
+
+/// A long run shows this many steps at its start, and as many at its end.
+const SHOWN_AT_EACH_END: usize = 100;
+const SHOWN_MEMBERS: usize = 4;
+
+fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
+    let text = |lanes: &[Lane]| {
+        ty.constant_text(
+            &lanes.iter().map(|lane| lane.clone().map_or(Scalar::Poison, Scalar::Int)).collect::<Vec<Scalar>>(),
+        )
+    };
+    let shown: Vec<String> = set.members().take(SHOWN_MEMBERS).map(|member| text(&member)).collect();
+    match (set.len(), ty) {
+        (1, _) if whole => shown.concat(),
+        (count, Type::Int(width)) if 1usize.checked_shl(*width) == Some(count) => "undef".into(),
+        (count, _) if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
+        (count, _) if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
+        _ => format!("any of {}, ...", shown.join(", ")),
+    }
+}
+
+pub fn ending_text(function: &Function, ending: &Ending, whole: bool) -> String {
+    match ending {
+        Ending::Returns(_) if function.result == Type::Void => "void".into(),
+        Ending::Returns(set) => format!("{} {}", function.result, set_text(&function.result, set, whole)),
+        Ending::Traps => "trap".into(),
+        Ending::Undefined => "UB".into(),
+        Ending::Cut => "still running".into(),
+    }
+}
+
+/// Arguments appear only where an attribute was broken.
+pub fn steps(function: &Function, events: &[Event], ending: &Ending) -> Vec<Step> {
+    let is_argument = |event: &Event| matches!(event.place, Place::Value(id) if function.values[id].definition == Definition::Argument);
+    let events: Vec<&Event> = events.iter().filter(|event| event.cause.is_some() || !is_argument(event)).collect();
+    let skipped: usize = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
+    let (start, end) = events.split_at(events.len().min(SHOWN_AT_EACH_END));
+    let gap = (skipped > 0).then(|| Step {
+        instruction: format!("... {skipped} more steps"),
+        value: String::new(),
+        cause: None,
+    });
+    let described = |event: &&Event| step(function, event);
+    let mut steps: Vec<Step> =
+        start.iter().map(described).chain(gap).chain(end[skipped..].iter().map(described)).collect();
+    if let (Some(last), Ending::Traps | Ending::Undefined) = (steps.last_mut(), ending) {
+        last.value = ending_text(function, ending, true);
+    }
+    steps
+}
+
+fn step(function: &Function, event: &Event) -> Step {
+    let (instruction, ty): (String, &Type) = match event.place {
+        Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
+        Place::Terminator(block) => (function.terminator_text(block), &function.result),
+    };
+    let value: String = match &event.value {
+        Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole),
+        _ => String::new(),
+    };
+    Step { instruction, value, cause: event.cause.as_ref().map(|cause| cause_text(function, event.place, ty, cause)) }
+}
+
+fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
+    let compute = match place {
+        Place::Value(id) => match &function.values[id].definition {
+            Definition::Compute(compute) => Some(compute),
+            _ => None,
+        },
+        Place::Terminator(_) => None,
+    };
+    let (op, width): (Option<Op>, u32) =
+        (compute.map(|own| own.op), compute.map_or(0, |own| function.width(own.operands[0])));
+    let unsigned: bool =
+        matches!(cause.name, "nuw" | "shift-too-far" | "range") || matches!(op, Some(Op::UDiv | Op::LShr));
+    let operand = |at: usize| match cause.operands.get(at) {
+        Some(Some(bits)) if unsigned => bits.to_string(),
+        Some(Some(bits)) => signed_text(width, bits),
+        _ => "poison".into(),
+    };
+    let (a, b): (String, String) = (operand(0), operand(1));
+    let sign: &str = match op {
+        Some(Op::Add) => "+",
+        Some(Op::Sub) => "-",
+        Some(Op::Mul | Op::SMulFix | Op::UMulFix) => "*",
+        Some(Op::Shl) => "<<",
+        Some(Op::LShr | Op::AShr) => ">>",
+        _ => "/",
+    };
+    let why: String = match cause.name {
+        "nuw" | "nsw" if op.map(Op::form) == Some(Form::Cast) => format!("{a} does not fit in {ty}"),
+        "nuw" | "nsw" | "overflow" => format!("{a} {sign} {b} overflows {ty}"),
+        "exact" => format!("{a} {sign} {b} leaves a remainder"),
+        "disjoint" => format!("{a} and {b} share a bit"),
+        "nneg" => format!("{a} is negative"),
+        "samesign" => format!("{a} and {b} differ in sign"),
+        "shift-too-far" => format!("{b} is not below the width, {width}"),
+        "range" => format!("{a}, read as unsigned, is outside it"),
+        "is-int-min" => format!("the operand is {a}"),
+        "is-zero" => "the operand is 0".into(),
+        "noundef-is-poison" => return "noundef: the value is poison".into(),
+        "noundef-is-undef" => return "noundef: two reads of the value may differ".into(),
+        "branch-on-undef" => "two reads of the condition may differ".into(),
+        "noreturn" => "the function returns".into(),
+        "willreturn" => "the function does not return".into(),
+        other => return other.into(),
+    };
+    format!("{}: {why}", cause.name)
+}

@@ -1,0 +1,189 @@
+//! The `model` rung: an interpreter that knows poison, undef and undefined behaviour.
+
+pub mod arms;
+mod choices;
+mod columns;
+mod cross;
+mod enumerate;
+mod explain;
+mod interpreter;
+mod judge;
+mod kernels;
+mod replay;
+mod sample;
+mod sets;
+
+pub use judge::Judgement;
+pub use replay::Replay;
+pub use sample::plain_inputs;
+
+use crate::budget::{Budget, Exhausted};
+use crate::ir::{Function, Pair, Scalar};
+use crate::verdict::{Hints, Input, Kind, Outcome, Rung, RungReport, Undef};
+use arms::Arms;
+use choices::Effort;
+use dashu_int::UBig;
+use interpreter::{Ending, Interpreter};
+use judge::{Endings, Judge};
+use std::collections::BTreeMap;
+
+pub struct Model<'p> {
+    pub pair: &'p Pair,
+    pub undef: Undef,
+    /// Arms to use in place of the model's own, to show that a fault in them is caught.
+    pub planted: Option<Arms>,
+}
+
+/// What was seen on a number of inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// How many inputs of plain values were judged.
+    pub inputs: u64,
+    /// How many of those violate refinement, in each way.
+    pub violations: BTreeMap<Kind, u64>,
+    /// The first violations, with poison and undef arguments or without.
+    pub leads: Vec<Input>,
+    /// How many inputs of any sort could not be settled.
+    pub unsettled: u64,
+    /// The source is defined and not poison on some input.
+    pub demanding: bool,
+    /// Every input of plain values was judged.
+    pub exhaustive: bool,
+    /// So was every other.
+    pub covers_domain: bool,
+}
+
+/// What compiled code must do on an input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obligation {
+    Return(Vec<UBig>),
+    Trap,
+}
+
+impl Model<'_> {
+    fn judge<'a>(&'a self, effort: Effort, hints: &'a Hints, budget: &'a Budget) -> Judge<'a> {
+        let interpreters =
+            self.pair.functions().map(|function| Interpreter::new(function, effort, hints, self.planted, budget));
+        Judge { interpreters, source: Endings::default(), target: Endings::default(), most_runs: effort.runs, budget }
+    }
+
+    /// For each lane of the input, what it may be besides a plain value.
+    fn special_values(&self) -> Vec<&'static [Scalar]> {
+        static SPECIALS: [Scalar; 2] = [Scalar::Poison, Scalar::Undef];
+        let allowed: usize = if self.undef == Undef::Whole { 2 } else { 1 };
+        let lanes = self.pair.source.parameter_lanes();
+        lanes
+            .flat_map(|(own, lanes)| lanes.map(move |_| &SPECIALS[..if own.attributes.noundef { 0 } else { allowed }]))
+            .collect()
+    }
+
+    /// Judges about `count` boundary and random inputs, until `wanted` violations are found or the budget ends.
+    pub fn sample(&self, count: usize, wanted: usize, budget: &Budget) -> Tally {
+        let (hints, mut tally) = (Hints::default(), Tally::default());
+        let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
+        for input in self.sampled_inputs(count) {
+            if tally.leads.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {
+                break;
+            }
+        }
+        tally
+    }
+
+    /// Judges inputs one at a time, with as much effort as a replay takes.
+    pub fn judging<T>(&self, budget: &Budget, work: impl FnOnce(&mut dyn FnMut(&[Scalar]) -> Judgement) -> T) -> T {
+        let hints = Hints::default();
+        let mut judge: Judge<'_> = self.judge(Effort::REPLAY, &hints, budget);
+        work(&mut |input| judge.judge(input).unwrap_or(Judgement::Open))
+    }
+
+    /// For each input, what `function` must do, if it has one defined behaviour. Stops early if the budget ends.
+    pub fn obligations(&self, function: &Function, inputs: &[Input], budget: &Budget) -> Vec<Option<Obligation>> {
+        self.obligations_with(Effort::QUICK, function, inputs, budget)
+    }
+
+    pub fn obligation_of_long_run(&self, function: &Function, input: &Input, budget: &Budget) -> Option<Obligation> {
+        self.obligations_with(Effort::REPLAY, function, std::slice::from_ref(input), budget).pop().flatten()
+    }
+
+    fn obligations_with(
+        &self,
+        effort: Effort,
+        function: &Function,
+        inputs: &[Input],
+        budget: &Budget,
+    ) -> Vec<Option<Obligation>> {
+        let (hints, mut endings) = (Hints::default(), Endings::default());
+        let mut interpreter = Interpreter::new(function, effort, &hints, self.planted, budget);
+        let obligation = |input: &Input| {
+            endings.gather(&mut interpreter, input, effort.runs).ok()?;
+            Some(match endings.seen.first().filter(|_| endings.whole && endings.seen.len() == 1) {
+                Some((Ending::Returns(set), _)) => {
+                    set.defined().map(|lanes| Obligation::Return(lanes.cloned().collect()))
+                }
+                Some((Ending::Traps, _)) => Some(Obligation::Trap),
+                _ => None,
+            })
+        };
+        inputs.iter().map_while(obligation).collect()
+    }
+}
+
+impl Tally {
+    fn judge(&mut self, judge: &mut Judge<'_>, input: Input, wanted: usize) -> Result<(), Exhausted> {
+        let judgement: Judgement = judge.judge(&input)?;
+        let plain: bool = input.iter().all(|lane| lane.int().is_some());
+        self.inputs += u64::from(plain);
+        self.demanding = self.demanding || judge.source.demand_something();
+        match judgement {
+            Judgement::Holds => {}
+            Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
+            Judgement::Violated(kind) => {
+                self.count(kind, plain, 1);
+                self.leads.extend((self.leads.len() < wanted).then_some(input));
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, kind: Kind, plain: bool, inputs: u64) {
+        if plain {
+            *self.violations.entry(kind).or_default() += inputs;
+        }
+    }
+
+    fn absorb(&mut self, other: Tally, wanted: usize) {
+        self.inputs += other.inputs;
+        self.unsettled += other.unsettled;
+        self.demanding |= other.demanding;
+        other.violations.into_iter().for_each(|(kind, inputs)| self.count(kind, true, inputs));
+        self.leads.extend(other.leads.into_iter().take(wanted.saturating_sub(self.leads.len())));
+    }
+
+    pub fn proves(&self) -> bool {
+        self.covers_domain && self.unsettled == 0 && self.leads.is_empty()
+    }
+
+    pub fn report(&self) -> RungReport {
+        let (inputs, violations): (u64, u64) = (self.inputs, self.violations.values().sum());
+        let run: String = if self.exhaustive { format!("{inputs} inputs") } else { format!("{inputs} sampled inputs") };
+        let ways: Vec<String> = self.violations.iter().map(|(kind, count)| format!("{count} by {kind}")).collect();
+        let (outcome, detail): (Outcome, String) = match self.violations.keys().collect::<Vec<&Kind>>()[..] {
+            [only] => (Outcome::Refuted, format!("{violations} of {run} violate refinement, all by {only}")),
+            [_, ..] => (Outcome::Refuted, format!("{violations} of {run} violate refinement: {}", ways.join(", "))),
+            [] if !self.leads.is_empty() => {
+                (Outcome::Refuted, format!("a poison or undef argument violates refinement, and none of {run} does"))
+            }
+            [] if self.proves() => {
+                (Outcome::Proved, format!("refinement holds on all {run}, and on every other argument allowed"))
+            }
+            [] if self.exhaustive => {
+                (Outcome::Agreed, format!("no violation on {run}, but some runs or choices were left out"))
+            }
+            [] => (Outcome::Agreed, format!("no violation on {run}")),
+        };
+        RungReport::new(Rung::Model, outcome, detail).counting(self.exhaustive, inputs, violations)
+    }
+}
+
+#[cfg(test)]
+mod tests;

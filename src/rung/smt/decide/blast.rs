@@ -1,0 +1,186 @@
+//! Decides a goal by its decision diagram. A term that is too costly is left opaque, which can only hide a proof.
+
+use super::circuits::{Bits, variety};
+use super::diagram::{Diagrams, Edge, NEVER, Rank};
+use super::smtlib::{Prefix, Quantifier};
+use crate::budget::Budget;
+use crate::rung::smt::terms::{Assignment, Operator, Term, Terms};
+use dashu_int::{UBig, ops::BitTest};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// About how many operations on nodes make one step of a budget.
+const WORK_PER_STEP: u64 = 20;
+/// Operations recurse once for each variable, so this bounds the stack.
+const MOST_VARIABLES: usize = 6000;
+const WIDEST: u32 = 2048;
+/// A rank is a level and, below this many, a number within the level.
+const LEVEL: Rank = 1 << 14;
+
+/// How much to spend, in operations on nodes.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    pub per_term: u64,
+    pub in_all: u64,
+    /// A product or quotient of two operands that both have more different bits than this is left opaque untried.
+    pub factor_bits: usize,
+}
+
+pub enum Verdict {
+    Unsatisfiable,
+    /// Satisfies the goal if nothing was left opaque.
+    Candidate(Assignment),
+    TooLarge,
+}
+
+struct Blaster<'t> {
+    terms: &'t Terms,
+    diagrams: Diagrams,
+    bits: FxHashMap<Term, Bits>,
+    /// The term and the bit that each variable stands for.
+    variables: FxHashMap<Rank, (Term, usize)>,
+    /// Equal operands give equal results, however opaque.
+    opaque: FxHashMap<(Operator, Vec<Bits>), Bits>,
+}
+
+pub fn decide(terms: &Terms, goal: Term, prefix: &Prefix, allowance: Allowance, budget: &Budget) -> Verdict {
+    let mut blaster = Blaster {
+        terms,
+        diagrams: Diagrams::new(),
+        bits: Default::default(),
+        variables: Default::default(),
+        opaque: Default::default(),
+    };
+    let allowance =
+        Allowance { in_all: allowance.in_all.min(budget.left().saturating_mul(WORK_PER_STEP / 4)), ..allowance };
+    let root: Option<Edge> =
+        blaster.blast(goal, allowance, prefix.is_empty()).and_then(|root| blaster.quantify(root, prefix));
+    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
+    match root {
+        None => Verdict::TooLarge,
+        Some(NEVER) => Verdict::Unsatisfiable,
+        Some(root) => {
+            let mut assignment = Assignment::default();
+            for (term, bit) in blaster.diagrams.example(root).iter().map(|rank| blaster.variables[rank]) {
+                assignment.entry(term).or_default().set_bit(bit);
+            }
+            assignment.retain(|term, _| terms[*term].operator.is_unknown());
+            Verdict::Candidate(assignment)
+        }
+    }
+}
+
+/// Where the bits of the unknowns go in the order of variables.
+struct Layout {
+    /// How many low bits of a term steer a shift, and so go first.
+    steering: FxHashMap<Term, u32>,
+    /// How far a term's bits are moved before they meet others, so that those that meet lie side by side.
+    offsets: FxHashMap<Term, i64>,
+}
+
+impl Layout {
+    fn of(terms: &Terms, order: &[Term]) -> Layout {
+        use Operator::*;
+        let mut layout = Layout { steering: FxHashMap::default(), offsets: FxHashMap::default() };
+        for term in order.iter().rev() {
+            let node = &terms[*term];
+            let own: i64 = if node.width == 1 { 0 } else { layout.offsets.get(term).copied().unwrap_or(0) };
+            let steering: Option<u32> = layout.steering.get(term).copied().filter(|_| node.width > 1);
+            for (at, operand) in node.operands.iter().enumerate() {
+                let amount =
+                    || terms.value(node.operands[1]).and_then(|bits| u32::try_from(bits).ok()).map_or(0, i64::from);
+                let moved: i64 = match (node.operator, at) {
+                    (Shl, 0) => amount(),
+                    (LShr | AShr, 0) => -amount(),
+                    (Concat, 0) => terms.width(node.operands[1]).into(),
+                    (Extract(low), _) => -i64::from(low),
+                    _ => 0,
+                };
+                if node.width > 1 || !matches!(node.operator, Extract(_)) {
+                    layout.offsets.entry(*operand).or_insert(own + moved);
+                }
+                let shifts: bool = matches!((node.operator, at), (Shl | LShr | AShr, 1));
+                if let Some(bits) = shifts.then(|| node.width.next_power_of_two().ilog2()).max(steering) {
+                    layout.steering.entry(*operand).and_modify(|own| *own = bits.max(*own)).or_insert(bits);
+                }
+            }
+        }
+        layout
+    }
+
+    /// High bits come before low ones: a carry then adds a node above the last, and leaves the rest shared.
+    fn level(&self, term: Term, width: u32, bit: u32) -> Rank {
+        let reach: i64 = WIDEST.into();
+        match self.steering.get(&term) {
+            _ if width == 1 => 0,
+            Some(bits) if bit < *bits => 16 - bit,
+            _ => {
+                (16 + 3 * reach
+                    - i64::from(bit)
+                    - self.offsets.get(&term).map_or(0, |offset| (*offset).clamp(-reach, reach)))
+                    as Rank
+            }
+        }
+    }
+}
+
+impl Blaster<'_> {
+    fn blast(&mut self, goal: Term, allowance: Allowance, may_be_opaque: bool) -> Option<Edge> {
+        use Operator::*;
+        let terms: &Terms = self.terms;
+        let order: Vec<Term> = terms.cone(&[goal]);
+        let layout: Layout = Layout::of(terms, &order);
+        for term in order {
+            let (node, width) = (&terms[term], terms.width(term) as usize);
+            self.diagrams.work_done += width as u64 / 8;
+            (node.width <= WIDEST && self.diagrams.work_done < allowance.in_all).then_some(())?;
+            if node.operator.is_unknown() || node.operands.is_empty() {
+                let constant = |bits: &UBig| (0..width).map(|at| bits.bit(at).into()).collect::<Bits>();
+                let bits: Bits = terms.value(term).map(constant).or_else(|| self.fresh(term, &layout))?;
+                self.bits.insert(term, bits);
+                continue;
+            }
+            let operands: Vec<&[Edge]> = node.operands.iter().map(|operand| self.bits[operand].as_slice()).collect();
+            let multiplies: bool =
+                matches!(node.operator, Mul | UDiv | URem | SDiv | SRem | UMulOverflows | SMulOverflows);
+            let is_hopeless: bool = multiplies && operands.iter().all(|bits| variety(bits) > allowance.factor_bits);
+            self.diagrams.work_limit = allowance.in_all.min(self.diagrams.work_done + allowance.per_term);
+            let bits: Bits =
+                match (!is_hopeless).then(|| self.diagrams.circuit(node.operator, width, &operands)).flatten() {
+                    Some(bits) => bits,
+                    None if !may_be_opaque => return None,
+                    None => {
+                        let mut key: (Operator, Vec<Bits>) =
+                            (node.operator, operands.iter().map(|bits| bits.to_vec()).collect());
+                        key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
+                        let bits: Bits = self.opaque.get(&key).cloned().or_else(|| self.fresh(term, &layout))?;
+                        self.opaque.insert(key, bits.clone());
+                        bits
+                    }
+                };
+            self.bits.insert(term, bits);
+        }
+        self.diagrams.work_limit = allowance.in_all;
+        Some(self.bits[&goal][0])
+    }
+
+    fn fresh(&mut self, term: Term, layout: &Layout) -> Option<Bits> {
+        let (width, number): (u32, usize) = (self.terms.width(term), self.variables.len());
+        let bit = |at: u32| {
+            let rank: Rank = layout.level(term, width, at) * LEVEL + number as Rank;
+            self.variables.insert(rank, (term, at as usize));
+            self.diagrams.variable(rank)
+        };
+        (number + width as usize <= MOST_VARIABLES).then(|| (0..width).map(bit).collect())
+    }
+
+    fn quantify(&mut self, mut root: Edge, prefix: &Prefix) -> Option<Edge> {
+        for (quantifier, bound) in prefix.iter().rev().filter(|(_, bound)| !bound.is_empty()) {
+            let ranks: FxHashSet<Rank> =
+                self.variables.iter().filter(|(_, (term, _))| bound.contains(term)).map(|(rank, _)| *rank).collect();
+            let negated: Edge = (*quantifier == Quantifier::ForAll).into();
+            root = self.diagrams.exists(root ^ negated, &|rank| ranks.contains(&rank), &mut FxHashMap::default())?
+                ^ negated;
+        }
+        Some(root)
+    }
+}

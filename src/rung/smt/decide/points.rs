@@ -1,0 +1,54 @@
+//! Seeded assignments that are likely to satisfy a goal if any does.
+
+use crate::rung::smt::terms::{Assignment, Term, Terms, fold};
+use dashu_int::UBig;
+use fastrand::Rng;
+
+pub struct Points {
+    unknowns: Vec<(Term, u32)>,
+    constants: Vec<UBig>,
+    rng: Rng,
+}
+
+impl Points {
+    pub fn new(terms: &Terms, goal: Term) -> Points {
+        let cone: Vec<Term> = terms.cone(&[goal]);
+        let unknowns =
+            cone.iter().filter(|term| terms[**term].operator.is_unknown()).map(|term| (*term, terms.width(*term)));
+        let constants = cone.iter().filter_map(|term| terms.value(*term).cloned()).chain([UBig::ZERO, UBig::ONE]);
+        Points { unknowns: unknowns.collect(), constants: constants.collect(), rng: Rng::with_seed(cone.len() as u64) }
+    }
+
+    fn draw(&mut self, width: u32, point: &Assignment) -> UBig {
+        let rng: &mut Rng = &mut self.rng;
+        let random: UBig = fold::truncated(
+            UBig::from_words(&(0..width.div_ceil(64)).map(|_| rng.u64(..)).collect::<Vec<u64>>()),
+            width,
+        );
+        let bits: UBig = match rng.u8(..12) {
+            0 | 1 => self.constants[rng.usize(..self.constants.len())].clone(),
+            2 => &self.constants[rng.usize(..self.constants.len())] + fold::ones(width) + rng.u8(..3),
+            3 => point.get(&self.unknowns[rng.usize(..self.unknowns.len())].0).cloned().unwrap_or_default(),
+            4 | 5 => rng.u32(..=width).into(),
+            6 => fold::power(width - 1) - rng.u8(..2),
+            7 => fold::ones(width),
+            8 => fold::power(rng.u32(..width)),
+            9 => random >> rng.usize(..width as usize),
+            _ => random,
+        };
+        fold::truncated(bits, width)
+    }
+
+    /// Draws each unknown of `point` anew with the given chance.
+    pub fn vary(&mut self, mut point: Assignment, chance: f32) -> Assignment {
+        for at in 0..self.unknowns.len() {
+            let (unknown, width) = self.unknowns[at];
+            // A flag, such as one for poison, is changed less often: most settings make a goal plainly false.
+            if self.rng.f32() < if width == 1 { chance / 4.0 } else { chance } {
+                let bits: UBig = if width == 1 { self.rng.bool().into() } else { self.draw(width, &point) };
+                point.insert(unknown, bits);
+            }
+        }
+        point
+    }
+}

@@ -1,0 +1,139 @@
+//! Reads `encodings/`, the encoder's only source of scalar semantics, and instantiates its definitions.
+
+use super::Lane;
+use crate::ir::{Flag, Flags, Op};
+use crate::rung::smt::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
+use crate::rung::smt::terms::{Term, Terms};
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+macro_rules! files {
+    ($($name:literal)*) => {
+        [$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/encodings/", $name)))),*]
+    };
+}
+
+pub const FILES: [(&str, &str); 10] = files!(
+    "common.lisp" "arithmetic.lisp" "bitwise.lisp" "conversion.lisp" "comparison.lisp"
+    "order.lisp" "bits.lisp" "overflow.lisp" "fixed-point.lisp" "hints.lisp"
+);
+
+#[derive(Debug, Default)]
+pub struct Encodings {
+    helpers: Helpers,
+    /// The operands, the result and the clauses of each operation.
+    instructions: FxHashMap<Op, Vec<Expression>>,
+}
+
+/// An operation applied to operands.
+#[derive(Default)]
+pub struct Instance<'e> {
+    pub values: Vec<Term>,
+    /// Whether the operands make the result poison.
+    pub propagated: Option<Term>,
+    /// The named clauses that make it poison, and those that make the operation undefined.
+    pub poison: Vec<(&'e str, Term)>,
+    pub undefined: Vec<(&'e str, Term)>,
+}
+
+impl Encodings {
+    pub fn built_in() -> &'static Encodings {
+        static BUILT_IN: LazyLock<Encodings> =
+            LazyLock::new(|| Encodings::forms().and_then(Encodings::new).expect("the tests read the same files"));
+        &BUILT_IN
+    }
+
+    /// The top-level forms of the built-in files.
+    pub fn forms() -> Result<Vec<Expression>, Mistake> {
+        FILES.iter().try_fold(Vec::new(), |mut forms, (_, text)| {
+            forms.extend(language::parse(text)?);
+            Ok(forms)
+        })
+    }
+
+    pub fn new(forms: Vec<Expression>) -> Result<Encodings, Mistake> {
+        let mut encodings = Encodings::default();
+        for form in forms {
+            let is_new: bool = match form.call() {
+                Some(("define", [header, body])) => {
+                    let (name, parameters) = header.call().ok_or_else(|| header.malformed())?;
+                    encodings.helpers.insert(name.into(), (parameters.to_vec(), body.clone())).is_none()
+                }
+                Some(("instruction", [Expression::Name(name), rest @ ..])) if rest.len() >= 2 => {
+                    let op: Op = Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
+                    encodings.instructions.insert(op, rest.to_vec()).is_none()
+                }
+                _ => false,
+            };
+            if !is_new {
+                return Err(form.malformed());
+            }
+        }
+        Ok(encodings)
+    }
+
+    /// `results` are the widths of the result's lanes. `choose` gives the bit of a `choice` clause.
+    pub fn instantiate(
+        &self,
+        terms: &mut Terms,
+        (op, flags): (Op, Flags),
+        operands: &[Lane],
+        results: &[u32],
+        mut choose: impl FnMut(&mut Terms) -> Term,
+    ) -> Result<Instance<'_>, Mistake> {
+        let Some([parameters, result, clauses @ ..]) = self.instructions.get(&op).map(Vec::as_slice) else {
+            return Err(Mistake::Undefined(op.name().into()));
+        };
+        let mut scope = Scope { helpers: &self.helpers, names: Vec::new() };
+        let mut fits: bool = parameters.items().len() == operands.len();
+        for (parameter, lane) in parameters.items().iter().zip(operands) {
+            let Some((name, [width])) = parameter.call() else { return Err(parameter.malformed()) };
+            scope.names.push((name, Meaning::Operand(lane.bits, lane.poison)));
+            fits &= scope.unify(width, Meaning::Number(terms.width(lane.bits).into()));
+        }
+        let widths: &[Expression] =
+            if let Expression::List(widths) = result { widths } else { std::slice::from_ref(result) };
+        fits &= widths.iter().zip(results).all(|(own, width)| scope.unify(own, Meaning::Number((*width).into())));
+        let mut instance = Instance::default();
+        for clause in clauses {
+            match clause.call().ok_or_else(|| clause.malformed())? {
+                ("let", [Expression::Name(name), value]) => {
+                    let meaning: Meaning = scope.evaluate(terms, value)?;
+                    scope.names.push((name, meaning));
+                }
+                ("choice", [Expression::Name(name)]) => scope.names.push((name, Meaning::Term(choose(terms)))),
+                ("value", values) => {
+                    instance.values = values.iter().map(|value| scope.term(terms, value)).collect::<Result<_, _>>()?
+                }
+                ("propagate", [when]) => instance.propagated = Some(scope.condition(terms, when)?),
+                ("poison-if", [Expression::Name(name), when]) => {
+                    let flag: &Flag =
+                        op.flags().iter().find(|flag| flag.name() == &**name).ok_or_else(|| clause.malformed())?;
+                    if flags.has(*flag) {
+                        instance.poison.push((name, scope.condition(terms, when)?));
+                    }
+                }
+                ("poison-when", [Expression::Name(name), when]) => {
+                    instance.poison.push((name, scope.condition(terms, when)?))
+                }
+                ("ub", [Expression::Name(name), when]) => {
+                    instance.undefined.push((name, scope.condition(terms, when)?))
+                }
+                _ => return Err(clause.malformed()),
+            }
+        }
+        fits &= instance.values.iter().map(|value| terms.width(*value)).eq(results.iter().copied());
+        if fits { Ok(instance) } else { Err(Mistake::Widths(Expression::Name(op.name().into()))) }
+    }
+}
+
+impl Instance<'_> {
+    /// Without a `propagate` clause, any poison operand makes the result poison.
+    pub fn lanes(&self, terms: &mut Terms, operands: &[Lane]) -> Vec<Lane> {
+        let mut causes: Vec<Term> =
+            self.propagated.map_or_else(|| operands.iter().map(|lane| lane.poison).collect(), |own| vec![own]);
+        causes.extend(self.poison.iter().map(|(_, when)| *when));
+        let poison: Term = terms.any(&causes);
+        self.values.iter().map(|bits| Lane { bits: *bits, poison }).collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! From a function to terms that say what it does on any input.
+
+pub mod encodings;
+mod instruction;
+mod values;
+mod walk;
+
+pub use encodings::Encodings;
+pub use values::{Choice, Lane, Origin};
+
+use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
+use crate::budget::{Budget, Exhausted};
+use crate::ir::{Function, Op, Scalar, ValueId};
+use values::{Choices, Value};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("the budget ran out")]
+    Exhausted,
+    #[error("the solver ran out of memory")]
+    OutOfMemory,
+    #[error("too many reads of undef")]
+    TooManyReads,
+    #[error("a mistake in the encodings: {0}")]
+    Encoding(#[from] Mistake),
+}
+
+impl From<Exhausted> for Failure {
+    fn from(_: Exhausted) -> Failure {
+        Failure::Exhausted
+    }
+}
+
+/// A lane of the input. It is poison if that flag is set, and else undef if that one is.
+#[derive(Clone, Copy, Debug)]
+pub struct InputLane {
+    pub bits: Term,
+    pub poison: Term,
+    pub undef: Term,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    pub lanes: Vec<InputLane>,
+}
+
+impl Inputs {
+    /// Every input, but those on which `noundef` makes `source` undefined.
+    pub fn symbolic(terms: &mut Terms, source: &Function) -> Inputs {
+        let widths: Vec<u32> = source.input_lanes();
+        let mut lanes: Vec<InputLane> = Vec::new();
+        for (parameter, own) in source.parameter_lanes() {
+            let name: &str = &source.names[parameter.value];
+            for width in &widths[own] {
+                let mut flag = |what: &str| {
+                    if parameter.attributes.noundef { FALSE } else { terms.variable(format!("{name}.{what}"), 1) }
+                };
+                let (poison, undef) = (flag("poison"), flag("undef"));
+                lanes.push(InputLane { bits: terms.variable(name.into(), *width), poison, undef });
+            }
+        }
+        Inputs { lanes }
+    }
+
+    pub fn given(terms: &mut Terms, source: &Function, input: &[Scalar]) -> Inputs {
+        let truth = |holds: bool| if holds { TRUE } else { FALSE };
+        let lane = |(width, scalar): (u32, &Scalar)| InputLane {
+            bits: terms.constant(width, scalar.int().cloned().unwrap_or_default()),
+            poison: truth(*scalar == Scalar::Poison),
+            undef: truth(*scalar == Scalar::Undef),
+        };
+        Inputs { lanes: source.input_lanes().into_iter().zip(input).map(lane).collect() }
+    }
+
+    pub fn without_undef(&self) -> Inputs {
+        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { undef: FALSE, ..*lane }).collect() }
+    }
+}
+
+/// A fixed-point operation whose operands read undef.
+#[derive(Clone, Debug)]
+pub struct Rounding {
+    op: Op,
+    pilots: Vec<Term>,
+}
+
+/// What a function does, as terms over the input and its own choices.
+#[derive(Clone)]
+pub struct Encoded {
+    pub undefined: Term,
+    pub traps: Term,
+    /// The run goes on past the loop bound.
+    pub cut: Term,
+    pub result: Vec<Lane>,
+    pub choices: Vec<Choice>,
+    pub first_reads: Vec<(Origin, Term)>,
+    pub frozen: Vec<(ValueId, Term)>,
+    /// The bits of its values, from which to guess witnesses.
+    pub computed: Vec<Term>,
+    /// If there are any, they are approximated in a way that keeps proofs, but not counterexamples.
+    pub roundings: Vec<Rounding>,
+}
+
+/// What the two functions of a pair are encoded with.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub encodings: &'a Encodings,
+    pub inputs: &'a Inputs,
+    pub unroll: u32,
+    pub budget: &'a Budget,
+}
+
+struct Encoder<'a> {
+    terms: &'a mut Terms,
+    function: &'a Function,
+    encodings: &'a Encodings,
+    budget: &'a Budget,
+    /// How many terms there were when the budget was last charged.
+    charged: usize,
+    choices: Choices<'a>,
+    values: Vec<Option<Value>>,
+    /// The condition under which control is where the encoder is.
+    reached: Term,
+    undefined: Vec<Term>,
+    traps: Vec<Term>,
+    cut: Vec<Term>,
+    result: Option<Value>,
+    roundings: Vec<Rounding>,
+    /// For a source, the target's roundings, which it copies.
+    model_roundings: Option<&'a [Rounding]>,
+}
+
+impl Setting<'_> {
+    pub fn target(&self, terms: &mut Terms, function: &Function) -> Result<Encoded, Failure> {
+        self.encode(terms, function, "tgt", None)
+    }
+
+    pub fn source(&self, terms: &mut Terms, function: &Function, target: &[Rounding]) -> Result<Encoded, Failure> {
+        self.encode(terms, function, "src", Some(target))
+    }
+
+    fn encode(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+        side: &'static str,
+        model_roundings: Option<&[Rounding]>,
+    ) -> Result<Encoded, Failure> {
+        let mut encoder = Encoder {
+            charged: terms.count(),
+            terms,
+            function,
+            encodings: self.encodings,
+            budget: self.budget,
+            choices: Choices::new(side, self.inputs),
+            values: vec![None; function.values.len()],
+            reached: TRUE,
+            undefined: Vec::new(),
+            traps: Vec::new(),
+            cut: Vec::new(),
+            result: None,
+            roundings: Vec::new(),
+            model_roundings,
+        };
+        for (parameter, lanes) in function.parameter_lanes() {
+            let value: Value = encoder.choices.argument(encoder.terms, lanes);
+            encoder.values[parameter.value] = Some(encoder.constrain(value, &parameter.attributes)?);
+        }
+        encoder.unroll(self.unroll)?;
+        let Encoder { terms, choices, values, undefined, traps, cut, result, roundings, .. } = encoder;
+        let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
+        let result: Vec<Lane> = result
+            .map_or_else(|| function.result.lanes().into_iter().map(never).collect(), |value| value.lanes.into_vec());
+        Ok(Encoded {
+            undefined: terms.any(&undefined),
+            traps: terms.any(&traps),
+            cut: terms.any(&cut),
+            result,
+            first_reads: choices.first_reads(),
+            choices: choices.made,
+            frozen: choices.frozen,
+            computed: values.iter().flatten().flat_map(|value| &value.lanes).map(|lane| lane.bits).collect(),
+            roundings,
+        })
+    }
+}
+
+impl Encoder<'_> {
+    fn charge(&mut self) -> Result<(), Exhausted> {
+        let before: usize = std::mem::replace(&mut self.charged, self.terms.count());
+        self.budget.spend(1 + (self.charged - before) as u64)
+    }
+}

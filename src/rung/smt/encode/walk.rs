@@ -1,0 +1,173 @@
+//! Encodes control flow: from a cut point and a state to the exits that can be reached without passing another.
+//!
+//! The cut points are the entry and the heads of cycles. A function without loops is one such segment, and an
+//! unrolling is a chain of them.
+
+use super::values::Value;
+use super::{Encoder, Failure};
+use crate::ir::{BlockId, BlockOrder, Definition, Function, Terminator, ValueId};
+use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
+use std::collections::BTreeMap;
+
+/// Control on its way into a block.
+pub struct Arrival {
+    condition: Term,
+    /// The block's phis and, at a cut point, every other value that is live there.
+    state: Vec<(ValueId, Value)>,
+}
+
+/// Arrivals, by the position of their block.
+type Waiting = BTreeMap<usize, Arrival>;
+
+fn arrive(terms: &mut Terms, waiting: &mut Waiting, position: usize, mut arrival: Arrival) {
+    if let Some(earlier) = waiting.remove(&position) {
+        for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
+            *value = Value::either(terms, earlier.condition, before, value);
+        }
+        arrival.condition = terms.any(&[earlier.condition, arrival.condition]);
+    }
+    waiting.insert(position, arrival);
+}
+
+/// For each head of a cycle, the values defined elsewhere that may be used after it is entered.
+fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
+    let mut live: Vec<Vec<ValueId>> = vec![Vec::new(); function.blocks.len()];
+    if !order.has_cycle() {
+        return live;
+    }
+    let mut predecessors: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
+    let mut home: Vec<Option<BlockId>> = vec![None; function.values.len()];
+    let mut users: Vec<Vec<BlockId>> = vec![Vec::new(); function.values.len()];
+    for at in &order.blocks {
+        let block = &function.blocks[*at];
+        block.terminator.successors().into_iter().for_each(|next| predecessors[next].push(*at));
+        block.terminator.operand().into_iter().for_each(|operand| users[operand].push(*at));
+        for id in &block.body {
+            home[*id] = Some(*at);
+            match &function.values[*id].definition {
+                Definition::Phi(arms) => arms.iter().for_each(|(from, arm)| users[*arm].push(*from)),
+                other => other.operands().into_iter().for_each(|operand| users[operand].push(*at)),
+            }
+        }
+    }
+    let mut visited: Vec<Option<ValueId>> = vec![None; function.blocks.len()];
+    for (id, mut stack) in users.into_iter().enumerate().filter(|(id, _)| home[*id].is_some()) {
+        while let Some(block) = stack.pop() {
+            if Some(block) != home[id] && visited[block].replace(id) != Some(id) {
+                live[block].extend(order.last_latch[block].map(|_| id));
+                stack.extend(&predecessors[block]);
+            }
+        }
+    }
+    live
+}
+
+impl Encoder<'_> {
+    /// Follows each loop through `unroll` back edges, and notes the runs that go on longer as cut.
+    pub(super) fn unroll(&mut self, unroll: u32) -> Result<(), Failure> {
+        let order: BlockOrder = BlockOrder::of(self.function);
+        let live: Vec<Vec<ValueId>> = live_at_heads(self.function, &order);
+        let mut heads: Waiting = Waiting::from([(0, Arrival { condition: TRUE, state: Vec::new() })]);
+        let mut visits: BTreeMap<usize, u32> = BTreeMap::new();
+        // The loop that ends first goes first, so that all its exits are merged before what follows is encoded.
+        let urgency = |position: &usize| (order.last_latch[order.blocks[*position]], std::cmp::Reverse(*position));
+        while let Some((position, arrival)) =
+            heads.keys().copied().min_by_key(urgency).and_then(|next| heads.remove_entry(&next))
+        {
+            visits.retain(|other, _| *other <= position);
+            let count: &mut u32 = visits.entry(position).or_default();
+            if *count > unroll {
+                self.cut.push(arrival.condition);
+                continue;
+            }
+            *count += 1;
+            self.segment(&order, &live, (position, arrival), &mut heads)?;
+        }
+        Ok(())
+    }
+
+    fn segment(
+        &mut self,
+        order: &BlockOrder,
+        live: &[Vec<ValueId>],
+        start: (usize, Arrival),
+        heads: &mut Waiting,
+    ) -> Result<(), Failure> {
+        let function: &Function = self.function;
+        let mut waiting: Waiting = Waiting::from([start]);
+        while let Some((position, Arrival { condition, state })) = waiting.pop_first() {
+            let block: BlockId = order.blocks[position];
+            self.reached = condition;
+            state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
+            for (next, taken) in self.block(block)? {
+                let condition: Term = self.terms.all(&[self.reached, taken]);
+                if condition == FALSE {
+                    continue;
+                }
+                let phis = function.blocks[next].body.iter().map_while(|id| match &function.values[*id].definition {
+                    Definition::Phi(arms) => arms.iter().find(|(from, _)| *from == block).map(|(_, arm)| (*id, *arm)),
+                    _ => None,
+                });
+                let state = phis
+                    .chain(live[next].iter().map(|id| (*id, *id)))
+                    .map(|(id, from)| (id, self.value(from)))
+                    .collect();
+                let queue: &mut Waiting = if order.last_latch[next].is_some() { heads } else { &mut waiting };
+                arrive(self.terms, queue, order.position[next], Arrival { condition, state });
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the blocks that may come next, each with its condition.
+    fn block(&mut self, block: BlockId) -> Result<Vec<(BlockId, Term)>, Failure> {
+        let function: &Function = self.function;
+        self.charge()?;
+        for id in &function.blocks[block].body {
+            match function.values[*id].definition {
+                Definition::Phi(_) => {}
+                Definition::Trap => {
+                    if function.promises.willreturn { &mut self.undefined } else { &mut self.traps }.push(self.reached);
+                    return Ok(Vec::new());
+                }
+                _ => {
+                    self.values[*id] = Some(self.instruction(*id)?);
+                    self.charge()?;
+                }
+            }
+        }
+        let terminator: &Terminator = &function.blocks[block].terminator;
+        let operand: Option<Value> = terminator.operand().map(|id| self.value(id));
+        match (terminator, operand) {
+            (Terminator::Jump(next), _) => return Ok(vec![(*next, TRUE)]),
+            (Terminator::Branch { then, otherwise, .. }, Some(condition)) => {
+                let condition: Term = self.require_defined(&condition)?.lanes[0].bits;
+                return Ok(vec![(*then, condition), (*otherwise, self.terms.not(condition))]);
+            }
+            (Terminator::Switch { default, cases, .. }, Some(value)) => {
+                let bits: Term = self.require_defined(&value)?.lanes[0].bits;
+                let matches = cases.iter().map(|(case, _)| {
+                    let case: Term = self.terms.constant(self.terms.width(bits), case.clone());
+                    self.terms.equal(bits, case)
+                });
+                let matches: Vec<Term> = matches.collect();
+                let any: Term = self.terms.any(&matches);
+                return Ok(cases
+                    .iter()
+                    .map(|(_, next)| *next)
+                    .zip(matches)
+                    .chain([(*default, self.terms.not(any))])
+                    .collect());
+            }
+            (Terminator::Return(_), returned) if !function.promises.noreturn => {
+                if let Some(value) = returned {
+                    let value: Value = self.constrain(value, &function.result_attributes)?;
+                    let earlier: Value = self.result.take().unwrap_or_else(|| value.clone());
+                    self.result = Some(Value::either(self.terms, self.reached, &value, &earlier));
+                }
+            }
+            _ => self.undefined.push(self.reached),
+        }
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,116 @@
+//! The `smt` rung: refinement for all inputs, under the definitions in `encodings/`.
+
+mod decide;
+pub mod encode;
+mod refinement;
+pub mod terms;
+mod witness;
+
+pub use decide::{Method, Recorded, version};
+pub use encode::{Encodings, Failure};
+
+use crate::budget::Budget;
+use crate::ir::{Function, Pair, Scalar};
+use crate::verdict::{Input, Lead, Stats, Undef};
+use decide::Decider;
+use encode::{Inputs, Setting};
+use refinement::{Comparison, Cut};
+use terms::{FALSE, TRUE, Term};
+
+#[derive(Clone, Copy)]
+pub struct Smt<'p> {
+    pub pair: &'p Pair,
+    pub encodings: &'p Encodings,
+    pub undef: Undef,
+    pub unroll: u32,
+    /// When false, terms are not simplified and Z3 answers every query.
+    pub simplify: bool,
+    /// Whether two identical functions are proved without encoding them.
+    pub trust_identity: bool,
+    pub threads: usize,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Proved(Method),
+    Bounded,
+    /// A lead without a hinted behaviour rests on an approximation, and may be false.
+    Refuted(Lead),
+    Unknown(Failure),
+}
+
+impl Smt<'_> {
+    fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
+        Setting { encodings: self.encodings, inputs, unroll: self.unroll, budget }
+    }
+
+    /// Decides refinement on all inputs but those `excluded`.
+    pub fn prove(&self, excluded: &[Input], budget: &Budget, stats: &mut Stats) -> Answer {
+        if self.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
+            return Answer::Proved(Method::Identical);
+        }
+        let mut decider = Decider::new(self.simplify, self.threads, stats);
+        self.prove_with(&mut decider, self.pair.functions(), excluded, budget).unwrap_or_else(Answer::Unknown)
+    }
+
+    fn prove_with(
+        &self,
+        decider: &mut Decider<'_>,
+        functions: [&Function; 2],
+        excluded: &[Input],
+        budget: &Budget,
+    ) -> Result<Answer, Failure> {
+        let whole: Inputs = Inputs::symbolic(&mut decider.terms, functions[0]);
+        let reads_undef: bool = self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
+        // Most counterexamples need no undef, and most of the proof without it carries over.
+        let stages: Vec<Inputs> = [whole.without_undef()].into_iter().chain(reads_undef.then_some(whole)).collect();
+        let mut comparisons: Vec<(Comparison<'_>, Term)> = Vec::new();
+        for inputs in &stages {
+            let comparison = Comparison::new(decider, self.setting(inputs, budget), functions)?;
+            let assumed: Term = refinement::other_than(&mut decider.terms, inputs, self.pair, excluded);
+            if let Some(lead) = comparison.refute(decider, assumed, Cut::Excused, budget)? {
+                return Ok(Answer::Refuted(lead));
+            }
+            comparisons.push((comparison, assumed));
+        }
+        for (comparison, assumed) in comparisons.iter().filter(|(comparison, _)| comparison.may_be_cut()) {
+            if comparison.refute(decider, *assumed, Cut::Fails, budget)?.is_some() {
+                return Ok(Answer::Bounded);
+            }
+        }
+        Ok(Answer::Proved(decider.hardest))
+    }
+
+    /// Decides refinement on one input.
+    pub fn judge(&self, input: &[Scalar], budget: &Budget, stats: &mut Stats) -> Answer {
+        let mut decider = Decider::new(self.simplify, 1, stats);
+        let inputs: Inputs = Inputs::given(&mut decider.terms, &self.pair.source, input);
+        let mut judge = || -> Result<Answer, Failure> {
+            let comparison = Comparison::new(&mut decider, self.setting(&inputs, budget), self.pair.functions())?;
+            Ok(match comparison.refute(&mut decider, TRUE, Cut::Excused, budget)? {
+                Some(lead) => Answer::Refuted(lead),
+                None if comparison.may_be_cut() => Answer::Bounded,
+                None => Answer::Proved(decider.hardest),
+            })
+        };
+        judge().unwrap_or_else(Answer::Unknown)
+    }
+
+    pub fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Result<bool, Failure> {
+        let mut decider = Decider::new(self.simplify, 1, stats);
+        let inputs: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source).without_undef();
+        refinement::is_vacuous(&mut decider, self.setting(&inputs, budget), &self.pair.source)
+    }
+
+    /// The queries of a check, as the encodings give them, so that another solver need trust no simplification.
+    pub fn queries(&self, budget: &Budget) -> Vec<Recorded> {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
+        (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
+        _ = self.prove_with(&mut decider, self.pair.functions(), &[], budget);
+        decider.recorded.unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests;

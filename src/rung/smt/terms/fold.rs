@@ -1,0 +1,147 @@
+//! The value of a term whose unknowns are given, by SMT-LIB's definitions.
+
+use super::{Operator, Term, Terms};
+use dashu_int::{UBig, ops::BitTest};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::rc::Rc;
+
+/// Values for unknowns. One that is left out is zero.
+pub type Assignment = FxHashMap<Term, UBig>;
+
+pub fn truncated(mut bits: UBig, width: u32) -> UBig {
+    bits.clear_high_bits(width as usize);
+    bits
+}
+
+pub fn power(exponent: u32) -> UBig {
+    UBig::ONE << exponent as usize
+}
+
+pub fn ones(width: u32) -> UBig {
+    power(width) - UBig::ONE
+}
+
+pub fn negated(bits: &UBig, width: u32) -> UBig {
+    truncated(power(width) - bits, width)
+}
+
+/// `inner` is the width of the first operand.
+pub fn apply(operator: Operator, width: u32, inner: u32, operands: &[&UBig]) -> UBig {
+    use Operator::*;
+    let (a, b): (&UBig, &UBig) = (operands[0], operands[operands.len() - 1]);
+    let negative = |bits: &UBig| bits.bit(inner as usize - 1);
+    let magnitude = |bits: &UBig| if negative(bits) { negated(bits, inner) } else { bits.clone() };
+    let signed_as = |negative: bool, bits: UBig| if negative { negated(&bits, width) } else { bits };
+    let quotient = |a: &UBig, b: &UBig| if b.is_zero() { ones(width) } else { a / b };
+    let remainder = |a: &UBig, b: &UBig| if b.is_zero() { a.clone() } else { a % b };
+    let amount = || usize::try_from(b).unwrap_or(usize::MAX).min(width as usize);
+    let bits: UBig = match operator {
+        Not => a ^ ones(width),
+        And => a & b,
+        Or => a | b,
+        Xor => a ^ b,
+        Add => a + b,
+        Sub => a + negated(b, width),
+        Mul => a * b,
+        UDiv => quotient(a, b),
+        URem => remainder(a, b),
+        SDiv => signed_as(negative(a) != negative(b), quotient(&magnitude(a), &magnitude(b))),
+        SRem => signed_as(negative(a), remainder(&magnitude(a), &magnitude(b))),
+        Shl => a << amount(),
+        AShr if negative(a) => (a ^ ones(width)) >> amount() ^ ones(width),
+        LShr | AShr => a >> amount(),
+        Concat => a << (width - inner) as usize | b,
+        Extract(low) => a >> low as usize,
+        SignExtend if negative(a) => a | (ones(width) ^ ones(inner)),
+        ZeroExtend | SignExtend => a.clone(),
+        Equal => (a == b).into(),
+        ULess => (a < b).into(),
+        SLess => ((!negative(a), a) < (!negative(b), b)).into(),
+        UMulOverflows => ((a * b).bit_len() > inner as usize).into(),
+        SMulOverflows => {
+            (magnitude(a) * magnitude(b) >= power(inner - 1) + u8::from(negative(a) != negative(b))).into()
+        }
+        Ite => operands[if a.is_one() { 1 } else { 2 }].clone(),
+        Constant(_) | Variable(_) | Apply(_) => unreachable!("a leaf is given its value"),
+    };
+    truncated(bits, width)
+}
+
+struct Instruction {
+    operator: Operator,
+    width: u32,
+    inner: u32,
+    operands: SmallVec<[usize; 3]>,
+    slot: usize,
+}
+
+/// Some terms laid out to be evaluated many times.
+#[derive(Clone)]
+pub struct Program {
+    instructions: Rc<[Instruction]>,
+    slots: Rc<FxHashMap<Term, usize>>,
+    unknowns: Rc<[Term]>,
+    values: Vec<UBig>,
+}
+
+impl Program {
+    pub fn new(terms: &Terms, roots: &[Term]) -> Program {
+        let order: Vec<Term> = terms.cone(roots);
+        let slots: FxHashMap<Term, usize> = order.iter().copied().zip(0..).collect();
+        let values: Vec<UBig> = order.iter().map(|term| terms.value(*term).cloned().unwrap_or_default()).collect();
+        let (unknowns, mut computed): (Vec<Term>, Vec<Term>) =
+            order.into_iter().partition(|term| terms[*term].operator.is_unknown());
+        computed.retain(|term| terms.value(*term).is_none());
+        let instruction = |term: Term| Instruction {
+            operator: terms[term].operator,
+            width: terms.width(term),
+            inner: terms.width(terms[term].operands[0]),
+            operands: terms[term].operands.iter().map(|operand| slots[operand]).collect(),
+            slot: slots[&term],
+        };
+        let instructions = computed.into_iter().map(instruction).collect();
+        Program { instructions, slots: slots.into(), unknowns: unknowns.into(), values }
+    }
+
+    /// About how many steps of a budget one run takes.
+    pub fn cost(&self) -> u64 {
+        1 + self.instructions.len() as u64 / 32
+    }
+
+    /// Sets an unknown for the next run, if the program has it.
+    pub fn set(&mut self, unknown: Term, bits: UBig) {
+        if let Some(slot) = self.slots.get(&unknown) {
+            self.values[*slot] = bits;
+        }
+    }
+
+    pub fn load(&mut self, assignment: &Assignment) -> &mut Program {
+        for unknown in self.unknowns.iter() {
+            self.values[self.slots[unknown]] = assignment.get(unknown).cloned().unwrap_or_default();
+        }
+        self
+    }
+
+    pub fn run(&mut self) -> &Program {
+        for Instruction { operator, width, inner, operands, slot } in self.instructions.iter() {
+            let value = |at: usize| &self.values[operands[at.min(operands.len() - 1)]];
+            self.values[*slot] = apply(*operator, *width, *inner, &[value(0), value(1), value(2)]);
+        }
+        self
+    }
+
+    pub fn value(&self, term: Term) -> &UBig {
+        &self.values[self.slots[&term]]
+    }
+
+    pub fn holds(&self, condition: Term) -> bool {
+        self.value(condition).is_one()
+    }
+}
+
+impl Terms {
+    pub fn holds(&self, condition: Term, assignment: &Assignment) -> bool {
+        Program::new(self, &[condition]).load(assignment).run().holds(condition)
+    }
+}

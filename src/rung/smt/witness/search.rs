@@ -1,0 +1,123 @@
+//! Looks for a witness that rules out a given assignment, and as many like it as possible.
+
+use super::{Solver, Witness};
+use crate::budget::Budget;
+use crate::rung::smt::decide::Points;
+use crate::rung::smt::terms::{Assignment, Program, Term, Terms, language::named_constant};
+use indexmap::IndexSet;
+use std::time::Instant;
+
+const POINTS_WANTED: usize = 32;
+const POINTS_TRIED: usize = 256;
+const MOST_CANDIDATES: usize = 32;
+/// The steps that one search may take.
+const EFFORT: u64 = 20_000;
+
+/// The goal and the candidate terms, ready to be evaluated at each point.
+struct Trial {
+    goal: Term,
+    variables: Vec<Term>,
+    /// For each point, the goal with that point loaded, and the values of the candidates there.
+    points: Vec<(Program, Program)>,
+}
+
+impl Trial {
+    /// How many points the witness rules out. The first counts for more than all the others.
+    fn score(&mut self, witness: &Witness, to_beat: usize, budget: &Budget) -> usize {
+        let (count, mut score): (usize, usize) = (self.points.len(), 2 * self.points.len() - 1);
+        for (at, (goal, candidates)) in self.points.iter_mut().enumerate() {
+            self.variables
+                .iter()
+                .zip(witness)
+                .for_each(|(variable, term)| goal.set(*variable, candidates.value(*term).clone()));
+            if goal.run().holds(self.goal) {
+                score -= if at == 0 { count } else { 1 };
+            }
+            if budget.spend(goal.cost()).is_err() || score <= to_beat {
+                return 0;
+            }
+        }
+        score
+    }
+}
+
+impl Solver<'_, '_, '_> {
+    /// Changes the `free` choices of `start`, a few at a time, for as long as that rules out more points.
+    pub(super) fn search(
+        &mut self,
+        start: &Witness,
+        free: &[bool],
+        group: usize,
+        point: &Assignment,
+        budget: &Budget,
+    ) -> Option<Witness> {
+        let (began, budget): (Instant, Budget) = (Instant::now(), budget.counted(EFFORT));
+        let candidates: Vec<Vec<Term>> =
+            (0..start.len()).map(|at| if free[at] { self.candidates(at) } else { Vec::new() }).collect();
+        let mut trial: Trial = self.trial(&[&candidates.concat()[..], start].concat(), group, point, &budget);
+        let (mut best, mut score): (Witness, usize) = (start.clone(), trial.score(start, 0, &budget));
+        let (source, perfect) = (&self.problem.source, 2 * trial.points.len() - 1);
+        let mut improved: bool = true;
+        while std::mem::take(&mut improved) {
+            for (at, candidate) in
+                candidates.iter().enumerate().flat_map(|(at, own)| own.iter().map(move |term| (at, *term)))
+            {
+                let alike =
+                    |other: usize| source[other].origin == source[at].origin && candidates[other].contains(&candidate);
+                let moves: [&dyn Fn(usize) -> bool; 2] = [&alike, &|other| other == at];
+                for moved in moves.into_iter().skip(usize::from((0..at).any(alike))) {
+                    let witness: Witness =
+                        (0..best.len()).map(|other| if moved(other) { candidate } else { best[other] }).collect();
+                    let own: usize =
+                        if witness == best || score == perfect { 0 } else { trial.score(&witness, score, &budget) };
+                    if own > score {
+                        (best, score, improved) = (witness, own, true);
+                    }
+                }
+            }
+        }
+        self.decider.stats.record("witness search", began);
+        (score >= trial.points.len()).then_some(best)
+    }
+
+    fn candidates(&mut self, at: usize) -> Vec<Term> {
+        let (problem, terms): (_, &mut Terms) = (&self.problem, &mut self.decider.terms);
+        let (choice, width) = (problem.source[at], terms.width(problem.source[at].variable));
+        let kin =
+            problem.target.iter().filter(|other| other.origin == choice.origin).map(|other| problem.term_for(other));
+        let mut found: IndexSet<Term> = kin.take(MOST_CANDIDATES / 2).collect();
+        found.insert(problem.inputs.pilot(terms, choice.origin));
+        let constants =
+            ["zero", "ones", "one", "smin", "smax"].into_iter().filter_map(|name| named_constant(name, width));
+        found.extend(constants.map(|bits| terms.constant(width, bits)));
+        let others = problem.suggestions.iter().copied().chain(problem.inputs.lanes.iter().map(|lane| lane.bits));
+        found.extend(others.filter(|term| terms.width(*term) == width).take(MOST_CANDIDATES));
+        found.into_iter().filter(|term| !self.early[at] || !self.mentions_reads(*term)).take(MOST_CANDIDATES).collect()
+    }
+
+    /// `point`, and others near and far that the group's instances do not yet rule out.
+    fn trial(&self, candidates: &[Term], group: usize, point: &Assignment, budget: &Budget) -> Trial {
+        let (terms, goal, group) = (&self.decider.terms, self.problem.goal, &self.groups[group]);
+        let (mut open, mut points) = (Program::new(terms, &[group.query]), Points::new(terms, goal));
+        let cost: u64 = open.cost();
+        let varied = (0..POINTS_TRIED).take_while(|_| budget.spend(cost).is_ok() && budget.left() > EFFORT / 2);
+        let still_open =
+            varied.map(|at| points.vary(point.clone(), if at % 2 == 0 { 1.0 } else { 0.3 })).filter(|point| {
+                open.load(point);
+                group
+                    .reads
+                    .iter()
+                    .for_each(|(read, copy)| open.set(*copy, point.get(read).cloned().unwrap_or_default()));
+                open.run().holds(group.query)
+            });
+        let programs = (Program::new(terms, &[goal]), Program::new(terms, candidates));
+        let loaded = |point: Assignment| {
+            let (mut goal, mut candidates) = programs.clone();
+            goal.load(&point);
+            candidates.load(&point).run();
+            (goal, candidates)
+        };
+        let points = [point.clone()].into_iter().chain(still_open).take(POINTS_WANTED).map(loaded).collect();
+        Trial { goal, variables: self.problem.source.iter().map(|choice| choice.variable).collect(), points }
+    }
+}

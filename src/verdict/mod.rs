@@ -1,0 +1,193 @@
+//! What the rungs report, and the finished result for a pair.
+
+mod counterexample;
+mod rungs;
+
+pub use counterexample::{Behaviour, Counterexample, Hints, Input, Kind, Lead, Step};
+pub use rungs::{Outcome, Rung, RungReport};
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// The version of the JSON form of a [`Report`].
+pub const SCHEMA: u32 = 1;
+
+/// Gives an enum the lower-case names that it has in JSON, for text too.
+macro_rules! display_as_in_json {
+    ($($kind:ty),*) => {$(
+        impl fmt::Display for $kind {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.pad(serde_json::to_value(self).map_err(|_| fmt::Error)?.as_str().unwrap_or_default())
+            }
+        }
+    )*};
+}
+display_as_in_json!(Verdict, Kind, Outcome, Rung);
+
+/// The answer for one pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The target refines the source on all inputs.
+    Proved,
+    /// A counterexample exists and was confirmed.
+    Refuted,
+    /// No counterexample within the loop bound, and longer runs exist.
+    Bounded,
+    /// Undecided. [`Report::reason`] says why.
+    Unknown,
+    /// The pair uses a construct that rungs does not model.
+    Unsupported,
+    /// Of two modules, only one has the function, or its signature differs.
+    Missing,
+    /// The input is unreadable or invalid, or a rung that was asked for is absent.
+    Error,
+    /// Two rungs disagree, which is a bug in rungs.
+    Conflict,
+}
+
+impl Verdict {
+    /// The status with which `rungs check` exits on this verdict alone.
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Verdict::Proved => 0,
+            Verdict::Refuted => 1,
+            Verdict::Error => 2,
+            Verdict::Bounded | Verdict::Unknown | Verdict::Unsupported | Verdict::Missing => 3,
+            Verdict::Conflict => 4,
+        }
+    }
+}
+
+/// Of several exit statuses, the one with the highest precedence stands.
+pub fn precedence(exit_status: u8) -> usize {
+    [0, 3, 2, 1, 4].iter().position(|status| *status == exit_status).unwrap_or_default()
+}
+
+/// What stood in the way of a verdict. Each message says what to try.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each has its message")]
+pub enum Limit {
+    #[error("out of time; try a larger --timeout")]
+    Time,
+    #[error("out of steps; try a larger --budget")]
+    Steps,
+    #[error("out of memory; try a larger --memory")]
+    Memory,
+    #[error("the check crashed, which is a bug in rungs")]
+    Crash,
+    #[error("too many reads of undef to follow; try --undef none, or make the arguments `noundef`")]
+    UndefReads,
+    #[error("the only counterexamples found could not be replayed in the model")]
+    Replay,
+    #[error("no rung that ran can prove this pair; add `smt` to --rungs")]
+    Evidence,
+}
+
+/// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form.
+    pub schema: u32,
+    /// The file of the source function.
+    pub file: String,
+    /// The source function, without the `@`. Empty when the whole file is in error.
+    pub name: String,
+    /// The file of the target function, when that is another one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_file: Option<String>,
+    /// The target function, without the `@`.
+    pub target_name: String,
+    /// The answer.
+    pub verdict: Verdict,
+    /// Why it is neither `proved` nor `refuted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// For `unknown`, what stood in the way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+    /// The rung that the verdict rests on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decided_by: Option<Rung>,
+    /// The time that the check took.
+    pub millis: u64,
+    /// What a proof or a bounded check took for granted.
+    pub assumptions: Vec<String>,
+    /// The source is undefined or poison on every input, so that anything refines it.
+    pub vacuous: bool,
+    /// The two functions are the same up to names.
+    pub identical: bool,
+    /// What each rung saw.
+    pub rungs: Vec<RungReport>,
+    /// For `refuted`, the smallest counterexample found.
+    pub counterexample: Option<Counterexample>,
+    /// All of them, when more than one was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counterexamples: Vec<Counterexample>,
+    /// What the reader of this verdict should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What seems wrong with another tool: a miscompilation by clang, or Alive2's dissent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) directions: Option<Directions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stats: Option<Stats>,
+}
+
+/// The two verdicts of a check in both ways. The rest of the report describes the one that is `shown`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Directions {
+    pub forward: Verdict,
+    pub backward: Verdict,
+    pub shown: Direction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+/// Where the time of a pair went.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stats {
+    /// The costliest step that the verdict needed.
+    pub decided_by: Option<String>,
+    pub steps: Vec<Timing>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub step: String,
+    pub runs: u64,
+    pub micros: u64,
+}
+
+impl Stats {
+    pub fn record(&mut self, step: &str, since: std::time::Instant) {
+        let at: usize = self.steps.iter().position(|timing| timing.step == step).unwrap_or_else(|| {
+            self.steps.push(Timing { step: step.into(), runs: 0, micros: 0 });
+            self.steps.len() - 1
+        });
+        self.steps[at].runs += 1;
+        self.steps[at].micros += since.elapsed().as_micros() as u64;
+    }
+}
+
+/// Which arguments a check takes to be possibly undef.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Undef {
+    /// An argument without `noundef` is a value, poison, or wholly undef.
+    #[default]
+    Whole,
+    /// An argument without `noundef` is a value or poison.
+    None,
+}
