@@ -4,6 +4,7 @@ mod decide;
 pub mod encode;
 mod refinement;
 pub mod terms;
+mod windows;
 mod witness;
 
 pub use decide::{Method, Recorded, version};
@@ -15,7 +16,11 @@ use crate::verdict::{Input, Lead, Stats, Undef};
 use decide::Decider;
 use encode::{Inputs, Setting};
 use refinement::{Comparison, Cut};
+use std::time::Instant;
 use terms::{FALSE, TRUE, Term};
+
+/// From this many instructions on, most of a function is likely to be unchanged.
+const LONG: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Smt<'p> {
@@ -50,18 +55,27 @@ impl Smt<'_> {
             return Answer::Proved(Method::Identical);
         }
         let mut decider = Decider::new(self.simplify, self.threads, stats);
-        self.prove_with(&mut decider, self.pair.functions(), excluded, budget).unwrap_or_else(Answer::Unknown)
+        let by_windows = |decider: &mut Decider<'_>| {
+            let start = Instant::now();
+            let proved: bool = self.simplify && self.proves_by_windows(decider, &budget.slice(budget.left() / 2));
+            decider.stats.record(Method::Windows.name(), start);
+            proved
+        };
+        let is_long: bool = self.pair.source.instruction_count() >= LONG;
+        if is_long && by_windows(&mut decider) {
+            return Answer::Proved(Method::Windows);
+        }
+        match self.prove_whole(&mut decider, excluded, budget) {
+            Err(Failure::TooManyReads) if !is_long && by_windows(&mut decider) => Answer::Proved(Method::Windows),
+            answer => answer.unwrap_or_else(Answer::Unknown),
+        }
     }
 
-    fn prove_with(
-        &self,
-        decider: &mut Decider<'_>,
-        functions: [&Function; 2],
-        excluded: &[Input],
-        budget: &Budget,
-    ) -> Result<Answer, Failure> {
+    fn prove_whole(&self, decider: &mut Decider<'_>, excluded: &[Input], budget: &Budget) -> Result<Answer, Failure> {
+        let functions: [&Function; 2] = self.pair.functions();
         let whole: Inputs = Inputs::symbolic(&mut decider.terms, functions[0]);
         let reads_undef: bool = self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
+        decider.usual.extend(whole.lanes.iter().flat_map(|lane| [(lane.poison, false), (lane.undef, true)]));
         // Most counterexamples need no undef, and most of the proof without it carries over.
         let stages: Vec<Inputs> = [whole.without_undef()].into_iter().chain(reads_undef.then_some(whole)).collect();
         let mut comparisons: Vec<(Comparison<'_>, Term)> = Vec::new();
@@ -107,7 +121,7 @@ impl Smt<'_> {
         let mut stats = Stats::default();
         let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
         (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
-        _ = self.prove_with(&mut decider, self.pair.functions(), &[], budget);
+        _ = self.prove_whole(&mut decider, &[], budget);
         decider.recorded.unwrap_or_default()
     }
 }

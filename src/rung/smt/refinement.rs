@@ -2,7 +2,7 @@
 
 use super::decide::Decider;
 use super::encode::{Encoded, Failure, Inputs, Setting};
-use super::terms::{FALSE, Program, Term, Terms};
+use super::terms::{FALSE, Program, TRUE, Term, Terms};
 use super::witness::{Problem, Refutation};
 use crate::budget::Budget;
 use crate::ir::{Function, Pair, Scalar};
@@ -35,6 +35,12 @@ impl Encoded {
             .collect()
     }
 
+    /// The ways in which a source can allow a target's result: by giving it, or by being poison or undefined.
+    fn aims(&self, results: impl IntoIterator<Item = Term>) -> Vec<(Term, Term)> {
+        let excuses = self.result.iter().map(|lane| lane.poison).chain([self.undefined]).map(|excuse| (excuse, TRUE));
+        self.result.iter().map(|lane| lane.bits).zip(results).chain(excuses).collect()
+    }
+
     /// Takes the first read of each argument to be the argument's own value, which is unused when it is undef.
     ///
     /// A target that reads each argument once then gives the very query that was proved without undef. This moves
@@ -45,8 +51,10 @@ impl Encoded {
         let map: FxHashMap<Term, Term> =
             arguments.map(|(origin, read)| (*read, inputs.pilot(terms, *origin))).collect();
         let results = self.result.iter_mut().flat_map(|lane| [&mut lane.bits, &mut lane.poison]);
-        let places: Vec<&mut Term> =
-            results.chain([&mut self.undefined, &mut self.traps, &mut self.cut]).chain(&mut self.computed).collect();
+        let places: Vec<&mut Term> = results
+            .chain([&mut self.undefined, &mut self.traps, &mut self.cut])
+            .chain(self.computed.iter_mut().map(|(_, bits)| bits))
+            .collect();
         let mut roots: Vec<Term> = places.iter().map(|place| **place).collect();
         terms.replace_choices(&mut roots, map.clone());
         places.into_iter().zip(roots).for_each(|(place, root)| *place = root);
@@ -97,12 +105,13 @@ impl<'a> Comparison<'a> {
             source: source.choices.clone(),
             target: target.choices.clone(),
             aliases,
+            aims: source.aims(target.result.iter().map(|lane| lane.bits)),
             roots,
             suggestions: target
                 .result
                 .iter()
                 .map(|lane| lane.bits)
-                .chain(target.computed.iter().rev().copied())
+                .chain(target.computed.iter().rev().map(|(_, bits)| *bits))
                 .collect(),
             is_approximate: self.is_approximate(),
         };
@@ -176,6 +185,7 @@ pub fn is_vacuous(decider: &mut Decider<'_>, setting: Setting<'_>, source: &Func
         goal: terms.not(excused),
         inputs: setting.inputs,
         roots: [source.roots(), Vec::new()],
+        aims: source.aims([]),
         source: source.choices,
         target: Vec::new(),
         aliases: Default::default(),

@@ -1,9 +1,12 @@
 //! Decides whether a goal can hold, by the cheapest method that will do.
 
 mod blast;
+mod cases;
 mod circuits;
 mod diagram;
+mod integers;
 mod points;
+mod portfolio;
 pub mod smtlib;
 mod z3;
 
@@ -15,13 +18,18 @@ use super::terms::{Assignment, FALSE, Program, Term, Terms};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::verdict::Stats;
 use blast::{Allowance, Verdict};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smtlib::Prefix;
 use std::time::Instant;
 use z3::{Engine, Query};
 
 const SMALL_DIAGRAM: Allowance = Allowance { per_term: 30_000, in_all: 100_000, factor_bits: 6 };
 const LARGE_DIAGRAM: Allowance = Allowance { per_term: 1_000_000, in_all: 2_000_000, factor_bits: 10 };
+
+const FEW_POINTS: usize = 16;
+const MANY_POINTS: usize = 512;
+/// The most that one attempt to do without Z3 may take.
+const SHORTCUT: u64 = 50 * MILLISECOND;
 
 /// How a query was settled, from the cheapest way to the costliest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,9 +38,11 @@ pub enum Method {
     Terms,
     Points,
     Diagram,
+    Cases,
     Integers,
     Bits,
     Quantifiers,
+    Windows,
 }
 
 impl Method {
@@ -42,6 +52,8 @@ impl Method {
             Method::Terms => "terms",
             Method::Points => "evaluation",
             Method::Diagram => "decision diagram",
+            Method::Cases => "case split",
+            Method::Windows => "windows",
             Method::Integers => "Z3 over integers",
             Method::Bits => "Z3",
             Method::Quantifiers => "Z3 with quantifiers",
@@ -66,6 +78,8 @@ pub struct Decider<'s> {
     /// The costliest method that has settled a query.
     pub hardest: Method,
     pub recorded: Option<Vec<Recorded>>,
+    /// The values that the flags of the input mostly have where a goal holds.
+    pub usual: FxHashMap<Term, bool>,
     unsatisfiable: FxHashSet<Term>,
 }
 
@@ -79,6 +93,7 @@ impl<'s> Decider<'s> {
             stats,
             hardest,
             recorded: None,
+            usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
         }
     }
@@ -117,9 +132,7 @@ impl<'s> Decider<'s> {
             return Some(None);
         }
         self.shortcuts.then_some(())?;
-        let settled = self.by_points(goal, 16, budget).or_else(|| self.by_diagram(goal, &[], SMALL_DIAGRAM, budget));
-        self.unsatisfiable.extend((settled == Some(None)).then_some(goal));
-        settled
+        self.by_points(goal, FEW_POINTS, budget).or_else(|| self.by_diagram_alone(goal, budget))
     }
 
     /// An assignment that makes `goal` hold, if there is one.
@@ -129,19 +142,45 @@ impl<'s> Decider<'s> {
 
     pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {
         let goal: Term = self.prepared(goal);
-        let answer: Answer = self.by_z3(self.query(Engine::Blast, goal, &[]), goal, budget);
-        if answer.is_err()
-            && let Some(d) = std::env::var_os("DUMP")
-        {
-            std::fs::write(d, smtlib::script(&self.terms, goal, &[])).unwrap();
-        }
+        let was_simplifying: bool = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
+        let answer: Answer =
+            if self.shortcuts { self.by_alternatives(goal, budget) } else { self.by_portfolio(vec![goal], budget) };
+        self.terms.simplifying = was_simplifying;
         self.unsatisfiable.extend((answer == Ok(None)).then_some(goal));
         answer
     }
 
+    fn by_alternatives(&mut self, goal: Term, budget: &Budget) -> Answer {
+        if let Some(point) = self.by_points(goal, MANY_POINTS, budget) {
+            return Ok(point);
+        }
+        let mut hard: Vec<Term> = Vec::new();
+        for way in cases::alternatives(&mut self.terms, goal) {
+            let mut settled = (way != goal).then(|| self.by_diagram_alone(way, budget)).flatten();
+            let swept: Term = if settled.is_none() { self.swept(way, &budget.slice(SHORTCUT)) } else { way };
+            settled = settled.or_else(|| (swept != way).then(|| self.by_diagram_alone(swept, budget))?);
+            match settled.or_else(|| self.by_cases(swept, 0, &budget.slice(SHORTCUT))) {
+                Some(None) => {}
+                Some(point) => return Ok(point),
+                None => hard.push(swept),
+            }
+        }
+        self.by_portfolio(hard, budget)
+    }
+
+    fn by_diagram_alone(&mut self, goal: Term, budget: &Budget) -> Option<Option<Assignment>> {
+        if self.unsatisfiable.contains(&goal) {
+            return Some(None);
+        }
+        let settled = self.by_diagram(goal, &[], SMALL_DIAGRAM, budget);
+        self.unsatisfiable.extend((settled == Some(None)).then_some(goal));
+        settled
+    }
+
     fn by_points(&mut self, goal: Term, count: usize, budget: &Budget) -> Option<Option<Assignment>> {
         self.attempt(Method::Points, |this| {
-            let (mut program, mut points) = (Program::new(&this.terms, &[goal]), Points::new(&this.terms, goal));
+            let (mut program, mut points) =
+                (Program::new(&this.terms, &[goal]), Points::new(&this.terms, goal, &this.usual));
             let (cost, budget): (u64, Budget) = (program.cost(), budget.counted(count as u64 * 16));
             let tried = (0..count).take_while(|_| budget.spend(cost).is_ok());
             tried
@@ -170,13 +209,6 @@ impl<'s> Decider<'s> {
         let unknowns =
             terms.unknowns(&[goal]).into_iter().map(|term| (term, smtlib::symbol(terms, term), terms.width(term)));
         Query { engine, script: smtlib::script(terms, goal, prefix), unknowns: unknowns.collect() }
-    }
-
-    fn by_z3(&mut self, query: Query, goal: Term, budget: &Budget) -> Answer {
-        self.attempt(Method::Bits, |this| {
-            query.solve(budget).ok().filter(|point| point.as_ref().is_none_or(|point| this.terms.holds(goal, point)))
-        })
-        .ok_or(Failure::Exhausted)
     }
 
     /// By a decision diagram alone. An assignment gives the unknowns that `prefix` does not bind.

@@ -3,20 +3,28 @@
 use crate::rung::smt::terms::{Assignment, Term, Terms, fold};
 use dashu_int::UBig;
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 
 pub struct Points {
     unknowns: Vec<(Term, u32)>,
     constants: Vec<UBig>,
+    usual: FxHashMap<Term, bool>,
     rng: Rng,
 }
 
 impl Points {
-    pub fn new(terms: &Terms, goal: Term) -> Points {
+    /// `usual` gives some flags the value that they mostly have: a poison argument makes most goals plainly false.
+    pub fn new(terms: &Terms, goal: Term, usual: &FxHashMap<Term, bool>) -> Points {
         let cone: Vec<Term> = terms.cone(&[goal]);
-        let unknowns =
-            cone.iter().filter(|term| terms[**term].operator.is_unknown()).map(|term| (*term, terms.width(*term)));
-        let constants = cone.iter().filter_map(|term| terms.value(*term).cloned()).chain([UBig::ZERO, UBig::ONE]);
-        Points { unknowns: unknowns.collect(), constants: constants.collect(), rng: Rng::with_seed(cone.len() as u64) }
+        let mut points =
+            Points::over(terms, cone.iter().copied().filter(|term| terms[*term].operator.is_unknown()).collect());
+        points.constants.extend(cone.iter().filter_map(|term| terms.value(*term).cloned()));
+        Points { usual: usual.clone(), ..points }
+    }
+
+    pub fn over(terms: &Terms, unknowns: Vec<Term>) -> Points {
+        let unknowns: Vec<(Term, u32)> = unknowns.into_iter().map(|term| (term, terms.width(term))).collect();
+        Points { unknowns, constants: vec![UBig::ZERO, UBig::ONE], usual: FxHashMap::default(), rng: Rng::with_seed(1) }
     }
 
     fn draw(&mut self, width: u32, point: &Assignment) -> UBig {
@@ -43,9 +51,12 @@ impl Points {
     pub fn vary(&mut self, mut point: Assignment, chance: f32) -> Assignment {
         for at in 0..self.unknowns.len() {
             let (unknown, width) = self.unknowns[at];
-            // A flag, such as one for poison, is changed less often: most settings make a goal plainly false.
-            if self.rng.f32() < if width == 1 { chance / 4.0 } else { chance } {
-                let bits: UBig = if width == 1 { self.rng.bool().into() } else { self.draw(width, &point) };
+            if self.rng.f32() < chance {
+                let bits: UBig = match self.usual.get(&unknown) {
+                    Some(usual) => (*usual != (self.rng.u8(..6) == 0)).into(),
+                    None if width == 1 => self.rng.bool().into(),
+                    None => self.draw(width, &point),
+                };
                 point.insert(unknown, bits);
             }
         }

@@ -3,7 +3,7 @@
 use crate::budget::Budget;
 use crate::rung::smt::encode::Failure;
 use crate::rung::smt::terms::{Assignment, Term};
-use dashu_int::UBig;
+use dashu_int::{IBig, UBig, ops::RemEuclid};
 use std::sync::Mutex;
 use z3::ast::{BV, Bool, Int};
 use z3::{Config, Context, Model, Params, SatResult, Solver, StatisticsValue, Tactic};
@@ -54,7 +54,11 @@ fn solver(engine: Engine) -> Solver {
 fn value(model: &Model, engine: Engine, symbol: &str, width: u32) -> Option<UBig> {
     let text: String = match (width, engine) {
         (1, _) => return model.eval(&Bool::new_const(symbol), true)?.as_bool().map(UBig::from),
-        (_, Engine::Arithmetic) => model.eval(&Int::new_const(symbol), true)?.to_string(),
+        (_, Engine::Arithmetic) => {
+            let number: IBig =
+                model.eval(&Int::new_const(symbol), true)?.to_string().replace(['(', ' ', ')'], "").parse().ok()?;
+            return Some(number.rem_euclid(IBig::ONE << width as usize));
+        }
         _ => model.eval(&BV::new_const(symbol, width), true)?.to_string(),
     };
     UBig::from_str_with_radix_prefix(&text.replace('#', "0")).ok().map(|(bits, _)| bits)
@@ -111,7 +115,7 @@ impl Query {
 }
 
 /// Solves each query on a thread of its own, and stops the others once `settles` accepts the answer of one.
-pub fn race(queries: &[&Query], budget: &Budget, settles: impl Fn(usize, &Answer) -> bool) -> Option<(usize, Answer)> {
+pub fn race(queries: &[Query], budget: &Budget, settles: impl Fn(&Answer) -> bool) -> Option<(usize, Answer)> {
     let (answers, answered) = std::sync::mpsc::channel::<(usize, Answer)>();
     let over: Mutex<bool> = Mutex::new(false);
     let is_over = || over.lock().map_or(true, |over| *over);
@@ -136,7 +140,7 @@ pub fn race(queries: &[&Query], budget: &Budget, settles: impl Fn(usize, &Answer
             });
         }
         drop(answers);
-        let winner = answered.iter().find(|(at, answer)| settles(*at, answer));
+        let winner = answered.iter().find(|(_, answer)| settles(answer));
         _ = over.lock().map(|mut over| *over = true);
         winner
     })

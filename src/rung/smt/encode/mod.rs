@@ -42,6 +42,9 @@ pub struct InputLane {
 #[derive(Clone, Debug)]
 pub struct Inputs {
     pub lanes: Vec<InputLane>,
+    /// An undef lane is some unknown set of values, and not all of them. The source's reads can then only be
+    /// witnessed by the target's.
+    pub are_partly_undef: bool,
 }
 
 impl Inputs {
@@ -59,21 +62,25 @@ impl Inputs {
                 lanes.push(InputLane { bits: terms.variable(name.into(), *width), poison, undef });
             }
         }
-        Inputs { lanes }
+        Inputs { lanes, are_partly_undef: false }
     }
 
     pub fn given(terms: &mut Terms, source: &Function, input: &[Scalar]) -> Inputs {
         let truth = |holds: bool| if holds { TRUE } else { FALSE };
         let lane = |(width, scalar): (u32, &Scalar)| InputLane {
-            bits: terms.constant(width, scalar.int().cloned().unwrap_or_default()),
+            // An undef lane's bits stand for one of its reads.
+            bits: match scalar {
+                Scalar::Undef => terms.variable("undef".into(), width),
+                _ => terms.constant(width, scalar.int().cloned().unwrap_or_default()),
+            },
             poison: truth(*scalar == Scalar::Poison),
             undef: truth(*scalar == Scalar::Undef),
         };
-        Inputs { lanes: source.input_lanes().into_iter().zip(input).map(lane).collect() }
+        Inputs { lanes: source.input_lanes().into_iter().zip(input).map(lane).collect(), are_partly_undef: false }
     }
 
     pub fn without_undef(&self) -> Inputs {
-        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { undef: FALSE, ..*lane }).collect() }
+        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { undef: FALSE, ..*lane }).collect(), ..*self }
     }
 }
 
@@ -96,7 +103,7 @@ pub struct Encoded {
     pub first_reads: Vec<(Origin, Term)>,
     pub frozen: Vec<(ValueId, Term)>,
     /// The bits of its values, from which to guess witnesses.
-    pub computed: Vec<Term>,
+    pub computed: Vec<(ValueId, Term)>,
     /// If there are any, they are approximated in a way that keeps proofs, but not counterexamples.
     pub roundings: Vec<Rounding>,
 }
@@ -179,7 +186,11 @@ impl Setting<'_> {
             first_reads: choices.first_reads(),
             choices: choices.made,
             frozen: choices.frozen,
-            computed: values.iter().flatten().flat_map(|value| &value.lanes).map(|lane| lane.bits).collect(),
+            computed: values
+                .iter()
+                .enumerate()
+                .flat_map(|(id, value)| value.iter().flat_map(|own| &own.lanes).map(move |lane| (id, lane.bits)))
+                .collect(),
             roundings,
         })
     }

@@ -4,6 +4,7 @@
 
 use super::{Node, Operator, Term, Terms, fold};
 use dashu_int::UBig;
+use dashu_int::ops::{BitTest, PowerOfTwo};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::{collections::BTreeMap, rc::Rc};
@@ -167,8 +168,12 @@ impl Terms {
     fn polynomial_of_node(&mut self, node: &Node) -> Option<Polynomial> {
         use Operator::*;
         let (width, first, last) = (node.width, node.operands[0], node.operands[node.operands.len() - 1]);
+        let low_mask: Option<usize> =
+            self.value(last).filter(|bits| (*bits + 1u8).is_power_of_two()).map(UBig::bit_len);
         // At one bit, truth tables do better.
-        if width == 1 || !matches!(node.operator, Add | Sub | Mul | Not | Shl | URem | SRem) {
+        if width == 1
+            || !matches!((node.operator, low_mask), (Add | Sub | Mul | Not | Shl | URem | SRem, _) | (And, Some(_)))
+        {
             return None;
         }
         let (a, b): (Rc<Polynomial>, Rc<Polynomial>) = (self.polynomial(first), self.polynomial(last));
@@ -177,6 +182,11 @@ impl Terms {
             Sub => a.plus(&b.negated()),
             Mul => a.times(&b),
             Not => a.negated().plus(&Polynomial::constant(width, fold::ones(width))),
+            And => {
+                let (bits, unit): (Term, UBig) = (self.constant(width, low_mask?), fold::power(low_mask? as u32));
+                let high: Term = self.binary(LShr, first, bits);
+                a.plus(&self.polynomial(high).times(&Polynomial::constant(width, unit)).negated())
+            }
             Shl if self.value(first).is_some_and(UBig::is_one) => return None,
             Shl => {
                 let one: Term = self.constant(width, 1u8);

@@ -6,6 +6,7 @@
 //! that satisfies one is either a counterexample, or shows which witness to try next.
 
 mod guess;
+mod invert;
 mod search;
 
 use super::decide::Decider;
@@ -28,6 +29,8 @@ pub struct Problem<'a> {
     pub aliases: FxHashMap<Term, Term>,
     /// What each function does, for comparing their shapes.
     pub roots: [Vec<Term>; 2],
+    /// Terms of the source, each with a value that would make the goal fail.
+    pub aims: Vec<(Term, Term)>,
     /// The target's result, and then its other values.
     pub suggestions: Vec<Term>,
     /// The goal applies unknown functions, which no quantifier can cross.
@@ -94,7 +97,8 @@ impl Solver<'_, '_, '_> {
         let first: Witness = self.first_guess();
         self.add(first);
         let (goal, prefix) = (self.problem.goal, self.problem.prefix());
-        let may_quantify: bool = !self.problem.is_approximate && !self.problem.source.is_empty();
+        let may_quantify: bool =
+            !self.problem.is_approximate && !self.problem.inputs.are_partly_undef && !self.problem.source.is_empty();
         // Values that a quantified query found to be a counterexample. The instances then only supply the reads.
         let mut pinned = Assignment::default();
         for round in 1usize.. {
@@ -194,6 +198,9 @@ impl Solver<'_, '_, '_> {
             let start: Witness = self.groups[group].last.clone();
             if let Some(witness) = self.search(&start, &late, group, point, budget) {
                 return Ok(Some(witness));
+            }
+            if self.problem.inputs.are_partly_undef {
+                return Ok(None);
             }
             if let Some(constants) = self.choices_that_explain(&start, &late, std::slice::from_ref(point), budget)? {
                 return Ok(Some(self.search(&constants, &late, group, point, budget).unwrap_or(constants)));

@@ -10,6 +10,7 @@ use std::time::Instant;
 const POINTS_WANTED: usize = 32;
 const POINTS_TRIED: usize = 256;
 const MOST_CANDIDATES: usize = 32;
+const PLANS: u64 = 12;
 /// The steps that one search may take.
 const EFFORT: u64 = 20_000;
 
@@ -49,12 +50,15 @@ impl Solver<'_, '_, '_> {
         free: &[bool],
         group: usize,
         point: &Assignment,
-        budget: &Budget,
+        whole_budget: &Budget,
     ) -> Option<Witness> {
-        let (began, budget): (Instant, Budget) = (Instant::now(), budget.counted(EFFORT));
+        let (began, budget): (Instant, Budget) = (Instant::now(), whole_budget.counted(EFFORT));
         let candidates: Vec<Vec<Term>> =
             (0..start.len()).map(|at| if free[at] { self.candidates(at) } else { Vec::new() }).collect();
-        let mut trial: Trial = self.trial(&[&candidates.concat()[..], start].concat(), group, point, &budget);
+        let plans: u64 = if self.problem.inputs.are_partly_undef { 0 } else { PLANS };
+        let plans: IndexSet<Witness> = (0..plans).map(|seed| self.inverted(start, free, seed)).collect();
+        let mentioned: Vec<Term> = candidates.iter().chain(&plans).chain([start]).flatten().copied().collect();
+        let mut trial: Trial = self.trial(&mentioned, group, point, &budget);
         let (mut best, mut score): (Witness, usize) = (start.clone(), trial.score(start, 0, &budget));
         let (source, perfect) = (&self.problem.source, 2 * trial.points.len() - 1);
         let mut improved: bool = true;
@@ -76,6 +80,13 @@ impl Solver<'_, '_, '_> {
                 }
             }
         }
+        // Copies make the simplest query, so a plan must do better than they to be taken.
+        for plan in plans {
+            let own: usize = trial.score(&plan, score, whole_budget);
+            if own > score {
+                (best, score) = (plan, own);
+            }
+        }
         self.decider.stats.record("witness search", began);
         (score >= trial.points.len()).then_some(best)
     }
@@ -87,6 +98,9 @@ impl Solver<'_, '_, '_> {
             problem.target.iter().filter(|other| other.origin == choice.origin).map(|other| problem.term_for(other));
         let mut found: IndexSet<Term> = kin.take(MOST_CANDIDATES / 2).collect();
         found.insert(problem.inputs.pilot(terms, choice.origin));
+        if problem.inputs.are_partly_undef {
+            return found.into_iter().collect();
+        }
         let constants =
             ["zero", "ones", "one", "smin", "smax"].into_iter().filter_map(|name| named_constant(name, width));
         found.extend(constants.map(|bits| terms.constant(width, bits)));
@@ -98,7 +112,8 @@ impl Solver<'_, '_, '_> {
     /// `point`, and others near and far that the group's instances do not yet rule out.
     fn trial(&self, candidates: &[Term], group: usize, point: &Assignment, budget: &Budget) -> Trial {
         let (terms, goal, group) = (&self.decider.terms, self.problem.goal, &self.groups[group]);
-        let (mut open, mut points) = (Program::new(terms, &[group.query]), Points::new(terms, goal));
+        let (mut open, mut points) =
+            (Program::new(terms, &[group.query]), Points::new(terms, goal, &self.decider.usual));
         let cost: u64 = open.cost();
         let varied = (0..POINTS_TRIED).take_while(|_| budget.spend(cost).is_ok() && budget.left() > EFFORT / 2);
         let still_open =
