@@ -26,13 +26,19 @@
 //! ```
 
 mod batch;
+mod battery;
 mod budget;
 #[doc(hidden)]
 pub mod cli;
+mod fuzz;
 mod input;
+#[doc(hidden)]
+pub mod internals;
 mod ir;
 mod ladder;
 mod llvm;
+mod mutate;
+mod reduce;
 mod report;
 mod rung;
 mod verdict;

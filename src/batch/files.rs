@@ -86,7 +86,7 @@ impl Source {
 
 impl Files {
     /// `-` is standard input, and a folder stands for the IR under it.
-    pub fn new(paths: &[PathBuf], options: Options) -> Files {
+    pub fn new(paths: &[PathBuf], functions: &[String], options: Options) -> Files {
         let units: Vec<Vec<Source>> = match paths {
             [old, new] if !old.is_dir() && !new.is_dir() => vec![vec![Source::at(old), Source::at(new)]],
             _ => paths
@@ -95,7 +95,8 @@ impl Files {
                 .map(|own| vec![own])
                 .collect(),
         };
-        Files { units, functions: Vec::new(), options, wanted: Wanted::default() }
+        let functions: Vec<String> = functions.iter().map(|name| name.trim_start_matches('@').into()).collect();
+        Files { units, functions, options, wanted: Wanted::default() }
     }
 
     fn cases(&self, unit: usize) -> Vec<Case> {
@@ -127,7 +128,7 @@ impl From<Report> for Checked {
 }
 
 /// The report on a pair whose worker is gone. `heading` comes from [`ladder::unchecked`].
-pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
+fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
     let (limit, reason): (Limit, String) = match loss {
         Loss::Time => (Limit::Time, Limit::Time.to_string()),
         Loss::Memory => (Limit::Memory, Limit::Memory.to_string()),

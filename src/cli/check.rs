@@ -7,7 +7,7 @@ use crate::batch::files::{Checked, Files, Wanted};
 use crate::batch::{self, Ended};
 use crate::ladder::Options;
 use crate::report::{self, Summary};
-use crate::verdict::{self, Report, Verdict};
+use crate::verdict::{Report, Verdict};
 use clap::{Args, ValueEnum};
 use std::{ops::ControlFlow, path::PathBuf};
 
@@ -73,8 +73,8 @@ impl Check {
     pub fn run(self) -> Result<u8, Failure> {
         let Check { paths, mut output, func, both_ways, counterexamples, stats, settings } = self;
         let prepared: Prepared = settings.prepare(&[])?;
-        let mut files = Files::new(&paths, Options { both_ways, counterexamples, stats, ..prepared.options.clone() });
-        files.functions = func.iter().map(|name| name.trim_start_matches('@').into()).collect();
+        let mut files =
+            Files::new(&paths, &func, Options { both_ways, counterexamples, stats, ..prepared.options.clone() });
         files.wanted = Wanted {
             pin: output.pin.is_some(),
             repro: output.emit_repro.is_some(),
@@ -114,7 +114,7 @@ impl Check {
             Format::Text => terminal.out(&format!("{closing}\n"))?,
             Format::Json => terminal.note(&closing),
         }
-        Ok(status_of(ended, statuses.into_iter().max_by_key(|status| verdict::precedence(*status)).unwrap_or(0)))
+        Ok(status_of(ended, statuses))
     }
 }
 

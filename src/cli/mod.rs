@@ -1,14 +1,19 @@
 //! The command line.
 
 mod backends;
+mod battery;
 mod check;
+mod fuzz;
+mod reduce;
 mod settings;
 mod terminal;
 
 use crate::batch::Ended;
+use crate::battery::Flaw;
+use crate::input::{InputError, Module};
 use crate::report;
 use crate::rung::process::Absent;
-use crate::verdict::Verdict;
+use crate::verdict::{self, Verdict};
 use clap::{CommandFactory, Parser};
 use std::{io, path::PathBuf, process::ExitCode};
 use terminal::Terminal;
@@ -22,6 +27,17 @@ enum Command {
     /// Check that each target refines its source
     #[command(after_help = EXIT_STATUSES)]
     Check(check::Check),
+    /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your own rewrite
+    Battery(battery::Battery),
+    /// Check generated pairs on every rung, in search of a disagreement between them
+    Fuzz(fuzz::Fuzz),
+    /// Make a pair smaller while its verdict, and the kind of its counterexample, stay
+    Reduce(reduce::Reduce),
+    /// Print the functions of a file as rungs reads them
+    Show {
+        /// A .ll or .bc file
+        file: PathBuf,
+    },
     /// List the rungs: their versions, what each establishes, and what it is blind to
     Backends(backends::Backends),
     /// Print a script that completes this command in a shell
@@ -39,6 +55,12 @@ enum Failure {
     Unwritable { path: PathBuf, cause: io::Error },
     #[error("no pair has a function named @{0}; --func takes a name such as src2")]
     NoSuchFunction(String),
+    #[error("there are {0} pairs, and this takes one; choose it with --func")]
+    SeveralPairs(u64),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Battery(Flaw),
     #[error(transparent)]
     System(#[from] io::Error),
 }
@@ -48,7 +70,7 @@ impl Failure {
     fn report(self, terminal: &Terminal) -> u8 {
         match self {
             Failure::System(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
-                status_of(Ended::Signalled(signal_hook::consts::SIGPIPE as u8), 0)
+                status_of(Ended::Signalled(signal_hook::consts::SIGPIPE as u8), [])
             }
             failure => {
                 terminal.note(&report::error(&failure.to_string()));
@@ -58,15 +80,24 @@ impl Failure {
     }
 }
 
-/// As a shell reports a program that a signal ended.
-fn status_of(ended: Ended, otherwise: u8) -> u8 {
-    if let Ended::Signalled(number) = ended { 128 + number } else { otherwise }
+/// The status that takes precedence or, after a signal, the one that a shell would report.
+fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
+    match ended {
+        Ended::Signalled(number) => 128 + number,
+        _ => statuses.into_iter().max_by_key(|status| verdict::precedence(*status)).unwrap_or(0),
+    }
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let status: Result<u8, Failure> = match Command::parse() {
         Command::Check(check) => check.run(),
+        Command::Battery(battery) => battery.run(),
+        Command::Fuzz(fuzz) => fuzz.run(),
+        Command::Reduce(reduce) => reduce.run(),
+        Command::Show { file } => Module::read(file)
+            .map_err(Failure::from)
+            .and_then(|module| Ok(Terminal::default().out(&module.listing()).map(|()| 0)?)),
         Command::Backends(backends) => backends.run(),
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();

@@ -80,6 +80,17 @@ impl Module {
         }
     }
 
+    /// The functions as they were read, under a comment on each that is unsupported.
+    pub(crate) fn listing(&self) -> String {
+        let unsupported = |own: &llvm::Definition| {
+            Some(format!("; @{} has {}\n", crate::ir::quoted(&own.name), own.function.as_ref().err()?))
+        };
+        let functions: Vec<_> =
+            self.ir.functions.iter().map(|function| (function.name.as_str(), &**function)).collect();
+        self.definitions.iter().filter_map(unsupported).collect::<String>()
+            + &crate::ir::Function::module_text(&functions)
+    }
+
     /// Reads a `.ll` or `.bc` file.
     pub fn read(path: impl AsRef<Path>) -> Result<Module, InputError> {
         let file: String = path.as_ref().display().to_string();

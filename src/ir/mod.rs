@@ -1,5 +1,6 @@
 //! An owned, plain form of a function. It holds what was read and gives none of it a meaning.
 
+mod edit;
 mod flow;
 mod op;
 mod pair;
@@ -268,6 +269,15 @@ impl Terminator {
             Terminator::Return(value) => value.as_mut(),
             Terminator::Branch { condition: value, .. } | Terminator::Switch { value, .. } => Some(value),
             Terminator::Jump(_) | Terminator::Unreachable => None,
+        }
+    }
+
+    pub fn successors_mut(&mut self) -> Vec<&mut BlockId> {
+        match self {
+            Terminator::Return(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Jump(to) => vec![to],
+            Terminator::Branch { then, otherwise, .. } => vec![then, otherwise],
+            Terminator::Switch { default, cases, .. } => cases.iter_mut().map(|(_, to)| to).chain([default]).collect(),
         }
     }
 

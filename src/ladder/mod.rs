@@ -8,11 +8,13 @@ mod options;
 mod reconcile;
 mod shrink;
 
+pub use climb::{model, smt};
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;
 use crate::input::{Case, Subject};
 use crate::ir::{Pair, quoted};
+use crate::rung::clang::Compiled;
 use crate::verdict::{self, Direction, Directions, Report, Verdict};
 use climb::Climb;
 use options::Programs;
@@ -34,6 +36,15 @@ pub fn check(case: &Case, options: &Options) -> Report {
         }
     };
     Report { millis: start.elapsed().as_millis() as u64, ..report }
+}
+
+/// Compiles the module that these cases share ahead of their checks, whose time it then does not take. Returns false
+/// if the `clang` rung was asked for and declines it.
+pub fn compiles(cases: &[Case], options: &Options) -> bool {
+    let (program, pair) = (options.programs().ok().and_then(|own| own.clang), cases.iter().find_map(Case::pair));
+    program.zip(pair).is_none_or(|(program, pair)| {
+        Compiled::new(&program, &options.workshop, pair, &Budget::of_steps(u64::MAX)).is_ok()
+    })
 }
 
 /// The report on a case that no rung has seen.

@@ -1,5 +1,6 @@
 //! Text for people, from finished results. It carries colours, which the stream takes out where they are not wanted.
 
+pub mod battery;
 mod counterexample;
 mod summary;
 

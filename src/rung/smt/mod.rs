@@ -116,6 +116,15 @@ impl Smt<'_> {
         refinement::is_vacuous(&mut decider, self.setting(&inputs, budget), &self.pair.source)
     }
 
+    /// How many terms the two functions take, undef included.
+    pub fn term_count(&self, budget: &Budget) -> Result<usize, Failure> {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(self.simplify, 1, &mut stats);
+        let inputs: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
+        Comparison::new(&mut decider, self.setting(&inputs, budget), self.pair.functions())?;
+        Ok(decider.terms.count())
+    }
+
     /// The queries of a check, as the encodings give them, so that another solver need trust no simplification.
     pub fn queries(&self, budget: &Budget) -> Vec<Recorded> {
         let mut stats = Stats::default();

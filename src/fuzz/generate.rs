@@ -1,0 +1,277 @@
+//! Seeded, well-typed functions over everything that rungs models, on domains small enough to enumerate.
+
+use crate::ir::{
+    Attributes, Block, BlockId, Compute, Definition, Form, Function, Op, Parameter, Range, Scalar, Terminator, Type,
+    ValueId,
+};
+use fastrand::Rng;
+
+const MOST_INPUT_BITS: u32 = 9;
+
+struct Generator<'r> {
+    rng: &'r mut Rng,
+    function: Function,
+    block: BlockId,
+    /// The values that dominate the end of `block`.
+    available: Vec<ValueId>,
+    /// The width of most values.
+    width: u32,
+}
+
+pub fn function(rng: &mut Rng) -> Function {
+    let width: u32 = [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)];
+    let mut generator = Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width };
+    generator.parameters();
+    generator.new_block();
+    generator.instructions(3);
+    match generator.rng.u8(..12) {
+        0..=2 => generator.diamond(),
+        3 => generator.counted_loop(),
+        _ => {}
+    }
+    generator.instruction();
+    generator.finish()
+}
+
+impl Generator<'_> {
+    fn one_in(&mut self, count: u8) -> bool {
+        self.rng.u8(..count) == 0
+    }
+
+    fn bits(&mut self, width: u32) -> u64 {
+        let all: u64 = u64::MAX >> (64 - width.min(64));
+        [0, 1, 1, 2, all, all >> 1, all ^ all >> 1, u64::from(width) - 1, self.rng.u64(..), self.rng.u64(..)]
+            [self.rng.usize(..10)]
+            & all
+    }
+
+    fn range(&mut self, width: u32) -> Option<Range> {
+        let (start, end): (u64, u64) = (self.bits(width), self.bits(width));
+        (start != end).then(|| Range { start: start.into(), end: end.into() })
+    }
+
+    fn attributes(&mut self, ty: &Type, rarity: u8) -> Attributes {
+        let range: Option<Range> =
+            if let (Type::Int(width), true) = (ty, self.one_in(3 * rarity)) { self.range(*width) } else { None };
+        Attributes { noundef: *ty != Type::Void && self.one_in(rarity), range, abi: Vec::new() }
+    }
+
+    fn parameters(&mut self) {
+        let mut room: u32 = MOST_INPUT_BITS;
+        for name in ["x", "y", "z"].into_iter().take(self.rng.usize(1..=3)) {
+            let ty: Type = match self.rng.u8(..16) {
+                0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
+                1..=3 if name != "x" => Type::Int(1),
+                _ => Type::Int(self.width),
+            };
+            let Some(left) = room.checked_sub(ty.lanes().iter().sum()) else { continue };
+            let (attributes, value) =
+                (self.attributes(&ty, 4), self.function.add_value(name.into(), ty, Definition::Argument));
+            self.function.parameters.push(Parameter { value, attributes });
+            self.available.push(value);
+            room = left;
+        }
+    }
+
+    fn new_block(&mut self) -> BlockId {
+        self.function.labels.push(format!("b{}", self.function.blocks.len()));
+        self.function.blocks.push(Block::default());
+        self.function.blocks.len() - 1
+    }
+
+    fn add(&mut self, ty: Type, definition: Definition) -> ValueId {
+        let id: ValueId =
+            self.function.insert(self.block, self.function.blocks[self.block].body.len(), ty.clone(), definition);
+        self.available.extend((ty != Type::Void).then_some(id));
+        id
+    }
+
+    /// Mostly a recent value, so that little of the function is dead.
+    fn recent(&mut self, fits: impl Fn(&Type) -> bool) -> Option<ValueId> {
+        let fitting: Vec<ValueId> =
+            self.available.iter().rev().copied().filter(|id| fits(&self.function.values[*id].ty)).collect();
+        (!fitting.is_empty()).then(|| fitting[if self.rng.bool() { 0 } else { self.rng.usize(..fitting.len()) }])
+    }
+
+    fn constant(&mut self, ty: &Type) -> ValueId {
+        let lanes = ty.lanes().into_iter().map(|width| match self.rng.u8(..24) {
+            0 => Scalar::Poison,
+            1 | 2 if width <= 4 => Scalar::Undef,
+            _ => self.bits(width).into(),
+        });
+        let lanes: Vec<Scalar> = lanes.collect();
+        self.function.add_value(String::new(), ty.clone(), Definition::Constant(lanes))
+    }
+
+    fn operand(&mut self, ty: &Type) -> ValueId {
+        self.recent(|own| own == ty).filter(|_| !self.one_in(3)).unwrap_or_else(|| self.constant(ty))
+    }
+
+    fn integer(&mut self) -> ValueId {
+        self.recent(|ty| matches!(ty, Type::Int(_))).expect("the first parameter is an integer")
+    }
+
+    fn condition(&mut self) -> ValueId {
+        let comparisons: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.form() == Form::Compare).collect();
+        let op: Op = comparisons[self.rng.usize(..comparisons.len())];
+        self.recent(|ty| *ty == Type::Int(1)).filter(|_| self.rng.bool()).unwrap_or_else(|| self.compute(op))
+    }
+
+    fn instructions(&mut self, most: usize) {
+        (0..self.rng.usize(..=most)).for_each(|_| self.instruction());
+    }
+
+    fn instruction(&mut self) {
+        let aggregate: Option<ValueId> = self.recent(|ty| matches!(ty, Type::Struct { .. }));
+        match (self.rng.u8(..20), aggregate) {
+            (0..=7, Some(aggregate)) => {
+                let (ty, at): (Type, usize) = (self.function.values[aggregate].ty.clone(), self.rng.usize(..2));
+                let (member, path): (Type, Vec<u32>) = (ty.members()[at].clone(), vec![at as u32]);
+                let element: Option<ValueId> = self.one_in(4).then(|| self.operand(&member));
+                match element {
+                    Some(element) => self.add(ty, Definition::Insert { aggregate, element, path }),
+                    None => self.add(member, Definition::Extract { aggregate, path }),
+                };
+            }
+            (8 | 9, _) => {
+                // The model enumerates what `freeze` may give.
+                if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= 8) {
+                    self.add(self.function.values[operand].ty.clone(), Definition::Freeze(operand));
+                }
+            }
+            (10 | 11, _) => _ = self.compute(Op::Select),
+            (roll, _) => {
+                let choices: Vec<Op> =
+                    Op::ALL.iter().copied().filter(|op| op.is_intrinsic() == (roll % 4 == 0)).collect();
+                let op: Op = choices[self.rng.usize(..choices.len())];
+                self.compute(op);
+            }
+        }
+    }
+
+    fn cast(&mut self, op: Op, operand: ValueId, width: u32) -> ValueId {
+        let op: Op = match width.cmp(&self.function.width(operand)) {
+            std::cmp::Ordering::Less => Op::Trunc,
+            std::cmp::Ordering::Equal => Op::BitCast,
+            std::cmp::Ordering::Greater if op == Op::SExt => op,
+            std::cmp::Ordering::Greater => Op::ZExt,
+        };
+        self.flagged(op, Type::Int(width), vec![operand])
+    }
+
+    fn compute(&mut self, op: Op) -> ValueId {
+        let mut first: ValueId = self.integer();
+        if op == Op::ByteSwap {
+            first = self.cast(Op::SExt, first, 16);
+        }
+        let (width, bit): (u32, Type) = (self.function.width(first), Type::Int(1));
+        let ty = Type::Int(width);
+        let (result, mut operands): (Type, Vec<ValueId>) = match op.form() {
+            Form::Cast => {
+                let to: u32 = match op {
+                    Op::Trunc => self.rng.u32(1..=width),
+                    Op::BitCast => width,
+                    _ if self.one_in(8) => [32, 64, 65][self.rng.usize(..3)],
+                    _ => self.width.max(width + 1),
+                };
+                return self.cast(op, first, to);
+            }
+            Form::Select => {
+                let first: ValueId = self.recent(|_| true).unwrap_or(first);
+                let (condition, ty) = (self.condition(), self.function.values[first].ty.clone());
+                let mut arms: [ValueId; 2] = [first, self.operand(&ty)];
+                self.rng.shuffle(&mut arms);
+                return self.flagged(op, ty, vec![condition, arms[0], arms[1]]);
+            }
+            Form::CallVoid => (Type::Void, vec![self.condition()]),
+            Form::Call(1) => (ty, vec![first]),
+            Form::CallWithSwitch => (ty, vec![first, self.function.add_constant(&bit, self.rng.u64(..2).into())]),
+            Form::Compare => (bit, vec![first, self.operand(&ty)]),
+            Form::CallThreeWay => (Type::Int(self.width.max(2)), vec![first, self.operand(&ty)]),
+            Form::CallWithOverflow => (Type::tuple(&[ty.clone(), bit]), vec![first, self.operand(&ty)]),
+            Form::Binary | Form::Call(_) | Form::CallWithScale => (ty.clone(), vec![first, self.operand(&ty)]),
+        };
+        if operands.len() == 2 && op.form() != Form::CallWithSwitch && self.one_in(4) {
+            operands.swap(0, 1);
+        }
+        match op.form() {
+            Form::Call(3) => operands.push(self.operand(&result)),
+            Form::CallWithScale => {
+                operands.push(self.function.add_constant(&Type::Int(32), self.rng.u64(..u64::from(width)).into()))
+            }
+            _ => {}
+        }
+        self.flagged(op, result, operands)
+    }
+
+    fn flagged(&mut self, op: Op, ty: Type, operands: Vec<ValueId>) -> ValueId {
+        let mut compute = Compute::new(op, op.flags().iter().copied().filter(|_| self.one_in(4)).collect(), operands);
+        let first: Type = self.function.values[compute.operands[0]].ty.clone();
+        if let Some(site) = &mut compute.site {
+            (site.result, site.arguments[0]) = (self.attributes(&ty, 8), self.attributes(&first, 12));
+            site.probability = (op == Op::ExpectWithProbability).then(|| "double 5.000000e-01".into());
+            if let (Type::Int(width), true) = (&ty, self.one_in(20)) {
+                site.ranges.extend(self.range(*width));
+            }
+        }
+        self.add(ty, Definition::Compute(compute))
+    }
+
+    /// Arms that meet again in a phi, unless they trap or are unreachable.
+    fn diamond(&mut self) {
+        let is_switch: bool = self.one_in(3);
+        let (value, ty) = (if is_switch { self.integer() } else { self.condition() }, Type::Int(self.width));
+        let (head, before): (BlockId, usize) = (self.block, self.available.len());
+        let arms: Vec<BlockId> = (0..2 + usize::from(is_switch)).map(|_| self.new_block()).collect();
+        let (join, case) = (self.new_block(), self.bits(self.function.width(value)));
+        self.function.blocks[head].terminator = match arms[..] {
+            [default, first, second] => {
+                Terminator::Switch { value, default, cases: vec![(case.into(), first), ((case ^ 1).into(), second)] }
+            }
+            _ => Terminator::Branch { condition: value, then: arms[0], otherwise: arms[1] },
+        };
+        let mut incoming: Vec<(BlockId, ValueId)> = Vec::new();
+        for arm in arms {
+            self.block = arm;
+            self.instructions(1);
+            match self.rng.u8(..10) {
+                0 if !incoming.is_empty() => {}
+                1 if !incoming.is_empty() => _ = self.add(Type::Void, Definition::Trap),
+                _ => {
+                    incoming.push((arm, self.operand(&ty)));
+                    self.function.blocks[arm].terminator = Terminator::Jump(join);
+                }
+            }
+            self.available.truncate(before);
+        }
+        self.block = join;
+        self.add(ty, Definition::Phi(incoming));
+    }
+
+    /// Counts down from a value of at most three bits, so that it ends within the default bound.
+    fn counted_loop(&mut self) {
+        let (value, ty, counter) = (self.integer(), Type::Int(self.width), Type::Int(self.width.min(3)));
+        let (count, start) = (self.cast(Op::ZExt, value, self.width.min(3)), self.operand(&ty));
+        let (entry, body, exit): (BlockId, BlockId, BlockId) = (self.block, self.new_block(), self.new_block());
+        (self.function.blocks[entry].terminator, self.block) = (Terminator::Jump(body), body);
+        let (left, carried) =
+            (self.add(counter.clone(), Definition::Argument), self.add(ty.clone(), Definition::Argument));
+        self.instruction();
+        let (next, one) = (self.operand(&ty), self.function.add_constant(&counter, 1.into()));
+        let fewer: ValueId = self.function.append(body, counter, Op::Sub, &[left, one]);
+        let condition: ValueId = self.function.append(body, Type::Int(1), Op::Ne, &[fewer, one]);
+        self.function.values[left].definition = Definition::Phi(vec![(entry, count), (body, fewer)]);
+        self.function.values[carried].definition = Definition::Phi(vec![(entry, start), (body, next)]);
+        (self.function.blocks[body].terminator, self.block) =
+            (Terminator::Branch { condition, then: body, otherwise: exit }, exit);
+    }
+
+    fn finish(mut self) -> Function {
+        let result: ValueId = self.available[self.available.len() - 1];
+        let ty: Type = self.function.values[result].ty.clone();
+        (self.function.result_attributes, self.function.promises.willreturn) =
+            (self.attributes(&ty, 10), self.one_in(10));
+        (self.function.result, self.function.blocks[self.block].terminator) = (ty, Terminator::Return(Some(result)));
+        self.function
+    }
+}

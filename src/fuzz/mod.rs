@@ -1,0 +1,213 @@
+//! Differential fuzzing: generated pairs, on which the rungs must agree.
+
+mod generate;
+mod totals;
+
+pub use totals::Totals;
+
+use crate::batch::{Loss, Work};
+use crate::input::{Case, Module};
+use crate::ir::Function;
+use crate::ladder::{self, Options, evidence};
+use crate::mutate::{self, Mutation};
+use crate::verdict::{Outcome, Report, Rung, Verdict};
+use crate::{llvm, reduce};
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+use std::hash::BuildHasher;
+
+/// So many pairs share one module, and so one run of the compiler at each level.
+const BATCH: u64 = 128;
+/// One pair in this many is also checked without simplification.
+const PLAIN_ROAD: u64 = 8;
+
+const PIPELINES: [&str; 12] = [
+    "instcombine<no-verify-fixpoint>",
+    "instcombine<no-verify-fixpoint>",
+    "instcombine<no-verify-fixpoint>",
+    "instcombine<no-verify-fixpoint>,simplifycfg",
+    "instsimplify,adce",
+    "sccp,simplifycfg",
+    "gvn,bdce",
+    "reassociate,early-cse",
+    "correlated-propagation,jump-threading",
+    "aggressive-instcombine,constraint-elimination,dce",
+    "indvars,loop-unroll,instsimplify",
+    "function-simplification<O2>",
+];
+
+/// The work of `rungs fuzz`.
+pub struct Campaign {
+    pub seed: u64,
+    pub count: u64,
+    pub options: Options,
+}
+
+pub struct Specimen {
+    number: u64,
+    source: Function,
+    target: Function,
+    /// The passes that made the target, if it is no mutant.
+    pipeline: Option<&'static str>,
+}
+
+/// What became of one pair.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tried {
+    pub number: u64,
+    /// `None` if its worker was lost.
+    pub verdict: Option<Verdict>,
+    pub identical: bool,
+    /// Whether `smt` and `model` each decided it.
+    pub decided_twice: bool,
+    pub compiled: bool,
+    /// Reduced, and ready to be a fixture.
+    pub conflict: Option<evidence::File>,
+    /// A reduced pair that shows a fault of LLVM's, under a comment that says which.
+    pub finding: Option<String>,
+    pub loss: Option<String>,
+}
+
+fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
+    let parsed = llvm::optimise(&Function::module_text(&[("f", source)]), pipeline).ok()?;
+    parsed.module.functions.first().map(|function| Function::clone(function))
+}
+
+fn mutant(source: &Function, rng: &mut Rng) -> Function {
+    let families: [fn(&Function) -> Vec<Mutation>; 3] = [mutate::lesions, mutate::opcode_swaps, mutate::rearrangements];
+    let mutations: Vec<Mutation> = families[rng.usize(..families.len())](source);
+    rng.choice(mutations).unwrap_or(Mutation::SpecialCase).apply(source)
+}
+
+impl Campaign {
+    fn specimen(&self, number: u64) -> Specimen {
+        let mut rng = Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((self.seed, number)));
+        let (source, pipeline) = (generate::function(&mut rng), PIPELINES[rng.usize(..PIPELINES.len())]);
+        let text = |function: &Function| Function::module_text(&[("f", function)]);
+        let changed: Option<Function> =
+            (rng.u8(..3) > 0).then(|| optimised(&source, pipeline)).flatten().filter(|own| text(own) != text(&source));
+        match (changed, rng.u8(..6)) {
+            (Some(target), 0..=2) => Specimen { number, source, target, pipeline: Some(pipeline) },
+            // Undoing an optimisation is often wrong in the subtlest ways.
+            (Some(target), 3 | 4) => Specimen { number, source: target, target: source, pipeline: None },
+            (changed, _) => Specimen {
+                number,
+                target: mutant(changed.as_ref().unwrap_or(&source), &mut rng),
+                source,
+                pipeline: None,
+            },
+        }
+    }
+
+    /// Reads the specimens as one module, or as several if one of them is too much for LLVM or for clang.
+    fn cases(&self, specimens: &[Specimen]) -> Vec<Option<Case>> {
+        let names: Vec<[String; 2]> =
+            specimens.iter().map(|own| ["src", "tgt"].map(|side| format!("{side}{}", own.number))).collect();
+        let functions = specimens
+            .iter()
+            .zip(&names)
+            .flat_map(|(own, [source, target])| [(source.as_str(), &own.source), (target.as_str(), &own.target)]);
+        let cases = Module::parse("fuzz", Function::module_text(&functions.collect::<Vec<_>>()))
+            .and_then(|module| module.cases());
+        match cases {
+            Ok(cases) if specimens.len() == 1 || ladder::compiles(&cases, &self.options) => {
+                cases.into_iter().map(Some).collect()
+            }
+            _ if specimens.len() == 1 => vec![None],
+            _ => specimens.chunks(specimens.len().div_ceil(4)).flat_map(|part| self.cases(part)).collect(),
+        }
+    }
+
+    fn pinned(case: &Case, report: &Report, options: &Options) -> Option<evidence::File> {
+        let smallest: Case = reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
+        Some(evidence::pin(smallest.pair()?, &ladder::check(&smallest, options), options))
+    }
+
+    /// Reduces the source alone, and lets the passes make each target anew.
+    fn miscompiled_by_passes(&self, source: &Function, pipeline: &str) -> Option<String> {
+        let options = Options { rungs: Vec::new(), ..self.options.clone() };
+        let refuted = |source: &Function| {
+            let case: Case = reduce::case_of("fuzz", source, &optimised(source, pipeline)?)?;
+            ladder::check(&case, &options).counterexample.map(|found| (found, case))
+        };
+        let (found, case) = refuted(&reduce::minimise(vec![source.clone()], |own| refuted(&own[0]).is_some())[0])?;
+        let inputs: Vec<String> = found.inputs().map(|(name, value)| format!(", for {name} = {value}")).collect();
+        let note: String =
+            format!("the source gives {} and the target {}{}", found.source, found.target, inputs.concat());
+        Some(format!(
+            "; opt -passes='{pipeline}' is wrong: {note}\n; expect: refuted {}\n{}",
+            found.kind,
+            case.pair()?.listing()
+        ))
+    }
+
+    /// Reduces one function, against itself, while clang's code for it departs from the model.
+    fn miscompiled_by_clang(&self, specimen: &Specimen) -> Option<String> {
+        let options = Options { rungs: vec![Rung::Clang], ..self.options.clone() };
+        let finding =
+            |function: &Function| ladder::check(&reduce::case_of("fuzz", function, function)?, &options).findings.pop();
+        let culprit: &Function =
+            [&specimen.source, &specimen.target].into_iter().find(|function| finding(function).is_some())?;
+        let smallest: Function = reduce::minimise(vec![culprit.clone()], |own| finding(&own[0]).is_some()).pop()?;
+        Some(format!("; {}\n{}", finding(&smallest)?, Function::module_text(&[("src", &smallest), ("tgt", &smallest)])))
+    }
+}
+
+impl Work for Campaign {
+    type Opened = Vec<(Specimen, Option<Case>)>;
+    type Heading = u64;
+    type Done = Tried;
+
+    fn units(&self) -> usize {
+        self.count.div_ceil(BATCH) as usize
+    }
+
+    fn open(&self, unit: usize) -> (Self::Opened, Vec<u64>) {
+        let numbers: Vec<u64> = (unit as u64 * BATCH..self.count).take(BATCH as usize).collect();
+        let specimens: Vec<Specimen> = numbers.iter().map(|number| self.specimen(*number)).collect();
+        let cases: Vec<Option<Case>> = self.cases(&specimens);
+        (specimens.into_iter().zip(cases).collect(), numbers)
+    }
+
+    fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Tried {
+        let (specimen, case) = &opened[job];
+        let Some(case) = case else {
+            return Tried { number: specimen.number, verdict: Some(Verdict::Error), ..Tried::default() };
+        };
+        let options = Options { threads: 1, trust_identity: false, ..self.options.clone() };
+        let report: Report = ladder::check(case, &options);
+        let plain = Options { simplify: false, rungs: vec![Rung::Model, Rung::Smt], ..options.clone() };
+        let plainly: Option<Report> = specimen.number.is_multiple_of(PLAIN_ROAD).then(|| ladder::check(case, &plain));
+        let mut runs = [(&report, &options)].into_iter().chain(plainly.as_ref().map(|report| (report, &plain)));
+        let conflict = runs.find(|(report, _)| report.verdict == Verdict::Conflict);
+        let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
+        let decided = |rung: Rung| {
+            outcome(rung).is_some_and(|own| {
+                matches!(own.outcome, Outcome::Proved | Outcome::Refuted) && (rung == Rung::Smt || own.inputs.is_some())
+            })
+        };
+        Tried {
+            number: specimen.number,
+            verdict: Some(conflict.map_or(report.verdict, |_| Verdict::Conflict)),
+            identical: report.identical,
+            decided_twice: decided(Rung::Smt) && decided(Rung::Model),
+            compiled: outcome(Rung::Clang).is_some_and(|own| own.outcome != Outcome::Declined),
+            conflict: conflict.and_then(|(report, options)| Campaign::pinned(case, report, options)),
+            finding: match specimen.pipeline {
+                Some(pipeline) if report.verdict == Verdict::Refuted => {
+                    self.miscompiled_by_passes(&specimen.source, pipeline)
+                }
+                _ if !report.findings.is_empty() => self.miscompiled_by_clang(specimen),
+                _ => None,
+            },
+            loss: None,
+        }
+    }
+
+    fn lost(&self, unit: usize, number: Option<&u64>, loss: Loss, _millis: u64) -> Tried {
+        let first: u64 = unit as u64 * BATCH;
+        let what: String =
+            number.map_or(format!("the {BATCH} pairs from {first} were"), |number| format!("pair {number} was"));
+        Tried { number: *number.unwrap_or(&first), loss: Some(format!("{what} lost: {loss}")), ..Tried::default() }
+    }
+}

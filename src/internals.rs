@@ -1,0 +1,50 @@
+//! What the project's own tests and benchmarks need beyond the API. It may change in any release.
+
+pub use crate::battery::FILES as BATTERY_FILES;
+pub use crate::ir::{Flag, Op};
+pub use crate::llvm::constructs;
+pub use crate::rung::smt::encode::encodings::{Encodings, FILES as ENCODING_FILES};
+pub use crate::rung::smt::terms::language::Expression;
+
+use crate::budget::Budget;
+use crate::rung::clang;
+use crate::{Case, Options, ladder};
+
+pub fn without_identity_shortcut(options: Options) -> Options {
+    Options { trust_identity: false, ..options }
+}
+
+pub fn without_simplification(options: Options) -> Options {
+    Options { simplify: false, ..options }
+}
+
+pub fn with_encodings(options: Options, encodings: Encodings) -> Options {
+    Options { planted: ladder::Planted { encodings: Some(encodings.into()), arms: None }, ..options }
+}
+
+/// The source against itself, and the target against itself.
+pub fn each_against_itself(case: &Case) -> Vec<Case> {
+    let functions = case.pair().into_iter().flat_map(|pair| pair.functions());
+    functions.filter_map(|function| crate::reduce::case_of(&case.file, function, function)).collect()
+}
+
+/// Builds the terms of both functions, and returns how many there are.
+pub fn encode(case: &Case, options: &Options) -> Option<usize> {
+    ladder::smt(case.pair()?, options).term_count(&options.new_budget()).ok()
+}
+
+/// Runs the model on the whole domain, and returns the number of plain inputs.
+pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
+    Some(ladder::model(case.pair()?, options).enumerate(1, options.threads, &options.new_budget())?.inputs)
+}
+
+/// Runs the code compiled at -O2 on every input, and returns their number.
+pub fn sweep_optimised(case: &Case, options: &Options) -> Option<u64> {
+    let (program, budget): (_, Budget) = (clang::locate(options.clang.as_deref()).ok()?, options.new_budget());
+    Some(
+        clang::Compiled::new(&program, &options.workshop, case.pair()?, &budget)
+            .ok()?
+            .sweep(&clang::LEVELS[1..], &budget)?
+            .inputs,
+    )
+}

@@ -1,0 +1,72 @@
+//! Changes to a function that keep its tables in step. Whether the result is valid IR is for LLVM to say.
+
+use super::{BlockId, BlockOrder, Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
+
+impl Function {
+    pub fn add_constant(&mut self, ty: &Type, scalar: Scalar) -> ValueId {
+        self.add_value(String::new(), ty.clone(), Definition::Constant(vec![scalar; ty.lane_count()]))
+    }
+
+    /// Puts an instruction at `place` in a block, under a name that is new.
+    pub fn insert(&mut self, block: BlockId, place: usize, ty: Type, definition: Definition) -> ValueId {
+        let is_new = |name: &String| !self.names.contains(name) && !self.labels.contains(name);
+        let name: Option<String> = (self.values.len()..).map(|number| format!("v{number}")).find(is_new);
+        let id: ValueId = self.add_value(name.filter(|_| ty != Type::Void).unwrap_or_default(), ty, definition);
+        self.blocks[block].body.insert(place, id);
+        id
+    }
+
+    pub fn append(&mut self, block: BlockId, ty: Type, op: Op, operands: &[ValueId]) -> ValueId {
+        let definition = Definition::Compute(Compute::new(op, Flags::NONE, operands.to_vec()));
+        self.insert(block, self.blocks[block].body.len(), ty, definition)
+    }
+
+    /// Changes the operands of instructions and terminators alike.
+    pub fn replace_uses(&mut self, old: ValueId, new: ValueId) {
+        let in_values = self.values.iter_mut().flat_map(|value| value.definition.operands_mut());
+        let operands = in_values.chain(self.blocks.iter_mut().filter_map(|block| block.terminator.operand_mut()));
+        operands.filter(|operand| **operand == old).for_each(|operand| *operand = new);
+    }
+
+    pub fn remove(&mut self, id: ValueId) {
+        self.blocks.iter_mut().for_each(|block| block.body.retain(|own| *own != id));
+    }
+
+    /// After terminators have changed: drops the blocks that nothing reaches, and the phi arms of lost edges.
+    pub fn prune_blocks(&mut self) {
+        let mut kept: Vec<BlockId> = BlockOrder::of(self).blocks;
+        kept.sort_unstable();
+        let renumbered = |block: BlockId| kept.binary_search(&block).unwrap_or_default();
+        for block in &kept {
+            let edges = |from: &BlockId| {
+                self.blocks[*from]
+                    .terminator
+                    .successors()
+                    .into_iter()
+                    .filter(|to| to == block)
+                    .map(|_| *from)
+                    .collect::<Vec<BlockId>>()
+            };
+            let predecessors: Vec<BlockId> = kept.iter().flat_map(edges).collect();
+            for id in &self.blocks[*block].body {
+                if let Definition::Phi(arms) = &mut self.values[*id].definition {
+                    let arm = |from: &BlockId| {
+                        arms.iter().find(|(own, _)| own == from).map(|(_, value)| (renumbered(*from), *value))
+                    };
+                    *arms = predecessors.iter().filter_map(arm).collect();
+                }
+            }
+        }
+        self.labels = kept.iter().map(|block| self.labels[*block].clone()).collect();
+        self.blocks = kept.iter().map(|block| self.blocks[*block].clone()).collect();
+        self.blocks.iter_mut().flat_map(|block| block.terminator.successors_mut()).for_each(|to| *to = renumbered(*to));
+    }
+}
+
+impl Compute {
+    /// The operands but for one that LLVM requires to be a literal.
+    pub fn free_operands(&self) -> &[ValueId] {
+        let has_literal: bool = matches!(self.op.form(), Form::CallWithSwitch | Form::CallWithScale);
+        &self.operands[..self.operands.len() - usize::from(has_literal)]
+    }
+}

@@ -1,0 +1,210 @@
+//! Small changes to a function, of the kinds by which rewrites go wrong.
+
+use crate::ir::{Compute, Definition, Flag, Flags, Form, Function, Op, Scalar, Terminator, Type, ValueId};
+use dashu_int::UBig;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mutation {
+    /// To another operation of the same form.
+    Opcode(ValueId, Op),
+    Flag(ValueId, Flag),
+    SwapOperands(ValueId),
+    /// Adds one to the constant at this operand.
+    Constant(ValueId, usize),
+    /// Replaces this operand with a value that is defined earlier.
+    Operand(ValueId, usize, ValueId),
+    DropFreeze(ValueId),
+    /// Flips the result's lowest bit when each integer argument is its least signed value.
+    SpecialCase,
+}
+
+fn computes(function: &Function) -> impl Iterator<Item = (ValueId, &Compute)> {
+    function.instructions().filter_map(|id| match &function.values[id].definition {
+        Definition::Compute(compute) => Some((id, compute)),
+        _ => None,
+    })
+}
+
+/// Every swap of one opcode for another, with no thought of whether it is plausible.
+pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
+    let has_own_typing = |op: Op| matches!(op, Op::ByteSwap | Op::Trunc | Op::BitCast | Op::ExpectWithProbability);
+    let swaps = |(id, compute): (ValueId, &Compute)| {
+        let own: Op = compute.op;
+        let others = Op::ALL
+            .iter()
+            .filter(move |op| **op != own && op.form() == own.form() && !has_own_typing(**op) && !has_own_typing(own));
+        others.map(move |op| Mutation::Opcode(id, *op))
+    };
+    computes(function).flat_map(swaps).collect()
+}
+
+/// The operations that are most easily mistaken for `op`: of the other signedness, and of the other strictness.
+fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
+    use Op::*;
+    const PAIRS: [[Op; 2]; 19] = [
+        [UDiv, SDiv],
+        [URem, SRem],
+        [LShr, AShr],
+        [ZExt, SExt],
+        [Or, Xor],
+        [Eq, Ne],
+        [UMax, SMax],
+        [UMin, SMin],
+        [Ugt, Sgt],
+        [Uge, Sge],
+        [Ult, Slt],
+        [Ule, Sle],
+        [Ugt, Uge],
+        [Ult, Ule],
+        [Sgt, Sge],
+        [Slt, Sle],
+        [UAddSat, SAddSat],
+        [USubSat, SSubSat],
+        [UCmp, SCmp],
+    ];
+    PAIRS.into_iter().filter(move |pair| pair.contains(&op)).flatten().filter(move |other| *other != op)
+}
+
+/// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
+pub fn lesions(function: &Function) -> Vec<Mutation> {
+    let mut found: Vec<Mutation> = Vec::new();
+    for (id, compute) in computes(function) {
+        found.extend(
+            compute.op.flags().iter().filter(|flag| !compute.flags.has(**flag)).map(|flag| Mutation::Flag(id, *flag)),
+        );
+        found.extend(lookalikes(compute.op).map(|op| Mutation::Opcode(id, op)));
+        let is_integer = |operand: ValueId| matches!(&function.values[operand].definition, Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_)]));
+        found.extend(
+            (0..compute.free_operands().len())
+                .filter(|at| is_integer(compute.operands[*at]))
+                .map(|at| Mutation::Constant(id, at)),
+        );
+    }
+    found.extend(
+        function
+            .instructions()
+            .filter(|id| matches!(function.values[*id].definition, Definition::Freeze(_)))
+            .map(Mutation::DropFreeze),
+    );
+    let returns: bool = function.blocks.iter().any(|block| matches!(block.terminator, Terminator::Return(_)));
+    found.extend((returns && matches!(function.result, Type::Int(_))).then_some(Mutation::SpecialCase));
+    found
+}
+
+/// Changes that are as likely to be right as wrong.
+pub fn rearrangements(function: &Function) -> Vec<Mutation> {
+    let mut found: Vec<Mutation> = Vec::new();
+    for (id, compute) in computes(function) {
+        found.extend(compute.flags.iter().map(|flag| Mutation::Flag(id, flag)));
+        let alike: bool = compute.free_operands().len() == 2 && compute.op.form() != Form::Select;
+        found.extend(alike.then_some(Mutation::SwapOperands(id)));
+        let before = function
+            .blocks
+            .iter()
+            .filter_map(|block| Some(&block.body[..block.body.iter().position(|own| *own == id)?]))
+            .flatten();
+        let earlier: Vec<ValueId> =
+            function.parameters.iter().map(|parameter| parameter.value).chain(before.copied()).collect();
+        for (at, operand) in compute.free_operands().iter().enumerate() {
+            let other = earlier
+                .iter()
+                .rfind(|other| *other != operand && function.values[**other].ty == function.values[*operand].ty);
+            found.extend(other.map(|other| Mutation::Operand(id, at, *other)));
+        }
+    }
+    found
+}
+
+impl Mutation {
+    pub fn apply(&self, original: &Function) -> Function {
+        let mut function: Function = original.clone();
+        let mut change = |id: ValueId, edit: &dyn Fn(&mut Compute)| {
+            if let Definition::Compute(compute) = &mut function.values[id].definition {
+                edit(compute);
+            }
+        };
+        match *self {
+            Mutation::Opcode(id, op) => change(id, &|own| {
+                (own.op, own.flags) =
+                    (op, own.flags.iter().filter(|flag| op.flags().contains(flag)).collect::<Flags>());
+            }),
+            Mutation::Flag(id, flag) => change(id, &|own| own.flags = own.flags.toggled(flag)),
+            Mutation::SwapOperands(id) => change(id, &|own| own.operands.swap(0, 1)),
+            Mutation::Operand(id, at, other) => change(id, &|own| own.operands[at] = other),
+            Mutation::Constant(id, at) => {
+                let old: ValueId = original.values[id].definition.operands()[at];
+                let Definition::Constant(lanes) = &original.values[old].definition else { return function };
+                let bits: UBig =
+                    (lanes[0].int().cloned().unwrap_or_default() + 1u8) % (UBig::ONE << original.width(old) as usize);
+                let new: ValueId = function.add_constant(&original.values[old].ty, Scalar::Int(bits));
+                return Mutation::Operand(id, at, new).apply(&function);
+            }
+            Mutation::DropFreeze(id) => {
+                function.replace_uses(id, original.values[id].definition.operands()[0]);
+                function.remove(id);
+            }
+            Mutation::SpecialCase => (0..function.blocks.len()).for_each(|block| spoil_return(&mut function, block)),
+        }
+        function
+    }
+
+    pub fn describe(&self, function: &Function) -> String {
+        let (name, op) = (
+            |id: ValueId| function.operand_text(id),
+            |id: ValueId| computes(function).find(|(own, _)| *own == id).map_or("", |(_, own)| own.op.name()),
+        );
+        match *self {
+            Mutation::Opcode(id, new) => format!("{new} for {} in {}", op(id), name(id)),
+            Mutation::Flag(id, flag) => format!("{} on {}", flag.name(), name(id)),
+            Mutation::SwapOperands(id) => format!("the operands of {} swapped", name(id)),
+            Mutation::Constant(id, at) => {
+                format!("{} plus one in {}", name(function.values[id].definition.operands()[at]), name(id))
+            }
+            Mutation::Operand(id, _, other) => format!("{} as an operand of {}", name(other), name(id)),
+            Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),
+            Mutation::SpecialCase => "a special case at the least arguments".into(),
+        }
+    }
+}
+
+fn integer_parameters(function: &Function) -> Vec<ValueId> {
+    function
+        .parameters
+        .iter()
+        .map(|own| own.value)
+        .filter(|id| matches!(function.values[*id].ty, Type::Int(_)))
+        .collect()
+}
+
+fn spoil_return(function: &mut Function, block: usize) {
+    let Terminator::Return(Some(result)) = function.blocks[block].terminator else { return };
+    let (ty, mut is_special): (Type, ValueId) =
+        (function.result.clone(), function.add_constant(&Type::Int(1), 1.into()));
+    for parameter in integer_parameters(function) {
+        let width: u32 = function.width(parameter);
+        let least: ValueId = function.add_constant(&Type::Int(width), Scalar::Int(UBig::ONE << (width as usize - 1)));
+        let is_least: ValueId = function.append(block, Type::Int(1), Op::Eq, &[parameter, least]);
+        // Frozen, so that the fault shows on that one input and not through poison.
+        let is_least: ValueId =
+            function.insert(block, function.blocks[block].body.len(), Type::Int(1), Definition::Freeze(is_least));
+        is_special = function.append(block, Type::Int(1), Op::And, &[is_least, is_special]);
+    }
+    let flipped: ValueId =
+        function.append(block, ty.clone(), if ty == Type::Int(1) { Op::BitCast } else { Op::ZExt }, &[is_special]);
+    function.blocks[block].terminator =
+        Terminator::Return(Some(function.append(block, ty, Op::Xor, &[result, flipped])));
+}
+
+/// The function with each integer argument reduced to the bits of `mask` before it is used.
+pub fn masked(original: &Function, mask: u64) -> Function {
+    let mut function: Function = original.clone();
+    for parameter in integer_parameters(original) {
+        let ty: Type = original.values[parameter].ty.clone();
+        let (mask, reduced) =
+            (function.add_constant(&ty, mask.into()), function.insert(0, 0, ty, Definition::Argument));
+        function.replace_uses(parameter, reduced);
+        function.values[reduced].definition =
+            Definition::Compute(Compute::new(Op::And, Flags::NONE, vec![parameter, mask]));
+    }
+    function
+}
