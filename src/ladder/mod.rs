@@ -18,7 +18,9 @@ use crate::rung::clang::Compiled;
 use crate::verdict::{self, Direction, Directions, Report, Verdict};
 use climb::Climb;
 use options::Programs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+const LONGEST_COMPILATION: Duration = Duration::from_secs(20);
 
 /// Decides whether the target of a case refines its source.
 pub fn check(case: &Case, options: &Options) -> Report {
@@ -43,7 +45,7 @@ pub fn check(case: &Case, options: &Options) -> Report {
 pub fn compiles(cases: &[Case], options: &Options) -> bool {
     let (program, pair) = (options.programs().ok().and_then(|own| own.clang), cases.iter().find_map(Case::pair));
     program.zip(pair).is_none_or(|(program, pair)| {
-        Compiled::new(&program, &options.workshop, pair, &Budget::of_steps(u64::MAX)).is_ok()
+        Compiled::new(&program, &options.workshop, pair, &Budget::of_time(LONGEST_COMPILATION)).is_ok()
     })
 }
 

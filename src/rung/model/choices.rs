@@ -81,6 +81,11 @@ impl Oracle {
         Oracle { answers: self.answers.clone(), asked: 0 }
     }
 
+    /// How many sequences of answers there are, if all runs ask what the last did.
+    pub fn sequences(&self) -> usize {
+        self.answers.iter().fold(1, |product, (_, options)| product.saturating_mul(*options))
+    }
+
     /// Moves to the next sequence, if there is one.
     pub fn advance(&mut self) -> bool {
         self.asked = 0;

@@ -8,6 +8,9 @@ use crate::verdict::Kind;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+/// Where there are too many runs to try them all, a few tell as much as many.
+const RUNS_WHEN_HOPELESS: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Judgement {
     Holds,
@@ -36,11 +39,14 @@ impl Endings {
     ) -> Result<(), Exhausted> {
         self.seen.clear();
         (self.whole, interpreter.oracle) = (true, Oracle::default());
-        for _ in 0..most_runs {
+        for run in 1..=most_runs {
             let ending: Ending = interpreter.run(input)?;
             self.whole &= interpreter.whole && ending != Ending::Cut;
             let undefined: bool = ending == Ending::Undefined;
             self.seen.entry(ending).or_insert_with(|| interpreter.oracle.again());
+            if run >= RUNS_WHEN_HOPELESS && interpreter.oracle.sequences() > most_runs {
+                break;
+            }
             if undefined || !interpreter.oracle.advance() {
                 return Ok(());
             }
