@@ -1,9 +1,9 @@
 //! What the project's own tests and benchmarks need beyond the API. It may change in any release.
 
 pub use crate::battery::FILES as BATTERY_FILES;
-pub use crate::ir::{Flag, Op};
+pub use crate::ir::Op;
 pub use crate::llvm::constructs;
-pub use crate::rung::smt::encode::encodings::{Encodings, FILES as ENCODING_FILES};
+pub use crate::rung::smt::Encodings;
 pub use crate::rung::smt::terms::language::Expression;
 
 use crate::budget::Budget;
@@ -26,6 +26,11 @@ pub fn with_encodings(options: Options, encodings: Encodings) -> Options {
 pub fn each_against_itself(case: &Case) -> Vec<Case> {
     let functions = case.pair().into_iter().flat_map(|pair| pair.functions());
     functions.filter_map(|function| crate::reduce::case_of(&case.file, function, function)).collect()
+}
+
+/// Whether LLVM can read the text and run the passes on it.
+pub fn run_passes(text: &str, pipeline: &str) -> bool {
+    crate::llvm::optimise(text, pipeline).is_ok()
 }
 
 /// Builds the terms of both functions, and returns how many there are.

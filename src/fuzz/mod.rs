@@ -1,6 +1,8 @@
 //! Differential fuzzing: generated pairs, on which the rungs must agree.
 
-mod generate;
+pub mod generate;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 pub use totals::Totals;

@@ -14,9 +14,9 @@ use std::time::Instant;
 const QUICK_SAMPLE: (usize, u64) = (128, 2 * MILLISECOND);
 /// Its look at a pair that nothing else has decided.
 const LONG_SAMPLE: (usize, u64) = (1 << 16, 300 * MILLISECOND);
-/// Up to this many bits of input, enumerating is quicker than a solver that has not answered in its first turn.
+/// Up to this many bits of input, enumerating may be quicker than solving, so the two take these turns first.
 const QUICKLY_ENUMERATED_BITS: u32 = 24;
-const FIRST_TURN: u64 = 40 * MILLISECOND;
+const EARLY_TURNS: [(u64, u64); 2] = [(9 * MILLISECOND, 20 * MILLISECOND), (80 * MILLISECOND, u64::MAX)];
 /// The most that is kept back for each rung that is still to run, and for the replay.
 const RESERVE: u64 = 2000 * MILLISECOND;
 
@@ -88,12 +88,12 @@ impl<'p> Climb<'p> {
     fn quickest(&mut self) {
         self.sample(QUICK_SAMPLE);
         if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS {
-            self.unless_decided(|this| this.prove(FIRST_TURN.min(this.budget.left() / 4)));
-            self.unless_decided(|this| this.enumerate(this.budget.left() / 2));
+            for (solving, enumerating) in EARLY_TURNS {
+                self.unless_decided(|this| this.prove(solving.min(this.budget.left() / 4)));
+                self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
+            }
         }
-        if !matches!(self.answer, Some(Answer::Bounded)) {
-            self.unless_decided(|this| this.prove(this.budget.left() / 20 * 19));
-        }
+        self.unless_decided(|this| this.prove(this.budget.left() / 20 * 19));
         self.unless_decided(|this| this.sample(LONG_SAMPLE));
         if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
             self.unless_decided(|this| this.enumerate(this.budget.left() / 4 * 3));
@@ -130,6 +130,9 @@ impl<'p> Climb<'p> {
     }
 
     fn prove(&mut self, steps: u64) {
+        if matches!(self.answer, Some(Answer::Bounded)) {
+            return;
+        }
         self.answer = Some(self.smt.prove(&[], &self.budget.slice(steps), &mut self.stats));
     }
 

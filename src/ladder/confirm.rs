@@ -11,6 +11,8 @@ use std::time::Instant;
 
 /// Counted in steps, so that the counterexample that is shown does not depend on the machine's load.
 const SHRINKING: u64 = 20 * MILLISECOND;
+/// Too little to start Z3, which a smaller input is not worth.
+const CHEAP_ANSWER: u64 = 5 * MILLISECOND;
 /// What the solver may spend on an input that the model has already judged.
 const SECOND_OPINION: u64 = 200 * MILLISECOND;
 
@@ -101,7 +103,9 @@ impl Climb<'_> {
                 Judgement::Suspect(_) | Judgement::Open
                     if !found.source_enumerated || !lead.hints.frozen.is_empty() =>
                 {
-                    let Answer::Refuted(lead) = self.smt.judge(input, &budget, &mut Default::default()) else {
+                    let Answer::Refuted(lead) =
+                        self.smt.judge(input, &budget.counted(CHEAP_ANSWER), &mut Default::default())
+                    else {
                         return None;
                     };
                     Some(lead)

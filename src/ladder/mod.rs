@@ -7,6 +7,8 @@ pub mod evidence;
 mod options;
 mod reconcile;
 mod shrink;
+#[cfg(test)]
+pub mod tests;
 
 pub use climb::{model, smt};
 pub use options::{Options, Planted};

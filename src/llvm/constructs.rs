@@ -107,6 +107,13 @@ pub fn attribute(kind: u32) -> (&'static str, Treatment) {
     BY_KIND.get(&kind).copied().unwrap_or(("(unknown to rungs)", Unsupported))
 }
 
+/// The kinds of attribute that LLVM has and the table does not name.
+pub fn unclassified_attribute_kinds() -> Vec<u32> {
+    (1..=ffi::attribute_kind_count())
+        .filter(|kind| names(Attribute).all(|(name, _)| ffi::attribute_kind(name) != *kind))
+        .collect()
+}
+
 /// The table's name for an opcode or a type kind of the C API.
 pub fn api_name(constant: impl std::fmt::Debug) -> String {
     format!("{constant:?}").trim_start_matches("LLVM").trim_end_matches("TypeKind").to_lowercase()

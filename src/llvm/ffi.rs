@@ -73,7 +73,6 @@ pub fn attribute_kind(name: &str) -> u32 {
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
 
-#[cfg(test)]
 pub fn attribute_kind_count() -> u32 {
     unsafe { LLVMGetLastEnumAttributeKind() - 1 }
 }

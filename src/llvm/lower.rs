@@ -135,6 +135,9 @@ impl<'m> Lowering<'m, '_> {
         let name: String = match instruction.opcode() {
             Opcode::LLVMCall => return self.call(instruction, &operands[..operands.len() - 1]),
             Opcode::LLVMFreeze => return Ok(Definition::Freeze(self.operand(operands[0])?)),
+            Opcode::LLVMPHI if self.function.blocks.is_empty() => {
+                return Err(Unsupported::Other("a `phi` in its entry block"));
+            }
             Opcode::LLVMPHI => {
                 let values: Vec<ValueId> = self.operands(&operands)?;
                 let blocks = (0..values.len()).map(|at| self.ids[&instruction.incoming_block(at)]);

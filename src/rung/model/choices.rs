@@ -12,8 +12,9 @@ use std::sync::{Arc, OnceLock};
 pub struct Effort {
     /// Undef and `freeze` take every value up to this width, and a few past it.
     pub width: u32,
-    /// The most combinations of operands for one instruction.
+    /// The most combinations of operands for one instruction: by column, and one by one.
     pub combinations: usize,
+    pub tuples: usize,
     /// The most runs, one for each sequence of fixed choices.
     pub runs: usize,
     /// The most instructions in a run, beyond one pass through the function.
@@ -21,12 +22,19 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub const QUICK: Effort = Effort { width: 2, combinations: 64, runs: 16, instructions: 2000 };
-    pub const REPLAY: Effort = Effort { width: 8, combinations: 1 << 16, runs: 1 << 10, instructions: 1 << 20 };
+    pub const QUICK: Effort = Effort { width: 2, combinations: 64, tuples: 64, runs: 16, instructions: 2000 };
+    pub const REPLAY: Effort =
+        Effort { width: 8, combinations: 1 << 16, tuples: 1 << 11, runs: 1 << 10, instructions: 1 << 20 };
     /// Leaves room for the combinations of hinted values.
-    pub const HINTED: Effort = Effort { width: 1, combinations: 1 << 18, runs: 1 << 12, instructions: 1 << 20 };
-    pub const THOROUGH: Effort =
-        Effort { width: WIDEST_ENUMERATED, combinations: 1 << 32, runs: 1 << 17, instructions: 1 << 20 };
+    pub const HINTED: Effort =
+        Effort { width: 1, combinations: 1 << 18, tuples: 1 << 18, runs: 1 << 12, instructions: 1 << 20 };
+    pub const THOROUGH: Effort = Effort {
+        width: WIDEST_ENUMERATED,
+        combinations: 1 << 32,
+        tuples: 1 << 20,
+        runs: 1 << 17,
+        instructions: 1 << 20,
+    };
 }
 
 const WIDEST_ENUMERATED: u32 = 16;

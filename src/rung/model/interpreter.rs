@@ -12,8 +12,8 @@ use smallvec::{SmallVec, smallvec};
 
 /// Below this many combinations, filling columns costs more than it saves.
 const WORTH_A_COLUMN: usize = 16;
-/// The most combinations that are held one by one.
-const MOST_TUPLES: usize = 1 << 20;
+/// The most lanes, over all its members, of an aggregate that is undef in several.
+const MOST_LANES: usize = 1 << 17;
 /// How many scalar operations make one step of a budget.
 const OPERATIONS_PER_STEP: usize = 8;
 
@@ -341,12 +341,12 @@ impl<'a> Interpreter<'a> {
         if shape.op == Op::Select && (combinations > 1 || lanes != 1) {
             return Ok(select(operands, lanes));
         }
-        if self.planted.is_none()
-            && self.trace.is_none()
-            && (WORTH_A_COLUMN..=self.effort.combinations).contains(&combinations)
-        {
+        if self.planted.is_none() && (WORTH_A_COLUMN..=self.effort.combinations).contains(&combinations) {
             let sets: Vec<&Set> = operands.iter().map(|operand| &operand.set).collect();
-            if let Some(set) = cross::words(shape, &sets, self.budget)? {
+            // Only the arms can say why a result is poison.
+            if let Some(set) =
+                cross::words(shape, &sets, self.budget)?.filter(|set| self.trace.is_none() || !set.is_poison())
+            {
                 return Ok(Value { whole: whole || set.is_poison(), set });
             }
         }
@@ -363,8 +363,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
         })?;
-        self.whole &= value.whole && combinations <= self.effort.combinations.min(MOST_TUPLES)
-            || !arms::may_be_undefined(shape.op);
+        self.whole &= value.whole && combinations <= self.effort.tuples || !arms::may_be_undefined(shape.op);
         Ok(value)
     }
 
@@ -380,7 +379,7 @@ impl<'a> Interpreter<'a> {
             Set::One(each(self, &members)?)
         } else {
             let sizes: Vec<usize> = operands.iter().map(|operand| operand.set.len()).collect();
-            let mut combinations = Combinations::new(&sizes, self.effort.combinations.min(MOST_TUPLES));
+            let mut combinations = Combinations::new(&sizes, self.effort.tuples);
             whole &= combinations.are_all();
             let mut results: Vec<Tuple> = Vec::new();
             while let Some(indices) = combinations.advance() {
@@ -421,7 +420,7 @@ fn given(widths: &[u32], lanes: &[Scalar], effort: Effort, hints: &Hints) -> Val
         return Value { set: sets.swap_remove(0), whole };
     }
     let sizes: Vec<usize> = sets.iter().map(Set::len).collect();
-    let mut combinations = Combinations::new(&sizes, effort.combinations.min(MOST_TUPLES / 8 / sets.len().max(1)));
+    let mut combinations = Combinations::new(&sizes, effort.tuples.min(MOST_LANES / sets.len().max(1)));
     let mut members: Vec<Tuple> = Vec::new();
     while let Some(indices) = combinations.advance() {
         members.push(sets.iter().zip(indices).flat_map(|(set, at)| set.member(*at)).collect());

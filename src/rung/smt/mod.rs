@@ -134,6 +134,3 @@ impl Smt<'_> {
         decider.recorded.unwrap_or_default()
     }
 }
-
-#[cfg(test)]
-mod tests;

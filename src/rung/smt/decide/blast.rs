@@ -21,7 +21,7 @@ const LEVEL: Rank = 1 << 14;
 pub struct Allowance {
     pub per_term: u64,
     pub in_all: u64,
-    /// A product or quotient of two operands that both have more different bits than this is left opaque untried.
+    /// A product or quotient whose factors or divisor have more different bits than this is left opaque untried.
     pub factor_bits: usize,
 }
 
@@ -75,17 +75,29 @@ struct Layout {
     steering: FxHashMap<Term, u32>,
     /// How far a term's bits are moved before they meet others, so that those that meet lie side by side.
     offsets: FxHashMap<Term, i64>,
+    /// How many low bits of a term the goal can depend on.
+    seen: FxHashMap<Term, u32>,
 }
 
 impl Layout {
     fn of(terms: &Terms, order: &[Term]) -> Layout {
         use Operator::*;
-        let mut layout = Layout { steering: FxHashMap::default(), offsets: FxHashMap::default() };
+        let mut layout =
+            Layout { steering: FxHashMap::default(), offsets: FxHashMap::default(), seen: FxHashMap::default() };
         for term in order.iter().rev() {
             let node = &terms[*term];
             let own: i64 = if node.width == 1 { 0 } else { layout.offsets.get(term).copied().unwrap_or(0) };
             let steering: Option<u32> = layout.steering.get(term).copied().filter(|_| node.width > 1);
-            for (at, operand) in node.operands.iter().enumerate() {
+            let seen: u32 = *layout.seen.entry(*term).or_insert(node.width);
+            for (at, operand) in node.operands.iter().enumerate().filter(|_| !node.operator.is_unknown()) {
+                let needed: u32 = match (node.operator, at) {
+                    (And, 0) => terms.value(node.operands[1]).map_or(seen, |mask| seen.min(mask.bit_len() as u32)),
+                    (Not | And | Or | Xor | Add | Sub | Mul | Ite | ZeroExtend | SignExtend, _) | (Shl, 0) => seen,
+                    (Extract(low), _) => low + seen,
+                    _ => u32::MAX,
+                };
+                let own_seen: &mut u32 = layout.seen.entry(*operand).or_default();
+                *own_seen = needed.clamp(1, terms.width(*operand)).max(*own_seen);
                 let amount =
                     || terms.value(node.operands[1]).and_then(|bits| u32::try_from(bits).ok()).map_or(0, i64::from);
                 let moved: i64 = match (node.operator, at) {
@@ -139,12 +151,25 @@ impl Blaster<'_> {
                 self.bits.insert(term, bits);
                 continue;
             }
-            let operands: Vec<&[Edge]> = node.operands.iter().map(|operand| self.bits[operand].as_slice()).collect();
+            // Bits that nothing looks at are left clear. Low bits of these operations depend on low bits alone.
+            let seen: usize = if matches!(node.operator, Add | Sub | Mul | And | Or | Xor) {
+                layout.seen[&term] as usize
+            } else {
+                usize::MAX
+            };
+            let operands: Vec<&[Edge]> = node
+                .operands
+                .iter()
+                .map(|operand| &self.bits[operand][..seen.min(terms.width(*operand) as usize)])
+                .collect();
             let multiplies: bool =
                 matches!(node.operator, Mul | UDiv | URem | SDiv | SRem | UMulOverflows | SMulOverflows);
-            let is_hopeless: bool = multiplies && operands.iter().all(|bits| variety(bits) > allowance.factor_bits);
+            let is_hopeless: bool = multiplies
+                && operands[usize::from(!node.operator.is_commutative())..]
+                    .iter()
+                    .all(|bits| variety(bits) > allowance.factor_bits);
             self.diagrams.work_limit = allowance.in_all.min(self.diagrams.work_done + allowance.per_term);
-            let bits: Bits =
+            let mut bits: Bits =
                 match (!is_hopeless).then(|| self.diagrams.circuit(node.operator, width, &operands)).flatten() {
                     Some(bits) => bits,
                     None if !may_be_opaque => return None,
@@ -157,6 +182,7 @@ impl Blaster<'_> {
                         bits
                     }
                 };
+            bits.resize(width, NEVER);
             self.bits.insert(term, bits);
         }
         self.diagrams.work_limit = allowance.in_all;

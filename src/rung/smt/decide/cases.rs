@@ -20,6 +20,10 @@ pub fn is_hard(terms: &Terms, term: Term) -> bool {
         && terms.value(terms[term].operands[1]).is_none_or(|bits| *bits > UBig::from(2u8))
 }
 
+pub fn is_shift(terms: &Terms, term: Term) -> bool {
+    matches!(terms[term].operator, Operator::Shl | Operator::LShr | Operator::AShr)
+}
+
 fn hard_operands(terms: &Terms, goal: Term) -> Vec<Term> {
     terms
         .cone(&[goal])
@@ -47,7 +51,7 @@ fn propagated(terms: &mut Terms, mut goal: Term) -> Term {
             let known: FxHashMap<Term, Term> = others.map(|(_, fact)| settled_by(terms, *fact)).collect();
             facts[at] = terms.replace(facts[at], known);
         }
-        if std::mem::replace(&mut goal, terms.all(&facts)) == goal {
+        if std::mem::replace(&mut goal, terms.conjunction(&facts)) == goal {
             break;
         }
     }
@@ -73,20 +77,20 @@ pub fn alternatives(terms: &mut Terms, goal: Term) -> Vec<Term> {
         facts.pop();
         for negated in negated_ways {
             let way: Term = terms.not(negated);
-            waiting.push(terms.all(&[&facts[..], &[way]].concat()));
+            waiting.push(terms.conjunction(&[&facts[..], &[way]].concat()));
         }
     }
     found
 }
 
 impl Decider<'_> {
-    /// Splits on the choices and shift amounts that feed hard operations, as long as cheap methods settle the cases.
+    /// Splits on choices and shift amounts, as long as cheap methods settle the cases.
     pub(super) fn by_cases(&mut self, goal: Term, depth: u32, budget: &Budget) -> Option<Option<Assignment>> {
         for fact in splitting_facts(&mut self.terms, goal).filter(|_| depth < DEEPEST_SPLIT)? {
             budget.spend(1).ok()?;
             let known: FxHashMap<Term, Term> = [settled_by(&self.terms, fact)].into_iter().collect();
             let rest: Term = self.terms.replace(goal, known);
-            let case: Term = self.terms.all(&[fact, rest]);
+            let case: Term = self.terms.conjunction(&[fact, rest]);
             if let Some(point) =
                 self.by_diagram_alone(case, budget).or_else(|| self.by_cases(case, depth + 1, budget))?
             {
@@ -94,6 +98,7 @@ impl Decider<'_> {
             }
         }
         self.hardest = self.hardest.max(Method::Cases);
+        self.unsatisfiable.insert(goal);
         Some(None)
     }
 
@@ -102,7 +107,7 @@ impl Decider<'_> {
         let terms: &mut Terms = &mut self.terms;
         let mut easy: Vec<Term> = terms.conjuncts(goal, true);
         easy.retain(|fact| hard_operands(terms, *fact).is_empty());
-        let (assumed, cone): (Term, Vec<Term>) = (terms.all(&easy), terms.cone(&[goal]));
+        let (assumed, cone): (Term, Vec<Term>) = (terms.conjunction(&easy), terms.cone(&[goal]));
         let (mut program, mut points) = (Program::new(terms, &[goal, assumed]), Points::new(terms, goal, &self.usual));
         let mut signatures: Vec<Vec<UBig>> = vec![Vec::new(); cone.len()];
         for _ in (0..POINTS_TRIED).take_while(|_| budget.spend(cone.len() as u64 / 16).is_ok()) {
@@ -119,7 +124,7 @@ impl Decider<'_> {
             {
                 let differ: Term = self.terms.distinct(first, *term);
                 let differ: Term = self.terms.replace(differ, merged.clone());
-                let counterexample: Term = self.terms.all(&[assumed, differ]);
+                let counterexample: Term = self.terms.conjunction(&[assumed, differ]);
                 merged.extend((self.by_diagram_alone(counterexample, budget) == Some(None)).then_some((*term, first)));
             }
         }
@@ -127,27 +132,31 @@ impl Decider<'_> {
             return goal;
         }
         let rest: Term = self.terms.replace(goal, merged);
-        self.terms.all(&[assumed, rest])
+        self.terms.conjunction(&[assumed, rest])
     }
 }
 
-/// Facts of which one must hold, and each of which makes a hard operation simpler.
+/// Facts of which one must hold, and each of which makes the goal simpler: its hard operations, if possible.
 fn splitting_facts(terms: &mut Terms, goal: Term) -> Option<Vec<Term>> {
     use Operator::*;
-    let feeding: Vec<Term> = terms.cone(&hard_operands(terms, goal));
+    let hard: Vec<Term> = hard_operands(terms, goal);
+    let (feeding, all): (Vec<Term>, Vec<Term>) = (terms.cone(&hard), terms.cone(&[goal]));
     let condition = |term: &Term| match terms[*term].operator {
         Ite | ZeroExtend | SignExtend if terms.width(*term) > 1 => {
             terms[*term].operands.first().copied().filter(|own| terms.width(*own) == 1)
         }
         _ => None,
     };
-    if let Some(condition) = feeding.iter().rev().find_map(condition) {
+    let amount = |term: &Term| {
+        is_shift(terms, *term).then(|| terms[*term].operands[1]).filter(|own| terms.value(*own).is_none())
+    };
+    let amount: Option<Term> = feeding.iter().chain(&all).find_map(amount);
+    if let Some(condition) =
+        feeding.iter().rev().chain(all.iter().rev().filter(|_| amount.is_none())).find_map(condition)
+    {
         return Some(vec![condition, terms.not(condition)]);
     }
-    let shift = |term: &&Term| {
-        matches!(terms[**term].operator, Shl | LShr | AShr) && terms.value(terms[**term].operands[1]).is_none()
-    };
-    let amount: Term = terms[*feeding.iter().find(shift)?].operands[1];
+    let amount: Term = amount?;
     let width: u32 = terms.width(amount);
     let facts = (0..=width).rev().map(|value| {
         let constant: Term = terms.constant(width, value);

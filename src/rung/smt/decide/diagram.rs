@@ -1,7 +1,6 @@
 //! Binary decision diagrams: the normal form of a function of bits. Every operation can run out of work.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::hash::BuildHasher;
+use rustc_hash::FxHashMap;
 
 /// A node's number, doubled, plus one if the function is negated. Equal functions are equal edges.
 pub type Edge = u32;
@@ -11,8 +10,11 @@ pub type Rank = u32;
 pub const NEVER: Edge = 0;
 pub const ALWAYS: Edge = 1;
 
+/// Results that are looked up again are mostly recent, and a larger cache would leave the processor's.
+const LARGEST_CACHE: usize = 1 << 16;
+
 /// `low` is never negated.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 struct Node {
     rank: Rank,
     low: Edge,
@@ -21,7 +23,8 @@ struct Node {
 
 pub struct Diagrams {
     nodes: Vec<Node>,
-    unique: FxHashMap<Node, Edge>,
+    /// The numbers of the nodes, by hash, with linear probing. Zero is a free slot.
+    unique: Vec<u32>,
     /// Recent results of `ite`, each of which overwrites the last with its hash.
     recent: Vec<([Edge; 3], Edge)>,
     pub work_done: u64,
@@ -29,12 +32,17 @@ pub struct Diagrams {
     pub work_limit: u64,
 }
 
+fn hash([first, second, third]: [u32; 3]) -> usize {
+    let mixed: u64 = (u64::from(first) << 32 | u64::from(second)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+    ((mixed ^ u64::from(third) << 20).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as usize
+}
+
 impl Diagrams {
     pub fn new() -> Diagrams {
         let leaf = Node { rank: Rank::MAX, low: NEVER, high: NEVER };
         Diagrams {
             nodes: vec![leaf],
-            unique: FxHashMap::default(),
+            unique: vec![0; 1 << 11],
             recent: vec![Default::default(); 1 << 10],
             work_done: 0,
             work_limit: 0,
@@ -51,14 +59,32 @@ impl Diagrams {
         }
         let negated: Edge = low & 1;
         let node = Node { rank, low: low ^ negated, high: high ^ negated };
-        let edge: Edge = *self.unique.entry(node).or_insert_with(|| {
+        let slot: usize = self.slot(node);
+        if self.unique[slot] == 0 {
+            self.unique[slot] = self.nodes.len() as u32;
             self.nodes.push(node);
-            (self.nodes.len() as Edge - 1) << 1
-        });
-        if self.nodes.len() > self.recent.len() {
-            self.recent = self.recent.repeat(4);
+        }
+        let edge: Edge = self.unique[slot] << 1;
+        if 2 * self.nodes.len() > self.unique.len() {
+            self.grow();
         }
         edge ^ negated
+    }
+
+    /// Where the node is in `unique`, or would go.
+    fn slot(&self, node: Node) -> usize {
+        let mut slots = (hash([node.rank, node.low, node.high])..).map(|at| at & (self.unique.len() - 1));
+        slots.find(|at| self.unique[*at] == 0 || self.nodes[self.unique[*at] as usize] == node).unwrap_or_default()
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.unique = vec![0; 4 * self.unique.len()];
+        for number in 1..self.nodes.len() {
+            let slot: usize = self.slot(self.nodes[number]);
+            self.unique[slot] = number as u32;
+        }
+        self.recent = self.recent.repeat((LARGEST_CACHE / self.recent.len()).min(4));
     }
 
     fn rank(&self, edge: Edge) -> Rank {
@@ -93,7 +119,7 @@ impl Diagrams {
         }
         let negated: Edge = then & 1;
         let key: [Edge; 3] = [test, then ^ negated, otherwise ^ negated];
-        let hash: usize = FxBuildHasher.hash_one((key[0], key[1], key[2])) as usize;
+        let hash: usize = hash(key);
         let (seen, result) = self.recent[hash & (self.recent.len() - 1)];
         if seen == key {
             return Some(result ^ negated);

@@ -7,12 +7,14 @@ use super::smtlib::symbol;
 use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
 use dashu_int::ops::{Abs, BitTest, DivEuclid};
 use dashu_int::{IBig, UBig};
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 /// Past these, a script would be too large to be of use.
 const WIDEST: u32 = 512;
 const MOST_TERMS: usize = 2000;
+const MOST_COMPARED: usize = 8;
 
 /// An expression, and the least and the greatest that it can be.
 #[derive(Clone)]
@@ -36,7 +38,7 @@ struct Translator<'t> {
     /// For each term wider than a bit, a number that is congruent to it.
     numbers: FxHashMap<Term, Number>,
     viewed: FxHashMap<(Term, bool), Number>,
-    divisions: FxHashMap<(String, String, bool), (Number, Number)>,
+    divisions: IndexMap<(String, String), (Number, Number)>,
     /// Two to the power of each shift amount.
     powers: FxHashMap<Term, Number>,
     prefers_signed: bool,
@@ -103,23 +105,45 @@ impl Number {
         Number { text: format!("(ite {condition} {} {})", then.text, otherwise.text), least, greatest }
     }
 
-    fn size(&self) -> IBig {
-        (&self.least).abs().max((&self.greatest).abs())
+    fn negated_if(&self, condition: &str) -> Number {
+        Number::either(condition, &Number::constant(IBig::ZERO).minus(self), self)
     }
 
-    fn magnitude(&self) -> String {
-        match &self.text {
-            text if self.least >= IBig::ZERO => text.clone(),
-            _ if self.least == self.greatest => self.size().to_string(),
-            text => format!("(ite (< {text} 0) (- {text}) {text})"),
+    fn magnitude(&self) -> Number {
+        let greatest: IBig = (&self.least).abs().max((&self.greatest).abs());
+        match self {
+            _ if self.least >= IBig::ZERO => self.clone(),
+            _ if self.least == self.greatest => Number::constant(greatest),
+            _ => Number { text: self.negated_if(&format!("(< {} 0)", self.text)).text, least: IBig::ZERO, greatest },
         }
     }
+}
+
+/// The operand, the amount and the signedness, if `term` asks whether a shift to the left and back changes nothing.
+/// That is how the encodings ask if a shift overflows.
+fn shift_check(terms: &Terms, term: Term) -> Option<(Term, Term, bool)> {
+    let (Operator::Equal, &[left, right]) = (terms[term].operator, &terms[term].operands[..]) else { return None };
+    let (original, back) = (left.min(right), &terms[left.max(right)]);
+    let (&[there, amount], Operator::LShr | Operator::AShr) = (&back.operands[..], back.operator) else { return None };
+    (terms[there].operator == Operator::Shl && terms[there].operands[..] == [original, amount]).then_some((
+        original,
+        amount,
+        back.operator == Operator::AShr,
+    ))
 }
 
 /// The declarations and assertions. An unknown keeps its symbol, and its value is congruent to the bitvector's.
 pub fn script(terms: &Terms, goal: Term) -> Option<String> {
     use Operator::*;
-    let cone: Vec<Term> = terms.cone(&[goal]);
+    let (mut cone, mut waiting): (BTreeSet<Term>, Vec<Term>) = (BTreeSet::new(), vec![goal]);
+    while let Some(term) = waiting.pop() {
+        if cone.insert(term) && !terms[term].operator.is_unknown() {
+            waiting.extend(
+                shift_check(terms, term)
+                    .map_or(terms[term].operands.to_vec(), |(original, amount, _)| vec![original, amount]),
+            );
+        }
+    }
     (cone.len() <= MOST_TERMS && cone.iter().all(|term| terms.width(*term) <= WIDEST)).then_some(())?;
     let count = |operators: &[Operator]| cone.iter().filter(|term| operators.contains(&terms[**term].operator)).count();
     let mut translator = Translator {
@@ -128,7 +152,7 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
         names: 0,
         numbers: FxHashMap::default(),
         viewed: FxHashMap::default(),
-        divisions: FxHashMap::default(),
+        divisions: IndexMap::new(),
         powers: FxHashMap::default(),
         prefers_signed: count(&[SDiv, SRem, SMulOverflows, SignExtend, AShr]) > count(&[UDiv, URem, UMulOverflows]),
     };
@@ -246,42 +270,54 @@ impl Translator<'_> {
         self.prefers_signed != (!fits(self.prefers_signed) && fits(!self.prefers_signed))
     }
 
-    /// The quotient and the remainder, rounded down or towards zero. They are left open if the divisor is zero.
-    fn divide(&mut self, dividend: &Number, divisor: &Number, towards_zero: bool) -> (Number, Number) {
-        let towards_zero: bool = towards_zero && dividend.least < IBig::ZERO;
-        let key = (dividend.text.clone(), divisor.text.clone(), towards_zero);
+    /// The quotient, rounded down, and the remainder, by a divisor that is not negative. Both are left open for zero.
+    fn divide(&mut self, dividend: &Number, divisor: &Number) -> (Number, Number) {
+        let key: (String, String) = (dividend.text.clone(), divisor.text.clone());
         if let Some(known) = self.divisions.get(&key) {
             return known.clone();
         }
-        let (low, high): (IBig, IBig) = match &divisor.least {
-            least if *least >= IBig::ZERO && divisor.greatest > IBig::ZERO => {
-                let [least, greatest] = [least.max(&IBig::ONE).clone(), divisor.greatest.clone()];
-                let [low, high] = [&dividend.least, &dividend.greatest]
-                    .map(|bound| [bound.div_euclid(&least), bound.div_euclid(&greatest)]);
-                ((&low[0]).min(&low[1]).clone(), (&high[0]).max(&high[1]) + u8::from(towards_zero))
-            }
-            _ => (-dividend.size(), dividend.size()),
-        };
-        let largest: IBig = (divisor.size() - IBig::ONE).max(IBig::ZERO);
-        let (quotient, remainder) =
-            (self.fresh(low, high), self.fresh(if towards_zero { -&largest } else { IBig::ZERO }, largest));
-        let (a, rest, bound) = (&dividend.text, &remainder.text, divisor.magnitude());
-        let small: String = if towards_zero {
-            format!("(ite (< {a} 0) (and (< (- {bound}) {rest}) (<= {rest} 0)) (and (<= 0 {rest}) (< {rest} {bound})))")
-        } else {
-            format!("(< {rest} {bound})")
-        };
+        let [least, greatest] = [&divisor.least, &divisor.greatest].map(|bound| bound.clone().max(IBig::ONE));
+        let [low, high] =
+            [&dividend.least, &dividend.greatest].map(|bound| [bound.div_euclid(&least), bound.div_euclid(&greatest)]);
+        let quotient: Number = self.fresh((&low[0]).min(&low[1]).clone(), (&high[0]).max(&high[1]).clone());
+        let (remainder, (a, b)) = (self.fresh(IBig::ZERO, greatest - 1), &key);
         self.assert(format!(
-            "(or (= {} 0) (and (= {a} {}) {small}))",
-            divisor.text,
-            quotient.times(divisor).plus(&remainder).text
+            "(or (= {b} 0) (and (= {a} {}) (< {} {b})))",
+            quotient.times(divisor).plus(&remainder).text,
+            remainder.text
         ));
-        self.divisions.insert(key, (quotient.clone(), remainder.clone()));
+        // That equal fractions round alike is plain, and hard to derive from the products.
+        let same = |((other_a, other_b), (other_quotient, other_remainder)): (&(String, String), &(Number, Number))| {
+            let [quotients, remainders] = [(&quotient, other_quotient), (&remainder, other_remainder)]
+                .map(|(own, other)| format!("(= {} {})", own.text, other.text));
+            format!(
+                "(assert (=> (and (< 0 {b}) (= {a} {other_a}) (= {b} {other_b})) (and {quotients} {remainders})))\n"
+            ) + &format!(
+                "(assert (=> (and (< 0 {b}) (< 0 {other_b}) (= (* {a} {other_b}) (* {other_a} {b}))) {quotients}))\n"
+            )
+        };
+        self.script.extend(
+            self.divisions.iter().rev().take(MOST_COMPARED).filter(|_| divisor.least != divisor.greatest).map(same),
+        );
+        self.divisions.insert(key.clone(), (quotient.clone(), remainder.clone()));
         (quotient, remainder)
     }
 
+    /// Rounded towards zero.
+    fn divide_signed(&mut self, dividend: &Number, divisor: &Number) -> (Number, Number) {
+        let negative = |number: &Number| format!("(< {} 0)", number.text);
+        let (quotient, remainder) = self.divide(&dividend.magnitude(), &divisor.magnitude());
+        if dividend.least >= IBig::ZERO && divisor.least >= IBig::ZERO {
+            return (quotient, remainder);
+        }
+        (
+            quotient.negated_if(&format!("(xor {} {})", negative(dividend), negative(divisor))),
+            remainder.negated_if(&negative(dividend)),
+        )
+    }
+
     fn shifted_down(&mut self, number: &Number, bits: u32) -> Number {
-        if bits == 0 { number.clone() } else { self.divide(number, &Number::constant(power(bits)), false).0 }
+        if bits == 0 { number.clone() } else { self.divide(number, &Number::constant(power(bits))).0 }
     }
 
     /// Two to the power of the amount, which counts as the width if it is more.
@@ -351,11 +387,11 @@ impl Translator<'_> {
             Shl => a.times(&self.factor(right)),
             LShr | AShr => {
                 let factor: Number = self.factor(right);
-                self.divide(&a, &factor, false).0
+                self.divide(&a, &factor).0
             }
             UDiv | URem | SDiv | SRem => {
                 let b: Number = self.view(right, signed);
-                let (quotient, remainder) = self.divide(&a, &b, signed);
+                let (quotient, remainder) = self.divide_signed(&a, &b);
                 let by_zero: Number = match node.operator {
                     UDiv => Number::constant(power(node.width) - 1),
                     SDiv => Number::either(
@@ -395,17 +431,6 @@ impl Translator<'_> {
         }
     }
 
-    /// Whether `shifted` is `original` shifted left and back, which is how the encodings ask if a shift overflows.
-    fn survives_shift(&mut self, shifted: Term, original: Term) -> Option<String> {
-        let (back, terms) = (&self.terms[shifted], self.terms);
-        let (&[there, amount], Operator::LShr | Operator::AShr) = (&back.operands[..], back.operator) else {
-            return None;
-        };
-        (terms[there].operator == Operator::Shl && terms[there].operands[..] == [original, amount]).then_some(())?;
-        let view = View { width: back.width, signed: back.operator == Operator::AShr };
-        Some(view.holds(&self.view(original, view.signed).times(&self.factor(amount))))
-    }
-
     /// `None` leaves it open.
     fn truth(&mut self, term: Term) -> Option<String> {
         use Operator::*;
@@ -416,6 +441,9 @@ impl Translator<'_> {
             return terms.value(term).map(|_: &UBig| (term == TRUE).to_string());
         };
         let width: u32 = terms.width(left);
+        if let Some((original, amount, signed)) = shift_check(terms, term) {
+            return Some(View { width, signed }.holds(&self.view(original, signed).times(&self.factor(amount))));
+        }
         let mut compared = |relation: &str, signed: bool| {
             format!("({relation} {} {})", self.view(left, signed).text, self.view(right, signed).text)
         };
@@ -427,10 +455,8 @@ impl Translator<'_> {
             Ite => format!("(ite {names})"),
             ULess | SLess => compared("<", node.operator == SLess),
             Equal => {
-                self.survives_shift(left, right).or_else(|| self.survives_shift(right, left)).unwrap_or_else(|| {
-                    let signed: bool = self.natural_view(&node.operands);
-                    format!("(= {} {})", self.view(left, signed).text, self.view(right, signed).text)
-                })
+                let signed: bool = self.natural_view(&node.operands);
+                format!("(= {} {})", self.view(left, signed).text, self.view(right, signed).text)
             }
             UMulOverflows | SMulOverflows => {
                 let view = View { width, signed: node.operator == SMulOverflows };
@@ -440,7 +466,7 @@ impl Translator<'_> {
             Extract(low) => {
                 let above: Number = self.view(left, false);
                 let above: Number = self.shifted_down(&above, low);
-                format!("(= {} 1)", self.divide(&above, &Number::constant(2.into()), false).1.text)
+                format!("(= {} 1)", self.divide(&above, &Number::constant(2.into())).1.text)
             }
             _ => return None,
         })

@@ -8,12 +8,13 @@ mod integers;
 mod points;
 mod portfolio;
 pub mod smtlib;
+#[cfg(test)]
+mod tests;
 mod z3;
 
 pub use points::Points;
 pub use z3::{Answer, version};
 
-use super::encode::Failure;
 use super::terms::{Assignment, FALSE, Program, Term, Terms};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::verdict::Stats;
@@ -23,13 +24,13 @@ use smtlib::Prefix;
 use std::time::Instant;
 use z3::{Engine, Query};
 
-const SMALL_DIAGRAM: Allowance = Allowance { per_term: 30_000, in_all: 100_000, factor_bits: 6 };
-const LARGE_DIAGRAM: Allowance = Allowance { per_term: 1_000_000, in_all: 2_000_000, factor_bits: 10 };
+const SMALL_DIAGRAM: Allowance = Allowance { per_term: 12_000, in_all: 40_000, factor_bits: 6 };
+const LARGE_DIAGRAM: Allowance = Allowance { per_term: 300_000, in_all: 500_000, factor_bits: 9 };
 
 const FEW_POINTS: usize = 16;
 const MANY_POINTS: usize = 512;
 /// The most that one attempt to do without Z3 may take.
-const SHORTCUT: u64 = 50 * MILLISECOND;
+const SHORTCUT: u64 = 20 * MILLISECOND;
 
 /// How a query was settled, from the cheapest way to the costliest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,6 +82,8 @@ pub struct Decider<'s> {
     /// The values that the flags of the input mostly have where a goal holds.
     pub usual: FxHashMap<Term, bool>,
     unsatisfiable: FxHashSet<Term>,
+    /// The goals that a small diagram has failed to settle.
+    too_large: FxHashSet<Term>,
 }
 
 impl<'s> Decider<'s> {
@@ -93,6 +96,7 @@ impl<'s> Decider<'s> {
             stats,
             hardest,
             recorded: None,
+            too_large: FxHashSet::default(),
             usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
         }
@@ -159,7 +163,12 @@ impl<'s> Decider<'s> {
             let mut settled = (way != goal).then(|| self.by_diagram_alone(way, budget)).flatten();
             let swept: Term = if settled.is_none() { self.swept(way, &budget.slice(SHORTCUT)) } else { way };
             settled = settled.or_else(|| (swept != way).then(|| self.by_diagram_alone(swept, budget))?);
-            match settled.or_else(|| self.by_cases(swept, 0, &budget.slice(SHORTCUT))) {
+            settled = settled.or_else(|| self.by_cases(swept, 0, &budget.slice(SHORTCUT)));
+            // Without a product in it, a goal is likelier to yield to a larger diagram than to Z3.
+            let is_linear = |terms: &Terms| !terms.cone(&[swept]).into_iter().any(|term| cases::is_hard(terms, term));
+            match settled
+                .or_else(|| is_linear(&self.terms).then(|| self.by_diagram(swept, &[], LARGE_DIAGRAM, budget))?)
+            {
                 Some(None) => {}
                 Some(point) => return Ok(point),
                 None => hard.push(swept),
@@ -172,7 +181,11 @@ impl<'s> Decider<'s> {
         if self.unsatisfiable.contains(&goal) {
             return Some(None);
         }
+        self.too_large.insert(goal).then_some(())?;
         let settled = self.by_diagram(goal, &[], SMALL_DIAGRAM, budget);
+        if settled.is_some() {
+            self.too_large.remove(&goal);
+        }
         self.unsatisfiable.extend((settled == Some(None)).then_some(goal));
         settled
     }

@@ -4,11 +4,13 @@ use super::z3::{self, Answer, Engine, Query};
 use super::{Decider, LARGE_DIAGRAM, Method, cases, integers};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::rung::smt::encode::Failure;
-use crate::rung::smt::terms::Term;
+use crate::rung::smt::terms::{Assignment, Term, Terms};
 use std::time::Instant;
 
-const FIRST_TURN: u64 = 60 * MILLISECOND;
-const GROWTH: u64 = 5;
+const FIRST_TURN: u64 = 40 * MILLISECOND;
+/// Z3 cannot be stopped while it starts, which takes about this long.
+const STARTING_Z3: u64 = 10 * MILLISECOND;
+const GROWTH: u64 = 4;
 /// Up to this width, a product is no trouble as a circuit.
 const NARROW: u32 = 8;
 
@@ -17,6 +19,7 @@ struct Open {
     goal: Term,
     queries: Vec<Query>,
     wants_diagram: bool,
+    wants_shortcuts: bool,
 }
 
 impl Decider<'_> {
@@ -28,8 +31,12 @@ impl Decider<'_> {
             let is_alone: bool = open.len() == 1;
             for mut own in std::mem::take(&mut open) {
                 budget.spend(1)?;
+                if budget.left() < STARTING_Z3 && self.shortcuts {
+                    return Err(Failure::Exhausted);
+                }
                 let racing: bool = self.threads > 1 && !budget.is_counted() && turn > FIRST_TURN;
-                let has_no_rival: bool = is_alone && !own.wants_diagram && (racing || own.queries.len() == 1);
+                let has_no_rival: bool =
+                    is_alone && !own.wants_shortcuts && own.queries.len() <= if racing { self.threads } else { 1 };
                 let answer: Answer =
                     self.take_turns(&mut own, racing, if has_no_rival { u64::MAX } else { turn }, budget);
                 match answer {
@@ -44,45 +51,60 @@ impl Decider<'_> {
     }
 
     fn plan(&self, goal: Term) -> Open {
-        let terms = &self.terms;
-        let hard = terms.cone(&[goal]).into_iter().filter(|term| cases::is_hard(terms, *term));
-        let widest: Option<u32> =
-            hard.map(|term| terms.width(terms[term].operands[0])).max().filter(|_| self.shortcuts);
-        let blast: Query = self.query(Engine::Blast, goal, &[]);
-        let arithmetic = widest.and_then(|_| integers::script(terms, goal)).map(|script| Query {
-            engine: Engine::Arithmetic,
-            script,
-            ..blast.clone()
-        });
-        if let (Some(d), Some(q)) = (std::env::var_os("DUMP"), &arithmetic) {
-            std::fs::write(format!("{}-{}.int.smt2", d.display(), goal.index()), q.script.clone() + "(check-sat)")
-                .unwrap();
+        let terms: &Terms = &self.terms;
+        let cone: Vec<Term> = if self.shortcuts { terms.cone(&[goal]) } else { Vec::new() };
+        let widest: Option<u32> = cone
+            .iter()
+            .filter(|term| cases::is_hard(terms, **term))
+            .map(|term| terms.width(terms[*term].operands[0]))
+            .max();
+        let by_unknown = |term: &Term| {
+            (cases::is_hard(terms, *term) || cases::is_shift(terms, *term))
+                && terms.value(terms[*term].operands[1]).is_none()
+        };
+        let engines: &[Engine] = match (widest, cone.iter().any(by_unknown)) {
+            (None, false) => &[Engine::Blast],
+            (Some(..=NARROW), false) => &[Engine::Blast, Engine::Arithmetic],
+            (Some(_), false) => &[Engine::Arithmetic, Engine::Blast],
+            (None, true) => &[Engine::Blast, Engine::Arithmetic],
+            (Some(_), true) => &[Engine::Algebra, Engine::Arithmetic, Engine::Blast],
+        };
+        let (blast, integers) = (
+            self.query(Engine::Blast, goal, &[]),
+            (engines.len() > 1).then(|| integers::script(terms, goal)).flatten(),
+        );
+        let query = |engine: &Engine| match engine {
+            Engine::Blast => Some(blast.clone()),
+            _ => Some(Query { engine: *engine, script: integers.clone()?, ..blast.clone() }),
+        };
+        Open {
+            goal,
+            queries: engines.iter().filter_map(query).collect(),
+            wants_diagram: widest.is_some(),
+            wants_shortcuts: self.shortcuts,
         }
-        if let Some(d) = std::env::var_os("DUMP") {
-            std::fs::write(format!("{}-{}.bv.smt2", d.display(), goal.index()), blast.script.clone() + "(check-sat)")
-                .unwrap();
-        }
-        let mut queries: Vec<Query> = [blast].into_iter().chain(arithmetic).collect();
-        if widest > Some(NARROW) {
-            queries.reverse();
-        }
-        Open { goal, queries, wants_diagram: self.shortcuts }
     }
 
     fn take_turns(&mut self, open: &mut Open, racing: bool, turn: u64, budget: &Budget) -> Answer {
         let goal: Term = open.goal;
         // Over the integers, an assignment may owe something to what was left open.
         let settles = |this: &Self, answer: &Answer| matches!(answer, Ok(point) if point.as_ref().is_none_or(|point| this.terms.holds(goal, point)));
-        let method = |query: &Query| if query.engine == Engine::Arithmetic { Method::Integers } else { Method::Bits };
-        if racing && open.queries.len() > 1 {
+        let method = |query: &Query| if query.engine == Engine::Blast { Method::Bits } else { Method::Integers };
+        let is_race: bool = racing && open.queries.len() > 1;
+        if is_race {
             let start = Instant::now();
-            let winner = z3::race(&open.queries, &budget.slice(turn), |answer| settles(self, answer));
+            let winner =
+                z3::race(&open.queries[..open.queries.len().min(self.threads)], &budget.slice(turn), |answer| {
+                    settles(self, answer)
+                });
             self.stats.record("Z3 on two cores", start);
-            let (at, answer) = winner.ok_or(Failure::Exhausted)?;
-            self.hardest = self.hardest.max(method(&open.queries[at]));
-            return answer;
+            if let Some((at, answer)) = winner {
+                self.hardest = self.hardest.max(method(&open.queries[at]));
+                return answer;
+            }
+            open.queries.rotate_right(1);
         }
-        for query in std::mem::take(&mut open.queries) {
+        for query in if is_race { Vec::new() } else { std::mem::take(&mut open.queries) } {
             let (start, slice): (Instant, Budget) = (Instant::now(), budget.slice(turn));
             let answer: Answer = query.solve(&slice);
             self.stats.record(method(&query).name(), start);
@@ -95,8 +117,16 @@ impl Decider<'_> {
                 (answer.is_err() && (query.engine == Engine::Blast || slice.left() < turn / 2)).then_some(query),
             );
         }
+        open.wants_shortcuts.then(|| self.by_shortcuts(open, turn, budget)).flatten().ok_or(Failure::Exhausted)
+    }
+
+    /// A case split takes up where it stopped, since the cases that it settled are remembered.
+    fn by_shortcuts(&mut self, open: &mut Open, turn: u64, budget: &Budget) -> Option<Option<Assignment>> {
         let by_diagram =
-            std::mem::take(&mut open.wants_diagram).then(|| self.by_diagram(goal, &[], LARGE_DIAGRAM, budget));
-        by_diagram.flatten().ok_or(Failure::Exhausted)
+            std::mem::take(&mut open.wants_diagram).then(|| self.by_diagram(open.goal, &[], LARGE_DIAGRAM, budget));
+        let slice: Budget = budget.slice(turn);
+        let settled = by_diagram.flatten().or_else(|| self.by_cases(open.goal, 0, &slice));
+        open.wants_shortcuts = slice.left() == 0;
+        settled
     }
 }

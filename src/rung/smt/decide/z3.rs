@@ -13,14 +13,14 @@ const RESOURCES_PER_STEP: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
-    /// The bare `smt` tactic, which starts soonest.
-    Core,
     /// Simplifies, blasts to bits and runs the SAT solver.
     Blast,
     /// The default solver, for quantifiers.
     General,
-    /// For a script over integers.
+    /// For a script over integers: the simplex method, with lemmas for products.
     Arithmetic,
+    /// For the same script: algebraic decomposition, which is at its best where products cancel.
+    Algebra,
 }
 
 #[derive(Clone, Debug)]
@@ -40,9 +40,9 @@ pub fn version() -> &'static str {
 fn solver(engine: Engine) -> Solver {
     let tactics: &[&str] = match engine {
         Engine::General => return Solver::new(),
-        Engine::Core => &["smt"],
         Engine::Blast => &["qfbv"],
-        Engine::Arithmetic => &["simplify", "propagate-values", "smt"],
+        Engine::Arithmetic => &["simplify", "propagate-values", "solve-eqs", "smt"],
+        Engine::Algebra => &["simplify", "propagate-values", "solve-eqs", "qfnra-nlsat"],
     };
     tactics
         .iter()
@@ -54,7 +54,7 @@ fn solver(engine: Engine) -> Solver {
 fn value(model: &Model, engine: Engine, symbol: &str, width: u32) -> Option<UBig> {
     let text: String = match (width, engine) {
         (1, _) => return model.eval(&Bool::new_const(symbol), true)?.as_bool().map(UBig::from),
-        (_, Engine::Arithmetic) => {
+        (_, Engine::Arithmetic | Engine::Algebra) => {
             let number: IBig =
                 model.eval(&Int::new_const(symbol), true)?.to_string().replace(['(', ' ', ')'], "").parse().ok()?;
             return Some(number.rem_euclid(IBig::ONE << width as usize));

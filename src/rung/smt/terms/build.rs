@@ -23,6 +23,14 @@ impl Terms {
         self.connect(Operator::And, TRUE, FALSE, conditions)
     }
 
+    /// Like [`Self::all`], but never traded for an equal term that was built earlier, which may be the harder one.
+    pub fn conjunction(&mut self, facts: &[Term]) -> Term {
+        let was_simplifying: bool = std::mem::replace(&mut self.simplifying, false);
+        let conjunction: Term = self.all(facts);
+        self.simplifying = was_simplifying;
+        conjunction
+    }
+
     pub fn any(&mut self, conditions: &[Term]) -> Term {
         self.connect(Operator::Or, FALSE, TRUE, conditions)
     }

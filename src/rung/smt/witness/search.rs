@@ -61,23 +61,27 @@ impl Solver<'_, '_, '_> {
         let mut trial: Trial = self.trial(&mentioned, group, point, &budget);
         let (mut best, mut score): (Witness, usize) = (start.clone(), trial.score(start, 0, &budget));
         let (source, perfect) = (&self.problem.source, 2 * trial.points.len() - 1);
-        let mut improved: bool = true;
-        while std::mem::take(&mut improved) {
+        let alike = |at: usize, other: usize| source[other].origin == source[at].origin;
+        while score < perfect {
+            // The best move of all is taken: the first that helps often leads into a dead end.
+            let from: Witness = best.clone();
             for (at, candidate) in
                 candidates.iter().enumerate().flat_map(|(at, own)| own.iter().map(move |term| (at, *term)))
             {
-                let alike =
-                    |other: usize| source[other].origin == source[at].origin && candidates[other].contains(&candidate);
-                let moves: [&dyn Fn(usize) -> bool; 2] = [&alike, &|other| other == at];
-                for moved in moves.into_iter().skip(usize::from((0..at).any(alike))) {
+                let together = |other: usize| alike(at, other) && candidates[other].contains(&candidate);
+                let moves: [&dyn Fn(usize) -> bool; 2] = [&together, &|other| other == at];
+                for moved in moves.into_iter().skip(usize::from((0..at).any(together))) {
                     let witness: Witness =
-                        (0..best.len()).map(|other| if moved(other) { candidate } else { best[other] }).collect();
+                        (0..from.len()).map(|other| if moved(other) { candidate } else { from[other] }).collect();
                     let own: usize =
-                        if witness == best || score == perfect { 0 } else { trial.score(&witness, score, &budget) };
+                        if witness == from || score == perfect { 0 } else { trial.score(&witness, score, &budget) };
                     if own > score {
-                        (best, score, improved) = (witness, own, true);
+                        (best, score) = (witness, own);
                     }
                 }
+            }
+            if best == from {
+                break;
             }
         }
         // Copies make the simplest query, so a plan must do better than they to be taken.

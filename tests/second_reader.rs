@@ -1,0 +1,200 @@
+//! Gate 4: the `llvm-ir` crate, on LLVM 19, must read each fixture as rungs does.
+//!
+//! Two LLVMs cannot share a process, so this binary does not link the library and asks `rungs show`.
+
+use llvm_ir::{Constant, Function, Instruction, Module, Name, Operand, Terminator, instruction::Call};
+use std::process::Command;
+
+/// What `llvm-ir` drops in silence, or keeps where this test does not look.
+fn without_unread(line: &str) -> String {
+    let mut line = line.split(", !").next().unwrap().to_string();
+    while let Some(start) = line.find("range(") {
+        line.replace_range(start..start + line[start..].find(") ").unwrap() + 2, "");
+    }
+    line.replace("trunc nuw", "trunc").replace("trunc nsw", "trunc").replace(" disjoint", "").replace(" nneg", "")
+}
+
+fn label(name: &Name) -> String {
+    name.to_string().trim_start_matches('%').to_string()
+}
+
+fn constant(own: &Constant) -> Option<String> {
+    let members = |members: &[llvm_ir::ConstantRef]| {
+        let typed = members
+            .iter()
+            .map(|member| Some(format!("{} {}", member.to_string().split(' ').next()?, constant(member)?)));
+        Some(typed.collect::<Option<Vec<_>>>()?.join(", "))
+    };
+    Some(match own {
+        Constant::Int { bits: 1, value } => (*value == 1).to_string(),
+        Constant::Int { bits: bits @ ..=64, value } => (((*value << (64 - bits)) as i64) >> (64 - bits)).to_string(),
+        Constant::Undef(_) => "undef".into(),
+        Constant::Poison(_) => "poison".into(),
+        Constant::AggregateZero(_) => "zeroinitializer".into(),
+        Constant::Struct { values, .. } => format!("{{ {} }}", members(values)?),
+        Constant::Array { elements, .. } => format!("[{}]", members(elements)?),
+        _ => return None,
+    })
+}
+
+struct Printer<'m>(&'m Module);
+
+impl Printer<'_> {
+    fn bare(&self, operand: &Operand) -> Option<String> {
+        match operand {
+            Operand::LocalOperand { name, .. } => Some(name.to_string()),
+            Operand::ConstantOperand(own) => constant(own),
+            Operand::MetadataOperand => None,
+        }
+    }
+
+    fn typed(&self, operand: &Operand) -> Option<String> {
+        Some(format!("{} {}", self.0.type_of(operand), self.bare(operand)?))
+    }
+
+    fn call(&self, call: &Call) -> Option<String> {
+        let Constant::GlobalReference { name, .. } = call.function.as_ref().right()?.as_constant()? else {
+            return None;
+        };
+        let arguments = call.arguments.iter().map(|(own, attributes)| {
+            Some(format!("{} {}{}", self.0.type_of(own), noundef(attributes), self.bare(own)?))
+        });
+        let arguments = arguments.collect::<Option<Vec<_>>>()?.join(", ");
+        Some(format!("call {}{} @{}({arguments})", noundef(&call.return_attributes), self.0.type_of(call), label(name)))
+    }
+
+    fn instruction(&self, instruction: &Instruction) -> Option<String> {
+        macro_rules! binary {
+            ($own:ident, $name:expr $(, $flag:ident)*) => {{
+                let flags: &[&str] = &[$(if $own.$flag { concat!(" ", stringify!($flag)) } else { "" }),*];
+                format!("{}{} {}, {}", $name, flags.concat(), self.typed(&$own.operand0)?, self.bare(&$own.operand1)?)
+            }};
+        }
+        let cast = |name: &str, operand: &Operand| {
+            Some(format!("{name} {} to {}", self.typed(operand)?, self.0.type_of(instruction)))
+        };
+        let text = match instruction {
+            Instruction::Add(own) => binary!(own, "add", nuw, nsw),
+            Instruction::Sub(own) => binary!(own, "sub", nuw, nsw),
+            Instruction::Mul(own) => binary!(own, "mul", nuw, nsw),
+            Instruction::Shl(own) => binary!(own, "shl", nuw, nsw),
+            Instruction::UDiv(own) => binary!(own, "udiv", exact),
+            Instruction::SDiv(own) => binary!(own, "sdiv", exact),
+            Instruction::LShr(own) => binary!(own, "lshr", exact),
+            Instruction::AShr(own) => binary!(own, "ashr", exact),
+            Instruction::URem(own) => binary!(own, "urem"),
+            Instruction::SRem(own) => binary!(own, "srem"),
+            Instruction::And(own) => binary!(own, "and"),
+            Instruction::Or(own) => binary!(own, "or"),
+            Instruction::Xor(own) => binary!(own, "xor"),
+            Instruction::ICmp(own) => binary!(own, format!("icmp {}", own.predicate)),
+            Instruction::Trunc(own) => cast("trunc", &own.operand)?,
+            Instruction::ZExt(own) => cast("zext", &own.operand)?,
+            Instruction::SExt(own) => cast("sext", &own.operand)?,
+            Instruction::BitCast(own) => cast("bitcast", &own.operand)?,
+            Instruction::Freeze(own) => format!("freeze {}", self.typed(&own.operand)?),
+            Instruction::Select(own) => format!(
+                "select {}, {}, {}",
+                self.typed(&own.condition)?,
+                self.typed(&own.true_value)?,
+                self.typed(&own.false_value)?
+            ),
+            Instruction::ExtractValue(own) => {
+                format!("extractvalue {}, {}", self.typed(&own.aggregate)?, own.indices[0])
+            }
+            Instruction::InsertValue(own) => format!(
+                "insertvalue {}, {}, {}",
+                self.typed(&own.aggregate)?,
+                self.typed(&own.element)?,
+                own.indices[0]
+            ),
+            Instruction::Phi(own) => {
+                let arms =
+                    own.incoming_values.iter().map(|(value, from)| Some(format!("[ {}, {from} ]", self.bare(value)?)));
+                format!("phi {} {}", own.to_type, arms.collect::<Option<Vec<_>>>()?.join(", "))
+            }
+            Instruction::Call(own) => self.call(own)?,
+            other => panic!("{other} is in a fixture, and not in this test"),
+        };
+        Some(instruction.try_get_result().map_or(text.clone(), |name| format!("{name} = {text}")))
+    }
+
+    fn terminator(&self, terminator: &Terminator) -> Option<String> {
+        Some(match terminator {
+            Terminator::Ret(own) => {
+                format!("ret {}", own.return_operand.as_ref().map_or(Some("void".into()), |value| self.typed(value))?)
+            }
+            Terminator::Br(own) => format!("br label {}", own.dest),
+            Terminator::CondBr(own) => {
+                format!("br {}, label {}, label {}", self.typed(&own.condition)?, own.true_dest, own.false_dest)
+            }
+            Terminator::Switch(own) => {
+                let cases = own
+                    .dests
+                    .iter()
+                    .map(|(value, to)| Some(format!("{} {}, label {to} ", self.0.type_of(value), constant(value)?)));
+                format!(
+                    "switch {}, label {} [ {}]",
+                    self.typed(&own.operand)?,
+                    own.default_dest,
+                    cases.collect::<Option<String>>()?
+                )
+            }
+            _ => "unreachable".into(),
+        })
+    }
+
+    fn function(&self, function: &Function) -> Option<Vec<String>> {
+        let parameters: Vec<String> = function
+            .parameters
+            .iter()
+            .map(|own| format!("{} {}{}", own.ty, noundef(&own.attributes), own.name))
+            .collect();
+        let attributes = format!("{:?}", function.function_attributes).to_lowercase();
+        let promises: String =
+            [" noreturn", " willreturn"].into_iter().filter(|own| attributes.contains(own.trim())).collect();
+        let result = format!("{}{}", noundef(&function.return_attributes), function.return_type);
+        let mut lines = vec![format!("define {result} @{}({}){promises} {{", function.name, parameters.join(", "))];
+        for block in &function.basic_blocks {
+            lines.extend((function.basic_blocks.len() > 1).then(|| label(&block.name) + ":"));
+            lines.extend(block.instrs.iter().map(|own| self.instruction(own)).collect::<Option<Vec<_>>>()?);
+            lines.push(self.terminator(&block.term)?);
+        }
+        Some(lines)
+    }
+}
+
+fn noundef(attributes: &[llvm_ir::function::ParameterAttribute]) -> &'static str {
+    if attributes.contains(&llvm_ir::function::ParameterAttribute::NoUndef) { "noundef " } else { "" }
+}
+
+#[test]
+fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
+    let entries = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    let mut compared = 0;
+    for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        // LLVM 19 has no `samesign` and no `llvm.clmul`, and this test prints no float and no wide constant.
+        let is_excused = ["samesign", "llvm.clmul", "double ", "i128 %x, 1"].iter().any(|word| text.contains(word));
+        let theirs = (!is_excused)
+            .then(|| Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
+        let Some(module) = theirs else { continue };
+        let theirs = module
+            .functions
+            .iter()
+            .flat_map(|own| Printer(&module).function(own).unwrap_or_else(|| panic!("{}", path.display())));
+        let shown = String::from_utf8(
+            Command::new(env!("CARGO_BIN_EXE_rungs")).arg("show").arg(&path).output().unwrap().stdout,
+        )
+        .unwrap();
+        let ours = shown
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with(['}', '!']))
+            .map(|line| without_unread(line.trim()).replace(" mustprogress", ""));
+        assert_eq!(ours.collect::<Vec<_>>(), theirs.collect::<Vec<_>>(), "{}", path.display());
+        compared += 1;
+    }
+    assert!(compared > 300, "{compared}");
+}

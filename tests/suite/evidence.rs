@@ -1,0 +1,126 @@
+//! The other programs: compiled code, the files that a user can check with them, and the outside opinion.
+
+use crate::support::*;
+
+#[test]
+fn a_repro_shows_the_difference_or_says_why_not() {
+    let desk = Desk::new();
+    let shown = |name: &str| {
+        desk.run(&format!("rm -f r.ll; rungs check --emit-repro r.ll fixtures/{name}.refuted.ll >/dev/null; clang-22 -w -O2 r.ll -o r && ./r"))
+    };
+    assert_eq!(shown("instructions/lshr").out, "source: 1\ntarget: -1\n");
+    assert_eq!(
+        shown("widths/high-word-of-a-constant").out,
+        "source: 0x10000000000000001\ntarget: 0x00000000000000001\n"
+    );
+    assert_eq!(shown("instructions/llvm.trap").out, "target: 1\nsource:");
+    for (name, why) in [
+        ("flags/add.nsw", "is poison there"),
+        ("traps/undef-read-twice", "poison or undef argument"),
+        ("instructions/unreachable", "is undefined there"),
+    ] {
+        let ran = shown(name);
+        assert!(ran.err.contains(why) && ran.err.contains("r.ll was not written"), "{}", ran.err);
+    }
+}
+
+#[test]
+fn emitted_queries_have_the_status_that_they_state() {
+    let desk = Desk::new();
+    desk.run("rungs check --emit-smt queries fixtures/traps fixtures/loops fixtures/flags");
+    let mut statuses = std::collections::BTreeMap::<String, usize>::new();
+    for entry in std::fs::read_dir(desk.path("queries")).unwrap() {
+        let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        let stated = text.split(":status ").nth(1).unwrap().split(')').next().unwrap();
+        let solver = z3::Solver::new();
+        solver.from_string(text.replace("(check-sat)", ""));
+        assert_eq!(
+            (solver.get_assertions().len(), format!("{:?}", solver.check()).to_lowercase().as_str()),
+            (1, stated),
+            "{text}"
+        );
+        *statuses.entry(stated.into()).or_default() += 1;
+    }
+    assert!(statuses["sat"] > 50 && statuses["unsat"] > 50, "{statuses:?}");
+}
+
+#[test]
+fn clang_declines_a_file_that_would_run_more_than_the_pair() {
+    let start = "define void @start() {\n %file = call i32 @creat(ptr @name, i32 384)\n ret void\n}\ndeclare i32 @creat(ptr, i32)\n@name = constant [4 x i8] c\"hit\\00\"\n";
+    let cases = [
+        (
+            "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @start, ptr null }]",
+            "declined",
+        ),
+        ("@early = global ptr @start, section \".init_array\"", "declined"),
+        ("module asm \"nop\"", "declined"),
+        ("define i32 @main() {\n call void @start()\n ret i32 0\n}", "agreed"),
+    ];
+    for (extra, outcome) in cases {
+        let desk = Desk::new().with("pair.ll", format!("{}{start}{extra}", fixture_text("instructions/add.proved.ll")));
+        let line = desk.run("rungs check --rungs all --format json pair.ll").json();
+        assert_eq!(
+            (line["verdict"].as_str(), line["rungs"][0]["outcome"].as_str()),
+            (Some("proved"), Some(outcome)),
+            "{extra}"
+        );
+        assert!(!desk.path("hit").exists());
+    }
+}
+
+/// A compiler that turns each `ashr` into `lshr` at one level.
+fn miscompiling_at(level: &str) -> Desk {
+    Desk::new().with_program(
+        "cc",
+        &format!(
+            "case \"$*\" in *{level}' -x ir'*) sed s/ashr/lshr/ | clang-22 \"$@\";; *) exec clang-22 \"$@\";; esac"
+        ),
+    )
+}
+
+#[test]
+fn a_departure_at_o2_is_a_finding_and_one_at_o0_is_a_conflict() {
+    let command = "rungs check --rungs all --clang ./cc --pin pins --format json fixtures/instructions/ashr.proved.ll";
+    let ran = miscompiling_at("-O2").run(command);
+    assert!(
+        ran.status == 0
+            && ran.json()["findings"][0]
+                .as_str()
+                .unwrap()
+                .contains("LLVM miscompiles it: @src compiled at -O2 returns 1"),
+        "{}",
+        ran.out
+    );
+    let desk = miscompiling_at("-O0");
+    let ran = desk.run(command);
+    assert_eq!((ran.status, ran.verdicts()), (4, vec!["conflict".into()]));
+    assert_eq!(desk.run("rungs check --rungs all --clang ./cc pins").status, 4);
+    assert_eq!(desk.run("rungs check --rungs all pins").status, 0);
+}
+
+#[test]
+fn compiled_code_that_hangs_is_stopped() {
+    let text =
+        "define i8 @src(i8 %x) {\n ret i8 0\n}\ndefine i8 @tgt(i8 %x) {\n br label %loop\nloop:\n br label %loop\n}";
+    let line = Desk::new().with("pair.ll", text).run("rungs check --rungs clang,smt --format json pair.ll").json();
+    assert_eq!((line["verdict"].as_str(), line["rungs"][0]["exhaustive"].as_bool()), (Some("bounded"), Some(false)));
+}
+
+#[test]
+fn alive2_dissents_and_changes_no_verdict() {
+    let desk =
+        Desk::new().with_program("alive-tv", "echo \"Transformation doesn't verify!\"; echo 'ERROR: Value mismatch'");
+    let ran = desk.run(
+        "RUNGS_ALIVE_TV=./alive-tv rungs check --rungs smt,alive2 --format json fixtures/instructions/add.proved.ll",
+    );
+    assert_eq!((ran.status, ran.json()["findings"][0].as_str()), (0, Some("Alive2 dissents: it says: Value mismatch")));
+    let present = |flags: &str| {
+        desk.run(&format!("rungs backends --format json {flags}"))
+            .lines()
+            .iter()
+            .map(|line| line["present"] == true)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(present("--alive-tv ./alive-tv"), [true; 4]);
+    assert_eq!(present("--alive-tv ./absent --clang ./absent"), [false, true, true, false]);
+}

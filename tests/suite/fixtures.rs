@@ -1,0 +1,76 @@
+//! Every fixture gets the verdict that it states.
+
+use crate::support::*;
+use rungs::{Outcome, Rung, Verdict, internals};
+use std::collections::BTreeMap;
+
+#[test]
+fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
+    let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
+    // Counted, so that which rung decides what is the same on every machine.
+    options.budget = Some(2_000_000);
+    let fixtures = fixtures();
+    let check = |part: &[Fixture]| part.iter().map(|fixture| fixture.check(&options)).collect::<Vec<_>>();
+    let (first, second) = fixtures.split_at(fixtures.len() / 2);
+    let reports = std::thread::scope(|scope| {
+        let other = scope.spawn(|| check(second));
+        [check(first), other.join().unwrap()].concat()
+    });
+    let mut runs: BTreeMap<String, usize> = BTreeMap::new();
+    for (fixture, report) in fixtures.iter().zip(reports) {
+        assert_eq!(stated(&report), fixture.expected(), "{}: {report:?}", fixture.path);
+        assert_eq!((report.rungs.len(), &report.findings), (3, &Vec::new()), "{}", fixture.path);
+        for rung in report.rungs {
+            assert!(!matches!(rung.outcome, Outcome::Declined | Outcome::Unknown), "{}: {rung:?}", fixture.path);
+            let decided = if rung.name == Rung::Clang || !matches!(rung.outcome, Outcome::Proved | Outcome::Refuted) {
+                "ran"
+            } else {
+                "decided"
+            };
+            *runs.entry(format!("{} {decided}", rung.name)).or_default() += 1;
+        }
+    }
+    crate::gates::counts::assert_pinned("rung", runs);
+}
+
+#[test]
+fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
+    for fixture in fixtures() {
+        assert_eq!(stated(&fixture.check(&options(&[]))), fixture.expected(), "{}", fixture.path);
+        let plain = fixture.check(&internals::without_simplification(options(&[])));
+        assert_eq!(stated(&plain), fixture.expected(), "{} without simplification", fixture.path);
+    }
+}
+
+#[test]
+fn pinned_conflicts_stay_mended() {
+    let options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
+    let pinned = fixtures_under("fixtures/conflicts");
+    assert!(!pinned.is_empty());
+    for fixture in pinned {
+        for options in [&options, &internals::without_simplification(options.clone()), &crate::support::options(&[])] {
+            let report = fixture.check(&internals::without_identity_shortcut(options.clone()));
+            assert!(
+                matches!(report.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Bounded),
+                "{}: {:?}",
+                fixture.path,
+                report.reason
+            );
+        }
+    }
+}
+
+#[test]
+fn each_benchmark_pair_is_decided_by_its_stated_step() {
+    let lines = run("rungs check --format json --stats --budget 20000000 benches/pairs").lines();
+    let pairs = fixtures_under("benches/pairs");
+    assert_eq!(lines.len(), pairs.len());
+    for (pair, line) in pairs.iter().zip(lines) {
+        assert_eq!(
+            (line["verdict"].as_str(), line["stats"]["decided_by"].as_str()),
+            (pair.states("expect"), pair.states("decided by")),
+            "{}",
+            pair.path
+        );
+    }
+}

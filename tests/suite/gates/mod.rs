@@ -1,0 +1,9 @@
+//! The gates, which `scripts/test` runs by number before anything else. Gate 4 has a binary of its own.
+
+pub mod counts;
+mod determinism;
+mod imports;
+mod manual;
+mod totality;
+mod twins;
+mod usage;

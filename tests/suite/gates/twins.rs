@@ -1,0 +1,35 @@
+//! No refutation without a legal twin, and no function that fails to refine itself.
+
+use crate::support::*;
+use rungs::{Rung, Verdict, internals};
+
+#[test]
+fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
+    let all = fixtures();
+    for fixture in all.iter().filter(|own| own.expected().starts_with("refuted")) {
+        let path = fixture
+            .states("twin")
+            .map_or(fixture.path.replace(".refuted.", ".proved."), |twin| format!("fixtures/{twin}"));
+        let twin = all
+            .iter()
+            .find(|own| own.path == path && own.path != fixture.path)
+            .unwrap_or_else(|| panic!("{} has no twin", fixture.path));
+        assert_eq!(twin.check(&options(&[])).verdict, Verdict::Proved, "{path}");
+    }
+}
+
+#[test]
+fn gate_5_every_function_refines_itself_without_the_shortcut() {
+    let mut options = internals::without_identity_shortcut(options(&[Rung::Smt]));
+    options.unroll = 32;
+    for fixture in fixtures() {
+        let cases = internals::each_against_itself(&fixture.case());
+        assert_eq!(cases.len(), 2, "{}", fixture.path);
+        for report in cases.iter().map(|case| rungs::check(case, &options)) {
+            let smt = report.rungs.iter().find(|rung| rung.name == Rung::Smt).unwrap();
+            assert!(!smt.detail.contains("identity"), "the shortcut is on");
+            let may_stay_bounded = fixture.expected() == "bounded" && report.verdict == Verdict::Bounded;
+            assert!(report.verdict == Verdict::Proved || may_stay_bounded, "{}: {report:?}", fixture.path);
+        }
+    }
+}

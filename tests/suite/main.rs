@@ -1,0 +1,12 @@
+//! The tests of the command and of the library as a whole. They share one binary, since linking LLVM is slow.
+
+mod check;
+mod evidence;
+mod fixtures;
+mod gates;
+mod input;
+mod limits;
+mod long_functions;
+mod mutants;
+mod support;
+mod tools;
