@@ -26,6 +26,7 @@
 //! ```
 
 mod batch;
+#[allow(missing_docs, reason = "public only through `internals`")]
 mod battery;
 mod budget;
 #[doc(hidden)]
@@ -34,12 +35,15 @@ mod fuzz;
 mod input;
 #[doc(hidden)]
 pub mod internals;
+#[allow(missing_docs, reason = "public only through `internals`")]
 mod ir;
 mod ladder;
+#[allow(missing_docs, reason = "public only through `internals`")]
 mod llvm;
 mod mutate;
 mod reduce;
 mod report;
+#[allow(missing_docs, reason = "public only through `internals`")]
 mod rung;
 mod verdict;
 

@@ -120,6 +120,9 @@ impl Climb<'_> {
                 Outcome::Refuted,
                 "replayed the target; the source has too many choices to enumerate",
             )),
+            (None, None) if !self.conflicts.is_empty() => {
+                Some(RungReport::new(Rung::Model, Outcome::Agreed, "replayed what another rung found, and disagrees"))
+            }
             (own, None) => own,
         }
     }

@@ -9,6 +9,8 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tempfile::TempDir;
 
+/// A compiler and a module. The driver has no module.
+type Order = (PathBuf, Option<Weak<Module>>);
 type Built = Result<Arc<TempDir>, Declined>;
 
 /// What has been compiled so far. Each product is a folder that lives as long as something uses it.
@@ -16,8 +18,7 @@ type Built = Result<Arc<TempDir>, Declined>;
 pub struct Workshop {
     /// Where to make the folders, if not in the system's place for them.
     pub parent: Option<PathBuf>,
-    /// By compiler and module. The driver has no module.
-    built: Mutex<Vec<(PathBuf, Option<Weak<Module>>, Built)>>,
+    built: Mutex<Vec<(Order, Built)>>,
 }
 
 fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
@@ -37,9 +38,9 @@ impl Workshop {
         build: impl FnOnce(&Path) -> Result<(), Declined>,
     ) -> Built {
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        built.retain(|(_, module, _)| module.as_ref().is_none_or(|module| module.strong_count() > 0));
+        built.retain(|((_, module), _)| module.as_ref().is_none_or(|module| module.strong_count() > 0));
         let is_it = |own: &Option<Weak<Module>>| own.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr);
-        if let Some((.., product)) = built.iter().find(|(program, own, _)| program == clang && is_it(own)) {
+        if let Some((.., product)) = built.iter().find(|((program, own), _)| program == clang && is_it(own)) {
             return product.clone();
         }
         let folder: TempDir = TempDir::with_prefix_in("rungs-", self.parent.clone().unwrap_or_else(std::env::temp_dir))
@@ -47,7 +48,7 @@ impl Workshop {
         let product: Built = build(folder.path()).map(|()| folder.into());
         // Another pair may have more time left.
         if !matches!(product, Err(Declined::Trouble(Trouble::Late))) {
-            built.push((clang.into(), module.map(Arc::downgrade), product.clone()));
+            built.push(((clang.into(), module.map(Arc::downgrade)), product.clone()));
         }
         product
     }

@@ -3,6 +3,8 @@
 use crate::ir::{Function, Type, quoted};
 use std::fmt::Write;
 
+const FEW_BITS: u32 = 16;
+
 /// A lane takes this many words of 64 bits, the lowest first.
 pub fn words(width: u32) -> usize {
     width.div_ceil(64) as usize
@@ -29,7 +31,9 @@ fn cast(name: &str, from: usize, to: usize) -> &str {
 
 /// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
-    let mut text: String = format!("define void @{symbol}(ptr %input, ptr %result) {{\n");
+    // Optimising a wrapper that runs so few times would take longer than all its runs.
+    let effort: &str = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS { " noinline optnone" } else { "" };
+    let mut text: String = format!("define void @{symbol}(ptr %input, ptr %result){effort} {{\n");
     let (mut word, mut arguments): (usize, Vec<String>) = (0, Vec::new());
     let abi = |own: &[&str]| own.iter().map(|attribute| format!("{attribute} ")).collect::<String>();
     for parameter in &function.parameters {

@@ -117,7 +117,9 @@ impl Solver<'_, '_, '_> {
                             self.decider.solve_quantified(goal, &prefix, &budget.slice(turn))
                         }),
                 };
-                self.decider.record(self.problem.purpose, goal, &prefix, settled.as_ref().map(Option::is_some));
+                if let Some(answer) = &settled {
+                    self.decider.record(self.problem.purpose, goal, &prefix, Some(answer.is_some()));
+                }
                 match settled {
                     Some(None) => return Ok(None),
                     Some(Some(point)) if prefix.len() == 1 => return Ok(Some(vec![point])),
