@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 use std::{ops::ControlFlow, path::PathBuf};
 
 /// A pair that is being reduced is checked many times over.
-const CHECKS_PER_PAIR: u32 = 200;
+const CHECKS_PER_PAIR: u32 = 300;
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("0.5")))]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("0.3")))]
 pub struct Fuzz {
     /// The same seed gives the same pairs
     #[arg(long, default_value = "0")]

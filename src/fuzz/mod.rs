@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use std::hash::BuildHasher;
 
 /// So many pairs share one module, and so one run of the compiler at each level.
-const BATCH: u64 = 128;
+const BATCH: u64 = 256;
 /// One pair in this many is also checked without simplification.
 const PLAIN_ROAD: u64 = 8;
 
@@ -75,29 +75,35 @@ fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
     parsed.module.functions.first().map(|function| Function::clone(function))
 }
 
-fn mutant(source: &Function, rng: &mut Rng) -> Function {
+fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
     let families: [fn(&Function) -> Vec<Mutation>; 3] = [mutate::lesions, mutate::opcode_swaps, mutate::rearrangements];
     let mutations: Vec<Mutation> = families[rng.usize(..families.len())](source);
-    rng.choice(mutations).unwrap_or(Mutation::SpecialCase).apply(source)
+    rng.choice(mutations).map(|mutation| mutation.apply(source))
+}
+
+/// `None` if the function that was drawn has no mutant of the sort that was drawn.
+fn draw(number: u64, rng: &mut Rng) -> Option<Specimen> {
+    let (source, pipeline) = (generate::function(rng), PIPELINES[rng.usize(..PIPELINES.len())]);
+    let text = |function: &Function| Function::module_text(&[("f", function)]);
+    let changed: Option<Function> =
+        (rng.u8(..3) > 0).then(|| optimised(&source, pipeline)).flatten().filter(|own| text(own) != text(&source));
+    Some(match (changed, rng.u8(..6)) {
+        (Some(target), 0..=2) => Specimen { number, source, target, pipeline: Some(pipeline) },
+        // Undoing an optimisation is often wrong in the subtlest ways.
+        (Some(target), 3 | 4) => Specimen { number, source: target, target: source, pipeline: None },
+        (changed, _) => {
+            Specimen { number, target: mutant(changed.as_ref().unwrap_or(&source), rng)?, source, pipeline: None }
+        }
+    })
 }
 
 impl Campaign {
     fn specimen(&self, number: u64) -> Specimen {
         let mut rng = Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((self.seed, number)));
-        let (source, pipeline) = (generate::function(&mut rng), PIPELINES[rng.usize(..PIPELINES.len())]);
-        let text = |function: &Function| Function::module_text(&[("f", function)]);
-        let changed: Option<Function> =
-            (rng.u8(..3) > 0).then(|| optimised(&source, pipeline)).flatten().filter(|own| text(own) != text(&source));
-        match (changed, rng.u8(..6)) {
-            (Some(target), 0..=2) => Specimen { number, source, target, pipeline: Some(pipeline) },
-            // Undoing an optimisation is often wrong in the subtlest ways.
-            (Some(target), 3 | 4) => Specimen { number, source: target, target: source, pipeline: None },
-            (changed, _) => Specimen {
-                number,
-                target: mutant(changed.as_ref().unwrap_or(&source), &mut rng),
-                source,
-                pipeline: None,
-            },
+        loop {
+            if let Some(specimen) = draw(number, &mut rng) {
+                return specimen;
+            }
         }
     }
 

@@ -17,7 +17,7 @@
 #include <time.h>
 
 enum { RETURNED, TRAPPED, HUNG };
-enum { MOST_FUNCTIONS = 4, MOST_HANGS = 8, EXAMPLES = 16, TICK_MICROSECONDS = 20000 };
+enum { MOST_FUNCTIONS = 4, MOST_HANGS = 4, EXAMPLES = 16, TICK_MICROSECONDS = 4000 };
 
 typedef void Function(const uint64_t *input, uint64_t *result);
 
