@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 /// A step is about a microsecond of work, so one number can mean either.
 pub const STEPS_PER_MILLISECOND: u64 = 1000;
 
+const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exhausted;
 
@@ -39,6 +41,12 @@ impl Budget {
 
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// How long to wait for another program, whose work cannot be counted: generously, if steps are what counts.
+    pub fn patience(&self) -> Duration {
+        self.time_left()
+            .unwrap_or_else(|| LEAST_PATIENCE.saturating_add(Duration::from_micros(self.left().saturating_mul(10))))
     }
 
     pub fn steps_left(&self) -> Option<u64> {

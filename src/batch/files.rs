@@ -2,7 +2,8 @@
 
 use super::{Loss, Work};
 use crate::input::{self, Case, InputError, Module};
-use crate::ladder::evidence::{self, File, Invisible};
+use crate::ir::Pair;
+use crate::ladder::evidence::{self, File, Invisible, Queries};
 use crate::ladder::{self, Options};
 use crate::verdict::{Limit, Report, Verdict};
 use serde::{Deserialize, Serialize};
@@ -33,7 +34,18 @@ pub struct Checked {
     pub report: Report,
     pub pin: Option<File>,
     pub repro: Option<Result<String, Invisible>>,
-    pub queries: Vec<File>,
+    pub queries: Queries,
+}
+
+/// Why a command that takes one pair has none.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum NotOnePair {
+    #[error("no pair has a function named @{0}; --func takes a name such as src2")]
+    NoSuchFunction(String),
+    #[error("there are {0} pairs, and this takes one; choose it with --func")]
+    Several(usize),
+    #[error("{message}")]
+    Unusable { verdict: Verdict, message: String },
 }
 
 pub struct Files {
@@ -99,6 +111,19 @@ impl Files {
         Files { units, functions, options, wanted: Wanted::default() }
     }
 
+    pub fn only_pair(&self) -> Result<(Case, Pair), NotOnePair> {
+        match &(0..self.units.len()).flat_map(|unit| self.cases(unit)).collect::<Vec<Case>>()[..] {
+            [] => Err(NotOnePair::NoSuchFunction(self.functions.concat())),
+            [case] => case.pair().map(|pair| (case.clone(), pair.clone())).ok_or_else(|| {
+                let Report { verdict, reason, file, .. } = ladder::check(case, &self.options);
+                let place: String =
+                    if verdict == Verdict::Error { String::new() } else { format!("{file}: {verdict}: ") };
+                NotOnePair::Unusable { verdict, message: place + &reason.unwrap_or_default() }
+            }),
+            cases => Err(NotOnePair::Several(cases.len())),
+        }
+    }
+
     fn cases(&self, unit: usize) -> Vec<Case> {
         let sources: &[Source] = &self.units[unit];
         let modules: Vec<Result<Module, InputError>> = sources.iter().map(Source::read).collect();
@@ -123,7 +148,7 @@ impl Files {
 
 impl From<Report> for Checked {
     fn from(report: Report) -> Checked {
-        Checked { report, pin: None, repro: None, queries: Vec::new() }
+        Checked { report, pin: None, repro: None, queries: Queries::default() }
     }
 }
 
@@ -161,7 +186,7 @@ impl Work for Files {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
                 .then(|| evidence::pin(pair, &report, &options)),
             repro: self.wanted.repro.then(|| evidence::repro(pair, &report, &options)).flatten(),
-            queries: if self.wanted.queries { evidence::queries(pair, &report, &options) } else { Vec::new() },
+            queries: if self.wanted.queries { evidence::queries(pair, &options) } else { Queries::default() },
             report,
         }
     }

@@ -64,11 +64,14 @@ impl Worker {
             .transpose()
     }
 
+    /// With the programs that it has started.
     pub fn resident_bytes(&self) -> u64 {
-        let sizes: String =
-            std::fs::read_to_string(format!("/proc/{}/statm", self.pid.as_raw_nonzero())).unwrap_or_default();
-        sizes.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0)
-            * rustix::param::page_size() as u64
+        fn pages(pid: &str) -> u64 {
+            let read = |name: &str| std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
+            let own: u64 = read("statm").split(' ').nth(1).and_then(|pages| pages.parse().ok()).unwrap_or(0);
+            own + read(&format!("task/{pid}/children")).split_ascii_whitespace().map(pages).sum::<u64>()
+        }
+        pages(&self.pid.as_raw_nonzero().to_string()) * rustix::param::page_size() as u64
     }
 }
 

@@ -6,7 +6,7 @@ mod catalogue;
 pub use audit::{Audit, audit};
 pub use catalogue::{Expected, FILES, Member, Role};
 
-use crate::batch::files::Files;
+use crate::batch::files::{Files, NotOnePair};
 use crate::batch::{Loss, Work};
 use crate::input::{Case, Module};
 use crate::ir::Function;
@@ -20,8 +20,8 @@ pub enum Flaw {
     PlantsNothing(String),
     #[error("the catalogue is unreadable: {0}")]
     Unreadable(String),
-    #[error("{0}")]
-    Unusable(String),
+    #[error(transparent)]
+    NotOnePair(#[from] NotOnePair),
     #[error("{0} was lost: {1}")]
     Lost(String, String),
 }
@@ -61,16 +61,7 @@ impl Row {
 impl Battery {
     fn members(&self) -> Result<Vec<Member>, Flaw> {
         let Some(files) = &self.own else { return catalogue::members(&FILES) };
-        match &files.open(0).0[..] {
-            [case] => match case.pair() {
-                Some(pair) => Ok(catalogue::around(pair)),
-                None => Err(Flaw::Unusable(ladder::check(case, &self.options).reason.unwrap_or_default())),
-            },
-            cases => Err(Flaw::Unusable(format!(
-                "the battery takes one pair, and there are {}; choose one with --func",
-                cases.len()
-            ))),
-        }
+        Ok(catalogue::around(&files.only_pair()?.1))
     }
 
     /// All members share one module, so that it is compiled once.
@@ -81,7 +72,7 @@ impl Battery {
             names.iter().map(String::as_str).zip(members.iter().flat_map(|own| &own.functions)).collect();
         let cases = Module::parse("battery", Function::module_text(&functions)).and_then(|module| module.cases());
         let cases: Vec<Case> = cases.map_err(|error| Flaw::Unreadable(error.to_string()))?;
-        ladder::compiles(&cases, &self.options);
+        ladder::precompile(&cases, &self.options);
         Ok(members.into_iter().zip(cases).collect())
     }
 }
@@ -110,8 +101,11 @@ impl Work for Battery {
         let reports: Vec<(Rung, Report)> = self.options.rungs.iter().map(alone).collect();
         let some = |verdict: Verdict| reports.iter().any(|(_, report)| report.verdict == verdict);
         let conflict: bool = some(Verdict::Conflict) || some(Verdict::Proved) && some(Verdict::Refuted);
-        let verdict =
-            if conflict { Some(Verdict::Conflict) } else { reports.iter().map(|(_, report)| report.verdict).min() };
+        let verdict = if conflict {
+            Some(Verdict::Conflict)
+        } else {
+            reports.iter().map(|(_, report)| report.verdict).min_by_key(|verdict| verdict.doubt())
+        };
         let rungs: Vec<RungReport> = reports
             .into_iter()
             .filter_map(|(rung, report)| report.rungs.into_iter().find(|own| own.name == rung))

@@ -3,7 +3,7 @@
 use super::settings::{Format, Prepared, Settings, positive};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
-use crate::batch::files::{Checked, Files, Wanted};
+use crate::batch::files::{Checked, Files, NotOnePair, Wanted};
 use crate::batch::{self, Ended};
 use crate::ladder::Options;
 use crate::report::{self, Summary};
@@ -99,7 +99,9 @@ impl Check {
         })?;
         terminal.clear();
         if ended == Ended::Finished {
-            statuses.extend(unseen.into_iter().map(|name| Failure::NoSuchFunction(name).report(&terminal)));
+            statuses.extend(
+                unseen.into_iter().map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)),
+            );
             output.emit_repro.inspect(|path| {
                 terminal.note(&format!(
                     "note: {} was not written: there is no counterexample that compiled code can show",
@@ -128,15 +130,13 @@ impl Output {
         };
         let verdicts: [Verdict; 2] =
             report.directions.map_or([report.verdict; 2], |both| [both.forward, both.backward]);
-        match () {
-            _ if report.vacuous && self.deny.contains(&Denied::Vacuous) => Verdict::Unknown.exit_status(),
-            _ if verdicts
-                .iter()
-                .all(|own| *own == Verdict::Proved || self.allow.iter().map(allowed).any(|other| other == *own)) =>
-            {
-                0
-            }
-            _ => report.verdict.exit_status(),
+        let passes =
+            |own: &Verdict| *own == Verdict::Proved || self.allow.iter().map(allowed).any(|other| other == *own);
+        let status: u8 = if verdicts.iter().all(passes) { 0 } else { report.verdict.exit_status() };
+        if status == 0 && report.vacuous && self.deny.contains(&Denied::Vacuous) {
+            Verdict::Unknown.exit_status()
+        } else {
+            status
         }
     }
 
@@ -158,10 +158,16 @@ impl Output {
             terminal.note(&format!("note: pinned as {}", folder.join(&file.name).display()));
         }
         if let Some(folder) = &self.emit_smt {
+            if checked.report.verdict == Verdict::Proved && !checked.queries.prove {
+                terminal.note(&format!(
+                    "note: the queries for {} do not make up its proof",
+                    report::headline(&checked.report)
+                ));
+            }
             let name: String =
                 checked.report.name.chars().filter(|own| own.is_ascii_alphanumeric() || *own == '_').take(60).collect();
             let heading: String = format!("; {}\n", report::headline(&checked.report).replace('\n', " "));
-            checked.queries.iter().try_for_each(|file| {
+            checked.queries.files.iter().try_for_each(|file| {
                 save(&folder.join(format!("{number}-{name}-{}", file.name)), &(heading.clone() + &file.text))
             })?;
         }

@@ -8,9 +8,10 @@ mod reduce;
 mod settings;
 mod terminal;
 
-use crate::batch::Ended;
+use crate::batch::{Ended, files::NotOnePair};
 use crate::battery::Flaw;
 use crate::input::{InputError, Module};
+use crate::reduce::Unreduced;
 use crate::report;
 use crate::rung::process::Absent;
 use crate::verdict::{self, Verdict};
@@ -53,10 +54,10 @@ enum Failure {
     Absent(#[from] Absent),
     #[error("{}: cannot be written: {cause}", path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
-    #[error("no pair has a function named @{0}; --func takes a name such as src2")]
-    NoSuchFunction(String),
-    #[error("there are {0} pairs, and this takes one; choose it with --func")]
-    SeveralPairs(u64),
+    #[error(transparent)]
+    NotOnePair(NotOnePair),
+    #[error(transparent)]
+    Unreduced(#[from] Unreduced),
     #[error(transparent)]
     Input(#[from] InputError),
     #[error(transparent)]
@@ -74,7 +75,11 @@ impl Failure {
             }
             failure => {
                 terminal.note(&report::error(&failure.to_string()));
-                Verdict::Error.exit_status()
+                match failure {
+                    Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable { verdict, .. }))
+                    | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable { verdict, .. })) => verdict.exit_status(),
+                    _ => Verdict::Error.exit_status(),
+                }
             }
         }
     }

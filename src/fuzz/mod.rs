@@ -118,7 +118,7 @@ impl Campaign {
         let cases = Module::parse("fuzz", Function::module_text(&functions.collect::<Vec<_>>()))
             .and_then(|module| module.cases());
         match cases {
-            Ok(cases) if specimens.len() == 1 || ladder::compiles(&cases, &self.options) => {
+            Ok(cases) if specimens.len() == 1 || ladder::precompile(&cases, &self.options) => {
                 cases.into_iter().map(Some).collect()
             }
             _ if specimens.len() == 1 => vec![None],

@@ -11,7 +11,8 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
             let help: String = hint(message, text).map_or(String::new(), |hint| format!("\nhelp: {hint}"));
             format!("{}{help}", message.trim_end())
         }
-        Rejected::ByVerifier(message) | Rejected::Pipeline(message) => locate(message, text),
+        Rejected::ByVerifier { message, function } => locate(message, function.as_deref(), text),
+        Rejected::Pipeline(message) => locate(message, None, text),
     }
 }
 
@@ -59,7 +60,12 @@ fn undefined_struct(message: &str, text: &str) -> bool {
 }
 
 /// The verifier prints the instructions at fault and no position, so find the last of them in the text.
-fn locate(message: &str, text: &str) -> String {
+fn locate(message: &str, function: Option<&str>, text: &str) -> String {
+    // A source and its target often have the same line.
+    let defines = |line: &str| {
+        function.is_some_and(|name| line.trim_start().starts_with("define") && line.contains(&format!("@{name}(")))
+    };
+    let start: usize = text.lines().position(defines).unwrap_or(0);
     let mut lines = message.lines();
     let headline: &str = lines.next().unwrap_or_default();
     let culprits: Vec<&str> =
@@ -73,7 +79,7 @@ fn locate(message: &str, text: &str) -> String {
             .map(String::from)
             .collect()
     };
-    let find = |matches: &dyn Fn(&str) -> bool| text.lines().enumerate().find(|(_, line)| matches(line));
+    let find = |matches: &dyn Fn(&str) -> bool| text.lines().enumerate().skip(start).find(|(_, line)| matches(line));
     let place = culprits.iter().rev().find_map(|culprit| find(&|line| words(line) == words(culprit))).or_else(|| {
         // LLVM may print it otherwise than the user wrote it, but under the same name.
         culprits.iter().rev().find_map(|culprit| match words(culprit).as_slice() {

@@ -31,7 +31,8 @@ pub enum InputError {
     EmptyFolder { file: String },
     /// LLVM's parser or verifier refused it.
     #[error("{file}{diagnostic}")]
-    Invalid { file: String, diagnostic: String },
+    #[non_exhaustive]
+    Invalid { file: String, line: Option<usize>, diagnostic: String },
     /// It is valid, and holds no `@src` or `@tgt`.
     #[error("{file}: no pair to check: define @src and @tgt, or give two files to compare function by function")]
     NoPair { file: String },
@@ -76,7 +77,14 @@ impl Module {
             Ok(llvm::Parsed { module, definitions }) => {
                 Ok(Module { file, ir: module, definitions, warnings: diagnose::silent_changes(&text) })
             }
-            Err(rejected) => Err(InputError::Invalid { file, diagnostic: diagnose::explain(&rejected, &text) }),
+            Err(rejected) => {
+                let diagnostic: String = diagnose::explain(&rejected, &text);
+                Err(InputError::Invalid {
+                    file,
+                    line: diagnostic.split(':').nth(1).and_then(|line| line.parse().ok()),
+                    diagnostic,
+                })
+            }
         }
     }
 

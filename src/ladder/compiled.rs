@@ -88,7 +88,7 @@ impl Climb<'_> {
             Some(sweep) => (true, sweep.inputs, sweep.differences),
             None => (domain == Some(rows.len() as u64), rows.len() as u64, differing.len() as u64),
         };
-        let of_run: String = if exhaustive { format!("{run} inputs") } else { format!("{run} sampled inputs") };
+        let of_run: String = RungReport::inputs_text(run, exhaustive);
         let (outcome, detail): (Outcome, String) = match (differences, violating) {
             (0, _) if exhaustive => (Outcome::Agreed, format!("no difference on {run} of {of_run} (blind to poison)")),
             (0, _) => (Outcome::Agreed, format!("no difference on {of_run} (blind to poison)")),

@@ -15,6 +15,13 @@ pub struct File {
     pub text: String,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct Queries {
+    pub files: Vec<File>,
+    /// They make up a proof. One by the model, by identity or by windows may have no such queries.
+    pub prove: bool,
+}
+
 /// Why compiled code cannot show a counterexample.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum Invisible {
@@ -33,10 +40,24 @@ fn as_shown(pair: &Pair, report: &Report) -> Pair {
     if report.directions.is_some_and(|both| both.shown == Direction::Backward) { pair.reversed() } else { pair.clone() }
 }
 
+/// The comments with which a fixture states its verdict, and the options under which that holds.
+pub fn directives(expected: &str, options: &Options) -> String {
+    let undef: &str = if options.undef == Undef::None { "; undef: none\n" } else { "" };
+    let unroll: String = if options.unroll == Options::default().unroll {
+        String::new()
+    } else {
+        format!("; unroll: {}\n", options.unroll)
+    };
+    format!("; expect: {expected}\n{undef}{unroll}")
+}
+
 /// A conflict as a fixture: the pair, and what each rung said.
 pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
-    let listing: String = as_shown(pair, report).listing();
-    let undef: &str = if options.undef == Undef::None { "none" } else { "whole" };
+    let pair: Pair = as_shown(pair, report);
+    // The user's own text is kept where it will do, since the fault may be the reader's.
+    let is_alone: bool =
+        pair.source_module.functions.len() == 2 && (&*pair.source.name, &*pair.target.name) == ("src", "tgt");
+    let listing: String = if is_alone { pair.source_module.text.clone() } else { pair.listing() };
     let answers = report.rungs.iter().map(|rung| format!("{} said {}: {}", rung.name, rung.outcome, rung.detail));
     let notes: String = report
         .reason
@@ -45,8 +66,7 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
         .chain(answers)
         .map(|note| format!("; {}\n", note.replace(['\n', '\r'], " ")))
         .collect();
-    let text: String =
-        format!("{notes}\n; expect: agreement\n; undef: {undef}\n; unroll: {}\n{listing}", options.unroll);
+    let text: String = format!("{notes}\n{}{listing}", directives("agreement", options));
     File { name: format!("conflict-{:016x}.ll", rustc_hash::FxBuildHasher.hash_one(&listing)), text }
 }
 
@@ -66,12 +86,20 @@ pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<S
 }
 
 /// The solver's queries, in the order asked. Each is named by its purpose and states the answer that it got.
-pub fn queries(pair: &Pair, report: &Report, options: &Options) -> Vec<File> {
-    let pair: Pair = as_shown(pair, report);
-    let file = |(number, Recorded { purpose, script, satisfiable }): (usize, Recorded)| {
-        let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });
-        let text: String = format!("(set-logic BV)\n(set-info :status {status})\n{script}(check-sat)\n");
-        File { name: format!("{:02}-{purpose}.smt2", number + 1), text }
-    };
-    climb::smt(&pair, options).queries(&options.new_budget()).into_iter().enumerate().map(file).collect()
+pub fn queries(pair: &Pair, options: &Options) -> Queries {
+    let (budget, mut queries) = (options.new_budget(), Queries { files: Vec::new(), prove: true });
+    for (direction, pair) in
+        [("", pair.clone())].into_iter().chain(options.both_ways.then(|| ("backward-", pair.reversed())))
+    {
+        let (recorded, proved) = climb::smt(&pair, options).queries(&budget);
+        queries.prove &= proved;
+        for Recorded { purpose, script, satisfiable } in recorded {
+            let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });
+            let text: String = format!("(set-logic BV)\n(set-info :status {status})\n{script}(check-sat)\n");
+            queries
+                .files
+                .push(File { name: format!("{:02}-{direction}{purpose}.smt2", queries.files.len() + 1), text });
+        }
+    }
+    queries
 }

@@ -44,7 +44,7 @@ pub fn check(case: &Case, options: &Options) -> Report {
 
 /// Compiles the module that these cases share ahead of their checks, whose time it then does not take. Returns false
 /// if the `clang` rung was asked for and declines it.
-pub fn compiles(cases: &[Case], options: &Options) -> bool {
+pub fn precompile(cases: &[Case], options: &Options) -> bool {
     let (program, pair) = (options.programs().ok().and_then(|own| own.clang), cases.iter().find_map(Case::pair));
     program.zip(pair).is_none_or(|(program, pair)| {
         Compiled::new(&program, &options.workshop, pair, &Budget::of_time(LONGEST_COMPILATION)).is_ok()
@@ -87,11 +87,19 @@ fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) 
     }
     let forward: Report = one_way(pair, budget.slice(budget.left() / 2));
     let backward: Report = one_way(&pair.reversed(), budget);
-    let weight = |report: &Report| (verdict::precedence(report.verdict.exit_status()), report.verdict, report.vacuous);
+    let weight =
+        |report: &Report| (verdict::precedence(report.verdict.exit_status()), report.verdict.doubt(), report.vacuous);
     let shown: Direction = if weight(&backward) > weight(&forward) { Direction::Backward } else { Direction::Forward };
     let directions = Some(Directions { forward: forward.verdict, backward: backward.verdict, shown });
     let (mut report, other) = if shown == Direction::Forward { (forward, backward) } else { (backward, forward) };
-    for (own, others) in [(&mut report.findings, other.findings), (&mut report.assumptions, other.assumptions)] {
+    let has_assumptions: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
+    let assumptions: Vec<String> = if has_assumptions { other.assumptions } else { Vec::new() };
+    report.vacuous |= other.vacuous;
+    for (own, others) in [
+        (&mut report.findings, other.findings),
+        (&mut report.warnings, other.warnings),
+        (&mut report.assumptions, assumptions),
+    ] {
         let new: Vec<String> = others.into_iter().filter(|line| !own.contains(line)).collect();
         own.extend(new);
     }

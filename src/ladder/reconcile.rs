@@ -95,14 +95,17 @@ impl Climb<'_> {
         if report.verdict != Verdict::Proved || self.tally.as_ref().is_some_and(|tally| tally.demanding) {
             return;
         }
-        let answer = self.smt.is_vacuous(&self.budget.slice(VACUITY), &mut self.stats);
-        report.vacuous = answer == Ok(true);
+        let by_model: Option<bool> =
+            self.tally.as_ref().filter(|tally| tally.proves() && !tally.maybe_demanding).map(|_| true);
+        let answer: Option<bool> =
+            by_model.or_else(|| self.smt.is_vacuous(&self.budget.slice(VACUITY), &mut self.stats));
+        report.vacuous = answer == Some(true);
         report.warnings.extend(match answer {
-            Ok(false) => None,
-            Ok(true) => Some(
+            Some(false) => None,
+            Some(true) => Some(
                 "the proof is vacuous: the source is undefined or poison on every input, so anything refines it".into(),
             ),
-            Err(_) => Some(
+            None => Some(
                 "the proof may be vacuous: no input was found on which the source is defined and not poison".into(),
             ),
         });
@@ -138,7 +141,7 @@ impl Climb<'_> {
             (Answer::Bounded, _) => {
                 (Outcome::Bounded, format!("no violation within {} iterations of each loop", self.options.unroll))
             }
-            (Answer::Unknown(Failure::Encoding(mistake)), _) => (Outcome::Unknown, mistake.to_string()),
+            (Answer::Unknown(failure @ Failure::Encoding(_)), _) => (Outcome::Unknown, failure.to_string()),
             (Answer::Unknown(_), _) if self.tally.as_ref().is_some_and(Tally::proves) => {
                 (Outcome::Unknown, "had not finished".into())
             }

@@ -108,6 +108,12 @@ impl Module {
         }
     }
 
+    /// The name of the first function that the verifier refuses, which its message does not give.
+    pub fn first_broken_function(&self) -> Option<&[u8]> {
+        let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+        self.definitions().find(|function| unsafe { LLVMVerifyFunction(function.0, action) } != 0).map(Value::name)
+    }
+
     pub fn strip_debug_information(&mut self) {
         unsafe { LLVMStripModuleDebugInfo(self.raw) };
     }

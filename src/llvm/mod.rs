@@ -27,8 +27,9 @@ pub enum Rejected {
     /// For text, this starts with `:line:column:`.
     #[error("{0}")]
     ByParser(String),
-    #[error("{0}")]
-    ByVerifier(String),
+    /// `function` is as it follows `@`, if the fault is in one.
+    #[error("{message}")]
+    ByVerifier { message: String, function: Option<String> },
     #[error("{0}")]
     Pipeline(String),
 }
@@ -101,7 +102,10 @@ fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
     if module.verify().is_err() {
         // Broken debug information alone does not make a module invalid to LLVM's own tools.
         module.strip_debug_information();
-        module.verify().map_err(Rejected::ByVerifier)?;
+        module.verify().map_err(|message| Rejected::ByVerifier {
+            message,
+            function: module.first_broken_function().map(ir::quoted),
+        })?;
     }
     Ok(module)
 }

@@ -2,10 +2,11 @@
 
 mod steps;
 
+use crate::batch::files::{Files, NotOnePair};
 use crate::batch::{Loss, Work};
 use crate::input::{Case, Module};
 use crate::ir::{Function, Pair};
-use crate::ladder::{self, Options};
+use crate::ladder::{self, Options, evidence};
 use crate::verdict::{Kind, Report, Verdict};
 use serde::{Deserialize, Serialize};
 use steps::Step;
@@ -51,48 +52,48 @@ pub fn keeping_verdict(pair: &Pair, report: &Report, options: &Options) -> Optio
 
 /// The work of `rungs reduce`.
 pub struct Reduction {
-    pub files: crate::batch::files::Files,
+    pub files: Files,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Reduced {
-    /// On the pair as it was given.
-    pub report: Report,
-    pub smaller: Option<Smaller>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Smaller {
-    pub listing: String,
-    /// How many instructions the two functions had, and have.
-    pub instructions: [usize; 2],
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Unreduced {
+    #[error(transparent)]
+    NotOnePair(#[from] NotOnePair),
+    #[error("the reduction was stopped: {0}")]
+    Lost(String),
 }
 
 impl Work for Reduction {
-    type Opened = Vec<Case>;
-    type Heading = Report;
-    type Done = Reduced;
+    type Opened = ();
+    type Heading = ();
+    /// The smaller pair, as a fixture.
+    type Done = Result<String, Unreduced>;
 
     fn units(&self) -> usize {
-        self.files.units()
+        1
     }
 
-    fn open(&self, unit: usize) -> (Vec<Case>, Vec<Report>) {
-        self.files.open(unit)
+    fn open(&self, _unit: usize) -> ((), Vec<()>) {
+        ((), vec![()])
     }
 
-    fn run(&self, cases: &Vec<Case>, job: usize, threads: usize) -> Reduced {
-        let options = Options { threads, ..self.files.options.clone() };
-        let report: Report = ladder::check(&cases[job], &options);
-        let count = |pair: &Pair| pair.functions().iter().map(|function| function.instruction_count()).sum::<usize>();
-        let smaller = cases[job].pair().and_then(|pair| {
-            let case: Case = keeping_verdict(pair, &report, &options)?;
-            case.pair().map(|small| Smaller { listing: small.listing(), instructions: [pair, small].map(count) })
-        });
-        Reduced { report, smaller }
+    fn run(&self, _opened: &(), _job: usize, threads: usize) -> Self::Done {
+        let ((case, pair), options) = (self.files.only_pair()?, Options { threads, ..self.files.options.clone() });
+        let report: Report = ladder::check(&case, &options);
+        let smallest: Pair =
+            keeping_verdict(&pair, &report, &options).and_then(|case| case.pair().cloned()).unwrap_or(pair.clone());
+        let [before, after] =
+            [&pair, &smallest].map(|pair| pair.source.instruction_count() + pair.target.instruction_count());
+        let kind: String = report.counterexample.map_or(String::new(), |found| format!(" {}", found.kind));
+        let expected: String = format!("{}{kind}{}", report.verdict, if report.vacuous { " vacuous" } else { "" });
+        Ok(format!(
+            "; reduced from {before} instructions to {after}\n{}{}",
+            evidence::directives(&expected, &options),
+            smallest.listing()
+        ))
     }
 
-    fn lost(&self, unit: usize, heading: Option<&Report>, loss: Loss, millis: u64) -> Reduced {
-        Reduced { report: self.files.lost(unit, heading, loss, millis).report, smaller: None }
+    fn lost(&self, _unit: usize, _heading: Option<&()>, loss: Loss, _millis: u64) -> Self::Done {
+        Err(Unreduced::Lost(loss.to_string()))
     }
 }

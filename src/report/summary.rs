@@ -14,7 +14,7 @@ pub struct Summary {
 impl Summary {
     pub fn add(&mut self, report: &Report) {
         *self.verdicts.entry(report.verdict).or_default() += 1;
-        self.vacuous += u64::from(report.vacuous);
+        self.vacuous += u64::from(report.vacuous && report.verdict == Verdict::Proved);
         self.findings += report.findings.len();
     }
 

@@ -19,7 +19,7 @@ pub fn ask(program: &Path, pair: &Pair, undef: Undef, unroll: u32, budget: &Budg
     command.args((undef == Undef::None).then_some("--disable-undef-input")).arg("/dev/stdin");
     let has_loop: bool = pair.functions().iter().any(|function| BlockOrder::of(function).has_cycle());
     let (outcome, detail): (Outcome, String) =
-        match process::run(&mut command, pair.listing().as_bytes(), budget.time_left()) {
+        match process::run(&mut command, pair.listing().as_bytes(), budget.patience()) {
             Ok(output) => opinion(&(String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr), has_loop),
             Err(trouble @ Trouble::Late) => (Outcome::Unknown, trouble.to_string()),
             Err(trouble) => (Outcome::Declined, trouble.to_string()),

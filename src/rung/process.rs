@@ -7,8 +7,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 use wait_timeout::ChildExt;
 
-/// Even a counted run does not wait longer than this for another program.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// As good as for ever, and short enough to add to any time.
+const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the {rung} rung is absent: there is no program `{wanted}`; {remedy}")]
@@ -49,13 +49,13 @@ pub fn locate(rung: Rung, setting: Option<&Path>, names: &[&str], remedy: &'stat
 }
 
 /// Passes everything through unnamed files, so that no pipe can fill.
-pub fn run(command: &mut Command, input: &[u8], limit: Option<Duration>) -> Result<Output, Trouble> {
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Trouble> {
     let [mut stdin, mut stdout, mut stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
     io::Write::write_all(&mut stdin, input)?;
     stdin.rewind()?;
     let mut child =
         command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let Some(status) = child.wait_timeout(limit.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))? else {
+    let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
         child.kill()?;
         child.wait()?;
         return Err(Trouble::Late);
@@ -73,7 +73,7 @@ pub fn run(command: &mut Command, input: &[u8], limit: Option<Duration>) -> Resu
 
 /// The line of `PROGRAM --version` that holds `mark`.
 pub fn version(program: &Path, mark: &str) -> String {
-    let output = run(Command::new(program).arg("--version"), &[], Some(Duration::from_secs(10)));
+    let output = run(Command::new(program).arg("--version"), &[], Duration::from_secs(10));
     let text: String = output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stdout).into_owned());
     text.lines().find(|line| line.contains(mark)).unwrap_or("of unknown version").trim().into()
 }

@@ -48,6 +48,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Of two verdicts on one question, the one with less doubt is the better answer.
+    pub(crate) fn doubt(self) -> u8 {
+        match self {
+            Verdict::Proved | Verdict::Refuted => 0,
+            Verdict::Bounded => 1,
+            _ => 2,
+        }
+    }
+
     /// The status with which `rungs check` exits on this verdict alone.
     pub fn exit_status(self) -> u8 {
         match self {
@@ -83,7 +92,7 @@ pub enum Limit {
     UndefReads,
     #[error("the only counterexamples found could not be replayed in the model")]
     Replay,
-    #[error("no rung that ran can prove this pair; add `smt` to --rungs")]
+    #[error("the rungs that ran did not cover every input and every run, and so prove nothing; try without --rungs")]
     Evidence,
 }
 

@@ -90,6 +90,10 @@ impl RungReport {
         RungReport { name, outcome, exhaustive: false, inputs: None, violations: None, evidence, detail }
     }
 
+    pub(crate) fn inputs_text(count: u64, exhaustive: bool) -> String {
+        format!("{count}{} input{}", if exhaustive { "" } else { " sampled" }, if count == 1 { "" } else { "s" })
+    }
+
     pub(crate) fn counting(self, exhaustive: bool, inputs: u64, violations: u64) -> RungReport {
         RungReport { exhaustive, inputs: Some(inputs), violations: Some(violations), ..self }
     }

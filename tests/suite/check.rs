@@ -78,6 +78,14 @@ fn a_proof_lists_what_it_assumed() {
 }
 
 #[test]
+fn a_proof_is_vacuous_even_if_the_poison_comes_after_the_loop_bound() {
+    let text = fixture_text("traps/cut-path.proved.ll")
+        .replace("ret i8 %sum", "ret i8 poison")
+        .replace("%n = and i8 %x, 31\n  br", "%n = or i8 %x, 16\n  br");
+    assert_eq!(stated(&rungs::check(&only_case("late.ll", &text), &options(&[]))), "proved vacuous");
+}
+
+#[test]
 fn both_ways_fails_on_a_dropped_flag() {
     let line = run("rungs check --both-ways --format json fixtures/flags/or.disjoint.proved.ll").json();
     assert_eq!(

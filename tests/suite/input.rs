@@ -62,6 +62,13 @@ fn each_bad_file_gets_its_cause_and_loses_no_other_result() {
             text.replace("ashr i8 %x", "ashr i8 %half"),
             "bad.ll:9:3: error: Only PHI nodes may reference their own value!",
         ),
+        (
+            text.replace(
+                "%half = ashr i8 %x, 1\n  ret i8 %half",
+                "ret i8 %half\nlate:\n  %half = ashr i8 %x, 1\n  unreachable",
+            ),
+            "bad.ll:9:3: error: Instruction does not dominate",
+        ),
         (text.replace("}\n\ndefine i8 @tgt", "}\n=>\ndefine i8 @src"), "Alive2's `=>` listing"),
         (text.replace("  %half = ashr", "+  %half = ashr"), "this is a diff"),
         (text.clone() + &text, "there is a second @src"),

@@ -50,7 +50,10 @@ fn every_mutant_of_the_encodings_is_caught() {
                 own.path.split('/').nth(1) != Some("widths") && (name.starts_with('(') || own.text.contains(&word))
             });
             let caught = relevant.map(|own| (own, own.check(&options))).find_map(|(own, report)| {
-                let is_malformed = report.rungs.iter().any(|rung| rung.name == Rung::Smt && rung.detail.contains('`'));
+                let is_malformed = report
+                    .rungs
+                    .iter()
+                    .any(|rung| rung.name == Rung::Smt && rung.detail.starts_with("a mistake in the encodings"));
                 (is_malformed || stated(&report) != own.expected()).then_some(report.verdict == Verdict::Conflict)
             });
             total += 1;

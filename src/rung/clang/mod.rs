@@ -121,7 +121,7 @@ impl<'p> Compiled<'p> {
         let output = process::run(
             &mut command,
             &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>(),
-            budget.time_left(),
+            budget.patience(),
         )?;
         if !output.status.success() {
             return Err(Declined::failed("the compiled code cannot be run", &output.stderr));

@@ -22,7 +22,7 @@ pub struct Workshop {
 }
 
 fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
-    let output = process::run(command, text.as_bytes(), budget.time_left())?;
+    let output = process::run(command, text.as_bytes(), budget.patience())?;
     if output.status.success() { Ok(()) } else { Err(Declined::failed("clang cannot compile it", &output.stderr)) }
 }
 

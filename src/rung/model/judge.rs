@@ -71,11 +71,9 @@ impl Endings {
                 if self.seen.keys().any(|own| matches!(own, Ending::Returns(set) if set.allows(wanted))))
     }
 
-    /// Whether no run is undefined or wholly poison, so that the input puts a real demand on a target.
-    pub fn demand_something(&self) -> bool {
-        self.whole
-            && !self.is_undefined()
-            && !self.seen.keys().any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
+    /// Whether some run is undefined or wholly poison.
+    pub fn allow_any_result(&self) -> bool {
+        self.is_undefined() || self.seen.keys().any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
     }
 
     /// The first run of `target` that none of these allows.

@@ -47,6 +47,8 @@ pub struct Tally {
     pub unsettled: u64,
     /// The source is defined and not poison on some input.
     pub demanding: bool,
+    /// On some input no run that was tried is undefined or poison, though others may be.
+    pub maybe_demanding: bool,
     /// Every input of plain values was judged.
     pub exhaustive: bool,
     /// So was every other.
@@ -133,7 +135,9 @@ impl Tally {
         let judgement: Judgement = judge.judge(&input)?;
         let plain: bool = input.iter().all(|lane| lane.int().is_some());
         self.inputs += u64::from(plain);
-        self.demanding = self.demanding || judge.source.demand_something();
+        if !self.demanding && !judge.source.allow_any_result() {
+            (self.maybe_demanding, self.demanding) = (true, judge.source.whole);
+        }
         match judgement {
             Judgement::Holds => {}
             Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
@@ -155,6 +159,7 @@ impl Tally {
         self.inputs += other.inputs;
         self.unsettled += other.unsettled;
         self.demanding |= other.demanding;
+        self.maybe_demanding |= other.maybe_demanding;
         other.violations.into_iter().for_each(|(kind, inputs)| self.count(kind, true, inputs));
         self.leads.extend(other.leads.into_iter().take(wanted.saturating_sub(self.leads.len())));
     }
@@ -165,7 +170,7 @@ impl Tally {
 
     pub fn report(&self) -> RungReport {
         let (inputs, violations): (u64, u64) = (self.inputs, self.violations.values().sum());
-        let run: String = if self.exhaustive { format!("{inputs} inputs") } else { format!("{inputs} sampled inputs") };
+        let run: String = RungReport::inputs_text(inputs, self.exhaustive);
         let ways: Vec<String> = self.violations.iter().map(|(kind, count)| format!("{count} by {kind}")).collect();
         let (outcome, detail): (Outcome, String) = match self.violations.keys().collect::<Vec<&Kind>>()[..] {
             [only] => (Outcome::Refuted, format!("{violations} of {run} violate refinement, all by {only}")),

@@ -110,10 +110,13 @@ impl Smt<'_> {
         judge().unwrap_or_else(Answer::Unknown)
     }
 
-    pub fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Result<bool, Failure> {
+    /// `None` if the budget ends, or if the answer lies past the loop bound.
+    pub fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Option<bool> {
         let mut decider = Decider::new(self.simplify, 1, stats);
         let inputs: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source).without_undef();
-        refinement::is_vacuous(&mut decider, self.setting(&inputs, budget), &self.pair.source)
+        let mut ask =
+            |cut: Cut| refinement::is_vacuous(&mut decider, self.setting(&inputs, budget), &self.pair.source, cut).ok();
+        if ask(Cut::Excused)? { ask(Cut::Fails)?.then_some(true) } else { Some(false) }
     }
 
     /// How many terms the two functions take, undef included.
@@ -126,11 +129,12 @@ impl Smt<'_> {
     }
 
     /// The queries of a check, as the encodings give them, so that another solver need trust no simplification.
-    pub fn queries(&self, budget: &Budget) -> Vec<Recorded> {
+    /// Also says whether they make up a proof.
+    pub fn queries(&self, budget: &Budget) -> (Vec<Recorded>, bool) {
         let mut stats = Stats::default();
         let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
         (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
-        _ = self.prove_whole(&mut decider, &[], budget);
-        decider.recorded.unwrap_or_default()
+        let proved: bool = matches!(self.prove_whole(&mut decider, &[], budget), Ok(Answer::Proved(_)));
+        (decider.recorded.unwrap_or_default(), proved)
     }
 }

@@ -172,14 +172,19 @@ fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) ->
     terms.all(&[defined, source_ends, fails])
 }
 
-/// Whether on every input some run of `source` is undefined or wholly poison.
-pub fn is_vacuous(decider: &mut Decider<'_>, setting: Setting<'_>, source: &Function) -> Result<bool, Failure> {
+/// Whether on every input some run of `source` is undefined or wholly poison, or is cut if that is excused.
+pub fn is_vacuous(
+    decider: &mut Decider<'_>,
+    setting: Setting<'_>,
+    source: &Function,
+    cut: Cut,
+) -> Result<bool, Failure> {
     let terms: &mut Terms = &mut decider.terms;
     let source: Encoded = setting.source(terms, source, &[])?;
     let mut excuses: Vec<Term> = source.result.iter().map(|lane| lane.poison).collect();
     excuses.extend([source.traps, source.cut].map(|condition| terms.not(condition)));
     let poison: Term = if source.result.is_empty() { FALSE } else { terms.all(&excuses) };
-    let excused: Term = terms.any(&[source.undefined, poison]);
+    let excused: Term = terms.any(&[source.undefined, poison, if cut == Cut::Excused { source.cut } else { FALSE }]);
     let problem = Problem {
         purpose: "vacuity",
         goal: terms.not(excused),
