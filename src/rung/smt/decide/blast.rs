@@ -2,6 +2,7 @@
 
 use super::circuits::{Bits, variety};
 use super::diagram::{Diagrams, Edge, NEVER, Rank};
+use super::layout::{Layout, WIDEST};
 use super::smtlib::{Prefix, Quantifier};
 use crate::budget::Budget;
 use crate::rung::smt::terms::{Assignment, Operator, Term, Terms};
@@ -12,7 +13,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const WORK_PER_STEP: u64 = 20;
 /// Operations recurse once for each variable, so this bounds the stack.
 const MOST_VARIABLES: usize = 6000;
-const WIDEST: u32 = 2048;
 /// A rank is a level and, below this many, a number within the level.
 const LEVEL: Rank = 1 << 14;
 
@@ -65,72 +65,6 @@ pub fn decide(terms: &Terms, goal: Term, prefix: &Prefix, allowance: Allowance, 
             }
             assignment.retain(|term, _| terms[*term].operator.is_unknown());
             Verdict::Candidate(assignment)
-        }
-    }
-}
-
-/// Where the bits of the unknowns go in the order of variables.
-struct Layout {
-    /// How many low bits of a term steer a shift, and so go first.
-    steering: FxHashMap<Term, u32>,
-    /// How far a term's bits are moved before they meet others, so that those that meet lie side by side.
-    offsets: FxHashMap<Term, i64>,
-    /// How many low bits of a term the goal can depend on.
-    seen: FxHashMap<Term, u32>,
-}
-
-impl Layout {
-    fn of(terms: &Terms, order: &[Term]) -> Layout {
-        use Operator::*;
-        let mut layout =
-            Layout { steering: FxHashMap::default(), offsets: FxHashMap::default(), seen: FxHashMap::default() };
-        for term in order.iter().rev() {
-            let node = &terms[*term];
-            let own: i64 = if node.width == 1 { 0 } else { layout.offsets.get(term).copied().unwrap_or(0) };
-            let steering: Option<u32> = layout.steering.get(term).copied().filter(|_| node.width > 1);
-            let seen: u32 = *layout.seen.entry(*term).or_insert(node.width);
-            for (at, operand) in node.operands.iter().enumerate().filter(|_| !node.operator.is_unknown()) {
-                let needed: u32 = match (node.operator, at) {
-                    (And, 0) => terms.value(node.operands[1]).map_or(seen, |mask| seen.min(mask.bit_len() as u32)),
-                    (Not | And | Or | Xor | Add | Sub | Mul | Ite | ZeroExtend | SignExtend, _) | (Shl, 0) => seen,
-                    (Extract(low), _) => low + seen,
-                    _ => u32::MAX,
-                };
-                let own_seen: &mut u32 = layout.seen.entry(*operand).or_default();
-                *own_seen = needed.clamp(1, terms.width(*operand)).max(*own_seen);
-                let amount =
-                    || terms.value(node.operands[1]).and_then(|bits| u32::try_from(bits).ok()).map_or(0, i64::from);
-                let moved: i64 = match (node.operator, at) {
-                    (Shl, 0) => amount(),
-                    (LShr | AShr, 0) => -amount(),
-                    (Concat, 0) => terms.width(node.operands[1]).into(),
-                    (Extract(low), _) => -i64::from(low),
-                    _ => 0,
-                };
-                if node.width > 1 || !matches!(node.operator, Extract(_)) {
-                    layout.offsets.entry(*operand).or_insert(own + moved);
-                }
-                let shifts: bool = matches!((node.operator, at), (Shl | LShr | AShr, 1));
-                if let Some(bits) = shifts.then(|| node.width.next_power_of_two().ilog2()).max(steering) {
-                    layout.steering.entry(*operand).and_modify(|own| *own = bits.max(*own)).or_insert(bits);
-                }
-            }
-        }
-        layout
-    }
-
-    /// High bits come before low ones: a carry then adds a node above the last, and leaves the rest shared.
-    fn level(&self, term: Term, width: u32, bit: u32) -> Rank {
-        let reach: i64 = WIDEST.into();
-        match self.steering.get(&term) {
-            _ if width == 1 => 0,
-            Some(bits) if bit < *bits => 16 - bit,
-            _ => {
-                (16 + 3 * reach
-                    - i64::from(bit)
-                    - self.offsets.get(&term).map_or(0, |offset| (*offset).clamp(-reach, reach)))
-                    as Rank
-            }
         }
     }
 }

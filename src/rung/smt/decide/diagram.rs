@@ -126,7 +126,8 @@ impl Diagrams {
         }
         self.work()?;
         let rank: Rank = self.rank(test).min(self.rank(then)).min(self.rank(otherwise));
-        let [test, then, otherwise] = key.map(|edge| self.cofactors(edge, rank));
+        let (test, then, otherwise) =
+            (self.cofactors(key[0], rank), self.cofactors(key[1], rank), self.cofactors(key[2], rank));
         let (low, high): (Edge, Edge) =
             (self.ite(test.0, then.0, otherwise.0)?, self.ite(test.1, then.1, otherwise.1)?);
         let result: Edge = self.node(rank, low, high);

@@ -5,6 +5,7 @@ mod cases;
 mod circuits;
 mod diagram;
 mod integers;
+mod layout;
 mod points;
 mod portfolio;
 pub mod smtlib;
@@ -31,6 +32,9 @@ const FEW_POINTS: usize = 16;
 const MANY_POINTS: usize = 512;
 /// The most that one attempt to do without Z3 may take.
 const SHORTCUT: u64 = 20 * MILLISECOND;
+
+/// Z3 cannot be stopped while it starts, which takes about this long.
+const STARTING_Z3: u64 = 10 * MILLISECOND;
 
 /// How a query was settled, from the cheapest way to the costliest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -237,9 +241,14 @@ impl<'s> Decider<'s> {
             .then(|| self.by_diagram(goal, prefix, if persist { LARGE_DIAGRAM } else { SMALL_DIAGRAM }, budget))?
     }
 
+    fn can_start_z3(&self, budget: &Budget) -> bool {
+        budget.left() >= STARTING_Z3 || !self.shortcuts
+    }
+
     /// The same by Z3.
     pub fn solve_quantified(&mut self, goal: Term, prefix: &Prefix, budget: &Budget) -> Option<Option<Assignment>> {
         let goal: Term = self.prepared(goal);
+        self.can_start_z3(budget).then_some(())?;
         self.attempt(Method::Quantifiers, |this| this.query(Engine::General, goal, prefix).solve(budget).ok())
     }
 }

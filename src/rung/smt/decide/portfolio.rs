@@ -8,8 +8,6 @@ use crate::rung::smt::terms::{Assignment, Term, Terms};
 use std::time::Instant;
 
 const FIRST_TURN: u64 = 40 * MILLISECOND;
-/// Z3 cannot be stopped while it starts, which takes about this long.
-const STARTING_Z3: u64 = 10 * MILLISECOND;
 const GROWTH: u64 = 4;
 /// Up to this width, a product is no trouble as a circuit.
 const NARROW: u32 = 8;
@@ -31,7 +29,7 @@ impl Decider<'_> {
             let is_alone: bool = open.len() == 1;
             for mut own in std::mem::take(&mut open) {
                 budget.spend(1)?;
-                if budget.left() < STARTING_Z3 && self.shortcuts {
+                if !self.can_start_z3(budget) {
                     return Err(Failure::Exhausted);
                 }
                 let racing: bool = self.threads > 1 && !budget.is_counted() && turn > FIRST_TURN;

@@ -3,9 +3,10 @@
 use super::{Solver, Witness};
 use crate::rung::smt::terms::{Operator, Term, Terms, fold};
 use fastrand::Rng;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
-const MOST_STEPS: usize = 256;
+const MOST_STEPS: usize = 512;
 
 impl Solver<'_, '_, '_> {
     /// A guess at choices that meet one of the problem's aims. The seed decides which, and which operands give way.
@@ -18,11 +19,17 @@ impl Solver<'_, '_, '_> {
         let now: FxHashMap<Term, Term> =
             terms.replace_choices(&mut [aim.0], variables.clone().zip(start.iter().copied()).collect());
         let (mut rng, mut wanted): (Rng, FxHashMap<Term, Term>) = (Rng::with_seed(seed), FxHashMap::default());
-        let (mut waiting, mut seen): (Vec<(Term, Term)>, FxHashSet<Term>) = (vec![*aim], FxHashSet::default());
-        while let Some((term, value)) = waiting.pop().filter(|_| seen.len() < MOST_STEPS) {
-            if terms.mentions_choice(term) && seen.insert(term) {
-                wanted.insert(term, value);
-                waiting.extend(backwards(terms, term, value, &now, &mut rng));
+        // From the last term to the first, so that all that is asked of a term is known before it is passed on.
+        let mut waiting: BTreeMap<Term, Term> = BTreeMap::from([*aim]);
+        while let Some((term, value)) = waiting.pop_last().filter(|_| wanted.len() < MOST_STEPS) {
+            wanted.insert(term, value);
+            let is_piece: bool = matches!(terms[term].operator, Operator::Extract(_));
+            for (operand, value) in backwards(terms, term, value, &now, &mut rng) {
+                match waiting.get(&operand) {
+                    Some(others) if is_piece => _ = waiting.insert(operand, terms.binary(Operator::Or, *others, value)),
+                    None if terms.mentions_choice(operand) => _ = waiting.insert(operand, value),
+                    _ => {}
+                }
             }
         }
         let guesses: Vec<Option<Term>> = variables.map(|variable| wanted.get(&variable).copied()).collect();
