@@ -55,6 +55,9 @@ pub fn audit(rows: &[Row], rungs: &[Rung]) -> Audit {
                 .map(|what| format!("{}: {what}", row.name)),
         );
     }
+    if !rungs.iter().any(|rung| Rung::LADDER.contains(rung)) {
+        audit.failures.push("nothing is stated for these rungs, so nothing was checked".into());
+    }
     // The outside opinion is measured, and nothing is asked of it.
     for own in audit.power.iter().filter(|own| own.rung != Rung::Alive2) {
         if own.missed != own.blind_to.iter().map(ToString::to_string).collect() {

@@ -1,4 +1,4 @@
-//! Seeded, well-typed functions over everything that rungs models, on domains small enough to enumerate.
+//! Seeded, well-typed functions over everything that rungs models, mostly on domains small enough to enumerate.
 
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Form, Function, Op, Parameter, Range, Scalar, Terminator, Type,
@@ -7,6 +7,8 @@ use crate::ir::{
 use fastrand::Rng;
 
 const MOST_INPUT_BITS: u32 = 9;
+/// A few functions are too wide to enumerate, since only those reach the methods for hard arithmetic.
+const ONE_WIDE_IN: u8 = 40;
 
 struct Generator<'r> {
     rng: &'r mut Rng,
@@ -19,14 +21,14 @@ struct Generator<'r> {
 }
 
 pub fn function(rng: &mut Rng) -> Function {
-    let width: u32 = [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)];
+    let width: u32 = if rng.u8(..ONE_WIDE_IN) == 0 { 64 } else { [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)] };
     let mut generator = Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width };
     generator.parameters();
     generator.new_block();
     generator.instructions(3);
     match generator.rng.u8(..12) {
         0..=2 => generator.diamond(),
-        3 => generator.counted_loop(),
+        3 => generator.counted_loop(width.min(3)),
         _ => {}
     }
     generator.instruction();
@@ -57,7 +59,7 @@ impl Generator<'_> {
     }
 
     fn parameters(&mut self) {
-        let mut room: u32 = MOST_INPUT_BITS;
+        let mut room: u32 = if self.width > MOST_INPUT_BITS { 2 * self.width } else { MOST_INPUT_BITS };
         for name in ["x", "y", "z"].into_iter().take(self.rng.usize(1..=3)) {
             let ty: Type = match self.rng.u8(..16) {
                 0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
@@ -135,7 +137,8 @@ impl Generator<'_> {
             }
             (8 | 9, _) => {
                 // The model enumerates what `freeze` may give.
-                if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= 8) {
+                let widest: u32 = self.width.max(8);
+                if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= widest) {
                     self.add(self.function.values[operand].ty.clone(), Definition::Freeze(operand));
                 }
             }
@@ -248,22 +251,28 @@ impl Generator<'_> {
         self.add(ty, Definition::Phi(incoming));
     }
 
-    /// Counts down from a value of at most three bits, so that it ends within the default bound.
-    fn counted_loop(&mut self) {
-        let (value, ty, counter) = (self.integer(), Type::Int(self.width), Type::Int(self.width.min(3)));
-        let (count, start) = (self.cast(Op::ZExt, value, self.width.min(3)), self.operand(&ty));
-        let (entry, body, exit): (BlockId, BlockId, BlockId) = (self.block, self.new_block(), self.new_block());
-        (self.function.blocks[entry].terminator, self.block) = (Terminator::Jump(body), body);
+    /// Counts down from a value of at most `bits` bits, so that it ends within the default bound.
+    fn counted_loop(&mut self, bits: u32) {
+        let (value, ty, counter) = (self.integer(), Type::Int(self.width), Type::Int(bits));
+        let (count, start) = (self.cast(Op::ZExt, value, bits), self.operand(&ty));
+        let (entry, head, body, exit) = (self.block, self.new_block(), self.new_block(), self.new_block());
+        (self.function.blocks[entry].terminator, self.block) = (Terminator::Jump(head), head);
         let (left, carried) =
             (self.add(counter.clone(), Definition::Argument), self.add(ty.clone(), Definition::Argument));
+        let [zero, one] = [0, 1].map(|bits| self.function.add_constant(&counter, bits.into()));
+        let (op, then, otherwise) = if self.rng.bool() { (Op::Eq, exit, body) } else { (Op::Ne, body, exit) };
+        let (condition, before) = (self.function.append(head, Type::Int(1), op, &[left, zero]), self.available.len());
+        (self.function.blocks[head].terminator, self.block) = (Terminator::Branch { condition, then, otherwise }, body);
+        if bits > 1 && self.one_in(4) {
+            self.counted_loop(bits - 1);
+        }
         self.instruction();
-        let (next, one) = (self.operand(&ty), self.function.add_constant(&counter, 1.into()));
-        let fewer: ValueId = self.function.append(body, counter, Op::Sub, &[left, one]);
-        let condition: ValueId = self.function.append(body, Type::Int(1), Op::Ne, &[fewer, one]);
-        self.function.values[left].definition = Definition::Phi(vec![(entry, count), (body, fewer)]);
-        self.function.values[carried].definition = Definition::Phi(vec![(entry, start), (body, next)]);
-        (self.function.blocks[body].terminator, self.block) =
-            (Terminator::Branch { condition, then: body, otherwise: exit }, exit);
+        let (latch, next) = (self.block, self.operand(&ty));
+        let fewer: ValueId = self.function.append(latch, counter, Op::Sub, &[left, one]);
+        self.function.values[left].definition = Definition::Phi(vec![(entry, count), (latch, fewer)]);
+        self.function.values[carried].definition = Definition::Phi(vec![(entry, start), (latch, next)]);
+        (self.function.blocks[latch].terminator, self.block) = (Terminator::Jump(head), exit);
+        self.available.truncate(before);
     }
 
     fn finish(mut self) -> Function {

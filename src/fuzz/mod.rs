@@ -20,8 +20,8 @@ use std::hash::BuildHasher;
 
 /// So many pairs share one module, and so one run of the compiler at each level.
 const BATCH: u64 = 256;
-/// One pair in this many is also checked without simplification.
-const PLAIN_ROAD: u64 = 8;
+/// One pair in this many is also checked without simplification, as is each that the model cannot prove or refute.
+const PLAIN_ROAD: u64 = 9;
 
 const PIPELINES: [&str; 12] = [
     "instcombine<no-verify-fixpoint>",
@@ -76,7 +76,8 @@ fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
 }
 
 fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
-    let families: [fn(&Function) -> Vec<Mutation>; 3] = [mutate::lesions, mutate::opcode_swaps, mutate::rearrangements];
+    let families: [fn(&Function) -> Vec<Mutation>; 4] =
+        [mutate::lesions, mutate::opcode_swaps, mutate::rearrangements, mutate::hoists];
     let mutations: Vec<Mutation> = families[rng.usize(..families.len())](source);
     rng.choice(mutations).map(|mutation| mutation.apply(source))
 }
@@ -128,7 +129,7 @@ impl Campaign {
 
     fn pinned(case: &Case, report: &Report, options: &Options) -> Option<evidence::File> {
         let smallest: Case = reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
-        Some(evidence::pin(smallest.pair()?, &ladder::check(&smallest, options), options))
+        Some(evidence::pin(smallest.pair().or(case.pair())?, &ladder::check(&smallest, options), options))
     }
 
     /// Reduces the source alone, and lets the passes make each target anew.
@@ -180,27 +181,42 @@ impl Work for Campaign {
     fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Tried {
         let (specimen, case) = &opened[job];
         let Some(case) = case else {
-            return Tried { number: specimen.number, verdict: Some(Verdict::Error), ..Tried::default() };
+            return self.lost(0, Some(&specimen.number), Loss::Crash("LLVM refuses it".into()), 0);
         };
-        let options = Options { threads: 1, trust_identity: false, ..self.options.clone() };
+        // No generated function is long, so windows would otherwise go untried.
+        let windows_from: usize = if specimen.number % 2 == 1 { 0 } else { self.options.windows_from };
+        let options = Options { threads: 1, trust_identity: false, windows_from, ..self.options.clone() };
         let report: Report = ladder::check(case, &options);
-        let plain = Options { simplify: false, rungs: vec![Rung::Model, Rung::Smt], ..options.clone() };
-        let plainly: Option<Report> = specimen.number.is_multiple_of(PLAIN_ROAD).then(|| ladder::check(case, &plain));
-        let mut runs = [(&report, &options)].into_iter().chain(plainly.as_ref().map(|report| (report, &plain)));
-        let conflict = runs.find(|(report, _)| report.verdict == Verdict::Conflict);
         let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
         let decided = |rung: Rung| {
             outcome(rung).is_some_and(|own| {
                 matches!(own.outcome, Outcome::Proved | Outcome::Refuted) && (rung == Rung::Smt || own.inputs.is_some())
             })
         };
+        let plain = Options { simplify: false, rungs: vec![Rung::Smt], ..options.clone() };
+        let takes_plain_road: bool = specimen.number.is_multiple_of(PLAIN_ROAD) || !decided(Rung::Model);
+        let conflict: Option<evidence::File> =
+            match (report.verdict, takes_plain_road.then(|| ladder::check(case, &plain))) {
+                (Verdict::Conflict, _) => Campaign::pinned(case, &report, &options),
+                (_, Some(other)) if other.verdict == Verdict::Conflict => Campaign::pinned(case, &other, &plain),
+                (own, Some(other))
+                    if matches!(
+                        (own, other.verdict),
+                        (Verdict::Proved, Verdict::Refuted) | (Verdict::Refuted, Verdict::Proved)
+                    ) =>
+                {
+                    let reason = Some(format!("it is {own} with simplification, and {} without", other.verdict));
+                    case.pair().map(|pair| evidence::pin(pair, &Report { reason, ..other }, &plain))
+                }
+                _ => None,
+            };
         Tried {
             number: specimen.number,
-            verdict: Some(conflict.map_or(report.verdict, |_| Verdict::Conflict)),
+            verdict: Some(if conflict.is_some() { Verdict::Conflict } else { report.verdict }),
             identical: report.identical,
             decided_twice: decided(Rung::Smt) && decided(Rung::Model),
             compiled: outcome(Rung::Clang).is_some_and(|own| own.outcome != Outcome::Declined),
-            conflict: conflict.and_then(|(report, options)| Campaign::pinned(case, report, options)),
+            conflict,
             finding: match specimen.pipeline {
                 Some(pipeline) if report.verdict == Verdict::Refuted => {
                     self.miscompiled_by_passes(&specimen.source, pipeline)

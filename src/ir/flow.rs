@@ -1,14 +1,15 @@
 //! The order of a function's blocks, and where its cycles are.
 
 use super::{BlockId, Function};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct BlockOrder {
     /// The reachable blocks in reverse postorder: every edge goes forward, unless it closes a cycle.
     pub blocks: Vec<BlockId>,
     /// Each block's place in `blocks`.
     pub position: Vec<usize>,
-    /// For the head of a cycle, the last position from which an edge comes back to it.
-    pub last_latch: Vec<Option<usize>>,
+    /// Whether an edge comes back to each block.
+    pub is_head: Vec<bool>,
 }
 
 impl BlockOrder {
@@ -34,16 +35,45 @@ impl BlockOrder {
         for (place, block) in blocks.iter().enumerate() {
             position[*block] = place;
         }
-        let mut last_latch: Vec<Option<usize>> = vec![None; count];
+        let mut is_head: Vec<bool> = vec![false; count];
         for (place, block) in blocks.iter().enumerate() {
             for head in successors(*block).into_iter().filter(|next| position[*next] <= place) {
-                last_latch[head] = Some(place);
+                is_head[head] = true;
             }
         }
-        BlockOrder { blocks, position, last_latch }
+        BlockOrder { blocks, position, is_head }
     }
 
     pub fn has_cycle(&self) -> bool {
-        self.last_latch.iter().any(Option::is_some)
+        self.is_head.contains(&true)
+    }
+
+    /// Among the reachable blocks.
+    pub fn predecessors(&self, function: &Function) -> Vec<Vec<BlockId>> {
+        let mut predecessors: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
+        for block in &self.blocks {
+            function.blocks[*block]
+                .terminator
+                .successors()
+                .into_iter()
+                .for_each(|next| predecessors[next].push(*block));
+        }
+        predecessors
+    }
+
+    /// For each head, the later heads that lie on a cycle through it. All are given by their positions.
+    pub fn inner_heads(&self, function: &Function) -> BTreeMap<usize, BTreeSet<usize>> {
+        let predecessors: Vec<Vec<BlockId>> = self.predecessors(function);
+        let inside = |head: &BlockId| {
+            let (mut body, mut stack): (BTreeSet<usize>, Vec<BlockId>) = (BTreeSet::new(), predecessors[*head].clone());
+            while let Some(block) = stack.pop() {
+                if self.position[block] > self.position[*head] && body.insert(self.position[block]) {
+                    stack.extend(&predecessors[block]);
+                }
+            }
+            body.retain(|position| self.is_head[self.blocks[*position]]);
+            (self.position[*head], body)
+        };
+        self.blocks.iter().filter(|block| self.is_head[**block]).map(inside).collect()
     }
 }

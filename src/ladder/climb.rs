@@ -39,9 +39,9 @@ pub struct Climb<'p> {
 }
 
 pub fn smt<'p>(pair: &'p Pair, options: &'p Options) -> Smt<'p> {
-    let Options { undef, unroll, simplify, trust_identity, threads, .. } = *options;
+    let Options { undef, unroll, simplify, trust_identity, windows_from, threads, .. } = *options;
     let encodings: &Encodings = options.planted.encodings.as_deref().unwrap_or_else(|| Encodings::built_in());
-    Smt { pair, encodings, undef, unroll, simplify, trust_identity, threads }
+    Smt { pair, encodings, undef, unroll, simplify, trust_identity, windows_from, threads }
 }
 
 pub fn model<'p>(pair: &'p Pair, options: &Options) -> Model<'p> {

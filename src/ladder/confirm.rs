@@ -50,10 +50,7 @@ impl Climb<'_> {
     fn put_to_smt(&mut self, input: &[Scalar]) {
         let own: Answer =
             self.smt.judge(input, &self.budget.slice(SECOND_OPINION.min(self.budget.left() / 4)), &mut self.stats);
-        let disagrees: bool = matches!(
-            (&self.answer, &own),
-            (Some(Answer::Proved(_)), _) | (_, Answer::Proved(_)) | (Some(Answer::Bounded), Answer::Refuted(_))
-        );
+        let disagrees: bool = matches!((&self.answer, &own), (Some(Answer::Proved(_)), _) | (_, Answer::Proved(_)));
         if disagrees {
             self.conflicts
                 .push(format!("the model finds a violation for {}, and smt finds none", self.describe(input)));

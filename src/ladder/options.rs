@@ -2,7 +2,11 @@
 
 use crate::budget::Budget;
 use crate::rung::process::Absent;
-use crate::rung::{alive2, clang, model::arms::Arms, smt::Encodings};
+use crate::rung::{
+    alive2, clang,
+    model::arms::Arms,
+    smt::{self, Encodings},
+};
 use crate::verdict::{Rung, Undef};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -32,6 +36,7 @@ pub struct Options {
     pub alive_tv: Option<PathBuf>,
     pub(crate) simplify: bool,
     pub(crate) trust_identity: bool,
+    pub(crate) windows_from: usize,
     pub(crate) stats: bool,
     pub(crate) workshop: Arc<clang::Workshop>,
     pub(crate) planted: Planted,
@@ -59,6 +64,7 @@ impl Default for Options {
             alive_tv: None,
             simplify: true,
             trust_identity: true,
+            windows_from: smt::LONG,
             stats: false,
             workshop: Arc::default(),
             planted: Planted::default(),

@@ -14,6 +14,8 @@ pub enum Mutation {
     /// Replaces this operand with a value that is defined earlier.
     Operand(ValueId, usize, ValueId),
     DropFreeze(ValueId),
+    /// Moves an instruction to the end of the entry block, out from under any guard.
+    Hoist(ValueId),
     /// Flips the result's lowest bit when each integer argument is its least signed value.
     SpecialCase,
 }
@@ -115,6 +117,14 @@ pub fn rearrangements(function: &Function) -> Vec<Mutation> {
     found
 }
 
+pub fn hoists(function: &Function) -> Vec<Mutation> {
+    let is_later = |id: &ValueId| function.blocks[1..].iter().any(|block| block.body.contains(id));
+    computes(function)
+        .filter(|(id, own)| is_later(id) && !own.operands.iter().any(is_later))
+        .map(|(id, _)| Mutation::Hoist(id))
+        .collect()
+}
+
 impl Mutation {
     pub fn apply(&self, original: &Function) -> Function {
         let mut function: Function = original.clone();
@@ -143,6 +153,10 @@ impl Mutation {
                 function.replace_uses(id, original.values[id].definition.operands()[0]);
                 function.remove(id);
             }
+            Mutation::Hoist(id) => {
+                function.remove(id);
+                function.blocks[0].body.push(id);
+            }
             Mutation::SpecialCase => (0..function.blocks.len()).for_each(|block| spoil_return(&mut function, block)),
         }
         function
@@ -162,6 +176,7 @@ impl Mutation {
             }
             Mutation::Operand(id, _, other) => format!("{} as an operand of {}", name(other), name(id)),
             Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),
+            Mutation::Hoist(id) => format!("{} hoisted", name(id)),
             Mutation::SpecialCase => "a special case at the least arguments".into(),
         }
     }

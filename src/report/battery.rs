@@ -69,6 +69,10 @@ pub fn audit(audit: &Audit) -> String {
         );
         _ = writeln!(text, "        {}", power.evidence);
     }
-    text += if audit.failures.is_empty() { "\nevery figure and every blind spot is as stated\n" } else { "\n" };
+    text += if audit.failures.is_empty() {
+        "\nevery figure and every blind spot of these rungs is as stated\n"
+    } else {
+        "\n"
+    };
     text + &audit.failures.iter().map(|failure| format!("FAILED  {failure}\n")).collect::<String>()
 }

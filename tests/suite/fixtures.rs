@@ -48,6 +48,7 @@ fn pinned_conflicts_stay_mended() {
     let pinned = fixtures_under("fixtures/conflicts");
     assert!(!pinned.is_empty());
     for fixture in pinned {
+        let mut verdicts = std::collections::BTreeSet::new();
         for options in [&options, &internals::without_simplification(options.clone()), &crate::support::options(&[])] {
             let report = fixture.check(&internals::without_identity_shortcut(options.clone()));
             assert!(
@@ -56,7 +57,9 @@ fn pinned_conflicts_stay_mended() {
                 fixture.path,
                 report.reason
             );
+            verdicts.insert(report.verdict);
         }
+        assert_eq!(verdicts.len(), 1, "{}", fixture.path);
     }
 }
 

@@ -47,6 +47,17 @@ fn a_right_local_change_is_proved() {
 }
 
 #[test]
+fn a_division_may_not_be_hoisted_above_its_guard() {
+    let guarded = |before: &str, after: &str| {
+        format!(
+            "%d = freeze i32 %h; {before}; %zero = icmp eq i32 %d, 0; br i1 %zero, label %skip, label %go; skip:; ret i32 0; go:; {after}; %r = or i32 %q, 0"
+        )
+    };
+    let division = "%q = udiv i32 77, %d";
+    assert!(matches!(verdict(&guarded("", division), &guarded(division, "")), Verdict::Refuted | Verdict::Unknown));
+}
+
+#[test]
 fn a_wrong_local_change_is_not() {
     let changes = [
         ("%r = mul i32 %h, 2", "%r = add i32 %h, %h"),

@@ -20,7 +20,7 @@ use std::time::Instant;
 use terms::{FALSE, TRUE, Term};
 
 /// From this many instructions on, most of a function is likely to be unchanged.
-const LONG: usize = 64;
+pub const LONG: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Smt<'p> {
@@ -32,6 +32,8 @@ pub struct Smt<'p> {
     pub simplify: bool,
     /// Whether two identical functions are proved without encoding them.
     pub trust_identity: bool,
+    /// From how many instructions on windows are tried first.
+    pub windows_from: usize,
     pub threads: usize,
 }
 
@@ -61,7 +63,7 @@ impl Smt<'_> {
             decider.stats.record(Method::Windows.name(), start);
             proved
         };
-        let is_long: bool = self.pair.source.instruction_count() >= LONG;
+        let is_long: bool = self.pair.source.instruction_count() >= self.windows_from;
         if is_long && by_windows(&mut decider) {
             return Answer::Proved(Method::Windows);
         }

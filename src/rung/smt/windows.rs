@@ -81,7 +81,6 @@ impl Smt<'_> {
         let mut matcher: Matcher<'_> = Matcher::new(self);
         let blocks: Vec<BlockId> = BlockOrder::of(source).blocks;
         blocks.into_iter().all(|block| matcher.block(block, &signatures, decider, budget))
-            && matcher.unaccounted.is_empty()
     }
 
     /// For each value of each function, a hash of what it is on some inputs. Twins are sought among equal hashes.
@@ -130,7 +129,7 @@ impl<'a> Matcher<'a> {
         Matcher { smt, source, target, first_alike, may_be_undef, twins, has_twin, unaccounted: FxHashSet::default() }
     }
 
-    /// Returns whether the two blocks end on twins.
+    /// Returns whether the two blocks end on twins, and the target's is defined if the source's is.
     fn block(
         &mut self,
         block: BlockId,
@@ -184,10 +183,12 @@ impl<'a> Matcher<'a> {
             }
         }
         let ends = own.terminator.operand().zip(other.terminator.operand());
-        ends.is_none_or(|(own, other)| {
+        let ends_on_twins: bool = ends.is_none_or(|(own, other)| {
             self.twins[other] == Some(self.first_alike[own])
                 || self.proves(self.first_alike[own], other, decider, budget)
-        })
+        });
+        // A window in a later block assumes that block to be reached, so it cannot vouch for an instruction here.
+        ends_on_twins && self.unaccounted.is_empty()
     }
 
     /// Whether `id` of the target refines `twin`, and the instructions that only the target has on the way are defined.

@@ -7,7 +7,7 @@ use super::values::Value;
 use super::{Encoder, Failure};
 use crate::ir::{BlockId, BlockOrder, Definition, Function, Terminator, ValueId};
 use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Control on its way into a block.
 pub struct Arrival {
@@ -29,18 +29,24 @@ fn arrive(terms: &mut Terms, waiting: &mut Waiting, position: usize, mut arrival
     waiting.insert(position, arrival);
 }
 
+/// An inner loop goes before the one around it, and an earlier one before a later, so that all the exits of a loop
+/// are merged before what follows is encoded.
+fn most_urgent(heads: &Waiting, inner: &BTreeMap<usize, BTreeSet<usize>>) -> Option<usize> {
+    let waiting_inside = |head: &usize| inner.get(head)?.iter().copied().find(|own| heads.contains_key(own));
+    std::iter::successors(heads.keys().next().copied(), waiting_inside).last()
+}
+
 /// For each head of a cycle, the values defined elsewhere that may be used after it is entered.
 fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
     let mut live: Vec<Vec<ValueId>> = vec![Vec::new(); function.blocks.len()];
     if !order.has_cycle() {
         return live;
     }
-    let mut predecessors: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
+    let predecessors: Vec<Vec<BlockId>> = order.predecessors(function);
     let mut home: Vec<Option<BlockId>> = vec![None; function.values.len()];
     let mut users: Vec<Vec<BlockId>> = vec![Vec::new(); function.values.len()];
     for at in &order.blocks {
         let block = &function.blocks[*at];
-        block.terminator.successors().into_iter().for_each(|next| predecessors[next].push(*at));
         block.terminator.operand().into_iter().for_each(|operand| users[operand].push(*at));
         for id in &block.body {
             home[*id] = Some(*at);
@@ -54,7 +60,7 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
     for (id, mut stack) in users.into_iter().enumerate().filter(|(id, _)| home[*id].is_some()) {
         while let Some(block) = stack.pop() {
             if Some(block) != home[id] && visited[block].replace(id) != Some(id) {
-                live[block].extend(order.last_latch[block].map(|_| id));
+                live[block].extend(order.is_head[block].then_some(id));
                 stack.extend(&predecessors[block]);
             }
         }
@@ -68,19 +74,16 @@ impl Encoder<'_> {
         let order: BlockOrder = BlockOrder::of(self.function);
         let live: Vec<Vec<ValueId>> = live_at_heads(self.function, &order);
         let mut heads: Waiting = Waiting::from([(0, Arrival { condition: TRUE, state: Vec::new() })]);
+        let inner: BTreeMap<usize, BTreeSet<usize>> = order.inner_heads(self.function);
         let mut visits: BTreeMap<usize, u32> = BTreeMap::new();
-        // The loop that ends first goes first, so that all its exits are merged before what follows is encoded.
-        let urgency = |position: &usize| (order.last_latch[order.blocks[*position]], std::cmp::Reverse(*position));
-        while let Some((position, arrival)) =
-            heads.keys().copied().min_by_key(urgency).and_then(|next| heads.remove_entry(&next))
-        {
-            visits.retain(|other, _| *other <= position);
+        while let Some((position, arrival)) = most_urgent(&heads, &inner).and_then(|next| heads.remove_entry(&next)) {
             let count: &mut u32 = visits.entry(position).or_default();
             if *count > unroll {
                 self.cut.push(arrival.condition);
                 continue;
             }
             *count += 1;
+            inner.get(&position).into_iter().flatten().for_each(|head| _ = visits.remove(head));
             self.segment(&order, &live, (position, arrival), &mut heads)?;
         }
         Ok(())
@@ -112,7 +115,7 @@ impl Encoder<'_> {
                     .chain(live[next].iter().map(|id| (*id, *id)))
                     .map(|(id, from)| (id, self.value(from)))
                     .collect();
-                let queue: &mut Waiting = if order.last_latch[next].is_some() { heads } else { &mut waiting };
+                let queue: &mut Waiting = if order.is_head[next] { heads } else { &mut waiting };
                 arrive(self.terms, queue, order.position[next], Arrival { condition, state });
             }
         }
