@@ -1,6 +1,6 @@
 ; The mean without a wider type.
 ; expect: proved
-; decided by: ?
+; decided by: decision diagram
 define i32 @src(i32 noundef %x, i32 noundef %y) {
   %wide.x = zext i32 %x to i64
   %wide.y = zext i32 %y to i64

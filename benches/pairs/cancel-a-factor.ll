@@ -1,6 +1,6 @@
 ; A product that does not wrap can be divided back.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i64 @src(i64 %x, i64 %y) {
   %product = mul nuw i64 %x, %y
   %r = udiv i64 %product, %y

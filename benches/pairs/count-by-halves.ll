@@ -1,6 +1,6 @@
 ; The set bits of both halves.
 ; expect: proved
-; decided by: ?
+; decided by: decision diagram
 define i64 @src(i64 noundef %x) {
   %r = call i64 @llvm.ctpop.i64(i64 %x)
   ret i64 %r

@@ -1,6 +1,6 @@
 ; (x + y)(x - y) is x^2 - y^2 in any ring.
 ; expect: proved
-; decided by: ?
+; decided by: terms
 define i64 @src(i64 noundef %x, i64 noundef %y) {
   %sum = add i64 %x, %y
   %difference = sub i64 %x, %y

@@ -1,6 +1,6 @@
 ; A divisor that is a power of two, by a variable.
 ; expect: proved
-; decided by: ?
+; decided by: case split
 define i64 @src(i64 %x, i64 %n) {
   %power = shl i64 1, %n
   %r = udiv i64 %x, %power

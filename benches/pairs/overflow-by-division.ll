@@ -1,6 +1,6 @@
 ; The portable test for overflow, and the intrinsic.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i1 @src(i32 noundef %x, i32 noundef %y) {
   %product = mul i32 %x, %y
   %back = udiv i32 %product, %x

@@ -1,6 +1,6 @@
 ; Division by 10 as a product with 2^34 / 10, plus one for a negative dividend.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i32 @src(i32 noundef %x) {
   %q = sdiv i32 %x, 10
   ret i32 %q

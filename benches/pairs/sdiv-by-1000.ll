@@ -1,6 +1,6 @@
 ; Division by 1000 as a product with 2^38 / 1000, plus one for a negative dividend.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i32 @src(i32 noundef %x) {
   %q = sdiv i32 %x, 1000
   ret i32 %q

@@ -1,6 +1,6 @@
 ; Division by 3 as a product with 2^32 / 3, plus one for a negative dividend.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i32 @src(i32 noundef %x) {
   %q = sdiv i32 %x, 3
   ret i32 %q

@@ -1,6 +1,6 @@
 ; Counting bits in parallel, within the word.
 ; expect: proved
-; decided by: ?
+; decided by: decision diagram
 define i32 @src(i32 noundef %x) {
   %h = lshr i32 %x, 1
   %odd = and i32 %h, 1431655765

@@ -1,6 +1,6 @@
 ; Division by 3 as a product with 2^33 / 3, rounded up.
 ; expect: proved
-; decided by: ?
+; decided by: Z3 over integers
 define i32 @src(i32 %x) {
   %q = udiv i32 %x, 3
   ret i32 %q

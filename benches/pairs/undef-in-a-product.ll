@@ -1,6 +1,6 @@
 ; The target reads y twice, and the source must be shown to follow each read.
 ; expect: proved
-; decided by: ?
+; decided by: terms
 define i32 @src(i32 %x, i32 %y) {
   %next = add i32 %y, 1
   %scaled = mul i32 %x, %next
