@@ -4,6 +4,10 @@ use crate::support::*;
 use rungs::internals::{self, Encodings, Expression};
 use rungs::{Rung, Verdict};
 
+/// In SMT-LIB, `bvsdiv` of a number that is not negative by zero is -1. That is below the unsigned range, so the
+/// `overflow` clause makes the same inputs undefined.
+const EQUIVALENT: [&str; 1] = ["llvm.udiv.fix: drop (ub division-by-zero (= b zero))"];
+
 fn flipped(expression: &Expression) -> Expression {
     Expression::List(vec![Expression::Name("bvnot".into()), expression.clone()])
 }
@@ -66,5 +70,5 @@ fn every_mutant_of_the_encodings_is_caught() {
         total - by_verdict - survivors.len(),
         survivors.len()
     );
-    assert_eq!(survivors, Vec::<String>::new());
+    assert_eq!(survivors, EQUIVALENT);
 }
