@@ -86,7 +86,7 @@ fn a_short_campaign_counts_and_finds_no_conflict() {
 
 #[test]
 fn the_fuzzer_pins_a_conflict_and_exits_with_4() {
-    let desk = Desk::new().with_program("cc", "sed 's/ = udiv i4/ = urem i4/' | clang-22 \"$@\"");
+    let desk = Desk::new().with_program("cc", "sed 's/ = udiv i/ = urem i/' | clang-22 \"$@\"");
     let ran = desk.run("rungs fuzz --seed 1 --count 96 --timeout 30 --clang ./cc --pin pins");
     assert!(ran.status == 4 && ran.err.contains("pinned as pins/conflict-"), "{}{}", ran.out, ran.err);
     assert_eq!(desk.run("rungs check --rungs all --clang ./cc pins").status, 4);
