@@ -106,7 +106,7 @@ impl Climb<'_> {
         })
     }
 
-    /// A departure at -O0 is a conflict. One at -O2 alone is LLVM's, and is returned as a finding.
+    /// A departure at -O0 is a conflict. A known one, or one at -O2 alone, is LLVM's, and is returned as a finding.
     fn hold_to_model(&mut self, side: usize, inputs: &[Input], rows: &[Row]) -> Option<String> {
         let function: &Function = self.pair.functions()[side];
         let obligations: Vec<Option<Obligation>> =
@@ -128,6 +128,9 @@ impl Climb<'_> {
                 LEVELS[level]
             ))
         });
+        if let (Some(departure), Some(cause)) = (&plain, clang::known_departure(function)) {
+            return Some(format!("LLVM miscompiles it, since {cause}: {departure}"));
+        }
         let finding = optimised
             .filter(|_| plain.is_none())
             .map(|departure| format!("LLVM miscompiles it: {departure}, as it does at -O0"));

@@ -1,9 +1,11 @@
 //! The `clang` rung: compiles the user's own text and runs it in a child process.
 
+mod departures;
 pub mod repro;
 mod workshop;
 mod wrappers;
 
+pub use departures::known_departure;
 pub use workshop::Workshop;
 
 use super::process::{self, Absent, Trouble};
