@@ -4,7 +4,7 @@ use super::settings::{Format, Prepared, Settings, positive, seconds};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::batch::{self, Ended, Limits};
-use crate::fuzz::{Campaign, Totals};
+use crate::fuzz::{Campaign, Totals, generate::Feature};
 use crate::verdict::{self, Rung, Verdict};
 use clap::Args;
 use indexmap::IndexSet;
@@ -26,6 +26,9 @@ pub struct Fuzz {
     /// Go on for this long, in place of a count
     #[arg(long, conflicts_with = "count", value_parser = seconds)]
     seconds: Option<Duration>,
+    /// Make only sources that have at least one of these
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    with: Vec<Feature>,
     /// Where reduced conflicts are written
     #[arg(long, default_value = "fixtures/conflicts", value_name = "DIR")]
     pin: PathBuf,
@@ -51,6 +54,7 @@ impl Fuzz {
         let campaign = Campaign {
             seed: self.seed,
             count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
+            features: self.with,
             options: options.clone(),
         };
         let limits = Limits { time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_PAIR)), ..*limits };

@@ -68,6 +68,9 @@ pub struct Settings {
     /// How many iterations of each loop the smt rung follows
     #[arg(long, default_value = "8", value_name = "N")]
     unroll: u32,
+    /// The greatest vscale to try for scalable vectors whose lanes differ
+    #[arg(long, default_value = "16", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    vscale: u32,
     /// How many cores to use [default: all]
     #[arg(long, short, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     jobs: Option<usize>,
@@ -119,6 +122,7 @@ impl Settings {
             timeout: self.timeout,
             budget: self.budget,
             unroll: self.unroll,
+            vscale: self.vscale,
             threads: self.jobs.unwrap_or(defaults.threads),
             clang: self.programs.clang,
             alive_tv: self.programs.alive_tv,

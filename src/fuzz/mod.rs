@@ -15,6 +15,7 @@ use crate::mutate::{self, Mutation};
 use crate::verdict::{Outcome, Report, Rung, Verdict};
 use crate::{llvm, reduce};
 use fastrand::Rng;
+use generate::Feature;
 use serde::{Deserialize, Serialize};
 use std::hash::BuildHasher;
 
@@ -23,12 +24,14 @@ const BATCH: u64 = 256;
 /// One pair in this many is also checked without simplification, as is each that the model cannot prove or refute.
 const PLAIN_ROAD: u64 = 9;
 
-const PIPELINES: [&str; 12] = [
+const PIPELINES: [&str; 14] = [
     "instcombine<no-verify-fixpoint>",
     "instcombine<no-verify-fixpoint>",
     "instcombine<no-verify-fixpoint>",
     "instcombine<no-verify-fixpoint>,simplifycfg",
     "instsimplify,adce",
+    "vector-combine,instsimplify",
+    "scalarizer,float2int,early-cse",
     "sccp,simplifycfg",
     "gvn,bdce",
     "reassociate,early-cse",
@@ -42,6 +45,8 @@ const PIPELINES: [&str; 12] = [
 pub struct Campaign {
     pub seed: u64,
     pub count: u64,
+    /// Each source has at least one of these, if there are any.
+    pub features: Vec<Feature>,
     pub options: Options,
 }
 
@@ -83,8 +88,8 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
 }
 
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.
-fn draw(number: u64, rng: &mut Rng) -> Option<Specimen> {
-    let (source, pipeline) = (generate::function(rng), PIPELINES[rng.usize(..PIPELINES.len())]);
+fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
+    let (source, pipeline) = (generate::function(rng, features), PIPELINES[rng.usize(..PIPELINES.len())]);
     let text = |function: &Function| Function::module_text(&[("f", function)]);
     let changed: Option<Function> =
         (rng.u8(..3) > 0).then(|| optimised(&source, pipeline)).flatten().filter(|own| text(own) != text(&source));
@@ -102,7 +107,7 @@ impl Campaign {
     fn specimen(&self, number: u64) -> Specimen {
         let mut rng = Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((self.seed, number)));
         loop {
-            if let Some(specimen) = draw(number, &mut rng) {
+            if let Some(specimen) = draw(number, &self.features, &mut rng) {
                 return specimen;
             }
         }
@@ -129,7 +134,7 @@ impl Campaign {
 
     fn pinned(case: &Case, report: &Report, options: &Options) -> Option<evidence::File> {
         let smallest: Case = reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
-        Some(evidence::pin(smallest.pair().or(case.pair())?, &ladder::check(&smallest, options), options))
+        Some(evidence::pin(smallest.pair()?, &ladder::check(&smallest, options), options))
     }
 
     /// Reduces the source alone, and lets the passes make each target anew.

@@ -146,6 +146,9 @@ fn subject((old, source): (&Module, &llvm::Definition), (new, target): (&Module,
     match (&source.function, &target.function) {
         (Err(construct), _) => unsupported(source, construct),
         (_, Err(construct)) => unsupported(target, construct),
+        (Ok(old), Ok(new)) if old.differs_in_denormals_from(new) => {
+            unsupported(target, &llvm::Unsupported::Other("another `denormal-fp-math` than the source"))
+        }
         (Ok(source), Ok(target)) => Subject::Pair(ir::Pair {
             source: source.clone(),
             target: target.clone(),

@@ -1,6 +1,6 @@
 //! Changes to a function that keep its tables in step. Whether the result is valid IR is for LLVM to say.
 
-use super::{BlockId, BlockOrder, Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
+use super::{BlockId, BlockOrder, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type, ValueId};
 
 impl Function {
     pub fn add_constant(&mut self, ty: &Type, scalar: Scalar) -> ValueId {
@@ -49,7 +49,7 @@ impl Function {
             };
             let predecessors: Vec<BlockId> = kept.iter().flat_map(edges).collect();
             for id in &self.blocks[*block].body {
-                if let Definition::Phi(arms) = &mut self.values[*id].definition {
+                if let Definition::Phi(arms, _) = &mut self.values[*id].definition {
                     let arm = |from: &BlockId| {
                         arms.iter().find(|(own, _)| own == from).map(|(_, value)| (renumbered(*from), *value))
                     };
@@ -63,10 +63,23 @@ impl Function {
     }
 }
 
+impl Definition {
+    pub fn toggle(&mut self, flag: Flag) {
+        if let Definition::Compute(Compute { flags, .. }) | Definition::Phi(_, flags) = self {
+            *flags = flags.toggled(flag);
+        }
+    }
+}
+
 impl Compute {
     /// The operands but for one that LLVM requires to be a literal.
     pub fn free_operands(&self) -> &[ValueId] {
-        let has_literal: bool = matches!(self.op.form(), Form::CallWithSwitch | Form::CallWithScale);
-        &self.operands[..self.operands.len() - usize::from(has_literal)]
+        // What follows the first operand in another mode is a vector, a mask or a length, each of its own type.
+        let count: usize = if self.mode == Mode::Lanes {
+            self.operands.len() - usize::from(self.op.form().ends_with_literal())
+        } else {
+            1
+        };
+        &self.operands[..count]
     }
 }

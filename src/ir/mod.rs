@@ -1,17 +1,24 @@
 //! An owned, plain form of a function. It holds what was read and gives none of it a meaning.
 
 mod edit;
+mod environment;
+mod floats;
 mod flow;
+mod instruction_text;
 mod op;
 mod pair;
 mod print;
 mod types;
+mod vectors;
 
+pub use environment::Environment;
+pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
 pub use print::{quoted, signed_text};
 pub use types::{Scalar, Type};
+pub use vectors::{Mode, VectorInstruction, VectorOp};
 
 use dashu_int::UBig;
 
@@ -29,6 +36,7 @@ pub struct Function {
     pub result: Type,
     pub result_attributes: Attributes,
     pub promises: Promises,
+    pub environment: Environment,
     /// Arguments, constants and instructions alike.
     pub values: Vec<Value>,
     pub blocks: Vec<Block>,
@@ -50,6 +58,8 @@ pub struct Parameter {
 pub struct Attributes {
     pub noundef: bool,
     pub range: Option<Range>,
+    /// The classes of float that are ruled out, in the bits of `llvm.is.fpclass`.
+    pub nofpclass: u16,
     /// `signext` and its kin, which the two functions must agree on.
     pub abi: Vec<&'static str>,
 }
@@ -81,8 +91,9 @@ pub enum Definition {
     /// One scalar for each lane of the type.
     Constant(Vec<Scalar>),
     Compute(Compute),
+    Vector(VectorInstruction),
     Freeze(ValueId),
-    Phi(Vec<(BlockId, ValueId)>),
+    Phi(Vec<(BlockId, ValueId)>, Flags),
     Extract {
         aggregate: ValueId,
         path: Vec<u32>,
@@ -95,10 +106,11 @@ pub enum Definition {
     Trap,
 }
 
-/// An instruction or intrinsic whose result depends on its scalar operands alone.
+/// An instruction or intrinsic that applies a scalar operation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Compute {
     pub op: Op,
+    pub mode: Mode,
     pub flags: Flags,
     pub operands: Vec<ValueId>,
     /// Present on intrinsics only.
@@ -150,12 +162,8 @@ impl Function {
         self.values.len() - 1
     }
 
-    /// The width of an integer value, or of the first lane of an aggregate.
     pub fn width(&self, value: ValueId) -> u32 {
-        match &self.values[value].ty {
-            Type::Int(width) => *width,
-            other => other.lanes().first().copied().unwrap_or(0),
-        }
+        self.values[value].ty.width()
     }
 
     /// The width of each lane of each argument, in order.
@@ -172,6 +180,17 @@ impl Function {
         })
     }
 
+    pub fn input_scalars(&self) -> Vec<&Type> {
+        self.parameters.iter().flat_map(|parameter| self.values[parameter.value].ty.scalars()).collect()
+    }
+
+    pub fn computes(&self) -> impl Iterator<Item = (ValueId, &Compute)> {
+        self.instructions().filter_map(|id| match &self.values[id].definition {
+            Definition::Compute(compute) => Some((id, compute)),
+            _ => None,
+        })
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = ValueId> {
         self.blocks.iter().flat_map(|block| block.body.iter().copied())
     }
@@ -181,17 +200,17 @@ impl Function {
         self.blocks.iter().map(|block| block.body.len() + 1).sum()
     }
 
-    /// Every scalar that stands in a constant or a `switch`, with its width.
-    pub fn constants(&self) -> Vec<(u32, Scalar)> {
-        let mut found: Vec<(u32, Scalar)> = Vec::new();
+    /// Every scalar that stands in a constant or a `switch`, with its type.
+    pub fn constants(&self) -> Vec<(&Type, Scalar)> {
+        let mut found: Vec<(&Type, Scalar)> = Vec::new();
         for value in &self.values {
             if let Definition::Constant(lanes) = &value.definition {
-                found.extend(value.ty.lanes().into_iter().zip(lanes.iter().cloned()));
+                found.extend(value.ty.scalars().into_iter().zip(lanes.iter().cloned()));
             }
         }
         for block in &self.blocks {
             if let Terminator::Switch { value, cases, .. } = &block.terminator {
-                found.extend(cases.iter().map(|(case, _)| (self.width(*value), Scalar::Int(case.clone()))));
+                found.extend(cases.iter().map(|(case, _)| (&self.values[*value].ty, Scalar::Int(case.clone()))));
             }
         }
         found
@@ -210,20 +229,47 @@ impl Function {
     /// The same up to names.
     pub fn is_identical_to(&self, other: &Function) -> bool {
         let Function { name: _, names: _, labels: _, convention, parameters, result, .. } = self;
-        let Function { result_attributes, promises, values, blocks, inert, .. } = self;
+        let Function { result_attributes, promises, environment, values, blocks, inert, .. } = self;
         (convention, parameters, result) == (&other.convention, &other.parameters, &other.result)
             && (result_attributes, promises, inert) == (&other.result_attributes, &other.promises, &other.inert)
-            && (values, blocks) == (&other.values, &other.blocks)
+            && (environment, values, blocks) == (&other.environment, &other.values, &other.blocks)
     }
 }
 
 impl Definition {
+    pub fn site(&self) -> Option<&CallSite> {
+        match self {
+            Definition::Compute(Compute { site, .. }) | Definition::Vector(VectorInstruction { site, .. }) => {
+                site.as_deref()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn site_mut(&mut self) -> Option<&mut CallSite> {
+        match self {
+            Definition::Compute(Compute { site, .. }) | Definition::Vector(VectorInstruction { site, .. }) => {
+                site.as_deref_mut()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn flags(&self) -> Flags {
+        match self {
+            Definition::Compute(Compute { flags, .. }) | Definition::Phi(_, flags) => *flags,
+            _ => Flags::NONE,
+        }
+    }
+
     pub fn operands(&self) -> Vec<ValueId> {
         match self {
             Definition::Argument | Definition::Constant(_) | Definition::Trap => Vec::new(),
-            Definition::Compute(compute) => compute.operands.clone(),
+            Definition::Compute(Compute { operands, .. }) | Definition::Vector(VectorInstruction { operands, .. }) => {
+                operands.clone()
+            }
             Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![*value],
-            Definition::Phi(incoming) => incoming.iter().map(|(_, value)| *value).collect(),
+            Definition::Phi(incoming, _) => incoming.iter().map(|(_, value)| *value).collect(),
             Definition::Insert { aggregate, element, .. } => vec![*aggregate, *element],
         }
     }
@@ -231,27 +277,44 @@ impl Definition {
     pub fn operands_mut(&mut self) -> Vec<&mut ValueId> {
         match self {
             Definition::Argument | Definition::Constant(_) | Definition::Trap => Vec::new(),
-            Definition::Compute(compute) => compute.operands.iter_mut().collect(),
+            Definition::Compute(Compute { operands, .. }) | Definition::Vector(VectorInstruction { operands, .. }) => {
+                operands.iter_mut().collect()
+            }
             Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![value],
-            Definition::Phi(incoming) => incoming.iter_mut().map(|(_, value)| value).collect(),
+            Definition::Phi(incoming, _) => incoming.iter_mut().map(|(_, value)| value).collect(),
             Definition::Insert { aggregate, element, .. } => vec![aggregate, element],
         }
     }
 }
 
+impl CallSite {
+    /// With no attribute.
+    pub fn bare(operands: usize) -> Box<CallSite> {
+        Box::new(CallSite { arguments: vec![Attributes::default(); operands], ..CallSite::default() })
+    }
+}
+
 impl Compute {
-    /// With no attribute at the call site, if it is a call.
     pub fn new(op: Op, flags: Flags, operands: Vec<ValueId>) -> Compute {
-        let site =
-            || Box::new(CallSite { arguments: vec![Attributes::default(); operands.len()], ..CallSite::default() });
-        Compute { op, flags, site: op.is_intrinsic().then(site), operands }
+        Compute {
+            op,
+            mode: Mode::Lanes,
+            flags,
+            site: op.is_intrinsic().then(|| CallSite::bare(operands.len())),
+            operands,
+        }
+    }
+
+    /// Whether its flags allow a rewrite that can change what it gives.
+    pub fn is_loose(&self) -> bool {
+        self.flags.licences() != Flags::NONE && !self.op.keeps_bits() && self.op.form() != Form::FloatCompare
     }
 }
 
 impl Attributes {
     /// Whether a value passes through unchanged and unchecked.
     pub fn promise_nothing(&self) -> bool {
-        !self.noundef && self.range.is_none()
+        !self.noundef && self.range.is_none() && self.nofpclass == 0
     }
 }
 

@@ -1,6 +1,8 @@
 //! The scalar operations and their flags: names and shapes, not meanings.
 
-/// How an operation is written and typed. `W` is the width of its first operand.
+use super::Type;
+
+/// How an operation is written and typed. `W` is the width of its first operand, and `F` and `G` are floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// `add iW %a, %b`
@@ -23,6 +25,28 @@ pub enum Form {
     CallThreeWay,
     /// `void @f(i1)`
     CallVoid,
+    /// `fadd F %a, %b`
+    FloatBinary,
+    /// `fneg F %a`
+    FloatUnary,
+    /// `fcmp oeq F %a, %b`
+    FloatCompare,
+    /// `fpext F %a to G`
+    FloatCast,
+    /// `fptosi F %a to iV`
+    CastToInteger,
+    /// `sitofp iW %a to F`
+    CastToFloat,
+    /// `F @f(F, ...)`, with this many operands
+    FloatCall(usize),
+    /// `F @f(F, iV)`
+    CallWithExponent,
+    /// `{F, iV} @f(F)`
+    CallForExponent,
+    /// `iV @f(F)`
+    CallToInteger,
+    /// `i1 @f(F, i32 immarg)`
+    CallWithClasses,
 }
 
 macro_rules! operations {
@@ -43,7 +67,7 @@ macro_rules! operations {
                 match self { $(Op::$variant => $form),* }
             }
 
-            /// The flags that it may carry.
+            /// The flags that it may carry, but for those of fast math.
             pub fn flags(self) -> &'static [Flag] {
                 match self { $(Op::$variant => &[$(Flag::$flag),*]),* }
             }
@@ -118,6 +142,80 @@ operations! {
     Expect "llvm.expect" Call(2), [];
     ExpectWithProbability "llvm.expect.with.probability" Call(2), [];
     Assume "llvm.assume" CallVoid, [];
+    FAdd "fadd" FloatBinary, [];
+    FSub "fsub" FloatBinary, [];
+    FMul "fmul" FloatBinary, [];
+    FDiv "fdiv" FloatBinary, [];
+    FRem "frem" FloatBinary, [];
+    FNeg "fneg" FloatUnary, [];
+    FFalse "fcmp.false" FloatCompare, [];
+    FOeq "fcmp.oeq" FloatCompare, [];
+    FOgt "fcmp.ogt" FloatCompare, [];
+    FOge "fcmp.oge" FloatCompare, [];
+    FOlt "fcmp.olt" FloatCompare, [];
+    FOle "fcmp.ole" FloatCompare, [];
+    FOne "fcmp.one" FloatCompare, [];
+    FOrd "fcmp.ord" FloatCompare, [];
+    FUeq "fcmp.ueq" FloatCompare, [];
+    FUgt "fcmp.ugt" FloatCompare, [];
+    FUge "fcmp.uge" FloatCompare, [];
+    FUlt "fcmp.ult" FloatCompare, [];
+    FUle "fcmp.ule" FloatCompare, [];
+    FUne "fcmp.une" FloatCompare, [];
+    FUno "fcmp.uno" FloatCompare, [];
+    FTrue "fcmp.true" FloatCompare, [];
+    FPTrunc "fptrunc" FloatCast, [];
+    FPExt "fpext" FloatCast, [];
+    FPToUI "fptoui" CastToInteger, [];
+    FPToSI "fptosi" CastToInteger, [];
+    UIToFP "uitofp" CastToFloat, [Nneg];
+    SIToFP "sitofp" CastToFloat, [];
+    FPToUISat "llvm.fptoui.sat" CallToInteger, [];
+    FPToSISat "llvm.fptosi.sat" CallToInteger, [];
+    LRound "llvm.lround" CallToInteger, [];
+    LLRound "llvm.llround" CallToInteger, [];
+    LRint "llvm.lrint" CallToInteger, [];
+    LLRint "llvm.llrint" CallToInteger, [];
+    FAbs "llvm.fabs" FloatCall(1), [];
+    Sqrt "llvm.sqrt" FloatCall(1), [];
+    Canonicalize "llvm.canonicalize" FloatCall(1), [];
+    Floor "llvm.floor" FloatCall(1), [];
+    Ceil "llvm.ceil" FloatCall(1), [];
+    FTrunc "llvm.trunc" FloatCall(1), [];
+    Round "llvm.round" FloatCall(1), [];
+    RoundEven "llvm.roundeven" FloatCall(1), [];
+    Rint "llvm.rint" FloatCall(1), [];
+    NearbyInt "llvm.nearbyint" FloatCall(1), [];
+    CopySign "llvm.copysign" FloatCall(2), [];
+    MinNum "llvm.minnum" FloatCall(2), [];
+    MaxNum "llvm.maxnum" FloatCall(2), [];
+    Minimum "llvm.minimum" FloatCall(2), [];
+    Maximum "llvm.maximum" FloatCall(2), [];
+    MinimumNum "llvm.minimumnum" FloatCall(2), [];
+    MaximumNum "llvm.maximumnum" FloatCall(2), [];
+    Fma "llvm.fma" FloatCall(3), [];
+    FMulAdd "llvm.fmuladd" FloatCall(3), [];
+    Sin "llvm.sin" FloatCall(1), [];
+    Cos "llvm.cos" FloatCall(1), [];
+    Tan "llvm.tan" FloatCall(1), [];
+    ASin "llvm.asin" FloatCall(1), [];
+    ACos "llvm.acos" FloatCall(1), [];
+    ATan "llvm.atan" FloatCall(1), [];
+    SinH "llvm.sinh" FloatCall(1), [];
+    CosH "llvm.cosh" FloatCall(1), [];
+    TanH "llvm.tanh" FloatCall(1), [];
+    Exp "llvm.exp" FloatCall(1), [];
+    Exp2 "llvm.exp2" FloatCall(1), [];
+    Exp10 "llvm.exp10" FloatCall(1), [];
+    Log "llvm.log" FloatCall(1), [];
+    Log2 "llvm.log2" FloatCall(1), [];
+    Log10 "llvm.log10" FloatCall(1), [];
+    ATan2 "llvm.atan2" FloatCall(2), [];
+    Pow "llvm.pow" FloatCall(2), [];
+    PowI "llvm.powi" CallWithExponent, [];
+    LdExp "llvm.ldexp" CallWithExponent, [];
+    FrExp "llvm.frexp" CallForExponent, [];
+    IsClass "llvm.is.fpclass" CallWithClasses, [];
 }
 
 impl Op {
@@ -126,7 +224,47 @@ impl Op {
     }
 
     pub fn is_intrinsic(self) -> bool {
-        !matches!(self.form(), Form::Binary | Form::Compare | Form::Cast | Form::Select)
+        self.name().starts_with("llvm.")
+    }
+
+    /// The opcode and the predicate of a comparison.
+    pub fn predicate(self) -> Option<(&'static str, &'static str)> {
+        self.name().split_once('.').filter(|_| !self.is_intrinsic())
+    }
+
+    /// Whether its type has a float in it, whatever the operands.
+    pub fn is_float(self) -> bool {
+        self >= Op::FAdd
+    }
+
+    /// Whether it acts on a float's sign or class alone, and so is no arithmetic.
+    pub fn keeps_bits(self) -> bool {
+        matches!(self, Op::FNeg | Op::FAbs | Op::CopySign | Op::IsClass | Op::Select | Op::BitCast)
+    }
+
+    /// `sin` and its kin, of which the LangRef does not say what they give.
+    pub fn is_uninterpreted(self) -> bool {
+        (Op::Sin..=Op::PowI).contains(&self)
+    }
+
+    /// The flags that it may carry when it gives `result`.
+    pub fn flags_for(self, result: &Type) -> impl Iterator<Item = Flag> + use<> {
+        let is_fast: bool = match self.form() {
+            Form::Cast | Form::CastToFloat => false,
+            form => form == Form::FloatCompare || result.takes_fast_math(),
+        };
+        self.flags().iter().copied().chain(Flags::FAST.iter().filter(move |_| is_fast))
+    }
+}
+
+impl Form {
+    pub fn is_cast(self) -> bool {
+        matches!(self, Form::Cast | Form::FloatCast | Form::CastToInteger | Form::CastToFloat)
+    }
+
+    /// Whether LLVM requires the last operand to be a literal.
+    pub fn ends_with_literal(self) -> bool {
+        matches!(self, Form::CallWithSwitch | Form::CallWithScale | Form::CallWithClasses)
     }
 }
 
@@ -138,21 +276,26 @@ pub enum Flag {
     Disjoint,
     Nneg,
     SameSign,
+    Reassoc,
+    Nnan,
+    Ninf,
+    Nsz,
+    Arcp,
+    Contract,
+    Afn,
 }
 
 impl Flag {
     /// In the order that LLVM prints them.
-    pub const ALL: [Flag; 6] = [Flag::Nuw, Flag::Nsw, Flag::Exact, Flag::Disjoint, Flag::Nneg, Flag::SameSign];
+    pub const ALL: [Flag; 13] = {
+        use Flag::*;
+        [Nuw, Nsw, Exact, Disjoint, Nneg, SameSign, Reassoc, Nnan, Ninf, Nsz, Arcp, Contract, Afn]
+    };
 
     pub fn name(self) -> &'static str {
-        match self {
-            Flag::Nuw => "nuw",
-            Flag::Nsw => "nsw",
-            Flag::Exact => "exact",
-            Flag::Disjoint => "disjoint",
-            Flag::Nneg => "nneg",
-            Flag::SameSign => "samesign",
-        }
+        const INTEGER: [&str; 6] = ["nuw", "nsw", "exact", "disjoint", "nneg", "samesign"];
+        const FAST: [&str; 7] = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"];
+        INTEGER.get(self as usize).unwrap_or_else(|| &FAST[self as usize - INTEGER.len()])
     }
 }
 
@@ -161,6 +304,21 @@ pub struct Flags(u16);
 
 impl Flags {
     pub const NONE: Flags = Flags(0);
+    pub const FAST: Flags = Flags(0x7F << Flag::Reassoc as u16);
+
+    /// Those that allow a rewrite, and have no exact meaning.
+    pub fn licences(self) -> Flags {
+        self.iter().filter(|flag| matches!(flag, Flag::Reassoc | Flag::Arcp | Flag::Contract | Flag::Afn)).collect()
+    }
+
+    pub fn includes(self, others: Flags) -> bool {
+        self.0 & others.0 == others.0
+    }
+
+    /// Each after a space.
+    pub fn text(self) -> String {
+        if self == Flags::FAST { " fast".into() } else { self.iter().map(|flag| format!(" {}", flag.name())).collect() }
+    }
 
     pub fn has(self, flag: Flag) -> bool {
         self.0 & 1 << flag as u16 != 0

@@ -29,6 +29,11 @@ impl Pair {
         Pair { source: target, target: source, source_module: target_module, target_module: source_module }
     }
 
+    /// Both functions changed alike. The modules stay as they were read.
+    pub fn changed(&self, change: impl Fn(&Function) -> Function) -> Pair {
+        Pair { source: change(&self.source).into(), target: change(&self.target).into(), ..self.clone() }
+    }
+
     pub fn functions(&self) -> [&Function; 2] {
         [&self.source, &self.target]
     }

@@ -1,7 +1,6 @@
 //! Writes `ir` back as LLVM would. The reader holds this text against LLVM's own, line by line.
 
-use super::{Attributes, BlockId, CallSite, Compute, Definition, Form, Function, Op, Range, Scalar, Terminator};
-use super::{Type, ValueId};
+use super::{Attributes, BlockId, Definition, Function, Op, Range, Scalar, Terminator, Type, ValueId, floats};
 use dashu_int::{UBig, ops::BitTest};
 use std::{collections::BTreeSet, fmt};
 
@@ -23,7 +22,7 @@ pub fn signed_text(width: u32, bits: &UBig) -> String {
     if bits.bit(width as usize - 1) { format!("-{}", (UBig::ONE << width as usize) - bits) } else { bits.to_string() }
 }
 
-fn joined(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn joined(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<String>>().join(", ")
 }
 
@@ -32,6 +31,9 @@ impl fmt::Display for Type {
         match self {
             Type::Void => write!(out, "void"),
             Type::Int(width) => write!(out, "i{width}"),
+            Type::Float(format) => write!(out, "{}", format.name()),
+            Type::Vector { length, vscale: None, element } => write!(out, "<{length} x {element}>"),
+            Type::Vector { length, element, .. } => write!(out, "<vscale x {length} x {element}>"),
             Type::Array { length, element } => write!(out, "[{length} x {element}]"),
             Type::Struct { name: Some(name), .. } => write!(out, "{name}"),
             Type::Struct { fields, .. } => {
@@ -47,27 +49,41 @@ impl Type {
         match self {
             Type::Struct { packed: true, .. } => format!("<{}>", braced()),
             Type::Struct { .. } => braced(),
+            Type::Vector { .. } => format!("<{members}>"),
             _ => format!("[{members}]"),
         }
     }
 
     /// A constant of this type, without the type.
     pub fn constant_text(&self, lanes: &[Scalar]) -> String {
-        let all = |scalar: Scalar| lanes.iter().all(|lane| *lane == scalar);
+        let all = |scalar: &Scalar| lanes.iter().all(|lane| lane == scalar);
+        let typed = |(member, own): (&Type, &[Scalar])| format!("{member} {}", member.constant_text(own));
         match (self, lanes) {
             (Type::Int(1), [Scalar::Int(bit)]) => bit.is_one().to_string(),
             (Type::Int(width), [Scalar::Int(bits)]) => signed_text(*width, bits),
-            _ if all(0.into()) => "zeroinitializer".into(),
-            _ if all(Scalar::Poison) => "poison".into(),
-            _ if all(Scalar::Undef) => "undef".into(),
-            _ => {
-                let mut rest: &[Scalar] = lanes;
-                self.bracketed(joined(self.members().into_iter().map(|member| {
-                    let own: &[Scalar];
-                    (own, rest) = rest.split_at(member.lane_count());
-                    format!("{member} {}", member.constant_text(own))
-                })))
+            (Type::Float(format), [Scalar::Int(bits)]) => format.constant_text(bits),
+            _ if all(&0.into()) => "zeroinitializer".into(),
+            _ if all(&Scalar::Poison) => "poison".into(),
+            _ if all(&Scalar::Undef) => "undef".into(),
+            (Type::Vector { element, .. }, _) if all(&lanes[0]) => format!("splat ({})", typed((element, &lanes[..1]))),
+            _ => self.bracketed(joined(self.split(lanes).map(typed))),
+        }
+    }
+
+    /// The same for people: each lane of a vector is shown, without its type, and a float has its decimal and its bits.
+    pub fn value_text(&self, lanes: &[Scalar]) -> String {
+        let is_uniform = |scalar: Scalar| lanes.iter().all(|lane| *lane == scalar);
+        let member = |(member, own): (&Type, &[Scalar])| match self {
+            Type::Vector { .. } => member.value_text(own),
+            _ => format!("{member} {}", member.value_text(own)),
+        };
+        match (self, lanes) {
+            (Type::Float(format), [Scalar::Int(bits)]) => format.value_text(bits),
+            _ if is_uniform(Scalar::Poison) || is_uniform(Scalar::Undef) => self.constant_text(lanes),
+            _ if !self.has_part(&|part| matches!(part, Type::Float(_) | Type::Vector { .. })) => {
+                self.constant_text(lanes)
             }
+            _ => self.bracketed(joined(self.split(lanes).map(member))),
         }
     }
 
@@ -86,7 +102,8 @@ impl Attributes {
         let mut words: Vec<String> = self.abi.iter().map(|word| word.to_string()).collect();
         words.extend(self.noundef.then(|| "noundef".to_string()));
         words.sort();
-        if let (Some(Range { start, end }), Type::Int(width)) = (&self.range, ty) {
+        words.extend((self.nofpclass != 0).then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))));
+        if let (Some(Range { start, end }), ty @ Type::Int(width)) = (&self.range, ty.element()) {
             words.push(format!("range({ty} {}, {})", signed_text(*width, start), signed_text(*width, end)));
         }
         words.into_iter().map(|word| word + " ").collect()
@@ -105,15 +122,15 @@ impl Function {
     pub fn argument_texts(&self, input: &[Scalar]) -> impl Iterator<Item = (String, String)> {
         self.parameter_lanes().map(|(parameter, lanes)| {
             let ty: &Type = &self.values[parameter.value].ty;
-            (self.operand_text(parameter.value), format!("{ty} {}", ty.constant_text(&input[lanes])))
+            (self.operand_text(parameter.value), format!("{ty} {}", ty.value_text(&input[lanes])))
         })
     }
 
-    fn typed(&self, id: ValueId) -> String {
+    pub(super) fn typed(&self, id: ValueId) -> String {
         format!("{} {}", self.values[id].ty, self.operand_text(id))
     }
 
-    fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
+    pub(super) fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
         let ty: &Type = &self.values[id].ty;
         format!("{ty} {}{}", attributes.text(ty), self.operand_text(id))
     }
@@ -122,57 +139,6 @@ impl Function {
     pub fn signature_text(&self, name: &str) -> String {
         let parameters = self.parameters.iter().map(|each| self.attributed(each.value, &each.attributes));
         format!("{}{} @{name}({})", self.result_attributes.text(&self.result), self.result, joined(parameters))
-    }
-
-    /// Without metadata.
-    pub fn instruction_text(&self, id: ValueId) -> String {
-        let ty: &Type = &self.values[id].ty;
-        let indices = |path: &[u32]| joined(path.iter().map(u32::to_string));
-        let text: String = match &self.values[id].definition {
-            Definition::Argument | Definition::Constant(_) => return self.typed(id),
-            Definition::Compute(compute) => self.compute_text(ty, compute),
-            Definition::Freeze(value) => format!("freeze {}", self.typed(*value)),
-            Definition::Phi(incoming) => {
-                let arms = incoming.iter().map(|(from, value)| (self.operand_text(*value), &self.labels[*from]));
-                format!("phi {ty} {}", joined(arms.map(|(value, label)| format!("[ {value}, %{label} ]"))))
-            }
-            Definition::Extract { aggregate, path } => {
-                format!("extractvalue {}, {}", self.typed(*aggregate), indices(path))
-            }
-            Definition::Insert { aggregate, element, path } => {
-                format!("insertvalue {}, {}, {}", self.typed(*aggregate), self.typed(*element), indices(path))
-            }
-            Definition::Trap => "call void @llvm.trap()".into(),
-        };
-        if *ty == Type::Void { text } else { format!("%{} = {text}", self.names[id]) }
-    }
-
-    fn compute_text(&self, ty: &Type, compute: &Compute) -> String {
-        let Compute { op, operands, .. } = compute;
-        if let Some(site) = &compute.site {
-            let arguments = operands.iter().zip(&site.arguments).map(|(id, own)| self.attributed(*id, own));
-            let arguments: String = joined(arguments.chain(site.probability.clone()));
-            return format!("call {}{ty} @{}({arguments})", site.result.text(ty), self.callee(ty, compute));
-        }
-        let flags: String = compute.flags.iter().map(|flag| format!(" {}", flag.name())).collect();
-        let first: String = self.typed(operands[0]);
-        match (op.form(), op.name().split_once('.')) {
-            (Form::Cast, _) => format!("{}{flags} {first} to {ty}", op.name()),
-            (Form::Select, _) => format!("select {}", joined(operands.iter().map(|id| self.typed(*id)))),
-            (_, Some((opcode, predicate))) => {
-                format!("{opcode}{flags} {predicate} {first}, {}", self.operand_text(operands[1]))
-            }
-            (_, None) => format!("{}{flags} {first}, {}", op.name(), self.operand_text(operands[1])),
-        }
-    }
-
-    fn callee(&self, ty: &Type, compute: &Compute) -> String {
-        let (name, first) = (compute.op.name(), &self.values[compute.operands[0]].ty);
-        match compute.op.form() {
-            Form::CallVoid => name.into(),
-            Form::CallThreeWay => format!("{name}.{ty}.{first}"),
-            _ => format!("{name}.{first}"),
-        }
     }
 
     /// On one line, without metadata.
@@ -215,7 +181,11 @@ impl Function {
     /// A module that defines each function under the name beside it. LLVM declares intrinsics by itself.
     pub fn module_text(functions: &[(&str, &Function)]) -> String {
         let mut metadata: Vec<String> = Vec::new();
-        let mut parts: Vec<String> = vec![Function::type_definitions(functions.iter().map(|(_, function)| *function))];
+        let is_big_endian: bool = functions.iter().any(|(_, function)| function.environment.big_endian);
+        let mut parts: Vec<String> = vec![
+            if is_big_endian { "target datalayout = \"E\"\n".into() } else { String::new() },
+            Function::type_definitions(functions.iter().map(|(_, function)| *function)),
+        ];
         parts.extend(functions.iter().map(|(name, function)| function.definition_text(name, &mut metadata)));
         parts.push(metadata.iter().enumerate().map(|(number, node)| format!("!{number} = {node}\n")).collect());
         parts.retain(|part| !part.is_empty());
@@ -229,7 +199,8 @@ impl Function {
             (promises.noreturn, " noreturn"),
             (promises.willreturn, " willreturn"),
         ];
-        let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect();
+        let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect::<String>()
+            + &self.environment.attributes_text();
         let mut text: String =
             format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
         for (id, block) in self.blocks.iter().enumerate() {
@@ -257,9 +228,7 @@ impl Function {
 
     /// The node of an instruction's `!range`.
     pub fn range_metadata_text(&self, id: ValueId) -> Option<String> {
-        let Definition::Compute(Compute { site: Some(site), .. }) = &self.values[id].definition else { return None };
-        let CallSite { ranges, .. } = &**site;
-        let ty: &Type = &self.values[id].ty;
+        let (ranges, ty) = (&self.values[id].definition.site()?.ranges, self.values[id].ty.element());
         let bounds = ranges.iter().flat_map(|range| [&range.start, &range.end]);
         let bounds = bounds.map(|bits| format!("{ty} {}", ty.constant_text(&[Scalar::Int(bits.clone())])));
         (!ranges.is_empty()).then(|| format!("!{{{}}}", joined(bounds)))

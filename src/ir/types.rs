@@ -1,5 +1,6 @@
 //! Types, and the scalars that fill their lanes.
 
+use super::Format;
 use dashu_int::UBig;
 use std::{ops::Range, sync::Arc};
 
@@ -9,6 +10,13 @@ pub enum Type {
     #[default]
     Void,
     Int(u32),
+    Float(Format),
+    /// A scalable one has `length` lanes for each unit of `vscale`.
+    Vector {
+        length: u32,
+        vscale: Option<u32>,
+        element: Arc<Type>,
+    },
     Struct {
         name: Option<Arc<str>>,
         packed: bool,
@@ -20,7 +28,7 @@ pub enum Type {
     },
 }
 
-/// One lane of a constant or of an input. Integers are their bits, read as unsigned.
+/// One lane of a constant or of an input. Integers and floats are their bits, read as unsigned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scalar {
     Int(UBig),
@@ -33,27 +41,122 @@ impl Type {
         Type::Struct { name: None, packed: false, fields: fields.into() }
     }
 
-    /// The direct members of an aggregate.
+    pub fn vector(length: u32, element: Type) -> Type {
+        Type::Vector { length, vscale: None, element: element.into() }
+    }
+
+    /// A vector of this one's length, or a scalar if this is not a vector.
+    pub fn with_element(&self, element: Type) -> Type {
+        match self {
+            Type::Vector { length, vscale, .. } => {
+                Type::Vector { length: *length, vscale: *vscale, element: element.into() }
+            }
+            _ => element,
+        }
+    }
+
+    /// The element of a vector, and any other type itself.
+    pub fn element(&self) -> &Type {
+        if let Type::Vector { element, .. } = self { element } else { self }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        matches!(self, Type::Int(_) | Type::Float(_))
+    }
+
+    pub fn is_vector(&self) -> bool {
+        matches!(self, Type::Vector { .. })
+    }
+
+    /// Whether it is, or holds, a scalable vector.
+    pub fn is_scalable(&self) -> bool {
+        self.has_part(&|part| matches!(part, Type::Vector { vscale: Some(_), .. }))
+    }
+
+    pub fn has_part(&self, is_it: &impl Fn(&Type) -> bool) -> bool {
+        is_it(self)
+            || match self {
+                Type::Vector { element, .. } | Type::Array { element, .. } => element.has_part(is_it),
+                Type::Struct { fields, .. } => fields.iter().any(|field| field.has_part(is_it)),
+                Type::Void | Type::Int(_) | Type::Float(_) => false,
+            }
+    }
+
+    /// With `change` applied to each part, from the inside out.
+    pub fn mapped(&self, change: &impl Fn(Type) -> Type) -> Type {
+        let mut ty: Type = self.clone();
+        match &mut ty {
+            Type::Vector { element, .. } | Type::Array { element, .. } => *element = element.mapped(change).into(),
+            Type::Struct { fields, .. } => *fields = fields.iter().map(|field| field.mapped(change)).collect(),
+            Type::Void | Type::Int(_) | Type::Float(_) => {}
+        }
+        change(ty)
+    }
+
+    pub fn at_vscale(&self, new: u32) -> Type {
+        self.mapped(&|part| match part {
+            Type::Vector { length, vscale, element } => Type::Vector { length, vscale: vscale.map(|_| new), element },
+            other => other,
+        })
+    }
+
+    /// The lanes of a constant, with those of each scalable vector in it `count` times over.
+    pub fn repeated_lanes(&self, lanes: &[Scalar], count: u32) -> Vec<Scalar> {
+        match self {
+            Type::Vector { vscale: Some(_), .. } => (0..count).flat_map(|_| lanes.to_vec()).collect(),
+            _ if !self.is_scalable() => lanes.to_vec(),
+            _ => self.split(lanes).flat_map(|(member, own)| member.repeated_lanes(own, count)).collect(),
+        }
+    }
+
+    /// The direct members of a vector or an aggregate.
     pub fn members(&self) -> Vec<&Type> {
         match self {
-            Type::Void | Type::Int(_) => Vec::new(),
+            Type::Void | Type::Int(_) | Type::Float(_) => Vec::new(),
+            Type::Vector { element, .. } => vec![&**element; self.lane_count()],
             Type::Struct { fields, .. } => fields.iter().collect(),
             Type::Array { length, element } => vec![&**element; *length as usize],
         }
     }
 
+    /// Each member with its share of `lanes`.
+    pub fn split<'a, T>(&'a self, mut lanes: &'a [T]) -> impl Iterator<Item = (&'a Type, &'a [T])> {
+        self.members().into_iter().filter_map(move |member| Some((member, lanes.split_off(..member.lane_count())?)))
+    }
+
+    /// The type of each lane.
+    pub fn scalars(&self) -> Vec<&Type> {
+        if self.is_scalar() { vec![self] } else { self.members().into_iter().flat_map(Type::scalars).collect() }
+    }
+
+    /// The width of a scalar, or of the first lane of anything else. It is 0 if there is none.
+    pub fn width(&self) -> u32 {
+        match self.element() {
+            Type::Int(width) => *width,
+            Type::Float(format) => format.width(),
+            other => other.scalars().first().map_or(0, |lane| lane.width()),
+        }
+    }
+
+    /// The format of a float, or of the first lane of anything else.
+    pub fn format(&self) -> Option<Format> {
+        match self.element() {
+            Type::Int(_) => None,
+            Type::Float(format) => Some(*format),
+            other => other.scalars().first()?.format(),
+        }
+    }
+
     /// The width of each lane.
     pub fn lanes(&self) -> Vec<u32> {
-        match self {
-            Type::Int(width) => vec![*width],
-            other => other.members().into_iter().flat_map(Type::lanes).collect(),
-        }
+        if self.is_scalar() { vec![self.width()] } else { self.scalars().into_iter().map(Type::width).collect() }
     }
 
     pub fn lane_count(&self) -> usize {
         match self {
             Type::Void => 0,
-            Type::Int(_) => 1,
+            Type::Int(_) | Type::Float(_) => 1,
+            Type::Vector { length, vscale, .. } => *length as usize * vscale.unwrap_or(1) as usize,
             Type::Struct { fields, .. } => fields.iter().map(Type::lane_count).sum(),
             Type::Array { length, element } => *length as usize * element.lane_count(),
         }
@@ -66,6 +169,18 @@ impl Type {
         let before: usize = members[..index as usize].iter().map(|member| member.lane_count()).sum();
         let within: Range<usize> = members[index as usize].lanes_at(rest);
         before + within.start..before + within.end
+    }
+
+    /// Whether fast-math flags may stand on a `phi`, a `select` or a call of this type.
+    pub fn takes_fast_math(&self) -> bool {
+        match self {
+            Type::Array { element, .. } => element.takes_fast_math(),
+            Type::Struct { name: None, fields, .. } => {
+                fields.first().is_some_and(|first| matches!(first.element(), Type::Float(_)))
+                    && fields.iter().all(|field| *field == fields[0])
+            }
+            other => matches!(other.element(), Type::Float(_)),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Compiled {
 
 fn meets(ending: &Ending, obligation: &Obligation) -> bool {
     match (ending, obligation) {
-        (Ending::Returned(lanes), Obligation::Return(wanted)) => lanes == wanted,
+        (Ending::Returned(lanes), Obligation::Return(wanted)) => wanted.contains(lanes),
         (ending, obligation) => (ending, obligation) == (&Ending::Trapped, &Obligation::Trap),
     }
 }
@@ -30,7 +30,7 @@ fn ending_text(function: &Function, ending: &Ending) -> String {
         Ending::Returned(lanes) => {
             format!(
                 "returns {}",
-                function.result.constant_text(&lanes.iter().cloned().map(Scalar::Int).collect::<Vec<Scalar>>())
+                function.result.value_text(&lanes.iter().cloned().map(Scalar::Int).collect::<Vec<Scalar>>())
             )
         }
         Ending::Trapped => "traps".into(),
@@ -111,30 +111,51 @@ impl Climb<'_> {
         let function: &Function = self.pair.functions()[side];
         let obligations: Vec<Option<Obligation>> =
             self.model.obligations(function, inputs, &self.budget.slice(self.budget.left() / 2));
+        let mut known: Option<String> = None;
         let [plain, optimised] = [0, 1].map(|level| {
-            let departs = |at: &usize| {
-                obligations[*at].as_ref().is_some_and(|obligation| !meets(&rows[*at].0[level][side], obligation))
-            };
-            let at: usize = (0..obligations.len()).find(departs)?;
-            let wanted: Ending = if let Some(Obligation::Return(lanes)) = &obligations[at] {
-                Ending::Returned(lanes.clone())
-            } else {
-                Ending::Trapped
-            };
-            let [done, wanted] = [&rows[at].0[level][side], &wanted].map(|ending| ending_text(function, ending));
-            let (name, input) = (quoted(&function.name), self.describe(&inputs[at]));
-            Some(format!(
-                "@{name} compiled at -{} {done} for {input}, and the model says that it {wanted}",
-                LEVELS[level]
-            ))
+            for (at, obligation) in obligations.iter().enumerate().filter_map(|(at, own)| Some((at, own.as_ref()?))) {
+                if meets(&rows[at].0[level][side], obligation) {
+                    continue;
+                }
+                let departure =
+                    || self.departure_text(function, &inputs[at], level, &rows[at].0[level][side], obligation);
+                let run = self.model.operations_run(function, &inputs[at], &self.budget);
+                match run.iter().find_map(|(id, operands)| clang::known_departure(function, *id, operands)) {
+                    Some(cause) => {
+                        _ = known.get_or_insert_with(|| format!("LLVM miscompiles it, since {cause}: {}", departure()))
+                    }
+                    None if self.budget.left() == 0 => return None,
+                    None => return Some(departure()),
+                }
+            }
+            None
         });
-        if let (Some(departure), Some(cause)) = (&plain, clang::known_departure(function)) {
-            return Some(format!("LLVM miscompiles it, since {cause}: {departure}"));
-        }
         let finding = optimised
             .filter(|_| plain.is_none())
             .map(|departure| format!("LLVM miscompiles it: {departure}, as it does at -O0"));
         self.conflicts.extend(plain);
-        finding
+        finding.or(known)
+    }
+
+    fn departure_text(
+        &self,
+        function: &Function,
+        input: &Input,
+        level: usize,
+        done: &Ending,
+        obligation: &Obligation,
+    ) -> String {
+        let wanted: Vec<String> = match obligation {
+            Obligation::Return(results) => {
+                results.iter().map(|own| ending_text(function, &Ending::Returned(own.clone()))).collect()
+            }
+            Obligation::Trap => vec![ending_text(function, &Ending::Trapped)],
+        };
+        let (name, input, done) = (quoted(&function.name), self.describe(input), ending_text(function, done));
+        format!(
+            "@{name} compiled at -{} {done} for {input}, and the model says that it {}",
+            LEVELS[level],
+            wanted.join(" or ")
+        )
     }
 }

@@ -3,7 +3,7 @@
 use super::climb::Climb;
 use super::shrink::shrink;
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
-use crate::ir::Scalar;
+use crate::ir::{Scalar, Type};
 use crate::rung::model::{Judgement, Replay};
 use crate::rung::smt::Answer;
 use crate::verdict::{Counterexample, Input, Lead, Rung};
@@ -92,13 +92,13 @@ impl Climb<'_> {
 
     fn shrunk(&self, lead: Lead, found: &Counterexample) -> Option<Counterexample> {
         let budget: Budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
-        let widths: Vec<u32> = self.pair.source.input_lanes();
+        let types: Vec<&Type> = self.pair.source.input_scalars();
         let unused: Vec<usize> = self.pair.unused_lanes().collect();
         let smaller: Lead = self.model.judging(&budget, |judge| {
-            shrink(lead.clone(), &widths, &unused, &budget, |input| match self.is_new(input).then(|| judge(input))? {
+            shrink(lead.clone(), &types, &unused, &budget, |input| match self.is_new(input).then(|| judge(input))? {
                 Judgement::Violated(_) => Some(input.to_vec().into()),
                 Judgement::Suspect(_) | Judgement::Open
-                    if !found.source_enumerated || !lead.hints.frozen.is_empty() =>
+                    if !found.source_enumerated || !lead.hints.chosen.is_empty() =>
                 {
                     let Answer::Refuted(lead) =
                         self.smt.judge(input, &budget.counted(CHEAP_ANSWER), &mut Default::default())

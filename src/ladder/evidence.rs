@@ -1,8 +1,8 @@
 //! Files that let a user check a verdict without rungs.
 
-use super::{Options, climb};
+use super::{Options, climb, environments};
 use crate::ir::{Pair, Scalar};
-use crate::rung::clang::repro;
+use crate::rung::clang::{self, repro};
 use crate::rung::model::Obligation;
 use crate::rung::smt::Recorded;
 use crate::verdict::{Direction, Kind, Report, Undef};
@@ -33,6 +33,8 @@ pub enum Invisible {
     Undefined,
     #[error("the difference rests on a choice that the compiler is free to make either way")]
     Choice,
+    #[error("it needs a byte order, a vector length or a denormal mode that compiled code does not have here")]
+    Environment,
 }
 
 /// The pair in the direction that `report` describes.
@@ -73,6 +75,9 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
 /// A program that shows the report's counterexample, if it has one.
 pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<String, Invisible>> {
     let (pair, found) = (as_shown(pair, report), report.counterexample.as_ref()?);
+    if clang::foreign_environment(&pair).is_some() {
+        return Some(Err(Invisible::Environment));
+    }
     let (model, budget) = (climb::model(&pair, options), options.new_budget());
     let [source, target] =
         pair.functions().map(|function| model.obligation_of_long_run(function, &found.input, &budget));
@@ -80,7 +85,9 @@ pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<S
         _ if found.input.iter().any(|lane| matches!(lane, Scalar::Poison | Scalar::Undef)) => Err(Invisible::Argument),
         (Kind::Poison, ..) => Err(Invisible::Poison),
         (Kind::Ub, ..) => Err(Invisible::Undefined),
-        (_, Some(source), Some(_)) => Ok(repro::program(&pair, &found.input, source == Obligation::Trap)),
+        (_, Some(source), Some(target)) if !source.overlaps(&target) => {
+            Ok(repro::program(&pair, &found.input, source == Obligation::Trap))
+        }
         _ => Err(Invisible::Choice),
     })
 }
@@ -91,11 +98,16 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
     for (direction, pair) in
         [("", pair.clone())].into_iter().chain(options.both_ways.then(|| ("backward-", pair.reversed())))
     {
-        let (recorded, proved) = climb::smt(&pair, options).queries(&budget);
-        queries.prove &= proved;
-        for Recorded { purpose, script, satisfiable } in recorded {
+        let (instances, mut recorded) = (environments::of(&pair, options.vscale), Vec::new());
+        queries.prove &= instances.are_all;
+        for instance in &instances.each {
+            let (own, proved) = climb::smt(&instance.pair, options).queries(&budget);
+            recorded.extend(own);
+            queries.prove &= proved;
+        }
+        for Recorded { purpose, script, logic, satisfiable } in recorded {
             let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });
-            let text: String = format!("(set-logic BV)\n(set-info :status {status})\n{script}(check-sat)\n");
+            let text: String = format!("(set-logic {logic})\n(set-info :status {status})\n{script}(check-sat)\n");
             queries
                 .files
                 .push(File { name: format!("{:02}-{direction}{purpose}.smt2", queries.files.len() + 1), text });

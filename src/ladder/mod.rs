@@ -3,6 +3,7 @@
 mod climb;
 mod compiled;
 mod confirm;
+mod environments;
 pub mod evidence;
 mod options;
 mod reconcile;
@@ -17,7 +18,7 @@ use crate::budget::Budget;
 use crate::input::{Case, Subject};
 use crate::ir::{Pair, quoted};
 use crate::rung::clang::Compiled;
-use crate::verdict::{self, Direction, Directions, Report, Verdict};
+use crate::verdict::{self, Direction, Directions, Outcome, Report, Verdict};
 use climb::Climb;
 use options::Programs;
 use std::time::{Duration, Instant};
@@ -77,11 +78,47 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
     }
 }
 
+/// In each state that the pair may be run in, until one is not proved.
+fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
+    let environments::Instances { mut each, mut are_all } = environments::of(pair, options.vscale);
+    if options.trust_identity && pair.source.is_identical_to(&pair.target) {
+        (each, are_all) = (each.into_iter().take(1).collect(), true);
+    }
+    let (mut so_far, mut covered): (Option<Report>, u32) = (None, 0);
+    for (at, instance) in each.iter().enumerate() {
+        let climb: Climb<'_> = Climb::new(&instance.pair, options, budget.clone()).run(programs);
+        let mut report: Report = climb.conclude(unchecked(case, Verdict::Unknown, String::new()));
+        let found = report.counterexample.iter_mut().chain(&mut report.counterexamples);
+        found.for_each(|own| own.environment = instance.state.clone());
+        match report.verdict {
+            Verdict::Proved | Verdict::Bounded => {}
+            Verdict::Unknown if covered > 0 => {
+                are_all = false;
+                break;
+            }
+            _ => return report,
+        }
+        let vscale = |at: usize| each.get(at).map(|own| own.pair.source.environment.vscale);
+        covered = vscale(at).filter(|_| vscale(at + 1) != vscale(at)).unwrap_or(covered);
+        // A bound on loops stands, and a proof is vacuous only if it is so in every state.
+        so_far = so_far.into_iter().chain([report]).min_by_key(|own| (own.verdict == Verdict::Proved, own.vacuous));
+    }
+    let mut report: Report = so_far.expect("there is an instance");
+    if !are_all {
+        let reason: String = format!("no counterexample with vscale up to {covered}, and it may be greater");
+        report.reason = Some(report.reason.map_or(reason.clone(), |loops| format!("{loops}; {reason}")));
+        (report.verdict, report.vacuous) = (Verdict::Bounded, false);
+        for rung in report.rungs.iter_mut().filter(|own| own.outcome == Outcome::Proved) {
+            (rung.outcome, rung.exhaustive) = (Outcome::Bounded, false);
+            rung.detail = format!("no violation with vscale up to {covered}");
+        }
+    }
+    report
+}
+
 fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) -> Report {
     let budget: Budget = options.new_budget();
-    let one_way = |pair: &Pair, budget: Budget| {
-        Climb::new(pair, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
-    };
+    let one_way = |pair: &Pair, budget: Budget| check_one_way(case, pair, options, programs, &budget);
     if !options.both_ways {
         return one_way(pair, budget);
     }

@@ -24,6 +24,8 @@ pub struct Options {
     pub budget: Option<u64>,
     /// How many back edges of each loop `smt` follows.
     pub unroll: u32,
+    /// The greatest `vscale` to try, where lanes differ and `vscale_range` leaves it open.
+    pub vscale: u32,
     /// How many threads one pair may use.
     pub threads: usize,
     /// Whether the source must also refine the target.
@@ -57,6 +59,7 @@ impl Default for Options {
             timeout: Duration::from_secs(10),
             budget: None,
             unroll: 8,
+            vscale: 16,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             both_ways: false,
             counterexamples: 1,

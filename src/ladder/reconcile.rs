@@ -2,9 +2,11 @@
 
 use super::climb::Climb;
 use crate::budget::STEPS_PER_MILLISECOND;
+use crate::ir::{Compute, Flags, Function};
 use crate::rung::model::Tally;
 use crate::rung::smt::{Answer, Failure};
 use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, Verdict};
+use rustc_hash::FxHashSet;
 
 /// The most that is spent on telling whether a proof is vacuous.
 const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
@@ -24,6 +26,9 @@ impl Climb<'_> {
             _ if self.refuted_by.is_some() => (Verdict::Refuted, self.refuted_by, None),
             // A violation that the model saw stands in the way of a proof, even if no time was left to replay it.
             _ if self.tally.as_ref().is_some_and(|tally| !tally.leads.is_empty()) => (Verdict::Unknown, None, None),
+            // So does one that smt is sure of, and a licence to rewrite that the source does not give.
+            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some() => (Verdict::Unknown, None, None),
+            _ if self.invents_licence() => (Verdict::Unknown, None, None),
             _ if by_smt || by_model => (Verdict::Proved, Some(if by_smt { Rung::Smt } else { Rung::Model }), None),
             Some(Answer::Bounded) => {
                 let reason = format!(
@@ -43,6 +48,14 @@ impl Climb<'_> {
                 report
                     .assumptions
                     .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
+                let has_extra_nans = |function: &Function| {
+                    function.environment.has_extra_nans
+                        && function.operations().any(|op| op.is_float() && !op.keeps_bits())
+                };
+                let nans: bool = !report.identical && self.pair.functions().into_iter().any(has_extra_nans);
+                report.assumptions.extend(
+                    nans.then(|| "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm".into()),
+                );
                 self.judge_vacuity(&mut report);
             }
             _ => {}
@@ -70,13 +83,38 @@ impl Climb<'_> {
             Failure::Exhausted => Limit::Time,
             Failure::OutOfMemory => Limit::Memory,
             Failure::TooManyReads => Limit::UndefReads,
+            Failure::Approximation => self.approximation(),
             Failure::Encoding(_) => Limit::Crash,
+        }
+    }
+
+    /// Whether the target has flags that allow a rewrite, and no instruction of the source has them all.
+    fn invents_licence(&self) -> bool {
+        let [source, target] = self.pair.functions().map(|function| {
+            function
+                .instructions()
+                .map(|id| function.values[id].definition.flags().licences())
+                .collect::<FxHashSet<Flags>>()
+        });
+        target.iter().any(|wanted| *wanted != Flags::NONE && !source.iter().any(|given| given.includes(*wanted)))
+    }
+
+    fn approximation(&self) -> Limit {
+        let computes = || self.pair.functions().into_iter().flat_map(Function::computes).map(|(_, own)| own);
+        if computes().any(Compute::is_loose) {
+            Limit::FastMath
+        } else if computes().any(|own| own.op.is_uninterpreted()) {
+            Limit::Uninterpreted
+        } else {
+            Limit::Approximation
         }
     }
 
     fn limit(&self) -> Limit {
         match &self.answer {
+            _ if self.invents_licence() => Limit::FastMath,
             Some(Answer::Unknown(failure)) => self.limit_of(failure),
+            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => self.approximation(),
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted),
             Some(_) => Limit::Replay,
             None => Limit::Evidence,
@@ -147,7 +185,7 @@ impl Climb<'_> {
             }
             (Answer::Unknown(failure), _) => (Outcome::Unknown, self.limit_of(failure).to_string()),
             (Answer::Refuted(lead), None) if lead.hints.behaviour.is_none() => {
-                (Outcome::Unknown, "its only counterexample rests on an approximation of fixed-point rounding".into())
+                (Outcome::Unknown, "its only counterexample rests on an approximation".into())
             }
             (Answer::Refuted(lead), None) => {
                 (Outcome::Refuted, format!("finds a violation for {}", self.describe(&lead.input)))

@@ -1,7 +1,7 @@
 //! Makes a failing input simpler, one lane at a time.
 
 use crate::budget::Budget;
-use crate::ir::Scalar;
+use crate::ir::{Format, Scalar, Type};
 use crate::verdict::Lead;
 use dashu_int::{UBig, ops::BitTest};
 
@@ -37,10 +37,22 @@ fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
     simpler
 }
 
+/// Zero, one, two, infinity and the plain NaN, each with either sign; then the same float with fewer digits.
+fn simpler_floats(format: Format, current: &Scalar) -> Vec<Scalar> {
+    let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
+    let (infinity, one): (u128, u128) = (sign - unit, sign / 2 - unit);
+    let plain = [0, one, one + unit, infinity, infinity + unit / 2].into_iter().flat_map(|size| [size, size | sign]);
+    let bits: Option<u128> = current.int().and_then(|own| own.try_into().ok());
+    let shorter =
+        bits.into_iter().flat_map(|bits| (1..format.precision()).rev().map(move |dropped| bits >> dropped << dropped));
+    let all = plain.chain(shorter).map(|own| Scalar::Int(own.into())).chain([Scalar::Poison]);
+    all.take_while(|own| own != current).filter(|own| *own != Scalar::Poison || *current == Scalar::Undef).collect()
+}
+
 /// `fails` gives the lead for an input that still fails. The lanes of `skipped` are left as they are.
 pub fn shrink(
     mut lead: Lead,
-    widths: &[u32],
+    types: &[&Type],
     skipped: &[usize],
     budget: &Budget,
     mut fails: impl FnMut(&[Scalar]) -> Option<Lead>,
@@ -49,13 +61,19 @@ pub fn shrink(
     for sizes in [1, SMALL] {
         let mut changed: bool = true;
         while std::mem::take(&mut changed) {
-            for lane in (0..widths.len()).rev().filter(|lane| !skipped.contains(lane)) {
+            for lane in (0..types.len()).rev().filter(|lane| !skipped.contains(lane)) {
                 if budget.spend(1).is_err() {
                     return lead;
                 }
                 let mut input: Vec<Scalar> = lead.input.clone();
-                let affordable =
-                    candidates(widths[lane], &input[lane], sizes).into_iter().take_while(|_| budget.spend(1).is_ok());
+                let affordable = types[lane]
+                    .format()
+                    .map_or_else(
+                        || candidates(types[lane].width(), &input[lane], sizes),
+                        |own| simpler_floats(own, &input[lane]),
+                    )
+                    .into_iter()
+                    .take_while(|_| budget.spend(1).is_ok());
                 if let Some(simpler) = { affordable }.find_map(|candidate| {
                     input[lane] = candidate;
                     fails(&input)

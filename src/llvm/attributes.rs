@@ -2,7 +2,7 @@
 
 use super::constructs::{self, Kind, Treatment};
 use super::{Unsupported, ffi, types};
-use crate::ir::{Attributes, Promises, Range};
+use crate::ir::{Attributes, Denormals, Promises, Range};
 
 /// The attributes of a whole function or call.
 #[derive(Default)]
@@ -11,6 +11,11 @@ pub struct Overall {
     pub inert: Vec<String>,
     /// `memory(...)` forbids the write to inaccessible memory by which LLVM describes a trap.
     pub forbids_trap: bool,
+    pub vscale_range: Option<(u32, Option<u32>)>,
+    pub denormals: Option<Denormals>,
+    pub single_denormals: Option<Denormals>,
+    /// An attribute that changes what floats do, in a way that rungs does not model.
+    pub against_floats: Option<String>,
 }
 
 pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupported> {
@@ -19,10 +24,18 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
     let mut found = Overall::default();
     for attribute in attributes {
         if let Some((key, value)) = attribute.as_string() {
-            if constructs::treatment(Kind::StringAttribute, &key) != Treatment::NoMeaning
-                && !key.starts_with("no-builtin-")
-            {
-                return Err(Unsupported::Attribute(format!("\"{key}\"")));
+            let denormals =
+                || Denormals::parse(&value).ok_or_else(|| Unsupported::Attribute(format!("\"{key}\"=\"{value}\"")));
+            match (&*key, constructs::treatment(Kind::StringAttribute, &key)) {
+                ("denormal-fp-math", _) => found.denormals = Some(denormals()?),
+                ("denormal-fp-math-f32", _) => found.single_denormals = Some(denormals()?),
+                (_, Treatment::OnlyWithoutFloats) if value != "false" => {
+                    found.against_floats = Some(format!("\"{key}\""))
+                }
+                (_, Treatment::Unsupported) if !key.starts_with("no-builtin-") => {
+                    return Err(Unsupported::Attribute(format!("\"{key}\"")));
+                }
+                _ => {}
             }
             found.inert.push(format!("{key}={value}"));
             continue;
@@ -31,7 +44,13 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
             ("noreturn", _) => found.promises.noreturn = true,
             ("willreturn", _) => found.promises.willreturn = true,
             ("mustprogress", _) => found.promises.mustprogress = true,
-            (name, Treatment::NoMeaning) => {
+            ("vscale_range", _) => {
+                let (least, most): (u32, u32) = ((attribute.number() >> 32) as u32, attribute.number() as u32);
+                found.vscale_range = Some((least, (most != 0).then_some(most)));
+            }
+            (name, treatment @ (Treatment::NoMeaning | Treatment::OnlyWithoutFloats)) => {
+                found.against_floats =
+                    found.against_floats.or((treatment != Treatment::NoMeaning).then(|| name.into()));
                 found.forbids_trap |= name == "memory" && attribute.number() & WRITES_INACCESSIBLE == 0;
                 found.inert.push(format!("{name}({})", attribute.number()));
             }
@@ -54,6 +73,7 @@ pub fn of_value<'l>(
         }
         match constructs::attribute(attribute.kind()) {
             ("noundef", _) => found.noundef = true,
+            ("nofpclass", _) => found.nofpclass = attribute.number() as u16,
             ("range", _) => {
                 found.range = Some(range(attribute, ty, line()).ok_or_else(|| Unsupported::Unread(line().into()))?)
             }
@@ -66,6 +86,7 @@ pub fn of_value<'l>(
 
 /// Tries each `range(...)` on the line, and takes the one that LLVM confirms to be this attribute.
 fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option<Range> {
+    let ty: ffi::Type<'_> = ty.vector().map_or(ty, |(_, element)| element);
     line.split(&format!("range({} ", ty.text())).skip(1).find_map(|rest| {
         let (start, end) = rest.split_once(')')?.0.split_once(", ")?;
         let (start, end) = (types::parse_bits(ty.width(), start)?, types::parse_bits(ty.width(), end)?);

@@ -19,8 +19,10 @@ pub enum Treatment {
     Modelled,
     /// Changes how a value is passed, so the two functions must agree on it.
     MustMatch,
-    /// Says nothing about a function that has no float, no memory and no call but the modelled intrinsics.
+    /// Says nothing about a function that has no memory and no call but the modelled intrinsics.
     NoMeaning,
+    /// The same if the function has no float arithmetic, or the value is `"false"`. Otherwise it is unsupported.
+    OnlyWithoutFloats,
     Unsupported,
 }
 
@@ -31,27 +33,23 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         Opcode,
         Modelled,
         "ret br switch unreachable add sub mul udiv sdiv urem srem shl lshr ashr and or xor trunc zext sext bitcast \
-         icmp phi call select extractvalue insertvalue freeze",
+         icmp phi call select extractvalue insertvalue freeze extractelement insertelement shufflevector fneg fadd \
+         fsub fmul fdiv frem fcmp fptoui fptosi uitofp sitofp fptrunc fpext",
     ),
     (
         Opcode,
         Unsupported,
-        "indirectbr invoke callbr fneg fadd fsub fmul fdiv frem alloca load store getelementptr fptoui fptosi uitofp \
-         sitofp fptrunc fpext ptrtoint ptrtoaddr inttoptr addrspacecast fcmp vaarg extractelement insertelement \
-         shufflevector fence atomiccmpxchg atomicrmw resume landingpad cleanupret catchret catchpad cleanuppad \
-         catchswitch userop1 userop2",
+        "indirectbr invoke callbr alloca load store getelementptr ptrtoint ptrtoaddr inttoptr addrspacecast vaarg \
+         fence atomiccmpxchg atomicrmw resume landingpad cleanupret catchret catchpad cleanuppad catchswitch \
+         userop1 userop2",
     ),
-    (Flag, Modelled, "nuw nsw exact disjoint nneg samesign"),
+    (Flag, Modelled, "nuw nsw exact disjoint nneg samesign nnan ninf nsz arcp contract afn reassoc fast"),
     (Flag, NoMeaning, "tail notail"),
-    (Flag, Unsupported, "musttail inbounds nusw nnan ninf nsz arcp contract afn reassoc fast volatile"),
-    (Type, Modelled, "void integer struct array label function"),
-    (
-        Type,
-        Unsupported,
-        "half bfloat float double x86_fp80 fp128 ppc_fp128 pointer vector scalablevector metadata token x86_amx \
-         targetext",
-    ),
-    (Attribute, Modelled, "noundef range noreturn willreturn mustprogress"),
+    (Flag, Unsupported, "musttail inbounds nusw volatile"),
+    (Type, Modelled, "void integer half bfloat float double fp128 vector scalablevector struct array label function"),
+    (Type, Unsupported, "x86_fp80 ppc_fp128 pointer metadata token x86_amx targetext"),
+    (Attribute, Modelled, "noundef range nofpclass noreturn willreturn mustprogress vscale_range"),
+    (Attribute, OnlyWithoutFloats, "strictfp"),
     (Attribute, MustMatch, "signext zeroext noext inreg"),
     (
         Attribute,
@@ -63,14 +61,14 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
          optforfuzzing optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
          sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
          sanitize_thread sanitize_type shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong \
-         strictfp uwtable vscale_range",
+         uwtable",
     ),
     (
         Attribute,
         Unsupported,
         "align allocalign allockind allocptr allocsize byref byval captures coro_elide_safe \
          coro_only_destroy_when_complete dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null \
-         elementtype inalloca initializes naked nest noalias nocreateundeforpoison nofpclass nonnull preallocated \
+         elementtype inalloca initializes naked nest noalias nocreateundeforpoison nonnull preallocated \
          presplitcoroutine readnone readonly returned returns_twice speculatable sret swiftasync swifterror \
          swiftself writable writeonly",
     ),
@@ -79,9 +77,14 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         NoMeaning,
         "target-cpu target-features tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
          stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins no-inline-line-tables \
-         use-sample-profile profile-sample-accurate use-soft-float no-trapping-math less-precise-fpmad \
-         no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math \
-         denormal-fp-math denormal-fp-math-f32 correctly-rounded-divide-sqrt-fp-math",
+         use-sample-profile profile-sample-accurate use-soft-float no-trapping-math \
+         correctly-rounded-divide-sqrt-fp-math",
+    ),
+    (StringAttribute, Modelled, "denormal-fp-math denormal-fp-math-f32"),
+    (
+        StringAttribute,
+        OnlyWithoutFloats,
+        "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math",
     ),
     (Metadata, Modelled, "range llvm.loop"),
     (

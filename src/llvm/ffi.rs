@@ -6,9 +6,9 @@
 #![allow(unsafe_code)]
 
 use inkwell::llvm_sys::{
-    LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind, analysis::*, core::*,
-    debuginfo::LLVMStripModuleDebugInfo, error::*, ir_reader::LLVMParseIRInContext2, prelude::*,
-    support::LLVMParseCommandLineOptions, target_machine::*, transforms::pass_builder::*,
+    LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTypeKind, LLVMValueKind,
+    analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*, ir_reader::LLVMParseIRInContext2, prelude::*,
+    support::LLVMParseCommandLineOptions, target::*, target_machine::*, transforms::pass_builder::*,
 };
 use std::{
     ffi::{CStr, CString, c_char, c_void},
@@ -135,6 +135,14 @@ impl Module {
         }
     }
 
+    pub fn is_big_endian(&self) -> bool {
+        unsafe { LLVMByteOrder(LLVMGetModuleDataLayout(self.raw)) == LLVMByteOrdering::LLVMBigEndian }
+    }
+
+    pub fn triple(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
+    }
+
     pub fn listing(&self) -> String {
         unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
     }
@@ -202,6 +210,7 @@ getters! {
         fn has_exact(raw) -> bool { LLVMGetExact(raw) != 0 }
         fn has_disjoint(raw) -> bool { LLVMGetIsDisjoint(raw) != 0 }
         fn has_nneg(raw) -> bool { LLVMGetNNeg(raw) != 0 }
+        fn fast_math_bits(raw) -> u32 { if LLVMCanValueUseFastMathFlags(raw) != 0 { LLVMGetFastMathFlags(raw) } else { 0 } }
         fn indices(raw) -> Vec<u32> { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec() }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {
             let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
@@ -211,6 +220,30 @@ getters! {
     LLVMIsAICmpInst {
         fn has_samesign(raw) -> bool { LLVMGetICmpSameSign(raw) != 0 }
         fn predicate(raw) -> LLVMIntPredicate { LLVMGetICmpPredicate(raw) }
+    }
+    LLVMIsAFCmpInst {
+        fn float_predicate(raw) -> LLVMRealPredicate { LLVMGetFCmpPredicate(raw) }
+    }
+    LLVMIsAShuffleVectorInst {
+        fn mask(raw) -> Vec<Option<u32>> {
+            (0..LLVMGetNumMaskElements(raw)).map(|at| LLVMGetMaskValue(raw, at).try_into().ok()).collect()
+        }
+    }
+    LLVMIsAConstantFP {
+        // There is no getter for the exact bits, but a cast of a constant is folded.
+        fn as_integer(raw, width: u32) -> Value<'m> {
+            Value(LLVMConstBitCast(raw, LLVMIntTypeInContext(LLVMGetValueContext(raw), width)), PhantomData)
+        }
+    }
+    LLVMIsAConstantExpr {
+        // What LLVM prints as `splat (...)` of a scalable vector is a shuffle of an `insertelement`.
+        fn splatted(raw) -> Option<Value<'m>> {
+            let is = |value: LLVMValueRef, opcode: LLVMOpcode| {
+                !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == opcode
+            };
+            (is(raw, LLVMOpcode::LLVMShuffleVector) && is(LLVMGetOperand(raw, 0), LLVMOpcode::LLVMInsertElement))
+                .then(|| Value(LLVMGetOperand(LLVMGetOperand(raw, 0), 1), PhantomData))
+        }
     }
     LLVMIsAPHINode {
         fn incoming_block(raw, at: usize) -> Value<'m> {
@@ -288,6 +321,12 @@ impl<'m> Type<'m> {
     pub fn width(self) -> u32 {
         assert!(self.kind() == TypeKind::LLVMIntegerTypeKind);
         unsafe { LLVMGetIntTypeWidth(self.0) }
+    }
+
+    /// The least length and the element, if it is a vector.
+    pub fn vector(self) -> Option<(u32, Type<'m>)> {
+        matches!(self.kind(), TypeKind::LLVMVectorTypeKind | TypeKind::LLVMScalableVectorTypeKind)
+            .then(|| unsafe { (LLVMGetVectorSize(self.0), Type(LLVMGetElementType(self.0), PhantomData)) })
     }
 
     /// The length and the element of an array.

@@ -1,15 +1,26 @@
 //! One function, from LLVM's form to `ir`.
 
-use super::ffi::{self, FUNCTION_INDEX, Opcode, ValueKind};
+use super::ffi::{self, FUNCTION_INDEX, Opcode};
 use super::listing::Listing;
 use super::{MAX_INSTRUCTIONS, Unsupported, attributes, constructs, types};
-use crate::ir::{self, Block, BlockId, CallSite, Compute, Definition, Flag, Function, Op, Parameter, Terminator};
-use crate::ir::{Type, ValueId};
+use crate::ir::{self, Block, BlockId, Compute, Definition, Environment, Flag, Flags, Function, Op, Parameter};
+use crate::ir::{Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp};
 use rustc_hash::FxHashMap;
 
 /// `index` is the function's place among the module's definitions.
-pub fn function(original: ffi::Value<'_>, listing: &Listing<'_>, index: usize) -> Result<Function, Unsupported> {
-    let mut lowering = Lowering { listing, index, line: 0, ids: FxHashMap::default(), function: Function::default() };
+pub fn function(
+    original: ffi::Value<'_>,
+    listing: &Listing<'_>,
+    index: usize,
+    environment: Environment,
+) -> Result<Function, Unsupported> {
+    let mut lowering = Lowering {
+        listing,
+        index,
+        line: 0,
+        ids: FxHashMap::default(),
+        function: Function { environment, ..Function::default() },
+    };
     let blocks: Vec<(ffi::Value<'_>, Vec<ffi::Value<'_>>)> =
         original.blocks().into_iter().map(|block| (block, block.instructions())).collect();
     let length: usize = blocks.iter().map(|(_, instructions)| instructions.len()).sum();
@@ -17,26 +28,35 @@ pub fn function(original: ffi::Value<'_>, listing: &Listing<'_>, index: usize) -
         return Err(Unsupported::TooLong(length));
     }
     lowering.declare(original, &blocks)?;
-    let forbids_trap: bool = lowering.header(original)?;
+    let overall: attributes::Overall = lowering.header(original)?;
     for (_, instructions) in &blocks {
         lowering.block(instructions)?;
     }
     let function: Function = lowering.function;
-    if forbids_trap && function.values.iter().any(|value| value.definition == Definition::Trap) {
+    if overall.forbids_trap && function.values.iter().any(|value| value.definition == Definition::Trap) {
         return Err(Unsupported::Other("`llvm.trap` under a `memory` attribute that forbids its effect"));
+    }
+    let has_arithmetic = || function.operations().any(|op| op.is_float() && !op.keeps_bits());
+    if let Some(attribute) = overall.against_floats.filter(|_| has_arithmetic()) {
+        return Err(Unsupported::Attribute(attribute));
+    }
+    let flushes: bool =
+        crate::ir::Format::ALL.iter().any(|own| function.environment.denormals(*own) != Default::default());
+    if flushes && function.operations().any(|op| op == Op::FMulAdd) {
+        return Err(Unsupported::Other("`llvm.fmuladd` under a denormal mode that flushes"));
     }
     listing.check(index, &function)?;
     Ok(function)
 }
 
-struct Lowering<'m, 'l> {
+pub struct Lowering<'m, 'l> {
     listing: &'l Listing<'l>,
     index: usize,
     /// The line of the function's listing that is being lowered. The header is line 0.
-    line: usize,
+    pub line: usize,
     /// Values and blocks alike.
     ids: FxHashMap<ffi::Value<'m>, usize>,
-    function: Function,
+    pub function: Function,
 }
 
 impl<'m> Lowering<'m, '_> {
@@ -68,8 +88,7 @@ impl<'m> Lowering<'m, '_> {
         Ok(())
     }
 
-    /// Returns whether the function's `memory` attribute forbids a trap.
-    fn header(&mut self, original: ffi::Value<'m>) -> Result<bool, Unsupported> {
+    fn header(&mut self, original: ffi::Value<'m>) -> Result<attributes::Overall, Unsupported> {
         if original.is_variadic() {
             return Err(Unsupported::Other("a variable argument list"));
         }
@@ -85,11 +104,15 @@ impl<'m> Lowering<'m, '_> {
             self.function.parameters.push(Parameter { value: self.ids[&parameter], attributes });
         }
         let overall = attributes::overall(original.attributes(FUNCTION_INDEX))?;
-        (self.function.promises, self.function.inert) = (overall.promises, overall.inert);
-        Ok(overall.forbids_trap)
+        (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
+        let environment: &mut Environment = &mut self.function.environment;
+        environment.vscale_range = overall.vscale_range;
+        environment.other_denormals = overall.denormals.unwrap_or_default();
+        environment.single_denormals = overall.single_denormals.unwrap_or(environment.other_denormals);
+        Ok(overall)
     }
 
-    fn attributes(&self, own: Vec<ffi::Attribute<'m>>, ty: ffi::Type<'m>) -> Result<ir::Attributes, Unsupported> {
+    pub fn attributes(&self, own: Vec<ffi::Attribute<'m>>, ty: ffi::Type<'m>) -> Result<ir::Attributes, Unsupported> {
         attributes::of_value(own, ty, || self.listing.line(self.index, self.line))
     }
 
@@ -126,7 +149,7 @@ impl<'m> Lowering<'m, '_> {
         Ok(id)
     }
 
-    fn operands(&mut self, values: &[ffi::Value<'m>]) -> Result<Vec<ValueId>, Unsupported> {
+    pub fn operands(&mut self, values: &[ffi::Value<'m>]) -> Result<Vec<ValueId>, Unsupported> {
         values.iter().map(|value| self.operand(*value)).collect()
     }
 
@@ -141,7 +164,7 @@ impl<'m> Lowering<'m, '_> {
             Opcode::LLVMPHI => {
                 let values: Vec<ValueId> = self.operands(&operands)?;
                 let blocks = (0..values.len()).map(|at| self.ids[&instruction.incoming_block(at)]);
-                return Ok(Definition::Phi(blocks.zip(values).collect()));
+                return Ok(Definition::Phi(blocks.zip(values).collect(), flags(instruction, Flags::FAST.iter())));
             }
             Opcode::LLVMExtractValue => {
                 return Ok(Definition::Extract { aggregate: self.operand(operands[0])?, path: instruction.indices() });
@@ -153,69 +176,33 @@ impl<'m> Lowering<'m, '_> {
             Opcode::LLVMICmp => {
                 format!("icmp.{}", constructs::api_name(instruction.predicate()).trim_start_matches("int"))
             }
+            Opcode::LLVMFCmp => {
+                let predicate: String = constructs::api_name(instruction.float_predicate());
+                format!("fcmp.{}", predicate.trim_start_matches("real").trim_start_matches("predicate"))
+            }
+            Opcode::LLVMExtractElement => return self.vector(instruction, VectorOp::ExtractElement),
+            Opcode::LLVMInsertElement => return self.vector(instruction, VectorOp::InsertElement),
+            Opcode::LLVMShuffleVector => return self.vector(instruction, VectorOp::Shuffle),
             other => constructs::api_name(other),
         };
         let op: Op = Op::named(&name).ok_or(Unsupported::Instruction(name))?;
-        let flags = op.flags().iter().copied().filter(|flag| match flag {
-            Flag::Nuw => instruction.has_nuw(),
-            Flag::Nsw => instruction.has_nsw(),
-            Flag::Exact => instruction.has_exact(),
-            Flag::Disjoint => instruction.has_disjoint(),
-            Flag::Nneg => instruction.has_nneg(),
-            Flag::SameSign => instruction.has_samesign(),
-        });
-        Ok(Definition::Compute(Compute::new(op, flags.collect(), self.operands(&operands)?)))
+        let operands: Vec<ValueId> = self.operands(&operands)?;
+        let (from, to) = (&self.function.values[operands[0]].ty, &self.function.values[self.ids[&instruction]].ty);
+        Ok(if op == Op::BitCast && (from.lane_count() != to.lane_count() || from.is_vector() != to.is_vector()) {
+            Definition::Vector(VectorInstruction { op: VectorOp::Reshape, operands, site: None })
+        } else {
+            Definition::Compute(Compute::new(op, flags(instruction, op.flags_for(to)), operands))
+        })
     }
 
-    /// LLVM resets the attributes of an intrinsic's declaration, so only those of the call matter.
-    fn call(&mut self, call: ffi::Value<'m>, mut arguments: &[ffi::Value<'m>]) -> Result<Definition, Unsupported> {
-        let callee: ffi::Value<'m> = call.callee();
-        match callee.kind() {
-            ValueKind::LLVMFunctionValueKind => {}
-            ValueKind::LLVMInlineAsmValueKind => return Err(Unsupported::Other("inline assembly")),
-            _ => return Err(Unsupported::Other("an indirect call")),
+    fn vector(&mut self, instruction: ffi::Value<'m>, op: VectorOp) -> Result<Definition, Unsupported> {
+        let mut operands: Vec<ValueId> = self.operands(&instruction.operands())?;
+        if op == VectorOp::Shuffle {
+            let ty: Type = types::lower(instruction.ty())?.with_element(Type::Int(32));
+            let mask = instruction.mask().into_iter().map(|at| at.map_or(Scalar::Poison, |at| u64::from(at).into()));
+            operands.push(self.function.add_value(String::new(), ty, Definition::Constant(mask.collect())));
         }
-        let name: String = String::from_utf8_lossy(callee.name()).into_owned();
-        let refused = |what: &str| Unsupported::AtCall(what.into(), name.clone());
-        let op: Option<Op> = Op::named(without_type_suffixes(&name)).filter(|op| op.is_intrinsic());
-        if !callee.is_intrinsic() || op.is_none() && name != "llvm.trap" {
-            return Err(Unsupported::Call(name));
-        }
-        if call.bundle_count() > 0 {
-            return Err(Unsupported::Other("an operand bundle"));
-        }
-        if call.call_convention() != 0 || callee.convention() != 0 {
-            return Err(Unsupported::Other("a calling convention on an intrinsic"));
-        }
-        let overall = attributes::overall(call.call_attributes(FUNCTION_INDEX))?;
-        self.function.inert.extend(overall.inert.iter().map(|attribute| format!("{} {attribute}", self.line)));
-        let Some(op) = op else {
-            return match overall {
-                _ if overall.promises.willreturn => Err(refused("willreturn")),
-                _ if overall.promises.mustprogress => Err(refused("mustprogress")),
-                _ if overall.forbids_trap => Err(refused("memory")),
-                _ => Ok(Definition::Trap),
-            };
-        };
-        if overall.promises.noreturn {
-            return Err(refused("noreturn"));
-        }
-        let mut site = CallSite { result: self.attributes(call.call_attributes(0), call.ty())?, ..CallSite::default() };
-        if op == Op::ExpectWithProbability {
-            site.probability = Some(arguments[2].text());
-            arguments = &arguments[..2];
-        }
-        for (at, argument) in arguments.iter().enumerate() {
-            site.arguments.push(self.attributes(call.call_attributes(at as u32 + 1), argument.ty())?);
-        }
-        if let Some(abi) = site.arguments.iter().chain([&site.result]).find_map(|each| each.abi.first()) {
-            return Err(refused(abi));
-        }
-        for bounds in call.metadata("range").map_or(Vec::new(), ffi::Value::node_operands).chunks_exact(2) {
-            site.ranges.push(ir::Range { start: types::integer(bounds[0])?, end: types::integer(bounds[1])? });
-        }
-        let operands: Vec<ValueId> = self.operands(arguments)?;
-        Ok(Definition::Compute(Compute { op, flags: ir::Flags::NONE, operands, site: Some(site.into()) }))
+        Ok(Definition::Vector(VectorInstruction { op, operands, site: None }))
     }
 
     fn terminator(&mut self, last: ffi::Value<'m>) -> Result<Terminator, Unsupported> {
@@ -239,10 +226,17 @@ impl<'m> Lowering<'m, '_> {
     }
 }
 
-/// `llvm.scmp` for `llvm.scmp.i2.i8`.
-fn without_type_suffixes(mut name: &str) -> &str {
-    while let Some((stem, _)) = name.rsplit_once(".i").filter(|(_, width)| width.parse::<u32>().is_ok()) {
-        name = stem;
-    }
-    name
+/// The flags on an instruction or a call, of those that are `possible` on it.
+pub fn flags(instruction: ffi::Value<'_>, possible: impl Iterator<Item = Flag>) -> Flags {
+    let is_set = |flag: &Flag| match flag {
+        Flag::Nuw => instruction.has_nuw(),
+        Flag::Nsw => instruction.has_nsw(),
+        Flag::Exact => instruction.has_exact(),
+        Flag::Disjoint => instruction.has_disjoint(),
+        Flag::Nneg => instruction.has_nneg(),
+        Flag::SameSign => instruction.has_samesign(),
+        // The C API numbers these in the order in which they are printed.
+        fast => instruction.fast_math_bits() >> (*fast as u32 - Flag::Reassoc as u32) & 1 == 1,
+    };
+    possible.filter(is_set).collect()
 }

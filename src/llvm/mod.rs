@@ -1,6 +1,7 @@
 //! Reads and verifies IR with LLVM 22, and runs its passes.
 
 mod attributes;
+mod calls;
 pub mod constructs;
 mod ffi;
 mod hazard;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 /// The widest integer that rungs reads.
 pub const MAX_WIDTH: u32 = 16_384;
-/// The most integers in one aggregate.
+/// The most lanes in one vector or aggregate.
 pub const MAX_LANES: usize = 4096;
 /// The most instructions in one function.
 pub const MAX_INSTRUCTIONS: usize = 500_000;
@@ -55,7 +56,7 @@ pub enum Unsupported {
     Other(&'static str),
     #[error("the type `i{0}`, past the limit of {MAX_WIDTH} bits")]
     TooWide(u32),
-    #[error("an aggregate past the limit of {MAX_LANES} integers")]
+    #[error("a vector or an aggregate past the limit of {MAX_LANES} lanes")]
     TooManyLanes,
     #[error("{0} instructions, past the limit of {MAX_INSTRUCTIONS}")]
     TooLong(usize),
@@ -111,11 +112,18 @@ fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
 }
 
 fn lower_module(module: &ffi::Module, text: Option<&str>) -> Parsed {
-    let listing = Listing::of(module);
+    /// The architectures on which arithmetic gives a NaN no payload but an operand's.
+    const PLAIN_NANS: [&str; 8] = ["x86_64", "i386", "i686", "arm", "thumb", "aarch64", "riscv", "powerpc"];
+    let (listing, triple) = (Listing::of(module), module.triple());
+    let environment = ir::Environment {
+        big_endian: module.is_big_endian(),
+        has_extra_nans: !triple.is_empty() && !PLAIN_NANS.iter().any(|name| triple.starts_with(name)),
+        ..Default::default()
+    };
     let define = |(index, function): (usize, ffi::Value<'_>)| Definition {
         name: String::from_utf8_lossy(function.name()).into_owned(),
         signature: attributes::signature(function),
-        function: lower::function(function, &listing, index).map(Arc::new),
+        function: lower::function(function, &listing, index, environment).map(Arc::new),
     };
     let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
     let functions: Vec<Arc<ir::Function>> = definitions.iter().filter_map(|each| each.function.clone().ok()).collect();

@@ -2,7 +2,7 @@
 
 use super::ffi::{self, TypeKind, ValueKind};
 use super::{MAX_LANES, MAX_WIDTH, Unsupported};
-use crate::ir::{self, Scalar, Type};
+use crate::ir::{self, Format, Scalar, Type};
 use dashu_int::{IBig, UBig, ops::RemEuclid};
 
 pub fn lower(ty: ffi::Type<'_>) -> Result<Type, Unsupported> {
@@ -17,6 +17,17 @@ fn lower_within(ty: ffi::Type<'_>, room: &mut usize) -> Result<Type, Unsupported
         TypeKind::LLVMVoidTypeKind => Ok(Type::Void),
         TypeKind::LLVMIntegerTypeKind if ty.width() > MAX_WIDTH => Err(Unsupported::TooWide(ty.width())),
         TypeKind::LLVMIntegerTypeKind => Ok(Type::Int(ty.width())),
+        TypeKind::LLVMHalfTypeKind => Ok(Type::Float(Format::Half)),
+        TypeKind::LLVMBFloatTypeKind => Ok(Type::Float(Format::BFloat)),
+        TypeKind::LLVMFloatTypeKind => Ok(Type::Float(Format::Single)),
+        TypeKind::LLVMDoubleTypeKind => Ok(Type::Float(Format::Double)),
+        TypeKind::LLVMFP128TypeKind => Ok(Type::Float(Format::Quad)),
+        kind if let Some((length, element)) = ty.vector() => {
+            let element: Type = lower_within(element, room).map_err(|_| Unsupported::Type(ty.text()))?;
+            *room = room.checked_sub(length as usize - 1).ok_or(Unsupported::TooManyLanes)?;
+            let vscale: Option<u32> = (kind == TypeKind::LLVMScalableVectorTypeKind).then_some(1);
+            Ok(Type::Vector { length, vscale, element: element.into() })
+        }
         TypeKind::LLVMArrayTypeKind => {
             let (length, element) = ty.array();
             let before: usize = *room;
@@ -36,16 +47,11 @@ fn lower_within(ty: ffi::Type<'_>, room: &mut usize) -> Result<Type, Unsupported
 
 /// A type by its structure alone, so that two modules may name a struct differently.
 pub fn structural_text(ty: ffi::Type<'_>) -> String {
-    fn anonymous(ty: &Type) -> Type {
-        match ty {
-            Type::Struct { packed, fields, .. } => {
-                Type::Struct { name: None, packed: *packed, fields: fields.iter().map(anonymous).collect() }
-            }
-            Type::Array { length, element } => Type::Array { length: *length, element: anonymous(element).into() },
-            other => other.clone(),
-        }
-    }
-    lower(ty).map_or_else(|_| ty.text(), |ty| anonymous(&ty).to_string())
+    let anonymous = |part: Type| match part {
+        Type::Struct { packed, fields, .. } => Type::Struct { name: None, packed, fields },
+        other => other,
+    };
+    lower(ty).map_or_else(|_| ty.text(), |ty| ty.mapped(&anonymous).to_string())
 }
 
 /// The bits of a decimal as LLVM prints it.
@@ -67,12 +73,20 @@ pub fn integer(constant: ffi::Value<'_>) -> Result<UBig, Unsupported> {
 pub fn constant(value: ffi::Value<'_>) -> Result<Vec<Scalar>, Unsupported> {
     let lanes = || lower(value.ty()).map(|ty| ty.lane_count());
     match value.kind() {
-        ValueKind::LLVMConstantIntValueKind => Ok(vec![Scalar::Int(integer(value)?)]),
+        ValueKind::LLVMConstantIntValueKind if value.ty().vector().is_none() => Ok(vec![Scalar::Int(integer(value)?)]),
+        ValueKind::LLVMConstantFPValueKind if value.ty().vector().is_none() => {
+            constant(value.as_integer(lower(value.ty())?.width()))
+        }
+        ValueKind::LLVMConstantExprValueKind if let Some(lane) = value.splatted() => {
+            Ok(constant(lane)?.into_iter().cycle().take(lanes()?).collect())
+        }
         ValueKind::LLVMPoisonValueKind => Ok(vec![Scalar::Poison; lanes()?]),
         ValueKind::LLVMUndefValueValueKind => Ok(vec![Scalar::Undef; lanes()?]),
         ValueKind::LLVMConstantAggregateZeroValueKind => Ok(vec![0.into(); lanes()?]),
         ValueKind::LLVMConstantStructValueKind
         | ValueKind::LLVMConstantArrayValueKind
+        | ValueKind::LLVMConstantVectorValueKind
+        | ValueKind::LLVMConstantDataVectorValueKind
         | ValueKind::LLVMConstantDataArrayValueKind => {
             Ok(value.members().into_iter().map(constant).collect::<Result<Vec<_>, _>>()?.concat())
         }

@@ -1,6 +1,8 @@
 //! Small changes to a function, of the kinds by which rewrites go wrong.
 
-use crate::ir::{Compute, Definition, Flag, Flags, Form, Function, Op, Scalar, Terminator, Type, ValueId};
+use crate::ir::{
+    Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type, ValueId, VectorOp,
+};
 use dashu_int::UBig;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -9,7 +11,7 @@ pub enum Mutation {
     Opcode(ValueId, Op),
     Flag(ValueId, Flag),
     SwapOperands(ValueId),
-    /// Adds one to the constant at this operand.
+    /// Adds one to the bits of the first lane of the constant at this operand.
     Constant(ValueId, usize),
     /// Replaces this operand with a value that is defined earlier.
     Operand(ValueId, usize, ValueId),
@@ -20,16 +22,12 @@ pub enum Mutation {
     SpecialCase,
 }
 
-fn computes(function: &Function) -> impl Iterator<Item = (ValueId, &Compute)> {
-    function.instructions().filter_map(|id| match &function.values[id].definition {
-        Definition::Compute(compute) => Some((id, compute)),
-        _ => None,
-    })
-}
-
 /// Every swap of one opcode for another, with no thought of whether it is plausible.
 pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
-    let has_own_typing = |op: Op| matches!(op, Op::ByteSwap | Op::Trunc | Op::BitCast | Op::ExpectWithProbability);
+    let has_own_typing = |op: Op| {
+        matches!(op, Op::ByteSwap | Op::Trunc | Op::BitCast | Op::ExpectWithProbability | Op::PowI | Op::LLRound)
+            || op.form() == Form::FloatCast
+    };
     let swaps = |(id, compute): (ValueId, &Compute)| {
         let own: Op = compute.op;
         let others = Op::ALL
@@ -37,13 +35,13 @@ pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
             .filter(move |op| **op != own && op.form() == own.form() && !has_own_typing(**op) && !has_own_typing(own));
         others.map(move |op| Mutation::Opcode(id, *op))
     };
-    computes(function).flat_map(swaps).collect()
+    function.computes().filter(|(_, own)| own.mode == Mode::Lanes).flat_map(swaps).collect()
 }
 
 /// The operations that are most easily mistaken for `op`: of the other signedness, and of the other strictness.
 fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
     use Op::*;
-    const PAIRS: [[Op; 2]; 19] = [
+    const PAIRS: [[Op; 2]; 30] = [
         [UDiv, SDiv],
         [URem, SRem],
         [LShr, AShr],
@@ -63,19 +61,35 @@ fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
         [UAddSat, SAddSat],
         [USubSat, SSubSat],
         [UCmp, SCmp],
+        [FOeq, FUeq],
+        [FOne, FUne],
+        [FOlt, FOle],
+        [FOgt, FUgt],
+        [FOge, FOgt],
+        [FUlt, FOlt],
+        [MinNum, Minimum],
+        [MaxNum, MaximumNum],
+        [Round, RoundEven],
+        [UIToFP, SIToFP],
+        [Fma, FMulAdd],
     ];
     PAIRS.into_iter().filter(move |pair| pair.contains(&op)).flatten().filter(move |other| *other != op)
 }
 
 /// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
 pub fn lesions(function: &Function) -> Vec<Mutation> {
+    let is_exact = |flag: &Flag| !Flags::FAST.licences().has(*flag);
     let mut found: Vec<Mutation> = Vec::new();
-    for (id, compute) in computes(function) {
+    for (id, compute) in function.computes() {
         found.extend(
-            compute.op.flags().iter().filter(|flag| !compute.flags.has(**flag)).map(|flag| Mutation::Flag(id, *flag)),
+            compute
+                .op
+                .flags_for(&function.values[id].ty)
+                .filter(|flag| is_exact(flag) && !compute.flags.has(*flag))
+                .map(|flag| Mutation::Flag(id, flag)),
         );
-        found.extend(lookalikes(compute.op).map(|op| Mutation::Opcode(id, op)));
-        let is_integer = |operand: ValueId| matches!(&function.values[operand].definition, Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_)]));
+        found.extend(lookalikes(compute.op).filter(|_| compute.mode == Mode::Lanes).map(|op| Mutation::Opcode(id, op)));
+        let is_integer = |operand: ValueId| matches!(&function.values[operand].definition, Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_), ..]));
         found.extend(
             (0..compute.free_operands().len())
                 .filter(|at| is_integer(compute.operands[*at]))
@@ -88,6 +102,10 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
             .filter(|id| matches!(function.values[*id].definition, Definition::Freeze(_)))
             .map(Mutation::DropFreeze),
     );
+    let shuffles = function.instructions().filter(
+        |id| matches!(&function.values[*id].definition, Definition::Vector(own) if own.op == VectorOp::Shuffle),
+    );
+    found.extend(shuffles.map(Mutation::SwapOperands));
     let returns: bool = function.blocks.iter().any(|block| matches!(block.terminator, Terminator::Return(_)));
     found.extend((returns && matches!(function.result, Type::Int(_))).then_some(Mutation::SpecialCase));
     found
@@ -96,9 +114,10 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
 /// Changes that are as likely to be right as wrong.
 pub fn rearrangements(function: &Function) -> Vec<Mutation> {
     let mut found: Vec<Mutation> = Vec::new();
-    for (id, compute) in computes(function) {
+    for (id, compute) in function.computes() {
         found.extend(compute.flags.iter().map(|flag| Mutation::Flag(id, flag)));
-        let alike: bool = compute.free_operands().len() == 2 && compute.op.form() != Form::Select;
+        let alike: bool =
+            compute.free_operands().len() == 2 && !matches!(compute.op.form(), Form::Select | Form::CallWithExponent);
         found.extend(alike.then_some(Mutation::SwapOperands(id)));
         let before = function
             .blocks
@@ -119,7 +138,8 @@ pub fn rearrangements(function: &Function) -> Vec<Mutation> {
 
 pub fn hoists(function: &Function) -> Vec<Mutation> {
     let is_later = |id: &ValueId| function.blocks[1..].iter().any(|block| block.body.contains(id));
-    computes(function)
+    function
+        .computes()
         .filter(|(id, own)| is_later(id) && !own.operands.iter().any(is_later))
         .map(|(id, _)| Mutation::Hoist(id))
         .collect()
@@ -136,17 +156,23 @@ impl Mutation {
         match *self {
             Mutation::Opcode(id, op) => change(id, &|own| {
                 (own.op, own.flags) =
-                    (op, own.flags.iter().filter(|flag| op.flags().contains(flag)).collect::<Flags>());
+                    (op, op.flags_for(&original.values[id].ty).filter(|flag| own.flags.has(*flag)).collect::<Flags>());
             }),
             Mutation::Flag(id, flag) => change(id, &|own| own.flags = own.flags.toggled(flag)),
-            Mutation::SwapOperands(id) => change(id, &|own| own.operands.swap(0, 1)),
+            Mutation::SwapOperands(id) => {
+                if let [first, second, ..] = &mut function.values[id].definition.operands_mut()[..] {
+                    std::mem::swap(*first, *second);
+                }
+            }
             Mutation::Operand(id, at, other) => change(id, &|own| own.operands[at] = other),
             Mutation::Constant(id, at) => {
                 let old: ValueId = original.values[id].definition.operands()[at];
                 let Definition::Constant(lanes) = &original.values[old].definition else { return function };
                 let bits: UBig =
                     (lanes[0].int().cloned().unwrap_or_default() + 1u8) % (UBig::ONE << original.width(old) as usize);
-                let new: ValueId = function.add_constant(&original.values[old].ty, Scalar::Int(bits));
+                let lanes: Vec<Scalar> = [Scalar::Int(bits)].into_iter().chain(lanes[1..].iter().cloned()).collect();
+                let new: ValueId =
+                    function.add_value(String::new(), original.values[old].ty.clone(), Definition::Constant(lanes));
                 return Mutation::Operand(id, at, new).apply(&function);
             }
             Mutation::DropFreeze(id) => {
@@ -165,7 +191,7 @@ impl Mutation {
     pub fn describe(&self, function: &Function) -> String {
         let (name, op) = (
             |id: ValueId| function.operand_text(id),
-            |id: ValueId| computes(function).find(|(own, _)| *own == id).map_or("", |(_, own)| own.op.name()),
+            |id: ValueId| function.computes().find(|(own, _)| *own == id).map_or("", |(_, own)| own.op.name()),
         );
         match *self {
             Mutation::Opcode(id, new) => format!("{new} for {} in {}", op(id), name(id)),

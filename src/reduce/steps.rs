@@ -47,12 +47,13 @@ pub fn size(functions: &[Function]) -> [usize; 5] {
         size[2] += used(function).flat_map(|id| function.values[id].ty.lanes()).sum::<u32>() as usize;
         let text: String = Function::module_text(&[("f", function)]);
         size[3] += text.split_ascii_whitespace().count();
-        let weight = |(width, scalar): (u32, Scalar)| match scalar {
-            Scalar::Int(bits) if bits.bit(width as usize - 1) => {
+        let weight = |(ty, scalar): (&Type, Scalar)| match (ty.width(), scalar) {
+            (_, Scalar::Int(bits)) if ty.format().is_some() => bits.count_ones(),
+            (width, Scalar::Int(bits)) if bits.bit(width as usize - 1) => {
                 2 * ((UBig::ONE << width as usize) - bits).bit_len() + 1
             }
-            Scalar::Int(bits) => 2 * bits.bit_len(),
-            Scalar::Poison | Scalar::Undef => 2 * width as usize + 2,
+            (_, Scalar::Int(bits)) => 2 * bits.bit_len(),
+            (width, Scalar::Poison | Scalar::Undef) => 2 * width as usize + 2,
         };
         size[4] += function.constants().into_iter().map(weight).sum::<usize>();
     }
@@ -126,6 +127,11 @@ fn refinements(function: &Function, id: ValueId) -> Vec<Edit> {
                 .map(|bits| Edit::Constant(id, Scalar::Int(bits)))
                 .into()
         }
+        (Definition::Constant(lanes), _) => {
+            lanes.iter().take(4).cloned().chain([0.into()]).map(|lane| Edit::Constant(id, lane)).collect()
+        }
+        (Definition::Phi(_, flags), _) => flags.iter().map(|flag| Edit::DropFlag(id, flag)).collect(),
+        (Definition::Vector(_), _) => vec![Edit::DropCallAttributes(id)],
         _ => Vec::new(),
     }
 }
@@ -179,29 +185,29 @@ impl Edit {
                 function.blocks[*first].body.extend(taken.body);
                 function.blocks[*first].terminator = taken.terminator;
                 for value in &mut function.values {
-                    if let Definition::Phi(arms) = &mut value.definition {
+                    if let Definition::Phi(arms, _) = &mut value.definition {
                         arms.iter_mut().filter(|(from, _)| *from == second).for_each(|(from, _)| *from = *first);
                     }
                 }
                 function.prune_blocks();
             }
-            Edit::DropFlag(id, _) | Edit::DropCallAttributes(id) => {
-                let Definition::Compute(compute) = &mut function.values[*id].definition else { return None };
-                if let Edit::DropFlag(_, flag) = self {
-                    compute.flags = compute.flags.toggled(*flag);
-                } else {
-                    let site = compute.site.as_mut()?;
-                    site.ranges.clear();
-                    site.arguments.iter_mut().chain([&mut site.result]).for_each(|own| *own = Attributes::default());
-                }
+            Edit::DropFlag(id, flag) => function.values[*id].definition.toggle(*flag),
+            Edit::DropCallAttributes(id) => {
+                let site = function.values[*id].definition.site_mut()?;
+                site.ranges.clear();
+                site.arguments.iter_mut().chain([&mut site.result]).for_each(|own| *own = Attributes::default());
             }
             Edit::DropAttributes(at) => {
                 let own: &mut Attributes =
                     at.map_or(&mut function.result_attributes, |at| &mut function.parameters[at].attributes);
-                (own.noundef, own.range) = (own.noundef && own.range.is_some(), None);
+                (own.noundef, own.range, own.nofpclass) =
+                    (own.noundef && (own.range.is_some() || own.nofpclass != 0), None, 0);
             }
             Edit::DropPromises => function.promises = Default::default(),
-            Edit::Constant(id, scalar) => function.values[*id].definition = Definition::Constant(vec![scalar.clone()]),
+            Edit::Constant(id, scalar) => {
+                function.values[*id].definition =
+                    Definition::Constant(vec![scalar.clone(); function.values[*id].ty.lane_count()])
+            }
         }
         Some(())
     }
@@ -237,18 +243,7 @@ fn narrowed_bits(bits: &UBig, from: u32, to: u32) -> UBig {
 }
 
 fn narrowed_type(ty: &Type, from: u32, to: u32) -> Type {
-    match ty {
-        Type::Int(width) if *width == from => Type::Int(to),
-        Type::Struct { name, packed, fields } => Type::Struct {
-            name: name.clone(),
-            packed: *packed,
-            fields: fields.iter().map(|own| narrowed_type(own, from, to)).collect(),
-        },
-        Type::Array { length, element } => {
-            Type::Array { length: *length, element: narrowed_type(element, from, to).into() }
-        }
-        other => other.clone(),
-    }
+    ty.mapped(&|part| if part == Type::Int(from) { Type::Int(to) } else { part })
 }
 
 fn narrow(function: &mut Function, from: u32, to: u32) {
@@ -260,9 +255,9 @@ fn narrow(function: &mut Function, from: u32, to: u32) {
     };
     for (id, value) in function.values.iter_mut().enumerate() {
         match &mut value.definition {
-            Definition::Constant(lanes) => lanes.iter_mut().zip(value.ty.lanes()).for_each(|(lane, width)| {
-                if let Scalar::Int(bits) = lane {
-                    change(width, bits);
+            Definition::Constant(lanes) => lanes.iter_mut().zip(value.ty.scalars()).for_each(|(lane, ty)| {
+                if let (Scalar::Int(bits), Type::Int(width)) = (lane, ty) {
+                    change(*width, bits);
                 }
             }),
             Definition::Compute(compute) => compute.site.iter_mut().for_each(|site| {

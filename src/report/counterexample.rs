@@ -7,6 +7,17 @@ use crate::verdict::{Counterexample, Kind, Step};
 const WIDEST: usize = 132;
 const GUTTER: usize = 5;
 
+/// The type of a scalar or a vector is plain from the functions.
+fn bare(value: &str) -> &str {
+    let is_vector: bool = value.starts_with('<') && !value.starts_with("<{");
+    let split = if is_vector {
+        value.split_once("> ")
+    } else {
+        value.split_once(' ').filter(|_| value.starts_with(char::is_alphabetic))
+    };
+    split.map_or(value, |(_, bare)| bare)
+}
+
 fn sentence(found: &Counterexample) -> String {
     let what: &str = match found.kind {
         Kind::Value => "the target returns another value than the source",
@@ -16,15 +27,8 @@ fn sentence(found: &Counterexample) -> String {
         Kind::Termination => "one function returns and the other does not",
     };
     let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
-    // A scalar's type is plain from the functions.
-    let used: Vec<String> = used
-        .map(|(name, value)| {
-            format!(
-                "{name} = {}",
-                value.strip_prefix('i').and_then(|rest| rest.split_once(' ')).map_or(value, |(_, bare)| bare)
-            )
-        })
-        .collect();
+    let used: Vec<String> =
+        used.map(|(name, value)| format!("{name} = {}", bare(value))).chain(found.environment.clone()).collect();
     let inputs: String = if used.is_empty() { "on every input".into() } else { format!("for {}", used.join(", ")) };
     match &found.unused[..] {
         [] => format!("{what}, {inputs}"),

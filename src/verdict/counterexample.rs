@@ -3,6 +3,7 @@
 use crate::ir::{Scalar, ValueId};
 use dashu_int::UBig;
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 /// One scalar for each lane of each argument.
@@ -18,8 +19,8 @@ pub struct Lead {
 /// How to make the target go wrong, where it has too many choices for the model to try them all.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// What the target's `freeze` instructions give.
-    pub frozen: Vec<(ValueId, UBig)>,
+    /// What the target's instructions that make a fixed choice give, by their lanes.
+    pub chosen: FxHashMap<(ValueId, usize), UBig>,
     /// What its reads of undef give, with their widths.
     pub undef: Vec<(u32, UBig)>,
     /// What it then does, which the solver found that no run of the source allows.
@@ -32,6 +33,12 @@ pub enum Behaviour {
     Traps,
     /// Results that it may give, lane by lane, of which no one run of the source allows all.
     Returns(Vec<Vec<Scalar>>),
+}
+
+impl Hints {
+    pub fn chosen(&self, id: ValueId, lane: usize) -> Option<&UBig> {
+        self.chosen.get(&(id, lane))
+    }
 }
 
 impl From<Input> for Lead {
@@ -70,6 +77,9 @@ pub struct Counterexample {
     pub source: String,
     /// What the target does, such as `i8 poison`.
     pub target: String,
+    /// The state that the functions are run in, where it is not the only one: `vscale = 2`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) environment: Vec<String>,
     /// The arguments that neither function uses.
     pub(crate) unused: Vec<String>,
     /// The fixed choices of the target's run.

@@ -94,6 +94,12 @@ pub enum Limit {
     Replay,
     #[error("the rungs that ran did not cover every input and every run, and so prove nothing; try without --rungs")]
     Evidence,
+    #[error("it rests on `reassoc`, `arcp`, `contract` or `afn`, which have no exact meaning; try without those flags")]
+    FastMath,
+    #[error("it rests on what `sin`, `pow` or one of their kin gives, which the LangRef does not say")]
+    Uninterpreted,
+    #[error("the only counterexamples found rest on an approximation; try --undef none, or a narrower type")]
+    Approximation,
 }
 
 /// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.

@@ -10,7 +10,7 @@ pub use workshop::Workshop;
 
 use super::process::{self, Absent, Trouble};
 use crate::budget::Budget;
-use crate::ir::{Function, Pair, Scalar};
+use crate::ir::{Denormals, Function, Pair, Scalar, VectorOp};
 use crate::verdict::{Input, Rung};
 use dashu_int::UBig;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,8 @@ const INPUTS_PER_STEP: u64 = 64;
 pub enum Declined {
     #[error("{0}")]
     Hazard(String),
+    #[error("it needs {0}, which compiled code does not have here")]
+    Foreign(&'static str),
     #[error("{0}: {1}")]
     Failed(&'static str, String),
     #[error(transparent)]
@@ -79,6 +81,24 @@ pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
     process::locate(Rung::Clang, setting, &["clang-22", "clang"], "install clang 22, or name it with --clang")
 }
 
+/// What the pair depends on, and this machine lacks. clang would put its own byte order in place in silence.
+pub fn foreign_environment(pair: &Pair) -> Option<&'static str> {
+    pair.functions().into_iter().find_map(foreign_to)
+}
+
+fn foreign_to(function: &Function) -> Option<&'static str> {
+    let environment = &function.environment;
+    let flushes = |denormals: &Denormals| *denormals != Denormals::default();
+    if function.uses_vscale() {
+        Some("scalable vectors")
+    } else if environment.big_endian != cfg!(target_endian = "big") && function.has_vector_op(VectorOp::Reshape) {
+        Some("another byte order")
+    } else {
+        let flushes: bool = [environment.single_denormals, environment.other_denormals].iter().any(flushes);
+        (flushes && function.has_floats()).then_some("a mode that flushes denormals")
+    }
+}
+
 fn input_words(function: &Function, input: &[Scalar]) -> Vec<u64> {
     let padded = |(width, lane): (u32, &Scalar)| {
         let own: Vec<u64> = lane.int().map_or(Vec::new(), |bits| bits.as_words().to_vec());
@@ -99,13 +119,11 @@ pub fn numbered_input(widths: &[u32], mut number: u64) -> Input {
 
 impl<'p> Compiled<'p> {
     pub fn new(clang: &Path, workshop: &Workshop, pair: &'p Pair, budget: &Budget) -> Result<Compiled<'p>, Declined> {
+        foreign_environment(pair).map_or(Ok(()), |what| Err(Declined::Foreign(what)))?;
         let mut functions: Vec<(Arc<TempDir>, String)> = Vec::new();
         for (function, module) in [(&pair.source, &pair.source_module), (&pair.target, &pair.target_module)] {
-            let number: usize = module
-                .functions
-                .iter()
-                .position(|own| Arc::ptr_eq(own, function))
-                .expect("a function is in its module");
+            let number: usize =
+                module.functions.iter().position(|own| own.name == function.name).expect("a function is in its module");
             functions.push((workshop.libraries(clang, module, budget)?, wrappers::symbol(number)));
         }
         Ok(Compiled { pair, driver: workshop.driver(clang, budget)?, functions })

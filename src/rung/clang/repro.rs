@@ -10,7 +10,9 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
     let arguments: Vec<String> =
         function.argument_texts(input).map(|(name, value)| format!("{name} = {value}")).collect();
     let mut text: String = format!("; @tgt does not refine @src for: {}\n", arguments.join(", "));
-    text += "; To see it: clang-22 -w -x ir THIS_FILE -o repro && ./repro\n\n";
+    let libraries: &str =
+        if pair.functions().into_iter().any(Function::has_floats) { " -lm --rtlib=compiler-rt" } else { "" };
+    _ = writeln!(text, "; To see it: clang-22 -w -x ir THIS_FILE{libraries} -o repro && ./repro\n");
     text += &pair.listing();
     let words: Vec<String> = input_words(function, input).iter().map(|word| format!("i64 {}", *word as i64)).collect();
     _ = writeln!(text, "\n@input = constant [{} x i64] [{}]", words.len(), words.join(", "));
@@ -33,10 +35,11 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
         _ = writeln!(text, "  call i32 (ptr, ...) @printf(ptr @{side}.text)\n  call i32 @fflush(ptr null)");
         _ = writeln!(text, "  call void @call.{side}(ptr @input, ptr %result)");
         let mut first: usize = 0;
-        for width in &lanes {
+        for (width, ty) in lanes.iter().zip(function.result.scalars()) {
+            let is_number: bool = ty.format().is_none();
             let count: usize = wrappers::words(*width);
             for at in (first..first + count).rev() {
-                let format: &str = if count == 1 {
+                let format: &str = if count == 1 && is_number {
                     "decimal"
                 } else if at + 1 == first + count {
                     "top"
@@ -44,7 +47,7 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
                     "rest"
                 };
                 let (name, spare): (String, u32) =
-                    (format!("%{side}{at}"), if (2..64).contains(width) { 64 - width } else { 0 });
+                    (format!("%{side}{at}"), if is_number && (2..64).contains(width) { 64 - width } else { 0 });
                 _ = writeln!(
                     text,
                     "  {name}.at = getelementptr i64, ptr %result, i64 {at}\n  {name}.word = load i64, ptr {name}.at"

@@ -67,10 +67,10 @@ impl Workshop {
             return Err(Declined::Hazard(hazard.clone()));
         }
         self.once(clang, Some(module), |folder| {
-            let functions = module.functions.iter().enumerate();
+            let functions = module.functions.iter().enumerate().filter(|(_, own)| super::foreign_to(own).is_none());
             let wrappers: String =
-                functions.map(|(at, own)| wrappers::wrapper(&wrappers::symbol(at), &own.name, own)).collect();
-            let exported: String = (0..module.functions.len()).map(|at| wrappers::symbol(at) + ";").collect();
+                functions.clone().map(|(at, own)| wrappers::wrapper(&wrappers::symbol(at), &own.name, own)).collect();
+            let exported: String = functions.map(|(at, _)| wrappers::symbol(at) + ";").collect();
             std::fs::write(folder.join("exports"), format!("{{ global: {exported} local: *; }};"))
                 .map_err(Trouble::from)?;
             LEVELS.iter().try_for_each(|level| {
@@ -86,6 +86,12 @@ impl Workshop {
                 ]);
                 // Whatever the wrappers do not reach is left out, with all that it refers to.
                 command.args(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--version-script=exports"]);
+                // Conversions of `half` and `bfloat` call helpers that an older libgcc lacks.
+                command.args(
+                    ["-lm", "--rtlib=compiler-rt"]
+                        .into_iter()
+                        .filter(|_| module.functions.iter().any(|own| own.has_floats())),
+                );
                 compile(&mut command, &format!("{}\n{wrappers}", module.text), budget)
             })
         })

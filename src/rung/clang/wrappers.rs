@@ -1,6 +1,6 @@
 //! IR that calls a function with its arguments in memory, so that one C driver can call any.
 
-use crate::ir::{Function, Type, quoted};
+use crate::ir::{Function, Parameter, Type, quoted};
 use std::fmt::Write;
 
 const FEW_BITS: u32 = 16;
@@ -14,72 +14,96 @@ pub fn symbol(number: usize) -> String {
     format!("rungs.call.{number}")
 }
 
-/// The indices that lead to each lane of a type, each after a comma, and its width.
-fn paths(ty: &Type) -> Vec<(String, u32)> {
-    if let Type::Int(width) = ty {
-        return vec![(String::new(), *width)];
-    }
-    let members = ty.members().into_iter().enumerate();
-    members
-        .flat_map(|(at, member)| paths(member).into_iter().map(move |(path, width)| (format!(", {at}{path}"), width)))
-        .collect()
+/// The body of a wrapper, as it is written.
+struct Body {
+    text: String,
+    values: usize,
+    /// The next word to read or to write.
+    word: usize,
 }
 
-fn cast(name: &str, from: usize, to: usize) -> &str {
-    if from == to { "bitcast" } else { name }
+impl Body {
+    /// Returns the name of the result.
+    fn add(&mut self, instruction: String) -> String {
+        self.values += 1;
+        _ = writeln!(self.text, "  %v{} = {instruction}", self.values);
+        format!("%v{}", self.values)
+    }
+
+    /// `value` as an integer of `to` bits.
+    fn resized(&mut self, value: &str, from: usize, to: usize) -> String {
+        if from == to {
+            value.into()
+        } else {
+            self.add(format!("{} i{from} {value} to i{to}", if from < to { "zext" } else { "trunc" }))
+        }
+    }
+
+    /// The address of the next lane's words, and how many bits they have.
+    fn next_words(&mut self, pointer: &str, width: u32) -> (String, usize) {
+        self.word += words(width);
+        (self.add(format!("getelementptr i64, ptr {pointer}, i64 {}", self.word - words(width))), 64 * words(width))
+    }
+
+    fn load(&mut self, ty: &Type) -> String {
+        if ty.is_scalar() {
+            let (address, stored) = self.next_words("%input", ty.width());
+            let word: String = self.add(format!("load i{stored}, ptr {address}, align 8"));
+            let bits: String = self.resized(&word, stored, ty.width() as usize);
+            return self.add(format!("bitcast i{} {bits} to {ty}", ty.width()));
+        }
+        let (opcode, index): (&str, &str) =
+            if ty.is_vector() { ("insertelement", "i32 ") } else { ("insertvalue", "") };
+        ty.members().into_iter().enumerate().fold("poison".into(), |whole, (at, member)| {
+            let own: String = self.load(member);
+            self.add(format!("{opcode} {ty} {whole}, {member} {own}, {index}{at}"))
+        })
+    }
+
+    fn store(&mut self, ty: &Type, value: &str) {
+        if ty.is_scalar() {
+            let (address, stored) = self.next_words("%result", ty.width());
+            let bits: String = self.add(format!("bitcast {ty} {value} to i{}", ty.width()));
+            let word: String = self.resized(&bits, ty.width() as usize, stored);
+            _ = writeln!(self.text, "  store i{stored} {word}, ptr {address}, align 8");
+        }
+        let (opcode, index): (&str, &str) =
+            if ty.is_vector() { ("extractelement", "i32 ") } else { ("extractvalue", "") };
+        for (at, member) in ty.members().into_iter().enumerate() {
+            let own: String = self.add(format!("{opcode} {ty} {value}, {index}{at}"));
+            self.store(member, &own);
+        }
+    }
 }
 
 /// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     // Optimising a wrapper that runs so few times would take longer than all its runs.
     let effort: &str = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS { " noinline optnone" } else { "" };
-    let mut text: String = format!("define void @{symbol}(ptr %input, ptr %result){effort} {{\n");
-    let (mut word, mut arguments): (usize, Vec<String>) = (0, Vec::new());
-    let abi = |own: &[&str]| own.iter().map(|attribute| format!("{attribute} ")).collect::<String>();
-    for parameter in &function.parameters {
-        let (ty, mut value): (&Type, String) = (&function.values[parameter.value].ty, "poison".into());
-        for (path, width) in paths(ty) {
-            let stored: usize = 64 * words(width);
-            _ = writeln!(text, "  %at{word} = getelementptr i64, ptr %input, i64 {word}");
-            _ = writeln!(text, "  %word{word} = load i{stored}, ptr %at{word}, align 8");
-            _ = writeln!(
-                text,
-                "  %lane{word} = {} i{stored} %word{word} to i{width}",
-                cast("trunc", stored, width as usize)
-            );
-            if !path.is_empty() {
-                _ = writeln!(text, "  %whole{word} = insertvalue {ty} {value}, i{width} %lane{word}{path}");
-            }
-            value = format!("%{}{word}", if path.is_empty() { "lane" } else { "whole" });
-            word += words(width);
-        }
-        arguments.push(format!("{ty} {}{value}", abi(&parameter.attributes.abi)));
-    }
+    // How a vector is passed depends on the processor's features, so the caller must have the callee's.
+    let is_inherited = |(key, _): &(&str, &str)| {
+        ["target-cpu", "target-features", "min-legal-vector-width", "use-soft-float"].contains(key)
+    };
+    let inherited = function.inert.iter().filter_map(|own| own.split_once('=')).filter(is_inherited);
+    let features: String =
+        inherited.map(|(key, value)| format!(" \"{key}\"=\"{}\"", quoted(value).trim_matches('"'))).collect();
+    let text: String = format!("define void @{symbol}(ptr %input, ptr %result){effort}{features} {{\n");
+    let (mut body, abi) = (Body { text, values: 0, word: 0 }, |own: &[&str]| {
+        own.iter().map(|word| format!("{word} ")).collect::<String>()
+    });
+    let argument = |parameter: &Parameter| {
+        let ty: &Type = &function.values[parameter.value].ty;
+        format!("{ty} {}{}", abi(&parameter.attributes.abi), body.load(ty))
+    };
+    let arguments: String = function.parameters.iter().map(argument).collect::<Vec<String>>().join(", ");
     let (ty, convention) = (&function.result, function.convention_text());
     let (assigned, returned) = (if *ty == Type::Void { "" } else { "%value = " }, abi(&function.result_attributes.abi));
     _ = writeln!(
-        text,
-        "  {assigned}call {convention}{returned}{ty} @{}({}) noinline nobuiltin",
-        quoted(callee),
-        arguments.join(", ")
+        body.text,
+        "  {assigned}call {convention}{returned}{ty} @{}({arguments}) noinline nobuiltin",
+        quoted(callee)
     );
-    word = 0;
-    for (path, width) in paths(ty) {
-        let stored: usize = 64 * words(width);
-        let lane: String = if path.is_empty() {
-            format!("bitcast {ty} %value to {ty}")
-        } else {
-            format!("extractvalue {ty} %value{path}")
-        };
-        _ = writeln!(text, "  %part{word} = {lane}");
-        _ = writeln!(
-            text,
-            "  %wide{word} = {} i{width} %part{word} to i{stored}",
-            cast("zext", width as usize, stored)
-        );
-        _ = writeln!(text, "  %to{word} = getelementptr i64, ptr %result, i64 {word}");
-        _ = writeln!(text, "  store i{stored} %wide{word}, ptr %to{word}, align 8");
-        word += words(width);
-    }
-    text + "  ret void\n}\n"
+    body.word = 0;
+    body.store(ty, "%value");
+    body.text + "  ret void\n}\n"
 }

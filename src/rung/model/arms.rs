@@ -1,6 +1,7 @@
 //! What each scalar operation does, on mathematical integers. This is the model's reading of the LangRef.
 
-use crate::ir::{Flag, Flags, Op};
+use super::floats;
+use crate::ir::{Denormals, Flag, Flags, Format, Op};
 use dashu_int::ops::{Abs, BitTest, DivRemEuclid, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 use smallvec::{SmallVec, smallvec};
@@ -17,13 +18,36 @@ pub struct Shape {
     /// Of the first operand or, for `select`, of the result.
     pub width: u32,
     pub result_width: u32,
+    /// The same two, where they are floats.
+    pub format: Option<Format>,
+    pub result_format: Option<Format>,
+    /// Of the integer that `llvm.ldexp` takes, or that `llvm.frexp` gives.
+    pub exponent_width: u32,
+    /// For the operands' format on the way in, and for the result's on the way out.
+    pub denormals: Denormals,
+}
+
+impl Shape {
+    pub fn is_float(&self) -> bool {
+        self.op.is_float() || self.flags.iter().any(|flag| Flags::FAST.has(flag))
+    }
+
+    #[cfg(test)]
+    pub fn of_integers(op: Op, flags: Flags, width: u32, result_width: u32) -> Shape {
+        let (format, result_format, exponent_width, denormals) = Default::default();
+        Shape { op, flags, width, result_width, format, result_format, exponent_width, denormals }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Gives(Tuple),
-    /// Rounded one way or the other.
-    Either(UBig, UBig),
+    /// The run may choose among these.
+    AnyOf(Vec<Effect>),
+    /// The last lane, which is left out, may be any value.
+    Unspecified(Tuple),
+    /// The LangRef does not say what it gives, so the run cannot go on.
+    Unknown,
     /// Every lane of the result is poison. The cause is the name of a flag or a clause; none, if an operand is poison.
     Poison(Option<&'static str>),
     Undefined(&'static str),
@@ -96,6 +120,7 @@ pub fn apply(shape: Shape, operands: &[&Lane]) -> Effect {
             taken.clone().map_or(Effect::Poison(None), gives)
         }
         _ => match operands.iter().map(|lane| lane.as_ref()).collect::<Option<SmallVec<[&UBig; 3]>>>() {
+            Some(bits) if shape.is_float() => floats::apply(shape, &bits),
             Some(bits) => defined(shape, reading, &bits),
             None => Effect::Poison(None),
         },
@@ -211,8 +236,8 @@ fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
         SShlSat | UShlSat => gives(reading.saturate(a << shift)),
         SMulFix | UMulFix | SDivFix | UDivFix | SMulFixSat | UMulFixSat | SDivFixSat | UDivFixSat => {
             let [down, up] = roundings(op, &a, &b, bits[2]).map(|rounded| reading.saturate(rounded));
-            if down == up { gives(down) } else { Effect::Either(down, up) }
+            if down == up { gives(down) } else { Effect::AnyOf(vec![gives(down), gives(up)]) }
         }
-        Select | Assume | Expect | ExpectWithProbability => unreachable!("{op} does not pass poison on"),
+        _ => unreachable!("{op} does not pass poison on, or acts on floats"),
     }
 }

@@ -1,9 +1,7 @@
 //! The choices that a run may make, and how many of them are tried.
 
 use super::sets::Set;
-use crate::ir::ValueId;
-use crate::verdict::Hints;
-use dashu_int::{UBig, ops::BitTest};
+use dashu_int::UBig;
 use smallvec::smallvec;
 use std::sync::{Arc, OnceLock};
 
@@ -39,16 +37,12 @@ impl Effort {
 
 const WIDEST_ENUMERATED: u32 = 16;
 
-/// The values to try for undef or for `freeze` of poison, and whether they are all that there are.
-pub fn arbitrary(width: u32, effort: Effort, hints: &Hints, freeze: Option<ValueId>) -> (Set, bool) {
+/// The values to try for undef or for `freeze` of poison, given those hinted, and whether they are all that there are.
+pub fn arbitrary(width: u32, effort: Effort, mut values: Vec<UBig>) -> (Set, bool) {
     static EVERY: [OnceLock<Arc<[u64]>>; WIDEST_ENUMERATED as usize + 1] = [const { OnceLock::new() }; _];
     if width <= effort.width {
         return (Set::Words(EVERY[width as usize].get_or_init(|| (0..1 << width).collect()).clone()), true);
     }
-    let mut values: Vec<UBig> = match freeze {
-        Some(id) => frozen(hints, id).filter(|bits| bits.bit_len() <= width as usize).cloned().collect(),
-        None => hints.undef.iter().filter(|(own, _)| *own == width).map(|(_, bits)| bits.clone()).collect(),
-    };
     if values.is_empty() {
         values.extend([
             UBig::ZERO,
@@ -58,10 +52,6 @@ pub fn arbitrary(width: u32, effort: Effort, hints: &Hints, freeze: Option<Value
         ]);
     }
     (Set::of(values.into_iter().map(|bits| smallvec![Some(bits)]).collect()), false)
-}
-
-pub fn frozen(hints: &Hints, freeze: ValueId) -> impl Iterator<Item = &UBig> {
-    hints.frozen.iter().filter(move |(id, _)| *id == freeze).map(|(_, bits)| bits)
 }
 
 /// Answers each fixed choice of a run, and walks depth first through all sequences of answers.

@@ -1,9 +1,14 @@
 //! Runs a function without loops or undef on a column of inputs at once, one instruction at a time.
 
 use super::arms::{self, Effect, Lane};
-use super::interpreter::{shape, within};
+use super::compute::shape;
+use super::floats::Number;
+use super::interpreter::within;
 use super::kernels::{self, Column, Mask, ROWS};
-use crate::ir::{Attributes, BlockId, BlockOrder, Compute, Definition, Function, Range, Scalar, Terminator, ValueId};
+use crate::ir::{
+    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op, Range, Scalar, Terminator,
+    ValueId,
+};
 use std::array::from_fn;
 
 /// Past this many, the columns leave the cache and their memory starts to count.
@@ -37,6 +42,14 @@ impl<'a> Columns<'a> {
         let mut starts: Vec<usize> = vec![0];
         types().for_each(|ty| starts.push(starts[starts.len() - 1] + ty.lane_count()));
         let count: usize = starts[starts.len() - 1];
+        let is_irregular = |value: &crate::ir::Value| match &value.definition {
+            Definition::Compute(own) if own.op != Op::Select => own.mode != Mode::Lanes || own.is_loose(),
+            other => matches!(other, Definition::Vector(_)) || other.flags() != Flags::NONE || other.site().is_some(),
+        };
+        let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
+        if !is_allowed || function.values.iter().any(is_irregular) {
+            return None;
+        }
         if order.has_cycle() || count > MOST_COLUMNS || types().any(|ty| ty.lanes().iter().any(|width| *width > 64)) {
             return None;
         }
@@ -86,7 +99,10 @@ impl<'a> Columns<'a> {
 
     fn constrain(&mut self, id: ValueId, attributes: &Attributes, active: &Mask) {
         let lanes = self.lanes(id);
-        self.columns[lanes].iter_mut().for_each(|column| constrain(column, attributes, active, &mut self.undefined));
+        let format: Option<Format> = self.function.values.get(id).map_or(&self.function.result, |own| &own.ty).format();
+        self.columns[lanes]
+            .iter_mut()
+            .for_each(|column| constrain(column, format, attributes, active, &mut self.undefined));
     }
 
     /// Copies the lanes at `from` to those at `to`, on the given rows.
@@ -126,19 +142,39 @@ impl<'a> Columns<'a> {
                 );
                 *active = NOWHERE;
             }
+            Definition::Vector(_) => unreachable!("a function that has one is not run by column"),
             // A phi is written on each edge that leads to it.
-            Definition::Phi(_) | Definition::Argument | Definition::Constant(_) => {}
+            Definition::Phi(..) | Definition::Argument | Definition::Constant(_) => {}
         }
     }
 
     fn compute(&mut self, id: ValueId, compute: &Compute, active: &Mask) {
-        let (shape, lanes) = (shape(self.function, id, compute), self.lanes(id));
-        if compute.operands.iter().any(|operand| self.lanes(*operand).len() != 1) {
-            return mark(&mut self.irregular, active, |_| true);
+        let (lanes, count) =
+            (self.lanes(id), compute.operands.iter().map(|own| self.lanes(*own).len()).max().unwrap_or(0));
+        match count {
+            1 if compute.operands.iter().all(|own| self.lanes(*own).len() == 1) => {
+                self.apply(id, compute, 0, lanes.clone(), active)
+            }
+            _ if self.function.values[id].ty.is_vector() => {
+                lanes.clone().enumerate().for_each(|(at, out)| self.apply(id, compute, at, out..out + 1, active))
+            }
+            _ => mark(&mut self.irregular, active, |_| true),
         }
+        if let Some(site) = &compute.site {
+            self.columns[lanes]
+                .iter_mut()
+                .filter(|_| !site.ranges.is_empty())
+                .for_each(|column| restrict(column, &site.ranges));
+            self.constrain(id, &site.result, active);
+        }
+    }
+
+    /// Fills the columns at `lanes` from lane `at` of the operands.
+    fn apply(&mut self, id: ValueId, compute: &Compute, at: usize, lanes: std::ops::Range<usize>, active: &Mask) {
+        let shape = shape(self.function, id, compute);
         let (before, rest) = self.columns.split_at_mut(lanes.start);
         let (out, after) = rest.split_at_mut(lanes.len());
-        let column = |operand: &ValueId| match self.starts[*operand] {
+        let column = |operand: &ValueId| match (self.starts[*operand] + at).min(self.starts[*operand + 1] - 1) {
             at if at < lanes.start => &before[at],
             at => &after[at - lanes.end],
         };
@@ -151,7 +187,7 @@ impl<'a> Columns<'a> {
             passed
                 .iter_mut()
                 .zip(&site.arguments)
-                .for_each(|(each, own)| constrain(each, own, active, &mut self.undefined));
+                .for_each(|(each, own)| constrain(each, shape.format, own, active, &mut self.undefined));
             operands = from_fn(|at| &passed[at]);
         }
         let mut undefined: Mask = NOWHERE;
@@ -165,15 +201,11 @@ impl<'a> Columns<'a> {
                     }),
                     Effect::Poison(_) => out.iter_mut().for_each(|column| column.poison[row] = true),
                     Effect::Undefined(_) => undefined[row] = true,
-                    Effect::Either(..) => self.irregular[row] = true,
+                    Effect::AnyOf(_) | Effect::Unspecified(_) | Effect::Unknown => self.irregular[row] = true,
                 }
             }
         }
         mark(&mut self.undefined, active, |row| undefined[row]);
-        if let Some(site) = &compute.site {
-            out.iter_mut().filter(|_| !site.ranges.is_empty()).for_each(|column| restrict(column, &site.ranges));
-            self.constrain(id, &site.result, active);
-        }
     }
 
     fn terminator(&mut self, block: BlockId, active: &Mask) {
@@ -214,7 +246,7 @@ impl<'a> Columns<'a> {
         let function: &Function = self.function;
         mark(&mut self.entering[to], rows, |_| true);
         for id in &function.blocks[to].body {
-            let Definition::Phi(arms) = &function.values[*id].definition else { break };
+            let Definition::Phi(arms, _) = &function.values[*id].definition else { break };
             if let Some((_, arm)) = arms.iter().find(|(block, _)| *block == from) {
                 self.copy(self.lanes(*arm), self.starts[*id], rows);
             }
@@ -231,9 +263,20 @@ fn restrict(column: &mut Column, ranges: &[Range]) {
     mark(&mut column.poison, &[true; ROWS], |row| !inside[row]);
 }
 
-fn constrain(column: &mut Column, attributes: &Attributes, active: &Mask, undefined: &mut Mask) {
+fn constrain(
+    column: &mut Column,
+    format: Option<Format>,
+    attributes: &Attributes,
+    active: &Mask,
+    undefined: &mut Mask,
+) {
     if let Some(range) = &attributes.range {
         restrict(column, std::slice::from_ref(range));
+    }
+    if let Some(format) = format.filter(|_| attributes.nofpclass != 0) {
+        mark(&mut column.poison, active, |row| {
+            Number { format, bits: column.bits[row].into() }.class() & attributes.nofpclass != 0
+        });
     }
     if attributes.noundef {
         mark(undefined, active, |row| column.poison[row]);

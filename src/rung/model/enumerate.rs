@@ -6,7 +6,7 @@ use super::judge::Judge;
 use super::kernels::{Column, Mask, ROWS, ones};
 use super::{Model, Tally};
 use crate::budget::{Budget, Exhausted};
-use crate::ir::Scalar;
+use crate::ir::{Function, Scalar};
 use crate::verdict::{Hints, Input, Kind};
 use std::array::from_fn;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -104,7 +104,12 @@ impl Model<'_> {
     fn runner<'a>(&'a self, hints: &'a Hints, budget: &'a Budget) -> Runner<'a> {
         let [source, target] =
             self.pair.functions().map(|function| self.planted.is_none().then(|| Columns::new(function)).flatten());
-        let instructions: usize = self.pair.functions().iter().map(|function| function.instruction_count()).sum();
+        // Floats have no kernels, and go row by row.
+        let cost = |function: &Function| {
+            function.instruction_count() * function.widest_value().max(1)
+                + function.operations().filter(|op| op.is_float()).count() * ROWS
+        };
+        let instructions: usize = self.pair.functions().map(cost).iter().sum();
         Runner {
             judge: self.judge(Effort::THOROUGH, hints, budget),
             columns: source.zip(target).map(<[Columns<'a>; 2]>::from),

@@ -3,7 +3,7 @@
 use super::arms::Lane;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
-use crate::ir::{Definition, Form, Function, Op, Scalar, Type, signed_text};
+use crate::ir::{Definition, Form, Format, Function, Op, Scalar, Type, signed_text};
 use crate::verdict::Step;
 
 /// A long run shows this many steps at its start, and as many at its end.
@@ -12,14 +12,21 @@ const SHOWN_MEMBERS: usize = 4;
 
 fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
     let text = |lanes: &[Lane]| {
-        ty.constant_text(
+        ty.value_text(
             &lanes.iter().map(|lane| lane.clone().map_or(Scalar::Poison, Scalar::Int)).collect::<Vec<Scalar>>(),
         )
     };
+    if let (Set::Lanes(lanes), Type::Vector { element, .. }) = (set, ty) {
+        let lane = |own: &Set| match set_text(element, own, whole || own.len() == 1) {
+            several if several.starts_with("any of") => format!("({several})"),
+            one => one,
+        };
+        return format!("<{}>", lanes.iter().map(lane).collect::<Vec<String>>().join(", "));
+    }
     let shown: Vec<String> = set.members().take(SHOWN_MEMBERS).map(|member| text(&member)).collect();
     match (set.len(), ty) {
-        (1, _) if whole => shown.concat(),
-        (count, Type::Int(width)) if 1usize.checked_shl(*width) == Some(count) => "undef".into(),
+        (1, _) if whole || ty.format().is_some() => shown.concat(),
+        (count, _) if ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(count) => "undef".into(),
         (count, _) if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
         (count, _) if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
         _ => format!("any of {}, ...", shown.join(", ")),
@@ -60,12 +67,17 @@ fn step(function: &Function, event: &Event) -> Step {
     let (instruction, ty): (String, &Type) = match event.place {
         Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
+        Place::Entry => ("(entry)".into(), &function.result),
     };
     let value: String = match &event.value {
         Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole),
         _ => String::new(),
     };
-    Step { instruction, value, cause: event.cause.as_ref().map(|cause| cause_text(function, event.place, ty, cause)) }
+    Step {
+        instruction,
+        value,
+        cause: event.cause.as_ref().map(|cause| cause_text(function, event.place, ty.element(), cause)),
+    }
 }
 
 fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
@@ -74,13 +86,15 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
             Definition::Compute(compute) => Some(compute),
             _ => None,
         },
-        Place::Terminator(_) => None,
+        Place::Terminator(_) | Place::Entry => None,
     };
     let (op, width): (Option<Op>, u32) =
         (compute.map(|own| own.op), compute.map_or(0, |own| function.width(own.operands[0])));
-    let unsigned: bool =
-        matches!(cause.name, "nuw" | "shift-too-far" | "range") || matches!(op, Some(Op::UDiv | Op::LShr));
+    let unsigned: bool = matches!(cause.name, "nuw" | "shift-too-far" | "range" | "length-too-great")
+        || matches!(op, Some(Op::UDiv | Op::LShr));
+    let format: Option<Format> = compute.map_or(ty, |own| &function.values[own.operands[0]].ty).format();
     let operand = |at: usize| match cause.operands.get(at) {
+        Some(Some(bits)) if let Some(format) = format.filter(|_| !unsigned) => format.value_text(bits),
         Some(Some(bits)) if unsigned => bits.to_string(),
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
@@ -104,6 +118,12 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         "shift-too-far" => format!("{b} is not below the width, {width}"),
         "range" => format!("{a}, read as unsigned, is outside it"),
         "is-int-min" => format!("the operand is {a}"),
+        "nnan" => "an operand or the result is a NaN".into(),
+        "ninf" => "an operand or the result is infinite".into(),
+        "nofpclass" => "the value is in a class that it rules out".into(),
+        "out-of-range" => format!("{a} does not fit in {ty}"),
+        "length-too-great" => format!("the length, {a}, may be more than the number of lanes"),
+        "vscale_range" => format!("vscale is {}", function.environment.vscale),
         "is-zero" => "the operand is 0".into(),
         "noundef-is-poison" => return "noundef: the value is poison".into(),
         "noundef-is-undef" => return "noundef: two reads of the value may differ".into(),

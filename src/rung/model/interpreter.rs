@@ -1,19 +1,16 @@
 //! Runs one function on one input.
 
-use super::arms::{self, Arms, Effect, Lane, Shape, Tuple};
+use super::arms::{Arms, Lane, Tuple};
 use super::choices::{self, Effort, Oracle};
-use super::cross;
-use super::sets::{Combinations, Set};
+use super::floats::Number;
+use super::sets::Set;
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Attributes, BlockId, Compute, Definition, Function, Op, Range, Scalar, Terminator, ValueId};
+use crate::ir::{Attributes, BlockId, Definition, Function, Range, Scalar, Terminator, Type, ValueId};
 use crate::verdict::Hints;
 use dashu_int::UBig;
-use smallvec::{SmallVec, smallvec};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-/// Below this many combinations, filling columns costs more than it saves.
-const WORTH_A_COLUMN: usize = 16;
-/// The most lanes, over all its members, of an aggregate that is undef in several.
-const MOST_LANES: usize = 1 << 17;
 /// How many scalar operations make one step of a budget.
 const OPERATIONS_PER_STEP: usize = 8;
 
@@ -29,7 +26,7 @@ pub enum Ending {
     Returns(Set),
     Traps,
     Undefined,
-    /// Stopped for being too long.
+    /// Stopped for being too long, or at an operation whose result is not known.
     Cut,
 }
 
@@ -38,6 +35,7 @@ pub enum Place {
     /// An argument or an instruction.
     Value(ValueId),
     Terminator(BlockId),
+    Entry,
 }
 
 /// One line of a traced run.
@@ -56,7 +54,7 @@ pub struct Cause {
     pub operands: Vec<Lane>,
 }
 
-enum Halt {
+pub enum Halt {
     Ended(Ending),
     Exhausted,
 }
@@ -68,25 +66,24 @@ impl From<Exhausted> for Halt {
 }
 
 pub struct Interpreter<'a> {
-    function: &'a Function,
-    effort: Effort,
-    hints: &'a Hints,
+    pub(super) function: &'a Function,
+    pub(super) effort: Effort,
+    pub(super) hints: &'a Hints,
     /// `None` is the model's own arms, for which the kernels may stand in.
-    planted: Option<Arms>,
-    budget: &'a Budget,
+    pub(super) planted: Option<Arms>,
+    pub(super) budget: &'a Budget,
     values: Vec<Value>,
     longest_run: usize,
     unspent: usize,
     cause: Option<Cause>,
+    /// What the current instruction has chosen to give, by the place and the operands of the choice.
+    pub(super) chosen: FxHashMap<(usize, Tuple), Tuple>,
     pub oracle: Oracle,
     /// False when the last run may have missed a behaviour, as it depended on a sample.
     pub whole: bool,
     pub trace: Option<Vec<Event>>,
-}
-
-pub fn shape(function: &Function, id: ValueId, compute: &Compute) -> Shape {
-    let typed_by: ValueId = if compute.op == Op::Select { id } else { compute.operands[0] };
-    Shape { op: compute.op, flags: compute.flags, width: function.width(typed_by), result_width: function.width(id) }
+    /// If wanted, each scalar operation that was applied, with its operands.
+    pub applied: Option<Vec<(ValueId, Vec<Lane>)>>,
 }
 
 pub fn within<N: PartialOrd>(start: &N, end: &N, bits: &N) -> bool {
@@ -118,6 +115,8 @@ impl<'a> Interpreter<'a> {
             oracle: Oracle::default(),
             whole: true,
             trace: None,
+            applied: None,
+            chosen: FxHashMap::default(),
         }
     }
 
@@ -128,7 +127,7 @@ impl<'a> Interpreter<'a> {
         Ok(ending)
     }
 
-    fn work(&mut self, operations: usize) -> Result<(), Exhausted> {
+    pub(super) fn work(&mut self, operations: usize) -> Result<(), Exhausted> {
         self.unspent += operations;
         if self.unspent < 16 * OPERATIONS_PER_STEP {
             return Ok(());
@@ -138,13 +137,18 @@ impl<'a> Interpreter<'a> {
 
     fn execute(&mut self, input: &[Scalar]) -> Result<std::convert::Infallible, Halt> {
         let function: &Function = self.function;
+        if !function.environment.allows_vscale(function.environment.vscale) {
+            let halt: Halt = self.undefined("vscale_range", &[]);
+            self.note(Place::Entry, None);
+            return Err(halt);
+        }
         for (parameter, lanes) in function.parameter_lanes() {
             let id: ValueId = parameter.value;
             let value: Value = match &input[lanes] {
                 [Scalar::Int(bits)] => Value { set: Set::lane(Some(bits.clone())), whole: true },
                 lanes => given(&function.values[id].ty.lanes(), lanes, self.effort, self.hints),
             };
-            let constrained = self.constrain(value, &parameter.attributes);
+            let constrained = self.constrain(value, &function.values[id].ty, &parameter.attributes);
             self.assign(id, constrained)?;
         }
         let (mut from, mut at, mut length): (BlockId, BlockId, usize) = (0, 0, 0);
@@ -157,14 +161,20 @@ impl<'a> Interpreter<'a> {
             self.work(body.len() + 1)?;
             // All phis read before any is written.
             let incoming = body.iter().map_while(|id| match &function.values[*id].definition {
-                Definition::Phi(arms) => {
+                Definition::Phi(arms, _) => {
                     arms.iter().find(|(block, _)| *block == from).map(|(_, arm)| self.values[*arm].clone())
                 }
                 _ => None,
             });
             let mut incoming = incoming.collect::<SmallVec<[Value; 4]>>().into_iter();
             for id in body {
-                let value = incoming.next().map_or_else(|| self.instruction(*id), Ok);
+                if !self.chosen.is_empty() {
+                    self.chosen.clear();
+                }
+                let value = match incoming.next() {
+                    Some(value) => self.flagged(*id, function.values[*id].definition.flags(), value),
+                    None => self.instruction(*id),
+                };
                 self.assign(*id, value)?;
             }
             let next = self.terminator(at);
@@ -189,13 +199,13 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn blame(&mut self, name: &'static str, operands: &[&Lane]) {
+    pub(super) fn blame(&mut self, name: &'static str, operands: &[&Lane]) {
         if self.trace.is_some() && self.cause.is_none() {
             self.cause = Some(Cause { name, operands: operands.iter().map(|lane| (*lane).clone()).collect() });
         }
     }
 
-    fn undefined(&mut self, name: &'static str, operands: &[&Lane]) -> Halt {
+    pub(super) fn undefined(&mut self, name: &'static str, operands: &[&Lane]) -> Halt {
         self.cause = None;
         self.blame(name, operands);
         Halt::Ended(Ending::Undefined)
@@ -210,21 +220,39 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn restrict(&mut self, value: Value, ranges: &[Range]) -> Value {
-        let inside = |bits: &UBig| ranges.iter().any(|range| within(&range.start, &range.end, bits));
-        let outside = value.set.members().find(|member| member[0].as_ref().is_some_and(|bits| !inside(bits)));
-        match outside {
-            Some(outside) => {
-                self.blame("range", &[&outside[0]]);
-                Value { set: Set::lane(None), whole: true }
-            }
-            None => value,
+    /// Makes poison of each lane that is not `allowed`.
+    fn restrict(&mut self, value: Value, name: &'static str, allowed: impl Fn(&UBig) -> bool) -> Value {
+        let mut outside: Lane = None;
+        let mut restricted = |set: &Set| {
+            let mut kept = |lane: Lane| match lane {
+                Some(bits) if !allowed(&bits) => {
+                    outside.get_or_insert(bits);
+                    None
+                }
+                lane => lane,
+            };
+            Set::of(set.members().map(|member| member.into_iter().map(&mut kept).collect()).collect())
+        };
+        let set: Set = match &value.set {
+            Set::Lanes(lanes) => Set::of_lanes(lanes.iter().map(restricted).collect()),
+            other => restricted(other),
+        };
+        if outside.is_some() {
+            self.blame(name, &[&outside]);
         }
+        Value { whole: value.whole || set.is_poison(), set }
     }
 
-    fn constrain(&mut self, mut value: Value, attributes: &Attributes) -> Result<Value, Halt> {
-        if let Some(range) = &attributes.range {
-            value = self.restrict(value, std::slice::from_ref(range));
+    fn within_ranges(&mut self, value: Value, ranges: &[Range]) -> Value {
+        let inside = |bits: &UBig| ranges.iter().any(|range| within(&range.start, &range.end, bits));
+        if ranges.is_empty() { value } else { self.restrict(value, "range", inside) }
+    }
+
+    fn constrain(&mut self, value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Halt> {
+        let mut value: Value = self.within_ranges(value, attributes.range.as_slice());
+        if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
+            value =
+                self.restrict(value, "nofpclass", |bits| Number::new(format, bits).class() & attributes.nofpclass == 0);
         }
         if attributes.noundef {
             self.require_defined(&value, "noundef-is-poison", "noundef-is-undef")?;
@@ -253,7 +281,8 @@ impl<'a> Interpreter<'a> {
             Terminator::Return(_) if function.promises.noreturn => Err(self.undefined("noreturn", &[])),
             Terminator::Return(None) => Err(Halt::Ended(Ending::Returns(Set::One(Tuple::new())))),
             Terminator::Return(Some(id)) => {
-                let value: Value = self.constrain(self.values[*id].clone(), &function.result_attributes)?;
+                let value: Value =
+                    self.constrain(self.values[*id].clone(), &function.result, &function.result_attributes)?;
                 self.whole &= value.whole;
                 Err(Halt::Ended(Ending::Returns(value.set)))
             }
@@ -263,167 +292,86 @@ impl<'a> Interpreter<'a> {
     fn instruction(&mut self, id: ValueId) -> Result<Value, Halt> {
         let function: &Function = self.function;
         match &function.values[id].definition {
-            Definition::Compute(compute) => self.call_or_compute(id, compute),
+            Definition::Compute(own) => self.call(id, &own.operands, |this, operands| this.compute(id, own, operands)),
+            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands)),
             Definition::Freeze(operand) => Ok(self.freeze(id, self.values[*operand].clone())),
             Definition::Extract { aggregate, path } => {
-                let lanes = function.values[*aggregate].ty.lanes_at(path);
                 let Value { set, whole } = &self.values[*aggregate];
-                Ok(Value { set: set.map(|member| member[lanes.clone()].into()), whole: *whole })
+                Ok(Value { set: set.lanes_at(function.values[*aggregate].ty.lanes_at(path)), whole: *whole })
             }
             Definition::Insert { aggregate, element, path } => {
-                let lanes = function.values[id].ty.lanes_at(path);
-                let Value { set, whole } = &self.values[*aggregate];
-                let replaced = |mut member: Tuple, with: &[Lane]| {
-                    member[lanes.clone()].clone_from_slice(with);
-                    member
-                };
-                // Forgetting the old lanes first keeps the combinations few.
-                let rest = Value { set: set.map(|member| replaced(member, &vec![None; lanes.len()])), whole: *whole };
-                let element: Value = self.values[*element].clone();
-                self.combine(&[&rest, &element], |_, members| Ok(replaced(members[0].clone(), &members[1])))
+                let (aggregate, element) = (self.values[*aggregate].clone(), self.values[*element].clone());
+                self.inserted(&aggregate, function.values[id].ty.lanes_at(path), &element)
             }
             Definition::Trap if function.promises.willreturn => Err(self.undefined("willreturn", &[])),
             Definition::Trap => Err(Halt::Ended(Ending::Traps)),
-            Definition::Argument | Definition::Constant(_) | Definition::Phi(_) => {
+            Definition::Argument | Definition::Constant(_) | Definition::Phi(..) => {
                 unreachable!("set before it is reached")
             }
         }
     }
 
-    fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
-        if operand.set.defined().is_some() {
-            self.whole &= operand.whole;
-            return Value { whole: true, ..operand };
+    /// Does `work`, under the attributes of the call if the instruction is one.
+    fn call(
+        &mut self,
+        id: ValueId,
+        operands: &[ValueId],
+        work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Halt>,
+    ) -> Result<Value, Halt> {
+        let function: &Function = self.function;
+        let mut values: SmallVec<[Value; 3]> = operands.iter().map(|operand| self.values[*operand].clone()).collect();
+        let Some(site) = function.values[id].definition.site() else { return work(self, &values) };
+        for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
+            *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }
-        let mut member: Tuple = self.pick(id, &operand.set, operand.whole);
-        for (lane, width) in member.iter_mut().zip(self.function.values[id].ty.lanes()) {
-            if lane.is_none() {
-                let (values, whole) = choices::arbitrary(width, self.effort, self.hints, Some(id));
-                *lane = self.pick(id, &values, whole).swap_remove(0);
+        let result: Value = work(self, &values)?;
+        let result: Value = self.within_ranges(result, &site.ranges);
+        self.constrain(result, &function.values[id].ty, &site.result)
+    }
+
+    fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
+        self.whole &= operand.whole;
+        let mut member: Tuple = match &operand.set {
+            Set::Lanes(lanes) => lanes.iter().enumerate().flat_map(|(at, lane)| self.pick((id, at), lane)).collect(),
+            other => self.pick((id, 0), other),
+        };
+        if member.contains(&None) {
+            for (at, width) in self.function.values[id].ty.lanes().into_iter().enumerate() {
+                member[at] = member[at].take().or_else(|| self.any_value((id, at), width));
             }
         }
         Value { set: Set::One(member), whole: true }
     }
 
-    /// A hinted member comes first, so that a limit on runs does not lose it.
-    fn pick(&mut self, freeze: ValueId, set: &Set, whole: bool) -> Tuple {
+    /// A fixed choice of any value, for a lane of an instruction.
+    pub(super) fn any_value(&mut self, (id, lane): (ValueId, usize), width: u32) -> Lane {
+        let hinted: Vec<UBig> = self.hints.chosen(id, lane).cloned().into_iter().collect();
+        let (values, whole) = choices::arbitrary(width, self.effort, hinted);
         self.whole &= whole;
-        let hinted = |member: Tuple| {
-            member.iter().flatten().all(|bits| choices::frozen(self.hints, freeze).any(|hint| hint == bits))
+        self.pick((id, lane), &values).swap_remove(0)
+    }
+
+    /// A member, for the lanes of an instruction from `first` on. One that is hinted comes first, so that a limit on
+    /// runs does not lose it.
+    fn pick(&mut self, (id, first): (ValueId, usize), set: &Set) -> Tuple {
+        let is_hinted = |member: Tuple| {
+            member.iter().zip(first..).all(|(lane, at)| lane.is_none() || lane.as_ref() == self.hints.chosen(id, at))
         };
-        let first: usize = if self.hints.frozen.is_empty() { 0 } else { set.members().position(hinted).unwrap_or(0) };
-        set.member((first + self.oracle.choose(set.len())) % set.len())
+        let hinted: usize =
+            if self.hints.chosen.is_empty() { 0 } else { set.members().position(is_hinted).unwrap_or(0) };
+        set.member((hinted + self.oracle.choose(set.len())) % set.len())
     }
-
-    fn call_or_compute(&mut self, id: ValueId, compute: &Compute) -> Result<Value, Halt> {
-        let mut operands: SmallVec<[Value; 3]> = SmallVec::new();
-        for (at, operand) in compute.operands.iter().enumerate() {
-            let value: Value = self.values[*operand].clone();
-            operands.push(match &compute.site {
-                Some(site) => self.constrain(value, &site.arguments[at])?,
-                None => value,
-            });
-        }
-        let mut value: Value = self.compute(id, compute, &operands.iter().collect::<SmallVec<[&Value; 3]>>())?;
-        let Some(site) = &compute.site else { return Ok(value) };
-        if !site.ranges.is_empty() {
-            value = self.restrict(value, &site.ranges);
-        }
-        self.constrain(value, &site.result)
-    }
-
-    fn compute(&mut self, id: ValueId, compute: &Compute, operands: &[&Value]) -> Result<Value, Halt> {
-        let shape: Shape = shape(self.function, id, compute);
-        let lanes: usize = self.function.values[id].ty.lane_count();
-        let whole: bool = operands.iter().all(|operand| operand.whole);
-        let combinations: usize = operands.iter().fold(1, |product, operand| product.saturating_mul(operand.set.len()));
-        self.whole &= whole || !arms::may_be_undefined(shape.op);
-        if shape.op == Op::Select && (combinations > 1 || lanes != 1) {
-            return Ok(select(operands, lanes));
-        }
-        if self.planted.is_none() && (WORTH_A_COLUMN..=self.effort.combinations).contains(&combinations) {
-            let sets: Vec<&Set> = operands.iter().map(|operand| &operand.set).collect();
-            // Only the arms can say why a result is poison.
-            if let Some(set) =
-                cross::words(shape, &sets, self.budget)?.filter(|set| self.trace.is_none() || !set.is_poison())
-            {
-                return Ok(Value { whole: whole || set.is_poison(), set });
-            }
-        }
-        let apply: Arms = self.planted.unwrap_or(arms::apply);
-        let value: Value = self.combine(operands, |this, members| {
-            let operands: SmallVec<[&Lane; 3]> = members.iter().map(|member| &member[0]).collect();
-            match apply(shape, &operands) {
-                Effect::Gives(result) => Ok(result),
-                Effect::Either(down, up) => Ok(smallvec![Some(if this.oracle.choose(2) == 0 { down } else { up })]),
-                Effect::Undefined(name) => Err(this.undefined(name, &operands)),
-                Effect::Poison(cause) => {
-                    cause.into_iter().for_each(|name| this.blame(name, &operands));
-                    Ok(smallvec![None; lanes])
-                }
-            }
-        })?;
-        self.whole &= value.whole && combinations <= self.effort.tuples || !arms::may_be_undefined(shape.op);
-        Ok(value)
-    }
-
-    /// Applies `each` to every combination of one member from each operand.
-    fn combine(
-        &mut self,
-        operands: &[&Value],
-        mut each: impl FnMut(&mut Self, &[Tuple]) -> Result<Tuple, Halt>,
-    ) -> Result<Value, Halt> {
-        let mut whole: bool = operands.iter().all(|operand| operand.whole);
-        let mut members: SmallVec<[Tuple; 3]> = operands.iter().map(|operand| operand.set.member(0)).collect();
-        let set: Set = if operands.iter().all(|operand| operand.set.len() == 1) {
-            Set::One(each(self, &members)?)
-        } else {
-            let sizes: Vec<usize> = operands.iter().map(|operand| operand.set.len()).collect();
-            let mut combinations = Combinations::new(&sizes, self.effort.tuples);
-            whole &= combinations.are_all();
-            let mut results: Vec<Tuple> = Vec::new();
-            while let Some(indices) = combinations.advance() {
-                members = operands.iter().zip(indices).map(|(operand, at)| operand.set.member(*at)).collect();
-                results.push(each(self, &members)?);
-                self.work(2)?;
-            }
-            Set::of(results)
-        };
-        Ok(Value { whole: whole || set.is_poison(), set })
-    }
-}
-
-/// The union of the arms that the condition may take, which spares the product of their members.
-fn select(operands: &[&Value], lanes: usize) -> Value {
-    let [condition, then, otherwise] = operands else { unreachable!("select has three operands") };
-    let value: Value = match condition.set.defined().map(|mut lanes| lanes.all(UBig::is_one)) {
-        Some(true) => (*then).clone(),
-        Some(false) => (*otherwise).clone(),
-        None if condition.set.is_poison() => Value { set: Set::One(smallvec![None; lanes]), whole: true },
-        None => Value {
-            set: Set::of(then.set.members().chain(otherwise.set.members()).collect()),
-            whole: then.whole && otherwise.whole,
-        },
-    };
-    Value { whole: value.whole && condition.whole || value.set.is_poison(), ..value }
 }
 
 /// An argument or a constant, in which each undef lane varies on its own.
 fn given(widths: &[u32], lanes: &[Scalar], effort: Effort, hints: &Hints) -> Value {
-    let lane = |(width, scalar): (&u32, &Scalar)| match scalar {
-        Scalar::Undef => choices::arbitrary(*width, effort, hints, None),
-        other => (Set::lane(other.int().cloned()), true),
+    let lane = |(width, scalar): (&u32, &Scalar)| {
+        let hinted = hints.undef.iter().filter(|(own, _)| own == width).map(|(_, bits)| bits.clone());
+        let (set, whole) = match scalar {
+            Scalar::Undef => choices::arbitrary(*width, effort, hinted.collect()),
+            other => (Set::lane(other.int().cloned()), true),
+        };
+        Value { set, whole }
     };
-    let (mut sets, wholes): (Vec<Set>, Vec<bool>) = widths.iter().zip(lanes).map(lane).unzip();
-    let whole: bool = !wholes.contains(&false);
-    if sets.len() == 1 {
-        return Value { set: sets.swap_remove(0), whole };
-    }
-    let sizes: Vec<usize> = sets.iter().map(Set::len).collect();
-    let mut combinations = Combinations::new(&sizes, effort.tuples.min(MOST_LANES / sets.len().max(1)));
-    let mut members: Vec<Tuple> = Vec::new();
-    while let Some(indices) = combinations.advance() {
-        members.push(sets.iter().zip(indices).flat_map(|(set, at)| set.member(*at)).collect());
-    }
-    Value { set: Set::of(members), whole: whole && combinations.are_all() }
+    Value::of_lanes(widths.iter().zip(lanes).map(lane).collect())
 }

@@ -2,6 +2,7 @@
 
 use super::choices::Oracle;
 use super::interpreter::{Ending, Interpreter};
+use super::sets::Set;
 use crate::budget::{Budget, Exhausted};
 use crate::ir::Scalar;
 use crate::verdict::Kind;
@@ -100,9 +101,10 @@ impl Endings {
         let Ending::Returns(set) = ending else {
             return if *ending == Ending::Undefined { Kind::Ub } else { Kind::Termination };
         };
-        let poison_in_source = |lane: usize| results().any(|own| own.members().any(|member| member[lane].is_none()));
-        let more_poisonous =
-            || set.members().any(|member| (0..member.len()).any(|at| member[at].is_none() && !poison_in_source(at)));
+        let may_be_poison = |set: &Set, lane: usize| set.lanes_at(lane..lane + 1).is_poison();
+        let more_poisonous = || {
+            (0..set.member(0).len()).any(|at| may_be_poison(set, at) && !results().any(|own| may_be_poison(own, at)))
+        };
         match set.len() {
             _ if results().next().is_none() => Kind::Termination,
             _ if set.has_poison() && more_poisonous() => Kind::Poison,

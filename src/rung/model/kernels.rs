@@ -32,7 +32,10 @@ pub fn ones(width: u32) -> u64 {
 /// An operation with fewer than three operands ignores the rest.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx512cd", "x86_64+avx2"))]
 pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: &mut Mask) -> bool {
-    let Shape { op, flags, width, result_width } = shape;
+    if shape.is_float() {
+        return false;
+    }
+    let Shape { op, flags, width, result_width, .. } = shape;
     let [left, right, third] = operands;
     let (all, sign, spare): (u64, u64, u32) = (ones(width), 1 << (width - 1), 64 - width);
     let (kept, limit): (u64, u64) = (ones(result_width), width.into());

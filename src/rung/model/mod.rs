@@ -3,22 +3,25 @@
 pub mod arms;
 mod choices;
 mod columns;
+mod compute;
 mod cross;
 mod enumerate;
 mod explain;
+mod floats;
 mod interpreter;
 mod judge;
 mod kernels;
 mod replay;
 mod sample;
 mod sets;
+mod vectors;
 
 pub use judge::Judgement;
 pub use replay::Replay;
 pub use sample::plain_inputs;
 
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Function, Pair, Scalar};
+use crate::ir::{Function, Pair, Scalar, ValueId};
 use crate::verdict::{Hints, Input, Kind, Outcome, Rung, RungReport, Undef};
 use arms::Arms;
 use choices::Effort;
@@ -58,8 +61,19 @@ pub struct Tally {
 /// What compiled code must do on an input.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obligation {
-    Return(Vec<UBig>),
+    /// One of these results.
+    Return(Vec<Vec<UBig>>),
     Trap,
+}
+
+impl Obligation {
+    /// Whether compiled code could meet both.
+    pub fn overlaps(&self, other: &Obligation) -> bool {
+        match (self, other) {
+            (Obligation::Return(own), Obligation::Return(others)) => own.iter().any(|result| others.contains(result)),
+            _ => self == other,
+        }
+    }
 }
 
 impl Model<'_> {
@@ -98,13 +112,27 @@ impl Model<'_> {
         work(&mut |input| judge.judge(input).unwrap_or(Judgement::Open))
     }
 
-    /// For each input, what `function` must do, if it has one defined behaviour. Stops early if the budget ends.
+    /// For each input, what `function` must do, if each of its runs is known and defined. Stops early if the budget ends.
     pub fn obligations(&self, function: &Function, inputs: &[Input], budget: &Budget) -> Vec<Option<Obligation>> {
         self.obligations_with(Effort::QUICK, function, inputs, budget)
     }
 
     pub fn obligation_of_long_run(&self, function: &Function, input: &Input, budget: &Budget) -> Option<Obligation> {
         self.obligations_with(Effort::REPLAY, function, std::slice::from_ref(input), budget).pop().flatten()
+    }
+
+    /// The scalar operations of one run, each as its instruction and its operands. `None` is poison.
+    pub fn operations_run(
+        &self,
+        function: &Function,
+        input: &Input,
+        budget: &Budget,
+    ) -> Vec<(ValueId, Vec<Option<UBig>>)> {
+        let hints = Hints::default();
+        let mut interpreter = Interpreter::new(function, Effort::QUICK, &hints, self.planted, budget);
+        interpreter.applied = Some(Vec::new());
+        while interpreter.run(input).is_ok() && interpreter.oracle.advance() {}
+        interpreter.applied.unwrap_or_default()
     }
 
     fn obligations_with(
@@ -118,12 +146,14 @@ impl Model<'_> {
         let mut interpreter = Interpreter::new(function, effort, &hints, self.planted, budget);
         let obligation = |input: &Input| {
             endings.gather(&mut interpreter, input, effort.runs).ok()?;
-            Some(match endings.seen.first().filter(|_| endings.whole && endings.seen.len() == 1) {
-                Some((Ending::Returns(set), _)) => {
-                    set.defined().map(|lanes| Obligation::Return(lanes.cloned().collect()))
-                }
-                Some((Ending::Traps, _)) => Some(Obligation::Trap),
+            let result = |ending: &Ending| match ending {
+                Ending::Returns(set) => set.defined().map(|lanes| lanes.cloned().collect::<Vec<UBig>>()),
                 _ => None,
+            };
+            Some(match endings.seen.keys().collect::<Vec<&Ending>>()[..] {
+                _ if !endings.whole => None,
+                [Ending::Traps] => Some(Obligation::Trap),
+                _ => endings.seen.keys().map(result).collect::<Option<_>>().map(Obligation::Return),
             })
         };
         inputs.iter().map_while(obligation).collect()

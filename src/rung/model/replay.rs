@@ -71,6 +71,7 @@ impl Model<'_> {
             input: lead.input.clone(),
             inputs: function.argument_texts(&lead.input).collect(),
             source: source_text,
+            environment: Vec::new(),
             target: target_text,
             unused: unused.collect(),
             choices,
@@ -96,7 +97,7 @@ fn traced(
         let value = &function.values[id];
         let lanes: Vec<Scalar> = event.value.as_ref()?.set.defined()?.cloned().map(Scalar::Int).collect();
         matches!(value.definition, Definition::Freeze(_))
-            .then(|| format!("{} = {} {}", function.operand_text(id), value.ty, value.ty.constant_text(&lanes)))
+            .then(|| format!("{} = {} {}", function.operand_text(id), value.ty, value.ty.value_text(&lanes)))
     };
     let ending_text: String = explain::ending_text(function, &ending, interpreter.whole);
     Ok((explain::steps(function, &events, &ending), ending_text, events.iter().filter_map(choice).collect()))

@@ -2,6 +2,7 @@
 
 mod decide;
 pub mod encode;
+mod parts;
 mod refinement;
 pub mod terms;
 mod windows;
@@ -14,7 +15,7 @@ use crate::budget::Budget;
 use crate::ir::{Function, Pair, Scalar};
 use crate::verdict::{Input, Lead, Stats, Undef};
 use decide::Decider;
-use encode::{Inputs, Setting};
+use encode::{Aim, Inputs, Setting};
 use refinement::{Comparison, Cut};
 use std::time::Instant;
 use terms::{FALSE, TRUE, Term};
@@ -48,7 +49,7 @@ pub enum Answer {
 
 impl Smt<'_> {
     fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
-        Setting { encodings: self.encodings, inputs, unroll: self.unroll, budget }
+        Setting { encodings: self.encodings, inputs, unroll: self.unroll, aim: Aim::Proof, budget }
     }
 
     /// Decides refinement on all inputs but those `excluded`.
@@ -84,7 +85,7 @@ impl Smt<'_> {
         for inputs in &stages {
             let comparison = Comparison::new(decider, self.setting(inputs, budget), functions)?;
             let assumed: Term = refinement::other_than(&mut decider.terms, inputs, self.pair, excluded);
-            if let Some(lead) = comparison.refute(decider, assumed, Cut::Excused, budget)? {
+            if let Some(lead) = self.refute(decider, &comparison, assumed, budget)? {
                 return Ok(Answer::Refuted(lead));
             }
             comparisons.push((comparison, assumed));
@@ -97,13 +98,32 @@ impl Smt<'_> {
         Ok(Answer::Proved(decider.hardest))
     }
 
+    /// Where approximations that suit a proof give none, those that suit a counterexample may give a sure one.
+    fn refute(
+        &self,
+        decider: &mut Decider<'_>,
+        comparison: &Comparison<'_>,
+        assumed: Term,
+        budget: &Budget,
+    ) -> Result<Option<Lead>, Failure> {
+        let answer: Result<Option<Lead>, Failure> = comparison.refute(decider, assumed, Cut::Excused, budget);
+        if !comparison.is_approximate() || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
+            return answer;
+        }
+        let setting = Setting { aim: Aim::Counterexample, ..self.setting(comparison.inputs, budget) };
+        let generous: Comparison<'_> = Comparison::new(decider, setting, self.pair.functions())?;
+        let sure = (!generous.is_approximate())
+            .then(|| generous.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / 2)));
+        sure.filter(|own| matches!(own, Ok(Some(_)))).unwrap_or(answer)
+    }
+
     /// Decides refinement on one input.
     pub fn judge(&self, input: &[Scalar], budget: &Budget, stats: &mut Stats) -> Answer {
         let mut decider = Decider::new(self.simplify, 1, stats);
         let inputs: Inputs = Inputs::given(&mut decider.terms, &self.pair.source, input);
         let mut judge = || -> Result<Answer, Failure> {
             let comparison = Comparison::new(&mut decider, self.setting(&inputs, budget), self.pair.functions())?;
-            Ok(match comparison.refute(&mut decider, TRUE, Cut::Excused, budget)? {
+            Ok(match self.refute(&mut decider, &comparison, TRUE, budget)? {
                 Some(lead) => Answer::Refuted(lead),
                 None if comparison.may_be_cut() => Answer::Bounded,
                 None => Answer::Proved(decider.hardest),

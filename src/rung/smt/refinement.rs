@@ -1,20 +1,23 @@
 //! The condition under which a target fails to refine a source, and the lead that a solution to it gives.
 
 use super::decide::Decider;
-use super::encode::{Encoded, Failure, Inputs, Setting};
-use super::terms::{FALSE, Program, TRUE, Term, Terms};
+use super::encode::{Choice, Encoded, Failure, Float, Inputs, Origin, Setting, as_wish};
+use super::parts::{self, Part, Shape, Way};
+use super::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use super::witness::{Problem, Refutation};
 use crate::budget::Budget;
 use crate::ir::{Function, Pair, Scalar};
 use crate::verdict::{Behaviour, Hints, Input, Lead};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Instant;
 
 /// Two functions encoded over the same inputs.
 pub struct Comparison<'a> {
-    inputs: &'a Inputs,
+    pub inputs: &'a Inputs,
     source: Encoded,
     target: Encoded,
+    /// For each lane of the result, its layout if it is a float.
+    layouts: Vec<Option<Layout>>,
 }
 
 /// What a run that goes past the loop bound counts as.
@@ -27,18 +30,18 @@ pub enum Cut {
 }
 
 impl Encoded {
-    fn roots(&self) -> Vec<Term> {
-        self.result
-            .iter()
-            .flat_map(|lane| [lane.bits, lane.poison])
-            .chain([self.undefined, self.traps, self.cut])
-            .collect()
+    fn roots(&self, lanes: &[usize]) -> Vec<Term> {
+        let results = lanes.iter().flat_map(|at| [self.result[*at].bits, self.result[*at].poison]);
+        results.chain([self.undefined, self.traps, self.cut]).collect()
     }
 
     /// The ways in which a source can allow a target's result: by giving it, or by being poison or undefined.
-    fn aims(&self, results: impl IntoIterator<Item = Term>) -> Vec<(Term, Term)> {
-        let excuses = self.result.iter().map(|lane| lane.poison).chain([self.undefined]).map(|excuse| (excuse, TRUE));
-        self.result.iter().map(|lane| lane.bits).zip(results).chain(excuses).collect()
+    fn aims(&self, lanes: &[usize], target: Option<&Encoded>) -> Vec<(Term, Term)> {
+        let excuses =
+            lanes.iter().map(|at| self.result[*at].poison).chain([self.undefined]).map(|excuse| (excuse, TRUE));
+        let results =
+            target.into_iter().flat_map(|own| lanes.iter().map(|at| (self.result[*at].bits, own.result[*at].bits)));
+        results.chain(excuses).collect()
     }
 
     /// Takes the first read of each argument to be the argument's own value, which is unused when it is undef.
@@ -46,14 +49,14 @@ impl Encoded {
     /// A target that reads each argument once then gives the very query that was proved without undef. This moves
     /// those reads outside the source's fixed choices, so it is sound only when the source has none.
     fn identify_first_reads(&mut self, terms: &mut Terms, inputs: &Inputs) -> FxHashMap<Term, Term> {
-        let arguments =
-            self.first_reads.iter().filter(|(origin, _)| matches!(origin, super::encode::Origin::Argument(_)));
+        let arguments = self.first_reads.iter().filter(|(origin, _)| matches!(origin, Origin::Argument(_)));
         let map: FxHashMap<Term, Term> =
             arguments.map(|(origin, read)| (*read, inputs.pilot(terms, *origin))).collect();
         let results = self.result.iter_mut().flat_map(|lane| [&mut lane.bits, &mut lane.poison]);
         let places: Vec<&mut Term> = results
             .chain([&mut self.undefined, &mut self.traps, &mut self.cut])
             .chain(self.computed.iter_mut().map(|(_, bits)| bits))
+            .chain(self.chosen.iter_mut().map(|(_, bits)| bits))
             .collect();
         let mut roots: Vec<Term> = places.iter().map(|place| **place).collect();
         terms.replace_choices(&mut roots, map.clone());
@@ -69,10 +72,12 @@ impl<'a> Comparison<'a> {
         [source, target]: [&Function; 2],
     ) -> Result<Comparison<'a>, Failure> {
         let start = Instant::now();
+        let layouts: Vec<Option<Layout>> =
+            source.result.scalars().iter().map(|ty| ty.format().map(Layout::from)).collect();
         let target: Encoded = setting.target(&mut decider.terms, target)?;
-        let source: Encoded = setting.source(&mut decider.terms, source, &target.roundings)?;
+        let source: Encoded = setting.source(&mut decider.terms, source, Some(&target))?;
         decider.stats.record("encoding", start);
-        Ok(Comparison { inputs: setting.inputs, source, target })
+        Ok(Comparison { inputs: setting.inputs, source, target, layouts })
     }
 
     pub fn may_be_cut(&self) -> bool {
@@ -80,7 +85,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn is_approximate(&self) -> bool {
-        !self.source.roundings.is_empty() || !self.target.roundings.is_empty()
+        self.source.is_approximate || self.target.is_approximate
     }
 
     /// Looks for an input that satisfies `assumed` and breaks refinement.
@@ -93,39 +98,114 @@ impl<'a> Comparison<'a> {
     ) -> Result<Option<Lead>, Failure> {
         let terms: &mut Terms = &mut decider.terms;
         let (source, mut target): (&Encoded, Encoded) = (&self.source, self.target.clone());
-        let roots: [Vec<Term>; 2] = [source.roots(), target.roots()];
-        let has_fixed_choice: bool = source.choices.iter().any(|choice| choice.is_fixed);
+        let mentioned: Vec<Term> = terms.unknowns(&source.roots(&(0..source.result.len()).collect::<Vec<usize>>()));
+        let has_fixed_choice: bool =
+            source.choices.iter().any(|own| own.is_fixed && mentioned.binary_search(&own.variable).is_ok());
         let aliases =
             if has_fixed_choice { FxHashMap::default() } else { target.identify_first_reads(terms, self.inputs) };
-        let goal: Term = violation(terms, source, &target, cut);
-        let problem = Problem {
-            purpose: if cut == Cut::Excused { "refinement" } else { "loop-bound" },
-            goal: terms.all(&[assumed, goal]),
-            inputs: self.inputs,
-            source: source.choices.clone(),
-            target: target.choices.clone(),
-            aliases,
-            aims: source.aims(target.result.iter().map(|lane| lane.bits)),
-            roots,
-            suggestions: target
-                .result
-                .iter()
-                .map(|lane| lane.bits)
-                .chain(target.computed.iter().rev().map(|(_, bits)| *bits))
-                .collect(),
-            is_approximate: self.is_approximate(),
+        let (given, ways): (Term, Vec<Way>) = violation(terms, source, &target, cut);
+        let given: Term = terms.all(&[assumed, given]);
+        let solve = |decider: &mut Decider<'_>, goal: Term, part: &Part| {
+            let problem = Problem {
+                purpose: if cut == Cut::Excused { "refinement" } else { "loop-bound" },
+                goal,
+                inputs: self.inputs,
+                source: source.choices.clone(),
+                target: target.choices.clone(),
+                aliases: aliases.clone(),
+                aims: source.aims(&part.lanes, Some(&target)),
+                roots: [source.roots(&part.lanes), self.target.roots(&part.lanes)],
+                suggestions: self.suggestions(&mut decider.terms, &target, part),
+                is_approximate: self.is_approximate(),
+            };
+            problem.solve(decider, budget)
         };
-        Ok(problem.solve(decider, budget)?.map(|refutation| self.lead(&mut decider.terms, &target, &refutation)))
+        let (roles, mut proved) = (parts::roles([&source.choices, &target.choices]), FxHashSet::<Shape>::default());
+        let mut failure: Option<Failure> = None;
+        for (part, goals) in self.parts(terms, given, ways) {
+            let shape: Option<Shape> =
+                (source.result.len() > 1).then(|| parts::shape(&decider.terms, goals[0], &roles));
+            if shape.as_ref().is_some_and(|own| proved.contains(own)) {
+                continue;
+            }
+            let answer = match solve(decider, goals[0], &part) {
+                Ok(None) => Ok(None).inspect(|_| proved.extend(shape)),
+                Ok(Some(_)) | Err(Failure::Approximation) if goals[0] != goals[1] => solve(decider, goals[1], &part),
+                answer => answer,
+            };
+            match answer {
+                Ok(None) => {}
+                Ok(Some(refutation)) => return Ok(Some(self.lead(&mut decider.terms, &target, &refutation))),
+                Err(Failure::Approximation) => failure = Some(Failure::Approximation),
+                Err(other) => return Err(other),
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+
+    /// Each part with two goals. The first leaves out the facts of `given` that are about other parts alone.
+    fn parts(&self, terms: &mut Terms, given: Term, mut ways: Vec<Way>) -> Vec<(Part, [Term; 2])> {
+        if self.source.result.len() <= 1 {
+            let fails: Term = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
+            let part = Part { lanes: (0..self.source.result.len()).collect(), ..Part::default() };
+            return vec![(part, [terms.all(&[given, fails]); 2])];
+        }
+        let (undefined, _) = ways.remove(0);
+        ways.extend(
+            terms.conjuncts(undefined, false).into_iter().map(|fact| (terms.not(fact), None)).collect::<Vec<Way>>(),
+        );
+        ways.retain(|(way, _)| *way != FALSE);
+        let facts: Vec<(Term, Vec<Term>)> =
+            terms.conjuncts(given, true).into_iter().map(|fact| (fact, terms.unknowns(&[fact]))).collect();
+        let parts: Vec<Part> = parts::split(terms, ways, &self.source.choices);
+        let with_goals = |part: Part| {
+            let is_about_it =
+                |own: &[Term]| own.is_empty() || own.iter().any(|unknown| part.unknowns.contains(unknown));
+            let mut own: Vec<Term> = facts.iter().filter(|(_, own)| is_about_it(own)).map(|(fact, _)| *fact).collect();
+            let (has_all, fails): (bool, Term) = (own.len() == facts.len(), terms.any(&part.ways));
+            own.push(fails);
+            let narrow: Term = terms.all(&own);
+            (part, [narrow, if has_all { narrow } else { terms.all(&[given, fails]) }])
+        };
+        parts.into_iter().map(with_goals).collect()
+    }
+
+    /// Terms of the target for the source's choices to copy: its result, for a float with either sign, and then its
+    /// other values.
+    fn suggestions(&self, terms: &mut Terms, target: &Encoded, part: &Part) -> Vec<Term> {
+        let mut found: Vec<Term> = part.lanes.iter().map(|at| target.result[*at].bits).collect();
+        let is_wanted = |choice: &Choice, layout: &Layout| choice.origin == Origin::Liberty(layout.width);
+        let wanted = crate::ir::Format::ALL
+            .map(Layout::from)
+            .into_iter()
+            .filter(|own| self.source.choices.iter().any(|choice| is_wanted(choice, own)));
+        for (bits, layout) in part.lanes.iter().filter_map(|at| Some((target.result[*at].bits, self.layouts[*at]?))) {
+            let sign: Term = terms.constant(layout.width, fold::power(layout.width - 1));
+            for bits in [bits, terms.binary(Operator::Xor, bits, sign)] {
+                found.extend([bits, terms.extract(layout.width - 1, 1, bits)]);
+                let float = |layout: Layout| Float { bits, layout: Some(layout) };
+                found.extend(wanted.clone().map(|other| as_wish(terms, float(layout), float(other))));
+            }
+        }
+        let cone: Vec<Term> = terms.cone(&part.ways);
+        let computed = target.computed.iter().rev().map(|(_, bits)| *bits);
+        found.extend(computed.filter(|bits| cone.is_empty() || cone.binary_search(bits).is_ok()));
+        found
     }
 
     fn lead(&self, terms: &mut Terms, target: &Encoded, refutation: &Refutation) -> Lead {
-        let mut chosen: Vec<Term> = target.choices.iter().map(|choice| choice.variable).collect();
-        chosen.extend(target.choices.iter().map(|choice| self.inputs.pilot(terms, choice.origin)));
+        let reads = || target.choices.iter().filter(|choice| !matches!(choice.origin, Origin::Liberty(_)));
+        let mut chosen: Vec<Term> = reads().map(|choice| choice.variable).collect();
+        chosen.extend(reads().map(|choice| self.inputs.pilot(terms, choice.origin)));
         let inputs = self.inputs.lanes.iter().flat_map(|lane| [lane.bits, lane.poison, lane.undef]);
-        let frozen = target.frozen.iter().map(|(_, bits)| *bits);
+        let frozen = target.chosen.iter().map(|(_, bits)| *bits);
         let mut program = Program::new(
             terms,
-            &inputs.chain(frozen).chain(chosen.clone()).chain(target.roots()).collect::<Vec<Term>>(),
+            &inputs
+                .chain(frozen)
+                .chain(chosen.clone())
+                .chain(target.roots(&(0..target.result.len()).collect::<Vec<usize>>()))
+                .collect::<Vec<Term>>(),
         );
         let (mut hints, mut results, mut ending) = (Hints::default(), Vec::new(), None);
         for point in refutation {
@@ -139,7 +219,7 @@ impl<'a> Comparison<'a> {
             ending = ending
                 .or(endings.into_iter().find(|(condition, _)| run.holds(*condition)).map(|(_, behaviour)| behaviour));
         }
-        hints.frozen = target.frozen.iter().map(|(id, bits)| (*id, program.value(*bits).clone())).collect();
+        hints.chosen = target.chosen.iter().map(|(id, bits)| (*id, program.value(*bits).clone())).collect();
         hints.behaviour = (!self.is_approximate()).then(|| ending.unwrap_or(Behaviour::Returns(results)));
         let input =
             self.inputs.lanes.iter().map(|lane| match (program.holds(lane.poison), program.holds(lane.undef)) {
@@ -151,25 +231,22 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) -> Term {
-    let mut wrong_lanes: Vec<Term> = Vec::new();
-    for (own, other) in source.result.iter().zip(&target.result) {
-        let (demanded, differs) = (terms.not(own.poison), terms.distinct(own.bits, other.bits));
-        let wrong: Term = terms.any(&[other.poison, differs]);
-        wrong_lanes.push(terms.all(&[demanded, wrong]));
-    }
+/// What must hold of the source, and the ways in which the target can then fail. The first is undefined behaviour.
+fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) -> (Term, Vec<Way>) {
     let [defined, source_ends, target_ends, returns] =
         [source.undefined, source.cut, target.cut, source.traps].map(|term| terms.not(term));
-    let wrong_lane: Term = terms.any(&wrong_lanes);
-    let ways: [Term; 2] = [terms.distinct(source.traps, target.traps), terms.all(&[returns, wrong_lane])];
-    let ends_wrongly: Term = terms.any(&ways);
-    if cut == Cut::Fails {
-        let fails: Term = terms.any(&[source.cut, target.cut, target.undefined, ends_wrongly]);
-        return terms.all(&[defined, fails]);
+    let (given, ends, is_cut): (Term, Term, Term) = match cut {
+        Cut::Fails => (defined, TRUE, terms.any(&[source.cut, target.cut])),
+        Cut::Excused => (terms.all(&[defined, source_ends]), target_ends, FALSE),
+    };
+    let traps_differ: Term = terms.distinct(source.traps, target.traps);
+    let mut ways: Vec<Way> = vec![(target.undefined, None), (is_cut, None), (terms.all(&[ends, traps_differ]), None)];
+    for (at, (own, other)) in source.result.iter().zip(&target.result).enumerate() {
+        let (demanded, differs) = (terms.not(own.poison), terms.distinct(own.bits, other.bits));
+        let wrong: Term = terms.any(&[other.poison, differs]);
+        ways.push((terms.all(&[ends, returns, demanded, wrong]), Some(at)));
     }
-    let ends_wrongly: Term = terms.all(&[target_ends, ends_wrongly]);
-    let fails: Term = terms.any(&[target.undefined, ends_wrongly]);
-    terms.all(&[defined, source_ends, fails])
+    (given, ways)
 }
 
 /// Whether on every input some run of `source` is undefined or wholly poison, or is cut if that is excused.
@@ -180,17 +257,18 @@ pub fn is_vacuous(
     cut: Cut,
 ) -> Result<bool, Failure> {
     let terms: &mut Terms = &mut decider.terms;
-    let source: Encoded = setting.source(terms, source, &[])?;
+    let source: Encoded = setting.source(terms, source, None)?;
     let mut excuses: Vec<Term> = source.result.iter().map(|lane| lane.poison).collect();
     excuses.extend([source.traps, source.cut].map(|condition| terms.not(condition)));
     let poison: Term = if source.result.is_empty() { FALSE } else { terms.all(&excuses) };
     let excused: Term = terms.any(&[source.undefined, poison, if cut == Cut::Excused { source.cut } else { FALSE }]);
+    let every: Vec<usize> = (0..source.result.len()).collect();
     let problem = Problem {
         purpose: "vacuity",
         goal: terms.not(excused),
         inputs: setting.inputs,
-        roots: [source.roots(), Vec::new()],
-        aims: source.aims([]),
+        roots: [source.roots(&every), Vec::new()],
+        aims: source.aims(&every, None),
         source: source.choices,
         target: Vec::new(),
         aliases: Default::default(),

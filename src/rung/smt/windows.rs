@@ -10,7 +10,7 @@ use super::encode::{InputLane, Inputs, Setting};
 use super::refinement::{Comparison, Cut};
 use super::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
 use crate::budget::Budget;
-use crate::ir::{Block, BlockId, BlockOrder, Definition, Form, Function, Parameter, Terminator, Type, ValueId};
+use crate::ir::{Block, BlockId, BlockOrder, Definition, Flag, Form, Function, Parameter, Terminator, Type, ValueId};
 use crate::verdict::Undef;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
@@ -39,8 +39,12 @@ struct Matcher<'a> {
 /// Whether two of this instruction, on the same operands, must give the same.
 fn is_pure(definition: &Definition) -> bool {
     match definition {
-        Definition::Compute(compute) => compute.op.form() != Form::CallWithScale,
-        other => matches!(other, Definition::Extract { .. } | Definition::Insert { .. }),
+        Definition::Compute(compute) => {
+            let may_choose: bool =
+                compute.op.is_float() && !compute.op.keeps_bits() && compute.op.form() != Form::FloatCompare;
+            !may_choose && !compute.flags.has(Flag::Nsz) && compute.op.form() != Form::CallWithScale
+        }
+        other => matches!(other, Definition::Vector(_) | Definition::Extract { .. } | Definition::Insert { .. }),
     }
 }
 
@@ -64,7 +68,7 @@ fn have_same_frame(source: &Function, target: &Function) -> bool {
         (
             parameters,
             function.result_attributes.clone(),
-            function.promises,
+            (function.promises, function.environment),
             function.blocks.iter().map(without_operand).collect::<Vec<Terminator>>(),
         )
     };
@@ -214,7 +218,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// Two small functions of the same leaves, which are integer values of the source.
+/// Two small functions of the same leaves, which are scalar values of the source.
 struct Window {
     functions: [Function; 2],
     leaves: Vec<ValueId>,
@@ -244,9 +248,9 @@ impl Window {
         let mut waiting: std::collections::VecDeque<(Part, u32)> = roots.map(|root| (root, context)).into();
         while let Some((part, context)) = waiting.pop_front() {
             let is_shared: bool = matches!(part, Part::Source(id) if matcher.has_twin.contains(&id));
-            let (definition, is_integer) = (&value(part).definition, matches!(value(part).ty, Type::Int(_)));
+            let (definition, is_scalar) = (&value(part).definition, value(part).ty.is_scalar());
             let opens: bool =
-                is_pure(definition) && (!is_shared || context > 0 || !is_integer) && inside.len() < LARGEST_WINDOW;
+                is_pure(definition) && (!is_shared || context > 0 || !is_scalar) && inside.len() < LARGEST_WINDOW;
             if (opens || matches!(definition, Definition::Constant(_))) && inside.insert(part) {
                 waiting.extend(
                     definition
@@ -260,14 +264,18 @@ impl Window {
         let used =
             inside.iter().flat_map(|part| value(*part).definition.operands().into_iter().map(|id| operand(*part, id)));
         for part in used.chain(roots).filter(|part| !inside.contains(part)) {
-            let (Part::Source(id), Type::Int(_)) = (part, &value(part).ty) else { return None };
+            let (Part::Source(id), true) = (part, value(part).ty.is_scalar()) else { return None };
             leaves.push(id);
         }
         leaves.sort_unstable();
         leaves.dedup();
         let functions = roots.map(|root| {
-            let mut function =
-                Function { result: value(root).ty.clone(), blocks: vec![Block::default()], ..Function::default() };
+            let mut function = Function {
+                result: value(root).ty.clone(),
+                blocks: vec![Block::default()],
+                environment: matcher.source.environment,
+                ..Function::default()
+            };
             let mut ids: FxHashMap<Part, ValueId> = FxHashMap::default();
             for leaf in leaves.iter().map(|leaf| Part::Source(*leaf)) {
                 ids.insert(leaf, function.add_value(String::new(), value(leaf).ty.clone(), Definition::Argument));

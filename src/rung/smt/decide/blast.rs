@@ -39,7 +39,7 @@ struct Blaster<'t> {
     /// The term and the bit that each variable stands for.
     variables: FxHashMap<Rank, (Term, usize)>,
     /// Equal operands give equal results, however opaque.
-    opaque: FxHashMap<(Operator, Vec<Bits>), Bits>,
+    opaque: FxHashMap<(Operator, Vec<Bits>, usize), Bits>,
 }
 
 pub fn decide(terms: &Terms, goal: Term, prefix: &Prefix, allowance: Allowance, budget: &Budget) -> Verdict {
@@ -98,18 +98,19 @@ impl Blaster<'_> {
                 .collect();
             let multiplies: bool =
                 matches!(node.operator, Mul | UDiv | URem | SDiv | SRem | UMulOverflows | SMulOverflows);
-            let is_hopeless: bool = multiplies
-                && operands[usize::from(!node.operator.is_commutative())..]
-                    .iter()
-                    .all(|bits| variety(bits) > allowance.factor_bits);
+            let is_hopeless: bool = node.operator.is_abstract()
+                || multiplies
+                    && operands[usize::from(!node.operator.is_commutative())..]
+                        .iter()
+                        .all(|bits| variety(bits) > allowance.factor_bits);
             self.diagrams.work_limit = allowance.in_all.min(self.diagrams.work_done + allowance.per_term);
             let mut bits: Bits =
                 match (!is_hopeless).then(|| self.diagrams.circuit(node.operator, width, &operands)).flatten() {
                     Some(bits) => bits,
                     None if !may_be_opaque => return None,
                     None => {
-                        let mut key: (Operator, Vec<Bits>) =
-                            (node.operator, operands.iter().map(|bits| bits.to_vec()).collect());
+                        let mut key: (Operator, Vec<Bits>, usize) =
+                            (node.operator, operands.iter().map(|bits| bits.to_vec()).collect(), width);
                         key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
                         let bits: Bits = self.opaque.get(&key).cloned().or_else(|| self.fresh(term, &layout))?;
                         self.opaque.insert(key, bits.clone());

@@ -73,7 +73,7 @@ impl Diagrams {
                 inverted(&self.circuit(Equal, 1, &[high, &vec![fill(low); a.len()]])?)
             }
             Ite => self.choice(a[0], operands[1], b)?,
-            Constant(_) | Variable(_) | Apply(_) => unreachable!("a leaf is given its bits"),
+            Constant(_) | Variable(_) | Apply(_) | Float(..) => unreachable!("it is given its bits"),
         })
     }
 

@@ -1,7 +1,7 @@
 //! The order of a diagram's variables, on which its size depends, and the bits that it can do without.
 
 use super::diagram::Rank;
-use crate::rung::smt::terms::{Operator, Term, Terms};
+use crate::rung::smt::terms::{FloatOperator, Operator, Term, Terms};
 use dashu_int::ops::BitTest;
 use rustc_hash::FxHashMap;
 
@@ -58,6 +58,7 @@ impl Layout {
                 (LShr | AShr, _) => -amount(),
                 (Concat, 0) => terms.width(node.operands[1]).into(),
                 (Extract(low), _) => -i64::from(low),
+                (Float(FloatOperator::Convert(from), to), _) => i64::from(to) - i64::from(from),
                 _ => 0,
             };
             self.put_beside(*operand, term, offset);
@@ -79,7 +80,10 @@ impl Layout {
             let own: &mut u32 = self.seen.entry(*operand).or_default();
             *own = needed.clamp(1, terms.width(*operand)).max(*own);
             let shifts: bool = matches!((node.operator, at), (Shl | LShr | AShr, 1));
-            if let Some(bits) = shifts.then(|| node.width.next_power_of_two().ilog2()).max(steering) {
+            // The bits of a field steer, and not those below it.
+            let inherited: Option<u32> =
+                steering.filter(|_| !matches!(node.operator, Extract(1..) | Apply(_) | Float(..)));
+            if let Some(bits) = shifts.then(|| node.width.next_power_of_two().ilog2()).max(inherited) {
                 self.steering.entry(*operand).and_modify(|own| *own = bits.max(*own)).or_insert(bits);
             }
         }

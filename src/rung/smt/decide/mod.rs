@@ -1,5 +1,6 @@
 //! Decides whether a goal can hold, by the cheapest method that will do.
 
+mod abstraction;
 mod blast;
 mod cases;
 mod circuits;
@@ -46,6 +47,7 @@ pub enum Method {
     Cases,
     Integers,
     Bits,
+    Floats,
     Quantifiers,
     Windows,
 }
@@ -61,6 +63,7 @@ impl Method {
             Method::Windows => "windows",
             Method::Integers => "Z3 over integers",
             Method::Bits => "Z3",
+            Method::Floats => "Z3 with floats",
             Method::Quantifiers => "Z3 with quantifiers",
         }
     }
@@ -71,6 +74,7 @@ impl Method {
 pub struct Recorded {
     pub purpose: String,
     pub script: String,
+    pub logic: String,
     pub satisfiable: Option<bool>,
 }
 
@@ -123,6 +127,7 @@ impl<'s> Decider<'s> {
             recorded.push(Recorded {
                 purpose: purpose.into(),
                 script: smtlib::script(&self.terms, goal, prefix),
+                logic: if self.terms.needs_abstraction(goal) { "ALL" } else { "BV" }.into(),
                 satisfiable,
             });
         }
@@ -151,17 +156,18 @@ impl<'s> Decider<'s> {
     pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {
         let goal: Term = self.prepared(goal);
         let was_simplifying: bool = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
-        let answer: Answer =
-            if self.shortcuts { self.by_alternatives(goal, budget) } else { self.by_portfolio(vec![goal], budget) };
+        let answer: Answer = match self.shortcuts.then(|| self.by_points(goal, MANY_POINTS, budget)).flatten() {
+            Some(point) => Ok(point),
+            None if self.terms.needs_abstraction(goal) => self.by_abstraction(goal, budget),
+            None if self.shortcuts => self.by_alternatives(goal, budget),
+            None => self.by_portfolio(vec![goal], budget),
+        };
         self.terms.simplifying = was_simplifying;
         self.unsatisfiable.extend((answer == Ok(None)).then_some(goal));
         answer
     }
 
     fn by_alternatives(&mut self, goal: Term, budget: &Budget) -> Answer {
-        if let Some(point) = self.by_points(goal, MANY_POINTS, budget) {
-            return Ok(point);
-        }
         let mut hard: Vec<Term> = Vec::new();
         for way in cases::alternatives(&mut self.terms, goal) {
             let mut settled = (way != goal).then(|| self.by_diagram_alone(way, budget)).flatten();
@@ -214,10 +220,16 @@ impl<'s> Decider<'s> {
         allowance: Allowance,
         budget: &Budget,
     ) -> Option<Option<Assignment>> {
-        self.attempt(Method::Diagram, |this| match blast::decide(&this.terms, goal, prefix, allowance, budget) {
-            Verdict::Unsatisfiable => Some(None),
-            Verdict::Candidate(point) if !prefix.is_empty() || this.terms.holds(goal, &point) => Some(Some(point)),
-            _ => None,
+        self.attempt(Method::Diagram, |this| {
+            let was_simplifying: bool = std::mem::replace(&mut this.terms.simplifying, true);
+            let same: Term = abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
+            this.terms.simplifying = was_simplifying;
+            match blast::decide(&this.terms, same, prefix, allowance, budget) {
+                Verdict::Unsatisfiable => Some(None),
+                Verdict::Candidate(point) if !prefix.is_empty() || this.terms.holds(goal, &point) => Some(Some(point)),
+                Verdict::Candidate(point) if same != goal => this.near(goal, point, budget).map(Some),
+                _ => None,
+            }
         })
     }
 
@@ -248,7 +260,7 @@ impl<'s> Decider<'s> {
     /// The same by Z3.
     pub fn solve_quantified(&mut self, goal: Term, prefix: &Prefix, budget: &Budget) -> Option<Option<Assignment>> {
         let goal: Term = self.prepared(goal);
-        self.can_start_z3(budget).then_some(())?;
+        (self.can_start_z3(budget) && !abstraction::is_too_large(&self.terms, goal)).then_some(())?;
         self.attempt(Method::Quantifiers, |this| this.query(Engine::General, goal, prefix).solve(budget).ok())
     }
 }

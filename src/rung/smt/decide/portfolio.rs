@@ -50,6 +50,10 @@ impl Decider<'_> {
 
     fn plan(&self, goal: Term) -> Open {
         let terms: &Terms = &self.terms;
+        if terms.needs_abstraction(goal) {
+            let queries: Vec<Query> = vec![self.query(Engine::Floats, goal, &[])];
+            return Open { goal, queries, wants_diagram: false, wants_shortcuts: false };
+        }
         let cone: Vec<Term> = if self.shortcuts { terms.cone(&[goal]) } else { Vec::new() };
         let widest: Option<u32> = cone
             .iter()
@@ -87,7 +91,11 @@ impl Decider<'_> {
         let goal: Term = open.goal;
         // Over the integers, an assignment may owe something to what was left open.
         let settles = |this: &Self, answer: &Answer| matches!(answer, Ok(point) if point.as_ref().is_none_or(|point| this.terms.holds(goal, point)));
-        let method = |query: &Query| if query.engine == Engine::Blast { Method::Bits } else { Method::Integers };
+        let method = |query: &Query| match query.engine {
+            Engine::Blast => Method::Bits,
+            Engine::Floats => Method::Floats,
+            _ => Method::Integers,
+        };
         let is_race: bool = racing && open.queries.len() > 1;
         if is_race {
             let start = Instant::now();

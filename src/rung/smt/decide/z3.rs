@@ -15,6 +15,8 @@ const RESOURCES_PER_STEP: u64 = 4;
 pub enum Engine {
     /// Simplifies, blasts to bits and runs the SAT solver.
     Blast,
+    /// The same, after floats are turned into bitvectors.
+    Floats,
     /// The default solver, for quantifiers.
     General,
     /// For a script over integers: the simplex method, with lemmas for products.
@@ -41,6 +43,7 @@ fn solver(engine: Engine) -> Solver {
     let tactics: &[&str] = match engine {
         Engine::General => return Solver::new(),
         Engine::Blast => &["qfbv"],
+        Engine::Floats => &["simplify", "fpa2bv", "propagate-values", "qfbv"],
         Engine::Arithmetic => &["simplify", "propagate-values", "solve-eqs", "smt"],
         Engine::Algebra => &["simplify", "propagate-values", "solve-eqs", "qfnra-nlsat"],
     };

@@ -1,9 +1,9 @@
 //! Reads `encodings/`, the encoder's only source of scalar semantics, and instantiates its definitions.
 
 use super::Lane;
-use crate::ir::{Flag, Flags, Op};
+use crate::ir::{Denormals, Flag, Flags, Op};
 use crate::rung::smt::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
-use crate::rung::smt::terms::{Term, Terms};
+use crate::rung::smt::terms::{FALSE, Layout, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -13,9 +13,10 @@ macro_rules! files {
     };
 }
 
-pub const FILES: [(&str, &str); 10] = files!(
+pub const FILES: [(&str, &str); 15] = files!(
     "common.lisp" "arithmetic.lisp" "bitwise.lisp" "conversion.lisp" "comparison.lisp"
     "order.lisp" "bits.lisp" "overflow.lisp" "fixed-point.lisp" "hints.lisp"
+    "float-classes.lisp" "float-rules.lisp" "float-arithmetic.lisp" "float-order.lisp" "float-conversion.lisp"
 );
 
 #[derive(Debug, Default)]
@@ -24,6 +25,32 @@ pub struct Encodings {
     /// The operands, the result and the clauses of each operation.
     instructions: FxHashMap<Op, Vec<Expression>>,
 }
+
+/// A scalar operation with its types.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub op: Op,
+    pub flags: Flags,
+    /// The widths of the result's lanes.
+    pub results: Vec<u32>,
+    /// Of the first operand and of the result, where they are floats.
+    pub layout: Option<Layout>,
+    pub result_layout: Option<Layout>,
+    /// For the operands' format on the way in, and for the result's on the way out.
+    pub denormals: Denormals,
+}
+
+/// A choice that the LangRef leaves to a run.
+pub struct Liberty<'a> {
+    pub name: &'a str,
+    /// What hardware would most likely choose.
+    pub natural: Term,
+    /// The float that the operation gives but for this choice, if that is known by now.
+    pub result: Option<Term>,
+}
+
+/// Makes a choice.
+pub type Choose<'c> = &'c mut dyn FnMut(&mut Terms, Liberty<'_>) -> Term;
 
 /// An operation applied to operands.
 #[derive(Default)]
@@ -55,15 +82,11 @@ impl Encodings {
         let mut encodings = Encodings::default();
         for form in forms {
             let is_new: bool = match form.call() {
-                Some(("define", [header, body])) => {
-                    let (name, parameters) = header.call().ok_or_else(|| header.malformed())?;
-                    encodings.helpers.insert(name.into(), (parameters.to_vec(), body.clone())).is_none()
-                }
                 Some(("instruction", [Expression::Name(name), rest @ ..])) if rest.len() >= 2 => {
                     let op: Op = Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
                     encodings.instructions.insert(op, rest.to_vec()).is_none()
                 }
-                _ => false,
+                _ => language::define(&mut encodings.helpers, &form),
             };
             if !is_new {
                 return Err(form.malformed());
@@ -72,19 +95,26 @@ impl Encodings {
         Ok(encodings)
     }
 
-    /// `results` are the widths of the result's lanes. `choose` gives the bit of a `choice` clause.
-    pub fn instantiate(
+    /// Applies a helper.
+    pub fn call(&self, terms: &mut Terms, name: &str, arguments: &[Meaning]) -> Result<Term, Mistake> {
+        language::call(&self.helpers, terms, name, arguments)
+    }
+
+    /// The operation's own definition, without the rules for all floats.
+    pub(super) fn definition(
         &self,
         terms: &mut Terms,
-        (op, flags): (Op, Flags),
+        operation: &Operation,
         operands: &[Lane],
-        results: &[u32],
-        mut choose: impl FnMut(&mut Terms) -> Term,
+        choose: Choose<'_>,
     ) -> Result<Instance<'_>, Mistake> {
+        let (op, flags, results): (Op, Flags, &[u32]) = (operation.op, operation.flags, &operation.results);
         let Some([parameters, result, clauses @ ..]) = self.instructions.get(&op).map(Vec::as_slice) else {
             return Err(Mistake::Undefined(op.name().into()));
         };
         let mut scope = Scope { helpers: &self.helpers, names: Vec::new() };
+        let precisions = [("P", operation.layout), ("Q", operation.result_layout)];
+        scope.names.extend(precisions.into_iter().filter_map(|(name, layout)| Some((name, layout?.into()))));
         let mut fits: bool = parameters.items().len() == operands.len();
         for (parameter, lane) in parameters.items().iter().zip(operands) {
             let Some((name, [width])) = parameter.call() else { return Err(parameter.malformed()) };
@@ -101,7 +131,13 @@ impl Encodings {
                     let meaning: Meaning = scope.evaluate(terms, value)?;
                     scope.names.push((name, meaning));
                 }
-                ("choice", [Expression::Name(name)]) => scope.names.push((name, Meaning::Term(choose(terms)))),
+                ("choice", [Expression::Name(name), width @ ..]) => {
+                    let natural: Term = match width {
+                        [width] => scope.number(terms, width).map(|width| terms.constant(width as u32, 0u8))?,
+                        _ => FALSE,
+                    };
+                    scope.names.push((name, choose(terms, Liberty { name, natural, result: None }).into()));
+                }
                 ("value", values) => {
                     instance.values = values.iter().map(|value| scope.term(terms, value)).collect::<Result<_, _>>()?
                 }

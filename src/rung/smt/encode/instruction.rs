@@ -1,9 +1,9 @@
 //! Encodes one instruction.
 
-use super::values::{Lane, Origin, Reads, Value, most};
-use super::{Encoder, Failure, Rounding};
-use crate::ir::{Attributes, Compute, Definition, Function, Op, Range, ValueId};
-use crate::rung::smt::terms::{Operator, Term, Terms};
+use super::values::Value;
+use super::{Encoder, Failure};
+use crate::ir::{Attributes, Definition, Function, Range, Type, ValueId};
+use crate::rung::smt::terms::{Layout, Operator, Term, Terms};
 use smallvec::SmallVec;
 
 impl Encoder<'_> {
@@ -43,7 +43,15 @@ impl Encoder<'_> {
         }
     }
 
-    pub(super) fn constrain(&mut self, mut value: Value, attributes: &Attributes) -> Result<Value, Failure> {
+    pub(super) fn constrain(&mut self, mut value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Failure> {
+        if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
+            let classes: Term = self.terms.constant(u16::BITS, attributes.nofpclass);
+            for lane in &mut value.lanes {
+                let arguments = [Layout::from(format).into(), lane.bits.into(), classes.into()];
+                let ruled_out: Term = self.encodings.call(self.terms, "in-classes", &arguments)?;
+                lane.poison = self.terms.any(&[lane.poison, ruled_out]);
+            }
+        }
         if let Some(range) = &attributes.range {
             self.restrict(&mut value, std::slice::from_ref(range));
         }
@@ -54,14 +62,17 @@ impl Encoder<'_> {
     pub(super) fn instruction(&mut self, id: ValueId) -> Result<Value, Failure> {
         let function: &Function = self.function;
         Ok(match &function.values[id].definition {
-            Definition::Compute(compute) => self.call_or_compute(id, compute)?,
+            Definition::Compute(own) => {
+                self.call(id, &own.operands, |this, operands| this.compute(id, own, operands))?
+            }
+            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands))?,
             Definition::Freeze(operand) => {
                 let operand: Value = self.value(*operand);
                 self.choices.freeze(self.terms, id, &operand)
             }
             Definition::Extract { aggregate, path } => {
-                let Value { lanes, reads } = self.value(*aggregate);
-                Value { lanes: lanes[function.values[*aggregate].ty.lanes_at(path)].into(), reads }
+                let whole: Value = self.value(*aggregate);
+                self.choices.part(self.terms, &whole, &whole.lanes[function.values[*aggregate].ty.lanes_at(path)])
             }
             Definition::Insert { aggregate, element, path } => {
                 let (Value { mut lanes, reads }, element) = (self.value(*aggregate), self.value(*element));
@@ -69,87 +80,29 @@ impl Encoder<'_> {
                 lanes[function.values[id].ty.lanes_at(path)].copy_from_slice(&element.lanes);
                 Value { lanes, reads: element.reads }
             }
-            Definition::Argument | Definition::Constant(_) | Definition::Phi(_) | Definition::Trap => {
+            Definition::Argument | Definition::Constant(_) | Definition::Phi(..) | Definition::Trap => {
                 unreachable!("the walk over blocks handles these")
             }
         })
     }
 
-    fn call_or_compute(&mut self, id: ValueId, compute: &Compute) -> Result<Value, Failure> {
-        let mut operands: SmallVec<[Value; 3]> = SmallVec::new();
-        let mut reads = Reads::new();
-        for (at, operand) in compute.operands.iter().enumerate() {
-            let mut value: Value = self.value(*operand);
-            if let Some(site) = &compute.site {
-                value = self.constrain(value, &site.arguments[at])?;
-            }
-            // Only one arm of a `select` is ever seen, so the two may share their reads.
-            let earlier: &Reads = if compute.op == Op::Select && at == 2 { &operands[0].reads } else { &reads };
-            value = self.choices.after(self.terms, &value, earlier)?;
-            reads = most(&reads, &value.reads);
-            operands.push(value);
+    /// Does `work`, under the attributes of the call if the instruction is one.
+    fn call(
+        &mut self,
+        id: ValueId,
+        operands: &[ValueId],
+        work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Failure>,
+    ) -> Result<Value, Failure> {
+        let function: &Function = self.function;
+        let mut values: SmallVec<[Value; 3]> = operands.iter().map(|operand| self.value(*operand)).collect();
+        let Some(site) = function.values[id].definition.site() else { return work(self, &values) };
+        for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
+            *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }
-        let widths: Vec<u32> = self.function.values[id].ty.lanes();
-        let mut value = Value { lanes: SmallVec::new(), reads };
-        // An operation on values of several lanes acts on each lane alone.
-        let repeats: usize = operands[operands.len() - 1].lanes.len();
-        for at in 0..repeats {
-            let lanes: SmallVec<[Lane; 3]> =
-                operands.iter().map(|own| own.lanes[at.min(own.lanes.len() - 1)]).collect();
-            let results: &[u32] = if repeats == 1 { &widths } else { &widths[at..=at] };
-            let operands = Value { lanes: lanes.iter().copied().collect(), reads: value.reads.clone() };
-            value.lanes.extend(self.scalar(compute, &operands, results)?);
-        }
-        let Some(site) = &compute.site else { return Ok(value) };
+        let mut result: Value = work(self, &values)?;
         if !site.ranges.is_empty() {
-            self.restrict(&mut value, &site.ranges);
+            self.restrict(&mut result, &site.ranges);
         }
-        self.constrain(value, &site.result)
-    }
-
-    /// `operands` holds one lane for each operand.
-    fn scalar(&mut self, compute: &Compute, operands: &Value, results: &[u32]) -> Result<Vec<Lane>, Failure> {
-        let Encoder { terms, choices, roundings, model_roundings, encodings, .. } = self;
-        let choose = |terms: &mut Terms| {
-            if operands.reads.is_empty() {
-                return choices.fresh(terms, Origin::Rounding, true);
-            }
-            // The rounding is fixed for each value of the operands read, so it is an unknown function of them.
-            let mut bits: Vec<Term> = operands.lanes.iter().map(|lane| lane.bits).collect();
-            let pilots: Vec<Term> = choices.piloted(terms, operands).lanes.iter().map(|lane| lane.bits).collect();
-            let own = Rounding { op: compute.op, pilots };
-            let function: Option<usize> = match model_roundings {
-                None => Some(roundings.len()),
-                Some(others) => own.counterpart(others, roundings, &mut bits),
-            };
-            roundings.push(own);
-            match function {
-                Some(function) => terms.make(Operator::Apply(function as u32), 1, &bits),
-                None => choices.fresh(terms, Origin::Rounding, true),
-            }
-        };
-        let instance = encodings.instantiate(terms, (compute.op, compute.flags), &operands.lanes, results, choose)?;
-        instance.undefined.iter().for_each(|(_, condition)| self.undefined_if(*condition));
-        Ok(instance.lanes(self.terms, &operands.lanes))
-    }
-}
-
-impl Rounding {
-    /// Which of the target's roundings the source copies: any is a choice that it may make. Swaps `bits` to suit.
-    fn counterpart(&self, others: &[Rounding], earlier: &[Rounding], bits: &mut [Term]) -> Option<usize> {
-        let sorted = |rounding: &Rounding| {
-            (rounding.op, rounding.pilots.iter().copied().collect::<std::collections::BTreeSet<Term>>())
-        };
-        let repeats: usize = earlier.iter().filter(|other| sorted(other) == sorted(self)).count();
-        let alike: Vec<usize> = (0..others.len()).filter(|at| sorted(&others[*at]) == sorted(self)).collect();
-        let at: usize = alike
-            .get(repeats)
-            .or(alike.last())
-            .copied()
-            .or_else(|| others.iter().position(|other| other.op == self.op))?;
-        if others[at].pilots[0] == self.pilots[1] && others[at].pilots[0] != self.pilots[0] {
-            bits.swap(0, 1);
-        }
-        Some(at)
+        self.constrain(result, &function.values[id].ty, &site.result)
     }
 }

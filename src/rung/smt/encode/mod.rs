@@ -1,16 +1,24 @@
 //! From a function to terms that say what it does on any input.
 
+mod compute;
 pub mod encodings;
+mod floats;
 mod instruction;
+mod liberties;
+mod likeness;
 mod values;
+mod vectors;
 mod walk;
 
 pub use encodings::Encodings;
+pub use liberties::{Aim, as_wish};
+pub use likeness::Float;
 pub use values::{Choice, Lane, Origin};
 
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Function, Op, Scalar, ValueId};
+use crate::ir::{Function, Scalar, ValueId};
+use liberties::{Liberties, Made};
 use values::{Choices, Value};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +29,8 @@ pub enum Failure {
     OutOfMemory,
     #[error("too many reads of undef")]
     TooManyReads,
+    #[error("only an approximation could be decided")]
+    Approximation,
     #[error("a mistake in the encodings: {0}")]
     Encoding(#[from] Mistake),
 }
@@ -84,13 +94,6 @@ impl Inputs {
     }
 }
 
-/// A fixed-point operation whose operands read undef.
-#[derive(Clone, Debug)]
-pub struct Rounding {
-    op: Op,
-    pilots: Vec<Term>,
-}
-
 /// What a function does, as terms over the input and its own choices.
 #[derive(Clone)]
 pub struct Encoded {
@@ -101,11 +104,12 @@ pub struct Encoded {
     pub result: Vec<Lane>,
     pub choices: Vec<Choice>,
     pub first_reads: Vec<(Origin, Term)>,
-    pub frozen: Vec<(ValueId, Term)>,
+    pub chosen: Vec<((ValueId, usize), Term)>,
     /// The bits of its values, from which to guess witnesses.
     pub computed: Vec<(ValueId, Term)>,
-    /// If there are any, they are approximated in a way that keeps proofs, but not counterexamples.
-    pub roundings: Vec<Rounding>,
+    liberties: Vec<Made>,
+    /// Whether a counterexample that rests on these terms may be a false one.
+    pub is_approximate: bool,
 }
 
 /// What the two functions of a pair are encoded with.
@@ -114,6 +118,7 @@ pub struct Setting<'a> {
     pub encodings: &'a Encodings,
     pub inputs: &'a Inputs,
     pub unroll: u32,
+    pub aim: Aim,
     pub budget: &'a Budget,
 }
 
@@ -132,9 +137,7 @@ struct Encoder<'a> {
     traps: Vec<Term>,
     cut: Vec<Term>,
     result: Option<Value>,
-    roundings: Vec<Rounding>,
-    /// For a source, the target's roundings, which it copies.
-    model_roundings: Option<&'a [Rounding]>,
+    liberties: Liberties<'a>,
 }
 
 impl Setting<'_> {
@@ -142,8 +145,8 @@ impl Setting<'_> {
         self.encode(terms, function, "tgt", None)
     }
 
-    pub fn source(&self, terms: &mut Terms, function: &Function, target: &[Rounding]) -> Result<Encoded, Failure> {
-        self.encode(terms, function, "src", Some(target))
+    pub fn source(&self, terms: &mut Terms, function: &Function, target: Option<&Encoded>) -> Result<Encoded, Failure> {
+        self.encode(terms, function, "src", Some(target.map_or(&[], |own| &own.liberties)))
     }
 
     fn encode(
@@ -151,8 +154,10 @@ impl Setting<'_> {
         terms: &mut Terms,
         function: &Function,
         side: &'static str,
-        model_roundings: Option<&[Rounding]>,
+        model: Option<&[Made]>,
     ) -> Result<Encoded, Failure> {
+        let model = model.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
+        let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
             charged: terms.count(),
             terms,
@@ -162,19 +167,19 @@ impl Setting<'_> {
             choices: Choices::new(side, self.inputs),
             values: vec![None; function.values.len()],
             reached: TRUE,
-            undefined: Vec::new(),
+            undefined: if is_allowed { Vec::new() } else { vec![TRUE] },
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
-            roundings: Vec::new(),
-            model_roundings,
+            liberties: Liberties { aim: self.aim, made: Vec::new(), model, is_approximate: false },
         };
         for (parameter, lanes) in function.parameter_lanes() {
             let value: Value = encoder.choices.argument(encoder.terms, lanes);
-            encoder.values[parameter.value] = Some(encoder.constrain(value, &parameter.attributes)?);
+            encoder.values[parameter.value] =
+                Some(encoder.constrain(value, &function.values[parameter.value].ty, &parameter.attributes)?);
         }
         encoder.unroll(self.unroll)?;
-        let Encoder { terms, choices, values, undefined, traps, cut, result, roundings, .. } = encoder;
+        let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, .. } = encoder;
         let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
         let result: Vec<Lane> = result
             .map_or_else(|| function.result.lanes().into_iter().map(never).collect(), |value| value.lanes.into_vec());
@@ -185,13 +190,14 @@ impl Setting<'_> {
             result,
             first_reads: choices.first_reads(),
             choices: choices.made,
-            frozen: choices.frozen,
+            chosen: choices.chosen,
             computed: values
                 .iter()
                 .enumerate()
                 .flat_map(|(id, value)| value.iter().flat_map(|own| &own.lanes).map(move |lane| (id, lane.bits)))
                 .collect(),
-            roundings,
+            liberties: liberties.made,
+            is_approximate: liberties.is_approximate,
         })
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
-/// The most reads of undef in one value. They can double with each instruction.
+/// The most reads of undef in one value, besides one of each origin. They can double with each instruction.
 const MOST_READS: u32 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +28,10 @@ pub enum Origin {
     Constant(u32),
     /// What `freeze` makes of poison of this width.
     Poison(u32),
-    Rounding,
+    /// A choice of this width that an operation makes.
+    Liberty(u32),
+    /// Whether the source takes one of its ways to make such a choice.
+    Selector,
 }
 
 /// How many reads of each origin a value makes.
@@ -47,6 +50,8 @@ pub struct Choice {
     pub origin: Origin,
     /// Made once, and not at each use.
     pub is_fixed: bool,
+    /// The witness to try first, which may mention earlier choices.
+    pub guess: Option<Term>,
 }
 
 /// The choices of one function.
@@ -55,8 +60,8 @@ pub struct Choices<'a> {
     inputs: &'a Inputs,
     reads: FxHashMap<(Origin, u32), Term>,
     pub made: Vec<Choice>,
-    /// What each `freeze` gives.
-    pub frozen: Vec<(ValueId, Term)>,
+    /// What each lane gives, of each instruction that makes a fixed choice.
+    pub chosen: Vec<((ValueId, usize), Term)>,
 }
 
 impl Value {
@@ -99,23 +104,54 @@ impl Inputs {
     pub fn pilot(&self, terms: &mut Terms, origin: Origin) -> Term {
         match origin {
             Origin::Argument(lane) => self.lanes[lane].bits,
-            Origin::Constant(width) | Origin::Poison(width) => terms.constant(width, 0u8),
-            Origin::Rounding => FALSE,
+            Origin::Constant(width) | Origin::Poison(width) | Origin::Liberty(width) => terms.constant(width, 0u8),
+            Origin::Selector => TRUE,
         }
     }
 }
 
 impl<'a> Choices<'a> {
     pub fn new(side: &'static str, inputs: &'a Inputs) -> Choices<'a> {
-        Choices { side, inputs, reads: FxHashMap::default(), made: Vec::new(), frozen: Vec::new() }
+        Choices { side, inputs, reads: FxHashMap::default(), made: Vec::new(), chosen: Vec::new() }
     }
 
     pub fn fresh(&mut self, terms: &mut Terms, origin: Origin, is_fixed: bool) -> Term {
         let pilot: Term = self.inputs.pilot(terms, origin);
         let name: String = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
         let variable: Term = terms.choice(name, terms.width(pilot));
-        self.made.push(Choice { variable, origin, is_fixed });
+        self.made.push(Choice { variable, origin, is_fixed, guess: None });
         variable
+    }
+
+    pub fn guessed(&mut self, terms: &mut Terms, origin: Origin, guess: Term) -> Term {
+        let variable: Term = self.fresh(terms, origin, true);
+        self.made.last_mut().into_iter().for_each(|choice| choice.guess = Some(guess));
+        variable
+    }
+
+    /// The read that follows `reads`, which then count it.
+    pub fn another_read(&mut self, terms: &mut Terms, origin: Origin, reads: &mut Reads) -> Term {
+        let count: &mut u32 = reads.entry(origin).or_default();
+        *count += 1;
+        self.read(terms, origin, *count - 1)
+    }
+
+    /// Some lanes as a value of their own, which makes only the reads that they mention.
+    pub fn part(&mut self, terms: &mut Terms, value: &Value, lanes: &[Lane]) -> Value {
+        let (part, mut reads, mut map) =
+            (Value { lanes: lanes.into(), reads: Reads::new() }, Reads::new(), FxHashMap::default());
+        if !value.reads.is_empty() {
+            let roots: Vec<Term> = lanes.iter().flat_map(|lane| [lane.bits, lane.poison]).collect();
+            let mentioned: Vec<Term> = terms.reachable(&roots, |term| terms.mentions_choice(term));
+            for (origin, number) in value.each_read() {
+                let old: Term = self.read(terms, origin, number);
+                if mentioned.binary_search(&old).is_ok() {
+                    map.insert(old, self.another_read(terms, origin, &mut reads));
+                }
+            }
+        }
+        map.retain(|old, new| old != new);
+        part.replaced(terms, map, reads)
     }
 
     fn read(&mut self, terms: &mut Terms, origin: Origin, number: u32) -> Term {
@@ -154,9 +190,7 @@ impl<'a> Choices<'a> {
             Scalar::Int(bits) => Lane { bits: terms.constant(*width, bits.clone()), poison: FALSE },
             Scalar::Poison => Lane { bits: terms.constant(*width, 0u8), poison: TRUE },
             Scalar::Undef => {
-                let count: &mut u32 = reads.entry(Origin::Constant(*width)).or_default();
-                *count += 1;
-                Lane { bits: self.read(terms, Origin::Constant(*width), *count - 1), poison: FALSE }
+                Lane { bits: self.another_read(terms, Origin::Constant(*width), &mut reads), poison: FALSE }
             }
         };
         Value { lanes: widths.iter().zip(scalars).map(lane).collect(), reads }
@@ -166,7 +200,7 @@ impl<'a> Choices<'a> {
     pub fn after(&mut self, terms: &mut Terms, value: &Value, earlier: &Reads) -> Result<Value, Failure> {
         let mut reads: Reads = earlier.clone();
         value.reads.iter().for_each(|(origin, count)| *reads.entry(*origin).or_default() += count);
-        if reads.values().sum::<u32>() > MOST_READS {
+        if reads.values().map(|count| count - 1).sum::<u32>() > MOST_READS {
             return Err(Failure::TooManyReads);
         }
         let mut map: FxHashMap<Term, Term> = FxHashMap::default();
@@ -208,12 +242,12 @@ impl<'a> Choices<'a> {
             .map(|(origin, number)| (self.read(terms, origin, number), self.fresh(terms, origin, true)))
             .collect();
         let mut frozen: Value = value.replaced(terms, map, Reads::new());
-        for lane in &mut frozen.lanes {
+        for (at, lane) in frozen.lanes.iter_mut().enumerate() {
             if lane.poison != FALSE {
                 let any: Term = self.fresh(terms, Origin::Poison(terms.width(lane.bits)), true);
                 *lane = Lane { bits: terms.ite(lane.poison, any, lane.bits), poison: FALSE };
             }
-            self.frozen.push((id, lane.bits));
+            self.chosen.push(((id, at), lane.bits));
         }
         frozen
     }

@@ -5,7 +5,7 @@
 
 use super::values::Value;
 use super::{Encoder, Failure};
-use crate::ir::{BlockId, BlockOrder, Definition, Function, Terminator, ValueId};
+use crate::ir::{BlockId, BlockOrder, Definition, Flags, Function, Terminator, ValueId};
 use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,7 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
         for id in &block.body {
             home[*id] = Some(*at);
             match &function.values[*id].definition {
-                Definition::Phi(arms) => arms.iter().for_each(|(from, arm)| users[*arm].push(*from)),
+                Definition::Phi(arms, _) => arms.iter().for_each(|(from, arm)| users[*arm].push(*from)),
                 other => other.operands().into_iter().for_each(|operand| users[operand].push(*at)),
             }
         }
@@ -108,7 +108,9 @@ impl Encoder<'_> {
                     continue;
                 }
                 let phis = function.blocks[next].body.iter().map_while(|id| match &function.values[*id].definition {
-                    Definition::Phi(arms) => arms.iter().find(|(from, _)| *from == block).map(|(_, arm)| (*id, *arm)),
+                    Definition::Phi(arms, _) => {
+                        arms.iter().find(|(from, _)| *from == block).map(|(_, arm)| (*id, *arm))
+                    }
                     _ => None,
                 });
                 let state = phis
@@ -128,7 +130,11 @@ impl Encoder<'_> {
         self.charge()?;
         for id in &function.blocks[block].body {
             match function.values[*id].definition {
-                Definition::Phi(_) => {}
+                Definition::Phi(_, Flags::NONE) => {}
+                Definition::Phi(_, flags) => {
+                    let value: Value = self.value(*id);
+                    self.values[*id] = Some(self.flagged(*id, flags, value)?);
+                }
                 Definition::Trap => {
                     if function.promises.willreturn { &mut self.undefined } else { &mut self.traps }.push(self.reached);
                     return Ok(Vec::new());
@@ -164,7 +170,7 @@ impl Encoder<'_> {
             }
             (Terminator::Return(_), returned) if !function.promises.noreturn => {
                 if let Some(value) = returned {
-                    let value: Value = self.constrain(value, &function.result_attributes)?;
+                    let value: Value = self.constrain(value, &function.result, &function.result_attributes)?;
                     let earlier: Value = self.result.take().unwrap_or_else(|| value.clone());
                     self.result = Some(Value::either(self.terms, self.reached, &value, &earlier));
                 }

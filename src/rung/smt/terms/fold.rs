@@ -1,10 +1,10 @@
 //! The value of a term whose unknowns are given, by SMT-LIB's definitions.
 
-use super::{Operator, Term, Terms};
+use super::{Layout, Operator, Term, Terms, exact};
 use dashu_int::{UBig, ops::BitTest};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use std::rc::Rc;
+use std::{hash::BuildHasher, rc::Rc};
 
 /// Values for unknowns. One that is left out is zero.
 pub type Assignment = FxHashMap<Term, UBig>;
@@ -63,7 +63,17 @@ pub fn apply(operator: Operator, width: u32, inner: u32, operands: &[&UBig]) -> 
             (magnitude(a) * magnitude(b) >= power(inner - 1) + u8::from(negative(a) != negative(b))).into()
         }
         Ite => operands[if a.is_one() { 1 } else { 2 }].clone(),
-        Constant(_) | Variable(_) | Apply(_) => unreachable!("a leaf is given its value"),
+        Float(operator, precision) => exact::apply(operator, Layout { width, precision }, inner, operands),
+        Apply(function) => {
+            let mut rng = fastrand::Rng::with_seed(FxBuildHasher.hash_one((function, operands)));
+            // As a float these are a zero, a NaN, and most often an ordinary number.
+            match rng.u8(..8) {
+                0 if width > 1 => UBig::ZERO,
+                1 if width > 1 => ones(width),
+                _ => UBig::from_words(&(0..width.div_ceil(64)).map(|_| rng.u64(..)).collect::<Vec<u64>>()),
+            }
+        }
+        Constant(_) | Variable(_) => unreachable!("a leaf is given its value"),
     };
     truncated(bits, width)
 }
@@ -83,6 +93,7 @@ pub struct Program {
     slots: Rc<FxHashMap<Term, usize>>,
     unknowns: Rc<[Term]>,
     values: Vec<UBig>,
+    floats: usize,
 }
 
 impl Program {
@@ -100,13 +111,14 @@ impl Program {
             operands: terms[term].operands.iter().map(|operand| slots[operand]).collect(),
             slot: slots[&term],
         };
+        let floats: usize = computed.iter().filter(|term| terms[**term].operator.is_abstract()).count();
         let instructions = computed.into_iter().map(instruction).collect();
-        Program { instructions, slots: slots.into(), unknowns: unknowns.into(), values }
+        Program { instructions, slots: slots.into(), unknowns: unknowns.into(), values, floats }
     }
 
     /// About how many steps of a budget one run takes.
     pub fn cost(&self) -> u64 {
-        1 + self.instructions.len() as u64 / 32
+        1 + (self.instructions.len() + 16 * self.floats) as u64 / 32
     }
 
     /// Sets an unknown for the next run, if the program has it.
@@ -126,7 +138,7 @@ impl Program {
     pub fn run(&mut self) -> &Program {
         for Instruction { operator, width, inner, operands, slot } in self.instructions.iter() {
             let value = |at: usize| &self.values[operands[at.min(operands.len() - 1)]];
-            self.values[*slot] = apply(*operator, *width, *inner, &[value(0), value(1), value(2)]);
+            self.values[*slot] = apply(*operator, *width, *inner, &[value(0), value(1), value(2)][..operands.len()]);
         }
         self
     }

@@ -1,6 +1,7 @@
 //! The expressions in which encodings and rules are written: SMT-LIB's operators, at any width.
 
-use super::{FALSE, Operator, TRUE, Term, Terms, fold};
+use super::floats::Direction;
+use super::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms, fold};
 use dashu_int::{UBig, ops::PowerOfTwo};
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -165,7 +166,7 @@ impl<'a> Scope<'a> {
         if terms.width(term) == 1 { Ok(term) } else { Err(Mistake::Widths(expression.clone())) }
     }
 
-    fn number(&mut self, terms: &mut Terms, expression: &'a Expression) -> Result<i64, Mistake> {
+    pub fn number(&mut self, terms: &mut Terms, expression: &'a Expression) -> Result<i64, Mistake> {
         match self.evaluate(terms, expression)? {
             Meaning::Number(number) => Ok(number),
             _ => Err(expression.malformed()),
@@ -231,6 +232,9 @@ impl<'a> Scope<'a> {
                     });
                 }
                 total
+            }
+            ("power", [exponent]) => {
+                u32::try_from(self.number(terms, exponent)?).ok().and_then(|own| 2i64.checked_pow(own))
             }
             ("bits-for", [count]) => Some((i64::BITS - self.number(terms, count)?.leading_zeros()).into()),
             ("width" | "number" | "log2" | "spare-bits", [operand]) => {
@@ -325,6 +329,14 @@ impl<'a> Scope<'a> {
                 let (high, low) = (self.term(terms, high)?, self.term(terms, low)?);
                 terms.binary(Operator::Concat, high, low)
             }
+            ("unknown", [Expression::Name(name), number, operands @ ..]) => {
+                let operands: Vec<Term> =
+                    operands.iter().map(|each| self.term(terms, each)).collect::<Result<_, _>>()?;
+                let number: i64 = self.number(terms, number)?;
+                let function: Operator = terms.named_function(name, number);
+                terms.make(function, terms.width(*operands.first().ok_or_else(|| whole.malformed())?), &operands)
+            }
+            _ if head.starts_with("fp.") => self.float_operation(terms, whole, head, arguments)?,
             (_, [left, right]) => {
                 let (operator, swapped, negated) = binary(head).ok_or_else(|| Mistake::Undefined(head.into()))?;
                 let (left, right) = (self.term(terms, left)?, self.term(terms, right)?);
@@ -335,5 +347,69 @@ impl<'a> Scope<'a> {
             }
             _ => return Err(whole.malformed()),
         })
+    }
+
+    fn float_operation(
+        &mut self,
+        terms: &mut Terms,
+        whole: &Expression,
+        head: &str,
+        arguments: &'a [Expression],
+    ) -> Result<Term, Mistake> {
+        use FloatOperator::*;
+        let (operator, operands, precision, width): (FloatOperator, &[Expression], &Expression, Option<&Expression>) =
+            match (head, arguments) {
+                ("fp.convert", [from, _, width, to]) => {
+                    (Convert(self.number(terms, from)? as u32), &arguments[1..2], to, Some(width))
+                }
+                ("fp.from_signed", [_, width, to]) => (FromSigned, &arguments[..1], to, Some(width)),
+                ("fp.roundToIntegral", [Expression::Name(name), precision, _]) => {
+                    let direction = Direction::ALL.into_iter().find(|own| own.name() == &**name);
+                    (Round(direction.ok_or_else(|| whole.malformed())?), &arguments[2..], precision, None)
+                }
+                ("fp.sqrt", [precision, _]) => (Sqrt, &arguments[1..], precision, None),
+                ("fp.add", [precision, _, _]) => (Add, &arguments[1..], precision, None),
+                ("fp.mul", [precision, _, _]) => (Mul, &arguments[1..], precision, None),
+                ("fp.div", [precision, _, _]) => (Div, &arguments[1..], precision, None),
+                ("fp.fmod", [precision, _, _]) => (Rem, &arguments[1..], precision, None),
+                ("fp.fma", [precision, _, _, _]) => (Fma, &arguments[1..], precision, None),
+                _ => return Err(whole.malformed()),
+            };
+        let operands: Vec<Term> = operands.iter().map(|each| self.term(terms, each)).collect::<Result<_, _>>()?;
+        let inner: u32 = terms.width(operands[0]);
+        let width: u32 = width.map_or(Ok(inner.into()), |own| self.number(terms, own))? as u32;
+        let layout = Layout { width, precision: self.number(terms, precision)? as u32 };
+        let fits: bool =
+            (2..width).contains(&layout.precision) && operands.iter().all(|own| terms.width(*own) == inner);
+        if fits { Ok(terms.float(operator, layout, &operands)) } else { Err(Mistake::Widths(whole.clone())) }
+    }
+}
+
+/// Adds a `define` to `helpers`. Returns false for any other form, or for a name that is taken.
+pub fn define(helpers: &mut Helpers, form: &Expression) -> bool {
+    let Some(("define", [header, body])) = form.call() else { return false };
+    header
+        .call()
+        .is_some_and(|(name, parameters)| helpers.insert(name.into(), (parameters.to_vec(), body.clone())).is_none())
+}
+
+/// Applies a helper from Rust.
+pub fn call(helpers: &Helpers, terms: &mut Terms, name: &str, arguments: &[Meaning]) -> Result<Term, Mistake> {
+    let (parameters, body) = helpers.get(name).ok_or_else(|| Mistake::Undefined(name.into()))?;
+    let mut scope = Scope { helpers, names: Vec::new() };
+    parameters.iter().zip(arguments).for_each(|(parameter, argument)| _ = scope.unify(parameter, *argument));
+    scope.term(terms, body)
+}
+
+impl From<Term> for Meaning {
+    fn from(term: Term) -> Meaning {
+        Meaning::Term(term)
+    }
+}
+
+/// A layout stands for its precision.
+impl From<Layout> for Meaning {
+    fn from(layout: Layout) -> Meaning {
+        Meaning::Number(layout.precision.into())
     }
 }

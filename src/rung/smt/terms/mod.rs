@@ -1,12 +1,15 @@
 //! Hash-consed bitvector terms that simplify as they are built. A truth value is a term of one bit.
 
 mod build;
+pub mod exact;
+pub mod floats;
 pub mod fold;
 mod known;
 pub mod language;
 mod normal;
 mod rules;
 
+pub use floats::{FloatOperator, Layout};
 pub use fold::{Assignment, Program};
 
 use dashu_int::UBig;
@@ -30,8 +33,10 @@ pub const TRUE: Term = Term(1);
 pub enum Operator {
     Constant(u32),
     Variable(u32),
-    /// An unknown function. Solvers take each distinct application for a variable, which can only hide a proof.
-    Apply(u32),
+    /// An unknown function. A proof holds for all that it might be, and evaluation takes it to be a hash.
+    Apply(Unknown),
+    /// With the precision of its result.
+    Float(FloatOperator, u32),
     Not,
     And,
     Or,
@@ -59,6 +64,14 @@ pub enum Operator {
     Ite,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unknown {
+    /// One that an encoding names, by its place among those.
+    Named(u32),
+    /// What one operation of a target chooses for each value of its operands.
+    Choice(u32),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub operator: Operator,
@@ -71,6 +84,9 @@ pub struct Terms {
     known: Vec<Known>,
     /// Whether each term mentions a variable that stands for a choice.
     chosen: Vec<bool>,
+    /// Whether it has a float operator or an unknown function in it.
+    abstracted: Vec<bool>,
+    functions: IndexSet<(Box<str>, i64), FxBuildHasher>,
     constants: IndexSet<UBig, FxBuildHasher>,
     names: Vec<String>,
     simplified: FxHashMap<Node, Term>,
@@ -83,14 +99,21 @@ pub struct Terms {
 }
 
 impl Operator {
+    /// In its first two operands.
     pub fn is_commutative(self) -> bool {
         use Operator::*;
         matches!(self, And | Or | Xor | Add | Mul | Equal | UMulOverflows | SMulOverflows)
+            || matches!(self, Float(FloatOperator::Add | FloatOperator::Mul | FloatOperator::Fma, _))
+    }
+
+    /// Whether the methods for bitvectors can take it only as an unknown function.
+    pub fn is_abstract(self) -> bool {
+        matches!(self, Operator::Apply(_) | Operator::Float(..))
     }
 
     /// Whether a solver is free to give it any value.
     pub fn is_unknown(self) -> bool {
-        matches!(self, Operator::Variable(_) | Operator::Apply(_))
+        matches!(self, Operator::Variable(_))
     }
 }
 
@@ -114,6 +137,8 @@ impl Terms {
             nodes: IndexSet::default(),
             known: Vec::new(),
             chosen: Vec::new(),
+            abstracted: Vec::new(),
+            functions: IndexSet::default(),
             constants: IndexSet::default(),
             names: Vec::new(),
             simplified: FxHashMap::default(),
@@ -176,9 +201,26 @@ impl Terms {
         self.chosen[term.index()]
     }
 
+    pub fn needs_abstraction(&self, term: Term) -> bool {
+        self.abstracted[term.index()]
+    }
+
+    /// The same name and number give the same function.
+    pub fn named_function(&mut self, name: &str, number: i64) -> Operator {
+        Operator::Apply(Unknown::Named(self.functions.insert_full((name.into(), number)).0 as u32))
+    }
+
+    fn note_fired(&mut self, _rule: &'static str) {
+        #[cfg(test)]
+        self.fired.push(_rule);
+    }
+
     fn intern(&mut self, node: Node) -> Term {
         let (at, is_new) = self.nodes.insert_full(node);
         if is_new {
+            let Node { operator, operands, .. } = &self.nodes[at];
+            self.abstracted
+                .push(operator.is_abstract() || operands.iter().any(|operand| self.needs_abstraction(*operand)));
             self.known.push(self.known_bits(&self.nodes[at]));
             self.chosen.push(self.nodes[at].operands.iter().any(|operand| self.mentions_choice(*operand)));
         }
@@ -192,11 +234,11 @@ impl Terms {
             _ => {}
         }
         let mut node = Node { operator, width, operands: operands.into() };
-        if !self.simplifying || operator.is_unknown() {
+        if !self.simplifying || matches!(operator, Operator::Apply(_)) {
             return self.intern(node);
         }
         if operator.is_commutative() {
-            node.operands.sort_by_key(|operand| (self.value(*operand).is_some(), *operand));
+            node.operands[..2].sort_by_key(|operand| (self.value(*operand).is_some(), *operand));
         }
         let values = node.operands.iter().map(|operand| self.value(*operand)).collect::<Option<SmallVec<[&UBig; 3]>>>();
         if let Some(bits) = values.map(|values| fold::apply(operator, width, self.width(node.operands[0]), &values)) {
@@ -209,6 +251,7 @@ impl Terms {
         let term: Term = match self.known_bits(&node).value(width) {
             Some(bits) => self.constant(width, bits),
             None if self.depth > DEEPEST_REWRITE => self.intern(node.clone()),
+            None if operator.is_abstract() => self.float_rewritten(&node).unwrap_or_else(|| self.intern(node.clone())),
             None => rules::rewrite(self, &node).unwrap_or_else(|| self.normalised(node.clone())),
         };
         self.depth -= 1;
@@ -230,9 +273,8 @@ impl Terms {
         order
     }
 
-    /// All that a solver sees of `roots`.
     pub fn cone(&self, roots: &[Term]) -> Vec<Term> {
-        self.reachable(roots, |term| !self[term].operator.is_unknown())
+        self.reachable(roots, |_| true)
     }
 
     pub fn unknowns(&self, roots: &[Term]) -> Vec<Term> {
@@ -264,6 +306,20 @@ impl Terms {
         self.rebuild(order, &mut map, false);
         roots.iter_mut().for_each(|root| *root = *map.get(root).unwrap_or(root));
         map
+    }
+
+    /// Builds `root` anew, with what `each` gives for a node whose operator is abstract and whose operands are new.
+    pub fn replace_abstract(&mut self, root: Term, mut each: impl FnMut(&mut Terms, &Node) -> Option<Term>) -> Term {
+        let mut map: FxHashMap<Term, Term> = FxHashMap::default();
+        for term in self.reachable(&[root], |term| self.needs_abstraction(term)) {
+            if self.needs_abstraction(term) {
+                let mut node: Node = self[term].clone();
+                node.operands.iter_mut().for_each(|operand| *operand = *map.get(operand).unwrap_or(operand));
+                let given: Option<Term> = node.operator.is_abstract().then(|| each(self, &node)).flatten();
+                map.insert(term, given.unwrap_or_else(|| self.make(node.operator, node.width, &node.operands)));
+            }
+        }
+        *map.get(&root).unwrap_or(&root)
     }
 
     /// What `root` would be, had it been built while simplifying.

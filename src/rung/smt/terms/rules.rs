@@ -7,7 +7,6 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::LazyLock;
 
 pub struct Rule {
-    #[cfg_attr(not(test), expect(dead_code, reason = "the tests name the rule that fired"))]
     pub name: Box<str>,
     pub pattern: Expression,
     pub result: Expression,
@@ -68,8 +67,7 @@ pub fn rewrite(terms: &mut Terms, node: &Node) -> Option<Term> {
             && let Ok(result) = scope.term(terms, &rule.result)
         {
             assert_eq!(terms.width(result), node.width, "{}", rule.pattern);
-            #[cfg(test)]
-            terms.fired.push(&rule.name);
+            terms.note_fired(&rule.name);
             return Some(result);
         }
     }

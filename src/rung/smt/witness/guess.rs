@@ -1,4 +1,5 @@
-//! The first witness: each choice of the source copies the target's choice that is used most like it.
+//! The first witness: each choice of the source that comes with no guess copies the target's choice that is used
+//! most like it.
 
 use super::{Solver, Witness};
 use crate::rung::smt::encode::Choice;
@@ -14,6 +15,21 @@ type Uses = FxHashMap<Term, Vec<SmallVec<[usize; 4]>>>;
 
 impl Solver<'_, '_, '_> {
     pub(super) fn first_guess(&mut self) -> Witness {
+        let (copies, variables) = (self.copies(), self.problem.source.iter().map(|choice| choice.variable));
+        let mut known: FxHashMap<Term, Term> = variables.clone().zip(copies).collect();
+        for Choice { variable, guess, .. } in &self.guesses {
+            let (terms, mut guess): (&mut Terms, [Term; 1]) = (&mut self.decider.terms, [guess.unwrap_or(*variable)]);
+            let mentioned = terms.reachable(&guess, |term| terms.mentions_choice(term));
+            terms.replace_choices(
+                &mut guess,
+                mentioned.iter().filter_map(|term| Some((*term, *known.get(term)?))).collect(),
+            );
+            known.insert(*variable, guess[0]);
+        }
+        variables.map(|variable| known[&variable]).collect()
+    }
+
+    fn copies(&mut self) -> Witness {
         let (problem, terms) = (&self.problem, &mut self.decider.terms);
         // A term's shape is what it would be if no choice were free.
         let pilots: FxHashMap<Term, Term> = problem
@@ -22,7 +38,7 @@ impl Solver<'_, '_, '_> {
             .chain(&problem.target)
             .map(|choice| (choice.variable, problem.inputs.pilot(terms, choice.origin)))
             .collect();
-        if problem.source.is_empty() || problem.target.is_empty() {
+        if problem.source.iter().all(|choice| choice.guess.is_some()) || problem.target.is_empty() {
             return problem.source.iter().map(|choice| pilots[&choice.variable]).collect();
         }
         let shapes: FxHashMap<Term, Term> = terms.replace_choices(&mut problem.roots.concat(), pilots.clone());

@@ -1,7 +1,7 @@
 //! Works backwards through the source, from a value that it should give to choices that would give it.
 
 use super::{Solver, Witness};
-use crate::rung::smt::terms::{Operator, Term, Terms, fold};
+use crate::rung::smt::terms::{FloatOperator, Layout, Operator, Term, Terms, exact::Size, fold};
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -101,7 +101,24 @@ fn backwards(
             return vec![(left, if matches!(node.operator, ULess | SLess) { low } else { high }), (right, high)];
         }
         Ite => return vec![(left, terms.constant(1, rng.bool())), (node.operands[1], goal), (right, goal)],
-        Constant(_) | Variable(_) | Apply(_) => return Vec::new(),
+        Float(FloatOperator::Convert(from), precision) => {
+            terms.convert(goal, Layout { width: node.width, precision }, Layout { width, precision: from })
+        }
+        // A NaN passes through most operators, and so does a number if the other operand is neutral.
+        Float(operator, precision) if width == node.width => {
+            let neutral = (
+                matches!(operator, FloatOperator::Add),
+                if operator == FloatOperator::Add { Size::Zero } else { Size::Finite(1u8.into(), 0) },
+            );
+            let neutral: Term = terms.constant(width, Layout { width, precision }.encode(&neutral));
+            let others = node
+                .operands
+                .iter()
+                .filter(|own| **own != moved)
+                .map(|own| (*own, if operator == FloatOperator::WithNaN { goal } else { neutral }));
+            return others.chain([(moved, goal)]).collect();
+        }
+        Constant(_) | Variable(_) | Apply(_) | Float(..) => return Vec::new(),
     };
     vec![(moved, value)]
 }

@@ -18,6 +18,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// After this many instances, and each time that their number doubles, the quantified query gets a turn.
 const PATIENCE: usize = 8;
+/// After this many, an approximate goal is taken to be satisfiable.
+const MOST_APPROXIMATE_ROUNDS: usize = 24;
 
 pub struct Problem<'a> {
     pub purpose: &'a str,
@@ -33,7 +35,7 @@ pub struct Problem<'a> {
     pub aims: Vec<(Term, Term)>,
     /// The target's result, and then its other values.
     pub suggestions: Vec<Term>,
-    /// The goal applies unknown functions, which no quantifier can cross.
+    /// A counterexample may be a false one, so that it is not worth a long search.
     pub is_approximate: bool,
 }
 
@@ -59,6 +61,8 @@ struct Solver<'a, 'd, 's> {
     /// For each choice of the source, whether it is made before those reads, and so must not mention them.
     early: Vec<bool>,
     groups: Vec<Group>,
+    /// The source's choices that come with a guess, whether or not the goal mentions them.
+    guesses: Vec<Choice>,
 }
 
 impl Problem<'_> {
@@ -82,20 +86,21 @@ impl Problem<'_> {
         let terms: &Terms = &decider.terms;
         let mentioned: FxHashSet<Term> =
             terms.reachable(&[self.goal], |term| terms.mentions_choice(term)).into_iter().collect();
+        let guesses: Vec<Choice> = self.source.iter().filter(|choice| choice.guess.is_some()).copied().collect();
         self.source.retain(|choice| mentioned.contains(&choice.variable));
         self.target
             .retain(|choice| mentioned.contains(&choice.variable) || self.aliases.contains_key(&choice.variable));
         let reads: Vec<Term> =
             self.target.iter().filter(|choice| !choice.is_fixed).map(|choice| choice.variable).collect();
         let early: Vec<bool> = self.source.iter().map(|choice| choice.is_fixed && !reads.is_empty()).collect();
-        Solver { problem: self, decider, reads, early, groups: Vec::new() }.solve(budget)
+        Solver { problem: self, decider, reads, early, groups: Vec::new(), guesses }.solve(budget)
     }
 }
 
 impl Solver<'_, '_, '_> {
     fn solve(&mut self, budget: &Budget) -> Result<Option<Refutation>, Failure> {
         let first: Witness = self.first_guess();
-        self.add(first);
+        let mut newest: Term = self.add(first);
         let (goal, prefix) = (self.problem.goal, self.problem.prefix());
         let may_quantify: bool =
             !self.problem.is_approximate && !self.problem.inputs.are_partly_undef && !self.problem.source.is_empty();
@@ -104,6 +109,15 @@ impl Solver<'_, '_, '_> {
         for round in 1usize.. {
             budget.spend(1)?;
             let query: Term = self.query(&pinned);
+            // The right witness needs none of the others, which with floats can be far harder to rule out.
+            if query != newest
+                && pinned.is_empty()
+                && self.decider.terms.needs_abstraction(newest)
+                && self.decider.solve_cheaply(newest, budget) == Some(None)
+            {
+                self.decider.record(self.problem.purpose, newest, &[], Some(false));
+                return Ok(None);
+            }
             let cheap = self.decider.solve_cheaply(query, budget);
             if may_quantify && pinned.is_empty() && cheap != Some(None) {
                 let settled = match round {
@@ -137,9 +151,9 @@ impl Solver<'_, '_, '_> {
                 return Ok(None);
             };
             let points: Refutation = self.groups.iter().map(|group| group.seen_from(&point)).collect();
-            let gives_up: bool = self.problem.is_approximate && round >= PATIENCE;
+            let gives_up: bool = self.problem.is_approximate && round >= MOST_APPROXIMATE_ROUNDS;
             match if gives_up { None } else { self.explain(&points, budget)? } {
-                Some(witness) => self.add(witness),
+                Some(witness) => newest = self.add(witness),
                 None => return Ok(Some(points)),
             }
         }
@@ -171,7 +185,8 @@ impl Solver<'_, '_, '_> {
         self.groups.iter().position(agrees)
     }
 
-    fn add(&mut self, witness: Witness) {
+    /// Returns the instance.
+    fn add(&mut self, witness: Witness) -> Term {
         assert!(witness.iter().zip(&self.early).all(|(term, early)| !early || !self.mentions_reads(*term)));
         let at: usize = self.group_of(&witness).unwrap_or_else(|| {
             let terms: &mut Terms = &mut self.decider.terms;
@@ -186,6 +201,7 @@ impl Solver<'_, '_, '_> {
         terms.replace_choices(&mut instance, choices.zip(witness.iter().copied()).collect());
         terms.replace_choices(&mut instance, group.reads.clone());
         (group.query, group.last) = (terms.all(&[group.query, instance[0]]), witness);
+        instance[0]
     }
 
     fn mentions_reads(&self, term: Term) -> bool {

@@ -1,14 +1,24 @@
 //! Seeded, well-typed functions over everything that rungs models, mostly on domains small enough to enumerate.
 
+mod floats;
+mod vectors;
+
 use crate::ir::{
-    Attributes, Block, BlockId, Compute, Definition, Form, Function, Op, Parameter, Range, Scalar, Terminator, Type,
-    ValueId,
+    Attributes, Block, BlockId, Compute, Definition, Flags, Form, Format, Function, Op, Parameter, Range, Scalar,
+    Terminator, Type, ValueId,
 };
 use fastrand::Rng;
 
 const MOST_INPUT_BITS: u32 = 9;
 /// A few functions are too wide to enumerate, since only those reach the methods for hard arithmetic.
 const ONE_WIDE_IN: u8 = 40;
+
+/// What a function may have besides integers.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Feature {
+    Vectors,
+    Floats,
+}
 
 struct Generator<'r> {
     rng: &'r mut Rng,
@@ -18,13 +28,31 @@ struct Generator<'r> {
     available: Vec<ValueId>,
     /// The width of most values.
     width: u32,
+    /// The length of most vectors, and the format of most floats, if there are to be any.
+    length: Option<u32>,
+    format: Option<Format>,
 }
 
-pub fn function(rng: &mut Rng) -> Function {
+/// It has at least one of the `wanted` features, if any are.
+pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
+    let first: Option<&Feature> = rng.choice(wanted);
+    let [has_vectors, has_floats] =
+        [Feature::Vectors, Feature::Floats].map(|own| first == Some(&own) || rng.u8(..5) == 0);
     let width: u32 = if rng.u8(..ONE_WIDE_IN) == 0 { 64 } else { [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)] };
-    let mut generator = Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width };
+    let length: Option<u32> = has_vectors.then(|| [2, 2, 2, 3, 4][rng.usize(..5)]);
+    let format: Option<Format> = has_floats
+        .then(|| [&Format::ALL[..], &[Format::Half, Format::Single, Format::Single]].concat()[rng.usize(..8)]);
+    let width: u32 = if has_vectors && width < 64 { width.min(4) } else { width };
+    let mut generator =
+        Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width, length, format };
     generator.parameters();
     generator.new_block();
+    if has_vectors {
+        generator.vector();
+    }
+    if has_floats {
+        generator.float_instruction();
+    }
     generator.instructions(3);
     match generator.rng.u8(..12) {
         0..=2 => generator.diamond(),
@@ -53,9 +81,14 @@ impl Generator<'_> {
     }
 
     fn attributes(&mut self, ty: &Type, rarity: u8) -> Attributes {
-        let range: Option<Range> =
-            if let (Type::Int(width), true) = (ty, self.one_in(3 * rarity)) { self.range(*width) } else { None };
-        Attributes { noundef: *ty != Type::Void && self.one_in(rarity), range, abi: Vec::new() }
+        let range: Option<Range> = if let (Type::Int(width), true) = (ty.element(), self.one_in(3 * rarity)) {
+            self.range(*width)
+        } else {
+            None
+        };
+        let nofpclass: u16 =
+            if ty.takes_fast_math() && self.one_in(rarity) { self.rng.u16(..1024) & self.rng.u16(..) } else { 0 };
+        Attributes { nofpclass, noundef: *ty != Type::Void && self.one_in(rarity), range, abi: Vec::new() }
     }
 
     fn parameters(&mut self) {
@@ -64,9 +97,16 @@ impl Generator<'_> {
             let ty: Type = match self.rng.u8(..16) {
                 0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
                 1..=3 if name != "x" => Type::Int(1),
+                4 if let Some(format) = self.format.filter(|_| name != "x") => Type::Float(format),
+                5.. if let Some(length) = self.length.filter(|_| name != "x") => {
+                    Type::vector(length, Type::Int(self.width))
+                }
                 _ => Type::Int(self.width),
             };
-            let Some(left) = room.checked_sub(ty.lanes().iter().sum()) else { continue };
+            // A float is too wide to enumerate, and is let in all the same.
+            let Some(left) = room.checked_sub(if ty.format().is_some() { 0 } else { ty.lanes().iter().sum() }) else {
+                continue;
+            };
             let (attributes, value) =
                 (self.attributes(&ty, 4), self.function.add_value(name.into(), ty, Definition::Argument));
             self.function.parameters.push(Parameter { value, attributes });
@@ -96,10 +136,11 @@ impl Generator<'_> {
     }
 
     fn constant(&mut self, ty: &Type) -> ValueId {
-        let lanes = ty.lanes().into_iter().map(|width| match self.rng.u8(..24) {
+        let lanes = ty.scalars().into_iter().map(|own| match self.rng.u8(..24) {
             0 => Scalar::Poison,
-            1 | 2 if width <= 4 => Scalar::Undef,
-            _ => self.bits(width).into(),
+            1 | 2 if own.width() <= 4 => Scalar::Undef,
+            _ if let Some(format) = own.format() => Scalar::Int(self.float_bits(format).into()),
+            _ => self.bits(own.width()).into(),
         });
         let lanes: Vec<Scalar> = lanes.collect();
         self.function.add_value(String::new(), ty.clone(), Definition::Constant(lanes))
@@ -113,10 +154,18 @@ impl Generator<'_> {
         self.recent(|ty| matches!(ty, Type::Int(_))).expect("the first parameter is an integer")
     }
 
+    /// An integer, or a vector of them.
+    fn integers(&mut self) -> ValueId {
+        self.recent(|ty| matches!(ty.element(), Type::Int(_))).expect("the first parameter is an integer")
+    }
+
     fn condition(&mut self) -> ValueId {
         let comparisons: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.form() == Form::Compare).collect();
         let op: Op = comparisons[self.rng.usize(..comparisons.len())];
-        self.recent(|ty| *ty == Type::Int(1)).filter(|_| self.rng.bool()).unwrap_or_else(|| self.compute(op))
+        self.recent(|ty| *ty == Type::Int(1)).filter(|_| self.rng.bool()).unwrap_or_else(|| {
+            let first: ValueId = self.integer();
+            self.compute_on(op, first)
+        })
     }
 
     fn instructions(&mut self, most: usize) {
@@ -143,9 +192,14 @@ impl Generator<'_> {
                 }
             }
             (10 | 11, _) => _ = self.compute(Op::Select),
+            _ if self.length.is_some() && self.one_in(3) => self.vector_instruction(),
+            _ if self.format.is_some() && !self.one_in(5) => self.float_instruction(),
             (roll, _) => {
-                let choices: Vec<Op> =
-                    Op::ALL.iter().copied().filter(|op| op.is_intrinsic() == (roll % 4 == 0)).collect();
+                let choices: Vec<Op> = Op::ALL
+                    .iter()
+                    .copied()
+                    .filter(|op| !op.is_float() && op.is_intrinsic() == (roll % 4 == 0))
+                    .collect();
                 let op: Op = choices[self.rng.usize(..choices.len())];
                 self.compute(op);
             }
@@ -159,16 +213,21 @@ impl Generator<'_> {
             std::cmp::Ordering::Greater if op == Op::SExt => op,
             std::cmp::Ordering::Greater => Op::ZExt,
         };
-        self.flagged(op, Type::Int(width), vec![operand])
+        self.flagged(op, self.function.values[operand].ty.with_element(Type::Int(width)), vec![operand])
     }
 
     fn compute(&mut self, op: Op) -> ValueId {
-        let mut first: ValueId = self.integer();
+        let first: ValueId =
+            if matches!(op, Op::Expect | Op::ExpectWithProbability) { self.integer() } else { self.integers() };
+        self.compute_on(op, first)
+    }
+
+    fn compute_on(&mut self, op: Op, mut first: ValueId) -> ValueId {
         if op == Op::ByteSwap {
             first = self.cast(Op::SExt, first, 16);
         }
         let (width, bit): (u32, Type) = (self.function.width(first), Type::Int(1));
-        let ty = Type::Int(width);
+        let ty: Type = self.function.values[first].ty.clone();
         let (result, mut operands): (Type, Vec<ValueId>) = match op.form() {
             Form::Cast => {
                 let to: u32 = match op {
@@ -181,7 +240,12 @@ impl Generator<'_> {
             }
             Form::Select => {
                 let first: ValueId = self.recent(|_| true).unwrap_or(first);
-                let (condition, ty) = (self.condition(), self.function.values[first].ty.clone());
+                let ty: Type = self.function.values[first].ty.clone();
+                let condition: ValueId = if ty.is_vector() && self.rng.bool() {
+                    self.operand(&ty.with_element(bit))
+                } else {
+                    self.condition()
+                };
                 let mut arms: [ValueId; 2] = [first, self.operand(&ty)];
                 self.rng.shuffle(&mut arms);
                 return self.flagged(op, ty, vec![condition, arms[0], arms[1]]);
@@ -189,10 +253,12 @@ impl Generator<'_> {
             Form::CallVoid => (Type::Void, vec![self.condition()]),
             Form::Call(1) => (ty, vec![first]),
             Form::CallWithSwitch => (ty, vec![first, self.function.add_constant(&bit, self.rng.u64(..2).into())]),
-            Form::Compare => (bit, vec![first, self.operand(&ty)]),
-            Form::CallThreeWay => (Type::Int(self.width.max(2)), vec![first, self.operand(&ty)]),
-            Form::CallWithOverflow => (Type::tuple(&[ty.clone(), bit]), vec![first, self.operand(&ty)]),
-            Form::Binary | Form::Call(_) | Form::CallWithScale => (ty.clone(), vec![first, self.operand(&ty)]),
+            Form::Compare => (ty.with_element(bit), vec![first, self.operand(&ty)]),
+            Form::CallThreeWay => (ty.with_element(Type::Int(self.width.max(2))), vec![first, self.operand(&ty)]),
+            Form::CallWithOverflow => {
+                (Type::tuple(&[ty.clone(), ty.with_element(bit)]), vec![first, self.operand(&ty)])
+            }
+            _ => (ty.clone(), vec![first, self.operand(&ty)]),
         };
         if operands.len() == 2 && op.form() != Form::CallWithSwitch && self.one_in(4) {
             operands.swap(0, 1);
@@ -208,22 +274,46 @@ impl Generator<'_> {
     }
 
     fn flagged(&mut self, op: Op, ty: Type, operands: Vec<ValueId>) -> ValueId {
-        let mut compute = Compute::new(op, op.flags().iter().copied().filter(|_| self.one_in(4)).collect(), operands);
+        let compute = Compute::new(op, self.flags(op, &ty), operands);
+        self.attributed(ty, compute)
+    }
+
+    /// Flags that allow a rewrite leave little to decide, and so are rare.
+    fn flags(&mut self, op: Op, ty: &Type) -> Flags {
+        let rarity = |flag: crate::ir::Flag| {
+            if Flags::FAST.licences().has(flag) {
+                120
+            } else if Flags::FAST.has(flag) {
+                7
+            } else {
+                4
+            }
+        };
+        op.flags_for(ty).filter(|flag| self.one_in(rarity(*flag))).collect()
+    }
+
+    fn attributed(&mut self, ty: Type, mut compute: Compute) -> ValueId {
         let first: Type = self.function.values[compute.operands[0]].ty.clone();
         if let Some(site) = &mut compute.site {
             (site.result, site.arguments[0]) = (self.attributes(&ty, 8), self.attributes(&first, 12));
-            site.probability = (op == Op::ExpectWithProbability).then(|| "double 5.000000e-01".into());
-            if let (Type::Int(width), true) = (&ty, self.one_in(20)) {
+            site.probability = (compute.op == Op::ExpectWithProbability).then(|| "double 5.000000e-01".into());
+            if let (Type::Int(width), true) = (ty.element(), self.one_in(20)) {
                 site.ranges.extend(self.range(*width));
             }
         }
         self.add(ty, Definition::Compute(compute))
     }
 
+    /// The type for a phi.
+    fn carried_type(&mut self) -> Type {
+        let recent: Option<ValueId> = self.recent(|ty| ty.is_vector() || ty.format().is_some());
+        recent.map_or(Type::Int(self.width), |id| self.function.values[id].ty.clone())
+    }
+
     /// Arms that meet again in a phi, unless they trap or are unreachable.
     fn diamond(&mut self) {
         let is_switch: bool = self.one_in(3);
-        let (value, ty) = (if is_switch { self.integer() } else { self.condition() }, Type::Int(self.width));
+        let (value, ty) = (if is_switch { self.integer() } else { self.condition() }, self.carried_type());
         let (head, before): (BlockId, usize) = (self.block, self.available.len());
         let arms: Vec<BlockId> = (0..2 + usize::from(is_switch)).map(|_| self.new_block()).collect();
         let (join, case) = (self.new_block(), self.bits(self.function.width(value)));
@@ -248,12 +338,13 @@ impl Generator<'_> {
             self.available.truncate(before);
         }
         self.block = join;
-        self.add(ty, Definition::Phi(incoming));
+        let flags: Flags = self.flags(Op::Select, &ty);
+        self.add(ty, Definition::Phi(incoming, flags));
     }
 
     /// Counts down from a value of at most `bits` bits, so that it ends within the default bound.
     fn counted_loop(&mut self, bits: u32) {
-        let (value, ty, counter) = (self.integer(), Type::Int(self.width), Type::Int(bits));
+        let (value, ty, counter) = (self.integer(), self.carried_type(), Type::Int(bits));
         let (count, start) = (self.cast(Op::ZExt, value, bits), self.operand(&ty));
         let (entry, head, body, exit) = (self.block, self.new_block(), self.new_block(), self.new_block());
         (self.function.blocks[entry].terminator, self.block) = (Terminator::Jump(head), head);
@@ -269,8 +360,8 @@ impl Generator<'_> {
         self.instruction();
         let (latch, next) = (self.block, self.operand(&ty));
         let fewer: ValueId = self.function.append(latch, counter, Op::Sub, &[left, one]);
-        self.function.values[left].definition = Definition::Phi(vec![(entry, count), (latch, fewer)]);
-        self.function.values[carried].definition = Definition::Phi(vec![(entry, start), (latch, next)]);
+        self.function.values[left].definition = Definition::Phi(vec![(entry, count), (latch, fewer)], Flags::NONE);
+        self.function.values[carried].definition = Definition::Phi(vec![(entry, start), (latch, next)], Flags::NONE);
         (self.function.blocks[latch].terminator, self.block) = (Terminator::Jump(head), exit);
         self.available.truncate(before);
     }

@@ -1,0 +1,308 @@
+//! What each operation on floats does, by `rustc_apfloat`, and what the flags and the denormal modes add to it.
+
+use super::arms::{Effect, Shape, Tuple};
+use crate::ir::{Flag, Flushing, Format, Op};
+use dashu_int::ops::{BitTest, SquareRootRem, UnsignedAbs};
+use dashu_int::{IBig, UBig};
+use rustc_apfloat::{Category, Float, FloatConvert, Round as Way, ieee};
+use smallvec::{SmallVec, smallvec};
+
+/// Evaluates `$body` with `$F` as the type for a format.
+macro_rules! with_format {
+    ($format:expr, $F:ident => $body:expr) => {
+        match $format {
+            Format::Half => {
+                type $F = ieee::Half;
+                $body
+            }
+            Format::BFloat => {
+                type $F = ieee::BFloat;
+                $body
+            }
+            Format::Single => {
+                type $F = ieee::Single;
+                $body
+            }
+            Format::Double => {
+                type $F = ieee::Double;
+                $body
+            }
+            Format::Quad => {
+                type $F = ieee::Quad;
+                $body
+            }
+        }
+    };
+}
+
+/// A float of any format.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Number {
+    pub format: Format,
+    pub bits: u128,
+}
+
+/// What IEEE 754 gives, before the LangRef's choices.
+enum Exact {
+    Float(u128),
+    /// The two ways that `llvm.fmuladd` and `llvm.minnum` have.
+    Either(u128, u128),
+    /// `None` is unspecified.
+    Integer(Option<IBig>),
+    Split(u128, Option<IBig>),
+    OutOfRange,
+    Unknown,
+}
+
+impl Number {
+    pub fn new(format: Format, bits: &UBig) -> Number {
+        Number { format, bits: bits.try_into().unwrap_or_default() }
+    }
+
+    fn sign(self) -> u128 {
+        1 << (self.format.width() - 1)
+    }
+
+    fn quiet_bit(self) -> u128 {
+        1 << (self.format.precision() - 2)
+    }
+
+    pub fn category(self) -> Category {
+        with_format!(self.format, F => F::from_bits(self.bits).category())
+    }
+
+    /// Its bit in the mask of `llvm.is.fpclass`.
+    pub fn class(self) -> u16 {
+        let from_zero: u16 = match self.category() {
+            Category::NaN => return if self.bits & self.quiet_bit() == 0 { 1 } else { 2 },
+            Category::Zero => 0,
+            Category::Normal if self.is_subnormal() => 1,
+            Category::Normal => 2,
+            Category::Infinity => 3,
+        };
+        if self.bits & self.sign() == 0 { 64 << from_zero } else { 32 >> from_zero }
+    }
+
+    fn is_subnormal(self) -> bool {
+        with_format!(self.format, F => F::from_bits(self.bits).is_denormal())
+    }
+
+    fn flushed(self, mode: Flushing) -> Number {
+        match mode {
+            Flushing::PreserveSign if self.is_subnormal() => Number { bits: self.bits & self.sign(), ..self },
+            Flushing::PositiveZero if self.is_subnormal() => Number { bits: 0, ..self },
+            _ => self,
+        }
+    }
+
+    fn with_either_sign(self) -> [Number; 2] {
+        [self, Number { bits: self.bits ^ self.sign(), ..self }]
+    }
+
+    /// Itself, and the other zero if the sign of a zero does not count.
+    fn readings(self, nsz: bool) -> impl Iterator<Item = Number> {
+        self.with_either_sign().into_iter().take(if nsz && self.category() == Category::Zero { 2 } else { 1 })
+    }
+
+    /// The flag that rules it out.
+    fn breaks(self, shape: &Shape) -> Option<&'static str> {
+        let flags = [(Flag::Nnan, Category::NaN), (Flag::Ninf, Category::Infinity)];
+        flags
+            .iter()
+            .find(|(flag, category)| shape.flags.has(*flag) && self.category() == *category)
+            .map(|(flag, _)| flag.name())
+    }
+}
+
+/// The NaNs that an operation on `operands` may give: LangRef, "Behavior of Floating-Point NaN values".
+fn nans(format: Format, operands: &[Number], must_be_quiet: bool) -> Vec<Number> {
+    let infinity = Number { format, bits: with_format!(format, F => F::INFINITY.to_bits()) };
+    let mut fractions: Vec<u128> = Vec::new();
+    for operand in operands.iter().filter(|own| own.category() == Category::NaN) {
+        let from_the_top: u128 = operand.bits << (129 - operand.format.precision());
+        let fraction: u128 = from_the_top >> (129 - format.precision());
+        fractions.push(fraction | infinity.quiet_bit());
+        fractions.extend((fraction != 0 && !must_be_quiet).then_some(fraction));
+    }
+    fractions.push(infinity.quiet_bit());
+    fractions
+        .into_iter()
+        .flat_map(|fraction| Number { format, bits: infinity.bits | fraction }.with_either_sign())
+        .collect()
+}
+
+/// No operand is poison.
+pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
+    let count: usize = match shape.op {
+        Op::UIToFP | Op::SIToFP => 0,
+        Op::LdExp | Op::PowI | Op::IsClass => 1,
+        _ => bits.len(),
+    };
+    let operands =
+        shape.format.into_iter().flat_map(|format| bits[..count].iter().map(move |own| Number::new(format, own)));
+    let operands: SmallVec<[Number; 3]> = operands.collect();
+    if let Some(flag) = operands.iter().find_map(|own| own.breaks(&shape)) {
+        return Effect::Poison(Some(flag));
+    }
+    if shape.flags.has(Flag::Nneg) && bits[0].bit(shape.width as usize - 1) {
+        return Effect::Poison(Some(Flag::Nneg.name()));
+    }
+    let mut readings: SmallVec<[SmallVec<[Number; 3]>; 1]> = smallvec![SmallVec::new()];
+    for operand in operands {
+        let flushed: Number = if shape.op.keeps_bits() { operand } else { operand.flushed(shape.denormals.input) };
+        let longer = |earlier: SmallVec<[Number; 3]>| {
+            flushed.readings(shape.flags.has(Flag::Nsz)).map(move |own| earlier.iter().copied().chain([own]).collect())
+        };
+        readings = readings.into_iter().flat_map(longer).collect();
+    }
+    let mut effects: Vec<Effect> = Vec::new();
+    for effect in readings.iter().flat_map(|reading| outcomes(&shape, reading, bits[bits.len() - 1])) {
+        if !effects.contains(&effect) {
+            effects.push(effect);
+        }
+    }
+    if effects.len() == 1 { effects.swap_remove(0) } else { Effect::AnyOf(effects) }
+}
+
+/// `last` is the last operand, for the operations that take an integer.
+fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Vec<Effect> {
+    let format: Format = shape.format.or(shape.result_format).unwrap_or(Format::Single);
+    let wrapped = |width: u32, number: IBig| (number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs();
+    let effect = |lanes: Tuple| if lanes.contains(&None) { Effect::Unspecified(lanes) } else { Effect::Gives(lanes) };
+    let (results, rest): (SmallVec<[u128; 2]>, Tuple) = match with_format!(format, F => exact::<F>(shape, operands, last))
+    {
+        Exact::Float(bits) => (smallvec![bits], Tuple::new()),
+        Exact::Either(first, second) => (smallvec![first, second], Tuple::new()),
+        Exact::Split(bits, exponent) => {
+            (smallvec![bits], smallvec![exponent.map(|own| wrapped(shape.exponent_width, own))])
+        }
+        Exact::Integer(number) => return vec![effect(smallvec![number.map(|own| wrapped(shape.result_width, own))])],
+        Exact::OutOfRange => return vec![Effect::Poison(Some("out-of-range"))],
+        Exact::Unknown => return vec![Effect::Unknown],
+    };
+    let allowed = |bits: u128| match (Number { format: shape.result_format.unwrap_or(format), bits }) {
+        result if shape.op.keeps_bits() => vec![result],
+        result if result.category() == Category::NaN => nans(result.format, operands, shape.op == Op::Canonicalize),
+        result => vec![result, result.flushed(shape.denormals.output)],
+    };
+    let results = results.into_iter().flat_map(allowed).flat_map(|own| own.readings(shape.flags.has(Flag::Nsz)));
+    let finished = |result: Number| match result.breaks(shape) {
+        Some(flag) => Effect::Poison(Some(flag)),
+        None => effect([Some(result.bits.into())].into_iter().chain(rest.clone()).collect()),
+    };
+    results.map(finished).collect()
+}
+
+fn signed(bits: &UBig, width: u32) -> IBig {
+    IBig::from(bits.clone()) - (IBig::from(bits.bit(width as usize - 1)) << width as usize)
+}
+
+fn exact<F>(shape: &Shape, operands: &[Number], last: &UBig) -> Exact
+where
+    F: Float + FloatConvert<ieee::Half> + FloatConvert<ieee::BFloat> + FloatConvert<ieee::Single>,
+    F: FloatConvert<ieee::Double> + FloatConvert<ieee::Quad>,
+{
+    use Op::*;
+    let [a, b, c]: [F; 3] = [0, 1, 2].map(|at| operands.get(at).map_or(F::ZERO, |own| F::from_bits(own.bits)));
+    let (op, float) = (shape.op, |value: F| Exact::Float(value.to_bits()));
+    let (rounded, truth) =
+        (|way: Way| a.round_to_integral(way).value, |holds: bool| Exact::Integer(Some(holds.into())));
+    let unordered: bool = a.is_nan() || b.is_nan();
+    let top: IBig = IBig::ONE << (shape.result_width as usize - usize::from(!matches!(op, FPToUI | FPToUISat)));
+    let range = if matches!(op, FPToUI | FPToUISat) { IBig::ZERO } else { -&top }..top;
+    let fitting = |way: Way| whole_number(rounded(way)).filter(|number| range.contains(number));
+    match op {
+        FAdd => float((a + b).value),
+        FSub => float((a - b).value),
+        FMul => float((a * b).value),
+        FDiv => float((a / b).value),
+        FRem => float(a.c_fmod(b).value),
+        Fma => float(a.mul_add(b, c).value),
+        FMulAdd => Exact::Either(a.mul_add(b, c).value.to_bits(), ((a * b).value + c).value.to_bits()),
+        Sqrt => float(square_root(a)),
+        FNeg => float(-a),
+        FAbs => float(a.abs()),
+        CopySign => float(a.copy_sign(b)),
+        BitCast | Canonicalize => float(a),
+        Floor => float(rounded(Way::TowardNegative)),
+        Ceil => float(rounded(Way::TowardPositive)),
+        FTrunc => float(rounded(Way::TowardZero)),
+        Round => float(rounded(Way::NearestTiesToAway)),
+        RoundEven | Rint | NearbyInt => float(rounded(Way::NearestTiesToEven)),
+        Minimum | Maximum if unordered => float(F::NAN),
+        MinNum | MaxNum if a.is_signaling() || b.is_signaling() => {
+            Exact::Either(F::NAN.to_bits(), if a.is_nan() { b } else { a }.to_bits())
+        }
+        MinNum | MaxNum | MinimumNum | MaximumNum if unordered => float(if a.is_nan() { b } else { a }),
+        MinNum | Minimum | MinimumNum => float(a.minimum(b)),
+        MaxNum | Maximum | MaximumNum => float(a.maximum(b)),
+        FFalse | FTrue => truth(op == FTrue),
+        FOrd | FUno => truth(unordered == (op == FUno)),
+        FUeq | FUgt | FUge | FUlt | FUle | FUne if unordered => truth(true),
+        FOeq | FUeq => truth(a == b),
+        FOgt | FUgt => truth(a > b),
+        FOge | FUge => truth(a >= b),
+        FOlt | FUlt => truth(a < b),
+        FOle | FUle => truth(a <= b),
+        FOne | FUne => truth(a != b && !unordered),
+        IsClass => truth(last & u32::from(operands[0].class()) != 0),
+        FPTrunc | FPExt => with_format!(shape.result_format.unwrap_or(Format::Single), To => {
+            Exact::Float(FloatConvert::<To>::convert(a, &mut false).value.to_bits())
+        }),
+        UIToFP => float(nearest(last.clone().into())),
+        SIToFP => float(nearest(signed(last, shape.width))),
+        FPToUI | FPToSI => fitting(Way::TowardZero).map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own))),
+        FPToUISat | FPToSISat if a.is_nan() => Exact::Integer(Some(IBig::ZERO)),
+        FPToUISat | FPToSISat => {
+            let extreme = || if a.is_negative() { range.start.clone() } else { &range.end - IBig::ONE };
+            Exact::Integer(Some(fitting(Way::TowardZero).unwrap_or_else(extreme)))
+        }
+        LRound | LLRound => Exact::Integer(fitting(Way::NearestTiesToAway)),
+        LRint | LLRint => Exact::Integer(fitting(Way::NearestTiesToEven)),
+        LdExp => {
+            let exponent: IBig = signed(last, shape.exponent_width).clamp((-1 << 20).into(), (1 << 20).into());
+            float(a.scalbn(exponent.try_into().unwrap_or_default()))
+        }
+        FrExp => {
+            let mut exponent: i32 = 0;
+            Exact::Split(a.frexp(&mut exponent).to_bits(), a.is_finite().then(|| exponent.into()))
+        }
+        _ => {
+            assert!(op.is_uninterpreted(), "{op} is not an operation on floats");
+            Exact::Unknown
+        }
+    }
+}
+
+/// The significand of a finite number that is not zero, as an integer, and the power of two that it is scaled by.
+fn significand<F: Float>(value: F) -> (UBig, i32) {
+    let scale: i32 = value.ilogb() + 1 - F::PRECISION as i32;
+    (value.abs().scalbn(-scale).to_u128(128).value.into(), scale)
+}
+
+/// `value` has no fraction.
+fn whole_number<F: Float>(value: F) -> Option<IBig> {
+    let (digits, scale) = if value.is_finite_non_zero() { significand(value) } else { (UBig::ZERO, 0) };
+    let size: IBig = (digits << scale.max(0) as usize >> (-scale).max(0) as usize).into();
+    value.is_finite().then(|| if value.is_negative() { -size } else { size })
+}
+
+fn nearest<F: Float>(number: IBig) -> F {
+    let size: UBig = (&number).unsigned_abs();
+    // Only whether any of the bits far below the precision is set can matter.
+    let dropped: usize = size.bit_len().saturating_sub(128);
+    let kept: u128 = (&size >> dropped).try_into().unwrap_or_default();
+    let value: F = F::from_u128(kept | u128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped))).value;
+    if number < IBig::ZERO { -value } else { value }.scalbn(dropped as i32)
+}
+
+fn square_root<F: Float>(value: F) -> F {
+    if !value.is_finite_non_zero() || value.is_negative() {
+        return if value.is_negative() && !value.is_zero() { F::NAN } else { value };
+    }
+    // The root gets two or three bits past the precision, the last of which says whether it is inexact.
+    let (digits, scale) = significand(value);
+    let shift: i32 = F::PRECISION as i32 + 4 + (scale + F::PRECISION as i32).rem_euclid(2);
+    let (root, rest) = (digits << shift as usize).sqrt_rem();
+    nearest::<F>((root | UBig::from(!rest.is_zero())).into()).scalbn((scale - shift) / 2)
+}

@@ -1,0 +1,123 @@
+//! Tells which operations of the target are like one of the source, by what they compute on a few inputs.
+//!
+//! This only guides guesses: nothing is taken to be true because of it.
+
+use super::Inputs;
+use super::liberties::Made;
+use crate::ir::Function;
+use crate::rung::smt::terms::exact::Size;
+use crate::rung::smt::terms::{Layout, Operator, Term, Terms, Unknown, fold};
+use dashu_int::UBig;
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+const POINTS: usize = 6;
+/// Of the target's choices that share a value with one of the source, so many are compared with it.
+const MOST_COMPARED: usize = 32;
+
+/// An operand or a result. It has no layout if it is an integer.
+#[derive(Clone, Copy, Debug)]
+pub struct Float {
+    pub bits: Term,
+    pub layout: Option<Layout>,
+}
+
+pub struct Likeness {
+    /// On how many inputs the two have the same size.
+    pub points: usize,
+    /// Whether their signs then mostly differ.
+    pub is_opposed: bool,
+}
+
+pub struct Samples {
+    values: FxHashMap<Term, [UBig; POINTS]>,
+    /// The target's choices, by an input and the size that an operand or the result has on it.
+    by_size: FxHashMap<(usize, Size), Vec<usize>>,
+}
+
+impl Samples {
+    /// Floats are given ordinary values, on which different computations differ. Every other unknown is zero.
+    pub fn new(terms: &Terms, function: &Function, inputs: &Inputs, made: &[Made]) -> Samples {
+        let (mut rng, mut samples) =
+            (Rng::with_seed(1), Samples { values: FxHashMap::default(), by_size: FxHashMap::default() });
+        let lanes = inputs
+            .lanes
+            .iter()
+            .zip(function.input_scalars())
+            .filter(|(lane, _)| !made.is_empty() && terms.value(lane.bits).is_none());
+        for (lane, ty) in lanes {
+            let value = |point: usize| match ty.format() {
+                Some(format) => Layout::from(format)
+                    .encode(&(rng.bool(), Size::Finite((rng.u32(..128) | 1).into(), rng.i64(-8..0)))),
+                None if ty.width() == 1 && point < 2 => point.into(),
+                None => fold::truncated(rng.u32(..128).into(), ty.width()),
+            };
+            samples.values.insert(lane.bits, std::array::from_fn(value));
+        }
+        for (at, own) in made.iter().enumerate() {
+            for key in samples.keys(terms, own) {
+                samples.by_size.entry(key).or_default().push(at);
+            }
+        }
+        samples
+    }
+
+    fn numbers(&mut self, terms: &Terms, float: Float) -> [(bool, Size); POINTS] {
+        for term in terms.reachable(&[float.bits], |term| !self.values.contains_key(&term)) {
+            let node = &terms[term];
+            let value = |point: usize| match (node.operator, node.operands.first()) {
+                (Operator::Apply(Unknown::Choice(_)), _) | (_, None) => terms.value(term).cloned().unwrap_or_default(),
+                (operator, Some(first)) => {
+                    let operands: Vec<&UBig> = node.operands.iter().map(|own| &self.values[own][point]).collect();
+                    fold::apply(operator, node.width, terms.width(*first), &operands)
+                }
+            };
+            if !self.values.contains_key(&term) {
+                self.values.insert(term, std::array::from_fn(value));
+            }
+        }
+        let number = |bits: &UBig| match float.layout {
+            Some(layout) => layout.decode(bits),
+            // An integer is like no float, and like no integer of another width.
+            None => (false, Size::Finite(bits << 1, terms.width(float.bits).into())),
+        };
+        self.values[&float.bits].each_ref().map(number)
+    }
+
+    /// A constant says little about an operation, unless it has nothing else.
+    fn keys(&mut self, terms: &Terms, made: &Made) -> Vec<(usize, Size)> {
+        let floats = made
+            .result
+            .iter()
+            .chain(made.operands.iter().filter(|own| made.result.is_none() || terms.value(own.bits).is_none()));
+        floats.flat_map(|float| self.numbers(terms, *float).into_iter().map(|(_, size)| size).enumerate()).collect()
+    }
+
+    pub fn compare(&mut self, terms: &Terms, own: Float, other: Float) -> Likeness {
+        let pairs = self.numbers(terms, own).into_iter().zip(self.numbers(terms, other));
+        let opposed: Vec<bool> =
+            pairs.filter(|(own, other)| own.1 == other.1).map(|(own, other)| own.0 != other.0).collect();
+        Likeness { points: opposed.len(), is_opposed: 2 * opposed.iter().filter(|each| **each).count() > opposed.len() }
+    }
+
+    /// The choices of the same name that have anything in common with `own`, the likest first.
+    pub fn likest<'m>(&mut self, terms: &Terms, own: &Made, made: &'m [Made]) -> Vec<&'m Made> {
+        let keys: Vec<(usize, Size)> = if made.is_empty() { Vec::new() } else { self.keys(terms, own) };
+        let mut sharing: Vec<&Vec<usize>> = keys.iter().filter_map(|key| self.by_size.get(key)).collect();
+        sharing.sort_by_key(|list| list.len());
+        let named = sharing.into_iter().flatten().copied().filter(|at| made[*at].name == own.name);
+        let mut candidates: Vec<&Made> =
+            named.take(MOST_COMPARED * POINTS).collect::<BTreeSet<usize>>().into_iter().map(|at| &made[at]).collect();
+        candidates.sort_by_cached_key(|other| {
+            let results: usize =
+                own.result.zip(other.result).map_or(0, |(own, other)| self.compare(terms, own, other).points);
+            let best =
+                |wanted: &Float| own.operands.iter().map(|float| self.compare(terms, *float, *wanted).points).max();
+            let operands: usize = other.operands.iter().filter_map(best).sum();
+            let is_same_layout: bool = own.result.map(|float| float.layout) == other.result.map(|float| float.layout);
+            std::cmp::Reverse((results, operands * 6 / other.operands.len(), is_same_layout))
+        });
+        candidates
+    }
+}
