@@ -13,6 +13,9 @@ const WORTH_A_COLUMN: usize = 16;
 /// The most lanes, over all its members, of a value whose lanes vary together.
 const MOST_LANES: usize = 1 << 20;
 
+/// An operation on floats takes about as long as this many on integers.
+const FLOAT_WORK: usize = 12;
+
 /// One use of a scalar operation within an instruction.
 #[derive(Clone, Copy)]
 struct Application {
@@ -218,7 +221,7 @@ impl Interpreter<'_> {
                 applied.push((use_of.id, operands.iter().map(|lane| (*lane).clone()).collect()));
             }
             if shape.op.is_float() {
-                this.work(2)?;
+                this.work(FLOAT_WORK)?;
             }
             this.settle(use_of, &operands, apply(shape, &operands))
         })?;

@@ -89,7 +89,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         Place::Terminator(_) | Place::Entry => None,
     };
     let (op, width): (Option<Op>, u32) =
-        (compute.map(|own| own.op), compute.map_or(0, |own| function.width(own.operands[0])));
+        (compute.map(|own| own.op), compute.map_or(ty.width(), |own| function.width(own.operands[0])));
     let unsigned: bool = matches!(cause.name, "nuw" | "shift-too-far" | "range" | "length-too-great")
         || matches!(op, Some(Op::UDiv | Op::LShr));
     let format: Option<Format> = compute.map_or(ty, |own| &function.values[own.operands[0]].ty).format();
@@ -99,7 +99,8 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
     };
-    let (a, b): (String, String) = (operand(0), operand(1));
+    let is_shown: bool = !["nnan", "ninf", "nofpclass"].contains(&cause.name);
+    let (a, b): (String, String) = if is_shown { (operand(0), operand(1)) } else { Default::default() };
     let sign: &str = match op {
         Some(Op::Add) => "+",
         Some(Op::Sub) => "-",

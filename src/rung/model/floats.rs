@@ -1,7 +1,7 @@
 //! What each operation on floats does, by `rustc_apfloat`, and what the flags and the denormal modes add to it.
 
 use super::arms::{Effect, Shape, Tuple};
-use crate::ir::{Flag, Flushing, Format, Op};
+use crate::ir::{Denormals, Flag, Flushing, Format, Op};
 use dashu_int::ops::{BitTest, SquareRootRem, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 use rustc_apfloat::{Category, Float, FloatConvert, Round as Way, ieee};
@@ -34,6 +34,8 @@ macro_rules! with_format {
         }
     };
 }
+
+type Effects = SmallVec<[Effect; 1]>;
 
 /// A float of any format.
 #[derive(Clone, Copy, PartialEq)]
@@ -147,6 +149,9 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
     if shape.flags.has(Flag::Nneg) && bits[0].bit(shape.width as usize - 1) {
         return Effect::Poison(Some(Flag::Nneg.name()));
     }
+    if !shape.flags.has(Flag::Nsz) && shape.denormals == Denormals::default() {
+        return one_of(outcomes(&shape, &operands, bits[bits.len() - 1]));
+    }
     let mut readings: SmallVec<[SmallVec<[Number; 3]>; 1]> = smallvec![SmallVec::new()];
     for operand in operands {
         let flushed: Number = if shape.op.keeps_bits() { operand } else { operand.flushed(shape.denormals.input) };
@@ -155,8 +160,15 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
         };
         readings = readings.into_iter().flat_map(longer).collect();
     }
+    one_of(readings.iter().flat_map(|reading| outcomes(&shape, reading, bits[bits.len() - 1])).collect())
+}
+
+fn one_of(mut all: Effects) -> Effect {
+    if all.len() == 1 {
+        return all.swap_remove(0);
+    }
     let mut effects: Vec<Effect> = Vec::new();
-    for effect in readings.iter().flat_map(|reading| outcomes(&shape, reading, bits[bits.len() - 1])) {
+    for effect in all {
         if !effects.contains(&effect) {
             effects.push(effect);
         }
@@ -165,7 +177,7 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
 }
 
 /// `last` is the last operand, for the operations that take an integer.
-fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Vec<Effect> {
+fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Effects {
     let format: Format = shape.format.or(shape.result_format).unwrap_or(Format::Single);
     let wrapped = |width: u32, number: IBig| (number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs();
     let effect = |lanes: Tuple| if lanes.contains(&None) { Effect::Unspecified(lanes) } else { Effect::Gives(lanes) };
@@ -176,14 +188,19 @@ fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Vec<Effect> {
         Exact::Split(bits, exponent) => {
             (smallvec![bits], smallvec![exponent.map(|own| wrapped(shape.exponent_width, own))])
         }
-        Exact::Integer(number) => return vec![effect(smallvec![number.map(|own| wrapped(shape.result_width, own))])],
-        Exact::OutOfRange => return vec![Effect::Poison(Some("out-of-range"))],
-        Exact::Unknown => return vec![Effect::Unknown],
+        Exact::Integer(number) => {
+            return smallvec![effect(smallvec![number.map(|own| wrapped(shape.result_width, own))])];
+        }
+        Exact::OutOfRange => return smallvec![Effect::Poison(Some("out-of-range"))],
+        Exact::Unknown => return smallvec![Effect::Unknown],
     };
     let allowed = |bits: u128| match (Number { format: shape.result_format.unwrap_or(format), bits }) {
-        result if shape.op.keeps_bits() => vec![result],
-        result if result.category() == Category::NaN => nans(result.format, operands, shape.op == Op::Canonicalize),
-        result => vec![result, result.flushed(shape.denormals.output)],
+        result if shape.op.keeps_bits() => SmallVec::<[Number; 2]>::from_slice(&[result]),
+        result if result.category() == Category::NaN => {
+            nans(result.format, operands, shape.op == Op::Canonicalize).into()
+        }
+        result if shape.denormals.output == Flushing::Ieee => smallvec![result],
+        result => smallvec![result, result.flushed(shape.denormals.output)],
     };
     let results = results.into_iter().flat_map(allowed).flat_map(|own| own.readings(shape.flags.has(Flag::Nsz)));
     let finished = |result: Number| match result.breaks(shape) {
@@ -208,9 +225,11 @@ where
     let (rounded, truth) =
         (|way: Way| a.round_to_integral(way).value, |holds: bool| Exact::Integer(Some(holds.into())));
     let unordered: bool = a.is_nan() || b.is_nan();
-    let top: IBig = IBig::ONE << (shape.result_width as usize - usize::from(!matches!(op, FPToUI | FPToUISat)));
-    let range = if matches!(op, FPToUI | FPToUISat) { IBig::ZERO } else { -&top }..top;
-    let fitting = |way: Way| whole_number(rounded(way)).filter(|number| range.contains(number));
+    let range = || match IBig::ONE << (shape.result_width as usize - 1) {
+        half if matches!(op, FPToUI | FPToUISat) => IBig::ZERO..half << 1,
+        half => -&half..half,
+    };
+    let fitting = |way: Way| whole_number(rounded(way)).filter(|number| range().contains(number));
     match op {
         FAdd => float((a + b).value),
         FSub => float((a - b).value),
@@ -254,7 +273,7 @@ where
         FPToUI | FPToSI => fitting(Way::TowardZero).map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own))),
         FPToUISat | FPToSISat if a.is_nan() => Exact::Integer(Some(IBig::ZERO)),
         FPToUISat | FPToSISat => {
-            let extreme = || if a.is_negative() { range.start.clone() } else { &range.end - IBig::ONE };
+            let extreme = || if a.is_negative() { range().start } else { range().end - IBig::ONE };
             Exact::Integer(Some(fitting(Way::TowardZero).unwrap_or_else(extreme)))
         }
         LRound | LLRound => Exact::Integer(fitting(Way::NearestTiesToAway)),

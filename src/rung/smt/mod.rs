@@ -80,7 +80,8 @@ impl Smt<'_> {
         let reads_undef: bool = self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
         decider.usual.extend(whole.lanes.iter().flat_map(|lane| [(lane.poison, false), (lane.undef, true)]));
         // Most counterexamples need no undef, and most of the proof without it carries over.
-        let stages: Vec<Inputs> = [whole.without_undef()].into_iter().chain(reads_undef.then_some(whole)).collect();
+        let (first, second) = (whole.without_undef(), Inputs { is_proved_without_undef: true, ..whole });
+        let stages: Vec<Inputs> = [first].into_iter().chain(reads_undef.then_some(second)).collect();
         let mut comparisons: Vec<(Comparison<'_>, Term)> = Vec::new();
         for inputs in &stages {
             let comparison = Comparison::new(decider, self.setting(inputs, budget), functions)?;

@@ -205,7 +205,11 @@ impl<'a> Matcher<'a> {
                 poison: terms.variable("leaf.poison".into(), 1),
                 undef: if self.may_be_undef[*leaf] { TRUE } else { FALSE },
             };
-            let inputs = Inputs { lanes: window.leaves.iter().map(lane).collect(), are_partly_undef: true };
+            let inputs = Inputs {
+                lanes: window.leaves.iter().map(lane).collect(),
+                are_partly_undef: true,
+                is_proved_without_undef: false,
+            };
             let budget: Budget = budget.slice(budget.left() / 4);
             let setting: Setting<'_> = self.smt.setting(&inputs, &budget);
             let comparison = Comparison::new(decider, setting, window.functions.each_ref());

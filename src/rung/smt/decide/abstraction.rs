@@ -6,7 +6,9 @@ use crate::budget::Budget;
 use crate::rung::smt::encode::{Failure, encodings};
 use crate::rung::smt::terms::floats::Direction;
 use crate::rung::smt::terms::language::{self, Helpers, Meaning};
-use crate::rung::smt::terms::{Assignment, FALSE, FloatOperator, Layout, Node, Operator, Program, TRUE, Term, Terms};
+use crate::rung::smt::terms::{
+    Assignment, FALSE, FloatOperator, Layout, Node, Operator, Program, Replaced, TRUE, Term, Terms,
+};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -92,12 +94,12 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
 }
 
 /// The same goal, with its lemma in the place of each float operator that `level` does not interpret.
-pub fn with_lemmas(terms: &mut Terms, goal: Term, level: Level) -> Term {
+pub fn with_lemmas(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
     terms.replace_abstract(goal, |terms, node| (!level.interprets(node.operator)).then(|| lemma(terms, node))?)
 }
 
 /// A goal that holds if `goal` does, with a variable for each application that `level` does not interpret.
-fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Term {
+fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
     let mut earlier: FxHashMap<(Operator, u32, Vec<u32>), Vec<(Node, Term)>> = FxHashMap::default();
     terms.replace_abstract(goal, |terms, node| {
         (!level.interprets(node.operator)).then_some(())?;
@@ -146,12 +148,14 @@ impl Decider<'_> {
         let mut failure: Failure = Failure::Approximation;
         for (at, level) in levels.iter().enumerate() {
             let slice: Budget = budget.slice(budget.left() / (levels.len() - at) as u64);
-            let weaker: Term = with_lemmas(&mut self.terms, goal, *level);
-            let weaker: Term = with_variables(&mut self.terms, weaker, *level);
+            let mut same: Replaced = with_lemmas(&mut self.terms, goal, *level);
+            let Replaced { root: weaker, applications } = with_variables(&mut self.terms, same.root, *level);
+            same.applications =
+                same.applications.into_iter().filter_map(|(old, new)| Some((old, *applications.get(&new)?))).collect();
             let is_plain: bool = self.shortcuts && !self.terms.needs_abstraction(weaker);
             match if is_plain { self.solve(weaker, &slice) } else { self.by_portfolio(vec![weaker], &slice) } {
                 Ok(None) => return Ok(None),
-                Ok(Some(point)) => match self.near(goal, point, budget) {
+                Ok(Some(point)) => match self.near(goal, &same, point, budget) {
                     Some(point) => return Ok(Some(point)),
                     None => failure = Failure::Approximation,
                 },
@@ -162,9 +166,18 @@ impl Decider<'_> {
     }
 
     /// An assignment that satisfies `goal`, if `point` or one near it does: it satisfies an abstraction of the goal.
-    pub(super) fn near(&mut self, goal: Term, mut point: Assignment, budget: &Budget) -> Option<Assignment> {
+    pub(super) fn near(
+        &mut self,
+        goal: Term,
+        abstraction: &Replaced,
+        mut point: Assignment,
+        budget: &Budget,
+    ) -> Option<Assignment> {
+        let mut program = Program::new(&self.terms, &abstraction.applications.values().copied().collect::<Vec<Term>>());
+        program.load(&point).run();
         let unknowns: Vec<Term> = self.terms.unknowns(&[goal]);
         point.retain(|term, _| unknowns.binary_search(term).is_ok());
+        point.extend(abstraction.applications.iter().map(|(old, new)| (*old, program.value(*new).clone())));
         let attempt = |this: &mut Self| {
             let (mut program, mut points) =
                 (Program::new(&this.terms, &[goal]), Points::new(&this.terms, goal, &this.usual));

@@ -63,7 +63,10 @@ pub fn decide(terms: &Terms, goal: Term, prefix: &Prefix, allowance: Allowance, 
             for (term, bit) in blaster.diagrams.example(root).iter().map(|rank| blaster.variables[rank]) {
                 assignment.entry(term).or_default().set_bit(bit);
             }
-            assignment.retain(|term, _| terms[*term].operator.is_unknown());
+            let applications =
+                blaster.variables.values().filter(|(term, _)| matches!(terms[*term].operator, Operator::Apply(_)));
+            applications.for_each(|(term, _)| _ = assignment.entry(*term).or_default());
+            assignment.retain(|term, _| matches!(terms[*term].operator, Operator::Variable(_) | Operator::Apply(_)));
             Verdict::Candidate(assignment)
         }
     }

@@ -17,7 +17,7 @@ mod z3;
 pub use points::Points;
 pub use z3::{Answer, version};
 
-use super::terms::{Assignment, FALSE, Program, Term, Terms};
+use super::terms::{Assignment, FALSE, Program, Replaced, Term, Terms};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::verdict::Stats;
 use blast::{Allowance, Verdict};
@@ -222,12 +222,15 @@ impl<'s> Decider<'s> {
     ) -> Option<Option<Assignment>> {
         self.attempt(Method::Diagram, |this| {
             let was_simplifying: bool = std::mem::replace(&mut this.terms.simplifying, true);
-            let same: Term = abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
+            let same: Replaced = abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
             this.terms.simplifying = was_simplifying;
-            match blast::decide(&this.terms, same, prefix, allowance, budget) {
+            match blast::decide(&this.terms, same.root, prefix, allowance, budget) {
                 Verdict::Unsatisfiable => Some(None),
-                Verdict::Candidate(point) if !prefix.is_empty() || this.terms.holds(goal, &point) => Some(Some(point)),
-                Verdict::Candidate(point) if same != goal => this.near(goal, point, budget).map(Some),
+                Verdict::Candidate(point) if !prefix.is_empty() => Some(Some(point)),
+                Verdict::Candidate(point) if this.terms.needs_abstraction(goal) => {
+                    this.near(goal, &same, point, budget).map(Some)
+                }
+                Verdict::Candidate(point) if this.terms.holds(goal, &point) => Some(Some(point)),
                 _ => None,
             }
         })

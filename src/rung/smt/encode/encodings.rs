@@ -43,7 +43,7 @@ pub struct Operation {
 /// A choice that the LangRef leaves to a run.
 pub struct Liberty<'a> {
     pub name: &'a str,
-    /// What hardware would most likely choose.
+    /// The choice that leaves most as it is.
     pub natural: Term,
     /// The float that the operation gives but for this choice, if that is known by now.
     pub result: Option<Term>,

@@ -108,9 +108,13 @@ impl Encodings {
             [(*from).into(), (*bits).into(), to.into(), last.into()]
         };
         let mut natural: Term = terms.constant(to.width, 0u8);
-        for operand in operands.iter().rev() {
+        for (at, operand) in operands.iter().enumerate().rev() {
             let is_nan: Term = self.call(terms, "is-nan", &with(operand, result)[..2])?;
-            let moved: Term = self.call(terms, "as-nan", &with(operand, result))?;
+            let mut moved: Term = self.call(terms, "as-nan", &with(operand, result))?;
+            // So that `fsub -0.0, x` is `fneg x`.
+            if (operation.op, at) == (Op::FSub, 1) {
+                moved = self.call(terms, "negated", &[moved.into()])?;
+            }
             natural = terms.ite(is_nan, moved, natural);
         }
         let wish: Term = choose(terms, Liberty { name: NAN, natural, result: Some(result) });

@@ -6,10 +6,11 @@
 
 use super::encodings::{Liberty, Operation};
 use super::floats::{DEPARTURE, NAN, ZERO};
-use super::likeness::{Float, Samples};
-use super::values::{Choices, Origin, Reads};
-use crate::ir::Flags;
+use super::likeness::{Fitness, Float, Likeness, Samples};
+use super::values::{Choice, Choices, Origin, Reads};
+use crate::ir::{Flags, Op};
 use crate::rung::smt::terms::{FALSE, FloatOperator, Operator, TRUE, Term, Terms, Unknown, fold};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most choices of the target that one of the source may be a copy of.
 const MOST_COUNTERPARTS: usize = 3;
@@ -27,11 +28,28 @@ pub enum Aim {
 #[derive(Clone, Debug)]
 pub struct Made {
     pub name: Box<str>,
+    pub op: Op,
     licences: Flags,
     pub operands: Vec<Float>,
     pub result: Option<Float>,
     /// A variable, or the application of an unknown function.
     choice: Term,
+}
+
+/// A choice of the target, by its place among them, as a term for one of the source.
+struct Replica {
+    term: Term,
+    of: usize,
+    fitness: Fitness,
+}
+
+/// The same, by the variable that says whether the source takes it.
+pub struct Claim {
+    selector: Term,
+    /// Claims for the same choice of the source have the same number.
+    by: usize,
+    of: usize,
+    fitness: Fitness,
 }
 
 pub struct Liberties<'a> {
@@ -41,6 +59,7 @@ pub struct Liberties<'a> {
     pub model: Option<(&'a [Made], Samples)>,
     /// Whether a counterexample may be a false one.
     pub is_approximate: bool,
+    pub claims: Vec<Claim>,
 }
 
 /// The operation that is making a choice.
@@ -74,6 +93,22 @@ pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
     [exponent, digits].into_iter().chain(padding).fold(sign, |high, low| terms.binary(Operator::Concat, high, low))
 }
 
+/// A wish in the layout of `natural`. One that is narrower than it, and agrees with it as far as it goes, asks for it.
+fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
+    let moved: Term = as_wish(terms, wish, natural);
+    let Some((from, to)) = wish.layout.zip(natural.layout).filter(|(from, to)| from.precision < to.precision) else {
+        return moved;
+    };
+    let quiet_bit: Term = terms.constant(to.width, fold::power(to.precision - 2));
+    let (sign, size) = (terms.extract(to.width - 1, 1, moved), terms.extract(0, to.width - 1, natural.bits));
+    let (whole, quiet) = (terms.binary(Operator::Concat, sign, size), terms.binary(Operator::And, moved, quiet_bit));
+    let whole: Term = terms.binary(Operator::Or, whole, quiet);
+    let [own, other] =
+        [moved, whole].map(|bits| terms.extract(to.precision - from.precision, from.precision - 1, bits));
+    let agrees: Term = terms.equal(own, other);
+    terms.ite(agrees, whole, moved)
+}
+
 /// The same number in the layout of `like`, and for a NaN the same payload.
 fn converted(terms: &mut Terms, float: Float, like: Float) -> Term {
     let (Some(from), Some(to)) = (float.layout, like.layout.filter(|_| like.layout != float.layout)) else {
@@ -95,6 +130,7 @@ impl Liberties<'_> {
         let float = |(at, bits): (usize, &Term)| Float { bits: *bits, layout: asker.operation.layout_at(at) };
         let mut own = Made {
             name: liberty.name.into(),
+            op: asker.operation.op,
             licences: asker.operation.flags.licences(),
             operands: asker.operands.iter().enumerate().map(float).collect(),
             result: liberty.result.map(|bits| Float { bits, layout: asker.operation.result_layout }),
@@ -112,7 +148,7 @@ impl Liberties<'_> {
                 let function = Operator::Apply(Unknown::Choice(self.made.len() as u32));
                 own.choice = match own.result {
                     Some(result) if departs => departure(terms, function, result),
-                    _ if asker.varies => terms.make(function, width, asker.operands),
+                    _ if asker.varies && self.aim == Aim::Proof => terms.make(function, width, asker.operands),
                     _ => choices.fresh(terms, Origin::Liberty(width), true),
                 };
                 self.made.push(own);
@@ -123,57 +159,88 @@ impl Liberties<'_> {
 
     /// `own` has the natural choice.
     fn of_source(&mut self, terms: &mut Terms, choices: &mut Choices<'_>, own: &Made, varies: bool) -> Term {
-        let (width, mut options): (u32, Vec<Term>) = (terms.width(own.choice), self.copies(terms, own));
-        if &*own.name == DEPARTURE {
-            return one_of(terms, choices, options, own.choice);
+        let (width, copies): (u32, Vec<Replica>) = (terms.width(own.choice), self.copies(terms, own));
+        let departs: bool = &*own.name == DEPARTURE;
+        if !varies && !departs {
+            return choices.guessed(terms, Origin::Liberty(width), copies.first().map_or(own.choice, |copy| copy.term));
         }
-        if !varies {
-            return choices.guessed(terms, Origin::Liberty(width), options.first().copied().unwrap_or(own.choice));
-        }
+        let mut chosen: Term = own.choice;
+        let mut or_else = |terms: &mut Terms, chosen: &mut Term, other: Term| {
+            let takes_other: Term = choices.guessed(terms, Origin::Selector, FALSE);
+            *chosen = terms.ite(takes_other, other, *chosen);
+            takes_other
+        };
         // Where the target has dropped the operation, its zero is most likely an operand's.
-        let operands =
-            own.operands.iter().filter(|float| &*own.name == ZERO && terms.value(float.bits).is_none()).take(1);
-        let signs: Vec<Term> = operands.map(|float| float.bits).collect();
-        options.push(own.choice);
-        options.extend(signs.into_iter().map(|bits| terms.extract(terms.width(bits) - 1, 1, bits)));
+        if let Some(operand) = own.operands.iter().find(|float| &*own.name == ZERO && terms.value(float.bits).is_none())
+        {
+            let sign: Term = terms.extract(terms.width(operand.bits) - 1, 1, operand.bits);
+            or_else(terms, &mut chosen, sign);
+        }
+        let by: usize = self.claims.len();
+        for Replica { term, of, fitness } in copies.into_iter().rev() {
+            self.claims.push(Claim { selector: or_else(terms, &mut chosen, term), by, of, fitness });
+        }
+        if departs {
+            return chosen;
+        }
         let zero: Term = terms.constant(width, 0u8);
-        let (constant, flips) =
-            (choices.guessed(terms, Origin::Liberty(width), zero), choices.guessed(terms, Origin::Liberty(1), FALSE));
-        let chosen: Term = one_of(terms, choices, options, constant);
+        let (constant, is_constant) =
+            (choices.guessed(terms, Origin::Liberty(width), zero), choices.guessed(terms, Origin::Selector, FALSE));
+        let (chosen, flips) =
+            (terms.ite(is_constant, constant, chosen), choices.guessed(terms, Origin::Selector, FALSE));
         signed(terms, chosen, flips)
     }
 
     /// The target's likeliest choices, each as a function of the operands or the result of `own`.
-    fn copies(&mut self, terms: &mut Terms, own: &Made) -> Vec<Term> {
+    fn copies(&mut self, terms: &mut Terms, own: &Made) -> Vec<Replica> {
         let Some((made, samples)) = &mut self.model else { return Vec::new() };
-        let mut copies: Vec<Term> = Vec::new();
-        for other in samples.likest(terms, own, made) {
-            let is_alike: bool = terms.width(other.choice) == terms.width(own.choice) || &*own.name == NAN;
-            let copy: Option<Term> = match (terms[other.choice].operator, own.result.zip(other.result)) {
-                _ if !is_alike => None,
-                (function, Some((result, _))) if &*own.name == DEPARTURE => {
-                    own.licences.includes(other.licences).then(|| departure(terms, function, result))
-                }
-                (_, results) => applied_to_own(terms, samples, own, other).map(|choice| {
-                    let Some((result, its_result)) = results.filter(|_| [NAN, ZERO].contains(&&*own.name)) else {
-                        return choice;
-                    };
-                    let choice: Term = if &*own.name == NAN {
-                        as_wish(terms, Float { bits: choice, ..its_result }, result)
-                    } else {
-                        choice
-                    };
-                    let flips: bool = samples.compare(terms, result, its_result).is_opposed;
-                    signed(terms, choice, if flips { TRUE } else { FALSE })
-                }),
-            };
-            copies.extend(copy);
-            if copies.len() == MOST_COUNTERPARTS {
-                break;
-            }
-        }
-        copies
+        let likest = samples.likest(terms, own, made).into_iter();
+        likest
+            .filter_map(|(of, fitness)| Some(Replica { term: copy(terms, samples, own, &made[of])?, of, fitness }))
+            .take(MOST_COUNTERPARTS)
+            .collect()
     }
+
+    /// A choice that is copied twice along a chain is mostly spoilt, so at first only its fittest copies are taken.
+    pub fn favour_fittest(&self, choices: &mut [Choice]) {
+        let mut claims: Vec<&Claim> = self.claims.iter().collect();
+        claims.sort_by_key(|claim| std::cmp::Reverse(claim.fitness));
+        let (mut best, mut served): (FxHashMap<usize, Fitness>, FxHashSet<usize>) = Default::default();
+        let mut is_favoured = |claim: &Claim| {
+            !served.contains(&claim.by)
+                && *best.entry(claim.of).or_insert(claim.fitness) == claim.fitness
+                && served.insert(claim.by)
+        };
+        let favoured: FxHashSet<Term> =
+            claims.into_iter().filter(|claim| is_favoured(claim)).map(|claim| claim.selector).collect();
+        choices
+            .iter_mut()
+            .filter(|choice| favoured.contains(&choice.variable))
+            .for_each(|choice| choice.guess = Some(TRUE));
+    }
+}
+
+/// The choice of `other`, as one that `own` can make.
+fn copy(terms: &mut Terms, samples: &mut Samples, own: &Made, other: &Made) -> Option<Term> {
+    let is_as_wide: bool = terms.width(other.choice) == terms.width(own.choice);
+    let Some((result, its_result)) =
+        own.result.zip(other.result).filter(|_| [NAN, ZERO, DEPARTURE].contains(&&*own.name))
+    else {
+        return is_as_wide.then(|| applied_to_own(terms, samples, own, other))?;
+    };
+    let likeness: Likeness = samples.compare(terms, result, its_result);
+    let choice: Term = match &*own.name {
+        DEPARTURE => {
+            let matches: bool = is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
+            return matches.then(|| departure(terms, terms[other.choice].operator, result));
+        }
+        NAN => {
+            let wish = Float { bits: applied_to_own(terms, samples, own, other)?, ..its_result };
+            nan_like(terms, wish, Float { bits: own.choice, ..result })
+        }
+        _ => applied_to_own(terms, samples, own, other)?,
+    };
+    Some(signed(terms, choice, if likeness.is_opposed { TRUE } else { FALSE }))
 }
 
 /// A source that mirrors this has the same size of result, and so has matched the operation.
@@ -204,12 +271,4 @@ fn applied_to_own(terms: &mut Terms, samples: &mut Samples, own: &Made, other: &
         });
     }
     Some(terms.make(function, terms.width(other.choice), &operands))
-}
-
-/// A fixed choice among `options` and `last`. The first is tried first.
-fn one_of(terms: &mut Terms, choices: &mut Choices<'_>, options: Vec<Term>, last: Term) -> Term {
-    options.into_iter().rev().fold(last, |others, option| {
-        let takes_it: Term = choices.guessed(terms, Origin::Selector, TRUE);
-        terms.ite(takes_it, option, others)
-    })
 }

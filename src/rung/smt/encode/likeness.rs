@@ -30,6 +30,15 @@ pub struct Likeness {
     pub is_opposed: bool,
 }
 
+/// How alike two operations are. The first field counts most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fitness {
+    results: usize,
+    operands: usize,
+    is_same_op: bool,
+    is_same_layout: bool,
+}
+
 pub struct Samples {
     values: FxHashMap<Term, [UBig; POINTS]>,
     /// The target's choices, by an input and the size that an operand or the result has on it.
@@ -101,23 +110,29 @@ impl Samples {
         Likeness { points: opposed.len(), is_opposed: 2 * opposed.iter().filter(|each| **each).count() > opposed.len() }
     }
 
-    /// The choices of the same name that have anything in common with `own`, the likest first.
-    pub fn likest<'m>(&mut self, terms: &Terms, own: &Made, made: &'m [Made]) -> Vec<&'m Made> {
+    /// The places of the choices of the same name that have anything in common with `own`, the fittest first.
+    pub fn likest(&mut self, terms: &Terms, own: &Made, made: &[Made]) -> Vec<(usize, Fitness)> {
         let keys: Vec<(usize, Size)> = if made.is_empty() { Vec::new() } else { self.keys(terms, own) };
         let mut sharing: Vec<&Vec<usize>> = keys.iter().filter_map(|key| self.by_size.get(key)).collect();
         sharing.sort_by_key(|list| list.len());
         let named = sharing.into_iter().flatten().copied().filter(|at| made[*at].name == own.name);
-        let mut candidates: Vec<&Made> =
-            named.take(MOST_COMPARED * POINTS).collect::<BTreeSet<usize>>().into_iter().map(|at| &made[at]).collect();
-        candidates.sort_by_cached_key(|other| {
-            let results: usize =
-                own.result.zip(other.result).map_or(0, |(own, other)| self.compare(terms, own, other).points);
-            let best =
-                |wanted: &Float| own.operands.iter().map(|float| self.compare(terms, *float, *wanted).points).max();
-            let operands: usize = other.operands.iter().filter_map(best).sum();
-            let is_same_layout: bool = own.result.map(|float| float.layout) == other.result.map(|float| float.layout);
-            std::cmp::Reverse((results, operands * 6 / other.operands.len(), is_same_layout))
-        });
-        candidates
+        let places: BTreeSet<usize> = named.take(MOST_COMPARED * POINTS).collect();
+        let mut found: Vec<(usize, Fitness)> =
+            places.into_iter().map(|at| (at, self.fitness(terms, own, &made[at]))).collect();
+        found.sort_by_key(|(_, fitness)| std::cmp::Reverse(*fitness));
+        found
+    }
+
+    fn fitness(&mut self, terms: &Terms, own: &Made, other: &Made) -> Fitness {
+        let results: usize =
+            own.result.zip(other.result).map_or(0, |(own, other)| self.compare(terms, own, other).points);
+        let best = |wanted: &Float| own.operands.iter().map(|float| self.compare(terms, *float, *wanted).points).max();
+        let operands: usize = other.operands.iter().filter_map(best).sum();
+        Fitness {
+            results,
+            operands: operands * POINTS / other.operands.len(),
+            is_same_op: own.op == other.op,
+            is_same_layout: own.result.map(|float| float.layout) == other.result.map(|float| float.layout),
+        }
     }
 }

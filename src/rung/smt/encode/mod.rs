@@ -55,6 +55,8 @@ pub struct Inputs {
     /// An undef lane is some unknown set of values, and not all of them. The source's reads can then only be
     /// witnessed by the target's.
     pub are_partly_undef: bool,
+    /// Refinement is already known to hold wherever no argument is undef.
+    pub is_proved_without_undef: bool,
 }
 
 impl Inputs {
@@ -72,7 +74,7 @@ impl Inputs {
                 lanes.push(InputLane { bits: terms.variable(name.into(), *width), poison, undef });
             }
         }
-        Inputs { lanes, are_partly_undef: false }
+        Inputs { lanes, are_partly_undef: false, is_proved_without_undef: false }
     }
 
     pub fn given(terms: &mut Terms, source: &Function, input: &[Scalar]) -> Inputs {
@@ -86,7 +88,11 @@ impl Inputs {
             poison: truth(*scalar == Scalar::Poison),
             undef: truth(*scalar == Scalar::Undef),
         };
-        Inputs { lanes: source.input_lanes().into_iter().zip(input).map(lane).collect(), are_partly_undef: false }
+        Inputs {
+            lanes: source.input_lanes().into_iter().zip(input).map(lane).collect(),
+            are_partly_undef: false,
+            is_proved_without_undef: false,
+        }
     }
 
     pub fn without_undef(&self) -> Inputs {
@@ -171,7 +177,7 @@ impl Setting<'_> {
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
-            liberties: Liberties { aim: self.aim, made: Vec::new(), model, is_approximate: false },
+            liberties: Liberties { aim: self.aim, made: Vec::new(), model, is_approximate: false, claims: Vec::new() },
         };
         for (parameter, lanes) in function.parameter_lanes() {
             let value: Value = encoder.choices.argument(encoder.terms, lanes);
@@ -179,6 +185,7 @@ impl Setting<'_> {
                 Some(encoder.constrain(value, &function.values[parameter.value].ty, &parameter.attributes)?);
         }
         encoder.unroll(self.unroll)?;
+        encoder.liberties.favour_fittest(&mut encoder.choices.made);
         let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, .. } = encoder;
         let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
         let result: Vec<Lane> = result

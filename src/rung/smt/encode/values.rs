@@ -105,7 +105,7 @@ impl Inputs {
         match origin {
             Origin::Argument(lane) => self.lanes[lane].bits,
             Origin::Constant(width) | Origin::Poison(width) | Origin::Liberty(width) => terms.constant(width, 0u8),
-            Origin::Selector => TRUE,
+            Origin::Selector => FALSE,
         }
     }
 }

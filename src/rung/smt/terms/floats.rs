@@ -4,7 +4,7 @@
 
 use super::exact::Size;
 use super::{Node, Operator, Term, Terms, fold};
-use dashu_int::UBig;
+use dashu_int::{UBig, ops::BitTest};
 use smallvec::SmallVec;
 
 /// How many choices and changes of sign a rule looks through.
@@ -157,6 +157,9 @@ impl Terms {
 
     /// Whether a signed number is surely a float of this layout.
     fn converts_exactly(&self, whole: Term, layout: Layout) -> bool {
+        if self[whole].operator == Operator::SignExtend {
+            return self.converts_exactly(self[whole].operands[0], layout);
+        }
         let width: u32 = self.width(whole);
         let digits: u32 = match self.bounds(whole) {
             Some((_, most)) if most >> (width - 1) == 0 => u128::BITS - most.leading_zeros(),
@@ -178,6 +181,13 @@ impl Terms {
         let plain: SmallVec<[Term; 3]> = node.operands.iter().map(|own| self.without_nan_bits(*own, from, 0)).collect();
         let (name, term): (&'static str, Term) = match (operator, &plain[..]) {
             _ if plain != node.operands => ("nan-bits-do-not-matter", self.float(operator, layout, &plain)),
+            _ if let Some(term) = self.computed_in_each_arm(operator, layout, &plain) => ("compute-in-each-arm", term),
+            (FloatOperator::Add | FloatOperator::Mul, [left, right])
+                if let Some(term) = self.on_integers(operator, layout, [*left, *right]) =>
+            {
+                ("compute-on-integers", term)
+            }
+            _ if let Some(rewritten) = self.without_neutral_or_sign(operator, layout, &plain) => rewritten,
             (FloatOperator::Convert(_), [operand]) => self.conversion_rewritten(*operand, from, layout)?,
             (FloatOperator::Add, [left, right]) if left == right => {
                 let two: Term = self.constant(layout.width, layout.encode(&(false, Size::Finite(UBig::ONE, 1))));
@@ -199,6 +209,107 @@ impl Terms {
         };
         self.note_fired(name);
         Some(term)
+    }
+
+    fn negated(&mut self, term: Term) -> Term {
+        let sign: Term = self.constant(self.width(term), fold::power(self.width(term) - 1));
+        self.binary(Operator::Xor, term, sign)
+    }
+
+    fn negation_of(&self, term: Term) -> Option<Term> {
+        let Node { operator: Operator::Xor, operands, width } = &self[term] else { return None };
+        (self.value(operands[1]) == Some(&fold::power(width - 1))).then(|| operands[0])
+    }
+
+    fn without_neutral_or_sign(
+        &mut self,
+        operator: FloatOperator,
+        layout: Layout,
+        operands: &[Term],
+    ) -> Option<(&'static str, Term)> {
+        use FloatOperator::*;
+        let is =
+            |term: &Term, number: (bool, Size)| self.value(*term).is_some_and(|bits| layout.decode(bits) == number);
+        let (is_one, is_minus_zero) =
+            (|term: &Term| is(term, (false, Size::Finite(UBig::ONE, 0))), |term: &Term| is(term, (true, Size::Zero)));
+        Some(match (operator, operands) {
+            (Add, [a, b]) if is_minus_zero(b) => ("add-minus-zero", self.convert(*a, layout, layout)),
+            (Mul, [a, b]) if is_one(b) => ("multiply-by-one", self.convert(*a, layout, layout)),
+            (Fma, [a, b, c]) if is_minus_zero(c) => ("fuse-with-minus-zero", self.float(Mul, layout, &[*a, *b])),
+            (Fma, [a, b, c]) if is_one(b) => ("fuse-by-one", self.float(Add, layout, &[*a, *c])),
+            (Fma, [a, b, c]) => {
+                let (a, b) = (self.negation_of(*a)?, self.negation_of(*b)?);
+                ("fuse-two-negations", self.float(Fma, layout, &[a, b, *c]))
+            }
+            (Mul | Div, [a, b]) => {
+                let plain: [Term; 2] =
+                    self.negation_of(*a).map(|a| [a, *b]).or(self.negation_of(*b).map(|b| [*a, b]))?;
+                let product: Term = self.float(operator, layout, &plain);
+                let negated: Term = self.negated(product);
+                ("negate-afterwards", self.convert(negated, layout, layout))
+            }
+            _ => return None,
+        })
+    }
+
+    fn in_arm(&mut self, condition: Term, arm: usize, term: Term) -> Term {
+        match (&self[term], self.negation_of(term)) {
+            (Node { operator: Operator::Ite, operands, .. }, _) if operands[0] == condition => operands[arm],
+            (_, Some(plain)) => {
+                let plain: Term = self.in_arm(condition, arm, plain);
+                self.negated(plain)
+            }
+            _ => term,
+        }
+    }
+
+    /// Where the operands are choices on one condition, or constants, and all are constants in one arm.
+    fn computed_in_each_arm(&mut self, operator: FloatOperator, layout: Layout, operands: &[Term]) -> Option<Term> {
+        let mut plain = operands.iter().map(|own| &self[self.negation_of(*own).unwrap_or(*own)]);
+        let condition: Term = plain.find(|own| own.operator == Operator::Ite)?.operands[0];
+        let arms: [Vec<Term>; 2] =
+            [1, 2].map(|arm| operands.iter().map(|own| self.in_arm(condition, arm, *own)).collect());
+        arms.iter().any(|arm| arm.iter().all(|own| self.value(*own).is_some())).then_some(())?;
+        let [then, otherwise] = arms.map(|arm| self.float(operator, layout, &arm));
+        Some(self.ite(condition, then, otherwise))
+    }
+
+    /// A signed number that a float is exactly, and whether the float is its negation, which for zero is -0.
+    fn as_integer(&mut self, term: Term, layout: Layout) -> Option<(Term, bool)> {
+        let operands: SmallVec<[Term; 3]> = self[term].operands.clone();
+        match (self.value(term).map(|bits| layout.decode(bits)), self.float_parts(term, layout)) {
+            (Some((negative, Size::Finite(digits, scale @ 0..64))), _) => {
+                let size: UBig = digits << scale as usize;
+                let width: u32 = size.bit_len() as u32 + 1;
+                Some((self.constant(width, if negative { fold::negated(&size, width) } else { size }), false))
+            }
+            (_, Some((FloatOperator::FromSigned, _))) => {
+                self.converts_exactly(operands[0], layout).then_some((operands[0], false))
+            }
+            _ => self.as_integer(self.negation_of(term)?, layout).map(|(whole, negated)| (whole, !negated)),
+        }
+    }
+
+    /// The exact sum or product of two integers is an integer, and a conversion rounds it just as arithmetic does.
+    fn on_integers(&mut self, operator: FloatOperator, layout: Layout, [left, right]: [Term; 2]) -> Option<Term> {
+        let mut operands: [(Term, bool); 2] = [self.as_integer(left, layout)?, self.as_integer(right, layout)?];
+        operands.sort_by_key(|(_, negated)| *negated);
+        let ([(a, false), (b, subtracts)], is_sum) = (operands, operator == FloatOperator::Add) else { return None };
+        let width: u32 = if is_sum { self.width(a).max(self.width(b)) + 1 } else { self.width(a) + self.width(b) };
+        let [a, b] = [a, b].map(|own| self.extend(Operator::SignExtend, width, own));
+        let whole: Term = match (is_sum, subtracts) {
+            (true, _) => self.binary(if subtracts { Operator::Sub } else { Operator::Add }, a, b),
+            (false, false) => self.binary(Operator::Mul, a, b),
+            (false, true) => return None,
+        };
+        let float: Term = self.float(FloatOperator::FromSigned, layout, &[whole]);
+        if is_sum {
+            return Some(float);
+        }
+        // A product that is zero has the sign of its factors all the same.
+        let signs: Term = self.binary(Operator::Xor, a, b);
+        let (sign, size) = (self.extract(width - 1, 1, signs), self.extract(0, layout.width - 1, float));
+        Some(self.binary(Operator::Concat, sign, size))
     }
 
     fn conversion_rewritten(&mut self, operand: Term, from: Layout, to: Layout) -> Option<(&'static str, Term)> {

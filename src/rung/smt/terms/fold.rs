@@ -6,7 +6,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::{hash::BuildHasher, rc::Rc};
 
-/// Values for unknowns. One that is left out is zero.
+/// Values for unknowns; one that is left out is zero. An application of an unknown function may have a value too,
+/// which counts unless an earlier application had the same operands.
 pub type Assignment = FxHashMap<Term, UBig>;
 
 pub fn truncated(mut bits: UBig, width: u32) -> UBig {
@@ -94,6 +95,8 @@ pub struct Program {
     unknowns: Rc<[Term]>,
     values: Vec<UBig>,
     floats: usize,
+    /// The values that the assignment has for applications, by their slots.
+    wished: FxHashMap<usize, UBig>,
 }
 
 impl Program {
@@ -113,7 +116,14 @@ impl Program {
         };
         let floats: usize = computed.iter().filter(|term| terms[**term].operator.is_abstract()).count();
         let instructions = computed.into_iter().map(instruction).collect();
-        Program { instructions, slots: slots.into(), unknowns: unknowns.into(), values, floats }
+        Program {
+            instructions,
+            slots: slots.into(),
+            unknowns: unknowns.into(),
+            values,
+            floats,
+            wished: FxHashMap::default(),
+        }
     }
 
     /// About how many steps of a budget one run takes.
@@ -132,13 +142,25 @@ impl Program {
         for unknown in self.unknowns.iter() {
             self.values[self.slots[unknown]] = assignment.get(unknown).cloned().unwrap_or_default();
         }
+        if self.floats > 0 {
+            self.wished =
+                assignment.iter().filter_map(|(term, bits)| Some((*self.slots.get(term)?, bits.clone()))).collect();
+        }
         self
     }
 
     pub fn run(&mut self) -> &Program {
+        let mut applied: FxHashMap<(Operator, u32, [UBig; 3]), UBig> = FxHashMap::default();
         for Instruction { operator, width, inner, operands, slot } in self.instructions.iter() {
             let value = |at: usize| &self.values[operands[at.min(operands.len() - 1)]];
-            self.values[*slot] = apply(*operator, *width, *inner, &[value(0), value(1), value(2)][..operands.len()]);
+            let computed = || apply(*operator, *width, *inner, &[value(0), value(1), value(2)][..operands.len()]);
+            self.values[*slot] = match operator {
+                Operator::Apply(_) => {
+                    let own = applied.entry((*operator, *width, [0, 1, 2].map(|at| value(at).clone())));
+                    own.or_insert_with(|| self.wished.get(slot).cloned().unwrap_or_else(computed)).clone()
+                }
+                _ => computed(),
+            };
         }
         self
     }

@@ -33,7 +33,7 @@ pub const TRUE: Term = Term(1);
 pub enum Operator {
     Constant(u32),
     Variable(u32),
-    /// An unknown function. A proof holds for all that it might be, and evaluation takes it to be a hash.
+    /// An unknown function. A proof holds for all that it might be, and evaluation takes it to be a hash unless told otherwise.
     Apply(Unknown),
     /// With the precision of its result.
     Float(FloatOperator, u32),
@@ -77,6 +77,12 @@ pub struct Node {
     pub operator: Operator,
     pub width: u32,
     pub operands: SmallVec<[Term; 3]>,
+}
+
+pub struct Replaced {
+    pub root: Term,
+    /// The new form of each application of an unknown function.
+    pub applications: FxHashMap<Term, Term>,
 }
 
 pub struct Terms {
@@ -309,7 +315,11 @@ impl Terms {
     }
 
     /// Builds `root` anew, with what `each` gives for a node whose operator is abstract and whose operands are new.
-    pub fn replace_abstract(&mut self, root: Term, mut each: impl FnMut(&mut Terms, &Node) -> Option<Term>) -> Term {
+    pub fn replace_abstract(
+        &mut self,
+        root: Term,
+        mut each: impl FnMut(&mut Terms, &Node) -> Option<Term>,
+    ) -> Replaced {
         let mut map: FxHashMap<Term, Term> = FxHashMap::default();
         for term in self.reachable(&[root], |term| self.needs_abstraction(term)) {
             if self.needs_abstraction(term) {
@@ -319,7 +329,14 @@ impl Terms {
                 map.insert(term, given.unwrap_or_else(|| self.make(node.operator, node.width, &node.operands)));
             }
         }
-        *map.get(&root).unwrap_or(&root)
+        let root: Term = *map.get(&root).unwrap_or(&root);
+        Replaced {
+            root,
+            applications: map
+                .into_iter()
+                .filter(|(old, _)| matches!(self[*old].operator, Operator::Apply(_)))
+                .collect(),
+        }
     }
 
     /// What `root` would be, had it been built while simplifying.

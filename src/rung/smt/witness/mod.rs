@@ -12,14 +12,17 @@ mod search;
 use super::decide::Decider;
 use super::decide::smtlib::Quantifier;
 use super::encode::{Choice, Failure, Inputs};
-use super::terms::{Assignment, Program, Term, Terms};
+use super::terms::{Assignment, FALSE, Program, TRUE, Term, Terms, fold};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// After this many instances, and each time that their number doubles, the quantified query gets a turn.
 const PATIENCE: usize = 8;
 /// After this many, an approximate goal is taken to be satisfiable.
-const MOST_APPROXIMATE_ROUNDS: usize = 24;
+const MOST_APPROXIMATE_ROUNDS: usize = 12;
+
+/// Each argument that is tried as an excuse costs a pass over the goal.
+const MOST_EXCUSED: usize = 16;
 
 pub struct Problem<'a> {
     pub purpose: &'a str,
@@ -82,7 +85,33 @@ impl Problem<'_> {
         vec![(Quantifier::ForAll, early), (Quantifier::Exists, reads), (Quantifier::ForAll, late)]
     }
 
+    /// The goal, on the inputs that are left: an argument is undef, and the source cannot simply read a NaN from it
+    /// and be poison. What else has to be proved again is far harder with the choices that floats make.
+    fn with_some_undef(&self, terms: &mut Terms) -> Term {
+        let (mut goal, mentioned): (Term, Vec<Term>) = (self.goal, terms.unknowns(&[self.goal]));
+        let reads = self.source.iter().filter(|choice| !choice.is_fixed).map(|choice| choice.variable);
+        let nans: FxHashMap<Term, Term> =
+            reads.map(|read| (read, terms.constant(terms.width(read), fold::ones(terms.width(read))))).collect();
+        let mut flags: Vec<Term> = self
+            .inputs
+            .lanes
+            .iter()
+            .map(|lane| lane.undef)
+            .filter(|flag| mentioned.binary_search(flag).is_ok())
+            .collect();
+        for flag in flags.iter_mut().take(MOST_EXCUSED) {
+            if terms.replace(goal, nans.clone().into_iter().chain([(*flag, TRUE)]).collect()) == FALSE {
+                goal = terms.replace(goal, [(std::mem::replace(flag, FALSE), FALSE)].into_iter().collect());
+            }
+        }
+        let some: Term = terms.any(&flags);
+        terms.all(&[some, goal])
+    }
+
     pub fn solve(mut self, decider: &mut Decider<'_>, budget: &Budget) -> Result<Option<Refutation>, Failure> {
+        if self.inputs.is_proved_without_undef && self.source.iter().any(|choice| choice.guess.is_some()) {
+            self.goal = self.with_some_undef(&mut decider.terms);
+        }
         let terms: &Terms = &decider.terms;
         let mentioned: FxHashSet<Term> =
             terms.reachable(&[self.goal], |term| terms.mentions_choice(term)).into_iter().collect();
@@ -192,7 +221,7 @@ impl Solver<'_, '_, '_> {
             let terms: &mut Terms = &mut self.decider.terms;
             let copies = self.reads.iter().filter(|_| !self.groups.is_empty());
             let reads = copies.map(|read| (*read, terms.choice("tgt.read".into(), terms.width(*read)))).collect();
-            self.groups.push(Group { last: Witness::new(), reads, query: super::terms::TRUE });
+            self.groups.push(Group { last: Witness::new(), reads, query: TRUE });
             self.groups.len() - 1
         });
         let (terms, group): (&mut Terms, &mut Group) = (&mut self.decider.terms, &mut self.groups[at]);

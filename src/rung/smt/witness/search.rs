@@ -3,7 +3,7 @@
 use super::{Solver, Witness};
 use crate::budget::Budget;
 use crate::rung::smt::decide::Points;
-use crate::rung::smt::terms::{Assignment, Program, Term, Terms, language::named_constant};
+use crate::rung::smt::terms::{Assignment, Operator, Program, Term, Terms, fold, language::named_constant};
 use indexmap::IndexSet;
 use std::time::Instant;
 
@@ -105,6 +105,10 @@ impl Solver<'_, '_, '_> {
         if problem.inputs.are_partly_undef {
             return found.into_iter().collect();
         }
+        // Only a source that has floats comes with guesses.
+        let sign: Option<Term> = (!self.guesses.is_empty()).then(|| terms.constant(width, fold::power(width - 1)));
+        let copies: Vec<Term> = found.iter().take(if sign.is_some() { 4 } else { 0 }).copied().collect();
+        found.extend(copies.into_iter().filter_map(|copy| Some(terms.binary(Operator::Xor, copy, sign?))));
         let constants =
             ["zero", "ones", "one", "smin", "smax"].into_iter().filter_map(|name| named_constant(name, width));
         found.extend(constants.map(|bits| terms.constant(width, bits)));
