@@ -6,13 +6,19 @@ use super::{Failure, status_of};
 use crate::batch::{self, Ended, Limits};
 use crate::fuzz::{Campaign, Totals, generate::Feature};
 use crate::verdict::{self, Rung, Verdict};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use indexmap::IndexSet;
 use std::time::{Duration, Instant};
 use std::{ops::ControlFlow, path::PathBuf};
 
 /// A pair that is being reduced is checked many times over.
 const CHECKS_PER_PAIR: u32 = 300;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FeatureName {
+    Vectors,
+    Floats,
+}
 
 #[derive(Args)]
 #[command(mut_arg("timeout", |timeout| timeout.default_value("0.3")))]
@@ -28,7 +34,7 @@ pub struct Fuzz {
     seconds: Option<Duration>,
     /// Make only sources that have at least one of these
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    with: Vec<Feature>,
+    with: Vec<FeatureName>,
     /// Where reduced conflicts are written
     #[arg(long, default_value = "fixtures/conflicts", value_name = "DIR")]
     pin: PathBuf,
@@ -54,7 +60,11 @@ impl Fuzz {
         let campaign = Campaign {
             seed: self.seed,
             count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
-            features: self.with,
+            features: self
+                .with
+                .iter()
+                .map(|name| if matches!(name, FeatureName::Vectors) { Feature::Vectors } else { Feature::Floats })
+                .collect(),
             options: options.clone(),
         };
         let limits = Limits { time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_PAIR)), ..*limits };

@@ -17,13 +17,14 @@ use crate::{llvm, reduce};
 use fastrand::Rng;
 use generate::Feature;
 use serde::{Deserialize, Serialize};
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, time::Duration};
 
 /// So many pairs share one module, and so one run of the compiler at each level.
 const BATCH: u64 = 256;
 /// One pair in this many is also checked without simplification, as is each that the model cannot prove or refute.
 const PLAIN_ROAD: u64 = 9;
 
+const TIME_TO_COMPILE: Duration = Duration::from_secs(1);
 const PIPELINES: [&str; 14] = [
     "instcombine<no-verify-fixpoint>",
     "instcombine<no-verify-fixpoint>",
@@ -133,6 +134,8 @@ impl Campaign {
     }
 
     fn pinned(case: &Case, report: &Report, options: &Options) -> Option<evidence::File> {
+        // Each smaller pair is compiled on its own, which the time for a pair in a batch does not allow for.
+        let options = &Options { timeout: options.timeout.max(TIME_TO_COMPILE), ..options.clone() };
         let smallest: Case = reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
         Some(evidence::pin(smallest.pair()?, &ladder::check(&smallest, options), options))
     }
@@ -157,7 +160,11 @@ impl Campaign {
 
     /// Reduces one function, against itself, while clang's code for it departs from the model.
     fn miscompiled_by_clang(&self, specimen: &Specimen) -> Option<String> {
-        let options = Options { rungs: vec![Rung::Clang], ..self.options.clone() };
+        let options = Options {
+            rungs: vec![Rung::Clang],
+            timeout: self.options.timeout.max(TIME_TO_COMPILE),
+            ..self.options.clone()
+        };
         let finding =
             |function: &Function| ladder::check(&reduce::case_of("fuzz", function, function)?, &options).findings.pop();
         let culprit: &Function =
@@ -226,7 +233,10 @@ impl Work for Campaign {
                 Some(pipeline) if report.verdict == Verdict::Refuted => {
                     self.miscompiled_by_passes(&specimen.source, pipeline)
                 }
-                _ if !report.findings.is_empty() => self.miscompiled_by_clang(specimen),
+                // A listed departure is known already.
+                _ if report.findings.iter().any(|own| !own.starts_with(ladder::KNOWN_DEPARTURE)) => {
+                    self.miscompiled_by_clang(specimen)
+                }
                 _ => None,
             },
             loss: None,

@@ -32,6 +32,19 @@ impl Function {
         self.blocks.iter_mut().for_each(|block| block.body.retain(|own| *own != id));
     }
 
+    /// Removes every instruction that has a result, and whose result is not used.
+    pub fn remove_unused(&mut self) {
+        loop {
+            let uses: Vec<usize> = self.use_counts();
+            let dead: Vec<ValueId> =
+                self.instructions().filter(|id| uses[*id] == 0 && self.values[*id].ty != Type::Void).collect();
+            if dead.is_empty() {
+                return;
+            }
+            dead.into_iter().for_each(|id| self.remove(id));
+        }
+    }
+
     /// After terminators have changed: drops the blocks that nothing reaches, and the phi arms of lost edges.
     pub fn prune_blocks(&mut self) {
         let mut kept: Vec<BlockId> = BlockOrder::of(self).blocks;

@@ -12,6 +12,9 @@ use std::path::Path;
 const TABLED_BITS: u32 = 16;
 const SAMPLED_INPUTS: usize = 4096;
 
+/// How the finding starts that a listed departure gives.
+pub const KNOWN_DEPARTURE: &str = "LLVM miscompiles it, since";
+
 pub struct Compiled {
     pub report: RungReport,
     pub findings: Vec<String>,
@@ -119,10 +122,10 @@ impl Climb<'_> {
                 }
                 let departure =
                     || self.departure_text(function, &inputs[at], level, &rows[at].0[level][side], obligation);
-                let run = self.model.operations_run(function, &inputs[at], &self.budget);
-                match run.iter().find_map(|(id, operands)| clang::known_departure(function, *id, operands)) {
+                let run = self.model.executed(function, &inputs[at], &self.budget);
+                match run.iter().find_map(|own| clang::known_departure(function, own)) {
                     Some(cause) => {
-                        _ = known.get_or_insert_with(|| format!("LLVM miscompiles it, since {cause}: {}", departure()))
+                        _ = known.get_or_insert_with(|| format!("{KNOWN_DEPARTURE} {cause}: {}", departure()))
                     }
                     None if self.budget.left() == 0 => return None,
                     None => return Some(departure()),

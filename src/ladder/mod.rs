@@ -5,6 +5,8 @@ mod compiled;
 mod confirm;
 mod environments;
 pub mod evidence;
+#[cfg(test)]
+mod float_tests;
 mod options;
 mod reconcile;
 mod shrink;
@@ -12,6 +14,7 @@ mod shrink;
 pub mod tests;
 
 pub use climb::{model, smt};
+pub use compiled::KNOWN_DEPARTURE;
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;

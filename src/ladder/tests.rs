@@ -4,7 +4,7 @@ use super::*;
 use crate::input::Module;
 use crate::ir::{Flags, Form, Op};
 use crate::rung::model::arms::{self, Effect, Lane, Shape};
-use crate::rung::smt::encode::{self, Encodings};
+use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
 use crate::rung::smt::terms::{Program, Term, Terms, language::Expression};
 use crate::verdict::Rung;
 use dashu_int::UBig;
@@ -33,6 +33,7 @@ fn typings(op: Op) -> Vec<Typing> {
         (_, Form::CallWithOverflow) => vec![Typing(vec![w; 2], None, vec![w, 1])],
         (_, Form::CallThreeWay) => vec![Typing(vec![w; 2], None, vec![w.max(2)])],
         (_, Form::CallVoid) => vec![Typing(vec![1], None, vec![])],
+        _ => unreachable!("{op} acts on floats"),
     };
     [1, 2, 3, 8].into_iter().flat_map(at).collect()
 }
@@ -48,19 +49,23 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
         literal.map(|(width, bits)| encode::Lane { bits: terms.constant(width, bits), poison: terms.constant(1, 0u8) }),
     );
     let up = terms.variable("up".into(), 1);
-    let instance = Encodings::built_in().instantiate(&mut terms, (op, flags), &operands, results, |_| up).unwrap();
+    let operation = Operation {
+        op,
+        flags,
+        results: results.clone(),
+        layout: None,
+        result_layout: None,
+        denormals: Default::default(),
+    };
+    let instance = Encodings::built_in().instantiate(&mut terms, &operation, &operands, &mut |_, _| up).unwrap();
     let lanes = instance.lanes(&mut terms, &operands);
     let clauses = instance.poison.iter().chain(&instance.undefined).map(|(_, when)| *when).chain(instance.propagated);
     let mut program = Program::new(
         &terms,
         &lanes.iter().flat_map(|lane| [lane.bits, lane.poison]).chain(clauses).collect::<Vec<Term>>(),
     );
-    let shape = Shape {
-        op,
-        flags,
-        width: widths[usize::from(op == Op::Select)],
-        result_width: results.first().copied().unwrap_or(0),
-    };
+    let shape =
+        Shape::of_integers(op, flags, widths[usize::from(op == Op::Select)], results.first().copied().unwrap_or(0));
     let domain = widths.iter().fold(1u64, |size, width| size.saturating_mul((1 << width) + 1));
     let mut rng = fastrand::Rng::with_seed(domain);
     for number in 0..domain.min(MOST_INPUTS) {
@@ -97,9 +102,7 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
                     || lanes.iter().all(|lane| run.holds(lane.poison) == matches!(encoded, Effect::Poison(_)))
             );
             let modelled = match &effect {
-                Effect::Either(down, up) => {
-                    Effect::Gives([Some(if rounds_up { up } else { down }.clone())].into_iter().collect())
-                }
+                Effect::AnyOf(down_and_up) => down_and_up[usize::from(rounds_up)].clone(),
                 other => other.clone(),
             };
             assert_eq!(encoded, modelled, "{shape:?} on {inputs:?}");
@@ -108,7 +111,7 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
 }
 
 fn assert_agreement_of(chosen: impl Fn(Op) -> bool) {
-    for op in Op::ALL.iter().copied().filter(|op| chosen(*op)) {
+    for op in Op::ALL.iter().copied().filter(|op| !op.is_float() && chosen(*op)) {
         for subset in 0..1 << op.flags().len() {
             let flags: Flags =
                 op.flags().iter().enumerate().filter(|(at, _)| subset >> at & 1 == 1).map(|(_, flag)| *flag).collect();
@@ -145,7 +148,7 @@ pub fn with_wrong_shift() -> Planted {
     Planted { encodings: None, arms: Some(arms) }
 }
 
-fn only_case(text: &str) -> Case {
+pub fn only_case(text: &str) -> Case {
     Module::parse("test.ll", text).unwrap().cases().unwrap().remove(0)
 }
 

@@ -78,14 +78,17 @@ fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
 
 /// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
 pub fn lesions(function: &Function) -> Vec<Mutation> {
-    let is_exact = |flag: &Flag| !Flags::FAST.licences().has(*flag);
     let mut found: Vec<Mutation> = Vec::new();
     for (id, compute) in function.computes() {
+        // A call takes only fast-math flags, and those that allow a rewrite would leave nothing to decide.
+        let is_possible = |flag: &Flag| {
+            if Flags::FAST.has(*flag) { !Flags::FAST.licences().has(*flag) } else { compute.mode == Mode::Lanes }
+        };
         found.extend(
             compute
                 .op
                 .flags_for(&function.values[id].ty)
-                .filter(|flag| is_exact(flag) && !compute.flags.has(*flag))
+                .filter(|flag| is_possible(flag) && !compute.flags.has(*flag))
                 .map(|flag| Mutation::Flag(id, flag)),
         );
         found.extend(lookalikes(compute.op).filter(|_| compute.mode == Mode::Lanes).map(|op| Mutation::Opcode(id, op)));

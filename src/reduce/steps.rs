@@ -158,17 +158,7 @@ impl Step {
 impl Edit {
     fn apply(&self, function: &mut Function) -> Option<()> {
         match self {
-            Edit::Sweep => loop {
-                let uses: Vec<usize> = function.use_counts();
-                let dead: Vec<ValueId> = function
-                    .instructions()
-                    .filter(|id| uses[*id] == 0 && function.values[*id].ty != Type::Void)
-                    .collect();
-                if dead.is_empty() {
-                    break;
-                }
-                dead.into_iter().for_each(|id| function.remove(id));
-            },
+            Edit::Sweep => function.remove_unused(),
             Edit::Jump(from, to) => {
                 function.blocks[*from].terminator = Terminator::Jump(*to);
                 function.prune_blocks();

@@ -35,6 +35,13 @@ pub enum Behaviour {
     Returns(Vec<Vec<Scalar>>),
 }
 
+/// An instruction as the model ran it, with the lanes of its operands and of its result. `None` is poison.
+pub struct Executed {
+    pub id: ValueId,
+    pub operands: Vec<Vec<Option<UBig>>>,
+    pub result: Vec<Option<UBig>>,
+}
+
 impl Hints {
     pub fn chosen(&self, id: ValueId, lane: usize) -> Option<&UBig> {
         self.chosen.get(&(id, lane))

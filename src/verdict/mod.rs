@@ -3,7 +3,7 @@
 mod counterexample;
 mod rungs;
 
-pub use counterexample::{Behaviour, Counterexample, Hints, Input, Kind, Lead, Step};
+pub use counterexample::{Behaviour, Counterexample, Executed, Hints, Input, Kind, Lead, Step};
 pub use rungs::{Outcome, Rung, RungReport};
 
 use serde::{Deserialize, Serialize};

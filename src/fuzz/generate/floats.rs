@@ -47,13 +47,18 @@ impl Generator<'_> {
             self.recent(|ty| matches!(ty.element(), Type::Float(_))).filter(|_| !self.one_in(6));
         let first: ValueId = recent.unwrap_or_else(|| self.new_float(usual));
         let ty: Type = self.function.values[first].ty.clone();
-        let roll: u8 = self.rng.u8(..40);
+        let roll: u8 = self.rng.u8(..40).max(u8::from(!self.one_in(3)));
         let is_wanted = |op: &Op| match roll {
-            0 => op.is_uninterpreted() && *op != Op::PowI,
+            0 => op.is_uninterpreted(),
             1..=12 => matches!(op.form(), Form::FloatBinary | Form::FloatUnary),
             13..=16 => op.form() == Form::FloatCompare,
             17..=22 => op.form().is_cast() && op.is_float() || *op == Op::BitCast,
-            _ => op.is_float() && op.is_intrinsic() && !op.is_uninterpreted(),
+            // Out of range these may give any integer, which the model cannot enumerate.
+            23 => (Op::LRound..=Op::LLRint).contains(op) || *op == Op::FrExp,
+            _ => {
+                (Op::FAbs..=Op::FMulAdd).contains(op)
+                    || matches!(op, Op::FPToUISat | Op::FPToSISat | Op::LdExp | Op::IsClass)
+            }
         };
         let ops: Vec<Op> = Op::ALL.iter().copied().filter(is_wanted).collect();
         let (op, format): (Op, Format) = (ops[self.rng.usize(..ops.len())], ty.format().unwrap_or(usual));
@@ -83,7 +88,9 @@ impl Generator<'_> {
             Form::Cast => (op, integer(format.width()), vec![first]),
             Form::FloatCompare => (op, integer(1), vec![first, self.operand(&ty)]),
             Form::CallForExponent => (op, Type::tuple(&[ty.clone(), integer(32)]), vec![first]),
-            Form::CallWithExponent => (op, ty.clone(), vec![first, self.operand(&integer(32))]),
+            Form::CallWithExponent => {
+                (op, ty.clone(), vec![first, self.operand(&if op == Op::PowI { Type::Int(32) } else { integer(32) })])
+            }
             Form::CallWithClasses => {
                 (op, integer(1), vec![first, self.function.add_constant(&Type::Int(32), self.rng.u64(..1024).into())])
             }

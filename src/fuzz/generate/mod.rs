@@ -14,7 +14,7 @@ const MOST_INPUT_BITS: u32 = 9;
 const ONE_WIDE_IN: u8 = 40;
 
 /// What a function may have besides integers.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Feature {
     Vectors,
     Floats,
@@ -33,16 +33,33 @@ struct Generator<'r> {
     format: Option<Format>,
 }
 
+impl Feature {
+    fn is_in(self, function: &Function) -> bool {
+        let is_it =
+            |part: &Type| if self == Feature::Vectors { part.is_vector() } else { matches!(part, Type::Float(_)) };
+        function.instructions().any(|id| function.values[id].ty.has_part(&is_it))
+    }
+}
+
 /// It has at least one of the `wanted` features, if any are.
 pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
     let first: Option<&Feature> = rng.choice(wanted);
+    loop {
+        let function: Function = draw(rng, first);
+        if first.is_none_or(|feature| feature.is_in(&function)) {
+            return function;
+        }
+    }
+}
+
+fn draw(rng: &mut Rng, first: Option<&Feature>) -> Function {
     let [has_vectors, has_floats] =
         [Feature::Vectors, Feature::Floats].map(|own| first == Some(&own) || rng.u8(..5) == 0);
     let width: u32 = if rng.u8(..ONE_WIDE_IN) == 0 { 64 } else { [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)] };
     let length: Option<u32> = has_vectors.then(|| [2, 2, 2, 3, 4][rng.usize(..5)]);
     let format: Option<Format> = has_floats
         .then(|| [&Format::ALL[..], &[Format::Half, Format::Single, Format::Single]].concat()[rng.usize(..8)]);
-    let width: u32 = if has_vectors && width < 64 { width.min(4) } else { width };
+    let width: u32 = if (has_vectors || has_floats) && width < 64 { width.min(4) } else { width };
     let mut generator =
         Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width, length, format };
     generator.parameters();
@@ -97,7 +114,7 @@ impl Generator<'_> {
             let ty: Type = match self.rng.u8(..16) {
                 0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
                 1..=3 if name != "x" => Type::Int(1),
-                4 if let Some(format) = self.format.filter(|_| name != "x") => Type::Float(format),
+                4 if let Some(format) = self.format.filter(|_| name == "y") => Type::Float(format),
                 5.. if let Some(length) = self.length.filter(|_| name != "x") => {
                     Type::vector(length, Type::Int(self.width))
                 }
@@ -109,7 +126,9 @@ impl Generator<'_> {
             };
             let (attributes, value) =
                 (self.attributes(&ty, 4), self.function.add_value(name.into(), ty, Definition::Argument));
-            self.function.parameters.push(Parameter { value, attributes });
+            // A NaN is chosen for each value that undef may give, which soon makes too many runs to enumerate.
+            let noundef: bool = attributes.noundef || self.format.is_some() && !self.one_in(3);
+            self.function.parameters.push(Parameter { value, attributes: Attributes { noundef, ..attributes } });
             self.available.push(value);
             room = left;
         }
@@ -186,7 +205,7 @@ impl Generator<'_> {
             }
             (8 | 9, _) => {
                 // The model enumerates what `freeze` may give.
-                let widest: u32 = self.width.max(8);
+                let widest: u32 = self.width.max(if self.length.is_some() { 6 } else { 8 });
                 if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= widest) {
                     self.add(self.function.values[operand].ty.clone(), Definition::Freeze(operand));
                 }
@@ -282,7 +301,7 @@ impl Generator<'_> {
     fn flags(&mut self, op: Op, ty: &Type) -> Flags {
         let rarity = |flag: crate::ir::Flag| {
             if Flags::FAST.licences().has(flag) {
-                120
+                250
             } else if Flags::FAST.has(flag) {
                 7
             } else {
@@ -372,6 +391,10 @@ impl Generator<'_> {
         (self.function.result_attributes, self.function.promises.willreturn) =
             (self.attributes(&ty, 10), self.one_in(10));
         (self.function.result, self.function.blocks[self.block].terminator) = (ty, Terminator::Return(Some(result)));
+        // Values of many types seldom meet, and a change to one that is not used shows nothing.
+        if (self.length.is_some() || self.format.is_some()) && !self.one_in(3) {
+            self.function.remove_unused();
+        }
         self.function
     }
 }

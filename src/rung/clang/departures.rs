@@ -1,34 +1,51 @@
 //! The places where clang's code is known to depart from the LangRef even at -O0. FINDINGS.md shows each.
 
-use crate::ir::{Definition, Flag, Format, Function, Op, ValueId};
-use dashu_int::UBig;
+use crate::ir::{Definition, Flag, Format, Function, Op, Type, VectorOp};
+use crate::verdict::Executed;
+use dashu_int::{UBig, ops::BitTest};
 
-/// Why this instruction, on these operands, may be wrong through LLVM's fault. A run through it is then no conflict.
-pub fn known_departure(function: &Function, id: ValueId, operands: &[Option<UBig>]) -> Option<&'static str> {
-    let Definition::Compute(compute) = &function.values[id].definition else { return None };
-    let format: Option<Format> = function.values[compute.operands[0]].ty.format();
-    let sizes = || {
-        operands
-            .iter()
-            .flatten()
-            .filter_map(|bits| Some(u128::try_from(bits).ok()? & u128::MAX >> (129 - format?.width())))
+/// The bits but for the sign, of each lane that is a float of this format.
+fn sizes<'a>(ty: &'a Type, lanes: &'a [Option<UBig>], format: Format) -> impl Iterator<Item = u128> + 'a {
+    let own = ty.scalars().into_iter().zip(lanes).filter(move |(ty, _)| ty.format() == Some(format));
+    own.filter_map(move |(_, bits)| Some(u128::try_from(bits.as_ref()?).ok()? & u128::MAX >> (129 - format.width())))
+}
+
+/// Why this instruction, as it was run, may be wrong through LLVM's fault. A run through it is then no conflict.
+pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static str> {
+    const SIGNALLING_BFLOATS: std::ops::Range<u128> = 0x7F81..0x7FC0;
+    let (ty, definition) = (&function.values[run.id].ty, &function.values[run.id].definition);
+    let types: Vec<&Type> = definition.operands().into_iter().map(|id| &function.values[id].ty).collect();
+    let operands =
+        |format: Format| types.iter().zip(&run.operands).flat_map(move |(ty, lanes)| sizes(ty, lanes, format));
+    if sizes(ty, &run.result, Format::BFloat)
+        .chain(operands(Format::BFloat))
+        .any(|size| SIGNALLING_BFLOATS.contains(&size))
+    {
+        return Some("it moves a `bfloat` as a `float`, which quiets a signalling NaN");
+    }
+    let compute = match definition {
+        Definition::Compute(compute) => compute,
+        Definition::Vector(own)
+            if own.op == VectorOp::ActiveLanes && (ty.lane_count() - 1).bit_len() > types[0].width() as usize =>
+        {
+            return Some(
+                "its `llvm.get.active.lane.mask` numbers the lanes in the operands' type, where they wrap around",
+            );
+        }
+        _ => return None,
     };
-    let is_signalling = |size: u128| {
-        format.is_some_and(|own| {
-            size >> (own.precision() - 2) == (1 << (own.width() - own.precision() + 1)) - 2
-                && size << (130 - own.precision()) != 0
-        })
-    };
-    match compute.op {
-        Op::SDiv
-            if compute.flags.has(Flag::Exact) && function.width(id) == 64 && operands[1] == Some(UBig::ONE << 63) =>
+    let has_both_zeros = |format: Format| operands(format).filter(|size| *size == 0).count() > 1;
+    match (compute.op, ty.format()) {
+        (Op::SDiv, _)
+            if compute.flags.has(Flag::Exact)
+                && ty.width() == 64
+                && run.operands[1].contains(&Some(UBig::ONE << 63)) =>
         {
             Some("it takes `sdiv exact` by the least i64 for a shift")
         }
-        Op::MinNum | Op::MaxNum if sizes().all(|size| size == 0) => {
+        (Op::MinNum | Op::MaxNum, Some(format)) if has_both_zeros(format) => {
             Some("its `minnum` and `maxnum` do not order -0 and +0")
         }
-        Op::MinNum if sizes().any(is_signalling) && false => None,
         _ => None,
     }
 }

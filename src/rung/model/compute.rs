@@ -217,9 +217,6 @@ impl Interpreter<'_> {
         let apply: Arms = self.planted.unwrap_or(arms::apply);
         let value: Value = self.combine(operands, |this, members| {
             let operands: SmallVec<[&Lane; 3]> = members.iter().map(|member| &member[0]).collect();
-            if let Some(applied) = &mut this.applied {
-                applied.push((use_of.id, operands.iter().map(|lane| (*lane).clone()).collect()));
-            }
             if shape.op.is_float() {
                 this.work(FLOAT_WORK)?;
             }

@@ -1,11 +1,11 @@
 //! Runs one function on one input.
 
-use super::arms::{Arms, Lane, Tuple};
+use super::arms::{self, Arms, Lane, Tuple};
 use super::choices::{self, Effort, Oracle};
 use super::floats::Number;
 use super::sets::Set;
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Attributes, BlockId, Definition, Function, Range, Scalar, Terminator, Type, ValueId};
+use crate::ir::{Attributes, BlockId, Definition, Function, Mode, Range, Scalar, Terminator, Type, ValueId};
 use crate::verdict::Hints;
 use dashu_int::UBig;
 use rustc_hash::FxHashMap;
@@ -73,6 +73,8 @@ pub struct Interpreter<'a> {
     pub(super) planted: Option<Arms>,
     pub(super) budget: &'a Budget,
     values: Vec<Value>,
+    /// The instructions that cannot change how a run ends.
+    pub is_idle: Vec<bool>,
     longest_run: usize,
     unspent: usize,
     cause: Option<Cause>,
@@ -82,8 +84,6 @@ pub struct Interpreter<'a> {
     /// False when the last run may have missed a behaviour, as it depended on a sample.
     pub whole: bool,
     pub trace: Option<Vec<Event>>,
-    /// If wanted, each scalar operation that was applied, with its operands.
-    pub applied: Option<Vec<(ValueId, Vec<Lane>)>>,
 }
 
 pub fn within<N: PartialOrd>(start: &N, end: &N, bits: &N) -> bool {
@@ -100,7 +100,7 @@ impl<'a> Interpreter<'a> {
     ) -> Self {
         let initial = |value: &crate::ir::Value| match &value.definition {
             Definition::Constant(lanes) => given(&value.ty.lanes(), lanes, effort, hints),
-            _ => Value { set: Set::lane(None), whole: true },
+            _ => Value::poison(value.ty.lane_count()),
         };
         Interpreter {
             function,
@@ -109,13 +109,14 @@ impl<'a> Interpreter<'a> {
             planted,
             budget,
             values: function.values.iter().map(initial).collect(),
+            is_idle: idle_instructions(function),
             longest_run: effort.instructions + function.instruction_count(),
             unspent: 0,
             cause: None,
             oracle: Oracle::default(),
             whole: true,
             trace: None,
-            applied: None,
+
             chosen: FxHashMap::default(),
         }
     }
@@ -171,11 +172,19 @@ impl<'a> Interpreter<'a> {
                 if !self.chosen.is_empty() {
                     self.chosen.clear();
                 }
+                // What an idle instruction chooses is not worth another run, and what it cannot tell does not matter.
+                let set_aside = self.is_idle[*id].then(|| (self.whole, std::mem::take(&mut self.oracle)));
                 let value = match incoming.next() {
                     Some(value) => self.flagged(*id, function.values[*id].definition.flags(), value),
                     None => self.instruction(*id),
                 };
-                self.assign(*id, value)?;
+                if let Some(earlier) = set_aside {
+                    (self.whole, self.oracle) = earlier;
+                }
+                match value {
+                    Err(Halt::Ended(Ending::Cut)) if self.is_idle[*id] => {}
+                    value => self.assign(*id, value)?,
+                }
             }
             let next = self.terminator(at);
             let returned: Option<Value> = match &next {
@@ -361,6 +370,24 @@ impl<'a> Interpreter<'a> {
             if self.hints.chosen.is_empty() { 0 } else { set.members().position(is_hinted).unwrap_or(0) };
         set.member((hinted + self.oracle.choose(set.len())) % set.len())
     }
+}
+
+fn idle_instructions(function: &Function) -> Vec<bool> {
+    let may_end_run = |id: &ValueId| {
+        let definition: &Definition = &function.values[*id].definition;
+        definition.site().is_some_and(|site| site.arguments.iter().chain([&site.result]).any(|own| own.noundef))
+            || *definition == Definition::Trap
+            || matches!(definition, Definition::Compute(own) if arms::may_be_undefined(own.op) || own.mode != Mode::Lanes)
+    };
+    let ends = function.blocks.iter().filter_map(|block| block.terminator.operand());
+    let (mut is_idle, mut needed): (Vec<bool>, Vec<ValueId>) =
+        (vec![true; function.values.len()], function.instructions().filter(may_end_run).chain(ends).collect());
+    while let Some(id) = needed.pop() {
+        if std::mem::take(&mut is_idle[id]) {
+            needed.extend(function.values[id].definition.operands());
+        }
+    }
+    is_idle
 }
 
 /// An argument or a constant, in which each undef lane varies on its own.

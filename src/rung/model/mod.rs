@@ -21,12 +21,12 @@ pub use replay::Replay;
 pub use sample::plain_inputs;
 
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Function, Pair, Scalar, ValueId};
-use crate::verdict::{Hints, Input, Kind, Outcome, Rung, RungReport, Undef};
+use crate::ir::{Definition, Function, Pair, Scalar};
+use crate::verdict::{Executed, Hints, Input, Kind, Outcome, Rung, RungReport, Undef};
 use arms::Arms;
 use choices::Effort;
 use dashu_int::UBig;
-use interpreter::{Ending, Interpreter};
+use interpreter::{Ending, Interpreter, Place};
 use judge::{Endings, Judge};
 use std::collections::BTreeMap;
 
@@ -121,18 +121,25 @@ impl Model<'_> {
         self.obligations_with(Effort::REPLAY, function, std::slice::from_ref(input), budget).pop().flatten()
     }
 
-    /// The scalar operations of one run, each as its instruction and its operands. `None` is poison.
-    pub fn operations_run(
-        &self,
-        function: &Function,
-        input: &Input,
-        budget: &Budget,
-    ) -> Vec<(ValueId, Vec<Option<UBig>>)> {
-        let hints = Hints::default();
+    /// The instructions that matter to the runs on one input, each time that one is run.
+    pub fn executed(&self, function: &Function, input: &Input, budget: &Budget) -> Vec<Executed> {
+        let (hints, mut executed) = (Hints::default(), Vec::new());
         let mut interpreter = Interpreter::new(function, Effort::QUICK, &hints, self.planted, budget);
-        interpreter.applied = Some(Vec::new());
+        let constant = |value: &crate::ir::Value| match &value.definition {
+            Definition::Constant(lanes) => lanes.iter().map(|lane| lane.int().cloned()).collect(),
+            _ => Vec::new(),
+        };
+        let mut values: Vec<Vec<Option<UBig>>> = function.values.iter().map(constant).collect();
+        interpreter.trace = Some(Vec::new());
         while interpreter.run(input).is_ok() && interpreter.oracle.advance() {}
-        interpreter.applied.unwrap_or_default()
+        for event in interpreter.trace.take().unwrap_or_default() {
+            let (Place::Value(id), Some(value)) = (event.place, event.value) else { continue };
+            let operands =
+                function.values[id].definition.operands().into_iter().map(|own| values[own].clone()).collect();
+            values[id] = value.set.member(0).into_vec();
+            executed.extend((!interpreter.is_idle[id]).then(|| Executed { id, operands, result: values[id].clone() }));
+        }
+        executed
     }
 
     fn obligations_with(

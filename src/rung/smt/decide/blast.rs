@@ -5,7 +5,7 @@ use super::diagram::{Diagrams, Edge, NEVER, Rank};
 use super::layout::{Layout, WIDEST};
 use super::smtlib::{Prefix, Quantifier};
 use crate::budget::Budget;
-use crate::rung::smt::terms::{Assignment, Operator, Term, Terms};
+use crate::rung::smt::terms::{Assignment, Node, Operator, Term, Terms, fold};
 use dashu_int::{UBig, ops::BitTest};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -72,6 +72,27 @@ pub fn decide(terms: &Terms, goal: Term, prefix: &Prefix, allowance: Allowance, 
     }
 }
 
+/// A float operator has no circuit, but on few variables it can be computed for all their values.
+fn tabulated(diagrams: &mut Diagrams, node: &Node, operands: &[&[Edge]], allowance: Allowance) -> Option<Bits> {
+    let (inputs, inner): (Bits, usize) = (operands.concat(), operands[0].len());
+    let each = |inputs: &[Edge]| -> Bits {
+        let number = |bits: &[Edge]| {
+            UBig::from_words(
+                &bits
+                    .chunks(64)
+                    .map(|word| word.iter().rfold(0, |high, bit| high << 1 | u64::from(*bit)))
+                    .collect::<Vec<u64>>(),
+            )
+        };
+        let values: Vec<UBig> = inputs.chunks(inner).map(number).collect();
+        let result: UBig = fold::apply(node.operator, node.width, inner as u32, &values.iter().collect::<Vec<&UBig>>());
+        (0..node.width as usize).map(|at| result.bit(at).into()).collect()
+    };
+    diagrams
+        .have_few_variables(&inputs, 2 * allowance.factor_bits)
+        .then(|| diagrams.tabulate(inputs, &each, &mut FxHashMap::default()))?
+}
+
 impl Blaster<'_> {
     fn blast(&mut self, goal: Term, allowance: Allowance, may_be_opaque: bool) -> Option<Edge> {
         use Operator::*;
@@ -107,19 +128,22 @@ impl Blaster<'_> {
                         .iter()
                         .all(|bits| variety(bits) > allowance.factor_bits);
             self.diagrams.work_limit = allowance.in_all.min(self.diagrams.work_done + allowance.per_term);
-            let mut bits: Bits =
-                match (!is_hopeless).then(|| self.diagrams.circuit(node.operator, width, &operands)).flatten() {
-                    Some(bits) => bits,
-                    None if !may_be_opaque => return None,
-                    None => {
-                        let mut key: (Operator, Vec<Bits>, usize) =
-                            (node.operator, operands.iter().map(|bits| bits.to_vec()).collect(), width);
-                        key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
-                        let bits: Bits = self.opaque.get(&key).cloned().or_else(|| self.fresh(term, &layout))?;
-                        self.opaque.insert(key, bits.clone());
-                        bits
-                    }
-                };
+            let exact: Option<Bits> = match node.operator {
+                Float(..) => tabulated(&mut self.diagrams, node, &operands, allowance),
+                _ => (!is_hopeless).then(|| self.diagrams.circuit(node.operator, width, &operands)).flatten(),
+            };
+            let mut bits: Bits = match exact {
+                Some(bits) => bits,
+                None if !may_be_opaque => return None,
+                None => {
+                    let mut key: (Operator, Vec<Bits>, usize) =
+                        (node.operator, operands.iter().map(|bits| bits.to_vec()).collect(), width);
+                    key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
+                    let bits: Bits = self.opaque.get(&key).cloned().or_else(|| self.fresh(term, &layout))?;
+                    self.opaque.insert(key, bits.clone());
+                    bits
+                }
+            };
             bits.resize(width, NEVER);
             self.bits.insert(term, bits);
         }

@@ -1,6 +1,6 @@
 //! Binary decision diagrams: the normal form of a function of bits. Every operation can run out of work.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A node's number, doubled, plus one if the function is negated. Equal functions are equal edges.
 pub type Edge = u32;
@@ -166,6 +166,46 @@ impl Diagrams {
         let result: Edge = if bound(rank) { self.or(low, high)? } else { self.node(rank, low, high) };
         done.insert(edge, result);
         Some(result)
+    }
+
+    /// Whether the functions depend on at most `most` variables between them.
+    pub fn have_few_variables(&self, edges: &[Edge], most: usize) -> bool {
+        let (mut waiting, mut seen, mut ranks): (Vec<Edge>, FxHashSet<Edge>, FxHashSet<Rank>) =
+            (edges.into(), Default::default(), Default::default());
+        while let Some(edge) = waiting.pop().filter(|_| ranks.len() <= most) {
+            if edge > ALWAYS && seen.insert(edge >> 1) {
+                let node: Node = self.nodes[edge as usize >> 1];
+                ranks.insert(node.rank);
+                waiting.extend([node.low, node.high]);
+            }
+        }
+        ranks.len() <= most
+    }
+
+    /// The bits of any function of `inputs`, found by calling `each` for every way in which they can be constants.
+    pub fn tabulate(
+        &mut self,
+        inputs: Vec<Edge>,
+        each: &impl Fn(&[Edge]) -> Vec<Edge>,
+        done: &mut FxHashMap<Vec<Edge>, Vec<Edge>>,
+    ) -> Option<Vec<Edge>> {
+        if let Some(outputs) = done.get(&inputs) {
+            return Some(outputs.clone());
+        }
+        self.work_done += inputs.len() as u64 / 4;
+        self.work()?;
+        let outputs: Vec<Edge> =
+            match inputs.iter().map(|edge| self.rank(*edge)).min().filter(|rank| *rank != Rank::MAX) {
+                None => each(&inputs),
+                Some(rank) => {
+                    let (low, high): (Vec<Edge>, Vec<Edge>) =
+                        inputs.iter().map(|edge| self.cofactors(*edge, rank)).unzip();
+                    let (low, high) = (self.tabulate(low, each, done)?, self.tabulate(high, each, done)?);
+                    low.into_iter().zip(high).map(|(low, high)| self.node(rank, low, high)).collect()
+                }
+            };
+        done.insert(inputs, outputs.clone());
+        Some(outputs)
     }
 
     /// The variables to set, with all others false, to make `edge` true. It must not be [`NEVER`].

@@ -1,7 +1,8 @@
 //! Seeded random terms, on which every method must agree with plain evaluation, and that with Z3.
 
 use super::*;
-use crate::rung::smt::terms::{Operator, TRUE, fold, language::BINARY};
+use crate::ir::Format;
+use crate::rung::smt::terms::{FloatOperator, Layout, Operator, TRUE, floats::Direction, fold, language::BINARY};
 use dashu_int::UBig;
 use fastrand::Rng;
 use std::time::Duration;
@@ -194,5 +195,72 @@ fn the_script_over_integers_admits_every_solution() {
             };
             assert_ne!(query.solve(&Budget::of_time(Duration::from_millis(300))), Ok(None), "{}", query.script);
         });
+    }
+}
+
+/// Each float operator with a layout, as a node over new variables.
+fn float_nodes(terms: &mut Terms, layout: Layout, other: Layout) -> Vec<Term> {
+    use FloatOperator::*;
+    let [a, b, c] = ["a", "b", "c"].map(|name| terms.variable(name.into(), layout.width));
+    let (foreign, bit) = (terms.variable("d".into(), other.width), terms.variable("p".into(), 1));
+    let unary = Direction::ALL.map(Round).into_iter().chain([Sqrt, FromSigned, Convert(layout.precision)]);
+    let operands = unary
+        .map(|operator| (operator, vec![a]))
+        .chain([Add, Mul, Div, Rem, WithNaN].map(|operator| (operator, vec![a, b])));
+    let others = [
+        (Fma, vec![a, b, c]),
+        (Convert(other.precision), vec![foreign]),
+        (FromSigned, vec![bit]),
+        (FromSigned, vec![foreign]),
+    ];
+    operands.chain(others).map(|(operator, operands)| terms.float(operator, layout, &operands)).collect()
+}
+
+#[test]
+fn z3_proves_each_lemma_equal_to_its_operator() {
+    let [small, large] = [Layout { width: 6, precision: 3 }, Layout { width: 8, precision: 4 }];
+    for (layout, other) in [(small, large), (large, small)] {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(false, 1, &mut stats);
+        for term in float_nodes(&mut decider.terms, layout, other) {
+            let node = decider.terms[term].clone();
+            let lemma = abstraction::lemma(&mut decider.terms, &node).unwrap();
+            let differ = decider.terms.distinct(term, lemma);
+            assert_eq!(decider.query(Engine::Floats, differ, &[]).solve(&budget()), Ok(None), "{node:?}");
+        }
+    }
+}
+
+#[test]
+fn the_evaluation_of_floats_agrees_with_z3() {
+    for (format, other) in
+        Format::ALL.into_iter().zip([Format::Double, Format::Single, Format::Half, Format::Quad, Format::BFloat])
+    {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(false, 1, &mut stats);
+        for term in float_nodes(&mut decider.terms, format.into(), other.into()) {
+            let terms = &mut decider.terms;
+            let (mut points, mut program) =
+                (Points::over(terms, terms.unknowns(&[term])), Program::new(terms, &[term]));
+            let mut differences = Vec::new();
+            for _ in 0..40 {
+                let point = points.vary(Assignment::default(), 1.0);
+                let constants = point
+                    .iter()
+                    .map(|(unknown, bits)| (*unknown, terms.constant(terms.width(*unknown), bits.clone())))
+                    .collect();
+                let (instance, value) =
+                    (terms.replace(term, constants), program.load(&point).run().value(term).clone());
+                let value = terms.constant(format.width(), value);
+                differences.push(terms.distinct(instance, value));
+            }
+            let differ = terms.any(&differences);
+            assert_eq!(
+                decider.query(Engine::Floats, differ, &[]).solve(&budget()),
+                Ok(None),
+                "{:?}",
+                decider.terms[term]
+            );
+        }
     }
 }

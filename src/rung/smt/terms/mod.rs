@@ -2,6 +2,7 @@
 
 mod build;
 pub mod exact;
+mod float_rules;
 pub mod floats;
 pub mod fold;
 mod known;
@@ -349,5 +350,7 @@ impl Terms {
     }
 }
 
+#[cfg(test)]
+mod float_tests;
 #[cfg(test)]
 mod tests;
