@@ -174,7 +174,7 @@ impl Output {
         match (&checked.repro, self.emit_repro.take_if(|_| matches!(checked.repro, Some(Ok(_))))) {
             (Some(Ok(program)), Some(path)) => {
                 save(&path, program)?;
-                terminal.note(&format!("note: wrote {}; compile it with `clang-22 -w -x ir`", path.display()));
+                terminal.note(&format!("note: wrote {}; its second line says how to compile it", path.display()));
             }
             (Some(Err(why)), _) if self.emit_repro.is_some() => {
                 terminal.note(&format!("note: compiled code cannot show this: {why}"))

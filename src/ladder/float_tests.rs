@@ -176,7 +176,11 @@ fn the_encodings_and_the_model_allow_the_same_results() {
 
 #[test]
 fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
-    let each = each_typing().zip([0x155, 0x2AA, 0x0F0, 0x30F].into_iter().cycle());
+    // LLVM 22 cannot compile these two for x86.
+    let compiles = |(op, (_, result)): &(Op, (Vec<Type>, Type))| {
+        !matches!((op, result.format()), (Op::Minimum | Op::Maximum, Some(Format::Quad)))
+    };
+    let each = each_typing().filter(compiles).zip([0x155, 0x2AA, 0x0F0, 0x30F].into_iter().cycle());
     let functions: Vec<Function> = each.map(|((op, typing), classes)| function(op, &typing, Some(classes))).collect();
     let names: Vec<String> = (0..functions.len()).map(|at| format!("f{at}")).collect();
     let module = Module::parse(

@@ -94,7 +94,7 @@ pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
 /// Reads a module as a pipeline, written as for `opt -passes=`, leaves it.
 pub fn optimise(text: &str, pipeline: &str) -> Result<Parsed, Rejected> {
     let mut module: ffi::Module = verified(text.as_bytes())?;
-    module.run_passes(pipeline).map_err(Rejected::Pipeline)?;
+    module.run_passes(pipeline).and_then(|()| module.verify()).map_err(Rejected::Pipeline)?;
     Ok(lower_module(&module, None))
 }
 

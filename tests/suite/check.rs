@@ -140,7 +140,12 @@ fn two_modules_are_matched_by_name() {
 #[test]
 fn what_is_not_modelled_is_named() {
     let cases = [
-        ("i8 %x", "", "%f = uitofp i8 %x to float", "float"),
+        ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),
+        ("i8 %x", "strictfp", "%f = uitofp i8 %x to float", "strictfp"),
+        ("i8 %x", "\"no-nans-fp-math\"=\"true\"", "%f = uitofp i8 %x to float", "no-nans-fp-math"),
+        ("i8 %x", "\"denormal-fp-math\"=\"preserve-sign\"", "%f = uitofp i8 %x to float", "denormal-fp-math"),
+        ("i8 %x", "", "%f = fdiv float 1.0, 3.0, !fpmath !{float 2.5}", "!fpmath"),
+        ("i8 %x", "", "%v = freeze <5000 x i8> poison", "4096 lanes"),
         ("i8 %x", "", "%r = call i8 @other(i8 %x)", "@other"),
         ("i8 %x", "", "%r = phi i8\n br label %next\nnext:", "entry block"),
         ("i8 returned %x", "", "", "returned"),
@@ -169,6 +174,9 @@ fn counterexamples_read_as_diagnostics() {
         "traps/two-freezes",
         "instructions/llvm.trap",
         "loops/phis-swap",
+        "flags/nnan",
+        "vectors/shuffle-reads-anew",
+        "vectors/scalable.longer",
     ];
     let ran = run(&format!("cd fixtures && rungs check {}", names.map(|name| format!("{name}.refuted.ll")).join(" ")));
     assert_eq!(ran.status, 1);

@@ -21,7 +21,13 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
         assert_eq!(stated(&report), fixture.expected(), "{}: {report:?}", fixture.path);
         assert_eq!((report.rungs.len(), &report.findings), (3, &Vec::new()), "{}", fixture.path);
         for rung in report.rungs {
-            assert!(!matches!(rung.outcome, Outcome::Declined | Outcome::Unknown), "{}: {rung:?}", fixture.path);
+            let declines = rung.name == Rung::Clang && fixture.states("clang") == Some("declines");
+            assert_eq!(rung.outcome == Outcome::Declined, declines, "{}: {rung:?}", fixture.path);
+            assert!(
+                rung.outcome != Outcome::Unknown || report.verdict == Verdict::Unknown,
+                "{}: {rung:?}",
+                fixture.path
+            );
             let decided = if rung.name == Rung::Clang || !matches!(rung.outcome, Outcome::Proved | Outcome::Refuted) {
                 "ran"
             } else {
@@ -61,6 +67,20 @@ fn pinned_conflicts_stay_mended() {
         }
         assert_eq!(verdicts.len(), 1, "{}", fixture.path);
     }
+}
+
+#[test]
+fn each_listed_departure_of_compiled_code_is_still_there() {
+    let table = std::fs::read_to_string(format!("{ROOT}/FINDINGS.md")).unwrap();
+    let listed = fixtures_under("fixtures/conflicts")
+        .into_iter()
+        .filter(|own| table.contains(&format!("| `{}` |", &own.path["fixtures/conflicts/".len()..])));
+    let findings: Vec<_> =
+        listed.map(|fixture| (fixture.check(&options(&[Rung::Clang])).findings, fixture.path)).collect();
+    assert!(
+        findings.len() >= 5 && findings.iter().all(|(own, _)| own.first().is_some_and(|text| text.contains("since"))),
+        "{findings:#?}"
+    );
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn every_mutant_of_the_encodings_is_caught() {
     let (mut total, mut by_verdict, mut survivors) = (0, 0, Vec::new());
     for (at, form) in forms.iter().enumerate() {
         let name = form.items()[1].to_string();
-        let word = name.strip_prefix("icmp.").unwrap_or(&name).to_string();
+        let word = name.strip_prefix("icmp.").or(name.strip_prefix("fcmp.")).unwrap_or(&name).to_string();
         for (change, mutant) in mutants(form) {
             let mut forms = forms.clone();
             forms[at] = mutant;

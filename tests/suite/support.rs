@@ -55,7 +55,8 @@ pub fn only_case(file: &str, text: &str) -> Case {
 /// In the words of a fixture's `expect` line.
 pub fn stated(report: &Report) -> String {
     let kind = report.counterexample.as_ref().map_or(String::new(), |found| format!(" {}", found.kind));
-    format!("{}{kind}{}", report.verdict, if report.vacuous { " vacuous" } else { "" })
+    let limit = report.limit.map_or(String::new(), |own| format!(" {}", serde_json::json!(own).as_str().unwrap()));
+    format!("{}{kind}{limit}{}", report.verdict, if report.vacuous { " vacuous" } else { "" })
 }
 
 impl Fixture {

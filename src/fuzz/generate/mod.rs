@@ -236,8 +236,13 @@ impl Generator<'_> {
     }
 
     fn compute(&mut self, op: Op) -> ValueId {
-        let first: ValueId =
-            if matches!(op, Op::Expect | Op::ExpectWithProbability) { self.integer() } else { self.integers() };
+        let first: ValueId = if matches!(op, Op::Expect | Op::ExpectWithProbability)
+            || op.form() == Form::CallWithScale && !self.one_in(4)
+        {
+            self.integer()
+        } else {
+            self.integers()
+        };
         self.compute_on(op, first)
     }
 
@@ -312,6 +317,12 @@ impl Generator<'_> {
     }
 
     fn attributed(&mut self, ty: Type, mut compute: Compute) -> ValueId {
+        // LLVM 22 cannot compile these for x86, and one of them would cost a whole batch its compiled code.
+        compute.op = match (compute.op, ty.format()) {
+            (Op::Minimum, Some(Format::Quad)) => Op::MinNum,
+            (Op::Maximum, Some(Format::Quad)) => Op::MaxNum,
+            (op, _) => op,
+        };
         let first: Type = self.function.values[compute.operands[0]].ty.clone();
         if let Some(site) = &mut compute.site {
             (site.result, site.arguments[0]) = (self.attributes(&ty, 8), self.attributes(&first, 12));

@@ -10,18 +10,23 @@ fn sizes<'a>(ty: &'a Type, lanes: &'a [Option<UBig>], format: Format) -> impl It
     own.filter_map(move |(_, bits)| Some(u128::try_from(bits.as_ref()?).ok()? & u128::MAX >> (129 - format.width())))
 }
 
+fn is_signalling(size: u128, format: Format) -> bool {
+    let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
+    (sign - unit + 1..sign - unit / 2).contains(&size)
+}
+
 /// Why this instruction, as it was run, may be wrong through LLVM's fault. A run through it is then no conflict.
 pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static str> {
-    const SIGNALLING_BFLOATS: std::ops::Range<u128> = 0x7F81..0x7FC0;
     let (ty, definition) = (&function.values[run.id].ty, &function.values[run.id].definition);
     let types: Vec<&Type> = definition.operands().into_iter().map(|id| &function.values[id].ty).collect();
     let operands =
         |format: Format| types.iter().zip(&run.operands).flat_map(move |(ty, lanes)| sizes(ty, lanes, format));
-    if sizes(ty, &run.result, Format::BFloat)
-        .chain(operands(Format::BFloat))
-        .any(|size| SIGNALLING_BFLOATS.contains(&size))
-    {
+    let gives_signal = |format: Format| sizes(ty, &run.result, format).any(|size| is_signalling(size, format));
+    if gives_signal(Format::BFloat) || operands(Format::BFloat).any(|size| is_signalling(size, Format::BFloat)) {
         return Some("it moves a `bfloat` as a `float`, which quiets a signalling NaN");
+    }
+    if *ty == function.result && ty.lane_count() > 2 && (gives_signal(Format::Single) || gives_signal(Format::Double)) {
+        return Some("it returns a third float in an x87 register, which quiets a signalling NaN");
     }
     let compute = match definition {
         Definition::Compute(compute) => compute,
@@ -45,6 +50,15 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
         }
         (Op::MinNum | Op::MaxNum, Some(format)) if has_both_zeros(format) => {
             Some("its `minnum` and `maxnum` do not order -0 and +0")
+        }
+        (Op::Fma | Op::FMulAdd, Some(Format::BFloat)) => {
+            Some("it computes `fma` of `bfloat` as a `float`, and so rounds twice")
+        }
+        (Op::FPExt, Some(Format::Quad)) if ty.is_vector() && types[0].format() == Some(Format::BFloat) => {
+            Some("its `fpext` of a vector of `bfloat` to `fp128` gives garbage")
+        }
+        (Op::SAddSat, _) if ty.is_vector() && ty.lane_count() == 1 && ty.width() < u8::BITS => {
+            Some("its `llvm.sadd.sat` of a vector of one narrow lane does not saturate")
         }
         _ => None,
     }

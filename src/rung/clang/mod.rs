@@ -10,7 +10,7 @@ pub use workshop::Workshop;
 
 use super::process::{self, Absent, Trouble};
 use crate::budget::Budget;
-use crate::ir::{Denormals, Function, Pair, Scalar, VectorOp};
+use crate::ir::{Denormals, Format, Function, Pair, Scalar, Type, VectorOp};
 use crate::verdict::{Input, Rung};
 use dashu_int::UBig;
 use std::path::{Path, PathBuf};
@@ -96,6 +96,19 @@ fn foreign_to(function: &Function) -> Option<&'static str> {
     } else {
         let flushes: bool = [environment.single_denormals, environment.other_denormals].iter().any(flushes);
         (flushes && function.has_floats()).then_some("a mode that flushes denormals")
+    }
+}
+
+/// An older libgcc cannot convert to `bfloat`. It still goes first, since compiler-rt misrounds some `fp128` quotients.
+fn libraries_for<'f>(functions: impl IntoIterator<Item = &'f Function>) -> &'static [&'static str] {
+    let floats: Vec<&Function> = functions.into_iter().filter(|own| own.has_floats()).collect();
+    let has_bfloat = |own: &&Function| {
+        own.values.iter().any(|value| value.ty.has_part(&|part| *part == Type::Float(Format::BFloat)))
+    };
+    match floats.iter().any(has_bfloat) {
+        true => &["-lm", "-lgcc", "--rtlib=compiler-rt"],
+        false if floats.is_empty() => &[],
+        false => &["-lm"],
     }
 }
 

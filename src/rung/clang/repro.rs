@@ -10,8 +10,7 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
     let arguments: Vec<String> =
         function.argument_texts(input).map(|(name, value)| format!("{name} = {value}")).collect();
     let mut text: String = format!("; @tgt does not refine @src for: {}\n", arguments.join(", "));
-    let libraries: &str =
-        if pair.functions().into_iter().any(Function::has_floats) { " -lm --rtlib=compiler-rt" } else { "" };
+    let libraries: String = super::libraries_for(pair.functions()).iter().map(|flag| format!(" {flag}")).collect();
     _ = writeln!(text, "; To see it: clang-22 -w -x ir THIS_FILE{libraries} -o repro && ./repro\n");
     text += &pair.listing();
     let words: Vec<String> = input_words(function, input).iter().map(|word| format!("i64 {}", *word as i64)).collect();

@@ -86,12 +86,7 @@ impl Workshop {
                 ]);
                 // Whatever the wrappers do not reach is left out, with all that it refers to.
                 command.args(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--version-script=exports"]);
-                // Conversions of `half` and `bfloat` call helpers that an older libgcc lacks.
-                command.args(
-                    ["-lm", "--rtlib=compiler-rt"]
-                        .into_iter()
-                        .filter(|_| module.functions.iter().any(|own| own.has_floats())),
-                );
+                command.args(super::libraries_for(module.functions.iter().map(|own| &**own)));
                 compile(&mut command, &format!("{}\n{wrappers}", module.text), budget)
             })
         })

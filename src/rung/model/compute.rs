@@ -114,7 +114,10 @@ impl Interpreter<'_> {
             let own = Application { place, results: use_of.results / count, ..use_of };
             let (may_be_on, may_be_off) = mask.truths();
             let result: Value = match (&operands[..], own.shape.op) {
-                ([_, _, otherwise], _) if mode == Mode::Merged && !may_be_on => self.passed(own, otherwise)?,
+                ([condition, _, otherwise], _) if mode == Mode::Merged && !may_be_on => {
+                    let chosen: Value = self.select(condition, [otherwise, otherwise], 1);
+                    self.passed(own, &chosen)?
+                }
                 _ if !may_be_on => Value::poison(own.results),
                 ([condition, then, otherwise], Op::Select) => {
                     let chosen: Value = self.select(condition, [then, otherwise], 1);
@@ -150,7 +153,7 @@ impl Interpreter<'_> {
                 length if mode != Mode::Merged && length.as_ref().is_none_or(|own| *own > UBig::from(count)) => {
                     return Err(self.undefined("length-too-great", &[&length]));
                 }
-                Some(length) if length > UBig::from(at) => mask,
+                Some(length) if length > UBig::from(at) || mask.set.is_poison() => mask,
                 Some(_) => truth(false),
                 None => Value::poison(1),
             });

@@ -121,15 +121,18 @@ impl Model<'_> {
         self.obligations_with(Effort::REPLAY, function, std::slice::from_ref(input), budget).pop().flatten()
     }
 
-    /// The instructions that matter to the runs on one input, each time that one is run.
+    /// The constants that matter to the runs on one input, and the instructions, each time that one is run.
     pub fn executed(&self, function: &Function, input: &Input, budget: &Budget) -> Vec<Executed> {
-        let (hints, mut executed) = (Hints::default(), Vec::new());
+        let hints = Hints::default();
         let mut interpreter = Interpreter::new(function, Effort::QUICK, &hints, self.planted, budget);
         let constant = |value: &crate::ir::Value| match &value.definition {
             Definition::Constant(lanes) => lanes.iter().map(|lane| lane.int().cloned()).collect(),
             _ => Vec::new(),
         };
         let mut values: Vec<Vec<Option<UBig>>> = function.values.iter().map(constant).collect();
+        let constants = values.iter().enumerate().filter(|(id, lanes)| !lanes.is_empty() && !interpreter.is_idle[*id]);
+        let mut executed: Vec<Executed> =
+            constants.map(|(id, lanes)| Executed { id, operands: Vec::new(), result: lanes.clone() }).collect();
         interpreter.trace = Some(Vec::new());
         while interpreter.run(input).is_ok() && interpreter.oracle.advance() {}
         for event in interpreter.trace.take().unwrap_or_default() {

@@ -65,7 +65,9 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
             .map(ToString::to_string)
             .find(|form| form.starts_with(&start))
             .unwrap_or_else(|| panic!("{op} has no encoding"));
-        assert!(has_both(&format!("instructions/{op}")), "{op} lacks a fixture");
+        // What is uninterpreted never refutes.
+        let is_proved = fixtures.iter().any(|own| own.path == format!("fixtures/instructions/{op}.proved.ll"));
+        assert!(has_both(&format!("instructions/{op}")) || op.is_uninterpreted() && is_proved, "{op} lacks a fixture");
         for flag in op.flags().iter().map(|flag| flag.name()) {
             assert!(encoding.contains(&format!("(poison-if {flag} ")), "{op} {flag} has no encoding");
             assert!(has_both(&format!("flags/{op}.{flag}")), "{op} {flag} lacks a fixture");

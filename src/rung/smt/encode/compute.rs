@@ -82,8 +82,11 @@ impl Encoder<'_> {
                 progress.operation.results[0] = self.terms.width(lanes[1].bits);
             }
             for (half, lane) in results.iter_mut().zip(self.scalar(&mut progress, at, &lanes, mask)?) {
-                let otherwise: Lane =
-                    if compute.mode == Mode::Merged { lanes[2] } else { Lane { poison: TRUE, ..lane } };
+                let otherwise: Lane = if compute.mode == Mode::Merged {
+                    lane_if(self.terms, lanes[0], lanes[2], lanes[2])
+                } else {
+                    Lane { poison: TRUE, ..lane }
+                };
                 half.push(lane_if(self.terms, mask, lane, otherwise));
             }
         }
@@ -110,7 +113,7 @@ impl Encoder<'_> {
         }
         let enabled = |at: usize| {
             let own: Lane = mask.as_ref().map_or(ENABLED, |mask| mask.lanes[at]);
-            lane_if(self.terms, Lane { bits: within[at], ..length }, own, Lane { bits: FALSE, poison: FALSE })
+            Lane { bits: self.terms.all(&[within[at], own.bits]), poison: self.terms.any(&[length.poison, own.poison]) }
         };
         (0..count).map(enabled).collect()
     }
