@@ -11,11 +11,26 @@ fn without_unread(line: &str) -> String {
     while let Some(start) = line.find("range(") {
         line.replace_range(start..start + line[start..].find(") ").unwrap() + 2, "");
     }
-    line.replace("trunc nuw", "trunc").replace("trunc nsw", "trunc").replace(" disjoint", "").replace(" nneg", "")
+    // It has no value for a `half`.
+    while let Some(start) = line.find("0xH") {
+        line.replace_range(start..start + "0xH0000".len(), "HALF");
+    }
+    let flags = ["disjoint", "nneg", "nnan", "ninf", "nsz", "reassoc", "arcp", "contract", "afn", "fast"];
+    let line = flags.iter().fold(line, |line, flag| line.replace(&format!(" {flag} "), " "));
+    line.replace("trunc nuw", "trunc").replace("trunc nsw", "trunc")
 }
 
 fn label(name: &Name) -> String {
     name.to_string().trim_start_matches('%').to_string()
+}
+
+/// As LLVM writes it: with six digits if those are exact.
+fn float(value: f64) -> String {
+    let short = format!("{value:.5e}");
+    match short.split_once('e').filter(|_| short.parse() == Ok(value)) {
+        Some((digits, exponent)) => format!("{digits}0e{:+03}", exponent.parse::<i32>().unwrap()),
+        None => format!("0x{:X}", value.to_bits()),
+    }
 }
 
 fn constant(own: &Constant) -> Option<String> {
@@ -28,9 +43,21 @@ fn constant(own: &Constant) -> Option<String> {
     Some(match own {
         Constant::Int { bits: 1, value } => (*value == 1).to_string(),
         Constant::Int { bits: bits @ ..=64, value } => (((*value << (64 - bits)) as i64) >> (64 - bits)).to_string(),
+        Constant::Float(llvm_ir::constant::Float::Half) => "HALF".into(),
+        Constant::Vector(lanes) if lanes.iter().all(|own| constant(own).is_some_and(|text| text == "0")) => {
+            "zeroinitializer".into()
+        }
+        Constant::Vector(lanes)
+            if lanes.iter().all(|own| constant(own) == constant(&lanes[0]).filter(|text| text != "HALF")) =>
+        {
+            format!("splat ({})", members(&lanes[..1])?)
+        }
+        Constant::Vector(lanes) => format!("<{}>", members(lanes)?),
         Constant::Undef(_) => "undef".into(),
         Constant::Poison(_) => "poison".into(),
         Constant::AggregateZero(_) => "zeroinitializer".into(),
+        Constant::Float(llvm_ir::constant::Float::Single(value)) => float(f64::from(*value)),
+        Constant::Float(llvm_ir::constant::Float::Double(value)) => float(*value),
         Constant::Struct { values, .. } => format!("{{ {} }}", members(values)?),
         Constant::Array { elements, .. } => format!("[{}]", members(elements)?),
         _ => return None,
@@ -88,6 +115,35 @@ impl Printer<'_> {
             Instruction::Or(own) => binary!(own, "or"),
             Instruction::Xor(own) => binary!(own, "xor"),
             Instruction::ICmp(own) => binary!(own, format!("icmp {}", own.predicate)),
+            Instruction::FAdd(own) => binary!(own, "fadd"),
+            Instruction::FSub(own) => binary!(own, "fsub"),
+            Instruction::FMul(own) => binary!(own, "fmul"),
+            Instruction::FDiv(own) => binary!(own, "fdiv"),
+            Instruction::FRem(own) => binary!(own, "frem"),
+            Instruction::FCmp(own) => binary!(own, format!("fcmp {}", own.predicate)),
+            Instruction::FNeg(own) => format!("fneg {}", self.typed(&own.operand)?),
+            Instruction::FPExt(own) => cast("fpext", &own.operand)?,
+            Instruction::FPTrunc(own) => cast("fptrunc", &own.operand)?,
+            Instruction::FPToUI(own) => cast("fptoui", &own.operand)?,
+            Instruction::FPToSI(own) => cast("fptosi", &own.operand)?,
+            Instruction::UIToFP(own) => cast("uitofp", &own.operand)?,
+            Instruction::SIToFP(own) => cast("sitofp", &own.operand)?,
+            Instruction::ExtractElement(own) => {
+                format!("extractelement {}, {}", self.typed(&own.vector)?, self.typed(&own.index)?)
+            }
+            Instruction::InsertElement(own) => format!(
+                "insertelement {}, {}, {}",
+                self.typed(&own.vector)?,
+                self.typed(&own.element)?,
+                self.typed(&own.index)?
+            ),
+            // It gives a mask's poison as undef.
+            Instruction::ShuffleVector(own) => format!(
+                "shufflevector {}, {}, {}",
+                self.typed(&own.operand0)?,
+                self.typed(&own.operand1)?,
+                self.typed(&Operand::ConstantOperand(own.mask.clone()))?.replace("undef", "poison")
+            ),
             Instruction::Trunc(own) => cast("trunc", &own.operand)?,
             Instruction::ZExt(own) => cast("zext", &own.operand)?,
             Instruction::SExt(own) => cast("sext", &own.operand)?,
@@ -173,11 +229,13 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
     let entries = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
         .into_iter()
         .map(|entry| entry.unwrap().into_path());
-    let mut compared = 0;
+    let (mut compared, mut differences) = (0, Vec::new());
     for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {
         let text = std::fs::read_to_string(&path).unwrap();
-        // LLVM 19 has no `samesign` and no `llvm.clmul`, and this test prints no float and no wide constant.
-        let is_excused = ["samesign", "llvm.clmul", "double ", "i128 %x, 1"].iter().any(|word| text.contains(word));
+        let not_in_llvm_19 = ["samesign", "llvm.clmul", "imumnum", "llvm.atan2", "llvm.stepvector", "splice"];
+        let not_printed_here =
+            ["i128 %x, 1", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "denormal-fp-math", "datalayout"];
+        let is_excused = not_in_llvm_19.iter().chain(&not_printed_here).any(|word| text.contains(word));
         let theirs = (!is_excused)
             .then(|| Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
         let Some(module) = theirs else { continue };
@@ -193,8 +251,10 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             .lines()
             .filter(|line| !line.is_empty() && !line.starts_with(['}', '!']))
             .map(|line| without_unread(line.trim()).replace(" mustprogress", ""));
-        assert_eq!(ours.collect::<Vec<_>>(), theirs.collect::<Vec<_>>(), "{}", path.display());
+        let (ours, theirs): (Vec<_>, Vec<_>) = (ours.collect(), theirs.collect());
+        differences.extend((ours != theirs).then(|| format!("{}: {ours:?} {theirs:?}", path.display())));
         compared += 1;
     }
-    assert!(compared > 300, "{compared}");
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    assert!(compared > 550, "{compared}");
 }

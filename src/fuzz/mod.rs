@@ -234,9 +234,7 @@ impl Work for Campaign {
                     self.miscompiled_by_passes(&specimen.source, pipeline)
                 }
                 // A listed departure is known already.
-                _ if report.findings.iter().any(|own| !own.starts_with(ladder::KNOWN_DEPARTURE)) => {
-                    self.miscompiled_by_clang(specimen)
-                }
+                _ if report.findings.len() > report.known_findings => self.miscompiled_by_clang(specimen),
                 _ => None,
             },
             loss: None,

@@ -1,15 +1,15 @@
 //! What a function's meaning depends on besides its body: its target, and the state that it is run in.
 
-use super::{Definition, Denormals, Flushing, Format, Function, Op, Type, VectorOp};
+use super::{Definition, Denormals, Format, Function, Op, Type, VectorOp};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Environment {
     pub big_endian: bool,
     /// The target triple is one whose arithmetic may give NaNs with payloads of its own.
     pub has_extra_nans: bool,
-    /// For `float`, and for the other formats.
-    pub single_denormals: Denormals,
-    pub other_denormals: Denormals,
+    pub denormals: Denormals,
+    /// For `float`, if it has a mode of its own.
+    pub single_denormals: Option<Denormals>,
     /// `vscale_range`: a power of two, from the first up to the second if there is one.
     pub vscale_range: Option<(u32, Option<u32>)>,
     /// What the function's scalable types are multiplied by. It is 1 in a function as it was read.
@@ -18,26 +18,18 @@ pub struct Environment {
 
 impl Default for Environment {
     fn default() -> Environment {
-        let (single_denormals, other_denormals) = Default::default();
-        Environment {
-            big_endian: false,
-            has_extra_nans: false,
-            single_denormals,
-            other_denormals,
-            vscale_range: None,
-            vscale: 1,
-        }
+        let (big_endian, has_extra_nans, denormals, single_denormals, vscale_range) = Default::default();
+        Environment { big_endian, has_extra_nans, denormals, single_denormals, vscale_range, vscale: 1 }
     }
 }
 
 impl Environment {
     pub fn denormals(&self, format: Format) -> Denormals {
-        if format == Format::Single { self.single_denormals } else { self.other_denormals }
+        self.single_denormals.filter(|_| format == Format::Single).unwrap_or(self.denormals)
     }
 
-    pub fn flushings(&mut self) -> [&mut Flushing; 4] {
-        let Environment { single_denormals: single, other_denormals: other, .. } = self;
-        [&mut other.output, &mut other.input, &mut single.output, &mut single.input]
+    pub fn may_flush(&self) -> bool {
+        Format::ALL.iter().any(|format| self.denormals(*format) != Denormals::default())
     }
 
     pub fn allows_vscale(&self, vscale: u32) -> bool {
@@ -47,17 +39,11 @@ impl Environment {
 
     /// The function attributes that state it, each after a space.
     pub fn attributes_text(&self) -> String {
-        let mut text: String = String::new();
-        if let Some((least, most)) = self.vscale_range {
-            text += &format!(" vscale_range({least},{})", most.unwrap_or(0));
-        }
-        if self.other_denormals != Denormals::default() {
-            text += &format!(" \"denormal-fp-math\"=\"{}\"", self.other_denormals);
-        }
-        if self.single_denormals != self.other_denormals {
-            text += &format!(" \"denormal-fp-math-f32\"=\"{}\"", self.single_denormals);
-        }
-        text
+        let range = self.vscale_range.map(|(least, most)| format!(" vscale_range({least},{})", most.unwrap_or(0)));
+        let general =
+            (self.denormals != Denormals::default()).then(|| format!(" \"denormal-fp-math\"=\"{}\"", self.denormals));
+        let single = self.single_denormals.map(|own| format!(" \"denormal-fp-math-f32\"=\"{own}\""));
+        [range, general, single].into_iter().flatten().collect()
     }
 }
 
@@ -71,7 +57,7 @@ impl Function {
     }
 
     pub fn differs_in_denormals_from(&self, other: &Function) -> bool {
-        let modes = |own: &Function| (own.environment.single_denormals, own.environment.other_denormals);
+        let modes = |own: &Function| Format::ALL.map(|format| own.environment.denormals(format));
         modes(self) != modes(other) && (self.has_floats() || other.has_floats())
     }
 

@@ -73,6 +73,24 @@ impl Format {
         [11, 8, 24, 53, 113][self as usize]
     }
 
+    /// The bit of the sign.
+    pub fn sign(self) -> u128 {
+        1 << (self.width() - 1)
+    }
+
+    /// The lowest bit of the exponent. Half of it is the quiet bit.
+    pub fn unit(self) -> u128 {
+        1 << (self.precision() - 1)
+    }
+
+    pub fn infinity(self) -> u128 {
+        self.sign() - self.unit()
+    }
+
+    pub fn one(self) -> u128 {
+        self.sign() / 2 - self.unit()
+    }
+
     pub fn name(self) -> &'static str {
         ["half", "bfloat", "float", "double", "fp128"][self as usize]
     }
@@ -120,7 +138,7 @@ impl Format {
         let bits: u128 = bits.try_into().unwrap_or_default();
         let magnitude: u128 = bits & u128::MAX >> (129 - self.width());
         let (quiet, sign): (u128, &str) = (1 << (self.precision() - 2), if magnitude == bits { "" } else { "-" });
-        let infinity: u128 = ((1 << (self.width() - self.precision())) - 1) << (self.precision() - 1);
+        let infinity: u128 = self.infinity();
         let decimal: String = match self {
             _ if magnitude > infinity => if magnitude & quiet == 0 { "snan" } else { "nan" }.into(),
             _ if magnitude == infinity => "inf".into(),

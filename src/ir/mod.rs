@@ -16,11 +16,14 @@ pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
-pub use print::{quoted, signed_text};
+pub use print::{joined_in_runs, quoted, signed_text};
 pub use types::{Scalar, Type};
 pub use vectors::{Mode, VectorInstruction, VectorOp};
 
 use dashu_int::UBig;
+
+/// The most lanes in one vector or aggregate.
+pub const MAX_LANES: usize = 4096;
 
 /// An index into [`Function::values`].
 pub type ValueId = usize;
@@ -45,6 +48,8 @@ pub struct Function {
     pub labels: Vec<String>,
     /// Attributes that have no meaning for refinement. They only count against being identical.
     pub inert: Vec<String>,
+    /// Attributes that may give its floats a freedom that rungs does not model, as they are written.
+    pub set_aside: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -229,10 +234,11 @@ impl Function {
     /// The same up to names.
     pub fn is_identical_to(&self, other: &Function) -> bool {
         let Function { name: _, names: _, labels: _, convention, parameters, result, .. } = self;
-        let Function { result_attributes, promises, environment, values, blocks, inert, .. } = self;
+        let Function { result_attributes, promises, environment, values, blocks, inert, set_aside, .. } = self;
         (convention, parameters, result) == (&other.convention, &other.parameters, &other.result)
             && (result_attributes, promises, inert) == (&other.result_attributes, &other.promises, &other.inert)
-            && (environment, values, blocks) == (&other.environment, &other.values, &other.blocks)
+            && (environment, set_aside, values, blocks)
+                == (&other.environment, &other.set_aside, &other.values, &other.blocks)
     }
 }
 
@@ -307,7 +313,7 @@ impl Compute {
 
     /// Whether its flags allow a rewrite that can change what it gives.
     pub fn is_loose(&self) -> bool {
-        self.flags.licences() != Flags::NONE && !self.op.keeps_bits() && self.op.form() != Form::FloatCompare
+        self.flags.licences() != Flags::NONE && self.op.is_arithmetic() && self.op.form() != Form::FloatCompare
     }
 }
 

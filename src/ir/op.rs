@@ -234,7 +234,17 @@ impl Op {
 
     /// Whether its type has a float in it, whatever the operands.
     pub fn is_float(self) -> bool {
-        self >= Op::FAdd
+        use Form::*;
+        matches!(self.form(), FloatBinary | FloatUnary | FloatCompare | FloatCast | CastToInteger | CastToFloat)
+            || matches!(
+                self.form(),
+                FloatCall(_) | CallWithExponent | CallForExponent | CallToInteger | CallWithClasses
+            )
+    }
+
+    /// Whether it takes a float for the number that it is.
+    pub fn is_arithmetic(self) -> bool {
+        self.is_float() && !self.keeps_bits()
     }
 
     /// Whether it acts on a float's sign or class alone, and so is no arithmetic.
@@ -244,7 +254,9 @@ impl Op {
 
     /// `sin` and its kin, of which the LangRef does not say what they give.
     pub fn is_uninterpreted(self) -> bool {
-        (Op::Sin..=Op::PowI).contains(&self)
+        use Op::*;
+        matches!(self, Sin | Cos | Tan | ASin | ACos | ATan | ATan2 | SinH | CosH | TanH)
+            || matches!(self, Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | PowI)
     }
 
     /// The flags that it may carry when it gives `result`.
@@ -293,9 +305,21 @@ impl Flag {
     };
 
     pub fn name(self) -> &'static str {
-        const INTEGER: [&str; 6] = ["nuw", "nsw", "exact", "disjoint", "nneg", "samesign"];
-        const FAST: [&str; 7] = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"];
-        INTEGER.get(self as usize).unwrap_or_else(|| &FAST[self as usize - INTEGER.len()])
+        match self {
+            Flag::Nuw => "nuw",
+            Flag::Nsw => "nsw",
+            Flag::Exact => "exact",
+            Flag::Disjoint => "disjoint",
+            Flag::Nneg => "nneg",
+            Flag::SameSign => "samesign",
+            Flag::Reassoc => "reassoc",
+            Flag::Nnan => "nnan",
+            Flag::Ninf => "ninf",
+            Flag::Nsz => "nsz",
+            Flag::Arcp => "arcp",
+            Flag::Contract => "contract",
+            Flag::Afn => "afn",
+        }
     }
 }
 

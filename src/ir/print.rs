@@ -26,6 +26,14 @@ pub(super) fn joined(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<String>>().join(", ")
 }
 
+/// The lanes of a vector, with a long run of equal ones given once.
+pub fn joined_in_runs(lanes: Vec<String>) -> String {
+    const LONG_RUN: usize = 4;
+    let run =
+        |run: &[String]| if run.len() < LONG_RUN { run.join(", ") } else { format!("{} {} times", run[0], run.len()) };
+    joined(lanes.chunk_by(|own, next| own == next).map(run))
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -83,6 +91,7 @@ impl Type {
             _ if !self.has_part(&|part| matches!(part, Type::Float(_) | Type::Vector { .. })) => {
                 self.constant_text(lanes)
             }
+            (Type::Vector { .. }, _) => self.bracketed(joined_in_runs(self.split(lanes).map(member).collect())),
             _ => self.bracketed(joined(self.split(lanes).map(member))),
         }
     }
@@ -200,7 +209,8 @@ impl Function {
             (promises.willreturn, " willreturn"),
         ];
         let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect::<String>()
-            + &self.environment.attributes_text();
+            + &self.environment.attributes_text()
+            + &self.set_aside.iter().map(|own| format!(" {own}")).collect::<String>();
         let mut text: String =
             format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
         for (id, block) in self.blocks.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Holds what compiled code did against what the model says that it must do.
 
 use super::climb::Climb;
+use crate::budget::Budget;
 use crate::ir::{Function, Scalar, quoted};
 use crate::rung::clang::{self, Declined, Ending, LEVELS, Row};
 use crate::rung::model::{self, Judgement, Obligation};
@@ -12,12 +13,19 @@ use std::path::Path;
 const TABLED_BITS: u32 = 16;
 const SAMPLED_INPUTS: usize = 4096;
 
-/// How the finding starts that a listed departure gives.
-pub const KNOWN_DEPARTURE: &str = "LLVM miscompiles it, since";
+/// What it may take to tell whether one run met a listed departure, however little is left for the pair.
+const LOOKUP_STEPS: u64 = 20_000;
+
+/// A miscompilation by clang.
+pub struct Finding {
+    pub text: String,
+    /// It is one of the listed departures.
+    pub is_known: bool,
+}
 
 pub struct Compiled {
     pub report: RungReport,
-    pub findings: Vec<String>,
+    pub findings: Vec<Finding>,
 }
 
 fn meets(ending: &Ending, obligation: &Obligation) -> bool {
@@ -85,7 +93,7 @@ impl Climb<'_> {
                 .find(|input| matches!(judge(input), Judgement::Violated(_)))
         });
         violating.into_iter().for_each(|input| self.confirm(Rung::Clang, input.clone().into()));
-        let findings: Vec<String> =
+        let findings: Vec<Finding> =
             (0..2).filter_map(|side| self.hold_to_model(side, &inputs[..rows.len()], &rows)).collect();
         let (exhaustive, run, differences): (bool, u64, u64) = match &sweep {
             Some(sweep) => (true, sweep.inputs, sweep.differences),
@@ -110,7 +118,7 @@ impl Climb<'_> {
     }
 
     /// A departure at -O0 is a conflict. A known one, or one at -O2 alone, is LLVM's, and is returned as a finding.
-    fn hold_to_model(&mut self, side: usize, inputs: &[Input], rows: &[Row]) -> Option<String> {
+    fn hold_to_model(&mut self, side: usize, inputs: &[Input], rows: &[Row]) -> Option<Finding> {
         let function: &Function = self.pair.functions()[side];
         let obligations: Vec<Option<Obligation>> =
             self.model.obligations(function, inputs, &self.budget.slice(self.budget.left() / 2));
@@ -122,12 +130,12 @@ impl Climb<'_> {
                 }
                 let departure =
                     || self.departure_text(function, &inputs[at], level, &rows[at].0[level][side], obligation);
-                let run = self.model.executed(function, &inputs[at], &self.budget);
+                let run = self.model.executed(function, &inputs[at], &Budget::of_steps(LOOKUP_STEPS));
                 match run.iter().find_map(|own| clang::known_departure(function, own)) {
                     Some(cause) => {
-                        _ = known.get_or_insert_with(|| format!("{KNOWN_DEPARTURE} {cause}: {}", departure()))
+                        _ = known.get_or_insert_with(|| format!("LLVM miscompiles it, since {cause}: {}", departure()))
                     }
-                    None if self.budget.left() == 0 => return None,
+
                     None => return Some(departure()),
                 }
             }
@@ -137,7 +145,7 @@ impl Climb<'_> {
             .filter(|_| plain.is_none())
             .map(|departure| format!("LLVM miscompiles it: {departure}, as it does at -O0"));
         self.conflicts.extend(plain);
-        finding.or(known)
+        finding.map(|text| Finding { text, is_known: false }).or(known.map(|text| Finding { text, is_known: true }))
     }
 
     fn departure_text(

@@ -1,132 +1,146 @@
 //! The states that a pair may be run in: each `vscale`, and each mode that `denormal-fp-math` leaves dynamic.
 
-use crate::ir::{Definition, Environment, Flag, Flushing, Function, Mode, Op, Pair, Scalar, Type, ValueId, VectorOp};
-use crate::llvm::MAX_LANES;
+use super::lanewise::lanes_are_alike;
+use crate::ir::{Denormals, Environment, Flushing, Function, MAX_LANES, Pair};
+use crate::verdict::{Limit, Outcome, Report, Verdict};
 
 /// The pair in one state.
-pub struct Instance {
+pub struct State {
     pub pair: Pair,
     /// What sets it apart, such as `vscale = 2`.
-    pub state: Vec<String>,
+    pub settings: Vec<String>,
 }
 
-pub struct Instances {
-    /// There is at least one, and their `vscale` never falls.
-    pub each: Vec<Instance>,
-    /// Whether a proof of them all holds in every state.
-    pub are_all: bool,
+/// Why some values of `vscale` were not checked.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Gap {
+    #[error("it may be any greater; `vscale_range` can limit it")]
+    Unlimited,
+    #[error("it may be {0}; try --vscale {0}")]
+    UpTo(u32),
+    #[error("past that a vector has over {MAX_LANES} lanes")]
+    TooManyLanes,
+    #[error("the next is undecided: {0}")]
+    Undecided(Limit),
+}
+
+pub struct States {
+    /// Their `vscale` never falls.
+    pub each: Vec<State>,
+    /// If there is none, a proof in them all holds in every state.
+    pub gap: Option<Gap>,
 }
 
 /// `most_vscale` bounds the values that are tried, unless the source's `vscale_range` starts above it.
-pub fn of(pair: &Pair, most_vscale: u32) -> Instances {
+pub fn of(pair: &Pair, most_vscale: u32) -> States {
     if !pair.functions().into_iter().any(Function::uses_vscale) {
-        let without_range = |own: &Function| Function {
-            environment: Environment { vscale_range: None, ..own.environment },
-            ..own.clone()
-        };
         let has_range: bool = pair.functions().iter().any(|own| own.environment.vscale_range.is_some());
-        let pair: Pair = if has_range { pair.changed(without_range) } else { pair.clone() };
-        return Instances { each: in_each_denormal_mode(Instance { pair, state: Vec::new() }), are_all: true };
+        let pair: Pair = if has_range { changed(pair, |own| own.vscale_range = None) } else { pair.clone() };
+        return States { each: in_each_denormal_mode(State { pair, settings: Vec::new() }), gap: None };
     }
     let environment: Environment = pair.source.environment;
     let (least, most): (u32, Option<u32>) = environment.vscale_range.unwrap_or((1, None));
-    let target_range = pair.target.environment.vscale_range;
     let is_narrower = |(own_least, own_most): (u32, Option<u32>)| {
         environment.vscale_range.is_none()
             || own_least > least
             || own_most.unwrap_or(u32::MAX) < most.unwrap_or(u32::MAX)
     };
-    let one_will_do: bool = !target_range.is_some_and(is_narrower) && lanes_are_alike(pair);
-    let fits = |vscale: &u32| {
-        let is_small = |function: &Function| function.scalable_lanes().saturating_mul(*vscale as usize) <= MAX_LANES;
-        pair.functions().into_iter().all(is_small)
+    let one_will_do: bool = !pair.target.environment.vscale_range.is_some_and(is_narrower) && lanes_are_alike(pair);
+    let last: u32 = if one_will_do { least } else { most_vscale.max(least).min(most.unwrap_or(u32::MAX)) };
+    let lanes: usize = pair.functions().map(Function::scalable_lanes).into_iter().max().unwrap_or(0).max(1);
+    let fitting: u32 = last.min((MAX_LANES / lanes) as u32);
+    let gap: Option<Gap> = match most {
+        _ if fitting < last => Some(Gap::TooManyLanes),
+        _ if one_will_do || most == Some(last) => None,
+        _ => Some(most.map_or(Gap::Unlimited, Gap::UpTo)),
     };
-    let last: u32 = if one_will_do { least } else { most_vscale.max(least) };
-    let mut vscales: Vec<u32> =
-        (least..=last).take(MAX_LANES).filter(|own| environment.allows_vscale(*own)).take_while(fits).collect();
-    let are_all: bool = one_will_do && !vscales.is_empty() || most.is_some() && vscales.last().copied() == most;
-    vscales.extend(vscales.is_empty().then_some(1));
-    let at_vscale = |vscale: u32| Instance {
+    let at_vscale = |vscale: u32| State {
         pair: if vscale == 1 { pair.clone() } else { pair.changed(|function| function.at_vscale(vscale)) },
-        state: vec![format!("vscale = {vscale}")],
+        settings: vec![format!("vscale = {vscale}")],
     };
-    Instances { each: vscales.into_iter().map(at_vscale).flat_map(in_each_denormal_mode).collect(), are_all }
+    let vscales = (least..=fitting).filter(|own| environment.allows_vscale(*own));
+    States { each: vscales.map(at_vscale).flat_map(in_each_denormal_mode).collect(), gap }
 }
 
-fn in_each_denormal_mode(instance: Instance) -> Vec<Instance> {
-    let mut environment = instance.pair.source.environment;
-    let is_shared: bool = environment.single_denormals == environment.other_denormals;
-    let dynamic: Option<usize> = environment.flushings().iter().position(|own| **own == Flushing::Dynamic);
-    let Some(at) = dynamic.filter(|_| instance.pair.functions().into_iter().any(Function::has_floats)) else {
-        return vec![instance];
-    };
-    let set = |mode: Flushing| {
-        let pair: Pair = instance.pair.changed(|function| {
-            let mut function: Function = function.clone();
-            (at..4)
-                .step_by(2)
-                .take(1 + usize::from(is_shared))
-                .for_each(|own| *function.environment.flushings()[own] = mode);
-            function
-        });
-        let what: &str = ["denormal outputs", "denormal inputs", "denormal float outputs", "denormal float inputs"][at];
-        Instance { pair, state: [instance.state.clone(), vec![format!("{what} = {}", mode.name())]].concat() }
-    };
-    [Flushing::Ieee, Flushing::PreserveSign, Flushing::PositiveZero]
-        .map(set)
-        .into_iter()
-        .flat_map(in_each_denormal_mode)
-        .collect()
+fn changed(pair: &Pair, change: impl Fn(&mut Environment)) -> Pair {
+    pair.changed(|function| {
+        let mut function: Function = function.clone();
+        change(&mut function.environment);
+        function
+    })
 }
 
-/// Whether every lane of every scalable vector is computed alike, on its own, and no scalar depends on one. What
-/// holds at one `vscale` then holds at all, since one lane's inputs can be given to all the lanes of a shorter vector.
-fn lanes_are_alike(pair: &Pair) -> bool {
-    pair.functions().into_iter().all(|function| !function.uses_vscale() || is_lanewise(function))
+fn settled(denormals: Denormals) -> Vec<Denormals> {
+    let modes = |mode: Flushing| match mode {
+        Flushing::Dynamic => vec![Flushing::Ieee, Flushing::PreserveSign, Flushing::PositiveZero],
+        known => vec![known],
+    };
+    let with_output =
+        |output: Flushing| modes(denormals.input).into_iter().map(move |input| Denormals { output, input });
+    modes(denormals.output).into_iter().flat_map(with_output).collect()
 }
 
-fn is_lanewise(function: &Function) -> bool {
-    let (ty, definition) = (|id: ValueId| &function.values[id].ty, |id: ValueId| &function.values[id].definition);
-    let is_constant = |id: ValueId, wanted: Scalar| matches!(definition(id), Definition::Constant(lanes) if lanes.iter().all(|lane| *lane == wanted));
-    // A lane of a splat reads its scalar anew, whatever else the vector that it is put into holds.
-    let starts_splat = |id: ValueId| matches!(definition(id), Definition::Vector(own) if own.op == VectorOp::InsertElement && is_constant(own.operands[2], 0.into()));
-    let is_splat = |id: ValueId| {
-        matches!(definition(id), Definition::Vector(own)
-            if own.op == VectorOp::Shuffle && starts_splat(own.operands[0]) && is_constant(own.operands[2], 0.into()))
-    };
-    let is_defined = |id: ValueId| function.parameters.iter().any(|own| own.value == id && own.attributes.noundef);
-    let is_uniform = |id: ValueId| ty(id).is_scalable() && !starts_splat(id);
-    let is_fit = |id: ValueId| match (definition(id), definition(id).operands()) {
-        (Definition::Vector(own), _) if own.op == VectorOp::VScale => false,
-        // A choice that is made for a scalar would have to suit all the lanes at once.
-        (own, operands) if !ty(id).is_scalable() => {
-            let chooses = |op: Op| op.is_float() || op.form() == crate::ir::Form::CallWithScale;
-            let is_choice: bool =
-                matches!(own, Definition::Freeze(_)) || matches!(own, Definition::Compute(own) if chooses(own.op));
-            !is_choice && !own.flags().has(Flag::Nsz) && !operands.iter().any(|own| ty(*own).is_scalable())
+fn in_each_denormal_mode(state: State) -> Vec<State> {
+    let Environment { denormals, single_denormals, .. } = state.pair.source.environment;
+    let singles: Vec<Option<Denormals>> =
+        single_denormals.map_or(vec![None], |own| settled(own).into_iter().map(Some).collect());
+    let with_singles = |general: Denormals| singles.iter().map(move |single| (general, *single));
+    let modes: Vec<(Denormals, Option<Denormals>)> = settled(denormals).into_iter().flat_map(with_singles).collect();
+    if modes.len() == 1 || !state.pair.functions().into_iter().any(Function::has_floats) {
+        return vec![state];
+    }
+    let in_mode = |(general, single): (Denormals, Option<Denormals>)| {
+        let settings = [format!("denormal-fp-math = {general}")]
+            .into_iter()
+            .chain(single.map(|own| format!("denormal-fp-math-f32 = {own}")));
+        State {
+            pair: changed(&state.pair, |own| (own.denormals, own.single_denormals) = (general, single)),
+            settings: state.settings.iter().cloned().chain(settings).collect(),
         }
-        (Definition::Vector(_), _) => starts_splat(id) || is_splat(id),
-        (Definition::Compute(own), operands) => {
-            let is_fixed = |id: ValueId| {
-                is_defined(id)
-                    || matches!(definition(id), Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_)]))
-            };
-            own.mode == Mode::Lanes
-                && operands.into_iter().all(|own| is_uniform(own) || ty(own).is_scalar() && is_fixed(own))
+    };
+    modes.into_iter().map(in_mode).collect()
+}
+
+impl States {
+    /// One report for them all, from those that `check` gives, up to the first that finds no proof. `None` if even the
+    /// least `vscale` makes too many lanes.
+    pub fn conclude(mut self, mut check: impl FnMut(&Pair) -> Report) -> Option<Report> {
+        let (mut so_far, mut covered): (Option<Report>, Option<u32>) = (None, None);
+        for (at, state) in self.each.iter().enumerate() {
+            let mut report: Report = check(&state.pair);
+            let found = report.counterexample.iter_mut().chain(&mut report.counterexamples);
+            found.for_each(|own| own.environment = state.settings.clone());
+            match (report.verdict, report.limit) {
+                (Verdict::Proved | Verdict::Bounded, _) => {}
+                (_, Some(limit)) if covered.is_some() => {
+                    self.gap = Some(Gap::Undecided(limit));
+                    break;
+                }
+                _ => return Some(report),
+            }
+            let vscale = |at: usize| self.each.get(at).map(|own| own.pair.source.environment.vscale);
+            covered = vscale(at).filter(|_| vscale(at + 1) != vscale(at)).or(covered);
+            // A bound on loops stands, and a proof is vacuous only if it is so in every state.
+            so_far = so_far.into_iter().chain([report]).min_by_key(|own| (own.verdict == Verdict::Proved, own.vacuous));
         }
-        (_, operands) => operands.into_iter().all(is_uniform),
-    };
-    let is_mixed = |ty: &Type| {
-        ty.is_scalable()
-            && ty.has_part(&|part| {
-                matches!(part, Type::Struct { fields, .. }
-        if fields.iter().any(|own| !own.is_scalable() || own.lane_count() != fields[0].lane_count()))
-            })
-    };
-    let returns_uniform = function
-        .blocks
-        .iter()
-        .filter_map(|block| block.terminator.operand())
-        .all(|id| !ty(id).is_scalable() || is_uniform(id));
-    function.instructions().all(is_fit) && returns_uniform && !function.values.iter().any(|value| is_mixed(&value.ty))
+        so_far.map(|report| {
+            self.gap.zip(covered).into_iter().fold(report, |own, (gap, covered)| bounded(own, covered, gap))
+        })
+    }
+}
+
+fn bounded(mut report: Report, covered: u32, gap: Gap) -> Report {
+    let reasons =
+        report.reason.take().into_iter().chain([format!("no counterexample with vscale up to {covered}, and {gap}")]);
+    report.warnings.retain(|warning| warning != super::reconcile::VACUOUS);
+    for rung in report.rungs.iter_mut().filter(|own| own.outcome == Outcome::Proved) {
+        (rung.outcome, rung.exhaustive) = (Outcome::Bounded, false);
+        rung.detail = format!("no violation with vscale up to {covered}");
+    }
+    Report {
+        verdict: Verdict::Bounded,
+        vacuous: false,
+        reason: Some(reasons.collect::<Vec<String>>().join("; ")),
+        ..report
+    }
 }

@@ -1,6 +1,6 @@
 //! Files that let a user check a verdict without rungs.
 
-use super::{Options, climb, environments};
+use super::{Options, climb, environments, inexact};
 use crate::ir::{Pair, Scalar};
 use crate::rung::clang::{self, repro};
 use crate::rung::model::Obligation;
@@ -33,8 +33,8 @@ pub enum Invisible {
     Undefined,
     #[error("the difference rests on a choice that the compiler is free to make either way")]
     Choice,
-    #[error("it needs a byte order, a vector length or a denormal mode that compiled code does not have here")]
-    Environment,
+    #[error(transparent)]
+    Foreign(clang::Foreign),
 }
 
 /// The pair in the direction that `report` describes.
@@ -75,8 +75,8 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
 /// A program that shows the report's counterexample, if it has one.
 pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<String, Invisible>> {
     let (pair, found) = (as_shown(pair, report), report.counterexample.as_ref()?);
-    if clang::foreign_environment(&pair).is_some() {
-        return Some(Err(Invisible::Environment));
+    if let Some(foreign) = clang::foreign_environment(&pair) {
+        return Some(Err(Invisible::Foreign(foreign)));
     }
     let (model, budget) = (climb::model(&pair, options), options.new_budget());
     let [source, target] =
@@ -98,16 +98,20 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
     for (direction, pair) in
         [("", pair.clone())].into_iter().chain(options.both_ways.then(|| ("backward-", pair.reversed())))
     {
-        let (instances, mut recorded) = (environments::of(&pair, options.vscale), Vec::new());
-        queries.prove &= instances.are_all;
-        for instance in &instances.each {
-            let (own, proved) = climb::smt(&instance.pair, options).queries(&budget);
-            recorded.extend(own);
+        let (states, mut recorded) = (environments::of(&pair, options.vscale), Vec::new());
+        queries.prove &= states.gap.is_none() && inexact::against_proof(&pair).is_none();
+        for state in &states.each {
+            let (own, proved) = climb::smt(&state.pair, options).queries(&budget);
+            recorded.extend(
+                own.into_iter()
+                    .map(|query| (query, state.settings.iter().map(|own| format!("; {own}\n")).collect::<String>())),
+            );
             queries.prove &= proved;
         }
-        for Recorded { purpose, script, logic, satisfiable } in recorded {
+        for (Recorded { purpose, script, logic, satisfiable }, settings) in recorded {
             let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });
-            let text: String = format!("(set-logic {logic})\n(set-info :status {status})\n{script}(check-sat)\n");
+            let text: String =
+                format!("{settings}(set-logic {logic})\n(set-info :status {status})\n{script}(check-sat)\n");
             queries
                 .files
                 .push(File { name: format!("{:02}-{direction}{purpose}.smt2", queries.files.len() + 1), text });

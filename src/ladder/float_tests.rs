@@ -9,7 +9,7 @@ use crate::rung::model::arms::{self, Effect, Lane, Shape};
 use crate::rung::model::plain_inputs;
 use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
 use crate::rung::smt::terms::{FALSE, Program, Term, Terms};
-use crate::verdict::Rung;
+use crate::verdict::{Outcome, Rung};
 use dashu_int::UBig;
 use std::collections::BTreeSet;
 
@@ -188,12 +188,13 @@ fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
         Function::module_text(&names.iter().map(String::as_str).zip(&functions).collect::<Vec<_>>()),
     )
     .unwrap();
-    let options = Options { rungs: vec![Rung::Clang], budget: Some(400_000), ..Options::default() };
+    let options = Options { rungs: vec![Rung::Clang], budget: Some(2_000_000), ..Options::default() };
     let mut wrong = Vec::new();
     for case in crate::match_by_name(&module, &module).unwrap() {
         let (report, source) = (check(&case, &options), &case.pair().unwrap().source);
-        assert_ne!(report.rungs[0].outcome, Outcome::Declined, "{report:?}");
-        let faults = report.findings.iter().filter(|own| !own.starts_with(KNOWN_DEPARTURE));
+        let domain = 1u64 << source.input_lanes().iter().sum::<u32>().min(10);
+        assert!(report.rungs[0].outcome != Outcome::Declined && report.rungs[0].inputs >= Some(domain), "{report:?}");
+        let faults = report.findings.iter().filter(|_| report.findings.len() > report.known_findings);
         let faults = faults.chain(report.reason.iter().filter(|_| report.verdict == Verdict::Conflict));
         wrong.extend(
             faults.take(1).map(|fault| format!("{}: {fault}", source.instruction_text(source.blocks[0].body[0]))),

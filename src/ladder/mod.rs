@@ -7,6 +7,8 @@ mod environments;
 pub mod evidence;
 #[cfg(test)]
 mod float_tests;
+mod inexact;
+mod lanewise;
 mod options;
 mod reconcile;
 mod shrink;
@@ -14,14 +16,13 @@ mod shrink;
 pub mod tests;
 
 pub use climb::{model, smt};
-pub use compiled::KNOWN_DEPARTURE;
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;
 use crate::input::{Case, Subject};
-use crate::ir::{Pair, quoted};
+use crate::ir::{MAX_LANES, Pair, quoted};
 use crate::rung::clang::Compiled;
-use crate::verdict::{self, Direction, Directions, Outcome, Report, Verdict};
+use crate::verdict::{self, Direction, Directions, Report, Verdict};
 use climb::Climb;
 use options::Programs;
 use std::time::{Duration, Instant};
@@ -76,47 +77,32 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
         counterexamples: Vec::new(),
         warnings: case.warnings.clone(),
         findings: Vec::new(),
+        known_findings: 0,
         directions: None,
         stats: None,
     }
 }
 
-/// In each state that the pair may be run in, until one is not proved.
 fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
-    let environments::Instances { mut each, mut are_all } = environments::of(pair, options.vscale);
+    let mut states: environments::States = environments::of(pair, options.vscale);
     if options.trust_identity && pair.source.is_identical_to(&pair.target) {
-        (each, are_all) = (each.into_iter().take(1).collect(), true);
+        states.each.truncate(1);
+        states.gap = None;
     }
-    let (mut so_far, mut covered): (Option<Report>, u32) = (None, 0);
-    for (at, instance) in each.iter().enumerate() {
-        let climb: Climb<'_> = Climb::new(&instance.pair, options, budget.clone()).run(programs);
-        let mut report: Report = climb.conclude(unchecked(case, Verdict::Unknown, String::new()));
-        let found = report.counterexample.iter_mut().chain(&mut report.counterexamples);
-        found.for_each(|own| own.environment = instance.state.clone());
-        match report.verdict {
-            Verdict::Proved | Verdict::Bounded => {}
-            Verdict::Unknown if covered > 0 => {
-                are_all = false;
-                break;
-            }
-            _ => return report,
-        }
-        let vscale = |at: usize| each.get(at).map(|own| own.pair.source.environment.vscale);
-        covered = vscale(at).filter(|_| vscale(at + 1) != vscale(at)).unwrap_or(covered);
-        // A bound on loops stands, and a proof is vacuous only if it is so in every state.
-        so_far = so_far.into_iter().chain([report]).min_by_key(|own| (own.verdict == Verdict::Proved, own.vacuous));
-    }
-    let mut report: Report = so_far.expect("there is an instance");
-    if !are_all {
-        let reason: String = format!("no counterexample with vscale up to {covered}, and it may be greater");
-        report.reason = Some(report.reason.map_or(reason.clone(), |loops| format!("{loops}; {reason}")));
-        (report.verdict, report.vacuous) = (Verdict::Bounded, false);
-        for rung in report.rungs.iter_mut().filter(|own| own.outcome == Outcome::Proved) {
-            (rung.outcome, rung.exhaustive) = (Outcome::Bounded, false);
-            rung.detail = format!("no violation with vscale up to {covered}");
-        }
-    }
-    report
+    let check = |pair: &Pair| {
+        Climb::new(pair, options, budget.clone()).run(programs).conclude(unchecked(
+            case,
+            Verdict::Unknown,
+            String::new(),
+        ))
+    };
+    states.conclude(check).unwrap_or_else(|| {
+        unchecked(
+            case,
+            Verdict::Unsupported,
+            format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes"),
+        )
+    })
 }
 
 fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) -> Report {
@@ -135,6 +121,7 @@ fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) 
     let has_assumptions: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
     let assumptions: Vec<String> = if has_assumptions { other.assumptions } else { Vec::new() };
     report.vacuous |= other.vacuous;
+    report.known_findings = report.known_findings.max(other.known_findings);
     for (own, others) in [
         (&mut report.findings, other.findings),
         (&mut report.warnings, other.warnings),

@@ -1,15 +1,17 @@
 //! From what each rung said to one verdict. A disagreement is never settled by a vote.
 
 use super::climb::Climb;
+use super::inexact::{self, Obstacle};
 use crate::budget::STEPS_PER_MILLISECOND;
-use crate::ir::{Compute, Flags, Function};
 use crate::rung::model::Tally;
 use crate::rung::smt::{Answer, Failure};
 use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, Verdict};
-use rustc_hash::FxHashSet;
 
 /// The most that is spent on telling whether a proof is vacuous.
 const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
+
+pub const VACUOUS: &str =
+    "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
 
 impl Climb<'_> {
     /// Fills in a report that so far only names the pair.
@@ -23,12 +25,15 @@ impl Climb<'_> {
         }
         (report.verdict, report.decided_by, report.reason) = match &self.answer {
             _ if !self.conflicts.is_empty() => (Verdict::Conflict, None, Some(self.conflicts.join("; "))),
+            _ if self.refuted_by.is_some() && inexact::against_refutation(self.pair).is_some() => {
+                (Verdict::Unknown, None, None)
+            }
             _ if self.refuted_by.is_some() => (Verdict::Refuted, self.refuted_by, None),
             // A violation that the model saw stands in the way of a proof, even if no time was left to replay it.
             _ if self.tally.as_ref().is_some_and(|tally| !tally.leads.is_empty()) => (Verdict::Unknown, None, None),
             // So does one that smt is sure of, and a licence to rewrite that the source does not give.
             Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some() => (Verdict::Unknown, None, None),
-            _ if self.invents_licence() => (Verdict::Unknown, None, None),
+            _ if inexact::against_proof(self.pair).is_some() => (Verdict::Unknown, None, None),
             _ if by_smt || by_model => (Verdict::Proved, Some(if by_smt { Rung::Smt } else { Rung::Model }), None),
             Some(Answer::Bounded) => {
                 let reason = format!(
@@ -41,21 +46,14 @@ impl Climb<'_> {
         };
         match report.verdict {
             Verdict::Unknown => {
-                let limit: Limit = self.limit();
-                (report.limit, report.reason) = (Some(limit), Some(limit.to_string()));
+                let obstacle: Obstacle = self.obstacle();
+                (report.limit, report.reason) = (Some(obstacle.limit), Some(obstacle.reason()));
             }
             Verdict::Proved | Verdict::Bounded => {
                 report
                     .assumptions
                     .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
-                let has_extra_nans = |function: &Function| {
-                    function.environment.has_extra_nans
-                        && function.operations().any(|op| op.is_float() && !op.keeps_bits())
-                };
-                let nans: bool = !report.identical && self.pair.functions().into_iter().any(has_extra_nans);
-                report.assumptions.extend(
-                    nans.then(|| "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm".into()),
-                );
+                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
                 self.judge_vacuity(&mut report);
             }
             _ => {}
@@ -67,7 +65,9 @@ impl Climb<'_> {
         };
         let (model, smt) = (self.model_report(), self.answer.as_ref().map(|answer| self.smt_report(answer)));
         report.findings.extend(self.dissent(report.verdict));
-        report.findings.extend(self.compiled.iter().flat_map(|compiled| compiled.findings.clone()));
+        let findings = || self.compiled.iter().flat_map(|compiled| &compiled.findings);
+        report.findings.extend(findings().map(|own| own.text.clone()));
+        report.known_findings = findings().filter(|own| own.is_known).count();
         report.rungs =
             [self.compiled.map(|compiled| compiled.report), model, smt, self.opinion].into_iter().flatten().collect();
         if report.verdict == Verdict::Refuted {
@@ -83,42 +83,25 @@ impl Climb<'_> {
             Failure::Exhausted => Limit::Time,
             Failure::OutOfMemory => Limit::Memory,
             Failure::TooManyReads => Limit::UndefReads,
-            Failure::Approximation => self.approximation(),
+            Failure::Approximation => Limit::Approximation,
             Failure::Encoding(_) => Limit::Crash,
         }
     }
 
-    /// Whether the target has flags that allow a rewrite, and no instruction of the source has them all.
-    fn invents_licence(&self) -> bool {
-        let [source, target] = self.pair.functions().map(|function| {
-            function
-                .instructions()
-                .map(|id| function.values[id].definition.flags().licences())
-                .collect::<FxHashSet<Flags>>()
-        });
-        target.iter().any(|wanted| *wanted != Flags::NONE && !source.iter().any(|given| given.includes(*wanted)))
-    }
-
-    fn approximation(&self) -> Limit {
-        let computes = || self.pair.functions().into_iter().flat_map(Function::computes).map(|(_, own)| own);
-        if computes().any(Compute::is_loose) {
-            Limit::FastMath
-        } else if computes().any(|own| own.op.is_uninterpreted()) {
-            Limit::Uninterpreted
+    fn obstacle(&self) -> Obstacle {
+        let by_flags: Option<Obstacle> = if self.refuted_by.is_some() {
+            inexact::against_refutation(self.pair)
         } else {
-            Limit::Approximation
-        }
-    }
-
-    fn limit(&self) -> Limit {
-        match &self.answer {
-            _ if self.invents_licence() => Limit::FastMath,
-            Some(Answer::Unknown(failure)) => self.limit_of(failure),
-            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => self.approximation(),
-            _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted),
-            Some(_) => Limit::Replay,
-            None => Limit::Evidence,
-        }
+            inexact::against_proof(self.pair)
+        };
+        by_flags.unwrap_or_else(|| match &self.answer {
+            Some(Answer::Unknown(Failure::Approximation)) => inexact::approximation(self.pair),
+            Some(Answer::Unknown(failure)) => self.limit_of(failure).into(),
+            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => inexact::approximation(self.pair),
+            _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
+            Some(_) => Limit::Replay.into(),
+            None => Limit::Evidence.into(),
+        })
     }
 
     fn assumption(&self) -> Option<String> {
@@ -140,9 +123,7 @@ impl Climb<'_> {
         report.vacuous = answer == Some(true);
         report.warnings.extend(match answer {
             Some(false) => None,
-            Some(true) => Some(
-                "the proof is vacuous: the source is undefined or poison on every input, so anything refines it".into(),
-            ),
+            Some(true) => Some(VACUOUS.into()),
             None => Some(
                 "the proof may be vacuous: no input was found on which the source is defined and not poison".into(),
             ),

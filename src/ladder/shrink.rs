@@ -37,15 +37,21 @@ fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
     simpler
 }
 
-/// Zero, one, two, infinity and the plain NaN, each with either sign; then the same float with fewer digits.
+/// The whole numbers up to seven, infinity and the plain NaN, each with either sign; then the same float with its
+/// exponent at zero, and with fewer digits.
 fn simpler_floats(format: Format, current: &Scalar) -> Vec<Scalar> {
-    let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
-    let (infinity, one): (u128, u128) = (sign - unit, sign / 2 - unit);
-    let plain = [0, one, one + unit, infinity, infinity + unit / 2].into_iter().flat_map(|size| [size, size | sign]);
+    let (unit, sign): (u128, u128) = (format.unit(), format.sign());
+    let (infinity, one): (u128, u128) = (format.infinity(), format.one());
+    let plain = [0, one, one + unit, one + unit + unit / 2]
+        .into_iter()
+        .chain((0..4).map(|quarters| one + 2 * unit + quarters * unit / 4))
+        .chain([infinity, infinity + unit / 2])
+        .flat_map(|size| [size, size | sign]);
     let bits: Option<u128> = current.int().and_then(|own| own.try_into().ok());
     let shorter =
         bits.into_iter().flat_map(|bits| (1..format.precision()).rev().map(move |dropped| bits >> dropped << dropped));
-    let all = plain.chain(shorter).map(|own| Scalar::Int(own.into())).chain([Scalar::Poison]);
+    let near_one = bits.filter(|own| own & infinity != one).map(|own| own & !infinity | one);
+    let all = plain.chain(near_one).chain(shorter).map(|own| Scalar::Int(own.into())).chain([Scalar::Poison]);
     all.take_while(|own| own != current).filter(|own| *own != Scalar::Poison || *current == Scalar::Undef).collect()
 }
 

@@ -16,6 +16,7 @@ pub struct Overall {
     pub single_denormals: Option<Denormals>,
     /// An attribute that changes what floats do, in a way that rungs does not model.
     pub against_floats: Option<String>,
+    pub set_aside: Vec<String>,
 }
 
 pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupported> {
@@ -29,9 +30,7 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
             match (&*key, constructs::treatment(Kind::StringAttribute, &key)) {
                 ("denormal-fp-math", _) => found.denormals = Some(denormals()?),
                 ("denormal-fp-math-f32", _) => found.single_denormals = Some(denormals()?),
-                (_, Treatment::OnlyWithoutFloats) if value != "false" => {
-                    found.against_floats = Some(format!("\"{key}\""))
-                }
+                (_, Treatment::SetAside) if value != "false" => found.set_aside.push(format!("\"{key}\"=\"true\"")),
                 (_, Treatment::Unsupported) if !key.starts_with("no-builtin-") => {
                     return Err(Unsupported::Attribute(format!("\"{key}\"")));
                 }

@@ -61,11 +61,12 @@ impl<'m> Lowering<'m, '_> {
         self.function.inert.extend(overall.inert.iter().map(|attribute| format!("{} {attribute}", self.line)));
         let (traps, is_float) =
             (matches!(intrinsic, Intrinsic::Trap), matches!(intrinsic, Intrinsic::Scalar(op, _) if op.is_float()));
-        let refusals: [(bool, &str); 7] = [
+        let refusals: [(bool, &str); 8] = [
             (traps && overall.promises.willreturn, "willreturn"),
             (traps && overall.promises.mustprogress, "mustprogress"),
             (traps && overall.forbids_trap, "memory"),
             (!traps && overall.promises.noreturn, "noreturn"),
+            (!overall.set_aside.is_empty(), overall.set_aside.first().map_or("", String::as_str)),
             (overall.vscale_range.is_some(), "vscale_range"),
             (is_float && overall.denormals.or(overall.single_denormals).is_some(), "denormal-fp-math"),
             (is_float && overall.against_floats.is_some(), overall.against_floats.as_deref().unwrap_or_default()),

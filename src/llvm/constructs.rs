@@ -21,8 +21,10 @@ pub enum Treatment {
     MustMatch,
     /// Says nothing about a function that has no memory and no call but the modelled intrinsics.
     NoMeaning,
-    /// The same if the function has no float arithmetic, or the value is `"false"`. Otherwise it is unsupported.
+    /// The same if the function has no float arithmetic. Otherwise it is unsupported.
     OnlyWithoutFloats,
+    /// Unless it is `"false"` or the function has no float, a proof names it as an assumption, and nothing is refuted.
+    SetAside,
     Unsupported,
 }
 
@@ -83,7 +85,7 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (StringAttribute, Modelled, "denormal-fp-math denormal-fp-math-f32"),
     (
         StringAttribute,
-        OnlyWithoutFloats,
+        SetAside,
         "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math",
     ),
     (Metadata, Modelled, "range llvm.loop"),

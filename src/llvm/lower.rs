@@ -32,17 +32,16 @@ pub fn function(
     for (_, instructions) in &blocks {
         lowering.block(instructions)?;
     }
-    let function: Function = lowering.function;
+    let mut function: Function = lowering.function;
+    function.set_aside = if function.has_floats() { overall.set_aside } else { Vec::new() };
     if overall.forbids_trap && function.values.iter().any(|value| value.definition == Definition::Trap) {
         return Err(Unsupported::Other("`llvm.trap` under a `memory` attribute that forbids its effect"));
     }
-    let has_arithmetic = || function.operations().any(|op| op.is_float() && !op.keeps_bits());
+    let has_arithmetic = || function.operations().any(Op::is_arithmetic);
     if let Some(attribute) = overall.against_floats.filter(|_| has_arithmetic()) {
         return Err(Unsupported::Attribute(attribute));
     }
-    let flushes: bool =
-        crate::ir::Format::ALL.iter().any(|own| function.environment.denormals(*own) != Default::default());
-    if flushes && function.operations().any(|op| op == Op::FMulAdd) {
+    if function.environment.may_flush() && function.operations().any(|op| op == Op::FMulAdd) {
         return Err(Unsupported::Other("`llvm.fmuladd` under a denormal mode that flushes"));
     }
     listing.check(index, &function)?;
@@ -107,8 +106,8 @@ impl<'m> Lowering<'m, '_> {
         (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
         let environment: &mut Environment = &mut self.function.environment;
         environment.vscale_range = overall.vscale_range;
-        environment.other_denormals = overall.denormals.unwrap_or_default();
-        environment.single_denormals = overall.single_denormals.unwrap_or(environment.other_denormals);
+        (environment.denormals, environment.single_denormals) =
+            (overall.denormals.unwrap_or_default(), overall.single_denormals);
         Ok(overall)
     }
 

@@ -11,14 +11,12 @@ mod types;
 
 pub use ffi::version;
 
-use crate::ir;
+use crate::ir::{self, MAX_LANES};
 use listing::Listing;
 use std::sync::Arc;
 
 /// The widest integer that rungs reads.
 pub const MAX_WIDTH: u32 = 16_384;
-/// The most lanes in one vector or aggregate.
-pub const MAX_LANES: usize = 4096;
 /// The most instructions in one function.
 pub const MAX_INSTRUCTIONS: usize = 500_000;
 

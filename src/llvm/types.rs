@@ -1,8 +1,8 @@
 //! Types and constants, from LLVM's to `ir`'s.
 
 use super::ffi::{self, TypeKind, ValueKind};
-use super::{MAX_LANES, MAX_WIDTH, Unsupported};
-use crate::ir::{self, Format, Scalar, Type};
+use super::{MAX_WIDTH, Unsupported};
+use crate::ir::{self, Format, MAX_LANES, Scalar, Type};
 use dashu_int::{IBig, UBig, ops::RemEuclid};
 
 pub fn lower(ty: ffi::Type<'_>) -> Result<Type, Unsupported> {

@@ -173,7 +173,9 @@ impl Mutation {
                 let Definition::Constant(lanes) = &original.values[old].definition else { return function };
                 let bits: UBig =
                     (lanes[0].int().cloned().unwrap_or_default() + 1u8) % (UBig::ONE << original.width(old) as usize);
-                let lanes: Vec<Scalar> = [Scalar::Int(bits)].into_iter().chain(lanes[1..].iter().cloned()).collect();
+                // A scalable constant can only be a splat.
+                let changed: usize = if original.values[old].ty.is_scalable() { lanes.len() } else { 1 };
+                let lanes: Vec<Scalar> = [&vec![Scalar::Int(bits); changed], &lanes[changed..]].concat();
                 let new: ValueId =
                     function.add_value(String::new(), original.values[old].ty.clone(), Definition::Constant(lanes));
                 return Mutation::Operand(id, at, new).apply(&function);
@@ -201,7 +203,14 @@ impl Mutation {
             Mutation::Flag(id, flag) => format!("{} on {}", flag.name(), name(id)),
             Mutation::SwapOperands(id) => format!("the operands of {} swapped", name(id)),
             Mutation::Constant(id, at) => {
-                format!("{} plus one in {}", name(function.values[id].definition.operands()[at]), name(id))
+                let constant: ValueId = function.values[id].definition.operands()[at];
+                let part: &str = match &function.values[constant].ty {
+                    Type::Int(_) => "",
+                    Type::Float(_) => "the bits of ",
+                    ty if ty.is_scalable() => "",
+                    _ => "lane 0 of ",
+                };
+                format!("{part}{} plus one in {}", name(constant), name(id))
             }
             Mutation::Operand(id, _, other) => format!("{} as an operand of {}", name(other), name(id)),
             Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),

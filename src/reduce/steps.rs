@@ -1,6 +1,8 @@
 //! The ways to make functions smaller, the boldest first. A step may give invalid IR, which the reader then refuses.
 
-use crate::ir::{Attributes, BlockId, Definition, Flag, Function, Parameter, Scalar, Terminator, Type, ValueId};
+use crate::ir::{
+    Attributes, BlockId, Definition, Environment, Flag, Function, Parameter, Scalar, Terminator, Type, ValueId,
+};
 use dashu_int::{UBig, ops::BitTest};
 use std::collections::BTreeSet;
 
@@ -31,6 +33,10 @@ pub enum Step {
     /// Removes these instructions, each given with its function.
     Replace(Vec<(usize, ValueId)>, Replacement),
     DropParameter(usize),
+    /// The byte order and the denormal modes.
+    DropEnvironment,
+    /// Keeps these lanes of each vector of this length.
+    Shorten(u32, std::ops::Range<usize>),
     Narrow {
         from: u32,
         to: u32,
@@ -102,6 +108,12 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
         );
     }
     steps.extend((0..functions[0].parameters.len()).map(Step::DropParameter));
+    steps.push(Step::DropEnvironment);
+    let lengths =
+        functions.iter().flat_map(|own| &own.values).filter(|own| own.ty.is_vector() && !own.ty.is_scalable());
+    for length in lengths.map(|own| own.ty.lane_count()).filter(|length| *length > 1).collect::<BTreeSet<usize>>() {
+        steps.extend([0..length / 2, length / 2..length].map(|kept| Step::Shorten(length as u32, kept)));
+    }
     let widths: BTreeSet<u32> =
         functions.iter().flat_map(|function| used(function).flat_map(|id| function.values[id].ty.lanes())).collect();
     for from in widths {
@@ -149,6 +161,13 @@ impl Step {
                 function.values[id].definition =
                     Definition::Constant(vec![0.into(); function.values[id].ty.lane_count()]);
             }),
+            Step::DropEnvironment => functions.iter_mut().for_each(|function| {
+                function.environment =
+                    Environment { vscale_range: function.environment.vscale_range, ..Environment::default() }
+            }),
+            Step::Shorten(length, kept) => {
+                functions.iter_mut().try_for_each(|function| shorten(function, *length, kept))?
+            }
             Step::Narrow { from, to } => functions.iter_mut().for_each(|function| narrow(function, *from, *to)),
         }
         Some(functions)
@@ -219,6 +238,25 @@ fn replace(function: &mut Function, id: ValueId, with: Replacement) -> Option<()
     };
     function.replace_uses(id, new);
     function.remove(id);
+    Some(())
+}
+
+fn shorten(function: &mut Function, length: u32, kept: &std::ops::Range<usize>) -> Option<()> {
+    let shorter = |part: Type| {
+        if part == Type::vector(length, part.element().clone()) {
+            Type::vector(kept.len() as u32, part.element().clone())
+        } else {
+            part
+        }
+    };
+    for value in &mut function.values {
+        let ty: Type = value.ty.mapped(&shorter);
+        if let (Definition::Constant(lanes), true) = (&mut value.definition, ty != value.ty) {
+            *lanes = ty.is_vector().then(|| lanes[kept.clone()].to_vec())?;
+        }
+        value.ty = ty;
+    }
+    function.result = function.result.mapped(&shorter);
     Some(())
 }
 

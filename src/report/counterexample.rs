@@ -1,6 +1,6 @@
 //! A counterexample as a diagnostic: what goes wrong, and the two runs side by side.
 
-use super::{STRONG, WRONG};
+use super::{FAINT, STRONG, WRONG};
 use crate::verdict::{Counterexample, Kind, Step};
 
 /// Runs that would be wider than this side by side are shown one above the other.
@@ -26,6 +26,7 @@ fn sentence(found: &Counterexample) -> String {
         Kind::Ub => "the target has undefined behaviour where the source has none",
         Kind::Termination => "one function returns and the other does not",
     };
+    let what: String = found.lane.map_or(what.into(), |lane| format!("{what}, in lane {lane}"));
     let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
     let used: Vec<String> =
         used.map(|(name, value)| format!("{name} = {}", bare(value))).chain(found.environment.clone()).collect();
@@ -45,11 +46,14 @@ fn column(title: &str, run: &[Step]) -> Vec<(String, usize)> {
     let (instructions, values): (usize, usize) = (widest(|step| &step.instruction), widest(|step| &step.value));
     let line = |step: &Step| {
         let plain: String = format!("{:instructions$}    {:values$}", step.instruction, step.value);
-        match &step.cause {
-            Some(cause) => {
+        match (&step.cause, &step.choice) {
+            (None, Some(choice)) => {
+                (format!("{plain}   {FAINT}<- {choice}{FAINT:#}"), plain.len() + "   <- ".len() + choice.len())
+            }
+            (Some(cause), _) => {
                 (format!("{plain}   {WRONG}<- {cause}{WRONG:#}"), plain.len() + "   <- ".len() + cause.len())
             }
-            None => (plain.trim_end().into(), plain.trim_end().len()),
+            _ => (plain.trim_end().into(), plain.trim_end().len()),
         }
     };
     [(format!("{STRONG}{title}{STRONG:#}"), title.len())].into_iter().chain(run.iter().map(line)).collect()

@@ -87,6 +87,9 @@ pub struct Counterexample {
     /// The state that the functions are run in, where it is not the only one: `vscale = 2`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) environment: Vec<String>,
+    /// For a vector, the first lane in which the result goes wrong, if one does on its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lane: Option<usize>,
     /// The arguments that neither function uses.
     pub(crate) unused: Vec<String>,
     /// The fixed choices of the target's run.
@@ -112,4 +115,7 @@ pub struct Step {
     /// The clause that made it poison or undefined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// What the LangRef left it to choose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<String>,
 }

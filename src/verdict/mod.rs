@@ -96,10 +96,16 @@ pub enum Limit {
     Evidence,
     #[error("it rests on `reassoc`, `arcp`, `contract` or `afn`, which have no exact meaning; try without those flags")]
     FastMath,
-    #[error("it rests on what `sin`, `pow` or one of their kin gives, which the LangRef does not say")]
+    #[error(
+        "it rests on what `sin`, `pow` or one of their kin gives, which the LangRef does not say; try a pair that takes the result as an argument"
+    )]
     Uninterpreted,
-    #[error("the only counterexamples found rest on an approximation; try --undef none, or a narrower type")]
+    #[error(
+        "the only counterexamples found rest on an approximation; try a narrower type, or arguments that cannot be undef"
+    )]
     Approximation,
+    #[error("the only counterexamples found may be allowed by an attribute that rungs sets aside; try without it")]
+    SetAside,
 }
 
 /// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.
@@ -149,6 +155,9 @@ pub struct Report {
     /// What seems wrong with another tool: a miscompilation by clang, or Alive2's dissent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
+    /// How many of those are of a fault that rungs lists.
+    #[serde(skip)]
+    pub(crate) known_findings: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) directions: Option<Directions>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -58,6 +58,22 @@ fn a_division_may_not_be_hoisted_above_its_guard() {
 }
 
 #[test]
+fn a_lane_is_not_taken_for_another_that_reads_other_values() {
+    let lanes = |last: &str| {
+        let text = format!(
+            "%m = mul i32 %h, 506952113; %n = mul i32 %y, 506952113; %c = icmp eq i32 %m, 305419897; %d = icmp eq i32 %n, 305419897
+            %c0 = and i1 %c, false; %d0 = and i1 %d, false; %p = or i1 %c, %d0; %q = or i1 %d, %c0
+            %v0 = insertelement <3 x i1> poison, i1 %p, i32 0; %v1 = insertelement <3 x i1> %v0, i1 %p, i32 1
+            %v = insertelement <3 x i1> %v1, i1 {last}, i32 2; ret <3 x i1> %v"
+        );
+        let padding: String = (0..64).map(|at| format!("%unused{at} = add i32 %z, {at}\n")).collect();
+        format!("(i32 %h, i32 %y, i32 %z) {{\n{padding}{}\n}}\n", text.replace("; ", "\n"))
+    };
+    let text = format!("define <3 x i1> @src{}define <3 x i1> @tgt{}", lanes("%p"), lanes("%q"));
+    assert_eq!(rungs::check(&only_case("long.ll", &text), &options(&[Rung::Smt])).verdict, Verdict::Refuted);
+}
+
+#[test]
 fn a_wrong_local_change_is_not() {
     let changes = [
         ("%r = mul i32 %h, 2", "%r = add i32 %h, %h"),

@@ -12,6 +12,31 @@ fn outcomes(member: &Value) -> Vec<&str> {
 }
 
 #[test]
+fn the_tools_take_vectors_and_floats() {
+    let battery = run("rungs battery --format json fixtures/vectors/scalable.lanewise.proved.ll");
+    assert!(battery.status == 0 && battery.json()["members"].as_array().unwrap().len() > 2, "{}", battery.err);
+    let wide = "define <8 x float> @src(<8 x float> %v) {\n %r = fadd <8 x float> %v, zeroinitializer\n ret <8 x float> %r\n}\n\
+        define <8 x float> @tgt(<8 x float> %v) {\n ret <8 x float> %v\n}\n";
+    let reduced = Desk::new().with("wide.ll", wide).run("rungs reduce wide.ll").out;
+    assert!(reduced.contains("<1 x float>") && !reduced.contains("<8 x"), "{reduced}");
+}
+
+#[test]
+fn a_vscale_that_cannot_be_checked_is_never_passed() {
+    let pair = |range: &str| {
+        let ty = "<vscale x 64 x i8>";
+        format!(
+            "define i8 @src({ty} %v) vscale_range({range}) {{\n %w = insertelement {ty} %v, i8 1, i32 0\n %r = extractelement {ty} %w, i32 0\n ret i8 %r\n}}\n\
+            define i8 @tgt({ty} %v) vscale_range({range}) {{\n ret i8 1\n}}\n"
+        )
+    };
+    for (range, verdict, reason) in [("128,128", "unsupported", "4096 lanes"), ("1,4", "bounded", "try --vscale 4")] {
+        let line = Desk::new().with("pair.ll", pair(range)).run("rungs check --format json --vscale 2 pair.ll").json();
+        assert!(line["verdict"] == verdict && line["reason"].as_str().unwrap().contains(reason), "{line}");
+    }
+}
+
+#[test]
 fn the_catalogue_conforms() {
     let ran = run("rungs battery --timeout 60 --format json");
     let battery = ran.json();

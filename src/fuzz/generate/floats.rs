@@ -5,8 +5,8 @@ use crate::ir::{Form, Format, Op, Scalar, Type, ValueId};
 
 impl Generator<'_> {
     pub(super) fn float_bits(&mut self, format: Format) -> u128 {
-        let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
-        let (infinity, one): (u128, u128) = (sign - unit, sign / 2 - unit);
+        let (unit, sign): (u128, u128) = (format.unit(), format.sign());
+        let (infinity, one): (u128, u128) = (format.infinity(), format.one());
         let ordinary: u128 = one - 2 * unit + self.rng.u128(..8 * unit);
         let sizes =
             [0, 0, 0, one, one, one + unit, one - unit, one + unit / 2, ordinary, ordinary, ordinary & !(unit / 8 - 1)];

@@ -59,7 +59,7 @@ fn draw(rng: &mut Rng, first: Option<&Feature>) -> Function {
     let length: Option<u32> = has_vectors.then(|| [2, 2, 2, 3, 4][rng.usize(..5)]);
     let format: Option<Format> = has_floats
         .then(|| [&Format::ALL[..], &[Format::Half, Format::Single, Format::Single]].concat()[rng.usize(..8)]);
-    let width: u32 = if (has_vectors || has_floats) && width < 64 { width.min(4) } else { width };
+    let width: u32 = if (has_vectors || has_floats) && (width < 64 || rng.u8(..4) > 0) { width.min(4) } else { width };
     let mut generator =
         Generator { rng, function: Function::default(), block: 0, available: Vec::new(), width, length, format };
     generator.parameters();

@@ -4,28 +4,36 @@ use crate::ir::{Definition, Flag, Format, Function, Op, Type, VectorOp};
 use crate::verdict::Executed;
 use dashu_int::{UBig, ops::BitTest};
 
-/// The bits but for the sign, of each lane that is a float of this format.
-fn sizes<'a>(ty: &'a Type, lanes: &'a [Option<UBig>], format: Format) -> impl Iterator<Item = u128> + 'a {
+/// The lanes that are floats of this format.
+fn floats<'a>(ty: &'a Type, lanes: &'a [Option<UBig>], format: Format) -> impl Iterator<Item = u128> + 'a {
     let own = ty.scalars().into_iter().zip(lanes).filter(move |(ty, _)| ty.format() == Some(format));
-    own.filter_map(move |(_, bits)| Some(u128::try_from(bits.as_ref()?).ok()? & u128::MAX >> (129 - format.width())))
+    own.filter_map(|(_, bits)| bits.as_ref()?.try_into().ok())
 }
 
-fn is_signalling(size: u128, format: Format) -> bool {
-    let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
-    (sign - unit + 1..sign - unit / 2).contains(&size)
+fn is_signalling(bits: u128, format: Format) -> bool {
+    (format.infinity() + 1..format.infinity() + format.unit() / 2).contains(&(bits & !format.sign()))
+}
+
+/// Whether a fused product and sum of `bfloat`s, as a `float`, lies halfway between two `bfloat`s.
+fn ties_as_float(operands: &[u128]) -> bool {
+    let [a, b, c] = [0, 1, 2].map(|at| f32::from_bits((operands.get(at).copied().unwrap_or(0) as u32) << 16));
+    a.mul_add(b, c).to_bits() as u16 == 0x8000
 }
 
 /// Why this instruction, as it was run, may be wrong through LLVM's fault. A run through it is then no conflict.
 pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static str> {
     let (ty, definition) = (&function.values[run.id].ty, &function.values[run.id].definition);
     let types: Vec<&Type> = definition.operands().into_iter().map(|id| &function.values[id].ty).collect();
-    let operands =
-        |format: Format| types.iter().zip(&run.operands).flat_map(move |(ty, lanes)| sizes(ty, lanes, format));
-    let gives_signal = |format: Format| sizes(ty, &run.result, format).any(|size| is_signalling(size, format));
-    if gives_signal(Format::BFloat) || operands(Format::BFloat).any(|size| is_signalling(size, Format::BFloat)) {
+    let gives_signal = |format: Format| floats(ty, &run.result, format).any(|bits| is_signalling(bits, format));
+    if gives_signal(Format::BFloat) {
         return Some("it moves a `bfloat` as a `float`, which quiets a signalling NaN");
     }
-    if *ty == function.result && ty.lane_count() > 2 && (gives_signal(Format::Single) || gives_signal(Format::Double)) {
+    let fills_registers: bool = ty.is_vector() && ty.lane_count().is_power_of_two();
+    if *ty == function.result
+        && ty.lane_count() > 2
+        && !fills_registers
+        && (gives_signal(Format::Single) || gives_signal(Format::Double))
+    {
         return Some("it returns a third float in an x87 register, which quiets a signalling NaN");
     }
     let compute = match definition {
@@ -39,7 +47,17 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
         }
         _ => return None,
     };
-    let has_both_zeros = |format: Format| operands(format).filter(|size| *size == 0).count() > 1;
+    // The operands that meet: those of one lane, or all of them in a reduction.
+    let bits = |lane: &Option<UBig>| lane.as_ref().and_then(|own| u128::try_from(own).ok());
+    let mut groups = (0..ty.lane_count()).map(|at| -> Vec<u128> {
+        run.operands
+            .iter()
+            .flat_map(|own| if compute.mode.reduces() { own } else { own.get(at..=at).unwrap_or(&[]) })
+            .filter_map(bits)
+            .collect()
+    });
+    let is_one_odd_lane: bool =
+        types[0].is_vector() && types[0].lane_count() == 1 && ![8, 16, 32, 64, 128].contains(&types[0].width());
     match (compute.op, ty.format()) {
         (Op::SDiv, _)
             if compute.flags.has(Flag::Exact)
@@ -48,17 +66,22 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
         {
             Some("it takes `sdiv exact` by the least i64 for a shift")
         }
-        (Op::MinNum | Op::MaxNum, Some(format)) if has_both_zeros(format) => {
+        (Op::MinNum | Op::MaxNum, Some(format))
+            if groups.any(|own| own.contains(&0) && own.contains(&format.sign())) =>
+        {
             Some("its `minnum` and `maxnum` do not order -0 and +0")
         }
-        (Op::Fma | Op::FMulAdd, Some(Format::BFloat)) => {
+        (Op::Fma | Op::FMulAdd, Some(Format::BFloat)) if groups.any(|own| ties_as_float(&own)) => {
             Some("it computes `fma` of `bfloat` as a `float`, and so rounds twice")
         }
         (Op::FPExt, Some(Format::Quad)) if ty.is_vector() && types[0].format() == Some(Format::BFloat) => {
             Some("its `fpext` of a vector of `bfloat` to `fp128` gives garbage")
         }
-        (Op::SAddSat, _) if ty.is_vector() && ty.lane_count() == 1 && ty.width() < u8::BITS => {
-            Some("its `llvm.sadd.sat` of a vector of one narrow lane does not saturate")
+        (Op::FrExp, _) if types[0].is_vector() && !types[0].lane_count().is_multiple_of(4) => {
+            Some("its `llvm.frexp` of a vector that it must widen gives garbage")
+        }
+        (Op::SAddSat | Op::SSubSat | Op::SMax | Op::SMin | Op::Abs | Op::SCmp, _) if is_one_odd_lane => {
+            Some("its signed intrinsics can miss the sign in a vector of one lane of an odd width")
         }
         _ => None,
     }

@@ -10,7 +10,7 @@ pub use workshop::Workshop;
 
 use super::process::{self, Absent, Trouble};
 use crate::budget::Budget;
-use crate::ir::{Denormals, Format, Function, Pair, Scalar, Type, VectorOp};
+use crate::ir::{Format, Function, Pair, Scalar, Type, VectorOp};
 use crate::verdict::{Input, Rung};
 use dashu_int::UBig;
 use std::path::{Path, PathBuf};
@@ -28,19 +28,31 @@ const INPUTS_PER_STEP: u64 = 64;
 pub enum Declined {
     #[error("{0}")]
     Hazard(String),
-    #[error("it needs {0}, which compiled code does not have here")]
-    Foreign(&'static str),
+    #[error(transparent)]
+    Foreign(Foreign),
     #[error("{0}: {1}")]
     Failed(&'static str, String),
     #[error(transparent)]
     Trouble(#[from] Trouble),
 }
 
+/// What a pair may need, and compiled code does not have.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
+pub enum Foreign {
+    #[error("compiled code has no scalable vectors here")]
+    ScalableVectors,
+    #[error("compiled code has another byte order here")]
+    ByteOrder,
+    #[error("compiled code does not flush denormals here")]
+    Denormals,
+}
+
 impl Declined {
     fn failed(what: &'static str, stderr: &str) -> Declined {
         let cause: &str =
             stderr.lines().find_map(|line| line.split_once("error: ")).map_or("it crashed", |(_, cause)| cause);
-        Declined::Failed(what, cause.into())
+        // What the backend cannot select, it prints with addresses that change from run to run.
+        Declined::Failed(what, cause.split(": 0x").next().unwrap_or(cause).into())
     }
 }
 
@@ -82,20 +94,18 @@ pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
 }
 
 /// What the pair depends on, and this machine lacks. clang would put its own byte order in place in silence.
-pub fn foreign_environment(pair: &Pair) -> Option<&'static str> {
+pub fn foreign_environment(pair: &Pair) -> Option<Foreign> {
     pair.functions().into_iter().find_map(foreign_to)
 }
 
-fn foreign_to(function: &Function) -> Option<&'static str> {
+fn foreign_to(function: &Function) -> Option<Foreign> {
     let environment = &function.environment;
-    let flushes = |denormals: &Denormals| *denormals != Denormals::default();
     if function.uses_vscale() {
-        Some("scalable vectors")
+        Some(Foreign::ScalableVectors)
     } else if environment.big_endian != cfg!(target_endian = "big") && function.has_vector_op(VectorOp::Reshape) {
-        Some("another byte order")
+        Some(Foreign::ByteOrder)
     } else {
-        let flushes: bool = [environment.single_denormals, environment.other_denormals].iter().any(flushes);
-        (flushes && function.has_floats()).then_some("a mode that flushes denormals")
+        (environment.may_flush() && function.has_floats()).then_some(Foreign::Denormals)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Applies a scalar operation to values, which are sets: to each combination of their members, lane by lane.
 
 use super::arms::{self, Arms, Effect, Lane, Shape, Tuple};
-use super::cross;
 use super::interpreter::{Ending, Halt, Interpreter, Value};
 use super::sets::{Combinations, Set};
+use super::{cross, explain};
 use crate::ir::{Compute, Denormals, Flags, Form, Function, Mode, Op, Type, ValueId};
 use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
@@ -87,7 +87,7 @@ impl Interpreter<'_> {
             let is_start = |at: usize| compute.mode.reduces() && at == 0;
             let ties = |at: usize| if is_vector(at) { !operands[at].set.is_independent() } else { !is_start(at) };
             let lanes = compute.operands.iter().map(|own| function.values[*own].ty.lane_count()).max().unwrap_or(1);
-            self.by_members(operands, &ties, &mut |this, operands| {
+            self.by_members(operands, ties, |this, operands| {
                 let lane = |at: usize| -> SmallVec<[Value; 3]> {
                     (0..operands.len()).map(|own| operands[own].lane(if is_vector(own) { at } else { 0 })).collect()
                 };
@@ -197,10 +197,15 @@ impl Interpreter<'_> {
         }
         let ty: &Type = &self.function.values[id].ty;
         let shape: Shape = shape(self.function, id, &Compute::new(Op::BitCast, flags, vec![id]));
-        self.by_members(std::slice::from_ref(&value), &|_| !value.set.is_independent(), &mut |this, own| {
-            let lane = |place: usize| this.passed(Application { id, shape, place, results: 1 }, &own[0].lane(place));
-            (0..ty.lane_count()).map(lane).collect::<Result<_, _>>().map(Value::of_lanes)
-        })
+        self.by_members(
+            std::slice::from_ref(&value),
+            |_| !value.set.is_independent(),
+            |this, own| {
+                let lane =
+                    |place: usize| this.passed(Application { id, shape, place, results: 1 }, &own[0].lane(place));
+                (0..ty.lane_count()).map(lane).collect::<Result<_, _>>().map(Value::of_lanes)
+            },
+        )
     }
 
     fn scalar(&mut self, use_of: Application, operands: &[&Value]) -> Result<Value, Halt> {
@@ -255,10 +260,14 @@ impl Interpreter<'_> {
             let hint: Option<&UBig> = self.hints.chosen(id, place * results);
             let is_hinted = |own: &Effect| matches!(own, Effect::Gives(lanes) | Effect::Unspecified(lanes) if lanes[0].as_ref() == hint);
             let first: usize = options.iter().position(is_hinted).unwrap_or(0);
+            if self.trace.is_some() {
+                self.note_choice(explain::choice_name(&use_of.shape, &options));
+            }
             effect = options.swap_remove((first + self.oracle.choose(options.len())) % options.len());
         }
         let Effect::Unspecified(mut lanes) = effect else { return self.settle(use_of, operands, effect) };
         let width: u32 = if results == 1 { use_of.shape.result_width } else { use_of.shape.exponent_width };
+        self.note_choice(explain::ANY_VALUE);
         lanes[results - 1] = self.any_value((id, place * results + results - 1), width);
         Ok(lanes)
     }
@@ -293,8 +302,8 @@ impl Interpreter<'_> {
     pub(super) fn by_members(
         &mut self,
         operands: &[Value],
-        is_split: &dyn Fn(usize) -> bool,
-        each: &mut dyn FnMut(&mut Self, &[Value]) -> Result<Value, Halt>,
+        is_split: impl Fn(usize) -> bool,
+        mut each: impl FnMut(&mut Self, &[Value]) -> Result<Value, Halt>,
     ) -> Result<Value, Halt> {
         let sizes: Vec<usize> =
             (0..operands.len()).map(|at| if is_split(at) { operands[at].set.len() } else { 1 }).collect();

@@ -1,14 +1,36 @@
 //! Puts a traced run into words.
 
-use super::arms::Lane;
+use super::arms::{Effect, Lane, Shape};
+use super::floats::Number;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
-use crate::ir::{Definition, Form, Format, Function, Op, Scalar, Type, signed_text};
+use crate::ir::{Definition, Flag, Form, Format, Function, Op, Scalar, Type, joined_in_runs, signed_text};
 use crate::verdict::Step;
 
 /// A long run shows this many steps at its start, and as many at its end.
 const SHOWN_AT_EACH_END: usize = 100;
 const SHOWN_MEMBERS: usize = 4;
+
+pub const ANY_VALUE: &str = "the result may be any value";
+
+/// What a run was free to choose among these `options`.
+pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
+    const NANS: u16 = 0b11;
+    let is_nan = |effect: &Effect| match (effect, shape.result_format) {
+        (Effect::Gives(lanes) | Effect::Unspecified(lanes), Some(format)) => {
+            lanes[0].iter().any(|bits| Number::new(format, bits).class() & NANS != 0)
+        }
+        _ => false,
+    };
+    match shape.op {
+        _ if options.iter().all(is_nan) => "a NaN may have either sign, and an operand's payload or none",
+        Op::MinNum | Op::MaxNum if options.iter().any(is_nan) => "a signalling NaN may give a NaN, or be ignored",
+        Op::FMulAdd if !shape.flags.has(Flag::Nsz) => "the product may be rounded or not",
+        _ if shape.flags.has(Flag::Nsz) => "under nsz a zero may have either sign",
+        _ if shape.is_float() => "a subnormal may be flushed or not",
+        _ => "it may be rounded up or down",
+    }
+}
 
 fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
     let text = |lanes: &[Lane]| {
@@ -21,7 +43,7 @@ fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
             several if several.starts_with("any of") => format!("({several})"),
             one => one,
         };
-        return format!("<{}>", lanes.iter().map(lane).collect::<Vec<String>>().join(", "));
+        return format!("<{}>", joined_in_runs(lanes.iter().map(lane).collect()));
     }
     let shown: Vec<String> = set.members().take(SHOWN_MEMBERS).map(|member| text(&member)).collect();
     match (set.len(), ty) {
@@ -53,6 +75,7 @@ pub fn steps(function: &Function, events: &[Event], ending: &Ending) -> Vec<Step
         instruction: format!("... {skipped} more steps"),
         value: String::new(),
         cause: None,
+        choice: None,
     });
     let described = |event: &&Event| step(function, event);
     let mut steps: Vec<Step> =
@@ -77,7 +100,25 @@ fn step(function: &Function, event: &Event) -> Step {
         instruction,
         value,
         cause: event.cause.as_ref().map(|cause| cause_text(function, event.place, ty.element(), cause)),
+        choice: event.choice.map(String::from),
     }
+}
+
+/// For a flag or an attribute that rules out classes of float.
+fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
+    let (classes, what): (u16, &str) = match cause.name {
+        "nnan" => (0b11, "a NaN"),
+        "ninf" => (0b10_0000_0100, "infinite"),
+        "nofpclass" => (u16::MAX, "ruled out"),
+        _ => return None,
+    };
+    let mut operands = cause.operands.iter().flatten().zip(format.into_iter().cycle());
+    let culprit = operands.find(|(bits, format)| Number::new(*format, bits).class() & classes != 0);
+    Some(format!(
+        "{}: {} is {what}",
+        cause.name,
+        culprit.map_or("the result".into(), |(bits, format)| format.value_text(bits))
+    ))
 }
 
 fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
@@ -99,8 +140,10 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
     };
-    let is_shown: bool = !["nnan", "ninf", "nofpclass"].contains(&cause.name);
-    let (a, b): (String, String) = if is_shown { (operand(0), operand(1)) } else { Default::default() };
+    if let Some(text) = class_text(cause, format.or(ty.format())) {
+        return text;
+    }
+    let (a, b): (String, String) = (operand(0), operand(1));
     let sign: &str = match op {
         Some(Op::Add) => "+",
         Some(Op::Sub) => "-",
@@ -119,9 +162,6 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         "shift-too-far" => format!("{b} is not below the width, {width}"),
         "range" => format!("{a}, read as unsigned, is outside it"),
         "is-int-min" => format!("the operand is {a}"),
-        "nnan" => "an operand or the result is a NaN".into(),
-        "ninf" => "an operand or the result is infinite".into(),
-        "nofpclass" => "the value is in a class that it rules out".into(),
         "out-of-range" => format!("{a} does not fit in {ty}"),
         "length-too-great" => format!("the length, {a}, may be more than the number of lanes"),
         "vscale_range" => format!("vscale is {}", function.environment.vscale),

@@ -45,6 +45,8 @@ pub struct Event {
     /// `None` for no result, or for undefined behaviour.
     pub value: Option<Value>,
     pub cause: Option<Cause>,
+    /// What the LangRef left it to choose.
+    pub choice: Option<&'static str>,
 }
 
 /// A flag, clause or attribute that was broken, and the operands that broke it.
@@ -78,6 +80,7 @@ pub struct Interpreter<'a> {
     longest_run: usize,
     unspent: usize,
     cause: Option<Cause>,
+    choice: Option<&'static str>,
     /// What the current instruction has chosen to give, by the place and the operands of the choice.
     pub(super) chosen: FxHashMap<(usize, Tuple), Tuple>,
     pub oracle: Oracle,
@@ -113,6 +116,7 @@ impl<'a> Interpreter<'a> {
             longest_run: effort.instructions + function.instruction_count(),
             unspent: 0,
             cause: None,
+            choice: None,
             oracle: Oracle::default(),
             whole: true,
             trace: None,
@@ -204,7 +208,7 @@ impl<'a> Interpreter<'a> {
 
     fn note(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
-            trace.push(Event { place, value: value.cloned(), cause: self.cause.take() });
+            trace.push(Event { place, value: value.cloned(), cause: self.cause.take(), choice: self.choice.take() });
         }
     }
 
@@ -212,6 +216,10 @@ impl<'a> Interpreter<'a> {
         if self.trace.is_some() && self.cause.is_none() {
             self.cause = Some(Cause { name, operands: operands.iter().map(|lane| (*lane).clone()).collect() });
         }
+    }
+
+    pub(super) fn note_choice(&mut self, what: &'static str) {
+        self.choice = self.choice.or(self.trace.as_ref().map(|_| what));
     }
 
     pub(super) fn undefined(&mut self, name: &'static str, operands: &[&Lane]) -> Halt {

@@ -94,6 +94,15 @@ impl Endings {
         Ok(None)
     }
 
+    /// The first lane of a result that none of these runs allows, whatever the other lanes are.
+    pub fn first_wrong_lane(&self, ending: &Ending) -> Option<usize> {
+        let Ending::Returns(wanted) = ending else { return None };
+        let allows = |own: &Ending, at: usize| matches!(own, Ending::Returns(set) if set.lanes_at(at..at + 1).allows(&wanted.lanes_at(at..at + 1)));
+        (0..wanted.member(0).len())
+            .find(|at| !self.seen.keys().any(|own| allows(own, *at)))
+            .filter(|_| self.seen.keys().any(|own| matches!(own, Ending::Returns(_))))
+    }
+
     /// How `ending` goes beyond these runs.
     pub fn kind_of(&self, ending: &Ending) -> Kind {
         let results =

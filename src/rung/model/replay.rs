@@ -72,6 +72,7 @@ impl Model<'_> {
             inputs: function.argument_texts(&lead.input).collect(),
             source: source_text,
             environment: Vec::new(),
+            lane: function.result.is_vector().then(|| source.first_wrong_lane(ending)).flatten(),
             target: target_text,
             unused: unused.collect(),
             choices,
@@ -82,7 +83,7 @@ impl Model<'_> {
     }
 }
 
-/// The steps of one run, how it ends, and what its `freeze` instructions chose.
+/// The steps of one run, how it ends, and what its instructions chose.
 fn traced(
     function: &Function,
     interpreter: &mut Interpreter<'_>,
@@ -96,7 +97,7 @@ fn traced(
         let Place::Value(id) = event.place else { return None };
         let value = &function.values[id];
         let lanes: Vec<Scalar> = event.value.as_ref()?.set.defined()?.cloned().map(Scalar::Int).collect();
-        matches!(value.definition, Definition::Freeze(_))
+        (matches!(value.definition, Definition::Freeze(_)) || event.choice.is_some())
             .then(|| format!("{} = {} {}", function.operand_text(id), value.ty, value.ty.value_text(&lanes)))
     };
     let ending_text: String = explain::ending_text(function, &ending, interpreter.whole);

@@ -24,9 +24,9 @@ fn boundaries(width: u32, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
 
 /// The extremes of each class, small numbers, the edges of the integer types, and the pair's own constants.
 fn special_floats(format: Format, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
-    let (unit, sign): (u128, u128) = (1 << (format.precision() - 1), 1 << (format.width() - 1));
-    let (infinity, quiet): (u128, u128) = (sign - unit, unit >> 1);
-    let one: u128 = (infinity >> 1) & infinity;
+    let (unit, sign): (u128, u128) = (format.unit(), format.sign());
+    let (infinity, quiet): (u128, u128) = (format.infinity(), unit >> 1);
+    let one: u128 = format.one();
     let own = constants.iter().filter(|(ty, _)| ty.format() == Some(format));
     let own = own.filter_map(|(_, constant)| u128::try_from(constant.int()?).ok()).take(MOST_CONSTANTS);
     let powers = [1, 7, 8, 15, 16, 31, 32, 63, 64, format.precision()].map(|power| one + u128::from(power) * unit);

@@ -52,18 +52,29 @@ impl Interpreter<'_> {
                 Ok((0..count).map(|at| bounds.map(|(base, end)| (base + at < *end).into())).collect())
             }),
             VectorOp::Reshape => self.reshape(&operands[0], operand_type(0), ty),
-            VectorOp::ExtractElement => self.by_members(operands, &|at| at == 1, &mut |_, own| {
-                let at: Option<usize> =
-                    position(&own[1].set.member(0)[0]).filter(|at| *at < operand_type(0).lane_count());
-                Ok(at.map_or(Value::poison(1), |at| Value { whole: own[0].whole && own[1].whole, ..own[0].lane(at) }))
-            }),
-            VectorOp::InsertElement => self.by_members(operands, &|at| at == 2, &mut |this, own| {
-                let Some(at) = position(&own[2].set.member(0)[0]).filter(|at| *at < count) else {
-                    return Ok(Value::poison(count));
-                };
-                this.inserted(&own[0], at..at + 1, &own[1])
-                    .map(|value| Value { whole: value.whole && own[2].whole, ..value })
-            }),
+            VectorOp::ExtractElement => self.by_members(
+                operands,
+                |at| at == 1,
+                |_, own| {
+                    let at: Option<usize> =
+                        position(&own[1].set.member(0)[0]).filter(|at| *at < operand_type(0).lane_count());
+                    Ok(at.map_or(Value::poison(1), |at| Value {
+                        whole: own[0].whole && own[1].whole,
+                        ..own[0].lane(at)
+                    }))
+                },
+            ),
+            VectorOp::InsertElement => self.by_members(
+                operands,
+                |at| at == 2,
+                |this, own| {
+                    let Some(at) = position(&own[2].set.member(0)[0]).filter(|at| *at < count) else {
+                        return Ok(Value::poison(count));
+                    };
+                    this.inserted(&own[0], at..at + 1, &own[1])
+                        .map(|value| Value { whole: value.whole && own[2].whole, ..value })
+                },
+            ),
             _ => {
                 let lanes = |at: usize| (0..operand_type(at).lane_count()).map(move |lane| operands[at].lane(lane));
                 let last: Tuple = operands[operands.len() - 1].set.member(0);

@@ -3,7 +3,7 @@
 //! The source can then answer each part on its own, so each is proved on its own. Parts that are the same but for
 //! the names of their variables, as the lanes of a vector often are, are proved once.
 
-use super::encode::Choice;
+use super::encode::{Choice, Inputs};
 use super::terms::{Operator, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,7 +19,7 @@ pub struct Part {
 
 /// A goal with its terms numbered in the order in which they are met.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Shape(Vec<(Option<Operator>, u32, Vec<usize>)>);
+pub struct Outline(Vec<(Option<Operator>, u32, Vec<usize>)>);
 
 pub fn split(terms: &Terms, ways: Vec<Way>, source: &[Choice]) -> Vec<Part> {
     let choices: FxHashSet<Term> = source.iter().map(|choice| choice.variable).collect();
@@ -38,14 +38,16 @@ pub fn split(terms: &Terms, ways: Vec<Way>, source: &[Choice]) -> Vec<Part> {
     parts
 }
 
-/// For each choice, which of the quantifiers binds it.
-pub fn roles([source, target]: [&[Choice]; 2]) -> FxHashMap<Term, usize> {
+/// For each choice, which of the quantifiers binds it. A flag for undef has a role too, since only some of its values
+/// may be left to prove.
+pub fn roles([source, target]: [&[Choice]; 2], inputs: &Inputs) -> FxHashMap<Term, usize> {
     let role = |side: usize| move |choice: &Choice| (choice.variable, 2 * side + usize::from(choice.is_fixed));
-    source.iter().map(role(0)).chain(target.iter().map(role(1))).collect()
+    let flags = inputs.lanes.iter().map(|lane| (lane.undef, 4));
+    source.iter().map(role(0)).chain(target.iter().map(role(1))).chain(flags).collect()
 }
 
-/// Two goals of the same shape have the same answer.
-pub fn shape(terms: &Terms, goal: Term, roles: &FxHashMap<Term, usize>) -> Shape {
+/// Two goals of the same outline have the same answer, unless a choice is limited in a way that no goal states.
+pub fn outline(terms: &Terms, goal: Term, roles: &FxHashMap<Term, usize>) -> Outline {
     let (mut numbers, mut functions): (FxHashMap<Term, usize>, FxHashMap<Operator, usize>) = Default::default();
     let (mut order, mut nodes) = (vec![goal], Vec::new());
     while let Some(term) = order.get(nodes.len()).copied() {
@@ -70,5 +72,5 @@ pub fn shape(terms: &Terms, goal: Term, roles: &FxHashMap<Term, usize>) -> Shape
         };
         nodes.push((operator, terms.width(term), numbered));
     }
-    Shape(nodes)
+    Outline(nodes)
 }

@@ -2,7 +2,7 @@
 
 use super::decide::Decider;
 use super::encode::{Choice, Encoded, Failure, Float, Inputs, Origin, Setting, as_wish};
-use super::parts::{self, Part, Shape, Way};
+use super::parts::{self, Outline, Part, Way};
 use super::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use super::witness::{Problem, Refutation};
 use crate::budget::Budget;
@@ -120,16 +120,18 @@ impl<'a> Comparison<'a> {
             };
             problem.solve(decider, budget)
         };
-        let (roles, mut proved) = (parts::roles([&source.choices, &target.choices]), FxHashSet::<Shape>::default());
+        let (roles, mut proved) =
+            (parts::roles([&source.choices, &target.choices], self.inputs), FxHashSet::<Outline>::default());
+        // Where inputs are partly undef, a read may copy only those of its own origin.
+        let has_outlines: bool = source.result.len() > 1 && !self.inputs.are_partly_undef;
         let mut failure: Option<Failure> = None;
         for (part, goals) in self.parts(terms, given, ways) {
-            let shape: Option<Shape> =
-                (source.result.len() > 1).then(|| parts::shape(&decider.terms, goals[0], &roles));
-            if shape.as_ref().is_some_and(|own| proved.contains(own)) {
+            let outline: Option<Outline> = has_outlines.then(|| parts::outline(&decider.terms, goals[0], &roles));
+            if outline.as_ref().is_some_and(|own| proved.contains(own)) {
                 continue;
             }
             let answer = match solve(decider, goals[0], &part) {
-                Ok(None) => Ok(None).inspect(|_| proved.extend(shape)),
+                Ok(None) => Ok(None).inspect(|_| proved.extend(outline)),
                 Ok(Some(_)) | Err(Failure::Approximation) if goals[0] != goals[1] => solve(decider, goals[1], &part),
                 answer => answer,
             };

@@ -40,8 +40,7 @@ struct Matcher<'a> {
 fn is_pure(definition: &Definition) -> bool {
     match definition {
         Definition::Compute(compute) => {
-            let may_choose: bool =
-                compute.op.is_float() && !compute.op.keeps_bits() && compute.op.form() != Form::FloatCompare;
+            let may_choose: bool = compute.op.is_arithmetic() && compute.op.form() != Form::FloatCompare;
             !may_choose && !compute.flags.has(Flag::Nsz) && compute.op.form() != Form::CallWithScale
         }
         other => matches!(other, Definition::Vector(_) | Definition::Extract { .. } | Definition::Insert { .. }),

@@ -30,6 +30,9 @@ static LEMMAS: LazyLock<Helpers> = LazyLock::new(|| {
     helpers
 });
 
+/// A function, with the widths of its result and of its operands.
+type Signature = (Operator, u32, Vec<u32>);
+
 /// How much Z3 is left to interpret.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
@@ -100,7 +103,7 @@ pub fn with_lemmas(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
 
 /// A goal that holds if `goal` does, with a variable for each application that `level` does not interpret.
 fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
-    let mut earlier: FxHashMap<(Operator, u32, Vec<u32>), Vec<(Node, Term)>> = FxHashMap::default();
+    let mut earlier: FxHashMap<Signature, Vec<(Node, Term)>> = FxHashMap::default();
     terms.replace_abstract(goal, |terms, node| {
         (!level.interprets(node.operator)).then_some(())?;
         let widths: Vec<u32> = node.operands.iter().map(|own| terms.width(*own)).collect();

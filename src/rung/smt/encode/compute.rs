@@ -1,7 +1,7 @@
 //! Applies a scalar operation to the lanes of its operands, in each of the modes.
 
 use super::encodings::Operation;
-use super::liberties::Asker;
+use super::liberties::Occasion;
 use super::values::{Lane, Reads, Value, most};
 use super::{Encoder, Failure};
 use crate::ir::{Compute, Denormals, Flags, Function, Mode, Op, Type, ValueId};
@@ -151,11 +151,12 @@ impl Encoder<'_> {
         let Encoder { terms, choices, liberties, encodings, .. } = self;
         let bits: SmallVec<[Term; 3]> = operands.iter().map(|lane| lane.bits).collect();
         let varies: bool = !progress.reads.is_empty() && bits.iter().any(|own| terms.mentions_choice(*own));
-        let mut asker = Asker { operation: &progress.operation, operands: &bits, varies, reads: &mut progress.reads };
+        let mut occasion =
+            Occasion { operation: &progress.operation, operands: &bits, varies, reads: &mut progress.reads };
         let mut chooses: bool = false;
         let instance = encodings.instantiate(terms, &progress.operation, operands, &mut |terms, liberty| {
             chooses = true;
-            liberties.choose(terms, choices, &mut asker, liberty)
+            liberties.choose(terms, choices, &mut occasion, liberty)
         })?;
         liberties.is_approximate |= progress.operation.op.is_uninterpreted();
         let lanes: Vec<Lane> = instance.lanes(terms, operands);

@@ -7,10 +7,10 @@ use crate::rung::smt::terms::language::{Meaning, Mistake};
 use crate::rung::smt::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms};
 
 /// The choices that are treated unlike the rest: which NaN to give, the sign of a zero that is given under `nsz`, and
-/// the bits in which a result that may be rewritten departs from the exact one.
+/// the bits in which a result that may be rewritten deviates from the exact one.
 pub const NAN: &str = "nan";
 pub const ZERO: &str = "zero";
-pub const DEPARTURE: &str = "departure";
+pub const DEVIATION: &str = "deviation";
 const OPERAND_ZEROS: [&str; 2] = ["first-zero", "second-zero"];
 
 impl Operation {
@@ -65,8 +65,8 @@ impl Encodings {
             checked.push((layout, *result));
             if flags.licences() != Flags::NONE && !op.keeps_bits() {
                 let natural: Term = terms.constant(layout.width, 0u8);
-                let departure: Term = choose(terms, Liberty { name: DEPARTURE, natural, result: Some(*result) });
-                *result = terms.binary(Operator::Xor, *result, departure);
+                let deviation: Term = choose(terms, Liberty { name: DEVIATION, natural, result: Some(*result) });
+                *result = terms.binary(Operator::Xor, *result, deviation);
                 checked.push((layout, *result));
             }
         }

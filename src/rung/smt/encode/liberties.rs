@@ -5,7 +5,7 @@
 //! The source may choose any function, so that keeps proofs and not counterexamples.
 
 use super::encodings::{Liberty, Operation};
-use super::floats::{DEPARTURE, NAN, ZERO};
+use super::floats::{DEVIATION, NAN, ZERO};
 use super::likeness::{Fitness, Float, Likeness, Samples};
 use super::values::{Choice, Choices, Origin, Reads};
 use crate::ir::{Flags, Op};
@@ -26,7 +26,7 @@ pub enum Aim {
 
 /// A choice that the target made.
 #[derive(Clone, Debug)]
-pub struct Made {
+pub struct Decision {
     pub name: Box<str>,
     pub op: Op,
     licences: Flags,
@@ -54,16 +54,16 @@ pub struct Claim {
 
 pub struct Liberties<'a> {
     pub aim: Aim,
-    pub made: Vec<Made>,
+    pub made: Vec<Decision>,
     /// For a source, the target's choices, and what tells which of them are like its own.
-    pub model: Option<(&'a [Made], Samples)>,
+    pub to_copy: Option<(&'a [Decision], Samples)>,
     /// Whether a counterexample may be a false one.
     pub is_approximate: bool,
     pub claims: Vec<Claim>,
 }
 
 /// The operation that is making a choice.
-pub struct Asker<'a> {
+pub struct Occasion<'a> {
     pub operation: &'a Operation,
     pub operands: &'a [Term],
     pub varies: bool,
@@ -123,32 +123,32 @@ impl Liberties<'_> {
         &mut self,
         terms: &mut Terms,
         choices: &mut Choices<'_>,
-        asker: &mut Asker<'_>,
+        occasion: &mut Occasion<'_>,
         liberty: Liberty<'_>,
     ) -> Term {
-        let (width, departs): (u32, bool) = (terms.width(liberty.natural), liberty.name == DEPARTURE);
-        let float = |(at, bits): (usize, &Term)| Float { bits: *bits, layout: asker.operation.layout_at(at) };
-        let mut own = Made {
+        let (width, deviates): (u32, bool) = (terms.width(liberty.natural), liberty.name == DEVIATION);
+        let float = |(at, bits): (usize, &Term)| Float { bits: *bits, layout: occasion.operation.layout_at(at) };
+        let mut own = Decision {
             name: liberty.name.into(),
-            op: asker.operation.op,
-            licences: asker.operation.flags.licences(),
-            operands: asker.operands.iter().enumerate().map(float).collect(),
-            result: liberty.result.map(|bits| Float { bits, layout: asker.operation.result_layout }),
+            op: occasion.operation.op,
+            licences: occasion.operation.flags.licences(),
+            operands: occasion.operands.iter().enumerate().map(float).collect(),
+            result: liberty.result.map(|bits| Float { bits, layout: occasion.operation.result_layout }),
             choice: liberty.natural,
         };
-        let is_source: bool = self.model.is_some();
-        self.is_approximate |= if self.aim == Aim::Proof { asker.varies || departs } else { departs && is_source };
+        let is_source: bool = self.to_copy.is_some();
+        self.is_approximate |= if self.aim == Aim::Proof { occasion.varies || deviates } else { deviates && is_source };
         match (self.aim, is_source) {
-            (Aim::Counterexample, _) if departs => liberty.natural,
-            (Aim::Counterexample, true) if asker.varies => {
-                choices.another_read(terms, Origin::Liberty(width), asker.reads)
+            (Aim::Counterexample, _) if deviates => liberty.natural,
+            (Aim::Counterexample, true) if occasion.varies => {
+                choices.another_read(terms, Origin::Liberty(width), occasion.reads)
             }
-            (_, true) => self.of_source(terms, choices, &own, asker.varies),
+            (_, true) => self.of_source(terms, choices, &own, occasion.varies),
             (_, false) => {
                 let function = Operator::Apply(Unknown::Choice(self.made.len() as u32));
                 own.choice = match own.result {
-                    Some(result) if departs => departure(terms, function, result),
-                    _ if asker.varies && self.aim == Aim::Proof => terms.make(function, width, asker.operands),
+                    Some(result) if deviates => deviation(terms, function, result),
+                    _ if occasion.varies && self.aim == Aim::Proof => terms.make(function, width, occasion.operands),
                     _ => choices.fresh(terms, Origin::Liberty(width), true),
                 };
                 self.made.push(own);
@@ -158,10 +158,10 @@ impl Liberties<'_> {
     }
 
     /// `own` has the natural choice.
-    fn of_source(&mut self, terms: &mut Terms, choices: &mut Choices<'_>, own: &Made, varies: bool) -> Term {
+    fn of_source(&mut self, terms: &mut Terms, choices: &mut Choices<'_>, own: &Decision, varies: bool) -> Term {
         let (width, copies): (u32, Vec<Replica>) = (terms.width(own.choice), self.copies(terms, own));
-        let departs: bool = &*own.name == DEPARTURE;
-        if !varies && !departs {
+        let deviates: bool = &*own.name == DEVIATION;
+        if !varies && !deviates {
             return choices.guessed(terms, Origin::Liberty(width), copies.first().map_or(own.choice, |copy| copy.term));
         }
         let mut chosen: Term = own.choice;
@@ -180,7 +180,7 @@ impl Liberties<'_> {
         for Replica { term, of, fitness } in copies.into_iter().rev() {
             self.claims.push(Claim { selector: or_else(terms, &mut chosen, term), by, of, fitness });
         }
-        if departs {
+        if deviates {
             return chosen;
         }
         let zero: Term = terms.constant(width, 0u8);
@@ -192,8 +192,8 @@ impl Liberties<'_> {
     }
 
     /// The target's likeliest choices, each as a function of the operands or the result of `own`.
-    fn copies(&mut self, terms: &mut Terms, own: &Made) -> Vec<Replica> {
-        let Some((made, samples)) = &mut self.model else { return Vec::new() };
+    fn copies(&mut self, terms: &mut Terms, own: &Decision) -> Vec<Replica> {
+        let Some((made, samples)) = &mut self.to_copy else { return Vec::new() };
         let likest = samples.likest(terms, own, made).into_iter();
         likest
             .filter_map(|(of, fitness)| Some(Replica { term: copy(terms, samples, own, &made[of])?, of, fitness }))
@@ -221,18 +221,18 @@ impl Liberties<'_> {
 }
 
 /// The choice of `other`, as one that `own` can make.
-fn copy(terms: &mut Terms, samples: &mut Samples, own: &Made, other: &Made) -> Option<Term> {
+fn copy(terms: &mut Terms, samples: &mut Samples, own: &Decision, other: &Decision) -> Option<Term> {
     let is_as_wide: bool = terms.width(other.choice) == terms.width(own.choice);
     let Some((result, its_result)) =
-        own.result.zip(other.result).filter(|_| [NAN, ZERO, DEPARTURE].contains(&&*own.name))
+        own.result.zip(other.result).filter(|_| [NAN, ZERO, DEVIATION].contains(&&*own.name))
     else {
         return is_as_wide.then(|| applied_to_own(terms, samples, own, other))?;
     };
     let likeness: Likeness = samples.compare(terms, result, its_result);
     let choice: Term = match &*own.name {
-        DEPARTURE => {
+        DEVIATION => {
             let matches: bool = is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
-            return matches.then(|| departure(terms, terms[other.choice].operator, result));
+            return matches.then(|| deviation(terms, terms[other.choice].operator, result));
         }
         NAN => {
             let wish = Float { bits: applied_to_own(terms, samples, own, other)?, ..its_result };
@@ -244,14 +244,14 @@ fn copy(terms: &mut Terms, samples: &mut Samples, own: &Made, other: &Made) -> O
 }
 
 /// A source that mirrors this has the same size of result, and so has matched the operation.
-fn departure(terms: &mut Terms, function: Operator, result: Float) -> Term {
+fn deviation(terms: &mut Terms, function: Operator, result: Float) -> Term {
     let width: u32 = terms.width(result.bits);
     let size: Term = terms.extract(0, width - 1, result.bits);
     terms.make(function, width, &[size])
 }
 
 /// The choice that `other` would make if its operands were those of `own` that are most like them.
-fn applied_to_own(terms: &mut Terms, samples: &mut Samples, own: &Made, other: &Made) -> Option<Term> {
+fn applied_to_own(terms: &mut Terms, samples: &mut Samples, own: &Decision, other: &Decision) -> Option<Term> {
     let function @ Operator::Apply(_) = terms[other.choice].operator else { return Some(other.choice) };
     let mut operands: Vec<Term> = Vec::new();
     for (at, wanted) in other.operands.iter().enumerate() {

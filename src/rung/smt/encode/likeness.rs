@@ -3,7 +3,7 @@
 //! This only guides guesses: nothing is taken to be true because of it.
 
 use super::Inputs;
-use super::liberties::Made;
+use super::liberties::Decision;
 use crate::ir::Function;
 use crate::rung::smt::terms::exact::Size;
 use crate::rung::smt::terms::{Layout, Operator, Term, Terms, Unknown, fold};
@@ -47,7 +47,7 @@ pub struct Samples {
 
 impl Samples {
     /// Floats are given ordinary values, on which different computations differ. Every other unknown is zero.
-    pub fn new(terms: &Terms, function: &Function, inputs: &Inputs, made: &[Made]) -> Samples {
+    pub fn new(terms: &Terms, function: &Function, inputs: &Inputs, made: &[Decision]) -> Samples {
         let (mut rng, mut samples) =
             (Rng::with_seed(1), Samples { values: FxHashMap::default(), by_size: FxHashMap::default() });
         let lanes = inputs
@@ -73,7 +73,9 @@ impl Samples {
     }
 
     fn numbers(&mut self, terms: &Terms, float: Float) -> [(bool, Size); POINTS] {
-        for term in terms.reachable(&[float.bits], |term| !self.values.contains_key(&term)) {
+        let mut new: Vec<Term> = terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
+        new.retain(|term| !self.values.contains_key(term));
+        for term in new {
             let node = &terms[term];
             let value = |point: usize| match (node.operator, node.operands.first()) {
                 (Operator::Apply(Unknown::Choice(_)), _) | (_, None) => terms.value(term).cloned().unwrap_or_default(),
@@ -82,9 +84,7 @@ impl Samples {
                     fold::apply(operator, node.width, terms.width(*first), &operands)
                 }
             };
-            if !self.values.contains_key(&term) {
-                self.values.insert(term, std::array::from_fn(value));
-            }
+            self.values.insert(term, std::array::from_fn(value));
         }
         let number = |bits: &UBig| match float.layout {
             Some(layout) => layout.decode(bits),
@@ -95,7 +95,7 @@ impl Samples {
     }
 
     /// A constant says little about an operation, unless it has nothing else.
-    fn keys(&mut self, terms: &Terms, made: &Made) -> Vec<(usize, Size)> {
+    fn keys(&mut self, terms: &Terms, made: &Decision) -> Vec<(usize, Size)> {
         let floats = made
             .result
             .iter()
@@ -111,7 +111,7 @@ impl Samples {
     }
 
     /// The places of the choices of the same name that have anything in common with `own`, the fittest first.
-    pub fn likest(&mut self, terms: &Terms, own: &Made, made: &[Made]) -> Vec<(usize, Fitness)> {
+    pub fn likest(&mut self, terms: &Terms, own: &Decision, made: &[Decision]) -> Vec<(usize, Fitness)> {
         let keys: Vec<(usize, Size)> = if made.is_empty() { Vec::new() } else { self.keys(terms, own) };
         let mut sharing: Vec<&Vec<usize>> = keys.iter().filter_map(|key| self.by_size.get(key)).collect();
         sharing.sort_by_key(|list| list.len());
@@ -123,7 +123,7 @@ impl Samples {
         found
     }
 
-    fn fitness(&mut self, terms: &Terms, own: &Made, other: &Made) -> Fitness {
+    fn fitness(&mut self, terms: &Terms, own: &Decision, other: &Decision) -> Fitness {
         let results: usize =
             own.result.zip(other.result).map_or(0, |(own, other)| self.compare(terms, own, other).points);
         let best = |wanted: &Float| own.operands.iter().map(|float| self.compare(terms, *float, *wanted).points).max();

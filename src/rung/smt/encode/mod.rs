@@ -18,7 +18,7 @@ pub use values::{Choice, Lane, Origin};
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::{Function, Scalar, ValueId};
-use liberties::{Liberties, Made};
+use liberties::{Decision, Liberties};
 use values::{Choices, Value};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -113,7 +113,7 @@ pub struct Encoded {
     pub chosen: Vec<((ValueId, usize), Term)>,
     /// The bits of its values, from which to guess witnesses.
     pub computed: Vec<(ValueId, Term)>,
-    liberties: Vec<Made>,
+    liberties: Vec<Decision>,
     /// Whether a counterexample that rests on these terms may be a false one.
     pub is_approximate: bool,
 }
@@ -160,9 +160,9 @@ impl Setting<'_> {
         terms: &mut Terms,
         function: &Function,
         side: &'static str,
-        model: Option<&[Made]>,
+        to_copy: Option<&[Decision]>,
     ) -> Result<Encoded, Failure> {
-        let model = model.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
+        let to_copy = to_copy.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
         let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
             charged: terms.count(),
@@ -177,7 +177,13 @@ impl Setting<'_> {
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
-            liberties: Liberties { aim: self.aim, made: Vec::new(), model, is_approximate: false, claims: Vec::new() },
+            liberties: Liberties {
+                aim: self.aim,
+                made: Vec::new(),
+                to_copy,
+                is_approximate: false,
+                claims: Vec::new(),
+            },
         };
         for (parameter, lanes) in function.parameter_lanes() {
             let value: Value = encoder.choices.argument(encoder.terms, lanes);
