@@ -32,7 +32,7 @@ const PIPELINES: [&str; 14] = [
     "instcombine<no-verify-fixpoint>,simplifycfg",
     "instsimplify,adce",
     "vector-combine,instsimplify",
-    "scalarizer,float2int,early-cse",
+    "float2int,instsimplify,early-cse",
     "sccp,simplifycfg",
     "gvn,bdce",
     "reassociate,early-cse",

@@ -33,6 +33,9 @@ fn emitted_queries_have_the_status_that_they_state() {
         let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         let stated = text.split(":status ").nth(1).unwrap().split(')').next().unwrap();
         let solver = z3::Solver::new();
+        let mut patience = z3::Params::new();
+        patience.set_u32("timeout", 60_000);
+        solver.set_params(&patience);
         solver.from_string(text.replace("(check-sat)", ""));
         assert_eq!(
             (solver.get_assertions().len(), format!("{:?}", solver.check()).to_lowercase().as_str()),

@@ -252,7 +252,8 @@ impl<'s> Decider<'s> {
         budget: &Budget,
     ) -> Option<Option<Assignment>> {
         let goal: Term = self.prepared(goal);
-        self.shortcuts
+        // Other solvers seldom decide floats under quantifiers, so instances make the better record.
+        (self.shortcuts && !(self.recorded.is_some() && self.terms.needs_abstraction(goal)))
             .then(|| self.by_diagram(goal, prefix, if persist { LARGE_DIAGRAM } else { SMALL_DIAGRAM }, budget))?
     }
 

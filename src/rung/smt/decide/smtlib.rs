@@ -1,6 +1,7 @@
 //! Writes terms as standard SMT-LIB. Z3 is given the same text as a user is.
 
 use crate::rung::smt::terms::{FloatOperator, Layout, Operator, TRUE, Term, Terms, language::BINARY};
+use rustc_hash::FxHashSet;
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,9 +135,17 @@ pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
     text.extend(applications.map(declaration).collect::<std::collections::BTreeSet<String>>());
     let floats: Vec<(usize, Layout)> =
         computed.iter().filter_map(|term| Some((term.index(), computed_layout(terms, *term)?))).collect();
-    let float_bits = floats.iter().map(|(index, layout)| format!("b{index} {}", sort(layout.width)));
-    let is_quantified: bool = prefix.iter().any(|(_, bound)| !bound.is_empty());
-    text.extend(float_bits.clone().filter(|_| !is_quantified).map(|own| format!("(declare-const {own})\n")));
+    // The bits of a float that depends on a bound variable must be bound inside it.
+    let mut is_bound: FxHashSet<usize> = prefix.iter().flat_map(|(_, bound)| bound).map(|term| term.index()).collect();
+    for term in &computed {
+        is_bound
+            .extend(terms[*term].operands.iter().any(|own| is_bound.contains(&own.index())).then_some(term.index()));
+    }
+    let float_bits = |bound: bool| -> Vec<String> {
+        let those = floats.iter().filter(|(index, _)| is_bound.contains(index) == bound);
+        those.map(|(index, layout)| format!("b{index} {}", sort(layout.width))).collect()
+    };
+    text.extend(float_bits(false).into_iter().map(|own| format!("(declare-const {own})\n")));
     let mut open: usize = 1;
     text += "(assert\n";
     for (quantifier, bound) in prefix.iter().filter(|(_, bound)| !bound.is_empty()) {
@@ -148,8 +157,8 @@ pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
         );
         open += 1;
     }
-    if is_quantified && !floats.is_empty() {
-        _ = writeln!(text, " (exists ({})", float_bits.map(|own| format!("({own})")).collect::<String>());
+    if !float_bits(true).is_empty() {
+        _ = writeln!(text, " (exists ({})", float_bits(true).iter().map(|own| format!("({own})")).collect::<String>());
         open += 1;
     }
     for term in computed.into_iter().filter(|term| terms.value(*term).is_none()) {
