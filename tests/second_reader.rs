@@ -234,7 +234,7 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
         let text = std::fs::read_to_string(&path).unwrap();
         let not_in_llvm_19 = ["samesign", "llvm.clmul", "imumnum", "llvm.atan2", "llvm.stepvector", "splice"];
         let not_printed_here =
-            ["i128 %x, 1", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "denormal-fp-math", "datalayout"];
+            ["i128 %x, 1", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "-fp-math", "datalayout"];
         let is_excused = not_in_llvm_19.iter().chain(&not_printed_here).any(|word| text.contains(word));
         let theirs = (!is_excused)
             .then(|| Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display())));

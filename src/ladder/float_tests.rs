@@ -190,7 +190,7 @@ fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
     .unwrap();
     let options = Options { rungs: vec![Rung::Clang], budget: Some(2_000_000), ..Options::default() };
     let mut wrong = Vec::new();
-    for case in crate::match_by_name(&module, &module).unwrap() {
+    for case in crate::input::match_by_name(&module, &module).unwrap() {
         let (report, source) = (check(&case, &options), &case.pair().unwrap().source);
         let domain = 1u64 << source.input_lanes().iter().sum::<u32>().min(10);
         assert!(report.rungs[0].outcome != Outcome::Declined && report.rungs[0].inputs >= Some(domain), "{report:?}");
