@@ -35,12 +35,12 @@ pub fn run_passes(text: &str, pipeline: &str) -> bool {
 
 /// Builds the terms of both functions, and returns how many there are.
 pub fn encode(case: &Case, options: &Options) -> Option<usize> {
-    ladder::smt(case.pair()?, options).term_count(&options.new_budget()).ok()
+    ladder::Linked::of(case.pair()?).smt(options).term_count(&options.new_budget()).ok()
 }
 
 /// Runs the model on the whole domain, and returns the number of plain inputs.
 pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
-    Some(ladder::model(case.pair()?, options).enumerate(1, options.threads, &options.new_budget())?.inputs)
+    Some(ladder::Linked::of(case.pair()?).model(options).enumerate(1, options.threads, &options.new_budget())?.inputs)
 }
 
 /// Runs the code compiled at -O2 on every input, and returns their number.

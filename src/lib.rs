@@ -38,6 +38,7 @@ pub mod internals;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod ir;
 mod ladder;
+mod link;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod llvm;
 mod mutate;

@@ -149,6 +149,9 @@ fn subject((old, source): (&Module, &llvm::Definition), (new, target): (&Module,
         (Ok(old), Ok(new)) if old.differs_in_denormals_from(new) => {
             unsupported(target, &llvm::Unsupported::Other("another `denormal-fp-math` than the source"))
         }
+        (Ok(old), Ok(new)) if old.differs_in_layout_from(new) => {
+            unsupported(target, &llvm::Unsupported::Other("another byte order or other pointers than the source"))
+        }
         (Ok(old), Ok(new)) if let Some(added) = new.set_aside.iter().find(|own| !old.set_aside.contains(own)) => {
             unsupported(target, &llvm::Unsupported::Attribute(added.clone()))
         }

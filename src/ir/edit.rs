@@ -32,12 +32,18 @@ impl Function {
         self.blocks.iter_mut().for_each(|block| block.body.retain(|own| *own != id));
     }
 
-    /// Removes every instruction that has a result, and whose result is not used.
+    /// Removes every instruction that has a result, and whose result is not used, but for calls.
     pub fn remove_unused(&mut self) {
         loop {
             let uses: Vec<usize> = self.use_counts();
-            let dead: Vec<ValueId> =
-                self.instructions().filter(|id| uses[*id] == 0 && self.values[*id].ty != Type::Void).collect();
+            let dead: Vec<ValueId> = self
+                .instructions()
+                .filter(|id| {
+                    uses[*id] == 0
+                        && self.values[*id].ty != Type::Void
+                        && !matches!(self.values[*id].definition, Definition::Call(_) | Definition::Landing { .. })
+                })
+                .collect();
             if dead.is_empty() {
                 return;
             }

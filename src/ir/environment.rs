@@ -5,6 +5,8 @@ use super::{Definition, Denormals, Format, Function, Op, Type, VectorOp};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Environment {
     pub big_endian: bool,
+    /// `null_pointer_is_valid`.
+    pub is_null_valid: bool,
     /// The target triple is one whose arithmetic may give NaNs with payloads of its own.
     pub has_extra_nans: bool,
     pub denormals: Denormals,
@@ -19,13 +21,26 @@ pub struct Environment {
 impl Default for Environment {
     fn default() -> Environment {
         let (big_endian, has_extra_nans, denormals, single_denormals, vscale_range) = Default::default();
-        Environment { big_endian, has_extra_nans, denormals, single_denormals, vscale_range, vscale: 1 }
+        Environment {
+            big_endian,
+            is_null_valid: false,
+            has_extra_nans,
+            denormals,
+            single_denormals,
+            vscale_range,
+            vscale: 1,
+        }
     }
 }
 
 impl Environment {
     pub fn denormals(&self, format: Format) -> Denormals {
         self.single_denormals.filter(|_| format == Format::Single).unwrap_or(self.denormals)
+    }
+
+    /// Whether an object may lie at address 0.
+    pub fn has_valid_null(&self, space: super::Space) -> bool {
+        self.is_null_valid || space.number != 0
     }
 
     pub fn may_flush(&self) -> bool {
@@ -43,7 +58,10 @@ impl Environment {
         let general =
             (self.denormals != Denormals::default()).then(|| format!(" \"denormal-fp-math\"=\"{}\"", self.denormals));
         let single = self.single_denormals.map(|own| format!(" \"denormal-fp-math-f32\"=\"{own}\""));
-        [range, general, single].into_iter().flatten().collect()
+        [self.is_null_valid.then(|| " null_pointer_is_valid".into()), range, general, single]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -59,6 +77,20 @@ impl Function {
     pub fn differs_in_denormals_from(&self, other: &Function) -> bool {
         let modes = |own: &Function| Format::ALL.map(|format| own.environment.denormals(format));
         modes(self) != modes(other) && (self.has_floats() || other.has_floats())
+    }
+
+    /// Any other difference between two layouts shows in the sizes and the offsets that were read.
+    pub fn differs_in_layout_from(&self, other: &Function) -> bool {
+        let spaces = |own: &Function| {
+            own.types()
+                .flat_map(Type::first_class_parts)
+                .filter_map(Type::space)
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        let others = spaces(other);
+        spaces(self).iter().any(|own| others.iter().any(|other| other.number == own.number && other != own))
+            || self.environment.big_endian != other.environment.big_endian
+                && (self.touches_world() || other.touches_world())
     }
 
     pub fn has_vector_op(&self, wanted: VectorOp) -> bool {

@@ -77,3 +77,14 @@ impl BlockOrder {
         self.blocks.iter().filter(|block| self.is_head[**block]).map(inside).collect()
     }
 }
+
+impl Function {
+    /// The landing pad of a call that is an `invoke`.
+    pub fn unwinds_to(&self, call: super::ValueId) -> Option<BlockId> {
+        self.personality?;
+        self.blocks.iter().find_map(|block| match block.terminator {
+            super::Terminator::Invoke { unwind, .. } if block.body.last() == Some(&call) => Some(unwind),
+            _ => None,
+        })
+    }
+}

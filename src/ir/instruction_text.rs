@@ -9,6 +9,7 @@ use super::{
 fn suffix(ty: &Type) -> String {
     match ty {
         Type::Float(format) => format.suffix().into(),
+        Type::Pointer(space) => format!("p{}", space.number),
         Type::Vector { length, vscale, element } => {
             format!("{}v{length}{}", if vscale.is_some() { "nx" } else { "" }, suffix(element))
         }
@@ -16,19 +17,30 @@ fn suffix(ty: &Type) -> String {
     }
 }
 
-fn mangled(name: String, types: &[&Type]) -> String {
+pub(super) fn mangled(name: String, types: &[&Type]) -> String {
     types.iter().fold(name, |name, ty| format!("{name}.{}", suffix(ty)))
 }
 
 impl Function {
     /// Without metadata.
     pub fn instruction_text(&self, id: ValueId) -> String {
+        if let Some(original) = self.originals.get(&id) {
+            return original.clone();
+        }
         let ty: &Type = &self.values[id].ty;
         let indices = |path: &[u32]| joined(path.iter().map(u32::to_string));
         let text: String = match &self.values[id].definition {
             Definition::Argument | Definition::Constant(_) => return self.typed(id),
             Definition::Compute(compute) => self.compute_text(ty, compute),
             Definition::Vector(instruction) => self.vector_text(ty, instruction),
+            Definition::Memory(instruction) => self.memory_text(ty, instruction),
+            Definition::Call(call) => {
+                self.event_text(if self.unwinds_to(id).is_some() { "invoke" } else { "call" }, ty, call)
+            }
+            Definition::Landing { is_cleanup, clauses } => {
+                let clauses: String = clauses.iter().map(|(kind, id)| format!(" {kind} {}", self.typed(*id))).collect();
+                format!("landingpad {ty}{}{clauses}", if *is_cleanup { " cleanup" } else { "" })
+            }
             Definition::Freeze(value) => format!("freeze {}", self.typed(*value)),
             Definition::Phi(incoming, flags) => {
                 let arms = incoming.iter().map(|(from, value)| (self.operand_text(*value), &self.labels[*from]));
@@ -46,7 +58,7 @@ impl Function {
         if *ty == Type::Void { text } else { format!("%{} = {text}", self.names[id]) }
     }
 
-    fn arguments(&self, operands: &[ValueId], site: &CallSite) -> Vec<String> {
+    pub(super) fn arguments(&self, operands: &[ValueId], site: &CallSite) -> Vec<String> {
         let arguments = operands.iter().zip(&site.arguments).map(|(id, own)| self.attributed(*id, own));
         arguments.chain(site.probability.clone()).collect()
     }
@@ -113,6 +125,7 @@ impl Function {
     }
 }
 
-fn call_text(flags: Flags, ty: &Type, site: &CallSite, callee: &str, arguments: Vec<String>) -> String {
-    format!("call{} {}{ty} @{callee}({})", flags.text(), site.result.text(ty), joined(arguments))
+pub(super) fn call_text(flags: Flags, ty: &Type, site: &CallSite, callee: &str, arguments: Vec<String>) -> String {
+    let tail: &str = if site.is_tail { "tail " } else { "" };
+    format!("{tail}call{} {}{ty} @{callee}({})", flags.text(), site.result.text(ty), joined(arguments))
 }

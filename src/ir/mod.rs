@@ -1,19 +1,32 @@
 //! An owned, plain form of a function. It holds what was read and gives none of it a meaning.
 
+mod attributes;
 mod edit;
 mod environment;
 mod floats;
 mod flow;
+mod globals;
 mod instruction_text;
+mod memory;
+mod memory_text;
+mod objects;
 mod op;
 mod pair;
 mod print;
 mod types;
 mod vectors;
 
+pub use attributes::{Attributes, Pointee, PointerAttributes, Promises, Range, Usage};
 pub use environment::Environment;
 pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
+pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declaration, Global};
+pub use memory::{
+    Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS, Piece, Pointer,
+    Space, Stride, TAG_BITS, TypeTag,
+};
+pub use memory_text::convention_text;
+pub use objects::{ERRNO_BLOCK, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
 pub use print::{joined_in_runs, quoted, signed_text};
@@ -21,6 +34,7 @@ pub use types::{Scalar, Type};
 pub use vectors::{Mode, VectorInstruction, VectorOp};
 
 use dashu_int::UBig;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// The most lanes in one vector or aggregate.
 pub const MAX_LANES: usize = 4096;
@@ -36,6 +50,7 @@ pub struct Function {
     pub name: String,
     pub convention: u32,
     pub parameters: Vec<Parameter>,
+    pub is_variadic: bool,
     pub result: Type,
     pub result_attributes: Attributes,
     pub promises: Promises,
@@ -43,6 +58,10 @@ pub struct Function {
     /// Arguments, constants and instructions alike.
     pub values: Vec<Value>,
     pub blocks: Vec<Block>,
+    /// The constant expressions, each after its operands. They are computed on entry.
+    pub preamble: Vec<ValueId>,
+    /// Those that it mentions, and those that the constants among them do.
+    pub globals: Vec<Arc<Global>>,
     /// The name of each value as LLVM prints it, without the `%`. Empty for constants and `void`.
     pub names: Vec<String>,
     pub labels: Vec<String>,
@@ -50,38 +69,19 @@ pub struct Function {
     pub inert: Vec<String>,
     /// Attributes that may give its floats a freedom that rungs does not model, as they are written.
     pub set_aside: Vec<String>,
+    /// What else a proof takes for granted. Like the attributes that are set aside, it stands in a refutation's way.
+    pub assumed: BTreeSet<String>,
+    /// The lines that a module needs in order to hold it: its layout, and the named types that only text mentions.
+    pub context: BTreeSet<String>,
+    pub personality: Option<ValueId>,
+    /// For an instruction that stands for another, the text of that one.
+    pub originals: std::collections::BTreeMap<ValueId, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parameter {
     pub value: ValueId,
     pub attributes: Attributes,
-}
-
-/// The attributes of one argument or result.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Attributes {
-    pub noundef: bool,
-    pub range: Option<Range>,
-    /// The classes of float that are ruled out, in the bits of `llvm.is.fpclass`.
-    pub nofpclass: u16,
-    /// `signext` and its kin, which the two functions must agree on.
-    pub abi: Vec<&'static str>,
-}
-
-/// From `start` up to but not including `end`, wrapping around. Empty when they are equal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Range {
-    pub start: UBig,
-    pub end: UBig,
-}
-
-/// The function attributes that make some behaviour undefined.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Promises {
-    pub noreturn: bool,
-    pub willreturn: bool,
-    pub mustprogress: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +97,13 @@ pub enum Definition {
     Constant(Vec<Scalar>),
     Compute(Compute),
     Vector(VectorInstruction),
+    Memory(MemoryInstruction),
+    Call(Call),
+    /// `landingpad`, with a clause for each operand: `catch` or `filter`.
+    Landing {
+        is_cleanup: bool,
+        clauses: Vec<(&'static str, ValueId)>,
+    },
     Freeze(ValueId),
     Phi(Vec<(BlockId, ValueId)>, Flags),
     Extract {
@@ -131,6 +138,8 @@ pub struct CallSite {
     pub ranges: Vec<Range>,
     /// The last operand of `llvm.expect.with.probability`, as printed.
     pub probability: Option<String>,
+    /// `tail` or `musttail`, on a call that can reach memory.
+    pub is_tail: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -156,6 +165,12 @@ pub enum Terminator {
         default: BlockId,
         cases: Vec<(UBig, BlockId)>,
     },
+    /// Of the call that ends the block's body.
+    Invoke {
+        normal: BlockId,
+        unwind: BlockId,
+    },
+    Resume(ValueId),
     #[default]
     Unreachable,
 }
@@ -187,6 +202,12 @@ impl Function {
 
     pub fn input_scalars(&self) -> Vec<&Type> {
         self.parameters.iter().flat_map(|parameter| self.values[parameter.value].ty.scalars()).collect()
+    }
+
+    /// The number that a scalar constant is.
+    pub fn literal(&self, id: ValueId) -> Option<u64> {
+        let Definition::Constant(lanes) = &self.values[id].definition else { return None };
+        lanes.first().filter(|_| lanes.len() == 1)?.int()?.try_into().ok()
     }
 
     pub fn computes(&self) -> impl Iterator<Item = (ValueId, &Compute)> {
@@ -224,7 +245,12 @@ impl Function {
     /// How many times each value is an operand.
     pub fn use_counts(&self) -> Vec<usize> {
         let mut counts: Vec<usize> = vec![0; self.values.len()];
-        let in_bodies = self.instructions().flat_map(|id| self.values[id].definition.operands());
+        let in_bodies = self
+            .preamble
+            .iter()
+            .copied()
+            .chain(self.instructions())
+            .flat_map(|id| self.values[id].definition.operands());
         for operand in in_bodies.chain(self.blocks.iter().filter_map(|block| block.terminator.operand())) {
             counts[operand] += 1;
         }
@@ -239,31 +265,40 @@ impl Function {
             && (result_attributes, promises, inert) == (&other.result_attributes, &other.promises, &other.inert)
             && (environment, set_aside, values, blocks)
                 == (&other.environment, &other.set_aside, &other.values, &other.blocks)
+            && (&self.globals, &self.assumed, self.personality) == (&other.globals, &other.assumed, other.personality)
     }
 }
 
 impl Definition {
     pub fn site(&self) -> Option<&CallSite> {
         match self {
-            Definition::Compute(Compute { site, .. }) | Definition::Vector(VectorInstruction { site, .. }) => {
-                site.as_deref()
-            }
+            Definition::Compute(Compute { site, .. })
+            | Definition::Vector(VectorInstruction { site, .. })
+            | Definition::Memory(MemoryInstruction { site, .. }) => site.as_deref(),
+            Definition::Call(call) => Some(&call.site),
             _ => None,
         }
     }
 
     pub fn site_mut(&mut self) -> Option<&mut CallSite> {
         match self {
-            Definition::Compute(Compute { site, .. }) | Definition::Vector(VectorInstruction { site, .. }) => {
-                site.as_deref_mut()
-            }
+            Definition::Compute(Compute { site, .. })
+            | Definition::Vector(VectorInstruction { site, .. })
+            | Definition::Memory(MemoryInstruction { site, .. }) => site.as_deref_mut(),
+            Definition::Call(call) => Some(&mut call.site),
             _ => None,
         }
     }
 
+    pub fn memory_op(&self) -> Option<&MemoryOp> {
+        if let Definition::Memory(own) = self { Some(&own.op) } else { None }
+    }
+
     pub fn flags(&self) -> Flags {
         match self {
-            Definition::Compute(Compute { flags, .. }) | Definition::Phi(_, flags) => *flags,
+            Definition::Compute(Compute { flags, .. })
+            | Definition::Call(Call { flags, .. })
+            | Definition::Phi(_, flags) => *flags,
             _ => Flags::NONE,
         }
     }
@@ -271,9 +306,11 @@ impl Definition {
     pub fn operands(&self) -> Vec<ValueId> {
         match self {
             Definition::Argument | Definition::Constant(_) | Definition::Trap => Vec::new(),
-            Definition::Compute(Compute { operands, .. }) | Definition::Vector(VectorInstruction { operands, .. }) => {
-                operands.clone()
-            }
+            Definition::Compute(Compute { operands, .. })
+            | Definition::Vector(VectorInstruction { operands, .. })
+            | Definition::Memory(MemoryInstruction { operands, .. })
+            | Definition::Call(Call { operands, .. }) => operands.clone(),
+            Definition::Landing { clauses, .. } => clauses.iter().map(|(_, value)| *value).collect(),
             Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![*value],
             Definition::Phi(incoming, _) => incoming.iter().map(|(_, value)| *value).collect(),
             Definition::Insert { aggregate, element, .. } => vec![*aggregate, *element],
@@ -283,9 +320,11 @@ impl Definition {
     pub fn operands_mut(&mut self) -> Vec<&mut ValueId> {
         match self {
             Definition::Argument | Definition::Constant(_) | Definition::Trap => Vec::new(),
-            Definition::Compute(Compute { operands, .. }) | Definition::Vector(VectorInstruction { operands, .. }) => {
-                operands.iter_mut().collect()
-            }
+            Definition::Compute(Compute { operands, .. })
+            | Definition::Vector(VectorInstruction { operands, .. })
+            | Definition::Memory(MemoryInstruction { operands, .. })
+            | Definition::Call(Call { operands, .. }) => operands.iter_mut().collect(),
+            Definition::Landing { clauses, .. } => clauses.iter_mut().map(|(_, value)| value).collect(),
             Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![value],
             Definition::Phi(incoming, _) => incoming.iter_mut().map(|(_, value)| value).collect(),
             Definition::Insert { aggregate, element, .. } => vec![aggregate, element],
@@ -317,33 +356,31 @@ impl Compute {
     }
 }
 
-impl Attributes {
-    /// Whether a value passes through unchanged and unchecked.
-    pub fn promise_nothing(&self) -> bool {
-        !self.noundef && self.range.is_none() && self.nofpclass == 0
-    }
-}
-
 impl Terminator {
     pub fn operand(&self) -> Option<ValueId> {
         match self {
             Terminator::Return(value) => *value,
-            Terminator::Branch { condition: value, .. } | Terminator::Switch { value, .. } => Some(*value),
-            Terminator::Jump(_) | Terminator::Unreachable => None,
+            Terminator::Branch { condition: value, .. }
+            | Terminator::Switch { value, .. }
+            | Terminator::Resume(value) => Some(*value),
+            Terminator::Jump(_) | Terminator::Invoke { .. } | Terminator::Unreachable => None,
         }
     }
 
     pub fn operand_mut(&mut self) -> Option<&mut ValueId> {
         match self {
             Terminator::Return(value) => value.as_mut(),
-            Terminator::Branch { condition: value, .. } | Terminator::Switch { value, .. } => Some(value),
-            Terminator::Jump(_) | Terminator::Unreachable => None,
+            Terminator::Branch { condition: value, .. }
+            | Terminator::Switch { value, .. }
+            | Terminator::Resume(value) => Some(value),
+            Terminator::Jump(_) | Terminator::Invoke { .. } | Terminator::Unreachable => None,
         }
     }
 
     pub fn successors_mut(&mut self) -> Vec<&mut BlockId> {
         match self {
-            Terminator::Return(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Return(_) | Terminator::Resume(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Invoke { normal, unwind } => vec![normal, unwind],
             Terminator::Jump(to) => vec![to],
             Terminator::Branch { then, otherwise, .. } => vec![then, otherwise],
             Terminator::Switch { default, cases, .. } => cases.iter_mut().map(|(_, to)| to).chain([default]).collect(),
@@ -352,7 +389,8 @@ impl Terminator {
 
     pub fn successors(&self) -> Vec<BlockId> {
         match self {
-            Terminator::Return(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Return(_) | Terminator::Resume(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Invoke { normal, unwind } => vec![*normal, *unwind],
             Terminator::Jump(to) => vec![*to],
             Terminator::Branch { then, otherwise, .. } => vec![*then, *otherwise],
             Terminator::Switch { default, cases, .. } => cases.iter().map(|(_, to)| *to).chain([*default]).collect(),

@@ -38,6 +38,10 @@ impl Pair {
         [&self.source, &self.target]
     }
 
+    pub fn touches_world(&self) -> bool {
+        self.functions().into_iter().any(Function::touches_world)
+    }
+
     /// The parameters that neither function uses or constrains, with their lanes.
     pub fn unused_parameters(&self) -> Vec<(ValueId, Range<usize>)> {
         let uses: [Vec<usize>; 2] = self.functions().map(Function::use_counts);

@@ -1,6 +1,9 @@
 //! Writes `ir` back as LLVM would. The reader holds this text against LLVM's own, line by line.
 
-use super::{Attributes, BlockId, Definition, Function, Op, Range, Scalar, Terminator, Type, ValueId, floats};
+use super::{
+    Attributes, BlockId, Definition, Function, Op, Pointer, Promises, Scalar, Terminator, Type, ValueId,
+    convention_text,
+};
 use dashu_int::{UBig, ops::BitTest};
 use std::{collections::BTreeSet, fmt};
 
@@ -40,6 +43,8 @@ impl fmt::Display for Type {
             Type::Void => write!(out, "void"),
             Type::Int(width) => write!(out, "i{width}"),
             Type::Float(format) => write!(out, "{}", format.name()),
+            Type::Pointer(space) if space.number == 0 => write!(out, "ptr"),
+            Type::Pointer(space) => write!(out, "ptr addrspace({})", space.number),
             Type::Vector { length, vscale: None, element } => write!(out, "<{length} x {element}>"),
             Type::Vector { length, element, .. } => write!(out, "<vscale x {length} x {element}>"),
             Type::Array { length, element } => write!(out, "[{length} x {element}]"),
@@ -52,7 +57,7 @@ impl fmt::Display for Type {
 }
 
 impl Type {
-    fn bracketed(&self, members: String) -> String {
+    pub(super) fn bracketed(&self, members: String) -> String {
         let braced = || if members.is_empty() { "{}".to_string() } else { format!("{{ {members} }}") };
         match self {
             Type::Struct { packed: true, .. } => format!("<{}>", braced()),
@@ -70,25 +75,40 @@ impl Type {
             (Type::Int(1), [Scalar::Int(bit)]) => bit.is_one().to_string(),
             (Type::Int(width), [Scalar::Int(bits)]) => signed_text(*width, bits),
             (Type::Float(format), [Scalar::Int(bits)]) => format.constant_text(bits),
+            (Type::Pointer(space), [Scalar::Int(bits)]) => Pointer::of(bits, *space).to_string(),
             _ if all(&0.into()) => "zeroinitializer".into(),
             _ if all(&Scalar::Poison) => "poison".into(),
             _ if all(&Scalar::Undef) => "undef".into(),
-            (Type::Vector { element, .. }, _) if all(&lanes[0]) => format!("splat ({})", typed((element, &lanes[..1]))),
+            (Type::Array { element, .. }, _)
+                if **element == Type::Int(8) && lanes.iter().all(|own| own.int().is_some()) =>
+            {
+                let bytes: Vec<u8> = lanes.iter().filter_map(|own| own.int()?.try_into().ok()).collect();
+                format!("c\"{}\"", quoted(bytes).trim_matches('"'))
+            }
+            (Type::Vector { element, .. }, _) if all(&lanes[0]) && self.space().is_none() => {
+                format!("splat ({})", typed((element, &lanes[..1])))
+            }
             _ => self.bracketed(joined(self.split(lanes).map(typed))),
         }
     }
 
     /// The same for people: each lane of a vector is shown, without its type, and a float has its decimal and its bits.
     pub fn value_text(&self, lanes: &[Scalar]) -> String {
+        self.value_text_with(lanes, &|own| own.to_string())
+    }
+
+    /// `pointer` says where each pointer points.
+    pub fn value_text_with(&self, lanes: &[Scalar], pointer: &dyn Fn(Pointer) -> String) -> String {
         let is_uniform = |scalar: Scalar| lanes.iter().all(|lane| *lane == scalar);
         let member = |(member, own): (&Type, &[Scalar])| match self {
-            Type::Vector { .. } => member.value_text(own),
-            _ => format!("{member} {}", member.value_text(own)),
+            Type::Vector { .. } => member.value_text_with(own, pointer),
+            _ => format!("{member} {}", member.value_text_with(own, pointer)),
         };
         match (self, lanes) {
             (Type::Float(format), [Scalar::Int(bits)]) => format.value_text(bits),
+            (Type::Pointer(space), [Scalar::Int(bits)]) => pointer(Pointer::of(bits, *space)),
             _ if is_uniform(Scalar::Poison) || is_uniform(Scalar::Undef) => self.constant_text(lanes),
-            _ if !self.has_part(&|part| matches!(part, Type::Float(_) | Type::Vector { .. })) => {
+            _ if !self.has_part(&|part| matches!(part, Type::Float(_) | Type::Pointer(_) | Type::Vector { .. })) => {
                 self.constant_text(lanes)
             }
             (Type::Vector { .. }, _) => self.bracketed(joined_in_runs(self.split(lanes).map(member).collect())),
@@ -105,33 +125,24 @@ impl Type {
     }
 }
 
-impl Attributes {
-    /// Each attribute followed by a space.
-    pub fn text(&self, ty: &Type) -> String {
-        let mut words: Vec<String> = self.abi.iter().map(|word| word.to_string()).collect();
-        words.extend(self.noundef.then(|| "noundef".to_string()));
-        words.sort();
-        words.extend((self.nofpclass != 0).then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))));
-        if let (Some(Range { start, end }), ty @ Type::Int(width)) = (&self.range, ty.element()) {
-            words.push(format!("range({ty} {}, {})", signed_text(*width, start), signed_text(*width, end)));
-        }
-        words.into_iter().map(|word| word + " ").collect()
-    }
-}
-
 impl Function {
     pub fn operand_text(&self, id: ValueId) -> String {
         match &self.values[id].definition {
             Definition::Constant(lanes) => self.values[id].ty.constant_text(lanes),
+            _ if self.preamble.contains(&id) => self.names[id].clone(),
             _ => format!("%{}", self.names[id]),
         }
     }
 
     /// Each argument's name, and its type and value in `input`.
-    pub fn argument_texts(&self, input: &[Scalar]) -> impl Iterator<Item = (String, String)> {
+    pub fn argument_texts(
+        &self,
+        input: &[Scalar],
+        pointer: &dyn Fn(Pointer) -> String,
+    ) -> impl Iterator<Item = (String, String)> {
         self.parameter_lanes().map(|(parameter, lanes)| {
             let ty: &Type = &self.values[parameter.value].ty;
-            (self.operand_text(parameter.value), format!("{ty} {}", ty.value_text(&input[lanes])))
+            (self.operand_text(parameter.value), format!("{ty} {}", ty.value_text_with(&input[lanes], pointer)))
         })
     }
 
@@ -147,6 +158,7 @@ impl Function {
     /// From the result's attributes to the closing parenthesis, for a function called `name`.
     pub fn signature_text(&self, name: &str) -> String {
         let parameters = self.parameters.iter().map(|each| self.attributed(each.value, &each.attributes));
+        let parameters = parameters.chain(self.is_variadic.then(|| "...".into()));
         format!("{}{} @{name}({})", self.result_attributes.text(&self.result), self.result, joined(parameters))
     }
 
@@ -168,19 +180,22 @@ impl Function {
                 let cases: String = cases.iter().map(case).collect();
                 format!("switch {}, {} [ {cases}]", self.typed(*value), label(default))
             }
+            Terminator::Invoke { normal, unwind } => format!("to {} unwind {}", label(normal), label(unwind)),
+            Terminator::Resume(value) => format!("resume {}", self.typed(*value)),
             Terminator::Unreachable => "unreachable".into(),
         }
     }
 
     /// The calling convention followed by a space, or nothing for C's.
     pub fn convention_text(&self) -> String {
-        if self.convention == 0 { String::new() } else { format!("cc {} ", self.convention) }
+        convention_text(self.convention)
     }
 
     /// The definitions of the named structs that these functions use.
     pub fn type_definitions<'a>(functions: impl IntoIterator<Item = &'a Function>) -> String {
         let mut definitions: BTreeSet<String> = BTreeSet::new();
         for function in functions {
+            definitions.extend(function.context.iter().filter(|line| line.starts_with('%')).cloned());
             function.result.collect_definitions(&mut definitions);
             function.values.iter().for_each(|value| value.ty.collect_definitions(&mut definitions));
         }
@@ -191,9 +206,15 @@ impl Function {
     pub fn module_text(functions: &[(&str, &Function)]) -> String {
         let mut metadata: Vec<String> = Vec::new();
         let is_big_endian: bool = functions.iter().any(|(_, function)| function.environment.big_endian);
+        let layout = functions.iter().flat_map(|(_, own)| &own.context).find(|line| line.starts_with("target"));
+        let globals = functions.iter().flat_map(|(_, own)| &own.globals);
+        let globals = globals
+            .filter(|own| !own.name.starts_with("llvm.") && functions.iter().all(|(name, _)| quoted(name) != own.name));
+        let globals: std::collections::BTreeMap<&str, &str> = globals.map(|own| (&*own.name, &*own.text)).collect();
         let mut parts: Vec<String> = vec![
-            if is_big_endian { "target datalayout = \"E\"\n".into() } else { String::new() },
+            layout.cloned().unwrap_or(if is_big_endian { "target datalayout = \"E\"\n".into() } else { String::new() }),
             Function::type_definitions(functions.iter().map(|(_, function)| *function)),
+            globals.into_values().map(|line| format!("{line}\n")).collect(),
         ];
         parts.extend(functions.iter().map(|(name, function)| function.definition_text(name, &mut metadata)));
         parts.push(metadata.iter().enumerate().map(|(number, node)| format!("!{number} = {node}\n")).collect());
@@ -202,15 +223,11 @@ impl Function {
     }
 
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
-        let promises = self.promises;
-        let promises = [
-            (promises.mustprogress, " mustprogress"),
-            (promises.noreturn, " noreturn"),
-            (promises.willreturn, " willreturn"),
-        ];
-        let promises: String = promises.iter().filter(|(made, _)| *made).map(|(_, word)| *word).collect::<String>()
+        let kept: Promises = if self.touches_world() { Promises::all() } else { Promises::OF_ENDING };
+        let promises: String = (self.promises & kept).text()
             + &self.environment.attributes_text()
-            + &self.set_aside.iter().map(|own| format!(" {own}")).collect::<String>();
+            + &self.set_aside.iter().map(|own| format!(" {own}")).collect::<String>()
+            + &self.personality.map_or(String::new(), |id| format!(" personality {}", self.typed(id)));
         let mut text: String =
             format!("define {}{}{promises} {{\n", self.convention_text(), self.signature_text(&quoted(name)));
         for (id, block) in self.blocks.iter().enumerate() {
@@ -219,8 +236,11 @@ impl Function {
             }
             for value in &block.body {
                 text += &format!("  {}", self.instruction_text(*value));
-                if let Some(node) = self.range_metadata_text(*value) {
-                    text += &format!(", !range !{}", metadata.len());
+                if let Definition::Call(call) = &self.values[*value].definition {
+                    text += &call.promises.text();
+                }
+                for (kind, node) in self.metadata_texts(*value) {
+                    text += &format!(", !{kind} !{}", metadata.len());
                     metadata.push(node);
                 }
                 text += "\n";
@@ -236,8 +256,12 @@ impl Function {
         text + "}\n"
     }
 
-    /// The node of an instruction's `!range`.
-    pub fn range_metadata_text(&self, id: ValueId) -> Option<String> {
+    /// The metadata of an instruction that has a meaning and a short text: each kind with its node.
+    pub fn metadata_texts(&self, id: ValueId) -> Vec<(&'static str, String)> {
+        self.range_metadata_text(id).map(|node| ("range", node)).into_iter().chain(self.load_metadata(id)).collect()
+    }
+
+    fn range_metadata_text(&self, id: ValueId) -> Option<String> {
         let (ranges, ty) = (&self.values[id].definition.site()?.ranges, self.values[id].ty.element());
         let bounds = ranges.iter().flat_map(|range| [&range.start, &range.end]);
         let bounds = bounds.map(|bits| format!("{ty} {}", ty.constant_text(&[Scalar::Int(bits.clone())])));
@@ -248,5 +272,11 @@ impl Function {
 impl fmt::Display for Op {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.address == 0 { out.write_str("null") } else { write!(out, "{:#x}", self.address) }
     }
 }

@@ -1,6 +1,6 @@
 //! Types, and the scalars that fill their lanes.
 
-use super::Format;
+use super::{Format, PROVENANCE_BITS, Space};
 use dashu_int::UBig;
 use std::{ops::Range, sync::Arc};
 
@@ -11,6 +11,7 @@ pub enum Type {
     Void,
     Int(u32),
     Float(Format),
+    Pointer(Space),
     /// A scalable one has `length` lanes for each unit of `vscale`.
     Vector {
         length: u32,
@@ -28,7 +29,7 @@ pub enum Type {
     },
 }
 
-/// One lane of a constant or of an input. Integers and floats are their bits, read as unsigned.
+/// One lane of a constant or of an input. Integers, floats and pointers are their bits, read as unsigned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scalar {
     Int(UBig),
@@ -61,7 +62,21 @@ impl Type {
     }
 
     pub fn is_scalar(&self) -> bool {
-        matches!(self, Type::Int(_) | Type::Float(_))
+        matches!(self, Type::Int(_) | Type::Float(_) | Type::Pointer(_))
+    }
+
+    /// The address space of a pointer, or of a vector of them.
+    pub fn space(&self) -> Option<Space> {
+        if let Type::Pointer(space) = self.element() { Some(*space) } else { None }
+    }
+
+    /// The scalars and vectors that it is made of.
+    pub fn first_class_parts(&self) -> Vec<&Type> {
+        if self.element().is_scalar() {
+            vec![self]
+        } else {
+            self.members().into_iter().flat_map(Type::first_class_parts).collect()
+        }
     }
 
     pub fn is_vector(&self) -> bool {
@@ -78,7 +93,7 @@ impl Type {
             || match self {
                 Type::Vector { element, .. } | Type::Array { element, .. } => element.has_part(is_it),
                 Type::Struct { fields, .. } => fields.iter().any(|field| field.has_part(is_it)),
-                Type::Void | Type::Int(_) | Type::Float(_) => false,
+                Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => false,
             }
     }
 
@@ -88,7 +103,7 @@ impl Type {
         match &mut ty {
             Type::Vector { element, .. } | Type::Array { element, .. } => *element = element.mapped(change).into(),
             Type::Struct { fields, .. } => *fields = fields.iter().map(|field| field.mapped(change)).collect(),
-            Type::Void | Type::Int(_) | Type::Float(_) => {}
+            Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => {}
         }
         change(ty)
     }
@@ -112,7 +127,7 @@ impl Type {
     /// The direct members of a vector or an aggregate.
     pub fn members(&self) -> Vec<&Type> {
         match self {
-            Type::Void | Type::Int(_) | Type::Float(_) => Vec::new(),
+            Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => Vec::new(),
             Type::Vector { element, .. } => vec![&**element; self.lane_count()],
             Type::Struct { fields, .. } => fields.iter().collect(),
             Type::Array { length, element } => vec![&**element; *length as usize],
@@ -134,6 +149,7 @@ impl Type {
         match self.element() {
             Type::Int(width) => *width,
             Type::Float(format) => format.width(),
+            Type::Pointer(space) => space.bits + PROVENANCE_BITS,
             other => other.scalars().first().map_or(0, |lane| lane.width()),
         }
     }
@@ -141,7 +157,7 @@ impl Type {
     /// The format of a float, or of the first lane of anything else.
     pub fn format(&self) -> Option<Format> {
         match self.element() {
-            Type::Int(_) => None,
+            Type::Int(_) | Type::Pointer(_) => None,
             Type::Float(format) => Some(*format),
             other => other.scalars().first()?.format(),
         }
@@ -155,7 +171,7 @@ impl Type {
     pub fn lane_count(&self) -> usize {
         match self {
             Type::Void => 0,
-            Type::Int(_) | Type::Float(_) => 1,
+            Type::Int(_) | Type::Float(_) | Type::Pointer(_) => 1,
             Type::Vector { length, vscale, .. } => *length as usize * vscale.unwrap_or(1) as usize,
             Type::Struct { fields, .. } => fields.iter().map(Type::lane_count).sum(),
             Type::Array { length, element } => *length as usize * element.lane_count(),

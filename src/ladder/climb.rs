@@ -1,12 +1,13 @@
 //! Decides which rung runs when, and for how long.
 
 use super::compiled::Compiled;
+use super::linked::Linked;
 use super::options::{Options, Programs};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::ir::Pair;
 use crate::rung::alive2;
 use crate::rung::model::{Model, Tally};
-use crate::rung::smt::{Answer, Encodings, Smt};
+use crate::rung::smt::{Answer, Smt};
 use crate::verdict::{Counterexample, Lead, Rung, RungReport, Stats};
 use std::time::Instant;
 
@@ -38,23 +39,13 @@ pub struct Climb<'p> {
     pub conflicts: Vec<String>,
 }
 
-pub fn smt<'p>(pair: &'p Pair, options: &'p Options) -> Smt<'p> {
-    let Options { undef, unroll, simplify, trust_identity, windows_from, threads, .. } = *options;
-    let encodings: &Encodings = options.planted.encodings.as_deref().unwrap_or_else(|| Encodings::built_in());
-    Smt { pair, encodings, undef, unroll, simplify, trust_identity, windows_from, threads }
-}
-
-pub fn model<'p>(pair: &'p Pair, options: &Options) -> Model<'p> {
-    Model { pair, undef: options.undef, planted: options.planted.arms }
-}
-
 impl<'p> Climb<'p> {
-    pub fn new(pair: &'p Pair, options: &'p Options, budget: Budget) -> Climb<'p> {
+    pub fn new(linked: &'p Linked, options: &'p Options, budget: Budget) -> Climb<'p> {
         Climb {
-            pair,
+            pair: &linked.pair,
             options,
-            model: model(pair, options),
-            smt: smt(pair, options),
+            model: linked.model(options),
+            smt: linked.smt(options),
             budget,
             stats: Stats::default(),
             tally: None,
@@ -87,7 +78,8 @@ impl<'p> Climb<'p> {
 
     fn quickest(&mut self) {
         self.sample(QUICK_SAMPLE);
-        if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS {
+        if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS && self.model.objects.is_none()
+        {
             for (solving, enumerating) in EARLY_TURNS {
                 self.unless_decided(|this| this.prove(solving.min(this.budget.left() / 4)));
                 self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
@@ -130,7 +122,7 @@ impl<'p> Climb<'p> {
     }
 
     fn prove(&mut self, steps: u64) {
-        if matches!(self.answer, Some(Answer::Bounded)) {
+        if matches!(self.answer, Some(Answer::Bounded(_))) {
             return;
         }
         self.answer = Some(self.smt.prove(&[], &self.budget.slice(steps), &mut self.stats));

@@ -90,7 +90,7 @@ impl Climb<'_> {
                 .iter()
                 .copied()
                 .take_while(|_| budget.left() > 0)
-                .find(|input| matches!(judge(input), Judgement::Violated(_)))
+                .find(|input| matches!(judge(input, &Default::default()), Judgement::Violated(_)))
         });
         violating.into_iter().for_each(|input| self.confirm(Rung::Clang, input.clone().into()));
         let findings: Vec<Finding> =

@@ -1,12 +1,12 @@
 //! Turns leads into counterexamples: each is put to the other rung, shrunk, and replayed in the model.
 
 use super::climb::Climb;
-use super::shrink::shrink;
+use super::shrink::{shrink, shrink_world};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::ir::{Scalar, Type};
 use crate::rung::model::{Judgement, Replay};
 use crate::rung::smt::Answer;
-use crate::verdict::{Counterexample, Input, Lead, Rung};
+use crate::verdict::{Counterexample, Input, Lead, Rung, World};
 use std::time::Instant;
 
 /// Counted in steps, so that the counterexample that is shown does not depend on the machine's load.
@@ -18,20 +18,24 @@ const SECOND_OPINION: u64 = 200 * MILLISECOND;
 
 impl Climb<'_> {
     pub fn describe(&self, input: &[Scalar]) -> String {
-        let arguments: Vec<String> =
-            self.pair.source.argument_texts(input).map(|(name, value)| format!("{name} = {value}")).collect();
+        let arguments: Vec<String> = self
+            .pair
+            .source
+            .argument_texts(input, &|own| own.to_string())
+            .map(|(name, value)| format!("{name} = {value}"))
+            .collect();
         if arguments.is_empty() { "no arguments".into() } else { arguments.join(", ") }
     }
 
     pub fn confirm_all(&mut self) {
-        let by_model: Vec<Input> = self.tally.iter().flat_map(|tally| tally.leads.clone()).collect();
+        let by_model: Vec<Lead> = self.tally.iter().flat_map(|tally| tally.leads.clone()).collect();
         let by_smt: Option<Lead> =
             if let Some(Answer::Refuted(lead)) = &self.answer { Some(lead.clone()) } else { None };
         let uses_smt: bool = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
-        if let Some(input) = by_model.first().filter(|_| uses_smt) {
+        if let Some(Lead { input, .. }) = by_model.first().filter(|_| uses_smt) {
             self.put_to_smt(input);
         }
-        by_model.into_iter().for_each(|input| self.confirm(Rung::Model, input.into()));
+        by_model.into_iter().for_each(|lead| self.confirm(Rung::Model, lead));
         by_smt.into_iter().for_each(|lead| self.confirm(Rung::Smt, lead));
         while uses_smt && (1..self.options.counterexamples).contains(&self.counterexamples.len()) {
             let known: Vec<Input> = self.counterexamples.iter().map(|known| known.input.clone()).collect();
@@ -93,24 +97,32 @@ impl Climb<'_> {
     fn shrunk(&self, lead: Lead, found: &Counterexample) -> Option<Counterexample> {
         let budget: Budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
         let types: Vec<&Type> = self.pair.source.input_scalars();
-        let unused: Vec<usize> = self.pair.unused_lanes().collect();
+        let pointers = types.iter().enumerate().filter(|(_, own)| own.space().is_some()).map(|(at, _)| at);
+        let unused: Vec<usize> = self.pair.unused_lanes().chain(pointers).collect();
         let smaller: Lead = self.model.judging(&budget, |judge| {
-            shrink(lead.clone(), &types, &unused, &budget, |input| match self.is_new(input).then(|| judge(input))? {
-                Judgement::Violated(_) => Some(input.to_vec().into()),
-                Judgement::Suspect(_) | Judgement::Open
-                    if !found.source_enumerated || !lead.hints.chosen.is_empty() =>
-                {
-                    let Answer::Refuted(lead) =
-                        self.smt.judge(input, &budget.counted(CHEAP_ANSWER), &mut Default::default())
-                    else {
-                        return None;
-                    };
-                    Some(lead)
+            let world: World = shrink_world(found.world.clone(), &budget.counted(SHRINKING / 2), |own| {
+                matches!(judge(&lead.input, own), Judgement::Violated(_))
+            });
+            shrink(Lead { world: world.clone(), ..lead.clone() }, &types, &unused, &budget, |input| {
+                match self.is_new(input).then(|| judge(input, &world))? {
+                    Judgement::Violated(_) => Some(Lead { world: world.clone(), ..input.to_vec().into() }),
+                    Judgement::Suspect(_) | Judgement::Open
+                        if !found.source_enumerated || !lead.hints.chosen.is_empty() =>
+                    {
+                        let Answer::Refuted(lead) =
+                            self.smt.judge(input, &budget.counted(CHEAP_ANSWER), &mut Default::default())
+                        else {
+                            return None;
+                        };
+                        Some(lead)
+                    }
+                    _ => None,
                 }
-                _ => None,
             })
         });
-        match (smaller.input != lead.input).then(|| self.model.replay(&smaller, &self.budget))? {
+        match (smaller.input != lead.input || smaller.world != found.world)
+            .then(|| self.model.replay(&smaller, &self.budget))?
+        {
             Replay::Confirmed(found) => Some(*found),
             _ => None,
         }

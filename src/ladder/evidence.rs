@@ -1,6 +1,6 @@
 //! Files that let a user check a verdict without rungs.
 
-use super::{Options, climb, environments, inexact};
+use super::{Options, environments, inexact};
 use crate::ir::{Pair, Scalar};
 use crate::rung::clang::{self, repro};
 use crate::rung::model::Obligation;
@@ -78,7 +78,8 @@ pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<S
     if let Some(foreign) = clang::foreign_environment(&pair) {
         return Some(Err(Invisible::Foreign(foreign)));
     }
-    let (model, budget) = (climb::model(&pair, options), options.new_budget());
+    let linked = super::Linked::of(&pair);
+    let (model, budget) = (linked.model(options), options.new_budget());
     let [source, target] =
         pair.functions().map(|function| model.obligation_of_long_run(function, &found.input, &budget));
     Some(match (found.kind, source, target) {
@@ -101,7 +102,7 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
         let (states, mut recorded) = (environments::of(&pair, options.vscale), Vec::new());
         queries.prove &= states.gap.is_none() && inexact::against_proof(&pair).is_none();
         for state in &states.each {
-            let (own, proved) = climb::smt(&state.pair, options).queries(&budget);
+            let (own, proved) = super::Linked::of(&state.pair).smt(options).queries(&budget);
             recorded.extend(
                 own.into_iter()
                     .map(|query| (query, state.settings.iter().map(|own| format!("; {own}\n")).collect::<String>())),

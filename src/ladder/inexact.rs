@@ -1,6 +1,6 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{Compute, Flags, Function, Op, Pair, ValueId, quoted};
+use crate::ir::{Body, Call, Compute, Flags, Function, MemoryOp, Op, Pair, Type, Usage, ValueId, quoted};
 use crate::verdict::Limit;
 use rustc_hash::FxHashSet;
 
@@ -30,6 +30,13 @@ fn place(function: &Function, id: ValueId) -> String {
 /// The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So it
 /// is checked here that the target allows no rewrite that the source does not.
 pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
+    let [own, other] = pair.functions().map(|function| function.environment.is_null_valid);
+    if own != other && pair.touches_world() {
+        return Some(Obstacle {
+            limit: Limit::World,
+            place: Some("only one function has `null_pointer_is_valid`".into()),
+        });
+    }
     let licences = |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
     let given: FxHashSet<Flags> =
         pair.source.instructions().map(|id| licences(&pair.source, id)).chain([Flags::NONE]).collect();
@@ -44,8 +51,9 @@ pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
 
 /// An attribute that was set aside may allow what the counterexample shows.
 pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
-    let attribute: &String = pair.source.set_aside.first()?;
-    Some(Obstacle { limit: Limit::SetAside, place: Some(format!("@{} has {attribute}", quoted(&pair.source.name))) })
+    let attribute = pair.source.set_aside.first().map(|own| format!("@{} has {own}", quoted(&pair.source.name)));
+    let place: String = attribute.or_else(|| Some(format!("it is assumed that {}", pair.source.assumed.first()?)))?;
+    Some(Obstacle { limit: Limit::SetAside, place: Some(place) })
 }
 
 /// The likeliest cause of an answer that holds only of an approximation.
@@ -55,13 +63,22 @@ pub fn approximation(pair: &Pair) -> Obstacle {
             |function: &Function| function.computes().find(|(_, own)| is_it(own)).map(|(id, _)| place(function, id));
         pair.functions().into_iter().find_map(found).map(|place| Obstacle { limit, place: Some(place) })
     };
+    let known = |function: &Function| {
+        function.calls().find(|(_, own)| own.linked().is_known_to_llvm).map(|(id, _)| place(function, id))
+    };
     first(Limit::FastMath, &Compute::is_loose)
+        .or_else(|| {
+            pair.functions()
+                .into_iter()
+                .find_map(known)
+                .map(|place| Obstacle { limit: Limit::World, place: Some(place) })
+        })
         .or_else(|| first(Limit::Uninterpreted, &|own| own.op.is_uninterpreted()))
         .or_else(|| first(Limit::Approximation, &|own| own.op == Op::FRem))
-        .unwrap_or(Limit::Approximation.into())
+        .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }
 
-/// What a proof takes for granted about floats.
+/// What a proof takes for granted.
 pub fn assumptions(pair: &Pair) -> Vec<String> {
     let has_extra_nans =
         |function: &Function| function.environment.has_extra_nans && function.operations().any(Op::is_arithmetic);
@@ -70,5 +87,47 @@ pub fn assumptions(pair: &Pair) -> Vec<String> {
         .into_iter()
         .any(has_extra_nans)
         .then(|| "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm".into());
-    pair.source.set_aside.iter().map(|attribute| format!("{attribute} changes nothing")).chain(nans).collect()
+    let set_aside = pair.source.set_aside.iter().map(|attribute| format!("{attribute} changes nothing"));
+    let assumed = pair.source.assumed.union(&pair.target.assumed).cloned();
+    set_aside.chain(nans).chain(assumed).chain(about_world(pair).map(String::from)).collect()
+}
+
+fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
+    let either = |holds: &dyn Fn(&Function) -> bool| pair.functions().into_iter().any(holds);
+    let has =
+        |is_it: &dyn Fn(&MemoryOp) -> bool| either(&|own| own.memory_instructions().any(|(_, own)| is_it(&own.op)));
+    let calls = |is_it: &dyn Fn(&Function, ValueId, &Call) -> bool| {
+        either(&|function| function.calls().any(|(id, own)| is_it(function, id, own)))
+    };
+    let reads =
+        |op: &MemoryOp| matches!(op, MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::Copy | MemoryOp::Move);
+    let is_exclusive = |function: &Function| {
+        function.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS))
+    };
+    let has_body =
+        |function: &Function, call: &Call| function.called(call).is_some_and(|(_, own)| own.body != Body::Absent);
+    let is_one_module: bool = std::sync::Arc::ptr_eq(&pair.source_module, &pair.target_module);
+    let all = [
+        (
+            has(&reads) || calls(&|function, id, _| function.values[id].ty != Type::Void),
+            "no undef comes from a callee, or from memory that the function has not written",
+        ),
+        (
+            has(&|op| matches!(op, MemoryOp::Load(own) | MemoryOp::Store(own) if own.tag.is_some())),
+            "accesses that `!tbaa` keeps apart do not overlap",
+        ),
+        (
+            calls(&|_, _, own| own.linked().is_quiet()),
+            "a callee that writes nothing gives the same for the same arguments and memory",
+        ),
+        (
+            calls(&|function, _, _| is_exclusive(function)),
+            "no callee writes on its own what is read through a `noalias` parameter",
+        ),
+        (
+            !is_one_module && calls(&|function, _, own| has_body(function, own)),
+            "a function that both modules define does the same in both",
+        ),
+    ];
+    all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text)
 }

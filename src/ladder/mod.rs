@@ -9,18 +9,20 @@ pub mod evidence;
 mod float_tests;
 mod inexact;
 mod lanewise;
+mod linked;
 mod options;
 mod reconcile;
 mod shrink;
 #[cfg(test)]
 pub mod tests;
 
-pub use climb::{model, smt};
+pub use linked::Linked;
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;
 use crate::input::{Case, Subject};
 use crate::ir::{MAX_LANES, Pair, quoted};
+use crate::link::{self, Follow};
 use crate::rung::clang::Compiled;
 use crate::verdict::{self, Direction, Directions, Report, Verdict};
 use climb::Climb;
@@ -89,12 +91,15 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
         states.each.truncate(1);
         states.gap = None;
     }
-    let check = |pair: &Pair| {
-        Climb::new(pair, options, budget.clone()).run(programs).conclude(unchecked(
-            case,
-            Verdict::Unknown,
-            String::new(),
-        ))
+    let climb = |linked: &Linked, budget: Budget| {
+        Climb::new(linked, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
+    };
+    // A callee that both functions call is first taken to be unknown, which is quicker and is enough for most proofs.
+    let check = |pair: &Pair| match Linked::of(pair) {
+        linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
+            .filter(|report| report.verdict != Verdict::Unknown)
+            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::All), budget.clone())),
+        linked => climb(&linked, budget.clone()),
     };
     states.conclude(check).unwrap_or_else(|| {
         unchecked(

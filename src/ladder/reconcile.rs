@@ -35,11 +35,9 @@ impl Climb<'_> {
             Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some() => (Verdict::Unknown, None, None),
             _ if inexact::against_proof(self.pair).is_some() => (Verdict::Unknown, None, None),
             _ if by_smt || by_model => (Verdict::Proved, Some(if by_smt { Rung::Smt } else { Rung::Model }), None),
-            Some(Answer::Bounded) => {
-                let reason = format!(
-                    "no counterexample within {} iterations of each loop, and longer runs exist",
-                    self.options.unroll
-                );
+            Some(Answer::Bounded(unroll)) => {
+                let reason =
+                    format!("no counterexample within {unroll} iterations of each loop, and longer runs exist");
                 (Verdict::Bounded, Some(Rung::Smt), Some(reason))
             }
             _ => (Verdict::Unknown, None, None),
@@ -99,6 +97,7 @@ impl Climb<'_> {
             Some(Answer::Unknown(failure)) => self.limit_of(failure).into(),
             Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => inexact::approximation(self.pair),
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
+            Some(_) if self.model.objects.is_some() => inexact::approximation(self.pair),
             Some(_) => Limit::Replay.into(),
             None => Limit::Evidence.into(),
         })
@@ -157,8 +156,8 @@ impl Climb<'_> {
             (Answer::Proved(method), _) => {
                 (Outcome::Proved, format!("refinement holds for all inputs (by {})", method.name()))
             }
-            (Answer::Bounded, _) => {
-                (Outcome::Bounded, format!("no violation within {} iterations of each loop", self.options.unroll))
+            (Answer::Bounded(unroll), _) => {
+                (Outcome::Bounded, format!("no violation within {unroll} iterations of each loop"))
             }
             (Answer::Unknown(failure @ Failure::Encoding(_)), _) => (Outcome::Unknown, failure.to_string()),
             (Answer::Unknown(_), _) if self.tally.as_ref().is_some_and(Tally::proves) => {

@@ -2,7 +2,7 @@
 
 use crate::budget::Budget;
 use crate::ir::{Format, Scalar, Type};
-use crate::verdict::Lead;
+use crate::verdict::{Lead, Part, Topic, World};
 use dashu_int::{UBig, ops::BitTest};
 
 /// Every value up to this size is tried, which is all of them for eight bits.
@@ -90,4 +90,27 @@ pub fn shrink(
         }
     }
     lead
+}
+
+/// Makes each answer of a world the plainest that it can be: first all of a kind at once, and then one by one.
+pub fn shrink_world(mut world: World, budget: &Budget, mut fails: impl FnMut(&World) -> bool) -> World {
+    let plainest = |topic: Topic| match topic {
+        Topic::Start(_) | Topic::End(_) | Topic::Allocator => None,
+        Topic::Writable | Topic::Alive => Some(UBig::ONE),
+        _ => Some(UBig::ZERO),
+    };
+    let is_value = |topic: Topic| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(_)));
+    let odd = world.answers.iter().filter(|((topic, _), bits)| plainest(*topic).is_some_and(|own| own != **bits));
+    let (values, flags): (Vec<_>, Vec<_>) =
+        odd.map(|(question, _)| question.clone()).partition(|(topic, _)| is_value(*topic));
+    let groups =
+        [&flags[..], &values[..]].into_iter().chain(flags.chunks(1)).chain(values.chunks(4)).chain(values.chunks(1));
+    for group in groups.take_while(|_| budget.spend(1).is_ok()) {
+        let mut plainer: World = world.clone();
+        plainer.answers.extend(group.iter().filter_map(|question| Some((question.clone(), plainest(question.0)?))));
+        if plainer != world && fails(&plainer) {
+            world = plainer;
+        }
+    }
+    world
 }

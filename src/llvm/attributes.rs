@@ -1,16 +1,17 @@
 //! Attributes of functions, calls, arguments and results. Each is read, listed as inert, or refused.
 
 use super::constructs::{self, Kind, Treatment};
-use super::{Unsupported, ffi, types};
-use crate::ir::{Attributes, Denormals, Promises, Range};
+use super::types::{self, Layout};
+use super::{Unsupported, ffi};
+use crate::ir::{Attributes, Denormals, Pointee, Promises, Range, Usage};
 
 /// The attributes of a whole function or call.
 #[derive(Default)]
 pub struct Overall {
     pub promises: Promises,
     pub inert: Vec<String>,
-    /// `memory(...)` forbids the write to inaccessible memory by which LLVM describes a trap.
-    pub forbids_trap: bool,
+    pub is_null_valid: bool,
+    pub allocates: bool,
     pub vscale_range: Option<(u32, Option<u32>)>,
     pub denormals: Option<Denormals>,
     pub single_denormals: Option<Denormals>,
@@ -19,9 +20,14 @@ pub struct Overall {
     pub set_aside: Vec<String>,
 }
 
+impl Overall {
+    /// LLVM describes a trap as a write to inaccessible memory.
+    pub fn forbids_trap(&self) -> bool {
+        self.promises.contains(Promises::WRITES_NO_HIDDEN)
+    }
+}
+
 pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupported> {
-    /// Where the packed form of `memory` keeps `inaccessiblemem: write`.
-    const WRITES_INACCESSIBLE: u64 = 0b1000;
     let mut found = Overall::default();
     for attribute in attributes {
         if let Some((key, value)) = attribute.as_string() {
@@ -36,13 +42,22 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
                 }
                 _ => {}
             }
+            found.promises.set(
+                Promises::NOBUILTIN,
+                key.starts_with("no-builtin") || found.promises.contains(Promises::NOBUILTIN),
+            );
             found.inert.push(format!("{key}={value}"));
             continue;
         }
         match constructs::attribute(attribute.kind()) {
-            ("noreturn", _) => found.promises.noreturn = true,
-            ("willreturn", _) => found.promises.willreturn = true,
-            ("mustprogress", _) => found.promises.mustprogress = true,
+            (name, _) if let Some((own, _)) = Promises::NAMED.iter().find(|(_, own)| *own == name) => {
+                found.promises |= *own
+            }
+            ("memory", _) => {
+                found.promises |= Promises::from_bits_truncate(!attribute.number() as u32) & Promises::MEMORY
+            }
+            ("null_pointer_is_valid", _) => found.is_null_valid = true,
+            ("allockind" | "allocsize", _) => found.allocates = true,
             ("vscale_range", _) => {
                 let (least, most): (u32, u32) = ((attribute.number() >> 32) as u32, attribute.number() as u32);
                 found.vscale_range = Some((least, (most != 0).then_some(most)));
@@ -50,7 +65,6 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
             (name, treatment @ (Treatment::NoMeaning | Treatment::OnlyWithoutFloats)) => {
                 found.against_floats =
                     found.against_floats.or((treatment != Treatment::NoMeaning).then(|| name.into()));
-                found.forbids_trap |= name == "memory" && attribute.number() & WRITES_INACCESSIBLE == 0;
                 found.inert.push(format!("{name}({})", attribute.number()));
             }
             (name, _) => return Err(Unsupported::Attribute(name.into())),
@@ -59,28 +73,63 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
     Ok(found)
 }
 
-/// The attributes of an argument or a result. `line` gives the line of the listing that they stand on.
-pub fn of_value<'l>(
-    attributes: Vec<ffi::Attribute<'_>>,
-    ty: ffi::Type<'_>,
+/// The attributes of the result and then of each argument, given with their types. `line` gives the line of the
+/// listing that they stand on.
+pub fn of_values<'l, 'm>(
+    values: impl IntoIterator<Item = (Vec<ffi::Attribute<'m>>, ffi::Type<'m>)>,
+    layout: &Layout<'_>,
     line: impl Fn() -> &'l str,
-) -> Result<Attributes, Unsupported> {
-    let mut found = Attributes::default();
-    for attribute in attributes {
-        if let Some((key, _)) = attribute.as_string() {
-            return Err(Unsupported::Attribute(format!("\"{key}\"")));
-        }
-        match constructs::attribute(attribute.kind()) {
-            ("noundef", _) => found.noundef = true,
-            ("nofpclass", _) => found.nofpclass = attribute.number() as u16,
-            ("range", _) => {
-                found.range = Some(range(attribute, ty, line()).ok_or_else(|| Unsupported::Unread(line().into()))?)
+) -> Result<Vec<Attributes>, Unsupported> {
+    let (mut all, unread): (Vec<Attributes>, _) = (Vec::new(), || Unsupported::Unread(line().into()));
+    for (attributes, ty) in values {
+        let mut found = Attributes::default();
+        for attribute in attributes {
+            if let Some((key, _)) = attribute.as_string() {
+                return Err(Unsupported::Attribute(format!("\"{key}\"")));
             }
-            (name, Treatment::MustMatch) => found.abi.push(name),
-            (name, _) => return Err(Unsupported::Attribute(name.into())),
+            let pointer = &mut found.pointer;
+            match constructs::attribute(attribute.kind()) {
+                ("noundef", _) => found.noundef = true,
+                ("returned", _) => found.returned = true,
+                ("nofpclass", _) => found.nofpclass = attribute.number() as u16,
+                ("range", _) => found.range = Some(range(attribute, ty, line()).ok_or_else(unread)?),
+                ("nonnull", _) => pointer.nonnull = true,
+                ("writable", _) => pointer.writable = true,
+                ("align", _) => pointer.align = attribute.number(),
+                ("dereferenceable", _) => pointer.dereferenceable = attribute.number(),
+                ("dereferenceable_or_null", _) => pointer.dereferenceable_or_null = attribute.number(),
+                ("captures", _) => {
+                    pointer.usage |= Usage::from_bits_truncate(!attribute.number() as u16) & Usage::CAPTURES_NONE
+                }
+                ("initializes", _) => {
+                    let earlier: usize = all.iter().filter(|own| !own.pointer.initializes.is_empty()).count();
+                    pointer.initializes = initialised(line(), earlier).ok_or_else(unread)?;
+                }
+                (name @ ("byval" | "sret"), _) if let Some(ty) = attribute.ty() => {
+                    let (is_copied, size): (bool, u64) = (name == "byval", layout.stride(ty)?);
+                    pointer.pointee = Some(Pointee { is_copied, ty: types::written(ty).into(), size });
+                }
+                (name, _) if let Some((own, _)) = Usage::NAMED.iter().find(|(_, own)| *own == name) => {
+                    pointer.usage |= *own
+                }
+                ("immarg", _) => {}
+                (name @ ("allocalign" | "allocptr"), _) => pointer.inert.push(name),
+                (name, Treatment::MustMatch) => found.abi.push(name),
+                (name, _) => return Err(Unsupported::Attribute(name.into())),
+            }
         }
+        all.push(found);
     }
-    Ok(found)
+    Ok(all)
+}
+
+/// There is no getter for these ranges.
+fn initialised(line: &str, earlier: usize) -> Option<Vec<std::ops::Range<i64>>> {
+    let ranges: &str = line.split(" initializes((").nth(earlier + 1)?.split_once("))")?.0;
+    ranges
+        .split("), (")
+        .map(|own| own.split_once(", ").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?)))
+        .collect()
 }
 
 /// Tries each `range(...)` on the line, and takes the one that LLVM confirms to be this attribute.
@@ -94,20 +143,19 @@ fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option
 }
 
 /// What a caller depends on: types, calling convention and the attributes that change the ABI.
-pub fn signature(function: ffi::Value<'_>) -> String {
+pub fn signature(function: ffi::Value<'_>, layout: &Layout<'_>) -> String {
     let described = |index: usize, ty: ffi::Type<'_>| -> String {
-        let own = function.attributes(index as u32).into_iter().map(|each| constructs::attribute(each.kind()));
-        let abi = own.filter(|(_, treatment)| *treatment == Treatment::MustMatch).map(|(name, _)| format!(" {name}"));
-        types::structural_text(ty) + &abi.collect::<String>()
+        let abi = function.attributes(index as u32).into_iter().filter_map(|own| {
+            let (name, treatment) = constructs::attribute(own.kind());
+            let size: String =
+                own.ty().and_then(|ty| layout.stride(ty).ok()).map_or(String::new(), |size| format!("({size} bytes)"));
+            (treatment == Treatment::MustMatch).then(|| format!(" {name}{size}"))
+        });
+        layout.structural_text(ty) + &abi.collect::<String>()
     };
     let mut parameters: Vec<String> =
         function.parameters().iter().enumerate().map(|(at, parameter)| described(at + 1, parameter.ty())).collect();
     parameters.extend(function.is_variadic().then(|| "...".to_string()));
-    let convention: String = match function.convention() {
-        0 => String::new(),
-        8 => "fastcc ".into(),
-        9 => "coldcc ".into(),
-        other => format!("cc {other} "),
-    };
+    let convention: String = crate::ir::convention_text(function.convention());
     format!("{convention}{} ({})", described(0, function.result_type()), parameters.join(", "))
 }

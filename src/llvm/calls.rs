@@ -1,21 +1,25 @@
-//! A call of an intrinsic, from LLVM's form to `ir`.
+//! A call, from LLVM's form to `ir`.
 
 use super::ffi::{self, FUNCTION_INDEX, TypeKind, ValueKind};
 use super::lower::{self, Lowering};
 use super::{Unsupported, attributes, types};
+use crate::ir::{Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type, Usage};
 use crate::ir::{CallSite, Compute, Definition, Flags, Mode, Op, Range, ValueId, VectorInstruction, VectorOp};
 
 enum Intrinsic {
     Scalar(Op, Mode),
     Vector(VectorOp),
     Trap,
+    Memory(MemoryOp),
 }
 
 /// `llvm.scmp` for `llvm.scmp.v4i2.v4i8`.
 fn without_type_suffixes(mut name: &str) -> &str {
     let is_type = |word: &str| {
         let element: &str = word.trim_start_matches("nx").trim_start_matches('v').trim_start_matches(char::is_numeric);
-        ["i", "f", "bf"].iter().any(|kind| element.strip_prefix(kind).is_some_and(|width| width.parse::<u32>().is_ok()))
+        ["i", "f", "bf", "p"]
+            .iter()
+            .any(|kind| element.strip_prefix(kind).is_some_and(|width| width.parse::<u32>().is_ok()))
     };
     while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, word)| is_type(word)) {
         name = stem;
@@ -34,25 +38,94 @@ fn recognise(name: &str, predicate: Option<&[u8]>) -> Option<Intrinsic> {
         .map(|(op, mode)| Intrinsic::Scalar(op, mode))
         .or_else(|| VectorOp::named(name).map(Intrinsic::Vector))
         .or((name == "llvm.trap").then_some(Intrinsic::Trap))
+        .or_else(|| on_memory(name).map(Intrinsic::Memory))
+}
+
+fn on_memory(name: &str) -> Option<MemoryOp> {
+    Some(match name.strip_prefix("llvm.")? {
+        "ptrmask" => MemoryOp::Mask,
+        "threadlocal.address" => MemoryOp::ThreadLocal,
+        "lifetime.start" => MemoryOp::LifetimeStart,
+        "lifetime.end" => MemoryOp::LifetimeEnd,
+        "memcpy" | "memcpy.inline" => MemoryOp::Copy,
+        "memmove" => MemoryOp::Move,
+        "memset" | "memset.inline" => MemoryOp::Fill,
+        "masked.load" | "masked.gather" => MemoryOp::MaskedLoad,
+        "masked.store" | "masked.scatter" => MemoryOp::MaskedStore,
+        "donothing" | "experimental.noalias.scope.decl" => MemoryOp::Marker,
+        _ => return None,
+    })
+}
+
+/// Whether an intrinsic that rungs does not model acts only as its attributes allow an unknown function to.
+fn is_like_a_call(name: &str) -> bool {
+    const NAMES: &str = "va_start va_end va_copy prefetch sideeffect fake.use debugtrap ubsantrap readcyclecounter memcpy \
+        memmove memset eh.typeid.for annotation";
+    let name: &str = without_type_suffixes(name).trim_start_matches("llvm.");
+    NAMES.split_ascii_whitespace().any(|own| own == name) || name.starts_with("x86.")
+}
+
+/// Whether a call promises what is not true of its intrinsic.
+fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
+    let (written, read): (Option<usize>, Option<usize>) = match op {
+        MemoryOp::Copy | MemoryOp::Move => (Some(0), Some(1)),
+        MemoryOp::Fill | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => (Some(0), None),
+        MemoryOp::MaskedLoad => (None, Some(0)),
+        MemoryOp::MaskedStore => (Some(1), None),
+        _ => (None, None),
+    };
+    let usage = |at: usize| site.arguments[at].pointer.usage;
+    let belies = |(at, own): (usize, Usage)| match op {
+        MemoryOp::Mask | MemoryOp::ThreadLocal => own != Usage::empty(),
+        _ => {
+            Some(at) == written && own.contains(Usage::NO_WRITE)
+                || Some(at) == read && own.contains(Usage::NO_READ)
+                || own.contains(Usage::NOALIAS) && *op == MemoryOp::Move
+                || own.intersects(Usage::DEAD_ON_RETURN)
+        }
+    };
+    promises.intersects(Promises::MEMORY) && written.or(read).is_some()
+        || (0..site.arguments.len()).map(|at| (at, usage(at))).any(belies)
+}
+
+pub fn ranges(instruction: ffi::Value<'_>) -> Result<Vec<Range>, Unsupported> {
+    let bounds: Vec<ffi::Value<'_>> = instruction.metadata("range").map_or(Vec::new(), ffi::Value::node_operands);
+    bounds
+        .chunks_exact(2)
+        .map(|own| Ok(Range { start: types::integer(own[0])?, end: types::integer(own[1])? }))
+        .collect()
 }
 
 impl<'m> Lowering<'m, '_> {
     /// LLVM resets the attributes of an intrinsic's declaration, so only those of the call matter.
-    pub fn call(&mut self, call: ffi::Value<'m>, arguments: &[ffi::Value<'m>]) -> Result<Definition, Unsupported> {
-        let callee: ffi::Value<'m> = call.callee();
-        match callee.kind() {
-            ValueKind::LLVMFunctionValueKind => {}
-            ValueKind::LLVMInlineAsmValueKind => return Err(Unsupported::Other("inline assembly")),
-            _ => return Err(Unsupported::Other("an indirect call")),
+    pub fn call(&mut self, call: ffi::Value<'m>) -> Result<Definition, Unsupported> {
+        let (callee, arguments): (ffi::Value<'m>, &[ffi::Value<'m>]) =
+            (call.callee(), &call.operands()[..call.argument_count()]);
+        if call.metadata("tbaa").is_some() {
+            self.function.assumed.insert(lower::assumption("tbaa"));
+        }
+        if callee.kind() != ValueKind::LLVMFunctionValueKind || !callee.is_intrinsic() {
+            return self.unknown_call(call, arguments);
         }
         let name: String = String::from_utf8_lossy(callee.name()).into_owned();
         let refused = |what: &str| Unsupported::AtCall(what.into(), name.clone());
         let predicate: Option<&[u8]> = arguments.iter().find(|own| is_metadata(own)).map(|own| own.node_string());
-        let Some(intrinsic) = callee.is_intrinsic().then(|| recognise(&name, predicate)).flatten() else {
-            return Err(Unsupported::Call(name));
+        let is_volatile = |own: &Intrinsic| {
+            matches!(own, Intrinsic::Memory(MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill))
+                && arguments[3].low_word() == 1
         };
-        if call.bundle_count() > 0 {
-            return Err(Unsupported::Other("an operand bundle"));
+        let Some(intrinsic) = recognise(&name, predicate).filter(|own| !is_volatile(own)) else {
+            return if is_like_a_call(&name) {
+                self.unknown_call(call, arguments)
+            } else {
+                Err(Unsupported::Call(name))
+            };
+        };
+        if call.opcode() == ffi::Opcode::LLVMInvoke {
+            return Err(Unsupported::Other("an `invoke` of an intrinsic"));
+        }
+        if let Intrinsic::Memory(MemoryOp::Marker) = intrinsic {
+            return Ok(Definition::Memory(MemoryInstruction::new(MemoryOp::Marker, Vec::new())));
         }
         if call.call_convention() != 0 || callee.convention() != 0 {
             return Err(Unsupported::Other("a calling convention on an intrinsic"));
@@ -62,10 +135,10 @@ impl<'m> Lowering<'m, '_> {
         let (traps, is_float) =
             (matches!(intrinsic, Intrinsic::Trap), matches!(intrinsic, Intrinsic::Scalar(op, _) if op.is_float()));
         let refusals: [(bool, &str); 8] = [
-            (traps && overall.promises.willreturn, "willreturn"),
-            (traps && overall.promises.mustprogress, "mustprogress"),
-            (traps && overall.forbids_trap, "memory"),
-            (!traps && overall.promises.noreturn, "noreturn"),
+            (traps && overall.promises.contains(Promises::WILLRETURN), "willreturn"),
+            (traps && overall.promises.contains(Promises::MUSTPROGRESS), "mustprogress"),
+            (traps && overall.forbids_trap(), "memory"),
+            (!traps && overall.promises.contains(Promises::NORETURN), "noreturn"),
             (!overall.set_aside.is_empty(), overall.set_aside.first().map_or("", String::as_str)),
             (overall.vscale_range.is_some(), "vscale_range"),
             (is_float && overall.denormals.or(overall.single_denormals).is_some(), "denormal-fp-math"),
@@ -75,7 +148,22 @@ impl<'m> Lowering<'m, '_> {
             return Err(refused(attribute));
         }
         let has_probability: bool = matches!(intrinsic, Intrinsic::Scalar(Op::ExpectWithProbability, _));
-        let (operands, site) = self.site(call, arguments, has_probability)?;
+        let (mut operands, mut site) = self.site(call, arguments, has_probability)?;
+        let intrinsic: Intrinsic = match intrinsic {
+            _ if call.bundles().is_empty() => intrinsic,
+            Intrinsic::Scalar(Op::Assume, _) => Intrinsic::Memory(self.assumption(call, &mut operands, &mut site)?),
+            _ => return Err(Unsupported::Other("an operand bundle")),
+        };
+        if let Intrinsic::Memory(op) = &intrinsic {
+            site.is_tail = call.is_tail() && matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
+            if is_belied(op, overall.promises, &site) {
+                return Err(Unsupported::Other("a call of an intrinsic with an attribute that is not true of it"));
+            }
+        }
+        if name.contains(".inline.") {
+            let line: String = super::listing::without_groups(self.bare_line(call));
+            self.function.originals.insert(self.id(call), line);
+        }
         if let Some(abi) = site.arguments.iter().chain([&site.result]).find_map(|each| each.abi.first()) {
             return Err(refused(abi));
         }
@@ -85,6 +173,7 @@ impl<'m> Lowering<'m, '_> {
             Intrinsic::Vector(_) if flags != Flags::NONE => return Err(refused(flags.text().trim_start())),
             Intrinsic::Vector(op) => Definition::Vector(VectorInstruction { op, operands, site }),
             Intrinsic::Trap => Definition::Trap,
+            Intrinsic::Memory(op) => Definition::Memory(MemoryInstruction { op, operands, site }),
         })
     }
 
@@ -95,20 +184,95 @@ impl<'m> Lowering<'m, '_> {
         has_probability: bool,
     ) -> Result<(Vec<ValueId>, CallSite), Unsupported> {
         let (arguments, probability) = arguments.split_at(arguments.len() - usize::from(has_probability));
-        let mut site = CallSite {
-            result: self.attributes(call.call_attributes(0), call.ty())?,
-            probability: probability.first().map(|own| own.text()),
-            ..CallSite::default()
+        let places = arguments.iter().zip(1..).filter(|(own, _)| !is_metadata(own));
+        let values = places.clone().map(|(own, at)| (call.call_attributes(at), own.ty()));
+        let mut attributes =
+            self.attributes([(call.call_attributes(0), call.ty())].into_iter().chain(values).collect())?;
+        let operands: Vec<ValueId> = self.operands(&places.map(|(own, _)| *own).collect::<Vec<ffi::Value<'m>>>())?;
+        let (result, probability) = (attributes.remove(0), probability.first().map(|own| own.text()));
+        Ok((operands, CallSite { result, arguments: attributes, ranges: ranges(call)?, probability, is_tail: false }))
+    }
+
+    fn assumption(
+        &mut self,
+        call: ffi::Value<'m>,
+        operands: &mut Vec<ValueId>,
+        site: &mut CallSite,
+    ) -> Result<MemoryOp, Unsupported> {
+        let all: Vec<ffi::Value<'m>> = call.operands();
+        operands.extend(self.operands(&all[1..all.len() - 1])?);
+        site.arguments.resize(operands.len(), Default::default());
+        let mut rest: &[ValueId] = &operands[1..];
+        let bundle = |(tag, count): (String, usize)| {
+            let types: Vec<&Type> =
+                rest.split_off(..count).into_iter().flatten().map(|id| &self.function.values[*id].ty).collect();
+            let kind = Bundle::NAMED.iter().find(|(_, name)| *name == tag).map(|(kind, _)| *kind).filter(|kind| {
+                use {Bundle::*, Type::*};
+                matches!(
+                    (kind, &types[..]),
+                    (Ignore | Cold, _)
+                        | (NoUndef, [_])
+                        | (NonNull, [Pointer(_)])
+                        | (Align | Dereferenceable, [Pointer(_), Int(..=64)])
+                        | (Align, [Pointer(_), Int(..=64), Int(..=64)])
+                )
+            });
+            kind.map(|kind| (kind, count)).ok_or(Unsupported::Bundle(tag))
         };
-        let mut operands: Vec<ValueId> = Vec::new();
-        for (at, argument) in arguments.iter().enumerate().filter(|(_, own)| !is_metadata(own)) {
-            site.arguments.push(self.attributes(call.call_attributes(at as u32 + 1), argument.ty())?);
-            operands.extend(self.operands(&[*argument])?);
+        call.bundles().into_iter().map(bundle).collect::<Result<_, _>>().map(MemoryOp::Assume)
+    }
+
+    /// A call whose callee may do whatever its attributes allow.
+    fn unknown_call(&mut self, call: ffi::Value<'m>, arguments: &[ffi::Value<'m>]) -> Result<Definition, Unsupported> {
+        if let Some((tag, _)) = call.bundles().pop() {
+            return Err(Unsupported::Bundle(tag));
         }
-        for bounds in call.metadata("range").map_or(Vec::new(), ffi::Value::node_operands).chunks_exact(2) {
-            site.ranges.push(Range { start: types::integer(bounds[0])?, end: types::integer(bounds[1])? });
+        let (callee, ty, overall) =
+            (call.callee(), call.called_type(), attributes::overall(call.call_attributes(FUNCTION_INDEX))?);
+        let (mut operands, mut site) = self.site(call, arguments, false)?;
+        site.is_tail = call.is_tail();
+        let written: String = self.mention(if ty.takes_more() { ty } else { call.ty() });
+        let form: CallForm = if callee.kind() == ValueKind::LLVMInlineAsmValueKind {
+            CallForm::Assembly { written, text: callee.text().split_once(' ').map_or("", |(_, text)| text).into() }
+        } else {
+            if callee.kind() == ValueKind::LLVMFunctionValueKind
+                && self.reader.global(callee)?.global.declaration.is_none()
+            {
+                self.reader.declaration(callee)?;
+            }
+            operands.push(self.operand(callee)?);
+            CallForm::Function {
+                written,
+                signature: self.reader.layout.structural_text(ty),
+                convention: call.call_convention(),
+            }
+        };
+        let flags: Flags = lower::flags(call, Flags::FAST.iter());
+        Ok(Definition::Call(Call {
+            form,
+            operands,
+            site: site.into(),
+            promises: overall.promises,
+            flags,
+            callee: None,
+        }))
+    }
+
+    /// A value that is thrown or caught.
+    pub fn exception(&mut self, value: ffi::Value<'m>) -> Result<ValueId, Unsupported> {
+        let id: ValueId = self.operand(value)?;
+        match self.function.values[id].ty.scalars()[..] {
+            [Type::Pointer(space), Type::Int(32)] if space.number == 0 => Ok(id),
+            _ => Err(Unsupported::Other("an exception that is not a `{ ptr, i32 }`")),
         }
-        Ok((operands, site))
+    }
+
+    pub fn landing(&mut self, pad: ffi::Value<'m>) -> Result<Definition, Unsupported> {
+        self.exception(pad)?;
+        let kind =
+            |own: &ffi::Value<'m>| if own.ty().kind() == TypeKind::LLVMArrayTypeKind { "filter" } else { "catch" };
+        let clauses = pad.operands().iter().map(kind).zip(self.operands(&pad.operands())?).collect();
+        Ok(Definition::Landing { is_cleanup: pad.is_cleanup(), clauses })
     }
 }
 

@@ -19,11 +19,12 @@ pub enum Treatment {
     Modelled,
     /// Changes how a value is passed, so the two functions must agree on it.
     MustMatch,
-    /// Says nothing about a function that has no memory and no call but the modelled intrinsics.
+    /// Says nothing of what a function does.
     NoMeaning,
     /// The same if the function has no float arithmetic. Otherwise it is unsupported.
     OnlyWithoutFloats,
-    /// Unless it is `"false"` or the function has no float, a proof names it as an assumption, and nothing is refuted.
+    /// A proof names it as an assumption, and nothing is refuted. An attribute of this kind counts only if it is not
+    /// `"false"` and the function has a float.
     SetAside,
     Unsupported,
 }
@@ -36,30 +37,43 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         Modelled,
         "ret br switch unreachable add sub mul udiv sdiv urem srem shl lshr ashr and or xor trunc zext sext bitcast \
          icmp phi call select extractvalue insertvalue freeze extractelement insertelement shufflevector fneg fadd \
-         fsub fmul fdiv frem fcmp fptoui fptosi uitofp sitofp fptrunc fpext",
+         fsub fmul fdiv frem fcmp fptoui fptosi uitofp sitofp fptrunc fpext alloca load store getelementptr \
+         ptrtoint ptrtoaddr inttoptr fence atomiccmpxchg atomicrmw invoke resume landingpad",
     ),
     (
         Opcode,
         Unsupported,
-        "indirectbr invoke callbr alloca load store getelementptr ptrtoint ptrtoaddr inttoptr addrspacecast vaarg \
-         fence atomiccmpxchg atomicrmw resume landingpad cleanupret catchret catchpad cleanuppad catchswitch \
-         userop1 userop2",
+        "indirectbr callbr addrspacecast vaarg cleanupret catchret catchpad cleanuppad catchswitch userop1 userop2",
     ),
-    (Flag, Modelled, "nuw nsw exact disjoint nneg samesign nnan ninf nsz arcp contract afn reassoc fast"),
-    (Flag, NoMeaning, "tail notail"),
-    (Flag, Unsupported, "musttail inbounds nusw volatile"),
-    (Type, Modelled, "void integer half bfloat float double fp128 vector scalablevector struct array label function"),
-    (Type, Unsupported, "x86_fp80 ppc_fp128 pointer metadata token x86_amx targetext"),
-    (Attribute, Modelled, "noundef range nofpclass noreturn willreturn mustprogress vscale_range"),
+    (
+        Flag,
+        Modelled,
+        "nuw nsw exact disjoint nneg samesign nnan ninf nsz arcp contract afn reassoc fast inbounds nusw volatile tail musttail",
+    ),
+    (Flag, NoMeaning, "notail"),
+    (
+        Type,
+        Modelled,
+        "void integer half bfloat float double fp128 vector scalablevector struct array label function pointer",
+    ),
+    (Type, Unsupported, "x86_fp80 ppc_fp128 metadata token x86_amx targetext"),
+    (
+        Attribute,
+        Modelled,
+        "noundef range nofpclass noreturn willreturn mustprogress vscale_range memory nobuiltin nocallback nofree \
+         norecurse nosync nounwind speculatable null_pointer_is_valid align captures dead_on_return dead_on_unwind \
+         dereferenceable dereferenceable_or_null initializes noalias nonnull readnone readonly returned writable \
+         writeonly allockind allocsize",
+    ),
     (Attribute, OnlyWithoutFloats, "strictfp"),
-    (Attribute, MustMatch, "signext zeroext noext inreg"),
+    (Attribute, MustMatch, "signext zeroext noext inreg byval sret nest swiftself swiftasync"),
     (
         Attribute,
         NoMeaning,
         "alignstack alwaysinline builtin cold convergent disable_sanitizer_instrumentation fn_ret_thunk_extern hot \
-         hybrid_patchable immarg inlinehint jumptable memory minsize nobuiltin nocallback nocf_check \
-         nodivergencesource noduplicate nofree noimplicitfloat noinline nomerge nonlazybind noprofile norecurse \
-         noredzone nosanitize_bounds nosanitize_coverage nosync nounwind null_pointer_is_valid optdebug \
+         hybrid_patchable immarg inlinehint jumptable minsize allocalign allocptr nocf_check \
+         nodivergencesource noduplicate noimplicitfloat noinline nomerge nonlazybind noprofile \
+         noredzone nosanitize_bounds nosanitize_coverage optdebug \
          optforfuzzing optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
          sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
          sanitize_thread sanitize_type shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong \
@@ -68,11 +82,8 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Attribute,
         Unsupported,
-        "align allocalign allockind allocptr allocsize byref byval captures coro_elide_safe \
-         coro_only_destroy_when_complete dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null \
-         elementtype inalloca initializes naked nest noalias nocreateundeforpoison nonnull preallocated \
-         presplitcoroutine readnone readonly returned returns_twice speculatable sret swiftasync swifterror \
-         swiftself writable writeonly",
+        "byref coro_elide_safe coro_only_destroy_when_complete elementtype inalloca naked nocreateundeforpoison \
+         preallocated presplitcoroutine returns_twice swifterror",
     ),
     (
         StringAttribute,
@@ -80,7 +91,7 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         "target-cpu target-features tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
          stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins no-inline-line-tables \
          use-sample-profile profile-sample-accurate use-soft-float no-trapping-math \
-         correctly-rounded-divide-sqrt-fp-math",
+         correctly-rounded-divide-sqrt-fp-math alloc-family alloc-variant-zeroed instcombine-no-verify-fixpoint",
     ),
     (StringAttribute, Modelled, "denormal-fp-math denormal-fp-math-f32"),
     (
@@ -88,11 +99,13 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         SetAside,
         "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math",
     ),
-    (Metadata, Modelled, "range llvm.loop"),
+    (Metadata, Modelled, "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null"),
+    (Metadata, SetAside, "alias.scope noalias invariant.load tbaa.struct"),
     (
         Metadata,
         NoMeaning,
-        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix llvm.access.group",
+        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix llvm.access.group \
+         nontemporal heapallocsite",
     ),
 ];
 

@@ -6,9 +6,10 @@
 #![allow(unsafe_code)]
 
 use inkwell::llvm_sys::{
-    LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTypeKind, LLVMValueKind,
-    analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*, ir_reader::LLVMParseIRInContext2, prelude::*,
-    support::LLVMParseCommandLineOptions, target::*, target_machine::*, transforms::pass_builder::*,
+    LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTailCallKind,
+    LLVMTypeKind, LLVMUnnamedAddr, LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
+    ir_reader::LLVMParseIRInContext2, prelude::*, support::LLVMParseCommandLineOptions, target::*, target_machine::*,
+    transforms::pass_builder::*,
 };
 use std::{
     ffi::{CStr, CString, c_char, c_void},
@@ -18,7 +19,9 @@ use std::{
     sync::Once,
 };
 
-pub use inkwell::llvm_sys::{LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind};
+pub use inkwell::llvm_sys::{
+    LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
+};
 
 /// The place of a function's own attributes. Its result's is 0, and its parameters count from 1.
 pub const FUNCTION_INDEX: u32 = LLVMAttributeFunctionIndex;
@@ -139,6 +142,24 @@ impl Module {
         unsafe { LLVMByteOrder(LLVMGetModuleDataLayout(self.raw)) == LLVMByteOrdering::LLVMBigEndian }
     }
 
+    pub fn layout(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw)) }.to_string_lossy().into_owned()
+    }
+
+    /// The distance between two of a type in an array, or `None` if it has no fixed size.
+    pub fn stride(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size().then(|| unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.0) })
+    }
+
+    pub fn alignment(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size().then(|| unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.raw), ty.0) }.into())
+    }
+
+    pub fn field_offset(&self, ty: Type<'_>, field: usize) -> Option<u64> {
+        let exists: bool = ty.has_fixed_size() && field < ty.structure().2?.len();
+        exists.then(|| unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32) })
+    }
+
     pub fn triple(&self) -> String {
         unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
     }
@@ -161,6 +182,28 @@ impl Drop for Module {
     }
 }
 
+/// Defines a check like LLVM's own, for a value that may be of several kinds.
+macro_rules! kinds {
+    ($($name:ident: $($is_a:ident)|*;)*) => {$(
+        unsafe fn $name(raw: LLVMValueRef) -> LLVMValueRef {
+            if $(!unsafe { $is_a(raw) }.is_null())||* { raw } else { null_mut() }
+        }
+    )*};
+}
+
+kinds! {
+    is_call: LLVMIsACallInst | LLVMIsAInvokeInst;
+    is_access: LLVMIsALoadInst | LLVMIsAStoreInst;
+    is_aligned: is_access | LLVMIsAAllocaInst | LLVMIsAGlobalVariable | LLVMIsAFunction;
+    is_gep: LLVMIsAGetElementPtrInst | is_constant_gep;
+}
+
+unsafe fn is_constant_gep(raw: LLVMValueRef) -> LLVMValueRef {
+    let is_it =
+        unsafe { !LLVMIsAConstantExpr(raw).is_null() && LLVMGetConstOpcode(raw) == LLVMOpcode::LLVMGetElementPtr };
+    if is_it { raw } else { null_mut() }
+}
+
 /// Defines getters that check the kind of value before they call LLVM.
 macro_rules! getters {
     ($($is_a:ident { $(fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block)* })*) => {
@@ -176,6 +219,7 @@ macro_rules! getters {
 
 getters! {
     LLVMIsAFunction {
+        fn personality(raw) -> Option<Value<'m>> { (LLVMHasPersonalityFn(raw) != 0).then(|| Value(LLVMGetPersonalityFn(raw), PhantomData)) }
         fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
         fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
         fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
@@ -200,7 +244,6 @@ getters! {
     }
     LLVMIsAInstruction {
         fn opcode(raw) -> LLVMOpcode { LLVMGetInstructionOpcode(raw) }
-        fn operands(raw) -> Vec<Value<'m>> { (0..LLVMGetNumOperands(raw)).filter_map(|at| handle(LLVMGetOperand(raw, at as u32))).collect() }
         fn successors(raw) -> Vec<Value<'m>> {
             (0..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, at)))).collect()
         }
@@ -216,6 +259,37 @@ getters! {
             let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
             handle(LLVMGetMetadata(raw, kind))
         }
+    }
+    LLVMIsAUser {
+        fn operands(raw) -> Vec<Value<'m>> { (0..LLVMGetNumOperands(raw)).filter_map(|at| handle(LLVMGetOperand(raw, at as u32))).collect() }
+    }
+    is_gep {
+        fn indexed_type(raw) -> Type<'m> { Type(LLVMGetGEPSourceElementType(raw), PhantomData) }
+        fn offset_flags(raw) -> u32 { LLVMGEPGetNoWrapFlags(raw) }
+    }
+    is_access {
+        fn is_volatile(raw) -> bool { LLVMGetVolatile(raw) != 0 }
+        fn is_atomic(raw) -> bool { LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic }
+    }
+    is_aligned {
+        fn align(raw) -> u64 { LLVMGetAlignment(raw).into() }
+    }
+    LLVMIsAAllocaInst {
+        fn allocated_type(raw) -> Type<'m> { Type(LLVMGetAllocatedType(raw), PhantomData) }
+    }
+    LLVMIsALandingPadInst {
+        fn is_cleanup(raw) -> bool { LLVMIsCleanup(raw) != 0 }
+    }
+    LLVMIsAGlobalValue {
+        fn held_type(raw) -> Type<'m> { Type(LLVMGlobalGetValueType(raw), PhantomData) }
+        fn linkage(raw) -> Linkage { LLVMGetLinkage(raw) }
+        fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
+        fn has_unnamed_address(raw) -> bool { LLVMGetUnnamedAddress(raw) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
+    }
+    LLVMIsAGlobalVariable {
+        fn initialiser(raw) -> Option<Value<'m>> { handle(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0) }
+        fn is_constant(raw) -> bool { LLVMIsGlobalConstant(raw) != 0 }
+        fn is_thread_local(raw) -> bool { LLVMIsThreadLocal(raw) != 0 }
     }
     LLVMIsAICmpInst {
         fn has_samesign(raw) -> bool { LLVMGetICmpSameSign(raw) != 0 }
@@ -236,6 +310,7 @@ getters! {
         }
     }
     LLVMIsAConstantExpr {
+        fn constant_opcode(raw) -> LLVMOpcode { LLVMGetConstOpcode(raw) }
         // What LLVM prints as `splat (...)` of a scalable vector is a shuffle of an `insertelement`.
         fn splatted(raw) -> Option<Value<'m>> {
             let is = |value: LLVMValueRef, opcode: LLVMOpcode| {
@@ -254,10 +329,26 @@ getters! {
     LLVMIsASwitchInst {
         fn case_values(raw) -> Vec<Value<'m>> { (1..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMGetSwitchCaseValue(raw, at))).collect() }
     }
-    LLVMIsACallInst {
+    is_call {
+        fn called_type(raw) -> Type<'m> { Type(LLVMGetCalledFunctionType(raw), PhantomData) }
+        fn argument_count(raw) -> usize { LLVMGetNumArgOperands(raw) as usize }
+        fn is_tail(raw) -> bool {
+            use LLVMTailCallKind::*;
+            !LLVMIsACallInst(raw).is_null() && matches!(LLVMGetTailCallKind(raw), LLVMTailCallKindTail | LLVMTailCallKindMustTail)
+        }
+        // Each with its tag and the number of its operands.
+        fn bundles(raw) -> Vec<(String, usize)> {
+            let read = |at: u32| {
+                let (bundle, mut length) = (LLVMGetOperandBundleAtIndex(raw, at), 0);
+                let tag: String = String::from_utf8_lossy(bytes(LLVMGetOperandBundleTag(bundle, &mut length), length)).into();
+                let count: usize = LLVMGetNumOperandBundleArgs(bundle) as usize;
+                LLVMDisposeOperandBundle(bundle);
+                (tag, count)
+            };
+            (0..LLVMGetNumOperandBundles(raw)).map(read).collect()
+        }
         fn callee(raw) -> Value<'m> { Value(LLVMGetCalledValue(raw), PhantomData) }
         fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
-        fn bundle_count(raw) -> u32 { LLVMGetNumOperandBundles(raw) }
         fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
             let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
             LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
@@ -323,6 +414,30 @@ impl<'m> Type<'m> {
         unsafe { LLVMGetIntTypeWidth(self.0) }
     }
 
+    pub fn address_space(self) -> u32 {
+        assert!(self.kind() == TypeKind::LLVMPointerTypeKind);
+        unsafe { LLVMGetPointerAddressSpace(self.0) }
+    }
+
+    /// The types that it is made of. For a function's, those of its result and its parameters.
+    pub fn parts(self) -> Vec<Type<'m>> {
+        let mut parts: Vec<LLVMTypeRef> = vec![null_mut(); unsafe { LLVMGetNumContainedTypes(self.0) } as usize];
+        unsafe { LLVMGetSubtypes(self.0, parts.as_mut_ptr()) };
+        parts.into_iter().map(|part| Type(part, PhantomData)).collect()
+    }
+
+    pub fn takes_more(self) -> bool {
+        self.kind() == TypeKind::LLVMFunctionTypeKind && unsafe { LLVMIsFunctionVarArg(self.0) } != 0
+    }
+
+    /// LLVM aborts if it is asked for the size of anything else. A struct holds a scalable vector only directly.
+    fn has_fixed_size(self) -> bool {
+        let is_scalable =
+            |ty: &Type<'_>| matches!(ty.kind(), TypeKind::LLVMScalableVectorTypeKind | TypeKind::LLVMTargetExtTypeKind);
+        (unsafe { LLVMTypeIsSized(self.0) } != 0)
+            && !successors(Some(self), |ty| ty.parts().first().copied()).any(|ty| is_scalable(&ty))
+    }
+
     /// The least length and the element, if it is a vector.
     pub fn vector(self) -> Option<(u32, Type<'m>)> {
         matches!(self.kind(), TypeKind::LLVMVectorTypeKind | TypeKind::LLVMScalableVectorTypeKind)
@@ -373,6 +488,10 @@ impl<'m> Attribute<'m> {
     /// The number that it carries, or 0.
     pub fn number(self) -> u64 {
         unsafe { if LLVMIsEnumAttribute(self.0) != 0 { LLVMGetEnumAttributeValue(self.0) } else { 0 } }
+    }
+
+    pub fn ty(self) -> Option<Type<'m>> {
+        unsafe { (LLVMIsTypeAttribute(self.0) != 0).then(|| Type(LLVMGetTypeAttributeValue(self.0), PhantomData)) }
     }
 
     /// Whether this is `range(ty start, end)`. There is no getter, but LLVM keeps each attribute once.

@@ -5,7 +5,7 @@
 
 use super::constructs::{self, Kind, Treatment};
 use super::{Unsupported, ffi};
-use crate::ir::{self, Function};
+use crate::ir::{self, Function, MemoryOp, Terminator};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 
@@ -18,6 +18,8 @@ struct Printed {
     text: String,
     /// For each definition, its header and then one line for each instruction.
     definitions: Vec<Vec<String>>,
+    /// The first line of each function, by its name as it follows `@`.
+    headers: FxHashMap<String, String>,
     /// `!3` to `!{i8 0, i8 2}`.
     nodes: FxHashMap<String, String>,
 }
@@ -39,42 +41,80 @@ impl<'m> Listing<'m> {
         self.printed().definitions.get(definition).and_then(|lines| lines.get(line)).map_or("", String::as_str)
     }
 
-    pub fn check(&self, definition: usize, function: &Function) -> Result<(), Unsupported> {
+    pub fn header(&self, name: &str) -> &str {
+        self.printed().headers.get(name).map_or("", String::as_str)
+    }
+
+    /// Returns the kinds of metadata that are set aside.
+    pub fn check(&self, definition: usize, function: &Function) -> Result<Vec<&str>, Unsupported> {
         check_header(self.line(definition, 0), function)?;
-        let mut lines = (1..).map(|line| self.line(definition, line));
+        let (mut lines, mut set_aside) = ((1..).map(|line| self.line(definition, line)), Vec::new());
         for (id, block) in function.blocks.iter().enumerate() {
-            for value in &block.body {
-                let line: &str = lines.next().unwrap_or_default();
-                self.check_line(line, &function.instruction_text(*value), function.range_metadata_text(*value))?;
+            let mut ours: Vec<(String, Vec<(&str, String)>)> =
+                block.body.iter().map(|own| (function.instruction_text(*own), function.metadata_texts(*own))).collect();
+            match (&block.terminator, ours.last_mut()) {
+                (Terminator::Invoke { .. }, Some((call, _))) => *call += &format!(" {}", function.terminator_text(id)),
+                _ => ours.push((function.terminator_text(id), Vec::new())),
             }
-            self.check_line(lines.next().unwrap_or_default(), &function.terminator_text(id), None)?;
+            for (at, ((text, nodes), line)) in ours.into_iter().zip(&mut lines).enumerate() {
+                if block
+                    .body
+                    .get(at)
+                    .is_none_or(|own| function.values[*own].definition.memory_op() != Some(&MemoryOp::Marker))
+                {
+                    set_aside.extend(self.check_line(line, &text, nodes)?);
+                }
+            }
         }
         match lines.next() {
-            Some("") | None => Ok(()),
+            Some("") | None => Ok(set_aside),
             Some(extra) => Err(Unsupported::Unread(extra.into())),
         }
     }
 
-    fn check_line(&self, line: &str, ours: &str, our_range: Option<String>) -> Result<(), Unsupported> {
-        let mut theirs: &str = line;
-        let mut their_range: Option<&String> = None;
-        while let Some((rest, (kind, node))) =
-            theirs.rsplit_once(", !").and_then(|(rest, last)| Some((rest, attachment(last)?)))
-        {
+    fn check_line<'l>(
+        &self,
+        line: &'l str,
+        ours: &str,
+        mut our_nodes: Vec<(&str, String)>,
+    ) -> Result<Vec<&'l str>, Unsupported> {
+        let ((theirs, attachments), mut set_aside) = (without_metadata(line), Vec::new());
+        for (kind, node) in attachments {
             check_metadata(kind)?;
-            if kind == "range" {
-                their_range = self.printed().nodes.get(node);
+            match constructs::treatment(Kind::Metadata, kind) {
+                Treatment::SetAside => set_aside.push(kind),
+                // These two are graphs of nodes, which were read through the API.
+                Treatment::Modelled if !["tbaa", "llvm.loop"].contains(&kind) => {
+                    let at = our_nodes
+                        .iter()
+                        .position(|(own, text)| *own == kind && self.printed().nodes.get(node) == Some(text));
+                    our_nodes.remove(at.ok_or_else(|| Unsupported::Unread(line.into()))?);
+                }
+                _ => {}
             }
-            theirs = rest;
         }
-        // A call's attribute group was read through the API.
-        if let Some((rest, _)) = theirs.rsplit_once(" #").filter(|(_, group)| group.parse::<u32>().is_ok()) {
-            theirs = rest;
-        }
+        let (theirs, ours): (String, String) = (without_groups(theirs), without_groups(ours));
         let same: bool = theirs == ours
+            || theirs == ours.replacen("tail call ", "musttail call ", 1)
             || ["tail call ", "notail call "].iter().any(|marked| theirs == ours.replacen("call ", marked, 1));
-        if same && their_range == our_range.as_ref() { Ok(()) } else { Err(Unsupported::Unread(line.into())) }
+        if same && our_nodes.is_empty() { Ok(set_aside) } else { Err(Unsupported::Unread(line.into())) }
     }
+}
+
+/// A line, and each kind of metadata on it with its node.
+pub fn without_metadata(mut line: &str) -> (&str, Vec<(&str, &str)>) {
+    let mut attachments: Vec<(&str, &str)> = Vec::new();
+    while let Some((rest, own)) = line.rsplit_once(", !").and_then(|(rest, last)| Some((rest, attachment(last)?))) {
+        attachments.push(own);
+        line = rest;
+    }
+    (line, attachments)
+}
+
+/// A call's attribute group is read through the API.
+pub fn without_groups(line: &str) -> String {
+    let is_group = |word: &&str| word.strip_prefix('#').is_some_and(|number| number.parse::<u32>().is_ok());
+    line.split(' ').filter(|word| !is_group(word)).collect::<Vec<&str>>().join(" ")
 }
 
 /// The kind and the node of `dbg !12`.
@@ -111,8 +151,14 @@ fn check_header(line: &str, function: &Function) -> Result<(), Unsupported> {
 
 fn split(text: String) -> Printed {
     let mut definitions: Vec<Vec<String>> = Vec::new();
-    let mut nodes: FxHashMap<String, String> = FxHashMap::default();
+    let [mut nodes, mut headers]: [FxHashMap<String, String>; 2] = Default::default();
     for line in text.lines() {
+        if line.starts_with("define ") || line.starts_with("declare ") {
+            let name: &str = line.split_once(" @").map_or("", |(_, rest)| rest);
+            let end: Option<usize> =
+                name.strip_prefix('"').map_or(name.find('('), |rest| rest.find('"').map(|at| at + 2));
+            headers.insert(name[..end.unwrap_or(0)].into(), line.into());
+        }
         if line.starts_with("define ") {
             definitions.push(vec![line.into()]);
         } else if let (true, Some((number, node))) = (line.starts_with('!'), line.split_once(" = ")) {
@@ -120,13 +166,13 @@ fn split(text: String) -> Printed {
         } else if let (Some(lines), Some(body)) = (definitions.last_mut(), line.strip_prefix("  ")) {
             match lines.last_mut() {
                 _ if body.trim_start().starts_with("#dbg_") => {}
-                // The cases of a switch.
+                // The cases of a switch, the clauses of a landing pad, or where an `invoke` goes.
                 Some(last) if body.starts_with([' ', ']']) => *last += &format!(" {}", body.trim_start()),
                 _ => lines.push(body.into()),
             }
         }
     }
-    Printed { text, definitions, nodes }
+    Printed { text, definitions, headers, nodes }
 }
 
 #[cfg(test)]
@@ -140,7 +186,7 @@ mod tests {
         let module = ffi::Module::parse(TEXT.as_bytes()).unwrap();
         let mut function = (*crate::llvm::read_text(TEXT).unwrap().module.functions[0]).clone();
         change(&mut function);
-        Listing::of(&module).check(0, &function)
+        Listing::of(&module).check(0, &function).map(|_| ())
     }
 
     #[test]

@@ -1,21 +1,23 @@
 //! One function, from LLVM's form to `ir`.
 
 use super::ffi::{self, FUNCTION_INDEX, Opcode};
-use super::listing::Listing;
+use super::globals::Reader;
 use super::{MAX_INSTRUCTIONS, Unsupported, attributes, constructs, types};
 use crate::ir::{self, Block, BlockId, Compute, Definition, Environment, Flag, Flags, Function, Op, Parameter};
 use crate::ir::{Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp};
 use rustc_hash::FxHashMap;
 
 /// `index` is the function's place among the module's definitions.
-pub fn function(
-    original: ffi::Value<'_>,
-    listing: &Listing<'_>,
+pub fn function<'m>(
+    original: ffi::Value<'m>,
+    reader: &Reader<'m>,
     index: usize,
     environment: Environment,
 ) -> Result<Function, Unsupported> {
     let mut lowering = Lowering {
-        listing,
+        reader,
+        globals: FxHashMap::default(),
+        type_keys: FxHashMap::default(),
         index,
         line: 0,
         ids: FxHashMap::default(),
@@ -32,10 +34,19 @@ pub fn function(
     for (_, instructions) in &blocks {
         lowering.block(instructions)?;
     }
+    lowering.function.personality = original.personality().map(|own| lowering.operand(own)).transpose()?;
     let mut function: Function = lowering.function;
-    function.set_aside = if function.has_floats() { overall.set_aside } else { Vec::new() };
-    if overall.forbids_trap && function.values.iter().any(|value| value.definition == Definition::Trap) {
+    if function.touches_world() && !reader.layout.text.is_empty() {
+        function.context.insert(format!("target datalayout = \"{}\"\n", reader.layout.text));
+    }
+    function.set_aside = if function.has_floats() { overall.set_aside.clone() } else { Vec::new() };
+    if overall.forbids_trap() && function.values.iter().any(|value| value.definition == Definition::Trap) {
         return Err(Unsupported::Other("`llvm.trap` under a `memory` attribute that forbids its effect"));
+    }
+    if function.has_untagged_pointer() {
+        return Err(Unsupported::Other(
+            "a promise about a pointer in an aggregate argument, or past the 63rd argument",
+        ));
     }
     let has_arithmetic = || function.operations().any(Op::is_arithmetic);
     if let Some(attribute) = overall.against_floats.filter(|_| has_arithmetic()) {
@@ -44,21 +55,28 @@ pub fn function(
     if function.environment.may_flush() && function.operations().any(|op| op == Op::FMulAdd) {
         return Err(Unsupported::Other("`llvm.fmuladd` under a denormal mode that flushes"));
     }
-    listing.check(index, &function)?;
+    let set_aside: Vec<&str> = reader.listing.check(index, &function)?;
+    function.assumed.extend(set_aside.into_iter().map(assumption));
     Ok(function)
 }
 
+pub fn assumption(metadata: &str) -> String {
+    format!("what `!{metadata}` says is true")
+}
+
 pub struct Lowering<'m, 'l> {
-    listing: &'l Listing<'l>,
+    pub reader: &'l Reader<'m>,
     index: usize,
     /// The line of the function's listing that is being lowered. The header is line 0.
     pub line: usize,
     /// Values and blocks alike.
     ids: FxHashMap<ffi::Value<'m>, usize>,
+    pub globals: FxHashMap<ffi::Value<'m>, usize>,
+    pub type_keys: FxHashMap<ffi::Value<'m>, u64>,
     pub function: Function,
 }
 
-impl<'m> Lowering<'m, '_> {
+impl<'m, 'l> Lowering<'m, 'l> {
     /// Gives every argument, block and instruction its number and name, as a use may come before its definition.
     fn declare(
         &mut self,
@@ -71,15 +89,18 @@ impl<'m> Lowering<'m, '_> {
             own => ir::quoted(own),
         };
         for parameter in original.parameters() {
-            let id: ValueId =
-                self.function.add_value(name(parameter), types::lower(parameter.ty())?, Definition::Argument);
+            let id: ValueId = self.function.add_value(
+                name(parameter),
+                self.reader.layout.lower(parameter.ty())?,
+                Definition::Argument,
+            );
             self.ids.insert(parameter, id);
         }
         for (block, instructions) in blocks {
             self.ids.insert(*block, self.function.labels.len());
             self.function.labels.push(name(*block));
-            for instruction in &instructions[..instructions.len() - 1] {
-                let ty: Type = types::lower(instruction.ty())?;
+            for instruction in body(instructions) {
+                let ty: Type = self.reader.layout.lower(instruction.ty())?;
                 let name: String = if ty == Type::Void { String::new() } else { name(*instruction) };
                 self.ids.insert(*instruction, self.function.add_value(name, ty, Definition::Argument));
             }
@@ -88,40 +109,54 @@ impl<'m> Lowering<'m, '_> {
     }
 
     fn header(&mut self, original: ffi::Value<'m>) -> Result<attributes::Overall, Unsupported> {
-        if original.is_variadic() {
-            return Err(Unsupported::Other("a variable argument list"));
-        }
+        self.function.is_variadic = original.is_variadic();
         if original.name().is_empty() {
             return Err(Unsupported::Other("a number in place of a name"));
         }
         self.function.name = String::from_utf8_lossy(original.name()).into_owned();
         self.function.convention = original.convention();
-        self.function.result = types::lower(original.result_type())?;
-        self.function.result_attributes = self.attributes(original.attributes(0), original.result_type())?;
-        for (at, parameter) in original.parameters().into_iter().enumerate() {
-            let attributes = self.attributes(original.attributes(at as u32 + 1), parameter.ty())?;
+        self.function.result = self.reader.layout.lower(original.result_type())?;
+        let types = original.held_type().parts().into_iter().enumerate();
+        let mut attributes = self.attributes(types.map(|(at, ty)| (original.attributes(at as u32), ty)).collect())?;
+        self.function.result_attributes = attributes.remove(0);
+        for (parameter, attributes) in original.parameters().into_iter().zip(attributes) {
             self.function.parameters.push(Parameter { value: self.ids[&parameter], attributes });
         }
         let overall = attributes::overall(original.attributes(FUNCTION_INDEX))?;
         (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
         let environment: &mut Environment = &mut self.function.environment;
-        environment.vscale_range = overall.vscale_range;
+        (environment.vscale_range, environment.is_null_valid) = (overall.vscale_range, overall.is_null_valid);
         (environment.denormals, environment.single_denormals) =
             (overall.denormals.unwrap_or_default(), overall.single_denormals);
         Ok(overall)
     }
 
-    pub fn attributes(&self, own: Vec<ffi::Attribute<'m>>, ty: ffi::Type<'m>) -> Result<ir::Attributes, Unsupported> {
-        attributes::of_value(own, ty, || self.listing.line(self.index, self.line))
+    /// Those of a result and of its arguments, which stand on the current line.
+    pub fn attributes(
+        &mut self,
+        values: Vec<(Vec<ffi::Attribute<'m>>, ffi::Type<'m>)>,
+    ) -> Result<Vec<ir::Attributes>, Unsupported> {
+        values.iter().flat_map(|(own, _)| own).filter_map(|own| own.ty()).for_each(|ty| _ = self.mention(ty));
+        attributes::of_values(values, &self.reader.layout, || self.reader.listing.line(self.index, self.line))
+    }
+
+    /// The current line, without the name of its result and without its metadata.
+    pub fn bare_line(&self, instruction: ffi::Value<'m>) -> &'l str {
+        let line: &str = super::listing::without_metadata(self.reader.listing.line(self.index, self.line)).0;
+        line.strip_prefix(&format!("%{} = ", self.function.names[self.ids[&instruction]])).unwrap_or(line)
+    }
+
+    pub fn id(&self, instruction: ffi::Value<'m>) -> ValueId {
+        self.ids[&instruction]
     }
 
     fn block(&mut self, instructions: &[ffi::Value<'m>]) -> Result<(), Unsupported> {
-        let (last, body) = (instructions[instructions.len() - 1], &instructions[..instructions.len() - 1]);
+        let (last, body) = (instructions[instructions.len() - 1], body(instructions));
         for instruction in body {
             self.line += 1;
             self.function.values[self.ids[instruction]].definition = self.instruction(*instruction)?;
         }
-        self.line += 1;
+        self.line += instructions.len() - body.len();
         let properties = last.metadata("llvm.loop").into_iter().flat_map(ffi::Value::node_operands);
         let must_progress: bool = properties
             .filter_map(|property| property.node_operands().first().copied())
@@ -135,15 +170,15 @@ impl<'m> Lowering<'m, '_> {
         Ok(())
     }
 
-    fn operand(&mut self, value: ffi::Value<'m>) -> Result<ValueId, Unsupported> {
+    pub fn operand(&mut self, value: ffi::Value<'m>) -> Result<ValueId, Unsupported> {
         if let Some(id) = self.ids.get(&value) {
             return Ok(*id);
         }
-        let id: ValueId = self.function.add_value(
-            String::new(),
-            types::lower(value.ty())?,
-            Definition::Constant(types::constant(value)?),
-        );
+        let ty: Type = self.reader.layout.lower(value.ty())?;
+        let id: ValueId = match self.reader.layout.constant(value) {
+            Ok(lanes) => self.function.add_value(String::new(), ty, Definition::Constant(lanes)),
+            Err(_) => self.expression(value)?,
+        };
         self.ids.insert(value, id);
         Ok(id)
     }
@@ -154,8 +189,12 @@ impl<'m> Lowering<'m, '_> {
 
     fn instruction(&mut self, instruction: ffi::Value<'m>) -> Result<Definition, Unsupported> {
         let operands: Vec<ffi::Value<'m>> = instruction.operands();
+        if let Some(definition) = self.on_pointers(instruction, instruction.opcode())? {
+            return Ok(definition);
+        }
         let name: String = match instruction.opcode() {
-            Opcode::LLVMCall => return self.call(instruction, &operands[..operands.len() - 1]),
+            Opcode::LLVMCall | Opcode::LLVMInvoke => return self.call(instruction),
+            Opcode::LLVMLandingPad => return self.landing(instruction),
             Opcode::LLVMFreeze => return Ok(Definition::Freeze(self.operand(operands[0])?)),
             Opcode::LLVMPHI if self.function.blocks.is_empty() => {
                 return Err(Unsupported::Other("a `phi` in its entry block"));
@@ -187,7 +226,12 @@ impl<'m> Lowering<'m, '_> {
         let op: Op = Op::named(&name).ok_or(Unsupported::Instruction(name))?;
         let operands: Vec<ValueId> = self.operands(&operands)?;
         let (from, to) = (&self.function.values[operands[0]].ty, &self.function.values[self.ids[&instruction]].ty);
-        Ok(if op == Op::BitCast && (from.lane_count() != to.lane_count() || from.is_vector() != to.is_vector()) {
+        Ok(if op.form() == ir::Form::Compare && from.space().is_some() {
+            Definition::Memory(ir::MemoryInstruction::new(
+                ir::MemoryOp::Compare(op, flags(instruction, op.flags_for(to))),
+                operands,
+            ))
+        } else if op == Op::BitCast && (from.lane_count() != to.lane_count() || from.is_vector() != to.is_vector()) {
             Definition::Vector(VectorInstruction { op: VectorOp::Reshape, operands, site: None })
         } else {
             Definition::Compute(Compute::new(op, flags(instruction, op.flags_for(to)), operands))
@@ -197,7 +241,7 @@ impl<'m> Lowering<'m, '_> {
     fn vector(&mut self, instruction: ffi::Value<'m>, op: VectorOp) -> Result<Definition, Unsupported> {
         let mut operands: Vec<ValueId> = self.operands(&instruction.operands())?;
         if op == VectorOp::Shuffle {
-            let ty: Type = types::lower(instruction.ty())?.with_element(Type::Int(32));
+            let ty: Type = self.reader.layout.lower(instruction.ty())?.with_element(Type::Int(32));
             let mask = instruction.mask().into_iter().map(|at| at.map_or(Scalar::Poison, |at| u64::from(at).into()));
             operands.push(self.function.add_value(String::new(), ty, Definition::Constant(mask.collect())));
         }
@@ -210,6 +254,8 @@ impl<'m> Lowering<'m, '_> {
         Ok(match (last.opcode(), first) {
             (Opcode::LLVMRet, _) => Terminator::Return(first.map(|value| self.operand(value)).transpose()?),
             (Opcode::LLVMUnreachable, _) => Terminator::Unreachable,
+            (Opcode::LLVMInvoke, _) => Terminator::Invoke { normal: to[0], unwind: to[1] },
+            (Opcode::LLVMResume, Some(value)) => Terminator::Resume(self.exception(value)?),
             (Opcode::LLVMBr, _) if to.len() == 1 => Terminator::Jump(to[0]),
             (Opcode::LLVMBr, Some(condition)) => {
                 Terminator::Branch { condition: self.operand(condition)?, then: to[0], otherwise: to[1] }
@@ -223,6 +269,12 @@ impl<'m> Lowering<'m, '_> {
             (other, _) => return Err(Unsupported::Instruction(constructs::api_name(other))),
         })
     }
+}
+
+/// An `invoke` is both the last value of its block and its terminator.
+fn body<'i, 'm>(instructions: &'i [ffi::Value<'m>]) -> &'i [ffi::Value<'m>] {
+    let is_invoke: bool = instructions[instructions.len() - 1].opcode() == Opcode::LLVMInvoke;
+    &instructions[..instructions.len() - usize::from(!is_invoke)]
 }
 
 /// The flags on an instruction or a call, of those that are `possible` on it.

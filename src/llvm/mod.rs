@@ -4,21 +4,27 @@ mod attributes;
 mod calls;
 pub mod constructs;
 mod ffi;
+mod globals;
 mod hazard;
 mod listing;
 mod lower;
+mod pointers;
 mod types;
 
 pub use ffi::version;
 
 use crate::ir::{self, MAX_LANES};
-use listing::Listing;
+use globals::Reader;
 use std::sync::Arc;
 
 /// The widest integer that rungs reads.
 pub const MAX_WIDTH: u32 = 16_384;
 /// The most instructions in one function.
 pub const MAX_INSTRUCTIONS: usize = 500_000;
+/// The most bytes in a constant that a function mentions.
+pub const MAX_CONSTANT_BYTES: u64 = 1 << 20;
+/// The most globals that one function mentions, those in the initialisers of its constants included.
+pub const MAX_GLOBALS: usize = 4096;
 
 /// Why LLVM refused a module, in its own words.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +46,14 @@ pub enum Unsupported {
     Instruction(String),
     #[error("the type `{0}`")]
     Type(String),
+    #[error("memory of the type `{0}`, which has no fixed size")]
+    Unsized(String),
+    #[error("the operand bundle \"{0}\"")]
+    Bundle(String),
+    #[error("the constant `@{0}`, past the limit of {MAX_CONSTANT_BYTES} bytes")]
+    TooLarge(String),
+    #[error("globals past the limit of {MAX_GLOBALS}")]
+    TooManyGlobals,
     #[error("the constant `{0}`")]
     Constant(String),
     #[error("the attribute `{0}`")]
@@ -93,7 +107,8 @@ pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
 pub fn optimise(text: &str, pipeline: &str) -> Result<Parsed, Rejected> {
     let mut module: ffi::Module = verified(text.as_bytes())?;
     module.run_passes(pipeline).and_then(|()| module.verify()).map_err(Rejected::Pipeline)?;
-    Ok(lower_module(&module, None))
+    // A pass can leave a constant of the wrong type, which only the parser notices.
+    read_text(&module.listing()).map_err(|error| Rejected::Pipeline(error.to_string()))
 }
 
 fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
@@ -109,19 +124,20 @@ fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
     Ok(module)
 }
 
-fn lower_module(module: &ffi::Module, text: Option<&str>) -> Parsed {
+fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
     /// The architectures on which arithmetic gives a NaN no payload but an operand's.
     const PLAIN_NANS: [&str; 8] = ["x86_64", "i386", "i686", "arm", "thumb", "aarch64", "riscv", "powerpc"];
-    let (listing, triple) = (Listing::of(module), module.triple());
+    let (reader, triple) = (Reader::of(module), module.triple());
+    let listing: &listing::Listing<'_> = &reader.listing;
     let environment = ir::Environment {
         big_endian: module.is_big_endian(),
         has_extra_nans: !triple.is_empty() && !PLAIN_NANS.iter().any(|name| triple.starts_with(name)),
         ..Default::default()
     };
-    let define = |(index, function): (usize, ffi::Value<'_>)| Definition {
+    let define = |(index, function): (usize, ffi::Value<'m>)| Definition {
         name: String::from_utf8_lossy(function.name()).into_owned(),
-        signature: attributes::signature(function),
-        function: lower::function(function, &listing, index, environment).map(Arc::new),
+        signature: attributes::signature(function, &reader.layout),
+        function: lower::function(function, &reader, index, environment).map(Arc::new),
     };
     let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
     let functions: Vec<Arc<ir::Function>> = definitions.iter().filter_map(|each| each.function.clone().ok()).collect();

@@ -1,7 +1,7 @@
 //! A counterexample as a diagnostic: what goes wrong, and the two runs side by side.
 
 use super::{FAINT, STRONG, WRONG};
-use crate::verdict::{Counterexample, Kind, Step};
+use crate::verdict::{Counterexample, Drawing, Kind, Step};
 
 /// Runs that would be wider than this side by side are shown one above the other.
 const WIDEST: usize = 132;
@@ -25,12 +25,23 @@ fn sentence(found: &Counterexample) -> String {
         Kind::Undef => "the target is less defined than the source",
         Kind::Ub => "the target has undefined behaviour where the source has none",
         Kind::Termination => "one function returns and the other does not",
+        Kind::Memory => "the target leaves other contents in memory than the source",
+        Kind::Call => "the target does not make the calls that the source does",
     };
     let what: String = found.lane.map_or(what.into(), |lane| format!("{what}, in lane {lane}"));
     let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
     let used: Vec<String> =
         used.map(|(name, value)| format!("{name} = {}", bare(value))).chain(found.environment.clone()).collect();
-    let inputs: String = if used.is_empty() { "on every input".into() } else { format!("for {}", used.join(", ")) };
+    let inputs: String = if used.is_empty() {
+        if found.memory.is_empty() && found.calls.is_empty() {
+            "on every input"
+        } else {
+            "with no arguments that matter"
+        }
+        .into()
+    } else {
+        format!("for {}", used.join(", "))
+    };
     match &found.unused[..] {
         [] => format!("{what}, {inputs}"),
         [only] => format!("{what}, {inputs} ({only} does not matter)"),
@@ -74,5 +85,19 @@ pub fn text(found: &Counterexample) -> String {
         [left, vec![blank], right].concat().into_iter().map(|(line, _)| line).collect()
     };
     let runs: String = lines.iter().map(|line| format!("  {line}").trim_end().to_string() + "\n").collect();
-    format!("  {}\n\n{runs}\n", sentence(found))
+    let parting: String = found.parting.iter().map(|own| format!("  {WRONG}{own}{WRONG:#}\n")).collect();
+    format!("  {}\n{parting}\n{}{runs}\n", sentence(found), world(found))
+}
+
+/// The blocks and the calls, each under a title if there are any.
+fn world(found: &Counterexample) -> String {
+    let widest: usize = found.memory.iter().map(|own| own.name.len()).max().unwrap_or(0);
+    let block = |own: &Drawing| {
+        let contents = own.contents.iter().map(|line| format!("{:widest$}    {line}", ""));
+        [format!("{:widest$}  {}", own.name, own.description)].into_iter().chain(contents).collect::<Vec<String>>()
+    };
+    let sections = [("memory on entry", found.memory.iter().flat_map(block).collect()), ("calls", found.calls.clone())];
+    let section =
+        |(title, lines): (&str, Vec<String>)| format!("  {STRONG}{title}{STRONG:#}\n  {}\n\n", lines.join("\n  "));
+    sections.into_iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect()
 }

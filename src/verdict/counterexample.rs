@@ -13,6 +13,7 @@ pub type Input = Vec<Scalar>;
 #[derive(Clone, Debug, Default)]
 pub struct Lead {
     pub input: Input,
+    pub world: super::World,
     pub hints: Hints,
 }
 
@@ -33,6 +34,8 @@ pub enum Behaviour {
     Traps,
     /// Results that it may give, lane by lane, of which no one run of the source allows all.
     Returns(Vec<Vec<Scalar>>),
+    /// Something, in its calls, its memory or its result, that no run of the source allows.
+    Differs,
 }
 
 /// An instruction as the model ran it, with the lanes of its operands and of its result. `None` is poison.
@@ -50,7 +53,7 @@ impl Hints {
 
 impl From<Input> for Lead {
     fn from(input: Input) -> Lead {
-        Lead { input, hints: Hints::default() }
+        Lead { input, ..Lead::default() }
     }
 }
 
@@ -69,6 +72,10 @@ pub enum Kind {
     Ub,
     /// One of the two returns and the other does not.
     Termination,
+    /// It leaves other contents in memory.
+    Memory,
+    /// It makes other calls, or gives a callee other arguments or other memory.
+    Call,
 }
 
 /// An input on which the target does not refine the source, with both runs.
@@ -96,6 +103,17 @@ pub struct Counterexample {
     pub(crate) choices: Vec<String>,
     /// False when the model replayed the target alone, and the solver answered for the source.
     pub(crate) source_enumerated: bool,
+    /// The blocks of memory that the runs used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) memory: Vec<Drawing>,
+    /// What each call did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) calls: Vec<String>,
+    /// The first place in calls or in memory where the two runs part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) parting: Option<String>,
+    #[serde(skip)]
+    pub(crate) world: super::World,
     pub(crate) source_run: Vec<Step>,
     pub(crate) target_run: Vec<Step>,
 }
@@ -105,6 +123,16 @@ impl Counterexample {
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.inputs.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
+}
+
+/// A block of memory, as it is on entry.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Drawing {
+    pub name: String,
+    /// Its size, its address, and what else there is to say.
+    pub description: String,
+    /// The bytes that were read, by their offsets.
+    pub contents: Vec<String>,
 }
 
 /// One line of a run.

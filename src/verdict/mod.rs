@@ -2,9 +2,11 @@
 
 mod counterexample;
 mod rungs;
+mod world;
 
-pub use counterexample::{Behaviour, Counterexample, Executed, Hints, Input, Kind, Lead, Step};
+pub use counterexample::{Behaviour, Counterexample, Drawing, Executed, Hints, Input, Kind, Lead, Step};
 pub use rungs::{Outcome, Rung, RungReport};
+pub use world::{COUNT_BITS, Part, Question, Topic, World};
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -106,6 +108,8 @@ pub enum Limit {
     Approximation,
     #[error("the only counterexamples found may be allowed by an attribute that rungs sets aside; try without it")]
     SetAside,
+    #[error("the only counterexamples found rest on what a callee or an allocation may do that rungs cannot replay")]
+    World,
 }
 
 /// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.

@@ -105,7 +105,7 @@ impl Generator<'_> {
         };
         let nofpclass: u16 =
             if ty.takes_fast_math() && self.one_in(rarity) { self.rng.u16(..1024) & self.rng.u16(..) } else { 0 };
-        Attributes { nofpclass, noundef: *ty != Type::Void && self.one_in(rarity), range, abi: Vec::new() }
+        Attributes { nofpclass, noundef: *ty != Type::Void && self.one_in(rarity), range, ..Attributes::default() }
     }
 
     fn parameters(&mut self) {
@@ -399,8 +399,10 @@ impl Generator<'_> {
     fn finish(mut self) -> Function {
         let result: ValueId = self.available[self.available.len() - 1];
         let ty: Type = self.function.values[result].ty.clone();
-        (self.function.result_attributes, self.function.promises.willreturn) =
-            (self.attributes(&ty, 10), self.one_in(10));
+        self.function.result_attributes = self.attributes(&ty, 10);
+        if self.one_in(10) {
+            self.function.promises |= crate::ir::Promises::WILLRETURN;
+        }
         (self.function.result, self.function.blocks[self.block].terminator) = (ty, Terminator::Return(Some(result)));
         // Values of many types seldom meet, and a change to one that is not used shows nothing.
         if (self.length.is_some() || self.format.is_some()) && !self.one_in(3) {

@@ -45,6 +45,8 @@ pub enum Foreign {
     ByteOrder,
     #[error("compiled code does not flush denormals here")]
     Denormals,
+    #[error("compiled code is not given memory or callees")]
+    World,
 }
 
 impl Declined {
@@ -100,7 +102,9 @@ pub fn foreign_environment(pair: &Pair) -> Option<Foreign> {
 
 fn foreign_to(function: &Function) -> Option<Foreign> {
     let environment = &function.environment;
-    if function.uses_vscale() {
+    if function.touches_world() {
+        Some(Foreign::World)
+    } else if function.uses_vscale() {
         Some(Foreign::ScalableVectors)
     } else if environment.big_endian != cfg!(target_endian = "big") && function.has_vector_op(VectorOp::Reshape) {
         Some(Foreign::ByteOrder)

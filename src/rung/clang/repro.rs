@@ -7,8 +7,10 @@ use std::fmt::Write;
 /// `input` is made of plain values. A function that traps goes last, so that the other's result is seen.
 pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
     let function: &Function = &pair.source;
-    let arguments: Vec<String> =
-        function.argument_texts(input).map(|(name, value)| format!("{name} = {value}")).collect();
+    let arguments: Vec<String> = function
+        .argument_texts(input, &|own| own.to_string())
+        .map(|(name, value)| format!("{name} = {value}"))
+        .collect();
     let mut text: String = format!("; @tgt does not refine @src for: {}\n", arguments.join(", "));
     let libraries: String = super::libraries_for(pair.functions()).iter().map(|flag| format!(" {flag}")).collect();
     _ = writeln!(text, "; To see it: clang-22 -w -x ir THIS_FILE{libraries} -o repro && ./repro\n");

@@ -6,8 +6,8 @@ use super::floats::Number;
 use super::interpreter::within;
 use super::kernels::{self, Column, Mask, ROWS};
 use crate::ir::{
-    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op, Range, Scalar, Terminator,
-    ValueId,
+    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op, Promises, Range, Scalar,
+    Terminator, ValueId,
 };
 use std::array::from_fn;
 
@@ -47,7 +47,7 @@ impl<'a> Columns<'a> {
             other => matches!(other, Definition::Vector(_)) || other.flags() != Flags::NONE || other.site().is_some(),
         };
         let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
-        if !is_allowed || function.values.iter().any(is_irregular) {
+        if !is_allowed || function.touches_world() || function.values.iter().any(is_irregular) {
             return None;
         }
         if order.has_cycle() || count > MOST_COLUMNS || types().any(|ty| ty.lanes().iter().any(|width| *width > 64)) {
@@ -134,9 +134,16 @@ impl<'a> Columns<'a> {
                 self.copy(self.lanes(*aggregate), start, active);
                 self.copy(self.lanes(*element), start + function.values[id].ty.lanes_at(path).start, active);
             }
+            Definition::Memory(_) | Definition::Call(_) | Definition::Landing { .. } => {
+                unreachable!("such a function has no columns")
+            }
             Definition::Trap => {
                 mark(
-                    if function.promises.willreturn { &mut self.undefined } else { &mut self.trapped },
+                    if function.promises.contains(Promises::WILLRETURN) {
+                        &mut self.undefined
+                    } else {
+                        &mut self.trapped
+                    },
                     active,
                     |_| true,
                 );
@@ -232,12 +239,13 @@ impl<'a> Columns<'a> {
                 }
                 self.leave(block, *default, &rest);
             }
-            Terminator::Return(Some(id)) if !function.promises.noreturn => {
+            Terminator::Return(Some(id)) if !function.promises.contains(Promises::NORETURN) => {
                 let result: ValueId = function.values.len();
                 self.copy(self.lanes(*id), self.starts[result], active);
                 self.constrain(result, &function.result_attributes, active);
             }
-            Terminator::Return(None) if !function.promises.noreturn => {}
+            Terminator::Return(None) if !function.promises.contains(Promises::NORETURN) => {}
+            Terminator::Invoke { .. } | Terminator::Resume(_) => unreachable!("a function with a call has no columns"),
             Terminator::Return(_) | Terminator::Unreachable => mark(&mut self.undefined, active, |_| true),
         }
     }

@@ -67,18 +67,26 @@ struct Runner<'a> {
     steps_per_column: u64,
 }
 
+/// Each helping thread makes a runner of its own.
+struct Runners<'a, 'n> {
+    own: Runner<'a>,
+    threads: usize,
+    new: &'n (dyn Fn() -> Runner<'a> + Sync),
+}
+
 impl Model<'_> {
     /// The tally of the whole domain. It gives up as soon as the budget is seen to be too small.
     ///
     /// Poison and undef arguments come last, and only while fewer than `wanted` violations are known.
     pub fn enumerate(&self, wanted: usize, threads: usize, budget: &Budget) -> Option<Tally> {
         let widths: Vec<u32> = self.pair.source.input_lanes();
-        if widths.iter().sum::<u32>() > MOST_BITS {
+        if widths.iter().sum::<u32>() > MOST_BITS || self.objects.is_some() {
             return None;
         }
         let hints = Hints::default();
         let threads: usize = if budget.is_counted() { 1 } else { threads.max(1) };
-        let mut runners: Vec<Runner<'_>> = (0..threads).map(|_| self.runner(&hints, budget)).collect();
+        let new = || self.runner(&hints, budget);
+        let mut runners = Runners { own: new(), threads, new: &new };
         let mut slab = Slab { widths: &widths, fixed: vec![None; widths.len()] };
         let mut tally: Tally = sweep(&slab, &mut runners, wanted, budget).ok()?;
         tally.exhaustive = true;
@@ -120,8 +128,8 @@ impl Model<'_> {
 }
 
 /// Runs the slab in rounds that grow, each of which foretells the cost of the rest.
-fn sweep(slab: &Slab<'_>, runners: &mut [Runner<'_>], wanted: usize, budget: &Budget) -> Result<Tally, Exhausted> {
-    let by_column: bool = runners[0].columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
+fn sweep(slab: &Slab<'_>, runners: &mut Runners<'_, '_>, wanted: usize, budget: &Budget) -> Result<Tally, Exhausted> {
+    let by_column: bool = runners.own.columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
     let (size, unit): (u64, u64) = (slab.size(), if by_column { ROWS as u64 } else { 1 });
     let (at_start, mut done, mut tally): (u64, u64, Tally) = (budget.left(), 0, Tally::default());
     while done < size {
@@ -131,7 +139,7 @@ fn sweep(slab: &Slab<'_>, runners: &mut [Runner<'_>], wanted: usize, budget: &Bu
             return Err(Exhausted);
         }
         let end: u64 = size.min(done + (3 * done).clamp(unit, 1 << 26));
-        let threads: usize = if foretold(end - done) < WORTH_A_THREAD.into() { 1 } else { runners.len() };
+        let threads: usize = if foretold(end - done) < WORTH_A_THREAD.into() { 1 } else { runners.threads };
         let share: u64 = ((end - done) / (16 * unit)).max(1) * unit;
         let next = AtomicU64::new(done);
         let work = |runner: &mut Runner<'_>| -> Result<Vec<(u64, Tally)>, Exhausted> {
@@ -140,13 +148,13 @@ fn sweep(slab: &Slab<'_>, runners: &mut [Runner<'_>], wanted: usize, budget: &Bu
                 .map(|start| Ok((start, runner.run(slab, start..end.min(start + share), by_column, wanted)?)))
                 .collect()
         };
-        let (own, others) = runners[..threads].split_at_mut(1);
+        let new = runners.new;
         let parts: Vec<_> = std::thread::scope(|scope| {
-            let helpers: Vec<_> = others.iter_mut().map(|runner| scope.spawn(|| work(runner))).collect();
+            let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(|| work(&mut new()))).collect();
             let joined = helpers
                 .into_iter()
                 .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            [work(&mut own[0])].into_iter().chain(joined).collect::<Result<_, Exhausted>>()
+            [work(&mut runners.own)].into_iter().chain(joined).collect::<Result<_, Exhausted>>()
         })?;
         let mut parts: Vec<(u64, Tally)> = parts.into_iter().flatten().collect();
         parts.sort_by_key(|(start, _)| *start);
@@ -194,7 +202,11 @@ impl Runner<'_> {
                     tally.count(kind, plain, count(&hits));
                     let room: usize = wanted.saturating_sub(tally.leads.len());
                     tally.leads.extend(
-                        (first..).zip(hits).filter(|(_, hit)| *hit).take(room).map(|(number, _)| slab.input(number)),
+                        (first..)
+                            .zip(hits)
+                            .filter(|(_, hit)| *hit)
+                            .take(room)
+                            .map(|(number, _)| slab.input(number).into()),
                     );
                 }
             }

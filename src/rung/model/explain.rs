@@ -4,12 +4,15 @@ use super::arms::{Effect, Lane, Shape};
 use super::floats::Number;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
-use crate::ir::{Definition, Flag, Form, Format, Function, Op, Scalar, Type, joined_in_runs, signed_text};
+use crate::ir::{Definition, Flag, Form, Format, Function, Op, Pointer, Scalar, Type, joined_in_runs, signed_text};
 use crate::verdict::Step;
 
 /// A long run shows this many steps at its start, and as many at its end.
 const SHOWN_AT_EACH_END: usize = 100;
 const SHOWN_MEMBERS: usize = 4;
+
+/// Says where a pointer points.
+type Namer<'n> = &'n dyn Fn(Pointer) -> String;
 
 pub const ANY_VALUE: &str = "the result may be any value";
 
@@ -32,14 +35,15 @@ pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
     }
 }
 
-fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
+pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String {
     let text = |lanes: &[Lane]| {
-        ty.value_text(
+        ty.value_text_with(
             &lanes.iter().map(|lane| lane.clone().map_or(Scalar::Poison, Scalar::Int)).collect::<Vec<Scalar>>(),
+            pointer,
         )
     };
     if let (Set::Lanes(lanes), Type::Vector { element, .. }) = (set, ty) {
-        let lane = |own: &Set| match set_text(element, own, whole || own.len() == 1) {
+        let lane = |own: &Set| match set_text(element, own, whole || own.len() == 1, pointer) {
             several if several.starts_with("any of") => format!("({several})"),
             one => one,
         };
@@ -55,10 +59,12 @@ fn set_text(ty: &Type, set: &Set, whole: bool) -> String {
     }
 }
 
-pub fn ending_text(function: &Function, ending: &Ending, whole: bool) -> String {
+pub fn ending_text(function: &Function, ending: &Ending, whole: bool, pointer: Namer<'_>) -> String {
     match ending {
         Ending::Returns(_) if function.result == Type::Void => "void".into(),
-        Ending::Returns(set) => format!("{} {}", function.result, set_text(&function.result, set, whole)),
+        Ending::Returns(set) => format!("{} {}", function.result, set_text(&function.result, set, whole, pointer)),
+        Ending::Unwinds(_) => "unwinds".into(),
+        Ending::Stops => "never returns".into(),
         Ending::Traps => "trap".into(),
         Ending::Undefined => "UB".into(),
         Ending::Cut => "still running".into(),
@@ -66,7 +72,7 @@ pub fn ending_text(function: &Function, ending: &Ending, whole: bool) -> String 
 }
 
 /// Arguments appear only where an attribute was broken.
-pub fn steps(function: &Function, events: &[Event], ending: &Ending) -> Vec<Step> {
+pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Namer<'_>) -> Vec<Step> {
     let is_argument = |event: &Event| matches!(event.place, Place::Value(id) if function.values[id].definition == Definition::Argument);
     let events: Vec<&Event> = events.iter().filter(|event| event.cause.is_some() || !is_argument(event)).collect();
     let skipped: usize = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
@@ -77,23 +83,25 @@ pub fn steps(function: &Function, events: &[Event], ending: &Ending) -> Vec<Step
         cause: None,
         choice: None,
     });
-    let described = |event: &&Event| step(function, event);
+    let described = |event: &&Event| step(function, event, pointer);
     let mut steps: Vec<Step> =
         start.iter().map(described).chain(gap).chain(end[skipped..].iter().map(described)).collect();
-    if let (Some(last), Ending::Traps | Ending::Undefined) = (steps.last_mut(), ending) {
-        last.value = ending_text(function, ending, true);
+    if let (Some(last), Ending::Traps | Ending::Undefined | Ending::Unwinds(_) | Ending::Stops) =
+        (steps.last_mut(), ending)
+    {
+        last.value = ending_text(function, ending, true, pointer);
     }
     steps
 }
 
-fn step(function: &Function, event: &Event) -> Step {
+fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
     let (instruction, ty): (String, &Type) = match event.place {
         Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
         Place::Entry => ("(entry)".into(), &function.result),
     };
     let value: String = match &event.value {
-        Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole),
+        Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole, pointer),
         _ => String::new(),
     };
     Step {
@@ -122,6 +130,9 @@ fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
 }
 
 fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
+    if cause.name.contains(' ') {
+        return cause.name.into();
+    }
     let compute = match place {
         Place::Value(id) => match &function.values[id].definition {
             Definition::Compute(compute) => Some(compute),
@@ -136,7 +147,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
     let format: Option<Format> = compute.map_or(ty, |own| &function.values[own.operands[0]].ty).format();
     let operand = |at: usize| match cause.operands.get(at) {
         Some(Some(bits)) if let Some(format) = format.filter(|_| !unsigned) => format.value_text(bits),
-        Some(Some(bits)) if unsigned => bits.to_string(),
+        Some(Some(bits)) if unsigned || width == 0 || ty.space().is_some() => bits.to_string(),
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
     };

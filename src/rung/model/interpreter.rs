@@ -4,12 +4,14 @@ use super::arms::{self, Arms, Lane, Tuple};
 use super::choices::{self, Effort, Oracle};
 use super::floats::Number;
 use super::sets::Set;
+use super::world::{Effects, Heap};
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Attributes, BlockId, Definition, Function, Mode, Range, Scalar, Terminator, Type, ValueId};
+use crate::ir::{Attributes, BlockId, Definition, Function, Mode, Promises, Range, Scalar, Terminator, Type, ValueId};
 use crate::verdict::Hints;
 use dashu_int::UBig;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::rc::Rc;
 
 /// How many scalar operations make one step of a budget.
 const OPERATIONS_PER_STEP: usize = 8;
@@ -24,10 +26,21 @@ pub struct Value {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Ending {
     Returns(Set),
+    Unwinds(Set),
+    /// A callee neither returns nor unwinds.
+    Stops,
     Traps,
     Undefined,
     /// Stopped for being too long, or at an operation whose result is not known.
     Cut,
+}
+
+/// All that a caller can tell of one run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Run {
+    pub ending: Ending,
+    /// For a pair that touches the world.
+    pub effects: Option<Rc<Effects>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +71,8 @@ pub struct Cause {
 
 pub enum Halt {
     Ended(Ending),
+    /// An `invoke` goes on at its landing pad, with this exception.
+    Lands(Set),
     Exhausted,
 }
 
@@ -87,6 +102,7 @@ pub struct Interpreter<'a> {
     /// False when the last run may have missed a behaviour, as it depended on a sample.
     pub whole: bool,
     pub trace: Option<Vec<Event>>,
+    pub heap: Option<Heap<'a>>,
 }
 
 pub fn within<N: PartialOrd>(start: &N, end: &N, bits: &N) -> bool {
@@ -120,16 +136,17 @@ impl<'a> Interpreter<'a> {
             oracle: Oracle::default(),
             whole: true,
             trace: None,
-
+            heap: None,
             chosen: FxHashMap::default(),
         }
     }
 
-    pub fn run(&mut self, input: &[Scalar]) -> Result<Ending, Exhausted> {
+    pub fn run(&mut self, input: &[Scalar]) -> Result<Run, Exhausted> {
         (self.whole, self.cause) = (true, None);
+        self.heap = self.heap.take().map(|own| Heap::new(own.outside, own.side));
         let Err(Halt::Ended(ending)) = self.execute(input) else { return Err(Exhausted) };
         self.work(OPERATIONS_PER_STEP)?;
-        Ok(ending)
+        Ok(Run { effects: self.heap.is_some().then(|| self.effects(&ending).into()), ending })
     }
 
     pub(super) fn work(&mut self, operations: usize) -> Result<(), Exhausted> {
@@ -147,14 +164,19 @@ impl<'a> Interpreter<'a> {
             self.note(Place::Entry, None);
             return Err(halt);
         }
-        for (parameter, lanes) in function.parameter_lanes() {
+        for (at, (parameter, lanes)) in function.parameter_lanes().enumerate() {
             let id: ValueId = parameter.value;
             let value: Value = match &input[lanes] {
                 [Scalar::Int(bits)] => Value { set: Set::lane(Some(bits.clone())), whole: true },
                 lanes => given(&function.values[id].ty.lanes(), lanes, self.effort, self.hints),
             };
-            let constrained = self.constrain(value, &function.values[id].ty, &parameter.attributes);
+            let constrained = self
+                .receive(at, parameter, value)
+                .and_then(|own| self.constrain(own, &function.values[id].ty, &parameter.attributes));
             self.assign(id, constrained)?;
+        }
+        for id in &function.preamble {
+            self.values[*id] = self.instruction(*id)?;
         }
         let (mut from, mut at, mut length): (BlockId, BlockId, usize) = (0, 0, 0);
         loop {
@@ -172,6 +194,7 @@ impl<'a> Interpreter<'a> {
                 _ => None,
             });
             let mut incoming = incoming.collect::<SmallVec<[Value; 4]>>().into_iter();
+            let mut pad: Option<BlockId> = None;
             for id in body {
                 if !self.chosen.is_empty() {
                     self.chosen.clear();
@@ -187,10 +210,15 @@ impl<'a> Interpreter<'a> {
                 }
                 match value {
                     Err(Halt::Ended(Ending::Cut)) if self.is_idle[*id] => {}
+                    Err(Halt::Lands(thrown)) => {
+                        self.note(Place::Value(*id), None);
+                        self.heap.iter_mut().for_each(|own| own.thrown = Some(thrown.clone()));
+                        pad = function.unwinds_to(*id);
+                    }
                     value => self.assign(*id, value)?,
                 }
             }
-            let next = self.terminator(at);
+            let next = pad.map_or_else(|| self.terminator(at), Ok);
             let returned: Option<Value> = match &next {
                 Err(Halt::Ended(Ending::Returns(set))) => Some(Value { set: set.clone(), whole: self.whole }),
                 _ => None,
@@ -229,7 +257,12 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Undefined if the value may be poison, or two reads of it may differ.
-    fn require_defined(&mut self, value: &Value, on_poison: &'static str, on_undef: &'static str) -> Result<(), Halt> {
+    pub(super) fn require_defined(
+        &mut self,
+        value: &Value,
+        on_poison: &'static str,
+        on_undef: &'static str,
+    ) -> Result<(), Halt> {
         if value.set.defined().is_none() {
             return Err(self.undefined(if value.set.has_poison() { on_poison } else { on_undef }, &[]));
         }
@@ -238,7 +271,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Makes poison of each lane that is not `allowed`.
-    fn restrict(&mut self, value: Value, name: &'static str, allowed: impl Fn(&UBig) -> bool) -> Value {
+    pub(super) fn restrict(&mut self, value: Value, name: &'static str, allowed: impl Fn(&UBig) -> bool) -> Value {
         let mut outside: Lane = None;
         let mut restricted = |set: &Set| {
             let mut kept = |lane: Lane| match lane {
@@ -265,11 +298,14 @@ impl<'a> Interpreter<'a> {
         if ranges.is_empty() { value } else { self.restrict(value, "range", inside) }
     }
 
-    fn constrain(&mut self, value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Halt> {
+    pub(super) fn constrain(&mut self, value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Halt> {
         let mut value: Value = self.within_ranges(value, attributes.range.as_slice());
         if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
             value =
                 self.restrict(value, "nofpclass", |bits| Number::new(format, bits).class() & attributes.nofpclass == 0);
+        }
+        if attributes.pointer != Default::default() {
+            value = self.constrain_pointers(value, ty, &attributes.pointer)?;
         }
         if attributes.noundef {
             self.require_defined(&value, "noundef-is-poison", "noundef-is-undef")?;
@@ -286,7 +322,11 @@ impl<'a> Interpreter<'a> {
             Ok(value.set.member(0).swap_remove(0))
         };
         match terminator {
-            Terminator::Jump(to) => Ok(*to),
+            Terminator::Jump(to) | Terminator::Invoke { normal: to, .. } => Ok(*to),
+            Terminator::Resume(id) => {
+                self.whole &= self.values[*id].whole;
+                Err(self.unwind(self.values[*id].set.clone()))
+            }
             Terminator::Branch { condition, then, otherwise } => {
                 Ok(if decided(condition)? == Some(UBig::ONE) { *then } else { *otherwise })
             }
@@ -295,12 +335,28 @@ impl<'a> Interpreter<'a> {
                 Ok(cases.iter().find(|(case, _)| Some(case) == bits.as_ref()).map_or(*default, |(_, to)| *to))
             }
             Terminator::Unreachable => Err(self.undefined("unreachable", &[])),
-            Terminator::Return(_) if function.promises.noreturn => Err(self.undefined("noreturn", &[])),
-            Terminator::Return(None) => Err(Halt::Ended(Ending::Returns(Set::One(Tuple::new())))),
-            Terminator::Return(Some(id)) => {
-                let value: Value =
-                    self.constrain(self.values[*id].clone(), &function.result, &function.result_attributes)?;
+            Terminator::Return(_) if function.promises.contains(Promises::NORETURN) => {
+                Err(self.undefined("noreturn", &[]))
+            }
+            Terminator::Return(id) => {
+                let value: Value = id.map_or(Value::poison(0), |id| self.values[id].clone());
+                let returned = function
+                    .parameters
+                    .iter()
+                    .find(|own| own.attributes.returned && function.values[own.value].ty == function.result);
+                let lanes =
+                    returned.into_iter().flat_map(|own| self.values[own.value].set.member(0)).zip(value.set.member(0));
+                if { lanes }.any(|(own, other)| own.is_some() && other.is_some() && own != other)
+                    && value.set.len() == 1
+                    && returned.is_some_and(|own| self.values[own.value].set.len() == 1)
+                {
+                    return Err(self.undefined("returned: the function returns another value", &[]));
+                }
+                let value: Value = self.constrain(value, &function.result, &function.result_attributes)?;
                 self.whole &= value.whole;
+                if self.heap.is_some() {
+                    self.give_back(&value.set)?;
+                }
                 Err(Halt::Ended(Ending::Returns(value.set)))
             }
         }
@@ -311,6 +367,14 @@ impl<'a> Interpreter<'a> {
         match &function.values[id].definition {
             Definition::Compute(own) => self.call(id, &own.operands, |this, operands| this.compute(id, own, operands)),
             Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands)),
+            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands)),
+            Definition::Call(own) => {
+                self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))
+            }
+            Definition::Landing { .. } => Ok(Value {
+                set: self.heap.as_mut().and_then(|own| own.thrown.take()).expect("only an exception leads here"),
+                whole: true,
+            }),
             Definition::Freeze(operand) => Ok(self.freeze(id, self.values[*operand].clone())),
             Definition::Extract { aggregate, path } => {
                 let Value { set, whole } = &self.values[*aggregate];
@@ -320,7 +384,9 @@ impl<'a> Interpreter<'a> {
                 let (aggregate, element) = (self.values[*aggregate].clone(), self.values[*element].clone());
                 self.inserted(&aggregate, function.values[id].ty.lanes_at(path), &element)
             }
-            Definition::Trap if function.promises.willreturn => Err(self.undefined("willreturn", &[])),
+            Definition::Trap if function.promises.contains(Promises::WILLRETURN) => {
+                Err(self.undefined("willreturn", &[]))
+            }
             Definition::Trap => Err(Halt::Ended(Ending::Traps)),
             Definition::Argument | Definition::Constant(_) | Definition::Phi(..) => {
                 unreachable!("set before it is reached")
@@ -344,6 +410,11 @@ impl<'a> Interpreter<'a> {
         let result: Value = work(self, &values)?;
         let result: Value = self.within_ranges(result, &site.ranges);
         self.constrain(result, &function.values[id].ty, &site.result)
+    }
+
+    /// Lanes of these widths that are each undef.
+    pub(super) fn undef(&self, widths: &[u32]) -> Value {
+        given(widths, &vec![Scalar::Undef; widths.len()], self.effort, self.hints)
     }
 
     fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
@@ -384,7 +455,10 @@ fn idle_instructions(function: &Function) -> Vec<bool> {
     let may_end_run = |id: &ValueId| {
         let definition: &Definition = &function.values[*id].definition;
         definition.site().is_some_and(|site| site.arguments.iter().chain([&site.result]).any(|own| own.noundef))
-            || *definition == Definition::Trap
+            || matches!(
+                definition,
+                Definition::Trap | Definition::Memory(_) | Definition::Call(_) | Definition::Landing { .. }
+            )
             || matches!(definition, Definition::Compute(own) if arms::may_be_undefined(own.op) || own.mode != Mode::Lanes)
     };
     let ends = function.blocks.iter().filter_map(|block| block.terminator.operand());

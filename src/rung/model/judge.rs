@@ -1,13 +1,15 @@
 //! Refinement on one input: every run of the target against every run of the source.
 
 use super::choices::Oracle;
-use super::interpreter::{Ending, Interpreter};
+use super::interpreter::{Ending, Interpreter, Run};
 use super::sets::Set;
+use super::world::{Outside, Parting, Verdict};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::Scalar;
-use crate::verdict::Kind;
+use crate::verdict::{Kind, World};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use std::rc::Rc;
 
 /// Where there are too many runs to try them all, a few tell as much as many.
 const RUNS_WHEN_HOPELESS: usize = 256;
@@ -25,7 +27,7 @@ pub enum Judgement {
 /// The ways in which a function's runs end, each with choices that lead there.
 #[derive(Default)]
 pub struct Endings {
-    pub seen: IndexMap<Ending, Oracle, FxBuildHasher>,
+    pub seen: IndexMap<Run, Oracle, FxBuildHasher>,
     /// False when there may be others.
     pub whole: bool,
 }
@@ -41,10 +43,10 @@ impl Endings {
         self.seen.clear();
         (self.whole, interpreter.oracle) = (true, Oracle::default());
         for run in 1..=most_runs {
-            let ending: Ending = interpreter.run(input)?;
-            self.whole &= interpreter.whole && ending != Ending::Cut;
-            let undefined: bool = ending == Ending::Undefined;
-            self.seen.entry(ending).or_insert_with(|| interpreter.oracle.again());
+            let own: Run = interpreter.run(input)?;
+            self.whole &= interpreter.whole && own.ending != Ending::Cut;
+            let undefined: bool = own.ending == Ending::Undefined;
+            self.seen.entry(own).or_insert_with(|| interpreter.oracle.again());
             if run >= RUNS_WHEN_HOPELESS && interpreter.oracle.sequences() > most_runs {
                 break;
             }
@@ -56,42 +58,29 @@ impl Endings {
         Ok(())
     }
 
+    pub fn endings(&self) -> impl Iterator<Item = &Ending> {
+        self.seen.keys().map(|own| &own.ending)
+    }
+
     pub fn is_undefined(&self) -> bool {
-        self.seen.last().is_some_and(|(ending, _)| *ending == Ending::Undefined)
+        self.seen.last().is_some_and(|(own, _)| own.ending == Ending::Undefined)
     }
 
     pub fn was_cut(&self) -> bool {
-        self.seen.contains_key(&Ending::Cut)
+        self.endings().any(|own| *own == Ending::Cut)
     }
 
     /// Whether one of these runs allows all that `ending` may do.
     pub fn allow(&self, ending: &Ending) -> bool {
         self.is_undefined()
-            || self.seen.contains_key(ending)
+            || self.seen.contains_key(&Run { ending: ending.clone(), effects: None })
             || matches!(ending, Ending::Returns(wanted)
-                if self.seen.keys().any(|own| matches!(own, Ending::Returns(set) if set.allows(wanted))))
+                if self.endings().any(|own| matches!(own, Ending::Returns(set) if set.allows(wanted))))
     }
 
     /// Whether some run is undefined or wholly poison.
     pub fn allow_any_result(&self) -> bool {
-        self.is_undefined() || self.seen.keys().any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
-    }
-
-    /// The first run of `target` that none of these allows.
-    pub fn first_not_allowed<'t>(
-        &self,
-        target: &'t Endings,
-        budget: &Budget,
-    ) -> Result<Option<(&'t Ending, &'t Oracle)>, Exhausted> {
-        for (ending, oracle) in target.seen.iter().filter(|(ending, _)| **ending != Ending::Cut) {
-            if !self.seen.contains_key(ending) {
-                budget.spend(self.seen.len() as u64 / 64)?;
-                if !self.allow(ending) {
-                    return Ok(Some((ending, oracle)));
-                }
-            }
-        }
-        Ok(None)
+        self.is_undefined() || self.endings().any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
     }
 
     /// The first lane of a result that none of these runs allows, whatever the other lanes are.
@@ -99,14 +88,13 @@ impl Endings {
         let Ending::Returns(wanted) = ending else { return None };
         let allows = |own: &Ending, at: usize| matches!(own, Ending::Returns(set) if set.lanes_at(at..at + 1).allows(&wanted.lanes_at(at..at + 1)));
         (0..wanted.member(0).len())
-            .find(|at| !self.seen.keys().any(|own| allows(own, *at)))
-            .filter(|_| self.seen.keys().any(|own| matches!(own, Ending::Returns(_))))
+            .find(|at| !self.endings().any(|own| allows(own, *at)))
+            .filter(|_| self.endings().any(|own| matches!(own, Ending::Returns(_))))
     }
 
     /// How `ending` goes beyond these runs.
     pub fn kind_of(&self, ending: &Ending) -> Kind {
-        let results =
-            || self.seen.keys().filter_map(|own| if let Ending::Returns(set) = own { Some(set) } else { None });
+        let results = || self.endings().filter_map(|own| if let Ending::Returns(set) = own { Some(set) } else { None });
         let Ending::Returns(set) = ending else {
             return if *ending == Ending::Undefined { Kind::Ub } else { Kind::Termination };
         };
@@ -130,21 +118,83 @@ pub struct Judge<'a> {
     pub target: Endings,
     pub most_runs: usize,
     pub budget: &'a Budget,
+    pub outside: Option<Rc<Outside<'a>>>,
+}
+
+/// A run of the target that no run of the source allows.
+pub struct Culprit<'j> {
+    pub run: &'j Run,
+    pub oracle: &'j Oracle,
+    pub kind: Kind,
+    /// Where it parts from the first run of the source, in a pair that touches the world.
+    pub parting: Option<Parting>,
 }
 
 impl Judge<'_> {
+    pub fn enter(&self, world: World) {
+        self.outside.iter().for_each(|own| own.enter(world.clone()));
+    }
+
+    /// With all that was made up about it since it was entered.
+    pub fn world(&self) -> World {
+        self.outside.as_ref().map(|own| own.world()).unwrap_or_default()
+    }
+
+    fn verdict(&self, run: &Run) -> Verdict {
+        let Some((outside, effects)) = self.outside.as_ref().zip(run.effects.as_ref()) else {
+            return if self.source.allow(&run.ending) { Verdict::Allowed } else { Verdict::Parts(Parting::Ending) };
+        };
+        let each = self
+            .source
+            .seen
+            .keys()
+            .filter_map(|own| Some(own.effects.as_ref()?.allow(&own.ending, outside, (&run.ending, effects))));
+        each.min_by_key(|own| (*own != Verdict::Allowed, *own != Verdict::Doubtful)).unwrap_or(Verdict::Doubtful)
+    }
+
+    /// The first, if there is one, and whether some run is in doubt.
+    pub fn culprit(&self) -> Result<(Option<Culprit<'_>>, bool), Exhausted> {
+        let mut is_doubtful: bool = false;
+        for (run, oracle) in self.target.seen.iter().filter(|(own, _)| own.ending != Ending::Cut) {
+            if run.effects.is_none() && self.source.seen.contains_key(run) {
+                continue;
+            }
+            self.budget.spend(self.source.seen.len() as u64 / if run.effects.is_some() { 1 } else { 64 })?;
+            let (kind, parting): (Kind, Parting) = match self.verdict(run) {
+                Verdict::Parts(parting @ Parting::Ending) => (self.source.kind_of(&run.ending), parting),
+                Verdict::Parts(parting @ (Parting::Byte { event: None, .. } | Parting::Life { event: None, .. })) => {
+                    (Kind::Memory, parting)
+                }
+                Verdict::Parts(parting) => (Kind::Call, parting),
+                verdict => {
+                    is_doubtful |= verdict == Verdict::Doubtful;
+                    continue;
+                }
+            };
+            return Ok((
+                Some(Culprit { run, oracle, kind, parting: run.effects.as_ref().map(|_| parting) }),
+                is_doubtful,
+            ));
+        }
+        Ok((None, is_doubtful))
+    }
+
     pub fn judge(&mut self, input: &[Scalar]) -> Result<Judgement, Exhausted> {
         self.source.gather(&mut self.interpreters[0], input, self.most_runs)?;
         if self.source.is_undefined() {
-            return Ok(Judgement::Holds);
+            let is_doubtful: bool =
+                self.source.seen.keys().any(|own| own.effects.as_ref().is_some_and(|own| own.is_doubtful));
+            let is_unreal: bool = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
+            self.target.seen.clear();
+            return Ok(if is_doubtful || is_unreal { Judgement::Open } else { Judgement::Holds });
         }
         self.target.gather(&mut self.interpreters[1], input, self.most_runs)?;
-        Ok(match self.source.first_not_allowed(&self.target, self.budget)? {
-            Some(_) if self.source.was_cut() => Judgement::Open,
-            Some((ending, _)) if self.source.whole => Judgement::Violated(self.source.kind_of(ending)),
-            Some((ending, _)) => Judgement::Suspect(self.source.kind_of(ending)),
-            None if self.target.whole => Judgement::Holds,
-            None => Judgement::Open,
+        Ok(match self.culprit()? {
+            (Some(_), _) if self.source.was_cut() => Judgement::Open,
+            (Some(own), _) if self.source.whole => Judgement::Violated(own.kind),
+            (Some(own), _) => Judgement::Suspect(own.kind),
+            (None, false) if self.target.whole => Judgement::Holds,
+            (None, _) => Judgement::Open,
         })
     }
 }

@@ -15,23 +15,27 @@ mod replay;
 mod sample;
 mod sets;
 mod vectors;
+mod world;
 
 pub use judge::Judgement;
 pub use replay::Replay;
 pub use sample::plain_inputs;
 
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Definition, Function, Pair, Scalar};
-use crate::verdict::{Executed, Hints, Input, Kind, Outcome, Rung, RungReport, Undef};
+use crate::ir::{Definition, Function, Objects, Pair, Scalar};
+use crate::verdict::{Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World};
 use arms::Arms;
 use choices::Effort;
 use dashu_int::UBig;
 use interpreter::{Ending, Interpreter, Place};
 use judge::{Endings, Judge};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
+use world::{Heap, Outside};
 
 pub struct Model<'p> {
     pub pair: &'p Pair,
+    /// The blocks of a pair that touches the world.
+    pub objects: Option<&'p Objects>,
     pub undef: Undef,
     /// Arms to use in place of the model's own, to show that a fault in them is caught.
     pub planted: Option<Arms>,
@@ -45,7 +49,7 @@ pub struct Tally {
     /// How many of those violate refinement, in each way.
     pub violations: BTreeMap<Kind, u64>,
     /// The first violations, with poison and undef arguments or without.
-    pub leads: Vec<Input>,
+    pub leads: Vec<Lead>,
     /// How many inputs of any sort could not be settled.
     pub unsettled: u64,
     /// The source is defined and not poison on some input.
@@ -78,9 +82,20 @@ impl Obligation {
 
 impl Model<'_> {
     fn judge<'a>(&'a self, effort: Effort, hints: &'a Hints, budget: &'a Budget) -> Judge<'a> {
-        let interpreters =
-            self.pair.functions().map(|function| Interpreter::new(function, effort, hints, self.planted, budget));
-        Judge { interpreters, source: Endings::default(), target: Endings::default(), most_runs: effort.runs, budget }
+        let outside: Option<Rc<Outside<'a>>> = self.objects.map(|own| Outside::new(self.pair, own).into());
+        let interpreters = [0, 1].map(|side| {
+            let mut interpreter = Interpreter::new(self.pair.functions()[side], effort, hints, self.planted, budget);
+            interpreter.heap = outside.clone().map(|own| Heap::new(own, side));
+            interpreter
+        });
+        Judge {
+            interpreters,
+            source: Endings::default(),
+            target: Endings::default(),
+            most_runs: effort.runs,
+            budget,
+            outside,
+        }
     }
 
     /// For each lane of the input, what it may be besides a plain value.
@@ -97,7 +112,8 @@ impl Model<'_> {
     pub fn sample(&self, count: usize, wanted: usize, budget: &Budget) -> Tally {
         let (hints, mut tally) = (Hints::default(), Tally::default());
         let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
-        for input in self.sampled_inputs(count) {
+        for (input, seed) in self.sampled_inputs(count).zip(0..) {
+            judge.enter(World { seed, ..World::default() });
             if tally.leads.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {
                 break;
             }
@@ -106,10 +122,17 @@ impl Model<'_> {
     }
 
     /// Judges inputs one at a time, with as much effort as a replay takes.
-    pub fn judging<T>(&self, budget: &Budget, work: impl FnOnce(&mut dyn FnMut(&[Scalar]) -> Judgement) -> T) -> T {
+    pub fn judging<T>(
+        &self,
+        budget: &Budget,
+        work: impl FnOnce(&mut dyn FnMut(&[Scalar], &World) -> Judgement) -> T,
+    ) -> T {
         let hints = Hints::default();
         let mut judge: Judge<'_> = self.judge(Effort::REPLAY, &hints, budget);
-        work(&mut |input| judge.judge(input).unwrap_or(Judgement::Open))
+        work(&mut |input, world| {
+            judge.enter(world.clone());
+            judge.judge(input).unwrap_or(Judgement::Open)
+        })
     }
 
     /// For each input, what `function` must do, if each of its runs is known and defined. Stops early if the budget ends.
@@ -160,10 +183,10 @@ impl Model<'_> {
                 Ending::Returns(set) => set.defined().map(|lanes| lanes.cloned().collect::<Vec<UBig>>()),
                 _ => None,
             };
-            Some(match endings.seen.keys().collect::<Vec<&Ending>>()[..] {
+            Some(match endings.endings().collect::<Vec<&Ending>>()[..] {
                 _ if !endings.whole => None,
                 [Ending::Traps] => Some(Obligation::Trap),
-                _ => endings.seen.keys().map(result).collect::<Option<_>>().map(Obligation::Return),
+                _ => endings.endings().map(result).collect::<Option<_>>().map(Obligation::Return),
             })
         };
         inputs.iter().map_while(obligation).collect()
@@ -175,7 +198,10 @@ impl Tally {
         let judgement: Judgement = judge.judge(&input)?;
         let plain: bool = input.iter().all(|lane| lane.int().is_some());
         self.inputs += u64::from(plain);
-        if !self.demanding && !judge.source.allow_any_result() {
+        // A function that calls or stores has that to show, whatever it returns.
+        let allows_all: bool =
+            if judge.outside.is_some() { judge.source.is_undefined() } else { judge.source.allow_any_result() };
+        if !self.demanding && !allows_all {
             (self.maybe_demanding, self.demanding) = (true, judge.source.whole);
         }
         match judgement {
@@ -183,7 +209,7 @@ impl Tally {
             Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
             Judgement::Violated(kind) => {
                 self.count(kind, plain, 1);
-                self.leads.extend((self.leads.len() < wanted).then_some(input));
+                self.leads.extend((self.leads.len() < wanted).then(|| Lead { world: judge.world(), ..input.into() }));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Inputs on which wrong rewrites tend to fail: boundaries, the pair's own constants, and seeded random values.
 
 use super::Model;
-use crate::ir::{Format, Pair, Scalar, Type};
+use crate::ir::{Format, Pair, Scalar, Space, Type};
 use crate::verdict::Input;
 use dashu_int::UBig;
 use fastrand::Rng;
@@ -55,11 +55,20 @@ fn moderate_float(format: Format, rng: &mut Rng) -> UBig {
     (u128::from(rng.bool()) << (format.width() - 1) | exponent << fraction_bits | fraction).into()
 }
 
-fn random(width: u32, rng: &mut Rng) -> UBig {
+pub fn random(width: u32, rng: &mut Rng) -> UBig {
     let words: Vec<u64> = (0..width.div_ceil(64)).map(|_| rng.u64(..)).collect();
     let mut bits: UBig = UBig::from_words(&words);
     bits.clear_high_bits(width as usize);
     bits
+}
+
+fn pool_of(ty: &Type, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
+    ty.format().map_or_else(|| boundaries(ty.width(), constants), |own| special_floats(own, constants))
+}
+
+/// The values of a scalar type that are worth trying on a pair.
+pub fn pool(pair: &Pair, ty: &Type) -> Vec<UBig> {
+    pool_of(ty, &pair.functions().into_iter().flat_map(|function| function.constants()).collect::<Vec<_>>())
 }
 
 /// An endless, repeatable stream of inputs made of plain values.
@@ -68,11 +77,9 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
     let constants: Vec<(&Type, Scalar)> =
         pair.functions().into_iter().flat_map(|function| function.constants()).collect();
     let (types, mut by_type) = (pair.source.input_scalars(), FxHashMap::<&Type, Rc<[UBig]>>::default());
-    let pool = |ty: &Type| {
-        ty.format().map_or_else(|| boundaries(ty.width(), &constants), |own| special_floats(own, &constants))
-    };
+    let spaces: Vec<Option<Space>> = types.iter().map(|own| own.space()).collect();
     let pools: Vec<Rc<[UBig]>> =
-        types.iter().map(|ty| by_type.entry(ty).or_insert_with(|| pool(ty).into()).clone()).collect();
+        types.iter().map(|ty| by_type.entry(ty).or_insert_with(|| pool_of(ty, &constants).into()).clone()).collect();
     let formats: Vec<Option<Format>> = types.into_iter().map(Type::format).collect();
     let mut rng = Rng::with_seed(0x72756e6773);
     (0usize..).map(move |number| {
@@ -81,6 +88,7 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
             let all: UBig = (UBig::ONE << *width as usize) - 1u8;
             let earlier: usize = rng.usize(..=lane);
             let bits: UBig = match rng.u8(..12) {
+                _ if let Some(space) = spaces[lane] => super::world::sampled_pointer(space, &mut rng).lane(space),
                 _ if number < 3 => pool[number % pool.len()].clone(),
                 0 if earlier < lane => input[earlier].int().map_or(UBig::ZERO, |bits| bits & all),
                 5..=7 if formats[lane].is_some() => pool[rng.usize(..FIRST_FLOATS)].clone(),
@@ -99,11 +107,12 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
 }
 
 impl Model<'_> {
-    /// `count` different plain inputs, or as many as turn up, and then some with poison and undef.
+    /// `count` different plain inputs, or as many as turn up, and then some with poison and undef. The same may come
+    /// again where there are worlds to tell them apart.
     pub(super) fn sampled_inputs(&self, count: usize) -> impl Iterator<Item = Input> {
         let mut seen: rustc_hash::FxHashSet<Input> = Default::default();
         let specials: Vec<&[Scalar]> = self.special_values();
-        let mut rng = Rng::with_seed(count as u64);
+        let (mut rng, has_worlds) = (Rng::with_seed(count as u64), self.objects.is_some());
         let spoil = move |mut input: Input| {
             let surely: usize = rng.usize(..input.len().max(1));
             for (lane, own) in specials.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
@@ -114,6 +123,6 @@ impl Model<'_> {
             input
         };
         let special = plain_inputs(self.pair).take(count / 4).map(spoil);
-        plain_inputs(self.pair).take(count).chain(special).filter(move |input| seen.insert(input.clone()))
+        plain_inputs(self.pair).take(count).chain(special).filter(move |input| has_worlds || seen.insert(input.clone()))
     }
 }

@@ -1,6 +1,7 @@
 //! The `smt` rung: refinement for all inputs, under the definitions in `encodings/`.
 
 mod decide;
+mod effects;
 pub mod encode;
 mod parts;
 mod refinement;
@@ -12,20 +13,24 @@ pub use decide::{Method, Recorded, version};
 pub use encode::{Encodings, Failure};
 
 use crate::budget::Budget;
-use crate::ir::{Function, Pair, Scalar};
+use crate::ir::{BlockOrder, Function, Objects, Pair, Scalar};
 use crate::verdict::{Input, Lead, Stats, Undef};
 use decide::Decider;
-use encode::{Aim, Inputs, Setting};
+use encode::{Aim, Grain, Inputs, Scope, Setting};
 use refinement::{Comparison, Cut};
 use std::time::Instant;
 use terms::{FALSE, TRUE, Term};
 
 /// From this many instructions on, most of a function is likely to be unchanged.
 pub const LONG: usize = 64;
+/// About how much longer it takes to follow each loop twice as far.
+const GROWTH: u64 = 6;
 
 #[derive(Clone, Copy)]
 pub struct Smt<'p> {
     pub pair: &'p Pair,
+    /// The blocks of a pair that touches the world.
+    pub objects: Option<&'p Objects>,
     pub encodings: &'p Encodings,
     pub undef: Undef,
     pub unroll: u32,
@@ -41,7 +46,8 @@ pub struct Smt<'p> {
 #[derive(Clone, Debug)]
 pub enum Answer {
     Proved(Method),
-    Bounded,
+    /// Within so many iterations of each loop.
+    Bounded(u32),
     /// A lead without a hinted behaviour rests on an approximation, and may be false.
     Refuted(Lead),
     Unknown(Failure),
@@ -49,7 +55,8 @@ pub enum Answer {
 
 impl Smt<'_> {
     fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
-        Setting { encodings: self.encodings, inputs, unroll: self.unroll, aim: Aim::Proof, budget }
+        let scope = self.objects.map(|objects| Scope { pair: self.pair, objects, grain: Grain::Coarse });
+        Setting { encodings: self.encodings, inputs, unroll: self.unroll, aim: Aim::Proof, budget, scope }
     }
 
     /// Decides refinement on all inputs but those `excluded`.
@@ -58,6 +65,9 @@ impl Smt<'_> {
             return Answer::Proved(Method::Identical);
         }
         let mut decider = Decider::new(self.simplify, self.threads, stats);
+        if self.objects.is_some() {
+            return self.prove_in_depths(&mut decider, excluded, budget).unwrap_or_else(Answer::Unknown);
+        }
         let by_windows = |decider: &mut Decider<'_>| {
             let start = Instant::now();
             let proved: bool = self.simplify && self.proves_by_windows(decider, &budget.slice(budget.left() / 2));
@@ -71,6 +81,30 @@ impl Smt<'_> {
         match self.prove_whole(&mut decider, excluded, budget) {
             Err(Failure::TooManyReads) if !is_long && by_windows(&mut decider) => Answer::Proved(Method::Windows),
             answer => answer.unwrap_or_else(Answer::Unknown),
+        }
+    }
+
+    /// A loop with memory costs far more with each iteration, so the bound doubles for as long as there is time.
+    fn prove_in_depths(
+        &self,
+        decider: &mut Decider<'_>,
+        excluded: &[Input],
+        budget: &Budget,
+    ) -> Result<Answer, Failure> {
+        let loops: bool = self.pair.functions().iter().any(|own| BlockOrder::of(own).has_cycle());
+        let (mut unroll, mut reached): (u32, Option<Answer>) =
+            (if loops { self.unroll.min(1) } else { self.unroll }, None);
+        loop {
+            let before: u64 = budget.left();
+            match (Smt { unroll, ..*self }.prove_whole(decider, excluded, budget), reached) {
+                (Ok(Answer::Bounded(_)), _)
+                    if unroll < self.unroll && budget.left() > GROWTH * (before - budget.left()) =>
+                {
+                    (reached, unroll) = (Some(Answer::Bounded(unroll)), self.unroll.min(2 * unroll));
+                }
+                (Err(_), Some(bounded)) => return Ok(bounded),
+                (answer, _) => return answer,
+            }
         }
     }
 
@@ -92,8 +126,11 @@ impl Smt<'_> {
             comparisons.push((comparison, assumed));
         }
         for (comparison, assumed) in comparisons.iter().filter(|(comparison, _)| comparison.may_be_cut()) {
-            if comparison.refute(decider, *assumed, Cut::Fails, budget)?.is_some() {
-                return Ok(Answer::Bounded);
+            // With memory, to be sure that a longer run exists is not worth the time.
+            let slice: Budget = budget.slice(if self.objects.is_some() { budget.left() / 8 } else { u64::MAX });
+            let answer = comparison.refute(decider, *assumed, Cut::Fails, &slice);
+            if self.objects.is_some() && answer.is_err() || answer?.is_some() {
+                return Ok(Answer::Bounded(self.unroll));
             }
         }
         Ok(Answer::Proved(decider.hardest))
@@ -107,12 +144,26 @@ impl Smt<'_> {
         assumed: Term,
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
-        let answer: Result<Option<Lead>, Failure> = comparison.refute(decider, assumed, Cut::Excused, budget);
+        let mut answer: Result<Option<Lead>, Failure> = comparison.refute(decider, assumed, Cut::Excused, budget);
+        let in_grain = |grain: Grain, aim: Aim| {
+            let setting: Setting<'_> = self.setting(comparison.inputs, budget);
+            Setting { aim, scope: setting.scope.map(|own| Scope { grain, ..own }), ..setting }
+        };
+        if comparison.is_coarse() && matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
+            for (grain, share) in [(Grain::Tidy, 2), (Grain::Exact, 1)] {
+                let finer: Comparison<'_> =
+                    Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
+                answer = finer.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / share));
+                if matches!(answer, Ok(Some(_))) {
+                    break;
+                }
+            }
+        }
         if !comparison.is_approximate() || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
             return answer;
         }
-        let setting = Setting { aim: Aim::Counterexample, ..self.setting(comparison.inputs, budget) };
-        let generous: Comparison<'_> = Comparison::new(decider, setting, self.pair.functions())?;
+        let generous: Comparison<'_> =
+            Comparison::new(decider, in_grain(Grain::Tidy, Aim::Counterexample), self.pair.functions())?;
         let sure = (!generous.is_approximate())
             .then(|| generous.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / 2)));
         sure.filter(|own| matches!(own, Ok(Some(_)))).unwrap_or(answer)
@@ -126,7 +177,7 @@ impl Smt<'_> {
             let comparison = Comparison::new(&mut decider, self.setting(&inputs, budget), self.pair.functions())?;
             Ok(match self.refute(&mut decider, &comparison, TRUE, budget)? {
                 Some(lead) => Answer::Refuted(lead),
-                None if comparison.may_be_cut() => Answer::Bounded,
+                None if comparison.may_be_cut() => Answer::Bounded(self.unroll),
                 None => Answer::Proved(decider.hardest),
             })
         };

@@ -1,7 +1,8 @@
 //! The condition under which a target fails to refine a source, and the lead that a solution to it gives.
 
 use super::decide::Decider;
-use super::encode::{Choice, Encoded, Failure, Float, Inputs, Origin, Setting, as_wish};
+use super::effects::{self, Contest};
+use super::encode::{Choice, Encoded, Failure, Float, Inputs, Origin, Outside, Setting, as_wish};
 use super::parts::{self, Outline, Part, Way};
 use super::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use super::witness::{Problem, Refutation};
@@ -14,6 +15,7 @@ use std::time::Instant;
 /// Two functions encoded over the same inputs.
 pub struct Comparison<'a> {
     pub inputs: &'a Inputs,
+    function: &'a Function,
     source: Encoded,
     target: Encoded,
     /// For each lane of the result, its layout if it is a float.
@@ -44,11 +46,26 @@ impl Encoded {
         results.chain(excuses).collect()
     }
 
+    fn mentions_any(&self, terms: &Terms, root: Term) -> bool {
+        let mentioned: Vec<Term> = terms.reachable(&[root], |term| terms.mentions_choice(term));
+        self.choices.iter().any(|own| mentioned.binary_search(&own.variable).is_ok())
+    }
+
+    fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
+        let mentioned: Vec<Term> = terms.reachable(roots, |term| terms.mentions_choice(term));
+        self.choices.iter().any(|own| own.is_fixed && mentioned.binary_search(&own.variable).is_ok())
+    }
+
     /// Takes the first read of each argument to be the argument's own value, which is unused when it is undef.
     ///
     /// A target that reads each argument once then gives the very query that was proved without undef. This moves
     /// those reads outside the source's fixed choices, so it is sound only when the source has none.
-    fn identify_first_reads(&mut self, terms: &mut Terms, inputs: &Inputs) -> FxHashMap<Term, Term> {
+    fn identify_first_reads(
+        &mut self,
+        terms: &mut Terms,
+        inputs: &Inputs,
+        ways: &mut [Vec<Way>],
+    ) -> FxHashMap<Term, Term> {
         let arguments = self.first_reads.iter().filter(|(origin, _)| matches!(origin, Origin::Argument(_)));
         let map: FxHashMap<Term, Term> =
             arguments.map(|(origin, read)| (*read, inputs.pilot(terms, *origin))).collect();
@@ -57,6 +74,7 @@ impl Encoded {
             .chain([&mut self.undefined, &mut self.traps, &mut self.cut])
             .chain(self.computed.iter_mut().map(|(_, bits)| bits))
             .chain(self.chosen.iter_mut().map(|(_, bits)| bits))
+            .chain(ways.iter_mut().flatten().map(|(way, _)| way))
             .collect();
         let mut roots: Vec<Term> = places.iter().map(|place| **place).collect();
         terms.replace_choices(&mut roots, map.clone());
@@ -69,15 +87,15 @@ impl<'a> Comparison<'a> {
     pub fn new(
         decider: &mut Decider<'_>,
         setting: Setting<'a>,
-        [source, target]: [&Function; 2],
+        [source, target]: [&'a Function; 2],
     ) -> Result<Comparison<'a>, Failure> {
-        let start = Instant::now();
+        let (start, function): (Instant, &Function) = (Instant::now(), source);
         let layouts: Vec<Option<Layout>> =
             source.result.scalars().iter().map(|ty| ty.format().map(Layout::from)).collect();
         let target: Encoded = setting.target(&mut decider.terms, target)?;
         let source: Encoded = setting.source(&mut decider.terms, source, Some(&target))?;
         decider.stats.record("encoding", start);
-        Ok(Comparison { inputs: setting.inputs, source, target, layouts })
+        Ok(Comparison { inputs: setting.inputs, function, source, target, layouts })
     }
 
     pub fn may_be_cut(&self) -> bool {
@@ -86,6 +104,42 @@ impl<'a> Comparison<'a> {
 
     pub fn is_approximate(&self) -> bool {
         self.source.is_approximate || self.target.is_approximate
+    }
+
+    fn outside(&self) -> Option<&Outside> {
+        self.source.world.as_ref().map(|own| &own.1)
+    }
+
+    /// Whether a counterexample may owe something to a world that cannot be.
+    pub fn is_coarse(&self) -> bool {
+        self.outside().is_some_and(|own| own.is_coarse)
+    }
+
+    /// What must hold of the source, the groups of ways in which the target can then fail, and whether a
+    /// counterexample is surely one. The lanes that the ways name are added to the two results.
+    fn contest(&self, terms: &mut Terms, [source, target]: [&mut Encoded; 2], cut: Cut) -> (Term, Vec<Vec<Way>>, bool) {
+        let Some((own, other)) =
+            self.source.world.as_ref().zip(self.target.world.as_ref()).map(|(own, other)| (&own.0, &other.0))
+        else {
+            let (given, ways): (Term, Vec<Way>) = violation(terms, source, target, cut);
+            return (given, vec![ways], true);
+        };
+        let mut contest = Contest::new(terms, self.function, [(source, own), (target, other)], cut);
+        let mut given: Term = terms.not(source.undefined);
+        let may_foresee: bool =
+            source.mentions_fixed(terms, &[source.undefined]) && source.mentions_fixed(terms, &effects::shown(own));
+        if may_foresee {
+            let early: Term = contest.fails_early(terms, (source, own), other);
+            (given, _) = (terms.any(&[given, early]), contest.groups.push(vec![(early, None)]));
+        }
+        let ends: Term = if cut == Cut::Excused { terms.not(source.cut) } else { TRUE };
+        (source.result, target.result) = contest.lanes.into_iter().unzip();
+        let is_doubted: bool = [own, other].iter().any(|own| own.is_approximate || !own.doubts.is_empty());
+        (
+            terms.all(&[given, ends]),
+            contest.groups,
+            !(may_foresee || is_doubted || effects::differ_in_claims(own, other)),
+        )
     }
 
     /// Looks for an input that satisfies `assumed` and breaks refinement.
@@ -97,15 +151,28 @@ impl<'a> Comparison<'a> {
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
         let terms: &mut Terms = &mut decider.terms;
-        let (source, mut target): (&Encoded, Encoded) = (&self.source, self.target.clone());
-        let mentioned: Vec<Term> = terms.unknowns(&source.roots(&(0..source.result.len()).collect::<Vec<usize>>()));
-        let has_fixed_choice: bool =
-            source.choices.iter().any(|own| own.is_fixed && mentioned.binary_search(&own.variable).is_ok());
-        let aliases =
-            if has_fixed_choice { FxHashMap::default() } else { target.identify_first_reads(terms, self.inputs) };
-        let (given, ways): (Term, Vec<Way>) = violation(terms, source, &target, cut);
+        let (mut source, mut target): (Encoded, Encoded) = (self.source.clone(), self.target.clone());
+        let (given, mut groups, mut is_sure) = self.contest(terms, [&mut source, &mut target], cut);
+        let (source, unaliased): (&Encoded, Encoded) = (&source, target.clone());
+        let ways = groups.iter().flatten().map(|(way, _)| *way).filter(|_| self.outside().is_some());
+        let roots: Vec<Term> = ways.chain(source.roots(&(0..source.result.len()).collect::<Vec<usize>>())).collect();
+        let mut aliases: FxHashMap<Term, Term> = FxHashMap::default();
+        if source.mentions_fixed(terms, &roots) {
+            // One fixed choice must answer every group. They then share their reads too, which the source need not.
+            is_sure &= groups.len() == 1 || source.choices.iter().all(|own| own.is_fixed);
+            groups = vec![groups.concat()];
+        } else {
+            aliases = target.identify_first_reads(terms, self.inputs, &mut groups);
+        }
         let given: Term = terms.all(&[assumed, given]);
         let solve = |decider: &mut Decider<'_>, goal: Term, part: &Part| {
+            let terms: &mut Terms = &mut decider.terms;
+            let facts: Term = self.outside().filter(|_| goal != FALSE).map_or(TRUE, |own| own.facts(terms, goal));
+            let goal: Term = terms.conjunction(&[facts, goal]);
+            // The search for witnesses is exact only if what the source chooses is no question to the world.
+            let asks_world: bool =
+                self.outside().is_some() && terms.needs_abstraction(goal) && source.mentions_any(terms, goal);
+            let is_approximate: bool = self.is_approximate() || asks_world;
             let problem = Problem {
                 purpose: if cut == Cut::Excused { "refinement" } else { "loop-bound" },
                 goal,
@@ -114,18 +181,20 @@ impl<'a> Comparison<'a> {
                 target: target.choices.clone(),
                 aliases: aliases.clone(),
                 aims: source.aims(&part.lanes, Some(&target)),
-                roots: [source.roots(&part.lanes), self.target.roots(&part.lanes)],
-                suggestions: self.suggestions(&mut decider.terms, &target, part),
-                is_approximate: self.is_approximate(),
+                roots: [source.roots(&part.lanes), unaliased.roots(&part.lanes)],
+                suggestions: self.suggestions(terms, &target, part),
+                is_approximate,
             };
-            problem.solve(decider, budget)
+            Ok(problem.solve(decider, budget)?.map(|points| (goal, points, is_sure && !is_approximate)))
         };
         let (roles, mut proved) =
             (parts::roles([&source.choices, &target.choices], self.inputs), FxHashSet::<Outline>::default());
         // Where inputs are partly undef, a read may copy only those of its own origin.
-        let has_outlines: bool = source.result.len() > 1 && !self.inputs.are_partly_undef;
+        let has_outlines: bool = source.result.len() > 1
+            && !self.inputs.are_partly_undef
+            && self.outside().is_none_or(Outside::has_no_blocks);
         let mut failure: Option<Failure> = None;
-        for (part, goals) in self.parts(terms, given, ways) {
+        for (part, goals) in self.parts(terms, given, groups) {
             let outline: Option<Outline> = has_outlines.then(|| parts::outline(&decider.terms, goals[0], &roles));
             if outline.as_ref().is_some_and(|own| proved.contains(own)) {
                 continue;
@@ -137,7 +206,9 @@ impl<'a> Comparison<'a> {
             };
             match answer {
                 Ok(None) => {}
-                Ok(Some(refutation)) => return Ok(Some(self.lead(&mut decider.terms, &target, &refutation))),
+                Ok(Some((goal, points, is_sure))) => {
+                    return Ok(Some(self.lead(&mut decider.terms, &target, (goal, &points), is_sure)));
+                }
                 Err(Failure::Approximation) => failure = Some(Failure::Approximation),
                 Err(other) => return Err(other),
             }
@@ -146,20 +217,31 @@ impl<'a> Comparison<'a> {
     }
 
     /// Each part with two goals. The first leaves out the facts of `given` that are about other parts alone.
-    fn parts(&self, terms: &mut Terms, given: Term, mut ways: Vec<Way>) -> Vec<(Part, [Term; 2])> {
-        if self.source.result.len() <= 1 {
+    fn parts(&self, terms: &mut Terms, given: Term, mut groups: Vec<Vec<Way>>) -> Vec<(Part, [Term; 2])> {
+        let whole = |terms: &mut Terms, ways: &[Way], lanes: Vec<usize>| {
             let fails: Term = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
-            let part = Part { lanes: (0..self.source.result.len()).collect(), ..Part::default() };
-            return vec![(part, [terms.all(&[given, fails]); 2])];
+            (Part { lanes, ..Part::default() }, [terms.all(&[given, fails]); 2])
+        };
+        if self.outside().is_none() && self.source.result.len() <= 1 {
+            return vec![whole(terms, &groups[0], (0..self.source.result.len()).collect())];
+        } else if self.outside().is_none() {
+            let (undefined, _) = groups[0].remove(0);
+            groups[0].extend(
+                terms.conjuncts(undefined, false).into_iter().map(|fact| (terms.not(fact), None)).collect::<Vec<Way>>(),
+            );
         }
-        let (undefined, _) = ways.remove(0);
-        ways.extend(
-            terms.conjuncts(undefined, false).into_iter().map(|fact| (terms.not(fact), None)).collect::<Vec<Way>>(),
-        );
-        ways.retain(|(way, _)| *way != FALSE);
+        groups.iter_mut().for_each(|ways| ways.retain(|(way, _)| *way != FALSE));
+        if self.outside().is_some_and(|own| !own.has_no_blocks()) {
+            // What is known of memory bears on all the ways alike, so those that the source has no say in go together.
+            let (open, settled): (Vec<Vec<Way>>, Vec<Vec<Way>>) =
+                groups.into_iter().partition(|ways| ways.iter().any(|(way, _)| self.source.mentions_any(terms, *way)));
+            let lanes = |ways: &[Way]| ways.iter().filter_map(|(_, lane)| *lane).collect::<Vec<usize>>();
+            return [settled.concat()].into_iter().chain(open).map(|ways| whole(terms, &ways, lanes(&ways))).collect();
+        }
         let facts: Vec<(Term, Vec<Term>)> =
             terms.conjuncts(given, true).into_iter().map(|fact| (fact, terms.unknowns(&[fact]))).collect();
-        let parts: Vec<Part> = parts::split(terms, ways, &self.source.choices);
+        let parts: Vec<Part> =
+            groups.into_iter().flat_map(|ways| parts::split(terms, ways, &self.source.choices)).collect();
         let with_goals = |part: Part| {
             let is_about_it =
                 |own: &[Term]| own.is_empty() || own.iter().any(|unknown| part.unknowns.contains(unknown));
@@ -181,7 +263,9 @@ impl<'a> Comparison<'a> {
             .map(Layout::from)
             .into_iter()
             .filter(|own| self.source.choices.iter().any(|choice| is_wanted(choice, own)));
-        for (bits, layout) in part.lanes.iter().filter_map(|at| Some((target.result[*at].bits, self.layouts[*at]?))) {
+        for (bits, layout) in
+            part.lanes.iter().filter_map(|at| Some((target.result[*at].bits, (*self.layouts.get(*at)?)?)))
+        {
             let sign: Term = terms.constant(layout.width, fold::power(layout.width - 1));
             for bits in [bits, terms.binary(Operator::Xor, bits, sign)] {
                 found.extend([bits, terms.extract(layout.width - 1, 1, bits)]);
@@ -195,8 +279,15 @@ impl<'a> Comparison<'a> {
         found
     }
 
-    fn lead(&self, terms: &mut Terms, target: &Encoded, refutation: &Refutation) -> Lead {
-        let reads = || target.choices.iter().filter(|choice| !matches!(choice.origin, Origin::Liberty(_)));
+    fn lead(
+        &self,
+        terms: &mut Terms,
+        target: &Encoded,
+        (goal, refutation): (Term, &Refutation),
+        is_sure: bool,
+    ) -> Lead {
+        let reads =
+            || target.choices.iter().filter(|choice| !matches!(choice.origin, Origin::Liberty(_) | Origin::Probe(_)));
         let mut chosen: Vec<Term> = reads().map(|choice| choice.variable).collect();
         chosen.extend(reads().map(|choice| self.inputs.pilot(terms, choice.origin)));
         let inputs = self.inputs.lanes.iter().flat_map(|lane| [lane.bits, lane.poison, lane.undef]);
@@ -222,14 +313,16 @@ impl<'a> Comparison<'a> {
                 .or(endings.into_iter().find(|(condition, _)| run.holds(*condition)).map(|(_, behaviour)| behaviour));
         }
         hints.chosen = target.chosen.iter().map(|(id, bits)| (*id, program.value(*bits).clone())).collect();
-        hints.behaviour = (!self.is_approximate()).then(|| ending.unwrap_or(Behaviour::Returns(results)));
+        let ending: Option<Behaviour> = self.outside().map(|_| Behaviour::Differs).or(ending);
+        hints.behaviour = is_sure.then(|| ending.unwrap_or(Behaviour::Returns(results)));
+        let world = self.outside().zip(refutation.last()).map(|(own, point)| own.world(terms, goal, point));
         let input =
             self.inputs.lanes.iter().map(|lane| match (program.holds(lane.poison), program.holds(lane.undef)) {
                 (true, _) => Scalar::Poison,
                 (_, true) => Scalar::Undef,
                 _ => Scalar::Int(program.value(lane.bits).clone()),
             });
-        Lead { input: input.collect(), hints }
+        Lead { input: input.collect(), world: world.unwrap_or_default(), hints }
     }
 }
 
@@ -262,12 +355,15 @@ pub fn is_vacuous(
     let source: Encoded = setting.source(terms, source, None)?;
     let mut excuses: Vec<Term> = source.result.iter().map(|lane| lane.poison).collect();
     excuses.extend([source.traps, source.cut].map(|condition| terms.not(condition)));
-    let poison: Term = if source.result.is_empty() { FALSE } else { terms.all(&excuses) };
+    // A function that calls or stores still has that to show.
+    let poison: Term = if source.result.is_empty() || source.world.is_some() { FALSE } else { terms.all(&excuses) };
     let excused: Term = terms.any(&[source.undefined, poison, if cut == Cut::Excused { source.cut } else { FALSE }]);
     let every: Vec<usize> = (0..source.result.len()).collect();
+    let goal: Term = terms.not(excused);
+    let facts: Term = source.world.as_ref().map_or(TRUE, |own| own.1.facts(terms, goal));
     let problem = Problem {
         purpose: "vacuity",
-        goal: terms.not(excused),
+        goal: terms.conjunction(&[facts, goal]),
         inputs: setting.inputs,
         roots: [source.roots(&every), Vec::new()],
         aims: source.aims(&every, None),
@@ -275,7 +371,7 @@ pub fn is_vacuous(
         target: Vec::new(),
         aliases: Default::default(),
         suggestions: Vec::new(),
-        is_approximate: false,
+        is_approximate: source.world.is_some(),
     };
     Ok(problem.solve(decider, setting.budget)?.is_none())
 }

@@ -67,7 +67,7 @@ fn have_same_frame(source: &Function, target: &Function) -> bool {
         (
             parameters,
             function.result_attributes.clone(),
-            (function.promises, function.environment),
+            (function.promises & crate::ir::Promises::OF_ENDING, function.environment),
             function.blocks.iter().map(without_operand).collect::<Vec<Terminator>>(),
         )
     };

@@ -55,6 +55,9 @@ impl Encoder<'_> {
         if let Some(range) = &attributes.range {
             self.restrict(&mut value, std::slice::from_ref(range));
         }
+        if attributes.pointer != Default::default() {
+            value = self.constrain_pointers(value, ty, &attributes.pointer)?;
+        }
         if attributes.noundef { self.require_defined(&value) } else { Ok(value) }
     }
 
@@ -66,6 +69,11 @@ impl Encoder<'_> {
                 self.call(id, &own.operands, |this, operands| this.compute(id, own, operands))?
             }
             Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands))?,
+            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands))?,
+            Definition::Call(own) => {
+                self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?
+            }
+            Definition::Landing { .. } => self.landing(),
             Definition::Freeze(operand) => {
                 let operand: Value = self.value(*operand);
                 self.choices.freeze(self.terms, id, &operand)

@@ -9,17 +9,21 @@ mod likeness;
 mod values;
 mod vectors;
 mod walk;
+mod world;
 
 pub use encodings::Encodings;
 pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
 pub use values::{Choice, Lane, Origin};
+pub use world::{Effects, Event, Grain, Outside, Scope, Seen};
 
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::{Function, Scalar, ValueId};
 use liberties::{Decision, Liberties};
+use std::rc::Rc;
 use values::{Choices, Value};
+use world::Surroundings;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
@@ -62,16 +66,16 @@ pub struct Inputs {
 impl Inputs {
     /// Every input, but those on which `noundef` makes `source` undefined.
     pub fn symbolic(terms: &mut Terms, source: &Function) -> Inputs {
-        let widths: Vec<u32> = source.input_lanes();
+        let types: Vec<&crate::ir::Type> = source.input_scalars();
         let mut lanes: Vec<InputLane> = Vec::new();
         for (parameter, own) in source.parameter_lanes() {
             let name: &str = &source.names[parameter.value];
-            for width in &widths[own] {
+            for ty in &types[own] {
                 let mut flag = |what: &str| {
                     if parameter.attributes.noundef { FALSE } else { terms.variable(format!("{name}.{what}"), 1) }
                 };
                 let (poison, undef) = (flag("poison"), flag("undef"));
-                lanes.push(InputLane { bits: terms.variable(name.into(), *width), poison, undef });
+                lanes.push(InputLane { bits: world::symbolic_lane(terms, name, ty), poison, undef });
             }
         }
         Inputs { lanes, are_partly_undef: false, is_proved_without_undef: false }
@@ -79,17 +83,17 @@ impl Inputs {
 
     pub fn given(terms: &mut Terms, source: &Function, input: &[Scalar]) -> Inputs {
         let truth = |holds: bool| if holds { TRUE } else { FALSE };
-        let lane = |(width, scalar): (u32, &Scalar)| InputLane {
+        let lane = |(ty, scalar): (&crate::ir::Type, &Scalar)| InputLane {
             // An undef lane's bits stand for one of its reads.
             bits: match scalar {
-                Scalar::Undef => terms.variable("undef".into(), width),
-                _ => terms.constant(width, scalar.int().cloned().unwrap_or_default()),
+                Scalar::Undef => world::symbolic_lane(terms, "undef", ty),
+                _ => terms.constant(ty.width(), scalar.int().cloned().unwrap_or_default()),
             },
             poison: truth(*scalar == Scalar::Poison),
             undef: truth(*scalar == Scalar::Undef),
         };
         Inputs {
-            lanes: source.input_lanes().into_iter().zip(input).map(lane).collect(),
+            lanes: source.input_scalars().into_iter().zip(input).map(lane).collect(),
             are_partly_undef: false,
             is_proved_without_undef: false,
         }
@@ -116,6 +120,10 @@ pub struct Encoded {
     liberties: Vec<Decision>,
     /// Whether a counterexample that rests on these terms may be a false one.
     pub is_approximate: bool,
+    /// Each way to be undefined, in the order in which they are met.
+    pub undefined_ways: Vec<Term>,
+    /// For a pair that touches the world: what the function does to it, and the unknowns that stand for it so far.
+    pub world: Option<Rc<(Effects, Outside)>>,
 }
 
 /// What the two functions of a pair are encoded with.
@@ -126,6 +134,7 @@ pub struct Setting<'a> {
     pub unroll: u32,
     pub aim: Aim,
     pub budget: &'a Budget,
+    pub scope: Option<Scope<'a>>,
 }
 
 struct Encoder<'a> {
@@ -144,24 +153,27 @@ struct Encoder<'a> {
     cut: Vec<Term>,
     result: Option<Value>,
     liberties: Liberties<'a>,
+    surroundings: Option<Surroundings<'a>>,
 }
 
 impl Setting<'_> {
     pub fn target(&self, terms: &mut Terms, function: &Function) -> Result<Encoded, Failure> {
-        self.encode(terms, function, "tgt", None)
+        self.encode(terms, function, None, None)
     }
 
     pub fn source(&self, terms: &mut Terms, function: &Function, target: Option<&Encoded>) -> Result<Encoded, Failure> {
-        self.encode(terms, function, "src", Some(target.map_or(&[], |own| &own.liberties)))
+        let outside: Option<Outside> = target.and_then(|own| own.world.as_ref()).map(|own| own.1.clone());
+        self.encode(terms, function, Some(target.map_or(&[], |own| &own.liberties)), outside)
     }
 
     fn encode(
         &self,
         terms: &mut Terms,
         function: &Function,
-        side: &'static str,
         to_copy: Option<&[Decision]>,
+        outside: Option<Outside>,
     ) -> Result<Encoded, Failure> {
+        let side: usize = usize::from(to_copy.is_none());
         let to_copy = to_copy.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
         let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
@@ -170,13 +182,16 @@ impl Setting<'_> {
             function,
             encodings: self.encodings,
             budget: self.budget,
-            choices: Choices::new(side, self.inputs),
+            choices: Choices::new(["src", "tgt"][side], self.inputs),
             values: vec![None; function.values.len()],
             reached: TRUE,
             undefined: if is_allowed { Vec::new() } else { vec![TRUE] },
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
+            surroundings: self
+                .scope
+                .map(|scope| Surroundings::new(scope, side, outside.unwrap_or_else(|| Outside::new(scope)))),
             liberties: Liberties {
                 aim: self.aim,
                 made: Vec::new(),
@@ -185,12 +200,15 @@ impl Setting<'_> {
                 claims: Vec::new(),
             },
         };
-        for (parameter, lanes) in function.parameter_lanes() {
+        for (at, (parameter, lanes)) in function.parameter_lanes().enumerate() {
             let value: Value = encoder.choices.argument(encoder.terms, lanes);
-            encoder.values[parameter.value] =
-                Some(encoder.constrain(value, &function.values[parameter.value].ty, &parameter.attributes)?);
+            encoder.values[parameter.value] = Some(encoder.receive(at, parameter, value)?);
+        }
+        for id in &function.preamble {
+            encoder.values[*id] = Some(encoder.instruction(*id)?);
         }
         encoder.unroll(self.unroll)?;
+        let world: Option<Rc<(Effects, Outside)>> = encoder.conclude().map(Rc::new);
         encoder.liberties.favour_fittest(&mut encoder.choices.made);
         let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, .. } = encoder;
         let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
@@ -211,6 +229,8 @@ impl Setting<'_> {
                 .collect(),
             liberties: liberties.made,
             is_approximate: liberties.is_approximate,
+            undefined_ways: undefined,
+            world,
         })
     }
 }

@@ -32,6 +32,8 @@ pub enum Origin {
     Liberty(u32),
     /// Whether the source takes one of its ways to make such a choice.
     Selector,
+    /// A part of the place at which two memories are compared, of this width.
+    Probe(u32),
 }
 
 /// How many reads of each origin a value makes.
@@ -65,6 +67,11 @@ pub struct Choices<'a> {
 }
 
 impl Value {
+    /// A scalar that is well defined.
+    pub fn of(bits: Term) -> Value {
+        Value { lanes: [Lane { bits, poison: FALSE }].into(), reads: Reads::new() }
+    }
+
     fn replaced(&self, terms: &mut Terms, map: FxHashMap<Term, Term>, reads: Reads) -> Value {
         let mut roots: Vec<Term> = self.lanes.iter().flat_map(|lane| [lane.bits, lane.poison]).collect();
         if !map.is_empty() {
@@ -104,7 +111,9 @@ impl Inputs {
     pub fn pilot(&self, terms: &mut Terms, origin: Origin) -> Term {
         match origin {
             Origin::Argument(lane) => self.lanes[lane].bits,
-            Origin::Constant(width) | Origin::Poison(width) | Origin::Liberty(width) => terms.constant(width, 0u8),
+            Origin::Constant(width) | Origin::Poison(width) | Origin::Liberty(width) | Origin::Probe(width) => {
+                terms.constant(width, 0u8)
+            }
             Origin::Selector => FALSE,
         }
     }
@@ -236,12 +245,17 @@ impl<'a> Choices<'a> {
         Ok((terms.any(&causes), Value { lanes, reads: Reads::new() }))
     }
 
-    pub fn freeze(&mut self, terms: &mut Terms, id: ValueId, value: &Value) -> Value {
+    /// The value with each read made once and for all.
+    pub fn fixed(&mut self, terms: &mut Terms, value: &Value) -> Value {
         let map = value
             .each_read()
             .map(|(origin, number)| (self.read(terms, origin, number), self.fresh(terms, origin, true)))
             .collect();
-        let mut frozen: Value = value.replaced(terms, map, Reads::new());
+        value.replaced(terms, map, Reads::new())
+    }
+
+    pub fn freeze(&mut self, terms: &mut Terms, id: ValueId, value: &Value) -> Value {
+        let mut frozen: Value = self.fixed(terms, value);
         for (at, lane) in frozen.lanes.iter_mut().enumerate() {
             if lane.poison != FALSE {
                 let any: Term = self.fresh(terms, Origin::Poison(terms.width(lane.bits)), true);

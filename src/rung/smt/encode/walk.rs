@@ -4,9 +4,10 @@
 //! unrolling is a chain of them.
 
 use super::values::Value;
+use super::world::State;
 use super::{Encoder, Failure};
-use crate::ir::{BlockId, BlockOrder, Definition, Flags, Function, Terminator, ValueId};
-use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
+use crate::ir::{BlockId, BlockOrder, Definition, Flags, Function, Promises, Terminator, ValueId};
+use crate::rung::smt::terms::{FALSE, TRUE, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Control on its way into a block.
@@ -14,20 +15,11 @@ pub struct Arrival {
     condition: Term,
     /// The block's phis and, at a cut point, every other value that is live there.
     state: Vec<(ValueId, Value)>,
+    world: State,
 }
 
 /// Arrivals, by the position of their block.
 type Waiting = BTreeMap<usize, Arrival>;
-
-fn arrive(terms: &mut Terms, waiting: &mut Waiting, position: usize, mut arrival: Arrival) {
-    if let Some(earlier) = waiting.remove(&position) {
-        for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
-            *value = Value::either(terms, earlier.condition, before, value);
-        }
-        arrival.condition = terms.any(&[earlier.condition, arrival.condition]);
-    }
-    waiting.insert(position, arrival);
-}
 
 /// An inner loop goes before the one around it, and an earlier one before a later, so that all the exits of a loop
 /// are merged before what follows is encoded.
@@ -69,11 +61,50 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
 }
 
 impl Encoder<'_> {
+    fn world_state(&self) -> State {
+        self.surroundings.as_ref().map(|own| own.state.clone()).unwrap_or_default()
+    }
+
+    fn arrive(&mut self, waiting: &mut Waiting, position: usize, mut arrival: Arrival) {
+        if let Some(earlier) = waiting.remove(&position) {
+            for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
+                *value = Value::either(self.terms, earlier.condition, before, value);
+            }
+            if let Some(surroundings) = &mut self.surroundings {
+                arrival.world.merge(self.terms, &mut surroundings.outside, earlier.condition, &earlier.world);
+            }
+            arrival.condition = self.terms.any(&[earlier.condition, arrival.condition]);
+        }
+        waiting.insert(position, arrival);
+    }
+
+    /// A result under the function's attributes. It is undefined to return another value than a `returned` argument.
+    fn returned(&mut self, value: Value) -> Result<Value, Failure> {
+        let function: &Function = self.function;
+        if let Some(parameter) = function.parameters.iter().find(|own| own.attributes.returned) {
+            let argument: Value = self.value(parameter.value);
+            let [own, other] = [&value, &argument].map(|own| self.choices.piloted(self.terms, own));
+            for (own, other) in
+                own.lanes.iter().zip(&other.lanes).filter(|_| function.values[parameter.value].ty == function.result)
+            {
+                let conditions: [Term; 3] = [
+                    self.terms.not(own.poison),
+                    self.terms.not(other.poison),
+                    self.terms.distinct(own.bits, other.bits),
+                ];
+                let differs: Term = self.terms.all(&conditions);
+                self.undefined_if(differs);
+            }
+        }
+        self.constrain(value, &function.result, &function.result_attributes)
+    }
+
     /// Follows each loop through `unroll` back edges, and notes the runs that go on longer as cut.
     pub(super) fn unroll(&mut self, unroll: u32) -> Result<(), Failure> {
         let order: BlockOrder = BlockOrder::of(self.function);
         let live: Vec<Vec<ValueId>> = live_at_heads(self.function, &order);
-        let mut heads: Waiting = Waiting::from([(0, Arrival { condition: TRUE, state: Vec::new() })]);
+        let mut heads: Waiting =
+            Waiting::from([(0, Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() })]);
         let inner: BTreeMap<usize, BTreeSet<usize>> = order.inner_heads(self.function);
         let mut visits: BTreeMap<usize, u32> = BTreeMap::new();
         while let Some((position, arrival)) = most_urgent(&heads, &inner).and_then(|next| heads.remove_entry(&next)) {
@@ -98,12 +129,25 @@ impl Encoder<'_> {
     ) -> Result<(), Failure> {
         let function: &Function = self.function;
         let mut waiting: Waiting = Waiting::from([start]);
-        while let Some((position, Arrival { condition, state })) = waiting.pop_first() {
+        while let Some((position, Arrival { condition, state, world })) = waiting.pop_first() {
+            if let Some(surroundings) = &mut self.surroundings {
+                surroundings.state = world;
+            }
             let block: BlockId = order.blocks[position];
             self.reached = condition;
             state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
-            for (next, taken) in self.block(block)? {
-                let condition: Term = self.terms.all(&[self.reached, taken]);
+            let nexts = self
+                .block(block)?
+                .into_iter()
+                .map(|(next, taken)| (next, self.terms.all(&[self.reached, taken]), None));
+            let mut nexts: Vec<(BlockId, Term, Option<State>)> = nexts.collect();
+            let unwinding = self.surroundings.as_mut().and_then(|own| own.unwinding.take());
+            if let (Terminator::Invoke { unwind, .. }, Some((condition, state))) =
+                (&function.blocks[block].terminator, unwinding)
+            {
+                nexts.push((*unwind, condition, Some(state)));
+            }
+            for (next, condition, world) in nexts {
                 if condition == FALSE {
                     continue;
                 }
@@ -118,7 +162,8 @@ impl Encoder<'_> {
                     .map(|(id, from)| (id, self.value(from)))
                     .collect();
                 let queue: &mut Waiting = if order.is_head[next] { heads } else { &mut waiting };
-                arrive(self.terms, queue, order.position[next], Arrival { condition, state });
+                let world: State = world.unwrap_or_else(|| self.world_state());
+                self.arrive(queue, order.position[next], Arrival { condition, state, world });
             }
         }
         Ok(())
@@ -136,7 +181,13 @@ impl Encoder<'_> {
                     self.values[*id] = Some(self.flagged(*id, flags, value)?);
                 }
                 Definition::Trap => {
-                    if function.promises.willreturn { &mut self.undefined } else { &mut self.traps }.push(self.reached);
+                    if function.promises.contains(Promises::WILLRETURN) {
+                        &mut self.undefined
+                    } else {
+                        &mut self.traps
+                    }
+                    .push(self.reached);
+                    self.exit(false);
                     return Ok(Vec::new());
                 }
                 _ => {
@@ -148,7 +199,11 @@ impl Encoder<'_> {
         let terminator: &Terminator = &function.blocks[block].terminator;
         let operand: Option<Value> = terminator.operand().map(|id| self.value(id));
         match (terminator, operand) {
-            (Terminator::Jump(next), _) => return Ok(vec![(*next, TRUE)]),
+            (Terminator::Resume(_), Some(thrown)) => {
+                let thrown: Value = self.choices.fixed(self.terms, &thrown);
+                self.unwind(thrown.lanes.into_vec());
+            }
+            (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => return Ok(vec![(*next, TRUE)]),
             (Terminator::Branch { then, otherwise, .. }, Some(condition)) => {
                 let condition: Term = self.require_defined(&condition)?.lanes[0].bits;
                 return Ok(vec![(*then, condition), (*otherwise, self.terms.not(condition))]);
@@ -168,9 +223,12 @@ impl Encoder<'_> {
                     .chain([(*default, self.terms.not(any))])
                     .collect());
             }
-            (Terminator::Return(_), returned) if !function.promises.noreturn => {
+            (Terminator::Return(_), returned) if !function.promises.contains(Promises::NORETURN) => {
+                let returned: Option<Value> = returned.map(|value| self.returned(value)).transpose()?;
+                if self.surroundings.is_some() {
+                    self.give_back(returned.as_ref());
+                }
                 if let Some(value) = returned {
-                    let value: Value = self.constrain(value, &function.result, &function.result_attributes)?;
                     let earlier: Value = self.result.take().unwrap_or_else(|| value.clone());
                     self.result = Some(Value::either(self.terms, self.reached, &value, &earlier));
                 }

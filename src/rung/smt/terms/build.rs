@@ -60,6 +60,28 @@ impl Terms {
         if width == self.width(term) { term } else { self.make(Operator::Extract(low), width, &[term]) }
     }
 
+    /// Like [`Self::extract`], but from each arm of a choice, so that a part that is known in each stays known.
+    pub fn field(&mut self, term: Term, low: u32, width: u32) -> Term {
+        if let Some(known) = self.fields.get(&(term, low, width)) {
+            return *known;
+        }
+        let result: Term = match (self[term].operator, &self[term].operands.clone()[..]) {
+            _ if width == self.width(term) => term,
+            _ if let Some(bits) = self.value(term) => self.constant(width, bits >> low as usize),
+            (Operator::Ite, [condition, then, otherwise]) => {
+                let [then, otherwise] = [then, otherwise].map(|arm| super::deeper(|| self.field(*arm, low, width)));
+                self.ite(*condition, then, otherwise)
+            }
+            (Operator::Concat, [_, right]) if low + width <= self.width(*right) => self.field(*right, low, width),
+            (Operator::Concat, [left, right]) if low >= self.width(*right) => {
+                self.field(*left, low - self.width(*right), width)
+            }
+            _ => self.extract(low, width, term),
+        };
+        self.fields.insert((term, low, width), result);
+        result
+    }
+
     /// `operator` is one of the two extensions.
     pub fn extend(&mut self, operator: Operator, width: u32, term: Term) -> Term {
         if width == self.width(term) { term } else { self.make(operator, width, &[term]) }

@@ -97,12 +97,18 @@ pub struct Terms {
     constants: IndexSet<UBig, FxBuildHasher>,
     names: Vec<String>,
     simplified: FxHashMap<Node, Term>,
+    fields: FxHashMap<(Term, u32, u32), Term>,
     forms: normal::Forms,
     depth: u32,
     /// When false, terms are kept as they were asked for, but for a choice that is no choice.
     pub simplifying: bool,
     #[cfg(test)]
     fired: Vec<&'static str>,
+}
+
+/// Gives a deep recursion over terms the stack that it needs.
+pub fn deeper<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, work)
 }
 
 impl Operator {
@@ -149,6 +155,7 @@ impl Terms {
             constants: IndexSet::default(),
             names: Vec::new(),
             simplified: FxHashMap::default(),
+            fields: FxHashMap::default(),
             forms: normal::Forms::default(),
             depth: 0,
             simplifying,

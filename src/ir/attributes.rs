@@ -1,0 +1,195 @@
+//! The attributes of arguments, results, functions and calls: names and numbers, not meanings.
+
+use super::{Type, floats, signed_text};
+use dashu_int::UBig;
+use std::sync::Arc;
+
+/// The attributes of one argument or result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attributes {
+    pub noundef: bool,
+    pub returned: bool,
+    pub range: Option<Range>,
+    /// The classes of float that are ruled out, in the bits of `llvm.is.fpclass`.
+    pub nofpclass: u16,
+    /// `signext` and its kin, which the two functions must agree on.
+    pub abi: Vec<&'static str>,
+    pub pointer: PointerAttributes,
+}
+
+/// A number is 0 where its attribute is absent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PointerAttributes {
+    pub nonnull: bool,
+    pub align: u64,
+    pub dereferenceable: u64,
+    pub dereferenceable_or_null: u64,
+    pub writable: bool,
+    pub usage: Usage,
+    pub initializes: Vec<std::ops::Range<i64>>,
+    pub pointee: Option<Pointee>,
+    /// Those that have no meaning for refinement.
+    pub inert: Vec<&'static str>,
+}
+
+/// `byval` or `sret`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pointee {
+    pub is_copied: bool,
+    pub ty: Arc<str>,
+    pub size: u64,
+}
+
+/// From `start` up to but not including `end`, wrapping around. Empty when they are equal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Range {
+    pub start: UBig,
+    pub end: UBig,
+}
+
+bitflags::bitflags! {
+    /// What a function promises of a pointer that it takes. The low bits are the complement of `captures`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Usage: u16 {
+        const RETURNS_NO_ADDRESS = 0x03;
+        const RETURNS_NO_PROVENANCE = 0x0C;
+        const KEEPS_NO_NULLNESS = 0x10;
+        const KEEPS_NO_ADDRESS = 0x30;
+        const KEEPS_NO_PROVENANCE = 0xC0;
+        const CAPTURES_NONE = 0xFF;
+        const NO_READ = 1 << 8;
+        const NO_WRITE = 1 << 9;
+        const NOALIAS = 1 << 10;
+        const NOFREE = 1 << 11;
+        const DEAD_ON_RETURN = 1 << 12;
+        const DEAD_ON_UNWIND = 1 << 13;
+    }
+
+    /// What a function or a call promises. The low bits are the complement of `memory`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Promises: u32 {
+        const READS_NO_ARGUMENT = 1;
+        const WRITES_NO_ARGUMENT = 1 << 1;
+        const READS_NO_HIDDEN = 1 << 2;
+        const WRITES_NO_HIDDEN = 1 << 3;
+        const READS_NO_ERRNO = 1 << 4;
+        const WRITES_NO_ERRNO = 1 << 5;
+        const READS_NO_OTHER = 1 << 6;
+        const WRITES_NO_OTHER = 1 << 7;
+        const READS_NOTHING = 0x555;
+        const WRITES_NOTHING = 0xAAA;
+        const MEMORY = 0xFFF;
+        const MUSTPROGRESS = 1 << 12;
+        const NOCALLBACK = 1 << 13;
+        const NOFREE = 1 << 14;
+        const NORECURSE = 1 << 15;
+        const NORETURN = 1 << 16;
+        const NOSYNC = 1 << 17;
+        const NOUNWIND = 1 << 18;
+        const SPECULATABLE = 1 << 19;
+        const WILLRETURN = 1 << 20;
+        const NOBUILTIN = 1 << 21;
+    }
+}
+
+impl Usage {
+    /// Those that are one attribute each.
+    pub const NAMED: [(Usage, &str); 7] = [
+        (Usage::NO_READ.union(Usage::NO_WRITE), "readnone"),
+        (Usage::NO_WRITE, "readonly"),
+        (Usage::NO_READ, "writeonly"),
+        (Usage::NOALIAS, "noalias"),
+        (Usage::NOFREE, "nofree"),
+        (Usage::DEAD_ON_RETURN, "dead_on_return"),
+        (Usage::DEAD_ON_UNWIND, "dead_on_unwind"),
+    ];
+
+    fn words(mut self) -> Vec<String> {
+        let components = |bits: u16| {
+            let address = ["", "address_is_null", "", "address"][usize::from(bits & 3)];
+            let provenance = ["", "read_provenance", "", "provenance"][usize::from(bits >> 2)];
+            let text: String = [address, provenance].join(", ").trim_matches([',', ' ']).into();
+            if text.is_empty() { "none".into() } else { text }
+        };
+        let captures: Option<String> = match (!self.bits() >> 4 & 15, !self.bits() & 15) {
+            (15, 15) => None,
+            (kept, returned) if kept == returned => Some(components(kept)),
+            (0, returned) => Some(format!("ret: {}", components(returned))),
+            (kept, returned) => Some(format!("{}, ret: {}", components(kept), components(returned))),
+        };
+        let named =
+            Usage::NAMED.into_iter().filter(|(own, _)| self.contains(*own).then(|| self.remove(*own)).is_some());
+        named.map(|(_, name)| name.into()).chain(captures.map(|own| format!("captures({own})"))).collect()
+    }
+}
+
+impl Promises {
+    /// Those that are one attribute each.
+    pub const NAMED: [(Promises, &str); 10] = [
+        (Promises::MUSTPROGRESS, "mustprogress"),
+        (Promises::NOBUILTIN, "nobuiltin"),
+        (Promises::NOCALLBACK, "nocallback"),
+        (Promises::NOFREE, "nofree"),
+        (Promises::NORECURSE, "norecurse"),
+        (Promises::NORETURN, "noreturn"),
+        (Promises::NOSYNC, "nosync"),
+        (Promises::NOUNWIND, "nounwind"),
+        (Promises::SPECULATABLE, "speculatable"),
+        (Promises::WILLRETURN, "willreturn"),
+    ];
+    /// The only ones that a function without memory and calls can break.
+    pub const OF_ENDING: Promises = Promises::MUSTPROGRESS.union(Promises::NORETURN).union(Promises::WILLRETURN);
+
+    /// Each after a space.
+    pub fn text(self) -> String {
+        let access = |place: u32| ["readwrite", "write", "read", "none"][(self.bits() >> (2 * place) & 3) as usize];
+        let places = [(0, "argmem"), (1, "inaccessiblemem"), (2, "errnomem"), (4, "target_mem0"), (5, "target_mem1")];
+        let others = places.into_iter().filter(|(place, _)| access(*place) != access(3));
+        let others: String = others.map(|(place, name)| format!(", {name}: {}", access(place))).collect();
+        let memory = self.intersects(Promises::MEMORY).then(|| format!(" memory({}{others})", access(3)));
+        let named = Promises::NAMED.into_iter().filter(|(own, _)| self.contains(*own));
+        named.map(|(_, name)| format!(" {name}")).chain(memory).collect()
+    }
+}
+
+impl Attributes {
+    /// Whether a value passes through unchanged and unchecked.
+    pub fn promise_nothing(&self) -> bool {
+        *self == Attributes { abi: self.abi.clone(), ..Attributes::default() }
+    }
+
+    /// Each attribute followed by a space, in LLVM's order.
+    pub fn text(&self, ty: &Type) -> String {
+        const ORDER: &str = "allocalign allocptr dead_on_return dead_on_unwind inreg nest noalias noext nofree noundef \
+            nonnull readnone readonly returned signext swiftasync swiftself writable writeonly zeroext byval sret \
+            align captures dereferenceable dereferenceable_or_null nofpclass range initializes";
+        let own: &PointerAttributes = &self.pointer;
+        let flags = [
+            (self.noundef, "noundef"),
+            (self.returned, "returned"),
+            (own.nonnull, "nonnull"),
+            (own.writable, "writable"),
+        ];
+        let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name);
+        let mut words: Vec<String> =
+            self.abi.iter().chain(&own.inert).copied().chain(flags).map(String::from).collect();
+        words.extend(own.usage.words());
+        words.extend(
+            own.pointee.iter().map(|own| format!("{}({})", if own.is_copied { "byval" } else { "sret" }, own.ty)),
+        );
+        words.extend((own.align != 0).then(|| format!("align {}", own.align)));
+        let sizes =
+            [("dereferenceable", own.dereferenceable), ("dereferenceable_or_null", own.dereferenceable_or_null)];
+        words.extend(sizes.into_iter().filter(|(_, size)| *size != 0).map(|(name, size)| format!("{name}({size})")));
+        words.extend((self.nofpclass != 0).then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))));
+        if let (Some(Range { start, end }), ty @ Type::Int(width)) = (&self.range, ty.element()) {
+            words.push(format!("range({ty} {}, {})", signed_text(*width, start), signed_text(*width, end)));
+        }
+        let ranges: Vec<String> = own.initializes.iter().map(|own| format!("({}, {})", own.start, own.end)).collect();
+        words.extend((!ranges.is_empty()).then(|| format!("initializes({})", ranges.join(", "))));
+        words.sort_by_key(|word| {
+            ORDER.split_ascii_whitespace().position(|own| word.split(['(', ' ']).next() == Some(own))
+        });
+        words.into_iter().map(|word| word + " ").collect()
+    }
+}

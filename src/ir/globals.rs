@@ -1,0 +1,262 @@
+//! What a function mentions outside itself, and its calls.
+
+use super::{Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Global {
+    /// As it follows `@`.
+    pub name: String,
+    pub space: Space,
+    pub align: u64,
+    /// Its size, or the least that it may have if `is_sized` is false.
+    pub size: u64,
+    pub is_sized: bool,
+    pub is_constant: bool,
+    /// What a constant holds, if no other definition can take its place.
+    pub contents: Option<Vec<Cell>>,
+    /// `extern_weak`.
+    pub may_be_null: bool,
+    /// `unnamed_addr`, on a constant.
+    pub may_be_merged: bool,
+    /// For a function.
+    pub declaration: Option<Declaration>,
+    /// Its line in a module. A function's is a declaration.
+    pub text: String,
+}
+
+/// One byte of a constant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Cell {
+    Data(u8),
+    Undef,
+    Poison,
+    /// The byte of this significance, of the address so far into the global of this name.
+    Address {
+        global: Arc<str>,
+        offset: u64,
+        significance: u8,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Declaration {
+    /// The function's type, with no struct named.
+    pub signature: String,
+    pub convention: u32,
+    pub parameters: Vec<Attributes>,
+    pub result: Attributes,
+    pub promises: Promises,
+    pub body: Body,
+    /// It has `allockind` or `allocsize`, which tell passes more than rungs reads.
+    pub allocates: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Body {
+    #[default]
+    Absent,
+    /// The linker may pick another.
+    Replaceable,
+    Exact,
+}
+
+/// A `call` or an `invoke` of anything but an intrinsic that rungs models, or another event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub form: CallForm,
+    /// The arguments, and then the callee if the form has one.
+    pub operands: Vec<ValueId>,
+    pub site: Box<CallSite>,
+    pub promises: Promises,
+    pub flags: Flags,
+    /// Set by linking.
+    pub callee: Option<Arc<Callee>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum CallForm {
+    /// With the function type as it is written, and with no struct named.
+    Function { written: String, signature: String, convention: u32 },
+    /// Inline assembly, as it stands where the callee would.
+    Assembly { written: String, text: String },
+    /// An atomic or a volatile access, or a fence: the text between which its operands stand.
+    Access { words: Vec<String>, kind: AccessKind },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    VolatileLoad,
+    VolatileStore,
+    /// Another thread may read and write whatever it can reach.
+    Synchronising,
+}
+
+/// What the calls of one callee have in common, in both functions of a pair. Its facts are the source's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Callee {
+    /// Its place among the pair's callees, from 1.
+    pub number: u32,
+    pub name: String,
+    pub facts: Claims,
+    /// Its calls in the source promise different things, and it has only what they all do.
+    pub is_uneven: bool,
+    /// Its last operand says which function it is.
+    pub is_indirect: bool,
+    /// LLVM may know more of it than rungs does, so that no counterexample may rest on what it does.
+    pub is_known_to_llvm: bool,
+}
+
+/// What a call promises that its result and its ending do not show.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Claims {
+    pub promises: Promises,
+    /// One for each argument.
+    pub usages: Vec<Usage>,
+    pub initializes: Vec<(usize, std::ops::Range<i64>)>,
+    /// The argument that it returns.
+    pub returns: Option<usize>,
+    /// `noalias` on its result.
+    pub is_fresh: bool,
+}
+
+impl Claims {
+    pub fn of(declared: Option<&Declaration>, promises: Promises, site: &CallSite, is_void: bool) -> Claims {
+        let mut promises: Promises = promises | declared.map_or(Promises::empty(), |own| own.promises);
+        let is_quiet: bool = promises.contains(Promises::WRITES_NOTHING);
+        for (holds, follows) in [
+            (is_quiet, Promises::NOFREE),
+            (is_quiet && promises.contains(Promises::MUSTPROGRESS), Promises::WILLRETURN),
+            (promises.contains(Promises::SPECULATABLE), Promises::WILLRETURN | Promises::NOUNWIND),
+            (promises.contains(Promises::WILLRETURN), Promises::MUSTPROGRESS),
+        ] {
+            promises |= if holds { follows } else { Promises::empty() };
+        }
+        let both = |at: usize| [&site.arguments[at]].into_iter().chain(declared.and_then(|own| own.parameters.get(at)));
+        let usage = |at: usize| {
+            let is_copied: bool = both(at).any(|own| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied));
+            let implied = [
+                (is_copied, Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE),
+                (
+                    is_quiet && is_void && promises.contains(Promises::NOUNWIND | Promises::WILLRETURN),
+                    Usage::CAPTURES_NONE,
+                ),
+                (promises.contains(Promises::WRITES_NO_ARGUMENT), Usage::NO_WRITE),
+                (promises.contains(Promises::READS_NO_ARGUMENT), Usage::NO_READ),
+                (promises.contains(Promises::NOFREE), Usage::NOFREE),
+            ];
+            // What a callee promises of its own copy says nothing of the original.
+            let stated = both(at).filter(|_| !is_copied).map(|own| own.pointer.usage);
+            stated.chain(implied.into_iter().filter(|(holds, _)| *holds).map(|(_, own)| own)).collect::<Usage>()
+        };
+        let places = 0..site.arguments.len();
+        let ranges = |at: usize| {
+            both(at).flat_map(move |own| own.pointer.initializes.iter().map(move |range| (at, range.clone())))
+        };
+        let results = [&site.result].into_iter().chain(declared.map(|own| &own.result));
+        Claims {
+            promises,
+            usages: places.clone().map(usage).collect(),
+            initializes: places.clone().flat_map(ranges).collect(),
+            returns: places.clone().find(|at| both(*at).any(|own| own.returned)),
+            is_fresh: { results }.any(|own| own.pointer.usage.contains(Usage::NOALIAS)),
+        }
+    }
+
+    /// What both promise.
+    pub fn common(&self, other: &Claims) -> Claims {
+        Claims {
+            promises: self.promises & other.promises,
+            usages: self.usages.iter().zip(&other.usages).map(|(own, other)| *own & *other).collect(),
+            initializes: self.initializes.iter().filter(|own| other.initializes.contains(own)).cloned().collect(),
+            returns: self.returns.filter(|_| self.returns == other.returns),
+            is_fresh: self.is_fresh && other.is_fresh,
+        }
+    }
+
+    /// Whether `other` promises nothing more, but for how it ends.
+    pub fn include(&self, other: &Claims) -> bool {
+        let shown: Promises = Promises::OF_ENDING | Promises::NOUNWIND | Promises::NOBUILTIN;
+        let other = Claims { promises: other.promises - shown, ..other.clone() };
+        other.common(self) == other
+    }
+}
+
+impl Callee {
+    /// Whether a call of it leaves no trace but its result and its ending.
+    pub fn is_quiet(&self) -> bool {
+        self.facts.promises.contains(Promises::WRITES_NOTHING)
+    }
+}
+
+impl Call {
+    pub fn arguments(&self) -> &[ValueId] {
+        &self.operands[..self.site.arguments.len()]
+    }
+
+    /// The arguments, and the callee of an indirect call.
+    pub fn compared(&self) -> &[ValueId] {
+        if self.linked().is_indirect { &self.operands } else { self.arguments() }
+    }
+
+    pub fn linked(&self) -> &Arc<Callee> {
+        self.callee.as_ref().expect("a pair is linked before a rung sees it")
+    }
+}
+
+impl Function {
+    /// The global whose address a value is.
+    pub fn global_at(&self, id: ValueId) -> Option<&Arc<Global>> {
+        match self.values[id].definition.memory_op()? {
+            super::MemoryOp::Global(at) => Some(&self.globals[*at]),
+            _ => None,
+        }
+    }
+
+    /// The function that a call names, if it has the type that the call takes it for.
+    pub fn called(&self, call: &Call) -> Option<(&Global, &Declaration)> {
+        let CallForm::Function { signature, convention, .. } = &call.form else { return None };
+        let global: &Global = self.global_at(*call.operands.last()?)?;
+        let declaration: &Declaration = global.declaration.as_ref()?;
+        ((signature, convention) == (&declaration.signature, &declaration.convention)).then_some((global, declaration))
+    }
+
+    /// What a call promises, with its callee's declaration and with what follows from the two.
+    pub fn claims(&self, id: ValueId, call: &Call) -> Claims {
+        let declared: Option<&Declaration> = self.called(call).map(|(_, own)| own);
+        Claims::of(declared, call.promises, &call.site, self.values[id].ty == Type::Void)
+    }
+
+    /// What the landing pad of an `invoke` catches, as it is written.
+    pub fn catches(&self, call: ValueId) -> String {
+        let pad = self.unwinds_to(call).into_iter().flat_map(|pad| &self.blocks[pad].body);
+        let clauses = pad.flat_map(|id| match &self.values[*id].definition {
+            super::Definition::Landing { clauses, .. } => &clauses[..],
+            _ => &[],
+        });
+        clauses.map(|(kind, id)| format!("{kind} {}", self.operand_text(*id))).collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
+        self.instructions().filter_map(|id| match &self.values[id].definition {
+            super::Definition::Call(call) => Some((id, call)),
+            _ => None,
+        })
+    }
+
+    pub fn memory_instructions(&self) -> impl Iterator<Item = (ValueId, &super::MemoryInstruction)> {
+        self.preamble.iter().copied().chain(self.instructions()).filter_map(|id| match &self.values[id].definition {
+            super::Definition::Memory(own) => Some((id, own)),
+            _ => None,
+        })
+    }
+
+    /// Whether it has a pointer or a call, or makes a promise that only those need.
+    pub fn touches_world(&self) -> bool {
+        use super::Definition::{Call, Memory};
+        let is_pointer = |ty: &Type| ty.has_part(&|part| matches!(part, Type::Pointer(_)));
+        is_pointer(&self.result)
+            || self.parameters.iter().any(|own| own.attributes.returned)
+            || self.values.iter().any(|value| matches!(value.definition, Call(_) | Memory(_)) || is_pointer(&value.ty))
+    }
+}

@@ -1,0 +1,245 @@
+//! Pointers, and the instructions that make them or go through them: names and shapes, not meanings.
+
+use super::{CallSite, Flags, Op, Type, ValueId};
+use dashu_int::UBig;
+use std::sync::Arc;
+
+/// A pointer's lane is its address, and above that its block, and above that its tag.
+pub const BLOCK_BITS: u32 = 16;
+pub const TAG_BITS: u32 = 6;
+pub const PROVENANCE_BITS: u32 = BLOCK_BITS + TAG_BITS;
+
+/// An address space, with the widths that the layout gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Space {
+    pub number: u32,
+    pub bits: u32,
+    pub index_bits: u32,
+}
+
+/// A pointer's lane, taken apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Pointer {
+    /// The object that it may reach, as [`Objects`](super::Objects) numbers them. 0 is none.
+    pub block: u32,
+    /// The parameter that it is based on, counted from 1, where that matters.
+    pub tag: u32,
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MemoryInstruction {
+    pub op: MemoryOp,
+    pub operands: Vec<ValueId>,
+    /// The attributes of an intrinsic, or the metadata of a load as attributes of its result.
+    pub site: Option<Box<CallSite>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryOp {
+    /// The address of one of [`Function::globals`](super::Function::globals).
+    Global(usize),
+    /// A constant vector or aggregate, of its members.
+    Members,
+    /// Of as many elements as its operand says.
+    Alloca {
+        element: Arc<str>,
+        size: u64,
+        align: u64,
+    },
+    Load(Access),
+    /// Of a value and a pointer.
+    Store(Access),
+    /// `getelementptr`, with a stride for each index.
+    Offset {
+        element: Arc<str>,
+        flags: OffsetFlags,
+        strides: Vec<Stride>,
+    },
+    Compare(Op, Flags),
+    ToInteger,
+    ToAddress,
+    FromInteger,
+    Mask,
+    ThreadLocal,
+    /// Its operand, under the attributes of its site.
+    Same,
+    LifetimeStart,
+    LifetimeEnd,
+    /// Of a destination, a source and a length, and then a flag that is false.
+    Copy,
+    Move,
+    /// Of a destination, a byte and a length, and then a flag that is false.
+    Fill,
+    /// Of a pointer or a vector of them, a mask, and the lanes that are kept.
+    MaskedLoad,
+    /// Of a vector, a pointer or a vector of them, and a mask.
+    MaskedStore,
+    /// Of the constant `true`, and then the operands of each bundle.
+    Assume(Vec<(Bundle, usize)>),
+    /// Of a count, the size of each, an alignment, and the block to be moved if there is one.
+    Allocate {
+        family: Family,
+        is_zeroed: bool,
+    },
+    /// Of a pointer, and for Rust its size and its alignment.
+    Free(Family),
+    /// An intrinsic that only tells passes something.
+    Marker,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Family {
+    C,
+    Rust,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bundle {
+    Align,
+    NonNull,
+    Dereferenceable,
+    NoUndef,
+    Ignore,
+    Cold,
+}
+
+/// What an index adds to an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stride {
+    /// So many bytes: the place of the field that it names.
+    Field(u64),
+    /// Itself, times so many.
+    Element(u64),
+}
+
+bitflags::bitflags! {
+    /// As the C API numbers them. `INBOUNDS` comes with `NUSW`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct OffsetFlags: u8 {
+        const INBOUNDS = 1;
+        const NUSW = 2;
+        const NUW = 4;
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub align: u64,
+    /// For an aggregate, where each of its scalars and vectors starts, and then its size.
+    pub offsets: Arc<[u64]>,
+    pub tag: Option<Arc<TypeTag>>,
+}
+
+/// The lanes of a value that lie in memory as one integer: a scalar, or a vector whose lanes are not whole bytes.
+pub struct Piece<'t> {
+    pub offset: u64,
+    pub lanes: std::ops::Range<usize>,
+    pub element: &'t Type,
+}
+
+/// A `!tbaa` tag. A type is a hash of its node, and so is the same in any module.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TypeTag {
+    /// The type that is accessed, and then its ancestors.
+    pub ancestors: Vec<u64>,
+    /// The type that holds it, with its offset there, and then the same for each member on the way to the root.
+    pub path: Vec<(u64, u64)>,
+}
+
+impl Space {
+    pub const DEFAULT: Space = Space { number: 0, bits: 64, index_bits: 64 };
+}
+
+impl Pointer {
+    pub fn of(lane: &UBig, space: Space) -> Pointer {
+        let bits: u128 = lane.try_into().unwrap_or_default();
+        Pointer::with_provenance((bits >> space.bits) as u32, (bits % (1 << space.bits)) as u64)
+    }
+
+    pub fn with_provenance(provenance: u32, address: u64) -> Pointer {
+        Pointer { block: provenance % (1 << BLOCK_BITS), tag: provenance >> BLOCK_BITS, address }
+    }
+
+    pub fn provenance(self) -> u32 {
+        self.tag << BLOCK_BITS | self.block
+    }
+
+    pub fn lane(self, space: Space) -> UBig {
+        (u128::from(self.provenance()) << space.bits | u128::from(self.address)).into()
+    }
+}
+
+impl Bundle {
+    pub const NAMED: [(Bundle, &str); 6] = [
+        (Bundle::Align, "align"),
+        (Bundle::NonNull, "nonnull"),
+        (Bundle::Dereferenceable, "dereferenceable"),
+        (Bundle::NoUndef, "noundef"),
+        (Bundle::Ignore, "ignore"),
+        (Bundle::Cold, "cold"),
+    ];
+}
+
+impl MemoryInstruction {
+    pub fn new(op: MemoryOp, operands: Vec<ValueId>) -> MemoryInstruction {
+        MemoryInstruction { op, operands, site: None }
+    }
+
+    /// The alignment that its site gives an operand.
+    pub fn align_of(&self, operand: usize) -> u64 {
+        self.site.as_ref().map_or(1, |site| site.arguments[operand].pointer.align.max(1))
+    }
+}
+
+impl Piece<'_> {
+    pub fn bits(&self) -> u32 {
+        self.element.space().map_or(self.element.width(), |space| space.bits) * self.lanes.len() as u32
+    }
+
+    pub fn size(&self) -> u64 {
+        self.bits().div_ceil(8).into()
+    }
+}
+
+impl Access {
+    pub fn aligned(align: u64) -> Access {
+        Access { align, ..Access::default() }
+    }
+
+    /// The pieces of a value of this type, and how many bytes it takes with their padding.
+    pub fn pieces<'t>(&self, ty: &'t Type) -> (Vec<Piece<'t>>, u64) {
+        let (mut pieces, mut lane, mut end): (Vec<Piece<'t>>, usize, u64) = (Vec::new(), 0, 0);
+        for (at, part) in ty.first_class_parts().into_iter().enumerate() {
+            let (element, count): (&Type, usize) = (part.element(), part.lane_count());
+            let each: usize = if element.space().is_some() || element.width().is_multiple_of(8) { 1 } else { count };
+            end = self.offsets.get(at).copied().unwrap_or(0);
+            for _ in 0..count / each {
+                let piece = Piece { offset: end, lanes: lane..lane + each, element };
+                (lane, end) = (lane + each, end + piece.size());
+                pieces.push(piece);
+            }
+        }
+        (pieces, self.offsets.last().copied().unwrap_or(end))
+    }
+
+    /// Whether their tags say that the two never touch the same byte.
+    pub fn is_apart_from(&self, other: &Access) -> bool {
+        self.tag.as_ref().zip(other.tag.as_ref()).is_some_and(|(own, other)| own.is_apart_from(other))
+    }
+}
+
+impl TypeTag {
+    pub fn is_apart_from(&self, other: &TypeTag) -> bool {
+        let Some(common) = self.ancestors.iter().find(|own| other.ancestors.contains(own)) else { return false };
+        let is_whole = |tag: &TypeTag| tag.path[0].0 == tag.ancestors[0];
+        let may_hold = |outer: &TypeTag, inner: &TypeTag| {
+            if is_whole(outer) && outer.ancestors[0] == *common {
+                return Some(true);
+            }
+            let (ty, offset) = outer.path.iter().find(|(ty, _)| *ty == inner.path[0].0)?;
+            Some(*offset == inner.path[0].1 || *ty == outer.ancestors[0] || is_whole(inner))
+        };
+        !may_hold(self, other).or_else(|| may_hold(other, self)).unwrap_or(false)
+    }
+}

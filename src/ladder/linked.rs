@@ -1,0 +1,44 @@
+//! A pair as the model and the encoder are given it.
+
+use super::options::Options;
+use crate::ir::{Objects, Pair};
+use crate::link::{self, Follow};
+use crate::rung::model::Model;
+use crate::rung::smt::{Encodings, Smt};
+
+pub struct Linked {
+    pub pair: Pair,
+    /// Present if it touches the world.
+    objects: Option<Objects>,
+}
+
+impl Linked {
+    pub fn new(pair: &Pair, follow: Follow) -> Linked {
+        let pair: Pair = link::link(pair, follow);
+        Linked { objects: pair.touches_world().then(|| Objects::of(&pair)), pair }
+    }
+
+    pub fn of(pair: &Pair) -> Linked {
+        Linked::new(pair, Follow::Unshared)
+    }
+
+    pub fn smt<'p>(&'p self, options: &'p Options) -> Smt<'p> {
+        let Options { undef, unroll, simplify, trust_identity, windows_from, threads, .. } = *options;
+        let encodings: &Encodings = options.planted.encodings.as_deref().unwrap_or_else(|| Encodings::built_in());
+        Smt {
+            pair: &self.pair,
+            objects: self.objects.as_ref(),
+            encodings,
+            undef,
+            unroll,
+            simplify,
+            trust_identity,
+            windows_from,
+            threads,
+        }
+    }
+
+    pub fn model(&self, options: &Options) -> Model<'_> {
+        Model { pair: &self.pair, objects: self.objects.as_ref(), undef: options.undef, planted: options.planted.arms }
+    }
+}

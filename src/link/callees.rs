@@ -1,0 +1,110 @@
+//! Gives the calls that are left their callees, and each callee what the source knows of it.
+
+use super::library;
+use crate::ir::{AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags, Function};
+use crate::ir::{MemoryOp, Promises, Type, Usage, ValueId};
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+/// What two calls must have in common to be calls of one callee: its name, and how its arguments are passed.
+fn key(function: &Function, call: &Call) -> (String, String) {
+    let declared = function.called(call);
+    let passing = |(at, own): (usize, &Attributes)| {
+        let both = || [own].into_iter().chain(declared.and_then(|(_, own)| own.parameters.get(at)));
+        let abi: std::collections::BTreeSet<&str> = both().flat_map(|own| own.abi.iter().copied()).collect();
+        let pointee = both().find_map(|own| own.pointer.pointee.as_ref()).map(|own| (own.is_copied, own.size));
+        format!("{:?} {abi:?} {pointee:?}", function.values[call.operands[at]].ty.scalars())
+    };
+    let passing: String = call.site.arguments.iter().enumerate().map(passing).collect();
+    match &call.form {
+        CallForm::Function { signature, convention, .. } => {
+            let name: String = declared.map_or("a function pointer".into(), |(global, _)| format!("@{}", global.name));
+            (name, format!("{signature} {convention} {passing}"))
+        }
+        CallForm::Assembly { written, text } => (text.clone(), format!("{written} {passing}")),
+        CallForm::Access { words, .. } => {
+            let name: Vec<&str> =
+                words[0].split(' ').take_while(|own| own.chars().all(char::is_alphabetic)).take(2).collect();
+            (name.join(" "), words.concat() + &passing)
+        }
+    }
+}
+
+/// An access is an event like a call, with promises of its own.
+fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
+    let own: Claims = function.claims(id, call);
+    let CallForm::Access { kind, .. } = call.form else { return own };
+    let always: Promises = Promises::NOUNWIND | Promises::NOCALLBACK | Promises::NORECURSE;
+    let volatile: Promises = always
+        | Promises::NOFREE
+        | (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::READS_NO_HIDDEN - Promises::WRITES_NO_HIDDEN);
+    let (promises, usage): (Promises, Usage) = match kind {
+        AccessKind::VolatileLoad => {
+            (volatile | Promises::WILLRETURN | Promises::MUSTPROGRESS, Usage::NO_WRITE | Usage::NOFREE)
+        }
+        AccessKind::VolatileStore => (volatile, Usage::NO_WRITE | Usage::NOFREE),
+        AccessKind::Synchronising => (always | Promises::WILLRETURN | Promises::MUSTPROGRESS, Usage::empty()),
+    };
+    Claims { promises, usages: vec![usage; own.usages.len()], ..own }
+}
+
+fn is_known_to_llvm(function: &Function, call: &Call) -> bool {
+    call.flags != Flags::NONE
+        || match (&call.form, function.called(call)) {
+            (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
+            (CallForm::Assembly { .. }, _) => false,
+            (_, Some((global, own))) => {
+                own.allocates
+                    || own.body != Body::Absent
+                    || global.name.starts_with("llvm.")
+                    || library::is_folded(&global.name)
+            }
+            // It names a function of another type.
+            (_, None) => call
+                .operands
+                .last()
+                .is_some_and(|id| matches!(function.values[*id].definition.memory_op(), Some(MemoryOp::Global(_)))),
+        }
+}
+
+pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
+    let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
+    let mut sites: Vec<(usize, ValueId, usize)> = Vec::new();
+    for (side, function) in functions.iter().enumerate() {
+        for (id, call) in function.calls() {
+            let (own, declared) = (claims(function, id, call), function.called(call).map(|(_, own)| own));
+            let (key, number) = (key(function, call), callees.len() as u32 + 1);
+            let first = || Callee {
+                number,
+                name: key.0.clone(),
+                facts: match (side, &call.form) {
+                    (0, _) | (_, CallForm::Access { .. }) => own.clone(),
+                    _ => {
+                        let site: Box<CallSite> = CallSite::bare(own.usages.len());
+                        Claims::of(
+                            declared.filter(|_| is_one_module),
+                            Promises::empty(),
+                            &site,
+                            function.values[id].ty == Type::Void,
+                        )
+                    }
+                },
+                is_indirect: declared.is_none() && matches!(call.form, CallForm::Function { .. }),
+                ..Callee::default()
+            };
+            let entry = callees.entry(key.clone());
+            sites.push((side, id, entry.index()));
+            let callee: &mut Callee = entry.or_insert_with(first);
+            callee.is_known_to_llvm |= is_known_to_llvm(function, call);
+            if side == 0 && own != callee.facts {
+                (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);
+            }
+        }
+    }
+    let callees: Vec<Arc<Callee>> = callees.into_values().map(Arc::new).collect();
+    for (side, id, at) in sites {
+        if let Definition::Call(call) = &mut functions[side].values[id].definition {
+            call.callee = Some(callees[at].clone());
+        }
+    }
+}

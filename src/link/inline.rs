@@ -1,0 +1,169 @@
+//! Puts a callee's body in the place of a call.
+
+use crate::ir::{Attributes, Block, BlockId, Call, CallSite, Definition, Flags, Function, MemoryInstruction, MemoryOp};
+use crate::ir::{Promises, Terminator, Type, Usage, ValueId};
+
+fn call_at(function: &Function, id: ValueId) -> &Call {
+    let Definition::Call(call) = &function.values[id].definition else { unreachable!("only a call is inlined") };
+    call
+}
+
+fn is_alloca(function: &Function, id: ValueId) -> bool {
+    matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
+}
+
+pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
+    let is_copied = |own: &Attributes| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
+    let call: &Call = call_at(function, id);
+    let may_unwind: bool =
+        body.calls().next().is_some() && !function.claims(id, call).promises.contains(Promises::NOUNWIND);
+    !(body.is_variadic
+        || body.environment != function.environment
+        || body.set_aside != function.set_aside && !body.set_aside.is_empty()
+        || call.flags != Flags::NONE
+        || may_unwind && function.unwinds_to(id).is_some()
+        || body.parameters.iter().map(|own| &own.attributes).chain(&call.site.arguments).any(is_copied)
+        || body.blocks[1..].iter().flat_map(|block| &block.body).any(|own| is_alloca(body, *own)))
+}
+
+/// Whether the call promises something that its body, once in its place, is not held to.
+pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool {
+    let claims = function.claims(id, call_at(function, id));
+    let about_memory: bool = !(claims.promises - Promises::OF_ENDING - Promises::NOUNWIND - Promises::NOBUILTIN)
+        .is_empty()
+        || claims.usages.iter().any(|own| *own != Usage::empty())
+        || claims.is_fresh
+        || !claims.initializes.is_empty()
+        || call_at(function, id).site.is_tail;
+    body.touches_world() && about_memory || claims.returns.is_some()
+}
+
+/// `value` under some attributes, as a new instruction at the end of a block if they promise anything.
+fn passed(function: &mut Function, block: BlockId, value: ValueId, name: String, attributes: &Attributes) -> ValueId {
+    let mut result: Attributes = Attributes { abi: Vec::new(), returned: false, ..attributes.clone() };
+    (result.pointer.usage, result.pointer.initializes) = Default::default();
+    if result.promise_nothing() {
+        return value;
+    }
+    let site = Some(Box::new(CallSite { result, ..*CallSite::bare(1) }));
+    let definition = Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![value], site });
+    let id: ValueId = function.add_value(name, function.values[value].ty.clone(), definition);
+    function.blocks[block].body.push(id);
+    id
+}
+
+/// Ends a block before a call, which goes. Returns that block, and a new one that holds what came after.
+fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
+    let place = |(at, block): (BlockId, &Block)| Some((at, block.body.iter().position(|own| *own == call)?));
+    let (before, place): (BlockId, usize) =
+        function.blocks.iter().enumerate().find_map(place).expect("a call is in a block");
+    let after: BlockId = function.blocks.len();
+    let mut rest: Block = std::mem::take(&mut function.blocks[before]);
+    function.blocks[before].body = rest.body.drain(..=place).take(place).collect();
+    for next in rest.terminator.successors() {
+        for id in &function.blocks[next].body.iter().chain(&rest.body).copied().collect::<Vec<ValueId>>() {
+            if let Definition::Phi(arms, _) = &mut function.values[*id].definition {
+                arms.iter_mut().filter(|(from, _)| *from == before).for_each(|(from, _)| *from = after);
+            }
+        }
+    }
+    if let Terminator::Invoke { normal, .. } = rest.terminator {
+        rest.terminator = Terminator::Jump(normal);
+    }
+    function.blocks.push(rest);
+    function.labels.push(format!("{}.rest", function.labels[before].trim_end_matches(".rest")));
+    (before, after)
+}
+
+/// Returns the calls that the body brings with it.
+pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<ValueId> {
+    let call: Call = call_at(function, id).clone();
+    let declared = function.called(&call).map(|(_, own)| own.clone()).unwrap_or_default();
+    let promises: Promises = function.claims(id, &call).promises;
+    let ((before, after), first) = (split(function, id), function.blocks.len());
+    let name = |own: &str| format!("{}.{own}", body.name);
+    let mut ids: Vec<ValueId> = vec![0; body.values.len()];
+    for (at, (parameter, argument)) in body.parameters.iter().zip(call.arguments()).enumerate() {
+        let all = [&call.site.arguments[at], &parameter.attributes].into_iter().chain(declared.parameters.get(at));
+        let all = all.collect::<indexmap::IndexSet<&Attributes>>().into_iter();
+        ids[parameter.value] =
+            all.fold(*argument, |value, own| passed(function, before, value, name(&body.names[parameter.value]), own));
+    }
+    let copied: Vec<ValueId> =
+        (0..body.values.len()).filter(|own| body.values[*own].definition != Definition::Argument).collect();
+    for own in &copied {
+        let text: String = if body.preamble.contains(own) { body.names[*own].clone() } else { name(&body.names[*own]) };
+        ids[*own] = function.add_value(text, body.values[*own].ty.clone(), body.values[*own].definition.clone());
+    }
+    let new_globals = body.globals.iter().filter(|own| function.globals.iter().all(|known| known.name != own.name));
+    function.globals.extend(new_globals.cloned().collect::<Vec<_>>());
+    for own in copied {
+        let is_invoke: bool = body.unwinds_to(own).is_some();
+        let definition: &mut Definition = &mut function.values[ids[own]].definition;
+        definition.operands_mut().into_iter().for_each(|operand| *operand = ids[*operand]);
+        definition.site_mut().into_iter().for_each(|site| site.is_tail = false);
+        match definition {
+            Definition::Phi(arms, _) => arms.iter_mut().for_each(|(from, _)| *from += first),
+            Definition::Memory(MemoryInstruction { op: MemoryOp::Global(at), .. }) => {
+                *at =
+                    function.globals.iter().position(|known| known.name == body.globals[*at].name).unwrap_or_default();
+            }
+            Definition::Call(inner) => {
+                inner.promises |= promises & Promises::WILLRETURN
+                    | if is_invoke { Promises::empty() } else { promises & Promises::NOUNWIND };
+            }
+            _ => {}
+        }
+    }
+    function.preamble.extend(body.preamble.iter().map(|own| ids[*own]));
+    function.assumed.extend(body.assumed.iter().cloned());
+    function.personality = function.personality.or(body.personality.map(|own| ids[own]));
+    function.blocks[before].terminator = Terminator::Jump(first);
+    let mut returned: Vec<(BlockId, ValueId)> = Vec::new();
+    for (at, block) in body.blocks.iter().enumerate() {
+        let mut new = Block { body: block.body.iter().map(|own| ids[*own]).collect(), ..block.clone() };
+        new.terminator.operand_mut().into_iter().for_each(|operand| *operand = ids[*operand]);
+        new.terminator.successors_mut().into_iter().for_each(|next| *next += first);
+        new.must_progress |= promises.contains(Promises::MUSTPROGRESS);
+        let trap: Option<usize> = new.body.iter().position(|own| function.values[*own].definition == Definition::Trap);
+        if let Some(trap) = trap.filter(|_| promises.contains(Promises::WILLRETURN)) {
+            (_, new.terminator) = (new.body.truncate(trap), Terminator::Unreachable);
+        }
+        match new.terminator {
+            Terminator::Return(_) if promises.contains(Promises::NORETURN) => new.terminator = Terminator::Unreachable,
+            Terminator::Resume(_) if promises.contains(Promises::NOUNWIND) => new.terminator = Terminator::Unreachable,
+            Terminator::Return(value) => {
+                (_, new.terminator) = (returned.extend(value.map(|own| (first + at, own))), Terminator::Jump(after))
+            }
+            _ => {}
+        }
+        function.blocks.push(new);
+        function.labels.push(name(&body.labels[at]));
+    }
+    let mut rest: Vec<ValueId> = std::mem::take(&mut function.blocks[after].body);
+    if body.result != Type::Void {
+        let phi: ValueId =
+            function.add_value(name("result"), body.result.clone(), Definition::Phi(returned, Flags::NONE));
+        function.blocks[after].body.push(phi);
+        let own: &Attributes =
+            if declared.result == body.result_attributes { &Attributes::default() } else { &declared.result };
+        let result: ValueId = [&body.result_attributes, own]
+            .into_iter()
+            .fold(phi, |value, own| passed(function, after, value, name("result"), own));
+        let site = Some(Box::new(CallSite {
+            result: call.site.result.clone(),
+            ranges: call.site.ranges.clone(),
+            ..*CallSite::bare(1)
+        }));
+        function.originals.insert(id, function.instruction_text(id));
+        function.values[id].definition =
+            Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![result], site });
+        rest.insert(0, id);
+    }
+    for local in body.blocks[0].body.iter().filter(|own| is_alloca(body, **own)) {
+        let end = Definition::Memory(MemoryInstruction::new(MemoryOp::LifetimeEnd, vec![ids[*local]]));
+        rest.insert(0, function.add_value(String::new(), Type::Void, end));
+    }
+    function.blocks[after].body.extend(rest);
+    body.calls().map(|(own, _)| ids[own]).filter(|own| function.instructions().any(|kept| kept == *own)).collect()
+}

@@ -1,0 +1,74 @@
+//! Says what each call of a pair is a call of: a body to follow into, a library function, or an unknown callee.
+//!
+//! The model and the encoder are both given the result. The `clang` rung is not, and so checks it.
+
+mod callees;
+mod inline;
+mod library;
+mod output;
+
+use crate::ir::{Body, Definition, Function, Module, Pair, ValueId};
+use library::Library;
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+/// No body is followed into once a function has this many values.
+const MOST_VALUES: usize = 20_000;
+
+/// Which callees with an exact definition are followed into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Follow {
+    /// Those that only one of the two functions calls.
+    Unshared,
+    All,
+}
+
+/// The names of the functions with an exact definition that `function` calls.
+fn defined_callees(function: &Function) -> FxHashSet<&str> {
+    let called = function.calls().filter_map(|(_, call)| function.called(call));
+    called.filter(|(_, own)| own.body == Body::Exact).map(|(global, _)| &*global.name).collect()
+}
+
+/// Whether [`Follow::All`] might follow more than was followed for this linked pair.
+pub fn has_more_to_follow(pair: &Pair) -> bool {
+    pair.functions().into_iter().any(|function| !defined_callees(function).is_empty())
+}
+
+pub fn link(pair: &Pair, follow: Follow) -> Pair {
+    if pair.functions().iter().all(|function| function.calls().next().is_none()) {
+        return pair.clone();
+    }
+    let [own, others] = pair.functions().map(defined_callees);
+    let kept: FxHashSet<&str> = own.intersection(&others).copied().filter(|_| follow == Follow::Unshared).collect();
+    let mut functions: [Function; 2] = [(&pair.source, &pair.source_module), (&pair.target, &pair.target_module)]
+        .map(|(own, module)| followed(own, module, &kept));
+    let mut library = Library::for_functions(&functions);
+    functions.iter_mut().for_each(|function| library.resolve(function));
+    callees::assign(&mut functions, Arc::ptr_eq(&pair.source_module, &pair.target_module));
+    let [source, target] = functions.map(Arc::new);
+    Pair { source, target, ..pair.clone() }
+}
+
+fn followed(original: &Function, module: &Module, kept: &FxHashSet<&str>) -> Function {
+    let mut function: Function = original.clone();
+    // Each call with the functions that it lies within, which are not followed into again.
+    let mut waiting: Vec<(ValueId, Vec<&str>)> = original.calls().map(|(id, _)| (id, vec![&*original.name])).collect();
+    while let Some((id, mut within)) = waiting.pop().filter(|_| function.values.len() < MOST_VALUES) {
+        let Definition::Call(call) = &function.values[id].definition else { continue };
+        let called =
+            function.called(call).filter(|(global, own)| own.body == Body::Exact && !kept.contains(&*global.name));
+        let body = called
+            .and_then(|(global, _)| module.functions.iter().find(|own| crate::ir::quoted(&own.name) == global.name));
+        if let Some(body) = body.filter(|own| !within.contains(&&*own.name) && inline::is_possible(&function, id, own))
+        {
+            if inline::drops_promises(&function, id, body) {
+                function
+                    .assumed
+                    .insert(format!("@{} keeps the promises of its attributes", crate::ir::quoted(&body.name)));
+            }
+            within.push(&body.name);
+            waiting.extend(inline::inline(&mut function, id, body).into_iter().map(|inner| (inner, within.clone())));
+        }
+    }
+    function
+}

@@ -1,0 +1,372 @@
+//! Calls of callees that do as the world says, and the ways in which a function ends.
+
+use super::compare::Made;
+use super::heap::{Byte, Ground, Reach, Scribble};
+use crate::ir::{
+    Access, AccessKind, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer, Promises, Space, Type, Usage, ValueId,
+};
+use crate::rung::model::arms::Tuple;
+use crate::rung::model::interpreter::{Ending, Halt, Interpreter, Value};
+use crate::rung::model::sets::Set;
+use crate::verdict::{COUNT_BITS, Part, Topic};
+use dashu_int::UBig;
+use std::{collections::BTreeSet, hash::BuildHasher};
+
+/// The pointers among the members of a value.
+pub fn pointers(ty: &Type, set: &Set) -> Vec<Pointer> {
+    let lanes = ty.scalars().into_iter().enumerate().filter_map(|(at, own)| Some((at, own.space()?)));
+    lanes
+        .flat_map(|(at, space)| {
+            set.lanes_at(at..at + 1)
+                .members()
+                .filter_map(|own| Some(Pointer::of(own[0].as_ref()?, space)))
+                .collect::<Vec<_>>()
+        })
+        .collect()
+}
+
+impl Interpreter<'_> {
+    fn reach(&mut self, callee: &Callee, given: &[(usize, Pointer)], writes: bool) -> Reach {
+        let (promises, escaped) = (callee.facts.promises, self.heap().escaped.clone());
+        let (others, errno, usage): (Promises, Promises, Usage) = match writes {
+            true => (Promises::WRITES_NO_OTHER, Promises::WRITES_NO_ERRNO, Usage::NO_WRITE),
+            false => (Promises::READS_NO_OTHER, Promises::READS_NO_ERRNO, Usage::NO_READ),
+        };
+        let arguments = given
+            .iter()
+            .filter(|(at, _)| !callee.facts.usages[*at].contains(usage))
+            .map(|(_, own)| own.block)
+            .collect();
+        Reach { others: !promises.contains(others), errno: !promises.contains(errno), arguments, escaped }
+    }
+
+    /// The script reads and writes all that it can, which may be more than the source has promised that it does.
+    fn breaks_promise(&mut self, id: ValueId, call: &Call, given: &[(usize, Pointer)]) -> bool {
+        let (function, callee): (&Function, &Callee) = (self.function, call.linked());
+        let (facts, is_access) = (&callee.facts, matches!(call.form, CallForm::Access { .. }));
+        let own: Promises =
+            function.promises & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
+        let mut breaks: bool =
+            !facts.promises.contains(own) || !is_access && !facts.include(&function.claims(id, call));
+        for (at, pointer) in given {
+            let restricted: Usage = self.usage_of(*pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
+            breaks |= !facts.usages[*at].contains(restricted) || !self.is_to_be_initialised(*pointer).is_empty();
+            breaks |= [(false, Usage::NO_READ), (true, Usage::NO_WRITE)]
+                .into_iter()
+                .any(|(writes, usage)| !facts.usages[*at].contains(usage) && self.is_forbidden(*pointer, writes));
+        }
+        breaks
+    }
+
+    pub(in crate::rung::model) fn unknown_call(
+        &mut self,
+        id: ValueId,
+        call: &Call,
+        operands: &[Value],
+    ) -> Result<Value, Halt> {
+        let (function, callee) = (self.function, call.linked());
+        let (declared, mut operands) =
+            (function.called(call).map(|(_, own)| own), operands[..call.compared().len()].to_vec());
+        for ((value, id), attributes) in
+            operands.iter_mut().zip(call.arguments()).zip(declared.iter().flat_map(|own| &own.parameters))
+        {
+            *value = self.constrain(value.clone(), &function.values[*id].ty, attributes)?;
+        }
+        if let Some((id, value)) = call.compared().iter().zip(&operands).next_back().filter(|_| callee.is_indirect) {
+            let pointer: Pointer = self.address(*id, value)?;
+            if pointer.address == 0 && !function.environment.has_valid_null(self.space_of(*id)) {
+                return Err(self.undefined("the callee is null", &[]));
+            }
+            // It may be a function that is also called by its name, or no function at all.
+            if pointer.block >= FIRST_LOCAL || self.heap().outside.objects.global(pointer.block).is_some() {
+                self.doubt();
+            }
+        }
+        let given = call.arguments().iter().zip(&operands).enumerate();
+        let given = given.flat_map(|(at, (id, own))| {
+            pointers(&function.values[*id].ty, &own.set).into_iter().map(move |own| (at, own))
+        });
+        let given: Vec<(usize, Pointer)> = given.collect();
+        self.whole &= operands.iter().all(|own| own.whole);
+        if callee.is_known_to_llvm || self.breaks_promise(id, call, &given) {
+            self.doubt();
+        }
+        let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
+        self.heap().escape_through_memory(&readable);
+        let reads: Reach = self.reach(callee, &given, false);
+        let captures = |(at, _): &&(usize, Pointer)| {
+            !callee.facts.usages[*at].contains(Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE)
+        };
+        given.iter().filter(captures).for_each(|(_, own)| self.heap().escape(*own));
+        let about: Vec<UBig> = if callee.is_quiet() {
+            self.quiet(callee, &operands, &reads)
+        } else {
+            self.event(id, call, &operands, &given, reads)?
+        };
+        let result: Value = self.answer(id, call, &about, &operands)?;
+        declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
+    }
+
+    /// What the world is asked about a call that writes nothing. A real callee gives no less for a more defined
+    /// argument, which a script cannot promise.
+    fn quiet(&mut self, callee: &Callee, operands: &[Value], reads: &Reach) -> Vec<UBig> {
+        let lanes: Option<Vec<Vec<UBig>>> =
+            operands.iter().map(|own| Some(own.set.defined()?.cloned().collect())).collect();
+        let heap = self.heap();
+        let visible = heap.memory.blocks.iter().filter(|(own, _)| reads.includes(&heap.outside, **own));
+        let mut changes: Vec<(u32, u64, Byte)> = Vec::new();
+        for (number, block) in visible {
+            let unwritten = super::heap::Block { written: Default::default(), ..(**block).clone() };
+            let is_new = |(address, byte): &(&u64, &Byte)| {
+                unwritten.byte(&heap.outside, *number, **address, |rng| Byte::Data(rng.u8(..), 0)) != **byte
+            };
+            changes
+                .extend(block.written.iter().filter(is_new).map(|(address, byte)| (*number, *address, byte.clone())));
+            heap.effects.is_doubtful |= *number >= FIRST_LOCAL;
+        }
+        heap.effects.is_doubtful |=
+            lanes.is_none() || changes.iter().any(|(.., byte)| !matches!(byte, Byte::Data(_, 0)));
+        let writes_there = |own: &Reach| {
+            own.others && reads.others
+                || reads.arguments.iter().any(|block| own.includes(&heap.outside, *block))
+                || own.arguments.iter().any(|block| reads.includes(&heap.outside, *block))
+        };
+        let scribbles: Vec<u64> =
+            heap.memory.scribbles.iter().filter(|own| writes_there(&own.reach)).map(|own| own.event).collect();
+        let hidden: usize =
+            if callee.facts.promises.contains(Promises::READS_NO_HIDDEN) { 0 } else { heap.effects.hidden_writes };
+        let call: Vec<UBig> = [callee.number.into()].into_iter().chain(lanes.unwrap_or_default().concat()).collect();
+        let variant: usize =
+            heap.outside.variant(&call, rustc_hash::FxBuildHasher.hash_one((changes, scribbles, hidden)));
+        [&call[..1], &[variant.into()], &call[1..]].concat()
+    }
+
+    /// Notes the event, lets it write, and returns what the world is asked about it.
+    fn event(
+        &mut self,
+        id: ValueId,
+        call: &Call,
+        operands: &[Value],
+        given: &[(usize, Pointer)],
+        reads: Reach,
+    ) -> Result<Vec<UBig>, Halt> {
+        let (function, callee, reach) = (self.function, call.linked(), self.reach(call.linked(), given, true));
+        let heap = self.heap();
+        let count: &mut u64 = heap.counts.entry(callee.number).or_default();
+        let event: u64 = u64::from(callee.number) << COUNT_BITS | *count;
+        *count += 1;
+        (*count >> COUNT_BITS == 0).then_some(()).ok_or_else(super::cut)?;
+        let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
+        let passed = given.iter().filter(|(at, _)| !is_copied(*at)).map(|(_, own)| own.block);
+        let is_used = |own: &u32| reads.includes(&heap.outside, *own) || reach.includes(&heap.outside, *own);
+        let uses_stack: bool = passed
+            .chain(heap.escaped.blocks.iter().copied())
+            .filter(is_used)
+            .any(|own| own >= FIRST_LOCAL && heap.block(own).is_on_stack() && heap.block(own).is_alive);
+        // What the function uses through a `noalias` parameter, a callee may use only through that same parameter.
+        let is_exclusive = |(at, own): &&(usize, Pointer)| {
+            let is_lent: bool =
+                heap.escaped.tags.contains_key(&own.tag) || given.iter().any(|(_, other)| other.tag == own.tag);
+            let is_used: bool = reads.includes(&heap.outside, own.block) || reach.includes(&heap.outside, own.block);
+            function.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS) && is_used && !is_lent
+        };
+        let exclusive: Vec<u32> = heap.parameters.iter().filter(is_exclusive).map(|(_, own)| own.tag).collect();
+        heap.effects.is_doubtful |= call.site.is_tail && uses_stack && heap.side == 0;
+        heap.effects.exclusive.extend(exclusive);
+        heap.effects.hidden_writes += usize::from(!callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN));
+        let arguments = call
+            .compared()
+            .iter()
+            .zip(operands)
+            .map(|(id, own)| (function.values[*id].ty.clone(), own.set.clone()))
+            .collect();
+        let (is_access, catches) = (matches!(call.form, CallForm::Access { .. }), function.catches(id));
+        let misuses_stack: bool = call.site.is_tail && uses_stack;
+        heap.effects.events.push(Made {
+            event,
+            callee: callee.clone(),
+            arguments,
+            memory: heap.memory.clone(),
+            reads,
+            misuses_stack,
+            is_access,
+            catches,
+            outcome: None,
+        });
+        let is_spared = |(at, _): &&(usize, Pointer)| {
+            let own = &function.parameters[*at].attributes.pointer;
+            own.dereferenceable > 0 || own.pointee.is_some() || own.usage.contains(Usage::NOFREE)
+        };
+        let may_free: bool = !(callee.facts.promises | function.promises).contains(Promises::NOFREE);
+        let spares: Option<Vec<u32>> =
+            may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
+        heap.scribble(Scribble { event, reach, spares });
+        self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len()))?;
+        if let (CallForm::Access { kind: AccessKind::VolatileStore, .. }, Some((_, to))) = (&call.form, given.last()) {
+            self.store(
+                *to,
+                call.operands[0],
+                &operands[0],
+                &function.values[call.operands[0]].ty,
+                &Access::aligned(1),
+            )?;
+        }
+        Ok(vec![event.into()])
+    }
+
+    fn answer(&mut self, id: ValueId, call: &Call, about: &[UBig], operands: &[Value]) -> Result<Value, Halt> {
+        let (function, callee, outside) = (self.function, call.linked(), self.heap().outside.clone());
+        let (facts, promises) = (&callee.facts, function.claims(id, call).promises);
+        let happens = |part: Part, once_in: u8| {
+            outside
+                .ask(Topic::Answer(part), about.to_vec(), |rng| (rng.u8(..once_in) == 0 && once_in < u8::MAX).into())
+                .is_one()
+        };
+        let escaped = self.heap().escaped.clone();
+        let lane = |part: Part, ty: &Type| {
+            let bits: UBig = outside.ask(Topic::Answer(part), about.to_vec(), |rng| outside.invent(ty, rng));
+            ty.space().map_or(bits.clone(), |space| escaped.admit(Pointer::of(&bits, space)).lane(space))
+        };
+        if callee.is_quiet() && !facts.promises.contains(Promises::SPECULATABLE) && happens(Part::Undefined, u8::MAX) {
+            return Err(self.undefined("the callee is undefined on these arguments", &[]));
+        }
+        if !facts.promises.contains(Promises::NOUNWIND)
+            && happens(Part::Unwinds, if function.personality.is_some() { 4 } else { 32 })
+        {
+            let pointer = Type::Pointer(
+                function
+                    .values
+                    .iter()
+                    .find_map(|own| own.ty.scalars().iter().find_map(|own| own.space().filter(|own| own.number == 0)))
+                    .unwrap_or(Space::DEFAULT),
+            );
+            let thrown = Set::One(
+                [lane(Part::Thrown(0), &pointer), lane(Part::Thrown(1), &Type::Int(32))]
+                    .into_iter()
+                    .map(Some)
+                    .collect(),
+            );
+            self.note_outcome(callee, Ending::Unwinds(thrown.clone()));
+            return match function.unwinds_to(id) {
+                _ if promises.contains(Promises::NOUNWIND) => Err(self.undefined("nounwind: the callee unwinds", &[])),
+                Some(_) => Err(Halt::Lands(thrown)),
+                None => Err(self.unwind(thrown)),
+            };
+        }
+        if !facts.promises.contains(Promises::WILLRETURN)
+            && (facts.promises.contains(Promises::NORETURN) || happens(Part::Stops, 32))
+        {
+            self.note_outcome(callee, Ending::Stops);
+            let is_promised: bool = (promises | function.promises).contains(Promises::WILLRETURN);
+            return Err(if is_promised {
+                self.undefined("willreturn: the callee does not return", &[])
+            } else {
+                Halt::Ended(Ending::Stops)
+            });
+        }
+        if promises.contains(Promises::NORETURN) {
+            return Err(self.undefined("noreturn: the callee returns", &[]));
+        }
+        let ty: &Type = &function.values[id].ty;
+        let lanes: Tuple = ty
+            .scalars()
+            .into_iter()
+            .zip(0..)
+            .map(|(ty, at)| (!happens(Part::Poison(at), 48)).then(|| lane(Part::Lane(at), ty)))
+            .collect();
+        let returned: Option<&Value> = facts
+            .returns
+            .filter(|at| function.values[call.operands[*at]].ty.lanes() == ty.lanes())
+            .map(|at| &operands[at]);
+        let result: Value = returned.cloned().unwrap_or(Value { set: Set::One(lanes), whole: true });
+        self.note_outcome(callee, Ending::Returns(result.set.clone()));
+        if facts.is_fresh {
+            self.heap().effects.fresh.extend(
+                pointers(ty, &result.set)
+                    .into_iter()
+                    .map(|own| (own.block, about.to_vec()))
+                    .filter(|(block, _)| *block != 0),
+            );
+        }
+        Ok(result)
+    }
+
+    fn note_outcome(&mut self, callee: &Callee, ending: Ending) {
+        if let Some(event) = self.heap().effects.events.last_mut().filter(|_| !callee.is_quiet()) {
+            event.outcome = Some(ending);
+        }
+    }
+
+    pub(in crate::rung::model) fn unwind(&mut self, thrown: Set) -> Halt {
+        if self.function.promises.contains(Promises::NOUNWIND) {
+            self.undefined("nounwind: the function unwinds", &[])
+        } else {
+            Halt::Ended(Ending::Unwinds(thrown))
+        }
+    }
+
+    /// Holds a result to what the function promises of its pointers, and leaves undef what it has not initialised.
+    pub(in crate::rung::model) fn give_back(&mut self, result: &Set) -> Result<(), Halt> {
+        let function: &Function = self.function;
+        for pointer in pointers(&function.result, result) {
+            let usage: Usage = self.usage_of(pointer);
+            if usage.contains(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) && self.heap().side == 1 {
+                return Err(self.undefined("captures: the parameter is returned", &[]));
+            }
+            let is_claimed: bool = function.result_attributes.pointer.usage.contains(Usage::NOALIAS)
+                && pointer.block < FIRST_LOCAL
+                && pointer.address != 0;
+            if is_claimed || usage.intersects(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) {
+                self.doubt_source();
+            }
+            self.heap().effects.returned.insert(pointer.block);
+        }
+        for (at, own) in self.heap().parameters.clone() {
+            for offset in function.parameters[at].attributes.pointer.initializes.iter().cloned().flatten().take(1 << 12)
+            {
+                let (address, heap) = (own.address.wrapping_add_signed(offset), self.heap());
+                let covers = |touch: &super::heap::Touch| {
+                    touch.writes
+                        && touch.pointer.tag == own.tag
+                        && address.wrapping_sub(touch.pointer.address) < touch.size
+                };
+                if !heap.touches.iter().any(covers) && heap.block(own.block).ground == Ground::Entry {
+                    heap.block_mut(own.block).written.insert(address, Byte::Undef);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What the run that has just ended did to the world.
+    pub(in crate::rung::model) fn effects(&mut self, ending: &Ending) -> super::Effects {
+        let (function, heap) = (self.function, self.heap());
+        let (kept, returned) = (heap.escaped.tags.clone(), heap.effects.returned.clone());
+        heap.escaped.blocks.extend(returned);
+        heap.escape_through_memory(&BTreeSet::new());
+        let mut effects: super::Effects = std::mem::take(&mut heap.effects);
+        let dead: Usage =
+            if matches!(ending, Ending::Unwinds(_)) { Usage::DEAD_ON_UNWIND } else { Usage::DEAD_ON_RETURN };
+        for (at, own) in &heap.parameters {
+            let usage: Usage = function.parameters[*at].attributes.pointer.usage;
+            effects.dead.extend(usage.contains(dead).then_some(own.block));
+            effects.is_doubtful |= heap.side == 0
+                && usage.intersects(Usage::KEEPS_NO_PROVENANCE)
+                && (kept.contains_key(&own.tag) || heap.escaped.tags.contains_key(&own.tag));
+            effects.is_doubtful |=
+                effects.exclusive.contains(&own.tag) && heap.touches.iter().any(|touch| touch.pointer.tag == own.tag);
+        }
+        // A fresh block is none that was known before.
+        let is_known = |block: &u32| {
+            heap.outside.objects.global(*block).is_some()
+                || *block >= FIRST_LOCAL
+                || heap.parameters.iter().any(|(_, own)| own.block == *block)
+        };
+        let blocks: BTreeSet<u32> = effects.fresh.iter().map(|(block, _)| *block).collect();
+        effects.is_doubtful |=
+            blocks.len() < effects.fresh.len() || blocks.iter().any(|own| is_known(own) || heap.loaded.contains(own));
+        heap.escaped.blocks.retain(|own| heap.memory.blocks.get(own).is_some_and(|own| !own.is_on_stack()));
+        let reads = Reach { others: true, errno: true, arguments: BTreeSet::new(), escaped: heap.escaped.clone() };
+        super::Effects { last: Some((heap.memory.clone(), reads)), ..effects }
+    }
+}

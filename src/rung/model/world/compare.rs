@@ -1,0 +1,294 @@
+//! Whether what one run of the target did to the world refines what one run of the source did.
+
+use super::answers::Outside;
+use super::heap::{Block, Byte, Memory, Reach};
+use crate::ir::{Callee, FIRST_LOCAL, Pointer, Promises, Space, Type};
+use crate::rung::model::interpreter::Ending;
+use crate::rung::model::sets::Set;
+use dashu_int::UBig;
+use std::{collections::BTreeSet, sync::Arc};
+
+/// Of two blocks that differ where neither was written to, so many such bytes are compared.
+const UNWRITTEN_BYTES: usize = 16;
+
+/// An event, with what its callee could see.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Made {
+    pub event: u64,
+    pub callee: Arc<Callee>,
+    pub arguments: Vec<(Type, Set)>,
+    pub memory: Memory,
+    pub reads: Reach,
+    /// It is marked `tail`, and its callee uses the caller's stack.
+    pub misuses_stack: bool,
+    pub is_access: bool,
+    pub catches: String,
+    pub outcome: Option<Ending>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Effects {
+    pub events: Vec<Made>,
+    /// The memory at the end, and what of it the caller can see.
+    pub last: Option<(Memory, Reach)>,
+    pub is_doubtful: bool,
+    /// How many events may have written what no pointer reaches.
+    pub hidden_writes: usize,
+    /// The blocks that `inttoptr` was taken to give, that are returned, and that the caller no longer reads.
+    pub guessed: BTreeSet<u32>,
+    pub returned: BTreeSet<u32>,
+    pub dead: BTreeSet<u32>,
+    /// The tags of the `noalias` parameters whose blocks a callee has used on its own.
+    pub exclusive: BTreeSet<u32>,
+    /// The blocks that `noalias` results point to, each with its call.
+    pub fresh: BTreeSet<(u32, Vec<UBig>)>,
+}
+
+/// The first place where two runs part. An event is given by its place in the sequence.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parting {
+    Callee(usize),
+    Argument {
+        event: usize,
+        at: usize,
+    },
+    Tail(usize),
+    /// Before an event, or else at the end.
+    Byte {
+        event: Option<usize>,
+        place: Pointer,
+        bytes: [Byte; 2],
+    },
+    Life {
+        event: Option<usize>,
+        block: u32,
+        is_alive_in_source: bool,
+    },
+    Ending,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Allowed,
+    /// They differ in a way that may be allowed.
+    Doubtful,
+    Parts(Parting),
+}
+
+impl Verdict {
+    fn or_else(self, next: impl FnOnce() -> Verdict) -> Verdict {
+        if self == Verdict::Allowed { next() } else { self }
+    }
+
+    fn first(all: impl IntoIterator<Item = Verdict>) -> Verdict {
+        all.into_iter().find(|own| *own != Verdict::Allowed).unwrap_or(Verdict::Allowed)
+    }
+}
+
+struct Comparison<'c> {
+    outside: &'c Outside<'c>,
+    effects: [&'c Effects; 2],
+}
+
+impl Effects {
+    /// Whether the source's run, with this ending and these effects, allows the target's.
+    pub fn allow<'c>(
+        &'c self,
+        own: &Ending,
+        outside: &'c Outside<'c>,
+        (ending, other): (&Ending, &'c Effects),
+    ) -> Verdict {
+        let comparison = Comparison { outside, effects: [self, other] };
+        let verdict: Verdict = match ending {
+            Ending::Undefined => Verdict::Parts(Parting::Ending),
+            _ => Verdict::first((0..self.events.len().max(other.events.len())).map(|at| comparison.event(at)))
+                .or_else(|| comparison.ending(own, ending)),
+        };
+        if self.is_doubtful || other.is_doubtful || outside.is_unreal.get() { Verdict::Doubtful } else { verdict }
+    }
+}
+
+impl Comparison<'_> {
+    fn event(&self, at: usize) -> Verdict {
+        // One that touches only memory, and surely returns, may have no effect at all.
+        let may_vanish = |own: &Made| {
+            own.callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN | Promises::WILLRETURN | Promises::NOUNWIND)
+        };
+        let events: [Option<&Made>; 2] = self.effects.map(|own| own.events.get(at));
+        let [Some(own), Some(other)] =
+            events.map(|own| own.filter(|_| events[0].map(|own| own.event) == events[1].map(|own| own.event)))
+        else {
+            let is_alike: bool = events[0].zip(events[1]).is_some_and(|(own, other)| {
+                own.callee.name == other.callee.name || own.callee.is_indirect != other.callee.is_indirect
+            });
+            return if is_alike || events.into_iter().flatten().any(may_vanish) {
+                Verdict::Doubtful
+            } else {
+                Verdict::Parts(Parting::Callee(at))
+            };
+        };
+        let arguments = own.arguments.iter().zip(&other.arguments).enumerate();
+        let verdict: Verdict = Verdict::first(arguments.map(|(place, ((ty, own), (_, other)))| {
+            self.value(ty, [own, other], Parting::Argument { event: at, at: place })
+        }))
+        .or_else(|| match self.memory(Some(at), &own.reads, [&own.memory, &other.memory]) {
+            // It reads only a part of its block.
+            Verdict::Parts(_) if own.is_access => Verdict::Doubtful,
+            verdict => verdict,
+        })
+        .or_else(|| if other.misuses_stack { Verdict::Parts(Parting::Tail(at)) } else { Verdict::Allowed })
+        .or_else(|| if own.catches == other.catches { Verdict::Allowed } else { Verdict::Doubtful });
+        if verdict != Verdict::Allowed && may_vanish(own) && own.reads.arguments.iter().any(|own| *own >= FIRST_LOCAL) {
+            Verdict::Doubtful
+        } else {
+            verdict
+        }
+    }
+
+    fn ending(&self, own: &Ending, other: &Ending) -> Verdict {
+        let result: Verdict = match (own, other) {
+            (Ending::Returns(own), Ending::Returns(other)) => {
+                self.value(&self.outside.pair.source.result, [own, other], Parting::Ending)
+            }
+            (Ending::Unwinds(own), Ending::Unwinds(other)) if own.allows(other) => Verdict::Allowed,
+            (Ending::Stops | Ending::Traps, _) if own == other => return Verdict::Allowed,
+            _ => Verdict::Parts(Parting::Ending),
+        };
+        let last = self.effects[0].last.as_ref().zip(self.effects[1].last.as_ref());
+        result.or_else(|| {
+            last.map_or(Verdict::Allowed, |((own, reads), (other, _))| self.memory(None, reads, [own, other]))
+        })
+    }
+
+    /// Whether two blocks may be the same one after all, or one may stand in for the other.
+    fn may_stand_for(&self, own: u32, other: u32) -> bool {
+        let globals = self.outside.objects.global(own).zip(self.outside.objects.global(other));
+        let shares_end =
+            |own: &[crate::ir::Cell], other: &[crate::ir::Cell]| own.ends_with(other) || other.ends_with(own);
+        own != other
+            && (own >= FIRST_LOCAL && other != 0
+                || globals.is_some_and(|(own, other)| {
+                    own.name == other.name
+                        || own.may_be_merged
+                            && own
+                                .contents
+                                .as_ref()
+                                .zip(other.contents.as_ref())
+                                .is_some_and(|(own, other)| shares_end(own, other))
+                }))
+    }
+
+    /// For two pointers of one address.
+    fn provenance(&self, own: Pointer, other: Pointer, parting: Parting) -> Verdict {
+        let is_guessed: bool =
+            self.effects[0].guessed.contains(&own.block) || self.effects[1].guessed.contains(&other.block);
+        match own.provenance() {
+            0 => Verdict::Allowed,
+            _ if own.provenance() == other.provenance() => Verdict::Allowed,
+            _ if other.block == 0
+                || is_guessed
+                || own.block == other.block
+                || self.may_stand_for(own.block, other.block) =>
+            {
+                Verdict::Doubtful
+            }
+            _ => Verdict::Parts(parting),
+        }
+    }
+
+    fn value(&self, ty: &Type, [own, other]: [&Set; 2], parting: Parting) -> Verdict {
+        if own.allows(other) {
+            return Verdict::Allowed;
+        }
+        let lane = |(at, ty): (usize, &Type)| {
+            let [own, other] = [own, other].map(|set| set.lanes_at(at..at + 1));
+            let pointer = |set: &Set, space: Space| set.member(0)[0].as_ref().map(|bits| Pointer::of(bits, space));
+            match ty.space().and_then(|space| Some((space, pointer(&own, space)?, pointer(&other, space)?))) {
+                _ if own.allows(&other) => Verdict::Allowed,
+                Some(_) if own.len() > 1 => Verdict::Doubtful,
+                Some((space, first, second)) if other.len() == 1 => match first.address == second.address {
+                    true if first.address == 0 && !self.outside.pair.source.environment.has_valid_null(space) => {
+                        Verdict::Allowed
+                    }
+                    true => self.provenance(first, second, parting.clone()),
+                    false if self.may_stand_for(first.block, second.block) => Verdict::Doubtful,
+                    false => Verdict::Parts(parting.clone()),
+                },
+                _ => Verdict::Parts(parting.clone()),
+            }
+        };
+        let by_lanes: Verdict = Verdict::first(ty.scalars().into_iter().enumerate().map(lane));
+        by_lanes.or_else(|| if own.is_independent() { Verdict::Allowed } else { Verdict::Parts(parting) })
+    }
+
+    fn memory(&self, event: Option<usize>, reads: &Reach, memories: [&Memory; 2]) -> Verdict {
+        let numbers: BTreeSet<u32> = memories.iter().flat_map(|own| own.blocks.keys().copied()).collect();
+        let visible = numbers.into_iter().filter(|own| {
+            reads.includes(self.outside, *own) && (event.is_some() || !self.effects[0].dead.contains(own))
+        });
+        Verdict::first(visible.map(|number| {
+            self.block(event, number, memories.map(|own| own.block(self.outside, number)).each_ref().map(|own| &**own))
+        }))
+    }
+
+    fn block(&self, event: Option<usize>, number: u32, blocks: [&Block; 2]) -> Verdict {
+        let [own, other] = blocks;
+        match (own.is_alive, other.is_alive) {
+            _ if own.made.as_ref().map(|own| &own.range) != other.made.as_ref().map(|own| &own.range)
+                && own.made.is_some()
+                && own.is_alive =>
+            {
+                return Verdict::Doubtful;
+            }
+            (true, true) => {}
+            (false, is_alive) if own.is_on_stack() || !is_alive => return Verdict::Allowed,
+            (is_alive_in_source, _) => {
+                return Verdict::Parts(Parting::Life { event, block: number, is_alive_in_source });
+            }
+        }
+        let mut addresses: BTreeSet<u64> = own.written.keys().chain(other.written.keys()).copied().collect();
+        if own.ground != other.ground {
+            let range = own
+                .made
+                .as_ref()
+                .map(|own| own.range.clone())
+                .or_else(|| Some(self.outside.placed().remove(&number)?.1))
+                .unwrap_or_default();
+            addresses.extend(range.filter(|own| !addresses.contains(own)).take(UNWRITTEN_BYTES).collect::<Vec<u64>>());
+        }
+        let byte = |address: u64| {
+            let bytes: [Byte; 2] =
+                blocks.map(|own| own.byte(self.outside, number, address, |rng| Byte::Data(rng.u8(..), 0)));
+            let parting =
+                || Parting::Byte { event, place: Pointer { block: number, tag: 0, address }, bytes: bytes.clone() };
+            if bytes[0] == bytes[1] {
+                Verdict::Allowed
+            } else {
+                self.byte(bytes[0].options(), bytes[1].options(), parting)
+            }
+        };
+        Verdict::first(addresses.into_iter().map(byte))
+            .or_else(|| if own.ground == other.ground { Verdict::Allowed } else { Verdict::Doubtful })
+    }
+
+    fn byte(&self, own: Vec<&Byte>, others: Vec<&Byte>, parting: impl Fn() -> Parting) -> Verdict {
+        let values: BTreeSet<u8> =
+            own.iter().filter_map(|own| if let Byte::Data(bits, _) = own { Some(*bits) } else { None }).collect();
+        let is_any: bool = own.contains(&&Byte::Undef) || values.len() > u8::MAX.into();
+        let allows = |other: &Byte| match (own[0], other) {
+            _ if own.contains(&&Byte::Poison) || is_any && *other != Byte::Poison || own.contains(&other) => {
+                Verdict::Allowed
+            }
+            (Byte::Data(_, provenance), Byte::Data(bits, other_provenance)) => {
+                let [first, second] = [provenance, other_provenance].map(|own| Pointer::with_provenance(*own, 0));
+                match values.contains(bits) {
+                    true => self.provenance(first, second, parting()),
+                    false if self.may_stand_for(first.block, second.block) => Verdict::Doubtful,
+                    false => Verdict::Parts(parting()),
+                }
+            }
+            _ => Verdict::Parts(parting()),
+        };
+        Verdict::first(others.into_iter().collect::<indexmap::IndexSet<&Byte>>().into_iter().map(allows))
+    }
+}

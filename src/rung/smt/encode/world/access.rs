@@ -1,0 +1,442 @@
+//! The instructions that go through pointers.
+
+use super::blocks::{Property, at_most, is_number, number, resized, truth};
+use super::log::Change;
+use super::pointers::Pointer;
+use super::reading::{Chunk, Query, overlap};
+use crate::ir::{
+    Access, Bundle, FIRST_PRIVATE, Function, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar, Type, Usage,
+    ValueId,
+};
+use crate::rung::smt::encode::values::{Lane, Origin, Reads, Value};
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, fold};
+use crate::verdict::Topic;
+
+/// A tidy world has no longer copy or fill, so that the model is quick to replay it.
+const LONGEST_WISHED: u64 = 4096;
+
+fn nothing() -> Value {
+    Value { lanes: Default::default(), reads: Reads::new() }
+}
+
+impl Encoder<'_> {
+    pub(in crate::rung::smt::encode) fn memory(
+        &mut self,
+        id: ValueId,
+        instruction: &MemoryInstruction,
+        operands: &[Value],
+    ) -> Result<Value, Failure> {
+        let function: &Function = self.function;
+        let ty: &Type = &function.values[id].ty;
+        match &instruction.op {
+            MemoryOp::Global(at) => {
+                let ((terms, world), space) = (self.parts(), function.globals[*at].space);
+                let number: u32 = world.scope.objects.blocks[world.side][*at];
+                let block: Term = terms.constant(crate::ir::BLOCK_BITS, number);
+                let start: Term = world.outside.property(terms, Property::Start(space), block);
+                return Ok(Value::of(Pointer::to_block(terms, number, start, space).bits(terms)));
+            }
+            MemoryOp::Members => {
+                let (members, reads) = self.read_in_turn(operands, false)?;
+                return Ok(Value { lanes: members.into_iter().flat_map(|own| own.lanes).collect(), reads });
+            }
+            MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
+            MemoryOp::Alloca { .. } => return self.alloca(id, instruction, &operands[0]),
+            MemoryOp::Allocate { .. } => return self.allocate(id, instruction, operands),
+            MemoryOp::Load(access) => {
+                let from: Pointer = self.address(instruction.operands[0], &operands[0])?;
+                return self.load(from, ty, access);
+            }
+            MemoryOp::MaskedLoad | MemoryOp::MaskedStore => return self.masked(id, instruction, operands),
+            MemoryOp::Store(access) => {
+                let to: Pointer = self.address(instruction.operands[1], &operands[1])?;
+                self.check_access(to, access.pieces(&function.values[instruction.operands[0]].ty).1, access, true);
+                self.store(
+                    to,
+                    &function.values[instruction.operands[0]].ty,
+                    &operands[0],
+                    access,
+                    self.is_wholly_undef(instruction.operands[0]),
+                )?;
+            }
+            MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill => self.transfer(instruction, operands)?,
+            MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => self.lifetime(instruction, &operands[0]),
+            MemoryOp::Free(family) => self.free(*family, instruction.operands[0], operands)?,
+            MemoryOp::Assume(bundles) => self.assume(bundles, instruction, operands)?,
+            MemoryOp::Marker => {}
+            _ => return self.on_addresses(id, instruction, operands),
+        }
+        Ok(nothing())
+    }
+
+    /// For each lane of a constant, whether it is `undef`.
+    fn is_wholly_undef(&self, id: ValueId) -> Vec<bool> {
+        match &self.function.values[id].definition {
+            crate::ir::Definition::Constant(lanes) => lanes.iter().map(|own| *own == Scalar::Undef).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn require(&mut self, condition: Term) {
+        let fails: Term = self.terms.not(condition);
+        self.undefined_if(fails);
+    }
+
+    /// A pointer that must be well defined.
+    pub(super) fn address(&mut self, id: ValueId, value: &Value) -> Result<Pointer, Failure> {
+        let lane: Lane = self.require_defined(value)?.lanes[0];
+        Ok(self.pointer(lane, self.space_of(id)))
+    }
+
+    /// Does `work` as if it were in a block of its own, which is reached where the condition holds.
+    pub(super) fn only_if<T>(&mut self, condition: Term, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (reached, before) = (self.reached, self.world().state.clone());
+        self.reached = self.terms.all(&[reached, condition]);
+        let result: T = work(self);
+        let ((terms, world), skips) = (self.parts(), condition);
+        let skips: Term = terms.not(skips);
+        if skips != FALSE {
+            world.state.merge(terms, &mut world.outside, skips, &before);
+        }
+        self.reached = reached;
+        result
+    }
+
+    /// A stack block may be read when it is dead.
+    pub(super) fn is_dereferenceable(&mut self, pointer: Pointer, length: Term) -> Term {
+        let (length, fits) = self.length(length, pointer.space);
+        let (terms, world) = self.parts();
+        let is_on_stack: Term = world.outside.property(terms, Property::IsOnStack, pointer.block);
+        let is_alive: Term =
+            if is_on_stack == TRUE { TRUE } else { world.outside.is_alive(terms, world.state.memory, pointer.block) };
+        let conditions: [Term; 3] =
+            [fits, world.outside.is_within(terms, pointer, length), terms.any(&[is_on_stack, is_alive])];
+        terms.all(&conditions)
+    }
+
+    /// Undefined unless the bytes may be accessed.
+    fn check_bytes(&mut self, pointer: Pointer, length: Term, access: &Access, writes: bool) {
+        let (is_aligned, is_valid) =
+            (pointer.is_aligned(self.terms, access.align), self.is_dereferenceable(pointer, length));
+        self.require(is_aligned);
+        self.require(is_valid);
+        if writes {
+            let (terms, world) = self.parts();
+            let is_writable: Term = world.outside.property(terms, Property::Writable, pointer.block);
+            let is_alive: Term = world.outside.is_alive(terms, world.state.memory, pointer.block);
+            self.require(is_writable);
+            self.require(is_alive);
+        }
+        let length: Term = resized(self.terms, length, pointer.space.bits);
+        self.touch(pointer, length, access, writes);
+    }
+
+    fn check_access(&mut self, pointer: Pointer, size: u64, access: &Access, writes: bool) {
+        if size > 0 {
+            let length: Term = self.terms.constant(u64::BITS, size);
+            self.check_bytes(pointer, length, access, writes);
+        }
+    }
+
+    /// What is known of the alignment of one piece.
+    fn of_piece(access: &Access, offset: u64) -> Access {
+        Access {
+            align: 1 << (access.align | offset).trailing_zeros(),
+            offsets: Default::default(),
+            tag: access.tag.clone(),
+        }
+    }
+
+    /// The bits that fill the last byte of a piece of `bits` bits.
+    fn padding(&mut self, bits: u32) -> Option<Term> {
+        let (terms, world) = self.parts();
+        (!bits.is_multiple_of(8)).then(|| {
+            let byte: Term = world.outside.variable(terms, Topic::Padding, &[], 8, 0);
+            terms.extract(0, 8 - bits % 8, byte)
+        })
+    }
+
+    fn load(&mut self, from: Pointer, ty: &Type, access: &Access) -> Result<Value, Failure> {
+        let (pieces, size): (Vec<Piece<'_>>, u64) = access.pieces(ty);
+        self.check_access(from, size, access, false);
+        let mut value = Value { lanes: Default::default(), reads: self.world().stored_reads.clone() };
+        for piece in pieces {
+            let (terms, world) = self.parts();
+            let (from, access) = (from.plus(terms, piece.offset), Self::of_piece(access, piece.offset));
+            let query = Query { from, size: piece.size(), access, exclusive: world.exclusive_tags(), is_probe: false };
+            let mut chunk: Chunk = world.outside.read(terms, world.state.memory, &query);
+            let is_unreadable: Term = self.is_unreadable(from, piece.size());
+            chunk.poison = self.terms.any(&[chunk.poison, is_unreadable]);
+            let bits: Term = self.unpacked(from, chunk, &piece, &mut value.reads);
+            let (count, width): (u32, u32) = (piece.lanes.len() as u32, piece.element.width());
+            let place = |at: u32| width * if self.function.environment.big_endian { count - 1 - at } else { at };
+            let places: Vec<u32> = (0..count).map(place).collect();
+            value.lanes.extend(
+                places.into_iter().map(|low| Lane { bits: self.terms.extract(low, width, bits), poison: chunk.poison }),
+            );
+            self.charge()?;
+        }
+        Ok(self.choices.part(self.terms, &value, &value.lanes))
+    }
+
+    /// The bits of a piece, with a read of undef in the place of each that is not defined.
+    fn unpacked(&mut self, from: Pointer, chunk: Chunk, piece: &Piece<'_>, reads: &mut Reads) -> Term {
+        let (bits, padding): (u32, Option<Term>) = (piece.bits(), self.padding(piece.bits()));
+        let [mut data, mut undef] = [chunk.data, chunk.undef].map(|term| self.terms.extract(0, bits, term));
+        if let Some(padding) = padding {
+            let found: Term = self.terms.extract(bits, self.terms.width(padding), chunk.data);
+            let (is_own, all) = (self.terms.equal(found, padding), self.terms.constant(bits, fold::ones(bits)));
+            undef = self.terms.ite(is_own, undef, all);
+        }
+        if piece.element.space().is_some() {
+            data = self.terms.binary(Operator::Concat, chunk.provenance, data);
+        } else if number(self.terms, chunk.provenance) != Some(0) && !self.world().stashed.is_empty() {
+            let stashed: Pointer = Pointer::with_provenance(self.terms, chunk.provenance, from.address, from.space);
+            self.reveal(stashed, Usage::KEEPS_NO_ADDRESS);
+        }
+        if number(self.terms, undef) == Some(0) {
+            return data;
+        }
+        let (width, all): (u32, Term) = (self.terms.width(data), self.terms.constant(bits, fold::ones(bits)));
+        let (read, terms) = (self.choices.another_read(self.terms, Origin::Constant(width), reads), &mut *self.terms);
+        let (is_all, is_none, mask) =
+            (terms.equal(undef, all), is_number(terms, undef, 0), resized(terms, undef, width));
+        let others: Term = terms.not(mask);
+        let [new, kept] = [(read, mask), (data, others)].map(|(own, mask)| terms.binary(Operator::And, own, mask));
+        let is_mixed = |own: &Term| terms.value(*own).is_none_or(|own| !own.is_zero() && *own != fold::ones(bits));
+        let leaves = terms.reachable(&[undef], |own| terms[own].operator == Operator::Ite && terms.width(own) == bits);
+        let may_be_mixed: bool = bits == 1
+            || leaves
+                .iter()
+                .filter(|own| terms.width(**own) == bits && terms[**own].operator != Operator::Ite)
+                .any(is_mixed);
+        let mixed: Term = if may_be_mixed { terms.binary(Operator::Or, new, kept) } else { read };
+        let some: Term = terms.ite(is_all, read, mixed);
+        terms.ite(is_none, data, some)
+    }
+
+    /// The value with reads of its own, which no other stored value shares.
+    fn kept(&mut self, value: &Value) -> Result<Value, Failure> {
+        let earlier: Reads = std::mem::take(&mut self.world().stored_reads);
+        let value: Value = self.choices.after(self.terms, value, &earlier)?;
+        self.world().stored_reads = value.reads.clone();
+        Ok(value)
+    }
+
+    pub(super) fn change(&mut self, change: Change) {
+        let world = self.world();
+        world.state.memory = world.outside.log.after(world.state.memory, change);
+    }
+
+    /// Writes without a check. `undef` marks the lanes that are the constant.
+    pub(super) fn store(
+        &mut self,
+        to: Pointer,
+        ty: &Type,
+        value: &Value,
+        access: &Access,
+        undef: Vec<bool>,
+    ) -> Result<(), Failure> {
+        let ((pieces, size), value) = (access.pieces(ty), self.kept(value)?);
+        if pieces.iter().map(Piece::size).sum::<u64>() < size {
+            let (length, byte) = (Some(self.terms.constant(to.space.bits, size)), Chunk::undef(self.terms, 8));
+            self.change(Change::Fill { to, length, byte });
+        }
+        for piece in pieces {
+            let mut lanes: Vec<Lane> = value.lanes[piece.lanes.clone()].to_vec();
+            let poison: Term = self.terms.any(&lanes.iter().map(|own| own.poison).collect::<Vec<Term>>());
+            let (chunk, shown): (Chunk, Option<Term>) = match piece.element.space() {
+                _ if undef.get(piece.lanes.clone()).is_some_and(|own| !own.contains(&false)) => {
+                    (Chunk::undef(self.terms, 8 * piece.size() as u32), None)
+                }
+                Some(space) => {
+                    let pointer: Pointer = self.pointer(lanes[0], space);
+                    self.stash_or_escape(pointer, to);
+                    let (terms, world) = self.parts();
+                    let (provenance, none) = (pointer.provenance(terms), terms.constant(PROVENANCE_BITS, 0u8));
+                    let is_null: Term =
+                        if world.outside.has_valid_null(space) { FALSE } else { world.outside.is_null(terms, pointer) };
+                    (
+                        Chunk { provenance, ..Chunk::plain(terms, pointer.address, poison) },
+                        Some(terms.ite(is_null, none, provenance)),
+                    )
+                }
+                None => {
+                    if !self.function.environment.big_endian {
+                        lanes.reverse();
+                    }
+                    let parts = self.padding(piece.bits()).into_iter().chain(lanes.iter().map(|own| own.bits));
+                    let data: Option<Term> = parts.reduce(|high, low| self.terms.binary(Operator::Concat, high, low));
+                    (Chunk::plain(self.terms, data.expect("a piece has a lane"), poison), None)
+                }
+            };
+            let (to, access) = (to.plus(self.terms, piece.offset), Self::of_piece(access, piece.offset));
+            self.change(Change::Store { to, chunk, shown: shown.unwrap_or(chunk.provenance), access });
+            self.charge()?;
+        }
+        Ok(())
+    }
+
+    fn is_private(&self, pointer: Pointer) -> bool {
+        self.terms.bounds(pointer.block).is_some_and(|(least, _)| least >= FIRST_PRIVATE.into())
+    }
+
+    fn stash_or_escape(&mut self, pointer: Pointer, to: Pointer) {
+        if self.is_private(to) {
+            let reached: Term = self.reached;
+            self.world().stashed.push((pointer, reached));
+        } else {
+            self.escape_through_memory(pointer, TRUE);
+        }
+    }
+
+    fn escape_through_memory(&mut self, pointer: Pointer, condition: Term) {
+        let before = self.world().state.escaped.clone();
+        self.escape(pointer, condition, Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE);
+        // The model knows whether a callee can still find it.
+        self.world().effects.is_approximate |= self.world().state.escaped != before;
+    }
+
+    /// Whatever is in a private block may now be known outside.
+    pub(super) fn copy(&mut self, to: Pointer, from: Pointer, length: Term) {
+        if !self.is_private(to) && self.terms.bounds(from.block).is_none_or(|(_, most)| most >= FIRST_PRIVATE.into()) {
+            self.world()
+                .stashed
+                .clone()
+                .into_iter()
+                .for_each(|(pointer, condition)| self.escape_through_memory(pointer, condition));
+        }
+        self.change(Change::Copy { to, from, length });
+    }
+
+    fn transfer(&mut self, instruction: &MemoryInstruction, operands: &[Value]) -> Result<(), Failure> {
+        let wide: Term = self.require_defined(&operands[2])?.lanes[0].bits;
+        let (is_empty, longest) = (
+            is_number(self.terms, wide, 0),
+            self.terms.constant(self.terms.width(wide), LONGEST_WISHED.min((1 << self.terms.width(wide).min(32)) - 1)),
+        );
+        let (is_short, unreached) = (at_most(self.terms, wide, longest), self.terms.not(self.reached));
+        let wish: Term = self.terms.any(&[unreached, is_short, truth(number(self.terms, wide).is_some())]);
+        self.world().outside.wishes.push(wish);
+        let has_bytes: Term = self.terms.not(is_empty);
+        self.only_if(has_bytes, |this| {
+            let to: Pointer = this.address(instruction.operands[0], &operands[0])?;
+            let (length, mut pointers): (Term, Vec<Pointer>) = (resized(this.terms, wide, to.space.bits), vec![to]);
+            if instruction.op == MemoryOp::Fill {
+                this.check_bytes(to, wide, &Access::aligned(1), true);
+                let lane: Lane = this.kept(&operands[1])?.lanes[0];
+                let is_undef: bool = this.is_wholly_undef(instruction.operands[1]) == [true];
+                let byte: Chunk = if is_undef {
+                    Chunk::undef(this.terms, 8)
+                } else {
+                    Chunk::plain(this.terms, lane.bits, lane.poison)
+                };
+                this.change(Change::Fill { to, length: Some(length), byte });
+            } else {
+                let from: Pointer = this.address(instruction.operands[1], &operands[1])?;
+                this.check_bytes(from, wide, &Access::aligned(1), false);
+                this.check_copied(from);
+                this.check_bytes(to, wide, &Access::aligned(1), true);
+                if instruction.op == MemoryOp::Copy && to.space == from.space {
+                    let (same_block, differ) =
+                        (this.terms.equal(to.block, from.block), this.terms.distinct(to.address, from.address));
+                    let overlaps: Term =
+                        overlap(this.terms, same_block, [(to.address, length), (from.address, length)]);
+                    let overlaps: Term = this.terms.all(&[overlaps, differ]);
+                    this.undefined_if(overlaps);
+                }
+                this.copy(to, from, length);
+                pointers.push(from);
+            }
+            for pointer in pointers.into_iter().filter(|_| instruction.site.as_ref().is_some_and(|site| site.is_tail)) {
+                let (terms, world) = this.parts();
+                let is_on_stack: Term = world.outside.property(terms, Property::IsOnStack, pointer.block);
+                this.undefined_if(is_on_stack);
+            }
+            Ok(())
+        })
+    }
+
+    /// Each lane is an access of its own. One whose mask is not well defined is undefined, as a branch on it would be.
+    fn masked(&mut self, id: ValueId, instruction: &MemoryInstruction, operands: &[Value]) -> Result<Value, Failure> {
+        let (function, first): (&Function, usize) =
+            (self.function, usize::from(instruction.op == MemoryOp::MaskedStore));
+        let element: &Type = function.values[if first == 0 { id } else { instruction.operands[0] }].ty.element();
+        let (align, size): (u64, u64) = (instruction.align_of(first), Access::default().pieces(element).1);
+        let (mask, mut result): (Value, Value) = (self.require_defined(&operands[first + 1])?, nothing());
+        let is_scattered: bool = function.values[instruction.operands[first]].ty.is_vector();
+        for (at, enabled) in mask.lanes.iter().enumerate() {
+            let mut lane = |operand: usize, at: usize| {
+                self.choices.part(self.terms, &operands[operand], &operands[operand].lanes[at..=at])
+            };
+            let (pointer, data): (Value, Value) =
+                (lane(first, if is_scattered { at } else { 0 }), lane(if first == 0 { 2 } else { 0 }, at));
+            let offset: u64 = if is_scattered { 0 } else { at as u64 * size };
+            let access: Access = Self::of_piece(&Access::aligned(align), offset);
+            let loaded: Value = self.only_if(enabled.bits, |this| {
+                let pointer: Pointer = this.address(instruction.operands[first], &pointer)?.plus(this.terms, offset);
+                if first == 0 {
+                    return this.load(pointer, element, &access);
+                }
+                this.check_access(pointer, size, &access, true);
+                this.store(pointer, element, &data, &access, Vec::new()).map(|()| nothing())
+            })?;
+            if first == 0 {
+                let own: Value = Value::either(self.terms, enabled.bits, &loaded, &data);
+                let own: Value = self.choices.after(self.terms, &own, &result.reads)?;
+                (result.reads, _) = (own.reads, result.lanes.extend(own.lanes));
+            }
+        }
+        Ok(result)
+    }
+
+    fn assume(
+        &mut self,
+        bundles: &[(Bundle, usize)],
+        instruction: &MemoryInstruction,
+        operands: &[Value],
+    ) -> Result<(), Failure> {
+        let mut next: usize = 1;
+        for (kind, count) in bundles {
+            let (id, own): (Option<&ValueId>, &[Value]) =
+                (instruction.operands.get(next), &operands[next..next + count]);
+            next += count;
+            let defined = own
+                .iter()
+                .filter(|_| !matches!(kind, Bundle::Ignore | Bundle::Cold))
+                .map(|own| self.require_defined(own));
+            let own: Vec<Value> = defined.collect::<Result<_, _>>()?;
+            let (Some(id), Bundle::Align | Bundle::NonNull | Bundle::Dereferenceable) = (id, kind) else { continue };
+            let pointer: Pointer = self.pointer(own[0].lanes[0], self.space_of(*id));
+            let is_null: Term = is_number(self.terms, pointer.address, 0);
+            let holds: Term = match kind {
+                Bundle::NonNull => self.terms.not(is_null),
+                Bundle::Dereferenceable => {
+                    let ways: [Term; 2] = [
+                        is_number(self.terms, own[1].lanes[0].bits, 0),
+                        self.is_dereferenceable(pointer, own[1].lanes[0].bits),
+                    ];
+                    self.terms.any(&ways)
+                }
+                _ => {
+                    let terms = &mut *self.terms;
+                    let [address, align] =
+                        [pointer.address, own[1].lanes[0].bits].map(|term| resized(terms, term, u64::BITS));
+                    let offset: Option<Term> = own.get(2).map(|own| resized(terms, own.lanes[0].bits, u64::BITS));
+                    let (address, mask) = (
+                        offset.map_or(address, |own| terms.binary(Operator::Sub, address, own)),
+                        super::blocks::plus(terms, align, u64::MAX),
+                    );
+                    let [low, extra] = [address, align].map(|term| terms.binary(Operator::And, term, mask));
+                    let [is_aligned, is_power, is_zero] = [low, extra, align].map(|term| is_number(terms, term, 0));
+                    let is_some: Term = terms.not(is_zero);
+                    let is_power: Term = terms.all(&[is_power, is_some]);
+                    terms.ite(is_power, is_aligned, is_null)
+                }
+            };
+            self.require(holds);
+        }
+        Ok(())
+    }
+}

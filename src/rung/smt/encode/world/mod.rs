@@ -1,0 +1,190 @@
+//! Encodes what a function does to the world around it: its memory, and its calls.
+
+mod access;
+mod allocation;
+mod blocks;
+mod calls;
+mod log;
+mod outside;
+mod pointers;
+mod promises;
+mod reading;
+
+pub use calls::{Event, Seen};
+pub use outside::{Grain, Outside};
+pub use promises::symbolic_lane;
+
+use super::values::{Lane, Reads};
+use crate::ir::{Objects, Pair, Promises, Usage};
+use crate::rung::smt::terms::{FALSE, Term, Terms};
+use log::Version;
+use pointers::Pointer;
+use std::collections::BTreeMap;
+
+/// What a pair that touches the world is encoded with.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub pair: &'a Pair,
+    pub objects: &'a Objects,
+    pub grain: Grain,
+}
+
+/// What a callee may come to know of: a local block, or the pointers that are based on a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Secret {
+    Block(u32),
+    Tag(u32),
+}
+
+/// How many times a callee has been called.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Count {
+    least: u32,
+    most: u32,
+    term: Term,
+}
+
+/// What control carries from block to block, besides values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    memory: Version,
+    counts: BTreeMap<u32, Count>,
+    /// The name of the last event.
+    last: Option<Term>,
+    /// The condition under which each has escaped.
+    escaped: BTreeMap<Secret, Term>,
+    /// The exception that is in flight.
+    thrown: Vec<Lane>,
+}
+
+/// What the encoder has gathered of one function.
+pub struct Surroundings<'a> {
+    scope: Scope<'a>,
+    /// 0 for the source, and 1 for the target.
+    side: usize,
+    pub outside: Outside,
+    pub state: State,
+    /// The parameters that have a tag or a promise.
+    parameters: Vec<promises::Based>,
+    /// What only the target promises of the whole function.
+    new_promises: Promises,
+    /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
+    stored_reads: Reads,
+    accesses: Vec<promises::Touch>,
+    /// The pointers that were put in private blocks, each with the condition for that.
+    stashed: Vec<(Pointer, Term)>,
+    /// How many blocks each instruction has made.
+    made: BTreeMap<usize, u32>,
+    /// For the call that ends the current block, the condition that it unwinds and the state that it then leaves.
+    pub unwinding: Option<(Term, State)>,
+    /// How the run may end: the condition, whether memory is then seen, and the state.
+    exits: Vec<(Term, bool, State)>,
+    effects: Effects,
+}
+
+/// What a function does that its caller and its callees can see, besides its result.
+#[derive(Clone, Default)]
+pub struct Effects {
+    pub events: Vec<Event>,
+    pub unwinds: Vec<Term>,
+    pub stops: Vec<Term>,
+    pub thrown: Vec<Lane>,
+    pub last: Option<Term>,
+    /// The probed byte, when the function has returned or unwound.
+    pub seen: Option<Seen>,
+    /// The conditions under which a proof would need more than is encoded.
+    pub doubts: Vec<Term>,
+    /// A counterexample may be one that the model, which is more exact, rejects.
+    pub is_approximate: bool,
+}
+
+impl State {
+    /// `earlier` where the condition holds, and else this.
+    pub fn merge(&mut self, terms: &mut Terms, outside: &mut Outside, condition: Term, earlier: &State) {
+        self.memory = outside.log.merged(condition, earlier.memory, self.memory);
+        if earlier.last != self.last {
+            let none: Term = terms.constant(u32::BITS, 0u8);
+            self.last = Some(terms.ite(condition, earlier.last.unwrap_or(none), self.last.unwrap_or(none)));
+        }
+        let keys: Vec<Secret> = earlier.escaped.keys().chain(self.escaped.keys()).copied().collect();
+        for key in keys.into_iter().collect::<std::collections::BTreeSet<Secret>>() {
+            let either: Term = terms.ite(condition, earlier.has_escaped(key), self.has_escaped(key));
+            self.escaped.insert(key, either);
+        }
+        for callee in
+            earlier.counts.keys().chain(self.counts.keys()).copied().collect::<std::collections::BTreeSet<u32>>()
+        {
+            let (own, other): (Count, Count) = (self.count(terms, callee), earlier.count(terms, callee));
+            let (least, most): (u32, u32) = (own.least.min(other.least), own.most.max(other.most));
+            // Any way to name the calls will do for a proof, if no two on a path have the same name.
+            let count: Count = match outside.grain {
+                Grain::Coarse => {
+                    if own.most == most {
+                        own
+                    } else {
+                        other
+                    }
+                }
+                _ => Count { least, most, term: terms.ite(condition, other.term, own.term) },
+            };
+            outside.is_coarse |= outside.grain == Grain::Coarse && own != other;
+            self.counts.insert(callee, count);
+        }
+        for (own, other) in self.thrown.iter_mut().zip(&earlier.thrown) {
+            *own = Lane {
+                bits: terms.ite(condition, other.bits, own.bits),
+                poison: terms.ite(condition, other.poison, own.poison),
+            };
+        }
+    }
+
+    fn has_escaped(&self, secret: Secret) -> Term {
+        self.escaped.get(&secret).copied().unwrap_or(FALSE)
+    }
+
+    fn count(&self, terms: &mut Terms, callee: u32) -> Count {
+        let none = || Count { least: 0, most: 0, term: terms.constant(u32::BITS, 0u8) };
+        self.counts.get(&callee).copied().unwrap_or_else(none)
+    }
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn new(scope: Scope<'a>, side: usize, outside: Outside) -> Surroundings<'a> {
+        Surroundings {
+            scope,
+            side,
+            outside,
+            state: State::default(),
+            parameters: Vec::new(),
+            new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
+            stored_reads: Reads::new(),
+            accesses: Vec::new(),
+            stashed: Vec::new(),
+            made: BTreeMap::new(),
+            unwinding: None,
+            exits: Vec::new(),
+            effects: Effects::default(),
+        }
+    }
+
+    /// The tags of the `noalias` parameters, one a bit.
+    fn exclusive_tags(&self) -> u64 {
+        self.parameters.iter().filter(|own| own.usage.contains(Usage::NOALIAS)).map(|own| 1 << own.tag).sum()
+    }
+}
+
+impl<'a> super::Encoder<'a> {
+    fn world(&mut self) -> &mut Surroundings<'a> {
+        self.parts().1
+    }
+
+    fn parts(&mut self) -> (&mut Terms, &mut Surroundings<'a>) {
+        (self.terms, self.surroundings.as_mut().expect("a function with a pointer or a call has surroundings"))
+    }
+
+    /// A proof fails where the condition holds, though the target may be right.
+    fn doubt(&mut self, condition: Term) {
+        let doubt: Term = self.terms.all(&[self.reached, condition]);
+        self.world().effects.doubts.extend((doubt != FALSE).then_some(doubt));
+    }
+}

@@ -1,0 +1,331 @@
+//! What a function promises of its own accesses and of its pointer parameters, and which pointers escape from it.
+//!
+//! A promise that can be checked at each access is undefined behaviour or poison in both functions. Any other is
+//! left out of the source, and is in doubt wherever the target, having made it anew, might break it.
+
+use super::blocks::{Property, is_number, number, truth};
+use super::outside::Grain;
+use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
+use super::reading::overlap;
+use super::{Secret, Surroundings};
+use crate::ir::{Access, BLOCK_BITS, Callee, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
+use crate::rung::smt::encode::values::{Lane, Value};
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use std::ops::Range;
+
+/// A pointer parameter.
+#[derive(Clone)]
+pub struct Based {
+    pub tag: u32,
+    pub pointer: Pointer,
+    pub usage: Usage,
+    /// What the source does not promise.
+    new_usage: Usage,
+    initializes: Vec<Range<i64>>,
+    initializes_anew: bool,
+    pub is_dereferenceable: bool,
+}
+
+#[derive(Clone)]
+pub struct Touch {
+    when: Term,
+    pointer: Pointer,
+    /// `None` for a callee's write anywhere in the block.
+    length: Option<Term>,
+    access: Access,
+    writes: bool,
+}
+
+/// An argument's lane: a pointer in it is to a block from outside.
+pub fn symbolic_lane(terms: &mut Terms, name: &str, ty: &Type) -> Term {
+    let Type::Pointer(space) = ty else { return terms.variable(name.into(), ty.width()) };
+    let block: Term = terms.variable(format!("{name}.block"), OUTSIDE_BITS);
+    let (block, address) =
+        (terms.extend(Operator::ZeroExtend, BLOCK_BITS, block), terms.variable(name.into(), space.bits));
+    Pointer { tag: terms.constant(TAG_BITS, 0u8), block, address, space: *space }.bits(terms)
+}
+
+impl Surroundings<'_> {
+    /// Whether a pointer is based on one of the parameters that are `such`.
+    fn is_based(&self, terms: &mut Terms, pointer: Pointer, such: impl Fn(&Based) -> bool) -> Term {
+        let ways: Vec<Term> = self
+            .parameters
+            .iter()
+            .filter(|own| own.tag != 0 && such(own))
+            .map(|own| is_number(terms, pointer.tag, own.tag.into()))
+            .collect();
+        terms.any(&ways)
+    }
+
+    /// Whether `promises` forbid a write through a pointer, or else a read.
+    fn is_forbidden(&mut self, terms: &mut Terms, pointer: Pointer, promises: Promises, writes: bool) -> Term {
+        let [arguments, errno, others] =
+            [Promises::READS_NO_ARGUMENT, Promises::READS_NO_ERRNO, Promises::READS_NO_OTHER]
+                .map(|own| truth(promises.bits() & own.bits() << u32::from(writes) != 0));
+        if [arguments, errno, others] == [FALSE; 3] {
+            return FALSE;
+        }
+        let (is_untagged, is_errno) =
+            (is_number(terms, pointer.tag, 0), is_number(terms, pointer.block, ERRNO_BLOCK.into()));
+        let errno: Term = terms.all(&[errno, others]);
+        let untagged: Term = terms.ite(is_errno, errno, others);
+        let is_local: Term = self.outside.property(terms, Property::IsLocal, pointer.block);
+        let conditions: [Term; 3] = [
+            terms.ite(is_untagged, untagged, arguments),
+            terms.not(is_local),
+            self.outside.property(terms, Property::Writable, pointer.block),
+        ];
+        terms.all(&conditions)
+    }
+
+    /// Whether the function has written the byte, through a pointer with this tag if one is given.
+    fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>) -> Term {
+        let one: Term = terms.constant(byte.space.bits, 1u8);
+        let covers = |own: &Touch| {
+            let same_block: Term = terms.equal(own.pointer.block, byte.block);
+            let covers: Term = own.length.map_or(same_block, |length| {
+                overlap(terms, same_block, [(byte.address, one), (own.pointer.address, length)])
+            });
+            let has_tag: Term = tag.map_or(TRUE, |tag| is_number(terms, own.pointer.tag, tag.into()));
+            terms.all(&[own.when, has_tag, covers])
+        };
+        let ways: Vec<Term> = self.accesses.iter().filter(|own| own.writes).map(covers).collect();
+        terms.any(&ways)
+    }
+
+    /// Whether `initializes` is still to be kept for a byte. With `is_read`, only if the pointer is the parameter's own.
+    pub(super) fn is_uninitialised(&self, terms: &mut Terms, byte: Pointer, is_read: bool) -> Term {
+        let mut ways: Vec<Term> = Vec::new();
+        for (own, range) in self.parameters.iter().flat_map(|own| own.initializes.iter().map(move |range| (own, range)))
+        {
+            let [start, size, one] = [range.start as u64, range.end.abs_diff(range.start), 1]
+                .map(|number| terms.constant(own.pointer.space.bits, number));
+            let (start, same_block) =
+                (terms.binary(Operator::Add, own.pointer.address, start), terms.equal(own.pointer.block, byte.block));
+            let is_own: Term = if is_read { is_number(terms, byte.tag, own.tag.into()) } else { TRUE };
+            let is_inside: Term = if is_own == FALSE {
+                continue;
+            } else {
+                overlap(terms, same_block, [(byte.address, one), (start, size)])
+            };
+            let is_written: Term = self.has_written(terms, byte, Some(own.tag));
+            let is_open: Term = terms.not(is_written);
+            ways.push(terms.all(&[is_own, is_inside, is_open]));
+        }
+        terms.any(&ways)
+    }
+}
+
+impl Encoder<'_> {
+    /// An argument as the function receives it.
+    pub(in crate::rung::smt::encode) fn receive(
+        &mut self,
+        at: usize,
+        parameter: &Parameter,
+        mut value: Value,
+    ) -> Result<Value, Failure> {
+        let (ty, own): (&Type, _) = (&self.function.values[parameter.value].ty, &parameter.attributes.pointer);
+        let (Type::Pointer(space), true) = (ty, self.surroundings.is_some()) else {
+            return self.constrain(value, ty, &parameter.attributes);
+        };
+        if let Some(pointee) = own.pointee.as_ref().filter(|own| own.is_copied) {
+            value = self.copied_argument(parameter.value, pointee.size, own.align)?;
+        }
+        let (mut pointer, tag): (Pointer, u32) =
+            (self.pointer(value.lanes[0], *space), self.world().scope.objects.tags[at]);
+        if tag != 0 {
+            pointer.tag = self.terms.constant(TAG_BITS, tag);
+            value.lanes[0].bits = pointer.bits(self.terms);
+        }
+        let value: Value = self.constrain(value, ty, &parameter.attributes)?;
+        let piloted: Lane = self.choices.piloted(self.terms, &value).lanes[0];
+        let (pointer, old) =
+            (self.pointer(piloted, *space), &self.world().scope.pair.source.parameters[at].attributes.pointer);
+        let (new_usage, initializes_anew) =
+            (own.usage - old.usage, own.initializes.iter().any(|range| !old.initializes.contains(range)));
+        self.doubt(truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
+        self.world().effects.is_approximate |= !own.initializes.is_empty();
+        let (usage, initializes, is_dereferenceable) =
+            (own.usage, own.initializes.clone(), own.dereferenceable > 0 || own.pointee.is_some());
+        self.world().parameters.push(Based {
+            tag,
+            pointer,
+            usage,
+            new_usage,
+            initializes,
+            initializes_anew,
+            is_dereferenceable,
+        });
+        Ok(value)
+    }
+
+    /// Does with a pointer what these promises forbid.
+    pub(super) fn reveal(&mut self, pointer: Pointer, broken: Usage) {
+        let (terms, world) = self.parts();
+        let is_claimed: Term = world.is_based(terms, pointer, |own| own.new_usage.intersects(broken));
+        self.doubt(is_claimed);
+    }
+
+    /// From here on a callee may know the pointer, if the condition holds.
+    pub(super) fn escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
+        self.reveal(pointer, broken);
+        let (terms, world) = self.parts();
+        let blocks = world.outside.locals.keys().map(|own| (Secret::Block(*own), pointer.block, *own));
+        let tags =
+            world.parameters.iter().filter(|own| own.tag != 0).map(|own| (Secret::Tag(own.tag), pointer.tag, own.tag));
+        for (secret, term, wanted) in blocks.chain(tags).collect::<Vec<_>>() {
+            let is_it: Term = is_number(terms, term, wanted.into());
+            let now: Term = terms.all(&[condition, is_it]);
+            if now != FALSE {
+                world.state.escaped.insert(secret, terms.any(&[world.state.has_escaped(secret), now]));
+            }
+        }
+    }
+
+    pub(super) fn escaped(&mut self) -> Escaped {
+        let world = self.world();
+        let home = |secret: &Secret| {
+            world.parameters.iter().find(|own| Secret::Tag(own.tag) == *secret).map(|own| own.pointer.block)
+        };
+        world.state.escaped.iter().map(|(secret, condition)| (*secret, (*condition, home(secret)))).collect()
+    }
+
+    /// Holds an access to the function's promises, and to the accesses before it.
+    pub(super) fn touch(&mut self, pointer: Pointer, length: Term, access: &Access, writes: bool) {
+        let (function, when) = (self.function, self.reached);
+        let (terms, world) = self.parts();
+        let forbidden = if writes { Usage::NO_WRITE } else { Usage::NO_READ | Usage::NO_WRITE };
+        let mut causes: Vec<Term> = vec![world.is_based(terms, pointer, |own| own.usage.contains(forbidden))];
+        causes.extend(writes.then(|| world.is_forbidden(terms, pointer, function.promises, true)));
+        let (exclusive, is_typed): (u64, bool) =
+            (world.exclusive_tags(), world.outside.grain != Grain::Coarse && access.tag.is_some());
+        world.outside.is_coarse |= world.outside.grain == Grain::Coarse && access.tag.is_some();
+        for other in world.accesses.iter().filter(|own| (own.writes || writes) && (exclusive != 0 || is_typed)) {
+            let (same_block, is_apart) =
+                (terms.equal(other.pointer.block, pointer.block), is_typed && access.is_apart_from(&other.access));
+            let tags = (1..u64::BITS).filter(|tag| exclusive >> tag & 1 == 1).map(|tag| {
+                let [own, other] = [pointer, other.pointer].map(|own| is_number(terms, own.tag, tag.into()));
+                terms.distinct(own, other)
+            });
+            let tags: Vec<Term> = tags.collect();
+            let clashes: Term = terms.any(&tags);
+            let Some(other_length) = other.length.filter(|_| same_block != FALSE && (clashes != FALSE || is_apart))
+            else {
+                continue;
+            };
+            let overlaps: Term =
+                overlap(terms, same_block, [(pointer.address, length), (other.pointer.address, other_length)]);
+            let overlaps: Term = terms.all(&[other.when, overlaps]);
+            // That `!tbaa` is true is assumed of both functions.
+            causes.push(if is_apart && world.side == 0 { overlaps } else { terms.all(&[overlaps, clashes]) });
+            if is_apart {
+                let breaks: Term = terms.all(&[when, overlaps]);
+                world.outside.wishes.push(terms.not(breaks));
+            }
+        }
+        world.accesses.push(Touch { when, pointer, length: Some(length), access: access.clone(), writes });
+        causes.into_iter().for_each(|cause| self.undefined_if(cause));
+    }
+
+    /// Whether a read gives poison, since the function has promised not to read what it has not written.
+    pub(super) fn is_unreadable(&mut self, from: Pointer, size: u64) -> Term {
+        let (promises, (terms, world)) = (self.function.promises, self.parts());
+        let ways: [Term; 2] = [
+            world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ)),
+            world.is_forbidden(terms, from, promises, false),
+        ];
+        let is_forbidden: Term = terms.any(&ways);
+        if is_forbidden == FALSE && world.parameters.iter().all(|own| own.initializes.is_empty()) {
+            return FALSE;
+        }
+        world.effects.is_approximate = true;
+        let mut ways: Vec<Term> = Vec::new();
+        for byte in (0..size).map(|at| from.plus(terms, at)).collect::<Vec<Pointer>>() {
+            let is_written: Term = if is_forbidden == FALSE { TRUE } else { world.has_written(terms, byte, None) };
+            let is_new: Term = terms.not(is_written);
+            ways.extend([terms.all(&[is_forbidden, is_new]), world.is_uninitialised(terms, byte, true)]);
+        }
+        terms.any(&ways)
+    }
+
+    /// A copy is not given that poison, so that the target may only copy what it may read.
+    pub(super) fn check_copied(&mut self, from: Pointer) {
+        let (promises, (terms, world)) = (self.function.promises, self.parts());
+        let is_claimed: Term =
+            world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ) || own.initializes_anew);
+        let ways: [Term; 2] = [is_claimed, world.is_forbidden(terms, from, promises, false)];
+        let is_forbidden: Term = terms.any(&ways);
+        world.effects.is_approximate |= is_forbidden != FALSE;
+        let doubt: Term = if world.side == 1 { is_forbidden } else { FALSE };
+        self.doubt(doubt);
+    }
+
+    /// Holds a call to what only the target promises, and notes what it may write.
+    pub(super) fn delegate(&mut self, callee: &Callee, pointers: &[(usize, Pointer)]) {
+        let (promises, when, facts) = (self.function.promises, self.reached, callee.facts.promises);
+        let (terms, world) = self.parts();
+        let mut kept: Promises = facts
+            | Promises::READS_NO_ARGUMENT
+            | Promises::WRITES_NO_ARGUMENT
+            | Promises::NORETURN
+            | Promises::WILLRETURN
+            | Promises::NOUNWIND;
+        kept.set(Promises::NORECURSE, facts.intersects(Promises::NORECURSE | Promises::NOCALLBACK));
+        let reaches_others: bool = !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+        let is_exposed = |own: &Based| {
+            own.new_usage.contains(Usage::NOALIAS)
+                || own.new_usage.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
+                    && world.state.escaped.contains_key(&Secret::Tag(own.tag))
+        };
+        let is_exposed: bool = reaches_others
+            && world.parameters.iter().any(|own| {
+                is_exposed(own) || own.initializes_anew && world.state.escaped.contains_key(&Secret::Tag(own.tag))
+            });
+        let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed)];
+        for (at, pointer) in pointers {
+            let usage: Usage = callee.facts.usages[*at];
+            let ranges = callee.facts.initializes.iter().filter(|(own, _)| own == at).map(|(_, range)| range);
+            for (writes, _) in
+                [(false, Usage::NO_READ), (true, Usage::NO_WRITE)].into_iter().filter(|(_, own)| !usage.contains(*own))
+            {
+                let new: Promises =
+                    if world.new_promises.intersects(Promises::MEMORY) { promises } else { Promises::empty() };
+                doubts.extend([
+                    world.is_forbidden(terms, *pointer, new, writes),
+                    truth(world.parameters.iter().any(|own| own.new_usage.contains(Usage::NOALIAS))),
+                ]);
+                doubts.push(world.is_based(terms, *pointer, |own| {
+                    own.initializes_anew && !writes && ranges.clone().next().is_none()
+                }));
+            }
+            let is_anew: bool = world.parameters.iter().any(|own| {
+                own.initializes_anew && number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag))
+            });
+            let touch = |pointer: Pointer, length: Option<Term>| Touch {
+                when,
+                pointer,
+                length,
+                access: Access::default(),
+                writes: true,
+            };
+            for range in ranges.filter(|_| is_anew) {
+                world.accesses.push(touch(
+                    pointer.plus(terms, range.start as u64),
+                    Some(terms.constant(pointer.space.bits, range.end.abs_diff(range.start))),
+                ));
+            }
+            world.accesses.extend((!is_anew && !usage.contains(Usage::NO_WRITE)).then(|| touch(*pointer, None)));
+        }
+        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+        for (at, pointer) in pointers {
+            let usage: Usage = callee.facts.usages[*at];
+            // What comes back in its result is taken to be kept.
+            let kept: Usage = Usage::from_bits_truncate(((!usage.bits() & 0x0F) << 4) | (!usage.bits() & 0xF0));
+            self.reveal(*pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
+            if kept.intersects(Usage::KEEPS_NO_PROVENANCE) {
+                self.escape(*pointer, TRUE, Usage::empty());
+            }
+        }
+    }
+}
