@@ -95,6 +95,7 @@ impl<'a> Comparison<'a> {
         let target: Encoded = setting.target(&mut decider.terms, target)?;
         let source: Encoded = setting.source(&mut decider.terms, source, Some(&target))?;
         decider.stats.record("encoding", start);
+        decider.has_blocks = source.world.as_ref().is_some_and(|own| !own.1.has_no_blocks());
         Ok(Comparison { inputs: setting.inputs, function, source, target, layouts })
     }
 
@@ -359,7 +360,8 @@ pub fn is_vacuous(
     let poison: Term = if source.result.is_empty() || source.world.is_some() { FALSE } else { terms.all(&excuses) };
     let excused: Term = terms.any(&[source.undefined, poison, if cut == Cut::Excused { source.cut } else { FALSE }]);
     let every: Vec<usize> = (0..source.result.len()).collect();
-    let goal: Term = terms.not(excused);
+    let (goal, has_blocks): (Term, bool) =
+        (terms.not(excused), source.world.as_ref().is_some_and(|own| !own.1.has_no_blocks()));
     let facts: Term = source.world.as_ref().map_or(TRUE, |own| own.1.facts(terms, goal));
     let problem = Problem {
         purpose: "vacuity",
@@ -373,6 +375,7 @@ pub fn is_vacuous(
         suggestions: Vec::new(),
         is_approximate: source.world.is_some(),
     };
+    decider.has_blocks = has_blocks;
     Ok(problem.solve(decider, setting.budget)?.is_none())
 }
 

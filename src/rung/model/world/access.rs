@@ -103,9 +103,8 @@ impl Interpreter<'_> {
     /// Why some bytes cannot be accessed.
     pub(super) fn fault(&mut self, pointer: Pointer, space: Space, size: u64, writes: bool) -> Option<&'static str> {
         let (range, block): (_, Rc<Block>) = (self.extent(pointer, space), self.heap().block(pointer.block));
-        if pointer.block == 0 && pointer.address != 0 {
-            // LLVM itself turns a copy of a pointer into a copy of an integer, which has no provenance.
-            self.doubt();
+        if !range.contains(&pointer.address) || !block.is_alive {
+            self.misses(pointer);
         }
         match pointer.address.checked_add(size) {
             _ if pointer.block == 0 && range.is_empty() => Some("the pointer points to no block"),
@@ -415,8 +414,8 @@ impl Interpreter<'_> {
         let (element, space) =
             (function.values[if first == 0 { id } else { ids[0] }].ty.element(), self.space_of(ids[first]));
         let (size, is_scattered) = (Access::default().pieces(element).1, function.values[ids[first]].ty.is_vector());
-        if operands[first + 1].set.defined().is_none() {
-            // The LangRef does not say what such a mask does.
+        if operands[first + 1].set.defined().is_none() || !is_scattered && operands[first].set.has_poison() {
+            // The LangRef does not say what such a mask does, or such a pointer if no lane is enabled.
             self.doubt();
         }
         self.require_defined(&operands[first + 1], "the mask is poison", "two reads of the mask may differ")?;

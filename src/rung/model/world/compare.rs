@@ -261,6 +261,10 @@ impl Comparison<'_> {
                 blocks.map(|own| own.byte(self.outside, number, address, |rng| Byte::Data(rng.u8(..), 0)));
             let parting =
                 || Parting::Byte { event, place: Pointer { block: number, tag: 0, address }, bytes: bytes.clone() };
+            // LLVM takes it that to leave a byte as it is refines to make it undef, though it may be poison.
+            if bytes == [Byte::Undef, Byte::Poison] && !other.written.contains_key(&address) {
+                return Verdict::Doubtful;
+            }
             if bytes[0] == bytes[1] {
                 Verdict::Allowed
             } else {

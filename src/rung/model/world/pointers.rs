@@ -72,7 +72,12 @@ impl Interpreter<'_> {
                 let widths = instruction.operands[1..].iter().map(|own| self.function.width(*own));
                 let indices: Vec<(&UBig, u32)> = bits[1..].iter().copied().zip(widths).collect();
                 self.offset(pointer, space, *flags, strides, &indices)
-                    .map_err(|flag| self.blame(flag, &[]))
+                    .map_err(|flag| {
+                        if flags.contains(OffsetFlags::INBOUNDS) {
+                            self.misses(pointer);
+                        }
+                        self.blame(flag, &[])
+                    })
                     .ok()
                     .map(|own| own.lane(space))
             }
@@ -91,7 +96,7 @@ impl Interpreter<'_> {
     }
 
     /// The LangRef does not say which object a computed address belongs to. Such a pointer may be compared and passed
-    /// on, but a run that needs its block is in doubt.
+    /// on, but a run that fails for want of a block is in doubt.
     fn with_owner(&mut self, address: UBig, is_constant: bool) -> Pointer {
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
         let owner: u64 = if address == 0 { 0 } else { heap.outside.number(Topic::Owner, &[address], |_| 0) };
@@ -127,10 +132,15 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn extent(&mut self, pointer: Pointer, space: Space) -> std::ops::Range<u64> {
-        if self.heap().effects.guessed.contains(&pointer.block) {
+        self.heap().extent(pointer.block, space)
+    }
+
+    /// A pointer is outside its block. If the block was only guessed, another guess may have done.
+    pub(super) fn misses(&mut self, pointer: Pointer) {
+        // LLVM itself turns a copy of a pointer into a copy of an integer, which has no provenance.
+        if self.heap().effects.guessed.contains(&pointer.block) || pointer.block == 0 && pointer.address != 0 {
             self.doubt();
         }
-        self.heap().extent(pointer.block, space)
     }
 
     fn compare(&mut self, op: Op, flags: Flags, space: Space, pointers: [Pointer; 2]) -> Lane {

@@ -5,6 +5,7 @@ mod blast;
 mod cases;
 mod circuits;
 mod diagram;
+mod functions;
 mod integers;
 mod layout;
 mod points;
@@ -17,6 +18,7 @@ mod z3;
 pub use points::Points;
 pub use z3::{Answer, version};
 
+use super::encode::Failure;
 use super::terms::{Assignment, FALSE, Program, Replaced, Term, Terms};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::verdict::Stats;
@@ -47,6 +49,7 @@ pub enum Method {
     Cases,
     Integers,
     Bits,
+    Functions,
     Floats,
     Quantifiers,
     Windows,
@@ -63,6 +66,7 @@ impl Method {
             Method::Windows => "windows",
             Method::Integers => "Z3 over integers",
             Method::Bits => "Z3",
+            Method::Functions => "Z3 with functions",
             Method::Floats => "Z3 with floats",
             Method::Quantifiers => "Z3 with quantifiers",
         }
@@ -89,6 +93,8 @@ pub struct Decider<'s> {
     pub recorded: Option<Vec<Recorded>>,
     /// The values that the flags of the input mostly have where a goal holds.
     pub usual: FxHashMap<Term, bool>,
+    /// Whether the goals are about blocks of memory.
+    pub has_blocks: bool,
     unsatisfiable: FxHashSet<Term>,
     /// The goals that a small diagram has failed to settle.
     too_large: FxHashSet<Term>,
@@ -104,6 +110,7 @@ impl<'s> Decider<'s> {
             stats,
             hardest,
             recorded: None,
+            has_blocks: false,
             too_large: FxHashSet::default(),
             usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
@@ -138,13 +145,17 @@ impl<'s> Decider<'s> {
         if self.shortcuts && !self.terms.simplifying { self.terms.simplify(goal) } else { goal }
     }
 
+    fn is_about_memory(&self, goal: Term) -> bool {
+        self.has_blocks && self.terms.needs_abstraction(goal)
+    }
+
     /// Only by the methods that take microseconds.
     pub fn solve_cheaply(&mut self, goal: Term, budget: &Budget) -> Option<Option<Assignment>> {
         let goal: Term = self.prepared(goal);
         if self.unsatisfiable.contains(&goal) {
             return Some(None);
         }
-        self.shortcuts.then_some(())?;
+        (self.shortcuts && !self.is_about_memory(goal)).then_some(())?;
         self.by_points(goal, FEW_POINTS, budget).or_else(|| self.by_diagram_alone(goal, budget))
     }
 
@@ -155,13 +166,19 @@ impl<'s> Decider<'s> {
 
     pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {
         let goal: Term = self.prepared(goal);
+        let is_about_memory: bool = self.is_about_memory(goal);
         let was_simplifying: bool = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
-        let answer: Answer = match self.shortcuts.then(|| self.by_points(goal, MANY_POINTS, budget)).flatten() {
-            Some(point) => Ok(point),
-            None if self.terms.needs_abstraction(goal) => self.by_abstraction(goal, budget),
-            None if self.shortcuts => self.by_alternatives(goal, budget),
-            None => self.by_portfolio(vec![goal], budget),
-        };
+        let answer: Answer =
+            match (self.shortcuts && !is_about_memory).then(|| self.by_points(goal, MANY_POINTS, budget)).flatten() {
+                Some(point) => Ok(point),
+                None if is_about_memory => match self.by_functions(goal, budget) {
+                    Err(Failure::Approximation) => self.by_abstraction(goal, budget),
+                    answer => answer,
+                },
+                None if self.terms.needs_abstraction(goal) => self.by_abstraction(goal, budget),
+                None if self.shortcuts => self.by_alternatives(goal, budget),
+                None => self.by_portfolio(vec![goal], budget),
+            };
         self.terms.simplifying = was_simplifying;
         self.unsatisfiable.extend((answer == Ok(None)).then_some(goal));
         answer

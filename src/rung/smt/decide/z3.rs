@@ -17,6 +17,8 @@ pub enum Engine {
     Blast,
     /// The same, after floats are turned into bitvectors.
     Floats,
+    /// Congruence closure for unknown functions, and bits as they are needed.
+    Functions,
     /// The default solver, for quantifiers.
     General,
     /// For a script over integers: the simplex method, with lemmas for products.
@@ -43,6 +45,7 @@ fn solver(engine: Engine) -> Solver {
     let tactics: &[&str] = match engine {
         Engine::General => return Solver::new(),
         Engine::Blast => &["qfbv"],
+        Engine::Functions => &["simplify", "propagate-values", "solve-eqs", "smt"],
         Engine::Floats => &["simplify", "fpa2bv", "propagate-values", "qfbv"],
         Engine::Arithmetic => &["simplify", "propagate-values", "solve-eqs", "smt"],
         Engine::Algebra => &["simplify", "propagate-values", "solve-eqs", "qfnra-nlsat"],

@@ -111,7 +111,7 @@ impl Outside {
                 (Property::End(space), ..) => this.extent(terms, block, space).1,
                 (Property::IsLocal, ..) => truth(local.is_some()),
                 (Property::IsOnStack, ..) => truth(local.is_some_and(|own| !own.is_heap)),
-                
+
                 (Property::Writable, Some(global), _) => truth(!global.is_constant),
                 (Property::Writable, _, Some(_)) => TRUE,
                 (Property::Writable, ..) => this.function(terms, Topic::Writable, &[block], 1),

@@ -11,6 +11,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::{collections::BTreeMap, sync::Arc};
 
+/// The size of a block in a tidy world has at most so many bits.
+const LARGEST_TIDY_BITS: u32 = 20;
+
 /// How closely the world is encoded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Grain {
@@ -161,16 +164,13 @@ impl Outside {
         terms.conjunction(&facts)
     }
 
-    /// The high half of each address in the block is the block's number.
+    /// The high half of each address in the block is the block's number, and the block is small and starts there.
     fn is_tidy(&self, terms: &mut Terms, own: &Extent) -> Term {
-        let high: u32 = (own.space.bits / 2).min(terms.width(own.block));
-        let low: u32 = own.space.bits / 2;
-        let number: Term = terms.extract(0, high, own.block);
-        let number: Term = terms.extend(Operator::ZeroExtend, own.space.bits - low, number);
-        let same = [own.start, own.end].map(|bound| {
-            let stretch: Term = terms.extract(low, own.space.bits - low, bound);
-            terms.equal(stretch, number)
-        });
+        let (bits, low): (u32, u32) = (own.space.bits, own.space.bits / 2);
+        let (number, shift) = (super::blocks::resized(terms, own.block, bits), terms.constant(bits, low));
+        let (start, small) = (terms.binary(Operator::Shl, number, shift), low.min(LARGEST_TIDY_BITS));
+        let [high, end] = [start, own.end].map(|bound| terms.extract(small, bits - small, bound));
+        let same: [Term; 2] = [terms.equal(own.start, start), terms.equal(end, high)];
         let (holds, absent) = (terms.all(&same), terms.not(own.exists));
         terms.any(&[absent, holds])
     }

@@ -142,6 +142,15 @@ impl Encoder<'_> {
         let piloted: Lane = self.choices.piloted(self.terms, &value).lanes[0];
         let (pointer, old) =
             (self.pointer(piloted, *space), &self.world().scope.pair.source.parameters[at].attributes.pointer);
+        let (terms, world) = self.parts();
+        let [is_nowhere, is_null] = [pointer.block, pointer.address].map(|own| is_number(terms, own, 0));
+        let is_global = world
+            .outside
+            .global_blocks()
+            .filter(|own| world.outside.global(*own).is_some_and(|own| own.declaration.is_some()));
+        let is_function: Vec<Term> = is_global.map(|own| is_number(terms, pointer.block, own.into())).collect();
+        let is_function: Term = terms.any(&is_function);
+        world.outside.wishes.extend([terms.equal(is_nowhere, is_null), terms.not(is_function)]);
         let (new_usage, initializes_anew) =
             (own.usage - old.usage, own.initializes.iter().any(|range| !old.initializes.contains(range)));
         self.doubt(truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
