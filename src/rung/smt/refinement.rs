@@ -133,6 +133,10 @@ impl<'a> Comparison<'a> {
             let early: Term = contest.fails_early(terms, (source, own), other);
             (given, _) = (terms.any(&[given, early]), contest.groups.push(vec![(early, None)]));
         }
+        // Every other way has been ruled out, for the runs that end within the bound.
+        if cut == Cut::Fails && !source.mentions_any(terms, source.cut) {
+            contest.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
+        }
         let ends: Term = if cut == Cut::Excused { terms.not(source.cut) } else { TRUE };
         (source.result, target.result) = contest.lanes.into_iter().unzip();
         let is_doubted: bool = [own, other].iter().any(|own| own.is_approximate || !own.doubts.is_empty());

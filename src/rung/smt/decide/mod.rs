@@ -100,6 +100,11 @@ pub struct Decider<'s> {
     too_large: FxHashSet<Term>,
 }
 
+/// Whether a small diagram shows that a goal cannot hold.
+pub fn is_plainly_false(terms: &Terms, goal: Term, budget: &Budget) -> bool {
+    goal == FALSE || matches!(blast::decide(terms, goal, &[], SMALL_DIAGRAM, budget), Verdict::Unsatisfiable)
+}
+
 impl<'s> Decider<'s> {
     pub fn new(shortcuts: bool, threads: usize, stats: &'s mut Stats) -> Decider<'s> {
         let (terms, hardest) = (Terms::new(shortcuts), Method::Terms);

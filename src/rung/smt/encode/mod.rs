@@ -6,6 +6,7 @@ mod floats;
 mod instruction;
 mod liberties;
 mod likeness;
+mod twins;
 mod values;
 mod vectors;
 mod walk;
@@ -122,6 +123,7 @@ pub struct Encoded {
     pub is_approximate: bool,
     /// Each way to be undefined, in the order in which they are met.
     pub undefined_ways: Vec<Term>,
+    passed: Vec<Term>,
     /// For a pair that touches the world: what the function does to it, and the unknowns that stand for it so far.
     pub world: Option<Rc<(Effects, Outside)>>,
 }
@@ -154,6 +156,9 @@ struct Encoder<'a> {
     result: Option<Value>,
     liberties: Liberties<'a>,
     surroundings: Option<Surroundings<'a>>,
+    /// The bits of each value and the condition of each block, each time that it is encoded.
+    passed: Vec<Term>,
+    twins: Option<twins::Twins>,
 }
 
 impl Setting<'_> {
@@ -162,8 +167,7 @@ impl Setting<'_> {
     }
 
     pub fn source(&self, terms: &mut Terms, function: &Function, target: Option<&Encoded>) -> Result<Encoded, Failure> {
-        let outside: Option<Outside> = target.and_then(|own| own.world.as_ref()).map(|own| own.1.clone());
-        self.encode(terms, function, Some(target.map_or(&[], |own| &own.liberties)), outside)
+        self.encode(terms, function, Some(target.map_or(&[], |own| &own.liberties)), target)
     }
 
     fn encode(
@@ -171,9 +175,15 @@ impl Setting<'_> {
         terms: &mut Terms,
         function: &Function,
         to_copy: Option<&[Decision]>,
-        outside: Option<Outside>,
+        target: Option<&Encoded>,
     ) -> Result<Encoded, Failure> {
         let side: usize = usize::from(to_copy.is_none());
+        let outside: Option<Outside> = target.and_then(|own| own.world.as_ref()).map(|own| own.1.clone());
+        // Without memory, the methods that follow find equal terms more cheaply.
+        let has_twins: bool = terms.simplifying && outside.as_ref().is_some_and(|own| !own.has_no_blocks());
+        let twins = target
+            .filter(|_| has_twins)
+            .map(|own| twins::Twins::new(terms, &own.passed, self.budget.slice(self.budget.left() / 3)));
         let to_copy = to_copy.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
         let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
@@ -189,6 +199,8 @@ impl Setting<'_> {
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
+            passed: Vec::new(),
+            twins,
             surroundings: self
                 .scope
                 .map(|scope| Surroundings::new(scope, side, outside.unwrap_or_else(|| Outside::new(scope)))),
@@ -210,7 +222,7 @@ impl Setting<'_> {
         encoder.unroll(self.unroll)?;
         let world: Option<Rc<(Effects, Outside)>> = encoder.conclude().map(Rc::new);
         encoder.liberties.favour_fittest(&mut encoder.choices.made);
-        let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, .. } = encoder;
+        let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, passed, .. } = encoder;
         let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
         let result: Vec<Lane> = result
             .map_or_else(|| function.result.lanes().into_iter().map(never).collect(), |value| value.lanes.into_vec());
@@ -230,12 +242,28 @@ impl Setting<'_> {
             liberties: liberties.made,
             is_approximate: liberties.is_approximate,
             undefined_ways: undefined,
+            passed,
             world,
         })
     }
 }
 
 impl Encoder<'_> {
+    /// The target's term for the source's, if they are equal where the condition holds.
+    fn twinned(&mut self, own: Term, assumed: Term) -> Term {
+        self.passed.extend(self.surroundings.is_some().then_some(own));
+        self.twins.as_mut().map_or(own, |twins| twins.of(self.terms, own, assumed))
+    }
+
+    fn assign(&mut self, id: ValueId, mut value: Value) {
+        for lane in value.lanes.iter_mut().filter(|_| self.surroundings.is_some()).collect::<Vec<&mut Lane>>() {
+            let is_defined: Term = self.terms.not(lane.poison);
+            let assumed: Term = self.terms.conjunction(&[self.reached, is_defined]);
+            lane.bits = self.twinned(lane.bits, assumed);
+        }
+        self.values[id] = Some(value);
+    }
+
     fn charge(&mut self) -> Result<(), Exhausted> {
         let before: usize = std::mem::replace(&mut self.charged, self.terms.count());
         self.budget.spend(1 + (self.charged - before) as u64)

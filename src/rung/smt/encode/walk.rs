@@ -6,7 +6,7 @@
 use super::values::Value;
 use super::world::State;
 use super::{Encoder, Failure};
-use crate::ir::{BlockId, BlockOrder, Definition, Flags, Function, Promises, Terminator, ValueId};
+use crate::ir::{BlockId, BlockOrder, Definition, Function, Promises, Terminator, ValueId};
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -65,15 +65,34 @@ impl Encoder<'_> {
         self.surroundings.as_ref().map(|own| own.state.clone()).unwrap_or_default()
     }
 
+    /// For two conditions that exclude each other: one that tells them apart where either holds, and that either does.
+    ///
+    /// With memory, what they have in common is left out of the first, so that a `phi` is the same term as a `select`.
+    fn joined(&mut self, first: Term, second: Term) -> (Term, Term) {
+        if self.surroundings.is_none() {
+            return (first, self.terms.any(&[first, second]));
+        }
+        let [mut own, mut others] = [first, second].map(|condition| self.terms.conjuncts(condition, true));
+        own.sort_unstable();
+        others.sort_unstable();
+        let (mut common, own): (Vec<Term>, Vec<Term>) =
+            own.into_iter().partition(|fact| others.binary_search(fact).is_ok());
+        others.retain(|fact| common.binary_search(fact).is_err());
+        let [own, others] = [own, others].map(|facts| self.terms.all(&facts));
+        common.push(self.terms.any(&[own, others]));
+        (own, self.terms.all(&common))
+    }
+
     fn arrive(&mut self, waiting: &mut Waiting, position: usize, mut arrival: Arrival) {
         if let Some(earlier) = waiting.remove(&position) {
+            let (selector, either): (Term, Term) = self.joined(earlier.condition, arrival.condition);
             for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
-                *value = Value::either(self.terms, earlier.condition, before, value);
+                *value = Value::either(self.terms, selector, before, value);
             }
             if let Some(surroundings) = &mut self.surroundings {
-                arrival.world.merge(self.terms, &mut surroundings.outside, earlier.condition, &earlier.world);
+                arrival.world.merge(self.terms, &mut surroundings.outside, selector, &earlier.world);
             }
-            arrival.condition = self.terms.any(&[earlier.condition, arrival.condition]);
+            arrival.condition = either;
         }
         waiting.insert(position, arrival);
     }
@@ -134,7 +153,7 @@ impl Encoder<'_> {
                 surroundings.state = world;
             }
             let block: BlockId = order.blocks[position];
-            self.reached = condition;
+            self.reached = self.twinned(condition, TRUE);
             state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
             let nexts = self
                 .block(block)?
@@ -175,10 +194,10 @@ impl Encoder<'_> {
         self.charge()?;
         for id in &function.blocks[block].body {
             match function.values[*id].definition {
-                Definition::Phi(_, Flags::NONE) => {}
                 Definition::Phi(_, flags) => {
                     let value: Value = self.value(*id);
-                    self.values[*id] = Some(self.flagged(*id, flags, value)?);
+                    let value: Value = self.flagged(*id, flags, value)?;
+                    self.assign(*id, value);
                 }
                 Definition::Trap => {
                     if function.promises.contains(Promises::WILLRETURN) {
@@ -191,7 +210,8 @@ impl Encoder<'_> {
                     return Ok(Vec::new());
                 }
                 _ => {
-                    self.values[*id] = Some(self.instruction(*id)?);
+                    let value: Value = self.instruction(*id)?;
+                    self.assign(*id, value);
                     self.charge()?;
                 }
             }
