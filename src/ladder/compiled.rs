@@ -6,6 +6,7 @@ use crate::ir::{Function, Scalar, quoted};
 use crate::rung::clang::{self, Declined, Ending, LEVELS, Row};
 use crate::rung::model::{self, Judgement, Obligation};
 use crate::verdict::{Input, Outcome, Rung, RungReport};
+use dashu_int::ops::BitTest;
 use indexmap::IndexSet;
 use std::path::Path;
 
@@ -38,6 +39,11 @@ fn meets(ending: &Ending, obligation: &Obligation) -> bool {
 fn ending_text(function: &Function, ending: &Ending) -> String {
     match ending {
         Ending::Returned(lanes) if lanes.is_empty() => "returns".into(),
+        Ending::Returned(lanes)
+            if lanes.iter().zip(function.result.lanes()).any(|(own, width)| own.bit_len() > width as usize) =>
+        {
+            "returns a lane with more bits than its type has".into()
+        }
         Ending::Returned(lanes) => {
             format!(
                 "returns {}",
