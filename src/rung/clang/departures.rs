@@ -20,6 +20,12 @@ fn ties_as_float(operands: &[u128]) -> bool {
     a.mul_add(b, c).to_bits() as u16 == 0x8000
 }
 
+/// Whether the operation would go wrong on a wider register that has garbage in the rest.
+fn reads_high_bits(op: Op) -> bool {
+    use Op::*;
+    matches!(op, SAddSat | SSubSat | SMax | SMin | Abs | SCmp | UDiv | SDiv | URem | SRem | FunnelLeft | FunnelRight)
+}
+
 /// Why this instruction, as it was run, may be wrong through LLVM's fault. A run through it is then no conflict.
 pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static str> {
     let (ty, definition) = (&function.values[run.id].ty, &function.values[run.id].definition);
@@ -80,8 +86,13 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
         (Op::FrExp, _) if types[0].is_vector() && !types[0].lane_count().is_multiple_of(4) => {
             Some("its `llvm.frexp` of a vector that it must widen gives garbage")
         }
-        (Op::SAddSat | Op::SSubSat | Op::SMax | Op::SMin | Op::Abs | Op::SCmp, _) if is_one_odd_lane => {
-            Some("its signed intrinsics can miss the sign in a vector of one lane of an odd width")
+        (Op::UMulFixSat, _)
+            if ty.width() > 64 && run.operands[2].first().and_then(bits) > Some(ty.width() as u128 / 2) =>
+        {
+            Some("its `umul.fix.sat` past 64 bits saturates too early where the scale is over half the width")
+        }
+        (op, _) if is_one_odd_lane && reads_high_bits(op) => {
+            Some("it takes the bits above a vector of one lane of an odd width for part of the number")
         }
         _ => None,
     }
