@@ -18,6 +18,8 @@ const CHECKS_PER_PAIR: u32 = 300;
 enum FeatureName {
     Vectors,
     Floats,
+    Memory,
+    Calls,
 }
 
 #[derive(Args)]
@@ -63,7 +65,12 @@ impl Fuzz {
             features: self
                 .with
                 .iter()
-                .map(|name| if matches!(name, FeatureName::Vectors) { Feature::Vectors } else { Feature::Floats })
+                .map(|name| match name {
+                    FeatureName::Vectors => Feature::Vectors,
+                    FeatureName::Floats => Feature::Floats,
+                    FeatureName::Memory => Feature::Memory,
+                    FeatureName::Calls => Feature::Calls,
+                })
                 .collect(),
             options: options.clone(),
         };

@@ -41,6 +41,14 @@ const PIPELINES: [&str; 14] = [
     "indvars,loop-unroll,instsimplify",
     "function-simplification<O2>",
 ];
+const MEMORY_PIPELINES: [&str; 6] = [
+    "sroa",
+    "gvn,dse",
+    "memcpyopt,dse",
+    "early-cse<memssa>,dse",
+    "sink,mldst-motion,simplifycfg",
+    "tailcallelim,infer-alignment,gvn",
+];
 
 /// The work of `rungs fuzz`.
 pub struct Campaign {
@@ -84,13 +92,20 @@ fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
 fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
     let families: [fn(&Function) -> Vec<Mutation>; 4] =
         [mutate::lesions, mutate::opcode_swaps, mutate::rearrangements, mutate::hoists];
-    let mutations: Vec<Mutation> = families[rng.usize(..families.len())](source);
+    let family = families[rng.usize(..families.len())];
+    let mutations: Vec<Mutation> =
+        if source.touches_world() && rng.u8(..4) > 0 { mutate::disturbances(source) } else { family(source) };
     rng.choice(mutations).map(|mutation| mutation.apply(source))
 }
 
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.
 fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
     let (source, pipeline) = (generate::function(rng, features), PIPELINES[rng.usize(..PIPELINES.len())]);
+    let pipeline: &str = if source.touches_world() && rng.bool() {
+        MEMORY_PIPELINES[rng.usize(..MEMORY_PIPELINES.len())]
+    } else {
+        pipeline
+    };
     let text = |function: &Function| Function::module_text(&[("f", function)]);
     let changed: Option<Function> =
         (rng.u8(..3) > 0).then(|| optimised(&source, pipeline)).flatten().filter(|own| text(own) != text(&source));
@@ -200,13 +215,18 @@ impl Work for Campaign {
         let options = Options { threads: 1, trust_identity: false, windows_from, ..self.options.clone() };
         let report: Report = ladder::check(case, &options);
         let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
+        // No world can be enumerated. There the model decides by its sample, or by its replay.
+        let has_world: bool = case.pair().is_some_and(|pair| pair.touches_world());
         let decided = |rung: Rung| {
-            outcome(rung).is_some_and(|own| {
-                matches!(own.outcome, Outcome::Proved | Outcome::Refuted) && (rung == Rung::Smt || own.inputs.is_some())
+            outcome(rung).is_some_and(|own| match (rung, own.outcome) {
+                (Rung::Model, _) if has_world => matches!(report.verdict, Verdict::Proved | Verdict::Refuted),
+                (_, outcome) => {
+                    matches!(outcome, Outcome::Proved | Outcome::Refuted) && (rung == Rung::Smt || own.inputs.is_some())
+                }
             })
         };
         let plain = Options { simplify: false, rungs: vec![Rung::Smt], ..options.clone() };
-        let takes_plain_road: bool = specimen.number.is_multiple_of(PLAIN_ROAD) || !decided(Rung::Model);
+        let takes_plain_road: bool = specimen.number.is_multiple_of(PLAIN_ROAD) || !has_world && !decided(Rung::Model);
         let conflict: Option<evidence::File> =
             match (report.verdict, takes_plain_road.then(|| ladder::check(case, &plain))) {
                 (Verdict::Conflict, _) => Campaign::pinned(case, &report, &options),

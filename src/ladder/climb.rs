@@ -15,6 +15,8 @@ use std::time::Instant;
 const QUICK_SAMPLE: (usize, u64) = (128, 2 * MILLISECOND);
 /// Its look at a pair that nothing else has decided.
 const LONG_SAMPLE: (usize, u64) = (1 << 16, 300 * MILLISECOND);
+/// A run with memory and calls is slow, and what sampling finds there it mostly finds at once.
+const MOST_WORLDS: usize = 256;
 /// Up to this many bits of input, enumerating may be quicker than solving, so the two take these turns first.
 const QUICKLY_ENUMERATED_BITS: u32 = 24;
 const EARLY_TURNS: [(u64, u64); 2] = [(9 * MILLISECOND, 20 * MILLISECOND), (80 * MILLISECOND, u64::MAX)];
@@ -24,6 +26,7 @@ const RESERVE: u64 = 2000 * MILLISECOND;
 /// What the rungs have said about a pair so far.
 pub struct Climb<'p> {
     pub pair: &'p Pair,
+    pub original: &'p Pair,
     pub options: &'p Options,
     pub model: Model<'p>,
     pub smt: Smt<'p>,
@@ -43,6 +46,7 @@ impl<'p> Climb<'p> {
     pub fn new(linked: &'p Linked, options: &'p Options, budget: Budget) -> Climb<'p> {
         Climb {
             pair: &linked.pair,
+            original: &linked.original,
             options,
             model: linked.model(options),
             smt: linked.smt(options),
@@ -72,7 +76,7 @@ impl<'p> Climb<'p> {
         }
         let Options { undef, unroll, .. } = *self.options;
         self.opinion =
-            programs.alive_tv.as_ref().map(|program| alive2::ask(program, self.pair, undef, unroll, &self.budget));
+            programs.alive_tv.as_ref().map(|program| alive2::ask(program, self.original, undef, unroll, &self.budget));
         self
     }
 
@@ -131,6 +135,7 @@ impl<'p> Climb<'p> {
     fn sample(&mut self, (inputs, steps): (usize, u64)) {
         // However long the functions are, a few inputs are run.
         let steps: u64 = steps.max(self.pair.source.instruction_count() as u64 * 2).min(self.budget.left() / 4);
+        let inputs: usize = if self.model.objects.is_some() { inputs.min(MOST_WORLDS) } else { inputs };
         let start = Instant::now();
         let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.counted(steps));
         self.stats.record("sample", start);

@@ -57,14 +57,16 @@ fn ending_text(function: &Function, ending: &Ending) -> String {
 
 impl Climb<'_> {
     pub fn run_compiled(&mut self, program: &Path) {
-        self.compiled = Some(self.compile_and_run(program).unwrap_or_else(|declined| Compiled {
+        let compiled =
+            if self.model.objects.is_some() { self.play_scripts(program) } else { self.compile_and_run(program) };
+        self.compiled = Some(compiled.unwrap_or_else(|declined| Compiled {
             report: RungReport::new(Rung::Clang, Outcome::Declined, format!("declined: {declined}")),
             findings: Vec::new(),
         }));
     }
 
     fn compile_and_run(&mut self, program: &Path) -> Result<Compiled, Declined> {
-        let code = clang::Compiled::new(program, &self.options.workshop, self.pair, &self.budget)?;
+        let code = clang::Compiled::new(program, &self.options.workshop, self.original, &self.budget)?;
         let widths: Vec<u32> = self.pair.source.input_lanes();
         let domain: Option<u64> =
             Some(widths.iter().sum::<u32>()).filter(|bits| *bits <= TABLED_BITS).map(|bits| 1 << bits);

@@ -75,7 +75,7 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
 /// A program that shows the report's counterexample, if it has one.
 pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<String, Invisible>> {
     let (pair, found) = (as_shown(pair, report), report.counterexample.as_ref()?);
-    if let Some(foreign) = clang::foreign_environment(&pair) {
+    if let Some(foreign) = pair.touches_world().then_some(clang::Foreign::World).or(clang::foreign_environment(&pair)) {
         return Some(Err(Invisible::Foreign(foreign)));
     }
     let linked = super::Linked::of(&pair);

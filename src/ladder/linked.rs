@@ -8,14 +8,16 @@ use crate::rung::smt::{Encodings, Smt};
 
 pub struct Linked {
     pub pair: Pair,
+    /// As it was read, which is how other programs are given it.
+    pub original: Pair,
     /// Present if it touches the world.
     objects: Option<Objects>,
 }
 
 impl Linked {
     pub fn new(pair: &Pair, follow: Follow) -> Linked {
-        let pair: Pair = link::link(pair, follow);
-        Linked { objects: pair.touches_world().then(|| Objects::of(&pair)), pair }
+        let (original, pair): (Pair, Pair) = (pair.clone(), link::link(pair, follow));
+        Linked { objects: pair.touches_world().then(|| Objects::of(&pair)), pair, original }
     }
 
     pub fn of(pair: &Pair) -> Linked {

@@ -12,6 +12,7 @@ mod lanewise;
 mod linked;
 mod options;
 mod reconcile;
+mod scripted;
 mod shrink;
 #[cfg(test)]
 pub mod tests;

@@ -1,5 +1,9 @@
 //! Small changes to a function, of the kinds by which rewrites go wrong.
 
+mod world;
+
+pub use world::disturbances;
+
 use crate::ir::{
     Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type, ValueId, VectorOp,
 };
@@ -20,6 +24,10 @@ pub enum Mutation {
     Hoist(ValueId),
     /// Flips the result's lowest bit when each integer argument is its least signed value.
     SpecialCase,
+    Remove(ValueId),
+    /// Changes places with the instruction before it.
+    Earlier(ValueId),
+    Claim(world::Claim),
 }
 
 /// Every swap of one opcode for another, with no thought of whether it is plausible.
@@ -167,7 +175,14 @@ impl Mutation {
                     std::mem::swap(*first, *second);
                 }
             }
-            Mutation::Operand(id, at, other) => change(id, &|own| own.operands[at] = other),
+            Mutation::Operand(id, at, other) => *function.values[id].definition.operands_mut()[at] = other,
+            Mutation::Remove(id) => function.remove(id),
+            Mutation::Earlier(id) => {
+                for body in function.blocks.iter_mut().map(|block| &mut block.body) {
+                    body.iter().position(|own| *own == id).into_iter().for_each(|at| body.swap(at - 1, at));
+                }
+            }
+            Mutation::Claim(claim) => claim.toggle(&mut function),
             Mutation::Constant(id, at) => {
                 let old: ValueId = original.values[id].definition.operands()[at];
                 let Definition::Constant(lanes) = &original.values[old].definition else { return function };
@@ -215,6 +230,9 @@ impl Mutation {
             Mutation::Operand(id, _, other) => format!("{} as an operand of {}", name(other), name(id)),
             Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),
             Mutation::Hoist(id) => format!("{} hoisted", name(id)),
+            Mutation::Remove(id) => format!("no `{}`", function.instruction_text(id)),
+            Mutation::Earlier(id) => format!("`{}` one place earlier", function.instruction_text(id)),
+            Mutation::Claim(_) => "another promise".into(),
             Mutation::SpecialCase => "a special case at the least arguments".into(),
         }
     }

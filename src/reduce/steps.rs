@@ -139,11 +139,14 @@ fn refinements(function: &Function, id: ValueId) -> Vec<Edit> {
                 .map(|bits| Edit::Constant(id, Scalar::Int(bits)))
                 .into()
         }
+        (Definition::Constant(_), ty) if ty.has_part(&|part| part.space().is_some()) => {
+            vec![Edit::Constant(id, 0.into())]
+        }
         (Definition::Constant(lanes), _) => {
             lanes.iter().take(4).cloned().chain([0.into()]).map(|lane| Edit::Constant(id, lane)).collect()
         }
         (Definition::Phi(_, flags), _) => flags.iter().map(|flag| Edit::DropFlag(id, flag)).collect(),
-        (Definition::Vector(_), _) => vec![Edit::DropCallAttributes(id)],
+        (Definition::Vector(_) | Definition::Memory(_) | Definition::Call(_), _) => vec![Edit::DropCallAttributes(id)],
         _ => Vec::new(),
     }
 }
@@ -209,8 +212,9 @@ impl Edit {
             Edit::DropAttributes(at) => {
                 let own: &mut Attributes =
                     at.map_or(&mut function.result_attributes, |at| &mut function.parameters[at].attributes);
-                (own.noundef, own.range, own.nofpclass) =
-                    (own.noundef && (own.range.is_some() || own.nofpclass != 0), None, 0);
+                let bare = Attributes { abi: own.abi.clone(), ..Attributes::default() };
+                let is_last: bool = Attributes { noundef: false, ..own.clone() } == bare;
+                *own = Attributes { noundef: own.noundef && !is_last, ..bare };
             }
             Edit::DropPromises => function.promises = Default::default(),
             Edit::Constant(id, scalar) => {

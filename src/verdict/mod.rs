@@ -2,6 +2,7 @@
 
 mod counterexample;
 mod rungs;
+pub mod script;
 mod world;
 
 pub use counterexample::{Behaviour, Counterexample, Drawing, Executed, Hints, Input, Kind, Lead, Step};

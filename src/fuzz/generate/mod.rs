@@ -2,6 +2,7 @@
 
 mod floats;
 mod vectors;
+mod world;
 
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Form, Format, Function, Op, Parameter, Range, Scalar,
@@ -18,6 +19,8 @@ const ONE_WIDE_IN: u8 = 40;
 pub enum Feature {
     Vectors,
     Floats,
+    Memory,
+    Calls,
 }
 
 struct Generator<'r> {
@@ -44,6 +47,9 @@ impl Feature {
 /// It has at least one of the `wanted` features, if any are.
 pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
     let first: Option<&Feature> = rng.choice(wanted);
+    if let Some(feature @ (Feature::Memory | Feature::Calls)) = first {
+        return world::function(rng, *feature == Feature::Calls);
+    }
     loop {
         let function: Function = draw(rng, first);
         if first.is_none_or(|feature| feature.is_in(&function)) {

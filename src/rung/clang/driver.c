@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -93,6 +94,10 @@ static void sweep(void) {
   fwrite(examples, sizeof *examples, differences < EXAMPLES ? differences : EXAMPLES, stdout);
 }
 
+// These follow, from scripts.c.
+static void scripts(void);
+static void on_call(uint64_t callee, const uint64_t *arguments, uint64_t *result);
+
 int main(int count, char **arguments) {
   input_words = strtoul(arguments[2], NULL, 10);
   row_words = 1 + strtoul(arguments[3], NULL, 10);
@@ -102,6 +107,8 @@ int main(int count, char **arguments) {
       fprintf(stderr, "error: %s\n", dlerror());
       return 1;
     }
+    void **hook = dlsym(library, "rungs.hook");
+    if (hook) *hook = on_call;
   }
   input = calloc(input_words + 1, sizeof *input);
   rows = calloc(function_count * row_words, sizeof *rows);
@@ -112,6 +119,8 @@ int main(int count, char **arguments) {
   sigaction(SIGVTALRM, &tick, NULL);
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, TICK_MICROSECONDS}, {0, TICK_MICROSECONDS}}, NULL);
   // Each input of a table has one word more than it needs, so that none is empty.
-  if (strcmp(arguments[1], "table") == 0) table(input_words + 1); else sweep();
+  if (strcmp(arguments[1], "table") == 0) table(input_words + 1);
+  else if (strcmp(arguments[1], "sweep") == 0) sweep();
+  else scripts();
   return 0;
 }

@@ -2,15 +2,19 @@
 
 mod departures;
 pub mod repro;
+mod scripts;
+mod stubs;
 mod workshop;
 mod wrappers;
 
 pub use departures::known_departure;
+pub use scripts::Departure;
+pub use stubs::is_library;
 pub use workshop::Workshop;
 
 use super::process::{self, Absent, Trouble};
 use crate::budget::Budget;
-use crate::ir::{Format, Function, Pair, Scalar, Type, VectorOp};
+use crate::ir::{Format, Function, Module, Pair, Scalar, Type, VectorOp};
 use crate::verdict::{Input, Rung};
 use dashu_int::UBig;
 use std::path::{Path, PathBuf};
@@ -45,7 +49,13 @@ pub enum Foreign {
     ByteOrder,
     #[error("compiled code does not flush denormals here")]
     Denormals,
-    #[error("compiled code is not given memory or callees")]
+    #[error("compiled code has another data layout here")]
+    Layout,
+    #[error(
+        "compiled code is given only plain globals, and callees that are named, take fixed arguments and have effects"
+    )]
+    Callee,
+    #[error("a program is written only for a pair without memory and calls")]
     World,
 }
 
@@ -97,13 +107,13 @@ pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
 
 /// What the pair depends on, and this machine lacks. clang would put its own byte order in place in silence.
 pub fn foreign_environment(pair: &Pair) -> Option<Foreign> {
-    pair.functions().into_iter().find_map(foreign_to)
+    foreign_to(&pair.source, &pair.source_module).or_else(|| foreign_to(&pair.target, &pair.target_module))
 }
 
-fn foreign_to(function: &Function) -> Option<Foreign> {
+fn foreign_to(function: &Function, module: &Module) -> Option<Foreign> {
     let environment = &function.environment;
-    if function.touches_world() {
-        Some(Foreign::World)
+    if let Some(foreign) = function.touches_world().then(|| stubs::foreign_to(function, module, &[])).flatten() {
+        Some(foreign)
     } else if function.uses_vscale() {
         Some(Foreign::ScalableVectors)
     } else if environment.big_endian != cfg!(target_endian = "big") && function.has_vector_op(VectorOp::Reshape) {
@@ -158,13 +168,27 @@ impl<'p> Compiled<'p> {
 
     fn drive(&self, mode: &str, levels: &[&str], words: &[u64], budget: &Budget) -> Result<Vec<u64>, Declined> {
         let size = |lanes: Vec<u32>| lanes.into_iter().map(wrappers::words).sum::<usize>().to_string();
+        let symbols = levels.iter().flat_map(|level| {
+            self.functions.iter().map(move |(folder, symbol)| (folder.path().join(level), symbol.clone()))
+        });
+        self.run_driver(
+            [mode, &size(self.pair.source.input_lanes()), &size(self.pair.source.result.lanes())],
+            symbols,
+            words,
+            budget,
+        )
+    }
+
+    fn run_driver(
+        &self,
+        arguments: [&str; 3],
+        symbols: impl Iterator<Item = (PathBuf, String)>,
+        words: &[u64],
+        budget: &Budget,
+    ) -> Result<Vec<u64>, Declined> {
         let mut command = Command::new(self.driver.path().join("driver"));
-        command.args([mode, &size(self.pair.source.input_lanes()), &size(self.pair.source.result.lanes())]);
-        for (level, (folder, symbol)) in
-            levels.iter().flat_map(|level| self.functions.iter().map(move |function| (level, function)))
-        {
-            command.arg(folder.path().join(level)).arg(symbol);
-        }
+        command.args(arguments);
+        symbols.for_each(|(library, symbol)| _ = command.arg(library).arg(symbol));
         let output = process::run(
             &mut command,
             &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>(),

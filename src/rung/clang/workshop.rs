@@ -1,6 +1,6 @@
 //! Compiles the driver once, and each module once at each level, however many pairs it holds.
 
-use super::{Declined, LEVELS, wrappers};
+use super::{Declined, LEVELS, stubs, wrappers};
 use crate::budget::Budget;
 use crate::ir::Module;
 use crate::rung::process::{self, Trouble};
@@ -57,7 +57,11 @@ impl Workshop {
     pub fn driver(&self, clang: &Path, budget: &Budget) -> Built {
         self.once(clang, None, |folder| {
             let arguments = ["-O2", "-x", "c", "-", "-o", "driver", "-ldl"];
-            compile(Command::new(clang).current_dir(folder).args(arguments), include_str!("driver.c"), budget)
+            compile(
+                Command::new(clang).current_dir(folder).args(arguments),
+                concat!(include_str!("driver.c"), include_str!("scripts.c")),
+                budget,
+            )
         })
     }
 
@@ -67,10 +71,19 @@ impl Workshop {
             return Err(Declined::Hazard(hazard.clone()));
         }
         self.once(clang, Some(module), |folder| {
-            let functions = module.functions.iter().enumerate().filter(|(_, own)| super::foreign_to(own).is_none());
-            let wrappers: String =
-                functions.clone().map(|(at, own)| wrappers::wrapper(&wrappers::symbol(at), &own.name, own)).collect();
-            let exported: String = functions.map(|(at, _)| wrappers::symbol(at) + ";").collect();
+            let functions =
+                module.functions.iter().enumerate().filter(|(_, own)| super::foreign_to(own, module).is_none());
+            let (mut wrappers, mut exported): (String, String) = (String::new(), "rungs.hook;".into());
+            let has_world: bool = functions.clone().any(|(_, own)| own.touches_world());
+            for (symbol, own) in functions.clone().map(|(at, own)| (wrappers::symbol(at), own)) {
+                wrappers += &wrappers::wrapper(&symbol, &own.name, own);
+                wrappers.extend(has_world.then(|| stubs::table(&stubs::table_symbol(&symbol), own)));
+                exported += &format!("{symbol};{};", stubs::table_symbol(&symbol));
+            }
+            if has_world {
+                std::fs::write(folder.join("stubs.ll"), stubs::module(functions.map(|(_, own)| &**own)))
+                    .map_err(Trouble::from)?;
+            }
             std::fs::write(folder.join("exports"), format!("{{ global: {exported} local: *; }};"))
                 .map_err(Trouble::from)?;
             LEVELS.iter().try_for_each(|level| {
@@ -84,6 +97,7 @@ impl Workshop {
                     "-mllvm",
                     "-trap-unreachable",
                 ]);
+                command.args(has_world.then_some("stubs.ll"));
                 // Whatever the wrappers do not reach is left out, with all that it refers to.
                 command.args(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--version-script=exports"]);
                 command.args(super::libraries_for(module.functions.iter().map(|own| &**own)));

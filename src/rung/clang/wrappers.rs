@@ -1,6 +1,6 @@
 //! IR that calls a function with its arguments in memory, so that one C driver can call any.
 
-use crate::ir::{Function, Parameter, Type, quoted};
+use crate::ir::{Attributes, Function, Parameter, Type, quoted};
 use std::fmt::Write;
 
 const FEW_BITS: u32 = 16;
@@ -46,7 +46,10 @@ impl Body {
     }
 
     fn load(&mut self, ty: &Type) -> String {
-        if ty.is_scalar() {
+        if let Type::Pointer(space) = ty {
+            let (address, _) = self.next_words("%input", space.bits);
+            return self.add(format!("load ptr, ptr {address}, align 8"));
+        } else if ty.is_scalar() {
             let (address, stored) = self.next_words("%input", ty.width());
             let word: String = self.add(format!("load i{stored}, ptr {address}, align 8"));
             let bits: String = self.resized(&word, stored, ty.width() as usize);
@@ -61,7 +64,10 @@ impl Body {
     }
 
     fn store(&mut self, ty: &Type, value: &str) {
-        if ty.is_scalar() {
+        if let Type::Pointer(space) = ty {
+            let (address, _) = self.next_words("%result", space.bits);
+            _ = writeln!(self.text, "  store ptr {value}, ptr {address}, align 8");
+        } else if ty.is_scalar() {
             let (address, stored) = self.next_words("%result", ty.width());
             let bits: String = self.add(format!("bitcast {ty} {value} to i{}", ty.width()));
             let word: String = self.resized(&bits, ty.width() as usize, stored);
@@ -79,7 +85,11 @@ impl Body {
 /// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     // Optimising a wrapper that runs so few times would take longer than all its runs.
-    let effort: &str = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS { " noinline optnone" } else { "" };
+    let effort: &str = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS || function.touches_world() {
+        " noinline optnone"
+    } else {
+        ""
+    };
     // How a vector is passed depends on the processor's features, so the caller must have the callee's.
     let is_inherited = |(key, _): &(&str, &str)| {
         ["target-cpu", "target-features", "min-legal-vector-width", "use-soft-float"].contains(key)
@@ -88,16 +98,15 @@ pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     let features: String =
         inherited.map(|(key, value)| format!(" \"{key}\"=\"{}\"", quoted(value).trim_matches('"'))).collect();
     let text: String = format!("define void @{symbol}(ptr %input, ptr %result){effort}{features} {{\n");
-    let (mut body, abi) = (Body { text, values: 0, word: 0 }, |own: &[&str]| {
-        own.iter().map(|word| format!("{word} ")).collect::<String>()
-    });
+    let mut body = Body { text, values: 0, word: 0 };
     let argument = |parameter: &Parameter| {
         let ty: &Type = &function.values[parameter.value].ty;
-        format!("{ty} {}{}", abi(&parameter.attributes.abi), body.load(ty))
+        format!("{ty} {}{}", abi_text(&parameter.attributes), body.load(ty))
     };
     let arguments: String = function.parameters.iter().map(argument).collect::<Vec<String>>().join(", ");
     let (ty, convention) = (&function.result, function.convention_text());
-    let (assigned, returned) = (if *ty == Type::Void { "" } else { "%value = " }, abi(&function.result_attributes.abi));
+    let (assigned, returned) =
+        (if *ty == Type::Void { "" } else { "%value = " }, abi_text(&function.result_attributes));
     _ = writeln!(
         body.text,
         "  {assigned}call {convention}{returned}{ty} @{}({arguments}) noinline nobuiltin",
@@ -106,4 +115,26 @@ pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     body.word = 0;
     body.store(ty, "%value");
     body.text + "  ret void\n}\n"
+}
+
+/// Each followed by a space.
+pub fn abi_text(attributes: &Attributes) -> String {
+    attributes.abi.iter().map(|word| format!("{word} ")).collect()
+}
+
+/// Defines a callee that gives its arguments to the driver, and returns what the driver says. `head` comes before its type.
+pub fn stub(head: &str, name: &str, number: u64, result: &Type, parameters: &[(&Type, &Attributes)]) -> String {
+    let listed: Vec<String> =
+        parameters.iter().enumerate().map(|(at, (ty, own))| format!("{ty} {}%p{at}", abi_text(own))).collect();
+    let size = |ty: &Type| ty.lanes().into_iter().map(words).sum::<usize>();
+    let (given, taken): (usize, usize) = (parameters.iter().map(|(ty, _)| size(ty)).sum(), size(result));
+    let text: String = format!("define {head}{result} @{name}({}) noinline optnone {{\n", listed.join(", "))
+        + &format!("  %result = alloca [{given} x i64], align 8\n  %input = alloca [{taken} x i64], align 8\n");
+    let mut body = Body { text, values: 0, word: 0 };
+    parameters.iter().enumerate().for_each(|(at, (ty, _))| body.store(ty, &format!("%p{at}")));
+    let hook: String = body.add("load ptr, ptr @rungs.hook".into());
+    _ = writeln!(body.text, "  call void {hook}(i64 {number}, ptr %result, ptr %input)");
+    body.word = 0;
+    let value: String = if *result == Type::Void { String::new() } else { body.load(result) };
+    body.text + &format!("  ret {result} {value}\n}}\n")
 }

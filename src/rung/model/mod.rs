@@ -23,6 +23,7 @@ pub use sample::plain_inputs;
 
 use crate::budget::{Budget, Exhausted};
 use crate::ir::{Definition, Function, Objects, Pair, Scalar};
+use crate::verdict::script::Script;
 use crate::verdict::{Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World};
 use arms::Arms;
 use choices::Effort;
@@ -60,6 +61,23 @@ pub struct Tally {
     pub exhaustive: bool,
     /// So was every other.
     pub covers_domain: bool,
+}
+
+/// What each function did on an input in some world, if compiled code can repeat it.
+pub struct Rehearsal {
+    pub lead: Lead,
+    pub scripts: [Option<Script>; 2],
+    pub is_violation: bool,
+}
+
+impl Rehearsal {
+    /// Whether compiled code that follows the two scripts does something else for each.
+    pub fn shows_difference(&self) -> bool {
+        self.scripts[0]
+            .as_ref()
+            .zip(self.scripts[1].as_ref())
+            .is_some_and(|(own, other)| crate::verdict::script::differ(own, other))
+    }
 }
 
 /// What compiled code must do on an input.
@@ -133,6 +151,28 @@ impl Model<'_> {
             judge.enter(world.clone());
             judge.judge(input).unwrap_or(Judgement::Open)
         })
+    }
+
+    /// The runs that compiled code can repeat, among `known` and about `count` sampled ones. It can tell where only the
+    /// first `globals` of each function are.
+    pub fn rehearsals(&self, known: Vec<Lead>, count: usize, globals: [usize; 2], budget: &Budget) -> Vec<Rehearsal> {
+        let (hints, mut found) = (Hints::default(), Vec::new());
+        let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
+        let sampled = self
+            .sampled_inputs(count)
+            .zip(0..)
+            .map(|(input, seed)| Lead { world: World { seed, ..World::default() }, ..input.into() });
+        for lead in known.into_iter().chain(sampled) {
+            judge.enter(lead.world.clone());
+            let (Ok(judgement), Some(outside)) = (judge.judge(&lead.input), &judge.outside) else { break };
+            let scripts = [(0, &judge.source), (1, &judge.target)].map(|(side, own)| {
+                let (run, _) = own.seen.first().filter(|_| own.whole && own.seen.len() == 1)?;
+                world::script(outside, (side, globals[side]), &lead.input, run)
+            });
+            let is_violation: bool = matches!(judgement, Judgement::Violated(_));
+            found.extend(scripts.iter().any(Option::is_some).then_some(Rehearsal { lead, scripts, is_violation }));
+        }
+        found
     }
 
     /// For each input, what `function` must do, if each of its runs is known and defined. Stops early if the budget ends.

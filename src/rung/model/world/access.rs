@@ -235,6 +235,9 @@ impl Interpreter<'_> {
         let (is_big_endian, width) = (self.function.environment.big_endian, piece.element.width() as usize);
         let bits: UBig = if is_big_endian { UBig::from_be_bytes(&data) } else { UBig::from_le_bytes(&data) };
         if let Some(space) = piece.element.space() {
+            if provenances.iter().any(|own| *own != provenances[0]) {
+                provenances.iter().for_each(|own| self.observe(Pointer::with_provenance(*own, 0)));
+            }
             let provenance: u32 = if provenances.iter().all(|own| *own == provenances[0]) { provenances[0] } else { 0 };
             return Some(
                 [Some(Pointer::with_provenance(provenance, bits.try_into().unwrap_or_default()).lane(space))]
@@ -242,6 +245,7 @@ impl Interpreter<'_> {
                     .collect(),
             );
         }
+        provenances.into_iter().filter(|own| *own != 0).for_each(|own| self.observe(Pointer::with_provenance(own, 0)));
         let count: usize = piece.lanes.len();
         let lane = |at: usize| {
             Some((&bits >> (width * if is_big_endian { count - 1 - at } else { at })) % (UBig::ONE << width))

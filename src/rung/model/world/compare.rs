@@ -32,6 +32,8 @@ pub struct Effects {
     /// The memory at the end, and what of it the caller can see.
     pub last: Option<(Memory, Reach)>,
     pub is_doubtful: bool,
+    /// It turns on where a local or a global lies.
+    pub sees_address: bool,
     /// How many events may have written what no pointer reaches.
     pub hidden_writes: usize,
     /// The blocks that `inttoptr` was taken to give, that are returned, and that the caller no longer reads.

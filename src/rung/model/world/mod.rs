@@ -8,11 +8,13 @@ mod compare;
 mod heap;
 mod picture;
 mod pointers;
+mod script;
 
 pub use answers::{Outside, sampled_pointer};
 pub use compare::{Effects, Parting, Verdict};
 pub use heap::Heap;
 pub use picture::Picture;
+pub use script::script;
 
 use super::interpreter::{Ending, Halt, Interpreter};
 

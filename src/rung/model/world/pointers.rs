@@ -110,6 +110,9 @@ impl Interpreter<'_> {
     pub(super) fn observe(&mut self, pointer: Pointer) {
         let may_be_merged: bool =
             self.heap().outside.objects.global(pointer.block).is_some_and(|own| own.may_be_merged);
+        let heap = self.heap();
+        heap.effects.sees_address |=
+            pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
         if pointer.block >= FIRST_LOCAL || may_be_merged || self.usage_of(pointer).intersects(Usage::KEEPS_NO_ADDRESS) {
             self.doubt_source();
         }
@@ -128,6 +131,10 @@ impl Interpreter<'_> {
         {
             self.doubt_source();
         }
+        let heap = self.heap();
+        let made = heap.memory.blocks.get(&pointer.block).and_then(|own| own.made.as_ref()).map(|own| own.align);
+        heap.effects.sees_address |=
+            made.or(heap.outside.objects.global(pointer.block).map(|own| own.align)).is_some_and(|own| own < align);
         pointer.address.is_multiple_of(align.max(1))
     }
 
