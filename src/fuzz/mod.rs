@@ -152,7 +152,10 @@ impl Campaign {
         // Each smaller pair is compiled on its own, which the time for a pair in a batch does not allow for.
         let options = &Options { timeout: options.timeout.max(TIME_TO_COMPILE), ..options.clone() };
         let smallest: Case = reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
-        Some(evidence::pin(smallest.pair()?, &ladder::check(&smallest, options), options))
+        // What Z3 answers turns on what it has seen before, so a conflict may not show twice.
+        let again: Report = ladder::check(&smallest, options);
+        let (case, report) = if again.verdict == Verdict::Conflict { (&smallest, &again) } else { (case, report) };
+        Some(evidence::pin(case.pair()?, report, options))
     }
 
     /// Reduces the source alone, and lets the passes make each target anew.

@@ -185,6 +185,11 @@ impl Interpreter<'_> {
             self.blame("it is read before it is written, which an attribute rules out", &[]);
             return Byte::Poison;
         }
+        // LLVM takes a volatile load to have given what memory holds.
+        heap.effects.is_doubtful |= heap
+            .volatile
+            .iter()
+            .any(|(own, size)| own.block == from.block && from.address.wrapping_sub(own.address) < *size);
         heap.block(from.block).byte(&heap.outside, from.block, from.address, wish)
     }
 

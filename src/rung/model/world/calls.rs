@@ -172,6 +172,10 @@ impl Interpreter<'_> {
         };
         let exclusive: Vec<u32> = heap.parameters.iter().filter(is_exclusive).map(|(_, own)| own.tag).collect();
         heap.effects.is_doubtful |= call.site.is_tail && uses_stack && heap.side == 0;
+        heap.effects.sees_address |= call.site.is_tail && uses_stack;
+        if let (CallForm::Access { kind: AccessKind::VolatileLoad, .. }, Some((_, from))) = (&call.form, given.last()) {
+            heap.volatile.push((*from, Access::default().pieces(&function.values[id].ty).1));
+        }
         heap.effects.exclusive.extend(exclusive);
         heap.effects.hidden_writes += usize::from(!callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN));
         let arguments = call

@@ -32,7 +32,7 @@ pub struct Effects {
     /// The memory at the end, and what of it the caller can see.
     pub last: Option<(Memory, Reach)>,
     pub is_doubtful: bool,
-    /// It turns on where a local or a global lies.
+    /// It turns on where a local or a global lies, or on its frame being there.
     pub sees_address: bool,
     /// How many events may have written what no pointer reaches.
     pub hidden_writes: usize,

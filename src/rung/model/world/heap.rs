@@ -111,6 +111,8 @@ pub struct Heap<'a> {
     /// The parameters that are pointers, with their places.
     pub parameters: Vec<(usize, Pointer)>,
     pub touches: Vec<Touch>,
+    /// The volatile loads, with their sizes.
+    pub volatile: Vec<(Pointer, u64)>,
     pub found: Vec<Found>,
     /// The blocks that the world has put pointers to in memory.
     pub loaded: BTreeSet<u32>,
@@ -232,8 +234,23 @@ impl Memory {
 
 impl<'a> Heap<'a> {
     pub fn new(outside: Rc<Outside<'a>>, side: usize) -> Heap<'a> {
-        let (memory, escaped, parameters, touches, found, loaded, counts, made, thrown, effects) = Default::default();
-        Heap { outside, side, memory, escaped, parameters, touches, found, loaded, counts, made, thrown, effects }
+        let (memory, escaped, parameters, touches, volatile, found, loaded, counts, made, thrown, effects) =
+            Default::default();
+        Heap {
+            outside,
+            side,
+            memory,
+            escaped,
+            parameters,
+            touches,
+            volatile,
+            found,
+            loaded,
+            counts,
+            made,
+            thrown,
+            effects,
+        }
     }
 
     pub fn function(&self) -> &'a Function {
