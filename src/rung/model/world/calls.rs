@@ -197,11 +197,13 @@ impl Interpreter<'_> {
             catches,
             outcome: None,
         });
+        // The world is one for both runs, so only the source's promises say what a callee cannot free.
+        let source: &Function = &heap.outside.pair.source;
         let is_spared = |(at, _): &&(usize, Pointer)| {
-            let own = &function.parameters[*at].attributes.pointer;
+            let own = &source.parameters[*at].attributes.pointer;
             own.dereferenceable > 0 || own.pointee.is_some() || own.usage.contains(Usage::NOFREE)
         };
-        let may_free: bool = !(callee.facts.promises | function.promises).contains(Promises::NOFREE);
+        let may_free: bool = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
         let spares: Option<Vec<u32>> =
             may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
         heap.scribble(Scribble { event, reach, spares });

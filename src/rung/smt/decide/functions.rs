@@ -32,11 +32,7 @@ impl Decider<'_> {
         same.applications = same.applications.into_iter().filter_map(|(old, new)| Some((old, name(new)?))).collect();
         self.can_start_z3(budget).then_some(()).ok_or(Failure::Exhausted)?;
         let start = Instant::now();
-        let query = self.query(Engine::Functions, named.root, &[]);
-        if let Ok(dir) = std::env::var("DUMP") {
-            std::fs::write(format!("{dir}/{}-{}.smt2", std::process::id(), named.root.index()), &query.script).unwrap();
-        }
-        let answer: Answer = query.solve(budget);
+        let answer: Answer = self.query(Engine::Functions, named.root, &[]).solve(budget);
         self.stats.record(Method::Functions.name(), start);
         self.hardest = self.hardest.max(Method::Functions);
         answer?.map(|point| self.near(goal, &same, point, budget).ok_or(Failure::Approximation)).transpose()

@@ -24,7 +24,9 @@ pub struct Based {
     new_usage: Usage,
     initializes: Vec<Range<i64>>,
     initializes_anew: bool,
+    /// The source says so, which LLVM takes to hold for the whole call: no callee frees the block.
     pub is_dereferenceable: bool,
+    is_dereferenceable_anew: bool,
 }
 
 #[derive(Clone)]
@@ -155,8 +157,8 @@ impl Encoder<'_> {
             (own.usage - old.usage, own.initializes.iter().any(|range| !old.initializes.contains(range)));
         self.doubt(truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
         self.world().effects.is_approximate |= !own.initializes.is_empty();
-        let (usage, initializes, is_dereferenceable) =
-            (own.usage, own.initializes.clone(), own.dereferenceable > 0 || own.pointee.is_some());
+        let (usage, initializes) = (own.usage, own.initializes.clone());
+        let [is_dereferenceable, is_claimed] = [old, own].map(|own| own.dereferenceable > 0 || own.pointee.is_some());
         self.world().parameters.push(Based {
             tag,
             pointer,
@@ -165,6 +167,7 @@ impl Encoder<'_> {
             initializes,
             initializes_anew,
             is_dereferenceable,
+            is_dereferenceable_anew: is_claimed && !is_dereferenceable,
         });
         Ok(value)
     }
@@ -291,7 +294,10 @@ impl Encoder<'_> {
             && world.parameters.iter().any(|own| {
                 is_exposed(own) || own.initializes_anew && world.state.escaped.contains_key(&Secret::Tag(own.tag))
             });
-        let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed)];
+        let may_be_freed: bool = !(facts | world.scope.pair.source.promises).contains(Promises::NOFREE)
+            && !callee.is_quiet()
+            && world.parameters.iter().any(|own| own.is_dereferenceable_anew);
+        let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed || may_be_freed)];
         for (at, pointer) in pointers {
             let usage: Usage = callee.facts.usages[*at];
             let ranges = callee.facts.initializes.iter().filter(|(own, _)| own == at).map(|(_, range)| range);
