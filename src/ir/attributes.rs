@@ -89,6 +89,8 @@ bitflags::bitflags! {
         const SPECULATABLE = 1 << 19;
         const WILLRETURN = 1 << 20;
         const NOBUILTIN = 1 << 21;
+        /// `allockind` or `allocsize`, which tell passes more than rungs reads.
+        const ALLOCATES = 1 << 22;
     }
 }
 

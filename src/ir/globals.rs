@@ -19,6 +19,7 @@ pub struct Global {
     pub may_be_null: bool,
     /// `unnamed_addr`, on a constant.
     pub may_be_merged: bool,
+    pub is_thread_local: bool,
     /// For a function.
     pub declaration: Option<Declaration>,
     /// Its line in a module. A function's is a declaration.
@@ -48,8 +49,6 @@ pub struct Declaration {
     pub result: Attributes,
     pub promises: Promises,
     pub body: Body,
-    /// It has `allockind` or `allocsize`, which tell passes more than rungs reads.
-    pub allocates: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -142,7 +141,7 @@ impl Claims {
                     Usage::CAPTURES_NONE,
                 ),
                 (promises.contains(Promises::WRITES_NO_ARGUMENT), Usage::NO_WRITE),
-                (promises.contains(Promises::READS_NO_ARGUMENT), Usage::NO_READ),
+                (promises.contains(Promises::READS_NO_ARGUMENT) && !is_copied, Usage::NO_READ),
                 (promises.contains(Promises::NOFREE), Usage::NOFREE),
             ];
             // What a callee promises of its own copy says nothing of the original.
@@ -187,9 +186,21 @@ impl Callee {
     pub fn is_quiet(&self) -> bool {
         self.facts.promises.contains(Promises::WRITES_NOTHING)
     }
+
+    /// Whether it may write what it cannot read. What it leaves alone there is then not a matter of what it has seen.
+    pub fn writes_blindly(&self) -> bool {
+        let is_blind = |unread: Promises, unwritten: Promises| self.facts.promises & (unread | unwritten) == unread;
+        is_blind(Promises::READS_NO_OTHER, Promises::WRITES_NO_OTHER)
+            || is_blind(Promises::READS_NO_ERRNO, Promises::WRITES_NO_ERRNO)
+            || self.facts.usages.iter().any(|own| *own & (Usage::NO_READ | Usage::NO_WRITE) == Usage::NO_READ)
+    }
 }
 
 impl Call {
+    pub fn is_volatile_store(&self) -> bool {
+        matches!(self.form, CallForm::Access { kind: AccessKind::VolatileStore, .. })
+    }
+
     pub fn arguments(&self) -> &[ValueId] {
         &self.operands[..self.site.arguments.len()]
     }
@@ -229,12 +240,21 @@ impl Function {
 
     /// What the landing pad of an `invoke` catches, as it is written.
     pub fn catches(&self, call: ValueId) -> String {
-        let pad = self.unwinds_to(call).into_iter().flat_map(|pad| &self.blocks[pad].body);
-        let clauses = pad.flat_map(|id| match &self.values[*id].definition {
-            super::Definition::Landing { clauses, .. } => &clauses[..],
-            _ => &[],
-        });
-        clauses.map(|(kind, id)| format!("{kind} {}", self.operand_text(*id))).collect()
+        let mut pad = self.unwinds_to(call).into_iter().flat_map(|pad| &self.blocks[pad].body);
+        let text = |id: &ValueId| {
+            let super::Definition::Landing { clauses, is_cleanup } = &self.values[*id].definition else { return None };
+            let text: String = clauses.iter().map(|(kind, id)| format!("{kind} {};", self.operand_text(*id))).collect();
+            // A pad that is only a cleanup sees every exception, as the caller of a plain call does.
+            let sees_others: bool = *is_cleanup && !text.is_empty() && !text.contains("catch null;");
+            Some(if sees_others { text + "cleanup" } else { text })
+        };
+        pad.find_map(text).unwrap_or_default()
+    }
+
+    /// Whether an exception may pass by the landing pad of an `invoke`, as it does if no clause is for it.
+    pub fn may_skip_pad(&self, call: ValueId) -> bool {
+        let catches: String = self.catches(call);
+        !(catches.is_empty() || catches.ends_with("cleanup") || catches.contains("catch null;"))
     }
 
     pub fn calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {

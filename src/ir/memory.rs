@@ -62,7 +62,7 @@ pub enum MemoryOp {
     FromInteger,
     Mask,
     ThreadLocal,
-    /// Its operand, under the attributes of its site.
+    /// Its operand, under the attributes of its site. With `tail`, it is a pointer for a call that is so marked.
     Same,
     LifetimeStart,
     LifetimeEnd,

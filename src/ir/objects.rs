@@ -20,6 +20,8 @@ pub struct Local {
     pub is_paired: bool,
     /// It is dead until `llvm.lifetime.start`.
     pub starts_dead: bool,
+    /// No marker starts or ends its life.
+    pub is_unmarked: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,8 @@ pub struct Objects {
 /// An instruction that makes a block, with what a partner must have in common with it.
 struct Maker<'f> {
     id: ValueId,
+    /// The place of a `byval` parameter, whose block the caller has filled.
+    parameter: Option<usize>,
     name: &'f str,
     is_heap: bool,
     size: Option<u64>,
@@ -55,7 +59,7 @@ impl Objects {
             for (at, target) in targets.iter().enumerate().filter(|(_, own)| !own.is_private || own.is_heap) {
                 let is_numbered = |name: &str| name.starts_with(|first: char| first.is_ascii_digit());
                 let suits = |(own_at, own): &(usize, &Maker<'_>)| {
-                    (own.is_heap, own.size) == (target.is_heap, target.size)
+                    (own.parameter, own.is_heap, own.size) == (target.parameter, target.is_heap, target.size)
                         && (own.is_heap || !own.is_private && own.align <= target.align)
                         && (!by_name || own.name == target.name && !is_numbered(own.name))
                         && !partners.contains(&Some(*own_at))
@@ -75,10 +79,15 @@ impl Objects {
         for ((locals, function), makers) in objects.locals.iter_mut().zip(pair.functions()).zip(numbered) {
             let starts = function.memory_instructions().filter(|(_, own)| own.op == MemoryOp::LifetimeStart);
             let started: FxHashSet<ValueId> = starts.map(|(_, own)| own.operands[0]).collect();
+            let ends = function.memory_instructions().filter(|(_, own)| own.op == MemoryOp::LifetimeEnd);
+            let ended: FxHashSet<ValueId> = ends.map(|(_, own)| own.operands[0]).collect();
             for (maker, number) in makers {
                 let block: u32 = if is_shared(number) { FIRST_LOCAL } else { FIRST_PRIVATE } + number as u32;
                 let (is_paired, starts_dead) = (partners.contains(&Some(number)), started.contains(&maker.id));
-                locals.insert(maker.id, Local { block, is_paired, starts_dead });
+                locals.insert(
+                    maker.id,
+                    Local { block, is_paired, starts_dead, is_unmarked: !starts_dead && !ended.contains(&maker.id) },
+                );
             }
         }
         Objects { stride: (sources.len() + targets.len()) as u32, ..objects }
@@ -138,6 +147,15 @@ impl Objects {
 }
 
 impl Global {
+    /// Whether code that relies on `other` can rely on this in its place.
+    pub fn keeps_promises_of(&self, other: &Global) -> bool {
+        self.align >= other.align
+            && self.is_thread_local == other.is_thread_local
+            && (self.is_sized || !other.is_sized)
+            && (other.may_be_null || !self.may_be_null)
+            && (other.may_be_merged || !self.may_be_merged)
+    }
+
     fn is_like(&self, other: &Global) -> bool {
         (self.space, self.size, self.is_constant, &self.contents)
             == (other.space, other.size, other.is_constant, &other.contents)
@@ -191,15 +209,16 @@ fn makers(function: &Function) -> Vec<Maker<'_>> {
     let leaking: FxHashSet<ValueId> = leaking(function);
     let maker = |id: ValueId, is_heap: bool, size: Option<u64>, align: u64| Maker {
         id,
+        parameter: None,
         name: &function.names[id],
         is_heap,
         size,
         align,
         is_private: !leaking.contains(&id),
     };
-    let copies = function.parameters.iter().filter_map(|own| {
+    let copies = function.parameters.iter().enumerate().filter_map(|(at, own)| {
         let size: u64 = own.attributes.pointer.pointee.as_ref().filter(|own| own.is_copied)?.size;
-        Some(Maker { is_private: false, ..maker(own.value, false, Some(size), 0) })
+        Some(Maker { parameter: Some(at), is_private: false, ..maker(own.value, false, Some(size), 0) })
     });
     let made = function.memory_instructions().filter_map(|(id, own)| match own.op {
         MemoryOp::Alloca { size, align, .. } => {

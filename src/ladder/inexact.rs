@@ -1,8 +1,11 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{Body, Call, Compute, Flags, Function, MemoryOp, Op, Pair, Type, Usage, ValueId, quoted};
+use crate::ir::{
+    Body, Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, Usage, ValueId, quoted,
+};
 use crate::verdict::Limit;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 /// Why a pair is `unknown`.
 pub struct Obstacle {
@@ -27,15 +30,28 @@ fn place(function: &Function, id: ValueId) -> String {
     format!("@{} has `{}`", quoted(&function.name), function.instruction_text(id))
 }
 
+/// The rungs give both functions one world, which is the source's.
+fn other_surroundings(pair: &Pair) -> Option<String> {
+    let [own, other] = pair.functions().map(|function| function.environment.is_null_valid);
+    let nulls = (own != other && pair.touches_world()).then(|| "only one function has `null_pointer_is_valid`".into());
+    let [own, other] = pair.functions().map(|function| function.personality.map(|id| function.operand_text(id)));
+    let lands = |function: &Function| function.calls().any(|(id, _)| function.unwinds_to(id).is_some());
+    let personalities =
+        (own != other && pair.functions().into_iter().all(lands)).then(|| "the personalities differ".into());
+    let old: FxHashMap<&str, &Global> = pair.source.globals.iter().map(|own| (&*own.name, &**own)).collect();
+    let is_weaker = |own: &&Arc<Global>| {
+        own.declaration.is_none() && old.get(&*own.name).is_some_and(|old| !own.keeps_promises_of(old))
+    };
+    let weaker =
+        || Some(format!("the target's module promises less of @{}", pair.target.globals.iter().find(is_weaker)?.name));
+    nulls.or(personalities).or_else(weaker)
+}
+
 /// The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So it
 /// is checked here that the target allows no rewrite that the source does not.
 pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
-    let [own, other] = pair.functions().map(|function| function.environment.is_null_valid);
-    if own != other && pair.touches_world() {
-        return Some(Obstacle {
-            limit: Limit::World,
-            place: Some("only one function has `null_pointer_is_valid`".into()),
-        });
+    if let Some(place) = other_surroundings(pair) {
+        return Some(Obstacle { limit: Limit::Surroundings, place: Some(place) });
     }
     let licences = |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
     let given: FxHashSet<Flags> =
@@ -104,17 +120,28 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
     let is_exclusive = |function: &Function| {
         function.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS))
     };
+    let may_be_undef = |function: &Function| {
+        function.constants().iter().any(|(_, own)| *own == Scalar::Undef)
+            || function
+                .parameters
+                .iter()
+                .any(|own| !own.attributes.noundef && function.values[own.value].ty.space().is_none())
+    };
     let has_body =
         |function: &Function, call: &Call| function.called(call).is_some_and(|(_, own)| own.body != Body::Absent);
-    let is_one_module: bool = std::sync::Arc::ptr_eq(&pair.source_module, &pair.target_module);
+    let is_one_module: bool = Arc::ptr_eq(&pair.source_module, &pair.target_module);
     let all = [
         (
             has(&reads) || calls(&|function, id, _| function.values[id].ty != Type::Void),
-            "no undef comes from a callee, or from memory that the function has not written",
+            "no undef is in memory on entry, or comes from a callee or from memory that a callee may write",
         ),
         (
             has(&|op| matches!(op, MemoryOp::Load(own) | MemoryOp::Store(own) if own.tag.is_some())),
-            "accesses that `!tbaa` keeps apart do not overlap",
+            "accesses that `!tbaa` keeps apart, in either function, do not overlap",
+        ),
+        (
+            has(&|op| matches!(op, MemoryOp::Store(_) | MemoryOp::MaskedStore)) && may_be_undef(&pair.source),
+            "each byte that is stored makes its own reads of undef",
         ),
         (
             calls(&|_, _, own| own.linked().is_quiet()),
@@ -122,7 +149,7 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
         ),
         (
             calls(&|function, _, _| is_exclusive(function)),
-            "no callee writes on its own what is read through a `noalias` parameter",
+            "no callee writes on its own what either function reads through a `noalias` parameter",
         ),
         (
             !is_one_module && calls(&|function, _, own| has_body(function, own)),

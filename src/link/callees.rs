@@ -12,10 +12,13 @@ fn key(function: &Function, call: &Call) -> (String, String) {
     let passing = |(at, own): (usize, &Attributes)| {
         let both = || [own].into_iter().chain(declared.and_then(|(_, own)| own.parameters.get(at)));
         let abi: std::collections::BTreeSet<&str> = both().flat_map(|own| own.abi.iter().copied()).collect();
-        let pointee = both().find_map(|own| own.pointer.pointee.as_ref()).map(|own| (own.is_copied, own.size));
+        let pointee = both().find_map(|own| own.pointer.pointee.as_ref());
+        let pointee = pointee.map(|own| (own.size, own.is_copied.then(|| both().map(|own| own.pointer.align).max())));
         format!("{:?} {abi:?} {pointee:?}", function.values[call.operands[at]].ty.scalars())
     };
-    let passing: String = call.site.arguments.iter().enumerate().map(passing).collect();
+    let results = [&call.site.result].into_iter().chain(declared.map(|(_, own)| &own.result));
+    let result: std::collections::BTreeSet<&str> = results.flat_map(|own| own.abi.iter().copied()).collect();
+    let passing: String = call.site.arguments.iter().enumerate().map(passing).chain([format!("{result:?}")]).collect();
     match &call.form {
         CallForm::Function { signature, convention, .. } => {
             let name: String = declared.map_or("a function pointer".into(), |(global, _)| format!("@{}", global.name));
@@ -54,7 +57,7 @@ fn is_known_to_llvm(function: &Function, call: &Call) -> bool {
             (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
             (CallForm::Assembly { .. }, _) => false,
             (_, Some((global, own))) => {
-                own.allocates
+                own.promises.contains(Promises::ALLOCATES)
                     || own.body != Body::Absent
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)

@@ -2,7 +2,7 @@
 
 use super::{inline, output};
 use crate::ir::{
-    Body, Call, CallSite, Compute, Definition, Family, Flag, Flags, Form, Format, Function, MemoryInstruction,
+    Body, Call, CallSite, Claims, Compute, Definition, Family, Flag, Flags, Form, Format, Function, MemoryInstruction,
 };
 use crate::ir::{MemoryOp, Op, Promises, Space, Type, Usage, ValueId};
 use crate::llvm;
@@ -28,7 +28,13 @@ const FOLDED: &str = "acosh asinh atanh cbrt cabs erf expm1 fdim fmod frexp hypo
     fmaximum_num isascii isdigit atoi atol atoll atof ffsl ffsll fls flsl flsll htonl htons ntohl ntohs bcopy bzero printf \
     fprintf sprintf snprintf vsprintf vsnprintf iprintf fiprintf siprintf puts fputs putchar fputc fwrite malloc calloc \
     realloc reallocf reallocarray free valloc pvalloc aligned_alloc memalign posix_memalign exit";
-const FOLDED_PREFIXES: [&str; 9] = ["str", "stp", "mem", "wcs", "wmem", "_Zn", "_Zd", "__", "\""];
+const ON_STRINGS: &str = "memccpy memrchr memset_pattern4 memset_pattern8 memset_pattern16 stpcpy stpncpy strcasecmp strcat \
+    strcoll strcpy strcspn strdup strlcat strlcpy strncasecmp strncat strncpy strndup strpbrk strrchr strspn strstr strtod \
+    strtof strtok strtol strtold strtoll strtoul strtoull strxfrm wcslen";
+/// The allocators of C++, Rust and OpenMP, a runtime's own helpers, and a name that is given to the linker as it is.
+const FOLDED_PREFIXES: [&str; 12] =
+    ["_Zn", "_Zd", "\"??", "__rust", "__kmpc", "__cxa", "__sin", "__cos", "__exp10", "__strdup", "__strndup", "\"\\01"];
+const FOLDED_SUFFIXES: [&str; 3] = ["_chk", "_finite", "_unlocked"];
 
 fn is_in(names: &str, name: &str) -> bool {
     names.split_ascii_whitespace().any(|own| own == name)
@@ -37,8 +43,10 @@ fn is_in(names: &str, name: &str) -> bool {
 /// Whether LLVM may know what a function of this name does.
 pub fn is_folded(name: &str) -> bool {
     let stems: [&str; 2] = [name, name.strip_suffix(['f', 'l']).unwrap_or(name)];
-    let is_plain_word: bool = !name.contains(['_', '.']) && name.len() <= "strncasecmp".len();
-    FOLDED_PREFIXES.iter().any(|own| name.starts_with(own) && (is_plain_word || !own.starts_with(char::is_alphabetic)))
+    FOLDED_PREFIXES.iter().any(|own| name.starts_with(own))
+        || FOLDED_SUFFIXES.iter().any(|own| name.ends_with(own))
+        || is_in(ON_STRINGS, name)
+        || name.contains(OWN)
         || stems.iter().any(|stem| [EXACT, WITHOUT_ERRNO, FOLDED].iter().any(|names| is_in(names, stem)))
         || section(name).is_some()
 }
@@ -87,6 +95,10 @@ impl Library {
     }
 
     pub fn resolve(&mut self, function: &mut Function) {
+        // The bodies' own calls could not be told from the user's.
+        if function.globals.iter().any(|own| own.name.contains(OWN)) {
+            return;
+        }
         let mut waiting: Vec<(ValueId, u64)> = function.calls().map(|(id, _)| (id, 0)).collect();
         while let Some((id, depth)) = waiting.pop() {
             let Definition::Call(call) = function.values[id].definition.clone() else { continue };
@@ -103,6 +115,7 @@ impl Library {
                 let deeper =
                     |inner: &Call, function: &Function| u64::from(builtin_name(function, inner) == Some(&name));
                 if depth < self.depth || body.calls().all(|(_, inner)| deeper(inner, &body) == 0) {
+                    keep_tail(function, id, &call);
                     for inner in inline::inline(function, id, &body) {
                         let Definition::Call(call) = &function.values[inner].definition else { continue };
                         waiting.push((inner, depth + deeper(call, function)));
@@ -136,6 +149,19 @@ impl Library {
     }
 }
 
+/// A body in the place of a `tail` call still owes it that none of its pointers is to the stack.
+fn keep_tail(function: &mut Function, id: ValueId, call: &Call) {
+    for argument in call.arguments().iter().filter(|_| call.site.is_tail) {
+        let ty @ Type::Pointer(_) = function.values[*argument].ty.clone() else { continue };
+        let site = Some(Box::new(CallSite { is_tail: true, ..*CallSite::bare(1) }));
+        let check = Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![*argument], site });
+        let check: ValueId = function.add_value("tail".into(), ty, check);
+        for block in &mut function.blocks {
+            block.body.iter().position(|own| *own == id).into_iter().for_each(|at| block.body.insert(at, check));
+        }
+    }
+}
+
 /// Whether a call promises what is not true of the function of that name.
 fn is_belied(function: &Function, id: ValueId, call: &Call, name: &str) -> bool {
     let (claims, writes) = (function.claims(id, call), name.ends_with("cpy") || is_in("memmove memset", name));
@@ -147,11 +173,13 @@ fn is_belied(function: &Function, id: ValueId, call: &Call, name: &str) -> bool 
         } else {
             Usage::empty()
         };
-        returned | if at == 0 && writes { Usage::NO_WRITE } else { Usage::NO_READ }
+        let overlap = if name == "memmove" { Usage::NOALIAS } else { Usage::empty() };
+        returned | overlap | Usage::DEAD_ON_RETURN | if at == 0 && writes { Usage::NO_WRITE } else { Usage::NO_READ }
     };
     pointers.enumerate().any(|(at, (_, own))| own.intersects(forbidden(at)))
         || claims.returns.is_some_and(|at| at > 0 || !is_in("memcpy memmove memset strcpy", name))
         || claims.is_fresh
+        || !claims.initializes.is_empty()
         || call.site.is_tail && is_given_local(function, call)
 }
 
@@ -252,7 +280,9 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
         ("__rust_dealloc", "pssv") => (MemoryOp::Free(Family::Rust), &[Ok(0), Ok(1), Ok(2)]),
         _ => return None,
     };
-    let promises: Promises = function.claims(id, call).promises;
+    let Claims { promises, usages, initializes, .. } = function.claims(id, call);
+    let belied: Usage = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
+    (initializes.is_empty() && (!shape.starts_with('p') || !usages[0].intersects(belied))).then_some(())?;
     let frees: bool = places.len() > 3 || matches!(op, MemoryOp::Free(_));
     (!promises.contains(Promises::WRITES_NO_HIDDEN) && !(frees && promises.contains(Promises::NOFREE))).then_some(())?;
     site.arguments = places.iter().map(|own| own.map(|at| site.arguments[at].clone()).unwrap_or_default()).collect();

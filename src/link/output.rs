@@ -1,6 +1,6 @@
 //! Calls that print a known text and whose result is not used. Two that print the same are the same event.
 
-use crate::ir::{Call, CallForm, CallSite, Cell, Definition, Function, Promises, Type, ValueId, quoted};
+use crate::ir::{Call, CallForm, CallSite, Cell, Claims, Definition, Function, Promises, Type, Usage, ValueId, quoted};
 
 /// The text that a pointer to the start of a constant holds, up to its terminator.
 fn string(function: &Function, id: ValueId) -> Option<Vec<u8>> {
@@ -40,8 +40,10 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     };
     let is_unused: bool =
         function.use_counts()[id] == 0 && call.site.result.range.is_none() && call.site.ranges.is_empty();
-    let promises: Promises = function.claims(id, call).promises;
+    let Claims { promises, usages, initializes, .. } = function.claims(id, call);
     if !is_unused
+        || !initializes.is_empty()
+        || usages.iter().any(|own| own.contains(Usage::NO_READ))
         || promises.intersects(Promises::MEMORY)
         || function.unwinds_to(id).is_some()
         || !call.site.arguments.iter().zip(call.arguments()).all(is_plain)

@@ -11,7 +11,6 @@ pub struct Overall {
     pub promises: Promises,
     pub inert: Vec<String>,
     pub is_null_valid: bool,
-    pub allocates: bool,
     pub vscale_range: Option<(u32, Option<u32>)>,
     pub denormals: Option<Denormals>,
     pub single_denormals: Option<Denormals>,
@@ -57,7 +56,10 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
                 found.promises |= Promises::from_bits_truncate(!attribute.number() as u32) & Promises::MEMORY
             }
             ("null_pointer_is_valid", _) => found.is_null_valid = true,
-            ("allockind" | "allocsize", _) => found.allocates = true,
+            (name @ ("allockind" | "allocsize"), _) => {
+                found.promises |= Promises::ALLOCATES;
+                found.inert.push(format!("{name}({})", attribute.number()));
+            }
             ("vscale_range", _) => {
                 let (least, most): (u32, u32) = ((attribute.number() >> 32) as u32, attribute.number() as u32);
                 found.vscale_range = Some((least, (most != 0).then_some(most)));
@@ -144,12 +146,15 @@ fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option
 
 /// What a caller depends on: types, calling convention and the attributes that change the ABI.
 pub fn signature(function: ffi::Value<'_>, layout: &Layout<'_>) -> String {
+    let is_copied =
+        |index: usize| function.attributes(index as u32).iter().any(|own| own.kind() == ffi::attribute_kind("byval"));
     let described = |index: usize, ty: ffi::Type<'_>| -> String {
         let abi = function.attributes(index as u32).into_iter().filter_map(|own| {
             let (name, treatment) = constructs::attribute(own.kind());
             let size: String =
                 own.ty().and_then(|ty| layout.stride(ty).ok()).map_or(String::new(), |size| format!("({size} bytes)"));
-            (treatment == Treatment::MustMatch).then(|| format!(" {name}{size}"))
+            let align = (name == "align" && is_copied(index)).then(|| format!(" align {}", own.number()));
+            (treatment == Treatment::MustMatch).then(|| format!(" {name}{size}")).or(align)
         });
         layout.structural_text(ty) + &abi.collect::<String>()
     };

@@ -82,6 +82,7 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
                 || Some(at) == read && own.contains(Usage::NO_READ)
                 || own.contains(Usage::NOALIAS) && *op == MemoryOp::Move
                 || own.intersects(Usage::DEAD_ON_RETURN)
+                || !site.arguments[at].pointer.initializes.is_empty()
         }
     };
     promises.intersects(Promises::MEMORY) && written.or(read).is_some()
@@ -156,6 +157,19 @@ impl<'m> Lowering<'m, '_> {
         };
         if let Intrinsic::Memory(op) = &intrinsic {
             site.is_tail = call.is_tail() && matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
+            let is_packed = |id: &ValueId| {
+                self.function.values[*id].ty.is_vector()
+                    && !self.function.values[*id].ty.element().width().is_multiple_of(8)
+                    && self.function.values[*id].ty.space().is_none()
+            };
+            let data: Option<&ValueId> = match op {
+                MemoryOp::MaskedLoad => operands.last(),
+                MemoryOp::MaskedStore => operands.first(),
+                _ => None,
+            };
+            if data.is_some_and(is_packed) {
+                return Err(Unsupported::Other("a masked access to lanes that are not whole bytes"));
+            }
             if is_belied(op, overall.promises, &site) {
                 return Err(Unsupported::Other("a call of an intrinsic with an attribute that is not true of it"));
             }
@@ -248,14 +262,28 @@ impl<'m> Lowering<'m, '_> {
             }
         };
         let flags: Flags = lower::flags(call, Flags::FAST.iter());
-        Ok(Definition::Call(Call {
-            form,
-            operands,
-            site: site.into(),
-            promises: overall.promises,
-            flags,
-            callee: None,
-        }))
+        let mut promises: Promises = overall.promises;
+        self.function.inert.extend(
+            overall
+                .inert
+                .iter()
+                .filter(|own| own.starts_with("alloc"))
+                .map(|attribute| format!("{} {attribute}", self.line)),
+        );
+        // What `wcslen` counts is the module's to say.
+        if callee.name() == b"wcslen" && self.reader.layout.module.flag("wchar_size") != Some(4) {
+            promises |= Promises::NOBUILTIN;
+        }
+        let declared = (callee.kind() == ValueKind::LLVMFunctionValueKind).then(|| callee.attributes(FUNCTION_INDEX));
+        let all: Vec<ffi::Attribute<'m>> =
+            declared.into_iter().flatten().chain(call.call_attributes(FUNCTION_INDEX)).collect();
+        if ["convergent", "memory"]
+            .iter()
+            .all(|name| all.iter().any(|own| own.as_string().is_none() && own.kind() == ffi::attribute_kind(name)))
+        {
+            self.function.assumed.insert("a `convergent` call is made by one thread alone".into());
+        }
+        Ok(Definition::Call(Call { form, operands, site: site.into(), promises, flags, callee: None }))
     }
 
     /// A value that is thrown or caught.

@@ -160,6 +160,17 @@ impl Module {
         exists.then(|| unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32) })
     }
 
+    /// A module flag that is a number.
+    pub fn flag(&self, name: &str) -> Option<u64> {
+        let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
+        (!flag.is_null()).then_some(())?;
+        let node: Value<'_> = handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
+        node.node_operands()
+            .pop()
+            .filter(|own| own.kind() == LLVMValueKind::LLVMConstantIntValueKind)
+            .map(Value::low_word)
+    }
+
     pub fn triple(&self) -> String {
         unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
     }

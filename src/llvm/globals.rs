@@ -64,6 +64,7 @@ impl<'m> Reader<'m> {
             contents: None,
             may_be_null: value.linkage() == Linkage::LLVMExternalWeakLinkage,
             may_be_merged: value.has_unnamed_address(),
+            is_thread_local: false,
             declaration: None,
             text: String::new(),
         };
@@ -89,7 +90,6 @@ impl<'m> Reader<'m> {
             result: parameters.remove(0),
             parameters,
             promises: overall.promises,
-            allocates: overall.allocates,
             body: match function.linkage() {
                 _ if function.is_declaration() => Body::Absent,
                 LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage => Body::Exact,
@@ -132,7 +132,12 @@ impl<'m> Reader<'m> {
         let global: &mut Global = Arc::make_mut(&mut entry.global);
         global.is_sized = !variable.is_declaration() && !is_interposable(variable.linkage());
         (global.is_constant, global.size) = (variable.is_constant(), self.layout.module.stride(ty).unwrap_or(0));
-        global.may_be_merged &= global.is_constant;
+        (global.may_be_merged, global.is_thread_local) =
+            (global.may_be_merged && global.is_constant, variable.is_thread_local());
+        // The C API has no getter for one kind of a global's metadata.
+        if variable.is_declaration() && variable.text().contains("!absolute_symbol") {
+            return Err(Unsupported::Other("an absolute symbol"));
+        }
         if variable.align() == 0 {
             global.align = self.layout.module.alignment(ty).unwrap_or(1);
         }
@@ -149,7 +154,7 @@ impl<'m> Reader<'m> {
         let words: [(bool, String); 7] = [
             (global.may_be_null, "extern_weak ".into()),
             (!global.may_be_null && !global.is_sized, "external ".into()),
-            (variable.is_thread_local(), "thread_local ".into()),
+            (global.is_thread_local, "thread_local ".into()),
             (global.may_be_merged, "unnamed_addr ".into()),
             (global.space.number != 0, format!("addrspace({}) ", global.space.number)),
             (true, if global.is_constant { "constant " } else { "global " }.into()),
@@ -242,7 +247,9 @@ impl<'m> Reader<'m> {
                             Stride::Element(size) => signed(*index)?.wrapping_mul(size),
                         });
                     }
-                    Ok((global, offset))
+                    // Outside its global it may be poison.
+                    let size: u64 = global.and_then(|own| self.layout.module.stride(own.held_type())).unwrap_or(0);
+                    (pointer.offset_flags() == 0 || offset <= size).then_some((global, offset)).ok_or_else(unsupported)
                 }
                 _ => Err(unsupported()),
             },

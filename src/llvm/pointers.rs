@@ -165,6 +165,9 @@ impl<'m> Lowering<'m, '_> {
     /// Its own line says what it is, so that any change to its ordering or its scope makes it another.
     fn event(&mut self, instruction: ffi::Value<'m>, kind: AccessKind) -> Result<Option<Definition>, Unsupported> {
         let operands: Vec<ValueId> = self.operands(&instruction.operands())?;
+        if kind == AccessKind::VolatileStore && !self.function.values[operands[0]].ty.element().is_scalar() {
+            return Err(Unsupported::Other("a volatile store of an aggregate"));
+        }
         let (mut rest, mut words): (&str, Vec<String>) = (self.bare_line(instruction), Vec::new());
         let mut site: Box<CallSite> = CallSite::bare(operands.len());
         for id in &operands {

@@ -111,6 +111,8 @@ pub enum Limit {
     SetAside,
     #[error("the only counterexamples found rest on what a callee or an allocation may do that rungs cannot replay")]
     World,
+    #[error("the two functions do not run in the same surroundings; try a pair that declares them alike")]
+    Surroundings,
 }
 
 /// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.

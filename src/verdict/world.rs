@@ -37,8 +37,12 @@ pub enum Part {
     Lane(u32),
     Poison(u32),
     Unwinds,
+    /// What it throws is for none of the landing pad's clauses.
+    Uncaught,
     /// It neither returns nor unwinds.
     Stops,
+    /// It writes nothing, though it may write what it cannot read.
+    Abstains,
     Undefined,
     /// A lane of what it throws.
     Thrown(u32),

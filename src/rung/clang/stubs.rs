@@ -59,7 +59,7 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
             let within: Vec<&str> = [within, &[&function.name]].concat();
             body.is_some_and(|body| !within.contains(&&*body.name) && foreign_to(body, module, &within).is_none())
         }
-        _ => !own.name.starts_with("llvm.") && !own.may_be_null && !own.text.contains(" thread_local "),
+        _ => !own.name.starts_with("llvm.") && !own.may_be_null && !own.is_thread_local,
     };
     let is_scripted = |(_, call): (_, &crate::ir::Call)| {
         let is_fixed: bool = matches!(&call.form, CallForm::Function { signature, .. } if !signature.ends_with("...)"));

@@ -3,7 +3,7 @@
 //! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
 //! last events are the same too, so are the two sequences.
 
-use super::encode::{Effects, Encoded, Event, Lane, Seen};
+use super::encode::{Asked, Effects, Encoded, Event, Lane, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
@@ -74,7 +74,35 @@ impl Contest {
             contest.memory(terms, comes_back, seen.into());
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
+        other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
         contest
+    }
+
+    /// A quiet call is answered for one read of each argument, but its callee may make many. So each read that the
+    /// target offers it must be one that the source does.
+    fn asked(&mut self, terms: &mut Terms, calls: &[Asked], other: &Asked) {
+        let (mut misses, mut ways): (Vec<Term>, Vec<Way>) = (vec![other.when], Vec::new());
+        for own in calls.iter().filter(|own| own.callee == other.callee) {
+            let mut wrong: Vec<Term> = Vec::new();
+            for (own, other) in own
+                .lanes
+                .iter()
+                .zip(&other.lanes)
+                .filter(|(_, own)| terms.mentions_choice(own.bits))
+                .collect::<Vec<_>>()
+            {
+                let conditions: [Term; 3] =
+                    [terms.not(own.poison), terms.not(other.poison), terms.distinct(own.bits, other.bits)];
+                wrong.push(terms.all(&conditions));
+                ways.push((FALSE, Some(self.lanes.len())));
+                self.lanes.push((*own, *other));
+            }
+            misses.push(terms.any(&wrong));
+        }
+        if let Some((way, _)) = ways.first_mut() {
+            *way = terms.all(&misses);
+            self.groups.push(ways);
+        }
     }
 
     /// A null pointer has no provenance, and one without any is refined by any other of its address.

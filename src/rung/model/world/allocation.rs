@@ -101,10 +101,15 @@ impl Interpreter<'_> {
         let old: Option<Pointer> =
             numbers.get(3).map(|own| self.freed(Pointer::of(own, space), space, family, layout)).transpose()?.flatten();
         let heap = self.heap();
-        let fails: bool = match heap.side == 0 && !heap.outside.objects.locals[0][&id].is_paired {
+        let is_paired: bool = heap.outside.objects.locals[heap.side][&id].is_paired;
+        let fails: bool = match heap.side == 0 && !is_paired {
             true => self.oracle.choose(2) == 1,
             false => heap.outside.happens(Topic::Fails, &[block.into()], Some(8)),
         };
+        // LLVM removes an allocation as if it had succeeded, however large it is.
+        if !fails && fitting(&numbers[0] * &numbers[1], space).is_none() && !is_paired {
+            self.doubt_source();
+        }
         let Some(size) = fitting(&numbers[0] * &numbers[1], space).filter(|_| !fails && align.is_power_of_two()) else {
             return Ok(Value::pointer(Pointer::default(), space));
         };

@@ -48,7 +48,21 @@ impl Interpreter<'_> {
             function.promises & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
         let mut breaks: bool =
             !facts.promises.contains(own) || !is_access && !facts.include(&function.claims(id, call));
+        let heap = self.heap.as_ref();
+        let usage_of_tag = |tag: &u32| function.parameters[*tag as usize - 1].attributes.pointer.usage;
+        breaks |= !facts.promises.contains(Promises::WRITES_NO_OTHER)
+            && heap
+                .iter()
+                .flat_map(|own| own.escaped.tags.keys())
+                .any(|tag| usage_of_tag(tag).contains(Usage::NO_WRITE));
         for (at, pointer) in given {
+            // The script knows no pointer that may only be read through, or that is kept only by being returned.
+            let kept: Usage = facts.usages[*at] & (Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE);
+            breaks |= kept.intersects(Usage::KEEPS_NO_PROVENANCE)
+                && kept != Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE
+                && (pointer.block >= FIRST_LOCAL || self.usage_of(*pointer).contains(Usage::NOALIAS));
+            breaks |= call.is_volatile_store()
+                && (self.usage_of(*pointer).contains(Usage::NO_WRITE) || self.is_forbidden(*pointer, true));
             let restricted: Usage = self.usage_of(*pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
             breaks |= !facts.usages[*at].contains(restricted) || !self.is_to_be_initialised(*pointer).is_empty();
             breaks |= [(false, Usage::NO_READ), (true, Usage::NO_WRITE)]
@@ -91,6 +105,8 @@ impl Interpreter<'_> {
         if callee.is_known_to_llvm || self.breaks_promise(id, call, &given) {
             self.doubt();
         }
+        let is_member = |(at, _): &&(usize, Pointer)| function.values[call.operands[*at]].ty.space().is_none();
+        given.iter().filter(is_member).for_each(|(_, own)| self.heap().escape(*own));
         let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
         self.heap().escape_through_memory(&readable);
         let reads: Reach = self.reach(callee, &given, false);
@@ -206,9 +222,12 @@ impl Interpreter<'_> {
         let may_free: bool = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
         let spares: Option<Vec<u32>> =
             may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
-        heap.scribble(Scribble { event, reach, spares });
+        let abstains = Topic::Answer(Part::Abstains);
+        if !callee.writes_blindly() || !heap.outside.happens(abstains, &[event], Some(3)) {
+            heap.scribble(Scribble { event, reach, spares });
+        }
         self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len()))?;
-        if let (CallForm::Access { kind: AccessKind::VolatileStore, .. }, Some((_, to))) = (&call.form, given.last()) {
+        if let Some((_, to)) = given.last().filter(|_| call.is_volatile_store()) {
             self.store(
                 *to,
                 call.operands[0],
@@ -255,8 +274,8 @@ impl Interpreter<'_> {
             self.note_outcome(callee, Ending::Unwinds(thrown.clone()));
             return match function.unwinds_to(id) {
                 _ if promises.contains(Promises::NOUNWIND) => Err(self.undefined("nounwind: the callee unwinds", &[])),
-                Some(_) => Err(Halt::Lands(thrown)),
-                None => Err(self.unwind(thrown)),
+                Some(_) if !function.may_skip_pad(id) || !happens(Part::Uncaught, 4) => Err(Halt::Lands(thrown)),
+                _ => Err(self.unwind(thrown)),
             };
         }
         if !facts.promises.contains(Promises::WILLRETURN)
@@ -307,6 +326,8 @@ impl Interpreter<'_> {
         if self.function.promises.contains(Promises::NOUNWIND) {
             self.undefined("nounwind: the function unwinds", &[])
         } else {
+            let pointers = thrown.members().filter_map(|own| Some(Pointer::of(own[0].as_ref()?, Space::DEFAULT).block));
+            self.heap().effects.returned.extend(pointers);
             Halt::Ended(Ending::Unwinds(thrown))
         }
     }

@@ -16,7 +16,7 @@ pub use encodings::Encodings;
 pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
 pub use values::{Choice, Lane, Origin};
-pub use world::{Effects, Event, Grain, Outside, Scope, Seen};
+pub use world::{Asked, Effects, Event, Grain, Outside, Scope, Seen};
 
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};

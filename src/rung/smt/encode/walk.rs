@@ -221,7 +221,7 @@ impl Encoder<'_> {
         match (terminator, operand) {
             (Terminator::Resume(_), Some(thrown)) => {
                 let thrown: Value = self.choices.fixed(self.terms, &thrown);
-                self.unwind(thrown.lanes.into_vec());
+                self.unwind(thrown.lanes.into_vec(), true);
             }
             (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => return Ok(vec![(*next, TRUE)]),
             (Terminator::Branch { then, otherwise, .. }, Some(condition)) => {

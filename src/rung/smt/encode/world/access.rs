@@ -41,6 +41,18 @@ impl Encoder<'_> {
                 let (members, reads) = self.read_in_turn(operands, false)?;
                 return Ok(Value { lanes: members.into_iter().flat_map(|own| own.lanes).collect(), reads });
             }
+            MemoryOp::Same if instruction.site.as_ref().is_some_and(|site| site.is_tail) => {
+                let piloted: Value = self.choices.piloted(self.terms, &operands[0]);
+                let pointer: Pointer = self.pointer(piloted.lanes[0], self.space_of(id));
+                let (terms, world) = self.parts();
+                let is_on_stack: Term = if world.side == 1 {
+                    world.outside.property(terms, Property::IsOnStack, pointer.block)
+                } else {
+                    FALSE
+                };
+                self.doubt(is_on_stack);
+                return Ok(operands[0].clone());
+            }
             MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
             MemoryOp::Alloca { .. } => return self.alloca(id, instruction, &operands[0]),
             MemoryOp::Allocate { .. } => return self.allocate(id, instruction, operands),
@@ -193,7 +205,7 @@ impl Encoder<'_> {
             data = self.terms.binary(Operator::Concat, chunk.provenance, data);
         } else if number(self.terms, chunk.provenance) != Some(0) && !self.world().stashed.is_empty() {
             let stashed: Pointer = Pointer::with_provenance(self.terms, chunk.provenance, from.address, from.space);
-            self.reveal(stashed, Usage::KEEPS_NO_ADDRESS);
+            self.escape_through_memory(stashed, TRUE);
         }
         if number(self.terms, undef) == Some(0) {
             return data;

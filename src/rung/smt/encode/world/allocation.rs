@@ -44,12 +44,12 @@ impl Encoder<'_> {
         Ok((local, world.scope.objects.nth_block(local, *count - 1).ok_or(Failure::Approximation)?))
     }
 
-    fn place(&mut self, number: u32, made: Made, place: (Space, Term), exists: Term) -> Pointer {
+    fn place(&mut self, number: u32, made: Made, space: Space, exists: Term) -> Pointer {
         let exists: Term = self.terms.all(&[self.reached, exists]);
         let (terms, world) = self.parts();
-        let (start, differs) = world.outside.place(terms, number, made, place, exists);
+        let (start, differs) = world.outside.place(terms, number, made, space, exists);
         world.effects.doubts.extend((differs != FALSE).then_some(differs));
-        Pointer::to_block(terms, number, start, place.0)
+        Pointer::to_block(terms, number, start, space)
     }
 
     /// A dead block on the stack holds poison.
@@ -64,8 +64,9 @@ impl Encoder<'_> {
     pub(super) fn copied_argument(&mut self, id: ValueId, size: u64, align: u64) -> Result<Value, Failure> {
         let ((_, number), space) = (self.next_block(id)?, self.space_of(id));
         let [size, align] = [size, align.max(1)].map(|own| self.terms.constant(space.bits, own));
-        let made = Made { size, allocator: self.terms.constant(ALLOCATOR_BITS, 0u8), is_heap: false, lasts: true };
-        let pointer: Pointer = self.place(number, made, (space, align), TRUE);
+        let made =
+            Made { size, align, allocator: self.terms.constant(ALLOCATOR_BITS, 0u8), is_heap: false, lasts: true };
+        let pointer: Pointer = self.place(number, made, space, TRUE);
         self.change(Change::Life { block: pointer.block, is_alive: true });
         Ok(Value::of(pointer.bits(self.terms)))
     }
@@ -84,11 +85,12 @@ impl Encoder<'_> {
         self.require(fits);
         let made = Made {
             size,
+            align,
             allocator: self.terms.constant(ALLOCATOR_BITS, 0u8),
             is_heap: false,
-            lasts: !local.starts_dead,
+            lasts: local.is_unmarked,
         };
-        let pointer: Pointer = self.place(number, made, (space, align), fits);
+        let pointer: Pointer = self.place(number, made, space, fits);
         self.set_life(pointer, !local.starts_dead);
         Ok(Value::of(pointer.bits(self.terms)))
     }
@@ -123,7 +125,7 @@ impl Encoder<'_> {
         let conditions: [Term; 4] = [terms.not(fails), fits, is_number(terms, extra, 0), terms.not(is_zero)];
         let (succeeds, allocator) = (terms.all(&conditions), allocator(terms, family, Some(align)));
         let to: Pointer =
-            self.place(number, Made { size, allocator, is_heap: true, lasts: false }, (space, align), succeeds);
+            self.place(number, Made { size, align, allocator, is_heap: true, lasts: false }, space, succeeds);
         let old: Option<Pointer> = defined.get(3).map(|own| self.pointer(*own, space));
         let old = old.map(|own| (own, self.check_freed(own, family, defined.get(4).map(|size| (size.bits, align)))));
         self.only_if(succeeds, |this| {

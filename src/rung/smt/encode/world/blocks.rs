@@ -13,6 +13,7 @@ pub const ALLOCATOR_BITS: u32 = 34;
 #[derive(Clone, Copy)]
 pub struct Made {
     pub size: Term,
+    pub align: Term,
     pub allocator: Term,
     pub is_heap: bool,
     /// It is alive from when it is made until the function ends.
@@ -182,16 +183,18 @@ impl Outside {
     }
 
     /// Places a local block, where the condition holds. Returns its start, and the condition that the other function
-    /// has given it another size.
+    /// has given it another size or a lesser alignment.
     pub(super) fn place(
         &mut self,
         terms: &mut Terms,
         number: u32,
         made: Made,
-        (space, align): (Space, Term),
+        space: Space,
         exists: Term,
     ) -> (Term, Term) {
         debug_assert!(number >= FIRST_LOCAL);
+        let made = Made { lasts: made.lasts && self.locals.get(&number).is_none_or(|own| own.lasts), ..made };
+        let align: Term = made.align;
         let (block, zeros) = (
             terms.constant(BLOCK_BITS, number),
             self::number(terms, align).filter(|own| own.is_power_of_two()).map_or(0, u64::ilog2),
@@ -207,7 +210,9 @@ impl Outside {
         if let (Some(other), Some(own)) = (self.locals.insert(number, made), self.extents.get(&(block, space))) {
             let (sizes, allocators) =
                 (terms.distinct(other.size, made.size), terms.distinct(other.allocator, made.allocator));
-            let either: Term = terms.any(&[sizes, allocators]);
+            let [promised, kept] = [made, other].map(|own| resized(terms, own.align, u64::BITS));
+            let is_looser: Term = terms.binary(Operator::ULess, kept, promised);
+            let either: Term = terms.any(&[sizes, allocators, is_looser]);
             differs = terms.all(&[own.exists, exists, either]);
             (extent.exists, extent.fact) = (terms.any(&[own.exists, exists]), terms.all(&[own.fact, extent.fact]));
             self.properties.clear();

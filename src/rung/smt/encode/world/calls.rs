@@ -7,11 +7,10 @@ use super::blocks::{Property, is_number, truth};
 use super::log::{Change, Havoc, Reach, Version};
 use super::outside::Outside;
 use super::pointers::{Escaped, Pointer};
+use super::promises::Writers;
 use super::reading::{Chunk, Query};
-use super::{Count, Effects, Secret, State};
-use crate::ir::{
-    Access, AccessKind, BLOCK_BITS, Call, CallForm, Callee, Claims, FIRST_PRIVATE, Flag, Function, PROVENANCE_BITS,
-};
+use super::{Count, Effects, Secret, State, Surroundings};
+use crate::ir::{Access, BLOCK_BITS, Call, Callee, Claims, FIRST_PRIVATE, Flag, Function, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, TAG_BITS, Type, Usage, ValueId};
 use crate::rung::smt::encode::values::{Lane, Origin, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -60,8 +59,18 @@ pub struct Quiet {
     when: Term,
     arguments: Vec<Lane>,
     previous: Option<Term>,
+    catches: String,
     view: View,
     answers: Vec<(Part, Term)>,
+}
+
+/// The arguments of such a call, with their reads of undef still to be made.
+#[derive(Clone)]
+pub struct Asked {
+    pub callee: u32,
+    pub when: Term,
+    pub lanes: Vec<Lane>,
+    pub reads_undef: bool,
 }
 
 /// The memory that a callee can read.
@@ -94,6 +103,15 @@ impl Seen {
 }
 
 impl Outside {
+    /// The block that a probe stands for: a local one, or else the one from outside that its low bits number.
+    fn probed_block(&self, terms: &mut Terms, block: Term) -> Term {
+        let locals = self.locals.keys().filter(|own| **own < FIRST_PRIVATE);
+        let is_local: Vec<Term> = locals.map(|own| is_number(terms, block, (*own).into())).collect();
+        let (is_local, low) = (terms.any(&is_local), terms.extract(0, super::pointers::OUTSIDE_BITS, block));
+        let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
+        terms.ite(is_local, block, outside)
+    }
+
     fn seen(&mut self, terms: &mut Terms, view: &View, (block, address): (Term, Term)) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
         let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
@@ -170,6 +188,24 @@ fn reach(callee: &Callee, pointers: &[(usize, Pointer)], writes: bool) -> Reach 
     Reach { others: allows(Promises::READS_NO_OTHER), errno: allows(Promises::READS_NO_ERRNO), arguments }
 }
 
+impl Surroundings<'_> {
+    /// The condition that a callee is given a block on the stack, or can find one if it looks `elsewhere`.
+    pub(super) fn reaches_stack(
+        &mut self,
+        terms: &mut Terms,
+        call: &Call,
+        pointers: &[(usize, Pointer)],
+        elsewhere: bool,
+    ) -> Term {
+        let stack = self.outside.locals.iter().filter(|(_, own)| elsewhere && !own.is_heap);
+        let mut ways: Vec<Term> = stack.map(|(number, _)| self.state.has_escaped(Secret::Block(*number))).collect();
+        let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
+        let given = pointers.iter().filter(|(at, _)| !is_copied(*at));
+        ways.extend(given.map(|(_, own)| self.outside.property(terms, Property::IsOnStack, own.block)));
+        terms.any(&ways)
+    }
+}
+
 impl Encoder<'_> {
     /// Each part of what a call gives, with its width.
     fn parts_of(&self, id: ValueId, callee: &Callee) -> Vec<(Part, u32)> {
@@ -180,8 +216,10 @@ impl Encoder<'_> {
             self.surroundings.as_ref().map_or(0, |own| own.outside.exception_bits),
         );
         let endings = [
+            (Part::Abstains, 1, callee.writes_blindly()),
             (Part::Stops, 1, !facts.contains(Promises::WILLRETURN)),
             (Part::Unwinds, 1, unwinds),
+            (Part::Uncaught, 1, unwinds && self.function.may_skip_pad(id)),
             (Part::Thrown(0), bits, unwinds),
             (Part::Thrown(1), 32, unwinds),
             (Part::Undefined, 1, callee.is_quiet() && !facts.contains(Promises::SPECULATABLE)),
@@ -238,15 +276,22 @@ impl Encoder<'_> {
         for (at, argument) in call.arguments().iter().enumerate() {
             let piloted: Value = self.choices.piloted(self.terms, &operands[at]);
             for (ty, lane) in function.values[*argument].ty.scalars().into_iter().zip(piloted.lanes) {
-                pointers.extend(ty.space().map(|space| (at, self.pointer(lane, space))));
+                let Some(pointer) = ty.space().map(|space| self.pointer(lane, space)) else { continue };
+                // What a pointer in an aggregate reaches is no argument memory.
+                if function.values[*argument].ty.space().is_none() {
+                    self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
+                }
+                pointers.push((at, pointer));
             }
         }
         self.world().effects.is_approximate |=
             callee.is_uneven || callee.is_known_to_llvm || callee.is_indirect || callee.facts.is_fresh;
-        let view: View = self.view(reach(callee, &pointers, false));
-        self.delegate(callee, &pointers);
+        self.world().effects.is_approximate |= callee.writes_blindly();
+        // A callee need not write all that it may, so that too must be the same in both when it is called.
+        let view: View = self.view(reach(callee, &pointers, false).with(reach(callee, &pointers, true)));
+        self.delegate(call, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
-            self.quiet_call(id, call, &operands, view)
+            self.quiet_call(id, call, &operands, &pointers, view)
         } else {
             self.event(id, call, &operands, &pointers, &view)?
         };
@@ -272,15 +317,7 @@ impl Encoder<'_> {
         }
         let (name, writes): (Term, Reach) =
             (super::blocks::plus(terms, count.term, first.into()), reach(callee, pointers, true));
-        let stack: Vec<u32> =
-            world.outside.locals.iter().filter(|(_, own)| !own.is_heap).map(|(number, _)| *number).collect();
-        let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
-        let given = pointers
-            .iter()
-            .filter(|(at, _)| !is_copied(*at))
-            .map(|(_, own)| world.outside.property(terms, Property::IsOnStack, own.block));
-        let ways: Vec<Term> =
-            given.chain(stack.into_iter().map(|own| world.state.has_escaped(Secret::Block(own)))).collect();
+        let reaches_stack: Term = world.reaches_stack(terms, call, pointers, true);
         let arguments = call
             .compared()
             .iter()
@@ -298,7 +335,7 @@ impl Encoder<'_> {
             claims: function.claims(id, call),
             catches: function.catches(id),
             is_tail: call.site.is_tail,
-            reaches_stack: terms.any(&ways),
+            reaches_stack,
             undefined_before,
         });
         let next =
@@ -320,8 +357,7 @@ impl Encoder<'_> {
         if writes.others || writes.errno || !writes.arguments.is_empty() {
             self.change(Change::Call(Rc::new(Havoc { event: name, writes, spares, escaped })));
         }
-        if let (CallForm::Access { kind: AccessKind::VolatileStore, .. }, Some((_, to))) = (&call.form, pointers.last())
-        {
+        if let Some((_, to)) = pointers.last().filter(|_| call.is_volatile_store()) {
             self.store(*to, &function.values[call.operands[0]].ty, &operands[0], &Access::aligned(1), Vec::new())?;
         }
         Ok(answers)
@@ -329,10 +365,28 @@ impl Encoder<'_> {
 
     /// It gives what an earlier call gave, unless an argument differs or the solver can point to a byte that does. A
     /// call of the source may also give what one of the target gave that refines it.
-    fn quiet_call(&mut self, id: ValueId, call: &Call, operands: &[Value], view: View) -> Vec<(Part, Term)> {
+    fn quiet_call(
+        &mut self,
+        id: ValueId,
+        call: &Call,
+        operands: &[Value],
+        pointers: &[(usize, Pointer)],
+        view: View,
+    ) -> Vec<(Part, Term)> {
         let (function, callee, when) = (self.function, call.linked(), self.reached);
         let is_claimed: bool = self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
         self.doubt(truth(is_claimed));
+        let (terms, world) = self.parts();
+        let may_misuse_stack: bool = world.side == 1 && call.site.is_tail;
+        let lanes = operands[..call.compared().len()].iter().flat_map(|own| own.lanes.iter().copied()).collect();
+        let reads_undef: bool = operands.iter().any(|own| !own.reads.is_empty());
+        world.effects.quiet.push(Asked { callee: callee.number, when, lanes, reads_undef });
+        if may_misuse_stack {
+            let reaches_stack: Term = world.reaches_stack(terms, call, pointers, view.reach.others);
+            self.doubt(reaches_stack);
+        }
+        let catches: String =
+            if callee.facts.promises.contains(Promises::NOUNWIND) { String::new() } else { function.catches(id) };
         let arguments: Vec<Lane> = operands[..call.compared().len()]
             .iter()
             .flat_map(|own| self.choices.fixed(self.terms, own).lanes)
@@ -345,8 +399,14 @@ impl Encoder<'_> {
             (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
         let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
         let reads: bool = view.reach.others || view.reach.errno || !view.reach.arguments.is_empty();
-        let earlier: Vec<Quiet> =
-            self.world().outside.quiet.iter().filter(|own| own.callee == callee.number).cloned().collect();
+        let earlier: Vec<Quiet> = self
+            .world()
+            .outside
+            .quiet
+            .iter()
+            .filter(|own| own.callee == callee.number && own.catches == catches)
+            .cloned()
+            .collect();
         // The target's come last in this order, and so count first.
         for other in earlier
             .iter()
@@ -379,6 +439,7 @@ impl Encoder<'_> {
             when,
             arguments,
             previous,
+            catches,
             view,
             answers: answers.clone(),
         });
@@ -442,9 +503,15 @@ impl Encoder<'_> {
             match (own.contains(Promises::NOUNWIND), function.unwinds_to(id)) {
                 (true, _) => self.undefined_if(TRUE),
                 (_, Some(_)) => {
+                    let uncaught: Term = answer(Part::Uncaught).unwrap_or(FALSE);
+                    if uncaught != FALSE {
+                        self.only_if(uncaught, |this| this.unwind(thrown.clone(), false));
+                    }
+                    let lands: Term = self.terms.not(uncaught);
+                    self.reached = self.terms.all(&[self.reached, lands]);
                     self.world().unwinding = Some((self.reached, State { thrown, ..self.world().state.clone() }))
                 }
-                (_, None) => self.unwind(thrown),
+                (_, None) => self.unwind(thrown, false),
             }
         }
         let returns: Term = self.terms.not(ends);
@@ -491,9 +558,15 @@ impl Encoder<'_> {
         }
     }
 
-    pub(in crate::rung::smt::encode) fn unwind(&mut self, thrown: Vec<Lane>) {
+    /// An exception that is not the function's own comes straight from a callee, and holds nothing new.
+    pub(in crate::rung::smt::encode) fn unwind(&mut self, thrown: Vec<Lane>, is_own: bool) {
         if self.function.promises.contains(Promises::NOUNWIND) {
             return self.undefined_if(TRUE);
+        }
+        let space = Space { bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS, ..Space::DEFAULT };
+        let pointer: Pointer = self.pointer(thrown[0], space);
+        if is_own {
+            self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
         }
         let (reached, (terms, world)) = (self.reached, self.parts());
         let earlier: Vec<Lane> =
@@ -512,17 +585,21 @@ impl Encoder<'_> {
             (self.function, value.map(|own| self.choices.piloted(self.terms, own)));
         for (ty, lane) in function.result.scalars().into_iter().zip(piloted.into_iter().flat_map(|own| own.lanes)) {
             if let Some(pointer) = ty.space().map(|space| self.pointer(lane, space)) {
-                self.escape(pointer, TRUE, Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE);
                 let is_fresh = |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
                 let (terms, world) = self.parts();
-                let ways: [Term; 2] = [
-                    world.outside.property(terms, Property::IsLocal, pointer.block),
-                    is_number(terms, pointer.address, 0),
-                ];
+                let mut ways: Vec<Term> = vec![is_number(terms, pointer.address, 0)];
+                for (number, _) in world.outside.locals.iter().filter(|(_, own)| own.is_heap && is_fresh(function)) {
+                    let is_new: [Term; 2] = [
+                        is_number(terms, pointer.block, (*number).into()),
+                        terms.not(world.state.has_escaped(Secret::Block(*number))),
+                    ];
+                    ways.push(terms.all(&is_new));
+                }
                 let is_own: Term = terms.any(&ways);
                 let is_claimed: Term =
                     if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
                 self.doubt(is_claimed);
+                self.escape(pointer, TRUE, Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE);
             }
         }
         self.exit(true);
@@ -532,7 +609,7 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn conclude(&mut self) -> Option<(Effects, Outside)> {
         self.surroundings.as_ref()?;
         self.reached = TRUE;
-        let is_claimed: bool = self.world().new_promises.contains(Promises::SPECULATABLE);
+        let is_claimed: bool = self.world().new_promises.intersects(Promises::SPECULATABLE | Promises::ALLOCATES);
         self.doubt(truth(is_claimed));
         let (terms, world) = self.parts();
         let exits: Vec<(Term, bool, State)> = std::mem::take(&mut world.exits);
@@ -565,7 +642,7 @@ impl Encoder<'_> {
         let ((block, address), unwinds) = (world.outside.probe?, terms.any(&world.effects.unwinds));
         let byte = Pointer {
             tag: terms.constant(TAG_BITS, 0u8),
-            block,
+            block: world.outside.probed_block(terms, block),
             address,
             space: Space { bits: terms.width(address), ..Space::DEFAULT },
         };
@@ -576,7 +653,7 @@ impl Encoder<'_> {
             [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))
         }) {
             if own.usage.contains(usage) {
-                let is_it: Term = terms.equal(own.pointer.block, block);
+                let is_it: Term = world.has_written(terms, byte, Some(own.tag), Writers::Sure);
                 let is_dead: Term = terms.all(&[is_it, ending]);
                 seen.poison = terms.any(&[seen.poison, is_dead]);
             }

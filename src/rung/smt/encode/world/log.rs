@@ -51,6 +51,14 @@ pub struct Reach {
     pub arguments: Vec<Pointer>,
 }
 
+impl Reach {
+    pub fn with(mut self, other: Reach) -> Reach {
+        let new: Vec<Pointer> = other.arguments.into_iter().filter(|own| !self.arguments.contains(own)).collect();
+        self.arguments.extend(new);
+        Reach { others: self.others || other.others, errno: self.errno || other.errno, ..self }
+    }
+}
+
 /// What an event may change.
 pub struct Havoc {
     pub event: Term,

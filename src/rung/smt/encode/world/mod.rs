@@ -10,7 +10,7 @@ mod pointers;
 mod promises;
 mod reading;
 
-pub use calls::{Event, Seen};
+pub use calls::{Asked, Event, Seen};
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
 
@@ -71,6 +71,8 @@ pub struct Surroundings<'a> {
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
     accesses: Vec<promises::Touch>,
+    /// The conditions under which a callee has been called that may write whatever it can find.
+    roaming_calls: Vec<Term>,
     /// The pointers that were put in private blocks, each with the condition for that.
     stashed: Vec<(Pointer, Term)>,
     /// How many blocks each instruction has made.
@@ -86,6 +88,7 @@ pub struct Surroundings<'a> {
 #[derive(Clone, Default)]
 pub struct Effects {
     pub events: Vec<Event>,
+    pub quiet: Vec<Asked>,
     pub unwinds: Vec<Term>,
     pub stops: Vec<Term>,
     pub thrown: Vec<Lane>,
@@ -159,6 +162,7 @@ impl<'a> Surroundings<'a> {
             new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
             stored_reads: Reads::new(),
             accesses: Vec::new(),
+            roaming_calls: Vec::new(),
             stashed: Vec::new(),
             made: BTreeMap::new(),
             unwinding: None,

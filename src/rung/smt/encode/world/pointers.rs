@@ -178,8 +178,9 @@ impl Encoder<'_> {
         let is_null = |terms: &Terms, own: Pointer| number(terms, own.address) == Some(0);
         let with_null: Option<Pointer> = (0..2).find(|at| is_null(self.terms, pointers[1 - at])).map(|at| pointers[at]);
         let is_equality: bool = matches!(op, Op::Eq | Op::Ne);
-        let shown: Usage =
-            if with_null.is_some() && is_equality { Usage::KEEPS_NO_NULLNESS } else { Usage::KEEPS_NO_ADDRESS };
+        let is_parameter: bool = with_null
+            .is_some_and(|own| self.world().parameters.iter().any(|other| other.pointer.address == own.address));
+        let shown: Usage = if is_parameter && is_equality { Usage::KEEPS_NO_NULLNESS } else { Usage::KEEPS_NO_ADDRESS };
         pointers.into_iter().for_each(|own| self.reveal(own, shown));
         let (terms, world) = self.parts();
         let [a, b] = pointers.map(|own| terms.extract(0, own.space.index_bits, own.address));

@@ -8,7 +8,7 @@ use super::outside::Grain;
 use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
 use super::reading::overlap;
 use super::{Secret, Surroundings};
-use crate::ir::{Access, BLOCK_BITS, Callee, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
+use crate::ir::{Access, BLOCK_BITS, Call, Callee, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
@@ -27,6 +27,7 @@ pub struct Based {
     /// The source says so, which LLVM takes to hold for the whole call: no callee frees the block.
     pub is_dereferenceable: bool,
     is_dereferenceable_anew: bool,
+    is_copied: bool,
 }
 
 #[derive(Clone)]
@@ -37,6 +38,14 @@ pub struct Touch {
     length: Option<Term>,
     access: Access,
     writes: bool,
+}
+
+/// Whose writes count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writers {
+    Sure,
+    /// A callee's too, wherever it may have written.
+    Possible,
 }
 
 /// An argument's lane: a pointer in it is to a block from outside.
@@ -82,7 +91,7 @@ impl Surroundings<'_> {
     }
 
     /// Whether the function has written the byte, through a pointer with this tag if one is given.
-    fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>) -> Term {
+    pub(super) fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>, writers: Writers) -> Term {
         let one: Term = terms.constant(byte.space.bits, 1u8);
         let covers = |own: &Touch| {
             let same_block: Term = terms.equal(own.pointer.block, byte.block);
@@ -92,7 +101,9 @@ impl Surroundings<'_> {
             let has_tag: Term = tag.map_or(TRUE, |tag| is_number(terms, own.pointer.tag, tag.into()));
             terms.all(&[own.when, has_tag, covers])
         };
-        let ways: Vec<Term> = self.accesses.iter().filter(|own| own.writes).map(covers).collect();
+        let is_counted = |own: &&Touch| own.writes && (own.length.is_some() || writers == Writers::Possible);
+        let mut ways: Vec<Term> = self.accesses.iter().filter(is_counted).map(covers).collect();
+        ways.extend(self.roaming_calls.iter().filter(|_| writers == Writers::Possible));
         terms.any(&ways)
     }
 
@@ -111,7 +122,8 @@ impl Surroundings<'_> {
             } else {
                 overlap(terms, same_block, [(byte.address, one), (start, size)])
             };
-            let is_written: Term = self.has_written(terms, byte, Some(own.tag));
+            let writers: Writers = if own.initializes_anew { Writers::Sure } else { Writers::Possible };
+            let is_written: Term = self.has_written(terms, byte, Some(own.tag), writers);
             let is_open: Term = terms.not(is_written);
             ways.push(terms.all(&[is_own, is_inside, is_open]));
         }
@@ -156,7 +168,8 @@ impl Encoder<'_> {
         let (new_usage, initializes_anew) =
             (own.usage - old.usage, own.initializes.iter().any(|range| !old.initializes.contains(range)));
         self.doubt(truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
-        self.world().effects.is_approximate |= !own.initializes.is_empty();
+        self.world().effects.is_approximate |=
+            !own.initializes.is_empty() || own.usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND);
         let (usage, initializes) = (own.usage, own.initializes.clone());
         let [is_dereferenceable, is_claimed] = [old, own].map(|own| own.dereferenceable > 0 || own.pointee.is_some());
         self.world().parameters.push(Based {
@@ -168,6 +181,7 @@ impl Encoder<'_> {
             initializes_anew,
             is_dereferenceable,
             is_dereferenceable_anew: is_claimed && !is_dereferenceable,
+            is_copied: own.pointee.as_ref().is_some_and(|own| own.is_copied),
         });
         Ok(value)
     }
@@ -237,6 +251,15 @@ impl Encoder<'_> {
             }
         }
         world.accesses.push(Touch { when, pointer, length: Some(length), access: access.clone(), writes });
+        // A `byval` copy is argument memory, though no caller sees it.
+        let is_claimed: bool = world.new_promises.contains(if writes {
+            Promises::WRITES_NO_ARGUMENT
+        } else {
+            Promises::READS_NO_ARGUMENT
+        });
+        let copies = world.parameters.iter().filter(|own| own.is_copied && is_claimed);
+        let doubts: Vec<Term> = copies.map(|own| terms.equal(own.pointer.block, pointer.block)).collect();
+        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
         causes.into_iter().for_each(|cause| self.undefined_if(cause));
     }
 
@@ -252,9 +275,13 @@ impl Encoder<'_> {
             return FALSE;
         }
         world.effects.is_approximate = true;
+        let is_claimed: bool = world.new_promises.intersects(Promises::READS_NOTHING)
+            || world.parameters.iter().any(|own| own.new_usage.contains(Usage::NO_READ));
+        let writers: Writers = if is_claimed { Writers::Sure } else { Writers::Possible };
         let mut ways: Vec<Term> = Vec::new();
         for byte in (0..size).map(|at| from.plus(terms, at)).collect::<Vec<Pointer>>() {
-            let is_written: Term = if is_forbidden == FALSE { TRUE } else { world.has_written(terms, byte, None) };
+            let is_written: Term =
+                if is_forbidden == FALSE { TRUE } else { world.has_written(terms, byte, None, writers) };
             let is_new: Term = terms.not(is_written);
             ways.extend([terms.all(&[is_forbidden, is_new]), world.is_uninitialised(terms, byte, true)]);
         }
@@ -274,7 +301,12 @@ impl Encoder<'_> {
     }
 
     /// Holds a call to what only the target promises, and notes what it may write.
-    pub(super) fn delegate(&mut self, callee: &Callee, pointers: &[(usize, Pointer)]) {
+    pub(super) fn delegate(&mut self, call: &Call, pointers: &[(usize, Pointer)]) {
+        let callee: &Callee = call.linked();
+        // A volatile store writes by itself, and not as a callee does.
+        let usage_at = |at: usize| {
+            callee.facts.usages[at] - if call.is_volatile_store() { Usage::NO_WRITE } else { Usage::empty() }
+        };
         let (promises, when, facts) = (self.function.promises, self.reached, callee.facts.promises);
         let (terms, world) = self.parts();
         let mut kept: Promises = facts
@@ -287,7 +319,8 @@ impl Encoder<'_> {
         let reaches_others: bool = !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
         let is_exposed = |own: &Based| {
             own.new_usage.contains(Usage::NOALIAS)
-                || own.new_usage.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
+                || (own.new_usage.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
+                    || world.new_promises.intersects(Promises::READS_NO_ARGUMENT | Promises::WRITES_NO_ARGUMENT))
                     && world.state.escaped.contains_key(&Secret::Tag(own.tag))
         };
         let is_exposed: bool = reaches_others
@@ -299,7 +332,7 @@ impl Encoder<'_> {
             && world.parameters.iter().any(|own| own.is_dereferenceable_anew);
         let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed || may_be_freed)];
         for (at, pointer) in pointers {
-            let usage: Usage = callee.facts.usages[*at];
+            let usage: Usage = usage_at(*at);
             let ranges = callee.facts.initializes.iter().filter(|(own, _)| own == at).map(|(_, range)| range);
             for (writes, _) in
                 [(false, Usage::NO_READ), (true, Usage::NO_WRITE)].into_iter().filter(|(_, own)| !usage.contains(*own))
@@ -311,7 +344,12 @@ impl Encoder<'_> {
                     truth(world.parameters.iter().any(|own| own.new_usage.contains(Usage::NOALIAS))),
                 ]);
                 doubts.push(world.is_based(terms, *pointer, |own| {
-                    own.initializes_anew && !writes && ranges.clone().next().is_none()
+                    let is_covered = |wanted: &Range<i64>| {
+                        ranges.clone().any(|own| own.start <= wanted.start && wanted.end <= own.end)
+                    };
+                    own.initializes_anew
+                        && !writes
+                        && !(own.pointer.address == pointer.address && own.initializes.iter().all(is_covered))
                 }));
             }
             let is_anew: bool = world.parameters.iter().any(|own| {
@@ -332,9 +370,10 @@ impl Encoder<'_> {
             }
             world.accesses.extend((!is_anew && !usage.contains(Usage::NO_WRITE)).then(|| touch(*pointer, None)));
         }
+        world.roaming_calls.extend((!facts.contains(Promises::WRITES_NO_OTHER)).then_some(when));
         doubts.into_iter().for_each(|doubt| self.doubt(doubt));
         for (at, pointer) in pointers {
-            let usage: Usage = callee.facts.usages[*at];
+            let usage: Usage = usage_at(*at);
             // What comes back in its result is taken to be kept.
             let kept: Usage = Usage::from_bits_truncate(((!usage.bits() & 0x0F) << 4) | (!usage.bits() & 0xF0));
             self.reveal(*pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
