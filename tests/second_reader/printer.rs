@@ -1,27 +1,22 @@
-//! Gate 4: the `llvm-ir` crate, on LLVM 19, must read each fixture as rungs does.
-//!
-//! Two LLVMs cannot share a process, so this binary does not link the library and asks `rungs show`.
+//! Prints what `llvm-ir` read, in the form of `rungs show`.
 
-use llvm_ir::{Constant, Function, Instruction, Module, Name, Operand, Terminator, instruction::Call};
-use std::process::Command;
-
-/// What `llvm-ir` drops in silence, or keeps where this test does not look.
-fn without_unread(line: &str) -> String {
-    let mut line = line.split(", !").next().unwrap().to_string();
-    while let Some(start) = line.find("range(") {
-        line.replace_range(start..start + line[start..].find(") ").unwrap() + 2, "");
-    }
-    // It has no value for a `half`.
-    while let Some(start) = line.find("0xH") {
-        line.replace_range(start..start + "0xH0000".len(), "HALF");
-    }
-    let flags = ["disjoint", "nneg", "nnan", "ninf", "nsz", "reassoc", "arcp", "contract", "afn", "fast"];
-    let line = flags.iter().fold(line, |line, flag| line.replace(&format!(" {flag} "), " "));
-    line.replace("trunc nuw", "trunc").replace("trunc nsw", "trunc")
-}
+use crate::attributes;
+use llvm_ir::{Constant, Function, Instruction, Module, Name, Operand, Terminator, Type, function::ParameterAttribute};
 
 fn label(name: &Name) -> String {
     name.to_string().trim_start_matches('%').to_string()
+}
+
+/// The crate's own text leaves out the address space.
+fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::PointerType { addr_space: space @ 1.. } => format!("ptr addrspace({space})"),
+        _ => ty.to_string(),
+    }
+}
+
+fn keyword(is_set: bool, text: &str) -> &str {
+    if is_set { text } else { "" }
 }
 
 /// As LLVM writes it: with six digits if those are exact.
@@ -53,6 +48,11 @@ fn constant(own: &Constant) -> Option<String> {
             format!("splat ({})", members(&lanes[..1])?)
         }
         Constant::Vector(lanes) => format!("<{}>", members(lanes)?),
+        Constant::Null(_) => "null".into(),
+        Constant::GlobalReference { name, .. } => format!("@{}", label(name)),
+        Constant::GetElementPtr(own) => {
+            format!("getelementptr (ptr {}, {})", constant(&own.address)?, members(&own.indices)?)
+        }
         Constant::Undef(_) => "undef".into(),
         Constant::Poison(_) => "poison".into(),
         Constant::AggregateZero(_) => "zeroinitializer".into(),
@@ -64,7 +64,7 @@ fn constant(own: &Constant) -> Option<String> {
     })
 }
 
-struct Printer<'m>(&'m Module);
+pub struct Printer<'m>(pub &'m Module);
 
 impl Printer<'_> {
     fn bare(&self, operand: &Operand) -> Option<String> {
@@ -76,18 +76,31 @@ impl Printer<'_> {
     }
 
     fn typed(&self, operand: &Operand) -> Option<String> {
-        Some(format!("{} {}", self.0.type_of(operand), self.bare(operand)?))
+        Some(format!("{} {}", type_name(&self.0.type_of(operand)), self.bare(operand)?))
     }
 
-    fn call(&self, call: &Call) -> Option<String> {
-        let Constant::GlobalReference { name, .. } = call.function.as_ref().right()?.as_constant()? else {
-            return None;
+    fn list<'o>(&self, operands: impl IntoIterator<Item = &'o Operand>) -> Option<String> {
+        Some(operands.into_iter().map(|own| self.typed(own)).collect::<Option<Vec<_>>>()?.join(", "))
+    }
+
+    /// What follows `call` or `invoke`. Inline assembly has no callee.
+    fn call(
+        &self,
+        ty: &Type,
+        result: &[ParameterAttribute],
+        callee: Option<&Operand>,
+        arguments: &[(Operand, Vec<ParameterAttribute>)],
+    ) -> Option<String> {
+        let ty = match ty {
+            Type::FuncType { result_type, is_var_arg: false, .. } => type_name(result_type),
+            variadic => variadic.to_string(),
         };
-        let arguments = call.arguments.iter().map(|(own, attributes)| {
-            Some(format!("{} {}{}", self.0.type_of(own), noundef(attributes), self.bare(own)?))
+        let callee = callee.map_or(Some("asm".into()), |own| self.bare(own))?;
+        let arguments = arguments.iter().map(|(own, passed)| {
+            Some(format!("{} {}{}", type_name(&self.0.type_of(own)), attributes::of_value(passed), self.bare(own)?))
         });
         let arguments = arguments.collect::<Option<Vec<_>>>()?.join(", ");
-        Some(format!("call {}{} @{}({arguments})", noundef(&call.return_attributes), self.0.type_of(call), label(name)))
+        Some(format!("{}{ty} {callee}({arguments})", attributes::of_value(result)))
     }
 
     fn instruction(&self, instruction: &Instruction) -> Option<String> {
@@ -169,7 +182,53 @@ impl Printer<'_> {
                     own.incoming_values.iter().map(|(value, from)| Some(format!("[ {}, {from} ]", self.bare(value)?)));
                 format!("phi {} {}", own.to_type, arms.collect::<Option<Vec<_>>>()?.join(", "))
             }
-            Instruction::Call(own) => self.call(own)?,
+            Instruction::PtrToInt(own) => cast("ptrtoint", &own.operand)?,
+            Instruction::IntToPtr(own) => cast("inttoptr", &own.operand)?,
+            Instruction::Alloca(own) => {
+                let count = format!(", {}", self.typed(&own.num_elements)?);
+                format!("alloca {}{}, align {}", own.allocated_type, keyword(count != ", i32 1", &count), own.alignment)
+            }
+            Instruction::Load(own) => format!(
+                "load {}{}, {}, align {}",
+                keyword(own.volatile, "volatile "),
+                type_name(&own.loaded_ty),
+                self.typed(&own.address)?,
+                own.alignment
+            ),
+            Instruction::Store(own) => format!(
+                "store {}{}, align {}",
+                keyword(own.volatile, "volatile "),
+                self.list([&own.value, &own.address])?,
+                own.alignment
+            ),
+            Instruction::GetElementPtr(own) => format!(
+                "getelementptr {}{}, {}",
+                keyword(own.in_bounds, "inbounds "),
+                own.source_element_type,
+                self.list([&own.address].into_iter().chain(&own.indices))?
+            ),
+            Instruction::Fence(own) => format!("fence {}", own.atomicity),
+            Instruction::AtomicRMW(own) => {
+                format!("atomicrmw {} {} {}", own.operation, self.list([&own.address, &own.value])?, own.atomicity)
+            }
+            Instruction::CmpXchg(own) => format!(
+                "cmpxchg {} {} {}",
+                self.list([&own.address, &own.expected, &own.replacement])?,
+                own.atomicity,
+                own.failure_memory_ordering
+            ),
+            Instruction::Call(own) => format!(
+                "{}call {}{}",
+                keyword(own.is_tail_call, "tail "),
+                self.call(&own.function_ty, &own.return_attributes, own.function.as_ref().right(), &own.arguments)?,
+                attributes::of_function(&own.function_attributes)
+            ),
+            Instruction::LandingPad(own) => format!(
+                "landingpad {}{}{}",
+                own.result_type,
+                keyword(own.cleanup, " cleanup"),
+                " CLAUSE".repeat(own.clauses.len())
+            ),
             other => panic!("{other} is in a fixture, and not in this test"),
         };
         Some(instruction.try_get_result().map_or(text.clone(), |name| format!("{name} = {text}")))
@@ -196,20 +255,31 @@ impl Printer<'_> {
                     cases.collect::<Option<String>>()?
                 )
             }
-            _ => "unreachable".into(),
+            Terminator::Invoke(own) => format!(
+                "{}invoke {}{} to label {} unwind label {}",
+                keyword(*self.0.type_of(own) != Type::VoidType, &format!("{} = ", own.result)),
+                self.call(&own.function_ty, &own.return_attributes, own.function.as_ref().right(), &own.arguments)?,
+                attributes::of_function(&own.function_attributes),
+                own.return_label,
+                own.exception_label
+            ),
+            Terminator::Resume(own) => format!("resume {}", self.typed(&own.operand)?),
+            Terminator::Unreachable(_) => "unreachable".into(),
+            other => panic!("{other} is in a fixture, and not in this test"),
         })
     }
 
-    fn function(&self, function: &Function) -> Option<Vec<String>> {
+    pub fn function(&self, function: &Function) -> Option<Vec<String>> {
         let parameters: Vec<String> = function
             .parameters
             .iter()
-            .map(|own| format!("{} {}{}", own.ty, noundef(&own.attributes), own.name))
+            .map(|own| format!("{} {}{}", type_name(&own.ty), attributes::of_value(&own.attributes), own.name))
             .collect();
-        let attributes = format!("{:?}", function.function_attributes).to_lowercase();
-        let promises: String =
-            [" noreturn", " willreturn"].into_iter().filter(|own| attributes.contains(own.trim())).collect();
-        let result = format!("{}{}", noundef(&function.return_attributes), function.return_type);
+        let mut promises = attributes::of_function(&function.function_attributes);
+        if let Some(personality) = &function.personality_function {
+            promises += &format!(" personality ptr {}", constant(personality)?);
+        }
+        let result = format!("{}{}", attributes::of_value(&function.return_attributes), function.return_type);
         let mut lines = vec![format!("define {result} @{}({}){promises} {{", function.name, parameters.join(", "))];
         for block in &function.basic_blocks {
             lines.extend((function.basic_blocks.len() > 1).then(|| label(&block.name) + ":"));
@@ -218,43 +288,4 @@ impl Printer<'_> {
         }
         Some(lines)
     }
-}
-
-fn noundef(attributes: &[llvm_ir::function::ParameterAttribute]) -> &'static str {
-    if attributes.contains(&llvm_ir::function::ParameterAttribute::NoUndef) { "noundef " } else { "" }
-}
-
-#[test]
-fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
-    let entries = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
-        .into_iter()
-        .map(|entry| entry.unwrap().into_path());
-    let (mut compared, mut differences) = (0, Vec::new());
-    for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {
-        let text = std::fs::read_to_string(&path).unwrap();
-        let not_in_llvm_19 = ["samesign", "llvm.clmul", "imumnum", "llvm.atan2", "llvm.stepvector", "splice"];
-        let not_printed_here =
-            ["i128 %x, 1", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "-fp-math", "datalayout"];
-        let is_excused = not_in_llvm_19.iter().chain(&not_printed_here).any(|word| text.contains(word));
-        let theirs = (!is_excused)
-            .then(|| Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
-        let Some(module) = theirs else { continue };
-        let theirs = module
-            .functions
-            .iter()
-            .flat_map(|own| Printer(&module).function(own).unwrap_or_else(|| panic!("{}", path.display())));
-        let shown = String::from_utf8(
-            Command::new(env!("CARGO_BIN_EXE_rungs")).arg("show").arg(&path).output().unwrap().stdout,
-        )
-        .unwrap();
-        let ours = shown
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with(['}', '!']))
-            .map(|line| without_unread(line.trim()).replace(" mustprogress", ""));
-        let (ours, theirs): (Vec<_>, Vec<_>) = (ours.collect(), theirs.collect());
-        differences.extend((ours != theirs).then(|| format!("{}: {ours:?} {theirs:?}", path.display())));
-        compared += 1;
-    }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert!(compared > 550, "{compared}");
 }
