@@ -15,9 +15,17 @@ fn is_alloca(function: &Function, id: ValueId) -> bool {
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     let is_copied = |own: &Attributes| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
     let call: &Call = call_at(function, id);
+    let resumes: bool = body.blocks.iter().any(|own| matches!(own.terminator, Terminator::Resume(_)));
     let may_unwind: bool =
-        body.calls().next().is_some() && !function.claims(id, call).promises.contains(Promises::NOUNWIND);
+        (resumes || body.calls().next().is_some()) && !function.claims(id, call).promises.contains(Promises::NOUNWIND);
+    let [own, other] = [function, body].map(|own| own.personality.map(|id| own.operand_text(id)));
+    let mut passed = call.site.arguments.iter().zip(&body.parameters).map(|(own, other)| (own, &other.attributes));
+    // A site that says nothing takes the callee's way of passing a value.
+    let clashes = |(own, other): (&Attributes, &Attributes)| !own.abi.is_empty() && own.abi != other.abi;
     !(body.is_variadic
+        || own.zip(other).is_some_and(|(own, other)| own != other)
+        || passed.any(clashes)
+        || clashes((&call.site.result, &body.result_attributes))
         || body.environment != function.environment
         || body.set_aside != function.set_aside && !body.set_aside.is_empty()
         || call.flags != Flags::NONE
@@ -34,7 +42,7 @@ pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool
         || claims.usages.iter().any(|own| *own != Usage::empty())
         || claims.is_fresh
         || !claims.initializes.is_empty()
-        || call_at(function, id).site.is_tail;
+        || body.instructions().any(|own| is_alloca(body, own)) && body.calls().any(|(_, own)| own.site.is_tail);
     body.touches_world() && about_memory || claims.returns.is_some()
 }
 
@@ -50,6 +58,19 @@ fn passed(function: &mut Function, block: BlockId, value: ValueId, name: String,
     let id: ValueId = function.add_value(name, function.values[value].ty.clone(), definition);
     function.blocks[block].body.push(id);
     id
+}
+
+/// A body in the place of a `tail` call still owes it that none of its pointers is to the stack.
+fn keep_tail(function: &mut Function, id: ValueId, call: &Call) {
+    for argument in call.arguments().iter().filter(|_| call.site.is_tail) {
+        let ty @ Type::Pointer(_) = function.values[*argument].ty.clone() else { continue };
+        let site = Some(Box::new(CallSite { is_tail: true, ..*CallSite::bare(1) }));
+        let check = Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![*argument], site });
+        let check: ValueId = function.add_value("tail".into(), ty, check);
+        for block in &mut function.blocks {
+            block.body.iter().position(|own| *own == id).into_iter().for_each(|at| block.body.insert(at, check));
+        }
+    }
 }
 
 /// Ends a block before a call, which goes. Returns that block, and a new one that holds what came after.
@@ -80,6 +101,7 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
     let call: Call = call_at(function, id).clone();
     let declared = function.called(&call).map(|(_, own)| own.clone()).unwrap_or_default();
     let promises: Promises = function.claims(id, &call).promises;
+    keep_tail(function, id, &call);
     let ((before, after), first) = (split(function, id), function.blocks.len());
     let name = |own: &str| format!("{}.{own}", body.name);
     let mut ids: Vec<ValueId> = vec![0; body.values.len()];

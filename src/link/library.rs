@@ -115,7 +115,6 @@ impl Library {
                 let deeper =
                     |inner: &Call, function: &Function| u64::from(builtin_name(function, inner) == Some(&name));
                 if depth < self.depth || body.calls().all(|(_, inner)| deeper(inner, &body) == 0) {
-                    keep_tail(function, id, &call);
                     for inner in inline::inline(function, id, &body) {
                         let Definition::Call(call) = &function.values[inner].definition else { continue };
                         waiting.push((inner, depth + deeper(call, function)));
@@ -146,19 +145,6 @@ impl Library {
             body.result == *result && body.parameters.iter().map(|own| &body.values[own.value].ty).eq(types);
         (fits && !is_belied(function, id, call, name))
             .then(|| Function { name: name.trim_start_matches('.').into(), ..Function::clone(&body) }.into())
-    }
-}
-
-/// A body in the place of a `tail` call still owes it that none of its pointers is to the stack.
-fn keep_tail(function: &mut Function, id: ValueId, call: &Call) {
-    for argument in call.arguments().iter().filter(|_| call.site.is_tail) {
-        let ty @ Type::Pointer(_) = function.values[*argument].ty.clone() else { continue };
-        let site = Some(Box::new(CallSite { is_tail: true, ..*CallSite::bare(1) }));
-        let check = Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![*argument], site });
-        let check: ValueId = function.add_value("tail".into(), ty, check);
-        for block in &mut function.blocks {
-            block.body.iter().position(|own| *own == id).into_iter().for_each(|at| block.body.insert(at, check));
-        }
     }
 }
 

@@ -149,14 +149,16 @@ pub fn script<'w>(
     let lanes: Vec<Seen> =
         writer.given(&Type::tuple(&types), &Set::One(input.iter().map(|own| own.int().cloned()).collect()))?;
     writer.script.push(Cue::Enter(lanes));
-    for (event, scribble) in effects.events.iter().zip(&last.scribbles) {
+    for event in &effects.events {
+        let scribble = last.scribbles.iter().find(|own| own.event == event.event);
         let (id, _) = function.calls().find(|(_, call)| call.linked().number == event.callee.number)?;
         let Some(Ending::Returns(answer)) = &event.outcome else { return None };
         let arguments: Vec<Seen> = event.arguments.iter().flat_map(|(ty, set)| writer.seen(ty, set)).collect();
         writer.script.push(Cue::Calls(event.callee.name.clone(), arguments));
         writer.holds(&event.memory, |block| event.reads.includes(outside, block))?;
         writer.put(event.event, |block| {
-            scribble.reach.includes(outside, block) && event.memory.block(outside, block).is_alive
+            scribble.is_some_and(|own| own.reach.includes(outside, block))
+                && event.memory.block(outside, block).is_alive
         })?;
         let answer: Vec<Seen> = writer.given(&function.values[id].ty, answer)?;
         writer.script.push(Cue::Answer(answer));

@@ -183,7 +183,7 @@ impl Outside {
     }
 
     /// Places a local block, where the condition holds. Returns its start, and the condition that the other function
-    /// has given it another size or a lesser alignment.
+    /// has given it another size, a lesser alignment or a shorter life.
     pub(super) fn place(
         &mut self,
         terms: &mut Terms,
@@ -193,6 +193,10 @@ impl Outside {
         exists: Term,
     ) -> (Term, Term) {
         debug_assert!(number >= FIRST_LOCAL);
+        // The target's block may then share its address with another, which the source's cannot.
+        let is_shared: bool = made.lasts
+            && self.locals.get(&number).is_some_and(|own| !own.lasts)
+            && self.locals.values().filter(|own| !own.lasts).count() > 1;
         let made = Made { lasts: made.lasts && self.locals.get(&number).is_none_or(|own| own.lasts), ..made };
         let align: Term = made.align;
         let (block, zeros) = (
@@ -212,7 +216,7 @@ impl Outside {
                 (terms.distinct(other.size, made.size), terms.distinct(other.allocator, made.allocator));
             let [promised, kept] = [made, other].map(|own| resized(terms, own.align, u64::BITS));
             let is_looser: Term = terms.binary(Operator::ULess, kept, promised);
-            let either: Term = terms.any(&[sizes, allocators, is_looser]);
+            let either: Term = terms.any(&[sizes, allocators, is_looser, truth(is_shared)]);
             differs = terms.all(&[own.exists, exists, either]);
             (extent.exists, extent.fact) = (terms.any(&[own.exists, exists]), terms.all(&[own.fact, extent.fact]));
             self.properties.clear();

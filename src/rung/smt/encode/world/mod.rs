@@ -4,15 +4,20 @@ mod access;
 mod allocation;
 mod blocks;
 mod calls;
+mod endings;
 mod log;
 mod outside;
 mod pointers;
 mod promises;
+mod quiet;
 mod reading;
+mod seen;
 
-pub use calls::{Asked, Event, Seen};
+pub use calls::Event;
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
+pub use quiet::Asked;
+pub use seen::Seen;
 
 use super::values::{Lane, Reads};
 use crate::ir::{Objects, Pair, Promises, Usage};

@@ -1,8 +1,8 @@
 //! The unknowns that stand for the world, which both functions share, and what is known of them.
 
 use super::blocks::{Made, Property};
-use super::calls::Quiet;
 use super::log::Log;
+use super::quiet::Quiet;
 use crate::ir::{ERRNO_BLOCK, Global, Space};
 use crate::rung::smt::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use crate::verdict::{Question, Topic, World};
@@ -229,7 +229,7 @@ impl Outside {
         world
             .answers
             .extend(self.variables.iter().map(|(question, term)| (question.clone(), run.value(*term).clone())));
-        super::calls::tell_quiet_answers(terms, &self.quiet, point, &mut world);
+        super::quiet::tell_quiet_answers(terms, &self.quiet, point, &mut world);
         world
     }
 }

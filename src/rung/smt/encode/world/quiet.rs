@@ -1,0 +1,158 @@
+//! Calls that write nothing, which may be moved, merged and dropped.
+
+use super::blocks::truth;
+use super::pointers::Pointer;
+use crate::ir::{BLOCK_BITS, Call};
+use crate::ir::{Promises, ValueId};
+use crate::rung::smt::encode::Encoder;
+use crate::rung::smt::encode::values::{Lane, Value};
+use crate::rung::smt::terms::{Assignment, Program, TRUE, Term, Terms};
+use crate::verdict::{Part, Topic, World};
+use dashu_int::UBig;
+
+use super::seen::View;
+
+/// A call that writes nothing.
+#[derive(Clone)]
+pub struct Quiet {
+    callee: u32,
+    side: usize,
+    when: Term,
+    arguments: Vec<Lane>,
+    previous: Option<Term>,
+    catches: String,
+    view: View,
+    answers: Vec<(Part, Term)>,
+}
+
+/// The arguments of such a call, with their reads of undef still to be made.
+#[derive(Clone)]
+pub struct Asked {
+    pub callee: u32,
+    pub when: Term,
+    pub lanes: Vec<Lane>,
+    pub reads_undef: bool,
+}
+
+/// Each different answer to the same arguments has a number, in the order in which the model runs the calls.
+pub fn tell_quiet_answers(terms: &Terms, calls: &[Quiet], point: &Assignment, world: &mut World) {
+    let lanes = calls.iter().flat_map(|own| &own.arguments).map(|own| own.bits);
+    let roots: Vec<Term> =
+        calls.iter().flat_map(|own| own.answers.iter().map(|(_, term)| *term).chain([own.when])).chain(lanes).collect();
+    let mut program = Program::new(terms, &roots);
+    let run: &Program = program.load(point).run();
+    let mut told: indexmap::IndexMap<(u32, Vec<UBig>), indexmap::IndexSet<Vec<(Part, UBig)>>> = Default::default();
+    for call in (0..2).flat_map(|side| calls.iter().filter(move |own| own.side == side && run.holds(own.when))) {
+        let answers = call.answers.iter().map(|(part, term)| (*part, run.value(*term).clone())).collect();
+        told.entry((call.callee, call.arguments.iter().map(|own| run.value(own.bits).clone()).collect()))
+            .or_default()
+            .insert(answers);
+    }
+    for ((callee, arguments), answers) in told {
+        for (variant, (part, bits)) in
+            answers.into_iter().enumerate().flat_map(|(at, own)| own.into_iter().map(move |each| (at, each)))
+        {
+            let about = [callee.into(), variant.into()].into_iter().chain(arguments.clone()).collect();
+            world.answers.insert((Topic::Answer(part), about), bits);
+        }
+    }
+}
+
+impl Encoder<'_> {
+    /// It gives what an earlier call gave, unless an argument differs or the solver can point to a byte that does. A
+    /// call of the source may also give what one of the target gave that refines it.
+    pub(super) fn quiet_call(
+        &mut self,
+        id: ValueId,
+        call: &Call,
+        operands: &[Value],
+        pointers: &[(usize, Pointer)],
+        view: View,
+    ) -> Vec<(Part, Term)> {
+        let (function, callee, when) = (self.function, call.linked(), self.reached);
+        let is_claimed: bool = self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
+        self.doubt(truth(is_claimed));
+        let (terms, world) = self.parts();
+        let may_misuse_stack: bool = world.side == 1 && call.site.is_tail;
+        let lanes = operands[..call.compared().len()].iter().flat_map(|own| own.lanes.iter().copied()).collect();
+        let reads_undef: bool = operands.iter().any(|own| !own.reads.is_empty());
+        world.effects.quiet.push(Asked { callee: callee.number, when, lanes, reads_undef });
+        if may_misuse_stack {
+            let reaches_stack: Term = world.reaches_stack(terms, call, pointers, view.reach.others);
+            self.doubt(reaches_stack);
+        }
+        let catches: String =
+            if callee.facts.promises.contains(Promises::NOUNWIND) { String::new() } else { function.catches(id) };
+        let arguments: Vec<Lane> = operands[..call.compared().len()]
+            .iter()
+            .flat_map(|own| self.choices.fixed(self.terms, own).lanes)
+            .collect();
+        let parts: Vec<(Part, u32)> = self.parts_of(id, callee);
+        let fresh =
+            |(part, width): (Part, u32)| (part, self.terms.variable(format!("{}.{part:?}", callee.name), width));
+        let mut answers: Vec<(Part, Term)> = parts.into_iter().map(fresh).collect();
+        let (side, reads_hidden): (usize, bool) =
+            (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
+        let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
+        let reads: bool = view.reach.others || view.reach.errno || !view.reach.arguments.is_empty();
+        let earlier: Vec<Quiet> = self
+            .world()
+            .outside
+            .quiet
+            .iter()
+            .filter(|own| own.callee == callee.number && own.catches == catches)
+            .cloned()
+            .collect();
+        // The target's come last in this order, and so count first.
+        for other in earlier
+            .iter()
+            .filter(|own| own.side == side)
+            .rev()
+            .chain(earlier.iter().filter(|own| own.side != side).rev())
+        {
+            let none: Term = self.terms.constant(u32::BITS, 0u8);
+            let mut differences: Vec<Term> =
+                vec![self.terms.distinct(previous.unwrap_or(none), other.previous.unwrap_or(none))];
+            for (own, theirs) in arguments.iter().zip(&other.arguments) {
+                let (is_demanded, differs) = (self.terms.not(own.poison), self.terms.distinct(own.bits, theirs.bits));
+                let wrong: Term = self.terms.any(&[theirs.poison, differs]);
+                differences.push(self.terms.all(&[is_demanded, wrong]));
+                differences.extend((other.side == side).then(|| self.terms.distinct(own.poison, theirs.poison)));
+            }
+            if reads && other.view.memory != view.memory && !differences.contains(&TRUE) {
+                differences.push(self.memory_differs(&view, other));
+            }
+            let differs: Term = self.terms.any(&differences);
+            answers
+                .iter_mut()
+                .zip(&other.answers)
+                .for_each(|((_, own), (_, theirs))| *own = self.terms.ite(differs, *own, *theirs));
+        }
+        self.world().effects.is_approximate = true;
+        self.world().outside.quiet.push(Quiet {
+            callee: callee.number,
+            side,
+            when,
+            arguments,
+            previous,
+            catches,
+            view,
+            answers: answers.clone(),
+        });
+        answers
+    }
+
+    /// A byte that reads undef is taken to differ.
+    fn memory_differs(&mut self, view: &View, other: &Quiet) -> Term {
+        let (terms, world) = self.parts();
+        let place: (Term, Term) = (
+            terms.variable("differing.block".into(), BLOCK_BITS),
+            terms.variable("differing".into(), world.outside.address_bits),
+        );
+        let [own, theirs] = [view, &other.view].map(|view| world.outside.seen(terms, view, place));
+        let mut ways: Vec<Term> =
+            vec![own.is_broken_by(terms, &theirs), truth(!view.reads.is_empty() || !other.view.reads.is_empty())];
+        ways.extend((other.side == world.side).then(|| theirs.is_broken_by(terms, &own)));
+        terms.any(&ways)
+    }
+}

@@ -1,0 +1,128 @@
+//! What a callee or the caller finds in memory.
+
+use super::blocks::{Property, is_number};
+use super::log::{Reach, Version};
+use super::outside::Outside;
+use super::pointers::{Escaped, Pointer};
+use super::reading::{Chunk, Query};
+use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE};
+use crate::ir::{Space, TAG_BITS};
+use crate::rung::smt::encode::Encoder;
+use crate::rung::smt::encode::values::{Origin, Reads};
+use crate::rung::smt::terms::{Operator, Term, Terms};
+
+/// One byte of memory, as a callee or the caller finds it.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub is_visible: Term,
+    pub is_alive: Term,
+    pub is_on_stack: Term,
+    pub data: Term,
+    pub poison: Term,
+    pub is_undef: Term,
+    pub provenance: Term,
+}
+
+/// The memory that a callee can read.
+#[derive(Clone)]
+pub(super) struct View {
+    pub memory: Version,
+    pub reach: Reach,
+    pub escaped: Escaped,
+    pub reads: Reads,
+}
+
+impl Seen {
+    /// The condition that the target's byte does not refine this one.
+    pub fn is_broken_by(&self, terms: &mut Terms, other: &Seen) -> Term {
+        let (has_none, other_differs) =
+            (is_number(terms, self.provenance, 0), terms.distinct(self.provenance, other.provenance));
+        let [has_some, is_defined, is_demanded, is_elsewhere] =
+            [has_none, self.is_undef, self.poison, self.is_on_stack].map(|own| terms.not(own));
+        let changes: [Term; 3] =
+            [other.is_undef, terms.distinct(self.data, other.data), terms.all(&[has_some, other_differs])];
+        let changed: Term = terms.any(&changes);
+        let changed: Term = terms.all(&[is_defined, changed]);
+        let wrong: Term = terms.any(&[other.poison, changed]);
+        let (lives_differ, must_agree) =
+            (terms.distinct(self.is_alive, other.is_alive), terms.any(&[self.is_alive, is_elsewhere]));
+        let ways: [Term; 2] = [terms.all(&[self.is_alive, is_demanded, wrong]), terms.all(&[lives_differ, must_agree])];
+        let either: Term = terms.any(&ways);
+        terms.all(&[self.is_visible, either])
+    }
+}
+
+impl Outside {
+    /// The block that a probe stands for: a local one, or else the one from outside that its low bits number.
+    pub(super) fn probed_block(&self, terms: &mut Terms, block: Term) -> Term {
+        let locals = self.locals.keys().filter(|own| **own < FIRST_PRIVATE);
+        let is_local: Vec<Term> = locals.map(|own| is_number(terms, block, (*own).into())).collect();
+        let (is_local, low) = (terms.any(&is_local), terms.extract(0, super::pointers::OUTSIDE_BITS, block));
+        let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
+        terms.ite(is_local, block, outside)
+    }
+
+    pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, (block, address): (Term, Term)) -> Seen {
+        // Each local that is not private is a case of its own, so that what is known of it is used.
+        let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
+        let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
+        let space = Space { bits: self.address_bits, ..Space::DEFAULT };
+        let locals =
+            self.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE).map(Some).collect::<Vec<Option<u32>>>();
+        let mut all: Option<Seen> = None;
+        for local in [None].into_iter().chain(locals) {
+            let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
+            let is_visible: Term = self.reaches(terms, &view.reach, &view.escaped, own);
+            let from = Pointer { tag: terms.constant(TAG_BITS, 0u8), block: own, address, space };
+            let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, is_probe: true };
+            let (chunk, is_alive): (Chunk, Term) =
+                (self.read(terms, view.memory, &query), self.is_alive(terms, view.memory, own));
+            let (is_undef, is_on_stack) =
+                (terms.extract(0, 1, chunk.undef), self.property(terms, Property::IsOnStack, own));
+            let new = Seen {
+                is_visible,
+                is_alive,
+                is_on_stack,
+                data: chunk.data,
+                poison: chunk.poison,
+                is_undef,
+                provenance: chunk.provenance,
+            };
+            let is_it: Term = terms.equal(block, own);
+            let mut either =
+                |part: fn(&Seen) -> Term| all.map_or(part(&new), |others| terms.ite(is_it, part(&new), part(&others)));
+            all = Some(Seen {
+                is_visible: either(|own| own.is_visible),
+                is_alive: either(|own| own.is_alive),
+                is_on_stack: either(|own| own.is_on_stack),
+                data: either(|own| own.data),
+                poison: either(|own| own.poison),
+                is_undef: either(|own| own.is_undef),
+                provenance: either(|own| own.provenance),
+            });
+        }
+        all.expect("there is always the case of a block from outside")
+    }
+}
+
+impl Encoder<'_> {
+    pub(super) fn view(&mut self, reach: Reach) -> View {
+        View {
+            memory: self.world().state.memory,
+            reach,
+            escaped: self.escaped(),
+            reads: self.world().stored_reads.clone(),
+        }
+    }
+
+    /// The byte at which the two functions' memories are compared. The target picks it last, as it does a read of undef.
+    pub(super) fn probed(&mut self, view: &View) -> Seen {
+        if self.world().outside.probe.is_none() {
+            let [block, address] = [BLOCK_BITS, self.world().outside.address_bits]
+                .map(|width| self.choices.fresh(self.terms, Origin::Probe(width), false));
+            self.world().outside.probe = Some((block, address));
+        }
+        let (terms, world) = self.parts();
+        world.outside.seen(terms, view, world.outside.probe.expect("it was just made"))
+    }
+}
