@@ -76,6 +76,8 @@ pub struct Function {
     pub personality: Option<ValueId>,
     /// For an instruction that stands for another, the text of that one.
     pub originals: std::collections::BTreeMap<ValueId, String>,
+    /// For a value from the body of a library function, the user's call that brought it.
+    pub library_calls: std::collections::BTreeMap<ValueId, ValueId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -115,11 +115,14 @@ impl Library {
                 let deeper =
                     |inner: &Call, function: &Function| u64::from(builtin_name(function, inner) == Some(&name));
                 if depth < self.depth || body.calls().all(|(_, inner)| deeper(inner, &body) == 0) {
+                    let first: ValueId = function.values.len();
                     keep_tail(function, id, &call);
                     for inner in inline::inline(function, id, &body) {
                         let Definition::Call(call) = &function.values[inner].definition else { continue };
                         waiting.push((inner, depth + deeper(call, function)));
                     }
+                    let outermost: ValueId = function.library_calls.get(&id).copied().unwrap_or(id);
+                    function.library_calls.extend((first..function.values.len()).map(|own| (own, outermost)));
                 }
             } else {
                 output::resolve(function, id, &call, &name);

@@ -1,7 +1,7 @@
 //! A counterexample as a diagnostic: what goes wrong, and the two runs side by side.
 
-use super::{FAINT, STRONG, WRONG};
-use crate::verdict::{Counterexample, Drawing, Kind, Step};
+use super::{FAINT, STRONG, WRONG, picture};
+use crate::verdict::{Counterexample, Kind, Step};
 
 /// Runs that would be wider than this side by side are shown one above the other.
 const WIDEST: usize = 132;
@@ -32,20 +32,21 @@ fn sentence(found: &Counterexample) -> String {
     let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
     let used: Vec<String> =
         used.map(|(name, value)| format!("{name} = {}", bare(value))).chain(found.environment.clone()).collect();
-    let inputs: String = if used.is_empty() {
-        if found.memory.is_empty() && found.calls.is_empty() {
-            "on every input"
-        } else {
-            "with no arguments that matter"
-        }
-        .into()
-    } else {
-        format!("for {}", used.join(", "))
+    let inputs: String = match (&used[..], &found.scene) {
+        ([], None) => ", on every input".into(),
+        // It may turn on memory, or on what a callee does.
+        ([], Some(_)) => String::new(),
+        (used, _) => format!(", for {}", used.join(", ")),
+    };
+    let failures: String = match found.scene.as_ref().map_or(&[][..], |own| &own.failed_allocations) {
+        [] => String::new(),
+        [only] => format!(", when the allocation of {only} fails"),
+        several => format!(", when the allocations of {} fail", several.join(", ")),
     };
     match &found.unused[..] {
-        [] => format!("{what}, {inputs}"),
-        [only] => format!("{what}, {inputs} ({only} does not matter)"),
-        several => format!("{what}, {inputs} ({} do not matter)", several.join(", ")),
+        [] => format!("{what}{inputs}{failures}"),
+        [only] => format!("{what}{inputs}{failures} ({only} does not matter)"),
+        several => format!("{what}{inputs}{failures} ({} do not matter)", several.join(", ")),
     }
 }
 
@@ -85,19 +86,8 @@ pub fn text(found: &Counterexample) -> String {
         [left, vec![blank], right].concat().into_iter().map(|(line, _)| line).collect()
     };
     let runs: String = lines.iter().map(|line| format!("  {line}").trim_end().to_string() + "\n").collect();
-    let parting: String = found.parting.iter().map(|own| format!("  {WRONG}{own}{WRONG:#}\n")).collect();
-    format!("  {}\n{parting}\n{}{runs}\n", sentence(found), world(found))
-}
-
-/// The blocks and the calls, each under a title if there are any.
-fn world(found: &Counterexample) -> String {
-    let widest: usize = found.memory.iter().map(|own| own.name.len()).max().unwrap_or(0);
-    let block = |own: &Drawing| {
-        let contents = own.contents.iter().map(|line| format!("{:widest$}    {line}", ""));
-        [format!("{:widest$}  {}", own.name, own.description)].into_iter().chain(contents).collect::<Vec<String>>()
-    };
-    let sections = [("memory on entry", found.memory.iter().flat_map(block).collect()), ("calls", found.calls.clone())];
-    let section =
-        |(title, lines): (&str, Vec<String>)| format!("  {STRONG}{title}{STRONG:#}\n  {}\n\n", lines.join("\n  "));
-    sections.into_iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect()
+    let parting: String =
+        found.scene.iter().filter_map(picture::parting).map(|own| format!("  {WRONG}{own}{WRONG:#}\n")).collect();
+    let sections: String = found.scene.iter().map(picture::sections).collect();
+    format!("  {}\n{parting}\n{sections}{runs}\n", sentence(found))
 }

@@ -2,6 +2,7 @@
 
 pub mod battery;
 mod counterexample;
+mod picture;
 mod summary;
 
 pub use summary::Summary;

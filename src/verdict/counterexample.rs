@@ -103,15 +103,9 @@ pub struct Counterexample {
     pub(crate) choices: Vec<String>,
     /// False when the model replayed the target alone, and the solver answered for the source.
     pub(crate) source_enumerated: bool,
-    /// The blocks of memory that the runs used.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) memory: Vec<Drawing>,
-    /// What each call did.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) calls: Vec<String>,
-    /// The first place in calls or in memory where the two runs part.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) parting: Option<String>,
+    /// For a pair that touches memory or makes calls.
+    #[serde(flatten)]
+    pub(crate) scene: Option<super::picture::Scene>,
     #[serde(skip)]
     pub(crate) world: super::World,
     pub(crate) source_run: Vec<Step>,
@@ -123,16 +117,6 @@ impl Counterexample {
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.inputs.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
-}
-
-/// A block of memory, as it is on entry.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Drawing {
-    pub name: String,
-    /// Its size, its address, and what else there is to say.
-    pub description: String,
-    /// The bytes that were read, by their offsets.
-    pub contents: Vec<String>,
 }
 
 /// One line of a run.

@@ -1,11 +1,12 @@
 //! What the rungs report, and the finished result for a pair.
 
 mod counterexample;
+pub mod picture;
 mod rungs;
 pub mod script;
 mod world;
 
-pub use counterexample::{Behaviour, Counterexample, Drawing, Executed, Hints, Input, Kind, Lead, Step};
+pub use counterexample::{Behaviour, Counterexample, Executed, Hints, Input, Kind, Lead, Step};
 pub use rungs::{Outcome, Rung, RungReport};
 pub use world::{COUNT_BITS, Part, Question, Topic, World};
 

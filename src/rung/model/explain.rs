@@ -4,7 +4,8 @@ use super::arms::{Effect, Lane, Shape};
 use super::floats::Number;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
-use crate::ir::{Definition, Flag, Form, Format, Function, Op, Pointer, Scalar, Type, joined_in_runs, signed_text};
+use crate::ir::{Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator, Type, ValueId};
+use crate::ir::{joined_in_runs, signed_text};
 use crate::verdict::Step;
 
 /// A long run shows this many steps at its start, and as many at its end.
@@ -71,6 +72,63 @@ pub fn ending_text(function: &Function, ending: &Ending, whole: bool, pointer: N
     }
 }
 
+/// Whether a value only holds another to the attributes of a callee whose body has been put in.
+fn is_passed_on(function: &Function, id: ValueId) -> bool {
+    function.values[id].definition.memory_op() == Some(&MemoryOp::Same) && !function.originals.contains_key(&id)
+}
+
+/// Whether a step only joins a callee's body to its caller. The linker puts what follows a call in a block that it
+/// calls `.rest`, and the body right after that.
+fn is_glue(function: &Function, place: Place) -> bool {
+    let is_rest = |block: usize| function.labels[block].ends_with(".rest");
+    match place {
+        Place::Terminator(block) => {
+            matches!(function.blocks[block].terminator, Terminator::Jump(to) if is_rest(to) || to > 0 && is_rest(to - 1))
+        }
+        Place::Value(id) => match &function.values[id].definition {
+            Definition::Phi(..) => {
+                function.names[id].ends_with(".result")
+                    && function.blocks.iter().enumerate().any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))
+            }
+            Definition::Memory(own) if own.op == MemoryOp::LifetimeEnd => own.site.is_none(),
+            _ => is_passed_on(function, id),
+        },
+        Place::Entry => false,
+    }
+}
+
+/// A run in the user's own instructions: a library call is one step, with what went wrong or was chosen inside it.
+pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
+    let (mut written, mut open): (Vec<Event>, Option<Event>) = (Vec::new(), None);
+    for event in events {
+        let id: Option<ValueId> = if let Place::Value(id) = event.place { Some(id) } else { None };
+        if let Some(call) = id.and_then(|id| function.library_calls.get(&id)) {
+            open.get_or_insert(Event { place: Place::Value(*call), value: None, cause: None, choice: None });
+        }
+        let Some(call) = &mut open else {
+            written.extend((event.cause.is_some() || !is_glue(function, event.place)).then(|| event.clone()));
+            continue;
+        };
+        // Undefined behaviour ends the run, and outweighs any poison before it.
+        if event.cause.is_some() && (call.cause.is_none() || event.value.is_none()) {
+            call.cause = event.cause.clone().map(|own| match own.name {
+                "an assumed bundle does not hold" => Cause { name: "not all of the bytes can be read", ..own },
+                _ => own,
+            });
+        }
+        if id.is_some_and(|id| matches!(function.values[id].definition, Definition::Freeze(_))) {
+            call.choice = Some("C does not say which such value it is");
+        }
+        if event.place == call.place {
+            let is_zero: bool = event.value.iter().flat_map(|own| own.set.defined()).flatten().any(|own| own.is_zero());
+            (call.value, call.choice) = (event.value.clone(), call.choice.filter(|_| !is_zero));
+            written.extend(open.take());
+        }
+    }
+    written.extend(open);
+    written
+}
+
 /// Arguments appear only where an attribute was broken.
 pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Namer<'_>) -> Vec<Step> {
     let is_argument = |event: &Event| matches!(event.place, Place::Value(id) if function.values[id].definition == Definition::Argument);
@@ -96,6 +154,10 @@ pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Na
 
 fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
     let (instruction, ty): (String, &Type) = match event.place {
+        Place::Value(id) if is_passed_on(function, id) => {
+            let passed: String = function.operand_text(function.values[id].definition.operands()[0]);
+            (format!("{} = {passed}", function.operand_text(id)), &function.values[id].ty)
+        }
         Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
         Place::Entry => ("(entry)".into(), &function.result),

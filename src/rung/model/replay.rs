@@ -9,7 +9,10 @@ use super::world::Picture;
 use super::{Model, explain};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::{Definition, Function, Pointer, Scalar};
-use crate::verdict::{Behaviour, Counterexample, Lead};
+use crate::verdict::{Behaviour, Counterexample, Lead, World};
+
+/// How many starts and ends of blocks are moved in for a picture.
+const MOST_BOUNDS: usize = 16;
 
 pub enum Replay {
     Confirmed(Box<Counterexample>),
@@ -44,22 +47,38 @@ impl Model<'_> {
         let claim: Option<Ending> = lead.hints.behaviour.as_ref().and_then(claimed);
         for (effort, share) in [(Effort::REPLAY, 8), (Effort::QUICK, 8), (Effort::HINTED, 2), (Effort::THOROUGH, 1)] {
             let budget: Budget = budget.slice(budget.left() / share);
-            match self.replay_with(self.judge(effort, &lead.hints, &budget), lead, claim.as_ref()) {
+            let mut judge: Judge<'_> = self.judge(effort, &lead.hints, &budget);
+            match self.replay_with(&mut judge, lead, claim.as_ref()) {
                 Ok(Replay::Unconfirmed) | Err(Exhausted) => {}
+                Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
+                    let tight: Option<Lead> =
+                        tightened(&mut judge, &lead.input, &found.world).map(|world| Lead { world, ..lead.clone() });
+                    return Replay::Confirmed(
+                        match tight.map(|own| self.replay_with(&mut judge, &own, claim.as_ref())) {
+                            // The roomy world is kept, since a simpler input may need the room.
+                            Some(Ok(Replay::Confirmed(own)))
+                                if (own.kind, own.source_enumerated) == (found.kind, found.source_enumerated) =>
+                            {
+                                Box::new(Counterexample { world: found.world, ..*own })
+                            }
+                            _ => found,
+                        },
+                    );
+                }
                 Ok(settled) => return settled,
             }
         }
         Replay::Unconfirmed
     }
 
-    fn replay_with(&self, mut judge: Judge<'_>, lead: &Lead, claim: Option<&Ending>) -> Result<Replay, Exhausted> {
+    fn replay_with(&self, judge: &mut Judge<'_>, lead: &Lead, claim: Option<&Ending>) -> Result<Replay, Exhausted> {
         judge.enter(lead.world.clone());
         let culprit: Option<Culprit<'_>> = match (judge.judge(&lead.input)?, claim) {
             (Judgement::Holds, _) => return Ok(Replay::Contradicted),
             (Judgement::Violated(_), _) => judge.culprit()?.0,
             (Judgement::Suspect(_), _) if lead.hints.behaviour == Some(Behaviour::Differs) => judge.culprit()?.0,
             (_, Some(claim)) if judge.source.allow(claim) => return Ok(Replay::Contradicted),
-            (_, Some(claim)) => run_that_covers(&judge, claim),
+            (_, Some(claim)) => run_that_covers(judge, claim),
             (_, None) => None,
         };
         let (Some(Culprit { run, oracle, kind, parting }), Some((_, source_oracle))) =
@@ -72,22 +91,17 @@ impl Model<'_> {
         let lane: Option<usize> = (function.result.is_vector() && run.effects.is_none())
             .then(|| judge.source.first_wrong_lane(&run.ending))
             .flatten();
-        let [source, target] =
-            [0, 1].map(|side| Traced::of(&mut judge.interpreters[side], &oracles[side], &lead.input));
-        let (source, target): (Traced, Traced) = (source?, target?);
-        let picture: Option<Picture<'_>> = judge.interpreters[0]
-            .heap
-            .as_ref()
-            .zip(judge.interpreters[1].heap.as_ref())
-            .map(|own| Picture::new(own.into()));
+        let [source, target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
+        let (world, picture): (World, Option<Picture<'_>>) = (judge.world(), picture(judge, [&source, &target]));
         let pointer = |own: Pointer| picture.as_ref().map(|picture| picture.pointer(own)).unwrap_or_default();
         let inputs = function.argument_texts(&lead.input, &pointer).collect();
         let runs = [(function, &source), (&*self.pair.target, &target)];
-        let [source_run, target_run] =
-            runs.map(|(function, own)| explain::steps(function, &own.events, &own.run.ending, &pointer));
+        let [source_run, target_run] = runs.map(|(function, own)| {
+            explain::steps(function, &explain::as_written(function, &own.events), &own.run.ending, &pointer)
+        });
         let [source_text, target_text] =
             runs.map(|(function, own)| explain::ending_text(function, &own.run.ending, own.whole, &pointer));
-        let world = picture.as_ref().zip(source.run.effects.as_deref().zip(target.run.effects.as_deref()));
+        let effects = source.run.effects.as_deref().zip(target.run.effects.as_deref());
         Ok(Replay::Confirmed(Box::new(Counterexample {
             kind,
             input: lead.input.clone(),
@@ -101,12 +115,37 @@ impl Model<'_> {
             source_enumerated: judge.source.whole,
             source_run,
             target_run,
-            calls: world.map(|(picture, effects)| picture.calls(effects.into())).unwrap_or_default(),
-            parting: world.zip(parting).and_then(|((picture, effects), own)| picture.parting(&own, effects.into())),
-            memory: picture.as_ref().map(Picture::drawings).unwrap_or_default(),
-            world: judge.world(),
+            scene: picture.as_ref().zip(effects).map(|(own, effects)| own.scene(effects.into(), parting.as_ref())),
+            world,
         })))
     }
+}
+
+fn picture<'p>(judge: &'p Judge<'p>, runs: [&'p Traced; 2]) -> Option<Picture<'p>> {
+    let [source, target] = judge.interpreters.each_ref().map(|own| own.heap.as_ref());
+    Some(Picture::new([source?, target?], runs.map(|own| &own.events[..])))
+}
+
+/// The world with each block cut down to what the two runs that were last traced need, if that is less.
+fn tightened(judge: &mut Judge<'_>, input: &[Scalar], roomy: &World) -> Option<World> {
+    let oracles: [Oracle; 2] = judge.interpreters.each_ref().map(|own| own.oracle.again());
+    let trace = |judge: &mut Judge<'_>, world: &World| {
+        judge.enter(world.clone());
+        Traced::both(judge, &oracles, input).ok()
+    };
+    let (before, mut world): ([Traced; 2], World) = (trace(judge, roomy)?, roomy.clone());
+    for (question, bounds) in picture(judge, before.each_ref())?.tighter_bounds(roomy).into_iter().take(MOST_BOUNDS) {
+        for bound in bounds {
+            let mut tighter: World = world.clone();
+            tighter.answers.insert(question.clone(), bound.into());
+            let is_alike: bool = trace(judge, &tighter)?.iter().zip(&before).all(|(own, other)| own.is_like(other));
+            if is_alike && !judge.outside.as_ref()?.is_unreal.get() {
+                world = tighter;
+                break;
+            }
+        }
+    }
+    (world != *roomy).then_some(world)
 }
 
 /// One run, with its steps.
@@ -126,6 +165,19 @@ impl Traced {
         })
     }
 
+    fn both(judge: &mut Judge<'_>, oracles: &[Oracle; 2], input: &[Scalar]) -> Result<[Traced; 2], Exhausted> {
+        let [source, target] = &mut judge.interpreters;
+        Ok([Traced::of(source, &oracles[0], input)?, Traced::of(target, &oracles[1], input)?])
+    }
+
+    /// Whether it takes the same steps, for the same reasons.
+    fn is_like(&self, other: &Traced) -> bool {
+        fn gist(event: &Event) -> (Place, Option<&Set>, Option<&str>) {
+            (event.place, event.value.as_ref().map(|own| &own.set), event.cause.as_ref().map(|own| own.name))
+        }
+        self.run.ending == other.run.ending && self.events.iter().map(gist).eq(other.events.iter().map(gist))
+    }
+
     /// What its instructions chose.
     fn choices(&self, function: &Function, pointer: &dyn Fn(Pointer) -> String) -> Vec<String> {
         let choice = |event: &Event| {
@@ -136,6 +188,6 @@ impl Traced {
                 format!("{} = {} {}", function.operand_text(id), value.ty, value.ty.value_text_with(&lanes, pointer))
             })
         };
-        self.events.iter().filter_map(choice).collect()
+        explain::as_written(function, &self.events).iter().filter_map(choice).collect()
     }
 }

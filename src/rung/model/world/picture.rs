@@ -1,53 +1,60 @@
-//! Puts the world of a counterexample into words: its blocks, its calls, and where the two runs part.
+//! Draws the world of a counterexample: its blocks, its calls, and where the two runs part.
 
+mod bounds;
+mod contents;
+
+use super::answers::Outside;
 use super::compare::{Effects, Made, Parting};
-use super::heap::{Byte, Found, Heap};
-use crate::ir::{ERRNO_BLOCK, FIRST_LOCAL, Function, Pointer, Type};
+use super::heap::{Byte, Found, Heap, Memory};
+use crate::ir::{Call, CallForm, ERRNO_BLOCK, FIRST_LOCAL, Function, MemoryOp, Pointer, Type, ValueId};
 use crate::rung::model::explain::set_text;
-use crate::rung::model::interpreter::Ending;
+use crate::rung::model::interpreter::{Ending, Event, Place};
 use crate::rung::model::sets::Set;
-use crate::verdict::Drawing;
+use crate::verdict::picture::{self, CallEnding, CallKind, Content, Invocation, MadeBy, Scene};
 use indexmap::IndexSet;
-use std::{cell::RefCell, collections::BTreeMap};
-
-const MOST_LINES: usize = 24;
+use std::{cell::RefCell, collections::BTreeMap, ops::Range};
 
 /// The two runs, once they have been traced.
 pub struct Picture<'p> {
     heaps: [&'p Heap<'p>; 2],
+    traces: [&'p [Event]; 2],
     /// The blocks from outside, in the order in which they have been named.
     named: RefCell<IndexSet<u32>>,
     /// Where the offsets into a block count from, if no access has asked where it starts.
     origins: RefCell<BTreeMap<u32, u64>>,
-}
-
-fn limited(mut lines: Vec<String>) -> Vec<String> {
-    if let Some(more) = lines.len().checked_sub(MOST_LINES + 1) {
-        lines.splice(MOST_LINES.., [format!("... {} more", more + 1)]);
-    }
-    lines
+    placed: BTreeMap<u32, Range<u64>>,
 }
 
 impl<'p> Picture<'p> {
-    pub fn new(heaps: [&'p Heap<'p>; 2]) -> Picture<'p> {
-        Picture { heaps, named: RefCell::default(), origins: RefCell::default() }
+    pub fn new(heaps: [&'p Heap<'p>; 2], traces: [&'p [Event]; 2]) -> Picture<'p> {
+        let placed: BTreeMap<u32, Range<u64>> =
+            heaps[0].outside.placed().into_iter().map(|(block, (_, range))| (block, range)).collect();
+        Picture { heaps, traces, named: RefCell::default(), origins: RefCell::default(), placed }
+    }
+
+    fn outside(&self) -> &Outside<'p> {
+        &self.heaps[0].outside
+    }
+
+    /// Each argument and instruction that either run came to, with its side.
+    fn steps(&self) -> impl Iterator<Item = (usize, ValueId, &'p Event)> {
+        let traces: [&'p [Event]; 2] = self.traces;
+        (0..2).flat_map(move |side| {
+            traces[side].iter().filter_map(move |own| match own.place {
+                Place::Value(id) => Some((side, id, own)),
+                Place::Terminator(_) | Place::Entry => None,
+            })
+        })
     }
 
     fn name(&self, block: u32) -> String {
         let made =
             |heap: &&Heap<'_>| Some(heap.function().operand_text(heap.memory.blocks.get(&block)?.made.as_ref()?.by));
-        match self.heaps[0].outside.objects.global(block) {
+        let mut scribbles = self.heaps.iter().flat_map(|own| &own.memory.scribbles);
+        match self.outside().objects.global(block) {
             Some(global) => format!("@{}", global.name),
             None if block >= FIRST_LOCAL => self.heaps.iter().find_map(made).unwrap_or("a lost block".into()),
-            None if block == ERRNO_BLOCK
-                && self
-                    .heaps
-                    .iter()
-                    .flat_map(|own| &own.memory.scribbles)
-                    .any(|own| own.reach.errno && !own.reach.others) =>
-            {
-                "errno".into()
-            }
+            None if block == ERRNO_BLOCK && scribbles.any(|own| own.reach.errno && !own.reach.others) => "errno".into(),
             None => match self.named.borrow_mut().insert_full(block).0 {
                 at @ ..26 => char::from(b'A' + at as u8).into(),
                 at => format!("B{at}"),
@@ -55,22 +62,21 @@ impl<'p> Picture<'p> {
         }
     }
 
-    /// `A+8`.
-    fn place(&self, pointer: Pointer) -> String {
-        let start: Option<u64> = self.heaps[0].outside.placed().get(&pointer.block).map(|(_, range)| range.start);
+    fn place(&self, pointer: Pointer) -> picture::Place {
+        let start: Option<u64> = self.placed.get(&pointer.block).map(|range| range.start);
         let origin: u64 =
             start.unwrap_or_else(|| *self.origins.borrow_mut().entry(pointer.block).or_insert(pointer.address));
-        match pointer.address.wrapping_sub(origin) as i64 {
-            0 => self.name(pointer.block),
-            offset => format!("{}{offset:+}", self.name(pointer.block)),
-        }
+        picture::Place { block: self.name(pointer.block), offset: pointer.address.wrapping_sub(origin) as i64 }
     }
 
     pub fn pointer(&self, pointer: Pointer) -> String {
         match pointer {
             Pointer { address: 0, .. } => "null".into(),
             Pointer { block: 0, address, .. } => format!("{address:#x}"),
-            _ => format!("&{}", self.place(pointer)),
+            _ => match self.place(pointer) {
+                picture::Place { block, offset: 0 } => format!("&{block}"),
+                picture::Place { block, offset } => format!("&{block}{offset:+}"),
+            },
         }
     }
 
@@ -78,125 +84,150 @@ impl<'p> Picture<'p> {
         format!("{ty} {}", set_text(ty, set, true, &|own| self.pointer(own)))
     }
 
-    fn found(&self, is_wanted: impl Fn(&Found) -> bool, place: impl Fn(&Found) -> String) -> Vec<String> {
-        let mut found: Vec<&Found> =
-            self.heaps.iter().flat_map(|own| &own.found).filter(|own| is_wanted(own)).collect();
-        found.sort_by_key(|own| own.from.address);
-        let lines = found.into_iter().map(|own| format!("{}: {}", place(own), self.value(&own.ty, &own.value)));
-        limited(lines.collect::<IndexSet<String>>().into_iter().collect())
-    }
-
     /// Comes last, since it draws each block that has been named.
-    pub fn drawings(&self) -> Vec<Drawing> {
-        let (outside, mut drawings) = (&self.heaps[0].outside, Vec::new());
-        let placed = outside.placed();
-        let is_used =
-            |block: &u32| self.heaps.iter().any(|own| own.touches.iter().any(|own| own.pointer.block == *block));
-        let globals: Vec<u32> = outside.objects.global_blocks().filter(is_used).collect();
-        let draw = |block: u32| {
-            let (state, range) =
-                (super::heap::Memory::default().block(outside, block), placed.get(&block).map(|(_, range)| range));
-            let start: u64 =
-                range.map(|own| own.start).or(self.origins.borrow().get(&block).copied()).unwrap_or_default();
-            let size: String = range.map_or("somewhere".into(), |own| format!("{} bytes", own.end - own.start));
-            let notes = [(!state.is_alive, ", dead"), (range.is_some() && !outside.is_writable(block), ", read-only")];
-            let notes: String = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note).collect();
-            let contents = self.found(
-                |own| own.event == 0 && own.from.block == block,
-                |own| format!("+{}", own.from.address.wrapping_sub(start)),
-            );
-            Drawing { name: self.name(block), description: format!("{size} at {start:#x}{notes}"), contents }
-        };
-        drawings.extend(globals.into_iter().map(draw));
-        let named = (0..MOST_LINES).map_while(|at| self.named.borrow().get_index(at).copied());
-        drawings.extend(named.map(draw));
-        drawings
+    pub fn scene(&self, effects: [&Effects; 2], parting: Option<&Parting>) -> Scene {
+        let mut given: Vec<Found> = Vec::new();
+        let parting: Option<picture::Parting> = parting.and_then(|own| self.parting(own, effects, &mut given));
+        let given: Vec<Found> = self.given(given);
+        let calls: Vec<picture::Call> = self.calls(effects, &given);
+        Scene { memory: self.blocks(&given), calls, failed_allocations: self.failed_allocations(), parting }
     }
 
-    fn call(&self, event: &Made) -> String {
-        let arguments: Vec<String> = event.arguments.iter().map(|(ty, set)| self.value(ty, set)).collect();
-        format!("{}({})", event.callee.name, arguments.join(", "))
-    }
-
-    /// What the callees did: in the source's run, and then in what is left of the target's.
-    pub fn calls(&self, effects: [&Effects; 2]) -> Vec<String> {
-        let mut seen: IndexSet<u64> = IndexSet::new();
-        let events = (0..2)
-            .flat_map(|side| effects[side].events.iter().map(move |own| (side, own)))
-            .filter(|(_, own)| seen.insert(own.event));
-        let line = |(side, own): (usize, &Made)| {
+    fn failed_allocations(&self) -> Vec<String> {
+        let failed = |(side, id, event): (usize, ValueId, &Event)| {
             let function: &Function = self.heaps[side].function();
-            let ty: Option<&Type> = function
-                .calls()
-                .find(|(_, call)| call.linked().number == own.callee.number)
-                .map(|(id, _)| &function.values[id].ty);
-            let outcome: String = match (&own.outcome, ty) {
-                (Some(Ending::Returns(set)), Some(ty)) if *ty != Type::Void => {
-                    format!("returns {}", self.value(ty, set))
-                }
-                (Some(Ending::Unwinds(_)), _) => "unwinds".into(),
-                (Some(Ending::Stops), _) => "never returns".into(),
-                _ => "returns".into(),
-            };
-            let left: Vec<String> = self.found(|found| found.event == own.event, |own| self.place(own.from));
-            format!(
-                "{} {outcome}{}",
-                self.call(own),
-                if left.is_empty() { String::new() } else { format!(", and leaves {}", left.join(", ")) }
-            )
+            let is_allocation: bool =
+                matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Allocate { .. }));
+            let is_null: bool = is_allocation && event.value.as_ref()?.set.defined()?.all(|own| own.is_zero());
+            is_null.then(|| function.operand_text(id))
         };
-        limited(events.map(line).collect())
+        self.steps().filter_map(failed).collect::<IndexSet<String>>().into_iter().collect()
     }
 
+    fn blocks(&self, given: &[Found]) -> Vec<picture::Block> {
+        let (outside, shows_addresses): (&Outside<'_>, bool) = (self.outside(), self.looks_at_addresses());
+        let draw = |block: u32| {
+            let range: Option<&Range<u64>> = self.placed.get(&block);
+            let name: String = self.name(block);
+            let content =
+                |own: &Found| Content { offset: self.place(own.from).offset, value: self.value(&own.ty, &own.value) };
+            let contents: Vec<Content> =
+                given.iter().filter(|own| own.event == 0 && own.from.block == block).map(content).collect();
+            let start: Option<u64> = range.map(|own| own.start).or(self.origins.borrow().get(&block).copied());
+            picture::Block {
+                name,
+                size: range.map(|own| own.end.wrapping_sub(own.start)),
+                address: start.filter(|_| shows_addresses).map(|own| format!("{own:#x}")),
+                alive: Memory::default().block(outside, block).is_alive,
+                read_only: range.is_some() && !outside.is_writable(block),
+                contents,
+            }
+        };
+        let is_drawn = |block: &u32| {
+            shows_addresses && self.placed.contains_key(block)
+                || self.heaps.iter().flat_map(|own| &own.touches).any(|own| own.pointer.block == *block)
+        };
+        let named = (0..).map_while(|at| self.named.borrow().get_index(at).copied());
+        outside.objects.global_blocks().filter(is_drawn).chain(named).map(draw).collect()
+    }
+
+    /// An instruction that calls the callee of this event.
+    fn site(&self, side: usize, event: &Made) -> Option<(ValueId, &Call)> {
+        self.heaps[side].function().calls().find(|(_, call)| call.linked().number == event.callee.number)
+    }
+
+    fn invocation(&self, side: usize, event: &Made) -> Invocation {
+        let (name, arguments): (&str, &[(Type, Set)]) = (&event.callee.name, &event.arguments);
+        let (kind, callee, arguments): (CallKind, String, &[(Type, Set)]) =
+            match (self.site(side, event).map(|(_, call)| &call.form), arguments) {
+                (_, [others @ .., (ty, set)]) if event.callee.is_indirect => {
+                    (CallKind::Indirect, set_text(ty, set, true, &|own| self.pointer(own)), others)
+                }
+                // The linker writes known output as assembly of no type.
+                (Some(CallForm::Assembly { written, .. }), _) if written.is_empty() => {
+                    (CallKind::Output, name[name.find('"').unwrap_or(0)..].into(), arguments)
+                }
+                (Some(CallForm::Assembly { .. }), _) => (CallKind::Assembly, name.into(), arguments),
+                (Some(CallForm::Access { .. }), _) => (CallKind::Access, name.into(), arguments),
+                _ => (CallKind::Function, name.into(), arguments),
+            };
+        Invocation { kind, callee, arguments: arguments.iter().map(|(ty, set)| self.value(ty, set)).collect() }
+    }
+
+    fn calls(&self, effects: [&Effects; 2], given: &[Found]) -> Vec<picture::Call> {
+        let made: [BTreeMap<u64, &Made>; 2] =
+            effects.map(|own| own.events.iter().map(|own| (own.event, own)).collect());
+        let is_shared = |own: &Made| {
+            made.iter().all(|events| events.get(&own.event).is_some_and(|other| other.arguments == own.arguments))
+        };
+        let call = |side: usize, own: &Made| {
+            let ty: Option<&Type> = self.site(side, own).map(|(id, _)| &self.heaps[side].function().values[id].ty);
+            let write =
+                |own: &Found| picture::Write { place: self.place(own.from), value: self.value(&own.ty, &own.value) };
+            picture::Call {
+                invocation: self.invocation(side, own),
+                made_by: if is_shared(own) { MadeBy::Both } else { [MadeBy::Source, MadeBy::Target][side] },
+                ending: match own.outcome {
+                    Some(Ending::Unwinds(_)) => CallEnding::Unwinds,
+                    Some(Ending::Stops) => CallEnding::Stops,
+                    _ => CallEnding::Returns,
+                },
+                result: match (&own.outcome, ty) {
+                    (Some(Ending::Returns(set)), Some(ty)) if *ty != Type::Void => Some(self.value(ty, set)),
+                    _ => None,
+                },
+                writes: given.iter().filter(|found| found.event == own.event).map(write).collect(),
+            }
+        };
+        let others = effects[1].events.iter().filter(|own| !is_shared(own)).map(|own| call(1, own));
+        effects[0].events.iter().map(|own| call(0, own)).chain(others).collect()
+    }
+
+    /// The sides of a byte that no wider value explains.
     fn byte(&self, byte: &Byte, shows_provenance: bool) -> String {
         match byte {
-            Byte::Data(bits, 0) => format!("{bits:#04x}"),
-            Byte::Data(bits, _) if !shows_provenance => format!("{bits:#04x}"),
-            Byte::Data(bits, own) => {
-                format!("{bits:#04x} of a pointer into {}", self.name(Pointer::with_provenance(*own, 0).block))
+            Byte::Data(bits, own @ 1..) if shows_provenance => {
+                format!("i8 {} (of a pointer into {})", *bits as i8, self.name(Pointer::with_provenance(*own, 0).block))
             }
-            Byte::Poison => "poison".into(),
-            Byte::Undef => "undef".into(),
-            Byte::Varying(..) => "one of several values".into(),
+            Byte::Data(bits, _) => format!("i8 {}", *bits as i8),
+            Byte::Poison => "i8 poison".into(),
+            Byte::Undef => "i8 undef".into(),
+            Byte::Varying(..) => "i8 any of several values".into(),
         }
     }
 
-    pub fn parting(&self, parting: &Parting, effects: [&Effects; 2]) -> Option<String> {
+    /// What the world has put at that place goes to `given`.
+    fn parting(&self, parting: &Parting, effects: [&Effects; 2], given: &mut Vec<Found>) -> Option<picture::Parting> {
         let event = |side: usize, at: usize| effects[side].events.get(at);
-        let when = |at: &Option<usize>| {
-            at.and_then(|at| Some(format!("at call {}, {}", at + 1, event(0, at)?.callee.name)))
-                .unwrap_or("at the end".into())
+        let callees = |call: usize| {
+            let [source, target] = [0, 1].map(|side| event(side, call).map(|own| self.invocation(side, own)));
+            picture::Parting::Callee { call, source, target }
         };
-        Some(match parting {
-            Parting::Callee(at) => {
-                let [own, other] = [0, 1].map(|side| event(side, *at).map_or("no more".into(), |own| self.call(own)));
-                format!("at call {}, the source calls {own} and the target {other}", at + 1)
+        Some(match *parting {
+            Parting::Callee(call) => callees(call),
+            Parting::Argument { event: call, at } => {
+                let [own, other]: [&Made; 2] = [event(0, call)?, event(1, call)?];
+                if own.callee.is_indirect && at + 1 == own.arguments.len() {
+                    return Some(callees(call));
+                }
+                let [source, target] = [own, other].map(|own| self.value(&own.arguments[at].0, &own.arguments[at].1));
+                picture::Parting::Argument { call, argument: at, source, target }
             }
-            Parting::Argument { event: at, at: place } => {
-                let [own, other] = [0, 1].map(|side| {
-                    event(side, *at).map(|own| &own.arguments[*place]).map(|(ty, set)| self.value(ty, set))
-                });
-                format!(
-                    "{}, argument {} is {} in the source and {} in the target",
-                    when(&Some(*at)),
-                    place + 1,
-                    own?,
-                    other?
-                )
-            }
-            Parting::Tail(at) => format!("{}, the target says `tail`, and the callee uses its stack", when(&Some(*at))),
-            Parting::Byte { event, place, bytes } => {
+            Parting::Tail(call) => picture::Parting::Tail { call, source: event(0, call)?.misuses_stack, target: true },
+            Parting::Byte { event: call, place, ref bytes } => {
+                let memory = |side: usize| match call {
+                    Some(at) => Some(&event(side, at)?.memory),
+                    None => Some(&effects[side].last.as_ref()?.0),
+                };
                 let same_bits: bool = matches!(bytes, [Byte::Data(own, _), Byte::Data(other, _)] if own == other);
-                let [own, other] = bytes.each_ref().map(|own| self.byte(own, same_bits));
-                format!(
-                    "{}, the byte at {} is {own} in the source and {other} in the target",
-                    when(event),
-                    self.place(*place)
-                )
+                let (place, [source, target]): (Pointer, [String; 2]) = self
+                    .stored_at(place, [memory(0)?, memory(1)?], given)
+                    .unwrap_or_else(|| (place, bytes.each_ref().map(|own| self.byte(own, same_bits))));
+                let picture::Place { block, offset } = self.place(place);
+                picture::Parting::Contents { call, block, offset, source, target }
             }
-            Parting::Life { event, block, is_alive_in_source } => {
-                let [alive, dead] = if *is_alive_in_source { ["source", "target"] } else { ["target", "source"] };
-                format!("{}, {} is alive in the {alive} and dead in the {dead}", when(event), self.name(*block))
+            Parting::Life { event: call, block, is_alive_in_source: source } => {
+                picture::Parting::Life { call, block: self.name(block), source, target: !source }
             }
             Parting::Ending => return None,
         })
