@@ -12,6 +12,8 @@ fn bare(value: &str) -> &str {
     let is_vector: bool = value.starts_with('<') && !value.starts_with("<{");
     let split = if is_vector {
         value.split_once("> ")
+    } else if value.starts_with("ptr addrspace(") {
+        value.split_once(") ")
     } else {
         value.split_once(' ').filter(|_| value.starts_with(char::is_alphabetic))
     };

@@ -92,31 +92,26 @@ fn memory(blocks: &[Block]) -> Vec<String> {
 }
 
 fn call(own: &Call) -> String {
-    let ending: String = match (own.ending, &own.result) {
-        (CallEnding::Returns, Some(result)) => format!(" returns {result}"),
-        (CallEnding::Returns, None) if matches!(own.invocation.kind, CallKind::Access | CallKind::Output) => {
-            String::new()
-        }
-        (CallEnding::Returns, None) => " returns".into(),
-        (CallEnding::Unwinds, _) => " unwinds".into(),
-        (CallEnding::Stops, _) => " never returns".into(),
+    let ending: Option<String> = match (own.ending, &own.result) {
+        (CallEnding::Returns, Some(result)) => Some(format!("returns {result}")),
+        (CallEnding::Returns, None) if matches!(own.invocation.kind, CallKind::Access | CallKind::Output) => None,
+        (CallEnding::Returns, None) => Some("returns".into()),
+        (CallEnding::Unwinds, _) => Some("unwinds".into()),
+        (CallEnding::Stops, _) => Some("never returns".into()),
     };
-    let writes: Vec<String> = own
-        .writes
-        .iter()
-        .map(|own| format!("{} at {}", own.value, place(&own.place.block, own.place.offset)))
+    let listed =
+        |verb: &str, all: Vec<String>| (!all.is_empty()).then(|| format!("{verb} {}", limited(all).join(", ")));
+    let writes = own.writes.iter().map(|own| format!("{} at {}", own.value, place(&own.place.block, own.place.offset)));
+    let deeds: Vec<String> = [ending, listed("leaves", writes.collect()), listed("frees", own.frees.clone())]
+        .into_iter()
+        .flatten()
         .collect();
-    let writes: String = match (writes.is_empty(), ending.is_empty()) {
-        (true, _) => String::new(),
-        (false, true) => format!(" leaves {}", limited(writes).join(", ")),
-        (false, false) => format!(", and leaves {}", limited(writes).join(", ")),
-    };
     let only: &str = match own.made_by {
         MadeBy::Both => "",
         MadeBy::Source => " (source only)",
         MadeBy::Target => " (target only)",
     };
-    format!("{}{ending}{writes}{only}", invocation(&own.invocation))
+    format!("{} {}", invocation(&own.invocation), deeds.join(", and ")).trim_end().to_string() + only
 }
 
 /// The blocks and the calls, each under a title if there are any.

@@ -77,6 +77,7 @@ pub struct Call {
     pub ending: CallEnding,
     pub result: Option<String>,
     pub writes: Vec<Write>,
+    pub frees: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

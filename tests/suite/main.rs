@@ -8,5 +8,6 @@ mod input;
 mod limits;
 mod long_functions;
 mod mutants;
+mod pictures;
 mod support;
 mod tools;

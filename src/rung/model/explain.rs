@@ -117,7 +117,7 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             });
         }
         if id.is_some_and(|id| matches!(function.values[id].definition, Definition::Freeze(_))) {
-            call.choice = Some("C does not say which such value it is");
+            call.choice = Some("C leaves the exact value open");
         }
         if event.place == call.place {
             let is_zero: bool = event.value.iter().flat_map(|own| own.set.defined()).flatten().any(|own| own.is_zero());

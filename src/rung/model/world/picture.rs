@@ -5,13 +5,16 @@ mod contents;
 
 use super::answers::Outside;
 use super::compare::{Effects, Made, Parting};
-use super::heap::{Byte, Found, Heap, Memory};
+use super::heap::{Byte, Found, Heap, Memory, Scribble};
 use crate::ir::{Call, CallForm, ERRNO_BLOCK, FIRST_LOCAL, Function, MemoryOp, Pointer, Type, ValueId};
 use crate::rung::model::explain::set_text;
 use crate::rung::model::interpreter::{Ending, Event, Place};
 use crate::rung::model::sets::Set;
 use crate::verdict::picture::{self, CallEnding, CallKind, Content, Invocation, MadeBy, Scene};
+use crate::verdict::{Topic, World};
+use dashu_int::UBig;
 use indexmap::IndexSet;
+use smallvec::smallvec;
 use std::{cell::RefCell, collections::BTreeMap, ops::Range};
 
 /// The two runs, once they have been traced.
@@ -106,6 +109,10 @@ impl<'p> Picture<'p> {
 
     fn blocks(&self, given: &[Found]) -> Vec<picture::Block> {
         let (outside, shows_addresses): (&Outside<'_>, bool) = (self.outside(), self.looks_at_addresses());
+        // What no run has asked does not matter, and is not made up now.
+        let world: World = outside.world();
+        let is_denied =
+            |block: u32| world.answers.get(&(Topic::Writable, smallvec![block.into()])).is_some_and(UBig::is_zero);
         let draw = |block: u32| {
             let range: Option<&Range<u64>> = self.placed.get(&block);
             let name: String = self.name(block);
@@ -119,7 +126,7 @@ impl<'p> Picture<'p> {
                 size: range.map(|own| own.end.wrapping_sub(own.start)),
                 address: start.filter(|_| shows_addresses).map(|own| format!("{own:#x}")),
                 alive: Memory::default().block(outside, block).is_alive,
-                read_only: range.is_some() && !outside.is_writable(block),
+                read_only: outside.is_constant(block) || is_denied(block),
                 contents,
             }
         };
@@ -154,6 +161,19 @@ impl<'p> Picture<'p> {
         Invocation { kind, callee, arguments: arguments.iter().map(|(ty, set)| self.value(ty, set)).collect() }
     }
 
+    /// Of the blocks that the runs use.
+    fn freed_by(&self, side: usize, event: &Made) -> Vec<String> {
+        let mut after: Heap<'_> = Heap::new(self.heaps[side].outside.clone(), side);
+        let Some(own) = self.heaps[side].memory.scribbles.iter().find(|own| own.event == event.event) else {
+            return Vec::new();
+        };
+        after.memory = event.memory.clone();
+        after.scribble(Scribble { event: own.event, reach: own.reach.clone(), spares: own.spares.clone() });
+        let dies =
+            |block: &&u32| event.memory.block(self.outside(), **block).is_alive && !after.block(**block).is_alive;
+        self.placed.keys().filter(dies).map(|block| self.name(*block)).collect()
+    }
+
     fn calls(&self, effects: [&Effects; 2], given: &[Found]) -> Vec<picture::Call> {
         let made: [BTreeMap<u64, &Made>; 2] =
             effects.map(|own| own.events.iter().map(|own| (own.event, own)).collect());
@@ -177,6 +197,7 @@ impl<'p> Picture<'p> {
                     _ => None,
                 },
                 writes: given.iter().filter(|found| found.event == own.event).map(write).collect(),
+                frees: self.freed_by(side, own),
             }
         };
         let others = effects[1].events.iter().filter(|own| !is_shared(own)).map(|own| call(1, own));
