@@ -103,12 +103,16 @@ pub fn shrink_world(mut world: World, budget: &Budget, mut fails: impl FnMut(&Wo
     let odd = world.answers.iter().filter(|((topic, _), bits)| plainest(*topic).is_some_and(|own| own != **bits));
     let (values, flags): (Vec<_>, Vec<_>) =
         odd.map(|(question, _)| question.clone()).partition(|(topic, _)| is_value(*topic));
-    let groups =
-        [&flags[..], &values[..]].into_iter().chain(flags.chunks(1)).chain(values.chunks(4)).chain(values.chunks(1));
+    // Large groups go first, so that the budget reaches the end of a long copy.
+    let pieces = [256, 64, 16, 4, 1].into_iter().flat_map(|size| values.chunks(size));
+    let groups = [&flags[..], &values[..]].into_iter().chain(flags.chunks(1)).chain(pieces);
     for group in groups.take_while(|_| budget.spend(1).is_ok()) {
+        if group.iter().all(|question| world.answers.get(question) == plainest(question.0).as_ref()) {
+            continue;
+        }
         let mut plainer: World = world.clone();
         plainer.answers.extend(group.iter().filter_map(|question| Some((question.clone(), plainest(question.0)?))));
-        if plainer != world && fails(&plainer) {
+        if fails(&plainer) {
             world = plainer;
         }
     }

@@ -65,6 +65,21 @@ fn a_copy_shows_the_bytes_that_it_read() {
 }
 
 #[test]
+fn an_aggregate_is_shown_once_and_a_long_copy_shows_its_far_end() {
+    let source: &str = "%v = load { i8, i32 }, ptr %p\n%r = extractvalue { i8, i32 } %v, 1\nret i32 %r";
+    let (found, _) = refuted("", "i32 @(ptr %p)", [source, "ret i32 1"]);
+    assert_eq!(found["memory"][0]["contents"].as_array().unwrap().len(), 1, "{found}");
+
+    let copy = |length: u8| format!("call void @llvm.memcpy(ptr %p, ptr @from, i64 {length}, i1 false)\nret void");
+    let (found, _) = refuted("@from = external global [100 x i8]", "void @(ptr %p)", [&copy(100), &copy(99)]);
+    let shows = |block: &Value, value: &Value| {
+        block["contents"].as_array().unwrap().contains(&json!({"offset": 99, "value": value}))
+    };
+    let value: &Value = &found["parting"]["source"];
+    assert!(value == "i8 0" || shows(&found["memory"][0], value), "{found}");
+}
+
+#[test]
 fn an_address_is_shown_where_alignment_is_at_fault() {
     let load = |align: u8| format!("%v = load i16, ptr %p, align {align}\nret i16 %v");
     let (found, _) = refuted("", "i16 @(ptr %p)", [&load(1), &load(2)]);

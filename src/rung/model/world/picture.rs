@@ -130,8 +130,19 @@ impl<'p> Picture<'p> {
                 contents,
             }
         };
+        let global = |side: usize, id: ValueId| match self.heaps[side].function().values[id].definition.memory_op()? {
+            MemoryOp::Global(at) => Some(outside.objects.blocks[side][*at]),
+            _ => None,
+        };
+        let mut operands: IndexSet<u32> = IndexSet::new();
+        for (side, heap) in self.heaps.iter().enumerate() {
+            // A callee's address is of no interest.
+            let users =
+                heap.function().values.iter().map(|own| &own.definition).filter(|own| own.memory_op().is_some());
+            operands.extend(users.flat_map(|own| own.operands()).filter_map(|id| global(side, id)));
+        }
         let is_drawn = |block: &u32| {
-            shows_addresses && self.placed.contains_key(block)
+            shows_addresses && operands.contains(block)
                 || self.heaps.iter().flat_map(|own| &own.touches).any(|own| own.pointer.block == *block)
         };
         let named = (0..).map_while(|at| self.named.borrow().get_index(at).copied());

@@ -69,7 +69,7 @@ impl Picture<'_> {
             (value.ty.space().is_some() || value.definition.memory_op().is_some() || value.definition.site().is_some())
                 && event.cause.iter().any(|own| CAUSES_IN_ADDRESSES.iter().any(|name| own.name.starts_with(name)))
         };
-        // Where two blocks meet, or one is at null, pointers into different ones are equal.
+        // Where two blocks meet, pointers into different ones may be equal.
         let meets = |(block, own): (&u32, &std::ops::Range<u64>)| {
             self.placed.iter().any(|(other, next)| other != block && own.end == next.start)
         };
@@ -81,6 +81,7 @@ impl Picture<'_> {
             || origins.iter().enumerate().any(|(at, own)| {
                 origins[..at].contains(own) || self.placed.values().any(|range| (range.start..=range.end).contains(own))
             });
-        self.steps().any(|own| looks(own) || is_blamed(own) || may_coincide && compares(own))
+        let steps = self.steps().filter(|(side, id, _)| !self.heaps[*side].function().library_calls.contains_key(id));
+        { steps }.any(|own| looks(own) || is_blamed(own) || may_coincide && compares(own))
     }
 }

@@ -11,10 +11,11 @@ use dashu_int::UBig;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-/// So much is shown of a copy, in rows of so many bytes.
+/// So much is shown of the start of a copy, in rows of so many bytes.
 const MOST_COPIED: u64 = 64;
 const ROW: usize = 16;
 
+/// Of a scalar or a vector.
 fn size_of(ty: &Type) -> u64 {
     Access::default().pieces(ty).1
 }
@@ -131,21 +132,36 @@ impl Picture<'_> {
         let addresses = |from: Pointer, size: u64| (0..size).map(move |at| (from.block, from.address.wrapping_add(at)));
         let reads = self.heaps.iter().flat_map(|own| &own.touches).filter(|own| !own.writes);
         let read: BTreeSet<(u32, u64)> =
-            reads.flat_map(|own| addresses(own.pointer, own.size.min(MOST_COPIED))).collect();
+            reads.clone().flat_map(|own| addresses(own.pointer, own.size.min(MOST_COPIED))).collect();
         let scribbles = self.heaps.iter().flat_map(|own| &own.memory.scribbles);
         let grounds: BTreeMap<u64, Ground> =
             scribbles.map(|own| (own.event, Ground::After(own.clone()))).chain([(0, Ground::Entry)]).collect();
-        let covered: BTreeSet<(u64, (u32, u64))> = shown
-            .iter()
-            .flat_map(|own| addresses(own.from, size_of(&own.ty)).map(|place| (own.event, place)))
-            .collect();
+        // Only its access knows how an aggregate is laid out.
+        let size = |found: &Found| match found.ty {
+            Type::Struct { .. } | Type::Array { .. } => reads
+                .clone()
+                .find(|own| own.pointer == found.from && !own.access.offsets.is_empty())
+                .map_or(0, |own| own.size),
+            _ => size_of(&found.ty),
+        };
+        let covered: BTreeSet<(u64, (u32, u64))> =
+            shown.iter().flat_map(|own| addresses(own.from, size(own)).map(|place| (own.event, place))).collect();
         let world: World = self.outside().world();
-        let asked = world.answers.keys().filter(|(topic, _)| *topic == Topic::Byte).filter_map(|(_, about)| {
-            let [event, block, address] = &about[..] else { return None };
-            Some((event.try_into().ok()?, (block.try_into().ok()?, address.try_into().ok()?)))
-        });
-        let wanted: Vec<(u64, (u32, u64))> =
-            asked.filter(|own| read.contains(&own.1) && !covered.contains(own)).collect();
+        let asked =
+            world.answers.iter().filter(|((topic, _), _)| *topic == Topic::Byte).filter_map(|((_, about), bits)| {
+                let [event, block, address] = &about[..] else { return None };
+                Some(((event.try_into().ok()?, (block.try_into().ok()?, address.try_into().ok()?)), bits))
+            });
+        let (mut wanted, far): (Vec<_>, Vec<_>) =
+            asked.filter(|(own, _)| !covered.contains(own)).partition(|(own, _)| read.contains(&own.1));
+        // Shrinking has made zeros of the bytes that do not matter, so the others are shown wherever they are.
+        let is_read = |(block, address): (u32, u64)| {
+            reads.clone().any(|own| own.pointer.block == block && address.wrapping_sub(own.pointer.address) < own.size)
+        };
+        wanted
+            .extend(far.into_iter().filter(|(own, bits)| !bits.is_zero() && is_read(own.1)).take(MOST_COPIED as usize));
+        let mut wanted: Vec<(u64, (u32, u64))> = wanted.into_iter().map(|(own, _)| own).collect();
+        wanted.sort_unstable();
         let mut found: Vec<Found> = Vec::new();
         for run in
             wanted.chunk_by(|(event, (block, address)), next| *next == (*event, (*block, address.wrapping_add(1))))
