@@ -95,7 +95,9 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
     let family = families[rng.usize(..families.len())];
     let mutations: Vec<Mutation> =
         if source.touches_world() && rng.u8(..4) > 0 { mutate::disturbances(source) } else { family(source) };
-    rng.choice(mutations).map(|mutation| mutation.apply(source))
+    // A promise that is planted may be one that LLVM's verifier does not allow beside another.
+    let is_valid = |own: &Function| !own.touches_world() || optimised(own, "verify").is_some();
+    rng.choice(mutations).map(|mutation| mutation.apply(source)).filter(is_valid)
 }
 
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.

@@ -146,11 +146,11 @@ fn what_is_not_modelled_is_named() {
         ("i8 %x", "\"denormal-fp-math\"=\"preserve-sign\"", "%f = uitofp i8 %x to float", "denormal-fp-math"),
         ("i8 %x", "", "%f = fdiv float 1.0, 3.0, !fpmath !{float 2.5}", "!fpmath"),
         ("i8 %x", "", "%v = freeze <5000 x i8> poison", "4096 lanes"),
-        ("i8 %x", "", "%r = call i8 @other(i8 %x)", "@other"),
+        ("i8 %x", "", "%r = call ptr @llvm.stacksave.p0()", "llvm.stacksave"),
         ("i8 %x", "", "%r = phi i8\n br label %next\nnext:", "entry block"),
-        ("i8 returned %x", "", "", "returned"),
-        ("i8 %x", "speculatable", "", "speculatable"),
-        ("i8 %x", "", "call void @llvm.assume(i1 true) [\"noundef\"(i8 %x)]", "operand bundle"),
+        ("i8 %x", "returns_twice", "", "returns_twice"),
+        ("i8 %x", "", "%p = alloca i8\n %q = addrspacecast ptr %p to ptr addrspace(1)", "addrspacecast"),
+        ("i8 %x", "", "%r = call i8 @other(i8 %x) [\"deopt\"(i8 %x)]", "operand bundle"),
         ("i8 %x", "", "%r = add i8 %x, 1, !invented !{}", "!invented"),
     ];
     for (parameter, attributes, body, name) in cases {
