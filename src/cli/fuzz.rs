@@ -20,6 +20,7 @@ enum FeatureName {
     Floats,
     Memory,
     Calls,
+    Loops,
 }
 
 #[derive(Args)]
@@ -70,6 +71,7 @@ impl Fuzz {
                     FeatureName::Floats => Feature::Floats,
                     FeatureName::Memory => Feature::Memory,
                     FeatureName::Calls => Feature::Calls,
+                    FeatureName::Loops => Feature::Loops,
                 })
                 .collect(),
             options: options.clone(),

@@ -50,6 +50,21 @@ const MEMORY_PIPELINES: [&str; 6] = [
     "tailcallelim,infer-alignment,gvn",
 ];
 
+const LOOP_PIPELINES: [&str; 12] = [
+    "loop(loop-rotate),simplifycfg",
+    "loop(loop-rotate),instcombine<no-verify-fixpoint>",
+    "loop-mssa(loop-rotate,licm),gvn",
+    "loop(indvars),instsimplify",
+    "loop(loop-rotate,indvars,loop-deletion),simplifycfg,adce",
+    "loop(loop-deletion),adce",
+    "loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg",
+    "loop(loop-rotate),loop-unroll<runtime;partial>,instsimplify,simplifycfg",
+    "loop(loop-rotate,loop-reduce)",
+    "loop(loop-rotate,indvars,loop-idiom,loop-deletion),instsimplify",
+    "function-simplification<O2>",
+    "function-simplification<O3>",
+];
+
 /// The work of `rungs fuzz`.
 pub struct Campaign {
     pub seed: u64,
@@ -103,7 +118,9 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.
 fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
     let (source, pipeline) = (generate::function(rng, features), PIPELINES[rng.usize(..PIPELINES.len())]);
-    let pipeline: &str = if source.touches_world() && rng.bool() {
+    let pipeline: &str = if features == [Feature::Loops] {
+        LOOP_PIPELINES[rng.usize(..LOOP_PIPELINES.len())]
+    } else if source.touches_world() && rng.bool() {
         MEMORY_PIPELINES[rng.usize(..MEMORY_PIPELINES.len())]
     } else {
         pipeline
@@ -217,7 +234,10 @@ impl Work for Campaign {
         };
         // No generated function is long, so windows would otherwise go untried.
         let windows_from: usize = if specimen.number % 2 == 1 { 0 } else { self.options.windows_from };
-        let options = Options { threads: 1, trust_identity: false, windows_from, ..self.options.clone() };
+        // Nor does any run long, so unrolling would leave little to induction.
+        let inducts_first: bool = self.features.contains(&Feature::Loops);
+        let options =
+            Options { threads: 1, trust_identity: false, windows_from, inducts_first, ..self.options.clone() };
         let report: Report = ladder::check(case, &options);
         let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
         // No world can be enumerated. There the model decides by its sample, or by its replay.

@@ -79,6 +79,14 @@ impl BlockOrder {
 }
 
 impl Function {
+    /// Each phi of a block, with what it gives when control comes from another.
+    pub fn phis(&self, from: BlockId, to: BlockId) -> impl Iterator<Item = (super::ValueId, super::ValueId)> {
+        self.blocks[to].body.iter().map_while(move |id| match &self.values[*id].definition {
+            super::Definition::Phi(arms, _) => arms.iter().find(|(own, _)| *own == from).map(|(_, arm)| (*id, *arm)),
+            _ => None,
+        })
+    }
+
     /// The landing pad of a call that is an `invoke`.
     pub fn unwinds_to(&self, call: super::ValueId) -> Option<BlockId> {
         self.personality?;

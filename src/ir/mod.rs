@@ -7,6 +7,7 @@ mod floats;
 mod flow;
 mod globals;
 mod instruction_text;
+mod loops;
 mod memory;
 mod memory_text;
 mod objects;
@@ -21,6 +22,7 @@ pub use environment::Environment;
 pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
 pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declaration, Global};
+pub use loops::{Loop, LoopId, Loops};
 pub use memory::{
     Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS, Piece, Pointer,
     Space, Stride, TAG_BITS, TypeTag,

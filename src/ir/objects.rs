@@ -51,16 +51,27 @@ struct Maker<'f> {
 /// Two functions may pair their locals in any way: a poor way only loses a proof.
 impl Objects {
     pub fn of(pair: &Pair) -> Objects {
+        Objects::new(pair, false)
+    }
+
+    /// An induction compares the blocks that no caller sees, too.
+    pub fn with_private_pairs(pair: &Pair) -> Objects {
+        Objects::new(pair, true)
+    }
+
+    fn new(pair: &Pair, pairs_private: bool) -> Objects {
         let mut objects = Objects { tags: tags(pair), ..Objects::default() };
         objects.number_globals(pair);
         let [sources, targets] = pair.functions().map(makers);
         let mut partners: Vec<Option<usize>> = vec![None; targets.len()];
         for by_name in [true, false] {
-            for (at, target) in targets.iter().enumerate().filter(|(_, own)| !own.is_private || own.is_heap) {
+            for (at, target) in
+                targets.iter().enumerate().filter(|(_, own)| pairs_private || !own.is_private || own.is_heap)
+            {
                 let is_numbered = |name: &str| name.starts_with(|first: char| first.is_ascii_digit());
                 let suits = |(own_at, own): &(usize, &Maker<'_>)| {
                     (own.parameter, own.is_heap, own.size) == (target.parameter, target.is_heap, target.size)
-                        && (own.is_heap || !own.is_private && own.align <= target.align)
+                        && (own.is_heap || (pairs_private || !own.is_private) && own.align <= target.align)
                         && (!by_name || own.name == target.name && !is_numbered(own.name))
                         && !partners.contains(&Some(*own_at))
                 };

@@ -38,6 +38,10 @@ impl Pair {
         [&self.source, &self.target]
     }
 
+    pub fn has_cycle(&self) -> bool {
+        self.functions().into_iter().any(|own| super::BlockOrder::of(own).has_cycle())
+    }
+
     pub fn touches_world(&self) -> bool {
         self.functions().into_iter().any(Function::touches_world)
     }

@@ -15,6 +15,8 @@ use std::time::Instant;
 const QUICK_SAMPLE: (usize, u64) = (128, 2 * MILLISECOND);
 /// Its look at a pair that nothing else has decided.
 const LONG_SAMPLE: (usize, u64) = (1 << 16, 300 * MILLISECOND);
+/// Its looks for a bug that shows late: the most instructions in a run, for each.
+const LONG_RUNS: [usize; 2] = [1 << 15, 1 << 20];
 /// A run with memory and calls is slow, and what sampling finds there it mostly finds at once.
 const MOST_WORLDS: usize = 256;
 /// Up to this many bits of input, enumerating may be quicker than solving, so the two take these turns first.
@@ -89,8 +91,9 @@ impl<'p> Climb<'p> {
                 self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
             }
         }
-        self.unless_decided(|this| this.prove(this.budget.left() / 20 * 19));
+        self.unless_decided(|this| this.prove(this.budget.left() / 20 * if this.pair.has_cycle() { 16 } else { 19 }));
         self.unless_decided(|this| this.sample(LONG_SAMPLE));
+        self.run_long();
         if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
             self.unless_decided(|this| this.enumerate(this.budget.left() / 4 * 3));
         }
@@ -103,6 +106,7 @@ impl<'p> Climb<'p> {
             self.enumerate(self.budget.left() / 10 * if options.rungs.len() == 1 { 9 } else { 5 });
             if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
                 self.sample(LONG_SAMPLE);
+                self.run_long();
             }
         }
         if options.names(Rung::Smt) {
@@ -126,10 +130,10 @@ impl<'p> Climb<'p> {
     }
 
     fn prove(&mut self, steps: u64) {
-        if matches!(self.answer, Some(Answer::Bounded(_))) {
-            return;
+        let new: Answer = self.smt.prove(&[], &self.budget.slice(steps), &mut self.stats);
+        if !matches!((&self.answer, &new), (Some(Answer::Bounded(_)), Answer::Unknown(_))) {
+            self.answer = Some(new);
         }
-        self.answer = Some(self.smt.prove(&[], &self.budget.slice(steps), &mut self.stats));
     }
 
     fn sample(&mut self, (inputs, steps): (usize, u64)) {
@@ -140,6 +144,18 @@ impl<'p> Climb<'p> {
         let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.counted(steps));
         self.stats.record("sample", start);
         self.keep(tally);
+    }
+
+    fn run_long(&mut self) {
+        for instructions in LONG_RUNS.into_iter().filter(|_| self.pair.has_cycle()) {
+            self.unless_decided(|this| {
+                let (start, budget) = (Instant::now(), this.budget.counted(LONG_SAMPLE.1.min(this.budget.left() / 4)));
+                let tally: Tally =
+                    this.model.sample_runs(MOST_WORLDS, instructions, this.options.counterexamples, &budget);
+                this.stats.record("long runs", start);
+                this.keep(tally);
+            });
+        }
     }
 
     fn enumerate(&mut self, steps: u64) {

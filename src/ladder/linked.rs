@@ -36,6 +36,7 @@ impl Linked {
             simplify,
             trust_identity,
             windows_from,
+            inducts_first: options.inducts_first || self.objects.is_some(),
             threads,
         }
     }

@@ -4,7 +4,7 @@ use super::climb::Climb;
 use super::inexact::{self, Obstacle};
 use crate::budget::STEPS_PER_MILLISECOND;
 use crate::rung::model::Tally;
-use crate::rung::smt::{Answer, Failure};
+use crate::rung::smt::{Answer, Bound, Failure, Proof};
 use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, Verdict};
 
 /// The most that is spent on telling whether a proof is vacuous.
@@ -12,6 +12,15 @@ const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
 
 pub const VACUOUS: &str =
     "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
+
+fn bound_text(Bound { iterations, unreached, setback, .. }: &Bound) -> String {
+    let mut text: String =
+        format!("no counterexample within {iterations} iterations of each loop, and longer runs exist");
+    for (side, labels) in ["source", "target"].iter().zip(unreached).filter(|(_, own)| !own.is_empty()) {
+        text += &format!("; the {side} never reached {}", labels.join(", "));
+    }
+    text + &setback.as_ref().map_or(String::new(), |own| format!("; induction failed: {own}"))
+}
 
 impl Climb<'_> {
     /// Fills in a report that so far only names the pair.
@@ -35,11 +44,7 @@ impl Climb<'_> {
             Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some() => (Verdict::Unknown, None, None),
             _ if inexact::against_proof(self.pair).is_some() => (Verdict::Unknown, None, None),
             _ if by_smt || by_model => (Verdict::Proved, Some(if by_smt { Rung::Smt } else { Rung::Model }), None),
-            Some(Answer::Bounded(unroll)) => {
-                let reason =
-                    format!("no counterexample within {unroll} iterations of each loop, and longer runs exist");
-                (Verdict::Bounded, Some(Rung::Smt), Some(reason))
-            }
+            Some(Answer::Bounded(bound)) => (Verdict::Bounded, Some(Rung::Smt), Some(bound_text(bound))),
             _ => (Verdict::Unknown, None, None),
         };
         match report.verdict {
@@ -52,12 +57,16 @@ impl Climb<'_> {
                     .assumptions
                     .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
                 report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
+                if let Some(Answer::Proved(proof)) = &self.answer {
+                    report.assumptions.extend(proof.assumptions.iter().cloned());
+                    report.invariants.clone_from(&proof.invariants);
+                }
                 self.judge_vacuity(&mut report);
             }
             _ => {}
         }
         self.stats.decided_by = match (report.decided_by, &self.answer, &self.tally) {
-            (Some(Rung::Smt), Some(Answer::Proved(method)), _) => Some(method.name().into()),
+            (Some(Rung::Smt), Some(Answer::Proved(Proof { method, .. })), _) => Some(method.name().into()),
             (Some(Rung::Model), _, Some(tally)) => Some(if tally.exhaustive { "enumeration" } else { "sample" }.into()),
             (rung, ..) => rung.map(|rung| rung.to_string()),
         };
@@ -150,14 +159,14 @@ impl Climb<'_> {
 
     fn smt_report(&self, answer: &Answer) -> RungReport {
         let (outcome, detail): (Outcome, String) = match (answer, self.counterexamples.first()) {
-            (Answer::Proved(method), _) if !self.conflicts.is_empty() => {
+            (Answer::Proved(Proof { method, .. }), _) if !self.conflicts.is_empty() => {
                 (Outcome::Proved, format!("finds no violation (by {})", method.name()))
             }
-            (Answer::Proved(method), _) => {
+            (Answer::Proved(Proof { method, .. }), _) => {
                 (Outcome::Proved, format!("refinement holds for all inputs (by {})", method.name()))
             }
-            (Answer::Bounded(unroll), _) => {
-                (Outcome::Bounded, format!("no violation within {unroll} iterations of each loop"))
+            (Answer::Bounded(Bound { iterations, .. }), _) => {
+                (Outcome::Bounded, format!("no violation within {iterations} iterations of each loop"))
             }
             (Answer::Unknown(failure @ Failure::Encoding(_)), _) => (Outcome::Unknown, failure.to_string()),
             (Answer::Unknown(_), _) if self.tally.as_ref().is_some_and(Tally::proves) => {

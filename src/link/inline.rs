@@ -22,7 +22,13 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     let mut passed = call.site.arguments.iter().zip(&body.parameters).map(|(own, other)| (own, &other.attributes));
     // A site that says nothing takes the callee's way of passing a value.
     let clashes = |(own, other): (&Attributes, &Attributes)| !own.abi.is_empty() && own.abi != other.abi;
+    // The caller's `mustprogress` says nothing of a loop in its callee.
+    let gains_promise: bool = function.promises & (Promises::MUSTPROGRESS | Promises::WILLRETURN)
+        == Promises::MUSTPROGRESS
+        && !function.claims(id, call).promises.contains(Promises::MUSTPROGRESS)
+        && crate::ir::BlockOrder::of(body).has_cycle();
     !(body.is_variadic
+        || gains_promise
         || own.zip(other).is_some_and(|(own, other)| own != other)
         || passed.any(clashes)
         || clashes((&call.site.result, &body.result_attributes))

@@ -8,7 +8,7 @@ mod summary;
 pub use summary::Summary;
 
 use crate::ir::quoted;
-use crate::verdict::{Direction, Report, Verdict};
+use crate::verdict::{Direction, Invariant, Report, Verdict};
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -47,6 +47,15 @@ pub fn headline(report: &Report) -> String {
     }
 }
 
+fn invariant(Invariant { source, target, peeled, stride, relations }: &Invariant) -> String {
+    let place: String =
+        target.as_ref().map_or(format!("{source}, in the source alone"), |own| format!("{source} and {own}'"));
+    let steps: String = if *stride > 1 { format!("n steps of {stride} iterations") } else { "n iterations".into() };
+    let first: String = if *peeled > 0 { format!("{peeled} peeled and ") } else { String::new() };
+    let lines: String = relations.iter().map(|own| format!("    {}\n", inert(own))).collect();
+    format!("  {STRONG}invariant{STRONG:#} at {}, after {first}{steps}\n{lines}", inert(&place))
+}
+
 pub fn text(report: &Report) -> String {
     let style: Style = style(report.verdict);
     let mut text: String = format!("{style}{}{style:#}  {}\n", report.verdict, headline(report));
@@ -63,6 +72,7 @@ pub fn text(report: &Report) -> String {
     let notes =
         notes.chain(report.findings.iter().map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))));
     notes.for_each(|note| _ = writeln!(text, "  {note}"));
+    report.invariants.iter().for_each(|own| text += &invariant(own));
     let shown =
         if report.counterexamples.is_empty() { report.counterexample.as_slice() } else { &report.counterexamples };
     shown.iter().for_each(|found| text += &counterexample::text(found));

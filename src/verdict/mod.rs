@@ -146,6 +146,9 @@ pub struct Report {
     pub millis: u64,
     /// What a proof or a bounded check took for granted.
     pub assumptions: Vec<String>,
+    /// For a proof by induction, what holds at the start of each step of each loop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) invariants: Vec<Invariant>,
     /// The source is undefined or poison on every input, so that anything refines it.
     pub vacuous: bool,
     /// The two functions are the same up to names.
@@ -170,6 +173,19 @@ pub struct Report {
     pub(crate) directions: Option<Directions>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stats: Option<Stats>,
+}
+
+/// What a proof claims of a loop of the source, and of the target's that keeps step with it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invariant {
+    /// The blocks at which a step starts.
+    pub source: String,
+    pub target: Option<String>,
+    /// How many iterations the source makes before the first step, and in each.
+    pub peeled: u32,
+    pub stride: u32,
+    /// `n` is the number of steps so far, and a value of the target has a prime.
+    pub relations: Vec<String>,
 }
 
 /// The two verdicts of a check in both ways. The rest of the report describes the one that is `shown`.

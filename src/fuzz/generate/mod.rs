@@ -1,6 +1,7 @@
 //! Seeded, well-typed functions over everything that rungs models, mostly on domains small enough to enumerate.
 
 mod floats;
+mod loops;
 mod vectors;
 mod world;
 
@@ -21,6 +22,7 @@ pub enum Feature {
     Floats,
     Memory,
     Calls,
+    Loops,
 }
 
 struct Generator<'r> {
@@ -49,6 +51,8 @@ pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
     let first: Option<&Feature> = rng.choice(wanted);
     if let Some(feature @ (Feature::Memory | Feature::Calls)) = first {
         return world::function(rng, *feature == Feature::Calls);
+    } else if first == Some(&Feature::Loops) {
+        return loops::function(rng);
     }
     loop {
         let function: Function = draw(rng, first);

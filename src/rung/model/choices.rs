@@ -74,6 +74,11 @@ impl Oracle {
         self.answers[self.asked - 1].0
     }
 
+    /// How many choices the run has made.
+    pub fn asked(&self) -> usize {
+        self.asked
+    }
+
     /// An oracle that gives the last run's answers again.
     pub fn again(&self) -> Oracle {
         Oracle { answers: self.answers.clone(), asked: 0 }

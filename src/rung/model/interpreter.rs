@@ -2,6 +2,7 @@
 
 use super::arms::{self, Arms, Lane, Tuple};
 use super::choices::{self, Effort, Oracle};
+use super::cycles::Watch;
 use super::floats::Number;
 use super::sets::Set;
 use super::world::{Effects, Heap};
@@ -27,7 +28,7 @@ pub struct Value {
 pub enum Ending {
     Returns(Set),
     Unwinds(Set),
-    /// A callee neither returns nor unwinds.
+    /// It stays for ever in a callee or in a loop.
     Stops,
     Traps,
     Undefined,
@@ -89,7 +90,9 @@ pub struct Interpreter<'a> {
     /// `None` is the model's own arms, for which the kernels may stand in.
     pub(super) planted: Option<Arms>,
     pub(super) budget: &'a Budget,
-    values: Vec<Value>,
+    pub(super) values: Vec<Value>,
+    /// The values that bear on where a run goes, and not only on what it returns.
+    pub(super) steering: Vec<ValueId>,
     /// The instructions that cannot change how a run ends.
     pub is_idle: Vec<bool>,
     longest_run: usize,
@@ -128,7 +131,13 @@ impl<'a> Interpreter<'a> {
             planted,
             budget,
             values: function.values.iter().map(initial).collect(),
-            is_idle: idle_instructions(function),
+            steering: idle_instructions(function, false)
+                .into_iter()
+                .enumerate()
+                .filter(|own| !own.1)
+                .map(|own| own.0)
+                .collect(),
+            is_idle: idle_instructions(function, true),
             longest_run: effort.instructions + function.instruction_count(),
             unspent: 0,
             cause: None,
@@ -179,7 +188,11 @@ impl<'a> Interpreter<'a> {
             self.values[*id] = self.instruction(*id)?;
         }
         let (mut from, mut at, mut length): (BlockId, BlockId, usize) = (0, 0, 0);
+        let (mut watch, once): (Watch, usize) = (Watch::default(), function.instruction_count());
         loop {
+            if length > once {
+                self.watch(&mut watch, (from, at), length)?;
+            }
             let body: &[ValueId] = &function.blocks[at].body;
             length += body.len() + 1;
             if length > self.longest_run {
@@ -234,7 +247,7 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn note(&mut self, place: Place, value: Option<&Value>) {
+    pub(super) fn note(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
             trace.push(Event { place, value: value.cloned(), cause: self.cause.take(), choice: self.choice.take() });
         }
@@ -451,7 +464,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn idle_instructions(function: &Function) -> Vec<bool> {
+fn idle_instructions(function: &Function, result_counts: bool) -> Vec<bool> {
     let may_end_run = |id: &ValueId| {
         let definition: &Definition = &function.values[*id].definition;
         definition.site().is_some_and(|site| site.arguments.iter().chain([&site.result]).any(|own| own.noundef))
@@ -461,7 +474,8 @@ fn idle_instructions(function: &Function) -> Vec<bool> {
             )
             || matches!(definition, Definition::Compute(own) if arms::may_be_undefined(own.op) || own.mode != Mode::Lanes)
     };
-    let ends = function.blocks.iter().filter_map(|block| block.terminator.operand());
+    let counts = |block: &&crate::ir::Block| result_counts || !matches!(block.terminator, Terminator::Return(_));
+    let ends = function.blocks.iter().filter(counts).filter_map(|block| block.terminator.operand());
     let (mut is_idle, mut needed): (Vec<bool>, Vec<ValueId>) =
         (vec![true; function.values.len()], function.instructions().filter(may_end_run).chain(ends).collect());
     while let Some(id) = needed.pop() {

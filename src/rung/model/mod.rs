@@ -5,6 +5,7 @@ mod choices;
 mod columns;
 mod compute;
 mod cross;
+mod cycles;
 mod enumerate;
 mod explain;
 mod floats;
@@ -128,8 +129,13 @@ impl Model<'_> {
 
     /// Judges about `count` boundary and random inputs, until `wanted` violations are found or the budget ends.
     pub fn sample(&self, count: usize, wanted: usize, budget: &Budget) -> Tally {
+        self.sample_runs(count, Effort::QUICK.instructions, wanted, budget)
+    }
+
+    /// The same, with runs of up to so many instructions.
+    pub fn sample_runs(&self, count: usize, instructions: usize, wanted: usize, budget: &Budget) -> Tally {
         let (hints, mut tally) = (Hints::default(), Tally::default());
-        let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
+        let mut judge: Judge<'_> = self.judge(Effort { instructions, ..Effort::QUICK }, &hints, budget);
         for (input, seed) in self.sampled_inputs(count).zip(0..) {
             judge.enter(World { seed, ..World::default() });
             if tally.leads.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {

@@ -3,6 +3,8 @@
 mod decide;
 mod effects;
 pub mod encode;
+mod induction;
+mod loops;
 mod parts;
 mod refinement;
 pub mod terms;
@@ -13,8 +15,8 @@ pub use decide::{Method, Recorded, version};
 pub use encode::{Encodings, Failure};
 
 use crate::budget::Budget;
-use crate::ir::{BlockOrder, Function, Objects, Pair, Scalar};
-use crate::verdict::{Input, Lead, Stats, Undef};
+use crate::ir::{Function, Objects, Pair, Scalar};
+use crate::verdict::{Input, Invariant, Lead, Stats, Undef};
 use decide::Decider;
 use encode::{Aim, Grain, Inputs, Scope, Setting};
 use refinement::{Comparison, Cut};
@@ -23,8 +25,6 @@ use terms::{FALSE, TRUE, Term};
 
 /// From this many instructions on, most of a function is likely to be unchanged.
 pub const LONG: usize = 64;
-/// About how much longer it takes to follow each loop twice as far.
-const GROWTH: u64 = 6;
 
 #[derive(Clone, Copy)]
 pub struct Smt<'p> {
@@ -40,33 +40,70 @@ pub struct Smt<'p> {
     pub trust_identity: bool,
     /// From how many instructions on windows are tried first.
     pub windows_from: usize,
+    /// With memory, even one iteration of a loop costs more than an induction does.
+    pub inducts_first: bool,
     pub threads: usize,
 }
 
 #[derive(Clone, Debug)]
 pub enum Answer {
-    Proved(Method),
-    /// Within so many iterations of each loop.
-    Bounded(u32),
+    Proved(Proof),
+    Bounded(Bound),
     /// A lead without a hinted behaviour rests on an approximation, and may be false.
     Refuted(Lead),
     Unknown(Failure),
 }
 
+#[derive(Clone, Debug)]
+pub struct Proof {
+    pub method: Method,
+    pub invariants: Vec<Invariant>,
+    /// What this method takes for granted, and no other does.
+    pub assumptions: Vec<String>,
+}
+
+/// How far the loops were followed.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub iterations: u32,
+    /// The labels of the source's blocks and of the target's that control cannot reach so soon.
+    pub unreached: [Vec<String>; 2],
+    /// Constants alone say that a function goes on for longer.
+    is_certain: bool,
+    /// Why induction gave no proof.
+    pub setback: Option<String>,
+}
+
+impl Answer {
+    fn by(method: Method) -> Answer {
+        Answer::Proved(Proof { method, invariants: Vec::new(), assumptions: Vec::new() })
+    }
+}
+
 impl Smt<'_> {
     fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
         let scope = self.objects.map(|objects| Scope { pair: self.pair, objects, grain: Grain::Coarse });
-        Setting { encodings: self.encodings, inputs, unroll: self.unroll, aim: Aim::Proof, budget, scope }
+        Setting {
+            encodings: self.encodings,
+            inputs,
+            unroll: self.unroll,
+            aim: Aim::Proof,
+            budget,
+            scope,
+            inducting: None,
+        }
     }
 
     /// Decides refinement on all inputs but those `excluded`.
     pub fn prove(&self, excluded: &[Input], budget: &Budget, stats: &mut Stats) -> Answer {
         if self.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
-            return Answer::Proved(Method::Identical);
+            return Answer::by(Method::Identical);
         }
         let mut decider = Decider::new(self.simplify, self.threads, stats);
-        if self.objects.is_some() {
-            return self.prove_in_depths(&mut decider, excluded, budget).unwrap_or_else(Answer::Unknown);
+        if self.pair.has_cycle() {
+            return self.prove_loops(&mut decider, excluded, budget);
+        } else if self.objects.is_some() {
+            return self.prove_whole(&mut decider, excluded, budget).unwrap_or_else(Answer::Unknown);
         }
         let by_windows = |decider: &mut Decider<'_>| {
             let start = Instant::now();
@@ -76,35 +113,11 @@ impl Smt<'_> {
         };
         let is_long: bool = self.pair.source.instruction_count() >= self.windows_from;
         if is_long && by_windows(&mut decider) {
-            return Answer::Proved(Method::Windows);
+            return Answer::by(Method::Windows);
         }
         match self.prove_whole(&mut decider, excluded, budget) {
-            Err(Failure::TooManyReads) if !is_long && by_windows(&mut decider) => Answer::Proved(Method::Windows),
+            Err(Failure::TooManyReads) if !is_long && by_windows(&mut decider) => Answer::by(Method::Windows),
             answer => answer.unwrap_or_else(Answer::Unknown),
-        }
-    }
-
-    /// A loop with memory costs far more with each iteration, so the bound doubles for as long as there is time.
-    fn prove_in_depths(
-        &self,
-        decider: &mut Decider<'_>,
-        excluded: &[Input],
-        budget: &Budget,
-    ) -> Result<Answer, Failure> {
-        let loops: bool = self.pair.functions().iter().any(|own| BlockOrder::of(own).has_cycle());
-        let (mut unroll, mut reached): (u32, Option<Answer>) =
-            (if loops { self.unroll.min(1) } else { self.unroll }, None);
-        loop {
-            let before: u64 = budget.left();
-            match (Smt { unroll, ..*self }.prove_whole(decider, excluded, budget), reached) {
-                (Ok(Answer::Bounded(_)), _)
-                    if unroll < self.unroll && budget.left() > GROWTH * (before - budget.left()) =>
-                {
-                    (reached, unroll) = (Some(Answer::Bounded(unroll)), self.unroll.min(2 * unroll));
-                }
-                (Err(_), Some(bounded)) => return Ok(bounded),
-                (answer, _) => return answer,
-            }
         }
     }
 
@@ -130,10 +143,10 @@ impl Smt<'_> {
             let slice: Budget = budget.slice(if self.objects.is_some() { budget.left() / 8 } else { u64::MAX });
             let answer = comparison.refute(decider, *assumed, Cut::Fails, &slice);
             if self.objects.is_some() && answer.is_err() || answer?.is_some() {
-                return Ok(Answer::Bounded(self.unroll));
+                return Ok(Answer::Bounded(comparison.bound(self.pair, self.unroll)));
             }
         }
-        Ok(Answer::Proved(decider.hardest))
+        Ok(Answer::by(decider.hardest))
     }
 
     /// Where approximations that suit a proof give none, those that suit a counterexample may give a sure one.
@@ -177,8 +190,8 @@ impl Smt<'_> {
             let comparison = Comparison::new(&mut decider, self.setting(&inputs, budget), self.pair.functions())?;
             Ok(match self.refute(&mut decider, &comparison, TRUE, budget)? {
                 Some(lead) => Answer::Refuted(lead),
-                None if comparison.may_be_cut() => Answer::Bounded(self.unroll),
-                None => Answer::Proved(decider.hardest),
+                None if comparison.may_be_cut() => Answer::Bounded(comparison.bound(self.pair, self.unroll)),
+                None => Answer::by(decider.hardest),
             })
         };
         judge().unwrap_or_else(Answer::Unknown)
@@ -208,7 +221,13 @@ impl Smt<'_> {
         let mut stats = Stats::default();
         let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
         (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
-        let proved: bool = matches!(self.prove_whole(&mut decider, &[], budget), Ok(Answer::Proved(_)));
+        let first: Budget = budget.slice(budget.left() / if self.pair.has_cycle() { 3 } else { 1 });
+        let mut proved: bool = matches!(self.prove_whole(&mut decider, &[], &first), Ok(Answer::Proved(_)));
+        if self.pair.has_cycle() && !proved {
+            let unrolled: Option<Vec<Recorded>> = decider.recorded.replace(Vec::new());
+            proved = self.induct(&mut decider, budget).is_ok();
+            decider.recorded = decider.recorded.filter(|_| proved).or(unrolled);
+        }
         (decider.recorded.unwrap_or_default(), proved)
     }
 }

@@ -103,6 +103,19 @@ impl<'a> Comparison<'a> {
         self.source.cut != FALSE || self.target.cut != FALSE
     }
 
+    pub fn bound(&self, pair: &Pair, iterations: u32) -> super::Bound {
+        let unreached = |function: &Function, own: &Encoded| {
+            let blocks = crate::ir::BlockOrder::of(function).blocks.into_iter().filter(|block| !own.visited[*block]);
+            blocks.map(|block| format!("%{}", function.labels[block])).collect()
+        };
+        super::Bound {
+            iterations,
+            unreached: [unreached(&pair.source, &self.source), unreached(&pair.target, &self.target)],
+            is_certain: [self.source.cut, self.target.cut].contains(&TRUE),
+            setback: None,
+        }
+    }
+
     pub fn is_approximate(&self) -> bool {
         self.source.is_approximate || self.target.is_approximate
     }

@@ -233,6 +233,10 @@ impl Memory {
 }
 
 impl<'a> Heap<'a> {
+    pub fn event_count(&self) -> usize {
+        self.effects.events.len()
+    }
+
     pub fn new(outside: Rc<Outside<'a>>, side: usize) -> Heap<'a> {
         let (memory, escaped, parameters, touches, volatile, found, loaded, counts, made, thrown, effects) =
             Default::default();

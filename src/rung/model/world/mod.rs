@@ -12,7 +12,7 @@ mod script;
 
 pub use answers::{Outside, sampled_pointer};
 pub use compare::{Effects, Parting, Verdict};
-pub use heap::Heap;
+pub use heap::{Heap, Memory};
 pub use picture::Picture;
 pub use script::script;
 

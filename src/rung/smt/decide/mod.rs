@@ -4,6 +4,7 @@ mod abstraction;
 mod blast;
 mod cases;
 mod circuits;
+mod context;
 mod diagram;
 mod functions;
 mod integers;
@@ -15,11 +16,12 @@ pub mod smtlib;
 mod tests;
 mod z3;
 
+pub use context::{Context, Radius, atoms, is_connective};
 pub use points::Points;
 pub use z3::{Answer, version};
 
 use super::encode::Failure;
-use super::terms::{Assignment, FALSE, Program, Replaced, Term, Terms};
+use super::terms::{Assignment, FALSE, Operator, Program, Replaced, Term, Terms};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::verdict::Stats;
 use blast::{Allowance, Verdict};
@@ -53,6 +55,7 @@ pub enum Method {
     Floats,
     Quantifiers,
     Windows,
+    Induction,
 }
 
 impl Method {
@@ -64,6 +67,7 @@ impl Method {
             Method::Diagram => "decision diagram",
             Method::Cases => "case split",
             Method::Windows => "windows",
+            Method::Induction => "induction",
             Method::Integers => "Z3 over integers",
             Method::Bits => "Z3",
             Method::Functions => "Z3 with functions",
@@ -167,6 +171,18 @@ impl<'s> Decider<'s> {
     /// An assignment that makes `goal` hold, if there is one.
     pub fn solve(&mut self, goal: Term, budget: &Budget) -> Answer {
         self.solve_cheaply(goal, budget).map_or_else(|| self.solve_dearly(goal, budget), Ok)
+    }
+
+    /// Whether a goal is shown not to hold. No time goes to making a solution exact.
+    pub fn rules_out(&mut self, goal: Term, budget: &Budget) -> bool {
+        let has_floats =
+            |terms: &Terms| terms.cone(&[goal]).iter().any(|own| matches!(terms[*own].operator, Operator::Float(..)));
+        if self.unsatisfiable.contains(&goal) || !self.is_about_memory(goal) || has_floats(&self.terms) {
+            return self.solve(goal, budget) == Ok(None);
+        }
+        let is_false: bool = self.by_functions(goal, budget) == Ok(None);
+        self.unsatisfiable.extend(is_false.then_some(goal));
+        is_false
     }
 
     pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {

@@ -3,7 +3,7 @@
 use super::values::Value;
 use super::{Encoder, Failure};
 use crate::ir::{Attributes, Definition, Function, Range, Type, ValueId};
-use crate::rung::smt::terms::{Layout, Operator, Term, Terms};
+use crate::rung::smt::terms::{Layout, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 
 impl Encoder<'_> {
@@ -18,6 +18,12 @@ impl Encoder<'_> {
 
     pub(super) fn undefined_if(&mut self, condition: Term) {
         self.undefined.push(self.terms.all(&[self.reached, condition]));
+        if let Some(induction) = self.induction.as_mut().filter(|own| own.side == super::plan::SOURCE) {
+            let (guard, cause): (Term, Term) =
+                if condition == TRUE { (TRUE, self.reached) } else { (self.reached, condition) };
+            let holds: Term = self.terms.not(cause);
+            induction.own.context.assume(self.terms, guard, holds);
+        }
     }
 
     /// Undefined if the value may be poison or its reads may differ. Returns what it is otherwise.

@@ -34,6 +34,8 @@ pub struct Decision {
     pub result: Option<Float>,
     /// A variable, or the application of an unknown function.
     choice: Term,
+    /// The summaries that it is made in. A choice of the source that is made less often cannot copy it.
+    within: Vec<usize>,
 }
 
 /// A choice of the target, by its place among them, as a term for one of the source.
@@ -135,6 +137,7 @@ impl Liberties<'_> {
             operands: occasion.operands.iter().enumerate().map(float).collect(),
             result: liberty.result.map(|bits| Float { bits, layout: occasion.operation.result_layout }),
             choice: liberty.natural,
+            within: choices.within.clone(),
         };
         let is_source: bool = self.to_copy.is_some();
         self.is_approximate |= if self.aim == Aim::Proof { occasion.varies || deviates } else { deviates && is_source };
@@ -196,6 +199,7 @@ impl Liberties<'_> {
         let Some((made, samples)) = &mut self.to_copy else { return Vec::new() };
         let likest = samples.likest(terms, own, made).into_iter();
         likest
+            .filter(|(of, _)| own.within.starts_with(&made[*of].within))
             .filter_map(|(of, fitness)| Some(Replica { term: copy(terms, samples, own, &made[of])?, of, fitness }))
             .take(MOST_COUNTERPARTS)
             .collect()

@@ -6,6 +6,7 @@ mod floats;
 mod instruction;
 mod liberties;
 mod likeness;
+mod loops;
 mod twins;
 mod values;
 mod vectors;
@@ -15,6 +16,7 @@ mod world;
 pub use encodings::Encodings;
 pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
+pub use loops::{Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan};
 pub use values::{Choice, Lane, Origin};
 pub use world::{Asked, Effects, Event, Grain, Outside, Scope, Seen};
 
@@ -126,6 +128,15 @@ pub struct Encoded {
     passed: Vec<Term>,
     /// For a pair that touches the world: what the function does to it, and the unknowns that stand for it so far.
     pub world: Option<Rc<(Effects, Outside)>>,
+    /// Whether control may come to each block, as far as the terms show.
+    pub visited: Vec<bool>,
+    gathered: Option<Rc<Gathered>>,
+}
+
+impl Encoded {
+    pub fn gathered(&self) -> &Gathered {
+        self.gathered.as_deref().expect("it was encoded for an induction")
+    }
 }
 
 /// What the two functions of a pair are encoded with.
@@ -137,6 +148,8 @@ pub struct Setting<'a> {
     pub aim: Aim,
     pub budget: &'a Budget,
     pub scope: Option<Scope<'a>>,
+    /// Without it, the loops are unrolled.
+    pub inducting: Option<Inducting<'a>>,
 }
 
 struct Encoder<'a> {
@@ -159,6 +172,8 @@ struct Encoder<'a> {
     /// The bits of each value and the condition of each block, each time that it is encoded.
     passed: Vec<Term>,
     twins: Option<twins::Twins>,
+    visited: Vec<bool>,
+    induction: Option<loops::Induction<'a>>,
 }
 
 impl Setting<'_> {
@@ -180,7 +195,8 @@ impl Setting<'_> {
         let side: usize = usize::from(to_copy.is_none());
         let outside: Option<Outside> = target.and_then(|own| own.world.as_ref()).map(|own| own.1.clone());
         // Without memory, the methods that follow find equal terms more cheaply.
-        let has_twins: bool = terms.simplifying && outside.as_ref().is_some_and(|own| !own.has_no_blocks());
+        let has_twins: bool = terms.simplifying
+            && self.inducting.map_or(outside.as_ref().is_some_and(|own| !own.has_no_blocks()), |own| own.has_twins);
         let twins = target
             .filter(|_| has_twins)
             .map(|own| twins::Twins::new(terms, &own.passed, self.budget.slice(self.budget.left() / 3)));
@@ -201,9 +217,21 @@ impl Setting<'_> {
             result: None,
             passed: Vec::new(),
             twins,
-            surroundings: self
-                .scope
-                .map(|scope| Surroundings::new(scope, side, outside.unwrap_or_else(|| Outside::new(scope)))),
+            visited: vec![false; function.blocks.len()],
+            induction: self.inducting.map(|setting| loops::Induction {
+                setting,
+                side,
+                own: Gathered { context: setting.unknowns.context.clone(), ..Gathered::default() },
+                facts: Vec::new(),
+                target: target.map(Encoded::gathered),
+            }),
+            surroundings: self.scope.map(|scope| {
+                Surroundings::new(
+                    scope,
+                    side,
+                    outside.unwrap_or_else(|| Outside::new(scope).after(self.inducting.and_then(|own| own.earlier))),
+                )
+            }),
             liberties: Liberties {
                 aim: self.aim,
                 made: Vec::new(),
@@ -219,10 +247,27 @@ impl Setting<'_> {
         for id in &function.preamble {
             encoder.values[*id] = Some(encoder.instruction(*id)?);
         }
-        encoder.unroll(self.unroll)?;
+        match self.inducting {
+            Some(_) => encoder.follow_plan()?,
+            None => encoder.unroll(self.unroll)?,
+        }
+        let stores_undef: bool = self.inducting.is_some() && encoder.stores_undef();
         let world: Option<Rc<(Effects, Outside)>> = encoder.conclude().map(Rc::new);
         encoder.liberties.favour_fittest(&mut encoder.choices.made);
-        let Encoder { terms, choices, values, undefined, traps, cut, result, liberties, passed, .. } = encoder;
+        let Encoder {
+            terms,
+            choices,
+            values,
+            undefined,
+            traps,
+            cut,
+            result,
+            liberties,
+            passed,
+            visited,
+            induction,
+            ..
+        } = encoder;
         let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
         let result: Vec<Lane> = result
             .map_or_else(|| function.result.lanes().into_iter().map(never).collect(), |value| value.lanes.into_vec());
@@ -232,6 +277,10 @@ impl Setting<'_> {
             cut: terms.any(&cut),
             result,
             first_reads: choices.first_reads(),
+            gathered: induction.map(|own| {
+                Gathered { reads: choices.reads, surrounding: choices.surrounding, stores_undef, ..own.own }.into()
+            }),
+            visited,
             choices: choices.made,
             chosen: choices.chosen,
             computed: values
@@ -258,7 +307,8 @@ impl Encoder<'_> {
     fn assign(&mut self, id: ValueId, mut value: Value) {
         for lane in value.lanes.iter_mut().filter(|_| self.surroundings.is_some()).collect::<Vec<&mut Lane>>() {
             let is_defined: Term = self.terms.not(lane.poison);
-            let assumed: Term = self.terms.conjunction(&[self.reached, is_defined]);
+            let facts: Term = self.step_facts();
+            let assumed: Term = self.terms.conjunction(&[self.reached, is_defined, facts]);
             lane.bits = self.twinned(lane.bits, assumed);
         }
         self.values[id] = Some(value);

@@ -4,7 +4,7 @@
 //! built on the two is one term, and the solver never has to find that out.
 
 use crate::budget::Budget;
-use crate::rung::smt::decide::is_plainly_false;
+use crate::rung::smt::decide::{is_connective, is_plainly_false};
 use crate::rung::smt::terms::{Operator, Term, Terms, fold};
 use dashu_int::UBig;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -31,11 +31,6 @@ pub struct Twins {
     known: FxHashSet<Term>,
     samples: FxHashMap<Term, Sample>,
     budget: Budget,
-}
-
-fn is_connective(terms: &Terms, term: Term) -> bool {
-    terms.width(term) == 1
-        && matches!(terms[term].operator, Operator::Not | Operator::And | Operator::Or | Operator::Xor | Operator::Ite)
 }
 
 /// Mostly a small natural number, on which signed and unsigned operations agree.

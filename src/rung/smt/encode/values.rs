@@ -60,10 +60,22 @@ pub struct Choice {
 pub struct Choices<'a> {
     side: &'static str,
     inputs: &'a Inputs,
-    reads: FxHashMap<(Origin, u32), Term>,
+    pub reads: FxHashMap<(Origin, u32), Term>,
+    /// In an induction, the summaries that control is in, and those that it was in at each fixed choice.
+    pub within: Vec<usize>,
+    pub surrounding: FxHashMap<Term, Vec<usize>>,
     pub made: Vec<Choice>,
     /// What each lane gives, of each instruction that makes a fixed choice.
     pub chosen: Vec<((ValueId, usize), Term)>,
+}
+
+impl Lane {
+    /// The condition that another lane does not refine this one.
+    pub fn is_broken_by(self, terms: &mut Terms, other: Lane) -> Term {
+        let (is_demanded, differs) = (terms.not(self.poison), terms.distinct(self.bits, other.bits));
+        let wrong: Term = terms.any(&[other.poison, differs]);
+        terms.all(&[is_demanded, wrong])
+    }
 }
 
 impl Value {
@@ -121,13 +133,22 @@ impl Inputs {
 
 impl<'a> Choices<'a> {
     pub fn new(side: &'static str, inputs: &'a Inputs) -> Choices<'a> {
-        Choices { side, inputs, reads: FxHashMap::default(), made: Vec::new(), chosen: Vec::new() }
+        Choices {
+            side,
+            inputs,
+            reads: FxHashMap::default(),
+            made: Vec::new(),
+            chosen: Vec::new(),
+            within: Vec::new(),
+            surrounding: FxHashMap::default(),
+        }
     }
 
     pub fn fresh(&mut self, terms: &mut Terms, origin: Origin, is_fixed: bool) -> Term {
         let pilot: Term = self.inputs.pilot(terms, origin);
         let name: String = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
         let variable: Term = terms.choice(name, terms.width(pilot));
+        self.surrounding.extend(is_fixed.then(|| (variable, self.within.clone())));
         self.made.push(Choice { variable, origin, is_fixed, guess: None });
         variable
     }

@@ -11,11 +11,12 @@ use crate::rung::smt::terms::{FALSE, TRUE, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Control on its way into a block.
+#[derive(Clone)]
 pub struct Arrival {
-    condition: Term,
+    pub condition: Term,
     /// The block's phis and, at a cut point, every other value that is live there.
-    state: Vec<(ValueId, Value)>,
-    world: State,
+    pub state: Vec<(ValueId, Value)>,
+    pub world: State,
 }
 
 /// Arrivals, by the position of their block.
@@ -61,7 +62,13 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
 }
 
 impl Encoder<'_> {
-    fn world_state(&self) -> State {
+    pub(super) fn set_world_state(&mut self, state: State) {
+        if let Some(surroundings) = &mut self.surroundings {
+            surroundings.state = state;
+        }
+    }
+
+    pub(super) fn world_state(&self) -> State {
         self.surroundings.as_ref().map(|own| own.state.clone()).unwrap_or_default()
     }
 
@@ -83,7 +90,12 @@ impl Encoder<'_> {
         (own, self.terms.all(&common))
     }
 
-    fn arrive(&mut self, waiting: &mut Waiting, position: usize, mut arrival: Arrival) {
+    pub(super) fn arrive<Place: Ord>(
+        &mut self,
+        waiting: &mut BTreeMap<Place, Arrival>,
+        position: Place,
+        mut arrival: Arrival,
+    ) {
         if let Some(earlier) = waiting.remove(&position) {
             let (selector, either): (Term, Term) = self.joined(earlier.condition, arrival.condition);
             for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
@@ -146,46 +158,50 @@ impl Encoder<'_> {
         start: (usize, Arrival),
         heads: &mut Waiting,
     ) -> Result<(), Failure> {
-        let function: &Function = self.function;
         let mut waiting: Waiting = Waiting::from([start]);
-        while let Some((position, Arrival { condition, state, world })) = waiting.pop_first() {
-            if let Some(surroundings) = &mut self.surroundings {
-                surroundings.state = world;
-            }
-            let block: BlockId = order.blocks[position];
-            self.reached = self.twinned(condition, TRUE);
-            state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
-            let nexts = self
-                .block(block)?
-                .into_iter()
-                .map(|(next, taken)| (next, self.terms.all(&[self.reached, taken]), None));
-            let mut nexts: Vec<(BlockId, Term, Option<State>)> = nexts.collect();
-            let unwinding = self.surroundings.as_mut().and_then(|own| own.unwinding.take());
-            if let (Terminator::Invoke { unwind, .. }, Some((condition, state))) =
-                (&function.blocks[block].terminator, unwinding)
-            {
-                nexts.push((*unwind, condition, Some(state)));
-            }
-            for (next, condition, world) in nexts {
-                if condition == FALSE {
-                    continue;
-                }
-                let phis = function.blocks[next].body.iter().map_while(|id| match &function.values[*id].definition {
-                    Definition::Phi(arms, _) => {
-                        arms.iter().find(|(from, _)| *from == block).map(|(_, arm)| (*id, *arm))
-                    }
-                    _ => None,
-                });
-                let state = phis
-                    .chain(live[next].iter().map(|id| (*id, *id)))
-                    .map(|(id, from)| (id, self.value(from)))
-                    .collect();
+        while let Some((position, arrival)) = waiting.pop_first() {
+            for (next, arrival) in self.pass(order.blocks[position], arrival, &|next| live[next].clone())? {
                 let queue: &mut Waiting = if order.is_head[next] { heads } else { &mut waiting };
-                let world: State = world.unwrap_or_else(|| self.world_state());
-                self.arrive(queue, order.position[next], Arrival { condition, state, world });
+                self.arrive(queue, order.position[next], arrival);
             }
         }
         Ok(())
+    }
+
+    pub(super) fn restore(&mut self, Arrival { condition, state, world }: Arrival) {
+        self.set_world_state(world);
+        self.reached = self.twinned(condition, TRUE);
+        state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
+        if let Some(induction) = &mut self.induction {
+            induction.own.context.note_path(self.terms, self.reached);
+        }
+    }
+
+    /// Takes control through a block. It goes on to each next one with the values that are `carried` there.
+    pub(super) fn pass(
+        &mut self,
+        block: BlockId,
+        arrival: Arrival,
+        carried: &dyn Fn(BlockId) -> Vec<ValueId>,
+    ) -> Result<Vec<(BlockId, Arrival)>, Failure> {
+        let function: &Function = self.function;
+        self.restore(arrival);
+        self.visited[block] = true;
+        let nexts =
+            self.block(block)?.into_iter().map(|(next, taken)| (next, self.terms.all(&[self.reached, taken]), None));
+        let mut nexts: Vec<(BlockId, Term, Option<State>)> = nexts.collect();
+        let unwinding = self.surroundings.as_mut().and_then(|own| own.unwinding.take());
+        if let (Terminator::Invoke { unwind, .. }, Some((condition, state))) =
+            (&function.blocks[block].terminator, unwinding)
+        {
+            nexts.push((*unwind, condition, Some(state)));
+        }
+        let arrival = |(next, condition, world): (BlockId, Term, Option<State>)| {
+            let values = function.phis(block, next).chain(carried(next).into_iter().map(|id| (id, id)));
+            let state = values.map(|(id, from)| (id, self.value(from))).collect();
+            (next, Arrival { condition, state, world: world.unwrap_or_else(|| self.world_state()) })
+        };
+        Ok(nexts.into_iter().filter(|(_, condition, _)| *condition != FALSE).map(arrival).collect())
     }
 
     /// Returns the blocks that may come next, each with its condition.
@@ -201,11 +217,10 @@ impl Encoder<'_> {
                 }
                 Definition::Trap => {
                     if function.promises.contains(Promises::WILLRETURN) {
-                        &mut self.undefined
+                        self.undefined_if(TRUE);
                     } else {
-                        &mut self.traps
+                        self.traps.push(self.reached);
                     }
-                    .push(self.reached);
                     self.exit(false);
                     return Ok(Vec::new());
                 }
@@ -216,6 +231,11 @@ impl Encoder<'_> {
                 }
             }
         }
+        self.terminator(block)
+    }
+
+    pub(super) fn terminator(&mut self, block: BlockId) -> Result<Vec<(BlockId, Term)>, Failure> {
+        let function: &Function = self.function;
         let terminator: &Terminator = &function.blocks[block].terminator;
         let operand: Option<Value> = terminator.operand().map(|id| self.value(id));
         match (terminator, operand) {
@@ -226,6 +246,7 @@ impl Encoder<'_> {
             (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => return Ok(vec![(*next, TRUE)]),
             (Terminator::Branch { then, otherwise, .. }, Some(condition)) => {
                 let condition: Term = self.require_defined(&condition)?.lanes[0].bits;
+                let condition: Term = self.turn(condition);
                 return Ok(vec![(*then, condition), (*otherwise, self.terms.not(condition))]);
             }
             (Terminator::Switch { default, cases, .. }, Some(value)) => {
@@ -253,7 +274,7 @@ impl Encoder<'_> {
                     self.result = Some(Value::either(self.terms, self.reached, &value, &earlier));
                 }
             }
-            _ => self.undefined.push(self.reached),
+            _ => self.undefined_if(TRUE),
         }
         Ok(Vec::new())
     }

@@ -40,10 +40,12 @@ pub enum Change {
         is_alive: bool,
     },
     Call(Rc<Havoc>),
+    /// What any number of a loop's steps may have written.
+    Loop(Vec<Scribble>),
 }
 
 /// Which blocks a callee may read, or which it may write.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Reach {
     /// Those from outside, and the locals that have escaped.
     pub others: bool,
@@ -66,6 +68,13 @@ pub struct Havoc {
     /// The blocks that it may not free, if it may free any.
     pub spares: Option<Vec<Term>>,
     pub escaped: Escaped,
+}
+
+/// One write of a loop. If it has a size, it is to just so many bytes at its one pointer.
+pub struct Scribble {
+    pub havoc: Havoc,
+    pub access: Access,
+    pub size: Option<u64>,
 }
 
 #[derive(Clone, Default)]

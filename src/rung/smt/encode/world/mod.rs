@@ -6,6 +6,7 @@ mod blocks;
 mod calls;
 mod endings;
 mod log;
+mod loops;
 mod outside;
 mod pointers;
 mod promises;
@@ -13,7 +14,9 @@ mod quiet;
 mod reading;
 mod seen;
 
+pub use blocks::resized;
 pub use calls::Event;
+pub use loops::Stretch;
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
 pub use quiet::Asked;
@@ -36,7 +39,7 @@ pub struct Scope<'a> {
 
 /// What a callee may come to know of: a local block, or the pointers that are based on a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Secret {
+pub enum Secret {
     Block(u32),
     Tag(u32),
 }

@@ -100,6 +100,16 @@ impl Outside {
         }
     }
 
+    /// With the unknowns of an earlier encoding of the same pair.
+    pub fn after(self, earlier: Option<&Outside>) -> Outside {
+        Outside { variables: earlier.map(|own| own.variables.clone()).unwrap_or_default(), ..self }
+    }
+
+    /// What holds of each block on its own.
+    pub fn extent_facts(&self) -> impl Iterator<Item = Term> {
+        self.extents.values().map(|own| own.fact)
+    }
+
     /// Whether nothing is asked about any block, as when the functions only pass numbers to their callees.
     pub fn has_no_blocks(&self) -> bool {
         self.extents.is_empty()

@@ -2,7 +2,7 @@
 
 use super::Secret;
 use super::blocks::{Property, at_most, number, resized};
-use super::log::{Change, Havoc, Version};
+use super::log::{Change, Havoc, Reach, Scribble, Version};
 use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
 use crate::ir::{Access, BLOCK_BITS, Cell, PROVENANCE_BITS};
@@ -249,6 +249,14 @@ impl Outside {
                     this.given(terms, havoc.event, &havoc.escaped, query)
                 });
             }
+            Change::Loop(scribbles) => {
+                let ways: Vec<Term> =
+                    scribbles.iter().map(|own| self.is_scribbled(terms, own, earlier, query)).collect();
+                let is_written: Term = terms.any(&ways);
+                return self.unless(terms, is_written, earlier, query, |this, terms| {
+                    this.given(terms, scribbles[0].havoc.event, &scribbles[0].havoc.escaped, query)
+                });
+            }
             Change::Store { access, .. } if access.is_apart_from(&query.access) => {
                 return self.written(terms, earlier, query);
             }
@@ -293,6 +301,21 @@ impl Outside {
                 Chunk::either(terms, is_inside, whole, mixed)
             }
         })
+    }
+
+    fn is_scribbled(&mut self, terms: &mut Terms, own: &Scribble, earlier: Version, query: &Query) -> Term {
+        let writes: &Reach = &own.havoc.writes;
+        let is_excluded: bool =
+            !writes.others && !writes.errno && writes.arguments.iter().all(|to| query.excludes(terms, *to));
+        if is_excluded || own.access.is_apart_from(&query.access) {
+            return FALSE;
+        }
+        let is_reached: Term = self.is_written_by(terms, &own.havoc, earlier, query);
+        let Some((size, to)) = own.size.zip(writes.arguments.first()).filter(|_| is_reached != FALSE) else {
+            return is_reached;
+        };
+        let [size, read] = [size, query.size].map(|own| terms.constant(to.space.bits, own));
+        overlap(terms, is_reached, [(query.from.address, read), (to.address, size)])
     }
 
     fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {

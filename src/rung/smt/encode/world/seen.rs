@@ -9,7 +9,7 @@ use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE};
 use crate::ir::{Space, TAG_BITS};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Origin, Reads};
-use crate::rung::smt::terms::{Operator, Term, Terms};
+use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
 
 /// One byte of memory, as a callee or the caller finds it.
 #[derive(Clone, Copy)]
@@ -62,6 +62,15 @@ impl Outside {
         terms.ite(is_local, block, outside)
     }
 
+    pub(super) fn byte_at(&mut self, terms: &mut Terms, memory: Version, from: Pointer) -> Seen {
+        let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, is_probe: true };
+        let (Chunk { data, poison, undef, provenance }, is_alive) =
+            (self.read(terms, memory, &query), self.is_alive(terms, memory, from.block));
+        let (is_undef, is_on_stack) =
+            (terms.extract(0, 1, undef), self.property(terms, Property::IsOnStack, from.block));
+        Seen { is_visible: TRUE, is_alive, is_on_stack, data, poison, is_undef, provenance }
+    }
+
     pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, (block, address): (Term, Term)) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
         let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
@@ -74,20 +83,7 @@ impl Outside {
             let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
             let is_visible: Term = self.reaches(terms, &view.reach, &view.escaped, own);
             let from = Pointer { tag: terms.constant(TAG_BITS, 0u8), block: own, address, space };
-            let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, is_probe: true };
-            let (chunk, is_alive): (Chunk, Term) =
-                (self.read(terms, view.memory, &query), self.is_alive(terms, view.memory, own));
-            let (is_undef, is_on_stack) =
-                (terms.extract(0, 1, chunk.undef), self.property(terms, Property::IsOnStack, own));
-            let new = Seen {
-                is_visible,
-                is_alive,
-                is_on_stack,
-                data: chunk.data,
-                poison: chunk.poison,
-                is_undef,
-                provenance: chunk.provenance,
-            };
+            let new = Seen { is_visible, ..self.byte_at(terms, view.memory, from) };
             let is_it: Term = terms.equal(block, own);
             let mut either =
                 |part: fn(&Seen) -> Term| all.map_or(part(&new), |others| terms.ite(is_it, part(&new), part(&others)));
@@ -118,8 +114,14 @@ impl Encoder<'_> {
     /// The byte at which the two functions' memories are compared. The target picks it last, as it does a read of undef.
     pub(super) fn probed(&mut self, view: &View) -> Seen {
         if self.world().outside.probe.is_none() {
-            let [block, address] = [BLOCK_BITS, self.world().outside.address_bits]
-                .map(|width| self.choices.fresh(self.terms, Origin::Probe(width), false));
+            let [block, address] =
+                [("block", BLOCK_BITS), ("address", self.world().outside.address_bits)].map(|(at, width)| match &self
+                    .induction
+                {
+                    // There the source's choices are made beforehand, so that it may as well be part of the input.
+                    Some(own) => own.setting.unknowns.get(self.terms, format!("probe.{at}"), width),
+                    None => self.choices.fresh(self.terms, Origin::Probe(width), false),
+                });
             self.world().outside.probe = Some((block, address));
         }
         let (terms, world) = self.parts();

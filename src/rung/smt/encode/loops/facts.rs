@@ -1,0 +1,216 @@
+//! The facts of a summary as terms, and what it says of memory.
+
+use super::plan::{Fact, Order, Quantity, SOURCE, Sweep, TARGET};
+use super::rules::{converted, fits, magnitude, number};
+use super::steps::Scene;
+use super::{Values, Visit};
+use crate::ir::{Access, Definition, Function, Type, ValueId};
+use crate::rung::smt::encode::values::{Lane, Value};
+use crate::rung::smt::encode::world::{State, Stretch, resized};
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+
+impl Fact {
+    pub fn quantities(&self) -> Vec<Quantity> {
+        match self {
+            Fact::Holds(id, _) => vec![Quantity::Now(SOURCE, *id)],
+            Fact::Ordered(own, _, other) | Fact::CountWithin(own, other) | Fact::Shrinks(own, other, _) => {
+                vec![*own, *other]
+            }
+            Fact::Fits(own, ..) => vec![*own],
+            Fact::Kept(place, id) => vec![Quantity::Now(TARGET, place.pointer), Quantity::Now(TARGET, *id)],
+            Fact::Swept => Vec::new(),
+        }
+    }
+
+    pub(super) fn mentions(&self, side: usize) -> Vec<ValueId> {
+        let id = |own: Quantity| if let Quantity::Now(its, id) = own { (its == side).then_some(id) } else { None };
+        self.quantities().into_iter().filter_map(id).collect()
+    }
+}
+
+fn ordered(terms: &mut Terms, own: Term, order: Order, other: Term) -> Term {
+    let less = |is_signed: bool| if is_signed { Operator::SLess } else { Operator::ULess };
+    match order {
+        Order::Differs => terms.distinct(own, other),
+        Order::Below { is_signed } => terms.binary(less(is_signed), own, other),
+        Order::AtMost { is_signed } => {
+            let exceeds: Term = terms.binary(less(is_signed), other, own);
+            terms.not(exceeds)
+        }
+    }
+}
+
+impl Encoder<'_> {
+    /// A number is as wide as it is told to be.
+    fn quantity(&mut self, scene: Scene<'_>, quantity: Quantity, width: u32) -> Lane {
+        let (side, id, value): (usize, ValueId, &Value) = match quantity {
+            Quantity::Number(own) => return Lane { bits: number(self.terms, width, own), poison: FALSE },
+            Quantity::Count => return Lane { bits: scene.now[SOURCE].expect("it is there").count, poison: FALSE },
+            Quantity::Now(side, id) => (side, id, scene.value(side, id)),
+            Quantity::Start(side, id) => (side, id, &scene.entries[side].expect("it is there").start[&id]),
+        };
+        let lane: Lane = if side == SOURCE { self.choices.piloted(self.terms, value).lanes[0] } else { value.lanes[0] };
+        let (ty, changes): (&Type, bool) =
+            (&self.pair().functions()[side].values[id].ty, scene.summary.rule(side, id).is_some());
+        Lane { bits: magnitude(self.terms, ty, lane.bits), poison: if changes { lane.poison } else { FALSE } }
+    }
+
+    /// The two at one width, and the condition that either is poison.
+    fn quantities(&mut self, scene: Scene<'_>, both: [Quantity; 2], is_signed: bool) -> ([Term; 2], Term) {
+        let width: u32 = both.iter().fold(1, |widest, own| {
+            let bits: Term = self.quantity(scene, *own, 1).bits;
+            widest.max(self.terms.width(bits))
+        });
+        let [own, other] = both.map(|own| self.quantity(scene, own, width));
+        let poison: Term = self.terms.any(&[own.poison, other.poison]);
+        ([own, other].map(|lane| converted(self.terms, lane.bits, width, is_signed)), poison)
+    }
+
+    fn difference(&mut self, scene: Scene<'_>, both: [Quantity; 2]) -> Term {
+        let ([own, other], _) = self.quantities(scene, both, true);
+        self.terms.binary(Operator::Sub, own, other)
+    }
+
+    /// A fact says nothing of a carried value that is poison. `heads` are there at the end of a step.
+    pub(super) fn fact(
+        &mut self,
+        scene: Scene<'_>,
+        fact: &Fact,
+        heads: Option<[Option<&Visit>; 2]>,
+    ) -> Result<Term, Failure> {
+        let (holds, is_void): (Term, Term) = match fact {
+            Fact::Holds(id, truth) => {
+                let Lane { bits, poison } = self.quantity(scene, Quantity::Now(SOURCE, *id), 1);
+                let conditions: [Term; 2] = [self.terms.not(poison), if *truth { bits } else { self.terms.not(bits) }];
+                (self.terms.all(&conditions), FALSE)
+            }
+            Fact::Ordered(own, order, other) => {
+                let is_signed: bool =
+                    !matches!(order, Order::Below { is_signed: false } | Order::AtMost { is_signed: false });
+                let ([own, other], poison) = self.quantities(scene, [*own, *other], is_signed);
+                (ordered(self.terms, own, *order, other), poison)
+            }
+            Fact::Fits(own, bits, is_signed) => {
+                let own: Lane = self.quantity(scene, *own, *bits);
+                (fits(self.terms, own.bits, *bits, *is_signed), own.poison)
+            }
+            Fact::CountWithin(own, other) => {
+                let (most, count) = (self.difference(scene, [*own, *other]), self.quantity(scene, Quantity::Count, 1));
+                let most: Term = resized(self.terms, most, scene.summary.count_bits);
+                (ordered(self.terms, count.bits, Order::AtMost { is_signed: false }, most), FALSE)
+            }
+            Fact::Kept(place, id) => {
+                let (pointer, kept) = (scene.value(TARGET, place.pointer).lanes[0], scene.value(TARGET, *id).lanes[0]);
+                let (ty, world): (&Type, &State) =
+                    (&self.pair().target.values[*id].ty, &scene.now[SOURCE].expect("it is there").world);
+                let found: Value = self.peek(world, (pointer, TARGET, place.pointer), ty, &place.access);
+                let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0].is_broken_by(self.terms, kept);
+                (self.terms.not(is_lost), FALSE)
+            }
+            Fact::Swept => {
+                let now: &Visit = scene.now[SOURCE].expect("it is there");
+                let (stretch, next) =
+                    (self.stretch(scene, now.count)?, self.stretch_from(scene, &now.taken, now.count)?);
+                (self.may_be_swept(&stretch, &next), FALSE)
+            }
+            Fact::Shrinks(own, other, is_signed) => {
+                let Some(now) = heads else { return Ok(TRUE) };
+                let [before, after] = [Scene { now, ..scene }, scene].map(|at| self.difference(at, [*own, *other]));
+                (ordered(self.terms, after, Order::Below { is_signed: *is_signed }, before), FALSE)
+            }
+        };
+        Ok(self.terms.any(&[is_void, holds]))
+    }
+
+    /// A value of the source's loop that is computed from the carried ones alone, as it is when they are these.
+    fn made_of(&mut self, scene: Scene<'_>, carried: &Values, id: ValueId) -> Result<Value, Failure> {
+        let saved: Vec<Option<Value>> = self.values.clone();
+        let (loops, reached) = (&self.plan().0.loops[SOURCE], std::mem::replace(&mut self.reached, FALSE));
+        let (mut needed, mut waiting): (Vec<ValueId>, Vec<ValueId>) = (Vec::new(), vec![id]);
+        while let Some(own) = waiting.pop() {
+            match carried.get(&own) {
+                Some(start) => self.values[own] = Some(start.clone()),
+                None if loops.defines(scene.summary.source, own) => {
+                    (_, ()) = (needed.push(own), waiting.extend(self.function.values[own].definition.operands()))
+                }
+                None => {}
+            }
+        }
+        for own in needed.into_iter().rev() {
+            self.values[own] = Some(self.instruction(own)?);
+        }
+        let value: Value = self.value(id);
+        (self.values, self.reached) = (saved, reached);
+        Ok(self.choices.piloted(self.terms, &value))
+    }
+
+    /// What so many steps of a sweep cover.
+    fn stretch(&mut self, scene: Scene<'_>, count: Term) -> Result<Stretch, Failure> {
+        self.stretch_from(scene, &scene.entries[SOURCE].expect("it is there").start, count)
+    }
+
+    fn stretch_from(&mut self, scene: Scene<'_>, carried: &Values, count: Term) -> Result<Stretch, Failure> {
+        let (function, Sweep { store, load }): (&Function, &Sweep) =
+            (self.function, scene.summary.sweep.as_ref().expect("only a sweep has a stretch"));
+        let Definition::Memory(own) = &function.values[*store].definition else { unreachable!("it is a store") };
+        let size: u64 = Access::default().pieces(&function.values[own.operands[0]].ty).1;
+        let origin: ValueId = load.map_or(own.operands[0], |own| function.values[own].definition.operands()[0]);
+        let [to, from] = [own.operands[1], origin].map(|id| self.made_of(scene, carried, id));
+        let space = function.values[own.operands[1]].ty.space().expect("it is a pointer");
+        Ok(Stretch { to: to?.lanes[0], from: from?.lanes[0], is_copy: load.is_some(), space, count, size })
+    }
+
+    /// After what the loop may have written, puts in place what the summary knows.
+    pub(super) fn arrange_memory(&mut self, scene: Scene<'_>, count: Term) -> Result<(), Failure> {
+        let side: usize = self.plan().1;
+        let is_plain: bool = self.induction().target.is_some_and(|own| !own.stores_undef);
+        if let Some(theirs) = scene.now[TARGET].filter(|_| is_plain) {
+            self.adopt(&theirs.world);
+        }
+        for own in &scene.summary.promoted {
+            let (place, ty) = (
+                (scene.value(TARGET, own.place.pointer).lanes[0], TARGET, own.place.pointer),
+                &self.pair().target.values[own.value].ty,
+            );
+            if side == SOURCE && own.is_carried {
+                self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
+            } else {
+                self.forget(scene.at, place, ty, &own.place.access);
+            }
+        }
+        if scene.summary.sweep.is_some() {
+            let stretch: Stretch = self.stretch(scene, count)?;
+            self.sweep(&stretch, true);
+        }
+        Ok(())
+    }
+
+    /// The ways in which the source's memory is not as a step takes it to be.
+    pub(super) fn memory_breaches(&mut self, scene: Scene<'_>) -> Result<Vec<Term>, Failure> {
+        let (own, mark) = (scene.now[SOURCE].expect("it is there"), self.mark());
+        let mut spared: Vec<((Lane, usize, ValueId), &Type)> = Vec::new();
+        if let Some(theirs) = scene.now[TARGET] {
+            self.set_world_state(theirs.world.clone());
+            for own in &scene.summary.promoted {
+                let (place, ty) = (
+                    (scene.value(TARGET, own.place.pointer).lanes[0], TARGET, own.place.pointer),
+                    &self.pair().target.values[own.value].ty,
+                );
+                if own.is_carried {
+                    self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
+                } else {
+                    spared.push((place, ty));
+                }
+            }
+        } else if scene.summary.sweep.is_some() {
+            self.set_world_state(scene.entries[SOURCE].expect("it is there").world.clone());
+            let stretch: Stretch = self.stretch(scene, own.count)?;
+            self.sweep(&stretch, false);
+        }
+        let unknowns = self.induction().setting.unknowns;
+        let ways: Vec<Term> = self.memory_differences(&own.world, &spared, scene.now[TARGET].is_some(), unknowns);
+        self.go_back(mark);
+        Ok(ways)
+    }
+}

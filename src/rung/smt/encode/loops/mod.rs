@@ -1,0 +1,163 @@
+//! Encodes a function with one arbitrary step in the place of each loop, and gathers what that leaves to prove.
+//!
+//! Control that comes to a loop stops there, unless the loop's *gate* holds. That is an unknown, which implies that both
+//! functions have come there and that the invariant holds of the step's state. So a failure on the way to a loop can
+//! always be shown with its gate shut, and nothing that is assumed of the loop can excuse it.
+//!
+//! At the start of a step, the target's state may be taken to be less defined than it is, and the source's more. That is
+//! how the two come to share their terms.
+
+mod ahead;
+mod facts;
+pub mod plan;
+mod route;
+mod rules;
+mod steps;
+mod turns;
+
+use super::values::{Origin, Value};
+use super::world::{Outside, Secret, State};
+use crate::ir::ValueId;
+use crate::rung::smt::decide::Context;
+use crate::rung::smt::terms::{Term, Terms};
+use plan::Plan;
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+
+pub use ahead::is_pure;
+
+type Values = FxHashMap<ValueId, Value>;
+
+/// What a function is encoded with for an induction.
+#[derive(Clone, Copy)]
+pub struct Inducting<'a> {
+    pub plan: &'a Plan<'a>,
+    pub unknowns: &'a Unknowns,
+    pub earlier: Option<&'a Outside>,
+    /// Whether the source's terms are traded for equal ones of the target, which takes time and saves more.
+    pub has_twins: bool,
+}
+
+/// Unknowns that each encoding of a pair shares with the last, so that what was proved of that one need not be again.
+#[derive(Default)]
+pub struct Unknowns {
+    named: RefCell<FxHashMap<(String, u32), Term>>,
+    /// With no fact, and with what has been worked out about terms.
+    pub context: Context,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Base,
+    Step,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// The two come to the loop on the same inputs, after the same calls.
+    Together,
+    Memory,
+    Rule(usize, ValueId),
+    /// That a value of the target is clean, and that it does not depend on undef.
+    Clean(ValueId),
+    Steady(ValueId),
+    Fact(usize),
+    Ends,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Summary(usize, Stage, Claim),
+    /// A loop of this side ends within the iterations that are followed.
+    Ends(usize, crate::ir::LoopId),
+    /// The rest of refinement.
+    Behaviour,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Obligation {
+    pub subject: Subject,
+    /// The condition that it is broken.
+    pub way: Term,
+    /// The target's bits, if it is about a value that the source may have to choose.
+    pub wanted: Option<Term>,
+}
+
+/// Control at the start of a step.
+#[derive(Clone)]
+pub struct Visit {
+    pub when: Term,
+    pub real: Values,
+    /// The same, with each read of undef giving one value.
+    start: Values,
+    /// The carried values as their rules give them.
+    pub taken: Values,
+    pub count: Term,
+    world: State,
+}
+
+/// The first arrival at a loop, the arbitrary one, and the one after that.
+#[derive(Clone)]
+pub struct Passage {
+    pub entry: Visit,
+    pub head: Visit,
+    pub again: Option<Visit>,
+    /// The values that come before the loop and that its summary mentions, none of which reads undef.
+    fixed: Values,
+    stashed: usize,
+}
+
+/// What the encoder has gathered of one function's loops.
+#[derive(Clone, Default)]
+pub struct Gathered {
+    pub passages: FxHashMap<usize, Passage>,
+    pub obligations: Vec<Obligation>,
+    /// The conditions under which the source stops at a loop that it alone has. Such a run is not its last word.
+    pub pauses: Vec<Term>,
+    /// What has escaped in a step and is not in its summary. The encoding is then void.
+    pub escapes: Vec<(usize, Secret)>,
+    /// The conditions of the branches.
+    pub tests: std::collections::BTreeSet<Term>,
+    /// For the source, all that holds wherever it is defined.
+    pub context: Context,
+    pub has_loop_that_writes: bool,
+    pub stores_undef: bool,
+    pub reads: FxHashMap<(Origin, u32), Term>,
+    /// For each fixed choice, the summaries around it.
+    pub surrounding: FxHashMap<Term, Vec<usize>>,
+}
+
+pub(super) struct Induction<'a> {
+    pub setting: Inducting<'a>,
+    pub side: usize,
+    pub own: Gathered,
+    /// What is assumed under each gate.
+    pub facts: Vec<(Term, Term)>,
+    /// For the source.
+    pub target: Option<&'a Gathered>,
+}
+
+impl Unknowns {
+    pub fn get(&self, terms: &mut Terms, name: String, width: u32) -> Term {
+        *self.named.borrow_mut().entry((name.clone(), width)).or_insert_with(|| terms.variable(name, width))
+    }
+}
+
+impl<'a> super::Encoder<'a> {
+    fn induction(&mut self) -> &mut Induction<'a> {
+        self.induction.as_mut().expect("only an induction summarises loops")
+    }
+
+    fn plan(&mut self) -> (&'a Plan<'a>, usize) {
+        (self.induction().setting.plan, self.induction().side)
+    }
+
+    fn unknown(&mut self, summary: usize, what: &str, width: u32) -> Term {
+        self.induction().setting.unknowns.get(self.terms, format!("loop{summary}.{what}"), width)
+    }
+
+    fn owe(&mut self, subject: Subject, conditions: &[Term], wanted: Option<Term>) {
+        let way: Term = self.terms.all(conditions);
+        self.induction().own.obligations.push(Obligation { subject, way, wanted });
+    }
+}

@@ -1,0 +1,145 @@
+//! Leads control through the loops of a plan: through the iterations that are followed as they are, and the steps.
+
+use super::Subject;
+use super::plan::{Pace, SOURCE};
+use crate::ir::{BlockId, Function, LoopId, Loops, Type, ValueId};
+use crate::rung::smt::encode::walk::Arrival;
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use std::collections::BTreeMap;
+
+/// Where control is in one loop. In this order, every edge goes forward.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Level {
+    /// That of the loop's header, or in the last level of the block.
+    position: usize,
+    /// Twice the number of the loop's summaries that are past, and one more within a step.
+    stage: usize,
+    /// How many back edges, and how many times the start of a step, it has passed in this stage.
+    iteration: u32,
+    passes: u32,
+}
+
+/// The iteration of the arrivals that end a step.
+const AGAIN: u32 = u32::MAX;
+
+type Route = Vec<Level>;
+type Waiting = BTreeMap<Route, Arrival>;
+
+/// The values that are computed in a loop and that a block may use, as they dominate it.
+fn available(function: &Function, loops: &Loops, block: BlockId) -> Vec<ValueId> {
+    let blocks = loops.dominators(block).filter(|own| loops.innermost[*own].is_some());
+    let values = blocks.flat_map(|own| function.blocks[own].body.iter().rev().copied());
+    values.filter(|id| function.values[*id].ty != Type::Void).collect()
+}
+
+impl Encoder<'_> {
+    fn loop_at(&mut self, level: Level) -> LoopId {
+        let (plan, side) = self.plan();
+        plan.loops[side].innermost[plan.loops[side].order.blocks[level.position]].expect("a header is in its loop")
+    }
+
+    /// The summaries whose steps these levels are in, and those of the last level's loop.
+    fn summaries_along(&mut self, levels: &[Level]) -> (Vec<usize>, Vec<usize>) {
+        let ((plan, side), mut within, mut last) = (self.plan(), Vec::<usize>::new(), Vec::new());
+        for level in levels {
+            last = plan.summaries_of(side, self.loop_at(*level), within.last().copied());
+            within.extend((level.stage % 2 == 1).then(|| last[level.stage / 2]));
+        }
+        (within, last)
+    }
+
+    pub(in crate::rung::smt::encode) fn follow_plan(&mut self) -> Result<(), Failure> {
+        let ((plan, side), function) = (self.plan(), self.function);
+        let loops: &Loops = &plan.loops[side];
+        let start = Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() };
+        let mut waiting: Waiting = Waiting::from([(vec![Level::default()], start)]);
+        while let Some((mut levels, mut arrival)) = waiting.pop_first() {
+            let block: BlockId = loops.order.blocks[levels.pop().expect("the last level is the block's").position];
+            self.choices.within = self.summaries_along(&levels).0;
+            if let Some(level) = levels.last_mut().filter(|own| own.stage % 2 == 1) {
+                let summary: usize = self.choices.within[self.choices.within.len() - 1];
+                if level.iteration == AGAIN {
+                    self.end_step(summary, arrival)?;
+                    continue;
+                } else if level.passes == 0 {
+                    let Some(head) = self.begin_step(summary, arrival)? else { continue };
+                    (arrival, level.passes) = (head, 1);
+                }
+            }
+            for (next, arrival) in self.pass(block, arrival, &|next| available(function, loops, next))? {
+                self.budget.spend(arrival.state.len() as u64 / 16)?;
+                self.take_edge(&mut waiting, levels.clone(), next, arrival);
+            }
+        }
+        self.choices.within.clear();
+        self.note_missed_steps();
+        Ok(())
+    }
+
+    fn take_edge(&mut self, waiting: &mut Waiting, mut levels: Route, next: BlockId, arrival: Arrival) {
+        let (plan, side) = self.plan();
+        let (loops, position): (&Loops, usize) = (&plan.loops[side], plan.loops[side].order.position[next]);
+        while levels.last().copied().is_some_and(|own| !loops.all[self.loop_at(own)].blocks.contains(&next)) {
+            levels.pop();
+        }
+        match levels.last_mut() {
+            Some(level) if level.position == position => level.iteration += 1,
+            _ if loops.order.is_head[next] => levels.push(Level { position, ..Level::default() }),
+            _ => {}
+        }
+        let Some(level) = levels.last().copied() else { return self.wait(waiting, levels, position, arrival) };
+        let (own, summaries): (LoopId, Vec<usize>) = (self.loop_at(level), self.summaries_along(&levels).1);
+        let most: u32 = if summaries.is_empty() { plan.unrolled[side][own] } else { level.passes + 1 };
+        if level.iteration > most {
+            self.owe(Subject::Ends(side, own), &[arrival.condition], None);
+        } else if summaries.first().is_some_and(|first| plan.pace(side, *first).start == next) {
+            self.dispatch(waiting, levels, &summaries, position, arrival);
+        } else {
+            self.wait(waiting, levels, position, arrival);
+        }
+    }
+
+    fn wait(&mut self, waiting: &mut Waiting, mut levels: Route, position: usize, arrival: Arrival) {
+        if arrival.condition != FALSE {
+            levels.push(Level { position, ..Level::default() });
+            self.arrive(waiting, levels, arrival);
+        }
+    }
+
+    /// Control has come to the start of a step. Where the source has more than one way on, it takes the target's.
+    fn dispatch(&mut self, waiting: &mut Waiting, levels: Route, summaries: &[usize], position: usize, all: Arrival) {
+        let ((plan, side), mut level, mut rest) = (self.plan(), levels[levels.len() - 1], all.condition);
+        let paces: Vec<Pace> = summaries.iter().map(|own| plan.pace(side, *own)).collect();
+        let spare: u32 = paces.iter().map(|own| own.stride - 1).max().unwrap_or(0);
+        let mut send = |this: &mut Self, level: Level, guard: Term| {
+            let (condition, otherwise) = (this.terms.all(&[rest, guard]), this.terms.not(guard));
+            let levels: Route = [&levels[..levels.len() - 1], &[level]].concat();
+            this.wait(waiting, levels, position, Arrival { condition, ..all.clone() });
+            rest = this.terms.all(&[rest, otherwise]);
+        };
+        let passage = |this: &mut Self, summary: usize| this.induction().target?.passages.get(&summary);
+        if level.stage % 2 == 1 {
+            let (summary, pace): (usize, Pace) = (summaries[level.stage / 2], paces[level.stage / 2]);
+            if level.passes < pace.stride {
+                return send(self, Level { passes: level.passes + 1, ..level }, TRUE);
+            }
+            let again: Term = passage(self, summary).and_then(|own| own.again.as_ref()).map_or(FALSE, |own| own.when);
+            let may_go_on: bool = side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
+            send(self, Level { iteration: AGAIN, passes: 0, ..level }, if may_go_on { again } else { TRUE });
+            level = Level { stage: level.stage + 1, iteration: 0, passes: 0, ..level };
+        }
+        let peeled = |pace: &Pace| if level.stage == 0 { pace.peeled } else { 0 };
+        let has_more_passes: bool = level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
+        for at in (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at])) {
+            let entered: Term = passage(self, summaries[at]).map_or(FALSE, |own| own.entry.when);
+            let guard: Term = if has_more_passes || at + 1 < summaries.len() { entered } else { TRUE };
+            send(self, Level { stage: 2 * at + 1, iteration: 0, passes: 0, ..level }, guard);
+        }
+        if has_more_passes {
+            send(self, Level { passes: level.passes + 1, ..level }, TRUE);
+        }
+        let own: LoopId = self.loop_at(level);
+        self.owe(Subject::Ends(side, own), &[rest], None);
+    }
+}

@@ -1,0 +1,214 @@
+//! What the rules make of the carried values, and how a real value can break its rule.
+
+use super::plan::{Carried, Cast, Fact, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
+use super::steps::Scene;
+use super::{Claim, Visit, is_pure};
+use crate::ir::{Function, PROVENANCE_BITS, Type, ValueId};
+use crate::rung::smt::encode::values::{Lane, Reads, Value};
+use crate::rung::smt::encode::world::resized;
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, Operator, Term, Terms};
+use dashu_int::{IBig, ops::RemEuclid};
+
+pub(super) fn number(terms: &mut Terms, width: u32, value: i128) -> Term {
+    terms.constant(width, IBig::from(value).rem_euclid(IBig::ONE << width as usize))
+}
+
+pub(super) fn converted(terms: &mut Terms, term: Term, width: u32, is_signed: bool) -> Term {
+    if is_signed && width > terms.width(term) {
+        terms.extend(Operator::SignExtend, width, term)
+    } else {
+        resized(terms, term, width)
+    }
+}
+
+pub(super) fn fits(terms: &mut Terms, term: Term, bits: u32, is_signed: bool) -> Term {
+    let low: Term = resized(terms, term, bits);
+    let back: Term = converted(terms, low, terms.width(term), is_signed);
+    terms.equal(back, term)
+}
+
+/// An integer, or the address of a pointer.
+pub(super) fn magnitude(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
+    ty.space().map_or(bits, |space| terms.field(bits, 0, space.bits))
+}
+
+fn with_magnitude(terms: &mut Terms, ty: &Type, like: Term, magnitude: Term) -> Term {
+    let provenance: Option<Term> = ty.space().map(|space| terms.field(like, space.bits, PROVENANCE_BITS));
+    provenance.map_or(magnitude, |high| terms.binary(Operator::Concat, high, magnitude))
+}
+
+fn scalar(bits: Term, poison: Term) -> Value {
+    Value { lanes: [Lane { bits, poison }].into(), reads: Reads::new() }
+}
+
+impl Encoder<'_> {
+    /// Some term for a value that a loop does not change. If it is not yet computed, it is made of its operands.
+    pub(super) fn speculated(&mut self, summary: &Summary, id: ValueId) -> Result<Value, Failure> {
+        let (plan, side) = self.plan();
+        let value: Value = if summary.loop_of(side).is_some_and(|own| plan.loops[side].comes_before(own, id)) {
+            self.value(id)
+        } else {
+            assert!(is_pure(self.function, id));
+            let mut saved: Vec<(ValueId, Option<Value>)> = Vec::new();
+            for operand in self.function.values[id].definition.operands() {
+                let own: Value = self.speculated(summary, operand)?;
+                saved.push((operand, self.values[operand].replace(own)));
+            }
+            let reached: Term = std::mem::replace(&mut self.reached, FALSE);
+            let value: Value = self.instruction(id)?;
+            self.reached = reached;
+            saved.into_iter().rev().for_each(|(id, own)| self.values[id] = own);
+            value
+        };
+        Ok(self.choices.piloted(self.terms, &value))
+    }
+
+    /// Fills in `taken`. What the rules leave open is the real value, or an unknown in an arbitrary step.
+    pub(super) fn take(&mut self, scene: Scene<'_>, visit: &mut Visit, is_arbitrary: bool) -> Result<(), Failure> {
+        let (function, side): (&Function, usize) = (self.function, self.plan().1);
+        for Carried { id, rule, is_clean } in &scene.summary.carried[side] {
+            let ty: &Type = &function.values[*id].ty;
+            let open: Value = match is_arbitrary {
+                true => self.arbitrary(scene.at, side, *id),
+                false => visit.start[id].clone(),
+            };
+            let start: &Value = &scene.entries[side].expect("it is there").start[id];
+            let lane = |bits: Term| {
+                let keeps_poison: bool = *is_clean || side == SOURCE && *rule != Rule::Based;
+                scalar(bits, if keeps_poison { start.lanes[0].poison } else { open.lanes[0].poison })
+            };
+            let value: Value = match rule {
+                Rule::Free => {
+                    let admit = |(own, ty): (&Lane, &Type)| Lane {
+                        bits: self.any_pointer(own.bits, ty),
+                        poison: if *is_clean { FALSE } else { own.poison },
+                    };
+                    Value { lanes: open.lanes.iter().zip(ty.scalars()).map(admit).collect(), reads: Reads::new() }
+                }
+                Rule::Varying(lanes) if is_arbitrary => self.varying(lanes.clone(), ty),
+                Rule::Varying(_) => visit.real[id].clone(),
+                Rule::Based => {
+                    let address: Term = magnitude(self.terms, ty, open.lanes[0].bits);
+                    lane(with_magnitude(self.terms, ty, start.lanes[0].bits, address))
+                }
+                Rule::Counted(sum) => {
+                    let first: Term = magnitude(self.terms, ty, start.lanes[0].bits);
+                    let distance: Term = self.distance(scene, sum, visit.count, self.terms.width(first));
+                    let now: Term = self.terms.binary(Operator::Add, first, distance);
+                    lane(with_magnitude(self.terms, ty, start.lanes[0].bits, now))
+                }
+                Rule::Loaded(place) => {
+                    let pointer: Lane = scene.value(TARGET, place.pointer).lanes[0];
+                    self.peek(&visit.world, (pointer, TARGET, place.pointer), ty, &place.access)
+                }
+                Rule::Like(other, _)
+                    if let (true, Some(Rule::Varying(lanes))) = (is_arbitrary, scene.summary.rule(TARGET, *other)) =>
+                {
+                    self.varying(lanes.clone(), ty)
+                }
+                Rule::Like(other, cast) => self.cast(scene, *other, *cast, ty),
+                Rule::Recomputed => self.instruction(*id)?,
+            };
+            self.values[*id] = Some(value.clone());
+            visit.taken.insert(*id, value);
+        }
+        Ok(())
+    }
+
+    fn arbitrary(&mut self, at: usize, side: usize, id: ValueId) -> Value {
+        let function: &Function = self.pair().functions()[side];
+        let name: String = format!("{}.{id}.{}", ["src", "tgt"][side], function.names[id]);
+        let lane = |(ty, place): (&Type, usize)| {
+            let mut unknown = |what: &str, width: u32| self.unknown(at, &format!("{name}.{place}{what}"), width);
+            let (low, poison) = (unknown("", ty.space().map_or(ty.width(), |own| own.bits)), unknown(".poison", 1));
+            let high: Option<Term> = ty.space().map(|_| unknown(".block", PROVENANCE_BITS));
+            Lane { bits: high.map_or(low, |high| self.terms.binary(Operator::Concat, high, low)), poison }
+        };
+        Value { lanes: function.values[id].ty.scalars().into_iter().zip(0..).map(lane).collect(), reads: Reads::new() }
+    }
+
+    fn varying(&mut self, lanes: std::ops::Range<usize>, ty: &Type) -> Value {
+        let mut value: Value = self.choices.argument(self.terms, lanes);
+        value.lanes.iter_mut().zip(ty.scalars()).for_each(|(own, ty)| own.bits = self.any_pointer(own.bits, ty));
+        value
+    }
+
+    /// What `count` steps add up to.
+    fn distance(&mut self, scene: Scene<'_>, sum: &Sum, count: Term, width: u32) -> Term {
+        let (side, mut total): (usize, Term) = (self.plan().1, self.terms.constant(width, 0u8));
+        for (factor, id) in sum {
+            let mut times: Term = resized(self.terms, count, width);
+            if let Some(id) = id {
+                let own: &Value =
+                    scene.entries[side].and_then(|own| own.start.get(id)).unwrap_or_else(|| scene.value(side, *id));
+                let own: Term = converted(self.terms, own.lanes[0].bits, width, true);
+                times = self.terms.binary(Operator::Mul, times, own);
+            }
+            if let Some(Rule::Counted(inner)) = id.and_then(|own| scene.summary.rule(side, own)) {
+                let terms: &mut Terms = self.terms;
+                let (wide, one) = (resized(terms, count, width + 1), terms.constant(width + 1, 1u8));
+                let less: Term = terms.binary(Operator::Sub, wide, one);
+                let twice: Term = terms.binary(Operator::Mul, wide, less);
+                let triangle: Term = terms.extract(1, width, twice);
+                let growth: Term = self.distance(scene, inner, triangle, width);
+                times = self.terms.binary(Operator::Add, times, growth);
+            }
+            let factor: Term = number(self.terms, width, *factor);
+            let part: Term = self.terms.binary(Operator::Mul, times, factor);
+            total = self.terms.binary(Operator::Add, total, part);
+        }
+        total
+    }
+
+    fn cast(&mut self, scene: Scene<'_>, other: ValueId, cast: Cast, ty: &Type) -> Value {
+        let (theirs, terms): (&Value, &mut Terms) = (scene.value(TARGET, other), self.terms);
+        let (Type::Int(width), [Lane { bits, poison }]) = (ty, &theirs.lanes[..]) else { return theirs.clone() };
+        let is_changed: Term = match cast {
+            Cast::Narrowed { is_signed }
+                if !scene.summary.facts.contains(&Fact::Fits(Quantity::Now(TARGET, other), *width, is_signed)) =>
+            {
+                let fits: Term = fits(terms, *bits, *width, is_signed);
+                terms.not(fits)
+            }
+            _ => FALSE,
+        };
+        scalar(converted(terms, *bits, *width, cast == Cast::SignExtended), terms.any(&[*poison, is_changed]))
+    }
+
+    /// The ways in which a real value is not as it is taken, each with the bits that the source would have to give.
+    pub(super) fn breaches(
+        &mut self,
+        Carried { id, rule, is_clean }: &Carried,
+        visit: &Visit,
+    ) -> Vec<(Claim, Term, Option<Term>)> {
+        let (side, mut real, taken): (usize, Value, &Value) = (self.plan().1, visit.real[id].clone(), &visit.taken[id]);
+        let mut ways: Vec<(Claim, Term, Option<Term>)> = Vec::new();
+        if matches!(rule, Rule::Recomputed | Rule::Varying(_)) {
+            return ways;
+        }
+        if side == TARGET && !real.reads.is_empty() {
+            let piloted: Value = self.choices.piloted(self.terms, &real);
+            for (own, other) in piloted.lanes.iter().zip(&real.lanes) {
+                let wrong: Term = own.is_broken_by(self.terms, *other);
+                ways.push((Claim::Steady(*id), wrong, None));
+            }
+            real = piloted;
+        }
+        for (real, taken) in real.lanes.iter().zip(&taken.lanes) {
+            let [loose, tight]: [Lane; 2] = if side == TARGET { [*taken, *real] } else { [*real, *taken] };
+            let changed: Term =
+                Lane { poison: FALSE, ..loose }.is_broken_by(self.terms, Lane { poison: FALSE, ..tight });
+            let [is_demanded, is_defined] = [loose.poison, tight.poison].map(|own| self.terms.not(own));
+            let of_poison: Claim = if *is_clean { Claim::Clean(*id) } else { Claim::Rule(side, *id) };
+            ways.push((of_poison, self.terms.all(&[is_demanded, tight.poison]), Some(tight.bits)));
+            ways.push((Claim::Rule(side, *id), self.terms.all(&[is_demanded, is_defined, changed]), Some(tight.bits)));
+        }
+        // The source may read undef anew for each use, but not for each of two ways to fail in one.
+        if side == SOURCE && !real.reads.is_empty() {
+            let all: Term = self.terms.any(&ways.iter().map(|(_, way, _)| *way).collect::<Vec<Term>>());
+            ways = vec![(Claim::Rule(side, *id), all, taken.lanes.first().map(|own| own.bits))];
+        }
+        ways
+    }
+}

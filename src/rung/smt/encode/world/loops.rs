@@ -1,0 +1,383 @@
+//! What the steps of a loop may have done to the world, and how two memories are compared between steps.
+
+use super::blocks::{Property, at_most, is_number, resized};
+use super::log::{Change, Havoc, Reach, Scribble};
+use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
+use super::reading::{Chunk, Query, overlap};
+use super::seen::Seen;
+use super::{Secret, State};
+use crate::ir::{Access, BLOCK_BITS, Definition, Function, LoopId, Loops, MemoryOp, PROVENANCE_BITS, Pair, Promises};
+use crate::ir::{Space, TAG_BITS, Type, Usage, ValueId};
+use crate::rung::smt::encode::loops::Unknowns;
+use crate::rung::smt::encode::values::{Lane, Reads, Value};
+use crate::rung::smt::encode::{Encoder, Failure};
+use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use rustc_hash::FxHashSet;
+use std::{collections::BTreeSet, rc::Rc};
+
+/// A pointer, with the side and the value that it is.
+type Located = (Lane, usize, ValueId);
+
+/// All that a loop may write.
+#[derive(Default)]
+pub struct Frame {
+    writes: Vec<(Reach, Access, Option<u64>)>,
+    /// What it may free, and whether only by its callees.
+    frees: Option<(Reach, bool)>,
+}
+
+/// So many elements of one size from a pointer on, filled with one byte or copied.
+pub struct Stretch {
+    pub to: Lane,
+    /// The origin of a copy, or a value whose low byte fills it.
+    pub from: Lane,
+    pub is_copy: bool,
+    pub space: Space,
+    pub count: Term,
+    pub size: u64,
+}
+
+/// Where the encoder was.
+pub struct Mark {
+    reached: Term,
+    state: State,
+    accesses: usize,
+    stashed: usize,
+}
+
+impl State {
+    pub fn follows_another_call(&self, terms: &mut Terms, other: &State) -> Term {
+        let none: Term = terms.constant(u32::BITS, 0u8);
+        terms.distinct(self.last.unwrap_or(none), other.last.unwrap_or(none))
+    }
+
+    pub fn escaped_since(&self, earlier: &State) -> Vec<Secret> {
+        let is_new = |own: &Secret| ![TRUE, self.has_escaped(*own)].contains(&earlier.has_escaped(*own));
+        self.escaped.keys().copied().filter(is_new).collect()
+    }
+}
+
+/// The pointers from before a loop that one within it may be made from, and whether it may have come from elsewhere.
+fn bases(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) -> (Vec<ValueId>, bool) {
+    let (mut found, mut is_foreign, mut seen) = (Vec::new(), false, FxHashSet::<ValueId>::default());
+    let mut waiting: Vec<ValueId> = vec![pointer];
+    let has_pointer = |id: &ValueId| function.values[*id].ty.has_part(&|part| part.space().is_some());
+    while let Some(id) = waiting.pop() {
+        let definition: &Definition = &function.values[id].definition;
+        if !loops.defines(own, id) {
+            // The arm of a phi that the loop is entered with need not come before it on every path.
+            if loops.comes_before(own, id)
+                || matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. }))
+            {
+                found.push(id);
+                continue;
+            }
+        }
+        is_foreign |= matches!(definition, Definition::Call(_) | Definition::Landing { .. } | Definition::Freeze(_))
+            || matches!(definition.memory_op(), Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger));
+        if !matches!(definition.memory_op(), Some(MemoryOp::Load(_))) {
+            waiting.extend(definition.operands().into_iter().filter(|own| has_pointer(own) && seen.insert(*own)));
+        }
+    }
+    (found, is_foreign)
+}
+
+impl<'a> Encoder<'a> {
+    pub(in crate::rung::smt::encode) fn pair(&mut self) -> &'a Pair {
+        self.world().scope.pair
+    }
+
+    pub(in crate::rung::smt::encode) fn mark(&mut self) -> Mark {
+        let (reached, world) = (self.reached, self.world());
+        Mark { reached, state: world.state.clone(), accesses: world.accesses.len(), stashed: world.stashed.len() }
+    }
+
+    pub(in crate::rung::smt::encode) fn go_back(&mut self, mark: Mark) {
+        self.reached = mark.reached;
+        let world = self.world();
+        world.state = mark.state;
+        world.accesses.truncate(mark.accesses);
+        world.stashed.truncate(mark.stashed);
+    }
+
+    pub(in crate::rung::smt::encode) fn stores_undef(&mut self) -> bool {
+        !self.world().stored_reads.is_empty()
+    }
+
+    fn reach_of(&mut self, loops: &Loops, own: LoopId, pointers: &[ValueId]) -> Reach {
+        let (function, mut reach): (&Function, Reach) = (self.function, Reach::default());
+        for pointer in pointers {
+            let (found, is_foreign): (Vec<ValueId>, bool) = bases(function, loops, own, *pointer);
+            reach.others |= is_foreign;
+            let is_encoded = |id: &ValueId| loops.home[*id].is_none() || self.values[*id].is_some();
+            for id in found.into_iter().filter(is_encoded).collect::<Vec<ValueId>>() {
+                let value: Value = self.value(id);
+                let value: Value = self.choices.piloted(self.terms, &value);
+                for (ty, lane) in function.values[id].ty.scalars().into_iter().zip(value.lanes) {
+                    reach.arguments.extend(ty.space().map(|space| self.pointer(lane, space)));
+                }
+            }
+        }
+        reach
+    }
+
+    /// `None` if the loop writes nothing.
+    pub(in crate::rung::smt::encode) fn frame(&mut self, loops: &Loops, own: LoopId) -> Option<Frame> {
+        let (function, mut frame): (&Function, Frame) = (self.function, Frame::default());
+        for id in loops.instructions(function, own) {
+            let definition: &Definition = &function.values[id].definition;
+            let (operands, mut access, mut size) = (definition.operands(), Access::aligned(1), None);
+            let mut frees: Option<bool> = None;
+            let reach: Reach = match (definition, definition.memory_op()) {
+                (_, Some(MemoryOp::Store(its))) => {
+                    let is_fixed: bool = !loops.defines(own, operands[1]);
+                    (access.tag, size) =
+                        (its.tag.clone(), is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1));
+                    self.reach_of(loops, own, &operands[1..])
+                }
+                (_, Some(MemoryOp::MaskedStore)) => self.reach_of(loops, own, &operands[1..2]),
+                (_, Some(op @ (MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill | MemoryOp::Free(_)))) => {
+                    frees = matches!(op, MemoryOp::Free(_)).then_some(false);
+                    self.reach_of(loops, own, &operands[..1])
+                }
+                (_, Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)) => self.reach_of(loops, own, &operands),
+                (Definition::Call(call), _) if !call.linked().is_quiet() => {
+                    let facts = &call.linked().facts;
+                    let is_written = |(at, id): &(usize, &ValueId)| {
+                        function.values[**id].ty.has_part(&|part| part.space().is_some())
+                            && (call.is_volatile_store() || !facts.usages[*at].contains(Usage::NO_WRITE))
+                    };
+                    let given: Vec<ValueId> =
+                        call.arguments().iter().enumerate().filter(is_written).map(|(_, id)| *id).collect();
+                    frees = (!facts.promises.contains(Promises::NOFREE)).then_some(true);
+                    let [others, errno] =
+                        [Promises::WRITES_NO_OTHER, Promises::WRITES_NO_ERRNO].map(|own| !facts.promises.contains(own));
+                    self.reach_of(loops, own, &given).with(Reach { others, errno, arguments: Vec::new() })
+                }
+                _ => continue,
+            };
+            if let Some(by_callee) = frees {
+                let (earlier, by_callees) = frame.frees.take().unwrap_or((Reach::default(), true));
+                frame.frees = Some((earlier.with(reach), by_callees && by_callee));
+            } else if !frame.writes.contains(&(reach.clone(), access.clone(), size)) {
+                frame.writes.push((reach, access, size));
+            }
+        }
+        (frame.frees.is_some() || !frame.writes.is_empty()).then_some(frame)
+    }
+
+    /// The name of a loop's steps, among the events. No callee has the number 0.
+    fn loop_event(&mut self, summary: usize) -> Term {
+        self.terms.constant(u32::BITS, 2 * summary + 1)
+    }
+
+    /// Lets any number of steps have happened.
+    pub(in crate::rung::smt::encode) fn churn(
+        &mut self,
+        summary: usize,
+        is_paired: bool,
+        frame: Option<Frame>,
+        escapes: &BTreeSet<Secret>,
+    ) {
+        let (event, when, world) = (self.loop_event(summary), self.reached, self.world());
+        world.state.escaped.extend(escapes.iter().map(|own| (*own, TRUE)));
+        world.state.last = is_paired.then_some(event).or(world.state.last);
+        let Some(Frame { writes, frees }) = frame else { return };
+        // The source may now read what it has promised not to read before it has written it.
+        world.roaming_calls.extend((world.side == 0).then_some(when));
+        let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
+        let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
+        let havoc =
+            |writes: Reach, spares: Option<Vec<Term>>| Havoc { event, writes, spares, escaped: escaped.clone() };
+        let scribbles =
+            writes.into_iter().map(|(reach, access, size)| Scribble { havoc: havoc(reach, None), access, size });
+        let scribbles: Vec<Scribble> = scribbles.collect();
+        if !scribbles.is_empty() {
+            self.change(Change::Loop(scribbles));
+        }
+        if let Some((reach, by_callees)) = frees {
+            self.change(Change::Call(Rc::new(havoc(reach, Some(if by_callees { spared } else { Vec::new() })))));
+        }
+    }
+
+    /// Takes the pointers in private blocks, from this one on, to have escaped: another step may copy them out.
+    /// Returns how many there are.
+    pub(in crate::rung::smt::encode) fn release_stashed(&mut self, first: usize) -> usize {
+        let stashed: Vec<(Pointer, Term)> = self.world().stashed.clone();
+        stashed[first..].iter().for_each(|(pointer, when)| self.escape(*pointer, *when, Usage::CAPTURES_NONE));
+        stashed.len()
+    }
+
+    /// The source goes on with the target's memory, which refines its own, if that has all that it needs.
+    pub(in crate::rung::smt::encode) fn adopt(&mut self, theirs: &State) {
+        let world = self.world();
+        let is_shared: bool = world.scope.objects.locals[0].values().all(|own| own.is_paired);
+        if is_shared {
+            world.state.memory = theirs.memory;
+        }
+    }
+
+    /// The bits of a lane, of which a pointer is to some block that there is.
+    pub(in crate::rung::smt::encode) fn any_pointer(&mut self, bits: Term, ty: &Type) -> Term {
+        let Some(space) = ty.space() else { return bits };
+        let (terms, world) = self.parts();
+        let own = world.scope.objects.locals.iter().flat_map(|own| own.values()).map(|own| own.block);
+        let blocks =
+            own.filter(|own| world.outside.locals.contains_key(own)).map(|own| (Secret::Block(own), (TRUE, None)));
+        let tags = world.parameters.iter().filter(|own| own.tag != 0).map(|own| (Secret::Tag(own.tag), (TRUE, None)));
+        let all: Escaped = blocks.chain(tags).collect();
+        let (raw, address) = (terms.field(bits, space.bits, PROVENANCE_BITS), terms.field(bits, 0, space.bits));
+        let provenance: Term = world.outside.foreign(terms, raw, &all);
+        terms.binary(Operator::Concat, provenance, address)
+    }
+
+    fn located(&mut self, (lane, side, id): Located) -> Pointer {
+        let space: Space = self.pair().functions()[side].values[id].ty.space().expect("a place has a pointer");
+        self.pointer(lane, space)
+    }
+
+    /// What a place holds, of a scalar type of whole bytes. An undef byte is taken for zero.
+    pub(in crate::rung::smt::encode) fn peek(
+        &mut self,
+        state: &State,
+        place: Located,
+        ty: &Type,
+        access: &Access,
+    ) -> Value {
+        let (from, (terms, world)) = (self.located(place), self.parts());
+        let query = Query {
+            from,
+            size: access.pieces(ty).1,
+            access: access.clone(),
+            exclusive: world.exclusive_tags(),
+            is_probe: false,
+        };
+        let Chunk { data, poison, provenance, .. } = world.outside.read(terms, state.memory, &query);
+        let bits: Term = if ty.space().is_some() { terms.binary(Operator::Concat, provenance, data) } else { data };
+        let value = Value { lanes: [Lane { bits, poison }].into(), reads: self.world().stored_reads.clone() };
+        self.choices.piloted(self.terms, &value)
+    }
+
+    pub(in crate::rung::smt::encode) fn put(
+        &mut self,
+        place: Located,
+        ty: &Type,
+        value: &Value,
+        access: &Access,
+    ) -> Result<(), Failure> {
+        let (to, value) = (self.located(place), Value { reads: Reads::new(), ..value.clone() });
+        self.store(to, ty, &value, access, Vec::new())
+    }
+
+    /// A place holds anything, and not what the other function has there.
+    pub(in crate::rung::smt::encode) fn forget(&mut self, summary: usize, place: Located, ty: &Type, access: &Access) {
+        let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
+        let event: Term = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
+        let writes = Reach { arguments: vec![to], ..Reach::default() };
+        let havoc = Havoc { event, writes, spares: None, escaped: self.escaped() };
+        self.change(Change::Loop(vec![Scribble { havoc, access: access.clone(), size: Some(access.pieces(ty).1) }]));
+    }
+
+    /// The pointers of a stretch, its length, and the condition that this is no product that has wrapped around.
+    fn measured(&mut self, stretch: &Stretch) -> (Vec<Pointer>, Term, Term) {
+        let lanes = [stretch.to].into_iter().chain(stretch.is_copy.then_some(stretch.from));
+        let pointers: Vec<Pointer> = lanes.map(|own| self.pointer(own, stretch.space)).collect();
+        let (terms, bits): (&mut Terms, u32) = (self.terms, stretch.space.bits);
+        let (count, size) = (resized(terms, stretch.count, bits), terms.constant(bits, stretch.size));
+        let most: Term = terms.constant(bits, (u64::MAX >> (u64::BITS + 1 - bits)) / stretch.size);
+        (pointers, terms.binary(Operator::Mul, count, size), at_most(terms, count, most))
+    }
+
+    /// Also that the next step goes on where the stretch ends.
+    pub(in crate::rung::smt::encode) fn may_be_swept(&mut self, stretch: &Stretch, next: &Stretch) -> Term {
+        let ((pointers, length, is_short), (nexts, ..)) = (self.measured(stretch), self.measured(next));
+        let mut conditions: Vec<Term> = vec![is_short];
+        conditions.extend(pointers.iter().map(|own| self.is_dereferenceable(*own, length)));
+        let (terms, world) = self.parts();
+        conditions.push(world.outside.property(terms, Property::Writable, pointers[0].block));
+        conditions.push(world.outside.is_alive(terms, world.state.memory, pointers[0].block));
+        let poison: Term = terms.any(&[stretch.to.poison, if stretch.is_copy { stretch.from.poison } else { FALSE }]);
+        conditions.push(terms.not(poison));
+        let ways: [Term; 2] = [is_number(terms, stretch.count, 0), terms.all(&conditions)];
+        let mut facts: Vec<Term> = vec![terms.any(&ways)];
+        for (own, next) in pointers.into_iter().zip(nexts) {
+            let address: Term = terms.binary(Operator::Add, own.address, length);
+            facts.extend(
+                [(own.block, next.block), (own.tag, next.tag), (address, next.address)]
+                    .map(|(own, next)| terms.equal(own, next)),
+            );
+        }
+        terms.all(&facts)
+    }
+
+    /// With `is_real`, its accesses count as the function's own.
+    pub(in crate::rung::smt::encode) fn sweep(&mut self, stretch: &Stretch, is_real: bool) {
+        let (pointers, length, _) = self.measured(stretch);
+        let to: Pointer = pointers[0];
+        match pointers.get(1) {
+            Some(from) => self.copy(to, *from, length),
+            None => {
+                let data: Term = self.terms.extract(0, 8, stretch.from.bits);
+                let byte: Chunk = Chunk::plain(self.terms, data, stretch.from.poison);
+                self.change(Change::Fill { to, length: Some(length), byte });
+            }
+        }
+        let is_empty: Term = is_number(self.terms, length, 0);
+        let has_bytes: Term = if is_real { self.terms.not(is_empty) } else { FALSE };
+        for (at, pointer) in pointers.into_iter().enumerate() {
+            self.only_if(has_bytes, |this| this.touch(pointer, length, &Access::aligned(1), at == 0));
+        }
+    }
+
+    /// The condition that a block on the stack is not as alive as it was.
+    pub(in crate::rung::smt::encode) fn lives_differ(&mut self, earlier: &State) -> Term {
+        let (terms, world) = self.parts();
+        let stack: Vec<u32> =
+            world.outside.locals.iter().filter(|(_, own)| !own.is_heap).map(|(own, _)| *own).collect();
+        let differs = |number: u32| {
+            let block: Term = terms.constant(BLOCK_BITS, number);
+            let [before, now] =
+                [earlier.memory, world.state.memory].map(|own| world.outside.is_alive(terms, own, block));
+            terms.distinct(before, now)
+        };
+        let ways: Vec<Term> = stack.into_iter().map(differs).collect();
+        terms.any(&ways)
+    }
+
+    /// The ways in which the current memory fails to refine another, but for some places. With `is_theirs` it is the
+    /// target's, and lacks the blocks that only the source has.
+    pub(in crate::rung::smt::encode) fn memory_differences(
+        &mut self,
+        loose: &State,
+        spared: &[(Located, &Type)],
+        is_theirs: bool,
+        unknowns: &Unknowns,
+    ) -> Vec<Term> {
+        let spared: Vec<(Pointer, u64)> =
+            spared.iter().map(|(place, ty)| (self.located(*place), Access::default().pieces(ty).1)).collect();
+        let (terms, world) = self.parts();
+        let space = Space { bits: world.outside.address_bits, ..Space::DEFAULT };
+        let (low, address) =
+            (unknowns.get(terms, "block".into(), OUTSIDE_BITS), unknowns.get(terms, "address".into(), space.bits));
+        let locals = world.scope.objects.locals[0].values().filter(|own| own.is_paired || !is_theirs);
+        let locals: BTreeSet<u32> =
+            locals.map(|own| own.block).filter(|own| world.outside.locals.contains_key(own)).collect();
+        let mut blocks: Vec<Term> = locals.into_iter().map(|own| terms.constant(BLOCK_BITS, own)).collect();
+        blocks.push(terms.extend(Operator::ZeroExtend, BLOCK_BITS, low));
+        let mut ways: Vec<Term> = Vec::new();
+        for block in blocks.into_iter().filter(|_| loose.memory != world.state.memory) {
+            let byte = Pointer { tag: terms.constant(TAG_BITS, 0u8), block, address, space };
+            let covers = |(own, size): &(Pointer, u64)| {
+                let ([one, size], same_block) =
+                    ([1, *size].map(|own| terms.constant(space.bits, own)), terms.equal(own.block, block));
+                overlap(terms, same_block, [(address, one), (own.address, size)])
+            };
+            let covered: Vec<Term> = spared.iter().map(covers).collect();
+            let is_spared: Term = terms.any(&covered);
+            let [own, other]: [Seen; 2] =
+                [loose.memory, world.state.memory].map(|memory| world.outside.byte_at(terms, memory, byte));
+            ways.push(Seen { poison: terms.any(&[own.poison, is_spared]), ..own }.is_broken_by(terms, &other));
+        }
+        ways
+    }
+}

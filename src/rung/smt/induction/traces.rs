@@ -1,0 +1,181 @@
+//! Runs a few steps of the loops on made-up values, to see which values of the source and the target move alike.
+
+use super::guess::{Shapes, counted, loose};
+use crate::ir::{Definition, Flag, Function, Type, ValueId};
+use crate::rung::smt::encode::plan::{Cast, Plan, Rule, SOURCE, Summary, TARGET};
+use crate::rung::smt::encode::{Gathered, Passage, Visit};
+use crate::rung::smt::terms::{Assignment, Operator, Program, Term, Terms, fold};
+use dashu_int::UBig;
+use rustc_hash::FxHashMap;
+
+const POINTS: usize = 6;
+const STEPS: usize = 3;
+const MOST_RIVALS: usize = 3;
+
+/// The lanes of each carried value at each step, by its summary, its side and itself.
+pub type Traces = FxHashMap<(usize, usize, ValueId), Vec<Vec<UBig>>>;
+
+/// Some terms, and the unknowns that they are the next values of.
+struct Move {
+    program: Program,
+    settings: Vec<(Term, Term)>,
+}
+
+struct Walk {
+    /// Into the loop, and once around it.
+    moves: [Move; 2],
+    watch: Program,
+    watched: Vec<((usize, usize, ValueId), Vec<Term>)>,
+    children: Vec<usize>,
+}
+
+/// The unknown that a part of a value is, with that part of another value.
+fn parts(terms: &mut Terms, ty: &Type, head: Term, real: Term) -> Option<(Term, Term)> {
+    let [head, real] = [head, real].map(|own| ty.space().map_or(own, |space| terms.field(own, 0, space.bits)));
+    terms[head].operator.is_unknown().then_some((head, real))
+}
+
+impl Move {
+    fn make(&mut self, point: &mut Assignment) {
+        let run: &Program = self.program.load(point).run();
+        point.extend(self.settings.iter().map(|(unknown, term)| (*unknown, run.value(*term).clone())));
+    }
+}
+
+fn walk(terms: &mut Terms, functions: [&Function; 2], (at, summary): (usize, &Summary), sides: [&Gathered; 2]) -> Walk {
+    let (mut settings, mut watched): ([Vec<(Term, Term)>; 2], Vec<_>) = Default::default();
+    for side in [SOURCE, TARGET] {
+        let Some(Passage { entry, head, again, .. }) = sides[side].passages.get(&at) else { continue };
+        for (own, visit) in settings.iter_mut().zip([Some(entry), again.as_ref()]) {
+            let Some(Visit { real, count, .. }) = visit else { continue };
+            own.push((head.count, *count));
+            for carried in summary.carried[side].iter().filter(|own| matches!(own.rule, Rule::Free | Rule::Based)) {
+                let lanes = head.taken[&carried.id].lanes.iter().zip(&real[&carried.id].lanes);
+                let typed = lanes.zip(functions[side].values[carried.id].ty.scalars());
+                own.extend(typed.filter_map(|((head, real), ty)| parts(terms, ty, head.bits, real.bits)));
+            }
+        }
+        for id in summary.carried[side].iter().map(|own| own.id) {
+            let lanes = head.taken[&id].lanes.iter().zip(functions[side].values[id].ty.scalars());
+            let bits = lanes.map(|(own, ty)| ty.space().map_or(own.bits, |space| terms.field(own.bits, 0, space.bits)));
+            watched.push(((at, side, id), bits.collect::<Vec<Term>>()));
+        }
+    }
+    let moves: [Move; 2] = settings.map(|settings| Move {
+        program: Program::new(terms, &settings.iter().map(|(_, term)| *term).collect::<Vec<Term>>()),
+        settings,
+    });
+    let roots: Vec<Term> = watched.iter().flat_map(|(_, lanes)| lanes.clone()).collect();
+    Walk { moves, watch: Program::new(terms, &roots), watched, children: Vec::new() }
+}
+
+fn run(walks: &mut [Walk], at: usize, point: &mut Assignment, traces: &mut Traces, steps: usize) {
+    walks[at].moves[0].make(point);
+    for step in 0..steps {
+        if step > 0 {
+            walks[at].moves[1].make(point);
+        }
+        let Walk { watch, watched, children, .. } = &mut walks[at];
+        let values: &Program = watch.load(point).run();
+        for (key, lanes) in watched.iter() {
+            traces.entry(*key).or_default().push(lanes.iter().map(|own| values.value(*own).clone()).collect());
+        }
+        // An inner loop has been seen often enough once the outer one has gone round.
+        for child in children.clone() {
+            run(walks, child, point, traces, if step == 0 { steps } else { 1 });
+        }
+    }
+}
+
+pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sides: [&Gathered; 2]) -> Traces {
+    let mut walks: Vec<Walk> =
+        plan.summaries.iter().enumerate().map(|own| walk(terms, functions, own, sides)).collect();
+    let mut order: Vec<usize> = (0..walks.len()).collect();
+    order.sort_by_key(|at| plan.summaries[*at].source);
+    order.iter().for_each(|at| plan.summaries[*at].parent.into_iter().for_each(|own| walks[own].children.push(*at)));
+    let roots = walks.iter().flat_map(|own| own.moves.iter().flat_map(|own| &own.settings)).map(|(_, term)| *term);
+    let unknowns: Vec<Term> = terms.unknowns(&roots.collect::<Vec<Term>>());
+    let gates: Vec<Term> = sides.iter().flat_map(|own| own.passages.values()).map(|own| own.head.when).collect();
+    let (mut traces, mut rng) = (Traces::default(), fastrand::Rng::with_seed(1));
+    for number in 0..POINTS {
+        let mut value = |own: &Term| match terms.width(*own) {
+            1 => UBig::from(
+                gates.contains(own) || terms.name(*own).is_some_and(|name| !name.contains(['.', '('])) && rng.bool(),
+            ),
+            width => fold::truncated(rng.u64(1..1 << [5, 10, 16][number % 3]).into(), width),
+        };
+        let mut point: Assignment = unknowns.iter().map(|own| (*own, value(own))).collect();
+        for at in order.iter().filter(|at| plan.summaries[**at].parent.is_none()) {
+            run(&mut walks, *at, &mut point, &mut traces, STEPS);
+        }
+    }
+    traces
+}
+
+/// The rules to try for a value of the source, the likeliest first. The last always holds.
+pub fn rivals(shapes: Shapes<'_>, (at, summary): (usize, &Summary), id: ValueId, traces: &Traces) -> Vec<Rule> {
+    let (source, ty): (_, &Type) = (shapes.source, &shapes.source.function.values[id].ty);
+    let (own, mut ranked): (Option<&Vec<Vec<UBig>>>, Vec<(usize, Rule)>) = (traces.get(&(at, SOURCE, id)), Vec::new());
+    for other in summary.carried[TARGET].iter().map(|own| own.id) {
+        let (Some(target), Some(own), Some(theirs)) = (shapes.target, own, traces.get(&(at, TARGET, other))) else {
+            continue;
+        };
+        let casts: Vec<(Cast, Operator)> = match (ty, &target.function.values[other].ty) {
+            (own, other) if own == other => vec![(Cast::Plain, Operator::ZeroExtend)],
+            (Type::Int(own), Type::Int(other)) if own > other => {
+                vec![(Cast::Plain, Operator::ZeroExtend), (Cast::SignExtended, Operator::SignExtend)]
+            }
+            (Type::Int(_), Type::Int(_)) => {
+                let has =
+                    |flag: Flag| source.arms(id, true).iter().any(|own| source.definition(*own).flags().has(flag));
+                let checked = [(Flag::Nsw, true), (Flag::Nuw, false)].into_iter().find(|(flag, _)| has(*flag));
+                let casts = checked.map(|(_, is_signed)| Cast::Narrowed { is_signed }).into_iter().chain([Cast::Plain]);
+                casts.map(|cast| (cast, Operator::Extract(0))).collect()
+            }
+            _ => continue,
+        };
+        for (cast, operator) in casts {
+            let agrees = |(own, theirs): &(&Vec<UBig>, &Vec<UBig>)| match ty {
+                Type::Int(width) => {
+                    own[0] == fold::apply(operator, *width, target.function.width(other), &[&theirs[0]])
+                }
+                _ => own == theirs,
+            };
+            ranked.push((100 * own.iter().zip(theirs).filter(agrees).count() / own.len(), Rule::Like(other, cast)));
+        }
+    }
+    let is_header_phi: bool = source.phis().any(|own| own == id);
+    let is_sure: bool = counted(source, id, summary.pace.stride).is_some();
+    let least: usize = if is_sure {
+        90
+    } else if is_header_phi {
+        1
+    } else {
+        30
+    };
+    let is_used_later: bool = is_header_phi || is_live(shapes, summary, id);
+    ranked.retain(|(score, _)| is_used_later && *score >= least);
+    ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    let (likely, unlikely): (Vec<_>, Vec<_>) =
+        ranked.into_iter().take(MOST_RIVALS).partition(|(score, _)| *score >= 50);
+    let [likely, unlikely] = [likely, unlikely].map(|own| own.into_iter().map(|(_, rule)| rule));
+    likely
+        .chain(counted(source, id, summary.pace.stride))
+        .chain(unlikely)
+        .chain([loose(source, id), Rule::Free])
+        .collect()
+}
+
+/// Whether a step may use a value that is computed before it starts.
+fn is_live(shapes: Shapes<'_>, summary: &Summary, id: ValueId) -> bool {
+    let (source, function) = (shapes.source, shapes.source.function);
+    let is_before =
+        |own: ValueId| summary.rule(SOURCE, own).is_some() && !matches!(source.definition(own), Definition::Phi(..));
+    let mut users = function.instructions().filter(|own| source.definition(*own).operands().contains(&id));
+    let mut ends =
+        source.loops.order.blocks.iter().filter(|own| function.blocks[**own].terminator.operand() == Some(id));
+    ends.any(|block| source.loops.dominators(summary.pace.start).all(|own| own != *block))
+        || users.any(|own| {
+            !is_before(own) || summary.rule(SOURCE, own) == Some(&Rule::Recomputed) && is_live(shapes, summary, own)
+        })
+}
