@@ -91,7 +91,7 @@ impl<'p> Climb<'p> {
                 self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
             }
         }
-        self.unless_decided(|this| this.prove(this.budget.left() / 20 * if this.pair.has_cycle() { 16 } else { 19 }));
+        self.unless_decided(|this| this.prove(this.budget.left() / 20 * if this.pair.has_cycle() { 18 } else { 19 }));
         self.unless_decided(|this| this.sample(LONG_SAMPLE));
         self.run_long();
         if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {

@@ -20,7 +20,9 @@ impl Smt<'_> {
         if matches!(reached, Ok(Answer::Proved(_) | Answer::Refuted(_))) {
             return reached.unwrap_or_else(Answer::Unknown);
         }
-        let setback: Setback = match self.induct(decider, &budget.slice(budget.left() / 5 * 3)) {
+        let setback: Setback = match self
+            .induct(decider, &budget.slice(budget.left() / if self.objects.is_some() { 8 } else { 12 } * 7))
+        {
             Ok(proof) => return Answer::Proved(proof),
             Err(setback) => setback,
         };

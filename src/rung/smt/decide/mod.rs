@@ -16,7 +16,9 @@ pub mod smtlib;
 mod tests;
 mod z3;
 
-pub use context::{Context, Radius, atoms, is_connective};
+pub use context::{
+    Case, Context, Depth, Radius, Verdict as Nearby, are_plainly_equal, atoms, implication, is_connective, is_product,
+};
 pub use points::Points;
 pub use z3::{Answer, version};
 
@@ -102,6 +104,7 @@ pub struct Decider<'s> {
     unsatisfiable: FxHashSet<Term>,
     /// The goals that a small diagram has failed to settle.
     too_large: FxHashSet<Term>,
+    by_arithmetic: FxHashMap<Term, bool>,
 }
 
 /// Whether a small diagram shows that a goal cannot hold.
@@ -121,6 +124,7 @@ impl<'s> Decider<'s> {
             recorded: None,
             has_blocks: false,
             too_large: FxHashSet::default(),
+            by_arithmetic: FxHashMap::default(),
             usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
         }
@@ -171,6 +175,22 @@ impl<'s> Decider<'s> {
     /// An assignment that makes `goal` hold, if there is one.
     pub fn solve(&mut self, goal: Term, budget: &Budget) -> Answer {
         self.solve_cheaply(goal, budget).map_or_else(|| self.solve_dearly(goal, budget), Ok)
+    }
+
+    /// The same for a goal that is mostly sums and comparisons.
+    pub fn rules_out_by_arithmetic(&mut self, goal: Term, budget: &Budget) -> bool {
+        if let Some(known) = self.by_arithmetic.get(&goal) {
+            return *known;
+        }
+        let start = Instant::now();
+        let query = integers::script(&self.terms, goal).map(|script| Query {
+            engine: Engine::Arithmetic,
+            script,
+            unknowns: Vec::new(),
+        });
+        let is_false: bool = query.is_some_and(|own| own.solve(budget) == Ok(None));
+        self.stats.record(Method::Integers.name(), start);
+        *self.by_arithmetic.entry(goal).or_insert(is_false)
     }
 
     /// Whether a goal is shown not to hold. No time goes to making a solution exact.

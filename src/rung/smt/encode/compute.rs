@@ -159,13 +159,16 @@ impl Encoder<'_> {
             liberties.choose(terms, choices, &mut occasion, liberty)
         })?;
         liberties.is_approximate |= progress.operation.op.is_uninterpreted();
-        let lanes: Vec<Lane> = instance.lanes(terms, operands);
+        let mut lanes: Vec<Lane> = instance.lanes(terms, operands);
         let places = (place * lanes.len()..).map(|at| (progress.id, at));
         choices.chosen.extend(places.zip(lanes.iter().map(|lane| lane.bits)).filter(|_| chooses));
         for (_, condition) in &instance.undefined {
             let may_run: Term = self.terms.any(&[mask.bits, mask.poison]);
             let condition: Term = self.terms.all(&[may_run, *condition]);
             self.undefined_if(condition);
+        }
+        if let ([only], true) = (&mut lanes[..], self.surroundings.is_some() && self.terms.simplifying) {
+            *only = self.widen((progress.operation.op, progress.operation.flags), operands, *only);
         }
         self.charge()?;
         Ok(lanes)

@@ -11,6 +11,7 @@ mod twins;
 mod values;
 mod vectors;
 mod walk;
+mod widening;
 mod world;
 
 pub use encodings::Encodings;
@@ -172,6 +173,7 @@ struct Encoder<'a> {
     /// The bits of each value and the condition of each block, each time that it is encoded.
     passed: Vec<Term>,
     twins: Option<twins::Twins>,
+    widening: widening::Widening,
     visited: Vec<bool>,
     induction: Option<loops::Induction<'a>>,
 }
@@ -217,6 +219,7 @@ impl Setting<'_> {
             result: None,
             passed: Vec::new(),
             twins,
+            widening: Default::default(),
             visited: vec![false; function.blocks.len()],
             induction: self.inducting.map(|setting| loops::Induction {
                 setting,
@@ -301,7 +304,8 @@ impl Encoder<'_> {
     /// The target's term for the source's, if they are equal where the condition holds.
     fn twinned(&mut self, own: Term, assumed: Term) -> Term {
         self.passed.extend(self.surroundings.is_some().then_some(own));
-        self.twins.as_mut().map_or(own, |twins| twins.of(self.terms, own, assumed))
+        let context = self.induction.as_mut().map(|own| &mut own.own.context);
+        self.twins.as_mut().map_or(own, |twins| twins.of(self.terms, own, assumed, context))
     }
 
     fn assign(&mut self, id: ValueId, mut value: Value) {
@@ -309,7 +313,9 @@ impl Encoder<'_> {
             let is_defined: Term = self.terms.not(lane.poison);
             let facts: Term = self.step_facts();
             let assumed: Term = self.terms.conjunction(&[self.reached, is_defined, facts]);
+            let original: Lane = *lane;
             lane.bits = self.twinned(lane.bits, assumed);
+            self.widening.note_twin(*lane, self.reached, original);
         }
         self.values[id] = Some(value);
     }

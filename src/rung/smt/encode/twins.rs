@@ -4,7 +4,7 @@
 //! built on the two is one term, and the solver never has to find that out.
 
 use crate::budget::Budget;
-use crate::rung::smt::decide::{is_connective, is_plainly_false};
+use crate::rung::smt::decide::{Case, Context, are_plainly_equal, is_connective};
 use crate::rung::smt::terms::{Operator, Term, Terms, fold};
 use dashu_int::UBig;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -12,12 +12,6 @@ use std::hash::BuildHasher;
 
 const POINTS: usize = 12;
 const MOST_CANDIDATES: usize = 2;
-/// How many operations below what the two terms share are looked into, on each try.
-const DEPTHS: [u32; 2] = [0, 3];
-/// A condition is looked into only if it lies so close above the terms that are compared.
-const DEEPEST_FACT: u32 = 5;
-/// Two terms that differ in more than so many of their parts are left to the solver.
-const MOST_PARTS: usize = 400;
 
 struct Sample {
     values: [UBig; POINTS],
@@ -117,7 +111,7 @@ impl Twins {
     }
 
     /// A term that is equal to `own` wherever `assumed` holds: the target's if there is one, and else `own`.
-    pub fn of(&mut self, terms: &mut Terms, own: Term, assumed: Term) -> Term {
+    pub fn of(&mut self, terms: &mut Terms, own: Term, assumed: Term, context: Option<&mut Context>) -> Term {
         if self.known.contains(&own)
             || terms[own].operands.is_empty()
             || terms.mentions_choice(own)
@@ -126,63 +120,24 @@ impl Twins {
             return own;
         }
         let candidates: Vec<Term> = self.likest(terms, own);
-        let is_twin = |(depth, other): &(u32, Term)| {
-            differ(terms, [own, *other], assumed, *depth)
-                .is_some_and(|goal| is_plainly_false(terms, goal, &self.budget))
-        };
-        let mut tries = DEPTHS.into_iter().flat_map(|depth| candidates.iter().map(move |other| (depth, *other)));
-        tries.find(is_twin).map_or(own, |(_, other)| other)
-    }
-}
-
-/// The terms at which to cut: the highest that both have, or those `depth` below them, and every unknown.
-fn leaves(terms: &Terms, pair: [Term; 2], depth: u32) -> Option<(FxHashSet<Term>, FxHashSet<Term>)> {
-    // From the last term down, so that all that has a term under it is seen before that term is.
-    let mut waiting: std::collections::BTreeMap<Term, (u8, u32)> = [(pair[0], (1, 0)), (pair[1], (2, 0))].into();
-    let (mut leaves, mut inside): (FxHashSet<Term>, FxHashSet<Term>) = Default::default();
-    while let Some((term, (sides, below))) = waiting.pop_last() {
-        let is_opened: bool = sides != 3 || below < depth || is_connective(terms, term);
-        if terms[term].operator.is_unknown()
-            || matches!(terms[term].operator, Operator::Apply(_))
-            || !is_opened && terms.value(term).is_none()
+        if let Some(twin) =
+            candidates.iter().find(|other| are_plainly_equal(terms, [own, **other], assumed, &self.budget))
         {
-            leaves.insert(term);
-            continue;
+            return *twin;
         }
-        (inside.insert(term) && inside.len() <= MOST_PARTS).then_some(())?;
-        for operand in &terms[term].operands {
-            let own: &mut (u8, u32) = waiting.entry(*operand).or_default();
-            *own = (own.0 | sides, own.1.max(below + u32::from(sides == 3 && !is_connective(terms, term))));
-        }
+        let (Some(context), Some(other)) = (context, candidates.first().copied()) else { return own };
+        let same =
+            self.samples[&own].values.iter().zip(&self.samples[&other].values).filter(|(own, other)| own == other);
+        let case = Case { path: terms.conjuncts(assumed, true), rest: Vec::new() };
+        let is_twin: bool =
+            same.count() > POINTS * 2 / 3 && context.are_equal(terms, [own, other], &case, &self.budget);
+        if is_twin { other } else { own }
     }
-    Some((leaves, inside))
-}
 
-/// A small goal that can hold if the two can differ where `assumed` holds.
-fn differ(terms: &mut Terms, pair: [Term; 2], assumed: Term, depth: u32) -> Option<Term> {
-    fn lies_above(terms: &Terms, term: Term, known: [&FxHashSet<Term>; 2], room: u32) -> bool {
-        known.iter().any(|own| own.contains(&term))
-            || terms.value(term).is_some()
-            || room > 0
-                && !terms[term].operator.is_abstract()
-                && !terms[term].operator.is_unknown()
-                && terms[term].operands.iter().all(|own| lies_above(terms, *own, known, room - 1))
+    /// A gate is open just where its path is taken, as far as the samples go.
+    pub fn alias(&mut self, terms: &Terms, gate: Term, path: Term) {
+        self.sample(terms, &[path]);
+        let own = Sample { values: self.samples[&path].values.clone(), support: self.samples[&path].support };
+        self.samples.entry(gate).or_insert(own);
     }
-    let (mut leaves, inside) = leaves(terms, pair, depth)?;
-    let mut facts: Vec<Term> = Vec::new();
-    for fact in terms.conjuncts(assumed, true) {
-        let parts: Vec<Term> = terms.reachable(&[fact], |own| is_connective(terms, own));
-        let atoms = parts.iter().copied().filter(|own| !is_connective(terms, *own));
-        let (near, far): (Vec<Term>, Vec<Term>) =
-            atoms.partition(|own| lies_above(terms, *own, [&leaves, &inside], DEEPEST_FACT));
-        if !near.is_empty() && parts.len() <= MOST_PARTS {
-            facts.push(fact);
-            leaves.extend(far);
-        }
-    }
-    facts.push(terms.distinct(pair[0], pair[1]));
-    let goal: Term = terms.conjunction(&facts);
-    let variables = leaves.into_iter().collect::<std::collections::BTreeSet<Term>>().into_iter();
-    let variables = variables.map(|leaf| (leaf, terms.variable("leaf".into(), terms.width(leaf)))).collect();
-    Some(terms.replace(goal, variables))
 }

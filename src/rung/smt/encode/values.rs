@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 /// The most reads of undef in one value, besides one of each origin. They can double with each instruction.
 const MOST_READS: u32 = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     /// Meaningless where `poison` holds.
     pub bits: Term,

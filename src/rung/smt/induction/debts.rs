@@ -2,7 +2,7 @@
 
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::ir::Function;
-use crate::rung::smt::decide::{Context, Decider, Radius};
+use crate::rung::smt::decide::{Case, Context, Decider, Nearby, Radius};
 use crate::rung::smt::effects::Contest;
 use crate::rung::smt::encode::plan::Plan;
 use crate::rung::smt::encode::{Choice, Encoded, Failure, Gathered, Inputs, Obligation, Subject};
@@ -99,7 +99,12 @@ impl<'a> Debts<'a> {
         obligations.retain(|own| own.way != FALSE);
         let mut context: Context = own.context.clone();
         theirs.context.turns().for_each(|turn| context.note_path(terms, turn));
+        [own, theirs]
+            .iter()
+            .flat_map(|own| &own.lemmas)
+            .for_each(|lemma| context.assume_invariant(terms, TRUE, *lemma));
         world.1.extent_facts().for_each(|fact| context.assume(terms, TRUE, fact));
+        context.note_products(terms, &[context.roots(), obligations.iter().map(|own| own.way).collect()].concat());
 
         let fixed: FxHashMap<Term, Term> = witnesses(terms, inputs, sides);
         let mut ways: Vec<Term> = obligations.iter().map(|own| own.way).collect();
@@ -133,37 +138,76 @@ impl<'a> Debts<'a> {
         let mut way: [Term; 1] = [own.way];
         decider.terms.replace_choices(&mut way, self.copies.clone());
         let cases = if way[0] == FALSE { Vec::new() } else { self.copied.cases(&mut decider.terms, way[0]) };
-        let (start, mut open): (Instant, Vec<(Vec<Term>, Vec<Term>)>) = (Instant::now(), Vec::new());
-        for (path, rest) in cases {
-            if !decider.shortcuts || !self.copied.rules_out(&mut decider.terms, (&path, &rest), budget) {
-                open.push((path, rest));
-                if effort == Effort::Diagrams {
-                    break;
-                }
-            }
+        let is_kept: bool = cases.iter().all(|case| self.rules_out(decider, case, effort, budget));
+        if !is_kept && std::env::var("RUNGS_TRACE").is_ok() {
+            dbgln!("open {:?}", own.subject);
+        } //DEBUG
+        if is_kept || self.by_other_reads(decider, own, effort, budget) {
+            return Ok(true);
         }
-        decider.stats.record("nearby facts", start);
-        let is_kept: bool = open.is_empty()
-            || effort > Effort::Diagrams
-                && open.iter().all(|(path, rest)| self.solve(decider, (path, rest), effort, budget))
-            || self.by_other_reads(decider, own, effort, budget);
-        if !is_kept {
-            budget.spend(1)?;
-        }
-        Ok(is_kept)
+        Ok(budget.spend(1).map(|()| false)?)
     }
 
-    fn solve(&mut self, decider: &mut Decider<'_>, case: (&[Term], &[Term]), effort: Effort, budget: &Budget) -> bool {
-        let goals: [Term; 3] = [Radius::Linked, Radius::Touching, Radius::All]
-            .map(|own| self.copied.sliced(&mut decider.terms, case, own));
-        (0..goals.len()).filter(|at| goals.get(at + 1) != Some(&goals[*at])).any(|at| {
+    fn rules_out(&mut self, decider: &mut Decider<'_>, case: &Case, effort: Effort, budget: &Budget) -> bool {
+        let start = Instant::now();
+        let nearby: Option<Nearby> = decider
+            .shortcuts
+            .then(|| self.copied.rules_out(&mut decider.terms, case, effort > Effort::Diagrams, budget));
+        decider.stats.record("nearby facts", start);
+        let mut goals: Vec<Term> = match nearby {
+            Some(Nearby::RuledOut) => return true,
+            Some(Nearby::Open(hard)) => hard,
+            None => Vec::new(),
+        };
+        goals.dedup();
+        goals.truncate(if effort == Effort::Diagrams { 1 } else { 2 });
+        let outlines: usize = goals.len();
+        if effort > Effort::Diagrams {
+            goals.extend(
+                [Radius::Linked, Radius::Touching, Radius::All]
+                    .map(|own| self.copied.sliced(&mut decider.terms, case, own)),
+            );
+        }
+        goals.dedup();
+        goals.iter().enumerate().any(|(at, goal)| {
             let is_last: bool = at + 1 == goals.len() && effort == Effort::Whole;
-            decider.rules_out(goals[at], &budget.slice(if is_last { budget.left() / 2 } else { BRIEF }))
+            let time: u64 = if is_last {
+                budget.left() / 2
+            } else if at < outlines {
+                BRIEF / 3
+            } else {
+                BRIEF
+            };
+            let t0 = Instant::now(); //DEBUG
+            let r = if at < outlines {
+                decider.rules_out_by_arithmetic(*goal, &budget.slice(time))
+            } else {
+                decider.rules_out(*goal, &budget.slice(time))
+            };
+            if let Ok(d) = std::env::var("RUNGS_TRACE") {
+                dbgln!(
+                    "  z3 {} {r} {}ms size {} {}",
+                    at as isize - outlines as isize,
+                    t0.elapsed().as_millis(),
+                    decider.terms.cone(&[*goal]).len(),
+                    if at == 0 {
+                        case.rest
+                            .iter()
+                            .rev()
+                            .map(|t| show(&decider.terms, *t, d.parse().unwrap()))
+                            .collect::<Vec<_>>()
+                            .join(" & ")
+                    } else {
+                        String::new()
+                    }
+                );
+            } //DEBUG
+            r
         })
     }
 
     fn problem(&mut self, terms: &mut Terms, own: &Obligation, purpose: &'a str) -> Problem<'a> {
-        let goal: Term = self.open.sliced(terms, (&[], &[own.way]), Radius::All);
+        let goal: Term = self.open.sliced(terms, &Case { path: Vec::new(), rest: vec![own.way] }, Radius::All);
         Problem {
             purpose,
             goal,
@@ -192,4 +236,26 @@ impl<'a> Debts<'a> {
         problem.source.iter_mut().for_each(|read| read.guess = self.copies.get(&read.variable).copied());
         matches!(problem.solve(decider, budget), Ok(None))
     }
+}
+
+//DEBUG
+pub fn show(terms: &Terms, t: Term, d: u32) -> String {
+    if let Some(v) = terms.value(t) {
+        return format!("{v:x}");
+    }
+    if let Some(n) = terms.name(t) {
+        return n.to_string();
+    }
+    if d == 0 {
+        return format!("t{}", t.index());
+    }
+    format!(
+        "({:?} {})",
+        terms[t].operator,
+        terms[t].operands.iter().map(|o| show(terms, *o, d - 1)).collect::<Vec<_>>().join(" ")
+    )
+    .replace("Apply(Named", "F")
+    .replace("Extract", "X")
+    .replace("ZeroExtend", "zx")
+    .replace("SignExtend", "sx")
 }

@@ -51,6 +51,21 @@ fn home(shape: Shape<'_>, phi: ValueId) -> Option<Place> {
     all.into_iter().find(holds_all).filter(|_| has_whole_bytes(&shape.function.values[phi].ty))
 }
 
+/// Whether a phi holds what the last iteration has worked out, or loaded, from the next values of the `others`.
+fn is_foreseen(shape: Shape<'_>, phi: ValueId, others: &[ValueId]) -> bool {
+    let ([arm], first) = (&shape.arms(phi, true)[..], shape.arms(phi, false)) else { return false };
+    let is_next = |id: ValueId| others.iter().any(|own| shape.arms(*own, true) == [id]);
+    let made: ValueId = match access(shape.function, *arm, false) {
+        Some((pointer, _)) if has_whole_bytes(&shape.function.values[phi].ty) => pointer,
+        _ => *arm,
+    };
+    let is_loaded =
+        |id: &ValueId| shape.definition(*id).memory_op().is_some_and(|own| matches!(own, MemoryOp::Load(_)));
+    (made == *arm || shape.through_phis(first).iter().any(is_loaded))
+        && !shape.is_fixed(made)
+        && shape.is_made_of(made, &is_next)
+}
+
 /// The rule of a phi that advances by the same in each step, or by a phi that does.
 pub fn counted(shape: Shape<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
     let step: Sum = shape.phis().any(|own| own == phi).then(|| shape.step(phi))??;
@@ -183,6 +198,19 @@ impl<'a> Shapes<'a> {
                 }
             }
         }
+        let mut foreseen: Vec<Carried> = Vec::new();
+        for at in (0..summary.carried[TARGET].len()).rev() {
+            let (own, all): (&Carried, &[Carried]) = (&summary.carried[TARGET][at], &summary.carried[TARGET]);
+            let others: Vec<ValueId> = all.iter().map(|own| own.id).filter(|id| *id != own.id).collect();
+            if matches!(own.rule, Rule::Free | Rule::Based)
+                && self.target.is_some_and(|target| is_foreseen(target, own.id, &others))
+            {
+                foreseen
+                    .insert(0, Carried { rule: Rule::Foreseen, is_clean: false, ..summary.carried[TARGET].remove(at) });
+            }
+        }
+        // One that was found earlier may rest on one that was found later.
+        summary.carried[TARGET].extend(foreseen);
         self.size_count(summary);
     }
 
@@ -231,6 +259,13 @@ impl<'a> Shapes<'a> {
                         if *cast != Cast::SignExtended
                             && self.target.is_some_and(|own| own.function.width(*other) > ty.width()) =>
                     {
+                        let counts: bool = matches!(summary.rule(TARGET, *other), Some(Rule::Counted(_)));
+                        facts.extend(
+                            [0, 1]
+                                .map(|spare| Fact::Fits(Quantity::Count, (ty.width() - spare).max(1), false))
+                                .into_iter()
+                                .filter(|_| counts),
+                        );
                         facts.extend(
                             [true, false]
                                 .map(|is_signed| Fact::Fits(Quantity::Now(TARGET, *other), ty.width(), is_signed)),

@@ -2,6 +2,7 @@
 //!
 //! Nothing but the last encoding counts: a proof is one in which every obligation is kept under the same facts.
 
+macro_rules! dbgln { ($($t:tt)*) => {{ use std::io::Write; _ = writeln!(std::fs::OpenOptions::new().append(true).create(true).open("/tmp/trace").unwrap(), $($t)*); }} } //DEBUG
 mod debts;
 mod guess;
 mod pairing;
@@ -10,7 +11,7 @@ mod traces;
 mod wording;
 
 use super::decide::{Decider, Method};
-use super::encode::plan::{Carried, Fact, Pace, Plan, Rule, SOURCE, Summary, TARGET};
+use super::encode::plan::{Carried, Fact, Pace, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
 use super::encode::{Claim, Encoded, Failure, Inducting, InputLane, Inputs, Obligation, Outside, Scope, Setting};
 use super::encode::{Grain, Stage, Subject, Unknowns};
 use super::terms::{FALSE, Term};
@@ -58,6 +59,8 @@ struct Search<'a, 'd, 's> {
     /// What is left to try: for each summary, and for each of its source's values.
     paces: Vec<Vec<Pace>>,
     rivals: FxHashMap<(usize, ValueId), Vec<Rule>>,
+    /// For each summary, the facts that the known bits of the target's values suggest.
+    widths: Vec<Vec<Fact>>,
 }
 
 /// What became of a round.
@@ -104,6 +107,7 @@ impl Smt<'_> {
             grain: Grain::Coarse,
             is_thorough: false,
             paces: Vec::new(),
+            widths: Vec::new(),
             rivals: FxHashMap::default(),
         };
         let proof: Result<Proof, Setback> = search.run();
@@ -157,9 +161,9 @@ impl<'a> Search<'a, '_, '_> {
                 Progress::Stuck(subject) => {
                     let text: String = wording::claim(self.smt.pair, &self.plan, subject);
                     if std::env::var("RUNGS_TRACE").is_ok() {
-                        eprintln!("stuck {subject:?} {text} left {}", self.budget.left());
+                        dbgln!("stuck {subject:?} {text} left {}", self.budget.left());
                         for own in &self.plan.summaries {
-                            eprintln!("  {:?} {:?}", own.pace, wording::invariant(self.smt.pair, &self.plan, own));
+                            dbgln!("  {:?} {:?}", own.pace, wording::invariant(self.smt.pair, &self.plan, own));
                         }
                     }
                     if !matches!(subject, Subject::Summary(.., Claim::Rule(..))) {
@@ -209,15 +213,27 @@ impl<'a> Search<'a, '_, '_> {
         let gathered = sides.each_ref().map(Encoded::gathered);
         let traces = traces::traces(&mut self.decider.terms, self.smt.pair.functions(), &self.plan, gathered);
         self.decider.stats.record("traces", start);
+        self.widths.clear();
         for at in 0..self.plan.summaries.len() {
             let (mut summary, shapes) = (self.plan.summaries[at].clone(), self.shapes(&self.plan.summaries[at]));
-            for Carried { id, rule, .. } in
-                summary.carried[SOURCE].iter_mut().filter(|own| own.rule != Rule::Recomputed)
-            {
-                let mut rivals: Vec<Rule> = traces::rivals(shapes, (at, &self.plan.summaries[at]), *id, &traces);
+            let all = summary.carried[SOURCE].iter().map(|own| traces::rivals(shapes, (at, &summary), own.id, &traces));
+            let mut all: Vec<(usize, (usize, Vec<Rule>))> = all.enumerate().collect();
+            // A value of the target goes first to the one that is most like it, and a likeness by chance then counts for nothing.
+            all.sort_by_key(|(_, (score, _))| std::cmp::Reverse(*score));
+            let mut taken: Vec<ValueId> = Vec::new();
+            for (place, (score, mut rivals)) in all {
+                let Carried { id, rule, .. } = &mut summary.carried[SOURCE][place];
+                let may_share: bool = *rule != Rule::Recomputed && score >= traces::SURE;
+                rivals.retain(|own| may_share || !matches!(own, Rule::Like(other, _) if taken.contains(other)));
                 *rule = rivals.remove(0);
+                taken.extend(if let Rule::Like(other, _) = rule { Some(*other) } else { None });
                 self.rivals.insert((at, *id), rivals);
             }
+            self.widths.push(traces::widths(
+                &self.decider.terms,
+                &self.smt.pair.target,
+                gathered[TARGET].passages.get(&at),
+            ));
             let is_matched = |id: ValueId| {
                 summary.carried[SOURCE].iter().any(|own| matches!(own.rule, Rule::Like(other, _) if other == id))
             };
@@ -240,6 +256,10 @@ impl<'a> Search<'a, '_, '_> {
         let (shapes, summary) = (self.shapes(&self.plan.summaries[at]), &mut self.plan.summaries[at]);
         shapes.size_count(summary);
         summary.facts = shapes.facts(summary, self.is_thorough);
+        let is_free = |own: &&Fact| matches!(own, Fact::Fits(Quantity::Now(side, id), ..) if summary.rule(*side, *id) == Some(&Rule::Free));
+        let widths: Vec<Fact> =
+            self.widths[at].iter().filter(is_free).filter(|own| !summary.facts.contains(own)).cloned().collect();
+        summary.facts.extend(widths);
     }
 
     /// Without twins, it proves only what the plan can do without.

@@ -2,7 +2,7 @@
 
 use super::guess::{Shapes, counted, loose};
 use crate::ir::{Definition, Flag, Function, Type, ValueId};
-use crate::rung::smt::encode::plan::{Cast, Plan, Rule, SOURCE, Summary, TARGET};
+use crate::rung::smt::encode::plan::{Cast, Fact, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
 use crate::rung::smt::encode::{Gathered, Passage, Visit};
 use crate::rung::smt::terms::{Assignment, Operator, Program, Term, Terms, fold};
 use dashu_int::UBig;
@@ -11,6 +11,8 @@ use rustc_hash::FxHashMap;
 const POINTS: usize = 6;
 const STEPS: usize = 3;
 const MOST_RIVALS: usize = 3;
+/// Two values that agree so many times in a hundred are most likely the same.
+pub const SURE: usize = 90;
 
 /// The lanes of each carried value at each step, by its summary, its side and itself.
 pub type Traces = FxHashMap<(usize, usize, ValueId), Vec<Vec<UBig>>>;
@@ -112,8 +114,29 @@ pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sid
     traces
 }
 
-/// The rules to try for a value of the source, the likeliest first. The last always holds.
-pub fn rivals(shapes: Shapes<'_>, (at, summary): (usize, &Summary), id: ValueId, traces: &Traces) -> Vec<Rule> {
+/// That a value of the target has no more bits than its terms show that it gets.
+pub fn widths(terms: &Terms, function: &Function, passage: Option<&Passage>) -> Vec<Fact> {
+    let Some(Passage { entry, again: Some(again), .. }) = passage else { return Vec::new() };
+    let fact = |id: &ValueId| {
+        let ([own], [next]) = (&entry.real[id].lanes[..], &again.real[id].lanes[..]) else { return None };
+        let most: u128 = terms.bounds(own.bits)?.1 | terms.bounds(next.bits)?.1;
+        let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
+        (bits < terms.width(own.bits) && matches!(function.values[*id].ty, Type::Int(_))).then_some(Fact::Fits(
+            Quantity::Now(TARGET, *id),
+            bits,
+            false,
+        ))
+    };
+    entry.real.keys().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(fact).collect()
+}
+
+/// How like a value of the source is to one of the target, and the rules to try for it, the likeliest first. The last always holds.
+pub fn rivals(
+    shapes: Shapes<'_>,
+    (at, summary): (usize, &Summary),
+    id: ValueId,
+    traces: &Traces,
+) -> (usize, Vec<Rule>) {
     let (source, ty): (_, &Type) = (shapes.source, &shapes.source.function.values[id].ty);
     let (own, mut ranked): (Option<&Vec<Vec<UBig>>>, Vec<(usize, Rule)>) = (traces.get(&(at, SOURCE, id)), Vec::new());
     for other in summary.carried[TARGET].iter().map(|own| own.id) {
@@ -147,23 +170,26 @@ pub fn rivals(shapes: Shapes<'_>, (at, summary): (usize, &Summary), id: ValueId,
     let is_header_phi: bool = source.phis().any(|own| own == id);
     let is_sure: bool = counted(source, id, summary.pace.stride).is_some();
     let least: usize = if is_sure {
-        90
+        SURE
     } else if is_header_phi {
         1
     } else {
         30
     };
+    let score: usize = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
+    if summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
+        let best = ranked.into_iter().filter(|(score, _)| *score >= SURE).rev().max_by_key(|(score, _)| *score);
+        let best: Option<Rule> = best.map(|(_, rule)| rule).filter(|_| is_live(shapes, summary, id));
+        return (score, best.into_iter().chain([Rule::Recomputed]).collect());
+    }
     let is_used_later: bool = is_header_phi || is_live(shapes, summary, id);
     ranked.retain(|(score, _)| is_used_later && *score >= least);
     ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     let (likely, unlikely): (Vec<_>, Vec<_>) =
         ranked.into_iter().take(MOST_RIVALS).partition(|(score, _)| *score >= 50);
     let [likely, unlikely] = [likely, unlikely].map(|own| own.into_iter().map(|(_, rule)| rule));
-    likely
-        .chain(counted(source, id, summary.pace.stride))
-        .chain(unlikely)
-        .chain([loose(source, id), Rule::Free])
-        .collect()
+    let all = likely.chain(counted(source, id, summary.pace.stride)).chain(unlikely);
+    (score, all.chain([loose(source, id), Rule::Free]).collect())
 }
 
 /// Whether a step may use a value that is computed before it starts.

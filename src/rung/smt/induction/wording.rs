@@ -1,6 +1,6 @@
 //! A plan in the functions' own names.
 
-use crate::ir::{BlockId, Function, Objects, Pair, Usage, ValueId};
+use crate::ir::{BlockId, Function, Loop, Objects, Pair, Usage, ValueId};
 use crate::rung::smt::encode::plan::{Carried, Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
 use crate::rung::smt::encode::{Claim, Gathered, Stage, Subject};
 use crate::verdict::Invariant;
@@ -76,6 +76,11 @@ fn rule(
             format!("{own} = {}", text.strip_prefix("0 + ").unwrap_or(&text))
         }
         Rule::Loaded(place) => format!("{own} = load {}", name(pair, TARGET, place.pointer)),
+        Rule::Foreseen => {
+            let header: &Loop = &plan.loops[TARGET].all[summary.target?];
+            let (_, arm) = pair.target.phis(header.latches[0], header.header).find(|(phi, _)| phi == id)?;
+            format!("{own} is {} of the other values", name(pair, TARGET, arm))
+        }
         Rule::Like(other, cast) => {
             let operation: &str = match (pair.source.width(*id).cmp(&pair.target.width(*other)), cast) {
                 (std::cmp::Ordering::Equal, _) => "",

@@ -308,9 +308,13 @@ impl Terms {
     }
 
     /// Replaces terms, all at once.
-    pub fn replace(&mut self, root: Term, mut map: FxHashMap<Term, Term>) -> Term {
-        self.rebuild(self.reachable(&[root], |term| !map.contains_key(&term)), &mut map, false);
-        *map.get(&root).unwrap_or(&root)
+    pub fn replace(&mut self, root: Term, map: FxHashMap<Term, Term>) -> Term {
+        self.replace_in(&[root], map)[0]
+    }
+
+    pub fn replace_in(&mut self, roots: &[Term], mut map: FxHashMap<Term, Term>) -> Vec<Term> {
+        self.rebuild(self.reachable(roots, |term| !map.contains_key(&term)), &mut map, false);
+        roots.iter().map(|root| *map.get(root).unwrap_or(root)).collect()
     }
 
     /// The same for choice variables alone, which is quicker. Returns the new form of each term that changed.

@@ -92,7 +92,10 @@ impl Encoder<'_> {
                 (ordered(self.terms, own, *order, other), poison)
             }
             Fact::Fits(own, bits, is_signed) => {
-                let own: Lane = self.quantity(scene, *own, *bits);
+                let own: Lane = match own {
+                    Quantity::Now(side, id) => scene.now[*side].expect("it is there").whole[id].lanes[0],
+                    other => self.quantity(scene, *other, *bits),
+                };
                 (fits(self.terms, own.bits, *bits, *is_signed), own.poison)
             }
             Fact::CountWithin(own, other) => {
@@ -117,7 +120,12 @@ impl Encoder<'_> {
             Fact::Shrinks(own, other, is_signed) => {
                 let Some(now) = heads else { return Ok(TRUE) };
                 let [before, after] = [Scene { now, ..scene }, scene].map(|at| self.difference(at, [*own, *other]));
-                (ordered(self.terms, after, Order::Below { is_signed: *is_signed }, before), FALSE)
+                let (_, poison) = self.quantities(scene, [*own, *other], true);
+                let conditions: [Term; 2] = [
+                    ordered(self.terms, after, Order::Below { is_signed: *is_signed }, before),
+                    self.terms.not(poison),
+                ];
+                (self.terms.all(&conditions), FALSE)
             }
         };
         Ok(self.terms.any(&[is_void, holds]))
@@ -125,24 +133,15 @@ impl Encoder<'_> {
 
     /// A value of the source's loop that is computed from the carried ones alone, as it is when they are these.
     fn made_of(&mut self, scene: Scene<'_>, carried: &Values, id: ValueId) -> Result<Value, Failure> {
-        let saved: Vec<Option<Value>> = self.values.clone();
-        let (loops, reached) = (&self.plan().0.loops[SOURCE], std::mem::replace(&mut self.reached, FALSE));
-        let (mut needed, mut waiting): (Vec<ValueId>, Vec<ValueId>) = (Vec::new(), vec![id]);
-        while let Some(own) = waiting.pop() {
-            match carried.get(&own) {
-                Some(start) => self.values[own] = Some(start.clone()),
-                None if loops.defines(scene.summary.source, own) => {
-                    (_, ()) = (needed.push(own), waiting.extend(self.function.values[own].definition.operands()))
-                }
-                None => {}
-            }
+        if let Some(known) = carried.get(&id) {
+            return Ok(known.clone());
+        } else if !self.plan().0.loops[SOURCE].defines(scene.summary.source, id) {
+            return self.speculated(scene.summary, id);
         }
-        for own in needed.into_iter().rev() {
-            self.values[own] = Some(self.instruction(own)?);
-        }
-        let value: Value = self.value(id);
-        (self.values, self.reached) = (saved, reached);
-        Ok(self.choices.piloted(self.terms, &value))
+        let operands =
+            self.function.values[id].definition.operands().into_iter().map(|own| self.made_of(scene, carried, own));
+        let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
+        self.computed_from(id, operands)
     }
 
     /// What so many steps of a sweep cover.

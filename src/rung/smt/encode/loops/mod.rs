@@ -92,6 +92,8 @@ pub struct Visit {
     start: Values,
     /// The carried values as their rules give them.
     pub taken: Values,
+    /// The same before a fact has said that they are narrower.
+    whole: Values,
     pub count: Term,
     world: State,
 }
@@ -120,6 +122,8 @@ pub struct Gathered {
     pub tests: std::collections::BTreeSet<Term>,
     /// For the source, all that holds wherever it is defined.
     pub context: Context,
+    /// What is true of its terms, and that a diagram cannot see.
+    pub lemmas: Vec<Term>,
     pub has_loop_that_writes: bool,
     pub stores_undef: bool,
     pub reads: FxHashMap<(Origin, u32), Term>,

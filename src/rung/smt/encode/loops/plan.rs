@@ -66,6 +66,8 @@ pub enum Rule {
     /// Its start, plus this sum for each step. A carried value in the sum is itself counted, by a plain sum.
     Counted(Sum),
     Loaded(Place),
+    /// What its arm from the latch gives, with each phi in the place of that phi's own arm.
+    Foreseen,
     /// A value of the target.
     Like(ValueId, Cast),
     /// What its own instruction gives.

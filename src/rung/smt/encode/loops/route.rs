@@ -52,6 +52,11 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn follow_plan(&mut self) -> Result<(), Failure> {
         let ((plan, side), function) = (self.plan(), self.function);
         let loops: &Loops = &plan.loops[side];
+        let mut passages: Vec<_> = self.induction().target.iter().flat_map(|own| own.passages.values()).collect();
+        passages.sort_unstable_by_key(|own| own.entry.when);
+        for own in passages {
+            self.twins.iter_mut().for_each(|twins| twins.alias(self.terms, own.head.when, own.entry.when));
+        }
         let start = Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() };
         let mut waiting: Waiting = Waiting::from([(vec![Level::default()], start)]);
         while let Some((mut levels, mut arrival)) = waiting.pop_first() {

@@ -3,7 +3,7 @@
 use super::plan::{Carried, Cast, Fact, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
 use super::steps::Scene;
 use super::{Claim, Visit, is_pure};
-use crate::ir::{Function, PROVENANCE_BITS, Type, ValueId};
+use crate::ir::{Function, Loop, MemoryOp, PROVENANCE_BITS, Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::world::resized;
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -49,17 +49,10 @@ impl Encoder<'_> {
         let value: Value = if summary.loop_of(side).is_some_and(|own| plan.loops[side].comes_before(own, id)) {
             self.value(id)
         } else {
-            assert!(is_pure(self.function, id));
-            let mut saved: Vec<(ValueId, Option<Value>)> = Vec::new();
-            for operand in self.function.values[id].definition.operands() {
-                let own: Value = self.speculated(summary, operand)?;
-                saved.push((operand, self.values[operand].replace(own)));
-            }
-            let reached: Term = std::mem::replace(&mut self.reached, FALSE);
-            let value: Value = self.instruction(id)?;
-            self.reached = reached;
-            saved.into_iter().rev().for_each(|(id, own)| self.values[id] = own);
-            value
+            let operands =
+                self.function.values[id].definition.operands().into_iter().map(|own| self.speculated(summary, own));
+            let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
+            self.computed_from(id, operands)?
         };
         Ok(self.choices.piloted(self.terms, &value))
     }
@@ -78,7 +71,7 @@ impl Encoder<'_> {
                 let keeps_poison: bool = *is_clean || side == SOURCE && *rule != Rule::Based;
                 scalar(bits, if keeps_poison { start.lanes[0].poison } else { open.lanes[0].poison })
             };
-            let value: Value = match rule {
+            let mut value: Value = match rule {
                 Rule::Free => {
                     let admit = |(own, ty): (&Lane, &Type)| Lane {
                         bits: self.any_pointer(own.bits, ty),
@@ -108,12 +101,84 @@ impl Encoder<'_> {
                     self.varying(lanes.clone(), ty)
                 }
                 Rule::Like(other, cast) => self.cast(scene, *other, *cast, ty),
+                Rule::Foreseen => {
+                    let phis: Vec<(ValueId, ValueId)> = self.latch_arms(scene.summary);
+                    let arm: ValueId = phis.iter().find(|(phi, _)| phi == id).expect("it is a phi of the header").1;
+                    self.foreseen(scene, visit, &phis, arm)?
+                }
                 Rule::Recomputed => self.instruction(*id)?,
             };
+            visit.whole.insert(*id, value.clone());
+            if let ([lane], true) = (&mut value.lanes[..], is_arbitrary && side == TARGET) {
+                lane.bits = self.narrowed(scene.summary, Quantity::Now(side, *id), lane.bits);
+            }
             self.values[*id] = Some(value.clone());
             visit.taken.insert(*id, value);
         }
         Ok(())
+    }
+
+    /// A term that is equal to this one where the facts hold, and whose high bits are plain to see.
+    pub(super) fn narrowed(&mut self, summary: &Summary, own: Quantity, term: Term) -> Term {
+        let least = |sign: bool| {
+            let bits = |fact: &Fact| {
+                if let Fact::Fits(its, bits, is_signed) = fact {
+                    (*its == own && *is_signed == sign).then_some(*bits)
+                } else {
+                    None
+                }
+            };
+            summary.facts.iter().filter_map(bits).min()
+        };
+        let (bits, is_signed): (u32, bool) = match (least(true), least(false)) {
+            (Some(signed), Some(unsigned)) => (unsigned.min(signed - 1).max(1), false),
+            (Some(signed), None) => (signed, true),
+            (None, unsigned) => (unsigned.unwrap_or(u32::MAX), false),
+        };
+        let low: Term = resized(self.terms, term, bits.min(self.terms.width(term)));
+        converted(self.terms, low, self.terms.width(term), is_signed)
+    }
+
+    /// Each phi of the target's header, with its arm from a latch.
+    fn latch_arms(&mut self, summary: &Summary) -> Vec<(ValueId, ValueId)> {
+        let own: &Loop = &self.plan().0.loops[TARGET].all[summary.target.expect("only the target foresees")];
+        self.function.phis(own.latches[0], own.header).collect()
+    }
+
+    fn foreseen(
+        &mut self,
+        scene: Scene<'_>,
+        visit: &Visit,
+        phis: &[(ValueId, ValueId)],
+        id: ValueId,
+    ) -> Result<Value, Failure> {
+        let function: &Function = self.function;
+        if let Some(known) = phis.iter().filter(|(_, arm)| *arm == id).find_map(|(phi, _)| visit.taken.get(phi)) {
+            return Ok(self.choices.piloted(self.terms, known));
+        } else if scene.summary.target.is_some_and(|own| self.plan().0.loops[TARGET].comes_before(own, id)) {
+            return self.speculated(scene.summary, id);
+        }
+        let ids: Vec<ValueId> = function.values[id].definition.operands();
+        let operands: Vec<Value> =
+            ids.iter().map(|own| self.foreseen(scene, visit, phis, *own)).collect::<Result<_, _>>()?;
+        match function.values[id].definition.memory_op() {
+            Some(MemoryOp::Load(access)) => {
+                Ok(self.peek(&visit.world, (operands[0].lanes[0], TARGET, ids[0]), &function.values[id].ty, access))
+            }
+            _ => self.computed_from(id, operands),
+        }
+    }
+
+    /// What a pure instruction would give for other operands. It is not run, and so cannot be undefined.
+    pub(super) fn computed_from(&mut self, id: ValueId, operands: Vec<Value>) -> Result<Value, Failure> {
+        assert!(is_pure(self.function, id));
+        let ids = self.function.values[id].definition.operands().into_iter().zip(operands);
+        let saved: Vec<(ValueId, Option<Value>)> = ids.map(|(id, own)| (id, self.values[id].replace(own))).collect();
+        let reached: Term = std::mem::replace(&mut self.reached, FALSE);
+        let value: Result<Value, Failure> = self.instruction(id);
+        self.reached = reached;
+        saved.into_iter().rev().for_each(|(id, own)| self.values[id] = own);
+        value
     }
 
     fn arbitrary(&mut self, at: usize, side: usize, id: ValueId) -> Value {

@@ -1,6 +1,6 @@
 //! The start and the end of a step: what is assumed at the one, and owed at both.
 
-use super::plan::{Fact, Rule, SOURCE, Summary, TARGET};
+use super::plan::{Fact, Quantity, Rule, SOURCE, Summary, TARGET};
 use super::{Claim, Passage, Stage, Subject, Values, Visit};
 use crate::ir::{Loop, ValueId};
 use crate::rung::smt::encode::values::Value;
@@ -31,7 +31,15 @@ impl Encoder<'_> {
             self.look_ahead(own, plan.summaries[at].pace.start)?;
             self.restore(arrival.clone());
         }
-        Ok(Visit { when: self.reached, real, start, taken: FxHashMap::default(), count, world: arrival.world.clone() })
+        Ok(Visit {
+            when: self.reached,
+            real,
+            start,
+            whole: Values::default(),
+            taken: FxHashMap::default(),
+            count,
+            world: arrival.world.clone(),
+        })
     }
 
     /// Returns control at the start of an arbitrary step.
@@ -62,6 +70,7 @@ impl Encoder<'_> {
             self.induction.as_mut().expect("it is one").own.context.define(self.terms, gate, both);
         }
         let count: Term = self.unknown(at, "count", summary.count_bits);
+        let count: Term = self.narrowed(summary, Quantity::Count, count);
         let (scene, stashed): (Scene<'_>, usize) =
             (Scene { now: [None, theirs.map(|own| &own.head)], ..scene }, self.release_stashed(0));
         self.churn(at, summary.target.is_some(), frame.filter(|_| summary.sweep.is_none()), &summary.escapes);
@@ -146,7 +155,7 @@ impl Encoder<'_> {
     }
 
     fn assume_in_step(&mut self, gate: Term, holds: Term) {
-        self.induction.as_mut().expect("it is one").own.context.assume(self.terms, gate, holds);
+        self.induction.as_mut().expect("it is one").own.context.assume_invariant(self.terms, gate, holds);
         self.induction().facts.push((gate, holds));
     }
 

@@ -3,7 +3,7 @@
 //! The paths that follow are then the same terms, though one tests `i < n` and the other `i != n`.
 
 use super::plan::SOURCE;
-use crate::rung::smt::decide::atoms;
+use crate::rung::smt::decide::{Depth, atoms};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::terms::{TRUE, Term};
 
@@ -30,9 +30,9 @@ impl Encoder<'_> {
             return condition;
         }
         let (context, path) = (&mut induction.own.context, terms.conjuncts(self.reached, true));
-        let leaves = context.leaves(terms, condition, true);
+        let leaves = context.leaves(terms, condition, Depth::Questions);
         let mut likeness = |other: &Term| {
-            let others = context.leaves(terms, *other, true);
+            let others = context.leaves(terms, *other, Depth::Questions);
             let (common, all) = (leaves.intersection(&others).count(), leaves.union(&others).count());
             (2 * common > all).then(|| (std::cmp::Reverse(1000 * common / all), *other))
         };
@@ -42,7 +42,7 @@ impl Encoder<'_> {
         for (_, other) in candidates.into_iter().take(MOST_CANDIDATES) {
             for other in [other, terms.not(other)] {
                 let differ: Term = terms.distinct(condition, other);
-                if context.rules_out(terms, (&path, &[differ]), self.budget) {
+                if context.denies(terms, &path, differ, self.budget) {
                     return other;
                 }
             }

@@ -180,7 +180,9 @@ impl<'a> Encoder<'a> {
         escapes: &BTreeSet<Secret>,
     ) {
         let (event, when, world) = (self.loop_event(summary), self.reached, self.world());
-        world.state.escaped.extend(escapes.iter().map(|own| (*own, TRUE)));
+        let exists =
+            |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
+        world.state.escaped.extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
         let Some(Frame { writes, frees }) = frame else { return };
         // The source may now read what it has promised not to read before it has written it.
