@@ -26,8 +26,11 @@ impl Smt<'_> {
             Ok(proof) => return Answer::Proved(proof),
             Err(setback) => setback,
         };
-        let from: u32 =
-            if let Ok(Answer::Bounded(bound)) = &reached { 2 * bound.iterations.max(1) } else { self.unroll.min(1) };
+        let from: u32 = if let Ok(Answer::Bounded(bound)) = &reached {
+            2 * bound.iterations.max(1)
+        } else {
+            self.unroll.min(u32::from(self.pair.source.instruction_count() < super::LONG))
+        };
         match self.deepen(decider, excluded, (from, DEEPEST), reached, budget) {
             Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound { setback: Some(setback.to_string()), ..bound }),
             answer => answer.unwrap_or_else(Answer::Unknown),
@@ -57,7 +60,7 @@ impl Smt<'_> {
                     if unroll >= most || budget.left() < growth * (before - budget.left()) {
                         return reached;
                     }
-                    let twice: u32 = 2 * unroll.max(1);
+                    let twice: u32 = (2 * unroll).max(1);
                     unroll = if unroll < self.unroll { twice.min(self.unroll) } else { twice };
                 }
                 Err(failure) => return reached.map_err(|_| failure),

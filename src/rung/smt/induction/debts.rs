@@ -18,6 +18,7 @@ const BRIEF: u64 = 150 * MILLISECOND;
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Effort {
     Diagrams,
+    Arithmetic,
     Brief,
     Whole,
 }
@@ -152,7 +153,7 @@ impl<'a> Debts<'a> {
         let start = Instant::now();
         let nearby: Option<Nearby> = decider
             .shortcuts
-            .then(|| self.copied.rules_out(&mut decider.terms, case, effort > Effort::Diagrams, budget));
+            .then(|| self.copied.rules_out(&mut decider.terms, case, effort > Effort::Arithmetic, budget));
         decider.stats.record("nearby facts", start);
         let mut goals: Vec<Term> = match nearby {
             Some(Nearby::RuledOut) => return true,
@@ -160,13 +161,10 @@ impl<'a> Debts<'a> {
             None => Vec::new(),
         };
         goals.dedup();
-        goals.truncate(if effort == Effort::Diagrams { 1 } else { 2 });
+        goals.truncate((effort as usize).min(2));
         let outlines: usize = goals.len();
-        if effort > Effort::Diagrams {
-            goals.extend(
-                [Radius::Linked, Radius::Touching, Radius::All]
-                    .map(|own| self.copied.sliced(&mut decider.terms, case, own)),
-            );
+        if effort > Effort::Arithmetic {
+            goals.extend([Radius::Linked, Radius::All].map(|own| self.copied.sliced(&mut decider.terms, case, own)));
         }
         goals.dedup();
         goals.iter().enumerate().any(|(at, goal)| {
@@ -223,7 +221,7 @@ impl<'a> Debts<'a> {
     }
 
     fn by_other_reads(&mut self, decider: &mut Decider<'_>, own: &Obligation, effort: Effort, budget: &Budget) -> bool {
-        if self.reads.is_empty() || effort == Effort::Diagrams {
+        if self.reads.is_empty() || effort <= Effort::Arithmetic {
             return false;
         }
         let slice: Budget = budget.slice(if effort == Effort::Whole { budget.left() / 2 } else { BRIEF });

@@ -120,10 +120,13 @@ fn promotions(source: Shape<'_>, target: Shape<'_>) -> Vec<Promotion> {
                 origins.contains(phi) || target.arms(*phi, true).iter().any(|own| origins.contains(own))
             };
             let phi: Option<ValueId> = target.phis().find(is_it);
+            let firsts = target.through_phis(phi.map(|own| target.arms(own, false)).unwrap_or_default());
+            let is_loaded: bool = firsts.iter().any(|own| access(target.function, *own, false).is_some());
             found.extend(place(target, id, pointer).map(|place| Promotion {
                 place,
                 value: phi.unwrap_or(value),
                 is_carried: phi.is_some(),
+                is_loaded,
             }));
         }
     }

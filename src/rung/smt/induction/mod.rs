@@ -277,10 +277,14 @@ impl<'a> Search<'a, '_, '_> {
             let Subject::Summary(at, _, claim) = own.subject else { continue };
             let is_vital: bool = matches!(claim, Claim::Steady(_))
                 || matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact] == Fact::Swept);
+            let is_vague = |own: &Quantity| matches!(own, Quantity::Number(_) | Quantity::Start(..));
+            let is_guess: bool = matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact].quantities().iter().any(is_vague));
             let effort: Effort = if self.is_thorough || has_twins || is_vital || !self.decider.shortcuts {
                 Effort::Brief
-            } else {
+            } else if is_guess {
                 Effort::Diagrams
+            } else {
+                Effort::Arithmetic
             };
             if !broken.contains(&(at, claim)) && !debts.settle(self.decider, own, effort, self.budget)? {
                 broken.push((at, claim));
@@ -407,7 +411,12 @@ impl<'a> Search<'a, '_, '_> {
         Proof {
             method: Method::Induction,
             invariants: met.map(|(_, own)| wording::invariant(self.smt.pair, &self.plan, own)).collect(),
-            assumptions: wording::assumptions(self.smt.pair, self.objects, sides.each_ref().map(Encoded::gathered)),
+            assumptions: wording::assumptions(
+                self.smt.pair,
+                &self.plan,
+                self.objects,
+                sides.each_ref().map(Encoded::gathered),
+            ),
         }
     }
 

@@ -97,7 +97,7 @@ pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sid
     order.iter().for_each(|at| plan.summaries[*at].parent.into_iter().for_each(|own| walks[own].children.push(*at)));
     let roots = walks.iter().flat_map(|own| own.moves.iter().flat_map(|own| &own.settings)).map(|(_, term)| *term);
     let unknowns: Vec<Term> = terms.unknowns(&roots.collect::<Vec<Term>>());
-    let gates: Vec<Term> = sides.iter().flat_map(|own| own.passages.values()).map(|own| own.head.when).collect();
+    let gates: Vec<Term> = sides.iter().flat_map(|own| own.passages.values()).map(|own| own.gate).collect();
     let (mut traces, mut rng) = (Traces::default(), fastrand::Rng::with_seed(1));
     for number in 0..POINTS {
         let mut value = |own: &Term| match terms.width(*own) {

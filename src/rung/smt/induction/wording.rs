@@ -188,13 +188,15 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
 }
 
 /// What a proof by induction takes for granted.
-pub fn assumptions(pair: &Pair, objects: &Objects, sides: [&Gathered; 2]) -> Vec<String> {
+pub fn assumptions(pair: &Pair, plan: &Plan<'_>, objects: &Objects, sides: [&Gathered; 2]) -> Vec<String> {
     let writes: bool = sides.iter().any(|own| own.has_loop_that_writes);
     let may_hold_undef: bool =
         objects.locals.iter().any(|own| !own.is_empty()) || sides.iter().any(|own| own.stores_undef);
     let is_exclusive: bool =
         pair.target.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS));
+    let is_promoted: bool = plan.summaries.iter().flat_map(|own| &own.promoted).any(|own| own.is_loaded);
     let all = [
+        (is_promoted, "the bytes that a loop keeps in a register are those of one value of its type"),
         (
             writes && may_hold_undef,
             "a byte that is undef, in memory that a loop writes, reads as one value from then on",

@@ -21,8 +21,6 @@ pub enum Radius {
     /// It is about nothing but the goal's unknowns, and those that a small fact links to them: one of the path or of an invariant, or else any.
     Invariant,
     Linked,
-    /// It has any unknown in common with the goal.
-    Touching,
     All,
 }
 
@@ -103,7 +101,6 @@ impl Context {
             view.atoms.binary_search(&atom).is_ok()
                 || match radius {
                     Radius::Same => false,
-                    Radius::Touching => !this.leaves(terms, atom, depth).is_disjoint(&focus),
                     Radius::All => true,
                     _ => this.leaves(terms, atom, depth).is_subset(&focus),
                 }
@@ -122,6 +119,13 @@ impl Context {
             }
         }
         facts.extend(&view.known);
+        // Some facts say nothing new of values, and settle a condition that these depend on.
+        let mentioned: Vec<Term> = if radius == Radius::Same { Vec::new() } else { atoms(terms, &facts) };
+        for (at, _) in view.applying.iter().filter(|(_, is_sure)| *is_sure) {
+            let Clause { body, atoms, .. } = &self.clauses[*at];
+            let is_wanted: bool = atoms.iter().all(|own| mentioned.binary_search(own).is_ok()) && !facts.contains(body);
+            facts.extend(is_wanted.then_some(*body));
+        }
         let near: FxHashSet<Term> =
             atoms(terms, &facts).into_iter().filter(|atom| is_near(self, terms, *atom)).collect();
         (facts, near)

@@ -186,8 +186,9 @@ impl Encoder<'_> {
     }
 
     /// The ways in which the source's memory is not as a step takes it to be.
-    pub(super) fn memory_breaches(&mut self, scene: Scene<'_>) -> Result<Vec<Term>, Failure> {
-        let (own, mark) = (scene.now[SOURCE].expect("it is there"), self.mark());
+    pub(super) fn memory_breaches(&mut self, scene: Scene<'_>, is_entry: bool) -> Result<Vec<Term>, Failure> {
+        let (now, mark) = (scene.now[SOURCE].expect("it is there"), self.mark());
+        let mut ways: Vec<Term> = Vec::new();
         let mut spared: Vec<((Lane, usize, ValueId), &Type)> = Vec::new();
         if let Some(theirs) = scene.now[TARGET] {
             self.set_world_state(theirs.world.clone());
@@ -196,19 +197,22 @@ impl Encoder<'_> {
                     (scene.value(TARGET, own.place.pointer).lanes[0], TARGET, own.place.pointer),
                     &self.pair().target.values[own.value].ty,
                 );
-                if own.is_carried {
+                if own.is_carried && !(is_entry && own.is_loaded) {
                     self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
                 } else {
+                    let found: Value = self.peek(&now.world, place, ty, &own.place.access);
+                    let kept: Option<Lane> = own.is_carried.then(|| scene.value(TARGET, own.value).lanes[0]);
+                    ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));
                     spared.push((place, ty));
                 }
             }
         } else if scene.summary.sweep.is_some() {
             self.set_world_state(scene.entries[SOURCE].expect("it is there").world.clone());
-            let stretch: Stretch = self.stretch(scene, own.count)?;
+            let stretch: Stretch = self.stretch(scene, now.count)?;
             self.sweep(&stretch, false);
         }
         let unknowns = self.induction().setting.unknowns;
-        let ways: Vec<Term> = self.memory_differences(&own.world, &spared, scene.now[TARGET].is_some(), unknowns);
+        ways.extend(self.memory_differences(&now.world, &spared, scene.now[TARGET].is_some(), unknowns));
         self.go_back(mark);
         Ok(ways)
     }

@@ -101,6 +101,7 @@ pub struct Visit {
 /// The first arrival at a loop, the arbitrary one, and the one after that.
 #[derive(Clone)]
 pub struct Passage {
+    pub gate: Term,
     pub entry: Visit,
     pub head: Visit,
     pub again: Option<Visit>,

@@ -103,6 +103,8 @@ pub struct Promotion {
     pub value: ValueId,
     /// That value is carried, and is what the source has there.
     pub is_carried: bool,
+    /// It starts as what was there, and the bytes are then taken to be all of that one value.
+    pub is_loaded: bool,
 }
 
 /// The steps so far have filled the bytes from a pointer's start on, so many in each.

@@ -55,7 +55,7 @@ impl Encoder<'_> {
         let mut passages: Vec<_> = self.induction().target.iter().flat_map(|own| own.passages.values()).collect();
         passages.sort_unstable_by_key(|own| own.entry.when);
         for own in passages {
-            self.twins.iter_mut().for_each(|twins| twins.alias(self.terms, own.head.when, own.entry.when));
+            self.twins.iter_mut().for_each(|twins| twins.alias(self.terms, own.gate, own.entry.when));
         }
         let start = Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() };
         let mut waiting: Waiting = Waiting::from([(vec![Level::default()], start)]);

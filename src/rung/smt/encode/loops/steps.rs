@@ -64,7 +64,8 @@ impl Encoder<'_> {
         let gate: Term = self.unknown(at, "gate", 1);
         let shut: Term = self.terms.not(gate);
         self.stop(summary, &[entry.when, shut]);
-        self.reached = gate;
+        self.reached = self.terms.all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
+        let when: Term = self.reached;
         if side == SOURCE {
             let both: Term = self.terms.all(&[entry.when, theirs.map_or(TRUE, |own| own.entry.when)]);
             self.induction.as_mut().expect("it is one").own.context.define(self.terms, gate, both);
@@ -75,8 +76,7 @@ impl Encoder<'_> {
             (Scene { now: [None, theirs.map(|own| &own.head)], ..scene }, self.release_stashed(0));
         self.churn(at, summary.target.is_some(), frame.filter(|_| summary.sweep.is_none()), &summary.escapes);
         self.arrange_memory(scene, count)?;
-        let mut head =
-            Visit { when: gate, count, world: self.world_state(), real: FxHashMap::default(), ..first.clone() };
+        let mut head = Visit { when, count, world: self.world_state(), real: FxHashMap::default(), ..first.clone() };
         self.take(scene, &mut head, true)?;
         for fact in summary.facts.iter().filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..))) {
             let holds: Term = self.fact(Scene { now: [Some(&head), scene.now[TARGET]], ..scene }, fact, None)?;
@@ -86,8 +86,8 @@ impl Encoder<'_> {
         let state: Vec<(ValueId, Value)> = state.collect();
         let own = summary.loop_of(side).expect("it is this side's");
         assert!(state.iter().all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id)));
-        self.induction().own.passages.insert(at, Passage { entry, head, again: None, fixed, stashed });
-        Ok(Some(Arrival { condition: gate, state, world: self.world_state() }))
+        self.induction().own.passages.insert(at, Passage { gate, entry, head, again: None, fixed, stashed });
+        Ok(Some(Arrival { condition: when, state, world: self.world_state() }))
     }
 
     pub(super) fn end_step(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
@@ -148,7 +148,7 @@ impl Encoder<'_> {
             let fails: Term = self.terms.not(holds);
             self.owe(about(Claim::Fact(at)), &[when, fails], None);
         }
-        for way in if side == SOURCE { self.memory_breaches(scene)? } else { Vec::new() } {
+        for way in if side == SOURCE { self.memory_breaches(scene, heads.is_none())? } else { Vec::new() } {
             self.owe(about(Claim::Memory), &[when, way], None);
         }
         Ok(())
@@ -170,7 +170,7 @@ impl Encoder<'_> {
             };
             self.owe(Subject::Summary(at, stage, Claim::Together), &[missed.map_or(FALSE, |own| own.when)], None);
             if own.is_none() {
-                self.assume_in_step(theirs.head.when, FALSE);
+                self.assume_in_step(theirs.gate, FALSE);
             }
         }
     }

@@ -14,7 +14,7 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn step_facts(&mut self) -> Term {
         let Some(own) = self.induction.as_ref().filter(|own| own.setting.has_twins) else { return TRUE };
         let gates: Vec<Term> =
-            self.choices.within.iter().filter_map(|at| Some(own.own.passages.get(at)?.head.when)).collect();
+            self.choices.within.iter().filter_map(|at| Some(own.own.passages.get(at)?.gate)).collect();
         let facts = own.facts.iter().filter(|(gate, _)| gates.contains(gate)).map(|(_, fact)| *fact);
         self.terms.conjunction(&facts.collect::<Vec<Term>>())
     }
