@@ -141,7 +141,7 @@ impl<'p> Climb<'p> {
         let steps: u64 = steps.max(self.pair.source.instruction_count() as u64 * 2).min(self.budget.left() / 4);
         let inputs: usize = if self.model.objects.is_some() { inputs.min(MOST_WORLDS) } else { inputs };
         let start = Instant::now();
-        let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.counted(steps));
+        let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.slice(self.budget.left() / 2).counted(steps));
         self.stats.record("sample", start);
         self.keep(tally);
     }
@@ -149,7 +149,7 @@ impl<'p> Climb<'p> {
     fn run_long(&mut self) {
         for instructions in LONG_RUNS.into_iter().filter(|_| self.pair.has_cycle()) {
             self.unless_decided(|this| {
-                let (start, budget) = (Instant::now(), this.budget.counted(LONG_SAMPLE.1.min(this.budget.left() / 4)));
+                let (start, budget) = (Instant::now(), this.budget.slice(this.budget.left() / 4).counted(LONG_SAMPLE.1));
                 let tally: Tally =
                     this.model.sample_runs(MOST_WORLDS, instructions, this.options.counterexamples, &budget);
                 this.stats.record("long runs", start);

@@ -37,8 +37,6 @@ fn memory(default: &MemoryEffect, arguments: &MemoryEffect, inaccessible: &Memor
         .filter(|(_, effect)| *effect != default)
         .map(|(place, effect)| format!("{place}: {effect:?}"))
         .collect();
-    if parts.is_empty() || *default != MemoryEffect::None {
-        parts.insert(0, format!("{default:?}"));
-    }
+    parts.insert(0, format!("{default:?}"));
     format!(" memory({})", parts.join(", ")).to_lowercase()
 }

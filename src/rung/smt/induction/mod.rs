@@ -24,7 +24,7 @@ use guess::Shapes;
 use pairing::Pairing;
 use rustc_hash::FxHashMap;
 use shapes::Shape;
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 /// How many ways to line up the iterations of one loop are tried.
 const MOST_PACES: usize = 8;
@@ -59,8 +59,10 @@ struct Search<'a, 'd, 's> {
     /// What is left to try: for each summary, and for each of its source's values.
     paces: Vec<Vec<Pace>>,
     rivals: FxHashMap<(usize, ValueId), Vec<Rule>>,
-    /// For each summary, the facts that the known bits of the target's values suggest.
-    widths: Vec<Vec<Fact>>,
+    /// For each summary, the facts that the terms of the target's values suggest.
+    limits: Vec<Vec<Fact>>,
+    /// The summaries that have changed since their facts were last tried.
+    unsettled: BTreeSet<usize>,
 }
 
 /// What became of a round.
@@ -107,7 +109,8 @@ impl Smt<'_> {
             grain: Grain::Coarse,
             is_thorough: false,
             paces: Vec::new(),
-            widths: Vec::new(),
+            limits: Vec::new(),
+            unsettled: BTreeSet::new(),
             rivals: FxHashMap::default(),
         };
         let proof: Result<Proof, Setback> = search.run();
@@ -213,7 +216,7 @@ impl<'a> Search<'a, '_, '_> {
         let gathered = sides.each_ref().map(Encoded::gathered);
         let traces = traces::traces(&mut self.decider.terms, self.smt.pair.functions(), &self.plan, gathered);
         self.decider.stats.record("traces", start);
-        self.widths.clear();
+        self.limits.clear();
         for at in 0..self.plan.summaries.len() {
             let (mut summary, shapes) = (self.plan.summaries[at].clone(), self.shapes(&self.plan.summaries[at]));
             let all = summary.carried[SOURCE].iter().map(|own| traces::rivals(shapes, (at, &summary), own.id, &traces));
@@ -223,13 +226,15 @@ impl<'a> Search<'a, '_, '_> {
             let mut taken: Vec<ValueId> = Vec::new();
             for (place, (score, mut rivals)) in all {
                 let Carried { id, rule, .. } = &mut summary.carried[SOURCE][place];
+                let is_taken = |own: &Rule| matches!(own, Rule::Like(other, _) if taken.contains(other));
                 let may_share: bool = *rule != Rule::Recomputed && score >= traces::SURE;
-                rivals.retain(|own| may_share || !matches!(own, Rule::Like(other, _) if taken.contains(other)));
+                rivals.retain(|own| may_share || !is_taken(own));
+                rivals.sort_by_key(|own| (matches!(own, Rule::Free | Rule::Based), is_taken(own)));
                 *rule = rivals.remove(0);
                 taken.extend(if let Rule::Like(other, _) = rule { Some(*other) } else { None });
                 self.rivals.insert((at, *id), rivals);
             }
-            self.widths.push(traces::widths(
+            self.limits.push(traces::limits(
                 &self.decider.terms,
                 &self.smt.pair.target,
                 gathered[TARGET].passages.get(&at),
@@ -254,12 +259,13 @@ impl<'a> Search<'a, '_, '_> {
 
     fn renew_facts(&mut self, at: usize) {
         let (shapes, summary) = (self.shapes(&self.plan.summaries[at]), &mut self.plan.summaries[at]);
+        self.unsettled.insert(at);
         shapes.size_count(summary);
         summary.facts = shapes.facts(summary, self.is_thorough);
-        let is_free = |own: &&Fact| matches!(own, Fact::Fits(Quantity::Now(side, id), ..) if summary.rule(*side, *id) == Some(&Rule::Free));
-        let widths: Vec<Fact> =
-            self.widths[at].iter().filter(is_free).filter(|own| !summary.facts.contains(own)).cloned().collect();
-        summary.facts.extend(widths);
+        let is_free = |own: &&Fact| matches!(own.quantities()[0], Quantity::Now(side, id) if summary.rule(side, id) == Some(&Rule::Free));
+        let limits: Vec<Fact> =
+            self.limits[at].iter().filter(is_free).filter(|own| !summary.facts.contains(own)).cloned().collect();
+        summary.facts.extend(limits);
     }
 
     /// Without twins, it proves only what the plan can do without.
@@ -275,6 +281,13 @@ impl<'a> Search<'a, '_, '_> {
         let mut broken: Vec<(usize, Claim)> = Vec::new();
         for own in &optional {
             let Subject::Summary(at, _, claim) = own.subject else { continue };
+            if !has_twins && !self.unsettled.contains(&at) {
+                continue;
+            } else if let (Claim::Steady(id), Some(target)) = (claim, self.shapes(&self.plan.summaries[at]).target)
+                && target.may_start_undef(id)
+            {
+                broken.extend((!broken.contains(&(at, claim))).then_some((at, claim)));
+            }
             let is_vital: bool = matches!(claim, Claim::Steady(_))
                 || matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact] == Fact::Swept);
             let is_vague = |own: &Quantity| matches!(own, Quantity::Number(_) | Quantity::Start(..));
@@ -290,6 +303,7 @@ impl<'a> Search<'a, '_, '_> {
                 broken.push((at, claim));
             }
         }
+        self.unsettled = broken.iter().map(|(at, _)| *at).collect();
         if !broken.is_empty() {
             self.weaken(&broken);
             return Ok(Progress::Weakened);

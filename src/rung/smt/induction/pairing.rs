@@ -217,7 +217,7 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
     for (start, a) in starts.iter().zip(0..) {
         for (stride, b) in strides.iter().collect::<indexmap::IndexSet<_>>().into_iter().zip(0..) {
             for (peeled, c) in peeled.iter().collect::<indexmap::IndexSet<_>>().into_iter().zip(0..) {
-                ranked.push((a + 2 * b + 3 * c, Pace { start: *start, peeled: *peeled, stride: *stride }));
+                ranked.push((2 * a + 4 * b + if *peeled == 0 { c } else { 6 * c }, Pace { start: *start, peeled: *peeled, stride: *stride }));
             }
         }
     }

@@ -180,6 +180,11 @@ impl<'a> Shape<'a> {
         signed_literal(self.function, *self.arms(phi, false).first()?)
     }
 
+    pub fn may_start_undef(self, phi: ValueId) -> bool {
+        let is_undef = |id: &ValueId| matches!(self.definition(*id), Definition::Constant(lanes) if lanes.contains(&crate::ir::Scalar::Undef));
+        self.through_phis(self.arms(phi, false)).iter().any(is_undef)
+    }
+
     pub fn exits(self, block: BlockId) -> bool {
         self.function.blocks[block].terminator.successors().iter().any(|next| !self.own().blocks.contains(next))
     }

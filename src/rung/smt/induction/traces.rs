@@ -2,7 +2,7 @@
 
 use super::guess::{Shapes, counted, loose};
 use crate::ir::{Definition, Flag, Function, Type, ValueId};
-use crate::rung::smt::encode::plan::{Cast, Fact, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
+use crate::rung::smt::encode::plan::{Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
 use crate::rung::smt::encode::{Gathered, Passage, Visit};
 use crate::rung::smt::terms::{Assignment, Operator, Program, Term, Terms, fold};
 use dashu_int::UBig;
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 const POINTS: usize = 6;
 const STEPS: usize = 3;
 const MOST_RIVALS: usize = 3;
+const DEEPEST: u32 = 6;
 /// Two values that agree so many times in a hundred are most likely the same.
 pub const SURE: usize = 90;
 
@@ -82,9 +83,9 @@ fn run(walks: &mut [Walk], at: usize, point: &mut Assignment, traces: &mut Trace
         for (key, lanes) in watched.iter() {
             traces.entry(*key).or_default().push(lanes.iter().map(|own| values.value(*own).clone()).collect());
         }
-        // An inner loop has been seen often enough once the outer one has gone round.
+        // An inner loop is seen less once the outer one has gone round.
         for child in children.clone() {
-            run(walks, child, point, traces, if step == 0 { steps } else { 1 });
+            run(walks, child, point, traces, if step == 0 { steps } else { steps.min(2) });
         }
     }
 }
@@ -114,20 +115,31 @@ pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sid
     traces
 }
 
-/// That a value of the target has no more bits than its terms show that it gets.
-pub fn widths(terms: &Terms, function: &Function, passage: Option<&Passage>) -> Vec<Fact> {
-    let Some(Passage { entry, again: Some(again), .. }) = passage else { return Vec::new() };
-    let fact = |id: &ValueId| {
-        let ([own], [next]) = (&entry.real[id].lanes[..], &again.real[id].lanes[..]) else { return None };
-        let most: u128 = terms.bounds(own.bits)?.1 | terms.bounds(next.bits)?.1;
-        let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
-        (bits < terms.width(own.bits) && matches!(function.values[*id].ty, Type::Int(_))).then_some(Fact::Fits(
-            Quantity::Now(TARGET, *id),
-            bits,
-            false,
-        ))
+/// The greatest that a term can be as an unsigned number, by its last few operations.
+fn greatest(terms: &Terms, term: Term, depth: u32) -> Option<u128> {
+    let (node, by_bits): (_, u128) = (&terms[term], terms.bounds(term)?.1);
+    let operand = |at: usize| greatest(terms, node.operands[at], depth.checked_sub(1)?);
+    let by_parts = || match node.operator {
+        Operator::Add => operand(0)?.checked_add(operand(1)?),
+        Operator::Mul => operand(0)?.checked_mul(operand(1)?),
+        Operator::ZeroExtend => operand(0),
+        Operator::Ite => Some(operand(1)?.max(operand(2)?)),
+        _ => None,
     };
-    entry.real.keys().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(fact).collect()
+    Some(by_parts().map_or(by_bits, |own| own.min(by_bits)))
+}
+
+/// That a value of the target is no greater than its terms show that it gets.
+pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> Vec<Fact> {
+    let Some(Passage { entry, again: Some(again), .. }) = passage else { return Vec::new() };
+    let facts = |id: &ValueId| {
+        let ([own], [next], Type::Int(width)) = (&entry.real[id].lanes[..], &again.real[id].lanes[..], &function.values[*id].ty) else { return None };
+        let (most, now): (u128, _) = (greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?), Quantity::Now(TARGET, *id));
+        let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
+        let at_most = (!most.wrapping_add(1).is_power_of_two()).then(|| Fact::Ordered(now, Order::AtMost { is_signed: false }, Quantity::Number(most as i128)));
+        (bits < *width).then(|| [Fact::Fits(now, bits, false)].into_iter().chain(at_most))
+    };
+    entry.real.keys().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(facts).flatten().collect()
 }
 
 /// How like a value of the source is to one of the target, and the rules to try for it, the likeliest first. The last always holds.
