@@ -62,7 +62,8 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "llvm.lifetime",
             "llvm.masked",
         ];
-        let not_printed_here = ["i128 %x, 1", "fix.sat.i128", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "-fp-math"];
+        let not_printed_here =
+            ["i128 %x, 1", "fix.sat.i128", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "-fp-math"];
         let code = || text.lines().filter(|line| !line.starts_with(';'));
         let is_excused =
             not_in_llvm_19.iter().chain(&not_printed_here).any(|word| code().any(|line| line.contains(word)));
