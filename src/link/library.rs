@@ -273,7 +273,7 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
     let belied: Usage = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
     (initializes.is_empty() && (!shape.starts_with('p') || !usages[0].intersects(belied))).then_some(())?;
     let frees: bool = places.len() > 3 || matches!(op, MemoryOp::Free(_));
-    (!promises.contains(Promises::WRITES_NO_HIDDEN) && !(frees && promises.contains(Promises::NOFREE))).then_some(())?;
+    (!(promises.contains(Promises::WRITES_NO_HIDDEN) || frees && promises.contains(Promises::NOFREE))).then_some(())?;
     site.arguments = places.iter().map(|own| own.map(|at| site.arguments[at].clone()).unwrap_or_default()).collect();
     let operand = |place: &Result<usize, u64>| {
         place.map_or_else(

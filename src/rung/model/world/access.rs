@@ -334,7 +334,7 @@ impl Interpreter<'_> {
     }
 
     /// The bytes for some lanes of the value `id`.
-    fn to_bytes(&mut self, id: ValueId, value: &Value, piece: &Piece<'_>) -> Result<Vec<Byte>, Halt> {
+    fn bytes_of(&mut self, id: ValueId, value: &Value, piece: &Piece<'_>) -> Result<Vec<Byte>, Halt> {
         let is_undef = |lanes: &[crate::ir::Scalar]| {
             lanes.get(piece.lanes.clone()).is_some_and(|own| own.iter().all(|own| *own == crate::ir::Scalar::Undef))
         };
@@ -368,7 +368,7 @@ impl Interpreter<'_> {
         for piece in pieces {
             bytes.splice(
                 piece.offset as usize..(piece.offset + piece.size()) as usize,
-                self.to_bytes(id, value, &piece)?,
+                self.bytes_of(id, value, &piece)?,
             );
         }
         self.write(to, bytes)
@@ -397,7 +397,7 @@ impl Interpreter<'_> {
             None if length > MOST_BYTES => Err(cut()),
             None => {
                 Ok(vec![
-                    self.to_bytes(ids[1], &operands[1], &Piece { offset: 0, lanes: 0..1, element: &Type::Int(8) })?
+                    self.bytes_of(ids[1], &operands[1], &Piece { offset: 0, lanes: 0..1, element: &Type::Int(8) })?
                         .remove(0);
                     length as usize
                 ])

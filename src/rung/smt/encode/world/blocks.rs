@@ -9,6 +9,9 @@ use crate::verdict::Topic;
 /// The width of the number that says which allocator made a block.
 pub const ALLOCATOR_BITS: u32 = 34;
 
+/// Something of a block, given its term and its number if that is known.
+type OfBlock<'a> = dyn FnMut(&mut Outside, &mut Terms, Term, Option<u32>) -> Term + 'a;
+
 /// A block that a function has made.
 #[derive(Clone, Copy)]
 pub struct Made {
@@ -70,7 +73,7 @@ impl Outside {
         terms: &mut Terms,
         block: Term,
         known: &mut rustc_hash::FxHashMap<Term, Term>,
-        each: &mut dyn FnMut(&mut Outside, &mut Terms, Term, Option<u32>) -> Term,
+        each: &mut OfBlock<'_>,
     ) -> Term {
         if let Some(result) = known.get(&block) {
             return *result;

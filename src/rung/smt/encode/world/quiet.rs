@@ -41,7 +41,8 @@ pub fn tell_quiet_answers(terms: &Terms, calls: &[Quiet], point: &Assignment, wo
         calls.iter().flat_map(|own| own.answers.iter().map(|(_, term)| *term).chain([own.when])).chain(lanes).collect();
     let mut program = Program::new(terms, &roots);
     let run: &Program = program.load(point).run();
-    let mut told: indexmap::IndexMap<(u32, Vec<UBig>), indexmap::IndexSet<Vec<(Part, UBig)>>> = Default::default();
+    type Answers = indexmap::IndexSet<Vec<(Part, UBig)>>;
+    let mut told: indexmap::IndexMap<(u32, Vec<UBig>), Answers> = Default::default();
     for call in (0..2).flat_map(|side| calls.iter().filter(move |own| own.side == side && run.holds(own.when))) {
         let answers = call.answers.iter().map(|(part, term)| (*part, run.value(*term).clone())).collect();
         told.entry((call.callee, call.arguments.iter().map(|own| run.value(own.bits).clone()).collect()))
