@@ -106,7 +106,6 @@ impl<'p> Climb<'p> {
             self.enumerate(self.budget.left() / 10 * if options.rungs.len() == 1 { 9 } else { 5 });
             if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
                 self.sample(LONG_SAMPLE);
-                self.run_long();
             }
         }
         if options.names(Rung::Smt) {
@@ -115,6 +114,9 @@ impl<'p> Climb<'p> {
             if matches!(self.answer, Some(Answer::Proved(_))) && self.tally.is_none() {
                 self.sample(QUICK_SAMPLE);
             }
+        }
+        if options.names(Rung::Model) && self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
+            self.run_long();
         }
     }
 
@@ -141,7 +143,11 @@ impl<'p> Climb<'p> {
         let steps: u64 = steps.max(self.pair.source.instruction_count() as u64 * 2).min(self.budget.left() / 4);
         let inputs: usize = if self.model.objects.is_some() { inputs.min(MOST_WORLDS) } else { inputs };
         let start = Instant::now();
-        let tally: Tally = self.model.sample(inputs, self.options.counterexamples, &self.budget.slice(self.budget.left() / 2).counted(steps));
+        let tally: Tally = self.model.sample(
+            inputs,
+            self.options.counterexamples,
+            &self.budget.slice(self.budget.left() / 2).counted(steps),
+        );
         self.stats.record("sample", start);
         self.keep(tally);
     }
@@ -149,7 +155,8 @@ impl<'p> Climb<'p> {
     fn run_long(&mut self) {
         for instructions in LONG_RUNS.into_iter().filter(|_| self.pair.has_cycle()) {
             self.unless_decided(|this| {
-                let (start, budget) = (Instant::now(), this.budget.slice(this.budget.left() / 4).counted(LONG_SAMPLE.1));
+                let (start, budget) =
+                    (Instant::now(), this.budget.slice(this.budget.left() / 4).counted(LONG_SAMPLE.1));
                 let tally: Tally =
                     this.model.sample_runs(MOST_WORLDS, instructions, this.options.counterexamples, &budget);
                 this.stats.record("long runs", start);

@@ -36,7 +36,8 @@ impl Linked {
             simplify,
             trust_identity,
             windows_from,
-            inducts_first: options.inducts_first || self.objects.is_some(),
+            inducts_first: options.inducts_first,
+            deepens: options.deepens,
             threads,
         }
     }

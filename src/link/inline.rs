@@ -1,7 +1,7 @@
 //! Puts a callee's body in the place of a call.
 
 use crate::ir::{Attributes, Block, BlockId, Call, CallSite, Definition, Flags, Function, MemoryInstruction, MemoryOp};
-use crate::ir::{Promises, Terminator, Type, Usage, ValueId};
+use crate::ir::{BlockOrder, Loops, Promises, Terminator, Type, Usage, ValueId};
 
 fn call_at(function: &Function, id: ValueId) -> &Call {
     let Definition::Call(call) = &function.values[id].definition else { unreachable!("only a call is inlined") };
@@ -10,6 +10,19 @@ fn call_at(function: &Function, id: ValueId) -> &Call {
 
 fn is_alloca(function: &Function, id: ValueId) -> bool {
     matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
+}
+
+/// Whether a loop of the body that never ends would mean something else in the caller.
+fn changes_endless_loops(function: &Function, promised: Promises, body: &Function) -> bool {
+    if !BlockOrder::of(body).has_cycle() || function.promises.contains(Promises::WILLRETURN) {
+        return false;
+    }
+    let is_marked = |own: Loops| (0..own.all.len()).all(|at| own.must_progress(body, at, true));
+    let would_gain: bool =
+        function.promises.contains(Promises::MUSTPROGRESS) || function.blocks.iter().any(|own| own.must_progress);
+    // A mark on a loop allows it to call for ever, and `willreturn` does not.
+    promised.contains(Promises::WILLRETURN) && body.calls().next().is_some()
+        || would_gain && !promised.contains(Promises::MUSTPROGRESS) && !Loops::of(body).is_some_and(is_marked)
 }
 
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
@@ -22,13 +35,8 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     let mut passed = call.site.arguments.iter().zip(&body.parameters).map(|(own, other)| (own, &other.attributes));
     // A site that says nothing takes the callee's way of passing a value.
     let clashes = |(own, other): (&Attributes, &Attributes)| !own.abi.is_empty() && own.abi != other.abi;
-    // The caller's `mustprogress` says nothing of a loop in its callee.
-    let gains_promise: bool = function.promises & (Promises::MUSTPROGRESS | Promises::WILLRETURN)
-        == Promises::MUSTPROGRESS
-        && !function.claims(id, call).promises.contains(Promises::MUSTPROGRESS)
-        && crate::ir::BlockOrder::of(body).has_cycle();
     !(body.is_variadic
-        || gains_promise
+        || changes_endless_loops(function, function.claims(id, call).promises, body)
         || own.zip(other).is_some_and(|(own, other)| own != other)
         || passed.any(clashes)
         || clashes((&call.site.result, &body.result_attributes))

@@ -282,7 +282,10 @@ impl Printer<'_> {
         let result = format!("{}{}", attributes::of_value(&function.return_attributes), function.return_type);
         let mut lines = vec![format!("define {result} @{}({}){promises} {{", function.name, parameters.join(", "))];
         for block in &function.basic_blocks {
-            lines.extend((function.basic_blocks.len() > 1 || matches!(block.name, Name::Name(_))).then(|| label(&block.name) + ":"));
+            lines.extend(
+                (function.basic_blocks.len() > 1 || matches!(block.name, Name::Name(_)))
+                    .then(|| label(&block.name) + ":"),
+            );
             lines.extend(block.instrs.iter().map(|own| self.instruction(own)).collect::<Option<Vec<_>>>()?);
             lines.push(self.terminator(&block.term)?);
         }

@@ -12,26 +12,28 @@ const DEEPEST: u32 = 1 << 30;
 
 impl Smt<'_> {
     pub(super) fn prove_loops(&self, decider: &mut Decider<'_>, excluded: &[Input], budget: &Budget) -> Answer {
+        let is_short: bool = self.pair.source.instruction_count() < super::LONG;
+        // Most faults show at once. With memory, though, even one iteration costs more than an induction does.
+        let (first, most, share): (u32, u32, u64) = match self.objects {
+            None => (self.unroll, self.unroll, 6),
+            Some(_) => (self.unroll.min(u32::from(is_short)), self.unroll.min(2), 12),
+        };
         let mut reached: Result<Answer, Failure> = Err(Failure::Exhausted);
-        if !self.inducts_first {
-            reached =
-                self.deepen(decider, excluded, (self.unroll, self.unroll), reached, &budget.slice(budget.left() / 6));
+        if !self.inducts_first && (is_short || self.objects.is_none()) {
+            reached = self.deepen(decider, excluded, (first, most), reached, &budget.slice(budget.left() / share));
         }
         if matches!(reached, Ok(Answer::Proved(_) | Answer::Refuted(_))) {
             return reached.unwrap_or_else(Answer::Unknown);
         }
-        let setback: Setback = match self
-            .induct(decider, &budget.slice(budget.left() / if self.objects.is_some() { 8 } else { 12 } * 7))
-        {
-            Ok(proof) => return Answer::Proved(proof),
-            Err(setback) => setback,
-        };
-        let from: u32 = if let Ok(Answer::Bounded(bound)) = &reached {
-            2 * bound.iterations.max(1)
-        } else {
-            self.unroll.min(u32::from(self.pair.source.instruction_count() < super::LONG))
-        };
-        match self.deepen(decider, excluded, (from, DEEPEST), reached, budget) {
+        let setback: Setback =
+            match self.induct(decider, &budget.slice(budget.left() / if is_short { 12 } else { 8 } * 7)) {
+                Ok(proof) => return Answer::Proved(proof),
+                Err(setback) => setback,
+            };
+        let from: u32 =
+            if let Ok(Answer::Bounded(bound)) = &reached { (2 * bound.iterations).max(1) } else { first.min(1) };
+        let most: u32 = if self.deepens { DEEPEST } else { self.unroll };
+        match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
             Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound { setback: Some(setback.to_string()), ..bound }),
             answer => answer.unwrap_or_else(Answer::Unknown),
         }

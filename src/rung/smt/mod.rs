@@ -40,8 +40,9 @@ pub struct Smt<'p> {
     pub trust_identity: bool,
     /// From how many instructions on windows are tried first.
     pub windows_from: usize,
-    /// With memory, even one iteration of a loop costs more than an induction does.
+    /// Whether induction comes before any unrolling, and whether loops are followed past `unroll` while time is left.
     pub inducts_first: bool,
+    pub deepens: bool,
     pub threads: usize,
 }
 

@@ -15,6 +15,7 @@ use std::time::Instant;
 /// What the solver may spend on a goal that lacks some of the facts, or on one that the proof can do without.
 const BRIEF: u64 = 150 * MILLISECOND;
 
+/// Small diagrams, then also the solver: on an outline of the goal, on the goal for a moment, and at length.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Effort {
     Diagrams,
@@ -140,9 +141,6 @@ impl<'a> Debts<'a> {
         decider.terms.replace_choices(&mut way, self.copies.clone());
         let cases = if way[0] == FALSE { Vec::new() } else { self.copied.cases(&mut decider.terms, way[0]) };
         let is_kept: bool = cases.iter().all(|case| self.rules_out(decider, case, effort, budget));
-        if !is_kept && std::env::var("RUNGS_TRACE").is_ok() {
-            dbgln!("open {:?}", own.subject);
-        } //DEBUG
         if is_kept || self.by_other_reads(decider, own, effort, budget) {
             return Ok(true);
         }
@@ -176,31 +174,12 @@ impl<'a> Debts<'a> {
             } else {
                 BRIEF
             };
-            let t0 = Instant::now(); //DEBUG
-            let r = if at < outlines {
-                decider.rules_out_by_arithmetic(*goal, &budget.slice(time))
+            let slice: Budget = budget.slice(time);
+            if at < outlines {
+                decider.rules_out_by_arithmetic(*goal, &slice)
             } else {
-                decider.rules_out(*goal, &budget.slice(time))
-            };
-            if let Ok(d) = std::env::var("RUNGS_TRACE") {
-                dbgln!(
-                    "  z3 {} {r} {}ms size {} {}",
-                    at as isize - outlines as isize,
-                    t0.elapsed().as_millis(),
-                    decider.terms.cone(&[*goal]).len(),
-                    if at == 0 {
-                        case.rest
-                            .iter()
-                            .rev()
-                            .map(|t| show(&decider.terms, *t, d.parse().unwrap()))
-                            .collect::<Vec<_>>()
-                            .join(" & ")
-                    } else {
-                        String::new()
-                    }
-                );
-            } //DEBUG
-            r
+                decider.rules_out(*goal, &slice)
+            }
         })
     }
 
@@ -234,26 +213,4 @@ impl<'a> Debts<'a> {
         problem.source.iter_mut().for_each(|read| read.guess = self.copies.get(&read.variable).copied());
         matches!(problem.solve(decider, budget), Ok(None))
     }
-}
-
-//DEBUG
-pub fn show(terms: &Terms, t: Term, d: u32) -> String {
-    if let Some(v) = terms.value(t) {
-        return format!("{v:x}");
-    }
-    if let Some(n) = terms.name(t) {
-        return n.to_string();
-    }
-    if d == 0 {
-        return format!("t{}", t.index());
-    }
-    format!(
-        "({:?} {})",
-        terms[t].operator,
-        terms[t].operands.iter().map(|o| show(terms, *o, d - 1)).collect::<Vec<_>>().join(" ")
-    )
-    .replace("Apply(Named", "F")
-    .replace("Extract", "X")
-    .replace("ZeroExtend", "zx")
-    .replace("SignExtend", "sx")
 }

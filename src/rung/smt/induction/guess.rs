@@ -284,9 +284,18 @@ impl<'a> Shapes<'a> {
                 if ty.is_scalar() && ty.format().is_none() && !varies && *rule != Rule::Recomputed {
                     let bounds: Vec<&Test> = tests.iter().filter(|own| own.phi == *id).collect();
                     let is_needed: bool = is_own || is_thorough || start == source.own().header && !bounds.is_empty();
-                    facts.extend(
-                        ranges(shape, (side, *id), &bounds, summary.count_bits).into_iter().filter(|_| is_needed),
-                    );
+                    for own in ranges(shape, (side, *id), &bounds, summary.count_bits).into_iter().filter(|_| is_needed)
+                    {
+                        // A loop that is tested first may start past its bound.
+                        let is_bound: bool =
+                            matches!(own, Fact::Ordered(Quantity::Now(..), Order::AtMost { .. }, Quantity::Now(..)));
+                        let is_counted: bool = matches!(rule, Rule::Counted(_)) && shape.exits(shape.own().header);
+                        facts.extend(
+                            (is_bound && is_counted && (self.target.is_none() || is_thorough))
+                                .then(|| Fact::Later(own.clone().into())),
+                        );
+                        facts.push(own);
+                    }
                     facts.extend(measures((side, *id), &bounds).into_iter().filter(|_| self.must_end()));
                 }
             }

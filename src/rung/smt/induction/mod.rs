@@ -2,7 +2,6 @@
 //!
 //! Nothing but the last encoding counts: a proof is one in which every obligation is kept under the same facts.
 
-macro_rules! dbgln { ($($t:tt)*) => {{ use std::io::Write; _ = writeln!(std::fs::OpenOptions::new().append(true).create(true).open("/tmp/trace").unwrap(), $($t)*); }} } //DEBUG
 mod debts;
 mod guess;
 mod pairing;
@@ -53,7 +52,6 @@ struct Search<'a, 'd, 's> {
     inputs: Inputs,
     unknowns: Unknowns,
     earlier: Option<Outside>,
-    grain: Grain,
     /// Facts are given up only after the solver has tried them, and there are more of them.
     is_thorough: bool,
     /// What is left to try: for each summary, and for each of its source's values.
@@ -106,7 +104,6 @@ impl Smt<'_> {
             plan: Pairing::new(functions, &loops, false).plan(),
             unknowns: Unknowns::default(),
             earlier: None,
-            grain: Grain::Coarse,
             is_thorough: false,
             paces: Vec::new(),
             limits: Vec::new(),
@@ -163,12 +160,6 @@ impl<'a> Search<'a, '_, '_> {
                 Progress::Weakened => {}
                 Progress::Stuck(subject) => {
                     let text: String = wording::claim(self.smt.pair, &self.plan, subject);
-                    if std::env::var("RUNGS_TRACE").is_ok() {
-                        dbgln!("stuck {subject:?} {text} left {}", self.budget.left());
-                        for own in &self.plan.summaries {
-                            dbgln!("  {:?} {:?}", own.pace, wording::invariant(self.smt.pair, &self.plan, own));
-                        }
-                    }
                     if !matches!(subject, Subject::Summary(.., Claim::Rule(..))) {
                         setback.get_or_insert(Setback::Unproved(text));
                     }
@@ -182,10 +173,14 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn encode(&mut self, has_twins: bool) -> Result<[Encoded; 2], Failure> {
+        // Only an exact world knows that a wide load reads the bytes that a copy moves.
+        let copies: bool =
+            self.plan.summaries.iter().any(|own| own.sweep.as_ref().is_some_and(|own| own.load.is_some()));
+        let grain: Grain = if copies { Grain::Exact } else { Grain::Coarse };
         loop {
             let (start, [source, target]) = (Instant::now(), self.smt.pair.functions());
             let setting = Setting {
-                scope: Some(Scope { pair: self.smt.pair, objects: self.objects, grain: self.grain }),
+                scope: Some(Scope { pair: self.smt.pair, objects: self.objects, grain }),
                 inducting: Some(Inducting {
                     plan: &self.plan,
                     unknowns: &self.unknowns,
@@ -423,7 +418,11 @@ impl<'a> Search<'a, '_, '_> {
         let is_met = |(at, _): &(usize, &Summary)| sides[SOURCE].gathered().passages.contains_key(at);
         let met = self.plan.summaries.iter().enumerate().filter(is_met);
         Proof {
-            method: Method::Induction,
+            method: if met.clone().next().is_some() {
+                Method::Induction
+            } else {
+                self.decider.hardest.max(Method::Diagram)
+            },
             invariants: met.map(|(_, own)| wording::invariant(self.smt.pair, &self.plan, own)).collect(),
             assumptions: wording::assumptions(
                 self.smt.pair,

@@ -148,7 +148,16 @@ impl<'a> Pairing<'a> {
                     peeled: if is_remainder { 0 } else { pace.peeled },
                     ..pace
                 };
-                plan.summaries.push(Summary { source, target, parent, pace, is_followed, ..Summary::default() });
+                let is_tested_first: bool = target.is_some_and(|own| !is_tested_last(self.shape(TARGET, own)));
+                plan.summaries.push(Summary {
+                    source,
+                    target,
+                    parent,
+                    pace,
+                    is_followed,
+                    is_tested_first,
+                    ..Summary::default()
+                });
                 self.pair_within(plan, [Some(Some(source)), target.map(Some)], Some(plan.summaries.len() - 1));
             }
         }
@@ -217,7 +226,10 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
     for (start, a) in starts.iter().zip(0..) {
         for (stride, b) in strides.iter().collect::<indexmap::IndexSet<_>>().into_iter().zip(0..) {
             for (peeled, c) in peeled.iter().collect::<indexmap::IndexSet<_>>().into_iter().zip(0..) {
-                ranked.push((2 * a + 4 * b + if *peeled == 0 { c } else { 6 * c }, Pace { start: *start, peeled: *peeled, stride: *stride }));
+                ranked.push((
+                    2 * a + 4 * b + if *peeled == 0 { c } else { 6 * c },
+                    Pace { start: *start, peeled: *peeled, stride: *stride },
+                ));
             }
         }
     }

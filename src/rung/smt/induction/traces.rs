@@ -133,10 +133,16 @@ fn greatest(terms: &Terms, term: Term, depth: u32) -> Option<u128> {
 pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> Vec<Fact> {
     let Some(Passage { entry, again: Some(again), .. }) = passage else { return Vec::new() };
     let facts = |id: &ValueId| {
-        let ([own], [next], Type::Int(width)) = (&entry.real[id].lanes[..], &again.real[id].lanes[..], &function.values[*id].ty) else { return None };
-        let (most, now): (u128, _) = (greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?), Quantity::Now(TARGET, *id));
+        let ([own], [next], Type::Int(width)) =
+            (&entry.real[id].lanes[..], &again.real[id].lanes[..], &function.values[*id].ty)
+        else {
+            return None;
+        };
+        let (most, now): (u128, _) =
+            (greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?), Quantity::Now(TARGET, *id));
         let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
-        let at_most = (!most.wrapping_add(1).is_power_of_two()).then(|| Fact::Ordered(now, Order::AtMost { is_signed: false }, Quantity::Number(most as i128)));
+        let at_most = (!most.wrapping_add(1).is_power_of_two())
+            .then(|| Fact::Ordered(now, Order::AtMost { is_signed: false }, Quantity::Number(most as i128)));
         (bits < *width).then(|| [Fact::Fits(now, bits, false)].into_iter().chain(at_most))
     };
     entry.real.keys().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(facts).flatten().collect()

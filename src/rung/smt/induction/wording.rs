@@ -1,6 +1,6 @@
 //! A plan in the functions' own names.
 
-use crate::ir::{BlockId, Function, Loop, Objects, Pair, Usage, ValueId};
+use crate::ir::{BlockId, Function, Loop, MemoryOp, Objects, Pair, Usage, ValueId};
 use crate::rung::smt::encode::plan::{Carried, Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
 use crate::rung::smt::encode::{Claim, Gathered, Stage, Subject};
 use crate::verdict::Invariant;
@@ -115,6 +115,7 @@ fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String 
         Fact::Fits(own, bits, is_signed) => format!("{} fits {}{bits}", of(own), if *is_signed { "i" } else { "u" }),
         Fact::CountWithin(own, other) => format!("n <=u {} - {}", of(own), of(other)),
         Fact::Kept(place, id) => format!("{} = load {}", name(pair, TARGET, *id), name(pair, TARGET, place.pointer)),
+        Fact::Later(own) => format!("n = 0 or {}", self::fact(pair, plan, summary, own)),
         Fact::Swept => "the first n elements are in bounds".into(),
         Fact::Shrinks(own, Quantity::Number(0), _) => format!("{} falls with each step", of(own)),
         Fact::Shrinks(Quantity::Number(-1), own, _) => format!("{} rises with each step", of(own)),
@@ -125,6 +126,8 @@ fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String 
 /// Whether a fact says no more than another that is shown.
 fn is_weaker(own: &Fact, other: &Fact) -> bool {
     match (own, other) {
+        (Fact::Later(own), other) => **own == *other,
+        (Fact::Fits(own, bits, _), Fact::Fits(other, fewer, false)) => own == other && fewer < bits,
         (Fact::Ordered(low, order, high), Fact::Ordered(a, Order::Below { is_signed }, b)) => {
             (low, *order, high) == (a, Order::AtMost { is_signed: *is_signed }, b)
                 || *order == Order::Differs && [(a, b), (b, a)].contains(&(low, high))
@@ -190,8 +193,16 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
 /// What a proof by induction takes for granted.
 pub fn assumptions(pair: &Pair, plan: &Plan<'_>, objects: &Objects, sides: [&Gathered; 2]) -> Vec<String> {
     let writes: bool = sides.iter().any(|own| own.has_loop_that_writes);
-    let may_hold_undef: bool =
-        objects.locals.iter().any(|own| !own.is_empty()) || sides.iter().any(|own| own.stores_undef);
+    let may_write_undef = |function: &Function| {
+        function.memory_instructions().any(|(id, own)| match &own.op {
+            MemoryOp::Store(access) => !access.offsets.is_empty(),
+            MemoryOp::Load(access) => access.pieces(&function.values[id].ty).0.iter().any(|own| own.bits() % 8 != 0),
+            other => matches!(other, MemoryOp::Copy | MemoryOp::Move),
+        })
+    };
+    let may_hold_undef: bool = objects.locals.iter().any(|own| !own.is_empty())
+        || sides.iter().any(|own| own.stores_undef)
+        || pair.functions().into_iter().any(may_write_undef);
     let is_exclusive: bool =
         pair.target.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS));
     let is_promoted: bool = plan.summaries.iter().flat_map(|own| &own.promoted).any(|own| own.is_loaded);
@@ -201,7 +212,10 @@ pub fn assumptions(pair: &Pair, plan: &Plan<'_>, objects: &Objects, sides: [&Gat
             writes && may_hold_undef,
             "a byte that is undef, in memory that a loop writes, reads as one value from then on",
         ),
-        (is_exclusive && writes, "the target keeps the promise of `noalias` from one iteration to another"),
+        (
+            is_exclusive && !sides[TARGET].passages.is_empty(),
+            "no earlier iteration of a loop makes the target break its `noalias`",
+        ),
     ];
     all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
 }

@@ -19,6 +19,7 @@ impl Fact {
             }
             Fact::Fits(own, ..) => vec![*own],
             Fact::Kept(place, id) => vec![Quantity::Now(TARGET, place.pointer), Quantity::Now(TARGET, *id)],
+            Fact::Later(own) => own.quantities(),
             Fact::Swept => Vec::new(),
         }
     }
@@ -111,6 +112,10 @@ impl Encoder<'_> {
                 let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0].is_broken_by(self.terms, kept);
                 (self.terms.not(is_lost), FALSE)
             }
+            Fact::Later(own) => {
+                let first = Fact::Ordered(Quantity::Count, Order::AtMost { is_signed: false }, Quantity::Number(0));
+                (self.fact(scene, own, heads)?, self.fact(scene, &first, heads)?)
+            }
             Fact::Swept => {
                 let now: &Visit = scene.now[SOURCE].expect("it is there");
                 let (stretch, next) =
@@ -189,6 +194,7 @@ impl Encoder<'_> {
     pub(super) fn memory_breaches(&mut self, scene: Scene<'_>, is_entry: bool) -> Result<Vec<Term>, Failure> {
         let (now, mark) = (scene.now[SOURCE].expect("it is there"), self.mark());
         let mut ways: Vec<Term> = Vec::new();
+        let mut swept: Option<Stretch> = None;
         let mut spared: Vec<((Lane, usize, ValueId), &Type)> = Vec::new();
         if let Some(theirs) = scene.now[TARGET] {
             self.set_world_state(theirs.world.clone());
@@ -210,9 +216,16 @@ impl Encoder<'_> {
             self.set_world_state(scene.entries[SOURCE].expect("it is there").world.clone());
             let stretch: Stretch = self.stretch(scene, now.count)?;
             self.sweep(&stretch, false);
+            swept = Some(stretch);
         }
         let unknowns = self.induction().setting.unknowns;
-        ways.extend(self.memory_differences(&now.world, &spared, scene.now[TARGET].is_some(), unknowns));
+        ways.extend(self.memory_differences(
+            &now.world,
+            &spared,
+            scene.now[TARGET].is_some(),
+            swept.as_ref(),
+            unknowns,
+        ));
         self.go_back(mark);
         Ok(ways)
     }

@@ -95,6 +95,8 @@ pub struct Visit {
     /// The same before a fact has said that they are narrower.
     whole: Values,
     pub count: Term,
+    /// One less, at the end of a step.
+    before: Option<Term>,
     world: State,
 }
 

@@ -25,6 +25,8 @@ pub struct Summary {
     pub pace: Pace,
     /// The source may go on with its loop when the target's has ended.
     pub is_followed: bool,
+    /// The target's loop ends at the start of a step, and not at its end.
+    pub is_tested_first: bool,
     /// The values that change from one step to the next, each after those that its rule mentions.
     pub carried: [Vec<Carried>; 2],
     pub facts: Vec<Fact>,
@@ -140,6 +142,8 @@ pub enum Fact {
     Ordered(Quantity, Order, Quantity),
     /// It is the extension of so many of its low bits.
     Fits(Quantity, u32, bool),
+    /// A fact that holds after the first step.
+    Later(Box<Fact>),
     /// The count is at most the first less the second.
     CountWithin(Quantity, Quantity),
     /// A place still holds what the target loaded before the loop.

@@ -62,14 +62,14 @@ impl Encoder<'_> {
         while let Some((mut levels, mut arrival)) = waiting.pop_first() {
             let block: BlockId = loops.order.blocks[levels.pop().expect("the last level is the block's").position];
             self.choices.within = self.summaries_along(&levels).0;
-            if let Some(level) = levels.last_mut().filter(|own| own.stage % 2 == 1) {
+            if let Some(level) = levels.last().filter(|own| own.stage % 2 == 1) {
                 let summary: usize = self.choices.within[self.choices.within.len() - 1];
                 if level.iteration == AGAIN {
                     self.end_step(summary, arrival)?;
                     continue;
                 } else if level.passes == 0 {
                     let Some(head) = self.begin_step(summary, arrival)? else { continue };
-                    (arrival, level.passes) = (head, 1);
+                    arrival = self.leave_at_once(&mut waiting, &mut levels, summary, head);
                 }
             }
             for (next, arrival) in self.pass(block, arrival, &|next| available(function, loops, next))? {
@@ -80,6 +80,28 @@ impl Encoder<'_> {
         self.choices.within.clear();
         self.note_missed_steps();
         Ok(())
+    }
+
+    /// Where the target's loop ends before it does anything, the source's goes on with the next summary. Returns the rest.
+    fn leave_at_once(&mut self, waiting: &mut Waiting, levels: &mut Route, at: usize, mut head: Arrival) -> Arrival {
+        let ((plan, side), last): (_, usize) = (self.plan(), levels.len() - 1);
+        let (summary, summaries) = (&plan.summaries[at], self.summaries_along(levels).1);
+        if side == SOURCE && summary.is_followed && summary.is_tested_first {
+            let goes_on: Term = self.target_goes_round(at);
+            let ends: Term = self.terms.not(goes_on);
+            let (mut later, condition): (Route, Term) = (levels.clone(), self.terms.all(&[head.condition, ends]));
+            later[last].stage += 1;
+            let position: usize = plan.loops[SOURCE].order.position[summary.pace.start];
+            self.dispatch(waiting, later, &summaries, position, Arrival { condition, ..head.clone() });
+            head.condition = self.terms.all(&[head.condition, goes_on]);
+        }
+        levels[last].passes = 1;
+        head
+    }
+
+    fn target_goes_round(&mut self, at: usize) -> Term {
+        let again = self.induction().target.and_then(|own| own.passages.get(&at)?.again.as_ref());
+        again.map_or(FALSE, |own| own.when)
     }
 
     fn take_edge(&mut self, waiting: &mut Waiting, mut levels: Route, next: BlockId, arrival: Arrival) {
@@ -129,7 +151,7 @@ impl Encoder<'_> {
             if level.passes < pace.stride {
                 return send(self, Level { passes: level.passes + 1, ..level }, TRUE);
             }
-            let again: Term = passage(self, summary).and_then(|own| own.again.as_ref()).map_or(FALSE, |own| own.when);
+            let again: Term = self.target_goes_round(summary);
             let may_go_on: bool = side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
             send(self, Level { iteration: AGAIN, passes: 0, ..level }, if may_go_on { again } else { TRUE });
             level = Level { stage: level.stage + 1, iteration: 0, passes: 0, ..level };

@@ -22,6 +22,14 @@ pub(super) fn converted(terms: &mut Terms, term: Term, width: u32, is_signed: bo
     }
 }
 
+/// The sum of the numbers below a count, which has a bit more than that.
+fn triangle(terms: &mut Terms, count: Term, width: u32) -> Term {
+    let (wide, one) = (resized(terms, count, width + 1), terms.constant(width + 1, 1u8));
+    let less: Term = terms.binary(Operator::Sub, wide, one);
+    let twice: Term = terms.binary(Operator::Mul, wide, less);
+    terms.extract(1, width, twice)
+}
+
 pub(super) fn fits(terms: &mut Terms, term: Term, bits: u32, is_signed: bool) -> Term {
     let low: Term = resized(terms, term, bits);
     let back: Term = converted(terms, low, terms.width(term), is_signed);
@@ -87,7 +95,8 @@ impl Encoder<'_> {
                 }
                 Rule::Counted(sum) => {
                     let first: Term = magnitude(self.terms, ty, start.lanes[0].bits);
-                    let distance: Term = self.distance(scene, sum, visit.count, self.terms.width(first));
+                    let distance: Term =
+                        self.distance(scene, sum, (visit.count, visit.before), self.terms.width(first));
                     let now: Term = self.terms.binary(Operator::Add, first, distance);
                     lane(with_magnitude(self.terms, ty, start.lanes[0].bits, now))
                 }
@@ -106,7 +115,11 @@ impl Encoder<'_> {
                     let arm: ValueId = phis.iter().find(|(phi, _)| phi == id).expect("it is a phi of the header").1;
                     self.foreseen(scene, visit, &phis, arm)?
                 }
-                Rule::Recomputed => self.instruction(*id)?,
+                Rule::Recomputed => {
+                    let operands = function.values[*id].definition.operands().into_iter().map(|own| self.value(own));
+                    let operands: Vec<Value> = operands.collect();
+                    self.computed_from(*id, operands)?
+                }
             };
             visit.whole.insert(*id, value.clone());
             if let ([lane], true) = (&mut value.lanes[..], is_arbitrary && side == TARGET) {
@@ -200,7 +213,7 @@ impl Encoder<'_> {
     }
 
     /// What `count` steps add up to.
-    fn distance(&mut self, scene: Scene<'_>, sum: &Sum, count: Term, width: u32) -> Term {
+    fn distance(&mut self, scene: Scene<'_>, sum: &Sum, (count, before): (Term, Option<Term>), width: u32) -> Term {
         let (side, mut total): (usize, Term) = (self.plan().1, self.terms.constant(width, 0u8));
         for (factor, id) in sum {
             let mut times: Term = resized(self.terms, count, width);
@@ -211,12 +224,11 @@ impl Encoder<'_> {
                 times = self.terms.binary(Operator::Mul, times, own);
             }
             if let Some(Rule::Counted(inner)) = id.and_then(|own| scene.summary.rule(side, own)) {
-                let terms: &mut Terms = self.terms;
-                let (wide, one) = (resized(terms, count, width + 1), terms.constant(width + 1, 1u8));
-                let less: Term = terms.binary(Operator::Sub, wide, one);
-                let twice: Term = terms.binary(Operator::Mul, wide, less);
-                let triangle: Term = terms.extract(1, width, twice);
-                let growth: Term = self.distance(scene, inner, triangle, width);
+                let mut triangle: Term = triangle(self.terms, before.unwrap_or(count), width);
+                if let Some(last) = before.map(|own| resized(self.terms, own, width)) {
+                    triangle = self.terms.binary(Operator::Add, triangle, last);
+                }
+                let growth: Term = self.distance(scene, inner, (triangle, None), width);
                 times = self.terms.binary(Operator::Add, times, growth);
             }
             let factor: Term = number(self.terms, width, *factor);

@@ -2,7 +2,7 @@
 
 use super::plan::{Fact, Quantity, Rule, SOURCE, Summary, TARGET};
 use super::{Claim, Passage, Stage, Subject, Values, Visit};
-use crate::ir::{Loop, ValueId};
+use crate::ir::{Definition, Loop, ValueId};
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -38,6 +38,7 @@ impl Encoder<'_> {
             whole: Values::default(),
             taken: FxHashMap::default(),
             count,
+            before: None,
             world: arrival.world.clone(),
         })
     }
@@ -48,7 +49,11 @@ impl Encoder<'_> {
         let (summary, theirs): (&Summary, Option<&Passage>) =
             (&plan.summaries[at], self.induction().target.and_then(|own| own.passages.get(&at)));
         let is_alone: bool = side == SOURCE && summary.target.is_some() && theirs.is_none();
-        if is_alone || self.induction().own.passages.contains_key(&at) {
+        // The exception in flight is no part of a step's state.
+        let body: &[ValueId] = &self.function.blocks[plan.pace(side, at).start].body;
+        let lands: bool =
+            body.iter().any(|id| matches!(self.function.values[*id].definition, Definition::Landing { .. }));
+        if is_alone || lands || self.induction().own.passages.contains_key(&at) {
             self.owe(Subject::Summary(at, Stage::Base, Claim::Together), &[arrival.condition], None);
             return Ok(None);
         }
@@ -100,7 +105,7 @@ impl Encoder<'_> {
         }
         let one: Term = self.terms.constant(summary.count_bits, 1u8);
         let count: Term = self.terms.binary(Operator::Add, own.head.count, one);
-        let mut again: Visit = self.visit(at, &arrival, count)?;
+        let mut again = Visit { before: Some(own.head.count), ..self.visit(at, &arrival, count)? };
         let scene = Scene::new(at, summary, side, (&own.entry, &own.fixed), theirs);
         let heads: [Option<&Visit>; 2] = [Some(&own.head), theirs.map(|own| &own.head)];
         self.settle(

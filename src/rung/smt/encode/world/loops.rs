@@ -57,29 +57,39 @@ impl State {
     }
 }
 
-/// The pointers from before a loop that one within it may be made from, and whether it may have come from elsewhere.
-fn bases(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) -> (Vec<ValueId>, bool) {
-    let (mut found, mut is_foreign, mut seen) = (Vec::new(), false, FxHashSet::<ValueId>::default());
-    let mut waiting: Vec<ValueId> = vec![pointer];
+/// Where a pointer within a loop may come from.
+#[derive(Default)]
+struct Origins {
+    /// Pointers from before the loop.
+    bases: Vec<ValueId>,
+    is_foreign: bool,
+    /// It may be made of undef, and so point to any block.
+    is_frozen: bool,
+}
+
+fn origins(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) -> Origins {
+    let (mut found, mut waiting, mut seen) = (Origins::default(), vec![pointer], FxHashSet::<ValueId>::default());
     let has_pointer = |id: &ValueId| function.values[*id].ty.has_part(&|part| part.space().is_some());
     while let Some(id) = waiting.pop() {
         let definition: &Definition = &function.values[id].definition;
-        if !loops.defines(own, id) {
-            // The arm of a phi that the loop is entered with need not come before it on every path.
-            if loops.comes_before(own, id)
-                || matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. }))
-            {
-                found.push(id);
-                continue;
-            }
+        // The arm of a phi that the loop is entered with need not come before it on every path.
+        let is_made: bool = matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. }));
+        if loops.comes_before(own, id) || is_made {
+            found.bases.push(id);
+            continue;
         }
-        is_foreign |= matches!(definition, Definition::Call(_) | Definition::Landing { .. } | Definition::Freeze(_))
-            || matches!(definition.memory_op(), Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger));
+        found.is_frozen |= matches!(definition, Definition::Freeze(_));
+        found.is_foreign |=
+            matches!(definition, Definition::Call(_) | Definition::Landing { .. } | Definition::Freeze(_))
+                || matches!(
+                    definition.memory_op(),
+                    Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger)
+                );
         if !matches!(definition.memory_op(), Some(MemoryOp::Load(_))) {
             waiting.extend(definition.operands().into_iter().filter(|own| has_pointer(own) && seen.insert(*own)));
         }
     }
-    (found, is_foreign)
+    found
 }
 
 impl<'a> Encoder<'a> {
@@ -107,10 +117,14 @@ impl<'a> Encoder<'a> {
     fn reach_of(&mut self, loops: &Loops, own: LoopId, pointers: &[ValueId]) -> Reach {
         let (function, mut reach): (&Function, Reach) = (self.function, Reach::default());
         for pointer in pointers {
-            let (found, is_foreign): (Vec<ValueId>, bool) = bases(function, loops, own, *pointer);
+            let Origins { bases, is_foreign, is_frozen } = origins(function, loops, own, *pointer);
+            let (terms, world) = self.parts();
+            let (nowhere, locals) =
+                (terms.constant(Space::DEFAULT.bits, 0u8), world.outside.locals.keys().filter(|_| is_frozen));
+            reach.arguments.extend(locals.map(|own| Pointer::to_block(terms, *own, nowhere, Space::DEFAULT)));
             reach.others |= is_foreign;
             let is_encoded = |id: &ValueId| loops.home[*id].is_none() || self.values[*id].is_some();
-            for id in found.into_iter().filter(is_encoded).collect::<Vec<ValueId>>() {
+            for id in bases.into_iter().filter(is_encoded).collect::<Vec<ValueId>>() {
                 let value: Value = self.value(id);
                 let value: Value = self.choices.piloted(self.terms, &value);
                 for (ty, lane) in function.values[id].ty.scalars().into_iter().zip(value.lanes) {
@@ -353,14 +367,19 @@ impl<'a> Encoder<'a> {
         loose: &State,
         spared: &[(Located, &Type)],
         is_theirs: bool,
+        origin: Option<&Stretch>,
         unknowns: &Unknowns,
     ) -> Vec<Term> {
         let spared: Vec<(Pointer, u64)> =
             spared.iter().map(|(place, ty)| (self.located(*place), Access::default().pieces(ty).1)).collect();
+        let origin: Option<Term> = origin.map(|own| self.pointer(own.to, own.space).address);
         let (terms, world) = self.parts();
         let space = Space { bits: world.outside.address_bits, ..Space::DEFAULT };
         let (low, address) =
             (unknowns.get(terms, "block".into(), OUTSIDE_BITS), unknowns.get(terms, "address".into(), space.bits));
+        // Counted from the start of a stretch, the addresses in it are simple terms.
+        let origin: Option<Term> = origin.map(|own| resized(terms, own, space.bits));
+        let address: Term = origin.map_or(address, |own| terms.binary(Operator::Add, own, address));
         let locals = world.scope.objects.locals[0].values().filter(|own| own.is_paired || !is_theirs);
         let locals: BTreeSet<u32> =
             locals.map(|own| own.block).filter(|own| world.outside.locals.contains_key(own)).collect();

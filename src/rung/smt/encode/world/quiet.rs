@@ -17,6 +17,8 @@ use super::seen::View;
 pub struct Quiet {
     callee: u32,
     side: usize,
+    /// In an induction, the summaries that it is made in.
+    within: Vec<usize>,
     when: Term,
     arguments: Vec<Lane>,
     previous: Option<Term>,
@@ -96,6 +98,7 @@ impl Encoder<'_> {
             (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
         let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
         let reads: bool = view.reach.others || view.reach.errno || !view.reach.arguments.is_empty();
+        let within: Vec<usize> = self.choices.within.clone();
         let earlier: Vec<Quiet> = self
             .world()
             .outside
@@ -111,6 +114,8 @@ impl Encoder<'_> {
             .rev()
             .chain(earlier.iter().filter(|own| own.side != side).rev())
         {
+            // One answer before a loop cannot be that of each step's call.
+            let may_copy: bool = other.side != side && within.starts_with(&other.within);
             let none: Term = self.terms.constant(u32::BITS, 0u8);
             let mut differences: Vec<Term> =
                 vec![self.terms.distinct(previous.unwrap_or(none), other.previous.unwrap_or(none))];
@@ -118,10 +123,10 @@ impl Encoder<'_> {
                 let (is_demanded, differs) = (self.terms.not(own.poison), self.terms.distinct(own.bits, theirs.bits));
                 let wrong: Term = self.terms.any(&[theirs.poison, differs]);
                 differences.push(self.terms.all(&[is_demanded, wrong]));
-                differences.extend((other.side == side).then(|| self.terms.distinct(own.poison, theirs.poison)));
+                differences.extend((!may_copy).then(|| self.terms.distinct(own.poison, theirs.poison)));
             }
             if reads && other.view.memory != view.memory && !differences.contains(&TRUE) {
-                differences.push(self.memory_differs(&view, other));
+                differences.push(self.memory_differs(&view, other, may_copy));
             }
             let differs: Term = self.terms.any(&differences);
             answers
@@ -133,6 +138,7 @@ impl Encoder<'_> {
         self.world().outside.quiet.push(Quiet {
             callee: callee.number,
             side,
+            within,
             when,
             arguments,
             previous,
@@ -144,7 +150,7 @@ impl Encoder<'_> {
     }
 
     /// A byte that reads undef is taken to differ.
-    fn memory_differs(&mut self, view: &View, other: &Quiet) -> Term {
+    fn memory_differs(&mut self, view: &View, other: &Quiet, may_copy: bool) -> Term {
         let (terms, world) = self.parts();
         let place: (Term, Term) = (
             terms.variable("differing.block".into(), BLOCK_BITS),
@@ -153,7 +159,7 @@ impl Encoder<'_> {
         let [own, theirs] = [view, &other.view].map(|view| world.outside.seen(terms, view, place));
         let mut ways: Vec<Term> =
             vec![own.is_broken_by(terms, &theirs), truth(!view.reads.is_empty() || !other.view.reads.is_empty())];
-        ways.extend((other.side == world.side).then(|| theirs.is_broken_by(terms, &own)));
+        ways.extend((!may_copy).then(|| theirs.is_broken_by(terms, &own)));
         terms.any(&ways)
     }
 }
