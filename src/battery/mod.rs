@@ -96,7 +96,10 @@ impl Work for Battery {
     fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Result<Row, Flaw> {
         let (member, case) = &opened.as_ref().map_err(Flaw::clone)?[job];
         let alone = |rung: &Rung| {
-            (*rung, ladder::check(case, &Options { rungs: vec![*rung], threads, ..self.options.clone() }))
+            (
+                *rung,
+                ladder::check(case, &Options { rungs: vec![*rung], threads, deepens: false, ..self.options.clone() }),
+            )
         };
         let reports: Vec<(Rung, Report)> = self.options.rungs.iter().map(alone).collect();
         let some = |verdict: Verdict| reports.iter().any(|(_, report)| report.verdict == verdict);

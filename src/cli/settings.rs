@@ -65,7 +65,7 @@ pub struct Settings {
     /// The memory for one pair
     #[arg(long, default_value = "4096", value_name = "MIB", value_parser = positive::<u64>())]
     memory: u64,
-    /// How many iterations of each loop the smt rung follows
+    /// How many back edges of each loop `smt` follows first. It goes further while time is left
     #[arg(long, default_value = "8", value_name = "N")]
     unroll: u32,
     /// The greatest vscale to try for scalable vectors whose lanes differ

@@ -118,7 +118,7 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.
 fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
     let (source, pipeline) = (generate::function(rng, features), PIPELINES[rng.usize(..PIPELINES.len())]);
-    let pipeline: &str = if features == [Feature::Loops] {
+    let pipeline: &str = if features.contains(&Feature::Loops) && crate::ir::BlockOrder::of(&source).has_cycle() {
         LOOP_PIPELINES[rng.usize(..LOOP_PIPELINES.len())]
     } else if source.touches_world() && rng.bool() {
         MEMORY_PIPELINES[rng.usize(..MEMORY_PIPELINES.len())]

@@ -1,6 +1,6 @@
 //! The natural loops of a function, and which blocks dominate which.
 
-use super::{BlockId, BlockOrder, Function, Promises, ValueId};
+use super::{BlockId, BlockOrder, Definition, Function, Promises, ValueId};
 use std::collections::BTreeSet;
 
 /// An index into [`Loops::all`].
@@ -77,6 +77,14 @@ impl Loops {
     /// The loops that hold a block, from the innermost on.
     pub fn around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.innermost[block], |own| self.all[*own].parent)
+    }
+
+    /// The operands of an instruction, without the arms of a phi from blocks that cannot be reached.
+    pub fn live_operands(&self, function: &Function, id: ValueId) -> Vec<ValueId> {
+        let Definition::Phi(arms, _) = &function.values[id].definition else {
+            return function.values[id].definition.operands();
+        };
+        arms.iter().filter(|(from, _)| self.order.position[*from] != usize::MAX).map(|(_, arm)| *arm).collect()
     }
 
     pub fn defines(&self, own: LoopId, value: ValueId) -> bool {

@@ -73,6 +73,7 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
         decided_by: None,
         millis: 0,
         assumptions: Vec::new(),
+        iterations: None,
         invariants: Vec::new(),
         vacuous: false,
         identical: case.pair().is_some_and(|pair| pair.source.is_identical_to(&pair.target)),

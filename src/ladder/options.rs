@@ -22,7 +22,7 @@ pub struct Options {
     pub timeout: Duration,
     /// A number of steps to allow in place of the time, so that the result repeats exactly.
     pub budget: Option<u64>,
-    /// How many back edges of each loop `smt` follows.
+    /// How many back edges of each loop `smt` follows first. It goes further while time is left.
     pub unroll: u32,
     /// The greatest `vscale` to try, where lanes differ and `vscale_range` leaves it open.
     pub vscale: u32,

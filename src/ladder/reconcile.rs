@@ -13,9 +13,16 @@ const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
 pub const VACUOUS: &str =
     "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
 
+fn within(iterations: u32) -> String {
+    match iterations {
+        0 => "in the runs that go round no loop".into(),
+        1 => "within 1 iteration of each loop".into(),
+        _ => format!("within {iterations} iterations of each loop"),
+    }
+}
+
 fn bound_text(Bound { iterations, unreached, setback, .. }: &Bound) -> String {
-    let mut text: String =
-        format!("no counterexample within {iterations} iterations of each loop, and longer runs exist");
+    let mut text: String = format!("no counterexample {}, and longer runs exist", within(*iterations));
     for (side, labels) in ["source", "target"].iter().zip(unreached).filter(|(_, own)| !own.is_empty()) {
         text += &format!("; the {side} never reached {}", labels.join(", "));
     }
@@ -57,7 +64,9 @@ impl Climb<'_> {
                     .assumptions
                     .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
                 report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
-                if let Some(Answer::Proved(proof)) = &self.answer {
+                if let (Some(Answer::Bounded(bound)), Verdict::Bounded) = (&self.answer, report.verdict) {
+                    report.iterations = Some(bound.iterations);
+                } else if let Some(Answer::Proved(proof)) = &self.answer {
                     report.assumptions.extend(proof.assumptions.iter().cloned());
                     report.invariants.clone_from(&proof.invariants);
                 }
@@ -166,7 +175,7 @@ impl Climb<'_> {
                 (Outcome::Proved, format!("refinement holds for all inputs (by {})", method.name()))
             }
             (Answer::Bounded(Bound { iterations, .. }), _) => {
-                (Outcome::Bounded, format!("no violation within {iterations} iterations of each loop"))
+                (Outcome::Bounded, format!("no violation {}", within(*iterations)))
             }
             (Answer::Unknown(failure @ Failure::Encoding(_)), _) => (Outcome::Unknown, failure.to_string()),
             (Answer::Unknown(_), _) if self.tally.as_ref().is_some_and(Tally::proves) => {

@@ -47,7 +47,14 @@ pub fn headline(report: &Report) -> String {
     }
 }
 
-fn invariant(Invariant { source, target, peeled, stride, relations }: &Invariant) -> String {
+fn invariant(own: &Invariant) -> String {
+    let Invariant {
+        source_block: source,
+        target_block: target,
+        peeled_iterations: peeled,
+        iterations_per_step: stride,
+        relations,
+    } = own;
     let place: String =
         target.as_ref().map_or(format!("{source}, in the source alone"), |own| format!("{source} and {own}'"));
     let steps: String = if *stride > 1 { format!("n steps of {stride} iterations") } else { "n iterations".into() };

@@ -146,6 +146,9 @@ pub struct Report {
     pub millis: u64,
     /// What a proof or a bounded check took for granted.
     pub assumptions: Vec<String>,
+    /// For a pair that is `bounded` by its loops, how many back edges of each were followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) iterations: Option<u32>,
     /// For a proof by induction, what holds at the start of each step of each loop.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) invariants: Vec<Invariant>,
@@ -179,11 +182,11 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invariant {
     /// The blocks at which a step starts.
-    pub source: String,
-    pub target: Option<String>,
+    pub source_block: String,
+    pub target_block: Option<String>,
     /// How many iterations the source makes before the first step, and in each.
-    pub peeled: u32,
-    pub stride: u32,
+    pub peeled_iterations: u32,
+    pub iterations_per_step: u32,
     /// `n` is the number of steps so far, and a value of the target has a prime.
     pub relations: Vec<String>,
 }

@@ -29,15 +29,11 @@ struct Writer<'r> {
 }
 
 pub fn function(rng: &mut Rng) -> Function {
-    loop {
-        let (ty, has_world): (String, bool) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
-        let mut writer =
-            Writer { rng, text: String::new(), ty, values: Vec::new(), count: 0, label: "b0".into(), has_world };
-        let parsed = crate::llvm::read_text(&writer.function()).ok();
-        if let Some(function) = parsed.and_then(|own| own.module.functions.first().cloned()) {
-            return Function::clone(&function);
-        }
-    }
+    let (ty, has_world): (String, bool) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
+    let mut writer =
+        Writer { rng, text: String::new(), ty, values: Vec::new(), count: 0, label: "b0".into(), has_world };
+    let parsed = crate::llvm::read_text(&writer.function()).ok();
+    Function::clone(&parsed.expect("the writer keeps to LLVM's rules").module.functions[0])
 }
 
 impl Writer<'_> {

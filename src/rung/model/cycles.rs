@@ -26,8 +26,8 @@ pub struct Watch {
 }
 
 /// Whether it is undefined to stay in these blocks for ever, if the function is clear about that.
-fn must_leave(function: &Function, blocks: &BTreeSet<BlockId>) -> Option<bool> {
-    let Some(loops) = Loops::of(function) else {
+fn must_leave(function: &Function, loops: Option<&Loops>, blocks: &BTreeSet<BlockId>) -> Option<bool> {
+    let Some(loops) = loops else {
         let is_promised: bool = function.promises.intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN);
         return (is_promised || function.blocks.iter().all(|own| !own.must_progress)).then_some(is_promised);
     };
@@ -46,7 +46,11 @@ impl Interpreter<'_> {
             (own.edge, own.counts) == (edge, counts) && own.values.iter().eq(values()) && own.memory.as_ref() == memory
         };
         if self.whole && watch.kept.as_ref().is_some_and(is_same) {
-            let halt: Halt = match must_leave(self.function, &watch.blocks) {
+            let halt: Halt = match must_leave(
+                self.function,
+                self.loops.get_or_init(|| Loops::of(self.function)).as_ref(),
+                &watch.blocks,
+            ) {
                 Some(true) => self.undefined("mustprogress: the loop never ends", &[]),
                 Some(false) => Halt::Ended(Ending::Stops),
                 None => Halt::Ended(Ending::Cut),

@@ -93,6 +93,7 @@ pub struct Interpreter<'a> {
     pub(super) values: Vec<Value>,
     /// The values that bear on where a run goes, and not only on what it returns.
     pub(super) steering: Vec<ValueId>,
+    pub(super) loops: std::cell::OnceCell<Option<crate::ir::Loops>>,
     /// The instructions that cannot change how a run ends.
     pub is_idle: Vec<bool>,
     longest_run: usize,
@@ -137,6 +138,7 @@ impl<'a> Interpreter<'a> {
                 .filter(|own| !own.1)
                 .map(|own| own.0)
                 .collect(),
+            loops: Default::default(),
             is_idle: idle_instructions(function, true),
             longest_run: effort.instructions + function.instruction_count(),
             unspent: 0,

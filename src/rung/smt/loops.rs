@@ -34,7 +34,7 @@ impl Smt<'_> {
             if let Ok(Answer::Bounded(bound)) = &reached { (2 * bound.iterations).max(1) } else { first.min(1) };
         let most: u32 = if self.deepens { DEEPEST } else { self.unroll };
         match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
-            Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound { setback: Some(setback.to_string()), ..bound }),
+            Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound { setback: Some(setback), ..bound }),
             answer => answer.unwrap_or_else(Answer::Unknown),
         }
     }

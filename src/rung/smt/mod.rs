@@ -72,7 +72,7 @@ pub struct Bound {
     /// Constants alone say that a function goes on for longer.
     is_certain: bool,
     /// Why induction gave no proof.
-    pub setback: Option<String>,
+    pub setback: Option<induction::Setback>,
 }
 
 impl Answer {

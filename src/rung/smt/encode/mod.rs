@@ -281,7 +281,13 @@ impl Setting<'_> {
             result,
             first_reads: choices.first_reads(),
             gathered: induction.map(|own| {
-                Gathered { reads: choices.reads, surrounding: choices.surrounding, stores_undef, ..own.own }.into()
+                Gathered {
+                    reads: choices.reads.into_iter().collect(),
+                    surrounding: choices.surrounding,
+                    stores_undef,
+                    ..own.own
+                }
+                .into()
             }),
             visited,
             choices: choices.made,

@@ -227,6 +227,9 @@ impl Encoder<'_> {
                 _ => {
                     let value: Value = self.instruction(*id)?;
                     self.assign(*id, value);
+                    if self.induction.is_some() {
+                        self.extend_sweep(*id)?;
+                    }
                     self.charge()?;
                 }
             }

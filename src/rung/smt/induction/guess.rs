@@ -41,7 +41,7 @@ fn home(shape: Shape<'_>, phi: ValueId) -> Option<Place> {
         while let Some(id) = seen.get_index(next).copied() {
             match shape.definition(id) {
                 _ if id == phi || is_there(id, own) => {}
-                Definition::Phi(arms, _) => seen.extend(arms.iter().map(|(_, arm)| *arm)),
+                Definition::Phi(..) => seen.extend(shape.loops.live_operands(shape.function, id)),
                 _ => return false,
             }
             next += 1;
@@ -148,7 +148,7 @@ fn sweep(shape: Shape<'_>) -> Option<Sweep> {
     let size: i128 = Access::default().pieces(ty).1.into();
     let advances = |id: ValueId, pointer: ValueId| {
         let step = |(factor, id): (i128, Option<ValueId>)| match id.filter(|own| !shape.is_fixed(*own)) {
-            Some(phi) => shape.constant_step(phi)?.checked_mul(factor),
+            Some(phi) => shape.constant_step(phi)?.checked_mul(factor).filter(|own| i64::try_from(*own).is_ok()),
             None => Some(0),
         };
         let home: BlockId = shape.loops.home[id]?;

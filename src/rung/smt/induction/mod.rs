@@ -4,14 +4,15 @@
 
 mod debts;
 mod guess;
+mod mending;
 mod pairing;
 mod shapes;
 mod traces;
 mod wording;
 
 use super::decide::{Decider, Method};
-use super::encode::plan::{Carried, Fact, Pace, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
-use super::encode::{Claim, Encoded, Failure, Inducting, InputLane, Inputs, Obligation, Outside, Scope, Setting};
+use super::encode::plan::{Fact, Pace, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
+use super::encode::{Claim, Encoded, Failure, Inducting, Inputs, Obligation, Outside, Scope, Setting};
 use super::encode::{Grain, Stage, Subject, Unknowns};
 use super::terms::{FALSE, Term};
 use super::{Proof, Smt};
@@ -24,9 +25,6 @@ use pairing::Pairing;
 use rustc_hash::FxHashMap;
 use shapes::Shape;
 use std::{collections::BTreeSet, time::Instant};
-
-/// How many ways to line up the iterations of one loop are tried.
-const MOST_PACES: usize = 8;
 
 /// Why there is no proof.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,14 +41,15 @@ pub enum Setback {
     Failed(#[from] Failure),
 }
 
-struct Search<'a, 'd, 's> {
+/// One way to pair the loops, and all that has been tried for it.
+struct Attempt<'a, 'd, 's> {
     smt: &'a Smt<'a>,
     decider: &'d mut Decider<'s>,
     budget: &'a Budget,
     objects: &'a Objects,
     plan: Plan<'a>,
     inputs: Inputs,
-    unknowns: Unknowns,
+    unknowns: &'a Unknowns,
     earlier: Option<Outside>,
     /// Facts are given up only after the solver has tried them, and there are more of them.
     is_thorough: bool,
@@ -63,11 +62,8 @@ struct Search<'a, 'd, 's> {
     unsettled: BTreeSet<usize>,
 }
 
-/// What became of a round.
-enum Progress {
-    Proved(Box<[Encoded; 2]>),
-    Weakened,
-    Stuck(Subject),
+fn is_optional(own: &Obligation) -> bool {
+    matches!(own.subject, Subject::Summary(.., Claim::Fact(_) | Claim::Clean(_) | Claim::Steady(_)))
 }
 
 impl Smt<'_> {
@@ -95,31 +91,45 @@ impl Smt<'_> {
         let (objects, recorded) = (Objects::with_private_pairs(self.pair), decider.recorded.take());
         let was_simplifying: bool = std::mem::replace(&mut decider.terms.simplifying, decider.shortcuts);
         let whole: Inputs = Inputs::symbolic(&mut decider.terms, functions[0]);
-        let mut search = Search {
-            smt: self,
-            inputs: if self.undef == Undef::Whole { whole } else { whole.without_undef() },
-            decider,
-            budget,
-            objects: &objects,
-            plan: Pairing::new(functions, &loops, false).plan(),
-            unknowns: Unknowns::default(),
-            earlier: None,
-            is_thorough: false,
-            paces: Vec::new(),
-            limits: Vec::new(),
-            unsettled: BTreeSet::new(),
-            rivals: FxHashMap::default(),
-        };
-        let proof: Result<Proof, Setback> = search.run();
-        (search.decider.terms.simplifying, search.decider.recorded) = (was_simplifying, recorded);
-        if proof.is_ok() && search.decider.recorded.is_some() {
-            search.record()?;
+        let (inputs, unknowns) =
+            (if self.undef == Undef::Whole { whole } else { whole.without_undef() }, Unknowns::default());
+        let [first, other]: [Plan<'_>; 2] =
+            [false, true].map(|is_contrary| Pairing::new(functions, &loops, is_contrary).plan());
+        let last: Option<(Plan<'_>, bool)> = (other.summaries != first.summaries).then_some((other, false));
+        let mut outcome: Result<Proof, Setback> = Err(Failure::Exhausted.into());
+        for (number, (plan, is_thorough)) in [(first.clone(), false), (first, true)].into_iter().chain(last).enumerate()
+        {
+            let mut attempt = Attempt {
+                smt: self,
+                decider,
+                budget,
+                objects: &objects,
+                unknowns: &unknowns,
+                plan,
+                inputs: inputs.clone(),
+                earlier: None,
+                is_thorough,
+                paces: Vec::new(),
+                rivals: FxHashMap::default(),
+                limits: Vec::new(),
+                unsettled: BTreeSet::new(),
+            };
+            match attempt.run() {
+                Ok(proof) => {
+                    (attempt.decider.terms.simplifying, attempt.decider.recorded) = (was_simplifying, recorded);
+                    return attempt.decider.recorded.is_some().then(|| attempt.record()).transpose().map(|_| proof);
+                }
+                // A later attempt is only a long shot, and its failure says less.
+                Err(setback) if number == 0 => outcome = Err(setback),
+                Err(_) => {}
+            }
         }
-        proof
+        (decider.terms.simplifying, decider.recorded) = (was_simplifying, recorded);
+        outcome
     }
 }
 
-impl<'a> Search<'a, '_, '_> {
+impl<'a> Attempt<'a, '_, '_> {
     fn shapes(&self, summary: &Summary) -> Shapes<'a> {
         let (functions, loops): ([&Function; 2], &'a [Loops; 2]) = (self.smt.pair.functions(), self.plan.loops);
         let shape = |side: usize, id| Shape { function: functions[side], loops: &loops[side], id };
@@ -127,63 +137,30 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn run(&mut self) -> Result<Proof, Setback> {
-        let (functions, first): ([&Function; 2], Plan<'a>) = (self.smt.pair.functions(), self.plan.clone());
-        let other: Plan<'a> = Pairing::new(functions, self.plan.loops, true).plan();
-        let mut attempts: Vec<(Plan<'a>, bool)> = vec![(first.clone(), false), (first.clone(), true)];
-        attempts.extend((other.summaries != first.summaries).then_some((other, false)));
-        let mut setback: Option<Setback> = None;
-        for (plan, is_thorough) in attempts {
-            (self.plan, self.is_thorough) = (plan, is_thorough);
-            match self.attempt(&mut setback) {
-                Ok(Some(proof)) => return Ok(proof),
-                Ok(None) => {}
-                Err(failure) => return Err(setback.unwrap_or(failure.into())),
-            }
-        }
-        Err(setback.unwrap_or(Failure::Exhausted.into()))
-    }
-
-    /// Leaves the first claim that could not be kept or mended in `setback`.
-    fn attempt(&mut self, setback: &mut Option<Setback>) -> Result<Option<Proof>, Failure> {
-        let others = |summary: &Summary| {
-            let Shapes { source, target } = self.shapes(summary);
-            let all = pairing::paces(source, target, summary.is_followed).into_iter();
-            all.filter(|own| *own != summary.pace).take(MOST_PACES).collect()
-        };
-        self.paces = self.plan.summaries.iter().map(others).collect();
+        self.guess_paces();
         self.guess()?;
-        let mut has_twins: bool = false;
+        let mut first: Option<String> = None;
         loop {
-            match self.round(has_twins)? {
-                Progress::Proved(sides) if has_twins => return Ok(Some(self.proof(&sides))),
-                Progress::Proved(_) => has_twins = true,
-                Progress::Weakened => {}
-                Progress::Stuck(subject) => {
-                    let text: String = wording::claim(self.smt.pair, &self.plan, subject);
-                    if !matches!(subject, Subject::Summary(.., Claim::Rule(..))) {
-                        setback.get_or_insert(Setback::Unproved(text));
-                    }
-                    if !self.mend(subject)? {
-                        return Ok(None);
-                    }
-                    has_twins = false;
-                }
+            while self.prune(false)?.is_none() {}
+            let Some(sides) = self.prune(true)? else { continue };
+            let Err(subject) = self.discharge(&sides)? else { return Ok(self.proof(&sides)) };
+            let text: String = wording::claim(self.smt.pair, &self.plan, subject);
+            let is_about_pace: bool = matches!(subject, Subject::Summary(.., Claim::Together) | Subject::Ends(..));
+            if !self.mend(subject)? {
+                return Err(Setback::Unproved(first.filter(|_| is_about_pace).unwrap_or(text)));
             }
+            first = first.or(is_about_pace.then_some(text));
         }
     }
 
     fn encode(&mut self, has_twins: bool) -> Result<[Encoded; 2], Failure> {
-        // Only an exact world knows that a wide load reads the bytes that a copy moves.
-        let copies: bool =
-            self.plan.summaries.iter().any(|own| own.sweep.as_ref().is_some_and(|own| own.load.is_some()));
-        let grain: Grain = if copies { Grain::Exact } else { Grain::Coarse };
         loop {
             let (start, [source, target]) = (Instant::now(), self.smt.pair.functions());
             let setting = Setting {
-                scope: Some(Scope { pair: self.smt.pair, objects: self.objects, grain }),
+                scope: Some(Scope { pair: self.smt.pair, objects: self.objects, grain: Grain::Coarse }),
                 inducting: Some(Inducting {
                     plan: &self.plan,
-                    unknowns: &self.unknowns,
+                    unknowns: self.unknowns,
                     earlier: self.earlier.as_ref(),
                     has_twins,
                 }),
@@ -202,77 +179,12 @@ impl<'a> Search<'a, '_, '_> {
         }
     }
 
-    /// Gives every summary its first rules and facts.
-    fn guess(&mut self) -> Result<(), Failure> {
-        for at in 0..self.plan.summaries.len() {
-            self.shapes(&self.plan.summaries[at]).first_rules(&mut self.plan.summaries[at]);
-        }
-        let (sides, start): ([Encoded; 2], Instant) = (self.encode(false)?, Instant::now());
-        let gathered = sides.each_ref().map(Encoded::gathered);
-        let traces = traces::traces(&mut self.decider.terms, self.smt.pair.functions(), &self.plan, gathered);
-        self.decider.stats.record("traces", start);
-        self.limits.clear();
-        for at in 0..self.plan.summaries.len() {
-            let (mut summary, shapes) = (self.plan.summaries[at].clone(), self.shapes(&self.plan.summaries[at]));
-            let all = summary.carried[SOURCE].iter().map(|own| traces::rivals(shapes, (at, &summary), own.id, &traces));
-            let mut all: Vec<(usize, (usize, Vec<Rule>))> = all.enumerate().collect();
-            // A value of the target goes first to the one that is most like it, and a likeness by chance then counts for nothing.
-            all.sort_by_key(|(_, (score, _))| std::cmp::Reverse(*score));
-            let mut taken: Vec<ValueId> = Vec::new();
-            for (place, (score, mut rivals)) in all {
-                let Carried { id, rule, .. } = &mut summary.carried[SOURCE][place];
-                let is_taken = |own: &Rule| matches!(own, Rule::Like(other, _) if taken.contains(other));
-                let may_share: bool = *rule != Rule::Recomputed && score >= traces::SURE;
-                rivals.retain(|own| may_share || !is_taken(own));
-                rivals.sort_by_key(|own| (matches!(own, Rule::Free | Rule::Based), is_taken(own)));
-                *rule = rivals.remove(0);
-                taken.extend(if let Rule::Like(other, _) = rule { Some(*other) } else { None });
-                self.rivals.insert((at, *id), rivals);
-            }
-            self.limits.push(traces::limits(
-                &self.decider.terms,
-                &self.smt.pair.target,
-                gathered[TARGET].passages.get(&at),
-            ));
-            let is_matched = |id: ValueId| {
-                summary.carried[SOURCE].iter().any(|own| matches!(own.rule, Rule::Like(other, _) if other == id))
-            };
-            let unmatched: Vec<bool> = summary.carried[TARGET]
-                .iter()
-                .map(|own| matches!(own.rule, Rule::Free | Rule::Based) && !is_matched(own.id))
-                .collect();
-            for (own, _) in summary.carried[TARGET].iter_mut().zip(unmatched).filter(|(_, is_unmatched)| *is_unmatched)
-            {
-                own.rule =
-                    shapes.target.and_then(|target| guess::counted(target, own.id, 1)).unwrap_or(own.rule.clone());
-            }
-            self.plan.summaries[at] = summary;
-            self.renew_facts(at);
-        }
-        Ok(())
-    }
-
-    fn renew_facts(&mut self, at: usize) {
-        let (shapes, summary) = (self.shapes(&self.plan.summaries[at]), &mut self.plan.summaries[at]);
-        self.unsettled.insert(at);
-        shapes.size_count(summary);
-        summary.facts = shapes.facts(summary, self.is_thorough);
-        let is_free = |own: &&Fact| matches!(own.quantities()[0], Quantity::Now(side, id) if summary.rule(side, id) == Some(&Rule::Free));
-        let limits: Vec<Fact> =
-            self.limits[at].iter().filter(is_free).filter(|own| !summary.facts.contains(own)).cloned().collect();
-        summary.facts.extend(limits);
-    }
-
-    /// Without twins, it proves only what the plan can do without.
-    fn round(&mut self, has_twins: bool) -> Result<Progress, Failure> {
+    /// Gives up what the plan can do without and cannot keep. Returns the encoding if it keeps all of that.
+    fn prune(&mut self, has_twins: bool) -> Result<Option<[Encoded; 2]>, Failure> {
         let (sides, inputs): ([Encoded; 2], Inputs) = (self.encode(has_twins)?, self.inputs.clone());
         let mut debts =
             Debts::new(&mut self.decider.terms, &self.smt.pair.source, &self.plan, &inputs, sides.each_ref());
-        let is_optional = |own: &Obligation| {
-            matches!(own.subject, Subject::Summary(.., Claim::Fact(_) | Claim::Clean(_) | Claim::Steady(_)))
-        };
-        let (optional, mut needed): (Vec<Obligation>, Vec<Obligation>) =
-            debts.obligations.clone().into_iter().partition(is_optional);
+        let optional: Vec<Obligation> = debts.obligations.iter().copied().filter(is_optional).collect();
         let mut broken: Vec<(usize, Claim)> = Vec::new();
         for own in &optional {
             let Subject::Summary(at, _, claim) = own.subject else { continue };
@@ -299,10 +211,16 @@ impl<'a> Search<'a, '_, '_> {
             }
         }
         self.unsettled = broken.iter().map(|(at, _)| *at).collect();
-        if !broken.is_empty() {
-            self.weaken(&broken);
-            return Ok(Progress::Weakened);
-        }
+        self.weaken(&broken);
+        Ok(broken.is_empty().then_some(sides))
+    }
+
+    /// Proves all the rest of an encoding that has just been pruned with twins, or gives the first that it cannot.
+    fn discharge(&mut self, sides: &[Encoded; 2]) -> Result<Result<(), Subject>, Failure> {
+        let inputs: Inputs = self.inputs.clone();
+        let mut debts =
+            Debts::new(&mut self.decider.terms, &self.smt.pair.source, &self.plan, &inputs, sides.each_ref());
+        let mut needed: Vec<Obligation> = debts.obligations.iter().copied().filter(|own| !is_optional(own)).collect();
         let lacks_end = |own: &Summary| {
             self.shapes(own).must_end() && !own.facts.iter().any(|own| matches!(own, Fact::Shrinks(..)))
         };
@@ -310,108 +228,19 @@ impl<'a> Search<'a, '_, '_> {
         if let Some(at) =
             (0..self.plan.summaries.len()).find(|at| goes_round(*at) && lacks_end(&self.plan.summaries[*at]))
         {
-            return Ok(Progress::Stuck(Subject::Summary(at, Stage::Step, Claim::Ends)));
+            return Ok(Err(Subject::Summary(at, Stage::Step, Claim::Ends)));
         }
         needed.sort_by_key(|own| match own.subject {
             Subject::Summary(.., Claim::Rule(TARGET, _)) => 0,
             Subject::Summary(.., Claim::Memory) | Subject::Behaviour => 2,
             _ => 1,
         });
-        for own in needed.iter().filter(|_| has_twins) {
+        for own in &needed {
             if !debts.settle(self.decider, own, Effort::Whole, self.budget)? {
-                return Ok(Progress::Stuck(own.subject));
+                return Ok(Err(own.subject));
             }
         }
-        Ok(Progress::Proved(sides.into()))
-    }
-
-    fn weaken(&mut self, broken: &[(usize, Claim)]) {
-        for (at, summary) in self.plan.summaries.iter_mut().enumerate() {
-            let facts = std::mem::take(&mut summary.facts).into_iter().enumerate();
-            summary.facts =
-                facts.filter(|(own, _)| !broken.contains(&(at, Claim::Fact(*own)))).map(|(_, own)| own).collect();
-            summary.carried[TARGET]
-                .iter_mut()
-                .for_each(|own| own.is_clean &= !broken.contains(&(at, Claim::Clean(own.id))));
-        }
-        for (at, claim) in broken {
-            let Claim::Steady(id) = claim else { continue };
-            let first: usize = self.inputs.lanes.len();
-            for width in self.smt.pair.target.values[*id].ty.lanes() {
-                let [bits, poison, undef]: [Term; 3] = [("", width), (".poison", 1), (".undef", 1)]
-                    .map(|(what, width)| self.decider.terms.variable(format!("loop{at}.{id}{what}"), width));
-                self.inputs.lanes.push(InputLane { bits, poison, undef });
-            }
-            self.inputs.are_partly_undef = true;
-            self.set_rule(*at, TARGET, *id, Rule::Varying(first..self.inputs.lanes.len()));
-        }
-    }
-
-    /// Also gives up what rested on the rule that it replaces.
-    fn set_rule(&mut self, at: usize, side: usize, id: ValueId, rule: Rule) {
-        let (varies, summary): (bool, &mut Summary) = (matches!(rule, Rule::Varying(_)), &mut self.plan.summaries[at]);
-        summary.promoted.retain(|own| !(varies && own.value == id));
-        for own in &mut summary.carried[side] {
-            if own.id == id {
-                own.rule = rule.clone();
-            } else if matches!(&own.rule, Rule::Counted(sum) if sum.iter().any(|(_, other)| *other == Some(id))) {
-                own.rule = Rule::Free;
-            }
-        }
-        let types = self.smt.pair.functions().map(|function| &function.values);
-        for own in summary.carried[SOURCE].iter_mut().filter(|_| varies) {
-            if matches!(own.rule, Rule::Like(other, _) if other == id && types[SOURCE][own.id].ty != types[TARGET][id].ty)
-            {
-                own.rule = Rule::Free;
-            }
-        }
-        self.renew_facts(at);
-    }
-
-    /// Returns false if nothing is left to try.
-    fn mend(&mut self, subject: Subject) -> Result<bool, Failure> {
-        let at: Option<usize> = match subject {
-            Subject::Summary(at, ..) => Some(at),
-            Subject::Ends(side, own) => {
-                self.plan.summaries.iter().position(|summary| summary.loop_of(side) == Some(own))
-            }
-            Subject::Behaviour => None,
-        };
-        let Some(at) = at else { return Ok(false) };
-        let (shapes, summary) = (self.shapes(&self.plan.summaries[at]), &mut self.plan.summaries[at]);
-        match subject {
-            Subject::Summary(.., Claim::Rule(TARGET, id)) if summary.rule(TARGET, id) != Some(&Rule::Free) => {
-                let loose: Option<Rule> =
-                    shapes.target.map(|own| guess::loose(own, id)).filter(|own| Some(own) != summary.rule(TARGET, id));
-                self.set_rule(at, TARGET, id, loose.unwrap_or(Rule::Free));
-            }
-            Subject::Summary(.., Claim::Rule(SOURCE, id)) => {
-                let is_steady = |rule: &Rule| !matches!(rule, Rule::Like(other, _) if matches!(summary.rule(TARGET, *other), Some(Rule::Varying(_))));
-                let rivals: &mut Vec<Rule> = self.rivals.entry((at, id)).or_default();
-                let Some(next) = std::iter::from_fn(|| (!rivals.is_empty()).then(|| rivals.remove(0))).find(is_steady)
-                else {
-                    return Ok(false);
-                };
-                self.set_rule(at, SOURCE, id, next);
-            }
-            Subject::Summary(.., Claim::Memory) if summary.sweep.is_some() => {
-                summary.sweep = None;
-                self.renew_facts(at);
-            }
-            Subject::Summary(.., Claim::Memory) if summary.promoted.pop().is_some() => {}
-            Subject::Summary(.., Claim::Together) | Subject::Ends(..) if !self.paces[at].is_empty() => {
-                let (pace, own): (Pace, _) = (self.paces[at].remove(0), (summary.source, summary.parent));
-                summary.pace = pace;
-                self.plan
-                    .summaries
-                    .iter_mut()
-                    .filter(|other| (other.source, other.parent) == own)
-                    .for_each(|own| own.pace.start = pace.start);
-                self.guess()?;
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
+        Ok(Ok(()))
     }
 
     fn proof(&self, sides: &[Encoded; 2]) -> Proof {

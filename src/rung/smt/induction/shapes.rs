@@ -24,14 +24,19 @@ pub struct Test {
     pub op: Op,
 }
 
+/// A factor that is small enough for any sum of a few such.
+fn bounded(factor: i128) -> Option<i128> {
+    (factor.unsigned_abs() <= u64::MAX.into()).then_some(factor)
+}
+
 fn scaled(sum: Sum, factor: i128) -> Option<Sum> {
-    sum.into_iter().map(|(own, id)| Some((own.checked_mul(factor)?, id))).collect()
+    sum.into_iter().map(|(own, id)| Some((bounded(own.checked_mul(factor)?)?, id))).collect()
 }
 
 fn added(mut sum: Sum, other: Sum) -> Option<Sum> {
     for (factor, id) in other {
         match sum.iter_mut().find(|(_, own)| *own == id) {
-            Some((own, _)) => *own = own.checked_add(factor)?,
+            Some((own, _)) => *own = bounded(*own + factor)?,
             None => sum.push((factor, id)),
         }
     }
@@ -82,17 +87,17 @@ impl<'a> Shape<'a> {
     /// The arms of a phi of the header: those from the latches, or the others.
     pub fn arms(self, phi: ValueId, from_latches: bool) -> Vec<ValueId> {
         let Definition::Phi(arms, _) = self.definition(phi) else { return Vec::new() };
-        arms.iter().filter(|(from, _)| self.own().blocks.contains(from) == from_latches).map(|(_, arm)| *arm).collect()
+        let reachable = arms.iter().filter(|(from, _)| self.loops.order.position[*from] != usize::MAX);
+        reachable.filter(|(from, _)| self.own().blocks.contains(from) == from_latches).map(|(_, arm)| *arm).collect()
     }
 
     /// All the values that these may be, through phis.
     pub fn through_phis(self, values: Vec<ValueId>) -> IndexSet<ValueId> {
         let (mut found, mut next): (IndexSet<ValueId>, usize) = (values.into_iter().collect(), 0);
         while let Some(id) = found.get_index(next).copied() {
-            if let (Definition::Phi(arms, _), false) =
-                (self.definition(id), self.loops.home[id] == Some(self.own().header))
+            if let (Definition::Phi(..), false) = (self.definition(id), self.loops.home[id] == Some(self.own().header))
             {
-                found.extend(arms.iter().map(|(_, arm)| *arm));
+                found.extend(self.loops.live_operands(self.function, id));
             }
             next += 1;
         }
@@ -131,7 +136,7 @@ impl<'a> Shape<'a> {
         } else if self.phis().any(|phi| phi == id) || self.is_fixed(id) {
             return Some(vec![(1, Some(id))]);
         }
-        let operands: Vec<ValueId> = self.definition(id).operands();
+        let operands: Vec<ValueId> = self.loops.live_operands(self.function, id);
         let mut operand = |at: usize| self.linear_within(operands[at], room);
         match self.definition(id) {
             Definition::Compute(own) => match own.op {

@@ -1,12 +1,13 @@
 //! Runs a few steps of the loops on made-up values, to see which values of the source and the target move alike.
 
 use super::guess::{Shapes, counted, loose};
-use crate::ir::{Definition, Flag, Function, Type, ValueId};
+use super::shapes::Shape;
+use crate::ir::{BlockId, Definition, Flag, Function, Type, ValueId};
 use crate::rung::smt::encode::plan::{Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
-use crate::rung::smt::encode::{Gathered, Passage, Visit};
+use crate::rung::smt::encode::{Gathered, Inputs, Passage, Visit};
 use crate::rung::smt::terms::{Assignment, Operator, Program, Term, Terms, fold};
 use dashu_int::UBig;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const POINTS: usize = 6;
 const STEPS: usize = 3;
@@ -83,14 +84,21 @@ fn run(walks: &mut [Walk], at: usize, point: &mut Assignment, traces: &mut Trace
         for (key, lanes) in watched.iter() {
             traces.entry(*key).or_default().push(lanes.iter().map(|own| values.value(*own).clone()).collect());
         }
-        // An inner loop is seen less once the outer one has gone round.
+        // Deep in a nest, fewer steps keep the work small.
         for child in children.clone() {
-            run(walks, child, point, traces, if step == 0 { steps } else { steps.min(2) });
+            run(walks, child, point, traces, if step == 0 { steps } else { steps - 1 });
         }
     }
 }
 
-pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sides: [&Gathered; 2]) -> Traces {
+pub fn traces(
+    terms: &mut Terms,
+    functions: [&Function; 2],
+    plan: &Plan<'_>,
+    inputs: &Inputs,
+    sides: [&Gathered; 2],
+) -> Traces {
+    let values: Vec<Term> = inputs.lanes.iter().map(|own| own.bits).collect();
     let mut walks: Vec<Walk> =
         plan.summaries.iter().enumerate().map(|own| walk(terms, functions, own, sides)).collect();
     let mut order: Vec<usize> = (0..walks.len()).collect();
@@ -102,9 +110,8 @@ pub fn traces(terms: &mut Terms, functions: [&Function; 2], plan: &Plan<'_>, sid
     let (mut traces, mut rng) = (Traces::default(), fastrand::Rng::with_seed(1));
     for number in 0..POINTS {
         let mut value = |own: &Term| match terms.width(*own) {
-            1 => UBig::from(
-                gates.contains(own) || terms.name(*own).is_some_and(|name| !name.contains(['.', '('])) && rng.bool(),
-            ),
+            // The rest are flags for poison, undef and the ways in which a call may fail to return.
+            1 => UBig::from(gates.contains(own) || values.contains(own) && rng.bool()),
             width => fold::truncated(rng.u64(1..1 << [5, 10, 16][number % 3]).into(), width),
         };
         let mut point: Assignment = unknowns.iter().map(|own| (*own, value(own))).collect();
@@ -145,14 +152,14 @@ pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> 
             .then(|| Fact::Ordered(now, Order::AtMost { is_signed: false }, Quantity::Number(most as i128)));
         (bits < *width).then(|| [Fact::Fits(now, bits, false)].into_iter().chain(at_most))
     };
-    entry.real.keys().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(facts).flatten().collect()
+    entry.real.keys().filter_map(facts).flatten().collect()
 }
 
 /// How like a value of the source is to one of the target, and the rules to try for it, the likeliest first. The last always holds.
 pub fn rivals(
     shapes: Shapes<'_>,
     (at, summary): (usize, &Summary),
-    id: ValueId,
+    (id, is_live): (ValueId, bool),
     traces: &Traces,
 ) -> (usize, Vec<Rule>) {
     let (source, ty): (_, &Type) = (shapes.source, &shapes.source.function.values[id].ty);
@@ -197,10 +204,10 @@ pub fn rivals(
     let score: usize = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
     if summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
         let best = ranked.into_iter().filter(|(score, _)| *score >= SURE).rev().max_by_key(|(score, _)| *score);
-        let best: Option<Rule> = best.map(|(_, rule)| rule).filter(|_| is_live(shapes, summary, id));
+        let best: Option<Rule> = best.map(|(_, rule)| rule).filter(|_| is_live);
         return (score, best.into_iter().chain([Rule::Recomputed]).collect());
     }
-    let is_used_later: bool = is_header_phi || is_live(shapes, summary, id);
+    let is_used_later: bool = is_header_phi || is_live;
     ranked.retain(|(score, _)| is_used_later && *score >= least);
     ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     let (likely, unlikely): (Vec<_>, Vec<_>) =
@@ -210,16 +217,22 @@ pub fn rivals(
     (score, all.chain([loose(source, id), Rule::Free]).collect())
 }
 
-/// Whether a step may use a value that is computed before it starts.
-fn is_live(shapes: Shapes<'_>, summary: &Summary, id: ValueId) -> bool {
-    let (source, function) = (shapes.source, shapes.source.function);
-    let is_before =
-        |own: ValueId| summary.rule(SOURCE, own).is_some() && !matches!(source.definition(own), Definition::Phi(..));
-    let mut users = function.instructions().filter(|own| source.definition(*own).operands().contains(&id));
-    let mut ends =
-        source.loops.order.blocks.iter().filter(|own| function.blocks[**own].terminator.operand() == Some(id));
-    ends.any(|block| source.loops.dominators(summary.pace.start).all(|own| own != *block))
-        || users.any(|own| {
-            !is_before(own) || summary.rule(SOURCE, own) == Some(&Rule::Recomputed) && is_live(shapes, summary, own)
-        })
+/// The values that are computed before a step starts and that it may use.
+pub fn live(source: Shape<'_>, summary: &Summary) -> FxHashSet<ValueId> {
+    let (function, before): (&Function, FxHashSet<BlockId>) =
+        (source.function, source.loops.dominators(summary.pace.start).collect());
+    let is_later = |id: &ValueId| {
+        source.loops.home[*id].is_some_and(|own| !before.contains(&own))
+            || matches!(source.definition(*id), Definition::Phi(..))
+    };
+    let later = source.loops.order.blocks.iter().filter(|own| !before.contains(own));
+    let mut waiting: Vec<ValueId> = later.filter_map(|own| function.blocks[*own].terminator.operand()).collect();
+    waiting.extend(function.instructions().filter(is_later).flat_map(|id| source.definition(id).operands()));
+    let mut found: FxHashSet<ValueId> = FxHashSet::default();
+    while let Some(id) = waiting.pop() {
+        if found.insert(id) && summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
+            waiting.extend(source.definition(id).operands());
+        }
+    }
+    found
 }

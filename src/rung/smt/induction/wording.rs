@@ -141,8 +141,15 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
         .into_iter()
         .flat_map(|side| summary.carried[side].iter().filter_map(move |own| rule(pair, plan, summary, side, own)));
     let measure: Option<&Fact> = summary.facts.iter().find(|own| matches!(own, Fact::Shrinks(..)));
-    let is_shown =
-        |own: &&Fact| !matches!(own, Fact::Shrinks(..)) && !summary.facts.iter().any(|other| is_weaker(own, other));
+    let is_trivial = |own: &Fact| {
+        let is_zero = |own: &Quantity| quantity(pair, plan, summary, *own) == "0";
+        matches!(own, Fact::Ordered(low, Order::AtMost { is_signed: false }, _) if is_zero(low))
+    };
+    let is_shown = |own: &&Fact| {
+        !matches!(own, Fact::Shrinks(..))
+            && !is_trivial(own)
+            && !summary.facts.iter().any(|other| is_weaker(own, other))
+    };
     let facts = summary.facts.iter().filter(is_shown).chain(measure).map(|own| fact(pair, plan, summary, own));
     let promoted = summary.promoted.iter().map(|own| match (name(pair, TARGET, own.place.pointer), own.is_carried) {
         (pointer, true) => format!("the source has {} at {pointer}", name(pair, TARGET, own.value)),
@@ -150,13 +157,12 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
     });
     let swept =
         summary.sweep.iter().map(|own| format!("`{}` has written n elements", pair.source.instruction_text(own.store)));
-    let relations: indexmap::IndexSet<String> =
-        rules.chain(promoted).chain(swept).chain(facts).filter(|own| !own.starts_with("0 <=u")).collect();
+    let relations: indexmap::IndexSet<String> = rules.chain(promoted).chain(swept).chain(facts).collect();
     Invariant {
-        source: label(pair, SOURCE, summary.pace.start),
-        target: summary.target.map(|own| label(pair, TARGET, plan.loops[TARGET].all[own].header)),
-        peeled: summary.pace.peeled,
-        stride: summary.pace.stride,
+        source_block: label(pair, SOURCE, summary.pace.start),
+        target_block: summary.target.map(|own| label(pair, TARGET, plan.loops[TARGET].all[own].header)),
+        peeled_iterations: summary.pace.peeled,
+        iterations_per_step: summary.pace.stride,
         relations: relations.into_iter().collect(),
     }
 }
@@ -174,7 +180,8 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
         }
         Subject::Summary(at, stage, claim) => (at, stage, claim),
     };
-    let (summary, Invariant { source, target, .. }) = (&plan.summaries[at], invariant(pair, plan, &plan.summaries[at]));
+    let (summary, Invariant { source_block: source, target_block: target, .. }) =
+        (&plan.summaries[at], invariant(pair, plan, &plan.summaries[at]));
     let place: String = target.map_or(source.clone(), |target| format!("{source} and {target}'"));
     let relation: Option<String> = match claim {
         Claim::Together if stage == Stage::Base => return format!("the loops at {place} are entered together"),

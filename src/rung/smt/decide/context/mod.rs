@@ -42,7 +42,7 @@ pub struct Context {
     /// What each gate implies of the path to it.
     gates: FxHashMap<Term, Term>,
     /// The conditions that paths are made of.
-    turns: FxHashSet<Term>,
+    turns: BTreeSet<Term>,
     /// What has been tried on each path, with so many facts.
     denied: FxHashMap<(Vec<Term>, Term, usize), bool>,
     notes: Rc<RefCell<Notes>>,

@@ -39,7 +39,8 @@ impl Encoder<'_> {
     }
 
     fn look(&mut self, look: &mut Look<'_>, block: BlockId) -> Result<(), Failure> {
-        let function: &Function = self.function;
+        let (function, Some(room)): (&Function, _) = (self.function, look.room.checked_sub(1)) else { return Ok(()) };
+        look.room = room;
         for id in &function.blocks[block].body {
             let definition: &Definition = &function.values[*id].definition;
             let is_known: bool = definition.operands().iter().all(|own| !look.skipped.contains(own));

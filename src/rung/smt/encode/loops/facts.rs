@@ -1,12 +1,12 @@
 //! The facts of a summary as terms, and what it says of memory.
 
-use super::plan::{Fact, Order, Quantity, SOURCE, Sweep, TARGET};
+use super::Visit;
+use super::plan::{Fact, Order, Promotion, Quantity, SOURCE, TARGET};
 use super::rules::{converted, fits, magnitude, number};
 use super::steps::Scene;
-use super::{Values, Visit};
-use crate::ir::{Access, Definition, Function, Type, ValueId};
+use crate::ir::{Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Value};
-use crate::rung::smt::encode::world::{State, Stretch, resized};
+use crate::rung::smt::encode::world::{Located, State, Stretch, resized};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
 
@@ -42,7 +42,7 @@ fn ordered(terms: &mut Terms, own: Term, order: Order, other: Term) -> Term {
     }
 }
 
-impl Encoder<'_> {
+impl<'a> Encoder<'a> {
     /// A number is as wide as it is told to be.
     fn quantity(&mut self, scene: Scene<'_>, quantity: Quantity, width: u32) -> Lane {
         let (side, id, value): (usize, ValueId, &Value) = match quantity {
@@ -108,7 +108,7 @@ impl Encoder<'_> {
                 let (pointer, kept) = (scene.value(TARGET, place.pointer).lanes[0], scene.value(TARGET, *id).lanes[0]);
                 let (ty, world): (&Type, &State) =
                     (&self.pair().target.values[*id].ty, &scene.now[SOURCE].expect("it is there").world);
-                let found: Value = self.peek(world, (pointer, TARGET, place.pointer), ty, &place.access);
+                let found: Value = self.peek(world, (pointer, place.pointer), ty, &place.access);
                 let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0].is_broken_by(self.terms, kept);
                 (self.terms.not(is_lost), FALSE)
             }
@@ -136,35 +136,6 @@ impl Encoder<'_> {
         Ok(self.terms.any(&[is_void, holds]))
     }
 
-    /// A value of the source's loop that is computed from the carried ones alone, as it is when they are these.
-    fn made_of(&mut self, scene: Scene<'_>, carried: &Values, id: ValueId) -> Result<Value, Failure> {
-        if let Some(known) = carried.get(&id) {
-            return Ok(known.clone());
-        } else if !self.plan().0.loops[SOURCE].defines(scene.summary.source, id) {
-            return self.speculated(scene.summary, id);
-        }
-        let operands =
-            self.function.values[id].definition.operands().into_iter().map(|own| self.made_of(scene, carried, own));
-        let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
-        self.computed_from(id, operands)
-    }
-
-    /// What so many steps of a sweep cover.
-    fn stretch(&mut self, scene: Scene<'_>, count: Term) -> Result<Stretch, Failure> {
-        self.stretch_from(scene, &scene.entries[SOURCE].expect("it is there").start, count)
-    }
-
-    fn stretch_from(&mut self, scene: Scene<'_>, carried: &Values, count: Term) -> Result<Stretch, Failure> {
-        let (function, Sweep { store, load }): (&Function, &Sweep) =
-            (self.function, scene.summary.sweep.as_ref().expect("only a sweep has a stretch"));
-        let Definition::Memory(own) = &function.values[*store].definition else { unreachable!("it is a store") };
-        let size: u64 = Access::default().pieces(&function.values[own.operands[0]].ty).1;
-        let origin: ValueId = load.map_or(own.operands[0], |own| function.values[own].definition.operands()[0]);
-        let [to, from] = [own.operands[1], origin].map(|id| self.made_of(scene, carried, id));
-        let space = function.values[own.operands[1]].ty.space().expect("it is a pointer");
-        Ok(Stretch { to: to?.lanes[0], from: from?.lanes[0], is_copy: load.is_some(), space, count, size })
-    }
-
     /// After what the loop may have written, puts in place what the summary knows.
     pub(super) fn arrange_memory(&mut self, scene: Scene<'_>, count: Term) -> Result<(), Failure> {
         let side: usize = self.plan().1;
@@ -173,10 +144,7 @@ impl Encoder<'_> {
             self.adopt(&theirs.world);
         }
         for own in &scene.summary.promoted {
-            let (place, ty) = (
-                (scene.value(TARGET, own.place.pointer).lanes[0], TARGET, own.place.pointer),
-                &self.pair().target.values[own.value].ty,
-            );
+            let (place, ty): (Located, &Type) = self.promoted(scene, own);
             if side == SOURCE && own.is_carried {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
             } else {
@@ -185,48 +153,35 @@ impl Encoder<'_> {
         }
         if scene.summary.sweep.is_some() {
             let stretch: Stretch = self.stretch(scene, count)?;
-            self.sweep(&stretch, true);
+            self.sweep(&stretch);
+            self.count_as_accessed(&stretch);
         }
         Ok(())
     }
 
     /// The ways in which the source's memory is not as a step takes it to be.
     pub(super) fn memory_breaches(&mut self, scene: Scene<'_>, is_entry: bool) -> Result<Vec<Term>, Failure> {
-        let (now, mark) = (scene.now[SOURCE].expect("it is there"), self.mark());
-        let mut ways: Vec<Term> = Vec::new();
-        let mut swept: Option<Stretch> = None;
-        let mut spared: Vec<((Lane, usize, ValueId), &Type)> = Vec::new();
-        if let Some(theirs) = scene.now[TARGET] {
-            self.set_world_state(theirs.world.clone());
-            for own in &scene.summary.promoted {
-                let (place, ty) = (
-                    (scene.value(TARGET, own.place.pointer).lanes[0], TARGET, own.place.pointer),
-                    &self.pair().target.values[own.value].ty,
-                );
-                if own.is_carried && !(is_entry && own.is_loaded) {
-                    self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
-                } else {
-                    let found: Value = self.peek(&now.world, place, ty, &own.place.access);
-                    let kept: Option<Lane> = own.is_carried.then(|| scene.value(TARGET, own.value).lanes[0]);
-                    ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));
-                    spared.push((place, ty));
-                }
+        let [Some(now), Some(theirs)] = scene.now else { return Ok(Vec::new()) };
+        let (mark, mut ways, mut spared): (_, Vec<Term>, Vec<(Located, &Type)>) = (self.mark(), Vec::new(), Vec::new());
+        self.set_world_state(theirs.world.clone());
+        for own in &scene.summary.promoted {
+            let (place, ty): (Located, &Type) = self.promoted(scene, own);
+            if own.is_carried && !(is_entry && own.is_loaded) {
+                self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
+            } else {
+                let found: Value = self.peek(&now.world, place, ty, &own.place.access);
+                let kept: Option<Lane> = own.is_carried.then(|| scene.value(TARGET, own.value).lanes[0]);
+                ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));
+                spared.push((place, ty));
             }
-        } else if scene.summary.sweep.is_some() {
-            self.set_world_state(scene.entries[SOURCE].expect("it is there").world.clone());
-            let stretch: Stretch = self.stretch(scene, now.count)?;
-            self.sweep(&stretch, false);
-            swept = Some(stretch);
         }
         let unknowns = self.induction().setting.unknowns;
-        ways.extend(self.memory_differences(
-            &now.world,
-            &spared,
-            scene.now[TARGET].is_some(),
-            swept.as_ref(),
-            unknowns,
-        ));
+        ways.extend(self.memory_differences(&now.world, &spared, unknowns));
         self.go_back(mark);
         Ok(ways)
+    }
+
+    fn promoted(&mut self, scene: Scene<'_>, own: &Promotion) -> (Located, &'a Type) {
+        ((scene.value(TARGET, own.place.pointer).lanes[0], own.place.pointer), &self.pair().target.values[own.value].ty)
     }
 }

@@ -13,6 +13,7 @@ pub mod plan;
 mod route;
 mod rules;
 mod steps;
+mod sweeps;
 mod turns;
 
 use super::values::{Origin, Value};
@@ -22,11 +23,11 @@ use crate::rung::smt::decide::Context;
 use crate::rung::smt::terms::{Term, Terms};
 use plan::Plan;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap};
 
 pub use ahead::is_pure;
 
-type Values = FxHashMap<ValueId, Value>;
+type Values = BTreeMap<ValueId, Value>;
 
 /// What a function is encoded with for an induction.
 #[derive(Clone, Copy)]
@@ -115,7 +116,7 @@ pub struct Passage {
 /// What the encoder has gathered of one function's loops.
 #[derive(Clone, Default)]
 pub struct Gathered {
-    pub passages: FxHashMap<usize, Passage>,
+    pub passages: BTreeMap<usize, Passage>,
     pub obligations: Vec<Obligation>,
     /// The conditions under which the source stops at a loop that it alone has. Such a run is not its last word.
     pub pauses: Vec<Term>,
@@ -129,7 +130,7 @@ pub struct Gathered {
     pub lemmas: Vec<Term>,
     pub has_loop_that_writes: bool,
     pub stores_undef: bool,
-    pub reads: FxHashMap<(Origin, u32), Term>,
+    pub reads: BTreeMap<(Origin, u32), Term>,
     /// For each fixed choice, the summaries around it.
     pub surrounding: FxHashMap<Term, Vec<usize>>,
 }

@@ -53,7 +53,7 @@ impl Encoder<'_> {
         let ((plan, side), function) = (self.plan(), self.function);
         let loops: &Loops = &plan.loops[side];
         let mut passages: Vec<_> = self.induction().target.iter().flat_map(|own| own.passages.values()).collect();
-        passages.sort_unstable_by_key(|own| own.entry.when);
+        passages.sort_by_key(|own| own.entry.when);
         for own in passages {
             self.twins.iter_mut().for_each(|twins| twins.alias(self.terms, own.gate, own.entry.when));
         }

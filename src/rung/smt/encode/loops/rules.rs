@@ -102,7 +102,7 @@ impl Encoder<'_> {
                 }
                 Rule::Loaded(place) => {
                     let pointer: Lane = scene.value(TARGET, place.pointer).lanes[0];
-                    self.peek(&visit.world, (pointer, TARGET, place.pointer), ty, &place.access)
+                    self.peek(&visit.world, (pointer, place.pointer), ty, &place.access)
                 }
                 Rule::Like(other, _)
                     if let (true, Some(Rule::Varying(lanes))) = (is_arbitrary, scene.summary.rule(TARGET, *other)) =>
@@ -176,7 +176,7 @@ impl Encoder<'_> {
             ids.iter().map(|own| self.foreseen(scene, visit, phis, *own)).collect::<Result<_, _>>()?;
         match function.values[id].definition.memory_op() {
             Some(MemoryOp::Load(access)) => {
-                Ok(self.peek(&visit.world, (operands[0].lanes[0], TARGET, ids[0]), &function.values[id].ty, access))
+                Ok(self.peek(&visit.world, (operands[0].lanes[0], ids[0]), &function.values[id].ty, access))
             }
             _ => self.computed_from(id, operands),
         }
@@ -184,7 +184,7 @@ impl Encoder<'_> {
 
     /// What a pure instruction would give for other operands. It is not run, and so cannot be undefined.
     pub(super) fn computed_from(&mut self, id: ValueId, operands: Vec<Value>) -> Result<Value, Failure> {
-        assert!(is_pure(self.function, id));
+        is_pure(self.function, id).then_some(()).ok_or(Failure::Approximation)?;
         let ids = self.function.values[id].definition.operands().into_iter().zip(operands);
         let saved: Vec<(ValueId, Option<Value>)> = ids.map(|(id, own)| (id, self.values[id].replace(own))).collect();
         let reached: Term = std::mem::replace(&mut self.reached, FALSE);

@@ -7,7 +7,6 @@ use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term};
-use rustc_hash::FxHashMap;
 
 /// All that the rules and the facts of a summary are evaluated on, at one of its visits.
 #[derive(Clone, Copy)]
@@ -36,7 +35,7 @@ impl Encoder<'_> {
             real,
             start,
             whole: Values::default(),
-            taken: FxHashMap::default(),
+            taken: Values::new(),
             count,
             before: None,
             world: arrival.world.clone(),
@@ -81,7 +80,7 @@ impl Encoder<'_> {
             (Scene { now: [None, theirs.map(|own| &own.head)], ..scene }, self.release_stashed(0));
         self.churn(at, summary.target.is_some(), frame.filter(|_| summary.sweep.is_none()), &summary.escapes);
         self.arrange_memory(scene, count)?;
-        let mut head = Visit { when, count, world: self.world_state(), real: FxHashMap::default(), ..first.clone() };
+        let mut head = Visit { when, count, world: self.world_state(), real: Values::new(), ..first.clone() };
         self.take(scene, &mut head, true)?;
         for fact in summary.facts.iter().filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..))) {
             let holds: Term = self.fact(Scene { now: [Some(&head), scene.now[TARGET]], ..scene }, fact, None)?;
@@ -90,7 +89,9 @@ impl Encoder<'_> {
         let state = arrival.state.into_iter().map(|(id, value)| (id, head.taken.get(&id).cloned().unwrap_or(value)));
         let state: Vec<(ValueId, Value)> = state.collect();
         let own = summary.loop_of(side).expect("it is this side's");
-        assert!(state.iter().all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id)));
+        if !state.iter().all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id)) {
+            return Err(Failure::Approximation);
+        }
         self.induction().own.passages.insert(at, Passage { gate, entry, head, again: None, fixed, stashed });
         Ok(Some(Arrival { condition: when, state, world: self.world_state() }))
     }
@@ -198,7 +199,7 @@ impl Encoder<'_> {
 }
 
 impl<'s> Scene<'s> {
-    fn new(
+    pub fn new(
         at: usize,
         summary: &'s Summary,
         side: usize,

@@ -1,6 +1,5 @@
 //! What the steps of a loop may have done to the world, and how two memories are compared between steps.
 
-use super::blocks::{Property, at_most, is_number, resized};
 use super::log::{Change, Havoc, Reach, Scribble};
 use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
 use super::reading::{Chunk, Query, overlap};
@@ -11,12 +10,12 @@ use crate::ir::{Space, TAG_BITS, Type, Usage, ValueId};
 use crate::rung::smt::encode::loops::Unknowns;
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
 use rustc_hash::FxHashSet;
 use std::{collections::BTreeSet, rc::Rc};
 
-/// A pointer, with the side and the value that it is.
-type Located = (Lane, usize, ValueId);
+/// A pointer, with the value of the target that it is.
+pub type Located = (Lane, ValueId);
 
 /// All that a loop may write.
 #[derive(Default)]
@@ -24,17 +23,6 @@ pub struct Frame {
     writes: Vec<(Reach, Access, Option<u64>)>,
     /// What it may free, and whether only by its callees.
     frees: Option<(Reach, bool)>,
-}
-
-/// So many elements of one size from a pointer on, filled with one byte or copied.
-pub struct Stretch {
-    pub to: Lane,
-    /// The origin of a copy, or a value whose low byte fills it.
-    pub from: Lane,
-    pub is_copy: bool,
-    pub space: Space,
-    pub count: Term,
-    pub size: u64,
 }
 
 /// Where the encoder was.
@@ -86,7 +74,9 @@ fn origins(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) ->
                     Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger)
                 );
         if !matches!(definition.memory_op(), Some(MemoryOp::Load(_))) {
-            waiting.extend(definition.operands().into_iter().filter(|own| has_pointer(own) && seen.insert(*own)));
+            waiting.extend(
+                loops.live_operands(function, id).into_iter().filter(|own| has_pointer(own) && seen.insert(*own)),
+            );
         }
     }
     found
@@ -247,8 +237,8 @@ impl<'a> Encoder<'a> {
         terms.binary(Operator::Concat, provenance, address)
     }
 
-    fn located(&mut self, (lane, side, id): Located) -> Pointer {
-        let space: Space = self.pair().functions()[side].values[id].ty.space().expect("a place has a pointer");
+    fn located(&mut self, (lane, id): Located) -> Pointer {
+        let space: Space = self.pair().target.values[id].ty.space().expect("a place has a pointer");
         self.pointer(lane, space)
     }
 
@@ -294,57 +284,6 @@ impl<'a> Encoder<'a> {
         self.change(Change::Loop(vec![Scribble { havoc, access: access.clone(), size: Some(access.pieces(ty).1) }]));
     }
 
-    /// The pointers of a stretch, its length, and the condition that this is no product that has wrapped around.
-    fn measured(&mut self, stretch: &Stretch) -> (Vec<Pointer>, Term, Term) {
-        let lanes = [stretch.to].into_iter().chain(stretch.is_copy.then_some(stretch.from));
-        let pointers: Vec<Pointer> = lanes.map(|own| self.pointer(own, stretch.space)).collect();
-        let (terms, bits): (&mut Terms, u32) = (self.terms, stretch.space.bits);
-        let (count, size) = (resized(terms, stretch.count, bits), terms.constant(bits, stretch.size));
-        let most: Term = terms.constant(bits, (u64::MAX >> (u64::BITS + 1 - bits)) / stretch.size);
-        (pointers, terms.binary(Operator::Mul, count, size), at_most(terms, count, most))
-    }
-
-    /// Also that the next step goes on where the stretch ends.
-    pub(in crate::rung::smt::encode) fn may_be_swept(&mut self, stretch: &Stretch, next: &Stretch) -> Term {
-        let ((pointers, length, is_short), (nexts, ..)) = (self.measured(stretch), self.measured(next));
-        let mut conditions: Vec<Term> = vec![is_short];
-        conditions.extend(pointers.iter().map(|own| self.is_dereferenceable(*own, length)));
-        let (terms, world) = self.parts();
-        conditions.push(world.outside.property(terms, Property::Writable, pointers[0].block));
-        conditions.push(world.outside.is_alive(terms, world.state.memory, pointers[0].block));
-        let poison: Term = terms.any(&[stretch.to.poison, if stretch.is_copy { stretch.from.poison } else { FALSE }]);
-        conditions.push(terms.not(poison));
-        let ways: [Term; 2] = [is_number(terms, stretch.count, 0), terms.all(&conditions)];
-        let mut facts: Vec<Term> = vec![terms.any(&ways)];
-        for (own, next) in pointers.into_iter().zip(nexts) {
-            let address: Term = terms.binary(Operator::Add, own.address, length);
-            facts.extend(
-                [(own.block, next.block), (own.tag, next.tag), (address, next.address)]
-                    .map(|(own, next)| terms.equal(own, next)),
-            );
-        }
-        terms.all(&facts)
-    }
-
-    /// With `is_real`, its accesses count as the function's own.
-    pub(in crate::rung::smt::encode) fn sweep(&mut self, stretch: &Stretch, is_real: bool) {
-        let (pointers, length, _) = self.measured(stretch);
-        let to: Pointer = pointers[0];
-        match pointers.get(1) {
-            Some(from) => self.copy(to, *from, length),
-            None => {
-                let data: Term = self.terms.extract(0, 8, stretch.from.bits);
-                let byte: Chunk = Chunk::plain(self.terms, data, stretch.from.poison);
-                self.change(Change::Fill { to, length: Some(length), byte });
-            }
-        }
-        let is_empty: Term = is_number(self.terms, length, 0);
-        let has_bytes: Term = if is_real { self.terms.not(is_empty) } else { FALSE };
-        for (at, pointer) in pointers.into_iter().enumerate() {
-            self.only_if(has_bytes, |this| this.touch(pointer, length, &Access::aligned(1), at == 0));
-        }
-    }
-
     /// The condition that a block on the stack is not as alive as it was.
     pub(in crate::rung::smt::encode) fn lives_differ(&mut self, earlier: &State) -> Term {
         let (terms, world) = self.parts();
@@ -360,27 +299,20 @@ impl<'a> Encoder<'a> {
         terms.any(&ways)
     }
 
-    /// The ways in which the current memory fails to refine another, but for some places. With `is_theirs` it is the
-    /// target's, and lacks the blocks that only the source has.
+    /// The ways in which the current memory, which is the target's, fails to refine another, but for some places.
     pub(in crate::rung::smt::encode) fn memory_differences(
         &mut self,
         loose: &State,
         spared: &[(Located, &Type)],
-        is_theirs: bool,
-        origin: Option<&Stretch>,
         unknowns: &Unknowns,
     ) -> Vec<Term> {
         let spared: Vec<(Pointer, u64)> =
             spared.iter().map(|(place, ty)| (self.located(*place), Access::default().pieces(ty).1)).collect();
-        let origin: Option<Term> = origin.map(|own| self.pointer(own.to, own.space).address);
         let (terms, world) = self.parts();
         let space = Space { bits: world.outside.address_bits, ..Space::DEFAULT };
         let (low, address) =
             (unknowns.get(terms, "block".into(), OUTSIDE_BITS), unknowns.get(terms, "address".into(), space.bits));
-        // Counted from the start of a stretch, the addresses in it are simple terms.
-        let origin: Option<Term> = origin.map(|own| resized(terms, own, space.bits));
-        let address: Term = origin.map_or(address, |own| terms.binary(Operator::Add, own, address));
-        let locals = world.scope.objects.locals[0].values().filter(|own| own.is_paired || !is_theirs);
+        let locals = world.scope.objects.locals[0].values().filter(|own| own.is_paired);
         let locals: BTreeSet<u32> =
             locals.map(|own| own.block).filter(|own| world.outside.locals.contains_key(own)).collect();
         let mut blocks: Vec<Term> = locals.into_iter().map(|own| terms.constant(BLOCK_BITS, own)).collect();

@@ -13,14 +13,16 @@ mod promises;
 mod quiet;
 mod reading;
 mod seen;
+mod stretches;
 
 pub use blocks::resized;
 pub use calls::Event;
-pub use loops::Stretch;
+pub use loops::Located;
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
 pub use quiet::Asked;
 pub use seen::Seen;
+pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
 use crate::ir::{Objects, Pair, Promises, Usage};
