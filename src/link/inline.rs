@@ -60,6 +60,11 @@ pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool
     body.touches_world() && about_memory || claims.returns.is_some()
 }
 
+/// Whether the body is undefined for arguments that overlap.
+pub fn needs_disjoint_arguments(body: &Function) -> bool {
+    body.touches_world() && body.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS))
+}
+
 /// `value` under some attributes, as a new instruction at the end of a block if they promise anything.
 fn passed(function: &mut Function, block: BlockId, value: ValueId, name: String, attributes: &Attributes) -> ValueId {
     let mut result: Attributes = Attributes { abi: Vec::new(), returned: false, ..attributes.clone() };

@@ -7,7 +7,7 @@ mod inline;
 mod library;
 mod output;
 
-use crate::ir::{Body, Definition, Function, Module, Pair, ValueId};
+use crate::ir::{Body, Definition, Function, Module, Pair, ValueId, quoted};
 use library::Library;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -40,8 +40,15 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     }
     let [own, others] = pair.functions().map(defined_callees);
     let kept: FxHashSet<&str> = own.intersection(&others).copied().filter(|_| follow == Follow::Unshared).collect();
-    let mut functions: [Function; 2] = [(&pair.source, &pair.source_module), (&pair.target, &pair.target_module)]
-        .map(|(own, module)| followed(own, module, &kept));
+    let source: Function = followed(&pair.source, &pair.source_module, |body| !kept.contains(&*quoted(&body.name)));
+    // A body in the place of its call is not held to `noalias`, which is the caller's to keep. The target may lose
+    // that duty only where the source has it too.
+    let is_followed = |body: &Function| {
+        let is_shared: bool = source.assumed.contains(&keeps_promises(body));
+        !kept.contains(&*quoted(&body.name)) && (is_shared || !inline::needs_disjoint_arguments(body))
+    };
+    let target: Function = followed(&pair.target, &pair.target_module, is_followed);
+    let mut functions: [Function; 2] = [source, target];
     let mut library = Library::for_functions(&functions);
     functions.iter_mut().for_each(|function| library.resolve(function));
     callees::assign(&mut functions, Arc::ptr_eq(&pair.source_module, &pair.target_module));
@@ -49,22 +56,24 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     Pair { source, target, ..pair.clone() }
 }
 
-fn followed(original: &Function, module: &Module, kept: &FxHashSet<&str>) -> Function {
+fn keeps_promises(body: &Function) -> String {
+    format!("@{} keeps the promises of its attributes", quoted(&body.name))
+}
+
+fn followed(original: &Function, module: &Module, is_wanted: impl Fn(&Function) -> bool) -> Function {
     let mut function: Function = original.clone();
     // Each call with the functions that it lies within, which are not followed into again.
     let mut waiting: Vec<(ValueId, Vec<&str>)> = original.calls().map(|(id, _)| (id, vec![&*original.name])).collect();
     while let Some((id, mut within)) = waiting.pop().filter(|_| function.values.len() < MOST_VALUES) {
         let Definition::Call(call) = &function.values[id].definition else { continue };
-        let called =
-            function.called(call).filter(|(global, own)| own.body == Body::Exact && !kept.contains(&*global.name));
+        let called = function.called(call).filter(|(_, own)| own.body == Body::Exact);
         let body = called
-            .and_then(|(global, _)| module.functions.iter().find(|own| crate::ir::quoted(&own.name) == global.name));
+            .and_then(|(global, _)| module.functions.iter().find(|own| quoted(&own.name) == global.name))
+            .filter(|own| is_wanted(own));
         if let Some(body) = body.filter(|own| !within.contains(&&*own.name) && inline::is_possible(&function, id, own))
         {
             if inline::drops_promises(&function, id, body) {
-                function
-                    .assumed
-                    .insert(format!("@{} keeps the promises of its attributes", crate::ir::quoted(&body.name)));
+                function.assumed.insert(keeps_promises(body));
             }
             within.push(&body.name);
             waiting.extend(inline::inline(&mut function, id, body).into_iter().map(|inner| (inner, within.clone())));

@@ -73,16 +73,21 @@ impl Diagrams {
 
     /// Where the node is in `unique`, or would go.
     fn slot(&self, node: Node) -> usize {
-        let mut slots = (hash([node.rank, node.low, node.high])..).map(|at| at & (self.unique.len() - 1));
-        slots.find(|at| self.unique[*at] == 0 || self.nodes[self.unique[*at] as usize] == node).unwrap_or_default()
+        let is_its_place = |at: &usize| self.unique[*at] == 0 || self.nodes[self.unique[*at] as usize] == node;
+        self.probes(node).find(is_its_place).unwrap_or_default()
+    }
+
+    fn probes(&self, node: Node) -> impl Iterator<Item = usize> {
+        (hash([node.rank, node.low, node.high])..).map(|at| at & (self.unique.len() - 1))
     }
 
     #[cold]
     fn grow(&mut self) {
         self.unique = vec![0; 4 * self.unique.len()];
         for number in 1..self.nodes.len() {
-            let slot: usize = self.slot(self.nodes[number]);
-            self.unique[slot] = number as u32;
+            // No two are equal, so none is looked at on the way to a free slot.
+            let slot: Option<usize> = self.probes(self.nodes[number]).find(|at| self.unique[*at] == 0);
+            self.unique[slot.unwrap_or_default()] = number as u32;
         }
         self.recent = self.recent.repeat((LARGEST_CACHE / self.recent.len()).min(4));
     }

@@ -160,6 +160,8 @@ impl<'a> Debts<'a> {
         };
         goals.dedup();
         goals.truncate((effort as usize).min(2));
+        // The outline that looks deeper is mostly the one that is needed.
+        goals.reverse();
         let outlines: usize = goals.len();
         if effort > Effort::Arithmetic {
             goals.extend([Radius::Linked, Radius::All].map(|own| self.copied.sliced(&mut decider.terms, case, own)));

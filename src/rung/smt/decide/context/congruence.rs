@@ -1,9 +1,9 @@
 //! Shows two terms equal part by part, and so never looks into what they share.
 
-use super::nearby::View;
+use super::nearby::{GLANCE, LAST_RESORT, View};
 use super::{Case, Context, Depth, Radius, Verdict, atoms, is_connective};
 use crate::budget::Budget;
-use crate::rung::smt::decide::is_plainly_false;
+use crate::rung::smt::decide::{blast::Allowance, is_plainly_false};
 use crate::rung::smt::terms::{FALSE, Node, Operator, TRUE, Term, Terms, deeper};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,8 +23,11 @@ const FAR: [(Radius, Depth); 2] = [(Radius::Linked, Depth::Arithmetic), (Radius:
 impl Context {
     /// Unless it `persists`, the case is not taken apart.
     pub fn rules_out(&mut self, terms: &mut Terms, case: &Case, persists: bool, budget: &Budget) -> Verdict {
-        let mut view: View = self.view(terms, case);
-        let Verdict::Open(mut hard) = self.try_ways(terms, &view, &NEAR, budget) else { return Verdict::RuledOut };
+        let (mut view, allowance): (View, Allowance) =
+            (self.view(terms, case), if persists { GLANCE } else { LAST_RESORT });
+        let Verdict::Open(mut hard) = self.try_ways(terms, &view, &NEAR, allowance, budget) else {
+            return Verdict::RuledOut;
+        };
         for own in case.rest.iter().filter(|_| persists) {
             let denied: Term = terms.not(*own);
             if let (Operator::Equal, [first, second]) = (terms[denied].operator, &terms[denied].operands.clone()[..]) {
@@ -41,7 +44,7 @@ impl Context {
             let rest: Vec<Term> = rest.into_iter().flat_map(|own| terms.conjuncts(own, true)).collect();
             (view, hard) = (self.view(terms, &Case { path: case.path.clone(), rest }), Vec::new());
         }
-        match self.try_ways(terms, &view, &FAR, budget) {
+        match self.try_ways(terms, &view, &FAR, allowance, budget) {
             Verdict::Open(more) => Verdict::Open(if more.is_empty() { hard } else { more }),
             settled => settled,
         }
@@ -75,7 +78,7 @@ impl Context {
         }
         let case = Case { path: path.to_vec(), rest: terms.conjuncts(condition, true) };
         let view: View = self.view(terms, &case);
-        let is_denied: bool = matches!(self.try_ways(terms, &view, &NEAR[1..], budget), Verdict::RuledOut);
+        let is_denied: bool = matches!(self.try_ways(terms, &view, &NEAR[1..], LAST_RESORT, budget), Verdict::RuledOut);
         *self.denied.entry(key).or_insert(is_denied)
     }
 

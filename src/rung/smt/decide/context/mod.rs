@@ -55,7 +55,7 @@ struct Notes {
     conjuncts: FxHashMap<Term, Rc<[Term]>>,
     opaque: FxHashMap<Term, Term>,
     /// `None` where the diagram is too large.
-    is_false: FxHashMap<Term, Option<bool>>,
+    is_false: FxHashMap<(Term, u64), Option<bool>>,
 }
 
 pub fn is_connective(terms: &Terms, term: Term) -> bool {

@@ -7,7 +7,9 @@ use crate::rung::smt::terms::{TRUE, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::BTreeSet, rc::Rc};
 
-const DIAGRAM: Allowance = Allowance { per_term: 20_000, in_all: 80_000, factor_bits: 6 };
+/// For a goal that the solver is asked about next, and for one that is given up next.
+pub(super) const GLANCE: Allowance = Allowance { per_term: 6_000, in_all: 20_000, factor_bits: 6 };
+pub(super) const LAST_RESORT: Allowance = Allowance { per_term: 20_000, in_all: 80_000, factor_bits: 6 };
 /// Of the facts that may or may not apply, a diagram is given so many.
 const MOST_CONDITIONAL: usize = 48;
 /// A fact about no more unknowns than this links them.
@@ -172,6 +174,7 @@ impl Context {
         terms: &mut Terms,
         view: &View,
         ways: &[(Radius, Depth)],
+        allowance: Allowance,
         budget: &Budget,
     ) -> Verdict {
         let mut hard: Vec<Term> = Vec::new();
@@ -179,11 +182,11 @@ impl Context {
         {
             let facts: Vec<Term> = self.outlined(terms, view, radius, depth);
             let goal: Term = terms.conjunction(&facts);
-            let decide = || match blast::decide_under(terms, facts[0], &facts[1..], DIAGRAM, budget) {
+            let decide = || match blast::decide_under(terms, facts[0], &facts[1..], allowance, budget) {
                 blast::Verdict::TooLarge => None,
                 other => Some(matches!(other, blast::Verdict::Unsatisfiable)),
             };
-            match *self.notes.borrow_mut().is_false.entry(goal).or_insert_with(decide) {
+            match *self.notes.borrow_mut().is_false.entry((goal, allowance.in_all)).or_insert_with(decide) {
                 Some(true) => return Verdict::RuledOut,
                 Some(false) => {}
                 None => hard.extend((!hard.contains(&goal)).then_some(goal)),
