@@ -26,7 +26,7 @@ impl Smt<'_> {
             return reached.unwrap_or_else(Answer::Unknown);
         }
         let setback: Setback =
-            match self.induct(decider, &budget.slice(budget.left() / if is_short { 12 } else { 8 } * 7)) {
+            match self.induct(decider, &budget.slice(budget.left() / 8 * if is_short { 6 } else { 7 })) {
                 Ok(proof) => return Answer::Proved(proof),
                 Err(setback) => setback,
             };

@@ -67,12 +67,11 @@ impl Encoder<'_> {
             Some((operator, operands)) => {
                 let [own, other] = operands.map(|own| deeper(|| self.widened(own, is_signed, width)));
                 let wide: Term = self.terms.binary(operator, own, other);
-                if let Some(induction) = self.induction.as_mut().filter(|_| is_product(self.terms, wide)) {
-                    let extended: Term = self.terms.extend(extension, width, lane.bits);
-                    let (is_exact, is_defined) = (self.terms.equal(extended, wide), self.terms.not(lane.poison));
-                    let lemma: Term = implication(self.terms, is_defined, is_exact);
-                    induction.own.context.assume_invariant(self.terms, TRUE, lemma);
-                    induction.own.lemmas.push(lemma);
+                if is_product(self.terms, wide) {
+                    // The lemmas of a product need to know that its factors are small.
+                    for (narrow, wide) in [(lane, wide), (operands[0], own), (operands[1], other)] {
+                        self.note_extension(narrow, extension, wide);
+                    }
                 }
                 wide
             }
@@ -80,5 +79,16 @@ impl Encoder<'_> {
         };
         self.widening.widened.insert((lane, is_signed, width), result);
         result
+    }
+
+    fn note_extension(&mut self, lane: Lane, extension: Operator, wide: Term) {
+        let Some(induction) = self.induction.as_mut() else { return };
+        let extended: Term = self.terms.extend(extension, self.terms.width(wide), lane.bits);
+        let (is_exact, is_defined) = (self.terms.equal(extended, wide), self.terms.not(lane.poison));
+        let lemma: Term = implication(self.terms, is_defined, is_exact);
+        if lemma != TRUE {
+            induction.own.context.assume_invariant(self.terms, TRUE, lemma);
+            induction.own.lemmas.push(lemma);
+        }
     }
 }

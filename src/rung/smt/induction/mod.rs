@@ -97,12 +97,13 @@ impl Smt<'_> {
             [false, true].map(|is_contrary| Pairing::new(functions, &loops, is_contrary).plan());
         let last: Option<(Plan<'_>, bool)> = (other.summaries != first.summaries).then_some((other, false));
         let mut outcome: Result<Proof, Setback> = Err(Failure::Exhausted.into());
+        let long_shots: Budget = budget.slice(budget.left() / 4 * 3);
         for (number, (plan, is_thorough)) in [(first.clone(), false), (first, true)].into_iter().chain(last).enumerate()
         {
             let mut attempt = Attempt {
                 smt: self,
                 decider,
-                budget,
+                budget: if number == 0 { budget } else { &long_shots },
                 objects: &objects,
                 unknowns: &unknowns,
                 plan,

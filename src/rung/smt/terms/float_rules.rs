@@ -92,12 +92,27 @@ impl Terms {
         digits <= layout.precision && digits < 1 << (layout.exponent_bits() - 1)
     }
 
+    /// The conversion of an extended integer, without the bits that only repeat its sign.
+    fn converted_narrowly(&mut self, whole: Term, layout: Layout) -> Option<Term> {
+        let inner: Term = *self[whole].operands.first()?;
+        let narrow: Term = match self[whole].operator {
+            Operator::SignExtend => inner,
+            Operator::ZeroExtend if self.width(whole) > self.width(inner) + 1 => {
+                self.extend(Operator::ZeroExtend, self.width(inner) + 1, inner)
+            }
+            _ => return None,
+        };
+        self.note_fired("convert-before-extending");
+        Some(self.float(FloatOperator::FromSigned, layout, &[narrow]))
+    }
+
     /// The term that the first rule to apply gives for a node with a float operator.
     pub(super) fn float_rewritten(&mut self, node: &Node) -> Option<Term> {
         let Operator::Float(operator, precision) = node.operator else { return None };
         let layout = Layout { width: node.width, precision };
         let from: Layout = match operator {
-            FloatOperator::WithNaN | FloatOperator::FromSigned => return None,
+            FloatOperator::WithNaN => return None,
+            FloatOperator::FromSigned => return self.converted_narrowly(node.operands[0], layout),
             FloatOperator::Convert(precision) => Layout { width: self.width(node.operands[0]), precision },
             _ => layout,
         };

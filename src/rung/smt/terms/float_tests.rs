@@ -9,7 +9,7 @@ use std::time::Duration;
 
 /// A name, an example and a near miss. `a`, `b` and `c` are floats of 6 bits with a precision of 3, in which 12 is one
 /// and 32 is the sign. `(wide a)` has 13 bits and a precision of 8, and `(middling a)` 10 and 5. `i` and `j` are i3.
-const RULES: [(&str, &str, &str); 17] = [
+const RULES: [(&str, &str, &str); 18] = [
     (
         "nan-bits-do-not-matter",
         "(fp.sqrt 3 (bvxor (ite p (fp.convert 3 a 6 3) b) (bv 32 6)))",
@@ -49,6 +49,11 @@ const RULES: [(&str, &str, &str); 17] = [
         "(narrow (ite p (wide a) (concat a (concat b p))))",
     ),
     ("convert-to-same", "(fp.convert 3 (fp.sqrt 3 a) 6 3)", "(fp.convert 3 a 6 3)"),
+    (
+        "convert-before-extending",
+        "(concat (whole (sign_extend 3 a)) (whole (zero_extend 3 a)))",
+        "(whole (zero_extend 1 a))",
+    ),
     ("convert-exact-integer", "(wide (whole i))", "(wide (whole a))"),
     (
         "compute-narrowly",
