@@ -77,9 +77,9 @@ impl Interpreter<'_> {
         {
             self.doubt();
         }
-        // To free a block is to write to it, though it may be one that is not otherwise written to.
+        // To free a block is to write to it, though it may be one that is empty, or not otherwise written to.
         let is_writable: bool = self.heap().outside.is_writable(pointer.block);
-        if is_writable {
+        if is_writable && !range.is_empty() {
             self.check(pointer, space, range.end - range.start, &Access::aligned(1), true)?
         } else {
             self.doubt()
