@@ -97,6 +97,11 @@ impl<'p> Climb<'p> {
         if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
             self.unless_decided(|this| this.enumerate(this.budget.left() / 4 * 3));
         }
+        // An induction does not tell whether the source ever gives anything.
+        let may_be_vacuous: bool = self.tally.as_ref().is_some_and(|tally| !tally.exhaustive && !tally.demanding);
+        if may_be_vacuous && matches!(&self.answer, Some(Answer::Proved(proof)) if !proof.invariants.is_empty()) {
+            self.enumerate(LONG_SAMPLE.1.min(self.budget.left() / 2));
+        }
     }
 
     fn as_named(&mut self) {

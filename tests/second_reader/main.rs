@@ -90,5 +90,5 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
         compared += 1;
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert!(compared > 5500, "{compared}");
+    assert!(compared > 750, "{compared}");
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 const PROVED: &str = "fixtures/instructions/add.proved.ll";
 const REFUTED: &str = "fixtures/battery/sdiv2_to_ashr.ll";
-const BOUNDED: &str = "fixtures/loops/long.bounded.ll";
+const BOUNDED: &str = "fixtures/loops/two-entries.bounded.ll";
 const VACUOUS: &str = "fixtures/traps/always-poison.proved.ll";
 
 fn counts(line: &serde_json::Value) -> Vec<serde_json::Value> {

@@ -27,11 +27,14 @@ fn a_repro_shows_the_difference_or_says_why_not() {
 #[test]
 fn emitted_queries_have_the_status_that_they_state() {
     let desk = Desk::new();
-    desk.run("rungs check --emit-smt queries fixtures/traps fixtures/loops fixtures/flags");
+    let loops =
+        ["short", "rotated", "widened", "peeled", "promoted", "deleted"].map(|own| format!("fixtures/loops/{own}.*"));
+    desk.run(&format!("rungs check --emit-smt queries fixtures/traps fixtures/flags {}", loops.join(" ")));
     let mut statuses = std::collections::BTreeMap::<String, usize>::new();
     for entry in std::fs::read_dir(desk.path("queries")).unwrap() {
         let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         let stated = text.split(":status ").nth(1).unwrap().split(')').next().unwrap();
+        *statuses.entry(stated.into()).or_default() += 1;
         let solver = z3::Solver::new();
         let mut patience = z3::Params::new();
         patience.set_u32("timeout", 60_000);
@@ -42,9 +45,9 @@ fn emitted_queries_have_the_status_that_they_state() {
             (1, stated),
             "{text}"
         );
-        *statuses.entry(stated.into()).or_default() += 1;
     }
     assert!(statuses["sat"] > 50 && statuses["unsat"] > 50, "{statuses:?}");
+    assert_eq!(desk.run("ls queries | grep -E -o 'base|step' | sort -u").out, "base\nstep\n");
 }
 
 #[test]

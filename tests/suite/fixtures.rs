@@ -42,9 +42,14 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
 #[test]
 fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
     for fixture in fixtures() {
-        assert_eq!(stated(&fixture.check(&options(&[]))), fixture.expected(), "{}", fixture.path);
-        let plain = fixture.check(&internals::without_simplification(options(&[])));
-        assert_eq!(stated(&plain), fixture.expected(), "{} without simplification", fixture.path);
+        let plain = fixture.states("without simplification").unwrap_or(fixture.expected());
+        for (mut options, expected) in
+            [(options(&[]), fixture.expected()), (internals::without_simplification(options(&[])), plain)]
+        {
+            // A bounded check takes whatever time it is given.
+            options.budget = (expected == "bounded").then_some(1_000_000);
+            assert_eq!(stated(&fixture.check(&options)), expected, "{}", fixture.path);
+        }
     }
 }
 

@@ -78,8 +78,11 @@ impl Interpreter<'_> {
             self.doubt();
         }
         // To free a block is to write to it, though it may be one that is empty, or not otherwise written to.
+        if self.usage_of(pointer).contains(Usage::NO_WRITE) {
+            return Err(self.undefined("readonly: the parameter is written through", &[]));
+        }
         let is_writable: bool = self.heap().outside.is_writable(pointer.block);
-        if is_writable && !range.is_empty() {
+        if is_writable {
             self.check(pointer, space, range.end - range.start, &Access::aligned(1), true)?
         } else {
             self.doubt()

@@ -218,7 +218,8 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
     strides
         .extend((2..=4).filter(|own| both().next().is_none() && other_size + 2 >= size.saturating_sub(1).max(1) * own));
     strides.sort_by_key(|own| (*own == 1) != (has_same_step && !is_followed || both().next().is_none()));
-    let lead = |(own, other): (&(i128, Option<i128>), &(i128, Option<i128>))| {
+    type Counter = (i128, Option<i128>);
+    let lead = |(own, other): (&Counter, &Counter)| {
         u32::try_from((other.1? - own.1?) / own.0).ok().filter(|_| own.0 == other.0)
     };
     let peeled: Vec<u32> =

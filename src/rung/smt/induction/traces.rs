@@ -148,8 +148,11 @@ pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> 
         let (most, now): (u128, _) =
             (greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?), Quantity::Now(TARGET, *id));
         let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
-        let at_most = (!most.wrapping_add(1).is_power_of_two())
-            .then(|| Fact::Ordered(now, Order::AtMost { is_signed: false }, Quantity::Number(most as i128)));
+        let at_most = (!most.wrapping_add(1).is_power_of_two()).then_some(Fact::Ordered(
+            now,
+            Order::AtMost { is_signed: false },
+            Quantity::Number(most as i128),
+        ));
         (bits < *width).then(|| [Fact::Fits(now, bits, false)].into_iter().chain(at_most))
     };
     entry.real.keys().filter_map(facts).flatten().collect()
@@ -163,7 +166,8 @@ pub fn rivals(
     traces: &Traces,
 ) -> (usize, Vec<Rule>) {
     let (source, ty): (_, &Type) = (shapes.source, &shapes.source.function.values[id].ty);
-    let (own, mut ranked): (Option<&Vec<Vec<UBig>>>, Vec<(usize, Rule)>) = (traces.get(&(at, SOURCE, id)), Vec::new());
+    let own: Option<&Vec<Vec<UBig>>> = traces.get(&(at, SOURCE, id));
+    let mut ranked: Vec<(usize, Rule)> = Vec::new();
     for other in summary.carried[TARGET].iter().map(|own| own.id) {
         let (Some(target), Some(own), Some(theirs)) = (shapes.target, own, traces.get(&(at, TARGET, other))) else {
             continue;

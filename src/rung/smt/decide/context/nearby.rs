@@ -67,7 +67,8 @@ impl Context {
             }
         }
         let denied: FxHashSet<Term> = known.iter().map(|own| terms.not(*own)).collect();
-        let (mut applying, mut last): (Vec<(usize, bool)>, (Term, Option<bool>)) = (Vec::new(), (TRUE, Some(true)));
+        let mut applying: Vec<(usize, bool)> = Vec::new();
+        let mut last: (Term, Option<bool>) = (TRUE, Some(true));
         for at in (0..self.clauses.len()).rev() {
             if last.0 != self.clauses[at].guard {
                 let guards: Rc<[Term]> = self.conjuncts_of(terms, self.clauses[at].guard);
