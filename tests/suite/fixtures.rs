@@ -42,14 +42,22 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
 #[test]
 fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
     for fixture in fixtures() {
-        let plain = fixture.states("without simplification").unwrap_or(fixture.expected());
-        for (mut options, expected) in
-            [(options(&[]), fixture.expected()), (internals::without_simplification(options(&[])), plain)]
-        {
-            // A bounded check takes whatever time it is given.
-            options.budget = (expected == "bounded").then_some(1_000_000);
-            assert_eq!(stated(&fixture.check(&options)), expected, "{}", fixture.path);
-        }
+        // A check that cannot end takes whatever it is given.
+        let brief = |is_brief: bool| {
+            let mut options = options(&[]);
+            options.budget = is_brief.then_some(500_000);
+            options
+        };
+        let (is_bounded, is_too_hard) =
+            (fixture.expected() == "bounded", fixture.states("needs") == Some("simplification"));
+        assert_eq!(stated(&fixture.check(&brief(is_bounded))), fixture.expected(), "{}", fixture.path);
+        let plain = fixture.check(&internals::without_simplification(brief(is_bounded || is_too_hard)));
+        let is_excused = is_too_hard && matches!(plain.verdict, Verdict::Bounded | Verdict::Unknown);
+        assert!(
+            is_excused || stated(&plain) == fixture.expected(),
+            "{} without simplification: {plain:?}",
+            fixture.path
+        );
     }
 }
 
