@@ -43,6 +43,7 @@ mod link;
 mod llvm;
 mod mutate;
 mod reduce;
+mod release;
 mod report;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod rung;

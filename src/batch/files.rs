@@ -71,20 +71,11 @@ impl Source {
     }
 
     fn under(folder: &Path) -> Vec<Source> {
-        let refused = |name: String, error: InputError| Source { name, content: Content::Refused(error) };
-        let is_ir = |path: &Path| {
-            path.extension().is_some_and(|extension| ["ll", "bc"].iter().any(|own| extension.eq_ignore_ascii_case(own)))
+        let source = |(path, error): (PathBuf, Option<InputError>)| match error {
+            Some(error) => Source { name: path.display().to_string(), content: Content::Refused(error) },
+            None => Source::at(&path),
         };
-        let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_map(|entry| match entry {
-            Ok(entry) => (is_ir(entry.path()) && (entry.path().is_file() || !entry.path().exists()))
-                .then(|| Source::at(entry.path())),
-            Err(error) => {
-                let name: String = error.path().unwrap_or(folder).display().to_string();
-                Some(refused(name.clone(), input::unreadable(&name, &error.into_io_error()?)))
-            }
-        });
-        let (found, name): (Vec<Source>, String) = (found.collect(), folder.display().to_string());
-        if found.is_empty() { vec![refused(name.clone(), InputError::EmptyFolder { file: name })] } else { found }
+        input::files_under(folder).into_iter().map(source).collect()
     }
 
     fn read(&self) -> Result<Module, InputError> {
@@ -153,7 +144,7 @@ impl From<Report> for Checked {
 }
 
 /// The report on a pair whose worker is gone. `heading` comes from [`ladder::unchecked`].
-fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
+pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
     let (limit, reason): (Limit, String) = match loss {
         Loss::Time => (Limit::Time, Limit::Time.to_string()),
         Loss::Memory => (Limit::Memory, Limit::Memory.to_string()),

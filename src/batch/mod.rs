@@ -17,6 +17,9 @@ pub trait Work {
     type Heading: Serialize + DeserializeOwned;
     type Done: Serialize + DeserializeOwned;
 
+    /// The time that opening a unit may take.
+    const LONGEST_OPENING: std::time::Duration = std::time::Duration::from_secs(120);
+
     fn units(&self) -> usize;
     fn open(&self, unit: usize) -> (Self::Opened, Vec<Self::Heading>);
     fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Self::Done;

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 
 /// How often the limits are looked at.
 const TICK: Duration = Duration::from_millis(20);
-const LONGEST_OPENING: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -135,7 +134,7 @@ impl<W: Work> Supervisor<'_, W> {
         for at in (0..self.posts.len()).rev() {
             let Post { worker, busy: Some((task, since)), .. } = &self.posts[at] else { continue };
             let allowed: Option<Duration> =
-                if matches!(task, Task::Open { .. }) { Some(LONGEST_OPENING) } else { self.limits.time };
+                if matches!(task, Task::Open { .. }) { Some(W::LONGEST_OPENING) } else { self.limits.time };
             // While the supervisor waited for a slow reader of its output, the reply may have come in good time.
             let has_replied =
                 || poll(&mut [PollFd::new(&worker.channel, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);

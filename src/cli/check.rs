@@ -1,6 +1,6 @@
 //! `rungs check`.
 
-use super::settings::{Format, Prepared, Settings, positive};
+use super::settings::{Allowed, Format, Prepared, Settings, positive};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::batch::files::{Checked, Files, NotOnePair, Wanted};
@@ -10,14 +10,6 @@ use crate::report::{self, Summary};
 use crate::verdict::{Report, Verdict};
 use clap::{Args, ValueEnum};
 use std::{ops::ControlFlow, path::PathBuf};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Allowed {
-    Bounded,
-    Unknown,
-    Unsupported,
-    Missing,
-}
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Denied {
@@ -122,16 +114,9 @@ impl Check {
 
 impl Output {
     fn status(&self, report: &Report) -> u8 {
-        let allowed = |allowed: &Allowed| match allowed {
-            Allowed::Bounded => Verdict::Bounded,
-            Allowed::Unknown => Verdict::Unknown,
-            Allowed::Unsupported => Verdict::Unsupported,
-            Allowed::Missing => Verdict::Missing,
-        };
         let verdicts: [Verdict; 2] =
             report.directions.map_or([report.verdict; 2], |both| [both.forward, both.backward]);
-        let passes =
-            |own: &Verdict| *own == Verdict::Proved || self.allow.iter().map(allowed).any(|other| other == *own);
+        let passes = |own: &Verdict| *own == Verdict::Proved || self.allow.iter().any(|other| other.verdict() == *own);
         let status: u8 = if verdicts.iter().all(passes) { 0 } else { report.verdict.exit_status() };
         if status == 0 && report.vacuous && self.deny.contains(&Denied::Vacuous) {
             Verdict::Unknown.exit_status()

@@ -3,15 +3,21 @@
 mod backends;
 mod battery;
 mod check;
+mod diff;
 mod fuzz;
+mod ledger;
+mod opt;
 mod reduce;
 mod settings;
+mod stored;
+mod survey;
 mod terminal;
 
 use crate::batch::{Ended, files::NotOnePair};
 use crate::battery::Flaw;
 use crate::input::{InputError, Module};
 use crate::reduce::Unreduced;
+use crate::release::{buckets::BadRules, compiler::BadCommand, journal::Damage};
 use crate::report;
 use crate::rung::process::Absent;
 use crate::verdict::{self, Verdict};
@@ -20,6 +26,8 @@ use std::{io, path::PathBuf, process::ExitCode};
 use terminal::Terminal;
 
 const EXIT_STATUSES: &str = "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
+const BUILD_STATUSES: &str =
+    "Exit status: 0 all Identical or Equivalent, 1 any Different, 2 error, 3 undecided, 4 two rungs disagree.";
 
 /// Proves that one LLVM IR function may replace another, or shows an input on which it may not
 #[derive(Parser)]
@@ -28,6 +36,19 @@ enum Command {
     /// Check that each target refines its source
     #[command(after_help = EXIT_STATUSES)]
     Check(check::Check),
+    /// Compare two builds of a program, function by function
+    #[command(after_help = BUILD_STATUSES)]
+    Diff(diff::Diff),
+    /// Check each pass of a pipeline on each function that it changes
+    #[command(after_help = BUILD_STATUSES)]
+    Opt(opt::Opt),
+    /// Join the results of the shards of a run
+    #[command(after_help = BUILD_STATUSES)]
+    Merge(stored::Merge),
+    /// Make one HTML page of the results of one or more runs
+    Report(stored::Report),
+    #[command(name = crate::release::passes::BUILT_IN, hide = true)]
+    RunPasses(opt::RunPasses),
     /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your own rewrite
     Battery(battery::Battery),
     /// Check generated pairs on every rung, in search of a disagreement between them
@@ -62,6 +83,22 @@ enum Failure {
     Input(#[from] InputError),
     #[error(transparent)]
     Battery(Flaw),
+    #[error(
+        "give two modules or two folders, with a reference of the same kind; or give sources, with --old and --new"
+    )]
+    NotTwoBuilds,
+    #[error("no module has a function named `{0}`")]
+    NoSuchFunction(String),
+    #[error(transparent)]
+    Command(#[from] BadCommand),
+    #[error(transparent)]
+    Passes(#[from] crate::llvm::Rejected),
+    #[error(transparent)]
+    Rules(#[from] BadRules),
+    #[error(transparent)]
+    Results(#[from] Damage),
+    #[error(transparent)]
+    Shards(#[from] stored::Mismatch),
     #[error(transparent)]
     System(#[from] io::Error),
 }
@@ -97,6 +134,11 @@ fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
 pub fn main() -> ExitCode {
     let status: Result<u8, Failure> = match Command::parse() {
         Command::Check(check) => check.run(),
+        Command::Diff(diff) => diff.run(),
+        Command::Opt(opt) => opt.run(),
+        Command::Merge(merge) => merge.run(),
+        Command::Report(report) => report.run(),
+        Command::RunPasses(passes) => passes.run(),
         Command::Battery(battery) => battery.run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Reduce(reduce) => reduce.run(),

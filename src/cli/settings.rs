@@ -4,7 +4,7 @@ use super::Failure;
 use crate::batch::Limits;
 use crate::ladder::Options;
 use crate::rung::clang::Workshop;
-use crate::verdict::{Rung, Undef};
+use crate::verdict::{Rung, Undef, Verdict};
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 use tempfile::TempDir;
@@ -16,6 +16,26 @@ const GRACE: Duration = Duration::from_millis(500);
 pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Allowed {
+    Bounded,
+    #[value(alias = "timeout")]
+    Unknown,
+    Unsupported,
+    Missing,
+}
+
+impl Allowed {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Allowed::Bounded => Verdict::Bounded,
+            Allowed::Unknown => Verdict::Unknown,
+            Allowed::Unsupported => Verdict::Unsupported,
+            Allowed::Missing => Verdict::Missing,
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -18,7 +18,7 @@ impl Terminal {
     pub fn advance(&mut self, done: u64, expected: u64) {
         if expected >= MANY {
             let style = || {
-                ProgressStyle::with_template("{wide_bar} {pos}/{len}  {elapsed}")
+                ProgressStyle::with_template("{wide_bar} {pos}/{len}  {elapsed}, {eta} left")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
             };
             let bar: &ProgressBar = self.bar.get_or_insert_with(|| ProgressBar::new(expected).with_style(style()));

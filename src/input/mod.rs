@@ -1,13 +1,15 @@
 //! From the files that users bring to pairs of functions.
 
 mod diagnose;
+mod facts;
 mod pairing;
 mod paste;
 
+pub use facts::Versions;
 pub use pairing::{Case, Subject, match_by_name};
 
-use crate::llvm;
-use std::{fs::File, io::Read, path::Path};
+use crate::llvm::{self, Promotion};
+use std::{fs::File, io::Read, path::Path, path::PathBuf};
 
 /// The largest file that rungs reads.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -57,25 +59,42 @@ pub struct Module {
     ir: std::sync::Arc<crate::ir::Module>,
     definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
+    /// The functions whose variables were moved from the stack to registers.
+    promoted: Vec<String>,
 }
 
 impl Module {
     /// Reads IR as text or as bitcode. `file` is the name that messages and reports give it.
     pub fn parse(file: &str, content: impl AsRef<[u8]>) -> Result<Module, InputError> {
-        let (bytes, file): (&[u8], String) = (content.as_ref(), file.into());
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(InputError::TooLarge { file });
-        }
-        let text: Option<String> = (!llvm::is_bitcode(bytes)).then(|| paste::clean(bytes));
-        let parsed = match &text {
-            Some(text) if text.trim().is_empty() => return Err(InputError::Empty { file }),
-            Some(text) => llvm::read_text(text),
-            None => llvm::read_bitcode(bytes),
-        };
+        Module::parse_with(file, content.as_ref(), |bytes, text| {
+            text.map_or_else(|| llvm::read_bitcode(bytes), llvm::read_text)
+        })
+    }
+
+    /// The same, for a comparison with another build of the same program.
+    pub(crate) fn parse_comparable(file: &str, bytes: &[u8], promotion: Promotion) -> Result<Module, InputError> {
+        let mut promoted: Vec<String> = Vec::new();
+        let module: Module = Module::parse_with(file, bytes, |bytes, text| {
+            let (parsed, names) = llvm::read_comparable(text.map_or(bytes, str::as_bytes), promotion)?;
+            promoted = names;
+            Ok(parsed)
+        })?;
+        Ok(Module { promoted, ..module })
+    }
+
+    /// `read` is given the bytes, and their clean text unless they are bitcode.
+    fn parse_with(
+        file: &str,
+        bytes: &[u8],
+        read: impl FnOnce(&[u8], Option<&str>) -> Result<llvm::Parsed, llvm::Rejected>,
+    ) -> Result<Module, InputError> {
+        let (text, file): (Option<String>, String) = (text_of(file, bytes)?, file.into());
+        let parsed: Result<llvm::Parsed, llvm::Rejected> = read(bytes, text.as_deref());
         let text: String = text.unwrap_or_default();
         match parsed {
             Ok(llvm::Parsed { module, definitions }) => {
-                Ok(Module { file, ir: module, definitions, warnings: diagnose::silent_changes(&text) })
+                let warnings: Vec<String> = diagnose::silent_changes(&text);
+                Ok(Module { file, ir: module, definitions, warnings, promoted: Vec::new() })
             }
             Err(rejected) => {
                 let diagnostic: String = diagnose::explain(&rejected, &text);
@@ -101,13 +120,47 @@ impl Module {
 
     /// Reads a `.ll` or `.bc` file.
     pub fn read(path: impl AsRef<Path>) -> Result<Module, InputError> {
-        let file: String = path.as_ref().display().to_string();
-        let opened: File = File::open(path).map_err(|cause| unreadable(&file, &cause))?;
-        if opened.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
-            return Err(InputError::TooLarge { file });
-        }
-        Module::parse(&file, read_limited(&file, opened)?)
+        Module::parse(&path.as_ref().display().to_string(), read_file(path.as_ref())?)
     }
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>, InputError> {
+    let file: String = path.display().to_string();
+    let opened: File = File::open(path).map_err(|cause| unreadable(&file, &cause))?;
+    if opened.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
+        return Err(InputError::TooLarge { file });
+    }
+    read_limited(&file, opened)
+}
+
+/// What a file holds as clean text, or `None` if it is bitcode.
+pub fn text_of(file: &str, bytes: &[u8]) -> Result<Option<String>, InputError> {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(InputError::TooLarge { file: file.into() });
+    }
+    match (!llvm::is_bitcode(bytes)).then(|| paste::clean(bytes)) {
+        Some(text) if text.trim().is_empty() => Err(InputError::Empty { file: file.into() }),
+        text => Ok(text),
+    }
+}
+
+/// The files of IR under a folder, in order. A folder with none is an error.
+pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
+    let is_ir = |path: &Path| {
+        path.extension().is_some_and(|extension| ["ll", "bc"].iter().any(|own| extension.eq_ignore_ascii_case(own)))
+            && (path.is_file() || !path.exists())
+    };
+    let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_map(|entry| match entry {
+        Ok(entry) => is_ir(entry.path()).then(|| (entry.into_path(), None)),
+        Err(error) => {
+            let path: PathBuf = error.path().unwrap_or(folder).into();
+            let error: InputError = unreadable(&path.display().to_string(), &error.into_io_error()?);
+            Some((path, Some(error)))
+        }
+    });
+    let found: Vec<(PathBuf, Option<InputError>)> = found.collect();
+    let empty = || vec![(folder.into(), Some(InputError::EmptyFolder { file: folder.display().to_string() }))];
+    if found.is_empty() { empty() } else { found }
 }
 
 pub fn unreadable(file: &str, cause: &std::io::Error) -> InputError {

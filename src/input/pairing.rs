@@ -41,6 +41,12 @@ impl Case {
         &self.name
     }
 
+    /// The same case with another target.
+    pub(crate) fn retargeted(&self, target: ir::Function) -> Case {
+        let subject = self.pair().map(|pair| Subject::Pair(ir::Pair { target: target.into(), ..pair.clone() }));
+        Case { subject: subject.unwrap_or_else(|| self.subject.clone()), ..self.clone() }
+    }
+
     pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name == name || self.target_name == name
     }

@@ -2,7 +2,7 @@
 
 use super::{Definition, Denormals, Format, Function, Op, Type, VectorOp};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Environment {
     pub big_endian: bool,
     /// `null_pointer_is_valid`.

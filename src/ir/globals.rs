@@ -20,6 +20,8 @@ pub struct Global {
     /// `unnamed_addr`, on a constant.
     pub may_be_merged: bool,
     pub is_thread_local: bool,
+    /// No other module can name it.
+    pub is_local: bool,
     /// For a function.
     pub declaration: Option<Declaration>,
     /// Its line in a module. A function's is a declaration.

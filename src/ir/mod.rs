@@ -1,6 +1,7 @@
 //! An owned, plain form of a function. It holds what was read and gives none of it a meaning.
 
 mod attributes;
+mod digest;
 mod edit;
 mod environment;
 mod floats;
@@ -80,15 +81,22 @@ pub struct Function {
     pub originals: std::collections::BTreeMap<ValueId, String>,
     /// For a value from the body of a library function, the user's call that brought it.
     pub library_calls: std::collections::BTreeMap<ValueId, ValueId>,
+    /// No other module can call it.
+    pub is_local: bool,
+    /// The attributes of its callees are known to be true of their bodies.
+    pub trusts_callees: bool,
+    /// From the debug information, such as `zlib.c:12`: for instructions, and for the terminators of blocks.
+    pub lines: std::collections::BTreeMap<ValueId, String>,
+    pub last_lines: std::collections::BTreeMap<BlockId, String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Parameter {
     pub value: ValueId,
     pub attributes: Attributes,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Value {
     pub ty: Type,
     pub definition: Definition,
@@ -146,7 +154,7 @@ pub struct CallSite {
     pub is_tail: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Block {
     /// Phis come first.
     pub body: Vec<ValueId>,
@@ -155,7 +163,7 @@ pub struct Block {
     pub must_progress: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub enum Terminator {
     Return(Option<ValueId>),
     Jump(BlockId),

@@ -222,6 +222,11 @@ impl Function {
         parts.join("\n")
     }
 
+    /// Its definition alone, for people.
+    pub fn listing(&self) -> String {
+        self.definition_text(&self.name, &mut Vec::new())
+    }
+
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
         let kept: Promises = if self.touches_world() { Promises::all() } else { Promises::OF_ENDING };
         let promises: String = (self.promises & kept).text()

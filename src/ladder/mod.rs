@@ -59,6 +59,11 @@ pub fn precompile(cases: &[Case], options: &Options) -> bool {
     })
 }
 
+/// Whether the two functions could not be proved alike even if they were identical.
+pub fn has_other_surroundings(case: &Case) -> bool {
+    case.pair().is_some_and(|pair| inexact::against_proof(pair).is_some())
+}
+
 /// The report on a case that no rung has seen.
 pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
     Report {

@@ -72,7 +72,8 @@ fn followed(original: &Function, module: &Module, is_wanted: impl Fn(&Function) 
             .filter(|own| is_wanted(own));
         if let Some(body) = body.filter(|own| !within.contains(&&*own.name) && inline::is_possible(&function, id, own))
         {
-            if inline::drops_promises(&function, id, body) {
+            let is_trusted: bool = original.trusts_callees && !inline::needs_disjoint_arguments(body);
+            if !is_trusted && inline::drops_promises(&function, id, body) {
                 function.assumed.insert(keeps_promises(body));
             }
             within.push(&body.name);

@@ -1,6 +1,6 @@
 //! Safe handles over LLVM's C API. All of the crate's `unsafe` is in this file.
 //!
-//! Every handle borrows the [`Module`] that owns it, and nothing mutates a module while it is
+//! Every handle borrows the [`Module`] that owns it, and nothing in a module is deleted while it is
 //! borrowed. The C API casts without checking, so a getter that suits only one kind of value
 //! asserts that kind first.
 #![allow(unsafe_code)]
@@ -80,16 +80,25 @@ pub fn attribute_kind_count() -> u32 {
     unsafe { LLVMGetLastEnumAttributeKind() - 1 }
 }
 
+/// Gives LLVM options as `opt` takes them. Only the first call in a process counts, and reading a module makes one.
+pub fn set_options(more: &[CString]) {
+    static OPTIONS: Once = Once::new();
+    OPTIONS.call_once(|| {
+        // That upgrade aborts the process on an invalid module that has debug information.
+        let always: [&CStr; 2] = [c"rungs", c"-disable-auto-upgrade-debug-info"];
+        let all: Vec<*const c_char> =
+            always.into_iter().chain(more.iter().map(|own| &**own)).map(CStr::as_ptr).collect();
+        unsafe { LLVMParseCommandLineOptions(all.len() as i32, all.as_ptr(), null()) }
+    });
+}
+
 /// Without a handler, LLVM prints its diagnostics and exits on an error.
 extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
 
 impl Module {
     /// Reads text or bitcode. The error is LLVM's own, and starts with `:line:column:` for text.
     pub fn parse(input: &[u8]) -> Result<Module, String> {
-        static OPTIONS: Once = Once::new();
-        // That upgrade aborts the process on an invalid module that has debug information.
-        let options: [*const c_char; 2] = [c"rungs".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
-        OPTIONS.call_once(|| unsafe { LLVMParseCommandLineOptions(2, options.as_ptr(), null()) });
+        set_options(&[]);
         unsafe {
             let mut module = Module { context: LLVMContextCreate(), raw: null_mut() };
             LLVMContextSetDiagnosticHandler(module.context, Some(ignore_diagnostic), null_mut());
@@ -184,6 +193,22 @@ impl Module {
         successors(handle(unsafe { LLVMGetFirstFunction(self.raw) }), |at| handle(unsafe { LLVMGetNextFunction(at.0) }))
             .filter(|function| unsafe { LLVMIsDeclaration(function.0) } == 0)
     }
+
+    pub fn variables(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstGlobal(self.raw) }), |at| handle(unsafe { LLVMGetNextGlobal(at.0) }))
+    }
+
+    /// Runs `mem2reg` on the functions with these names, whether they are `optnone` or not.
+    pub fn promote_allocas(&mut self, is_wanted: impl Fn(&[u8]) -> bool) {
+        for function in self.definitions().filter(|own| is_wanted(own.name())) {
+            unsafe {
+                LLVMRemoveEnumAttributeAtIndex(function.0, FUNCTION_INDEX, attribute_kind("optnone"));
+                let options = LLVMCreatePassBuilderOptions();
+                LLVMConsumeError(LLVMRunPassesOnFunction(function.0, c"mem2reg".as_ptr(), null_mut(), options));
+                LLVMDisposePassBuilderOptions(options);
+            }
+        }
+    }
 }
 
 impl Drop for Module {
@@ -234,6 +259,7 @@ getters! {
         fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
         fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
         fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
+        fn set_convention(raw, convention: u32) -> () { LLVMSetFunctionCallConv(raw, convention) }
         fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
         fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
         fn blocks(raw) -> Vec<Value<'m>> {
@@ -266,6 +292,10 @@ getters! {
         fn has_nneg(raw) -> bool { LLVMGetNNeg(raw) != 0 }
         fn fast_math_bits(raw) -> u32 { if LLVMCanValueUseFastMathFlags(raw) != 0 { LLVMGetFastMathFlags(raw) } else { 0 } }
         fn indices(raw) -> Vec<u32> { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec() }
+        fn source_line(raw) -> Option<String> {
+            let (line, mut length): (u32, u32) = (LLVMGetDebugLocLine(raw), 0);
+            (line != 0).then(|| format!("{}:{line}", String::from_utf8_lossy(bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize))))
+        }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {
             let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
             handle(LLVMGetMetadata(raw, kind))
@@ -294,12 +324,15 @@ getters! {
     LLVMIsAGlobalValue {
         fn held_type(raw) -> Type<'m> { Type(LLVMGlobalGetValueType(raw), PhantomData) }
         fn linkage(raw) -> Linkage { LLVMGetLinkage(raw) }
+        fn is_local(raw) -> bool { matches!(LLVMGetLinkage(raw), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage) }
+        fn rename(raw, name: &str) -> () { LLVMSetValueName2(raw, name.as_ptr().cast(), name.len()) }
         fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
         fn has_unnamed_address(raw) -> bool { LLVMGetUnnamedAddress(raw) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
     }
     LLVMIsAGlobalVariable {
         fn initialiser(raw) -> Option<Value<'m>> { handle(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0) }
         fn is_constant(raw) -> bool { LLVMIsGlobalConstant(raw) != 0 }
+        fn make_constant(raw) -> () { LLVMSetGlobalConstant(raw, 1) }
         fn is_thread_local(raw) -> bool { LLVMIsThreadLocal(raw) != 0 }
     }
     LLVMIsAICmpInst {
@@ -360,6 +393,7 @@ getters! {
         }
         fn callee(raw) -> Value<'m> { Value(LLVMGetCalledValue(raw), PhantomData) }
         fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
+        fn set_call_convention(raw, convention: u32) -> () { LLVMSetInstructionCallConv(raw, convention) }
         fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
             let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
             LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
@@ -390,6 +424,23 @@ impl<'m> Value<'m> {
 
     pub fn text(self) -> String {
         unsafe { take_message(LLVMPrintValueToString(self.0)) }
+    }
+
+    /// One for each use.
+    pub fn users(self) -> Vec<Value<'m>> {
+        let present = |own: LLVMUseRef| (!own.is_null()).then_some(own);
+        let uses =
+            successors(present(unsafe { LLVMGetFirstUse(self.0) }), |at| present(unsafe { LLVMGetNextUse(*at) }));
+        uses.filter_map(|own| handle(unsafe { LLVMGetUser(own) })).collect()
+    }
+
+    /// Of an instruction or a constant expression.
+    pub fn operation(self) -> Option<LLVMOpcode> {
+        match self.kind() {
+            ValueKind::LLVMInstructionValueKind => Some(self.opcode()),
+            ValueKind::LLVMConstantExprValueKind => Some(self.constant_opcode()),
+            _ => None,
+        }
     }
 
     /// The operands of a metadata node; none for anything else.

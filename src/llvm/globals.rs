@@ -65,6 +65,7 @@ impl<'m> Reader<'m> {
             may_be_null: value.linkage() == Linkage::LLVMExternalWeakLinkage,
             may_be_merged: value.has_unnamed_address(),
             is_thread_local: false,
+            is_local: value.is_local(),
             declaration: None,
             text: String::new(),
         };

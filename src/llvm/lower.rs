@@ -114,7 +114,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
             return Err(Unsupported::Other("a number in place of a name"));
         }
         self.function.name = String::from_utf8_lossy(original.name()).into_owned();
-        self.function.convention = original.convention();
+        (self.function.convention, self.function.is_local) = (original.convention(), original.is_local());
         self.function.result = self.reader.layout.lower(original.result_type())?;
         let types = original.held_type().parts().into_iter().enumerate();
         let mut attributes = self.attributes(types.map(|(at, ty)| (original.attributes(at as u32), ty)).collect())?;
@@ -155,7 +155,9 @@ impl<'m, 'l> Lowering<'m, 'l> {
         for instruction in body {
             self.line += 1;
             self.function.values[self.ids[instruction]].definition = self.instruction(*instruction)?;
+            self.function.lines.extend(instruction.source_line().map(|line| (self.ids[instruction], line)));
         }
+        self.function.last_lines.extend(last.source_line().map(|line| (self.function.blocks.len(), line)));
         self.line += instructions.len() - body.len();
         let properties = last.metadata("llvm.loop").into_iter().flat_map(ffi::Value::node_operands);
         let must_progress: bool = properties

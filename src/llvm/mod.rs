@@ -2,6 +2,7 @@
 
 mod attributes;
 mod calls;
+mod comparable;
 pub mod constructs;
 mod ffi;
 mod globals;
@@ -11,6 +12,7 @@ mod lower;
 mod pointers;
 mod types;
 
+pub use comparable::Promotion;
 pub use ffi::version;
 
 use crate::ir::{self, MAX_LANES};
@@ -97,6 +99,21 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 
 pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
     Ok(lower_module(&verified(text.as_bytes())?, Some(text)))
+}
+
+/// Reads text or bitcode for a comparison with another build. Also names the functions that promotion has changed.
+pub fn read_comparable(input: &[u8], promotion: Promotion) -> Result<(Parsed, Vec<String>), Rejected> {
+    let mut module: ffi::Module = verified(input)?;
+    let promoted: Vec<Vec<u8>> = comparable::make(&mut module, promotion);
+    Ok((lower_module(&module, None), promoted.iter().map(|own| String::from_utf8_lossy(own).into()).collect()))
+}
+
+/// Does what `opt -S` does with these options, which are for the whole process. Passes print to standard error.
+pub fn run_as_opt(input: &[u8], pipeline: &str, options: &[std::ffi::CString]) -> Result<String, Rejected> {
+    ffi::set_options(options);
+    let mut module: ffi::Module = verified(input)?;
+    module.run_passes(pipeline).map_err(Rejected::Pipeline)?;
+    Ok(module.listing())
 }
 
 pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {

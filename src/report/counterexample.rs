@@ -20,7 +20,7 @@ fn bare(value: &str) -> &str {
     split.map_or(value, |(_, bare)| bare)
 }
 
-fn sentence(found: &Counterexample) -> String {
+pub fn sentence(found: &Counterexample) -> String {
     let what: &str = match found.kind {
         Kind::Value => "the target returns another value than the source",
         Kind::Poison => "the target is poison where the source is not",
@@ -88,8 +88,12 @@ pub fn text(found: &Counterexample) -> String {
         [left, vec![blank], right].concat().into_iter().map(|(line, _)| line).collect()
     };
     let runs: String = lines.iter().map(|line| format!("  {line}").trim_end().to_string() + "\n").collect();
+    format!("  {}\n{}{runs}\n", sentence(found), scene(found))
+}
+
+/// Where the runs part in memory or calls, and what those are.
+pub fn scene(found: &Counterexample) -> String {
     let parting: String =
         found.scene.iter().filter_map(picture::parting).map(|own| format!("  {WRONG}{own}{WRONG:#}\n")).collect();
-    let sections: String = found.scene.iter().map(picture::sections).collect();
-    format!("  {}\n{parting}\n{sections}{runs}\n", sentence(found))
+    format!("{parting}\n{}", found.scene.iter().map(picture::sections).collect::<String>())
 }

@@ -3,6 +3,7 @@
 pub mod battery;
 mod counterexample;
 mod picture;
+pub mod release;
 mod summary;
 
 pub use summary::Summary;

@@ -1,0 +1,179 @@
+//! What becomes of the records of a build: buckets, the baseline, output, reports and the exit status.
+
+use super::Failure;
+use super::settings::{Allowed, Format};
+use super::terminal::Terminal;
+use crate::release::buckets::Rules;
+use crate::release::journal::{Baseline, Damage};
+use crate::release::{Category, Record};
+use crate::report;
+use crate::report::release::junit::{Standing, Suite};
+use crate::report::release::{Totals, html::Page};
+use crate::verdict::{self, Verdict};
+use clap::Args;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+#[command(next_help_heading = "Sorting differences")]
+pub struct Sorting {
+    /// A TOML file of rules that put differences into buckets
+    #[arg(long, value_name = "FILE")]
+    buckets: Option<PathBuf>,
+    /// Accept the differences in these buckets
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    accept: Vec<String>,
+    /// The results of an earlier run; only what is not in them fails
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Outputs {
+    /// Text for people, or one line of JSON for each function
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Let these verdicts exit with 0
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    allow: Vec<Allowed>,
+    /// Write a report as one HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write a report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    sorting: Sorting,
+}
+
+pub struct Sorter {
+    /// Without rules of its own, a command that reads stored records keeps their buckets.
+    keeps_buckets: bool,
+    rules: Rules,
+    baseline: Baseline,
+}
+
+pub struct Ledger {
+    outputs: Outputs,
+    sorter: Sorter,
+    totals: Totals,
+    standings: Vec<Standing>,
+    pub terminal: Terminal,
+    pub status: u8,
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    |cause| Failure::Unwritable { path: path.into(), cause }
+}
+
+pub fn create(path: &Path) -> Result<BufWriter<File>, Failure> {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(path));
+    made.map(BufWriter::new).map_err(unwritable(path))
+}
+
+impl Sorting {
+    pub fn prepare(&self, reads_stored: bool) -> Result<Sorter, Failure> {
+        Ok(Sorter {
+            keeps_buckets: reads_stored && self.buckets.is_none() && self.accept.is_empty(),
+            rules: Rules::new(self.buckets.as_deref(), &self.accept)?,
+            baseline: self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default(),
+        })
+    }
+}
+
+impl Sorter {
+    /// Puts a record in its bucket, and says whether the baseline has it.
+    pub fn sort(&self, record: &mut Record) -> bool {
+        if !self.keeps_buckets {
+            self.rules.assign(record);
+        }
+        !record.category.passes() && self.baseline.has(record)
+    }
+
+    pub fn add_to_page(&self, page: &mut Page<BufWriter<File>>, mut record: Record) -> io::Result<()> {
+        let is_known: bool = self.sort(&mut record);
+        page.add(&record, self.rules.description(record.bucket.as_deref().unwrap_or_default()), is_known)
+    }
+}
+
+impl Ledger {
+    pub fn new(outputs: Outputs, reads_stored: bool) -> Result<Ledger, Failure> {
+        let sorter: Sorter = outputs.sorting.prepare(reads_stored)?;
+        // A long run should not end on a path that cannot be written.
+        outputs.html.iter().chain(&outputs.junit).try_for_each(|own| create(own).map(drop))?;
+        Ok(Ledger {
+            outputs,
+            sorter,
+            totals: Totals::default(),
+            standings: Vec::new(),
+            terminal: Terminal::default(),
+            status: 0,
+        })
+    }
+
+    fn status_of(&self, record: &Record, is_excused: bool) -> u8 {
+        let verdict: Verdict = record.report.verdict;
+        match &record.fault {
+            _ if verdict == Verdict::Conflict => verdict.exit_status(),
+            // A planted fault is meant to be caught. What fails is one that is real and is passed.
+            Some(fault) if record.category != Category::Error => u8::from(fault.observable == Some(true)),
+            _ if is_excused || self.outputs.allow.iter().any(|own| own.verdict() == verdict) => 0,
+            _ => verdict.exit_status(),
+        }
+    }
+
+    pub fn fail(&mut self, status: u8) {
+        self.status = std::cmp::max_by_key(self.status, status, |own| verdict::precedence(*own));
+    }
+
+    /// `expected` is how many records there will be, as far as is known.
+    pub fn enter(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
+        let is_known: bool = self.sorter.sort(record);
+        self.totals.add(record, is_known);
+        self.standings.push(Standing::of(record, is_known || record.accepted));
+        self.fail(self.status_of(record, is_known || record.accepted));
+        let error: Option<&String> = record.report.reason.as_ref().filter(|_| record.report.verdict == Verdict::Error);
+        error.inspect(|own| self.terminal.note(&report::error(own)));
+        match self.outputs.format {
+            Format::Json => self.terminal.json(record)?,
+            Format::Text if error.is_some() && record.report.name.is_empty() => {}
+            Format::Text => self.terminal.out(&report::release::text(record, is_known))?,
+        }
+        self.terminal.advance(self.totals.total(), expected);
+        Ok(())
+    }
+
+    pub fn close(&mut self, prefix: &str) -> io::Result<()> {
+        self.terminal.clear();
+        match self.outputs.format {
+            Format::Text => self.terminal.out(&format!("{prefix}{}\n", self.totals))?,
+            Format::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
+        }
+        Ok(())
+    }
+
+    /// `records` gives again all that was entered, in order.
+    pub fn write_reports<I>(&self, run: &str, records: impl Fn() -> I) -> Result<(), Failure>
+    where
+        I: Iterator<Item = Result<Record, Damage>>,
+    {
+        if let Some(path) = &self.outputs.html {
+            let mut page = Page::start(create(path)?).map_err(unwritable(path))?;
+            page.begin_run(run).map_err(unwritable(path))?;
+            records().try_for_each(|own| self.sorter.add_to_page(&mut page, own?).map_err(unwritable(path)))?;
+            page.finish().map_err(unwritable(path))?;
+        }
+        if let Some(path) = &self.outputs.junit {
+            let mut suite = Suite::start(create(path)?, &self.standings).map_err(unwritable(path))?;
+            for (record, standing) in records().zip(&self.standings) {
+                let mut record: Record = record?;
+                self.sorter.sort(&mut record);
+                suite.add(&record, *standing).map_err(unwritable(path))?;
+            }
+            suite.finish().map_err(unwritable(path))?;
+        }
+        Ok(())
+    }
+}

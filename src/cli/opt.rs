@@ -1,0 +1,70 @@
+//! `rungs opt`.
+
+use super::Failure;
+use super::survey::{LongRun, Task};
+use super::terminal::{Terminal, save};
+use crate::release::opt::{self, CHECKS_PER_FUNCTION, CHECKS_PER_REDUCTION};
+use crate::release::passes::LONGEST_PIPELINE;
+use crate::release::{Record, compiler::BadCommand};
+use crate::{input, llvm};
+use clap::Args;
+use std::{ffi::CString, path::Path, path::PathBuf};
+
+#[derive(Args)]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("3").help("The time for one pass on one function")))]
+pub struct Opt {
+    /// Modules, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The pipeline, as for `opt -passes` [default: those of each file's RUN: lines]
+    #[arg(long, short, value_name = "PIPELINE")]
+    passes: Option<String>,
+    /// Your own build of opt [default: the built-in LLVM]
+    #[arg(long, value_name = "PROGRAM")]
+    opt: Option<PathBuf>,
+    /// Where to write the reduced pair for each pass that goes wrong
+    #[arg(long, default_value = "rungs-pairs", value_name = "DIR")]
+    pairs: PathBuf,
+    #[command(flatten)]
+    run: LongRun,
+}
+
+/// Stands in for `opt -S`, from standard input to standard output.
+#[derive(Args)]
+pub struct RunPasses {
+    pipeline: String,
+    options: Vec<CString>,
+}
+
+fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), Failure> {
+    let Some(reproduction) = &record.reproduction else { return Ok(()) };
+    let plain = |own: &char| own.is_ascii_alphanumeric() || *own == '_';
+    let name: String = record.report.name.chars().filter(plain).take(60).collect();
+    let path = |ending: &str| folder.join(format!("{name}-{:08x}.{ending}", record.digest() as u32));
+    save(&path("ll"), &reproduction.reduced)?;
+    save(&path("before.txt"), &reproduction.before)?;
+    terminal.note(&format!("note: wrote the reduced pair {}", path("ll").display()));
+    Ok(())
+}
+
+impl Opt {
+    pub fn run(self) -> Result<u8, Failure> {
+        let located = |own: &PathBuf| which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()));
+        let program: Option<PathBuf> = self.opt.as_ref().map(located).transpose()?;
+        let task = Task {
+            subject: opt::Opt::new(&self.paths, self.passes.as_deref(), program),
+            title: self.passes.clone().unwrap_or_else(|| "the passes of each RUN: line".into()),
+            arguments: (self.paths, self.passes, self.opt),
+            patience: (CHECKS_PER_FUNCTION + CHECKS_PER_REDUCTION + 2, LONGEST_PIPELINE),
+        };
+        self.run.run(task, |record, terminal| save_pair(&self.pairs, record, terminal))
+    }
+}
+
+impl RunPasses {
+    pub fn run(self) -> Result<u8, Failure> {
+        let module: Vec<u8> = input::read_limited("<stdin>", std::io::stdin())?;
+        let listing: String = llvm::run_as_opt(&module, &self.pipeline, &self.options)?;
+        Ok(std::io::Write::write_all(&mut std::io::stdout(), listing.as_bytes()).map(|()| 0)?)
+    }
+}

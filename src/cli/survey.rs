@@ -1,0 +1,95 @@
+//! What `rungs diff` and `rungs opt` share: a long run that can be split and resumed.
+
+use super::ledger::{Ledger, Outputs};
+use super::settings::{Prepared, Settings};
+use super::terminal::Terminal;
+use super::{Failure, status_of};
+use crate::batch::{self, Ended, Limits};
+use crate::ladder::Options;
+use crate::release::journal::Journal;
+use crate::release::survey::{Found, Shard, Subject, Survey};
+use crate::release::{Checker, Record, digest};
+use clap::Args;
+use std::{hash::Hash, ops::ControlFlow, path::PathBuf, time::Duration};
+
+#[derive(Args)]
+pub struct LongRun {
+    /// Only this function, by its symbol or its demangled name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    func: Vec<String>,
+    /// Only the Kth of N parts of the functions, for `rungs merge` to join
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Append each result to this file as a line of JSON. The same command then resumes where it stopped
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Keep the result of each check in this folder, and use those that are there
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub struct Task<S, K> {
+    pub subject: S,
+    /// What the report calls the run.
+    pub title: String,
+    /// The command's own arguments, which a run that is resumed must share.
+    pub arguments: K,
+    /// The time that one function may take: so many checks, and so much besides.
+    pub patience: (u32, Duration),
+}
+
+impl LongRun {
+    /// `save` is shown each record, for any files of its own.
+    pub fn run<S: Subject>(
+        self,
+        Task { subject, title, arguments, patience: (checks, besides) }: Task<S, impl Hash>,
+        save: impl Fn(&Record, &Terminal) -> Result<(), Failure>,
+    ) -> Result<u8, Failure> {
+        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
+        let checker = Checker { options: Options { threads: 1, ..options.clone() }, cache: self.cache };
+        let mut unseen: Vec<String> = self.func.iter().map(|own| own.trim_start_matches('@').into()).collect();
+        let run: String = format!("{:016x}", digest(&(arguments, &unseen, checker.digest())) as u64);
+        let mut ledger = Ledger::new(self.outputs, false)?;
+        let mut journal =
+            Journal::open(self.output.as_deref(), &run, self.shard.map(|own| own.to_string()).as_deref())?;
+        let (modules, known) = (subject.modules(), journal.earlier.keys().copied().collect());
+        let survey = Survey { subject, modules, checker, functions: unseen.clone(), shard: self.shard, run, known };
+        let limits =
+            Limits { time: limits.time.map(|own| own.saturating_mul(checks).saturating_add(besides)), ..*limits };
+        let mut failure: Option<Failure> = None;
+        let mut take = |found: Found, expected: u64| -> Result<(), Failure> {
+            let (mut record, is_fresh): (Record, bool) = match found {
+                Found::Fresh(record) => (*record, true),
+                Found::Known(digest) => (journal.adopt(digest)?, false),
+            };
+            unseen.retain(|own| *own != record.report.name && own != record.name_for_people());
+            ledger.enter(&mut record, expected)?;
+            if is_fresh {
+                journal.append(&record)?;
+            }
+            if let Err(own) = save(&record, &ledger.terminal) {
+                ledger.fail(own.report(&ledger.terminal));
+            }
+            Ok(())
+        };
+        let ended: Ended = batch::supervise(&survey, limits, |found, progress| {
+            failure = take(found, progress.expected).err();
+            Ok(if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        failure.map_or(Ok(()), Err)?;
+        if ended != Ended::Finished {
+            return Ok(ledger.close("interrupted; ").map(|()| status_of(ended, []))?);
+        }
+        journal.finish()?;
+        for name in unseen.into_iter().filter(|_| self.shard.is_none()) {
+            ledger.fail(Failure::NoSuchFunction(name).report(&ledger.terminal));
+        }
+        ledger.close("")?;
+        ledger.write_reports(&title, || journal.records())?;
+        Ok(ledger.status)
+    }
+}

@@ -1,0 +1,153 @@
+//! Two versions of a module, of which the source has been told what the target knows from outside each function.
+//!
+//! A compiler works out facts about a callee, a global or a local function's arguments, and then relies on them. No
+//! check of one function could prove those, so both sides are given them, and a proof names them.
+
+use super::{Case, Module, match_by_name};
+use crate::ir::{self, Attributes, Declaration, Function, Global, Promises};
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+
+/// So many names are listed in an assumption.
+const MOST_NAMED: usize = 6;
+
+pub struct Versions {
+    cases: IndexMap<String, Case>,
+    /// The globals of which the source was told something, and the functions of whose arguments it was.
+    told_of_globals: FxHashSet<String>,
+    told_of_arguments: FxHashSet<String>,
+    promoted: FxHashSet<String>,
+}
+
+/// What holds of the value itself, and so is for a caller to keep.
+fn add_demands(own: &mut Attributes, other: &Attributes) {
+    own.noundef |= other.noundef;
+    own.nofpclass |= other.nofpclass;
+    own.range = other.range.clone().or(own.range.take());
+    own.pointer.nonnull |= other.pointer.nonnull;
+    own.pointer.dereferenceable = own.pointer.dereferenceable.max(other.pointer.dereferenceable);
+    own.pointer.dereferenceable_or_null =
+        own.pointer.dereferenceable_or_null.max(other.pointer.dereferenceable_or_null);
+    if own.pointer.pointee.is_none() {
+        own.pointer.align = own.pointer.align.max(other.pointer.align);
+    }
+}
+
+fn add_promises(own: &mut Declaration, other: &Declaration) {
+    own.promises |= other.promises - Promises::NOBUILTIN;
+    for (own, other) in own.parameters.iter_mut().zip(&other.parameters).chain([(&mut own.result, &other.result)]) {
+        add_demands(own, other);
+        own.returned |= other.returned;
+        own.pointer.usage |= other.pointer.usage;
+        if !other.pointer.initializes.is_empty() {
+            own.pointer.initializes.clone_from(&other.pointer.initializes);
+        }
+    }
+}
+
+fn informed(own: &Global, other: &Global) -> Global {
+    let mut global: Global = own.clone();
+    match (&mut global.declaration, &other.declaration) {
+        (Some(own), Some(other)) if own.signature == other.signature => add_promises(own, other),
+        (None, None) if other.is_sized => global.align = own.align.max(other.align),
+        _ => {}
+    }
+    // A compiler marks a global whose address its module never looks at.
+    global.may_be_merged |= other.may_be_merged && own.is_constant;
+    if global != *own {
+        global.text.clone_from(&other.text);
+    }
+    global
+}
+
+fn globals_of(module: &Module) -> FxHashMap<&str, &Arc<Global>> {
+    module.ir.functions.iter().flat_map(|own| &own.globals).map(|own| (&*own.name, own)).collect()
+}
+
+impl Module {
+    fn changed(&self, mut change: impl FnMut(&mut Function)) -> Module {
+        let mut definitions: Vec<crate::llvm::Definition> = self.definitions.clone();
+        definitions.iter_mut().flat_map(|own| &mut own.function).for_each(|own| change(Arc::make_mut(own)));
+        let functions: Vec<Arc<Function>> = definitions.iter().filter_map(|own| own.function.clone().ok()).collect();
+        let ir = ir::Module { functions, text: self.ir.text.clone(), hazard: self.ir.hazard.clone() };
+        Module { ir: ir.into(), definitions, ..self.clone() }
+    }
+}
+
+impl Versions {
+    pub fn new(source: &Module, target: &Module) -> Versions {
+        let (known, mut told_of_arguments) = (globals_of(target), FxHashSet::default());
+        let learn = |(name, own): (&str, &Arc<Global>)| {
+            let new: Global = informed(own, known.get(name)?);
+            (new != **own).then(|| (name.to_string(), Arc::new(new)))
+        };
+        let learnt: FxHashMap<String, Arc<Global>> = globals_of(source).into_iter().filter_map(learn).collect();
+        let functions: FxHashMap<&str, &Function> =
+            target.ir.functions.iter().map(|own| (&*own.name, &**own)).collect();
+        let told: Module = source.changed(|function| {
+            function.trusts_callees = true;
+            for global in &mut function.globals {
+                let is_variable: bool = global.is_local && !global.is_constant;
+                if is_variable && known.get(&*global.name).is_none_or(|own| own.is_constant || own.size != global.size)
+                {
+                    function
+                        .assumed
+                        .insert(format!("@{} is needed, though the target's module does without it", global.name));
+                }
+                learnt.get(&global.name).into_iter().for_each(|new| *global = new.clone());
+            }
+            let is_alike = |other: &&&Function| {
+                function.is_local && other.is_local && other.input_scalars() == function.input_scalars()
+            };
+            if let Some(other) = functions.get(&*function.name).filter(is_alike) {
+                let before: Vec<ir::Parameter> = function.parameters.clone();
+                let both = function.parameters.iter_mut().zip(&other.parameters);
+                both.for_each(|(own, other)| add_demands(&mut own.attributes, &other.attributes));
+                told_of_arguments.extend((before != function.parameters).then(|| function.name.clone()));
+            }
+        });
+        let cases: Vec<Case> =
+            match_by_name(&told, &target.changed(|own| own.trusts_callees = true)).unwrap_or_default();
+        Versions {
+            cases: cases.into_iter().map(|own| (own.name.clone(), own)).collect(),
+            told_of_globals: learnt.into_keys().collect(),
+            told_of_arguments,
+            promoted: source.promoted.iter().chain(&target.promoted).cloned().collect(),
+        }
+    }
+
+    /// Those of the source, and then those that only the target has.
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.cases.values()
+    }
+
+    pub fn case(&self, name: &str) -> Option<&Case> {
+        self.cases.get(name)
+    }
+
+    /// What a proof of this case takes for granted, beside what its check lists.
+    pub fn assumptions(&self, case: &Case) -> Vec<String> {
+        let globals = case.pair().into_iter().flat_map(|pair| &pair.source.globals);
+        let mut names: Vec<String> = globals
+            .filter(|own| self.told_of_globals.contains(&own.name))
+            .map(|own| format!("@{}", own.name))
+            .collect();
+        if names.len() > MOST_NAMED + 1 {
+            let others: usize = names.drain(MOST_NAMED..).count();
+            names.push(format!("{others} others"));
+        }
+        let calls: bool =
+            case.pair().is_some_and(|pair| pair.functions().iter().any(|own| own.calls().next().is_some()));
+        let all: [(bool, String); 4] = [
+            (!names.is_empty(), format!("what the target's module declares of {} is true", names.join(", "))),
+            (calls, "each callee keeps the promises of its attributes".into()),
+            (
+                self.told_of_arguments.contains(&case.name),
+                "its callers keep what the target demands of its arguments".into(),
+            ),
+            (self.promoted.contains(&case.name), "LLVM 22's mem2reg is right about the unoptimised function".into()),
+        ];
+        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! One check of one function against another version, through the cache.
+
+use super::{Record, cause, digest};
+use crate::input::{Case, Versions};
+use crate::ir::{Function, Pair};
+use crate::ladder::{self, Options};
+use crate::verdict::{Limit, Report, Verdict};
+use std::path::PathBuf;
+
+#[derive(Clone)]
+pub struct Checker {
+    pub options: Options,
+    pub cache: Option<PathBuf>,
+}
+
+impl Checker {
+    /// With a share of the time or the steps.
+    pub fn with_share(&self, times: u32, over: u32) -> Checker {
+        let budget = self.options.budget.map(|steps| steps.saturating_mul(times.into()) / u64::from(over));
+        let timeout = self.options.timeout.saturating_mul(times) / over;
+        Checker { options: Options { budget, timeout, ..self.options.clone() }, cache: self.cache.clone() }
+    }
+
+    /// All that a verdict depends on, but for the functions.
+    pub fn digest(&self) -> u128 {
+        let Options { rungs, undef, timeout, budget, unroll, vscale, simplify, clang, alive_tv, .. } = &self.options;
+        let settings: String = format!("{rungs:?} {undef:?} {clang:?} {alive_tv:?}");
+        digest(&(env!("CARGO_PKG_VERSION"), settings, timeout, budget, unroll, vscale, simplify))
+    }
+
+    fn place_in_cache(&self, pair: &Pair) -> Option<PathBuf> {
+        let folder: &PathBuf = self.cache.as_ref()?;
+        let bodies = (pair.source_module.with_callees(&pair.source), pair.target_module.with_callees(&pair.target));
+        let name: String = format!("{:032x}.json", digest(&(self.digest(), bodies)));
+        Some(folder.join(&name[..2]).join(name))
+    }
+
+    fn report(&self, case: &Case) -> Report {
+        let heading: Report = ladder::unchecked(case, Verdict::Proved, String::new());
+        if heading.identical && !ladder::has_other_surroundings(case) {
+            return Report { reason: None, ..heading };
+        }
+        let Some(place) = case.pair().and_then(|pair| self.place_in_cache(pair)) else {
+            return ladder::check(case, &self.options);
+        };
+        if let Some(known) = std::fs::read(&place).ok().and_then(|own| serde_json::from_slice::<Report>(&own).ok()) {
+            return Report { file: heading.file, target_file: heading.target_file, ..known };
+        }
+        let mut report: Report = ladder::check(case, &self.options);
+        let keep = |report: &Report| -> std::io::Result<()> {
+            let folder = place.parent().ok_or(std::io::ErrorKind::InvalidInput)?;
+            std::fs::create_dir_all(folder)?;
+            let file = tempfile::NamedTempFile::new_in(folder)?;
+            std::fs::write(&file, serde_json::to_vec(report)?)?;
+            Ok(file.persist(&place).map(drop)?)
+        };
+        if let (false, Err(cause)) = (report.verdict == Verdict::Error, keep(&report)) {
+            report.warnings.push(format!("{} cannot be written: {cause}", place.display()));
+        }
+        report
+    }
+
+    /// `case` is one of `versions`, perhaps with another target.
+    pub fn check(&self, versions: &Versions, case: &Case) -> Record {
+        let mut record: Record = self.report(case).into();
+        if matches!(record.report.verdict, Verdict::Proved | Verdict::Bounded) {
+            record.report.assumptions.extend(versions.assumptions(case));
+        }
+        if let (Some(found), Some(pair)) = (&record.report.counterexample, case.pair()) {
+            record.root_cause = cause::find(found, pair);
+            record.listings = Some(pair.functions().map(Function::listing));
+        }
+        record
+    }
+}
+
+/// Of two answers that are both needed, the one that stands for both. It has the assumptions of each.
+pub fn weaker(first: Record, second: Record) -> Record {
+    let weight = |own: &Record| {
+        let verdict: Verdict = own.report.verdict;
+        (crate::verdict::precedence(verdict.exit_status()), verdict.doubt(), !own.report.identical)
+    };
+    let (mut record, other) = if weight(&second) > weight(&first) { (second, first) } else { (first, second) };
+    if matches!(record.report.verdict, Verdict::Proved | Verdict::Bounded) {
+        let mut all: indexmap::IndexSet<String> = record.report.assumptions.into_iter().collect();
+        all.extend(other.report.assumptions);
+        record.report.assumptions = all.into_iter().collect();
+    }
+    record
+}
+
+pub fn is_out_of_time(report: &Report) -> bool {
+    matches!(report.limit, Some(Limit::Time | Limit::Steps))
+}

@@ -1,0 +1,155 @@
+//! A user's compiler, run on a source file. No shell ever sees a command.
+
+use super::Flaw;
+use crate::rung::process::{self, Output};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+pub const LONGEST_COMPILATION: Duration = Duration::from_secs(900);
+
+/// A program and its flags.
+#[derive(Clone, Debug, Hash)]
+pub struct Compiler {
+    program: PathBuf,
+    flags: Vec<String>,
+}
+
+/// A file, with what its build gives the compiler.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub folder: PathBuf,
+    pub flags: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadCommand {
+    #[error("give a compiler and its flags, such as 'clang -O2'")]
+    Unreadable,
+    #[error("there is no program `{0}`")]
+    Absent(String),
+}
+
+impl std::str::FromStr for Compiler {
+    type Err = BadCommand;
+
+    fn from_str(text: &str) -> Result<Compiler, BadCommand> {
+        let words: Vec<String> = shlex::split(text).unwrap_or_default();
+        let (program, flags) = words.split_first().ok_or(BadCommand::Unreadable)?;
+        Ok(Compiler {
+            program: which::which(program).map_err(|_| BadCommand::Absent(program.clone()))?,
+            flags: flags.into(),
+        })
+    }
+}
+
+/// What a program has printed, if it succeeds.
+pub fn output_of(command: &mut Command, input: &[u8], file: &str, limit: Duration) -> Result<Output, Flaw> {
+    let program: String = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let message: String = match process::run(command, input, limit) {
+        Ok(output) if output.status.success() => return Ok(output),
+        Ok(Output { stderr, status, .. }) => {
+            let is_telling = |line: &&str| {
+                ["error", "ERROR", "unknown", "Assertion"].iter().any(|own| line.contains(own))
+                    && !line.starts_with([' ', '@', '!', ';'])
+                    && !line.starts_with("de")
+            };
+            stderr.lines().find(is_telling).map_or(status.to_string(), String::from)
+        }
+        Err(trouble) => trouble.to_string(),
+    };
+    Err(Flaw::Program { file: file.into(), program, message })
+}
+
+impl Compiler {
+    fn is_rustc(&self) -> bool {
+        self.program.file_name().is_some_and(|own| own.to_string_lossy().contains("rustc"))
+    }
+
+    pub fn text(&self) -> String {
+        let name: String = self.program.file_name().unwrap_or_default().display().to_string();
+        [&[name], &self.flags[..]].concat().join(" ")
+    }
+
+    pub fn optimises(&self) -> bool {
+        let level = self.flags.iter().rev().find(|own| own.starts_with("-O") || own.contains("opt-level="));
+        level.is_some_and(|own| !own.ends_with('0'))
+    }
+
+    /// The same compiler on IR from standard input, if it can read any.
+    pub fn as_optimiser(&self) -> Option<Command> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.flags).args(["-w", "-S", "-emit-llvm", "-o", "-", "-x", "ir", "-"]);
+        (!self.is_rustc()).then_some(command)
+    }
+
+    /// The IR as text: after the passes, or as the front end hands it to them.
+    pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, Flaw> {
+        let (mut command, file) = (Command::new(&self.program), source.path.display().to_string());
+        command.current_dir(&source.folder);
+        if self.is_rustc() {
+            command.arg("-Cdebuginfo=line-tables-only").args(&self.flags).args([
+                "--emit=llvm-ir=-",
+                "-Ccodegen-units=1",
+                "-Awarnings",
+            ]);
+            command.args((!runs_passes).then_some("-Cno-prepopulate-passes"));
+            let is_program: bool = std::fs::read_to_string(&source.path).is_ok_and(|own| own.contains("fn main("));
+            let has_type: bool = self.flags.iter().any(|own| own.starts_with("--crate-type"));
+            command.args((!is_program && !has_type).then_some("--crate-type=lib"));
+        } else {
+            command.arg("-gline-tables-only").args(&source.flags).args(&self.flags).args([
+                "-w",
+                "-S",
+                "-emit-llvm",
+                "-o",
+                "-",
+            ]);
+            command.args(if runs_passes { &[][..] } else { &["-Xclang", "-disable-llvm-passes"] });
+        }
+        // A name that starts with a dash or an at sign would be read as flags.
+        let is_plain: bool = !file.starts_with(['-', '@']);
+        command.arg(if is_plain { source.path.clone() } else { Path::new(".").join(&source.path) });
+        Ok(output_of(&mut command, &[], &file, LONGEST_COMPILATION)?.stdout)
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
+impl Entry {
+    /// Without the compiler, the file, the level and all that names an output.
+    fn flags(&self) -> Option<Vec<String>> {
+        let words: Vec<String> = self.arguments.clone().or_else(|| shlex::split(self.command.as_ref()?))?;
+        let (mut words, mut kept) = (words.into_iter().skip_while(|own| !own.starts_with(['-', '@'])), Vec::new());
+        while let Some(word) = words.next() {
+            let is_file: bool = Path::new(&word).file_name() == self.file.file_name() && !word.starts_with('-');
+            match &*word {
+                "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" => _ = words.next(),
+                "-c" | "--" => {}
+                _ if is_file || ["-O", "-o", "-M", "-flto"].iter().any(|own| word.starts_with(own)) => {}
+                _ => kept.push(word),
+            }
+        }
+        Some(kept)
+    }
+}
+
+/// The sources that a `compile_commands.json` lists.
+pub fn read_database(path: &Path) -> Result<Vec<Source>, Flaw> {
+    let flaw = |cause: String| Flaw::Database { file: path.display().to_string(), cause };
+    let bytes: Vec<u8> = crate::input::read_file(path)?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|own| flaw(own.to_string()))?;
+    let source = |entry: Entry| {
+        let flags = entry.flags().ok_or_else(|| flaw(format!("{} has no command", entry.file.display())))?;
+        Ok(Source { folder: path.parent().unwrap_or(path).join(".").join(entry.directory), path: entry.file, flags })
+    };
+    if entries.is_empty() { Err(flaw("it lists no file".into())) } else { entries.into_iter().map(source).collect() }
+}

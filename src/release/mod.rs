@@ -1,0 +1,44 @@
+//! Validates a whole build: against another build, or pass by pass. Each function gives one [`Record`].
+
+pub mod buckets;
+pub mod builds;
+mod cause;
+mod checker;
+pub mod compiler;
+pub mod diff;
+mod dumps;
+mod faults;
+pub mod journal;
+pub mod opt;
+pub mod passes;
+pub mod record;
+mod run_lines;
+pub mod survey;
+
+pub use checker::Checker;
+pub use record::{Category, Record};
+
+use crate::input::InputError;
+use std::hash::Hash;
+
+/// Why a file gave no functions, or a function no steps.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("{file}: `{program}` failed: {message}")]
+    Program { file: String, program: String, message: String },
+    #[error("{file}: not a compilation database: {cause}")]
+    Database { file: String, cause: String },
+    #[error("{file}: no `RUN:` line gives opt any passes; name them with --passes")]
+    NoPasses { file: String },
+    #[error("{file}: reading it did not finish: {cause}")]
+    Lost { file: String, cause: String },
+}
+
+/// Long enough that two contents never share one by chance, and the same on every machine of one kind.
+pub fn digest(content: &impl Hash) -> u128 {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    content.hash(&mut hasher);
+    hasher.digest128()
+}

@@ -1,0 +1,152 @@
+//! Follows one function through a pipeline, and checks each pass that changes it.
+
+use super::checker::weaker;
+use super::compiler::{self, Compiler};
+use super::dumps::{self, Dump};
+use super::record::Steps;
+use super::{Category, Checker, Flaw, Record};
+use crate::input::{Case, Module, Versions};
+use crate::ir::quoted;
+use crate::llvm::Promotion;
+use crate::verdict::Limit;
+use std::{path::PathBuf, process::Command, time::Duration};
+
+/// An optimiser prints the whole module around each pass. So one that is larger than this is cut down for each
+/// function, with so many bytes of its callees.
+const LARGEST_WHOLE: usize = 100_000;
+const ROOM_FOR_CALLEES: usize = 40_000;
+pub const LONGEST_PIPELINE: Duration = Duration::from_secs(120);
+
+/// The passes that change a local function by what they see in its callers.
+const KNOWING_CALLERS: [&str; 5] =
+    ["IPSCCP", "GlobalOpt", "DeadArgumentElimination", "ArgumentPromotion", "Attributor"];
+
+/// The hidden command by which rungs stands in for `opt`.
+pub const BUILT_IN: &str = "run-passes";
+
+#[derive(Clone, Debug, Hash)]
+pub enum Optimiser {
+    /// The built-in LLVM if there is no program.
+    Opt {
+        program: Option<PathBuf>,
+        pipeline: String,
+    },
+    Compiler(Compiler),
+}
+
+/// A module before and after a pass that has changed the function.
+pub struct Change {
+    pub pass: String,
+    pub before: String,
+    pub after: String,
+}
+
+impl Optimiser {
+    fn command(&self, options: &[String]) -> Command {
+        let opt = |program: &Option<PathBuf>, pipeline: &str| {
+            let mut command = Command::new(program.as_deref().unwrap_or("/proc/self/exe".as_ref()));
+            match program {
+                Some(_) => command.arg("-S").arg(format!("-passes={pipeline}")),
+                None => command.args([BUILT_IN, "--", pipeline]),
+            };
+            command.args(options);
+            command
+        };
+        match self {
+            Optimiser::Opt { program, pipeline } => opt(program, pipeline),
+            Optimiser::Compiler(compiler) => match compiler.as_optimiser() {
+                Some(mut command) => {
+                    command.args(options.iter().flat_map(|own| ["-mllvm", own]));
+                    command
+                }
+                None => opt(&None, "default<O2>"),
+            },
+        }
+    }
+
+    /// A module as `opt` prints it, with no pass run.
+    pub fn listing(program: &Option<PathBuf>, input: &[u8], file: &str) -> Result<String, Flaw> {
+        let mut command: Command = Optimiser::Opt { program: program.clone(), pipeline: "verify".into() }.command(&[]);
+        Ok(String::from_utf8_lossy(&compiler::output_of(&mut command, input, file, LONGEST_PIPELINE)?.stdout).into())
+    }
+
+    /// `module` is a listing. A function that is deleted has no further changes.
+    pub fn changes(&self, module: &str, function: &str, file: &str) -> Result<Vec<Change>, Flaw> {
+        let name: String = quoted(function);
+        let input: String =
+            if module.len() > LARGEST_WHOLE { dumps::cut_down(module, &name, ROOM_FOR_CALLEES) } else { module.into() };
+        let mut options: Vec<String> =
+            ["-print-before-all", "-print-after-all", "-print-module-scope"].map(String::from).into();
+        // The filter is a list with commas.
+        options.extend((!function.contains(',')).then(|| format!("-filter-print-funcs={function}")));
+        let output = compiler::output_of(&mut self.command(&options), input.as_bytes(), file, LONGEST_PIPELINE)?;
+        let (last, mut changes) = (String::from_utf8_lossy(&output.stdout), Vec::new());
+        let mut before: (&str, Option<u128>) = (&input, dumps::fingerprint(&input, &name));
+        for Dump { pass, text } in
+            dumps::split(&output.stderr).into_iter().chain([Dump { pass: "the last pass".into(), text: &last }])
+        {
+            let after: (&str, Option<u128>) =
+                if text == before.0 { before } else { (text, dumps::fingerprint(text, &name)) };
+            if after.1.is_none() {
+                break;
+            } else if after.1 != before.1 {
+                changes.push(Change { pass, before: before.0.into(), after: text.into() });
+            }
+            before = after;
+        }
+        Ok(changes)
+    }
+}
+
+impl Change {
+    pub fn versions(&self, file: &str) -> Result<Versions, Flaw> {
+        let read = |when: &str, text: &str| {
+            Module::parse_comparable(&format!("{file} {when} {}", self.pass), text.as_bytes(), Promotion::None)
+        };
+        Ok(Versions::new(&read("before", &self.before)?, &read("after", &self.after)?))
+    }
+
+    fn check(&self, function: &str, file: &str, checker: &Checker) -> Result<Option<Record>, Flaw> {
+        let versions: Versions = self.versions(file)?;
+        let Some(case) = versions.case(function) else { return Ok(None) };
+        let record = Record { pass: Some(self.pass.clone()), ..checker.check(&versions, case) };
+        let is_local: bool = Case::pair(case).is_some_and(|pair| pair.source.is_local);
+        if record.category == Category::Different
+            && is_local
+            && KNOWING_CALLERS.iter().any(|own| self.pass.starts_with(own))
+        {
+            let reason: &str = "the two differ, but perhaps only in ways that the function's callers rule out";
+            return Ok(Some(record.undecided(Limit::Surroundings, reason.into())));
+        }
+        Ok(Some(record))
+    }
+}
+
+/// What `start` and all the changes come to, and the index of a change that is refuted. It goes on until one is, or
+/// until `is_over` says so of the result so far; the caller must not then take it for a proof.
+pub fn check_all(
+    start: Record,
+    changes: &[Change],
+    checker: &Checker,
+    mut is_over: impl FnMut(&Record) -> bool,
+) -> Result<(Record, Option<usize>), Flaw> {
+    let (file, function) = (start.report.file.clone(), start.report.name.clone());
+    let (mut record, mut guilty): (Record, Option<usize>) = (start, None);
+    let mut steps = Steps { changing: changes.len(), proved: 0 };
+    for (at, change) in changes.iter().enumerate() {
+        if is_over(&record) {
+            let unseen = Record { pass: Some(change.pass.clone()), ..record.clone() };
+            record = weaker(record, unseen.undecided(Limit::Time, Limit::Time.to_string()));
+            break;
+        }
+        let Some(own) = change.check(&function, &file, checker)? else { break };
+        steps.proved += usize::from(own.category.passes());
+        record = weaker(record, own);
+        if record.category == Category::Different {
+            guilty = Some(at);
+            break;
+        }
+    }
+    let pass: Option<String> = record.pass.take().filter(|_| !record.category.passes());
+    Ok((Record { steps: Some(steps), pass, ..record }, guilty))
+}
