@@ -22,6 +22,8 @@ pub struct Schedule<Heading, Done> {
     opened: BTreeMap<usize, Unit<Heading, Done>>,
     /// The opened units that have jobs to give out.
     unfinished: BTreeSet<usize>,
+    /// Those of them whose worker is gone.
+    orphans: BTreeSet<usize>,
     /// The jobs known, counting one for each unit that is not open yet.
     pub expected: u64,
 }
@@ -34,6 +36,7 @@ impl<Heading, Done> Schedule<Heading, Done> {
             first: 0,
             opened: BTreeMap::new(),
             unfinished: BTreeSet::new(),
+            orphans: BTreeSet::new(),
             expected: total as u64,
         }
     }
@@ -51,11 +54,19 @@ impl<Heading, Done> Schedule<Heading, Done> {
         if let Some(unit) = has_open.filter(|unit| self.unfinished.contains(unit)) {
             return Some(Task::Run { unit, job: self.give_out(unit)?, threads: 1 });
         }
+        // Every later result waits for these.
+        if let Some(unit) = std::iter::from_fn(|| self.orphans.pop_first()).find(|own| self.unfinished.contains(own)) {
+            return Some(Task::Open { unit });
+        }
         if self.begun < self.total {
             self.begun += 1;
             return Some(Task::Open { unit: self.begun - 1 });
         }
         self.unfinished.first().map(|unit| Task::Open { unit: *unit })
+    }
+
+    pub fn orphan(&mut self, unit: usize) {
+        self.orphans.insert(unit);
     }
 
     pub fn give_out(&mut self, unit: usize) -> Option<usize> {
@@ -101,5 +112,21 @@ impl<Heading, Done> Schedule<Heading, Done> {
             self.opened.remove(&self.first);
             self.first += 1;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_whose_worker_is_gone_comes_before_a_new_one() {
+        let mut schedule: Schedule<(), ()> = Schedule::new(1000);
+        assert!(matches!(schedule.next_task(None), Some(Task::Open { unit: 0 })));
+        schedule.open(0, vec![(), ()], None);
+        assert!(matches!(schedule.next_task(Some(0)), Some(Task::Run { unit: 0, job: 0, .. })));
+        schedule.orphan(0);
+        assert!(matches!(schedule.next_task(None), Some(Task::Open { unit: 0 })));
+        assert!(matches!(schedule.next_task(None), Some(Task::Open { unit: 1 })));
     }
 }

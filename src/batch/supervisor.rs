@@ -147,7 +147,9 @@ impl<W: Work> Supervisor<'_, W> {
     }
 
     fn dismiss(&mut self, at: usize, loss: Loss) {
-        let Some((task, since)) = self.posts.remove(at).busy else { return };
+        let Post { has_open, busy, .. } = self.posts.remove(at);
+        has_open.into_iter().for_each(|unit| self.schedule.orphan(unit));
+        let Some((task, since)) = busy else { return };
         let millis: u64 = since.elapsed().as_millis() as u64;
         let (unit, job): (usize, Option<usize>) = match task {
             Task::Run { unit, job, .. } => (unit, Some(job)),
@@ -157,6 +159,7 @@ impl<W: Work> Supervisor<'_, W> {
                 return self.schedule.open(unit, Vec::new(), Some(self.work.lost(unit, None, loss, millis)));
             }
         };
+        self.schedule.orphan(unit);
         if let Some(job) = job {
             self.schedule.finish(unit, job, self.work.lost(unit, self.schedule.heading(unit, job), loss, millis));
         }

@@ -1,6 +1,6 @@
 //! Numbers the blocks of memory that a pair names, so that a block has the same number in both functions.
 
-use super::{Attributes, Definition, Function, Global, MemoryOp, Pair, TAG_BITS, Usage, ValueId};
+use super::{Attributes, BlockOrder, Definition, Function, Global, MemoryOp, Pair, TAG_BITS, Usage, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -167,7 +167,7 @@ impl Global {
             && (other.may_be_merged || !self.may_be_merged)
     }
 
-    fn is_like(&self, other: &Global) -> bool {
+    pub fn is_like(&self, other: &Global) -> bool {
         (self.space, self.size, self.is_constant, &self.contents)
             == (other.space, other.size, other.is_constant, &other.contents)
     }
@@ -238,6 +238,15 @@ fn makers(function: &Function) -> Vec<Maker<'_>> {
         MemoryOp::Allocate { .. } => Some(maker(id, true, None, 0)),
         _ => None,
     });
+    // Inlining shuffles the allocas, and leaves their uses in order.
+    let in_order = BlockOrder::of(function).blocks.into_iter().flat_map(|own| &function.blocks[own].body);
+    let is_marker = |own: &Definition| matches!(own.memory_op(), Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd));
+    let uses = in_order
+        .map(|id| &function.values[*id].definition)
+        .filter(|own| !is_marker(own))
+        .flat_map(Definition::operands);
+    let (uses, mut made): (indexmap::IndexSet<ValueId>, Vec<Maker<'_>>) = (uses.collect(), made.collect());
+    made.sort_by_key(|own| (!own.is_heap).then(|| uses.get_index_of(&own.id).unwrap_or(usize::MAX)));
     copies.chain(made).collect()
 }
 

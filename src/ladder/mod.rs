@@ -10,6 +10,7 @@ mod float_tests;
 mod inexact;
 mod lanewise;
 mod linked;
+mod lockstep;
 mod options;
 mod reconcile;
 mod scripted;
@@ -18,6 +19,7 @@ mod shrink;
 pub mod tests;
 
 pub use linked::Linked;
+pub use lockstep::check_in_lockstep;
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;

@@ -130,7 +130,9 @@ impl Diff {
             record = self.against_unoptimised(&builds.old.module, &builds.new, record, case, checker);
         }
         let forward: Verdict = record.report.verdict;
-        if matches!(forward, Verdict::Refuted | Verdict::Unknown) {
+        // The reference is further from each side than they are from each other, so it helps with time only by passes.
+        let is_worth_it: bool = !is_out_of_time(&record.report) || self.goes_by_passes;
+        if forward == Verdict::Refuted || forward == Verdict::Unknown && is_worth_it {
             record = self.by_reference(builds, case, record, checker);
         }
         let backward = || {

@@ -49,7 +49,9 @@ impl Interpreter<'_> {
         let mut breaks: bool =
             !facts.promises.contains(own) || !is_access && !facts.include(&function.claims(id, call));
         let heap = self.heap.as_ref();
-        let usage_of_tag = |tag: &u32| function.parameters[*tag as usize - 1].attributes.pointer.usage;
+        let usage_of_tag = |tag: &u32| {
+            function.parameters.get(*tag as usize - 1).map_or(Usage::empty(), |own| own.attributes.pointer.usage)
+        };
         breaks |= !facts.promises.contains(Promises::WRITES_NO_OTHER)
             && heap
                 .iter()
@@ -102,7 +104,13 @@ impl Interpreter<'_> {
         });
         let given: Vec<(usize, Pointer)> = given.collect();
         self.whole &= operands.iter().all(|own| own.whole);
-        if callee.is_known_to_llvm || self.breaks_promise(id, call, &given) {
+        // The script cannot write through poison, as it does through what the other function passes in its place.
+        let is_poison_pointer = |at: usize| {
+            function.values[call.operands[at]].ty.space().is_some() && given.iter().all(|(own, _)| *own != at)
+        };
+        let is_confined: bool = callee.facts.promises.intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+        let misses: bool = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
+        if callee.is_known_to_llvm || misses || self.breaks_promise(id, call, &given) {
             self.doubt();
         }
         let is_member = |(at, _): &&(usize, Pointer)| function.values[call.operands[*at]].ty.space().is_none();
