@@ -1,8 +1,9 @@
 //! One check of one function against another version, through the cache.
 
+use super::promises::Stripped;
 use super::{Record, cause, digest};
 use crate::input::{Case, Versions};
-use crate::ir::{Function, Pair, Promises, Usage};
+use crate::ir::{Function, Pair};
 use crate::ladder::{self, Options};
 use crate::verdict::{Limit, Report, Verdict};
 use std::path::PathBuf;
@@ -35,20 +36,23 @@ impl Checker {
         Some(folder.join(&name[..2]).join(name))
     }
 
-    /// What the target promises of its whole body is hard to prove and seldom wrong. So it is tried apart and briefly,
-    /// and is assumed if that does not settle it.
+    /// Some of what a target promises is hard to prove and seldom wrong. So that is tried apart and briefly, and is
+    /// assumed if that does not settle it.
     fn decide(&self, case: &Case) -> Report {
-        let check = |case: &Case, checker: &Checker| {
-            ladder::check_in_lockstep(case, &checker.options).unwrap_or_else(|| ladder::check(case, &checker.options))
-        };
-        let Some((plain, promises)) = case.pair().and_then(without_new_promises) else { return check(case, self) };
-        let mut report: Report = Report { identical: false, ..check(&case.retargeted(plain), self) };
-        if matches!(report.verdict, Verdict::Proved | Verdict::Bounded) {
+        let Some(pair) = case.pair() else { return ladder::check(case, &self.options) };
+        let plain: Stripped = Stripped::of_header(pair);
+        let in_lockstep =
+            |own: Stripped| Some((ladder::check_in_lockstep(&case.retargeted(own.target), &self.options)?, own.lost));
+        let (report, lost): (Report, Vec<String>) = in_lockstep(plain.clone())
+            .or_else(|| in_lockstep(plain.clone().of_offsets()?))
+            .unwrap_or_else(|| (ladder::check(&case.retargeted(plain.target), &self.options), plain.lost));
+        let mut report = Report { identical: false, ..report };
+        if !lost.is_empty() && matches!(report.verdict, Verdict::Proved | Verdict::Bounded) {
             let whole: Report = ladder::check(case, &self.with_share(1, 10).options);
             if whole.verdict.doubt() == 0 || whole.verdict == Verdict::Conflict {
                 return whole;
             }
-            report.assumptions.push(format!("the target keeps its new promises: {promises}"));
+            report.assumptions.push(format!("the target keeps these new promises: {}", lost.join(", ")));
         }
         report
     }
@@ -88,25 +92,6 @@ impl Checker {
         }
         record
     }
-}
-
-/// The target with no more promises about what it does than the source makes, and those that it has lost.
-fn without_new_promises(pair: &Pair) -> Option<(Function, String)> {
-    let (mut plain, mut lost): (Function, String) =
-        ((*pair.target).clone(), (pair.target.promises - pair.source.promises).text());
-    // Whether a run ends is for the check itself.
-    let kept: Promises = pair.source.promises | if pair.touches_world() { Promises::NORETURN } else { Promises::all() };
-    plain.promises &= kept;
-    for (own, old) in plain.parameters.iter_mut().zip(&pair.source.parameters) {
-        let (before, ours) = (own.attributes.text(&plain.values[own.value].ty), &mut own.attributes.pointer);
-        ours.usage &= old.attributes.pointer.usage | Usage::NOALIAS;
-        ours.initializes.retain(|own| old.attributes.pointer.initializes.contains(own));
-        if before != own.attributes.text(&plain.values[own.value].ty) {
-            lost += &format!(" {before}%{},", plain.names[own.value]);
-        }
-    }
-    let is_changed: bool = (plain.promises, &plain.parameters) != (pair.target.promises, &pair.target.parameters);
-    is_changed.then(|| (plain, lost.trim_matches([' ', ',']).into()))
 }
 
 /// Of two answers that are both needed, the one that stands for both. It has the assumptions of each.

@@ -11,6 +11,7 @@ mod faults;
 pub mod journal;
 pub mod opt;
 pub mod passes;
+mod promises;
 pub mod record;
 mod run_lines;
 pub mod survey;

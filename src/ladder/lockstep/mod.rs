@@ -12,6 +12,7 @@ use super::{Linked, Options, inexact, unchecked};
 use crate::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use crate::input::Case;
 use crate::ir::{Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator, ValueId};
+use crate::ir::{BlockOrder, Call, Global, Promises};
 use crate::verdict::{Outcome, Report, Rung, RungReport, Verdict};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
@@ -120,7 +121,7 @@ impl Lockstep<'_> {
                 let (given, taken): (Claims, Claims) = (source.claims(own, ours), target.claims(other, theirs));
                 // Without `nobuiltin` a call has a meaning that it lacks with it.
                 given.common(&taken) == taken
-                    && (given.promises ^ taken.promises) & crate::ir::Promises::NOBUILTIN == Default::default()
+                    && (given.promises ^ taken.promises) & Promises::NOBUILTIN == Default::default()
             }
             _ => true,
         };
@@ -185,16 +186,30 @@ impl Lockstep<'_> {
     }
 }
 
+/// A function without loops ends if its callees do.
+fn keeps_ending([source, target]: [&Function; 2]) -> bool {
+    let new: Promises = (target.promises - source.promises) & Promises::OF_ENDING;
+    let returns = |(id, call): (ValueId, &Call)| {
+        source.claims(id, call).promises.contains(Promises::WILLRETURN) && !call.is_volatile_store()
+    };
+    let traps: bool = source.values.iter().any(|own| own.definition == Definition::Trap);
+    new.is_empty()
+        || !new.contains(Promises::NORETURN)
+            && !traps
+            && !BlockOrder::of(source).has_cycle()
+            && source.calls().all(returns)
+}
+
 fn has_same_frame([source, target]: [&Function; 2]) -> bool {
     let personality = |own: &Function| own.personality.map(|id| own.operand_text(id));
     let mut parameters =
         source.parameters.iter().zip(&target.parameters).map(|(own, other)| (&own.attributes, &other.attributes));
-    let known: FxHashMap<&str, &crate::ir::Global> = source.globals.iter().map(|own| (&*own.name, &**own)).collect();
-    let is_same = |other: &crate::ir::Global| {
-        known.get(&*other.name).is_some_and(|own| own.is_like(other) && own.align >= other.align)
-    };
+    let known: FxHashMap<&str, &Global> = source.globals.iter().map(|own| (&*own.name, &**own)).collect();
+    let is_same =
+        |other: &Global| known.get(&*other.name).is_some_and(|own| own.is_like(other) && own.align >= other.align);
     (source.environment, personality(source)) == (target.environment, personality(target))
-        && source.promises.contains(target.promises)
+        && source.promises.contains(target.promises - Promises::OF_ENDING)
+        && keeps_ending([source, target])
         && has_no_new_usage(&source.result_attributes, &target.result_attributes)
         && parameters.all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))
         && target.globals.iter().all(|own| is_same(own))
