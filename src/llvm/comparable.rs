@@ -1,6 +1,6 @@
 //! Takes out of a module what two builds of one program differ in for no reason that a caller could see.
 
-use super::ffi::{self, FUNCTION_INDEX, Opcode};
+use super::ffi::{self, FUNCTION_INDEX, Opcode, TypeKind, ValueKind};
 use rustc_hash::FxHashMap;
 use std::hash::BuildHasher;
 
@@ -24,7 +24,12 @@ pub fn make(module: &mut ffi::Module, promotion: Promotion) -> Vec<Vec<u8>> {
     let before: FxHashMap<Vec<u8>, usize> =
         module.definitions().filter(is_wanted).map(|own| (own.name().to_vec(), length(own))).collect();
     module.promote_allocas(|name| before.contains_key(name));
-    module.definitions().filter(|own| own.is_local()).for_each(use_the_c_convention);
+    for function in module.definitions().filter(|own| own.is_local() && is_only_called(*own)) {
+        // No caller minds which convention it has.
+        function.users().into_iter().for_each(|call| call.set_call_convention(0));
+        function.set_convention(0);
+        bound_constant_arguments(function);
+    }
     for variable in module.variables().filter(|own| own.is_local()) {
         let Some(initialiser) = variable.initialiser() else { continue };
         if is_only_read(variable) {
@@ -45,17 +50,35 @@ fn is_call(user: ffi::Value<'_>) -> bool {
     matches!(user.operation(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke))
 }
 
-/// A function that is only ever called, and rightly, may have any convention.
-fn use_the_c_convention(function: ffi::Value<'_>) {
+/// Whether each use of a function is a call of it, of the right type and convention.
+fn is_only_called(function: ffi::Value<'_>) -> bool {
     let calls_it = |user: &ffi::Value<'_>| {
         is_call(*user)
             && user.callee() == function
+            && user.called_type() == function.held_type()
             && user.call_convention() == function.convention()
             && user.operands().iter().filter(|own| **own == function).count() == 1
     };
-    if function.users().iter().all(calls_it) {
-        function.users().into_iter().for_each(|call| call.set_call_convention(0));
-        function.set_convention(0);
+    function.users().iter().all(calls_it)
+}
+
+/// Gives a `range` to each parameter for which every call has a constant, as a pass may rely on that.
+fn bound_constant_arguments(function: ffi::Value<'_>) {
+    for (parameter, index) in function.parameters().into_iter().zip(1..) {
+        let has_range: bool = function.attributes(index).iter().any(|own| own.kind() == ffi::attribute_kind("range"));
+        let width: u32 =
+            if parameter.ty().kind() == TypeKind::LLVMIntegerTypeKind { parameter.ty().width() } else { 0 };
+        let Some(spare) = u64::BITS.checked_sub(width).filter(|_| width > 0 && !has_range) else { continue };
+        let signed = |call: ffi::Value<'_>| {
+            let own: ffi::Value<'_> = call.operands()[index as usize - 1];
+            (own.kind() == ValueKind::LLVMConstantIntValueKind).then(|| (own.low_word() << spare) as i64 >> spare)
+        };
+        let all: Vec<i64> = function.users().into_iter().map(signed).collect::<Option<_>>().unwrap_or_default();
+        let Some((least, most)) = all.iter().min().zip(all.iter().max()) else { continue };
+        let bounds: [u64; 2] = [*least, most.wrapping_add(1)].map(|own| own as u64 & u64::MAX >> spare);
+        if bounds[0] != bounds[1] {
+            function.add_range(index, width, bounds);
+        }
     }
 }
 

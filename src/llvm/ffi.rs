@@ -259,6 +259,12 @@ getters! {
         fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
         fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
         fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
+        // For an integer parameter of at most 64 bits, which counts from 1.
+        fn add_range(raw, index: u32, width: u32, bounds: [u64; 2]) -> () {
+            assert!(width <= u64::BITS && bounds[0] != bounds[1]);
+            let range = LLVMCreateConstantRangeAttribute(LLVMGetValueContext(raw), attribute_kind("range"), width, &bounds[0], &bounds[1]);
+            LLVMAddAttributeAtIndex(raw, index, range)
+        }
         fn set_convention(raw, convention: u32) -> () { LLVMSetFunctionCallConv(raw, convention) }
         fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
         fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }

@@ -45,6 +45,8 @@ struct Matcher {
     kind: Option<Kind>,
     site: Option<Site>,
     blame: Option<Blame>,
+    /// Whether a side or a pass has been found guilty.
+    blamed: Option<bool>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -85,6 +87,7 @@ impl Matcher {
         }) && self.kind.is_none_or(|own| record.report.counterexample.as_ref().is_some_and(|found| found.kind == own))
             && self.site.is_none_or(|own| cause.is_some_and(|cause| cause.site == own))
             && self.blame.is_none_or(|own| record.blame == Some(own))
+            && self.blamed.is_none_or(|own| own == (record.blame.is_some() || record.pass.is_some()))
     }
 }
 

@@ -121,7 +121,7 @@ impl Subject for Opt {
         let (mut record, guilty) = passes::check_all(unchanged.into(), &changes, checker, is_over)?;
         record.report.warnings.extend(state.warning.clone());
         if let Some(change) = guilty.map(|at| &changes[at]) {
-            let versions: input::Versions = change.versions(&case.file)?;
+            let versions: input::Versions = change.versions(case.name(), &case.file)?;
             record.reproduction = versions.case(case.name()).and_then(Case::pair).map(|pair| Reproduction {
                 before: change.before.trim_start().into(),
                 reduced: format!("; {} goes wrong.\n{}", change.pass, reduced(pair, &record.report, &checker.options)),

@@ -6,7 +6,7 @@ use super::dumps::{self, Dump};
 use super::record::Steps;
 use super::{Category, Checker, Flaw, Record};
 use crate::input::{Case, Module, Versions};
-use crate::ir::quoted;
+use crate::ir::{Function, MemoryOp, quoted};
 use crate::llvm::Promotion;
 use crate::verdict::Limit;
 use std::{path::PathBuf, process::Command, time::Duration};
@@ -44,7 +44,8 @@ pub struct Change {
 impl Optimiser {
     fn command(&self, options: &[String]) -> Command {
         let opt = |program: &Option<PathBuf>, pipeline: &str| {
-            let mut command = Command::new(program.as_deref().unwrap_or("/proc/self/exe".as_ref()));
+            let mut command =
+                Command::new(program.clone().or_else(|| std::env::current_exe().ok()).unwrap_or_default());
             match program {
                 Some(_) => command.arg("-S").arg(format!("-passes={pipeline}")),
                 None => command.args([BUILT_IN, "--", pipeline]),
@@ -99,15 +100,25 @@ impl Optimiser {
 }
 
 impl Change {
-    pub fn versions(&self, file: &str) -> Result<Versions, Flaw> {
-        let read = |when: &str, text: &str| {
-            Module::parse_comparable(&format!("{file} {when} {}", self.pass), text.as_bytes(), Promotion::None)
+    pub fn versions(&self, function: &str, file: &str) -> Result<Versions, Flaw> {
+        let with = |promotion: Promotion| -> Result<Versions, Flaw> {
+            let read = |when: &str, text: &str| {
+                Module::parse_comparable(&format!("{file} {when} {}", self.pass), text.as_bytes(), promotion)
+            };
+            Ok(Versions::new(&read("before", &self.before)?, &read("after", &self.after)?))
         };
-        Ok(Versions::new(&read("before", &self.before)?, &read("after", &self.after)?))
+        // An induction needs a loop's counters in registers.
+        let has_allocas =
+            |own: &Function| own.memory_instructions().any(|(_, own)| matches!(own.op, MemoryOp::Alloca { .. }));
+        let plain: Versions = with(Promotion::None)?;
+        match plain.case(function).and_then(Case::pair) {
+            Some(pair) if pair.has_cycle() && has_allocas(&pair.source) => with(Promotion::All),
+            _ => Ok(plain),
+        }
     }
 
     fn check(&self, function: &str, file: &str, checker: &Checker) -> Result<Option<Record>, Flaw> {
-        let versions: Versions = self.versions(file)?;
+        let versions: Versions = self.versions(function, file)?;
         let Some(case) = versions.case(function) else { return Ok(None) };
         let record = Record { pass: Some(self.pass.clone()), ..checker.check(&versions, case) };
         let is_local: bool = Case::pair(case).is_some_and(|pair| pair.source.is_local);
