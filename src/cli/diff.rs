@@ -2,7 +2,7 @@
 
 use super::Failure;
 use super::settings::positive;
-use super::survey::{LongRun, Task};
+use super::survey::{LongRun, Patience, Task};
 use crate::release::builds::{self, Unit};
 use crate::release::compiler::Compiler;
 use crate::release::diff::{self, Injection};
@@ -77,12 +77,13 @@ impl Diff {
         let goes_by_passes: bool = self.old.is_some() && !self.whole && injection.is_none();
         let task = Task {
             subject: diff::Diff { units, injection, goes_by_passes },
-            arguments: (title.clone(), self.paths, self.reference, injection, goes_by_passes),
+            arguments: (title.clone(), self.reference, injection, goes_by_passes),
+            paths: self.paths,
             title,
             patience: if goes_by_passes {
-                (CHECKS_BY_PASSES, LONGEST_PIPELINE)
+                Patience { checks: CHECKS_BY_PASSES, besides: LONGEST_PIPELINE }
             } else {
-                (CHECKS_PER_FUNCTION, PAIRING)
+                Patience { checks: CHECKS_PER_FUNCTION, besides: PAIRING }
             },
         };
         self.run.run(task, |_, _| Ok(()))

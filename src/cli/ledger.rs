@@ -4,8 +4,8 @@ use super::Failure;
 use super::settings::{Allowed, Format};
 use super::terminal::Terminal;
 use crate::release::buckets::Rules;
-use crate::release::journal::{Baseline, Damage};
 use crate::release::{Category, Record};
+use crate::release::{baseline::Baseline, shelf::Damage};
 use crate::report;
 use crate::report::release::junit::{Standing, Suite};
 use crate::report::release::{Totals, html::Page};
@@ -69,11 +69,22 @@ pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
 }
 
 pub fn create(path: &Path) -> Result<BufWriter<File>, Failure> {
-    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(path));
-    made.map(BufWriter::new).map_err(unwritable(path))
+    File::create(path).map(BufWriter::new).map_err(unwritable(path))
+}
+
+/// Sees that a report can be written, before a long run and without harm to what is there or to any of `inputs`.
+pub fn reserve<'p>(path: &Path, mut inputs: impl Iterator<Item = &'p PathBuf>) -> Result<(), Failure> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| File::options().append(true).create(true).open(path)).map_err(unwritable(path))?;
+    let is_input: bool = inputs.any(|own| own.canonicalize().ok() == path.canonicalize().ok());
+    if is_input { Err(Failure::Overwrites(path.into())) } else { Ok(()) }
 }
 
 impl Sorting {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.buckets.iter().chain(&self.baseline)
+    }
+
     pub fn prepare(&self, reads_stored: bool) -> Result<Sorter, Failure> {
         Ok(Sorter {
             keeps_buckets: reads_stored && self.buckets.is_none() && self.accept.is_empty(),
@@ -84,25 +95,27 @@ impl Sorting {
 }
 
 impl Sorter {
-    /// Puts a record in its bucket, and says whether the baseline has it.
-    pub fn sort(&self, record: &mut Record) -> bool {
+    pub fn sort(&self, record: &mut Record) {
         if !self.keeps_buckets {
             self.rules.assign(record);
         }
-        !record.category.passes() && self.baseline.has(record)
+        record.in_baseline = self.baseline.has(record);
     }
 
     pub fn add_to_page(&self, page: &mut Page<BufWriter<File>>, mut record: Record) -> io::Result<()> {
-        let is_known: bool = self.sort(&mut record);
-        page.add(&record, self.rules.description(record.bucket.as_deref().unwrap_or_default()), is_known)
+        self.sort(&mut record);
+        page.add(&record, self.rules.description(record.bucket.as_deref().unwrap_or_default()))
     }
 }
 
 impl Ledger {
-    pub fn new(outputs: Outputs, reads_stored: bool) -> Result<Ledger, Failure> {
+    pub fn new(outputs: Outputs, reads_stored: bool, inputs: &[PathBuf]) -> Result<Ledger, Failure> {
         let sorter: Sorter = outputs.sorting.prepare(reads_stored)?;
-        // A long run should not end on a path that cannot be written.
-        outputs.html.iter().chain(&outputs.junit).try_for_each(|own| create(own).map(drop))?;
+        outputs
+            .html
+            .iter()
+            .chain(&outputs.junit)
+            .try_for_each(|own| reserve(own, inputs.iter().chain(outputs.sorting.files())))?;
         Ok(Ledger {
             outputs,
             sorter,
@@ -113,13 +126,18 @@ impl Ledger {
         })
     }
 
-    fn status_of(&self, record: &Record, is_excused: bool) -> u8 {
+    fn status_of(&self, record: &Record) -> u8 {
         let verdict: Verdict = record.report.verdict;
         match &record.fault {
             _ if verdict == Verdict::Conflict => verdict.exit_status(),
             // A planted fault is meant to be caught. What fails is one that is real and is passed.
             Some(fault) if record.category != Category::Error => u8::from(fault.observable == Some(true)),
-            _ if is_excused || self.outputs.allow.iter().any(|own| own.verdict() == verdict) => 0,
+            _ if record.accepted
+                || record.in_baseline
+                || self.outputs.allow.iter().any(|own| own.verdict() == verdict) =>
+            {
+                0
+            }
             _ => verdict.exit_status(),
         }
     }
@@ -130,19 +148,23 @@ impl Ledger {
 
     /// `expected` is how many records there will be, as far as is known.
     pub fn enter(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
-        let is_known: bool = self.sorter.sort(record);
-        self.totals.add(record, is_known);
-        self.standings.push(Standing::of(record, is_known || record.accepted));
-        self.fail(self.status_of(record, is_known || record.accepted));
+        self.sorter.sort(record);
+        self.totals.add(record);
+        self.standings.push(Standing::of(record, self.status_of(record)));
+        self.fail(self.status_of(record));
         let error: Option<&String> = record.report.reason.as_ref().filter(|_| record.report.verdict == Verdict::Error);
         error.inspect(|own| self.terminal.note(&report::error(own)));
         match self.outputs.format {
             Format::Json => self.terminal.json(record)?,
             Format::Text if error.is_some() && record.report.name.is_empty() => {}
-            Format::Text => self.terminal.out(&report::release::text(record, is_known))?,
+            Format::Text => self.terminal.out(&report::release::text(record))?,
         }
         self.terminal.advance(self.totals.total(), expected);
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.standings.is_empty()
     }
 
     pub fn close(&mut self, prefix: &str) -> io::Result<()> {

@@ -17,7 +17,7 @@ use crate::batch::{Ended, files::NotOnePair};
 use crate::battery::Flaw;
 use crate::input::{InputError, Module};
 use crate::reduce::Unreduced;
-use crate::release::{buckets::BadRules, compiler::BadCommand, journal::Damage};
+use crate::release::{buckets::BadRules, compiler::BadCommand, shelf::Damage};
 use crate::report;
 use crate::rung::process::Absent;
 use crate::verdict::{self, Verdict};
@@ -87,6 +87,10 @@ enum Failure {
         "give two modules or two folders, with a reference of the same kind; or give sources, with --old and --new"
     )]
     NotTwoBuilds,
+    #[error("there was no function to check")]
+    NothingChecked,
+    #[error("{}: a report would be written over this input", .0.display())]
+    Overwrites(PathBuf),
     #[error("no module has a function named `{0}`")]
     NoSuchFunction(String),
     #[error(transparent)]
@@ -98,7 +102,7 @@ enum Failure {
     #[error(transparent)]
     Results(#[from] Damage),
     #[error(transparent)]
-    Shards(#[from] stored::Mismatch),
+    Shards(#[from] crate::release::merge::Mismatch),
     #[error(transparent)]
     System(#[from] io::Error),
 }

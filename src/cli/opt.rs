@@ -1,9 +1,9 @@
 //! `rungs opt`.
 
 use super::Failure;
-use super::survey::{LongRun, Task};
+use super::survey::{LongRun, Patience, Task};
 use super::terminal::{Terminal, save};
-use crate::release::opt::{self, CHECKS_PER_FUNCTION, CHECKS_PER_REDUCTION};
+use crate::release::opt::{self, CHECKS_FOR_ALL_PASSES, CHECKS_PER_REDUCTION};
 use crate::release::passes::LONGEST_PIPELINE;
 use crate::release::{Record, compiler::BadCommand};
 use crate::{input, llvm};
@@ -54,8 +54,9 @@ impl Opt {
         let task = Task {
             subject: opt::Opt::new(&self.paths, self.passes.as_deref(), program),
             title: self.passes.clone().unwrap_or_else(|| "the passes of each RUN: line".into()),
-            arguments: (self.paths, self.passes, self.opt),
-            patience: (CHECKS_PER_FUNCTION + CHECKS_PER_REDUCTION + 2, LONGEST_PIPELINE),
+            arguments: (self.passes, self.opt),
+            paths: self.paths,
+            patience: Patience { checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 2, besides: LONGEST_PIPELINE },
         };
         self.run.run(task, |record, terminal| save_pair(&self.pairs, record, terminal))
     }

@@ -1,14 +1,12 @@
 //! `rungs merge` and `rungs report`, which work on stored results.
 
 use super::Failure;
-use super::ledger::{Ledger, Outputs, Sorter, Sorting, create, unwritable};
+use super::ledger::{Ledger, Outputs, Sorter, Sorting, create, reserve, unwritable};
 use crate::release::Record;
-use crate::release::journal::{Shelf, Span};
-use crate::release::record::Identity;
-use crate::release::survey::Shard;
+use crate::release::merge::Merged;
+use crate::release::shelf::{Shelf, Span};
 use crate::report::release::html::Page;
 use clap::Args;
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -33,52 +31,18 @@ pub struct Report {
     sorting: Sorting,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Mismatch {
-    #[error("the files are not of one run: their options, or their numbers of shards, differ")]
-    Runs,
-    #[error("the shards were not given the same `{0}`")]
-    Inputs(String),
-    #[error("no file has the results of shard {0}")]
-    Absent(Shard),
-}
-
 impl Merge {
     pub fn run(self) -> Result<u8, Failure> {
-        let shelves: Vec<Shelf> = self.files.iter().map(|own| Shelf::open(own)).collect::<Result<_, _>>()?;
-        let mut places: BTreeMap<Identity, (usize, Span)> = BTreeMap::new();
-        let (mut runs, mut shards): (BTreeSet<String>, BTreeSet<Shard>) = Default::default();
-        let (mut inputs, mut uneven): (BTreeMap<String, String>, Option<String>) = Default::default();
-        let mut empty: usize = 0;
-        for (at, shelf) in shelves.iter().enumerate() {
-            let mut is_empty: bool = true;
-            shelf.each(|record, span| {
-                is_empty = false;
-                places.entry(record.identity()).or_insert((at, span));
-                shards.extend(record.shard.and_then(|own| own.parse::<Shard>().ok()));
-                if !record.report.name.is_empty()
-                    && *inputs.entry(record.module.clone()).or_insert(record.input.clone()) != record.input
-                {
-                    uneven = Some(if record.module.is_empty() { record.report.file } else { record.module });
-                }
-                runs.insert(record.run);
-            })?;
-            empty += usize::from(is_empty);
-        }
-        let mut ledger = Ledger::new(self.outputs, true)?;
-        let of: u32 = shards.first().map_or(0, |own| own.of);
-        if runs.len() > 1 || shards.iter().any(|own| own.of != of) {
-            return Err(Mismatch::Runs.into());
-        }
-        let records = || places.values().map(|(at, span)| shelves[*at].record(*span));
-        records().try_for_each(|own| Ok::<(), Failure>(ledger.enter(&mut own?, 0)?))?;
-        // A shard may have had no function, and its file then does not say which it is.
-        let absent = (1..=of).map(|number| Shard { number, of }).filter(|own| !shards.contains(own)).nth(empty);
-        for mismatch in absent.map(Mismatch::Absent).into_iter().chain(uneven.map(Mismatch::Inputs)) {
-            ledger.fail(Failure::from(mismatch).report(&ledger.terminal));
+        let merged = Merged::of(&self.files)?;
+        let (mut ledger, mismatches) = (Ledger::new(self.outputs, true, &self.files)?, merged.mismatches());
+        merged.records().try_for_each(|own| Ok::<(), Failure>(ledger.enter(&mut own?, 0)?))?;
+        for failure in
+            mismatches.into_iter().map(Failure::from).chain(ledger.is_empty().then_some(Failure::NothingChecked))
+        {
+            ledger.fail(failure.report(&ledger.terminal));
         }
         ledger.close("")?;
-        ledger.write_reports("all shards", records)?;
+        ledger.write_reports("all shards", || merged.records())?;
         Ok(ledger.status)
     }
 }
@@ -89,6 +53,7 @@ impl Report {
         let mut spans: Vec<Vec<Span>> = vec![Vec::new(); shelves.len()];
         shelves.iter().zip(&mut spans).try_for_each(|(shelf, own)| shelf.each(|_: Record, span| own.push(span)))?;
         let (sorter, failed): (Sorter, _) = (self.sorting.prepare(true)?, unwritable(&self.html));
+        reserve(&self.html, self.files.iter().chain(self.sorting.files()))?;
         let mut page = Page::start(create(&self.html)?).map_err(&failed)?;
         for ((shelf, spans), path) in shelves.iter().zip(spans).zip(&self.files) {
             page.begin_run(&path.display().to_string()).map_err(&failed)?;

@@ -38,24 +38,29 @@ pub struct Task<S, K> {
     pub title: String,
     /// The command's own arguments, which a run that is resumed must share.
     pub arguments: K,
-    /// The time that one function may take: so many checks, and so much besides.
-    pub patience: (u32, Duration),
+    pub paths: Vec<PathBuf>,
+    pub patience: Patience,
+}
+
+/// The time that one function may take.
+pub struct Patience {
+    pub checks: u32,
+    pub besides: Duration,
 }
 
 impl LongRun {
     /// `save` is shown each record, for any files of its own.
     pub fn run<S: Subject>(
         self,
-        Task { subject, title, arguments, patience: (checks, besides) }: Task<S, impl Hash>,
+        Task { subject, title, arguments, paths, patience: Patience { checks, besides } }: Task<S, impl Hash>,
         save: impl Fn(&Record, &Terminal) -> Result<(), Failure>,
     ) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
         let checker = Checker { options: Options { threads: 1, ..options.clone() }, cache: self.cache };
         let mut unseen: Vec<String> = self.func.iter().map(|own| own.trim_start_matches('@').into()).collect();
-        let run: String = format!("{:016x}", digest(&(arguments, &unseen, checker.digest())) as u64);
-        let mut ledger = Ledger::new(self.outputs, false)?;
-        let mut journal =
-            Journal::open(self.output.as_deref(), &run, self.shard.map(|own| own.to_string()).as_deref())?;
+        let run: String = format!("{:016x}", digest(&(arguments, &paths, &unseen, checker.digest())) as u64);
+        let mut ledger = Ledger::new(self.outputs, false, &[paths, Vec::from_iter(self.output.clone())].concat())?;
+        let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;
         let (modules, known) = (subject.modules(), journal.earlier.keys().copied().collect());
         let survey = Survey { subject, modules, checker, functions: unseen.clone(), shard: self.shard, run, known };
         let limits =
@@ -85,8 +90,11 @@ impl LongRun {
             return Ok(ledger.close("interrupted; ").map(|()| status_of(ended, []))?);
         }
         journal.finish()?;
-        for name in unseen.into_iter().filter(|_| self.shard.is_none()) {
-            ledger.fail(Failure::NoSuchFunction(name).report(&ledger.terminal));
+        // A shard may rightly be without a function, or without any.
+        let mut lacks: Vec<Failure> = unseen.into_iter().map(Failure::NoSuchFunction).collect();
+        lacks.extend((lacks.is_empty() && ledger.is_empty()).then_some(Failure::NothingChecked));
+        for lack in lacks.into_iter().filter(|_| self.shard.is_none_or(|own| own.of == 1)) {
+            ledger.fail(lack.report(&ledger.terminal));
         }
         ledger.close("")?;
         ledger.write_reports(&title, || journal.records())?;

@@ -5,7 +5,6 @@
 
 use super::{Case, Module, match_by_name};
 use crate::ir::{self, Attributes, Declaration, Function, Global, Promises};
-use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -13,7 +12,8 @@ use std::sync::Arc;
 const MOST_NAMED: usize = 6;
 
 pub struct Versions {
-    cases: IndexMap<String, Case>,
+    cases: Vec<Case>,
+    places: FxHashMap<String, usize>,
     /// The globals of which the source was told something, and the functions of whose arguments it was.
     told_of_globals: FxHashSet<String>,
     told_of_arguments: FxHashSet<String>,
@@ -110,7 +110,8 @@ impl Versions {
         let cases: Vec<Case> =
             match_by_name(&told, &target.changed(|own| own.trusts_callees = true)).unwrap_or_default();
         Versions {
-            cases: cases.into_iter().map(|own| (own.name.clone(), own)).collect(),
+            places: cases.iter().map(|own| own.name.clone()).zip(0..).collect(),
+            cases,
             told_of_globals: learnt.into_keys().collect(),
             told_of_arguments,
             promoted: source.promoted.iter().chain(&target.promoted).cloned().collect(),
@@ -119,11 +120,11 @@ impl Versions {
 
     /// Those of the source, and then those that only the target has.
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.cases.values()
+        self.cases.iter()
     }
 
     pub fn case(&self, name: &str) -> Option<&Case> {
-        self.cases.get(name)
+        self.places.get(name).map(|at| &self.cases[*at])
     }
 
     /// What a proof of this case takes for granted, beside what its check lists.

@@ -23,6 +23,9 @@ pub fn make(module: &mut ffi::Module, promotion: Promotion) -> Vec<Vec<u8>> {
     let length = |function: ffi::Value<'_>| function.blocks().iter().map(|own| own.instructions().len()).sum::<usize>();
     let before: FxHashMap<Vec<u8>, usize> =
         module.definitions().filter(is_wanted).map(|own| (own.name().to_vec(), length(own))).collect();
+    for (number, function) in module.definitions().filter(|own| own.name().is_empty()).enumerate().collect::<Vec<_>>() {
+        function.rename(&format!("unnamed.{number}"));
+    }
     module.promote_allocas(|name| before.contains_key(name));
     for function in module.definitions().filter(|own| own.is_local() && is_only_called(*own)) {
         // No caller minds which convention it has.

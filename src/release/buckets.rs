@@ -56,7 +56,7 @@ struct Rule {
     #[serde(default)]
     description: String,
     #[serde(rename = "match")]
-    matcher: Matcher,
+    matcher: toml::Spanned<Matcher>,
     #[serde(default)]
     accepted: bool,
 }
@@ -69,6 +69,12 @@ pub struct Rules {
 }
 
 impl Matcher {
+    fn is_empty(&self) -> bool {
+        let Matcher { function, module, pass, operation, rule, source, target, line, kind, site, blame, blamed } = self;
+        [function, module, pass, operation, rule, source, target, line].iter().all(|own| own.is_none())
+            && (kind, site, blame, blamed) == (&None, &None, &None, &None)
+    }
+
     fn matches(&self, record: &Record) -> bool {
         let cause: Option<&RootCause> = record.root_cause.as_ref();
         let (source, target) = (cause.and_then(|own| own.source.as_ref()), cause.and_then(|own| own.target.as_ref()));
@@ -104,11 +110,19 @@ pub fn signature(record: &Record) -> String {
 
 impl Rules {
     fn parse(file: &str, text: &str) -> Result<Rules, BadRules> {
-        toml::from_str(text).map_err(|error: toml::de::Error| BadRules::Invalid {
+        let invalid = |at: usize, cause: &str| BadRules::Invalid {
             file: file.into(),
-            line: 1 + text[..error.span().map_or(0, |own| own.start)].matches('\n').count(),
-            cause: error.message().into(),
-        })
+            line: 1 + text[..at].matches('\n').count(),
+            cause: cause.into(),
+        };
+        let rules: Rules =
+            toml::from_str(text).map_err(|own| invalid(own.span().map_or(0, |own| own.start), own.message()))?;
+        match rules.rules.iter().find(|own| own.matcher.get_ref().is_empty()) {
+            Some(rule) => {
+                Err(invalid(rule.matcher.span().start, "`match` is empty; to match all, write function = \"\""))
+            }
+            None => Ok(rules),
+        }
     }
 
     /// The user's rules come before the shipped ones, and the first that matches counts.
@@ -127,7 +141,7 @@ impl Rules {
 
     pub fn assign(&self, record: &mut Record) {
         if record.category == Category::Different {
-            let rule: Option<&Rule> = self.rules.iter().find(|own| own.matcher.matches(record));
+            let rule: Option<&Rule> = self.rules.iter().find(|own| own.matcher.get_ref().matches(record));
             record.bucket = Some(rule.map_or_else(|| signature(record), |own| own.name.clone()));
             record.accepted = rule.is_some_and(|own| own.accepted);
         }

@@ -1,7 +1,7 @@
 //! Where the versions of each module come from. A reader of machine code would be one more [`Origin`].
 
-use super::Flaw;
-use super::compiler::{self, Compiler, Source};
+use super::compiler::{Compiler, Source};
+use super::{Flaw, database};
 use crate::input::{self, InputError, Module};
 use crate::llvm::Promotion;
 use std::collections::BTreeMap;
@@ -75,12 +75,14 @@ pub fn from_files(old: &Path, new: &Path, reference: Option<&Path>) -> Vec<Unit>
         return vec![Unit { name: String::new(), old, new, reference: reference.map(|own| Origin::File(own.into())) }];
     }
     let (mut olds, mut news, mut references) = (modules_under(old), modules_under(new), reference.map(modules_under));
-    let empty = references.as_ref().and_then(|own| own.get("")).cloned();
     let names: std::collections::BTreeSet<String> = olds.keys().chain(news.keys()).cloned().collect();
     let unit = |name: String| Unit {
         old: olds.remove(&name).unwrap_or_else(|| Origin::Absent(old.join(&name))),
         new: news.remove(&name).unwrap_or_else(|| Origin::Absent(new.join(&name))),
-        reference: references.as_mut().and_then(|own| own.remove(&name)).or(empty.clone()),
+        reference: references
+            .as_mut()
+            .zip(reference)
+            .map(|(own, folder)| own.remove(&name).unwrap_or_else(|| Origin::Absent(folder.join(&name)))),
         name,
     };
     names.into_iter().map(unit).collect()
@@ -90,10 +92,13 @@ pub fn from_files(old: &Path, new: &Path, reference: Option<&Path>) -> Vec<Unit>
 pub fn from_sources(paths: &[PathBuf], [old, new]: [&Compiler; 2], reference: Option<&Compiler>) -> Vec<Unit> {
     let sources = paths.iter().flat_map(|path| {
         let database: PathBuf = if path.is_dir() { path.join("compile_commands.json") } else { path.clone() };
-        match database.extension().is_some_and(|own| own == "json").then(|| compiler::read_database(&database)) {
-            Some(Ok(listed)) => listed.into_iter().map(|own| (own.path.clone(), Ok(own))).collect(),
+        match database.extension().is_some_and(|own| own == "json").then(|| database::read(&database)) {
+            Some(Ok(listed)) => listed,
             Some(Err(flaw)) => vec![(database, Err(flaw))],
-            None => vec![(path.clone(), Ok(Source { path: path.clone(), folder: ".".into(), flags: Vec::new() }))],
+            None => vec![(
+                path.strip_prefix(".").unwrap_or(path).into(),
+                Ok(Source { path: path.clone(), folder: ".".into(), flags: Vec::new() }),
+            )],
         }
     });
     let mut seen: BTreeMap<PathBuf, u32> = BTreeMap::new();

@@ -1,11 +1,13 @@
 //! One check of one function against another version, through the cache.
 
 use super::promises::Stripped;
+use super::record::Listings;
 use super::{Record, cause, digest};
 use crate::input::{Case, Versions};
-use crate::ir::{Function, Pair};
+use crate::ir::Pair;
 use crate::ladder::{self, Options};
-use crate::verdict::{Limit, Report, Verdict};
+use crate::verdict::picture::{Call, MadeBy};
+use crate::verdict::{Counterexample, Limit, Report, Verdict};
 use std::path::PathBuf;
 
 #[derive(Clone)]
@@ -88,10 +90,27 @@ impl Checker {
         }
         if let (Some(found), Some(pair)) = (&record.report.counterexample, case.pair()) {
             record.root_cause = cause::find(found, pair);
-            record.listings = Some(pair.functions().map(Function::listing));
+            record.listings = Some(Listings { source: pair.source.listing(), target: pair.target.listing() });
+            if passes_other_locals(found) {
+                let reason: &str = "the two pass a callee different variables, which rungs may have paired wrongly";
+                return record.undecided(Limit::World, reason.into());
+            }
         }
         record
     }
+}
+
+/// Inlining leaves many nameless variables that are alike, and which stands for which is only a guess.
+fn passes_other_locals(found: &Counterexample) -> bool {
+    let is_local = |argument: &str| argument.starts_with("ptr &%");
+    let block = |argument: &str| argument.split('+').next().map(String::from);
+    let made_by = |side: MadeBy| found.scene.iter().flat_map(|own| &own.calls).filter(move |own| own.made_by == side);
+    let are_confused = |source: &Call, target: &Call| {
+        let mut arguments = source.invocation.arguments.iter().zip(&target.invocation.arguments);
+        source.invocation.callee == target.invocation.callee
+            && arguments.any(|(source, target)| is_local(source) && is_local(target) && block(source) != block(target))
+    };
+    made_by(MadeBy::Source).any(|source| made_by(MadeBy::Target).any(|target| are_confused(source, target)))
 }
 
 /// Of two answers that are both needed, the one that stands for both. It has the assumptions of each.

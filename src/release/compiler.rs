@@ -50,12 +50,13 @@ pub fn output_of(command: &mut Command, input: &[u8], file: &str, limit: Duratio
     let message: String = match process::run(command, input, limit) {
         Ok(output) if output.status.success() => return Ok(output),
         Ok(Output { stderr, status, .. }) => {
-            let is_telling = |line: &&str| {
-                ["error", "ERROR", "unknown", "Assertion"].iter().any(|own| line.contains(own))
-                    && !line.starts_with([' ', '@', '!', ';'])
-                    && !line.starts_with("de")
+            // An optimiser's dumps stand among its messages.
+            let is_listing = |line: &str| {
+                line.starts_with([' ', '@', '!', ';']) || line.starts_with("define ") || line.starts_with("declare ")
             };
-            stderr.lines().find(is_telling).map_or(status.to_string(), String::from)
+            let is_telling =
+                |line: &&str| ["error", "ERROR", "unknown", "Assertion"].iter().any(|own| line.contains(own));
+            stderr.lines().filter(|own| !is_listing(own)).find(is_telling).map_or(status.to_string(), String::from)
         }
         Err(trouble) => trouble.to_string(),
     };
@@ -95,7 +96,8 @@ impl Compiler {
                 "-Awarnings",
             ]);
             command.args((!runs_passes).then_some("-Cno-prepopulate-passes"));
-            let is_program: bool = std::fs::read_to_string(&source.path).is_ok_and(|own| own.contains("fn main("));
+            let is_program: bool =
+                std::fs::read_to_string(source.folder.join(&source.path)).is_ok_and(|own| own.contains("fn main("));
             let has_type: bool = self.flags.iter().any(|own| own.starts_with("--crate-type"));
             command.args((!is_program && !has_type).then_some("--crate-type=lib"));
         } else {
@@ -113,43 +115,4 @@ impl Compiler {
         command.arg(if is_plain { source.path.clone() } else { Path::new(".").join(&source.path) });
         Ok(output_of(&mut command, &[], &file, LONGEST_COMPILATION)?.stdout)
     }
-}
-
-#[derive(serde::Deserialize)]
-struct Entry {
-    directory: PathBuf,
-    file: PathBuf,
-    arguments: Option<Vec<String>>,
-    command: Option<String>,
-}
-
-impl Entry {
-    /// Without the compiler, the file, the level and all that names an output.
-    fn flags(&self) -> Option<Vec<String>> {
-        let words: Vec<String> = self.arguments.clone().or_else(|| shlex::split(self.command.as_ref()?))?;
-        let (mut words, mut kept) = (words.into_iter().skip_while(|own| !own.starts_with(['-', '@'])), Vec::new());
-        while let Some(word) = words.next() {
-            let is_file: bool = Path::new(&word).file_name() == self.file.file_name() && !word.starts_with('-');
-            match &*word {
-                "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" => _ = words.next(),
-                "-c" | "--" => {}
-                _ if is_file || ["-O", "-o", "-M", "-flto"].iter().any(|own| word.starts_with(own)) => {}
-                _ => kept.push(word),
-            }
-        }
-        Some(kept)
-    }
-}
-
-/// The sources that a `compile_commands.json` lists.
-pub fn read_database(path: &Path) -> Result<Vec<Source>, Flaw> {
-    let flaw = |cause: String| Flaw::Database { file: path.display().to_string(), cause };
-    let bytes: Vec<u8> = crate::input::read_file(path)?;
-    let entries: Vec<Entry> =
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|own| flaw(own.to_string()))?;
-    let source = |entry: Entry| {
-        let flags = entry.flags().ok_or_else(|| flaw(format!("{} has no command", entry.file.display())))?;
-        Ok(Source { folder: path.parent().unwrap_or(path).join(".").join(entry.directory), path: entry.file, flags })
-    };
-    if entries.is_empty() { Err(flaw("it lists no file".into())) } else { entries.into_iter().map(source).collect() }
 }

@@ -33,7 +33,7 @@ struct Side {
 pub struct Builds {
     old: Side,
     new: Side,
-    reference: Option<Module>,
+    reference: Option<Result<Module, Flaw>>,
     forward: Versions,
     backward: OnceCell<Versions>,
 }
@@ -82,7 +82,7 @@ impl Diff {
 
     /// `None` if the reference has no such function.
     fn against_reference(&self, builds: &Builds, side: &Side, case: &Case, checker: &Checker) -> Option<Record> {
-        let reference: &Module = builds.reference.as_ref()?;
+        let reference: &Module = builds.reference.as_ref()?.as_ref().ok()?;
         let versions: &Versions = side.of_reference.get_or_init(|| Versions::new(reference, &side.module));
         let mut own: Case = versions.case(case.name()).filter(|own| own.pair().is_some())?.clone();
         if let (true, Some(pair)) = (std::ptr::eq(side, &builds.new), case.pair()) {
@@ -92,8 +92,14 @@ impl Diff {
     }
 
     /// Blames a difference, clears it, or settles what the two sides alone left open.
-    fn by_reference(&self, builds: &Builds, case: &Case, direct: Record, checker: &Checker) -> Record {
-        let Some(new) = self.against_reference(builds, &builds.new, case, checker) else { return direct };
+    fn by_reference(&self, builds: &Builds, case: &Case, mut direct: Record, checker: &Checker) -> Record {
+        let Some(new) = self.against_reference(builds, &builds.new, case, checker) else {
+            direct.report.warnings.extend(builds.reference.iter().map(|reference| match reference {
+                Ok(_) => "the reference has no such function that rungs can read".into(),
+                Err(flaw) => format!("the reference is of no use: {flaw}"),
+            }));
+            return direct;
+        };
         let differs: bool = direct.category == Category::Different;
         let is_open = |own: &Record| own.report.verdict.doubt() > Verdict::Bounded.doubt();
         if !differs && is_open(&new) {
@@ -172,7 +178,7 @@ impl Subject for Diff {
             Ok(Side { origin: origin.clone(), module, of_reference: OnceCell::new(), front_end: OnceCell::new() })
         };
         let (old, new): (Side, Side) = (side(&unit.old)?, side(&unit.new)?);
-        let reference: Option<Module> = unit.reference.as_ref().map(|own| read(own, true)).transpose()?;
+        let reference: Option<Result<Module, Flaw>> = unit.reference.as_ref().map(|own| read(own, true));
         let forward = Versions::new(&old.module, &new.module);
         let jobs: Vec<Job> = match self.injection {
             Some(injection) => injection.jobs(&forward, module, self.units.len()),

@@ -1,19 +1,23 @@
 //! Validates a whole build: against another build, or pass by pass. Each function gives one [`Record`].
 
+pub mod baseline;
 pub mod buckets;
 pub mod builds;
 mod cause;
 mod checker;
 pub mod compiler;
+mod database;
 pub mod diff;
 mod dumps;
 mod faults;
 pub mod journal;
+pub mod merge;
 pub mod opt;
 pub mod passes;
 mod promises;
 pub mod record;
 mod run_lines;
+pub mod shelf;
 pub mod survey;
 
 pub use checker::Checker;
@@ -29,10 +33,14 @@ pub enum Flaw {
     Input(#[from] InputError),
     #[error("{file}: `{program}` failed: {message}")]
     Program { file: String, program: String, message: String },
-    #[error("{file}: not a compilation database: {cause}")]
+    #[error("{file}: as a compilation database: {cause}")]
     Database { file: String, cause: String },
     #[error("{file}: no `RUN:` line gives opt any passes; name them with --passes")]
     NoPasses { file: String },
+    #[error("{file}: the optimiser printed no module")]
+    NoListing { file: String },
+    #[error("{file}: @{function} cannot be told apart in what the optimiser prints; give it a name in UTF-8")]
+    Unfindable { file: String, function: String },
     #[error("{file}: reading it did not finish: {cause}")]
     Lost { file: String, cause: String },
 }

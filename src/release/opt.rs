@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// In multiples of the time for one check: for all the steps of a function, and for a reduction.
-pub const CHECKS_PER_FUNCTION: u32 = 40;
+pub const CHECKS_FOR_ALL_PASSES: u32 = 40;
 pub const CHECKS_PER_REDUCTION: u32 = 10;
 
 struct Unit {
@@ -100,10 +100,11 @@ impl Subject for Opt {
         let Run { pipeline, left_out } = run.as_ref().map_err(Flaw::clone)?;
         let (file, content) = (path.display().to_string(), content.clone().map_or_else(|| read(path), Ok)?);
         let own: Module = Module::parse(&file, &content)?;
-        let listing: String = Optimiser::listing(&self.program, &content, &file)?;
+        let listing: String =
+            Optimiser::Opt { program: self.program.clone(), pipeline: "verify".into() }.listing(&content, &file)?;
         let optimiser = Optimiser::Opt { program: self.program.clone(), pipeline: pipeline.clone() };
         // A pipeline that is misspelt is one error, and not one for each function.
-        optimiser.changes("", "", &file)?;
+        optimiser.listing(&[], &file)?;
         let case = |case: Case| Job { case: Case { file: name.clone(), target_file: None, ..case }, fault: None };
         let jobs: Vec<Job> = input::match_by_name(&own, &own).unwrap_or_default().into_iter().map(case).collect();
         let warning =
@@ -112,11 +113,16 @@ impl Subject for Opt {
     }
 
     fn judge(&self, state: &Pipeline, Job { case, .. }: &Job, checker: &Checker) -> Result<Record, Flaw> {
-        let changes: Vec<Change> = state.optimiser.changes(&state.listing, case.name(), &case.file)?;
+        let changes: Vec<Change> = match state.optimiser.changes(&state.listing, case.name(), &case.file) {
+            Err(flaw @ Flaw::Unfindable { .. }) => {
+                return Ok(ladder::unchecked(case, Verdict::Unsupported, flaw.to_string()).into());
+            }
+            changes => changes?,
+        };
         let unchanged =
             Report { reason: None, identical: true, ..ladder::unchecked(case, Verdict::Proved, String::new()) };
         let (start, time): (Instant, Duration) =
-            (Instant::now(), checker.options.timeout.saturating_mul(CHECKS_PER_FUNCTION));
+            (Instant::now(), checker.options.timeout.saturating_mul(CHECKS_FOR_ALL_PASSES));
         let is_over = |_: &Record| checker.options.budget.is_none() && start.elapsed() > time;
         let (mut record, guilty) = passes::check_all(unchanged.into(), &changes, checker, is_over)?;
         record.report.warnings.extend(state.warning.clone());

@@ -1,7 +1,7 @@
 //! Follows one function through a pipeline, and checks each pass that changes it.
 
 use super::checker::weaker;
-use super::compiler::{self, Compiler};
+use super::compiler::{Compiler, output_of};
 use super::dumps::{self, Dump};
 use super::record::Steps;
 use super::{Category, Checker, Flaw, Record};
@@ -65,10 +65,11 @@ impl Optimiser {
         }
     }
 
-    /// A module as `opt` prints it, with no pass run.
-    pub fn listing(program: &Option<PathBuf>, input: &[u8], file: &str) -> Result<String, Flaw> {
-        let mut command: Command = Optimiser::Opt { program: program.clone(), pipeline: "verify".into() }.command(&[]);
-        Ok(String::from_utf8_lossy(&compiler::output_of(&mut command, input, file, LONGEST_PIPELINE)?.stdout).into())
+    /// The module that it makes of `input`.
+    pub fn listing(&self, input: &[u8], file: &str) -> Result<String, Flaw> {
+        let printed: Vec<u8> = output_of(&mut self.command(&[]), input, file, LONGEST_PIPELINE)?.stdout;
+        let listing: String = String::from_utf8_lossy(&printed).into();
+        if listing.contains("; ModuleID") { Ok(listing) } else { Err(Flaw::NoListing { file: file.into() }) }
     }
 
     /// `module` is a listing. A function that is deleted has no further changes.
@@ -80,9 +81,14 @@ impl Optimiser {
             ["-print-before-all", "-print-after-all", "-print-module-scope"].map(String::from).into();
         // The filter is a list with commas.
         options.extend((!function.contains(',')).then(|| format!("-filter-print-funcs={function}")));
-        let output = compiler::output_of(&mut self.command(&options), input.as_bytes(), file, LONGEST_PIPELINE)?;
+        let output = output_of(&mut self.command(&options), input.as_bytes(), file, LONGEST_PIPELINE)?;
         let (last, mut changes) = (String::from_utf8_lossy(&output.stdout), Vec::new());
         let mut before: (&str, Option<u128>) = (&input, dumps::fingerprint(&input, &name));
+        if before.1.is_none() {
+            return Err(Flaw::Unfindable { file: file.into(), function: name });
+        } else if !last.contains("; ModuleID") {
+            return Err(Flaw::NoListing { file: file.into() });
+        }
         for Dump { pass, text } in
             dumps::split(&output.stderr).into_iter().chain([Dump { pass: "the last pass".into(), text: &last }])
         {

@@ -1,5 +1,6 @@
 //! The result for one function of a build. Its JSON form is a line of `rungs check`, with more fields.
 
+use super::survey::Shard;
 use crate::verdict::{Report, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,21 @@ impl Category {
 
     pub fn passes(self) -> bool {
         matches!(self, Category::Identical | Category::Equivalent)
+    }
+}
+
+impl std::fmt::Display for Category {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.pad(match self {
+            Category::Identical => "Identical",
+            Category::Equivalent => "Equivalent",
+            Category::Different => "Different",
+            Category::TimeOut => "TimeOut",
+            Category::Missing => "Missing",
+            Category::Bounded => "Bounded",
+            Category::Unsupported => "Unsupported",
+            Category::Error => "Error",
+        })
     }
 }
 
@@ -101,6 +117,12 @@ pub struct Steps {
     pub proved: usize,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listings {
+    pub source: String,
+    pub target: String,
+}
+
 /// What a bug report needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reproduction {
@@ -131,17 +153,23 @@ pub struct Record {
     pub bucket: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub accepted: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_baseline: bool,
     /// The two functions that the counterexample is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub listings: Option<[String; 2]>,
+    pub listings: Option<Listings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<Reproduction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shard: Option<String>,
+    pub shard: Option<Shard>,
+    /// How many functions of the module have a record, in all shards.
+    pub module_size: usize,
     /// Digests of the run's options, and of all that was read for the module.
+    #[serde(rename = "run_digest")]
     pub run: String,
+    #[serde(rename = "input_digest")]
     pub input: String,
 }
 
@@ -170,10 +198,12 @@ impl From<Report> for Record {
             root_cause: None,
             bucket: None,
             accepted: false,
+            in_baseline: false,
             listings: None,
             reproduction: None,
             fault: None,
             shard: None,
+            module_size: 1,
             run: String::new(),
             input: String::new(),
         }

@@ -11,19 +11,23 @@ use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
 /// The `K`th of `N` parts, from 1.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Shard {
     pub number: u32,
     pub of: u32,
 }
 
-impl std::str::FromStr for Shard {
-    type Err = &'static str;
+#[derive(Debug, thiserror::Error)]
+#[error("give K/N with K from 1 to N, such as 2/8")]
+pub struct BadShard;
 
-    fn from_str(text: &str) -> Result<Shard, &'static str> {
+impl std::str::FromStr for Shard {
+    type Err = BadShard;
+
+    fn from_str(text: &str) -> Result<Shard, BadShard> {
         let shard =
             text.split_once('/').and_then(|(own, of)| Some(Shard { number: own.parse().ok()?, of: of.parse().ok()? }));
-        shard.filter(|own| (1..=own.of).contains(&own.number)).ok_or("give K/N with K from 1 to N, such as 2/8")
+        shard.filter(|own| (1..=own.of).contains(&own.number)).ok_or(BadShard)
     }
 }
 
@@ -89,7 +93,7 @@ impl<S: Subject> Survey<S> {
         Box::new(Record {
             module: self.modules[module].clone(),
             fault: fault.map(|number| Fault { number, description: String::new(), located: None, observable: None }),
-            shard: self.shard.map(|own| own.to_string()),
+            shard: self.shard,
             run: self.run.clone(),
             input: format!("{content:032x}"),
             ..report.into()
@@ -98,20 +102,25 @@ impl<S: Subject> Survey<S> {
 
     fn is_wanted(&self, heading: &Record) -> bool {
         let is_named = |name: &String| *name == heading.report.name || name == heading.name_for_people();
+        self.functions.is_empty() || self.functions.iter().any(is_named)
+    }
+
+    fn is_in_shard(&self, heading: &Record) -> bool {
         // Text, and not a hash of Rust's making, so that every release and every machine agree.
         let key: String = format!("{}\n{}", heading.module, heading.report.name);
         let is_ours = |shard: Shard| {
             xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % u64::from(shard.of) == u64::from(shard.number - 1)
         };
-        (self.functions.is_empty() || self.functions.iter().any(is_named)) && self.shard.is_none_or(is_ours)
+        self.shard.is_none_or(is_ours)
     }
 }
 
 fn under(heading: &Record, record: Record) -> Found {
-    let Record { module, shard, run, input, demangled, fault, report, .. } = heading.clone();
+    let Record { module, module_size, shard, run, input, demangled, fault, report, .. } = heading.clone();
     let report = Report { file: report.file, target_file: report.target_file, ..record.report };
     Found::Fresh(Box::new(Record {
         module,
+        module_size,
         shard,
         run,
         input,
@@ -146,7 +155,11 @@ impl<S: Subject> Work for Survey<S> {
                     );
                     self.is_wanted(&heading).then_some((Some(job), heading))
                 };
-                (Some(state), jobs.into_iter().filter_map(headed).collect())
+                let mut jobs: Vec<(Option<Job>, Heading)> = jobs.into_iter().filter_map(headed).collect();
+                let module_size: usize = jobs.len();
+                jobs.retain(|(_, heading)| self.is_in_shard(heading));
+                jobs.iter_mut().for_each(|(_, heading)| heading.module_size = module_size);
+                (Some(state), jobs)
             }
             Err(flaw) => {
                 (None, vec![(None, self.heading(module, error_report(&self.modules[module], &flaw), None, 0))])

@@ -1,5 +1,6 @@
 //! The tests of the command and of the library as a whole. They share one binary, since linking LLVM is slow.
 
+mod builds;
 mod check;
 mod evidence;
 mod fixtures;
@@ -7,6 +8,7 @@ mod gates;
 mod input;
 mod limits;
 mod long_functions;
+mod long_runs;
 mod mutants;
 mod pictures;
 mod support;

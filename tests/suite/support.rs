@@ -80,7 +80,7 @@ impl Fixture {
     }
 }
 
-/// A folder to run the command in. `fixtures` and `benches` lead from it to the project's.
+/// A folder to run the command in. `fixtures`, `benches` and `examples` lead from it to the project's.
 pub struct Desk(TempDir);
 
 pub struct Ran {
@@ -92,7 +92,7 @@ pub struct Ran {
 impl Desk {
     pub fn new() -> Desk {
         let desk = Desk(TempDir::new().unwrap());
-        ["fixtures", "benches"]
+        ["fixtures", "benches", "examples"]
             .iter()
             .for_each(|name| std::os::unix::fs::symlink(Path::new(ROOT).join(name), desk.path(name)).unwrap());
         desk

@@ -1,6 +1,6 @@
 //! One page that needs nothing else. The results are data in it, which its script shows a screenful at a time.
 
-use super::{remark, root_cause, title};
+use super::{remark, root_cause};
 use crate::release::Record;
 use crate::report::counterexample;
 use serde_json::json;
@@ -25,25 +25,25 @@ impl<W: Write> Page<W> {
         self.line(json!({ "run": name }))
     }
 
-    pub fn add(&mut self, record: &Record, bucket_description: &str, is_known: bool) -> io::Result<()> {
+    pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {
         let difference = record.report.counterexample.as_ref().map(|found| {
             let places = record.root_cause.as_ref().map(|own| [&own.source, &own.target]);
             json!({
                 "bucket": record.bucket,
                 "description": bucket_description,
-                "excuse": if record.accepted { "accepted" } else if is_known { "in the baseline" } else { "" },
+                "excuse": if record.accepted { "accepted" } else if record.in_baseline { "in the baseline" } else { "" },
                 "sentence": counterexample::sentence(found),
                 "scene": anstream::adapter::strip_str(&counterexample::scene(found)).to_string(),
                 "cause": record.root_cause.as_ref().map(root_cause),
                 "places": places,
-                "listings": record.listings,
+                "listings": record.listings.as_ref().map(|own| [&own.source, &own.target]),
                 "runs": [&found.source_run, &found.target_run],
             })
         });
         let symbol: &str = if record.demangled.is_some() { &record.report.name } else { "" };
         let Record { module, category, report, .. } = record;
         self.line(json!([
-            title(*category),
+            category.to_string(),
             record.name_for_people(),
             symbol,
             module,

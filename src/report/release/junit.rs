@@ -1,6 +1,6 @@
 //! JUnit XML: a case for each function.
 
-use super::{remark, root_cause, title};
+use super::{remark, root_cause};
 use crate::release::{Category, Record};
 use crate::report::inert;
 use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
@@ -16,11 +16,13 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub fn of(record: &Record, is_excused: bool) -> Standing {
-        match record.category {
-            own if own.passes() => Standing::Passed,
-            Category::Different if !is_excused => Standing::Failure,
-            Category::Error if !is_excused => Standing::Error,
+    /// `status` is what the record alone would have the command exit with.
+    pub fn of(record: &Record, status: u8) -> Standing {
+        let is_caught: bool = record.fault.is_some() && record.category == Category::Different;
+        match status {
+            1 => Standing::Failure,
+            2 | 4 => Standing::Error,
+            _ if record.category.passes() || is_caught => Standing::Passed,
             _ => Standing::Skipped,
         }
     }
@@ -54,7 +56,10 @@ impl<W: Write> Suite<W> {
 
     pub fn add(&mut self, record: &Record, standing: Standing) -> io::Result<()> {
         let module: String = writable(if record.module.is_empty() { &record.report.file } else { &record.module });
-        let (name, time) = (writable(record.name_for_people()), format!("{:.3}", record.report.millis as f64 / 1000.0));
+        let (name, time) = (
+            writable(if record.report.name.is_empty() { "(the whole module)" } else { record.name_for_people() }),
+            format!("{:.3}", record.report.millis as f64 / 1000.0),
+        );
         let case = self.0.create_element("testcase").with_attributes([
             ("classname", &*module),
             ("name", &*name),
@@ -66,11 +71,8 @@ impl<W: Write> Suite<W> {
             Standing::Error => "error",
             Standing::Skipped => "skipped",
         };
-        let message: String = writable(&format!(
-            "{}: {}",
-            title(record.category),
-            record.bucket.clone().unwrap_or_else(|| remark(record))
-        ));
+        let message: String =
+            writable(&format!("{}: {}", record.category, record.bucket.clone().unwrap_or_else(|| remark(record))));
         let details: String = writable(
             &[remark(record)]
                 .into_iter()

@@ -11,10 +11,6 @@ use crate::release::record::{Blame, Fault, Place, RootCause};
 use crate::release::{Category, Record};
 use crate::verdict::{Directions, Verdict};
 
-pub fn title(category: Category) -> String {
-    format!("{category:?}")
-}
-
 fn directions(both: Directions) -> &'static str {
     match (both.forward, both.backward) {
         (Verdict::Proved, Verdict::Proved) => "each refines the other",
@@ -73,7 +69,8 @@ pub fn remark(record: &Record) -> String {
             .map(|own| format!("{} of {} changing passes proved", own.proved, own.changing)),
         record.report.reason.clone(),
     ];
-    parts.into_iter().flatten().collect::<Vec<String>>().join("; ")
+    let warnings = record.report.warnings.iter().map(|own| format!("warning: {own}"));
+    parts.into_iter().flatten().chain(warnings).collect::<Vec<String>>().join("; ")
 }
 
 /// The function's name, after its module's if that has one.
@@ -82,10 +79,10 @@ pub fn whereabouts(record: &Record) -> String {
     format!("{}{module}{}", record.module, record.name_for_people())
 }
 
-pub fn text(record: &Record, is_known: bool) -> String {
+pub fn text(record: &Record) -> String {
     let (style, remark) = (style(record.report.verdict), inert(&remark(record)));
-    let mut text: String = format!("{style}{:11}{style:#}  {}", title(record.category), inert(&whereabouts(record)));
-    if is_known {
+    let mut text: String = format!("{style}{:11}{style:#}  {}", record.category, inert(&whereabouts(record)));
+    if record.in_baseline {
         text += "  (in the baseline)";
     }
     let Some(found) = &record.report.counterexample else {
@@ -99,5 +96,9 @@ pub fn text(record: &Record, is_known: bool) -> String {
     ];
     text += "\n";
     text.extend(lines.into_iter().flatten().map(|own| format!("  {own}\n")));
-    if is_known || record.accepted || record.fault.is_some() { text } else { text + &counterexample::text(found) }
+    if record.in_baseline || record.accepted || record.fault.is_some() {
+        text
+    } else {
+        text + &counterexample::text(found)
+    }
 }

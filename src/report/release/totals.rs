@@ -1,6 +1,5 @@
 //! The closing lines for a build.
 
-use super::title;
 use crate::release::{Category, Record};
 use crate::report::inert;
 use std::{collections::BTreeMap, fmt};
@@ -25,10 +24,10 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, record: &Record, is_known: bool) {
+    pub fn add(&mut self, record: &Record) {
         *self.categories.entry(record.category).or_default() += 1;
         record.bucket.iter().for_each(|own| *self.buckets.entry((own.clone(), record.accepted)).or_default() += 1);
-        self.known += u64::from(is_known);
+        self.known += u64::from(record.in_baseline);
         if let Some(fault) = &record.fault {
             self.faults.planted += 1;
             self.faults.caught += u64::from(record.category == Category::Different);
@@ -46,8 +45,7 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counts: Vec<String> =
-            self.categories.iter().map(|(own, count)| format!("{count} {}", title(*own))).collect();
+        let counts: Vec<String> = self.categories.iter().map(|(own, count)| format!("{count} {own}")).collect();
         write!(out, "{} checked{}{}", self.total(), if counts.is_empty() { "" } else { ": " }, counts.join(", "))?;
         if self.known > 0 {
             write!(out, "; {} in the baseline", self.known)?;

@@ -25,6 +25,9 @@ fn gate_7_each_bad_command_line_gets_a_sentence_and_a_hint() {
         ("fuzz --count 5 --seconds 5", "cannot be used with", "--help"),
         ("reduce", "required arguments were not provided", "<PAIR.ll>"),
         ("reduce fixtures/flags", "this takes one", "--func"),
+        ("diff PAIR", "give two modules or two folders", "--old and --new"),
+        ("diff PAIR PAIR --shard 0/2", "give K/N", "--help"),
+        ("diff --old no-such-cc --new cc PAIR", "there is no program", "--help"),
         ("completions dos", "invalid value 'dos'", "bash"),
     ];
     for (arguments, sentence, hint) in cases {

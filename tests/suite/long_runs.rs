@@ -1,0 +1,122 @@
+//! Shards, resuming, the cache, and the reports on a build.
+
+use crate::builds::fields;
+use crate::support::*;
+
+const DIFF: &str = "rungs diff examples/old.ll examples/new.ll";
+
+fn names(desk: &Desk, file: &str) -> Vec<String> {
+    let mut all: Vec<String> =
+        fields(&desk.run(&format!("cat {file}")), "/name").iter().map(|own| own.as_str().unwrap().into()).collect();
+    all.sort();
+    all
+}
+
+#[test]
+fn shards_make_up_the_whole_and_merge_notices_a_gap() {
+    let desk = Desk::new();
+    desk.run(&format!(
+        "for k in 1 2 3; do {DIFF} --shard $k/3 --output $k.jsonl; done; {DIFF} --timeout 1 -o other.jsonl"
+    ));
+    assert_eq!(desk.run("rungs merge 3.jsonl 1.jsonl 2.jsonl 1.jsonl > all").status, 1);
+    assert_eq!(names(&desk, "all"), ["_Z4areaii", "halve", "next", "twice"]);
+    let gap =
+        desk.run("for k in 1 2 3; do grep -v halve $k.jsonl > $k.cut; done; rungs merge ?.cut --accept inferred-flag");
+    assert!(gap.status == 2 && gap.err.contains("shard"), "{}", gap.err);
+    assert!(desk.run("rungs merge ?.jsonl other.jsonl").err.contains("not of one run"));
+    assert!(desk.run("rungs merge 1.jsonl --html 1.jsonl").err.contains("over this input"));
+}
+
+#[test]
+fn a_run_resumes_after_a_kill_and_after_a_full_disk() {
+    let module = |factor: &str| -> String {
+        (0..300).map(|at| format!("define i32 @f{at}(i32 %x) {{\n %r = {factor}\n ret i32 %r\n}}\n")).collect()
+    };
+    let desk = Desk::new().with("old.ll", module("mul i32 %x, 4")).with("new.ll", module("shl i32 %x, 2"));
+    let command = "rungs diff old.ll new.ll --output r.jsonl >/dev/null";
+    let full = desk.run(&format!("trap '' XFSZ; ulimit -f 20; {command}"));
+    assert!(full.status == 2 && full.err.contains("r.jsonl"), "{}", full.err);
+    assert!(desk.run("rungs merge r.jsonl").err.contains("has not finished"));
+    let first = desk.run("head -n 3 r.jsonl").out;
+    desk.run(&format!(
+        "{command} & while kill -0 $! && [ $(wc -l < r.jsonl) -lt 60 ]; do sleep 0.005; done; kill -9 $!; wait"
+    ));
+    assert_eq!(desk.run(command).status, 0);
+    let mut expected: Vec<String> = (0..300).map(|at| format!("f{at}")).collect();
+    expected.sort();
+    assert_eq!((names(&desk, "r.jsonl"), desk.run("head -n 3 r.jsonl").out), (expected.clone(), first));
+    assert_eq!(desk.run(&format!("sed -i '2s/, 2/, 3/' new.ll; {command}")).status, 1);
+    assert_eq!(names(&desk, "r.jsonl"), expected);
+    assert!(desk.run("rungs diff old.ll new.ll --undef none -o r.jsonl").err.contains("other options"));
+}
+
+#[test]
+fn the_cache_answers_only_the_same_question() {
+    let desk = Desk::new();
+    let ask = |flags: &str| {
+        desk.run(&format!("rungs diff examples/old.ll new.ll --func twice --cache c --format json {flags}")).out
+    };
+    desk.run("cp examples/new.ll .");
+    ask("");
+    desk.run("sed -i 's/\"detail\":\"/&from the cache: /' c/*/*.json");
+    assert!(ask("").contains("from the cache") && !ask("--undef none").contains("from the cache"));
+    desk.run("sed -i 's/shl i32 %x, 1/shl i32 %x, 2/' new.ll");
+    assert!(ask("").contains(r#""category":"different""#));
+}
+
+const HOSTILE: &str = "</script><img src=x onerror=alert(1)>&]]>";
+
+fn with_hostile_name() -> Desk {
+    let function = |result: u8| format!("define i8 @\"{HOSTILE}\\01\"() {{\n ret i8 {result}\n}}");
+    Desk::new().with("old.ll", function(0)).with("new.ll", function(1))
+}
+
+#[test]
+fn junit_is_well_formed_and_keeps_names_as_text() {
+    let script = "import sys, xml.etree.ElementTree as E; s = E.parse('r.xml').getroot()[0]; print(s.get('failures'), s[0][0].tag, s[0].get('name'))";
+    let ran = with_hostile_name()
+        .with("read.py", script)
+        .run("rungs diff old.ll new.ll --junit r.xml >/dev/null; python3 read.py");
+    assert_eq!(ran.out, format!("1 failure {HOSTILE}\u{fffd}\n"), "{}", ran.err);
+}
+
+/// Acts as a reader would, and leaves what they would see in the title.
+const READER: &str = r#"<script>
+const seen = [];
+const look = () => seen.push(document.getElementById("count").textContent);
+const set = (id, value) => { const own = document.getElementById(id); own.value = value; own.dispatchEvent(new Event("input")); look(); };
+look();
+seen.push(document.querySelectorAll(".run").length, document.querySelectorAll("details").length);
+document.getElementById("next").click();
+look();
+set("search", "F99999");
+set("search", "");
+set("category", "Different");
+const entry = document.querySelector("details");
+entry.addEventListener("toggle", () => {
+  seen.push(entry.querySelector("code").textContent.length, entry.querySelectorAll("pre mark").length, document.images.length);
+  document.title = seen.join("|");
+});
+entry.open = true;
+</script>"#;
+
+#[test]
+fn the_page_works_in_a_browser_at_a_hundred_thousand_functions() {
+    let desk = with_hostile_name().with("reader.html", READER);
+    let same = desk.run("rungs diff examples/old.ll examples/old.ll --func twice --format json").out;
+    let different = desk.run("rungs diff old.ll new.ll --format json").out;
+    let many: String = (1..100_000).map(|at| same.replace("twice", &format!("f{at}"))).collect();
+    let desk = desk.with("first.jsonl", &same).with("second.jsonl", many + &different);
+    let sandbox = if desk.run("id -u").out == "0\n" { "--no-sandbox" } else { "" };
+    let ran = desk.run(&format!(
+        "rungs report first.jsonl second.jsonl --html r.html && cat reader.html >> r.html && \
+         chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking {sandbox} \
+         --disable-component-update --disable-sync --user-data-dir=profile --virtual-time-budget=5000 --dump-dom r.html \
+         | grep -o -m 1 '<title>[^<]*'"
+    ));
+    let expected = format!(
+        "1 to 100 of 100000|2|100|101 to 200 of 100000|1 to 1 of 1|1 to 100 of 100000|1 to 1 of 1|{}|4|0",
+        HOSTILE.len() + 1
+    );
+    assert_eq!(ran.out, format!("<title>{expected}\n"), "{}", ran.err);
+}
