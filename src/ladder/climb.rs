@@ -19,6 +19,9 @@ const LONG_SAMPLE: (usize, u64) = (1 << 16, 300 * MILLISECOND);
 const LONG_RUNS: [usize; 2] = [1 << 15, 1 << 20];
 /// A run with memory and calls is slow, and what sampling finds there it mostly finds at once.
 const MOST_WORLDS: usize = 256;
+/// From so many instructions on, a function with memory is searched before it is solved, with these steps for each.
+const DEEP: usize = 32;
+const SEARCH_FOR_EACH: u64 = MILLISECOND / 4;
 /// Up to this many bits of input, enumerating may be quicker than solving, so the two take these turns first.
 const QUICKLY_ENUMERATED_BITS: u32 = 24;
 const EARLY_TURNS: [(u64, u64); 2] = [(9 * MILLISECOND, 20 * MILLISECOND), (80 * MILLISECOND, u64::MAX)];
@@ -91,7 +94,16 @@ impl<'p> Climb<'p> {
                 self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
             }
         }
-        self.unless_decided(|this| this.prove(this.budget.left() / 20 * if this.pair.has_cycle() { 18 } else { 19 }));
+        let length: usize = self.pair.source.instruction_count();
+        let is_deep: bool = self.model.objects.is_some() && length >= DEEP;
+        if is_deep {
+            self.unless_decided(|this| this.search(0, (length as u64 * SEARCH_FOR_EACH).min(this.budget.left() / 10)));
+        }
+        let share: u64 = if is_deep { 16 } else { 19 - u64::from(self.pair.has_cycle()) };
+        self.unless_decided(|this| this.prove(this.budget.left() / 20 * share));
+        if self.model.objects.is_some() {
+            self.unless_decided(|this| this.search(1, this.budget.left() / 4 * 3));
+        }
         self.unless_decided(|this| this.sample(LONG_SAMPLE));
         self.run_long();
         if self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
@@ -154,6 +166,13 @@ impl<'p> Climb<'p> {
             &self.budget.slice(self.budget.left() / 2).counted(steps),
         );
         self.stats.record("sample", start);
+        self.keep(tally);
+    }
+
+    fn search(&mut self, seed: u64, steps: u64) {
+        let start = Instant::now();
+        let tally: Tally = self.model.search(seed, &self.budget.slice(steps));
+        self.stats.record("search", start);
         self.keep(tally);
     }
 

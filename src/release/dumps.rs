@@ -48,9 +48,18 @@ fn name_of(item: &str) -> Option<&str> {
     Some(GLOBAL.captures(is_named.then_some(item)?)?.get(1)?.as_str())
 }
 
+fn definition<'t>(module: &'t str, name: &str) -> Option<&'t str> {
+    items(module).find(|own| own.starts_with("define ") && name_of(own) == Some(name))
+}
+
+/// What can be compared of a function that is printed without its module.
+pub fn bare_definition(module: &str, name: &str) -> Option<String> {
+    Some(NUMBERED.replace_all(definition(module, name)?, "").into())
+}
+
 /// Changes when the function does, and not when its attribute groups and its metadata are only numbered anew.
 pub fn fingerprint(module: &str, name: &str) -> Option<u128> {
-    let definition: &str = items(module).find(|own| own.starts_with("define ") && name_of(own) == Some(name))?;
+    let definition: &str = definition(module, name)?;
     let numbered = items(module).filter_map(|own| {
         own.trim_start_matches("attributes ").split_once(" = ").filter(|(key, _)| key.starts_with(['#', '!']))
     });

@@ -84,22 +84,24 @@ impl Optimiser {
         let output = output_of(&mut self.command(&options), input.as_bytes(), file, LONGEST_PIPELINE)?;
         let (last, mut changes) = (String::from_utf8_lossy(&output.stdout), Vec::new());
         let mut before: (&str, Option<u128>) = (&input, dumps::fingerprint(&input, &name));
+        let mut all: Vec<Dump<'_>> = dumps::split(&output.stderr);
+        // The filter cuts LLVM's own output down to the function, which is then no module.
+        all.extend(last.contains("; ModuleID").then(|| Dump { pass: "the last pass".into(), text: &last }));
         if before.1.is_none() {
             return Err(Flaw::Unfindable { file: file.into(), function: name });
-        } else if !last.contains("; ModuleID") {
-            return Err(Flaw::NoListing { file: file.into() });
         }
-        for Dump { pass, text } in
-            dumps::split(&output.stderr).into_iter().chain([Dump { pass: "the last pass".into(), text: &last }])
-        {
+        for Dump { pass, text } in all {
             let after: (&str, Option<u128>) =
                 if text == before.0 { before } else { (text, dumps::fingerprint(text, &name)) };
             if after.1.is_none() {
-                break;
+                return Ok(changes);
             } else if after.1 != before.1 {
                 changes.push(Change { pass, before: before.0.into(), after: text.into() });
             }
             before = after;
+        }
+        if dumps::bare_definition(&last, &name) != dumps::bare_definition(before.0, &name) {
+            return Err(Flaw::NoListing { file: file.into() });
         }
         Ok(changes)
     }

@@ -166,7 +166,7 @@ fn the_first_pass_that_goes_wrong_is_named_and_its_pair_is_reduced() {
 
 #[test]
 fn a_whole_pipeline_is_proved_on_a_module_that_is_cut_down() {
-    let filler: String = (0..400).map(|at| format!("int filler{at}(int x) {{ return x + {at}; }}\n")).collect();
+    let filler: String = (0..800).map(|at| format!("int filler{at}(int x) {{ return x + {at}; }}\n")).collect();
     let desk = Desk::new().with("p.c", PROGRAM.to_string() + &filler);
     let ran = desk.run("clang-22 -O2 -Xclang -disable-llvm-passes -S -emit-llvm p.c; rungs opt -p 'default<O2>' p.ll --func sum --format json");
     assert!(std::fs::metadata(desk.path("p.ll")).unwrap().len() > 100_000);

@@ -92,12 +92,12 @@ look();
 set("search", "F99999");
 set("search", "");
 set("category", "Different");
-const entry = document.querySelector("details");
-entry.addEventListener("toggle", () => {
-  seen.push(entry.querySelector("code").textContent.length, entry.querySelectorAll("pre mark").length, document.images.length);
+const first = document.querySelector("details");
+first.addEventListener("toggle", () => {
+  seen.push(first.querySelector("code").textContent.length, first.querySelectorAll("pre mark").length, document.images.length);
   document.title = seen.join("|");
 });
-entry.open = true;
+first.open = true;
 </script>"#;
 
 #[test]

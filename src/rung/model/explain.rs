@@ -103,7 +103,13 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
     for event in events {
         let id: Option<ValueId> = if let Place::Value(id) = event.place { Some(id) } else { None };
         if let Some(call) = id.and_then(|id| function.library_calls.get(&id)) {
-            open.get_or_insert(Event { place: Place::Value(*call), value: None, cause: None, choice: None });
+            open.get_or_insert(Event {
+                place: Place::Value(*call),
+                value: None,
+                cause: None,
+                choice: None,
+                draws: Vec::new(),
+            });
         }
         let Some(call) = &mut open else {
             written.extend((event.cause.is_some() || !is_glue(function, event.place)).then(|| event.clone()));

@@ -5,7 +5,7 @@ use super::choices::{self, Effort, Oracle};
 use super::cycles::Watch;
 use super::floats::Number;
 use super::sets::Set;
-use super::world::{Effects, Heap};
+use super::world::{Draw, Effects, Heap};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::{Attributes, BlockId, Definition, Function, Mode, Promises, Range, Scalar, Terminator, Type, ValueId};
 use crate::verdict::Hints;
@@ -61,6 +61,8 @@ pub struct Event {
     pub cause: Option<Cause>,
     /// What the LangRef left it to choose.
     pub choice: Option<&'static str>,
+    /// What a steered world made up for it.
+    pub draws: Vec<Draw>,
 }
 
 /// A flag, clause or attribute that was broken, and the operands that broke it.
@@ -251,7 +253,14 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn note(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
-            trace.push(Event { place, value: value.cloned(), cause: self.cause.take(), choice: self.choice.take() });
+            let draws: Vec<Draw> = self.heap.as_ref().map(|own| own.outside.draws.take()).unwrap_or_default();
+            trace.push(Event {
+                place,
+                value: value.cloned(),
+                cause: self.cause.take(),
+                choice: self.choice.take(),
+                draws,
+            });
         }
     }
 

@@ -14,6 +14,7 @@ mod judge;
 mod kernels;
 mod replay;
 mod sample;
+mod search;
 mod sets;
 mod vectors;
 mod world;

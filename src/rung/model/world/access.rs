@@ -263,8 +263,11 @@ impl Interpreter<'_> {
         let mut rng = fastrand::Rng::with_seed(
             outside.seed_for((from, &self.heap().memory.scribbles.last().map(|own| own.event))),
         );
-        let wished: Vec<Option<UBig>> =
-            piece.lanes.clone().map(|_| (rng.u8(..48) > 0).then(|| outside.invent(piece.element, &mut rng))).collect();
+        let wished: Vec<Option<UBig>> = piece
+            .lanes
+            .clone()
+            .map(|_| (!outside.is_unlucky(48, &mut rng)).then(|| outside.invent(piece.element, &mut rng)))
+            .collect();
         let wishes = self.packed(piece, &wished).into_iter().zip(0..);
         let bytes: Vec<Byte> =
             wishes.map(|(wish, at)| self.byte(Pointer { address: from.address + at, ..from }, |_| wish)).collect();

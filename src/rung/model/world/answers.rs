@@ -15,6 +15,19 @@ use std::{
 /// The blocks that made-up pointers go to. No pair has so many globals.
 const SAMPLED_BLOCKS: Range<u32> = FIRST_LOCAL - 8..FIRST_LOCAL - 2;
 
+/// Those of a steered world, in which two pointers seldom meet by chance.
+const TAME_BLOCKS: Range<u32> = FIRST_LOCAL - 1024..FIRST_LOCAL - 8;
+
+/// A value that a steered world has made up. Another can be forced in its place by its key.
+#[derive(Clone, Debug)]
+pub struct Draw {
+    pub key: u64,
+    pub ty: Type,
+    pub value: UBig,
+}
+
+pub type Forced = FxHashMap<u64, UBig>;
+
 pub struct Outside<'a> {
     pub pair: &'a Pair,
     pub objects: &'a Objects,
@@ -27,6 +40,9 @@ pub struct Outside<'a> {
     memories: RefCell<FxHashMap<Vec<UBig>, Vec<u64>>>,
     /// The answers do not fit together.
     pub is_unreal: Cell<bool>,
+    /// A steered world has no mishap but those that are forced.
+    forced: RefCell<Option<Forced>>,
+    pub draws: RefCell<Vec<Draw>>,
 }
 
 /// Each block has a stretch of addresses to itself.
@@ -52,10 +68,19 @@ pub fn sampled_pointer(space: Space, rng: &mut Rng) -> Pointer {
     Pointer { block, tag: 0, address: usual_start(block, space) + offset }
 }
 
+pub fn tame_pointer(space: Space, rng: &mut Rng) -> Pointer {
+    let block: u32 = rng.u32(TAME_BLOCKS);
+    Pointer {
+        block,
+        tag: 0,
+        address: usual_start(block, space) + if rng.u8(..3) == 0 { 0 } else { usual_size(space) / 4 },
+    }
+}
+
 impl<'a> Outside<'a> {
     pub fn new(pair: &'a Pair, objects: &'a Objects) -> Outside<'a> {
-        let (world, pools, placed, memories, is_unreal) = Default::default();
-        Outside { pair, objects, world, pools, placed, memories, is_unreal }
+        let (world, pools, placed, memories, is_unreal, forced, draws) = Default::default();
+        Outside { pair, objects, world, pools, placed, memories, is_unreal, forced, draws }
     }
 
     pub fn enter(&self, world: World) {
@@ -63,6 +88,30 @@ impl<'a> Outside<'a> {
         self.placed.take();
         self.memories.take();
         self.is_unreal.set(false);
+        self.forced.take();
+        self.draws.take();
+    }
+
+    pub fn steer(&self, forced: Forced) {
+        self.forced.replace(Some(forced));
+    }
+
+    /// So once in so many times, unless the world is steered.
+    pub fn is_unlucky(&self, once_in: u8, rng: &mut Rng) -> bool {
+        rng.u8(..once_in) == 0 && self.forced.borrow().is_none()
+    }
+
+    /// What is forced for `key`, or else `usual`.
+    fn draw(&self, key: u64, ty: &Type, usual: UBig) -> UBig {
+        let Some(forced) = &*self.forced.borrow() else { return usual };
+        let value: UBig = forced.get(&key).cloned().unwrap_or(usual);
+        self.draws.borrow_mut().push(Draw { key, ty: ty.clone(), value: value.clone() });
+        value
+    }
+
+    /// The same as [`Self::is_unlucky`], for a mishap that a search may want.
+    pub fn mishap(&self, once_in: u8, rng: &mut Rng) -> bool {
+        self.draw(rng.get_seed(), &Type::Int(1), self.is_unlucky(once_in, rng).into()).is_one()
     }
 
     /// With every answer that has been made up since it was entered.
@@ -95,13 +144,17 @@ impl<'a> Outside<'a> {
 
     /// Unless the world says otherwise, it is so once in so many times, or never.
     pub fn happens(&self, topic: Topic, about: &[u64], once_in: Option<u8>) -> bool {
-        self.number(topic, about, |rng| once_in.is_some_and(|count| rng.u8(..count) == 0).into()) == 1
+        self.number(topic, about, |rng| once_in.is_some_and(|count| self.mishap(count, rng)).into()) == 1
     }
 
     /// Some value for a lane.
     pub fn invent(&self, ty: &Type, rng: &mut Rng) -> UBig {
+        self.draw(rng.get_seed() ^ u64::from(ty.width()), ty, self.usual(ty, rng))
+    }
+
+    fn usual(&self, ty: &Type, rng: &mut Rng) -> UBig {
         if let Some(space) = ty.space() {
-            return sampled_pointer(space, rng).lane(space);
+            return if self.forced.borrow().is_some() { tame_pointer } else { sampled_pointer }(space, rng).lane(space);
         }
         let mut pools = self.pools.borrow_mut();
         let pool: &Vec<UBig> =
@@ -135,7 +188,11 @@ impl<'a> Outside<'a> {
         let end: u64 = match made.is_some() || global.is_some_and(|own| own.is_sized) {
             true => start.wrapping_add(least),
             false => self.number(Topic::End(space.number), &[block.into()], |rng| {
-                start.wrapping_add(least.max(if rng.u8(..8) == 0 { 1 << rng.u8(..5) } else { usual_size(space) }))
+                start.wrapping_add(least.max(if self.is_unlucky(8, rng) {
+                    1 << rng.u8(..5)
+                } else {
+                    usual_size(space)
+                }))
             }),
         };
         if (start, end) == (0, 0) && global.is_some_and(|own| own.may_be_null) {

@@ -252,7 +252,15 @@ impl Interpreter<'_> {
         let (facts, promises) = (&callee.facts, function.claims(id, call).promises);
         let happens = |part: Part, once_in: u8| {
             outside
-                .ask(Topic::Answer(part), about.to_vec(), |rng| (rng.u8(..once_in) == 0 && once_in < u8::MAX).into())
+                .ask(Topic::Answer(part), about.to_vec(), |rng| {
+                    let may_be_forced: bool = matches!(part, Part::Stops | Part::Unwinds);
+                    (if may_be_forced {
+                        outside.mishap(once_in, rng)
+                    } else {
+                        outside.is_unlucky(once_in, rng) && once_in < u8::MAX
+                    })
+                    .into()
+                })
                 .is_one()
         };
         let escaped = self.heap().escaped.clone();

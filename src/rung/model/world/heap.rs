@@ -148,7 +148,7 @@ impl Outside<'_> {
     }
 
     pub fn is_writable(&self, block: u32) -> bool {
-        let asked = || self.number(Topic::Writable, &[block.into()], |rng| (rng.u8(..16) > 0).into()) == 1;
+        let asked = || self.number(Topic::Writable, &[block.into()], |rng| (!self.is_unlucky(16, rng)).into()) == 1;
         block >= FIRST_LOCAL || self.objects.global(block).map_or_else(asked, |own| !own.is_constant)
     }
 
