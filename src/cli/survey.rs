@@ -69,12 +69,16 @@ impl LongRun {
         let mut take = |found: Found, expected: u64| -> Result<(), Failure> {
             let (mut record, is_fresh): (Record, bool) = match found {
                 Found::Fresh(record) => (*record, true),
-                Found::Known(digest) => (journal.adopt(digest)?, false),
+                Found::Known(digest) => (journal.recall(digest)?, false),
             };
             unseen.retain(|own| *own != record.report.name && own != record.name_for_people());
+            let sorting = |own: &Record| (own.bucket.clone(), own.accepted, own.in_baseline);
+            let stored = sorting(&record);
             ledger.enter(&mut record, expected)?;
-            if is_fresh {
+            if is_fresh || sorting(&record) != stored {
                 journal.append(&record)?;
+            } else {
+                journal.adopt(record.digest());
             }
             if let Err(own) = save(&record, &ledger.terminal) {
                 ledger.fail(own.report(&ledger.terminal));

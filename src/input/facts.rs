@@ -3,7 +3,7 @@
 //! A compiler works out facts about a callee, a global or a local function's arguments, and then relies on them. No
 //! check of one function could prove those, so both sides are given them, and a proof names them.
 
-use super::{Case, Module, match_by_name};
+use super::{Case, Module, Subject, match_by_name};
 use crate::ir::{self, Attributes, Declaration, Function, Global, Promises};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -34,6 +34,33 @@ fn add_demands(own: &mut Attributes, other: &Attributes) {
     }
 }
 
+/// Leaves `own` no demand that `other` does not make.
+fn drop_demands(own: &mut Attributes, other: &Attributes) {
+    own.noundef &= other.noundef;
+    own.nofpclass &= other.nofpclass;
+    own.range.take_if(|own| other.range.as_ref() != Some(own));
+    own.pointer.nonnull &= other.pointer.nonnull;
+    own.pointer.dereferenceable = own.pointer.dereferenceable.min(other.pointer.dereferenceable);
+    own.pointer.dereferenceable_or_null =
+        own.pointer.dereferenceable_or_null.min(other.pointer.dereferenceable_or_null);
+    if own.pointer.pointee.is_none() {
+        own.pointer.align = own.pointer.align.min(other.pointer.align);
+    }
+}
+
+/// What a local function demands is known of the target's calls alone. Told that, a call of the source that the target
+/// has got wrong would be undefined. So it is taken from the target, and not given to the source.
+fn relieved(own: &Global, other: &Global) -> Global {
+    let mut global: Global = own.clone();
+    if let (Some(ours), Some(theirs), true) = (&mut global.declaration, &other.declaration, own.is_local) {
+        ours.parameters.iter_mut().zip(&theirs.parameters).for_each(|(own, other)| drop_demands(own, other));
+    }
+    if global.declaration != own.declaration && global.declaration == other.declaration {
+        global.text.clone_from(&other.text);
+    }
+    global
+}
+
 fn add_promises(own: &mut Declaration, other: &Declaration) {
     own.promises |= other.promises - Promises::NOBUILTIN;
     for (own, other) in own.parameters.iter_mut().zip(&other.parameters).chain([(&mut own.result, &other.result)]) {
@@ -61,14 +88,37 @@ fn informed(own: &Global, other: &Global) -> Global {
     global
 }
 
-fn globals_of(module: &Module) -> FxHashMap<&str, &Arc<Global>> {
+type Globals<'m> = FxHashMap<&'m str, &'m Arc<Global>>;
+type Changes = FxHashMap<String, Arc<Global>>;
+
+/// The globals that `change` makes something else of, given their namesakes.
+fn changes(ours: &Globals<'_>, theirs: &Globals<'_>, change: impl Fn(&Global, &Global) -> Global) -> Changes {
+    let changed = |(name, own): (&&str, &&Arc<Global>)| {
+        let new: Global = change(own, theirs.get(name)?);
+        (new != ***own).then(|| (name.to_string(), Arc::new(new)))
+    };
+    ours.iter().filter_map(changed).collect()
+}
+
+/// A local function as its own case has it. Its module keeps the original, for its callers to follow into.
+fn with_demands(source: &Function, target: &Function) -> Option<Function> {
+    let mut parameters: Vec<ir::Parameter> = source.parameters.clone();
+    let both = parameters.iter_mut().zip(&target.parameters).filter(|_| source.is_local && target.is_local);
+    both.for_each(|(own, other)| add_demands(&mut own.attributes, &other.attributes));
+    (parameters != source.parameters).then(|| Function { parameters, ..source.clone() })
+}
+
+fn globals_of(module: &Module) -> Globals<'_> {
     module.ir.functions.iter().flat_map(|own| &own.globals).map(|own| (&*own.name, own)).collect()
 }
 
 impl Module {
     fn changed(&self, mut change: impl FnMut(&mut Function)) -> Module {
         let mut definitions: Vec<crate::llvm::Definition> = self.definitions.clone();
-        definitions.iter_mut().flat_map(|own| &mut own.function).for_each(|own| change(Arc::make_mut(own)));
+        definitions.iter_mut().flat_map(|own| &mut own.function).map(Arc::make_mut).for_each(|own| {
+            own.trusts_callees = true;
+            change(own);
+        });
         let functions: Vec<Arc<Function>> = definitions.iter().filter_map(|own| own.function.clone().ok()).collect();
         let ir = ir::Module { functions, text: self.ir.text.clone(), hazard: self.ir.hazard.clone() };
         Module { ir: ir.into(), definitions, ..self.clone() }
@@ -77,42 +127,43 @@ impl Module {
 
 impl Versions {
     pub fn new(source: &Module, target: &Module) -> Versions {
-        let (known, mut told_of_arguments) = (globals_of(target), FxHashSet::default());
-        let learn = |(name, own): (&str, &Arc<Global>)| {
-            let new: Global = informed(own, known.get(name)?);
-            (new != **own).then(|| (name.to_string(), Arc::new(new)))
-        };
-        let learnt: FxHashMap<String, Arc<Global>> = globals_of(source).into_iter().filter_map(learn).collect();
+        let (old, new) = (globals_of(source), globals_of(target));
+        let lighter: Changes = changes(&new, &old, relieved);
+        let learnt: Changes =
+            changes(&old, &new, |own, other| informed(own, lighter.get(&own.name).map_or(other, |own| own)));
         let functions: FxHashMap<&str, &Function> =
             target.ir.functions.iter().map(|own| (&*own.name, &**own)).collect();
         let told: Module = source.changed(|function| {
-            function.trusts_callees = true;
+            let namesake: &[Arc<Global>] = functions.get(&*function.name).map_or(&[], |own| &own.globals);
             for global in &mut function.globals {
                 let is_variable: bool = global.is_local && !global.is_constant;
-                if is_variable && known.get(&*global.name).is_none_or(|own| own.is_constant || own.size != global.size)
-                {
-                    function
-                        .assumed
-                        .insert(format!("@{} is needed, though the target's module does without it", global.name));
+                if is_variable && new.get(&*global.name).is_none_or(|own| own.is_constant || own.size != global.size) {
+                    let doubt: String =
+                        format!("@{} is needed, though the target's module does without it", global.name);
+                    function.assumed.insert(doubt);
                 }
-                learnt.get(&global.name).into_iter().for_each(|new| *global = new.clone());
-            }
-            let is_alike = |other: &&&Function| {
-                function.is_local && other.is_local && other.input_scalars() == function.input_scalars()
-            };
-            if let Some(other) = functions.get(&*function.name).filter(is_alike) {
-                let before: Vec<ir::Parameter> = function.parameters.clone();
-                let both = function.parameters.iter_mut().zip(&other.parameters);
-                both.for_each(|(own, other)| add_demands(&mut own.attributes, &other.attributes));
-                told_of_arguments.extend((before != function.parameters).then(|| function.name.clone()));
+                // What is known of a local function may hold only of the calls that are left.
+                let is_local_function: bool = global.is_local && global.declaration.is_some();
+                let applies: bool = !is_local_function || namesake.iter().any(|own| own.name == global.name);
+                learnt.get(&global.name).filter(|_| applies).into_iter().for_each(|new| *global = new.clone());
             }
         });
-        let cases: Vec<Case> =
-            match_by_name(&told, &target.changed(|own| own.trusts_callees = true)).unwrap_or_default();
+        let target: Module = target.changed(|function| {
+            function.globals.iter_mut().for_each(|own| *own = lighter.get(&own.name).unwrap_or(own).clone());
+        });
+        let (mut cases, mut told_of_arguments) =
+            (match_by_name(&told, &target).unwrap_or_default(), FxHashSet::default());
+        for case in &mut cases {
+            let Subject::Pair(pair) = &mut case.subject else { continue };
+            if let Some(source) = with_demands(&pair.source, &pair.target) {
+                pair.source = source.into();
+                told_of_arguments.insert(case.name.clone());
+            }
+        }
         Versions {
             places: cases.iter().map(|own| own.name.clone()).zip(0..).collect(),
             cases,
-            told_of_globals: learnt.into_keys().collect(),
+            told_of_globals: learnt.into_keys().chain(lighter.into_keys()).collect(),
             told_of_arguments,
             promoted: source.promoted.iter().chain(&target.promoted).cloned().collect(),
         }
@@ -141,7 +192,7 @@ impl Versions {
         let calls: bool =
             case.pair().is_some_and(|pair| pair.functions().iter().any(|own| own.calls().next().is_some()));
         let all: [(bool, String); 4] = [
-            (!names.is_empty(), format!("what the target's module declares of {} is true", names.join(", "))),
+            (!names.is_empty(), format!("what the target's module declares of {} is true here", names.join(", "))),
             (calls, "each callee keeps the promises of its attributes".into()),
             (
                 self.told_of_arguments.contains(&case.name),

@@ -40,7 +40,10 @@ fn other_surroundings(pair: &Pair) -> Option<String> {
         (own != other && pair.functions().into_iter().all(lands)).then(|| "the personalities differ".into());
     let old: FxHashMap<&str, &Global> = pair.source.globals.iter().map(|own| (&*own.name, &**own)).collect();
     let is_weaker = |own: &&Arc<Global>| {
-        own.declaration.is_none() && old.get(&*own.name).is_some_and(|old| !own.keeps_promises_of(old))
+        let is_kept = |old: &Global| {
+            if own.declaration.is_some() { old.may_be_null || !own.may_be_null } else { own.keeps_promises_of(old) }
+        };
+        old.get(&*own.name).is_some_and(|old| !is_kept(old))
     };
     let weaker =
         || Some(format!("the target's module promises less of @{}", pair.target.globals.iter().find(is_weaker)?.name));

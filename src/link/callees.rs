@@ -2,8 +2,9 @@
 
 use super::library;
 use crate::ir::{AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags, Function};
-use crate::ir::{MemoryOp, Promises, Type, Usage, ValueId};
+use crate::ir::{Global, MemoryOp, Promises, Type, Usage, ValueId};
 use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// What two calls must have in common to be calls of one callee: its name, and how its arguments are passed.
@@ -51,14 +52,35 @@ fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
     Claims { promises, usages: vec![usage; own.usages.len()], ..own }
 }
 
-fn is_known_to_llvm(function: &Function, call: &Call) -> bool {
+/// The callees of whose bodies two builds seem to have made the same use: each calls them as often, uses as many of
+/// their results and passes as many poison arguments. What a callee does to a local variable is never so plain.
+fn treated_alike(functions: &[Function; 2]) -> FxHashSet<String> {
+    let [own, other] = functions.each_ref().map(|function| {
+        let (uses, mut counts) = (function.use_counts(), FxHashMap::<String, [usize; 3]>::default());
+        let is_dropped = |id: &&ValueId| {
+            matches!(&function.values[**id].definition, Definition::Constant(lanes) if lanes.iter().any(|own| own.int().is_none()))
+        };
+        for (id, call) in function.calls() {
+            let Some((global, _)) = function.called(call) else { continue };
+            let [calls, results, dropped] = counts.entry(global.name.clone()).or_default();
+            *calls += 1;
+            *results += usize::from(uses[id] > 0);
+            *dropped += call.arguments().iter().filter(is_dropped).count();
+        }
+        let is_variable = |own: &Arc<Global>| own.is_local && !own.is_constant && own.declaration.is_none();
+        Some(counts).filter(|_| function.trusts_callees && !function.globals.iter().any(is_variable)).unwrap_or_default()
+    });
+    own.into_iter().filter(|(name, counts)| other.get(name) == Some(counts)).map(|(name, _)| name).collect()
+}
+
+fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>) -> bool {
     call.flags != Flags::NONE
         || match (&call.form, function.called(call)) {
             (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
             (CallForm::Assembly { .. }, _) => false,
             (_, Some((global, own))) => {
                 own.promises.contains(Promises::ALLOCATES)
-                    || own.body != Body::Absent
+                    || own.body != Body::Absent && !alike.contains(&global.name)
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)
             }
@@ -72,6 +94,7 @@ fn is_known_to_llvm(function: &Function, call: &Call) -> bool {
 
 pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
     let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
+    let alike: FxHashSet<String> = treated_alike(functions);
     let mut sites: Vec<(usize, ValueId, usize)> = Vec::new();
     for (side, function) in functions.iter().enumerate() {
         for (id, call) in function.calls() {
@@ -98,7 +121,7 @@ pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
             let entry = callees.entry(key.clone());
             sites.push((side, id, entry.index()));
             let callee: &mut Callee = entry.or_insert_with(first);
-            callee.is_known_to_llvm |= is_known_to_llvm(function, call);
+            callee.is_known_to_llvm |= is_known_to_llvm(function, call, &alike);
             if side == 0 && own != callee.facts {
                 (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);
             }

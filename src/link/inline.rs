@@ -1,6 +1,9 @@
 //! Puts a callee's body in the place of a call.
 
-use crate::ir::{Attributes, Block, BlockId, Call, CallSite, Definition, Flags, Function, MemoryInstruction, MemoryOp};
+use crate::ir::{
+    Attributes, Block, BlockId, Call, CallSite, Claims, Declaration, Definition, Flags, Function, MemoryInstruction,
+    MemoryOp,
+};
 use crate::ir::{BlockOrder, Loops, Promises, Terminator, Type, Usage, ValueId};
 
 fn call_at(function: &Function, id: ValueId) -> &Call {
@@ -118,8 +121,11 @@ fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
 /// Returns the calls that the body brings with it.
 pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<ValueId> {
     let call: Call = call_at(function, id).clone();
-    let declared = function.called(&call).map(|(_, own)| own.clone()).unwrap_or_default();
-    let promises: Promises = function.claims(id, &call).promises;
+    // What another version has taught of a local function may not hold of this call, and its body says the rest.
+    let own_word = || Declaration { promises: body.promises, ..Declaration::default() };
+    let declared: Declaration =
+        function.called(&call).filter(|_| !body.is_local).map_or_else(own_word, |(_, own)| own.clone());
+    let promises: Promises = Claims::of(Some(&declared), call.promises, &call.site, body.result == Type::Void).promises;
     keep_tail(function, id, &call);
     let ((before, after), first) = (split(function, id), function.blocks.len());
     let name = |own: &str| format!("{}.{own}", body.name);

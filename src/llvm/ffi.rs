@@ -11,6 +11,7 @@ use inkwell::llvm_sys::{
     ir_reader::LLVMParseIRInContext2, prelude::*, support::LLVMParseCommandLineOptions, target::*, target_machine::*,
     transforms::pass_builder::*,
 };
+use rustc_hash::FxHashSet;
 use std::{
     ffi::{CStr, CString, c_char, c_void},
     iter::successors,
@@ -201,11 +202,35 @@ impl Module {
     /// Runs `mem2reg` on the functions with these names, whether they are `optnone` or not.
     pub fn promote_allocas(&mut self, is_wanted: impl Fn(&[u8]) -> bool) {
         for function in self.definitions().filter(|own| is_wanted(own.name())) {
+            let instructions = || function.blocks().into_iter().flat_map(Value::instructions);
+            let variable = |own: Value<'_>| match own.opcode() {
+                LLVMOpcode::LLVMAlloca => own.0,
+                LLVMOpcode::LLVMCall if own.callee().name().starts_with(b"llvm.lifetime.start") => own.operands()[0].0,
+                _ => null_mut(),
+            };
+            let births: Vec<[LLVMValueRef; 2]> = instructions().map(|own| [own.0, variable(own)]).collect();
             unsafe {
+                // The pass would take an undef for whatever suits it, and so hide a lost store. So each variable starts
+                // with a value that it cannot see through, which becomes undef afterwards.
+                let (builder, mut markers, mut stores) =
+                    (LLVMCreateBuilderInContext(self.context), Vec::new(), FxHashSet::default());
+                for [birth, slot] in births.into_iter().filter(|[_, slot]| !LLVMIsAAllocaInst(*slot).is_null()) {
+                    LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(birth));
+                    markers.push(LLVMBuildLoad2(builder, LLVMGetAllocatedType(slot), function.0, c"".as_ptr()));
+                    stores.insert(LLVMBuildStore(builder, markers[markers.len() - 1], slot));
+                }
+                LLVMDisposeBuilder(builder);
                 LLVMRemoveEnumAttributeAtIndex(function.0, FUNCTION_INDEX, attribute_kind("optnone"));
                 let options = LLVMCreatePassBuilderOptions();
                 LLVMConsumeError(LLVMRunPassesOnFunction(function.0, c"mem2reg".as_ptr(), null_mut(), options));
                 LLVMDisposePassBuilderOptions(options);
+                let is_left = |own: &Value<'_>| own.opcode() == LLVMOpcode::LLVMStore && stores.contains(&own.0);
+                let left: Vec<Value<'_>> = instructions().filter(is_left).collect();
+                left.into_iter().for_each(|own| LLVMInstructionEraseFromParent(own.0));
+                for marker in markers {
+                    LLVMReplaceAllUsesWith(marker, LLVMGetUndef(LLVMTypeOf(marker)));
+                    LLVMInstructionEraseFromParent(marker);
+                }
             }
         }
     }

@@ -6,7 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
 static GLOBAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"@("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
-static NUMBERED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[#!]\d+").expect("it is valid"));
+static NAMED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"[@%]("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
+/// Also a quoted string, in which a number is only text.
+static NUMBERED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*"|[#!]\d+"#).expect("it is valid"));
 static BANNER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:; )?\*\*\* IR Dump (Before|After) (.*?) on .*$").expect("it is valid"));
 static LINKAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,24 +54,35 @@ fn definition<'t>(module: &'t str, name: &str) -> Option<&'t str> {
     items(module).find(|own| own.starts_with("define ") && name_of(own) == Some(name))
 }
 
+/// Whether a pass may delete a function that nothing in its module uses.
+pub fn is_discardable(module: &str, name: &str) -> bool {
+    let linkage = definition(module, name).and_then(|own| LINKAGE.captures(own)?.get(1));
+    linkage.is_some_and(|own| !own.as_str().starts_with("weak"))
+}
+
 /// What can be compared of a function that is printed without its module.
 pub fn bare_definition(module: &str, name: &str) -> Option<String> {
     Some(NUMBERED.replace_all(definition(module, name)?, "").into())
 }
 
-/// Changes when the function does, and not when its attribute groups and its metadata are only numbered anew.
+/// Changes when the function does, or a variable or a type that it names, and not when its attribute groups and its metadata are only numbered anew.
 pub fn fingerprint(module: &str, name: &str) -> Option<u128> {
     let definition: &str = definition(module, name)?;
     let numbered = items(module).filter_map(|own| {
-        own.trim_start_matches("attributes ").split_once(" = ").filter(|(key, _)| key.starts_with(['#', '!']))
+        own.trim_start_matches("attributes ").split_once(" = ").filter(|(key, _)| key.starts_with(['#', '!', '@', '%']))
     });
     let meanings: FxHashMap<&str, &str> = numbered.collect();
     let (mut order, mut waiting) = (indexmap::IndexSet::<&str>::new(), vec![definition]);
     let mut parts: Vec<String> = Vec::new();
     while let Some(text) = waiting.pop() {
+        for (key, meaning) in NAMED.find_iter(text).filter_map(|own| meanings.get_key_value(own.as_str())) {
+            waiting.extend(order.insert(key).then_some(*meaning));
+        }
         let renumbered = NUMBERED.replace_all(text, |found: &regex::Captures<'_>| {
             let meaning = meanings.get_key_value(&found[0]).filter(|(_, own)| !own.contains("!DI"));
-            let Some((key, meaning)) = meaning else { return String::new() };
+            let Some((key, meaning)) = meaning else {
+                return if found[0].starts_with('"') { found[0].into() } else { String::new() };
+            };
             let (number, is_new) = order.insert_full(key);
             waiting.extend(is_new.then_some(*meaning));
             format!("#{number}")

@@ -48,11 +48,14 @@ impl Journal {
         Ok(())
     }
 
-    /// Takes over a record of an earlier start.
-    pub fn adopt(&mut self, digest: u128) -> Result<Record, Damage> {
-        let span: Span = self.earlier[&digest];
-        self.kept.push(span);
-        self.shelf.record(span)
+    /// A record of an earlier start.
+    pub fn recall(&self, digest: u128) -> Result<Record, Damage> {
+        self.shelf.record(self.earlier[&digest])
+    }
+
+    /// Takes one over as it stands.
+    pub fn adopt(&mut self, digest: u128) {
+        self.kept.push(self.earlier[&digest]);
     }
 
     pub fn records(&self) -> impl Iterator<Item = Result<Record, Damage>> {
@@ -75,6 +78,9 @@ impl Journal {
                 .and_then(|()| fresh.as_file().sync_all())
                 .map_err(system(path))?;
             fresh.persist(path).map_err(|own| system(path)(own.error))?;
+        }
+        if self.kept.is_empty() {
+            std::fs::write(path, "\n").map_err(system(path))?;
         }
         if self.scratch.is_none() {
             self.shelf.file.sync_all().and_then(|()| std::fs::remove_file(marker(path))).map_err(system(path))?;

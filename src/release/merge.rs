@@ -34,7 +34,7 @@ pub struct Merged {
     modules: BTreeMap<String, Module>,
     runs: BTreeSet<(String, Option<u32>)>,
     shards: BTreeSet<Shard>,
-    /// A shard may have had no function, and its file then does not say which it is.
+    /// A shard may have had no function, and its file is then a blank line. A file of no bytes is no shard's.
     empty_files: usize,
 }
 
@@ -47,7 +47,7 @@ impl Merged {
                 is_empty = false;
                 merged.add(record, span);
             })?;
-            merged.empty_files += usize::from(is_empty);
+            merged.empty_files += usize::from(is_empty && path.metadata().is_ok_and(|own| own.len() > 0));
             merged.shelves.push(shelf);
         }
         Ok(merged)

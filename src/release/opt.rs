@@ -109,7 +109,13 @@ impl Subject for Opt {
         let jobs: Vec<Job> = input::match_by_name(&own, &own).unwrap_or_default().into_iter().map(case).collect();
         let warning =
             (!left_out.is_empty()).then(|| format!("of its `RUN:` line, {} was not passed on", left_out.join(" ")));
-        Ok(Opening { digest: digest(&(&listing, &optimiser)), state: Pipeline { optimiser, listing, warning }, jobs })
+        // An optimiser that is built anew keeps its path.
+        let result: Option<String> = optimiser.listing(listing.as_bytes(), &file).ok();
+        Ok(Opening {
+            digest: digest(&(&listing, &optimiser, result)),
+            state: Pipeline { optimiser, listing, warning },
+            jobs,
+        })
     }
 
     fn judge(&self, state: &Pipeline, Job { case, .. }: &Job, checker: &Checker) -> Result<Record, Flaw> {

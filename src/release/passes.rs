@@ -93,10 +93,11 @@ impl Optimiser {
         for Dump { pass, text } in all {
             let after: (&str, Option<u128>) =
                 if text == before.0 { before } else { (text, dumps::fingerprint(text, &name)) };
+            if after.1 != before.1 && (after.1.is_some() || !dumps::is_discardable(before.0, &name)) {
+                changes.push(Change { pass, before: before.0.into(), after: text.into() });
+            }
             if after.1.is_none() {
                 return Ok(changes);
-            } else if after.1 != before.1 {
-                changes.push(Change { pass, before: before.0.into(), after: text.into() });
             }
             before = after;
         }

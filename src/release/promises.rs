@@ -23,6 +23,8 @@ impl Stripped {
         };
         let mut lost: Vec<String> =
             Vec::from_iter((!changed.is_empty()).then(|| (changed | memory).text().trim().into()));
+        // Some attributes are kept only as what follows from them.
+        lost.iter_mut().filter(|own| own.is_empty()).for_each(|own| *own = "those of its header".into());
         for (own, old) in target.parameters.iter_mut().zip(&pair.source.parameters) {
             let (before, ours, theirs) = (own.attributes.clone(), &mut own.attributes.pointer, &old.attributes.pointer);
             ours.usage &= theirs.usage | Usage::NOALIAS;

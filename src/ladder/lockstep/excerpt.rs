@@ -2,8 +2,8 @@
 
 use super::values::{Values, is_pure};
 use crate::ir::{
-    Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryOp, Op, Parameter, Terminator, Type,
-    ValueId,
+    Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Parameter,
+    Stride, Terminator, Type, ValueId,
 };
 use rustc_hash::FxHashMap;
 
@@ -166,7 +166,19 @@ impl<'v, 'a> Excerpt<'v, 'a> {
 
     pub fn of_values(values: &'v Values<'a>, [own, other]: [ValueId; 2], block: BlockId) -> Option<[Function; 2]> {
         let mut excerpt = Excerpt::new(values, block);
-        let results: [ValueId; 2] = [excerpt.of_source(own, 0), excerpt.of_target(other, 0)?];
+        let mut results: [ValueId; 2] = [excerpt.of_source(own, 0), excerpt.of_target(other, 0)?];
+        // A result that is null has no provenance to compare, but a value on the way may yet be moved from there.
+        let ty: &Type = &values.source.values[own].ty;
+        if let Some(space) = ty.element().space() {
+            let by: ValueId =
+                excerpt.argument(&Type::Int(space.index_bits), Attributes { noundef: true, ..Attributes::default() });
+            let op =
+                MemoryOp::Offset { element: "i8".into(), flags: Default::default(), strides: vec![Stride::Element(1)] };
+            let moved = |own: ValueId| {
+                Definition::Memory(MemoryInstruction { op: op.clone(), operands: vec![own, by], site: None })
+            };
+            results = results.map(|own| excerpt.add(ty, moved(own)));
+        }
         Some(excerpt.finish(results.map(|own| (own, Attributes::default()))))
     }
 

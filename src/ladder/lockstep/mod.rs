@@ -12,7 +12,7 @@ use super::{Linked, Options, inexact, unchecked};
 use crate::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use crate::input::Case;
 use crate::ir::{Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator, ValueId};
-use crate::ir::{BlockOrder, Call, Global, Promises};
+use crate::ir::{BlockOrder, Call, Declaration, Global, Promises};
 use crate::verdict::{Outcome, Report, Rung, RungReport, Verdict};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
@@ -30,7 +30,13 @@ fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>>
         next += 1;
     }
     let distinct: rustc_hash::FxHashSet<BlockId> = found.values().copied().collect();
-    (distinct.len() == found.len()).then(|| found.into_iter().map(<[BlockId; 2]>::from).collect())
+    // A marker in a block that is never reached still makes its variable start dead.
+    let marks = |(at, block): (BlockId, &crate::ir::Block)| {
+        !distinct.contains(&at)
+            && block.body.iter().any(|id| target.values[*id].definition.memory_op() == Some(&MemoryOp::LifetimeStart))
+    };
+    (distinct.len() == found.len() && !target.blocks.iter().enumerate().any(marks))
+        .then(|| found.into_iter().map(<[BlockId; 2]>::from).collect())
 }
 
 /// An instruction without its operands and without all that it promises.
@@ -200,15 +206,27 @@ fn keeps_ending([source, target]: [&Function; 2]) -> bool {
             && source.calls().all(returns)
 }
 
+fn is_called_alike(globals: [&Global; 2]) -> bool {
+    let [own, other] = globals.map(|global| {
+        let own: &Declaration = global.declaration.as_ref()?;
+        let passing = own.parameters.iter().chain([&own.result]).map(|own| (&own.abi, &own.pointer.pointee));
+        Some((&own.signature, own.convention, passing.collect::<Vec<_>>()))
+    });
+    own == other
+}
+
 fn has_same_frame([source, target]: [&Function; 2]) -> bool {
     let personality = |own: &Function| own.personality.map(|id| own.operand_text(id));
     let mut parameters =
         source.parameters.iter().zip(&target.parameters).map(|(own, other)| (&own.attributes, &other.attributes));
     let known: FxHashMap<&str, &Global> = source.globals.iter().map(|own| (&*own.name, &**own)).collect();
-    let is_same =
-        |other: &Global| known.get(&*other.name).is_some_and(|own| own.is_like(other) && own.align >= other.align);
+    let is_same = |other: &Global| {
+        let is_like = |own: &&Global| own.is_like(other) && own.align >= other.align && is_called_alike([own, other]);
+        known.get(&*other.name).is_some_and(is_like)
+    };
     (source.environment, personality(source)) == (target.environment, personality(target))
         && source.promises.contains(target.promises - Promises::OF_ENDING)
+        && !(source.promises ^ target.promises).contains(Promises::NOBUILTIN)
         && keeps_ending([source, target])
         && has_no_new_usage(&source.result_attributes, &target.result_attributes)
         && parameters.all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))

@@ -16,13 +16,14 @@ use crate::ir::{Block, BlockId, BlockOrder, Definition, Function, Pair, Scalar, 
 use crate::verdict::{Hints, Input, Lead, World};
 use fastrand::Rng;
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::{cmp::Reverse, collections::VecDeque, hash::BuildHasher, rc::Rc};
 
 /// One trial in so many starts afresh.
 const FRESH_ONCE_IN: usize = 24;
 /// The search ends after so many trials for each instruction have found nothing new.
 const PATIENCE: usize = 12;
+const EFFORT: Effort = Effort { instructions: 400, runs: 4, ..Effort::QUICK };
 const FAR: u32 = 1000;
 
 #[derive(Clone)]
@@ -36,8 +37,8 @@ struct Trial {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Health {
     TooLong(Reverse<usize>),
-    /// After so many steps.
-    Undefined(usize),
+    /// After so many different steps.
+    Undefined(usize, Reverse<usize>),
     Doubtful(Reverse<usize>),
     Sound(Reverse<usize>),
 }
@@ -107,7 +108,10 @@ impl Search<'_> {
         judge.budget.spend(events.len() as u64 / 4)?;
         let is_doubtful: bool = judge.source.seen.keys().flat_map(|own| &own.effects).any(|own| own.is_doubtful);
         let health: Health = match judge.source.endings().last() {
-            Some(Ending::Undefined) => Health::Undefined(events.len().min(2 * self.source.instruction_count())),
+            Some(Ending::Undefined) => {
+                let id = |own: &Event| if let Place::Value(id) = own.place { Some(id) } else { None };
+                Health::Undefined(events.iter().map(id).collect::<FxHashSet<_>>().len(), Reverse(events.len()))
+            }
             _ if judge.source.was_cut() => Health::TooLong(Reverse(events.len())),
             _ if is_doubtful || !judge.source.whole => Health::Doubtful(Reverse(events.len())),
             _ => Health::Sound(Reverse(events.len())),
@@ -149,8 +153,10 @@ impl Search<'_> {
     /// The step of a run that a new trial should change, and for a branch where it should go.
     fn aim(&mut self, tried: &Tried) -> Option<(usize, Option<BlockId>)> {
         let last: usize = tried.events.len().checked_sub(1)?;
-        if matches!(tried.health, Health::Undefined(_)) && self.rng.u8(..3) > 0 {
-            return Some((last, None));
+        if matches!(tried.health, Health::Undefined(..)) && self.rng.u8(..3) > 0 {
+            // What has made a value poison is more often the thing to change than what has used it.
+            let causes: Vec<usize> = (0..last).filter(|at| tried.events[*at].cause.is_some()).collect();
+            return Some((self.rng.choice(causes).filter(|_| self.rng.u8(..4) > 0).unwrap_or(last), None));
         }
         let steps: Vec<(usize, BlockId)> = path(&tried.events).collect();
         let (mut aims, mut start): (Vec<(u32, usize, Option<BlockId>)>, usize) = (Vec::new(), 0);
@@ -201,7 +207,7 @@ impl Model<'_> {
     /// Ends at the first violation. No input is counted, since many come more than once.
     pub fn search(&self, seed: u64, budget: &Budget) -> Tally {
         let (hints, source): (Hints, &Function) = (Hints::default(), &self.pair.source);
-        let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
+        let mut judge: Judge<'_> = self.judge(EFFORT, &hints, budget);
         let rng: Rng = Rng::with_seed(seed);
         let mut search = Search { source, distances: distances(self.pair), best: IndexMap::default(), rng };
         let (mut inputs, mut stale) = (plain_inputs(self.pair), 0);

@@ -4,7 +4,7 @@ use super::{Trial, Tried};
 use crate::ir::{BlockId, Definition, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId};
 use crate::rung::model::interpreter::{Event, Place};
 use crate::rung::model::sample::random;
-use crate::rung::model::world::{Draw, tame_pointer};
+use crate::rung::model::world::{Draw, tame_pointer, usual_start};
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -111,6 +111,10 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
             1 => moved(peer, 0),
             2 | 3 => moved(peer, (rng.i64(-3..4) << [0, 3, 4, 6][rng.usize(..4)]) as u64),
             4 => moved(old, gap.wrapping_add(slip)),
+            5 => {
+                let offset: u64 = (hint as i64).unsigned_abs() % 256 * u64::from(rng.bool());
+                moved(Pointer { address: usual_start(old.block, space), ..old }, offset)
+            }
             _ => tame_pointer(space, rng),
         };
         return new.lane(space);

@@ -160,6 +160,7 @@ impl<'a> Outside<'a> {
         let pool: &Vec<UBig> =
             pools.entry(ty.clone()).or_insert_with(|| crate::rung::model::sample::pool(self.pair, ty));
         match rng.u8(..8) {
+            4..=6 if ty.format().is_none() && self.forced.borrow().is_some() => rng.u8(..2).into(),
             0..=2 if ty.format().is_none() => UBig::from(rng.u8(..5)) % (UBig::ONE << ty.width() as usize),
             3 => crate::rung::model::sample::random(ty.width(), rng),
             _ => pool[rng.usize(..pool.len())].clone(),

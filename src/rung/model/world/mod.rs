@@ -10,7 +10,7 @@ mod picture;
 mod pointers;
 mod script;
 
-pub use answers::{Draw, Forced, Outside, sampled_pointer, tame_pointer};
+pub use answers::{Draw, Forced, Outside, sampled_pointer, tame_pointer, usual_start};
 pub use compare::{Effects, Parting, Verdict};
 pub use heap::{Heap, Memory};
 pub use picture::Picture;
