@@ -1,5 +1,6 @@
 //! The tests of the command and of the library as a whole. They share one binary, since linking LLVM is slow.
 
+mod build_traps;
 mod builds;
 mod check;
 mod evidence;

@@ -1,0 +1,94 @@
+//! Wrong builds that look right once the source is told what the target knows, or step by step.
+
+use crate::support::*;
+
+/// The category of `@f`.
+fn category(old: &str, new: &str) -> String {
+    let ran = Desk::new().with("a.ll", old).with("b.ll", new).run("rungs diff a.ll b.ll --func f --format json");
+    ran.json()["category"].as_str().unwrap().into()
+}
+
+fn assert_not_passed(module: impl Fn(&str) -> String, right: &str, wrong: &str) {
+    assert_eq!(category(&module(right), &module(right)), "identical");
+    let found = category(&module(right), &module(wrong));
+    assert!(["different", "timeout"].contains(&&*found), "{found}: {}", module(wrong));
+}
+
+#[test]
+fn a_local_function_s_demand_does_not_excuse_a_wrong_call() {
+    let module = |demand: &str, mask: u8| {
+        format!(
+            "define internal i8 @g(i8 {demand} %x) noinline {{\n ret i8 %x\n}}
+            define i8 @f(i8 %x) {{\n %m = and i8 %x, {mask}\n %r = call i8 @g(i8 %m)\n ret i8 %r\n}}"
+        )
+    };
+    assert_eq!(category(&module("", 15), &module("range(i8 0, 8)", 7)), "different");
+}
+
+#[test]
+fn a_lost_store_is_not_hidden_by_moving_variables_to_registers() {
+    let module = |store: &str| {
+        format!(
+            "define i8 @f(i1 noundef %c) noinline optnone {{\n %v = alloca i8\n br i1 %c, label %a, label %b
+            a:\n store i8 1, ptr %v\n br label %end\nb:\n {store}\n br label %end
+            end:\n %r = load i8, ptr %v\n ret i8 %r\n}}"
+        )
+    };
+    assert_not_passed(module, "store i8 1, ptr %v", "");
+}
+
+#[test]
+fn the_same_steps_prove_nothing_if_a_callee_is_declared_otherwise() {
+    let module = |linkage: &str| {
+        format!("declare {linkage} void @g()\ndefine i1 @f() {{\n %r = icmp eq ptr @g, null\n ret i1 %r\n}}")
+    };
+    assert_not_passed(module, "", "extern_weak");
+}
+
+#[test]
+fn a_marker_that_is_never_reached_makes_its_variable_start_dead() {
+    let module = |marker: &str| {
+        format!(
+            "define i8 @f(i8 %x) {{\n %v = alloca i8\n store i8 %x, ptr %v\n %r = load i8, ptr %v\n ret i8 %r
+            never:\n {marker}\n unreachable\n}}"
+        )
+    };
+    assert_not_passed(module, "", "call void @llvm.lifetime.start.p0(ptr %v)");
+}
+
+#[test]
+fn a_pass_may_not_delete_a_function_that_other_modules_can_call() {
+    let desk = Desk::new().with("m.ll", "define void @f() {\n ret void\n}").with_program(
+        "opt",
+        r#"case "$*" in *print-after*) printf '; *** IR Dump After Eraser on [module] ***\n; ModuleID = 0\n' >&2; cat >/dev/null; echo '; ModuleID = 0';; *) exec opt-22 "$@";; esac"#,
+    );
+    let ran = desk.run("rungs opt m.ll --opt ./opt --passes dce --format json");
+    assert_eq!((&ran.json()["category"], &ran.json()["pass"]), (&"missing".into(), &"Eraser".into()));
+}
+
+#[test]
+fn a_file_of_no_bytes_does_not_stand_for_a_shard() {
+    let ran =
+        run("for k in 1 2; do rungs diff examples/old.ll examples/old.ll --shard $k/2 -o $k.jsonl; done >/dev/null
+        : > 2.jsonl; rungs merge 1.jsonl 2.jsonl");
+    assert!(ran.status == 2 && ran.err.contains("shard"), "{}", ran.err);
+}
+
+#[test]
+fn a_fault_behind_many_tests_of_memory_is_found_by_the_search() {
+    let module = |result: &str| {
+        let gate = |at: u32| {
+            format!(
+                "b{at}:\n %p{at} = load ptr, ptr %q{at}\n %v{at} = load i32, ptr %p{at}\n %c{at} = icmp eq i32 %v{at}, {}
+                 %q{next} = getelementptr i8, ptr %p{at}, i64 8\n br i1 %c{at}, label %b{next}, label %out\n",
+                1000 + at * 77,
+                next = at + 1
+            )
+        };
+        let gates: String = (0..10).map(gate).collect();
+        format!("define i8 @f(ptr noundef %q0) {{\n{gates}b10:\n ret i8 {result}\nout:\n ret i8 0\n}}")
+    };
+    let desk = Desk::new().with("a.ll", module("1")).with("b.ll", module("2"));
+    let report = desk.run("rungs check a.ll b.ll --budget 20000000 --stats --format json").json();
+    assert_eq!((&report["verdict"], &report["decided_by"]), (&"refuted".into(), &"model".into()), "{report}");
+}
