@@ -25,6 +25,7 @@
 //! # Ok::<(), rungs::InputError>(())
 //! ```
 
+mod alive_tv;
 mod batch;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod battery;
@@ -32,6 +33,7 @@ mod budget;
 #[doc(hidden)]
 pub mod cli;
 mod fuzz;
+mod infer;
 mod input;
 #[doc(hidden)]
 pub mod internals;
@@ -48,6 +50,7 @@ mod report;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod rung;
 mod verdict;
+mod widths;
 
 pub use input::{Case, InputError, Module, match_by_name};
 pub use ladder::{Options, check};

@@ -6,6 +6,7 @@ use crate::ir::Pair;
 use crate::ladder::evidence::{self, File, Invisible, Queries};
 use crate::ladder::{self, Options};
 use crate::verdict::{Limit, Report, Verdict};
+use crate::widths;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,7 @@ pub struct Wanted {
     pub pin: bool,
     pub repro: bool,
     pub queries: bool,
+    pub listing: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +37,7 @@ pub struct Checked {
     pub pin: Option<File>,
     pub repro: Option<Result<String, Invisible>>,
     pub queries: Queries,
+    pub listing: Option<String>,
 }
 
 /// Why a command that takes one pair has none.
@@ -53,6 +56,8 @@ pub struct Files {
     units: Vec<Vec<Source>>,
     /// If there are any, only these source functions are checked.
     pub functions: Vec<String>,
+    /// If there are any, each pair is checked at each of these.
+    pub widths: Vec<u32>,
     pub options: Options,
     pub wanted: Wanted,
 }
@@ -99,7 +104,7 @@ impl Files {
                 .collect(),
         };
         let functions: Vec<String> = functions.iter().map(|name| name.trim_start_matches('@').into()).collect();
-        Files { units, functions, options, wanted: Wanted::default() }
+        Files { units, functions, widths: Vec::new(), options, wanted: Wanted::default() }
     }
 
     pub fn only_pair(&self) -> Result<(Case, Pair), NotOnePair> {
@@ -133,13 +138,17 @@ impl Files {
         cases.retain(|case| {
             self.functions.is_empty() || case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
         });
-        cases
+        if self.widths.is_empty() {
+            cases
+        } else {
+            cases.into_iter().flat_map(|own| widths::cases(own, &self.widths)).collect()
+        }
     }
 }
 
 impl From<Report> for Checked {
     fn from(report: Report) -> Checked {
-        Checked { report, pin: None, repro: None, queries: Queries::default() }
+        Checked { report, pin: None, repro: None, queries: Queries::default(), listing: None }
     }
 }
 
@@ -151,6 +160,12 @@ pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
         Loss::Crash(cause) => (Limit::Crash, format!("{}: {cause}", Limit::Crash)),
     };
     Report { verdict: Verdict::Unknown, limit: Some(limit), reason: Some(reason), millis, ..heading.clone() }
+}
+
+/// The report on a file whose worker is gone before it has found the pairs.
+pub fn unread_report(file: &str, loss: &Loss) -> Report {
+    let error = InputError::Unreadable { file: file.into(), cause: format!("LLVM's reader did not finish: {loss}") };
+    ladder::unchecked(&Case::invalid(file, error.clone()), Verdict::Error, error.to_string())
 }
 
 impl Work for Files {
@@ -178,18 +193,15 @@ impl Work for Files {
                 .then(|| evidence::pin(pair, &report, &options)),
             repro: self.wanted.repro.then(|| evidence::repro(pair, &report, &options)).flatten(),
             queries: if self.wanted.queries { evidence::queries(pair, &options) } else { Queries::default() },
+            listing: self.wanted.listing.then(|| pair.listing()),
             report,
         }
     }
 
     fn lost(&self, unit: usize, heading: Option<&Report>, loss: Loss, millis: u64) -> Checked {
-        let Some(heading) = heading else {
-            let file: String =
-                self.units[unit].iter().map(|source| source.name.as_str()).collect::<Vec<&str>>().join(" or ");
-            let error =
-                InputError::Unreadable { file: file.clone(), cause: format!("LLVM's reader did not finish: {loss}") };
-            return ladder::check(&Case::invalid(&file, error), &self.options).into();
-        };
-        lost_report(heading, loss, millis).into()
+        let file: Vec<&str> = self.units[unit].iter().map(|source| source.name.as_str()).collect();
+        heading
+            .map_or_else(|| unread_report(&file.join(" or "), &loss), |own| lost_report(own, loss.clone(), millis))
+            .into()
     }
 }

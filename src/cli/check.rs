@@ -1,15 +1,17 @@
 //! `rungs check`.
 
-use super::settings::{Allowed, Format, Prepared, Settings, positive};
+use super::settings::{Allowed, Prepared, ReviewFormat, Settings, positive};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::batch::files::{Checked, Files, NotOnePair, Wanted};
 use crate::batch::{self, Ended};
 use crate::ladder::Options;
-use crate::report::{self, Summary};
+use crate::llvm::MAX_WIDTH;
+use crate::report::{self, Summary, markdown};
 use crate::verdict::{Report, Verdict};
 use clap::{Args, ValueEnum};
-use std::{ops::ControlFlow, path::PathBuf};
+use std::ops::{ControlFlow, RangeInclusive};
+use std::{collections::BTreeSet, path::PathBuf};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Denied {
@@ -29,6 +31,9 @@ pub struct Check {
     /// Also check that the source refines the target
     #[arg(long)]
     both_ways: bool,
+    /// Check the same rewrite at each of these widths, such as 1..64 or 8,16,32
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = widths)]
+    widths: Vec<RangeInclusive<u32>>,
     /// Show this many different counterexamples, if there are so many
     #[arg(long, default_value = "1", value_name = "N", value_parser = positive::<usize>())]
     counterexamples: usize,
@@ -41,9 +46,9 @@ pub struct Check {
 
 #[derive(Args)]
 struct Output {
-    /// Text for people, or one line of JSON for each pair
+    /// Text for people, one line of JSON for each pair, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: ReviewFormat,
     /// Let these verdicts exit with 0
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     allow: Vec<Allowed>,
@@ -61,9 +66,18 @@ struct Output {
     emit_smt: Option<PathBuf>,
 }
 
+/// One width, or a range with both its ends.
+fn widths(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let width =
+        |own: &str| own.trim().trim_start_matches(['=', 'i']).parse().ok().filter(|own| (1..=MAX_WIDTH).contains(own));
+    let (first, last): (&str, &str) = text.split_once("..").unwrap_or((text, text));
+    let range = width(first).zip(width(last)).map(|(first, last)| first..=last).filter(|own| !own.is_empty());
+    range.ok_or(format!("give widths from 1 to {MAX_WIDTH}, such as 1..64 or 8,16,32"))
+}
+
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
-        let Check { paths, mut output, func, both_ways, counterexamples, stats, settings } = self;
+        let Check { paths, mut output, func, both_ways, widths, counterexamples, stats, settings } = self;
         let prepared: Prepared = settings.prepare(&[])?;
         let mut files =
             Files::new(&paths, &func, Options { both_ways, counterexamples, stats, ..prepared.options.clone() });
@@ -71,18 +85,29 @@ impl Check {
             pin: output.pin.is_some(),
             repro: output.emit_repro.is_some(),
             queries: output.emit_smt.is_some(),
+            listing: output.format == ReviewFormat::Markdown,
         };
+        files.widths = Vec::from_iter(widths.into_iter().flatten().collect::<BTreeSet<u32>>());
         let mut limits = prepared.limits;
         // The queries are written by a run of their own.
         limits.time = limits.time.map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
         let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
         let (mut statuses, mut unseen): (Vec<u8>, Vec<String>) = (Vec::new(), files.functions.clone());
+        // The rows of a pair's table so far.
+        let mut table: Vec<Report> = Vec::new();
         let ended: Ended = batch::supervise(&files, limits, |checked, progress| {
             let report: &Report = &checked.report;
             summary.add(report);
             unseen.retain(|name| *name != report.name && *name != report.target_name);
             statuses.push(output.status(report));
-            output.show(&terminal, report, progress.expected > 1)?;
+            if report.at_width.is_none() || output.format == ReviewFormat::Json {
+                output.show(&terminal, &checked, progress.expected > 1)?;
+            } else {
+                table.push(report.clone());
+            }
+            if table.len() == files.widths.len() {
+                output.show_table(&terminal, &std::mem::take(&mut table))?;
+            }
             if let Err(failure) = output.save_files(&terminal, &checked, summary.total()) {
                 statuses.push(failure.report(&terminal));
             }
@@ -90,6 +115,7 @@ impl Check {
             Ok(ControlFlow::Continue(()))
         })?;
         terminal.clear();
+        output.show_table(&terminal, &table)?;
         if ended == Ended::Finished {
             statuses.extend(
                 unseen.into_iter().map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)),
@@ -105,8 +131,8 @@ impl Check {
             if ended == Ended::Finished { summary.to_string() } else { format!("interrupted; {summary}") };
         match output.format {
             _ if summary.total() < 2 && ended == Ended::Finished => {}
-            Format::Text => terminal.out(&format!("{closing}\n"))?,
-            Format::Json => terminal.note(&closing),
+            ReviewFormat::Text | ReviewFormat::Markdown => terminal.out(&format!("{closing}\n"))?,
+            ReviewFormat::Json => terminal.note(&closing),
         }
         Ok(status_of(ended, statuses))
     }
@@ -125,15 +151,25 @@ impl Output {
         }
     }
 
-    fn show(&self, terminal: &Terminal, report: &Report, is_one_of_many: bool) -> std::io::Result<()> {
-        if let (Verdict::Error, Some(message)) = (report.verdict, &report.reason) {
-            terminal.note(&report::error(message));
-        }
+    fn show(
+        &self,
+        terminal: &Terminal,
+        Checked { report, listing, .. }: &Checked,
+        is_one_of_many: bool,
+    ) -> std::io::Result<()> {
+        terminal.error_of(report);
+        let gap: &str = if is_one_of_many { "\n" } else { "" };
         match self.format {
-            Format::Json => terminal.json(report),
-            Format::Text if report.verdict == Verdict::Error => Ok(()),
-            Format::Text => terminal.out(&(report::text(report) + if is_one_of_many { "\n" } else { "" })),
+            ReviewFormat::Json => terminal.json(report),
+            _ if report.verdict == Verdict::Error => Ok(()),
+            ReviewFormat::Text => terminal.out(&(report::text(report) + gap)),
+            ReviewFormat::Markdown => terminal.out(&(markdown::report(report, listing.as_deref()) + gap)),
         }
+    }
+
+    fn show_table(&self, terminal: &Terminal, rows: &[Report]) -> std::io::Result<()> {
+        let table = if self.format == ReviewFormat::Markdown { markdown::widths } else { report::widths::text };
+        if rows.is_empty() { Ok(()) } else { terminal.out(&(table(rows) + "\n")) }
     }
 
     /// `number` counts the pairs from 1.
@@ -146,12 +182,12 @@ impl Output {
             if checked.report.verdict == Verdict::Proved && !checked.queries.prove {
                 terminal.note(&format!(
                     "note: the queries for {} do not make up its proof",
-                    report::headline(&checked.report)
+                    report::title(&checked.report)
                 ));
             }
             let name: String =
                 checked.report.name.chars().filter(|own| own.is_ascii_alphanumeric() || *own == '_').take(60).collect();
-            let heading: String = format!("; {}\n", report::headline(&checked.report).replace('\n', " "));
+            let heading: String = format!("; {}\n", report::title(&checked.report).replace('\n', " "));
             checked.queries.files.iter().try_for_each(|file| {
                 save(&folder.join(format!("{number}-{name}-{}", file.name)), &(heading.clone() + &file.text))
             })?;

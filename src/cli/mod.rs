@@ -1,10 +1,12 @@
 //! The command line.
 
+mod alive_tv;
 mod backends;
 mod battery;
 mod check;
 mod diff;
 mod fuzz;
+mod infer;
 mod ledger;
 mod opt;
 mod reduce;
@@ -15,6 +17,7 @@ mod terminal;
 
 use crate::batch::{Ended, files::NotOnePair};
 use crate::battery::Flaw;
+use crate::infer::Question;
 use crate::input::{InputError, Module};
 use crate::reduce::Unreduced;
 use crate::release::{buckets::BadRules, compiler::BadCommand, shelf::Damage};
@@ -22,12 +25,15 @@ use crate::report;
 use crate::rung::process::Absent;
 use crate::verdict::{self, Verdict};
 use clap::{CommandFactory, Parser};
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
 use terminal::Terminal;
 
 const EXIT_STATUSES: &str = "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
 const BUILD_STATUSES: &str =
     "Exit status: 0 all Identical or Equivalent, 1 any Different, 2 error, 3 undecided, 4 two rungs disagree.";
+
+const INFERENCE_STATUSES: &str =
+    "Exit status: 0 answered, 1 refuted and not answered, 2 error, 3 undecided, 4 two rungs disagree.";
 
 /// Proves that one LLVM IR function may replace another, or shows an input on which it may not
 #[derive(Parser)]
@@ -36,6 +42,18 @@ enum Command {
     /// Check that each target refines its source
     #[command(after_help = EXIT_STATUSES)]
     Check(check::Check),
+    /// Find the flags that a rewrite needs or may have, or the condition under which it holds
+    #[command(subcommand, after_help = INFERENCE_STATUSES)]
+    Infer(infer::Infer),
+    /// Turn the constants of a proved pair into symbols, and find the condition on them
+    #[command(after_help = INFERENCE_STATUSES)]
+    Generalize(infer::Pairs),
+    /// Stand in for Alive2's alive-tv in a script, as rungs also does under that name
+    #[command(name = alive_tv::NAME, disable_help_flag = true)]
+    AliveTv {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Compare two builds of a program, function by function
     #[command(after_help = BUILD_STATUSES)]
     Diff(diff::Diff),
@@ -87,6 +105,8 @@ enum Failure {
         "give two modules or two folders, with a reference of the same kind; or give sources, with --old and --new"
     )]
     NotTwoBuilds,
+    #[error("--output takes one pair; choose it with --func")]
+    SeveralOutputs,
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]
@@ -136,7 +156,14 @@ fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    let mut arguments = std::env::args_os();
+    if arguments.next().map(PathBuf::from).is_some_and(|own| own.file_name() == Some(alive_tv::NAME.as_ref())) {
+        return alive_tv::main(arguments).into();
+    }
     let status: Result<u8, Failure> = match Command::parse() {
+        Command::Infer(infer) => infer.run(),
+        Command::Generalize(pairs) => pairs.run(Question::Generalization),
+        Command::AliveTv { arguments } => Ok(alive_tv::main(arguments)),
         Command::Check(check) => check.run(),
         Command::Diff(diff) => diff.run(),
         Command::Opt(opt) => opt.run(),

@@ -10,12 +10,20 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use tempfile::TempDir;
 
 /// How long past its time a worker is left to stop by itself.
-const GRACE: Duration = Duration::from_millis(500);
+pub const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Text,
     Json,
+}
+
+/// For the commands whose results go into a review.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ReviewFormat {
+    Text,
+    Json,
+    Markdown,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

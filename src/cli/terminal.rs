@@ -1,6 +1,8 @@
 //! Standard output, standard error, and the progress bar between them.
 
 use super::Failure;
+use crate::report;
+use crate::verdict::{Report, Verdict};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, Write};
 use std::path::Path;
@@ -42,6 +44,14 @@ impl Terminal {
 
     pub fn note(&self, line: &str) {
         _ = self.write(anstream::stderr(), &format!("{line}\n"));
+    }
+
+    /// Tells the user of a report whose verdict is `error`.
+    pub fn error_of(&self, own: &Report) {
+        own.reason
+            .iter()
+            .filter(|_| own.verdict == Verdict::Error)
+            .for_each(|message| self.note(&report::error(message)));
     }
 
     pub fn clear(&mut self) {

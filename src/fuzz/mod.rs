@@ -100,7 +100,7 @@ pub struct Tried {
 }
 
 fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
-    let parsed = llvm::optimise(&Function::module_text(&[("f", source)]), pipeline).ok()?;
+    let parsed = llvm::optimise(Function::module_text(&[("f", source)]), pipeline).ok()?;
     parsed.module.functions.first().map(|function| Function::clone(function))
 }
 

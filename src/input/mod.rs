@@ -82,6 +82,11 @@ impl Module {
         Ok(Module { promoted, ..module })
     }
 
+    /// The same, as a pipeline leaves it.
+    pub(crate) fn parse_optimised(file: &str, bytes: &[u8], pipeline: &str) -> Result<Module, InputError> {
+        Module::parse_with(file, bytes, |bytes, text| llvm::optimise(text.map_or(bytes, str::as_bytes), pipeline))
+    }
+
     /// `read` is given the bytes, and their clean text unless they are bitcode.
     fn parse_with(
         file: &str,

@@ -1,6 +1,7 @@
 //! Finds the functions that are to be compared.
 
 use super::{InputError, Module};
+use crate::verdict::{AtWidth, Verdict};
 use crate::{ir, llvm};
 use rustc_hash::FxHashMap;
 
@@ -14,6 +15,7 @@ pub struct Case {
     pub(crate) target_name: String,
     pub(crate) warnings: Vec<String>,
     pub(crate) subject: Subject,
+    pub(crate) at_width: Option<AtWidth>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +35,8 @@ pub enum Subject {
         new: String,
     },
     Invalid(InputError),
+    /// A tool was to make the pair, and says why it cannot.
+    Unmade(Verdict, String),
 }
 
 impl Case {
@@ -45,6 +49,22 @@ impl Case {
     pub(crate) fn retargeted(&self, target: ir::Function) -> Case {
         let subject = self.pair().map(|pair| Subject::Pair(ir::Pair { target: target.into(), ..pair.clone() }));
         Case { subject: subject.unwrap_or_else(|| self.subject.clone()), ..self.clone() }
+    }
+
+    /// The same case with other functions, as LLVM reads them back, if they are valid. Its modules hold their text.
+    pub(crate) fn rewritten(&self, [source, target]: &[ir::Function; 2]) -> Option<Case> {
+        let (pair, is_one_file): (&ir::Pair, bool) = (self.pair()?, self.target_file.is_none());
+        let names: [&str; 2] = if is_one_file { [&self.name, &self.target_name] } else { ["src", "tgt"] };
+        let mut functions: indexmap::IndexMap<&str, &ir::Function> = [(names[0], source), (names[1], target)].into();
+        for callee in [source, target].into_iter().flat_map(|own| pair.source_module.with_callees(own)) {
+            // Two modules may each have a body for one name.
+            if is_one_file {
+                functions.entry(&callee.name).or_insert(callee);
+            }
+        }
+        let module: Module = Module::parse(&self.file, ir::Function::module_text(&Vec::from_iter(functions))).ok()?;
+        let subject: Subject = module.case(names[0], names[1]).subject;
+        matches!(subject, Subject::Pair(_)).then(|| Case { subject, ..self.clone() })
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {
@@ -65,7 +85,7 @@ impl Case {
 
     fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
         let (file, name, target_name) = (file.into(), name.into(), target_name.into());
-        Case { file, target_file: None, name, target_name, warnings: Vec::new(), subject }
+        Case { file, target_file: None, name, target_name, warnings: Vec::new(), subject, at_width: None }
     }
 }
 
@@ -74,32 +94,47 @@ impl Module {
     ///
     /// A function without its partner, or with one of another signature, is a case whose verdict is `error`.
     pub fn cases(&self) -> Result<Vec<Case>, InputError> {
+        let cases: Vec<Case> = self.cases_named("src", "tgt");
+        if cases.is_empty() { Err(InputError::NoPair { file: self.file.clone() }) } else { Ok(cases) }
+    }
+
+    /// The same, where the names start otherwise.
+    pub(crate) fn cases_named(&self, source: &str, target: &str) -> Vec<Case> {
         let by_name = self.by_name();
-        let file = || self.file.clone();
         let case = |own: &llvm::Definition| -> Option<Case> {
-            let suffix: &str = own.name.strip_prefix("src").or(own.name.strip_prefix("tgt"))?;
-            let (name, target_name) = (format!("src{suffix}"), format!("tgt{suffix}"));
-            let subject: Subject = match (by_name.get(name.as_str()), by_name.get(target_name.as_str())) {
-                (Some(_), Some(_)) if own.name == target_name => return None,
-                (Some(source), Some(target)) if source.signature == target.signature => {
-                    subject((self, source), (self, target))
-                }
-                (Some(source), Some(target)) => Subject::Invalid(InputError::SignaturesDiffer {
-                    file: file(),
-                    source_name: name.clone(),
-                    source_type: source.signature.clone(),
-                    target_name: target_name.clone(),
-                    target_type: target.signature.clone(),
-                }),
-                (source, _) => {
-                    let wanted: String = if source.is_some() { target_name.clone() } else { name.clone() };
-                    Subject::Invalid(InputError::NoPartner { file: file(), found: own.name.clone(), wanted })
-                }
-            };
-            Some(Case { warnings: self.warnings.clone(), ..Case::unwarned(&self.file, &name, &target_name, subject) })
+            let suffix: &str = own.name.strip_prefix(source).or(own.name.strip_prefix(target))?;
+            let (name, target_name) = (format!("{source}{suffix}"), format!("{target}{suffix}"));
+            let is_first: bool = own.name == name || !by_name.contains_key(name.as_str());
+            is_first.then(|| self.case_among(&by_name, &name, &target_name))
         };
-        let cases: Vec<Case> = self.definitions.iter().filter_map(case).collect();
-        if cases.is_empty() { Err(InputError::NoPair { file: file() }) } else { Ok(cases) }
+        self.definitions.iter().filter_map(case).collect()
+    }
+
+    /// The two functions of these names.
+    pub(crate) fn case(&self, name: &str, target_name: &str) -> Case {
+        self.case_among(&self.by_name(), name, target_name)
+    }
+
+    fn case_among(&self, by_name: &FxHashMap<&str, &llvm::Definition>, name: &str, target_name: &str) -> Case {
+        let file: String = self.file.clone();
+        let subject: Subject = match (by_name.get(name), by_name.get(target_name)) {
+            (Some(source), Some(target)) if source.signature == target.signature => {
+                subject((self, source), (self, target))
+            }
+            (Some(source), Some(target)) => Subject::Invalid(InputError::SignaturesDiffer {
+                file,
+                source_name: name.into(),
+                source_type: source.signature.clone(),
+                target_name: target_name.into(),
+                target_type: target.signature.clone(),
+            }),
+            (None, None) => Subject::Invalid(InputError::NoPair { file }),
+            (source, _) => {
+                let (found, wanted) = if source.is_some() { (name, target_name) } else { (target_name, name) };
+                Subject::Invalid(InputError::NoPartner { file, found: found.into(), wanted: wanted.into() })
+            }
+        };
+        Case { warnings: self.warnings.clone(), ..Case::unwarned(&self.file, name, target_name, subject) }
     }
 
     /// Whether some `@src<suffix>` has its `@tgt<suffix>`.

@@ -1,6 +1,6 @@
 //! Changes to a function that keep its tables in step. Whether the result is valid IR is for LLVM to say.
 
-use super::{BlockId, BlockOrder, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type, ValueId};
+use super::{BlockId, BlockOrder, Call, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type, ValueId};
 
 impl Function {
     pub fn add_constant(&mut self, ty: &Type, scalar: Scalar) -> ValueId {
@@ -9,11 +9,16 @@ impl Function {
 
     /// Puts an instruction at `place` in a block, under a name that is new.
     pub fn insert(&mut self, block: BlockId, place: usize, ty: Type, definition: Definition) -> ValueId {
-        let is_new = |name: &String| !self.names.contains(name) && !self.labels.contains(name);
-        let name: Option<String> = (self.values.len()..).map(|number| format!("v{number}")).find(is_new);
-        let id: ValueId = self.add_value(name.filter(|_| ty != Type::Void).unwrap_or_default(), ty, definition);
+        let name: String = if ty == Type::Void { String::new() } else { self.new_name("v", self.values.len()) };
+        let id: ValueId = self.add_value(name, ty, definition);
         self.blocks[block].body.insert(place, id);
         id
+    }
+
+    /// `stem` with the least number, from `first` on, that no value or block has.
+    pub fn new_name(&self, stem: &str, first: usize) -> String {
+        let is_new = |name: &String| !self.names.contains(name) && !self.labels.contains(name);
+        (first..).map(|number| format!("{stem}{number}")).find(is_new).unwrap_or_default()
     }
 
     pub fn append(&mut self, block: BlockId, ty: Type, op: Op, operands: &[ValueId]) -> ValueId {
@@ -84,7 +89,10 @@ impl Function {
 
 impl Definition {
     pub fn toggle(&mut self, flag: Flag) {
-        if let Definition::Compute(Compute { flags, .. }) | Definition::Phi(_, flags) = self {
+        if let Definition::Compute(Compute { flags, .. })
+        | Definition::Call(Call { flags, .. })
+        | Definition::Phi(_, flags) = self
+        {
             *flags = flags.toggled(flag);
         }
     }

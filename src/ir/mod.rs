@@ -15,6 +15,7 @@ mod objects;
 mod op;
 mod pair;
 mod print;
+mod resize;
 mod types;
 mod vectors;
 

@@ -57,6 +57,12 @@ impl VectorOp {
             .chain((2..=8).flat_map(|count| [Interleave(count), Deinterleave(count)]))
     }
 
+    /// Whether its last operand says which lanes it takes.
+    pub fn ends_with_place(self) -> bool {
+        use VectorOp::*;
+        matches!(self, ExtractElement | InsertElement | Shuffle | ExtractPart | InsertPart | SpliceLeft | SpliceRight)
+    }
+
     pub fn name(self) -> String {
         match self {
             VectorOp::Reshape => "bitcast",

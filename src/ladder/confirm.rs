@@ -104,7 +104,8 @@ impl Climb<'_> {
                 matches!(judge(&lead.input, own), Judgement::Violated(_))
             });
             shrink(Lead { world: world.clone(), ..lead.clone() }, &types, &unused, &budget, |input| {
-                match self.is_new(input).then(|| judge(input, &world))? {
+                let is_allowed: bool = self.options.poison || !input.contains(&Scalar::Poison);
+                match (is_allowed && self.is_new(input)).then(|| judge(input, &world))? {
                     Judgement::Violated(_) => Some(Lead { world: world.clone(), ..input.to_vec().into() }),
                     Judgement::Suspect(_) | Judgement::Open
                         if !found.source_enumerated || !lead.hints.chosen.is_empty() =>

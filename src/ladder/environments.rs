@@ -132,7 +132,7 @@ impl States {
 fn bounded(mut report: Report, covered: u32, gap: Gap) -> Report {
     let reasons =
         report.reason.take().into_iter().chain([format!("no counterexample with vscale up to {covered}, and {gap}")]);
-    report.warnings.retain(|warning| warning != super::reconcile::VACUOUS);
+    report.warnings.retain(|warning| warning != crate::verdict::VACUOUS);
     for rung in report.rungs.iter_mut().filter(|own| own.outcome == Outcome::Proved) {
         (rung.outcome, rung.exhaustive) = (Outcome::Bounded, false);
         rung.detail = format!("no violation with vscale up to {covered}");

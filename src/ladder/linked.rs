@@ -25,13 +25,14 @@ impl Linked {
     }
 
     pub fn smt<'p>(&'p self, options: &'p Options) -> Smt<'p> {
-        let Options { undef, unroll, simplify, trust_identity, windows_from, threads, .. } = *options;
+        let Options { undef, poison, unroll, simplify, trust_identity, windows_from, threads, .. } = *options;
         let encodings: &Encodings = options.planted.encodings.as_deref().unwrap_or_else(|| Encodings::built_in());
         Smt {
             pair: &self.pair,
             objects: self.objects.as_ref(),
             encodings,
             undef,
+            poison,
             unroll,
             simplify,
             trust_identity,
@@ -43,6 +44,12 @@ impl Linked {
     }
 
     pub fn model(&self, options: &Options) -> Model<'_> {
-        Model { pair: &self.pair, objects: self.objects.as_ref(), undef: options.undef, planted: options.planted.arms }
+        Model {
+            pair: &self.pair,
+            objects: self.objects.as_ref(),
+            undef: options.undef,
+            poison: options.poison,
+            planted: options.planted.arms,
+        }
     }
 }

@@ -27,7 +27,7 @@ use crate::input::{Case, Subject};
 use crate::ir::{MAX_LANES, Pair, quoted};
 use crate::link::{self, Follow};
 use crate::rung::clang::Compiled;
-use crate::verdict::{self, Direction, Directions, Report, Verdict};
+use crate::verdict::{self, Direction, Directions, Report, Standing, Verdict};
 use climb::Climb;
 use options::Programs;
 use std::time::{Duration, Instant};
@@ -36,11 +36,17 @@ const LONGEST_COMPILATION: Duration = Duration::from_secs(20);
 
 /// Decides whether the target of a case refines its source.
 pub fn check(case: &Case, options: &Options) -> Report {
+    check_within(case, options, options.new_budget())
+}
+
+/// The same, on a part of some larger budget.
+pub fn check_within(case: &Case, options: &Options, budget: Budget) -> Report {
     let start = Instant::now();
     let report: Report = match (&case.subject, options.programs()) {
-        (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs),
+        (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs, budget),
         (Subject::Pair(_), Err(absent)) => unchecked(case, Verdict::Error, absent.to_string()),
         (Subject::Invalid(error), _) => unchecked(case, Verdict::Error, error.to_string()),
+        (Subject::Unmade(verdict, why), _) => unchecked(case, *verdict, why.clone()),
         (Subject::Unsupported { function, construct }, _) => {
             unchecked(case, Verdict::Unsupported, format!("@{} has {construct}", quoted(function)))
         }
@@ -59,6 +65,14 @@ pub fn precompile(cases: &[Case], options: &Options) -> bool {
     program.zip(pair).is_none_or(|(program, pair)| {
         Compiled::new(&program, &options.workshop, pair, &Budget::of_time(LONGEST_COMPILATION)).is_ok()
     })
+}
+
+/// How the pair stands for each value of the arguments at these places, by [`Model::tabulate`](crate::rung::model::Model).
+pub fn tabulate(pair: &Pair, parameters: &[usize], options: &Options, budget: &Budget) -> Option<Vec<Standing>> {
+    let is_plain: bool = inexact::against_refutation(pair).is_none() && environments::of(pair, 2).each.len() == 1;
+    let lanes: Vec<usize> = pair.source.parameter_lanes().map(|(_, lanes)| lanes.start).collect();
+    let lanes: Vec<usize> = parameters.iter().map(|at| lanes[*at]).collect();
+    is_plain.then(|| Linked::of(pair).model(options).tabulate(&lanes, budget))?
 }
 
 /// Whether the two functions could not be proved alike even if they were identical.
@@ -92,6 +106,7 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
         known_findings: 0,
         directions: None,
         stats: None,
+        at_width: case.at_width.clone(),
     }
 }
 
@@ -120,8 +135,7 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
     })
 }
 
-fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs) -> Report {
-    let budget: Budget = options.new_budget();
+fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: Budget) -> Report {
     let one_way = |pair: &Pair, budget: Budget| check_one_way(case, pair, options, programs, &budget);
     if !options.both_ways {
         return one_way(pair, budget);

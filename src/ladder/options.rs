@@ -36,6 +36,8 @@ pub struct Options {
     pub clang: Option<PathBuf>,
     /// The program for the `alive2` rung, in place of the one on the PATH.
     pub alive_tv: Option<PathBuf>,
+    /// Whether an argument may be poison.
+    pub(crate) poison: bool,
     pub(crate) simplify: bool,
     pub(crate) trust_identity: bool,
     pub(crate) windows_from: usize,
@@ -67,6 +69,7 @@ impl Default for Options {
             counterexamples: 1,
             clang: None,
             alive_tv: None,
+            poison: true,
             simplify: true,
             trust_identity: true,
             windows_from: smt::LONG,

@@ -5,13 +5,10 @@ use super::inexact::{self, Obstacle};
 use crate::budget::STEPS_PER_MILLISECOND;
 use crate::rung::model::Tally;
 use crate::rung::smt::{Answer, Bound, Failure, Proof};
-use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, Verdict};
+use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, VACUOUS, Verdict};
 
 /// The most that is spent on telling whether a proof is vacuous.
 const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
-
-pub const VACUOUS: &str =
-    "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
 
 fn within(iterations: u32) -> String {
     match iterations {
@@ -122,9 +119,11 @@ impl Climb<'_> {
     }
 
     fn assumption(&self) -> Option<String> {
-        let assumption: &str = match self.options.undef {
-            Undef::Whole => "no argument is partly undef",
-            Undef::None => "no argument is undef",
+        let assumption: &str = match (self.options.undef, self.options.poison) {
+            (Undef::Whole, true) => "no argument is partly undef",
+            (Undef::Whole, false) => "no argument is poison or partly undef",
+            (Undef::None, true) => "no argument is undef",
+            (Undef::None, false) => "no argument is poison or undef",
         };
         self.pair.source.parameters.iter().any(|parameter| !parameter.attributes.noundef).then(|| assumption.into())
     }

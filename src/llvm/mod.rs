@@ -121,8 +121,8 @@ pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
 }
 
 /// Reads a module as a pipeline, written as for `opt -passes=`, leaves it.
-pub fn optimise(text: &str, pipeline: &str) -> Result<Parsed, Rejected> {
-    let mut module: ffi::Module = verified(text.as_bytes())?;
+pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejected> {
+    let mut module: ffi::Module = verified(input.as_ref())?;
     module.run_passes(pipeline).and_then(|()| module.verify()).map_err(Rejected::Pipeline)?;
     // A pass can leave a constant of the wrong type, which only the parser notices.
     read_text(&module.listing()).map_err(|error| Rejected::Pipeline(error.to_string()))

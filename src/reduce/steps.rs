@@ -274,45 +274,10 @@ fn narrowed_bits(bits: &UBig, from: u32, to: u32) -> UBig {
         .map_or(bits % (UBig::ONE << to as usize), |at| new[at].clone())
 }
 
-fn narrowed_type(ty: &Type, from: u32, to: u32) -> Type {
-    ty.mapped(&|part| if part == Type::Int(from) { Type::Int(to) } else { part })
-}
-
 fn narrow(function: &mut Function, from: u32, to: u32) {
-    let old: Function = function.clone();
-    let change =
-        |width: u32, bits: &mut UBig| *bits = if width == from { narrowed_bits(bits, from, to) } else { bits.clone() };
-    let change_range = |width: u32, own: &mut Attributes| {
-        own.range.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]).for_each(|bits| change(width, bits))
-    };
-    for (id, value) in function.values.iter_mut().enumerate() {
-        match &mut value.definition {
-            Definition::Constant(lanes) => lanes.iter_mut().zip(value.ty.scalars()).for_each(|(lane, ty)| {
-                if let (Scalar::Int(bits), Type::Int(width)) = (lane, ty) {
-                    change(*width, bits);
-                }
-            }),
-            Definition::Compute(compute) => compute.site.iter_mut().for_each(|site| {
-                site.arguments
-                    .iter_mut()
-                    .zip(&compute.operands)
-                    .for_each(|(own, operand)| change_range(old.width(*operand), own));
-                site.ranges
-                    .iter_mut()
-                    .flat_map(|range| [&mut range.start, &mut range.end])
-                    .for_each(|bits| change(old.width(id), bits));
-                change_range(old.width(id), &mut site.result);
-            }),
-            _ => {}
-        }
-        value.ty = narrowed_type(&value.ty, from, to);
-    }
-    for block in &mut function.blocks {
-        if let Terminator::Switch { value, cases, .. } = &mut block.terminator {
-            cases.iter_mut().for_each(|(bits, _)| change(old.width(*value), bits));
-        }
-    }
-    function.parameters.iter_mut().for_each(|own| change_range(old.width(own.value), &mut own.attributes));
-    change_range(old.result.lanes().first().copied().unwrap_or(0), &mut function.result_attributes);
-    function.result = narrowed_type(&old.result, from, to);
+    function.resize(
+        |_| false,
+        |width| if width == from { to } else { width },
+        |_, width, bits| if width == from { narrowed_bits(bits, from, to) } else { bits.clone() },
+    );
 }

@@ -1,10 +1,14 @@
 //! Text for people, from finished results. It carries colours, which the stream takes out where they are not wanted.
 
+pub mod alive_tv;
 pub mod battery;
 mod counterexample;
+pub mod inference;
+pub mod markdown;
 mod picture;
 pub mod release;
 mod summary;
+pub mod widths;
 
 pub use summary::Summary;
 
@@ -48,6 +52,11 @@ pub fn headline(report: &Report) -> String {
     }
 }
 
+/// With the width, if the pair was made at another than its own.
+pub fn title(report: &Report) -> String {
+    headline(report) + &report.at_width.as_ref().map_or(String::new(), |own| format!("  at i{}", own.width))
+}
+
 fn invariant(own: &Invariant) -> String {
     let Invariant {
         source_block: source,
@@ -64,9 +73,18 @@ fn invariant(own: &Invariant) -> String {
     format!("  {STRONG}invariant{STRONG:#} at {}, after {first}{steps}\n{lines}", inert(&place))
 }
 
-pub fn text(report: &Report) -> String {
+fn first_line(report: &Report) -> String {
     let style: Style = style(report.verdict);
-    let mut text: String = format!("{style}{}{style:#}  {}\n", report.verdict, headline(report));
+    format!("{style}{}{style:#}  {}\n", report.verdict, title(report))
+}
+
+pub fn text(report: &Report) -> String {
+    first_line(report) + &notes(report) + &evidence(report)
+}
+
+/// What qualifies the verdict.
+fn notes(report: &Report) -> String {
+    let mut text: String = String::new();
     if let Some(both) = report.directions {
         let swapped: &str =
             if both.shown == Direction::Backward { "; below, source and target have changed places" } else { "" };
@@ -80,7 +98,12 @@ pub fn text(report: &Report) -> String {
     let notes =
         notes.chain(report.findings.iter().map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))));
     notes.for_each(|note| _ = writeln!(text, "  {note}"));
-    report.invariants.iter().for_each(|own| text += &invariant(own));
+    text
+}
+
+/// The invariants or the counterexamples, and what each rung saw.
+fn evidence(report: &Report) -> String {
+    let mut text: String = report.invariants.iter().map(invariant).collect();
     let shown =
         if report.counterexamples.is_empty() { report.counterexample.as_slice() } else { &report.counterexamples };
     shown.iter().for_each(|found| text += &counterexample::text(found));

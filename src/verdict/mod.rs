@@ -16,6 +16,10 @@ use std::fmt;
 /// The version of the JSON form of a [`Report`].
 pub const SCHEMA: u32 = 1;
 
+/// The warning on a vacuous proof.
+pub const VACUOUS: &str =
+    "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
+
 /// Gives an enum the lower-case names that it has in JSON, for text too.
 macro_rules! display_as_in_json {
     ($($kind:ty),*) => {$(
@@ -176,6 +180,16 @@ pub struct Report {
     pub(crate) directions: Option<Directions>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stats: Option<Stats>,
+    #[serde(flatten)]
+    pub(crate) at_width: Option<AtWidth>,
+}
+
+/// Marks a pair that was made from the user's, at another width.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AtWidth {
+    pub width: u32,
+    /// How the constants that change with the width were read, such as `7 is width - 1`.
+    pub constants: Vec<String>,
 }
 
 /// What a proof claims of a loop of the source, and of the target's that keeps step with it.
@@ -230,6 +244,15 @@ impl Stats {
         self.steps[at].runs += 1;
         self.steps[at].micros += since.elapsed().as_micros() as u64;
     }
+}
+
+/// How a pair stands once some of its arguments are fixed. A later one outweighs an earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The source is always poison or undefined, and the target refines it.
+    Vacuous,
+    Valid,
+    Invalid,
 }
 
 /// Which arguments a check takes to be possibly undef.

@@ -60,11 +60,11 @@ impl Slab<'_> {
 }
 
 /// What one thread needs.
-struct Runner<'a> {
-    judge: Judge<'a>,
-    columns: Option<[Columns<'a>; 2]>,
-    input: Vec<Column>,
-    steps_per_column: u64,
+pub(super) struct Runner<'a> {
+    pub judge: Judge<'a>,
+    pub columns: Option<[Columns<'a>; 2]>,
+    pub input: Vec<Column>,
+    pub steps_per_column: u64,
 }
 
 /// Each helping thread makes a runner of its own.
@@ -109,7 +109,7 @@ impl Model<'_> {
         Some(tally)
     }
 
-    fn runner<'a>(&'a self, hints: &'a Hints, budget: &'a Budget) -> Runner<'a> {
+    pub(super) fn runner<'a>(&'a self, hints: &'a Hints, budget: &'a Budget) -> Runner<'a> {
         let [source, target] =
             self.pair.functions().map(|function| self.planted.is_none().then(|| Columns::new(function)).flatten());
         // Floats have no kernels, and go row by row.
@@ -225,7 +225,7 @@ fn count(mask: &Mask) -> u64 {
 
 /// The rows on which the target fails in each way, if the source is defined. The first that applies counts.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn violations(source: &Columns<'_>, target: &Columns<'_>) -> [(Kind, Mask); 4] {
+pub(super) fn violations(source: &Columns<'_>, target: &Columns<'_>) -> [(Kind, Mask); 4] {
     let (mut poison, mut value): (Mask, Mask) = ([false; ROWS], [false; ROWS]);
     for (own, other) in source.result().iter().zip(target.result()) {
         for row in 0..ROWS {

@@ -16,6 +16,7 @@ mod replay;
 mod sample;
 mod search;
 mod sets;
+mod table;
 mod vectors;
 mod world;
 
@@ -40,6 +41,8 @@ pub struct Model<'p> {
     /// The blocks of a pair that touches the world.
     pub objects: Option<&'p Objects>,
     pub undef: Undef,
+    /// Whether an argument may be poison.
+    pub poison: bool,
     /// Arms to use in place of the model's own, to show that a fault in them is caught.
     pub planted: Option<Arms>,
 }
@@ -121,11 +124,9 @@ impl Model<'_> {
     /// For each lane of the input, what it may be besides a plain value.
     fn special_values(&self) -> Vec<&'static [Scalar]> {
         static SPECIALS: [Scalar; 2] = [Scalar::Poison, Scalar::Undef];
-        let allowed: usize = if self.undef == Undef::Whole { 2 } else { 1 };
+        let allowed: &[Scalar] = &SPECIALS[usize::from(!self.poison)..1 + usize::from(self.undef == Undef::Whole)];
         let lanes = self.pair.source.parameter_lanes();
-        lanes
-            .flat_map(|(own, lanes)| lanes.map(move |_| &SPECIALS[..if own.attributes.noundef { 0 } else { allowed }]))
-            .collect()
+        lanes.flat_map(|(own, lanes)| lanes.map(move |_| if own.attributes.noundef { &[] } else { allowed })).collect()
     }
 
     /// Judges about `count` boundary and random inputs, until `wanted` violations are found or the budget ends.

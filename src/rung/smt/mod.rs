@@ -33,6 +33,8 @@ pub struct Smt<'p> {
     pub objects: Option<&'p Objects>,
     pub encodings: &'p Encodings,
     pub undef: Undef,
+    /// Whether an argument may be poison.
+    pub poison: bool,
     pub unroll: u32,
     /// When false, terms are not simplified and Z3 answers every query.
     pub simplify: bool,
@@ -122,9 +124,15 @@ impl Smt<'_> {
         }
     }
 
+    /// Undef arguments included, whether they count or not.
+    fn inputs(&self, decider: &mut Decider<'_>) -> Inputs {
+        let all: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
+        if self.poison { all } else { all.without_poison() }
+    }
+
     fn prove_whole(&self, decider: &mut Decider<'_>, excluded: &[Input], budget: &Budget) -> Result<Answer, Failure> {
         let functions: [&Function; 2] = self.pair.functions();
-        let whole: Inputs = Inputs::symbolic(&mut decider.terms, functions[0]);
+        let whole: Inputs = self.inputs(decider);
         let reads_undef: bool = self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
         decider.usual.extend(whole.lanes.iter().flat_map(|lane| [(lane.poison, false), (lane.undef, true)]));
         // Most counterexamples need no undef, and most of the proof without it carries over.

@@ -110,7 +110,12 @@ impl Interpreter<'_> {
         };
         let is_confined: bool = callee.facts.promises.intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
         let misses: bool = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
-        if callee.is_known_to_llvm || misses || self.breaks_promise(id, call, &given) {
+        // Nor is it sure to write what the callee promises to initialise.
+        if callee.is_known_to_llvm
+            || misses
+            || !callee.facts.initializes.is_empty()
+            || self.breaks_promise(id, call, &given)
+        {
             self.doubt();
         }
         let is_member = |(at, _): &&(usize, Pointer)| function.values[call.operands[*at]].ty.space().is_none();

@@ -103,6 +103,10 @@ impl Inputs {
         }
     }
 
+    pub fn without_poison(&self) -> Inputs {
+        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { poison: FALSE, ..*lane }).collect(), ..*self }
+    }
+
     pub fn without_undef(&self) -> Inputs {
         Inputs { lanes: self.lanes.iter().map(|lane| InputLane { undef: FALSE, ..*lane }).collect(), ..*self }
     }

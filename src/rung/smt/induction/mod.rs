@@ -90,7 +90,7 @@ impl Smt<'_> {
         }
         let (objects, recorded) = (Objects::with_private_pairs(self.pair), decider.recorded.take());
         let was_simplifying: bool = std::mem::replace(&mut decider.terms.simplifying, decider.shortcuts);
-        let whole: Inputs = Inputs::symbolic(&mut decider.terms, functions[0]);
+        let whole: Inputs = self.inputs(decider);
         let (inputs, unknowns) =
             (if self.undef == Undef::Whole { whole } else { whole.without_undef() }, Unknowns::default());
         let [first, other]: [Plan<'_>; 2] =

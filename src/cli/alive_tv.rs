@@ -1,0 +1,150 @@
+//! `rungs alive-tv`, which is also what rungs is under that name.
+
+use super::settings::GRACE;
+use super::terminal::Terminal;
+use super::{Failure, status_of};
+use crate::alive_tv::Run;
+use crate::batch::{self, Ended, Limits};
+use crate::input;
+use crate::ladder::Options;
+use crate::report::{self, alive_tv::Log};
+use crate::verdict::Undef;
+use clap::{ArgAction, Parser, builder::BoolishValueParser};
+use std::{ffi::OsString, ops::ControlFlow, path::PathBuf, time::Duration};
+
+pub const NAME: &str = "alive-tv";
+
+/// The exit statuses of `alive-tv`. To refute a pair is no failure there.
+const FAILED: u8 = 1;
+const INVALID_INPUT: u8 = 255;
+
+#[derive(Parser)]
+#[command(name = NAME, version, args_override_self = true, mut_args = as_in_llvm)]
+#[command(about = "rungs, with the flags, the verdict lines and the exit status of Alive2's alive-tv")]
+struct AliveTv {
+    /// A file of pairs, or of functions to optimise and check
+    #[arg(value_name = "FILE")]
+    first: PathBuf,
+    /// A file of targets, which are matched with the first file's functions by name
+    #[arg(value_name = "TARGETS")]
+    second: Option<PathBuf>,
+    /// Assume that no argument is undef
+    #[arg(long)]
+    disable_undef_input: bool,
+    /// Assume that no argument is poison
+    #[arg(long)]
+    disable_poison_input: bool,
+    /// The time for one pair, and not for one query; 0 sets no limit
+    #[arg(long, default_value = "10000", value_name = "MS")]
+    smt_to: u64,
+    /// The memory for one pair, beside what rungs itself takes
+    #[arg(long, default_value = "4096", value_name = "MB")]
+    smt_max_mem: u64,
+    /// Of functions that are matched by name, only this one; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    func: Vec<String>,
+    /// What the name of a source starts with
+    #[arg(long, default_value = "src", value_name = "NAME")]
+    src_fn: String,
+    /// What the name of a target starts with
+    #[arg(long, default_value = "tgt", value_name = "NAME")]
+    tgt_fn: String,
+    /// Follow the loops of both functions at least this far
+    #[arg(long, default_value = "0", value_name = "N")]
+    src_unroll: u32,
+    /// The same
+    #[arg(long, default_value = "0", value_name = "N")]
+    tgt_unroll: u32,
+    /// The pipeline for a file that has no pair
+    #[arg(long, default_value = "O2", value_name = "PIPELINE")]
+    passes: String,
+    /// Also check that the source refines the target
+    #[arg(long)]
+    bidirectional: bool,
+    /// Check functions even if they are identical
+    #[arg(long)]
+    always_verify: bool,
+    /// Do not call a pair correct if its source is always undefined
+    #[arg(long)]
+    fail_src_ub: bool,
+    /// Print neither the functions nor counterexamples
+    #[arg(long)]
+    quiet: bool,
+}
+
+/// LLVM's switches may have a value, as in `--quiet=false`.
+fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let valued: clap::Arg = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL");
+    valued
+        .default_missing_value("true")
+        .default_value("false")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
+        .hide_default_value(true)
+}
+
+/// LLVM's long flags may have one dash.
+fn with_two_dashes(argument: OsString) -> OsString {
+    let is_long = |own: &&str| own.len() > 2 && own.starts_with('-') && !own.starts_with("--");
+    argument.to_str().filter(is_long).map_or_else(|| argument.clone(), |own| format!("-{own}").into())
+}
+
+impl AliveTv {
+    fn run(self) -> Result<u8, Failure> {
+        /// What a worker holds before it checks anything.
+        const OWN_MEMORY: u64 = 128;
+        let read = |path: &PathBuf| Ok((path.display().to_string(), input::read_file(path)?));
+        let usual = Options::default();
+        let options = Options {
+            undef: if self.disable_undef_input { Undef::None } else { Undef::Whole },
+            poison: !self.disable_poison_input,
+            timeout: if self.smt_to == 0 { Duration::MAX } else { Duration::from_millis(self.smt_to) },
+            unroll: usual.unroll.max(self.src_unroll).max(self.tgt_unroll),
+            trust_identity: !self.always_verify,
+            ..usual
+        };
+        let checks: u32 = 1 + u32::from(self.bidirectional) + u32::from(self.fail_src_ub);
+        let time: Option<Duration> = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
+        let memory: u64 = self.smt_max_mem.saturating_add(OWN_MEMORY).saturating_mul(1 << 20);
+        let limits = Limits { workers: options.threads, time, memory };
+        let work = Run {
+            files: [&self.first].into_iter().chain(&self.second).map(read).collect::<Result<_, Failure>>()?,
+            stems: [self.src_fn, self.tgt_fn],
+            functions: self.func,
+            passes: self.passes,
+            is_bidirectional: self.bidirectional,
+            options,
+        };
+        let (terminal, mut log) = (Terminal::default(), Log::new(self.quiet, self.fail_src_ub));
+        let (mut is_alone, mut is_fatal): (bool, bool) = (false, false);
+        let ended: Ended = batch::supervise(&work, limits, |own, _| {
+            (is_alone, is_fatal) = (own.is_alone, own.is_fatal);
+            match own.report.reason.as_ref().filter(|_| is_fatal) {
+                Some(message) => terminal.note(&report::error(message)),
+                None => terminal.out(&log.enter(&own))?,
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        if !is_alone && !is_fatal && ended == Ended::Finished {
+            terminal.out(&log.to_string())?;
+        }
+        Ok(match ended {
+            Ended::Finished if is_fatal => INVALID_INPUT,
+            Ended::Finished if log.errors > 0 => FAILED,
+            _ => status_of(ended, []),
+        })
+    }
+}
+
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match AliveTv::try_parse_from([NAME.into()].into_iter().chain(arguments.into_iter().map(with_two_dashes))) {
+        Ok(command) => command.run().unwrap_or_else(|failure| failure.report(&Terminal::default()).min(FAILED)),
+        Err(error) => {
+            _ = error.print();
+            if error.use_stderr() { FAILED } else { 0 }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! `rungs infer` and `rungs generalize`.
+
+use super::settings::{Prepared, ReviewFormat, Settings};
+use super::terminal::{Terminal, save};
+use super::{Failure, INFERENCE_STATUSES, status_of};
+use crate::batch::files::{Files, NotOnePair};
+use crate::batch::{self, Ended};
+use crate::infer::answer::Inference;
+use crate::infer::{Inferences, Question};
+use crate::report::{self, markdown};
+use crate::verdict::Verdict;
+use clap::{Args, Subcommand};
+use std::{ops::ControlFlow, path::PathBuf};
+
+#[derive(Subcommand)]
+pub enum Infer {
+    /// The flags that a proof needs and that the target may add, or the smallest repairs of a refuted pair
+    #[command(after_help = INFERENCE_STATUSES)]
+    Flags(Pairs),
+    /// A short condition on the arguments under which the pair is proved
+    #[command(after_help = INFERENCE_STATUSES)]
+    Precondition {
+        /// An argument that stands for a constant; may be repeated [default: %C, %C1 and so on, or else all]
+        #[arg(long, value_name = "NAME", value_delimiter = ',')]
+        constant: Vec<String>,
+        #[command(flatten)]
+        pairs: Pairs,
+    },
+}
+
+#[derive(Args)]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("30").help("The time for all the checks of one pair")))]
+pub struct Pairs {
+    /// Files that define @src and @tgt, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only the pair with this function; may be repeated
+    #[arg(long, value_name = "NAME")]
+    func: Vec<String>,
+    /// Text for people, one line of JSON for each pair, or Markdown for a pull request
+    #[arg(long, default_value = "text")]
+    format: ReviewFormat,
+    /// Write the pair here, with the answer or the first of several put into it
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Infer {
+    pub fn run(self) -> Result<u8, Failure> {
+        match self {
+            Infer::Flags(pairs) => pairs.run(Question::Flags),
+            Infer::Precondition { constant, pairs } => pairs.run(Question::Precondition(constant)),
+        }
+    }
+}
+
+fn show(terminal: &Terminal, format: ReviewFormat, own: &Inference, gap: &str) -> std::io::Result<()> {
+    terminal.error_of(&own.report);
+    match format {
+        ReviewFormat::Json => terminal.json(own),
+        _ if own.report.verdict == Verdict::Error => Ok(()),
+        ReviewFormat::Text => terminal.out(&(gap.to_string() + &report::inference::text(own))),
+        ReviewFormat::Markdown => terminal.out(&(gap.to_string() + &markdown::inference(own))),
+    }
+}
+
+impl Pairs {
+    pub fn run(self, question: Question) -> Result<u8, Failure> {
+        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
+        let work = Inferences { files: Files::new(&self.paths, &self.func, options.clone()), question };
+        let (mut terminal, mut unseen): (Terminal, Vec<String>) = (Terminal::default(), work.files.functions.clone());
+        let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
+        let ended: Ended = batch::supervise(&work, *limits, |own, progress| {
+            show(&terminal, self.format, &own, if statuses.is_empty() { "" } else { "\n" })?;
+            unseen.retain(|name| *name != own.report.name && *name != own.report.target_name);
+            statuses.push(own.exit_status());
+            terminal.advance(statuses.len() as u64, progress.expected);
+            pair = own.pair;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        terminal.clear();
+        match (self.output, pair) {
+            (Some(_), _) if statuses.len() > 1 => return Err(Failure::SeveralOutputs),
+            (Some(path), Some(text)) => save(&path, &text)?,
+            (Some(path), None) => {
+                terminal.note(&format!("note: {} was not written: there is no answer", path.display()))
+            }
+            (None, _) => {}
+        }
+        let unseen = unseen.into_iter().filter(|_| ended == Ended::Finished);
+        statuses.extend(unseen.map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)));
+        Ok(status_of(ended, statuses))
+    }
+}

@@ -1,0 +1,98 @@
+//! Results in the lines that scripts search `alive-tv`'s output for. Only a proof is ever called correct.
+
+use super::{counterexample, inert};
+use crate::alive_tv::Transformation;
+use crate::verdict::{Kind, Limit, Report, Verdict};
+use std::fmt;
+
+#[derive(Default)]
+pub struct Log {
+    is_quiet: bool,
+    fails_undefined_source: bool,
+    correct: u64,
+    incorrect: u64,
+    unproved: u64,
+    pub errors: u64,
+}
+
+/// A reason may quote the user's text, which must not start a line of its own.
+fn reason(report: &Report) -> String {
+    inert(report.reason.as_deref().unwrap_or_default()).replace('\n', "\n  ")
+}
+
+fn undecided(report: &Report) -> String {
+    let line: &str = match (report.verdict, report.limit) {
+        (Verdict::Bounded, _) => "Bounded: this is not a proof",
+        (Verdict::Missing | Verdict::Error, _) => "Signature mismatch between src and tgt",
+        (Verdict::Unsupported, _) => "Unsupported construct",
+        (Verdict::Conflict, _) => "Two rungs disagree, which is a bug in rungs",
+        (_, Some(Limit::Time)) => return "ERROR: Timeout\n".into(),
+        (_, Some(Limit::Memory)) => return "ERROR: Out of memory; skipping function.\n".into(),
+        _ => "Couldn't prove the correctness of the transformation",
+    };
+    format!("ERROR: {line}\n  {}\n", reason(report))
+}
+
+impl Log {
+    pub fn new(is_quiet: bool, fails_undefined_source: bool) -> Log {
+        Log { is_quiet, fails_undefined_source, ..Log::default() }
+    }
+
+    fn refutation(&self, line: &str, report: &Report) -> String {
+        let Some(found) = report.counterexample.as_ref().filter(|_| !self.is_quiet) else { return format!("{line}\n") };
+        let error: &str = match found.kind {
+            Kind::Value => "Value mismatch",
+            Kind::Poison => "Target is more poisonous than source",
+            Kind::Undef => "Target's return value is more undefined",
+            Kind::Ub | Kind::Call => "Source is more defined than target",
+            Kind::Termination => "Source and target don't have the same return domain",
+            Kind::Memory => "Mismatch in memory",
+        };
+        format!("{line}\n\nERROR: {error}\n\nExample:\n{}", counterexample::text(found).trim_end()) + "\n"
+    }
+
+    fn proof(&self, own: &Transformation) -> String {
+        let warning: &str =
+            if own.source_is_always_undefined { "WARNING: Source function is always UB.\n\n" } else { "" };
+        let notes = own
+            .report
+            .assumptions
+            .iter()
+            .filter(|_| !self.is_quiet)
+            .map(|own| format!("  assuming that {}\n", inert(own)));
+        let reverse: String = own.reverse.as_ref().map_or(String::new(), |report| match report.verdict {
+            Verdict::Proved => "\nThese functions seem to be equivalent!\n".into(),
+            Verdict::Refuted => self.refutation("\nReverse transformation doesn't verify!", report),
+            _ => format!("\nFailed to verify the reverse transformation\n\n{}", undecided(report)),
+        });
+        format!("{warning}Transformation seems to be correct!\n{}{reverse}", notes.collect::<String>())
+    }
+
+    /// Counts it, and gives its lines.
+    pub fn enter(&mut self, own: &Transformation) -> String {
+        let is_conflict: bool = own.reverse.iter().any(|own| own.verdict == Verdict::Conflict);
+        self.errors += u64::from(is_conflict);
+        let (verdict, count): (String, &mut u64) = match own.report.verdict {
+            Verdict::Proved if own.source_is_always_undefined && self.fails_undefined_source => {
+                ("ERROR: Source function is always UB\n".into(), &mut self.unproved)
+            }
+            Verdict::Proved => (self.proof(own), &mut self.correct),
+            Verdict::Refuted => (self.refutation("Transformation doesn't verify!", &own.report), &mut self.incorrect),
+            Verdict::Unsupported | Verdict::Conflict => (undecided(&own.report), &mut self.errors),
+            _ => (undecided(&own.report), &mut self.unproved),
+        };
+        *count += 1;
+        let listings = own.listings.iter().filter(|_| !self.is_quiet);
+        let listings: String =
+            listings.map(|[source, target]| format!("\n{:-<40}\n{}=>\n{}", "", inert(source), inert(target))).collect();
+        format!("{listings}{verdict}\n")
+    }
+}
+
+impl fmt::Display for Log {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Log { correct, incorrect, unproved, errors, .. } = self;
+        writeln!(out, "Summary:\n  {correct} correct transformations\n  {incorrect} incorrect transformations")?;
+        writeln!(out, "  {unproved} failed-to-prove transformations\n  {errors} Alive2 errors")
+    }
+}
