@@ -35,7 +35,7 @@ impl Question {
             (Question::Flags, Verdict::Proved) => flags::of_proof(inquiry, inference),
             (Question::Flags, Verdict::Refuted) => flags::repair(inquiry, inference)?,
             (Question::Precondition(names), Verdict::Proved | Verdict::Refuted) => {
-                let found = precondition::infer(inquiry, &precondition::variables(&inquiry.pair.source, names)?, None)?;
+                let found = precondition::infer(inquiry, &precondition::variables(&inquiry.pair, names)?, None)?;
                 found.confirm(inquiry, inference)
             }
             (Question::Generalization, Verdict::Proved) => generalize::infer(inquiry, inference)?,

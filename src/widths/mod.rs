@@ -144,15 +144,14 @@ impl Family {
     /// width, if there are any.
     fn fit(&mut self, holds: impl Fn(&[Function; 2]) -> bool) {
         let first: Vec<usize> = vec![0; self.readings.len()];
-        let mut waiting: VecDeque<(Vec<usize>, usize)> = [(first, 0)].into();
+        let mut waiting: VecDeque<(Vec<usize>, usize)> = [(first, self.readings.len() - 1)].into();
         for _ in 0..MOST_FITS {
             let Some((choice, last_changed)) = waiting.pop_front() else { return };
             if self.as_read(2 * self.main, &choice).is_ok_and(|own| holds(&own)) {
                 return self.readings.values_mut().zip(choice).for_each(|(all, taken)| all.swap(0, taken));
             }
-            for at in
-                (last_changed..choice.len()).filter(|at| choice[*at] + 1 < self.readings[*at].len()).take(MOST_FITS)
-            {
+            // The target's constants come last, and are more often the ones that follow from the width.
+            for at in (0..=last_changed).rev().filter(|at| choice[*at] + 1 < self.readings[*at].len()).take(MOST_FITS) {
                 let mut next: Vec<usize> = choice.clone();
                 next[at] += 1;
                 waiting.push_back((next, at));

@@ -31,7 +31,7 @@ impl Atom {
     pub fn cost(&self) -> u32 {
         let is_named: bool = self.predicate.signs().is_none();
         let operands = self.operands[..self.predicate.operands()].iter().map(|own| own.cost());
-        2 + u32::from(is_named) + u32::from(is_named && self.is_negated) + operands.sum::<u32>()
+        2 + u32::from(is_named) + u32::from(is_named && self.is_negated && self.predicate != Predicate::Negative) + operands.sum::<u32>()
     }
 
     fn text(&self, names: &[String]) -> String {
@@ -39,12 +39,12 @@ impl Atom {
         let Some(signs) = self.predicate.signs() else {
             let arguments: Vec<String> =
                 self.operands[..self.predicate.operands()].iter().map(|own| own.text(names)).collect();
-            return format!(
-                "{}{}({})",
-                if self.is_negated { "!" } else { "" },
-                self.predicate.name(),
-                arguments.join(", ")
-            );
+            let name: String = match (self.is_negated, self.predicate) {
+                (true, Predicate::Negative) => "isNonNegative".into(),
+                (true, own) => format!("!{}", own.name()),
+                (false, own) => own.name(),
+            };
+            return format!("{name}({})", arguments.join(", "));
         };
         let (left, right, at) = if left.is_constant() { (right, left, 2) } else { (left, right, 0) };
         format!(

@@ -59,8 +59,11 @@ impl Vocabulary {
     }
 
     fn of_one(&self, own: &Rc<Expression>) -> impl Iterator<Item = Expression> {
+        // `~-x` is `x - 1`, which is as short and easier to read.
+        let is_signed: bool = matches!(own.node, Node::Not(_) | Node::Negation(_));
         let plain = [Node::Not(own.clone()), Node::Negation(own.clone())]
             .into_iter()
+            .filter(move |_| !is_signed)
             .chain(UNARY.map(|op| Node::Unary(op, own.clone())));
         let casts = self.classes().flat_map(|class| {
             let ops: &[Op] = match self.widths[class].cmp(&self.widths[own.class]) {

@@ -12,7 +12,7 @@ use super::formula::{Condition, Lowering, Point, Points, Vocabulary};
 use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
 use crate::budget::STEPS_PER_MILLISECOND;
-use crate::ir::{Function, Type};
+use crate::ir::{Function, Pair, Type};
 use crate::ladder::Options;
 use crate::verdict::{Standing, Undef};
 use crate::widths::Family;
@@ -22,8 +22,8 @@ use sample::Sample;
 
 pub const MOST_VARIABLES: usize = 4;
 const SAMPLED_POINTS: usize = 600;
-const OTHER_WIDTHS: [u32; 4] = [8, 16, 32, 64];
-const STEPS_FOR_ANOTHER_WIDTH: u64 = 3000 * STEPS_PER_MILLISECOND;
+/// Each with the most milliseconds for it. The commonest gets the most.
+const OTHER_WIDTHS: [(u32, u64); 4] = [(8, 1000), (16, 1000), (32, 10_000), (64, 1000)];
 
 #[derive(Clone)]
 pub struct Example {
@@ -52,8 +52,10 @@ fn is_constant(function: &Function, at: usize) -> bool {
     is_integer(function, at) && name.strip_prefix('C').is_some_and(|rest| rest.bytes().all(|own| own.is_ascii_digit()))
 }
 
-/// The places of the arguments that are named, or else of those named like constants, or else of all the integers.
-pub fn variables(source: &Function, names: &[String]) -> Result<Vec<usize>, Obstacle> {
+/// The places of the arguments that are named, or else of those named like constants, or else of all the integers in use.
+pub fn variables(pair: &Pair, names: &[String]) -> Result<Vec<usize>, Obstacle> {
+    let (source, unused): (&Function, _) = (&pair.source, pair.unused_parameters());
+    let used = |at: &usize| unused.iter().all(|(own, _)| *own != source.parameters[*at].value);
     let integers = || (0..source.parameters.len()).filter(|at| is_integer(source, *at));
     let place = |name: &String| {
         let name: &str = name.trim_start_matches('%');
@@ -63,7 +65,7 @@ pub fn variables(source: &Function, names: &[String]) -> Result<Vec<usize>, Obst
     };
     let named: Set = names.iter().map(place).collect::<Result<Set, Obstacle>>()?;
     let choices: [Vec<usize>; 3] =
-        [Vec::from_iter(named), integers().filter(|at| is_constant(source, *at)).collect(), integers().collect()];
+        [Vec::from_iter(named), integers().filter(|at| is_constant(source, *at)).collect(), integers().filter(used).collect()];
     let chosen: Vec<usize> = choices.into_iter().find(|own| !own.is_empty()).ok_or(Obstacle::NoVariable)?;
     if chosen.len() > MOST_VARIABLES { Err(Obstacle::TooManyVariables(MOST_VARIABLES)) } else { Ok(chosen) }
 }
@@ -155,7 +157,7 @@ pub fn infer(inquiry: &Inquiry, variables: &[usize], required: Option<&Point>) -
         fewest.sets.first().and_then(|own| proofs.remove_entry(own)).ok_or(Obstacle::Unproved(text.clone()))?;
 
     let own_width: u32 = widths_of(source, variables)[0];
-    let weakest: Option<bool> = coverage
+    let known: Option<bool> = coverage
         .iter()
         .filter(|own| own.width == own_width)
         .find_map(|own| (own.exhaustive || own.admitted < own.valid).then_some(own.admitted == own.valid));
@@ -164,7 +166,7 @@ pub fn infer(inquiry: &Inquiry, variables: &[usize], required: Option<&Point>) -
         variables: names_of(source, variables),
         noundef: names_of(source, &places(&set)),
         assume,
-        weakest,
+        weakest: known.or(condition.groups.is_empty().then_some(true)),
         coverage,
         other_widths: Vec::new(),
         assumptions,
@@ -176,15 +178,15 @@ impl Found {
     /// Tries it at the usual widths in the time that `whole` has left, and returns the pair with it.
     pub fn confirm(mut self, whole: &Inquiry, inference: &mut Inference) -> String {
         for family in Family::of(&self.plain.pair).iter() {
-            let check = |width: u32| {
+            let check = |(width, millis): (u32, u64)| {
                 let (functions, _) = assumed(family.at(width).ok()?, &self.variables, &self.condition, &self.noundef);
                 let mut variant: Inquiry = self.plain.about(&functions)?;
-                variant.budget = whole.budget.slice(STEPS_FOR_ANOTHER_WIDTH.min(whole.budget.left() / 2));
+                variant.budget = whole.budget.slice((millis * STEPS_PER_MILLISECOND).min(whole.budget.left() / 4 * 3));
                 let report = variant.check();
                 (!report.vacuous).then_some(OtherWidth { width, verdict: report.verdict })
             };
             self.answer.other_widths =
-                OTHER_WIDTHS.into_iter().filter(|own| *own != family.main).filter_map(check).collect();
+                OTHER_WIDTHS.into_iter().filter(|(own, _)| *own != family.main).filter_map(check).collect();
         }
         inference.precondition = Some(self.answer);
         self.listing

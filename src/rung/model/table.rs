@@ -31,6 +31,12 @@ impl Layout {
         Layout { fields, free_bits: plain.iter().map(|lane| widths[*lane]).sum() }
     }
 
+    /// Takes the columns of an entry out of order, since its small inputs are often all right.
+    fn scrambled(&self, number: u64) -> u64 {
+        let turning: u64 = ((1 << self.free_bits) - 1) & !(ROWS as u64 - 1);
+        number & !turning | (number & turning).wrapping_mul(0x9E37_79B9).wrapping_add(0xD6E8_FE00) & turning
+    }
+
     fn input(&self, number: u64) -> Input {
         let lane = |(start, width): (u32, u32)| Scalar::from(number >> start & ones(width));
         self.fields.iter().map(|own| own.map_or(Scalar::Poison, lane)).collect()
@@ -88,7 +94,7 @@ impl Runner<'_> {
                 continue;
             }
             let rows: usize = ROWS.min((end - number) as usize);
-            let found: [Standing; ROWS] = self.standings(layout, number, rows)?;
+            let found: [Standing; ROWS] = self.standings(layout, layout.scrambled(number), rows)?;
             for (entry, own) in entries[at..].iter_mut().zip(found[..rows].chunks(1 << free)) {
                 *entry = own.iter().copied().fold(*entry, Standing::max);
             }
