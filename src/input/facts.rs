@@ -4,7 +4,7 @@
 //! check of one function could prove those, so both sides are given them, and a proof names them.
 
 use super::{Case, Module, Subject, match_by_name};
-use crate::ir::{self, Attributes, Declaration, Function, Global, Promises};
+use crate::ir::{self, Attributes, Declaration, Function, Global, MemoryOp, Promises, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -18,6 +18,8 @@ pub struct Versions {
     told_of_globals: FxHashSet<String>,
     told_of_arguments: FxHashSet<String>,
     promoted: FxHashSet<String>,
+    /// The targets that have lost their lifetime markers.
+    unmarked: FxHashSet<String>,
 }
 
 /// What holds of the value itself, and so is for a caller to keep.
@@ -108,6 +110,13 @@ fn with_demands(source: &Function, target: &Function) -> Option<Function> {
     (parameters != source.parameters).then(|| Function { parameters, ..source.clone() })
 }
 
+fn markers(function: &Function) -> Vec<ValueId> {
+    let all = function
+        .memory_instructions()
+        .filter(|(_, own)| matches!(own.op, MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd));
+    all.map(|(id, _)| id).collect()
+}
+
 fn globals_of(module: &Module) -> Globals<'_> {
     module.ir.functions.iter().flat_map(|own| &own.globals).map(|own| (&*own.name, own)).collect()
 }
@@ -148,7 +157,15 @@ impl Versions {
                 learnt.get(&global.name).filter(|_| applies).into_iter().for_each(|new| *global = new.clone());
             }
         });
+        // A front end that does not optimise leaves out the scopes of variables, so nothing could show the target's right.
+        let lacks_scopes: bool =
+            !source.promoted.is_empty() && source.ir.functions.iter().all(|own| markers(own).is_empty());
+        let mut unmarked: FxHashSet<String> = FxHashSet::default();
         let target: Module = target.changed(|function| {
+            for id in markers(function).into_iter().filter(|_| lacks_scopes) {
+                function.remove(id);
+                unmarked.insert(function.name.clone());
+            }
             function.globals.iter_mut().for_each(|own| *own = lighter.get(&own.name).unwrap_or(own).clone());
         });
         let (mut cases, mut told_of_arguments) =
@@ -165,6 +182,7 @@ impl Versions {
             cases,
             told_of_globals: learnt.into_keys().chain(lighter.into_keys()).collect(),
             told_of_arguments,
+            unmarked,
             promoted: source.promoted.iter().chain(&target.promoted).cloned().collect(),
         }
     }
@@ -191,12 +209,18 @@ impl Versions {
         }
         let calls: bool =
             case.pair().is_some_and(|pair| pair.functions().iter().any(|own| own.calls().next().is_some()));
-        let all: [(bool, String); 4] = [
+        let all: [(bool, String); 5] = [
             (!names.is_empty(), format!("what the target's module declares of {} is true here", names.join(", "))),
             (calls, "each callee keeps the promises of its attributes".into()),
             (
                 self.told_of_arguments.contains(&case.name),
                 "its callers keep what the target demands of its arguments".into(),
+            ),
+            (
+                case.pair().is_some_and(|pair| {
+                    pair.target_module.with_callees(&pair.target).iter().any(|own| self.unmarked.contains(&own.name))
+                }),
+                "the target's lifetime markers are right, which the unoptimised build lacks".into(),
             ),
             (self.promoted.contains(&case.name), "LLVM 22's mem2reg is right about the unoptimised function".into()),
         ];

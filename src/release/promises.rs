@@ -34,6 +34,11 @@ impl Stripped {
                     .then(|| format!("{}%{}", before.text(&target.values[own.value].ty), target.names[own.value])),
             );
         }
+        let is_fresh = |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
+        if is_fresh(&target) && !is_fresh(&pair.source) {
+            target.result_attributes.pointer.usage.remove(Usage::NOALIAS);
+            lost.push("noalias on its result".into());
+        }
         Stripped { target, lost }
     }
 

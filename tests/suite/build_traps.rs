@@ -92,3 +92,27 @@ fn a_fault_behind_many_tests_of_memory_is_found_by_the_search() {
     let report = desk.run("rungs check a.ll b.ll --budget 20000000 --stats --format json").json();
     assert_eq!((&report["verdict"], &report["decided_by"]), (&"refuted".into(), &"model".into()), "{report}");
 }
+
+#[test]
+fn a_pointer_is_known_not_to_be_null_only_after_it_has_been_needed() {
+    let module = |before: &str, promise: &str, after: &str| {
+        format!(
+            "declare i1 @g(ptr)\ndefine void @f(ptr %p) {{\nentry:\n %q = getelementptr inbounds i8, ptr %p, i64 4\n {before}
+             br label %loop\nloop:\n %c = call i1 @g(ptr {promise} %p)\n {after}\n br i1 %c, label %loop, label %end\nend:\n ret void\n}}"
+        )
+    };
+    let store = "store i8 0, ptr %q";
+    assert_eq!(category(&module(store, "", ""), &module(store, "nonnull", "")), "equivalent");
+    assert_eq!(category(&module("", "", store), &module("", "nonnull", store)), "different");
+}
+
+#[test]
+fn the_padding_of_a_constant_may_be_filled_and_not_emptied() {
+    let module = |padding: &str| {
+        format!(
+            "@k = constant [2 x i8] [i8 1, i8 {padding}]\ndefine i8 @f(ptr noundef %p) {{\n %a = getelementptr i8, ptr @k, i64 1\n %v = load i8, ptr %a\n ret i8 %v\n}}"
+        )
+    };
+    assert_eq!(category(&module("undef"), &module("0")), "equivalent");
+    assert_eq!(category(&module("0"), &module("undef")), "different");
+}

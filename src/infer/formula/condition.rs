@@ -31,7 +31,9 @@ impl Atom {
     pub fn cost(&self) -> u32 {
         let is_named: bool = self.predicate.signs().is_none();
         let operands = self.operands[..self.predicate.operands()].iter().map(|own| own.cost());
-        2 + u32::from(is_named) + u32::from(is_named && self.is_negated && self.predicate != Predicate::Negative) + operands.sum::<u32>()
+        2 + u32::from(is_named)
+            + u32::from(is_named && self.is_negated && self.predicate != Predicate::Negative)
+            + operands.sum::<u32>()
     }
 
     fn text(&self, names: &[String]) -> String {

@@ -64,8 +64,11 @@ pub fn variables(pair: &Pair, names: &[String]) -> Result<Vec<usize>, Obstacle> 
             .ok_or(Obstacle::NoSuchArgument(name.into()))
     };
     let named: Set = names.iter().map(place).collect::<Result<Set, Obstacle>>()?;
-    let choices: [Vec<usize>; 3] =
-        [Vec::from_iter(named), integers().filter(|at| is_constant(source, *at)).collect(), integers().filter(used).collect()];
+    let choices: [Vec<usize>; 3] = [
+        Vec::from_iter(named),
+        integers().filter(|at| is_constant(source, *at)).collect(),
+        integers().filter(used).collect(),
+    ];
     let chosen: Vec<usize> = choices.into_iter().find(|own| !own.is_empty()).ok_or(Obstacle::NoVariable)?;
     if chosen.len() > MOST_VARIABLES { Err(Obstacle::TooManyVariables(MOST_VARIABLES)) } else { Ok(chosen) }
 }

@@ -1,6 +1,6 @@
 //! A small pair that is cut out of two long functions. Whatever it does not compute is an argument.
 
-use super::values::{Values, is_pure};
+use super::values::{Values, fixed_address, is_pure};
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Parameter,
     Stride, Terminator, Type, ValueId,
@@ -19,6 +19,7 @@ pub struct Excerpt<'v, 'a> {
     function: Function,
     /// For each side, what stands for each of its values.
     copies: [FxHashMap<ValueId, ValueId>; 2],
+    /// By its text, each global and each fixed address.
     globals: FxHashMap<&'a str, ValueId>,
 }
 
@@ -68,6 +69,11 @@ impl<'v, 'a> Excerpt<'v, 'a> {
         let value = &function.values[id];
         if matches!(value.definition, Definition::Constant(_)) {
             return Some(self.add(&value.ty, value.definition.clone()));
+        }
+        if let Some(text) = fixed_address(function, id) {
+            let known: Option<ValueId> = self.globals.get(text).copied();
+            let own: ValueId = known.unwrap_or_else(|| self.argument(&value.ty, Attributes::default()));
+            return Some(*self.globals.entry(text).or_insert(own));
         }
         let name: &str = &function.global_at(id)?.name;
         if !self.globals.contains_key(name) {

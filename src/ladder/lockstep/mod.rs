@@ -6,13 +6,14 @@
 //! small pair without loops or memory, for the ladder.
 
 mod excerpt;
+mod nonnull;
 mod values;
 
 use super::{Linked, Options, inexact, unchecked};
 use crate::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use crate::input::Case;
 use crate::ir::{Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator, ValueId};
-use crate::ir::{BlockOrder, Call, Declaration, Global, Promises};
+use crate::ir::{BlockOrder, Call, Cell, Declaration, Global, Op, Promises};
 use crate::verdict::{Outcome, Report, Rung, RungReport, Verdict};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
@@ -100,12 +101,19 @@ fn attributes(function: &Function, id: ValueId, argument: Option<usize>) -> Vec<
         .collect()
 }
 
+/// A step whose two operands may change places, and have no attributes.
+fn is_symmetric(step: &Definition) -> bool {
+    use Op::*;
+    matches!(step, Definition::Compute(own) if own.site.is_none() && matches!(own.op, FAdd | FMul | FOeq | FOne | FUeq | FUne | FOrd | FUno))
+}
+
 struct Lockstep<'a> {
     source: &'a Function,
     target: &'a Function,
     /// For each block of the target, the source's.
     origins: FxHashMap<BlockId, BlockId>,
     values: Values<'a>,
+    needs: nonnull::Needs,
 }
 
 impl Lockstep<'_> {
@@ -155,6 +163,16 @@ impl Lockstep<'_> {
             }
             return Some(());
         }
+        if is_symmetric(ours)
+            && ours
+                .operands()
+                .into_iter()
+                .zip(theirs.operands().into_iter().rev())
+                .all(|both| self.values.is_plainly(both.into()))
+        {
+            return Some(());
+        }
+        let place: (BlockId, ValueId) = (block, own);
         for (at, operands) in ours.operands().into_iter().zip(theirs.operands()).enumerate() {
             let (given, taken) = (attributes(source, own, Some(at)), attributes(target, other, Some(at)));
             let [own, other] = [&given, &taken].map(|all| all.first().copied().cloned().unwrap_or_default());
@@ -168,7 +186,13 @@ impl Lockstep<'_> {
                 own
             };
             (has_no_new_usage(&own, &other) && self.values.refines(operands.into(), block)).then_some(())?;
-            self.values.keeps(operands.0, &given, &taken, block).then_some(())?;
+            let mut given: Vec<Attributes> = given.into_iter().cloned().collect();
+            if !are_given(&Vec::from_iter(&given), &taken)
+                && self.needs.rule_out_null(source, &self.values.flow, operands.0, place)
+            {
+                given.iter_mut().for_each(|own| own.pointer.nonnull = true);
+            }
+            self.values.keeps(operands.0, &Vec::from_iter(&given), &taken, block).then_some(())?;
         }
         Some(())
     }
@@ -215,13 +239,24 @@ fn is_called_alike(globals: [&Global; 2]) -> bool {
     own == other
 }
 
+/// One version leaves the padding of a constant undef, and the next fills it.
+fn holds_alike(own: &Global, other: &Global) -> bool {
+    let refines = |(own, other): (&Cell, &Cell)| own == other || matches!((own, other), (Cell::Undef, Cell::Data(_)));
+    let is_filled =
+        |(ours, theirs): (&Vec<Cell>, &Vec<Cell>)| ours.len() == theirs.len() && ours.iter().zip(theirs).all(refines);
+    own.is_like(other)
+        || (own.space, own.size, own.is_constant) == (other.space, other.size, other.is_constant)
+            && own.contents.as_ref().zip(other.contents.as_ref()).is_some_and(is_filled)
+}
+
 fn has_same_frame([source, target]: [&Function; 2]) -> bool {
     let personality = |own: &Function| own.personality.map(|id| own.operand_text(id));
     let mut parameters =
         source.parameters.iter().zip(&target.parameters).map(|(own, other)| (&own.attributes, &other.attributes));
     let known: FxHashMap<&str, &Global> = source.globals.iter().map(|own| (&*own.name, &**own)).collect();
     let is_same = |other: &Global| {
-        let is_like = |own: &&Global| own.is_like(other) && own.align >= other.align && is_called_alike([own, other]);
+        let is_like =
+            |own: &&Global| holds_alike(own, other) && own.align >= other.align && is_called_alike([own, other]);
         known.get(&*other.name).is_some_and(is_like)
     };
     (source.environment, personality(source)) == (target.environment, personality(target))
@@ -252,8 +287,13 @@ fn prove(case: &Case, pair: &Pair, options: &Options) -> Option<(usize, Vec<Stri
     let parameters = source.parameters.iter().zip(&target.parameters).map(|(own, other)| (other.value, own.value));
     let anchors = steps.iter().map(|([own, other], _)| (*other, *own)).chain(parameters).collect();
     let values = Values::new(case, pair, anchors, options)?;
-    let mut lockstep =
-        Lockstep { source, target, origins: blocks.iter().map(|[own, other]| (*other, *own)).collect(), values };
+    let mut lockstep = Lockstep {
+        source,
+        target,
+        origins: blocks.iter().map(|[own, other]| (*other, *own)).collect(),
+        values,
+        needs: nonnull::Needs::of(source),
+    };
     steps.into_iter().try_for_each(|(both, block)| lockstep.step(both, block))?;
     blocks.into_iter().try_for_each(|both| lockstep.terminator(both))?;
     Some(lockstep.values.into_evidence())

@@ -33,6 +33,13 @@ pub fn is_pure(function: &Function, id: ValueId) -> bool {
     }
 }
 
+/// The text of an `inttoptr` that is a constant expression.
+pub fn fixed_address(function: &Function, id: ValueId) -> Option<&str> {
+    let is_fixed: bool =
+        function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger) && function.preamble.contains(&id);
+    is_fixed.then(|| &*function.names[id])
+}
+
 pub struct Values<'a> {
     pub(super) source: &'a Function,
     pub(super) target: &'a Function,
@@ -124,6 +131,21 @@ impl<'a> Values<'a> {
             && promises_no_more
     }
 
+    /// Whether the two are one argument, step, global or constant.
+    pub fn is_plainly(&self, [own, other]: [ValueId; 2]) -> bool {
+        let (source, target) = (self.source, self.target);
+        let (ours, theirs) = (&source.values[own], &target.values[other]);
+        match (source.global_at(own), target.global_at(other)) {
+            _ if ours.ty != theirs.ty => false,
+            (Some(own), Some(other)) => own.name == other.name,
+            _ => {
+                self.anchors.get(&other) == Some(&own)
+                    || matches!(ours.definition, Definition::Constant(_)) && ours == theirs
+                    || fixed_address(source, own).is_some_and(|own| Some(own) == fixed_address(target, other))
+            }
+        }
+    }
+
     /// `block` is where the source uses its value.
     pub fn refines(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> bool {
         let (source, target) = (self.source, self.target);
@@ -132,13 +154,7 @@ impl<'a> Values<'a> {
         if ours.ty != theirs.ty {
             return false;
         } else if !is_computed && !is_other_computed {
-            return match (source.global_at(own), target.global_at(other)) {
-                (Some(own), Some(other)) => own.name == other.name,
-                _ => {
-                    self.anchors.get(&other) == Some(&own)
-                        || matches!(ours.definition, Definition::Constant(_)) && ours == theirs
-                }
-            };
+            return self.is_plainly([own, other]);
         } else if let Some(known) = self.settled.get(&[own, other]) {
             return *known;
         }
