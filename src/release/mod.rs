@@ -16,6 +16,7 @@ pub mod opt;
 pub mod passes;
 mod promises;
 pub mod record;
+mod reproduce;
 mod run_lines;
 pub mod shelf;
 pub mod survey;

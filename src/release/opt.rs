@@ -2,14 +2,12 @@
 
 use super::passes::{self, Change, Optimiser};
 use super::record::Reproduction;
+use super::reproduce::Culprit;
 use super::run_lines::{self, Run};
 use super::survey::{Job, Opening, Subject};
 use super::{Checker, Flaw, Record, digest};
-use crate::budget::Budget;
 use crate::input::{self, Case, InputError, Module};
-use crate::ir::{Function, Pair};
-use crate::ladder::{self, Options, evidence};
-use crate::reduce;
+use crate::ladder;
 use crate::verdict::{Report, Verdict};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -72,22 +70,6 @@ impl Opt {
     }
 }
 
-/// The smallest pair, found in the time, that goes wrong in the same way.
-fn reduced(pair: &Pair, report: &Report, options: &Options) -> String {
-    let budget: Budget =
-        Checker { options: options.clone(), cache: None }.with_share(CHECKS_PER_REDUCTION, 1).options.new_budget();
-    let brief: Checker = Checker { options: options.clone(), cache: None }.with_share(1, 10);
-    let kind = |own: &Report| own.counterexample.as_ref().map(|found| found.kind);
-    let keeps = |functions: &[Function]| {
-        budget.spend(brief.options.budget.unwrap_or(0) / 10).is_ok()
-            && reduce::case_of("reduced", &functions[0], &functions[1])
-                .is_some_and(|own| kind(&ladder::check(&own, &brief.options)) == kind(report))
-    };
-    let smallest: Vec<Function> = reduce::minimise(pair.functions().map(Function::clone).into(), keeps);
-    let expected: String = kind(report).map_or(String::new(), |own| format!("refuted {own}"));
-    evidence::directives(&expected, options) + &Function::module_text(&[("src", &smallest[0]), ("tgt", &smallest[1])])
-}
-
 impl Subject for Opt {
     type State = Pipeline;
 
@@ -136,7 +118,8 @@ impl Subject for Opt {
             let versions: input::Versions = change.versions(case.name(), &case.file)?;
             record.reproduction = versions.case(case.name()).and_then(Case::pair).map(|pair| Reproduction {
                 before: change.before.trim_start().into(),
-                reduced: format!("; {} goes wrong.\n{}", change.pass, reduced(pair, &record.report, &checker.options)),
+                reduced: Culprit { optimiser: &state.optimiser, pass: &change.pass, checker }
+                    .reduced(pair, &record.report),
             });
         }
         Ok(record)

@@ -158,6 +158,8 @@ fn the_first_pass_that_goes_wrong_is_named_and_its_pair_is_reduced() {
     }
     let reduced = desk.run("rungs check --format json rungs-pairs").verdicts();
     assert!(!reduced.is_empty() && reduced.iter().all(|own| own == "refuted") && !desk.path("hit").exists());
+    let again = desk.run("rungs opt rungs-pairs --passes jump-threading --func src --pairs again --format json");
+    assert!(again.verdicts().iter().all(|own| own == "refuted") && again.status == 1, "{}", again.out);
     for (arguments, message) in [("--passes nosuch", "nosuch"), ("--opt true", "printed no module")] {
         let ran = desk.run(&format!("rungs opt test.ll {arguments}"));
         assert!(ran.status == 2 && ran.err.contains(message), "{}", ran.err);
