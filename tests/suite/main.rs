@@ -1,11 +1,13 @@
 //! The tests of the command and of the library as a whole. They share one binary, since linking LLVM is slow.
 
+mod alive_tv;
 mod build_traps;
 mod builds;
 mod check;
 mod evidence;
 mod fixtures;
 mod gates;
+mod inference;
 mod input;
 mod limits;
 mod long_functions;
@@ -14,3 +16,4 @@ mod mutants;
 mod pictures;
 mod support;
 mod tools;
+mod widths;

@@ -46,6 +46,15 @@ pub fn options(rungs: &[Rung]) -> Options {
     options
 }
 
+/// A file with one pair. Each body is its lines with `;` between them, and ends with its `ret`.
+pub fn pair(signature: &str, source: &str, target: &str) -> String {
+    let (result, parameters) = signature.split_once('(').unwrap();
+    let define = |name: &str, body: &str| {
+        format!("define {result} @{name}({parameters} {{\n  {}\n}}\n", body.replace("; ", "\n  "))
+    };
+    define("src", source) + &define("tgt", target)
+}
+
 pub fn only_case(file: &str, text: &str) -> Case {
     let mut cases = Module::parse(file, text).unwrap().cases().unwrap();
     assert_eq!(cases.len(), 1, "{file}");

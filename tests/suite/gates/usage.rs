@@ -28,6 +28,9 @@ fn gate_7_each_bad_command_line_gets_a_sentence_and_a_hint() {
         ("diff PAIR", "give two modules or two folders", "--old and --new"),
         ("diff PAIR PAIR --shard 0/2", "give K/N", "--help"),
         ("diff --old no-such-cc --new cc PAIR", "there is no program", "--help"),
+        ("check --widths 8..4 PAIR", "invalid value '8..4'", "such as 1..64"),
+        ("check --widths 0..4 PAIR", "invalid value '0..4'", "widths from 1"),
+        ("infer flag PAIR", "unrecognized subcommand 'flag'", "'flags'"),
         ("completions dos", "invalid value 'dos'", "bash"),
     ];
     for (arguments, sentence, hint) in cases {

@@ -1,0 +1,168 @@
+//! `rungs infer` and `rungs generalize`. Each count of cases is worked out beside it.
+
+use crate::support::*;
+use serde_json::{Value, json};
+
+/// The answer, whose pair must be proved on its own.
+fn ask(command: &str, text: &str) -> Value {
+    let desk = Desk::new().with("p.ll", text);
+    let ran = desk.run(&format!("rungs {command} p.ll --timeout 120 --format json --output out.ll"));
+    assert_eq!((ran.status, desk.run("rungs check out.ll --deny vacuous").status), (0, 0), "{}{}", ran.out, ran.err);
+    ran.json()
+}
+
+/// Each as its changes in short, such as `drop nsw %r`.
+fn choices(answer: &Value, field: &str) -> Vec<String> {
+    let words =
+        |own: &Value| ["action", "what", "on"].iter().filter_map(|key| own[key].as_str()).collect::<Vec<_>>().join(" ");
+    let choice = |own: &Value| own.as_array().unwrap().iter().map(words).collect::<Vec<_>>().join(", ");
+    assert_eq!(answer[field]["complete"], true, "{answer}");
+    answer[field]["choices"].as_array().unwrap().iter().map(choice).collect()
+}
+
+#[test]
+fn a_proof_names_the_flags_that_it_needs_and_those_that_the_target_may_add() {
+    // x * 4 / 2 is x * 2 if x * 4 fits, and x * 2 is then below 128.
+    let text = pair(
+        "i8(i8 %x)",
+        "%m = mul nuw nsw i8 %x, 4; %r = udiv exact i8 %m, 2; ret i8 %r",
+        "%r = shl i8 %x, 1; ret i8 %r",
+    );
+    let answer = ask("infer flags", &text);
+    assert_eq!(choices(&answer, "needs"), ["keep nuw %m"]);
+    assert_eq!(choices(&answer, "strongest"), ["add nuw %r, add nsw %r"]);
+    assert_eq!(answer["needless"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn every_least_need_and_every_greatest_target_is_given() {
+    let either =
+        pair("i1(i8 range(i8 0, 100) %x)", "%s = add nsw i8 %x, 1; %r = icmp sgt i8 %s, %x; ret i1 %r", "ret i1 true");
+    assert_eq!(choices(&ask("infer flags", &either), "needs"), ["keep range %x", "keep nsw %s"]);
+    // Either side of the `or` may be poison and frozen, so long as the other is then true.
+    let text = pair(
+        "i1(i8 noundef %x)",
+        "ret i1 true",
+        "%a = add i8 %x, 1; %b = or i8 %a, 1; %c = icmp ne i8 %b, 0; %f = freeze i1 %c; %d = add i8 %x, 1; %e = or i8 %d, 1; \
+         %g = icmp ne i8 %e, 0; %h = freeze i1 %g; %r = or i1 %f, %h; ret i1 %r",
+    );
+    let strongest = choices(&ask("infer flags", &text), "strongest");
+    let has_both = |own: &String| own.contains("nsw %a") && own.contains("nsw %d");
+    assert!(strongest.len() > 1 && !strongest.iter().any(has_both), "{strongest:?}");
+    assert!(["nsw %a", "nsw %d"].iter().all(|flag| strongest.iter().any(|own| own.contains(flag))));
+}
+
+#[test]
+fn repairs_are_the_smallest_and_dropping_comes_first() {
+    let text = pair(
+        "i8(i8 %x)",
+        "%a = add nsw i8 %x, 1; %r = add i8 %a, 1; ret i8 %r",
+        "%a = add nsw i8 %x, 1; %r = add nuw nsw i8 %a, 1; ret i8 %r",
+    );
+    assert_eq!(choices(&ask("infer flags", &text), "repairs")[0], "drop nuw %r, drop nsw %r");
+    let twice = pair("i8(i8 %x)", "%r = shl i8 %x, 1; ret i8 %r", "%r = add i8 %x, %x; ret i8 %r");
+    assert_eq!(choices(&ask("infer flags", &twice), "repairs")[..2], ["freeze %x", "add noundef %x"]);
+    let wrong =
+        Desk::new().with("p.ll", pair("i8(i8 %x)", "ret i8 1", "ret i8 2")).run("rungs infer flags p.ll --format json");
+    assert_eq!((wrong.status, &wrong.json()["obstacle"]["kind"]), (1, &json!("no-repair")));
+}
+
+fn shifts(ty: &str) -> String {
+    pair(
+        "T(T %x, T %C1, T %C2)",
+        "%a = shl T %x, %C1; %r = shl T %a, %C2; ret T %r",
+        "%s = add T %C1, %C2; %r = shl T %x, %s; ret T %r",
+    )
+    .replace('T', ty)
+}
+
+#[test]
+fn the_weakest_precondition_is_found_and_its_lines_can_be_pasted() {
+    let found = ask("infer precondition", &shifts("i8"))["precondition"].take();
+    assert_eq!((&found["condition"], &found["weakest"]), (&json!("(%C1 + %C2) u< width"), &json!(true)));
+    // Of the 64 pairs of amounts below 8, 8 + 7 + ... + 1 have a sum below 8.
+    let counts =
+        json!({"width": 8, "exhaustive": true, "cases": 65536, "vacuous": 65536 - 64, "valid": 36, "admitted": 36});
+    assert_eq!(found["coverage"], json!([counts]));
+    assert!(found["other_widths"].as_array().unwrap().contains(&json!({"width": 32, "verdict": "proved"})));
+    let lines: String =
+        found["assume"].as_array().unwrap().iter().map(|own| format!("{}\n", own.as_str().unwrap())).collect();
+    let pasted = shifts("i8").replacen("{\n", &format!("{{\n{lines}"), 1);
+    assert_eq!(
+        Desk::new().with("p.ll", pasted).run("rungs check p.ll --rungs all --deny vacuous --timeout 120").status,
+        0
+    );
+}
+
+#[test]
+fn a_wide_pair_gets_its_condition_and_no_claim_to_the_weakest() {
+    let found = ask("infer precondition", &shifts("i32"))["precondition"].take();
+    assert_eq!((&found["condition"], &found["weakest"]), (&json!("(%C1 + %C2) u< width"), &Value::Null));
+}
+
+#[test]
+fn a_condition_that_is_not_the_weakest_says_what_it_leaves_out() {
+    // The two agree on the 128 negative numbers, and on those of the others that are primes: 31 below 128.
+    let primes = (2..128).filter(|own| (2..*own).all(|factor| own % factor != 0));
+    let cases: String = primes.map(|own| format!("i8 {own}, label %yes ")).collect();
+    let target =
+        format!("%n = icmp slt i8 %C, 0; switch i8 %C, label %no [{cases}]; yes:; ret i1 true; no:; ret i1 %n");
+    let found = ask("infer precondition", &pair("i1(i8 %C)", "ret i1 true", &target))["precondition"].take();
+    assert_eq!((&found["weakest"], &found["coverage"][0]["valid"]), (&json!(false), &json!(128 + 31)));
+    assert!((128..159).contains(&found["coverage"][0]["admitted"].as_u64().unwrap()), "{found}");
+}
+
+#[test]
+fn any_argument_may_be_named_and_undef_is_ruled_out_where_it_must_be() {
+    let text = pair("i8(i8 %x, i8 %k)", "%r = mul i8 %x, %k; ret i8 %r", "%r = add i8 %x, %x; ret i8 %r");
+    let found = ask("infer precondition --constant k", &text)["precondition"].take();
+    assert_eq!((&found["coverage"][0]["admitted"], &found["noundef"]), (&json!(1), &json!(["%x"])));
+    let ran = Desk::new().with("p.ll", text).run("rungs infer precondition p.ll --constant z");
+    assert!(ran.status == 2 && (ran.out + &ran.err).contains("`%z`"));
+    // Halving rounds alike for the 128 natural numbers and the 64 even negative ones.
+    let halved = ask("infer precondition", &fixture_text("battery/sdiv2_to_ashr.ll"))["precondition"].take();
+    assert_eq!((&halved["weakest"], &halved["coverage"][0]["admitted"]), (&json!(true), &json!(128 + 64)));
+}
+
+#[test]
+fn constants_become_symbols_and_the_target_s_become_expressions() {
+    let product =
+        ask("generalize", &pair("i8(i8 %x)", "%r = urem i8 %x, 16; ret i8 %r", "%r = and i8 %x, 15; ret i8 %r"));
+    assert_eq!(
+        (&product["symbols"][1]["expression"], &product["precondition"]["condition"]),
+        (&json!("%C1 - 1"), &json!("isPowerOf2(%C1)"))
+    );
+    let sums = pair(
+        "i32(i32 %x)",
+        "%a = add i32 %x, 3; %r = sub i32 %a, 1000; ret i32 %r",
+        "%r = add i32 %x, -997; ret i32 %r",
+    );
+    let sum = ask("generalize", &sums);
+    assert_eq!(
+        (&sum["symbols"][2]["expression"], &sum["precondition"]["condition"]),
+        (&json!("%C1 - %C2"), &json!("true"))
+    );
+    let refuted = run("rungs generalize fixtures/battery/sdiv2_to_ashr.ll --format json");
+    assert_eq!((refuted.status, &refuted.json()["obstacle"]["kind"]), (1, &json!("refuted")));
+}
+
+#[test]
+fn a_bad_file_loses_no_other_answer() {
+    let ran = Desk::new()
+        .with("bad.ll", "\ndefine oops")
+        .run("rungs infer flags bad.ll fixtures/battery/double_plus.ll --format json");
+    assert_eq!((ran.status, ran.verdicts()), (2, vec!["error".into(), "proved".into()]));
+    assert!(ran.err.contains("bad.ll:2:"), "{}", ran.err);
+}
+
+#[test]
+fn markdown_keeps_a_user_s_text_in_code() {
+    let text = pair("i8(i8 %\"```<b>\")", "ret i8 0", "ret i8 %\"```<b>\"");
+    for command in ["check", "infer flags", "check --widths 4,8"] {
+        let out = Desk::new().with("`a|b`.ll", &text).run(&format!("rungs {command} --format markdown ./*.ll")).out;
+        let prose: String = out.split("\n````").step_by(2).collect();
+        let outside_spans: String = prose.split("````").step_by(2).flat_map(|own| own.split("``").step_by(2)).collect();
+        assert!(out.contains("**refuted**") && out.contains("<b>"), "{out}");
+        assert!(!outside_spans.contains("<b>") && !outside_spans.contains("a|b"), "{out}");
+    }
+}
