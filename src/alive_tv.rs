@@ -51,26 +51,42 @@ impl Run {
     fn cases(&self) -> Result<(Vec<Case>, bool), InputError> {
         let (file, content) = &self.files[0];
         let old: Module = Module::parse(file, content)?;
-        let new: Module = match &self.files[1..] {
-            [(file, content), ..] => Module::parse(file, content)?,
+        // `alive-tv` passes over these in silence, which hides a name that is misspelt.
+        let mut warnings: Vec<String> = Vec::new();
+        let (mut cases, are_pairs): (Vec<Case>, bool) = match &self.files[1..] {
+            [(file, content), ..] => (self.by_name(&old, &Module::parse(file, content)?), false),
             [] => {
                 let mut pairs: Vec<Case> = old.cases_named(&self.stems[0], &self.stems[1]);
-                pairs.retain(|own| !matches!(own.subject, Subject::Invalid(InputError::NoPartner { .. })));
-                if !pairs.is_empty() {
-                    return Ok((pairs, true));
+                pairs.retain(|case| match &case.subject {
+                    Subject::Invalid(half @ InputError::NoPartner { .. }) => (warnings.push(half.to_string()), false).1,
+                    _ => true,
+                });
+                if pairs.is_empty() {
+                    warnings.push(format!(
+                        "{file} has no pair, so each function is checked against what `{}` makes of it",
+                        self.passes
+                    ));
+                    (self.by_name(&old, &Module::parse_optimised(file, content, &self.pipeline())?), false)
+                } else {
+                    (pairs, true)
                 }
-                let is_level: bool = ["O0", "O1", "O2", "O3", "Os", "Oz"].contains(&&*self.passes);
-                Module::parse_optimised(
-                    file,
-                    content,
-                    &if is_level { format!("default<{}>", self.passes) } else { self.passes.clone() },
-                )?
             }
         };
-        let mut cases: Vec<Case> = input::match_by_name(&old, &new).unwrap_or_default();
-        cases.retain(|own| !matches!(own.subject, Subject::OnlyIn { .. }));
-        cases.retain(|own| self.functions.is_empty() || self.functions.iter().any(|name| own.is_named(name)));
-        Ok((cases, false))
+        cases.iter_mut().take(1).for_each(|first| first.warnings.append(&mut warnings));
+        Ok((cases, are_pairs))
+    }
+
+    fn pipeline(&self) -> String {
+        let is_level: bool = ["O0", "O1", "O2", "O3", "Os", "Oz"].contains(&&*self.passes);
+        if is_level { format!("default<{}>", self.passes) } else { self.passes.clone() }
+    }
+
+    /// None at all is no error to `alive-tv`.
+    fn by_name(&self, old: &Module, new: &Module) -> Vec<Case> {
+        let mut cases: Vec<Case> = input::match_by_name(old, new).unwrap_or_default();
+        cases.retain(|case| !matches!(case.subject, Subject::OnlyIn { .. }));
+        cases.retain(|case| self.functions.is_empty() || self.functions.iter().any(|name| case.is_named(name)));
+        cases
     }
 
     /// Only such a source is refined by a target that is nothing but `unreachable`.

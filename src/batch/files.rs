@@ -141,7 +141,7 @@ impl Files {
         if self.widths.is_empty() {
             cases
         } else {
-            cases.into_iter().flat_map(|own| widths::cases(own, &self.widths)).collect()
+            cases.into_iter().flat_map(|own| widths::cases(own, &self.widths, &self.options)).collect()
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::settings::GRACE;
 use super::terminal::Terminal;
+use super::unseen::Unseen;
 use super::{Failure, status_of};
 use crate::alive_tv::Run;
 use crate::batch::{self, Ended, Limits};
@@ -10,6 +11,7 @@ use crate::ladder::Options;
 use crate::report::{self, alive_tv::Log};
 use crate::verdict::Undef;
 use clap::{ArgAction, Parser, builder::BoolishValueParser};
+use indexmap::IndexSet;
 use std::{ffi::OsString, ops::ControlFlow, path::PathBuf, time::Duration};
 
 pub const NAME: &str = "alive-tv";
@@ -110,6 +112,7 @@ impl AliveTv {
         let time: Option<Duration> = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
         let memory: u64 = self.smt_max_mem.saturating_add(OWN_MEMORY).saturating_mul(1 << 20);
         let limits = Limits { workers: options.threads, time, memory };
+        let mut unseen = Unseen::new(&self.func);
         let work = Run {
             files: [&self.first].into_iter().chain(&self.second).map(read).collect::<Result<_, Failure>>()?,
             stems: [self.src_fn, self.tgt_fn],
@@ -120,14 +123,20 @@ impl AliveTv {
         };
         let (terminal, mut log) = (Terminal::default(), Log::new(self.quiet, self.fail_src_ub));
         let (mut is_alone, mut is_fatal): (bool, bool) = (false, false);
+        let mut warnings: IndexSet<String> = IndexSet::new();
         let ended: Ended = batch::supervise(&work, limits, |own, _| {
             (is_alone, is_fatal) = (own.is_alone, own.is_fatal);
+            unseen.see(&own.report);
+            warnings.extend(own.report.warnings.iter().cloned());
             match own.report.reason.as_ref().filter(|_| is_fatal) {
                 Some(message) => terminal.note(&report::error(message)),
                 None => terminal.out(&log.enter(&own))?,
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        warnings
+            .extend(unseen.names().filter(|_| !is_fatal).map(|name| format!("no function named @{name} was checked")));
+        warnings.iter().for_each(|warning| terminal.note(&format!("warning: {}", report::inert(warning))));
         if !is_alone && !is_fatal && ended == Ended::Finished {
             terminal.out(&log.to_string())?;
         }

@@ -2,6 +2,7 @@
 
 use super::settings::{Allowed, Prepared, ReviewFormat, Settings, positive};
 use super::terminal::{Terminal, save};
+use super::unseen::Unseen;
 use super::{Failure, status_of};
 use crate::batch::files::{Checked, Files, NotOnePair, Wanted};
 use crate::batch::{self, Ended};
@@ -32,7 +33,7 @@ pub struct Check {
     #[arg(long)]
     both_ways: bool,
     /// Check the same rewrite at each of these widths, such as 1..64 or 8,16,32
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = widths)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = widths, conflicts_with_all = ["both_ways", "stats"])]
     widths: Vec<RangeInclusive<u32>>,
     /// Show this many different counterexamples, if there are so many
     #[arg(long, default_value = "1", value_name = "N", value_parser = positive::<usize>())]
@@ -92,21 +93,23 @@ impl Check {
         // The queries are written by a run of their own.
         limits.time = limits.time.map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
         let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
-        let (mut statuses, mut unseen): (Vec<u8>, Vec<String>) = (Vec::new(), files.functions.clone());
+        let (mut statuses, mut unseen): (Vec<u8>, Unseen) = (Vec::new(), Unseen::new(&func));
         // The rows of a pair's table so far.
         let mut table: Vec<Report> = Vec::new();
         let ended: Ended = batch::supervise(&files, limits, |checked, progress| {
             let report: &Report = &checked.report;
             summary.add(report);
-            unseen.retain(|name| *name != report.name && *name != report.target_name);
-            statuses.push(output.status(report));
+            unseen.see(report);
             if report.at_width.is_none() || output.format == ReviewFormat::Json {
                 output.show(&terminal, &checked, progress.expected > 1)?;
+            }
+            if report.at_width.is_none() {
+                statuses.push(output.status(report));
             } else {
                 table.push(report.clone());
             }
             if table.len() == files.widths.len() {
-                output.show_table(&terminal, &std::mem::take(&mut table))?;
+                statuses.extend(output.close_table(&terminal, std::mem::take(&mut table))?);
             }
             if let Err(failure) = output.save_files(&terminal, &checked, summary.total()) {
                 statuses.push(failure.report(&terminal));
@@ -115,10 +118,10 @@ impl Check {
             Ok(ControlFlow::Continue(()))
         })?;
         terminal.clear();
-        output.show_table(&terminal, &table)?;
+        output.close_table(&terminal, table)?;
         if ended == Ended::Finished {
             statuses.extend(
-                unseen.into_iter().map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)),
+                unseen.names().map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)),
             );
             output.emit_repro.inspect(|path| {
                 terminal.note(&format!(
@@ -167,9 +170,17 @@ impl Output {
         }
     }
 
-    fn show_table(&self, terminal: &Terminal, rows: &[Report]) -> std::io::Result<()> {
+    /// Shows a pair at its widths, and gives their statuses. Where it has no form there is nothing to be wrong, unless
+    /// that is everywhere.
+    fn close_table(&self, terminal: &Terminal, mut rows: Vec<Report>) -> std::io::Result<Vec<u8>> {
         let table = if self.format == ReviewFormat::Markdown { markdown::widths } else { report::widths::text };
-        if rows.is_empty() { Ok(()) } else { terminal.out(&(table(rows) + "\n")) }
+        if !rows.is_empty() && self.format != ReviewFormat::Json {
+            terminal.out(&(table(&rows) + "\n"))?;
+        }
+        if rows.iter().any(|row| row.verdict != Verdict::Missing) {
+            rows.retain(|row| row.verdict != Verdict::Missing);
+        }
+        Ok(rows.iter().map(|row| self.status(row)).collect())
     }
 
     /// `number` counts the pairs from 1.

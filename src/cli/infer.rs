@@ -2,6 +2,7 @@
 
 use super::settings::{Prepared, ReviewFormat, Settings};
 use super::terminal::{Terminal, save};
+use super::unseen::Unseen;
 use super::{Failure, INFERENCE_STATUSES, status_of};
 use crate::batch::files::{Files, NotOnePair};
 use crate::batch::{self, Ended};
@@ -70,26 +71,31 @@ impl Pairs {
     pub fn run(self, question: Question) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
         let work = Inferences { files: Files::new(&self.paths, &self.func, options.clone()), question };
-        let (mut terminal, mut unseen): (Terminal, Vec<String>) = (Terminal::default(), work.files.functions.clone());
+        let (mut terminal, mut unseen): (Terminal, Unseen) = (Terminal::default(), Unseen::new(&self.func));
         let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
         let ended: Ended = batch::supervise(&work, *limits, |own, progress| {
             show(&terminal, self.format, &own, if statuses.is_empty() { "" } else { "\n" })?;
-            unseen.retain(|name| *name != own.report.name && *name != own.report.target_name);
+            unseen.see(&own.report);
             statuses.push(own.exit_status());
             terminal.advance(statuses.len() as u64, progress.expected);
-            pair = own.pair;
-            Ok(ControlFlow::Continue(()))
+            pair = own.pair().filter(|_| own.answer.is_some()).map(String::from);
+            Ok(if self.output.is_some() && progress.expected > 1 {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
         })?;
         terminal.clear();
         match (self.output, pair) {
-            (Some(_), _) if statuses.len() > 1 => return Err(Failure::SeveralOutputs),
+            (Some(_), _) if ended == Ended::Stopped => return Err(Failure::SeveralOutputs),
             (Some(path), Some(text)) => save(&path, &text)?,
-            (Some(path), None) => {
-                terminal.note(&format!("note: {} was not written: there is no answer", path.display()))
-            }
+            (Some(path), None) => terminal.note(&format!(
+                "note: {} was not written: there is no answer, or its text would lose a part of the input",
+                path.display()
+            )),
             (None, _) => {}
         }
-        let unseen = unseen.into_iter().filter(|_| ended == Ended::Finished);
+        let unseen = unseen.names().filter(|_| ended == Ended::Finished);
         statuses.extend(unseen.map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)));
         Ok(status_of(ended, statuses))
     }

@@ -14,6 +14,7 @@ mod settings;
 mod stored;
 mod survey;
 mod terminal;
+mod unseen;
 
 use crate::batch::{Ended, files::NotOnePair};
 use crate::battery::Flaw;

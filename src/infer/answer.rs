@@ -8,26 +8,40 @@ pub struct Inference {
     /// On the pair as given.
     #[serde(flatten)]
     pub report: Report,
-    /// Each least set of the source's promises that keeps the proof.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub needs: Option<Choices>,
-    /// The source's promises that are in none of those.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub needless: Vec<Change>,
-    /// Each greatest set of promises that the target may add.
+    pub answer: Option<Answer>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub strongest: Option<Choices>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub repairs: Option<Choices>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub symbols: Vec<Symbol>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub precondition: Option<Precondition>,
-    /// The text that the ladder proved: the pair with the answer, or the first of several, put into it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pair: Option<String>,
+    pub proof: Option<Proof>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Answer {
+    Flags {
+        /// Each least set of the source's promises that keeps the proof.
+        needs: Choices,
+        /// The source's promises that are in none of those.
+        needless: Vec<Change>,
+        /// Each greatest set of promises that the target may add.
+        strongest: Choices,
+    },
+    Repairs(Choices),
+    Precondition(Precondition),
+    General {
+        symbols: Vec<Symbol>,
+        #[serde(flatten)]
+        precondition: Precondition,
+    },
+}
+
+/// Of the pair with the answer, or the first of several, put into it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proof {
+    /// `None` if its text would lose something of the user's, such as metadata.
+    pub pair: Option<String>,
+    pub assumptions: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -85,15 +99,15 @@ pub struct Precondition {
     pub weakest: Option<bool>,
     pub coverage: Vec<Coverage>,
     pub other_widths: Vec<OtherWidth>,
-    /// What its proof took for granted.
-    pub assumptions: Vec<String>,
 }
 
 /// A case is a value for each variable.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Coverage {
-    /// Of the first variable.
+    /// Of the widest variable.
     pub width: u32,
+    /// It is of the pair at another width than its own.
+    pub narrowed: bool,
     pub exhaustive: bool,
     pub cases: u64,
     /// The source is always poison or undefined. These count neither as valid nor against being the weakest.
@@ -112,25 +126,25 @@ pub struct OtherWidth {
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "detail", rename_all = "kebab-case")]
 pub enum Obstacle {
-    #[error("no change of flags, no `freeze` and no `noundef` repairs it; try `rungs infer precondition`")]
+    #[error("no change of flags, no `freeze` and no `noundef` repairs it")]
     NoRepair,
     #[error("no repair was found, though not every check was decided; try a larger --timeout")]
     NoRepairInTime,
-    #[error("the source has no integer argument `%{0}` of up to 64 bits")]
-    NoSuchArgument(String),
-    #[error("a condition needs an integer argument of up to 64 bits")]
+    #[error("a condition needs a scalar integer argument of up to 64 bits")]
     NoVariable,
     #[error("a condition may speak of {0} arguments at most; name them with --constant")]
     TooManyVariables(usize),
-    #[error("it is wrong or vacuous for each value of {0} that was tried; try `rungs infer flags`")]
+    #[error("no value of {0} that was tried makes it right; --constant can name other arguments")]
     NeverValid(String),
     #[error("no short condition was found; try a larger --timeout, or narrower types")]
     NoCondition,
     #[error("the best guess, {0}, could not be proved; try a larger --timeout, or narrower types")]
     Unproved(String),
-    #[error("only a pair that is proved can be made more general; try `rungs infer`")]
+    #[error("only a pair that is proved can be made more general; try `rungs infer flags`")]
     Refuted,
-    #[error("the source has no integer constant that could be a symbol")]
+    #[error("the source is always undefined or poison, so there is nothing to infer")]
+    Vacuous,
+    #[error("the source has no constant that could be a symbol, which is a scalar integer of 2 to 64 bits")]
     NoConstant,
     #[error("the source has more than {0} constants")]
     TooManyConstants(usize),
@@ -140,15 +154,17 @@ pub enum Obstacle {
 
 impl From<Report> for Inference {
     fn from(report: Report) -> Inference {
-        let (needs, needless, strongest, repairs, symbols, precondition, pair, obstacle) = Default::default();
-        Inference { report, needs, needless, strongest, repairs, symbols, precondition, pair, obstacle }
+        Inference { report, answer: None, proof: None, obstacle: None }
     }
 }
 
 impl Inference {
+    pub fn pair(&self) -> Option<&str> {
+        self.proof.as_ref()?.pair.as_deref()
+    }
+
     pub fn exit_status(&self) -> u8 {
         match (self.report.verdict, &self.obstacle) {
-            (_, Some(Obstacle::NoSuchArgument(_))) => Verdict::Error,
             (Verdict::Proved | Verdict::Refuted, None) => Verdict::Proved,
             (Verdict::Proved, Some(_)) => Verdict::Unknown,
             (verdict, _) => verdict,

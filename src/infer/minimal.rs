@@ -19,7 +19,7 @@ pub enum Wanted {
     Smallest,
 }
 
-pub struct Found {
+pub struct MinimalSets {
     /// The smallest first.
     pub sets: Vec<Set>,
     pub is_complete: bool,
@@ -52,7 +52,7 @@ impl<F: FnMut(&Set) -> Option<bool>> Search<'_, F> {
 }
 
 /// Of the numbers below `count`. Where `test` cannot tell, the set is taken to fail.
-pub fn find(count: usize, wanted: Wanted, budget: &Budget, test: impl FnMut(&Set) -> Option<bool>) -> Found {
+pub fn find(count: usize, wanted: Wanted, budget: &Budget, test: impl FnMut(&Set) -> Option<bool>) -> MinimalSets {
     let mut search = Search { test, budget, known: BTreeMap::new(), is_complete: true };
     let (mut sets, mut waiting): (Vec<Set>, Vec<Set>) = (Vec::new(), vec![Set::new()]);
     while let Some(mut set) = waiting.first().cloned() {
@@ -78,7 +78,7 @@ pub fn find(count: usize, wanted: Wanted, budget: &Budget, test: impl FnMut(&Set
         next.truncate(MOST_WAITING);
         waiting = next;
     }
-    Found { sets, is_complete: search.is_complete }
+    MinimalSets { sets, is_complete: search.is_complete }
 }
 
 #[cfg(test)]

@@ -7,14 +7,18 @@ mod generalize;
 mod inquiry;
 mod minimal;
 mod precondition;
+mod variables;
 
 use crate::batch::files::Files;
 use crate::batch::{Loss, Work};
 use crate::input::Case;
-use crate::ladder::Options;
+use crate::ladder::{self, Options};
 use crate::verdict::{Report, Verdict};
-use answer::{Inference, Obstacle};
+use answer::{Answer, Inference, Obstacle, Proof};
 use inquiry::Inquiry;
+
+/// The pair as given may take one part in so many of the time.
+const PARTS_FOR_THE_FIRST_CHECK: u64 = 3;
 
 pub enum Question {
     Flags,
@@ -30,20 +34,20 @@ pub struct Inferences {
 }
 
 impl Question {
-    fn answer(&self, inquiry: &Inquiry, inference: &mut Inference) -> Result<(), Obstacle> {
-        let listing: String = match (self, inference.report.verdict) {
-            (Question::Flags, Verdict::Proved) => flags::of_proof(inquiry, inference),
-            (Question::Flags, Verdict::Refuted) => flags::repair(inquiry, inference)?,
-            (Question::Precondition(names), Verdict::Proved | Verdict::Refuted) => {
-                let found = precondition::infer(inquiry, &precondition::variables(&inquiry.pair, names)?, None)?;
-                found.confirm(inquiry, inference)
+    /// Of a pair that is decided. `named` are the places of the arguments that the user has named.
+    fn answer(&self, inquiry: &Inquiry, report: &Report, named: Vec<usize>) -> Result<(Answer, Proof), Obstacle> {
+        match (self, report.verdict == Verdict::Proved) {
+            _ if report.vacuous => Err(Obstacle::Vacuous),
+            (Question::Flags, true) => Ok(flags::of_proof(inquiry, report)),
+            (Question::Flags, false) => flags::repair(inquiry),
+            (Question::Precondition(_), _) => {
+                let found = precondition::infer(inquiry, &variables::chosen(&inquiry.pair, named)?, None)?;
+                let (precondition, proof) = found.confirm(inquiry);
+                Ok((Answer::Precondition(precondition), proof))
             }
-            (Question::Generalization, Verdict::Proved) => generalize::infer(inquiry, inference)?,
-            (Question::Generalization, Verdict::Refuted) => return Err(Obstacle::Refuted),
-            _ => return Ok(()),
-        };
-        inference.pair = Some(listing);
-        Ok(())
+            (Question::Generalization, true) => generalize::infer(inquiry),
+            (Question::Generalization, false) => Err(Obstacle::Refuted),
+        }
     }
 }
 
@@ -63,10 +67,21 @@ impl Work for Inferences {
     fn run(&self, cases: &Vec<Case>, job: usize, threads: usize) -> Inference {
         let (start, options) = (std::time::Instant::now(), Options { threads, ..self.files.options.clone() });
         let Some(inquiry) = Inquiry::new(&cases[job], &options) else {
-            return crate::ladder::check(&cases[job], &options).into();
+            return ladder::check(&cases[job], &options).into();
         };
-        let mut inference: Inference = inquiry.share(3).check().into();
-        inference.obstacle = self.question.answer(&inquiry, &mut inference).err();
+        let names: &[String] = if let Question::Precondition(names) = &self.question { names } else { &[] };
+        let named: Vec<usize> = match variables::named(&inquiry.pair.source, names) {
+            Ok(named) => named,
+            Err(error) => {
+                return ladder::unchecked(&cases[job], Verdict::Error, format!("{}: {error}", cases[job].file)).into();
+            }
+        };
+        let mut inference: Inference = inquiry.share(PARTS_FOR_THE_FIRST_CHECK).check().into();
+        match inference.report.verdict.holds().map(|_| self.question.answer(&inquiry, &inference.report, named)) {
+            Some(Ok((answer, proof))) => (inference.answer, inference.proof) = (Some(answer), Some(proof)),
+            Some(Err(obstacle)) => inference.obstacle = Some(obstacle),
+            None => {}
+        }
         let mut inference: Inference = inquiry.conflict().unwrap_or(inference);
         inference.report.millis = start.elapsed().as_millis() as u64;
         inference

@@ -27,8 +27,14 @@ impl Function {
         mut bits: impl FnMut(Option<ValueId>, u32, &UBig) -> UBig,
     ) {
         let old: Function = self.clone();
-        let resized =
-            |ty: &Type| ty.mapped(&|part| if let Type::Int(own) = part { Type::Int(width(own)) } else { part });
+        let resized = |ty: &Type| {
+            ty.mapped(&|part| match part {
+                Type::Int(own) => Type::Int(width(own)),
+                // Its name may be the same in a function that is not resized.
+                Type::Struct { packed, fields, .. } => Type::Struct { name: None, packed, fields },
+                other => other,
+            })
+        };
         let mut numbers: Vec<(Option<ValueId>, u32, &mut UBig)> = Vec::new();
         let mut ranges: Vec<(Option<ValueId>, &mut Range)> = Vec::new();
         fn range_of((id, own): (ValueId, &mut Attributes)) -> Option<(Option<ValueId>, &mut Range)> {

@@ -1,8 +1,8 @@
 //! What was inferred about a pair.
 
-use super::{STRONG, WARNING, counterexample, first_line, inert, notes};
-use crate::infer::answer::{Action, Change, Choices, Coverage, Inference, Precondition, Side, Symbol};
-use crate::verdict::Verdict;
+use super::{STRONG, WARNING, counterexample, inert, notes, style, title};
+use crate::infer::answer::{Action, Answer, Change, Choices, Coverage, Inference, Precondition, Side, Symbol};
+use crate::verdict::{Report, Verdict};
 
 fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     let lines: String = lines.into_iter().map(|own| format!("    {}\n", inert(&own))).collect();
@@ -10,7 +10,8 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 }
 
 fn promise(own: &Change) -> String {
-    format!("{} on {}", own.what.as_deref().unwrap_or_default(), own.on)
+    let sides: &str = if own.side == Side::Both { " (in both functions)" } else { "" };
+    format!("{} on {}{sides}", own.what.as_deref().unwrap_or_default(), own.on)
 }
 
 fn repair(own: &Change) -> String {
@@ -25,15 +26,14 @@ fn repair(own: &Change) -> String {
 }
 
 /// A line for each, or `empty` for the choice of nothing.
-fn choices(title: &str, all: &Option<Choices>, empty: &str, words: fn(&Change) -> String) -> String {
+fn choices(title: &str, all: &Choices, empty: &str, words: fn(&Change) -> String) -> String {
     let line = |(own, at): (&Vec<Change>, usize)| {
         let text: String =
             if own.is_empty() { empty.into() } else { own.iter().map(words).collect::<Vec<String>>().join(", ") };
         if at == 0 { text } else { format!("or {text}") }
     };
-    let doubt =
-        all.iter().filter(|own| !own.complete).map(|_| "(not every choice was decided, so there may be others)".into());
-    section(title, all.iter().flat_map(|own| own.choices.iter().zip(0..).map(line)).chain(doubt))
+    let doubt = (!all.complete).then(|| "(not every choice was decided, so there may be others)".into());
+    section(title, all.choices.iter().zip(0..).map(line).chain(doubt))
 }
 
 fn coverage(own: &Coverage) -> String {
@@ -46,7 +46,9 @@ fn coverage(own: &Coverage) -> String {
     };
     // Rounded down, so that only all of them is 100%.
     let share: f64 = (admitted * 1000 / valid.max(1)) as f64 / 10.0;
-    if admitted == valid {
+    if (admitted, valid) == (1, 1) {
+        format!("it admits the{}{aside}", cases.replacen("1 valid cases", " one valid case", 1))
+    } else if admitted == valid {
         format!("it admits all {cases}{aside}")
     } else {
         format!("it admits {admitted} of the {cases}, or {share}%{aside}")
@@ -54,8 +56,12 @@ fn coverage(own: &Coverage) -> String {
 }
 
 fn precondition(own: &Precondition) -> String {
-    let defined = own.noundef.iter().map(|name| format!("and {name} is neither undef nor poison"));
+    let defined = own.noundef.iter().map(|name| format!("{name} is neither undef nor poison"));
+    let parts = (own.condition != "true").then(|| own.condition.clone()).into_iter().chain(defined);
+    let lines: Vec<String> =
+        parts.zip(0..).map(|(part, at)| if at == 0 { part } else { format!("and {part}") }).collect();
     let title: &str = match own.weakest {
+        Some(true) if !own.noundef.is_empty() => "proved under a precondition that is the weakest for plain values",
         Some(true) => "proved under the weakest precondition",
         Some(false) => "proved under a precondition that is not the weakest",
         None => "proved under a precondition that may be the weakest",
@@ -74,49 +80,69 @@ fn precondition(own: &Precondition) -> String {
     let remarks = own
         .coverage
         .iter()
+        .filter(|_| own.condition != "true")
         .map(coverage)
         .chain(others.into_iter().filter_map(|(verdict, words)| widths(verdict, words)));
-    let remarks = remarks.chain(own.assumptions.iter().map(|own| format!("assuming that {own}")));
-    section(title, [own.condition.clone()].into_iter().chain(defined))
-        + &remarks.map(|own| format!("  {own}\n")).collect::<String>()
+    let heading: String = if lines.is_empty() {
+        format!("  {STRONG}it needs no precondition{STRONG:#}\n")
+    } else {
+        section(title, lines)
+    };
+    heading + &remarks.map(|own| format!("  {own}\n")).collect::<String>()
 }
 
-pub fn body(own: &Inference) -> String {
-    let symbol = |own: &Symbol| {
-        format!(
-            "{} in the {} is {}",
-            own.constant,
-            if own.side == Side::Source { "source" } else { "target" },
-            own.expression
-        )
-    };
-    let needless: String = own.needless.iter().map(promise).collect::<Vec<String>>().join(", ");
-    let lines = own.precondition.iter().filter(|_| own.symbols.is_empty()).flat_map(|own| own.assume.clone());
-    let parts: [String; 10] = [
-        if own.precondition.is_some() {
-            notes(&crate::verdict::Report { assumptions: Vec::new(), ..own.report.clone() })
-        } else {
-            notes(&own.report)
-        },
-        own.report.counterexample.iter().map(|found| format!("  {}\n", counterexample::sentence(found))).collect(),
-        choices("of the source's flags and attributes, the proof needs", &own.needs, "none", promise),
-        section("it does not need", (!needless.is_empty()).then_some(needless)),
-        choices("the most that the target may add is", &own.strongest, "nothing", promise),
-        choices("proved if you", &own.repairs, "", repair),
-        section("in general", own.symbols.iter().map(symbol)),
-        own.precondition.iter().map(precondition).collect(),
-        section("to paste at the start of the source", lines),
-        own.obstacle
-            .iter()
-            .map(|own| format!("  {WARNING}no answer{WARNING:#}: {}\n", inert(&own.to_string())))
-            .collect(),
+fn symbol(symbol: &Symbol) -> String {
+    format!(
+        "{} in the {} is {}",
+        symbol.constant,
+        if symbol.side == Side::Source { "source" } else { "target" },
+        symbol.expression
+    )
+}
+
+fn answer(answer: &Answer) -> String {
+    match answer {
+        Answer::Flags { needs, needless, strongest } => {
+            let needless: String = needless.iter().map(promise).collect::<Vec<String>>().join(", ");
+            choices("of the source's flags and attributes, the proof needs", needs, "none", promise)
+                + &section("it does not need", (!needless.is_empty()).then_some(needless))
+                + &choices("the most that the target may add is", strongest, "nothing", promise)
+        }
+        Answer::Repairs(repairs) => choices("proved if you", repairs, "", repair),
+        Answer::Precondition(found) => {
+            precondition(found) + &section("to paste at the start of the source", found.assume.clone())
+        }
+        Answer::General { symbols, precondition: found } => {
+            section("in general", symbols.iter().map(symbol)) + &precondition(found)
+        }
+    }
+}
+
+/// The verdict, which is not that of the answer.
+pub fn verdict(Inference { report, answer, .. }: &Inference) -> String {
+    format!(
+        "{}{}",
+        report.verdict,
+        if answer.is_some() && report.verdict == Verdict::Refuted { " as written" } else { "" }
+    )
+}
+
+pub fn body(Inference { report, answer: found, proof, obstacle }: &Inference) -> String {
+    let assumptions: Vec<String> = proof.as_ref().map_or(&report.assumptions, |proof| &proof.assumptions).clone();
+    let parts: [String; 4] = [
+        report.counterexample.iter().map(|found| format!("  {}\n", counterexample::sentence(found))).collect(),
+        found.iter().map(answer).collect(),
+        notes(&Report { assumptions, ..report.clone() }),
+        obstacle.iter().map(|why| format!("  {WARNING}no answer{WARNING:#}: {}\n", inert(&why.to_string()))).collect(),
     ];
     parts.concat()
 }
 
 /// A general pair is shown, as is one on which the rungs disagree.
-pub fn text(own: &Inference) -> String {
-    let is_shown: bool = !own.symbols.is_empty() || own.report.verdict == Verdict::Conflict;
-    let pair = own.pair.iter().filter(|_| is_shown).map(|own| format!("\n{}", inert(own)));
-    first_line(&own.report) + &body(own) + &pair.collect::<String>()
+pub fn text(inference: &Inference) -> String {
+    let (report, style) = (&inference.report, style(inference.report.verdict));
+    let is_shown: bool =
+        matches!(inference.answer, Some(Answer::General { .. })) || report.verdict == Verdict::Conflict;
+    let pair: String = inference.pair().filter(|_| is_shown).map_or(String::new(), |pair| format!("\n{}", inert(pair)));
+    format!("{style}{}{style:#}  {}\n{}{pair}", verdict(inference), title(report), body(inference))
 }

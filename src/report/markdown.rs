@@ -1,6 +1,6 @@
 //! Results to paste into a pull request. A user's text only ever stands in code, where Markdown does not act on it.
 
-use super::{counterexample, evidence, inert, inference, notes, title, widths};
+use super::{evidence, inert, inference, notes, title, widths};
 use crate::infer::answer::Inference;
 use crate::verdict::Report;
 
@@ -20,7 +20,8 @@ fn span(text: &str) -> String {
 }
 
 fn block(language: &str, text: &str) -> String {
-    let (text, fence): (String, String) = (plain(text), fence(text, 3));
+    let text: String = plain(text);
+    let fence: String = fence(&text, 3);
     if text.is_empty() { text } else { format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end()) }
 }
 
@@ -41,22 +42,31 @@ pub fn report(own: &Report, listing: Option<&str>) -> String {
     heading(own) + &block("llvm", listing.unwrap_or_default()) + &body(&(notes(own) + &evidence(own)))
 }
 
-pub fn inference(own: &Inference) -> String {
-    let pair: String =
-        own.pair.as_ref().map_or(String::new(), |own| format!("\nThe pair with that in it:\n{}", block("llvm", own)));
-    heading(&own.report) + &body(&inference::body(own)) + &pair
+pub fn inference(found: &Inference) -> String {
+    let caption: &str = if found.answer.is_some() {
+        "With the answer put into it, this is proved:"
+    } else {
+        "The rungs disagree on this:"
+    };
+    let pair: String = found.pair().map_or(String::new(), |pair| format!("\n{caption}\n{}", block("llvm", pair)));
+    format!(
+        "**{}** {}\n{}{pair}",
+        inference::verdict(found),
+        span(&title(&found.report)),
+        body(&inference::body(found))
+    )
 }
 
 pub fn widths(all: &[Report]) -> String {
     let row = |own: &widths::Row| {
         format!("| {} | {} | {} |\n", own.widths, own.verdict, span(&own.remark).replace('|', "\\|"))
     };
-    let shown = all.iter().find_map(|own| Some((own, own.counterexample.as_ref()?)));
+    let shown = all.iter().find(|own| own.counterexample.is_some());
     format!(
         "{}\n\n| Width | Verdict | |\n|---|---|---|\n{}{}{}",
         span(&super::headline(&all[0])),
         widths::rows(all).iter().map(row).collect::<String>(),
         body(&widths::footnotes(all)),
-        shown.map_or(String::new(), |(own, found)| format!("\n{}{}", heading(own), body(&counterexample::text(found))))
+        shown.map_or(String::new(), |own| format!("\n{}", report(own, None)))
     )
 }

@@ -1,6 +1,6 @@
 //! One pair at several widths, as a table.
 
-use super::{STRONG, counterexample, first_line, headline, inert, notes, style};
+use super::{STRONG, counterexample, headline, inert, notes, style};
 use crate::verdict::{Report, Verdict};
 use indexmap::IndexSet;
 
@@ -57,9 +57,7 @@ pub fn text(all: &[Report]) -> String {
         );
         format!("  {widths:widest$}  {style}{verdict}{style:#}{:gap$}{}\n", "", inert(remark))
     };
-    let shown = all
-        .iter()
-        .find_map(|own| Some(format!("\n{}{}", first_line(own), counterexample::text(own.counterexample.as_ref()?))));
+    let shown = all.iter().find(|own| own.counterexample.is_some()).map(|own| format!("\n{}", super::text(own)));
     let table: String = rows.iter().map(line).collect();
     format!("{STRONG}{}{STRONG:#}\n{table}{}{}", headline(&all[0]), footnotes(all), shown.unwrap_or_default())
         .trim_end()

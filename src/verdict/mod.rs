@@ -47,7 +47,7 @@ pub enum Verdict {
     Unknown,
     /// The pair uses a construct that rungs does not model.
     Unsupported,
-    /// Of two modules, only one has the function, or its signature differs.
+    /// Of two modules, only one has the function, or its signature differs. Or the pair has no form at some width.
     Missing,
     /// The input is unreadable or invalid, or a rung that was asked for is absent.
     Error,
@@ -63,6 +63,11 @@ impl Verdict {
             Verdict::Bounded => 1,
             _ => 2,
         }
+    }
+
+    /// `None` if it is neither a proof nor a refutation.
+    pub(crate) fn holds(self) -> Option<bool> {
+        (self.doubt() == 0).then_some(self == Verdict::Proved)
     }
 
     /// The status with which `rungs check` exits on this verdict alone.

@@ -1,10 +1,13 @@
 //! What a constant may mean, and so what it is at another width.
 
-use super::Scale;
 use crate::ir::signed_text;
 use dashu_int::ops::{BitTest, UnsignedAbs};
 use dashu_int::{IBig, UBig};
-use std::{collections::BTreeSet, fmt};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+/// From each width of the pair as given to its new one.
+pub type Scale = BTreeMap<u32, u32>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Literal {

@@ -89,6 +89,13 @@ fn each_form_of_file_gives_its_summary() {
 }
 
 #[test]
+fn a_name_that_is_misspelt_gets_a_warning() {
+    let desk = Desk::new().with("p.ll", pair("i8(i8 %x)", "ret i8 0", "ret i8 1").replace("@tgt", "@tgtt"));
+    let warnings = desk.run("rungs alive-tv p.ll --func=src,nosuch").err;
+    assert!(["@src has no partner", "has no pair", "@nosuch"].iter().all(|own| warnings.contains(own)), "{warnings}");
+}
+
+#[test]
 fn what_it_cannot_honour_is_refused_by_name() {
     let desk = Desk::new().with("p.ll", FUNCTIONS).with("bad.ll", "oops");
     for (arguments, status, named) in [

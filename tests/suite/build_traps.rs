@@ -116,3 +116,14 @@ fn the_padding_of_a_constant_may_be_filled_and_not_emptied() {
     assert_eq!(category(&module("undef"), &module("0")), "equivalent");
     assert_eq!(category(&module("0"), &module("undef")), "different");
 }
+
+#[test]
+fn a_constant_expression_is_not_known_by_its_text() {
+    let module = |field: &str| {
+        format!(
+            "%T = type {{ {field}, {field} }}\ndeclare void @use(ptr)\ndefine void @f() {{
+             call void @use(ptr inttoptr (i64 ptrtoint (ptr getelementptr (%T, ptr null, i64 1) to i64) to ptr))\n ret void\n}}"
+        )
+    };
+    assert_not_passed(module, "i32", "i64");
+}

@@ -66,6 +66,8 @@ fn casts_keep_their_order() {
 fn a_pair_that_has_no_form_at_a_width_is_not_passed() {
     let swap = "%a = call i16 @llvm.bswap.i16(i16 %x); %r = call i16 @llvm.bswap.i16(i16 %a); ret i16 %r";
     assert_eq!(by_width("8,16,17,32", &pair("i16(i16 %x)", swap, "ret i16 %x")).0, "mpmp");
+    let desk = Desk::new().with("p.ll", pair("i16(i16 %x)", swap, "ret i16 %x"));
+    assert_eq!(["1..16", "1..15"].map(|own| desk.run(&format!("rungs check p.ll --widths {own}")).status), [0, 3]);
     let ran = run("rungs check fixtures/memory/memmove.proved.ll --widths 1..8 --format json");
     assert_eq!((ran.status, ran.verdicts()), (3, vec!["unsupported".into()]));
 }

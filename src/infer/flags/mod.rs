@@ -2,11 +2,14 @@
 
 mod promise;
 
-use super::answer::{Action, Change, Choices, Inference, Obstacle, Side};
+use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Side};
 use super::inquiry::Inquiry;
-use super::minimal::{self, Found, Set, Wanted};
+use super::minimal::{self, MinimalSets, Set, Wanted};
 use crate::ir::{Definition, Function, ValueId};
+use crate::verdict::Report;
+use indexmap::IndexMap;
 use promise::{Attribute, Place, Promise};
+use std::{cell::RefCell, collections::BTreeMap};
 
 /// One check may take one part in so many of the time that is left.
 const PARTS_FOR_A_CHECK: u64 = 10;
@@ -64,31 +67,42 @@ impl Edit {
 struct Menu<'i> {
     inquiry: &'i Inquiry,
     edits: Vec<Edit>,
+    /// Of each set of edits that is proved, and not vacuously.
+    proofs: RefCell<BTreeMap<Set, Proof>>,
 }
 
-impl Menu<'_> {
+impl<'i> Menu<'i> {
+    fn new(inquiry: &'i Inquiry, edits: impl Iterator<Item = Edit>) -> Menu<'i> {
+        Menu { inquiry, edits: edits.collect(), proofs: RefCell::default() }
+    }
+
     fn others(&self, set: &Set) -> Set {
         (0..self.edits.len()).filter(|own| !set.contains(own)).collect()
     }
 
-    fn variant(&self, set: &Set) -> Option<Inquiry> {
+    fn holds(&self, set: &Set) -> Option<bool> {
         let mut functions: [Function; 2] = self.inquiry.functions();
         set.iter().for_each(|at| self.edits[*at].apply(&mut functions));
-        Some(self.inquiry.about(&functions)?.share(PARTS_FOR_A_CHECK))
+        let variant: Inquiry = self.inquiry.about(&functions)?.share(PARTS_FOR_A_CHECK);
+        let report: Report = variant.check();
+        if report.verdict.holds()? && !report.vacuous {
+            self.proofs.borrow_mut().insert(set.clone(), variant.proof(&report));
+        }
+        report.verdict.holds()
     }
 
     /// The fewest edits that make the pair right.
-    fn fewest_to_make(&self) -> Found {
-        minimal::find(self.edits.len(), Wanted::Smallest, &self.inquiry.budget, |own| self.variant(own)?.holds())
+    fn fewest_to_make(&self) -> MinimalSets {
+        minimal::find(self.edits.len(), Wanted::Smallest, &self.inquiry.budget, |own| self.holds(own))
     }
 
     /// The least sets of edits without which the pair stays right under all the others.
-    fn least_to_leave(&self) -> Found {
+    fn least_to_leave(&self) -> MinimalSets {
         let holds = |own: &Set| {
-            if own.len() == self.edits.len() { Some(true) } else { self.variant(&self.others(own))?.holds() }
+            if own.len() == self.edits.len() { Some(true) } else { self.holds(&self.others(own)) }
         };
         // The pair as given is proved, however little time is left.
-        let mut found: Found = minimal::find(self.edits.len(), Wanted::Minimal, &self.inquiry.budget, holds);
+        let mut found: MinimalSets = minimal::find(self.edits.len(), Wanted::Minimal, &self.inquiry.budget, holds);
         found.sets.extend(found.sets.is_empty().then(|| self.others(&Set::new())));
         found
     }
@@ -98,8 +112,8 @@ impl Menu<'_> {
     }
 }
 
-/// Returns the pair with the first of the strongest targets.
-pub fn of_proof(inquiry: &Inquiry, inference: &mut Inference) -> String {
+/// The proof is of the first of the strongest targets. `report` is on the pair as given.
+pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     let [source, target] = inquiry.pair.functions();
     let shared: Vec<Promise> = Promise::made_by(target);
     // What both functions demand of an argument goes from both, or the target would demand more than the source.
@@ -107,25 +121,29 @@ pub fn of_proof(inquiry: &Inquiry, inference: &mut Inference) -> String {
         Promise::Attribute(Place::Parameter(_) | Place::Result, _) if shared.contains(&own) => Side::Both,
         _ => Side::Source,
     };
-    let edits: Vec<Edit> = Promise::made_by(source).into_iter().map(|own| Edit::Drop(side(own), own)).collect();
-    let drops = Menu { inquiry: &inquiry.share(2), edits };
-    let needed: Found = drops.least_to_leave();
-    let kept = |set: &Set| drops.changes(set).into_iter().map(|own| Change { action: Action::Keep, ..own }).collect();
-    inference.needs = Some(Choices { choices: needed.sets.iter().map(kept).collect(), complete: needed.is_complete });
-    inference.needless = drops.changes(&drops.others(&needed.sets.into_iter().flatten().collect()));
+    let half: Inquiry = inquiry.share(2);
+    let drops =
+        Menu::new(&half, Promise::made_by(source).into_iter().map(|promise| Edit::Drop(side(promise), promise)));
+    let needed: MinimalSets = drops.least_to_leave();
+    let kept =
+        |set: &Set| drops.changes(set).into_iter().map(|change| Change { action: Action::Keep, ..change }).collect();
+    let needs = Choices { choices: needed.sets.iter().map(kept).collect(), complete: needed.is_complete };
+    let needless: Vec<Change> = drops.changes(&drops.others(&needed.sets.into_iter().flatten().collect()));
 
     let open = Promise::flags_open_to(target).into_iter().chain(Promise::open_to_result(target));
-    let additions = Menu { inquiry, edits: open.map(|own| Edit::Add(Side::Target, own)).collect() };
-    let left_out: Found = additions.least_to_leave();
-    let greatest: Vec<Set> = left_out.sets.iter().map(|own| additions.others(own)).collect();
-    let choices: Vec<Vec<Change>> = greatest.iter().map(|own| additions.changes(own)).collect();
-    inference.strongest = Some(Choices { choices, complete: left_out.is_complete });
-    additions.variant(&greatest[0]).as_ref().unwrap_or(inquiry).listing()
+    let additions = Menu::new(inquiry, open.map(|promise| Edit::Add(Side::Target, promise)));
+    let left_out: MinimalSets = additions.least_to_leave();
+    let greatest: Vec<Set> = left_out.sets.iter().map(|set| additions.others(set)).collect();
+    let strongest = Choices {
+        choices: greatest.iter().map(|set| additions.changes(set)).collect(),
+        complete: left_out.is_complete,
+    };
+    let proof: Proof = additions.proofs.take().remove(&greatest[0]).unwrap_or_else(|| inquiry.proof(report));
+    (Answer::Flags { needs, needless, strongest }, proof)
 }
 
-/// Returns the pair with the first repair. Those that only drop promises come first, since they cost the rewrite none
-/// of its reach.
-pub fn repair(inquiry: &Inquiry, inference: &mut Inference) -> Result<String, Obstacle> {
+/// Those that only drop promises come first, since they cost the rewrite none of its reach.
+pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let [source, target] = inquiry.pair.functions();
     let drops = || Promise::made_by(target).into_iter().map(|own| Edit::Drop(Side::Target, own));
     let open = || source.parameters.iter().zip(0..).filter(|(own, _)| !own.attributes.noundef).map(|(_, at)| at);
@@ -136,17 +154,18 @@ pub fn repair(inquiry: &Inquiry, inference: &mut Inference) -> Result<String, Ob
         .chain(freezes.filter(|id| target.unwinds_to(*id).is_none()).map(Edit::Freeze))
         .chain(open().map(|at| Edit::Add(Side::Both, Promise::Attribute(Place::Parameter(at), Attribute::NoUndef))))
         .chain(Promise::flags_open_to(source).into_iter().map(|own| Edit::Add(Side::Source, own)));
-    let Found { mut sets, mut is_complete } =
-        Menu { inquiry: &inquiry.share(2), edits: drops().collect() }.fewest_to_make();
-    let menu = Menu { inquiry, edits: all.collect() };
-    let others: Found = menu.fewest_to_make();
-    is_complete &= others.is_complete;
-    // A flag that leaves the source always poison repairs nothing.
-    let is_news = |own: &Set| !sets.contains(own) && menu.variant(own).is_some_and(|own| !own.check().vacuous);
-    sets.extend(others.sets.into_iter().filter(is_news).collect::<Vec<Set>>());
-    let first: Option<Inquiry> = sets.first().and_then(|own| menu.variant(own));
-    let first: Inquiry = first.ok_or(if is_complete { Obstacle::NoRepair } else { Obstacle::NoRepairInTime })?;
-    inference.repairs =
-        Some(Choices { choices: sets.iter().map(|own| menu.changes(own)).collect(), complete: is_complete });
-    Ok(first.listing())
+    let half: Inquiry = inquiry.share(2);
+    let (mut repairs, mut complete): (IndexMap<Set, Proof>, bool) = (IndexMap::new(), true);
+    // The drops have the same numbers in both.
+    let menus: [Menu<'_>; 2] = [Menu::new(&half, drops()), Menu::new(inquiry, all)];
+    for menu in &menus {
+        let found: MinimalSets = menu.fewest_to_make();
+        complete &= found.is_complete;
+        // A flag that leaves the source always poison repairs nothing, and has no proof here.
+        repairs.extend(found.sets.iter().filter_map(|set| menu.proofs.borrow_mut().remove_entry(set)));
+    }
+    let choices: Vec<Vec<Change>> = repairs.keys().map(|set| menus[1].changes(set)).collect();
+    let first: Proof =
+        repairs.into_values().next().ok_or(if complete { Obstacle::NoRepair } else { Obstacle::NoRepairInTime })?;
+    Ok((Answer::Repairs(Choices { choices, complete }), first))
 }

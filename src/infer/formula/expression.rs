@@ -115,10 +115,6 @@ impl Expression {
         matches!(self.node, Node::Constant(_))
     }
 
-    pub fn is_number(&self) -> bool {
-        matches!(self.node, Node::Constant(Constant::Number(_)))
-    }
-
     /// How hard it is to read. A number that is special to one pair costs more than one that is not.
     pub fn cost(&self) -> u32 {
         let own: u32 = match self.node {

@@ -26,7 +26,13 @@ impl<'f> Lowering<'f> {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        self.written.iter().map(|id| self.function.instruction_text(*id)).collect()
+        let line = |id: &ValueId| match &self.function.values[*id].definition {
+            Definition::Compute(Compute { op: Op::Eq, operands, .. }) if operands[0] == operands[1] => {
+                format!("{}  ; may fail only for undef or poison", self.function.instruction_text(*id))
+            }
+            _ => self.function.instruction_text(*id),
+        };
+        self.written.iter().map(line).collect()
     }
 
     fn write(&mut self, ty: Type, definition: Definition) -> ValueId {

@@ -6,7 +6,7 @@
 use super::slots::Slot;
 use crate::infer::formula::{Entry, Expression, MOST_ROWS, Point, Points, Rows, Vocabulary, ones};
 use crate::infer::inquiry::Inquiry;
-use crate::infer::precondition::Table;
+use crate::infer::precondition::{Table, fields};
 use crate::verdict::Standing;
 use std::rc::Rc;
 
@@ -37,9 +37,8 @@ impl Solutions {
             |number: usize| Point { values: table.point(number).values[..symbols].into(), widths: widths.clone() };
         let solved = Table::scrambled(count).map(|own| (own, right(own))).filter(|(_, own)| !own.is_empty());
         let (points, right) = solved.map(|(number, own)| (point(number), own)).take(MOST_ROWS - 1).unzip();
-        let fields =
-            unknown.iter().scan(0, |next: &mut u32, width| Some((std::mem::replace(next, *next + width), *width)));
-        Solutions { points, right, fields: fields.collect() }
+
+        Solutions { points, right, fields: fields(unknown).collect() }
     }
 
     /// How good it is to take these expressions for the unknowns from `first` on, if the others suit them.

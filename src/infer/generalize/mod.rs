@@ -3,10 +3,11 @@
 mod expressions;
 mod slots;
 
-use super::answer::{Inference, Obstacle, Side, Symbol};
+use super::answer::{Answer, Obstacle, Proof, Side, Symbol};
 use super::formula::{Expression, Lowering, Point};
 use super::inquiry::Inquiry;
-use super::precondition::{self, Found, MOST_VARIABLES, names_of, widths_of};
+use super::precondition::{self, ProvedCondition};
+use super::variables::{MOST_VARIABLES, names_of, widths_of};
 use crate::ir::{Attributes, Definition, Function, Parameter, Type, ValueId};
 use slots::Slot;
 use std::rc::Rc;
@@ -17,7 +18,7 @@ const COST_OF_A_GAP: i64 = 12;
 
 struct General {
     symbols: Vec<Symbol>,
-    found: Found,
+    found: ProvedCondition,
     cost: i64,
 }
 
@@ -50,23 +51,23 @@ fn with_symbols(inquiry: &Inquiry, mut functions: [Function; 2], slots: &[Slot])
     let names: Vec<String> = names_of(&functions[0], &symbols);
     let mut all: Vec<Symbol> =
         slots.iter().zip(&names).map(|(own, name)| own.symbol(Side::Source, name.clone())).collect();
-    let computed = unknowns.iter().zip(&found).filter(|(_, own)| !own.is_number());
+    let computed = unknowns.iter().zip(&found).filter(|(_, own)| !own.is_constant());
     all.extend(computed.clone().map(|(slot, own)| slot.symbol(Side::Target, own.text(&names))));
     let mut lowering = Lowering::new(&mut functions[1], &symbols, "K");
     let values: Vec<(&Slot, ValueId)> = computed.map(|(slot, own)| (slot, lowering.expression(own))).collect();
     values.into_iter().for_each(|(slot, new)| slot.uses.iter().for_each(|old| functions[1].replace_uses(*old, new)));
 
-    let conditional: Found = precondition::infer(&inquiry.about(&functions)?, &symbols, Some(&original)).ok()?;
+    let conditional: ProvedCondition =
+        precondition::infer(&inquiry.about(&functions)?, &symbols, Some(&original)).ok()?;
     let has_gap: bool = conditional.answer.coverage.iter().any(|own| own.admitted < own.valid);
     let words: u32 = conditional.condition.cost() + found.iter().map(|own| own.cost()).sum::<u32>();
     let cost: i64 = i64::from(words) - WORTH_OF_A_SYMBOL * slots.len() as i64 + COST_OF_A_GAP * i64::from(has_gap);
-    // A condition that leaves one case has made nothing more general.
-    let is_wider: bool = conditional.answer.coverage.iter().any(|own| own.admitted > 1);
+    // A condition that leaves a case or two has only found coincidences.
+    let is_wider: bool = conditional.answer.coverage.iter().any(|own| own.admitted > 2);
     is_wider.then_some(General { symbols: all, found: conditional, cost })
 }
 
-/// Returns the general pair, with its condition.
-pub fn infer(inquiry: &Inquiry, inference: &mut Inference) -> Result<String, Obstacle> {
+pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let mut functions: [Function; 2] = inquiry.functions();
     functions.iter_mut().for_each(Function::unshare_constants);
     let each_use: Vec<Slot> = slots::of(&functions[0]);
@@ -83,6 +84,6 @@ pub fn infer(inquiry: &Inquiry, inference: &mut Inference) -> Result<String, Obs
     let all =
         tries.filter_map(|(slots, still_to_try)| with_symbols(&most.share(still_to_try), functions.clone(), slots));
     let best: General = all.min_by_key(|own| own.cost).ok_or(Obstacle::NoGeneralForm)?;
-    inference.symbols = best.symbols;
-    Ok(best.found.confirm(inquiry, inference))
+    let (precondition, proof) = best.found.confirm(inquiry);
+    Ok((Answer::General { symbols: best.symbols, precondition }, proof))
 }

@@ -1,11 +1,11 @@
 //! How a pair stands for some values of its variables, where they are too wide for a table.
 
 use super::Example;
-use super::table::widths_of;
 use crate::budget::STEPS_PER_MILLISECOND;
 use crate::infer::answer::Coverage;
 use crate::infer::formula::{Condition, Point, Points, ones};
 use crate::infer::inquiry::Inquiry;
+use crate::infer::variables::widths_of;
 use crate::ir::{Definition, Function, Scalar};
 use crate::verdict::{Standing, Verdict};
 use fastrand::Rng;
@@ -17,6 +17,7 @@ const STEPS_FOR_A_POINT: u64 = 40 * STEPS_PER_MILLISECOND;
 pub struct Sample {
     pub examples: Vec<Example>,
     vacuous: u64,
+    pub is_finished: bool,
 }
 
 /// Conditions mostly turn on the edges of a type, on runs of bits, and on how one constant stands to another.
@@ -76,7 +77,7 @@ impl Sample {
                 known => sample.examples.extend(known.map(|own| Example { point, is_valid: own == Standing::Valid })),
             }
         }
-        sample
+        Sample { is_finished: inquiry.budget.left() > 0, ..sample }
     }
 
     pub fn misjudged(&self, condition: &Condition, standing: Standing) -> impl Iterator<Item = Example> {
@@ -90,7 +91,8 @@ impl Sample {
     pub fn coverage(&self, condition: &Condition) -> Option<Coverage> {
         let valid: u64 = self.examples.iter().filter(|own| own.is_valid).count() as u64;
         Some(Coverage {
-            width: self.examples.first()?.point.widths[0],
+            width: *self.examples.first()?.point.widths.iter().max()?,
+            narrowed: false,
             exhaustive: false,
             cases: self.examples.len() as u64 + self.vacuous,
             vacuous: self.vacuous,

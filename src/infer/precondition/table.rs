@@ -4,7 +4,8 @@ use super::Example;
 use crate::infer::answer::Coverage;
 use crate::infer::formula::{Condition, MOST_ROWS, Point, Points, Rows, ones};
 use crate::infer::inquiry::Inquiry;
-use crate::ir::{Function, Pair};
+use crate::infer::variables::widths_of;
+use crate::ir::Pair;
 use crate::ladder;
 use crate::verdict::Standing;
 use crate::widths::Family;
@@ -18,16 +19,18 @@ pub struct Table {
     pub widths: Rc<[u32]>,
     /// The first variable has the lowest bits of an entry's number.
     pub standings: Vec<Standing>,
+    pub is_narrowed: bool,
 }
 
-pub fn widths_of(function: &Function, variables: &[usize]) -> Rc<[u32]> {
-    variables.iter().map(|at| function.width(function.parameters[*at].value)).collect()
+/// Where each of some numbers starts when they are laid side by side from the lowest bit, and its width.
+pub fn fields(widths: &[u32]) -> impl Iterator<Item = (u32, u32)> {
+    widths.iter().scan(0, |next: &mut u32, width| Some((std::mem::replace(next, *next + width), *width)))
 }
 
 impl Table {
     pub fn own(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
         let standings: Vec<Standing> = ladder::tabulate(&inquiry.pair, variables, &inquiry.options, &inquiry.budget)?;
-        Some(Table { widths: widths_of(&inquiry.pair.source, variables), standings })
+        Some(Table { widths: widths_of(&inquiry.pair.source, variables), standings, is_narrowed: false })
     }
 
     /// At the greatest width, up to the pair's own, that is quick.
@@ -41,16 +44,15 @@ impl Table {
             .into_iter()
             .filter(|own| *own <= family.main)
             .filter_map(|own| inquiry.about(&family.at(own).ok()?));
-        narrower.filter(|own| is_quick(&own.pair)).find_map(|own| Table::own(&own.share(2), variables))
-    }
-
-    fn shifts(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.widths.iter().scan(0, |next: &mut u32, width| Some((std::mem::replace(next, *next + width), *width)))
+        narrower.filter(|variant| is_quick(&variant.pair)).find_map(|variant| {
+            let is_narrowed: bool = Family::of(&variant.pair).ok()?.main != family.main;
+            Some(Table { is_narrowed, ..Table::own(&variant.share(2), variables)? })
+        })
     }
 
     pub fn point(&self, number: usize) -> Point {
         Point {
-            values: self.shifts().map(|(shift, width)| number as u64 >> shift & ones(width)).collect(),
+            values: fields(&self.widths).map(|(shift, width)| number as u64 >> shift & ones(width)).collect(),
             widths: self.widths.clone(),
         }
     }
@@ -89,8 +91,7 @@ impl Table {
             Some(numbers.by_ref().take(MOST_ROWS).collect::<Vec<usize>>()).filter(|own| !own.is_empty())
         });
         batches.flat_map(move |batch| {
-            let values = self
-                .shifts()
+            let values = fields(&self.widths)
                 .map(|(shift, width)| batch.iter().map(|own| *own as u64 >> shift & ones(width)).collect());
             let points = Points {
                 values: values.collect(),
@@ -109,7 +110,8 @@ impl Table {
     pub fn coverage(&self, condition: &Condition) -> Coverage {
         let count = |standing: Standing| self.standings.iter().filter(|own| **own == standing).count() as u64;
         Coverage {
-            width: self.widths[0],
+            width: self.widths.iter().copied().max().unwrap_or_default(),
+            narrowed: self.is_narrowed,
             exhaustive: true,
             cases: self.standings.len() as u64,
             vacuous: count(Standing::Vacuous),

@@ -33,11 +33,11 @@ pub fn is_pure(function: &Function, id: ValueId) -> bool {
     }
 }
 
-/// The text of an `inttoptr` that is a constant expression.
+/// The text of a constant `inttoptr` of a number. That of any other constant may mean two things in two modules.
 pub fn fixed_address(function: &Function, id: ValueId) -> Option<&str> {
     let is_fixed: bool =
         function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger) && function.preamble.contains(&id);
-    is_fixed.then(|| &*function.names[id])
+    (is_fixed && function.literal(function.values[id].definition.operands()[0]).is_some()).then(|| &*function.names[id])
 }
 
 pub struct Values<'a> {
