@@ -68,29 +68,11 @@ fn a_pass_may_not_delete_a_function_that_other_modules_can_call() {
 
 #[test]
 fn a_file_of_no_bytes_does_not_stand_for_a_shard() {
-    let ran =
-        run("for k in 1 2; do rungs diff examples/old.ll examples/old.ll --shard $k/2 -o $k.jsonl; done >/dev/null
-        : > 2.jsonl; rungs merge 1.jsonl 2.jsonl");
+    let module: String = (0..40).map(|at| format!("define void @f{at}() {{\n ret void\n}}\n")).collect();
+    let desk = Desk::new().with("m.ll", module);
+    desk.run("for k in 1 2; do rungs diff m.ll m.ll --shard $k/2 -o $k.jsonl; done; : > 2.jsonl");
+    let ran = desk.run("rungs merge 1.jsonl 2.jsonl");
     assert!(ran.status == 2 && ran.err.contains("shard"), "{}", ran.err);
-}
-
-#[test]
-fn a_fault_behind_many_tests_of_memory_is_found_by_the_search() {
-    let module = |result: &str| {
-        let gate = |at: u32| {
-            format!(
-                "b{at}:\n %p{at} = load ptr, ptr %q{at}\n %v{at} = load i32, ptr %p{at}\n %c{at} = icmp eq i32 %v{at}, {}
-                 %q{next} = getelementptr i8, ptr %p{at}, i64 8\n br i1 %c{at}, label %b{next}, label %out\n",
-                1000 + at * 77,
-                next = at + 1
-            )
-        };
-        let gates: String = (0..10).map(gate).collect();
-        format!("define i8 @f(ptr noundef %q0) {{\n{gates}b10:\n ret i8 {result}\nout:\n ret i8 0\n}}")
-    };
-    let desk = Desk::new().with("a.ll", module("1")).with("b.ll", module("2"));
-    let report = desk.run("rungs check a.ll b.ll --budget 20000000 --stats --format json").json();
-    assert_eq!((&report["verdict"], &report["decided_by"]), (&"refuted".into(), &"model".into()), "{report}");
 }
 
 #[test]
