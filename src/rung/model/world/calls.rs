@@ -239,7 +239,8 @@ impl Interpreter<'_> {
         if !callee.writes_blindly() || !heap.outside.happens(abstains, &[event], Some(3)) {
             heap.scribble(Scribble { event, reach, spares });
         }
-        self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len()))?;
+        // Each event keeps its own copy of memory.
+        self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len() + own.memory.scribbles.len()))?;
         if let Some((_, to)) = given.last().filter(|_| call.is_volatile_store()) {
             self.store(
                 *to,
