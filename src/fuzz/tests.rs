@@ -51,6 +51,7 @@ fn first_conflict(planted: Planted) -> String {
 }
 
 #[test]
+#[ignore = "slow: scripts/release runs it"]
 fn a_fault_planted_in_either_rung_is_found_and_reduced() {
     for (planted, culprit) in [(without_nsw(), " nsw "), (with_wrong_shift(), "ashr")] {
         let pinned = first_conflict(planted);

@@ -175,6 +175,7 @@ fn the_encodings_and_the_model_allow_the_same_results() {
 }
 
 #[test]
+#[ignore = "slow: scripts/release runs it"]
 fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
     // LLVM 22 cannot compile these two for x86.
     let compiles = |(op, (_, result)): &(Op, (Vec<Type>, Type))| {

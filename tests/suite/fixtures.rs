@@ -3,6 +3,7 @@
 use crate::support::*;
 use rungs::{Outcome, Rung, Verdict, internals};
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[test]
 fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
@@ -10,14 +11,17 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
     // Counted, so that which rung decides what is the same on every machine.
     options.budget = Some(2_000_000);
     let fixtures = fixtures();
-    let check = |part: &[Fixture]| part.iter().map(|fixture| fixture.check(&options)).collect::<Vec<_>>();
-    let (first, second) = fixtures.split_at(fixtures.len() / 2);
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let taken = std::iter::from_fn(|| fixtures.get(next.fetch_add(1, Relaxed)));
+        taken.map(|fixture| (fixture, fixture.check(&options))).collect::<Vec<_>>()
+    };
     let reports = std::thread::scope(|scope| {
-        let other = scope.spawn(|| check(second));
-        [check(first), other.join().unwrap()].concat()
+        let other = scope.spawn(work);
+        [work(), other.join().unwrap()].concat()
     });
     let mut runs: BTreeMap<String, usize> = BTreeMap::new();
-    for (fixture, report) in fixtures.iter().zip(reports) {
+    for (fixture, report) in reports {
         assert_eq!(stated(&report), fixture.expected(), "{}: {report:?}", fixture.path);
         assert_eq!((report.rungs.len(), &report.findings), (3, &Vec::new()), "{}", fixture.path);
         for rung in report.rungs {
