@@ -109,3 +109,27 @@ fn a_constant_expression_is_not_known_by_its_text() {
     };
     assert_not_passed(module, "i32", "i64");
 }
+
+#[test]
+fn the_search_finds_a_fault_behind_tests_of_memory_that_a_sample_does_not_pass() {
+    let gate = |at: u32| {
+        format!(
+            "b{at}:\n %p{at} = getelementptr inbounds i32, ptr %q0, i64 {at}\n %v{at} = load i32, ptr %p{at}
+             %c{at} = icmp eq i32 %v{at}, {}\n br i1 %c{at}, label %b{}, label %out\n",
+            1000 + at * 77,
+            at + 1
+        )
+    };
+    // The search is given time by the length of a function.
+    let (gates, padding): (String, String) = ((0..4).map(gate).collect(), " store i8 0, ptr %q0\n".repeat(200));
+    let define = |name: &str, step: u8| {
+        format!(
+            "define i32 @{name}(ptr noundef %q0) {{\n{gates}b4:\n %r = add i32 %v0, {step}\n ret i32 %r
+             out:\n ret i32 0\nnever:\n{padding} ret i32 0\n}}\n"
+        )
+    };
+    let desk = Desk::new().with("p.ll", define("src", 1) + &define("tgt", 2));
+    let report = desk.run("rungs check p.ll --budget 20000000 --stats --format json").json();
+    assert_eq!((&report["decided_by"], &report["stats"]["steps"][1]["step"]), (&"model".into(), &"search".into()));
+    assert_eq!(report["verdict"], "refuted");
+}
