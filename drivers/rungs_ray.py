@@ -1,6 +1,7 @@
 """Runs the shards of `rungs diff` or `rungs opt` on a Ray cluster, and prints what `rungs merge` makes of them."""
 
 import argparse
+import logging
 import subprocess
 import sys
 import time
@@ -45,7 +46,7 @@ def main() -> int:
     given: argparse.Namespace = parser.parse_args()
 
     given.results.mkdir(parents=True, exist_ok=True)
-    ray.init(address=given.address, log_to_driver=False, logging_level="ERROR")
+    ray.init(address=given.address, log_to_driver=False, logging_level=logging.ERROR)
     task = ray.remote(num_cpus=given.cores, max_retries=ATTEMPTS, retry_exceptions=True)(run_shard)
     pending = [
         task.remote(
