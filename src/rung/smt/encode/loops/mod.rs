@@ -2,7 +2,8 @@
 //!
 //! Control that comes to a loop stops there, unless the loop's *gate* holds. That is an unknown, which implies that both
 //! functions have come there and that the invariant holds of the step's state. So a failure on the way to a loop can
-//! always be shown with its gate shut, and nothing that is assumed of the loop can excuse it.
+//! always be shown with its gate shut, and nothing that is assumed of the loop can excuse it. For that, neither
+//! function's way to a gate may turn on it.
 //!
 //! At the start of a step, the target's state may be taken to be less defined than it is, and the source's more. That is
 //! how the two come to share their terms.

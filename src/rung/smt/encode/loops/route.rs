@@ -1,11 +1,12 @@
 //! Leads control through the loops of a plan: through the iterations that are followed as they are, and the steps.
 
-use super::Subject;
 use super::plan::{Pace, SOURCE};
+use super::{Passage, Subject, Visit};
 use crate::ir::{BlockId, Function, LoopId, Loops, Type, ValueId};
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// Where control is in one loop. In this order, every edge goes forward.
@@ -100,8 +101,20 @@ impl Encoder<'_> {
     }
 
     fn target_goes_round(&mut self, at: usize) -> Term {
-        let again = self.induction().target.and_then(|own| own.passages.get(&at)?.again.as_ref());
-        again.map_or(FALSE, |own| own.when)
+        self.target_comes_to(at, |own| own.again.as_ref())
+    }
+
+    /// The condition that the target comes to a visit, and passes no gate on the way that the source has yet to meet.
+    ///
+    /// A gate implies that the source has come to it. If the source's way there turned on that gate or on its step, the
+    /// implication would rule out steps that do happen.
+    fn target_comes_to(&mut self, at: usize, visit: fn(&Passage) -> Option<&Visit>) -> Term {
+        let induction = self.induction();
+        let Some(theirs) = induction.target.map(|own| &own.passages) else { return FALSE };
+        let when: Term = theirs.get(&at).and_then(visit).map_or(FALSE, |own| own.when);
+        let unmet = theirs.iter().filter(|(at, _)| !induction.own.passages.contains_key(at));
+        let shut: FxHashMap<Term, Term> = unmet.map(|(_, own)| (own.gate, FALSE)).collect();
+        self.terms.replace(when, shut)
     }
 
     fn take_edge(&mut self, waiting: &mut Waiting, mut levels: Route, next: BlockId, arrival: Arrival) {
@@ -145,7 +158,6 @@ impl Encoder<'_> {
             this.wait(waiting, levels, position, Arrival { condition, ..all.clone() });
             rest = this.terms.all(&[rest, otherwise]);
         };
-        let passage = |this: &mut Self, summary: usize| this.induction().target?.passages.get(&summary);
         if level.stage % 2 == 1 {
             let (summary, pace): (usize, Pace) = (summaries[level.stage / 2], paces[level.stage / 2]);
             if level.passes < pace.stride {
@@ -159,7 +171,7 @@ impl Encoder<'_> {
         let peeled = |pace: &Pace| if level.stage == 0 { pace.peeled } else { 0 };
         let has_more_passes: bool = level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
         for at in (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at])) {
-            let entered: Term = passage(self, summaries[at]).map_or(FALSE, |own| own.entry.when);
+            let entered: Term = self.target_comes_to(summaries[at], |own| Some(&own.entry));
             let guard: Term = if has_more_passes || at + 1 < summaries.len() { entered } else { TRUE };
             send(self, Level { stage: 2 * at + 1, iteration: 0, passes: 0, ..level }, guard);
         }
