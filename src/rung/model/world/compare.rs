@@ -139,7 +139,12 @@ impl Comparison<'_> {
             verdict => verdict,
         })
         .or_else(|| if other.misuses_stack { Verdict::Parts(Parting::Tail(at)) } else { Verdict::Allowed })
-        .or_else(|| if own.catches == other.catches { Verdict::Allowed } else { Verdict::Doubtful });
+        .or_else(|| if own.catches == other.catches { Verdict::Allowed } else { Verdict::Doubtful })
+        // The callee is shown the same, so it could only guess at a block that the target alone has let escape.
+        .or_else(|| {
+            let is_known_alike: bool = other.reads.escaped.blocks.is_subset(&own.reads.escaped.blocks);
+            if is_known_alike { Verdict::Allowed } else { Verdict::Doubtful }
+        });
         if verdict != Verdict::Allowed && may_vanish(own) && own.reads.arguments.iter().any(|own| *own >= FIRST_LOCAL) {
             Verdict::Doubtful
         } else {

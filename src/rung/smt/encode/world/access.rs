@@ -304,10 +304,7 @@ impl Encoder<'_> {
     }
 
     fn escape_through_memory(&mut self, pointer: Pointer, condition: Term) {
-        let before = self.world().state.escaped.clone();
-        self.escape(pointer, condition, Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE);
-        // The model knows whether a callee can still find it.
-        self.world().effects.is_approximate |= self.world().state.escaped != before;
+        self.may_escape(pointer, condition, Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE);
     }
 
     /// Whatever is in a private block may now be known outside.

@@ -155,7 +155,7 @@ impl Encoder<'_> {
             other => {
                 self.reveal(pointer, Usage::KEEPS_NO_ADDRESS);
                 if *other == MemoryOp::ToInteger {
-                    self.escape(pointer, TRUE, Usage::KEEPS_NO_PROVENANCE);
+                    self.may_escape(pointer, TRUE, Usage::KEEPS_NO_PROVENANCE);
                 }
                 (resized(self.terms, pointer.address, width), FALSE)
             }

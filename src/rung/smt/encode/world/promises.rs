@@ -209,6 +209,13 @@ impl Encoder<'_> {
         }
     }
 
+    /// The same, where it is left to the model whether a callee can find it.
+    pub(super) fn may_escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
+        let before = self.world().state.escaped.clone();
+        self.escape(pointer, condition, broken);
+        self.world().effects.is_approximate |= self.world().state.escaped != before;
+    }
+
     pub(super) fn escaped(&mut self) -> Escaped {
         let world = self.world();
         let home = |secret: &Secret| {
