@@ -1,0 +1,160 @@
+//! Reads, verifies and transforms a module, and asks its data layout.
+
+use super::{FUNCTION_INDEX, Module, Type, Value, attribute_kind, handle, set_options, take_message};
+use inkwell::llvm_sys::{
+    LLVMOpcode, LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
+    ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
+};
+use rustc_hash::FxHashSet;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::{iter::successors, ptr::null_mut};
+
+/// Without a handler, LLVM prints its diagnostics and exits on an error.
+extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
+
+impl Module {
+    /// Reads text or bitcode. The error is LLVM's own, and starts with `:line:column:` for text.
+    pub fn parse(input: &[u8]) -> Result<Module, String> {
+        set_options(&[]);
+        unsafe {
+            let mut module = Module { context: LLVMContextCreate(), raw: null_mut() };
+            LLVMContextSetDiagnosticHandler(module.context, Some(ignore_diagnostic), null_mut());
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(input.as_ptr().cast(), input.len(), c"input".as_ptr());
+            let mut message: *mut c_char = null_mut();
+            let failed: bool = LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
+            LLVMDisposeMemoryBuffer(buffer);
+            if failed { Err(take_message(message).trim_start_matches("input").to_string()) } else { Ok(module) }
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        let mut message: *mut c_char = null_mut();
+        unsafe {
+            let broken = LLVMVerifyModule(self.raw, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message);
+            let message: String = take_message(message);
+            if broken == 0 { Ok(()) } else { Err(message) }
+        }
+    }
+
+    /// The name of the first function that the verifier refuses, which its message does not give.
+    pub fn first_broken_function(&self) -> Option<&[u8]> {
+        let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+        self.definitions().find(|function| unsafe { LLVMVerifyFunction(function.0, action) } != 0).map(Value::name)
+    }
+
+    pub fn strip_debug_information(&mut self) {
+        unsafe { LLVMStripModuleDebugInfo(self.raw) };
+    }
+
+    /// Runs a pipeline written as for `opt -passes=`.
+    pub fn run_passes(&mut self, pipeline: &str) -> Result<(), String> {
+        let pipeline: CString = CString::new(pipeline).map_err(|error| error.to_string())?;
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), null_mut(), options);
+            LLVMDisposePassBuilderOptions(options);
+            if error.is_null() {
+                return Ok(());
+            }
+            let message: *mut c_char = LLVMGetErrorMessage(error);
+            let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(message);
+            Err(text)
+        }
+    }
+
+    pub fn is_big_endian(&self) -> bool {
+        unsafe { LLVMByteOrder(LLVMGetModuleDataLayout(self.raw)) == LLVMByteOrdering::LLVMBigEndian }
+    }
+
+    pub fn layout(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw)) }.to_string_lossy().into_owned()
+    }
+
+    /// The distance between two of a type in an array, or `None` if it has no fixed size.
+    pub fn stride(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size().then(|| unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.0) })
+    }
+
+    pub fn alignment(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size().then(|| unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.raw), ty.0) }.into())
+    }
+
+    pub fn field_offset(&self, ty: Type<'_>, field: usize) -> Option<u64> {
+        let exists: bool = ty.has_fixed_size() && field < ty.structure().2?.len();
+        exists.then(|| unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32) })
+    }
+
+    /// A module flag that is a number.
+    pub fn flag(&self, name: &str) -> Option<u64> {
+        let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
+        (!flag.is_null()).then_some(())?;
+        let node: Value<'_> = handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
+        node.node_operands()
+            .pop()
+            .filter(|own| own.kind() == LLVMValueKind::LLVMConstantIntValueKind)
+            .map(Value::low_word)
+    }
+
+    pub fn triple(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
+    }
+
+    pub fn listing(&self) -> String {
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    /// The functions that have a body, in the order of the listing.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstFunction(self.raw) }), |at| handle(unsafe { LLVMGetNextFunction(at.0) }))
+            .filter(|function| unsafe { LLVMIsDeclaration(function.0) } == 0)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstGlobal(self.raw) }), |at| handle(unsafe { LLVMGetNextGlobal(at.0) }))
+    }
+
+    /// Runs `mem2reg` on the functions with these names, whether they are `optnone` or not.
+    pub fn promote_allocas(&mut self, is_wanted: impl Fn(&[u8]) -> bool) {
+        for function in self.definitions().filter(|own| is_wanted(own.name())) {
+            let instructions = || function.blocks().into_iter().flat_map(Value::instructions);
+            let variable = |own: Value<'_>| match own.opcode() {
+                LLVMOpcode::LLVMAlloca => own.0,
+                LLVMOpcode::LLVMCall if own.callee().name().starts_with(b"llvm.lifetime.start") => own.operands()[0].0,
+                _ => null_mut(),
+            };
+            let births: Vec<[LLVMValueRef; 2]> = instructions().map(|own| [own.0, variable(own)]).collect();
+            unsafe {
+                // The pass would take an undef for whatever suits it, and so hide a lost store. So each variable starts
+                // with a value that it cannot see through, which becomes undef afterwards.
+                let (builder, mut markers, mut stores) =
+                    (LLVMCreateBuilderInContext(self.context), Vec::new(), FxHashSet::default());
+                for [birth, slot] in births.into_iter().filter(|[_, slot]| !LLVMIsAAllocaInst(*slot).is_null()) {
+                    LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(birth));
+                    markers.push(LLVMBuildLoad2(builder, LLVMGetAllocatedType(slot), function.0, c"".as_ptr()));
+                    stores.insert(LLVMBuildStore(builder, markers[markers.len() - 1], slot));
+                }
+                LLVMDisposeBuilder(builder);
+                LLVMRemoveEnumAttributeAtIndex(function.0, FUNCTION_INDEX, attribute_kind("optnone"));
+                let options = LLVMCreatePassBuilderOptions();
+                LLVMConsumeError(LLVMRunPassesOnFunction(function.0, c"mem2reg".as_ptr(), null_mut(), options));
+                LLVMDisposePassBuilderOptions(options);
+                let is_left = |own: &Value<'_>| own.opcode() == LLVMOpcode::LLVMStore && stores.contains(&own.0);
+                let left: Vec<Value<'_>> = instructions().filter(is_left).collect();
+                left.into_iter().for_each(|own| LLVMInstructionEraseFromParent(own.0));
+                for marker in markers {
+                    LLVMReplaceAllUsesWith(marker, LLVMGetUndef(LLVMTypeOf(marker)));
+                    LLVMInstructionEraseFromParent(marker);
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // The context owns its modules.
+        unsafe { LLVMContextDispose(self.context) }
+    }
+}
