@@ -28,21 +28,18 @@ pub struct Transformation {
     pub source_is_always_undefined: bool,
     /// It is the one pair of its file, after which no summary follows.
     pub is_alone: bool,
-    /// It stands for a file that could not be read or optimised.
-    pub is_fatal: bool,
+}
+
+impl Transformation {
+    /// Whether it stands for a file that could not be read or optimised.
+    pub fn is_fatal(&self) -> bool {
+        self.report.verdict == Verdict::Error && self.report.name.is_empty()
+    }
 }
 
 impl From<Report> for Transformation {
     fn from(report: Report) -> Transformation {
-        let is_fatal: bool = report.verdict == Verdict::Error && report.name.is_empty();
-        Transformation {
-            report,
-            reverse: None,
-            listings: None,
-            source_is_always_undefined: false,
-            is_alone: false,
-            is_fatal,
-        }
+        Transformation { report, reverse: None, listings: None, source_is_always_undefined: false, is_alone: false }
     }
 }
 

@@ -108,7 +108,8 @@ impl AliveTv {
             trust_identity: !self.always_verify,
             ..usual
         };
-        let checks: u32 = 1 + u32::from(self.bidirectional) + u32::from(self.fail_src_ub);
+        // One more tells whether the source is always undefined.
+        let checks: u32 = 2 + u32::from(self.bidirectional);
         let time: Option<Duration> = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
         let memory: u64 = self.smt_max_mem.saturating_add(OWN_MEMORY).saturating_mul(1 << 20);
         let limits = Limits { workers: options.threads, time, memory };
@@ -125,8 +126,8 @@ impl AliveTv {
         let (mut is_alone, mut is_fatal): (bool, bool) = (false, false);
         let mut warnings: IndexSet<String> = IndexSet::new();
         let ended: Ended = batch::supervise(&work, limits, |own, _| {
-            (is_alone, is_fatal) = (own.is_alone, own.is_fatal);
-            unseen.see(&own.report);
+            (is_alone, is_fatal) = (own.is_alone, own.is_fatal());
+            unseen.see([&own.report.name, &own.report.target_name]);
             warnings.extend(own.report.warnings.iter().cloned());
             match own.report.reason.as_ref().filter(|_| is_fatal) {
                 Some(message) => terminal.note(&report::error(message)),

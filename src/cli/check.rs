@@ -99,7 +99,7 @@ impl Check {
         let ended: Ended = batch::supervise(&files, limits, |checked, progress| {
             let report: &Report = &checked.report;
             summary.add(report);
-            unseen.see(report);
+            unseen.see([&report.name, &report.target_name]);
             if report.at_width.is_none() || output.format == ReviewFormat::Json {
                 output.show(&terminal, &checked, progress.expected > 1)?;
             }

@@ -75,7 +75,7 @@ impl Pairs {
         let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
         let ended: Ended = batch::supervise(&work, *limits, |own, progress| {
             show(&terminal, self.format, &own, if statuses.is_empty() { "" } else { "\n" })?;
-            unseen.see(&own.report);
+            unseen.see([&own.report.name, &own.report.target_name]);
             statuses.push(own.exit_status());
             terminal.advance(statuses.len() as u64, progress.expected);
             pair = own.pair().filter(|_| own.answer.is_some()).map(String::from);

@@ -3,6 +3,7 @@
 use super::ledger::{Ledger, Outputs};
 use super::settings::{Prepared, Settings};
 use super::terminal::Terminal;
+use super::unseen::Unseen;
 use super::{Failure, status_of};
 use crate::batch::{self, Ended, Limits};
 use crate::ladder::Options;
@@ -57,12 +58,13 @@ impl LongRun {
     ) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
         let checker = Checker { options: Options { threads: 1, ..options.clone() }, cache: self.cache };
-        let mut unseen: Vec<String> = self.func.iter().map(|own| own.trim_start_matches('@').into()).collect();
-        let run: String = format!("{:016x}", digest(&(arguments, &paths, &unseen, checker.digest())) as u64);
+        let (mut unseen, functions): (Unseen, Vec<String>) =
+            (Unseen::new(&self.func), Unseen::new(&self.func).names().collect());
+        let run: String = format!("{:016x}", digest(&(arguments, &paths, &functions, checker.digest())) as u64);
         let mut ledger = Ledger::new(self.outputs, false, &[paths, Vec::from_iter(self.output.clone())].concat())?;
         let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;
         let (modules, known) = (subject.modules(), journal.earlier.keys().copied().collect());
-        let survey = Survey { subject, modules, checker, functions: unseen.clone(), shard: self.shard, run, known };
+        let survey = Survey { subject, modules, checker, functions, shard: self.shard, run, known };
         let limits =
             Limits { time: limits.time.map(|own| own.saturating_mul(checks).saturating_add(besides)), ..*limits };
         let mut failure: Option<Failure> = None;
@@ -71,7 +73,7 @@ impl LongRun {
                 Found::Fresh(record) => (*record, true),
                 Found::Known(digest) => (journal.recall(digest)?, false),
             };
-            unseen.retain(|own| *own != record.report.name && own != record.name_for_people());
+            unseen.see([&record.report.name, record.name_for_people()]);
             let sorting = |own: &Record| (own.bucket.clone(), own.accepted, own.in_baseline);
             let stored = sorting(&record);
             ledger.enter(&mut record, expected)?;
@@ -95,7 +97,7 @@ impl LongRun {
         }
         journal.finish()?;
         // A shard may rightly be without a function, or without any.
-        let mut lacks: Vec<Failure> = unseen.into_iter().map(Failure::NoSuchFunction).collect();
+        let mut lacks: Vec<Failure> = unseen.names().map(Failure::NoSuchFunction).collect();
         lacks.extend((lacks.is_empty() && ledger.is_empty()).then_some(Failure::NothingChecked));
         for lack in lacks.into_iter().filter(|_| self.shard.is_none_or(|own| own.of == 1)) {
             ledger.fail(lack.report(&ledger.terminal));

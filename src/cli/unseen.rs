@@ -1,7 +1,5 @@
 //! The names from `--func` that no result has had so far.
 
-use crate::verdict::Report;
-
 pub struct Unseen(Vec<String>);
 
 impl Unseen {
@@ -9,8 +7,9 @@ impl Unseen {
         Unseen(names.iter().map(|name| name.trim_start_matches('@').into()).collect())
     }
 
-    pub fn see(&mut self, report: &Report) {
-        self.0.retain(|name| *name != report.name && *name != report.target_name);
+    /// A result may go by either of two names.
+    pub fn see(&mut self, names: [&str; 2]) {
+        self.0.retain(|name| !names.contains(&name.as_str()));
     }
 
     pub fn names(self) -> impl Iterator<Item = String> {
