@@ -129,7 +129,7 @@ impl Module {
             change(own);
         });
         let functions: Vec<Arc<Function>> = definitions.iter().filter_map(|own| own.function.clone().ok()).collect();
-        let ir = ir::Module { functions, text: self.ir.text.clone(), hazard: self.ir.hazard.clone() };
+        let ir = ir::Module::new(self.ir.text.clone(), functions, self.ir.hazard.clone());
         Module { ir: ir.into(), definitions, ..self.clone() }
     }
 }

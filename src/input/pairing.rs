@@ -56,11 +56,10 @@ impl Case {
         let (pair, is_one_file): (&ir::Pair, bool) = (self.pair()?, self.target_file.is_none());
         let names: [&str; 2] = if is_one_file { [&self.name, &self.target_name] } else { ["src", "tgt"] };
         let mut functions: indexmap::IndexMap<&str, &ir::Function> = [(names[0], source), (names[1], target)].into();
-        for callee in [source, target].into_iter().flat_map(|own| pair.source_module.with_callees(own)) {
-            // Two modules may each have a body for one name.
-            if is_one_file {
-                functions.entry(&callee.name).or_insert(callee);
-            }
+        // Two modules may each have a body for one name.
+        let callers = [source, target].into_iter().filter(|_| is_one_file);
+        for callee in callers.flat_map(|own| pair.source_module.with_callees(own)) {
+            functions.entry(&callee.name).or_insert(callee);
         }
         let module: Module = Module::parse(&self.file, ir::Function::module_text(&Vec::from_iter(functions))).ok()?;
         let subject: Subject = module.case(names[0], names[1]).subject;

@@ -1,6 +1,7 @@
 //! Two functions to compare, and the text that they came from.
 
-use super::{Function, ValueId};
+use super::{Function, Global, ValueId, quoted};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::{ops::Range, sync::Arc};
 
 /// A file as it was read: what the rungs that run other programs hand to them.
@@ -12,6 +13,29 @@ pub struct Module {
     pub functions: Vec<Arc<Function>>,
     /// Why code compiled from it must not be run.
     pub hazard: Option<String>,
+    /// Where each function is, by the name that its global has.
+    places: FxHashMap<String, usize>,
+}
+
+impl Module {
+    pub fn new(text: String, functions: Vec<Arc<Function>>, hazard: Option<String>) -> Module {
+        let places: FxHashMap<String, usize> = functions.iter().map(|own| quoted(&own.name)).zip(0..).collect();
+        Module { text, functions, hazard, places }
+    }
+
+    pub fn body_of(&self, global: &Global) -> Option<&Function> {
+        self.places.get(&global.name).map(|at| &*self.functions[*at])
+    }
+
+    /// A function, and each body in this module that a check of it might follow into.
+    pub fn with_callees<'m>(&'m self, function: &'m Function) -> Vec<&'m Function> {
+        let (mut found, mut seen): (Vec<&Function>, FxHashSet<&str>) = (vec![function], FxHashSet::default());
+        for next in 0.. {
+            let Some(own) = found.get(next).copied() else { break };
+            found.extend(own.globals.iter().filter(|own| seen.insert(&own.name)).filter_map(|own| self.body_of(own)));
+        }
+        found
+    }
 }
 
 /// A source and a target of the same signature.
@@ -36,6 +60,10 @@ impl Pair {
 
     pub fn functions(&self) -> [&Function; 2] {
         [&self.source, &self.target]
+    }
+
+    pub fn is_of_one_module(&self) -> bool {
+        Arc::ptr_eq(&self.source_module, &self.target_module)
     }
 
     pub fn has_cycle(&self) -> bool {

@@ -97,7 +97,19 @@ pub fn approximation(pair: &Pair) -> Obstacle {
         .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }
 
-/// What a proof takes for granted.
+/// What even a proof that two functions are identical takes for granted.
+pub fn about_callees(pair: &Pair) -> Option<String> {
+    let uses_body = |function: &Function| {
+        let has_body =
+            |at: usize| function.globals[at].declaration.as_ref().is_some_and(|own| own.body != Body::Absent);
+        let mut used = function.values.iter().zip(function.use_counts()).filter(|(_, uses)| *uses > 0);
+        used.any(|(own, _)| matches!(own.definition.memory_op(), Some(MemoryOp::Global(at)) if has_body(*at)))
+    };
+    (!pair.is_of_one_module() && pair.functions().into_iter().any(uses_body))
+        .then(|| "a function that both modules define does the same in both".into())
+}
+
+/// What any other proof takes for granted besides.
 pub fn assumptions(pair: &Pair) -> Vec<String> {
     let has_extra_nans =
         |function: &Function| function.environment.has_extra_nans && function.operations().any(Op::is_arithmetic);
@@ -130,9 +142,6 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
                 .iter()
                 .any(|own| !own.attributes.noundef && function.values[own.value].ty.space().is_none())
     };
-    let has_body =
-        |function: &Function, call: &Call| function.called(call).is_some_and(|(_, own)| own.body != Body::Absent);
-    let is_one_module: bool = Arc::ptr_eq(&pair.source_module, &pair.target_module);
     let all = [
         (
             has(&reads) || calls(&|function, id, _| function.values[id].ty != Type::Void),
@@ -153,10 +162,6 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
         (
             calls(&|function, _, _| is_exclusive(function)),
             "no callee writes on its own what either function reads through a `noalias` parameter",
-        ),
-        (
-            !is_one_module && calls(&|function, _, own| has_body(function, own)),
-            "a function that both modules define does the same in both",
         ),
     ];
     all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text)

@@ -75,9 +75,14 @@ pub fn tabulate(pair: &Pair, parameters: &[usize], options: &Options, budget: &B
     is_plain.then(|| Linked::of(pair).model(options).tabulate(&lanes, budget))?
 }
 
-/// Whether the two functions could not be proved alike even if they were identical.
-pub fn has_other_surroundings(case: &Case) -> bool {
-    case.pair().is_some_and(|pair| inexact::against_proof(pair).is_some())
+/// The proof of two identical functions in the same surroundings, which takes their callees on trust.
+pub fn by_identity(case: &Case) -> Option<Report> {
+    let (pair, report): (&Pair, Report) = (case.pair()?, unchecked(case, Verdict::Proved, String::new()));
+    (report.identical && inexact::against_proof(pair).is_none()).then(|| Report {
+        reason: None,
+        assumptions: Vec::from_iter(inexact::about_callees(pair)),
+        ..report
+    })
 }
 
 /// The report on a case that no rung has seen.
@@ -112,7 +117,8 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
 
 fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
     let mut states: environments::States = environments::of(pair, options.vscale);
-    if options.trust_identity && pair.source.is_identical_to(&pair.target) {
+    let doubts_callees: bool = !pair.source.trusts_callees && link::has_changed_callee(pair);
+    if options.trust_identity && !doubts_callees && pair.source.is_identical_to(&pair.target) {
         states.each.truncate(1);
         states.gap = None;
     }
@@ -120,11 +126,20 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
         Climb::new(linked, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
     };
     // A callee that both functions call is first taken to be unknown, which is quicker and is enough for most proofs.
-    let check = |pair: &Pair| match Linked::of(pair) {
-        linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
-            .filter(|report| report.verdict != Verdict::Unknown)
-            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::All), budget.clone())),
-        linked => climb(&linked, budget.clone()),
+    let check = |pair: &Pair| {
+        let linked: Linked = Linked::of(pair);
+        if !link::has_more_to_follow(&linked.pair) {
+            return climb(&linked, budget.clone());
+        }
+        let in_depth = |budget: Budget| climb(&Linked::new(pair, Follow::All), budget);
+        let report: Report = climb(&linked, budget.slice(budget.left() / 2));
+        match report.verdict {
+            Verdict::Unknown => in_depth(budget.clone()),
+            Verdict::Proved | Verdict::Bounded if doubts_callees => Some(in_depth(budget.slice(budget.left() / 4)))
+                .filter(|own| matches!(own.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Conflict))
+                .unwrap_or(report),
+            _ => report,
+        }
     };
     states.conclude(check).unwrap_or_else(|| {
         unchecked(

@@ -57,10 +57,11 @@ impl Climb<'_> {
                 (report.limit, report.reason) = (Some(obstacle.limit), Some(obstacle.reason()));
             }
             Verdict::Proved | Verdict::Bounded => {
-                report
-                    .assumptions
-                    .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
-                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
+                // Callees that were followed into may differ where their callers do not.
+                let is_identical: bool = report.identical && self.pair.source.is_identical_to(&self.pair.target);
+                report.assumptions.extend(self.assumption().filter(|_| !is_identical || !self.options.trust_identity));
+                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !is_identical));
+                report.assumptions.extend(inexact::about_callees(self.pair));
                 if let (Some(Answer::Bounded(bound)), Verdict::Bounded) = (&self.answer, report.verdict) {
                     report.iterations = Some(bound.iterations);
                 } else if let Some(Answer::Proved(proof)) = &self.answer {

@@ -7,7 +7,7 @@ mod inline;
 mod library;
 mod output;
 
-use crate::ir::{Body, Definition, Function, Module, Pair, ValueId, quoted};
+use crate::ir::{Body, Definition, Function, Global, Module, Pair, ValueId, quoted};
 use library::Library;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -34,6 +34,16 @@ pub fn has_more_to_follow(pair: &Pair) -> bool {
     pair.functions().into_iter().any(|function| !defined_callees(function).is_empty())
 }
 
+/// Whether the source may come to a callee for which the target's module has another body.
+pub fn has_changed_callee(pair: &Pair) -> bool {
+    let is_changed = |global: &Arc<Global>| {
+        let bodies = pair.source_module.body_of(global).zip(pair.target_module.body_of(global));
+        bodies.is_some_and(|(own, other)| own.name != pair.source.name && !own.is_identical_to(other))
+    };
+    !pair.is_of_one_module()
+        && pair.source_module.with_callees(&pair.source).into_iter().flat_map(|own| &own.globals).any(is_changed)
+}
+
 pub fn link(pair: &Pair, follow: Follow) -> Pair {
     if pair.functions().iter().all(|function| function.calls().next().is_none()) {
         return pair.clone();
@@ -51,7 +61,7 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     let mut functions: [Function; 2] = [source, target];
     let mut library = Library::for_functions(&functions);
     functions.iter_mut().for_each(|function| library.resolve(function));
-    callees::assign(&mut functions, Arc::ptr_eq(&pair.source_module, &pair.target_module));
+    callees::assign(&mut functions, pair.is_of_one_module());
     let [source, target] = functions.map(Arc::new);
     Pair { source, target, ..pair.clone() }
 }
@@ -67,9 +77,7 @@ fn followed(original: &Function, module: &Module, is_wanted: impl Fn(&Function) 
     while let Some((id, mut within)) = waiting.pop().filter(|_| function.values.len() < MOST_VALUES) {
         let Definition::Call(call) = &function.values[id].definition else { continue };
         let called = function.called(call).filter(|(_, own)| own.body == Body::Exact);
-        let body = called
-            .and_then(|(global, _)| module.functions.iter().find(|own| quoted(&own.name) == global.name))
-            .filter(|own| is_wanted(own));
+        let body = called.and_then(|(global, _)| module.body_of(global)).filter(|own| is_wanted(own));
         if let Some(body) = body.filter(|own| !within.contains(&&*own.name) && inline::is_possible(&function, id, own))
         {
             let is_trusted: bool = original.trusts_callees && !inline::needs_disjoint_arguments(body);

@@ -163,7 +163,7 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         ir::Module::default()
     } else {
         let hazard: Option<String> = hazard::find(listing.text(), &definitions);
-        ir::Module { text: text.unwrap_or(listing.text()).to_string(), functions, hazard }
+        ir::Module::new(text.unwrap_or(listing.text()).to_string(), functions, hazard)
     };
     Parsed { module: Arc::new(module), definitions }
 }

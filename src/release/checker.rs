@@ -60,13 +60,12 @@ impl Checker {
     }
 
     fn report(&self, case: &Case) -> Report {
-        let heading: Report = ladder::unchecked(case, Verdict::Proved, String::new());
-        if heading.identical && !ladder::has_other_surroundings(case) {
-            return Report { reason: None, ..heading };
+        if let Some(report) = ladder::by_identity(case) {
+            return report;
         }
         let Some(place) = case.pair().and_then(|pair| self.place_in_cache(pair)) else { return self.decide(case) };
         if let Some(known) = std::fs::read(&place).ok().and_then(|own| serde_json::from_slice::<Report>(&own).ok()) {
-            return Report { file: heading.file, target_file: heading.target_file, ..known };
+            return Report { file: case.file.clone(), target_file: case.target_file.clone(), ..known };
         }
         let mut report: Report = self.decide(case);
         let keep = |report: &Report| -> std::io::Result<()> {

@@ -138,6 +138,27 @@ fn two_modules_are_matched_by_name() {
 }
 
 #[test]
+fn a_caller_is_no_better_than_the_callee_that_changed() {
+    let module = |linkage: &str, callee: &str| {
+        format!(
+            "define {linkage} i8 @h(i8 %x) {{\n %r = {callee}\n ret i8 %r\n}}\n\
+             define i8 @g(i8 %x) {{\n %r = call i8 @h(i8 %x)\n ret i8 %r\n}}\n\
+             define i8 @f(i8 %x) {{\n %r = call i8 @g(i8 %x)\n ret i8 %r\n}}\n"
+        )
+    };
+    let check = |linkage: &str, callee: &str| {
+        let desk = Desk::new().with("old.ll", module(linkage, "mul i8 %x, 2")).with("new.ll", module(linkage, callee));
+        let report = desk.run("rungs check --format json --func f old.ll new.ll").json();
+        let is_assumed = report["assumptions"].to_string().contains("both modules define");
+        (report["verdict"].as_str().unwrap().to_owned(), is_assumed)
+    };
+    assert_eq!(check("", "shl i8 %x, 2"), ("refuted".into(), false));
+    assert_eq!(check("", "shl i8 %x, 1"), ("proved".into(), false));
+    // The linker may put another body in its place, so this one says nothing.
+    assert_eq!(check("weak", "shl i8 %x, 2"), ("proved".into(), true));
+}
+
+#[test]
 fn what_is_not_modelled_is_named() {
     let cases = [
         ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),

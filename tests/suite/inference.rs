@@ -187,3 +187,17 @@ fn a_table_at_a_narrower_width_does_not_make_a_condition_the_weakest() {
     // It is right for 9900 whatever %C1 is, and no `i8` shows that.
     assert_ne!(ask("infer precondition", &text)["weakest"], true);
 }
+
+#[test]
+fn each_of_two_modules_keeps_its_own_callee() {
+    // x + 1 is not x + 2, whatever flags the callers have.
+    let module = |step: u8| {
+        format!(
+            "define i8 @h(i8 %x) {{\n %r = add i8 %x, {step}\n ret i8 %r\n}}\n\
+             define i8 @f(i8 %x) {{\n %r = call i8 @h(i8 %x)\n ret i8 %r\n}}\n"
+        )
+    };
+    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
+    let found = desk.run("rungs infer flags --format json --func f old.ll new.ll").json();
+    assert_eq!(found["verdict"], "refuted", "{found}");
+}

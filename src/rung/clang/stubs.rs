@@ -2,7 +2,7 @@
 
 use super::{Foreign, wrappers};
 use crate::ir::{
-    Attributes, Body, CallForm, Definition, Function, Global, MemoryOp, Module, Space, Type, convention_text, quoted,
+    Attributes, Body, CallForm, Definition, Function, Global, MemoryOp, Module, Space, Type, convention_text,
 };
 use std::{collections::BTreeMap, hash::BuildHasher};
 
@@ -55,7 +55,7 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
     let is_passed_plainly = |own: &Attributes| own.pointer.pointee.is_none();
     let is_known = |own: &std::sync::Arc<Global>| match &own.declaration {
         Some(declaration) if declaration.body != Body::Absent => {
-            let body = module.functions.iter().find(|body| quoted(&body.name) == own.name);
+            let body = module.body_of(own);
             let within: Vec<&str> = [within, &[&function.name]].concat();
             body.is_some_and(|body| !within.contains(&&*body.name) && foreign_to(body, module, &within).is_none())
         }
