@@ -64,7 +64,7 @@ fn the_exit_status_is_the_first_of_the_precedence_that_occurs() {
         (format!("{PROVED} --deny vacuous"), 0),
     ];
     for (arguments, status) in cases {
-        assert_eq!(run(&format!("rungs check {arguments}")).status, status, "{arguments}");
+        assert_eq!(run(&format!("rungs check --budget 200000 {arguments}")).status, status, "{arguments}");
     }
 }
 

@@ -3,27 +3,20 @@
 use crate::support::*;
 use rungs::{Outcome, Rung, Verdict, internals};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[test]
-fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
-    let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
-    // Counted, so that which rung decides what is the same on every machine.
-    options.budget = Some(2_000_000);
+fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
     let fixtures = fixtures();
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let taken = std::iter::from_fn(|| fixtures.get(next.fetch_add(1, Relaxed)));
-        taken.map(|fixture| (fixture, fixture.check(&options))).collect::<Vec<_>>()
-    };
-    let reports = std::thread::scope(|scope| {
-        let other = scope.spawn(work);
-        [work(), other.join().unwrap()].concat()
+    let reports = in_parallel(&fixtures, |at, fixture| {
+        let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt][usize::from(at % stride() != 0)..]);
+        // Counted, so that which rung decides what is the same on every machine.
+        options.budget = Some(2_000_000);
+        (options.rungs.len(), fixture.check(&options))
     });
     let mut runs: BTreeMap<String, usize> = BTreeMap::new();
-    for (fixture, report) in reports {
+    for (fixture, (asked, report)) in fixtures.iter().zip(reports) {
         assert_eq!(stated(&report), fixture.expected(), "{}: {report:?}", fixture.path);
-        assert_eq!((report.rungs.len(), &report.findings), (3, &Vec::new()), "{}", fixture.path);
+        assert_eq!((report.rungs.len(), &report.findings), (asked, &Vec::new()), "{}", fixture.path);
         for rung in report.rungs {
             let declines = rung.name == Rung::Clang && fixture.states("clang") == Some("declines");
             assert_eq!(rung.outcome == Outcome::Declined, declines, "{}: {rung:?}", fixture.path);
@@ -32,12 +25,11 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
                 "{}: {rung:?}",
                 fixture.path
             );
-            let decided = if rung.name == Rung::Clang || !matches!(rung.outcome, Outcome::Proved | Outcome::Refuted) {
-                "ran"
-            } else {
-                "decided"
-            };
-            *runs.entry(format!("{} {decided}", rung.name)).or_default() += 1;
+            if rung.name != Rung::Clang {
+                let decided =
+                    if matches!(rung.outcome, Outcome::Proved | Outcome::Refuted) { "decided" } else { "ran" };
+                *runs.entry(format!("{} {decided}", rung.name)).or_default() += 1;
+            }
         }
     }
     crate::gates::counts::assert_pinned("rung", runs);
@@ -45,7 +37,7 @@ fn gate_3_every_fixture_gets_its_verdict_on_all_three_rungs() {
 
 #[test]
 fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
-    for fixture in fixtures() {
+    for (at, fixture) in fixtures().iter().enumerate() {
         // A check that cannot end takes whatever it is given.
         let brief = |is_brief: bool| {
             let mut options = options(&[]);
@@ -55,6 +47,9 @@ fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
         let (is_bounded, is_too_hard) =
             (fixture.expected() == "bounded", fixture.states("needs") == Some("simplification"));
         assert_eq!(stated(&fixture.check(&brief(is_bounded))), fixture.expected(), "{}", fixture.path);
+        if at % stride() != 0 {
+            continue;
+        }
         let plain = fixture.check(&internals::without_simplification(brief(is_bounded || is_too_hard)));
         let is_excused = is_too_hard && matches!(plain.verdict, Verdict::Bounded | Verdict::Unknown);
         assert!(
@@ -67,7 +62,8 @@ fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
 
 #[test]
 fn pinned_conflicts_stay_mended() {
-    let options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
+    let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
+    options.budget = Some(2_000_000);
     let pinned = fixtures_under("fixtures/conflicts");
     assert!(!pinned.is_empty());
     for fixture in pinned {

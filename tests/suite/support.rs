@@ -3,6 +3,7 @@
 use rungs::{Case, Module, Options, Report, Rung, Undef};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use tempfile::TempDir;
 
@@ -33,6 +34,26 @@ pub fn fixtures_under(folder: &str) -> Vec<Fixture> {
 /// All but the pinned conflicts, which state no verdict.
 pub fn fixtures() -> Vec<Fixture> {
     fixtures_under("fixtures").into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/")).collect()
+}
+
+/// The costliest ways to check a fixture are tried on one in so many, or with `RUNGS_EVERY_FIXTURE` on all.
+pub fn stride() -> usize {
+    if std::env::var_os("RUNGS_EVERY_FIXTURE").is_some() { 1 } else { 7 }
+}
+
+/// What `work` gives for each item and its place, on two threads.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(usize, &T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let share = || {
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        places.map_while(|at| Some((at, work(at, items.get(at)?)))).collect::<Vec<_>>()
+    };
+    let mut done: Vec<_> = std::thread::scope(|scope| {
+        let other = scope.spawn(share);
+        share().into_iter().chain(other.join().unwrap()).collect()
+    });
+    done.sort_by_key(|(at, _)| *at);
+    done.into_iter().map(|(_, own)| own).collect()
 }
 
 pub fn fixture_text(name: &str) -> String {

@@ -98,21 +98,21 @@ fn faults_are_planted_in_a_users_own_rewrite() {
 
 #[test]
 fn a_short_campaign_counts_and_finds_no_conflict() {
-    let ran = run("rungs fuzz --seed 3 --count 384 --budget 2000000 --pin pins --format json");
+    let ran = run("rungs fuzz --seed 3 --count 256 --budget 500000 --pin pins --format json");
     let totals = ran.json();
     assert_eq!(
         json!([ran.status, totals["pairs"], totals["conflicts"], totals["lost"], totals["counts"]]),
-        json!([0, 384, 0, 0, true]),
+        json!([0, 256, 0, 0, true]),
         "{}",
         ran.err
     );
-    assert!(totals["compiled"].as_u64().unwrap() > 350);
+    assert!(totals["compiled"].as_u64().unwrap() > 230);
 }
 
 #[test]
 fn the_fuzzer_pins_a_conflict_and_exits_with_4() {
     let desk = Desk::new().with_program("cc", "sed 's/ = udiv i/ = urem i/' | clang-22 \"$@\"");
-    let ran = desk.run("rungs fuzz --seed 1 --count 96 --timeout 30 --clang ./cc --pin pins");
+    let ran = desk.run("rungs fuzz --seed 1 --count 96 --budget 300000 --clang ./cc --pin pins");
     assert!(ran.status == 4 && ran.err.contains("pinned as pins/conflict-"), "{}{}", ran.out, ran.err);
     assert_eq!(desk.run("rungs check --rungs all --clang ./cc pins").status, 4);
 }

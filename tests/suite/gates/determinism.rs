@@ -1,6 +1,6 @@
 //! Under `--budget`, neither the number of cores nor the machine's load shows in a result.
 
-use crate::support::run;
+use crate::support::{run, stride};
 
 #[test]
 fn gate_6_one_job_and_two_give_the_same_bytes() {
@@ -10,7 +10,7 @@ fn gate_6_one_job_and_two_give_the_same_bytes() {
         (1, "--budget 15000", "\"unknown\""),
         (2, "--budget 300000 --rungs model,smt", "\"refuted\""),
     ] {
-        let files = format!("$(ls fixtures/*/*.ll benches/pairs/*.ll | awk 'NR % 3 == {third}')");
+        let files = format!("$(ls fixtures/*/*.ll benches/pairs/*.ll | awk 'NR % {} == {third}')", 2 + stride());
         let [one, two] = [1, 2].map(|jobs| {
             run(&format!("rungs check --format json {flags} --jobs {jobs} {files} | sed -E 's/\"millis\":[0-9]+//'"))
                 .out

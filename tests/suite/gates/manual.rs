@@ -3,7 +3,7 @@
 //! In a `console` block, a line that starts with `$ ` is a command. In its output `...` stands for any text, line
 //! breaks included. With `RUNGS_UPDATE_DOCS` set, output that differs is written into the document.
 
-use crate::support::{Desk, ROOT, files_under};
+use crate::support::{Desk, ROOT, files_under, in_parallel};
 
 fn matches(pattern: &str, text: &str) -> bool {
     match pattern.split_once("...") {
@@ -29,9 +29,9 @@ fn rerun(desk: &Desk, block: &str) -> String {
 fn gate_7_every_command_in_the_documents_prints_what_they_show() {
     let top = ["README.md", "FINDINGS.md"]
         .map(|name| (name.to_string(), std::fs::read_to_string(format!("{ROOT}/{name}")).unwrap()));
-    let mut commands = 0;
-    for (path, text) in top.into_iter().chain(files_under("docs", "md")) {
-        let desk = Desk::new();
+    let documents: Vec<_> = top.into_iter().chain(files_under("docs", "md")).collect();
+    let commands = in_parallel(&documents, |_, (path, text)| {
+        let (desk, mut commands) = (Desk::new(), 0);
         let block = |(at, part): (usize, &str)| {
             if at % 2 == 1 && part.starts_with("console\n") {
                 commands += part.matches("\n$ rungs ").count();
@@ -49,10 +49,11 @@ fn gate_7_every_command_in_the_documents_prints_what_they_show() {
         } else {
             let stale = text.lines().zip(current.lines()).find(|(shown, printed)| shown != printed);
             assert!(
-                text == current,
+                *text == current,
                 "{path} is stale, and scripts/update-docs rewrites it; first difference: {stale:#?}"
             );
         }
-    }
-    assert!(commands >= 10);
+        commands
+    });
+    assert!(commands.iter().sum::<usize>() >= 10);
 }
