@@ -118,6 +118,10 @@ impl Encoder<'_> {
                 if function.values[*argument].ty.space().is_none() {
                     self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
                 }
+                // Poison points to no block, and is taken here to point to the one that it was computed from.
+                let (terms, world) = self.parts();
+                let mut locals = world.outside.locals.keys().map(|own| is_number(terms, pointer.block, (*own).into()));
+                world.effects.is_approximate |= lane.poison != FALSE && locals.any(|is_it| is_it != FALSE);
                 pointers.push((at, pointer));
             }
         }
@@ -191,6 +195,8 @@ impl Encoder<'_> {
         let answers: Vec<(Part, Term)> = parts.into_iter().map(answer).collect();
         let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
         let spares: Option<Vec<Term>> = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
+        // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
+        world.effects.is_approximate |= spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
         if writes.others || writes.errno || !writes.arguments.is_empty() {
             self.change(Change::Call(Rc::new(Havoc { event: name, writes, spares, escaped })));
         }
