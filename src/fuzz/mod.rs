@@ -110,10 +110,8 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
     let family = families[rng.usize(..families.len())];
     let mutations: Vec<Mutation> =
         if source.touches_world() && rng.u8(..4) > 0 { mutate::disturbances(source) } else { family(source) };
-    // LLVM's verifier may not allow a planted promise beside another, or a value of a loop where it is moved to.
-    let is_plain: bool = !source.touches_world() && !crate::ir::BlockOrder::of(source).has_cycle();
-    let is_valid = |own: &Function| is_plain || optimised(own, "verify").is_some();
-    rng.choice(mutations).map(|mutation| mutation.apply(source)).filter(is_valid)
+    // LLVM may not allow a planted promise beside another, or a value where it is moved to.
+    rng.choice(mutations).map(|mutation| mutation.apply(source)).filter(|own| optimised(own, "verify").is_some())
 }
 
 /// `None` if the function that was drawn has no mutant of the sort that was drawn.
