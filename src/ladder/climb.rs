@@ -99,7 +99,12 @@ impl<'p> Climb<'p> {
         if is_deep {
             self.unless_decided(|this| this.search(0, (length as u64 * SEARCH_FOR_EACH).min(this.budget.left() / 10)));
         }
-        let share: u64 = if is_deep { 16 } else { 19 - u64::from(self.pair.has_cycle()) };
+        // An induction needs all the time that it can get, and a search mostly succeeds at once or never.
+        let share: u64 = match (self.pair.has_cycle(), is_deep) {
+            (true, _) => 18,
+            (false, true) => 16,
+            (false, false) => 19,
+        };
         self.unless_decided(|this| this.prove(this.budget.left() / 20 * share));
         if self.model.objects.is_some() {
             self.unless_decided(|this| this.search(1, this.budget.left() / 4 * 3));
