@@ -185,3 +185,25 @@ fn a_wrong_model_arm_is_a_conflict_with_smt_and_with_clang() {
         Verdict::Refuted,
     );
 }
+
+#[test]
+fn no_argument_points_to_a_variable_of_the_function() {
+    use crate::ir::{FIRST_LOCAL, Pointer, Scalar, Space};
+    let function = |name: &str, result: &str| {
+        format!(
+            "define i8 @{name}(ptr %p) {{\n %a = alloca i8\n store i8 1, ptr %a\n store i8 2, ptr %p\n\
+             %kept = load i8, ptr %a\n ret i8 {result}\n}}\n"
+        )
+    };
+    let is_violated = |result: &str, block: u32| {
+        let text = function("src", "%kept") + &function("tgt", result);
+        let case = crate::input::Module::parse("t", text).unwrap().cases().unwrap().remove(0);
+        let pointer = Pointer { block, tag: 0, address: u64::from(block) << 32 };
+        let (input, options) = ([Scalar::Int(pointer.lane(Space::DEFAULT))], Options::default());
+        Linked::of(case.pair().unwrap()).model(&options).judging(&options.new_budget(), |judge| {
+            matches!(judge(&input, &Default::default()), crate::rung::model::Judgement::Violated(_))
+        })
+    };
+    assert!(is_violated("2", FIRST_LOCAL - 2));
+    assert!([FIRST_LOCAL, crate::ir::FIRST_PRIVATE].into_iter().all(|block| !is_violated("1", block)));
+}

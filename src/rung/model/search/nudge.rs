@@ -1,7 +1,7 @@
 //! Changes one of the given values that a step of a run depends on, to something that the run itself suggests.
 
 use super::{Trial, Tried};
-use crate::ir::{BlockId, Definition, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId};
+use crate::ir::{BlockId, Definition, FIRST_LOCAL, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId};
 use crate::rung::model::interpreter::{Event, Place};
 use crate::rung::model::sample::random;
 use crate::rung::model::world::{Draw, tame_pointer, usual_start};
@@ -154,7 +154,11 @@ pub fn nudged(function: &Function, parent: &Tried, at: usize, to: Option<BlockId
             Knob::Argument(id, old) => {
                 let (_, lanes) = function.parameter_lanes().find(|(own, _)| own.value == *id)?;
                 let lane: usize = rng.choice(lanes)?;
-                trial.input[lane] = Scalar::Int(another(function.input_scalars()[lane], old, &seen, rng));
+                let is_local = |(ty, own): &(&Type, UBig)| {
+                    ty.space().is_some_and(|space| Pointer::of(own, space).block >= FIRST_LOCAL)
+                };
+                let known: Vec<(&Type, UBig)> = seen.iter().filter(|own| !is_local(own)).cloned().collect();
+                trial.input[lane] = Scalar::Int(another(function.input_scalars()[lane], old, &known, rng));
             }
         }
     }
