@@ -1,8 +1,6 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{
-    Body, Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, Usage, ValueId, quoted,
-};
+use crate::ir::{Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, Usage, ValueId, quoted};
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -97,15 +95,9 @@ pub fn approximation(pair: &Pair) -> Obstacle {
         .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }
 
-/// What even a proof that two functions are identical takes for granted.
+/// What even a proof that two functions are identical takes for granted. Any callee may call back into its module.
 pub fn about_callees(pair: &Pair) -> Option<String> {
-    let uses_body = |function: &Function| {
-        let has_body =
-            |at: usize| function.globals[at].declaration.as_ref().is_some_and(|own| own.body != Body::Absent);
-        let mut used = function.values.iter().zip(function.use_counts()).filter(|(_, uses)| *uses > 0);
-        used.any(|(own, _)| matches!(own.definition.memory_op(), Some(MemoryOp::Global(at)) if has_body(*at)))
-    };
-    (!pair.is_of_one_module() && pair.functions().into_iter().any(uses_body))
+    (!pair.is_of_one_module() && pair.functions().iter().any(|own| own.calls().next().is_some()))
         .then(|| "a function that both modules define does the same in both".into())
 }
 

@@ -27,7 +27,7 @@ use crate::input::{Case, Subject};
 use crate::ir::{MAX_LANES, Pair, quoted};
 use crate::link::{self, Follow};
 use crate::rung::clang::Compiled;
-use crate::verdict::{self, Direction, Directions, Report, Standing, Verdict};
+use crate::verdict::{self, Direction, Directions, Limit, Report, Standing, Verdict};
 use climb::Climb;
 use options::Programs;
 use std::time::{Duration, Instant};
@@ -117,8 +117,7 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
 
 fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
     let mut states: environments::States = environments::of(pair, options.vscale);
-    let doubts_callees: bool = !pair.source.trusts_callees && link::has_changed_callee(pair);
-    if options.trust_identity && !doubts_callees && pair.source.is_identical_to(&pair.target) {
+    if options.trust_identity && pair.source.is_identical_to(&pair.target) {
         states.each.truncate(1);
         states.gap = None;
     }
@@ -126,28 +125,29 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
         Climb::new(linked, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
     };
     // A callee that both functions call is first taken to be unknown, which is quicker and is enough for most proofs.
-    let check = |pair: &Pair| {
-        let linked: Linked = Linked::of(pair);
-        if !link::has_more_to_follow(&linked.pair) {
-            return climb(&linked, budget.clone());
-        }
-        let in_depth = |budget: Budget| climb(&Linked::new(pair, Follow::All), budget);
-        let report: Report = climb(&linked, budget.slice(budget.left() / 2));
-        match report.verdict {
-            Verdict::Unknown => in_depth(budget.clone()),
-            Verdict::Proved | Verdict::Bounded if doubts_callees => Some(in_depth(budget.slice(budget.left() / 4)))
-                .filter(|own| matches!(own.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Conflict))
-                .unwrap_or(report),
-            _ => report,
-        }
+    let check = |pair: &Pair| match Linked::of(pair) {
+        linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
+            .filter(|report| report.verdict != Verdict::Unknown)
+            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::All), budget.clone())),
+        linked => climb(&linked, budget.clone()),
     };
-    states.conclude(check).unwrap_or_else(|| {
-        unchecked(
-            case,
-            Verdict::Unsupported,
-            format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes"),
-        )
-    })
+    let Some(report) = states.conclude(check) else {
+        let reason: String = format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
+        return unchecked(case, Verdict::Unsupported, reason);
+    };
+    let is_accepted: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
+    if !is_accepted || pair.source.trusts_callees || !link::has_changed_callee(pair) {
+        return report;
+    }
+    // That took a changed callee to do the same in both. One callee may have many callers, so each looks only briefly.
+    let brief: Budget = budget.slice(budget.left() / 4);
+    let has_seen_violation = |own: &Report| own.limit == Some(Limit::SetAside);
+    environments::of(pair, options.vscale)
+        .conclude(|pair| climb(&Linked::new(pair, Follow::All), brief.clone()))
+        .filter(|own| {
+            matches!(own.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Conflict) || has_seen_violation(own)
+        })
+        .unwrap_or(report)
 }
 
 fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: Budget) -> Report {

@@ -29,6 +29,8 @@ fn bound_text(Bound { iterations, unreached, setback, .. }: &Bound) -> String {
 impl Climb<'_> {
     /// Fills in a report that so far only names the pair.
     pub fn conclude(mut self, mut report: Report) -> Report {
+        // Callees that were followed into may differ where their callers do not.
+        report.identical &= self.pair.source.is_identical_to(&self.pair.target);
         let by_model: bool = self.tally.as_ref().is_some_and(Tally::proves);
         let by_smt: bool = matches!(self.answer, Some(Answer::Proved(_)));
         if let (true, Some(found), []) = (by_model || by_smt, self.counterexamples.first(), &self.conflicts[..]) {
@@ -57,10 +59,10 @@ impl Climb<'_> {
                 (report.limit, report.reason) = (Some(obstacle.limit), Some(obstacle.reason()));
             }
             Verdict::Proved | Verdict::Bounded => {
-                // Callees that were followed into may differ where their callers do not.
-                let is_identical: bool = report.identical && self.pair.source.is_identical_to(&self.pair.target);
-                report.assumptions.extend(self.assumption().filter(|_| !is_identical || !self.options.trust_identity));
-                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !is_identical));
+                report
+                    .assumptions
+                    .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
+                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
                 report.assumptions.extend(inexact::about_callees(self.pair));
                 if let (Some(Answer::Bounded(bound)), Verdict::Bounded) = (&self.answer, report.verdict) {
                     report.iterations = Some(bound.iterations);

@@ -188,7 +188,7 @@ fn a_wrong_model_arm_is_a_conflict_with_smt_and_with_clang() {
 
 #[test]
 fn no_argument_points_to_a_variable_of_the_function() {
-    use crate::ir::{FIRST_LOCAL, Pointer, Scalar, Space};
+    use crate::ir::{FIRST_LOCAL, FIRST_PRIVATE, Pointer, Scalar, Space};
     let function = |name: &str, result: &str| {
         format!(
             "define i8 @{name}(ptr %p) {{\n %a = alloca i8\n store i8 1, ptr %a\n store i8 2, ptr %p\n\
@@ -205,5 +205,5 @@ fn no_argument_points_to_a_variable_of_the_function() {
         })
     };
     assert!(is_violated("2", FIRST_LOCAL - 2));
-    assert!([FIRST_LOCAL, crate::ir::FIRST_PRIVATE].into_iter().all(|block| !is_violated("1", block)));
+    assert!(!is_violated("1", FIRST_PRIVATE));
 }

@@ -159,6 +159,35 @@ fn a_caller_is_no_better_than_the_callee_that_changed() {
 }
 
 #[test]
+fn a_call_through_a_table_assumes_that_its_callee_is_unchanged() {
+    let module = |result: u8| {
+        format!(
+            "@table = constant ptr @g\ndefine i8 @g() {{\n ret i8 {result}\n}}\n\
+             define i8 @f() {{\n %callee = load ptr, ptr @table\n %r = call i8 %callee()\n ret i8 %r\n}}\n"
+        )
+    };
+    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
+    for command in ["check", "diff"] {
+        let report = desk.run(&format!("rungs {command} --format json --func f old.ll new.ll")).json();
+        assert!(report["assumptions"].to_string().contains("both modules define"), "{report}");
+    }
+}
+
+#[test]
+fn a_callee_s_promises_do_not_hide_that_it_changed() {
+    let module = |stored: u8| {
+        format!(
+            "define void @h(ptr captures(none) %p) memory(argmem: write) {{\n store i8 {stored}, ptr %p\n ret void\n}}\n\
+             define void @f(ptr %p) {{\n call void @h(ptr %p)\n ret void\n}}\n"
+        )
+    };
+    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
+    let report = desk.run("rungs check --format json --func f old.ll new.ll").json();
+    assert!(["refuted", "unknown"].contains(&report["verdict"].as_str().unwrap()), "{report}");
+    assert_eq!(report["identical"], false);
+}
+
+#[test]
 fn what_is_not_modelled_is_named() {
     let cases = [
         ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),

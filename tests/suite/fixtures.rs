@@ -7,12 +7,15 @@ use std::collections::BTreeMap;
 #[test]
 fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
     let fixtures = fixtures();
-    let reports = in_parallel(&fixtures, |at, fixture| {
-        let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt][usize::from(at % stride() != 0)..]);
+    let reports = in_parallel(&fixtures, |fixture| {
+        let is_compiled = fixture.is_sampled() || fixture.states("clang").is_some();
+        let mut options =
+            options(if is_compiled { &[Rung::Clang, Rung::Model, Rung::Smt] } else { &[Rung::Model, Rung::Smt] });
         // Counted, so that which rung decides what is the same on every machine.
         options.budget = Some(2_000_000);
         (options.rungs.len(), fixture.check(&options))
     });
+    assert!(reports.iter().filter(|(asked, _)| *asked == 3).count() > fixtures.len() / 10);
     let mut runs: BTreeMap<String, usize> = BTreeMap::new();
     for (fixture, (asked, report)) in fixtures.iter().zip(reports) {
         assert_eq!(stated(&report), fixture.expected(), "{}: {report:?}", fixture.path);
@@ -37,7 +40,7 @@ fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
 
 #[test]
 fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
-    for (at, fixture) in fixtures().iter().enumerate() {
+    for fixture in fixtures() {
         // A check that cannot end takes whatever it is given.
         let brief = |is_brief: bool| {
             let mut options = options(&[]);
@@ -47,7 +50,7 @@ fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
         let (is_bounded, is_too_hard) =
             (fixture.expected() == "bounded", fixture.states("needs") == Some("simplification"));
         assert_eq!(stated(&fixture.check(&brief(is_bounded))), fixture.expected(), "{}", fixture.path);
-        if at % stride() != 0 {
+        if !fixture.is_sampled() {
             continue;
         }
         let plain = fixture.check(&internals::without_simplification(brief(is_bounded || is_too_hard)));

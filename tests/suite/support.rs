@@ -36,17 +36,16 @@ pub fn fixtures() -> Vec<Fixture> {
     fixtures_under("fixtures").into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/")).collect()
 }
 
-/// The costliest ways to check a fixture are tried on one in so many, or with `RUNGS_EVERY_FIXTURE` on all.
-pub fn stride() -> usize {
-    if std::env::var_os("RUNGS_EVERY_FIXTURE").is_some() { 1 } else { 7 }
+pub fn takes_every_fixture() -> bool {
+    std::env::var_os("RUNGS_EVERY_FIXTURE").is_some()
 }
 
-/// What `work` gives for each item and its place, on two threads.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(usize, &T) -> R + Sync) -> Vec<R> {
+/// What `work` gives for each item, in order, on two threads.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let share = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        places.map_while(|at| Some((at, work(at, items.get(at)?)))).collect::<Vec<_>>()
+        places.map_while(|at| Some((at, work(items.get(at)?)))).collect::<Vec<_>>()
     };
     let mut done: Vec<_> = std::thread::scope(|scope| {
         let other = scope.spawn(share);
@@ -96,6 +95,11 @@ impl Fixture {
 
     pub fn expected(&self) -> &str {
         self.states("expect").unwrap_or_else(|| panic!("{} states no verdict", self.path))
+    }
+
+    /// Whether the costliest checks are tried on it. No other fixture changes that.
+    pub fn is_sampled(&self) -> bool {
+        takes_every_fixture() || xxhash_rust::xxh3::xxh3_64(self.path.as_bytes()).is_multiple_of(7)
     }
 
     pub fn case(&self) -> Case {

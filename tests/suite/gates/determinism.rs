@@ -1,16 +1,17 @@
 //! Under `--budget`, neither the number of cores nor the machine's load shows in a result.
 
-use crate::support::{run, stride};
+use crate::support::{run, takes_every_fixture};
 
 #[test]
 fn gate_6_one_job_and_two_give_the_same_bytes() {
+    let parts = if takes_every_fixture() { 3 } else { 9 };
     // The small budget leaves some pairs undecided, which must repeat too.
-    for (third, flags, some_verdict) in [
+    for (part, flags, some_verdict) in [
         (0, "--budget 2000000 --counterexamples 2", "\"proved\""),
         (1, "--budget 15000", "\"unknown\""),
         (2, "--budget 300000 --rungs model,smt", "\"refuted\""),
     ] {
-        let files = format!("$(ls fixtures/*/*.ll benches/pairs/*.ll | awk 'NR % {} == {third}')", 2 + stride());
+        let files = format!("$(ls fixtures/*/*.ll benches/pairs/*.ll | awk 'NR % {parts} == {part}')");
         let [one, two] = [1, 2].map(|jobs| {
             run(&format!("rungs check --format json {flags} --jobs {jobs} {files} | sed -E 's/\"millis\":[0-9]+//'"))
                 .out

@@ -30,7 +30,7 @@ fn gate_7_every_command_in_the_documents_prints_what_they_show() {
     let top = ["README.md", "FINDINGS.md"]
         .map(|name| (name.to_string(), std::fs::read_to_string(format!("{ROOT}/{name}")).unwrap()));
     let documents: Vec<_> = top.into_iter().chain(files_under("docs", "md")).collect();
-    let commands = in_parallel(&documents, |_, (path, text)| {
+    let commands = in_parallel(&documents, |(path, text)| {
         let (desk, mut commands) = (Desk::new(), 0);
         let block = |(at, part): (usize, &str)| {
             if at % 2 == 1 && part.starts_with("console\n") {

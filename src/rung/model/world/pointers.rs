@@ -305,15 +305,15 @@ impl Interpreter<'_> {
         parameter: &Parameter,
         mut value: Value,
     ) -> Result<Value, Halt> {
+        // No caller can point to a block that the function has yet to make.
+        if let (Some(heap), 1) = (&self.heap, value.set.len()) {
+            let given: Vec<Pointer> = super::calls::pointers(&self.function.values[parameter.value].ty, &value.set);
+            heap.outside.is_unreal.update(|own| own || given.iter().any(|own| own.block >= FIRST_LOCAL));
+        }
         let (Type::Pointer(space), true) = (&self.function.values[parameter.value].ty, self.heap.is_some()) else {
             return Ok(value);
         };
         let own: &PointerAttributes = &parameter.attributes.pointer;
-        // No caller can point to a block that the function has yet to make.
-        let given: Option<Pointer> = value.set.member(0)[0].as_ref().map(|bits| Pointer::of(bits, *space));
-        if value.set.len() == 1 && given.is_some_and(|own| own.block >= FIRST_LOCAL) {
-            self.heap().outside.is_unreal.set(true);
-        }
         if let Some(pointee) = own.pointee.as_ref().filter(|own| own.is_copied) {
             let copy: Pointer =
                 self.make_block(parameter.value, (pointee.size, own.align.max(1)), 0, super::heap::Ground::Entry)?;

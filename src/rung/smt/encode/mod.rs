@@ -130,7 +130,7 @@ pub struct Encoded {
     pub is_approximate: bool,
     /// Each way to be undefined, in the order in which they are met.
     pub undefined_ways: Vec<Term>,
-    passed: Vec<Term>,
+    passed: Vec<twins::Passed>,
     /// For a pair that touches the world: what the function does to it, and the unknowns that stand for it so far.
     pub world: Option<Rc<(Effects, Outside)>>,
     /// Whether control may come to each block, as far as the terms show.
@@ -175,7 +175,7 @@ struct Encoder<'a> {
     liberties: Liberties<'a>,
     surroundings: Option<Surroundings<'a>>,
     /// The bits of each value and the condition of each block, each time that it is encoded.
-    passed: Vec<Term>,
+    passed: Vec<twins::Passed>,
     twins: Option<twins::Twins>,
     widening: widening::Widening,
     visited: Vec<bool>,
@@ -203,9 +203,11 @@ impl Setting<'_> {
         // Without memory, the methods that follow find equal terms more cheaply.
         let has_twins: bool = terms.simplifying
             && self.inducting.map_or(outside.as_ref().is_some_and(|own| !own.has_no_blocks()), |own| own.has_twins);
-        let twins = target
-            .filter(|_| has_twins)
-            .map(|own| twins::Twins::new(terms, &own.passed, self.budget.slice(self.budget.left() / 3)));
+        let twins = target.filter(|_| has_twins).map(|own| {
+            let passages = own.gathered.iter().flat_map(|own| own.passages.values());
+            let gates: Vec<Term> = passages.map(|own| own.gate).collect();
+            twins::Twins::new(terms, &own.passed, &gates, self.budget.slice(self.budget.left() / 3))
+        });
         let to_copy = to_copy.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
         let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
@@ -313,7 +315,7 @@ impl Setting<'_> {
 impl Encoder<'_> {
     /// The target's term for the source's, if they are equal where the condition holds.
     fn twinned(&mut self, own: Term, assumed: Term) -> Term {
-        self.passed.extend(self.surroundings.is_some().then_some(own));
+        self.passed.extend(self.surroundings.is_some().then_some(twins::Passed { value: own, reached: self.reached }));
         let context = self.induction.as_mut().map(|own| &mut own.own.context);
         self.twins.as_mut().map_or(own, |twins| twins.of(self.terms, own, assumed, context))
     }

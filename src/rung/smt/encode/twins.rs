@@ -2,11 +2,15 @@
 //!
 //! A value's bits matter only where it is reached and is not poison, so that is all that must be proved. What is then
 //! built on the two is one term, and the solver never has to find that out.
+//!
+//! Elsewhere the bits are still taken to stay the same from one step of a loop to the next. So a term that the target
+//! computes past a loop's gate is no twin until the source has met that gate too.
 
 use crate::budget::Budget;
 use crate::rung::smt::decide::{Case, Context, are_plainly_equal, is_connective};
 use crate::rung::smt::terms::{Operator, Term, Terms, fold};
 use dashu_int::UBig;
+use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 
@@ -19,9 +23,18 @@ struct Sample {
     support: u64,
 }
 
+/// A term that a function computes, and the condition under which it does.
+#[derive(Clone, Copy)]
+pub struct Passed {
+    pub value: Term,
+    pub reached: Term,
+}
+
 pub struct Twins {
     /// The target's values, by their widths.
-    candidates: FxHashMap<u32, Vec<Term>>,
+    candidates: FxHashMap<u32, IndexSet<Term, FxBuildHasher>>,
+    /// Those that are yet to be candidates, by the gates that the source has to meet first.
+    waiting: Vec<(Vec<Term>, Vec<Term>)>,
     known: FxHashSet<Term>,
     samples: FxHashMap<Term, Sample>,
     budget: Budget,
@@ -34,17 +47,33 @@ fn arbitrary(seed: impl std::hash::Hash, point: usize, width: u32) -> UBig {
 }
 
 impl Twins {
-    pub fn new(terms: &Terms, values: &[Term], budget: Budget) -> Twins {
+    pub fn new(terms: &Terms, passed: &[Passed], gates: &[Term], budget: Budget) -> Twins {
+        let passed: Vec<Passed> = passed.iter().copied().filter(|own| !terms.mentions_choice(own.value)).collect();
+        let with_gates = |block: &[Passed]| {
+            let way: Vec<Term> = if gates.is_empty() { Vec::new() } else { terms.cone(&[block[0].reached]) };
+            let passed_gates = gates.iter().copied().filter(|gate| way.binary_search(gate).is_ok());
+            (passed_gates.collect(), block.iter().map(|own| own.value).collect())
+        };
         let mut twins = Twins {
             candidates: FxHashMap::default(),
-            known: FxHashSet::default(),
+            waiting: passed.chunk_by(|own, next| own.reached == next.reached).map(with_gates).collect(),
+            known: passed.iter().map(|own| own.value).collect(),
             samples: FxHashMap::default(),
             budget,
         };
-        for value in values.iter().filter(|own| !terms.mentions_choice(**own) && twins.known.insert(**own)) {
-            twins.candidates.entry(terms.width(*value)).or_default().push(*value);
-        }
+        twins.admit(terms);
         twins
+    }
+
+    pub fn meet(&mut self, terms: &Terms, gate: Term) {
+        self.waiting.iter_mut().for_each(|(gates, _)| gates.retain(|own| *own != gate));
+        self.admit(terms);
+    }
+
+    fn admit(&mut self, terms: &Terms) {
+        for value in self.waiting.extract_if(.., |(gates, _)| gates.is_empty()).flat_map(|(_, values)| values) {
+            self.candidates.entry(terms.width(value)).or_default().insert(value);
+        }
     }
 
     fn sample(&mut self, terms: &Terms, roots: &[Term]) {
@@ -77,7 +106,7 @@ impl Twins {
 
     /// The target's values that are most like `own`.
     fn likest(&mut self, terms: &Terms, own: Term) -> Vec<Term> {
-        let mut candidates: Vec<Term> = self.candidates.get(&terms.width(own)).cloned().unwrap_or_default();
+        let mut candidates: Vec<Term> = self.candidates.get(&terms.width(own)).into_iter().flatten().copied().collect();
         self.sample(terms, &[&candidates[..], &[own]].concat());
         let score = |other: &Term| {
             let (first, second): (&Sample, &Sample) = (&self.samples[&own], &self.samples[other]);

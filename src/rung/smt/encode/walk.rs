@@ -170,6 +170,7 @@ impl Encoder<'_> {
 
     pub(super) fn restore(&mut self, Arrival { condition, state, world }: Arrival) {
         self.set_world_state(world);
+        self.reached = condition;
         self.reached = self.twinned(condition, TRUE);
         state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
         if let Some(induction) = &mut self.induction {

@@ -66,6 +66,7 @@ impl Encoder<'_> {
         self.settle(Scene { now: [None, theirs.map(|own| &own.entry)], ..scene }, &mut entry, None)?;
 
         let gate: Term = self.unknown(at, "gate", 1);
+        self.twins.iter_mut().for_each(|twins| twins.meet(self.terms, gate));
         let shut: Term = self.terms.not(gate);
         self.stop(summary, &[entry.when, shut]);
         self.reached = self.terms.all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);

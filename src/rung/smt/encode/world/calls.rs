@@ -121,7 +121,8 @@ impl Encoder<'_> {
                 // Poison points to no block, and is taken here to point to the one that it was computed from.
                 let (terms, world) = self.parts();
                 let mut locals = world.outside.locals.keys().map(|own| is_number(terms, pointer.block, (*own).into()));
-                world.effects.is_approximate |= lane.poison != FALSE && locals.any(|is_it| is_it != FALSE);
+                let is_secret: bool = locals.any(|is_it| is_it != FALSE) || is_number(terms, pointer.tag, 0) != TRUE;
+                world.effects.is_approximate |= lane.poison != FALSE && is_secret;
                 pointers.push((at, pointer));
             }
         }
