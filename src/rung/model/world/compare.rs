@@ -152,12 +152,20 @@ impl Comparison<'_> {
         }
     }
 
+    fn last_outcomes(&self) -> [Option<&Ending>; 2] {
+        self.effects.map(|own| own.events.last()?.outcome.as_ref())
+    }
+
     fn ending(&self, own: &Ending, other: &Ending) -> Verdict {
         let result: Verdict = match (own, other) {
             (Ending::Returns(own), Ending::Returns(other)) => {
                 self.value(&self.outside.pair.source.result, [own, other], Parting::Ending)
             }
             (Ending::Unwinds(own), Ending::Unwinds(other)) if own.allows(other) => Verdict::Allowed,
+            // Both pass on what one callee threw, whose provenance then differs only by what has escaped to it.
+            (Ending::Unwinds(_), Ending::Unwinds(_)) if self.last_outcomes() == [Some(own), Some(other)] => {
+                Verdict::Doubtful
+            }
             (Ending::Stops | Ending::Traps, _) if own == other => return Verdict::Allowed,
             _ => Verdict::Parts(Parting::Ending),
         };
