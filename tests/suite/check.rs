@@ -82,7 +82,10 @@ fn a_proof_is_vacuous_even_if_the_poison_comes_after_the_loop_bound() {
     let text = fixture_text("traps/cut-path.proved.ll")
         .replace("ret i8 %sum", "ret i8 poison")
         .replace("%n = and i8 %x, 31\n  br", "%n = or i8 %x, 16\n  br");
-    assert_eq!(stated(&rungs::check(&only_case("late.ll", &text), &options(&[]))), "proved vacuous");
+    // Counted, since only a moment goes to this question, however long the timeout is.
+    let mut options = options(&[]);
+    options.budget = Some(20_000_000);
+    assert_eq!(stated(&rungs::check(&only_case("late.ll", &text), &options)), "proved vacuous");
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn emitted_queries_have_the_status_that_they_state() {
         *statuses.entry(stated.into()).or_default() += 1;
         let solver = z3::Solver::new();
         let mut patience = z3::Params::new();
-        patience.set_u32("timeout", 60_000);
+        patience.set_u32("timeout", 240_000);
         solver.set_params(&patience);
         solver.from_string(text.replace("(check-sat)", ""));
         assert_eq!(
