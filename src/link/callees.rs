@@ -29,7 +29,10 @@ fn key(function: &Function, call: &Call) -> (String, String) {
         CallForm::Access { words, .. } => {
             let name: Vec<&str> =
                 words[0].split(' ').take_while(|own| own.chars().all(char::is_alphabetic)).take(2).collect();
-            (name.join(" "), words.concat() + &passing)
+            // The alignment is a promise about the pointer, which LLVM may raise.
+            let text: String = words.concat();
+            let unaligned: &str = text.rsplit_once(", align ").map_or(&text, |(before, _)| before);
+            (name.join(" "), format!("{unaligned}{passing}"))
         }
     }
 }
@@ -49,7 +52,12 @@ fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
         AccessKind::VolatileStore => (volatile, Usage::NO_WRITE | Usage::NOFREE),
         AccessKind::Synchronising => (always | Promises::WILLRETURN | Promises::MUSTPROGRESS, Usage::empty()),
     };
-    Claims { promises, usages: vec![usage; own.usages.len()], ..own }
+    let mut usages: Vec<Usage> = vec![usage; own.usages.len()];
+    // A volatile access shows its address, and gives nobody the right to use it.
+    if let Some(address) = usages.last_mut().filter(|_| kind != AccessKind::Synchronising) {
+        *address |= Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE;
+    }
+    Claims { promises, usages, ..own }
 }
 
 /// The callees of whose bodies two builds seem to have made the same use: each calls them as often, uses as many of

@@ -179,7 +179,9 @@ impl<'m> Lowering<'m, '_> {
         }
         words.push(rest.into());
         let address: usize = usize::from(instruction.opcode() == Opcode::LLVMStore);
-        site.arguments.iter_mut().skip(address).take(1).for_each(|own| own.noundef = true);
+        if let Some(own) = site.arguments.get_mut(address) {
+            (own.noundef, own.pointer.align) = (true, alignment(instruction));
+        }
         let (form, promises, flags) = (CallForm::Access { words, kind }, Promises::empty(), Flags::NONE);
         Ok(Some(Definition::Call(Call { form, operands, site, promises, flags, callee: None })))
     }

@@ -23,8 +23,10 @@ declare i32 @memcmp(ptr, ptr, i64)
 declare i32 @personality(...)
 "#;
 
-const PARAMETER_ATTRIBUTES: [&str; 9] = [
+const PARAMETER_ATTRIBUTES: [&str; 11] = [
     "noalias",
+    "noalias dereferenceable(8)",
+    "noalias readonly",
     "nonnull",
     "align 4",
     "dereferenceable(4)",
@@ -33,6 +35,27 @@ const PARAMETER_ATTRIBUTES: [&str; 9] = [
     "captures(none)",
     "writeonly",
     "initializes((0, 1))",
+];
+/// What `@any`, which is declared anew for each function, may promise of each of its two pointers.
+const ARGUMENT_PROMISES: [&[&str]; 3] = [
+    &["", "", "readonly", "readonly", "writeonly", "readnone"],
+    &["", "", "captures(none)", "captures(none)", "captures(address)", "captures(ret: address, provenance)"],
+    &["", "", "", "nofree", "nonnull", "dereferenceable(2)"],
+];
+/// And of itself.
+const CALLEE_PROMISES: [&[&str]; 3] = [
+    &["", "nounwind", "nounwind willreturn", "nounwind willreturn"],
+    &["", "", "nofree nosync"],
+    &[
+        "",
+        "",
+        "",
+        "memory(read)",
+        "memory(argmem: readwrite)",
+        "memory(read, argmem: readwrite)",
+        "memory(readwrite, argmem: read)",
+        "memory(argmem: readwrite, inaccessiblemem: readwrite)",
+    ],
 ];
 /// Each with its size.
 const TYPES: [(&str, u64); 8] =
@@ -144,7 +167,7 @@ impl Writer<'_> {
 
     fn call(&mut self) {
         let ([p, q], x) = (["ptr"; 2].map(|ty| self.value(ty)), self.value("i8"));
-        match self.rng.u8(..24) {
+        match self.rng.u8(..30) {
             0..=2 => self.line("call void @tick()".into()),
             3..=6 => self.line(format!("call void @note(i8 {x})")),
             7..=9 => _ = self.add("i8", "call i8 @next()".into()),
@@ -159,6 +182,7 @@ impl Writer<'_> {
                 let order: String = self.add("", format!("call i32 @memcmp(ptr {p}, ptr {q}, i64 2)"));
                 self.add("i1", format!("icmp eq i32 {order}, 0"));
             }
+            22..=27 => _ = self.add("i8", format!("call i8 @any(ptr {p}, ptr {q})")),
             _ => {
                 let ([normal, pad], known) = ([(); 2].map(|()| self.new_label()), self.values.len());
                 self.line(format!("invoke void @note(i8 {x}) to label %{normal} unwind label %{pad}"));
@@ -267,8 +291,11 @@ impl Writer<'_> {
             },
         );
         let personality: &str = if self.has_invoke { "personality ptr @personality" } else { "" };
+        let [first, second, own]: [String; 3] = [ARGUMENT_PROMISES, ARGUMENT_PROMISES, CALLEE_PROMISES]
+            .map(|kinds| kinds.map(|options| self.pick(options)).join(" "));
+        let context: String = format!("{CONTEXT}declare i8 @any(ptr {first}, ptr {second}) {own}\n");
         format!(
-            "{CONTEXT}define {ty} @f({parameters}) {promise} {personality} {{\nb0:\n{}  ret {ty} {result}\n}}\n",
+            "{context}define {ty} @f({parameters}) {promise} {personality} {{\nb0:\n{}  ret {ty} {result}\n}}\n",
             self.text
         )
     }

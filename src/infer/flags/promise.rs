@@ -1,6 +1,7 @@
 //! One flag or attribute in one place of a function.
 
-use crate::ir::{Attributes, Definition, Flag, Flags, Form, Function, MemoryOp, OffsetFlags, Op, Usage, ValueId};
+use crate::ir::{Attributes, Call, CallForm, Definition, Flag, Flags, Form, Function, MemoryOp, OffsetFlags};
+use crate::ir::{Op, Usage, ValueId};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
@@ -123,7 +124,9 @@ impl Promise {
                 let parts = [*flags & INBOUNDS, *flags & OffsetFlags::NUW].into_iter().filter(|own| !own.is_empty());
                 all.extend(parts.map(|own| Promise::Offset(id, own)));
             }
-            if let Some(site) = definition.site() {
+            // The attributes of a volatile or an atomic access are not written, and come with it.
+            let is_access: bool = matches!(definition, Definition::Call(Call { form: CallForm::Access { .. }, .. }));
+            if let Some(site) = definition.site().filter(|_| !is_access) {
                 all.extend(
                     site.arguments.iter().zip(0..).flat_map(|(own, number)| at(Place::ArgumentOf(id, number), own)),
                 );

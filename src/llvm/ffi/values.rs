@@ -19,7 +19,8 @@ macro_rules! kinds {
 kinds! {
     is_call: LLVMIsACallInst | LLVMIsAInvokeInst;
     is_access: LLVMIsALoadInst | LLVMIsAStoreInst;
-    is_aligned: is_access | LLVMIsAAllocaInst | LLVMIsAGlobalVariable | LLVMIsAFunction;
+    is_update: LLVMIsAAtomicRMWInst | LLVMIsAAtomicCmpXchgInst;
+    is_aligned: is_access | is_update | LLVMIsAAllocaInst | LLVMIsAGlobalVariable | LLVMIsAFunction;
     is_gep: LLVMIsAGetElementPtrInst | is_constant_gep;
 }
 

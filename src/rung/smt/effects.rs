@@ -75,7 +75,17 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
+        own.owner.into_iter().for_each(|owner| contest.substitute(terms, owner));
         contest
+    }
+
+    fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
+        let lanes = self.lanes.iter_mut().flat_map(|(own, other)| [own, other]);
+        let mut places: Vec<&mut Term> = lanes.flat_map(|lane| [&mut lane.bits, &mut lane.poison]).collect();
+        places.extend(self.groups.iter_mut().flatten().map(|(way, _)| way).chain(&mut self.early));
+        let old: Vec<Term> = places.iter().map(|own| **own).collect();
+        let new: Vec<Term> = terms.replace_in(&old, [replacement].into_iter().collect());
+        places.into_iter().zip(new).for_each(|(place, term)| *place = term);
     }
 
     /// A quiet call is answered for one read of each argument, but its callee may make many. So each read that the

@@ -37,7 +37,15 @@ impl Interpreter<'_> {
             .filter(|(at, _)| !callee.facts.usages[*at].contains(usage))
             .map(|(_, own)| own.block)
             .collect();
-        Reach { others: !promises.contains(others), errno: !promises.contains(errno), arguments, escaped }
+        let (others, errno, heap) = (!promises.contains(others), !promises.contains(errno), self.heap());
+        let is_barred = |(at, own): &&(usize, Pointer)| {
+            heap.outside.pair.source.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS)
+                && !escaped.tags.contains_key(&own.tag)
+                && (others || errno)
+        };
+        let barred: BTreeSet<u32> = heap.parameters.iter().filter(is_barred).map(|(_, own)| own.block).collect();
+        heap.effects.is_tamed |= !barred.is_empty();
+        Reach { others, errno, arguments, escaped, barred }
     }
 
     /// The script reads and writes all that it can, which may be more than the source has promised that it does.
@@ -122,7 +130,7 @@ impl Interpreter<'_> {
         given.iter().filter(is_member).for_each(|(_, own)| self.heap().escape(*own));
         let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
         self.heap().escape_through_memory(&readable);
-        let reads: Reach = self.reach(callee, &given, false);
+        let [reads, writes]: [Reach; 2] = [false, true].map(|writes| self.reach(callee, &given, writes));
         let captures = |(at, _): &&(usize, Pointer)| {
             !callee.facts.usages[*at].contains(Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE)
         };
@@ -130,7 +138,7 @@ impl Interpreter<'_> {
         let about: Vec<UBig> = if callee.is_quiet() {
             self.quiet(callee, &operands, &reads)
         } else {
-            self.event(id, call, &operands, &given, reads)?
+            self.event(id, call, &operands, &given, [reads, writes])?
         };
         let result: Value = self.answer(id, call, &about, &operands)?;
         declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
@@ -177,10 +185,9 @@ impl Interpreter<'_> {
         call: &Call,
         operands: &[Value],
         given: &[(usize, Pointer)],
-        reads: Reach,
+        [reads, reach]: [Reach; 2],
     ) -> Result<Vec<UBig>, Halt> {
-        let (function, callee, reach) = (self.function, call.linked(), self.reach(call.linked(), given, true));
-        let heap = self.heap();
+        let (function, callee, heap) = (self.function, call.linked(), self.heap());
         let count: &mut u64 = heap.counts.entry(callee.number).or_default();
         let event: u64 = u64::from(callee.number) << COUNT_BITS | *count;
         *count += 1;
@@ -194,10 +201,15 @@ impl Interpreter<'_> {
             .any(|own| own >= FIRST_LOCAL && heap.block(own).is_on_stack() && heap.block(own).is_alive);
         // What the function uses through a `noalias` parameter, a callee may use only through that same parameter.
         let is_exclusive = |(at, own): &&(usize, Pointer)| {
-            let is_lent: bool =
-                heap.escaped.tags.contains_key(&own.tag) || given.iter().any(|(_, other)| other.tag == own.tag);
-            let is_used: bool = reads.includes(&heap.outside, own.block) || reach.includes(&heap.outside, own.block);
-            function.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS) && is_used && !is_lent
+            let intrudes = |(reach, forbidden): (&Reach, Usage)| {
+                let lends = |(at, other): &(usize, Pointer)| {
+                    other.tag == own.tag && !callee.facts.usages[*at].contains(forbidden)
+                };
+                let is_lent: bool = reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
+                reach.includes(&heap.outside, own.block) && !is_lent
+            };
+            function.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS)
+                && [(&reads, Usage::NO_READ), (&reach, Usage::NO_WRITE)].into_iter().any(intrudes)
         };
         let exclusive: Vec<u32> = heap.parameters.iter().filter(is_exclusive).map(|(_, own)| own.tag).collect();
         heap.effects.is_doubtful |= call.site.is_tail && uses_stack && heap.side == 0;
@@ -215,6 +227,7 @@ impl Interpreter<'_> {
             .collect();
         let (is_access, catches) = (matches!(call.form, CallForm::Access { .. }), function.catches(id));
         let misuses_stack: bool = call.site.is_tail && uses_stack;
+        heap.effects.barred.push(&reads.barred | &reach.barred);
         heap.effects.events.push(Made {
             event,
             callee: callee.clone(),
@@ -237,7 +250,7 @@ impl Interpreter<'_> {
             may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
         let abstains = Topic::Answer(Part::Abstains);
         if !callee.writes_blindly() || !heap.outside.happens(abstains, &[event], Some(3)) {
-            heap.scribble(Scribble { event, reach, spares });
+            heap.scribble(Scribble { event, reach, knows: heap.escaped.clone(), spares });
         }
         // Each event keeps its own copy of memory.
         self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len() + own.memory.scribbles.len()))?;
@@ -415,7 +428,7 @@ impl Interpreter<'_> {
         effects.is_doubtful |=
             blocks.len() < effects.fresh.len() || blocks.iter().any(|own| is_known(own) || heap.loaded.contains(own));
         heap.escaped.blocks.retain(|own| heap.memory.blocks.get(own).is_some_and(|own| !own.is_on_stack()));
-        let reads = Reach { others: true, errno: true, arguments: BTreeSet::new(), escaped: heap.escaped.clone() };
+        let reads = Reach { others: true, errno: true, escaped: heap.escaped.clone(), ..Reach::default() };
         super::Effects { last: Some((heap.memory.clone(), reads)), ..effects }
     }
 }

@@ -32,6 +32,10 @@ pub struct Effects {
     /// The memory at the end, and what of it the caller can see.
     pub last: Option<(Memory, Reach)>,
     pub is_doubtful: bool,
+    /// A callee has kept away from more than it must. What goes wrong is then wrong, but what goes right shows nothing.
+    pub is_tamed: bool,
+    /// For each event, the blocks that `noalias` has kept its callee from.
+    pub barred: Vec<BTreeSet<u32>>,
     /// It turns on where a local or a global lies, or on its frame being there.
     pub sees_address: bool,
     /// How many events may have written what no pointer reaches.
@@ -106,7 +110,16 @@ impl Effects {
             _ => Verdict::first((0..self.events.len().max(other.events.len())).map(|at| comparison.event(at)))
                 .or_else(|| comparison.ending(own, ending)),
         };
-        if self.is_doubtful || other.is_doubtful || outside.is_unreal.get() { Verdict::Doubtful } else { verdict }
+        // One callee cannot keep from a block in one run, and use it in the other.
+        let is_uneven: bool = self.barred.iter().zip(&other.barred).any(|(own, other)| own != other);
+        let is_doubtful: bool = match verdict {
+            Verdict::Allowed => self.is_tamed || other.is_tamed,
+            _ => is_uneven,
+        };
+        match is_doubtful || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
+            true => Verdict::Doubtful,
+            false => verdict,
+        }
     }
 }
 

@@ -41,14 +41,19 @@ pub struct Reach {
     pub others: bool,
     pub errno: bool,
     pub arguments: BTreeSet<u32>,
+    /// What had escaped before the call. A pointer that the callee keeps is of no more use than as it was passed.
     pub escaped: Escaped,
+    /// The blocks of the source's `noalias` parameters that it does not have. It keeps away from all of each.
+    pub barred: BTreeSet<u32>,
 }
 
 /// An event that wrote all that it could.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scribble {
     pub event: u64,
     pub reach: Reach,
+    /// What the pointers that it writes may point to.
+    pub knows: Escaped,
     /// The blocks that it may not free, if it may free any.
     pub spares: Option<Vec<u32>>,
 }
@@ -138,7 +143,7 @@ impl Reach {
             FIRST_LOCAL.. => self.others && self.escaped.blocks.contains(&block),
             _ => self.others || self.errno && block == ir::ERRNO_BLOCK,
         };
-        !outside.is_constant(block) && (unnamed || self.arguments.contains(&block))
+        !outside.is_constant(block) && (unnamed && !self.barred.contains(&block) || self.arguments.contains(&block))
     }
 }
 
@@ -202,13 +207,13 @@ impl Block {
     ) -> Byte {
         let (event, escaped): (u64, &Escaped) = match &self.ground {
             _ if let Some(own) =
-                self.written.get(&address).cloned().or_else(|| outside.constant_byte(number, address)) =>
+                outside.constant_byte(number, address).or_else(|| self.written.get(&address).cloned()) =>
             {
                 return own;
             }
             Ground::Filled(byte) => return byte.clone(),
             Ground::Entry => (0, &Escaped::default()),
-            Ground::After(scribble) => (scribble.event, &scribble.reach.escaped),
+            Ground::After(scribble) => (scribble.event, &scribble.knows),
         };
         let packed: u64 = outside.number(Topic::Byte, &[event, number.into(), address], |rng| match wish(rng) {
             Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),

@@ -179,7 +179,7 @@ impl<'p> Picture<'p> {
             return Vec::new();
         };
         after.memory = event.memory.clone();
-        after.scribble(Scribble { event: own.event, reach: own.reach.clone(), spares: own.spares.clone() });
+        after.scribble(Scribble::clone(own));
         let dies =
             |block: &&u32| event.memory.block(self.outside(), **block).is_alive && !after.block(**block).is_alive;
         self.placed.keys().filter(dies).map(|block| self.name(*block)).collect()

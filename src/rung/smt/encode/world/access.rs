@@ -3,7 +3,7 @@
 use super::blocks::{Property, at_most, is_number, number, resized, truth};
 use super::log::Change;
 use super::pointers::Pointer;
-use super::reading::{Chunk, Query, overlap};
+use super::reading::{Chunk, Purpose, Query, overlap};
 use crate::ir::{
     Access, Bundle, FIRST_PRIVATE, Function, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar, Type, Usage,
     ValueId,
@@ -176,7 +176,8 @@ impl Encoder<'_> {
         for piece in pieces {
             let (terms, world) = self.parts();
             let (from, access) = (from.plus(terms, piece.offset), Self::of_piece(access, piece.offset));
-            let query = Query { from, size: piece.size(), access, exclusive: world.exclusive_tags(), is_probe: false };
+            let query =
+                Query { from, size: piece.size(), access, exclusive: world.exclusive_tags(), purpose: Purpose::Run };
             let mut chunk: Chunk = world.outside.read(terms, world.state.memory, &query);
             let is_unreadable: Term = self.is_unreadable(from, piece.size());
             chunk.poison = self.terms.any(&[chunk.poison, is_unreadable]);
@@ -316,7 +317,8 @@ impl Encoder<'_> {
                 .into_iter()
                 .for_each(|(pointer, condition)| self.escape_through_memory(pointer, condition));
         }
-        self.change(Change::Copy { to, from, length });
+        let exclusive: u64 = self.world().exclusive_tags();
+        self.change(Change::Copy { to, from, length, exclusive });
     }
 
     fn transfer(&mut self, instruction: &MemoryInstruction, operands: &[Value]) -> Result<(), Failure> {

@@ -198,8 +198,9 @@ impl Encoder<'_> {
         let spares: Option<Vec<Term>> = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
         // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
         world.effects.is_approximate |= spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
-        if writes.others || writes.errno || !writes.arguments.is_empty() {
-            self.change(Change::Call(Rc::new(Havoc { event: name, writes, spares, escaped })));
+        if writes.is_some() {
+            let havoc = Havoc { event: name, writes, spares, found: view.escaped.clone(), escaped };
+            self.change(Change::Call(Rc::new(havoc)));
         }
         if let Some((_, to)) = pointers.last().filter(|_| call.is_volatile_store()) {
             self.store(*to, &function.values[call.operands[0]].ty, &operands[0], &Access::aligned(1), Vec::new())?;

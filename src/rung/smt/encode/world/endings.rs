@@ -12,7 +12,7 @@ use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
 
-use super::seen::{Seen, View};
+use super::seen::{Probe, Seen, View};
 
 impl Encoder<'_> {
     /// The run ends here. The caller then sees memory, if it gets control back.
@@ -101,10 +101,10 @@ impl Encoder<'_> {
             .filter(|(secret, _)| is_heap(secret))
             .map(|(secret, own)| (*secret, *own))
             .collect();
-        let view: View = self.view(Reach { others: true, errno: true, arguments: Vec::new() });
+        let view = View { is_callers: true, ..self.view(Reach { others: true, errno: true, arguments: Vec::new() }) };
         let mut seen: Seen = self.probed(&view);
         let (terms, world) = self.parts();
-        let ((block, address), unwinds) = (world.outside.probe?, terms.any(&world.effects.unwinds));
+        let (Probe { block, address, owner }, unwinds) = (world.outside.probe?, terms.any(&world.effects.unwinds));
         let byte = Pointer {
             tag: terms.constant(TAG_BITS, 0u8),
             block: world.outside.probed_block(terms, block),
@@ -114,6 +114,17 @@ impl Encoder<'_> {
         let (is_open, returns) = (world.is_uninitialised(terms, byte, false), terms.not(unwinds));
         let is_open: Term = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
+        // Under a new promise, a byte that counts as open may be one that a callee has written.
+        if !world.parameters.iter().any(|own| own.initializes_anew) {
+            let is_kept: Term = terms.not(is_open);
+            seen.poison = terms.all(&[seen.poison, is_kept]);
+        }
+        if world.side == 0 && terms.value(owner).is_none() {
+            // A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
+            let has_owner: bool = !world.outside.quiet.iter().any(|own| own.view.reach.is_some());
+            let found: Term = if has_owner { world.owner(terms, byte) } else { terms.constant(TAG_BITS, 0u8) };
+            world.effects.owner = Some((owner, found));
+        }
         for (own, (usage, ending)) in world.parameters.iter().flat_map(|own| {
             [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))
         }) {

@@ -1,7 +1,7 @@
 //! Memory as a log of changes, and whether a block is alive after them.
 
 use super::Secret;
-use super::blocks::{Property, truth};
+use super::blocks::{Property, is_number, truth};
 use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
 use super::reading::{Chunk, Query};
@@ -34,6 +34,8 @@ pub enum Change {
         to: Pointer,
         from: Pointer,
         length: Term,
+        /// As in a [`Query`], for what it reads.
+        exclusive: u64,
     },
     Life {
         block: Term,
@@ -54,10 +56,28 @@ pub struct Reach {
 }
 
 impl Reach {
+    pub fn is_some(&self) -> bool {
+        self.others || self.errno || !self.arguments.is_empty()
+    }
+
     pub fn with(mut self, other: Reach) -> Reach {
         let new: Vec<Pointer> = other.arguments.into_iter().filter(|own| !self.arguments.contains(own)).collect();
         self.arguments.extend(new);
         Reach { others: self.others || other.others, errno: self.errno || other.errno, ..self }
+    }
+
+    /// The condition that a callee may use a byte that belongs to the `noalias` parameter with this tag: it has that
+    /// parameter, or the tag is 0.
+    pub fn may_use(&self, terms: &mut Terms, found: &Escaped, owner: Term) -> Term {
+        let mut ways: Vec<Term> = vec![is_number(terms, owner, 0)];
+        ways.extend(self.arguments.iter().map(|own| terms.equal(own.tag, owner)));
+        for (secret, (condition, _)) in found {
+            if let Secret::Tag(tag) = secret {
+                let is_it: Term = is_number(terms, owner, (*tag).into());
+                ways.push(terms.all(&[*condition, is_it]));
+            }
+        }
+        terms.any(&ways)
     }
 }
 
@@ -67,6 +87,9 @@ pub struct Havoc {
     pub writes: Reach,
     /// The blocks that it may not free, if it may free any.
     pub spares: Option<Vec<Term>>,
+    /// What it may write without being given it. A pointer that it keeps is no more writable than as it was passed.
+    pub found: Escaped,
+    /// What the pointers that it writes may point to.
     pub escaped: Escaped,
 }
 
@@ -115,7 +138,7 @@ impl Outside {
                     .get(&Secret::Block(number))
                     .filter(|_| reach.others)
                     .map_or(FALSE, |(condition, _)| *condition),
-                _ if reach.errno && !reach.others => super::blocks::is_number(terms, block, ERRNO_BLOCK.into()),
+                _ if reach.errno && !reach.others => is_number(terms, block, ERRNO_BLOCK.into()),
                 _ => truth(reach.others),
             };
             let ways: Vec<Term> =
@@ -162,7 +185,7 @@ impl Outside {
             {
                 let is_spared: Vec<Term> = spared.iter().map(|own| terms.equal(*own, block)).collect();
                 let (is_spared, is_reached) =
-                    (terms.any(&is_spared), self.reaches(terms, &havoc.writes, &havoc.escaped, block));
+                    (terms.any(&is_spared), self.reaches(terms, &havoc.writes, &havoc.found, block));
                 let is_exposed: Term = terms.not(is_spared);
                 let is_exposed: Term = terms.all(&[is_exposed, is_reached]);
                 if self.grain == Grain::Coarse {
@@ -171,7 +194,7 @@ impl Outside {
                     terms.ite(is_exposed, after, otherwise)
                 } else {
                     let allocator: Term = self.property(terms, Property::Allocator, block);
-                    let is_static: Term = super::blocks::is_number(terms, allocator, 0);
+                    let is_static: Term = is_number(terms, allocator, 0);
                     let causes: [Term; 3] = [
                         is_exposed,
                         terms.not(is_static),

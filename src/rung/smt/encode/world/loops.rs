@@ -2,7 +2,7 @@
 
 use super::log::{Change, Havoc, Reach, Scribble};
 use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
-use super::reading::{Chunk, Query, overlap};
+use super::reading::{Chunk, Purpose, Query, overlap};
 use super::seen::Seen;
 use super::{Secret, State};
 use crate::ir::{Access, BLOCK_BITS, Definition, Function, LoopId, Loops, MemoryOp, PROVENANCE_BITS, Pair, Promises};
@@ -193,8 +193,13 @@ impl<'a> Encoder<'a> {
         world.roaming_calls.extend((world.side == 0).then_some(when));
         let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
         let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
-        let havoc =
-            |writes: Reach, spares: Option<Vec<Term>>| Havoc { event, writes, spares, escaped: escaped.clone() };
+        let havoc = |writes: Reach, spares: Option<Vec<Term>>| Havoc {
+            event,
+            writes,
+            spares,
+            found: escaped.clone(),
+            escaped: escaped.clone(),
+        };
         let scribbles =
             writes.into_iter().map(|(reach, access, size)| Scribble { havoc: havoc(reach, None), access, size });
         let scribbles: Vec<Scribble> = scribbles.collect();
@@ -256,7 +261,7 @@ impl<'a> Encoder<'a> {
             size: access.pieces(ty).1,
             access: access.clone(),
             exclusive: world.exclusive_tags(),
-            is_probe: false,
+            purpose: Purpose::Run,
         };
         let Chunk { data, poison, provenance, .. } = world.outside.read(terms, state.memory, &query);
         let bits: Term = if ty.space().is_some() { terms.binary(Operator::Concat, provenance, data) } else { data };
@@ -280,7 +285,7 @@ impl<'a> Encoder<'a> {
         let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
         let event: Term = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
         let writes = Reach { arguments: vec![to], ..Reach::default() };
-        let havoc = Havoc { event, writes, spares: None, escaped: self.escaped() };
+        let havoc = Havoc { event, writes, spares: None, found: self.escaped(), escaped: self.escaped() };
         self.change(Change::Loop(vec![Scribble { havoc, access: access.clone(), size: Some(access.pieces(ty).1) }]));
     }
 

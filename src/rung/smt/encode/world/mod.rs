@@ -105,6 +105,8 @@ pub struct Effects {
     pub last: Option<Term>,
     /// The probed byte, when the function has returned or unwound.
     pub seen: Option<Seen>,
+    /// The variable that stands for that byte's owner in both functions, and what the source makes it.
+    pub owner: Option<(Term, Term)>,
     /// The conditions under which a proof would need more than is encoded.
     pub doubts: Vec<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.

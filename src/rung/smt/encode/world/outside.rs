@@ -3,6 +3,7 @@
 use super::blocks::{Made, Property};
 use super::log::Log;
 use super::quiet::Quiet;
+use super::seen::Probe;
 use crate::ir::{ERRNO_BLOCK, Global, Space};
 use crate::rung::smt::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use crate::verdict::{Question, Topic, World};
@@ -55,8 +56,8 @@ pub struct Outside {
     pub(super) properties: FxHashMap<(Property, Term), Term>,
     /// For each constant, the blocks of the globals whose addresses it holds.
     pub(super) mentioned: FxHashMap<(u32, Arc<str>), u32>,
-    /// The block and the address at which the two functions' memories are compared.
-    pub(super) probe: Option<(Term, Term)>,
+    /// Where the two functions' memories are compared.
+    pub(super) probe: Option<Probe>,
     pub(super) quiet: Vec<Quiet>,
     /// What a tidy world also obeys.
     pub(super) wishes: Vec<Term>,

@@ -23,7 +23,7 @@ pub struct Based {
     /// What the source does not promise.
     new_usage: Usage,
     initializes: Vec<Range<i64>>,
-    initializes_anew: bool,
+    pub initializes_anew: bool,
     /// The source says so, which LLVM takes to hold for the whole call: no callee frees the block.
     pub is_dereferenceable: bool,
     is_dereferenceable_anew: bool,
@@ -105,6 +105,16 @@ impl Surroundings<'_> {
         let mut ways: Vec<Term> = self.accesses.iter().filter(is_counted).map(covers).collect();
         ways.extend(self.roaming_calls.iter().filter(|_| writers == Writers::Possible));
         terms.any(&ways)
+    }
+
+    /// The tag of the `noalias` parameter through which the function has written the byte, or 0.
+    pub(super) fn owner(&self, terms: &mut Terms, byte: Pointer) -> Term {
+        let exclusive = self.parameters.iter().filter(|own| own.usage.contains(Usage::NOALIAS));
+        exclusive.fold(terms.constant(TAG_BITS, 0u8), |others, own| {
+            let is_written: Term = self.has_written(terms, byte, Some(own.tag), Writers::Sure);
+            let tag: Term = terms.constant(TAG_BITS, own.tag);
+            terms.ite(is_written, tag, others)
+        })
     }
 
     /// Whether `initializes` is still to be kept for a byte. With `is_read`, only if the pointer is the parameter's own.

@@ -2,15 +2,14 @@
 
 use super::blocks::truth;
 use super::pointers::Pointer;
-use crate::ir::{BLOCK_BITS, Call};
-use crate::ir::{Promises, ValueId};
+use crate::ir::{BLOCK_BITS, Call, Promises, TAG_BITS, ValueId};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::terms::{Assignment, Program, TRUE, Term, Terms};
 use crate::verdict::{Part, Topic, World};
 use dashu_int::UBig;
 
-use super::seen::View;
+use super::seen::{Probe, View};
 
 /// A call that writes nothing.
 #[derive(Clone)]
@@ -23,7 +22,7 @@ pub struct Quiet {
     arguments: Vec<Lane>,
     previous: Option<Term>,
     catches: String,
-    view: View,
+    pub(super) view: View,
     answers: Vec<(Part, Term)>,
 }
 
@@ -97,7 +96,7 @@ impl Encoder<'_> {
         let (side, reads_hidden): (usize, bool) =
             (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
         let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
-        let reads: bool = view.reach.others || view.reach.errno || !view.reach.arguments.is_empty();
+        let reads: bool = view.reach.is_some();
         let within: Vec<usize> = self.choices.within.clone();
         let earlier: Vec<Quiet> = self
             .world()
@@ -152,10 +151,11 @@ impl Encoder<'_> {
     /// A byte that reads undef is taken to differ.
     fn memory_differs(&mut self, view: &View, other: &Quiet, may_copy: bool) -> Term {
         let (terms, world) = self.parts();
-        let place: (Term, Term) = (
-            terms.variable("differing.block".into(), BLOCK_BITS),
-            terms.variable("differing".into(), world.outside.address_bits),
-        );
+        let place = Probe {
+            block: terms.variable("differing.block".into(), BLOCK_BITS),
+            address: terms.variable("differing".into(), world.outside.address_bits),
+            owner: terms.constant(TAG_BITS, 0u8),
+        };
         let [own, theirs] = [view, &other.view].map(|view| world.outside.seen(terms, view, place));
         let mut ways: Vec<Term> =
             vec![own.is_broken_by(terms, &theirs), truth(!view.reads.is_empty() || !other.view.reads.is_empty())];

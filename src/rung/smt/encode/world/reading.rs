@@ -1,11 +1,10 @@
 //! What some bytes hold after a log of changes. A read stays whole for as long as no change can cover a part of it.
 
-use super::Secret;
-use super::blocks::{Property, at_most, number, resized};
+use super::blocks::{Property, at_most, is_number, number, resized};
 use super::log::{Change, Havoc, Reach, Scribble, Version};
 use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
-use crate::ir::{Access, BLOCK_BITS, Cell, PROVENANCE_BITS};
+use crate::ir::{Access, BLOCK_BITS, Cell, PROVENANCE_BITS, TAG_BITS};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
 use crate::verdict::Topic;
 
@@ -31,8 +30,16 @@ pub struct Query {
     pub access: Access,
     /// The tags of the `noalias` parameters, one a bit. What is read through one is not written through another pointer.
     pub exclusive: u64,
-    /// It compares two memories, and is no part of a run.
-    pub is_probe: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Run,
+    /// To compare two memories. Its tag is that of the byte's owner.
+    Probe,
+    /// A probe has met a copy, and reads what that has read.
+    Copied,
 }
 
 impl Chunk {
@@ -70,6 +77,15 @@ impl Query {
         }
     }
 
+    /// The tag of the `noalias` parameter that its bytes belong to, or 0.
+    fn owner(&self, terms: &mut Terms) -> Term {
+        let tags = (1..u64::BITS).filter(|tag| self.exclusive >> tag & 1 == 1);
+        let ways: Vec<Term> = tags.map(|tag| is_number(terms, self.from.tag, tag.into())).collect();
+        let is_owned: Term = if self.purpose == Purpose::Probe { TRUE } else { terms.any(&ways) };
+        let none: Term = terms.constant(TAG_BITS, 0u8);
+        terms.ite(is_owned, self.from.tag, none)
+    }
+
     /// Whether `noalias` keeps it apart from what is written through `other`.
     fn excludes(&self, terms: &Terms, other: Pointer) -> bool {
         let tags = number(terms, self.from.tag).zip(number(terms, other.tag));
@@ -94,7 +110,7 @@ impl Outside {
     }
 
     pub(super) fn read(&mut self, terms: &mut Terms, version: Version, query: &Query) -> Chunk {
-        if query.is_probe {
+        if query.purpose == Purpose::Probe {
             return self.written(terms, version, query);
         }
         let mut constants: Vec<u32> = Vec::new();
@@ -320,7 +336,7 @@ impl Outside {
 
     fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {
         let block: Term = query.from.block;
-        let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.escaped, block)];
+        let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.found, block)];
         if conditions[0] == FALSE {
             return FALSE;
         }
@@ -335,12 +351,8 @@ impl Outside {
                 terms.not(is_alive)
             });
         conditions.push(terms.not(stays_poison));
-        if let Some(tag) = number(terms, query.from.tag).filter(|own| query.exclusive >> own & 1 == 1) {
-            let escaped = havoc.escaped.get(&Secret::Tag(tag as u32)).map(|(condition, _)| *condition);
-            let ways: Vec<Term> =
-                havoc.writes.arguments.iter().map(|own| terms.equal(own.tag, query.from.tag)).chain(escaped).collect();
-            conditions.push(terms.any(&ways));
-        }
+        let owner: Term = query.owner(terms);
+        conditions.push(havoc.writes.may_use(terms, &havoc.found, owner));
         terms.all(&conditions)
     }
 
@@ -369,14 +381,16 @@ impl Outside {
                     data,
                     undef,
                     poison: chunk.poison,
-                    provenance: if query.is_probe { *shown } else { chunk.provenance },
+                    provenance: if query.purpose == Purpose::Run { chunk.provenance } else { *shown },
                 }
             }
             Change::Fill { byte, .. } => self.joined(terms, vec![*byte; query.size as usize]),
-            Change::Copy { from, .. } => {
+            Change::Copy { from, exclusive, .. } => {
                 let distance: Term = resized(terms, distance, from.space.bits);
                 let from = Pointer { address: terms.binary(Operator::Add, from.address, distance), ..*from };
-                self.read(terms, earlier, &Query { from, access: Access::aligned(1), is_probe: false, ..query.clone() })
+                let (size, access) = (query.size, Access::aligned(1));
+                let purpose: Purpose = if query.purpose == Purpose::Run { Purpose::Run } else { Purpose::Copied };
+                self.read(terms, earlier, &Query { from, size, access, exclusive: *exclusive, purpose })
             }
             _ => unreachable!("these write nothing of their own"),
         }
@@ -388,8 +402,7 @@ pub fn overlap(terms: &mut Terms, same_block: Term, stretches: [(Term, Term); 2]
     let width: u32 = stretches.iter().map(|(start, _)| terms.width(*start)).max().unwrap_or_default();
     let [first, second] = stretches.map(|own| <[Term; 2]>::from(own).map(|term| resized(terms, term, width)));
     let starts_within = [(first, second), (second, first)].map(|([start, length], [other, other_length])| {
-        let (distance, is_empty) =
-            (terms.binary(Operator::Sub, start, other), super::blocks::is_number(terms, length, 0));
+        let (distance, is_empty) = (terms.binary(Operator::Sub, start, other), is_number(terms, length, 0));
         let both: [Term; 2] = [terms.binary(Operator::ULess, distance, other_length), terms.not(is_empty)];
         terms.all(&both)
     });

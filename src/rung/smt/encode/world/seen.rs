@@ -4,9 +4,8 @@ use super::blocks::{Property, is_number};
 use super::log::{Reach, Version};
 use super::outside::Outside;
 use super::pointers::{Escaped, Pointer};
-use super::reading::{Chunk, Query};
-use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE};
-use crate::ir::{Space, TAG_BITS};
+use super::reading::{Chunk, Purpose, Query};
+use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Function, Parameter, Space, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Origin, Reads};
 use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
@@ -30,6 +29,18 @@ pub(super) struct View {
     pub reach: Reach,
     pub escaped: Escaped,
     pub reads: Reads,
+    /// It is the caller's, to whom `noalias` means nothing.
+    pub is_callers: bool,
+}
+
+/// A byte at which two memories are compared.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub block: Term,
+    pub address: Term,
+    /// The tag of the `noalias` parameter through which the source writes it at any time, or 0. Only a callee that
+    /// has that parameter may then read or write it.
+    pub owner: Term,
 }
 
 impl Seen {
@@ -63,7 +74,7 @@ impl Outside {
     }
 
     pub(super) fn byte_at(&mut self, terms: &mut Terms, memory: Version, from: Pointer) -> Seen {
-        let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, is_probe: true };
+        let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, purpose: Purpose::Probe };
         let (Chunk { data, poison, undef, provenance }, is_alive) =
             (self.read(terms, memory, &query), self.is_alive(terms, memory, from.block));
         let (is_undef, is_on_stack) =
@@ -71,7 +82,7 @@ impl Outside {
         Seen { is_visible: TRUE, is_alive, is_on_stack, data, poison, is_undef, provenance }
     }
 
-    pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, (block, address): (Term, Term)) -> Seen {
+    pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, Probe { block, address, owner }: Probe) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
         let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
         let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
@@ -81,9 +92,11 @@ impl Outside {
         let mut all: Option<Seen> = None;
         for local in [None].into_iter().chain(locals) {
             let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
-            let is_visible: Term = self.reaches(terms, &view.reach, &view.escaped, own);
-            let from = Pointer { tag: terms.constant(TAG_BITS, 0u8), block: own, address, space };
-            let new = Seen { is_visible, ..self.byte_at(terms, view.memory, from) };
+            let tag: Term = if local.is_none() { owner } else { terms.constant(TAG_BITS, 0u8) };
+            let from = Pointer { tag, block: own, address, space };
+            let mut conditions: Vec<Term> = vec![self.reaches(terms, &view.reach, &view.escaped, own)];
+            conditions.extend((!view.is_callers).then(|| view.reach.may_use(terms, &view.escaped, tag)));
+            let new = Seen { is_visible: terms.all(&conditions), ..self.byte_at(terms, view.memory, from) };
             let is_it: Term = terms.equal(block, own);
             let mut either =
                 |part: fn(&Seen) -> Term| all.map_or(part(&new), |others| terms.ite(is_it, part(&new), part(&others)));
@@ -108,6 +121,7 @@ impl Encoder<'_> {
             reach,
             escaped: self.escaped(),
             reads: self.world().stored_reads.clone(),
+            is_callers: false,
         }
     }
 
@@ -122,7 +136,14 @@ impl Encoder<'_> {
                     Some(own) => own.setting.unknowns.get(self.terms, format!("probe.{at}"), width),
                     None => self.choices.fresh(self.terms, Origin::Probe(width), false),
                 });
-            self.world().outside.probe = Some((block, address));
+            let source: &Function = &self.world().scope.pair.source;
+            let is_exclusive = |own: &Parameter| own.attributes.pointer.usage.contains(Usage::NOALIAS);
+            // An induction does not see all that the source writes.
+            let owner: Term = match self.induction.is_none() && source.parameters.iter().any(is_exclusive) {
+                true => self.terms.variable("probe.owner".into(), TAG_BITS),
+                false => self.terms.constant(TAG_BITS, 0u8),
+            };
+            self.world().outside.probe = Some(Probe { block, address, owner });
         }
         let (terms, world) = self.parts();
         world.outside.seen(terms, view, world.outside.probe.expect("it was just made"))
