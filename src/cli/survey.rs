@@ -58,8 +58,8 @@ impl LongRun {
     ) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
         let checker = Checker { options: Options { threads: 1, ..options.clone() }, cache: self.cache };
-        let (mut unseen, functions): (Unseen, Vec<String>) =
-            (Unseen::new(&self.func), Unseen::new(&self.func).names().collect());
+        let mut unseen = Unseen::new(&self.func);
+        let functions: Vec<String> = unseen.names().collect();
         let run: String = format!("{:016x}", digest(&(arguments, &paths, &functions, checker.digest())) as u64);
         let mut ledger = Ledger::new(self.outputs, false, &[paths, Vec::from_iter(self.output.clone())].concat())?;
         let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;

@@ -12,7 +12,7 @@ impl Unseen {
         self.0.retain(|name| !names.contains(&name.as_str()));
     }
 
-    pub fn names(self) -> impl Iterator<Item = String> {
-        self.0.into_iter()
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().cloned()
     }
 }

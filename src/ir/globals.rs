@@ -81,7 +81,7 @@ pub enum CallForm {
     Function { written: String, signature: String, convention: u32 },
     /// Inline assembly, as it stands where the callee would.
     Assembly { written: String, text: String },
-    /// An atomic or a volatile access, or a fence: the text between which its operands stand.
+    /// An atomic or a volatile access, or a fence: the text between which its operands stand, less the alignment.
     Access { words: Vec<String>, kind: AccessKind },
 }
 

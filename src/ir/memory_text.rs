@@ -109,7 +109,9 @@ impl Function {
             }
             CallForm::Assembly { written, text } => (written, 0, text.clone()),
             CallForm::Access { words, .. } => {
-                let operands = call.operands.iter().map(|id| self.operand_text(*id)).chain([String::new()]);
+                let align: Option<u64> = call.site.arguments.iter().map(|own| own.pointer.align.max(1)).max();
+                let last: String = align.map(|own| format!(", align {own}")).unwrap_or_default();
+                let operands = call.operands.iter().map(|id| self.operand_text(*id)).chain([last]);
                 return words.iter().zip(operands).map(|(word, operand)| format!("{word}{operand}")).collect();
             }
         };

@@ -97,6 +97,12 @@ pub struct Parameter {
     pub attributes: Attributes,
 }
 
+impl Parameter {
+    pub fn is_noalias(&self) -> bool {
+        self.attributes.pointer.usage.contains(Usage::NOALIAS)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Value {
     pub ty: Type,

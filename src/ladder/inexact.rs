@@ -1,6 +1,6 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, Usage, ValueId, quoted};
+use crate::ir::{Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted};
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -124,9 +124,7 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
     };
     let reads =
         |op: &MemoryOp| matches!(op, MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::Copy | MemoryOp::Move);
-    let is_exclusive = |function: &Function| {
-        function.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS))
-    };
+    let is_exclusive = |function: &Function| function.parameters.iter().any(|own| own.is_noalias());
     let may_be_undef = |function: &Function| {
         function.constants().iter().any(|(_, own)| *own == Scalar::Undef)
             || function

@@ -141,6 +141,7 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
     }
     // That took a changed callee to do the same in both. One callee may have many callers, so each looks only briefly.
     let brief: Budget = budget.slice(budget.left() / 4);
+    // That limit is a counterexample which an assumption may excuse.
     let has_seen_violation = |own: &Report| own.limit == Some(Limit::SetAside);
     environments::of(pair, options.vscale)
         .conclude(|pair| climb(&Linked::new(pair, Follow::All), brief.clone()))

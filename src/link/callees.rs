@@ -29,10 +29,7 @@ fn key(function: &Function, call: &Call) -> (String, String) {
         CallForm::Access { words, .. } => {
             let name: Vec<&str> =
                 words[0].split(' ').take_while(|own| own.chars().all(char::is_alphabetic)).take(2).collect();
-            // The alignment is a promise about the pointer, which LLVM may raise.
-            let text: String = words.concat();
-            let unaligned: &str = text.rsplit_once(", align ").map_or(&text, |(before, _)| before);
-            (name.join(" "), format!("{unaligned}{passing}"))
+            (name.join(" "), words.concat() + &passing)
         }
     }
 }

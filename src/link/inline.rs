@@ -65,7 +65,7 @@ pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool
 
 /// Whether the body is undefined for arguments that overlap.
 pub fn needs_disjoint_arguments(body: &Function) -> bool {
-    body.touches_world() && body.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS))
+    body.touches_world() && body.parameters.iter().any(|own| own.is_noalias())
 }
 
 /// `value` under some attributes, as a new instruction at the end of a block if they promise anything.

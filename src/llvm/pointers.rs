@@ -162,7 +162,8 @@ impl<'m> Lowering<'m, '_> {
         types::written(ty)
     }
 
-    /// Its own line says what it is, so that any change to its ordering or its scope makes it another.
+    /// Its own line says what it is, so that any change to its ordering or its scope makes it another. Its
+    /// alignment is a promise about the pointer, which a pass may raise.
     fn event(&mut self, instruction: ffi::Value<'m>, kind: AccessKind) -> Result<Option<Definition>, Unsupported> {
         let operands: Vec<ValueId> = self.operands(&instruction.operands())?;
         if kind == AccessKind::VolatileStore && !self.function.values[operands[0]].ty.element().is_scalar() {
@@ -177,11 +178,13 @@ impl<'m> Lowering<'m, '_> {
                 rest.split_once(&format!("{ty}{text}")).ok_or_else(|| Unsupported::Unread(rest.into()))?;
             (rest, _) = (after, words.push(format!("{before}{ty}")));
         }
-        words.push(rest.into());
         let address: usize = usize::from(instruction.opcode() == Opcode::LLVMStore);
         if let Some(own) = site.arguments.get_mut(address) {
             (own.noundef, own.pointer.align) = (true, alignment(instruction));
+            let suffix: String = format!(", align {}", own.pointer.align);
+            rest = rest.strip_suffix(&suffix).ok_or_else(|| Unsupported::Unread(rest.into()))?;
         }
+        words.push(rest.into());
         let (form, promises, flags) = (CallForm::Access { words, kind }, Promises::empty(), Flags::NONE);
         Ok(Some(Definition::Call(Call { form, operands, site, promises, flags, callee: None })))
     }

@@ -183,7 +183,7 @@ impl Judge<'_> {
         self.source.gather(&mut self.interpreters[0], input, self.most_runs)?;
         if self.source.is_undefined() {
             let is_doubtful: bool =
-                self.source.seen.keys().flat_map(|own| &own.effects).any(|own| own.is_doubtful || own.is_tamed);
+                self.source.seen.keys().flat_map(|own| &own.effects).any(|own| own.is_doubtful || own.has_barred);
             let is_unreal: bool = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
             self.target.seen.clear();
             return Ok(if is_doubtful || is_unreal { Judgement::Open } else { Judgement::Holds });

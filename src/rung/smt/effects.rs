@@ -7,7 +7,7 @@ use super::encode::{Asked, Effects, Encoded, Event, Lane, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
-use crate::ir::{Function, Promises, Type};
+use crate::ir::{Function, Promises, TAG_BITS, Type};
 
 /// Values that the source gives, and that the target's must refine.
 pub struct Contest {
@@ -75,14 +75,20 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
-        own.owner.into_iter().for_each(|owner| contest.substitute(terms, owner));
+        if let Some((variable, owner)) = own.owner {
+            // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
+            let chooses: bool = source.mentions_fixed(terms, &[shown(own), vec![owner]].concat());
+            let owner: Term = if chooses { terms.constant(TAG_BITS, 0u8) } else { owner };
+            contest.substitute(terms, (variable, owner));
+        }
         contest
     }
 
     fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
-        let lanes = self.lanes.iter_mut().flat_map(|(own, other)| [own, other]);
+        let Contest { lanes, groups, early, is_null_valid: _ } = self;
+        let lanes = lanes.iter_mut().flat_map(|(own, other)| [own, other]);
         let mut places: Vec<&mut Term> = lanes.flat_map(|lane| [&mut lane.bits, &mut lane.poison]).collect();
-        places.extend(self.groups.iter_mut().flatten().map(|(way, _)| way).chain(&mut self.early));
+        places.extend(groups.iter_mut().flatten().map(|(way, _)| way).chain(early));
         let old: Vec<Term> = places.iter().map(|own| **own).collect();
         let new: Vec<Term> = terms.replace_in(&old, [replacement].into_iter().collect());
         places.into_iter().zip(new).for_each(|(place, term)| *place = term);

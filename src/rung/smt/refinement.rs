@@ -51,7 +51,7 @@ impl Encoded {
         self.choices.iter().any(|own| mentioned.binary_search(&own.variable).is_ok())
     }
 
-    fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
+    pub(super) fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
         let mentioned: Vec<Term> = terms.reachable(roots, |term| terms.mentions_choice(term));
         self.choices.iter().any(|own| own.is_fixed && mentioned.binary_search(&own.variable).is_ok())
     }

@@ -39,12 +39,11 @@ impl Interpreter<'_> {
             .collect();
         let (others, errno, heap) = (!promises.contains(others), !promises.contains(errno), self.heap());
         let is_barred = |(at, own): &&(usize, Pointer)| {
-            heap.outside.pair.source.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS)
+            heap.outside.pair.source.parameters[*at].is_noalias()
                 && !escaped.tags.contains_key(&own.tag)
                 && (others || errno)
         };
         let barred: BTreeSet<u32> = heap.parameters.iter().filter(is_barred).map(|(_, own)| own.block).collect();
-        heap.effects.is_tamed |= !barred.is_empty();
         Reach { others, errno, arguments, escaped, barred }
     }
 
@@ -131,6 +130,7 @@ impl Interpreter<'_> {
         let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
         self.heap().escape_through_memory(&readable);
         let [reads, writes]: [Reach; 2] = [false, true].map(|writes| self.reach(callee, &given, writes));
+        self.heap().effects.has_barred |= !reads.barred.is_empty() || !writes.barred.is_empty();
         let captures = |(at, _): &&(usize, Pointer)| {
             !callee.facts.usages[*at].contains(Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE)
         };
@@ -185,7 +185,7 @@ impl Interpreter<'_> {
         call: &Call,
         operands: &[Value],
         given: &[(usize, Pointer)],
-        [reads, reach]: [Reach; 2],
+        [reads, writes]: [Reach; 2],
     ) -> Result<Vec<UBig>, Halt> {
         let (function, callee, heap) = (self.function, call.linked(), self.heap());
         let count: &mut u64 = heap.counts.entry(callee.number).or_default();
@@ -194,7 +194,7 @@ impl Interpreter<'_> {
         (*count >> COUNT_BITS == 0).then_some(()).ok_or_else(super::cut)?;
         let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
         let passed = given.iter().filter(|(at, _)| !is_copied(*at)).map(|(_, own)| own.block);
-        let is_used = |own: &u32| reads.includes(&heap.outside, *own) || reach.includes(&heap.outside, *own);
+        let is_used = |own: &u32| reads.includes(&heap.outside, *own) || writes.includes(&heap.outside, *own);
         let uses_stack: bool = passed
             .chain(heap.escaped.blocks.iter().copied())
             .filter(is_used)
@@ -208,8 +208,8 @@ impl Interpreter<'_> {
                 let is_lent: bool = reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
                 reach.includes(&heap.outside, own.block) && !is_lent
             };
-            function.parameters[*at].attributes.pointer.usage.contains(Usage::NOALIAS)
-                && [(&reads, Usage::NO_READ), (&reach, Usage::NO_WRITE)].into_iter().any(intrudes)
+            function.parameters[*at].is_noalias()
+                && [(&reads, Usage::NO_READ), (&writes, Usage::NO_WRITE)].into_iter().any(intrudes)
         };
         let exclusive: Vec<u32> = heap.parameters.iter().filter(is_exclusive).map(|(_, own)| own.tag).collect();
         heap.effects.is_doubtful |= call.site.is_tail && uses_stack && heap.side == 0;
@@ -227,12 +227,12 @@ impl Interpreter<'_> {
             .collect();
         let (is_access, catches) = (matches!(call.form, CallForm::Access { .. }), function.catches(id));
         let misuses_stack: bool = call.site.is_tail && uses_stack;
-        heap.effects.barred.push(&reads.barred | &reach.barred);
         heap.effects.events.push(Made {
             event,
             callee: callee.clone(),
             arguments,
             memory: heap.memory.clone(),
+            barred: &reads.barred | &writes.barred,
             reads,
             misuses_stack,
             is_access,
@@ -250,7 +250,7 @@ impl Interpreter<'_> {
             may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
         let abstains = Topic::Answer(Part::Abstains);
         if !callee.writes_blindly() || !heap.outside.happens(abstains, &[event], Some(3)) {
-            heap.scribble(Scribble { event, reach, knows: heap.escaped.clone(), spares });
+            heap.scribble(Scribble { event, reach: writes, escaped_after: heap.escaped.clone(), spares });
         }
         // Each event keeps its own copy of memory.
         self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len() + own.memory.scribbles.len()))?;

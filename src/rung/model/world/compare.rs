@@ -19,6 +19,8 @@ pub struct Made {
     pub arguments: Vec<(Type, Set)>,
     pub memory: Memory,
     pub reads: Reach,
+    /// The blocks that `noalias` has kept its callee from.
+    pub barred: BTreeSet<u32>,
     /// It is marked `tail`, and its callee uses the caller's stack.
     pub misuses_stack: bool,
     pub is_access: bool,
@@ -32,10 +34,8 @@ pub struct Effects {
     /// The memory at the end, and what of it the caller can see.
     pub last: Option<(Memory, Reach)>,
     pub is_doubtful: bool,
-    /// A callee has kept away from more than it must. What goes wrong is then wrong, but what goes right shows nothing.
-    pub is_tamed: bool,
-    /// For each event, the blocks that `noalias` has kept its callee from.
-    pub barred: Vec<BTreeSet<u32>>,
+    /// A callee was kept from a whole block for `noalias`, so a violation stands and agreement proves nothing.
+    pub has_barred: bool,
     /// It turns on where a local or a global lies, or on its frame being there.
     pub sees_address: bool,
     /// How many events may have written what no pointer reaches.
@@ -111,10 +111,10 @@ impl Effects {
                 .or_else(|| comparison.ending(own, ending)),
         };
         // One callee cannot keep from a block in one run, and use it in the other.
-        let is_uneven: bool = self.barred.iter().zip(&other.barred).any(|(own, other)| own != other);
+        let bars_differ: bool = self.events.iter().zip(&other.events).any(|(own, other)| own.barred != other.barred);
         let is_doubtful: bool = match verdict {
-            Verdict::Allowed => self.is_tamed || other.is_tamed,
-            _ => is_uneven,
+            Verdict::Allowed => self.has_barred || other.has_barred,
+            _ => bars_differ,
         };
         match is_doubtful || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
             true => Verdict::Doubtful,

@@ -53,7 +53,7 @@ pub struct Scribble {
     pub event: u64,
     pub reach: Reach,
     /// What the pointers that it writes may point to.
-    pub knows: Escaped,
+    pub escaped_after: Escaped,
     /// The blocks that it may not free, if it may free any.
     pub spares: Option<Vec<u32>>,
 }
@@ -213,7 +213,7 @@ impl Block {
             }
             Ground::Filled(byte) => return byte.clone(),
             Ground::Entry => (0, &Escaped::default()),
-            Ground::After(scribble) => (scribble.event, &scribble.knows),
+            Ground::After(scribble) => (scribble.event, &scribble.escaped_after),
         };
         let packed: u64 = outside.number(Topic::Byte, &[event, number.into(), address], |rng| match wish(rng) {
             Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),

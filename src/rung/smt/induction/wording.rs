@@ -1,6 +1,6 @@
 //! A plan in the functions' own names.
 
-use crate::ir::{BlockId, Function, Loop, MemoryOp, Objects, Pair, Usage, ValueId};
+use crate::ir::{BlockId, Function, Loop, MemoryOp, Objects, Pair, ValueId};
 use crate::rung::smt::encode::plan::{Carried, Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
 use crate::rung::smt::encode::{Claim, Gathered, Stage, Subject};
 use crate::verdict::Invariant;
@@ -210,8 +210,7 @@ pub fn assumptions(pair: &Pair, plan: &Plan<'_>, objects: &Objects, sides: [&Gat
     let may_hold_undef: bool = objects.locals.iter().any(|own| !own.is_empty())
         || sides.iter().any(|own| own.stores_undef)
         || pair.functions().into_iter().any(may_write_undef);
-    let is_exclusive: bool =
-        pair.target.parameters.iter().any(|own| own.attributes.pointer.usage.contains(Usage::NOALIAS));
+    let is_exclusive: bool = pair.target.parameters.iter().any(|own| own.is_noalias());
     let is_promoted: bool = plan.summaries.iter().flat_map(|own| &own.promoted).any(|own| own.is_loaded);
     let all = [
         (is_promoted, "the bytes that a loop keeps in a register are those of one value of its type"),

@@ -198,8 +198,9 @@ impl Encoder<'_> {
         let spares: Option<Vec<Term>> = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
         // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
         world.effects.is_approximate |= spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
-        if writes.is_some() {
-            let havoc = Havoc { event: name, writes, spares, found: view.escaped.clone(), escaped };
+        if !writes.is_empty() {
+            let havoc =
+                Havoc { event: name, writes, spares, escaped_before: view.escaped.clone(), escaped_after: escaped };
             self.change(Change::Call(Rc::new(havoc)));
         }
         if let Some((_, to)) = pointers.last().filter(|_| call.is_volatile_store()) {

@@ -119,12 +119,7 @@ impl Encoder<'_> {
             let is_kept: Term = terms.not(is_open);
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }
-        if world.side == 0 && terms.value(owner).is_none() {
-            // A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
-            let has_owner: bool = !world.outside.quiet.iter().any(|own| own.view.reach.is_some());
-            let found: Term = if has_owner { world.owner(terms, byte) } else { terms.constant(TAG_BITS, 0u8) };
-            world.effects.owner = Some((owner, found));
-        }
+        world.settle_owner(terms, byte, owner);
         for (own, (usage, ending)) in world.parameters.iter().flat_map(|own| {
             [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))
         }) {

@@ -56,8 +56,8 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn is_some(&self) -> bool {
-        self.others || self.errno || !self.arguments.is_empty()
+    pub fn is_empty(&self) -> bool {
+        !self.others && !self.errno && self.arguments.is_empty()
     }
 
     pub fn with(mut self, other: Reach) -> Reach {
@@ -68,10 +68,10 @@ impl Reach {
 
     /// The condition that a callee may use a byte that belongs to the `noalias` parameter with this tag: it has that
     /// parameter, or the tag is 0.
-    pub fn may_use(&self, terms: &mut Terms, found: &Escaped, owner: Term) -> Term {
+    pub fn may_use(&self, terms: &mut Terms, escaped: &Escaped, owner: Term) -> Term {
         let mut ways: Vec<Term> = vec![is_number(terms, owner, 0)];
         ways.extend(self.arguments.iter().map(|own| terms.equal(own.tag, owner)));
-        for (secret, (condition, _)) in found {
+        for (secret, (condition, _)) in escaped {
             if let Secret::Tag(tag) = secret {
                 let is_it: Term = is_number(terms, owner, (*tag).into());
                 ways.push(terms.all(&[*condition, is_it]));
@@ -88,9 +88,9 @@ pub struct Havoc {
     /// The blocks that it may not free, if it may free any.
     pub spares: Option<Vec<Term>>,
     /// What it may write without being given it. A pointer that it keeps is no more writable than as it was passed.
-    pub found: Escaped,
+    pub escaped_before: Escaped,
     /// What the pointers that it writes may point to.
-    pub escaped: Escaped,
+    pub escaped_after: Escaped,
 }
 
 /// One write of a loop. If it has a size, it is to just so many bytes at its one pointer.
@@ -185,7 +185,7 @@ impl Outside {
             {
                 let is_spared: Vec<Term> = spared.iter().map(|own| terms.equal(*own, block)).collect();
                 let (is_spared, is_reached) =
-                    (terms.any(&is_spared), self.reaches(terms, &havoc.writes, &havoc.found, block));
+                    (terms.any(&is_spared), self.reaches(terms, &havoc.writes, &havoc.escaped_before, block));
                 let is_exposed: Term = terms.not(is_spared);
                 let is_exposed: Term = terms.all(&[is_exposed, is_reached]);
                 if self.grain == Grain::Coarse {

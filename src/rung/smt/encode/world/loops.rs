@@ -197,8 +197,8 @@ impl<'a> Encoder<'a> {
             event,
             writes,
             spares,
-            found: escaped.clone(),
-            escaped: escaped.clone(),
+            escaped_before: escaped.clone(),
+            escaped_after: escaped.clone(),
         };
         let scribbles =
             writes.into_iter().map(|(reach, access, size)| Scribble { havoc: havoc(reach, None), access, size });
@@ -285,7 +285,8 @@ impl<'a> Encoder<'a> {
         let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
         let event: Term = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
         let writes = Reach { arguments: vec![to], ..Reach::default() };
-        let havoc = Havoc { event, writes, spares: None, found: self.escaped(), escaped: self.escaped() };
+        let havoc =
+            Havoc { event, writes, spares: None, escaped_before: self.escaped(), escaped_after: self.escaped() };
         self.change(Change::Loop(vec![Scribble { havoc, access: access.clone(), size: Some(access.pieces(ty).1) }]));
     }
 
@@ -333,7 +334,7 @@ impl<'a> Encoder<'a> {
             let covered: Vec<Term> = spared.iter().map(covers).collect();
             let is_spared: Term = terms.any(&covered);
             let [own, other]: [Seen; 2] =
-                [loose.memory, world.state.memory].map(|memory| world.outside.byte_at(terms, memory, byte));
+                [loose.memory, world.state.memory].map(|memory| world.outside.byte_at(terms, memory, byte, byte.tag));
             ways.push(Seen { poison: terms.any(&[own.poison, is_spared]), ..own }.is_broken_by(terms, &other));
         }
         ways

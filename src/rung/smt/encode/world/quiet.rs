@@ -96,7 +96,7 @@ impl Encoder<'_> {
         let (side, reads_hidden): (usize, bool) =
             (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
         let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
-        let reads: bool = view.reach.is_some();
+        let reads: bool = !view.reach.is_empty();
         let within: Vec<usize> = self.choices.within.clone();
         let earlier: Vec<Quiet> = self
             .world()

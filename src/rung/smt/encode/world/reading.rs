@@ -35,9 +35,10 @@ pub struct Query {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Purpose {
+    /// The function itself reads.
     Run,
-    /// To compare two memories. Its tag is that of the byte's owner.
-    Probe,
+    /// To compare two memories, at a byte with this [`owner`](super::seen::Probe::owner).
+    Probe { owner: Term },
     /// A probe has met a copy, and reads what that has read.
     Copied,
 }
@@ -79,10 +80,12 @@ impl Query {
 
     /// The tag of the `noalias` parameter that its bytes belong to, or 0.
     fn owner(&self, terms: &mut Terms) -> Term {
+        if let Purpose::Probe { owner } = self.purpose {
+            return owner;
+        }
         let tags = (1..u64::BITS).filter(|tag| self.exclusive >> tag & 1 == 1);
         let ways: Vec<Term> = tags.map(|tag| is_number(terms, self.from.tag, tag.into())).collect();
-        let is_owned: Term = if self.purpose == Purpose::Probe { TRUE } else { terms.any(&ways) };
-        let none: Term = terms.constant(TAG_BITS, 0u8);
+        let (is_owned, none): (Term, Term) = (terms.any(&ways), terms.constant(TAG_BITS, 0u8));
         terms.ite(is_owned, self.from.tag, none)
     }
 
@@ -110,7 +113,7 @@ impl Outside {
     }
 
     pub(super) fn read(&mut self, terms: &mut Terms, version: Version, query: &Query) -> Chunk {
-        if query.purpose == Purpose::Probe {
+        if let Purpose::Probe { .. } = query.purpose {
             return self.written(terms, version, query);
         }
         let mut constants: Vec<u32> = Vec::new();
@@ -262,7 +265,7 @@ impl Outside {
             Change::Call(havoc) => {
                 let is_written: Term = self.is_written_by(terms, havoc, earlier, query);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
-                    this.given(terms, havoc.event, &havoc.escaped, query)
+                    this.given(terms, havoc.event, &havoc.escaped_after, query)
                 });
             }
             Change::Loop(scribbles) => {
@@ -270,7 +273,7 @@ impl Outside {
                     scribbles.iter().map(|own| self.is_scribbled(terms, own, earlier, query)).collect();
                 let is_written: Term = terms.any(&ways);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
-                    this.given(terms, scribbles[0].havoc.event, &scribbles[0].havoc.escaped, query)
+                    this.given(terms, scribbles[0].havoc.event, &scribbles[0].havoc.escaped_after, query)
                 });
             }
             Change::Store { access, .. } if access.is_apart_from(&query.access) => {
@@ -336,7 +339,7 @@ impl Outside {
 
     fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {
         let block: Term = query.from.block;
-        let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.found, block)];
+        let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
         if conditions[0] == FALSE {
             return FALSE;
         }
@@ -352,7 +355,7 @@ impl Outside {
             });
         conditions.push(terms.not(stays_poison));
         let owner: Term = query.owner(terms);
-        conditions.push(havoc.writes.may_use(terms, &havoc.found, owner));
+        conditions.push(havoc.writes.may_use(terms, &havoc.escaped_before, owner));
         terms.all(&conditions)
     }
 

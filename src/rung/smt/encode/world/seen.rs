@@ -1,11 +1,12 @@
 //! What a callee or the caller finds in memory.
 
+use super::Surroundings;
 use super::blocks::{Property, is_number};
 use super::log::{Reach, Version};
 use super::outside::Outside;
 use super::pointers::{Escaped, Pointer};
 use super::reading::{Chunk, Purpose, Query};
-use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Function, Parameter, Space, TAG_BITS, Usage};
+use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Function, Parameter, Space, TAG_BITS};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Origin, Reads};
 use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
@@ -73,8 +74,9 @@ impl Outside {
         terms.ite(is_local, block, outside)
     }
 
-    pub(super) fn byte_at(&mut self, terms: &mut Terms, memory: Version, from: Pointer) -> Seen {
-        let query = Query { from, size: 1, access: Access::aligned(1), exclusive: 0, purpose: Purpose::Probe };
+    pub(super) fn byte_at(&mut self, terms: &mut Terms, memory: Version, from: Pointer, owner: Term) -> Seen {
+        let query =
+            Query { from, size: 1, access: Access::aligned(1), exclusive: 0, purpose: Purpose::Probe { owner } };
         let (Chunk { data, poison, undef, provenance }, is_alive) =
             (self.read(terms, memory, &query), self.is_alive(terms, memory, from.block));
         let (is_undef, is_on_stack) =
@@ -89,14 +91,14 @@ impl Outside {
         let space = Space { bits: self.address_bits, ..Space::DEFAULT };
         let locals =
             self.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE).map(Some).collect::<Vec<Option<u32>>>();
-        let mut all: Option<Seen> = None;
+        let (tag, mut all): (Term, Option<Seen>) = (terms.constant(TAG_BITS, 0u8), None);
         for local in [None].into_iter().chain(locals) {
             let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
-            let tag: Term = if local.is_none() { owner } else { terms.constant(TAG_BITS, 0u8) };
+            let owner: Term = if local.is_none() { owner } else { tag };
             let from = Pointer { tag, block: own, address, space };
             let mut conditions: Vec<Term> = vec![self.reaches(terms, &view.reach, &view.escaped, own)];
-            conditions.extend((!view.is_callers).then(|| view.reach.may_use(terms, &view.escaped, tag)));
-            let new = Seen { is_visible: terms.all(&conditions), ..self.byte_at(terms, view.memory, from) };
+            conditions.extend((!view.is_callers).then(|| view.reach.may_use(terms, &view.escaped, owner)));
+            let new = Seen { is_visible: terms.all(&conditions), ..self.byte_at(terms, view.memory, from, owner) };
             let is_it: Term = terms.equal(block, own);
             let mut either =
                 |part: fn(&Seen) -> Term| all.map_or(part(&new), |others| terms.ite(is_it, part(&new), part(&others)));
@@ -111,6 +113,18 @@ impl Outside {
             });
         }
         all.expect("there is always the case of a block from outside")
+    }
+}
+
+impl Surroundings<'_> {
+    /// Notes what the variable for the probed byte's owner stands for, now that the source has made all its writes.
+    pub(super) fn settle_owner(&mut self, terms: &mut Terms, byte: Pointer, variable: Term) {
+        if self.side == 0 && terms.value(variable).is_none() {
+            // A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
+            let may_own: bool = self.outside.quiet.iter().all(|own| own.view.reach.is_empty());
+            let owner: Term = if may_own { self.owner(terms, byte) } else { terms.constant(TAG_BITS, 0u8) };
+            self.effects.owner = Some((variable, owner));
+        }
     }
 }
 
@@ -137,9 +151,8 @@ impl Encoder<'_> {
                     None => self.choices.fresh(self.terms, Origin::Probe(width), false),
                 });
             let source: &Function = &self.world().scope.pair.source;
-            let is_exclusive = |own: &Parameter| own.attributes.pointer.usage.contains(Usage::NOALIAS);
             // An induction does not see all that the source writes.
-            let owner: Term = match self.induction.is_none() && source.parameters.iter().any(is_exclusive) {
+            let owner: Term = match self.induction.is_none() && source.parameters.iter().any(Parameter::is_noalias) {
                 true => self.terms.variable("probe.owner".into(), TAG_BITS),
                 false => self.terms.constant(TAG_BITS, 0u8),
             };
