@@ -32,21 +32,25 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     let is_copied = |own: &Attributes| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
     let call: &Call = call_at(function, id);
     let resumes: bool = body.blocks.iter().any(|own| matches!(own.terminator, Terminator::Resume(_)));
-    let may_unwind: bool =
-        (resumes || body.calls().next().is_some()) && !function.claims(id, call).promises.contains(Promises::NOUNWIND);
+    let promised: Promises = function.claims(id, call).promises;
+    // An exception that leaves the body must come to the caller's landing pad, or else break its `nounwind`.
+    let loses_exception: bool = match promised.contains(Promises::NOUNWIND) {
+        true => body.calls().any(|(own, _)| body.may_skip_pad(own)),
+        false => (resumes || body.calls().next().is_some()) && function.unwinds_to(id).is_some(),
+    };
     let [own, other] = [function, body].map(|own| own.personality.map(|id| own.operand_text(id)));
     let mut passed = call.site.arguments.iter().zip(&body.parameters).map(|(own, other)| (own, &other.attributes));
     // A site that says nothing takes the callee's way of passing a value.
     let clashes = |(own, other): (&Attributes, &Attributes)| !own.abi.is_empty() && own.abi != other.abi;
     !(body.is_variadic
-        || changes_endless_loops(function, function.claims(id, call).promises, body)
+        || changes_endless_loops(function, promised, body)
         || own.zip(other).is_some_and(|(own, other)| own != other)
         || passed.any(clashes)
         || clashes((&call.site.result, &body.result_attributes))
         || body.environment != function.environment
         || body.set_aside != function.set_aside && !body.set_aside.is_empty()
         || call.flags != Flags::NONE
-        || may_unwind && function.unwinds_to(id).is_some()
+        || loses_exception
         || body.parameters.iter().map(|own| &own.attributes).chain(&call.site.arguments).any(is_copied)
         || body.blocks[1..].iter().flat_map(|block| &block.body).any(|own| is_alloca(body, *own)))
 }
@@ -110,8 +114,9 @@ fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
             }
         }
     }
-    if let Terminator::Invoke { normal, .. } = rest.terminator {
-        rest.terminator = Terminator::Jump(normal);
+    // An `invoke` is the last call of its block, and keeps its landing pad when an earlier one goes.
+    if let (Terminator::Invoke { normal, .. }, []) = (&rest.terminator, &rest.body[..]) {
+        rest.terminator = Terminator::Jump(*normal);
     }
     function.blocks.push(rest);
     function.labels.push(format!("{}.rest", function.labels[before].trim_end_matches(".rest")));
