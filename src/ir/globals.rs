@@ -273,6 +273,10 @@ impl Function {
         })
     }
 
+    pub fn count_of(&self, op: &super::MemoryOp) -> usize {
+        self.memory_instructions().filter(|(_, own)| own.op == *op).count()
+    }
+
     /// Whether it has a pointer or a call, or makes a promise that only those need.
     pub fn touches_world(&self) -> bool {
         use super::Definition::{Call, Memory};

@@ -124,6 +124,10 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
     };
     let reads =
         |op: &MemoryOp| matches!(op, MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::Copy | MemoryOp::Move);
+    let writes = |op: &MemoryOp| {
+        matches!(op, MemoryOp::Store(_) | MemoryOp::MaskedStore | MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)
+    };
+    let exposed = |function: &Function| function.count_of(&MemoryOp::ToInteger);
     let is_exclusive = |function: &Function| function.parameters.iter().any(|own| own.is_noalias());
     let may_be_undef = |function: &Function| {
         function.constants().iter().any(|(_, own)| *own == Scalar::Undef)
@@ -152,6 +156,14 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
         (
             calls(&|function, _, _| is_exclusive(function)),
             "no callee writes on its own what either function reads through a `noalias` parameter",
+        ),
+        (
+            calls(&|function, _, _| is_exclusive(function)) && has(&writes),
+            "what either function writes through a `noalias` parameter, no callee reads on its own, or jumps out to read",
+        ),
+        (
+            calls(&|_, _, _| true) && exposed(&pair.source) > exposed(&pair.target),
+            "no callee makes a pointer from an address that only the source has taken with `ptrtoint`",
         ),
     ];
     all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text)

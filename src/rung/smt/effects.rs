@@ -17,6 +17,8 @@ pub struct Contest {
     pub groups: Vec<Vec<Way>>,
     /// Ways to fail at an event that comes before any undefined behaviour of the source.
     early: Vec<Term>,
+    /// One of the ways may be no failure.
+    pub has_doubt: bool,
     is_null_valid: bool,
 }
 
@@ -28,6 +30,7 @@ impl Contest {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
+            has_doubt: false,
             is_null_valid: function.environment.is_null_valid,
         };
         let ends: Term = if cut == Cut::Excused { terms.not(target.cut) } else { TRUE };
@@ -75,17 +78,27 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
-        if let Some((variable, owner)) = own.owner {
-            // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
-            let chooses: bool = source.mentions_fixed(terms, &[shown(own), vec![owner]].concat());
-            let owner: Term = if chooses { terms.constant(TAG_BITS, 0u8) } else { owner };
-            contest.substitute(terms, (variable, owner));
-        }
+        contest.owners(terms, ends, (source, own), other);
         contest
     }
 
+    /// A callee keeps from what the source writes through a `noalias` parameter, and from nothing else for the target.
+    fn owners(&mut self, terms: &mut Terms, when: Term, (source, effects): (&Encoded, &Effects), others: &Effects) {
+        let Some((own, other)) = effects.owner.zip(others.owner) else { return };
+        let none: Term = terms.constant(TAG_BITS, 0u8);
+        if other.has_users {
+            let is_new: [Term; 3] = [when, terms.distinct(other.tag, none), terms.distinct(other.tag, own.tag)];
+            let doubt: Term = terms.all(&is_new);
+            self.has_doubt = doubt != FALSE;
+            self.groups.push(vec![(doubt, None)]);
+        }
+        // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
+        let chooses: bool = source.mentions_fixed(terms, &[shown(effects), vec![own.tag]].concat());
+        self.substitute(terms, (own.variable, if own.is_shown || chooses { none } else { own.tag }));
+    }
+
     fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
-        let Contest { lanes, groups, early, is_null_valid: _ } = self;
+        let Contest { lanes, groups, early, has_doubt: _, is_null_valid: _ } = self;
         let lanes = lanes.iter_mut().flat_map(|(own, other)| [own, other]);
         let mut places: Vec<&mut Term> = lanes.flat_map(|lane| [&mut lane.bits, &mut lane.poison]).collect();
         places.extend(groups.iter_mut().flatten().map(|(way, _)| way).chain(early));

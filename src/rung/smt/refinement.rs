@@ -152,7 +152,8 @@ impl<'a> Comparison<'a> {
         }
         let ends: Term = if cut == Cut::Excused { terms.not(source.cut) } else { TRUE };
         (source.result, target.result) = contest.lanes.into_iter().unzip();
-        let is_doubted: bool = [own, other].iter().any(|own| own.is_approximate || !own.doubts.is_empty());
+        let is_doubted: bool =
+            contest.has_doubt || [own, other].iter().any(|own| own.is_approximate || !own.doubts.is_empty());
         (
             terms.all(&[given, ends]),
             contest.groups,

@@ -251,6 +251,21 @@ impl<'a> Choices<'a> {
         value.replaced(terms, map, Reads::new())
     }
 
+    /// The condition that something which a term reads is undef, and the term with each read giving its pilot.
+    pub fn steadied(&self, terms: &mut Terms, term: Term) -> (Term, Term) {
+        let mentioned: Vec<Term> = terms.reachable(&[term], |own| terms.mentions_choice(own));
+        let (mut causes, mut pilots): (Vec<Term>, FxHashMap<Term, Term>) = Default::default();
+        for ((origin, _), read) in self.reads.iter().filter(|(_, read)| mentioned.binary_search(read).is_ok()) {
+            causes.push(if let Origin::Argument(lane) = origin { self.inputs.lanes[*lane].undef } else { TRUE });
+            pilots.insert(*read, self.inputs.pilot(terms, *origin));
+        }
+        let mut roots: [Term; 1] = [term];
+        if !pilots.is_empty() {
+            terms.replace_choices(&mut roots, pilots);
+        }
+        (terms.any(&causes), roots[0])
+    }
+
     /// The condition under which the value may be poison or two reads of it may differ, and the value otherwise.
     ///
     /// The condition leaves read 0 alone, since the target's may be taken to be the pilot itself.

@@ -181,7 +181,10 @@ impl Encoder<'_> {
             let mut chunk: Chunk = world.outside.read(terms, world.state.memory, &query);
             let is_unreadable: Term = self.is_unreadable(from, piece.size());
             chunk.poison = self.terms.any(&[chunk.poison, is_unreadable]);
-            let bits: Term = self.unpacked(from, chunk, &piece, &mut value.reads);
+            if piece.element.space().is_none() {
+                self.expose_stashed(&query);
+            }
+            let bits: Term = self.unpacked(chunk, &piece, &mut value.reads);
             let (count, width): (u32, u32) = (piece.lanes.len() as u32, piece.element.width());
             let place = |at: u32| width * if self.function.environment.big_endian { count - 1 - at } else { at };
             let places: Vec<u32> = (0..count).map(place).collect();
@@ -193,8 +196,21 @@ impl Encoder<'_> {
         Ok(self.choices.part(self.terms, &value, &value.lanes))
     }
 
+    /// To load any byte of a pointer as a number lets it escape. One that is in no private block has done so already.
+    fn expose_stashed(&mut self, query: &Query) {
+        let is_needed: bool = !self.world().stashed.is_empty() && self.may_be_private(query.from);
+        for at in (0..query.size).filter(|_| is_needed) {
+            let (terms, world) = self.parts();
+            let from: Pointer = query.from.plus(terms, at);
+            let byte = Query { from, size: 1, access: Access::aligned(1), ..query.clone() };
+            let provenance: Term = world.outside.read(terms, world.state.memory, &byte).provenance;
+            let stashed: Pointer = Pointer::with_provenance(terms, provenance, from.address, from.space);
+            self.escape_through_memory(stashed, TRUE);
+        }
+    }
+
     /// The bits of a piece, with a read of undef in the place of each that is not defined.
-    fn unpacked(&mut self, from: Pointer, chunk: Chunk, piece: &Piece<'_>, reads: &mut Reads) -> Term {
+    fn unpacked(&mut self, chunk: Chunk, piece: &Piece<'_>, reads: &mut Reads) -> Term {
         let (bits, padding): (u32, Option<Term>) = (piece.bits(), self.padding(piece.bits()));
         let [mut data, mut undef] = [chunk.data, chunk.undef].map(|term| self.terms.extract(0, bits, term));
         if let Some(padding) = padding {
@@ -204,9 +220,6 @@ impl Encoder<'_> {
         }
         if piece.element.space().is_some() {
             data = self.terms.binary(Operator::Concat, chunk.provenance, data);
-        } else if number(self.terms, chunk.provenance) != Some(0) && !self.world().stashed.is_empty() {
-            let stashed: Pointer = Pointer::with_provenance(self.terms, chunk.provenance, from.address, from.space);
-            self.escape_through_memory(stashed, TRUE);
         }
         if number(self.terms, undef) == Some(0) {
             return data;
@@ -295,6 +308,10 @@ impl Encoder<'_> {
         self.terms.bounds(pointer.block).is_some_and(|(least, _)| least >= FIRST_PRIVATE.into())
     }
 
+    fn may_be_private(&self, pointer: Pointer) -> bool {
+        self.terms.bounds(pointer.block).is_none_or(|(_, most)| most >= FIRST_PRIVATE.into())
+    }
+
     fn stash_or_escape(&mut self, pointer: Pointer, to: Pointer) {
         if self.is_private(to) {
             let reached: Term = self.reached;
@@ -310,7 +327,7 @@ impl Encoder<'_> {
 
     /// Whatever is in a private block may now be known outside.
     pub(super) fn copy(&mut self, to: Pointer, from: Pointer, length: Term) {
-        if !self.is_private(to) && self.terms.bounds(from.block).is_none_or(|(_, most)| most >= FIRST_PRIVATE.into()) {
+        if !self.is_private(to) && self.may_be_private(from) {
             self.world()
                 .stashed
                 .clone()
@@ -347,7 +364,7 @@ impl Encoder<'_> {
             } else {
                 let from: Pointer = this.address(instruction.operands[1], &operands[1])?;
                 this.check_bytes(from, wide, &Access::aligned(1), false);
-                this.check_copied(from);
+                this.check_copied(from, wide);
                 this.check_bytes(to, wide, &Access::aligned(1), true);
                 if instruction.op == MemoryOp::Copy && to.space == from.space {
                     let (same_block, differ) =

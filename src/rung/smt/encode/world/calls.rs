@@ -8,7 +8,7 @@ use super::log::{Change, Havoc, Reach};
 use super::pointers::Pointer;
 use super::seen::{Seen, View};
 use super::{Count, Secret, State, Surroundings};
-use crate::ir::{Access, Call, Callee, Claims, Flag, Function, PROVENANCE_BITS};
+use crate::ir::{Access, Call, CallForm, Callee, Claims, Flag, Function, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -46,6 +46,12 @@ fn reach(callee: &Callee, pointers: &[(usize, Pointer)], writes: bool) -> Reach 
 }
 
 impl Surroundings<'_> {
+    /// The name that the next call of a callee has.
+    pub(super) fn next_event(&self, terms: &mut Terms, callee: &Callee) -> Term {
+        let count: Count = self.state.count(terms, callee.number);
+        super::blocks::plus(terms, count.term, (callee.number << COUNT_BITS).into())
+    }
+
     /// The condition that a callee is given a block on the stack, or can find one if it looks `elsewhere`.
     pub(super) fn reaches_stack(
         &mut self,
@@ -112,18 +118,22 @@ impl Encoder<'_> {
         let mut pointers: Vec<(usize, Pointer)> = Vec::new();
         for (at, argument) in call.arguments().iter().enumerate() {
             let piloted: Value = self.choices.piloted(self.terms, &operands[at]);
-            for (ty, lane) in function.values[*argument].ty.scalars().into_iter().zip(piloted.lanes) {
-                let Some(pointer) = ty.space().map(|space| self.pointer(lane, space)) else { continue };
-                // What a pointer in an aggregate reaches is no argument memory.
-                if function.values[*argument].ty.space().is_none() {
-                    self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
+            let lanes = operands[at].lanes.iter().zip(piloted.lanes);
+            for (ty, (lane, piloted)) in function.values[*argument].ty.scalars().into_iter().zip(lanes) {
+                for pointer in self.pointers_in(*lane, ty) {
+                    // What a pointer in an aggregate reaches is no argument memory.
+                    if function.values[*argument].ty.space().is_none() {
+                        self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
+                    }
+                    // Poison points to no block, and is taken here to point to the one that it was computed from.
+                    let (terms, world) = self.parts();
+                    let mut locals =
+                        world.outside.locals.keys().map(|own| is_number(terms, pointer.block, (*own).into()));
+                    let is_secret: bool =
+                        locals.any(|is_it| is_it != FALSE) || is_number(terms, pointer.tag, 0) != TRUE;
+                    world.effects.is_approximate |= piloted.poison != FALSE && is_secret;
+                    pointers.push((at, pointer));
                 }
-                // Poison points to no block, and is taken here to point to the one that it was computed from.
-                let (terms, world) = self.parts();
-                let mut locals = world.outside.locals.keys().map(|own| is_number(terms, pointer.block, (*own).into()));
-                let is_secret: bool = locals.any(|is_it| is_it != FALSE) || is_number(terms, pointer.tag, 0) != TRUE;
-                world.effects.is_approximate |= lane.poison != FALSE && is_secret;
-                pointers.push((at, pointer));
             }
         }
         self.world().effects.is_approximate |=
@@ -131,6 +141,7 @@ impl Encoder<'_> {
         self.world().effects.is_approximate |= callee.writes_blindly();
         // A callee need not write all that it may, so that too must be the same in both when it is called.
         let view: View = self.view(reach(callee, &pointers, false).with(reach(callee, &pointers, true)));
+        let view = View { sees_owned: matches!(call.form, CallForm::Access { .. }), ..view };
         self.delegate(call, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
             self.quiet_call(id, call, &operands, &pointers, view)
@@ -157,8 +168,7 @@ impl Encoder<'_> {
         if (count.most + 1).max(callee.number) >> COUNT_BITS > 0 {
             return Err(Failure::Approximation);
         }
-        let (name, writes): (Term, Reach) =
-            (super::blocks::plus(terms, count.term, first.into()), reach(callee, pointers, true));
+        let (name, writes): (Term, Reach) = (world.next_event(terms, callee), reach(callee, pointers, true));
         let reaches_stack: Term = world.reaches_stack(terms, call, pointers, true);
         let arguments = call
             .compared()

@@ -46,10 +46,9 @@ impl Encoder<'_> {
     }
 
     pub(in crate::rung::smt::encode) fn give_back(&mut self, value: Option<&Value>) {
-        let (function, piloted): (&Function, Option<Value>) =
-            (self.function, value.map(|own| self.choices.piloted(self.terms, own)));
-        for (ty, lane) in function.result.scalars().into_iter().zip(piloted.into_iter().flat_map(|own| own.lanes)) {
-            if let Some(pointer) = ty.space().map(|space| self.pointer(lane, space)) {
+        let function: &Function = self.function;
+        for (ty, lane) in function.result.scalars().into_iter().zip(value.into_iter().flat_map(|own| &own.lanes)) {
+            for pointer in self.pointers_in(*lane, ty) {
                 let is_fresh = |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
                 let (terms, world) = self.parts();
                 let mut ways: Vec<Term> = vec![is_number(terms, pointer.address, 0)];
@@ -101,8 +100,8 @@ impl Encoder<'_> {
             .filter(|(secret, _)| is_heap(secret))
             .map(|(secret, own)| (*secret, *own))
             .collect();
-        let view = View { is_callers: true, ..self.view(Reach { others: true, errno: true, arguments: Vec::new() }) };
-        let mut seen: Seen = self.probed(&view);
+        let view = View { sees_owned: true, ..self.view(Reach { others: true, errno: true, arguments: Vec::new() }) };
+        let (mut seen, is_induction): (Seen, bool) = (self.probed(&view), self.induction.is_some());
         let (terms, world) = self.parts();
         let (Probe { block, address, owner }, unwinds) = (world.outside.probe?, terms.any(&world.effects.unwinds));
         let byte = Pointer {
@@ -114,8 +113,8 @@ impl Encoder<'_> {
         let (is_open, returns) = (world.is_uninitialised(terms, byte, false), terms.not(unwinds));
         let is_open: Term = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
-        // Under a new promise, a byte that counts as open may be one that a callee has written.
-        if !world.parameters.iter().any(|own| own.initializes_anew) {
+        // A byte of the target that counts as open may have been written by a callee under a new promise, or by a loop.
+        if world.side == 0 || !is_induction && !world.parameters.iter().any(|own| own.initializes_anew) {
             let is_kept: Term = terms.not(is_open);
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }

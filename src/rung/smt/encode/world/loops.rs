@@ -2,6 +2,7 @@
 
 use super::log::{Change, Havoc, Reach, Scribble};
 use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
+use super::promises::Stray;
 use super::reading::{Chunk, Purpose, Query, overlap};
 use super::seen::Seen;
 use super::{Secret, State};
@@ -30,6 +31,7 @@ pub struct Mark {
     reached: Term,
     state: State,
     accesses: usize,
+    strays: usize,
     stashed: usize,
 }
 
@@ -89,7 +91,13 @@ impl<'a> Encoder<'a> {
 
     pub(in crate::rung::smt::encode) fn mark(&mut self) -> Mark {
         let (reached, world) = (self.reached, self.world());
-        Mark { reached, state: world.state.clone(), accesses: world.accesses.len(), stashed: world.stashed.len() }
+        Mark {
+            reached,
+            state: world.state.clone(),
+            accesses: world.accesses.len(),
+            strays: world.strays.len(),
+            stashed: world.stashed.len(),
+        }
     }
 
     pub(in crate::rung::smt::encode) fn go_back(&mut self, mark: Mark) {
@@ -97,6 +105,7 @@ impl<'a> Encoder<'a> {
         let world = self.world();
         world.state = mark.state;
         world.accesses.truncate(mark.accesses);
+        world.strays.truncate(mark.strays);
         world.stashed.truncate(mark.stashed);
     }
 
@@ -116,9 +125,8 @@ impl<'a> Encoder<'a> {
             let is_encoded = |id: &ValueId| loops.home[*id].is_none() || self.values[*id].is_some();
             for id in bases.into_iter().filter(is_encoded).collect::<Vec<ValueId>>() {
                 let value: Value = self.value(id);
-                let value: Value = self.choices.piloted(self.terms, &value);
                 for (ty, lane) in function.values[id].ty.scalars().into_iter().zip(value.lanes) {
-                    reach.arguments.extend(ty.space().map(|space| self.pointer(lane, space)));
+                    reach.arguments.extend(self.pointers_in(lane, ty));
                 }
             }
         }
@@ -188,9 +196,9 @@ impl<'a> Encoder<'a> {
             |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
         world.state.escaped.extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
-        let Some(Frame { writes, frees }) = frame else { return };
         // The source may now read what it has promised not to read before it has written it.
-        world.roaming_calls.extend((world.side == 0).then_some(when));
+        world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
+        let Some(Frame { writes, frees }) = frame else { return };
         let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
         let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
         let havoc = |writes: Reach, spares: Option<Vec<Term>>| Havoc {

@@ -5,6 +5,7 @@ mod allocation;
 mod blocks;
 mod calls;
 mod endings;
+mod escapes;
 mod log;
 mod loops;
 mod outside;
@@ -81,8 +82,7 @@ pub struct Surroundings<'a> {
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
     accesses: Vec<promises::Touch>,
-    /// The conditions under which a callee has been called that may write whatever it can find.
-    roaming_calls: Vec<Term>,
+    strays: Vec<promises::Stray>,
     /// The pointers that were put in private blocks, each with the condition for that.
     stashed: Vec<(Pointer, Term)>,
     /// How many blocks each instruction has made.
@@ -105,8 +105,7 @@ pub struct Effects {
     pub last: Option<Term>,
     /// The probed byte, when the function has returned or unwound.
     pub seen: Option<Seen>,
-    /// The variable that stands for that byte's owner in both functions, and what the source makes it.
-    pub owner: Option<(Term, Term)>,
+    pub owner: Option<seen::Owner>,
     /// The conditions under which a proof would need more than is encoded.
     pub doubts: Vec<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.
@@ -174,7 +173,7 @@ impl<'a> Surroundings<'a> {
             new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
             stored_reads: Reads::new(),
             accesses: Vec::new(),
-            roaming_calls: Vec::new(),
+            strays: Vec::new(),
             stashed: Vec::new(),
             made: BTreeMap::new(),
             unwinding: None,

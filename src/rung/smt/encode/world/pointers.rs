@@ -156,6 +156,8 @@ impl Encoder<'_> {
                 self.reveal(pointer, Usage::KEEPS_NO_ADDRESS);
                 if *other == MemoryOp::ToInteger {
                     self.may_escape(pointer, TRUE, Usage::KEEPS_NO_PROVENANCE);
+                } else {
+                    self.withhold(pointer);
                 }
                 (resized(self.terms, pointer.address, width), FALSE)
             }

@@ -1,11 +1,11 @@
-//! What a function promises of its own accesses and of its pointer parameters, and which pointers escape from it.
+//! What a function promises of its own accesses and of its pointer parameters.
 //!
 //! A promise that can be checked at each access is undefined behaviour or poison in both functions. Any other is
 //! left out of the source, and is in doubt wherever the target, having made it anew, might break it.
 
-use super::blocks::{Property, is_number, number, truth};
+use super::blocks::{Property, is_number, number, resized, truth};
 use super::outside::Grain;
-use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
+use super::pointers::{OUTSIDE_BITS, Pointer};
 use super::reading::overlap;
 use super::{Secret, Surroundings};
 use crate::ir::{Access, BLOCK_BITS, Call, Callee, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
@@ -34,17 +34,26 @@ pub struct Based {
 pub struct Touch {
     when: Term,
     pointer: Pointer,
-    /// `None` for a callee's write anywhere in the block.
-    length: Option<Term>,
+    length: Term,
     access: Access,
     writes: bool,
+}
+
+/// Writes to places that are not known, by a callee or by the earlier steps of a loop.
+#[derive(Clone, Copy)]
+pub struct Stray {
+    pub when: Term,
+    /// The argument in whose block they lie, if they are confined to one.
+    pub through: Option<Pointer>,
+    /// The call that makes them. Without one, every byte counts as written.
+    pub event: Option<Term>,
 }
 
 /// Whose writes count.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Writers {
     Sure,
-    /// A callee's too, wherever it may have written.
+    /// A callee's too. The world says which bytes it writes, for both functions alike.
     Possible,
 }
 
@@ -93,17 +102,29 @@ impl Surroundings<'_> {
     /// Whether the function has written the byte, through a pointer with this tag if one is given.
     pub(super) fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>, writers: Writers) -> Term {
         let one: Term = terms.constant(byte.space.bits, 1u8);
-        let covers = |own: &Touch| {
+        let has_tag = |terms: &mut Terms, own: Pointer| tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()));
+        let mut ways: Vec<Term> = Vec::new();
+        for own in self.accesses.iter().filter(|own| own.writes) {
             let same_block: Term = terms.equal(own.pointer.block, byte.block);
-            let covers: Term = own.length.map_or(same_block, |length| {
-                overlap(terms, same_block, [(byte.address, one), (own.pointer.address, length)])
-            });
-            let has_tag: Term = tag.map_or(TRUE, |tag| is_number(terms, own.pointer.tag, tag.into()));
-            terms.all(&[own.when, has_tag, covers])
-        };
-        let is_counted = |own: &&Touch| own.writes && (own.length.is_some() || writers == Writers::Possible);
-        let mut ways: Vec<Term> = self.accesses.iter().filter(is_counted).map(covers).collect();
-        ways.extend(self.roaming_calls.iter().filter(|_| writers == Writers::Possible));
+            let covers: Term = overlap(terms, same_block, [(byte.address, one), (own.pointer.address, own.length)]);
+            let conditions: [Term; 3] = [own.when, has_tag(terms, own.pointer), covers];
+            ways.push(terms.all(&conditions));
+        }
+        for own in self.strays.iter().filter(|_| writers == Writers::Possible) {
+            let mut conditions: Vec<Term> = vec![own.when];
+            if let Some(through) = own.through {
+                conditions.extend([has_tag(terms, through), terms.equal(through.block, byte.block)]);
+            }
+            // The model's callees write all that they can.
+            if let Some(event) = own.event.filter(|_| self.outside.grain != Grain::Tidy) {
+                let (writes, tag) = (
+                    terms.named_function("writes", byte.space.bits.into()),
+                    terms.constant(TAG_BITS, tag.unwrap_or(0)),
+                );
+                conditions.push(terms.make(writes, 1, &[event, tag, byte.block, byte.address]));
+            }
+            ways.push(terms.all(&conditions));
+        }
         terms.any(&ways)
     }
 
@@ -203,37 +224,6 @@ impl Encoder<'_> {
         self.doubt(is_claimed);
     }
 
-    /// From here on a callee may know the pointer, if the condition holds.
-    pub(super) fn escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
-        self.reveal(pointer, broken);
-        let (terms, world) = self.parts();
-        let blocks = world.outside.locals.keys().map(|own| (Secret::Block(*own), pointer.block, *own));
-        let tags =
-            world.parameters.iter().filter(|own| own.tag != 0).map(|own| (Secret::Tag(own.tag), pointer.tag, own.tag));
-        for (secret, term, wanted) in blocks.chain(tags).collect::<Vec<_>>() {
-            let is_it: Term = is_number(terms, term, wanted.into());
-            let now: Term = terms.all(&[condition, is_it]);
-            if now != FALSE {
-                world.state.escaped.insert(secret, terms.any(&[world.state.has_escaped(secret), now]));
-            }
-        }
-    }
-
-    /// The same, where it is left to the model whether a callee can find it.
-    pub(super) fn may_escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
-        let before = self.world().state.escaped.clone();
-        self.escape(pointer, condition, broken);
-        self.world().effects.is_approximate |= self.world().state.escaped != before;
-    }
-
-    pub(super) fn escaped(&mut self) -> Escaped {
-        let world = self.world();
-        let home = |secret: &Secret| {
-            world.parameters.iter().find(|own| Secret::Tag(own.tag) == *secret).map(|own| own.pointer.block)
-        };
-        world.state.escaped.iter().map(|(secret, condition)| (*secret, (*condition, home(secret)))).collect()
-    }
-
     /// Holds an access to the function's promises, and to the accesses before it.
     pub(super) fn touch(&mut self, pointer: Pointer, length: Term, access: &Access, writes: bool) {
         let (function, when) = (self.function, self.reached);
@@ -253,12 +243,11 @@ impl Encoder<'_> {
             });
             let tags: Vec<Term> = tags.collect();
             let clashes: Term = terms.any(&tags);
-            let Some(other_length) = other.length.filter(|_| same_block != FALSE && (clashes != FALSE || is_apart))
-            else {
+            if same_block == FALSE || clashes == FALSE && !is_apart {
                 continue;
-            };
+            }
             let overlaps: Term =
-                overlap(terms, same_block, [(pointer.address, length), (other.pointer.address, other_length)]);
+                overlap(terms, same_block, [(pointer.address, length), (other.pointer.address, other.length)]);
             let overlaps: Term = terms.all(&[other.when, overlaps]);
             // That `!tbaa` is true is assumed of both functions.
             causes.push(if is_apart && world.side == 0 { overlaps } else { terms.all(&[overlaps, clashes]) });
@@ -267,7 +256,7 @@ impl Encoder<'_> {
                 world.outside.wishes.push(terms.not(breaks));
             }
         }
-        world.accesses.push(Touch { when, pointer, length: Some(length), access: access.clone(), writes });
+        world.accesses.push(Touch { when, pointer, length, access: access.clone(), writes });
         // A `byval` copy is argument memory, though no caller sees it.
         let is_claimed: bool = world.new_promises.contains(if writes {
             Promises::WRITES_NO_ARGUMENT
@@ -306,11 +295,18 @@ impl Encoder<'_> {
     }
 
     /// A copy is not given that poison, so that the target may only copy what it may read.
-    pub(super) fn check_copied(&mut self, from: Pointer) {
+    pub(super) fn check_copied(&mut self, from: Pointer, length: Term) {
         let (promises, (terms, world)) = (self.function.promises, self.parts());
-        let is_claimed: Term =
-            world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ) || own.initializes_anew);
-        let ways: [Term; 2] = [is_claimed, world.is_forbidden(terms, from, promises, false)];
+        let is_claimed: Term = world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ));
+        let mut ways: Vec<Term> = vec![is_claimed, world.is_forbidden(terms, from, promises, false)];
+        if world.parameters.iter().any(|own| !own.initializes.is_empty()) {
+            let offset: Term = terms.variable("copied".into(), from.space.bits);
+            let byte = Pointer { address: terms.binary(Operator::Add, from.address, offset), ..from };
+            let length: Term = resized(terms, length, from.space.bits);
+            let conditions: [Term; 2] =
+                [terms.binary(Operator::ULess, offset, length), world.is_uninitialised(terms, byte, true)];
+            ways.push(terms.all(&conditions));
+        }
         let is_forbidden: Term = terms.any(&ways);
         world.effects.is_approximate |= is_forbidden != FALSE;
         let doubt: Term = if world.side == 1 { is_forbidden } else { FALSE };
@@ -326,6 +322,7 @@ impl Encoder<'_> {
         };
         let (promises, when, facts) = (self.function.promises, self.reached, callee.facts.promises);
         let (terms, world) = self.parts();
+        let event: Option<Term> = Some(world.next_event(terms, callee));
         let mut kept: Promises = facts
             | Promises::READS_NO_ARGUMENT
             | Promises::WRITES_NO_ARGUMENT
@@ -372,22 +369,17 @@ impl Encoder<'_> {
             let is_anew: bool = world.parameters.iter().any(|own| {
                 own.initializes_anew && number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag))
             });
-            let touch = |pointer: Pointer, length: Option<Term>| Touch {
-                when,
-                pointer,
-                length,
-                access: Access::default(),
-                writes: true,
-            };
-            for range in ranges.filter(|_| is_anew) {
-                world.accesses.push(touch(
-                    pointer.plus(terms, range.start as u64),
-                    Some(terms.constant(pointer.space.bits, range.end.abs_diff(range.start))),
-                ));
+            let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
+            for range in ranges.filter(|_| is_anew && is_certain) {
+                let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
+                let pointer: Pointer = pointer.plus(terms, range.start as u64);
+                world.accesses.push(Touch { when, pointer, length, access: Access::default(), writes: true });
             }
-            world.accesses.extend((!is_anew && !usage.contains(Usage::NO_WRITE)).then(|| touch(*pointer, None)));
+            let may_write: bool = !is_anew && !usage.contains(Usage::NO_WRITE);
+            world.strays.extend(may_write.then_some(Stray { when, through: Some(*pointer), event }));
         }
-        world.roaming_calls.extend((!facts.contains(Promises::WRITES_NO_OTHER)).then_some(when));
+        let roams: bool = !facts.contains(Promises::WRITES_NO_OTHER);
+        world.strays.extend(roams.then_some(Stray { when, through: None, event }));
         doubts.into_iter().for_each(|doubt| self.doubt(doubt));
         for (at, pointer) in pointers {
             let usage: Usage = usage_at(*at);

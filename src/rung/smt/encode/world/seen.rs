@@ -30,8 +30,8 @@ pub(super) struct View {
     pub reach: Reach,
     pub escaped: Escaped,
     pub reads: Reads,
-    /// It is the caller's, to whom `noalias` means nothing.
-    pub is_callers: bool,
+    /// `noalias` hides nothing from it, as it is the caller's or another thread's.
+    pub sees_owned: bool,
 }
 
 /// A byte at which two memories are compared.
@@ -97,7 +97,7 @@ impl Outside {
             let owner: Term = if local.is_none() { owner } else { tag };
             let from = Pointer { tag, block: own, address, space };
             let mut conditions: Vec<Term> = vec![self.reaches(terms, &view.reach, &view.escaped, own)];
-            conditions.extend((!view.is_callers).then(|| view.reach.may_use(terms, &view.escaped, owner)));
+            conditions.extend((!view.sees_owned).then(|| view.reach.may_use(terms, &view.escaped, owner)));
             let new = Seen { is_visible: terms.all(&conditions), ..self.byte_at(terms, view.memory, from, owner) };
             let is_it: Term = terms.equal(block, own);
             let mut either =
@@ -116,14 +116,24 @@ impl Outside {
     }
 }
 
+/// Through which `noalias` parameter one function writes the probed byte.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    /// What stands for the source's in both functions, until the source has made all its writes.
+    pub variable: Term,
+    pub tag: Term,
+    /// Whether a callee can use memory at all.
+    pub has_users: bool,
+    /// A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
+    pub is_shown: bool,
+}
+
 impl Surroundings<'_> {
-    /// Notes what the variable for the probed byte's owner stands for, now that the source has made all its writes.
     pub(super) fn settle_owner(&mut self, terms: &mut Terms, byte: Pointer, variable: Term) {
-        if self.side == 0 && terms.value(variable).is_none() {
-            // A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
-            let may_own: bool = self.outside.quiet.iter().all(|own| own.view.reach.is_empty());
-            let owner: Term = if may_own { self.owner(terms, byte) } else { terms.constant(TAG_BITS, 0u8) };
-            self.effects.owner = Some((variable, owner));
+        if terms.value(variable).is_none() {
+            let is_shown: bool = self.outside.quiet.iter().any(|own| !own.view.reach.is_empty());
+            let has_users: bool = is_shown || !self.effects.events.is_empty();
+            self.effects.owner = Some(Owner { variable, tag: self.owner(terms, byte), has_users, is_shown });
         }
     }
 }
@@ -135,7 +145,7 @@ impl Encoder<'_> {
             reach,
             escaped: self.escaped(),
             reads: self.world().stored_reads.clone(),
-            is_callers: false,
+            sees_owned: false,
         }
     }
 
