@@ -1,12 +1,17 @@
 //! Decides a goal about memory, in which most of the work is to tell which questions to the world are the same.
 
 use super::abstraction::{self, Level};
-use super::z3::{Answer, Engine};
+use super::z3::{Answer, Engine, Query};
 use super::{Decider, Method};
-use crate::budget::Budget;
+use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::rung::smt::encode::Failure;
 use crate::rung::smt::terms::{Operator, Replaced, Term, Terms};
 use std::time::Instant;
+
+/// Up to this many terms, the time that a goal takes goes to its arithmetic, at which other engines are better.
+const SMALL: usize = 400;
+const SHORT_TURN: u64 = 40 * MILLISECOND;
+const LONG_TURN: u64 = 600 * MILLISECOND;
 
 /// The goal with a variable that is equal to each application, by which a solution tells its value.
 fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
@@ -31,10 +36,32 @@ impl Decider<'_> {
         let name = |new: Term| named.applications.get(plain.applications.get(&new)?).copied();
         same.applications = same.applications.into_iter().filter_map(|(old, new)| Some((old, name(new)?))).collect();
         self.can_start_z3(budget).then_some(()).ok_or(Failure::Exhausted)?;
-        let start = Instant::now();
-        let answer: Answer = self.query(Engine::Functions, named.root, &[]).solve(budget);
-        self.stats.record(Method::Functions.name(), start);
+        let query: Query = self.query(Engine::Functions, named.root, &[]);
+        let has_rivals: bool =
+            self.shortcuts && budget.left() > 4 * SHORT_TURN && self.terms.cone(&[goal]).len() <= SMALL;
+        let mut answer: Answer = self.timed(&query, &budget.slice(if has_rivals { SHORT_TURN } else { u64::MAX }));
+        if has_rivals && answer == Err(Failure::Exhausted) {
+            answer =
+                if self.is_ruled_out_by_rivals(plain.root, budget) { Ok(None) } else { self.timed(&query, budget) };
+        }
         self.hardest = self.hardest.max(Method::Functions);
         answer?.map(|point| self.near(goal, &same, point, budget).ok_or(Failure::Approximation)).transpose()
+    }
+
+    /// Their solutions need not respect the functions, and so go unused.
+    pub(super) fn is_ruled_out_by_rivals(&mut self, goal: Term, budget: &Budget) -> bool {
+        let free: Replaced =
+            self.terms.replace_abstract(goal, |terms, node| Some(terms.variable("answer".into(), node.width)));
+        self.rules_out_by_arithmetic(free.root, &budget.slice(SHORT_TURN)) || {
+            let query: Query = self.query(Engine::Ackermann, goal, &[]);
+            self.timed(&query, &budget.slice(LONG_TURN.min(budget.left() / 3))) == Ok(None)
+        }
+    }
+
+    fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
+        let start = Instant::now();
+        let answer: Answer = query.solve(budget);
+        self.stats.record(Method::Functions.name(), start);
+        answer
     }
 }

@@ -264,3 +264,25 @@ fn the_evaluation_of_floats_agrees_with_z3() {
         }
     }
 }
+
+#[test]
+fn the_rivals_of_congruence_closure_rule_out_only_what_cannot_hold() {
+    let mut stats = Stats::default();
+    let mut decider = Decider::new(false, 1, &mut stats);
+    let terms = &mut decider.terms;
+    let (x, y, function) = (terms.variable("x".into(), 8), terms.variable("y".into(), 8), terms.named_function("f", 0));
+    let [of_x, of_y] = [x, y].map(|own| terms.make(function, 8, &[own]));
+    let differ = terms.distinct(of_x, of_y);
+    // Three has an inverse modulo 256, and two has none.
+    let [tripled, doubled] = [3u8, 2].map(|factor| {
+        let factor = terms.constant(8, factor);
+        let [left, right] = [x, y].map(|own| terms.binary(Operator::Mul, own, factor));
+        let same = terms.equal(left, right);
+        terms.all(&[same, differ])
+    });
+    let [less, greater] = [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
+    let both = terms.all(&[less, greater]);
+    let ruled_out =
+        [tripled, both, doubled, less].map(|goal| decider.is_ruled_out_by_rivals(goal, &budget().counted(u64::MAX)));
+    assert_eq!(ruled_out, [true, true, false, false]);
+}

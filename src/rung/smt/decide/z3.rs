@@ -19,6 +19,8 @@ pub enum Engine {
     Floats,
     /// Congruence closure for unknown functions, and bits as they are needed.
     Functions,
+    /// Unknown functions become variables, with a lemma for each two applications, and all is blasted to bits.
+    Ackermann,
     /// The default solver, for quantifiers.
     General,
     /// For a script over integers: the simplex method, with lemmas for products.
@@ -46,6 +48,16 @@ fn solver(engine: Engine) -> Solver {
         Engine::General => return Solver::new(),
         Engine::Blast => &["qfbv"],
         Engine::Functions => &["simplify", "propagate-values", "solve-eqs", "smt"],
+        Engine::Ackermann => &[
+            "simplify",
+            "propagate-values",
+            "solve-eqs",
+            "elim-uncnstr",
+            "max-bv-sharing",
+            "ackermannize_bv",
+            "bit-blast",
+            "sat",
+        ],
         Engine::Floats => &["simplify", "fpa2bv", "propagate-values", "qfbv"],
         Engine::Arithmetic => &["simplify", "propagate-values", "solve-eqs", "smt"],
         Engine::Algebra => &["simplify", "propagate-values", "solve-eqs", "qfnra-nlsat"],
