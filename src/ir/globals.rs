@@ -273,8 +273,9 @@ impl Function {
         })
     }
 
-    pub fn count_of(&self, op: &super::MemoryOp) -> usize {
-        self.memory_instructions().filter(|(_, own)| own.op == *op).count()
+    /// Whether it has both a `ptrtoint` and a call, whose callee could make a pointer of the address.
+    pub fn exposes_to_callees(&self) -> bool {
+        self.calls().next().is_some() && self.memory_instructions().any(|(_, own)| own.op == super::MemoryOp::ToInteger)
     }
 
     /// Whether it has a pointer or a call, or makes a promise that only those need.

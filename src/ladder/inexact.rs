@@ -1,6 +1,6 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{Call, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted};
+use crate::ir::{Call, CallForm, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted};
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -127,7 +127,6 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
     let writes = |op: &MemoryOp| {
         matches!(op, MemoryOp::Store(_) | MemoryOp::MaskedStore | MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)
     };
-    let exposed = |function: &Function| function.count_of(&MemoryOp::ToInteger);
     let is_exclusive = |function: &Function| function.parameters.iter().any(|own| own.is_noalias());
     let may_be_undef = |function: &Function| {
         function.constants().iter().any(|(_, own)| *own == Scalar::Undef)
@@ -158,11 +157,12 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
             "no callee writes on its own what either function reads through a `noalias` parameter",
         ),
         (
-            calls(&|function, _, _| is_exclusive(function)) && has(&writes),
-            "what either function writes through a `noalias` parameter, no callee reads on its own, or jumps out to read",
+            calls(&|function, _, own| is_exclusive(function) && !matches!(own.form, CallForm::Access { .. }))
+                && has(&writes),
+            "no callee reads on its own what either function writes through a `noalias` parameter, or leaves by `longjmp` to code that does",
         ),
         (
-            calls(&|_, _, _| true) && exposed(&pair.source) > exposed(&pair.target),
+            pair.source.exposes_to_callees(),
             "no callee makes a pointer from an address that only the source has taken with `ptrtoint`",
         ),
     ];

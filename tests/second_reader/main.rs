@@ -38,7 +38,7 @@ fn without_unread(line: &str) -> String {
     let qualified = [("trunc", "nuw"), ("trunc", "nsw"), ("getelementptr", "nusw"), ("getelementptr", "nuw")];
     let line = qualified.iter().fold(line, |line, (opcode, flag)| line.replace(&format!("{opcode} {flag}"), opcode));
     // It counts the clauses of a landing pad, and no more.
-    line.replace("catch ptr null", "CLAUSE").replace("catch ptr @kind", "CLAUSE")
+    line.split(" catch ptr ").enumerate().map(|(at, part)| if at == 0 { part } else { " CLAUSE" }).collect()
 }
 
 #[test]

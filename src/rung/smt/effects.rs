@@ -3,7 +3,7 @@
 //! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
 //! last events are the same too, so are the two sequences.
 
-use super::encode::{Asked, Effects, Encoded, Event, Lane, Seen};
+use super::encode::{Asked, Effects, Encoded, Event, Lane, Owner, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
@@ -30,7 +30,7 @@ impl Contest {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
-            has_doubt: false,
+            has_doubt: !(own.doubts.is_empty() && other.doubts.is_empty()),
             is_null_valid: function.environment.is_null_valid,
         };
         let ends: Term = if cut == Cut::Excused { terms.not(target.cut) } else { TRUE };
@@ -78,23 +78,28 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
-        contest.owners(terms, ends, (source, own), other);
+        if let Some((owner, others)) = own.owner.zip(other.owner) {
+            contest.doubt_new_owner(terms, ends, owner, others);
+            contest.settle_owner(terms, (source, own), owner);
+        }
         contest
     }
 
-    /// A callee keeps from what the source writes through a `noalias` parameter, and from nothing else for the target.
-    fn owners(&mut self, terms: &mut Terms, when: Term, (source, effects): (&Encoded, &Effects), others: &Effects) {
-        let Some((own, other)) = effects.owner.zip(others.owner) else { return };
+    /// The target may break its `noalias` by a write that the source makes otherwise, since a callee may use that byte.
+    fn doubt_new_owner(&mut self, terms: &mut Terms, when: Term, own: Owner, other: Owner) {
         let none: Term = terms.constant(TAG_BITS, 0u8);
-        if other.has_users {
-            let is_new: [Term; 3] = [when, terms.distinct(other.tag, none), terms.distinct(other.tag, own.tag)];
-            let doubt: Term = terms.all(&is_new);
-            self.has_doubt = doubt != FALSE;
-            self.groups.push(vec![(doubt, None)]);
-        }
+        let is_new: [Term; 3] = [when, terms.distinct(other.tag, none), terms.distinct(other.tag, own.tag)];
+        let doubt: Term = if other.has_callees { terms.all(&is_new) } else { FALSE };
+        self.has_doubt |= doubt != FALSE;
+        self.groups.push(vec![(doubt, None)]);
+    }
+
+    /// Hides from callees, in both functions, what the source writes through a `noalias` parameter.
+    fn settle_owner(&mut self, terms: &mut Terms, (source, effects): (&Encoded, &Effects), own: Owner) {
+        let none: Term = terms.constant(TAG_BITS, 0u8);
         // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
         let chooses: bool = source.mentions_fixed(terms, &[shown(effects), vec![own.tag]].concat());
-        self.substitute(terms, (own.variable, if own.is_shown || chooses { none } else { own.tag }));
+        self.substitute(terms, (own.variable, if own.has_quiet_reader || chooses { none } else { own.tag }));
     }
 
     fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {

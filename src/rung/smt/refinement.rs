@@ -152,8 +152,7 @@ impl<'a> Comparison<'a> {
         }
         let ends: Term = if cut == Cut::Excused { terms.not(source.cut) } else { TRUE };
         (source.result, target.result) = contest.lanes.into_iter().unzip();
-        let is_doubted: bool =
-            contest.has_doubt || [own, other].iter().any(|own| own.is_approximate || !own.doubts.is_empty());
+        let is_doubted: bool = contest.has_doubt || own.is_approximate || other.is_approximate;
         (
             terms.all(&[given, ends]),
             contest.groups,

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 /// Up to this many terms, the time that a goal takes goes to its arithmetic, at which other engines are better.
 const SMALL: usize = 400;
+/// The time for an engine that mostly answers at once or not at all, and the time for a circuit.
 const SHORT_TURN: u64 = 40 * MILLISECOND;
 const LONG_TURN: u64 = 600 * MILLISECOND;
 
@@ -48,7 +49,7 @@ impl Decider<'_> {
         answer?.map(|point| self.near(goal, &same, point, budget).ok_or(Failure::Approximation)).transpose()
     }
 
-    /// Their solutions need not respect the functions, and so go unused.
+    /// Over integers, with each application left free, or else as a circuit. Solutions are left to congruence closure.
     pub(super) fn is_ruled_out_by_rivals(&mut self, goal: Term, budget: &Budget) -> bool {
         let free: Replaced =
             self.terms.replace_abstract(goal, |terms, node| Some(terms.variable("answer".into(), node.width)));
@@ -61,7 +62,8 @@ impl Decider<'_> {
     fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
         let start = Instant::now();
         let answer: Answer = query.solve(budget);
-        self.stats.record(Method::Functions.name(), start);
+        let method: Method = if query.engine == Engine::Functions { Method::Functions } else { Method::Bits };
+        self.stats.record(method.name(), start);
         answer
     }
 }

@@ -251,19 +251,33 @@ impl<'a> Choices<'a> {
         value.replaced(terms, map, Reads::new())
     }
 
-    /// The condition that something which a term reads is undef, and the term with each read giving its pilot.
-    pub fn steadied(&self, terms: &mut Terms, term: Term) -> (Term, Term) {
+    /// The reads that a term mentions, each with what it reads.
+    fn reads_in(&self, terms: &Terms, term: Term) -> Vec<(Origin, Term)> {
         let mentioned: Vec<Term> = terms.reachable(&[term], |own| terms.mentions_choice(own));
-        let (mut causes, mut pilots): (Vec<Term>, FxHashMap<Term, Term>) = Default::default();
-        for ((origin, _), read) in self.reads.iter().filter(|(_, read)| mentioned.binary_search(read).is_ok()) {
-            causes.push(if let Origin::Argument(lane) = origin { self.inputs.lanes[*lane].undef } else { TRUE });
-            pilots.insert(*read, self.inputs.pilot(terms, *origin));
-        }
+        let reads = self.reads.iter().map(|((origin, _), read)| (*origin, *read));
+        reads.filter(|(_, read)| mentioned.binary_search(read).is_ok()).collect()
+    }
+
+    /// The condition that something which a term reads is undef.
+    pub fn reads_undef(&self, terms: &mut Terms, term: Term) -> Term {
+        let cause = |(origin, _): (Origin, Term)| match origin {
+            Origin::Argument(lane) => self.inputs.lanes[lane].undef,
+            _ => TRUE,
+        };
+        let causes: Vec<Term> = self.reads_in(terms, term).into_iter().map(cause).collect();
+        terms.any(&causes)
+    }
+
+    /// The term with each read giving its pilot.
+    pub fn piloted_term(&self, terms: &mut Terms, term: Term) -> Term {
+        let reads = self.reads_in(terms, term).into_iter();
+        let pilots: FxHashMap<Term, Term> =
+            reads.map(|(origin, read)| (read, self.inputs.pilot(terms, origin))).collect();
         let mut roots: [Term; 1] = [term];
         if !pilots.is_empty() {
             terms.replace_choices(&mut roots, pilots);
         }
-        (terms.any(&causes), roots[0])
+        roots[0]
     }
 
     /// The condition under which the value may be poison or two reads of it may differ, and the value otherwise.

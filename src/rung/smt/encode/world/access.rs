@@ -5,8 +5,7 @@ use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::{Chunk, Purpose, Query, overlap};
 use crate::ir::{
-    Access, Bundle, FIRST_PRIVATE, Function, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar, Type, Usage,
-    ValueId,
+    Access, Bundle, FIRST_PRIVATE, Function, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar, Type, ValueId,
 };
 use crate::rung::smt::encode::values::{Lane, Origin, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -196,19 +195,6 @@ impl Encoder<'_> {
         Ok(self.choices.part(self.terms, &value, &value.lanes))
     }
 
-    /// To load any byte of a pointer as a number lets it escape. One that is in no private block has done so already.
-    fn expose_stashed(&mut self, query: &Query) {
-        let is_needed: bool = !self.world().stashed.is_empty() && self.may_be_private(query.from);
-        for at in (0..query.size).filter(|_| is_needed) {
-            let (terms, world) = self.parts();
-            let from: Pointer = query.from.plus(terms, at);
-            let byte = Query { from, size: 1, access: Access::aligned(1), ..query.clone() };
-            let provenance: Term = world.outside.read(terms, world.state.memory, &byte).provenance;
-            let stashed: Pointer = Pointer::with_provenance(terms, provenance, from.address, from.space);
-            self.escape_through_memory(stashed, TRUE);
-        }
-    }
-
     /// The bits of a piece, with a read of undef in the place of each that is not defined.
     fn unpacked(&mut self, chunk: Chunk, piece: &Piece<'_>, reads: &mut Reads) -> Term {
         let (bits, padding): (u32, Option<Term>) = (piece.bits(), self.padding(piece.bits()));
@@ -304,25 +290,12 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    fn is_private(&self, pointer: Pointer) -> bool {
+    pub(super) fn is_private(&self, pointer: Pointer) -> bool {
         self.terms.bounds(pointer.block).is_some_and(|(least, _)| least >= FIRST_PRIVATE.into())
     }
 
-    fn may_be_private(&self, pointer: Pointer) -> bool {
+    pub(super) fn may_be_private(&self, pointer: Pointer) -> bool {
         self.terms.bounds(pointer.block).is_none_or(|(_, most)| most >= FIRST_PRIVATE.into())
-    }
-
-    fn stash_or_escape(&mut self, pointer: Pointer, to: Pointer) {
-        if self.is_private(to) {
-            let reached: Term = self.reached;
-            self.world().stashed.push((pointer, reached));
-        } else {
-            self.escape_through_memory(pointer, TRUE);
-        }
-    }
-
-    fn escape_through_memory(&mut self, pointer: Pointer, condition: Term) {
-        self.may_escape(pointer, condition, Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE);
     }
 
     /// Whatever is in a private block may now be known outside.

@@ -196,7 +196,7 @@ impl<'a> Encoder<'a> {
             |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
         world.state.escaped.extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
-        // The source may now read what it has promised not to read before it has written it.
+        // The loop's own accesses are forgotten, so the source gains nothing more from a promise to write before it reads.
         world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
         let Some(Frame { writes, frees }) = frame else { return };
         let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);

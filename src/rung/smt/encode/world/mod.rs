@@ -4,6 +4,7 @@ mod access;
 mod allocation;
 mod blocks;
 mod calls;
+mod candidates;
 mod endings;
 mod escapes;
 mod log;
@@ -22,7 +23,7 @@ pub use loops::Located;
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
 pub use quiet::Asked;
-pub use seen::Seen;
+pub use seen::{Owner, Seen};
 pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
@@ -105,7 +106,7 @@ pub struct Effects {
     pub last: Option<Term>,
     /// The probed byte, when the function has returned or unwound.
     pub seen: Option<Seen>,
-    pub owner: Option<seen::Owner>,
+    pub owner: Option<Owner>,
     /// The conditions under which a proof would need more than is encoded.
     pub doubts: Vec<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.

@@ -39,7 +39,7 @@ pub struct Touch {
     writes: bool,
 }
 
-/// Writes to places that are not known, by a callee or by the earlier steps of a loop.
+/// Writes to places that are not known: a callee's, or those that a loop of the source is taken to have made.
 #[derive(Clone, Copy)]
 pub struct Stray {
     pub when: Term,
@@ -121,7 +121,8 @@ impl Surroundings<'_> {
                     terms.named_function("writes", byte.space.bits.into()),
                     terms.constant(TAG_BITS, tag.unwrap_or(0)),
                 );
-                conditions.push(terms.make(writes, 1, &[event, tag, byte.block, byte.address]));
+                let provenance: Term = terms.binary(Operator::Concat, tag, byte.block);
+                conditions.push(terms.make(writes, 1, &[event, provenance, byte.address]));
             }
             ways.push(terms.all(&conditions));
         }
@@ -369,6 +370,7 @@ impl Encoder<'_> {
             let is_anew: bool = world.parameters.iter().any(|own| {
                 own.initializes_anew && number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag))
             });
+            // Undef may choose among several pointers for one argument.
             let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
             for range in ranges.filter(|_| is_anew && is_certain) {
                 let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));

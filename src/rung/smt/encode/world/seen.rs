@@ -39,8 +39,8 @@ pub(super) struct View {
 pub(super) struct Probe {
     pub block: Term,
     pub address: Term,
-    /// The tag of the `noalias` parameter through which the source writes it at any time, or 0. Only a callee that
-    /// has that parameter may then read or write it.
+    /// The tag of the `noalias` parameter through which the source writes it at any time, or 0. A callee may then
+    /// read or write it only if it has that parameter.
     pub owner: Term,
 }
 
@@ -123,17 +123,17 @@ pub struct Owner {
     pub variable: Term,
     pub tag: Term,
     /// Whether a callee can use memory at all.
-    pub has_users: bool,
+    pub has_callees: bool,
     /// A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
-    pub is_shown: bool,
+    pub has_quiet_reader: bool,
 }
 
 impl Surroundings<'_> {
     pub(super) fn settle_owner(&mut self, terms: &mut Terms, byte: Pointer, variable: Term) {
         if terms.value(variable).is_none() {
-            let is_shown: bool = self.outside.quiet.iter().any(|own| !own.view.reach.is_empty());
-            let has_users: bool = is_shown || !self.effects.events.is_empty();
-            self.effects.owner = Some(Owner { variable, tag: self.owner(terms, byte), has_users, is_shown });
+            let has_quiet_reader: bool = self.outside.quiet.iter().any(|own| !own.view.reach.is_empty());
+            let has_callees: bool = has_quiet_reader || !self.effects.events.is_empty();
+            self.effects.owner = Some(Owner { variable, tag: self.owner(terms, byte), has_callees, has_quiet_reader });
         }
     }
 }
