@@ -181,6 +181,12 @@ impl Claims {
         let other = Claims { promises: other.promises - shown, ..other.clone() };
         other.common(self) == other
     }
+
+    /// What the callee writes of its caller's memory before it returns. Through `byval` it writes only a copy.
+    pub fn initialised_through(&self, at: usize) -> impl Iterator<Item = &std::ops::Range<i64>> + Clone {
+        let is_written = move |own: usize| own == at && !self.usages[at].contains(Usage::NO_WRITE);
+        self.initializes.iter().filter(move |(own, _)| is_written(*own)).map(|(_, range)| range)
+    }
 }
 
 impl Callee {
@@ -273,9 +279,8 @@ impl Function {
         })
     }
 
-    /// Whether it has both a `ptrtoint` and a call, whose callee could make a pointer of the address.
-    pub fn exposes_to_callees(&self) -> bool {
-        self.calls().next().is_some() && self.memory_instructions().any(|(_, own)| own.op == super::MemoryOp::ToInteger)
+    pub fn has_ptrtoint(&self) -> bool {
+        self.memory_instructions().any(|(_, own)| own.op == super::MemoryOp::ToInteger)
     }
 
     /// Whether it has a pointer or a call, or makes a promise that only those need.

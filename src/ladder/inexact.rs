@@ -154,16 +154,16 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
         ),
         (
             calls(&|function, _, _| is_exclusive(function)),
-            "no callee writes on its own what either function reads through a `noalias` parameter",
+            "no callee writes by another pointer what either function reads through a `noalias` parameter",
         ),
         (
             calls(&|function, _, own| is_exclusive(function) && !matches!(own.form, CallForm::Access { .. }))
                 && has(&writes),
-            "no callee reads on its own what either function writes through a `noalias` parameter, or leaves by `longjmp` to code that does",
+            "no callee reads by another pointer what either function writes through a `noalias` parameter, or leaves by `longjmp` to code that does",
         ),
         (
-            pair.source.exposes_to_callees(),
-            "no callee makes a pointer from an address that only the source has taken with `ptrtoint`",
+            pair.source.has_ptrtoint() && (calls(&|_, _, _| true) || has(&|op| *op == MemoryOp::ToAddress)),
+            "no pointer is made from an address that only the source has taken with `ptrtoint`",
         ),
     ];
     all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text)

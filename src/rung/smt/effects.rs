@@ -3,7 +3,7 @@
 //! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
 //! last events are the same too, so are the two sequences.
 
-use super::encode::{Asked, Effects, Encoded, Event, Lane, Owner, Seen};
+use super::encode::{Asked, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
@@ -78,6 +78,7 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
+        other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, ends, &own.hazards, hazard));
         if let Some((owner, others)) = own.owner.zip(other.owner) {
             contest.doubt_new_owner(terms, ends, owner, others);
             contest.settle_owner(terms, (source, own), owner);
@@ -89,7 +90,17 @@ impl Contest {
     fn doubt_new_owner(&mut self, terms: &mut Terms, when: Term, own: Owner, other: Owner) {
         let none: Term = terms.constant(TAG_BITS, 0u8);
         let is_new: [Term; 3] = [when, terms.distinct(other.tag, none), terms.distinct(other.tag, own.tag)];
-        let doubt: Term = if other.has_callees { terms.all(&is_new) } else { FALSE };
+        self.doubt(if other.has_callees { terms.all(&is_new) } else { FALSE });
+    }
+
+    fn doubt_new_hazard(&mut self, terms: &mut Terms, when: Term, hazards: &[Hazard], other: &Hazard) {
+        let excuses: Vec<Term> = hazards.iter().map(|own| own.excuses(terms, other)).collect();
+        let is_excused: Term = terms.any(&excuses);
+        let is_new: [Term; 3] = [when, other.arises, terms.not(is_excused)];
+        self.doubt(terms.all(&is_new));
+    }
+
+    fn doubt(&mut self, doubt: Term) {
         self.has_doubt |= doubt != FALSE;
         self.groups.push(vec![(doubt, None)]);
     }

@@ -19,7 +19,7 @@ pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
 pub use loops::{Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan};
 pub use values::{Choice, Lane, Origin};
-pub use world::{Asked, Effects, Event, Grain, Outside, Owner, Scope, Seen};
+pub use world::{Asked, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
 
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};

@@ -139,8 +139,11 @@ impl Encoder<'_> {
         self.world().effects.is_approximate |=
             callee.is_uneven || callee.is_known_to_llvm || callee.is_indirect || callee.facts.is_fresh;
         self.world().effects.is_approximate |= callee.writes_blindly();
+        let [reads, writes]: [Reach; 2] = [false, true].map(|writes| reach(callee, &pointers, writes));
+        // A volatile store writes by itself, at the place that it is said to read.
+        self.lend(callee, [&reads, if call.is_volatile_store() { &reads } else { &writes }]);
         // A callee need not write all that it may, so that too must be the same in both when it is called.
-        let view: View = self.view(reach(callee, &pointers, false).with(reach(callee, &pointers, true)));
+        let view: View = self.view(reads.with(writes));
         let view = View { sees_owned: matches!(call.form, CallForm::Access { .. }), ..view };
         self.delegate(call, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
@@ -149,6 +152,7 @@ impl Encoder<'_> {
             self.event(id, call, &operands, &pointers, &view)?
         };
         let result: Value = self.outcome(id, call, &answers, &operands)?;
+        self.credit(callee, &pointers);
         declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
     }
 
@@ -214,6 +218,8 @@ impl Encoder<'_> {
             self.change(Change::Call(Rc::new(havoc)));
         }
         if let Some((_, to)) = pointers.last().filter(|_| call.is_volatile_store()) {
+            // It is not held against the other accesses, and may clash with one.
+            self.world().effects.is_approximate |= self.world().exclusive_tags() != 0;
             self.store(*to, &function.values[call.operands[0]].ty, &operands[0], &Access::aligned(1), Vec::new())?;
         }
         Ok(answers)

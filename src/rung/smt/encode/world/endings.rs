@@ -119,6 +119,7 @@ impl Encoder<'_> {
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }
         world.settle_owner(terms, byte, owner);
+        world.note_accesses_aside(terms, address);
         for (own, (usage, ending)) in world.parameters.iter().flat_map(|own| {
             [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))
         }) {

@@ -36,10 +36,10 @@ impl Encoder<'_> {
         self.world().effects.is_approximate |= self.world().state.escaped != before;
     }
 
-    /// `ptrtoaddr` lets nothing escape. Where it may stand for a `ptrtoint` of the source, a callee may need that.
+    /// `ptrtoaddr` lets nothing escape. Where it may stand for a `ptrtoint` of the source, a callee or the caller may need that.
     pub(super) fn withhold(&mut self, pointer: Pointer) {
         let (terms, world) = self.parts();
-        if world.side == 1 && world.scope.pair.source.exposes_to_callees() {
+        if world.side == 1 && world.scope.pair.source.has_ptrtoint() {
             let is_untagged: Term = is_number(terms, pointer.tag, 0);
             let ways: [Term; 2] =
                 [terms.not(is_untagged), world.outside.property(terms, Property::IsLocal, pointer.block)];

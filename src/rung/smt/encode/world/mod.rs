@@ -7,6 +7,7 @@ mod calls;
 mod candidates;
 mod endings;
 mod escapes;
+mod hazards;
 mod log;
 mod loops;
 mod outside;
@@ -19,6 +20,7 @@ mod stretches;
 
 pub use blocks::resized;
 pub use calls::Event;
+pub use hazards::Hazard;
 pub use loops::Located;
 pub use outside::{Grain, Outside};
 pub use promises::symbolic_lane;
@@ -84,6 +86,7 @@ pub struct Surroundings<'a> {
     stored_reads: Reads,
     accesses: Vec<promises::Touch>,
     strays: Vec<promises::Stray>,
+    loans: Vec<hazards::Loan>,
     /// The pointers that were put in private blocks, each with the condition for that.
     stashed: Vec<(Pointer, Term)>,
     /// How many blocks each instruction has made.
@@ -107,6 +110,7 @@ pub struct Effects {
     /// The probed byte, when the function has returned or unwound.
     pub seen: Option<Seen>,
     pub owner: Option<Owner>,
+    pub hazards: Vec<Hazard>,
     /// The conditions under which a proof would need more than is encoded.
     pub doubts: Vec<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.
@@ -175,6 +179,7 @@ impl<'a> Surroundings<'a> {
             stored_reads: Reads::new(),
             accesses: Vec::new(),
             strays: Vec::new(),
+            loans: Vec::new(),
             stashed: Vec::new(),
             made: BTreeMap::new(),
             unwinding: None,

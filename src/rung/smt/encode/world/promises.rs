@@ -30,6 +30,13 @@ pub struct Based {
     is_copied: bool,
 }
 
+impl Based {
+    /// Whether it has an `initializes` that the source has too.
+    pub(super) fn shares_initializes(&self) -> bool {
+        !self.initializes.is_empty() && !self.initializes_anew
+    }
+}
+
 #[derive(Clone)]
 pub struct Touch {
     when: Term,
@@ -37,6 +44,15 @@ pub struct Touch {
     length: Term,
     access: Access,
     writes: bool,
+}
+
+impl Touch {
+    /// The condition that it is made, and takes in the byte.
+    fn covers(&self, terms: &mut Terms, byte: Pointer) -> Term {
+        let (one, same_block) = (terms.constant(byte.space.bits, 1u8), terms.equal(self.pointer.block, byte.block));
+        let overlaps: Term = overlap(terms, same_block, [(byte.address, one), (self.pointer.address, self.length)]);
+        terms.all(&[self.when, overlaps])
+    }
 }
 
 /// Writes to places that are not known: a callee's, or those that a loop of the source is taken to have made.
@@ -78,6 +94,11 @@ impl Surroundings<'_> {
         terms.any(&ways)
     }
 
+    fn may_be_initialised_anew(&self, terms: &Terms, pointer: Pointer) -> bool {
+        let may_be_base = |own: &Based| number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag));
+        self.parameters.iter().any(|own| own.initializes_anew && may_be_base(own))
+    }
+
     /// Whether `promises` forbid a write through a pointer, or else a read.
     fn is_forbidden(&mut self, terms: &mut Terms, pointer: Pointer, promises: Promises, writes: bool) -> Term {
         let [arguments, errno, others] =
@@ -101,13 +122,10 @@ impl Surroundings<'_> {
 
     /// Whether the function has written the byte, through a pointer with this tag if one is given.
     pub(super) fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>, writers: Writers) -> Term {
-        let one: Term = terms.constant(byte.space.bits, 1u8);
         let has_tag = |terms: &mut Terms, own: Pointer| tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()));
         let mut ways: Vec<Term> = Vec::new();
         for own in self.accesses.iter().filter(|own| own.writes) {
-            let same_block: Term = terms.equal(own.pointer.block, byte.block);
-            let covers: Term = overlap(terms, same_block, [(byte.address, one), (own.pointer.address, own.length)]);
-            let conditions: [Term; 3] = [own.when, has_tag(terms, own.pointer), covers];
+            let conditions: [Term; 2] = [has_tag(terms, own.pointer), own.covers(terms, byte)];
             ways.push(terms.all(&conditions));
         }
         for own in self.strays.iter().filter(|_| writers == Writers::Possible) {
@@ -124,6 +142,17 @@ impl Surroundings<'_> {
                 let provenance: Term = terms.binary(Operator::Concat, tag, byte.block);
                 conditions.push(terms.make(writes, 1, &[event, provenance, byte.address]));
             }
+            ways.push(terms.all(&conditions));
+        }
+        terms.any(&ways)
+    }
+
+    /// Whether the function has accessed the byte, or with `writes` written it, through a pointer without this tag.
+    pub(super) fn has_used_aside(&self, terms: &mut Terms, byte: Pointer, tag: u32, writes: bool) -> Term {
+        let mut ways: Vec<Term> = Vec::new();
+        for own in self.accesses.iter().filter(|own| own.writes || !writes) {
+            let has_tag: Term = is_number(terms, own.pointer.tag, tag.into());
+            let conditions: [Term; 2] = [terms.not(has_tag), own.covers(terms, byte)];
             ways.push(terms.all(&conditions));
         }
         terms.any(&ways)
@@ -314,6 +343,21 @@ impl Encoder<'_> {
         self.doubt(doubt);
     }
 
+    /// Counts what a callee promises to initialise towards the target's new promise, once the call has returned.
+    pub(super) fn credit(&mut self, callee: &Callee, pointers: &[(usize, Pointer)]) {
+        let (when, (terms, world)) = (self.reached, self.parts());
+        for (at, pointer) in pointers {
+            // Undef may choose among several pointers for one argument.
+            let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
+            let counts: bool = is_certain && world.may_be_initialised_anew(terms, *pointer);
+            for range in callee.facts.initialised_through(*at).filter(|_| counts) {
+                let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
+                let pointer: Pointer = pointer.plus(terms, range.start as u64);
+                world.accesses.push(Touch { when, pointer, length, access: Access::default(), writes: true });
+            }
+        }
+    }
+
     /// Holds a call to what only the target promises, and notes what it may write.
     pub(super) fn delegate(&mut self, call: &Call, pointers: &[(usize, Pointer)]) {
         let callee: &Callee = call.linked();
@@ -348,7 +392,7 @@ impl Encoder<'_> {
         let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed || may_be_freed)];
         for (at, pointer) in pointers {
             let usage: Usage = usage_at(*at);
-            let ranges = callee.facts.initializes.iter().filter(|(own, _)| own == at).map(|(_, range)| range);
+            let ranges = callee.facts.initialised_through(*at);
             for (writes, _) in
                 [(false, Usage::NO_READ), (true, Usage::NO_WRITE)].into_iter().filter(|(_, own)| !usage.contains(*own))
             {
@@ -362,22 +406,12 @@ impl Encoder<'_> {
                     let is_covered = |wanted: &Range<i64>| {
                         ranges.clone().any(|own| own.start <= wanted.start && wanted.end <= own.end)
                     };
+                    // Even a write may be volatile, which `initializes` forbids.
                     own.initializes_anew
-                        && !writes
                         && !(own.pointer.address == pointer.address && own.initializes.iter().all(is_covered))
                 }));
             }
-            let is_anew: bool = world.parameters.iter().any(|own| {
-                own.initializes_anew && number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag))
-            });
-            // Undef may choose among several pointers for one argument.
-            let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
-            for range in ranges.filter(|_| is_anew && is_certain) {
-                let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
-                let pointer: Pointer = pointer.plus(terms, range.start as u64);
-                world.accesses.push(Touch { when, pointer, length, access: Access::default(), writes: true });
-            }
-            let may_write: bool = !is_anew && !usage.contains(Usage::NO_WRITE);
+            let may_write: bool = !world.may_be_initialised_anew(terms, *pointer) && !usage.contains(Usage::NO_WRITE);
             world.strays.extend(may_write.then_some(Stray { when, through: Some(*pointer), event }));
         }
         let roams: bool = !facts.contains(Promises::WRITES_NO_OTHER);

@@ -150,7 +150,7 @@ impl Encoder<'_> {
     }
 
     /// The byte at which the two functions' memories are compared. The target picks it last, as it does a read of undef.
-    pub(super) fn probed(&mut self, view: &View) -> Seen {
+    pub(super) fn probe(&mut self) -> Probe {
         if self.world().outside.probe.is_none() {
             let [block, address] =
                 [("block", BLOCK_BITS), ("address", self.world().outside.address_bits)].map(|(at, width)| match &self
@@ -168,7 +168,11 @@ impl Encoder<'_> {
             };
             self.world().outside.probe = Some(Probe { block, address, owner });
         }
-        let (terms, world) = self.parts();
-        world.outside.seen(terms, view, world.outside.probe.expect("it was just made"))
+        self.world().outside.probe.expect("it was just made")
+    }
+
+    pub(super) fn probed(&mut self, view: &View) -> Seen {
+        let (probe, (terms, world)) = (self.probe(), self.parts());
+        world.outside.seen(terms, view, probe)
     }
 }
