@@ -10,6 +10,8 @@ use std::time::Instant;
 
 /// Up to this many terms, the time that a goal takes goes to its arithmetic, at which other engines are better.
 const SMALL: usize = 400;
+/// The goals of one check are much alike, so after this many failures the other engines are left out.
+const MOST_FAILURES: u8 = 2;
 /// The time for an engine that mostly answers at once or not at all, and the time for a circuit.
 const SHORT_TURN: u64 = 40 * MILLISECOND;
 const LONG_TURN: u64 = 600 * MILLISECOND;
@@ -38,12 +40,15 @@ impl Decider<'_> {
         same.applications = same.applications.into_iter().filter_map(|(old, new)| Some((old, name(new)?))).collect();
         self.can_start_z3(budget).then_some(()).ok_or(Failure::Exhausted)?;
         let query: Query = self.query(Engine::Functions, named.root, &[]);
-        let has_rivals: bool =
-            self.shortcuts && budget.left() > 4 * SHORT_TURN && self.terms.cone(&[goal]).len() <= SMALL;
+        let has_rivals: bool = self.shortcuts
+            && self.failures_of_rivals < MOST_FAILURES
+            && budget.left() > 4 * SHORT_TURN
+            && self.terms.cone(&[goal]).len() <= SMALL;
         let mut answer: Answer = self.timed(&query, &budget.slice(if has_rivals { SHORT_TURN } else { u64::MAX }));
         if has_rivals && answer == Err(Failure::Exhausted) {
-            answer =
-                if self.is_ruled_out_by_rivals(plain.root, budget) { Ok(None) } else { self.timed(&query, budget) };
+            let is_false: bool = self.is_ruled_out_by_rivals(plain.root, budget);
+            self.failures_of_rivals += u8::from(!is_false);
+            answer = if is_false { Ok(None) } else { self.timed(&query, budget) };
         }
         self.hardest = self.hardest.max(Method::Functions);
         answer?.map(|point| self.near(goal, &same, point, budget).ok_or(Failure::Approximation)).transpose()

@@ -105,6 +105,8 @@ pub struct Decider<'s> {
     /// The goals that a small diagram has failed to settle.
     too_large: FxHashSet<Term>,
     by_arithmetic: FxHashMap<Term, bool>,
+    /// How often other engines have failed where congruence closure was slow.
+    failures_of_rivals: u8,
 }
 
 /// Whether a small diagram shows that a goal cannot hold.
@@ -125,6 +127,7 @@ impl<'s> Decider<'s> {
             has_blocks: false,
             too_large: FxHashSet::default(),
             by_arithmetic: FxHashMap::default(),
+            failures_of_rivals: 0,
             usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
         }
