@@ -106,6 +106,13 @@ impl Usage {
         (Usage::DEAD_ON_UNWIND, "dead_on_unwind"),
     ];
 
+    /// The promises not to keep an argument that a callee with this usage may break. What comes back in its result is
+    /// taken to be kept.
+    pub fn may_be_kept(self) -> Usage {
+        let allowed: u16 = (Usage::CAPTURES_NONE - self).bits();
+        Usage::from_bits_truncate(allowed << 4 | allowed) & (Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE)
+    }
+
     fn words(mut self) -> Vec<String> {
         let components = |bits: u16| {
             let address = ["", "address_is_null", "", "address"][usize::from(bits & 3)];
@@ -126,6 +133,9 @@ impl Usage {
 }
 
 impl Promises {
+    /// Those that are settled where the call is made, whatever its callee does to memory.
+    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING.union(Promises::NOUNWIND).union(Promises::NOBUILTIN);
+
     /// Those that are one attribute each.
     pub const NAMED: [(Promises, &str); 10] = [
         (Promises::MUSTPROGRESS, "mustprogress"),

@@ -177,8 +177,7 @@ impl Claims {
 
     /// Whether `other` promises nothing more, but for how it ends.
     pub fn include(&self, other: &Claims) -> bool {
-        let shown: Promises = Promises::OF_ENDING | Promises::NOUNWIND | Promises::NOBUILTIN;
-        let other = Claims { promises: other.promises - shown, ..other.clone() };
+        let other = Claims { promises: other.promises - Promises::CHECKED_AT_CALL, ..other.clone() };
         other.common(self) == other
     }
 

@@ -128,7 +128,7 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
     let check = |pair: &Pair| match Linked::of(pair) {
         linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
             .filter(|report| report.verdict != Verdict::Unknown)
-            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::All), budget.clone())),
+            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::Shared), budget.clone())),
         linked => climb(&linked, budget.clone()),
     };
     let Some(report) = states.conclude(check) else {
@@ -141,10 +141,10 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
     }
     // That took a changed callee to do the same in both. One callee may have many callers, so each looks only briefly.
     let brief: Budget = budget.slice(budget.left() / 4);
-    // That limit is a counterexample which an assumption may excuse.
+    // `Limit::SetAside` is a counterexample which an assumption may excuse.
     let has_seen_violation = |own: &Report| own.limit == Some(Limit::SetAside);
     environments::of(pair, options.vscale)
-        .conclude(|pair| climb(&Linked::new(pair, Follow::All), brief.clone()))
+        .conclude(|pair| climb(&Linked::new(pair, Follow::Binding), brief.clone()))
         .filter(|own| {
             matches!(own.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Conflict) || has_seen_violation(own)
         })

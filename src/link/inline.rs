@@ -4,14 +4,14 @@ use crate::ir::{
     Attributes, Block, BlockId, Call, CallSite, Claims, Declaration, Definition, Flags, Function, MemoryInstruction,
     MemoryOp,
 };
-use crate::ir::{BlockOrder, Loops, Promises, Terminator, Type, Usage, ValueId};
+use crate::ir::{BlockOrder, Loops, Promises, Terminator, Type, ValueId};
 
-fn call_at(function: &Function, id: ValueId) -> &Call {
+pub fn call_at(function: &Function, id: ValueId) -> &Call {
     let Definition::Call(call) = &function.values[id].definition else { unreachable!("only a call is inlined") };
     call
 }
 
-fn is_alloca(function: &Function, id: ValueId) -> bool {
+pub fn is_alloca(function: &Function, id: ValueId) -> bool {
     matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
 }
 
@@ -53,23 +53,6 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
         || loses_exception
         || body.parameters.iter().map(|own| &own.attributes).chain(&call.site.arguments).any(is_copied)
         || body.blocks[1..].iter().flat_map(|block| &block.body).any(|own| is_alloca(body, *own)))
-}
-
-/// Whether the call promises something that its body, once in its place, is not held to.
-pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool {
-    let claims = function.claims(id, call_at(function, id));
-    let about_memory: bool = !(claims.promises - Promises::OF_ENDING - Promises::NOUNWIND - Promises::NOBUILTIN)
-        .is_empty()
-        || claims.usages.iter().any(|own| *own != Usage::empty())
-        || claims.is_fresh
-        || !claims.initializes.is_empty()
-        || body.instructions().any(|own| is_alloca(body, own)) && body.calls().any(|(_, own)| own.site.is_tail);
-    body.touches_world() && about_memory || claims.returns.is_some()
-}
-
-/// Whether the body is undefined for arguments that overlap.
-pub fn needs_disjoint_arguments(body: &Function) -> bool {
-    body.touches_world() && body.parameters.iter().any(|own| own.is_noalias())
 }
 
 /// `value` under some attributes, as a new instruction at the end of a block if they promise anything.

@@ -3,13 +3,12 @@
 //! The model and the encoder are both given the result. The `clang` rung is not, and so checks it.
 
 mod callees;
+mod duties;
 mod inline;
 mod library;
 mod output;
 
-use crate::ir::{
-    Body, Call, CallSite, Claims, Definition, Function, Global, Module, Pair, Promises, Type, ValueId, quoted,
-};
+use crate::ir::{Body, Definition, Function, Global, Module, Pair, ValueId, quoted};
 use library::Library;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -22,7 +21,10 @@ const MOST_VALUES: usize = 20_000;
 pub enum Follow {
     /// Those that only one of the two functions calls.
     Unshared,
-    All,
+    /// Those too that both call.
+    Shared,
+    /// Those too that bind their caller. That is sound once the target's calls have been shown to be the source's.
+    Binding,
 }
 
 /// The names of the functions with an exact definition that `function` calls.
@@ -31,7 +33,7 @@ fn defined_callees(function: &Function) -> FxHashSet<&str> {
     called.filter(|(_, own)| own.body == Body::Exact).map(|(global, _)| &*global.name).collect()
 }
 
-/// Whether [`Follow::All`] might follow more than was followed for this linked pair.
+/// Whether [`Follow::Shared`] might follow more than was followed for this linked pair.
 pub fn has_more_to_follow(pair: &Pair) -> bool {
     pair.functions().into_iter().any(|function| !defined_callees(function).is_empty())
 }
@@ -50,20 +52,15 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     if pair.functions().iter().all(|function| function.calls().next().is_none()) {
         return pair.clone();
     }
-    let [own, others] = pair.functions().map(defined_callees);
-    let kept: FxHashSet<&str> = own.intersection(&others).copied().filter(|_| follow == Follow::Unshared).collect();
-    let source: Function =
-        followed(&pair.source, &pair.source_module, |_, _, body| !kept.contains(&*quoted(&body.name)));
-    // A body in the place of its call is not held to `noalias`, which is the caller's to keep. The target may lose
-    // that duty only where the source has it too.
-    let is_followed = |function: &Function, id: ValueId, body: &Function| {
-        let is_shared: bool = source.assumed.contains(&keeps_promises(body));
-        !kept.contains(&*quoted(&body.name))
-            && (is_shared || !inline::needs_disjoint_arguments(body))
-            && !promises_anew(pair, function, id)
-    };
-    let target: Function = followed(&pair.target, &pair.target_module, is_followed);
-    let mut functions: [Function; 2] = [source, target];
+    let kept: FxHashSet<String> = kept_callees(pair, follow);
+    let is_wanted = |body: &Function| !kept.contains(&*quoted(&body.name));
+    let mut functions: [Function; 2] = [
+        followed(&pair.source, &pair.source_module, |_, _, body| is_wanted(body)),
+        followed(&pair.target, &pair.target_module, |function, id, body| {
+            // The search for binding callees may have stopped short, at the limit on values.
+            is_wanted(body) && (follow == Follow::Binding || !duties::binds_caller(function, id, body))
+        }),
+    ];
     let mut library = Library::for_functions(&functions);
     functions.iter_mut().for_each(|function| library.resolve(function));
     callees::assign(&mut functions, pair.is_of_one_module());
@@ -71,29 +68,34 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     Pair { source, target, ..pair.clone() }
 }
 
-/// Whether a call of the target promises more of memory than its callee does, and than any such call of the source.
-fn promises_anew(pair: &Pair, function: &Function, id: ValueId) -> bool {
-    let Definition::Call(call) = &function.values[id].definition else { return false };
-    let Some((callee, declared)) = function.called(call).filter(|_| !function.trusts_callees) else { return false };
-    let (claims, bare): (Claims, Box<CallSite>) =
-        (function.claims(id, call), CallSite::bare(call.site.arguments.len()));
-    let makes_them = |caller: &Function| {
-        let is_same = |own: &Call| caller.called(own).is_some_and(|(other, _)| other.name == callee.name);
-        caller.calls().any(|(id, own)| is_same(own) && caller.claims(id, own).include(&claims))
-    };
-    let ending: Promises = call.promises & (Promises::OF_ENDING | Promises::NOUNWIND);
-    !Claims::of(Some(declared), ending, &bare, function.values[id].ty == Type::Void).include(&claims)
-        && !pair.source_module.with_callees(&pair.source).into_iter().any(makes_them)
+/// The callees that neither function follows into, so that their calls must match.
+fn kept_callees(pair: &Pair, follow: Follow) -> FxHashSet<String> {
+    let [own, others] = pair.functions().map(defined_callees);
+    let shared = own.intersection(&others).filter(|_| follow == Follow::Unshared);
+    let mut kept: FxHashSet<String> = shared.map(|own| own.to_string()).collect();
+    if follow != Follow::Binding && !others.iter().all(|own| kept.contains(*own)) {
+        kept.extend(binding_callees(pair, &kept));
+    }
+    kept
 }
 
-fn keeps_promises(body: &Function) -> String {
-    format!("@{} keeps the promises of its attributes", quoted(&body.name))
+/// The callees of the target's calls that bind their caller, at any depth outside `kept`. A body in the place of such a
+/// call would relieve the target of a duty that the source may not have.
+fn binding_callees(pair: &Pair, kept: &FxHashSet<String>) -> Vec<String> {
+    let mut binding: Vec<String> = Vec::new();
+    followed(&pair.target, &pair.target_module, |function, id, body| {
+        let name: String = quoted(&body.name).to_string();
+        let (is_kept, binds): (bool, bool) = (kept.contains(&name), duties::binds_caller(function, id, body));
+        binding.extend(binds.then_some(name));
+        !is_kept && !binds
+    });
+    binding
 }
 
 fn followed(
     original: &Function,
     module: &Module,
-    is_wanted: impl Fn(&Function, ValueId, &Function) -> bool,
+    mut is_wanted: impl FnMut(&Function, ValueId, &Function) -> bool,
 ) -> Function {
     let mut function: Function = original.clone();
     // Each call with the functions that it lies within, which are not followed into again.
@@ -104,9 +106,9 @@ fn followed(
         let body = called.and_then(|(global, _)| module.body_of(global)).filter(|own| is_wanted(&function, id, own));
         if let Some(body) = body.filter(|own| !within.contains(&&*own.name) && inline::is_possible(&function, id, own))
         {
-            let is_trusted: bool = original.trusts_callees && !inline::needs_disjoint_arguments(body);
-            if !is_trusted && inline::drops_promises(&function, id, body) {
-                function.assumed.insert(keeps_promises(body));
+            let is_trusted: bool = original.trusts_callees && !duties::binds_caller(&function, id, body);
+            if !is_trusted && duties::drops_promises(&function, id, body) {
+                function.assumed.insert(format!("@{} keeps the promises of its attributes", quoted(&body.name)));
             }
             within.push(&body.name);
             waiting.extend(inline::inline(&mut function, id, body).into_iter().map(|inner| (inner, within.clone())));

@@ -7,7 +7,7 @@ use super::encode::{Asked, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
-use crate::ir::{Function, Promises, TAG_BITS, Type};
+use crate::ir::{Function, PROVENANCE_BITS, Promises, TAG_BITS, Type};
 
 /// Values that the source gives, and that the target's must refine.
 pub struct Contest {
@@ -79,28 +79,15 @@ impl Contest {
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
         other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, ends, &own.hazards, hazard));
-        if let Some((owner, others)) = own.owner.zip(other.owner) {
-            contest.doubt_new_owner(terms, ends, owner, others);
-            contest.settle_owner(terms, (source, own), owner);
-        }
+        own.owner.into_iter().for_each(|owner| contest.settle_owner(terms, (source, own), owner));
         contest
-    }
-
-    /// The target may break its `noalias` by a write that the source makes otherwise, since a callee may use that byte.
-    fn doubt_new_owner(&mut self, terms: &mut Terms, when: Term, own: Owner, other: Owner) {
-        let none: Term = terms.constant(TAG_BITS, 0u8);
-        let is_new: [Term; 3] = [when, terms.distinct(other.tag, none), terms.distinct(other.tag, own.tag)];
-        self.doubt(if other.has_callees { terms.all(&is_new) } else { FALSE });
     }
 
     fn doubt_new_hazard(&mut self, terms: &mut Terms, when: Term, hazards: &[Hazard], other: &Hazard) {
         let excuses: Vec<Term> = hazards.iter().map(|own| own.excuses(terms, other)).collect();
         let is_excused: Term = terms.any(&excuses);
         let is_new: [Term; 3] = [when, other.arises, terms.not(is_excused)];
-        self.doubt(terms.all(&is_new));
-    }
-
-    fn doubt(&mut self, doubt: Term) {
+        let doubt: Term = terms.all(&is_new);
         self.has_doubt |= doubt != FALSE;
         self.groups.push(vec![(doubt, None)]);
     }
@@ -154,8 +141,7 @@ impl Contest {
     fn differs(&self, terms: &mut Terms, ty: &Type, own: Term, other: Term) -> Term {
         let Some(space) = ty.space().filter(|_| own != other) else { return terms.distinct(own, other) };
         let [address, other_address] = [own, other].map(|bits| terms.field(bits, 0, space.bits));
-        let [provenance, other_provenance] =
-            [own, other].map(|bits| terms.field(bits, space.bits, crate::ir::PROVENANCE_BITS));
+        let [provenance, other_provenance] = [own, other].map(|bits| terms.field(bits, space.bits, PROVENANCE_BITS));
         let [has_some, is_somewhere] = [provenance, address].map(|term| {
             let zero: Term = terms.constant(terms.width(term), 0u8);
             terms.distinct(term, zero)
@@ -204,6 +190,7 @@ impl Contest {
             let either: Term = terms.any(&ways);
             self.groups.push(vec![(terms.all(&[when, either]), None)]);
             for ((ty, own), (_, others)) in own.arguments.iter().zip(&other.arguments) {
+                self.has_doubt |= may_reach_more(terms, ty, [own, others]);
                 self.value(terms, when, ty, [own, others]);
             }
             self.memory(terms, when, [own.seen, other.seen]);
@@ -239,6 +226,16 @@ impl Contest {
         }
         terms.any(&self.early)
     }
+}
+
+/// Whether an argument of the target may rightly reach a block that the source's does not: one that is poison or has no
+/// provenance. The target's callee is taken to use that block, though the source's would be undefined if it did.
+fn may_reach_more(terms: &mut Terms, ty: &Type, [own, others]: [&[Lane]; 2]) -> bool {
+    own.iter().zip(others).zip(ty.scalars()).any(|((own, other), ty)| {
+        ty.space().is_some_and(|space| {
+            terms.field(own.bits, space.bits, PROVENANCE_BITS) != terms.field(other.bits, space.bits, PROVENANCE_BITS)
+        })
+    })
 }
 
 fn may_be_twins(own: &Event, other: &Event) -> bool {

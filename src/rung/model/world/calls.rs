@@ -371,7 +371,10 @@ impl Interpreter<'_> {
     pub(in crate::rung::model) fn give_back(&mut self, result: &Set) -> Result<(), Halt> {
         let function: &Function = self.function;
         for pointer in pointers(&function.result, result) {
-            let usage: Usage = self.usage_of(pointer);
+            let space: Space = function.result.space().unwrap_or(Space::DEFAULT);
+            let is_void: bool = pointer.address == 0 && !function.environment.has_valid_null(space);
+            // Such a null is the constant, whatever it was computed from.
+            let usage: Usage = if is_void { Usage::empty() } else { self.usage_of(pointer) };
             if usage.contains(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) && self.heap().side == 1 {
                 return Err(self.undefined("captures: the parameter is returned", &[]));
             }

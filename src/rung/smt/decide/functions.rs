@@ -6,15 +6,14 @@ use super::{Decider, Method};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::rung::smt::encode::Failure;
 use crate::rung::smt::terms::{Operator, Replaced, Term, Terms};
-use std::time::Instant;
 
 /// Up to this many terms, the time that a goal takes goes to its arithmetic, at which other engines are better.
-const SMALL: usize = 400;
+const MOST_TERMS: usize = 400;
 /// The goals of one check are much alike, so after this many failures the other engines are left out.
 const MOST_FAILURES: u8 = 2;
 /// The time for an engine that mostly answers at once or not at all, and the time for a circuit.
 const SHORT_TURN: u64 = 40 * MILLISECOND;
-const LONG_TURN: u64 = 600 * MILLISECOND;
+const CIRCUIT_TURN: u64 = 600 * MILLISECOND;
 
 /// The goal with a variable that is equal to each application, by which a solution tells its value.
 fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
@@ -40,14 +39,14 @@ impl Decider<'_> {
         same.applications = same.applications.into_iter().filter_map(|(old, new)| Some((old, name(new)?))).collect();
         self.can_start_z3(budget).then_some(()).ok_or(Failure::Exhausted)?;
         let query: Query = self.query(Engine::Functions, named.root, &[]);
-        let has_rivals: bool = self.shortcuts
-            && self.failures_of_rivals < MOST_FAILURES
+        let tries_others: bool = self.shortcuts
+            && self.failures_of_other_engines < MOST_FAILURES
             && budget.left() > 4 * SHORT_TURN
-            && self.terms.cone(&[goal]).len() <= SMALL;
-        let mut answer: Answer = self.timed(&query, &budget.slice(if has_rivals { SHORT_TURN } else { u64::MAX }));
-        if has_rivals && answer == Err(Failure::Exhausted) {
-            let is_false: bool = self.is_ruled_out_by_rivals(plain.root, budget);
-            self.failures_of_rivals += u8::from(!is_false);
+            && self.terms.cone(&[goal]).len() <= MOST_TERMS;
+        let mut answer: Answer = self.timed(&query, &budget.slice(if tries_others { SHORT_TURN } else { u64::MAX }));
+        if tries_others && answer == Err(Failure::Exhausted) {
+            let is_false: bool = self.is_ruled_out_by_other_engines(plain.root, budget);
+            self.failures_of_other_engines += u8::from(!is_false);
             answer = if is_false { Ok(None) } else { self.timed(&query, budget) };
         }
         self.hardest = self.hardest.max(Method::Functions);
@@ -55,20 +54,12 @@ impl Decider<'_> {
     }
 
     /// Over integers, with each application left free, or else as a circuit. Solutions are left to congruence closure.
-    pub(super) fn is_ruled_out_by_rivals(&mut self, goal: Term, budget: &Budget) -> bool {
+    pub(super) fn is_ruled_out_by_other_engines(&mut self, goal: Term, budget: &Budget) -> bool {
         let free: Replaced =
             self.terms.replace_abstract(goal, |terms, node| Some(terms.variable("answer".into(), node.width)));
         self.rules_out_by_arithmetic(free.root, &budget.slice(SHORT_TURN)) || {
             let query: Query = self.query(Engine::Ackermann, goal, &[]);
-            self.timed(&query, &budget.slice(LONG_TURN.min(budget.left() / 3))) == Ok(None)
+            self.timed(&query, &budget.slice(CIRCUIT_TURN.min(budget.left() / 3))) == Ok(None)
         }
-    }
-
-    fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
-        let start = Instant::now();
-        let answer: Answer = query.solve(budget);
-        let method: Method = if query.engine == Engine::Functions { Method::Functions } else { Method::Bits };
-        self.stats.record(method.name(), start);
-        answer
     }
 }

@@ -106,7 +106,7 @@ pub struct Decider<'s> {
     too_large: FxHashSet<Term>,
     by_arithmetic: FxHashMap<Term, bool>,
     /// How often other engines have failed where congruence closure was slow.
-    failures_of_rivals: u8,
+    failures_of_other_engines: u8,
 }
 
 /// Whether a small diagram shows that a goal cannot hold.
@@ -127,7 +127,7 @@ impl<'s> Decider<'s> {
             has_blocks: false,
             too_large: FxHashSet::default(),
             by_arithmetic: FxHashMap::default(),
-            failures_of_rivals: 0,
+            failures_of_other_engines: 0,
             usual: FxHashMap::default(),
             unsatisfiable: FxHashSet::from_iter([FALSE]),
         }
@@ -143,6 +143,13 @@ impl<'s> Decider<'s> {
         let settled = work(self);
         self.stats.record(method.name(), start);
         settled.inspect(|_| self.hardest = self.hardest.max(method))
+    }
+
+    fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
+        let start = Instant::now();
+        let answer: Answer = query.solve(budget);
+        self.stats.record(query.engine.method().name(), start);
+        answer
     }
 
     pub fn record(&mut self, purpose: &str, goal: Term, prefix: &Prefix, satisfiable: Option<bool>) {

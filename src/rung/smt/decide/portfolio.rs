@@ -1,7 +1,7 @@
 //! Takes turns among the costly methods, in an order chosen from a goal's shape. Each round is longer than the last.
 
 use super::z3::{self, Answer, Engine, Query};
-use super::{Decider, LARGE_DIAGRAM, Method, cases, integers};
+use super::{Decider, LARGE_DIAGRAM, cases, integers};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::rung::smt::encode::Failure;
 use crate::rung::smt::terms::{Assignment, Term, Terms};
@@ -91,11 +91,6 @@ impl Decider<'_> {
         let goal: Term = open.goal;
         // Over the integers, an assignment may owe something to what was left open.
         let settles = |this: &Self, answer: &Answer| matches!(answer, Ok(point) if point.as_ref().is_none_or(|point| this.terms.holds(goal, point)));
-        let method = |query: &Query| match query.engine {
-            Engine::Blast => Method::Bits,
-            Engine::Floats => Method::Floats,
-            _ => Method::Integers,
-        };
         let is_race: bool = racing && open.queries.len() > 1;
         if is_race {
             let start = Instant::now();
@@ -105,17 +100,16 @@ impl Decider<'_> {
                 });
             self.stats.record("Z3 on two cores", start);
             if let Some((at, answer)) = winner {
-                self.hardest = self.hardest.max(method(&open.queries[at]));
+                self.hardest = self.hardest.max(open.queries[at].engine.method());
                 return answer;
             }
             open.queries.rotate_right(1);
         }
         for query in if is_race { Vec::new() } else { std::mem::take(&mut open.queries) } {
-            let (start, slice): (Instant, Budget) = (Instant::now(), budget.slice(turn));
-            let answer: Answer = query.solve(&slice);
-            self.stats.record(method(&query).name(), start);
+            let slice: Budget = budget.slice(turn);
+            let answer: Answer = self.timed(&query, &slice);
             if settles(self, &answer) || answer == Err(Failure::OutOfMemory) {
-                self.hardest = self.hardest.max(method(&query));
+                self.hardest = self.hardest.max(query.engine.method());
                 return answer;
             }
             // One that gave up with time to spare would do so again.

@@ -266,7 +266,7 @@ fn the_evaluation_of_floats_agrees_with_z3() {
 }
 
 #[test]
-fn the_rivals_of_congruence_closure_rule_out_only_what_cannot_hold() {
+fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
     let mut stats = Stats::default();
     let mut decider = Decider::new(false, 1, &mut stats);
     let terms = &mut decider.terms;
@@ -282,7 +282,7 @@ fn the_rivals_of_congruence_closure_rule_out_only_what_cannot_hold() {
     });
     let [less, greater] = [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
     let both = terms.all(&[less, greater]);
-    let ruled_out =
-        [tripled, both, doubled, less].map(|goal| decider.is_ruled_out_by_rivals(goal, &budget().counted(u64::MAX)));
+    let ruled_out = [tripled, both, doubled, less]
+        .map(|goal| decider.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
     assert_eq!(ruled_out, [true, true, false, false]);
 }

@@ -1,5 +1,6 @@
 //! The only file that calls Z3.
 
+use super::Method;
 use crate::budget::Budget;
 use crate::rung::smt::encode::Failure;
 use crate::rung::smt::terms::{Assignment, Term};
@@ -27,6 +28,18 @@ pub enum Engine {
     Arithmetic,
     /// For the same script: algebraic decomposition, which is at its best where products cancel.
     Algebra,
+}
+
+impl Engine {
+    pub fn method(self) -> Method {
+        match self {
+            Engine::Blast | Engine::Ackermann => Method::Bits,
+            Engine::Floats => Method::Floats,
+            Engine::Functions => Method::Functions,
+            Engine::General => Method::Quantifiers,
+            Engine::Arithmetic | Engine::Algebra => Method::Integers,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

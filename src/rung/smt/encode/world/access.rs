@@ -1,6 +1,7 @@
 //! The instructions that go through pointers.
 
 use super::blocks::{Property, at_most, is_number, number, resized, truth};
+use super::escapes::Route;
 use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::{Chunk, Purpose, Query, overlap};
@@ -267,8 +268,7 @@ impl Encoder<'_> {
                     self.stash_or_escape(pointer, to);
                     let (terms, world) = self.parts();
                     let (provenance, none) = (pointer.provenance(terms), terms.constant(PROVENANCE_BITS, 0u8));
-                    let is_null: Term =
-                        if world.outside.has_valid_null(space) { FALSE } else { world.outside.is_null(terms, pointer) };
+                    let is_null: Term = world.outside.is_invalid_null(terms, pointer);
                     (
                         Chunk { provenance, ..Chunk::plain(terms, pointer.address, poison) },
                         Some(terms.ite(is_null, none, provenance)),
@@ -305,7 +305,7 @@ impl Encoder<'_> {
                 .stashed
                 .clone()
                 .into_iter()
-                .for_each(|(pointer, condition)| self.escape_through_memory(pointer, condition));
+                .for_each(|(pointer, condition)| self.escape(pointer, condition, Route::Stored));
         }
         let exclusive: u64 = self.world().exclusive_tags();
         self.change(Change::Copy { to, from, length, exclusive });

@@ -262,6 +262,11 @@ impl Outside {
         terms.any(&[surely, fits])
     }
 
+    /// Whether it is a null that reaches nothing, whatever it was computed from.
+    pub(super) fn is_invalid_null(&mut self, terms: &mut Terms, pointer: Pointer) -> Term {
+        if self.has_valid_null(pointer.space) { FALSE } else { self.is_null(terms, pointer) }
+    }
+
     pub(super) fn is_null(&mut self, terms: &mut Terms, pointer: Pointer) -> Term {
         let none: Term = terms.constant(pointer.space.bits, 0u8);
         let is_inside: bool = self.offset(terms, pointer).is_some() && self.is_within(terms, pointer, none) == TRUE;

@@ -4,6 +4,7 @@
 //! that name alone, which is right once the two functions' events are shown to be the same.
 
 use super::blocks::{Property, is_number, truth};
+use super::escapes::Route;
 use super::log::{Change, Havoc, Reach};
 use super::pointers::Pointer;
 use super::seen::{Seen, View};
@@ -123,7 +124,7 @@ impl Encoder<'_> {
                 for pointer in self.pointers_in(*lane, ty) {
                     // What a pointer in an aggregate reaches is no argument memory.
                     if function.values[*argument].ty.space().is_none() {
-                        self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
+                        self.escape(pointer, TRUE, Route::Untracked);
                     }
                     // Poison points to no block, and is taken here to point to the one that it was computed from.
                     let (terms, world) = self.parts();
@@ -143,16 +144,16 @@ impl Encoder<'_> {
         // A volatile store writes by itself, at the place that it is said to read.
         self.lend(callee, [&reads, if call.is_volatile_store() { &reads } else { &writes }]);
         // A callee need not write all that it may, so that too must be the same in both when it is called.
-        let view: View = self.view(reads.with(writes));
+        let view: View = self.view(reads.with(writes.clone()));
         let view = View { sees_owned: matches!(call.form, CallForm::Access { .. }), ..view };
         self.delegate(call, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
             self.quiet_call(id, call, &operands, &pointers, view)
         } else {
-            self.event(id, call, &operands, &pointers, &view)?
+            self.event(id, call, &operands, &pointers, (&view, writes))?
         };
         let result: Value = self.outcome(id, call, &answers, &operands)?;
-        self.credit(callee, &pointers);
+        self.count_initialised(callee, &pointers);
         declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
     }
 
@@ -162,7 +163,7 @@ impl Encoder<'_> {
         call: &Call,
         operands: &[Value],
         pointers: &[(usize, Pointer)],
-        view: &View,
+        (view, writes): (&View, Reach),
     ) -> Result<Vec<(Part, Term)>, Failure> {
         let (function, callee, seen) = (self.function, call.linked(), self.probed(view));
         let (parts, escaped, when, undefined_before) =
@@ -172,7 +173,7 @@ impl Encoder<'_> {
         if (count.most + 1).max(callee.number) >> COUNT_BITS > 0 {
             return Err(Failure::Approximation);
         }
-        let (name, writes): (Term, Reach) = (world.next_event(terms, callee), reach(callee, pointers, true));
+        let name: Term = world.next_event(terms, callee);
         let reaches_stack: Term = world.reaches_stack(terms, call, pointers, true);
         let arguments = call
             .compared()

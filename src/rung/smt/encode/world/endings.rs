@@ -1,10 +1,12 @@
 //! The ways in which a function ends.
 
 use super::blocks::{is_number, truth};
+use super::escapes::Route;
+use super::history::Writers;
 use super::log::Reach;
 use super::outside::Outside;
 use super::pointers::Pointer;
-use super::promises::Writers;
+use super::promises::Through;
 use super::{Effects, Secret, State};
 use crate::ir::{Function, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, TAG_BITS, Usage};
@@ -31,7 +33,7 @@ impl Encoder<'_> {
         let space = Space { bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS, ..Space::DEFAULT };
         let pointer: Pointer = self.pointer(thrown[0], space);
         if is_own {
-            self.escape(pointer, TRUE, Usage::CAPTURES_NONE);
+            self.escape(pointer, TRUE, Route::Untracked);
         }
         let (reached, (terms, world)) = (self.reached, self.parts());
         let earlier: Vec<Lane> =
@@ -63,7 +65,7 @@ impl Encoder<'_> {
                 let is_claimed: Term =
                     if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
                 self.doubt(is_claimed);
-                self.escape(pointer, TRUE, Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE);
+                self.escape(pointer, TRUE, Route::Returned);
             }
         }
         self.exit(true);
@@ -110,7 +112,7 @@ impl Encoder<'_> {
             address,
             space: Space { bits: terms.width(address), ..Space::DEFAULT },
         };
-        let (is_open, returns) = (world.is_uninitialised(terms, byte, false), terms.not(unwinds));
+        let (is_open, returns) = (world.is_uninitialised(terms, byte, Through::Any), terms.not(unwinds));
         let is_open: Term = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
         // A byte of the target that counts as open may have been written by a callee under a new promise, or by a loop.
@@ -118,7 +120,7 @@ impl Encoder<'_> {
             let is_kept: Term = terms.not(is_open);
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }
-        world.settle_owner(terms, byte, owner);
+        world.record_owner(terms, byte, owner);
         world.note_accesses_aside(terms, address);
         for (own, (usage, ending)) in world.parameters.iter().flat_map(|own| {
             [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))

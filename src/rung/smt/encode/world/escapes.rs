@@ -2,20 +2,60 @@
 
 use super::Secret;
 use super::blocks::{Property, is_number};
+use super::hazards::HazardKind;
 use super::pointers::{Escaped, Pointer};
 use super::reading::Query;
 use crate::ir::{Access, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
 
-impl Encoder<'_> {
-    /// From here on a callee may know the pointer, if the condition holds.
-    pub(super) fn escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
-        self.candidates(pointer).into_iter().for_each(|own| self.escape_candidate(own, condition, broken));
+/// The way by which a pointer gets out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Returned,
+    Stored,
+    /// To a callee that may keep it.
+    Passed,
+    AsInteger,
+    /// In an exception or an aggregate, or by another step of a loop, so that nothing is known of what becomes of it.
+    Untracked,
+}
+
+impl Route {
+    /// The promises of a parameter that this breaks.
+    fn breaks(self) -> Usage {
+        match self {
+            Route::Returned => Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE,
+            Route::Stored | Route::Passed => Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE,
+            Route::AsInteger => Usage::KEEPS_NO_PROVENANCE,
+            Route::Untracked => Usage::CAPTURES_NONE,
+        }
     }
 
-    fn escape_candidate(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
-        self.reveal(pointer, broken);
+    /// A number may well be dropped, and so is no hazard.
+    fn hazard(self) -> Option<HazardKind> {
+        match self {
+            Route::Returned => Some(HazardKind::Returned),
+            Route::Stored | Route::Passed | Route::Untracked => Some(HazardKind::Kept),
+            Route::AsInteger => None,
+        }
+    }
+}
+
+impl Encoder<'_> {
+    /// From here on a callee may know the pointer, if the condition holds.
+    pub(super) fn escape(&mut self, pointer: Pointer, condition: Term, route: Route) {
+        let before = self.world().state.escaped.clone();
+        self.candidates(pointer).into_iter().for_each(|own| self.escape_candidate(own, condition, route));
+        // It is left to the model whether a callee can find such a one.
+        let may_be_lost: bool = matches!(route, Route::Stored | Route::AsInteger);
+        self.world().effects.is_approximate |= may_be_lost && self.world().state.escaped != before;
+    }
+
+    fn escape_candidate(&mut self, pointer: Pointer, condition: Term, route: Route) {
+        // What a callee keeps is known from its own promises, and has been held against the target's.
+        self.reveal(pointer, if route == Route::Passed { Usage::empty() } else { route.breaks() });
+        route.hazard().into_iter().for_each(|kind| self.note_capture(pointer, condition, (kind, route.breaks())));
         let (terms, world) = self.parts();
         let blocks = world.outside.locals.keys().map(|own| (Secret::Block(*own), pointer.block, *own));
         let tags =
@@ -29,15 +69,8 @@ impl Encoder<'_> {
         }
     }
 
-    /// As [`Self::escape`], where it is left to the model whether a callee can find it.
-    pub(super) fn may_escape(&mut self, pointer: Pointer, condition: Term, broken: Usage) {
-        let before = self.world().state.escaped.clone();
-        self.escape(pointer, condition, broken);
-        self.world().effects.is_approximate |= self.world().state.escaped != before;
-    }
-
     /// `ptrtoaddr` lets nothing escape. Where it may stand for a `ptrtoint` of the source, a callee or the caller may need that.
-    pub(super) fn withhold(&mut self, pointer: Pointer) {
+    pub(super) fn doubt_ptrtoaddr(&mut self, pointer: Pointer) {
         let (terms, world) = self.parts();
         if world.side == 1 && world.scope.pair.source.has_ptrtoint() {
             let is_untagged: Term = is_number(terms, pointer.tag, 0);
@@ -65,7 +98,7 @@ impl Encoder<'_> {
             let byte = Query { from, size: 1, access: Access::aligned(1), ..query.clone() };
             let provenance: Term = world.outside.read(terms, world.state.memory, &byte).provenance;
             let stashed: Pointer = Pointer::with_provenance(terms, provenance, from.address, from.space);
-            self.escape_through_memory(stashed, TRUE);
+            self.escape(stashed, TRUE, Route::Stored);
         }
     }
 
@@ -74,11 +107,7 @@ impl Encoder<'_> {
             let reached: Term = self.reached;
             self.world().stashed.push((pointer, reached));
         } else {
-            self.escape_through_memory(pointer, TRUE);
+            self.escape(pointer, TRUE, Route::Stored);
         }
-    }
-
-    pub(super) fn escape_through_memory(&mut self, pointer: Pointer, condition: Term) {
-        self.may_escape(pointer, condition, Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE);
     }
 }

@@ -1,40 +1,46 @@
-//! States in which a callee breaks its caller's `noalias` or `initializes` just by using the parameter.
+//! States in which a promise that both functions make of a parameter may be broken, though nothing encoded shows it.
 //!
-//! A callee's accesses are not encoded, so the target may come to such a state only where the source does.
+//! A callee's accesses are not encoded, and a pointer that is captured may stand for poison. So the target may come to
+//! such a state only where the source does.
 
 use super::Surroundings;
-use super::blocks::resized;
+use super::blocks::{is_number, resized};
 use super::log::Reach;
 use super::pointers::Pointer;
-use super::promises::Based;
+use super::promises::{Based, Through};
 use crate::ir::{Callee, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::terms::{FALSE, Term, Terms};
 
-/// What is the matter with the probed byte.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Peril {
-    /// It is read or written other than through the `noalias` parameter.
+pub enum HazardKind {
+    /// The probed byte is read or written other than through the `noalias` parameter.
     UsedAside,
     WrittenAside,
+    /// It is written through that parameter, and a callee may use it.
+    Owned,
     /// It is yet to be initialised when the call of this name is made.
     Unset(Term),
+    /// A pointer is returned, against its parameter's `captures`.
+    Returned,
+    /// It is thrown, stored or given to a callee that may keep it, against the same.
+    Kept,
 }
 
 #[derive(Clone, Copy)]
 pub struct Hazard {
     /// The parameter's.
     pub tag: u32,
-    pub peril: Peril,
+    pub kind: HazardKind,
     pub arises: Term,
 }
 
 impl Hazard {
-    /// The condition that this hazard of the source is the target's too.
+    /// The condition that this hazard of the source excuses `other`, the target's.
     pub fn excuses(&self, terms: &mut Terms, other: &Hazard) -> Term {
-        match (self.peril, other.peril) {
+        match (self.kind, other.kind) {
             _ if self.tag != other.tag => FALSE,
-            (Peril::Unset(own), Peril::Unset(other)) => {
+            (HazardKind::Unset(own), HazardKind::Unset(other)) => {
                 let same_call: Term = terms.equal(own, other);
                 terms.all(&[same_call, self.arises])
             }
@@ -62,21 +68,33 @@ impl Surroundings<'_> {
     pub(super) fn note_accesses_aside(&mut self, terms: &mut Terms, address: Term) {
         for own in self.parameters.iter().filter(|own| self.loans.iter().any(|loan| loan.tag == own.tag)) {
             let byte: Pointer = byte_of(terms, own, address);
-            for (peril, writes) in [(Peril::UsedAside, false), (Peril::WrittenAside, true)] {
-                let clashing = self.loans.iter().filter(|loan| loan.tag == own.tag && (writes || loan.writes));
+            for (kind, only_writes) in [(HazardKind::UsedAside, false), (HazardKind::WrittenAside, true)] {
+                let clashing = self.loans.iter().filter(|loan| loan.tag == own.tag && (only_writes || loan.writes));
                 let is_lent: Term = terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
-                let is_aside: Term = self.has_used_aside(terms, byte, own.tag, writes);
+                let is_aside: Term = self.has_used_aside(terms, byte, own.tag, only_writes);
                 let arises: Term = if self.side == 0 { is_aside } else { terms.all(&[is_aside, is_lent]) };
-                self.effects.hazards.push(Hazard { tag: own.tag, peril, arises });
+                self.effects.hazards.push(Hazard { tag: own.tag, kind, arises });
             }
         }
     }
 }
 
 impl Encoder<'_> {
+    /// Notes that a pointer gets out against the `broken` promises. To compare the two functions' pointers does not show
+    /// that, since the target's may stand for poison.
+    pub(super) fn note_capture(&mut self, pointer: Pointer, condition: Term, (kind, broken): (HazardKind, Usage)) {
+        let (reached, (terms, world)) = (self.reached, self.parts());
+        for own in world.parameters.iter().filter(|own| own.usage.intersects(broken)) {
+            let is_it: Term = is_number(terms, pointer.tag, own.tag.into());
+            let is_null: Term = if is_it == FALSE { continue } else { world.outside.is_invalid_null(terms, pointer) };
+            let conditions: [Term; 4] = [reached, condition, is_it, terms.not(is_null)];
+            world.effects.hazards.push(Hazard { tag: own.tag, kind, arises: terms.all(&conditions) });
+        }
+    }
+
     /// Notes which parameters a callee can use, by what it may read and by what it may write.
     pub(super) fn lend(&mut self, callee: &Callee, reaches: [&Reach; 2]) {
-        let is_watched = |own: &&Based| own.usage.contains(Usage::NOALIAS) || own.shares_initializes();
+        let is_watched = |own: &&Based| own.is_noalias() || own.shares_initializes();
         for own in self.world().parameters.iter().filter(is_watched).cloned().collect::<Vec<Based>>() {
             let (reached, escaped, address) = (self.reached, self.escaped(), self.probe().address);
             let (terms, world) = self.parts();
@@ -85,15 +103,16 @@ impl Encoder<'_> {
                 let has_it: Term = if reach.is_empty() { FALSE } else { reach.may_use(terms, &escaped, tag) };
                 terms.all(&[reached, has_it])
             });
-            if own.usage.contains(Usage::NOALIAS) {
+            if own.is_noalias() {
                 let loans = [(reads, false), (writes, true)].map(|(when, writes)| Loan { tag: own.tag, when, writes });
                 world.loans.extend(loans.into_iter().filter(|loan| loan.when != FALSE));
             }
             if own.shares_initializes() {
                 let byte: Pointer = Pointer { tag, ..byte_of(terms, &own, address) };
-                let conditions: [Term; 2] = [terms.any(&[reads, writes]), world.is_uninitialised(terms, byte, true)];
-                let (peril, arises) = (Peril::Unset(world.next_event(terms, callee)), terms.all(&conditions));
-                world.effects.hazards.push(Hazard { tag: own.tag, peril, arises });
+                let conditions: [Term; 2] =
+                    [terms.any(&[reads, writes]), world.is_uninitialised(terms, byte, Through::Parameter)];
+                let (kind, arises) = (HazardKind::Unset(world.next_event(terms, callee)), terms.all(&conditions));
+                world.effects.hazards.push(Hazard { tag: own.tag, kind, arises });
             }
         }
     }

@@ -1,8 +1,9 @@
 //! What the steps of a loop may have done to the world, and how two memories are compared between steps.
 
+use super::escapes::Route;
+use super::history::Stray;
 use super::log::{Change, Havoc, Reach, Scribble};
 use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
-use super::promises::Stray;
 use super::reading::{Chunk, Purpose, Query, overlap};
 use super::seen::Seen;
 use super::{Secret, State};
@@ -196,7 +197,7 @@ impl<'a> Encoder<'a> {
             |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
         world.state.escaped.extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
-        // The loop's own accesses are forgotten, so the source gains nothing more from a promise to write before it reads.
+        // The accesses of earlier steps are forgotten, so the source gains nothing more from a promise to write before it reads.
         world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
         let Some(Frame { writes, frees }) = frame else { return };
         let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
@@ -223,7 +224,7 @@ impl<'a> Encoder<'a> {
     /// Returns how many there are.
     pub(in crate::rung::smt::encode) fn release_stashed(&mut self, first: usize) -> usize {
         let stashed: Vec<(Pointer, Term)> = self.world().stashed.clone();
-        stashed[first..].iter().for_each(|(pointer, when)| self.escape(*pointer, *when, Usage::CAPTURES_NONE));
+        stashed[first..].iter().for_each(|(pointer, when)| self.escape(*pointer, *when, Route::Untracked));
         stashed.len()
     }
 

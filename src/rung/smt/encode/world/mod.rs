@@ -5,12 +5,15 @@ mod allocation;
 mod blocks;
 mod calls;
 mod candidates;
+mod delegation;
 mod endings;
 mod escapes;
 mod hazards;
+mod history;
 mod log;
 mod loops;
 mod outside;
+mod owners;
 mod pointers;
 mod promises;
 mod quiet;
@@ -23,13 +26,14 @@ pub use calls::Event;
 pub use hazards::Hazard;
 pub use loops::Located;
 pub use outside::{Grain, Outside};
+pub use owners::Owner;
 pub use promises::symbolic_lane;
 pub use quiet::Asked;
-pub use seen::{Owner, Seen};
+pub use seen::Seen;
 pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
-use crate::ir::{Objects, Pair, Promises, Usage};
+use crate::ir::{Objects, Pair, Promises};
 use crate::rung::smt::terms::{FALSE, Term, Terms};
 use log::Version;
 use pointers::Pointer;
@@ -84,8 +88,8 @@ pub struct Surroundings<'a> {
     new_promises: Promises,
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
-    accesses: Vec<promises::Touch>,
-    strays: Vec<promises::Stray>,
+    accesses: Vec<history::Touch>,
+    strays: Vec<history::Stray>,
     loans: Vec<hazards::Loan>,
     /// The pointers that were put in private blocks, each with the condition for that.
     stashed: Vec<(Pointer, Term)>,
@@ -190,7 +194,7 @@ impl<'a> Surroundings<'a> {
 
     /// The tags of the `noalias` parameters, one a bit.
     fn exclusive_tags(&self) -> u64 {
-        self.parameters.iter().filter(|own| own.usage.contains(Usage::NOALIAS)).map(|own| 1 << own.tag).sum()
+        self.parameters.iter().filter(|own| own.is_noalias()).map(|own| 1 << own.tag).sum()
     }
 }
 

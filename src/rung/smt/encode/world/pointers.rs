@@ -1,6 +1,7 @@
 //! Pointers as terms, and the instructions that compute them without going through them.
 
 use super::blocks::{at_most, is_number, number, resized};
+use super::escapes::Route;
 use super::{Outside, Secret};
 use crate::ir::{BLOCK_BITS, FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, PROVENANCE_BITS};
 use crate::ir::{Space, Stride, TAG_BITS, Type, Usage, ValueId};
@@ -155,9 +156,9 @@ impl Encoder<'_> {
             other => {
                 self.reveal(pointer, Usage::KEEPS_NO_ADDRESS);
                 if *other == MemoryOp::ToInteger {
-                    self.may_escape(pointer, TRUE, Usage::KEEPS_NO_PROVENANCE);
+                    self.escape(pointer, TRUE, Route::AsInteger);
                 } else {
-                    self.withhold(pointer);
+                    self.doubt_ptrtoaddr(pointer);
                 }
                 (resized(self.terms, pointer.address, width), FALSE)
             }

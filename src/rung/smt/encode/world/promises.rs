@@ -3,12 +3,13 @@
 //! A promise that can be checked at each access is undefined behaviour or poison in both functions. Any other is
 //! left out of the source, and is in doubt wherever the target, having made it anew, might break it.
 
+use super::Surroundings;
 use super::blocks::{Property, is_number, number, resized, truth};
+use super::history::{Touch, Writers};
 use super::outside::Grain;
 use super::pointers::{OUTSIDE_BITS, Pointer};
 use super::reading::overlap;
-use super::{Secret, Surroundings};
-use crate::ir::{Access, BLOCK_BITS, Call, Callee, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
+use crate::ir::{Access, BLOCK_BITS, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
@@ -21,56 +22,32 @@ pub struct Based {
     pub pointer: Pointer,
     pub usage: Usage,
     /// What the source does not promise.
-    new_usage: Usage,
-    initializes: Vec<Range<i64>>,
+    pub new_usage: Usage,
+    pub initializes: Vec<Range<i64>>,
     pub initializes_anew: bool,
     /// The source says so, which LLVM takes to hold for the whole call: no callee frees the block.
     pub is_dereferenceable: bool,
-    is_dereferenceable_anew: bool,
+    pub is_dereferenceable_anew: bool,
     is_copied: bool,
 }
 
 impl Based {
+    pub(super) fn is_noalias(&self) -> bool {
+        self.usage.contains(Usage::NOALIAS)
+    }
+
     /// Whether it has an `initializes` that the source has too.
     pub(super) fn shares_initializes(&self) -> bool {
         !self.initializes.is_empty() && !self.initializes_anew
     }
 }
 
-#[derive(Clone)]
-pub struct Touch {
-    when: Term,
-    pointer: Pointer,
-    length: Term,
-    access: Access,
-    writes: bool,
-}
-
-impl Touch {
-    /// The condition that it is made, and takes in the byte.
-    fn covers(&self, terms: &mut Terms, byte: Pointer) -> Term {
-        let (one, same_block) = (terms.constant(byte.space.bits, 1u8), terms.equal(self.pointer.block, byte.block));
-        let overlaps: Term = overlap(terms, same_block, [(byte.address, one), (self.pointer.address, self.length)]);
-        terms.all(&[self.when, overlaps])
-    }
-}
-
-/// Writes to places that are not known: a callee's, or those that a loop of the source is taken to have made.
-#[derive(Clone, Copy)]
-pub struct Stray {
-    pub when: Term,
-    /// The argument in whose block they lie, if they are confined to one.
-    pub through: Option<Pointer>,
-    /// The call that makes them. Without one, every byte counts as written.
-    pub event: Option<Term>,
-}
-
-/// Whose writes count.
+/// The pointers by which a byte is looked at.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Writers {
-    Sure,
-    /// A callee's too. The world says which bytes it writes, for both functions alike.
-    Possible,
+pub enum Through {
+    /// Only those that are based on the parameter that makes the promise.
+    Parameter,
+    Any,
 }
 
 /// An argument's lane: a pointer in it is to a block from outside.
@@ -84,7 +61,7 @@ pub fn symbolic_lane(terms: &mut Terms, name: &str, ty: &Type) -> Term {
 
 impl Surroundings<'_> {
     /// Whether a pointer is based on one of the parameters that are `such`.
-    fn is_based(&self, terms: &mut Terms, pointer: Pointer, such: impl Fn(&Based) -> bool) -> Term {
+    pub(super) fn is_based(&self, terms: &mut Terms, pointer: Pointer, such: impl Fn(&Based) -> bool) -> Term {
         let ways: Vec<Term> = self
             .parameters
             .iter()
@@ -94,13 +71,19 @@ impl Surroundings<'_> {
         terms.any(&ways)
     }
 
-    fn may_be_initialised_anew(&self, terms: &Terms, pointer: Pointer) -> bool {
+    pub(super) fn may_be_initialised_anew(&self, terms: &Terms, pointer: Pointer) -> bool {
         let may_be_base = |own: &Based| number(terms, pointer.tag).is_none_or(|tag| tag == u64::from(own.tag));
         self.parameters.iter().any(|own| own.initializes_anew && may_be_base(own))
     }
 
     /// Whether `promises` forbid a write through a pointer, or else a read.
-    fn is_forbidden(&mut self, terms: &mut Terms, pointer: Pointer, promises: Promises, writes: bool) -> Term {
+    pub(super) fn is_forbidden(
+        &mut self,
+        terms: &mut Terms,
+        pointer: Pointer,
+        promises: Promises,
+        writes: bool,
+    ) -> Term {
         let [arguments, errno, others] =
             [Promises::READS_NO_ARGUMENT, Promises::READS_NO_ERRNO, Promises::READS_NO_OTHER]
                 .map(|own| truth(promises.bits() & own.bits() << u32::from(writes) != 0));
@@ -120,56 +103,8 @@ impl Surroundings<'_> {
         terms.all(&conditions)
     }
 
-    /// Whether the function has written the byte, through a pointer with this tag if one is given.
-    pub(super) fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>, writers: Writers) -> Term {
-        let has_tag = |terms: &mut Terms, own: Pointer| tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()));
-        let mut ways: Vec<Term> = Vec::new();
-        for own in self.accesses.iter().filter(|own| own.writes) {
-            let conditions: [Term; 2] = [has_tag(terms, own.pointer), own.covers(terms, byte)];
-            ways.push(terms.all(&conditions));
-        }
-        for own in self.strays.iter().filter(|_| writers == Writers::Possible) {
-            let mut conditions: Vec<Term> = vec![own.when];
-            if let Some(through) = own.through {
-                conditions.extend([has_tag(terms, through), terms.equal(through.block, byte.block)]);
-            }
-            // The model's callees write all that they can.
-            if let Some(event) = own.event.filter(|_| self.outside.grain != Grain::Tidy) {
-                let (writes, tag) = (
-                    terms.named_function("writes", byte.space.bits.into()),
-                    terms.constant(TAG_BITS, tag.unwrap_or(0)),
-                );
-                let provenance: Term = terms.binary(Operator::Concat, tag, byte.block);
-                conditions.push(terms.make(writes, 1, &[event, provenance, byte.address]));
-            }
-            ways.push(terms.all(&conditions));
-        }
-        terms.any(&ways)
-    }
-
-    /// Whether the function has accessed the byte, or with `writes` written it, through a pointer without this tag.
-    pub(super) fn has_used_aside(&self, terms: &mut Terms, byte: Pointer, tag: u32, writes: bool) -> Term {
-        let mut ways: Vec<Term> = Vec::new();
-        for own in self.accesses.iter().filter(|own| own.writes || !writes) {
-            let has_tag: Term = is_number(terms, own.pointer.tag, tag.into());
-            let conditions: [Term; 2] = [terms.not(has_tag), own.covers(terms, byte)];
-            ways.push(terms.all(&conditions));
-        }
-        terms.any(&ways)
-    }
-
-    /// The tag of the `noalias` parameter through which the function has written the byte, or 0.
-    pub(super) fn owner(&self, terms: &mut Terms, byte: Pointer) -> Term {
-        let exclusive = self.parameters.iter().filter(|own| own.usage.contains(Usage::NOALIAS));
-        exclusive.fold(terms.constant(TAG_BITS, 0u8), |others, own| {
-            let is_written: Term = self.has_written(terms, byte, Some(own.tag), Writers::Sure);
-            let tag: Term = terms.constant(TAG_BITS, own.tag);
-            terms.ite(is_written, tag, others)
-        })
-    }
-
-    /// Whether `initializes` is still to be kept for a byte. With `is_read`, only if the pointer is the parameter's own.
-    pub(super) fn is_uninitialised(&self, terms: &mut Terms, byte: Pointer, is_read: bool) -> Term {
+    /// Whether `initializes` is still to be kept for a byte.
+    pub(super) fn is_uninitialised(&self, terms: &mut Terms, byte: Pointer, through: Through) -> Term {
         let mut ways: Vec<Term> = Vec::new();
         for (own, range) in self.parameters.iter().flat_map(|own| own.initializes.iter().map(move |range| (own, range)))
         {
@@ -177,7 +112,8 @@ impl Surroundings<'_> {
                 .map(|number| terms.constant(own.pointer.space.bits, number));
             let (start, same_block) =
                 (terms.binary(Operator::Add, own.pointer.address, start), terms.equal(own.pointer.block, byte.block));
-            let is_own: Term = if is_read { is_number(terms, byte.tag, own.tag.into()) } else { TRUE };
+            let is_own: Term =
+                if through == Through::Parameter { is_number(terms, byte.tag, own.tag.into()) } else { TRUE };
             let is_inside: Term = if is_own == FALSE {
                 continue;
             } else {
@@ -319,7 +255,7 @@ impl Encoder<'_> {
             let is_written: Term =
                 if is_forbidden == FALSE { TRUE } else { world.has_written(terms, byte, None, writers) };
             let is_new: Term = terms.not(is_written);
-            ways.extend([terms.all(&[is_forbidden, is_new]), world.is_uninitialised(terms, byte, true)]);
+            ways.extend([terms.all(&[is_forbidden, is_new]), world.is_uninitialised(terms, byte, Through::Parameter)]);
         }
         terms.any(&ways)
     }
@@ -333,98 +269,15 @@ impl Encoder<'_> {
             let offset: Term = terms.variable("copied".into(), from.space.bits);
             let byte = Pointer { address: terms.binary(Operator::Add, from.address, offset), ..from };
             let length: Term = resized(terms, length, from.space.bits);
-            let conditions: [Term; 2] =
-                [terms.binary(Operator::ULess, offset, length), world.is_uninitialised(terms, byte, true)];
+            let conditions: [Term; 2] = [
+                terms.binary(Operator::ULess, offset, length),
+                world.is_uninitialised(terms, byte, Through::Parameter),
+            ];
             ways.push(terms.all(&conditions));
         }
         let is_forbidden: Term = terms.any(&ways);
         world.effects.is_approximate |= is_forbidden != FALSE;
         let doubt: Term = if world.side == 1 { is_forbidden } else { FALSE };
         self.doubt(doubt);
-    }
-
-    /// Counts what a callee promises to initialise towards the target's new promise, once the call has returned.
-    pub(super) fn credit(&mut self, callee: &Callee, pointers: &[(usize, Pointer)]) {
-        let (when, (terms, world)) = (self.reached, self.parts());
-        for (at, pointer) in pointers {
-            // Undef may choose among several pointers for one argument.
-            let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
-            let counts: bool = is_certain && world.may_be_initialised_anew(terms, *pointer);
-            for range in callee.facts.initialised_through(*at).filter(|_| counts) {
-                let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
-                let pointer: Pointer = pointer.plus(terms, range.start as u64);
-                world.accesses.push(Touch { when, pointer, length, access: Access::default(), writes: true });
-            }
-        }
-    }
-
-    /// Holds a call to what only the target promises, and notes what it may write.
-    pub(super) fn delegate(&mut self, call: &Call, pointers: &[(usize, Pointer)]) {
-        let callee: &Callee = call.linked();
-        // A volatile store writes by itself, and not as a callee does.
-        let usage_at = |at: usize| {
-            callee.facts.usages[at] - if call.is_volatile_store() { Usage::NO_WRITE } else { Usage::empty() }
-        };
-        let (promises, when, facts) = (self.function.promises, self.reached, callee.facts.promises);
-        let (terms, world) = self.parts();
-        let event: Option<Term> = Some(world.next_event(terms, callee));
-        let mut kept: Promises = facts
-            | Promises::READS_NO_ARGUMENT
-            | Promises::WRITES_NO_ARGUMENT
-            | Promises::NORETURN
-            | Promises::WILLRETURN
-            | Promises::NOUNWIND;
-        kept.set(Promises::NORECURSE, facts.intersects(Promises::NORECURSE | Promises::NOCALLBACK));
-        let reaches_others: bool = !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
-        let is_exposed = |own: &Based| {
-            own.new_usage.contains(Usage::NOALIAS)
-                || (own.new_usage.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
-                    || world.new_promises.intersects(Promises::READS_NO_ARGUMENT | Promises::WRITES_NO_ARGUMENT))
-                    && world.state.escaped.contains_key(&Secret::Tag(own.tag))
-        };
-        let is_exposed: bool = reaches_others
-            && world.parameters.iter().any(|own| {
-                is_exposed(own) || own.initializes_anew && world.state.escaped.contains_key(&Secret::Tag(own.tag))
-            });
-        let may_be_freed: bool = !(facts | world.scope.pair.source.promises).contains(Promises::NOFREE)
-            && !callee.is_quiet()
-            && world.parameters.iter().any(|own| own.is_dereferenceable_anew);
-        let mut doubts: Vec<Term> = vec![truth(!kept.contains(world.new_promises) || is_exposed || may_be_freed)];
-        for (at, pointer) in pointers {
-            let usage: Usage = usage_at(*at);
-            let ranges = callee.facts.initialised_through(*at);
-            for (writes, _) in
-                [(false, Usage::NO_READ), (true, Usage::NO_WRITE)].into_iter().filter(|(_, own)| !usage.contains(*own))
-            {
-                let new: Promises =
-                    if world.new_promises.intersects(Promises::MEMORY) { promises } else { Promises::empty() };
-                doubts.extend([
-                    world.is_forbidden(terms, *pointer, new, writes),
-                    truth(world.parameters.iter().any(|own| own.new_usage.contains(Usage::NOALIAS))),
-                ]);
-                doubts.push(world.is_based(terms, *pointer, |own| {
-                    let is_covered = |wanted: &Range<i64>| {
-                        ranges.clone().any(|own| own.start <= wanted.start && wanted.end <= own.end)
-                    };
-                    // Even a write may be volatile, which `initializes` forbids.
-                    own.initializes_anew
-                        && !(own.pointer.address == pointer.address && own.initializes.iter().all(is_covered))
-                }));
-            }
-            let may_write: bool = !world.may_be_initialised_anew(terms, *pointer) && !usage.contains(Usage::NO_WRITE);
-            world.strays.extend(may_write.then_some(Stray { when, through: Some(*pointer), event }));
-        }
-        let roams: bool = !facts.contains(Promises::WRITES_NO_OTHER);
-        world.strays.extend(roams.then_some(Stray { when, through: None, event }));
-        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
-        for (at, pointer) in pointers {
-            let usage: Usage = usage_at(*at);
-            // What comes back in its result is taken to be kept.
-            let kept: Usage = Usage::from_bits_truncate(((!usage.bits() & 0x0F) << 4) | (!usage.bits() & 0xF0));
-            self.reveal(*pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
-            if kept.intersects(Usage::KEEPS_NO_PROVENANCE) {
-                self.escape(*pointer, TRUE, Usage::empty());
-            }
-        }
     }
 }

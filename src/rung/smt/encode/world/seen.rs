@@ -1,6 +1,5 @@
 //! What a callee or the caller finds in memory.
 
-use super::Surroundings;
 use super::blocks::{Property, is_number};
 use super::log::{Reach, Version};
 use super::outside::Outside;
@@ -64,13 +63,22 @@ impl Seen {
     }
 }
 
+/// The block from outside that the low bits of a probe's block number.
+fn from_outside(terms: &mut Terms, block: Term) -> Term {
+    let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
+    terms.extend(Operator::ZeroExtend, BLOCK_BITS, low)
+}
+
 impl Outside {
-    /// The block that a probe stands for: a local one, or else the one from outside that its low bits number.
+    fn probed_locals(&self) -> Vec<u32> {
+        self.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE).collect()
+    }
+
+    /// The block that a probe stands for: a local one, or else one from outside.
     pub(super) fn probed_block(&self, terms: &mut Terms, block: Term) -> Term {
-        let locals = self.locals.keys().filter(|own| **own < FIRST_PRIVATE);
-        let is_local: Vec<Term> = locals.map(|own| is_number(terms, block, (*own).into())).collect();
-        let (is_local, low) = (terms.any(&is_local), terms.extract(0, super::pointers::OUTSIDE_BITS, block));
-        let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
+        let is_local: Vec<Term> =
+            self.probed_locals().into_iter().map(|own| is_number(terms, block, own.into())).collect();
+        let (is_local, outside): (Term, Term) = (terms.any(&is_local), from_outside(terms, block));
         terms.ite(is_local, block, outside)
     }
 
@@ -86,13 +94,10 @@ impl Outside {
 
     pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, Probe { block, address, owner }: Probe) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
-        let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
-        let outside: Term = terms.extend(Operator::ZeroExtend, BLOCK_BITS, low);
+        let outside: Term = from_outside(terms, block);
         let space = Space { bits: self.address_bits, ..Space::DEFAULT };
-        let locals =
-            self.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE).map(Some).collect::<Vec<Option<u32>>>();
         let (tag, mut all): (Term, Option<Seen>) = (terms.constant(TAG_BITS, 0u8), None);
-        for local in [None].into_iter().chain(locals) {
+        for local in [None].into_iter().chain(self.probed_locals().into_iter().map(Some)) {
             let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
             let owner: Term = if local.is_none() { owner } else { tag };
             let from = Pointer { tag, block: own, address, space };
@@ -113,28 +118,6 @@ impl Outside {
             });
         }
         all.expect("there is always the case of a block from outside")
-    }
-}
-
-/// Through which `noalias` parameter one function writes the probed byte.
-#[derive(Clone, Copy)]
-pub struct Owner {
-    /// What stands for the source's in both functions, until the source has made all its writes.
-    pub variable: Term,
-    pub tag: Term,
-    /// Whether a callee can use memory at all.
-    pub has_callees: bool,
-    /// A quiet call is answered as if other callees had written what they cannot, so they must be shown it.
-    pub has_quiet_reader: bool,
-}
-
-impl Surroundings<'_> {
-    pub(super) fn settle_owner(&mut self, terms: &mut Terms, byte: Pointer, variable: Term) {
-        if terms.value(variable).is_none() {
-            let has_quiet_reader: bool = self.outside.quiet.iter().any(|own| !own.view.reach.is_empty());
-            let has_callees: bool = has_quiet_reader || !self.effects.events.is_empty();
-            self.effects.owner = Some(Owner { variable, tag: self.owner(terms, byte), has_callees, has_quiet_reader });
-        }
     }
 }
 
