@@ -170,6 +170,16 @@ impl Attributes {
         *self == Attributes { abi: self.abi.clone(), ..Attributes::default() }
     }
 
+    /// `noundef` alone, if one of `all` makes poison undefined. A call and its callee describe one value, so this holds
+    /// of the poison that the other's attributes make too.
+    pub fn definedness<'a>(all: impl IntoIterator<Item = &'a Attributes>) -> Attributes {
+        let is_strict = |own: &Attributes| {
+            let pointee: u64 = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
+            own.noundef || own.pointer.dereferenceable.max(own.pointer.dereferenceable_or_null).max(pointee) > 0
+        };
+        Attributes { noundef: all.into_iter().any(is_strict), ..Attributes::default() }
+    }
+
     /// Each attribute followed by a space, in LLVM's order.
     pub fn text(&self, ty: &Type) -> String {
         const ORDER: &str = "allocalign allocptr dead_on_return dead_on_unwind inreg nest noalias noext nofree noundef \

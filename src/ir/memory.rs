@@ -62,8 +62,12 @@ pub enum MemoryOp {
     FromInteger,
     Mask,
     ThreadLocal,
-    /// Its operand, under the attributes of its site. With `tail`, it is a pointer for a call that is so marked.
+    /// Its operand, under the attributes of its site.
     Same,
+    /// Of the arguments of a `tail` call whose callee's body follows. That body may also use memory that has escaped.
+    TailCall {
+        looks_elsewhere: bool,
+    },
     LifetimeStart,
     LifetimeEnd,
     /// Of a destination, a source and a length, and then a flag that is false.

@@ -70,6 +70,7 @@ impl Function {
             MemoryOp::ToAddress => return format!("ptrtoaddr {} to {ty}", typed()),
             MemoryOp::FromInteger => return format!("inttoptr {} to {ty}", typed()),
             MemoryOp::Same => ("pass", Vec::new()),
+            MemoryOp::TailCall { .. } => ("tail", Vec::new()),
             MemoryOp::Mask => ("llvm.ptrmask", vec![ty, type_of(1)]),
             MemoryOp::ThreadLocal => ("llvm.threadlocal.address", vec![ty]),
             MemoryOp::LifetimeStart => ("llvm.lifetime.start", vec![type_of(0)]),

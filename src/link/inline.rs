@@ -15,6 +15,10 @@ pub fn is_alloca(function: &Function, id: ValueId) -> bool {
     matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
 }
 
+fn is_copied(own: &Attributes) -> bool {
+    own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied)
+}
+
 /// Whether a loop of the body that never ends would mean something else in the caller.
 fn changes_endless_loops(function: &Function, promised: Promises, body: &Function) -> bool {
     if !BlockOrder::of(body).has_cycle() || function.promises.contains(Promises::WILLRETURN) {
@@ -29,7 +33,6 @@ fn changes_endless_loops(function: &Function, promised: Promises, body: &Functio
 }
 
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
-    let is_copied = |own: &Attributes| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
     let call: &Call = call_at(function, id);
     let resumes: bool = body.blocks.iter().any(|own| matches!(own.terminator, Terminator::Resume(_)));
     let promised: Promises = function.claims(id, call).promises;
@@ -69,16 +72,17 @@ fn passed(function: &mut Function, block: BlockId, value: ValueId, name: String,
     id
 }
 
-/// A body in the place of a `tail` call still owes it that none of its pointers is to the stack.
-fn keep_tail(function: &mut Function, id: ValueId, call: &Call) {
-    for argument in call.arguments().iter().filter(|_| call.site.is_tail) {
-        let ty @ Type::Pointer(_) = function.values[*argument].ty.clone() else { continue };
-        let site = Some(Box::new(CallSite { is_tail: true, ..*CallSite::bare(1) }));
-        let check = Definition::Memory(MemoryInstruction { op: MemoryOp::Same, operands: vec![*argument], site });
-        let check: ValueId = function.add_value("tail".into(), ty, check);
-        for block in &mut function.blocks {
-            block.body.iter().position(|own| *own == id).into_iter().for_each(|at| block.body.insert(at, check));
-        }
+/// A body in the place of a `tail` call still owes it that it keeps off its caller's stack.
+fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promises) {
+    let has_copy: bool = function.parameters.iter().any(|own| is_copied(&own.attributes));
+    if !call.site.is_tail || !has_copy && !function.instructions().any(|own| is_alloca(function, own)) {
+        return;
+    }
+    let looks_elsewhere: bool = !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+    let check = MemoryInstruction::new(MemoryOp::TailCall { looks_elsewhere }, call.arguments().to_vec());
+    let check: ValueId = function.add_value(String::new(), Type::Void, Definition::Memory(check));
+    for block in &mut function.blocks {
+        block.body.iter().position(|own| *own == id).into_iter().for_each(|at| block.body.insert(at, check));
     }
 }
 
@@ -114,15 +118,18 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
     let declared: Declaration =
         function.called(&call).filter(|_| !body.is_local).map_or_else(own_word, |(_, own)| own.clone());
     let promises: Promises = Claims::of(Some(&declared), call.promises, &call.site, body.result == Type::Void).promises;
-    keep_tail(function, id, &call);
+    keep_tail(function, id, &call, promises);
     let ((before, after), first) = (split(function, id), function.blocks.len());
     let name = |own: &str| format!("{}.{own}", body.name);
     let mut ids: Vec<ValueId> = vec![0; body.values.len()];
     for (at, (parameter, argument)) in body.parameters.iter().zip(call.arguments()).enumerate() {
         let all = [&call.site.arguments[at], &parameter.attributes].into_iter().chain(declared.parameters.get(at));
-        let all = all.collect::<indexmap::IndexSet<&Attributes>>().into_iter();
-        ids[parameter.value] =
-            all.fold(*argument, |value, own| passed(function, before, value, name(&body.names[parameter.value]), own));
+        let mut all: Vec<Attributes> = all.cloned().collect::<indexmap::IndexSet<Attributes>>().into_iter().collect();
+        let is_strict: bool = Attributes::definedness(&all).noundef;
+        all.last_mut().into_iter().for_each(|own| own.noundef |= is_strict);
+        let pass =
+            |value: ValueId, own: &Attributes| passed(function, before, value, name(&body.names[parameter.value]), own);
+        ids[parameter.value] = all.iter().fold(*argument, pass);
     }
     let copied: Vec<ValueId> =
         (0..body.values.len()).filter(|own| body.values[*own].definition != Definition::Argument).collect();
@@ -185,8 +192,9 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
         let result: ValueId = [&body.result_attributes, own]
             .into_iter()
             .fold(phi, |value, own| passed(function, after, value, name("result"), own));
+        let noundef: bool = Attributes::definedness([&body.result_attributes, own, &call.site.result]).noundef;
         let site = Some(Box::new(CallSite {
-            result: call.site.result.clone(),
+            result: Attributes { noundef, ..call.site.result.clone() },
             ranges: call.site.ranges.clone(),
             ..*CallSite::bare(1)
         }));

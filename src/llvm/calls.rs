@@ -156,7 +156,11 @@ impl<'m> Lowering<'m, '_> {
             _ => return Err(Unsupported::Other("an operand bundle")),
         };
         if let Intrinsic::Memory(op) = &intrinsic {
-            site.is_tail = call.is_tail() && matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
+            site.is_tail = call.is_tail()
+                && matches!(
+                    op,
+                    MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill | MemoryOp::MaskedLoad | MemoryOp::MaskedStore
+                );
             let is_packed = |id: &ValueId| {
                 self.function.values[*id].ty.is_vector()
                     && !self.function.values[*id].ty.element().width().is_multiple_of(8)

@@ -74,7 +74,8 @@ pub fn ending_text(function: &Function, ending: &Ending, whole: bool, pointer: N
 
 /// Whether a value only holds another to the attributes of a callee whose body has been put in.
 fn is_passed_on(function: &Function, id: ValueId) -> bool {
-    function.values[id].definition.memory_op() == Some(&MemoryOp::Same) && !function.originals.contains_key(&id)
+    matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Same | MemoryOp::TailCall { .. }))
+        && !function.originals.contains_key(&id)
 }
 
 /// Whether a step only joins a callee's body to its caller. The linker puts what follows a call in a block that it

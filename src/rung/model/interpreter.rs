@@ -393,7 +393,10 @@ impl<'a> Interpreter<'a> {
             Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands)),
             Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands)),
             Definition::Call(own) => {
-                self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))
+                let result: Value =
+                    self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?;
+                let declared = function.called(own).map(|(_, own)| &own.result).filter(|_| !own.site.result.noundef);
+                self.constrain(result, &function.values[id].ty, &Attributes::definedness(declared))
             }
             Definition::Landing { .. } => Ok(Value {
                 set: self.heap.as_mut().and_then(|own| own.thrown.take()).expect("only an exception leads here"),

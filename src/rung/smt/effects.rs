@@ -78,7 +78,9 @@ impl Contest {
         }
         other.events.iter().for_each(|event| contest.event(terms, (source, own), event));
         other.quiet.iter().filter(|own| own.reads_undef).for_each(|call| contest.asked(terms, &own.quiet, call));
-        other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, ends, &own.hazards, hazard));
+        // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
+        let counts: Term = if target.is_of_induction() { TRUE } else { ends };
+        other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, counts, &own.hazards, hazard));
         own.owner.into_iter().for_each(|owner| contest.settle_owner(terms, (source, own), owner));
         contest
     }

@@ -83,7 +83,7 @@ impl Interpreter<'_> {
                 }
             }
             MemoryOp::Assume(bundles) => self.assume(bundles, ids, operands)?,
-            MemoryOp::Marker | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => {}
+            MemoryOp::Marker | MemoryOp::TailCall { .. } | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => {}
             _ => return self.on_addresses(id, instruction, operands),
         }
         Ok(Value::nothing())
@@ -412,12 +412,15 @@ impl Interpreter<'_> {
         if instruction.op == MemoryOp::Copy && from.is_some_and(overlaps) {
             return Err(self.undefined("the source and the destination overlap", &[]));
         }
-        if instruction.site.as_ref().is_some_and(|own| own.is_tail)
-            && from.into_iter().chain([to]).any(|own| self.heap().block(own.block).is_on_stack())
-        {
+        from.into_iter().chain([to]).try_for_each(|own| self.check_tail(instruction, own))?;
+        self.write(to, bytes?)
+    }
+
+    fn check_tail(&mut self, instruction: &MemoryInstruction, pointer: Pointer) -> Result<(), Halt> {
+        if instruction.site.as_ref().is_some_and(|own| own.is_tail) && self.heap().block(pointer.block).is_on_stack() {
             return Err(self.undefined("tail: the call uses the caller's stack", &[]));
         }
-        self.write(to, bytes?)
+        Ok(())
     }
 
     fn masked(&mut self, id: ValueId, instruction: &MemoryInstruction, operands: &[Value]) -> Result<Value, Halt> {
@@ -445,6 +448,7 @@ impl Interpreter<'_> {
             let pointer =
                 Pointer { address: base.address.wrapping_add(offset) & u64::MAX >> (u64::BITS - space.bits), ..base };
             let access: Access = Access::aligned(1 << (instruction.align_of(first) | offset).trailing_zeros());
+            self.check_tail(instruction, pointer)?;
             if first == 0 {
                 lanes.push(self.load(pointer, space, element, &access)?);
             } else {

@@ -3,7 +3,8 @@
 use super::compare::Made;
 use super::heap::{Byte, Ground, Reach, Scribble};
 use crate::ir::{
-    Access, AccessKind, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer, Promises, Space, Type, Usage, ValueId,
+    Access, AccessKind, Attributes, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer, Promises, Space, Type,
+    Usage, ValueId,
 };
 use crate::rung::model::arms::Tuple;
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter, Value};
@@ -90,10 +91,12 @@ impl Interpreter<'_> {
         let (function, callee) = (self.function, call.linked());
         let (declared, mut operands) =
             (function.called(call).map(|(_, own)| own), operands[..call.compared().len()].to_vec());
-        for ((value, id), attributes) in
-            operands.iter_mut().zip(call.arguments()).zip(declared.iter().flat_map(|own| &own.parameters))
-        {
-            *value = self.constrain(value.clone(), &function.values[*id].ty, attributes)?;
+        for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
+            let ty: &Type = &function.values[call.operands[at]].ty;
+            let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
+            operands[at] =
+                self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
         }
         if let Some((id, value)) = call.compared().iter().zip(&operands).next_back().filter(|_| callee.is_indirect) {
             let pointer: Pointer = self.address(*id, value)?;

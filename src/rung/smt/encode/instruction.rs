@@ -77,7 +77,10 @@ impl Encoder<'_> {
             Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands))?,
             Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands))?,
             Definition::Call(own) => {
-                self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?
+                let result: Value =
+                    self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?;
+                let declared = function.called(own).map(|(_, own)| &own.result).filter(|_| !own.site.result.noundef);
+                self.constrain(result, &function.values[id].ty, &Attributes::definedness(declared))?
             }
             Definition::Landing { .. } => self.landing(),
             Definition::Freeze(operand) => {

@@ -139,6 +139,10 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    pub fn is_of_induction(&self) -> bool {
+        self.gathered.is_some()
+    }
+
     pub fn gathered(&self) -> &Gathered {
         self.gathered.as_deref().expect("it was encoded for an induction")
     }

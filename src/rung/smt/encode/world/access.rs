@@ -41,18 +41,6 @@ impl Encoder<'_> {
                 let (members, reads) = self.read_in_turn(operands, false)?;
                 return Ok(Value { lanes: members.into_iter().flat_map(|own| own.lanes).collect(), reads });
             }
-            MemoryOp::Same if instruction.site.as_ref().is_some_and(|site| site.is_tail) => {
-                let piloted: Value = self.choices.piloted(self.terms, &operands[0]);
-                let pointer: Pointer = self.pointer(piloted.lanes[0], self.space_of(id));
-                let (terms, world) = self.parts();
-                let is_on_stack: Term = if world.side == 1 {
-                    world.outside.property(terms, Property::IsOnStack, pointer.block)
-                } else {
-                    FALSE
-                };
-                self.doubt(is_on_stack);
-                return Ok(operands[0].clone());
-            }
             MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
             MemoryOp::Alloca { .. } => return self.alloca(id, instruction, &operands[0]),
             MemoryOp::Allocate { .. } => return self.allocate(id, instruction, operands),
@@ -76,6 +64,9 @@ impl Encoder<'_> {
             MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => self.lifetime(instruction, &operands[0]),
             MemoryOp::Free(family) => self.free(*family, instruction.operands[0], operands)?,
             MemoryOp::Assume(bundles) => self.assume(bundles, instruction, operands)?,
+            MemoryOp::TailCall { looks_elsewhere } => {
+                self.doubt_tail(&instruction.operands, operands, *looks_elsewhere)
+            }
             MemoryOp::Marker => {}
             _ => return self.on_addresses(id, instruction, operands),
         }
@@ -350,13 +341,18 @@ impl Encoder<'_> {
                 this.copy(to, from, length);
                 pointers.push(from);
             }
-            for pointer in pointers.into_iter().filter(|_| instruction.site.as_ref().is_some_and(|site| site.is_tail)) {
-                let (terms, world) = this.parts();
-                let is_on_stack: Term = world.outside.property(terms, Property::IsOnStack, pointer.block);
-                this.undefined_if(is_on_stack);
-            }
+            pointers.into_iter().for_each(|pointer| this.check_tail(instruction, pointer));
             Ok(())
         })
+    }
+
+    /// An intrinsic that is marked `tail` does not use the stack.
+    fn check_tail(&mut self, instruction: &MemoryInstruction, pointer: Pointer) {
+        if instruction.site.as_ref().is_some_and(|site| site.is_tail) {
+            let (terms, world) = self.parts();
+            let is_on_stack: Term = world.outside.property(terms, Property::IsOnStack, pointer.block);
+            self.undefined_if(is_on_stack);
+        }
     }
 
     /// Each lane is an access of its own. One whose mask is not well defined is undefined, as a branch on it would be.
@@ -377,6 +373,7 @@ impl Encoder<'_> {
             let access: Access = Self::of_piece(&Access::aligned(align), offset);
             let loaded: Value = self.only_if(enabled.bits, |this| {
                 let pointer: Pointer = this.address(instruction.operands[first], &pointer)?.plus(this.terms, offset);
+                this.check_tail(instruction, pointer);
                 if first == 0 {
                     return this.load(pointer, element, &access);
                 }

@@ -9,7 +9,7 @@ use super::log::{Change, Havoc, Reach};
 use super::pointers::Pointer;
 use super::seen::{Seen, View};
 use super::{Count, Secret, State, Surroundings};
-use crate::ir::{Access, Call, CallForm, Callee, Claims, Flag, Function, PROVENANCE_BITS};
+use crate::ir::{Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -61,16 +61,38 @@ impl Surroundings<'_> {
         pointers: &[(usize, Pointer)],
         elsewhere: bool,
     ) -> Term {
-        let stack = self.outside.locals.iter().filter(|(_, own)| elsewhere && !own.is_heap);
-        let mut ways: Vec<Term> = stack.map(|(number, _)| self.state.has_escaped(Secret::Block(*number))).collect();
         let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
         let given = pointers.iter().filter(|(at, _)| !is_copied(*at));
-        ways.extend(given.map(|(_, own)| self.outside.property(terms, Property::IsOnStack, own.block)));
+        self.finds_stack(terms, given.map(|(_, own)| *own).collect(), elsewhere)
+    }
+
+    fn finds_stack(&mut self, terms: &mut Terms, given: Vec<Pointer>, elsewhere: bool) -> Term {
+        let stack = self.outside.locals.iter().filter(|(_, own)| elsewhere && !own.is_heap);
+        let mut ways: Vec<Term> = stack.map(|(number, _)| self.state.has_escaped(Secret::Block(*number))).collect();
+        ways.extend(given.iter().map(|own| self.outside.property(terms, Property::IsOnStack, own.block)));
         terms.any(&ways)
     }
 }
 
 impl Encoder<'_> {
+    /// Doubts a `tail` of the target whose callee has been followed, wherever that callee could find the stack.
+    pub(super) fn doubt_tail(&mut self, ids: &[ValueId], arguments: &[Value], looks_elsewhere: bool) {
+        if self.world().side == 0 {
+            return;
+        }
+        let (function, mut pointers): (&Function, Vec<Pointer>) = (self.function, Vec::new());
+        for (id, argument) in ids.iter().zip(arguments) {
+            for (ty, lane) in function.values[*id].ty.scalars().into_iter().zip(&argument.lanes) {
+                pointers.extend(self.pointers_in(*lane, ty));
+            }
+        }
+        let (terms, world) = self.parts();
+        // A followed callee can load from a private block too.
+        pointers.extend(world.stashed.iter().filter(|_| looks_elsewhere).map(|(own, _)| *own));
+        let finds_stack: Term = world.finds_stack(terms, pointers, looks_elsewhere);
+        self.doubt(finds_stack);
+    }
+
     /// Each part of what a call gives, with its width.
     pub(super) fn parts_of(&self, id: ValueId, callee: &Callee) -> Vec<(Part, u32)> {
         let (facts, lanes): (Promises, Vec<u32>) = (callee.facts.promises, self.function.values[id].ty.lanes());
@@ -101,10 +123,12 @@ impl Encoder<'_> {
     ) -> Result<Value, Failure> {
         let (function, callee): (&Function, &Arc<Callee>) = (self.function, call.linked());
         let (declared, mut operands) = (function.called(call).map(|(_, own)| own), operands.to_vec());
-        for ((value, id), attributes) in
-            operands.iter_mut().zip(call.arguments()).zip(declared.iter().flat_map(|own| &own.parameters))
-        {
-            *value = self.constrain(value.clone(), &function.values[*id].ty, attributes)?;
+        for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
+            let ty: &Type = &function.values[call.operands[at]].ty;
+            let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
+            operands[at] =
+                self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
         }
         if let Some(last) = operands.get(call.site.arguments.len()..).filter(|_| callee.is_indirect) {
             let pointer: Pointer = self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
@@ -283,13 +307,6 @@ impl Encoder<'_> {
         let returns: Term = self.terms.not(ends);
         self.reached = self.terms.all(&[before, returns]);
         self.undefined_if(truth(own.contains(Promises::NORETURN)));
-        if let Some(returned) = facts
-            .returns
-            .map(|at| &operands[at])
-            .filter(|own| own.lanes.iter().map(|own| self.terms.width(own.bits)).eq(function.values[id].ty.lanes()))
-        {
-            return Ok(returned.clone());
-        }
         let mut poisons: Vec<Term> = Vec::new();
         let flags = call.flags.iter().filter(|own| matches!(own, Flag::Nnan | Flag::Ninf)).collect();
         for (argument, value) in
@@ -301,14 +318,18 @@ impl Encoder<'_> {
                 Value { lanes: fixed.lanes.iter().map(|own| Lane { poison: FALSE, ..*own }).collect(), ..fixed };
             poisons.extend(self.flagged(*argument, flags, plain)?.lanes.iter().map(|own| own.poison));
         }
-        let mut result = Value { lanes: Default::default(), reads: Reads::new() };
-        for (ty, at) in function.values[id].ty.scalars().into_iter().zip(0..) {
-            let (bits, poison) = answer(Part::Lane(at)).zip(answer(Part::Poison(at))).expect("each lane is asked for");
-            result.lanes.push(Lane {
-                bits: self.answered(bits, ty.space()),
-                poison: self.terms.any(&[&poisons[..], &[poison]].concat()),
-            });
-        }
+        let ty: &Type = &function.values[id].ty;
+        let fits = |own: &&Value| own.lanes.iter().map(|own| self.terms.width(own.bits)).eq(ty.lanes());
+        let returned: Option<Value> = facts.returns.map(|at| &operands[at]).filter(fits).cloned();
+        let mut result: Value = returned.unwrap_or_else(|| {
+            let lane = |(ty, at): (&Type, u32)| {
+                let (bits, poison) =
+                    answer(Part::Lane(at)).zip(answer(Part::Poison(at))).expect("each lane is asked for");
+                Lane { bits: self.answered(bits, ty.space()), poison }
+            };
+            Value { lanes: ty.scalars().into_iter().zip(0..).map(lane).collect(), reads: Reads::new() }
+        });
+        result.lanes.iter_mut().for_each(|own| own.poison = self.terms.any(&[&poisons[..], &[own.poison]].concat()));
         self.flagged(id, call.flags, result)
     }
 

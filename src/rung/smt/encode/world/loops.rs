@@ -34,6 +34,8 @@ pub struct Mark {
     accesses: usize,
     strays: usize,
     stashed: usize,
+    loans: usize,
+    hazards: usize,
 }
 
 impl State {
@@ -98,6 +100,8 @@ impl<'a> Encoder<'a> {
             accesses: world.accesses.len(),
             strays: world.strays.len(),
             stashed: world.stashed.len(),
+            loans: world.loans.len(),
+            hazards: world.effects.hazards.len(),
         }
     }
 
@@ -108,6 +112,8 @@ impl<'a> Encoder<'a> {
         world.accesses.truncate(mark.accesses);
         world.strays.truncate(mark.strays);
         world.stashed.truncate(mark.stashed);
+        world.loans.truncate(mark.loans);
+        world.effects.hazards.truncate(mark.hazards);
     }
 
     pub(in crate::rung::smt::encode) fn stores_undef(&mut self) -> bool {
