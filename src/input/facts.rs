@@ -79,7 +79,7 @@ fn informed(own: &Global, other: &Global) -> Global {
     let mut global: Global = own.clone();
     match (&mut global.declaration, &other.declaration) {
         (Some(own), Some(other)) if own.signature == other.signature => add_promises(own, other),
-        (None, None) if other.is_sized => global.align = own.align.max(other.align),
+        (None, None) if other.is_exact => global.align = own.align.max(other.align),
         _ => {}
     }
     // A compiler marks a global whose address its module never looks at.

@@ -24,6 +24,7 @@ impl Hash for Function {
             inert,
             set_aside,
             assumed,
+            has_convergent_call,
             context,
             personality,
             originals,
@@ -34,7 +35,8 @@ impl Hash for Function {
             last_lines: _,
         } = self;
         (name, convention, parameters, is_variadic, result, result_attributes, promises, environment).hash(state);
-        (values, blocks, preamble, globals, names, labels, inert, set_aside, assumed, context).hash(state);
+        (values, blocks, preamble, globals, names, labels, inert, set_aside, (assumed, has_convergent_call), context)
+            .hash(state);
         (personality, originals, library_calls, is_local, trusts_callees).hash(state);
     }
 }

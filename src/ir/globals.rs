@@ -12,6 +12,8 @@ pub struct Global {
     /// Its size, or the least that it may have if `is_sized` is false.
     pub size: u64,
     pub is_sized: bool,
+    /// It is a variable for which the linker takes no other definition, not even an equivalent one.
+    pub is_exact: bool,
     pub is_constant: bool,
     /// What a constant holds, if no other definition can take its place.
     pub contents: Option<Vec<Cell>>,
@@ -159,7 +161,9 @@ impl Claims {
             promises,
             usages: places.clone().map(usage).collect(),
             initializes: places.clone().flat_map(ranges).collect(),
-            returns: places.clone().find(|at| both(*at).any(|own| own.returned)),
+            // The call's own word comes first, as in LLVM.
+            returns: (site.arguments.iter().position(|own| own.returned))
+                .or_else(|| places.clone().find(|at| both(*at).any(|own| own.returned))),
             is_fresh: { results }.any(|own| own.pointer.usage.contains(Usage::NOALIAS)),
         }
     }
@@ -237,6 +241,11 @@ impl Function {
         let global: &Global = self.global_at(*call.operands.last()?)?;
         let declaration: &Declaration = global.declaration.as_ref()?;
         ((signature, convention) == (&declaration.signature, &declaration.convention)).then_some((global, declaration))
+    }
+
+    /// Whether a call goes through a pointer, or to a function that may not have been linked in.
+    pub fn may_call_null(&self, call: &Call) -> bool {
+        matches!(call.form, CallForm::Function { .. }) && self.called(call).is_none_or(|(own, _)| own.may_be_null)
     }
 
     /// What a call promises, with its callee's declaration and with what follows from the two.

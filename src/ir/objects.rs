@@ -129,7 +129,7 @@ impl Objects {
                     self.globals.len() - 1
                 });
             // Passes raise the alignment of a global that they define.
-            if global.is_sized && global.align > self.globals[at].align {
+            if global.is_exact && global.align > self.globals[at].align {
                 Arc::make_mut(&mut self.globals[at]).align = global.align;
             }
             self.blocks[1].push(ERRNO_BLOCK + 1 + at as u32);

@@ -3,6 +3,7 @@
 use crate::ir::{Call, CallForm, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted};
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Why a pair is `unknown`.
@@ -111,7 +112,8 @@ pub fn assumptions(pair: &Pair) -> Vec<String> {
         .any(has_extra_nans)
         .then(|| "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm".into());
     let set_aside = pair.source.set_aside.iter().map(|attribute| format!("{attribute} changes nothing"));
-    let assumed = pair.source.assumed.union(&pair.target.assumed).cloned();
+    let mut assumed: BTreeSet<String> = &pair.source.assumed | &pair.target.assumed;
+    assumed.extend(pair.functions().iter().any(|own| own.has_convergent_call).then(|| crate::ir::ONE_THREAD.into()));
     set_aside.chain(nans).chain(assumed).chain(about_world(pair).map(String::from)).collect()
 }
 

@@ -152,6 +152,7 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
             }
             Definition::Call(inner) => {
                 inner.promises |= promises & Promises::WILLRETURN
+                    | body.promises & Promises::NOBUILTIN
                     | if is_invoke { Promises::empty() } else { promises & Promises::NOUNWIND };
             }
             _ => {}
@@ -159,6 +160,7 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
     }
     function.preamble.extend(body.preamble.iter().map(|own| ids[*own]));
     function.assumed.extend(body.assumed.iter().cloned());
+    function.has_convergent_call |= body.has_convergent_call;
     function.personality = function.personality.or(body.personality.map(|own| ids[own]));
     function.blocks[before].terminator = Terminator::Jump(first);
     let mut returned: Vec<(BlockId, ValueId)> = Vec::new();

@@ -1,7 +1,7 @@
 ; Functions of the C library, as IR. Each is found by the names in the comment above it, and by its type.
 ;
-; $size is size_t, $result is what the call returns, and $self is a name that no user's function has. A function that
-; calls itself is followed a few times, and the call that is then left is one of an unknown function that only reads.
+; $size is size_t, and $self is a name that no user's function has. A function that calls itself is followed a few
+; times, and the call that is then left is one of an unknown function that only reads.
 
 ;; strlen
 define $size @f(ptr noundef %s) {
@@ -49,12 +49,13 @@ more:
   ret $size %length
 }
 
-; Only the sign of a comparison's result is specified.
+; Only the sign of a comparison's result is specified. It is kept to 25 bits, or else a source that negates it could
+; choose to overflow, and so allow anything. LLVM's own expansions subtract at most three bytes.
 ;; .signed
 define i32 @f(i32 %sign) {
   %any = freeze i32 poison
-  %negative = or i32 %any, -2147483648
-  %natural = and i32 %any, 2147483647
+  %negative = or i32 %any, -16777216
+  %natural = and i32 %any, 16777215
   %positive = call i32 @llvm.umax.i32(i32 %natural, i32 1)
   %below = icmp slt i32 %sign, 0
   %other = select i1 %below, i32 %negative, i32 %positive
@@ -108,7 +109,9 @@ define i32 @f(ptr %a, ptr %b, $size noundef %count) {
   call void @"$self..readable"(ptr %a, ptr %b, $size %count)
   %sign = call i32 @"$self..bytes"(ptr %a, ptr %b, $size %count) $reads
   %any = freeze i32 poison
-  %other = call i32 @llvm.umax.i32(i32 %any, i32 1)
+  %high = shl i32 %any, 7
+  %small = ashr i32 %high, 7
+  %other = call i32 @llvm.umax.i32(i32 %small, i32 1)
   %same = icmp eq i32 %sign, 0
   %result = select i1 %same, i32 0, i32 %other
   ret i32 %result
@@ -252,10 +255,22 @@ define ptr @f(ptr noundef %to, ptr noundef %from) {
   ret ptr %end
 }
 
-;; abs labs llabs
-define $result @f($result %x) {
-  %size = call $result @llvm.abs($result %x, i1 true)
-  ret $result %size
+;; abs
+define i32 @f(i32 %x) {
+  %absolute = call i32 @llvm.abs(i32 %x, i1 true)
+  ret i32 %absolute
+}
+
+;; labs
+define $size @f($size %x) {
+  %absolute = call $size @llvm.abs($size %x, i1 true)
+  ret $size %absolute
+}
+
+;; llabs
+define i64 @f(i64 %x) {
+  %absolute = call i64 @llvm.abs(i64 %x, i1 true)
+  ret i64 %absolute
 }
 
 ;; ffs

@@ -13,6 +13,9 @@ const BODIES: &str = include_str!("library.ll");
 /// What the names of the calls within those bodies start with.
 const OWN: &str = "the library's";
 
+/// The default calling convention, and Arm's three forms of it.
+const C_CONVENTIONS: [u32; 4] = [0, 66, 67, 68];
+
 /// How many times a function that calls itself is followed, if no constant suggests more; and at the most.
 const LEAST_DEPTH: u64 = 3;
 const MOST_DEPTH: u64 = 64;
@@ -71,7 +74,9 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
     let (global, own) = function.called(call)?;
     let promises: Promises = call.promises | own.promises;
     let is_own: Option<&str> = global.name.trim_matches('"').strip_prefix(OWN).and_then(|rest| rest.strip_prefix('.'));
-    let is_plain: bool = own.body == Body::Absent && !(promises | function.promises).contains(Promises::NOBUILTIN);
+    let is_plain: bool = own.body == Body::Absent
+        && C_CONVENTIONS.contains(&own.convention)
+        && !(promises | function.promises).contains(Promises::NOBUILTIN);
     is_own.or((is_plain && !promises.contains(Promises::NORETURN)).then_some(&global.name))
 }
 
@@ -137,7 +142,6 @@ impl Library {
         let text: String = text
             .replace("$size", &format!("i{size}"))
             .replace("$largest", &(u64::MAX >> (65 - size)).to_string())
-            .replace("$result", &result.to_string())
             .replace("$self", OWN)
             .replace("$reads", "nounwind willreturn nosync nocallback memory(argmem: read)");
         let read = |text: &String| {
@@ -158,7 +162,7 @@ fn is_belied(function: &Function, id: ValueId, call: &Call, name: &str) -> bool 
         call.arguments().iter().zip(&claims.usages).filter(|(own, _)| function.values[**own].ty.space().is_some());
     let forbidden = |at: usize| {
         let returned = if at == 0 && function.values[id].ty.space().is_some() {
-            Usage::RETURNS_NO_PROVENANCE
+            Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS
         } else {
             Usage::empty()
         };
@@ -234,8 +238,7 @@ fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Opti
     let fits: bool =
         op.form() == Form::FloatCall(operands.len()) && operands.iter().all(|own| function.values[*own].ty == *ty);
     let flags: Flags = call.flags.iter().chain(added).collect();
-    let is_strict: bool = function.inert.iter().any(|own| own.starts_with("strictfp"));
-    (fits && !is_strict).then_some(Definition::Compute(Compute {
+    fits.then_some(Definition::Compute(Compute {
         site: Some(merged_site(function, call)?),
         ..Compute::new(op, flags, operands)
     }))

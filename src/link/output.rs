@@ -31,6 +31,10 @@ fn printed(function: &Function, name: &str, arguments: &[ValueId]) -> Option<Vec
 
 pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     let Some(text) = printed(function, name, call.arguments()) else { return };
+    let takes_more: bool = matches!(&call.form, CallForm::Function { signature, .. } if signature.contains("..."));
+    if function.values[id].ty != Type::Int(32) || takes_more != (name == "printf") {
+        return;
+    }
     // The constants are well defined, and so meet any attribute but these.
     let is_plain = |(own, argument): (&crate::ir::Attributes, &ValueId)| {
         let size: u64 = function.global_at(*argument).map_or(0, |own| own.size);

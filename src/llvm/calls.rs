@@ -278,14 +278,22 @@ impl<'m> Lowering<'m, '_> {
         if callee.name() == b"wcslen" && self.reader.layout.module.flag("wchar_size") != Some(4) {
             promises |= Promises::NOBUILTIN;
         }
+        // In another floating-point environment, a function of libm is no intrinsic.
+        let is_strict = |own: &String| own.starts_with("strictfp");
+        if self.function.values[self.id(call)].ty.format().is_some()
+            && overall.inert.iter().chain(&self.function.inert).any(is_strict)
+        {
+            promises |= Promises::NOBUILTIN;
+        }
         let declared = (callee.kind() == ValueKind::LLVMFunctionValueKind).then(|| callee.attributes(FUNCTION_INDEX));
         let all: Vec<ffi::Attribute<'m>> =
             declared.into_iter().flatten().chain(call.call_attributes(FUNCTION_INDEX)).collect();
-        if ["convergent", "memory"]
-            .iter()
-            .all(|name| all.iter().any(|own| own.as_string().is_none() && own.kind() == ffi::attribute_kind(name)))
-        {
-            self.function.assumed.insert("a `convergent` call is made by one thread alone".into());
+        let has =
+            |name: &str| all.iter().any(|own| own.as_string().is_none() && own.kind() == ffi::attribute_kind(name));
+        self.function.has_convergent_call |= has("convergent");
+        // One that is said to use little memory may still answer by what other threads do, and so excuse a difference.
+        if has("convergent") && has("memory") {
+            self.function.assumed.insert(crate::ir::ONE_THREAD.into());
         }
         Ok(Definition::Call(Call { form, operands, site: site.into(), promises, flags, callee: None }))
     }

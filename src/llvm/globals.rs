@@ -33,12 +33,6 @@ fn name(global: ffi::Value<'_>) -> String {
     }
 }
 
-/// Whether the linker may take another definition, that need not be equivalent.
-fn is_interposable(linkage: Linkage) -> bool {
-    use Linkage::*;
-    matches!(linkage, LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage | LLVMCommonLinkage | LLVMAppendingLinkage)
-}
-
 impl<'m> Reader<'m> {
     pub fn of(module: &'m ffi::Module) -> Reader<'m> {
         Reader { layout: Layout::of(module), listing: Listing::of(module), globals: RefCell::default() }
@@ -53,6 +47,30 @@ impl<'m> Reader<'m> {
         self.globals.borrow_mut().entry(value).or_insert_with(read).clone()
     }
 
+    /// Whether the linker may take another definition, that need not be equivalent.
+    fn is_interposable(&self, global: ffi::Value<'m>) -> bool {
+        use Linkage::*;
+        // The C API does not give `dso_local`, which the last four words imply.
+        let is_bound = || {
+            let text: String = global.text();
+            let header = text.lines().filter(|own| own.starts_with(['@', 'd'])).take(1);
+            let mut words = header.flat_map(|own| own.split(' ').take(5));
+            words.any(|own| ["dso_local", "hidden", "protected", "internal", "private"].contains(&own))
+        };
+        matches!(
+            global.linkage(),
+            LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage | LLVMCommonLinkage | LLVMAppendingLinkage
+        ) || self.layout.module.flag("SemanticInterposition").is_some_and(|own| own != 0) && !is_bound()
+    }
+
+    /// Whether this very definition is the one that the program gets.
+    fn is_exact(&self, global: ffi::Value<'m>) -> bool {
+        use Linkage::*;
+        !global.is_declaration()
+            && matches!(global.linkage(), LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage)
+            && !self.is_interposable(global)
+    }
+
     fn bare(&self, value: ffi::Value<'m>) -> Result<Entry<'m>, Unsupported> {
         let global = Global {
             name: name(value),
@@ -60,6 +78,7 @@ impl<'m> Reader<'m> {
             align: value.align().max(1),
             size: 1,
             is_sized: false,
+            is_exact: false,
             is_constant: true,
             contents: None,
             may_be_null: value.linkage() == Linkage::LLVMExternalWeakLinkage,
@@ -75,7 +94,6 @@ impl<'m> Reader<'m> {
     }
 
     pub fn declaration(&self, function: ffi::Value<'m>) -> Result<Declaration, Unsupported> {
-        use Linkage::*;
         let types = function.held_type().parts().into_iter().enumerate();
         let values = types.map(|(at, ty)| (function.attributes(at as u32), ty));
         let mut parameters = attributes::of_values(values, &self.layout, || self.listing.header(&name(function)))?;
@@ -91,10 +109,10 @@ impl<'m> Reader<'m> {
             result: parameters.remove(0),
             parameters,
             promises: overall.promises,
-            body: match function.linkage() {
-                _ if function.is_declaration() => Body::Absent,
-                LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage => Body::Exact,
-                _ => Body::Replaceable,
+            body: match self.is_exact(function) {
+                true => Body::Exact,
+                false if function.is_declaration() => Body::Absent,
+                false => Body::Replaceable,
             },
         })
     }
@@ -104,6 +122,7 @@ impl<'m> Reader<'m> {
         let mut entry: Entry<'m> = self.bare(function)?;
         let (global, parts) = (Arc::make_mut(&mut entry.global), function.held_type().parts());
         global.declaration = self.declaration(function).ok();
+        global.align = self.layout.function_pointer_align(global.align);
         let own: Declaration = global.declaration.clone().unwrap_or_default();
         let text = |at: usize, attributes: Option<&ir::Attributes>| {
             attributes.zip(self.layout.lower(parts[at]).ok()).map_or(String::new(), |(own, ty)| own.text(&ty))
@@ -131,7 +150,8 @@ impl<'m> Reader<'m> {
     fn variable(&self, variable: ffi::Value<'m>) -> Result<Entry<'m>, Unsupported> {
         let (mut entry, ty): (Entry<'m>, ffi::Type<'m>) = (self.bare(variable)?, variable.held_type());
         let global: &mut Global = Arc::make_mut(&mut entry.global);
-        global.is_sized = !variable.is_declaration() && !is_interposable(variable.linkage());
+        global.is_sized = !variable.is_declaration() && !self.is_interposable(variable);
+        global.is_exact = self.is_exact(variable);
         (global.is_constant, global.size) = (variable.is_constant(), self.layout.module.stride(ty).unwrap_or(0));
         (global.may_be_merged, global.is_thread_local) =
             (global.may_be_merged && global.is_constant, variable.is_thread_local());

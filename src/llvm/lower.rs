@@ -160,9 +160,10 @@ impl<'m, 'l> Lowering<'m, 'l> {
         self.function.last_lines.extend(last.source_line().map(|line| (self.function.blocks.len(), line)));
         self.line += instructions.len() - body.len();
         let properties = last.metadata("llvm.loop").into_iter().flat_map(ffi::Value::node_operands);
-        let must_progress: bool = properties
-            .filter_map(|property| property.node_operands().first().copied())
-            .any(|name| name.node_string() == b"llvm.loop.mustprogress");
+        let names: Vec<ffi::Value<'m>> = properties.filter_map(|own| own.node_operands().first().copied()).collect();
+        let has = |wanted: &str| names.iter().any(|name| name.node_string() == wanted.as_bytes());
+        let (must_progress, parallel): (bool, &str) = (has("llvm.loop.mustprogress"), "llvm.loop.parallel_accesses");
+        self.function.assumed.extend(has(parallel).then(|| assumption(parallel)));
         let block = Block {
             body: body.iter().map(|each| self.ids[each]).collect(),
             terminator: self.terminator(last)?,

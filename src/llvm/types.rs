@@ -27,6 +27,15 @@ impl<'m> Layout<'m> {
         Layout { module, spaces: text.split('-').rev().filter_map(space).collect(), text }
     }
 
+    /// A pointer to a function may use its low bits, as for Thumb, unless the layout says otherwise.
+    pub fn function_pointer_align(&self, of_function: u64) -> u64 {
+        let align = |specification: &str| {
+            let (kind, bits) = specification.strip_prefix('F')?.split_at_checked(1)?;
+            Some((bits.parse::<u64>().ok()? / 8).max(if kind == "n" { of_function } else { 1 }))
+        };
+        self.text.split('-').rev().find_map(align).unwrap_or(1)
+    }
+
     /// `None` for one whose pointers are too wide, or are no plain addresses.
     fn space(&self, number: u32) -> Option<Space> {
         let is_special = |specification: &str| match specification.split_once(':') {

@@ -138,7 +138,8 @@ impl Diff {
         let forward: Verdict = record.report.verdict;
         // The reference is further from each side than they are from each other, so it helps with time only by passes.
         let is_worth_it: bool = !is_out_of_time(&record.report) || self.goes_by_passes;
-        if forward == Verdict::Refuted || forward == Verdict::Unknown && is_worth_it {
+        // Anything refines an old build that is always undefined, which is itself likely to be a miscompilation.
+        if forward == Verdict::Refuted || record.report.vacuous || forward == Verdict::Unknown && is_worth_it {
             record = self.by_reference(builds, case, record, checker);
         }
         let backward = || {

@@ -133,3 +133,16 @@ fn the_search_finds_a_fault_behind_tests_of_memory_that_a_sample_does_not_pass()
     assert_eq!((&report["decided_by"], &report["stats"]["steps"][1]["step"]), (&"model".into(), &"search".into()));
     assert_eq!(report["verdict"], "refuted");
 }
+
+#[test]
+fn an_old_function_that_is_always_undefined_is_put_to_the_reference() {
+    let module = |bytes: u8, value: u8| {
+        format!(
+            "declare void @g(ptr)
+            define i8 @f() {{\n %v = alloca i32\n call void @g(ptr dereferenceable({bytes}) %v)\n ret i8 {value}\n}}"
+        )
+    };
+    let desk = Desk::new().with("old.ll", module(8, 1)).with("new.ll", module(4, 2)).with("plain.ll", module(4, 1));
+    let ran = desk.run("rungs diff old.ll new.ll --reference plain.ll --format json");
+    assert_eq!((ran.status, ran.json()["blame"].as_str()), (1, Some("both")));
+}

@@ -15,5 +15,6 @@ mod long_runs;
 mod mutants;
 mod pictures;
 mod support;
+mod surroundings;
 mod tools;
 mod widths;

@@ -89,8 +89,7 @@ impl Interpreter<'_> {
         operands: &[Value],
     ) -> Result<Value, Halt> {
         let (function, callee) = (self.function, call.linked());
-        let (declared, mut operands) =
-            (function.called(call).map(|(_, own)| own), operands[..call.compared().len()].to_vec());
+        let (declared, mut operands) = (function.called(call).map(|(_, own)| own), operands.to_vec());
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
             let ty: &Type = &function.values[call.operands[at]].ty;
             let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
@@ -98,16 +97,21 @@ impl Interpreter<'_> {
             operands[at] =
                 self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
         }
-        if let Some((id, value)) = call.compared().iter().zip(&operands).next_back().filter(|_| callee.is_indirect) {
+        if let Some((id, value)) =
+            call.operands.iter().zip(&operands).next_back().filter(|_| function.may_call_null(call))
+        {
             let pointer: Pointer = self.address(*id, value)?;
             if pointer.address == 0 && !function.environment.has_valid_null(self.space_of(*id)) {
                 return Err(self.undefined("the callee is null", &[]));
             }
             // It may be a function that is also called by its name, or no function at all.
-            if pointer.block >= FIRST_LOCAL || self.heap().outside.objects.global(pointer.block).is_some() {
+            let is_known: bool =
+                pointer.block >= FIRST_LOCAL || self.heap().outside.objects.global(pointer.block).is_some();
+            if callee.is_indirect && is_known {
                 self.doubt();
             }
         }
+        operands.truncate(call.compared().len());
         let given = call.arguments().iter().zip(&operands).enumerate();
         let given = given.flat_map(|(at, (id, own))| {
             pointers(&function.values[*id].ty, &own.set).into_iter().map(move |own| (at, own))

@@ -130,7 +130,7 @@ impl Encoder<'_> {
             operands[at] =
                 self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
         }
-        if let Some(last) = operands.get(call.site.arguments.len()..).filter(|_| callee.is_indirect) {
+        if let Some(last) = operands.get(call.site.arguments.len()..).filter(|_| function.may_call_null(call)) {
             let pointer: Pointer = self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
             let is_null: Term = if function.environment.has_valid_null(pointer.space) {
                 FALSE

@@ -1,0 +1,124 @@
+//! Folds that are right of a plain module, and that one word about a callee or a global makes wrong.
+
+use crate::support::*;
+
+/// What `rungs check` says of two texts, or of the pair in one.
+fn checked(files: &[String]) -> serde_json::Value {
+    let names: Vec<String> = (0..files.len()).map(|at| format!("{at}.ll")).collect();
+    let desk = names.iter().zip(files).fold(Desk::new(), |desk, (name, text)| desk.with(name, text));
+    desk.run(&format!("rungs check {} --budget 2000000 --format json", names.join(" "))).json()
+}
+
+fn assert_proved_only_of(module: impl Fn(&str) -> String, plain: &str, other: &str) {
+    assert_eq!(checked(&[module(plain)])["verdict"], "proved", "{}", module(plain));
+    let verdict = &checked(&[module(other)])["verdict"];
+    assert!(verdict == "refuted" || verdict == "unknown", "{verdict}: {}", module(other));
+}
+
+#[test]
+fn a_source_that_negates_a_comparison_does_not_excuse_a_wrong_sign() {
+    let compared = "%r = call i32 @memcmp(ptr %p, ptr %q, i64 1); %s = sub nsw i32 0, %r";
+    let module = |sign: &str| {
+        let ending = |predicate: &str, of: &str| format!("{compared}; %c = icmp {predicate} i32 {of}, 0; ret i1 %c");
+        let functions = pair("i1(ptr noundef %p, ptr noundef %q)", &ending("slt", "%s"), &ending(sign, "%r"));
+        format!("declare i32 @memcmp(ptr, ptr, i64)\n{functions}")
+    };
+    assert_proved_only_of(module, "sgt", "ne");
+}
+
+#[test]
+fn a_followed_callee_keeps_its_own_view_of_the_library() {
+    let module = |attribute: &str| {
+        let functions = pair("double()", "%r = call double @f(); ret double %r", "ret double 1.0");
+        format!(
+            "declare double @floor(double)
+            define double @f() {attribute} {{\n %r = call double @floor(double 1.5)\n ret double %r\n}}\n{functions}"
+        )
+    };
+    assert_proved_only_of(module, "", "\"no-builtins\"");
+    assert_proved_only_of(module, "", "strictfp");
+}
+
+#[test]
+fn a_function_of_another_type_or_convention_is_not_the_library_s() {
+    let module = |head: &str| {
+        let ty = head.rsplit(' ').next().unwrap();
+        let source = format!("%r = call {head} @abs({ty} -3); ret {ty} %r");
+        format!("declare {head} @abs({ty})\n{}", pair(&format!("{ty}()"), &source, &format!("ret {ty} 3")))
+    };
+    assert_proved_only_of(module, "i32", "i8");
+    assert_proved_only_of(module, "i32", "fastcc i32");
+    let printing = |signature: &str| {
+        let source = format!("call i32 ({signature}) @printf(ptr @s); ret void");
+        let functions = pair("void()", &source, "call i32 @putchar(i32 97); ret void");
+        format!(
+            "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @printf({signature})\ndeclare i32 @putchar(i32)\n{functions}"
+        )
+    };
+    assert_proved_only_of(printing, "ptr, ...", "ptr");
+}
+
+#[test]
+fn a_definition_that_may_be_interposed_is_not_followed() {
+    let module = |binding: &str| {
+        let functions = pair("i8()", "%r = call i8 @f(); ret i8 %r", "ret i8 1");
+        format!(
+            "define {binding} i8 @f() {{\n ret i8 1\n}}\n{functions}
+            !llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"SemanticInterposition\", i32 1}}"
+        )
+    };
+    assert_proved_only_of(module, "dso_local", "");
+}
+
+#[test]
+fn the_layout_says_whether_a_function_s_address_is_aligned() {
+    let module = |kind: &str| {
+        let functions = pair("i1()", "%a = ptrtoint ptr @f to i64; %r = trunc i64 %a to i1; ret i1 %r", "ret i1 false");
+        format!("target datalayout = \"F{kind}8\"\ndefine void @f() align 4 {{\n ret void\n}}\n{functions}")
+    };
+    assert_proved_only_of(module, "n", "i");
+}
+
+#[test]
+fn only_a_definition_that_stays_may_have_its_alignment_raised() {
+    for (linkage, verdict) in [("", "proved"), ("linkonce_odr", "refuted")] {
+        let module = |align: u8| {
+            format!(
+                "@g = {linkage} global i8 0, align {align}
+                define i8 @f() {{\n %v = load i8, ptr @g, align {align}\n ret i8 %v\n}}"
+            )
+        };
+        assert_eq!(checked(&[module(1), module(16)])["verdict"], verdict);
+    }
+}
+
+#[test]
+fn a_call_may_not_say_that_another_argument_is_returned() {
+    let module = |arguments: &str| {
+        let call = |arguments: &str| format!("%r = call i8 @f({arguments}); ret i8 %r");
+        let functions = pair("i8(i8 noundef %x, i8 noundef %y)", &call("i8 %x, i8 %y"), &call(arguments));
+        format!("declare i8 @f(i8 returned, i8)\n{functions}")
+    };
+    assert_proved_only_of(module, "i8 returned %x, i8 %y", "i8 %x, i8 returned %y");
+}
+
+#[test]
+fn a_weak_function_is_there_once_it_has_been_called() {
+    let module = |call: &str| {
+        let target = format!("{call}%r = icmp ne ptr @f, null; ret i1 %r");
+        format!("declare extern_weak void @f()\n{}", pair("i1()", &format!("{call}ret i1 true"), &target))
+    };
+    assert_proved_only_of(module, "call void @f(); ", "");
+}
+
+#[test]
+fn a_proof_says_what_it_takes_for_granted_of_threads_and_of_parallel_loops() {
+    let barrier = pair("void()", "call void @f(); ret void", "tail call void @f(); ret void");
+    let endless = |mark: &str| format!("br label %l; l:; call void @f(); br label %l{mark}");
+    let parallel = pair("void()", &endless(""), &endless(", !llvm.loop !0"))
+        + "!0 = distinct !{!0, !1}\n!1 = !{!\"llvm.loop.parallel_accesses\", !2}\n!2 = distinct !{}";
+    for (attribute, functions, word) in [("convergent", barrier, "convergent"), ("", parallel, "parallel_accesses")] {
+        let report = checked(&[format!("declare void @f() {attribute}\n{functions}")]);
+        assert!(report["verdict"] == "proved" && report["assumptions"].to_string().contains(word), "{report}");
+    }
+}
