@@ -163,6 +163,8 @@ pub struct CallSite {
     pub probability: Option<String>,
     /// `tail` or `musttail`, on a call that can reach memory.
     pub is_tail: bool,
+    /// `!tbaa`, on an intrinsic that copies or fills.
+    pub tag: Option<Arc<TypeTag>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash)]

@@ -143,7 +143,10 @@ fn about_world(pair: &Pair) -> impl Iterator<Item = &'static str> {
             "no undef is in memory on entry, or comes from a callee or from memory that a callee may write",
         ),
         (
-            has(&|op| matches!(op, MemoryOp::Load(own) | MemoryOp::Store(own) if own.tag.is_some())),
+            has(&|op| matches!(op, MemoryOp::Load(own) | MemoryOp::Store(own) if own.tag.is_some()))
+                || either(&|own| {
+                    own.memory_instructions().any(|(_, own)| own.site.as_ref().is_some_and(|own| own.tag.is_some()))
+                }),
             "accesses that `!tbaa` keeps apart, in either function, do not overlap",
         ),
         (

@@ -2,7 +2,7 @@
 
 use super::library;
 use crate::ir::{AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags, Function};
-use crate::ir::{Global, MemoryOp, Promises, Type, Usage, ValueId};
+use crate::ir::{Cell, Global, MemoryOp, Promises, Type, Usage, ValueId};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -78,6 +78,23 @@ fn treated_alike(functions: &[Function; 2]) -> FxHashSet<String> {
     own.into_iter().filter(|(name, counts)| other.get(name) == Some(counts)).map(|(name, _)| name).collect()
 }
 
+/// Whether neither function can have come from the other by a fold of a call that LLVM only replaces: both make the
+/// same such calls with the same texts, and use no result. Those are then calls like any other.
+fn has_replaced_nothing(functions: &[Function; 2]) -> bool {
+    let [own, other] = functions.each_ref().map(|function| {
+        let (uses, mut counts) = (function.use_counts(), FxHashMap::<(&str, Vec<&[Cell]>), usize>::default());
+        for (id, call) in function.calls() {
+            let Some((callee, _)) = function.called(call) else { continue };
+            if library::is_only_replaced(&callee.name) {
+                let texts = call.arguments().iter().filter_map(|id| function.global_at(*id)?.contents.as_deref());
+                (uses[id] == 0).then(|| *counts.entry((&callee.name, texts.collect())).or_default() += 1)?;
+            }
+        }
+        Some(counts)
+    });
+    own.is_some() && own == other
+}
+
 fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>) -> bool {
     call.flags != Flags::NONE
         || match (&call.form, function.called(call)) {
@@ -100,6 +117,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
 pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
     let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
     let alike: FxHashSet<String> = treated_alike(functions);
+    let keeps_calls: bool = has_replaced_nothing(functions);
     let mut sites: Vec<(usize, ValueId, usize)> = Vec::new();
     for (side, function) in functions.iter().enumerate() {
         for (id, call) in function.calls() {
@@ -126,7 +144,9 @@ pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
             let entry = callees.entry(key.clone());
             sites.push((side, id, entry.index()));
             let callee: &mut Callee = entry.or_insert_with(first);
-            callee.is_known_to_llvm |= is_known_to_llvm(function, call, &alike);
+            let is_plain = |(own, _): (&Global, _)| keeps_calls && library::is_only_replaced(&own.name);
+            callee.is_known_to_llvm |=
+                is_known_to_llvm(function, call, &alike) && !function.called(call).is_some_and(is_plain);
             if side == 0 && own != callee.facts {
                 (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);
             }

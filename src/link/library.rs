@@ -34,6 +34,8 @@ const FOLDED: &str = "acosh asinh atanh cbrt cabs erf expm1 fdim fmod frexp hypo
 const ON_STRINGS: &str = "memccpy memrchr memset_pattern4 memset_pattern8 memset_pattern16 stpcpy stpncpy strcasecmp strcat \
     strcoll strcpy strcspn strdup strlcat strlcpy strncasecmp strncat strncpy strndup strpbrk strrchr strspn strstr strtod \
     strtof strtok strtol strtold strtoll strtoul strtoull strxfrm wcslen";
+/// Those of which LLVM knows only their attributes, and by what other call to replace them.
+const ONLY_REPLACED: &str = "printf fprintf puts fputs putchar fputc fwrite exit llvm.va_start.p0 llvm.va_end.p0";
 /// The allocators of C++, Rust and OpenMP, a runtime's own helpers, and a name that is given to the linker as it is.
 const FOLDED_PREFIXES: [&str; 12] =
     ["_Zn", "_Zd", "\"??", "__rust", "__kmpc", "__cxa", "__sin", "__cos", "__exp10", "__strdup", "__strndup", "\"\\01"];
@@ -52,6 +54,10 @@ pub fn is_folded(name: &str) -> bool {
         || name.contains(OWN)
         || stems.iter().any(|stem| [EXACT, WITHOUT_ERRNO, FOLDED].iter().any(|names| is_in(names, stem)))
         || section(name).is_some()
+}
+
+pub fn is_only_replaced(name: &str) -> bool {
+    is_in(ONLY_REPLACED, name)
 }
 
 /// The text of the body for a name.

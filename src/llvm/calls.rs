@@ -102,9 +102,6 @@ impl<'m> Lowering<'m, '_> {
     pub fn call(&mut self, call: ffi::Value<'m>) -> Result<Definition, Unsupported> {
         let (callee, arguments): (ffi::Value<'m>, &[ffi::Value<'m>]) =
             (call.callee(), &call.operands()[..call.argument_count()]);
-        if call.metadata("tbaa").is_some() {
-            self.function.assumed.insert(lower::assumption("tbaa"));
-        }
         if callee.kind() != ValueKind::LLVMFunctionValueKind || !callee.is_intrinsic() {
             return self.unknown_call(call, arguments);
         }
@@ -178,6 +175,8 @@ impl<'m> Lowering<'m, '_> {
                 return Err(Unsupported::Other("a call of an intrinsic with an attribute that is not true of it"));
             }
         }
+        site.tag =
+            self.tag(call, matches!(intrinsic, Intrinsic::Memory(MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)));
         if name.contains(".inline.") {
             let line: String = super::listing::without_groups(self.bare_line(call));
             self.function.originals.insert(self.id(call), line);
@@ -208,7 +207,10 @@ impl<'m> Lowering<'m, '_> {
             self.attributes([(call.call_attributes(0), call.ty())].into_iter().chain(values).collect())?;
         let operands: Vec<ValueId> = self.operands(&places.map(|(own, _)| *own).collect::<Vec<ffi::Value<'m>>>())?;
         let (result, probability) = (attributes.remove(0), probability.first().map(|own| own.text()));
-        Ok((operands, CallSite { result, arguments: attributes, ranges: ranges(call)?, probability, is_tail: false }))
+        Ok((
+            operands,
+            CallSite { result, arguments: attributes, ranges: ranges(call)?, probability, ..CallSite::default() },
+        ))
     }
 
     fn assumption(
@@ -248,7 +250,7 @@ impl<'m> Lowering<'m, '_> {
         let (callee, ty, overall) =
             (call.callee(), call.called_type(), attributes::overall(call.call_attributes(FUNCTION_INDEX))?);
         let (mut operands, mut site) = self.site(call, arguments, false)?;
-        site.is_tail = call.is_tail();
+        (site.is_tail, site.tag) = (call.is_tail(), self.tag(call, false));
         let written: String = self.mention(if ty.takes_more() { ty } else { call.ty() });
         let form: CallForm = if callee.kind() == ValueKind::LLVMInlineAsmValueKind {
             CallForm::Assembly { written, text: callee.text().split_once(' ').map_or("", |(_, text)| text).into() }

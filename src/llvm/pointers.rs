@@ -9,6 +9,7 @@ use crate::ir::{
 };
 use crate::ir::{OffsetFlags, Op, Promises, Stride, Type, TypeTag, ValueId};
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 /// What each index of a `getelementptr` adds.
 pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, Unsupported> {
@@ -101,11 +102,15 @@ impl<'m> Lowering<'m, '_> {
             collect_offsets(layout, ty, 0, &mut offsets)?;
             offsets.push(layout.stride(ty)?);
         }
-        let tag: Option<Option<TypeTag>> = instruction.metadata("tbaa").map(|tag| self.type_tag(tag));
-        if tag == Some(None) {
-            self.function.assumed.insert(super::lower::assumption("tbaa"));
-        }
-        Ok(Access { align: alignment(instruction), offsets: offsets.into(), tag: tag.flatten().map(Into::into) })
+        Ok(Access { align: alignment(instruction), offsets: offsets.into(), tag: self.tag(instruction, true) })
+    }
+
+    /// An instruction's `!tbaa`. One that is not modelled, or has a form that is not read, is set aside.
+    pub fn tag(&mut self, instruction: ffi::Value<'m>, is_modelled: bool) -> Option<Arc<TypeTag>> {
+        let node: ffi::Value<'m> = instruction.metadata("tbaa")?;
+        let tag: Option<TypeTag> = is_modelled.then(|| self.type_tag(node)).flatten();
+        self.function.assumed.extend(tag.is_none().then(|| super::lower::assumption("tbaa")));
+        tag.map(Arc::new)
     }
 
     fn load(&mut self, load: ffi::Value<'m>) -> Result<(MemoryOp, Box<CallSite>), Unsupported> {

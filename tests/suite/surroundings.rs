@@ -122,3 +122,25 @@ fn a_proof_says_what_it_takes_for_granted_of_threads_and_of_parallel_loops() {
         assert!(report["verdict"] == "proved" && report["assumptions"].to_string().contains(word), "{report}");
     }
 }
+
+#[test]
+fn a_wrong_result_is_refuted_past_what_does_not_bear_on_it() {
+    let tags = "!0 = !{!1, !1, i64 0}\n!1 = !{!\"int\", !2, i64 0}\n!2 = !{!\"root\"}";
+    for (attribute, step, rest) in [
+        ("captures(address_is_null)", "%null = icmp eq ptr %p, null", ""),
+        ("", "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 false), !tbaa !0", tags),
+        ("", "call i32 (ptr, ...) @printf(ptr %p)", "declare i32 @printf(ptr, ...)"),
+    ] {
+        let [source, target] = [1, 2].map(|result| format!("{step}; ret i8 {result}"));
+        let text = pair(&format!("i8(ptr noundef {attribute} %p)"), &source, &target) + rest;
+        assert_eq!(checked(&[text])["verdict"], "refuted", "{step}");
+    }
+}
+
+#[test]
+fn a_fold_of_one_call_that_prints_to_another_is_no_false_alarm() {
+    let (source, target) =
+        ("call i32 (ptr, ...) @printf(ptr @s, ptr %p); ret void", "call i32 @puts(ptr %p); ret void");
+    let declared = "@s = constant [4 x i8] c\"%s\\0A\\00\"\ndeclare i32 @printf(ptr, ...)\ndeclare i32 @puts(ptr)";
+    assert_eq!(checked(&[pair("void(ptr noundef %p)", source, target) + declared])["verdict"], "unknown");
+}

@@ -391,7 +391,8 @@ impl Interpreter<'_> {
         if length == 0 {
             return Ok(());
         }
-        let (to, access): (Pointer, Access) = (self.address(ids[0], &operands[0])?, Access::aligned(1));
+        let access = Access { tag: instruction.site.as_ref().and_then(|own| own.tag.clone()), ..Access::aligned(1) };
+        let to: Pointer = self.address(ids[0], &operands[0])?;
         let from: Option<Pointer> =
             (instruction.op != MemoryOp::Fill).then(|| self.address(ids[1], &operands[1])).transpose()?;
         from.map_or(Ok(()), |from| self.check(from, self.space_of(ids[1]), length, &access, false))?;

@@ -150,15 +150,22 @@ impl Interpreter<'_> {
         }
     }
 
+    /// Whether a parameter's `captures` lets a test for null be made of this pointer.
+    fn may_be_tested(&mut self, pointer: Pointer) -> bool {
+        !self.usage_of(pointer).contains(Usage::KEEPS_NO_NULLNESS)
+            && self.heap().parameters.iter().any(|(_, own)| *own == pointer)
+    }
+
     fn compare(&mut self, op: Op, flags: Flags, space: Space, pointers: [Pointer; 2]) -> Lane {
+        let is_from_outside: bool = pointers.iter().all(|own| own.block < FIRST_LOCAL);
+        let may_show_nullness: bool =
+            pointers.into_iter().all(|own| own.tag == 0 || matches!(op, Op::Eq | Op::Ne) && self.may_be_tested(own));
         let mut is_inside = |own: Pointer| {
             own.address == 0
                 || self.heap().extent(own.block, space).contains(&own.address) && self.heap().block(own.block).is_alive
         };
         let is_settled: bool = match op {
-            _ if pointers.iter().all(|own| own.block < FIRST_LOCAL) => {
-                pointers.iter().any(|own| own.address == 0) && pointers.iter().all(|own| own.tag == 0)
-            }
+            _ if is_from_outside => pointers.iter().any(|own| own.address == 0) && may_show_nullness,
             Op::Eq | Op::Ne => pointers[0].block == pointers[1].block || pointers.into_iter().all(&mut is_inside),
             Op::Ult | Op::Ule | Op::Ugt | Op::Uge => {
                 pointers[0].block == pointers[1].block && pointers.into_iter().all(&mut is_inside)
