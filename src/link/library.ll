@@ -64,6 +64,23 @@ define i32 @f(i32 %sign) {
   ret i32 %result
 }
 
+;; .nonzero
+define i32 @f(i32 %sign) {
+  %any = freeze i32 poison
+  %high = shl i32 %any, 7
+  %small = ashr i32 %high, 7
+  %other = call i32 @llvm.umax.i32(i32 %small, i32 1)
+  %same = icmp eq i32 %sign, 0
+  %result = select i1 %same, i32 0, i32 %other
+  ret i32 %result
+}
+
+; In the place of those two where the size of the result is not looked at, so that there is no choice to try.
+;; .itself
+define i32 @f(i32 %sign) {
+  ret i32 %sign
+}
+
 ; Every byte is read, so that any poison among them spreads to the result.
 ;; .bytes
 define i32 @f(ptr %a, ptr %b, $size %count) {
@@ -108,12 +125,7 @@ define i32 @f(ptr %a, ptr %b, $size noundef %count) {
 define i32 @f(ptr %a, ptr %b, $size noundef %count) {
   call void @"$self..readable"(ptr %a, ptr %b, $size %count)
   %sign = call i32 @"$self..bytes"(ptr %a, ptr %b, $size %count) $reads
-  %any = freeze i32 poison
-  %high = shl i32 %any, 7
-  %small = ashr i32 %high, 7
-  %other = call i32 @llvm.umax.i32(i32 %small, i32 1)
-  %same = icmp eq i32 %sign, 0
-  %result = select i1 %same, i32 0, i32 %other
+  %result = call i32 @"$self..nonzero"(i32 %sign)
   ret i32 %result
 }
 

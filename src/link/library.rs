@@ -1,6 +1,6 @@
 //! The functions of C's library and Rust's allocator. One is known by its name and its type, unless it is `nobuiltin`.
 
-use super::{inline, output};
+use super::{inline, output, sizes};
 use crate::ir::{
     Body, Call, CallSite, Claims, Compute, Definition, Family, Flag, Flags, Form, Format, Function, MemoryInstruction,
 };
@@ -145,7 +145,10 @@ impl Library {
         let types: Vec<&Type> = call.arguments().iter().map(|own| &function.values[*own].ty).collect();
         let size: u32 = types.iter().find_map(|own| own.space()).unwrap_or(Space::DEFAULT).index_bits;
         let layout: &str = function.context.iter().find(|own| own.starts_with("target")).map_or("", String::as_str);
-        let text: String = text
+        let idle: &[&str] = if name.ends_with("cmp") { sizes::idle_choices(function, id, call) } else { &[] };
+        let text: String = idle
+            .iter()
+            .fold(text.to_string(), |text, helper| text.replace(helper, "..itself"))
             .replace("$size", &format!("i{size}"))
             .replace("$largest", &(u64::MAX >> (65 - size)).to_string())
             .replace("$self", OWN)

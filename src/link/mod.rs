@@ -7,6 +7,7 @@ mod duties;
 mod inline;
 mod library;
 mod output;
+mod sizes;
 
 use crate::ir::{Body, Definition, Function, Global, Module, Pair, ValueId, quoted};
 use library::Library;

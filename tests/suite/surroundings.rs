@@ -126,10 +126,16 @@ fn a_proof_says_what_it_takes_for_granted_of_threads_and_of_parallel_loops() {
 #[test]
 fn a_wrong_result_is_refuted_past_what_does_not_bear_on_it() {
     let tags = "!0 = !{!1, !1, i64 0}\n!1 = !{!\"int\", !2, i64 0}\n!2 = !{!\"root\"}";
+    let compared = "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @strcmp(ptr, ptr)";
     for (attribute, step, rest) in [
         ("captures(address_is_null)", "%null = icmp eq ptr %p, null", ""),
         ("", "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 false), !tbaa !0", tags),
         ("", "call i32 (ptr, ...) @printf(ptr %p)", "declare i32 @printf(ptr, ...)"),
+        (
+            "",
+            "%r = call i32 @strcmp(ptr %p, ptr @s); %less = icmp slt i32 %r, 0; call void @llvm.assume(i1 %less)",
+            compared,
+        ),
     ] {
         let [source, target] = [1, 2].map(|result| format!("{step}; ret i8 {result}"));
         let text = pair(&format!("i8(ptr noundef {attribute} %p)"), &source, &target) + rest;

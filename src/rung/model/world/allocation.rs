@@ -72,7 +72,9 @@ impl Interpreter<'_> {
         {
             return Err(self.undefined("the pointer is not the start of a live block of this allocator", &[]));
         }
-        if self.function.promises.intersects(Promises::NOFREE | Promises::MEMORY)
+        if self.function.promises.intersects(Promises::NOFREE | Promises::READS_NO_HIDDEN | Promises::WRITES_NO_HIDDEN)
+            || self.is_forbidden(pointer, false)
+            || self.is_forbidden(pointer, true)
             || self.usage_of(pointer).contains(Usage::NOFREE)
         {
             self.doubt();
