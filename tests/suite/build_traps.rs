@@ -146,3 +146,24 @@ fn an_old_function_that_is_always_undefined_is_put_to_the_reference() {
     let ran = desk.run("rungs diff old.ll new.ll --reference plain.ll --format json");
     assert_eq!((ran.status, ran.json()["blame"].as_str()), (1, Some("both")));
 }
+
+#[test]
+fn the_same_steps_prove_nothing_if_a_pointer_has_another_base() {
+    let stored = |base: &str| {
+        format!(
+            "@g = global [4 x i8] zeroinitializer
+            define i8 @f(ptr noalias noundef %p) {{\n %c = icmp eq ptr %p, @g\n br i1 %c, label %a, label %b
+            a:\n %q = getelementptr inbounds i8, ptr {base}, i64 1\n store i8 1, ptr %q\n br label %b
+            b:\n %r = getelementptr inbounds i8, ptr %p, i64 1\n %v = load i8, ptr %r\n ret i8 %v\n}}"
+        )
+    };
+    let desk = Desk::new().with("a.ll", stored("%p")).with("b.ll", stored("@g"));
+    assert_eq!(desk.run("rungs diff a.ll b.ll --timeout 60 --format json").json()["category"], "different");
+    let captured = |arm: &str| {
+        format!(
+            "define void @f(ptr captures(none) %p, ptr %q, i1 %c) {{
+            %s = select i1 %c, ptr {arm}, ptr null\n store ptr %s, ptr %q\n ret void\n}}"
+        )
+    };
+    assert_not_passed(captured, "poison", "%p");
+}

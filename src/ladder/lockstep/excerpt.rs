@@ -3,7 +3,7 @@
 use super::values::{Values, fixed_address, is_pure};
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Parameter,
-    Stride, Terminator, Type, ValueId,
+    Stride, Terminator, Type, Usage, ValueId,
 };
 use rustc_hash::FxHashMap;
 
@@ -51,7 +51,9 @@ impl<'v, 'a> Excerpt<'v, 'a> {
         id
     }
 
-    fn argument(&mut self, ty: &Type, attributes: Attributes) -> ValueId {
+    fn argument(&mut self, ty: &Type, mut attributes: Attributes) -> ValueId {
+        // A promise gives a pointer a tag, by which it is told from another of the same block and address.
+        attributes.pointer.usage.set(Usage::NOFREE, matches!(ty, Type::Pointer(_)));
         let value: ValueId = self.add(ty, Definition::Argument);
         self.function.parameters.push(Parameter { value, attributes });
         value

@@ -40,6 +40,19 @@ pub fn fixed_address(function: &Function, id: ValueId) -> Option<&str> {
     (is_fixed && function.literal(function.values[id].definition.operands()[0]).is_some()).then(|| &*function.names[id])
 }
 
+/// The arguments, steps and globals from which a pointer is computed. Any other value has none.
+fn bases(function: &Function, id: ValueId) -> Vec<ValueId> {
+    let (mut waiting, mut seen, mut found) = (vec![id], FxHashSet::<ValueId>::default(), Vec::<ValueId>::new());
+    while let Some(id) = waiting.pop() {
+        let value = &function.values[id];
+        let is_pointer: bool = value.ty.has_part(&|part| part.space().is_some());
+        if is_pointer && !matches!(value.definition, Definition::Constant(_)) && seen.insert(id) {
+            if is_pure(function, id) { waiting.extend(value.definition.operands()) } else { found.push(id) }
+        }
+    }
+    found
+}
+
 pub struct Values<'a> {
     pub(super) source: &'a Function,
     pub(super) target: &'a Function,
@@ -146,6 +159,13 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// Whether a pointer of the target is made only of what the source's is. Another may refine it, as when it is
+    /// poison, and yet break a promise where it is used.
+    fn has_no_new_base(&self, [own, other]: [ValueId; 2]) -> bool {
+        let known: Vec<ValueId> = bases(self.source, own);
+        bases(self.target, other).into_iter().all(|base| known.iter().any(|own| self.is_plainly([*own, base])))
+    }
+
     /// `block` is where the source uses its value.
     pub fn refines(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> bool {
         let (source, target) = (self.source, self.target);
@@ -162,7 +182,8 @@ impl<'a> Values<'a> {
         let place: BlockId = if is_computed { self.flow.home[own].unwrap_or(0) } else { block };
         let holds: bool = stacker::maybe_grow(1 << 16, 1 << 20, || {
             is_computed && is_other_computed && self.is_same([own, other], place)
-        }) || self.proves(Excerpt::of_values(self, [own, other], place));
+        }) || self.has_no_new_base([own, other])
+            && self.proves(Excerpt::of_values(self, [own, other], place));
         if is_computed {
             self.settled.insert([own, other], holds);
             self.partners.extend((holds && is_other_computed).then_some((other, own)));

@@ -81,6 +81,7 @@ impl Contest {
         // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
         let counts: Term = if target.is_of_induction() { TRUE } else { ends };
         other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, counts, &own.hazards, hazard));
+        own.lives.parted_in(terms, &other.lives).into_iter().for_each(|way| contest.doubt(terms, &[ends, way]));
         own.owner.into_iter().for_each(|owner| contest.settle_owner(terms, (source, own), owner));
         contest
     }
@@ -89,9 +90,13 @@ impl Contest {
         let excuses: Vec<Term> = hazards.iter().map(|own| own.excuses(terms, other)).collect();
         let is_excused: Term = terms.any(&excuses);
         let is_new: [Term; 3] = [when, other.arises, terms.not(is_excused)];
-        let doubt: Term = terms.all(&is_new);
+        self.doubt(terms, &is_new);
+    }
+
+    fn doubt(&mut self, terms: &mut Terms, conditions: &[Term]) {
+        let doubt: Term = terms.all(conditions);
         self.has_doubt |= doubt != FALSE;
-        self.groups.push(vec![(doubt, None)]);
+        self.groups.extend((doubt != FALSE).then(|| vec![(doubt, None)]));
     }
 
     /// Hides from callees, in both functions, what the source writes through a `noalias` parameter.

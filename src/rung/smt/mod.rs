@@ -172,14 +172,15 @@ impl Smt<'_> {
             Setting { aim, scope: setting.scope.map(|own| Scope { grain, ..own }), ..setting }
         };
         if comparison.is_coarse() && matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
-            for (grain, share) in [(Grain::Tidy, 2), (Grain::Exact, 1)] {
-                let finer: Comparison<'_> =
-                    Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
-                answer = finer.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / share));
-                if matches!(answer, Ok(Some(_))) {
-                    break;
-                }
-            }
+            let mut refute_in = |grain: Grain, share: u64| {
+                let finer = Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
+                finer.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / share))
+            };
+            answer = match refute_in(Grain::Tidy, 2) {
+                Ok(Some(lead)) => Ok(Some(lead)),
+                _ => refute_in(Grain::Exact, 1)
+                    .map(|found| found.map(|lead| refute_in(Grain::Apart, 2).ok().flatten().unwrap_or(lead))),
+            };
         }
         if !comparison.is_approximate() || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
             return answer;

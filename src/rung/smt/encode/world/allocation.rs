@@ -57,6 +57,9 @@ impl Encoder<'_> {
         let zero: Term = self.terms.constant(8, 0u8);
         let byte: Chunk = if is_alive { Chunk::undef(self.terms, 8) } else { Chunk::plain(self.terms, zero, TRUE) };
         self.change(Change::Life { block: to.block, is_alive });
+        if is_alive {
+            self.note_birth(to.block);
+        }
         self.change(Change::Fill { to, length: None, byte });
     }
 
@@ -133,6 +136,7 @@ impl Encoder<'_> {
             let byte: Chunk =
                 if is_zeroed { Chunk::plain(this.terms, zero, FALSE) } else { Chunk::undef(this.terms, 8) };
             this.change(Change::Life { block: to.block, is_alive: true });
+            this.note_birth(to.block);
             this.change(Change::Fill { to, length: None, byte });
             if let Some((from, (is_block, old_size))) = old {
                 let is_shorter: Term = at_most(this.terms, size, old_size);

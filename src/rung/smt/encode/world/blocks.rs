@@ -151,6 +151,9 @@ impl Outside {
             return (own.start, own.end);
         }
         let global = known.and_then(|own| self.global(own)).filter(|own| own.space == space).cloned();
+        let stays: Option<Term> = global
+            .is_none()
+            .then(|| if self.has_turnover { FALSE } else { self.function(terms, Topic::Alive, &[block], 1) });
         let (start, end, is_null, mut facts): (Term, Term, Term, Vec<Term>) = match (known, global) {
             (Some(0), _) if has_null => return (zero, zero),
             (Some(known), Some(global)) => {
@@ -178,8 +181,15 @@ impl Outside {
         let globals = self.global_blocks().filter(|_| known.is_none() && self.grain != Grain::Coarse);
         let absent: Vec<Term> = globals.map(|own| is_number(terms, block, own.into())).chain([is_null]).collect();
         let absent: Term = terms.any(&absent);
-        let extent =
-            Extent { block, space, start, end, exists: terms.not(absent), fact: terms.ite(is_null, empty, usual) };
+        let extent = Extent {
+            block,
+            space,
+            start,
+            end,
+            exists: terms.not(absent),
+            fact: terms.ite(is_null, empty, usual),
+            stays,
+        };
         self.is_coarse |= self.grain == Grain::Coarse;
         self.extents.insert((block, space), extent);
         (start, end)
@@ -212,7 +222,7 @@ impl Outside {
         let low: Term = terms.binary(Operator::And, start, mask);
         let facts: [Term; 2] = [self.is_well_formed(terms, start, end, space), is_number(terms, low, 0)];
         let holds: Term = terms.all(&facts);
-        let mut extent = Extent { block, space, start, end, exists, fact: terms.any(&[absent, holds]) };
+        let mut extent = Extent { block, space, start, end, exists, fact: terms.any(&[absent, holds]), stays: None };
         let mut differs: Term = FALSE;
         if let (Some(other), Some(own)) = (self.locals.insert(number, made), self.extents.get(&(block, space))) {
             let (sizes, allocators) =

@@ -10,6 +10,7 @@ mod endings;
 mod escapes;
 mod hazards;
 mod history;
+mod lives;
 mod log;
 mod loops;
 mod outside;
@@ -86,6 +87,8 @@ pub struct Surroundings<'a> {
     parameters: Vec<promises::Based>,
     /// What only the target promises of the whole function.
     new_promises: Promises,
+    /// Whether the target may see that two blocks have the same address.
+    compares_addresses: bool,
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
     accesses: Vec<history::Touch>,
@@ -115,6 +118,7 @@ pub struct Effects {
     pub seen: Option<Seen>,
     pub owner: Option<Owner>,
     pub hazards: Vec<Hazard>,
+    pub lives: lives::Lives,
     /// The conditions under which a proof would need more than is encoded.
     pub doubts: Vec<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.
@@ -180,6 +184,7 @@ impl<'a> Surroundings<'a> {
             state: State::default(),
             parameters: Vec::new(),
             new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
+            compares_addresses: lives::compares_addresses(&scope.pair.target),
             stored_reads: Reads::new(),
             accesses: Vec::new(),
             strays: Vec::new(),

@@ -4,7 +4,7 @@ use super::blocks::{Made, Property};
 use super::log::Log;
 use super::quiet::Quiet;
 use super::seen::Probe;
-use crate::ir::{ERRNO_BLOCK, Global, Space};
+use crate::ir::{ERRNO_BLOCK, Function, Global, MemoryInstruction, MemoryOp, Promises, Space};
 use crate::rung::smt::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use crate::verdict::{Question, Topic, World};
 use dashu_int::UBig;
@@ -23,6 +23,8 @@ pub enum Grain {
     Coarse,
     /// With fewer, which is enough for most counterexamples: each block has a stretch of addresses to itself.
     Tidy,
+    /// With all but those in which a block from outside lies where a dead one did, which the model does not replay.
+    Apart,
     Exact,
 }
 
@@ -36,6 +38,8 @@ pub(super) struct Extent {
     /// The condition that the block exists.
     pub exists: Term,
     pub fact: Term,
+    /// For a block from outside that is no global, the condition that it is alive throughout.
+    pub stays: Option<Term>,
 }
 
 #[derive(Clone)]
@@ -46,6 +50,8 @@ pub struct Outside {
     pub(super) globals: Arc<[Arc<Global>]>,
     pub(super) is_null_valid: bool,
     pub(super) is_big_endian: bool,
+    /// A block from outside may be freed during a run, and another be given its place.
+    pub(super) has_turnover: bool,
     /// The widest address in the pair.
     pub(super) address_bits: u32,
     /// The width of the pointer in an exception.
@@ -63,6 +69,15 @@ pub struct Outside {
     pub(super) wishes: Vec<Term>,
     variables: IndexMap<Question, Term, FxBuildHasher>,
     topics: FxHashMap<Operator, Topic>,
+}
+
+fn may_free(function: &Function) -> bool {
+    let frees = |own: &MemoryInstruction| match own.op {
+        MemoryOp::Allocate { .. } => own.operands.len() > 3,
+        ref other => matches!(other, MemoryOp::Free(_)),
+    };
+    function.memory_instructions().any(|(_, own)| frees(own))
+        || function.calls().any(|(_, own)| !own.linked().facts.promises.contains(Promises::NOFREE))
 }
 
 impl Outside {
@@ -85,6 +100,7 @@ impl Outside {
             globals: objects.globals.clone().into(),
             is_null_valid: functions[0].environment.is_null_valid,
             is_big_endian: functions[0].environment.big_endian,
+            has_turnover: functions.into_iter().any(may_free),
             address_bits: spaces.clone().map(|own| own.bits).max().unwrap_or(Space::DEFAULT.bits),
             exception_bits: spaces.clone().find(|own| own.number == 0).unwrap_or(Space::DEFAULT).bits
                 + crate::ir::PROVENANCE_BITS,
@@ -168,7 +184,9 @@ impl Outside {
             match self.grain {
                 Grain::Coarse => {}
                 Grain::Tidy => facts.push(self.is_tidy(terms, own)),
-                Grain::Exact => facts.extend(extents[..at].iter().map(|other| self.are_apart(terms, own, other))),
+                Grain::Apart | Grain::Exact => {
+                    facts.extend(extents[..at].iter().map(|other| self.are_apart(terms, own, other)))
+                }
             }
         }
         facts.extend(self.wishes.iter().filter(|_| self.grain == Grain::Tidy));
@@ -187,7 +205,7 @@ impl Outside {
     }
 
     /// Only blocks that are alive at once must be apart. A global always is alive, and a stack block is unless its
-    /// lifetime is marked. A block from outside is if it was on entry, until something frees it.
+    /// lifetime is marked. One from outside may be dead, or be freed, and lies apart from the stack all the same.
     fn are_apart(&self, terms: &mut Terms, own: &Extent, other: &Extent) -> Term {
         let number = |extent: &Extent| terms.value(extent.block).and_then(|own| u32::try_from(own).ok());
         let numbers: [Option<u32>; 2] = [number(own), number(other)];
@@ -210,6 +228,8 @@ impl Outside {
             return TRUE;
         }
         let mut ways: Vec<Term> = vec![terms.equal(own.block, other.block)];
+        let stay: Option<(Term, Term)> = own.stays.zip(other.stays).filter(|_| self.grain == Grain::Exact);
+        ways.extend(stay.into_iter().flat_map(<[Term; 2]>::from).map(|own| terms.not(own)));
         for (first, second) in [(own, other), (other, own)] {
             let reaches: Term = terms.binary(Operator::ULess, second.start, first.end);
             ways.extend([terms.not(reaches), terms.not(first.exists), terms.equal(first.start, first.end)]);
