@@ -150,3 +150,12 @@ fn a_fold_of_one_call_that_prints_to_another_is_no_false_alarm() {
     let declared = "@s = constant [4 x i8] c\"%s\\0A\\00\"\ndeclare i32 @printf(ptr, ...)\ndeclare i32 @puts(ptr)";
     assert_eq!(checked(&[pair("void(ptr noundef %p)", source, target) + declared])["verdict"], "unknown");
 }
+
+#[test]
+fn a_comparison_of_bytes_in_the_place_of_one_of_strings_is_no_false_alarm() {
+    let [source, target] = ["strcmp(ptr %p, ptr @s)", "memcmp(ptr %p, ptr @s, i64 2)"]
+        .map(|call| format!("%r = call i32 @{call}; %same = icmp eq i32 %r, 0; ret i1 %same"));
+    let declared =
+        "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @strcmp(ptr, ptr)\ndeclare i32 @memcmp(ptr, ptr, i64)";
+    assert_eq!(checked(&[pair("i1(ptr dereferenceable(2) %p)", &source, &target) + declared])["verdict"], "unknown");
+}

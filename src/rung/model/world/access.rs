@@ -62,7 +62,14 @@ impl Interpreter<'_> {
             MemoryOp::Allocate { family, is_zeroed } => return self.allocate(id, *family, *is_zeroed, operands),
             MemoryOp::Load(access) => {
                 let from: Pointer = self.address(ids[0], &operands[0])?;
-                return self.load(from, self.space_of(ids[0]), ty, access);
+                let loaded: Value = self.load(from, self.space_of(ids[0]), ty, access)?;
+                // LLVM widens `memcmp` to loads that spread poison, and yet makes it of a `strcmp` that stops short.
+                let spreads: bool = function.library_calls.contains_key(&id)
+                    && instruction.site.as_ref().is_none_or(|own| !own.result.noundef);
+                if spreads && loaded.set.has_poison() && self.heap().side == 1 {
+                    self.doubt();
+                }
+                return Ok(loaded);
             }
             MemoryOp::MaskedLoad | MemoryOp::MaskedStore => return self.masked(id, instruction, operands),
             MemoryOp::Store(access) => {
