@@ -165,6 +165,11 @@ impl Promises {
 }
 
 impl Attributes {
+    /// `byval`.
+    pub fn is_copied(&self) -> bool {
+        self.pointer.pointee.as_ref().is_some_and(|own| own.is_copied)
+    }
+
     /// Whether a value passes through unchanged and unchecked.
     pub fn promise_nothing(&self) -> bool {
         *self == Attributes { abi: self.abi.clone(), ..Attributes::default() }

@@ -24,7 +24,7 @@ impl Hash for Function {
             inert,
             set_aside,
             assumed,
-            has_convergent_call,
+            provisos,
             context,
             personality,
             originals,
@@ -35,8 +35,7 @@ impl Hash for Function {
             last_lines: _,
         } = self;
         (name, convention, parameters, is_variadic, result, result_attributes, promises, environment).hash(state);
-        (values, blocks, preamble, globals, names, labels, inert, set_aside, (assumed, has_convergent_call), context)
-            .hash(state);
+        (values, blocks, preamble, globals, names, labels, inert, set_aside, (assumed, provisos), context).hash(state);
         (personality, originals, library_calls, is_local, trusts_callees).hash(state);
     }
 }

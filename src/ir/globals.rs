@@ -137,7 +137,7 @@ impl Claims {
         }
         let both = |at: usize| [&site.arguments[at]].into_iter().chain(declared.and_then(|own| own.parameters.get(at)));
         let usage = |at: usize| {
-            let is_copied: bool = both(at).any(|own| own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied));
+            let is_copied: bool = both(at).any(|own| own.is_copied());
             let implied = [
                 (is_copied, Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE),
                 (

@@ -186,6 +186,11 @@ impl Bundle {
 }
 
 impl MemoryInstruction {
+    /// `free`, or `realloc`, whose fourth operand is the old block.
+    pub fn frees(&self) -> bool {
+        matches!((&self.op, self.operands.len()), (MemoryOp::Free(_), _) | (MemoryOp::Allocate { .. }, 4..))
+    }
+
     pub fn new(op: MemoryOp, operands: Vec<ValueId>) -> MemoryInstruction {
         MemoryInstruction { op, operands, site: None }
     }

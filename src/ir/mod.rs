@@ -40,8 +40,6 @@ pub use vectors::{Mode, VectorInstruction, VectorOp};
 use dashu_int::UBig;
 use std::{collections::BTreeSet, sync::Arc};
 
-pub const ONE_THREAD: &str = "a `convergent` call is made by one thread alone";
-
 /// The most lanes in one vector or aggregate.
 pub const MAX_LANES: usize = 4096;
 
@@ -77,8 +75,8 @@ pub struct Function {
     pub set_aside: Vec<String>,
     /// What else a proof takes for granted. Like the attributes that are set aside, it stands in a refutation's way.
     pub assumed: BTreeSet<String>,
-    /// A proof then assumes [`ONE_THREAD`].
-    pub has_convergent_call: bool,
+    /// What a proof takes for granted besides, and a counterexample does not need.
+    pub provisos: BTreeSet<String>,
     /// The lines that a module needs in order to hold it: its layout, and the named types that only text mentions.
     pub context: BTreeSet<String>,
     pub personality: Option<ValueId>,

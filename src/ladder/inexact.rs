@@ -112,8 +112,8 @@ pub fn assumptions(pair: &Pair) -> Vec<String> {
         .any(has_extra_nans)
         .then(|| "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm".into());
     let set_aside = pair.source.set_aside.iter().map(|attribute| format!("{attribute} changes nothing"));
-    let mut assumed: BTreeSet<String> = &pair.source.assumed | &pair.target.assumed;
-    assumed.extend(pair.functions().iter().any(|own| own.has_convergent_call).then(|| crate::ir::ONE_THREAD.into()));
+    let lists = pair.functions().into_iter().flat_map(|own| [&own.assumed, &own.provisos]);
+    let assumed: BTreeSet<String> = lists.flatten().cloned().collect();
     set_aside.chain(nans).chain(assumed).chain(about_world(pair).map(String::from)).collect()
 }
 

@@ -15,10 +15,6 @@ pub fn is_alloca(function: &Function, id: ValueId) -> bool {
     matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
 }
 
-fn is_copied(own: &Attributes) -> bool {
-    own.pointer.pointee.as_ref().is_some_and(|own| own.is_copied)
-}
-
 /// Whether a loop of the body that never ends would mean something else in the caller.
 fn changes_endless_loops(function: &Function, promised: Promises, body: &Function) -> bool {
     if !BlockOrder::of(body).has_cycle() || function.promises.contains(Promises::WILLRETURN) {
@@ -54,7 +50,7 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
         || body.set_aside != function.set_aside && !body.set_aside.is_empty()
         || call.flags != Flags::NONE
         || loses_exception
-        || body.parameters.iter().map(|own| &own.attributes).chain(&call.site.arguments).any(is_copied)
+        || body.parameters.iter().map(|own| &own.attributes).chain(&call.site.arguments).any(Attributes::is_copied)
         || body.blocks[1..].iter().flat_map(|block| &block.body).any(|own| is_alloca(body, *own)))
 }
 
@@ -74,7 +70,7 @@ fn passed(function: &mut Function, block: BlockId, value: ValueId, name: String,
 
 /// A body in the place of a `tail` call still owes it that it keeps off its caller's stack.
 fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promises) {
-    let has_copy: bool = function.parameters.iter().any(|own| is_copied(&own.attributes));
+    let has_copy: bool = function.parameters.iter().any(|own| own.attributes.is_copied());
     if !call.site.is_tail || !has_copy && !function.instructions().any(|own| is_alloca(function, own)) {
         return;
     }
@@ -160,7 +156,7 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
     }
     function.preamble.extend(body.preamble.iter().map(|own| ids[*own]));
     function.assumed.extend(body.assumed.iter().cloned());
-    function.has_convergent_call |= body.has_convergent_call;
+    function.provisos.extend(body.provisos.iter().cloned());
     function.personality = function.personality.or(body.personality.map(|own| ids[own]));
     function.blocks[before].terminator = Terminator::Jump(first);
     let mut returned: Vec<(BlockId, ValueId)> = Vec::new();

@@ -1,6 +1,6 @@
 //! The functions of C's library and Rust's allocator. One is known by its name and its type, unless it is `nobuiltin`.
 
-use super::{inline, output, sizes};
+use super::{comparisons, inline, output};
 use crate::ir::{
     Body, Call, CallSite, Claims, Compute, Definition, Family, Flag, Flags, Form, Format, Function, MemoryInstruction,
 };
@@ -131,6 +131,7 @@ impl Library {
                         let Definition::Call(call) = &function.values[inner].definition else { continue };
                         waiting.push((inner, depth + deeper(call, function)));
                     }
+                    function.provisos.extend(comparisons::proviso(&name));
                     let outermost: ValueId = function.library_calls.get(&id).copied().unwrap_or(id);
                     function.library_calls.extend((first..function.values.len()).map(|own| (own, outermost)));
                 }
@@ -145,7 +146,7 @@ impl Library {
         let types: Vec<&Type> = call.arguments().iter().map(|own| &function.values[*own].ty).collect();
         let size: u32 = types.iter().find_map(|own| own.space()).unwrap_or(Space::DEFAULT).index_bits;
         let layout: &str = function.context.iter().find(|own| own.starts_with("target")).map_or("", String::as_str);
-        let idle: &[&str] = if name.ends_with("cmp") { sizes::idle_choices(function, id, call) } else { &[] };
+        let idle: &[&str] = if name.ends_with("cmp") { comparisons::idle_choices(function, id, call) } else { &[] };
         let text: String = idle
             .iter()
             .fold(text.to_string(), |text, helper| text.replace(helper, "..itself"))

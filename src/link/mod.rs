@@ -3,11 +3,11 @@
 //! The model and the encoder are both given the result. The `clang` rung is not, and so checks it.
 
 mod callees;
+mod comparisons;
 mod duties;
 mod inline;
 mod library;
 mod output;
-mod sizes;
 
 use crate::ir::{Body, Definition, Function, Global, Module, Pair, ValueId, quoted};
 use library::Library;

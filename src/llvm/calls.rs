@@ -292,10 +292,10 @@ impl<'m> Lowering<'m, '_> {
             declared.into_iter().flatten().chain(call.call_attributes(FUNCTION_INDEX)).collect();
         let has =
             |name: &str| all.iter().any(|own| own.as_string().is_none() && own.kind() == ffi::attribute_kind(name));
-        self.function.has_convergent_call |= has("convergent");
-        // One that is said to use little memory may still answer by what other threads do, and so excuse a difference.
-        if has("convergent") && has("memory") {
-            self.function.assumed.insert(crate::ir::ONE_THREAD.into());
+        if has("convergent") {
+            // One that is said to use little memory may still answer by what other threads do, and so excuse a difference.
+            let list = if has("memory") { &mut self.function.assumed } else { &mut self.function.provisos };
+            list.insert("a `convergent` call is made by one thread alone".into());
         }
         Ok(Definition::Call(Call { form, operands, site: site.into(), promises, flags, callee: None }))
     }

@@ -50,7 +50,7 @@ impl<'m> Reader<'m> {
     /// Whether the linker may take another definition, that need not be equivalent.
     fn is_interposable(&self, global: ffi::Value<'m>) -> bool {
         use Linkage::*;
-        // The C API does not give `dso_local`, which the last four words imply.
+        // The C API does not give `dso_local`, nor is it printed where visibility or linkage implies it.
         let is_bound = || {
             let text: String = global.text();
             let header = text.lines().filter(|own| own.starts_with(['@', 'd'])).take(1);

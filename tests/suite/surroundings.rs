@@ -159,3 +159,39 @@ fn a_comparison_of_bytes_in_the_place_of_one_of_strings_is_no_false_alarm() {
         "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @strcmp(ptr, ptr)\ndeclare i32 @memcmp(ptr, ptr, i64)";
     assert_eq!(checked(&[pair("i1(ptr dereferenceable(2) %p)", &source, &target) + declared])["verdict"], "unknown");
 }
+
+#[test]
+fn variables_that_live_together_are_not_parted_where_their_addresses_are_seen() {
+    let marked = |steps: &str| {
+        let marker = |text: String, (short, name): (&str, &str)| {
+            text.replace(short, &format!("call void @llvm.lifetime.{name}"))
+        };
+        [("+a", "start.p0(ptr %a)"), ("+b", "start.p0(ptr %b)"), ("-a", "end.p0(ptr %a)"), ("-b", "end.p0(ptr %b)")]
+            .into_iter()
+            .fold(format!("%a = alloca i8; %b = alloca i8; {steps}"), marker)
+    };
+    let late = "br label %l; l:; %i = phi i32 [ 0, %0 ], [ %j, %next ]; %is = icmp eq i32 %i, 1234567890; \
+        br i1 %is, label %then, label %next; then:; LIVES; %s = icmp eq ptr %a, %b; store i1 %s, ptr %p; -a; -b; \
+        br label %next; next:; %j = add i32 %i, 1; %more = icmp ult i32 %j, %n; br i1 %more, label %l, label %end; \
+        end:; ret void";
+    let asked = "LIVES; %s = call i1 @same(ptr %a, ptr %b); store i1 %s, ptr %p; ret void";
+    for (body, parted) in [(late, "+a; -a; +b"), (asked, "+a; -a; +b"), (asked, "+a")] {
+        let verdict = |lives: &str| {
+            let [source, target] = ["+a; +b", lives].map(|own| marked(&body.replace("LIVES", own)));
+            let functions = pair("void(ptr noundef %p, i32 noundef %n)", &source, &target);
+            checked(&[functions + "declare i1 @same(ptr, ptr) memory(none) nounwind willreturn"])["verdict"].clone()
+        };
+        assert_eq!(verdict("+b; +a"), "proved", "{body}");
+        assert!(["unknown", "bounded"].contains(&verdict(parted).as_str().unwrap()), "{parted} in {body}");
+    }
+}
+
+#[test]
+fn a_proof_that_looks_past_the_sign_of_a_comparison_says_how_large_it_is() {
+    let [source, target] = ["%r", "%far"].map(|tested| {
+        format!("%r = call i32 @memcmp(ptr %p, ptr %q, i64 1); %far = shl i32 %r, 7; %s = icmp sgt i32 {tested}, 0; ret i1 %s")
+    });
+    let report =
+        checked(&[pair("i1(ptr noundef %p, ptr noundef %q)", &source, &target) + "declare i32 @memcmp(ptr, ptr, i64)"]);
+    assert!(report["verdict"] == "proved" && report["assumptions"].to_string().contains("25 bits"), "{report}");
+}

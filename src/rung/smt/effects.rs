@@ -81,7 +81,7 @@ impl Contest {
         // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
         let counts: Term = if target.is_of_induction() { TRUE } else { ends };
         other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, counts, &own.hazards, hazard));
-        own.lives.parted_in(terms, &other.lives).into_iter().for_each(|way| contest.doubt(terms, &[ends, way]));
+        own.lives.parted_in(terms, &other.lives).into_iter().for_each(|way| contest.doubt(terms, &[counts, way]));
         own.owner.into_iter().for_each(|owner| contest.settle_owner(terms, (source, own), owner));
         contest
     }

@@ -178,8 +178,11 @@ impl Smt<'_> {
             };
             answer = match refute_in(Grain::Tidy, 2) {
                 Ok(Some(lead)) => Ok(Some(lead)),
-                _ => refute_in(Grain::Exact, 1)
-                    .map(|found| found.map(|lead| refute_in(Grain::Apart, 2).ok().flatten().unwrap_or(lead))),
+                // Only the exact world can prove. The last query merely looks for a better lead.
+                _ => match refute_in(Grain::Exact, 1) {
+                    Ok(Some(lead)) => Ok(refute_in(Grain::Replayable, 2).ok().flatten().or(Some(lead))),
+                    other => other,
+                },
             };
         }
         if !comparison.is_approximate() || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {

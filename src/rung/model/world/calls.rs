@@ -93,6 +93,7 @@ impl Interpreter<'_> {
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
             let ty: &Type = &function.values[call.operands[at]].ty;
             let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            // The call's own check is made again only if there may be new poison that none has met.
             let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
             operands[at] =
                 self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
@@ -199,7 +200,7 @@ impl Interpreter<'_> {
         let event: u64 = u64::from(callee.number) << COUNT_BITS | *count;
         *count += 1;
         (*count >> COUNT_BITS == 0).then_some(()).ok_or_else(super::cut)?;
-        let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
+        let is_copied = |at: usize| call.site.arguments[at].is_copied();
         let passed = given.iter().filter(|(at, _)| !is_copied(*at)).map(|(_, own)| own.block);
         let is_used = |own: &u32| reads.includes(&heap.outside, *own) || writes.includes(&heap.outside, *own);
         let uses_stack: bool = passed

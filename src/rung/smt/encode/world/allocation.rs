@@ -48,6 +48,7 @@ impl Encoder<'_> {
         let exists: Term = self.terms.all(&[self.reached, exists]);
         let (terms, world) = self.parts();
         let (start, differs) = world.outside.place(terms, number, made, space, exists);
+        world.effects.lives.place(number, exists);
         world.effects.doubts.extend((differs != FALSE).then_some(differs));
         Pointer::to_block(terms, number, start, space)
     }

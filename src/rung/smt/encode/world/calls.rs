@@ -61,7 +61,7 @@ impl Surroundings<'_> {
         pointers: &[(usize, Pointer)],
         elsewhere: bool,
     ) -> Term {
-        let is_copied = |at: usize| call.site.arguments[at].pointer.pointee.as_ref().is_some_and(|own| own.is_copied);
+        let is_copied = |at: usize| call.site.arguments[at].is_copied();
         let given = pointers.iter().filter(|(at, _)| !is_copied(*at));
         self.finds_stack(terms, given.map(|(_, own)| *own).collect(), elsewhere)
     }
@@ -126,6 +126,7 @@ impl Encoder<'_> {
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
             let ty: &Type = &function.values[call.operands[at]].ty;
             let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            // The call's own check is made again only if there may be new poison that none has met.
             let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
             operands[at] =
                 self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;

@@ -36,6 +36,7 @@ pub struct Mark {
     stashed: usize,
     loans: usize,
     hazards: usize,
+    lives: super::lives::Lives,
 }
 
 impl State {
@@ -102,13 +103,14 @@ impl<'a> Encoder<'a> {
             stashed: world.stashed.len(),
             loans: world.loans.len(),
             hazards: world.effects.hazards.len(),
+            lives: world.effects.lives.clone(),
         }
     }
 
     pub(in crate::rung::smt::encode) fn go_back(&mut self, mark: Mark) {
         self.reached = mark.reached;
         let world = self.world();
-        world.state = mark.state;
+        (world.state, world.effects.lives) = (mark.state, mark.lives);
         world.accesses.truncate(mark.accesses);
         world.strays.truncate(mark.strays);
         world.stashed.truncate(mark.stashed);

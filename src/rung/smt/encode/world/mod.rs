@@ -87,8 +87,6 @@ pub struct Surroundings<'a> {
     parameters: Vec<promises::Based>,
     /// What only the target promises of the whole function.
     new_promises: Promises,
-    /// Whether the target may see that two blocks have the same address.
-    compares_addresses: bool,
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
     accesses: Vec<history::Touch>,
@@ -184,7 +182,6 @@ impl<'a> Surroundings<'a> {
             state: State::default(),
             parameters: Vec::new(),
             new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
-            compares_addresses: lives::compares_addresses(&scope.pair.target),
             stored_reads: Reads::new(),
             accesses: Vec::new(),
             strays: Vec::new(),

@@ -4,7 +4,7 @@ use super::blocks::{Made, Property};
 use super::log::Log;
 use super::quiet::Quiet;
 use super::seen::Probe;
-use crate::ir::{ERRNO_BLOCK, Function, Global, MemoryInstruction, MemoryOp, Promises, Space};
+use crate::ir::{ERRNO_BLOCK, Function, Global, Promises, Space};
 use crate::rung::smt::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use crate::verdict::{Question, Topic, World};
 use dashu_int::UBig;
@@ -24,7 +24,7 @@ pub enum Grain {
     /// With fewer, which is enough for most counterexamples: each block has a stretch of addresses to itself.
     Tidy,
     /// With all but those in which a block from outside lies where a dead one did, which the model does not replay.
-    Apart,
+    Replayable,
     Exact,
 }
 
@@ -72,11 +72,7 @@ pub struct Outside {
 }
 
 fn may_free(function: &Function) -> bool {
-    let frees = |own: &MemoryInstruction| match own.op {
-        MemoryOp::Allocate { .. } => own.operands.len() > 3,
-        ref other => matches!(other, MemoryOp::Free(_)),
-    };
-    function.memory_instructions().any(|(_, own)| frees(own))
+    function.memory_instructions().any(|(_, own)| own.frees())
         || function.calls().any(|(_, own)| !own.linked().facts.promises.contains(Promises::NOFREE))
 }
 
@@ -184,7 +180,7 @@ impl Outside {
             match self.grain {
                 Grain::Coarse => {}
                 Grain::Tidy => facts.push(self.is_tidy(terms, own)),
-                Grain::Apart | Grain::Exact => {
+                Grain::Replayable | Grain::Exact => {
                     facts.extend(extents[..at].iter().map(|other| self.are_apart(terms, own, other)))
                 }
             }
