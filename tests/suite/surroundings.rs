@@ -174,7 +174,7 @@ fn variables_that_live_together_are_not_parted_where_their_addresses_are_seen() 
         br i1 %is, label %then, label %next; then:; LIVES; %s = icmp eq ptr %a, %b; store i1 %s, ptr %p; -a; -b; \
         br label %next; next:; %j = add i32 %i, 1; %more = icmp ult i32 %j, %n; br i1 %more, label %l, label %end; \
         end:; ret void";
-    let asked = "LIVES; %s = call i1 @same(ptr %a, ptr %b); store i1 %s, ptr %p; ret void";
+    let asked = "LIVES; %s = call i1 @same(ptr %a, ptr %b); store i1 %s, ptr %p; ret void; never:; +b; unreachable";
     for (body, parted) in [(late, "+a; -a; +b"), (asked, "+a; -a; +b"), (asked, "+a")] {
         let verdict = |lives: &str| {
             let [source, target] = ["+a; +b", lives].map(|own| marked(&body.replace("LIVES", own)));
