@@ -144,7 +144,12 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
             );
         }
     }
-    (cone.len() <= MOST_TERMS && cone.iter().all(|term| terms.width(*term) <= WIDEST)).then_some(())?;
+    // A truth value of any other kind is left open, and a number has no translation.
+    let is_translated = |term: &Term| match terms.width(*term) {
+        1 => true,
+        width => width <= WIDEST && !terms[*term].operator.is_abstract(),
+    };
+    (cone.len() <= MOST_TERMS && cone.iter().all(is_translated)).then_some(())?;
     let count = |operators: &[Operator]| cone.iter().filter(|term| operators.contains(&terms[**term].operator)).count();
     let mut translator = Translator {
         terms,

@@ -286,3 +286,13 @@ fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
         .map(|goal| decider.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
     assert_eq!(ruled_out, [true, true, false, false]);
 }
+
+#[test]
+fn a_goal_with_an_unknown_function_has_no_script_over_integers() {
+    let mut stats = Stats::default();
+    let terms = &mut Decider::new(false, 1, &mut stats).terms;
+    let (x, function) = (terms.variable("x".into(), 8), terms.named_function("f", 0));
+    let of_x = terms.make(function, 8, &[x]);
+    let goal = terms.binary(Operator::ULess, of_x, x);
+    assert_eq!(integers::script(terms, goal), None);
+}

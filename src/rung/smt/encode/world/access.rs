@@ -256,7 +256,7 @@ impl Encoder<'_> {
                 }
                 Some(space) => {
                     let pointer: Pointer = self.pointer(lanes[0], space);
-                    self.stash_or_escape(pointer, to);
+                    self.stash_or_escape((pointer, poison), to);
                     let (terms, world) = self.parts();
                     let (provenance, none) = (pointer.provenance(terms), terms.constant(PROVENANCE_BITS, 0u8));
                     let is_null: Term = world.outside.is_invalid_null(terms, pointer);

@@ -171,7 +171,7 @@ impl Encoder<'_> {
         // A callee need not write all that it may, so that too must be the same in both when it is called.
         let view: View = self.view(reads.with(writes.clone()));
         let view = View { sees_owned: matches!(call.form, CallForm::Access { .. }), ..view };
-        self.delegate(call, &pointers);
+        self.delegate(call, &operands, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
             self.quiet_call(id, call, &operands, &pointers, view)
         } else {

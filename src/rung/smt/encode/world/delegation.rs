@@ -8,7 +8,8 @@ use super::promises::Based;
 use super::{Secret, Surroundings};
 use crate::ir::{Access, Call, Callee, Promises, Usage};
 use crate::rung::smt::encode::Encoder;
-use crate::rung::smt::terms::{TRUE, Term, Terms};
+use crate::rung::smt::encode::values::Value;
+use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
 use std::ops::Range;
 
 /// What a call promises of an argument. A volatile store writes by itself, and not as a callee does.
@@ -79,7 +80,7 @@ impl Encoder<'_> {
     }
 
     /// Holds a call to what only the target promises, and notes what it may write and keep.
-    pub(super) fn delegate(&mut self, call: &Call, pointers: &[(usize, Pointer)]) {
+    pub(super) fn delegate(&mut self, call: &Call, operands: &[Value], pointers: &[(usize, Pointer)]) {
         let (callee, when, (terms, world)) = (call.linked(), self.reached, self.parts());
         let event: Option<Term> = Some(world.next_event(terms, callee));
         let mut doubts: Vec<Term> = vec![truth(world.may_break_new_promise(callee))];
@@ -97,7 +98,8 @@ impl Encoder<'_> {
             let kept: Usage = usage.may_be_kept();
             self.reveal(pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
             if kept.intersects(Usage::KEEPS_NO_PROVENANCE) {
-                self.escape(pointer, TRUE, Route::Passed);
+                let poison: Term = if let [only] = &operands[at].lanes[..] { only.poison } else { FALSE };
+                self.escape_unless_poison((pointer, poison), TRUE, Route::Passed);
             }
         }
     }

@@ -65,7 +65,7 @@ impl Encoder<'_> {
                 let is_claimed: Term =
                     if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
                 self.doubt(is_claimed);
-                self.escape(pointer, TRUE, Route::Returned);
+                self.escape_unless_poison((pointer, lane.poison), TRUE, Route::Returned);
             }
         }
         self.exit(true);

@@ -45,8 +45,23 @@ impl Route {
 impl Encoder<'_> {
     /// From here on a callee may know the pointer, if the condition holds.
     pub(super) fn escape(&mut self, pointer: Pointer, condition: Term, route: Route) {
+        self.escape_unless_poison((pointer, FALSE), condition, route);
+    }
+
+    /// The same of a pointer with its condition of being poison, under which it captures nothing.
+    pub(super) fn escape_unless_poison(&mut self, (pointer, poison): (Pointer, Term), condition: Term, route: Route) {
+        // Where undef has a say, another read may give the pointer itself.
+        let wavers: Term = self.choices.reads_undef(self.terms, poison);
+        let poison: Term = self.choices.piloted_term(self.terms, poison);
+        let is_source: bool = self.world().side == 0;
+        let causes: [Term; 2] = [self.terms.not(poison), if is_source { FALSE } else { wavers }];
+        let conditions: [Term; 2] = [condition, self.terms.any(&causes)];
+        let captures: Term = self.terms.all(&conditions);
         let before = self.world().state.escaped.clone();
-        self.candidates(pointer).into_iter().for_each(|own| self.escape_candidate(own, condition, route));
+        for own in self.candidates(pointer) {
+            route.hazard().into_iter().for_each(|kind| self.note_capture(own, captures, (kind, route.breaks())));
+            self.escape_candidate(own, condition, route);
+        }
         // It is left to the model whether a callee can find such a one.
         let may_be_lost: bool = matches!(route, Route::Stored | Route::AsInteger);
         self.world().effects.is_approximate |= may_be_lost && self.world().state.escaped != before;
@@ -55,7 +70,6 @@ impl Encoder<'_> {
     fn escape_candidate(&mut self, pointer: Pointer, condition: Term, route: Route) {
         // What a callee keeps is known from its own promises, and has been held against the target's.
         self.reveal(pointer, if route == Route::Passed { Usage::empty() } else { route.breaks() });
-        route.hazard().into_iter().for_each(|kind| self.note_capture(pointer, condition, (kind, route.breaks())));
         let (terms, world) = self.parts();
         let blocks = world.outside.locals.keys().map(|own| (Secret::Block(*own), pointer.block, *own));
         let tags =
@@ -102,12 +116,12 @@ impl Encoder<'_> {
         }
     }
 
-    pub(super) fn stash_or_escape(&mut self, pointer: Pointer, to: Pointer) {
+    pub(super) fn stash_or_escape(&mut self, (pointer, poison): (Pointer, Term), to: Pointer) {
         if self.is_private(to) {
             let reached: Term = self.reached;
             self.world().stashed.push((pointer, reached));
         } else {
-            self.escape(pointer, TRUE, Route::Stored);
+            self.escape_unless_poison((pointer, poison), TRUE, Route::Stored);
         }
     }
 }
