@@ -199,8 +199,14 @@ fn a_proof_that_looks_past_the_sign_of_a_comparison_says_how_large_it_is() {
 #[test]
 fn a_pointer_that_only_undef_keeps_from_being_poison_may_be_captured() {
     // The difference is 0, and so the result poison, unless the two reads of %x differ.
-    let target = "%y = add i8 %x, 0; %d = sub i8 %x, %y; %c = icmp eq i8 %d, 0; %i = select i1 %c, i8 poison, i8 0; \
-                  %r = getelementptr i8, ptr %p, i8 %i; ret ptr %r";
-    let module = |x: &str| pair(&format!("ptr(ptr noundef captures(none) %p, i8 {x} %x)"), "ret ptr poison", target);
-    assert_proved_only_of(module, "noundef", "");
+    let is_zero = "%y = add i8 %x, 0; %d = sub i8 %x, %y; %c = icmp eq i8 %d, 0";
+    for choice in [
+        "%i = select i1 %c, i8 poison, i8 0; %r = getelementptr i8, ptr %p, i8 %i",
+        "%r = select i1 %c, ptr null, ptr %p",
+    ] {
+        let target = format!("{is_zero}; {choice}; ret ptr %r");
+        let module =
+            |x: &str| pair(&format!("ptr(ptr noundef captures(none) %p, i8 {x} %x)"), "ret ptr poison", &target);
+        assert_proved_only_of(module, "noundef", "");
+    }
 }

@@ -296,7 +296,7 @@ impl Encoder<'_> {
                 .stashed
                 .clone()
                 .into_iter()
-                .for_each(|(pointer, condition)| self.escape(pointer, condition, Route::Stored));
+                .for_each(|(pointer, condition)| self.escape_unless_poison(pointer, condition, Route::Stored));
         }
         let exclusive: u64 = self.world().exclusive_tags();
         self.change(Change::Copy { to, from, length, exclusive });

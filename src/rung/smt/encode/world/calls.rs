@@ -88,7 +88,7 @@ impl Encoder<'_> {
         }
         let (terms, world) = self.parts();
         // A followed callee can load from a private block too.
-        pointers.extend(world.stashed.iter().filter(|_| looks_elsewhere).map(|(own, _)| *own));
+        pointers.extend(world.stashed.iter().filter(|_| looks_elsewhere).map(|((own, _), _)| *own));
         let finds_stack: Term = world.finds_stack(terms, pointers, looks_elsewhere);
         self.doubt(finds_stack);
     }
@@ -146,11 +146,11 @@ impl Encoder<'_> {
             let piloted: Value = self.choices.piloted(self.terms, &operands[at]);
             let lanes = operands[at].lanes.iter().zip(piloted.lanes);
             for (ty, (lane, piloted)) in function.values[*argument].ty.scalars().into_iter().zip(lanes) {
+                // What a pointer in an aggregate reaches is no argument memory.
+                if function.values[*argument].ty.space().is_none() {
+                    self.escape_lane(*lane, ty, Route::Untracked);
+                }
                 for pointer in self.pointers_in(*lane, ty) {
-                    // What a pointer in an aggregate reaches is no argument memory.
-                    if function.values[*argument].ty.space().is_none() {
-                        self.escape(pointer, TRUE, Route::Untracked);
-                    }
                     // Poison points to no block, and is taken here to point to the one that it was computed from.
                     let (terms, world) = self.parts();
                     let mut locals =

@@ -6,10 +6,10 @@ use super::history::{Stray, Touch};
 use super::pointers::Pointer;
 use super::promises::Based;
 use super::{Secret, Surroundings};
-use crate::ir::{Access, Call, Callee, Promises, Usage};
+use crate::ir::{Access, Call, Callee, Function, Promises, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Value;
-use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
+use crate::rung::smt::terms::{Term, Terms};
 use std::ops::Range;
 
 /// What a call promises of an argument. A volatile store writes by itself, and not as a callee does.
@@ -97,9 +97,13 @@ impl Encoder<'_> {
             let usage: Usage = usage_at(call, at);
             let kept: Usage = usage.may_be_kept();
             self.reveal(pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
-            if kept.intersects(Usage::KEEPS_NO_PROVENANCE) {
-                let poison: Term = if let [only] = &operands[at].lanes[..] { only.poison } else { FALSE };
-                self.escape_unless_poison((pointer, poison), TRUE, Route::Passed);
+        }
+        let function: &Function = self.function;
+        for (at, (argument, value)) in call.arguments().iter().zip(operands).enumerate() {
+            let has_pointer: bool = pointers.iter().any(|(own, _)| *own == at);
+            if has_pointer && usage_at(call, at).may_be_kept().intersects(Usage::KEEPS_NO_PROVENANCE) {
+                let lanes = value.lanes.iter().zip(function.values[*argument].ty.scalars());
+                lanes.for_each(|(lane, ty)| self.escape_lane(*lane, ty, Route::Passed));
             }
         }
     }

@@ -33,7 +33,7 @@ impl Encoder<'_> {
         let space = Space { bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS, ..Space::DEFAULT };
         let pointer: Pointer = self.pointer(thrown[0], space);
         if is_own {
-            self.escape(pointer, TRUE, Route::Untracked);
+            self.escape_unless_poison((pointer, thrown[0].poison), TRUE, Route::Untracked);
         }
         let (reached, (terms, world)) = (self.reached, self.parts());
         let earlier: Vec<Lane> =
@@ -65,8 +65,8 @@ impl Encoder<'_> {
                 let is_claimed: Term =
                     if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
                 self.doubt(is_claimed);
-                self.escape_unless_poison((pointer, lane.poison), TRUE, Route::Returned);
             }
+            self.escape_lane(*lane, ty, Route::Returned);
         }
         self.exit(true);
     }

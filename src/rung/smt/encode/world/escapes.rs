@@ -5,8 +5,9 @@ use super::blocks::{Property, is_number};
 use super::hazards::HazardKind;
 use super::pointers::{Escaped, Pointer};
 use super::reading::Query;
-use crate::ir::{Access, Usage};
+use crate::ir::{Access, Type, Usage};
 use crate::rung::smt::encode::Encoder;
+use crate::rung::smt::encode::values::Lane;
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
 
 /// The way by which a pointer gets out.
@@ -48,20 +49,21 @@ impl Encoder<'_> {
         self.escape_unless_poison((pointer, FALSE), condition, route);
     }
 
+    /// The same of a whole lane of any type. Each candidate alone would hide where undef decides whether it is null.
+    pub(super) fn escape_lane(&mut self, lane: Lane, ty: &Type, route: Route) {
+        if let Some(space) = ty.space() {
+            let pointer: Pointer = self.pointer(lane, space);
+            self.escape_unless_poison((pointer, lane.poison), TRUE, route);
+        }
+    }
+
     /// The same of a pointer with its condition of being poison, under which it captures nothing.
     pub(super) fn escape_unless_poison(&mut self, (pointer, poison): (Pointer, Term), condition: Term, route: Route) {
-        // Where undef has a say, another read may give the pointer itself.
-        let wavers: Term = self.choices.reads_undef(self.terms, poison);
-        let poison: Term = self.choices.piloted_term(self.terms, poison);
-        let is_source: bool = self.world().side == 0;
-        let causes: [Term; 2] = [self.terms.not(poison), if is_source { FALSE } else { wavers }];
-        let conditions: [Term; 2] = [condition, self.terms.any(&causes)];
-        let captures: Term = self.terms.all(&conditions);
-        let before = self.world().state.escaped.clone();
-        for own in self.candidates(pointer) {
-            route.hazard().into_iter().for_each(|kind| self.note_capture(own, captures, (kind, route.breaks())));
-            self.escape_candidate(own, condition, route);
+        if let Some(kind) = route.hazard() {
+            self.note_capture((pointer, poison), condition, (kind, route.breaks()));
         }
+        let before = self.world().state.escaped.clone();
+        self.candidates(pointer).into_iter().for_each(|own| self.escape_candidate(own, condition, route));
         // It is left to the model whether a callee can find such a one.
         let may_be_lost: bool = matches!(route, Route::Stored | Route::AsInteger);
         self.world().effects.is_approximate |= may_be_lost && self.world().state.escaped != before;
@@ -119,7 +121,7 @@ impl Encoder<'_> {
     pub(super) fn stash_or_escape(&mut self, (pointer, poison): (Pointer, Term), to: Pointer) {
         if self.is_private(to) {
             let reached: Term = self.reached;
-            self.world().stashed.push((pointer, reached));
+            self.world().stashed.push(((pointer, poison), reached));
         } else {
             self.escape_unless_poison((pointer, poison), TRUE, Route::Stored);
         }

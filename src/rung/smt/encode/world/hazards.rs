@@ -82,13 +82,33 @@ impl Surroundings<'_> {
 impl Encoder<'_> {
     /// Notes that a pointer gets out against the `broken` promises. To compare the two functions' pointers does not show
     /// that, since the target's may stand for poison.
-    pub(super) fn note_capture(&mut self, pointer: Pointer, condition: Term, (kind, broken): (HazardKind, Usage)) {
-        let (reached, (terms, world)) = (self.reached, self.parts());
-        for own in world.parameters.iter().filter(|own| own.usage.intersects(broken)) {
-            let is_it: Term = is_number(terms, pointer.tag, own.tag.into());
+    pub(super) fn note_capture(
+        &mut self,
+        (pointer, poison): (Pointer, Term),
+        condition: Term,
+        (kind, broken): (HazardKind, Usage),
+    ) {
+        let is_bound = |own: &&Based| own.usage.intersects(broken);
+        let tags: Vec<_> = self.world().parameters.iter().filter(is_bound).map(|own| own.tag).collect();
+        let mut candidates: Vec<Pointer> = if tags.is_empty() { return } else { self.candidates(pointer) };
+        // A hazard of the source excuses one of the target. So the source has only the one that the pilots give, and
+        // the target each that a choice of undef may.
+        let is_source: bool = self.world().side == 0;
+        if is_source {
+            candidates.drain(..candidates.len() - 1);
+        }
+        for tag in tags {
+            let is_it: Vec<Term> = candidates.iter().map(|own| is_number(self.terms, own.tag, tag.into())).collect();
+            let is_it: Term = self.terms.any(&is_it);
+            let (reached, (terms, world)) = (self.reached, self.parts());
             let is_null: Term = if is_it == FALSE { continue } else { world.outside.is_invalid_null(terms, pointer) };
-            let conditions: [Term; 4] = [reached, condition, is_it, terms.not(is_null)];
-            world.effects.hazards.push(Hazard { tag: own.tag, kind, arises: terms.all(&conditions) });
+            let is_void: Term = terms.any(&[poison, is_null]);
+            let wavers: Term = if is_source { FALSE } else { self.choices.reads_undef(self.terms, is_void) };
+            let is_void: Term = self.choices.piloted_term(self.terms, is_void);
+            let (terms, world) = self.parts();
+            let causes: [Term; 2] = [terms.not(is_void), wavers];
+            let conditions: [Term; 4] = [reached, condition, is_it, terms.any(&causes)];
+            world.effects.hazards.push(Hazard { tag, kind, arises: terms.all(&conditions) });
         }
     }
 

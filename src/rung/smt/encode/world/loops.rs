@@ -231,8 +231,10 @@ impl<'a> Encoder<'a> {
     /// Takes the pointers in private blocks, from this one on, to have escaped: another step may copy them out.
     /// Returns how many there are.
     pub(in crate::rung::smt::encode) fn release_stashed(&mut self, first: usize) -> usize {
-        let stashed: Vec<(Pointer, Term)> = self.world().stashed.clone();
-        stashed[first..].iter().for_each(|(pointer, when)| self.escape(*pointer, *when, Route::Untracked));
+        let stashed: Vec<((Pointer, Term), Term)> = self.world().stashed.clone();
+        stashed[first..]
+            .iter()
+            .for_each(|(pointer, when)| self.escape_unless_poison(*pointer, *when, Route::Untracked));
         stashed.len()
     }
 

@@ -92,8 +92,8 @@ pub struct Surroundings<'a> {
     accesses: Vec<history::Touch>,
     strays: Vec<history::Stray>,
     loans: Vec<hazards::Loan>,
-    /// The pointers that were put in private blocks, each with the condition for that.
-    stashed: Vec<(Pointer, Term)>,
+    /// The pointers that were put in private blocks, each with when it is poison, and when it was put there.
+    stashed: Vec<((Pointer, Term), Term)>,
     /// How many blocks each instruction has made.
     made: BTreeMap<usize, u32>,
     /// For the call that ends the current block, the condition that it unwinds and the state that it then leaves.
