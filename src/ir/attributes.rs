@@ -165,6 +165,12 @@ impl Promises {
 }
 
 impl Attributes {
+    /// Whether both have the same attributes that change the ABI, which a call and its callee must.
+    pub fn is_passed_like(&self, other: &Attributes) -> bool {
+        let [ours, theirs] = [self, other].map(|own| own.pointer.pointee.as_ref().map(|own| (own.is_copied, own.size)));
+        self.abi == other.abi && ours == theirs
+    }
+
     /// `byval`.
     pub fn is_copied(&self) -> bool {
         self.pointer.pointee.as_ref().is_some_and(|own| own.is_copied)

@@ -235,12 +235,16 @@ impl Function {
         }
     }
 
-    /// The function that a call names, if it has the type that the call takes it for.
+    /// The function that a call names, if it has the type and the ABI that the call takes it for.
     pub fn called(&self, call: &Call) -> Option<(&Global, &Declaration)> {
         let CallForm::Function { signature, convention, .. } = &call.form else { return None };
         let global: &Global = self.global_at(*call.operands.last()?)?;
         let declaration: &Declaration = global.declaration.as_ref()?;
-        ((signature, convention) == (&declaration.signature, &declaration.convention)).then_some((global, declaration))
+        let mut passed =
+            call.site.arguments.iter().zip(&declaration.parameters).chain([(&call.site.result, &declaration.result)]);
+        let fits: bool = (signature, convention) == (&declaration.signature, &declaration.convention)
+            && passed.all(|(own, other)| own.is_passed_like(other));
+        fits.then_some((global, declaration))
     }
 
     /// Whether a call goes through a pointer, or to a function that may not have been linked in.

@@ -12,13 +12,11 @@ fn key(function: &Function, call: &Call) -> (String, String) {
     let declared = function.called(call);
     let passing = |(at, own): (usize, &Attributes)| {
         let both = || [own].into_iter().chain(declared.and_then(|(_, own)| own.parameters.get(at)));
-        let abi: std::collections::BTreeSet<&str> = both().flat_map(|own| own.abi.iter().copied()).collect();
-        let pointee = both().find_map(|own| own.pointer.pointee.as_ref());
+        let pointee = own.pointer.pointee.as_ref();
         let pointee = pointee.map(|own| (own.size, own.is_copied.then(|| both().map(|own| own.pointer.align).max())));
-        format!("{:?} {abi:?} {pointee:?}", function.values[call.operands[at]].ty.scalars())
+        format!("{:?} {:?} {pointee:?}", function.values[call.operands[at]].ty.scalars(), own.abi)
     };
-    let results = [&call.site.result].into_iter().chain(declared.map(|(_, own)| &own.result));
-    let result: std::collections::BTreeSet<&str> = results.flat_map(|own| own.abi.iter().copied()).collect();
+    let result: &[&str] = &call.site.result.abi;
     let passing: String = call.site.arguments.iter().enumerate().map(passing).chain([format!("{result:?}")]).collect();
     match &call.form {
         CallForm::Function { signature, convention, .. } => {
@@ -106,7 +104,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)
             }
-            // It names a function of another type.
+            // It names a function of another type or ABI.
             (_, None) => call
                 .operands
                 .last()

@@ -1,14 +1,18 @@
 //! The promises that are lost when a body takes the place of its call, and whose they are to keep.
 
 use super::inline::{call_at, is_alloca};
-use crate::ir::{Call, CallSite, Claims, Declaration, Function, Promises, Type, Usage, ValueId};
+use crate::ir::{Call, CallSite, Claims, Declaration, Function, Parameter, Promises, Type, Usage, ValueId};
 
 /// Whether the call promises something that its body, once in its place, is not held to.
 pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool {
     let claims: Claims = function.claims(id, call_at(function, id));
+    let is_pinned = |own: &Parameter| {
+        own.attributes.pointer.dereferenceable.max(own.attributes.pointer.dereferenceable_or_null) > 0
+    };
     let about_memory: bool = !(claims.promises - Promises::CHECKED_AT_CALL).is_empty()
         || claims.usages.iter().any(|own| *own != Usage::empty())
         || claims.is_fresh
+        || body.parameters.iter().any(is_pinned) && body.calls().next().is_some()
         || !claims.initializes.is_empty()
         || body.instructions().any(|own| is_alloca(body, own)) && body.calls().any(|(_, own)| own.site.is_tail);
     body.touches_world() && about_memory || claims.returns.is_some()

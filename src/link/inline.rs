@@ -38,14 +38,9 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
         false => (resumes || body.calls().next().is_some()) && function.unwinds_to(id).is_some(),
     };
     let [own, other] = [function, body].map(|own| own.personality.map(|id| own.operand_text(id)));
-    let mut passed = call.site.arguments.iter().zip(&body.parameters).map(|(own, other)| (own, &other.attributes));
-    // A site that says nothing takes the callee's way of passing a value.
-    let clashes = |(own, other): (&Attributes, &Attributes)| !own.abi.is_empty() && own.abi != other.abi;
     !(body.is_variadic
         || changes_endless_loops(function, promised, body)
         || own.zip(other).is_some_and(|(own, other)| own != other)
-        || passed.any(clashes)
-        || clashes((&call.site.result, &body.result_attributes))
         || body.environment != function.environment
         || body.set_aside != function.set_aside && !body.set_aside.is_empty()
         || call.flags != Flags::NONE

@@ -7,6 +7,7 @@ pub fn of_value(attributes: &[ParameterAttribute]) -> String {
     use ParameterAttribute::*;
     let texts = attributes.iter().filter_map(|own| match own {
         NoAlias | NoUndef | NonNull | Returned => Some(format!("{own:?} ").to_lowercase()),
+        SignExt => Some("signext ".into()),
         ByVal(ty) => Some(format!("byval({ty}) ")),
         SRet(ty) => Some(format!("sret({ty}) ")),
         Alignment(bytes) => Some(format!("align {bytes} ")),

@@ -169,6 +169,7 @@ impl Encoder<'_> {
             !own.initializes.is_empty() || own.usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND);
         let (usage, initializes) = (own.usage, own.initializes.clone());
         let [is_dereferenceable, is_claimed] = [old, own].map(|own| own.dereferenceable > 0 || own.pointee.is_some());
+        let is_claimed: bool = is_claimed || own.dereferenceable_or_null > 0 && old.dereferenceable_or_null == 0;
         self.world().parameters.push(Based {
             tag,
             pointer,
