@@ -33,7 +33,10 @@ struct View {
 
 struct Translator<'t> {
     terms: &'t Terms,
-    script: String,
+    declarations: String,
+    /// For `let`. Z3 would keep a `define-fun` for good, and copy it into the model of every later query.
+    bindings: Vec<String>,
+    facts: Vec<String>,
     names: usize,
     /// For each term wider than a bit, a number that is congruent to it.
     numbers: FxHashMap<Term, Number>,
@@ -153,7 +156,9 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
     let count = |operators: &[Operator]| cone.iter().filter(|term| operators.contains(&terms[**term].operator)).count();
     let mut translator = Translator {
         terms,
-        script: String::new(),
+        declarations: String::new(),
+        bindings: Vec::new(),
+        facts: Vec::new(),
         names: 0,
         numbers: FxHashMap::default(),
         viewed: FxHashMap::default(),
@@ -167,14 +172,17 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
             let number: Number = translator.named(number);
             translator.numbers.insert(term, number);
         } else {
-            let truth: Option<String> = translator.truth(term);
             let name: String = symbol(terms, term);
-            translator.script += &truth.map_or(format!("(declare-const {name} Bool)\n"), |truth| {
-                format!("(define-fun {name} () Bool {truth})\n")
-            });
+            match translator.truth(term) {
+                Some(truth) => translator.bindings.push(format!("({name} {truth})")),
+                None => translator.declarations += &format!("(declare-const {name} Bool)\n"),
+            }
         }
     }
-    Some(format!("{}(assert {})\n", translator.script, symbol(terms, goal)))
+    let Translator { declarations, bindings, facts, .. } = translator;
+    let lets: String = bindings.iter().map(|own| format!(" (let ({own})\n")).collect();
+    let (facts, closing): (String, String) = (facts.join("\n"), ")".repeat(bindings.len()));
+    Some(format!("{declarations}(assert\n{lets} (and {facts} {}){closing})\n", symbol(terms, goal)))
 }
 
 impl Translator<'_> {
@@ -188,17 +196,13 @@ impl Translator<'_> {
             return Number::constant(number.least);
         }
         let name: String = if number.text.starts_with('(') { self.next_name() } else { return number };
-        _ = writeln!(self.script, "(define-fun {name} () Int {})", number.text);
+        self.bindings.push(format!("({name} {})", number.text));
         Number { text: name, ..number }
     }
 
     fn declare(&mut self, text: String, least: IBig, greatest: IBig) -> Number {
-        _ = writeln!(
-            self.script,
-            "(declare-const {text} Int)\n(assert (<= {} {text} {}))",
-            literal(&least),
-            literal(&greatest)
-        );
+        _ = writeln!(self.declarations, "(declare-const {text} Int)");
+        self.assert(format!("(<= {} {text} {})", literal(&least), literal(&greatest)));
         Number { text, least, greatest }
     }
 
@@ -208,7 +212,7 @@ impl Translator<'_> {
     }
 
     fn assert(&mut self, fact: String) {
-        _ = writeln!(self.script, "(assert {fact})");
+        self.facts.push(fact);
     }
 
     /// The congruent number that lies in `view`.
@@ -295,15 +299,13 @@ impl Translator<'_> {
         let same = |((other_a, other_b), (other_quotient, other_remainder)): (&(String, String), &(Number, Number))| {
             let [quotients, remainders] = [(&quotient, other_quotient), (&remainder, other_remainder)]
                 .map(|(own, other)| format!("(= {} {})", own.text, other.text));
-            format!(
-                "(assert (=> (and (< 0 {b}) (= {a} {other_a}) (= {b} {other_b})) (and {quotients} {remainders})))\n"
-            ) + &format!(
-                "(assert (=> (and (< 0 {b}) (< 0 {other_b}) (= (* {a} {other_b}) (* {other_a} {b}))) {quotients}))\n"
-            )
+            [
+                format!("(=> (and (< 0 {b}) (= {a} {other_a}) (= {b} {other_b})) (and {quotients} {remainders}))"),
+                format!("(=> (and (< 0 {b}) (< 0 {other_b}) (= (* {a} {other_b}) (* {other_a} {b}))) {quotients})"),
+            ]
         };
-        self.script.extend(
-            self.divisions.iter().rev().take(MOST_COMPARED).filter(|_| divisor.least != divisor.greatest).map(same),
-        );
+        let earlier = self.divisions.iter().rev().take(MOST_COMPARED).filter(|_| divisor.least != divisor.greatest);
+        self.facts.extend(earlier.flat_map(same));
         self.divisions.insert(key.clone(), (quotient.clone(), remainder.clone()));
         (quotient, remainder)
     }
