@@ -30,8 +30,11 @@ impl Smt<'_> {
                 Ok(proof) => return Answer::Proved(proof),
                 Err(setback) => setback,
             };
-        let from: u32 =
-            if let Ok(Answer::Bounded(bound)) = &reached { (2 * bound.iterations).max(1) } else { first.min(1) };
+        let from: u32 = match &reached {
+            Ok(Answer::Bounded(bound)) => (2 * bound.iterations).max(1),
+            // With memory, one iteration may never be decided, and the runs with none still can be.
+            _ => u32::from(self.objects.is_none()),
+        };
         let most: u32 = if self.deepens { DEEPEST } else { self.unroll };
         match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
             Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound { setback: Some(setback), ..bound }),
@@ -54,6 +57,8 @@ impl Smt<'_> {
             match (Smt { unroll, ..*self }).prove_whole(decider, excluded, budget) {
                 Ok(Answer::Bounded(bound)) => {
                     let growth: u64 = match (bound.is_certain, unroll < self.unroll) {
+                        // A fault in a loop's body is worth whatever time is left.
+                        _ if unroll == 0 => 0,
                         (true, _) => 2,
                         (_, true) => GROWTH,
                         _ => GROWTH * GROWTH,
