@@ -257,7 +257,10 @@ impl Interpreter<'_> {
                     .collect(),
             );
         }
-        provenances.into_iter().filter(|own| *own != 0).for_each(|own| self.observe(Pointer::with_provenance(own, 0)));
+        for pointer in provenances.into_iter().filter(|own| *own != 0).map(|own| Pointer::with_provenance(own, 0)) {
+            self.observe(pointer);
+            self.heap().expose(pointer);
+        }
         let count: usize = piece.lanes.len();
         let lane = |at: usize| {
             Some((&bits >> (width * if is_big_endian { count - 1 - at } else { at })) % (UBig::ONE << width))

@@ -113,6 +113,8 @@ pub struct Heap<'a> {
     pub side: usize,
     pub memory: Memory,
     pub escaped: Escaped,
+    /// The provenances of the pointers that have been made into integers.
+    pub exposed: BTreeSet<Pointer>,
     /// The parameters that are pointers, with their places.
     pub parameters: Vec<(usize, Pointer)>,
     pub touches: Vec<Touch>,
@@ -250,6 +252,7 @@ impl<'a> Heap<'a> {
             side,
             memory,
             escaped,
+            exposed: BTreeSet::new(),
             parameters,
             touches,
             volatile,
@@ -297,6 +300,10 @@ impl<'a> Heap<'a> {
     pub fn escape(&mut self, pointer: Pointer) {
         self.escaped.blocks.extend((pointer.block >= FIRST_LOCAL).then_some(pointer.block));
         self.escaped.tags.extend((pointer.tag != 0).then_some((pointer.tag, pointer.block)));
+    }
+
+    pub fn expose(&mut self, pointer: Pointer) {
+        self.exposed.extend((pointer.block != 0).then_some(Pointer { address: 0, ..pointer }));
     }
 
     /// What is escaped, with all that a callee can now find through memory: from outside, or from `given`.

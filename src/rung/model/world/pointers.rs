@@ -88,8 +88,10 @@ impl Interpreter<'_> {
             }
             other => {
                 self.observe(pointer);
-                let is_whole: bool = *other == MemoryOp::ToInteger;
-                is_whole.then(|| self.heap().escape(pointer));
+                if *other == MemoryOp::ToInteger {
+                    self.heap().escape(pointer);
+                    self.heap().expose(pointer);
+                }
                 Some(wrapped(&pointer.address.into(), self.function.width(id)))
             }
         }
@@ -100,7 +102,12 @@ impl Interpreter<'_> {
     fn with_owner(&mut self, address: UBig, is_constant: bool) -> Pointer {
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
         let owner: u64 = if address == 0 { 0 } else { heap.outside.number(Topic::Owner, &[address], |_| 0) };
-        let pointer: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
+        let mut pointer: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
+        // It is based on the pointers that it was computed from, so a guess at another must not excuse the source.
+        if let Some(origin) = heap.exposed.first().filter(|_| heap.side == 0 && address != 0 && !is_constant) {
+            pointer = Pointer { address, ..*origin };
+            heap.effects.is_doubtful |= heap.exposed.len() > 1;
+        }
         let is_named: bool = pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
         heap.effects.guessed.extend((address != 0 && (!is_constant || is_named)).then_some(pointer.block));
         pointer
