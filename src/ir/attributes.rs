@@ -164,6 +164,13 @@ impl Promises {
     }
 }
 
+impl PointerAttributes {
+    /// The bytes that either `dereferenceable` attribute promises of a pointer that is not null.
+    pub fn dereferenceable_unless_null(&self) -> u64 {
+        self.dereferenceable.max(self.dereferenceable_or_null)
+    }
+}
+
 impl Attributes {
     /// Whether both have the same attributes that change the ABI, which a call and its callee must.
     pub fn is_passed_like(&self, other: &Attributes) -> bool {
@@ -186,7 +193,7 @@ impl Attributes {
     pub fn definedness<'a>(all: impl IntoIterator<Item = &'a Attributes>) -> Attributes {
         let is_strict = |own: &Attributes| {
             let pointee: u64 = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
-            own.noundef || own.pointer.dereferenceable.max(own.pointer.dereferenceable_or_null).max(pointee) > 0
+            own.noundef || own.pointer.dereferenceable_unless_null().max(pointee) > 0
         };
         Attributes { noundef: all.into_iter().any(is_strict), ..Attributes::default() }
     }

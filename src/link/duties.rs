@@ -6,9 +6,7 @@ use crate::ir::{Call, CallSite, Claims, Declaration, Function, Parameter, Promis
 /// Whether the call promises something that its body, once in its place, is not held to.
 pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool {
     let claims: Claims = function.claims(id, call_at(function, id));
-    let is_pinned = |own: &Parameter| {
-        own.attributes.pointer.dereferenceable.max(own.attributes.pointer.dereferenceable_or_null) > 0
-    };
+    let is_pinned = |own: &Parameter| own.attributes.pointer.dereferenceable_unless_null() > 0;
     let about_memory: bool = !(claims.promises - Promises::CHECKED_AT_CALL).is_empty()
         || claims.usages.iter().any(|own| *own != Usage::empty())
         || claims.is_fresh

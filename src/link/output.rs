@@ -38,9 +38,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     // The constants are well defined, and so meet any attribute but these.
     let is_plain = |(own, argument): (&crate::ir::Attributes, &ValueId)| {
         let size: u64 = function.global_at(*argument).map_or(0, |own| own.size);
-        own.range.is_none()
-            && own.pointer.align <= 1
-            && own.pointer.dereferenceable.max(own.pointer.dereferenceable_or_null) <= size
+        own.range.is_none() && own.pointer.align <= 1 && own.pointer.dereferenceable_unless_null() <= size
     };
     let is_unused: bool =
         function.use_counts()[id] == 0 && call.site.result.range.is_none() && call.site.ranges.is_empty();

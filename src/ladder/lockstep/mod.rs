@@ -81,7 +81,7 @@ fn has_no_new_demand(own: &Attributes, other: &Attributes) -> bool {
         && (ours.nonnull || !theirs.nonnull)
         && ours.align.max(1) >= theirs.align
         && ours.dereferenceable >= theirs.dereferenceable
-        && ours.dereferenceable.max(ours.dereferenceable_or_null) >= theirs.dereferenceable_or_null
+        && ours.dereferenceable_unless_null() >= theirs.dereferenceable_or_null
 }
 
 fn are_given(given: &[&Attributes], taken: &[&Attributes]) -> bool {

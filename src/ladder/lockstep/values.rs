@@ -205,7 +205,7 @@ impl<'a> Values<'a> {
         seen: &mut FxHashSet<ValueId>,
     ) -> bool {
         // A small pair knows nothing of what is alive at the time, and has room for one range.
-        let is_beyond = |own: &&Attributes| own.pointer.dereferenceable.max(own.pointer.dereferenceable_or_null) > 0;
+        let is_beyond = |own: &&Attributes| own.pointer.dereferenceable_unless_null() > 0;
         let ranges: FxHashSet<&crate::ir::Range> = taken.iter().flat_map(|own| &own.range).collect();
         if are_given(given, taken) {
             return true;
