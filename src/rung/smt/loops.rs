@@ -13,13 +13,15 @@ const DEEPEST: u32 = 1 << 30;
 impl Smt<'_> {
     pub(super) fn prove_loops(&self, decider: &mut Decider<'_>, excluded: &[Input], budget: &Budget) -> Answer {
         let is_short: bool = self.pair.source.instruction_count() < super::LONG;
+        let has_memory: bool = self.objects.is_some();
         // Most faults show at once. With memory, though, even one iteration costs more than an induction does.
-        let (first, most, share): (u32, u32, u64) = match self.objects {
-            None => (self.unroll, self.unroll, 6),
-            Some(_) => (self.unroll.min(u32::from(is_short)), self.unroll.min(2), 12),
+        let (first, most, share): (u32, u32, u64) = if has_memory {
+            (self.unroll.min(u32::from(is_short)), self.unroll.min(2), 12)
+        } else {
+            (self.unroll, self.unroll, 6)
         };
         let mut reached: Result<Answer, Failure> = Err(Failure::Exhausted);
-        if !self.inducts_first && (is_short || self.objects.is_none()) {
+        if !self.inducts_first && (is_short || !has_memory) {
             reached = self.deepen(decider, excluded, (first, most), reached, &budget.slice(budget.left() / share));
         }
         if matches!(reached, Ok(Answer::Proved(_) | Answer::Refuted(_))) {
@@ -33,7 +35,8 @@ impl Smt<'_> {
         let from: u32 = match &reached {
             Ok(Answer::Bounded(bound)) => (2 * bound.iterations).max(1),
             // With memory, one iteration may never be decided, and the runs with none still can be.
-            _ => u32::from(self.objects.is_none()),
+            _ if has_memory => 0,
+            _ => 1,
         };
         let most: u32 = if self.deepens { DEEPEST } else { self.unroll };
         match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
@@ -57,14 +60,14 @@ impl Smt<'_> {
             match (Smt { unroll, ..*self }).prove_whole(decider, excluded, budget) {
                 Ok(Answer::Bounded(bound)) => {
                     let growth: u64 = match (bound.is_certain, unroll < self.unroll) {
-                        // A fault in a loop's body is worth whatever time is left.
-                        _ if unroll == 0 => 0,
                         (true, _) => 2,
                         (_, true) => GROWTH,
                         _ => GROWTH * GROWTH,
                     };
                     reached = Ok(Answer::Bounded(bound));
-                    if unroll >= most || budget.left() < growth * (before - budget.left()) {
+                    // The first iteration, which shows a fault in a loop's body, is worth whatever time is left.
+                    let is_too_costly: bool = unroll > 0 && budget.left() < growth * (before - budget.left());
+                    if unroll >= most || is_too_costly {
                         return reached;
                     }
                     let twice: u32 = (2 * unroll).max(1);
