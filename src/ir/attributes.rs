@@ -38,6 +38,8 @@ pub struct Pointee {
     pub is_copied: bool,
     pub ty: Arc<str>,
     pub size: u64,
+    /// What of it is part of the ABI.
+    pub slot: Arc<str>,
 }
 
 /// From `start` up to but not including `end`, wrapping around. Empty when they are equal.
@@ -169,13 +171,21 @@ impl PointerAttributes {
     pub fn dereferenceable_unless_null(&self) -> u64 {
         self.dereferenceable.max(self.dereferenceable_or_null)
     }
+
+    /// Whether a parameter points into a block that no callee frees.
+    pub fn is_dereferenceable(&self) -> bool {
+        self.dereferenceable > 0 || self.pointee.is_some()
+    }
+
+    pub fn is_dereferenceable_unless_null(&self) -> bool {
+        self.is_dereferenceable() || self.dereferenceable_or_null > 0
+    }
 }
 
 impl Attributes {
-    /// Whether both have the same attributes that change the ABI, which a call and its callee must.
-    pub fn is_passed_like(&self, other: &Attributes) -> bool {
-        let [ours, theirs] = [self, other].map(|own| own.pointer.pointee.as_ref().map(|own| (own.is_copied, own.size)));
-        self.abi == other.abi && ours == theirs
+    /// What changes the ABI, and so must be the same on a call and on its callee.
+    pub fn passing(&self) -> (&[&'static str], Option<&str>) {
+        (&self.abi, self.pointer.pointee.as_ref().map(|own| &*own.slot))
     }
 
     /// `byval`.

@@ -243,8 +243,14 @@ impl Function {
         let mut passed =
             call.site.arguments.iter().zip(&declaration.parameters).chain([(&call.site.result, &declaration.result)]);
         let fits: bool = (signature, convention) == (&declaration.signature, &declaration.convention)
-            && passed.all(|(own, other)| own.is_passed_like(other));
+            && passed.all(|(own, other)| own.passing() == other.passing());
         fits.then_some((global, declaration))
+    }
+
+    /// Whether a call names a global that it is not fit to call.
+    pub fn misfits_callee(&self, call: &Call) -> bool {
+        let is_direct: bool = call.operands.last().is_some_and(|own| self.global_at(*own).is_some());
+        matches!(call.form, CallForm::Function { .. }) && is_direct && self.called(call).is_none()
     }
 
     /// Whether a call goes through a pointer, or to a function that may not have been linked in.
@@ -255,7 +261,9 @@ impl Function {
     /// What a call promises, with its callee's declaration and with what follows from the two.
     pub fn claims(&self, id: ValueId, call: &Call) -> Claims {
         let declared: Option<&Declaration> = self.called(call).map(|(_, own)| own);
-        Claims::of(declared, call.promises, &call.site, self.values[id].ty == Type::Void)
+        // A call that may be undefined cannot be speculated, whatever it says.
+        let void: Promises = if self.misfits_callee(call) { Promises::SPECULATABLE } else { Promises::empty() };
+        Claims::of(declared, call.promises - void, &call.site, self.values[id].ty == Type::Void)
     }
 
     /// What the landing pad of an `invoke` catches, as it is written.

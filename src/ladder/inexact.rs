@@ -1,6 +1,8 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
-use crate::ir::{Call, CallForm, Compute, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted};
+use crate::ir::{
+    Call, CallForm, Compute, Definition, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted,
+};
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
@@ -81,18 +83,21 @@ pub fn approximation(pair: &Pair) -> Obstacle {
             |function: &Function| function.computes().find(|(_, own)| is_it(own)).map(|(id, _)| place(function, id));
         pair.functions().into_iter().find_map(found).map(|place| Obstacle { limit, place: Some(place) })
     };
-    let known = |function: &Function| {
-        function.calls().find(|(_, own)| own.linked().is_known_to_llvm).map(|(id, _)| place(function, id))
+    let in_world = |is_it: &dyn Fn(&Function, ValueId) -> bool| {
+        let found =
+            |function: &Function| function.instructions().find(|id| is_it(function, *id)).map(|id| place(function, id));
+        pair.functions().into_iter().find_map(found).map(|place| Obstacle { limit: Limit::World, place: Some(place) })
+    };
+    let is_known = |function: &Function, id: ValueId| matches!(&function.values[id].definition, Definition::Call(own) if own.linked().is_known_to_llvm);
+    let is_guessed = |function: &Function, id: ValueId| match &function.values[id].definition {
+        Definition::Call(own) => function.misfits_callee(own),
+        own => own.memory_op() == Some(&MemoryOp::FromInteger),
     };
     first(Limit::FastMath, &Compute::is_loose)
-        .or_else(|| {
-            pair.functions()
-                .into_iter()
-                .find_map(known)
-                .map(|place| Obstacle { limit: Limit::World, place: Some(place) })
-        })
+        .or_else(|| in_world(&is_known))
         .or_else(|| first(Limit::Uninterpreted, &|own| own.op.is_uninterpreted()))
         .or_else(|| first(Limit::Approximation, &|own| own.op == Op::FRem))
+        .or_else(|| in_world(&is_guessed))
         .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }
 

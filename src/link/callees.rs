@@ -11,10 +11,7 @@ use std::sync::Arc;
 fn key(function: &Function, call: &Call) -> (String, String) {
     let declared = function.called(call);
     let passing = |(at, own): (usize, &Attributes)| {
-        let both = || [own].into_iter().chain(declared.and_then(|(_, own)| own.parameters.get(at)));
-        let pointee = own.pointer.pointee.as_ref();
-        let pointee = pointee.map(|own| (own.size, own.is_copied.then(|| both().map(|own| own.pointer.align).max())));
-        format!("{:?} {:?} {pointee:?}", function.values[call.operands[at]].ty.scalars(), own.abi)
+        format!("{:?} {:?}", function.values[call.operands[at]].ty.scalars(), own.passing())
     };
     let result: &[&str] = &call.site.result.abi;
     let passing: String = call.site.arguments.iter().enumerate().map(passing).chain([format!("{result:?}")]).collect();

@@ -6,11 +6,11 @@ use crate::ir::{Call, CallSite, Claims, Declaration, Function, Parameter, Promis
 /// Whether the call promises something that its body, once in its place, is not held to.
 pub fn drops_promises(function: &Function, id: ValueId, body: &Function) -> bool {
     let claims: Claims = function.claims(id, call_at(function, id));
-    let is_pinned = |own: &Parameter| own.attributes.pointer.dereferenceable_unless_null() > 0;
+    let may_not_be_freed = |own: &Parameter| own.attributes.pointer.is_dereferenceable_unless_null();
     let about_memory: bool = !(claims.promises - Promises::CHECKED_AT_CALL).is_empty()
         || claims.usages.iter().any(|own| *own != Usage::empty())
         || claims.is_fresh
-        || body.parameters.iter().any(is_pinned) && body.calls().next().is_some()
+        || body.parameters.iter().any(may_not_be_freed) && body.calls().next().is_some()
         || !claims.initializes.is_empty()
         || body.instructions().any(|own| is_alloca(body, own)) && body.calls().any(|(_, own)| own.site.is_tail);
     body.touches_world() && about_memory || claims.returns.is_some()

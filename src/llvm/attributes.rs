@@ -4,6 +4,7 @@ use super::constructs::{self, Kind, Treatment};
 use super::types::{self, Layout};
 use super::{Unsupported, ffi};
 use crate::ir::{Attributes, Denormals, Pointee, Promises, Range, Usage};
+use std::sync::Arc;
 
 /// The attributes of a whole function or call.
 #[derive(Default)]
@@ -85,7 +86,7 @@ pub fn of_values<'l, 'm>(
     let (mut all, unread): (Vec<Attributes>, _) = (Vec::new(), || Unsupported::Unread(line().into()));
     for (attributes, ty) in values {
         let mut found = Attributes::default();
-        for attribute in attributes {
+        for attribute in attributes.iter().copied() {
             if let Some((key, _)) = attribute.as_string() {
                 return Err(Unsupported::Attribute(format!("\"{key}\"")));
             }
@@ -109,7 +110,8 @@ pub fn of_values<'l, 'm>(
                 }
                 (name @ ("byval" | "sret"), _) if let Some(ty) = attribute.ty() => {
                     let (is_copied, size): (bool, u64) = (name == "byval", layout.stride(ty)?);
-                    pointer.pointee = Some(Pointee { is_copied, ty: types::written(ty).into(), size });
+                    let slot: Arc<str> = slot(name, ty, &attributes, layout).into();
+                    pointer.pointee = Some(Pointee { is_copied, ty: types::written(ty).into(), size, slot });
                 }
                 (name, _) if let Some((own, _)) = Usage::NAMED.iter().find(|(_, own)| *own == name) => {
                     pointer.usage |= *own
@@ -123,6 +125,17 @@ pub fn of_values<'l, 'm>(
         all.push(found);
     }
     Ok(all)
+}
+
+/// How a `byval` or an `sret` among `attributes` is passed. A copy's alignment counts, and where none is stated the
+/// code generator takes one from the type.
+fn slot(name: &str, ty: ffi::Type<'_>, attributes: &[ffi::Attribute<'_>], layout: &Layout<'_>) -> String {
+    let size: String = layout.stride(ty).map_or(String::new(), |size| format!("({size} bytes)"));
+    match (name, attributes.iter().find(|own| own.kind() == ffi::attribute_kind("align"))) {
+        ("byval", Some(align)) => format!("byval{size} align {}", align.number()),
+        ("byval", None) => format!("byval({})", layout.structural_text(ty)),
+        _ => format!("{name}{size}"),
+    }
 }
 
 /// There is no getter for these ranges.
@@ -146,15 +159,12 @@ fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option
 
 /// What a caller depends on: types, calling convention and the attributes that change the ABI.
 pub fn signature(function: ffi::Value<'_>, layout: &Layout<'_>) -> String {
-    let is_copied =
-        |index: usize| function.attributes(index as u32).iter().any(|own| own.kind() == ffi::attribute_kind("byval"));
     let described = |index: usize, ty: ffi::Type<'_>| -> String {
-        let abi = function.attributes(index as u32).into_iter().filter_map(|own| {
+        let attributes: Vec<ffi::Attribute<'_>> = function.attributes(index as u32);
+        let abi = attributes.iter().filter_map(|own| {
             let (name, treatment) = constructs::attribute(own.kind());
-            let size: String =
-                own.ty().and_then(|ty| layout.stride(ty).ok()).map_or(String::new(), |size| format!("({size} bytes)"));
-            let align = (name == "align" && is_copied(index)).then(|| format!(" align {}", own.number()));
-            (treatment == Treatment::MustMatch).then(|| format!(" {name}{size}")).or(align)
+            let text = || own.ty().map_or(name.into(), |ty| slot(name, ty, &attributes, layout));
+            (treatment == Treatment::MustMatch).then(|| format!(" {}", text()))
         });
         layout.structural_text(ty) + &abi.collect::<String>()
     };

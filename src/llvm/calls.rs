@@ -3,7 +3,7 @@
 use super::ffi::{self, FUNCTION_INDEX, TypeKind, ValueKind};
 use super::lower::{self, Lowering};
 use super::{Unsupported, attributes, types};
-use crate::ir::{Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type, Usage};
+use crate::ir::{Attributes, Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type, Usage};
 use crate::ir::{CallSite, Compute, Definition, Flags, Mode, Op, Range, ValueId, VectorInstruction, VectorOp};
 
 enum Intrinsic {
@@ -181,8 +181,10 @@ impl<'m> Lowering<'m, '_> {
             let line: String = super::listing::without_groups(self.bare_line(call));
             self.function.originals.insert(self.id(call), line);
         }
-        if let Some(abi) = site.arguments.iter().chain([&site.result]).find_map(|each| each.abi.first()) {
-            return Err(refused(abi));
+        for (words, slot) in site.arguments.iter().chain([&site.result]).map(Attributes::passing) {
+            if let Some(abi) = words.first().copied().or(slot) {
+                return Err(refused(abi));
+            }
         }
         let (flags, site): (Flags, _) = (lower::flags(call, Flags::FAST.iter()), Some(site.into()));
         Ok(match intrinsic {

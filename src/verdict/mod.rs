@@ -119,7 +119,9 @@ pub enum Limit {
     Approximation,
     #[error("the only counterexamples found may be allowed by an attribute that rungs sets aside; try without it")]
     SetAside,
-    #[error("the only counterexamples found rest on what a callee or an allocation may do that rungs cannot replay")]
+    #[error(
+        "the only counterexamples found rest on a guess about a callee or a block of memory; try a pair that leaves that call, attribute or `inttoptr` as it is"
+    )]
     World,
     #[error("the two functions do not run in the same surroundings; try a pair that declares them alike")]
     Surroundings,

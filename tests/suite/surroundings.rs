@@ -210,3 +210,74 @@ fn a_pointer_that_only_undef_keeps_from_being_poison_may_be_captured() {
         assert_proved_only_of(module, "noundef", "");
     }
 }
+
+#[test]
+fn a_followed_callee_that_may_free_a_dereferenceable_parameter_is_an_assumption() {
+    for (attribute, is_assumed) in [("", false), ("dereferenceable_or_null(4)", true), ("sret(i32)", true)] {
+        let source = format!("call void @drop(ptr {attribute} %p); ret void");
+        let functions = pair("void(ptr noundef %p)", &source, &format!("%unused = add i8 0, 0; {source}"));
+        let functions = functions.replacen(&format!("@drop(ptr {attribute} "), "@free(ptr ", 1);
+        let report = checked(&[format!(
+            "declare void @free(ptr)
+            define void @drop(ptr {attribute} %p) {{\n call void @free(ptr %p)\n ret void\n}}\n{functions}"
+        )]);
+        let is_named = report["assumptions"].to_string().contains("@drop keeps the promises");
+        assert_eq!(report["verdict"] == "proved" && !is_named, !is_assumed, "{attribute}: {report}");
+    }
+}
+
+#[test]
+fn an_unknown_names_the_call_or_the_inttoptr_that_rungs_guessed_at() {
+    for (name, place) in
+        [("call-drops-byval", "@tgt has `call void @take("), ("pointer-through-an-integer", "@src has `%q = inttoptr")]
+    {
+        let report = checked(&[fixture_text(&format!("undecided/{name}.ll"))]);
+        assert!(report["reason"].as_str().unwrap().starts_with(place), "{report}");
+    }
+}
+
+#[test]
+fn a_copy_is_passed_with_the_alignment_that_its_callee_expects() {
+    for (declared, other) in
+        [("byval([4 x i64]) align 32", "byval([4 x i64]) align 8"), ("byval(<8 x float>)", "byval([32 x i8])")]
+    {
+        let module = |passed: &str| {
+            let call = |passed: &str| format!("call void @g(ptr {passed} %p); ret void");
+            let functions =
+                pair("void(ptr align 32 %p)", &call(declared), &format!("%x = add i8 0, 0; {}", call(passed)));
+            format!("declare void @g(ptr {declared})\n{functions}")
+        };
+        assert_proved_only_of(module, declared, other);
+        let header = |name: &str, passed: &str| format!("define void @{name}(ptr {passed} %p) {{\n ret void\n}}\n");
+        let report = checked(&[header("src", declared) + &header("tgt", other)]);
+        assert!(report["reason"].as_str().unwrap().contains("signature"), "{report}");
+    }
+}
+
+#[test]
+fn a_call_that_misfits_its_callee_is_not_speculated() {
+    let module = |passed: &str| {
+        let call = format!("%r = call i8 @g(i8 {passed} %x) speculatable memory(none) nounwind willreturn");
+        let source = format!("br i1 %c, label %yes, label %no\nyes:\n {call}; ret i8 %r\nno:\n ret i8 0");
+        let target = format!("{call}; %s = select i1 %c, i8 %r, i8 0; ret i8 %s");
+        let functions = pair("i8(i8 noundef %x, i1 noundef %c)", &source, &target);
+        format!("declare i8 @g(i8 signext) speculatable memory(none) nounwind willreturn\n{functions}")
+    };
+    assert_proved_only_of(module, "signext", "");
+}
+
+#[test]
+fn an_intrinsic_takes_no_copy() {
+    let target = "call void @llvm.memset.p0.i64(ptr byval(i8) %p, i8 0, i64 1, i1 false); ret void";
+    assert_eq!(checked(&[pair("void(ptr %p)", "store i8 0, ptr %p; ret void", target)])["verdict"], "unsupported");
+}
+
+#[test]
+fn no_callee_frees_a_parameter_that_is_dereferenceable_unless_null() {
+    let module = |attributes: &str| {
+        let target = "call void @g(ptr %p); %v = load i32, ptr %p, align 1; ret void";
+        let functions = pair(&format!("void(ptr {attributes} %p)"), "call void @g(ptr %p); ret void", target);
+        format!("declare void @g(ptr)\n{functions}")
+    };
+    assert_proved_only_of(module, "nonnull dereferenceable_or_null(4)", "dereferenceable_or_null(4)");
+}

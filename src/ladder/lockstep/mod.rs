@@ -64,7 +64,7 @@ fn skeleton(definition: &Definition) -> Definition {
 /// Whether `other` says no more than `own` of what is done with a value, as opposed to what the value is.
 fn has_no_new_usage(own: &Attributes, other: &Attributes) -> bool {
     let (ours, theirs) = (&own.pointer, &other.pointer);
-    (&own.abi, &ours.pointee) == (&other.abi, &theirs.pointee)
+    own.passing() == other.passing()
         && (ours.pointee.is_none() || ours.align == theirs.align)
         && ours.usage.contains(theirs.usage)
         && (own.returned || !other.returned)
@@ -233,7 +233,7 @@ fn keeps_ending([source, target]: [&Function; 2]) -> bool {
 fn is_called_alike(globals: [&Global; 2]) -> bool {
     let [own, other] = globals.map(|global| {
         let own: &Declaration = global.declaration.as_ref()?;
-        let passing = own.parameters.iter().chain([&own.result]).map(|own| (&own.abi, &own.pointer.pointee));
+        let passing = own.parameters.iter().chain([&own.result]).map(Attributes::passing);
         Some((&own.signature, own.convention, passing.collect::<Vec<_>>()))
     });
     own == other

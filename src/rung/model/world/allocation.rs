@@ -70,6 +70,7 @@ impl Interpreter<'_> {
             || pointer.address != range.start
             || layout.is_some_and(|(size, _)| *size != (range.end - range.start).into())
         {
+            self.misses(pointer);
             return Err(self.undefined("the pointer is not the start of a live block of this allocator", &[]));
         }
         if self.function.promises.intersects(Promises::NOFREE | Promises::READS_NO_HIDDEN | Promises::WRITES_NO_HIDDEN)

@@ -249,9 +249,11 @@ impl Interpreter<'_> {
         });
         // The world is one for both runs, so only the source's promises say what a callee cannot free.
         let source: &Function = &heap.outside.pair.source;
-        let is_spared = |(at, _): &&(usize, Pointer)| {
+        let is_spared = |(at, pointer): &&(usize, Pointer)| {
             let own = &source.parameters[*at].attributes.pointer;
-            own.dereferenceable > 0 || own.pointee.is_some() || own.usage.contains(Usage::NOFREE)
+            own.is_dereferenceable()
+                || own.dereferenceable_or_null > 0 && pointer.address != 0
+                || own.usage.contains(Usage::NOFREE)
         };
         let may_free: bool = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
         let spares: Option<Vec<u32>> =

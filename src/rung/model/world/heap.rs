@@ -302,6 +302,7 @@ impl<'a> Heap<'a> {
         self.escaped.tags.extend((pointer.tag != 0).then_some((pointer.tag, pointer.block)));
     }
 
+    /// Records a pointer that an `inttoptr` may be based on. What a callee can reach is [`Self::escape`]'s business.
     pub fn expose(&mut self, pointer: Pointer) {
         self.exposed.extend((pointer.block != 0).then_some(Pointer { address: 0, ..pointer }));
     }

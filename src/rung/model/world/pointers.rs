@@ -1,9 +1,9 @@
 //! The instructions that compute pointers without going through them, and the attributes of pointers.
 
+use crate::ir::{Definition, Function, Space, Stride, Type, Usage, ValueId};
 use crate::ir::{
     FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, Parameter, Pointer, PointerAttributes,
 };
-use crate::ir::{Space, Stride, Type, Usage, ValueId};
 use crate::rung::model::arms::{Lane, Tuple};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
 use crate::rung::model::sets::Set;
@@ -13,6 +13,7 @@ use dashu_int::{
     ops::{BitTest, RemEuclid},
 };
 use smallvec::smallvec;
+use std::collections::BTreeSet;
 
 fn power(exponent: u32) -> IBig {
     IBig::ONE << exponent as usize
@@ -62,8 +63,9 @@ impl Interpreter<'_> {
 
     fn on_address(&mut self, id: ValueId, instruction: &MemoryInstruction, bits: &[&UBig]) -> Lane {
         if instruction.op == MemoryOp::FromInteger {
-            let (space, is_constant) = (self.space_of(id), self.function.literal(instruction.operands[0]).is_some());
-            return Some(self.with_owner(wrapped(&bits[0].clone().into(), space.bits), is_constant).lane(space));
+            let space: Space = self.space_of(id);
+            let address: UBig = wrapped(&bits[0].clone().into(), space.bits);
+            return Some(self.with_owner(address, instruction.operands[0]).lane(space));
         }
         let space: Space = self.space_of(instruction.operands[0]);
         let pointer: Pointer = Pointer::of(bits[0], space);
@@ -97,17 +99,21 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The LangRef does not say which object a computed address belongs to. Such a pointer may be compared and passed
-    /// on, but a run that fails for want of a block is in doubt.
-    fn with_owner(&mut self, address: UBig, is_constant: bool) -> Pointer {
+    /// The model does not track which pointers an integer was computed from, and so guesses the block. Such a pointer
+    /// may be compared and passed on, but a run that fails for want of a block is in doubt.
+    fn with_owner(&mut self, address: UBig, integer: ValueId) -> Pointer {
+        let is_constant: bool = self.function.literal(integer).is_some();
+        let seeks_origin: bool = self.heap().side == 0 && may_come_from_pointer(self.function, integer);
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
         let owner: u64 = if address == 0 { 0 } else { heap.outside.number(Topic::Owner, &[address], |_| 0) };
-        let mut pointer: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
-        // It is based on the pointers that it was computed from, so a guess at another must not excuse the source.
-        if let Some(origin) = heap.exposed.first().filter(|_| heap.side == 0 && address != 0 && !is_constant) {
-            pointer = Pointer { address, ..*origin };
-            heap.effects.is_doubtful |= heap.exposed.len() > 1;
-        }
+        let guess: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
+        // A guess must not give the source a block, or a parameter's rights, that the integer did not come from. One
+        // exposed pointer is the likely origin; of several, any may be.
+        let (pointer, is_doubtful): (Pointer, bool) = match heap.exposed.first() {
+            Some(origin) if seeks_origin && address != 0 => (Pointer { address, ..*origin }, heap.exposed.len() > 1),
+            _ => (guess, heap.side == 0 && guess.tag != 0),
+        };
+        heap.effects.is_doubtful |= is_doubtful;
         let is_named: bool = pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
         heap.effects.guessed.extend((address != 0 && (!is_constant || is_named)).then_some(pointer.block));
         pointer
@@ -342,4 +348,17 @@ impl Interpreter<'_> {
         self.heap().parameters.extend(first.map(|own| (at, own)));
         Ok(value)
     }
+}
+
+/// Whether an integer is computed from an address, or from anything that memory gives.
+fn may_come_from_pointer(function: &Function, integer: ValueId) -> bool {
+    let (mut waiting, mut seen): (Vec<ValueId>, BTreeSet<ValueId>) = (vec![integer], BTreeSet::new());
+    while let Some(id) = waiting.pop() {
+        let definition: &Definition = &function.values[id].definition;
+        if definition.memory_op().is_some() {
+            return true;
+        }
+        waiting.extend(definition.operands().iter().copied().filter(|own| seen.insert(*own)));
+    }
+    false
 }

@@ -171,8 +171,8 @@ impl Encoder<'_> {
         let (is_block, claims_more) =
             (terms.not(is_null), world.new_promises.intersects(Promises::MEMORY | Promises::NOFREE));
         // `dereferenceable` holds for the whole call, so a target that says it anew may not free the block.
-        let pinned = world.parameters.iter().filter(|own| own.is_dereferenceable_anew);
-        let mut doubts: Vec<Term> = pinned.map(|own| terms.equal(own.pointer.block, pointer.block)).collect();
+        let claimed = world.parameters.iter().filter(|own| own.is_dereferenceable_anew);
+        let mut doubts: Vec<Term> = claimed.map(|own| terms.equal(own.pointer.block, pointer.block)).collect();
         doubts.push(truth(claims_more));
         self.only_if(is_block, |this| {
             conditions.into_iter().for_each(|condition| this.require(condition));

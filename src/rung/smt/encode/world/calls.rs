@@ -234,7 +234,7 @@ impl Encoder<'_> {
             (part, each[1..].iter().fold(each[0].1, pick))
         };
         let answers: Vec<(Part, Term)> = parts.into_iter().map(answer).collect();
-        let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
+        let spared = world.parameters.iter().filter_map(|own| own.spared);
         let spares: Option<Vec<Term>> = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
         // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
         world.effects.is_approximate |= spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);

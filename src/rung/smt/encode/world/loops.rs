@@ -208,7 +208,7 @@ impl<'a> Encoder<'a> {
         // The accesses of earlier steps are forgotten, so the source gains nothing more from a promise to write before it reads.
         world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
         let Some(Frame { writes, frees }) = frame else { return };
-        let spared = world.parameters.iter().filter(|own| own.is_dereferenceable).map(|own| own.pointer.block);
+        let spared = world.parameters.iter().filter_map(|own| own.spared);
         let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
         let havoc = |writes: Reach, spares: Option<Vec<Term>>| Havoc {
             event,

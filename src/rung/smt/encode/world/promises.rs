@@ -25,8 +25,8 @@ pub struct Based {
     pub new_usage: Usage,
     pub initializes: Vec<Range<i64>>,
     pub initializes_anew: bool,
-    /// The source says so, which LLVM takes to hold for the whole call: no callee frees the block.
-    pub is_dereferenceable: bool,
+    /// The block that the source says is dereferenceable. LLVM takes that to hold for the whole call: no callee frees it.
+    pub spared: Option<Term>,
     pub is_dereferenceable_anew: bool,
     is_copied: bool,
 }
@@ -168,8 +168,11 @@ impl Encoder<'_> {
         self.world().effects.is_approximate |=
             !own.initializes.is_empty() || own.usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND);
         let (usage, initializes) = (own.usage, own.initializes.clone());
-        let [is_dereferenceable, is_claimed] = [old, own].map(|own| own.dereferenceable > 0 || own.pointee.is_some());
-        let is_claimed: bool = is_claimed || own.dereferenceable_or_null > 0 && old.dereferenceable_or_null == 0;
+        let [is_dereferenceable, is_claimed] = [old, own].map(|own| own.is_dereferenceable_unless_null());
+        let spared: Option<Term> = is_dereferenceable.then(|| {
+            let nowhere: Term = self.terms.constant(BLOCK_BITS, 0u8);
+            if old.is_dereferenceable() { pointer.block } else { self.terms.ite(is_null, nowhere, pointer.block) }
+        });
         self.world().parameters.push(Based {
             tag,
             pointer,
@@ -177,7 +180,7 @@ impl Encoder<'_> {
             new_usage,
             initializes,
             initializes_anew,
-            is_dereferenceable,
+            spared,
             is_dereferenceable_anew: is_claimed && !is_dereferenceable,
             is_copied: own.pointee.as_ref().is_some_and(|own| own.is_copied),
         });
