@@ -44,6 +44,8 @@ struct Maker<'f> {
     name: &'f str,
     is_heap: bool,
     size: Option<u64>,
+    /// The bytes that an allocator is asked for, if constant. Partners may differ in it.
+    request: Option<u64>,
     align: u64,
     is_private: bool,
 }
@@ -64,15 +66,19 @@ impl Objects {
         objects.number_globals(pair);
         let [sources, targets] = pair.functions().map(makers);
         let mut partners: Vec<Option<usize>> = vec![None; targets.len()];
-        for by_name in [true, false] {
+        let same_name = |own: &Maker<'_>, other: &Maker<'_>| {
+            own.name == other.name && !own.name.starts_with(|first: char| first.is_ascii_digit())
+        };
+        let same_request = |own: &Maker<'_>, other: &Maker<'_>| own.request.is_some() && own.request == other.request;
+        let best_first: [fn(&Maker<'_>, &Maker<'_>) -> bool; 3] = [same_name, same_request, |_, _| true];
+        for is_alike in best_first {
             for (at, target) in
                 targets.iter().enumerate().filter(|(_, own)| pairs_private || !own.is_private || own.is_heap)
             {
-                let is_numbered = |name: &str| name.starts_with(|first: char| first.is_ascii_digit());
                 let suits = |(own_at, own): &(usize, &Maker<'_>)| {
                     (own.parameter, own.is_heap, own.size) == (target.parameter, target.is_heap, target.size)
                         && (own.is_heap || (pairs_private || !own.is_private) && own.align <= target.align)
-                        && (!by_name || own.name == target.name && !is_numbered(own.name))
+                        && is_alike(own, target)
                         && !partners.contains(&Some(*own_at))
                 };
                 partners[at] = partners[at].or(sources.iter().enumerate().find(suits).map(|(own_at, _)| own_at));
@@ -224,6 +230,7 @@ fn makers(function: &Function) -> Vec<Maker<'_>> {
         name: &function.names[id],
         is_heap,
         size,
+        request: None,
         align,
         is_private: !leaking.contains(&id),
     };
@@ -235,7 +242,10 @@ fn makers(function: &Function) -> Vec<Maker<'_>> {
         MemoryOp::Alloca { size, align, .. } => {
             Some(maker(id, false, function.literal(own.operands[0]).map(|count| count.saturating_mul(size)), align))
         }
-        MemoryOp::Allocate { .. } => Some(maker(id, true, None, 0)),
+        MemoryOp::Allocate { .. } => {
+            let factors = function.literal(own.operands[0]).zip(function.literal(own.operands[1]));
+            Some(Maker { request: factors.map(|(count, size)| count.saturating_mul(size)), ..maker(id, true, None, 0) })
+        }
         _ => None,
     });
     // Inlining shuffles the allocas, and leaves their uses in order.

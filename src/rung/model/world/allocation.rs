@@ -110,7 +110,11 @@ impl Interpreter<'_> {
         let is_paired: bool = heap.outside.objects.locals[heap.side][&id].is_paired;
         let fails: bool = match heap.side == 0 && !is_paired {
             true => self.oracle.choose(2) == 1,
-            false => heap.outside.happens(Topic::Fails, &[block.into()], Some(8)),
+            false => {
+                let fails: bool = heap.outside.happens(Topic::Fails, &[block.into()], Some(8));
+                heap.effects.allocations.push((block, fails));
+                fails
+            }
         };
         // LLVM removes an allocation as if it had succeeded, however large it is.
         if !fails && fitting(&numbers[0] * &numbers[1], space).is_none() && !is_paired {

@@ -48,6 +48,8 @@ pub struct Effects {
     pub exclusive: BTreeSet<u32>,
     /// The blocks that `noalias` results point to, each with its call.
     pub fresh: BTreeSet<(u32, Vec<UBig>)>,
+    /// The blocks that were asked for in turn, each with whether the world refused it.
+    pub allocations: Vec<(u32, bool)>,
 }
 
 /// The first place where two runs part. An event is given by its place in the sequence.
@@ -114,12 +116,19 @@ impl Effects {
         let bars_differ: bool = self.events.iter().zip(&other.events).any(|(own, other)| own.barred != other.barred);
         let is_doubtful: bool = match verdict {
             Verdict::Allowed => self.has_barred || other.has_barred,
-            _ => bars_differ,
+            _ => bars_differ || self.allocations_may_be_mispaired(other),
         };
         match is_doubtful || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
             true => Verdict::Doubtful,
             false => verdict,
         }
+    }
+
+    /// Which allocation stands for which is a guess. Those that only one run makes may be the same, and fare alike.
+    fn allocations_may_be_mispaired(&self, other: &Effects) -> bool {
+        let [ours, theirs] = [(self, other), (other, self)]
+            .map(|(own, other)| own.allocations.iter().filter(|own| !other.allocations.contains(own)));
+        ours.zip(theirs).any(|((_, fails), (_, other_fails))| fails != other_fails)
     }
 }
 
