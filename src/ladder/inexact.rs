@@ -1,7 +1,7 @@
 //! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
 
 use crate::ir::{
-    Call, CallForm, Compute, Definition, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted,
+    Call, CallForm, Definition, Flags, Function, Global, MemoryOp, Op, Pair, Scalar, Type, ValueId, quoted,
 };
 use crate::verdict::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -78,26 +78,24 @@ pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
 
 /// The likeliest cause of an answer that holds only of an approximation.
 pub fn approximation(pair: &Pair) -> Obstacle {
-    let first = |limit: Limit, is_it: &dyn Fn(&Compute) -> bool| {
-        let found =
-            |function: &Function| function.computes().find(|(_, own)| is_it(own)).map(|(id, _)| place(function, id));
-        pair.functions().into_iter().find_map(found).map(|place| Obstacle { limit, place: Some(place) })
+    let first = |limit: Limit, is_it: fn(&Function, &Definition) -> bool| {
+        let found = |function: &Function| {
+            let id: ValueId = function.instructions().find(|id| is_it(function, &function.values[*id].definition))?;
+            Some(Obstacle { limit, place: Some(place(function, id)) })
+        };
+        pair.functions().into_iter().find_map(found)
     };
-    let in_world = |is_it: &dyn Fn(&Function, ValueId) -> bool| {
-        let found =
-            |function: &Function| function.instructions().find(|id| is_it(function, *id)).map(|id| place(function, id));
-        pair.functions().into_iter().find_map(found).map(|place| Obstacle { limit: Limit::World, place: Some(place) })
+    let is_guessed = |function: &Function, own: &Definition| match own {
+        Definition::Call(call) => function.misfits_callee(call),
+        _ => own.memory_op() == Some(&MemoryOp::FromInteger),
     };
-    let is_known = |function: &Function, id: ValueId| matches!(&function.values[id].definition, Definition::Call(own) if own.linked().is_known_to_llvm);
-    let is_guessed = |function: &Function, id: ValueId| match &function.values[id].definition {
-        Definition::Call(own) => function.misfits_callee(own),
-        own => own.memory_op() == Some(&MemoryOp::FromInteger),
-    };
-    first(Limit::FastMath, &Compute::is_loose)
-        .or_else(|| in_world(&is_known))
-        .or_else(|| first(Limit::Uninterpreted, &|own| own.op.is_uninterpreted()))
-        .or_else(|| first(Limit::Approximation, &|own| own.op == Op::FRem))
-        .or_else(|| in_world(&is_guessed))
+    first(Limit::FastMath, |_, own| matches!(own, Definition::Compute(own) if own.is_loose()))
+        .or_else(|| first(Limit::World, |_, own| matches!(own, Definition::Call(own) if own.linked().is_known_to_llvm)))
+        .or_else(|| {
+            first(Limit::Uninterpreted, |_, own| matches!(own, Definition::Compute(own) if own.op.is_uninterpreted()))
+        })
+        .or_else(|| first(Limit::Approximation, |_, own| matches!(own, Definition::Compute(own) if own.op == Op::FRem)))
+        .or_else(|| first(Limit::World, is_guessed))
         .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }
 

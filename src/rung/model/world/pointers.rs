@@ -102,15 +102,17 @@ impl Interpreter<'_> {
     /// The model does not track which pointers an integer was computed from, and so guesses the block. Such a pointer
     /// may be compared and passed on, but a run that fails for want of a block is in doubt.
     fn with_owner(&mut self, address: UBig, integer: ValueId) -> Pointer {
-        let is_constant: bool = self.function.literal(integer).is_some();
-        let seeks_origin: bool = self.heap().side == 0 && may_come_from_pointer(self.function, integer);
+        let function: &Function = self.function;
+        let is_constant: bool = function.literal(integer).is_some();
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
         let owner: u64 = if address == 0 { 0 } else { heap.outside.number(Topic::Owner, &[address], |_| 0) };
         let guess: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
         // A guess must not give the source a block, or a parameter's rights, that the integer did not come from. One
         // exposed pointer is the likely origin; of several, any may be.
         let (pointer, is_doubtful): (Pointer, bool) = match heap.exposed.first() {
-            Some(origin) if seeks_origin && address != 0 => (Pointer { address, ..*origin }, heap.exposed.len() > 1),
+            Some(origin) if heap.side == 0 && address != 0 && may_come_from_pointer(function, integer) => {
+                (Pointer { address, ..*origin }, heap.exposed.len() > 1)
+            }
             _ => (guess, heap.side == 0 && guess.tag != 0),
         };
         heap.effects.is_doubtful |= is_doubtful;
