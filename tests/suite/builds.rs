@@ -117,6 +117,19 @@ fn sources_are_compiled_and_the_root_cause_has_its_line() {
 }
 
 #[test]
+fn a_define_after_a_linker_flag_reaches_the_compiler() {
+    let source = "int sign(char *p) {\n#ifdef X\n    return *p < 0;\n#endif\n    return 0;\n}\n";
+    for (flags, status) in [("-Xlinker -O1 -DX", 1), ("-Xlinker -O1 -DY", 0)] {
+        let database = json!([{"directory": ".", "file": "a.c", "command": format!("cc {flags} -c a.c")}]);
+        let desk = Desk::new().with("a.c", source).with("compile_commands.json", database.to_string());
+        let ran = desk.run(
+            "rungs diff --old 'clang-22 -O1 -fsigned-char' --new 'clang-22 -O1 -funsigned-char' compile_commands.json",
+        );
+        assert_eq!(ran.status, status, "{flags}: {}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
 fn rust_is_compiled_and_its_names_are_demangled() {
     let desk = Desk::new()
         .with("lib.rs", "#[inline(never)] pub fn mean(a: u8, b: u8) -> u8 { (a >> 1).wrapping_add(b >> 1) }");
