@@ -1,9 +1,28 @@
 //! Undoes what editors and web pages do to IR. Every line keeps its number.
 
 pub fn clean(bytes: &[u8]) -> String {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let text: String = if text.is_ascii() { text.into_owned() } else { text.lines().map(plain_spaces).collect() };
+    let text = decode(bytes);
+    let text: String = if text.is_ascii() { text } else { text.lines().map(plain_spaces).collect() };
     if text.lines().any(is_fence) { without_markdown(&text) } else { text }
+}
+
+/// A byte that is not UTF-8 becomes LLVM's escape for it, so that names and strings keep their bytes.
+fn decode(bytes: &[u8]) -> String {
+    if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
+        return encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).utf8_chunks() {
+        text += chunk.valid();
+        for byte in chunk.invalid() {
+            // A lone backslash stands for itself, and must not pair with that of the escape.
+            if text.bytes().rev().take_while(|last| *last == b'\\').count() % 2 == 1 {
+                text.push('\\');
+            }
+            text += &format!("\\{byte:02X}");
+        }
+    }
+    text
 }
 
 /// Outside strings, a non-breaking space is a space and a zero-width mark is nothing.

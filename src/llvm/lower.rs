@@ -113,7 +113,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
         if original.name().is_empty() {
             return Err(Unsupported::Other("a number in place of a name"));
         }
-        self.function.name = String::from_utf8_lossy(original.name()).into_owned();
+        let name = str::from_utf8(original.name()).map_err(|_| Unsupported::Other("a name that is not UTF-8"))?;
+        self.function.name = name.into();
         (self.function.convention, self.function.is_local) = (original.convention(), original.is_local());
         self.function.result = self.reader.layout.lower(original.result_type())?;
         let types = original.held_type().parts().into_iter().enumerate();

@@ -105,7 +105,7 @@ pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
 pub fn read_comparable(input: &[u8], promotion: Promotion) -> Result<(Parsed, Vec<String>), Rejected> {
     let mut module: ffi::Module = verified(input)?;
     let promoted: Vec<Vec<u8>> = comparable::make(&mut module, promotion);
-    Ok((lower_module(&module, None), promoted.iter().map(|own| String::from_utf8_lossy(own).into()).collect()))
+    Ok((lower_module(&module, None), promoted.iter().map(|name| symbol(name)).collect()))
 }
 
 /// Does what `opt -S` does with these options, which are for the whole process. Passes print to standard error.
@@ -126,6 +126,17 @@ pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejec
     module.run_passes(pipeline).and_then(|()| module.verify()).map_err(Rejected::Pipeline)?;
     // A pass can leave a constant of the wrong type, which only the parser notices.
     read_text(&module.listing()).map_err(|error| Rejected::Pipeline(error.to_string()))
+}
+
+/// A symbol as text, and no two as the same text: a byte that is not UTF-8 becomes NUL, which LLVM allows in no name,
+/// and two hexadecimal digits.
+fn symbol(name: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in name.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("\0{byte:02X}")));
+    }
+    text
 }
 
 fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
@@ -152,7 +163,7 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         ..Default::default()
     };
     let define = |(index, function): (usize, ffi::Value<'m>)| Definition {
-        name: String::from_utf8_lossy(function.name()).into_owned(),
+        name: symbol(function.name()),
         signature: attributes::signature(function, &reader.layout),
         function: lower::function(function, &reader, index, environment).map(Arc::new),
     };

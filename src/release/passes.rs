@@ -79,8 +79,8 @@ impl Optimiser {
             if module.len() > LARGEST_WHOLE { dumps::cut_down(module, &name, ROOM_FOR_CALLEES) } else { module.into() };
         let mut options: Vec<String> =
             ["-print-before-all", "-print-after-all", "-print-module-scope"].map(String::from).into();
-        // The filter is a list with commas.
-        options.extend((!function.contains(',')).then(|| format!("-filter-print-funcs={function}")));
+        // The filter is a list with commas, and no argument can hold NUL.
+        options.extend((!function.contains([',', '\0'])).then(|| format!("-filter-print-funcs={function}")));
         let output = output_of(&mut self.command(&options), input.as_bytes(), file, LONGEST_PIPELINE)?;
         let (last, mut changes) = (String::from_utf8_lossy(&output.stdout), Vec::new());
         let mut before: (&str, Option<u128>) = (&input, dumps::fingerprint(&input, &name));

@@ -167,3 +167,32 @@ fn the_same_steps_prove_nothing_if_a_pointer_has_another_base() {
     };
     assert_not_passed(captured, "poison", "%p");
 }
+
+#[test]
+fn symbols_that_are_not_utf_8_stay_apart() {
+    let define =
+        |name: &str, value: u8| format!("define i8 @\"{name}\"() {{\n %r = add i8 {value}, 0\n ret i8 %r\n}}\n");
+    // The last name is U+FFFD, which is valid, and is what a lossy conversion makes of the first two.
+    let module = |prefix: &str, value: u8| {
+        ["\\FF", "\\FE", "\\EF\\BF\\BD"].map(|suffix| define(&format!("{prefix}{suffix}"), value)).concat()
+    };
+    let desk = Desk::new().with("m.ll", module("f", 1)).with("pairs.ll", module("src", 1) + &module("tgt", 1));
+    for command in ["check pairs.ll", "diff m.ll m.ll", "opt m.ll --passes instsimplify"] {
+        let ran = desk.run(&format!("rungs {command} --format json"));
+        let names: std::collections::BTreeSet<_> = ran.lines().iter().map(|line| line["name"].to_string()).collect();
+        assert_eq!(ran.verdicts(), ["unsupported", "unsupported", "proved"], "{command}");
+        assert_eq!((ran.status, names.len()), (3, 3), "{command}");
+    }
+    let desk = desk.with("old.ll", define("\\FF", 1)).with("new.ll", define("\\FE", 1));
+    assert_eq!(desk.run("rungs diff old.ll new.ll --format json").verdicts(), ["missing", "missing"]);
+}
+
+#[test]
+fn a_callee_whose_name_has_a_raw_byte_is_not_taken_for_another() {
+    let module = |byte: u8| -> Vec<u8> {
+        let text = "declare void @\"g?\"()\ndefine void @f() {\n call void @\"g?\"()\n ret void\n}\n";
+        text.bytes().map(|written| if written == b'?' { byte } else { written }).collect()
+    };
+    let desk = Desk::new().with("a.ll", module(0xFF)).with("b.ll", module(0xFE));
+    assert_eq!(["a", "b"].map(|new| desk.run(&format!("rungs diff a.ll {new}.ll")).status), [0, 1]);
+}
