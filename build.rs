@@ -1,12 +1,43 @@
-//! Finds a current Z3. Debian's own is too old, and the linker would otherwise take it.
+//! Takes a digest of the sources, and finds a current Z3.
 
-use std::{env, path::PathBuf};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// All that decides what rungs answers, apart from LLVM and Z3.
+const SOURCES: [&str; 5] = ["src", "encodings", "build.rs", "Cargo.toml", "Cargo.lock"];
 
 /// Where `scripts/setup` puts the library.
 const INSTALLED: &str = "/usr/local/lib/rungs";
 
-fn main() {
-    println!("cargo:rerun-if-changed=build.rs");
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    // A vendored copy of the crate may have no lock file.
+    for path in SOURCES.map(Path::new).into_iter().filter(|path| path.exists()) {
+        println!("cargo:rerun-if-changed={}", path.display());
+        hash_tree(path, &mut hasher)?;
+    }
+    println!("cargo:rustc-env=RUNGS_SOURCE_DIGEST={:016x}", hasher.finish());
+    link_z3();
+    Ok(())
+}
+
+/// Paths are relative and sorted, so every checkout of one commit has the same digest.
+fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if path.is_file() {
+        (path, fs::read(path)?).hash(hasher);
+    } else if path.is_dir() {
+        let mut children = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        children.sort();
+        for child in children {
+            hash_tree(&child, hasher)?;
+        }
+    }
+    Ok(())
+}
+
+/// Debian's Z3 is too old, and the linker would otherwise take it.
+fn link_z3() {
     println!("cargo:rerun-if-env-changed=RUNGS_Z3_DIR");
     if env::var_os("CARGO_FEATURE_VENDORED").is_some() {
         return;

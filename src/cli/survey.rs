@@ -63,6 +63,9 @@ impl LongRun {
         let run: String = format!("{:016x}", digest(&(arguments, &paths, &functions, checker.digest())) as u64);
         let mut ledger = Ledger::new(self.outputs, false, &[paths, Vec::from_iter(self.output.clone())].concat())?;
         let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;
+        if journal.has_stale_results {
+            ledger.terminal.note("note: --output has results of another build of rungs, so those are checked again");
+        }
         let (modules, known) = (subject.modules(), journal.earlier.keys().copied().collect());
         let survey = Survey { subject, modules, checker, functions, shard: self.shard, run, known };
         let limits =

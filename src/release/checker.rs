@@ -28,7 +28,7 @@ impl Checker {
     pub fn digest(&self) -> u128 {
         let Options { rungs, undef, timeout, budget, unroll, vscale, simplify, clang, alive_tv, .. } = &self.options;
         let settings: String = format!("{rungs:?} {undef:?} {clang:?} {alive_tv:?}");
-        digest(&(env!("CARGO_PKG_VERSION"), settings, timeout, budget, unroll, vscale, simplify))
+        digest(&(super::build_digest(), settings, timeout, budget, unroll, vscale, simplify))
     }
 
     fn place_in_cache(&self, pair: &Pair) -> Option<PathBuf> {

@@ -2,7 +2,7 @@
 
 use super::shelf::{Damage, Shelf, Span, marker, system};
 use super::survey::Shard;
-use super::{Category, Record};
+use super::{Category, Record, build_digest};
 use rustc_hash::FxHashMap;
 use std::{fs::File, io::Write, path::Path};
 
@@ -12,6 +12,8 @@ pub struct Journal {
     end: u64,
     /// What earlier starts have left that need not be done again, by digest.
     pub earlier: FxHashMap<u128, Span>,
+    /// Whether the file has results of another build of rungs. None is used, and they go when the run ends.
+    pub has_stale_results: bool,
     /// The lines that are this run's, in order.
     kept: Vec<Span>,
     scratch: Option<tempfile::TempPath>,
@@ -27,7 +29,12 @@ impl Journal {
         let file: File = File::options().read(true).append(true).create(true).open(path).map_err(system(path))?;
         file.try_lock().map_err(|_| Damage::Busy(path.into()))?;
         let (shelf, mut earlier) = (Shelf { path: path.into(), file }, FxHashMap::default());
+        let (build, mut has_stale_results) = (build_digest(), false);
         let end: u64 = shelf.scan(true, |record, span| {
+            if record.build != build {
+                has_stale_results = true;
+                return Ok(());
+            }
             // An error may have come from the full disk that stopped the run.
             earlier.extend((record.category != Category::Error).then_some((record.digest(), span)));
             (record.run == run && record.shard == shard).then_some(()).ok_or_else(|| Damage::OtherRun(path.into()))
@@ -36,7 +43,7 @@ impl Journal {
         if scratch.is_none() {
             File::create(marker(path)).map_err(system(&marker(path)))?;
         }
-        Ok(Journal { shelf, end, earlier, kept: Vec::new(), scratch })
+        Ok(Journal { shelf, end, earlier, has_stale_results, kept: Vec::new(), scratch })
     }
 
     pub fn append(&mut self, record: &Record) -> Result<(), Damage> {

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 pub enum Mismatch {
     #[error("the files are not of one run: their options, or their numbers of shards, differ")]
     Runs,
+    #[error("the files are not of one run: different builds of rungs wrote them")]
+    Builds,
     #[error("the shards were not given the same {0}")]
     Inputs(String),
     #[error("no file has the results of shard {0}")]
@@ -33,6 +35,7 @@ pub struct Merged {
     places: BTreeMap<Identity, (usize, Span)>,
     modules: BTreeMap<String, Module>,
     runs: BTreeSet<(String, Option<u32>)>,
+    builds: BTreeSet<String>,
     shards: BTreeSet<Shard>,
     /// A shard may have had no function, and its file is then a blank line. A file of no bytes is no shard's.
     empty_files: usize,
@@ -56,6 +59,7 @@ impl Merged {
     fn add(&mut self, record: Record, span: Span) {
         let is_new: bool = self.places.insert(record.identity(), (self.shelves.len(), span)).is_none();
         self.shards.extend(record.shard);
+        self.builds.insert(record.build);
         self.runs.insert((record.run, record.shard.map(|own| own.of)));
         if !record.report.name.is_empty() {
             let module: &mut Module = self.modules.entry(record.module).or_default();
@@ -67,6 +71,9 @@ impl Merged {
 
     /// The first of each kind.
     pub fn mismatches(&self) -> Vec<Mismatch> {
+        if self.builds.len() > 1 {
+            return vec![Mismatch::Builds];
+        }
         if self.runs.len() > 1 {
             return vec![Mismatch::Runs];
         }

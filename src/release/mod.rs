@@ -52,3 +52,9 @@ pub fn digest(content: &impl Hash) -> u128 {
     content.hash(&mut hasher);
     hasher.digest128()
 }
+
+/// Tells this build of rungs from every other, since a stored pass is only as good as the build that found it.
+pub fn build_digest() -> String {
+    let parts = (env!("RUNGS_SOURCE_DIGEST"), crate::llvm::version(), crate::rung::smt::version());
+    format!("{:016x}", digest(&parts) as u64)
+}

@@ -171,6 +171,9 @@ pub struct Record {
     pub run: String,
     #[serde(rename = "input_digest")]
     pub input: String,
+    /// Of the build of rungs that made it. A stored line need not say.
+    #[serde(rename = "build_digest", default, skip_serializing_if = "String::is_empty")]
+    pub build: String,
 }
 
 /// What tells a record from the others of its run.
@@ -206,6 +209,7 @@ impl From<Report> for Record {
             module_size: 1,
             run: String::new(),
             input: String::new(),
+            build: String::new(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Puts the functions of many modules to workers: those of one shard, and only those that have no result yet.
 
 use super::record::Fault;
-use super::{Checker, Flaw, Record};
+use super::{Checker, Flaw, Record, build_digest};
 use crate::batch::{Loss, Work, files::lost_report};
 use crate::input::{Case, InputError};
 use crate::ladder;
@@ -96,6 +96,7 @@ impl<S: Subject> Survey<S> {
             shard: self.shard,
             run: self.run.clone(),
             input: format!("{content:032x}"),
+            build: build_digest(),
             ..report.into()
         })
     }
@@ -116,7 +117,7 @@ impl<S: Subject> Survey<S> {
 }
 
 fn under(heading: &Record, record: Record) -> Found {
-    let Record { module, module_size, shard, run, input, demangled, fault, report, .. } = heading.clone();
+    let Record { module, module_size, shard, run, input, build, demangled, fault, report, .. } = heading.clone();
     let report = Report { file: report.file, target_file: report.target_file, ..record.report };
     Found::Fresh(Box::new(Record {
         module,
@@ -124,6 +125,7 @@ fn under(heading: &Record, record: Record) -> Found {
         shard,
         run,
         input,
+        build,
         demangled,
         fault: record.fault.or(fault),
         report,

@@ -64,6 +64,47 @@ fn the_cache_answers_only_the_same_question() {
     assert!(ask("").contains(r#""category":"different""#));
 }
 
+/// Rewrites stored lines as another build might have left them: everything passes. It may or may not have named itself.
+fn as_from_another_build(desk: &Desk, file: &str, build: Option<&str>) {
+    let mut text = String::new();
+    for mut line in desk.run(&format!("cat {file}")).lines() {
+        let fields = line.as_object_mut().unwrap();
+        fields.retain(|name, _| !["build_digest", "run_size", "root_cause", "bucket"].contains(&name.as_str()));
+        fields.extend(build.map(|digest| ("build_digest".to_string(), digest.into())));
+        fields["counterexample"].take();
+        (line["verdict"], line["category"]) = ("proved".into(), "equivalent".into());
+        text += &format!("{line}\n");
+    }
+    std::fs::write(desk.path(file), text).unwrap();
+}
+
+#[test]
+fn a_resumed_run_takes_no_result_from_another_build() {
+    let (desk, command) = (Desk::new(), format!("{DIFF} --output r.jsonl"));
+    desk.run(&command);
+    let this_build = fields(&desk.run("head -n 1 r.jsonl"), "/build_digest").remove(0);
+    // The last case shows that the stored passes would be believed, but for the build.
+    for (build, status) in [(None, 1), (Some("0123456789abcdef"), 1), (this_build.as_str(), 0)] {
+        as_from_another_build(&desk, "r.jsonl", build);
+        let ran = desk.run(&command);
+        assert_eq!((ran.status, ran.err.contains("another build")), (status, status == 1), "{}", ran.err);
+        assert_eq!(names(&desk, "r.jsonl"), ["_Z4areaii", "halve", "next", "twice"]);
+    }
+}
+
+#[test]
+fn shards_of_one_build_merge_and_those_of_two_do_not() {
+    let module: String = (0..40).map(|at| format!("define void @f{at}() {{\n ret void\n}}\n")).collect();
+    let desk = Desk::new().with("m.ll", module);
+    desk.run("for k in 1 2; do rungs diff m.ll m.ll --shard $k/2 -o $k.jsonl; done");
+    as_from_another_build(&desk, "1.jsonl", None);
+    let mixed = desk.run("rungs merge 1.jsonl 2.jsonl");
+    assert!(mixed.status == 2 && mixed.err.contains("different builds"), "{}", mixed.err);
+    as_from_another_build(&desk, "2.jsonl", None);
+    let merged = desk.run("rungs merge 1.jsonl 2.jsonl");
+    assert_eq!((merged.status, merged.lines().len()), (0, 40), "{}", merged.err);
+}
+
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>&]]>";
 
 fn with_hostile_name() -> Desk {
