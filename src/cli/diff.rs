@@ -72,6 +72,7 @@ impl Diff {
     }
 
     pub fn run(self) -> Result<u8, Failure> {
+        self.run.start_reports(self.paths.iter().chain(&self.reference))?;
         let ((units, title), injection) =
             (self.units()?, self.inject.map(|count| Injection { count, seed: self.seed }));
         let goes_by_passes: bool = self.old.is_some() && !self.whole && injection.is_none();

@@ -60,6 +60,10 @@ pub struct Ledger {
     sorter: Sorter,
     totals: Totals,
     standings: Vec<Standing>,
+    /// What went wrong with the run as a whole, which the reports must show too.
+    errors: Vec<String>,
+    /// A line of JSON waits for the next, since the last one has to say that the run got to its end.
+    unprinted: Option<Record>,
     pub terminal: Terminal,
     pub status: u8,
 }
@@ -72,12 +76,42 @@ pub fn create(path: &Path) -> Result<BufWriter<File>, Failure> {
     File::create(path).map(BufWriter::new).map_err(unwritable(path))
 }
 
-/// Sees that a report can be written, before a long run and without harm to what is there or to any of `inputs`.
-pub fn reserve<'p>(path: &Path, mut inputs: impl Iterator<Item = &'p PathBuf>) -> Result<(), Failure> {
+/// Sees that a report can be written, before a long run and without harm to any of `inputs`. Returns whether it is a
+/// regular file, as opposed to a pipe or a terminal, which keeps nothing from an earlier run.
+fn reserve(path: &Path, inputs: &[&PathBuf]) -> Result<bool, Failure> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder.and_then(|()| File::options().append(true).create(true).open(path)).map_err(unwritable(path))?;
-    let is_input: bool = inputs.any(|own| own.canonicalize().ok() == path.canonicalize().ok());
-    if is_input { Err(Failure::Overwrites(path.into())) } else { Ok(()) }
+    if inputs.iter().any(|input| input.canonicalize().ok() == path.canonicalize().ok()) {
+        return Err(Failure::Overwrites(path.into()));
+    }
+    Ok(path.is_file())
+}
+
+/// Replaces any earlier reports by ones that fail. This comes first, since a run that is killed can tidy up nothing.
+pub fn start_reports(html: Option<&Path>, junit: Option<&Path>, inputs: &[&PathBuf]) -> Result<(), Failure> {
+    let errors = ["rungs has not finished: it is still running, was interrupted, or stopped at an error".to_string()];
+    let start_page = |path: &Path| {
+        if reserve(path, inputs)? {
+            let mut page = Page::start(create(path)?).map_err(unwritable(path))?;
+            page.begin_run("no results", &errors).and_then(|()| page.finish()).map_err(unwritable(path))?;
+        }
+        Ok(())
+    };
+    let start_suite = |path: &Path| {
+        if reserve(path, inputs)? {
+            Suite::start(create(path)?, &[], &errors).and_then(Suite::finish).map_err(unwritable(path))?;
+        }
+        Ok(())
+    };
+    // One that cannot be written must not leave the second stale.
+    html.map_or(Ok(()), start_page).and(junit.map_or(Ok(()), start_suite))
+}
+
+impl Outputs {
+    pub fn start_reports<'p>(&'p self, inputs: impl Iterator<Item = &'p PathBuf>) -> Result<(), Failure> {
+        let inputs: Vec<_> = inputs.chain(self.sorting.files()).collect();
+        start_reports(self.html.as_deref(), self.junit.as_deref(), &inputs)
+    }
 }
 
 impl Sorting {
@@ -109,18 +143,15 @@ impl Sorter {
 }
 
 impl Ledger {
-    pub fn new(outputs: Outputs, reads_stored: bool, inputs: &[PathBuf]) -> Result<Ledger, Failure> {
-        let sorter: Sorter = outputs.sorting.prepare(reads_stored)?;
-        outputs
-            .html
-            .iter()
-            .chain(&outputs.junit)
-            .try_for_each(|own| reserve(own, inputs.iter().chain(outputs.sorting.files())))?;
+    pub fn new(outputs: Outputs, reads_stored: bool) -> Result<Ledger, Failure> {
+        let sorter = outputs.sorting.prepare(reads_stored)?;
         Ok(Ledger {
             outputs,
             sorter,
             totals: Totals::default(),
             standings: Vec::new(),
+            errors: Vec::new(),
+            unprinted: None,
             terminal: Terminal::default(),
             status: 0,
         })
@@ -142,7 +173,13 @@ impl Ledger {
         }
     }
 
-    pub fn fail(&mut self, status: u8) {
+    /// Fails the run as a whole.
+    pub fn error(&mut self, failure: Failure) {
+        self.errors.push(failure.to_string());
+        self.fail(failure.report(&self.terminal));
+    }
+
+    fn fail(&mut self, status: u8) {
         self.status = std::cmp::max_by_key(self.status, status, |own| verdict::precedence(*own));
     }
 
@@ -155,7 +192,11 @@ impl Ledger {
         let error: Option<&String> = record.report.reason.as_ref().filter(|_| record.report.verdict == Verdict::Error);
         error.inspect(|own| self.terminal.note(&report::error(own)));
         match self.outputs.format {
-            Format::Json => self.terminal.json(record)?,
+            Format::Json => {
+                if let Some(previous) = self.unprinted.replace(record.clone()) {
+                    self.terminal.json(&previous)?;
+                }
+            }
             Format::Text if error.is_some() && record.report.name.is_empty() => {}
             Format::Text => self.terminal.out(&report::release::text(record))?,
         }
@@ -167,7 +208,17 @@ impl Ledger {
         self.standings.is_empty()
     }
 
+    /// Says that every record of the run has been entered.
+    pub fn mark_complete(&mut self) {
+        if let Some(last) = &mut self.unprinted {
+            last.run_size = Some(self.standings.len());
+        }
+    }
+
     pub fn close(&mut self, prefix: &str) -> io::Result<()> {
+        if let Some(last) = self.unprinted.take() {
+            self.terminal.json(&last)?;
+        }
         self.terminal.clear();
         match self.outputs.format {
             Format::Text => self.terminal.out(&format!("{prefix}{}\n", self.totals))?,
@@ -183,12 +234,12 @@ impl Ledger {
     {
         if let Some(path) = &self.outputs.html {
             let mut page = Page::start(create(path)?).map_err(unwritable(path))?;
-            page.begin_run(run).map_err(unwritable(path))?;
+            page.begin_run(run, &self.errors).map_err(unwritable(path))?;
             records().try_for_each(|own| self.sorter.add_to_page(&mut page, own?).map_err(unwritable(path)))?;
             page.finish().map_err(unwritable(path))?;
         }
         if let Some(path) = &self.outputs.junit {
-            let mut suite = Suite::start(create(path)?, &self.standings).map_err(unwritable(path))?;
+            let mut suite = Suite::start(create(path)?, &self.standings, &self.errors).map_err(unwritable(path))?;
             for (record, standing) in records().zip(&self.standings) {
                 let mut record: Record = record?;
                 self.sorter.sort(&mut record);

@@ -49,6 +49,7 @@ fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), 
 
 impl Opt {
     pub fn run(self) -> Result<u8, Failure> {
+        self.run.start_reports(self.paths.iter().chain(&self.opt))?;
         let located = |own: &PathBuf| which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()));
         let program: Option<PathBuf> = self.opt.as_ref().map(located).transpose()?;
         let task = Task {

@@ -1,13 +1,15 @@
 //! `rungs merge` and `rungs report`, which work on stored results.
 
 use super::Failure;
-use super::ledger::{Ledger, Outputs, Sorter, Sorting, create, reserve, unwritable};
-use crate::release::Record;
-use crate::release::merge::Merged;
+use super::ledger::{Ledger, Outputs, Sorting, create, start_reports, unwritable};
+use super::terminal::Terminal;
+use crate::release::merge::{Coverage, Merged};
 use crate::release::shelf::{Shelf, Span};
-use crate::report::release::html::Page;
+use crate::report::{self, release::html::Page};
+use crate::verdict::Verdict;
 use clap::Args;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 #[command(mut_arg("format", |format| format.default_value("json")))]
@@ -33,13 +35,27 @@ pub struct Report {
 
 impl Merge {
     pub fn run(self) -> Result<u8, Failure> {
+        self.outputs.start_reports(self.files.iter())?;
         let merged = Merged::of(&self.files)?;
-        let (mut ledger, mismatches) = (Ledger::new(self.outputs, true, &self.files)?, merged.mismatches());
-        merged.records().try_for_each(|own| Ok::<(), Failure>(ledger.enter(&mut own?, 0)?))?;
-        for failure in
-            mismatches.into_iter().map(Failure::from).chain(ledger.is_empty().then_some(Failure::NothingChecked))
-        {
-            ledger.fail(failure.report(&ledger.terminal));
+        let mismatches = merged.coverage.mismatches();
+        let mut ledger = Ledger::new(self.outputs, true)?;
+        for record in merged.records() {
+            let mut record = record?;
+            // Shards that are all there become one run. Else each line keeps what shows the gap to its next reader.
+            if mismatches.is_empty() {
+                record.shard = None;
+                record.run_size = None;
+            }
+            ledger.enter(&mut record, 0)?;
+        }
+        if mismatches.is_empty() {
+            ledger.mark_complete();
+        }
+        for mismatch in mismatches {
+            ledger.error(mismatch.into());
+        }
+        if ledger.is_empty() {
+            ledger.error(Failure::NothingChecked);
         }
         ledger.close("")?;
         ledger.write_reports("all shards", || merged.records())?;
@@ -47,18 +63,51 @@ impl Merge {
     }
 }
 
+/// A file of results, and why it is not a whole run.
+struct StoredRun {
+    shelf: Shelf,
+    spans: Vec<Span>,
+    errors: Vec<String>,
+}
+
+impl StoredRun {
+    fn read(path: &Path) -> Result<StoredRun, Failure> {
+        let shelf = Shelf::open(path)?;
+        let mut spans = Vec::new();
+        // A file may hold several runs one after another, and each must be whole.
+        let mut runs = BTreeMap::<String, Coverage>::new();
+        shelf.each(|record, span| {
+            spans.push(span);
+            runs.entry(record.run.clone()).or_default().add(record);
+        })?;
+        let mut errors: Vec<_> = runs.values().flat_map(Coverage::mismatches).map(|gap| gap.to_string()).collect();
+        if spans.is_empty() {
+            errors.push("it holds no results".into());
+        }
+        Ok(StoredRun { shelf, spans, errors })
+    }
+}
+
 impl Report {
     pub fn run(self) -> Result<u8, Failure> {
-        let shelves: Vec<Shelf> = self.files.iter().map(|own| Shelf::open(own)).collect::<Result<_, _>>()?;
-        let mut spans: Vec<Vec<Span>> = vec![Vec::new(); shelves.len()];
-        shelves.iter().zip(&mut spans).try_for_each(|(shelf, own)| shelf.each(|_: Record, span| own.push(span)))?;
-        let (sorter, failed): (Sorter, _) = (self.sorting.prepare(true)?, unwritable(&self.html));
-        reserve(&self.html, self.files.iter().chain(self.sorting.files()))?;
+        let inputs: Vec<_> = self.files.iter().chain(self.sorting.files()).collect();
+        start_reports(Some(&self.html), None, &inputs)?;
+        let runs = self.files.iter().map(|path| StoredRun::read(path)).collect::<Result<Vec<_>, _>>()?;
+        let (sorter, failed) = (self.sorting.prepare(true)?, unwritable(&self.html));
         let mut page = Page::start(create(&self.html)?).map_err(&failed)?;
-        for ((shelf, spans), path) in shelves.iter().zip(spans).zip(&self.files) {
-            page.begin_run(&path.display().to_string()).map_err(&failed)?;
-            spans.into_iter().try_for_each(|own| sorter.add_to_page(&mut page, shelf.record(own)?).map_err(&failed))?;
+        let mut status = 0;
+        for (run, path) in runs.iter().zip(&self.files) {
+            let name = path.display().to_string();
+            for error in &run.errors {
+                Terminal::default().note(&report::error(&format!("{name}: {error}")));
+                status = Verdict::Error.exit_status();
+            }
+            page.begin_run(&name, &run.errors).map_err(&failed)?;
+            for span in &run.spans {
+                sorter.add_to_page(&mut page, run.shelf.record(*span)?).map_err(&failed)?;
+            }
         }
-        page.finish().map(|()| 0).map_err(&failed)
+        page.finish().map_err(&failed)?;
+        Ok(status)
     }
 }

@@ -50,6 +50,11 @@ pub struct Patience {
 }
 
 impl LongRun {
+    /// Comes before all that can fail, so that no report of an earlier run is left to stand for this one.
+    pub fn start_reports<'p>(&'p self, inputs: impl Iterator<Item = &'p PathBuf>) -> Result<(), Failure> {
+        self.outputs.start_reports(inputs.chain(&self.output))
+    }
+
     /// `save` is shown each record, for any files of its own.
     pub fn run<S: Subject>(
         self,
@@ -61,7 +66,7 @@ impl LongRun {
         let mut unseen = Unseen::new(&self.func);
         let functions: Vec<String> = unseen.names().collect();
         let run: String = format!("{:016x}", digest(&(arguments, &paths, &functions, checker.digest())) as u64);
-        let mut ledger = Ledger::new(self.outputs, false, &[paths, Vec::from_iter(self.output.clone())].concat())?;
+        let mut ledger = Ledger::new(self.outputs, false)?;
         let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;
         if journal.has_stale_results {
             ledger.terminal.note("note: --output has results of another build of rungs, so those are checked again");
@@ -79,14 +84,16 @@ impl LongRun {
             unseen.see([&record.report.name, record.name_for_people()]);
             let sorting = |own: &Record| (own.bucket.clone(), own.accepted, own.in_baseline);
             let stored = sorting(&record);
+            // What ended an earlier start need not end this one.
+            let was_last = record.run_size.take().is_some();
             ledger.enter(&mut record, expected)?;
-            if is_fresh || sorting(&record) != stored {
+            if is_fresh || was_last || sorting(&record) != stored {
                 journal.append(&record)?;
             } else {
                 journal.adopt(record.digest());
             }
-            if let Err(own) = save(&record, &ledger.terminal) {
-                ledger.fail(own.report(&ledger.terminal));
+            if let Err(failure) = save(&record, &ledger.terminal) {
+                ledger.error(failure);
             }
             Ok(())
         };
@@ -99,11 +106,12 @@ impl LongRun {
             return Ok(ledger.close("interrupted; ").map(|()| status_of(ended, []))?);
         }
         journal.finish()?;
+        ledger.mark_complete();
         // A shard may rightly be without a function, or without any.
         let mut lacks: Vec<Failure> = unseen.names().map(Failure::NoSuchFunction).collect();
         lacks.extend((lacks.is_empty() && ledger.is_empty()).then_some(Failure::NothingChecked));
         for lack in lacks.into_iter().filter(|_| self.shard.is_none_or(|own| own.of == 1)) {
-            ledger.fail(lack.report(&ledger.terminal));
+            ledger.error(lack);
         }
         ledger.close("")?;
         ledger.write_reports(&title, || journal.records())?;

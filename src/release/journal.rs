@@ -69,8 +69,21 @@ impl Journal {
         self.kept.iter().map(|span| self.shelf.record(*span))
     }
 
+    /// Writes the last record again with the number of records, so that a copy that is cut short can be told.
+    fn write_run_size(&mut self) -> Result<(), Damage> {
+        let run_size = Some(self.kept.len());
+        let Some(last) = self.kept.pop() else { return Ok(()) };
+        let record = Record { run_size, ..self.shelf.record(last)? };
+        if last.start + last.length as u64 == self.end {
+            self.shelf.file.set_len(last.start).map_err(system(&self.shelf.path))?;
+            self.end = last.start;
+        }
+        self.append(&record)
+    }
+
     /// Leaves just this run's records in the file: none for an input that has changed since an earlier start.
-    pub fn finish(&self) -> Result<(), Damage> {
+    pub fn finish(&mut self) -> Result<(), Damage> {
+        self.write_run_size()?;
         let path: &Path = &self.shelf.path;
         if self.kept.iter().map(|own| own.length as u64).sum::<u64>() != self.end {
             let mut fresh =

@@ -166,6 +166,9 @@ pub struct Record {
     pub shard: Option<Shard>,
     /// How many functions of the module have a record, in all shards.
     pub module_size: usize,
+    /// How many records the run, or the shard, has. Only its last says so, and only if it got to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_size: Option<usize>,
     /// Digests of the run's options, and of all that was read for the module.
     #[serde(rename = "run_digest")]
     pub run: String,
@@ -207,6 +210,7 @@ impl From<Report> for Record {
             fault: None,
             shard: None,
             module_size: 1,
+            run_size: None,
             run: String::new(),
             input: String::new(),
             build: String::new(),

@@ -105,6 +105,83 @@ fn shards_of_one_build_merge_and_those_of_two_do_not() {
     assert_eq!((merged.status, merged.lines().len()), (0, 40), "{}", merged.err);
 }
 
+/// Two modules, so that a run can stop between them, where each module that it has is whole.
+fn with_two_modules() -> Desk {
+    let module: String = (0..10).map(|at| format!("define void @f{at}() {{\n ret void\n}}\n")).collect();
+    Desk::new().with("m/a.ll", &module).with("m/b.ll", &module)
+}
+
+/// Whether `r.xml` has an error, by its count and by its cases.
+fn junit_has_error(desk: &Desk) -> bool {
+    let xml = std::fs::read_to_string(desk.path("r.xml")).unwrap();
+    assert_eq!(xml.contains("<error "), !xml.contains(r#"errors="0""#), "{xml}");
+    xml.contains("<error ")
+}
+
+fn page_has_error(desk: &Desk) -> bool {
+    std::fs::read_to_string(desk.path("r.html")).unwrap().contains(r#""errors":[""#)
+}
+
+#[test]
+fn results_that_are_not_a_whole_run_are_never_green() {
+    let desk = with_two_modules();
+    desk.run(
+        "rungs diff m m -o stored --format json > printed; cp stored resumed; rungs diff m m -o resumed
+         for k in 1 2; do rungs diff m m --shard $k/2 -o $k; done; rungs merge 1 2 > merged; rungs merge 1 > half",
+    );
+    for (lines, is_whole) in [
+        ("cat stored", true),
+        ("head -n 10 stored", false),
+        ("cat printed", true),
+        ("head -n 10 printed", false),
+        ("cat resumed", true),
+        ("tail -n 10 resumed", false),
+        ("cat merged", true),
+        ("head -n 10 merged", false),
+        ("cat 1 2", true),
+        ("grep -hv b.ll 1 2", false),
+        ("cat 1", false),
+        ("cat half", false),
+        ("sed 3d stored", false),
+        ("head -c -20 stored", false),
+        ("true", false),
+    ] {
+        let status = if is_whole { 0 } else { 2 };
+        let merged = desk.run(&format!("{lines} > given; rungs merge given --junit r.xml --html r.html"));
+        let seen = (merged.status, junit_has_error(&desk), page_has_error(&desk));
+        assert_eq!(seen, (status, !is_whole, !is_whole), "{lines}: {}", merged.err);
+        let reported = desk.run("rungs report stored --html r.html; rungs report given --html r.html");
+        assert_eq!((reported.status, page_has_error(&desk)), (status, !is_whole), "{lines}: {}", reported.err);
+    }
+}
+
+#[test]
+fn a_run_that_stops_early_leaves_no_green_report() {
+    // Says that the run is under way, and then waits for it to end.
+    let stalls = "echo > started; while kill -0 $(cat pid); do sleep 0.05; done";
+    let desk = with_two_modules().with_program("stalls", stalls);
+    let reports = "--junit r.xml --html r.html";
+    let stopped_by = |signal: &str| {
+        format!(
+            "rm -f started; echo $$ > pid; (until [ -e started ]; do sleep 0.01; done; kill -{signal} $$) &
+             exec rungs opt m --passes dce --opt ./stalls"
+        )
+    };
+    for command in [
+        &stopped_by("TERM"),
+        &stopped_by("KILL"),
+        "rungs diff m absent",
+        "rungs diff m m --baseline absent",
+        "rungs diff m m --func absent",
+        "touch all.unfinished; rungs merge all",
+    ] {
+        assert_eq!(desk.run(&format!("rungs diff m m --format json {reports} > all")).status, 0);
+        assert!(!junit_has_error(&desk) && !page_has_error(&desk));
+        assert_ne!(desk.run(&format!("{command} {reports}")).status, 0, "{command}");
+        assert!(junit_has_error(&desk) && page_has_error(&desk), "{command}");
+    }
+}
+
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>&]]>";
 
 fn with_hostile_name() -> Desk {

@@ -20,9 +20,9 @@ impl<W: Write> Page<W> {
         writeln!(self.0, "{}", value.to_string().replace('<', "\\u003c"))
     }
 
-    /// The functions that follow belong to this run.
-    pub fn begin_run(&mut self, name: &str) -> io::Result<()> {
-        self.line(json!({ "run": name }))
+    /// The functions that follow belong to this run. `errors` are about the run as a whole.
+    pub fn begin_run(&mut self, name: &str, errors: &[String]) -> io::Result<()> {
+        self.line(json!({ "run": name, "errors": errors }))
     }
 
     pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {

@@ -36,21 +36,30 @@ fn writable(text: &str) -> String {
 }
 
 impl<W: Write> Suite<W> {
-    pub fn start(out: W, standings: &[Standing]) -> io::Result<Suite<W>> {
+    /// Each of `errors` is about the run as a whole, and becomes a case.
+    pub fn start(out: W, standings: &[Standing], errors: &[String]) -> io::Result<Suite<W>> {
         let mut writer = quick_xml::Writer::new_with_indent(out, ' ', 1);
         let count = |wanted: Standing| standings.iter().filter(|own| **own == wanted).count();
         let counts = [
             ("failures", count(Standing::Failure)),
-            ("errors", count(Standing::Error)),
+            ("errors", count(Standing::Error) + errors.len()),
             ("skipped", count(Standing::Skipped)),
         ];
         let mut suite: BytesStart<'_> = BytesStart::new("testsuite").with_attributes([("name", "rungs")]);
-        for (name, count) in [("tests", standings.len())].into_iter().chain(counts) {
+        for (name, count) in [("tests", standings.len() + errors.len())].into_iter().chain(counts) {
             suite.push_attribute((name, &*count.to_string()));
         }
         writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
         writer.write_event(Event::Start(BytesStart::new("testsuites")))?;
         writer.write_event(Event::Start(suite))?;
+        for error in errors {
+            let case = writer
+                .create_element("testcase")
+                .with_attributes([("classname", "rungs"), ("name", "(the whole run)")]);
+            case.write_inner_content(|writer| {
+                writer.create_element("error").with_attribute(("message", &*writable(error))).write_empty().map(drop)
+            })?;
+        }
         Ok(Suite(writer))
     }
 

@@ -7,7 +7,7 @@
  *    places: ?Array<?Place>, listings: ?string[], runs: Step[][]}} Difference */
 /** @typedef {{category: string, name: string, symbol: string, module: string, remark: string, assumptions: string[],
  *    difference: ?Difference, words: string}} Row */
-/** @typedef {{name: string, rows: Row[]}} Run */
+/** @typedef {{name: string, errors: string[], rows: Row[]}} Run */
 
 const CATEGORIES = ["Identical", "Equivalent", "Different", "TimeOut", "Missing", "Bounded", "Unsupported", "Error"];
 const URGENT_FIRST = ["Different", "Error", "TimeOut", "Bounded", "Unsupported", "Missing", "Equivalent", "Identical"];
@@ -31,7 +31,7 @@ function readRuns() {
   for (const line of byId("results").textContent.split("\n").filter(Boolean)) {
     const item = JSON.parse(line);
     if (!Array.isArray(item)) {
-      runs.push({ name: item.run, rows: [] });
+      runs.push({ name: item.run, errors: item.errors, rows: [] });
       continue;
     }
     const [category, name, symbol, module, remark, assumptions, difference] = item;
@@ -69,7 +69,9 @@ function bar(run) {
     legend.append(element("span", { className: category }, label));
   }
   const name = element("button", { className: "link", onclick: () => showRun(run, "") }, run.name);
-  return element("div", { className: run === shownRun ? "run shown" : "run" }, name, `: ${run.rows.length} functions`, parts, legend);
+  const errors = run.errors.map((error) => element("p", { className: "error", role: "alert" }, `Error: ${error}`));
+  parts.classList.toggle("partial", errors.length > 0);
+  return element("div", { className: run === shownRun ? "run shown" : "run" }, name, `: ${run.rows.length} functions`, ...errors, parts, legend);
 }
 
 /** @param {string} title @param {string[]} lines @param {number} marked @returns {HTMLElement} */
