@@ -9,11 +9,13 @@ mod globals;
 mod hazard;
 mod listing;
 mod lower;
+mod opt;
 mod pointers;
 mod types;
 
 pub use comparable::Promotion;
 pub use ffi::version;
+pub use opt::run_as_opt;
 
 use crate::ir::{self, MAX_LANES};
 use globals::Reader;
@@ -106,14 +108,6 @@ pub fn read_comparable(input: &[u8], promotion: Promotion) -> Result<(Parsed, Ve
     let mut module: ffi::Module = verified(input)?;
     let promoted: Vec<Vec<u8>> = comparable::make(&mut module, promotion);
     Ok((lower_module(&module, None), promoted.iter().map(|name| symbol(name)).collect()))
-}
-
-/// Does what `opt -S` does with these options, which are for the whole process. Passes print to standard error.
-pub fn run_as_opt(input: &[u8], pipeline: &str, options: &[std::ffi::CString]) -> Result<String, Rejected> {
-    ffi::set_options(options);
-    let mut module: ffi::Module = verified(input)?;
-    module.run_passes(pipeline).map_err(Rejected::Pipeline)?;
-    Ok(module.listing())
 }
 
 pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {

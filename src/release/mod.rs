@@ -13,6 +13,7 @@ mod faults;
 pub mod journal;
 pub mod merge;
 pub mod opt;
+mod opt_flags;
 pub mod passes;
 mod promises;
 pub mod record;
@@ -36,7 +37,7 @@ pub enum Flaw {
     Program { file: String, program: String, message: String },
     #[error("{file}: as a compilation database: {cause}")]
     Database { file: String, cause: String },
-    #[error("{file}: no `RUN:` line gives opt any passes; name them with --passes")]
+    #[error("{file}: no `RUN:` line runs opt; name the passes with --passes")]
     NoPasses { file: String },
     #[error("{file}: the optimiser printed no module")]
     NoListing { file: String },

@@ -30,6 +30,7 @@ pub enum Optimiser {
     Opt {
         program: Option<PathBuf>,
         pipeline: String,
+        flags: Vec<String>,
     },
     Compiler(Compiler),
 }
@@ -42,25 +43,25 @@ pub struct Change {
 }
 
 impl Optimiser {
-    fn command(&self, options: &[String]) -> Command {
-        let opt = |program: &Option<PathBuf>, pipeline: &str| {
+    pub(super) fn command(&self, options: &[String]) -> Command {
+        let opt = |program: &Option<PathBuf>, pipeline: &str, flags: &[String]| {
             let mut command =
                 Command::new(program.clone().or_else(|| std::env::current_exe().ok()).unwrap_or_default());
             match program {
                 Some(_) => command.arg("-S").arg(format!("-passes={pipeline}")),
                 None => command.args([BUILT_IN, "--", pipeline]),
             };
-            command.args(options);
+            command.args(flags).args(options);
             command
         };
         match self {
-            Optimiser::Opt { program, pipeline } => opt(program, pipeline),
+            Optimiser::Opt { program, pipeline, flags } => opt(program, pipeline, flags),
             Optimiser::Compiler(compiler) => match compiler.as_optimiser() {
                 Some(mut command) => {
                     command.args(options.iter().flat_map(|own| ["-mllvm", own]));
                     command
                 }
-                None => opt(&None, "default<O2>"),
+                None => opt(&None, "default<O2>", &[]),
             },
         }
     }

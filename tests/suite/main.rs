@@ -14,6 +14,7 @@ mod long_functions;
 mod long_runs;
 mod mutants;
 mod pictures;
+mod run_lines;
 mod support;
 mod surroundings;
 mod tools;

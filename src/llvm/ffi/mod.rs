@@ -7,6 +7,7 @@
 
 mod attributes;
 mod module;
+mod target;
 mod types;
 mod values;
 
@@ -23,6 +24,7 @@ use std::{
 pub use inkwell::llvm_sys::{
     LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
+pub use target::{TargetMachine, normalize_triple};
 
 /// The place of a function's own attributes. Its result's is 0, and its parameters count from 1.
 pub const FUNCTION_INDEX: u32 = LLVMAttributeFunctionIndex;

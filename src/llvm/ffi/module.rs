@@ -1,6 +1,6 @@
 //! Reads, verifies and transforms a module, and asks its data layout.
 
-use super::{FUNCTION_INDEX, Module, Type, Value, attribute_kind, handle, set_options, take_message};
+use super::{FUNCTION_INDEX, Module, TargetMachine, Type, Value, attribute_kind, handle, set_options, take_message};
 use inkwell::llvm_sys::{
     LLVMOpcode, LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
     ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
@@ -49,10 +49,24 @@ impl Module {
 
     /// Runs a pipeline written as for `opt -passes=`.
     pub fn run_passes(&mut self, pipeline: &str) -> Result<(), String> {
+        self.run_passes_for(pipeline, None, None)
+    }
+
+    /// The same with a target's cost model, and with alias analyses written as for `opt -aa-pipeline=`.
+    pub fn run_passes_for(
+        &mut self,
+        pipeline: &str,
+        machine: Option<&TargetMachine>,
+        aa_pipeline: Option<&CStr>,
+    ) -> Result<(), String> {
         let pipeline: CString = CString::new(pipeline).map_err(|error| error.to_string())?;
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), null_mut(), options);
+            if let Some(aa_pipeline) = aa_pipeline {
+                LLVMPassBuilderOptionsSetAAPipeline(options, aa_pipeline.as_ptr());
+            }
+            let machine = machine.map_or(null_mut(), |machine| machine.0);
+            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), machine, options);
             LLVMDisposePassBuilderOptions(options);
             if error.is_null() {
                 return Ok(());
