@@ -1,5 +1,6 @@
 //! The gates, which `scripts/test` runs by number before anything else. Gate 4 has a binary of its own.
 
+mod claims;
 pub mod counts;
 mod determinism;
 mod imports;
