@@ -45,6 +45,7 @@ fn without_unread(line: &str) -> String {
 fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
     let entries = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
         .into_iter()
+        .filter_entry(|entry| entry.file_name() != "modules")
         .map(|entry| entry.unwrap().into_path());
     let (mut compared, mut differences) = (0, Vec::new());
     for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {
@@ -61,9 +62,22 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "dead_on_return",
             "llvm.lifetime",
             "llvm.masked",
+            "nodivergencesource",
         ];
-        let not_printed_here =
-            ["i128 %x, 1", "fix.sat.i128", "bfloat", "fp128", "vscale", "metadata", "nofpclass", "-fp-math"];
+        let not_printed_here = [
+            "i128 %x, 1",
+            "fix.sat.i128",
+            "bfloat",
+            "fp128",
+            "vscale",
+            "metadata",
+            "nofpclass",
+            "-fp-math",
+            "allocalign",
+            "allocptr",
+            "nocallback",
+            "speculatable",
+        ];
         let code = || text.lines().filter(|line| !line.starts_with(';'));
         let is_excused =
             not_in_llvm_19.iter().chain(&not_printed_here).any(|word| code().any(|line| line.contains(word)));

@@ -77,6 +77,7 @@ fn ctrl_c_stops_every_process() {
 
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
-    let ran = run("rungs check fixtures fixtures fixtures | head -c 1 >/dev/null; exit ${PIPESTATUS[0]}");
+    let folders = "fixtures/instructions ".repeat(8);
+    let ran = run(&format!("rungs check {folders} | head -c 1 >/dev/null; exit ${{PIPESTATUS[0]}}"));
     assert_eq!((ran.status, ran.err.as_str()), (141, ""));
 }

@@ -12,6 +12,7 @@ mod input;
 mod limits;
 mod long_functions;
 mod long_runs;
+mod modules;
 mod mutants;
 mod pictures;
 mod support;

@@ -31,9 +31,14 @@ pub fn fixtures_under(folder: &str) -> Vec<Fixture> {
     files_under(folder, "ll").into_iter().map(|(path, text)| Fixture { path, text }).collect()
 }
 
-/// All but the pinned conflicts, which state no verdict.
+/// The files that hold a pair. Each file in `fixtures/modules` is one side of a `diff`.
+pub fn pair_fixtures() -> Vec<Fixture> {
+    fixtures_under("fixtures").into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/modules/")).collect()
+}
+
+/// All pairs but the pinned conflicts, which state no verdict.
 pub fn fixtures() -> Vec<Fixture> {
-    fixtures_under("fixtures").into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/")).collect()
+    pair_fixtures().into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/")).collect()
 }
 
 pub fn takes_every_fixture() -> bool {

@@ -1,6 +1,6 @@
 //! Counts that are pinned both ways, so that a lost case fails as surely as an unannounced one.
 
-use crate::support::fixtures_under;
+use crate::support::pair_fixtures;
 use std::collections::BTreeMap;
 
 /// Compares with the lines of `counts.txt` that start with `group`.
@@ -14,7 +14,7 @@ pub fn assert_pinned(group: &str, actual: BTreeMap<String, usize>) {
 #[test]
 fn gate_3_the_fixtures_are_as_many_as_pinned() {
     let mut counts = BTreeMap::new();
-    for fixture in fixtures_under("fixtures") {
+    for fixture in pair_fixtures() {
         let (folder, verdict) =
             (fixture.path.split('/').nth(1).unwrap(), fixture.expected().split(' ').next().unwrap());
         *counts.entry(format!("{folder} {verdict}")).or_default() += 1;

@@ -11,7 +11,9 @@ fn gate_6_one_job_and_two_give_the_same_bytes() {
         (1, "--budget 15000", "\"unknown\""),
         (2, "--budget 300000 --rungs model,smt", "\"refuted\""),
     ] {
-        let files = format!("$(ls fixtures/*/*.ll benches/pairs/*.ll | awk 'NR % {parts} == {part}')");
+        let files = format!(
+            "$(ls fixtures/*/*.ll benches/pairs/*.ll | grep -v ^fixtures/modules/ | awk 'NR % {parts} == {part}')"
+        );
         let [one, two] = [1, 2].map(|jobs| {
             run(&format!("rungs check --format json {flags} --jobs {jobs} {files} | sed -E 's/\"millis\":[0-9]+//'"))
                 .out
