@@ -4,15 +4,17 @@ use super::settings::{Format, Prepared, Settings, positive, seconds};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::batch::{self, Ended, Limits};
-use crate::fuzz::{Campaign, Totals, generate::Feature};
+use crate::fuzz::{Campaign, Totals, claims, generate::Feature};
 use crate::verdict::{self, Rung, Verdict};
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, builder::PossibleValuesParser};
 use indexmap::IndexSet;
 use std::time::{Duration, Instant};
 use std::{ops::ControlFlow, path::PathBuf};
 
 /// A pair that is being reduced is checked many times over.
 const CHECKS_PER_PAIR: u32 = 300;
+/// A case has several functions, and `opt` goes on to reduce one that it refutes.
+const CHECKS_PER_CLAIM: u32 = 30;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FeatureName {
@@ -24,7 +26,7 @@ enum FeatureName {
 }
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("0.3")))]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("0.3").default_value_if("claims", "true", "0.05")))]
 pub struct Fuzz {
     /// The same seed gives the same pairs
     #[arg(long, default_value = "0")]
@@ -38,9 +40,16 @@ pub struct Fuzz {
     /// Make only sources that have at least one of these
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     with: Vec<FeatureName>,
-    /// Where reduced conflicts are written
-    #[arg(long, default_value = "fixtures/conflicts", value_name = "DIR")]
-    pin: PathBuf,
+    /// Plant a false claim in each target, and see that check, diff and opt do not pass it
+    #[arg(long, conflicts_with = "with")]
+    claims: bool,
+    /// Plant only these kinds of claim, as the summary names them
+    #[arg(long, requires = "claims", value_delimiter = ',', value_name = "LIST", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(claims::KINDS.iter().map(|kind| kind.name)))]
+    kinds: Vec<String>,
+    /// Where findings are written [default: fixtures/conflicts, or rungs-claims with --claims]
+    #[arg(long, value_name = "DIR")]
+    pin: Option<PathBuf>,
     /// Text for people, or one JSON object
     #[arg(long, default_value = "text")]
     format: Format,
@@ -57,8 +66,76 @@ struct Finished<'a> {
     findings: &'a IndexSet<String>,
 }
 
+#[derive(serde::Serialize)]
+struct FinishedClaims<'a> {
+    schema: u32,
+    seed: u64,
+    #[serde(flatten)]
+    totals: &'a claims::Totals,
+}
+
+/// Shows the progress, and stops a run whose `--seconds` are over.
+fn advance(terminal: &mut Terminal, start: Instant, seconds: Option<Duration>, done: u64, of: u64) -> ControlFlow<()> {
+    match seconds {
+        Some(time) => terminal.advance(start.elapsed().as_secs(), time.as_secs()),
+        None => terminal.advance(done, of),
+    }
+    if seconds.is_some_and(|time| start.elapsed() > time) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
 impl Fuzz {
     pub fn run(self) -> Result<u8, Failure> {
+        if self.claims { self.plant_claims() } else { self.compare_rungs() }
+    }
+
+    fn plant_claims(self) -> Result<u8, Failure> {
+        let pin = self.pin.unwrap_or_else(|| "rungs-claims".into());
+        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
+        let scratch = tempfile::TempDir::with_prefix("rungs-")?;
+        let is_wanted = |kind: &&claims::Kind| self.kinds.is_empty() || self.kinds.iter().any(|name| name == kind.name);
+        let campaign = claims::Campaign {
+            seed: self.seed,
+            count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
+            kinds: claims::KINDS.iter().filter(is_wanted).collect(),
+            options: options.clone(),
+            scratch: scratch.path().into(),
+        };
+        let limits = Limits { time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_CLAIM)), ..*limits };
+        let (mut terminal, mut totals) = (Terminal::default(), claims::Totals::new(&campaign.kinds));
+        let (start, mut statuses) = (Instant::now(), Vec::new());
+        let ended = batch::supervise(&campaign, limits, |claims::Tried { number, outcome }, _| {
+            let case = campaign.case(number);
+            totals.add(&case, &outcome);
+            if let Some(failure) = case.failure(&outcome) {
+                let (kind, route, seed) = (case.kind.name, case.route.name(), self.seed);
+                let failure = format!("{kind} by {route}, seed {seed}, case {number}: {failure}");
+                let path = pin.join(format!("{kind}-{route}-{seed}-{number}"));
+                terminal.note(&format!("{failure}; pinned in {}", path.display()));
+                if let Err(cause) = case.pin(&path, &failure) {
+                    statuses.push(Failure::Unwritable { path, cause }.report(&terminal));
+                }
+            }
+            Ok(advance(&mut terminal, start, self.seconds, totals.cases, self.count))
+        })?;
+        terminal.clear();
+        match self.format {
+            Format::Json => {
+                terminal.json(&FinishedClaims { schema: verdict::SCHEMA, seed: self.seed, totals: &totals })?
+            }
+            Format::Text => terminal.out(&format!("seed {}: {totals}", self.seed))?,
+        }
+        let failures = [
+            (totals.false_passes + totals.false_alarms > 0, Verdict::Refuted),
+            (totals.errors > 0, Verdict::Error),
+            (totals.conflicts > 0, Verdict::Conflict),
+            (!totals.counts, Verdict::Unknown),
+        ];
+        statuses.extend(failures.iter().filter(|(occurs, _)| *occurs).map(|(_, verdict)| verdict.exit_status()));
+        Ok(status_of(ended, statuses))
+    }
+
+    fn compare_rungs(self) -> Result<u8, Failure> {
+        let pin = self.pin.unwrap_or_else(|| "fixtures/conflicts".into());
         let Prepared { options, limits, .. } = &self.settings.prepare(&Rung::LADDER)?;
         let campaign = Campaign {
             seed: self.seed,
@@ -87,7 +164,7 @@ impl Fuzz {
                 statuses.push(Verdict::Unknown.exit_status());
             }
             if let Some(file) = &tried.conflict {
-                let path: PathBuf = self.pin.join(&file.name);
+                let path: PathBuf = pin.join(&file.name);
                 terminal.note(&format!("conflict on pair {}, pinned as {}", tried.number, path.display()));
                 statuses.extend(save(&path, &file.text).err().map(|failure| failure.report(&terminal)));
             }
@@ -96,15 +173,7 @@ impl Fuzz {
             {
                 terminal.out(&format!("finding on pair {}\n{finding}\n", tried.number))?;
             }
-            match self.seconds {
-                Some(time) => terminal.advance(start.elapsed().as_secs(), time.as_secs()),
-                None => terminal.advance(totals.pairs, self.count),
-            }
-            Ok(if self.seconds.is_some_and(|time| start.elapsed() > time) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            })
+            Ok(advance(&mut terminal, start, self.seconds, totals.pairs, self.count))
         })?;
         terminal.clear();
         match self.format {

@@ -1,5 +1,6 @@
 //! Differential fuzzing: generated pairs, on which the rungs must agree.
 
+pub mod claims;
 pub mod generate;
 #[cfg(test)]
 mod tests;
