@@ -2,7 +2,7 @@
 
 use crate::batch::files::{lost_report, unread_report};
 use crate::batch::{Loss, Work};
-use crate::input::{self, Case, InputError, Module, Subject};
+use crate::input::{self, Case, InputError, Module, Subject, SymbolChange};
 use crate::ir::{Block, Function};
 use crate::ladder::{self, Options};
 use crate::verdict::{Report, Verdict};
@@ -81,8 +81,13 @@ impl Run {
     /// None at all is no error to `alive-tv`.
     fn by_name(&self, old: &Module, new: &Module) -> Vec<Case> {
         let mut cases: Vec<Case> = input::match_by_name(old, new).unwrap_or_default();
-        cases.retain(|case| !matches!(case.subject, Subject::OnlyIn { .. }));
-        cases.retain(|case| self.functions.is_empty() || self.functions.iter().any(|name| case.is_named(name)));
+        let is_named = |case: &Case| self.functions.is_empty() || self.functions.iter().any(|name| case.is_named(name));
+        let wanted = input::with_premises(cases.iter(), is_named);
+        // Only functions are counted, but a symbol that may differ is not passed over.
+        let is_broken = |case: &Case| {
+            matches!(case.subject, Subject::Symbol(SymbolChange::Broken { .. } | SymbolChange::Unclear(_)))
+        };
+        cases.retain(|case| wanted.contains(&case.name) && (case.has_two_functions() || is_broken(case)));
         cases
     }
 

@@ -44,6 +44,7 @@ mod link;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod llvm;
 mod mutate;
+mod proof;
 mod reduce;
 mod release;
 mod report;

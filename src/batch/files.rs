@@ -1,7 +1,7 @@
 //! The work of `rungs check`: the files that a user names, and the pairs in them.
 
 use super::{Loss, Work};
-use crate::input::{self, Case, InputError, Module};
+use crate::input::{self, Case, InputError, Module, Subject};
 use crate::ir::Pair;
 use crate::ladder::evidence::{self, File, Invisible, Queries};
 use crate::ladder::{self, Options};
@@ -54,7 +54,7 @@ pub enum NotOnePair {
 pub struct Files {
     /// One source each, or two that may be an old module and a new one.
     units: Vec<Vec<Source>>,
-    /// If there are any, only these source functions are checked.
+    /// If there are any, only these source functions are checked, and what their results rest on.
     pub functions: Vec<String>,
     /// If there are any, each pair is checked at each of these.
     pub widths: Vec<u32>,
@@ -108,7 +108,12 @@ impl Files {
     }
 
     pub fn only_pair(&self) -> Result<(Case, Pair), NotOnePair> {
-        match &(0..self.units.len()).flat_map(|unit| self.cases(unit)).collect::<Vec<Case>>()[..] {
+        let mut cases: Vec<Case> = (0..self.units.len()).flat_map(|unit| self.cases(unit)).collect();
+        cases.retain(|case| match &self.functions[..] {
+            [] => !matches!(case.subject, Subject::Symbol(_) | Subject::Discarded(_)),
+            names => case.name.is_empty() || names.iter().any(|name| case.is_named(name)),
+        });
+        match &cases[..] {
             [] => Err(NotOnePair::NoSuchFunction(self.functions.concat())),
             [case] => case.pair().map(|pair| (case.clone(), pair.clone())).ok_or_else(|| {
                 let Report { verdict, reason, file, .. } = ladder::check(case, &self.options);
@@ -135,9 +140,11 @@ impl Files {
                 own.flat_map(|(source, module)| or_invalid(source, module.and_then(|module| module.cases()))).collect()
             }
         };
-        cases.retain(|case| {
-            self.functions.is_empty() || case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
-        });
+        if !self.functions.is_empty() {
+            let is_named = |case: &Case| case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name));
+            let wanted = input::with_premises(cases.iter(), is_named);
+            cases.retain(|case| wanted.contains(&case.name));
+        }
         if self.widths.is_empty() {
             cases
         } else {

@@ -10,9 +10,9 @@ use crate::release::passes::LONGEST_PIPELINE;
 use clap::Args;
 use std::{path::PathBuf, time::Duration};
 
-/// A function takes up to four checks, and each side's passes may follow.
-const CHECKS_PER_FUNCTION: u32 = 4;
-const CHECKS_BY_PASSES: u32 = 60;
+/// A function takes up to four checks, and three more behind a difference of each side. Their passes may follow.
+const CHECKS_PER_FUNCTION: u32 = 10;
+const CHECKS_BY_PASSES: u32 = 66;
 /// To pair the functions of a large module takes a worker some time, once.
 const PAIRING: Duration = Duration::from_secs(5);
 

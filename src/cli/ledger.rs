@@ -11,6 +11,7 @@ use crate::report::release::junit::{Standing, Suite};
 use crate::report::release::{Totals, html::Page};
 use crate::verdict::{self, Verdict};
 use clap::Args;
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -133,7 +134,14 @@ impl Sorter {
         if !self.keeps_buckets {
             self.rules.assign(record);
         }
-        record.in_baseline = self.baseline.has(record);
+        self.baseline.mark(record);
+        // The worst finding that is not excused stands for the function.
+        let weight =
+            |finding: &Record| (!finding.is_excused(), verdict::precedence(finding.report.verdict.exit_status()));
+        let worst = record.further.iter().map(weight).zip(0..).min_by_key(|(weight, at)| (Reverse(*weight), *at));
+        if let Some((_, at)) = worst.filter(|(worst, _)| *worst > weight(record)) {
+            record.lead_with(at);
+        }
     }
 
     pub fn add_to_page(&self, page: &mut Page<BufWriter<File>>, mut record: Record) -> io::Result<()> {
@@ -163,11 +171,10 @@ impl Ledger {
             _ if verdict == Verdict::Conflict => verdict.exit_status(),
             // A planted fault is meant to be caught. What fails is one that is real and is passed.
             Some(fault) if record.category != Category::Error => u8::from(fault.observable == Some(true)),
-            _ if record.accepted
-                || record.in_baseline
-                || self.outputs.allow.iter().any(|own| own.verdict() == verdict) =>
-            {
-                0
+            // `--allow` may pass the finding that stands for the function, and not another.
+            _ if record.is_excused() || self.outputs.allow.iter().any(|own| own.verdict() == verdict) => {
+                let further = record.further.iter().map(|finding| self.status_of(finding));
+                further.max_by_key(|status| verdict::precedence(*status)).unwrap_or(0)
             }
             _ => verdict.exit_status(),
         }
@@ -221,7 +228,7 @@ impl Ledger {
         }
         self.terminal.clear();
         match self.outputs.format {
-            Format::Text => self.terminal.out(&format!("{prefix}{}\n", self.totals))?,
+            Format::Text => self.terminal.out(&format!("{}{prefix}{}\n", self.totals.assumptions(), self.totals))?,
             Format::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
         }
         Ok(())

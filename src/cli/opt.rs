@@ -57,7 +57,7 @@ impl Opt {
             title: self.passes.clone().unwrap_or_else(|| "the passes of each RUN: line".into()),
             arguments: (self.passes, self.opt),
             paths: self.paths,
-            patience: Patience { checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 2, besides: LONGEST_PIPELINE },
+            patience: Patience { checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12, besides: LONGEST_PIPELINE },
         };
         self.run.run(task, |record, terminal| save_pair(&self.pairs, record, terminal))
     }

@@ -6,7 +6,6 @@ use super::terminal::Terminal;
 use super::unseen::Unseen;
 use super::{Failure, status_of};
 use crate::batch::{self, Ended, Limits};
-use crate::ladder::Options;
 use crate::release::journal::Journal;
 use crate::release::survey::{Found, Shard, Subject, Survey};
 use crate::release::{Checker, Record, digest};
@@ -15,7 +14,7 @@ use std::{hash::Hash, ops::ControlFlow, path::PathBuf, time::Duration};
 
 #[derive(Args)]
 pub struct LongRun {
-    /// Only this function, by its symbol or its demangled name; may be repeated
+    /// Only this function, by its symbol or its demangled name, and what its result rests on; may be repeated
     #[arg(long, value_name = "NAME")]
     func: Vec<String>,
     /// Only the Kth of N parts of the functions, for `rungs merge` to join
@@ -62,7 +61,7 @@ impl LongRun {
         save: impl Fn(&Record, &Terminal) -> Result<(), Failure>,
     ) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
-        let checker = Checker { options: Options { threads: 1, ..options.clone() }, cache: self.cache };
+        let checker = Checker::new(options, self.cache);
         let mut unseen = Unseen::new(&self.func);
         let functions: Vec<String> = unseen.names().collect();
         let run: String = format!("{:016x}", digest(&(arguments, &paths, &functions, checker.digest())) as u64);
@@ -82,7 +81,7 @@ impl LongRun {
                 Found::Known(digest) => (journal.recall(digest)?, false),
             };
             unseen.see([&record.report.name, record.name_for_people()]);
-            let sorting = |own: &Record| (own.bucket.clone(), own.accepted, own.in_baseline);
+            let sorting = |own: &Record| (own.category, own.bucket.clone(), own.accepted, own.in_baseline);
             let stored = sorting(&record);
             // What ended an earlier start need not end this one.
             let was_last = record.run_size.take().is_some();

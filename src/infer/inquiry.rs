@@ -33,7 +33,7 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
         return pair
             .functions()
             .iter()
-            .all(|function| function.assumed.is_empty() && !function.environment.has_extra_nans);
+            .all(|function| function.approximations.is_empty() && !function.environment.has_extra_nans);
     }
     case.rewritten(&pair.functions().map(Function::clone)).as_ref().and_then(Case::pair).is_some_and(|read| {
         let (before, after): (Vec<Function>, Vec<Function>) = (all(pair), all(read));

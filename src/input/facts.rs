@@ -1,229 +1,230 @@
-//! Two versions of a module, of which the source has been told what the target knows from outside each function.
+//! What the source's module may be told about the globals that its functions mention.
 //!
-//! A compiler works out facts about a callee, a global or a local function's arguments, and then relies on them. No
-//! check of one function could prove those, so both sides are given them, and a proof names them.
+//! A compiler works out facts about a callee and then relies on them. The source is given such a fact only if something
+//! else answers for it: the callee's own result, LLVM's table of library functions, or the front end.
 
-use super::{Case, Module, Subject, match_by_name};
-use crate::ir::{self, Attributes, Declaration, Function, Global, MemoryOp, Promises, ValueId};
+use super::Module;
+use crate::ir::{Attributes, Body, Declaration, Function, Given, Global, Promises, Usage};
+use crate::llvm::library_table;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
-/// So many names are listed in an assumption.
-const MOST_NAMED: usize = 6;
+/// A function could be shown to keep these by assuming them of its own recursive call, though it never returns.
+const NOT_INDUCTIVE: Promises =
+    Promises::WILLRETURN.union(Promises::MUSTPROGRESS).union(Promises::NORECURSE).union(Promises::SPECULATABLE);
+/// What a parameter's usage asks of the caller.
+const OWED_BY_CALLER: Usage = Usage::NOALIAS.union(Usage::DEAD_ON_RETURN).union(Usage::DEAD_ON_UNWIND);
 
-pub struct Versions {
-    cases: Vec<Case>,
-    places: FxHashMap<String, usize>,
-    /// The globals of which the source was told something, and the functions of whose arguments it was.
-    told_of_globals: FxHashSet<String>,
-    told_of_arguments: FxHashSet<String>,
-    promoted: FxHashSet<String>,
-    /// The targets that have lost their lifetime markers.
-    unmarked: FxHashSet<String>,
-}
+pub type Globals<'m> = FxHashMap<&'m str, &'m Arc<Global>>;
 
-/// What holds of the value itself, and so is for a caller to keep.
-fn add_demands(own: &mut Attributes, other: &Attributes) {
-    own.noundef |= other.noundef;
-    own.nofpclass |= other.nofpclass;
-    own.range = other.range.clone().or(own.range.take());
-    own.pointer.nonnull |= other.pointer.nonnull;
-    own.pointer.dereferenceable = own.pointer.dereferenceable.max(other.pointer.dereferenceable);
-    own.pointer.dereferenceable_or_null =
-        own.pointer.dereferenceable_or_null.max(other.pointer.dereferenceable_or_null);
-    if own.pointer.pointee.is_none() {
-        own.pointer.align = own.pointer.align.max(other.pointer.align);
+/// Adds what holds of the value itself, and so is for a caller to keep.
+pub fn add_demands(known: &mut Attributes, added: &Attributes) {
+    known.noundef |= added.noundef;
+    known.nofpclass |= added.nofpclass;
+    known.range = added.range.clone().or(known.range.take());
+    let (known, added) = (&mut known.pointer, &added.pointer);
+    known.nonnull |= added.nonnull;
+    known.dereferenceable = known.dereferenceable.max(added.dereferenceable);
+    known.dereferenceable_or_null = known.dereferenceable_or_null.max(added.dereferenceable_or_null);
+    if known.pointee.is_none() {
+        known.align = known.align.max(added.align);
     }
 }
 
-/// Leaves `own` no demand that `other` does not make.
-fn drop_demands(own: &mut Attributes, other: &Attributes) {
-    own.noundef &= other.noundef;
-    own.nofpclass &= other.nofpclass;
-    own.range.take_if(|own| other.range.as_ref() != Some(own));
-    own.pointer.nonnull &= other.pointer.nonnull;
-    own.pointer.dereferenceable = own.pointer.dereferenceable.min(other.pointer.dereferenceable);
-    own.pointer.dereferenceable_or_null =
-        own.pointer.dereferenceable_or_null.min(other.pointer.dereferenceable_or_null);
-    if own.pointer.pointee.is_none() {
-        own.pointer.align = own.pointer.align.min(other.pointer.align);
+/// Adds what a callee promises to do with a value.
+fn add_usage(known: &mut Attributes, added: &Attributes, withheld: Usage) {
+    known.returned |= added.returned;
+    known.pointer.usage |= added.pointer.usage - withheld;
+    if !added.pointer.initializes.is_empty() {
+        known.pointer.initializes.clone_from(&added.pointer.initializes);
     }
 }
 
-/// What a local function demands is known of the target's calls alone. Told that, a call of the source that the target
-/// has got wrong would be undefined. So it is taken from the target, and not given to the source.
-fn relieved(own: &Global, other: &Global) -> Global {
-    let mut global: Global = own.clone();
-    if let (Some(ours), Some(theirs), true) = (&mut global.declaration, &other.declaration, own.is_local) {
-        ours.parameters.iter_mut().zip(&theirs.parameters).for_each(|(own, other)| drop_demands(own, other));
-    }
-    if global.declaration != own.declaration && global.declaration == other.declaration {
-        global.text.clone_from(&other.text);
-    }
-    global
+pub fn add_all(known: &mut Attributes, added: &Attributes) {
+    add_demands(known, added);
+    add_usage(known, added, Usage::empty());
+    known.pointer.writable |= added.pointer.writable;
 }
 
-fn add_promises(own: &mut Declaration, other: &Declaration) {
-    own.promises |= other.promises - Promises::NOBUILTIN;
-    for (own, other) in own.parameters.iter_mut().zip(&other.parameters).chain([(&mut own.result, &other.result)]) {
-        add_demands(own, other);
-        own.returned |= other.returned;
-        own.pointer.usage |= other.pointer.usage;
-        if !other.pointer.initializes.is_empty() {
-            own.pointer.initializes.clone_from(&other.pointer.initializes);
+/// Which of a callee's new attributes its own result answers for.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    All,
+    /// A local function is judged only on arguments that meet its demands. Told those, a call of the source that the
+    /// target has got wrong would be undefined.
+    WithoutDemands,
+    /// For a caller that the callee may come back to.
+    Inductive,
+}
+
+fn merged(known: &Declaration, added: &Declaration, extent: Extent) -> Declaration {
+    let mut sum = known.clone();
+    let withheld = if extent == Extent::Inductive { NOT_INDUCTIVE } else { Promises::empty() };
+    sum.promises |= added.promises - Promises::RESTRICTIONS - withheld;
+    add_all(&mut sum.result, &added.result);
+    for (known, added) in sum.parameters.iter_mut().zip(&added.parameters) {
+        match extent {
+            Extent::All => add_all(known, added),
+            Extent::WithoutDemands => add_usage(known, added, Usage::empty()),
+            Extent::Inductive => add_usage(known, added, OWED_BY_CALLER),
         }
     }
+    sum
 }
 
-fn informed(own: &Global, other: &Global) -> Global {
-    let mut global: Global = own.clone();
-    match (&mut global.declaration, &other.declaration) {
-        (Some(own), Some(other)) if own.signature == other.signature => add_promises(own, other),
-        (None, None) if other.is_exact => global.align = own.align.max(other.align),
-        _ => {}
+/// The old declaration with what `witness` states, but with no more than the new one where that is all true.
+fn witnessed(old: &Declaration, new: &Declaration, witness: &Declaration) -> Declaration {
+    let with = |known: &Declaration, added: &Declaration| {
+        let mut sum = merged(known, added, Extent::All);
+        sum.allocator.extend(added.allocator.iter().cloned());
+        for (known, added) in sum.parameters.iter_mut().zip(&added.parameters) {
+            known.pointer.allocator.extend(
+                added.pointer.allocator.iter().filter(|_| known.pointer.allocator.is_empty()).collect::<Vec<_>>(),
+            );
+        }
+        sum
+    };
+    let allowed = with(old, witness);
+    if with(&allowed, new) == allowed { with(old, new) } else { allowed }
+}
+
+/// `old` with another declaration. It is the new global itself if nothing else sets the two apart.
+fn redeclared(old: &Global, new: &Global, declaration: Option<Declaration>) -> Global {
+    let mut global = Global { declaration, ..old.clone() };
+    // The symbol's own result answers for these.
+    let is_defined =
+        |global: &Global| global.declaration.as_ref().map_or(global.is_sized, |found| found.body != Body::Absent);
+    if is_defined(old) && is_defined(new) && old.is_like(new) {
+        global.may_be_merged |= new.may_be_merged;
+        global.align = if new.is_exact { old.align.max(new.align) } else { old.align };
     }
-    // A compiler marks a global whose address its module never looks at.
-    global.may_be_merged |= other.may_be_merged && own.is_constant;
-    if global != *own {
-        global.text.clone_from(&other.text);
+    if global != *old {
+        global.text.clone_from(&new.text);
     }
     global
 }
 
-type Globals<'m> = FxHashMap<&'m str, &'m Arc<Global>>;
-type Changes = FxHashMap<String, Arc<Global>>;
-
-/// The globals that `change` makes something else of, given their namesakes.
-fn changes(ours: &Globals<'_>, theirs: &Globals<'_>, change: impl Fn(&Global, &Global) -> Global) -> Changes {
-    let changed = |(name, own): (&&str, &&Arc<Global>)| {
-        let new: Global = change(own, theirs.get(name)?);
-        (new != ***own).then(|| (name.to_string(), Arc::new(new)))
-    };
-    ours.iter().filter_map(changed).collect()
+struct Fact {
+    global: Arc<Global>,
+    /// What takes its place in the callers that it may come back to, and those callers.
+    in_cycle: Option<(Arc<Global>, FxHashSet<String>)>,
+    given: Vec<Given>,
 }
 
-/// A local function as its own case has it. Its module keeps the original, for its callers to follow into.
-fn with_demands(source: &Function, target: &Function) -> Option<Function> {
-    let mut parameters: Vec<ir::Parameter> = source.parameters.clone();
-    let both = parameters.iter_mut().zip(&target.parameters).filter(|_| source.is_local && target.is_local);
-    both.for_each(|(own, other)| add_demands(&mut own.attributes, &other.attributes));
-    (parameters != source.parameters).then(|| Function { parameters, ..source.clone() })
-}
-
-fn markers(function: &Function) -> Vec<ValueId> {
-    let all = function
-        .memory_instructions()
-        .filter(|(_, own)| matches!(own.op, MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd));
-    all.map(|(id, _)| id).collect()
-}
-
-fn globals_of(module: &Module) -> Globals<'_> {
-    module.ir.functions.iter().flat_map(|own| &own.globals).map(|own| (&*own.name, own)).collect()
+/// The globals of the old module of which there is something to tell.
+#[derive(Default)]
+pub struct Facts {
+    by_name: FxHashMap<String, Fact>,
+    /// The new module's local functions whose promises are shown only for the calls that it makes.
+    conditional: FxHashMap<String, Arc<Global>>,
 }
 
 impl Module {
-    fn changed(&self, mut change: impl FnMut(&mut Function)) -> Module {
-        let mut definitions: Vec<crate::llvm::Definition> = self.definitions.clone();
-        definitions.iter_mut().flat_map(|own| &mut own.function).map(Arc::make_mut).for_each(|own| {
-            own.trusts_callees = true;
-            change(own);
-        });
-        let functions: Vec<Arc<Function>> = definitions.iter().filter_map(|own| own.function.clone().ok()).collect();
-        let ir = ir::Module::new(self.ir.text.clone(), functions, self.ir.hazard.clone());
-        Module { ir: ir.into(), definitions, ..self.clone() }
+    pub(super) fn globals(&self) -> Globals<'_> {
+        self.ir.functions.iter().flat_map(|function| &function.globals).map(|global| (&*global.name, global)).collect()
+    }
+
+    /// Whether all the calls of a function are in this module, and one at least is in another function.
+    pub(super) fn knows_callers_of(&self, symbol: &str) -> bool {
+        let definition = self.symbols.definition(symbol);
+        definition.is_some_and(|found| found.has_known_callers() && found.uses.users.iter().any(|user| user != symbol))
     }
 }
 
-impl Versions {
-    pub fn new(source: &Module, target: &Module) -> Versions {
-        let (old, new) = (globals_of(source), globals_of(target));
-        let lighter: Changes = changes(&new, &old, relieved);
-        let learnt: Changes =
-            changes(&old, &new, |own, other| informed(own, lighter.get(&own.name).map_or(other, |own| own)));
-        let functions: FxHashMap<&str, &Function> =
-            target.ir.functions.iter().map(|own| (&*own.name, &**own)).collect();
-        let told: Module = source.changed(|function| {
-            let namesake: &[Arc<Global>] = functions.get(&*function.name).map_or(&[], |own| &own.globals);
-            for global in &mut function.globals {
-                let is_variable: bool = global.is_local && !global.is_constant;
-                if is_variable && new.get(&*global.name).is_none_or(|own| own.is_constant || own.size != global.size) {
-                    let doubt: String =
-                        format!("@{} is needed, though the target's module does without it", global.name);
-                    function.assumed.insert(doubt);
+impl Facts {
+    pub fn new(old: &Module, new: &Module, front_end: Option<&Module>) -> Facts {
+        let (news, stated) = (new.globals(), front_end.map(Module::globals).unwrap_or_default());
+        let both = old.globals().into_iter().filter_map(|(name, global)| Some((&**global, &***news.get(name)?)));
+        let changed: Vec<(&Global, &Global)> = both.filter(|(before, after)| before != after).collect();
+        let is_external =
+            |global: &&Global| global.declaration.as_ref().is_some_and(|found| found.body == Body::Absent);
+        let table =
+            library_table::declarations(&old.symbols, changed.iter().map(|(before, _)| *before).filter(is_external));
+        let mut facts = Facts::default();
+        for (before, after) in changed {
+            let fact = match (&before.declaration, &after.declaration) {
+                (Some(known), Some(claimed)) if known.signature != claimed.signature => continue,
+                (Some(known), Some(claimed)) if known.body != Body::Absent && claimed.body == Body::Exact => {
+                    facts.of_definition([old, new], [before, after], [known, claimed])
                 }
-                // What is known of a local function may hold only of the calls that are left.
-                let is_local_function: bool = global.is_local && global.declaration.is_some();
-                let applies: bool = !is_local_function || namesake.iter().any(|own| own.name == global.name);
-                learnt.get(&global.name).filter(|_| applies).into_iter().for_each(|new| *global = new.clone());
-            }
-        });
-        // A front end that does not optimise leaves out the scopes of variables, so nothing could show the target's right.
-        let lacks_scopes: bool =
-            !source.promoted.is_empty() && source.ir.functions.iter().all(|own| markers(own).is_empty());
-        let mut unmarked: FxHashSet<String> = FxHashSet::default();
-        let target: Module = target.changed(|function| {
-            for id in markers(function).into_iter().filter(|_| lacks_scopes) {
-                function.remove(id);
-                unmarked.insert(function.name.clone());
-            }
-            function.globals.iter_mut().for_each(|own| *own = lighter.get(&own.name).unwrap_or(own).clone());
-        });
-        let (mut cases, mut told_of_arguments) =
-            (match_by_name(&told, &target).unwrap_or_default(), FxHashSet::default());
-        for case in &mut cases {
-            let Subject::Pair(pair) = &mut case.subject else { continue };
-            if let Some(source) = with_demands(&pair.source, &pair.target) {
-                pair.source = source.into();
-                told_of_arguments.insert(case.name.clone());
-            }
+                (Some(known), Some(claimed)) => {
+                    let witnesses = [
+                        (
+                            Given::LibraryTable,
+                            table.get(&before.name).filter(|_| !known.promises.contains(Promises::NOBUILTIN)),
+                        ),
+                        (Given::FrontEnd, stated.get(&*before.name).copied().filter(|_| known.body == Body::Absent)),
+                    ];
+                    let (mut witness, mut given) = (known.clone(), Vec::new());
+                    for (origin, global) in witnesses {
+                        let Some(added) = global.and_then(|global| global.declaration.as_ref()) else { continue };
+                        let more = witnessed(&witness, claimed, added);
+                        if added.signature == known.signature && more != witness {
+                            given.push(origin);
+                            witness = more;
+                        }
+                    }
+                    Fact { global: redeclared(before, after, Some(witness)).into(), in_cycle: None, given }
+                }
+                (None, None) => {
+                    Fact { global: redeclared(before, after, None).into(), in_cycle: None, given: Vec::new() }
+                }
+                _ => continue,
+            };
+            facts.by_name.insert(before.name.clone(), fact);
         }
-        Versions {
-            places: cases.iter().map(|own| own.name.clone()).zip(0..).collect(),
-            cases,
-            told_of_globals: learnt.into_keys().chain(lighter.into_keys()).collect(),
-            told_of_arguments,
-            unmarked,
-            promoted: source.promoted.iter().chain(&target.promoted).cloned().collect(),
+        facts
+    }
+
+    fn of_definition(
+        &mut self,
+        [old, new]: [&Module; 2],
+        [before, after]: [&Global; 2],
+        [known, claimed]: [&Declaration; 2],
+    ) -> Fact {
+        let is_local = old.knows_callers_of(&before.name) && new.knows_callers_of(&before.name);
+        let extent = if is_local { Extent::WithoutDemands } else { Extent::All };
+        let told = merged(known, claimed, extent);
+        let is_conditional = told != *known && told != merged(known, claimed, Extent::All);
+        if is_conditional {
+            let declaration = Some(Declaration { is_conditional, ..claimed.clone() });
+            self.conditional.insert(after.name.clone(), Global { declaration, ..after.clone() }.into());
+        }
+        let global = |told: Declaration| {
+            let promises = told.promises - (Promises::CONVERGENT - claimed.promises);
+            Arc::new(redeclared(before, after, Some(Declaration { promises, is_conditional, ..told })))
+        };
+        let inductive = merged(known, claimed, Extent::Inductive);
+        let reached = || {
+            [old, new]
+                .into_iter()
+                .flat_map(|module| module.symbols.reachable_from(&before.name))
+                .map(String::from)
+                .collect()
+        };
+        let in_cycle = (inductive != told).then(|| (global(inductive), reached()));
+        Fact { global: global(told), in_cycle, given: Vec::new() }
+    }
+
+    /// `symbol` is the function's name as it follows `@`.
+    pub fn tell_source(&self, symbol: &str, function: &mut Function) {
+        let calls_builtins = !function.promises.contains(Promises::NOBUILTIN)
+            && function.calls().all(|(_, call)| !call.promises.contains(Promises::NOBUILTIN));
+        for global in &mut function.globals {
+            let Some(fact) = self.by_name.get(&global.name) else { continue };
+            if calls_builtins || !fact.given.contains(&Given::LibraryTable) {
+                let in_cycle = fact.in_cycle.as_ref().filter(|(_, callers)| callers.contains(symbol));
+                *global = in_cycle.map_or(&fact.global, |(weaker, _)| weaker).clone();
+                function.given.extend(&fact.given);
+            }
         }
     }
 
-    /// Those of the source, and then those that only the target has.
-    pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.cases.iter()
-    }
-
-    pub fn case(&self, name: &str) -> Option<&Case> {
-        self.places.get(name).map(|at| &self.cases[*at])
-    }
-
-    /// What a proof of this case takes for granted, beside what its check lists.
-    pub fn assumptions(&self, case: &Case) -> Vec<String> {
-        let globals = case.pair().into_iter().flat_map(|pair| &pair.source.globals);
-        let mut names: Vec<String> = globals
-            .filter(|own| self.told_of_globals.contains(&own.name))
-            .map(|own| format!("@{}", own.name))
-            .collect();
-        if names.len() > MOST_NAMED + 1 {
-            let others: usize = names.drain(MOST_NAMED..).count();
-            names.push(format!("{others} others"));
+    pub fn mark_target(&self, function: &mut Function) {
+        for global in &mut function.globals {
+            if let Some(marked) = self.conditional.get(&global.name) {
+                *global = marked.clone();
+            }
         }
-        let calls: bool =
-            case.pair().is_some_and(|pair| pair.functions().iter().any(|own| own.calls().next().is_some()));
-        let all: [(bool, String); 5] = [
-            (!names.is_empty(), format!("what the target's module declares of {} is true here", names.join(", "))),
-            (calls, "each callee keeps the promises of its attributes".into()),
-            (
-                self.told_of_arguments.contains(&case.name),
-                "its callers keep what the target demands of its arguments".into(),
-            ),
-            (
-                case.pair().is_some_and(|pair| {
-                    pair.target_module.with_callees(&pair.target).iter().any(|own| self.unmarked.contains(&own.name))
-                }),
-                "the target's lifetime markers are right, which the unoptimised build lacks".into(),
-            ),
-            (self.promoted.contains(&case.name), "LLVM 22's mem2reg is right about the unoptimised function".into()),
-        ];
-        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text).collect()
     }
 }

@@ -2,13 +2,19 @@
 
 mod diagnose;
 mod facts;
+mod front_end;
+mod locals;
 mod pairing;
 mod paste;
+mod symbols;
+mod versions;
 
-pub use facts::Versions;
-pub use pairing::{Case, Subject, match_by_name};
+pub use facts::add_demands;
+pub use pairing::{Callers, Case, Subject};
+pub use symbols::SymbolChange;
+pub use versions::{Versions, match_by_name, with_premises};
 
-use crate::llvm::{self, Promotion};
+use crate::llvm;
 use std::{fs::File, io::Read, path::Path, path::PathBuf};
 
 /// The largest file that rungs reads.
@@ -59,8 +65,7 @@ pub struct Module {
     ir: std::sync::Arc<crate::ir::Module>,
     definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
-    /// The functions whose variables were moved from the stack to registers.
-    promoted: Vec<String>,
+    symbols: std::sync::Arc<crate::ir::Symbols>,
 }
 
 impl Module {
@@ -72,14 +77,8 @@ impl Module {
     }
 
     /// The same, for a comparison with another build of the same program.
-    pub(crate) fn parse_comparable(file: &str, bytes: &[u8], promotion: Promotion) -> Result<Module, InputError> {
-        let mut promoted: Vec<String> = Vec::new();
-        let module: Module = Module::parse_with(file, bytes, |bytes, text| {
-            let (parsed, names) = llvm::read_comparable(text.map_or(bytes, str::as_bytes), promotion)?;
-            promoted = names;
-            Ok(parsed)
-        })?;
-        Ok(Module { promoted, ..module })
+    pub(crate) fn parse_comparable(file: &str, bytes: &[u8]) -> Result<Module, InputError> {
+        Module::parse_with(file, bytes, |bytes, text| llvm::read_comparable(text.map_or(bytes, str::as_bytes)))
     }
 
     /// The same, as a pipeline leaves it.
@@ -97,9 +96,9 @@ impl Module {
         let parsed: Result<llvm::Parsed, llvm::Rejected> = read(bytes, text.as_deref());
         let text: String = text.unwrap_or_default();
         match parsed {
-            Ok(llvm::Parsed { module, definitions }) => {
+            Ok(llvm::Parsed { module, definitions, symbols }) => {
                 let warnings: Vec<String> = diagnose::silent_changes(&text);
-                Ok(Module { file, ir: module, definitions, warnings, promoted: Vec::new() })
+                Ok(Module { file, ir: module, definitions, warnings, symbols })
             }
             Err(rejected) => {
                 let diagnostic: String = diagnose::explain(&rejected, &text);

@@ -1,9 +1,10 @@
 //! Finds the functions that are to be compared.
 
-use super::{InputError, Module};
+use super::{InputError, Module, SymbolChange};
 use crate::verdict::{AtWidth, Verdict};
 use crate::{ir, llvm};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// A source function and its proposed replacement, ready for [`check`](crate::check).
 #[derive(Clone, Debug)]
@@ -16,6 +17,22 @@ pub struct Case {
     pub(crate) warnings: Vec<String>,
     pub(crate) subject: Subject,
     pub(crate) at_width: Option<AtWidth>,
+    /// The cases of the same two modules that must be proved too, for a proof of this one to count.
+    pub(crate) rests_on: Vec<String>,
+    /// For a local function.
+    pub(crate) callers: Option<Arc<Callers>>,
+    /// The two functions differ as they were read, whatever pairing has added to the source.
+    pub(crate) is_rewritten: bool,
+}
+
+/// All that can pass a local function its arguments, and see its result.
+#[derive(Clone, Debug)]
+pub struct Callers {
+    /// The function, and then those of its callers that have no pair, as their names follow `@`.
+    pub through: Vec<String>,
+    pub pairs: Vec<ir::Pair>,
+    /// There is a sign that the target relies on what its callers do.
+    pub may_narrow: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +51,10 @@ pub enum Subject {
         old: String,
         new: String,
     },
+    /// No other module can use the function, and it has no counterpart to compare. Says why not.
+    Discarded(String),
+    /// Something of two modules other than a function's body.
+    Symbol(SymbolChange),
     Invalid(InputError),
     /// A tool was to make the pair, and says why it cannot.
     Unmade(Verdict, String),
@@ -48,7 +69,26 @@ impl Case {
     /// The same case with another target.
     pub(crate) fn retargeted(&self, target: ir::Function) -> Case {
         let subject = self.pair().map(|pair| Subject::Pair(ir::Pair { target: target.into(), ..pair.clone() }));
-        Case { subject: subject.unwrap_or_else(|| self.subject.clone()), ..self.clone() }
+        // The callers would still follow into the old one.
+        Case { subject: subject.unwrap_or_else(|| self.subject.clone()), callers: None, ..self.clone() }
+    }
+
+    /// Of a pair that rungs has made as a part of some proof.
+    pub(crate) fn of_pair(pair: ir::Pair) -> Case {
+        let (name, target_name) = (pair.source.name.clone(), pair.target.name.clone());
+        Case::unwarned("", &name, &target_name, Subject::Pair(pair))
+    }
+
+    pub(crate) fn is_identical(&self) -> bool {
+        match &self.subject {
+            Subject::Pair(pair) => !self.is_rewritten && pair.source.is_identical_to(&pair.target),
+            subject => matches!(subject, Subject::Symbol(SymbolChange::Same)),
+        }
+    }
+
+    /// Whether it is about a function that both sides have.
+    pub(crate) fn has_two_functions(&self) -> bool {
+        !matches!(self.subject, Subject::OnlyIn { .. } | Subject::Discarded(_) | Subject::Symbol(_))
     }
 
     /// The same case with other functions, as LLVM reads them back, if they are valid. Its modules hold their text.
@@ -63,7 +103,12 @@ impl Case {
         }
         let module: Module = Module::parse(&self.file, ir::Function::module_text(&Vec::from_iter(functions))).ok()?;
         let subject: Subject = module.case(names[0], names[1]).subject;
-        matches!(subject, Subject::Pair(_)).then(|| Case { subject, ..self.clone() })
+        matches!(subject, Subject::Pair(_)).then(|| Case {
+            subject,
+            callers: None,
+            is_rewritten: false,
+            ..self.clone()
+        })
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {
@@ -82,9 +127,15 @@ impl Case {
         Case::unwarned(file, "", "", Subject::Invalid(error))
     }
 
-    fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
+    /// Stands for a whole file, on which a tool has failed.
+    pub(crate) fn unmade(file: &str, verdict: Verdict, why: String) -> Case {
+        Case::unwarned(file, "", "", Subject::Unmade(verdict, why))
+    }
+
+    pub(super) fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
         let (file, name, target_name) = (file.into(), name.into(), target_name.into());
-        Case { file, target_file: None, name, target_name, warnings: Vec::new(), subject, at_width: None }
+        let (target_file, warnings, at_width, rests_on, callers, is_rewritten) = Default::default();
+        Case { file, target_file, name, target_name, warnings, subject, at_width, rests_on, callers, is_rewritten }
     }
 }
 
@@ -145,40 +196,15 @@ impl Module {
             .any(|suffix| by_name.contains_key(&*format!("tgt{suffix}")))
     }
 
-    fn by_name(&self) -> FxHashMap<&str, &llvm::Definition> {
+    pub(super) fn by_name(&self) -> FxHashMap<&str, &llvm::Definition> {
         self.definitions.iter().map(|each| (each.name.as_str(), each)).collect()
     }
 }
 
-/// Every function of `old` with its namesake in `new`, then those that only `new` has.
-///
-/// One that has no namesake of the same signature is a case whose verdict is `missing`.
-pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError> {
-    let (in_old, in_new) = (old.by_name(), new.by_name());
-    let warned = |module: &Module| {
-        module.warnings.iter().map(|warning| format!("{}, {warning}", module.file)).collect::<Vec<String>>()
-    };
-    let warnings: Vec<String> = [warned(old), warned(new)].concat();
-    let case = |name: &str, subject: Subject| Case {
-        target_file: Some(new.file.clone()),
-        warnings: warnings.clone(),
-        ..Case::unwarned(&old.file, name, name, subject)
-    };
-    let kept = old.definitions.iter().map(|source| {
-        let subject: Subject = match in_new.get(source.name.as_str()) {
-            Some(target) if source.signature == target.signature => subject((old, source), (new, target)),
-            Some(target) => Subject::SignatureChanged { old: source.signature.clone(), new: target.signature.clone() },
-            None => Subject::OnlyIn { file: old.file.clone() },
-        };
-        case(&source.name, subject)
-    });
-    let added = new.definitions.iter().filter(|target| !in_old.contains_key(target.name.as_str()));
-    let cases: Vec<Case> =
-        kept.chain(added.map(|target| case(&target.name, Subject::OnlyIn { file: new.file.clone() }))).collect();
-    if cases.is_empty() { Err(InputError::NoPair { file: old.file.clone() }) } else { Ok(cases) }
-}
-
-fn subject((old, source): (&Module, &llvm::Definition), (new, target): (&Module, &llvm::Definition)) -> Subject {
+pub(super) fn subject(
+    (old, source): (&Module, &llvm::Definition),
+    (new, target): (&Module, &llvm::Definition),
+) -> Subject {
     let unsupported = |own: &llvm::Definition, construct: &llvm::Unsupported| Subject::Unsupported {
         function: own.name.clone(),
         construct: construct.clone(),

@@ -28,8 +28,8 @@ pub struct PointerAttributes {
     pub usage: Usage,
     pub initializes: Vec<std::ops::Range<i64>>,
     pub pointee: Option<Pointee>,
-    /// Those that have no meaning for refinement.
-    pub inert: Vec<&'static str>,
+    /// `allocalign` and `allocptr`.
+    pub allocator: Vec<&'static str>,
 }
 
 /// `byval` or `sret`.
@@ -91,8 +91,10 @@ bitflags::bitflags! {
         const SPECULATABLE = 1 << 19;
         const WILLRETURN = 1 << 20;
         const NOBUILTIN = 1 << 21;
-        /// `allockind` or `allocsize`, which tell passes more than rungs reads.
-        const ALLOCATES = 1 << 22;
+        const CONVERGENT = 1 << 22;
+        const BUILTIN = 1 << 23;
+        const NODIVERGENCESOURCE = 1 << 24;
+        const NOCREATEUNDEFORPOISON = 1 << 25;
     }
 }
 
@@ -136,10 +138,16 @@ impl Usage {
 
 impl Promises {
     /// Those that are settled where the call is made, whatever its callee does to memory.
-    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING.union(Promises::NOUNWIND).union(Promises::NOBUILTIN);
+    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING.union(Promises::NOUNWIND).union(Promises::RESTRICTIONS);
+    /// Those that forbid passes something. It is to drop one that is a claim.
+    pub const RESTRICTIONS: Promises = Promises::NOBUILTIN.union(Promises::CONVERGENT);
 
     /// Those that are one attribute each.
-    pub const NAMED: [(Promises, &str); 10] = [
+    pub const NAMED: [(Promises, &str); 14] = [
+        (Promises::BUILTIN, "builtin"),
+        (Promises::CONVERGENT, "convergent"),
+        (Promises::NOCREATEUNDEFORPOISON, "nocreateundeforpoison"),
+        (Promises::NODIVERGENCESOURCE, "nodivergencesource"),
         (Promises::MUSTPROGRESS, "mustprogress"),
         (Promises::NOBUILTIN, "nobuiltin"),
         (Promises::NOCALLBACK, "nocallback"),
@@ -222,7 +230,7 @@ impl Attributes {
         ];
         let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name);
         let mut words: Vec<String> =
-            self.abi.iter().chain(&own.inert).copied().chain(flags).map(String::from).collect();
+            self.abi.iter().chain(&own.allocator).copied().chain(flags).map(String::from).collect();
         words.extend(own.usage.words());
         words.extend(
             own.pointee.iter().map(|own| format!("{}({})", if own.is_copied { "byval" } else { "sret" }, own.ty)),

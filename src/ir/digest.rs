@@ -23,19 +23,21 @@ impl Hash for Function {
             labels,
             inert,
             set_aside,
-            assumed,
-            provisos,
+            allocator,
+            approximations,
+            given,
             context,
             personality,
             originals,
             library_calls,
             is_local,
-            trusts_callees,
+            callees_have_results,
             lines: _,
             last_lines: _,
         } = self;
         (name, convention, parameters, is_variadic, result, result_attributes, promises, environment).hash(state);
-        (values, blocks, preamble, globals, names, labels, inert, set_aside, (assumed, provisos), context).hash(state);
-        (personality, originals, library_calls, is_local, trusts_callees).hash(state);
+        (values, blocks, preamble, globals, names, labels, inert, set_aside, (allocator, approximations), context)
+            .hash(state);
+        (personality, originals, library_calls, is_local, callees_have_results, given).hash(state);
     }
 }

@@ -15,6 +15,12 @@ impl Function {
         id
     }
 
+    pub fn insert_before(&mut self, next: ValueId, ty: Type, definition: Definition) -> ValueId {
+        let place = |(at, block): (BlockId, &super::Block)| Some((at, block.body.iter().position(|id| *id == next)?));
+        let (block, place) = self.blocks.iter().enumerate().find_map(place).expect("an instruction is in a block");
+        self.insert(block, place, ty, definition)
+    }
+
     /// `stem` with the least number, from `first` on, that no value or block has.
     pub fn new_name(&self, stem: &str, first: usize) -> String {
         let is_new = |name: &String| !self.names.contains(name) && !self.labels.contains(name);
@@ -54,6 +60,36 @@ impl Function {
             }
             dead.into_iter().for_each(|id| self.remove(id));
         }
+    }
+
+    /// Drops the values that nothing mentions, and numbers the rest in the order in which the reader would.
+    pub fn renumber(&mut self) {
+        let mut kept: indexmap::IndexSet<ValueId> = self.parameters.iter().map(|parameter| parameter.value).collect();
+        kept.extend(self.instructions());
+        for block in &self.blocks {
+            let in_body = block.body.iter().flat_map(|id| self.values[*id].definition.operands());
+            kept.extend(in_body.chain(block.terminator.operand()));
+        }
+        kept.extend(
+            self.preamble.iter().flat_map(|id| self.values[*id].definition.operands().into_iter().chain([*id])),
+        );
+        kept.extend(self.personality);
+        self.values = kept.iter().map(|id| self.values[*id].clone()).collect();
+        self.names = kept.iter().map(|id| self.names[*id].clone()).collect();
+        for table in [&mut self.originals, &mut self.lines] {
+            *table = std::mem::take(table)
+                .into_iter()
+                .filter_map(|(id, text)| Some((kept.get_index_of(&id)?, text)))
+                .collect();
+        }
+        let mut ids: Vec<&mut ValueId> =
+            self.values.iter_mut().flat_map(|value| value.definition.operands_mut()).collect();
+        for block in &mut self.blocks {
+            ids.extend(block.body.iter_mut().chain(block.terminator.operand_mut()));
+        }
+        ids.extend(self.parameters.iter_mut().map(|parameter| &mut parameter.value));
+        ids.extend(self.preamble.iter_mut().chain(&mut self.personality));
+        ids.into_iter().for_each(|id| *id = kept.get_index_of(id).expect("each value that is mentioned is kept"));
     }
 
     /// After terminators have changed: drops the blocks that nothing reaches, and the phi arms of lost edges.

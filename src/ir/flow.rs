@@ -87,6 +87,18 @@ impl Function {
         })
     }
 
+    /// Whether an instruction lies on a cycle.
+    pub fn may_repeat(&self, id: super::ValueId) -> bool {
+        let Some(home) = self.blocks.iter().position(|block| block.body.contains(&id)) else { return false };
+        let (mut waiting, mut seen) = (self.blocks[home].terminator.successors(), vec![false; self.blocks.len()]);
+        while let Some(block) = waiting.pop() {
+            if !std::mem::replace(&mut seen[block], true) {
+                waiting.extend(self.blocks[block].terminator.successors());
+            }
+        }
+        seen[home]
+    }
+
     /// The landing pad of a call that is an `invoke`.
     pub fn unwinds_to(&self, call: super::ValueId) -> Option<BlockId> {
         self.personality?;

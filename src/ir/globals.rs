@@ -1,7 +1,7 @@
 //! What a function mentions outside itself, and its calls.
 
-use super::{Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId};
-use std::sync::Arc;
+use super::{Aliasing, Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId};
+use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Global {
@@ -52,7 +52,11 @@ pub struct Declaration {
     pub parameters: Vec<Attributes>,
     pub result: Attributes,
     pub promises: Promises,
+    /// `allockind`, `allocsize` and their kin.
+    pub allocator: BTreeSet<String>,
     pub body: Body,
+    /// Its promises are shown only for the calls that the target makes, so the source's must be the same calls.
+    pub is_conditional: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -61,7 +65,18 @@ pub enum Body {
     Absent,
     /// The linker may pick another.
     Replaceable,
+    /// It may pick another that comes from the same source: `linkonce_odr` or `weak_odr`.
+    Equivalent,
+    /// `available_externally`: a copy of a definition that lies elsewhere.
+    Copied,
     Exact,
+}
+
+impl Body {
+    /// Whether the LangRef lets it take the place of a call.
+    pub fn may_be_inlined(self) -> bool {
+        matches!(self, Body::Equivalent | Body::Copied | Body::Exact)
+    }
 }
 
 /// A `call` or an `invoke` of anything but an intrinsic that rungs models, or another event.
@@ -108,6 +123,10 @@ pub struct Callee {
     pub is_indirect: bool,
     /// LLVM may know more of it than rungs does, so that no counterexample may rest on what it does.
     pub is_known_to_llvm: bool,
+    /// One of the modules has a body for it, so it cannot do all that its attributes allow.
+    pub has_body: bool,
+    /// Two calls of it may differ though nothing else does: it makes choices, or it is `convergent`.
+    pub may_vary: bool,
 }
 
 /// What a call promises that its result and its ending do not show.
@@ -121,14 +140,20 @@ pub struct Claims {
     pub returns: Option<usize>,
     /// `noalias` on its result.
     pub is_fresh: bool,
+    pub aliasing: Option<Arc<Aliasing>>,
 }
 
 impl Claims {
     pub fn of(declared: Option<&Declaration>, promises: Promises, site: &CallSite, is_void: bool) -> Claims {
         let mut promises: Promises = promises | declared.map_or(Promises::empty(), |own| own.promises);
+        // On a direct call `convergent` means something only if the callee has it.
+        if declared.is_some_and(|callee| !callee.promises.contains(Promises::CONVERGENT)) {
+            promises -= Promises::CONVERGENT;
+        }
         let is_quiet: bool = promises.contains(Promises::WRITES_NOTHING);
         for (holds, follows) in [
             (is_quiet, Promises::NOFREE),
+            (promises.contains(Promises::MEMORY) && !promises.contains(Promises::CONVERGENT), Promises::NOSYNC),
             (is_quiet && promises.contains(Promises::MUSTPROGRESS), Promises::WILLRETURN),
             (promises.contains(Promises::SPECULATABLE), Promises::WILLRETURN | Promises::NOUNWIND),
             (promises.contains(Promises::WILLRETURN), Promises::MUSTPROGRESS),
@@ -165,6 +190,7 @@ impl Claims {
             returns: (site.arguments.iter().position(|own| own.returned))
                 .or_else(|| places.clone().find(|at| both(*at).any(|own| own.returned))),
             is_fresh: { results }.any(|own| own.pointer.usage.contains(Usage::NOALIAS)),
+            aliasing: site.aliasing.clone(),
         }
     }
 
@@ -176,13 +202,20 @@ impl Claims {
             initializes: self.initializes.iter().filter(|own| other.initializes.contains(own)).cloned().collect(),
             returns: self.returns.filter(|_| self.returns == other.returns),
             is_fresh: self.is_fresh && other.is_fresh,
+            aliasing: self.aliasing.clone().filter(|_| self.aliasing == other.aliasing),
         }
     }
 
     /// Whether `other` promises nothing more, but for how it ends.
     pub fn include(&self, other: &Claims) -> bool {
-        let other = Claims { promises: other.promises - Promises::CHECKED_AT_CALL, ..other.clone() };
-        other.common(self) == other
+        let rest = Claims { promises: other.promises - Promises::CHECKED_AT_CALL, aliasing: None, ..other.clone() };
+        rest.common(self) == rest
+            && self.aliasing().implies(other.aliasing())
+            && other.promises.contains(self.promises & Promises::RESTRICTIONS)
+    }
+
+    pub fn aliasing(&self) -> &Aliasing {
+        self.aliasing.as_deref().unwrap_or(Aliasing::NONE)
     }
 
     /// What the callee writes of its caller's memory before it returns. Through `byval` it writes only a copy.
@@ -195,7 +228,15 @@ impl Claims {
 impl Callee {
     /// Whether a call of it leaves no trace but its result and its ending.
     pub fn is_quiet(&self) -> bool {
-        self.facts.promises.contains(Promises::WRITES_NOTHING)
+        self.facts.promises.contains(Promises::WRITES_NOTHING) && !self.may_vary
+    }
+
+    /// Whether other threads may come to see a store, or be ordered with it, by a call of this.
+    pub fn is_barrier(&self) -> bool {
+        let promises = self.facts.promises;
+        !self.is_quiet()
+            && !promises.contains(Promises::NOSYNC)
+            && !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER)
     }
 
     /// Whether it may write what it cannot read. What it leaves alone there is then not a matter of what it has seen.
@@ -227,6 +268,16 @@ impl Call {
 }
 
 impl Function {
+    /// Its own header, as a caller would see it.
+    pub fn declaration(&self) -> Declaration {
+        Declaration {
+            parameters: self.parameters.iter().map(|parameter| parameter.attributes.clone()).collect(),
+            result: self.result_attributes.clone(),
+            promises: self.promises,
+            ..Declaration::default()
+        }
+    }
+
     /// The global whose address a value is.
     pub fn global_at(&self, id: ValueId) -> Option<&Arc<Global>> {
         match self.values[id].definition.memory_op()? {
@@ -264,6 +315,21 @@ impl Function {
         // A call that may be undefined cannot be speculated, whatever it says.
         let void: Promises = if self.misfits_callee(call) { Promises::SPECULATABLE } else { Promises::empty() };
         Claims::of(declared, call.promises - void, &call.site, self.values[id].ty == Type::Void)
+    }
+
+    /// The attributes that hold of an instruction's argument, or else of its result: its site's, and its callee's.
+    pub fn attributes_at(&self, id: ValueId, argument: Option<usize>) -> Vec<&Attributes> {
+        let definition = &self.values[id].definition;
+        let declared = if let super::Definition::Call(call) = definition { self.called(call) } else { None };
+        let at_site =
+            definition.site().and_then(|site| argument.map_or(Some(&site.result), |at| site.arguments.get(at)));
+        let at_callee =
+            declared.and_then(|(_, found)| argument.map_or(Some(&found.result), |at| found.parameters.get(at)));
+        at_site.into_iter().chain(at_callee).collect()
+    }
+
+    pub fn convergent_calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
+        self.calls().filter(|(id, call)| self.claims(*id, call).promises.contains(Promises::CONVERGENT))
     }
 
     /// What the landing pad of an `invoke` catches, as it is written.

@@ -1,6 +1,6 @@
 //! Pointers, and the instructions that make them or go through them: names and shapes, not meanings.
 
-use super::{CallSite, Flags, Op, Type, ValueId};
+use super::{Aliasing, CallSite, Flags, Op, Type, ValueId};
 use dashu_int::UBig;
 use std::sync::Arc;
 
@@ -88,8 +88,11 @@ pub enum MemoryOp {
     },
     /// Of a pointer, and for Rust its size and its alignment.
     Free(Family),
-    /// An intrinsic that only tells passes something.
+    /// An intrinsic that only tells passes something. The scopes of its site start anew.
     Marker,
+    /// Stands before an instruction that breaks an attribute, and says which. It is undefined, unless it has an operand
+    /// that is zero, null or poison.
+    Violation(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,7 +135,7 @@ pub struct Access {
     pub align: u64,
     /// For an aggregate, where each of its scalars and vectors starts, and then its size.
     pub offsets: Arc<[u64]>,
-    pub tag: Option<Arc<TypeTag>>,
+    pub aliasing: Option<Arc<Aliasing>>,
 }
 
 /// The lanes of a value that lie in memory as one integer: a scalar, or a vector whose lanes are not whole bytes.
@@ -140,15 +143,6 @@ pub struct Piece<'t> {
     pub offset: u64,
     pub lanes: std::ops::Range<usize>,
     pub element: &'t Type,
-}
-
-/// A `!tbaa` tag. A type is a hash of its node, and so is the same in any module.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TypeTag {
-    /// The type that is accessed, and then its ancestors.
-    pub ancestors: Vec<u64>,
-    /// The type that holds it, with its offset there, and then the same for each member on the way to the root.
-    pub path: Vec<(u64, u64)>,
 }
 
 impl Space {
@@ -195,6 +189,10 @@ impl MemoryInstruction {
         MemoryInstruction { op, operands, site: None }
     }
 
+    pub fn aliasing(&self) -> &Aliasing {
+        self.site.as_ref().and_then(|site| site.aliasing.as_deref()).unwrap_or(Aliasing::NONE)
+    }
+
     /// The alignment that its site gives an operand.
     pub fn align_of(&self, operand: usize) -> u64 {
         self.site.as_ref().map_or(1, |site| site.arguments[operand].pointer.align.max(1))
@@ -216,6 +214,12 @@ impl Access {
         Access { align, ..Access::default() }
     }
 
+    /// That of an intrinsic, which carries its metadata on its call.
+    pub fn of_intrinsic(instruction: &MemoryInstruction, align: u64) -> Access {
+        let aliasing = instruction.site.as_ref().and_then(|site| site.aliasing.as_ref()?.without_fields());
+        Access { aliasing, ..Access::aligned(align) }
+    }
+
     /// The pieces of a value of this type, and how many bytes it takes with their padding.
     pub fn pieces<'t>(&self, ty: &'t Type) -> (Vec<Piece<'t>>, u64) {
         let (mut pieces, mut lane, mut end): (Vec<Piece<'t>>, usize, u64) = (Vec::new(), 0, 0);
@@ -232,23 +236,12 @@ impl Access {
         (pieces, self.offsets.last().copied().unwrap_or(end))
     }
 
+    pub fn aliasing(&self) -> &Aliasing {
+        self.aliasing.as_deref().unwrap_or(Aliasing::NONE)
+    }
+
     /// Whether their tags say that the two never touch the same byte.
     pub fn is_apart_from(&self, other: &Access) -> bool {
-        self.tag.as_ref().zip(other.tag.as_ref()).is_some_and(|(own, other)| own.is_apart_from(other))
-    }
-}
-
-impl TypeTag {
-    pub fn is_apart_from(&self, other: &TypeTag) -> bool {
-        let Some(common) = self.ancestors.iter().find(|own| other.ancestors.contains(own)) else { return false };
-        let is_whole = |tag: &TypeTag| tag.path[0].0 == tag.ancestors[0];
-        let may_hold = |outer: &TypeTag, inner: &TypeTag| {
-            if is_whole(outer) && outer.ancestors[0] == *common {
-                return Some(true);
-            }
-            let (ty, offset) = outer.path.iter().find(|(ty, _)| *ty == inner.path[0].0)?;
-            Some(*offset == inner.path[0].1 || *ty == outer.ancestors[0] || is_whole(inner))
-        };
-        !may_hold(self, other).or_else(|| may_hold(other, self)).unwrap_or(false)
+        self.aliasing().is_apart_by_type(other.aliasing())
     }
 }

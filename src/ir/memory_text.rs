@@ -96,7 +96,14 @@ impl Function {
             }
             MemoryOp::Allocate { .. } => ("allocate", Vec::new()),
             MemoryOp::Free(_) => ("free", Vec::new()),
-            MemoryOp::Marker => ("llvm.donothing", Vec::new()),
+            MemoryOp::Marker => match own.site.as_ref().and_then(|site| site.aliasing.as_ref()) {
+                Some(aliasing) => {
+                    let scopes = super::aliasing::scope_list_text(&aliasing.scopes);
+                    return format!("call void @llvm.experimental.noalias.scope.decl(metadata {scopes})");
+                }
+                None => ("llvm.donothing", Vec::new()),
+            },
+            MemoryOp::Violation(_) => ("violation", Vec::new()),
         };
         let site: Box<CallSite> = own.site.clone().unwrap_or_else(|| CallSite::bare(operands.len()));
         call_text(Flags::NONE, ty, &site, &mangled(name.into(), &types), self.arguments(operands, &site))

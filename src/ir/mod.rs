@@ -1,5 +1,8 @@
 //! An owned, plain form of a function. It holds what was read and gives none of it a meaning.
 
+mod aliasing;
+pub mod analysis;
+mod approximation;
 mod attributes;
 mod digest;
 mod edit;
@@ -15,10 +18,14 @@ mod objects;
 mod op;
 mod pair;
 mod print;
+mod promote;
 mod resize;
+mod symbols;
 mod types;
 mod vectors;
 
+pub use aliasing::{Aliasing, Field, Scope, TypeNode, TypeTag, group_text};
+pub use approximation::{Approximation, Direction, Inexact};
 pub use attributes::{Attributes, Pointee, PointerAttributes, Promises, Range, Usage};
 pub use environment::Environment;
 pub use floats::{Denormals, Flushing, Format};
@@ -27,13 +34,14 @@ pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declar
 pub use loops::{Loop, LoopId, Loops};
 pub use memory::{
     Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS, Piece, Pointer,
-    Space, Stride, TAG_BITS, TypeTag,
+    Space, Stride, TAG_BITS,
 };
 pub use memory_text::convention_text;
 pub use objects::{ERRNO_BLOCK, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
 pub use print::{joined_in_runs, quoted, signed_text};
+pub use symbols::{Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses};
 pub use types::{Scalar, Type};
 pub use vectors::{Mode, VectorInstruction, VectorOp};
 
@@ -73,11 +81,13 @@ pub struct Function {
     pub inert: Vec<String>,
     /// Attributes that may give its floats a freedom that rungs does not model, as they are written.
     pub set_aside: Vec<String>,
-    /// What else a proof takes for granted. Like the attributes that are set aside, it stands in a refutation's way.
-    pub assumed: BTreeSet<String>,
-    /// What a proof takes for granted besides, and a counterexample does not need.
-    pub provisos: BTreeSet<String>,
-    /// The lines that a module needs in order to hold it: its layout, and the named types that only text mentions.
+    /// `allockind`, `allocsize` and their kin, which tell passes more than rungs reads.
+    pub allocator: BTreeSet<String>,
+    /// What pairing and linking could not carry over exactly.
+    pub approximations: BTreeSet<Approximation>,
+    /// Where the facts come from that pairing has added to it.
+    pub given: BTreeSet<Given>,
+    /// The lines that a module needs in order to hold it: its layout, and the types and metadata that only text mentions.
     pub context: BTreeSet<String>,
     pub personality: Option<ValueId>,
     /// For an instruction that stands for another, the text of that one.
@@ -86,11 +96,17 @@ pub struct Function {
     pub library_calls: std::collections::BTreeMap<ValueId, ValueId>,
     /// No other module can call it.
     pub is_local: bool,
-    /// The attributes of its callees are known to be true of their bodies.
-    pub trusts_callees: bool,
+    /// Each callee that both modules define has a result of its own in the same run.
+    pub callees_have_results: bool,
     /// From the debug information, such as `zlib.c:12`: for instructions, and for the terminators of blocks.
     pub lines: std::collections::BTreeMap<ValueId, String>,
     pub last_lines: std::collections::BTreeMap<BlockId, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Given {
+    LibraryTable,
+    FrontEnd,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -161,8 +177,11 @@ pub struct CallSite {
     pub probability: Option<String>,
     /// `tail` or `musttail`, on a call that can reach memory.
     pub is_tail: bool,
-    /// `!tbaa`, on an intrinsic that copies or fills.
-    pub tag: Option<Arc<TypeTag>>,
+    pub aliasing: Option<Arc<Aliasing>>,
+    /// The function attributes on a call of an intrinsic that may be false of it.
+    pub promises: Promises,
+    /// `allockind`, `allocsize` and their kin.
+    pub allocator: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
@@ -172,6 +191,8 @@ pub struct Block {
     pub terminator: Terminator,
     /// The terminator carries `llvm.loop.mustprogress`.
     pub must_progress: bool,
+    /// The access groups in the terminator's `llvm.loop.parallel_accesses`.
+    pub parallel_groups: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
@@ -233,6 +254,12 @@ impl Function {
         lanes.first().filter(|_| lanes.len() == 1)?.int()?.try_into().ok()
     }
 
+    /// The same, read as signed.
+    pub fn signed_literal(&self, id: ValueId) -> Option<i64> {
+        let (bits, spare) = (self.literal(id)?, u64::BITS.checked_sub(self.width(id))?);
+        Some((bits << spare) as i64 >> spare)
+    }
+
     pub fn computes(&self) -> impl Iterator<Item = (ValueId, &Compute)> {
         self.instructions().filter_map(|id| match &self.values[id].definition {
             Definition::Compute(compute) => Some((id, compute)),
@@ -280,15 +307,41 @@ impl Function {
         counts
     }
 
+    /// `optnone`: its front end has left out what only passes would read, such as `!tbaa` and lifetime markers.
+    pub fn is_unoptimised(&self) -> bool {
+        self.inert.iter().any(|attribute| attribute.starts_with("optnone"))
+    }
+
+    /// The value of an attribute such as `"target-cpu"`.
+    pub fn string_attribute(&self, key: &str) -> Option<&str> {
+        self.inert.iter().find_map(|attribute| attribute.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    /// Whether it takes, returns or passes on a float or a vector of at least so many bits.
+    pub fn passes_in_vector_registers(&self, least_bits: u32) -> bool {
+        let is_wide = |part: &Type| {
+            (part.format().is_some() || part.element() != part) && part.lanes().into_iter().sum::<u32>() >= least_bits
+        };
+        let in_calls = self.calls().flat_map(|(id, call)| call.arguments().iter().copied().chain([id]));
+        let passed = self.parameters.iter().map(|parameter| parameter.value).chain(in_calls);
+        passed.map(|id| &self.values[id].ty).chain([&self.result]).any(|ty| ty.has_part(&is_wide))
+    }
+
     /// The same up to names.
     pub fn is_identical_to(&self, other: &Function) -> bool {
+        self.is_written_like(other) && self.globals == other.globals
+    }
+
+    /// The same, though its module may say something else of a global that it mentions.
+    pub fn is_written_like(&self, other: &Function) -> bool {
         let Function { name: _, names: _, labels: _, convention, parameters, result, .. } = self;
         let Function { result_attributes, promises, environment, values, blocks, inert, set_aside, .. } = self;
         (convention, parameters, result) == (&other.convention, &other.parameters, &other.result)
             && (result_attributes, promises, inert) == (&other.result_attributes, &other.promises, &other.inert)
             && (environment, set_aside, values, blocks)
                 == (&other.environment, &other.set_aside, &other.values, &other.blocks)
-            && (&self.globals, &self.assumed, self.personality) == (&other.globals, &other.assumed, other.personality)
+            && (&self.allocator, self.personality) == (&other.allocator, other.personality)
+            && self.globals.iter().map(|global| &global.name).eq(other.globals.iter().map(|global| &global.name))
     }
 }
 

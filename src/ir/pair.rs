@@ -24,7 +24,12 @@ impl Module {
     }
 
     pub fn body_of(&self, global: &Global) -> Option<&Function> {
-        self.places.get(&global.name).map(|at| &*self.functions[*at])
+        self.function(&global.name)
+    }
+
+    /// By its name as it follows `@`.
+    pub fn function(&self, symbol: &str) -> Option<&Function> {
+        self.places.get(symbol).map(|at| &*self.functions[*at])
     }
 
     /// A function, and each body in this module that a check of it might follow into.
@@ -56,6 +61,14 @@ impl Pair {
     /// Both functions changed alike. The modules stay as they were read.
     pub fn changed(&self, change: impl Fn(&Function) -> Function) -> Pair {
         Pair { source: change(&self.source).into(), target: change(&self.target).into(), ..self.clone() }
+    }
+
+    /// The first approximation of either function that stands in the way in this direction.
+    pub fn approximation(&self, direction: super::Direction) -> Option<&super::Approximation> {
+        self.functions()
+            .into_iter()
+            .flat_map(|function| &function.approximations)
+            .find(|found| found.direction == direction)
     }
 
     pub fn functions(&self) -> [&Function; 2] {

@@ -218,6 +218,8 @@ impl Function {
         ];
         parts.extend(functions.iter().map(|(name, function)| function.definition_text(name, &mut metadata)));
         parts.push(metadata.iter().enumerate().map(|(number, node)| format!("!{number} = {node}\n")).collect());
+        let nodes = functions.iter().flat_map(|(_, function)| &function.context).filter(|line| line.starts_with('!'));
+        parts.push(nodes.cloned().collect::<BTreeSet<String>>().into_iter().collect());
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
     }
@@ -228,7 +230,8 @@ impl Function {
     }
 
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
-        let kept: Promises = if self.touches_world() { Promises::all() } else { Promises::OF_ENDING };
+        let kept: Promises =
+            if self.touches_world() { Promises::all() } else { Promises::OF_ENDING | Promises::SPECULATABLE };
         let promises: String = (self.promises & kept).text()
             + &self.environment.attributes_text()
             + &self.set_aside.iter().map(|own| format!(" {own}")).collect::<String>()
@@ -241,8 +244,17 @@ impl Function {
             }
             for value in &block.body {
                 text += &format!("  {}", self.instruction_text(*value));
-                if let Definition::Call(call) = &self.values[*value].definition {
-                    text += &call.promises.text();
+                let definition = &self.values[*value].definition;
+                text += &match definition {
+                    Definition::Call(call) => call.promises.text(),
+                    _ => definition.site().map_or(String::new(), |site| site.promises.text()),
+                };
+                if definition.accesses_memory()
+                    && !matches!(block.terminator, Terminator::Invoke { .. } if block.body.last() == Some(value))
+                {
+                    text.extend(
+                        definition.aliasing().texts().into_iter().map(|(kind, node)| format!(", !{kind} {node}")),
+                    );
                 }
                 for (kind, node) in self.metadata_texts(*value) {
                     text += &format!(", !{kind} !{}", metadata.len());
@@ -251,10 +263,16 @@ impl Function {
                 text += "\n";
             }
             text += &format!("  {}", self.terminator_text(id));
-            if block.must_progress {
+            let groups = joined(block.parallel_groups.iter().copied().map(super::group_text));
+            let properties = [
+                block.must_progress.then(|| "!{!\"llvm.loop.mustprogress\"}".into()),
+                (!groups.is_empty()).then(|| format!("!{{!\"llvm.loop.parallel_accesses\", {groups}}}")),
+            ];
+            let properties = joined(properties.into_iter().flatten());
+            if !properties.is_empty() {
                 let number: usize = metadata.len();
                 text += &format!(", !llvm.loop !{number}");
-                metadata.push(format!("distinct !{{!{number}, !{{!\"llvm.loop.mustprogress\"}}}}"));
+                metadata.push(format!("distinct !{{!{number}, {properties}}}"));
             }
             text += "\n";
         }

@@ -5,6 +5,8 @@ use super::linked::Linked;
 use super::options::{Options, Programs};
 use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::ir::Pair;
+use crate::link::Follow;
+use crate::proof::Proof;
 use crate::rung::alive2;
 use crate::rung::model::{Model, Tally};
 use crate::rung::smt::{Answer, Smt};
@@ -39,6 +41,10 @@ pub struct Climb<'p> {
     pub stats: Stats,
     pub tally: Option<Tally>,
     pub answer: Option<Answer>,
+    /// With the number of small pairs that it took.
+    pub lockstep: Option<(Proof, usize)>,
+    /// Whether a proof in lockstep may be tried, which follows no callee.
+    pub tries_lockstep: bool,
     pub compiled: Option<Compiled>,
     pub opinion: Option<RungReport>,
     /// The confirmed counterexamples, and the rung that led to the first.
@@ -59,6 +65,8 @@ impl<'p> Climb<'p> {
             stats: Stats::default(),
             tally: None,
             answer: None,
+            lockstep: None,
+            tries_lockstep: linked.follow == Follow::Unshared,
             compiled: None,
             opinion: None,
             counterexamples: Vec::new(),
@@ -87,6 +95,10 @@ impl<'p> Climb<'p> {
 
     fn quickest(&mut self) {
         self.sample(QUICK_SAMPLE);
+        let lockstep = |this: &mut Self| this.prove_in_lockstep(this.budget.left() / 2);
+        if self.tries_lockstep && self.options.lockstep_first {
+            self.unless_decided(lockstep);
+        }
         if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS && self.model.objects.is_none()
         {
             for (solving, enumerating) in EARLY_TURNS {
@@ -106,6 +118,13 @@ impl<'p> Climb<'p> {
             (false, false) => 19,
         };
         self.unless_decided(|this| this.prove(this.budget.left() / 20 * share));
+        if self.tries_lockstep
+            && !self.options.lockstep_first
+            && (self.model.objects.is_some() || self.pair.has_cycle())
+        {
+            self.unless_decided(lockstep);
+        }
+        self.sample_undef();
         if self.model.objects.is_some() {
             self.unless_decided(|this| this.search(1, this.budget.left() / 4 * 3));
         }
@@ -137,6 +156,7 @@ impl<'p> Climb<'p> {
                 self.sample(QUICK_SAMPLE);
             }
         }
+        self.sample_undef();
         if options.names(Rung::Model) && self.tally.as_ref().is_some_and(|tally| !tally.exhaustive) {
             self.run_long();
         }
@@ -148,7 +168,7 @@ impl<'p> Climb<'p> {
             Some(Answer::Refuted(Lead { hints, .. })) => hints.behaviour.is_some(),
             answer => matches!(answer, Some(Answer::Proved(_))),
         };
-        if !by_model && !by_smt {
+        if !by_model && !by_smt && self.lockstep.is_none() {
             step(self);
         }
     }
@@ -172,6 +192,20 @@ impl<'p> Climb<'p> {
         );
         self.stats.record("sample", start);
         self.keep(tally);
+    }
+
+    /// The solver leaves out undef in memory and from callees. A proof in lockstep does not.
+    fn sample_undef(&mut self) {
+        let has_lead = self.tally.as_ref().is_none_or(|tally| !tally.leads.is_empty());
+        let is_refuted = matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
+        if has_lead || is_refuted || self.lockstep.is_some() || self.pair.source.is_identical_to(&self.pair.target) {
+            return;
+        }
+        let start = Instant::now();
+        if let Some(tally) = self.model.sample_undef(&self.budget) {
+            self.stats.record("undef in memory", start);
+            self.keep(tally);
+        }
     }
 
     fn search(&mut self, seed: u64, steps: u64) {

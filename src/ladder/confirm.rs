@@ -32,7 +32,7 @@ impl Climb<'_> {
         let by_smt: Option<Lead> =
             if let Some(Answer::Refuted(lead)) = &self.answer { Some(lead.clone()) } else { None };
         let uses_smt: bool = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
-        if let Some(Lead { input, .. }) = by_model.first().filter(|_| uses_smt) {
+        if let Some(Lead { input, .. }) = by_model.first().filter(|lead| uses_smt && lead.world.undef.is_none()) {
             self.put_to_smt(input);
         }
         by_model.into_iter().for_each(|lead| self.confirm(Rung::Model, lead));

@@ -2,6 +2,7 @@
 
 use super::lanewise::lanes_are_alike;
 use crate::ir::{Denormals, Environment, Flushing, Function, MAX_LANES, Pair};
+use crate::proof;
 use crate::verdict::{Limit, Outcome, Report, Verdict};
 
 /// The pair in one state.
@@ -104,8 +105,8 @@ fn in_each_denormal_mode(state: State) -> Vec<State> {
 impl States {
     /// One report for them all, from those that `check` gives, up to the first that finds no proof. `None` if even the
     /// least `vscale` makes too many lanes.
-    pub fn conclude(mut self, mut check: impl FnMut(&Pair) -> Report) -> Option<Report> {
-        let (mut so_far, mut covered): (Option<Report>, Option<u32>) = (None, None);
+    pub fn check_each(mut self, mut check: impl FnMut(&Pair) -> Report) -> Option<Report> {
+        let (mut passed, mut covered): (Vec<Report>, Option<u32>) = (Vec::new(), None);
         for (at, state) in self.each.iter().enumerate() {
             let mut report: Report = check(&state.pair);
             let found = report.counterexample.iter_mut().chain(&mut report.counterexamples);
@@ -120,11 +121,15 @@ impl States {
             }
             let vscale = |at: usize| self.each.get(at).map(|own| own.pair.source.environment.vscale);
             covered = vscale(at).filter(|_| vscale(at + 1) != vscale(at)).or(covered);
-            // A bound on loops stands, and a proof is vacuous only if it is so in every state.
-            so_far = so_far.into_iter().chain([report]).min_by_key(|own| (own.verdict == Verdict::Proved, own.vacuous));
+            passed.push(report);
         }
-        so_far.map(|report| {
-            self.gap.zip(covered).into_iter().fold(report, |own, (gap, covered)| bounded(own, covered, gap))
+        // A bound on loops stands, and a proof is vacuous only if it is so in every state.
+        let weakest = passed.iter().min_by_key(|report| (report.verdict == Verdict::Proved, report.vacuous))?.clone();
+        let split = proof::by_split(&Vec::from_iter(&passed)).filter(|_| passed.len() > 1);
+        Some(match (self.gap.zip(covered), split) {
+            (Some((gap, covered)), _) => bounded(weakest, covered, gap),
+            (None, Some(split)) => proof::conclude(split, weakest, None),
+            (None, None) => weakest,
         })
     }
 }
@@ -140,6 +145,7 @@ fn bounded(mut report: Report, covered: u32, gap: Gap) -> Report {
     Report {
         verdict: Verdict::Bounded,
         vacuous: false,
+        proof: None,
         reason: Some(reasons.collect::<Vec<String>>().join("; ")),
         ..report
     }

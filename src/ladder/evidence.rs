@@ -1,7 +1,8 @@
 //! Files that let a user check a verdict without rungs.
 
-use super::{Options, environments, inexact};
+use super::{Options, environments};
 use crate::ir::{Pair, Scalar};
+use crate::proof;
 use crate::rung::clang::{self, repro};
 use crate::rung::model::Obligation;
 use crate::rung::smt::Recorded;
@@ -18,7 +19,7 @@ pub struct File {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Queries {
     pub files: Vec<File>,
-    /// They make up a proof. One by the model, by identity or by windows may have no such queries.
+    /// They make up a proof. One by the model, by identity, in lockstep or by windows may have no such queries.
     pub prove: bool,
 }
 
@@ -33,6 +34,8 @@ pub enum Invisible {
     Undefined,
     #[error("the difference rests on a choice that the compiler is free to make either way")]
     Choice,
+    #[error("the difference is in how the function is called, and not in what it does")]
+    Symbol,
     #[error(transparent)]
     Foreign(clang::Foreign),
 }
@@ -75,6 +78,9 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
 /// A program that shows the report's counterexample, if it has one.
 pub fn repro(pair: &Pair, report: &Report, options: &Options) -> Option<Result<String, Invisible>> {
     let (pair, found) = (as_shown(pair, report), report.counterexample.as_ref()?);
+    if found.kind == Kind::Symbol {
+        return Some(Err(Invisible::Symbol));
+    }
     if let Some(foreign) = pair.touches_world().then_some(clang::Foreign::World).or(clang::foreign_environment(&pair)) {
         return Some(Err(Invisible::Foreign(foreign)));
     }
@@ -100,14 +106,15 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
         [("", pair.clone())].into_iter().chain(options.both_ways.then(|| ("backward-", pair.reversed())))
     {
         let (states, mut recorded) = (environments::of(&pair, options.vscale), Vec::new());
-        queries.prove &= states.gap.is_none() && inexact::against_proof(&pair).is_none();
+        queries.prove &= states.gap.is_none();
         for state in &states.each {
-            let (own, proved) = super::Linked::of(&state.pair).smt(options).queries(&budget);
+            let linked = super::Linked::of(&state.pair);
+            let (own, proved) = linked.smt(options).queries(&budget);
             recorded.extend(
                 own.into_iter()
                     .map(|query| (query, state.settings.iter().map(|own| format!("; {own}\n")).collect::<String>())),
             );
-            queries.prove &= proved;
+            queries.prove &= proved && proof::against_proof(&linked.pair).is_none();
         }
         for (Recorded { purpose, script, logic, satisfiable }, settings) in recorded {
             let status: &str = satisfiable.map_or("unknown", |satisfiable| if satisfiable { "sat" } else { "unsat" });

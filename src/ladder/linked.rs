@@ -10,6 +10,7 @@ pub struct Linked {
     pub pair: Pair,
     /// As it was read, which is how other programs are given it.
     pub original: Pair,
+    pub follow: Follow,
     /// Present if it touches the world.
     objects: Option<Objects>,
 }
@@ -17,7 +18,7 @@ pub struct Linked {
 impl Linked {
     pub fn new(pair: &Pair, follow: Follow) -> Linked {
         let (original, pair): (Pair, Pair) = (pair.clone(), link::link(pair, follow));
-        Linked { objects: pair.touches_world().then(|| Objects::of(&pair)), pair, original }
+        Linked { objects: pair.touches_world().then(|| Objects::of(&pair)), pair, original, follow }
     }
 
     pub fn of(pair: &Pair) -> Linked {
@@ -33,6 +34,7 @@ impl Linked {
             encodings,
             undef,
             poison,
+            may_be_partly_undef: options.partly_undef,
             unroll,
             simplify,
             trust_identity,

@@ -1,5 +1,6 @@
 //! Runs the rungs on a pair, and reconciles what they say.
 
+mod callers;
 mod climb;
 mod compiled;
 mod confirm;
@@ -7,27 +8,27 @@ mod environments;
 pub mod evidence;
 #[cfg(test)]
 mod float_tests;
-mod inexact;
+mod header;
 mod lanewise;
 mod linked;
-mod lockstep;
 mod options;
 mod reconcile;
 mod scripted;
 mod shrink;
+mod small_pairs;
 #[cfg(test)]
 pub mod tests;
 
 pub use linked::Linked;
-pub use lockstep::check_in_lockstep;
 pub use options::{Options, Planted};
 
 use crate::budget::Budget;
-use crate::input::{Case, Subject};
+use crate::input::{Case, Subject, SymbolChange};
 use crate::ir::{MAX_LANES, Pair, quoted};
 use crate::link::{self, Follow};
+use crate::proof;
 use crate::rung::clang::Compiled;
-use crate::verdict::{self, Direction, Directions, Limit, Report, Standing, Verdict};
+use crate::verdict::{self, Counterexample, Direction, Directions, Limit, Report, Standing, Verdict};
 use climb::Climb;
 use options::Programs;
 use std::time::{Duration, Instant};
@@ -51,6 +52,18 @@ pub fn check_within(case: &Case, options: &Options, budget: Budget) -> Report {
             unchecked(case, Verdict::Unsupported, format!("@{} has {construct}", quoted(function)))
         }
         (Subject::OnlyIn { file }, _) => unchecked(case, Verdict::Missing, format!("only {file} defines it")),
+        (Subject::Symbol(SymbolChange::Broken { old, new }), _) => {
+            refuted(case, Counterexample::of_symbol(old.clone(), new.clone()))
+        }
+        (Subject::Symbol(SymbolChange::Unclear(why)), _) => {
+            unchecked(case, Verdict::Unknown, String::new()).undecided(Limit::Surroundings, why.clone())
+        }
+        (Subject::Symbol(SymbolChange::Same | SymbolChange::Refined) | Subject::Discarded(_), _) => {
+            let report = unchecked(case, Verdict::Unknown, String::new());
+            let why = if let Subject::Discarded(why) = &case.subject { Some(why.clone()) } else { None };
+            let concluded = proof::by_symbols(case).map(|proof| proof::conclude(proof, report.clone(), None));
+            Report { reason: why, ..concluded.unwrap_or(report) }
+        }
         (Subject::SignatureChanged { old, new }, _) => {
             unchecked(case, Verdict::Missing, format!("its signature changed from `{old}` to `{new}`"))
         }
@@ -69,20 +82,22 @@ pub fn precompile(cases: &[Case], options: &Options) -> bool {
 
 /// How the pair stands for each value of the arguments at these places, by [`Model::tabulate`](crate::rung::model::Model).
 pub fn tabulate(pair: &Pair, parameters: &[usize], options: &Options, budget: &Budget) -> Option<Vec<Standing>> {
-    let is_plain: bool = inexact::against_refutation(pair).is_none() && environments::of(pair, 2).each.len() == 1;
+    let linked = Linked::of(pair);
+    let is_plain: bool = proof::against_refutation(&linked.pair).is_none() && environments::of(pair, 2).each.len() == 1;
     let lanes: Vec<usize> = pair.source.parameter_lanes().map(|(_, lanes)| lanes.start).collect();
     let lanes: Vec<usize> = parameters.iter().map(|at| lanes[*at]).collect();
-    is_plain.then(|| Linked::of(pair).model(options).tabulate(&lanes, budget))?
+    is_plain.then(|| linked.model(options).tabulate(&lanes, budget))?
 }
 
-/// The proof of two identical functions in the same surroundings, which takes their callees on trust.
+/// The pass of two identical functions in the same surroundings, with no rung run.
 pub fn by_identity(case: &Case) -> Option<Report> {
-    let (pair, report): (&Pair, Report) = (case.pair()?, unchecked(case, Verdict::Proved, String::new()));
-    (report.identical && inexact::against_proof(pair).is_none()).then(|| Report {
-        reason: None,
-        assumptions: Vec::from_iter(inexact::about_callees(pair)),
-        ..report
-    })
+    let report =
+        proof::conclude(proof::by_identity(case.pair()?)?, unchecked(case, Verdict::Unknown, String::new()), None);
+    (report.verdict == Verdict::Proved).then_some(report)
+}
+
+fn refuted(case: &Case, found: Counterexample) -> Report {
+    Report { reason: None, counterexample: Some(found), ..unchecked(case, Verdict::Refuted, String::new()) }
 }
 
 /// The report on a case that no rung has seen.
@@ -99,10 +114,12 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
         decided_by: None,
         millis: 0,
         assumptions: Vec::new(),
+        proof: None,
+        rests_on: case.rests_on.clone(),
         iterations: None,
         invariants: Vec::new(),
         vacuous: false,
-        identical: case.pair().is_some_and(|pair| pair.source.is_identical_to(&pair.target)),
+        identical: case.is_identical(),
         rungs: Vec::new(),
         counterexample: None,
         counterexamples: Vec::new(),
@@ -116,45 +133,51 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
 }
 
 fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
+    if let Some(found) = header::other_float_abi(pair) {
+        return refuted(case, found);
+    } else if let Some(found) = header::false_speculatable(pair, options, budget.slice(budget.left() / 4)) {
+        return refuted(case, found);
+    }
     let mut states: environments::States = environments::of(pair, options.vscale);
     if options.trust_identity && pair.source.is_identical_to(&pair.target) {
         states.each.truncate(1);
         states.gap = None;
     }
     let climb = |linked: &Linked, budget: Budget| {
-        Climb::new(linked, options, budget).run(programs).conclude(unchecked(case, Verdict::Unknown, String::new()))
+        Climb::new(linked, options, budget).run(programs).reconcile(unchecked(case, Verdict::Unknown, String::new()))
     };
     // A callee that both functions call is first taken to be unknown, which is quicker and is enough for most proofs.
     let check = |pair: &Pair| match Linked::of(pair) {
         linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
-            .filter(|report| report.verdict != Verdict::Unknown)
+            .filter(|report| report.verdict != Verdict::Unknown || report.vacuous)
             .unwrap_or_else(|| climb(&Linked::new(pair, Follow::Shared), budget.clone())),
         linked => climb(&linked, budget.clone()),
     };
-    let Some(report) = states.conclude(check) else {
+    let Some(report) = states.check_each(check) else {
         let reason: String = format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
         return unchecked(case, Verdict::Unsupported, reason);
     };
     let is_accepted: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
-    if !is_accepted || pair.source.trusts_callees || !link::has_changed_callee(pair) {
+    if !is_accepted || pair.source.callees_have_results || !link::has_changed_callee(pair) {
         return report;
     }
-    // That took a changed callee to do the same in both. One callee may have many callers, so each looks only briefly.
+    // That rests on the result for a changed callee, which whoever asked for this one pair may not look at. One callee
+    // may have many callers, so each looks only briefly for a difference that comes from it.
     let brief: Budget = budget.slice(budget.left() / 4);
-    // `Limit::SetAside` is a counterexample which an assumption may excuse.
-    let has_seen_violation = |own: &Report| own.limit == Some(Limit::SetAside);
     environments::of(pair, options.vscale)
-        .conclude(|pair| climb(&Linked::new(pair, Follow::Binding), brief.clone()))
-        .filter(|own| {
-            matches!(own.verdict, Verdict::Proved | Verdict::Refuted | Verdict::Conflict) || has_seen_violation(own)
-        })
+        .check_each(|pair| climb(&Linked::new(pair, Follow::Binding), brief.clone()))
+        .filter(|followed| matches!(followed.verdict, Verdict::Refuted | Verdict::Conflict))
         .unwrap_or(report)
 }
 
 fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: Budget) -> Report {
     let one_way = |pair: &Pair, budget: Budget| check_one_way(case, pair, options, programs, &budget);
     if !options.both_ways {
-        return one_way(pair, budget);
+        let report = one_way(pair, budget.clone());
+        return match &case.callers {
+            Some(callers) if report.verdict == Verdict::Refuted => callers::judge(callers, report, options, &budget),
+            _ => report,
+        };
     }
     let forward: Report = one_way(pair, budget.slice(budget.left() / 2));
     let backward: Report = one_way(&pair.reversed(), budget);
@@ -162,7 +185,11 @@ fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs, 
         |report: &Report| (verdict::precedence(report.verdict.exit_status()), report.verdict.doubt(), report.vacuous);
     let shown: Direction = if weight(&backward) > weight(&forward) { Direction::Backward } else { Direction::Forward };
     let directions = Some(Directions { forward: forward.verdict, backward: backward.verdict, shown });
+    let both = proof::by_split(&[&forward, &backward]);
     let (mut report, other) = if shown == Direction::Forward { (forward, backward) } else { (backward, forward) };
+    if let Some(both) = both {
+        report = Report { vacuous: report.vacuous, ..proof::conclude(both, report, None) };
+    }
     let has_assumptions: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
     let assumptions: Vec<String> = if has_assumptions { other.assumptions } else { Vec::new() };
     report.vacuous |= other.vacuous;

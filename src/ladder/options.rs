@@ -1,6 +1,7 @@
 //! How to check a pair.
 
 use crate::budget::Budget;
+use crate::proof::Vacuity;
 use crate::rung::process::Absent;
 use crate::rung::{
     alive2, clang,
@@ -38,6 +39,11 @@ pub struct Options {
     pub alive_tv: Option<PathBuf>,
     /// Whether an argument may be poison.
     pub(crate) poison: bool,
+    /// Whether an argument may be any set of values, as one that stands for a value within a function may.
+    pub(crate) partly_undef: bool,
+    pub(crate) vacuity: Vacuity,
+    /// Whether a proof in lockstep is tried before the solver, and not only after it.
+    pub(crate) lockstep_first: bool,
     pub(crate) simplify: bool,
     pub(crate) trust_identity: bool,
     pub(crate) windows_from: usize,
@@ -70,6 +76,9 @@ impl Default for Options {
             clang: None,
             alive_tv: None,
             poison: true,
+            partly_undef: false,
+            vacuity: Vacuity::Warns,
+            lockstep_first: false,
             simplify: true,
             trust_identity: true,
             windows_from: smt::LONG,

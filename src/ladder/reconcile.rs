@@ -1,14 +1,10 @@
 //! From what each rung said to one verdict. A disagreement is never settled by a vote.
 
 use super::climb::Climb;
-use super::inexact::{self, Obstacle};
-use crate::budget::STEPS_PER_MILLISECOND;
+use crate::proof::{self, Obstacle, Trial};
 use crate::rung::model::Tally;
 use crate::rung::smt::{Answer, Bound, Failure, Proof};
-use crate::verdict::{Limit, Outcome, Report, Rung, RungReport, Undef, VACUOUS, Verdict};
-
-/// The most that is spent on telling whether a proof is vacuous.
-const VACUITY: u64 = 1000 * STEPS_PER_MILLISECOND;
+use crate::verdict::{Hints, Lead, Limit, Outcome, Report, Rule, Rung, RungReport, Verdict};
 
 fn within(iterations: u32) -> String {
     match iterations {
@@ -26,60 +22,71 @@ fn bound_text(Bound { iterations, unreached, setback, .. }: &Bound) -> String {
     text + &setback.as_ref().map_or(String::new(), |own| format!("; induction failed: {own}"))
 }
 
+fn lockstep_report(small_pairs: usize) -> RungReport {
+    let detail = format!("the two take the same steps, and {small_pairs} differences in their operands are proved");
+    RungReport { exhaustive: true, ..RungReport::new(Rung::Smt, Outcome::Proved, detail) }
+}
+
 impl Climb<'_> {
+    /// The verdict, where no rung contradicts another and none has a counterexample.
+    fn without_counterexample(&mut self, mut report: Report, proof: Option<proof::Proof>) -> Report {
+        // A violation that a rung is sure of stands in the way of a proof, even if no time was left to replay it.
+        let has_lead = self.tally.as_ref().is_some_and(|tally| !tally.leads.is_empty())
+            || matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
+        match (proof.filter(|_| !has_lead), &self.answer) {
+            (Some(proof), answer) => {
+                report.decided_by = Some(if proof.rule() == Rule::Enumeration { Rung::Model } else { Rung::Smt });
+                if let Some(Answer::Proved(found)) = answer {
+                    report.invariants.clone_from(&found.invariants);
+                }
+                let Climb { model, smt, tally, budget, stats, options, .. } = self;
+                let trial = Trial { model, smt, tally: tally.as_ref(), vacuity: options.vacuity, budget, stats };
+                proof::conclude(proof, report, Some(trial))
+            }
+            (None, Some(Answer::Bounded(bound))) if !has_lead && proof::against_proof(self.pair).is_none() => Report {
+                verdict: Verdict::Bounded,
+                decided_by: Some(Rung::Smt),
+                reason: Some(bound_text(bound)),
+                iterations: Some(bound.iterations),
+                assumptions: proof::assumptions_of_rungs(&self.smt).iter().map(ToString::to_string).collect(),
+                ..report
+            },
+            _ => {
+                let obstacle = self.obstacle();
+                report.undecided(obstacle.limit, obstacle.reason())
+            }
+        }
+    }
+
     /// Fills in a report that so far only names the pair.
-    pub fn conclude(mut self, mut report: Report) -> Report {
+    pub fn reconcile(mut self, mut report: Report) -> Report {
         // Callees that were followed into may differ where their callers do not.
         report.identical &= self.pair.source.is_identical_to(&self.pair.target);
-        let by_model: bool = self.tally.as_ref().is_some_and(Tally::proves);
-        let by_smt: bool = matches!(self.answer, Some(Answer::Proved(_)));
-        if let (true, Some(found), []) = (by_model || by_smt, self.counterexamples.first(), &self.conflicts[..]) {
-            let prover: Rung = if by_smt { Rung::Smt } else { Rung::Model };
+        let (in_lockstep, small_pairs) = self.lockstep.take().unzip();
+        let proof = in_lockstep.or_else(|| proof::by_rungs(&self.smt, self.answer.as_ref(), self.tally.as_ref()));
+        // Only the model tries undef in memory, so what it finds there contradicts nothing.
+        let contradiction = self.counterexamples.iter().find(|found| found.world.undef.is_none());
+        if let (Some(proof), Some(found), []) = (&proof, contradiction, &self.conflicts[..]) {
+            let prover: Rung = if proof.rule() == Rule::Enumeration { Rung::Model } else { Rung::Smt };
             self.conflicts
                 .push(format!("{prover} proves it, and yet {} is a counterexample", self.describe(&found.input)));
         }
-        (report.verdict, report.decided_by, report.reason) = match &self.answer {
-            _ if !self.conflicts.is_empty() => (Verdict::Conflict, None, Some(self.conflicts.join("; "))),
-            _ if self.refuted_by.is_some() && inexact::against_refutation(self.pair).is_some() => {
-                (Verdict::Unknown, None, None)
+        let mut report = match self.refuted_by.map(|_| proof::against_refutation(self.pair)) {
+            _ if !self.conflicts.is_empty() => {
+                Report { verdict: Verdict::Conflict, reason: Some(self.conflicts.join("; ")), ..report }
             }
-            _ if self.refuted_by.is_some() => (Verdict::Refuted, self.refuted_by, None),
-            // A violation that the model saw stands in the way of a proof, even if no time was left to replay it.
-            _ if self.tally.as_ref().is_some_and(|tally| !tally.leads.is_empty()) => (Verdict::Unknown, None, None),
-            // So does one that smt is sure of, and a licence to rewrite that the source does not give.
-            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some() => (Verdict::Unknown, None, None),
-            _ if inexact::against_proof(self.pair).is_some() => (Verdict::Unknown, None, None),
-            _ if by_smt || by_model => (Verdict::Proved, Some(if by_smt { Rung::Smt } else { Rung::Model }), None),
-            Some(Answer::Bounded(bound)) => (Verdict::Bounded, Some(Rung::Smt), Some(bound_text(bound))),
-            _ => (Verdict::Unknown, None, None),
+            Some(Some(obstacle)) => report.undecided(obstacle.limit, obstacle.reason()),
+            Some(None) => Report { verdict: Verdict::Refuted, decided_by: self.refuted_by, reason: None, ..report },
+            None => self.without_counterexample(report, proof),
         };
-        match report.verdict {
-            Verdict::Unknown => {
-                let obstacle: Obstacle = self.obstacle();
-                (report.limit, report.reason) = (Some(obstacle.limit), Some(obstacle.reason()));
-            }
-            Verdict::Proved | Verdict::Bounded => {
-                report
-                    .assumptions
-                    .extend(self.assumption().filter(|_| !report.identical || !self.options.trust_identity));
-                report.assumptions.extend(inexact::assumptions(self.pair).into_iter().filter(|_| !report.identical));
-                report.assumptions.extend(inexact::about_callees(self.pair));
-                if let (Some(Answer::Bounded(bound)), Verdict::Bounded) = (&self.answer, report.verdict) {
-                    report.iterations = Some(bound.iterations);
-                } else if let Some(Answer::Proved(proof)) = &self.answer {
-                    report.assumptions.extend(proof.assumptions.iter().cloned());
-                    report.invariants.clone_from(&proof.invariants);
-                }
-                self.judge_vacuity(&mut report);
-            }
-            _ => {}
-        }
         self.stats.decided_by = match (report.decided_by, &self.answer, &self.tally) {
+            (Some(Rung::Smt), ..) if small_pairs.is_some() => Some("lockstep".into()),
             (Some(Rung::Smt), Some(Answer::Proved(Proof { method, .. })), _) => Some(method.name().into()),
             (Some(Rung::Model), _, Some(tally)) => Some(if tally.exhaustive { "enumeration" } else { "sample" }.into()),
             (rung, ..) => rung.map(|rung| rung.to_string()),
         };
-        let (model, smt) = (self.model_report(), self.answer.as_ref().map(|answer| self.smt_report(answer)));
+        let smt = small_pairs.map(lockstep_report).or_else(|| Some(self.smt_report(self.answer.as_ref()?)));
+        let model = self.model_report();
         report.findings.extend(self.dissent(report.verdict));
         let findings = || self.compiled.iter().flat_map(|compiled| &compiled.findings);
         report.findings.extend(findings().map(|own| own.text.clone()));
@@ -105,48 +112,16 @@ impl Climb<'_> {
     }
 
     fn obstacle(&self) -> Obstacle {
-        let by_flags: Option<Obstacle> = if self.refuted_by.is_some() {
-            inexact::against_refutation(self.pair)
-        } else {
-            inexact::against_proof(self.pair)
-        };
-        by_flags.unwrap_or_else(|| match &self.answer {
-            Some(Answer::Unknown(Failure::Approximation)) => inexact::approximation(self.pair),
+        proof::against_proof(self.pair).unwrap_or_else(|| match &self.answer {
+            Some(Answer::Refuted(Lead { hints: Hints { approximation: Some(found), .. }, .. })) => found.into(),
+            Some(Answer::Unknown(Failure::Approximation)) => proof::approximation(self.pair),
             Some(Answer::Unknown(failure)) => self.limit_of(failure).into(),
-            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => inexact::approximation(self.pair),
+            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => proof::approximation(self.pair),
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
-            Some(_) if self.model.objects.is_some() => inexact::approximation(self.pair),
+            Some(_) if self.model.objects.is_some() => proof::approximation(self.pair),
             Some(_) => Limit::Replay.into(),
             None => Limit::Evidence.into(),
         })
-    }
-
-    fn assumption(&self) -> Option<String> {
-        let assumption: &str = match (self.options.undef, self.options.poison) {
-            (Undef::Whole, true) => "no argument is partly undef",
-            (Undef::Whole, false) => "no argument is poison or partly undef",
-            (Undef::None, true) => "no argument is undef",
-            (Undef::None, false) => "no argument is poison or undef",
-        };
-        self.pair.source.parameters.iter().any(|parameter| !parameter.attributes.noundef).then(|| assumption.into())
-    }
-
-    fn judge_vacuity(&mut self, report: &mut Report) {
-        if report.verdict != Verdict::Proved || self.tally.as_ref().is_some_and(|tally| tally.demanding) {
-            return;
-        }
-        let by_model: Option<bool> =
-            self.tally.as_ref().filter(|tally| tally.proves() && !tally.maybe_demanding).map(|_| true);
-        let answer: Option<bool> =
-            by_model.or_else(|| self.smt.is_vacuous(&self.budget.slice(VACUITY), &mut self.stats));
-        report.vacuous = answer == Some(true);
-        report.warnings.extend(match answer {
-            Some(false) => None,
-            Some(true) => Some(VACUOUS.into()),
-            None => Some(
-                "the proof may be vacuous: no input was found on which the source is defined and not poison".into(),
-            ),
-        });
     }
 
     fn model_report(&self) -> Option<RungReport> {
@@ -173,6 +148,7 @@ impl Climb<'_> {
             (Answer::Proved(Proof { method, .. }), _) if !self.conflicts.is_empty() => {
                 (Outcome::Proved, format!("finds no violation (by {})", method.name()))
             }
+            (Answer::Proved(_), Some(_)) => (Outcome::Agreed, "finds no violation without undef in memory".into()),
             (Answer::Proved(Proof { method, .. }), _) => {
                 (Outcome::Proved, format!("refinement holds for all inputs (by {})", method.name()))
             }

@@ -2,7 +2,7 @@
 
 use super::library;
 use crate::ir::{AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags, Function};
-use crate::ir::{Cell, Global, MemoryOp, Promises, Type, Usage, ValueId};
+use crate::ir::{Cell, Global, MemoryOp, Module, Pair, Promises, Type, Usage, ValueId};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -68,7 +68,7 @@ fn treated_alike(functions: &[Function; 2]) -> FxHashSet<String> {
             *dropped += call.arguments().iter().filter(is_dropped).count();
         }
         let is_variable = |own: &Arc<Global>| own.is_local && !own.is_constant && own.declaration.is_none();
-        Some(counts).filter(|_| function.trusts_callees && !function.globals.iter().any(is_variable)).unwrap_or_default()
+        Some(counts).filter(|_| function.callees_have_results && !function.globals.iter().any(is_variable)).unwrap_or_default()
     });
     own.into_iter().filter(|(name, counts)| other.get(name) == Some(counts)).map(|(name, _)| name).collect()
 }
@@ -96,7 +96,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
             (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
             (CallForm::Assembly { .. }, _) => false,
             (_, Some((global, own))) => {
-                own.promises.contains(Promises::ALLOCATES)
+                !own.allocator.is_empty()
                     || own.body != Body::Absent && !alike.contains(&global.name)
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)
@@ -109,7 +109,29 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
         }
 }
 
-pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
+/// Whether a call of a function that a module defines may come to a `freeze` or another choice.
+fn may_choose(module: &Module, callee: &Global) -> bool {
+    let is_unread = |global: &Global| {
+        global.declaration.as_ref().is_some_and(|declared| declared.body != Body::Absent)
+            && module.body_of(global).is_none()
+    };
+    let chooses = |body: &Function| body.makes_choices() || body.globals.iter().any(|global| is_unread(global));
+    is_unread(callee) || module.body_of(callee).is_some_and(|body| module.with_callees(body).into_iter().any(chooses))
+}
+
+/// Settles which callees may answer two like calls differently, once the calls of each are known.
+fn note_variation(callee: &mut Callee, [source, target]: [Vec<ValueId>; 2], function: &Function, module: &Module) {
+    if callee.facts.promises.contains(Promises::CONVERGENT) {
+        callee.may_vary = true;
+        callee.is_known_to_llvm |= source.len() != target.len();
+    } else if let (true, [first, rest @ ..]) = (callee.is_quiet(), &target[..]) {
+        let named = function.called(super::inline::call_at(function, *first));
+        let is_repeated = !rest.is_empty() || function.may_repeat(*first);
+        callee.may_vary = is_repeated && named.is_some_and(|(global, _)| may_choose(module, global));
+    }
+}
+
+pub fn assign(functions: &mut [Function; 2], pair: &Pair) {
     let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
     let alike: FxHashSet<String> = treated_alike(functions);
     let keeps_calls: bool = has_replaced_nothing(functions);
@@ -126,7 +148,7 @@ pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
                     _ => {
                         let site: Box<CallSite> = CallSite::bare(own.usages.len());
                         Claims::of(
-                            declared.filter(|_| is_one_module),
+                            declared.filter(|declared| pair.is_of_one_module() && declared.body == Body::Absent),
                             Promises::empty(),
                             &site,
                             function.values[id].ty == Type::Void,
@@ -142,10 +164,18 @@ pub fn assign(functions: &mut [Function; 2], is_one_module: bool) {
             let is_plain = |(own, _): (&Global, _)| keeps_calls && library::is_only_replaced(&own.name);
             callee.is_known_to_llvm |=
                 is_known_to_llvm(function, call, &alike) && !function.called(call).is_some_and(is_plain);
+            callee.has_body |= declared.is_some_and(|declared| declared.body != Body::Absent);
+            callee.may_vary |= declared.is_some_and(|declared| declared.is_conditional);
             if side == 0 && own != callee.facts {
                 (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);
             }
         }
+    }
+    for (at, callee) in callees.values_mut().enumerate() {
+        let calls = [0, 1].map(|wanted| {
+            sites.iter().filter(|(side, _, of)| (*side, *of) == (wanted, at)).map(|(_, id, _)| *id).collect()
+        });
+        note_variation(callee, calls, &functions[1], &pair.target_module);
     }
     let callees: Vec<Arc<Callee>> = callees.into_values().map(Arc::new).collect();
     for (side, id, at) in sites {

@@ -2,11 +2,6 @@
 
 use crate::ir::{Call, Definition, Flags, Function, Op, ValueId};
 
-/// What a proof takes for granted once this helper of `library.ll` has chosen a result.
-pub fn proviso(helper: &str) -> Option<String> {
-    [".signed", ".nonzero"].contains(&helper).then(|| "`strcmp` and its kin give a result that fits 25 bits".into())
-}
-
 /// The helpers of `library.ll` whose choice of a result no use of this call can see.
 pub fn idle_choices(function: &Function, id: ValueId, call: &Call) -> &'static [&'static str] {
     let declared = function.called(call).and_then(|(_, own)| own.result.range.as_ref());

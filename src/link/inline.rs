@@ -1,17 +1,17 @@
 //! Puts a callee's body in the place of a call.
 
+use crate::ir::{Aliasing, BlockOrder, Body, Direction, Inexact, Loops, Promises, Scope, Terminator, Type, ValueId};
 use crate::ir::{
     Attributes, Block, BlockId, Call, CallSite, Claims, Declaration, Definition, Flags, Function, MemoryInstruction,
     MemoryOp,
 };
-use crate::ir::{BlockOrder, Loops, Promises, Terminator, Type, ValueId};
 
 pub fn call_at(function: &Function, id: ValueId) -> &Call {
     let Definition::Call(call) = &function.values[id].definition else { unreachable!("only a call is inlined") };
     call
 }
 
-pub fn is_alloca(function: &Function, id: ValueId) -> bool {
+fn is_alloca(function: &Function, id: ValueId) -> bool {
     matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Alloca { .. }))
 }
 
@@ -28,10 +28,22 @@ fn changes_endless_loops(function: &Function, promised: Promises, body: &Functio
         || would_gain && !promised.contains(Promises::MUSTPROGRESS) && !Loops::of(body).is_some_and(is_marked)
 }
 
+/// The declaration that a call is held to. What another version has taught of a callee may not hold of this body.
+fn declared(function: &Function, call: &Call, body: &Function) -> Declaration {
+    match function.called(call) {
+        Some((_, declared)) if declared.body == Body::Absent => declared.clone(),
+        _ => Declaration { promises: body.promises, ..Declaration::default() },
+    }
+}
+
+fn promises_of(function: &Function, call: &Call, body: &Function) -> Promises {
+    Claims::of(Some(&declared(function, call, body)), call.promises, &call.site, body.result == Type::Void).promises
+}
+
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     let call: &Call = call_at(function, id);
     let resumes: bool = body.blocks.iter().any(|own| matches!(own.terminator, Terminator::Resume(_)));
-    let promised: Promises = function.claims(id, call).promises;
+    let promised: Promises = promises_of(function, call, body);
     // An exception that leaves the body must come to the caller's landing pad, or else break its `nounwind`.
     let loses_exception: bool = match promised.contains(Promises::NOUNWIND) {
         true => body.calls().any(|(own, _)| body.may_skip_pad(own)),
@@ -101,14 +113,31 @@ fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
     (before, after)
 }
 
-/// Returns the calls that the body brings with it.
-pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<ValueId> {
+/// The metadata of an instruction of a body, in the place of a call with `outer`. Each copy of a body has scopes and
+/// access groups of its own, which `salt` sets apart.
+fn nested(inner: &Aliasing, outer: &Aliasing, salt: u32) -> Aliasing {
+    let salted = |scope: &Scope| Scope {
+        domain: scope.domain.wrapping_add(salt.into()),
+        key: scope.key.wrapping_add(salt.into()),
+    };
+    let joined = |inner: &[Scope], outer: &[Scope]| inner.iter().map(salted).chain(outer.iter().copied()).collect();
+    Aliasing {
+        tag: inner.tag.clone().or(outer.tag.clone()),
+        scopes: joined(&inner.scopes, &outer.scopes),
+        noalias: joined(&inner.noalias, &outer.noalias),
+        groups: inner.groups.iter().map(|group| group + salt).chain(outer.groups.iter().copied()).collect(),
+        ..inner.clone()
+    }
+}
+
+/// Returns the calls that the body brings with it. `direction` is what it stands in the way of to lose a claim.
+pub fn inline(function: &mut Function, id: ValueId, body: &Function, direction: Direction) -> Vec<ValueId> {
     let call: Call = call_at(function, id).clone();
-    // What another version has taught of a local function may not hold of this call, and its body says the rest.
-    let own_word = || Declaration { promises: body.promises, ..Declaration::default() };
-    let declared: Declaration =
-        function.called(&call).filter(|_| !body.is_local).map_or_else(own_word, |(_, own)| own.clone());
-    let promises: Promises = Claims::of(Some(&declared), call.promises, &call.site, body.result == Type::Void).promises;
+    let (declared, promises) = (declared(function, &call, body), promises_of(function, &call, body));
+    let (outer, salt) = (call.site.aliasing.as_deref().unwrap_or(Aliasing::NONE), function.values.len() as u32);
+    if outer.has_types() && body.aliasing().any(|(_, inner)| inner.has_types()) || outer.fields.is_some() {
+        function.approximate(Inexact::TypeTag, direction, function.place_of(id));
+    }
     keep_tail(function, id, &call, promises);
     let ((before, after), first) = (split(function, id), function.blocks.len());
     let name = |own: &str| format!("{}.{own}", body.name);
@@ -135,6 +164,8 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
         let definition: &mut Definition = &mut function.values[ids[own]].definition;
         definition.operands_mut().into_iter().for_each(|operand| *operand = ids[*operand]);
         definition.site_mut().into_iter().for_each(|site| site.is_tail = false);
+        let outer = if definition.accesses_memory() { outer } else { Aliasing::NONE };
+        definition.set_aliasing(nested(definition.aliasing(), outer, salt));
         match definition {
             Definition::Phi(arms, _) => arms.iter_mut().for_each(|(from, _)| *from += first),
             Definition::Memory(MemoryInstruction { op: MemoryOp::Global(at), .. }) => {
@@ -150,8 +181,11 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
         }
     }
     function.preamble.extend(body.preamble.iter().map(|own| ids[*own]));
-    function.assumed.extend(body.assumed.iter().cloned());
-    function.provisos.extend(body.provisos.iter().cloned());
+    function.approximations.extend(body.approximations.iter().cloned());
+    function.given.extend(&body.given);
+    function.originals.extend(body.originals.iter().map(|(inner, text)| (ids[*inner], text.clone())));
+    function.lines.extend(body.lines.iter().map(|(inner, line)| (ids[*inner], line.clone())));
+    function.context.extend(body.context.iter().cloned());
     function.personality = function.personality.or(body.personality.map(|own| ids[own]));
     function.blocks[before].terminator = Terminator::Jump(first);
     let mut returned: Vec<(BlockId, ValueId)> = Vec::new();
@@ -159,6 +193,7 @@ pub fn inline(function: &mut Function, id: ValueId, body: &Function) -> Vec<Valu
         let mut new = Block { body: block.body.iter().map(|own| ids[*own]).collect(), ..block.clone() };
         new.terminator.operand_mut().into_iter().for_each(|operand| *operand = ids[*operand]);
         new.terminator.successors_mut().into_iter().for_each(|next| *next += first);
+        new.parallel_groups.iter_mut().for_each(|group| *group += salt);
         new.must_progress |= promises.contains(Promises::MUSTPROGRESS);
         let trap: Option<usize> = new.body.iter().position(|own| function.values[*own].definition == Definition::Trap);
         if let Some(trap) = trap.filter(|_| promises.contains(Promises::WILLRETURN)) {

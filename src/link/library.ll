@@ -49,14 +49,36 @@ more:
   ret $size %length
 }
 
-; Only the sign of a comparison's result is specified. It is kept to 25 bits, or else a source that negates it could
-; choose to overflow, and so allow anything. LLVM's own expansions subtract at most three bytes.
+; Only the sign of a comparison's result is specified. A run chooses a value of 25 bits, or else a source that negates
+; it could choose to overflow, and so allow anything. LLVM's own expansions subtract at most three bytes.
+;; .magnitude
+define i32 @f() {
+  %any = freeze i32 poison
+  %high = shl i32 %any, 7
+  %small = ashr i32 %high, 7
+  ret i32 %small
+}
+
+; In its place if the target could tell. A run may also choose one value of any size, which is part of the input.
+;; .wide
+@"$self.magnitude" = external constant i32
+define i32 @f() {
+  %any = freeze i32 poison
+  %high = shl i32 %any, 7
+  %small = ashr i32 %high, 7
+  %given = load i32, ptr @"$self.magnitude", !noundef !{}
+  %is.wide = icmp slt i32 %any, 0
+  %chosen = select i1 %is.wide, i32 %given, i32 %small
+  ret i32 %chosen
+}
+
 ;; .signed
 define i32 @f(i32 %sign) {
-  %any = freeze i32 poison
-  %negative = or i32 %any, -16777216
-  %natural = and i32 %any, 16777215
-  %positive = call i32 @llvm.umax.i32(i32 %natural, i32 1)
+  %any = call i32 @"$self..magnitude"()
+  %size = call i32 @llvm.abs.i32(i32 %any, i1 false)
+  %some = call i32 @llvm.umax.i32(i32 %size, i32 1)
+  %negative = sub i32 0, %some
+  %positive = call i32 @llvm.umin.i32(i32 %some, i32 2147483647)
   %below = icmp slt i32 %sign, 0
   %other = select i1 %below, i32 %negative, i32 %positive
   %same = icmp eq i32 %sign, 0
@@ -66,10 +88,8 @@ define i32 @f(i32 %sign) {
 
 ;; .nonzero
 define i32 @f(i32 %sign) {
-  %any = freeze i32 poison
-  %high = shl i32 %any, 7
-  %small = ashr i32 %high, 7
-  %other = call i32 @llvm.umax.i32(i32 %small, i32 1)
+  %any = call i32 @"$self..magnitude"()
+  %other = call i32 @llvm.umax.i32(i32 %any, i32 1)
   %same = icmp eq i32 %sign, 0
   %result = select i1 %same, i32 0, i32 %other
   ret i32 %result

@@ -4,7 +4,7 @@ use super::{comparisons, inline, output};
 use crate::ir::{
     Body, Call, CallSite, Claims, Compute, Definition, Family, Flag, Flags, Form, Format, Function, MemoryInstruction,
 };
-use crate::ir::{MemoryOp, Op, Promises, Space, Type, Usage, ValueId};
+use crate::ir::{Direction, MemoryOp, Op, Promises, Space, Type, Usage, ValueId};
 use crate::llvm;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -72,6 +72,8 @@ fn section(name: &str) -> Option<&'static str> {
 
 pub struct Library {
     depth: u64,
+    /// The target looks at more than the sign of a comparison's result.
+    sees_magnitude: bool,
     bodies: FxHashMap<String, Option<Arc<Function>>>,
 }
 
@@ -88,7 +90,7 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
 
 impl Library {
     /// Both functions go equally deep, so that the calls that are left can match.
-    pub fn for_functions(functions: &[Function]) -> Library {
+    pub fn for_functions(functions: &[Function; 2]) -> Library {
         let mut depth: u64 = LEAST_DEPTH;
         for function in functions {
             let calls = function.calls().filter(|(_, call)| builtin_name(function, call).and_then(section).is_some());
@@ -102,10 +104,15 @@ impl Library {
                 waiting.extend(function.values[id].definition.operands().into_iter().filter(|own| seen.insert(*own)));
             }
         }
-        Library { depth, bodies: FxHashMap::default() }
+        let target = &functions[1];
+        let sees_magnitude = target.calls().any(|(id, call)| {
+            builtin_name(target, call).is_some_and(|name| name.ends_with("cmp"))
+                && comparisons::idle_choices(target, id, call).is_empty()
+        });
+        Library { depth, sees_magnitude, bodies: FxHashMap::default() }
     }
 
-    pub fn resolve(&mut self, function: &mut Function) {
+    pub fn resolve(&mut self, function: &mut Function, direction: Direction) {
         // The bodies' own calls could not be told from the user's.
         if function.globals.iter().any(|own| own.name.contains(OWN)) {
             return;
@@ -127,11 +134,10 @@ impl Library {
                     |inner: &Call, function: &Function| u64::from(builtin_name(function, inner) == Some(&name));
                 if depth < self.depth || body.calls().all(|(_, inner)| deeper(inner, &body) == 0) {
                     let first: ValueId = function.values.len();
-                    for inner in inline::inline(function, id, &body) {
+                    for inner in inline::inline(function, id, &body, direction) {
                         let Definition::Call(call) = &function.values[inner].definition else { continue };
                         waiting.push((inner, depth + deeper(call, function)));
                     }
-                    function.provisos.extend(comparisons::proviso(&name));
                     let outermost: ValueId = function.library_calls.get(&id).copied().unwrap_or(id);
                     function.library_calls.extend((first..function.values.len()).map(|own| (own, outermost)));
                 }
@@ -142,6 +148,7 @@ impl Library {
     }
 
     fn body(&mut self, function: &Function, id: ValueId, call: &Call, name: &str) -> Option<Arc<Function>> {
+        let name = if name == ".magnitude" && self.sees_magnitude { ".wide" } else { name };
         let (text, result): (&str, &Type) = (section(name)?, &function.values[id].ty);
         let types: Vec<&Type> = call.arguments().iter().map(|own| &function.values[*own].ty).collect();
         let size: u32 = types.iter().find_map(|own| own.space()).unwrap_or(Space::DEFAULT).index_bits;
@@ -182,6 +189,7 @@ fn is_belied(function: &Function, id: ValueId, call: &Call, name: &str) -> bool 
     pointers.enumerate().any(|(at, (_, own))| own.intersects(forbidden(at)))
         || claims.returns.is_some_and(|at| at > 0 || !is_in("memcpy memmove memset strcpy", name))
         || claims.is_fresh
+        || claims.promises.contains(Promises::SPECULATABLE)
         || !claims.initializes.is_empty()
         || call.site.is_tail && is_given_local(function, call)
 }
@@ -202,7 +210,7 @@ fn declarations(body: &str) -> String {
     let declaration = |line: &str| {
         let (before, rest) = line.split_once(&format!(" @\"{OWN}"))?;
         let (name, arguments) = rest.split_once('(')?;
-        let types: Vec<&str> = arguments.split(", ").filter_map(|own| own.split(' ').next()).collect();
+        let types: Vec<&str> = arguments.split(", ").filter_map(|own| own.split([' ', ')']).next()).collect();
         Some(format!("declare {} @\"{OWN}{name}({})\n", before.rsplit(' ').next()?, types.join(", ")))
     };
     body.lines().filter_map(declaration).collect()
@@ -270,6 +278,7 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
     // rustc mangles the names of its allocator's functions.
     let name: &str = name.rfind("__rust_").filter(|_| name.starts_with("_R")).map_or(name, |at| &name[at..]);
     let allocate = |family: Family, is_zeroed: bool| MemoryOp::Allocate { family, is_zeroed };
+    site.aliasing.is_none().then_some(())?;
     let (op, places): (MemoryOp, &[Result<usize, u64>]) = match (name, &*shape) {
         ("malloc", "sp") => (allocate(Family::C, false), &[Err(1), Ok(0), Err(C_ALIGN)]),
         ("calloc", "ssp") => (allocate(Family::C, true), &[Ok(0), Ok(1), Err(C_ALIGN)]),
@@ -286,7 +295,9 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
     let belied: Usage = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
     (initializes.is_empty() && (!shape.starts_with('p') || !usages[0].intersects(belied))).then_some(())?;
     let frees: bool = places.len() > 3 || matches!(op, MemoryOp::Free(_));
-    (!(promises.contains(Promises::WRITES_NO_HIDDEN) || frees && promises.contains(Promises::NOFREE))).then_some(())?;
+    (!(promises.intersects(Promises::WRITES_NO_HIDDEN | Promises::SPECULATABLE)
+        || frees && promises.contains(Promises::NOFREE)))
+    .then_some(())?;
     site.arguments = places.iter().map(|own| own.map(|at| site.arguments[at].clone()).unwrap_or_default()).collect();
     let operand = |place: &Result<usize, u64>| {
         place.map_or_else(

@@ -45,6 +45,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     let Claims { promises, usages, initializes, .. } = function.claims(id, call);
     if !is_unused
         || !initializes.is_empty()
+        || call.site.aliasing.is_some()
         || usages.iter().any(|own| own.contains(Usage::NO_READ))
         || promises.intersects(Promises::MEMORY)
         || function.unwinds_to(id).is_some()
@@ -61,7 +62,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
         written: String::new(),
         text: format!("the output of \"{}\"", quoted(text).trim_matches('"')),
     };
-    let promises: Promises = Promises::NOUNWIND | Promises::NOFREE | promises & Promises::WILLRETURN;
+    let promises: Promises = Promises::NOUNWIND | Promises::NOFREE | promises;
     function.values[id].ty = Type::Void;
     function.values[id].definition =
         Definition::Call(Call { form, operands: Vec::new(), site: CallSite::bare(0), promises, ..call.clone() });

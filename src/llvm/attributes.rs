@@ -4,13 +4,14 @@ use super::constructs::{self, Kind, Treatment};
 use super::types::{self, Layout};
 use super::{Unsupported, ffi};
 use crate::ir::{Attributes, Denormals, Pointee, Promises, Range, Usage};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// The attributes of a whole function or call.
 #[derive(Default)]
 pub struct Overall {
     pub promises: Promises,
     pub inert: Vec<String>,
+    allocator: BTreeSet<String>,
     pub is_null_valid: bool,
     pub vscale_range: Option<(u32, Option<u32>)>,
     pub denormals: Option<Denormals>,
@@ -20,7 +21,20 @@ pub struct Overall {
     pub set_aside: Vec<String>,
 }
 
+pub fn describes_allocator(key: &str) -> bool {
+    ["alloc-family", "alloc-variant-zeroed"].contains(&key)
+}
+
 impl Overall {
+    /// All that describes an allocator, here and on these parameters.
+    pub fn allocator_with(&self, parameters: &[Attributes]) -> BTreeSet<String> {
+        let mut all: BTreeSet<String> = self.allocator.clone();
+        for (at, parameter) in parameters.iter().enumerate() {
+            all.extend(parameter.pointer.allocator.iter().map(|name| format!("{name} on parameter {at}")));
+        }
+        all
+    }
+
     /// LLVM describes a trap as a write to inaccessible memory.
     pub fn forbids_trap(&self) -> bool {
         self.promises.contains(Promises::WRITES_NO_HIDDEN)
@@ -36,6 +50,7 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
             match (&*key, constructs::treatment(Kind::StringAttribute, &key)) {
                 ("denormal-fp-math", _) => found.denormals = Some(denormals()?),
                 ("denormal-fp-math-f32", _) => found.single_denormals = Some(denormals()?),
+                _ if describes_allocator(&key) => _ = found.allocator.insert(format!("\"{key}\"=\"{value}\"")),
                 (_, Treatment::SetAside) if value != "false" => found.set_aside.push(format!("\"{key}\"=\"true\"")),
                 (_, Treatment::Unsupported) if !key.starts_with("no-builtin-") => {
                     return Err(Unsupported::Attribute(format!("\"{key}\"")));
@@ -58,8 +73,7 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
             }
             ("null_pointer_is_valid", _) => found.is_null_valid = true,
             (name @ ("allockind" | "allocsize"), _) => {
-                found.promises |= Promises::ALLOCATES;
-                found.inert.push(format!("{name}({})", attribute.number()));
+                found.allocator.insert(format!("{name}({:#x})", attribute.number()));
             }
             ("vscale_range", _) => {
                 let (least, most): (u32, u32) = ((attribute.number() >> 32) as u32, attribute.number() as u32);
@@ -117,7 +131,7 @@ pub fn of_values<'l, 'm>(
                     pointer.usage |= *own
                 }
                 ("immarg", _) => {}
-                (name @ ("allocalign" | "allocptr"), _) => pointer.inert.push(name),
+                (name @ ("allocalign" | "allocptr"), _) => pointer.allocator.push(name),
                 (name, Treatment::MustMatch) => found.abi.push(name),
                 (name, _) => return Err(Unsupported::Attribute(name.into())),
             }

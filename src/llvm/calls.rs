@@ -3,7 +3,7 @@
 use super::ffi::{self, FUNCTION_INDEX, TypeKind, ValueKind};
 use super::lower::{self, Lowering};
 use super::{Unsupported, attributes, types};
-use crate::ir::{Attributes, Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type, Usage};
+use crate::ir::{Aliasing, Attributes, Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type, Usage};
 use crate::ir::{CallSite, Compute, Definition, Flags, Mode, Op, Range, ValueId, VectorInstruction, VectorOp};
 
 enum Intrinsic {
@@ -65,7 +65,7 @@ fn is_like_a_call(name: &str) -> bool {
     NAMES.split_ascii_whitespace().any(|own| own == name) || name.starts_with("x86.")
 }
 
-/// Whether a call promises what is not true of its intrinsic.
+/// Whether a call promises what is not true of its intrinsic, and linking cannot say so by a violation.
 fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
     let (written, read): (Option<usize>, Option<usize>) = match op {
         MemoryOp::Copy | MemoryOp::Move => (Some(0), Some(1)),
@@ -75,6 +75,11 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
         _ => (None, None),
     };
     let usage = |at: usize| site.arguments[at].pointer.usage;
+    // A copy or a fill that may not write is undefined as soon as it has a byte.
+    let is_transfer: bool = matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
+    if is_transfer && (promises.contains(Promises::WRITES_NO_ARGUMENT) || usage(0).contains(Usage::NO_WRITE)) {
+        return false;
+    }
     let belies = |(at, own): (usize, Usage)| match op {
         MemoryOp::Mask | MemoryOp::ThreadLocal => own != Usage::empty(),
         _ => {
@@ -85,7 +90,9 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
                 || !site.arguments[at].pointer.initializes.is_empty()
         }
     };
-    promises.intersects(Promises::MEMORY) && written.or(read).is_some()
+    promises.contains(Promises::WRITES_NO_ARGUMENT) && written.is_some()
+        || promises.contains(Promises::READS_NO_ARGUMENT) && read.is_some()
+        || site.result.pointer.usage != Usage::empty()
         || (0..site.arguments.len()).map(|at| (at, usage(at))).any(belies)
 }
 
@@ -122,21 +129,24 @@ impl<'m> Lowering<'m, '_> {
         if call.opcode() == ffi::Opcode::LLVMInvoke {
             return Err(Unsupported::Other("an `invoke` of an intrinsic"));
         }
-        if let Intrinsic::Memory(MemoryOp::Marker) = intrinsic {
-            return Ok(Definition::Memory(MemoryInstruction::new(MemoryOp::Marker, Vec::new())));
-        }
         if call.call_convention() != 0 || callee.convention() != 0 {
             return Err(Unsupported::Other("a calling convention on an intrinsic"));
         }
         let overall = attributes::overall(call.call_attributes(FUNCTION_INDEX))?;
         self.function.inert.extend(overall.inert.iter().map(|attribute| format!("{} {attribute}", self.line)));
+        if let Intrinsic::Memory(MemoryOp::Marker) = intrinsic {
+            let aliasing = Aliasing { scopes: self.scopes(arguments.first().copied()), ..Aliasing::default() }.shared();
+            let site = CallSite { aliasing, promises: overall.promises & Promises::NORETURN, ..CallSite::default() };
+            let marker = MemoryInstruction { op: MemoryOp::Marker, operands: Vec::new(), site: Some(site.into()) };
+            return Ok(Definition::Memory(marker));
+        }
         let (traps, is_float) =
             (matches!(intrinsic, Intrinsic::Trap), matches!(intrinsic, Intrinsic::Scalar(op, _) if op.is_float()));
         let refusals: [(bool, &str); 8] = [
             (traps && overall.promises.contains(Promises::WILLRETURN), "willreturn"),
             (traps && overall.promises.contains(Promises::MUSTPROGRESS), "mustprogress"),
             (traps && overall.forbids_trap(), "memory"),
-            (!traps && overall.promises.contains(Promises::NORETURN), "noreturn"),
+            (!overall.allocator_with(&[]).is_empty(), "an attribute of allocators"),
             (!overall.set_aside.is_empty(), overall.set_aside.first().map_or("", String::as_str)),
             (overall.vscale_range.is_some(), "vscale_range"),
             (is_float && overall.denormals.or(overall.single_denormals).is_some(), "denormal-fp-math"),
@@ -175,8 +185,14 @@ impl<'m> Lowering<'m, '_> {
                 return Err(Unsupported::Other("a call of an intrinsic with an attribute that is not true of it"));
             }
         }
-        site.tag =
-            self.tag(call, matches!(intrinsic, Intrinsic::Memory(MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)));
+        site.promises = overall.promises & Promises::NORETURN;
+        if let Intrinsic::Memory(
+            MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill | MemoryOp::MaskedLoad | MemoryOp::MaskedStore,
+        ) = intrinsic
+        {
+            site.promises |= overall.promises & Promises::MEMORY;
+            site.aliasing = self.aliasing(call);
+        }
         if name.contains(".inline.") {
             let line: String = super::listing::without_groups(self.bare_line(call));
             self.function.originals.insert(self.id(call), line);
@@ -252,7 +268,8 @@ impl<'m> Lowering<'m, '_> {
         let (callee, ty, overall) =
             (call.callee(), call.called_type(), attributes::overall(call.call_attributes(FUNCTION_INDEX))?);
         let (mut operands, mut site) = self.site(call, arguments, false)?;
-        (site.is_tail, site.tag) = (call.is_tail(), self.tag(call, false));
+        (site.is_tail, site.aliasing) = (call.is_tail(), self.aliasing(call));
+        site.allocator = overall.allocator_with(&site.arguments);
         let written: String = self.mention(if ty.takes_more() { ty } else { call.ty() });
         let form: CallForm = if callee.kind() == ValueKind::LLVMInlineAsmValueKind {
             CallForm::Assembly { written, text: callee.text().split_once(' ').map_or("", |(_, text)| text).into() }
@@ -271,13 +288,6 @@ impl<'m> Lowering<'m, '_> {
         };
         let flags: Flags = lower::flags(call, Flags::FAST.iter());
         let mut promises: Promises = overall.promises;
-        self.function.inert.extend(
-            overall
-                .inert
-                .iter()
-                .filter(|own| own.starts_with("alloc"))
-                .map(|attribute| format!("{} {attribute}", self.line)),
-        );
         // What `wcslen` counts is the module's to say.
         if callee.name() == b"wcslen" && self.reader.layout.module.flag("wchar_size") != Some(4) {
             promises |= Promises::NOBUILTIN;
@@ -288,16 +298,6 @@ impl<'m> Lowering<'m, '_> {
             && overall.inert.iter().chain(&self.function.inert).any(is_strict)
         {
             promises |= Promises::NOBUILTIN;
-        }
-        let declared = (callee.kind() == ValueKind::LLVMFunctionValueKind).then(|| callee.attributes(FUNCTION_INDEX));
-        let all: Vec<ffi::Attribute<'m>> =
-            declared.into_iter().flatten().chain(call.call_attributes(FUNCTION_INDEX)).collect();
-        let has =
-            |name: &str| all.iter().any(|own| own.as_string().is_none() && own.kind() == ffi::attribute_kind(name));
-        if has("convergent") {
-            // One that is said to use little memory may still answer by what other threads do, and so excuse a difference.
-            let list = if has("memory") { &mut self.function.assumed } else { &mut self.function.provisos };
-            list.insert("a `convergent` call is made by one thread alone".into());
         }
         Ok(Definition::Call(Call { form, operands, site: site.into(), promises, flags, callee: None }))
     }

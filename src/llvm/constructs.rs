@@ -23,8 +23,8 @@ pub enum Treatment {
     NoMeaning,
     /// The same if the function has no float arithmetic. Otherwise it is unsupported.
     OnlyWithoutFloats,
-    /// A proof names it as an assumption, and nothing is refuted. An attribute of this kind counts only if it is not
-    /// `"false"` and the function has a float.
+    /// Gives floats a freedom that has no exact meaning. The target may have it only if the source does, and it then
+    /// stands for a fast-math flag on each operation. It counts only if it is not `"false"` and the function has a float.
     SetAside,
     Unsupported,
 }
@@ -63,16 +63,16 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         "noundef range nofpclass noreturn willreturn mustprogress vscale_range memory nobuiltin nocallback nofree \
          norecurse nosync nounwind speculatable null_pointer_is_valid align captures dead_on_return dead_on_unwind \
          dereferenceable dereferenceable_or_null initializes noalias nonnull readnone readonly returned writable \
-         writeonly allockind allocsize",
+         writeonly allockind allocsize allocalign allocptr builtin convergent nodivergencesource nocreateundeforpoison",
     ),
     (Attribute, OnlyWithoutFloats, "strictfp"),
     (Attribute, MustMatch, "signext zeroext noext inreg byval sret nest swiftself swiftasync"),
     (
         Attribute,
         NoMeaning,
-        "alignstack alwaysinline builtin cold convergent disable_sanitizer_instrumentation fn_ret_thunk_extern hot \
-         hybrid_patchable immarg inlinehint jumptable minsize allocalign allocptr nocf_check \
-         nodivergencesource noduplicate noimplicitfloat noinline nomerge nonlazybind noprofile \
+        "alignstack alwaysinline cold disable_sanitizer_instrumentation fn_ret_thunk_extern hot \
+         hybrid_patchable immarg inlinehint jumptable minsize nocf_check \
+         noduplicate noimplicitfloat noinline nomerge nonlazybind noprofile \
          noredzone nosanitize_bounds nosanitize_coverage optdebug \
          optforfuzzing optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
          sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
@@ -82,30 +82,35 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Attribute,
         Unsupported,
-        "byref coro_elide_safe coro_only_destroy_when_complete elementtype inalloca naked nocreateundeforpoison \
+        "byref coro_elide_safe coro_only_destroy_when_complete elementtype inalloca naked \
          preallocated presplitcoroutine returns_twice swifterror",
     ),
     (
         StringAttribute,
         NoMeaning,
-        "target-cpu target-features tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
+        "target-cpu tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
          stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins no-inline-line-tables \
-         use-sample-profile profile-sample-accurate use-soft-float no-trapping-math \
-         correctly-rounded-divide-sqrt-fp-math alloc-family alloc-variant-zeroed instcombine-no-verify-fixpoint",
+         use-sample-profile profile-sample-accurate no-trapping-math \
+         correctly-rounded-divide-sqrt-fp-math instcombine-no-verify-fixpoint",
     ),
-    (StringAttribute, Modelled, "denormal-fp-math denormal-fp-math-f32"),
+    (StringAttribute, Modelled, "denormal-fp-math denormal-fp-math-f32 alloc-family alloc-variant-zeroed"),
+    // As far as they say in which registers floats and vectors are passed.
+    (StringAttribute, MustMatch, "use-soft-float target-features"),
     (
         StringAttribute,
         SetAside,
         "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math",
     ),
-    (Metadata, Modelled, "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null"),
-    (Metadata, SetAside, "alias.scope noalias invariant.load tbaa.struct"),
+    (
+        Metadata,
+        Modelled,
+        "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null alias.scope noalias \
+         invariant.load tbaa.struct llvm.access.group",
+    ),
     (
         Metadata,
         NoMeaning,
-        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix llvm.access.group \
-         nontemporal heapallocsite",
+        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix nontemporal heapallocsite",
     ),
 ];
 

@@ -25,7 +25,7 @@ pub struct Entry<'m> {
 }
 
 /// As it follows `@`.
-fn name(global: ffi::Value<'_>) -> String {
+pub fn name(global: ffi::Value<'_>) -> String {
     if global.name().is_empty() {
         global.text().split_once('@').map_or("", |(_, rest)| rest).chars().take_while(char::is_ascii_digit).collect()
     } else {
@@ -48,7 +48,7 @@ impl<'m> Reader<'m> {
     }
 
     /// Whether the linker may take another definition, that need not be equivalent.
-    fn is_interposable(&self, global: ffi::Value<'m>) -> bool {
+    pub fn is_interposable(&self, global: ffi::Value<'m>) -> bool {
         use Linkage::*;
         // The C API does not give `dso_local`, nor is it printed where visibility or linkage implies it.
         let is_bound = || {
@@ -97,22 +97,26 @@ impl<'m> Reader<'m> {
         let types = function.held_type().parts().into_iter().enumerate();
         let values = types.map(|(at, ty)| (function.attributes(at as u32), ty));
         let mut parameters = attributes::of_values(values, &self.layout, || self.listing.header(&name(function)))?;
-        // String attributes are about the callee's own body. To leave out the other only widens what it may give.
-        let own = function
-            .attributes(FUNCTION_INDEX)
-            .into_iter()
-            .filter(|own| own.as_string().is_none() && own.kind() != ffi::attribute_kind("nocreateundeforpoison"));
+        // Most string attributes are about the callee's own body.
+        let own = function.attributes(FUNCTION_INDEX).into_iter();
+        let own =
+            own.filter(|attribute| attribute.as_string().is_none_or(|(key, _)| attributes::describes_allocator(&key)));
         let overall: attributes::Overall = attributes::overall(own.collect())?;
+        let allocator = overall.allocator_with(&parameters[1..]);
         Ok(Declaration {
             signature: self.layout.structural_text(function.held_type()),
             convention: function.convention(),
             result: parameters.remove(0),
             parameters,
             promises: overall.promises,
-            body: match self.is_exact(function) {
-                true => Body::Exact,
-                false if function.is_declaration() => Body::Absent,
-                false => Body::Replaceable,
+            allocator,
+            is_conditional: false,
+            body: match function.linkage() {
+                _ if self.is_exact(function) => Body::Exact,
+                _ if function.is_declaration() => Body::Absent,
+                _ if self.is_interposable(function) => Body::Replaceable,
+                Linkage::LLVMAvailableExternallyLinkage => Body::Copied,
+                _ => Body::Equivalent,
             },
         })
     }
@@ -147,6 +151,16 @@ impl<'m> Reader<'m> {
         Ok(entry)
     }
 
+    /// Without `align`, a definition that the linker cannot replace has the alignment that LLVM prefers for it.
+    pub fn variable_alignment(&self, variable: ffi::Value<'m>) -> u64 {
+        let module = self.layout.module;
+        match variable.align() {
+            0 if self.is_exact(variable) => module.preferred_alignment(variable).unwrap_or(1),
+            0 => module.alignment(variable.held_type()).unwrap_or(1),
+            stated => stated,
+        }
+    }
+
     fn variable(&self, variable: ffi::Value<'m>) -> Result<Entry<'m>, Unsupported> {
         let (mut entry, ty): (Entry<'m>, ffi::Type<'m>) = (self.bare(variable)?, variable.held_type());
         let global: &mut Global = Arc::make_mut(&mut entry.global);
@@ -159,9 +173,7 @@ impl<'m> Reader<'m> {
         if variable.is_declaration() && variable.text().contains("!absolute_symbol") {
             return Err(Unsupported::Other("an absolute symbol"));
         }
-        if variable.align() == 0 {
-            global.align = self.layout.module.alignment(ty).unwrap_or(1);
-        }
+        global.align = self.variable_alignment(variable);
         let initialiser: Option<ffi::Value<'m>> =
             variable.initialiser().filter(|_| global.is_constant && global.is_sized);
         if let Some(initialiser) = initialiser {
@@ -193,7 +205,7 @@ impl<'m> Reader<'m> {
     }
 
     /// Writes a constant at the start of `cells`.
-    fn lay_out(
+    pub fn lay_out(
         &self,
         constant: ffi::Value<'m>,
         cells: &mut [Cell],
@@ -282,7 +294,7 @@ impl<'m> Reader<'m> {
 /// A constant after its type. LLVM prints a global on its own as its definition.
 pub fn typed_text(constant: ffi::Value<'_>) -> String {
     match constant.kind() {
-        ValueKind::LLVMFunctionValueKind | ValueKind::LLVMGlobalVariableValueKind => {
+        _ if constant.is_global() => {
             format!("{} @{}", constant.ty().text(), name(constant))
         }
         _ => constant.text(),

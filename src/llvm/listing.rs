@@ -45,10 +45,9 @@ impl<'m> Listing<'m> {
         self.printed().headers.get(name).map_or("", String::as_str)
     }
 
-    /// Returns the kinds of metadata that are set aside.
-    pub fn check(&self, definition: usize, function: &Function) -> Result<Vec<&str>, Unsupported> {
+    pub fn check(&self, definition: usize, function: &Function) -> Result<(), Unsupported> {
         check_header(self.line(definition, 0), function)?;
-        let (mut lines, mut set_aside) = ((1..).map(|line| self.line(definition, line)), Vec::new());
+        let mut lines = (1..).map(|line| self.line(definition, line));
         for (id, block) in function.blocks.iter().enumerate() {
             let mut ours: Vec<(String, Vec<(&str, String)>)> =
                 block.body.iter().map(|own| (function.instruction_text(*own), function.metadata_texts(*own))).collect();
@@ -62,42 +61,35 @@ impl<'m> Listing<'m> {
                     .get(at)
                     .is_none_or(|own| function.values[*own].definition.memory_op() != Some(&MemoryOp::Marker))
                 {
-                    set_aside.extend(self.check_line(line, &text, nodes)?);
+                    self.check_line(line, &text, nodes)?;
                 }
             }
         }
         match lines.next() {
-            Some("") | None => Ok(set_aside),
+            Some("") | None => Ok(()),
             Some(extra) => Err(Unsupported::Unread(extra.into())),
         }
     }
 
-    fn check_line<'l>(
-        &self,
-        line: &'l str,
-        ours: &str,
-        mut our_nodes: Vec<(&str, String)>,
-    ) -> Result<Vec<&'l str>, Unsupported> {
-        let ((theirs, attachments), mut set_aside) = (without_metadata(line), Vec::new());
+    fn check_line(&self, line: &str, ours: &str, mut our_nodes: Vec<(&str, String)>) -> Result<(), Unsupported> {
+        /// These are graphs of nodes, which were read through the API.
+        const GRAPHS: [&str; 7] =
+            ["tbaa", "tbaa.struct", "alias.scope", "noalias", "invariant.load", "llvm.access.group", "llvm.loop"];
+        let (theirs, attachments) = without_metadata(line);
         for (kind, node) in attachments {
             check_metadata(kind)?;
-            match constructs::treatment(Kind::Metadata, kind) {
-                Treatment::SetAside => set_aside.push(kind),
-                // These two are graphs of nodes, which were read through the API.
-                Treatment::Modelled if !["tbaa", "llvm.loop"].contains(&kind) => {
-                    let at = our_nodes
-                        .iter()
-                        .position(|(own, text)| *own == kind && self.printed().nodes.get(node) == Some(text));
-                    our_nodes.remove(at.ok_or_else(|| Unsupported::Unread(line.into()))?);
-                }
-                _ => {}
+            if constructs::treatment(Kind::Metadata, kind) == Treatment::Modelled && !GRAPHS.contains(&kind) {
+                let at = our_nodes
+                    .iter()
+                    .position(|(own, text)| *own == kind && self.printed().nodes.get(node) == Some(text));
+                our_nodes.remove(at.ok_or_else(|| Unsupported::Unread(line.into()))?);
             }
         }
         let (theirs, ours): (String, String) = (without_groups(theirs), without_groups(ours));
         let same: bool = theirs == ours
             || theirs == ours.replacen("tail call ", "musttail call ", 1)
             || ["tail call ", "notail call "].iter().any(|marked| theirs == ours.replacen("call ", marked, 1));
-        if same && our_nodes.is_empty() { Ok(set_aside) } else { Err(Unsupported::Unread(line.into())) }
+        if same && our_nodes.is_empty() { Ok(()) } else { Err(Unsupported::Unread(line.into())) }
     }
 }
 
@@ -186,7 +178,7 @@ mod tests {
         let module = ffi::Module::parse(TEXT.as_bytes()).unwrap();
         let mut function = (*crate::llvm::read_text(TEXT).unwrap().module.functions[0]).clone();
         change(&mut function);
-        Listing::of(&module).check(0, &function).map(|_| ())
+        Listing::of(&module).check(0, &function)
     }
 
     #[test]

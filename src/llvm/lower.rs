@@ -17,7 +17,7 @@ pub fn function<'m>(
     let mut lowering = Lowering {
         reader,
         globals: FxHashMap::default(),
-        type_keys: FxHashMap::default(),
+        nodes: Default::default(),
         index,
         line: 0,
         ids: FxHashMap::default(),
@@ -55,13 +55,8 @@ pub fn function<'m>(
     if function.environment.may_flush() && function.operations().any(|op| op == Op::FMulAdd) {
         return Err(Unsupported::Other("`llvm.fmuladd` under a denormal mode that flushes"));
     }
-    let set_aside: Vec<&str> = reader.listing.check(index, &function)?;
-    function.assumed.extend(set_aside.into_iter().map(assumption));
+    reader.listing.check(index, &function)?;
     Ok(function)
-}
-
-pub fn assumption(metadata: &str) -> String {
-    format!("what `!{metadata}` says is true")
 }
 
 pub struct Lowering<'m, 'l> {
@@ -72,7 +67,7 @@ pub struct Lowering<'m, 'l> {
     /// Values and blocks alike.
     ids: FxHashMap<ffi::Value<'m>, usize>,
     pub globals: FxHashMap<ffi::Value<'m>, usize>,
-    pub type_keys: FxHashMap<ffi::Value<'m>, u64>,
+    pub nodes: super::aliasing::Nodes<'m>,
     pub function: Function,
 }
 
@@ -120,10 +115,11 @@ impl<'m, 'l> Lowering<'m, 'l> {
         let types = original.held_type().parts().into_iter().enumerate();
         let mut attributes = self.attributes(types.map(|(at, ty)| (original.attributes(at as u32), ty)).collect())?;
         self.function.result_attributes = attributes.remove(0);
+        let overall = attributes::overall(original.attributes(FUNCTION_INDEX))?;
+        self.function.allocator = overall.allocator_with(&attributes);
         for (parameter, attributes) in original.parameters().into_iter().zip(attributes) {
             self.function.parameters.push(Parameter { value: self.ids[&parameter], attributes });
         }
-        let overall = attributes::overall(original.attributes(FUNCTION_INDEX))?;
         (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
         let environment: &mut Environment = &mut self.function.environment;
         (environment.vscale_range, environment.is_null_valid) = (overall.vscale_range, overall.is_null_valid);
@@ -161,14 +157,21 @@ impl<'m, 'l> Lowering<'m, 'l> {
         self.function.last_lines.extend(last.source_line().map(|line| (self.function.blocks.len(), line)));
         self.line += instructions.len() - body.len();
         let properties = last.metadata("llvm.loop").into_iter().flat_map(ffi::Value::node_operands);
-        let names: Vec<ffi::Value<'m>> = properties.filter_map(|own| own.node_operands().first().copied()).collect();
-        let has = |wanted: &str| names.iter().any(|name| name.node_string() == wanted.as_bytes());
-        let (must_progress, parallel): (bool, &str) = (has("llvm.loop.mustprogress"), "llvm.loop.parallel_accesses");
-        self.function.assumed.extend(has(parallel).then(|| assumption(parallel)));
+        let (mut must_progress, mut parallel_groups) = (false, Vec::new());
+        for property in properties.map(ffi::Value::node_operands) {
+            match property.split_first().map(|(name, rest)| (name.node_string(), rest)) {
+                Some((b"llvm.loop.mustprogress", _)) => must_progress = true,
+                Some((b"llvm.loop.parallel_accesses", groups)) => {
+                    parallel_groups.extend(groups.iter().flat_map(|group| self.groups(*group)));
+                }
+                _ => {}
+            }
+        }
         let block = Block {
             body: body.iter().map(|each| self.ids[each]).collect(),
             terminator: self.terminator(last)?,
             must_progress,
+            parallel_groups,
         };
         self.function.blocks.push(block);
         Ok(())

@@ -1,5 +1,6 @@
 //! Reads and verifies IR with LLVM 22, and runs its passes.
 
+mod aliasing;
 mod attributes;
 mod calls;
 mod comparable;
@@ -7,13 +8,14 @@ pub mod constructs;
 mod ffi;
 mod globals;
 mod hazard;
+pub mod library_table;
 mod listing;
 mod lower;
 mod opt;
 mod pointers;
+mod symbols;
 mod types;
 
-pub use comparable::Promotion;
 pub use ffi::version;
 pub use opt::run_as_opt;
 
@@ -85,6 +87,8 @@ pub enum Unsupported {
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub name: String,
+    /// The name as it follows `@`.
+    pub symbol: String,
     /// Its type and whatever else a caller depends on. Two functions compare only if these are equal.
     pub signature: String,
     pub function: Result<Arc<ir::Function>, Unsupported>,
@@ -93,6 +97,7 @@ pub struct Definition {
 pub struct Parsed {
     pub module: Arc<ir::Module>,
     pub definitions: Vec<Definition>,
+    pub symbols: Arc<ir::Symbols>,
 }
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
@@ -103,11 +108,11 @@ pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
     Ok(lower_module(&verified(text.as_bytes())?, Some(text)))
 }
 
-/// Reads text or bitcode for a comparison with another build. Also names the functions that promotion has changed.
-pub fn read_comparable(input: &[u8], promotion: Promotion) -> Result<(Parsed, Vec<String>), Rejected> {
+/// Reads text or bitcode for a comparison with another build.
+pub fn read_comparable(input: &[u8]) -> Result<Parsed, Rejected> {
     let mut module: ffi::Module = verified(input)?;
-    let promoted: Vec<Vec<u8>> = comparable::make(&mut module, promotion);
-    Ok((lower_module(&module, None), promoted.iter().map(|name| symbol(name)).collect()))
+    comparable::make(&mut module);
+    Ok(lower_module(&module, None))
 }
 
 pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
@@ -158,11 +163,13 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
     };
     let define = |(index, function): (usize, ffi::Value<'m>)| Definition {
         name: symbol(function.name()),
+        symbol: globals::name(function),
         signature: attributes::signature(function, &reader.layout),
         function: lower::function(function, &reader, index, environment).map(Arc::new),
     };
     let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
     let functions: Vec<Arc<ir::Function>> = definitions.iter().filter_map(|each| each.function.clone().ok()).collect();
+    let symbols: ir::Symbols = symbols::read(module, &reader);
     // With nothing to check there is no need for a listing, which a huge constant makes slow.
     let module: ir::Module = if functions.is_empty() {
         ir::Module::default()
@@ -170,5 +177,5 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         let hazard: Option<String> = hazard::find(listing.text(), &definitions);
         ir::Module::new(text.unwrap_or(listing.text()).to_string(), functions, hazard)
     };
-    Parsed { module: Arc::new(module), definitions }
+    Parsed { module: Arc::new(module), definitions, symbols: symbols.into() }
 }

@@ -7,9 +7,7 @@ use super::{MAX_GLOBALS, Unsupported, constructs, globals};
 use crate::ir::{
     Access, AccessKind, Call, CallForm, CallSite, Compute, Definition, Flags, MemoryInstruction, MemoryOp,
 };
-use crate::ir::{OffsetFlags, Op, Promises, Stride, Type, TypeTag, ValueId};
-use std::hash::BuildHasher;
-use std::sync::Arc;
+use crate::ir::{OffsetFlags, Op, Promises, Stride, Type, ValueId};
 
 /// What each index of a `getelementptr` adds.
 pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, Unsupported> {
@@ -57,60 +55,13 @@ fn collect_offsets(
 }
 
 impl<'m> Lowering<'m, '_> {
-    /// A hash of a `!tbaa` type node and of all that it refers to.
-    fn type_key(&mut self, node: ffi::Value<'m>) -> u64 {
-        if let Some(key) = self.type_keys.get(&node) {
-            return *key;
-        }
-        // A root may refer to itself.
-        self.type_keys.insert(node, 0);
-        let part = |own: ffi::Value<'m>| match own.kind() {
-            ValueKind::LLVMConstantIntValueKind => own.low_word(),
-            _ if own.node_operands().is_empty() => rustc_hash::FxBuildHasher.hash_one(own.node_string()),
-            _ => self.type_key(own),
-        };
-        let parts: Vec<u64> = node.node_operands().into_iter().map(part).collect();
-        let key: u64 = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(parts);
-        self.type_keys.insert(node, key);
-        key
-    }
-
-    /// `None` for a tag that is not in the usual form.
-    fn type_tag(&mut self, tag: ffi::Value<'m>) -> Option<TypeTag> {
-        let number = |own: &ffi::Value<'m>| (own.kind() == ValueKind::LLVMConstantIntValueKind).then(|| own.low_word());
-        let [base, access, offset] = tag.node_operands()[..] else { return None };
-        base.node_operands()
-            .first()
-            .filter(|name| !name.node_string().is_empty() || name.node_operands().is_empty())?;
-        let member = |(ty, offset): &(ffi::Value<'m>, u64)| {
-            let operands: Vec<ffi::Value<'m>> = ty.node_operands();
-            let fields = operands.get(1..)?.chunks(2).map(|own| (own[0], own.get(1).and_then(number).unwrap_or(0)));
-            let (field, start) =
-                fields.rev().find(|(own, start)| start <= offset && !own.node_operands().is_empty())?;
-            Some((field, offset - start))
-        };
-        let path = std::iter::successors(Some((base, number(&offset)?)), member)
-            .map(|(ty, at)| (self.type_key(ty), at))
-            .collect();
-        let ancestors = std::iter::successors(Some((access, 0)), member).map(|(ty, _)| self.type_key(ty)).collect();
-        Some(TypeTag { ancestors, path })
-    }
-
     fn access(&mut self, instruction: ffi::Value<'m>, ty: ffi::Type<'m>) -> Result<Access, Unsupported> {
         let (layout, mut offsets): (&Layout<'_>, Vec<u64>) = (&self.reader.layout, Vec::new());
         if !layout.lower(ty)?.element().is_scalar() {
             collect_offsets(layout, ty, 0, &mut offsets)?;
             offsets.push(layout.stride(ty)?);
         }
-        Ok(Access { align: alignment(instruction), offsets: offsets.into(), tag: self.tag(instruction, true) })
-    }
-
-    /// An instruction's `!tbaa`. One that is not modelled, or has a form that is not read, is set aside.
-    pub fn tag(&mut self, instruction: ffi::Value<'m>, is_modelled: bool) -> Option<Arc<TypeTag>> {
-        let node: ffi::Value<'m> = instruction.metadata("tbaa")?;
-        let tag: Option<TypeTag> = is_modelled.then(|| self.type_tag(node)).flatten();
-        self.function.assumed.extend(tag.is_none().then(|| super::lower::assumption("tbaa")));
-        tag.map(Arc::new)
+        Ok(Access { align: alignment(instruction), offsets: offsets.into(), aliasing: self.aliasing(instruction) })
     }
 
     fn load(&mut self, load: ffi::Value<'m>) -> Result<(MemoryOp, Box<CallSite>), Unsupported> {
@@ -190,6 +141,7 @@ impl<'m> Lowering<'m, '_> {
             rest = rest.strip_suffix(&suffix).ok_or_else(|| Unsupported::Unread(rest.into()))?;
         }
         words.push(rest.into());
+        site.aliasing = self.aliasing(instruction);
         let (form, promises, flags) = (CallForm::Access { words, kind }, Promises::empty(), Flags::NONE);
         Ok(Some(Definition::Call(Call { form, operands, site, promises, flags, callee: None })))
     }

@@ -75,12 +75,13 @@ impl Matcher {
             && (kind, site, blame, blamed) == (&None, &None, &None, &None)
     }
 
-    fn matches(&self, record: &Record) -> bool {
+    /// `record` is one of the findings of `function`, or that itself.
+    fn matches(&self, function: &Record, record: &Record) -> bool {
         let cause: Option<&RootCause> = record.root_cause.as_ref();
         let (source, target) = (cause.and_then(|own| own.source.as_ref()), cause.and_then(|own| own.target.as_ref()));
         let texts: [(&Option<Pattern>, Vec<Option<&str>>); 8] = [
-            (&self.function, vec![Some(&record.report.name), record.demangled.as_deref()]),
-            (&self.module, vec![Some(&record.module)]),
+            (&self.function, vec![Some(&function.report.name), function.demangled.as_deref()]),
+            (&self.module, vec![Some(&function.module)]),
             (&self.pass, vec![record.pass.as_deref()]),
             (&self.operation, vec![cause.map(|own| &*own.operation)]),
             (&self.rule, vec![cause.and_then(|own| own.rule.as_deref())]),
@@ -140,11 +141,26 @@ impl Rules {
     }
 
     pub fn assign(&self, record: &mut Record) {
-        if record.category == Category::Different {
-            let rule: Option<&Rule> = self.rules.iter().find(|own| own.matcher.get_ref().matches(record));
-            record.bucket = Some(rule.map_or_else(|| signature(record), |own| own.name.clone()));
-            record.accepted = rule.is_some_and(|own| own.accepted);
+        if record.category != Category::Different && record.further.is_empty() {
+            return;
         }
+        // A rule that says nothing of the cause also accepts what is undecided behind a difference.
+        let sorted = |finding: &Record| {
+            let rule: Option<&Rule> = self.rules.iter().find(|rule| rule.matcher.get_ref().matches(record, finding));
+            let bucket = rule.map_or_else(|| signature(finding), |rule| rule.name.clone());
+            let is_fault_of_rungs = finding.category == Category::Error;
+            (
+                (finding.category == Category::Different).then_some(bucket),
+                !is_fault_of_rungs && rule.is_some_and(|rule| rule.accepted),
+            )
+        };
+        let (first, further): (_, Vec<_>) = (sorted(record), record.further.iter().map(sorted).collect());
+        (record.bucket, record.accepted) = first;
+        record
+            .further
+            .iter_mut()
+            .zip(further)
+            .for_each(|(finding, sorted)| (finding.bucket, finding.accepted) = sorted);
     }
 
     pub fn description(&self, bucket: &str) -> &str {

@@ -3,7 +3,6 @@
 use super::compiler::{Compiler, Source};
 use super::{Flaw, database};
 use crate::input::{self, InputError, Module};
-use crate::llvm::Promotion;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +25,8 @@ pub struct Unit {
     pub old: Origin,
     pub new: Origin,
     pub reference: Option<Origin>,
+    /// What the new compiler's front end hands to its passes, if that is known and is not the reference.
+    pub front_end: Option<Origin>,
 }
 
 impl Origin {
@@ -46,8 +47,8 @@ impl Origin {
         }
     }
 
-    pub fn parse(&self, content: &[u8], promotion: Promotion) -> Result<Module, Flaw> {
-        Ok(Module::parse_comparable(&self.label(), content, promotion)?)
+    pub fn parse(&self, content: &[u8]) -> Result<Module, Flaw> {
+        Ok(Module::parse_comparable(&self.label(), content)?.promoted())
     }
 
     /// Whether no pass has run on it, as far as is known.
@@ -72,7 +73,8 @@ fn modules_under(folder: &Path) -> BTreeMap<String, Origin> {
 pub fn from_files(old: &Path, new: &Path, reference: Option<&Path>) -> Vec<Unit> {
     if !old.is_dir() {
         let [old, new] = [old, new].map(|own| Origin::File(own.into()));
-        return vec![Unit { name: String::new(), old, new, reference: reference.map(|own| Origin::File(own.into())) }];
+        let reference = reference.map(|path| Origin::File(path.into()));
+        return vec![Unit { name: String::new(), old, new, reference, front_end: None }];
     }
     let (mut olds, mut news, mut references) = (modules_under(old), modules_under(new), reference.map(modules_under));
     let names: std::collections::BTreeSet<String> = olds.keys().chain(news.keys()).cloned().collect();
@@ -83,6 +85,7 @@ pub fn from_files(old: &Path, new: &Path, reference: Option<&Path>) -> Vec<Unit>
             .as_mut()
             .zip(reference)
             .map(|(own, folder)| own.remove(&name).unwrap_or_else(|| Origin::Absent(folder.join(&name)))),
+        front_end: None,
         name,
     };
     names.into_iter().map(unit).collect()
@@ -101,6 +104,9 @@ pub fn from_sources(paths: &[PathBuf], [old, new]: [&Compiler; 2], reference: Op
             )],
         }
     });
+    // One compiler at two levels of optimisation starts from the same program, of which it states more at the higher.
+    let reference = reference.or((!old.optimises() && new.optimises() && old.is_but_for_level(new)).then_some(new));
+    let front_end = (reference.is_none() && new.optimises()).then_some(new);
     let mut seen: BTreeMap<PathBuf, u32> = BTreeMap::new();
     let unit = |(path, source): (PathBuf, Result<Source, Flaw>)| {
         let origin = |compiler: &Compiler, runs_passes: bool| match source.clone() {
@@ -117,6 +123,7 @@ pub fn from_sources(paths: &[PathBuf], [old, new]: [&Compiler; 2], reference: Op
             old: origin(old, true),
             new: origin(new, true),
             reference: reference.map(|own| origin(own, false)),
+            front_end: front_end.map(|compiler| origin(compiler, false)),
         }
     };
     sources.map(unit).collect()

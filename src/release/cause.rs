@@ -6,6 +6,7 @@
 
 use super::record::{Place, RootCause, Site};
 use crate::ir::{Function, Pair};
+use crate::verdict::picture::{Parting, Scene};
 use crate::verdict::{Counterexample, Kind, Step};
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -171,6 +172,10 @@ pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
         target[origin(&target, &source, *own)].step.cause.is_some()
             && !target[..last].iter().any(|own| own.site == Site::Branch && own.unmatched_after.is_some())
     });
+    // No run shows a false claim about aliasing, but the model has marked the access that makes it.
+    let claims = matches!(found.scene.as_ref().and_then(|scene| scene.parting.as_ref()), Some(Parting::Claim { .. }));
+    let claiming = |deed: &Deed<'_>| matches!(&found.scene, Some(Scene { parting: Some(Parting::Claim { instruction, .. }), .. }) if *instruction == deed.step.instruction);
+    let blamed = target.iter().position(claiming).or(blamed);
     let effect: Option<usize> = blamed.or_else(|| first_effect(&target, &source));
     let is_first = |at: &usize| {
         let is_before = |other: usize| {
@@ -181,7 +186,8 @@ pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
     let (own, other): (Option<usize>, Option<usize>) = match lost.filter(is_first) {
         Some(lost) => (Some(lost), None),
         None => {
-            let at: usize = origin(&target, &source, effect.unwrap_or(last));
+            let at: usize =
+                effect.filter(|_| claims).unwrap_or_else(|| origin(&target, &source, effect.unwrap_or(last)));
             (rival(&target[at], &source), Some(at))
         }
     };

@@ -1,22 +1,34 @@
 //! One check of one function against another version, through the cache.
 
-use super::promises::Stripped;
 use super::record::Listings;
-use super::{Record, cause, digest};
-use crate::input::{Case, Versions};
-use crate::ir::Pair;
+use super::{Category, Record, cause, digest};
+use crate::input::Case;
+use crate::ir::{Function, Pair};
 use crate::ladder::{self, Options};
+use crate::proof::{self, Proof, Vacuity};
 use crate::verdict::picture::{Call, MadeBy};
-use crate::verdict::{Counterexample, Limit, Report, Verdict};
+use crate::verdict::{Counterexample, Limit, Report, Undef, Verdict};
+use indexmap::IndexSet;
 use std::path::PathBuf;
 
 #[derive(Clone)]
 pub struct Checker {
     pub options: Options,
-    pub cache: Option<PathBuf>,
+    cache: Option<PathBuf>,
 }
 
 impl Checker {
+    pub fn new(options: &Options, cache: Option<PathBuf>) -> Checker {
+        Checker {
+            options: Options { threads: 1, vacuity: Vacuity::Fails, lockstep_first: true, ..options.clone() },
+            cache,
+        }
+    }
+
+    pub fn without_undef(&self) -> Checker {
+        Checker { options: Options { undef: Undef::None, ..self.options.clone() }, cache: self.cache.clone() }
+    }
+
     /// With a share of the time or the steps.
     pub fn with_share(&self, times: u32, over: u32) -> Checker {
         let budget = self.options.budget.map(|steps| steps.saturating_mul(times.into()) / u64::from(over));
@@ -31,43 +43,28 @@ impl Checker {
         digest(&(super::build_digest(), settings, timeout, budget, unroll, vscale, simplify))
     }
 
-    fn place_in_cache(&self, pair: &Pair) -> Option<PathBuf> {
-        let folder: &PathBuf = self.cache.as_ref()?;
-        let bodies = (pair.source_module.with_callees(&pair.source), pair.target_module.with_callees(&pair.target));
-        let name: String = format!("{:032x}.json", digest(&(self.digest(), bodies)));
-        Some(folder.join(&name[..2]).join(name))
-    }
-
-    /// Some of what a target promises is hard to prove and seldom wrong. So that is tried apart and briefly, and is
-    /// assumed if that does not settle it.
-    fn decide(&self, case: &Case) -> Report {
-        let Some(pair) = case.pair() else { return ladder::check(case, &self.options) };
-        let plain: Stripped = Stripped::of_header(pair);
-        let in_lockstep =
-            |own: Stripped| Some((ladder::check_in_lockstep(&case.retargeted(own.target), &self.options)?, own.lost));
-        let (report, lost): (Report, Vec<String>) = in_lockstep(plain.clone())
-            .or_else(|| in_lockstep(plain.clone().of_offsets()?))
-            .unwrap_or_else(|| (ladder::check(&case.retargeted(plain.target), &self.options), plain.lost));
-        let mut report = Report { identical: false, ..report };
-        if !lost.is_empty() && matches!(report.verdict, Verdict::Proved | Verdict::Bounded) {
-            let whole: Report = ladder::check(case, &self.with_share(1, 10).options);
-            if whole.verdict.doubt() == 0 || whole.verdict == Verdict::Conflict {
-                return whole;
-            }
-            report.assumptions.push(format!("the target keeps these new promises: {}", lost.join(", ")));
+    fn place_in_cache(&self, case: &Case) -> Option<PathBuf> {
+        fn bodies(pair: &Pair) -> [Vec<&Function>; 2] {
+            [pair.source_module.with_callees(&pair.source), pair.target_module.with_callees(&pair.target)]
         }
-        report
+        let folder: &PathBuf = self.cache.as_ref()?;
+        let callers =
+            case.callers.as_ref().map(|callers| (Vec::from_iter(callers.pairs.iter().map(bodies)), callers.may_narrow));
+        let name: String =
+            format!("{:032x}.json", digest(&(self.digest(), bodies(case.pair()?), callers, case.is_rewritten)));
+        Some(folder.join(&name[..2]).join(name))
     }
 
     fn report(&self, case: &Case) -> Report {
         if let Some(report) = ladder::by_identity(case) {
             return report;
         }
-        let Some(place) = case.pair().and_then(|pair| self.place_in_cache(pair)) else { return self.decide(case) };
+        let Some(place) = self.place_in_cache(case) else { return ladder::check(case, &self.options) };
         if let Some(known) = std::fs::read(&place).ok().and_then(|own| serde_json::from_slice::<Report>(&own).ok()) {
-            return Report { file: case.file.clone(), target_file: case.target_file.clone(), ..known };
+            let Case { file, target_file, rests_on, .. } = case.clone();
+            return Report { file, target_file, rests_on, ..known };
         }
-        let mut report: Report = self.decide(case);
+        let mut report: Report = ladder::check(case, &self.options);
         let keep = |report: &Report| -> std::io::Result<()> {
             let folder = place.parent().ok_or(std::io::ErrorKind::InvalidInput)?;
             std::fs::create_dir_all(folder)?;
@@ -81,15 +78,12 @@ impl Checker {
         report
     }
 
-    /// `case` is one of `versions`, perhaps with another target.
-    pub fn check(&self, versions: &Versions, case: &Case) -> Record {
+    pub fn check(&self, case: &Case) -> Record {
         let mut record: Record = self.report(case).into();
-        if matches!(record.report.verdict, Verdict::Proved | Verdict::Bounded) {
-            record.report.assumptions.extend(versions.assumptions(case));
-        }
         if let (Some(found), Some(pair)) = (&record.report.counterexample, case.pair()) {
             record.root_cause = cause::find(found, pair);
             record.listings = Some(Listings { source: pair.source.listing(), target: pair.target.listing() });
+            record.refuted = Some(case.clone().into());
             if passes_other_locals(found) {
                 let reason: &str = "the two pass a callee different variables, which rungs may have paired wrongly";
                 return record.undecided(Limit::World, reason.into());
@@ -112,17 +106,27 @@ fn passes_other_locals(found: &Counterexample) -> bool {
     made_by(MadeBy::Source).any(|source| made_by(MadeBy::Target).any(|target| are_confused(source, target)))
 }
 
-/// Of two answers that are both needed, the one that stands for both. It has the assumptions of each.
-pub fn weaker(first: Record, second: Record) -> Record {
-    let weight = |own: &Record| {
-        let verdict: Verdict = own.report.verdict;
-        (crate::verdict::precedence(verdict.exit_status()), verdict.doubt(), !own.report.identical)
+/// Of two answers that are both needed, the one that stands for both. `rule` joins them if both are proofs.
+pub fn weaker(first: Record, second: Record, rule: fn(&[&Report]) -> Option<Proof>) -> Record {
+    let weight = |record: &Record| {
+        let verdict: Verdict = record.report.verdict;
+        let is_compared = record.category != Category::Discarded;
+        (crate::verdict::precedence(verdict.exit_status()), verdict.doubt(), !record.report.identical, is_compared)
     };
-    let (mut record, other) = if weight(&second) > weight(&first) { (second, first) } else { (first, second) };
-    if matches!(record.report.verdict, Verdict::Proved | Verdict::Bounded) {
-        let mut all: indexmap::IndexSet<String> = record.report.assumptions.into_iter().collect();
-        all.extend(other.report.assumptions);
-        record.report.assumptions = all.into_iter().collect();
+    let joined = rule(&[&first.report, &second.report]);
+    let (mut record, mut rest) = if weight(&second) > weight(&first) { (second, first) } else { (first, second) };
+    let union = |first: &[String], second: &[String]| {
+        Vec::from_iter(IndexSet::<&String>::from_iter(first.iter().chain(second)).into_iter().cloned())
+    };
+    record.report.rests_on = union(&record.report.rests_on, &rest.report.rests_on);
+    if let Some(joined) = joined {
+        record.report = proof::conclude(joined, record.report, None);
+        record.category = Category::of(&record.report);
+    } else if record.category == Category::Bounded {
+        record.report.assumptions = union(&record.report.assumptions, &rest.report.assumptions);
+    } else if record.category == Category::Different && !rest.category.passes() {
+        let behind = std::mem::take(&mut rest.further);
+        record.further.extend([rest].into_iter().chain(behind));
     }
     record
 }

@@ -63,6 +63,10 @@ pub fn output_of(command: &mut Command, input: &[u8], file: &str, limit: Duratio
     Err(Flaw::Program { file: file.into(), program, message })
 }
 
+fn is_level(flag: &str) -> bool {
+    flag.starts_with("-O") || flag.contains("opt-level=")
+}
+
 impl Compiler {
     fn is_rustc(&self) -> bool {
         self.program.file_name().is_some_and(|own| own.to_string_lossy().contains("rustc"))
@@ -74,8 +78,18 @@ impl Compiler {
     }
 
     pub fn optimises(&self) -> bool {
-        let level = self.flags.iter().rev().find(|own| own.starts_with("-O") || own.contains("opt-level="));
+        let level = self.flags.iter().rev().find(|flag| is_level(flag));
         level.is_some_and(|own| !own.ends_with('0'))
+    }
+
+    /// Whether the two commands differ in nothing but their level of optimisation.
+    pub fn is_but_for_level(&self, second: &Compiler) -> bool {
+        // rustc takes `-C opt-level=3` as two words, and `-Ofast` changes what the program means.
+        let rest = |compiler: &Compiler| {
+            let flags = compiler.flags.iter().filter(|flag| *flag != "-C" && (!is_level(flag) || *flag == "-Ofast"));
+            flags.cloned().collect::<Vec<String>>()
+        };
+        self.program == second.program && rest(self) == rest(second)
     }
 
     /// The same compiler on IR from standard input, if it can read any.

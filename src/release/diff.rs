@@ -6,10 +6,9 @@ use super::passes::{self, Change, Optimiser};
 use super::record::Blame;
 use super::survey::{Job, Opening, Subject};
 use super::{Category, Checker, Flaw, Record, digest, faults};
-use crate::input::{Case, Module, Versions};
-use crate::ladder;
-use crate::llvm::Promotion;
-use crate::verdict::{Direction, Directions, Limit, Verdict};
+use crate::input::{self, Case, Module, Versions};
+use crate::verdict::{Direction, Directions, Limit, Report, Verdict};
+use crate::{ladder, proof};
 use std::cell::OnceCell;
 
 pub use faults::Injection;
@@ -34,7 +33,6 @@ pub struct Builds {
     old: Side,
     new: Side,
     reference: Option<Result<Module, Flaw>>,
-    forward: Versions,
     backward: OnceCell<Versions>,
 }
 
@@ -46,21 +44,24 @@ impl Side {
         let Origin::Compiled { compiler, source: file, .. } = &self.origin else { return None };
         let compile = || compiler.compile(file, false).map(|own| String::from_utf8_lossy(&own).into());
         let listing: &String = self.front_end.get_or_init(compile).as_ref().ok()?;
-        let changes: Vec<Change> =
-            Optimiser::Compiler(compiler.clone()).changes(listing, target.name(), &self.origin.label()).ok()?;
+        let optimiser = Optimiser::Compiler(compiler.clone());
+        let changes: Vec<Change> = optimiser.changes(listing, target.name(), &self.origin.label()).ok()?;
         // The source has its variables in registers, as the steps do from the first SROA on.
         let changes: &[Change] = &changes[changes.iter().position(|own| own.pass.starts_with("SROA"))?..];
-        let read = |text: &str| self.origin.parse(text.as_bytes(), Promotion::None).ok();
-        let link = |source: &Module, other: &Module| {
-            let versions = Versions::new(source, other);
-            Some(checker.check(&versions, versions.case(target.name())?)).filter(|own| own.category.passes())
+        let read = |text: &str| self.origin.parse(text.as_bytes()).ok();
+        // No result of the run is about these modules, so all that a link rests on is checked with it.
+        let link = |source: &Module, next: &Module| {
+            passes::check_link(&Versions::new(source, next), target.name(), &|_| false, checker)
+                .filter(|link| link.category.passes())
         };
-        let ends: Record =
-            weaker(link(&read(&changes.last()?.after)?, &self.module)?, link(source, &read(&changes[0].after)?)?);
-        let (mut record, _) = passes::check_all(ends, &changes[1..], checker, |own| !own.category.passes()).ok()?;
+        let (first, last) =
+            (link(source, &read(&changes[0].after)?)?, link(&read(&changes.last()?.after)?, &self.module)?);
+        let ends: Record = weaker(first, last, proof::by_chain);
+        let (mut record, _) =
+            passes::check_all(ends, &changes[1..], &|_| false, checker, |own| !own.category.passes()).ok()?;
         record.report.identical = false;
         // One step's counterexample need not be one for the whole, so only a proof counts.
-        record.category.passes().then(|| Record { category: Category::Equivalent, ..record })
+        record.category.passes().then(|| Record { category: Category::of(&record.report), ..record })
     }
 }
 
@@ -85,10 +86,10 @@ impl Diff {
         let reference: &Module = builds.reference.as_ref()?.as_ref().ok()?;
         let versions: &Versions = side.of_reference.get_or_init(|| Versions::new(reference, &side.module));
         let mut own: Case = versions.case(case.name()).filter(|own| own.pair().is_some())?.clone();
-        if let (true, Some(pair)) = (std::ptr::eq(side, &builds.new), case.pair()) {
+        if let (true, Some(pair)) = (self.injection.is_some() && std::ptr::eq(side, &builds.new), case.pair()) {
             own = own.retargeted((*pair.target).clone());
         }
-        Some(self.against_unoptimised(reference, side, checker.check(versions, &own), &own, checker))
+        Some(self.against_unoptimised(reference, side, checker.check(&own), &own, checker))
     }
 
     /// Blames a difference, clears it, or settles what the two sides alone left open.
@@ -113,7 +114,9 @@ impl Diff {
             [Verdict::Proved, Verdict::Proved] => Some(Blame::Neither),
             _ => None,
         };
-        let mut record = Record { blame, ..weaker(new, old) };
+        let [old, new] = [old, new].map(|side| Record { blame, ..side });
+        let mut record = weaker(new, old, proof::by_reference);
+        record.report.rests_on.clone_from(&case.rests_on);
         record.report.identical = false;
         record.category = Category::of(&record.report);
         match (record.report.verdict, differs) {
@@ -130,16 +133,30 @@ impl Diff {
         }
     }
 
+    /// A build keeps a copy of each inline function that it has not inlined everywhere, so one may be new.
+    fn new_copy(&self, builds: &Builds, case: &Case, checker: &Checker) -> Option<Record> {
+        let is_new =
+            matches!(case.subject, input::Subject::OnlyIn { .. }) && builds.new.module.has_discardable(case.name());
+        let mut record = is_new.then(|| self.against_reference(builds, &builds.new, case, checker))??;
+        if let Some(proof) = proof::by_reference(&[&record.report]) {
+            record.report = Report { identical: false, ..proof::conclude(proof, record.report, None) };
+        }
+        let blame = (record.category == Category::Different).then_some(Blame::New);
+        Some(Record { category: Category::of(&record.report), blame, ..record })
+    }
+
     fn compare(&self, builds: &Builds, case: &Case, checker: &Checker) -> Record {
-        let mut record: Record = checker.check(&builds.forward, case);
+        if case.pair().is_none() {
+            return self.new_copy(builds, case, checker).unwrap_or_else(|| checker.check(case));
+        }
+        let mut record: Record = checker.check(case);
         if builds.old.origin.is_unoptimised() {
             record = self.against_unoptimised(&builds.old.module, &builds.new, record, case, checker);
         }
         let forward: Verdict = record.report.verdict;
         // The reference is further from each side than they are from each other, so it helps with time only by passes.
         let is_worth_it: bool = !is_out_of_time(&record.report) || self.goes_by_passes;
-        // Anything refines an old build that is always undefined, which is itself likely to be a miscompilation.
-        if forward == Verdict::Refuted || record.report.vacuous || forward == Verdict::Unknown && is_worth_it {
+        if forward == Verdict::Refuted || forward == Verdict::Unknown && is_worth_it {
             record = self.by_reference(builds, case, record, checker);
         }
         let backward = || {
@@ -147,7 +164,7 @@ impl Diff {
                 builds.backward.get_or_init(|| Versions::new(&builds.new.module, &builds.old.module));
             versions
                 .case(case.name())
-                .map_or(Verdict::Missing, |own| checker.with_share(1, 10).check(versions, own).report.verdict)
+                .map_or(Verdict::Missing, |own| checker.with_share(1, 10).check(own).report.verdict)
         };
         record.report.directions = match record.category {
             _ if self.injection.is_some() => None,
@@ -169,27 +186,28 @@ impl Subject for Diff {
 
     fn open(&self, module: usize) -> Result<Opening<Builds>, Flaw> {
         let (unit, mut digests): (&Unit, Vec<u128>) = (&self.units[module], Vec::new());
-        let mut read = |origin: &Origin, is_unoptimised: bool| {
+        let mut read = |origin: &Origin| {
             let content: Vec<u8> = origin.content()?;
             digests.push(digest(&content));
-            origin.parse(&content, if is_unoptimised { Promotion::All } else { Promotion::Unoptimised })
+            origin.parse(&content)
         };
         let mut side = |origin: &Origin| -> Result<Side, Flaw> {
-            let module: Module = read(origin, origin.is_unoptimised())?;
-            Ok(Side { origin: origin.clone(), module, of_reference: OnceCell::new(), front_end: OnceCell::new() })
+            Ok(Side {
+                origin: origin.clone(),
+                module: read(origin)?,
+                of_reference: OnceCell::new(),
+                front_end: OnceCell::new(),
+            })
         };
         let (old, new): (Side, Side) = (side(&unit.old)?, side(&unit.new)?);
-        let reference: Option<Result<Module, Flaw>> = unit.reference.as_ref().map(|own| read(own, true));
-        let forward = Versions::new(&old.module, &new.module);
+        let [reference, front_end] = [&unit.reference, &unit.front_end].map(|origin| origin.as_ref().map(&mut read));
+        let stated = reference.as_ref().or(front_end.as_ref()).and_then(|module| module.as_ref().ok());
+        let forward = Versions::with_front_end(&old.module, &new.module, stated);
         let jobs: Vec<Job> = match self.injection {
             Some(injection) => injection.jobs(&forward, module, self.units.len()),
             None => forward.cases().map(|own| Job { case: own.clone(), fault: None }).collect(),
         };
-        Ok(Opening {
-            state: Builds { old, new, reference, forward, backward: OnceCell::new() },
-            digest: digest(&digests),
-            jobs,
-        })
+        Ok(Opening { state: Builds { old, new, reference, backward: OnceCell::new() }, digest: digest(&digests), jobs })
     }
 
     fn judge(&self, builds: &Builds, job: &Job, checker: &Checker) -> Result<Record, Flaw> {
@@ -200,7 +218,7 @@ impl Subject for Diff {
                     ladder::unchecked(&job.case, Verdict::Unsupported, "no fault can be planted in it".into()).into()
                 })
             }
-            None => compare(&job.case),
+            None => checker.look_further(compare(&job.case)),
         })
     }
 }

@@ -65,13 +65,39 @@ pub fn bare_definition(module: &str, name: &str) -> Option<String> {
     Some(NUMBERED.replace_all(definition(module, name)?, "").into())
 }
 
-/// Changes when the function does, or a variable or a type that it names, and not when its attribute groups and its metadata are only numbered anew.
-pub fn fingerprint(module: &str, name: &str) -> Option<u128> {
+/// Each changes when its subject does, and not when attribute groups and metadata are only numbered anew.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Fingerprint {
+    /// Of the function, and the variables and types that it names.
+    pub function: u128,
+    /// Of the headers of the functions that it names, and the bodies of those that a pass has made.
+    callees: u128,
+}
+
+/// As they follow `@`.
+pub fn defined_functions(module: &str) -> FxHashSet<&str> {
+    items(module).filter(|item| item.starts_with("define ")).filter_map(name_of).collect()
+}
+
+/// `originals` are the functions that the module had before any pass.
+pub fn fingerprint(module: &str, name: &str, originals: &FxHashSet<&str>) -> Option<Fingerprint> {
     let definition: &str = definition(module, name)?;
     let numbered = items(module).filter_map(|own| {
         own.trim_start_matches("attributes ").split_once(" = ").filter(|(key, _)| key.starts_with(['#', '!', '@', '%']))
     });
-    let meanings: FxHashMap<&str, &str> = numbered.collect();
+    let mut meanings: FxHashMap<&str, &str> = numbered.collect();
+    let function = digest_with(definition, &meanings);
+    for item in items(module).filter(|item| item.starts_with("define ") || item.starts_with("declare ")) {
+        let Some(key) = GLOBAL.find(item).map(|found| found.as_str()).filter(|key| !key.starts_with("@llvm.")) else {
+            continue;
+        };
+        meanings.insert(key, if originals.contains(&key[1..]) { item.lines().next().unwrap_or(item) } else { item });
+    }
+    Some(Fingerprint { function, callees: digest_with(definition, &meanings) })
+}
+
+/// Of a definition, and of the meaning of each name and number in it.
+fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
     let (mut order, mut waiting) = (indexmap::IndexSet::<&str>::new(), vec![definition]);
     let mut parts: Vec<String> = Vec::new();
     while let Some(text) = waiting.pop() {
@@ -89,7 +115,7 @@ pub fn fingerprint(module: &str, name: &str) -> Option<u128> {
         });
         parts.push(renumbered.into());
     }
-    Some(digest(&parts))
+    digest(&parts)
 }
 
 /// A large module cut down to one function and what it mentions, with its nearest callees' bodies up to `room` bytes.

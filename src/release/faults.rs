@@ -3,7 +3,7 @@
 use super::record::Fault;
 use super::survey::Job;
 use super::{Category, Record};
-use crate::input::{Case, Versions};
+use crate::input::{self, Case, Versions};
 use crate::ir::{Definition, Function, MemoryOp, Terminator, ValueId};
 use crate::ladder::{self, Options};
 use crate::mutate::{self, Mutation};
@@ -45,9 +45,14 @@ fn with_first_user(function: &Function, id: ValueId) -> Vec<String> {
     [function.instruction_text(id)].into_iter().chain(users.take(1)).collect()
 }
 
-/// Whether a run of the model, or of compiled code where clang is at hand, tells the two apart.
-fn is_observable(original: &Function, faulty: &Function, options: &Options) -> Option<bool> {
-    let case: Case = reduce::case_of("fault", original, faulty)?;
+/// Whether a run of the model, or of compiled code where clang is at hand, tells the two apart, on arguments that
+/// `source` is judged on.
+fn is_observable(source: &Function, [original, faulty]: [&Function; 2], options: &Options) -> Option<bool> {
+    let mut original = original.clone();
+    for (parameter, judged) in original.parameters.iter_mut().zip(&source.parameters) {
+        input::add_demands(&mut parameter.attributes, &judged.attributes);
+    }
+    let case: Case = reduce::case_of("fault", &original, faulty)?;
     let with = |rungs: &[Rung]| Options { rungs: rungs.into(), ..options.clone() };
     let both: Options = with(&[Rung::Clang, Rung::Model]);
     let report = ladder::check(&case, &if both.programs().is_ok() { both } else { with(&[Rung::Model]) });
@@ -92,8 +97,11 @@ impl Injection {
                 }
             }
         });
-        let observable: Option<bool> =
-            record.category.passes().then(|| is_observable(original, &faulty, options)).flatten();
+        let observable: Option<bool> = record
+            .category
+            .passes()
+            .then(|| is_observable(&case.pair()?.source, [original, &faulty], options))
+            .flatten();
         Some(Record {
             fault: Some(Fault { number, description: mutation.describe(original), located, observable }),
             ..record

@@ -8,9 +8,11 @@ use super::reproduce::Culprit;
 use super::run_lines::{self, Run, Unhonoured};
 use super::survey::{Job, Opening, Subject};
 use super::{Checker, Flaw, Record, digest};
-use crate::input::{self, Case, InputError, Module};
-use crate::ladder;
+use crate::input::{self, Case, InputError, Module, SymbolChange, Versions};
 use crate::verdict::{Report, Verdict};
+use crate::{ladder, proof};
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -39,6 +41,10 @@ pub struct Pipeline {
     /// `None` if no part of the command can be run.
     optimiser: Option<Optimiser>,
     listing: String,
+    /// What the optimiser makes of the whole module, unless it fails.
+    result: Option<String>,
+    /// The functions that the module starts with.
+    functions: FxHashSet<String>,
     /// What of the command is not honoured. No function passes if there is any.
     unhonoured: Vec<Unhonoured>,
 }
@@ -141,8 +147,34 @@ impl Opt {
                 Err(flaw) => return Err(flaw),
             }
         }
-        Ok(Pipeline { optimiser, listing, unhonoured })
+        Ok(Pipeline { optimiser, listing, result: None, functions: FxHashSet::default(), unhonoured })
     }
+}
+
+/// Adds to the functions' cases what each rests on, and a case for each symbol that the pipeline may have broken.
+fn with_whole_module(mut cases: Vec<Case>, [before, after]: [&str; 2], file: &str) -> Result<Vec<Case>, Flaw> {
+    let read = |when: &str, text: &str| Module::parse_comparable(&format!("{file} {when} the passes"), text.as_bytes());
+    let versions = Versions::new(&read("before", before)?, &read("after", after)?);
+    let functions: FxHashSet<String> = cases.iter().map(|case| case.name.clone()).collect();
+    let is_news = |case: &&Case| {
+        let is_kept = matches!(
+            case.subject,
+            input::Subject::Discarded(_) | input::Subject::Symbol(SymbolChange::Same | SymbolChange::Refined)
+        );
+        !functions.contains(&case.name) && !is_kept && !case.has_two_functions()
+    };
+    cases.extend(versions.cases().filter(is_news).cloned());
+    let listed: FxHashSet<String> = cases.iter().map(|case| case.name.clone()).collect();
+    for case in &mut cases {
+        // A callee that is inlined and deleted may have been changed before.
+        let needed = input::with_premises(versions.cases(), |found| found.name == case.name);
+        let callees = case.pair().into_iter().flat_map(|pair| pair.source_module.with_callees(&pair.source));
+        let is_changed = |name: &String| versions.case(name).is_some_and(|found| !found.is_identical());
+        let all: IndexSet<String> = needed.into_iter().chain(callees.map(|callee| callee.name.clone())).collect();
+        case.rests_on =
+            all.into_iter().filter(|name| *name != case.name && listed.contains(name) && is_changed(name)).collect();
+    }
+    Ok(cases)
 }
 
 impl Subject for Opt {
@@ -159,16 +191,26 @@ impl Subject for Opt {
         let parsed = Module::parse(&file, &content)?;
         let mut state = self.prepare(run, &content, &file)?;
         let case = |case: Case| Job { case: Case { file: name.clone(), target_file: None, ..case }, fault: None };
+        // An optimiser that is built anew keeps its path, so its result is a part of the digest too.
+        let result =
+            state.optimiser.as_ref().map(|optimiser| optimiser.listing(state.listing.as_bytes(), &file)).transpose();
         let mut cases = input::match_by_name(&parsed, &parsed).unwrap_or_default();
+        cases.retain(Case::has_two_functions);
+        state.functions = cases.iter().map(|case| case.name.clone()).collect();
+        // A pipeline that fails does so for the functions that it fails on.
+        state.result = result.clone().ok().flatten();
+        match result {
+            Ok(None) => {}
+            Ok(Some(result)) => cases = with_whole_module(cases, [&state.listing, &result], &file)?,
+            Err(flaw) => cases.push(Case::unmade(&file, Verdict::Error, flaw.to_string())),
+        }
         if cases.is_empty() && !state.unhonoured.is_empty() {
             // With no function to report it on, the module has a result of its own.
             cases.push(Case::invalid(&file, InputError::Empty { file: file.clone() }));
             state.optimiser = None;
         }
         let jobs = cases.into_iter().map(case).collect();
-        let Pipeline { optimiser, listing, unhonoured } = &state;
-        // An optimiser that is built anew keeps its path.
-        let result = optimiser.as_ref().and_then(|optimiser| optimiser.listing(listing.as_bytes(), &file).ok());
+        let Pipeline { optimiser, listing, result, unhonoured, .. } = &state;
         Ok(Opening { digest: digest(&(listing, optimiser, unhonoured, result)), state, jobs })
     }
 
@@ -179,7 +221,8 @@ impl Subject for Opt {
             Record::from(Report { identical: false, ..ladder::unchecked(case, Verdict::Unsupported, reason.clone()) })
         };
         let Some(optimiser) = &state.optimiser else { return Ok(undecided()) };
-        let mut record = state.check(optimiser, case, checker)?;
+        let is_function = state.functions.contains(&case.name);
+        let mut record = if is_function { state.check(optimiser, case, checker)? } else { checker.check(case) };
         if causes.is_empty() {
             return Ok(record);
         }
@@ -194,18 +237,21 @@ impl Subject for Opt {
 
 impl Pipeline {
     fn check(&self, optimiser: &Optimiser, case: &Case, checker: &Checker) -> Result<Record, Flaw> {
-        let changes: Vec<Change> = match optimiser.changes(&self.listing, case.name(), &case.file) {
-            Err(flaw @ Flaw::Unfindable { .. }) => {
-                return Ok(ladder::unchecked(case, Verdict::Unsupported, flaw.to_string()).into());
-            }
-            changes => changes?,
-        };
-        let unchanged =
-            Report { reason: None, identical: true, ..ladder::unchecked(case, Verdict::Proved, String::new()) };
+        let changes: Vec<Change> =
+            match optimiser.changes_up_to(&self.listing, self.result.as_deref(), case.name(), &case.file) {
+                Err(flaw @ Flaw::Unfindable { .. }) => {
+                    return Ok(ladder::unchecked(case, Verdict::Unsupported, flaw.to_string()).into());
+                }
+                changes => changes?,
+            };
+        let unchanged = Report { identical: true, ..ladder::unchecked(case, Verdict::Unknown, String::new()) };
+        let unchanged = proof::conclude(proof::of_no_steps(), unchanged, None);
         let (start, time): (Instant, Duration) =
             (Instant::now(), checker.options.timeout.saturating_mul(CHECKS_FOR_ALL_PASSES));
         let is_over = |_: &Record| checker.options.budget.is_none() && start.elapsed() > time;
-        let (mut record, guilty) = passes::check_all(unchanged.into(), &changes, checker, is_over)?;
+        let has_result = |name: &str| self.functions.contains(name);
+        let (mut record, guilty) = passes::check_all(unchanged.into(), &changes, &has_result, checker, is_over)?;
+        record.report.rests_on.clone_from(&case.rests_on);
         if let Some(change) = guilty.map(|at| &changes[at]) {
             let versions: input::Versions = change.versions(case.name(), &case.file)?;
             record.reproduction = versions.case(case.name()).and_then(Case::pair).map(|pair| Reproduction {
@@ -213,6 +259,6 @@ impl Pipeline {
                 reduced: Culprit { optimiser, pass: &change.pass, checker }.reduced(pair, &record.report),
             });
         }
-        Ok(record)
+        Ok(checker.look_further(record))
     }
 }

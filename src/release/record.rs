@@ -1,7 +1,8 @@
 //! The result for one function of a build. Its JSON form is a line of `rungs check`, with more fields.
 
 use super::survey::Shard;
-use crate::verdict::{Report, Verdict};
+use crate::input::Case;
+use crate::verdict::{Report, Rule, Verdict};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -9,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub enum Category {
     Identical,
     Equivalent,
+    /// No other module can use it, and it has no counterpart: it counts through the results of its users.
+    Discarded,
     Different,
     /// Any `unknown`, whose `limit` says which.
     TimeOut,
@@ -21,6 +24,9 @@ pub enum Category {
 impl Category {
     pub fn of(report: &Report) -> Category {
         match report.verdict {
+            Verdict::Proved if report.proof.as_ref().is_some_and(|proof| proof.rule == Rule::Discarded) => {
+                Category::Discarded
+            }
             Verdict::Proved if report.identical => Category::Identical,
             Verdict::Proved => Category::Equivalent,
             Verdict::Refuted => Category::Different,
@@ -33,7 +39,7 @@ impl Category {
     }
 
     pub fn passes(self) -> bool {
-        matches!(self, Category::Identical | Category::Equivalent)
+        matches!(self, Category::Identical | Category::Equivalent | Category::Discarded)
     }
 }
 
@@ -42,6 +48,7 @@ impl std::fmt::Display for Category {
         out.pad(match self {
             Category::Identical => "Identical",
             Category::Equivalent => "Equivalent",
+            Category::Discarded => "Discarded",
             Category::Different => "Different",
             Category::TimeOut => "TimeOut",
             Category::Missing => "Missing",
@@ -117,7 +124,7 @@ pub struct Steps {
     pub proved: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Listings {
     pub source: String,
     pub target: String,
@@ -160,6 +167,12 @@ pub struct Record {
     pub listings: Option<Listings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<Reproduction>,
+    /// For a difference, what else is wrong or undecided in the same function, which counts once it is excused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub further: Vec<Record>,
+    /// The pair that the counterexample is about, until what lies behind the difference has been looked for.
+    #[serde(skip)]
+    pub refuted: Option<Box<Case>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,7 +195,7 @@ pub struct Record {
 /// What tells a record from the others of its run.
 pub type Identity = (String, String, Option<u64>);
 
-fn demangled(name: &str) -> Option<String> {
+pub fn demangled(name: &str) -> Option<String> {
     let by_rust = rustc_demangle::try_demangle(name).ok().map(|own| format!("{own:#}"));
     // Rust's older scheme is C++'s with a hash at the end, which only Rust's reader takes off.
     let is_rust: bool = name.starts_with("_R")
@@ -207,6 +220,8 @@ impl From<Report> for Record {
             in_baseline: false,
             listings: None,
             reproduction: None,
+            further: Vec::new(),
+            refuted: None,
             fault: None,
             shard: None,
             module_size: 1,
@@ -234,17 +249,42 @@ impl Record {
 
     /// The same evidence, which falls short of a verdict for this reason.
     pub fn undecided(self, limit: crate::verdict::Limit, reason: String) -> Record {
-        let report = Report {
-            verdict: Verdict::Unknown,
-            limit: Some(limit),
-            reason: Some(reason),
-            counterexample: None,
-            decided_by: None,
-            assumptions: Vec::new(),
-            invariants: Vec::new(),
-            rungs: Vec::new(),
-            ..self.report
-        };
-        Record { report, category: Category::TimeOut, root_cause: None, listings: None, ..self }
+        let report = Report { rungs: Vec::new(), ..self.report.undecided(limit, reason) };
+        Record { report, category: Category::TimeOut, root_cause: None, listings: None, refuted: None, ..self }
+    }
+
+    /// Lets one of its further findings stand for the function, in the place of the first.
+    pub fn lead_with(&mut self, further: usize) {
+        use std::mem::swap;
+        let Record {
+            report,
+            category,
+            blame,
+            pass,
+            root_cause,
+            bucket,
+            accepted,
+            in_baseline,
+            listings,
+            reproduction,
+            ..
+        } = &mut self.further[further];
+        (report.file, report.target_file) = (self.report.file.clone(), self.report.target_file.clone());
+        (report.name, report.target_name) = (self.report.name.clone(), self.report.target_name.clone());
+        report.millis = self.report.millis;
+        swap(report, &mut self.report);
+        swap(category, &mut self.category);
+        swap(blame, &mut self.blame);
+        swap(pass, &mut self.pass);
+        swap(root_cause, &mut self.root_cause);
+        swap(bucket, &mut self.bucket);
+        swap(accepted, &mut self.accepted);
+        swap(in_baseline, &mut self.in_baseline);
+        swap(listings, &mut self.listings);
+        swap(reproduction, &mut self.reproduction);
+    }
+
+    pub fn is_excused(&self) -> bool {
+        self.accepted || self.in_baseline
     }
 }

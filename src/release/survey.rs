@@ -1,9 +1,9 @@
 //! Puts the functions of many modules to workers: those of one shard, and only those that have no result yet.
 
-use super::record::Fault;
+use super::record::{Fault, demangled};
 use super::{Checker, Flaw, Record, build_digest};
 use crate::batch::{Loss, Work, files::lost_report};
-use crate::input::{Case, InputError};
+use crate::input::{self, Case, InputError};
 use crate::ladder;
 use crate::verdict::{Report, Verdict};
 use rustc_hash::FxHashSet;
@@ -64,7 +64,7 @@ pub struct Survey<S> {
     pub subject: S,
     pub modules: Vec<String>,
     pub checker: Checker,
-    /// If there are any, only these functions are judged.
+    /// If there are any, only these functions are judged, and what their results rest on.
     pub functions: Vec<String>,
     pub shard: Option<Shard>,
     /// A digest of the options.
@@ -101,8 +101,8 @@ impl<S: Subject> Survey<S> {
         })
     }
 
-    fn is_wanted(&self, heading: &Record) -> bool {
-        let is_named = |name: &String| *name == heading.report.name || name == heading.name_for_people();
+    fn is_wanted(&self, case: &Case) -> bool {
+        let is_named = |name: &String| *name == case.name || demangled(&case.name).as_ref() == Some(name);
         self.functions.is_empty() || self.functions.iter().any(is_named)
     }
 
@@ -148,6 +148,7 @@ impl<S: Subject> Work for Survey<S> {
     fn open(&self, module: usize) -> (Self::Opened, Vec<Heading>) {
         let opened: Self::Opened = match self.subject.open(module) {
             Ok(Opening { state, digest, jobs }) => {
+                let wanted = input::with_premises(jobs.iter().map(|job| &job.case), |case| self.is_wanted(case));
                 let headed = |job: Job| {
                     let heading: Heading = self.heading(
                         module,
@@ -155,7 +156,7 @@ impl<S: Subject> Work for Survey<S> {
                         job.fault,
                         digest,
                     );
-                    self.is_wanted(&heading).then_some((Some(job), heading))
+                    wanted.contains(&job.case.name).then_some((Some(job), heading))
                 };
                 let mut jobs: Vec<(Option<Job>, Heading)> = jobs.into_iter().filter_map(headed).collect();
                 let module_size: usize = jobs.len();

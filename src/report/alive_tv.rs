@@ -47,6 +47,7 @@ impl Log {
             Kind::Ub | Kind::Call => "Source is more defined than target",
             Kind::Termination => "Source and target don't have the same return domain",
             Kind::Memory => "Mismatch in memory",
+            Kind::Symbol => "Mismatch in a symbol",
         };
         format!("{line}\n\nERROR: {error}\n\nExample:\n{}", counterexample::text(found).trim_end()) + "\n"
     }

@@ -29,6 +29,7 @@ pub fn sentence(found: &Counterexample) -> String {
         Kind::Termination => "one function returns and the other does not",
         Kind::Memory => "the target leaves other contents in memory than the source",
         Kind::Call => "the target does not make the calls that the source does",
+        Kind::Symbol => return format!("the source has {}, and the target has {}", found.source, found.target),
     };
     let what: String = found.lane.map_or(what.into(), |lane| format!("{what}, in lane {lane}"));
     let used = found.inputs().filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
@@ -74,6 +75,9 @@ fn column(title: &str, run: &[Step]) -> Vec<(String, usize)> {
 }
 
 pub fn text(found: &Counterexample) -> String {
+    if found.kind == Kind::Symbol {
+        return format!("  {}\n\n", super::inert(&sentence(found)));
+    }
     let (left, right) = (column("source", &found.source_run), column("target", &found.target_run));
     let [left_width, right_width] =
         [&left, &right].map(|lines| lines.iter().map(|(_, width)| *width).max().unwrap_or(0));

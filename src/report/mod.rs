@@ -13,7 +13,7 @@ pub mod widths;
 pub use summary::Summary;
 
 use crate::ir::quoted;
-use crate::verdict::{Direction, Invariant, Report, Verdict};
+use crate::verdict::{Direction, Invariant, Report, Rule, Verdict};
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -82,6 +82,18 @@ pub fn text(report: &Report) -> String {
     first_line(report) + &notes(report) + &evidence(report)
 }
 
+/// The other results that a pass holds only together with.
+pub fn rests_on(report: &Report) -> Option<String> {
+    const MOST_NAMED: usize = 6;
+    let mut names: Vec<String> = report.rests_on.iter().map(|name| format!("@{}", quoted(name))).collect();
+    if names.len() > MOST_NAMED + 1 {
+        let more = names.drain(MOST_NAMED..).count();
+        names.push(format!("{more} more"));
+    }
+    let is_pass = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
+    (is_pass && !names.is_empty()).then(|| format!("rests on {}", names.join(", ")))
+}
+
 /// What qualifies the verdict.
 fn notes(report: &Report) -> String {
     let mut text: String = String::new();
@@ -90,8 +102,11 @@ fn notes(report: &Report) -> String {
             if both.shown == Direction::Backward { "; below, source and target have changed places" } else { "" };
         _ = writeln!(text, "  forward {}, backward {}{swapped}", both.forward, both.backward);
     }
+    let is_symbol = report.proof.as_ref().is_some_and(|proof| proof.rule == Rule::Symbol);
+    let things = if is_symbol { "symbols" } else { "functions" };
     let notes = report.reason.iter().map(|reason| inert(reason));
-    let notes = notes.chain(report.identical.then(|| "the two functions are identical".into()));
+    let notes = notes.chain(report.identical.then(|| format!("the two {things} are identical")));
+    let notes = notes.chain(rests_on(report).map(|names| inert(&names)));
     let notes = notes.chain(report.assumptions.iter().map(|assumption| format!("assuming that {assumption}")));
     let notes =
         notes.chain(report.warnings.iter().map(|warning| format!("{WARNING}warning{WARNING:#}: {}", inert(warning))));

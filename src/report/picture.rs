@@ -61,6 +61,9 @@ pub fn parting(scene: &Scene) -> Option<String> {
         Parting::Contents { call, block, offset, source, target } => {
             format!("{}, {} holds {}", when(*call), place(block, *offset), sides(source, target))
         }
+        Parting::Claim { block, offset, instruction, cause } => {
+            format!("at {}, the target's `{instruction}` breaks {cause}", place(block, *offset))
+        }
         Parting::Life { call, block, source, target } => {
             format!("{}, {block} is {}", when(*call), sides(life(source), life(target)))
         }

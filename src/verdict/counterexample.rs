@@ -1,6 +1,6 @@
 //! A rung's claim that an input breaks refinement, and the replayed run that a user is shown.
 
-use crate::ir::{Scalar, ValueId};
+use crate::ir::{Approximation, Scalar, ValueId};
 use dashu_int::UBig;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -26,6 +26,8 @@ pub struct Hints {
     pub undef: Vec<(u32, UBig)>,
     /// What it then does, which the solver found that no run of the source allows.
     pub behaviour: Option<Behaviour>,
+    /// What the solver could not follow exactly, if the lead rests on that.
+    pub approximation: Option<Approximation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,8 @@ pub enum Kind {
     Memory,
     /// It makes other calls, or gives a callee other arguments or other memory.
     Call,
+    /// A symbol has another value, linkage or ABI, so that no run is needed to tell.
+    Symbol,
 }
 
 /// An input on which the target does not refine the source, with both runs.
@@ -113,6 +117,29 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
+    /// Of what each module says of a symbol.
+    pub(crate) fn of_symbol(source: String, target: String) -> Counterexample {
+        let (input, inputs, environment, lane, unused, choices, scene, world, source_run, target_run) =
+            Default::default();
+        let (kind, source_enumerated) = (Kind::Symbol, true);
+        Counterexample {
+            kind,
+            input,
+            inputs,
+            source,
+            target,
+            environment,
+            lane,
+            unused,
+            choices,
+            source_enumerated,
+            scene,
+            world,
+            source_run,
+            target_run,
+        }
+    }
+
     /// Each argument with its value, such as `("%x", "i8 -1")`.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.inputs.iter().map(|(name, value)| (name.as_str(), value.as_str()))

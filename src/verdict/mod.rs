@@ -1,12 +1,14 @@
 //! What the rungs report, and the finished result for a pair.
 
 mod counterexample;
+mod derivation;
 pub mod picture;
 mod rungs;
 pub mod script;
 mod world;
 
 pub use counterexample::{Behaviour, Counterexample, Executed, Hints, Input, Kind, Lead, Step};
+pub use derivation::{Assumption, Derivation, Rule};
 pub use rungs::{Outcome, Rung, RungReport};
 pub use world::{COUNT_BITS, Part, Question, Topic, World};
 
@@ -117,7 +119,7 @@ pub enum Limit {
         "the only counterexamples found rest on an approximation; try a narrower type, or arguments that cannot be undef"
     )]
     Approximation,
-    #[error("the only counterexamples found may be allowed by an attribute that rungs sets aside; try without it")]
+    #[error("the only counterexamples found may be ruled out by a fact that rungs does not use; try without it")]
     SetAside,
     #[error(
         "the only counterexamples found rest on a guess about a callee or a block of memory; try a pair that leaves that call, attribute or `inttoptr` as it is"
@@ -125,6 +127,12 @@ pub enum Limit {
     World,
     #[error("the two functions do not run in the same surroundings; try a pair that declares them alike")]
     Surroundings,
+    #[error("the target claims what is neither proved nor refuted; try without that claim")]
+    Claim,
+    #[error("the proof means nothing unless the source is defined on some input; try with a reference")]
+    Vacuous,
+    #[error("the two differ, but perhaps only in ways that the function's callers rule out; try a larger --timeout")]
+    Callers,
 }
 
 /// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.
@@ -157,6 +165,12 @@ pub struct Report {
     pub millis: u64,
     /// What a proof or a bounded check took for granted.
     pub assumptions: Vec<String>,
+    /// For `proved`, the rules that the proof is made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) proof: Option<Derivation>,
+    /// Of two modules, the functions and symbols whose own results this one holds only together with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rests_on: Vec<String>,
     /// For a pair that is `bounded` by its loops, how many back edges of each were followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) iterations: Option<u32>,
@@ -189,6 +203,24 @@ pub struct Report {
     pub(crate) stats: Option<Stats>,
     #[serde(flatten)]
     pub(crate) at_width: Option<AtWidth>,
+}
+
+impl Report {
+    /// The same evidence, which falls short of a verdict for this reason.
+    pub(crate) fn undecided(self, limit: Limit, reason: String) -> Report {
+        Report {
+            verdict: Verdict::Unknown,
+            limit: Some(limit),
+            reason: Some(reason),
+            counterexample: None,
+            counterexamples: Vec::new(),
+            decided_by: None,
+            assumptions: Vec::new(),
+            proof: None,
+            invariants: Vec::new(),
+            ..self
+        }
+    }
 }
 
 /// Marks a pair that was made from the user's, at another width.

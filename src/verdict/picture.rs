@@ -126,6 +126,13 @@ pub enum Parting {
         source: String,
         target: String,
     },
+    /// An access of the target claims something of this byte that no access of the source does.
+    Claim {
+        block: String,
+        offset: i64,
+        instruction: String,
+        cause: String,
+    },
     /// Whether the block is alive in each.
     Life {
         call: Option<usize>,

@@ -58,4 +58,6 @@ pub const COUNT_BITS: u32 = 16;
 pub struct World {
     pub seed: u64,
     pub answers: BTreeMap<Question, UBig>,
+    /// A byte that is undef, or a callee's result whose low byte is. Only the model tries such worlds.
+    pub undef: Option<Question>,
 }

@@ -42,7 +42,7 @@ fn survey(subject: impl Subject, functions: &[String], options: &Options) -> Vec
     let survey = Survey {
         modules: subject.modules(),
         subject,
-        checker: Checker { options: options.clone(), cache: None },
+        checker: Checker::new(options, None),
         functions: functions.into(),
         shard: None,
         run: String::new(),

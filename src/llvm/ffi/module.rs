@@ -1,11 +1,10 @@
 //! Reads, verifies and transforms a module, and asks its data layout.
 
-use super::{FUNCTION_INDEX, Module, TargetMachine, Type, Value, attribute_kind, handle, set_options, take_message};
+use super::{Module, TargetMachine, Type, Value, bytes, handle, set_options, take_message};
 use inkwell::llvm_sys::{
-    LLVMOpcode, LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
+    LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
     ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
 };
-use rustc_hash::FxHashSet;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::{iter::successors, ptr::null_mut};
 
@@ -100,6 +99,14 @@ impl Module {
         exists.then(|| unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32) })
     }
 
+    /// What the code generator gives a variable that states no alignment.
+    pub fn preferred_alignment(&self, variable: Value<'_>) -> Option<u64> {
+        let is_sized: bool =
+            variable.kind() == LLVMValueKind::LLVMGlobalVariableValueKind && variable.held_type().has_fixed_size();
+        is_sized
+            .then(|| unsafe { LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(self.raw), variable.0) }.into())
+    }
+
     /// A module flag that is a number.
     pub fn flag(&self, name: &str) -> Option<u64> {
         let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
@@ -129,40 +136,23 @@ impl Module {
         successors(handle(unsafe { LLVMGetFirstGlobal(self.raw) }), |at| handle(unsafe { LLVMGetNextGlobal(at.0) }))
     }
 
-    /// Runs `mem2reg` on the functions with these names, whether they are `optnone` or not.
-    pub fn promote_allocas(&mut self, is_wanted: impl Fn(&[u8]) -> bool) {
-        for function in self.definitions().filter(|own| is_wanted(own.name())) {
-            let instructions = || function.blocks().into_iter().flat_map(Value::instructions);
-            let variable = |own: Value<'_>| match own.opcode() {
-                LLVMOpcode::LLVMAlloca => own.0,
-                LLVMOpcode::LLVMCall if own.callee().name().starts_with(b"llvm.lifetime.start") => own.operands()[0].0,
-                _ => null_mut(),
-            };
-            let births: Vec<[LLVMValueRef; 2]> = instructions().map(|own| [own.0, variable(own)]).collect();
-            unsafe {
-                // The pass would take an undef for whatever suits it, and so hide a lost store. So each variable starts
-                // with a value that it cannot see through, which becomes undef afterwards.
-                let (builder, mut markers, mut stores) =
-                    (LLVMCreateBuilderInContext(self.context), Vec::new(), FxHashSet::default());
-                for [birth, slot] in births.into_iter().filter(|[_, slot]| !LLVMIsAAllocaInst(*slot).is_null()) {
-                    LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(birth));
-                    markers.push(LLVMBuildLoad2(builder, LLVMGetAllocatedType(slot), function.0, c"".as_ptr()));
-                    stores.insert(LLVMBuildStore(builder, markers[markers.len() - 1], slot));
-                }
-                LLVMDisposeBuilder(builder);
-                LLVMRemoveEnumAttributeAtIndex(function.0, FUNCTION_INDEX, attribute_kind("optnone"));
-                let options = LLVMCreatePassBuilderOptions();
-                LLVMConsumeError(LLVMRunPassesOnFunction(function.0, c"mem2reg".as_ptr(), null_mut(), options));
-                LLVMDisposePassBuilderOptions(options);
-                let is_left = |own: &Value<'_>| own.opcode() == LLVMOpcode::LLVMStore && stores.contains(&own.0);
-                let left: Vec<Value<'_>> = instructions().filter(is_left).collect();
-                left.into_iter().for_each(|own| LLVMInstructionEraseFromParent(own.0));
-                for marker in markers {
-                    LLVMReplaceAllUsesWith(marker, LLVMGetUndef(LLVMTypeOf(marker)));
-                    LLVMInstructionEraseFromParent(marker);
-                }
-            }
-        }
+    /// Variables, functions, aliases and ifuncs.
+    pub fn globals(&self) -> impl Iterator<Item = Value<'_>> {
+        type Next = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
+        let lists: [(LLVMValueRef, Next); 4] = unsafe {
+            [
+                (LLVMGetFirstGlobal(self.raw), LLVMGetNextGlobal),
+                (LLVMGetFirstFunction(self.raw), LLVMGetNextFunction),
+                (LLVMGetFirstGlobalAlias(self.raw), LLVMGetNextGlobalAlias),
+                (LLVMGetFirstGlobalIFunc(self.raw), LLVMGetNextGlobalIFunc),
+            ]
+        };
+        lists.into_iter().flat_map(|(first, next)| successors(handle(first), move |at| handle(unsafe { next(at.0) })))
+    }
+
+    pub fn assembly(&self) -> String {
+        let mut length: usize = 0;
+        crate::ir::quoted(unsafe { bytes(LLVMGetModuleInlineAsm(self.raw, &mut length), length) })
     }
 }
 

@@ -1,9 +1,9 @@
 //! Functions, blocks, instructions, constants and metadata.
 
-use super::{Attribute, Linkage, Type, Value, ValueKind, attribute_kind, bytes, handle, take_message};
+use super::{Attribute, Linkage, Type, Value, ValueKind, bytes, handle, take_message};
 use inkwell::llvm_sys::{
     LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTailCallKind, LLVMUnnamedAddr,
-    LLVMValueKind, core::*, prelude::*,
+    LLVMValueKind, comdat::*, core::*, prelude::*,
 };
 use std::{iter::successors, marker::PhantomData, ptr::null_mut};
 
@@ -49,12 +49,6 @@ getters! {
         fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
         fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
         fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
-        // For an integer parameter of at most 64 bits, which counts from 1.
-        fn add_range(raw, index: u32, width: u32, bounds: [u64; 2]) -> () {
-            assert!(width <= u64::BITS && bounds[0] != bounds[1]);
-            let range = LLVMCreateConstantRangeAttribute(LLVMGetValueContext(raw), attribute_kind("range"), width, &bounds[0], &bounds[1]);
-            LLVMAddAttributeAtIndex(raw, index, range)
-        }
         fn set_convention(raw, convention: u32) -> () { LLVMSetFunctionCallConv(raw, convention) }
         fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
         fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
@@ -92,6 +86,8 @@ getters! {
             let (line, mut length): (u32, u32) = (LLVMGetDebugLocLine(raw), 0);
             (line != 0).then(|| format!("{}:{line}", String::from_utf8_lossy(bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize))))
         }
+        fn parent_function(raw) -> Value<'m> { Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData) }
+        fn has_metadata(raw) -> bool { LLVMHasMetadata(raw) != 0 }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {
             let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
             handle(LLVMGetMetadata(raw, kind))
@@ -220,6 +216,43 @@ impl<'m> Value<'m> {
 
     pub fn text(self) -> String {
         unsafe { take_message(LLVMPrintValueToString(self.0)) }
+    }
+
+    pub fn is_global(self) -> bool {
+        !unsafe { LLVMIsAGlobalValue(self.0) }.is_null()
+    }
+
+    pub fn is_node(self) -> bool {
+        self.kind() == ValueKind::LLVMMetadataAsValueValueKind && !unsafe { LLVMIsAMDNode(self.0) }.is_null()
+    }
+
+    /// What the linker and the loader are told of a global besides its linkage, each with its name.
+    pub fn linker_properties(self) -> Vec<(&'static str, String)> {
+        assert!(self.is_global());
+        let word = |constant: &dyn std::fmt::Debug, suffix: &str| {
+            format!("{constant:?}").trim_start_matches("LLVM").trim_end_matches(suffix).to_lowercase()
+        };
+        unsafe {
+            let mut found = vec![
+                ("visibility", word(&LLVMGetVisibility(self.0), "Visibility")),
+                ("DLL storage class", word(&LLVMGetDLLStorageClass(self.0), "StorageClass")),
+            ];
+            if !LLVMIsAGlobalVariable(self.0).is_null() {
+                found.push(("thread-local mode", word(&LLVMGetThreadLocalMode(self.0), "TLSModel")));
+                found.push(("`externally_initialized`", (LLVMIsExternallyInitialized(self.0) != 0).to_string()));
+            }
+            if !LLVMIsAGlobalObject(self.0).is_null() {
+                let (section, comdat) = (LLVMGetSection(self.0), LLVMGetComdat(self.0));
+                let section = if section.is_null() { c"" } else { std::ffi::CStr::from_ptr(section) };
+                found.push((
+                    "section",
+                    if section.is_empty() { "none".into() } else { crate::ir::quoted(section.to_bytes()) },
+                ));
+                let kind = || word(&LLVMGetComdatSelectionKind(comdat), "ComdatSelectionKind");
+                found.push(("comdat", if comdat.is_null() { "none".into() } else { kind() }));
+            }
+            found
+        }
     }
 
     /// One for each use.

@@ -47,6 +47,22 @@ pub fn root_cause(cause: &RootCause) -> String {
     }
 }
 
+/// The other differences that have been found in a function.
+fn further(record: &Record) -> Option<String> {
+    let text = |finding: &Record| {
+        let excuse = if finding.accepted {
+            " (accepted)"
+        } else if finding.in_baseline {
+            " (in the baseline)"
+        } else {
+            ""
+        };
+        Some(format!("{}{excuse}", finding.bucket.as_ref()?))
+    };
+    let texts: Vec<String> = record.further.iter().filter_map(text).collect();
+    (!texts.is_empty()).then(|| format!("also differs by {}", texts.join(", ")))
+}
+
 /// What there is to say of a function in one line, beside its category.
 pub fn remark(record: &Record) -> String {
     let blame = record.blame.map(|own| match own {
@@ -57,7 +73,7 @@ pub fn remark(record: &Record) -> String {
     });
     let verb: &str =
         if record.category == Category::Different { "goes wrong" } else { "is the first pass that is not proved" };
-    let parts: [Option<String>; 6] = [
+    let parts: [Option<String>; 8] = [
         record.fault.as_ref().map(fault),
         blame.map(String::from),
         record.report.directions.filter(|_| record.category == Category::Equivalent).map(|own| directions(own).into()),
@@ -68,6 +84,8 @@ pub fn remark(record: &Record) -> String {
             .filter(|own| own.changing > 0)
             .map(|own| format!("{} of {} changing passes proved", own.proved, own.changing)),
         record.report.reason.clone(),
+        super::rests_on(&record.report),
+        further(record),
     ];
     let warnings = record.report.warnings.iter().map(|own| format!("warning: {own}"));
     parts.into_iter().flatten().chain(warnings).collect::<Vec<String>>().join("; ")

@@ -19,6 +19,8 @@ pub struct Totals {
     categories: BTreeMap<Category, u64>,
     /// By name, and by whether it is accepted.
     buckets: BTreeMap<(String, bool), u64>,
+    /// How many results make each.
+    assumptions: BTreeMap<String, u64>,
     faults: Faults,
     known: u64,
 }
@@ -27,6 +29,7 @@ impl Totals {
     pub fn add(&mut self, record: &Record) {
         *self.categories.entry(record.category).or_default() += 1;
         record.bucket.iter().for_each(|own| *self.buckets.entry((own.clone(), record.accepted)).or_default() += 1);
+        record.report.assumptions.iter().for_each(|text| *self.assumptions.entry(text.clone()).or_default() += 1);
         self.known += u64::from(record.in_baseline);
         if let Some(fault) = &record.fault {
             self.faults.planted += 1;
@@ -36,6 +39,14 @@ impl Totals {
             self.faults.observable += u64::from(fault.observable == Some(true));
             self.faults.untried += u64::from(record.category.passes() && fault.observable.is_none());
         }
+    }
+
+    /// A line for each assumption, since most are made by many results.
+    pub fn assumptions(&self) -> String {
+        let line = |(text, count): (&String, &u64)| {
+            format!("assuming that {} ({count} result{})\n", inert(text), if *count == 1 { "" } else { "s" })
+        };
+        self.assumptions.iter().map(line).collect()
     }
 
     pub fn total(&self) -> u64 {

@@ -87,6 +87,7 @@ fn is_glue(function: &Function, place: Place) -> bool {
             matches!(function.blocks[block].terminator, Terminator::Jump(to) if is_rest(to) || to > 0 && is_rest(to - 1))
         }
         Place::Value(id) => match &function.values[id].definition {
+            Definition::Memory(check) if matches!(check.op, MemoryOp::Violation(_)) => true,
             Definition::Phi(..) => {
                 function.names[id].ends_with(".result")
                     && function.blocks.iter().enumerate().any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))

@@ -98,6 +98,9 @@ pub struct Interpreter<'a> {
     pub(super) loops: std::cell::OnceCell<Option<crate::ir::Loops>>,
     /// The instructions that cannot change how a run ends.
     pub is_idle: Vec<bool>,
+    /// The instruction that is being run.
+    pub(super) current: ValueId,
+    has_parallel_loop: bool,
     longest_run: usize,
     unspent: usize,
     cause: Option<Cause>,
@@ -143,6 +146,8 @@ impl<'a> Interpreter<'a> {
             loops: Default::default(),
             is_idle: idle_instructions(function, true),
             longest_run: effort.instructions + function.instruction_count(),
+            current: 0,
+            has_parallel_loop: function.blocks.iter().any(|block| !block.parallel_groups.is_empty()),
             unspent: 0,
             cause: None,
             choice: None,
@@ -196,6 +201,9 @@ impl<'a> Interpreter<'a> {
         loop {
             if length > once {
                 self.watch(&mut watch, (from, at), length)?;
+            }
+            if self.has_parallel_loop {
+                self.note_edge(from, at);
             }
             let body: &[ValueId] = &function.blocks[at].body;
             length += body.len() + 1;
@@ -388,6 +396,7 @@ impl<'a> Interpreter<'a> {
 
     fn instruction(&mut self, id: ValueId) -> Result<Value, Halt> {
         let function: &Function = self.function;
+        self.current = id;
         match &function.values[id].definition {
             Definition::Compute(own) => self.call(id, &own.operands, |this, operands| this.compute(id, own, operands)),
             Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands)),

@@ -3,7 +3,7 @@
 use super::choices::Oracle;
 use super::interpreter::{Ending, Interpreter, Run};
 use super::sets::Set;
-use super::world::{Outside, Parting, Verdict};
+use super::world::{INTRODUCED_STORE, Outside, Parting, Verdict};
 use crate::budget::{Budget, Exhausted};
 use crate::ir::Scalar;
 use crate::verdict::{Kind, World};
@@ -165,6 +165,9 @@ impl Judge<'_> {
                 Verdict::Parts(parting @ (Parting::Byte { event: None, .. } | Parting::Life { event: None, .. })) => {
                     (Kind::Memory, parting)
                 }
+                Verdict::Parts(parting @ Parting::Claim { cause, .. }) => {
+                    (if cause == INTRODUCED_STORE { Kind::Memory } else { Kind::Ub }, parting)
+                }
                 Verdict::Parts(parting) => (Kind::Call, parting),
                 verdict => {
                     is_doubtful |= verdict == Verdict::Doubtful;
@@ -182,8 +185,12 @@ impl Judge<'_> {
     pub fn judge(&mut self, input: &[Scalar]) -> Result<Judgement, Exhausted> {
         self.source.gather(&mut self.interpreters[0], input, self.most_runs)?;
         if self.source.is_undefined() {
-            let is_doubtful: bool =
-                self.source.seen.keys().flat_map(|own| &own.effects).any(|own| own.is_doubtful || own.has_barred);
+            let is_doubtful: bool = self
+                .source
+                .seen
+                .keys()
+                .flat_map(|own| &own.effects)
+                .any(|own| own.is_doubtful || own.has_barred || own.has_atomic);
             let is_unreal: bool = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
             self.target.seen.clear();
             return Ok(if is_doubtful || is_unreal { Judgement::Open } else { Judgement::Holds });

@@ -17,6 +17,7 @@ mod sample;
 mod search;
 mod sets;
 mod table;
+mod undef;
 mod vectors;
 mod world;
 
@@ -290,7 +291,12 @@ impl Tally {
             [only] => (Outcome::Refuted, format!("{violations} of {run} violate refinement, all by {only}")),
             [_, ..] => (Outcome::Refuted, format!("{violations} of {run} violate refinement: {}", ways.join(", "))),
             [] if !self.leads.is_empty() => {
-                (Outcome::Refuted, format!("a poison or undef argument violates refinement, and none of {run} does"))
+                let cause = if self.leads[0].world.undef.is_some() {
+                    "undef in memory or from a callee"
+                } else {
+                    "a poison or undef argument"
+                };
+                (Outcome::Refuted, format!("{cause} violates refinement, and none of {run} does"))
             }
             [] if self.proves() => {
                 (Outcome::Proved, format!("refinement holds on all {run}, and on every other argument allowed"))

@@ -2,14 +2,14 @@
 
 use super::arms::Tuple;
 use super::choices::{Effort, Oracle};
-use super::interpreter::{Ending, Event, Interpreter, Place, Run};
+use super::interpreter::{Cause, Ending, Event, Interpreter, Place, Run};
 use super::judge::{Culprit, Judge, Judgement};
 use super::sets::Set;
-use super::world::Picture;
+use super::world::{Parting, Picture};
 use super::{Model, explain};
 use crate::budget::{Budget, Exhausted};
-use crate::ir::{Definition, Function, Pointer, Scalar};
-use crate::verdict::{Behaviour, Counterexample, Lead, World};
+use crate::ir::{Definition, Function, Pointer, Scalar, ValueId};
+use crate::verdict::{Behaviour, Counterexample, Kind, Lead, World};
 
 /// How many starts and ends of blocks are moved in for a picture.
 const MOST_BOUNDS: usize = 16;
@@ -91,7 +91,10 @@ impl Model<'_> {
         let lane: Option<usize> = (function.result.is_vector() && run.effects.is_none())
             .then(|| judge.source.first_wrong_lane(&run.ending))
             .flatten();
-        let [source, target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
+        let [source, mut target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
+        if let Some(Parting::Claim { instruction, earlier, cause, .. }) = parting {
+            target.blame(instruction, earlier, cause, kind);
+        }
         let (world, picture): (World, Option<Picture<'_>>) = (judge.world(), picture(judge, [&source, &target]));
         let pointer = |own: Pointer| picture.as_ref().map(|picture| picture.pointer(own)).unwrap_or_default();
         let inputs = function.argument_texts(&lead.input, &pointer).collect();
@@ -168,6 +171,17 @@ impl Traced {
     fn both(judge: &mut Judge<'_>, oracles: &[Oracle; 2], input: &[Scalar]) -> Result<[Traced; 2], Exhausted> {
         let [source, target] = &mut judge.interpreters;
         Ok([Traced::of(source, &oracles[0], input)?, Traced::of(target, &oracles[1], input)?])
+    }
+
+    /// Gives a run of an instruction the cause that only the other function's run could show.
+    fn blame(&mut self, instruction: ValueId, earlier: usize, cause: &'static str, kind: Kind) {
+        let runs = (0..self.events.len()).filter(|at| self.events[*at].place == Place::Value(instruction));
+        let Some(at) = runs.take(earlier + 1).last() else { return };
+        self.events[at].cause = Some(Cause { name: cause, operands: Vec::new() });
+        if kind == Kind::Ub {
+            self.events.truncate(at + 1);
+            self.run.ending = Ending::Undefined;
+        }
     }
 
     /// Whether it takes the same steps, for the same reasons.

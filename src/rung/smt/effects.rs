@@ -3,11 +3,11 @@
 //! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
 //! last events are the same too, so are the two sequences.
 
-use super::encode::{Asked, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
+use super::encode::{Asked, Doubt, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
 use super::parts::Way;
 use super::refinement::Cut;
 use super::terms::{FALSE, TRUE, Term, Terms};
-use crate::ir::{Function, PROVENANCE_BITS, Promises, TAG_BITS, Type};
+use crate::ir::{Function, Inexact, PROVENANCE_BITS, Promises, TAG_BITS, Type};
 
 /// Values that the source gives, and that the target's must refine.
 pub struct Contest {
@@ -17,7 +17,11 @@ pub struct Contest {
     pub groups: Vec<Vec<Way>>,
     /// Ways to fail at an event that comes before any undefined behaviour of the source.
     early: Vec<Term>,
-    /// One of the ways may be no failure.
+    /// More ways, each a group of its own, in which a claim of the target may be false.
+    pub claims: Vec<Doubt>,
+    /// Those of the groups' ways that a lead can be blamed on.
+    pub doubts: Vec<Doubt>,
+    /// One of the groups' ways may be no failure.
     pub has_doubt: bool,
     is_null_valid: bool,
 }
@@ -30,6 +34,8 @@ impl Contest {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
+            claims: other.claims.clone(),
+            doubts: [&other.doubts[..], &own.doubts].concat(),
             has_doubt: !(own.doubts.is_empty() && other.doubts.is_empty()),
             is_null_valid: function.environment.is_null_valid,
         };
@@ -55,9 +61,8 @@ impl Contest {
             plain.push(terms.all(&[ends, differs]));
         }
         let known: rustc_hash::FxHashSet<&Term> = source.undefined_ways.iter().collect();
-        plain.extend(
-            target.undefined_ways.iter().filter(|way| !known.contains(way)).chain(&own.doubts).chain(&other.doubts),
-        );
+        plain.extend(target.undefined_ways.iter().filter(|way| !known.contains(way)));
+        plain.extend(own.doubts.iter().chain(&other.doubts).map(|doubt| doubt.condition));
         plain
             .into_iter()
             .collect::<indexmap::IndexSet<Term>>()
@@ -81,7 +86,14 @@ impl Contest {
         // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
         let counts: Term = if target.is_of_induction() { TRUE } else { ends };
         other.hazards.iter().for_each(|hazard| contest.doubt_new_hazard(terms, counts, &own.hazards, hazard));
-        own.lives.parted_in(terms, &other.lives).into_iter().for_each(|way| contest.doubt(terms, &[counts, way]));
+        own.lives
+            .parted_in(terms, &other.lives)
+            .into_iter()
+            .for_each(|way| contest.doubt(terms, Inexact::Lifetime, &[counts, way]));
+        for doubt in other.probe.map_or(Vec::new(), |address| other.unshared_claims(terms, own, address)) {
+            contest.claims.push(Doubt { condition: terms.all(&[counts, doubt.condition]), ..doubt });
+        }
+        contest.claims.retain(|doubt| doubt.condition != FALSE);
         own.owner.into_iter().for_each(|owner| contest.settle_owner(terms, (source, own), owner));
         contest
     }
@@ -90,11 +102,12 @@ impl Contest {
         let excuses: Vec<Term> = hazards.iter().map(|own| own.excuses(terms, other)).collect();
         let is_excused: Term = terms.any(&excuses);
         let is_new: [Term; 3] = [when, other.arises, terms.not(is_excused)];
-        self.doubt(terms, &is_new);
+        self.doubt(terms, Inexact::Attribute, &is_new);
     }
 
-    fn doubt(&mut self, terms: &mut Terms, conditions: &[Term]) {
+    fn doubt(&mut self, terms: &mut Terms, kind: Inexact, conditions: &[Term]) {
         let doubt: Term = terms.all(conditions);
+        self.doubts.push(Doubt { kind, side: 1, at: None, condition: doubt });
         self.has_doubt |= doubt != FALSE;
         self.groups.extend((doubt != FALSE).then(|| vec![(doubt, None)]));
     }
@@ -108,10 +121,11 @@ impl Contest {
     }
 
     fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
-        let Contest { lanes, groups, early, has_doubt: _, is_null_valid: _ } = self;
+        let Contest { lanes, groups, early, claims, doubts, has_doubt: _, is_null_valid: _ } = self;
         let lanes = lanes.iter_mut().flat_map(|(own, other)| [own, other]);
         let mut places: Vec<&mut Term> = lanes.flat_map(|lane| [&mut lane.bits, &mut lane.poison]).collect();
         places.extend(groups.iter_mut().flatten().map(|(way, _)| way).chain(early));
+        places.extend(claims.iter_mut().chain(doubts).map(|doubt| &mut doubt.condition));
         let old: Vec<Term> = places.iter().map(|own| **own).collect();
         let new: Vec<Term> = terms.replace_in(&old, [replacement].into_iter().collect());
         places.into_iter().zip(new).for_each(|(place, term)| *place = term);
@@ -189,6 +203,12 @@ impl Contest {
             }
             let may_unwind: bool = !own.callee.facts.promises.contains(Promises::NOUNWIND);
             let claims_more: bool = !own.claims.include(&other.claims) || may_unwind && own.catches != other.catches;
+            self.doubts.extend(claims_more.then_some(Doubt {
+                kind: Inexact::CalleeAttribute,
+                side: 1,
+                at: Some(other.at),
+                condition: when,
+            }));
             let ways: [Term; 3] = [
                 terms.distinct(own.previous.unwrap_or(none), other.previous.unwrap_or(none)),
                 if claims_more { TRUE } else { FALSE },

@@ -35,6 +35,8 @@ pub struct Smt<'p> {
     pub undef: Undef,
     /// Whether an argument may be poison.
     pub poison: bool,
+    /// An argument stands for a value within a function, and so may be any set of values.
+    pub may_be_partly_undef: bool,
     pub unroll: u32,
     /// When false, terms are not simplified and Z3 answers every query.
     pub simplify: bool,
@@ -61,8 +63,6 @@ pub enum Answer {
 pub struct Proof {
     pub method: Method,
     pub invariants: Vec<Invariant>,
-    /// What this method takes for granted, and no other does.
-    pub assumptions: Vec<String>,
 }
 
 /// How far the loops were followed.
@@ -79,7 +79,7 @@ pub struct Bound {
 
 impl Answer {
     fn by(method: Method) -> Answer {
-        Answer::Proved(Proof { method, invariants: Vec::new(), assumptions: Vec::new() })
+        Answer::Proved(Proof { method, invariants: Vec::new() })
     }
 }
 
@@ -126,7 +126,10 @@ impl Smt<'_> {
 
     /// Undef arguments included, whether they count or not.
     fn inputs(&self, decider: &mut Decider<'_>) -> Inputs {
-        let all: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
+        let all = Inputs {
+            are_partly_undef: self.may_be_partly_undef,
+            ..Inputs::symbolic(&mut decider.terms, &self.pair.source)
+        };
         if self.poison { all } else { all.without_poison() }
     }
 
@@ -136,7 +139,10 @@ impl Smt<'_> {
         let reads_undef: bool = self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
         decider.usual.extend(whole.lanes.iter().flat_map(|lane| [(lane.poison, false), (lane.undef, true)]));
         // Most counterexamples need no undef, and most of the proof without it carries over.
-        let (first, second) = (whole.without_undef(), Inputs { is_proved_without_undef: true, ..whole });
+        let (first, second) = (
+            Inputs { are_partly_undef: false, ..whole.without_undef() },
+            Inputs { is_proved_without_undef: true, ..whole },
+        );
         let stages: Vec<Inputs> = [first].into_iter().chain(reads_undef.then_some(second)).collect();
         let mut comparisons: Vec<(Comparison<'_>, Term)> = Vec::new();
         for inputs in &stages {

@@ -2,7 +2,7 @@
 
 use super::decide::Decider;
 use super::effects::{self, Contest};
-use super::encode::{Choice, Encoded, Failure, Float, Inputs, Origin, Outside, Setting, as_wish};
+use super::encode::{Choice, Doubt, Encoded, Failure, Float, Inputs, Origin, Outside, Setting, as_wish};
 use super::parts::{self, Outline, Part, Way};
 use super::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use super::witness::{Problem, Refutation};
@@ -15,7 +15,7 @@ use std::time::Instant;
 /// Two functions encoded over the same inputs.
 pub struct Comparison<'a> {
     pub inputs: &'a Inputs,
-    function: &'a Function,
+    functions: [&'a Function; 2],
     source: Encoded,
     target: Encoded,
     /// For each lane of the result, its layout if it is a float.
@@ -29,6 +29,21 @@ pub enum Cut {
     Excused,
     /// An obstacle to a proof.
     Fails,
+}
+
+/// What a counterexample must meet.
+#[derive(Clone)]
+struct Question {
+    /// What must hold of the source.
+    given: Term,
+    /// The ways in which the target can then fail.
+    groups: Vec<Vec<Way>>,
+    /// A solution is surely a counterexample.
+    is_sure: bool,
+    /// The target's claims, which are not among the groups.
+    claims: Vec<Doubt>,
+    /// What a solution may rest on.
+    doubts: Vec<Doubt>,
 }
 
 impl Encoded {
@@ -89,14 +104,14 @@ impl<'a> Comparison<'a> {
         setting: Setting<'a>,
         [source, target]: [&'a Function; 2],
     ) -> Result<Comparison<'a>, Failure> {
-        let (start, function): (Instant, &Function) = (Instant::now(), source);
+        let (start, functions) = (Instant::now(), [source, target]);
         let layouts: Vec<Option<Layout>> =
             source.result.scalars().iter().map(|ty| ty.format().map(Layout::from)).collect();
         let target: Encoded = setting.target(&mut decider.terms, target)?;
         let source: Encoded = setting.source(&mut decider.terms, source, Some(&target))?;
         decider.stats.record("encoding", start);
         decider.has_blocks = source.world.as_ref().is_some_and(|own| !own.1.has_no_blocks());
-        Ok(Comparison { inputs: setting.inputs, function, source, target, layouts })
+        Ok(Comparison { inputs: setting.inputs, functions, source, target, layouts })
     }
 
     pub fn may_be_cut(&self) -> bool {
@@ -129,16 +144,15 @@ impl<'a> Comparison<'a> {
         self.outside().is_some_and(|own| own.is_coarse)
     }
 
-    /// What must hold of the source, the groups of ways in which the target can then fail, and whether a
-    /// counterexample is surely one. The lanes that the ways name are added to the two results.
-    fn contest(&self, terms: &mut Terms, [source, target]: [&mut Encoded; 2], cut: Cut) -> (Term, Vec<Vec<Way>>, bool) {
+    /// The lanes that the ways name are added to the two results.
+    fn question(&self, terms: &mut Terms, [source, target]: [&mut Encoded; 2], cut: Cut) -> Question {
         let Some((own, other)) =
             self.source.world.as_ref().zip(self.target.world.as_ref()).map(|(own, other)| (&own.0, &other.0))
         else {
             let (given, ways): (Term, Vec<Way>) = violation(terms, source, target, cut);
-            return (given, vec![ways], true);
+            return Question { given, groups: vec![ways], is_sure: true, claims: Vec::new(), doubts: Vec::new() };
         };
-        let mut contest = Contest::new(terms, self.function, [(source, own), (target, other)], cut);
+        let mut contest = Contest::new(terms, self.functions[0], [(source, own), (target, other)], cut);
         let mut given: Term = terms.not(source.undefined);
         let may_foresee: bool =
             source.mentions_fixed(terms, &[source.undefined]) && source.mentions_fixed(terms, &effects::shown(own));
@@ -149,15 +163,14 @@ impl<'a> Comparison<'a> {
         // Every other way has been ruled out, for the runs that end within the bound.
         if cut == Cut::Fails && !source.mentions_any(terms, source.cut) {
             contest.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
+            contest.claims.clear();
         }
         let ends: Term = if cut == Cut::Excused { terms.not(source.cut) } else { TRUE };
         (source.result, target.result) = contest.lanes.into_iter().unzip();
         let is_doubted: bool = contest.has_doubt || own.is_approximate || other.is_approximate;
-        (
-            terms.all(&[given, ends]),
-            contest.groups,
-            !(may_foresee || is_doubted || effects::differ_in_claims(own, other)),
-        )
+        let is_sure = !(may_foresee || is_doubted || effects::differ_in_claims(own, other));
+        let Contest { groups, claims, doubts, .. } = contest;
+        Question { given: terms.all(&[given, ends]), groups, is_sure, claims, doubts }
     }
 
     /// Looks for an input that satisfies `assumed` and breaks refinement.
@@ -168,10 +181,30 @@ impl<'a> Comparison<'a> {
         cut: Cut,
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
-        let terms: &mut Terms = &mut decider.terms;
         let (mut source, mut target): (Encoded, Encoded) = (self.source.clone(), self.target.clone());
-        let (given, mut groups, mut is_sure) = self.contest(terms, [&mut source, &mut target], cut);
-        let (source, unaliased): (&Encoded, Encoded) = (&source, target.clone());
+        let question: Question = self.question(&mut decider.terms, [&mut source, &mut target], cut);
+        let lead = self.answer(decider, (&source, target.clone()), question.clone(), (assumed, cut), budget)?;
+        if lead.is_some() || question.claims.is_empty() {
+            return Ok(lead);
+        }
+        // A fixed choice of the source must answer the claims together with all the rest.
+        let conditions: Vec<Term> =
+            question.claims.iter().map(|doubt| doubt.condition).chain([source.undefined]).collect();
+        let mut groups = if source.mentions_fixed(&decider.terms, &conditions) { question.groups } else { Vec::new() };
+        groups.extend(question.claims.iter().map(|doubt| vec![(doubt.condition, None)]));
+        let question = Question { groups, is_sure: false, doubts: question.claims, claims: Vec::new(), ..question };
+        self.answer(decider, (&source, target), question, (assumed, cut), budget)
+    }
+
+    fn answer(
+        &self,
+        decider: &mut Decider<'_>,
+        (source, mut target): (&Encoded, Encoded),
+        Question { given, mut groups, mut is_sure, doubts, .. }: Question,
+        (assumed, cut): (Term, Cut),
+        budget: &Budget,
+    ) -> Result<Option<Lead>, Failure> {
+        let (terms, unaliased): (&mut Terms, Encoded) = (&mut decider.terms, target.clone());
         let ways = groups.iter().flatten().map(|(way, _)| *way).filter(|_| self.outside().is_some());
         let roots: Vec<Term> = ways.chain(source.roots(&(0..source.result.len()).collect::<Vec<usize>>())).collect();
         let mut aliases: FxHashMap<Term, Term> = FxHashMap::default();
@@ -225,7 +258,10 @@ impl<'a> Comparison<'a> {
             match answer {
                 Ok(None) => {}
                 Ok(Some((goal, points, is_sure))) => {
-                    return Ok(Some(self.lead(&mut decider.terms, &target, (goal, &points), is_sure)));
+                    let mut lead: Lead = self.lead(&mut decider.terms, &target, (goal, &points), is_sure);
+                    lead.hints.approximation = first_that_holds(&decider.terms, &doubts, &points)
+                        .map(|doubt| doubt.approximation(self.functions));
+                    return Ok(Some(lead));
                 }
                 Err(Failure::Approximation) => failure = Some(Failure::Approximation),
                 Err(other) => return Err(other),
@@ -342,6 +378,12 @@ impl<'a> Comparison<'a> {
             });
         Lead { input: input.collect(), world: world.unwrap_or_default(), hints }
     }
+}
+
+fn first_that_holds<'d>(terms: &Terms, doubts: &'d [Doubt], refutation: &Refutation) -> Option<&'d Doubt> {
+    let mut program = Program::new(terms, &doubts.iter().map(|doubt| doubt.condition).collect::<Vec<Term>>());
+    let run: &Program = program.load(refutation.last()?).run();
+    doubts.iter().find(|doubt| run.holds(doubt.condition))
 }
 
 /// What must hold of the source, and the ways in which the target can then fail. The first is undefined behaviour.

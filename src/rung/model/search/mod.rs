@@ -206,12 +206,22 @@ fn path(events: &[Event]) -> impl Iterator<Item = (usize, BlockId)> {
 impl Model<'_> {
     /// Ends at the first violation. No input is counted, since many come more than once.
     pub fn search(&self, seed: u64, budget: &Budget) -> Tally {
+        self.search_until(seed, budget, |_| false)
+    }
+
+    /// Whether it finds an input on which the source runs to its end, and is defined.
+    pub fn finds_defined_run(&self, budget: &Budget) -> bool {
+        self.search_until(0, budget, |tally| tally.demanding).demanding
+    }
+
+    fn search_until(&self, seed: u64, budget: &Budget, is_enough: impl Fn(&Tally) -> bool) -> Tally {
         let (hints, source): (Hints, &Function) = (Hints::default(), &self.pair.source);
         let mut judge: Judge<'_> = self.judge(EFFORT, &hints, budget);
         let rng: Rng = Rng::with_seed(seed);
         let mut search = Search { source, distances: distances(self.pair), best: IndexMap::default(), rng };
         let (mut inputs, mut stale) = (plain_inputs(self.pair), 0);
-        while stale < PATIENCE * source.instruction_count() {
+        let mut tally = Tally::default();
+        while stale < PATIENCE * source.instruction_count() && !is_enough(&tally) {
             let offspring: Option<Trial> = (stale % FRESH_ONCE_IN > 0).then(|| search.offspring()).flatten();
             let trial: Trial = offspring.unwrap_or_else(|| search.fresh(inputs.next().unwrap_or_default()));
             match search.run(&mut judge, trial) {
@@ -219,10 +229,14 @@ impl Model<'_> {
                     let lead = Lead { world: judge.world(), ..tried.trial.input.into() };
                     return Tally { leads: vec![lead], demanding: true, ..Tally::default() };
                 }
-                Ok((tried, false)) => stale = if search.keep(tried) { 1 } else { stale + 1 },
+                Ok((tried, false)) => {
+                    let has_ended = matches!(tried.health, Health::Sound(_) | Health::Doubtful(_));
+                    tally.demanding |= has_ended && (judge.outside.is_some() || !judge.source.allow_any_result());
+                    stale = if search.keep(tried) { 1 } else { stale + 1 };
+                }
                 Err(Exhausted) => break,
             }
         }
-        Tally::default()
+        tally
     }
 }

@@ -90,6 +90,20 @@ impl Interpreter<'_> {
                 }
             }
             MemoryOp::Assume(bundles) => self.assume(bundles, ids, operands)?,
+            MemoryOp::Violation(cause) => {
+                let address = |bits: UBig| {
+                    function.values[ids[0]]
+                        .ty
+                        .space()
+                        .map_or(bits.clone(), |space| Pointer::of(&bits, space).address.into())
+                };
+                match operands.first() {
+                    Some(operand) if operand.set.len() > 1 || !operand.whole => self.doubt(),
+                    Some(operand)
+                        if operand.set.member(0).swap_remove(0).is_none_or(|bits| address(bits).is_zero()) => {}
+                    _ => return Err(self.undefined(cause, &[])),
+                }
+            }
             MemoryOp::Marker | MemoryOp::TailCall { .. } | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => {}
             _ => return self.on_addresses(id, instruction, operands),
         }
@@ -166,16 +180,39 @@ impl Interpreter<'_> {
                 && own.pointer.address < pointer.address + size
                 && pointer.address < own.pointer.address + own.size
         };
-        for other in touches.iter().filter(|own| own.writes || writes).filter(overlaps) {
+        let touch = Touch { at: self.current, pointer, size, access: access.clone(), writes };
+        for (place, other) in
+            touches.iter().enumerate().filter(|(_, other)| (other.writes || writes) && overlaps(other))
+        {
             if other.pointer.tag != pointer.tag && (usage | self.usage_of(other.pointer)).contains(Usage::NOALIAS) {
                 return Err(self.undefined("noalias: these bytes are also accessed through another pointer", &[]));
             }
-            if access.is_apart_from(&other.access) {
-                self.doubt();
-            }
+            self.check_overlap(place, other, &touch)?;
         }
         self.heap().touches = touches;
-        self.heap().touches.push(Touch { pointer, size, access: access.clone(), writes });
+        self.heap().touches.push(touch);
+        Ok(())
+    }
+
+    /// One side of a copy or a fill, and each field that `!tbaa.struct` gives it.
+    fn check_transferred(
+        &mut self,
+        instruction: &MemoryInstruction,
+        at: usize,
+        pointer: Pointer,
+        length: u64,
+    ) -> Result<(), Halt> {
+        let (space, writes) = (self.space_of(instruction.operands[at]), at == 0);
+        self.check(pointer, space, length, &Access::of_intrinsic(instruction, 1), writes)?;
+        for (bytes, access) in instruction.aliasing().parts(length) {
+            self.check(
+                Pointer { address: pointer.address + bytes.start, ..pointer },
+                space,
+                bytes.end - bytes.start,
+                &access,
+                writes,
+            )?;
+        }
         Ok(())
     }
 
@@ -296,9 +333,17 @@ impl Interpreter<'_> {
         {
             return Ok(Value { set: stored.set.clone(), whole: stored.whole });
         }
-        let whole: bool = !bytes.iter().any(|own| matches!(own, Byte::Undef | Byte::Varying(..)));
+        let (whole, turns) =
+            match bytes.iter().filter(|byte| matches!(byte, Byte::Undef | Byte::Varying(..))).collect::<Vec<_>>()[..] {
+                [] => (true, 1),
+                [Byte::Undef] if self.effort.width >= u8::BITS && piece.element.space().is_none() => {
+                    (true, 1 << u8::BITS)
+                }
+                _ => (false, MIXTURES),
+            };
         let mut members: Vec<Tuple> = Vec::new();
-        for turn in 0..if whole { 1 } else { MIXTURES } {
+        self.work(turns - 1)?;
+        for turn in 0..turns {
             let some: Byte = Byte::Data((17 * turn) as u8, 0);
             let chosen: Vec<&Byte> = bytes
                 .iter()
@@ -401,11 +446,10 @@ impl Interpreter<'_> {
         if length == 0 {
             return Ok(());
         }
-        let access = Access { tag: instruction.site.as_ref().and_then(|own| own.tag.clone()), ..Access::aligned(1) };
         let to: Pointer = self.address(ids[0], &operands[0])?;
         let from: Option<Pointer> =
             (instruction.op != MemoryOp::Fill).then(|| self.address(ids[1], &operands[1])).transpose()?;
-        from.map_or(Ok(()), |from| self.check(from, self.space_of(ids[1]), length, &access, false))?;
+        from.map_or(Ok(()), |from| self.check_transferred(instruction, 1, from, length))?;
         let bytes: Result<Vec<Byte>, Halt> = match from {
             Some(from) => self.read(from, length),
             None if length > MOST_BYTES => Err(cut()),
@@ -417,7 +461,7 @@ impl Interpreter<'_> {
                 ])
             }
         };
-        self.check(to, self.space_of(ids[0]), length, &access, true)?;
+        self.check_transferred(instruction, 0, to, length)?;
         let overlaps =
             |from: Pointer| from.block == to.block && (1..length).contains(&from.address.abs_diff(to.address));
         if instruction.op == MemoryOp::Copy && from.is_some_and(overlaps) {
@@ -458,7 +502,8 @@ impl Interpreter<'_> {
             );
             let pointer =
                 Pointer { address: base.address.wrapping_add(offset) & u64::MAX >> (u64::BITS - space.bits), ..base };
-            let access: Access = Access::aligned(1 << (instruction.align_of(first) | offset).trailing_zeros());
+            let access: Access =
+                Access::of_intrinsic(instruction, 1 << (instruction.align_of(first) | offset).trailing_zeros());
             self.check_tail(instruction, pointer)?;
             if first == 0 {
                 lanes.push(self.load(pointer, space, element, &access)?);

@@ -138,6 +138,10 @@ impl<'a> Outside<'a> {
         answer
     }
 
+    pub fn is_undef(&self, topic: Topic, about: impl FnOnce() -> Vec<UBig>) -> bool {
+        self.world.borrow().undef.as_ref().is_some_and(|(wanted, of)| *wanted == topic && of[..] == about())
+    }
+
     pub fn number(&self, topic: Topic, about: &[u64], invent: impl FnOnce(&mut Rng) -> u64) -> u64 {
         self.ask(topic, about.iter().map(|own| (*own).into()), |rng| invent(rng).into()).try_into().unwrap_or(u64::MAX)
     }

@@ -44,7 +44,9 @@ impl Interpreter<'_> {
                 && !escaped.tags.contains_key(&own.tag)
                 && (others || errno)
         };
-        let barred: BTreeSet<u32> = heap.parameters.iter().filter(is_barred).map(|(_, own)| own.block).collect();
+        let fresh = heap.effects.fresh.iter().map(|(block, _)| *block).filter(|_| others || errno);
+        let barred: BTreeSet<u32> =
+            heap.parameters.iter().filter(is_barred).map(|(_, own)| own.block).chain(fresh).collect();
         Reach { others, errno, arguments, escaped, barred }
     }
 
@@ -56,6 +58,8 @@ impl Interpreter<'_> {
             function.promises & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
         let mut breaks: bool =
             !facts.promises.contains(own) || !is_access && !facts.include(&function.claims(id, call));
+        // Nor does it keep to the types and the scopes that the call has.
+        breaks |= !is_access && call.site.aliasing.is_some();
         let heap = self.heap.as_ref();
         let usage_of_tag = |tag: &u32| {
             function.parameters.get(*tag as usize - 1).map_or(Usage::empty(), |own| own.attributes.pointer.usage)
@@ -125,8 +129,14 @@ impl Interpreter<'_> {
         };
         let is_confined: bool = callee.facts.promises.intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
         let misses: bool = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
+        if let Some(cause) = self.broken_by_callee(id, call, &given) {
+            return Err(self.undefined(cause, &[]));
+        }
+        let is_atomic: bool = matches!(call.form, CallForm::Access { kind: AccessKind::Synchronising, .. });
+        let is_plain_atomic = is_atomic && self.is_on_shared_memory(call, &given);
+        self.heap().effects.has_atomic |= is_plain_atomic;
         // Nor is it sure to write what the callee promises to initialise.
-        if callee.is_known_to_llvm
+        if callee.is_known_to_llvm && !is_plain_atomic
             || misses
             || !callee.facts.initializes.is_empty()
             || self.breaks_promise(id, call, &given)
@@ -150,6 +160,21 @@ impl Interpreter<'_> {
         };
         let result: Value = self.answer(id, call, &about, &operands)?;
         declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
+    }
+
+    /// Whether an atomic access is surely defined, on memory that other threads may have written anything to.
+    fn is_on_shared_memory(&mut self, call: &Call, given: &[(usize, Pointer)]) -> bool {
+        /// No atomic access is wider.
+        const WIDEST: u64 = 16;
+        let pointers = call.arguments().iter().filter(|id| self.function.values[**id].ty.space().is_some()).count();
+        let sizes =
+            call.arguments().iter().chain([&self.current]).flat_map(|id| self.function.values[*id].ty.scalars());
+        let size =
+            sizes.filter(|ty| ty.space().is_none()).map(|ty| ty.width().div_ceil(8).into()).max().unwrap_or(WIDEST);
+        pointers == given.len()
+            && given.iter().all(|(_, pointer)| {
+                pointer.block < FIRST_LOCAL && self.fault(*pointer, Space::DEFAULT, size, true).is_none()
+            })
     }
 
     /// What the world is asked about a call that writes nothing. A real callee gives no less for a more defined
@@ -348,7 +373,18 @@ impl Interpreter<'_> {
             .returns
             .filter(|at| function.values[call.operands[*at]].ty.lanes() == ty.lanes())
             .map(|at| &operands[at]);
-        let result: Value = returned.cloned().unwrap_or(Value { set: Set::One(lanes), whole: true });
+        let is_undef =
+            ty.is_scalar() && ty.space().is_none() && outside.is_undef(Topic::Answer(Part::Lane(0)), || about.to_vec());
+        let result: Value = match (returned, &lanes[..]) {
+            (Some(argument), _) => argument.clone(),
+            (None, [Some(bits)]) if is_undef => {
+                let low = ty.width().min(u8::BITS) as usize;
+                let members =
+                    (0..1u16 << low).map(|byte| [Some(bits >> low << low | UBig::from(byte))].into_iter().collect());
+                Value { set: Set::of(members.collect()), whole: true }
+            }
+            _ => Value { set: Set::One(lanes), whole: true },
+        };
         self.note_outcome(callee, Ending::Returns(result.set.clone()));
         if facts.is_fresh {
             self.heap().effects.fresh.extend(
@@ -370,6 +406,8 @@ impl Interpreter<'_> {
     pub(in crate::rung::model) fn unwind(&mut self, thrown: Set) -> Halt {
         if self.function.promises.contains(Promises::NOUNWIND) {
             self.undefined("nounwind: the function unwinds", &[])
+        } else if let Err(halt) = self.leave_memory(Usage::DEAD_ON_UNWIND) {
+            halt
         } else {
             let pointers = thrown.members().filter_map(|own| Some(Pointer::of(own[0].as_ref()?, Space::DEFAULT).block));
             self.heap().effects.returned.extend(pointers);
@@ -391,6 +429,11 @@ impl Interpreter<'_> {
             let is_claimed: bool = function.result_attributes.pointer.usage.contains(Usage::NOALIAS)
                 && pointer.block < FIRST_LOCAL
                 && pointer.address != 0;
+            if is_claimed && self.heap().side == 1 && self.is_known_to_caller(pointer.block) {
+                return Err(
+                    self.undefined("noalias: the result points to an object that the caller can already reach", &[])
+                );
+            }
             if is_claimed || usage.intersects(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) {
                 self.doubt_source();
             }
@@ -407,10 +450,11 @@ impl Interpreter<'_> {
                 };
                 if !heap.touches.iter().any(covers) && heap.block(own.block).ground == Ground::Entry {
                     heap.block_mut(own.block).written.insert(address, Byte::Undef);
+                    self.blame("initializes: the function returns before it has written these bytes", &[]);
                 }
             }
         }
-        Ok(())
+        self.leave_memory(Usage::DEAD_ON_RETURN)
     }
 
     /// What the run that has just ended did to the world.
@@ -425,6 +469,7 @@ impl Interpreter<'_> {
         for (at, own) in &heap.parameters {
             let usage: Usage = function.parameters[*at].attributes.pointer.usage;
             effects.dead.extend(usage.contains(dead).then_some(own.block));
+            effects.unshared.extend(function.parameters[*at].attributes.pointer.writable.then_some(own.block));
             effects.is_doubtful |= heap.side == 0
                 && usage.intersects(Usage::KEEPS_NO_PROVENANCE)
                 && (kept.contains_key(&own.tag) || heap.escaped.tags.contains_key(&own.tag));
@@ -440,6 +485,13 @@ impl Interpreter<'_> {
         let blocks: BTreeSet<u32> = effects.fresh.iter().map(|(block, _)| *block).collect();
         effects.is_doubtful |=
             blocks.len() < effects.fresh.len() || blocks.iter().any(|own| is_known(own) || heap.loaded.contains(own));
+        effects.unshared.extend(blocks.iter().chain(&effects.dead));
+        // A callee writes all that it can, and the source may have said that something there never changes.
+        let is_changed = |touch: &super::heap::Touch| {
+            touch.access.aliasing().is_invariant && heap.block(touch.pointer.block).ground != Ground::Entry
+        };
+        effects.is_doubtful |= heap.side == 0 && heap.touches.iter().any(is_changed);
+        effects.touches.clone_from(&heap.touches);
         heap.escaped.blocks.retain(|own| heap.memory.blocks.get(own).is_some_and(|own| !own.is_on_stack()));
         let reads = Reach { others: true, errno: true, escaped: heap.escaped.clone(), ..Reach::default() };
         super::Effects { last: Some((heap.memory.clone(), reads)), ..effects }

@@ -1,8 +1,8 @@
 //! Whether what one run of the target did to the world refines what one run of the source did.
 
 use super::answers::Outside;
-use super::heap::{Block, Byte, Memory, Reach};
-use crate::ir::{Callee, FIRST_LOCAL, Pointer, Promises, Space, Type};
+use super::heap::{Block, Byte, Memory, Reach, Touch};
+use crate::ir::{Callee, FIRST_LOCAL, Pointer, Promises, Space, Type, ValueId};
 use crate::rung::model::interpreter::Ending;
 use crate::rung::model::sets::Set;
 use dashu_int::UBig;
@@ -33,7 +33,12 @@ pub struct Effects {
     pub events: Vec<Made>,
     /// The memory at the end, and what of it the caller can see.
     pub last: Option<(Memory, Reach)>,
+    pub touches: Vec<Touch>,
+    /// The blocks from outside that no other thread may be using.
+    pub unshared: BTreeSet<u32>,
     pub is_doubtful: bool,
+    /// It is a run that can happen, but LLVM may rightly have changed an atomic access in it.
+    pub has_atomic: bool,
     /// A callee was kept from a whole block for `noalias`, so a violation stands and agreement proves nothing.
     pub has_barred: bool,
     /// It turns on where a local or a global lies, or on its frame being there.
@@ -71,6 +76,13 @@ pub enum Parting {
         event: Option<usize>,
         block: u32,
         is_alive_in_source: bool,
+    },
+    /// An access of the target, which has made so many `earlier` ones, claims something false of a byte.
+    Claim {
+        instruction: ValueId,
+        earlier: usize,
+        place: Pointer,
+        cause: &'static str,
     },
     Ending,
 }
@@ -118,7 +130,8 @@ impl Effects {
             Verdict::Allowed => self.has_barred || other.has_barred,
             _ => bars_differ || self.allocations_may_be_mispaired(other),
         };
-        match is_doubtful || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
+        let rests_on_atomic: bool = other.has_atomic || self.has_atomic && *ending != Ending::Undefined;
+        match is_doubtful || rests_on_atomic || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
             true => Verdict::Doubtful,
             false => verdict,
         }
@@ -136,7 +149,12 @@ impl Comparison<'_> {
     fn event(&self, at: usize) -> Verdict {
         // One that touches only memory, and surely returns, may have no effect at all.
         let may_vanish = |own: &Made| {
-            own.callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN | Promises::WILLRETURN | Promises::NOUNWIND)
+            let (promises, calls) = (own.callee.facts.promises, |run: &Effects| {
+                run.events.iter().filter(|made| made.callee == own.callee).count()
+            });
+            // Other threads can tell how often this one makes a `convergent` call.
+            promises.contains(Promises::WRITES_NO_HIDDEN | Promises::WILLRETURN | Promises::NOUNWIND)
+                && (!promises.contains(Promises::CONVERGENT) || calls(self.effects[0]) == calls(self.effects[1]))
         };
         let events: [Option<&Made>; 2] = self.effects.map(|own| own.events.get(at));
         let [Some(own), Some(other)] =
@@ -192,9 +210,15 @@ impl Comparison<'_> {
             _ => Verdict::Parts(Parting::Ending),
         };
         let last = self.effects[0].last.as_ref().zip(self.effects[1].last.as_ref());
-        result.or_else(|| {
-            last.map_or(Verdict::Allowed, |((own, reads), (other, _))| self.memory(None, reads, [own, other]))
-        })
+        result
+            .or_else(|| {
+                last.map_or(Verdict::Allowed, |((own, reads), (other, _))| self.memory(None, reads, [own, other]))
+            })
+            .or_else(|| {
+                self.effects[0]
+                    .first_false_claim(self.outside, self.effects[1])
+                    .map_or(Verdict::Allowed, Verdict::Parts)
+            })
     }
 
     /// Whether two blocks may be the same one after all, or one may stand in for the other.
@@ -279,6 +303,14 @@ impl Comparison<'_> {
             }
             (true, true) => {}
             (false, is_alive) if own.is_on_stack() || !is_alive => return Verdict::Allowed,
+            // A front end that does not optimise leaves out the scopes of variables.
+            (true, false)
+                if own.is_on_stack()
+                    && self.outside.pair.source.is_unoptimised()
+                    && !self.outside.pair.is_of_one_module() =>
+            {
+                return Verdict::Doubtful;
+            }
             (is_alive_in_source, _) => {
                 return Verdict::Parts(Parting::Life { event, block: number, is_alive_in_source });
             }
@@ -302,8 +334,13 @@ impl Comparison<'_> {
             if bytes == [Byte::Undef, Byte::Poison] && !other.written.contains_key(&address) {
                 return Verdict::Doubtful;
             }
+            let is_padding = |touch: &Touch| {
+                touch.access.aliasing().is_padding() && touch.holds(Pointer { block: number, tag: 0, address })
+            };
             if bytes[0] == bytes[1] {
                 Verdict::Allowed
+            } else if self.effects[0].touches.iter().any(is_padding) {
+                Verdict::Doubtful
             } else {
                 self.byte(bytes[0].options(), bytes[1].options(), parting)
             }

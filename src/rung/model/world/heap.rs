@@ -43,7 +43,7 @@ pub struct Reach {
     pub arguments: BTreeSet<u32>,
     /// What had escaped before the call. A pointer that the callee keeps is of no more use than as it was passed.
     pub escaped: Escaped,
-    /// The blocks of the source's `noalias` parameters that it does not have. It keeps away from all of each.
+    /// The blocks of the source's `noalias` parameters and results that it does not have. It keeps away from all of each.
     pub barred: BTreeSet<u32>,
 }
 
@@ -92,11 +92,19 @@ pub struct Memory {
 }
 
 /// An access that has been made.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Touch {
+    pub at: ValueId,
     pub pointer: Pointer,
     pub size: u64,
     pub access: Access,
     pub writes: bool,
+}
+
+impl Touch {
+    pub fn holds(&self, byte: Pointer) -> bool {
+        self.pointer.block == byte.block && byte.address.wrapping_sub(self.pointer.address) < self.size
+    }
 }
 
 /// A load of what the world put in memory.
@@ -118,6 +126,8 @@ pub struct Heap<'a> {
     /// The parameters that are pointers, with their places.
     pub parameters: Vec<(usize, Pointer)>,
     pub touches: Vec<Touch>,
+    /// For each parallel loop, the places among those of the accesses that its earlier iterations have made.
+    pub iterations: BTreeMap<ir::LoopId, Range<usize>>,
     /// The volatile loads, with their sizes.
     pub volatile: Vec<(Pointer, u64)>,
     pub found: Vec<Found>,
@@ -217,6 +227,9 @@ impl Block {
             Ground::Entry => (0, &Escaped::default()),
             Ground::After(scribble) => (scribble.event, &scribble.escaped_after),
         };
+        if outside.is_undef(Topic::Byte, || [event, number.into(), address].map(UBig::from).into()) {
+            return Byte::Undef;
+        }
         let packed: u64 = outside.number(Topic::Byte, &[event, number.into(), address], |rng| match wish(rng) {
             Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),
             _ => 1 << 8,
@@ -255,6 +268,7 @@ impl<'a> Heap<'a> {
             exposed: BTreeSet::new(),
             parameters,
             touches,
+            iterations: BTreeMap::new(),
             volatile,
             found,
             loaded,

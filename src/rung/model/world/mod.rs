@@ -1,15 +1,18 @@
 //! The model's own heap, and its scripted callees.
 
 mod access;
+mod aliasing;
 mod allocation;
 mod answers;
 mod calls;
+mod claims;
 mod compare;
 mod heap;
 mod picture;
 mod pointers;
 mod script;
 
+pub use aliasing::INTRODUCED_STORE;
 pub use answers::{Draw, Forced, Outside, sampled_pointer, tame_pointer, usual_start};
 pub use compare::{Effects, Parting, Verdict};
 pub use heap::{Heap, Memory};

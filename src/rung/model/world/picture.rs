@@ -261,6 +261,11 @@ impl<'p> Picture<'p> {
             Parting::Life { event: call, block, is_alive_in_source: source } => {
                 picture::Parting::Life { call, block: self.name(block), source, target: !source }
             }
+            Parting::Claim { instruction, place, cause, .. } => {
+                let picture::Place { block, offset } = self.place(place);
+                let instruction = self.heaps[1].function().instruction_text(instruction);
+                picture::Parting::Claim { block, offset, instruction, cause: cause.into() }
+            }
             Parting::Ending => return None,
         })
     }

@@ -70,6 +70,7 @@ impl Encoder<'_> {
     /// For anything but a phi or a trap.
     pub(super) fn instruction(&mut self, id: ValueId) -> Result<Value, Failure> {
         let function: &Function = self.function;
+        self.current = Some(id);
         Ok(match &function.values[id].definition {
             Definition::Compute(own) => {
                 self.call(id, &own.operands, |this, operands| this.compute(id, own, operands))?

@@ -19,7 +19,7 @@ pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
 pub use loops::{Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan};
 pub use values::{Choice, Lane, Origin};
-pub use world::{Asked, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
+pub use world::{Asked, Doubt, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
 
 use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
 use crate::budget::{Budget, Exhausted};
@@ -170,6 +170,8 @@ struct Encoder<'a> {
     charged: usize,
     choices: Choices<'a>,
     values: Vec<Option<Value>>,
+    /// The instruction that is being encoded.
+    current: Option<ValueId>,
     /// The condition under which control is where the encoder is.
     reached: Term,
     undefined: Vec<Term>,
@@ -222,6 +224,7 @@ impl Setting<'_> {
             budget: self.budget,
             choices: Choices::new(["src", "tgt"][side], self.inputs),
             values: vec![None; function.values.len()],
+            current: None,
             reached: TRUE,
             undefined: if is_allowed { Vec::new() } else { vec![TRUE] },
             traps: Vec::new(),

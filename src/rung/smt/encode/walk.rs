@@ -241,6 +241,7 @@ impl Encoder<'_> {
     pub(super) fn terminator(&mut self, block: BlockId) -> Result<Vec<(BlockId, Term)>, Failure> {
         let function: &Function = self.function;
         let terminator: &Terminator = &function.blocks[block].terminator;
+        self.current = None;
         let operand: Option<Value> = terminator.operand().map(|id| self.value(id));
         match (terminator, operand) {
             (Terminator::Resume(_), Some(thrown)) => {

@@ -5,7 +5,7 @@ use crate::ir::Function;
 use crate::rung::smt::decide::{Case, Context, Decider, Nearby, Radius};
 use crate::rung::smt::effects::Contest;
 use crate::rung::smt::encode::plan::Plan;
-use crate::rung::smt::encode::{Choice, Encoded, Failure, Gathered, Inputs, Obligation, Subject};
+use crate::rung::smt::encode::{Choice, Doubt, Encoded, Failure, Gathered, Inputs, Obligation, Subject};
 use crate::rung::smt::refinement::Cut;
 use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
 use crate::rung::smt::witness::Problem;
@@ -91,6 +91,12 @@ impl<'a> Debts<'a> {
                 obligations.push(Obligation { subject: Subject::Behaviour, way, wanted });
             }
         }
+        let claim = |doubt: &Doubt| Obligation {
+            subject: Subject::Claim(doubt.kind, doubt.at),
+            way: doubt.condition,
+            wanted: None,
+        };
+        obligations.extend(contest.claims.iter().map(claim));
         let pauses: Term = terms.any(&own.pauses);
         let goes_on: Term = terms.not(pauses);
         for Obligation { subject, way, .. } in &mut obligations {

@@ -136,7 +136,7 @@ impl Attempt<'_, '_, '_> {
             Subject::Ends(side, own) => {
                 self.plan.summaries.iter().position(|summary| summary.loop_of(side) == Some(own))
             }
-            Subject::Behaviour => None,
+            Subject::Behaviour | Subject::Claim(..) => None,
         };
         let Some(at) = at else { return Ok(false) };
         let (shapes, summary) = (self.shapes(&self.plan.summaries[at]), &mut self.plan.summaries[at]);

@@ -234,6 +234,7 @@ impl<'a> Attempt<'a, '_, '_> {
         needed.sort_by_key(|own| match own.subject {
             Subject::Summary(.., Claim::Rule(TARGET, _)) => 0,
             Subject::Summary(.., Claim::Memory) | Subject::Behaviour => 2,
+            Subject::Claim(..) => 3,
             _ => 1,
         });
         for own in &needed {
@@ -254,12 +255,6 @@ impl<'a> Attempt<'a, '_, '_> {
                 self.decider.hardest.max(Method::Diagram)
             },
             invariants: met.map(|(_, own)| wording::invariant(self.smt.pair, &self.plan, own)).collect(),
-            assumptions: wording::assumptions(
-                self.smt.pair,
-                &self.plan,
-                self.objects,
-                sides.each_ref().map(Encoded::gathered),
-            ),
         }
     }
 
@@ -271,7 +266,7 @@ impl<'a> Attempt<'a, '_, '_> {
         let purpose = |own: &Obligation| match own.subject {
             Subject::Summary(_, Stage::Base, _) => "base",
             Subject::Summary(_, Stage::Step, _) | Subject::Ends(..) => "step",
-            Subject::Behaviour => "refinement",
+            Subject::Behaviour | Subject::Claim(..) => "refinement",
         };
         let reads_undef: bool = sides[SOURCE].choices.iter().any(|own| !own.is_fixed);
         for name in ["base", "step", "refinement"] {

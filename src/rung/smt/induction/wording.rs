@@ -1,8 +1,8 @@
 //! A plan in the functions' own names.
 
-use crate::ir::{BlockId, Function, Loop, MemoryOp, Objects, Pair, ValueId};
+use crate::ir::{BlockId, Function, Loop, Pair, ValueId};
 use crate::rung::smt::encode::plan::{Carried, Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
-use crate::rung::smt::encode::{Claim, Gathered, Stage, Subject};
+use crate::rung::smt::encode::{Claim, Stage, Subject};
 use crate::verdict::Invariant;
 
 const SIDES: [&str; 2] = ["source", "target"];
@@ -170,6 +170,10 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
 pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
     let (at, stage, claim): (usize, Stage, Claim) = match subject {
         Subject::Behaviour => return "the target does no other than the source, given the invariants".into(),
+        Subject::Claim(kind, at) => {
+            let place = at.map_or(String::new(), |id| format!(" at `{}`", pair.target.instruction_text(id)));
+            return format!("the target is right about {}{place}", kind.subject());
+        }
         Subject::Ends(side, own) => {
             let header: String = label(pair, side, plan.loops[side].all[own].header);
             return format!(
@@ -195,33 +199,4 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
     };
     let when: &str = if stage == Stage::Base { "on entry to" } else { "after a step at" };
     format!("{} {when} {place}", relation.unwrap_or("the invariant holds".into()))
-}
-
-/// What a proof by induction takes for granted.
-pub fn assumptions(pair: &Pair, plan: &Plan<'_>, objects: &Objects, sides: [&Gathered; 2]) -> Vec<String> {
-    let writes: bool = sides.iter().any(|own| own.has_loop_that_writes);
-    let may_write_undef = |function: &Function| {
-        function.memory_instructions().any(|(id, own)| match &own.op {
-            MemoryOp::Store(access) => !access.offsets.is_empty(),
-            MemoryOp::Load(access) => access.pieces(&function.values[id].ty).0.iter().any(|own| own.bits() % 8 != 0),
-            other => matches!(other, MemoryOp::Copy | MemoryOp::Move),
-        })
-    };
-    let may_hold_undef: bool = objects.locals.iter().any(|own| !own.is_empty())
-        || sides.iter().any(|own| own.stores_undef)
-        || pair.functions().into_iter().any(may_write_undef);
-    let is_exclusive: bool = pair.target.parameters.iter().any(|own| own.is_noalias());
-    let is_promoted: bool = plan.summaries.iter().flat_map(|own| &own.promoted).any(|own| own.is_loaded);
-    let all = [
-        (is_promoted, "the bytes that a loop keeps in a register are those of one value of its type"),
-        (
-            writes && may_hold_undef,
-            "a byte that is undef, in memory that a loop writes, reads as one value from then on",
-        ),
-        (
-            is_exclusive && !sides[TARGET].passages.is_empty(),
-            "no earlier iteration of a loop makes the target break its `noalias`",
-        ),
-    ];
-    all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
 }

@@ -4,7 +4,7 @@ use super::Visit;
 use super::plan::{Fact, Order, Promotion, Quantity, SOURCE, TARGET};
 use super::rules::{converted, fits, magnitude, number};
 use super::steps::Scene;
-use crate::ir::{Type, ValueId};
+use crate::ir::{Access, Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::world::{Located, State, Stretch, resized};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -145,28 +145,36 @@ impl<'a> Encoder<'a> {
         }
         for own in &scene.summary.promoted {
             let (place, ty): (Located, &Type) = self.promoted(scene, own);
-            if side == SOURCE && own.is_carried {
+            if side == SOURCE && own.is_carried && !own.is_loaded {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
-            } else {
-                self.forget(scene.at, place, ty, &own.place.access);
+                continue;
+            }
+            self.forget(scene.at, place, ty, &own.place.access);
+            if side == SOURCE && own.is_carried {
+                self.put_whole(place, ty, scene.value(TARGET, own.value).lanes[0]);
             }
         }
-        if scene.summary.sweep.is_some() {
+        if let Some(sweep) = &scene.summary.sweep {
             let stretch: Stretch = self.stretch(scene, count)?;
             self.sweep(&stretch);
-            self.count_as_accessed(&stretch);
+            let access = |id: ValueId| Access {
+                aliasing: self.function.values[id].definition.aliasing().clone().shared(),
+                ..Access::aligned(1)
+            };
+            let accesses: Vec<Access> = [sweep.store].into_iter().chain(sweep.load).map(access).collect();
+            self.count_as_accessed(&stretch, &accesses);
         }
         Ok(())
     }
 
     /// The ways in which the source's memory is not as a step takes it to be.
-    pub(super) fn memory_breaches(&mut self, scene: Scene<'_>, is_entry: bool) -> Result<Vec<Term>, Failure> {
+    pub(super) fn memory_breaches(&mut self, scene: Scene<'_>) -> Result<Vec<Term>, Failure> {
         let [Some(now), Some(theirs)] = scene.now else { return Ok(Vec::new()) };
         let (mark, mut ways, mut spared): (_, Vec<Term>, Vec<(Located, &Type)>) = (self.mark(), Vec::new(), Vec::new());
         self.set_world_state(theirs.world.clone());
         for own in &scene.summary.promoted {
             let (place, ty): (Located, &Type) = self.promoted(scene, own);
-            if own.is_carried && !(is_entry && own.is_loaded) {
+            if own.is_carried && !own.is_loaded {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
             } else {
                 let found: Value = self.peek(&now.world, place, ty, &own.place.access);

@@ -72,6 +72,8 @@ pub enum Subject {
     Summary(usize, Stage, Claim),
     /// A loop of this side ends within the iterations that are followed.
     Ends(usize, crate::ir::LoopId),
+    /// Something that an instruction of the target claims.
+    Claim(crate::ir::Inexact, Option<ValueId>),
     /// The rest of refinement.
     Behaviour,
 }
@@ -129,7 +131,6 @@ pub struct Gathered {
     pub context: Context,
     /// What is true of its terms, and that a diagram cannot see.
     pub lemmas: Vec<Term>,
-    pub has_loop_that_writes: bool,
     pub stores_undef: bool,
     pub reads: BTreeMap<(Origin, u32), Term>,
     /// For each fixed choice, the summaries around it.

@@ -105,7 +105,7 @@ pub struct Promotion {
     pub value: ValueId,
     /// That value is carried, and is what the source has there.
     pub is_carried: bool,
-    /// It starts as what was there, and the bytes are then taken to be all of that one value.
+    /// It starts as what was there, so that it tells only what a load of the whole place gives.
     pub is_loaded: bool,
 }
 

@@ -60,7 +60,6 @@ impl Encoder<'_> {
         let mut entry: Visit = self.visit(at, &arrival, zero)?;
         let fixed: Values = self.fixed_values(summary)?;
         let frame = self.frame(&plan.loops[side], summary.loop_of(side).expect("it is this side's"));
-        self.induction().own.has_loop_that_writes |= frame.is_some();
         let first: Visit = entry.clone();
         let scene = Scene::new(at, summary, side, (&first, &fixed), theirs);
         self.settle(Scene { now: [None, theirs.map(|own| &own.entry)], ..scene }, &mut entry, None)?;
@@ -155,7 +154,7 @@ impl Encoder<'_> {
             let fails: Term = self.terms.not(holds);
             self.owe(about(Claim::Fact(at)), &[when, fails], None);
         }
-        for way in if side == SOURCE { self.memory_breaches(scene, heads.is_none())? } else { Vec::new() } {
+        for way in if side == SOURCE { self.memory_breaches(scene)? } else { Vec::new() } {
             self.owe(about(Claim::Memory), &[when, way], None);
         }
         Ok(())

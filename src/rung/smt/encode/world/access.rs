@@ -6,7 +6,8 @@ use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::{Chunk, Purpose, Query, overlap};
 use crate::ir::{
-    Access, Bundle, FIRST_PRIVATE, Function, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar, Type, ValueId,
+    Access, Bundle, FIRST_PRIVATE, Function, Inexact, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece, Scalar,
+    Type, ValueId,
 };
 use crate::rung::smt::encode::values::{Lane, Origin, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -68,9 +69,26 @@ impl Encoder<'_> {
                 self.doubt_tail(&instruction.operands, operands, *looks_elsewhere)
             }
             MemoryOp::Marker => {}
+            MemoryOp::Violation(_) => self.violation(instruction.operands.first().zip(operands.first())),
             _ => return self.on_addresses(id, instruction, operands),
         }
         Ok(nothing())
+    }
+
+    /// An operand that depends on undef may or may not be zero, and is left to the model.
+    fn violation(&mut self, unless_zero: Option<(&ValueId, &Value)>) {
+        let Some((id, value)) = unless_zero else { return self.undefined_if(TRUE) };
+        let (lane, space) = (value.lanes[0], self.function.values[*id].ty.space());
+        let bits = space.map_or(lane.bits, |space| self.terms.field(lane.bits, 0, space.bits));
+        let is_zero = is_number(self.terms, bits, 0);
+        let is_excused = self.terms.any(&[is_zero, lane.poison]);
+        let wavers = self.choices.reads_undef(self.terms, is_excused);
+        let is_unsure = self.terms.any(&[is_excused, wavers]);
+        self.require(is_unsure);
+        self.world().effects.is_approximate |= wavers != FALSE;
+        if self.world().side == 1 {
+            self.doubt(Inexact::Attribute, wavers);
+        }
     }
 
     /// For each lane of a constant, whether it is `undef`.
@@ -147,7 +165,7 @@ impl Encoder<'_> {
         Access {
             align: 1 << (access.align | offset).trailing_zeros(),
             offsets: Default::default(),
-            tag: access.tag.clone(),
+            aliasing: access.aliasing.clone(),
         }
     }
 
@@ -170,6 +188,7 @@ impl Encoder<'_> {
             let query =
                 Query { from, size: piece.size(), access, exclusive: world.exclusive_tags(), purpose: Purpose::Run };
             let mut chunk: Chunk = world.outside.read(terms, world.state.memory, &query);
+            self.note_read(&query, false);
             let is_unreadable: Term = self.is_unreadable(from, piece.size());
             chunk.poison = self.terms.any(&[chunk.poison, is_unreadable]);
             if piece.element.space().is_none() {
@@ -299,7 +318,24 @@ impl Encoder<'_> {
                 .for_each(|(pointer, condition)| self.escape_unless_poison(pointer, condition, Route::Stored));
         }
         let exclusive: u64 = self.world().exclusive_tags();
+        self.note_read(&Query { from, size: 1, access: Access::aligned(1), exclusive, purpose: Purpose::Run }, true);
         self.change(Change::Copy { to, from, length, exclusive });
+    }
+
+    /// One side of a copy or a fill, and each field that `!tbaa.struct` gives it.
+    fn check_transferred(&mut self, instruction: &MemoryInstruction, pointer: Pointer, length: Term, writes: bool) {
+        self.check_bytes(pointer, length, &Access::of_intrinsic(instruction, 1), writes);
+        let (aliasing, known) = (instruction.aliasing(), number(self.terms, length));
+        if aliasing.fields.is_some() && known.is_none() && self.world().side == 1 {
+            self.doubt(Inexact::TypeTag, TRUE);
+        }
+        for (bytes, access) in aliasing.parts(known.unwrap_or(0)) {
+            let (start, length) = (
+                pointer.plus(self.terms, bytes.start),
+                self.terms.constant(pointer.space.bits, bytes.end - bytes.start),
+            );
+            self.touch(start, length, &access, writes);
+        }
     }
 
     fn transfer(&mut self, instruction: &MemoryInstruction, operands: &[Value]) -> Result<(), Failure> {
@@ -316,7 +352,7 @@ impl Encoder<'_> {
             let to: Pointer = this.address(instruction.operands[0], &operands[0])?;
             let (length, mut pointers): (Term, Vec<Pointer>) = (resized(this.terms, wide, to.space.bits), vec![to]);
             if instruction.op == MemoryOp::Fill {
-                this.check_bytes(to, wide, &Access::aligned(1), true);
+                this.check_transferred(instruction, to, wide, true);
                 let lane: Lane = this.kept(&operands[1])?.lanes[0];
                 let is_undef: bool = this.is_wholly_undef(instruction.operands[1]) == [true];
                 let byte: Chunk = if is_undef {
@@ -327,9 +363,9 @@ impl Encoder<'_> {
                 this.change(Change::Fill { to, length: Some(length), byte });
             } else {
                 let from: Pointer = this.address(instruction.operands[1], &operands[1])?;
-                this.check_bytes(from, wide, &Access::aligned(1), false);
+                this.check_transferred(instruction, from, wide, false);
                 this.check_copied(from, wide);
-                this.check_bytes(to, wide, &Access::aligned(1), true);
+                this.check_transferred(instruction, to, wide, true);
                 if instruction.op == MemoryOp::Copy && to.space == from.space {
                     let (same_block, differ) =
                         (this.terms.equal(to.block, from.block), this.terms.distinct(to.address, from.address));
@@ -370,7 +406,7 @@ impl Encoder<'_> {
             let (pointer, data): (Value, Value) =
                 (lane(first, if is_scattered { at } else { 0 }), lane(if first == 0 { 2 } else { 0 }, at));
             let offset: u64 = if is_scattered { 0 } else { at as u64 * size };
-            let access: Access = Self::of_piece(&Access::aligned(align), offset);
+            let access: Access = Self::of_piece(&Access::of_intrinsic(instruction, align), offset);
             let loaded: Value = self.only_if(enabled.bits, |this| {
                 let pointer: Pointer = this.address(instruction.operands[first], &pointer)?.plus(this.terms, offset);
                 this.check_tail(instruction, pointer);

@@ -4,7 +4,7 @@ use super::blocks::{ALLOCATOR_BITS, Made, Property, at_most, is_number, plus, re
 use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::Chunk;
-use crate::ir::{Access, Family, Local, MemoryInstruction, MemoryOp, Promises, Space, Usage, ValueId};
+use crate::ir::{Access, Family, Inexact, Local, MemoryInstruction, MemoryOp, Promises, Space, Usage, ValueId};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms, fold};
@@ -45,11 +45,12 @@ impl Encoder<'_> {
     }
 
     fn place(&mut self, number: u32, made: Made, space: Space, exists: Term) -> Pointer {
-        let exists: Term = self.terms.all(&[self.reached, exists]);
+        let (at, exists) = (self.current, self.terms.all(&[self.reached, exists]));
         let (terms, world) = self.parts();
         let (start, differs) = world.outside.place(terms, number, made, space, exists);
         world.effects.lives.place(number, exists);
-        world.effects.doubts.extend((differs != FALSE).then_some(differs));
+        let doubt = super::Doubt { kind: Inexact::Lifetime, side: world.side, at, condition: differs };
+        world.effects.doubts.extend((differs != FALSE).then_some(doubt));
         Pointer::to_block(terms, number, start, space)
     }
 
@@ -119,7 +120,7 @@ impl Encoder<'_> {
             operands.iter().map(|own| Ok(self.require_defined(own)?.lanes[0])).collect::<Result<_, Failure>>()?;
         let ((size, fits), align) = (total(self.terms, defined[0].bits, defined[1].bits, space), defined[2].bits);
         let claims_more: Term = truth(self.world().new_promises.intersects(Promises::MEMORY));
-        self.doubt(claims_more);
+        self.doubt(Inexact::Attribute, claims_more);
         let (terms, world) = self.parts();
         let is_chosen: bool = world.side == 0 && !local.is_paired;
         world.effects.is_approximate |= is_chosen;
@@ -176,7 +177,7 @@ impl Encoder<'_> {
         doubts.push(truth(claims_more));
         self.only_if(is_block, |this| {
             conditions.into_iter().for_each(|condition| this.require(condition));
-            doubts.into_iter().for_each(|doubt| this.doubt(doubt));
+            doubts.into_iter().for_each(|doubt| this.doubt(Inexact::Attribute, doubt));
             this.reveal(pointer, Usage::NOFREE);
             this.touch(pointer, size, &Access::aligned(1), true);
         });

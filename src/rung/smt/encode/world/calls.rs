@@ -9,7 +9,7 @@ use super::log::{Change, Havoc, Reach};
 use super::pointers::Pointer;
 use super::seen::{Seen, View};
 use super::{Count, Secret, State, Surroundings};
-use crate::ir::{Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, PROVENANCE_BITS};
+use crate::ir::{Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, Inexact, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -19,6 +19,7 @@ use std::{ops::RangeInclusive, rc::Rc, sync::Arc};
 
 #[derive(Clone)]
 pub struct Event {
+    pub at: ValueId,
     pub callee: Arc<Callee>,
     pub when: Term,
     pub name: Term,
@@ -90,7 +91,7 @@ impl Encoder<'_> {
         // A followed callee can load from a private block too.
         pointers.extend(world.stashed.iter().filter(|_| looks_elsewhere).map(|((own, _), _)| *own));
         let finds_stack: Term = world.finds_stack(terms, pointers, looks_elsewhere);
-        self.doubt(finds_stack);
+        self.doubt(Inexact::Tail, finds_stack);
     }
 
     /// Each part of what a call gives, with its width.
@@ -206,7 +207,11 @@ impl Encoder<'_> {
             .zip(operands)
             .map(|(id, own)| (function.values[*id].ty.clone(), own.lanes.to_vec()))
             .collect();
+        if callee.is_barrier() {
+            world.state.barrier = Some(name);
+        }
         world.effects.events.push(Event {
+            at: id,
             callee: callee.clone(),
             when,
             name,

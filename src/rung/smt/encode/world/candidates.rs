@@ -1,6 +1,7 @@
 //! The pointers among which undef may choose.
 
 use super::pointers::Pointer;
+use crate::ir::Inexact;
 use crate::ir::Type;
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
@@ -50,7 +51,7 @@ impl Encoder<'_> {
             let arm: Term = self.choices.piloted_term(self.terms, part);
             if !self.is_field_of_read(part) {
                 let wavers: Term = self.choices.reads_undef(self.terms, part);
-                self.doubt(wavers);
+                self.doubt(Inexact::Provenance, wavers);
             }
             arms.insert(self.terms.ite(is_free, arm, piloted));
         }

@@ -6,7 +6,7 @@ use super::history::{Stray, Touch};
 use super::pointers::Pointer;
 use super::promises::Based;
 use super::{Secret, Surroundings};
-use crate::ir::{Access, Call, Callee, Function, Promises, Usage};
+use crate::ir::{Access, Call, Callee, Function, Inexact, Promises, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::terms::{Term, Terms};
@@ -92,7 +92,7 @@ impl Encoder<'_> {
         }
         let roams: bool = !callee.facts.promises.contains(Promises::WRITES_NO_OTHER);
         world.strays.extend(roams.then_some(Stray { when, through: None, event }));
-        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+        doubts.into_iter().for_each(|doubt| self.doubt(Inexact::Attribute, doubt));
         for &(at, pointer) in pointers {
             let usage: Usage = usage_at(call, at);
             let kept: Usage = usage.may_be_kept();

@@ -1,6 +1,6 @@
 //! The ways in which a function ends.
 
-use super::blocks::{is_number, truth};
+use super::blocks::is_number;
 use super::escapes::Route;
 use super::history::Writers;
 use super::log::Reach;
@@ -8,7 +8,7 @@ use super::outside::Outside;
 use super::pointers::Pointer;
 use super::promises::Through;
 use super::{Effects, Secret, State};
-use crate::ir::{Function, PROVENANCE_BITS};
+use crate::ir::{Function, Inexact, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
@@ -64,7 +64,7 @@ impl Encoder<'_> {
                 let is_own: Term = terms.any(&ways);
                 let is_claimed: Term =
                     if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
-                self.doubt(is_claimed);
+                self.doubt(Inexact::Attribute, is_claimed);
             }
             self.escape_lane(*lane, ty, Route::Returned);
         }
@@ -75,8 +75,8 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn conclude(&mut self) -> Option<(Effects, Outside)> {
         self.surroundings.as_ref()?;
         self.reached = TRUE;
-        let is_claimed: bool = self.world().new_promises.intersects(Promises::SPECULATABLE | Promises::ALLOCATES);
-        self.doubt(truth(is_claimed));
+        self.weigh_unencoded_metadata();
+        self.doubt_lost_undef();
         let (terms, world) = self.parts();
         let exits: Vec<(Term, bool, State)> = std::mem::take(&mut world.exits);
         let mut last: Option<Term> = None;
@@ -86,7 +86,7 @@ impl Encoder<'_> {
             last = Some(
                 last.map_or(own.last.unwrap_or(none), |others| terms.ite(condition, own.last.unwrap_or(none), others)),
             );
-            (own.counts, own.last) = Default::default();
+            (own.counts, own.last, own.barrier) = Default::default();
             match &mut state {
                 Some(others) if shows_memory => others.merge(terms, &mut world.outside, condition, &own),
                 None if shows_memory => state = Some(own),
@@ -131,7 +131,8 @@ impl Encoder<'_> {
                 seen.poison = terms.any(&[seen.poison, is_dead]);
             }
         }
-        world.effects.seen = Some(seen);
+        (world.effects.seen, world.effects.probe, world.effects.exclusive) =
+            (Some(seen), Some(address), world.exclusive_tags());
         self.surroundings.take().map(|own| (own.effects, own.outside))
     }
 }

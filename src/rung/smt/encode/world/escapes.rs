@@ -1,11 +1,11 @@
 //! Which pointers a callee may come to know.
 
 use super::Secret;
-use super::blocks::{Property, is_number};
+use super::blocks::is_number;
 use super::hazards::HazardKind;
 use super::pointers::{Escaped, Pointer};
 use super::reading::Query;
-use crate::ir::{Access, Type, Usage};
+use crate::ir::{Access, Inexact, Type, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
 use crate::rung::smt::terms::{FALSE, TRUE, Term};
@@ -86,14 +86,10 @@ impl Encoder<'_> {
     }
 
     /// `ptrtoaddr` lets nothing escape. Where it may stand for a `ptrtoint` of the source, a callee or the caller may need that.
-    pub(super) fn doubt_ptrtoaddr(&mut self, pointer: Pointer) {
-        let (terms, world) = self.parts();
+    pub(super) fn doubt_ptrtoaddr(&mut self) {
+        let world = self.world();
         if world.side == 1 && world.scope.pair.source.has_ptrtoint() {
-            let is_untagged: Term = is_number(terms, pointer.tag, 0);
-            let ways: [Term; 2] =
-                [terms.not(is_untagged), world.outside.property(terms, Property::IsLocal, pointer.block)];
-            let is_secret: Term = terms.any(&ways);
-            self.doubt(is_secret);
+            self.doubt(Inexact::Provenance, TRUE);
         }
     }
 

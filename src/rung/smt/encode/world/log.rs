@@ -24,6 +24,13 @@ pub enum Change {
         shown: Term,
         access: Access,
     },
+    /// A load of just these bytes gives this, and nothing is said of each byte on its own.
+    Whole {
+        to: Pointer,
+        chunk: Chunk,
+        /// If it does not, the bytes keep the provenance that they had.
+        has_provenance: bool,
+    },
     /// Of so many bytes, or of the whole block.
     Fill {
         to: Pointer,
@@ -98,6 +105,7 @@ pub struct Scribble {
     pub havoc: Havoc,
     pub access: Access,
     pub size: Option<u64>,
+    pub may_write_undef: bool,
 }
 
 #[derive(Clone, Default)]

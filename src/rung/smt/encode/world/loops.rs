@@ -22,7 +22,9 @@ pub type Located = (Lane, ValueId);
 /// All that a loop may write.
 #[derive(Default)]
 pub struct Frame {
-    writes: Vec<(Reach, Access, Option<u64>)>,
+    /// Each with its size if its place is fixed, and whether it may write undef.
+    writes: Vec<(Reach, Access, Option<u64>, bool)>,
+    has_barrier: bool,
     /// What it may free, and whether only by its callees.
     frees: Option<(Reach, bool)>,
 }
@@ -145,15 +147,24 @@ impl<'a> Encoder<'a> {
     /// `None` if the loop writes nothing.
     pub(in crate::rung::smt::encode) fn frame(&mut self, loops: &Loops, own: LoopId) -> Option<Frame> {
         let (function, mut frame): (&Function, Frame) = (self.function, Frame::default());
+        let stores_padding = |(_, store): (_, &crate::ir::MemoryInstruction)| matches!(&store.op, MemoryOp::Store(access) if !access.offsets.is_empty());
+        let world = self.world();
+        let may_copy_undef =
+            !world.scope.objects.locals[world.side].is_empty() || function.memory_instructions().any(stores_padding);
         for id in loops.instructions(function, own) {
             let definition: &Definition = &function.values[id].definition;
             let (operands, mut access, mut size) = (definition.operands(), Access::aligned(1), None);
             let mut frees: Option<bool> = None;
+            let may_write_undef = match definition.memory_op() {
+                Some(MemoryOp::Store(access)) => !access.offsets.is_empty(),
+                Some(MemoryOp::Copy | MemoryOp::Move) => may_copy_undef,
+                op => op == Some(&MemoryOp::LifetimeStart),
+            };
             let reach: Reach = match (definition, definition.memory_op()) {
                 (_, Some(MemoryOp::Store(its))) => {
                     let is_fixed: bool = !loops.defines(own, operands[1]);
-                    (access.tag, size) =
-                        (its.tag.clone(), is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1));
+                    (access.aliasing, size) =
+                        (its.aliasing.clone(), is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1));
                     self.reach_of(loops, own, &operands[1..])
                 }
                 (_, Some(MemoryOp::MaskedStore)) => self.reach_of(loops, own, &operands[1..2]),
@@ -164,6 +175,7 @@ impl<'a> Encoder<'a> {
                 (_, Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)) => self.reach_of(loops, own, &operands),
                 (Definition::Call(call), _) if !call.linked().is_quiet() => {
                     let facts = &call.linked().facts;
+                    frame.has_barrier |= call.linked().is_barrier();
                     let is_written = |(at, id): &(usize, &ValueId)| {
                         function.values[**id].ty.has_part(&|part| part.space().is_some())
                             && (call.is_volatile_store() || !facts.usages[*at].contains(Usage::NO_WRITE))
@@ -180,8 +192,8 @@ impl<'a> Encoder<'a> {
             if let Some(by_callee) = frees {
                 let (earlier, by_callees) = frame.frees.take().unwrap_or((Reach::default(), true));
                 frame.frees = Some((earlier.with(reach), by_callees && by_callee));
-            } else if !frame.writes.contains(&(reach.clone(), access.clone(), size)) {
-                frame.writes.push((reach, access, size));
+            } else if !frame.writes.contains(&(reach.clone(), access.clone(), size, may_write_undef)) {
+                frame.writes.push((reach, access, size, may_write_undef));
             }
         }
         (frame.frees.is_some() || !frame.writes.is_empty()).then_some(frame)
@@ -207,7 +219,8 @@ impl<'a> Encoder<'a> {
         world.state.last = is_paired.then_some(event).or(world.state.last);
         // The accesses of earlier steps are forgotten, so the source gains nothing more from a promise to write before it reads.
         world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
-        let Some(Frame { writes, frees }) = frame else { return };
+        let Some(Frame { writes, frees, has_barrier }) = frame else { return };
+        world.state.barrier = has_barrier.then_some(event).or(world.state.barrier);
         let spared = world.parameters.iter().filter_map(|own| own.spared);
         let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
         let havoc = |writes: Reach, spares: Option<Vec<Term>>| Havoc {
@@ -217,8 +230,12 @@ impl<'a> Encoder<'a> {
             escaped_before: escaped.clone(),
             escaped_after: escaped.clone(),
         };
-        let scribbles =
-            writes.into_iter().map(|(reach, access, size)| Scribble { havoc: havoc(reach, None), access, size });
+        let scribbles = writes.into_iter().map(|(reach, access, size, may_write_undef)| Scribble {
+            havoc: havoc(reach, None),
+            access,
+            size,
+            may_write_undef,
+        });
         let scribbles: Vec<Scribble> = scribbles.collect();
         if !scribbles.is_empty() {
             self.change(Change::Loop(scribbles));
@@ -299,6 +316,20 @@ impl<'a> Encoder<'a> {
         self.store(to, ty, &value, access, Vec::new())
     }
 
+    /// A load of the whole place gives a scalar. Its bytes may be otherwise, as when only some of them are poison.
+    pub(in crate::rung::smt::encode) fn put_whole(&mut self, place: Located, ty: &Type, lane: Lane) {
+        let (to, terms) = (self.located(place), &mut *self.terms);
+        let chunk = match ty.space() {
+            Some(space) => {
+                let (address, provenance) =
+                    (terms.field(lane.bits, 0, space.bits), terms.field(lane.bits, space.bits, PROVENANCE_BITS));
+                Chunk { provenance, ..Chunk::plain(terms, address, lane.poison) }
+            }
+            None => Chunk::plain(terms, lane.bits, lane.poison),
+        };
+        self.change(Change::Whole { to, chunk, has_provenance: ty.space().is_some() });
+    }
+
     /// A place holds anything, and not what the other function has there.
     pub(in crate::rung::smt::encode) fn forget(&mut self, summary: usize, place: Located, ty: &Type, access: &Access) {
         let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
@@ -306,7 +337,8 @@ impl<'a> Encoder<'a> {
         let writes = Reach { arguments: vec![to], ..Reach::default() };
         let havoc =
             Havoc { event, writes, spares: None, escaped_before: self.escaped(), escaped_after: self.escaped() };
-        self.change(Change::Loop(vec![Scribble { havoc, access: access.clone(), size: Some(access.pieces(ty).1) }]));
+        let (access, size) = (access.clone(), Some(access.pieces(ty).1));
+        self.change(Change::Loop(vec![Scribble { havoc, access, size, may_write_undef: false }]));
     }
 
     /// The condition that a block on the stack is not as alive as it was.

@@ -8,6 +8,7 @@ mod candidates;
 mod delegation;
 mod endings;
 mod escapes;
+mod footprints;
 mod hazards;
 mod history;
 mod lives;
@@ -21,6 +22,7 @@ mod quiet;
 mod reading;
 mod seen;
 mod stretches;
+mod uninitialised;
 
 pub use blocks::resized;
 pub use calls::Event;
@@ -34,7 +36,7 @@ pub use seen::Seen;
 pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
-use crate::ir::{Objects, Pair, Promises};
+use crate::ir::{Approximation, Direction, Function, Inexact, Objects, Pair, Promises, ValueId, quoted};
 use crate::rung::smt::terms::{FALSE, Term, Terms};
 use log::Version;
 use pointers::Pointer;
@@ -70,6 +72,8 @@ pub struct State {
     counts: BTreeMap<u32, Count>,
     /// The name of the last event.
     last: Option<Term>,
+    /// That of the last that may synchronise with another thread.
+    barrier: Option<Term>,
     /// The condition under which each has escaped.
     escaped: BTreeMap<Secret, Term>,
     /// The exception that is in flight.
@@ -89,7 +93,12 @@ pub struct Surroundings<'a> {
     new_promises: Promises,
     /// The most reads of undef that any stored value makes, with each stored value's kept apart from the others'.
     stored_reads: Reads,
+    /// A scope starts anew in a cycle; a call has scopes; a call may write what it is not given.
+    renews_scopes: bool,
+    has_scoped_call: bool,
+    has_writing_call: bool,
     accesses: Vec<history::Touch>,
+    reads: Vec<uninitialised::Read>,
     strays: Vec<history::Stray>,
     loans: Vec<hazards::Loan>,
     /// The pointers that were put in private blocks, each with when it is poison, and when it was put there.
@@ -117,19 +126,46 @@ pub struct Effects {
     pub owner: Option<Owner>,
     pub hazards: Vec<Hazard>,
     pub lives: lives::Lives,
-    /// The conditions under which a proof would need more than is encoded.
-    pub doubts: Vec<Term>,
+    pub doubts: Vec<Doubt>,
+    /// Those that are about alias metadata and the like. They seldom hold, and are put to the solver last.
+    pub claims: Vec<Doubt>,
+    footprints: Vec<footprints::Footprint>,
+    /// The tags of the `noalias` parameters, one a bit.
+    exclusive: u64,
+    /// The address at which the two memories are compared.
+    pub probe: Option<Term>,
     /// A counterexample may be one that the model, which is more exact, rejects.
     pub is_approximate: bool,
+}
+
+/// A condition under which a proof would need more than is encoded.
+#[derive(Clone, Copy)]
+pub struct Doubt {
+    pub kind: Inexact,
+    pub side: usize,
+    /// `None` for a function as a whole.
+    pub at: Option<ValueId>,
+    pub condition: Term,
+}
+
+impl Doubt {
+    pub fn approximation(&self, functions: [&Function; 2]) -> Approximation {
+        let function = functions[self.side];
+        let place =
+            self.at.map_or_else(|| format!("in the header of @{}", quoted(&function.name)), |id| function.place_of(id));
+        Approximation { kind: self.kind, direction: Direction::BlocksProof, place }
+    }
 }
 
 impl State {
     /// `earlier` where the condition holds, and else this.
     pub fn merge(&mut self, terms: &mut Terms, outside: &mut Outside, condition: Term, earlier: &State) {
         self.memory = outside.log.merged(condition, earlier.memory, self.memory);
-        if earlier.last != self.last {
-            let none: Term = terms.constant(u32::BITS, 0u8);
-            self.last = Some(terms.ite(condition, earlier.last.unwrap_or(none), self.last.unwrap_or(none)));
+        for (name, earlier) in [(&mut self.last, earlier.last), (&mut self.barrier, earlier.barrier)] {
+            if earlier != *name {
+                let none: Term = terms.constant(u32::BITS, 0u8);
+                *name = Some(terms.ite(condition, earlier.unwrap_or(none), name.unwrap_or(none)));
+            }
         }
         let keys: Vec<Secret> = earlier.escaped.keys().chain(self.escaped.keys()).copied().collect();
         for key in keys.into_iter().collect::<std::collections::BTreeSet<Secret>>() {
@@ -175,13 +211,20 @@ impl State {
 
 impl<'a> Surroundings<'a> {
     pub fn new(scope: Scope<'a>, side: usize, outside: Outside) -> Surroundings<'a> {
+        let function = scope.pair.functions()[side];
         Surroundings {
             scope,
             side,
             outside,
             state: State::default(),
             parameters: Vec::new(),
-            new_promises: scope.pair.functions()[side].promises - scope.pair.source.promises - Promises::NOBUILTIN,
+            new_promises: function.promises - scope.pair.source.promises - Promises::RESTRICTIONS,
+            renews_scopes: function.renews_scopes(),
+            has_scoped_call: function.calls().any(|(id, _)| function.values[id].definition.aliasing().has_scopes()),
+            has_writing_call: function
+                .calls()
+                .any(|(_, call)| !call.linked().facts.promises.contains(Promises::WRITES_NOTHING)),
+            reads: Vec::new(),
             stored_reads: Reads::new(),
             accesses: Vec::new(),
             strays: Vec::new(),
@@ -210,8 +253,9 @@ impl<'a> super::Encoder<'a> {
     }
 
     /// A proof fails where the condition holds, though the target may be right.
-    fn doubt(&mut self, condition: Term) {
-        let doubt: Term = self.terms.all(&[self.reached, condition]);
-        self.world().effects.doubts.extend((doubt != FALSE).then_some(doubt));
+    fn doubt(&mut self, kind: Inexact, condition: Term) {
+        let (at, condition) = (self.current, self.terms.all(&[self.reached, condition]));
+        let world = self.world();
+        world.effects.doubts.extend((condition != FALSE).then_some(Doubt { kind, side: world.side, at, condition }));
     }
 }

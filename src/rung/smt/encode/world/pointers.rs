@@ -158,7 +158,7 @@ impl Encoder<'_> {
                 if *other == MemoryOp::ToInteger {
                     self.escape(pointer, TRUE, Route::AsInteger);
                 } else {
-                    self.doubt_ptrtoaddr(pointer);
+                    self.doubt_ptrtoaddr();
                 }
                 (resized(self.terms, pointer.address, width), FALSE)
             }

@@ -9,7 +9,7 @@ use super::history::{Touch, Writers};
 use super::outside::Grain;
 use super::pointers::{OUTSIDE_BITS, Pointer};
 use super::reading::overlap;
-use crate::ir::{Access, BLOCK_BITS, ERRNO_BLOCK, Parameter, Promises, TAG_BITS, Type, Usage};
+use crate::ir::{Access, BLOCK_BITS, ERRNO_BLOCK, Inexact, Parameter, Promises, TAG_BITS, Type, Usage};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
@@ -164,7 +164,7 @@ impl Encoder<'_> {
         world.outside.wishes.extend([terms.equal(is_nowhere, is_null), terms.not(is_function)]);
         let (new_usage, initializes_anew) =
             (own.usage - old.usage, own.initializes.iter().any(|range| !old.initializes.contains(range)));
-        self.doubt(truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
+        self.doubt(Inexact::Attribute, truth(new_usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)));
         self.world().effects.is_approximate |=
             !own.initializes.is_empty() || own.usage.intersects(Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND);
         let (usage, initializes) = (own.usage, own.initializes.clone());
@@ -184,6 +184,11 @@ impl Encoder<'_> {
             is_dereferenceable_anew: is_claimed && !is_dereferenceable,
             is_copied: own.pointee.as_ref().is_some_and(|own| own.is_copied),
         });
+        // The LangRef has it that these bytes may be loaded and stored back on entry.
+        if own.writable && own.dereferenceable > 0 {
+            let length = self.terms.constant(space.bits, own.dereferenceable);
+            self.leave_footprint(pointer, length, &Access::aligned(1), true);
+        }
         Ok(value)
     }
 
@@ -191,7 +196,7 @@ impl Encoder<'_> {
     pub(super) fn reveal(&mut self, pointer: Pointer, broken: Usage) {
         let (terms, world) = self.parts();
         let is_claimed: Term = world.is_based(terms, pointer, |own| own.new_usage.intersects(broken));
-        self.doubt(is_claimed);
+        self.doubt(Inexact::Attribute, is_claimed);
     }
 
     /// Holds an access to the function's promises, and to the accesses before it.
@@ -201,12 +206,16 @@ impl Encoder<'_> {
         let forbidden = if writes { Usage::NO_WRITE } else { Usage::NO_READ | Usage::NO_WRITE };
         let mut causes: Vec<Term> = vec![world.is_based(terms, pointer, |own| own.usage.contains(forbidden))];
         causes.extend(writes.then(|| world.is_forbidden(terms, pointer, function.promises, true)));
-        let (exclusive, is_typed): (u64, bool) =
-            (world.exclusive_tags(), world.outside.grain != Grain::Coarse && access.tag.is_some());
-        world.outside.is_coarse |= world.outside.grain == Grain::Coarse && access.tag.is_some();
+        // What the source's metadata keeps apart is seldom needed for a proof.
+        let is_typed: bool = world.side == 0 && access.aliasing.is_some();
+        world.outside.is_coarse |= world.outside.grain == Grain::Coarse && is_typed;
+        let (exclusive, is_typed) = (world.exclusive_tags(), is_typed && world.outside.grain != Grain::Coarse);
         for other in world.accesses.iter().filter(|own| (own.writes || writes) && (exclusive != 0 || is_typed)) {
-            let (same_block, is_apart) =
-                (terms.equal(other.pointer.block, pointer.block), is_typed && access.is_apart_from(&other.access));
+            let is_out_of_scope = !world.renews_scopes && access.aliasing().is_apart_by_scope(other.access.aliasing());
+            let (same_block, is_apart) = (
+                terms.equal(other.pointer.block, pointer.block),
+                is_typed && (is_out_of_scope || access.is_apart_from(&other.access)),
+            );
             let tags = (1..u64::BITS).filter(|tag| exclusive >> tag & 1 == 1).map(|tag| {
                 let [own, other] = [pointer, other.pointer].map(|own| is_number(terms, own.tag, tag.into()));
                 terms.distinct(own, other)
@@ -219,13 +228,11 @@ impl Encoder<'_> {
             let overlaps: Term =
                 overlap(terms, same_block, [(pointer.address, length), (other.pointer.address, other.length)]);
             let overlaps: Term = terms.all(&[other.when, overlaps]);
-            // That `!tbaa` is true is assumed of both functions.
-            causes.push(if is_apart && world.side == 0 { overlaps } else { terms.all(&[overlaps, clashes]) });
-            if is_apart {
-                let breaks: Term = terms.all(&[when, overlaps]);
-                world.outside.wishes.push(terms.not(breaks));
-            }
+            causes.push(if is_apart { overlaps } else { terms.all(&[overlaps, clashes]) });
         }
+        self.doubt_overlaps(pointer, length, access, writes);
+        self.leave_footprint(pointer, length, access, writes);
+        let (terms, world) = self.parts();
         world.accesses.push(Touch { when, pointer, length, access: access.clone(), writes });
         // A `byval` copy is argument memory, though no caller sees it.
         let is_claimed: bool = world.new_promises.contains(if writes {
@@ -235,7 +242,7 @@ impl Encoder<'_> {
         });
         let copies = world.parameters.iter().filter(|own| own.is_copied && is_claimed);
         let doubts: Vec<Term> = copies.map(|own| terms.equal(own.pointer.block, pointer.block)).collect();
-        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+        doubts.into_iter().for_each(|doubt| self.doubt(Inexact::Attribute, doubt));
         causes.into_iter().for_each(|cause| self.undefined_if(cause));
     }
 
@@ -282,6 +289,6 @@ impl Encoder<'_> {
         let is_forbidden: Term = terms.any(&ways);
         world.effects.is_approximate |= is_forbidden != FALSE;
         let doubt: Term = if world.side == 1 { is_forbidden } else { FALSE };
-        self.doubt(doubt);
+        self.doubt(Inexact::Attribute, doubt);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::blocks::truth;
 use super::pointers::Pointer;
-use crate::ir::{BLOCK_BITS, Call, Promises, TAG_BITS, ValueId};
+use crate::ir::{BLOCK_BITS, Call, Inexact, Promises, TAG_BITS, ValueId};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::terms::{Assignment, Program, TRUE, Term, Terms};
@@ -73,7 +73,7 @@ impl Encoder<'_> {
     ) -> Vec<(Part, Term)> {
         let (function, callee, when) = (self.function, call.linked(), self.reached);
         let is_claimed: bool = self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
-        self.doubt(truth(is_claimed));
+        self.doubt(Inexact::CalleeAttribute, truth(is_claimed));
         let (terms, world) = self.parts();
         let may_misuse_stack: bool = world.side == 1 && call.site.is_tail;
         let lanes = operands[..call.compared().len()].iter().flat_map(|own| own.lanes.iter().copied()).collect();
@@ -81,7 +81,7 @@ impl Encoder<'_> {
         world.effects.quiet.push(Asked { callee: callee.number, when, lanes, reads_undef });
         if may_misuse_stack {
             let reaches_stack: Term = world.reaches_stack(terms, call, pointers, view.reach.others);
-            self.doubt(reaches_stack);
+            self.doubt(Inexact::Tail, reaches_stack);
         }
         let catches: String =
             if callee.facts.promises.contains(Promises::NOUNWIND) { String::new() } else { function.catches(id) };

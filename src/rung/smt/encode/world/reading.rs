@@ -262,6 +262,18 @@ impl Outside {
                     .unless(terms, *condition, *other, query, |this, terms| this.written(terms, earlier, query));
             }
             Change::Life { .. } => return self.written(terms, earlier, query),
+            Change::Whole { to, chunk, has_provenance } => {
+                let bytes: Chunk = self.written(terms, earlier, query);
+                if query.purpose != Purpose::Run
+                    || 8 * query.size != u64::from(terms.width(chunk.data))
+                    || to.space != query.from.space
+                {
+                    return bytes;
+                }
+                let same = [terms.equal(to.block, query.from.block), terms.equal(to.address, query.from.address)];
+                let (is_it, provenance) = (terms.all(&same), if *has_provenance { chunk } else { &bytes }.provenance);
+                return Chunk::either(terms, is_it, Chunk { provenance, ..*chunk }, bytes);
+            }
             Change::Call(havoc) => {
                 let is_written: Term = self.is_written_by(terms, havoc, earlier, query);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
@@ -337,7 +349,7 @@ impl Outside {
         overlap(terms, is_reached, [(query.from.address, read), (to.address, size)])
     }
 
-    fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {
+    pub(super) fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {
         let block: Term = query.from.block;
         let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
         if conditions[0] == FALSE {

@@ -67,13 +67,13 @@ impl Encoder<'_> {
         }
     }
 
-    /// The promises of the function bear on what the steps so far have read and written.
-    pub(in crate::rung::smt::encode) fn count_as_accessed(&mut self, stretch: &Stretch) {
+    /// The promises of the function bear on what the steps so far have written and read, by these accesses.
+    pub(in crate::rung::smt::encode) fn count_as_accessed(&mut self, stretch: &Stretch, accesses: &[Access]) {
         let (pointers, length, _) = self.measured(stretch);
         let is_empty: Term = is_number(self.terms, length, 0);
         let has_bytes: Term = self.terms.not(is_empty);
         for (at, pointer) in pointers.into_iter().enumerate() {
-            self.only_if(has_bytes, |this| this.touch(pointer, length, &Access::aligned(1), at == 0));
+            self.only_if(has_bytes, |this| this.touch(pointer, length, &accesses[at], at == 0));
         }
     }
 

@@ -12,8 +12,8 @@ const DEEPEST: u32 = 8;
 const MOST_BRANCHES: usize = 12;
 const MOST_VALUES: usize = 120;
 
-pub struct Excerpt<'v, 'a> {
-    values: &'v Values<'a>,
+pub struct Excerpt<'v, 'a, 'p> {
+    values: &'v Values<'a, 'p>,
     block: BlockId,
     /// Holds the instructions of both sides. Each side leaves the other's unused.
     function: Function,
@@ -35,8 +35,8 @@ fn demands(all: &[&Attributes]) -> Attributes {
     sum
 }
 
-impl<'v, 'a> Excerpt<'v, 'a> {
-    fn new(values: &'v Values<'a>, block: BlockId) -> Self {
+impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
+    fn new(values: &'v Values<'a, 'p>, block: BlockId) -> Self {
         let Function { environment, context, .. } = values.source;
         let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
         let function =
@@ -109,7 +109,7 @@ impl<'v, 'a> Excerpt<'v, 'a> {
             }
             _ => {
                 let of_parameter = source.parameters.iter().filter(|own| own.value == id).map(|own| &own.attributes);
-                let all: Vec<&Attributes> = of_parameter.chain(super::attributes(source, id, None)).collect();
+                let all: Vec<&Attributes> = of_parameter.chain(source.attributes_at(id, None)).collect();
                 self.argument(ty, demands(&all))
             }
         };
@@ -172,7 +172,7 @@ impl<'v, 'a> Excerpt<'v, 'a> {
         [source, target]
     }
 
-    pub fn of_values(values: &'v Values<'a>, [own, other]: [ValueId; 2], block: BlockId) -> Option<[Function; 2]> {
+    pub fn of_values(values: &'v Values<'a, 'p>, [own, other]: [ValueId; 2], block: BlockId) -> Option<[Function; 2]> {
         let mut excerpt = Excerpt::new(values, block);
         let mut results: [ValueId; 2] = [excerpt.of_source(own, 0), excerpt.of_target(other, 0)?];
         // A result that is null has no provenance to compare, but a value on the way may yet be moved from there.
@@ -191,7 +191,7 @@ impl<'v, 'a> Excerpt<'v, 'a> {
     }
 
     pub fn of_attributes(
-        values: &'v Values<'a>,
+        values: &'v Values<'a, 'p>,
         id: ValueId,
         given: &[&Attributes],
         taken: &[&Attributes],

@@ -1,24 +1,19 @@
 //! Whether a value of the target refines one of the source, given that the results of all steps do.
 
 use super::excerpt::Excerpt;
-use super::{are_given, skeleton};
-use crate::budget::Budget;
-use crate::input::{Case, Subject};
+use super::{Prover, are_given, skeleton};
 use crate::ir::{
     Attributes, BlockId, Definition, Form, Function, Loops, MemoryOp, Mode, OffsetFlags, Op, Pair, Stride, ValueId,
 };
-use crate::ladder::{self, Options};
-use crate::verdict::Verdict;
+use crate::verdict::{Derivation, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// No small pair may take more than this share of the time, nor all of them more than the next.
-const SHARE_OF_ONE: u32 = 20;
-const SHARE_OF_ALL: u64 = 2;
 
 /// Whether an instruction is never undefined, makes no choice, and depends on nothing but its operands.
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
     let definition: &Definition = &function.values[id].definition;
-    let demands = |site: &crate::ir::CallSite| site.arguments.iter().chain([&site.result]).any(|own| own.noundef);
+    let demands = |site: &crate::ir::CallSite| {
+        !site.promises.is_empty() || site.arguments.iter().chain([&site.result]).any(|own| own.noundef)
+    };
     match definition {
         Definition::Compute(own) => {
             use Form::*;
@@ -53,7 +48,7 @@ fn bases(function: &Function, id: ValueId) -> Vec<ValueId> {
     found
 }
 
-pub struct Values<'a> {
+pub struct Values<'a, 'p> {
     pub(super) source: &'a Function,
     pub(super) target: &'a Function,
     pub(super) flow: Loops,
@@ -62,23 +57,13 @@ pub struct Values<'a> {
     /// For a pure value of the target, one of the source that it refines wherever that is defined.
     pub(super) partners: FxHashMap<ValueId, ValueId>,
     settled: FxHashMap<[ValueId; 2], bool>,
-    case: &'a Case,
-    options: Options,
-    budget: Budget,
-    proved: usize,
-    assumptions: Vec<String>,
+    prover: Prover<'p>,
+    /// The proof of each small pair.
+    pub(super) proved: Vec<Derivation>,
 }
 
-impl<'a> Values<'a> {
-    pub fn new(
-        case: &'a Case,
-        pair: &'a Pair,
-        anchors: FxHashMap<ValueId, ValueId>,
-        options: &Options,
-    ) -> Option<Values<'a>> {
-        let (budget, timeout) =
-            (options.budget.map(|own| own / u64::from(SHARE_OF_ONE)), options.timeout / SHARE_OF_ONE);
-        let whole: Budget = options.new_budget();
+impl<'a, 'p> Values<'a, 'p> {
+    pub fn new(pair: &'a Pair, anchors: FxHashMap<ValueId, ValueId>, prover: Prover<'p>) -> Option<Values<'a, 'p>> {
         Some(Values {
             source: &pair.source,
             target: &pair.target,
@@ -86,33 +71,18 @@ impl<'a> Values<'a> {
             anchors,
             partners: FxHashMap::default(),
             settled: FxHashMap::default(),
-            case,
-            options: Options { budget, timeout, ..options.clone() },
-            budget: whole.slice(whole.left() / SHARE_OF_ALL),
-            proved: 0,
-            assumptions: Vec::new(),
+            prover,
+            proved: Vec::new(),
         })
     }
 
-    pub fn into_evidence(self) -> (usize, Vec<String>) {
-        (self.proved, self.assumptions)
-    }
-
     fn proves(&mut self, small: Option<[Function; 2]>) -> bool {
-        // A check with a count of its own is charged a tenth of that.
-        let Some([source, target]) = small.filter(|_| self.budget.spend(self.options.budget.unwrap_or(0) / 10).is_ok())
-        else {
-            return false;
-        };
+        let Some([source, target]) = small else { return false };
         let module = std::sync::Arc::<crate::ir::Module>::default();
         let pair =
             Pair { source: source.into(), target: target.into(), source_module: module.clone(), target_module: module };
-        let report = ladder::check(&Case { subject: Subject::Pair(pair), ..self.case.clone() }, &self.options);
-        if report.verdict == Verdict::Proved {
-            self.proved += 1;
-            self.assumptions.extend(report.assumptions.iter().map(|own| own.replace("no argument is", "no value is")));
-        }
-        report.verdict == Verdict::Proved
+        let report = (self.prover)(pair).filter(|report| report.verdict == Verdict::Proved);
+        report.and_then(|report| report.proof).map(|derivation| self.proved.push(derivation)).is_some()
     }
 
     /// What an offset of the source promises, with what follows from that.

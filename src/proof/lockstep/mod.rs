@@ -3,23 +3,21 @@
 //! A *step* is an instruction that is not [pure](values::is_pure), or a terminator. If the two functions have the same
 //! blocks and the same steps in each, and each operand of a step of the target refines the source's, then the target's
 //! run refines the source's step by step. The operands are pure functions of earlier steps, so each that differs is a
-//! small pair without loops or memory, for the ladder.
+//! small pair without loops or memory, for the solver.
 
 mod excerpt;
-mod nonnull;
 mod values;
 
-use super::{Linked, Options, inexact, unchecked};
-use crate::budget::STEPS_PER_MILLISECOND as MILLISECOND;
-use crate::input::Case;
+use super::{Proof, assumptions};
+use crate::ir::analysis::NonNull;
 use crate::ir::{Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator, ValueId};
-use crate::ir::{BlockOrder, Call, Cell, Declaration, Global, Op, Promises};
-use crate::verdict::{Outcome, Report, Rung, RungReport, Verdict};
+use crate::ir::{Cell, Declaration, Global, Op, Promises};
+use crate::verdict::{Report, Rule};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
 
-/// The model's challenge to the proof: so many inputs, or so many steps.
-const CHALLENGE: (usize, u64) = (32, 4 * MILLISECOND);
+/// Decides a small pair, any of whose arguments may be partly undef. `None` if no time is left.
+pub type Prover<'p> = &'p mut dyn FnMut(Pair) -> Option<Report>;
 
 /// Each block of the source that can be reached, with the target's.
 fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>> {
@@ -51,7 +49,7 @@ fn skeleton(definition: &Definition) -> Definition {
         Definition::Call(own) => (own.promises, own.flags) = Default::default(),
         Definition::Memory(own) => match &mut own.op {
             MemoryOp::Alloca { element, align, .. } => (*element, *align) = Default::default(),
-            MemoryOp::Load(access) | MemoryOp::Store(access) => (access.align, access.tag) = Default::default(),
+            MemoryOp::Load(access) | MemoryOp::Store(access) => (access.align, access.aliasing) = Default::default(),
             MemoryOp::Offset { element, flags, .. } => (*element, *flags) = Default::default(),
             MemoryOp::Compare(_, flags) => *flags = Default::default(),
             _ => {}
@@ -89,34 +87,22 @@ fn are_given(given: &[&Attributes], taken: &[&Attributes]) -> bool {
     taken.iter().all(|other| given.iter().copied().chain([&none]).any(|own| has_no_new_demand(own, other)))
 }
 
-/// The attributes that hold of an instruction's argument, or else of its result: its site's, and its callee's.
-fn attributes(function: &Function, id: ValueId, argument: Option<usize>) -> Vec<&Attributes> {
-    let definition: &Definition = &function.values[id].definition;
-    let declared =
-        if let Definition::Call(call) = definition { function.called(call).map(|(_, own)| own) } else { None };
-    let at_site = definition.site().and_then(|own| argument.map_or(Some(&own.result), |at| own.arguments.get(at)));
-    at_site
-        .into_iter()
-        .chain(declared.and_then(|own| argument.map_or(Some(&own.result), |at| own.parameters.get(at))))
-        .collect()
-}
-
 /// A step whose two operands may change places, and have no attributes.
 fn is_symmetric(step: &Definition) -> bool {
     use Op::*;
     matches!(step, Definition::Compute(own) if own.site.is_none() && matches!(own.op, FAdd | FMul | FOeq | FOne | FUeq | FUne | FOrd | FUno))
 }
 
-struct Lockstep<'a> {
+struct Lockstep<'a, 'p> {
     source: &'a Function,
     target: &'a Function,
     /// For each block of the target, the source's.
     origins: FxHashMap<BlockId, BlockId>,
-    values: Values<'a>,
-    needs: nonnull::Needs,
+    values: Values<'a, 'p>,
+    non_null: NonNull<'a>,
 }
 
-impl Lockstep<'_> {
+impl Lockstep<'_, '_> {
     fn has_no_new_promise(&self, [own, other]: [ValueId; 2]) -> bool {
         let (source, target) = (self.source, self.target);
         let (ours, theirs): (&Definition, &Definition) =
@@ -134,19 +120,27 @@ impl Lockstep<'_> {
             (Definition::Call(ours), Definition::Call(theirs)) => {
                 let (given, taken): (Claims, Claims) = (source.claims(own, ours), target.claims(other, theirs));
                 // Without `nobuiltin` a call has a meaning that it lacks with it.
-                given.common(&taken) == taken
+                given.include(&taken)
+                    && given.promises.contains(taken.promises - Promises::RESTRICTIONS)
                     && (given.promises ^ taken.promises) & Promises::NOBUILTIN == Default::default()
             }
             _ => true,
         };
-
+        let (stated, claimed) = (ours.aliasing(), theirs.aliasing());
+        // A scope that starts anew less often keeps more accesses apart.
+        let keeps_scopes = ours.memory_op() != Some(&MemoryOp::Marker) || stated.scopes == claimed.scopes;
+        let has_parallel_loop = || target.blocks.iter().any(|block| !block.parallel_groups.is_empty());
         is_aligned
+            && stated.implies(claimed)
+            && keeps_scopes
+            && (claimed.groups.iter().all(|group| stated.groups.contains(group)) || !has_parallel_loop())
+            && site.promises.contains(other_site.promises)
             && claims_no_more
             && ours.flags().includes(theirs.flags())
             && (site.is_tail || !other_site.is_tail)
             && (other_site.ranges.is_empty() || site.ranges == other_site.ranges)
             && has_no_new_usage(&site.result, &other_site.result)
-            && are_given(&attributes(source, own, None), &attributes(target, other, None))
+            && are_given(&source.attributes_at(own, None), &target.attributes_at(other, None))
     }
 
     fn step(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> Option<()> {
@@ -172,9 +166,9 @@ impl Lockstep<'_> {
         {
             return Some(());
         }
-        let place: (BlockId, ValueId) = (block, own);
+        let step = own;
         for (at, operands) in ours.operands().into_iter().zip(theirs.operands()).enumerate() {
-            let (given, taken) = (attributes(source, own, Some(at)), attributes(target, other, Some(at)));
+            let (given, taken) = (source.attributes_at(own, Some(at)), target.attributes_at(other, Some(at)));
             let [own, other] = [&given, &taken].map(|all| all.first().copied().cloned().unwrap_or_default());
             // A call's usages were compared with its claims.
             let own: Attributes = if matches!(ours, Definition::Call(_)) {
@@ -187,9 +181,7 @@ impl Lockstep<'_> {
             };
             (has_no_new_usage(&own, &other) && self.values.refines(operands.into(), block)).then_some(())?;
             let mut given: Vec<Attributes> = given.into_iter().cloned().collect();
-            if !are_given(&Vec::from_iter(&given), &taken)
-                && self.needs.rule_out_null(source, &self.values.flow, operands.0, place)
-            {
+            if !are_given(&Vec::from_iter(&given), &taken) && self.non_null.at(operands.0, step) {
                 given.iter_mut().for_each(|own| own.pointer.nonnull = true);
             }
             self.values.keeps(operands.0, &Vec::from_iter(&given), &taken, block).then_some(())?;
@@ -205,29 +197,17 @@ impl Lockstep<'_> {
             own.operand_mut().into_iter().for_each(|value| *value = 0);
             own
         };
-        (bare(&ours.terminator) == bare(&theirs.terminator) && (ours.must_progress || !theirs.must_progress))
-            .then_some(())?;
+        let claims_no_more = (ours.must_progress || !theirs.must_progress)
+            && theirs.parallel_groups.iter().all(|group| ours.parallel_groups.contains(group));
+        (bare(&ours.terminator) == bare(&theirs.terminator) && claims_no_more).then_some(())?;
         let Some(operands) = ours.terminator.operand().zip(theirs.terminator.operand()) else { return Some(()) };
-        let results = (&self.source.result_attributes, &self.target.result_attributes);
+        let (mut given, taken) = (self.source.result_attributes.clone(), &self.target.result_attributes);
+        given.pointer.nonnull |= taken.pointer.nonnull && self.non_null.at_end(operands.0, own);
         let is_kept: bool = self.values.refines(operands.into(), own)
             && (!matches!(ours.terminator, Terminator::Return(_))
-                || self.values.keeps(operands.0, &[results.0], &[results.1], own));
+                || self.values.keeps(operands.0, &[&given], &[taken], own));
         is_kept.then_some(())
     }
-}
-
-/// A function without loops ends if its callees do.
-fn keeps_ending([source, target]: [&Function; 2]) -> bool {
-    let new: Promises = (target.promises - source.promises) & Promises::OF_ENDING;
-    let returns = |(id, call): (ValueId, &Call)| {
-        source.claims(id, call).promises.contains(Promises::WILLRETURN) && !call.is_volatile_store()
-    };
-    let traps: bool = source.values.iter().any(|own| own.definition == Definition::Trap);
-    new.is_empty()
-        || !new.contains(Promises::NORETURN)
-            && !traps
-            && !BlockOrder::of(source).has_cycle()
-            && source.calls().all(returns)
 }
 
 fn is_called_alike(globals: [&Global; 2]) -> bool {
@@ -260,16 +240,17 @@ fn has_same_frame([source, target]: [&Function; 2]) -> bool {
         known.get(&*other.name).is_some_and(is_like)
     };
     (source.environment, personality(source)) == (target.environment, personality(target))
-        && source.promises.contains(target.promises - Promises::OF_ENDING)
+        && source.promises.contains(target.promises - Promises::RESTRICTIONS)
         && !(source.promises ^ target.promises).contains(Promises::NOBUILTIN)
-        && keeps_ending([source, target])
         && has_no_new_usage(&source.result_attributes, &target.result_attributes)
         && parameters.all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))
         && target.globals.iter().all(|own| is_same(own))
 }
 
-/// How many small pairs the proof took, and what they assumed.
-fn prove(case: &Case, pair: &Pair, options: &Options) -> Option<(usize, Vec<String>)> {
+/// A proof with the number of small pairs that it took, or `None`, which says nothing.
+pub fn prove(pair: &Pair, prover: Prover<'_>) -> Option<(Proof, usize)> {
+    // The target then has no attribute left that an analysis can prove.
+    let pair = &crate::link::prepared(pair);
     let [source, target] = pair.functions();
     let blocks: Vec<[BlockId; 2]> = matched_blocks([source, target]).filter(|_| has_same_frame([source, target]))?;
     let mut steps: Vec<([ValueId; 2], BlockId)> = Vec::new();
@@ -286,38 +267,18 @@ fn prove(case: &Case, pair: &Pair, options: &Options) -> Option<(usize, Vec<Stri
     }
     let parameters = source.parameters.iter().zip(&target.parameters).map(|(own, other)| (other.value, own.value));
     let anchors = steps.iter().map(|([own, other], _)| (*other, *own)).chain(parameters).collect();
-    let values = Values::new(case, pair, anchors, options)?;
+    let values = Values::new(pair, anchors, prover)?;
     let mut lockstep = Lockstep {
         source,
         target,
         origins: blocks.iter().map(|[own, other]| (*other, *own)).collect(),
         values,
-        needs: nonnull::Needs::of(source),
+        non_null: NonNull::of(source)?,
     };
     steps.into_iter().try_for_each(|(both, block)| lockstep.step(both, block))?;
     blocks.into_iter().try_for_each(|both| lockstep.terminator(both))?;
-    Some(lockstep.values.into_evidence())
-}
-
-/// A proof, or `None`, which says nothing.
-pub fn check_in_lockstep(case: &Case, options: &Options) -> Option<Report> {
-    let pair: &Pair = case.pair().filter(|own| options.rungs.is_empty() && inexact::against_proof(own).is_none())?;
-    let ((count, assumed), linked) = (prove(case, pair, options)?, Linked::of(pair));
-    let tally = linked.model(options).sample(CHALLENGE.0, 1, &options.new_budget().counted(CHALLENGE.1));
-    let detail: String = format!("the two take the same steps, and {count} differences in their operands are proved");
-    let smt = RungReport { exhaustive: true, ..RungReport::new(Rung::Smt, Outcome::Proved, detail) };
-    let model = RungReport::new(
-        Rung::Model,
-        Outcome::Agreed,
-        format!("no violation on {}", RungReport::inputs_text(tally.inputs, false)),
-    );
-    let assumptions: indexmap::IndexSet<String> =
-        assumed.into_iter().chain(inexact::assumptions(&linked.pair)).collect();
-    tally.leads.is_empty().then(|| Report {
-        reason: None,
-        decided_by: Some(Rung::Smt),
-        assumptions: assumptions.into_iter().collect(),
-        rungs: vec![model.counting(false, tally.inputs, 0), smt],
-        ..unchecked(case, Verdict::Proved, String::new())
-    })
+    let (premises, proof) =
+        (lockstep.values.proved, Proof::new(Rule::Lockstep, Some(pair), assumptions::given_to(source)));
+    let count = premises.len();
+    Some((Proof { premises, ..proof }, count))
 }

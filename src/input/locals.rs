@@ -1,0 +1,204 @@
+//! What the old module alone shows about its local functions and variables, which no other module can reach.
+
+use super::Module;
+use crate::ir::analysis::{Interval, NonNull};
+use crate::ir::{Call, CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp};
+use crate::ir::{Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
+use rustc_hash::FxHashMap;
+
+/// An argument is followed back through so many callers that only pass it on.
+const MOST_CALLERS: u32 = 3;
+
+/// A call, and the function that makes it.
+pub struct Site<'m> {
+    pub caller: &'m Function,
+    pub id: ValueId,
+    pub call: &'m Call,
+}
+
+impl Module {
+    /// Every call of a local function. `None` if there may be others.
+    pub(super) fn calls_of(&self, symbol: &str) -> Option<Vec<Site<'_>>> {
+        let definition = self.symbols.definition(symbol).filter(|_| self.knows_callers_of(symbol))?;
+        let mut sites = Vec::new();
+        for user in &definition.uses.users {
+            let caller = self.ir.function(user)?;
+            let calls =
+                caller.calls().filter(|(_, call)| caller.called(call).is_some_and(|(callee, _)| callee.name == symbol));
+            sites.extend(calls.map(|(id, call)| Site { caller, id, call }));
+        }
+        (sites.len() == definition.uses.count).then_some(sites)
+    }
+
+    /// Joins what `of_argument` says of each value that a parameter is given, by a caller or by that one's callers.
+    fn join_arguments<T>(
+        &self,
+        (function, at): (&Function, usize),
+        depth: u32,
+        of_argument: &impl Fn(&Site<'_>, ValueId) -> Option<T>,
+        join: fn(T, T) -> T,
+    ) -> Option<T> {
+        let mut sum: Option<T> = None;
+        for site in self.calls_of(&quoted(&function.name))? {
+            let argument = site.call.arguments()[at];
+            let passed_on = site.caller.parameters.iter().position(|parameter| parameter.value == argument);
+            if site.caller.name == function.name && passed_on == Some(at) {
+                continue;
+            }
+            let further = || self.join_arguments((site.caller, passed_on?), depth.checked_sub(1)?, of_argument, join);
+            let found = of_argument(&site, argument).or_else(further)?;
+            sum = sum.into_iter().chain([found]).reduce(join);
+        }
+        sum
+    }
+
+    /// Gives the parameters of a local function the `range` and the `nonnull` that all its calls keep.
+    pub(super) fn narrow_parameters(&self, function: &mut Function) {
+        let interval =
+            |site: &Site<'_>, id: ValueId| Interval::of(site.caller, id).filter(|found| found.range().is_some());
+        let non_null = |site: &Site<'_>, id: ValueId| NonNull::of(site.caller)?.at(id, site.id).then_some(());
+        for at in 0..function.parameters.len() {
+            let (parameter, place) = (&function.parameters[at], (&*function, at));
+            match function.values[parameter.value].ty {
+                Type::Int(_) if parameter.attributes.range.is_none() => {
+                    let range =
+                        self.join_arguments(place, MOST_CALLERS, &interval, Interval::union).and_then(Interval::range);
+                    function.parameters[at].attributes.range = range;
+                }
+                Type::Pointer(_) if !parameter.attributes.pointer.nonnull => {
+                    let is_non_null = self.join_arguments(place, MOST_CALLERS, &non_null, |(), ()| ()).is_some();
+                    function.parameters[at].attributes.pointer.nonnull = is_non_null;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A local variable that the old module only loads and stores, whole and by its name.
+struct Variable {
+    /// What it can hold, if it is an integer.
+    values: Option<Interval>,
+    is_loaded: bool,
+    /// The new module no longer stores to it.
+    is_dropped: bool,
+}
+
+pub struct Variables(FxHashMap<String, Variable>);
+
+fn accesses<'f>(function: &'f Function, symbol: &'f str) -> impl Iterator<Item = (ValueId, Option<ValueId>)> + 'f {
+    let is_it = move |pointer: ValueId| function.global_at(pointer).is_some_and(|global| global.name == symbol);
+    function.memory_instructions().filter_map(move |(id, found)| match (&found.op, &found.operands[..]) {
+        (MemoryOp::Load(_), [pointer]) if is_it(*pointer) => Some((id, None)),
+        (MemoryOp::Store(_), [value, pointer]) if is_it(*pointer) => Some((id, Some(*value))),
+        _ => None,
+    })
+}
+
+fn initial_value(symbol: &Symbol, is_big_endian: bool) -> Option<(Interval, Type)> {
+    let Contents::Bytes(runs) = &symbol.contents else { return None };
+    let size = symbol.size().filter(|size| (1..=8).contains(size))?;
+    let cells = runs.iter().flat_map(|(cell, count)| std::iter::repeat_n(cell, *count as usize));
+    let mut bytes: Vec<u8> =
+        cells.map(|cell| if let Cell::Data(byte) = cell { Some(*byte) } else { None }).collect::<Option<_>>()?;
+    if !is_big_endian {
+        bytes.reverse();
+    }
+    let width = size as u32 * 8;
+    Some((
+        Interval::single(bytes.into_iter().fold(0, |bits, byte| bits << 8 | u64::from(byte)), width),
+        Type::Int(width),
+    ))
+}
+
+impl Variable {
+    fn of(old: &Module, name: &str, symbol: &Symbol, is_dropped: bool) -> Option<Variable> {
+        let users: Vec<&Function> =
+            symbol.uses.users.iter().map(|user| old.ir.function(user)).collect::<Option<_>>()?;
+        let all: Vec<_> =
+            users.iter().flat_map(|user| accesses(user, name).map(move |(id, stored)| (*user, id, stored))).collect();
+        (all.len() == symbol.uses.count).then_some(())?;
+        let values = initial_value(symbol, users.first()?.environment.big_endian).and_then(|(initial, ty)| {
+            all.iter().try_fold(initial, |values, (user, id, stored)| {
+                (user.values[stored.unwrap_or(*id)].ty == ty).then_some(())?;
+                stored.map_or(Some(values), |stored| Some(values.union(Interval::of(user, stored)?)))
+            })
+        });
+        Some(Variable { values, is_loaded: all.iter().any(|(.., stored)| stored.is_none()), is_dropped })
+    }
+
+    fn only_value(&self) -> Option<u64> {
+        self.values?.only_value()
+    }
+
+    /// Whether the old module does the same without it, and the new one does without.
+    fn is_needless(&self) -> bool {
+        self.is_dropped && (!self.is_loaded || self.only_value().is_some())
+    }
+}
+
+impl Variables {
+    pub fn new(old: &Module, new: &Module) -> Variables {
+        let variable = |(name, symbol): (&String, &Symbol)| {
+            let is_set_elsewhere = symbol.properties.contains(&("`externally_initialized`", "true".into()));
+            (symbol.kind == SymbolKind::Variable && symbol.is_local() && !symbol.is_constant && !is_set_elsewhere)
+                .then_some(())?;
+            let is_dropped = new.symbols.definition(name).is_none_or(|kept| kept.is_constant || kept.uses.count == 0);
+            Some((name.clone(), Variable::of(old, name, symbol, is_dropped)?))
+        };
+        Variables(old.symbols.by_name.iter().filter_map(variable).collect())
+    }
+
+    pub fn is_needless(&self, symbol: &str) -> bool {
+        self.0.get(symbol).is_some_and(Variable::is_needless)
+    }
+
+    /// Tells a function what its loads of these can give, and takes out its accesses of those that are needless.
+    /// Returns the variables whose other users that rests on.
+    pub fn tell(&self, function: &mut Function) -> Vec<String> {
+        let names: Vec<String> = function.globals.iter().map(|global| global.name.clone()).collect();
+        let mut relied_on = Vec::new();
+        for (name, variable) in names.iter().filter_map(|name| self.0.get_key_value(name)) {
+            for (id, stored) in accesses(function, name).collect::<Vec<_>>() {
+                if variable.is_needless() {
+                    if let (None, Some(bits)) = (stored, variable.only_value()) {
+                        let constant = function.add_constant(&function.values[id].ty.clone(), Scalar::Int(bits.into()));
+                        function.replace_uses(id, constant);
+                    }
+                    function.remove(id);
+                } else if let (None, Some(range), Definition::Memory(load)) =
+                    (stored, variable.values.and_then(Interval::range), &mut function.values[id].definition)
+                {
+                    let site = load.site.get_or_insert_with(|| CallSite::bare(1));
+                    site.ranges.extend(site.ranges.is_empty().then_some(range));
+                    relied_on.push(name.clone());
+                }
+            }
+        }
+        if names.iter().any(|name| self.is_needless(name)) {
+            function.renumber();
+        }
+        relied_on
+    }
+
+    /// A pass may split, shrink, merge or drop a local variable, or a local function whose address is used. A
+    /// difference that involves one may then be none that another module can see.
+    pub fn doubt_unshared(&self, function: &mut Function, [home, counterpart]: [&Module; 2]) {
+        let is_unshared = |global: &Global| {
+            let Some(symbol) = home.symbols.definition(&global.name).filter(|symbol| symbol.is_local()) else {
+                return false;
+            };
+            let has_identity = if global.declaration.is_some() { !symbol.uses.are_calls } else { !global.is_constant };
+            let is_alike = |kept: &Symbol| {
+                (kept.kind, kept.is_constant, kept.size()) == (symbol.kind, symbol.is_constant, symbol.size())
+            };
+            has_identity
+                && !self.is_needless(&global.name)
+                && !counterpart.symbols.definition(&global.name).is_some_and(is_alike)
+        };
+        if let Some(global) = function.globals.iter().find(|global| is_unshared(global)) {
+            let place = format!("@{} mentions @{}", quoted(&function.name), global.name);
+            function.approximate(Inexact::LocalSymbol, Direction::BlocksRefutation, place);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What a module holds besides the bodies of its functions.
+
+use super::Cell;
+use indexmap::IndexMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    /// Definitions and declarations, each by its name as it follows `@`.
+    pub by_name: IndexMap<String, Symbol>,
+    pub assembly: String,
+    /// `llvm.global_ctors` and `llvm.global_dtors`, in the order of the arrays.
+    pub constructors: Vec<Structor>,
+    pub destructors: Vec<Structor>,
+    pub triple: String,
+    pub layout: String,
+}
+
+/// An entry of `llvm.global_ctors` or `llvm.global_dtors`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Structor {
+    pub priority: u64,
+    pub function: String,
+    /// The global whose discarding discards the entry.
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// As a result names it: without the `@`, and unquoted.
+    pub name: String,
+    pub kind: SymbolKind,
+    pub linkage: Linkage,
+    pub is_defined: bool,
+    pub is_constant: bool,
+    pub has_unnamed_address: bool,
+    /// It is listed in `llvm.used` or `llvm.compiler.used`.
+    pub is_retained: bool,
+    pub align: u64,
+    /// Its visibility, section and the like, each with its name.
+    pub properties: Vec<(&'static str, String)>,
+    /// A variable's initial value, or what an alias or an ifunc stands for.
+    pub contents: Contents,
+    /// The same as it is written, and cut short, for messages.
+    pub contents_text: String,
+    /// The symbols that its body or its contents mention.
+    pub mentions: Vec<String>,
+    pub uses: Uses,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Function,
+    Variable,
+    Alias,
+    IFunc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// `internal` or `private`.
+    Local,
+    External,
+    AvailableExternally,
+    LinkOnce,
+    LinkOnceOdr,
+    Weak,
+    WeakOdr,
+    Common,
+    Appending,
+    ExternWeak,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Contents {
+    None,
+    /// Runs of equal bytes.
+    Bytes(Vec<(Cell, u64)>),
+    /// A constant that cannot be laid out, as it is written, with the types that it names.
+    Text(String),
+}
+
+/// How its own module uses a symbol.
+#[derive(Clone, Debug, Default)]
+pub struct Uses {
+    pub count: usize,
+    /// The symbols whose bodies or contents have the uses.
+    pub users: Vec<String>,
+    /// Each use is a call of it, with its own type and convention.
+    pub are_calls: bool,
+    /// Each use calls it, or reads or writes through it, so nothing can tell its address from another.
+    pub ignore_address: bool,
+}
+
+impl Linkage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Linkage::Local => "internal",
+            Linkage::External => "external",
+            Linkage::AvailableExternally => "available_externally",
+            Linkage::LinkOnce => "linkonce",
+            Linkage::LinkOnceOdr => "linkonce_odr",
+            Linkage::Weak => "weak",
+            Linkage::WeakOdr => "weak_odr",
+            Linkage::Common => "common",
+            Linkage::Appending => "appending",
+            Linkage::ExternWeak => "extern_weak",
+        }
+    }
+}
+
+impl Symbol {
+    /// Whether only its own module's code can reach it by name.
+    pub fn is_local(&self) -> bool {
+        self.linkage == Linkage::Local && !self.is_retained
+    }
+
+    /// Whether the LangRef lets a module drop it once nothing there uses it.
+    pub fn is_discardable(&self) -> bool {
+        use Linkage::*;
+        matches!(self.linkage, Local | AvailableExternally | LinkOnce | LinkOnceOdr) && !self.is_retained
+    }
+
+    /// That of its contents, if they could be laid out.
+    pub fn size(&self) -> Option<u64> {
+        let Contents::Bytes(runs) = &self.contents else { return None };
+        Some(runs.iter().map(|(_, count)| count).sum())
+    }
+
+    /// Whether it is a function all of whose calls are in its module, and name it.
+    pub fn has_known_callers(&self) -> bool {
+        self.kind == SymbolKind::Function && self.is_local() && self.uses.are_calls
+    }
+}
+
+impl Symbols {
+    pub fn definition(&self, name: &str) -> Option<&Symbol> {
+        self.by_name.get(name).filter(|symbol| symbol.is_defined)
+    }
+
+    /// The names that `start` mentions, directly or not.
+    pub fn reachable_from<'s>(&'s self, start: &str) -> indexmap::IndexSet<&'s str> {
+        let mentions = |name: &str| self.by_name.get(name).into_iter().flat_map(|symbol| &symbol.mentions);
+        let mut found: indexmap::IndexSet<&str> = mentions(start).map(String::as_str).collect();
+        let mut next = 0;
+        while let Some(name) = found.get_index(next).copied() {
+            found.extend(mentions(name).map(String::as_str));
+            next += 1;
+        }
+        found
+    }
+}

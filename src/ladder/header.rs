@@ -1,0 +1,39 @@
+//! Refutes what a target's header claims of every call, which no comparison of two runs can.
+
+use super::Options;
+use crate::budget::Budget;
+use crate::input::Case;
+use crate::ir::{Attributes, Block, Function, Pair, Promises, Scalar, Terminator, Type};
+use crate::verdict::{Counterexample, Kind, Step};
+
+/// `"use-soft-float"` passes floats in other registers.
+pub fn other_float_abi(pair: &Pair) -> Option<Counterexample> {
+    let [old, new] = pair.functions().map(|function| function.string_attribute("use-soft-float") == Some("true"));
+    let passes_floats = pair.functions().iter().any(|function| function.passes_in_vector_registers(0));
+    let [source, target] = [old, new].map(|is_soft| format!("\"use-soft-float\"=\"{is_soft}\""));
+    (old != new && passes_floats).then(|| Counterexample::of_symbol(source, target))
+}
+
+/// An input on which a target that is newly `speculatable` is undefined, whatever the source does there.
+pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Option<Counterexample> {
+    (pair.target.promises - pair.source.promises).contains(Promises::SPECULATABLE).then_some(())?;
+    let target = Function { promises: pair.target.promises - Promises::SPECULATABLE, ..(*pair.target).clone() };
+    // It is defined on every input, and any result refines it.
+    let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
+    let mut total = Function { blocks, labels, promises: Promises::empty(), ..target.clone() };
+    for attributes in
+        total.parameters.iter_mut().map(|parameter| &mut parameter.attributes).chain([&mut total.result_attributes])
+    {
+        *attributes = Attributes { abi: attributes.abi.clone(), ..Attributes::default() };
+    }
+    let result = (target.result != Type::Void).then(|| total.add_constant(&target.result, Scalar::Poison));
+    total.blocks[0].terminator = Terminator::Return(result);
+    let pair = Pair { source: total.into(), target: target.into(), ..pair.clone() };
+    let mut found = super::check_within(&Case::of_pair(pair), options, budget).counterexample?;
+    let promise = "speculatable: any call is defined, and has no effect";
+    found.source_run =
+        vec![Step { instruction: "(a call that a pass adds)".into(), value: String::new(), cause: None, choice: None }];
+    let last = found.target_run.last_mut()?;
+    last.cause = Some(last.cause.as_ref().map_or(promise.into(), |cause| format!("{promise}, but {cause}")));
+    Some(Counterexample { kind: Kind::Ub, ..found })
+}

@@ -1,0 +1,119 @@
+//! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
+
+use crate::ir::{Approximation, Definition, Direction, Flags, Function, Global, MemoryOp, Op, Pair, ValueId};
+use crate::verdict::Limit;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+
+/// Why a pair is `unknown`.
+pub struct Obstacle {
+    pub limit: Limit,
+    /// Where in the pair it lies.
+    pub place: Option<String>,
+}
+
+impl From<Limit> for Obstacle {
+    fn from(limit: Limit) -> Obstacle {
+        Obstacle { limit, place: None }
+    }
+}
+
+impl Obstacle {
+    pub fn reason(&self) -> String {
+        self.place.as_ref().map_or_else(|| self.limit.to_string(), |place| format!("{place}: {}", self.limit))
+    }
+}
+
+impl From<&Approximation> for Obstacle {
+    fn from(found: &Approximation) -> Obstacle {
+        let (limit, trouble) = match found.direction {
+            Direction::BlocksProof => (Limit::Claim, "cannot check"),
+            Direction::BlocksRefutation => (Limit::SetAside, "does not model"),
+        };
+        Obstacle { limit, place: Some(format!("{}, and rungs {trouble} {}", found.place, found.kind.subject())) }
+    }
+}
+
+/// Whether two functions may pass a float or a vector in different registers, by what their target features say.
+fn may_differ_in_registers(pair: &Pair) -> bool {
+    let features = pair.functions().map(|function| function.string_attribute("target-features").unwrap_or_default());
+    let [old, new] = features.map(|list| list.split(',').collect::<FxHashSet<&str>>());
+    let takes_registers = |feature: &&str| feature.starts_with('-') || feature.contains("soft-float");
+    let [old_cpu, new_cpu] = pair.functions().map(|function| function.string_attribute("target-cpu"));
+    // A vector of over 128 bits is split or passed in memory where the processor has no register for it.
+    let passes =
+        |least_bits: u32| pair.functions().iter().any(|function| function.passes_in_vector_registers(least_bits));
+    old.symmetric_difference(&new).any(takes_registers) && passes(0)
+        || (old != new || old_cpu != new_cpu) && passes(129)
+}
+
+/// The rungs give both functions one world, which is the source's.
+fn other_surroundings(pair: &Pair) -> Option<String> {
+    let [own, other] = pair.functions().map(|function| function.environment.is_null_valid);
+    let nulls = (own != other && pair.touches_world()).then(|| "only one function has `null_pointer_is_valid`".into());
+    let [own, other] = pair.functions().map(|function| function.personality.map(|id| function.operand_text(id)));
+    let lands = |function: &Function| function.calls().any(|(id, _)| function.unwinds_to(id).is_some());
+    let personalities =
+        (own != other && pair.functions().into_iter().all(lands)).then(|| "the personalities differ".into());
+    let old: FxHashMap<&str, &Global> = pair.source.globals.iter().map(|own| (&*own.name, &**own)).collect();
+    let is_weaker = |own: &&Arc<Global>| {
+        let is_kept = |old: &Global| {
+            if own.declaration.is_some() { old.may_be_null || !own.may_be_null } else { own.keeps_promises_of(old) }
+        };
+        old.get(&*own.name).is_some_and(|old| !is_kept(old))
+    };
+    let weaker =
+        || Some(format!("the target's module promises less of @{}", pair.target.globals.iter().find(is_weaker)?.name));
+    let registers = || may_differ_in_registers(pair).then(|| "the target features change how a value is passed".into());
+    nulls.or(personalities).or_else(weaker).or_else(registers)
+}
+
+/// What no proof of the pair covers, whichever rule has found it.
+pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
+    if let Some(found) = pair.approximation(Direction::BlocksProof) {
+        return Some(found.into());
+    }
+    if let Some(place) = other_surroundings(pair) {
+        return Some(Obstacle { limit: Limit::Surroundings, place: Some(place) });
+    }
+    // The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So the
+    // target must allow no rewrite that the source does not.
+    let licences = |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
+    let given: FxHashSet<Flags> =
+        pair.source.instructions().map(|id| licences(&pair.source, id)).chain([Flags::NONE]).collect();
+    let id: ValueId =
+        pair.target.instructions().find(|id| !given.iter().any(|own| own.includes(licences(&pair.target, *id))))?;
+    let flags: String = licences(&pair.target, id).text();
+    Some(Obstacle {
+        limit: Limit::FastMath,
+        place: Some(format!("{}, and no instruction of the source has{flags}", pair.target.place_of(id))),
+    })
+}
+
+/// A fact of the source that no rung uses, and that may rule a counterexample out.
+pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
+    pair.approximation(Direction::BlocksRefutation).map(Obstacle::from)
+}
+
+/// The likeliest cause of an answer that holds only of an approximation.
+pub fn approximation(pair: &Pair) -> Obstacle {
+    let first = |limit: Limit, is_it: fn(&Function, &Definition) -> bool| {
+        let found = |function: &Function| {
+            let id: ValueId = function.instructions().find(|id| is_it(function, &function.values[*id].definition))?;
+            Some(Obstacle { limit, place: Some(function.place_of(id)) })
+        };
+        pair.functions().into_iter().find_map(found)
+    };
+    let is_guessed = |function: &Function, own: &Definition| match own {
+        Definition::Call(call) => function.misfits_callee(call),
+        _ => own.memory_op() == Some(&MemoryOp::FromInteger),
+    };
+    first(Limit::FastMath, |_, own| matches!(own, Definition::Compute(own) if own.is_loose()))
+        .or_else(|| first(Limit::World, |_, own| matches!(own, Definition::Call(own) if own.linked().is_known_to_llvm)))
+        .or_else(|| {
+            first(Limit::Uninterpreted, |_, own| matches!(own, Definition::Compute(own) if own.op.is_uninterpreted()))
+        })
+        .or_else(|| first(Limit::Approximation, |_, own| matches!(own, Definition::Compute(own) if own.op == Op::FRem)))
+        .or_else(|| first(Limit::World, is_guessed))
+        .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
+}

@@ -1,0 +1,84 @@
+//! The record of a finished proof: its rule, its premises, and what it takes for granted.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Derivation {
+    pub rule: Rule,
+    /// Those of the premises too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub assumptions: BTreeSet<Assumption>,
+    /// Premises that are alike stand once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub premises: Vec<Derivation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    /// The two functions are the same, but for attributes that an analysis proves.
+    Identity,
+    /// The solver finds no violation.
+    Solver,
+    /// The model has run every input.
+    Enumeration,
+    /// The two take the same steps. The premises are the operands that differ.
+    Lockstep,
+    /// A premise for each `vscale`, each mode for denormals, or each direction.
+    Split,
+    /// A premise for each pass, and for each change in its module that a pass relies on.
+    Chain,
+    /// Both builds refine the reference.
+    Reference,
+    /// A premise for each caller of a local function, with the function inlined.
+    Callers,
+    /// No other module can use the function, so it counts only through the results of its users.
+    Discarded,
+    /// The new symbol has the old one's linkage and contents.
+    Symbol,
+}
+
+/// All that a pass may take for granted. Each can be stated without a look at the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assumption {
+    // The domain of inputs.
+    NoPartlyUndefArgument,
+    NoUndefArgument,
+    NoPoisonArgument,
+    NoUndefFromOutside,
+    // What the source states about its own run.
+    SourceAliasMetadata,
+    SourceNoalias,
+    // What lies outside both modules.
+    DeterministicCallees,
+    NoGuessedAddresses,
+    PlainNanPayloads,
+    LibraryTable,
+    // What the optimiser was given.
+    FrontEnd,
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Assumption::NoPartlyUndefArgument => "no argument is partly undef",
+            Assumption::NoUndefArgument => "no argument is undef",
+            Assumption::NoPoisonArgument => "no argument is poison",
+            Assumption::NoUndefFromOutside => {
+                "no undef is in memory on entry, or comes from a callee or from memory that a callee may write"
+            }
+            Assumption::SourceAliasMetadata => "the source keeps what its `!tbaa` and its alias scopes state",
+            Assumption::SourceNoalias => "callees keep what the source's `noalias` parameters state",
+            Assumption::DeterministicCallees => {
+                "a callee that writes nothing gives the same for the same arguments and memory"
+            }
+            Assumption::NoGuessedAddresses => "no code outside makes a pointer from an address that it was not given",
+            Assumption::PlainNanPayloads => "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm",
+            Assumption::LibraryTable => "library functions do what LLVM's table of them says",
+            Assumption::FrontEnd => "what the front end states in the optimiser's input is true",
+        })
+    }
+}
