@@ -54,8 +54,10 @@ pub enum NotOnePair {
 pub struct Files {
     /// One source each, or two that may be an old module and a new one.
     units: Vec<Vec<Source>>,
-    /// If there are any, only these source functions are checked, and what their results rest on.
+    /// If there are any, only these source functions are checked.
     pub functions: Vec<String>,
+    /// Whether all that their results rest on is checked too.
+    pub takes_premises: bool,
     /// If there are any, each pair is checked at each of these.
     pub widths: Vec<u32>,
     pub options: Options,
@@ -104,14 +106,14 @@ impl Files {
                 .collect(),
         };
         let functions: Vec<String> = functions.iter().map(|name| name.trim_start_matches('@').into()).collect();
-        Files { units, functions, widths: Vec::new(), options, wanted: Wanted::default() }
+        Files { units, functions, takes_premises: true, widths: Vec::new(), options, wanted: Wanted::default() }
     }
 
     pub fn only_pair(&self) -> Result<(Case, Pair), NotOnePair> {
         let mut cases: Vec<Case> = (0..self.units.len()).flat_map(|unit| self.cases(unit)).collect();
         cases.retain(|case| match &self.functions[..] {
             [] => !matches!(case.subject, Subject::Symbol(_) | Subject::Discarded(_)),
-            names => case.name.is_empty() || names.iter().any(|name| case.is_named(name)),
+            _ => self.is_named(case),
         });
         match &cases[..] {
             [] => Err(NotOnePair::NoSuchFunction(self.functions.concat())),
@@ -123,6 +125,11 @@ impl Files {
             }),
             cases => Err(NotOnePair::Several(cases.len())),
         }
+    }
+
+    /// A file that is in error may hold any function.
+    fn is_named(&self, case: &Case) -> bool {
+        case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
     }
 
     fn cases(&self, unit: usize) -> Vec<Case> {
@@ -141,9 +148,8 @@ impl Files {
             }
         };
         if !self.functions.is_empty() {
-            let is_named = |case: &Case| case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name));
-            let wanted = input::with_premises(cases.iter(), is_named);
-            cases.retain(|case| wanted.contains(&case.name));
+            let wanted = input::with_premises(cases.iter(), |case| self.is_named(case));
+            cases.retain(|case| if self.takes_premises { wanted.contains(&case.name) } else { self.is_named(case) });
         }
         if self.widths.is_empty() {
             cases

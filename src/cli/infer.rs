@@ -70,7 +70,9 @@ fn show(terminal: &Terminal, format: ReviewFormat, own: &Inference, gap: &str) -
 impl Pairs {
     pub fn run(self, question: Question) -> Result<u8, Failure> {
         let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
-        let work = Inferences { files: Files::new(&self.paths, &self.func, options.clone()), question };
+        let mut files = Files::new(&self.paths, &self.func, options.clone());
+        files.takes_premises = false;
+        let work = Inferences { files, question };
         let (mut terminal, mut unseen): (Terminal, Unseen) = (Terminal::default(), Unseen::new(&self.func));
         let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
         let ended: Ended = batch::supervise(&work, *limits, |own, progress| {

@@ -188,7 +188,8 @@ impl Variables {
             let Some(symbol) = home.symbols.definition(&global.name).filter(|symbol| symbol.is_local()) else {
                 return false;
             };
-            let has_identity = if global.declaration.is_some() { !symbol.uses.are_calls } else { !global.is_constant };
+            let has_identity =
+                if global.declaration.is_some() { !symbol.uses.are_calls } else { !global.may_be_merged };
             let is_alike = |kept: &Symbol| {
                 (kept.kind, kept.is_constant, kept.size()) == (symbol.kind, symbol.is_constant, symbol.size())
             };

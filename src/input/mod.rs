@@ -6,6 +6,7 @@ mod front_end;
 mod locals;
 mod pairing;
 mod paste;
+mod renaming;
 mod symbols;
 mod versions;
 
@@ -66,6 +67,8 @@ pub struct Module {
     definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
     symbols: std::sync::Arc<crate::ir::Symbols>,
+    /// Its variables have been moved from the stack to registers.
+    is_promoted: bool,
 }
 
 impl Module {
@@ -98,7 +101,7 @@ impl Module {
         match parsed {
             Ok(llvm::Parsed { module, definitions, symbols }) => {
                 let warnings: Vec<String> = diagnose::silent_changes(&text);
-                Ok(Module { file, ir: module, definitions, warnings, symbols })
+                Ok(Module { file, ir: module, definitions, warnings, symbols, is_promoted: false })
             }
             Err(rejected) => {
                 let diagnostic: String = diagnose::explain(&rejected, &text);

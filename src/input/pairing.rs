@@ -28,6 +28,8 @@ pub struct Case {
 /// All that can pass a local function its arguments, and see its result.
 #[derive(Clone, Debug)]
 pub struct Callers {
+    /// The function as they call it.
+    pub callee: ir::Pair,
     /// The function, and then those of its callers that have no pair, as their names follow `@`.
     pub through: Vec<String>,
     pub pairs: Vec<ir::Pair>,
@@ -69,14 +71,20 @@ impl Case {
     /// The same case with another target.
     pub(crate) fn retargeted(&self, target: ir::Function) -> Case {
         let subject = self.pair().map(|pair| Subject::Pair(ir::Pair { target: target.into(), ..pair.clone() }));
-        // The callers would still follow into the old one.
-        Case { subject: subject.unwrap_or_else(|| self.subject.clone()), callers: None, ..self.clone() }
+        Case { subject: subject.unwrap_or_else(|| self.subject.clone()), ..self.clone() }
     }
 
     /// Of a pair that rungs has made as a part of some proof.
     pub(crate) fn of_pair(pair: ir::Pair) -> Case {
         let (name, target_name) = (pair.source.name.clone(), pair.target.name.clone());
         Case::unwarned("", &name, &target_name, Subject::Pair(pair))
+    }
+
+    /// `None` too once a tool has changed the pair, since the callers would follow into the functions as they were.
+    pub(crate) fn callers(&self) -> Option<&Callers> {
+        let (callers, pair) = (self.callers.as_deref()?, self.pair()?);
+        (Arc::ptr_eq(&callers.callee.source, &pair.source) && Arc::ptr_eq(&callers.callee.target, &pair.target))
+            .then_some(callers)
     }
 
     pub(crate) fn is_identical(&self) -> bool {
@@ -103,12 +111,7 @@ impl Case {
         }
         let module: Module = Module::parse(&self.file, ir::Function::module_text(&Vec::from_iter(functions))).ok()?;
         let subject: Subject = module.case(names[0], names[1]).subject;
-        matches!(subject, Subject::Pair(_)).then(|| Case {
-            subject,
-            callers: None,
-            is_rewritten: false,
-            ..self.clone()
-        })
+        matches!(subject, Subject::Pair(_)).then(|| Case { subject, is_rewritten: false, ..self.clone() })
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {
@@ -217,9 +220,6 @@ pub(super) fn subject(
         }
         (Ok(old), Ok(new)) if old.differs_in_layout_from(new) => {
             unsupported(target, &llvm::Unsupported::Other("another byte order or other pointers than the source"))
-        }
-        (Ok(old), Ok(new)) if let Some(added) = new.set_aside.iter().find(|own| !old.set_aside.contains(own)) => {
-            unsupported(target, &llvm::Unsupported::Attribute(added.clone()))
         }
         (Ok(source), Ok(target)) => Subject::Pair(ir::Pair {
             source: source.clone(),

@@ -135,7 +135,9 @@ impl<'m> ContentsWalk<'m> {
             return Some(if *partner == names[1] { Same } else { unclear() });
         }
         self.paired.insert(names[0], names[1]);
-        let identity = if names[0] == names[1] || old.has_unnamed_address { Same } else { unclear() };
+        // Two pointers to one constant must not become pointers to two, nor the reverse.
+        let is_unshared = old.uses.count == 1 && new.uses.count == 1;
+        let identity = if names[0] == names[1] || old.has_unnamed_address || is_unshared { Same } else { unclear() };
         let contents = stacker::maybe_grow(1 << 16, 1 << 20, || self.contents([old, new]));
         Some(all([contents, placement([old, new]), alignment([old, new]), identity]))
     }

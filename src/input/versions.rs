@@ -22,7 +22,7 @@ pub struct Versions {
 /// One that another module may need, and that has no namesake of the same signature, is a case whose verdict is
 /// `missing`. The new module refines the old if every case is proved.
 pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError> {
-    let cases: Vec<Case> = Pairing::new(old, new, None, false).finish().cases.into_values().collect();
+    let cases: Vec<Case> = Versions::pair(old, new, None, false).cases.into_values().collect();
     if cases.is_empty() { Err(InputError::NoPair { file: old.file.clone() }) } else { Ok(cases) }
 }
 
@@ -43,7 +43,12 @@ impl Versions {
 
     /// `front_end` is what the target's optimiser was given.
     pub fn with_front_end(source: &Module, target: &Module, front_end: Option<&Module>) -> Versions {
-        Pairing::new(source, target, front_end, true).finish()
+        Versions::pair(source, target, front_end, true)
+    }
+
+    fn pair(source: &Module, target: &Module, front_end: Option<&Module>, callees_have_results: bool) -> Versions {
+        let renamed = target.with_names_of(source);
+        Pairing::new(source, renamed.as_ref().unwrap_or(target), front_end, callees_have_results).finish()
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
@@ -74,7 +79,7 @@ impl Module {
 
     /// With its variables in registers, where that changes nothing that a run can do. An induction needs them there.
     pub(crate) fn promoted(&self) -> Module {
-        self.changed(|_, _, function| _ = function.promote_allocas())
+        Module { is_promoted: true, ..self.changed(|_, _, function| _ = function.promote_allocas()) }
     }
 }
 
@@ -295,7 +300,8 @@ impl<'m> Pairing<'m> {
 
     /// `None` unless each caller of a local function has a pair, or is itself only a part of its callers.
     fn callers(&self, symbol: &str, pair: &Pair, functions: &FxHashMap<&str, &Case>) -> Option<Callers> {
-        let mut callers = Callers { through: vec![symbol.into()], pairs: Vec::new(), may_narrow: false };
+        let mut callers =
+            Callers { callee: pair.clone(), through: vec![symbol.into()], pairs: Vec::new(), may_narrow: false };
         let (mut next, mut seen) = (0, FxHashSet::from_iter([symbol]));
         while let Some(callee) = callers.through.get(next).cloned() {
             self.new.knows_callers_of(&callee).then_some(())?;

@@ -145,7 +145,7 @@ fn bounded(mut report: Report, covered: u32, gap: Gap) -> Report {
     Report {
         verdict: Verdict::Bounded,
         vacuous: false,
-        proof: None,
+        derivation: None,
         reason: Some(reasons.collect::<Vec<String>>().join("; ")),
         ..report
     }

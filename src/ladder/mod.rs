@@ -114,7 +114,7 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
         decided_by: None,
         millis: 0,
         assumptions: Vec::new(),
-        proof: None,
+        derivation: None,
         rests_on: case.rests_on.clone(),
         iterations: None,
         invariants: Vec::new(),
@@ -174,7 +174,7 @@ fn check_pair(case: &Case, pair: &Pair, options: &Options, programs: &Programs, 
     let one_way = |pair: &Pair, budget: Budget| check_one_way(case, pair, options, programs, &budget);
     if !options.both_ways {
         let report = one_way(pair, budget.clone());
-        return match &case.callers {
+        return match case.callers() {
             Some(callers) if report.verdict == Verdict::Refuted => callers::judge(callers, report, options, &budget),
             _ => report,
         };

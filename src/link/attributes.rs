@@ -3,8 +3,8 @@
 
 use crate::ir::analysis::{Effects, initializes};
 use crate::ir::{
-    Attributes, CallSite, Claims, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Promises,
-    Terminator, Type, Usage, ValueId,
+    Attributes, CallSite, Claims, Compute, Definition, Direction, Flags, Function, Inexact, MemoryInstruction,
+    MemoryOp, Op, Promises, Terminator, Type, Usage, ValueId,
 };
 
 /// What a header states, with a call of it if one is given. Nothing is added that only follows from the rest.
@@ -30,8 +30,13 @@ pub fn stated(function: &Function, call: Option<(Promises, &CallSite)>) -> Claim
 /// The part of `claims` that the analyses do not prove of `body`.
 pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
     let mut promises = claims.promises - effects.promises - Promises::RESTRICTIONS;
-    if promises.contains(Promises::SPECULATABLE) && body.is_speculatable() {
-        promises -= Promises::SPECULATABLE;
+    let analyses: [(Promises, fn(&Function) -> bool); 3] = [
+        (Promises::SPECULATABLE, Function::is_speculatable),
+        (Promises::NODIVERGENCESOURCE, Function::depends_only_on_arguments),
+        (Promises::NOCREATEUNDEFORPOISON, Function::creates_no_poison),
+    ];
+    for (promise, holds) in analyses {
+        promises.set(promise, promises.contains(promise) && !holds(body));
     }
     let writes_nothing = effects.promises.contains(Promises::WRITES_NOTHING);
     let usage = |(claimed, kept): (&Usage, &Usage)| {
@@ -108,9 +113,59 @@ fn violate_before(function: &mut Function, id: ValueId, name: &'static str, unle
 /// Marks each instruction that surely breaks one of `claims`.
 pub fn mark_breaches(body: &mut Function, effects: &Effects, claims: &Claims) {
     for effect in effects.all.iter().filter(|effect| effect.is_certain) {
+        if claims.promises.contains(Promises::SPECULATABLE) && effect.against.intersects(Promises::WRITES_NOTHING) {
+            violate_before(
+                body,
+                effect.at,
+                "speculatable: the function has an effect besides its result",
+                effect.unless_zero,
+            );
+        }
         let usage = effect.against_parameter.map_or(Usage::empty(), |(at, usage)| usage & claims.usages[at]);
         if let Some(name) = breach(effect.against & claims.promises, usage) {
             violate_before(body, effect.at, name, effect.unless_zero);
+        }
+    }
+}
+
+/// `None` for a type that cannot be compared.
+fn inequality(function: &Function, [first, second]: [ValueId; 2]) -> Option<Definition> {
+    match &function.values[first].ty {
+        ty if *ty != function.values[second].ty => None,
+        Type::Int(_) => Some(Definition::Compute(Compute::new(Op::Ne, Flags::NONE, vec![first, second]))),
+        Type::Pointer(_) => Some(Definition::Memory(MemoryInstruction::new(
+            MemoryOp::Compare(Op::Ne, Flags::NONE),
+            vec![first, second],
+        ))),
+        _ => None,
+    }
+}
+
+/// The argument that a call of an intrinsic says that it returns.
+fn returned_by_intrinsic(function: &Function, id: ValueId) -> Option<ValueId> {
+    let definition = &function.values[id].definition;
+    let at = definition.site()?.arguments.iter().position(|attributes| attributes.returned)?;
+    (!matches!(definition, Definition::Call(_))).then(|| definition.operands()[at])
+}
+
+/// Makes it undefined for such a call of the target's to give anything else.
+pub fn check_returned_by_intrinsics(target: &mut Function) {
+    for at in 0..target.blocks.len() {
+        for place in (0..target.blocks[at].body.len()).rev() {
+            let id = target.blocks[at].body[place];
+            let Some(argument) = returned_by_intrinsic(target, id) else { continue };
+            let Some(differs) = inequality(target, [id, argument]) else {
+                target.approximate(Inexact::Attribute, Direction::BlocksProof, target.place_of(id));
+                continue;
+            };
+            let differs = target.insert(at, place + 1, Type::Int(1), differs);
+            let check = target.insert(
+                at,
+                place + 2,
+                Type::Void,
+                violation("returned: the call gives another value", Some(differs)),
+            );
+            target.originals.insert(check, target.instruction_text(id));
         }
     }
 }
@@ -120,15 +175,7 @@ pub fn check_returned(body: &mut Function, parameter: usize) -> bool {
     let argument = body.parameters[parameter].value;
     for at in 0..body.blocks.len() {
         let Terminator::Return(Some(result)) = body.blocks[at].terminator else { continue };
-        let differs = match &body.result {
-            ty if *ty != body.values[argument].ty => return false,
-            Type::Int(_) => Definition::Compute(Compute::new(Op::Ne, Flags::NONE, vec![result, argument])),
-            Type::Pointer(_) => Definition::Memory(MemoryInstruction::new(
-                MemoryOp::Compare(Op::Ne, Flags::NONE),
-                vec![result, argument],
-            )),
-            _ => return false,
-        };
+        let Some(differs) = inequality(body, [result, argument]) else { return false };
         let end = body.blocks[at].body.len();
         let differs = body.insert(at, end, Type::Int(1), differs);
         let check = body.insert(
@@ -143,7 +190,9 @@ pub fn check_returned(body: &mut Function, parameter: usize) -> bool {
 }
 
 pub fn has_belied_intrinsic(function: &Function) -> bool {
-    function.instructions().any(|id| belied_intrinsic(function, id).is_some())
+    function
+        .instructions()
+        .any(|id| belied_intrinsic(function, id).is_some() || returned_by_intrinsic(function, id).is_some())
 }
 
 /// The attribute on a call of an intrinsic that is false of it, and the length that excuses that if it is zero.

@@ -97,7 +97,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
             (CallForm::Assembly { .. }, _) => false,
             (_, Some((global, own))) => {
                 !own.allocator.is_empty()
-                    || own.body != Body::Absent && !alike.contains(&global.name)
+                    || own.body.may_be_inlined() && !alike.contains(&global.name)
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)
             }
@@ -164,7 +164,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair) {
             let is_plain = |(own, _): (&Global, _)| keeps_calls && library::is_only_replaced(&own.name);
             callee.is_known_to_llvm |=
                 is_known_to_llvm(function, call, &alike) && !function.called(call).is_some_and(is_plain);
-            callee.has_body |= declared.is_some_and(|declared| declared.body != Body::Absent);
+            callee.has_body |= declared.is_some_and(|declared| declared.body.may_be_inlined());
             callee.may_vary |= declared.is_some_and(|declared| declared.is_conditional);
             if side == 0 && own != callee.facts {
                 (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);

@@ -43,7 +43,9 @@ pub fn drop_proved(source: &Function, target: &mut Function) {
     for (at, parameter) in target.parameters.iter_mut().enumerate() {
         let pointer = &mut parameter.attributes.pointer;
         let is_proved = |claim| new.initializes.contains(&claim) && !left.initializes.contains(&claim);
-        pointer.usage -= new.usages[at] - left.usages[at];
+        // To read through a `readnone` pointer is undefined, and through a `writeonly` one only gives poison.
+        let reads_anyway = pointer.usage.contains(Usage::NO_READ) && !effects.usages[at].contains(Usage::NO_READ);
+        pointer.usage -= new.usages[at] - left.usages[at] - if reads_anyway { Usage::NO_WRITE } else { Usage::empty() };
         pointer.initializes.retain(|range| !is_proved((at, range.clone())));
         parameter.attributes.returned &= new.returns != Some(at) || left.returns.is_some();
     }
@@ -141,15 +143,20 @@ pub fn prepared(pair: &Pair) -> Pair {
     for (kind, place) in unjudged(pair) {
         Arc::make_mut(&mut prepared.target).approximate(kind, Direction::BlocksProof, place);
     }
+    // These also speak of arguments and results, which no flag does.
+    let added = pair.target.set_aside.iter().find(|attribute| !pair.source.set_aside.contains(attribute));
+    if let Some(attribute) = added {
+        let place = format!("only @{} has {attribute}", quoted(&pair.target.name));
+        Arc::make_mut(&mut prepared.target).approximate(Inexact::FloatAttribute, Direction::BlocksProof, place);
+    }
     if let Some(attribute) = pair.source.set_aside.first() {
-        let (source, target) = (Arc::make_mut(&mut prepared.source), Arc::make_mut(&mut prepared.target));
-        // It also speaks of arguments and results, which no flag does.
-        source.approximate(
-            Inexact::FloatAttribute,
-            Direction::BlocksRefutation,
-            format!("@{} has {attribute}", quoted(&source.name)),
-        );
-        [source, target].into_iter().for_each(spell_out_float_attributes);
+        let place = format!("@{} has {attribute}", quoted(&pair.source.name));
+        Arc::make_mut(&mut prepared.source).approximate(Inexact::FloatAttribute, Direction::BlocksRefutation, place);
+    }
+    for function in
+        [&mut prepared.source, &mut prepared.target].into_iter().filter(|function| !function.set_aside.is_empty())
+    {
+        spell_out_float_attributes(Arc::make_mut(function));
     }
     prepared
 }

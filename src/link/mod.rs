@@ -80,6 +80,9 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     let [source, target] = &mut functions;
     header::drop_proved(source, target);
     header::mark_unproved(source, target);
+    if !source.is_identical_to(target) {
+        attributes::check_returned_by_intrinsics(target);
+    }
     convergence::mark_unproved(&mut functions);
     let [source, target] = functions.map(Arc::new);
     Pair { source, target, ..pair.clone() }

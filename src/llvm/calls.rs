@@ -81,7 +81,11 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
         return false;
     }
     let belies = |(at, own): (usize, Usage)| match op {
-        MemoryOp::Mask | MemoryOp::ThreadLocal => own != Usage::empty(),
+        // These give back the pointer, and do nothing else with it.
+        MemoryOp::Mask | MemoryOp::ThreadLocal => {
+            own.intersects(Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE | Usage::DEAD_ON_RETURN)
+                || !site.arguments[at].pointer.initializes.is_empty()
+        }
         _ => {
             Some(at) == written && own.contains(Usage::NO_WRITE)
                 || Some(at) == read && own.contains(Usage::NO_READ)
@@ -182,7 +186,7 @@ impl<'m> Lowering<'m, '_> {
                 return Err(Unsupported::Other("a masked access to lanes that are not whole bytes"));
             }
             if is_belied(op, overall.promises, &site) {
-                return Err(Unsupported::Other("a call of an intrinsic with an attribute that is not true of it"));
+                return Err(Unsupported::Other("a call of an intrinsic with an attribute that may not be true of it"));
             }
         }
         site.promises = overall.promises & Promises::NORETURN;

@@ -23,8 +23,8 @@ pub enum Treatment {
     NoMeaning,
     /// The same if the function has no float arithmetic. Otherwise it is unsupported.
     OnlyWithoutFloats,
-    /// Gives floats a freedom that has no exact meaning. The target may have it only if the source does, and it then
-    /// stands for a fast-math flag on each operation. It counts only if it is not `"false"` and the function has a float.
+    /// Gives floats a freedom that has no exact meaning. It stands for a fast-math flag on each operation, and a
+    /// target that adds it is never proved. It counts only if it is not `"false"` and the function has a float.
     SetAside,
     Unsupported,
 }

@@ -106,7 +106,7 @@ pub fn conclude(proof: Proof, mut report: Report, trial: Option<Trial<'_, '_>>) 
         counterexample: None,
         counterexamples: Vec::new(),
         assumptions: assumptions.iter().map(ToString::to_string).collect(),
-        proof: Some(Derivation { rule, assumptions, premises: premises.into_iter().collect() }),
+        derivation: Some(Derivation { rule, assumptions, premises: premises.into_iter().collect() }),
         ..report
     }
 }

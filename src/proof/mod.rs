@@ -36,7 +36,7 @@ impl Proof {
 
     /// `None` unless every premise is proved.
     fn from_premises(rule: Rule, premises: &[&Report]) -> Option<Proof> {
-        let derivation = |report: &&Report| report.proof.clone().filter(|_| report.verdict == Verdict::Proved);
+        let derivation = |report: &&Report| report.derivation.clone().filter(|_| report.verdict == Verdict::Proved);
         let derivations: Vec<Derivation> = premises.iter().map(derivation).collect::<Option<_>>()?;
         let is_vacuous = match rule {
             Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),

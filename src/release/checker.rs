@@ -49,7 +49,7 @@ impl Checker {
         }
         let folder: &PathBuf = self.cache.as_ref()?;
         let callers =
-            case.callers.as_ref().map(|callers| (Vec::from_iter(callers.pairs.iter().map(bodies)), callers.may_narrow));
+            case.callers().map(|callers| (Vec::from_iter(callers.pairs.iter().map(bodies)), callers.may_narrow));
         let name: String =
             format!("{:032x}.json", digest(&(self.digest(), bodies(case.pair()?), callers, case.is_rewritten)));
         Some(folder.join(&name[..2]).join(name))

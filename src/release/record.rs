@@ -24,7 +24,7 @@ pub enum Category {
 impl Category {
     pub fn of(report: &Report) -> Category {
         match report.verdict {
-            Verdict::Proved if report.proof.as_ref().is_some_and(|proof| proof.rule == Rule::Discarded) => {
+            Verdict::Proved if report.derivation.as_ref().is_some_and(|proof| proof.rule == Rule::Discarded) => {
                 Category::Discarded
             }
             Verdict::Proved if report.identical => Category::Identical,

@@ -102,7 +102,7 @@ fn notes(report: &Report) -> String {
             if both.shown == Direction::Backward { "; below, source and target have changed places" } else { "" };
         _ = writeln!(text, "  forward {}, backward {}{swapped}", both.forward, both.backward);
     }
-    let is_symbol = report.proof.as_ref().is_some_and(|proof| proof.rule == Rule::Symbol);
+    let is_symbol = report.derivation.as_ref().is_some_and(|proof| proof.rule == Rule::Symbol);
     let things = if is_symbol { "symbols" } else { "functions" };
     let notes = report.reason.iter().map(|reason| inert(reason));
     let notes = notes.chain(report.identical.then(|| format!("the two {things} are identical")));

@@ -167,7 +167,7 @@ pub struct Report {
     pub assumptions: Vec<String>,
     /// For `proved`, the rules that the proof is made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) proof: Option<Derivation>,
+    pub(crate) derivation: Option<Derivation>,
     /// Of two modules, the functions and symbols whose own results this one holds only together with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rests_on: Vec<String>,
@@ -216,7 +216,7 @@ impl Report {
             counterexamples: Vec::new(),
             decided_by: None,
             assumptions: Vec::new(),
-            proof: None,
+            derivation: None,
             invariants: Vec::new(),
             ..self
         }

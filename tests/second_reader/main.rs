@@ -45,7 +45,8 @@ fn without_unread(line: &str) -> String {
 fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
     let entries = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
         .into_iter()
-        .filter_entry(|entry| entry.file_name() != "modules")
+        // These are about attributes, metadata and symbols, most of which `llvm-ir` drops.
+        .filter_entry(|entry| entry.file_name() != "modules" && entry.file_name() != "claims")
         .map(|entry| entry.unwrap().into_path());
     let (mut compared, mut differences) = (0, Vec::new());
     for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {

@@ -5,12 +5,13 @@ use crate::support::*;
 /// The category of `@f`.
 fn category(old: &str, new: &str) -> String {
     let ran = Desk::new().with("a.ll", old).with("b.ll", new).run("rungs diff a.ll b.ll --func f --format json");
-    ran.json()["category"].as_str().unwrap().into()
+    ran.named("f")["category"].as_str().unwrap().into()
 }
 
-fn assert_not_passed(module: impl Fn(&str) -> String, right: &str, wrong: &str) {
-    assert_eq!(category(&module(right), &module(right)), "identical");
-    let found = category(&module(right), &module(wrong));
+/// `right` and `wrong` each take the place of `old`.
+fn assert_passes_only_if_right(module: impl Fn(&str) -> String, old: &str, [right, wrong]: [&str; 2]) {
+    assert_eq!(category(&module(old), &module(right)), "equivalent", "{}", module(right));
+    let found = category(&module(old), &module(wrong));
     assert!(["different", "timeout"].contains(&&*found), "{found}: {}", module(wrong));
 }
 
@@ -34,7 +35,7 @@ fn a_lost_store_is_not_hidden_by_moving_variables_to_registers() {
             end:\n %r = load i8, ptr %v\n ret i8 %r\n}}"
         )
     };
-    assert_not_passed(module, "store i8 1, ptr %v", "");
+    assert_passes_only_if_right(module, "store i8 1, ptr %v", ["store i8 0, ptr %v\n store i8 1, ptr %v", ""]);
 }
 
 #[test]
@@ -42,7 +43,9 @@ fn the_same_steps_prove_nothing_if_a_callee_is_declared_otherwise() {
     let module = |linkage: &str| {
         format!("declare {linkage} void @g()\ndefine i1 @f() {{\n %r = icmp eq ptr @g, null\n ret i1 %r\n}}")
     };
-    assert_not_passed(module, "", "extern_weak");
+    let folded = "declare void @g()\ndefine i1 @f() {\n ret i1 false\n}";
+    assert_eq!(category(&module(""), folded), "equivalent");
+    assert!(["different", "timeout"].contains(&&*category(&module(""), &module("extern_weak"))));
 }
 
 #[test]
@@ -53,7 +56,7 @@ fn a_marker_that_is_never_reached_makes_its_variable_start_dead() {
             never:\n {marker}\n unreachable\n}}"
         )
     };
-    assert_not_passed(module, "", "call void @llvm.lifetime.start.p0(ptr %v)");
+    assert_passes_only_if_right(module, "", ["call void @llvm.trap()", "call void @llvm.lifetime.start.p0(ptr %v)"]);
 }
 
 #[test]
@@ -107,7 +110,7 @@ fn a_constant_expression_is_not_known_by_its_text() {
              call void @use(ptr inttoptr (i64 ptrtoint (ptr getelementptr (%T, ptr null, i64 1) to i64) to ptr))\n ret void\n}}"
         )
     };
-    assert_not_passed(module, "i32", "i64");
+    assert_passes_only_if_right(module, "i32", ["[2 x i16]", "i64"]);
 }
 
 #[test]
@@ -145,6 +148,8 @@ fn an_old_function_that_is_always_undefined_is_put_to_the_reference() {
     let desk = Desk::new().with("old.ll", module(8, 1)).with("new.ll", module(4, 2)).with("plain.ll", module(4, 1));
     let ran = desk.run("rungs diff old.ll new.ll --reference plain.ll --format json");
     assert_eq!((ran.status, ran.json()["blame"].as_str()), (1, Some("both")));
+    let alone = desk.run("rungs diff old.ll new.ll --format json");
+    assert_eq!((alone.status, alone.json()["limit"].as_str()), (3, Some("vacuous")));
 }
 
 #[test]
@@ -158,14 +163,14 @@ fn the_same_steps_prove_nothing_if_a_pointer_has_another_base() {
         )
     };
     let desk = Desk::new().with("a.ll", stored("%p")).with("b.ll", stored("@g"));
-    assert_eq!(desk.run("rungs diff a.ll b.ll --timeout 60 --format json").json()["category"], "different");
+    assert_eq!(desk.run("rungs diff a.ll b.ll --timeout 60 --format json").named("f")["category"], "different");
     let captured = |arm: &str| {
         format!(
             "define void @f(ptr captures(none) %p, ptr %q, i1 %c) {{
             %s = select i1 %c, ptr {arm}, ptr null\n store ptr %s, ptr %q\n ret void\n}}"
         )
     };
-    assert_not_passed(captured, "poison", "%p");
+    assert_passes_only_if_right(captured, "poison", ["%q", "%p"]);
 }
 
 #[test]

@@ -108,11 +108,10 @@ fn sources_are_compiled_and_the_root_cause_has_its_line() {
         (&ran.lines()[0]["module"], &ran.lines()[0]["root_cause"]["target"]["line"]),
         (&json!("src/a b.c"), &json!("a b.c:4"))
     );
-    let levels =
-        desk.run("rungs diff --old 'clang-22 -O0 -DX' --new 'clang-22 -O2 -DX' src/*.c --allow missing --format json");
+    let levels = desk.run("rungs diff --old 'clang-22 -O0 -DX' --new 'clang-22 -O2 -DX' src/*.c --format json");
     assert_eq!(
         (levels.status, fields(&levels, "/category")),
-        (0, ["equivalent", "equivalent", "missing"].map(Value::from).into())
+        (0, ["equivalent", "equivalent", "discarded"].map(Value::from).into())
     );
 }
 
@@ -186,7 +185,9 @@ fn a_whole_pipeline_is_proved_on_a_module_that_is_cut_down() {
     let ran = desk.run("clang-22 -O2 -Xclang -disable-llvm-passes -S -emit-llvm p.c; rungs opt -p 'default<O2>' p.ll --func sum --format json");
     assert!(std::fs::metadata(desk.path("p.ll")).unwrap().len() > 100_000);
     assert!(
-        ran.json()["category"] == "equivalent" && ran.json()["steps"]["changing"].as_u64() > Some(2),
+        ran.status == 0
+            && ran.named("sum")["category"] == "equivalent"
+            && ran.named("sum")["steps"]["changing"].as_u64() > Some(2),
         "{}",
         ran.out
     );

@@ -151,18 +151,18 @@ fn a_caller_is_no_better_than_the_callee_that_changed() {
     };
     let check = |linkage: &str, callee: &str| {
         let desk = Desk::new().with("old.ll", module(linkage, "mul i8 %x, 2")).with("new.ll", module(linkage, callee));
-        let report = desk.run("rungs check --format json --func f old.ll new.ll").json();
-        let is_assumed = report["assumptions"].to_string().contains("both modules define");
-        (report["verdict"].as_str().unwrap().to_owned(), is_assumed)
+        let ran = desk.run("rungs check --format json --func f old.ll new.ll");
+        assert_eq!(ran.named("f")["rests_on"], serde_json::json!(["g"]));
+        (ran.named("f")["verdict"].as_str().unwrap().to_owned(), ran.status)
     };
-    assert_eq!(check("", "shl i8 %x, 2"), ("refuted".into(), false));
-    assert_eq!(check("", "shl i8 %x, 1"), ("proved".into(), false));
-    // The linker may put another body in its place, so this one says nothing.
-    assert_eq!(check("weak", "shl i8 %x, 2"), ("proved".into(), true));
+    assert_eq!(check("", "shl i8 %x, 2"), ("refuted".into(), 1));
+    assert_eq!(check("", "shl i8 %x, 1"), ("proved".into(), 0));
+    // The linker may put another body in its place, so only the callee's own result shows the fault.
+    assert_eq!(check("weak", "shl i8 %x, 2"), ("proved".into(), 1));
 }
 
 #[test]
-fn a_call_through_a_table_assumes_that_its_callee_is_unchanged() {
+fn a_call_through_a_table_rests_on_its_callee() {
     let module = |result: u8| {
         format!(
             "@table = constant ptr @g\ndefine i8 @g() {{\n ret i8 {result}\n}}\n\
@@ -171,8 +171,8 @@ fn a_call_through_a_table_assumes_that_its_callee_is_unchanged() {
     };
     let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
     for command in ["check", "diff"] {
-        let report = desk.run(&format!("rungs {command} --format json --func f old.ll new.ll")).json();
-        assert!(report["assumptions"].to_string().contains("both modules define"), "{report}");
+        let ran = desk.run(&format!("rungs {command} --format json --func f old.ll new.ll"));
+        assert_eq!((ran.status, &ran.named("g")["verdict"]), (1, &"refuted".into()), "{}", ran.out);
     }
 }
 
@@ -185,8 +185,8 @@ fn a_callee_s_promises_do_not_hide_that_it_changed() {
         )
     };
     let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
-    let report = desk.run("rungs check --format json --func f old.ll new.ll").json();
-    assert!(["refuted", "unknown"].contains(&report["verdict"].as_str().unwrap()), "{report}");
+    let report = desk.run("rungs check --format json --func f old.ll new.ll").named("f");
+    assert_eq!(report["verdict"], "refuted", "{report}");
     assert_eq!(report["identical"], false);
 }
 

@@ -55,6 +55,10 @@ fn a_division_may_not_be_hoisted_above_its_guard() {
     };
     let division = "%q = udiv i32 77, %d";
     assert!(matches!(verdict(&guarded("", division), &guarded(division, "")), Verdict::Refuted | Verdict::Unknown));
+    assert_eq!(
+        verdict(&guarded("", division), &guarded("", "%p = udiv i32 77, %d; %q = add i32 %p, 0")),
+        Verdict::Proved
+    );
 }
 
 #[test]

@@ -191,6 +191,12 @@ impl Ran {
         lines.remove(0)
     }
 
+    /// The line for one function or symbol.
+    pub fn named(&self, name: &str) -> serde_json::Value {
+        let line = self.lines().into_iter().find(|line| line["name"] == name);
+        line.unwrap_or_else(|| panic!("no result for {name}: {}{}", self.out, self.err))
+    }
+
     pub fn verdicts(&self) -> Vec<String> {
         self.lines().iter().map(|line| line["verdict"].as_str().unwrap().into()).collect()
     }

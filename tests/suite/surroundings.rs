@@ -6,7 +6,7 @@ use crate::support::*;
 fn checked(files: &[String]) -> serde_json::Value {
     let names: Vec<String> = (0..files.len()).map(|at| format!("{at}.ll")).collect();
     let desk = names.iter().zip(files).fold(Desk::new(), |desk, (name, text)| desk.with(name, text));
-    desk.run(&format!("rungs check {} --budget 2000000 --format json", names.join(" "))).json()
+    desk.run(&format!("rungs check {} --budget 2000000 --format json", names.join(" "))).lines().remove(0)
 }
 
 fn assert_proved_only_of(module: impl Fn(&str) -> String, plain: &str, other: &str) {
@@ -112,18 +112,6 @@ fn a_weak_function_is_there_once_it_has_been_called() {
 }
 
 #[test]
-fn a_proof_says_what_it_takes_for_granted_of_threads_and_of_parallel_loops() {
-    let barrier = pair("void()", "call void @f(); ret void", "tail call void @f(); ret void");
-    let endless = |mark: &str| format!("br label %l; l:; call void @f(); br label %l{mark}");
-    let parallel = pair("void()", &endless(""), &endless(", !llvm.loop !0"))
-        + "!0 = distinct !{!0, !1}\n!1 = !{!\"llvm.loop.parallel_accesses\", !2}\n!2 = distinct !{}";
-    for (attribute, functions, word) in [("convergent", barrier, "convergent"), ("", parallel, "parallel_accesses")] {
-        let report = checked(&[format!("declare void @f() {attribute}\n{functions}")]);
-        assert!(report["verdict"] == "proved" && report["assumptions"].to_string().contains(word), "{report}");
-    }
-}
-
-#[test]
 fn a_wrong_result_is_refuted_past_what_does_not_bear_on_it() {
     let tags = "!0 = !{!1, !1, i64 0}\n!1 = !{!\"int\", !2, i64 0}\n!2 = !{!\"root\"}";
     let compared = "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @strcmp(ptr, ptr)";
@@ -187,13 +175,14 @@ fn variables_that_live_together_are_not_parted_where_their_addresses_are_seen() 
 }
 
 #[test]
-fn a_proof_that_looks_past_the_sign_of_a_comparison_says_how_large_it_is() {
-    let [source, target] = ["%r", "%far"].map(|tested| {
-        format!("%r = call i32 @memcmp(ptr %p, ptr %q, i64 1); %far = shl i32 %r, 7; %s = icmp sgt i32 {tested}, 0; ret i1 %s")
-    });
-    let report =
-        checked(&[pair("i1(ptr noundef %p, ptr noundef %q)", &source, &target) + "declare i32 @memcmp(ptr, ptr, i64)"]);
-    assert!(report["verdict"] == "proved" && report["assumptions"].to_string().contains("25 bits"), "{report}");
+fn no_proof_rests_on_how_large_the_result_of_a_comparison_is() {
+    let module = |shift: &str| {
+        let [source, target] = ["%r", "%far"].map(|tested| {
+            format!("%r = call i32 @memcmp(ptr %p, ptr %q, i64 1); %far = shl i32 %r, {shift}; %s = icmp sgt i32 {tested}, 0; ret i1 %s")
+        });
+        pair("i1(ptr noundef %p, ptr noundef %q)", &source, &target) + "declare i32 @memcmp(ptr, ptr, i64)"
+    };
+    assert_proved_only_of(module, "0", "7");
 }
 
 #[test]

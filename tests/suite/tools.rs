@@ -119,11 +119,11 @@ fn the_fuzzer_pins_a_conflict_and_exits_with_4() {
 
 #[test]
 fn planted_claims_take_every_route_and_repeat_exactly() {
-    let command = "rungs fuzz --claims --kinds lifetime,partly-undef --count 48 --budget 200000 --format json";
+    let command = "rungs fuzz --claims --count 320 --budget 200000 --format json";
     let [one, two] = [1, 2].map(|jobs| run(&format!("{command} --jobs {jobs}")).json());
     assert_eq!(one, two);
     let totals = ["cases", "false_passes", "false_alarms", "conflicts", "errors"].map(|field| &one[field]);
-    assert_eq!(json!(totals), json!([48, 0, 0, 0, 0]));
+    assert_eq!(json!(totals), json!([320, 0, 0, 0, 0]));
     for route in ["check", "diff", "opt"] {
         let row = &one["routes"][route];
         assert!(row["false_claims"]["refuted"] != 0 && row["true_claims"]["passed"] != 0, "{route}: {row}");

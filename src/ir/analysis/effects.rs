@@ -306,6 +306,16 @@ impl Walk<'_> {
             kept |= Promises::NOUNWIND;
         }
         self.note(PROVABLE - kept, None);
+        if let ([freed], Some((callee, _))) = (call.arguments(), function.called(call))
+            && (is_external
+                && callee.name == "free"
+                && !(claims.promises | function.promises).contains(Promises::NOBUILTIN))
+            && !claims.promises.contains(Promises::NOFREE)
+        {
+            let is_certain = self.origins[*freed].is_exact();
+            let effect = self.note(Promises::NOFREE, None);
+            (effect.is_certain, effect.unless_zero) = (is_certain, Some(*freed));
+        }
         if calls_itself(function, call) {
             self.note(Promises::NORECURSE, None).is_certain = true;
             let can_unwind = |(id, call): (ValueId, &Call)| {

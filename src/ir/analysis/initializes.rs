@@ -1,7 +1,9 @@
 //! Whether a body keeps `initializes`: it writes the bytes before it reads them, and before it returns.
 
 use super::origins::Origins;
-use crate::ir::{BlockOrder, CallForm, Definition, Function, MemoryOp, Stride, Terminator, Type, Usage, ValueId};
+use crate::ir::{
+    BlockOrder, CallForm, Definition, Function, MemoryOp, Promises, Stride, Terminator, Type, Usage, ValueId,
+};
 use std::ops::Range;
 
 /// The ranges of bytes that may still be unwritten.
@@ -96,7 +98,9 @@ impl Walk<'_> {
                         remove(pending, &(start.checked_add(range.start)?..start.checked_add(range.end)?));
                     }
                     let cannot_read = usage.contains(Usage::NO_READ | Usage::KEEPS_NO_PROVENANCE);
-                    (pending.is_empty() || cannot_read).then_some(())?;
+                    // The first write may not be volatile or atomic.
+                    let is_plain = usage.contains(Usage::NO_WRITE) || claims.promises.contains(Promises::NOSYNC);
+                    (pending.is_empty() || cannot_read && is_plain).then_some(())?;
                 }
                 // A call that unwinds need not have written anything.
                 (based.is_empty() || function.unwinds_to(id).is_none()).then_some(())?;

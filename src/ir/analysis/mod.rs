@@ -14,7 +14,7 @@ pub use parallel::has_independent_iterations;
 pub use ranges::Interval;
 
 use super::{
-    Attributes, BlockOrder, Definition, Flag, Form, Function, MemoryOp, Mode, Op, Promises, Terminator, ValueId,
+    Attributes, BlockOrder, Definition, Flag, Flags, Form, Function, MemoryOp, Mode, Op, Promises, Terminator, ValueId,
 };
 
 impl Function {
@@ -38,7 +38,13 @@ impl Function {
                     Binary | Compare | Cast | Select | Call(_) | CallWithSwitch | CallThreeWay
                 );
                 (is_plain || compute.op.is_float())
-                    && !matches!(compute.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+                    && match compute.op {
+                        Op::UDiv | Op::URem => self.literal(compute.operands[1]).is_some_and(|divisor| divisor != 0),
+                        Op::SDiv | Op::SRem => {
+                            self.signed_literal(compute.operands[1]).is_some_and(|divisor| !(-1..=0).contains(&divisor))
+                        }
+                        _ => true,
+                    }
                     && compute.mode == Mode::Lanes
             }
             Definition::Memory(instruction) => {
@@ -66,6 +72,33 @@ impl Function {
             && !self.promises.contains(Promises::NORETURN)
             && !header.clone().any(|attributes| attributes.returned)
             && !Attributes::definedness(header).noundef
+    }
+
+    /// Whether its result is a function of its arguments alone, which is `nodivergencesource`.
+    pub fn depends_only_on_arguments(&self) -> bool {
+        let is_outside =
+            |id: ValueId| matches!(self.values[id].definition, Definition::Call(_) | Definition::Memory(_));
+        !self.makes_choices() && !self.instructions().any(is_outside)
+    }
+
+    /// Whether it gives undef or poison only if it is given one, which is `nocreateundeforpoison`.
+    pub fn creates_no_poison(&self) -> bool {
+        use Op::*;
+        let is_safe = |id: ValueId| match &self.values[id].definition {
+            Definition::Compute(compute) => {
+                let is_total = matches!(compute.op, Add | Sub | Mul | And | Or | Xor | Select | ZExt | SExt | Trunc);
+                (is_total || compute.op.form() == Form::Compare)
+                    && compute.mode == Mode::Lanes
+                    && compute.flags == Flags::NONE
+            }
+            Definition::Phi(_, flags) => *flags == Flags::NONE,
+            definition => matches!(definition, Definition::Freeze(_)),
+        };
+        let mut header = self.parameters.iter().map(|parameter| &parameter.attributes).chain([&self.result_attributes]);
+        self.preamble.is_empty()
+            && self.instructions().all(is_safe)
+            && self.constants().iter().all(|(_, lane)| lane.int().is_some())
+            && header.all(|attributes| Attributes { noundef: false, ..attributes.clone() }.promise_nothing())
     }
 
     /// Whether two runs on the same arguments and memory may differ, apart from what its callees do.

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
     let definition: &Definition = &function.values[id].definition;
     let demands = |site: &crate::ir::CallSite| {
-        !site.promises.is_empty() || site.arguments.iter().chain([&site.result]).any(|own| own.noundef)
+        !site.promises.is_empty() || site.arguments.iter().chain([&site.result]).any(|own| own.noundef || own.returned)
     };
     match definition {
         Definition::Compute(own) => {
@@ -82,7 +82,7 @@ impl<'a, 'p> Values<'a, 'p> {
         let pair =
             Pair { source: source.into(), target: target.into(), source_module: module.clone(), target_module: module };
         let report = (self.prover)(pair).filter(|report| report.verdict == Verdict::Proved);
-        report.and_then(|report| report.proof).map(|derivation| self.proved.push(derivation)).is_some()
+        report.and_then(|report| report.derivation).map(|derivation| self.proved.push(derivation)).is_some()
     }
 
     /// What an offset of the source promises, with what follows from that.

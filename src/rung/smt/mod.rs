@@ -177,11 +177,11 @@ impl Smt<'_> {
             let setting: Setting<'_> = self.setting(comparison.inputs, budget);
             Setting { aim, scope: setting.scope.map(|own| Scope { grain, ..own }), ..setting }
         };
+        let mut refute_in = |grain: Grain, share: u64| {
+            let finer = Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
+            finer.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / share))
+        };
         if comparison.is_coarse() && matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
-            let mut refute_in = |grain: Grain, share: u64| {
-                let finer = Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
-                finer.refute(decider, assumed, Cut::Excused, &budget.slice(budget.left() / share))
-            };
             answer = match refute_in(Grain::Tidy, 2) {
                 Ok(Some(lead)) => Ok(Some(lead)),
                 // Only the exact world can prove. The last query merely looks for a better lead.
@@ -190,6 +190,9 @@ impl Smt<'_> {
                     other => other,
                 },
             };
+        } else if self.objects.is_some() && matches!(answer, Ok(Some(_))) {
+            // Its pointers may have no block, of which the model is not sure.
+            answer = refute_in(Grain::Replayable, 4).ok().flatten().map_or(answer, |lead| Ok(Some(lead)));
         }
         if !comparison.is_approximate() || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
             return answer;

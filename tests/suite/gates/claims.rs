@@ -137,3 +137,21 @@ fn gate_2_a_claim_that_is_missing_or_only_named_is_noticed() {
     assert!(!is_claimed(&module("", "convergent"), "convergent"));
     assert!(!is_claimed(&module("", "nobuiltin"), "builtin"));
 }
+
+#[test]
+fn gate_2_a_false_attribute_on_a_call_of_an_intrinsic_does_not_pass() {
+    for (call, right, wrong) in [
+        ("call ptr @llvm.ptrmask.p0.i64(ptr _ %p, i64 -4)", "captures(ret: address, provenance)", "captures(none)"),
+        ("call void @llvm.memset.p0.i64(ptr _ %p, i8 0, i64 2, i1 false)", "writeonly", "initializes((0, 3))"),
+        ("call void @llvm.memmove.p0.p0.i64(ptr _ %p, ptr %q, i64 2, i1 false)", "nofree", "noalias"),
+        ("call void @llvm.trap() _", "noreturn", "willreturn"),
+    ] {
+        let check = |attribute: &str| {
+            let [source, target] = ["", attribute].map(|attribute| call.replace('_', attribute) + "; ret void");
+            let module = pair("void(ptr noundef %p, ptr noundef %q)", &source, &target);
+            Desk::new().with("pair.ll", module).run("rungs check pair.ll")
+        };
+        assert_eq!(check(right).status, 0, "{right}: {}", check(right).out);
+        assert!(matches!(check(wrong).status, 1 | 3), "{wrong}: {}", check(wrong).out);
+    }
+}

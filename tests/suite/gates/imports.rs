@@ -1,6 +1,6 @@
 //! Which room may import which. This is what keeps the rungs independent.
 
-use crate::support::files_under;
+use crate::support::{ROOT, files_under};
 use proc_macro2::{TokenStream, TokenTree};
 use std::collections::BTreeSet;
 
@@ -86,4 +86,19 @@ fn gate_1_imports_between_rooms_are_the_pinned_ones() {
         new.is_empty() && gone.is_empty(),
         "imports that are not pinned: {new:?}\npinned and no longer made: {gone:?}"
     );
+}
+
+#[test]
+fn gate_1_only_the_room_of_proofs_gives_the_verdict_proved() {
+    let gives_it =
+        regex::Regex::new(r"(verdict: |[^=!]= |unchecked\([^,]*, |Unmade\()Verdict::Proved\b|Derivation \{ rule")
+            .unwrap();
+    let entries = walkdir::WalkDir::new(format!("{ROOT}/src")).into_iter().map(|entry| entry.unwrap().into_path());
+    let mut places: Vec<String> = entries
+        .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
+        .filter(|path| gives_it.is_match(&std::fs::read_to_string(path).unwrap()))
+        .map(|path| path.strip_prefix(ROOT).unwrap().display().to_string())
+        .collect();
+    places.sort();
+    assert_eq!(places, ["src/proof/conclude.rs"]);
 }

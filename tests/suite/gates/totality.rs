@@ -81,10 +81,13 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
                     .flat_map(|line| line.split([' ', '(']))
                     .any(|word| word == if name == "atomiccmpxchg" { "cmpxchg" } else { name })
             };
-            for verdict in ["proved", "refuted"] {
+            // No run can show that some attributes are false, and a target that adds one wrongly is only not proved.
+            for verdicts in [&["proved"][..], &["refuted", "unknown claim", "unknown surroundings"]] {
                 assert!(
-                    fixtures.iter().any(|own| own.expected().starts_with(verdict) && uses(&own.text)),
-                    "no {verdict} fixture uses {name}"
+                    fixtures.iter().any(
+                        |own| verdicts.iter().any(|verdict| own.expected().starts_with(verdict)) && uses(&own.text)
+                    ),
+                    "no {verdicts:?} fixture uses {name}"
                 );
             }
         }

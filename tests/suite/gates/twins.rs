@@ -6,10 +6,12 @@ use rungs::{Rung, Verdict, internals};
 #[test]
 fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
     let all = fixtures();
-    for fixture in all.iter().filter(|own| own.expected().starts_with("refuted")) {
+    for fixture in all.iter().filter(|own| own.expected().starts_with("refuted") || own.path.ends_with(".unknown.ll")) {
         let path = fixture
             .states("twin")
-            .map_or(fixture.path.replace(".refuted.", ".proved."), |twin| format!("fixtures/{twin}"));
+            .map_or(fixture.path.replace(".refuted.", ".proved.").replace(".unknown.", ".proved."), |twin| {
+                format!("fixtures/{twin}")
+            });
         let twin = all
             .iter()
             .find(|own| own.path == path && own.path != fixture.path)

@@ -185,7 +185,7 @@ impl Outside {
                 }
             }
         }
-        facts.extend(self.wishes.iter().filter(|_| self.grain == Grain::Tidy));
+        facts.extend(self.wishes.iter().filter(|_| matches!(self.grain, Grain::Tidy | Grain::Replayable)));
         terms.conjunction(&facts)
     }
 
