@@ -224,6 +224,8 @@ impl<'a> Comparison<'a> {
             let asks_world: bool =
                 self.outside().is_some() && terms.needs_abstraction(goal) && source.mentions_any(terms, goal);
             let is_approximate: bool = self.is_approximate() || asks_world;
+            // A lead cannot say which bits of an argument are undef.
+            let is_sure = is_sure && !self.inputs.are_partly_undef;
             let problem = Problem {
                 purpose: if cut == Cut::Excused { "refinement" } else { "loop-bound" },
                 goal,
