@@ -25,6 +25,8 @@ pub struct TypeNode {
     pub key: u64,
     /// A hash of its name alone, which two front ends may give to types that they describe differently.
     pub name: u64,
+    /// A hash of its name and the offsets of its members, which tells nameless structs apart.
+    pub layout: u64,
 }
 
 /// A `!tbaa` access tag.

@@ -34,6 +34,7 @@ impl Hash for Function {
             callees_have_results,
             lines: _,
             last_lines: _,
+            columns: _,
         } = self;
         (name, convention, parameters, is_variadic, result, result_attributes, promises, environment).hash(state);
         (values, blocks, preamble, globals, names, labels, inert, set_aside, (allocator, approximations), context)

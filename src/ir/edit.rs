@@ -1,6 +1,7 @@
 //! Changes to a function that keep its tables in step. Whether the result is valid IR is for LLVM to say.
 
 use super::{BlockId, BlockOrder, Call, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type, ValueId};
+use std::collections::BTreeMap;
 
 impl Function {
     pub fn add_constant(&mut self, ty: &Type, scalar: Scalar) -> ValueId {
@@ -76,12 +77,15 @@ impl Function {
         kept.extend(self.personality);
         self.values = kept.iter().map(|id| self.values[*id].clone()).collect();
         self.names = kept.iter().map(|id| self.names[*id].clone()).collect();
-        for table in [&mut self.originals, &mut self.lines] {
+        fn renumber_keys<T>(table: &mut BTreeMap<ValueId, T>, kept: &indexmap::IndexSet<ValueId>) {
             *table = std::mem::take(table)
                 .into_iter()
-                .filter_map(|(id, text)| Some((kept.get_index_of(&id)?, text)))
+                .filter_map(|(id, entry)| Some((kept.get_index_of(&id)?, entry)))
                 .collect();
         }
+        renumber_keys(&mut self.originals, &kept);
+        renumber_keys(&mut self.lines, &kept);
+        renumber_keys(&mut self.columns, &kept);
         let mut ids: Vec<&mut ValueId> =
             self.values.iter_mut().flat_map(|value| value.definition.operands_mut()).collect();
         for block in &mut self.blocks {

@@ -101,6 +101,8 @@ pub struct Function {
     /// From the debug information, such as `zlib.c:12`: for instructions, and for the terminators of blocks.
     pub lines: std::collections::BTreeMap<ValueId, String>,
     pub last_lines: std::collections::BTreeMap<BlockId, String>,
+    /// Where on its line each instruction comes from.
+    pub columns: std::collections::BTreeMap<ValueId, u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

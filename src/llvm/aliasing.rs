@@ -58,7 +58,9 @@ impl<'m> Lowering<'m, '_> {
     }
 
     fn type_node(&mut self, node: ffi::Value<'m>) -> TypeNode {
-        TypeNode { key: self.type_key(node), name: hash(node.node_operands().first().map(|name| name.node_string())) }
+        let operands = node.node_operands();
+        let name = hash(operands.first().map(|name| name.node_string()));
+        TypeNode { key: self.type_key(node), name, layout: hash((name, Vec::from_iter(operands.iter().map(number)))) }
     }
 
     fn type_tag(&mut self, node: ffi::Value<'m>) -> TypeTag {

@@ -152,7 +152,10 @@ impl<'m, 'l> Lowering<'m, 'l> {
         for instruction in body {
             self.line += 1;
             self.function.values[self.ids[instruction]].definition = self.instruction(*instruction)?;
-            self.function.lines.extend(instruction.source_line().map(|line| (self.ids[instruction], line)));
+            if let Some(line) = instruction.source_line() {
+                self.function.lines.insert(self.ids[instruction], line);
+                self.function.columns.insert(self.ids[instruction], instruction.source_column());
+            }
         }
         self.function.last_lines.extend(last.source_line().map(|line| (self.function.blocks.len(), line)));
         self.line += instructions.len() - body.len();

@@ -335,7 +335,8 @@ impl Walk<'_> {
                 }
             }
             // What a pointer result holds of it is among that result's origins.
-            let mut against = if has_pointer(function, id) { KEPT - *usage } else { usage.may_be_kept() };
+            let may_be_returned = has_pointer(function, id) && !usage.contains(Usage::RETURNS_NO_PROVENANCE);
+            let mut against = if may_be_returned { KEPT - *usage } else { usage.may_be_kept() };
             if !usage.intersects(Usage::NOFREE | Usage::NO_WRITE) {
                 against |= Usage::NOFREE;
             }

@@ -11,7 +11,7 @@ pub use effects::Effects;
 pub use initializes::initializes;
 pub use nonnull::NonNull;
 pub use parallel::has_independent_iterations;
-pub use ranges::Interval;
+pub use ranges::{Interval, is_non_negative};
 
 use super::{
     Attributes, BlockOrder, Definition, Flag, Flags, Form, Function, MemoryOp, Mode, Op, Promises, Terminator, ValueId,

@@ -87,10 +87,9 @@ fn of_instruction(function: &Function, id: ValueId, origins: &[Origins]) -> Orig
         (Definition::Freeze(_), _) => of_operands().with(Origins::UNKNOWN),
         (Definition::Call(call), _) => {
             let claims = function.claims(id, call);
-            let kept_from_result = Usage::RETURNS_NO_ADDRESS | Usage::RETURNS_NO_PROVENANCE;
             let returned = call.arguments().iter().zip(&claims.usages).enumerate();
             returned
-                .filter(|(at, (_, usage))| claims.returns == Some(*at) || !usage.contains(kept_from_result))
+                .filter(|(at, (_, usage))| claims.returns == Some(*at) || !usage.contains(Usage::RETURNS_NO_PROVENANCE))
                 .fold(if claims.is_fresh { Origins::FRESH } else { Origins::UNKNOWN }, |all, (_, (argument, _))| {
                     all.with(origins[*argument])
                 })

@@ -86,6 +86,7 @@ getters! {
             let (line, mut length): (u32, u32) = (LLVMGetDebugLocLine(raw), 0);
             (line != 0).then(|| format!("{}:{line}", String::from_utf8_lossy(bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize))))
         }
+        fn source_column(raw) -> u32 { LLVMGetDebugLocColumn(raw) }
         fn parent_function(raw) -> Value<'m> { Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData) }
         fn has_metadata(raw) -> bool { LLVMHasMetadata(raw) != 0 }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {

@@ -5,6 +5,8 @@ use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Parameter,
     Stride, Terminator, Type, Usage, ValueId,
 };
+use crate::ir::{Range, analysis::is_non_negative};
+use dashu_int::UBig;
 use rustc_hash::FxHashMap;
 
 /// How far back the source's instructions are followed, and how many of the branches on the way to them are looked at.
@@ -110,7 +112,13 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             _ => {
                 let of_parameter = source.parameters.iter().filter(|own| own.value == id).map(|own| &own.attributes);
                 let all: Vec<&Attributes> = of_parameter.chain(source.attributes_at(id, None)).collect();
-                self.argument(ty, demands(&all))
+                let mut known = demands(&all);
+                if let (Type::Int(width @ 2..), None) = (ty, &known.range)
+                    && is_non_negative(source, id)
+                {
+                    known.range = Some(Range { start: UBig::ZERO, end: UBig::ONE << (*width as usize - 1) });
+                }
+                self.argument(ty, known)
             }
         };
         *self.copies[0].entry(id).or_insert(new)
