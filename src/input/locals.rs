@@ -5,6 +5,7 @@ use crate::ir::analysis::{Interval, NonNull};
 use crate::ir::{Call, CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp};
 use crate::ir::{Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// An argument is followed back through so many callers that only pass it on.
 const MOST_CALLERS: u32 = 3;
@@ -179,6 +180,25 @@ impl Variables {
             function.renumber();
         }
         relied_on
+    }
+
+    /// A pass may have shown that a local variable keeps its first value, by more than [`Variable::of`] sees.
+    pub fn doubt_folded_loads(&self, source: &mut Function, target: &Function) {
+        let has_range = |name: &str| {
+            accesses(target, name)
+                .any(|(id, _)| target.values[id].definition.site().is_some_and(|site| !site.ranges.is_empty()))
+        };
+        let is_folded = |global: &&Arc<Global>| {
+            global.is_local
+                && !global.is_constant
+                && !self.0.contains_key(&global.name)
+                && (target.globals.iter().all(|kept| kept.name != global.name) || has_range(&global.name))
+                && accesses(source, &global.name).all(|(_, stored)| stored.is_none())
+        };
+        if let Some(global) = source.globals.iter().find(is_folded) {
+            let place = format!("the new @{} may rely on the value of @{}", quoted(&source.name), global.name);
+            source.approximate(Inexact::LocalVariable, Direction::BlocksRefutation, place);
+        }
     }
 
     /// A pass may split, shrink, merge or drop a local variable, or a local function whose address is used. A

@@ -141,6 +141,7 @@ impl<'m> Pairing<'m> {
             }
             let function = Arc::make_mut(function);
             doubt_unseen_callees(function, namesake);
+            variables.doubt_folded_loads(function, namesake);
             if old.knows_callers_of(symbol)
                 && new.knows_callers_of(symbol)
                 && function.parameters.len() == namesake.parameters.len()

@@ -38,6 +38,8 @@ pub enum Inexact {
     Provenance,
     /// Only one of the modules has a local symbol, or they give it different sizes.
     LocalSymbol,
+    /// The values that a local variable can have, where its address is passed around.
+    LocalVariable,
     /// The source calls a function whose body the target's compiler may have seen.
     UnseenCallee,
 }
@@ -62,6 +64,7 @@ impl Inexact {
             Inexact::Lifetime => "the size or the lifetime of an allocation",
             Inexact::Provenance => "the provenance that `ptrtoint` exposes",
             Inexact::LocalSymbol => "a local symbol that the two modules do not share",
+            Inexact::LocalVariable => "the values that this local variable can have",
             Inexact::UnseenCallee => "the body of a callee that an optimising build may inline",
         }
     }

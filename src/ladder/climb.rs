@@ -43,8 +43,10 @@ pub struct Climb<'p> {
     pub answer: Option<Answer>,
     /// With the number of small pairs that it took.
     pub lockstep: Option<(Proof, usize)>,
-    /// Whether a proof in lockstep may be tried, which follows no callee.
-    pub tries_lockstep: bool,
+    /// No callee that both functions call has been followed. A proof in lockstep follows none, and so is tried only then.
+    pub keeps_shared_calls: bool,
+    /// The target reads a loaded value more often than the source, and that is not shown to be harmless if it is undef.
+    pub may_spread_undef: bool,
     pub compiled: Option<Compiled>,
     pub opinion: Option<RungReport>,
     /// The confirmed counterexamples, and the rung that led to the first.
@@ -66,7 +68,8 @@ impl<'p> Climb<'p> {
             tally: None,
             answer: None,
             lockstep: None,
-            tries_lockstep: linked.follow == Follow::Unshared,
+            keeps_shared_calls: linked.follow == Follow::Unshared,
+            may_spread_undef: false,
             compiled: None,
             opinion: None,
             counterexamples: Vec::new(),
@@ -96,7 +99,7 @@ impl<'p> Climb<'p> {
     fn quickest(&mut self) {
         self.sample(QUICK_SAMPLE);
         let lockstep = |this: &mut Self| this.prove_in_lockstep(this.budget.left() / 2);
-        if self.tries_lockstep && self.options.lockstep_first {
+        if self.keeps_shared_calls && self.options.lockstep_first {
             self.unless_decided(lockstep);
         }
         if self.pair.source.input_lanes().iter().sum::<u32>() <= QUICKLY_ENUMERATED_BITS && self.model.objects.is_none()
@@ -118,7 +121,7 @@ impl<'p> Climb<'p> {
             (false, false) => 19,
         };
         self.unless_decided(|this| this.prove(this.budget.left() / 20 * share));
-        if self.tries_lockstep
+        if self.keeps_shared_calls
             && !self.options.lockstep_first
             && (self.model.objects.is_some() || self.pair.has_cycle())
         {
@@ -194,20 +197,6 @@ impl<'p> Climb<'p> {
         self.keep(tally);
     }
 
-    /// The solver leaves out undef in memory and from callees. A proof in lockstep does not.
-    fn sample_undef(&mut self) {
-        let has_lead = self.tally.as_ref().is_none_or(|tally| !tally.leads.is_empty());
-        let is_refuted = matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
-        if has_lead || is_refuted || self.lockstep.is_some() || self.pair.source.is_identical_to(&self.pair.target) {
-            return;
-        }
-        let start = Instant::now();
-        if let Some(tally) = self.model.sample_undef(&self.budget) {
-            self.stats.record("undef in memory", start);
-            self.keep(tally);
-        }
-    }
-
     fn search(&mut self, seed: u64, steps: u64) {
         let start = Instant::now();
         let tally: Tally = self.model.search(seed, &self.budget.slice(steps));
@@ -236,7 +225,7 @@ impl<'p> Climb<'p> {
     }
 
     /// Keeps the counts of the wider look, and what either saw.
-    fn keep(&mut self, new: Tally) {
+    pub fn keep(&mut self, new: Tally) {
         let old: Tally = self.tally.take().unwrap_or_default();
         let (mut wider, other) =
             if (old.exhaustive, old.inputs) > (new.exhaustive, new.inputs) { (old, new) } else { (new, old) };

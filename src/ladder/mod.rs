@@ -1,5 +1,6 @@
 //! Runs the rungs on a pair, and reconciles what they say.
 
+mod callees;
 mod callers;
 mod climb;
 mod compiled;
@@ -18,6 +19,7 @@ mod shrink;
 mod small_pairs;
 #[cfg(test)]
 pub mod tests;
+mod undef_reads;
 
 pub use linked::Linked;
 pub use options::{Options, Planted};
@@ -146,14 +148,7 @@ fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Program
     let climb = |linked: &Linked, budget: Budget| {
         Climb::new(linked, options, budget).run(programs).reconcile(unchecked(case, Verdict::Unknown, String::new()))
     };
-    // A callee that both functions call is first taken to be unknown, which is quicker and is enough for most proofs.
-    let check = |pair: &Pair| match Linked::of(pair) {
-        linked if link::has_more_to_follow(&linked.pair) => Some(climb(&linked, budget.slice(budget.left() / 2)))
-            .filter(|report| report.verdict != Verdict::Unknown || report.vacuous)
-            .unwrap_or_else(|| climb(&Linked::new(pair, Follow::Shared), budget.clone())),
-        linked => climb(&linked, budget.clone()),
-    };
-    let Some(report) = states.check_each(check) else {
+    let Some(report) = states.check_each(|pair| callees::check(pair, budget, climb)) else {
         let reason: String = format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
         return unchecked(case, Verdict::Unsupported, reason);
     };

@@ -34,6 +34,9 @@ impl Climb<'_> {
         let has_lead = self.tally.as_ref().is_some_and(|tally| !tally.leads.is_empty())
             || matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
         match (proof.filter(|_| !has_lead), &self.answer) {
+            (Some(_), _) if self.may_spread_undef => {
+                report.undecided(Limit::UndefInMemory, Limit::UndefInMemory.to_string())
+            }
             (Some(proof), answer) => {
                 report.decided_by = Some(if proof.rule() == Rule::Enumeration { Rung::Model } else { Rung::Smt });
                 if let Some(Answer::Proved(found)) = answer {

@@ -64,6 +64,19 @@ pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
     }
 }
 
+/// `writable` speaks of the bytes that are `dereferenceable`, and a call and its callee may each state one of the two.
+/// The rungs look at one of them at a time, so the call is given both.
+pub fn gather_writable(function: &mut Function, id: ValueId) {
+    for at in 0..function.values[id].definition.site().map_or(0, |site| site.arguments.len()) {
+        let all = function.attributes_at(id, Some(at));
+        let is_writable = all.iter().any(|attributes| attributes.pointer.writable);
+        let bytes = all.iter().map(|attributes| attributes.pointer.dereferenceable).max().unwrap_or(0);
+        if let (true, Some(site)) = (is_writable, function.values[id].definition.site_mut()) {
+            (site.arguments[at].pointer.writable, site.arguments[at].pointer.dereferenceable) = (true, bytes);
+        }
+    }
+}
+
 /// The attributes as they are written, or `None` if there are none.
 pub fn text(body: &Function, claims: &Claims) -> Option<String> {
     let mut words: Vec<String> = Vec::new();

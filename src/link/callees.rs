@@ -1,6 +1,6 @@
 //! Gives the calls that are left their callees, and each callee what the source knows of it.
 
-use super::library;
+use super::{Follow, library};
 use crate::ir::{AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags, Function};
 use crate::ir::{Cell, Global, MemoryOp, Module, Pair, Promises, Type, Usage, ValueId};
 use indexmap::IndexMap;
@@ -131,9 +131,10 @@ fn note_variation(callee: &mut Callee, [source, target]: [Vec<ValueId>; 2], func
     }
 }
 
-pub fn assign(functions: &mut [Function; 2], pair: &Pair) {
+pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
     let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
-    let alike: FxHashSet<String> = treated_alike(functions);
+    let alike: FxHashSet<String> =
+        if follow == Follow::Unshared { treated_alike(functions) } else { FxHashSet::default() };
     let keeps_calls: bool = has_replaced_nothing(functions);
     let mut sites: Vec<(usize, ValueId, usize)> = Vec::new();
     for (side, function) in functions.iter().enumerate() {

@@ -76,7 +76,7 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
         library.resolve(function, direction);
         attributes::mark_belied_intrinsics(function);
     }
-    callees::assign(&mut functions, pair);
+    callees::assign(&mut functions, pair, follow);
     let [source, target] = &mut functions;
     header::drop_proved(source, target);
     header::mark_unproved(source, target);
@@ -167,11 +167,15 @@ fn followed(side: Side<'_>, mut is_wanted: impl FnMut(&Function, ValueId, &Funct
     // Each call with the functions that it lies within, which are not followed into again.
     let mut waiting: Vec<(ValueId, Vec<&str>)> =
         function.calls().map(|(id, _)| (id, vec![&*side.function.name])).collect();
-    while let Some((id, mut within)) = waiting.pop().filter(|_| function.values.len() < MOST_VALUES) {
+    while let Some((id, mut within)) = waiting.pop() {
+        attributes::gather_writable(&mut function, id);
         let Definition::Call(call) = &function.values[id].definition else { continue };
         let called = function.called(call).filter(|(callee, declared)| side.may_follow(callee, declared.body));
         let Some(body) = called.and_then(|(callee, _)| side.module.body_of(callee)) else { continue };
-        if is_wanted(&function, id, body) && !within.contains(&&*body.name) && inline::is_possible(&function, id, body)
+        if function.values.len() < MOST_VALUES
+            && is_wanted(&function, id, body)
+            && !within.contains(&&*body.name)
+            && inline::is_possible(&function, id, body)
         {
             let held = following::held_to_claims(&function, id, body, side.direction);
             within.push(&body.name);

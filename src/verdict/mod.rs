@@ -105,6 +105,10 @@ pub enum Limit {
     Crash,
     #[error("too many reads of undef to follow; try --undef none, or make the arguments `noundef`")]
     UndefReads,
+    #[error(
+        "the target uses a value from memory or from a callee more often than the source, which is wrong if it is undef; try `!noundef`, or --undef none"
+    )]
+    UndefInMemory,
     #[error("the only counterexamples found could not be replayed in the model")]
     Replay,
     #[error("the rungs that ran did not cover every input and every run, and so prove nothing; try without --rungs")]

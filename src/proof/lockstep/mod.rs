@@ -173,12 +173,18 @@ impl Lockstep<'_, '_> {
             // A call's usages were compared with its claims.
             let own: Attributes = if matches!(ours, Definition::Call(_)) {
                 let mut own: Attributes = own;
+                own.pointer.writable = true;
                 (own.pointer.usage, own.pointer.initializes, own.returned) =
                     (other.pointer.usage, other.pointer.initializes.clone(), other.returned);
                 own
             } else {
                 own
             };
+            let writable_bytes = |all: &[&Attributes]| {
+                let bytes = all.iter().map(|attributes| attributes.pointer.dereferenceable).max();
+                bytes.filter(|_| all.iter().any(|attributes| attributes.pointer.writable))
+            };
+            (writable_bytes(&given) >= writable_bytes(&taken)).then_some(())?;
             (has_no_new_usage(&own, &other) && self.values.refines(operands.into(), block)).then_some(())?;
             let mut given: Vec<Attributes> = given.into_iter().cloned().collect();
             if !are_given(&Vec::from_iter(&given), &taken) && self.non_null.at(operands.0, step) {

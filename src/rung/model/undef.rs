@@ -44,27 +44,31 @@ fn places(world: &World) -> Vec<Question> {
 }
 
 impl Model<'_> {
-    /// The steps that are worth spending. Undef is worse than poison only where it is read more than once.
-    fn steps_for_undef(&self) -> u64 {
+    /// Whether the target makes more reads of such a value than the source. Only then is undef worse than poison.
+    pub fn may_spread_undef(&self) -> bool {
         let [(loads, repeats), (more_loads, more_repeats)] = self.pair.functions().map(reads);
-        STEPS_PER_MILLISECOND
-            * match more_repeats {
-                _ if self.objects.is_none() || self.undef == Undef::None || loads == 0 => 0,
-                _ if more_repeats > repeats || more_loads > loads => 40,
-                0 => 0,
-                _ => 4,
-            }
+        self.objects.is_some() && self.undef != Undef::None && loads > 0 && more_loads + more_repeats > loads + repeats
     }
 
-    /// Looks for a violation that needs such an undef. `None` if there is no reason to.
-    pub fn sample_undef(&self, budget: &Budget) -> Option<Tally> {
-        let budget = budget.counted(Some(self.steps_for_undef().min(budget.left() / 2)).filter(|steps| *steps > 0)?);
+    /// Looks for a violation that needs such an undef, first where `aim` leads. `None` if there is no reason to.
+    pub fn sample_undef(&self, aim: Option<Lead>, budget: &Budget) -> Option<Tally> {
+        let [(loads, _), (_, repeats)] = self.pair.functions().map(reads);
+        let milliseconds = match self.may_spread_undef() {
+            true if aim.is_some() => 400,
+            true => 40,
+            // One value may be read more often, and another less.
+            false if self.objects.is_some() && self.undef != Undef::None && loads > 0 && repeats > 0 => 4,
+            false => return None,
+        };
+        let budget = budget.counted((milliseconds * STEPS_PER_MILLISECOND).min(budget.left() / 2));
         let (hints, mut tally) = (Hints::default(), Tally::default());
         let (mut plain, mut thorough) =
             (self.judge(Effort::QUICK, &hints, &budget), self.judge(Effort::REPLAY, &hints, &budget));
         let mut search = || -> Result<Option<Lead>, Exhausted> {
-            for (input, seed) in super::plain_inputs(self.pair).take(INPUTS).zip(0..) {
-                plain.enter(World { seed, ..World::default() });
+            let sampled = super::plain_inputs(self.pair).take(INPUTS).zip(0..);
+            let sampled = sampled.map(|(input, seed)| (input, World { seed, ..World::default() }));
+            for (input, world) in aim.clone().map(|lead| (lead.input, lead.world)).into_iter().chain(sampled) {
+                plain.enter(world);
                 plain.judge(&input)?;
                 let world = plain.world();
                 for place in places(&world).into_iter().filter(|_| !plain.source.is_undefined()) {

@@ -81,6 +81,7 @@ pub fn local_result(b: &mut Builder) -> Header {
 pub fn local_variable(b: &mut Builder) -> Header {
     let (int, value, form) = (b.int, b.constant(), b.rng.u8(..3));
     let kind = if form == 0 { changed("global", "constant") } else { "global".into() };
+    b.needs_two_modules = true;
     b.item(format!("@level = internal {kind} {int} {value}"));
     match b.rng.u8(..4) {
         _ if b.holds => {
@@ -109,6 +110,7 @@ pub fn local_variable(b: &mut Builder) -> Header {
 /// The target drops a store to a local variable. False: an exported function reads it. True: none does.
 pub fn local_store(b: &mut Builder) -> Header {
     let int = b.int;
+    b.needs_two_modules = true;
     b.item(format!("@last = internal global {int} 0"));
     if !b.holds {
         let header = Header::returning(int, b.read("@last"));

@@ -129,7 +129,7 @@ impl Interpreter<'_> {
             heap.parameters.iter().any(|(_, pointer)| pointer.block == block) || heap.loaded.contains(&block);
         let is_from_outside =
             || heap.function().calls().all(|(_, call)| !call.linked().has_body && !call.linked().facts.is_fresh);
-        block < FIRST_LOCAL
+        (1..FIRST_LOCAL).contains(&block)
             && heap
                 .outside
                 .objects
