@@ -46,6 +46,17 @@ pub fn add_all(known: &mut Attributes, added: &Attributes) {
     known.pointer.writable |= added.pointer.writable;
 }
 
+/// `function` with all that `stated` promises its callers too. `None` if that adds nothing.
+pub fn with_promises_of(function: &Function, stated: &Function) -> Option<Function> {
+    let mut sum = function.clone();
+    sum.promises |= stated.promises - Promises::RESTRICTIONS;
+    add_all(&mut sum.result_attributes, &stated.result_attributes);
+    for (known, added) in sum.parameters.iter_mut().zip(&stated.parameters) {
+        add_usage(&mut known.attributes, &added.attributes, OWED_BY_CALLER);
+    }
+    (sum.declaration() != function.declaration()).then_some(sum)
+}
+
 /// Which of a callee's new attributes its own result answers for.
 #[derive(Clone, Copy, PartialEq)]
 enum Extent {
@@ -121,7 +132,8 @@ pub struct Facts {
 
 impl Module {
     pub(super) fn globals(&self) -> Globals<'_> {
-        self.ir.functions.iter().flat_map(|function| &function.globals).map(|global| (&*global.name, global)).collect()
+        let named = self.ir.functions.iter().flat_map(|function| &function.globals);
+        self.symbols.indirect_callees.iter().chain(named).map(|global| (&*global.name, global)).collect()
     }
 
     /// Whether all the calls of a function are in this module, and one at least is in another function.
@@ -218,6 +230,13 @@ impl Facts {
                 function.given.extend(&fact.given);
             }
         }
+    }
+
+    /// Whether the new module claims something of a function that nothing answers for. A call by name owes that
+    /// itself, but a call through a pointer does not show its callee.
+    pub fn is_unanswered(&self, new: &Global) -> bool {
+        let told = self.by_name.get(&new.name).and_then(|fact| fact.global.declaration.as_ref());
+        told.zip(new.declaration.as_ref()).is_some_and(|(told, claimed)| merged(told, claimed, Extent::All) != *told)
     }
 
     pub fn mark_target(&self, function: &mut Function) {

@@ -3,7 +3,7 @@
 use super::Module;
 use crate::ir::analysis::{Interval, NonNull};
 use crate::ir::{Call, CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp};
-use crate::ir::{Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
+use crate::ir::{MemoryInstruction, Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -80,6 +80,8 @@ impl Module {
 struct Variable {
     /// What it can hold, if it is an integer.
     values: Option<Interval>,
+    /// It holds nothing but constants, so never poison.
+    is_defined: bool,
     is_loaded: bool,
     /// The new module no longer stores to it.
     is_dropped: bool,
@@ -125,7 +127,9 @@ impl Variable {
                 stored.map_or(Some(values), |stored| Some(values.union(Interval::of(user, stored)?)))
             })
         });
-        Some(Variable { values, is_loaded: all.iter().any(|(.., stored)| stored.is_none()), is_dropped })
+        let is_defined =
+            values.is_some() && all.iter().all(|(user, _, stored)| stored.is_none_or(|id| user.literal(id).is_some()));
+        Some(Variable { values, is_defined, is_loaded: all.iter().any(|(.., stored)| stored.is_none()), is_dropped })
     }
 
     fn only_value(&self) -> Option<u64> {
@@ -144,6 +148,7 @@ impl Variables {
             let is_set_elsewhere = symbol.properties.contains(&("`externally_initialized`", "true".into()));
             (symbol.kind == SymbolKind::Variable && symbol.is_local() && !symbol.is_constant && !is_set_elsewhere)
                 .then_some(())?;
+            (!old.symbols.may_be_evaluated(name, &new.symbols)).then_some(())?;
             let is_dropped = new.symbols.definition(name).is_none_or(|kept| kept.is_constant || kept.uses.count == 0);
             Some((name.clone(), Variable::of(old, name, symbol, is_dropped)?))
         };
@@ -172,6 +177,7 @@ impl Variables {
                 {
                     let site = load.site.get_or_insert_with(|| CallSite::bare(1));
                     site.ranges.extend(site.ranges.is_empty().then_some(range));
+                    site.result.noundef |= variable.is_defined;
                     relied_on.push(name.clone());
                 }
             }
@@ -188,11 +194,17 @@ impl Variables {
             accesses(target, name)
                 .any(|(id, _)| target.values[id].definition.site().is_some_and(|site| !site.ranges.is_empty()))
         };
+        let reads = |function: &Function| {
+            let is_load = |(_, found): &(ValueId, &MemoryInstruction)| matches!(found.op, MemoryOp::Load(_));
+            let indirect_calls = function.calls().filter(|(_, call)| function.called(call).is_none());
+            function.memory_instructions().filter(is_load).count() + indirect_calls.count()
+        };
+        let reads_less = reads(target) < reads(source);
         let is_folded = |global: &&Arc<Global>| {
             global.is_local
                 && !global.is_constant
-                && !self.0.contains_key(&global.name)
-                && (target.globals.iter().all(|kept| kept.name != global.name) || has_range(&global.name))
+                && self.0.get(&global.name).is_none_or(|variable| variable.values.is_none())
+                && (target.globals.iter().all(|kept| kept.name != global.name) || has_range(&global.name) || reads_less)
                 && accesses(source, &global.name).all(|(_, stored)| stored.is_none())
         };
         if let Some(global) = source.globals.iter().find(is_folded) {

@@ -10,7 +10,7 @@ mod renaming;
 mod symbols;
 mod versions;
 
-pub use facts::add_demands;
+pub use facts::{add_demands, with_promises_of};
 pub use pairing::{Callers, Case, Subject};
 pub use symbols::SymbolChange;
 pub use versions::{Versions, match_by_name, with_premises};

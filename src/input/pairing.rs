@@ -33,6 +33,8 @@ pub struct Callers {
     /// The function, and then those of its callers that have no pair, as their names follow `@`.
     pub through: Vec<String>,
     pub pairs: Vec<ir::Pair>,
+    /// All the module's functions that may be judged by their callers, so that no caller may take them to refine.
+    pub changed_locals: Arc<[String]>,
     /// There is a sign that the target relies on what its callers do.
     pub may_narrow: bool,
 }
@@ -135,7 +137,7 @@ impl Case {
         Case::unwarned(file, "", "", Subject::Unmade(verdict, why))
     }
 
-    pub(super) fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
+    pub(crate) fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
         let (file, name, target_name) = (file.into(), name.into(), target_name.into());
         let (target_file, warnings, at_width, rests_on, callers, is_rewritten) = Default::default();
         Case { file, target_file, name, target_name, warnings, subject, at_width, rests_on, callers, is_rewritten }

@@ -44,7 +44,9 @@ impl Module {
     pub(super) fn with_names_of(&self, old: &Module) -> Option<Module> {
         let (before, after) = (unmatched(&old.symbols, &self.symbols), unmatched(&self.symbols, &old.symbols));
         let only_match = |(shape, names): (&Shape<'_>, &Vec<&str>)| match (&names[..], &before.get(shape)?[..]) {
-            ([new], [old]) => Some((new.to_string(), old.to_string())),
+            ([new], [name]) if !old.symbols.may_be_evaluated(name, &self.symbols) => {
+                Some((new.to_string(), name.to_string()))
+            }
             _ => None,
         };
         let mut names: FxHashMap<String, String> = after.iter().filter_map(only_match).collect();

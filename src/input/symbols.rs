@@ -5,6 +5,9 @@ use super::locals::Variables;
 use crate::ir::{Cell, Contents, Definition, Linkage, MemoryOp, Structor, Symbol, SymbolKind, Symbols};
 use rustc_hash::FxHashMap;
 
+/// The name of the result that every other rests on, if the platform has changed.
+pub const TARGET_TRIPLE: &str = "target triple";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum SymbolChange {
     Same,
@@ -30,7 +33,16 @@ impl SymbolChange {
             Unclear(_) => 2,
             Broken { .. } => 3,
         };
-        if weight(&next) > weight(&self) { next } else { self }
+        // Each break is named, or one that is in a baseline would hide the next.
+        match (self, next) {
+            (Broken { old, new }, Broken { old: also_old, new: also_new }) if !new.contains(&also_new) => {
+                Broken { old: format!("{old} and {also_old}"), new: format!("{new} and {also_new}") }
+            }
+            (Broken { old, new }, Unclear(doubt)) | (Unclear(doubt), Broken { old, new }) if !new.contains(&doubt) => {
+                Broken { old, new: format!("{new}; besides, {doubt}") }
+            }
+            (first, next) => std::cmp::max_by_key(next, first, weight),
+        }
     }
 
     /// A difference is taken for unclear if there is this reason to.
@@ -129,7 +141,8 @@ impl<'m> ContentsWalk<'m> {
         };
         let Some((old, new)) = old.filter(is_value).zip(new.filter(is_value)) else {
             // Any other symbol has a result of its own.
-            return if names[0] == names[1] { Some(Same) } else { old.or(new).map(|_| unclear()) };
+            let has_result = names[0] == names[1] && old.filter(is_value).is_none();
+            return if has_result { Some(Same) } else { old.or(new).map(|_| unclear()) };
         };
         if let Some(partner) = self.paired.get(names[0]) {
             return Some(if *partner == names[1] { Same } else { unclear() });
@@ -139,8 +152,20 @@ impl<'m> ContentsWalk<'m> {
         let is_unshared = old.uses.count == 1 && new.uses.count == 1;
         let identity = if names[0] == names[1] || old.has_unnamed_address || is_unshared { Same } else { unclear() };
         let contents = stacker::maybe_grow(1 << 16, 1 << 20, || self.contents([old, new]));
-        Some(all([contents, placement([old, new]), alignment([old, new]), identity]))
+        Some(all([contents, placement([old, new]), alignment([old, new]), address([old, new]), identity]))
     }
+}
+
+fn describe_constness(is_constant: bool) -> String {
+    if is_constant { "a constant" } else { "a variable that may be written" }.into()
+}
+
+/// A triple without its vendor and its versions, which change no calling convention.
+fn platform(triple: &str) -> Vec<&str> {
+    let parts = triple.split('-').enumerate().filter(|(at, _)| *at != 1);
+    let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
+    let parts = parts.map(|(at, part)| if at == 0 { part } else { part.trim_end_matches(is_version) });
+    parts.filter(|part| !["", "unknown"].contains(part)).collect()
 }
 
 fn alignment([old, new]: [&Symbol; 2]) -> SymbolChange {
@@ -160,7 +185,10 @@ fn placement(symbols @ [old, new]: [&Symbol; 2]) -> SymbolChange {
         compare([before, after], is_copy, |value| format!("the {name} `{value}`"))
     };
     let doubt = is_mangled_by_rustc(&old.name).then_some("only other crates that are built with it can refer to it");
-    kind.and(all([linkage, is_retained].into_iter().chain(old.properties.iter().map(property))).unless(doubt))
+    let comdat = compare([&old.comdat, &new.comdat], is_copy, |name| {
+        name.as_ref().map_or("no comdat".into(), |name| format!("`comdat(${name})`"))
+    });
+    kind.and(all([linkage, is_retained, comdat].into_iter().chain(old.properties.iter().map(property))).unless(doubt))
 }
 
 fn address([old, new]: [&Symbol; 2]) -> SymbolChange {
@@ -179,11 +207,8 @@ impl Comparison<'_> {
     /// Of a symbol that both modules define.
     pub fn symbol(&self, name: &str, symbols @ [old, new]: [&Symbol; 2]) -> SymbolChange {
         let mut walk = ContentsWalk { modules: [&self.old.symbols, &self.new.symbols], paired: FxHashMap::default() };
-        let describe =
-            |is_constant: bool| if is_constant { "a constant" } else { "a variable that may be written" }.into();
-        let constness = compare([old.is_constant, new.is_constant], old.is_constant, describe);
-        let is_evaluated =
-            self.dropped_constructors().any(|entry| self.old.symbols.reachable_from(&entry.function).contains(name));
+        let constness = compare([old.is_constant, new.is_constant], old.is_constant, describe_constness);
+        let is_evaluated = self.old.symbols.may_be_evaluated(name, &self.new.symbols);
         let contents =
             walk.contents(symbols).unless(is_evaluated.then_some("a pass may have run a constructor ahead of time"));
         if !old.is_local() || !new.is_local() {
@@ -191,18 +216,25 @@ impl Comparison<'_> {
         }
         let rewritten = "a pass may change a local variable together with all its users";
         match old.kind {
+            _ if new.is_data_in_section() => all([placement(symbols), alignment(symbols), contents]),
             _ if new.uses.count == 0 || self.variables.is_needless(name) => Same,
             // Each user is checked with the constant that it has, and the name may be that of another.
             SymbolKind::Variable if old.is_constant && (contents != Same || !new.is_constant) => Same,
             SymbolKind::Variable if old.size() != new.size() => contents.unless(Some(rewritten)),
-            _ => all([placement(symbols), address(symbols), constness.unless(Some(rewritten)), contents]),
+            _ => {
+                // A function that names it is checked with the alignment that it has, but not one that loads its address.
+                let is_in_data = new.uses.users.iter().any(|user| self.new.ir.function(user).is_none());
+                let layout = constness.and(if is_in_data { alignment(symbols) } else { Same });
+                all([placement(symbols), address(symbols), layout.unless(Some(rewritten)), contents])
+            }
         }
     }
 
-    fn dropped_constructors(&self) -> impl Iterator<Item = &Structor> {
-        let is_kept =
-            |entry: &Structor| self.new.symbols.constructors.iter().any(|kept| kept.function == entry.function);
-        self.old.symbols.constructors.iter().filter(move |entry| !is_kept(entry))
+    /// Of a symbol that both modules only declare. What the new one says of it may be true, but nothing shows that.
+    pub fn declaration(symbols @ [old, new]: [&Symbol; 2]) -> SymbolChange {
+        let constness = compare([old.is_constant, new.is_constant], old.is_constant, describe_constness);
+        let alignment = compare([old.align, new.align], new.align < old.align, |align| format!("`align {align}`"));
+        all([placement(symbols), address(symbols), constness, alignment]).unless(Some("another module defines it"))
     }
 
     /// Whether a constructor surely does something that no initial value of the new module shows.
@@ -241,7 +273,8 @@ impl Comparison<'_> {
             entries.sort_by_key(|entry| entry.priority);
             entries
         });
-        let dropped: Vec<&Structor> = self.dropped_constructors().filter(|entry| old.contains(entry)).collect();
+        let dropped: Vec<&Structor> =
+            self.old.symbols.constructors_not_in(&self.new.symbols).filter(|entry| old.contains(entry)).collect();
         let may_be_evaluated = !dropped.is_empty() && !dropped.iter().any(|entry| self.is_missed(entry));
         let describe = |entries: Vec<&Structor>| {
             let texts: Vec<String> =
@@ -257,9 +290,11 @@ impl Comparison<'_> {
         let both = [&*self.old.symbols, &*self.new.symbols];
         let assembly = both
             .map(|module| module.assembly.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>());
-        let architectures = both.map(|module| module.triple.split('-').next().unwrap_or_default());
-        let is_ported = !architectures.contains(&"") && architectures[0] != architectures[1];
-        let port = compare(architectures, false, |name| format!("the architecture `{name}`"));
+        let platforms = both.map(|module| platform(&module.triple));
+        // A part that either leaves out may be any.
+        let is_ported = platforms[0].iter().zip(&platforms[1]).any(|(old, new)| old != new);
+        let port = compare(platforms, false, |parts| format!("the platform `{}`", parts.join("-")));
+        let options = both.map(|module| &module.linker_options);
         let found = [
             (
                 both.iter().any(|module| !module.constructors.is_empty()),
@@ -276,7 +311,12 @@ impl Comparison<'_> {
                 "module asm",
                 compare(assembly, false, |lines| format!("`{}`", lines.join("; "))),
             ),
-            (is_ported, "target triple", port.unless(Some("rungs compares their functions as if they ran on one"))),
+            (
+                options.iter().any(|options| !options.is_empty()),
+                "llvm.linker.options",
+                compare(options, false, |options| format!("`{}`", options.join(" "))),
+            ),
+            (is_ported, TARGET_TRIPLE, port.unless(Some("rungs compares their functions as if they ran on one"))),
         ];
         found.into_iter().filter(|(is_there, ..)| *is_there).map(|(_, name, change)| (name, change)).collect()
     }

@@ -4,9 +4,9 @@ use super::facts::{Facts, add_demands};
 use super::front_end::FrontEnd;
 use super::locals::Variables;
 use super::pairing::subject;
-use super::symbols::{Comparison, SymbolChange};
+use super::symbols::{Comparison, SymbolChange, TARGET_TRIPLE};
 use super::{Callers, Case, InputError, Module, Subject};
-use crate::ir::{self, Body, Definition, Direction, Function, Inexact, Linkage, Pair, SymbolKind, quoted};
+use crate::ir::{self, Body, Definition, Direction, Function, Inexact, Linkage, Pair, Promises, SymbolKind, quoted};
 use crate::llvm;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -77,6 +77,14 @@ impl Module {
         self.symbols.definition(&quoted(name)).is_some_and(ir::Symbol::is_discardable)
     }
 
+    pub(crate) fn layout(&self) -> &str {
+        &self.symbols.layout
+    }
+
+    pub(crate) fn has_users_of(&self, name: &str) -> bool {
+        self.symbols.definition(&quoted(name)).is_some_and(|symbol| symbol.uses.count > 0)
+    }
+
     /// With its variables in registers, where that changes nothing that a run can do. An induction needs them there.
     pub(crate) fn promoted(&self) -> Module {
         Module { is_promoted: true, ..self.changed(|_, _, function| _ = function.promote_allocas()) }
@@ -106,6 +114,7 @@ struct Pairing<'m> {
     /// As they are checked.
     source: Module,
     target: Module,
+    facts: Facts,
     variables: Variables,
     /// For a symbol, the others that its result rests on though it does not mention them.
     relies_on: FxHashMap<String, Vec<String>>,
@@ -117,7 +126,9 @@ impl<'m> Pairing<'m> {
         let (front_end, mut relies_on) = (front_end.map(FrontEnd::new), FxHashMap::<String, Vec<String>>::default());
         let mut source = old.changed(|symbol, signature, function| {
             let namesake = new.ir.function(symbol);
-            if !namesake.is_some_and(|namesake| function.is_written_like(namesake)) {
+            let has_needless_variable = function.globals.iter().any(|global| variables.is_needless(&global.name));
+            let is_alike = |namesake: &Function| function.is_written_like(namesake);
+            if has_needless_variable || !namesake.is_some_and(is_alike) {
                 front_end.iter().for_each(|front_end| front_end.tell(function, signature));
                 let writers =
                     variables.tell(function).into_iter().flat_map(|name| old.symbols.by_name[&name].uses.users.clone());
@@ -145,6 +156,8 @@ impl<'m> Pairing<'m> {
             if old.knows_callers_of(symbol)
                 && new.knows_callers_of(symbol)
                 && function.parameters.len() == namesake.parameters.len()
+                // A caller may add a call of such a function, with any arguments.
+                && !(function.promises | namesake.promises).contains(Promises::SPECULATABLE)
             {
                 // Each of the target's calls owes it these.
                 for (parameter, claimed) in function.parameters.iter_mut().zip(&namesake.parameters) {
@@ -161,7 +174,7 @@ impl<'m> Pairing<'m> {
                 }
             }
         }
-        Pairing { old, new, source, target, variables, relies_on }
+        Pairing { old, new, source, target, facts, variables, relies_on }
     }
 
     fn case(&self, name: &str, subject: Subject) -> Case {
@@ -177,7 +190,13 @@ impl<'m> Pairing<'m> {
     /// Of a symbol that only the old module defines.
     fn lost(&self, symbol: &str) -> Subject {
         let is_used = self.new.symbols.by_name.get(symbol).is_some_and(|left| left.is_defined || left.uses.count > 0);
+        // The linker may take what is left of its comdat in the place of another module's whole one.
+        let splits_comdat = |lost: &ir::Symbol| {
+            let mut left = self.new.symbols.by_name.values();
+            !lost.is_local() && lost.comdat.is_some() && left.any(|member| member.comdat == lost.comdat)
+        };
         match self.old.symbols.definition(symbol) {
+            Some(lost) if splits_comdat(lost) => Subject::OnlyIn { file: self.old.file.clone() },
             Some(lost) if lost.is_discardable() && (!is_used || lost.linkage == Linkage::AvailableExternally) => {
                 Subject::Discarded("the new module does without it, and no other can miss it".into())
             }
@@ -189,6 +208,11 @@ impl<'m> Pairing<'m> {
     fn added(&self, symbol: &str) -> Subject {
         let is_new_name = !self.old.symbols.by_name.contains_key(symbol);
         match self.new.symbols.definition(symbol) {
+            Some(added) if added.linkage == Linkage::AvailableExternally && !is_new_name && added.uses.count > 0 => {
+                let doubt = "only the new module has a copy of it, and nothing shows that the copy is a true one";
+                Subject::Symbol(SymbolChange::Unclear(doubt.into()))
+            }
+            Some(added) if added.is_data_in_section() => Subject::OnlyIn { file: self.new.file.clone() },
             Some(added) if added.is_local() && is_new_name || added.linkage == Linkage::AvailableExternally => {
                 Subject::Discarded("only the new module has it, and it counts as a part of its users".into())
             }
@@ -250,6 +274,7 @@ impl<'m> Pairing<'m> {
                 cases.push((name.clone(), self.case(&title, subject)));
             }
         }
+        cases.extend(self.declarations());
         cases.extend(
             comparison
                 .whole_module()
@@ -259,11 +284,32 @@ impl<'m> Pairing<'m> {
         cases
     }
 
+    /// A case for each symbol of which the new module claims more, though another module may define it.
+    fn declarations(&self) -> impl Iterator<Item = (String, Case)> {
+        let (old, new) = (&self.old.symbols, &self.new.symbols);
+        let properties = new.by_name.iter().filter_map(|(name, after)| {
+            let before = old.by_name.get(name).filter(|before| !before.is_defined && !after.is_defined)?;
+            (after.uses.count > 0).then(|| (name, Comparison::declaration([before, after])))
+        });
+        let doubt = "it has new attributes that nothing shows to be true, and may be called through a pointer";
+        let attributes = new.indirect_callees.iter().filter(|callee| self.facts.is_unanswered(callee));
+        let attributes = attributes.map(|callee| (&callee.name, SymbolChange::Unclear(doubt.into())));
+        let changes = properties.chain(attributes).filter(|(_, change)| matches!(change, SymbolChange::Unclear(_)));
+        changes.map(|(name, change)| {
+            (name.clone(), self.case(&format!("{} (declaration)", new.by_name[name].name), Subject::Symbol(change)))
+        })
+    }
+
     /// The symbols that a result depends on at first hand.
     fn needs<'s>(&'s self, symbol: &str) -> impl Iterator<Item = &'s str> + use<'s, 'm> {
         let [old, new] =
             [self.old, self.new].map(|module| module.symbols.by_name.get(symbol).map(|found| &found.mentions));
-        [old, new, self.relies_on.get(symbol)].into_iter().flatten().flatten().map(String::as_str)
+        [old, new, self.relies_on.get(symbol)]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(String::as_str)
+            .chain([TARGET_TRIPLE])
     }
 
     /// For each case, the cases that it needs and that are changed, or need a changed one in their turn.
@@ -300,9 +346,20 @@ impl<'m> Pairing<'m> {
     }
 
     /// `None` unless each caller of a local function has a pair, or is itself only a part of its callers.
-    fn callers(&self, symbol: &str, pair: &Pair, functions: &FxHashMap<&str, &Case>) -> Option<Callers> {
-        let mut callers =
-            Callers { callee: pair.clone(), through: vec![symbol.into()], pairs: Vec::new(), may_narrow: false };
+    fn callers(
+        &self,
+        symbol: &str,
+        pair: &Pair,
+        functions: &FxHashMap<&str, &Case>,
+        changed_locals: &Arc<[String]>,
+    ) -> Option<Callers> {
+        let mut callers = Callers {
+            callee: pair.clone(),
+            through: vec![symbol.into()],
+            pairs: Vec::new(),
+            changed_locals: changed_locals.clone(),
+            may_narrow: false,
+        };
         let (mut next, mut seen) = (0, FxHashSet::from_iter([symbol]));
         while let Some(callee) = callers.through.get(next).cloned() {
             self.new.knows_callers_of(&callee).then_some(())?;
@@ -341,8 +398,13 @@ impl<'m> Pairing<'m> {
         let is_function = |(_, case): &&(String, Case)| !matches!(case.subject, Subject::Symbol(_));
         let functions: FxHashMap<&str, &Case> =
             cases.iter().filter(is_function).map(|(symbol, case)| (&**symbol, case)).collect();
+        let is_changed_local = |(symbol, case): &&(String, Case)| {
+            case.pair().is_some() && !case.is_identical() && self.new.knows_callers_of(symbol)
+        };
+        let changed_locals = cases.iter().filter(is_changed_local).map(|(symbol, _)| symbol.clone()).collect();
         let callers = |(symbol, case): &(String, Case)| {
-            self.callers(symbol, case.pair().filter(|_| !case.is_identical())?, &functions).map(Arc::new)
+            self.callers(symbol, case.pair().filter(|_| !case.is_identical())?, &functions, &changed_locals)
+                .map(Arc::new)
         };
         let (callers, premises): (Vec<_>, _) = (cases.iter().map(callers).collect(), self.premises(&cases));
         let complete = |(((_, case), callers), rests_on): (((String, Case), _), _)| {

@@ -1,13 +1,18 @@
 //! What a module holds besides the bodies of its functions.
 
-use super::Cell;
+use super::{Cell, Global};
 use indexmap::IndexMap;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     /// Definitions and declarations, each by its name as it follows `@`.
     pub by_name: IndexMap<String, Symbol>,
     pub assembly: String,
+    /// The strings of `!llvm.linker.options` and `!llvm.dependent-libraries`.
+    pub linker_options: Vec<String>,
+    /// The functions that may be called through a pointer, and whose bodies may be others than the module shows.
+    pub indirect_callees: Vec<Arc<Global>>,
     /// `llvm.global_ctors` and `llvm.global_dtors`, in the order of the arrays.
     pub constructors: Vec<Structor>,
     pub destructors: Vec<Structor>,
@@ -33,8 +38,9 @@ pub struct Symbol {
     pub is_defined: bool,
     pub is_constant: bool,
     pub has_unnamed_address: bool,
-    /// It is listed in `llvm.used` or `llvm.compiler.used`.
+    /// It is listed in `llvm.used` or `llvm.compiler.used`, or the module's assembly names it.
     pub is_retained: bool,
+    pub comdat: Option<String>,
     pub align: u64,
     /// Its visibility, section and the like, each with its name.
     pub properties: Vec<(&'static str, String)>,
@@ -120,6 +126,12 @@ impl Symbol {
         matches!(self.linkage, Local | AvailableExternally | LinkOnce | LinkOnceOdr) && !self.is_retained
     }
 
+    /// The loader may act on what a section holds, as on `.init_array`, though no code names it.
+    pub fn is_data_in_section(&self) -> bool {
+        let is_placed = |(name, value): &(&str, String)| *name == "section" && value != "none";
+        self.kind == SymbolKind::Variable && self.properties.iter().any(is_placed)
+    }
+
     /// That of its contents, if they could be laid out.
     pub fn size(&self) -> Option<u64> {
         let Contents::Bytes(runs) = &self.contents else { return None };
@@ -135,6 +147,15 @@ impl Symbol {
 impl Symbols {
     pub fn definition(&self, name: &str) -> Option<&Symbol> {
         self.by_name.get(name).filter(|symbol| symbol.is_defined)
+    }
+
+    pub fn constructors_not_in<'s>(&'s self, new: &'s Symbols) -> impl Iterator<Item = &'s Structor> {
+        self.constructors.iter().filter(|entry| new.constructors.iter().all(|kept| kept.function != entry.function))
+    }
+
+    /// Whether a constructor that `new` lacks may write a variable. GlobalOpt runs one, and keeps only what it wrote.
+    pub fn may_be_evaluated(&self, variable: &str, new: &Symbols) -> bool {
+        self.constructors_not_in(new).any(|entry| self.reachable_from(&entry.function).contains(variable))
     }
 
     /// The names that `start` mentions, directly or not.

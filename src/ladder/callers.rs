@@ -4,29 +4,56 @@ use super::Options;
 use crate::budget::Budget;
 use crate::input::{Callers, Case};
 use crate::link;
-use crate::proof;
+use crate::proof::{self, Proof};
 use crate::verdict::{Limit, Report, Verdict};
+use rustc_hash::FxHashSet;
 
-/// `alone` is the refutation. It stands if a caller shows a difference too.
-pub fn judge(callers: &Callers, alone: Report, options: &Options, budget: &Budget) -> Report {
-    let names = callers.through.iter().map(String::as_str).collect();
+/// The report on each caller with these functions inlined into it, up to the first that shows a difference.
+fn check_with_bodies(
+    callers: &Callers,
+    names: &FxHashSet<&str>,
+    options: &Options,
+    budget: &Budget,
+) -> Vec<Option<Report>> {
     let mut reports: Vec<Option<Report>> = Vec::new();
     for (at, pair) in callers.pairs.iter().enumerate() {
         let share = budget.slice(budget.left() / (callers.pairs.len() - at) as u64);
-        let report =
-            link::with_bodies_of(pair, &names).map(|pair| super::check_within(&Case::of_pair(pair), options, share));
-        match report {
-            Some(report) if report.verdict == Verdict::Refuted => return alone,
-            Some(report) if report.verdict == Verdict::Conflict => {
-                let reason = report.reason.map(|reason| format!("in its caller @{}: {reason}", pair.source.name));
-                return Report { verdict: Verdict::Conflict, reason, counterexample: None, ..alone };
-            }
-            report => reports.push(report),
+        let check = |pair| super::check_within(&Case::of_pair(pair), options, share);
+        if reports.push_mut(link::with_bodies_of(pair, names).map(check)).as_ref().is_some_and(shows_difference) {
+            break;
         }
     }
-    let all: Option<Vec<&Report>> = reports.iter().map(Option::as_ref).collect();
-    if let Some(proof) = all.and_then(|all| proof::by_callers(&all)) {
+    reports
+}
+
+fn shows_difference(report: &Report) -> bool {
+    matches!(report.verdict, Verdict::Refuted | Verdict::Conflict)
+}
+
+fn proof_of(reports: &[Option<Report>]) -> Option<Proof> {
+    proof::by_callers(&reports.iter().map(Option::as_ref).collect::<Option<Vec<&Report>>>()?)
+}
+
+/// `alone` is the refutation. It stands if a caller shows a difference too.
+pub fn judge(callers: &Callers, alone: Report, options: &Options, budget: &Budget) -> Report {
+    let mut names: FxHashSet<&str> = callers.through.iter().map(String::as_str).collect();
+    let mut reports = check_with_bodies(callers, &names, options, budget);
+    let is_hidden_alone = proof_of(&reports).is_some();
+    // Two functions could each hide the other's difference, as long as each is taken to refine.
+    names.extend(callers.changed_locals.iter().map(String::as_str));
+    if is_hidden_alone && names.len() > callers.through.len() {
+        reports = check_with_bodies(callers, &names, options, budget);
+    }
+    if let Some(proof) = proof_of(&reports) {
         return proof::conclude(proof, Report { rungs: Vec::new(), decided_by: None, ..alone }, None);
+    }
+    match reports.last() {
+        Some(Some(caller)) if caller.verdict == Verdict::Conflict => {
+            let reason = caller.reason.as_ref().map(|reason| format!("in its caller @{}: {reason}", caller.name));
+            return Report { verdict: Verdict::Conflict, reason, counterexample: None, ..alone };
+        }
+        Some(Some(caller)) if caller.verdict == Verdict::Refuted => return alone,
+        _ => {}
     }
     // Real callers seldom pass null, and a compiler that sees them all knows when they do not.
     let needs_null =
@@ -34,7 +61,7 @@ pub fn judge(callers: &Callers, alone: Report, options: &Options, budget: &Budge
     let is_unseen = |report: &Option<Report>| {
         report.as_ref().is_some_and(|report| report.verdict.doubt() <= Verdict::Bounded.doubt())
     };
-    if callers.may_narrow || needs_null || reports.iter().all(is_unseen) {
+    if callers.may_narrow || is_hidden_alone || needs_null || reports.iter().all(is_unseen) {
         alone.undecided(Limit::Callers, Limit::Callers.to_string())
     } else {
         alone

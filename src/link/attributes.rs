@@ -30,8 +30,8 @@ pub fn stated(function: &Function, call: Option<(Promises, &CallSite)>) -> Claim
 /// The part of `claims` that the analyses do not prove of `body`.
 pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
     let mut promises = claims.promises - effects.promises - Promises::RESTRICTIONS;
-    let analyses: [(Promises, fn(&Function) -> bool); 3] = [
-        (Promises::SPECULATABLE, Function::is_speculatable),
+    let analyses = [
+        (Promises::SPECULATABLE, Function::is_speculatable as fn(&Function) -> bool),
         (Promises::NODIVERGENCESOURCE, Function::depends_only_on_arguments),
         (Promises::NOCREATEUNDEFORPOISON, Function::creates_no_poison),
     ];

@@ -66,7 +66,8 @@ define i32 @f() {
   %any = freeze i32 poison
   %high = shl i32 %any, 7
   %small = ashr i32 %high, 7
-  %given = load i32, ptr @"$self.magnitude", !noundef !{}
+  %held = load i32, ptr @"$self.magnitude"
+  %given = freeze i32 %held
   %is.wide = icmp slt i32 %any, 0
   %chosen = select i1 %is.wide, i32 %given, i32 %small
   ret i32 %chosen

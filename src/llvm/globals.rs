@@ -64,7 +64,7 @@ impl<'m> Reader<'m> {
     }
 
     /// Whether this very definition is the one that the program gets.
-    fn is_exact(&self, global: ffi::Value<'m>) -> bool {
+    pub fn is_exact(&self, global: ffi::Value<'m>) -> bool {
         use Linkage::*;
         !global.is_declaration()
             && matches!(global.linkage(), LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage)

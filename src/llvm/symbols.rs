@@ -3,10 +3,11 @@
 use super::ffi::{self, Opcode, ValueKind};
 use super::globals::{Reader, name, typed_text};
 use super::{MAX_CONSTANT_BYTES, types};
-use crate::ir::{Cell, Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses};
+use crate::ir::{Cell, Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses, quoted};
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
 /// A message shows so many characters of an initial value.
 const LONGEST_SHOWN: usize = 200;
@@ -14,7 +15,12 @@ const LONGEST_SHOWN: usize = 200;
 pub fn read<'m>(module: &'m ffi::Module, reader: &Reader<'m>) -> Symbols {
     let mut symbols =
         Symbols { assembly: module.assembly(), triple: module.triple(), layout: module.layout(), ..Symbols::default() };
-    let mut retained: FxHashSet<String> = FxHashSet::default();
+    let nodes = [c"llvm.linker.options", c"llvm.dependent-libraries"].map(|name| module.named_metadata(name)).concat();
+    let options = nodes.into_iter().flat_map(ffi::Value::node_operands);
+    symbols.linker_options = options.map(|option| quoted(option.node_string())).collect();
+    let words = symbols.assembly.replace("\\0A", " ").replace("\\09", " ");
+    let words = words.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter));
+    let mut retained: FxHashSet<String> = words.filter(|word| !word.is_empty()).map(String::from).collect();
     for global in module.globals() {
         let entries = || global.initialiser().map_or(Vec::new(), ffi::Value::members);
         match global.name() {
@@ -23,7 +29,13 @@ pub fn read<'m>(module: &'m ffi::Module, reader: &Reader<'m>) -> Symbols {
             b"llvm.used" | b"llvm.compiler.used" => retained.extend(entries().into_iter().filter_map(named)),
             // Intrinsics, and arrays that only tools read.
             reserved if reserved.starts_with(b"llvm.") => {}
-            _ => _ = symbols.by_name.insert(name(global), reader.symbol(global)),
+            _ => {
+                let symbol = reader.symbol(global);
+                if symbol.kind == SymbolKind::Function && !symbol.uses.are_calls && !reader.is_exact(global) {
+                    symbols.indirect_callees.extend(reader.global(global).map(|entry| entry.global.clone()));
+                }
+                symbols.by_name.insert(name(global), symbol);
+            }
         }
     }
     let mut mentions: Vec<(String, String)> = Vec::new();
@@ -152,6 +164,7 @@ impl<'m> Reader<'m> {
             is_constant: is_variable && global.is_constant(),
             has_unnamed_address: global.has_unnamed_address(),
             is_retained: false,
+            comdat: global.comdat(),
             align: if is_variable {
                 self.variable_alignment(global)
             } else if kind == SymbolKind::Function {
@@ -182,7 +195,8 @@ impl<'m> Reader<'m> {
         };
         let text = typed_text(constant);
         let shown = match text.char_indices().nth(LONGEST_SHOWN) {
-            Some((end, _)) => format!("{} ...", &text[..end]),
+            // With a hash of the rest, so that a baseline can tell two values that start alike.
+            Some((end, _)) => format!("{} ... ({:016x})", &text[..end], FxBuildHasher.hash_one(&text)),
             None => text.clone(),
         };
         let as_written = || {

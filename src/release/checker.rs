@@ -48,8 +48,9 @@ impl Checker {
             [pair.source_module.with_callees(&pair.source), pair.target_module.with_callees(&pair.target)]
         }
         let folder: &PathBuf = self.cache.as_ref()?;
-        let callers =
-            case.callers().map(|callers| (Vec::from_iter(callers.pairs.iter().map(bodies)), callers.may_narrow));
+        let callers = case.callers().map(|callers| {
+            (Vec::from_iter(callers.pairs.iter().map(bodies)), &callers.changed_locals, callers.may_narrow)
+        });
         let name: String =
             format!("{:032x}.json", digest(&(self.digest(), bodies(case.pair()?), callers, case.is_rewritten)));
         Some(folder.join(&name[..2]).join(name))

@@ -7,6 +7,7 @@ use super::record::Blame;
 use super::survey::{Job, Opening, Subject};
 use super::{Category, Checker, Flaw, Record, digest, faults};
 use crate::input::{self, Case, Module, Versions};
+use crate::ir::Pair;
 use crate::verdict::{Direction, Directions, Limit, Report, Verdict};
 use crate::{ladder, proof};
 use std::cell::OnceCell;
@@ -62,6 +63,17 @@ impl Side {
         record.report.identical = false;
         // One step's counterexample need not be one for the whole, so only a proof counts.
         record.category.passes().then(|| Record { category: Category::of(&record.report), ..record })
+    }
+}
+
+impl Builds {
+    /// A caller is proved with what the old header promises of this function, which the reference need not promise.
+    fn keeps_old_promises(&self, case: &Case, checker: &Checker) -> bool {
+        let Some(pair) = case.pair().filter(|_| self.new.module.has_users_of(case.name())) else { return true };
+        input::with_promises_of(&pair.target, &pair.source).is_none_or(|promising| {
+            let pair = Pair { source: pair.target.clone(), source_module: pair.target_module.clone(), ..pair.clone() };
+            checker.check(&Case::of_pair(pair).retargeted(promising)).category.passes()
+        })
     }
 }
 
@@ -129,6 +141,10 @@ impl Diff {
                 )
             }
             (Verdict::Unknown, false) => direct,
+            (Verdict::Proved, _) if !builds.keeps_old_promises(case, checker) => {
+                let why = "both refine the reference, but its callers rely on attributes that only the old one is shown to keep";
+                record.undecided(Limit::Callers, why.into())
+            }
             _ => record,
         }
     }

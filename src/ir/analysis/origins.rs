@@ -2,7 +2,7 @@
 
 use crate::ir::{Definition, Function, MemoryOp, Scalar, Usage, ValueId};
 
-/// A set of parameters and of other kinds of object. It is empty for null, and for a value without a pointer.
+/// A set of parameters and of other kinds of object. It is empty for an invalid null, and for a value without a pointer.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Origins(u128);
 
@@ -45,11 +45,17 @@ impl Origins {
         let mut origins = vec![Origins::default(); function.values.len()];
         for (at, parameter) in function.parameters.iter().enumerate() {
             if has_pointer(function, parameter.value) {
-                origins[parameter.value] = Origins::parameter(at);
+                // `argmem` covers what a pointer argument points to, and not the pointers in a vector or a struct.
+                let is_pointer = function.values[parameter.value].ty.is_scalar();
+                let besides = if is_pointer { Origins::default() } else { Origins::UNKNOWN };
+                origins[parameter.value] = Origins::parameter(at).with(besides);
             }
         }
         for (id, value) in function.values.iter().enumerate().filter(|(id, _)| has_pointer(function, *id)) {
-            if matches!(&value.definition, Definition::Constant(lanes) if lanes.contains(&Scalar::Undef)) {
+            let null_is_valid =
+                value.ty.has_part(&|part| part.space().is_some_and(|space| function.environment.has_valid_null(space)));
+            if matches!(&value.definition, Definition::Constant(lanes) if null_is_valid || lanes.contains(&Scalar::Undef))
+            {
                 origins[id] = Origins::UNKNOWN;
             }
         }

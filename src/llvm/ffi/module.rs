@@ -150,6 +150,14 @@ impl Module {
         lists.into_iter().flat_map(|(first, next)| successors(handle(first), move |at| handle(unsafe { next(at.0) })))
     }
 
+    /// The nodes of `!name`.
+    pub fn named_metadata(&self, name: &CStr) -> Vec<Value<'_>> {
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw, name.as_ptr()) };
+        let mut nodes = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(self.raw, name.as_ptr(), nodes.as_mut_ptr()) };
+        nodes.into_iter().filter_map(handle).collect()
+    }
+
     pub fn assembly(&self) -> String {
         let mut length: usize = 0;
         crate::ir::quoted(unsafe { bytes(LLVMGetModuleInlineAsm(self.raw, &mut length), length) })

@@ -120,7 +120,7 @@ getters! {
         fn is_local(raw) -> bool { matches!(LLVMGetLinkage(raw), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage) }
         fn rename(raw, name: &str) -> () { LLVMSetValueName2(raw, name.as_ptr().cast(), name.len()) }
         fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
-        fn has_unnamed_address(raw) -> bool { LLVMGetUnnamedAddress(raw) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
+        fn unnamed_address(raw) -> LLVMUnnamedAddr { LLVMGetUnnamedAddress(raw) }
     }
     LLVMIsAGlobalVariable {
         fn initialiser(raw) -> Option<Value<'m>> { handle(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0) }
@@ -250,10 +250,40 @@ impl<'m> Value<'m> {
                     if section.is_empty() { "none".into() } else { crate::ir::quoted(section.to_bytes()) },
                 ));
                 let kind = || word(&LLVMGetComdatSelectionKind(comdat), "ComdatSelectionKind");
-                found.push(("comdat", if comdat.is_null() { "none".into() } else { kind() }));
+                found.push(("comdat selection", if comdat.is_null() { "none".into() } else { kind() }));
             }
             found
         }
+    }
+
+    /// `unnamed_addr`, or `local_unnamed_addr` where that says as much: no other module has the symbol, or this one
+    /// compares it with another.
+    pub fn has_unnamed_address(self) -> bool {
+        match self.unnamed_address() {
+            LLVMUnnamedAddr::LLVMNoUnnamedAddr => false,
+            LLVMUnnamedAddr::LLVMLocalUnnamedAddr => {
+                let compares_symbols = |user: Value<'m>| {
+                    user.operation() == Some(LLVMOpcode::LLVMICmp) && user.operands().into_iter().all(Value::is_global)
+                };
+                self.is_local() || self.users().into_iter().any(compares_symbols)
+            }
+            LLVMUnnamedAddr::LLVMGlobalUnnamedAddr => true,
+        }
+    }
+
+    /// The name of a global's comdat, as it follows `$`.
+    pub fn comdat(self) -> Option<String> {
+        unsafe { !LLVMIsAGlobalObject(self.0).is_null() && !LLVMGetComdat(self.0).is_null() }.then_some(())?;
+        // The C API does not give the name. Most bear that of their symbol, and to print a function takes long.
+        let is_named_alike = std::ffi::CString::new(self.name()).is_ok_and(|name| unsafe {
+            LLVMGetOrInsertComdat(LLVMGetGlobalParent(self.0), name.as_ptr()) == LLVMGetComdat(self.0)
+        });
+        if is_named_alike {
+            return Some(crate::ir::quoted(self.name()));
+        }
+        let text = self.text();
+        let header = text.lines().find(|line| line.starts_with(['@', 'd']))?;
+        Some(header.rsplit_once(" comdat($")?.1.split(')').next()?.into())
     }
 
     /// One for each use.
