@@ -79,7 +79,7 @@ fn main() -> ExitCode {
     goal("the model on two i16 arguments, over clang -O2, on one core each", [model, compiled], 5.0);
 
     let folder: String =
-        std::env::args().skip(1).find(|own| !own.starts_with('-')).unwrap_or(format!("{root}/fixtures"));
+        std::env::args().skip(1).find(|own| !own.starts_with('-')).unwrap_or(format!("{root}/fixtures/instructions"));
     goal("two cores over one", side_by_side([&["check", "-j2", &folder], &["check", "-j1", &folder]], 5), 1.0 / 1.8);
     u8::from(missed).into()
 }

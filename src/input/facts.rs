@@ -18,7 +18,7 @@ const OWED_BY_CALLER: Usage = Usage::NOALIAS.union(Usage::DEAD_ON_RETURN).union(
 pub type Globals<'m> = FxHashMap<&'m str, &'m Arc<Global>>;
 
 /// Adds what holds of the value itself, and so is for a caller to keep.
-pub fn add_demands(known: &mut Attributes, added: &Attributes) {
+pub fn add_value_attributes(known: &mut Attributes, added: &Attributes) {
     known.noundef |= added.noundef;
     known.nofpclass |= added.nofpclass;
     known.range = added.range.clone().or(known.range.take());
@@ -41,13 +41,13 @@ fn add_usage(known: &mut Attributes, added: &Attributes, withheld: Usage) {
 }
 
 pub fn add_all(known: &mut Attributes, added: &Attributes) {
-    add_demands(known, added);
+    add_value_attributes(known, added);
     add_usage(known, added, Usage::empty());
     known.pointer.writable |= added.pointer.writable;
 }
 
 /// `function` with all that `stated` promises its callers too. `None` if that adds nothing.
-pub fn with_promises_of(function: &Function, stated: &Function) -> Option<Function> {
+pub fn with_attributes_of(function: &Function, stated: &Function) -> Option<Function> {
     let mut sum = function.clone();
     sum.promises |= stated.promises - Promises::RESTRICTIONS;
     add_all(&mut sum.result_attributes, &stated.result_attributes);
@@ -61,9 +61,9 @@ pub fn with_promises_of(function: &Function, stated: &Function) -> Option<Functi
 #[derive(Clone, Copy, PartialEq)]
 enum Extent {
     All,
-    /// A local function is judged only on arguments that meet its demands. Told those, a call of the source that the
-    /// target has got wrong would be undefined.
-    WithoutDemands,
+    /// All but `nonnull`, `range` and the like on the parameters of a local function, whose own result assumes those. If
+    /// the source had them too, a call that passes null would be undefined there, and nothing would check them.
+    WithoutValueAttributes,
     /// For a caller that the callee may come back to.
     Inductive,
 }
@@ -76,7 +76,7 @@ fn merged(known: &Declaration, added: &Declaration, extent: Extent) -> Declarati
     for (known, added) in sum.parameters.iter_mut().zip(&added.parameters) {
         match extent {
             Extent::All => add_all(known, added),
-            Extent::WithoutDemands => add_usage(known, added, Usage::empty()),
+            Extent::WithoutValueAttributes => add_usage(known, added, Usage::empty()),
             Extent::Inductive => add_usage(known, added, OWED_BY_CALLER),
         }
     }
@@ -195,7 +195,7 @@ impl Facts {
         [known, claimed]: [&Declaration; 2],
     ) -> Fact {
         let is_local = old.knows_callers_of(&before.name) && new.knows_callers_of(&before.name);
-        let extent = if is_local { Extent::WithoutDemands } else { Extent::All };
+        let extent = if is_local { Extent::WithoutValueAttributes } else { Extent::All };
         let told = merged(known, claimed, extent);
         let is_conditional = told != *known && told != merged(known, claimed, Extent::All);
         if is_conditional {

@@ -1,19 +1,24 @@
 //! From the files that users bring to pairs of functions.
 
+mod callers;
 mod diagnose;
 mod facts;
 mod front_end;
-mod locals;
+mod module_pair;
 mod pairing;
+mod parameters;
 mod paste;
+mod premises;
 mod renaming;
 mod symbols;
+mod variables;
 mod versions;
 
-pub use facts::{add_demands, with_promises_of};
+pub use facts::{add_value_attributes, with_attributes_of};
 pub use pairing::{Callers, Case, Subject};
+pub use premises::with_premises;
 pub use symbols::SymbolChange;
-pub use versions::{Versions, match_by_name, with_premises};
+pub use versions::{Versions, match_by_name};
 
 use crate::llvm;
 use std::{fs::File, io::Read, path::Path, path::PathBuf};

@@ -1,7 +1,7 @@
 //! Compares what two modules hold besides the bodies of their functions.
 
 use super::Module;
-use super::locals::Variables;
+use super::variables::Variables;
 use crate::ir::{Cell, Contents, Definition, Linkage, MemoryOp, Structor, Symbol, SymbolKind, Symbols};
 use rustc_hash::FxHashMap;
 

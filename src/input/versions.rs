@@ -1,15 +1,13 @@
 //! Two versions of a module, as cases: one for each function and each symbol, with what its result rests on.
 
-use super::facts::{Facts, add_demands};
-use super::front_end::FrontEnd;
-use super::locals::Variables;
+use super::module_pair::ModulePair;
 use super::pairing::subject;
-use super::symbols::{Comparison, SymbolChange, TARGET_TRIPLE};
-use super::{Callers, Case, InputError, Module, Subject};
-use crate::ir::{self, Body, Definition, Direction, Function, Inexact, Linkage, Pair, Promises, SymbolKind, quoted};
+use super::symbols::{Comparison, SymbolChange};
+use super::{Case, InputError, Module, Subject};
+use crate::ir::{self, Linkage, SymbolKind, quoted};
 use crate::llvm;
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 pub struct Versions {
@@ -26,15 +24,6 @@ pub fn match_by_name(old: &Module, new: &Module) -> Result<Vec<Case>, InputError
     if cases.is_empty() { Err(InputError::NoPair { file: old.file.clone() }) } else { Ok(cases) }
 }
 
-/// The names of the cases that `is_wanted` picks, and of all that their results rest on.
-pub fn with_premises<'c>(cases: impl Iterator<Item = &'c Case>, is_wanted: impl Fn(&Case) -> bool) -> IndexSet<String> {
-    let by_name: IndexMap<&str, &Case> = cases.map(|case| (case.name(), case)).collect();
-    let wanted = by_name.values().filter(|case| is_wanted(case)).map(|case| case.name());
-    let premises =
-        |name: &str| by_name.get(name).into_iter().flat_map(|case| &case.rests_on).map(String::as_str).collect();
-    closure(wanted, premises).into_iter().map(String::from).collect()
-}
-
 impl Versions {
     /// For a run that gives every case a result.
     pub fn new(source: &Module, target: &Module) -> Versions {
@@ -48,7 +37,7 @@ impl Versions {
 
     fn pair(source: &Module, target: &Module, front_end: Option<&Module>, callees_have_results: bool) -> Versions {
         let renamed = target.with_names_of(source);
-        Pairing::new(source, renamed.as_ref().unwrap_or(target), front_end, callees_have_results).finish()
+        ModulePair::new(source, renamed.as_ref().unwrap_or(target), front_end, callees_have_results).finish()
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
@@ -61,17 +50,6 @@ impl Versions {
 }
 
 impl Module {
-    /// With each readable function changed.
-    fn changed(&self, mut change: impl FnMut(&str, &str, &mut Function)) -> Module {
-        let mut definitions = self.definitions.clone();
-        for llvm::Definition { symbol, signature, function, .. } in &mut definitions {
-            function.iter_mut().for_each(|function| change(symbol, signature, Arc::make_mut(function)));
-        }
-        let functions = definitions.iter().filter_map(|definition| definition.function.clone().ok()).collect();
-        let ir = ir::Module::new(self.ir.text.clone(), functions, self.ir.hazard.clone());
-        Module { ir: ir.into(), definitions, ..self.clone() }
-    }
-
     /// Whether it has a function of this name that no other module may rely on it for.
     pub(crate) fn has_discardable(&self, name: &str) -> bool {
         self.symbols.definition(&quoted(name)).is_some_and(ir::Symbol::is_discardable)
@@ -84,99 +62,9 @@ impl Module {
     pub(crate) fn has_users_of(&self, name: &str) -> bool {
         self.symbols.definition(&quoted(name)).is_some_and(|symbol| symbol.uses.count > 0)
     }
-
-    /// With its variables in registers, where that changes nothing that a run can do. An induction needs them there.
-    pub(crate) fn promoted(&self) -> Module {
-        Module { is_promoted: true, ..self.changed(|_, _, function| _ = function.promote_allocas()) }
-    }
 }
 
-/// Without optimisation, clang only declares the members of a template that is instantiated elsewhere. With it, it
-/// inlines them.
-fn doubt_unseen_callees(source: &mut Function, target: &Function) {
-    let is_unseen = |global: &&Arc<ir::Global>| {
-        global.declaration.as_ref().is_some_and(|declared| declared.body == Body::Absent)
-            && global.name.starts_with("_Z")
-            && target.globals.iter().all(|kept| kept.name != global.name)
-    };
-    if let Some(callee) =
-        source.globals.iter().find(is_unseen).filter(|_| source.is_unoptimised() && !target.is_unoptimised())
-    {
-        let place = format!("@{} calls @{}", quoted(&source.name), callee.name);
-        source.approximate(Inexact::UnseenCallee, Direction::BlocksRefutation, place);
-    }
-}
-
-struct Pairing<'m> {
-    /// As they were read.
-    old: &'m Module,
-    new: &'m Module,
-    /// As they are checked.
-    source: Module,
-    target: Module,
-    facts: Facts,
-    variables: Variables,
-    /// For a symbol, the others that its result rests on though it does not mention them.
-    relies_on: FxHashMap<String, Vec<String>>,
-}
-
-impl<'m> Pairing<'m> {
-    fn new(old: &'m Module, new: &'m Module, front_end: Option<&Module>, callees_have_results: bool) -> Pairing<'m> {
-        let (facts, variables) = (Facts::new(old, new, front_end), Variables::new(old, new));
-        let (front_end, mut relies_on) = (front_end.map(FrontEnd::new), FxHashMap::<String, Vec<String>>::default());
-        let mut source = old.changed(|symbol, signature, function| {
-            let namesake = new.ir.function(symbol);
-            let has_needless_variable = function.globals.iter().any(|global| variables.is_needless(&global.name));
-            let is_alike = |namesake: &Function| function.is_written_like(namesake);
-            if has_needless_variable || !namesake.is_some_and(is_alike) {
-                front_end.iter().for_each(|front_end| front_end.tell(function, signature));
-                let writers =
-                    variables.tell(function).into_iter().flat_map(|name| old.symbols.by_name[&name].uses.users.clone());
-                relies_on.entry(symbol.into()).or_default().extend(writers);
-            }
-            facts.tell_source(symbol, function);
-            variables.doubt_unshared(function, [old, new]);
-            function.callees_have_results = callees_have_results;
-        });
-        let target = new.changed(|_, _, function| {
-            facts.mark_target(function);
-            variables.doubt_unshared(function, [new, old]);
-            function.callees_have_results = callees_have_results;
-        });
-        // These hold only for a function's own case. Its module keeps the original, for its callers to follow into.
-        for definition in &mut source.definitions {
-            let symbol = &definition.symbol;
-            let (Ok(function), Some(namesake)) = (&mut definition.function, new.ir.function(symbol)) else { continue };
-            if function.is_written_like(namesake) {
-                continue;
-            }
-            let function = Arc::make_mut(function);
-            doubt_unseen_callees(function, namesake);
-            variables.doubt_folded_loads(function, namesake);
-            if old.knows_callers_of(symbol)
-                && new.knows_callers_of(symbol)
-                && function.parameters.len() == namesake.parameters.len()
-                // A caller may add a call of such a function, with any arguments.
-                && !(function.promises | namesake.promises).contains(Promises::SPECULATABLE)
-            {
-                // Each of the target's calls owes it these.
-                for (parameter, claimed) in function.parameters.iter_mut().zip(&namesake.parameters) {
-                    add_demands(&mut parameter.attributes, &claimed.attributes);
-                }
-                if !function.is_written_like(namesake) {
-                    old.narrow_parameters(function);
-                }
-                if old.ir.function(symbol).is_some_and(|read| read.parameters != function.parameters) {
-                    relies_on
-                        .entry(symbol.clone())
-                        .or_default()
-                        .extend(new.symbols.by_name[symbol].uses.users.iter().cloned());
-                }
-            }
-        }
-        Pairing { old, new, source, target, facts, variables, relies_on }
-    }
-
+impl<'m> ModulePair<'m> {
     fn case(&self, name: &str, subject: Subject) -> Case {
         let warned =
             |module: &'m Module| module.warnings.iter().map(move |warning| format!("{}, {warning}", module.file));
@@ -300,99 +188,6 @@ impl<'m> Pairing<'m> {
         })
     }
 
-    /// The symbols that a result depends on at first hand.
-    fn needs<'s>(&'s self, symbol: &str) -> impl Iterator<Item = &'s str> + use<'s, 'm> {
-        let [old, new] =
-            [self.old, self.new].map(|module| module.symbols.by_name.get(symbol).map(|found| &found.mentions));
-        [old, new, self.relies_on.get(symbol)]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(String::as_str)
-            .chain([TARGET_TRIPLE])
-    }
-
-    /// For each case, the cases that it needs and that are changed, or need a changed one in their turn.
-    fn premises(&self, cases: &[(String, Case)]) -> Vec<Vec<String>> {
-        let mut by_symbol: FxHashMap<&str, Vec<&Case>> = FxHashMap::default();
-        for (symbol, case) in cases.iter().filter(|(_, case)| !matches!(case.subject, Subject::Discarded(_))) {
-            by_symbol.entry(symbol).or_default().push(case);
-        }
-        let mut dependents: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-        for symbol in self.old.symbols.by_name.keys().chain(self.new.symbols.by_name.keys()) {
-            self.needs(symbol).for_each(|needed| dependents.entry(needed).or_default().push(symbol));
-        }
-        let changed = by_symbol.iter().filter(|(_, cases)| cases.iter().any(|case| !case.is_identical()));
-        let affected =
-            closure(changed.map(|(symbol, _)| *symbol), |symbol| dependents.get(symbol).cloned().unwrap_or_default());
-        let premises = |(symbol, case): &(String, Case)| {
-            let needs =
-                |symbol: &str| self.needs(symbol).filter(|needed| affected.contains(needed)).collect::<Vec<&str>>();
-            // What has no result of its own is looked through.
-            let reached =
-                closure(
-                    needs(symbol),
-                    |needed| if by_symbol.contains_key(needed) { Vec::new() } else { needs(needed) },
-                );
-            let names = reached
-                .into_iter()
-                .chain([&**symbol])
-                .filter_map(|needed| by_symbol.get(needed))
-                .flatten()
-                .map(|needed| &needed.name);
-            names.filter(|name| **name != case.name).collect::<IndexSet<&String>>().into_iter().cloned().collect()
-        };
-        cases.iter().map(premises).collect()
-    }
-
-    /// `None` unless each caller of a local function has a pair, or is itself only a part of its callers.
-    fn callers(
-        &self,
-        symbol: &str,
-        pair: &Pair,
-        functions: &FxHashMap<&str, &Case>,
-        changed_locals: &Arc<[String]>,
-    ) -> Option<Callers> {
-        let mut callers = Callers {
-            callee: pair.clone(),
-            through: vec![symbol.into()],
-            pairs: Vec::new(),
-            changed_locals: changed_locals.clone(),
-            may_narrow: false,
-        };
-        let (mut next, mut seen) = (0, FxHashSet::from_iter([symbol]));
-        while let Some(callee) = callers.through.get(next).cloned() {
-            self.new.knows_callers_of(&callee).then_some(())?;
-            for user in self.new.symbols.by_name[&callee].uses.users.iter().filter(|user| seen.insert(user)) {
-                match &functions.get(&**user)?.subject {
-                    Subject::Pair(pair) => callers.pairs.push(pair.clone()),
-                    Subject::Discarded(_) => callers.through.push(user.clone()),
-                    _ => return None,
-                }
-            }
-            next += 1;
-        }
-        let sites = self.old.calls_of(symbol).unwrap_or_default();
-        // No attribute of a parameter can say that it is always one float or one address.
-        let is_fixed = |at: usize| {
-            let text = |site: &super::locals::Site<'_>| {
-                let argument = site.call.arguments()[at];
-                let is_float = site.caller.values[argument].ty.element().format().is_some();
-                let is_constant =
-                    is_float && matches!(site.caller.values[argument].definition, Definition::Constant(_));
-                (is_constant || site.caller.preamble.contains(&argument)).then(|| site.caller.operand_text(argument))
-            };
-            sites
-                .first()
-                .and_then(text)
-                .is_some_and(|first| sites.iter().all(|site| text(site).as_ref() == Some(&first)))
-        };
-        let is_dropped = |id: ir::ValueId| matches!(&pair.target.values[id].definition, Definition::Constant(lanes) if lanes.iter().all(|lane| lane.int().is_none()));
-        callers.may_narrow =
-            (0..pair.source.parameters.len()).any(is_fixed) || pair.target.returned_values().any(is_dropped);
-        (!callers.pairs.is_empty()).then_some(callers)
-    }
-
     fn finish(self) -> Versions {
         let cases = self.all_cases();
         let is_function = |(_, case): &&(String, Case)| !matches!(case.subject, Subject::Symbol(_));
@@ -420,14 +215,4 @@ impl<'m> Pairing<'m> {
         }
         Versions { cases: by_name }
     }
-}
-
-/// `start` and all that `next` leads to.
-fn closure<'s>(start: impl IntoIterator<Item = &'s str>, next: impl Fn(&'s str) -> Vec<&'s str>) -> IndexSet<&'s str> {
-    let (mut found, mut at): (IndexSet<&str>, usize) = (start.into_iter().collect(), 0);
-    while let Some(name) = found.get_index(at).copied() {
-        found.extend(next(name));
-        at += 1;
-    }
-    found
 }

@@ -22,7 +22,8 @@ fn has_sure_breach(function: &Function) -> bool {
     function.memory_instructions().any(|(_, instruction)| matches!(instruction.op, MemoryOp::Violation(_)))
 }
 
-/// Such a callee is first taken to be unknown, which is quicker and is enough for most proofs.
+/// First treats the callees that both functions call as opaque, which is quicker and is enough for most proofs. Inlines
+/// them if that leaves a doubt.
 pub fn check(pair: &Pair, budget: &Budget, climb: impl Fn(&Linked, Budget) -> Report) -> Report {
     let linked = Linked::of(pair);
     if !link::has_more_to_follow(&linked.pair) {
@@ -43,7 +44,7 @@ pub fn check(pair: &Pair, budget: &Budget, climb: impl Fn(&Linked, Budget) -> Re
         return climb(&followed, budget.clone());
     }
     let second = climb(&followed, budget.slice(budget.left() / 2));
-    if second.verdict.holds().is_some() || second.verdict == Verdict::Conflict {
+    if second.verdict.holds().is_some() || matches!(second.verdict, Verdict::Bounded | Verdict::Conflict) {
         second
     } else if claims_more(&link::prepared(pair)) && !has_sure_breach(&followed.pair.target) {
         first.undecided(

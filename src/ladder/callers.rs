@@ -19,7 +19,8 @@ fn check_with_bodies(
     for (at, pair) in callers.pairs.iter().enumerate() {
         let share = budget.slice(budget.left() / (callers.pairs.len() - at) as u64);
         let check = |pair| super::check_within(&Case::of_pair(pair), options, share);
-        if reports.push_mut(link::with_bodies_of(pair, names).map(check)).as_ref().is_some_and(shows_difference) {
+        reports.push(link::with_bodies_of(pair, names).map(check));
+        if reports[at].as_ref().is_some_and(shows_difference) {
             break;
         }
     }

@@ -5,11 +5,11 @@ mod callers;
 mod climb;
 mod compiled;
 mod confirm;
+mod definition_attributes;
 mod environments;
 pub mod evidence;
 #[cfg(test)]
 mod float_tests;
-mod header;
 mod lanewise;
 mod linked;
 mod options;
@@ -135,10 +135,14 @@ pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
 }
 
 fn check_one_way(case: &Case, pair: &Pair, options: &Options, programs: &Programs, budget: &Budget) -> Report {
-    if let Some(found) = header::other_float_abi(pair) {
+    if let Some(found) = definition_attributes::other_float_abi(pair) {
         return refuted(case, found);
-    } else if let Some(found) = header::false_speculatable(pair, options, budget.slice(budget.left() / 4)) {
-        return refuted(case, found);
+    } else if let Some(found) =
+        definition_attributes::false_speculatable(pair, options, budget.slice(budget.left() / 4))
+    {
+        let Report { counterexample, rungs, decided_by, .. } = found;
+        let blank = unchecked(case, Verdict::Refuted, String::new());
+        return Report { reason: None, counterexample, rungs, decided_by, ..blank };
     }
     let mut states: environments::States = environments::of(pair, options.vscale);
     if options.trust_identity && pair.source.is_identical_to(&pair.target) {

@@ -1,6 +1,7 @@
 //! From what each rung said to one verdict. A disagreement is never settled by a vote.
 
 use super::climb::Climb;
+use crate::ir::Direction;
 use crate::proof::{self, Obstacle, Trial};
 use crate::rung::model::Tally;
 use crate::rung::smt::{Answer, Bound, Failure, Proof};
@@ -91,7 +92,9 @@ impl Climb<'_> {
         let smt = small_pairs.map(lockstep_report).or_else(|| Some(self.smt_report(self.answer.as_ref()?)));
         let model = self.model_report();
         report.findings.extend(self.dissent(report.verdict));
-        let findings = || self.compiled.iter().flat_map(|compiled| &compiled.findings);
+        // Code that may break a claim which the model does not check may be compiled to anything.
+        let is_understood = self.pair.approximation(Direction::BlocksProof).is_none();
+        let findings = || self.compiled.iter().filter(|_| is_understood).flat_map(|compiled| &compiled.findings);
         report.findings.extend(findings().map(|own| own.text.clone()));
         report.known_findings = findings().filter(|own| own.is_known).count();
         report.rungs =

@@ -205,11 +205,11 @@ pub fn check_returned(body: &mut Function, parameter: usize) -> bool {
 pub fn has_belied_intrinsic(function: &Function) -> bool {
     function
         .instructions()
-        .any(|id| belied_intrinsic(function, id).is_some() || returned_by_intrinsic(function, id).is_some())
+        .any(|id| false_intrinsic_attribute(function, id).is_some() || returned_by_intrinsic(function, id).is_some())
 }
 
 /// The attribute on a call of an intrinsic that is false of it, and the length that excuses that if it is zero.
-fn belied_intrinsic(function: &Function, id: ValueId) -> Option<(&'static str, Option<ValueId>)> {
+fn false_intrinsic_attribute(function: &Function, id: ValueId) -> Option<(&'static str, Option<ValueId>)> {
     let definition = &function.values[id].definition;
     let site = definition.site()?;
     let length = || Some(definition.operands()[2]);
@@ -231,7 +231,7 @@ fn belied_intrinsic(function: &Function, id: ValueId) -> Option<(&'static str, O
 
 pub fn mark_belied_intrinsics(function: &mut Function) {
     for id in function.instructions().collect::<Vec<_>>() {
-        if let Some((name, unless_zero)) = belied_intrinsic(function, id) {
+        if let Some((name, unless_zero)) = false_intrinsic_attribute(function, id) {
             violate_before(function, id, name, unless_zero);
         }
     }

@@ -11,7 +11,7 @@ fn claims(caller: &Function, id: ValueId, body: &Function) -> Claims {
 }
 
 /// Whether the call claims something of its caller's own use of an argument, which the body alone cannot show.
-pub fn binds_caller(caller: &Function, id: ValueId, body: &Function) -> bool {
+pub fn has_caller_side_attribute(caller: &Function, id: ValueId, body: &Function) -> bool {
     let binds = |claims: &Claims| {
         claims
             .usages

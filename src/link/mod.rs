@@ -13,8 +13,9 @@ mod header;
 mod inline;
 mod library;
 mod output;
+mod prepare;
 
-pub use header::prepared;
+pub use prepare::prepared;
 
 use crate::ir::{Body, Definition, Direction, Function, Global, Module, Pair, ValueId, quoted};
 use library::Library;
@@ -29,9 +30,10 @@ const MOST_VALUES: usize = 20_000;
 pub enum Follow {
     /// Those that only one of the two functions calls.
     Unshared,
-    /// Those too that both call.
+    /// Also the callees that both functions call.
     Shared,
-    /// Those too that bind their caller. That is sound once the target's calls have been shown to be the source's.
+    /// Also the callees with an attribute that restricts their caller, such as a `noalias` parameter, which inlining would
+    /// lose. That is sound once the target's calls have been shown to be the source's.
     Binding,
 }
 
@@ -67,7 +69,7 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     let is_wanted = |body: &Function| !kept.contains(&*quoted(&body.name));
     let target = followed(Side::target(pair), |function, id, body| {
         // The search for binding callees may have stopped short, at the limit on values.
-        is_wanted(body) && (follow == Follow::Binding || !following::binds_caller(function, id, body))
+        is_wanted(body) && (follow == Follow::Binding || !following::has_caller_side_attribute(function, id, body))
     });
     let source = followed(Side::source(pair, &target), |_, _, body| is_wanted(body));
     let mut functions = [source, target];
@@ -123,7 +125,7 @@ fn binding_callees(pair: &Pair, kept: &FxHashSet<String>) -> Vec<String> {
     let mut binding: Vec<String> = Vec::new();
     followed(Side::target(pair), |function, id, body| {
         let name: String = quoted(&body.name).to_string();
-        let (is_kept, binds) = (kept.contains(&name), following::binds_caller(function, id, body));
+        let (is_kept, binds) = (kept.contains(&name), following::has_caller_side_attribute(function, id, body));
         binding.extend(binds.then_some(name));
         !is_kept && !binds
     });

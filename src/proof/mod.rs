@@ -1,7 +1,7 @@
 //! The rules by which a target is shown to refine a source, and the one function that turns a proof into a pass.
 //!
-//! A [`Proof`] can be had only from a function here that has checked the evidence for its rule. Nothing outside this
-//! room gives a report the verdict `proved`.
+//! A [`Proof`] can be had only from a function here. One that joins premises checks that each is proved, and says what
+//! its caller must ensure of them. Nothing outside this room gives a report the verdict `proved`.
 
 mod assumptions;
 mod conclude;
@@ -96,7 +96,7 @@ pub fn by_split(parts: &[&Report]) -> Option<Proof> {
     Proof::from_premises(Rule::Split, parts)
 }
 
-/// The target of each link must be the source of the next.
+/// The target of each link must be the source of the next. A link may come with the results that it rests on.
 pub fn by_chain(links: &[&Report]) -> Option<Proof> {
     Proof::from_premises(Rule::Chain, links)
 }

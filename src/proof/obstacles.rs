@@ -48,19 +48,24 @@ fn may_differ_in_registers(pair: &Pair) -> bool {
 }
 
 /// The rungs give both functions one world, which is the source's.
-fn other_surroundings(pair: &Pair) -> Option<String> {
-    let [own, other] = pair.functions().map(|function| function.environment.is_null_valid);
-    let nulls = (own != other && pair.touches_world()).then(|| "only one function has `null_pointer_is_valid`".into());
-    let [own, other] = pair.functions().map(|function| function.personality.map(|id| function.operand_text(id)));
+fn environment_mismatch(pair: &Pair) -> Option<String> {
+    let [source, target] = pair.functions().map(|function| function.environment.is_null_valid);
+    let nulls =
+        (source != target && pair.touches_world()).then(|| "only one function has `null_pointer_is_valid`".into());
+    let [source, target] = pair.functions().map(|function| function.personality.map(|id| function.operand_text(id)));
     let lands = |function: &Function| function.calls().any(|(id, _)| function.unwinds_to(id).is_some());
     let personalities =
-        (own != other && pair.functions().into_iter().all(lands)).then(|| "the personalities differ".into());
-    let old: FxHashMap<&str, &Global> = pair.source.globals.iter().map(|own| (&*own.name, &**own)).collect();
-    let is_weaker = |own: &&Arc<Global>| {
+        (source != target && pair.functions().into_iter().all(lands)).then(|| "the personalities differ".into());
+    let old: FxHashMap<&str, &Global> = pair.source.globals.iter().map(|global| (&*global.name, &**global)).collect();
+    let is_weaker = |global: &&Arc<Global>| {
         let is_kept = |old: &Global| {
-            if own.declaration.is_some() { old.may_be_null || !own.may_be_null } else { own.keeps_promises_of(old) }
+            if global.declaration.is_some() {
+                old.may_be_null || !global.may_be_null
+            } else {
+                global.keeps_promises_of(old)
+            }
         };
-        old.get(&*own.name).is_some_and(|old| !is_kept(old))
+        old.get(&*global.name).is_some_and(|old| !is_kept(old))
     };
     let weaker =
         || Some(format!("the target's module promises less of @{}", pair.target.globals.iter().find(is_weaker)?.name));
@@ -73,17 +78,19 @@ pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
     if let Some(found) = pair.approximation(Direction::BlocksProof) {
         return Some(found.into());
     }
-    if let Some(place) = other_surroundings(pair) {
+    if let Some(place) = environment_mismatch(pair) {
         return Some(Obstacle { limit: Limit::Surroundings, place: Some(place) });
     }
     // The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So the
     // target must allow no rewrite that the source does not.
-    let licences = |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
+    let fast_math_flags = |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
     let given: FxHashSet<Flags> =
-        pair.source.instructions().map(|id| licences(&pair.source, id)).chain([Flags::NONE]).collect();
-    let id: ValueId =
-        pair.target.instructions().find(|id| !given.iter().any(|own| own.includes(licences(&pair.target, *id))))?;
-    let flags: String = licences(&pair.target, id).text();
+        pair.source.instructions().map(|id| fast_math_flags(&pair.source, id)).chain([Flags::NONE]).collect();
+    let id: ValueId = pair
+        .target
+        .instructions()
+        .find(|id| !given.iter().any(|flags| flags.includes(fast_math_flags(&pair.target, *id))))?;
+    let flags: String = fast_math_flags(&pair.target, id).text();
     Some(Obstacle {
         limit: Limit::FastMath,
         place: Some(format!("{}, and no instruction of the source has{flags}", pair.target.place_of(id))),
@@ -104,16 +111,29 @@ pub fn approximation(pair: &Pair) -> Obstacle {
         };
         pair.functions().into_iter().find_map(found)
     };
-    let is_guessed = |function: &Function, own: &Definition| match own {
+    let is_guessed = |function: &Function, definition: &Definition| match definition {
         Definition::Call(call) => function.misfits_callee(call),
-        _ => own.memory_op() == Some(&MemoryOp::FromInteger),
+        _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
     };
-    first(Limit::FastMath, |_, own| matches!(own, Definition::Compute(own) if own.is_loose()))
-        .or_else(|| first(Limit::World, |_, own| matches!(own, Definition::Call(own) if own.linked().is_known_to_llvm)))
+    first(Limit::FastMath, |_, definition| matches!(definition, Definition::Compute(compute) if compute.is_loose()))
         .or_else(|| {
-            first(Limit::Uninterpreted, |_, own| matches!(own, Definition::Compute(own) if own.op.is_uninterpreted()))
+            first(
+                Limit::World,
+                |_, definition| matches!(definition, Definition::Call(call) if call.linked().is_known_to_llvm),
+            )
         })
-        .or_else(|| first(Limit::Approximation, |_, own| matches!(own, Definition::Compute(own) if own.op == Op::FRem)))
+        .or_else(|| {
+            first(
+                Limit::Uninterpreted,
+                |_, definition| matches!(definition, Definition::Compute(compute) if compute.op.is_uninterpreted()),
+            )
+        })
+        .or_else(|| {
+            first(
+                Limit::Approximation,
+                |_, definition| matches!(definition, Definition::Compute(compute) if compute.op == Op::FRem),
+            )
+        })
         .or_else(|| first(Limit::World, is_guessed))
         .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
 }

@@ -68,9 +68,9 @@ impl Side {
 
 impl Builds {
     /// A caller is proved with what the old header promises of this function, which the reference need not promise.
-    fn keeps_old_promises(&self, case: &Case, checker: &Checker) -> bool {
+    fn keeps_old_attributes(&self, case: &Case, checker: &Checker) -> bool {
         let Some(pair) = case.pair().filter(|_| self.new.module.has_users_of(case.name())) else { return true };
-        input::with_promises_of(&pair.target, &pair.source).is_none_or(|promising| {
+        input::with_attributes_of(&pair.target, &pair.source).is_none_or(|promising| {
             let pair = Pair { source: pair.target.clone(), source_module: pair.target_module.clone(), ..pair.clone() };
             checker.check(&Case::of_pair(pair).retargeted(promising)).category.passes()
         })
@@ -101,7 +101,12 @@ impl Diff {
         if let (true, Some(pair)) = (self.injection.is_some() && std::ptr::eq(side, &builds.new), case.pair()) {
             own = own.retargeted((*pair.target).clone());
         }
-        Some(self.against_unoptimised(reference, side, checker.check(&own), &own, checker))
+        let mut record = checker.check(&own);
+        // The reference is told the build's attributes of each callee, and the run's results are not about those.
+        if record.category.passes() && !own.rests_on.is_empty() {
+            record = passes::with_premises(record, versions, &|_| false, checker);
+        }
+        Some(self.against_unoptimised(reference, side, record, &own, checker))
     }
 
     /// Blames a difference, clears it, or settles what the two sides alone left open.
@@ -141,7 +146,7 @@ impl Diff {
                 )
             }
             (Verdict::Unknown, false) => direct,
-            (Verdict::Proved, _) if !builds.keeps_old_promises(case, checker) => {
+            (Verdict::Proved, _) if !builds.keeps_old_attributes(case, checker) => {
                 let why = "both refine the reference, but its callers rely on attributes that only the old one is shown to keep";
                 record.undecided(Limit::Callers, why.into())
             }

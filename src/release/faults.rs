@@ -50,7 +50,7 @@ fn with_first_user(function: &Function, id: ValueId) -> Vec<String> {
 fn is_observable(source: &Function, [original, faulty]: [&Function; 2], options: &Options) -> Option<bool> {
     let mut original = original.clone();
     for (parameter, judged) in original.parameters.iter_mut().zip(&source.parameters) {
-        input::add_demands(&mut parameter.attributes, &judged.attributes);
+        input::add_value_attributes(&mut parameter.attributes, &judged.attributes);
     }
     let case: Case = reduce::case_of("fault", &original, faulty)?;
     let with = |rungs: &[Rung]| Options { rungs: rungs.into(), ..options.clone() };

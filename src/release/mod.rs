@@ -21,6 +21,7 @@ mod reproduce;
 mod run_lines;
 pub mod shelf;
 pub mod survey;
+mod whole_module;
 
 pub use checker::Checker;
 pub use record::{Category, Record};

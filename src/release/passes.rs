@@ -145,12 +145,13 @@ impl Optimiser {
 
 /// Checks a function, and all that its result rests on and that has no result of its own.
 pub fn check_link(versions: &Versions, function: &str, has_result: HasResult<'_>, checker: &Checker) -> Option<Record> {
-    check_with_premises(versions, versions.case(function)?, has_result, checker).into()
+    Some(with_premises(checker.check(versions.case(function)?), versions, has_result, checker))
 }
 
-fn check_with_premises(versions: &Versions, case: &Case, has_result: HasResult<'_>, checker: &Checker) -> Record {
-    let mut record = checker.check(case);
-    let needed = input::with_premises(versions.cases(), |found| found.name == case.name);
+/// Joins to a function's record a check of all that it rests on and that has no result of its own.
+pub fn with_premises(mut record: Record, versions: &Versions, has_result: HasResult<'_>, checker: &Checker) -> Record {
+    let (name, target_name) = (record.report.name.clone(), record.report.target_name.clone());
+    let needed = input::with_premises(versions.cases(), |found| found.name == name);
     let is_open = |premise: &&Case| !premise.is_identical() && !has_result(&premise.name);
     for premise in needed.iter().skip(1).filter_map(|name| versions.case(name)).filter(is_open) {
         let mut found = checker.check(premise);
@@ -160,10 +161,10 @@ fn check_with_premises(versions: &Versions, case: &Case, has_result: HasResult<'
                 .warnings
                 .push(format!("this is about @{}, which the function relies on", quoted(&premise.name)));
         }
-        (found.report.name, found.report.target_name) = (case.name.clone(), case.target_name.clone());
+        (found.report.name, found.report.target_name) = (name.clone(), target_name.clone());
         record = weaker(record, found, proof::by_chain);
     }
-    record.report.rests_on.retain(|name| has_result(name) && *name != case.name);
+    record.report.rests_on.retain(|premise| has_result(premise) && *premise != name);
     record
 }
 
@@ -194,7 +195,7 @@ impl Change {
         if self.pass != WHOLE_MODULE {
             return Ok(Record {
                 pass: Some(self.pass.clone()),
-                ..check_with_premises(&versions, &case, has_result, checker)
+                ..with_premises(checker.check(&case), &versions, has_result, checker)
             });
         }
         // The two modules differ in much else, and each function and symbol of the real one has a result.

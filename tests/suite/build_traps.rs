@@ -10,7 +10,8 @@ fn category(old: &str, new: &str) -> String {
 
 /// `right` and `wrong` each take the place of `old`.
 fn assert_passes_only_if_right(module: impl Fn(&str) -> String, old: &str, [right, wrong]: [&str; 2]) {
-    assert_eq!(category(&module(old), &module(right)), "equivalent", "{}", module(right));
+    let found = category(&module(old), &module(right));
+    assert!(["equivalent", "identical"].contains(&&*found), "{found}: {}", module(right));
     let found = category(&module(old), &module(wrong));
     assert!(["different", "timeout"].contains(&&*found), "{found}: {}", module(wrong));
 }

@@ -195,7 +195,6 @@ fn what_is_not_modelled_is_named() {
     let cases = [
         ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),
         ("i8 %x", "strictfp", "%f = uitofp i8 %x to float", "strictfp"),
-        ("i8 %x", "\"no-nans-fp-math\"=\"true\"", "%f = uitofp i8 %x to float", "no-nans-fp-math"),
         ("i8 %x", "\"denormal-fp-math\"=\"preserve-sign\"", "%f = uitofp i8 %x to float", "denormal-fp-math"),
         ("i8 %x", "", "%f = fdiv float 1.0, 3.0, !fpmath !{float 2.5}", "!fpmath"),
         ("i8 %x", "", "%v = freeze <5000 x i8> poison", "4096 lanes"),

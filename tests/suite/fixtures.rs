@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
     let fixtures = fixtures();
     let reports = in_parallel(&fixtures, |fixture| {
-        let is_compiled = fixture.is_sampled() || fixture.states("clang").is_some();
+        let is_compiled = fixture.states("clang").map_or(fixture.is_sampled(), |stated| stated == "declines");
         let mut options =
             options(if is_compiled { &[Rung::Clang, Rung::Model, Rung::Smt] } else { &[Rung::Model, Rung::Smt] });
         // Counted, so that which rung decides what is the same on every machine.

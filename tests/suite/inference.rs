@@ -173,7 +173,7 @@ fn an_answer_is_of_the_user_s_modules_and_not_of_their_printed_form() {
     let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
     for command in ["flags", "precondition"] {
         let ran = desk.run(&format!("rungs infer {command} old.ll new.ll --format json --timeout 20"));
-        assert_eq!((ran.status, &ran.json()["answer"]), (1, &Value::Null), "{}", ran.out);
+        assert_eq!((ran.status, &ran.named("f")["answer"]), (1, &Value::Null), "{}", ran.out);
     }
 }
 

@@ -1,80 +1,11 @@
-//! What the old module alone shows about its local functions and variables, which no other module can reach.
+//! What the old module alone shows about its local variables, which no other module can reach.
 
 use super::Module;
-use crate::ir::analysis::{Interval, NonNull};
-use crate::ir::{Call, CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp};
+use crate::ir::analysis::Interval;
+use crate::ir::{CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp};
 use crate::ir::{MemoryInstruction, Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-
-/// An argument is followed back through so many callers that only pass it on.
-const MOST_CALLERS: u32 = 3;
-
-/// A call, and the function that makes it.
-pub struct Site<'m> {
-    pub caller: &'m Function,
-    pub id: ValueId,
-    pub call: &'m Call,
-}
-
-impl Module {
-    /// Every call of a local function. `None` if there may be others.
-    pub(super) fn calls_of(&self, symbol: &str) -> Option<Vec<Site<'_>>> {
-        let definition = self.symbols.definition(symbol).filter(|_| self.knows_callers_of(symbol))?;
-        let mut sites = Vec::new();
-        for user in &definition.uses.users {
-            let caller = self.ir.function(user)?;
-            let calls =
-                caller.calls().filter(|(_, call)| caller.called(call).is_some_and(|(callee, _)| callee.name == symbol));
-            sites.extend(calls.map(|(id, call)| Site { caller, id, call }));
-        }
-        (sites.len() == definition.uses.count).then_some(sites)
-    }
-
-    /// Joins what `of_argument` says of each value that a parameter is given, by a caller or by that one's callers.
-    fn join_arguments<T>(
-        &self,
-        (function, at): (&Function, usize),
-        depth: u32,
-        of_argument: &impl Fn(&Site<'_>, ValueId) -> Option<T>,
-        join: fn(T, T) -> T,
-    ) -> Option<T> {
-        let mut sum: Option<T> = None;
-        for site in self.calls_of(&quoted(&function.name))? {
-            let argument = site.call.arguments()[at];
-            let passed_on = site.caller.parameters.iter().position(|parameter| parameter.value == argument);
-            if site.caller.name == function.name && passed_on == Some(at) {
-                continue;
-            }
-            let further = || self.join_arguments((site.caller, passed_on?), depth.checked_sub(1)?, of_argument, join);
-            let found = of_argument(&site, argument).or_else(further)?;
-            sum = sum.into_iter().chain([found]).reduce(join);
-        }
-        sum
-    }
-
-    /// Gives the parameters of a local function the `range` and the `nonnull` that all its calls keep.
-    pub(super) fn narrow_parameters(&self, function: &mut Function) {
-        let interval =
-            |site: &Site<'_>, id: ValueId| Interval::of(site.caller, id).filter(|found| found.range().is_some());
-        let non_null = |site: &Site<'_>, id: ValueId| NonNull::of(site.caller)?.at(id, site.id).then_some(());
-        for at in 0..function.parameters.len() {
-            let (parameter, place) = (&function.parameters[at], (&*function, at));
-            match function.values[parameter.value].ty {
-                Type::Int(_) if parameter.attributes.range.is_none() => {
-                    let range =
-                        self.join_arguments(place, MOST_CALLERS, &interval, Interval::union).and_then(Interval::range);
-                    function.parameters[at].attributes.range = range;
-                }
-                Type::Pointer(_) if !parameter.attributes.pointer.nonnull => {
-                    let is_non_null = self.join_arguments(place, MOST_CALLERS, &non_null, |(), ()| ()).is_some();
-                    function.parameters[at].attributes.pointer.nonnull = is_non_null;
-                }
-                _ => {}
-            }
-        }
-    }
-}
 
 /// A local variable that the old module only loads and stores, whole and by its name.
 struct Variable {
@@ -120,7 +51,9 @@ impl Variable {
             symbol.uses.users.iter().map(|user| old.ir.function(user)).collect::<Option<_>>()?;
         let all: Vec<_> =
             users.iter().flat_map(|user| accesses(user, name).map(move |(id, stored)| (*user, id, stored))).collect();
-        (all.len() == symbol.uses.count).then_some(())?;
+        if all.len() != symbol.uses.count {
+            return None;
+        }
         let values = initial_value(symbol, users.first()?.environment.big_endian).and_then(|(initial, ty)| {
             all.iter().try_fold(initial, |values, (user, id, stored)| {
                 (user.values[stored.unwrap_or(*id)].ty == ty).then_some(())?;
@@ -146,9 +79,10 @@ impl Variables {
     pub fn new(old: &Module, new: &Module) -> Variables {
         let variable = |(name, symbol): (&String, &Symbol)| {
             let is_set_elsewhere = symbol.properties.contains(&("`externally_initialized`", "true".into()));
-            (symbol.kind == SymbolKind::Variable && symbol.is_local() && !symbol.is_constant && !is_set_elsewhere)
-                .then_some(())?;
-            (!old.symbols.may_be_evaluated(name, &new.symbols)).then_some(())?;
+            let is_mutable_local = symbol.kind == SymbolKind::Variable && symbol.is_local() && !symbol.is_constant;
+            if !is_mutable_local || is_set_elsewhere || old.symbols.may_be_evaluated(name, &new.symbols) {
+                return None;
+            }
             let is_dropped = new.symbols.definition(name).is_none_or(|kept| kept.is_constant || kept.uses.count == 0);
             Some((name.clone(), Variable::of(old, name, symbol, is_dropped)?))
         };
@@ -189,7 +123,7 @@ impl Variables {
     }
 
     /// A pass may have shown that a local variable keeps its first value, by more than [`Variable::of`] sees.
-    pub fn doubt_folded_loads(&self, source: &mut Function, target: &Function) {
+    pub fn approximate_folded_loads(&self, source: &mut Function, target: &Function) {
         let has_range = |name: &str| {
             accesses(target, name)
                 .any(|(id, _)| target.values[id].definition.site().is_some_and(|site| !site.ranges.is_empty()))
@@ -215,7 +149,7 @@ impl Variables {
 
     /// A pass may split, shrink, merge or drop a local variable, or a local function whose address is used. A
     /// difference that involves one may then be none that another module can see.
-    pub fn doubt_unshared(&self, function: &mut Function, [home, counterpart]: [&Module; 2]) {
+    pub fn approximate_unshared(&self, function: &mut Function, [home, counterpart]: [&Module; 2]) {
         let is_unshared = |global: &Global| {
             let Some(symbol) = home.symbols.definition(&global.name).filter(|symbol| symbol.is_local()) else {
                 return false;

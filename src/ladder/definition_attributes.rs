@@ -4,7 +4,7 @@ use super::Options;
 use crate::budget::Budget;
 use crate::input::Case;
 use crate::ir::{Attributes, Block, Function, Pair, Promises, Scalar, Terminator, Type};
-use crate::verdict::{Counterexample, Kind, Step};
+use crate::verdict::{Counterexample, Kind, Report, Rung, Step};
 
 /// `"use-soft-float"` passes floats in other registers.
 pub fn other_float_abi(pair: &Pair) -> Option<Counterexample> {
@@ -14,9 +14,11 @@ pub fn other_float_abi(pair: &Pair) -> Option<Counterexample> {
     (old != new && passes_floats).then(|| Counterexample::of_symbol(source, target))
 }
 
-/// An input on which a target that is newly `speculatable` is undefined, whatever the source does there.
-pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Option<Counterexample> {
-    (pair.target.promises - pair.source.promises).contains(Promises::SPECULATABLE).then_some(())?;
+/// The refutation of a target that is newly `speculatable` and is undefined on some input, whatever the source does there.
+pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Option<Report> {
+    if !(pair.target.promises - pair.source.promises).contains(Promises::SPECULATABLE) {
+        return None;
+    }
     let target = Function { promises: pair.target.promises - Promises::SPECULATABLE, ..(*pair.target).clone() };
     // It is defined on every input, and any result refines it.
     let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
@@ -29,11 +31,15 @@ pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Opt
     let result = (target.result != Type::Void).then(|| total.add_constant(&target.result, Scalar::Poison));
     total.blocks[0].terminator = Terminator::Return(result);
     let pair = Pair { source: total.into(), target: target.into(), ..pair.clone() };
-    let mut found = super::check_within(&Case::of_pair(pair), options, budget).counterexample?;
+    // The other rungs are given the user's text, which has no such source.
+    let rungs = options.rungs.iter().copied().filter(|rung| matches!(rung, Rung::Model | Rung::Smt)).collect();
+    let mut report = super::check_within(&Case::of_pair(pair), &Options { rungs, ..options.clone() }, budget);
+    let found = report.counterexample.as_mut()?;
     let promise = "speculatable: any call is defined, and has no effect";
     found.source_run =
         vec![Step { instruction: "(a call that a pass adds)".into(), value: String::new(), cause: None, choice: None }];
     let last = found.target_run.last_mut()?;
     last.cause = Some(last.cause.as_ref().map_or(promise.into(), |cause| format!("{promise}, but {cause}")));
-    Some(Counterexample { kind: Kind::Ub, ..found })
+    found.kind = Kind::Ub;
+    Some(report)
 }
