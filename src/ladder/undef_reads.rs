@@ -39,7 +39,7 @@ impl Climb<'_> {
             return;
         }
         let answer = self.with_all_undef();
-        self.may_spread_undef = matches!(answer, Some(Answer::Refuted(_) | Answer::Unknown(_)));
+        self.may_spread_undef = answer.as_ref().is_some_and(|answer| !matches!(answer, Answer::Proved(_)));
         let (start, aim) = (Instant::now(), if let Some(Answer::Refuted(lead)) = answer { Some(lead) } else { None });
         if let Some(tally) = self.model.sample_undef(aim, &self.budget) {
             self.stats.record("undef in memory", start);

@@ -4,9 +4,10 @@ use super::choices::Effort;
 use super::judge::Judgement;
 use super::{Model, Tally};
 use crate::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
-use crate::ir::{Definition, Function, MemoryOp, ValueId};
+use crate::ir::{BlockId, Definition, Function, MemoryOp, ValueId};
 use crate::verdict::{Hints, Lead, Part, Question, Topic, Undef, World};
 use dashu_int::UBig;
+use rustc_hash::FxHashSet;
 
 /// How many inputs are tried, and how many places for the undef in each.
 const INPUTS: usize = 24;
@@ -27,8 +28,49 @@ fn reads(function: &Function) -> (usize, usize) {
             && (is_origin || definition.operands().into_iter().any(|operand| is_read[operand]));
         origins += usize::from(is_origin && is_read[id] && uses[id] > 0);
     }
-    let repeats = |id: ValueId| if is_read[id] { uses[id].saturating_sub(1) } else { 0 };
-    (origins, function.instructions().map(repeats).sum())
+    let places = use_places(function);
+    let repeats = |(home, id): (BlockId, ValueId)| {
+        if is_read[id] && uses[id] > 1 && !are_exclusive(function, home, &places[id]) { uses[id] - 1 } else { 0 }
+    };
+    let placed = function.blocks.iter().enumerate().flat_map(|(at, block)| block.body.iter().map(move |id| (at, *id)));
+    (origins, placed.map(repeats).sum())
+}
+
+/// The block of a use. That of a phi is on the edge from there to the second block.
+type UsePlace = (BlockId, Option<BlockId>);
+
+fn use_places(function: &Function) -> Vec<Vec<UsePlace>> {
+    let mut places = vec![Vec::new(); function.values.len()];
+    for (at, block) in function.blocks.iter().enumerate() {
+        for definition in block.body.iter().map(|id| &function.values[*id].definition) {
+            match definition {
+                Definition::Phi(incoming, _) => {
+                    incoming.iter().for_each(|(from, id)| places[*id].push((*from, Some(at))))
+                }
+                _ => definition.operands().into_iter().for_each(|id| places[id].push((at, None))),
+            }
+        }
+        block.terminator.operand().into_iter().for_each(|id| places[id].push((at, None)));
+    }
+    places
+}
+
+/// Whether no run makes two of the uses of a value before `home` defines it anew, as with one in the next iteration and
+/// one after the loop.
+fn are_exclusive(function: &Function, home: BlockId, places: &[UsePlace]) -> bool {
+    places.iter().enumerate().all(|(first, (block, edge))| {
+        let mut waiting = edge.map_or_else(|| function.blocks[*block].terminator.successors(), |to| vec![to]);
+        let mut reached = FxHashSet::default();
+        while let Some(next) = waiting.pop() {
+            if next != home && reached.insert(next) {
+                waiting.extend(function.blocks[next].terminator.successors());
+            }
+        }
+        let follows = |(later, later_edge): &UsePlace| {
+            reached.contains(later) || later == block && (edge.is_none() || edge == later_edge)
+        };
+        places.iter().enumerate().all(|(second, place)| second == first || !follows(place))
+    })
 }
 
 /// The low byte of each value that a run has loaded or been given comes first.
