@@ -84,6 +84,9 @@ impl Interpreter<'_> {
             claimed |= if self.is_forbidden(pointer, writes) { usage } else { Usage::empty() };
         }
         let (new, allows) = (claimed - facts.usages[at], |usage: Usage| !facts.usages[at].contains(usage));
+        if new.is_empty() && claims.initializes.is_empty() {
+            return None;
+        }
         let source = &self.heap().outside.pair.source;
         let of_source = pointer
             .tag
@@ -91,7 +94,6 @@ impl Interpreter<'_> {
             .map_or(Usage::empty(), |at| source.parameters[at as usize].attributes.pointer.usage);
         let may_free = !source.promises.contains(Promises::NOFREE) && !of_source.contains(Usage::NOFREE);
         let is_outside = pointer.block < FIRST_LOCAL && self.heap().outside.objects.global(pointer.block).is_none();
-        self.fault(pointer, Space::DEFAULT, 1, false).is_none().then_some(())?;
         let is_writable = allows(Usage::NO_WRITE) && self.heap().outside.is_writable(pointer.block);
         let writes_others = !facts.promises.contains(Promises::WRITES_NO_OTHER);
         let initialises = claims.initializes.iter().any(|claim| claim.0 == at && !facts.initializes.contains(claim));
@@ -119,7 +121,9 @@ impl Interpreter<'_> {
                 "initializes: the callee reads these bytes before it writes them",
             ),
         ];
-        breaches.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause)
+        let (_, cause) = breaches.into_iter().find(|(applies, _)| *applies)?;
+        // Last, since to try the pointer places its block, and may put the run in doubt.
+        self.fault(pointer, Space::DEFAULT, 1, false).is_none().then_some(cause)
     }
 
     /// Whether a result points to an object that a caller can reach without it.
