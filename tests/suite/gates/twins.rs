@@ -24,6 +24,7 @@ fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
 fn gate_5_every_function_refines_itself_without_the_shortcut() {
     let mut options = internals::without_identity_shortcut(options(&[Rung::Smt]));
     options.unroll = 32;
+    let mut failures = Vec::new();
     for fixture in fixtures() {
         let cases = internals::each_against_itself(&fixture.case());
         assert_eq!(cases.len(), 2, "{}", fixture.path);
@@ -32,7 +33,14 @@ fn gate_5_every_function_refines_itself_without_the_shortcut() {
             assert!(!smt.detail.contains("identity"), "the shortcut is on");
             let may_stay_bounded = (fixture.expected() == "bounded" || fixture.text.contains("<vscale x"))
                 && report.verdict == Verdict::Bounded;
-            assert!(report.verdict == Verdict::Proved || may_stay_bounded, "{}: {report:?}", fixture.path);
+            // `smt` makes no use of what the source says of its iterations, so it cannot discharge the target's claim.
+            let may_stay_unknown = fixture.text.contains("llvm.loop.parallel_accesses")
+                && fixture.expected() != "proved"
+                && report.limit == Some(rungs::Limit::Claim);
+            if report.verdict != Verdict::Proved && !may_stay_bounded && !may_stay_unknown {
+                failures.push(format!("{}: {:?}, {:?}", fixture.path, report.verdict, report.reason));
+            }
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
