@@ -13,11 +13,18 @@ const INSTALLED: &str = "/usr/local/lib/rungs";
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     // A vendored copy of the crate may have no lock file.
-    for path in SOURCES.map(Path::new).into_iter().filter(|path| path.exists()) {
+    for path in SOURCES
+        .map(Path::new)
+        .into_iter()
+        .filter(|path| path.exists())
+    {
         println!("cargo:rerun-if-changed={}", path.display());
         hash_tree(path, &mut hasher)?;
     }
-    println!("cargo:rustc-env=RUNGS_SOURCE_DIGEST={:016x}", hasher.finish());
+    println!(
+        "cargo:rustc-env=RUNGS_SOURCE_DIGEST={:016x}",
+        hasher.finish()
+    );
     link_z3();
     Ok(())
 }
@@ -27,7 +34,9 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if path.is_file() {
         (path, fs::read(path)?).hash(hasher);
     } else if path.is_dir() {
-        let mut children = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        let mut children = fs::read_dir(path)?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<io::Result<Vec<_>>>()?;
         children.sort();
         for child in children {
             hash_tree(&child, hasher)?;

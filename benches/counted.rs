@@ -10,7 +10,10 @@ fn counted_kernel(kernel: &support::Kernel) {
 }
 
 fn main() {
-    for (_, kernel) in support::kernels().iter().filter(|(name, _)| std::env::args().any(|wanted| wanted == *name)) {
+    for (_, kernel) in support::kernels()
+        .iter()
+        .filter(|(name, _)| std::env::args().any(|wanted| wanted == *name))
+    {
         // The first run pays for what is set up once.
         kernel();
         counted_kernel(kernel);

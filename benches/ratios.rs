@@ -19,7 +19,15 @@ fn side_by_side(commands: [&[&str]; 2], runs: usize) -> [f64; 2] {
     let time = |arguments: &[&str]| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rungs"));
         seconds(|| {
-            assert_ne!(command.args(arguments).stdout(Stdio::null()).status().expect("rungs runs").code(), Some(2))
+            assert_ne!(
+                command
+                    .args(arguments)
+                    .stdout(Stdio::null())
+                    .status()
+                    .expect("rungs runs")
+                    .code(),
+                Some(2)
+            )
         })
     };
     let rounds: Vec<[f64; 2]> = (0..runs).map(|_| commands.map(time)).collect();
@@ -32,13 +40,20 @@ fn side_by_side(commands: [&[&str]; 2], runs: usize) -> [f64; 2] {
 
 fn peak_kilobytes() -> f64 {
     let status: String = std::fs::read_to_string("/proc/self/status").expect("Linux");
-    status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).expect("Linux")
+    status
+        .split("VmHWM:")
+        .nth(1)
+        .and_then(|rest| rest.split_whitespace().next()?.parse().ok())
+        .expect("Linux")
 }
 
 fn main() -> ExitCode {
     let mut missed: bool = false;
     let mut goal = |what: &str, [part, whole]: [f64; 2], most: f64| {
-        println!("{what}: {part:.4} / {whole:.4} = {:.2} (at most {most:.2})", part / whole);
+        println!(
+            "{what}: {part:.4} / {whole:.4} = {:.2} (at most {most:.2})",
+            part / whole
+        );
         missed |= part / whole > most;
     };
 
@@ -47,39 +62,78 @@ fn main() -> ExitCode {
         let text: String = support::long_pair(instructions);
         let once = |_| {
             seconds(|| {
-                assert_eq!(rungs::check(&support::case(&text), &support::options(&[], 1)).verdict, Verdict::Proved)
+                assert_eq!(
+                    rungs::check(&support::case(&text), &support::options(&[], 1)).verdict,
+                    Verdict::Proved
+                )
             })
         };
         ((0..3).map(once).fold(f64::MAX, f64::min), peak_kilobytes())
     });
-    for (what, more, less) in [("10,000 instructions over 1,000", medium, short), ("100,000 over 10,000", long, medium)]
-    {
+    for (what, more, less) in [
+        ("10,000 instructions over 1,000", medium, short),
+        ("100,000 over 10,000", long, medium),
+    ] {
         goal(&format!("{what}, seconds"), [more.0, less.0], 15.0);
         goal(&format!("{what}, kilobytes"), [more.1, less.1], 15.0);
     }
 
     let root: &str = env!("CARGO_MANIFEST_DIR");
-    let (pair, battery) = (format!("{root}/fixtures/battery/double_plus.ll"), support::case(support::BATTERY_PAIR));
-    let [whole, starting] = side_by_side([&["check", "--rungs", "model", &pair], &["--version"]], 101);
-    let enumerate =
-        |_| seconds(|| assert_eq!(internals::enumerate(&battery, &support::options(&[], 1)), Some(1 << 16)));
+    let (pair, battery) = (
+        format!("{root}/fixtures/battery/double_plus.ll"),
+        support::case(support::BATTERY_PAIR),
+    );
+    let [whole, starting] =
+        side_by_side([&["check", "--rungs", "model", &pair], &["--version"]], 101);
+    let enumerate = |_| {
+        seconds(|| {
+            assert_eq!(
+                internals::enumerate(&battery, &support::options(&[], 1)),
+                Some(1 << 16)
+            )
+        })
+    };
     goal(
         "the model on a battery pair, over starting rungs",
         [(0..21).map(enumerate).fold(f64::MAX, f64::min), starting],
         2.0,
     );
-    println!("  the whole command, with starting, reading and reporting: {:.2}", whole / starting);
+    println!(
+        "  the whole command, with starting, reading and reporting: {:.2}",
+        whole / starting
+    );
 
     let wide = support::case(
-        &support::BATTERY_PAIR.replace("i8 %x, i8 %y", "i8 noundef %x, i8 noundef %y").replace("i8", "i16"),
+        &support::BATTERY_PAIR
+            .replace("i8 %x, i8 %y", "i8 noundef %x, i8 noundef %y")
+            .replace("i8", "i16"),
     );
-    let model: f64 = seconds(|| assert_eq!(internals::enumerate(&wide, &support::options(&[], 1)), Some(1 << 32)));
-    let compiled: f64 =
-        seconds(|| assert_eq!(internals::sweep_optimised(&wide, &support::options(&[], 1)), Some(1 << 32)));
-    goal("the model on two i16 arguments, over clang -O2, on one core each", [model, compiled], 5.0);
+    let model: f64 = seconds(|| {
+        assert_eq!(
+            internals::enumerate(&wide, &support::options(&[], 1)),
+            Some(1 << 32)
+        )
+    });
+    let compiled: f64 = seconds(|| {
+        assert_eq!(
+            internals::sweep_optimised(&wide, &support::options(&[], 1)),
+            Some(1 << 32)
+        )
+    });
+    goal(
+        "the model on two i16 arguments, over clang -O2, on one core each",
+        [model, compiled],
+        5.0,
+    );
 
-    let folder: String =
-        std::env::args().skip(1).find(|own| !own.starts_with('-')).unwrap_or(format!("{root}/fixtures/instructions"));
-    goal("two cores over one", side_by_side([&["check", "-j2", &folder], &["check", "-j1", &folder]], 5), 1.0 / 1.8);
+    let folder: String = std::env::args()
+        .skip(1)
+        .find(|own| !own.starts_with('-'))
+        .unwrap_or(format!("{root}/fixtures/instructions"));
+    goal(
+        "two cores over one",
+        side_by_side([&["check", "-j2", &folder], &["check", "-j1", &folder]], 5),
+        1.0 / 1.8,
+    );
     u8::from(missed).into()
 }

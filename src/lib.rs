@@ -25,34 +25,26 @@
 //! # Ok::<(), rungs::InputError>(())
 //! ```
 
-mod alive_tv;
-mod batch;
-#[allow(missing_docs, reason = "public only through `internals`")]
-mod battery;
-mod budget;
 #[doc(hidden)]
 pub mod cli;
-mod fuzz;
-mod infer;
-mod input;
-#[doc(hidden)]
-pub mod internals;
+#[allow(missing_docs, reason = "public only through `internals`")]
+mod frontend;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod ir;
-mod ladder;
-mod link;
-#[allow(missing_docs, reason = "public only through `internals`")]
-mod llvm;
-mod mutate;
 mod proof;
-mod reduce;
-mod release;
 mod report;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod rung;
-mod verdict;
-mod widths;
+mod runtime;
+mod search;
+#[allow(missing_docs, reason = "public only through `internals`")]
+mod solver;
+#[allow(missing_docs, reason = "public only through `internals`")]
+mod tools;
 
-pub use input::{Case, InputError, Module, match_by_name};
-pub use ladder::{Options, check};
-pub use verdict::{Counterexample, Kind, Limit, Outcome, Report, Rung, RungReport, Undef, Verdict};
+pub use frontend::input::{Case, InputError, Module, match_by_name};
+pub use proof::verdict::{Limit, Report, Verdict};
+pub use rung::evidence::{Counterexample, Kind, Outcome, Rung, RungReport, Undef};
+pub use search::{Options, check};
+#[doc(hidden)]
+pub use tools::internals;

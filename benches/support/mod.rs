@@ -7,12 +7,16 @@ use std::time::Duration;
 pub const BATTERY_PAIR: &str = include_str!("../../fixtures/battery/double_plus.ll");
 
 pub fn case(text: &str) -> Case {
-    Module::parse("bench.ll", text).and_then(|module| module.cases()).expect("a valid pair").remove(0)
+    Module::parse("bench.ll", text)
+        .and_then(|module| module.cases())
+        .expect("a valid pair")
+        .remove(0)
 }
 
 pub fn options(rungs: &[Rung], threads: usize) -> Options {
     let mut options = Options::default();
-    (options.rungs, options.threads, options.timeout) = (rungs.into(), threads, Duration::from_secs(3600));
+    (options.rungs, options.threads, options.timeout) =
+        (rungs.into(), threads, Duration::from_secs(3600));
     options
 }
 
@@ -22,7 +26,9 @@ pub fn long_pair(instructions: usize) -> String {
         let line = |at: usize| {
             let (last, before): (usize, usize) = (at - 1, at - 2);
             match at % 4 {
-                _ if at == instructions / 2 => format!("  %v{at} = {}\n", middle.replace('?', &format!("%v{last}"))),
+                _ if at == instructions / 2 => {
+                    format!("  %v{at} = {}\n", middle.replace('?', &format!("%v{last}")))
+                }
                 0 => format!("  %v{at} = lshr i32 %v{last}, {}\n", 1 + at % 13),
                 1 => format!("  %v{at} = xor i32 %v{last}, %v{before}\n"),
                 2 => format!("  %v{at} = mul i32 %v{last}, {}\n", 2 * at + 1),
@@ -30,7 +36,10 @@ pub fn long_pair(instructions: usize) -> String {
             }
         };
         let body: String = (2..instructions + 2).map(line).collect();
-        format!("define i32 @{name}(i32 %v0, i32 %v1) {{\n{body}  ret i32 %v{}\n}}\n", instructions + 1)
+        format!(
+            "define i32 @{name}(i32 %v0, i32 %v1) {{\n{body}  ret i32 %v{}\n}}\n",
+            instructions + 1
+        )
     };
     function("src", "udiv i32 ?, 8") + &function("tgt", "lshr i32 ?, 3")
 }
@@ -49,13 +58,28 @@ pub fn kernels() -> Vec<(&'static str, Kernel)> {
     };
     let [encoding, enumerating] = [counted.clone(), counted.clone()];
     vec![
-        ("solve-by-terms", solve(include_str!("../pairs/difference-of-squares.ll"))),
-        ("solve-by-diagram", solve(include_str!("../pairs/average.ll"))),
+        (
+            "solve-by-terms",
+            solve(include_str!("../pairs/difference-of-squares.ll")),
+        ),
+        (
+            "solve-by-diagram",
+            solve(include_str!("../pairs/average.ll")),
+        ),
         ("solve-by-windows", solve(&text)),
         ("solve-by-z3", solve(include_str!("../pairs/udiv-by-7.ll"))),
-        ("run-passes", Box::new(|| assert!(internals::run_passes(BATTERY_PAIR, "instcombine")))),
+        (
+            "run-passes",
+            Box::new(|| assert!(internals::run_passes(BATTERY_PAIR, "instcombine"))),
+        ),
         ("read", Box::new(move || drop(case(&text)))),
-        ("encode", Box::new(move || assert!(internals::encode(&short, &encoding).is_some()))),
-        ("enumerate", Box::new(move || assert_eq!(internals::enumerate(&battery, &enumerating), Some(65536)))),
+        (
+            "encode",
+            Box::new(move || assert!(internals::encode(&short, &encoding).is_some())),
+        ),
+        (
+            "enumerate",
+            Box::new(move || assert_eq!(internals::enumerate(&battery, &enumerating), Some(65536))),
+        ),
     ]
 }

@@ -4,12 +4,12 @@ use super::settings::GRACE;
 use super::terminal::Terminal;
 use super::unseen::Unseen;
 use super::{Failure, status_of};
-use crate::alive_tv::Run;
-use crate::batch::{self, Ended, Limits};
-use crate::input;
-use crate::ladder::Options;
+use crate::frontend::input;
 use crate::report::{self, alive_tv::Log};
-use crate::verdict::Undef;
+use crate::rung::evidence::Undef;
+use crate::runtime::workers::{self, Ended, Limits};
+use crate::search::Options;
+use crate::tools::alive_tv::Run;
 use clap::{ArgAction, Parser, builder::BoolishValueParser};
 use indexmap::IndexSet;
 use std::{ffi::OsString, ops::ControlFlow, path::PathBuf, time::Duration};
@@ -22,7 +22,9 @@ const INVALID_INPUT: u8 = 255;
 
 #[derive(Parser)]
 #[command(name = NAME, version, args_override_self = true, mut_args = as_in_llvm)]
-#[command(about = "rungs, with the flags, the verdict lines and the exit status of Alive2's alive-tv")]
+#[command(
+    about = "rungs, with the flags, the verdict lines and the exit status of Alive2's alive-tv"
+)]
 struct AliveTv {
     /// A file of pairs, or of functions to optimise and check
     #[arg(value_name = "FILE")]
@@ -79,7 +81,11 @@ fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
         return flag;
     }
-    let valued: clap::Arg = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL");
+    let valued: clap::Arg = flag
+        .action(ArgAction::Set)
+        .num_args(0..=1)
+        .require_equals(true)
+        .value_name("BOOL");
     valued
         .default_missing_value("true")
         .default_value("false")
@@ -91,7 +97,10 @@ fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
 /// LLVM's long flags may have one dash.
 fn with_two_dashes(argument: OsString) -> OsString {
     let is_long = |own: &&str| own.len() > 2 && own.starts_with('-') && !own.starts_with("--");
-    argument.to_str().filter(is_long).map_or_else(|| argument.clone(), |own| format!("-{own}").into())
+    argument
+        .to_str()
+        .filter(is_long)
+        .map_or_else(|| argument.clone(), |own| format!("-{own}").into())
 }
 
 impl AliveTv {
@@ -101,21 +110,41 @@ impl AliveTv {
         let read = |path: &PathBuf| Ok((path.display().to_string(), input::read_file(path)?));
         let usual = Options::default();
         let options = Options {
-            undef: if self.disable_undef_input { Undef::None } else { Undef::Whole },
+            undef: if self.disable_undef_input {
+                Undef::None
+            } else {
+                Undef::Whole
+            },
             poison: !self.disable_poison_input,
-            timeout: if self.smt_to == 0 { Duration::MAX } else { Duration::from_millis(self.smt_to) },
+            timeout: if self.smt_to == 0 {
+                Duration::MAX
+            } else {
+                Duration::from_millis(self.smt_to)
+            },
             unroll: usual.unroll.max(self.src_unroll).max(self.tgt_unroll),
             trust_identity: !self.always_verify,
             ..usual
         };
         // One more tells whether the source is always undefined.
         let checks: u32 = 2 + u32::from(self.bidirectional);
-        let time: Option<Duration> = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
-        let memory: u64 = self.smt_max_mem.saturating_add(OWN_MEMORY).saturating_mul(1 << 20);
-        let limits = Limits { workers: options.threads, time, memory };
+        let time: Option<Duration> =
+            Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
+        let memory: u64 = self
+            .smt_max_mem
+            .saturating_add(OWN_MEMORY)
+            .saturating_mul(1 << 20);
+        let limits = Limits {
+            workers: options.threads,
+            time,
+            memory,
+        };
         let mut unseen = Unseen::new(&self.func);
         let work = Run {
-            files: [&self.first].into_iter().chain(&self.second).map(read).collect::<Result<_, Failure>>()?,
+            files: [&self.first]
+                .into_iter()
+                .chain(&self.second)
+                .map(read)
+                .collect::<Result<_, Failure>>()?,
             stems: [self.src_fn, self.tgt_fn],
             functions: self.func,
             passes: self.passes,
@@ -125,7 +154,7 @@ impl AliveTv {
         let (terminal, mut log) = (Terminal::default(), Log::new(self.quiet, self.fail_src_ub));
         let (mut is_alone, mut is_fatal): (bool, bool) = (false, false);
         let mut warnings: IndexSet<String> = IndexSet::new();
-        let ended: Ended = batch::supervise(&work, limits, |own, _| {
+        let ended: Ended = workers::supervise(&work, limits, |own, _| {
             (is_alone, is_fatal) = (own.is_alone, own.is_fatal());
             unseen.see([&own.report.name, &own.report.target_name]);
             warnings.extend(own.report.warnings.iter().cloned());
@@ -135,9 +164,15 @@ impl AliveTv {
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        warnings.extend(
+            unseen
+                .names()
+                .filter(|_| !is_fatal)
+                .map(|name| format!("no function named @{name} was checked")),
+        );
         warnings
-            .extend(unseen.names().filter(|_| !is_fatal).map(|name| format!("no function named @{name} was checked")));
-        warnings.iter().for_each(|warning| terminal.note(&format!("warning: {}", report::inert(warning))));
+            .iter()
+            .for_each(|warning| terminal.note(&format!("warning: {}", report::inert(warning))));
         if !is_alone && !is_fatal && ended == Ended::Finished {
             terminal.out(&log.to_string())?;
         }
@@ -150,8 +185,14 @@ impl AliveTv {
 }
 
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    match AliveTv::try_parse_from([NAME.into()].into_iter().chain(arguments.into_iter().map(with_two_dashes))) {
-        Ok(command) => command.run().unwrap_or_else(|failure| failure.report(&Terminal::default()).min(FAILED)),
+    match AliveTv::try_parse_from(
+        [NAME.into()]
+            .into_iter()
+            .chain(arguments.into_iter().map(with_two_dashes)),
+    ) {
+        Ok(command) => command
+            .run()
+            .unwrap_or_else(|failure| failure.report(&Terminal::default()).min(FAILED)),
         Err(error) => {
             _ = error.print();
             if error.use_stderr() { FAILED } else { 0 }

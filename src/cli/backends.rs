@@ -3,8 +3,8 @@
 use super::Failure;
 use super::settings::{Format, Programs};
 use super::terminal::Terminal;
-use crate::rung::{alive2, clang, process, smt};
-use crate::verdict::Rung;
+use crate::rung::evidence::Rung;
+use crate::rung::{alive2, clang, process};
 use clap::Args;
 use serde::Serialize;
 
@@ -32,20 +32,27 @@ impl Backends {
     pub fn run(self) -> Result<u8, Failure> {
         let terminal = Terminal::default();
         let described = |program: std::path::PathBuf, mark: &str| {
-            format!("{} ({})", process::version(&program, mark), program.display())
+            format!(
+                "{} ({})",
+                process::version(&program, mark),
+                program.display()
+            )
         };
         for name in Rung::EVERY {
             let found: Result<String, process::Absent> = match name {
-                Rung::Clang => {
-                    clang::locate(self.programs.clang.as_deref()).map(|program| described(program, "clang version"))
-                }
-                Rung::Model => {
-                    Ok(format!("rungs {}, reading IR with LLVM {}", env!("CARGO_PKG_VERSION"), crate::llvm::version()))
-                }
-                Rung::Smt => Ok(format!("Z3 {}", smt::version().trim_start_matches("Z3 "))),
-                Rung::Alive2 => {
-                    alive2::locate(self.programs.alive_tv.as_deref()).map(|program| described(program, "alive-tv"))
-                }
+                Rung::Clang => clang::locate(self.programs.clang.as_deref())
+                    .map(|program| described(program, "clang version")),
+                Rung::Model => Ok(format!(
+                    "rungs {}, reading IR with LLVM {}",
+                    env!("CARGO_PKG_VERSION"),
+                    crate::frontend::llvm::version()
+                )),
+                Rung::Smt => Ok(format!(
+                    "Z3 {}",
+                    crate::solver::decide::version().trim_start_matches("Z3 ")
+                )),
+                Rung::Alive2 => alive2::locate(self.programs.alive_tv.as_deref())
+                    .map(|program| described(program, "alive-tv")),
             };
             let (evidence, blind_to) = (name.evidence(), name.blind_to());
             if self.format == Format::Json {
@@ -59,7 +66,8 @@ impl Backends {
                     blind_to,
                 })?;
             } else {
-                let state: String = found.unwrap_or_else(|absent| format!("absent: {}", absent.remedy));
+                let state: String =
+                    found.unwrap_or_else(|absent| format!("absent: {}", absent.remedy));
                 terminal.out(&format!(
                     "{name:7} {state}\n        {evidence}\n        Blind to: {}.\n",
                     blind_to.join(", ")

@@ -4,12 +4,12 @@ use super::settings::{Allowed, Prepared, ReviewFormat, Settings, positive};
 use super::terminal::{Terminal, save};
 use super::unseen::Unseen;
 use super::{Failure, status_of};
-use crate::batch::files::{Checked, Files, NotOnePair, Wanted};
-use crate::batch::{self, Ended};
-use crate::ladder::Options;
-use crate::llvm::MAX_WIDTH;
+use crate::frontend::llvm::MAX_WIDTH;
+use crate::proof::verdict::{Report, Verdict};
 use crate::report::{self, Summary, markdown};
-use crate::verdict::{Report, Verdict};
+use crate::runtime::workers::{self, Ended};
+use crate::search::Options;
+use crate::tools::check::{Checked, Files, NotOnePair, Wanted};
 use clap::{Args, ValueEnum};
 use std::ops::{ControlFlow, RangeInclusive};
 use std::{collections::BTreeSet, path::PathBuf};
@@ -69,19 +69,46 @@ struct Output {
 
 /// One width, or a range with both its ends.
 fn widths(text: &str) -> Result<RangeInclusive<u32>, String> {
-    let width =
-        |own: &str| own.trim().trim_start_matches(['=', 'i']).parse().ok().filter(|own| (1..=MAX_WIDTH).contains(own));
+    let width = |own: &str| {
+        own.trim()
+            .trim_start_matches(['=', 'i'])
+            .parse()
+            .ok()
+            .filter(|own| (1..=MAX_WIDTH).contains(own))
+    };
     let (first, last): (&str, &str) = text.split_once("..").unwrap_or((text, text));
-    let range = width(first).zip(width(last)).map(|(first, last)| first..=last).filter(|own| !own.is_empty());
-    range.ok_or(format!("give widths from 1 to {MAX_WIDTH}, such as 1..64 or 8,16,32"))
+    let range = width(first)
+        .zip(width(last))
+        .map(|(first, last)| first..=last)
+        .filter(|own| !own.is_empty());
+    range.ok_or(format!(
+        "give widths from 1 to {MAX_WIDTH}, such as 1..64 or 8,16,32"
+    ))
 }
 
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
-        let Check { paths, mut output, func, both_ways, widths, counterexamples, stats, settings } = self;
+        let Check {
+            paths,
+            mut output,
+            func,
+            both_ways,
+            widths,
+            counterexamples,
+            stats,
+            settings,
+        } = self;
         let prepared: Prepared = settings.prepare(&[])?;
-        let mut files =
-            Files::new(&paths, &func, Options { both_ways, counterexamples, stats, ..prepared.options.clone() });
+        let mut files = Files::new(
+            &paths,
+            &func,
+            Options {
+                both_ways,
+                counterexamples,
+                stats,
+                ..prepared.options.clone()
+            },
+        );
         files.wanted = Wanted {
             pin: output.pin.is_some(),
             repro: output.emit_repro.is_some(),
@@ -91,12 +118,14 @@ impl Check {
         files.widths = Vec::from_iter(widths.into_iter().flatten().collect::<BTreeSet<u32>>());
         let mut limits = prepared.limits;
         // The queries are written by a run of their own.
-        limits.time = limits.time.map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
+        limits.time = limits
+            .time
+            .map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
         let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
         let (mut statuses, mut unseen): (Vec<u8>, Unseen) = (Vec::new(), Unseen::new(&func));
         // The rows of a pair's table so far.
         let mut table: Vec<Report> = Vec::new();
-        let ended: Ended = batch::supervise(&files, limits, |checked, progress| {
+        let ended: Ended = workers::supervise(&files, limits, |checked, progress| {
             let report: &Report = &checked.report;
             summary.add(report);
             unseen.see([&report.name, &report.target_name]);
@@ -120,9 +149,9 @@ impl Check {
         terminal.clear();
         output.close_table(&terminal, table)?;
         if ended == Ended::Finished {
-            statuses.extend(
-                unseen.names().map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)),
-            );
+            statuses.extend(unseen.names().map(|name| {
+                Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)
+            }));
             output.emit_repro.inspect(|path| {
                 terminal.note(&format!(
                     "note: {} was not written: there is no counterexample that compiled code can show",
@@ -130,8 +159,11 @@ impl Check {
                 ))
             });
         }
-        let closing: String =
-            if ended == Ended::Finished { summary.to_string() } else { format!("interrupted; {summary}") };
+        let closing: String = if ended == Ended::Finished {
+            summary.to_string()
+        } else {
+            format!("interrupted; {summary}")
+        };
         match output.format {
             _ if summary.total() < 2 && ended == Ended::Finished => {}
             ReviewFormat::Text | ReviewFormat::Markdown => terminal.out(&format!("{closing}\n"))?,
@@ -143,10 +175,17 @@ impl Check {
 
 impl Output {
     fn status(&self, report: &Report) -> u8 {
-        let verdicts: [Verdict; 2] =
-            report.directions.map_or([report.verdict; 2], |both| [both.forward, both.backward]);
-        let passes = |own: &Verdict| *own == Verdict::Proved || self.allow.iter().any(|other| other.verdict() == *own);
-        let status: u8 = if verdicts.iter().all(passes) { 0 } else { report.verdict.exit_status() };
+        let verdicts: [Verdict; 2] = report
+            .directions
+            .map_or([report.verdict; 2], |both| [both.forward, both.backward]);
+        let passes = |own: &Verdict| {
+            *own == Verdict::Proved || self.allow.iter().any(|other| other.verdict() == *own)
+        };
+        let status: u8 = if verdicts.iter().all(passes) {
+            0
+        } else {
+            report.verdict.exit_status()
+        };
         if status == 0 && report.vacuous && self.deny.contains(&Denied::Vacuous) {
             Verdict::Unknown.exit_status()
         } else {
@@ -157,7 +196,9 @@ impl Output {
     fn show(
         &self,
         terminal: &Terminal,
-        Checked { report, listing, .. }: &Checked,
+        Checked {
+            report, listing, ..
+        }: &Checked,
         is_one_of_many: bool,
     ) -> std::io::Result<()> {
         terminal.error_of(report);
@@ -166,14 +207,20 @@ impl Output {
             ReviewFormat::Json => terminal.json(report),
             _ if report.verdict == Verdict::Error => Ok(()),
             ReviewFormat::Text => terminal.out(&(report::text(report) + gap)),
-            ReviewFormat::Markdown => terminal.out(&(markdown::report(report, listing.as_deref()) + gap)),
+            ReviewFormat::Markdown => {
+                terminal.out(&(markdown::report(report, listing.as_deref()) + gap))
+            }
         }
     }
 
     /// Shows a pair at its widths, and gives their statuses. Where it has no form there is nothing to be wrong, unless
     /// that is everywhere.
     fn close_table(&self, terminal: &Terminal, mut rows: Vec<Report>) -> std::io::Result<Vec<u8>> {
-        let table = if self.format == ReviewFormat::Markdown { markdown::widths } else { report::widths::text };
+        let table = if self.format == ReviewFormat::Markdown {
+            markdown::widths
+        } else {
+            report::widths::text
+        };
         if !rows.is_empty() && self.format != ReviewFormat::Json {
             terminal.out(&(table(&rows) + "\n"))?;
         }
@@ -184,10 +231,18 @@ impl Output {
     }
 
     /// `number` counts the pairs from 1.
-    fn save_files(&mut self, terminal: &Terminal, checked: &Checked, number: u64) -> Result<(), Failure> {
+    fn save_files(
+        &mut self,
+        terminal: &Terminal,
+        checked: &Checked,
+        number: u64,
+    ) -> Result<(), Failure> {
         if let (Some(folder), Some(file)) = (&self.pin, &checked.pin) {
             save(&folder.join(&file.name), &file.text)?;
-            terminal.note(&format!("note: pinned as {}", folder.join(&file.name).display()));
+            terminal.note(&format!(
+                "note: pinned as {}",
+                folder.join(&file.name).display()
+            ));
         }
         if let Some(folder) = &self.emit_smt {
             if checked.report.verdict == Verdict::Proved && !checked.queries.prove {
@@ -196,17 +251,33 @@ impl Output {
                     report::title(&checked.report)
                 ));
             }
-            let name: String =
-                checked.report.name.chars().filter(|own| own.is_ascii_alphanumeric() || *own == '_').take(60).collect();
-            let heading: String = format!("; {}\n", report::title(&checked.report).replace('\n', " "));
+            let name: String = checked
+                .report
+                .name
+                .chars()
+                .filter(|own| own.is_ascii_alphanumeric() || *own == '_')
+                .take(60)
+                .collect();
+            let heading: String =
+                format!("; {}\n", report::title(&checked.report).replace('\n', " "));
             checked.queries.files.iter().try_for_each(|file| {
-                save(&folder.join(format!("{number}-{name}-{}", file.name)), &(heading.clone() + &file.text))
+                save(
+                    &folder.join(format!("{number}-{name}-{}", file.name)),
+                    &(heading.clone() + &file.text),
+                )
             })?;
         }
-        match (&checked.repro, self.emit_repro.take_if(|_| matches!(checked.repro, Some(Ok(_))))) {
+        match (
+            &checked.repro,
+            self.emit_repro
+                .take_if(|_| matches!(checked.repro, Some(Ok(_)))),
+        ) {
             (Some(Ok(program)), Some(path)) => {
                 save(&path, program)?;
-                terminal.note(&format!("note: wrote {}; its second line says how to compile it", path.display()));
+                terminal.note(&format!(
+                    "note: wrote {}; its second line says how to compile it",
+                    path.display()
+                ));
             }
             (Some(Err(why)), _) if self.emit_repro.is_some() => {
                 terminal.note(&format!("note: compiled code cannot show this: {why}"))

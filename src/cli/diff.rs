@@ -2,11 +2,11 @@
 
 use super::Failure;
 use super::settings::positive;
-use super::survey::{LongRun, Patience, Task};
-use crate::release::builds::{self, Unit};
-use crate::release::compiler::Compiler;
-use crate::release::diff::{self, Injection};
-use crate::release::passes::LONGEST_PIPELINE;
+use super::sharded_run::{LongRun, Patience, Task};
+use crate::tools::builds::compiler::Compiler;
+use crate::tools::builds::diff::{self, Injection};
+use crate::tools::builds::origins::{self, Unit};
+use crate::tools::builds::passes::LONGEST_PIPELINE;
 use clap::Args;
 use std::{path::PathBuf, time::Duration};
 
@@ -48,22 +48,32 @@ impl Diff {
     fn units(&self) -> Result<(Vec<Unit>, String), Failure> {
         match (self.old.as_ref().zip(self.new.as_ref()), &self.paths[..]) {
             (Some((old, new)), paths) => {
-                let reference =
-                    self.reference.as_ref().map(|own| own.to_string_lossy().parse::<Compiler>()).transpose()?;
+                let reference = self
+                    .reference
+                    .as_ref()
+                    .map(|own| own.to_string_lossy().parse::<Compiler>())
+                    .transpose()?;
                 Ok((
-                    builds::from_sources(paths, [old, new], reference.as_ref()),
+                    origins::from_sources(paths, [old, new], reference.as_ref()),
                     format!("{} against {}", old.text(), new.text()),
                 ))
             }
             (None, [old, new]) => {
                 let mut all = [old, new].into_iter().chain(&self.reference);
-                if let Some((path, cause)) = all.clone().find_map(|own| Some((own, own.metadata().err()?))) {
-                    return Err(crate::input::unreadable(&path.display().to_string(), &cause).into());
+                if let Some((path, cause)) = all
+                    .clone()
+                    .find_map(|own| Some((own, own.metadata().err()?)))
+                {
+                    return Err(crate::frontend::input::unreadable(
+                        &path.display().to_string(),
+                        &cause,
+                    )
+                    .into());
                 } else if all.any(|own| own.is_dir() != old.is_dir()) {
                     return Err(Failure::NotTwoBuilds);
                 }
                 Ok((
-                    builds::from_files(old, new, self.reference.as_deref()),
+                    origins::from_files(old, new, self.reference.as_deref()),
                     format!("{} against {}", old.display(), new.display()),
                 ))
             }
@@ -72,19 +82,35 @@ impl Diff {
     }
 
     pub fn run(self) -> Result<u8, Failure> {
-        self.run.start_reports(self.paths.iter().chain(&self.reference))?;
-        let ((units, title), injection) =
-            (self.units()?, self.inject.map(|count| Injection { count, seed: self.seed }));
+        self.run
+            .start_reports(self.paths.iter().chain(&self.reference))?;
+        let ((units, title), injection) = (
+            self.units()?,
+            self.inject.map(|count| Injection {
+                count,
+                seed: self.seed,
+            }),
+        );
         let goes_by_passes: bool = self.old.is_some() && !self.whole && injection.is_none();
         let task = Task {
-            subject: diff::Diff { units, injection, goes_by_passes },
+            subject: diff::Diff {
+                units,
+                injection,
+                goes_by_passes,
+            },
             arguments: (title.clone(), self.reference, injection, goes_by_passes),
             paths: self.paths,
             title,
             patience: if goes_by_passes {
-                Patience { checks: CHECKS_BY_PASSES, besides: LONGEST_PIPELINE }
+                Patience {
+                    checks: CHECKS_BY_PASSES,
+                    besides: LONGEST_PIPELINE,
+                }
             } else {
-                Patience { checks: CHECKS_PER_FUNCTION, besides: PAIRING }
+                Patience {
+                    checks: CHECKS_PER_FUNCTION,
+                    besides: PAIRING,
+                }
             },
         };
         self.run.run(task, |_, _| Ok(()))

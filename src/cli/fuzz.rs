@@ -3,9 +3,11 @@
 use super::settings::{Format, Prepared, Settings, positive, seconds};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
-use crate::batch::{self, Ended, Limits};
-use crate::fuzz::{Campaign, Totals, claims, generate::Feature};
-use crate::verdict::{self, Rung, Verdict};
+use crate::proof::verdict::{self, Verdict};
+use crate::rung::evidence::Rung;
+use crate::runtime::workers::{self, Ended, Limits};
+use crate::tools::fuzz::generate::Feature;
+use crate::tools::fuzz::{Campaign, Totals, claims};
 use clap::{Args, ValueEnum, builder::PossibleValuesParser};
 use indexmap::IndexSet;
 use std::time::{Duration, Instant};
@@ -44,7 +46,13 @@ pub struct Fuzz {
     #[arg(long, conflicts_with = "with")]
     claims: bool,
     /// Plant only these kinds of claim, as the summary names them
-    #[arg(long, requires = "claims", value_delimiter = ',', value_name = "LIST", hide_possible_values = true)]
+    #[arg(
+        long,
+        requires = "claims",
+        value_delimiter = ',',
+        value_name = "LIST",
+        hide_possible_values = true
+    )]
     #[arg(value_parser = PossibleValuesParser::new(claims::KINDS.iter().map(|kind| kind.name)))]
     kinds: Vec<String>,
     /// Where findings are written [default: fixtures/conflicts, or rungs-claims with --claims]
@@ -75,24 +83,42 @@ struct FinishedClaims<'a> {
 }
 
 /// Shows the progress, and stops a run whose `--seconds` are over.
-fn advance(terminal: &mut Terminal, start: Instant, seconds: Option<Duration>, done: u64, of: u64) -> ControlFlow<()> {
+fn advance(
+    terminal: &mut Terminal,
+    start: Instant,
+    seconds: Option<Duration>,
+    done: u64,
+    of: u64,
+) -> ControlFlow<()> {
     match seconds {
         Some(time) => terminal.advance(start.elapsed().as_secs(), time.as_secs()),
         None => terminal.advance(done, of),
     }
-    if seconds.is_some_and(|time| start.elapsed() > time) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    if seconds.is_some_and(|time| start.elapsed() > time) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
 }
 
 impl Fuzz {
     pub fn run(self) -> Result<u8, Failure> {
-        if self.claims { self.plant_claims() } else { self.compare_rungs() }
+        if self.claims {
+            self.plant_claims()
+        } else {
+            self.compare_rungs()
+        }
     }
 
     fn plant_claims(self) -> Result<u8, Failure> {
         let pin = self.pin.unwrap_or_else(|| "rungs-claims".into());
-        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
+        let Prepared {
+            options, limits, ..
+        } = &self.settings.prepare(&[])?;
         let scratch = tempfile::TempDir::with_prefix("rungs-")?;
-        let is_wanted = |kind: &&claims::Kind| self.kinds.is_empty() || self.kinds.iter().any(|name| name == kind.name);
+        let is_wanted = |kind: &&claims::Kind| {
+            self.kinds.is_empty() || self.kinds.iter().any(|name| name == kind.name)
+        };
         let campaign = claims::Campaign {
             seed: self.seed,
             count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
@@ -100,43 +126,69 @@ impl Fuzz {
             options: options.clone(),
             scratch: scratch.path().into(),
         };
-        let limits = Limits { time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_CLAIM)), ..*limits };
-        let (mut terminal, mut totals) = (Terminal::default(), claims::Totals::new(&campaign.kinds));
+        let limits = Limits {
+            time: limits
+                .time
+                .map(|time| time.saturating_mul(CHECKS_PER_CLAIM)),
+            ..*limits
+        };
+        let (mut terminal, mut totals) =
+            (Terminal::default(), claims::Totals::new(&campaign.kinds));
         let (start, mut statuses) = (Instant::now(), Vec::new());
-        let ended = batch::supervise(&campaign, limits, |claims::Tried { number, outcome }, _| {
-            let case = campaign.case(number);
-            totals.add(&case, &outcome);
-            if let Some(failure) = case.failure(&outcome) {
-                let (kind, route, seed) = (case.kind.name, case.route.name(), self.seed);
-                let failure = format!("{kind} by {route}, seed {seed}, case {number}: {failure}");
-                let path = pin.join(format!("{kind}-{route}-{seed}-{number}"));
-                terminal.note(&format!("{failure}; pinned in {}", path.display()));
-                if let Err(cause) = case.pin(&path, &failure) {
-                    statuses.push(Failure::Unwritable { path, cause }.report(&terminal));
+        let ended =
+            workers::supervise(&campaign, limits, |claims::Tried { number, outcome }, _| {
+                let case = campaign.case(number);
+                totals.add(&case, &outcome);
+                if let Some(failure) = case.failure(&outcome) {
+                    let (kind, route, seed) = (case.kind.name, case.route.name(), self.seed);
+                    let failure =
+                        format!("{kind} by {route}, seed {seed}, case {number}: {failure}");
+                    let path = pin.join(format!("{kind}-{route}-{seed}-{number}"));
+                    terminal.note(&format!("{failure}; pinned in {}", path.display()));
+                    if let Err(cause) = case.pin(&path, &failure) {
+                        statuses.push(Failure::Unwritable { path, cause }.report(&terminal));
+                    }
                 }
-            }
-            Ok(advance(&mut terminal, start, self.seconds, totals.cases, self.count))
-        })?;
+                Ok(advance(
+                    &mut terminal,
+                    start,
+                    self.seconds,
+                    totals.cases,
+                    self.count,
+                ))
+            })?;
         terminal.clear();
         match self.format {
-            Format::Json => {
-                terminal.json(&FinishedClaims { schema: verdict::SCHEMA, seed: self.seed, totals: &totals })?
-            }
+            Format::Json => terminal.json(&FinishedClaims {
+                schema: verdict::SCHEMA,
+                seed: self.seed,
+                totals: &totals,
+            })?,
             Format::Text => terminal.out(&format!("seed {}: {totals}", self.seed))?,
         }
         let failures = [
-            (totals.false_passes + totals.false_alarms > 0, Verdict::Refuted),
+            (
+                totals.false_passes + totals.false_alarms > 0,
+                Verdict::Refuted,
+            ),
             (totals.errors > 0, Verdict::Error),
             (totals.conflicts > 0, Verdict::Conflict),
             (!totals.counts, Verdict::Unknown),
         ];
-        statuses.extend(failures.iter().filter(|(occurs, _)| *occurs).map(|(_, verdict)| verdict.exit_status()));
+        statuses.extend(
+            failures
+                .iter()
+                .filter(|(occurs, _)| *occurs)
+                .map(|(_, verdict)| verdict.exit_status()),
+        );
         Ok(status_of(ended, statuses))
     }
 
     fn compare_rungs(self) -> Result<u8, Failure> {
         let pin = self.pin.unwrap_or_else(|| "fixtures/conflicts".into());
-        let Prepared { options, limits, .. } = &self.settings.prepare(&Rung::LADDER)?;
+        let Prepared {
+            options, limits, ..
+        } = &self.settings.prepare(&Rung::LADDER)?;
         let campaign = Campaign {
             seed: self.seed,
             count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
@@ -153,11 +205,17 @@ impl Fuzz {
                 .collect(),
             options: options.clone(),
         };
-        let limits = Limits { time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_PAIR)), ..*limits };
-        let (mut terminal, mut totals, mut findings) =
-            (Terminal::default(), Totals::default(), IndexSet::<String>::new());
+        let limits = Limits {
+            time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_PAIR)),
+            ..*limits
+        };
+        let (mut terminal, mut totals, mut findings) = (
+            Terminal::default(),
+            Totals::default(),
+            IndexSet::<String>::new(),
+        );
         let (start, mut statuses): (Instant, Vec<u8>) = (Instant::now(), vec![0]);
-        let ended: Ended = batch::supervise(&campaign, limits, |tried, _| {
+        let ended: Ended = workers::supervise(&campaign, limits, |tried, _| {
             totals.add(&tried);
             if let Some(loss) = &tried.loss {
                 terminal.note(loss);
@@ -165,15 +223,30 @@ impl Fuzz {
             }
             if let Some(file) = &tried.conflict {
                 let path: PathBuf = pin.join(&file.name);
-                terminal.note(&format!("conflict on pair {}, pinned as {}", tried.number, path.display()));
-                statuses.extend(save(&path, &file.text).err().map(|failure| failure.report(&terminal)));
+                terminal.note(&format!(
+                    "conflict on pair {}, pinned as {}",
+                    tried.number,
+                    path.display()
+                ));
+                statuses.extend(
+                    save(&path, &file.text)
+                        .err()
+                        .map(|failure| failure.report(&terminal)),
+                );
             }
-            if let Some(finding) =
-                tried.finding.filter(|finding| findings.insert(finding.clone()) && self.format == Format::Text)
+            if let Some(finding) = tried
+                .finding
+                .filter(|finding| findings.insert(finding.clone()) && self.format == Format::Text)
             {
                 terminal.out(&format!("finding on pair {}\n{finding}\n", tried.number))?;
             }
-            Ok(advance(&mut terminal, start, self.seconds, totals.pairs, self.count))
+            Ok(advance(
+                &mut terminal,
+                start,
+                self.seconds,
+                totals.pairs,
+                self.count,
+            ))
         })?;
         terminal.clear();
         match self.format {
@@ -183,7 +256,11 @@ impl Fuzz {
                 totals: &totals,
                 findings: &findings,
             })?,
-            Format::Text => terminal.out(&format!("seed {}: {} findings, {totals}", self.seed, findings.len()))?,
+            Format::Text => terminal.out(&format!(
+                "seed {}: {} findings, {totals}",
+                self.seed,
+                findings.len()
+            ))?,
         }
         statuses.extend((totals.conflicts > 0).then(|| Verdict::Conflict.exit_status()));
         Ok(status_of(ended, statuses))

@@ -4,12 +4,12 @@ use super::settings::{Prepared, ReviewFormat, Settings};
 use super::terminal::{Terminal, save};
 use super::unseen::Unseen;
 use super::{Failure, INFERENCE_STATUSES, status_of};
-use crate::batch::files::{Files, NotOnePair};
-use crate::batch::{self, Ended};
-use crate::infer::answer::Inference;
-use crate::infer::{Inferences, Question};
+use crate::proof::verdict::Verdict;
 use crate::report::{self, markdown};
-use crate::verdict::Verdict;
+use crate::runtime::workers::{self, Ended};
+use crate::tools::check::{Files, NotOnePair};
+use crate::tools::infer::answer::Inference;
+use crate::tools::infer::{Inferences, Question};
 use clap::{Args, Subcommand};
 use std::{ops::ControlFlow, path::PathBuf};
 
@@ -57,7 +57,12 @@ impl Infer {
     }
 }
 
-fn show(terminal: &Terminal, format: ReviewFormat, own: &Inference, gap: &str) -> std::io::Result<()> {
+fn show(
+    terminal: &Terminal,
+    format: ReviewFormat,
+    own: &Inference,
+    gap: &str,
+) -> std::io::Result<()> {
     terminal.error_of(&own.report);
     match format {
         ReviewFormat::Json => terminal.json(own),
@@ -69,18 +74,29 @@ fn show(terminal: &Terminal, format: ReviewFormat, own: &Inference, gap: &str) -
 
 impl Pairs {
     pub fn run(self, question: Question) -> Result<u8, Failure> {
-        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
+        let Prepared {
+            options, limits, ..
+        } = &self.settings.prepare(&[])?;
         let mut files = Files::new(&self.paths, &self.func, options.clone());
         files.takes_premises = false;
         let work = Inferences { files, question };
-        let (mut terminal, mut unseen): (Terminal, Unseen) = (Terminal::default(), Unseen::new(&self.func));
+        let (mut terminal, mut unseen): (Terminal, Unseen) =
+            (Terminal::default(), Unseen::new(&self.func));
         let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
-        let ended: Ended = batch::supervise(&work, *limits, |own, progress| {
-            show(&terminal, self.format, &own, if statuses.is_empty() { "" } else { "\n" })?;
+        let ended: Ended = workers::supervise(&work, *limits, |own, progress| {
+            show(
+                &terminal,
+                self.format,
+                &own,
+                if statuses.is_empty() { "" } else { "\n" },
+            )?;
             unseen.see([&own.report.name, &own.report.target_name]);
             statuses.push(own.exit_status());
             terminal.advance(statuses.len() as u64, progress.expected);
-            pair = own.pair().filter(|_| own.answer.is_some()).map(String::from);
+            pair = own
+                .pair()
+                .filter(|_| own.answer.is_some())
+                .map(String::from);
             Ok(if self.output.is_some() && progress.expected > 1 {
                 ControlFlow::Break(())
             } else {
@@ -98,7 +114,11 @@ impl Pairs {
             (None, _) => {}
         }
         let unseen = unseen.names().filter(|_| ended == Ended::Finished);
-        statuses.extend(unseen.map(|name| Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)));
+        statuses.extend(
+            unseen.map(|name| {
+                Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)
+            }),
+        );
         Ok(status_of(ended, statuses))
     }
 }

@@ -7,34 +7,36 @@ mod check;
 mod diff;
 mod fuzz;
 mod infer;
-mod ledger;
 mod opt;
 mod reduce;
+mod result_sink;
 mod settings;
+mod sharded_run;
 mod stored;
-mod survey;
 mod terminal;
 mod unseen;
 
-use crate::batch::{Ended, files::NotOnePair};
-use crate::battery::Flaw;
-use crate::infer::Question;
-use crate::input::{InputError, Module};
-use crate::reduce::Unreduced;
-use crate::release::{buckets::BadRules, compiler::BadCommand, shelf::Damage};
+use crate::frontend::input::{InputError, Module};
+use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::rung::process::Absent;
-use crate::verdict::{self, Verdict};
+use crate::runtime::workers::Ended;
+use crate::tools::battery::Flaw;
+use crate::tools::builds::buckets::BadRules;
+use crate::tools::builds::compiler::BadCommand;
+use crate::tools::builds::result_reader::Damage;
+use crate::tools::check::NotOnePair;
+use crate::tools::infer::Question;
+use crate::tools::reduce::Unreduced;
 use clap::{CommandFactory, Parser};
 use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
 use terminal::Terminal;
 
-const EXIT_STATUSES: &str = "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
-const BUILD_STATUSES: &str =
-    "Exit status: 0 all Identical or Equivalent, 1 any Different, 2 error, 3 undecided, 4 two rungs disagree.";
+const EXIT_STATUSES: &str =
+    "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
+const BUILD_STATUSES: &str = "Exit status: 0 all Identical or Equivalent, 1 any Different, 2 error, 3 undecided, 4 two rungs disagree.";
 
-const INFERENCE_STATUSES: &str =
-    "Exit status: 0 answered, 1 refuted and not answered, 2 error, 3 undecided, 4 two rungs disagree.";
+const INFERENCE_STATUSES: &str = "Exit status: 0 answered, 1 refuted and not answered, 2 error, 3 undecided, 4 two rungs disagree.";
 
 /// Proves that one LLVM IR function may replace another, or shows an input on which it may not
 #[derive(Parser)]
@@ -66,7 +68,7 @@ enum Command {
     Merge(stored::Merge),
     /// Make one HTML page of the results of one or more runs
     Report(stored::Report),
-    #[command(name = crate::release::passes::BUILT_IN, hide = true)]
+    #[command(name = crate::tools::builds::passes::BUILT_IN, hide = true)]
     RunPasses(opt::RunPasses),
     /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your own rewrite
     Battery(battery::Battery),
@@ -117,13 +119,13 @@ enum Failure {
     #[error(transparent)]
     Command(#[from] BadCommand),
     #[error(transparent)]
-    Passes(#[from] crate::llvm::Rejected),
+    Passes(#[from] crate::frontend::llvm::Rejected),
     #[error(transparent)]
     Rules(#[from] BadRules),
     #[error(transparent)]
     Results(#[from] Damage),
     #[error(transparent)]
-    Shards(#[from] crate::release::merge::Mismatch),
+    Shards(#[from] crate::tools::builds::merge::Mismatch),
     #[error(transparent)]
     System(#[from] io::Error),
 }
@@ -138,8 +140,13 @@ impl Failure {
             failure => {
                 terminal.note(&report::error(&failure.to_string()));
                 match failure {
-                    Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable { verdict, .. }))
-                    | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable { verdict, .. })) => verdict.exit_status(),
+                    Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable {
+                        verdict,
+                        ..
+                    }))
+                    | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable {
+                        verdict, ..
+                    })) => verdict.exit_status(),
                     _ => Verdict::Error.exit_status(),
                 }
             }
@@ -151,14 +158,21 @@ impl Failure {
 fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
     match ended {
         Ended::Signalled(number) => 128 + number,
-        _ => statuses.into_iter().max_by_key(|status| verdict::precedence(*status)).unwrap_or(0),
+        _ => statuses
+            .into_iter()
+            .max_by_key(|status| verdict::precedence(*status))
+            .unwrap_or(0),
     }
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
-    if arguments.next().map(PathBuf::from).is_some_and(|own| own.file_name() == Some(alive_tv::NAME.as_ref())) {
+    if arguments
+        .next()
+        .map(PathBuf::from)
+        .is_some_and(|own| own.file_name() == Some(alive_tv::NAME.as_ref()))
+    {
         return alive_tv::main(arguments).into();
     }
     let status: Result<u8, Failure> = match Command::parse() {
@@ -181,8 +195,13 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "rungs", &mut script);
-            Terminal::default().out(&String::from_utf8_lossy(&script)).map(|()| 0).map_err(Failure::from)
+            Terminal::default()
+                .out(&String::from_utf8_lossy(&script))
+                .map(|()| 0)
+                .map_err(Failure::from)
         }
     };
-    status.unwrap_or_else(|failure| failure.report(&Terminal::default())).into()
+    status
+        .unwrap_or_else(|failure| failure.report(&Terminal::default()))
+        .into()
 }

@@ -1,12 +1,13 @@
 //! `rungs opt`.
 
 use super::Failure;
-use super::survey::{LongRun, Patience, Task};
+use super::sharded_run::{LongRun, Patience, Task};
 use super::terminal::{Terminal, save};
-use crate::release::opt::{self, CHECKS_FOR_ALL_PASSES, CHECKS_PER_REDUCTION};
-use crate::release::passes::LONGEST_PIPELINE;
-use crate::release::{Record, compiler::BadCommand};
-use crate::{input, llvm};
+use crate::frontend::{input, llvm};
+use crate::tools::builds::Record;
+use crate::tools::builds::compiler::BadCommand;
+use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES, CHECKS_PER_REDUCTION};
+use crate::tools::builds::passes::LONGEST_PIPELINE;
 use clap::Args;
 use std::{ffi::CString, path::Path, path::PathBuf};
 
@@ -37,29 +38,45 @@ pub struct RunPasses {
 }
 
 fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), Failure> {
-    let Some(reproduction) = &record.reproduction else { return Ok(()) };
+    let Some(reproduction) = &record.reproduction else {
+        return Ok(());
+    };
     let plain = |own: &char| own.is_ascii_alphanumeric() || *own == '_';
     let name: String = record.report.name.chars().filter(plain).take(60).collect();
-    let path = |ending: &str| folder.join(format!("{name}-{:08x}.{ending}", record.digest() as u32));
+    let path =
+        |ending: &str| folder.join(format!("{name}-{:08x}.{ending}", record.digest() as u32));
     save(&path("ll"), &reproduction.reduced)?;
     save(&path("before.txt"), &reproduction.before)?;
-    terminal.note(&format!("note: wrote the reduced pair {}", path("ll").display()));
+    terminal.note(&format!(
+        "note: wrote the reduced pair {}",
+        path("ll").display()
+    ));
     Ok(())
 }
 
 impl Opt {
     pub fn run(self) -> Result<u8, Failure> {
         self.run.start_reports(self.paths.iter().chain(&self.opt))?;
-        let located = |own: &PathBuf| which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()));
+        let located = |own: &PathBuf| {
+            which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()))
+        };
         let program: Option<PathBuf> = self.opt.as_ref().map(located).transpose()?;
         let task = Task {
             subject: opt::Opt::new(&self.paths, self.passes.as_deref(), program),
-            title: self.passes.clone().unwrap_or_else(|| "the passes of each RUN: line".into()),
+            title: self
+                .passes
+                .clone()
+                .unwrap_or_else(|| "the passes of each RUN: line".into()),
             arguments: (self.passes, self.opt),
             paths: self.paths,
-            patience: Patience { checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12, besides: LONGEST_PIPELINE },
+            patience: Patience {
+                checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12,
+                besides: LONGEST_PIPELINE,
+            },
         };
-        self.run.run(task, |record, terminal| save_pair(&self.pairs, record, terminal))
+        self.run.run(task, |record, terminal| {
+            save_pair(&self.pairs, record, terminal)
+        })
     }
 }
 

@@ -3,8 +3,9 @@
 use super::settings::{Prepared, Settings};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
-use crate::batch::{self, Ended, Limits, files::Files};
-use crate::reduce::{Reduction, Unreduced};
+use crate::runtime::workers::{self, Ended, Limits};
+use crate::tools::check::Files;
+use crate::tools::reduce::{Reduction, Unreduced};
 use clap::Args;
 use std::{ops::ControlFlow, path::PathBuf};
 
@@ -28,11 +29,18 @@ pub struct Reduce {
 
 impl Reduce {
     pub fn run(self) -> Result<u8, Failure> {
-        let Prepared { options, limits, .. } = &self.settings.prepare(&[])?;
-        let work = Reduction { files: Files::new(&[self.pair], self.func.as_slice(), options.clone()) };
-        let limits = Limits { time: limits.time.map(|time| time.saturating_mul(MOST_CHECKS)), ..*limits };
+        let Prepared {
+            options, limits, ..
+        } = &self.settings.prepare(&[])?;
+        let work = Reduction {
+            files: Files::new(&[self.pair], self.func.as_slice(), options.clone()),
+        };
+        let limits = Limits {
+            time: limits.time.map(|time| time.saturating_mul(MOST_CHECKS)),
+            ..*limits
+        };
         let mut reduced: Option<Result<String, Unreduced>> = None;
-        let ended: Ended = batch::supervise(&work, limits, |done, _| {
+        let ended: Ended = workers::supervise(&work, limits, |done, _| {
             reduced = Some(done);
             Ok(ControlFlow::Continue(()))
         })?;

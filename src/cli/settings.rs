@@ -1,10 +1,11 @@
 //! The flags that several commands share.
 
 use super::Failure;
-use crate::batch::Limits;
-use crate::ladder::Options;
+use crate::proof::verdict::Verdict;
 use crate::rung::clang::Workshop;
-use crate::verdict::{Rung, Undef, Verdict};
+use crate::rung::evidence::{Rung, Undef};
+use crate::runtime::workers::Limits;
+use crate::search::Options;
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 use tempfile::TempDir;
@@ -109,14 +110,19 @@ pub struct Settings {
     programs: Programs,
 }
 
-pub fn positive<N: TryFrom<u64, Error: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static>()
--> RangedU64ValueParser<N> {
+pub fn positive<
+    N: TryFrom<u64, Error: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
+>() -> RangedU64ValueParser<N> {
     RangedU64ValueParser::new().range(1..)
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above zero, such as 10 or 0.5")
+    let time = text
+        .parse::<f64>()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or("give a number of seconds above zero, such as 10 or 0.5")
 }
 
 /// Settings that are ready to use.
@@ -137,16 +143,25 @@ impl Settings {
             RungName::Smt => &[Rung::Smt],
             RungName::Alive2 => &[Rung::Alive2],
         });
-        let mut rungs: Vec<Rung> =
-            if self.rungs.is_empty() { default_rungs.to_vec() } else { named.copied().collect() };
+        let mut rungs: Vec<Rung> = if self.rungs.is_empty() {
+            default_rungs.to_vec()
+        } else {
+            named.copied().collect()
+        };
         rungs.sort_unstable();
         rungs.dedup();
-        let scratch: Option<TempDir> =
-            rungs.contains(&Rung::Clang).then(|| TempDir::with_prefix("rungs-")).transpose()?;
+        let scratch: Option<TempDir> = rungs
+            .contains(&Rung::Clang)
+            .then(|| TempDir::with_prefix("rungs-"))
+            .transpose()?;
         let defaults = Options::default();
         let options = Options {
             rungs,
-            undef: if matches!(self.undef, UndefName::Whole) { Undef::Whole } else { Undef::None },
+            undef: if matches!(self.undef, UndefName::Whole) {
+                Undef::Whole
+            } else {
+                Undef::None
+            },
             timeout: self.timeout,
             budget: self.budget,
             unroll: self.unroll,
@@ -155,15 +170,22 @@ impl Settings {
             clang: self.programs.clang,
             alive_tv: self.programs.alive_tv,
             simplify: !self.no_simplify,
-            workshop: scratch
-                .as_ref()
-                .map_or_else(Arc::default, |scratch| Workshop::inside(scratch.path().into()).into()),
+            workshop: scratch.as_ref().map_or_else(Arc::default, |scratch| {
+                Workshop::inside(scratch.path().into()).into()
+            }),
             ..defaults
         };
         options.programs()?;
-        let time: Option<Duration> = self.budget.is_none().then(|| self.timeout.saturating_add(GRACE));
+        let time: Option<Duration> = self
+            .budget
+            .is_none()
+            .then(|| self.timeout.saturating_add(GRACE));
         Ok(Prepared {
-            limits: Limits { workers: options.threads, time, memory: self.memory.saturating_mul(1 << 20) },
+            limits: Limits {
+                workers: options.threads,
+                time,
+                memory: self.memory.saturating_mul(1 << 20),
+            },
             options,
             _scratch: scratch,
         })

@@ -1,12 +1,13 @@
 //! `rungs merge` and `rungs report`, which work on stored results.
 
 use super::Failure;
-use super::ledger::{Ledger, Outputs, Sorting, create, start_reports, unwritable};
+use super::result_sink::{Ledger, Outputs, Sorting, create, start_reports, unwritable};
 use super::terminal::Terminal;
-use crate::release::merge::{Coverage, Merged};
-use crate::release::shelf::{Shelf, Span};
-use crate::report::{self, release::html::Page};
-use crate::verdict::Verdict;
+use crate::proof::verdict::Verdict;
+use crate::report;
+use crate::report::builds::html::Page;
+use crate::tools::builds::merge::{Coverage, Merged};
+use crate::tools::builds::result_reader::{Shelf, Span};
 use clap::Args;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -80,11 +81,19 @@ impl StoredRun {
             spans.push(span);
             runs.entry(record.run.clone()).or_default().add(record);
         })?;
-        let mut errors: Vec<_> = runs.values().flat_map(Coverage::mismatches).map(|gap| gap.to_string()).collect();
+        let mut errors: Vec<_> = runs
+            .values()
+            .flat_map(Coverage::mismatches)
+            .map(|gap| gap.to_string())
+            .collect();
         if spans.is_empty() {
             errors.push("it holds no results".into());
         }
-        Ok(StoredRun { shelf, spans, errors })
+        Ok(StoredRun {
+            shelf,
+            spans,
+            errors,
+        })
     }
 }
 
@@ -92,7 +101,11 @@ impl Report {
     pub fn run(self) -> Result<u8, Failure> {
         let inputs: Vec<_> = self.files.iter().chain(self.sorting.files()).collect();
         start_reports(Some(&self.html), None, &inputs)?;
-        let runs = self.files.iter().map(|path| StoredRun::read(path)).collect::<Result<Vec<_>, _>>()?;
+        let runs = self
+            .files
+            .iter()
+            .map(|path| StoredRun::read(path))
+            .collect::<Result<Vec<_>, _>>()?;
         let (sorter, failed) = (self.sorting.prepare(true)?, unwritable(&self.html));
         let mut page = Page::start(create(&self.html)?).map_err(&failed)?;
         let mut status = 0;
@@ -104,7 +117,9 @@ impl Report {
             }
             page.begin_run(&name, &run.errors).map_err(&failed)?;
             for span in &run.spans {
-                sorter.add_to_page(&mut page, run.shelf.record(*span)?).map_err(&failed)?;
+                sorter
+                    .add_to_page(&mut page, run.shelf.record(*span)?)
+                    .map_err(&failed)?;
             }
         }
         page.finish().map_err(&failed)?;

@@ -1,8 +1,8 @@
 //! Standard output, standard error, and the progress bar between them.
 
 use super::Failure;
+use crate::proof::verdict::{Report, Verdict};
 use crate::report;
-use crate::verdict::{Report, Verdict};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, Write};
 use std::path::Path;
@@ -23,15 +23,24 @@ impl Terminal {
                 ProgressStyle::with_template("{wide_bar} {pos}/{len}  {elapsed}, {eta} left")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
             };
-            let bar: &ProgressBar = self.bar.get_or_insert_with(|| ProgressBar::new(expected).with_style(style()));
+            let bar: &ProgressBar = self
+                .bar
+                .get_or_insert_with(|| ProgressBar::new(expected).with_style(style()));
             bar.set_length(expected);
             bar.set_position(done);
         }
     }
 
     fn write(&self, mut stream: impl Write, text: &str) -> io::Result<()> {
-        let mut write = || stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
-        self.bar.as_ref().map(|bar| bar.suspend(&mut write)).unwrap_or_else(write)
+        let mut write = || {
+            stream
+                .write_all(text.as_bytes())
+                .and_then(|()| stream.flush())
+        };
+        self.bar
+            .as_ref()
+            .map(|bar| bar.suspend(&mut write))
+            .unwrap_or_else(write)
     }
 
     pub fn out(&self, text: &str) -> io::Result<()> {
@@ -67,6 +76,12 @@ impl Drop for Terminal {
 
 /// Writes a file, and makes its folder if need be.
 pub fn save(path: &Path, text: &str) -> Result<(), Failure> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
-    written.map_err(|cause| Failure::Unwritable { path: path.into(), cause })
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, text));
+    written.map_err(|cause| Failure::Unwritable {
+        path: path.into(),
+        cause,
+    })
 }

@@ -4,7 +4,12 @@ pub struct Unseen(Vec<String>);
 
 impl Unseen {
     pub fn new(names: &[String]) -> Unseen {
-        Unseen(names.iter().map(|name| name.trim_start_matches('@').into()).collect())
+        Unseen(
+            names
+                .iter()
+                .map(|name| name.trim_start_matches('@').into())
+                .collect(),
+        )
     }
 
     /// A result may go by either of two names.

@@ -60,7 +60,12 @@ impl TypeTag {
     /// The tag of an access to a plain scalar of the first of these types.
     pub fn scalar(ancestors: &[TypeNode]) -> TypeTag {
         let path = ancestors.iter().map(|ty| (*ty, 0)).collect();
-        TypeTag { key: ancestors[0].key, ancestors: ancestors.into(), path, is_constant: false }
+        TypeTag {
+            key: ancestors[0].key,
+            ancestors: ancestors.into(),
+            path,
+            is_constant: false,
+        }
     }
 
     pub fn is_opaque(&self) -> bool {
@@ -73,7 +78,13 @@ impl TypeTag {
 
     /// Whether the two tags say that their accesses never overlap, by the LangRef's rule for struct paths.
     pub fn is_apart_from(&self, other: &TypeTag) -> bool {
-        let Some(common) = self.ancestors.iter().find(|ty| other.ancestors.contains(ty)) else { return false };
+        let Some(common) = self
+            .ancestors
+            .iter()
+            .find(|ty| other.ancestors.contains(ty))
+        else {
+            return false;
+        };
         let may_hold = |outer: &TypeTag, inner: &TypeTag| {
             if outer.is_scalar() && outer.ancestors[0] == *common {
                 return Some(true);
@@ -81,14 +92,23 @@ impl TypeTag {
             let (ty, offset) = outer.path.iter().find(|(ty, _)| *ty == inner.path[0].0)?;
             Some(*offset == inner.path[0].1 || *ty == outer.ancestors[0] || inner.is_scalar())
         };
-        !may_hold(self, other).or_else(|| may_hold(other, self)).unwrap_or(false)
+        !may_hold(self, other)
+            .or_else(|| may_hold(other, self))
+            .unwrap_or(false)
     }
 
     /// Whether the access types alone are apart, going by their names, which two front ends share.
     pub fn has_other_type_than(&self, other: &TypeTag) -> bool {
-        let descends = |low: &TypeTag, high: &TypeTag| low.ancestors.iter().any(|ty| ty.name == high.ancestors[0].name);
+        let descends = |low: &TypeTag, high: &TypeTag| {
+            low.ancestors
+                .iter()
+                .any(|ty| ty.name == high.ancestors[0].name)
+        };
         let root = |tag: &TypeTag| tag.ancestors.last().map(|ty| ty.name);
-        !self.is_opaque() && root(self) == root(other) && !descends(self, other) && !descends(other, self)
+        !self.is_opaque()
+            && root(self) == root(other)
+            && !descends(self, other)
+            && !descends(other, self)
     }
 
     /// Whether `general` is this tag, or one that is apart from nothing that this one may alias.
@@ -121,12 +141,21 @@ pub fn group_text(group: u32) -> String {
 
 /// Whether an access in `scopes` is apart from one that lists `noalias`: in some domain, it has scopes and all are listed.
 fn is_excluded(scopes: &[Scope], noalias: &[Scope]) -> bool {
-    let is_listed = |domain: u64| scopes.iter().all(|scope| scope.domain != domain || noalias.contains(scope));
+    let is_listed = |domain: u64| {
+        scopes
+            .iter()
+            .all(|scope| scope.domain != domain || noalias.contains(scope))
+    };
     scopes.iter().any(|scope| is_listed(scope.domain))
 }
 
 pub(super) fn scope_list_text(scopes: &[Scope]) -> String {
-    let text = |scope: &Scope| format!("!{{!\"scope.{:x}\", !{{!\"domain.{:x}\"}}}}", scope.key, scope.domain);
+    let text = |scope: &Scope| {
+        format!(
+            "!{{!\"scope.{:x}\", !{{!\"domain.{:x}\"}}}}",
+            scope.key, scope.domain
+        )
+    };
     format!("!{{{}}}", super::print::joined(scopes.iter().map(text)))
 }
 
@@ -154,7 +183,10 @@ impl Aliasing {
     }
 
     pub fn is_apart_by_type(&self, other: &Aliasing) -> bool {
-        self.tag.as_ref().zip(other.tag.as_ref()).is_some_and(|(first, second)| first.is_apart_from(second))
+        self.tag
+            .as_ref()
+            .zip(other.tag.as_ref())
+            .is_some_and(|(first, second)| first.is_apart_from(second))
     }
 
     pub fn is_apart_by_scope(&self, other: &Aliasing) -> bool {
@@ -162,17 +194,27 @@ impl Aliasing {
     }
 
     pub fn implies_tag_of(&self, other: &Aliasing) -> bool {
-        other.tag.as_ref().is_none_or(|general| self.tag.as_ref().is_some_and(|tag| tag.implies(general)))
+        other
+            .tag
+            .as_ref()
+            .is_none_or(|general| self.tag.as_ref().is_some_and(|tag| tag.implies(general)))
     }
 
     /// An access that is in more scopes of a domain, or in none, is apart from fewer others.
     pub fn implies_scopes_of(&self, other: &Aliasing) -> bool {
         let is_wider = |domain: u64| {
-            let mut in_domain = self.scopes.iter().filter(|scope| scope.domain == domain).peekable();
+            let mut in_domain = self
+                .scopes
+                .iter()
+                .filter(|scope| scope.domain == domain)
+                .peekable();
             in_domain.peek().is_some() && in_domain.all(|scope| other.scopes.contains(scope))
         };
         other.scopes.iter().all(|scope| is_wider(scope.domain))
-            && other.noalias.iter().all(|scope| self.noalias.contains(scope))
+            && other
+                .noalias
+                .iter()
+                .all(|scope| self.noalias.contains(scope))
     }
 
     /// Whether `other` states nothing that this does not. Access groups state nothing without their loop.
@@ -190,27 +232,56 @@ impl Aliasing {
 
     /// What it says of a copy as a whole.
     pub fn without_fields(&self) -> Option<Arc<Aliasing>> {
-        Aliasing { fields: None, ..self.clone() }.shared()
+        Aliasing {
+            fields: None,
+            ..self.clone()
+        }
+        .shared()
     }
 
     /// Each field of a copy of `length` bytes, and each stretch of its padding, as an access of its own.
     pub fn parts(&self, length: u64) -> Vec<(std::ops::Range<u64>, Access)> {
-        let access = |aliasing: Aliasing| Access { aliasing: aliasing.shared(), ..Access::aligned(1) };
-        let fields = self.fields.iter().flatten().filter(|field| field.offset < length).map(|field| {
-            let bytes = field.offset..field.offset.saturating_add(field.size).min(length);
-            (bytes, access(Aliasing { tag: Some(field.tag.clone()), ..Aliasing::default() }))
+        let access = |aliasing: Aliasing| Access {
+            aliasing: aliasing.shared(),
+            ..Access::aligned(1)
+        };
+        let fields = self
+            .fields
+            .iter()
+            .flatten()
+            .filter(|field| field.offset < length)
+            .map(|field| {
+                let bytes = field.offset..field.offset.saturating_add(field.size).min(length);
+                (
+                    bytes,
+                    access(Aliasing {
+                        tag: Some(field.tag.clone()),
+                        ..Aliasing::default()
+                    }),
+                )
+            });
+        let padding = access(Aliasing {
+            fields: Some(Vec::new()),
+            ..Aliasing::default()
         });
-        let padding = access(Aliasing { fields: Some(Vec::new()), ..Aliasing::default() });
         fields
-            .chain(self.padding(length).into_iter().map(|bytes| (bytes, padding.clone())))
+            .chain(
+                self.padding(length)
+                    .into_iter()
+                    .map(|bytes| (bytes, padding.clone())),
+            )
             .filter(|(bytes, _)| !bytes.is_empty())
             .collect()
     }
 
     fn padding(&self, length: u64) -> Vec<std::ops::Range<u64>> {
-        let Some(fields) = &self.fields else { return Vec::new() };
-        let mut ranges: Vec<_> =
-            fields.iter().map(|field| field.offset..field.offset.saturating_add(field.size)).collect();
+        let Some(fields) = &self.fields else {
+            return Vec::new();
+        };
+        let mut ranges: Vec<_> = fields
+            .iter()
+            .map(|field| field.offset..field.offset.saturating_add(field.size))
+            .collect();
         ranges.sort_by_key(|range| range.start);
         let (mut gaps, mut covered) = (Vec::new(), 0);
         for range in ranges.into_iter().chain(std::iter::once(length..length)) {
@@ -232,20 +303,42 @@ impl Aliasing {
                 format!("!{}", TypeTag::node_number(tag.key))
             }
         };
-        let field_text = |field: &Field| format!("i64 {}, i64 {}, {}", field.offset, field.size, tag_text(&field.tag));
+        let field_text = |field: &Field| {
+            format!(
+                "i64 {}, i64 {}, {}",
+                field.offset,
+                field.size,
+                tag_text(&field.tag)
+            )
+        };
         let list = |items: Vec<String>| format!("!{{{}}}", items.join(", "));
         let texts = [
             ("tbaa", self.tag.as_ref().map(tag_text)),
-            ("tbaa.struct", self.fields.as_ref().map(|fields| list(fields.iter().map(field_text).collect()))),
-            ("alias.scope", (!self.scopes.is_empty()).then(|| scope_list_text(&self.scopes))),
-            ("noalias", (!self.noalias.is_empty()).then(|| scope_list_text(&self.noalias))),
+            (
+                "tbaa.struct",
+                self.fields
+                    .as_ref()
+                    .map(|fields| list(fields.iter().map(field_text).collect())),
+            ),
+            (
+                "alias.scope",
+                (!self.scopes.is_empty()).then(|| scope_list_text(&self.scopes)),
+            ),
+            (
+                "noalias",
+                (!self.noalias.is_empty()).then(|| scope_list_text(&self.noalias)),
+            ),
             ("invariant.load", self.is_invariant.then(|| "!{}".into())),
             (
                 "llvm.access.group",
-                (!self.groups.is_empty()).then(|| list(self.groups.iter().copied().map(group_text).collect())),
+                (!self.groups.is_empty())
+                    .then(|| list(self.groups.iter().copied().map(group_text).collect())),
             ),
         ];
-        texts.into_iter().filter_map(|(kind, node)| Some((kind, node?))).collect()
+        texts
+            .into_iter()
+            .filter_map(|(kind, node)| Some((kind, node?)))
+            .collect()
     }
 }
 
@@ -260,7 +353,10 @@ impl Definition {
 
     /// Does nothing to an instruction that cannot hold any.
     pub fn set_aliasing(&mut self, aliasing: Aliasing) {
-        if let Definition::Memory(MemoryInstruction { op: MemoryOp::Load(access) | MemoryOp::Store(access), .. }) = self
+        if let Definition::Memory(MemoryInstruction {
+            op: MemoryOp::Load(access) | MemoryOp::Store(access),
+            ..
+        }) = self
         {
             access.aliasing = aliasing.shared();
         } else if let Some(site) = self.site_mut() {
@@ -272,15 +368,22 @@ impl Definition {
     pub fn accesses_memory(&self) -> bool {
         use MemoryOp::*;
         matches!(self, Definition::Call(_))
-            || matches!(self.memory_op(), Some(Load(_) | Store(_) | Copy | Move | Fill | MaskedLoad | MaskedStore))
+            || matches!(
+                self.memory_op(),
+                Some(Load(_) | Store(_) | Copy | Move | Fill | MaskedLoad | MaskedStore)
+            )
     }
 }
 
 impl Function {
     /// The accesses and calls that have alias metadata.
     pub fn aliasing(&self) -> impl Iterator<Item = (ValueId, &Aliasing)> {
-        let accesses = self.instructions().filter(|id| self.values[*id].definition.accesses_memory());
-        accesses.map(|id| (id, self.values[id].definition.aliasing())).filter(|(_, found)| *found != Aliasing::NONE)
+        let accesses = self
+            .instructions()
+            .filter(|id| self.values[*id].definition.accesses_memory());
+        accesses
+            .map(|id| (id, self.values[id].definition.aliasing()))
+            .filter(|(_, found)| *found != Aliasing::NONE)
     }
 
     /// Whether a scope starts anew within a cycle, so that it keeps apart only the accesses of one iteration.
@@ -289,12 +392,20 @@ impl Function {
             let definition = &self.values[*id].definition;
             definition.memory_op() == Some(&MemoryOp::Marker) && definition.aliasing().has_scopes()
         };
-        self.instructions().filter(declares).any(|id| self.may_repeat(id))
+        self.instructions()
+            .filter(declares)
+            .any(|id| self.may_repeat(id))
     }
 
     /// The accesses in a group that some loop lists in `llvm.loop.parallel_accesses`.
     pub fn parallel_accesses(&self) -> impl Iterator<Item = ValueId> {
-        let is_listed = |group: &u32| self.blocks.iter().any(|block| block.parallel_groups.contains(group));
-        self.aliasing().filter(move |(_, aliasing)| aliasing.groups.iter().any(is_listed)).map(|(id, _)| id)
+        let is_listed = |group: &u32| {
+            self.blocks
+                .iter()
+                .any(|block| block.parallel_groups.contains(group))
+        };
+        self.aliasing()
+            .filter(move |(_, aliasing)| aliasing.groups.iter().any(is_listed))
+            .map(|(id, _)| id)
     }
 }

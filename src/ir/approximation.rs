@@ -60,7 +60,9 @@ impl Inexact {
             Inexact::IntroducedStore => "the right to store to memory that other threads can reach",
             Inexact::Noalias => "`noalias` on a parameter",
             Inexact::Tail => "the `tail` marker",
-            Inexact::LoopUndef => "what an uninitialised byte gives once a loop has written near it",
+            Inexact::LoopUndef => {
+                "what an uninitialised byte gives once a loop has written near it"
+            }
             Inexact::Lifetime => "the size or the lifetime of an allocation",
             Inexact::Provenance => "the provenance that `ptrtoint` exposes",
             Inexact::LocalSymbol => "a local symbol that the two modules do not share",
@@ -73,10 +75,18 @@ impl Inexact {
 impl Function {
     /// Names an instruction in a message.
     pub fn place_of(&self, id: ValueId) -> String {
-        format!("@{} has `{}`", quoted(&self.name), self.instruction_text(id))
+        format!(
+            "@{} has `{}`",
+            quoted(&self.name),
+            self.instruction_text(id)
+        )
     }
 
     pub fn approximate(&mut self, kind: Inexact, direction: Direction, place: String) {
-        self.approximations.insert(Approximation { kind, direction, place });
+        self.approximations.insert(Approximation {
+            kind,
+            direction,
+            place,
+        });
     }
 }

@@ -114,31 +114,45 @@ impl Usage {
     /// taken to be kept.
     pub fn may_be_kept(self) -> Usage {
         let allowed: u16 = (Usage::CAPTURES_NONE - self).bits();
-        Usage::from_bits_truncate(allowed << 4 | allowed) & (Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE)
+        Usage::from_bits_truncate(allowed << 4 | allowed)
+            & (Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE)
     }
 
     fn words(mut self) -> Vec<String> {
         let components = |bits: u16| {
             let address = ["", "address_is_null", "", "address"][usize::from(bits & 3)];
             let provenance = ["", "read_provenance", "", "provenance"][usize::from(bits >> 2)];
-            let text: String = [address, provenance].join(", ").trim_matches([',', ' ']).into();
+            let text: String = [address, provenance]
+                .join(", ")
+                .trim_matches([',', ' '])
+                .into();
             if text.is_empty() { "none".into() } else { text }
         };
         let captures: Option<String> = match (!self.bits() >> 4 & 15, !self.bits() & 15) {
             (15, 15) => None,
             (kept, returned) if kept == returned => Some(components(kept)),
             (0, returned) => Some(format!("ret: {}", components(returned))),
-            (kept, returned) => Some(format!("{}, ret: {}", components(kept), components(returned))),
+            (kept, returned) => Some(format!(
+                "{}, ret: {}",
+                components(kept),
+                components(returned)
+            )),
         };
-        let named =
-            Usage::NAMED.into_iter().filter(|(own, _)| self.contains(*own).then(|| self.remove(*own)).is_some());
-        named.map(|(_, name)| name.into()).chain(captures.map(|own| format!("captures({own})"))).collect()
+        let named = Usage::NAMED
+            .into_iter()
+            .filter(|(own, _)| self.contains(*own).then(|| self.remove(*own)).is_some());
+        named
+            .map(|(_, name)| name.into())
+            .chain(captures.map(|own| format!("captures({own})")))
+            .collect()
     }
 }
 
 impl Promises {
     /// Those that are settled where the call is made, whatever its callee does to memory.
-    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING.union(Promises::NOUNWIND).union(Promises::RESTRICTIONS);
+    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING
+        .union(Promises::NOUNWIND)
+        .union(Promises::RESTRICTIONS);
     /// Those that forbid passes something. It is to drop one that is a claim.
     pub const RESTRICTIONS: Promises = Promises::NOBUILTIN.union(Promises::CONVERGENT);
 
@@ -160,17 +174,38 @@ impl Promises {
         (Promises::WILLRETURN, "willreturn"),
     ];
     /// The only ones that a function without memory and calls can break.
-    pub const OF_ENDING: Promises = Promises::MUSTPROGRESS.union(Promises::NORETURN).union(Promises::WILLRETURN);
+    pub const OF_ENDING: Promises = Promises::MUSTPROGRESS
+        .union(Promises::NORETURN)
+        .union(Promises::WILLRETURN);
 
     /// Each after a space.
     pub fn text(self) -> String {
-        let access = |place: u32| ["readwrite", "write", "read", "none"][(self.bits() >> (2 * place) & 3) as usize];
-        let places = [(0, "argmem"), (1, "inaccessiblemem"), (2, "errnomem"), (4, "target_mem0"), (5, "target_mem1")];
-        let others = places.into_iter().filter(|(place, _)| access(*place) != access(3));
-        let others: String = others.map(|(place, name)| format!(", {name}: {}", access(place))).collect();
-        let memory = self.intersects(Promises::MEMORY).then(|| format!(" memory({}{others})", access(3)));
-        let named = Promises::NAMED.into_iter().filter(|(own, _)| self.contains(*own));
-        named.map(|(_, name)| format!(" {name}")).chain(memory).collect()
+        let access = |place: u32| {
+            ["readwrite", "write", "read", "none"][(self.bits() >> (2 * place) & 3) as usize]
+        };
+        let places = [
+            (0, "argmem"),
+            (1, "inaccessiblemem"),
+            (2, "errnomem"),
+            (4, "target_mem0"),
+            (5, "target_mem1"),
+        ];
+        let others = places
+            .into_iter()
+            .filter(|(place, _)| access(*place) != access(3));
+        let others: String = others
+            .map(|(place, name)| format!(", {name}: {}", access(place)))
+            .collect();
+        let memory = self
+            .intersects(Promises::MEMORY)
+            .then(|| format!(" memory({}{others})", access(3)));
+        let named = Promises::NAMED
+            .into_iter()
+            .filter(|(own, _)| self.contains(*own));
+        named
+            .map(|(_, name)| format!(" {name}"))
+            .chain(memory)
+            .collect()
     }
 }
 
@@ -193,17 +228,27 @@ impl PointerAttributes {
 impl Attributes {
     /// What changes the ABI, and so must be the same on a call and on its callee.
     pub fn passing(&self) -> (&[&'static str], Option<&str>) {
-        (&self.abi, self.pointer.pointee.as_ref().map(|own| &*own.slot))
+        (
+            &self.abi,
+            self.pointer.pointee.as_ref().map(|own| &*own.slot),
+        )
     }
 
     /// `byval`.
     pub fn is_copied(&self) -> bool {
-        self.pointer.pointee.as_ref().is_some_and(|own| own.is_copied)
+        self.pointer
+            .pointee
+            .as_ref()
+            .is_some_and(|own| own.is_copied)
     }
 
     /// Whether a value passes through unchanged and unchecked.
     pub fn promise_nothing(&self) -> bool {
-        *self == Attributes { abi: self.abi.clone(), ..Attributes::default() }
+        *self
+            == Attributes {
+                abi: self.abi.clone(),
+                ..Attributes::default()
+            }
     }
 
     /// `noundef` alone, if one of `all` makes poison undefined. A call and its callee describe one value, so this holds
@@ -213,7 +258,10 @@ impl Attributes {
             let pointee: u64 = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
             own.noundef || own.pointer.dereferenceable_unless_null().max(pointee) > 0
         };
-        Attributes { noundef: all.into_iter().any(is_strict), ..Attributes::default() }
+        Attributes {
+            noundef: all.into_iter().any(is_strict),
+            ..Attributes::default()
+        }
     }
 
     /// Each attribute followed by a space, in LLVM's order.
@@ -228,25 +276,58 @@ impl Attributes {
             (own.nonnull, "nonnull"),
             (own.writable, "writable"),
         ];
-        let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name);
-        let mut words: Vec<String> =
-            self.abi.iter().chain(&own.allocator).copied().chain(flags).map(String::from).collect();
+        let flags = flags
+            .into_iter()
+            .filter(|(is_set, _)| *is_set)
+            .map(|(_, name)| name);
+        let mut words: Vec<String> = self
+            .abi
+            .iter()
+            .chain(&own.allocator)
+            .copied()
+            .chain(flags)
+            .map(String::from)
+            .collect();
         words.extend(own.usage.words());
-        words.extend(
-            own.pointee.iter().map(|own| format!("{}({})", if own.is_copied { "byval" } else { "sret" }, own.ty)),
-        );
+        words.extend(own.pointee.iter().map(|own| {
+            format!(
+                "{}({})",
+                if own.is_copied { "byval" } else { "sret" },
+                own.ty
+            )
+        }));
         words.extend((own.align != 0).then(|| format!("align {}", own.align)));
-        let sizes =
-            [("dereferenceable", own.dereferenceable), ("dereferenceable_or_null", own.dereferenceable_or_null)];
-        words.extend(sizes.into_iter().filter(|(_, size)| *size != 0).map(|(name, size)| format!("{name}({size})")));
-        words.extend((self.nofpclass != 0).then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))));
+        let sizes = [
+            ("dereferenceable", own.dereferenceable),
+            ("dereferenceable_or_null", own.dereferenceable_or_null),
+        ];
+        words.extend(
+            sizes
+                .into_iter()
+                .filter(|(_, size)| *size != 0)
+                .map(|(name, size)| format!("{name}({size})")),
+        );
+        words.extend(
+            (self.nofpclass != 0)
+                .then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))),
+        );
         if let (Some(Range { start, end }), ty @ Type::Int(width)) = (&self.range, ty.element()) {
-            words.push(format!("range({ty} {}, {})", signed_text(*width, start), signed_text(*width, end)));
+            words.push(format!(
+                "range({ty} {}, {})",
+                signed_text(*width, start),
+                signed_text(*width, end)
+            ));
         }
-        let ranges: Vec<String> = own.initializes.iter().map(|own| format!("({}, {})", own.start, own.end)).collect();
+        let ranges: Vec<String> = own
+            .initializes
+            .iter()
+            .map(|own| format!("({}, {})", own.start, own.end))
+            .collect();
         words.extend((!ranges.is_empty()).then(|| format!("initializes({})", ranges.join(", "))));
         words.sort_by_key(|word| {
-            ORDER.split_ascii_whitespace().position(|own| word.split(['(', ' ']).next() == Some(own))
+            ORDER
+                .split_ascii_whitespace()
+                .position(|own| word.split(['(', ' ']).next() == Some(own))
         });
         words.into_iter().map(|word| word + " ").collect()
     }

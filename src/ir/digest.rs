@@ -36,9 +36,38 @@ impl Hash for Function {
             last_lines: _,
             columns: _,
         } = self;
-        (name, convention, parameters, is_variadic, result, result_attributes, promises, environment).hash(state);
-        (values, blocks, preamble, globals, names, labels, inert, set_aside, (allocator, approximations), context)
+        (
+            name,
+            convention,
+            parameters,
+            is_variadic,
+            result,
+            result_attributes,
+            promises,
+            environment,
+        )
             .hash(state);
-        (personality, originals, library_calls, is_local, callees_have_results, given).hash(state);
+        (
+            values,
+            blocks,
+            preamble,
+            globals,
+            names,
+            labels,
+            inert,
+            set_aside,
+            (allocator, approximations),
+            context,
+        )
+            .hash(state);
+        (
+            personality,
+            originals,
+            library_calls,
+            is_local,
+            callees_have_results,
+            given,
+        )
+            .hash(state);
     }
 }

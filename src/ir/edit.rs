@@ -1,31 +1,58 @@
 //! Changes to a function that keep its tables in step. Whether the result is valid IR is for LLVM to say.
 
-use super::{BlockId, BlockOrder, Call, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type, ValueId};
+use super::{
+    BlockId, BlockOrder, Call, Compute, Definition, Flag, Flags, Function, Mode, Op, Scalar, Type,
+    ValueId,
+};
 use std::collections::BTreeMap;
 
 impl Function {
     pub fn add_constant(&mut self, ty: &Type, scalar: Scalar) -> ValueId {
-        self.add_value(String::new(), ty.clone(), Definition::Constant(vec![scalar; ty.lane_count()]))
+        self.add_value(
+            String::new(),
+            ty.clone(),
+            Definition::Constant(vec![scalar; ty.lane_count()]),
+        )
     }
 
     /// Puts an instruction at `place` in a block, under a name that is new.
-    pub fn insert(&mut self, block: BlockId, place: usize, ty: Type, definition: Definition) -> ValueId {
-        let name: String = if ty == Type::Void { String::new() } else { self.new_name("v", self.values.len()) };
+    pub fn insert(
+        &mut self,
+        block: BlockId,
+        place: usize,
+        ty: Type,
+        definition: Definition,
+    ) -> ValueId {
+        let name: String = if ty == Type::Void {
+            String::new()
+        } else {
+            self.new_name("v", self.values.len())
+        };
         let id: ValueId = self.add_value(name, ty, definition);
         self.blocks[block].body.insert(place, id);
         id
     }
 
     pub fn insert_before(&mut self, next: ValueId, ty: Type, definition: Definition) -> ValueId {
-        let place = |(at, block): (BlockId, &super::Block)| Some((at, block.body.iter().position(|id| *id == next)?));
-        let (block, place) = self.blocks.iter().enumerate().find_map(place).expect("an instruction is in a block");
+        let place = |(at, block): (BlockId, &super::Block)| {
+            Some((at, block.body.iter().position(|id| *id == next)?))
+        };
+        let (block, place) = self
+            .blocks
+            .iter()
+            .enumerate()
+            .find_map(place)
+            .expect("an instruction is in a block");
         self.insert(block, place, ty, definition)
     }
 
     /// `stem` with the least number, from `first` on, that no value or block has.
     pub fn new_name(&self, stem: &str, first: usize) -> String {
         let is_new = |name: &String| !self.names.contains(name) && !self.labels.contains(name);
-        (first..).map(|number| format!("{stem}{number}")).find(is_new).unwrap_or_default()
+        (first..)
+            .map(|number| format!("{stem}{number}"))
+            .find(is_new)
+            .unwrap_or_default()
     }
 
     pub fn append(&mut self, block: BlockId, ty: Type, op: Op, operands: &[ValueId]) -> ValueId {
@@ -35,13 +62,24 @@ impl Function {
 
     /// Changes the operands of instructions and terminators alike.
     pub fn replace_uses(&mut self, old: ValueId, new: ValueId) {
-        let in_values = self.values.iter_mut().flat_map(|value| value.definition.operands_mut());
-        let operands = in_values.chain(self.blocks.iter_mut().filter_map(|block| block.terminator.operand_mut()));
-        operands.filter(|operand| **operand == old).for_each(|operand| *operand = new);
+        let in_values = self
+            .values
+            .iter_mut()
+            .flat_map(|value| value.definition.operands_mut());
+        let operands = in_values.chain(
+            self.blocks
+                .iter_mut()
+                .filter_map(|block| block.terminator.operand_mut()),
+        );
+        operands
+            .filter(|operand| **operand == old)
+            .for_each(|operand| *operand = new);
     }
 
     pub fn remove(&mut self, id: ValueId) {
-        self.blocks.iter_mut().for_each(|block| block.body.retain(|own| *own != id));
+        self.blocks
+            .iter_mut()
+            .for_each(|block| block.body.retain(|own| *own != id));
     }
 
     /// Removes every instruction that has a result, and whose result is not used, but for calls.
@@ -53,7 +91,10 @@ impl Function {
                 .filter(|id| {
                     uses[*id] == 0
                         && self.values[*id].ty != Type::Void
-                        && !matches!(self.values[*id].definition, Definition::Call(_) | Definition::Landing { .. })
+                        && !matches!(
+                            self.values[*id].definition,
+                            Definition::Call(_) | Definition::Landing { .. }
+                        )
                 })
                 .collect();
             if dead.is_empty() {
@@ -65,15 +106,26 @@ impl Function {
 
     /// Drops the values that nothing mentions, and numbers the rest in the order in which the reader would.
     pub fn renumber(&mut self) {
-        let mut kept: indexmap::IndexSet<ValueId> = self.parameters.iter().map(|parameter| parameter.value).collect();
+        let mut kept: indexmap::IndexSet<ValueId> = self
+            .parameters
+            .iter()
+            .map(|parameter| parameter.value)
+            .collect();
         kept.extend(self.instructions());
         for block in &self.blocks {
-            let in_body = block.body.iter().flat_map(|id| self.values[*id].definition.operands());
+            let in_body = block
+                .body
+                .iter()
+                .flat_map(|id| self.values[*id].definition.operands());
             kept.extend(in_body.chain(block.terminator.operand()));
         }
-        kept.extend(
-            self.preamble.iter().flat_map(|id| self.values[*id].definition.operands().into_iter().chain([*id])),
-        );
+        kept.extend(self.preamble.iter().flat_map(|id| {
+            self.values[*id]
+                .definition
+                .operands()
+                .into_iter()
+                .chain([*id])
+        }));
         kept.extend(self.personality);
         self.values = kept.iter().map(|id| self.values[*id].clone()).collect();
         self.names = kept.iter().map(|id| self.names[*id].clone()).collect();
@@ -86,14 +138,25 @@ impl Function {
         renumber_keys(&mut self.originals, &kept);
         renumber_keys(&mut self.lines, &kept);
         renumber_keys(&mut self.columns, &kept);
-        let mut ids: Vec<&mut ValueId> =
-            self.values.iter_mut().flat_map(|value| value.definition.operands_mut()).collect();
+        let mut ids: Vec<&mut ValueId> = self
+            .values
+            .iter_mut()
+            .flat_map(|value| value.definition.operands_mut())
+            .collect();
         for block in &mut self.blocks {
             ids.extend(block.body.iter_mut().chain(block.terminator.operand_mut()));
         }
-        ids.extend(self.parameters.iter_mut().map(|parameter| &mut parameter.value));
+        ids.extend(
+            self.parameters
+                .iter_mut()
+                .map(|parameter| &mut parameter.value),
+        );
         ids.extend(self.preamble.iter_mut().chain(&mut self.personality));
-        ids.into_iter().for_each(|id| *id = kept.get_index_of(id).expect("each value that is mentioned is kept"));
+        ids.into_iter().for_each(|id| {
+            *id = kept
+                .get_index_of(id)
+                .expect("each value that is mentioned is kept")
+        });
     }
 
     /// After terminators have changed: drops the blocks that nothing reaches, and the phi arms of lost edges.
@@ -115,15 +178,26 @@ impl Function {
             for id in &self.blocks[*block].body {
                 if let Definition::Phi(arms, _) = &mut self.values[*id].definition {
                     let arm = |from: &BlockId| {
-                        arms.iter().find(|(own, _)| own == from).map(|(_, value)| (renumbered(*from), *value))
+                        arms.iter()
+                            .find(|(own, _)| own == from)
+                            .map(|(_, value)| (renumbered(*from), *value))
                     };
                     *arms = predecessors.iter().filter_map(arm).collect();
                 }
             }
         }
-        self.labels = kept.iter().map(|block| self.labels[*block].clone()).collect();
-        self.blocks = kept.iter().map(|block| self.blocks[*block].clone()).collect();
-        self.blocks.iter_mut().flat_map(|block| block.terminator.successors_mut()).for_each(|to| *to = renumbered(*to));
+        self.labels = kept
+            .iter()
+            .map(|block| self.labels[*block].clone())
+            .collect();
+        self.blocks = kept
+            .iter()
+            .map(|block| self.blocks[*block].clone())
+            .collect();
+        self.blocks
+            .iter_mut()
+            .flat_map(|block| block.terminator.successors_mut())
+            .for_each(|to| *to = renumbered(*to));
     }
 }
 

@@ -20,7 +20,8 @@ pub struct Environment {
 
 impl Default for Environment {
     fn default() -> Environment {
-        let (big_endian, has_extra_nans, denormals, single_denormals, vscale_range) = Default::default();
+        let (big_endian, has_extra_nans, denormals, single_denormals, vscale_range) =
+            Default::default();
         Environment {
             big_endian,
             is_null_valid: false,
@@ -35,7 +36,9 @@ impl Default for Environment {
 
 impl Environment {
     pub fn denormals(&self, format: Format) -> Denormals {
-        self.single_denormals.filter(|_| format == Format::Single).unwrap_or(self.denormals)
+        self.single_denormals
+            .filter(|_| format == Format::Single)
+            .unwrap_or(self.denormals)
     }
 
     /// Whether an object may lie at address 0.
@@ -44,34 +47,52 @@ impl Environment {
     }
 
     pub fn may_flush(&self) -> bool {
-        Format::ALL.iter().any(|format| self.denormals(*format) != Denormals::default())
+        Format::ALL
+            .iter()
+            .any(|format| self.denormals(*format) != Denormals::default())
     }
 
     pub fn allows_vscale(&self, vscale: u32) -> bool {
-        let within = |(least, most): (u32, Option<u32>)| (least..=most.unwrap_or(u32::MAX)).contains(&vscale);
-        self.vscale_range.is_none_or(|range| vscale.is_power_of_two() && within(range))
+        let within = |(least, most): (u32, Option<u32>)| {
+            (least..=most.unwrap_or(u32::MAX)).contains(&vscale)
+        };
+        self.vscale_range
+            .is_none_or(|range| vscale.is_power_of_two() && within(range))
     }
 
     /// The function attributes that state it, each after a space.
     pub fn attributes_text(&self) -> String {
-        let range = self.vscale_range.map(|(least, most)| format!(" vscale_range({least},{})", most.unwrap_or(0)));
-        let general =
-            (self.denormals != Denormals::default()).then(|| format!(" \"denormal-fp-math\"=\"{}\"", self.denormals));
-        let single = self.single_denormals.map(|own| format!(" \"denormal-fp-math-f32\"=\"{own}\""));
-        [self.is_null_valid.then(|| " null_pointer_is_valid".into()), range, general, single]
-            .into_iter()
-            .flatten()
-            .collect()
+        let range = self
+            .vscale_range
+            .map(|(least, most)| format!(" vscale_range({least},{})", most.unwrap_or(0)));
+        let general = (self.denormals != Denormals::default())
+            .then(|| format!(" \"denormal-fp-math\"=\"{}\"", self.denormals));
+        let single = self
+            .single_denormals
+            .map(|own| format!(" \"denormal-fp-math-f32\"=\"{own}\""));
+        [
+            self.is_null_valid.then(|| " null_pointer_is_valid".into()),
+            range,
+            general,
+            single,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }
 
 impl Function {
     fn types(&self) -> impl Iterator<Item = &Type> {
-        self.values.iter().map(|value| &value.ty).chain([&self.result])
+        self.values
+            .iter()
+            .map(|value| &value.ty)
+            .chain([&self.result])
     }
 
     pub fn has_floats(&self) -> bool {
-        self.types().any(|ty| ty.has_part(&|part| matches!(part, Type::Float(_))))
+        self.types()
+            .any(|ty| ty.has_part(&|part| matches!(part, Type::Float(_))))
     }
 
     pub fn differs_in_denormals_from(&self, other: &Function) -> bool {
@@ -88,13 +109,18 @@ impl Function {
                 .collect::<std::collections::BTreeSet<_>>()
         };
         let others = spaces(other);
-        spaces(self).iter().any(|own| others.iter().any(|other| other.number == own.number && other != own))
-            || self.environment.big_endian != other.environment.big_endian
-                && (self.touches_world() || other.touches_world())
+        spaces(self).iter().any(|own| {
+            others
+                .iter()
+                .any(|other| other.number == own.number && other != own)
+        }) || self.environment.big_endian != other.environment.big_endian
+            && (self.touches_world() || other.touches_world())
     }
 
     pub fn has_vector_op(&self, wanted: VectorOp) -> bool {
-        self.values.iter().any(|value| matches!(&value.definition, Definition::Vector(own) if own.op == wanted))
+        self.values
+            .iter()
+            .any(|value| matches!(&value.definition, Definition::Vector(own) if own.op == wanted))
     }
 
     pub fn operations(&self) -> impl Iterator<Item = Op> {
@@ -112,14 +138,22 @@ impl Function {
 
     /// The same among the values that are scalable.
     pub fn scalable_lanes(&self) -> usize {
-        self.types().filter(|ty| ty.is_scalable()).map(Type::lane_count).max().unwrap_or(0)
+        self.types()
+            .filter(|ty| ty.is_scalable())
+            .map(Type::lane_count)
+            .max()
+            .unwrap_or(0)
     }
 
     /// This function, which is as it was read, with its scalable vectors at another length.
     pub fn at_vscale(&self, vscale: u32) -> Function {
         let mut function: Function = self.clone();
         (function.environment.vscale, function.result) = (vscale, self.result.at_vscale(vscale));
-        for value in function.values.iter_mut().filter(|value| value.ty.is_scalable()) {
+        for value in function
+            .values
+            .iter_mut()
+            .filter(|value| value.ty.is_scalable())
+        {
             if let Definition::Constant(lanes) = &mut value.definition {
                 *lanes = value.ty.repeated_lanes(lanes, vscale);
             }

@@ -62,7 +62,13 @@ pub fn classes_text(mut classes: u16) -> String {
 }
 
 impl Format {
-    pub const ALL: [Format; 5] = [Format::Half, Format::BFloat, Format::Single, Format::Double, Format::Quad];
+    pub const ALL: [Format; 5] = [
+        Format::Half,
+        Format::BFloat,
+        Format::Single,
+        Format::Double,
+        Format::Quad,
+    ];
 
     pub fn width(self) -> u32 {
         [16, 16, 32, 64, 128][self as usize]
@@ -102,8 +108,12 @@ impl Format {
 
     /// The bits of the same number as a `double`, for any format but `fp128`. A NaN keeps its quiet bit and payload.
     fn as_double(self, bits: u128) -> u64 {
-        let (fraction_bits, exponent_bits): (u32, u32) = (self.precision() - 1, self.width() - self.precision());
-        let (fraction, top): (u64, u64) = (bits as u64 & ((1 << fraction_bits) - 1), (1 << exponent_bits) - 1);
+        let (fraction_bits, exponent_bits): (u32, u32) =
+            (self.precision() - 1, self.width() - self.precision());
+        let (fraction, top): (u64, u64) = (
+            bits as u64 & ((1 << fraction_bits) - 1),
+            (1 << exponent_bits) - 1,
+        );
         let magnitude: u64 = match (bits >> fraction_bits) as u64 & top {
             _ if self == Format::Double => return bits as u64,
             exponent if exponent == top => 0x7FF << 52 | fraction << (52 - fraction_bits),
@@ -126,9 +136,17 @@ impl Format {
             Format::Single | Format::Double => {
                 let double: u64 = self.as_double(bits);
                 // LLVM's own way to six digits, which does not always give the nearest.
-                let decimal: String = format!("{:#width$.6}", ieee::Double::from_bits(double.into()), width = 0);
+                let decimal: String = format!(
+                    "{:#width$.6}",
+                    ieee::Double::from_bits(double.into()),
+                    width = 0
+                );
                 let is_exact = |read: f64| read.is_finite() && read.to_bits() == double;
-                if decimal.parse().is_ok_and(is_exact) { decimal } else { format!("0x{double:X}") }
+                if decimal.parse().is_ok_and(is_exact) {
+                    decimal
+                } else {
+                    format!("0x{double:X}")
+                }
             }
         }
     }
@@ -137,10 +155,18 @@ impl Format {
     pub fn value_text(self, bits: &UBig) -> String {
         let bits: u128 = bits.try_into().unwrap_or_default();
         let magnitude: u128 = bits & u128::MAX >> (129 - self.width());
-        let (quiet, sign): (u128, &str) = (1 << (self.precision() - 2), if magnitude == bits { "" } else { "-" });
+        let (quiet, sign): (u128, &str) = (
+            1 << (self.precision() - 2),
+            if magnitude == bits { "" } else { "-" },
+        );
         let infinity: u128 = self.infinity();
         let decimal: String = match self {
-            _ if magnitude > infinity => if magnitude & quiet == 0 { "snan" } else { "nan" }.into(),
+            _ if magnitude > infinity => if magnitude & quiet == 0 {
+                "snan"
+            } else {
+                "nan"
+            }
+            .into(),
             _ if magnitude == infinity => "inf".into(),
             Format::Quad => ieee::Quad::from_bits(magnitude).to_string().to_lowercase(),
             Format::Double => format!("{:?}", f64::from_bits(magnitude as u64)),
@@ -151,7 +177,12 @@ impl Format {
 }
 
 impl Flushing {
-    pub const ALL: [Flushing; 4] = [Flushing::Ieee, Flushing::PreserveSign, Flushing::PositiveZero, Flushing::Dynamic];
+    pub const ALL: [Flushing; 4] = [
+        Flushing::Ieee,
+        Flushing::PreserveSign,
+        Flushing::PositiveZero,
+        Flushing::Dynamic,
+    ];
 
     pub fn name(self) -> &'static str {
         ["ieee", "preserve-sign", "positive-zero", "dynamic"][self as usize]
@@ -162,7 +193,10 @@ impl Denormals {
     pub fn parse(text: &str) -> Option<Denormals> {
         let named = |name: &str| Flushing::ALL.into_iter().find(|own| own.name() == name);
         let (output, input) = text.split_once(',').unwrap_or((text, text));
-        Some(Denormals { output: named(output)?, input: named(input)? })
+        Some(Denormals {
+            output: named(output)?,
+            input: named(input)?,
+        })
     }
 }
 
@@ -185,7 +219,11 @@ mod tests {
             (Format::Single, 0x7FA0_0000, "snan (0x7FA00000)"),
             (Format::Single, 0x3DCC_CCCD, "0.1 (0x3DCCCCCD)"),
             (Format::Double, 1 << 63, "-0.0 (0x8000000000000000)"),
-            (Format::Quad, 0x4000_4000 << 96, "2.5 (0x40004000000000000000000000000000)"),
+            (
+                Format::Quad,
+                0x4000_4000 << 96,
+                "2.5 (0x40004000000000000000000000000000)",
+            ),
         ] {
             assert_eq!(format.value_text(&bits.into()), text);
         }

@@ -37,11 +37,18 @@ impl BlockOrder {
         }
         let mut is_head: Vec<bool> = vec![false; count];
         for (place, block) in blocks.iter().enumerate() {
-            for head in successors(*block).into_iter().filter(|next| position[*next] <= place) {
+            for head in successors(*block)
+                .into_iter()
+                .filter(|next| position[*next] <= place)
+            {
                 is_head[head] = true;
             }
         }
-        BlockOrder { blocks, position, is_head }
+        BlockOrder {
+            blocks,
+            position,
+            is_head,
+        }
     }
 
     pub fn has_cycle(&self) -> bool {
@@ -65,32 +72,57 @@ impl BlockOrder {
     pub fn inner_heads(&self, function: &Function) -> BTreeMap<usize, BTreeSet<usize>> {
         let predecessors: Vec<Vec<BlockId>> = self.predecessors(function);
         let inside = |head: &BlockId| {
-            let (mut body, mut stack): (BTreeSet<usize>, Vec<BlockId>) = (BTreeSet::new(), predecessors[*head].clone());
+            let (mut body, mut stack): (BTreeSet<usize>, Vec<BlockId>) =
+                (BTreeSet::new(), predecessors[*head].clone());
             while let Some(block) = stack.pop() {
-                if self.position[block] > self.position[*head] && body.insert(self.position[block]) {
+                if self.position[block] > self.position[*head] && body.insert(self.position[block])
+                {
                     stack.extend(&predecessors[block]);
                 }
             }
             body.retain(|position| self.is_head[self.blocks[*position]]);
             (self.position[*head], body)
         };
-        self.blocks.iter().filter(|block| self.is_head[**block]).map(inside).collect()
+        self.blocks
+            .iter()
+            .filter(|block| self.is_head[**block])
+            .map(inside)
+            .collect()
     }
 }
 
 impl Function {
     /// Each phi of a block, with what it gives when control comes from another.
-    pub fn phis(&self, from: BlockId, to: BlockId) -> impl Iterator<Item = (super::ValueId, super::ValueId)> {
-        self.blocks[to].body.iter().map_while(move |id| match &self.values[*id].definition {
-            super::Definition::Phi(arms, _) => arms.iter().find(|(own, _)| *own == from).map(|(_, arm)| (*id, *arm)),
-            _ => None,
-        })
+    pub fn phis(
+        &self,
+        from: BlockId,
+        to: BlockId,
+    ) -> impl Iterator<Item = (super::ValueId, super::ValueId)> {
+        self.blocks[to]
+            .body
+            .iter()
+            .map_while(move |id| match &self.values[*id].definition {
+                super::Definition::Phi(arms, _) => arms
+                    .iter()
+                    .find(|(own, _)| *own == from)
+                    .map(|(_, arm)| (*id, *arm)),
+                _ => None,
+            })
     }
 
     /// Whether an instruction lies on a cycle.
     pub fn may_repeat(&self, id: super::ValueId) -> bool {
-        let Some(home) = self.blocks.iter().position(|block| block.body.contains(&id)) else { return false };
-        let (mut waiting, mut seen) = (self.blocks[home].terminator.successors(), vec![false; self.blocks.len()]);
+        let Some(home) = self
+            .blocks
+            .iter()
+            .position(|block| block.body.contains(&id))
+        else {
+            return false;
+        };
+        let (mut waiting, mut seen) = (
+            self.blocks[home].terminator.successors(),
+            vec![false; self.blocks.len()],
+        );
         while let Some(block) = waiting.pop() {
             if !std::mem::replace(&mut seen[block], true) {
                 waiting.extend(self.blocks[block].terminator.successors());
@@ -103,7 +135,9 @@ impl Function {
     pub fn unwinds_to(&self, call: super::ValueId) -> Option<BlockId> {
         self.personality?;
         self.blocks.iter().find_map(|block| match block.terminator {
-            super::Terminator::Invoke { unwind, .. } if block.body.last() == Some(&call) => Some(unwind),
+            super::Terminator::Invoke { unwind, .. } if block.body.last() == Some(&call) => {
+                Some(unwind)
+            }
             _ => None,
         })
     }

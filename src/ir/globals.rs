@@ -1,6 +1,8 @@
 //! What a function mentions outside itself, and its calls.
 
-use super::{Aliasing, Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId};
+use super::{
+    Aliasing, Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId,
+};
 use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -95,11 +97,18 @@ pub struct Call {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum CallForm {
     /// With the function type as it is written, and with no struct named.
-    Function { written: String, signature: String, convention: u32 },
+    Function {
+        written: String,
+        signature: String,
+        convention: u32,
+    },
     /// Inline assembly, as it stands where the callee would.
     Assembly { written: String, text: String },
     /// An atomic or a volatile access, or a fence: the text between which its operands stand, less the alignment.
-    Access { words: Vec<String>, kind: AccessKind },
+    Access {
+        words: Vec<String>,
+        kind: AccessKind,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,8 +153,14 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn of(declared: Option<&Declaration>, promises: Promises, site: &CallSite, is_void: bool) -> Claims {
-        let mut promises: Promises = promises | declared.map_or(Promises::empty(), |own| own.promises);
+    pub fn of(
+        declared: Option<&Declaration>,
+        promises: Promises,
+        site: &CallSite,
+        is_void: bool,
+    ) -> Claims {
+        let mut promises: Promises =
+            promises | declared.map_or(Promises::empty(), |own| own.promises);
         // On a direct call `convergent` means something only if the callee has it.
         if declared.is_some_and(|callee| !callee.promises.contains(Promises::CONVERGENT)) {
             promises -= Promises::CONVERGENT;
@@ -153,35 +168,76 @@ impl Claims {
         let is_quiet: bool = promises.contains(Promises::WRITES_NOTHING);
         for (holds, follows) in [
             (is_quiet, Promises::NOFREE),
-            (promises.contains(Promises::MEMORY) && !promises.contains(Promises::CONVERGENT), Promises::NOSYNC),
-            (is_quiet && promises.contains(Promises::MUSTPROGRESS), Promises::WILLRETURN),
-            (promises.contains(Promises::SPECULATABLE), Promises::WILLRETURN | Promises::NOUNWIND),
-            (promises.contains(Promises::WILLRETURN), Promises::MUSTPROGRESS),
+            (
+                promises.contains(Promises::MEMORY) && !promises.contains(Promises::CONVERGENT),
+                Promises::NOSYNC,
+            ),
+            (
+                is_quiet && promises.contains(Promises::MUSTPROGRESS),
+                Promises::WILLRETURN,
+            ),
+            (
+                promises.contains(Promises::SPECULATABLE),
+                Promises::WILLRETURN | Promises::NOUNWIND,
+            ),
+            (
+                promises.contains(Promises::WILLRETURN),
+                Promises::MUSTPROGRESS,
+            ),
         ] {
             promises |= if holds { follows } else { Promises::empty() };
         }
-        let both = |at: usize| [&site.arguments[at]].into_iter().chain(declared.and_then(|own| own.parameters.get(at)));
+        let both = |at: usize| {
+            [&site.arguments[at]]
+                .into_iter()
+                .chain(declared.and_then(|own| own.parameters.get(at)))
+        };
         let usage = |at: usize| {
             let is_copied: bool = both(at).any(|own| own.is_copied());
             let implied = [
-                (is_copied, Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE),
                 (
-                    is_quiet && is_void && promises.contains(Promises::NOUNWIND | Promises::WILLRETURN),
+                    is_copied,
+                    Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE,
+                ),
+                (
+                    is_quiet
+                        && is_void
+                        && promises.contains(Promises::NOUNWIND | Promises::WILLRETURN),
                     Usage::CAPTURES_NONE,
                 ),
-                (promises.contains(Promises::WRITES_NO_ARGUMENT), Usage::NO_WRITE),
-                (promises.contains(Promises::READS_NO_ARGUMENT) && !is_copied, Usage::NO_READ),
+                (
+                    promises.contains(Promises::WRITES_NO_ARGUMENT),
+                    Usage::NO_WRITE,
+                ),
+                (
+                    promises.contains(Promises::READS_NO_ARGUMENT) && !is_copied,
+                    Usage::NO_READ,
+                ),
                 (promises.contains(Promises::NOFREE), Usage::NOFREE),
             ];
             // What a callee promises of its own copy says nothing of the original.
             let stated = both(at).filter(|_| !is_copied).map(|own| own.pointer.usage);
-            stated.chain(implied.into_iter().filter(|(holds, _)| *holds).map(|(_, own)| own)).collect::<Usage>()
+            stated
+                .chain(
+                    implied
+                        .into_iter()
+                        .filter(|(holds, _)| *holds)
+                        .map(|(_, own)| own),
+                )
+                .collect::<Usage>()
         };
         let places = 0..site.arguments.len();
         let ranges = |at: usize| {
-            both(at).flat_map(move |own| own.pointer.initializes.iter().map(move |range| (at, range.clone())))
+            both(at).flat_map(move |own| {
+                own.pointer
+                    .initializes
+                    .iter()
+                    .map(move |range| (at, range.clone()))
+            })
         };
-        let results = [&site.result].into_iter().chain(declared.map(|own| &own.result));
+        let results = [&site.result]
+            .into_iter()
+            .chain(declared.map(|own| &own.result));
         Claims {
             promises,
             usages: places.clone().map(usage).collect(),
@@ -198,20 +254,39 @@ impl Claims {
     pub fn common(&self, other: &Claims) -> Claims {
         Claims {
             promises: self.promises & other.promises,
-            usages: self.usages.iter().zip(&other.usages).map(|(own, other)| *own & *other).collect(),
-            initializes: self.initializes.iter().filter(|own| other.initializes.contains(own)).cloned().collect(),
+            usages: self
+                .usages
+                .iter()
+                .zip(&other.usages)
+                .map(|(own, other)| *own & *other)
+                .collect(),
+            initializes: self
+                .initializes
+                .iter()
+                .filter(|own| other.initializes.contains(own))
+                .cloned()
+                .collect(),
             returns: self.returns.filter(|_| self.returns == other.returns),
             is_fresh: self.is_fresh && other.is_fresh,
-            aliasing: self.aliasing.clone().filter(|_| self.aliasing == other.aliasing),
+            aliasing: self
+                .aliasing
+                .clone()
+                .filter(|_| self.aliasing == other.aliasing),
         }
     }
 
     /// Whether `other` promises nothing more, but for how it ends.
     pub fn include(&self, other: &Claims) -> bool {
-        let rest = Claims { promises: other.promises - Promises::CHECKED_AT_CALL, aliasing: None, ..other.clone() };
+        let rest = Claims {
+            promises: other.promises - Promises::CHECKED_AT_CALL,
+            aliasing: None,
+            ..other.clone()
+        };
         rest.common(self) == rest
             && self.aliasing().implies(other.aliasing())
-            && other.promises.contains(self.promises & Promises::RESTRICTIONS)
+            && other
+                .promises
+                .contains(self.promises & Promises::RESTRICTIONS)
     }
 
     pub fn aliasing(&self) -> &Aliasing {
@@ -219,9 +294,15 @@ impl Claims {
     }
 
     /// What the callee writes of its caller's memory before it returns. Through `byval` it writes only a copy.
-    pub fn initialised_through(&self, at: usize) -> impl Iterator<Item = &std::ops::Range<i64>> + Clone {
+    pub fn initialised_through(
+        &self,
+        at: usize,
+    ) -> impl Iterator<Item = &std::ops::Range<i64>> + Clone {
         let is_written = move |own: usize| own == at && !self.usages[at].contains(Usage::NO_WRITE);
-        self.initializes.iter().filter(move |(own, _)| is_written(*own)).map(|(_, range)| range)
+        self.initializes
+            .iter()
+            .filter(move |(own, _)| is_written(*own))
+            .map(|(_, range)| range)
     }
 }
 
@@ -241,16 +322,28 @@ impl Callee {
 
     /// Whether it may write what it cannot read. What it leaves alone there is then not a matter of what it has seen.
     pub fn writes_blindly(&self) -> bool {
-        let is_blind = |unread: Promises, unwritten: Promises| self.facts.promises & (unread | unwritten) == unread;
+        let is_blind = |unread: Promises, unwritten: Promises| {
+            self.facts.promises & (unread | unwritten) == unread
+        };
         is_blind(Promises::READS_NO_OTHER, Promises::WRITES_NO_OTHER)
             || is_blind(Promises::READS_NO_ERRNO, Promises::WRITES_NO_ERRNO)
-            || self.facts.usages.iter().any(|own| *own & (Usage::NO_READ | Usage::NO_WRITE) == Usage::NO_READ)
+            || self
+                .facts
+                .usages
+                .iter()
+                .any(|own| *own & (Usage::NO_READ | Usage::NO_WRITE) == Usage::NO_READ)
     }
 }
 
 impl Call {
     pub fn is_volatile_store(&self) -> bool {
-        matches!(self.form, CallForm::Access { kind: AccessKind::VolatileStore, .. })
+        matches!(
+            self.form,
+            CallForm::Access {
+                kind: AccessKind::VolatileStore,
+                ..
+            }
+        )
     }
 
     pub fn arguments(&self) -> &[ValueId] {
@@ -259,11 +352,17 @@ impl Call {
 
     /// The arguments, and the callee of an indirect call.
     pub fn compared(&self) -> &[ValueId] {
-        if self.linked().is_indirect { &self.operands } else { self.arguments() }
+        if self.linked().is_indirect {
+            &self.operands
+        } else {
+            self.arguments()
+        }
     }
 
     pub fn linked(&self) -> &Arc<Callee> {
-        self.callee.as_ref().expect("a pair is linked before a rung sees it")
+        self.callee
+            .as_ref()
+            .expect("a pair is linked before a rung sees it")
     }
 }
 
@@ -271,7 +370,11 @@ impl Function {
     /// Its own header, as a caller would see it.
     pub fn declaration(&self) -> Declaration {
         Declaration {
-            parameters: self.parameters.iter().map(|parameter| parameter.attributes.clone()).collect(),
+            parameters: self
+                .parameters
+                .iter()
+                .map(|parameter| parameter.attributes.clone())
+                .collect(),
             result: self.result_attributes.clone(),
             promises: self.promises,
             ..Declaration::default()
@@ -288,58 +391,106 @@ impl Function {
 
     /// The function that a call names, if it has the type and the ABI that the call takes it for.
     pub fn called(&self, call: &Call) -> Option<(&Global, &Declaration)> {
-        let CallForm::Function { signature, convention, .. } = &call.form else { return None };
+        let CallForm::Function {
+            signature,
+            convention,
+            ..
+        } = &call.form
+        else {
+            return None;
+        };
         let global: &Global = self.global_at(*call.operands.last()?)?;
         let declaration: &Declaration = global.declaration.as_ref()?;
-        let mut passed =
-            call.site.arguments.iter().zip(&declaration.parameters).chain([(&call.site.result, &declaration.result)]);
-        let fits: bool = (signature, convention) == (&declaration.signature, &declaration.convention)
+        let mut passed = call
+            .site
+            .arguments
+            .iter()
+            .zip(&declaration.parameters)
+            .chain([(&call.site.result, &declaration.result)]);
+        let fits: bool = (signature, convention)
+            == (&declaration.signature, &declaration.convention)
             && passed.all(|(own, other)| own.passing() == other.passing());
         fits.then_some((global, declaration))
     }
 
     /// Whether a call names a global that it is not fit to call.
     pub fn misfits_callee(&self, call: &Call) -> bool {
-        let is_direct: bool = call.operands.last().is_some_and(|own| self.global_at(*own).is_some());
+        let is_direct: bool = call
+            .operands
+            .last()
+            .is_some_and(|own| self.global_at(*own).is_some());
         matches!(call.form, CallForm::Function { .. }) && is_direct && self.called(call).is_none()
     }
 
     /// Whether a call goes through a pointer, or to a function that may not have been linked in.
     pub fn may_call_null(&self, call: &Call) -> bool {
-        matches!(call.form, CallForm::Function { .. }) && self.called(call).is_none_or(|(own, _)| own.may_be_null)
+        matches!(call.form, CallForm::Function { .. })
+            && self.called(call).is_none_or(|(own, _)| own.may_be_null)
     }
 
     /// What a call promises, with its callee's declaration and with what follows from the two.
     pub fn claims(&self, id: ValueId, call: &Call) -> Claims {
         let declared: Option<&Declaration> = self.called(call).map(|(_, own)| own);
         // A call that may be undefined cannot be speculated, whatever it says.
-        let void: Promises = if self.misfits_callee(call) { Promises::SPECULATABLE } else { Promises::empty() };
-        Claims::of(declared, call.promises - void, &call.site, self.values[id].ty == Type::Void)
+        let void: Promises = if self.misfits_callee(call) {
+            Promises::SPECULATABLE
+        } else {
+            Promises::empty()
+        };
+        Claims::of(
+            declared,
+            call.promises - void,
+            &call.site,
+            self.values[id].ty == Type::Void,
+        )
     }
 
     /// The attributes that hold of an instruction's argument, or else of its result: its site's, and its callee's.
     pub fn attributes_at(&self, id: ValueId, argument: Option<usize>) -> Vec<&Attributes> {
         let definition = &self.values[id].definition;
-        let declared = if let super::Definition::Call(call) = definition { self.called(call) } else { None };
-        let at_site =
-            definition.site().and_then(|site| argument.map_or(Some(&site.result), |at| site.arguments.get(at)));
-        let at_callee =
-            declared.and_then(|(_, found)| argument.map_or(Some(&found.result), |at| found.parameters.get(at)));
+        let declared = if let super::Definition::Call(call) = definition {
+            self.called(call)
+        } else {
+            None
+        };
+        let at_site = definition
+            .site()
+            .and_then(|site| argument.map_or(Some(&site.result), |at| site.arguments.get(at)));
+        let at_callee = declared.and_then(|(_, found)| {
+            argument.map_or(Some(&found.result), |at| found.parameters.get(at))
+        });
         at_site.into_iter().chain(at_callee).collect()
     }
 
     pub fn convergent_calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
-        self.calls().filter(|(id, call)| self.claims(*id, call).promises.contains(Promises::CONVERGENT))
+        self.calls().filter(|(id, call)| {
+            self.claims(*id, call)
+                .promises
+                .contains(Promises::CONVERGENT)
+        })
     }
 
     /// What the landing pad of an `invoke` catches, as it is written.
     pub fn catches(&self, call: ValueId) -> String {
-        let mut pad = self.unwinds_to(call).into_iter().flat_map(|pad| &self.blocks[pad].body);
+        let mut pad = self
+            .unwinds_to(call)
+            .into_iter()
+            .flat_map(|pad| &self.blocks[pad].body);
         let text = |id: &ValueId| {
-            let super::Definition::Landing { clauses, is_cleanup } = &self.values[*id].definition else { return None };
-            let text: String = clauses.iter().map(|(kind, id)| format!("{kind} {};", self.operand_text(*id))).collect();
+            let super::Definition::Landing {
+                clauses,
+                is_cleanup,
+            } = &self.values[*id].definition
+            else {
+                return None;
+            };
+            let text: String = clauses
+                .iter()
+                .map(|(kind, id)| format!("{kind} {};", self.operand_text(*id)))
+                .collect();
             // A pad that is only a cleanup sees every exception, as the caller of a plain call does.
-            let sees_others: bool = *is_cleanup && !text.is_empty() && !text.contains("catch null;");
+            let sees_others: bool =
+                *is_cleanup && !text.is_empty() && !text.contains("catch null;");
             Some(if sees_others { text + "cleanup" } else { text })
         };
         pad.find_map(text).unwrap_or_default()
@@ -352,21 +503,29 @@ impl Function {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
-        self.instructions().filter_map(|id| match &self.values[id].definition {
-            super::Definition::Call(call) => Some((id, call)),
-            _ => None,
-        })
+        self.instructions()
+            .filter_map(|id| match &self.values[id].definition {
+                super::Definition::Call(call) => Some((id, call)),
+                _ => None,
+            })
     }
 
-    pub fn memory_instructions(&self) -> impl Iterator<Item = (ValueId, &super::MemoryInstruction)> {
-        self.preamble.iter().copied().chain(self.instructions()).filter_map(|id| match &self.values[id].definition {
-            super::Definition::Memory(own) => Some((id, own)),
-            _ => None,
-        })
+    pub fn memory_instructions(
+        &self,
+    ) -> impl Iterator<Item = (ValueId, &super::MemoryInstruction)> {
+        self.preamble
+            .iter()
+            .copied()
+            .chain(self.instructions())
+            .filter_map(|id| match &self.values[id].definition {
+                super::Definition::Memory(own) => Some((id, own)),
+                _ => None,
+            })
     }
 
     pub fn has_ptrtoint(&self) -> bool {
-        self.memory_instructions().any(|(_, own)| own.op == super::MemoryOp::ToInteger)
+        self.memory_instructions()
+            .any(|(_, own)| own.op == super::MemoryOp::ToInteger)
     }
 
     /// Whether it has a pointer or a call, or makes a promise that only those need.
@@ -375,6 +534,8 @@ impl Function {
         let is_pointer = |ty: &Type| ty.has_part(&|part| matches!(part, Type::Pointer(_)));
         is_pointer(&self.result)
             || self.parameters.iter().any(|own| own.attributes.returned)
-            || self.values.iter().any(|value| matches!(value.definition, Call(_) | Memory(_)) || is_pointer(&value.ty))
+            || self.values.iter().any(|value| {
+                matches!(value.definition, Call(_) | Memory(_)) || is_pointer(&value.ty)
+            })
     }
 }

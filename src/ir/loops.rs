@@ -30,10 +30,17 @@ fn immediate_dominators(order: &BlockOrder, predecessors: &[Vec<BlockId>]) -> Ve
     let mut dominator: Vec<Option<BlockId>> = vec![None; predecessors.len()];
     // One pass is enough where every cycle is a natural loop.
     for block in &order.blocks {
-        let earlier = predecessors[*block].iter().copied().filter(|own| order.position[*own] < order.position[*block]);
+        let earlier = predecessors[*block]
+            .iter()
+            .copied()
+            .filter(|own| order.position[*own] < order.position[*block]);
         dominator[*block] = earlier.reduce(|mut own, mut other| {
             while own != other {
-                let later = if order.position[own] > order.position[other] { &mut own } else { &mut other };
+                let later = if order.position[own] > order.position[other] {
+                    &mut own
+                } else {
+                    &mut other
+                };
                 *later = dominator[*later].unwrap_or(0);
             }
             own
@@ -49,24 +56,56 @@ impl Loops {
         let predecessors: Vec<Vec<BlockId>> = order.predecessors(function);
         let (mut all, mut innermost): (Vec<Loop>, Vec<Option<LoopId>>) =
             (Vec::new(), vec![None; function.blocks.len()]);
-        for header in order.blocks.iter().copied().filter(|own| order.is_head[*own]) {
+        for header in order
+            .blocks
+            .iter()
+            .copied()
+            .filter(|own| order.is_head[*own])
+        {
             let is_later = |own: &BlockId| order.position[*own] >= order.position[header];
-            let latches: Vec<BlockId> = predecessors[header].iter().copied().filter(is_later).collect();
+            let latches: Vec<BlockId> = predecessors[header]
+                .iter()
+                .copied()
+                .filter(is_later)
+                .collect();
             let (mut blocks, mut waiting) = (BTreeSet::from([header]), latches.clone());
             while let Some(block) = waiting.pop() {
                 is_later(&block).then_some(())?;
-                waiting.extend(blocks.insert(block).then_some(&predecessors[block]).into_iter().flatten());
+                waiting.extend(
+                    blocks
+                        .insert(block)
+                        .then_some(&predecessors[block])
+                        .into_iter()
+                        .flatten(),
+                );
             }
             let parent: Option<LoopId> = innermost[header];
-            blocks.iter().for_each(|block| innermost[*block] = Some(all.len()));
-            all.push(Loop { header, blocks, latches, parent });
+            blocks
+                .iter()
+                .for_each(|block| innermost[*block] = Some(all.len()));
+            all.push(Loop {
+                header,
+                blocks,
+                latches,
+                parent,
+            });
         }
         let mut home: Vec<Option<BlockId>> = vec![None; function.values.len()];
         for block in &order.blocks {
-            function.blocks[*block].body.iter().for_each(|id| home[*id] = Some(*block));
+            function.blocks[*block]
+                .body
+                .iter()
+                .for_each(|id| home[*id] = Some(*block));
         }
         let dominator: Vec<Option<BlockId>> = immediate_dominators(&order, &predecessors);
-        Some(Loops { order, all, innermost, home, predecessors, dominator })
+        Some(Loops {
+            order,
+            all,
+            innermost,
+            home,
+            predecessors,
+            dominator,
+        })
     }
 
     /// Those that strictly dominate a block, from the nearest on.
@@ -84,7 +123,10 @@ impl Loops {
         let Definition::Phi(arms, _) = &function.values[id].definition else {
             return function.values[id].definition.operands();
         };
-        arms.iter().filter(|(from, _)| self.order.position[*from] != usize::MAX).map(|(_, arm)| *arm).collect()
+        arms.iter()
+            .filter(|(from, _)| self.order.position[*from] != usize::MAX)
+            .map(|(_, arm)| *arm)
+            .collect()
     }
 
     pub fn defines(&self, own: LoopId, value: ValueId) -> bool {
@@ -93,22 +135,42 @@ impl Loops {
 
     /// Whether a value has been computed whenever the loop is entered.
     pub fn comes_before(&self, own: LoopId, value: ValueId) -> bool {
-        self.home[value].is_none_or(|home| self.dominators(self.all[own].header).any(|block| block == home))
+        self.home[value].is_none_or(|home| {
+            self.dominators(self.all[own].header)
+                .any(|block| block == home)
+        })
     }
 
     /// The instructions of a loop, block by block in their order.
-    pub fn instructions<'a>(&'a self, function: &'a Function, own: LoopId) -> impl Iterator<Item = ValueId> + 'a {
-        let blocks = self.order.blocks.iter().filter(move |block| self.all[own].blocks.contains(block));
+    pub fn instructions<'a>(
+        &'a self,
+        function: &'a Function,
+        own: LoopId,
+    ) -> impl Iterator<Item = ValueId> + 'a {
+        let blocks = self
+            .order
+            .blocks
+            .iter()
+            .filter(move |block| self.all[own].blocks.contains(block));
         blocks.flat_map(|block| function.blocks[*block].body.iter().copied())
     }
 
     /// Whether it is promised to end or to have effects: by all its latches, or else by any.
     pub fn must_progress(&self, function: &Function, own: LoopId, by_all: bool) -> bool {
         let is_marked = |own: LoopId| {
-            let mut marks = self.all[own].latches.iter().map(|latch| function.blocks[*latch].must_progress);
-            if by_all { marks.all(|own| own) } else { marks.any(|own| own) }
+            let mut marks = self.all[own]
+                .latches
+                .iter()
+                .map(|latch| function.blocks[*latch].must_progress);
+            if by_all {
+                marks.all(|own| own)
+            } else {
+                marks.any(|own| own)
+            }
         };
-        function.promises.intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN)
+        function
+            .promises
+            .intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN)
             || self.around(self.all[own].header).any(is_marked)
     }
 }

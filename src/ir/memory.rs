@@ -146,17 +146,28 @@ pub struct Piece<'t> {
 }
 
 impl Space {
-    pub const DEFAULT: Space = Space { number: 0, bits: 64, index_bits: 64 };
+    pub const DEFAULT: Space = Space {
+        number: 0,
+        bits: 64,
+        index_bits: 64,
+    };
 }
 
 impl Pointer {
     pub fn of(lane: &UBig, space: Space) -> Pointer {
         let bits: u128 = lane.try_into().unwrap_or_default();
-        Pointer::with_provenance((bits >> space.bits) as u32, (bits % (1 << space.bits)) as u64)
+        Pointer::with_provenance(
+            (bits >> space.bits) as u32,
+            (bits % (1 << space.bits)) as u64,
+        )
     }
 
     pub fn with_provenance(provenance: u32, address: u64) -> Pointer {
-        Pointer { block: provenance % (1 << BLOCK_BITS), tag: provenance >> BLOCK_BITS, address }
+        Pointer {
+            block: provenance % (1 << BLOCK_BITS),
+            tag: provenance >> BLOCK_BITS,
+            address,
+        }
     }
 
     pub fn provenance(self) -> u32 {
@@ -182,26 +193,41 @@ impl Bundle {
 impl MemoryInstruction {
     /// `free`, or `realloc`, whose fourth operand is the old block.
     pub fn frees(&self) -> bool {
-        matches!((&self.op, self.operands.len()), (MemoryOp::Free(_), _) | (MemoryOp::Allocate { .. }, 4..))
+        matches!(
+            (&self.op, self.operands.len()),
+            (MemoryOp::Free(_), _) | (MemoryOp::Allocate { .. }, 4..)
+        )
     }
 
     pub fn new(op: MemoryOp, operands: Vec<ValueId>) -> MemoryInstruction {
-        MemoryInstruction { op, operands, site: None }
+        MemoryInstruction {
+            op,
+            operands,
+            site: None,
+        }
     }
 
     pub fn aliasing(&self) -> &Aliasing {
-        self.site.as_ref().and_then(|site| site.aliasing.as_deref()).unwrap_or(Aliasing::NONE)
+        self.site
+            .as_ref()
+            .and_then(|site| site.aliasing.as_deref())
+            .unwrap_or(Aliasing::NONE)
     }
 
     /// The alignment that its site gives an operand.
     pub fn align_of(&self, operand: usize) -> u64 {
-        self.site.as_ref().map_or(1, |site| site.arguments[operand].pointer.align.max(1))
+        self.site
+            .as_ref()
+            .map_or(1, |site| site.arguments[operand].pointer.align.max(1))
     }
 }
 
 impl Piece<'_> {
     pub fn bits(&self) -> u32 {
-        self.element.space().map_or(self.element.width(), |space| space.bits) * self.lanes.len() as u32
+        self.element
+            .space()
+            .map_or(self.element.width(), |space| space.bits)
+            * self.lanes.len() as u32
     }
 
     pub fn size(&self) -> u64 {
@@ -211,13 +237,22 @@ impl Piece<'_> {
 
 impl Access {
     pub fn aligned(align: u64) -> Access {
-        Access { align, ..Access::default() }
+        Access {
+            align,
+            ..Access::default()
+        }
     }
 
     /// That of an intrinsic, which carries its metadata on its call.
     pub fn of_intrinsic(instruction: &MemoryInstruction, align: u64) -> Access {
-        let aliasing = instruction.site.as_ref().and_then(|site| site.aliasing.as_ref()?.without_fields());
-        Access { aliasing, ..Access::aligned(align) }
+        let aliasing = instruction
+            .site
+            .as_ref()
+            .and_then(|site| site.aliasing.as_ref()?.without_fields());
+        Access {
+            aliasing,
+            ..Access::aligned(align)
+        }
     }
 
     /// The pieces of a value of this type, and how many bytes it takes with their padding.
@@ -225,10 +260,18 @@ impl Access {
         let (mut pieces, mut lane, mut end): (Vec<Piece<'t>>, usize, u64) = (Vec::new(), 0, 0);
         for (at, part) in ty.first_class_parts().into_iter().enumerate() {
             let (element, count): (&Type, usize) = (part.element(), part.lane_count());
-            let each: usize = if element.space().is_some() || element.width().is_multiple_of(8) { 1 } else { count };
+            let each: usize = if element.space().is_some() || element.width().is_multiple_of(8) {
+                1
+            } else {
+                count
+            };
             end = self.offsets.get(at).copied().unwrap_or(0);
             for _ in 0..count / each {
-                let piece = Piece { offset: end, lanes: lane..lane + each, element };
+                let piece = Piece {
+                    offset: end,
+                    lanes: lane..lane + each,
+                    element,
+                };
                 (lane, end) = (lane + each, end + piece.size());
                 pieces.push(piece);
             }

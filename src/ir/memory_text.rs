@@ -3,8 +3,8 @@
 use super::instruction_text::{call_text, mangled};
 use super::print::joined;
 use super::{
-    Attributes, Bundle, Call, CallForm, CallSite, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Type,
-    ValueId,
+    Attributes, Bundle, Call, CallForm, CallSite, Flags, Function, MemoryInstruction, MemoryOp,
+    OffsetFlags, Type, ValueId,
 };
 
 /// The calling convention followed by a space, or nothing for C's.
@@ -38,7 +38,14 @@ impl OffsetFlags {
             _ if self.contains(OffsetFlags::NUSW) => " nusw",
             _ => "",
         };
-        format!("{signed}{}", if self.contains(OffsetFlags::NUW) { " nuw" } else { "" })
+        format!(
+            "{signed}{}",
+            if self.contains(OffsetFlags::NUW) {
+                " nuw"
+            } else {
+                ""
+            }
+        )
     }
 }
 
@@ -47,24 +54,45 @@ impl Function {
         let (operands, type_of) = (&own.operands, |at: usize| &self.values[own.operands[at]].ty);
         let typed = || joined(operands.iter().map(|id| self.typed(*id)));
         let by_lane = |pointer: usize, many: &'static str, one: &'static str| {
-            if type_of(pointer).is_vector() { many } else { one }
+            if type_of(pointer).is_vector() {
+                many
+            } else {
+                one
+            }
         };
         let (name, types): (&str, Vec<&Type>) = match &own.op {
             MemoryOp::Global(at) => return format!("@{}", self.globals[*at].name),
             MemoryOp::Members => return ty.bracketed(typed()),
             MemoryOp::Alloca { element, align, .. } => {
-                let count: String = if typed() == "i32 1" { String::new() } else { format!(", {}", typed()) };
-                let space: String = ty.to_string().replacen("ptr", ",", 1).trim_end_matches(',').into();
+                let count: String = if typed() == "i32 1" {
+                    String::new()
+                } else {
+                    format!(", {}", typed())
+                };
+                let space: String = ty
+                    .to_string()
+                    .replacen("ptr", ",", 1)
+                    .trim_end_matches(',')
+                    .into();
                 return format!("alloca {element}{count}, align {align}{space}");
             }
-            MemoryOp::Load(access) => return format!("load {ty}, {}, align {}", typed(), access.align),
+            MemoryOp::Load(access) => {
+                return format!("load {ty}, {}, align {}", typed(), access.align);
+            }
             MemoryOp::Store(access) => return format!("store {}, align {}", typed(), access.align),
             MemoryOp::Offset { element, flags, .. } => {
                 return format!("getelementptr{} {element}, {}", flags.text(), typed());
             }
             MemoryOp::Compare(op, flags) => {
-                let (predicate, first) = (op.predicate().unwrap_or_default().1, self.typed(operands[0]));
-                return format!("icmp{} {predicate} {first}, {}", flags.text(), self.operand_text(operands[1]));
+                let (predicate, first) = (
+                    op.predicate().unwrap_or_default().1,
+                    self.typed(operands[0]),
+                );
+                return format!(
+                    "icmp{} {predicate} {first}, {}",
+                    flags.text(),
+                    self.operand_text(operands[1])
+                );
             }
             MemoryOp::ToInteger => return format!("ptrtoint {} to {ty}", typed()),
             MemoryOp::ToAddress => return format!("ptrtoaddr {} to {ty}", typed()),
@@ -78,49 +106,96 @@ impl Function {
             MemoryOp::Copy => ("llvm.memcpy", (0..3).map(type_of).collect()),
             MemoryOp::Move => ("llvm.memmove", (0..3).map(type_of).collect()),
             MemoryOp::Fill => ("llvm.memset", vec![type_of(0), type_of(2)]),
-            MemoryOp::MaskedLoad => (by_lane(0, "llvm.masked.gather", "llvm.masked.load"), vec![ty, type_of(0)]),
-            MemoryOp::MaskedStore => {
-                (by_lane(1, "llvm.masked.scatter", "llvm.masked.store"), vec![type_of(0), type_of(1)])
-            }
+            MemoryOp::MaskedLoad => (
+                by_lane(0, "llvm.masked.gather", "llvm.masked.load"),
+                vec![ty, type_of(0)],
+            ),
+            MemoryOp::MaskedStore => (
+                by_lane(1, "llvm.masked.scatter", "llvm.masked.store"),
+                vec![type_of(0), type_of(1)],
+            ),
             MemoryOp::Assume(bundles) => {
                 let mut rest: &[ValueId] = &operands[1..];
                 let bundle = |(kind, count): &(Bundle, usize)| {
-                    let name: &str = Bundle::NAMED.iter().find(|(own, _)| own == kind).map_or("", |(_, name)| name);
+                    let name: &str = Bundle::NAMED
+                        .iter()
+                        .find(|(own, _)| own == kind)
+                        .map_or("", |(_, name)| name);
                     format!(
                         "\"{name}\"({})",
-                        joined(rest.split_off(..*count).into_iter().flatten().map(|id| self.typed(*id)))
+                        joined(
+                            rest.split_off(..*count)
+                                .into_iter()
+                                .flatten()
+                                .map(|id| self.typed(*id))
+                        )
                     )
                 };
                 let bundles: String = joined(bundles.iter().map(bundle));
-                return format!("call void @llvm.assume({}) [ {bundles} ]", self.typed(operands[0]));
+                return format!(
+                    "call void @llvm.assume({}) [ {bundles} ]",
+                    self.typed(operands[0])
+                );
             }
             MemoryOp::Allocate { .. } => ("allocate", Vec::new()),
             MemoryOp::Free(_) => ("free", Vec::new()),
             MemoryOp::Marker => match own.site.as_ref().and_then(|site| site.aliasing.as_ref()) {
                 Some(aliasing) => {
                     let scopes = super::aliasing::scope_list_text(&aliasing.scopes);
-                    return format!("call void @llvm.experimental.noalias.scope.decl(metadata {scopes})");
+                    return format!(
+                        "call void @llvm.experimental.noalias.scope.decl(metadata {scopes})"
+                    );
                 }
                 None => ("llvm.donothing", Vec::new()),
             },
             MemoryOp::Violation(_) => ("violation", Vec::new()),
         };
-        let site: Box<CallSite> = own.site.clone().unwrap_or_else(|| CallSite::bare(operands.len()));
-        call_text(Flags::NONE, ty, &site, &mangled(name.into(), &types), self.arguments(operands, &site))
+        let site: Box<CallSite> = own
+            .site
+            .clone()
+            .unwrap_or_else(|| CallSite::bare(operands.len()));
+        call_text(
+            Flags::NONE,
+            ty,
+            &site,
+            &mangled(name.into(), &types),
+            self.arguments(operands, &site),
+        )
     }
 
     /// `opcode` is `call` or `invoke`. The call's own attributes are left out.
     pub(super) fn event_text(&self, opcode: &str, ty: &Type, call: &Call) -> String {
         let (written, convention, callee): (&str, u32, String) = match &call.form {
-            CallForm::Function { written, convention, .. } => {
-                (written, *convention, self.operand_text(call.operands[call.operands.len() - 1]))
-            }
+            CallForm::Function {
+                written,
+                convention,
+                ..
+            } => (
+                written,
+                *convention,
+                self.operand_text(call.operands[call.operands.len() - 1]),
+            ),
             CallForm::Assembly { written, text } => (written, 0, text.clone()),
             CallForm::Access { words, .. } => {
-                let align: Option<u64> = call.site.arguments.iter().map(|own| own.pointer.align.max(1)).max();
-                let last: String = align.map(|own| format!(", align {own}")).unwrap_or_default();
-                let operands = call.operands.iter().map(|id| self.operand_text(*id)).chain([last]);
-                return words.iter().zip(operands).map(|(word, operand)| format!("{word}{operand}")).collect();
+                let align: Option<u64> = call
+                    .site
+                    .arguments
+                    .iter()
+                    .map(|own| own.pointer.align.max(1))
+                    .max();
+                let last: String = align
+                    .map(|own| format!(", align {own}"))
+                    .unwrap_or_default();
+                let operands = call
+                    .operands
+                    .iter()
+                    .map(|id| self.operand_text(*id))
+                    .chain([last]);
+                return words
+                    .iter()
+                    .zip(operands)
+                    .map(|(word, operand)| format!("{word}{operand}"))
+                    .collect();
             }
         };
         format!(
@@ -136,11 +211,16 @@ impl Function {
     /// The metadata of a load that `ir` holds as attributes: each kind with its node.
     pub(super) fn load_metadata(&self, id: ValueId) -> Vec<(&'static str, String)> {
         let definition = &self.values[id].definition;
-        let (Some(MemoryOp::Load(_)), Some(site)) = (definition.memory_op(), definition.site()) else {
+        let (Some(MemoryOp::Load(_)), Some(site)) = (definition.memory_op(), definition.site())
+        else {
             return Vec::new();
         };
-        let Attributes { noundef, pointer, .. } = &site.result;
-        let flags = [("noundef", *noundef), ("nonnull", pointer.nonnull)].into_iter().filter(|(_, is_set)| *is_set);
+        let Attributes {
+            noundef, pointer, ..
+        } = &site.result;
+        let flags = [("noundef", *noundef), ("nonnull", pointer.nonnull)]
+            .into_iter()
+            .filter(|(_, is_set)| *is_set);
         let numbers = [
             ("align", pointer.align),
             ("dereferenceable", pointer.dereferenceable),

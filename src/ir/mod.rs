@@ -33,8 +33,8 @@ pub use flow::BlockOrder;
 pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declaration, Global};
 pub use loops::{Loop, LoopId, Loops};
 pub use memory::{
-    Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS, Piece, Pointer,
-    Space, Stride, TAG_BITS,
+    Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS,
+    Piece, Pointer, Space, Stride, TAG_BITS,
 };
 pub use memory_text::convention_text;
 pub use objects::{ERRNO_BLOCK, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
@@ -234,26 +234,41 @@ impl Function {
 
     /// The width of each lane of each argument, in order.
     pub fn input_lanes(&self) -> Vec<u32> {
-        self.parameters.iter().flat_map(|parameter| self.values[parameter.value].ty.lanes()).collect()
+        self.parameters
+            .iter()
+            .flat_map(|parameter| self.values[parameter.value].ty.lanes())
+            .collect()
     }
 
     /// Each parameter with the positions of its lanes among [`Self::input_lanes`].
     pub fn parameter_lanes(&self) -> impl Iterator<Item = (&Parameter, std::ops::Range<usize>)> {
-        self.parameters.iter().scan(0, |next: &mut usize, parameter| {
-            let start: usize = *next;
-            *next += self.values[parameter.value].ty.lane_count();
-            Some((parameter, start..*next))
-        })
+        self.parameters
+            .iter()
+            .scan(0, |next: &mut usize, parameter| {
+                let start: usize = *next;
+                *next += self.values[parameter.value].ty.lane_count();
+                Some((parameter, start..*next))
+            })
     }
 
     pub fn input_scalars(&self) -> Vec<&Type> {
-        self.parameters.iter().flat_map(|parameter| self.values[parameter.value].ty.scalars()).collect()
+        self.parameters
+            .iter()
+            .flat_map(|parameter| self.values[parameter.value].ty.scalars())
+            .collect()
     }
 
     /// The number that a scalar constant is.
     pub fn literal(&self, id: ValueId) -> Option<u64> {
-        let Definition::Constant(lanes) = &self.values[id].definition else { return None };
-        lanes.first().filter(|_| lanes.len() == 1)?.int()?.try_into().ok()
+        let Definition::Constant(lanes) = &self.values[id].definition else {
+            return None;
+        };
+        lanes
+            .first()
+            .filter(|_| lanes.len() == 1)?
+            .int()?
+            .try_into()
+            .ok()
     }
 
     /// The same, read as signed.
@@ -263,14 +278,17 @@ impl Function {
     }
 
     pub fn computes(&self) -> impl Iterator<Item = (ValueId, &Compute)> {
-        self.instructions().filter_map(|id| match &self.values[id].definition {
-            Definition::Compute(compute) => Some((id, compute)),
-            _ => None,
-        })
+        self.instructions()
+            .filter_map(|id| match &self.values[id].definition {
+                Definition::Compute(compute) => Some((id, compute)),
+                _ => None,
+            })
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = ValueId> {
-        self.blocks.iter().flat_map(|block| block.body.iter().copied())
+        self.blocks
+            .iter()
+            .flat_map(|block| block.body.iter().copied())
     }
 
     /// Terminators included.
@@ -288,7 +306,11 @@ impl Function {
         }
         for block in &self.blocks {
             if let Terminator::Switch { value, cases, .. } = &block.terminator {
-                found.extend(cases.iter().map(|(case, _)| (&self.values[*value].ty, Scalar::Int(case.clone()))));
+                found.extend(
+                    cases
+                        .iter()
+                        .map(|(case, _)| (&self.values[*value].ty, Scalar::Int(case.clone()))),
+                );
             }
         }
         found
@@ -303,7 +325,11 @@ impl Function {
             .copied()
             .chain(self.instructions())
             .flat_map(|id| self.values[id].definition.operands());
-        for operand in in_bodies.chain(self.blocks.iter().filter_map(|block| block.terminator.operand())) {
+        for operand in in_bodies.chain(
+            self.blocks
+                .iter()
+                .filter_map(|block| block.terminator.operand()),
+        ) {
             counts[operand] += 1;
         }
         counts
@@ -311,22 +337,36 @@ impl Function {
 
     /// `optnone`: its front end has left out what only passes would read, such as `!tbaa` and lifetime markers.
     pub fn is_unoptimised(&self) -> bool {
-        self.inert.iter().any(|attribute| attribute.starts_with("optnone"))
+        self.inert
+            .iter()
+            .any(|attribute| attribute.starts_with("optnone"))
     }
 
     /// The value of an attribute such as `"target-cpu"`.
     pub fn string_attribute(&self, key: &str) -> Option<&str> {
-        self.inert.iter().find_map(|attribute| attribute.strip_prefix(key)?.strip_prefix('='))
+        self.inert
+            .iter()
+            .find_map(|attribute| attribute.strip_prefix(key)?.strip_prefix('='))
     }
 
     /// Whether it takes, returns or passes on a float or a vector of at least so many bits.
     pub fn passes_in_vector_registers(&self, least_bits: u32) -> bool {
         let is_wide = |part: &Type| {
-            (part.format().is_some() || part.element() != part) && part.lanes().into_iter().sum::<u32>() >= least_bits
+            (part.format().is_some() || part.element() != part)
+                && part.lanes().into_iter().sum::<u32>() >= least_bits
         };
-        let in_calls = self.calls().flat_map(|(id, call)| call.arguments().iter().copied().chain([id]));
-        let passed = self.parameters.iter().map(|parameter| parameter.value).chain(in_calls);
-        passed.map(|id| &self.values[id].ty).chain([&self.result]).any(|ty| ty.has_part(&is_wide))
+        let in_calls = self
+            .calls()
+            .flat_map(|(id, call)| call.arguments().iter().copied().chain([id]));
+        let passed = self
+            .parameters
+            .iter()
+            .map(|parameter| parameter.value)
+            .chain(in_calls);
+        passed
+            .map(|id| &self.values[id].ty)
+            .chain([&self.result])
+            .any(|ty| ty.has_part(&is_wide))
     }
 
     /// The same up to names.
@@ -336,14 +376,41 @@ impl Function {
 
     /// The same, though its module may say something else of a global that it mentions.
     pub fn is_written_like(&self, other: &Function) -> bool {
-        let Function { name: _, names: _, labels: _, convention, parameters, result, .. } = self;
-        let Function { result_attributes, promises, environment, values, blocks, inert, set_aside, .. } = self;
+        let Function {
+            name: _,
+            names: _,
+            labels: _,
+            convention,
+            parameters,
+            result,
+            ..
+        } = self;
+        let Function {
+            result_attributes,
+            promises,
+            environment,
+            values,
+            blocks,
+            inert,
+            set_aside,
+            ..
+        } = self;
         (convention, parameters, result) == (&other.convention, &other.parameters, &other.result)
-            && (result_attributes, promises, inert) == (&other.result_attributes, &other.promises, &other.inert)
+            && (result_attributes, promises, inert)
+                == (&other.result_attributes, &other.promises, &other.inert)
             && (environment, set_aside, values, blocks)
-                == (&other.environment, &other.set_aside, &other.values, &other.blocks)
+                == (
+                    &other.environment,
+                    &other.set_aside,
+                    &other.values,
+                    &other.blocks,
+                )
             && (&self.allocator, self.personality) == (&other.allocator, other.personality)
-            && self.globals.iter().map(|global| &global.name).eq(other.globals.iter().map(|global| &global.name))
+            && self
+                .globals
+                .iter()
+                .map(|global| &global.name)
+                .eq(other.globals.iter().map(|global| &global.name))
     }
 }
 
@@ -369,7 +436,11 @@ impl Definition {
     }
 
     pub fn memory_op(&self) -> Option<&MemoryOp> {
-        if let Definition::Memory(own) = self { Some(&own.op) } else { None }
+        if let Definition::Memory(own) = self {
+            Some(&own.op)
+        } else {
+            None
+        }
     }
 
     pub fn flags(&self) -> Flags {
@@ -388,10 +459,17 @@ impl Definition {
             | Definition::Vector(VectorInstruction { operands, .. })
             | Definition::Memory(MemoryInstruction { operands, .. })
             | Definition::Call(Call { operands, .. }) => operands.clone(),
-            Definition::Landing { clauses, .. } => clauses.iter().map(|(_, value)| *value).collect(),
-            Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![*value],
+            Definition::Landing { clauses, .. } => {
+                clauses.iter().map(|(_, value)| *value).collect()
+            }
+            Definition::Freeze(value)
+            | Definition::Extract {
+                aggregate: value, ..
+            } => vec![*value],
             Definition::Phi(incoming, _) => incoming.iter().map(|(_, value)| *value).collect(),
-            Definition::Insert { aggregate, element, .. } => vec![*aggregate, *element],
+            Definition::Insert {
+                aggregate, element, ..
+            } => vec![*aggregate, *element],
         }
     }
 
@@ -402,10 +480,17 @@ impl Definition {
             | Definition::Vector(VectorInstruction { operands, .. })
             | Definition::Memory(MemoryInstruction { operands, .. })
             | Definition::Call(Call { operands, .. }) => operands.iter_mut().collect(),
-            Definition::Landing { clauses, .. } => clauses.iter_mut().map(|(_, value)| value).collect(),
-            Definition::Freeze(value) | Definition::Extract { aggregate: value, .. } => vec![value],
+            Definition::Landing { clauses, .. } => {
+                clauses.iter_mut().map(|(_, value)| value).collect()
+            }
+            Definition::Freeze(value)
+            | Definition::Extract {
+                aggregate: value, ..
+            } => vec![value],
             Definition::Phi(incoming, _) => incoming.iter_mut().map(|(_, value)| value).collect(),
-            Definition::Insert { aggregate, element, .. } => vec![aggregate, element],
+            Definition::Insert {
+                aggregate, element, ..
+            } => vec![aggregate, element],
         }
     }
 }
@@ -413,7 +498,10 @@ impl Definition {
 impl CallSite {
     /// With no attribute.
     pub fn bare(operands: usize) -> Box<CallSite> {
-        Box::new(CallSite { arguments: vec![Attributes::default(); operands], ..CallSite::default() })
+        Box::new(CallSite {
+            arguments: vec![Attributes::default(); operands],
+            ..CallSite::default()
+        })
     }
 }
 
@@ -430,7 +518,9 @@ impl Compute {
 
     /// Whether its flags allow a rewrite that can change what it gives.
     pub fn is_loose(&self) -> bool {
-        self.flags.licences() != Flags::NONE && self.op.is_arithmetic() && self.op.form() != Form::FloatCompare
+        self.flags.licences() != Flags::NONE
+            && self.op.is_arithmetic()
+            && self.op.form() != Form::FloatCompare
     }
 }
 
@@ -438,7 +528,9 @@ impl Terminator {
     pub fn operand(&self) -> Option<ValueId> {
         match self {
             Terminator::Return(value) => *value,
-            Terminator::Branch { condition: value, .. }
+            Terminator::Branch {
+                condition: value, ..
+            }
             | Terminator::Switch { value, .. }
             | Terminator::Resume(value) => Some(*value),
             Terminator::Jump(_) | Terminator::Invoke { .. } | Terminator::Unreachable => None,
@@ -448,7 +540,9 @@ impl Terminator {
     pub fn operand_mut(&mut self) -> Option<&mut ValueId> {
         match self {
             Terminator::Return(value) => value.as_mut(),
-            Terminator::Branch { condition: value, .. }
+            Terminator::Branch {
+                condition: value, ..
+            }
             | Terminator::Switch { value, .. }
             | Terminator::Resume(value) => Some(value),
             Terminator::Jump(_) | Terminator::Invoke { .. } | Terminator::Unreachable => None,
@@ -460,8 +554,14 @@ impl Terminator {
             Terminator::Return(_) | Terminator::Resume(_) | Terminator::Unreachable => Vec::new(),
             Terminator::Invoke { normal, unwind } => vec![normal, unwind],
             Terminator::Jump(to) => vec![to],
-            Terminator::Branch { then, otherwise, .. } => vec![then, otherwise],
-            Terminator::Switch { default, cases, .. } => cases.iter_mut().map(|(_, to)| to).chain([default]).collect(),
+            Terminator::Branch {
+                then, otherwise, ..
+            } => vec![then, otherwise],
+            Terminator::Switch { default, cases, .. } => cases
+                .iter_mut()
+                .map(|(_, to)| to)
+                .chain([default])
+                .collect(),
         }
     }
 
@@ -470,8 +570,12 @@ impl Terminator {
             Terminator::Return(_) | Terminator::Resume(_) | Terminator::Unreachable => Vec::new(),
             Terminator::Invoke { normal, unwind } => vec![*normal, *unwind],
             Terminator::Jump(to) => vec![*to],
-            Terminator::Branch { then, otherwise, .. } => vec![*then, *otherwise],
-            Terminator::Switch { default, cases, .. } => cases.iter().map(|(_, to)| *to).chain([*default]).collect(),
+            Terminator::Branch {
+                then, otherwise, ..
+            } => vec![*then, *otherwise],
+            Terminator::Switch { default, cases, .. } => {
+                cases.iter().map(|(_, to)| *to).chain([*default]).collect()
+            }
         }
     }
 }

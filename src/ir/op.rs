@@ -235,11 +235,13 @@ impl Op {
     /// Whether its type has a float in it, whatever the operands.
     pub fn is_float(self) -> bool {
         use Form::*;
-        matches!(self.form(), FloatBinary | FloatUnary | FloatCompare | FloatCast | CastToInteger | CastToFloat)
-            || matches!(
-                self.form(),
-                FloatCall(_) | CallWithExponent | CallForExponent | CallToInteger | CallWithClasses
-            )
+        matches!(
+            self.form(),
+            FloatBinary | FloatUnary | FloatCompare | FloatCast | CastToInteger | CastToFloat
+        ) || matches!(
+            self.form(),
+            FloatCall(_) | CallWithExponent | CallForExponent | CallToInteger | CallWithClasses
+        )
     }
 
     /// Whether it takes a float for the number that it is.
@@ -249,14 +251,19 @@ impl Op {
 
     /// Whether it acts on a float's sign or class alone, and so is no arithmetic.
     pub fn keeps_bits(self) -> bool {
-        matches!(self, Op::FNeg | Op::FAbs | Op::CopySign | Op::IsClass | Op::Select | Op::BitCast)
+        matches!(
+            self,
+            Op::FNeg | Op::FAbs | Op::CopySign | Op::IsClass | Op::Select | Op::BitCast
+        )
     }
 
     /// `sin` and its kin, of which the LangRef does not say what they give.
     pub fn is_uninterpreted(self) -> bool {
         use Op::*;
-        matches!(self, Sin | Cos | Tan | ASin | ACos | ATan | ATan2 | SinH | CosH | TanH)
-            || matches!(self, Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | PowI)
+        matches!(
+            self,
+            Sin | Cos | Tan | ASin | ACos | ATan | ATan2 | SinH | CosH | TanH
+        ) || matches!(self, Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | PowI)
     }
 
     /// The flags that it may carry when it gives `result`.
@@ -265,18 +272,27 @@ impl Op {
             Form::Cast | Form::CastToFloat => false,
             form => form == Form::FloatCompare || result.takes_fast_math(),
         };
-        self.flags().iter().copied().chain(Flags::FAST.iter().filter(move |_| is_fast))
+        self.flags()
+            .iter()
+            .copied()
+            .chain(Flags::FAST.iter().filter(move |_| is_fast))
     }
 }
 
 impl Form {
     pub fn is_cast(self) -> bool {
-        matches!(self, Form::Cast | Form::FloatCast | Form::CastToInteger | Form::CastToFloat)
+        matches!(
+            self,
+            Form::Cast | Form::FloatCast | Form::CastToInteger | Form::CastToFloat
+        )
     }
 
     /// Whether LLVM requires the last operand to be a literal.
     pub fn ends_with_literal(self) -> bool {
-        matches!(self, Form::CallWithSwitch | Form::CallWithScale | Form::CallWithClasses)
+        matches!(
+            self,
+            Form::CallWithSwitch | Form::CallWithScale | Form::CallWithClasses
+        )
     }
 }
 
@@ -301,7 +317,10 @@ impl Flag {
     /// In the order that LLVM prints them.
     pub const ALL: [Flag; 13] = {
         use Flag::*;
-        [Nuw, Nsw, Exact, Disjoint, Nneg, SameSign, Reassoc, Nnan, Ninf, Nsz, Arcp, Contract, Afn]
+        [
+            Nuw, Nsw, Exact, Disjoint, Nneg, SameSign, Reassoc, Nnan, Ninf, Nsz, Arcp, Contract,
+            Afn,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -332,7 +351,14 @@ impl Flags {
 
     /// Those that allow a rewrite, and have no exact meaning.
     pub fn licences(self) -> Flags {
-        self.iter().filter(|flag| matches!(flag, Flag::Reassoc | Flag::Arcp | Flag::Contract | Flag::Afn)).collect()
+        self.iter()
+            .filter(|flag| {
+                matches!(
+                    flag,
+                    Flag::Reassoc | Flag::Arcp | Flag::Contract | Flag::Afn
+                )
+            })
+            .collect()
     }
 
     pub fn includes(self, others: Flags) -> bool {
@@ -341,7 +367,13 @@ impl Flags {
 
     /// Each after a space.
     pub fn text(self) -> String {
-        if self == Flags::FAST { " fast".into() } else { self.iter().map(|flag| format!(" {}", flag.name())).collect() }
+        if self == Flags::FAST {
+            " fast".into()
+        } else {
+            self.iter()
+                .map(|flag| format!(" {}", flag.name()))
+                .collect()
+        }
     }
 
     pub fn has(self, flag: Flag) -> bool {
@@ -359,6 +391,10 @@ impl Flags {
 
 impl FromIterator<Flag> for Flags {
     fn from_iter<I: IntoIterator<Item = Flag>>(flags: I) -> Flags {
-        Flags(flags.into_iter().fold(0, |bits, flag| bits | 1 << flag as u16))
+        Flags(
+            flags
+                .into_iter()
+                .fold(0, |bits, flag| bits | 1 << flag as u16),
+        )
     }
 }

@@ -19,8 +19,17 @@ pub struct Module {
 
 impl Module {
     pub fn new(text: String, functions: Vec<Arc<Function>>, hazard: Option<String>) -> Module {
-        let places: FxHashMap<String, usize> = functions.iter().map(|own| quoted(&own.name)).zip(0..).collect();
-        Module { text, functions, hazard, places }
+        let places: FxHashMap<String, usize> = functions
+            .iter()
+            .map(|own| quoted(&own.name))
+            .zip(0..)
+            .collect();
+        Module {
+            text,
+            functions,
+            hazard,
+            places,
+        }
     }
 
     pub fn body_of(&self, global: &Global) -> Option<&Function> {
@@ -34,10 +43,18 @@ impl Module {
 
     /// A function, and each body in this module that a check of it might follow into.
     pub fn with_callees<'m>(&'m self, function: &'m Function) -> Vec<&'m Function> {
-        let (mut found, mut seen): (Vec<&Function>, FxHashSet<&str>) = (vec![function], FxHashSet::default());
+        let (mut found, mut seen): (Vec<&Function>, FxHashSet<&str>) =
+            (vec![function], FxHashSet::default());
         for next in 0.. {
-            let Some(own) = found.get(next).copied() else { break };
-            found.extend(own.globals.iter().filter(|own| seen.insert(&own.name)).filter_map(|own| self.body_of(own)));
+            let Some(own) = found.get(next).copied() else {
+                break;
+            };
+            found.extend(
+                own.globals
+                    .iter()
+                    .filter(|own| seen.insert(&own.name))
+                    .filter_map(|own| self.body_of(own)),
+            );
         }
         found
     }
@@ -54,13 +71,27 @@ pub struct Pair {
 
 impl Pair {
     pub fn reversed(&self) -> Pair {
-        let Pair { source, target, source_module, target_module } = self.clone();
-        Pair { source: target, target: source, source_module: target_module, target_module: source_module }
+        let Pair {
+            source,
+            target,
+            source_module,
+            target_module,
+        } = self.clone();
+        Pair {
+            source: target,
+            target: source,
+            source_module: target_module,
+            target_module: source_module,
+        }
     }
 
     /// Both functions changed alike. The modules stay as they were read.
     pub fn changed(&self, change: impl Fn(&Function) -> Function) -> Pair {
-        Pair { source: change(&self.source).into(), target: change(&self.target).into(), ..self.clone() }
+        Pair {
+            source: change(&self.source).into(),
+            target: change(&self.target).into(),
+            ..self.clone()
+        }
     }
 
     /// The first approximation of either function that stands in the way in this direction.
@@ -80,7 +111,9 @@ impl Pair {
     }
 
     pub fn has_cycle(&self) -> bool {
-        self.functions().into_iter().any(|own| super::BlockOrder::of(own).has_cycle())
+        self.functions()
+            .into_iter()
+            .any(|own| super::BlockOrder::of(own).has_cycle())
     }
 
     pub fn touches_world(&self) -> bool {
@@ -91,15 +124,29 @@ impl Pair {
     pub fn unused_parameters(&self) -> Vec<(ValueId, Range<usize>)> {
         let uses: [Vec<usize>; 2] = self.functions().map(Function::use_counts);
         let is_unused = |at: usize| {
-            let mut parameters = self.functions().into_iter().map(|each| &each.parameters[at]).zip(&uses);
-            parameters.all(|(parameter, uses)| uses[parameter.value] == 0 && parameter.attributes.promise_nothing())
+            let mut parameters = self
+                .functions()
+                .into_iter()
+                .map(|each| &each.parameters[at])
+                .zip(&uses);
+            parameters.all(|(parameter, uses)| {
+                uses[parameter.value] == 0 && parameter.attributes.promise_nothing()
+            })
         };
-        let unused = self.source.parameter_lanes().enumerate().filter(|(at, _)| is_unused(*at));
-        unused.map(|(_, (parameter, lanes))| (parameter.value, lanes)).collect()
+        let unused = self
+            .source
+            .parameter_lanes()
+            .enumerate()
+            .filter(|(at, _)| is_unused(*at));
+        unused
+            .map(|(_, (parameter, lanes))| (parameter.value, lanes))
+            .collect()
     }
 
     pub fn unused_lanes(&self) -> impl Iterator<Item = usize> + use<> {
-        self.unused_parameters().into_iter().flat_map(|(_, lanes)| lanes)
+        self.unused_parameters()
+            .into_iter()
+            .flat_map(|(_, lanes)| lanes)
     }
 
     /// A module that holds this pair alone, as `@src` and `@tgt`.

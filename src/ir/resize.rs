@@ -8,14 +8,23 @@ impl Function {
     pub fn unshare_constants(&mut self) {
         let (count, mut copies): (usize, Vec<super::Value>) = (self.values.len(), Vec::new());
         let old: Vec<super::Value> = self.values.clone();
-        let in_values = self.values.iter_mut().flat_map(|value| value.definition.operands_mut());
-        for operand in in_values.chain(self.blocks.iter_mut().filter_map(|block| block.terminator.operand_mut())) {
+        let in_values = self
+            .values
+            .iter_mut()
+            .flat_map(|value| value.definition.operands_mut());
+        for operand in in_values.chain(
+            self.blocks
+                .iter_mut()
+                .filter_map(|block| block.terminator.operand_mut()),
+        ) {
             if matches!(old[*operand].definition, Definition::Constant(_)) {
                 copies.push(old[*operand].clone());
                 *operand = count + copies.len() - 1;
             }
         }
-        copies.into_iter().for_each(|own| _ = self.add_value(String::new(), own.ty, own.definition));
+        copies
+            .into_iter()
+            .for_each(|own| _ = self.add_value(String::new(), own.ty, own.definition));
     }
 
     /// Changes each number in a constant, a `range` or a `switch`, but for the values that are `kept`. `bits` is given
@@ -31,44 +40,85 @@ impl Function {
             ty.mapped(&|part| match part {
                 Type::Int(own) => Type::Int(width(own)),
                 // Its name may be the same in a function that is not resized.
-                Type::Struct { packed, fields, .. } => Type::Struct { name: None, packed, fields },
+                Type::Struct { packed, fields, .. } => Type::Struct {
+                    name: None,
+                    packed,
+                    fields,
+                },
                 other => other,
             })
         };
         let mut numbers: Vec<(Option<ValueId>, u32, &mut UBig)> = Vec::new();
         let mut ranges: Vec<(Option<ValueId>, &mut Range)> = Vec::new();
-        fn range_of((id, own): (ValueId, &mut Attributes)) -> Option<(Option<ValueId>, &mut Range)> {
+        fn range_of(
+            (id, own): (ValueId, &mut Attributes),
+        ) -> Option<(Option<ValueId>, &mut Range)> {
             Some((Some(id), own.range.as_mut()?))
         }
-        for (id, value) in self.values.iter_mut().enumerate().filter(|(id, _)| !kept(*id)) {
+        for (id, value) in self
+            .values
+            .iter_mut()
+            .enumerate()
+            .filter(|(id, _)| !kept(*id))
+        {
             value.ty = resized(&value.ty);
             match &mut value.definition {
-                Definition::Constant(lanes) => {
-                    numbers.extend(lanes.iter_mut().zip(old.values[id].ty.scalars()).filter_map(|own| match own {
-                        (Scalar::Int(number), Type::Int(width)) => Some((Some(id), *width, number)),
-                        _ => None,
-                    }))
-                }
+                Definition::Constant(lanes) => numbers.extend(
+                    lanes
+                        .iter_mut()
+                        .zip(old.values[id].ty.scalars())
+                        .filter_map(|own| match own {
+                            (Scalar::Int(number), Type::Int(width)) => {
+                                Some((Some(id), *width, number))
+                            }
+                            _ => None,
+                        }),
+                ),
                 definition => {
                     let operands: Vec<ValueId> = definition.operands();
-                    let Some(site) = definition.site_mut() else { continue };
-                    let places = operands.into_iter().zip(&mut site.arguments).chain([(id, &mut site.result)]);
-                    ranges.extend(places.filter_map(range_of).chain(site.ranges.iter_mut().map(|own| (Some(id), own))));
+                    let Some(site) = definition.site_mut() else {
+                        continue;
+                    };
+                    let places = operands
+                        .into_iter()
+                        .zip(&mut site.arguments)
+                        .chain([(id, &mut site.result)]);
+                    ranges.extend(
+                        places
+                            .filter_map(range_of)
+                            .chain(site.ranges.iter_mut().map(|own| (Some(id), own))),
+                    );
                 }
             }
         }
         for block in &mut self.blocks {
             if let Terminator::Switch { value, cases, .. } = &mut block.terminator {
-                numbers.extend(cases.iter_mut().map(|(number, _)| (Some(*value), old.width(*value), number)));
+                numbers.extend(
+                    cases
+                        .iter_mut()
+                        .map(|(number, _)| (Some(*value), old.width(*value), number)),
+                );
             }
         }
-        ranges.extend(self.parameters.iter_mut().map(|own| (own.value, &mut own.attributes)).filter_map(range_of));
-        ranges.extend(self.result_attributes.range.iter_mut().map(|own| (None, own)));
+        ranges.extend(
+            self.parameters
+                .iter_mut()
+                .map(|own| (own.value, &mut own.attributes))
+                .filter_map(range_of),
+        );
+        ranges.extend(
+            self.result_attributes
+                .range
+                .iter_mut()
+                .map(|own| (None, own)),
+        );
         for (id, Range { start, end }) in ranges {
             let width: u32 = id.map_or(old.result.width(), |id| old.width(id));
             numbers.extend([(id, width, start), (id, width, end)]);
         }
-        numbers.into_iter().for_each(|(id, width, number)| *number = bits(id, width, number));
+        numbers
+            .into_iter()
+            .for_each(|(id, width, number)| *number = bits(id, width, number));
         self.result = resized(&old.result);
     }
 }

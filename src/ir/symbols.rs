@@ -123,7 +123,10 @@ impl Symbol {
     /// Whether the LangRef lets a module drop it once nothing there uses it.
     pub fn is_discardable(&self) -> bool {
         use Linkage::*;
-        matches!(self.linkage, Local | AvailableExternally | LinkOnce | LinkOnceOdr) && !self.is_retained
+        matches!(
+            self.linkage,
+            Local | AvailableExternally | LinkOnce | LinkOnceOdr
+        ) && !self.is_retained
     }
 
     /// The loader may act on what a section holds, as on `.init_array`, though no code names it.
@@ -134,7 +137,9 @@ impl Symbol {
 
     /// That of its contents, if they could be laid out.
     pub fn size(&self) -> Option<u64> {
-        let Contents::Bytes(runs) = &self.contents else { return None };
+        let Contents::Bytes(runs) = &self.contents else {
+            return None;
+        };
         Some(runs.iter().map(|(_, count)| count).sum())
     }
 
@@ -149,18 +154,31 @@ impl Symbols {
         self.by_name.get(name).filter(|symbol| symbol.is_defined)
     }
 
-    pub fn constructors_not_in<'s>(&'s self, new: &'s Symbols) -> impl Iterator<Item = &'s Structor> {
-        self.constructors.iter().filter(|entry| new.constructors.iter().all(|kept| kept.function != entry.function))
+    pub fn constructors_not_in<'s>(
+        &'s self,
+        new: &'s Symbols,
+    ) -> impl Iterator<Item = &'s Structor> {
+        self.constructors.iter().filter(|entry| {
+            new.constructors
+                .iter()
+                .all(|kept| kept.function != entry.function)
+        })
     }
 
     /// Whether a constructor that `new` lacks may write a variable. GlobalOpt runs one, and keeps only what it wrote.
     pub fn may_be_evaluated(&self, variable: &str, new: &Symbols) -> bool {
-        self.constructors_not_in(new).any(|entry| self.reachable_from(&entry.function).contains(variable))
+        self.constructors_not_in(new)
+            .any(|entry| self.reachable_from(&entry.function).contains(variable))
     }
 
     /// The names that `start` mentions, directly or not.
     pub fn reachable_from<'s>(&'s self, start: &str) -> indexmap::IndexSet<&'s str> {
-        let mentions = |name: &str| self.by_name.get(name).into_iter().flat_map(|symbol| &symbol.mentions);
+        let mentions = |name: &str| {
+            self.by_name
+                .get(name)
+                .into_iter()
+                .flat_map(|symbol| &symbol.mentions)
+        };
         let mut found: indexmap::IndexSet<&str> = mentions(start).map(String::as_str).collect();
         let mut next = 0;
         while let Some(name) = found.get_index(next).copied() {

@@ -39,26 +39,40 @@ pub enum Scalar {
 
 impl Type {
     pub fn tuple(fields: &[Type]) -> Type {
-        Type::Struct { name: None, packed: false, fields: fields.into() }
+        Type::Struct {
+            name: None,
+            packed: false,
+            fields: fields.into(),
+        }
     }
 
     pub fn vector(length: u32, element: Type) -> Type {
-        Type::Vector { length, vscale: None, element: element.into() }
+        Type::Vector {
+            length,
+            vscale: None,
+            element: element.into(),
+        }
     }
 
     /// A vector of this one's length, or a scalar if this is not a vector.
     pub fn with_element(&self, element: Type) -> Type {
         match self {
-            Type::Vector { length, vscale, .. } => {
-                Type::Vector { length: *length, vscale: *vscale, element: element.into() }
-            }
+            Type::Vector { length, vscale, .. } => Type::Vector {
+                length: *length,
+                vscale: *vscale,
+                element: element.into(),
+            },
             _ => element,
         }
     }
 
     /// The element of a vector, and any other type itself.
     pub fn element(&self) -> &Type {
-        if let Type::Vector { element, .. } = self { element } else { self }
+        if let Type::Vector { element, .. } = self {
+            element
+        } else {
+            self
+        }
     }
 
     pub fn is_scalar(&self) -> bool {
@@ -67,7 +81,11 @@ impl Type {
 
     /// The address space of a pointer, or of a vector of them.
     pub fn space(&self) -> Option<Space> {
-        if let Type::Pointer(space) = self.element() { Some(*space) } else { None }
+        if let Type::Pointer(space) = self.element() {
+            Some(*space)
+        } else {
+            None
+        }
     }
 
     /// The scalars and vectors that it is made of.
@@ -75,7 +93,10 @@ impl Type {
         if self.element().is_scalar() {
             vec![self]
         } else {
-            self.members().into_iter().flat_map(Type::first_class_parts).collect()
+            self.members()
+                .into_iter()
+                .flat_map(Type::first_class_parts)
+                .collect()
         }
     }
 
@@ -85,13 +106,23 @@ impl Type {
 
     /// Whether it is, or holds, a scalable vector.
     pub fn is_scalable(&self) -> bool {
-        self.has_part(&|part| matches!(part, Type::Vector { vscale: Some(_), .. }))
+        self.has_part(&|part| {
+            matches!(
+                part,
+                Type::Vector {
+                    vscale: Some(_),
+                    ..
+                }
+            )
+        })
     }
 
     pub fn has_part(&self, is_it: &impl Fn(&Type) -> bool) -> bool {
         is_it(self)
             || match self {
-                Type::Vector { element, .. } | Type::Array { element, .. } => element.has_part(is_it),
+                Type::Vector { element, .. } | Type::Array { element, .. } => {
+                    element.has_part(is_it)
+                }
                 Type::Struct { fields, .. } => fields.iter().any(|field| field.has_part(is_it)),
                 Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => false,
             }
@@ -101,8 +132,12 @@ impl Type {
     pub fn mapped(&self, change: &impl Fn(Type) -> Type) -> Type {
         let mut ty: Type = self.clone();
         match &mut ty {
-            Type::Vector { element, .. } | Type::Array { element, .. } => *element = element.mapped(change).into(),
-            Type::Struct { fields, .. } => *fields = fields.iter().map(|field| field.mapped(change)).collect(),
+            Type::Vector { element, .. } | Type::Array { element, .. } => {
+                *element = element.mapped(change).into()
+            }
+            Type::Struct { fields, .. } => {
+                *fields = fields.iter().map(|field| field.mapped(change)).collect()
+            }
             Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => {}
         }
         change(ty)
@@ -110,7 +145,15 @@ impl Type {
 
     pub fn at_vscale(&self, new: u32) -> Type {
         self.mapped(&|part| match part {
-            Type::Vector { length, vscale, element } => Type::Vector { length, vscale: vscale.map(|_| new), element },
+            Type::Vector {
+                length,
+                vscale,
+                element,
+            } => Type::Vector {
+                length,
+                vscale: vscale.map(|_| new),
+                element,
+            },
             other => other,
         })
     }
@@ -118,9 +161,14 @@ impl Type {
     /// The lanes of a constant, with those of each scalable vector in it `count` times over.
     pub fn repeated_lanes(&self, lanes: &[Scalar], count: u32) -> Vec<Scalar> {
         match self {
-            Type::Vector { vscale: Some(_), .. } => (0..count).flat_map(|_| lanes.to_vec()).collect(),
+            Type::Vector {
+                vscale: Some(_), ..
+            } => (0..count).flat_map(|_| lanes.to_vec()).collect(),
             _ if !self.is_scalable() => lanes.to_vec(),
-            _ => self.split(lanes).flat_map(|(member, own)| member.repeated_lanes(own, count)).collect(),
+            _ => self
+                .split(lanes)
+                .flat_map(|(member, own)| member.repeated_lanes(own, count))
+                .collect(),
         }
     }
 
@@ -136,12 +184,18 @@ impl Type {
 
     /// Each member with its share of `lanes`.
     pub fn split<'a, T>(&'a self, mut lanes: &'a [T]) -> impl Iterator<Item = (&'a Type, &'a [T])> {
-        self.members().into_iter().filter_map(move |member| Some((member, lanes.split_off(..member.lane_count())?)))
+        self.members()
+            .into_iter()
+            .filter_map(move |member| Some((member, lanes.split_off(..member.lane_count())?)))
     }
 
     /// The type of each lane.
     pub fn scalars(&self) -> Vec<&Type> {
-        if self.is_scalar() { vec![self] } else { self.members().into_iter().flat_map(Type::scalars).collect() }
+        if self.is_scalar() {
+            vec![self]
+        } else {
+            self.members().into_iter().flat_map(Type::scalars).collect()
+        }
     }
 
     /// The width of a scalar, or of the first lane of anything else. It is 0 if there is none.
@@ -165,7 +219,11 @@ impl Type {
 
     /// The width of each lane.
     pub fn lanes(&self) -> Vec<u32> {
-        if self.is_scalar() { vec![self.width()] } else { self.scalars().into_iter().map(Type::width).collect() }
+        if self.is_scalar() {
+            vec![self.width()]
+        } else {
+            self.scalars().into_iter().map(Type::width).collect()
+        }
     }
 
     pub fn lane_count(&self) -> usize {
@@ -180,9 +238,14 @@ impl Type {
 
     /// The lanes of the member that the indices of an `extractvalue` name.
     pub fn lanes_at(&self, path: &[u32]) -> Range<usize> {
-        let Some((&index, rest)) = path.split_first() else { return 0..self.lane_count() };
+        let Some((&index, rest)) = path.split_first() else {
+            return 0..self.lane_count();
+        };
         let members: Vec<&Type> = self.members();
-        let before: usize = members[..index as usize].iter().map(|member| member.lane_count()).sum();
+        let before: usize = members[..index as usize]
+            .iter()
+            .map(|member| member.lane_count())
+            .sum();
         let within: Range<usize> = members[index as usize].lanes_at(rest);
         before + within.start..before + within.end
     }
@@ -191,8 +254,12 @@ impl Type {
     pub fn takes_fast_math(&self) -> bool {
         match self {
             Type::Array { element, .. } => element.takes_fast_math(),
-            Type::Struct { name: None, fields, .. } => {
-                fields.first().is_some_and(|first| matches!(first.element(), Type::Float(_)))
+            Type::Struct {
+                name: None, fields, ..
+            } => {
+                fields
+                    .first()
+                    .is_some_and(|first| matches!(first.element(), Type::Float(_)))
                     && fields.iter().all(|field| *field == fields[0])
             }
             other => matches!(other.element(), Type::Float(_)),

@@ -51,16 +51,35 @@ pub enum Mode {
 impl VectorOp {
     pub fn all() -> impl Iterator<Item = VectorOp> {
         use VectorOp::*;
-        [Reshape, ExtractElement, InsertElement, Shuffle, ExtractPart, InsertPart, Reverse, SpliceLeft, SpliceRight]
-            .into_iter()
-            .chain([Steps, ActiveLanes, VScale])
-            .chain((2..=8).flat_map(|count| [Interleave(count), Deinterleave(count)]))
+        [
+            Reshape,
+            ExtractElement,
+            InsertElement,
+            Shuffle,
+            ExtractPart,
+            InsertPart,
+            Reverse,
+            SpliceLeft,
+            SpliceRight,
+        ]
+        .into_iter()
+        .chain([Steps, ActiveLanes, VScale])
+        .chain((2..=8).flat_map(|count| [Interleave(count), Deinterleave(count)]))
     }
 
     /// Whether its last operand says which lanes it takes.
     pub fn ends_with_place(self) -> bool {
         use VectorOp::*;
-        matches!(self, ExtractElement | InsertElement | Shuffle | ExtractPart | InsertPart | SpliceLeft | SpliceRight)
+        matches!(
+            self,
+            ExtractElement
+                | InsertElement
+                | Shuffle
+                | ExtractPart
+                | InsertPart
+                | SpliceLeft
+                | SpliceRight
+        )
     }
 
     pub fn name(self) -> String {
@@ -88,12 +107,24 @@ impl VectorOp {
     }
 
     pub fn is_intrinsic(self) -> bool {
-        !matches!(self, VectorOp::Reshape | VectorOp::ExtractElement | VectorOp::InsertElement | VectorOp::Shuffle)
+        !matches!(
+            self,
+            VectorOp::Reshape
+                | VectorOp::ExtractElement
+                | VectorOp::InsertElement
+                | VectorOp::Shuffle
+        )
     }
 }
 
 impl Mode {
-    pub const ALL: [Mode; 5] = [Mode::Lanes, Mode::Predicated, Mode::Merged, Mode::Reduced, Mode::PredicatedReduction];
+    pub const ALL: [Mode; 5] = [
+        Mode::Lanes,
+        Mode::Predicated,
+        Mode::Merged,
+        Mode::Reduced,
+        Mode::PredicatedReduction,
+    ];
 
     pub fn reduces(self) -> bool {
         matches!(self, Mode::Reduced | Mode::PredicatedReduction)

@@ -1,10 +1,11 @@
 //! Turns a proof into a pass, unless something stands in its way, the model contradicts it, or it means nothing.
 
+use super::verdict::{Derivation, Limit, Report, Rule, VACUOUS, Verdict};
 use super::{Proof, against_proof};
-use crate::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::rung::model::{Model, Tally};
-use crate::rung::smt::Smt;
-use crate::verdict::{Derivation, Limit, Report, Rule, Stats, VACUOUS, Verdict};
+use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::stats::Stats;
+use crate::search::symbolic::Smt;
 use indexmap::IndexSet;
 
 /// The model's challenge to a proof of a pair that it has not run yet: so many inputs, or so many steps.
@@ -45,8 +46,13 @@ impl Trial<'_, '_> {
         } else if tally.proves() && !tally.maybe_demanding {
             return Some(true);
         }
-        let search =
-            || self.model.finds_defined_run(&self.budget.counted(SEARCH_FOR_DEFINED_RUN.min(self.budget.left() / 2)));
+        let search = || {
+            self.model.finds_defined_run(
+                &self
+                    .budget
+                    .counted(SEARCH_FOR_DEFINED_RUN.min(self.budget.left() / 2)),
+            )
+        };
         if self.vacuity == Vacuity::Fails && search() {
             return Some(false);
         }
@@ -55,8 +61,10 @@ impl Trial<'_, '_> {
 
     /// Has the model challenge a proof by `rule`, and tests it for vacuity. Gives the reason if it must not pass.
     fn judge(&mut self, rule: Rule, report: &mut Report) -> Result<(), (Limit, String)> {
-        let sampled =
-            self.tally.is_none().then(|| self.model.sample(CHALLENGE.0, 1, &self.budget.counted(CHALLENGE.1)));
+        let sampled = self.tally.is_none().then(|| {
+            self.model
+                .sample(CHALLENGE.0, 1, &self.budget.counted(CHALLENGE.1))
+        });
         let tally = self.tally.cloned().or(sampled).unwrap_or_default();
         if !tally.leads.is_empty() {
             return Err((Limit::Replay, Limit::Replay.to_string()));
@@ -82,7 +90,13 @@ impl Trial<'_, '_> {
 
 /// Gives `report` its verdict. A rule that runs or encodes a pair needs a trial; the premises of any other had theirs.
 pub fn conclude(proof: Proof, mut report: Report, trial: Option<Trial<'_, '_>>) -> Report {
-    let Proof { rule, pair, premises, mut assumptions, is_vacuous } = proof;
+    let Proof {
+        rule,
+        pair,
+        premises,
+        mut assumptions,
+        is_vacuous,
+    } = proof;
     if let Some(obstacle) = pair.as_ref().and_then(against_proof) {
         return report.undecided(obstacle.limit, obstacle.reason());
     }
@@ -106,7 +120,11 @@ pub fn conclude(proof: Proof, mut report: Report, trial: Option<Trial<'_, '_>>) 
         counterexample: None,
         counterexamples: Vec::new(),
         assumptions: assumptions.iter().map(ToString::to_string).collect(),
-        derivation: Some(Derivation { rule, assumptions, premises: premises.into_iter().collect() }),
+        derivation: Some(Derivation {
+            rule,
+            assumptions,
+            premises: premises.into_iter().collect(),
+        }),
         ..report
     }
 }

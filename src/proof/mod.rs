@@ -7,17 +7,23 @@ mod assumptions;
 mod conclude;
 pub mod lockstep;
 mod obstacles;
+pub mod parts;
+pub mod refinement;
+pub mod verdict;
+pub mod windows;
+pub mod witness;
 
 pub use assumptions::of_rungs as assumptions_of_rungs;
 pub use conclude::{Trial, Vacuity, conclude};
 pub use obstacles::{Obstacle, against_proof, against_refutation, approximation};
 
-use crate::input::{Case, Subject, SymbolChange};
+use crate::frontend::input::{Case, Subject, SymbolChange};
 use crate::ir::Pair;
 use crate::rung::model::Tally;
-use crate::rung::smt::{Answer, Method, Smt};
-use crate::verdict::{Assumption, Derivation, Report, Rule, Verdict};
+use crate::search::symbolic::{Answer, Smt};
+use crate::solver::decide::Method;
 use std::collections::BTreeSet;
+use verdict::{Assumption, Derivation, Report, Rule, Verdict};
 
 pub struct Proof {
     rule: Rule,
@@ -31,19 +37,37 @@ pub struct Proof {
 
 impl Proof {
     fn new(rule: Rule, pair: Option<&Pair>, assumptions: BTreeSet<Assumption>) -> Proof {
-        Proof { rule, pair: pair.cloned(), premises: Vec::new(), assumptions, is_vacuous: false }
+        Proof {
+            rule,
+            pair: pair.cloned(),
+            premises: Vec::new(),
+            assumptions,
+            is_vacuous: false,
+        }
     }
 
     /// `None` unless every premise is proved.
     fn from_premises(rule: Rule, premises: &[&Report]) -> Option<Proof> {
-        let derivation = |report: &&Report| report.derivation.clone().filter(|_| report.verdict == Verdict::Proved);
-        let derivations: Vec<Derivation> = premises.iter().map(derivation).collect::<Option<_>>()?;
+        let derivation = |report: &&Report| {
+            report
+                .derivation
+                .clone()
+                .filter(|_| report.verdict == Verdict::Proved)
+        };
+        let derivations: Vec<Derivation> =
+            premises.iter().map(derivation).collect::<Option<_>>()?;
         let is_vacuous = match rule {
             Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
             _ => premises.iter().any(|report| report.vacuous),
         };
         // A link that is itself a chain gives its links.
-        let links = |premise: Derivation| if premise.rule == rule { premise.premises } else { vec![premise] };
+        let links = |premise: Derivation| {
+            if premise.rule == rule {
+                premise.premises
+            } else {
+                vec![premise]
+            }
+        };
         let derivations = derivations.into_iter().flat_map(links).collect();
         (!premises.is_empty()).then(|| Proof {
             premises: derivations,
@@ -59,7 +83,13 @@ impl Proof {
 
 pub fn by_identity(pair: &Pair) -> Option<Proof> {
     let is_identical = pair.source.is_identical_to(&pair.target);
-    is_identical.then(|| Proof::new(Rule::Identity, Some(pair), assumptions::given_to(&pair.source)))
+    is_identical.then(|| {
+        Proof::new(
+            Rule::Identity,
+            Some(pair),
+            assumptions::given_to(&pair.source),
+        )
+    })
 }
 
 /// The start of a chain: a function refines itself.
@@ -71,8 +101,13 @@ pub fn of_no_steps() -> Proof {
 pub fn by_rungs(smt: &Smt<'_>, answer: Option<&Answer>, tally: Option<&Tally>) -> Option<Proof> {
     let rule = match answer {
         Some(Answer::Proved(found)) if found.method == Method::Identical && smt.trust_identity => {
-            return by_identity(smt.pair)
-                .or_else(|| Some(Proof::new(Rule::Solver, Some(smt.pair), assumptions::of_rungs(smt))));
+            return by_identity(smt.pair).or_else(|| {
+                Some(Proof::new(
+                    Rule::Solver,
+                    Some(smt.pair),
+                    assumptions::of_rungs(smt),
+                ))
+            });
         }
         Some(Answer::Proved(_)) => Rule::Solver,
         _ if tally.is_some_and(Tally::proves) => Rule::Enumeration,

@@ -1,8 +1,9 @@
 //! Results in the lines that scripts search `alive-tv`'s output for. Only a proof is ever called correct.
 
 use super::{counterexample, inert};
-use crate::alive_tv::Transformation;
-use crate::verdict::{Kind, Limit, Report, Verdict};
+use crate::proof::verdict::{Limit, Report, Verdict};
+use crate::rung::evidence::Kind;
+use crate::tools::alive_tv::Transformation;
 use std::fmt;
 
 #[derive(Default)]
@@ -35,11 +36,17 @@ fn undecided(report: &Report) -> String {
 
 impl Log {
     pub fn new(is_quiet: bool, fails_undefined_source: bool) -> Log {
-        Log { is_quiet, fails_undefined_source, ..Log::default() }
+        Log {
+            is_quiet,
+            fails_undefined_source,
+            ..Log::default()
+        }
     }
 
     fn refutation(&self, line: &str, report: &Report) -> String {
-        let Some(found) = report.counterexample.as_ref().filter(|_| !self.is_quiet) else { return format!("{line}\n") };
+        let Some(found) = report.counterexample.as_ref().filter(|_| !self.is_quiet) else {
+            return format!("{line}\n");
+        };
         let error: &str = match found.kind {
             Kind::Value => "Value mismatch",
             Kind::Poison => "Target is more poisonous than source",
@@ -49,51 +56,90 @@ impl Log {
             Kind::Memory => "Mismatch in memory",
             Kind::Symbol => "Mismatch in a symbol",
         };
-        format!("{line}\n\nERROR: {error}\n\nExample:\n{}", counterexample::text(found).trim_end()) + "\n"
+        format!(
+            "{line}\n\nERROR: {error}\n\nExample:\n{}",
+            counterexample::text(found).trim_end()
+        ) + "\n"
     }
 
     fn proof(&self, own: &Transformation) -> String {
-        let warning: &str =
-            if own.source_is_always_undefined { "WARNING: Source function is always UB.\n\n" } else { "" };
+        let warning: &str = if own.source_is_always_undefined {
+            "WARNING: Source function is always UB.\n\n"
+        } else {
+            ""
+        };
         let notes = own
             .report
             .assumptions
             .iter()
             .filter(|_| !self.is_quiet)
             .map(|own| format!("  assuming that {}\n", inert(own)));
-        let reverse: String = own.reverse.as_ref().map_or(String::new(), |report| match report.verdict {
-            Verdict::Proved => "\nThese functions seem to be equivalent!\n".into(),
-            Verdict::Refuted => self.refutation("\nReverse transformation doesn't verify!", report),
-            _ => format!("\nFailed to verify the reverse transformation\n\n{}", undecided(report)),
-        });
-        format!("{warning}Transformation seems to be correct!\n{}{reverse}", notes.collect::<String>())
+        let reverse: String =
+            own.reverse
+                .as_ref()
+                .map_or(String::new(), |report| match report.verdict {
+                    Verdict::Proved => "\nThese functions seem to be equivalent!\n".into(),
+                    Verdict::Refuted => {
+                        self.refutation("\nReverse transformation doesn't verify!", report)
+                    }
+                    _ => format!(
+                        "\nFailed to verify the reverse transformation\n\n{}",
+                        undecided(report)
+                    ),
+                });
+        format!(
+            "{warning}Transformation seems to be correct!\n{}{reverse}",
+            notes.collect::<String>()
+        )
     }
 
     /// Counts it, and gives its lines.
     pub fn enter(&mut self, own: &Transformation) -> String {
-        let is_conflict: bool = own.reverse.iter().any(|own| own.verdict == Verdict::Conflict);
+        let is_conflict: bool = own
+            .reverse
+            .iter()
+            .any(|own| own.verdict == Verdict::Conflict);
         self.errors += u64::from(is_conflict);
         let (verdict, count): (String, &mut u64) = match own.report.verdict {
-            Verdict::Proved if own.source_is_always_undefined && self.fails_undefined_source => {
-                ("ERROR: Source function is always UB\n".into(), &mut self.unproved)
-            }
+            Verdict::Proved if own.source_is_always_undefined && self.fails_undefined_source => (
+                "ERROR: Source function is always UB\n".into(),
+                &mut self.unproved,
+            ),
             Verdict::Proved => (self.proof(own), &mut self.correct),
-            Verdict::Refuted => (self.refutation("Transformation doesn't verify!", &own.report), &mut self.incorrect),
+            Verdict::Refuted => (
+                self.refutation("Transformation doesn't verify!", &own.report),
+                &mut self.incorrect,
+            ),
             Verdict::Unsupported | Verdict::Conflict => (undecided(&own.report), &mut self.errors),
             _ => (undecided(&own.report), &mut self.unproved),
         };
         *count += 1;
         let listings = own.listings.iter().filter(|_| !self.is_quiet);
-        let listings: String =
-            listings.map(|[source, target]| format!("\n{:-<40}\n{}=>\n{}", "", inert(source), inert(target))).collect();
+        let listings: String = listings
+            .map(|[source, target]| {
+                format!("\n{:-<40}\n{}=>\n{}", "", inert(source), inert(target))
+            })
+            .collect();
         format!("{listings}{verdict}\n")
     }
 }
 
 impl fmt::Display for Log {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Log { correct, incorrect, unproved, errors, .. } = self;
-        writeln!(out, "Summary:\n  {correct} correct transformations\n  {incorrect} incorrect transformations")?;
-        writeln!(out, "  {unproved} failed-to-prove transformations\n  {errors} Alive2 errors")
+        let Log {
+            correct,
+            incorrect,
+            unproved,
+            errors,
+            ..
+        } = self;
+        writeln!(
+            out,
+            "Summary:\n  {correct} correct transformations\n  {incorrect} incorrect transformations"
+        )?;
+        writeln!(
+            out,
+            "  {unproved} failed-to-prove transformations\n  {errors} Alive2 errors"
+        )
     }
 }

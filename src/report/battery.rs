@@ -1,8 +1,9 @@
 //! The battery's table.
 
 use super::inert;
-use crate::battery::{Audit, Role, Row};
-use crate::verdict::{Outcome, Rung, RungReport, Verdict};
+use crate::proof::verdict::Verdict;
+use crate::rung::evidence::{Outcome, Rung, RungReport};
+use crate::tools::battery::{Audit, Role, Row};
 use std::fmt::Write;
 
 fn cell(report: &RungReport) -> String {
@@ -21,28 +22,47 @@ pub fn table(rows: &[Row], rungs: &[Rung]) -> String {
         .chain(rungs.iter().map(Rung::to_string))
         .chain(["score".into(), "caught by".into()]);
     let line = |row: &Row| {
-        let catchers: Vec<String> = rungs.iter().filter(|rung| row.is_caught_by(**rung)).map(Rung::to_string).collect();
+        let catchers: Vec<String> = rungs
+            .iter()
+            .filter(|rung| row.is_caught_by(**rung))
+            .map(Rung::to_string)
+            .collect();
         let caught: String = match (row.verdict, row.role) {
             (Verdict::Refuted, _) => catchers.join(", "),
             (Verdict::Proved, Role::Lesion | Role::Surrogate) => "none: proved harmless".into(),
             (verdict, _) => format!("none: {verdict}"),
         };
-        let cells = rungs.iter().map(|rung| row.of(*rung).map_or(String::new(), cell));
+        let cells = rungs
+            .iter()
+            .map(|rung| row.of(*rung).map_or(String::new(), cell));
         // Rounded down, so that only a clean run reads 1.00.
-        let score: String = row.score.map_or(String::new(), |score| format!("{:.2}", (score * 100.0).floor() / 100.0));
+        let score: String = row.score.map_or(String::new(), |score| {
+            format!("{:.2}", (score * 100.0).floor() / 100.0)
+        });
         [format!("{:?}", row.role).to_lowercase(), inert(&row.name)]
             .into_iter()
             .chain(cells)
             .chain([score, caught])
             .collect()
     };
-    let lines: Vec<Vec<String>> = [header.collect()].into_iter().chain(rows.iter().map(line)).collect();
-    let widths: Vec<usize> =
-        (0..lines[0].len()).map(|at| lines.iter().map(|cells| cells[at].len()).max().unwrap_or(0)).collect();
+    let lines: Vec<Vec<String>> = [header.collect()]
+        .into_iter()
+        .chain(rows.iter().map(line))
+        .collect();
+    let widths: Vec<usize> = (0..lines[0].len())
+        .map(|at| lines.iter().map(|cells| cells[at].len()).max().unwrap_or(0))
+        .collect();
     let padded = |cells: &Vec<String>| {
-        cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+        cells
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
     };
-    lines.iter().map(|cells| padded(cells).trim_end().to_string() + "\n").collect()
+    lines
+        .iter()
+        .map(|cells| padded(cells).trim_end().to_string() + "\n")
+        .collect()
 }
 
 pub fn audit(audit: &Audit) -> String {
@@ -51,7 +71,11 @@ pub fn audit(audit: &Audit) -> String {
         _ = writeln!(
             text,
             "{}  {}: {}",
-            if claim.accepted { "accepted" } else { "rejected" },
+            if claim.accepted {
+                "accepted"
+            } else {
+                "rejected"
+            },
             claim.name,
             claim.statement
         );
@@ -74,5 +98,9 @@ pub fn audit(audit: &Audit) -> String {
     } else {
         "\n"
     };
-    text + &audit.failures.iter().map(|failure| format!("FAILED  {failure}\n")).collect::<String>()
+    text + &audit
+        .failures
+        .iter()
+        .map(|failure| format!("FAILED  {failure}\n"))
+        .collect::<String>()
 }

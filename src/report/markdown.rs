@@ -1,12 +1,18 @@
 //! Results to paste into a pull request. A user's text only ever stands in code, where Markdown does not act on it.
 
 use super::{evidence, inert, inference, notes, title, widths};
-use crate::infer::answer::Inference;
-use crate::verdict::Report;
+use crate::proof::verdict::Report;
+use crate::tools::infer::answer::Inference;
 
 /// More backticks than any run of them in `text`.
 fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|own| own != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
+    "`".repeat(
+        text.split(|own| own != '`')
+            .map(|run| run.len() + 1)
+            .max()
+            .unwrap_or(0)
+            .max(least),
+    )
 }
 
 fn plain(text: &str) -> String {
@@ -16,20 +22,31 @@ fn plain(text: &str) -> String {
 fn span(text: &str) -> String {
     let text: String = plain(text).replace('\n', " ");
     let (fence, pad): (String, &str) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
-    if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{fence}{pad}{text}{pad}{fence}")
+    }
 }
 
 fn block(language: &str, text: &str) -> String {
     let text: String = plain(text);
     let fence: String = fence(&text, 3);
-    if text.is_empty() { text } else { format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end()) }
+    if text.is_empty() {
+        text
+    } else {
+        format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end())
+    }
 }
 
 /// Lines that were indented under a headline.
 fn body(text: &str) -> String {
     block(
         "text",
-        &plain(text).lines().map(|own| own.strip_prefix("  ").unwrap_or(own).to_string() + "\n").collect::<String>(),
+        &plain(text)
+            .lines()
+            .map(|own| own.strip_prefix("  ").unwrap_or(own).to_string() + "\n")
+            .collect::<String>(),
     )
 }
 
@@ -39,7 +56,9 @@ fn heading(report: &Report) -> String {
 }
 
 pub fn report(own: &Report, listing: Option<&str>) -> String {
-    heading(own) + &block("llvm", listing.unwrap_or_default()) + &body(&(notes(own) + &evidence(own)))
+    heading(own)
+        + &block("llvm", listing.unwrap_or_default())
+        + &body(&(notes(own) + &evidence(own)))
 }
 
 pub fn inference(found: &Inference) -> String {
@@ -48,7 +67,9 @@ pub fn inference(found: &Inference) -> String {
     } else {
         "The rungs disagree on this:"
     };
-    let pair: String = found.pair().map_or(String::new(), |pair| format!("\n{caption}\n{}", block("llvm", pair)));
+    let pair: String = found.pair().map_or(String::new(), |pair| {
+        format!("\n{caption}\n{}", block("llvm", pair))
+    });
     format!(
         "**{}** {}\n{}{pair}",
         inference::verdict(found),
@@ -59,7 +80,12 @@ pub fn inference(found: &Inference) -> String {
 
 pub fn widths(all: &[Report]) -> String {
     let row = |own: &widths::Row| {
-        format!("| {} | {} | {} |\n", own.widths, own.verdict, span(&own.remark).replace('|', "\\|"))
+        format!(
+            "| {} | {} | {} |\n",
+            own.widths,
+            own.verdict,
+            span(&own.remark).replace('|', "\\|")
+        )
     };
     let shown = all.iter().find(|own| own.counterexample.is_some());
     format!(

@@ -2,18 +2,18 @@
 
 pub mod alive_tv;
 pub mod battery;
+pub mod builds;
 mod counterexample;
 pub mod inference;
 pub mod markdown;
 mod picture;
-pub mod release;
 mod summary;
 pub mod widths;
 
 pub use summary::Summary;
 
 use crate::ir::quoted;
-use crate::verdict::{Direction, Invariant, Report, Rule, Verdict};
+use crate::proof::verdict::{Direction, Invariant, Report, Rule, Verdict};
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -33,19 +33,33 @@ fn style(verdict: Verdict) -> Style {
 
 /// A user's text, with nothing left in it that a terminal would act on.
 pub fn inert(text: &str) -> String {
-    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
+    text.replace(
+        |character: char| character.is_control() && !matches!(character, '\n' | '\t'),
+        "\u{fffd}",
+    )
 }
 
 /// The message for a report whose verdict is `error`.
 pub fn error(message: &str) -> String {
     // LLVM's diagnostics say `error` themselves, after the place.
-    let has_label: bool = message.lines().next().is_some_and(|line| line.contains(": error: "));
-    if has_label { inert(message) } else { format!("{WRONG}error{WRONG:#}: {}", inert(message)) }
+    let has_label: bool = message
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains(": error: "));
+    if has_label {
+        inert(message)
+    } else {
+        format!("{WRONG}error{WRONG:#}: {}", inert(message))
+    }
 }
 
 pub fn headline(report: &Report) -> String {
     let (source, target) = (quoted(&report.name), quoted(&report.target_name));
-    let arrow: &str = if report.directions.is_some() { "<->" } else { "->" };
+    let arrow: &str = if report.directions.is_some() {
+        "<->"
+    } else {
+        "->"
+    };
     match &report.target_file {
         Some(other) => inert(&format!("{} {arrow} {other}  @{source}", report.file)),
         None => inert(&format!("{}  @{source} {arrow} @{target}", report.file)),
@@ -54,7 +68,11 @@ pub fn headline(report: &Report) -> String {
 
 /// With the width, if the pair was made at another than its own.
 pub fn title(report: &Report) -> String {
-    headline(report) + &report.at_width.as_ref().map_or(String::new(), |own| format!("  at i{}", own.width))
+    headline(report)
+        + &report
+            .at_width
+            .as_ref()
+            .map_or(String::new(), |own| format!("  at i{}", own.width))
 }
 
 fn invariant(own: &Invariant) -> String {
@@ -65,12 +83,29 @@ fn invariant(own: &Invariant) -> String {
         iterations_per_step: stride,
         relations,
     } = own;
-    let place: String =
-        target.as_ref().map_or(format!("{source}, in the source alone"), |own| format!("{source} and {own}'"));
-    let steps: String = if *stride > 1 { format!("n steps of {stride} iterations") } else { "n iterations".into() };
-    let first: String = if *peeled > 0 { format!("{peeled} peeled and ") } else { String::new() };
-    let lines: String = relations.iter().map(|own| format!("    {}\n", inert(own))).collect();
-    format!("  {STRONG}invariant{STRONG:#} at {}, after {first}{steps}\n{lines}", inert(&place))
+    let place: String = target
+        .as_ref()
+        .map_or(format!("{source}, in the source alone"), |own| {
+            format!("{source} and {own}'")
+        });
+    let steps: String = if *stride > 1 {
+        format!("n steps of {stride} iterations")
+    } else {
+        "n iterations".into()
+    };
+    let first: String = if *peeled > 0 {
+        format!("{peeled} peeled and ")
+    } else {
+        String::new()
+    };
+    let lines: String = relations
+        .iter()
+        .map(|own| format!("    {}\n", inert(own)))
+        .collect();
+    format!(
+        "  {STRONG}invariant{STRONG:#} at {}, after {first}{steps}\n{lines}",
+        inert(&place)
+    )
 }
 
 fn first_line(report: &Report) -> String {
@@ -85,7 +120,11 @@ pub fn text(report: &Report) -> String {
 /// The other results that a pass holds only together with.
 pub fn rests_on(report: &Report) -> Option<String> {
     const MOST_NAMED: usize = 6;
-    let mut names: Vec<String> = report.rests_on.iter().map(|name| format!("@{}", quoted(name))).collect();
+    let mut names: Vec<String> = report
+        .rests_on
+        .iter()
+        .map(|name| format!("@{}", quoted(name)))
+        .collect();
     if names.len() > MOST_NAMED + 1 {
         let more = names.drain(MOST_NAMED..).count();
         names.push(format!("{more} more"));
@@ -98,20 +137,47 @@ pub fn rests_on(report: &Report) -> Option<String> {
 fn notes(report: &Report) -> String {
     let mut text: String = String::new();
     if let Some(both) = report.directions {
-        let swapped: &str =
-            if both.shown == Direction::Backward { "; below, source and target have changed places" } else { "" };
-        _ = writeln!(text, "  forward {}, backward {}{swapped}", both.forward, both.backward);
+        let swapped: &str = if both.shown == Direction::Backward {
+            "; below, source and target have changed places"
+        } else {
+            ""
+        };
+        _ = writeln!(
+            text,
+            "  forward {}, backward {}{swapped}",
+            both.forward, both.backward
+        );
     }
-    let is_symbol = report.derivation.as_ref().is_some_and(|proof| proof.rule == Rule::Symbol);
+    let is_symbol = report
+        .derivation
+        .as_ref()
+        .is_some_and(|proof| proof.rule == Rule::Symbol);
     let things = if is_symbol { "symbols" } else { "functions" };
     let notes = report.reason.iter().map(|reason| inert(reason));
-    let notes = notes.chain(report.identical.then(|| format!("the two {things} are identical")));
+    let notes = notes.chain(
+        report
+            .identical
+            .then(|| format!("the two {things} are identical")),
+    );
     let notes = notes.chain(rests_on(report).map(|names| inert(&names)));
-    let notes = notes.chain(report.assumptions.iter().map(|assumption| format!("assuming that {assumption}")));
-    let notes =
-        notes.chain(report.warnings.iter().map(|warning| format!("{WARNING}warning{WARNING:#}: {}", inert(warning))));
-    let notes =
-        notes.chain(report.findings.iter().map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))));
+    let notes = notes.chain(
+        report
+            .assumptions
+            .iter()
+            .map(|assumption| format!("assuming that {assumption}")),
+    );
+    let notes = notes.chain(
+        report
+            .warnings
+            .iter()
+            .map(|warning| format!("{WARNING}warning{WARNING:#}: {}", inert(warning))),
+    );
+    let notes = notes.chain(
+        report
+            .findings
+            .iter()
+            .map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))),
+    );
     notes.for_each(|note| _ = writeln!(text, "  {note}"));
     text
 }
@@ -119,12 +185,20 @@ fn notes(report: &Report) -> String {
 /// The invariants or the counterexamples, and what each rung saw.
 fn evidence(report: &Report) -> String {
     let mut text: String = report.invariants.iter().map(invariant).collect();
-    let shown =
-        if report.counterexamples.is_empty() { report.counterexample.as_slice() } else { &report.counterexamples };
-    shown.iter().for_each(|found| text += &counterexample::text(found));
+    let shown = if report.counterexamples.is_empty() {
+        report.counterexample.as_slice()
+    } else {
+        &report.counterexamples
+    };
+    shown
+        .iter()
+        .for_each(|found| text += &counterexample::text(found));
     for rung in &report.rungs {
         _ = writeln!(text, "  {:7} {}", rung.name, inert(&rung.detail));
-        if report.decided_by.is_none_or(|deciding| deciding == rung.name) {
+        if report
+            .decided_by
+            .is_none_or(|deciding| deciding == rung.name)
+        {
             _ = writeln!(text, "          {FAINT}{}{FAINT:#}", rung.evidence);
         }
     }

@@ -1,7 +1,7 @@
 //! The closing line for many pairs.
 
 use super::style;
-use crate::verdict::{Report, Verdict};
+use crate::proof::verdict::{Report, Verdict};
 use std::{collections::BTreeMap, fmt};
 
 #[derive(Default)]
@@ -27,11 +27,20 @@ impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} checked", self.total())?;
         for (at, (verdict, count)) in self.verdicts.iter().enumerate() {
-            write!(out, "{0} {1}{count} {verdict}{1:#}", if at == 0 { ":" } else { "," }, style(*verdict))?;
+            write!(
+                out,
+                "{0} {1}{count} {verdict}{1:#}",
+                if at == 0 { ":" } else { "," },
+                style(*verdict)
+            )?;
             if *verdict == Verdict::Proved && self.vacuous > 0 {
                 write!(out, " ({} vacuously)", self.vacuous)?;
             }
         }
-        if self.findings > 0 { write!(out, "; findings: {}", self.findings) } else { Ok(()) }
+        if self.findings > 0 {
+            write!(out, "; findings: {}", self.findings)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod alive2;
 pub mod clang;
+pub mod evidence;
 pub mod model;
 pub mod process;
 pub mod smt;

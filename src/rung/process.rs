@@ -1,6 +1,6 @@
 //! Finds and runs the other programs that two rungs need.
 
-use crate::verdict::Rung;
+use super::evidence::Rung;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -39,22 +39,38 @@ pub struct Output {
 }
 
 /// The program that the user set, or else the first of `names` on the PATH.
-pub fn locate(rung: Rung, setting: Option<&Path>, names: &[&str], remedy: &'static str) -> Result<PathBuf, Absent> {
-    let wanted: Vec<&Path> = setting.map_or_else(|| names.iter().map(Path::new).collect(), |path| vec![path]);
-    wanted.iter().find_map(|name| which::which(name).ok()).ok_or_else(|| Absent {
-        rung,
-        wanted: wanted[0].display().to_string(),
-        remedy,
-    })
+pub fn locate(
+    rung: Rung,
+    setting: Option<&Path>,
+    names: &[&str],
+    remedy: &'static str,
+) -> Result<PathBuf, Absent> {
+    let wanted: Vec<&Path> =
+        setting.map_or_else(|| names.iter().map(Path::new).collect(), |path| vec![path]);
+    wanted
+        .iter()
+        .find_map(|name| which::which(name).ok())
+        .ok_or_else(|| Absent {
+            rung,
+            wanted: wanted[0].display().to_string(),
+            remedy,
+        })
 }
 
 /// Passes everything through unnamed files, so that no pipe can fill.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Trouble> {
-    let [mut stdin, mut stdout, mut stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
+    let [mut stdin, mut stdout, mut stderr] = [
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+    ];
     io::Write::write_all(&mut stdin, input)?;
     stdin.rewind()?;
-    let mut child =
-        command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = command
+        .stdin(Stdio::from(stdin))
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?)
+        .spawn()?;
     let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
         child.kill()?;
         child.wait()?;
@@ -62,7 +78,9 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
     };
     let contents = |file: &mut std::fs::File| -> io::Result<Vec<u8>> {
         let mut bytes: Vec<u8> = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map(|_| bytes)
     };
     Ok(Output {
         status,
@@ -73,7 +91,17 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
 
 /// The line of `PROGRAM --version` that holds `mark`.
 pub fn version(program: &Path, mark: &str) -> String {
-    let output = run(Command::new(program).arg("--version"), &[], Duration::from_secs(10));
-    let text: String = output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stdout).into_owned());
-    text.lines().find(|line| line.contains(mark)).unwrap_or("of unknown version").trim().into()
+    let output = run(
+        Command::new(program).arg("--version"),
+        &[],
+        Duration::from_secs(10),
+    );
+    let text: String = output.map_or(String::new(), |output| {
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    });
+    text.lines()
+        .find(|line| line.contains(mark))
+        .unwrap_or("of unknown version")
+        .trim()
+        .into()
 }

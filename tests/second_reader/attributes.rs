@@ -26,7 +26,11 @@ pub fn of_function(attributes: &[FunctionAttribute]) -> String {
             Some(format!(" {own:?}").to_lowercase())
         }
         NullPointerIsValid => Some(" null_pointer_is_valid".into()),
-        Memory { default, argmem, inaccessible_mem } => Some(memory(default, argmem, inaccessible_mem)),
+        Memory {
+            default,
+            argmem,
+            inaccessible_mem,
+        } => Some(memory(default, argmem, inaccessible_mem)),
         _ => None,
     });
     texts.collect()

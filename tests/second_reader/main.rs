@@ -22,7 +22,10 @@ fn without_unread(line: &str) -> String {
     ];
     for (opening, closing, rest) in spans {
         while let Some(start) = line.find(opening) {
-            line.replace_range(start..start + line[start..].find(closing).unwrap() + closing.len(), rest);
+            line.replace_range(
+                start..start + line[start..].find(closing).unwrap() + closing.len(),
+                rest,
+            );
         }
     }
     if line.contains("atomicrmw ") || line.contains("cmpxchg ") {
@@ -32,13 +35,35 @@ fn without_unread(line: &str) -> String {
     while let Some(start) = line.find("0xH") {
         line.replace_range(start..start + "0xH0000".len(), "HALF");
     }
-    let flags = ["disjoint", "nneg", "nnan", "ninf", "nsz", "reassoc", "arcp", "contract", "afn", "fast"];
-    let attributes = ["mustprogress", "readnone", "readonly", "writeonly", "writable", "dead_on_unwind"];
-    let line = flags.iter().chain(&attributes).fold(line, |line, word| line.replace(&format!(" {word} "), " "));
-    let qualified = [("trunc", "nuw"), ("trunc", "nsw"), ("getelementptr", "nusw"), ("getelementptr", "nuw")];
-    let line = qualified.iter().fold(line, |line, (opcode, flag)| line.replace(&format!("{opcode} {flag}"), opcode));
+    let flags = [
+        "disjoint", "nneg", "nnan", "ninf", "nsz", "reassoc", "arcp", "contract", "afn", "fast",
+    ];
+    let attributes = [
+        "mustprogress",
+        "readnone",
+        "readonly",
+        "writeonly",
+        "writable",
+        "dead_on_unwind",
+    ];
+    let line = flags
+        .iter()
+        .chain(&attributes)
+        .fold(line, |line, word| line.replace(&format!(" {word} "), " "));
+    let qualified = [
+        ("trunc", "nuw"),
+        ("trunc", "nsw"),
+        ("getelementptr", "nusw"),
+        ("getelementptr", "nuw"),
+    ];
+    let line = qualified.iter().fold(line, |line, (opcode, flag)| {
+        line.replace(&format!("{opcode} {flag}"), opcode)
+    });
     // It counts the clauses of a landing pad, and no more.
-    line.split(" catch ptr ").enumerate().map(|(at, part)| if at == 0 { part } else { " CLAUSE" }).collect()
+    line.split(" catch ptr ")
+        .enumerate()
+        .map(|(at, part)| if at == 0 { part } else { " CLAUSE" })
+        .collect()
 }
 
 #[test]
@@ -80,17 +105,26 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "speculatable",
         ];
         let code = || text.lines().filter(|line| !line.starts_with(';'));
-        let is_excused =
-            not_in_llvm_19.iter().chain(&not_printed_here).any(|word| code().any(|line| line.contains(word)));
-        let theirs = (!is_excused)
-            .then(|| Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
-        let Some(module) = theirs else { continue };
-        let theirs = module
-            .functions
+        let is_excused = not_in_llvm_19
             .iter()
-            .flat_map(|own| Printer(&module).function(own).unwrap_or_else(|| panic!("{}", path.display())));
+            .chain(&not_printed_here)
+            .any(|word| code().any(|line| line.contains(word)));
+        let theirs = (!is_excused).then(|| {
+            Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+        });
+        let Some(module) = theirs else { continue };
+        let theirs = module.functions.iter().flat_map(|own| {
+            Printer(&module)
+                .function(own)
+                .unwrap_or_else(|| panic!("{}", path.display()))
+        });
         let shown = String::from_utf8(
-            Command::new(env!("CARGO_BIN_EXE_rungs")).arg("show").arg(&path).output().unwrap().stdout,
+            Command::new(env!("CARGO_BIN_EXE_rungs"))
+                .arg("show")
+                .arg(&path)
+                .output()
+                .unwrap()
+                .stdout,
         )
         .unwrap();
         // An invoke is shown on two lines.
@@ -98,10 +132,16 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
         let outside_definitions = ["}", "!", "@", "declare ", "target "];
         let ours = shown
             .lines()
-            .filter(|line| !line.is_empty() && !outside_definitions.iter().any(|start| line.starts_with(start)))
+            .filter(|line| {
+                !line.is_empty()
+                    && !outside_definitions
+                        .iter()
+                        .any(|start| line.starts_with(start))
+            })
             .map(|line| without_unread(line.trim()));
         let (ours, theirs): (Vec<_>, Vec<_>) = (ours.collect(), theirs.collect());
-        differences.extend((ours != theirs).then(|| format!("{}: {ours:?} {theirs:?}", path.display())));
+        differences
+            .extend((ours != theirs).then(|| format!("{}: {ours:?} {theirs:?}", path.display())));
         compared += 1;
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));

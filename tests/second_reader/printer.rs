@@ -1,7 +1,10 @@
 //! Prints what `llvm-ir` read, in the form of `rungs show`.
 
 use crate::attributes;
-use llvm_ir::{Constant, Function, Instruction, Module, Name, Operand, Terminator, Type, function::ParameterAttribute};
+use llvm_ir::{
+    Constant, Function, Instruction, Module, Name, Operand, Terminator, Type,
+    function::ParameterAttribute,
+};
 
 fn label(name: &Name) -> String {
     name.to_string().trim_start_matches('%').to_string()
@@ -10,7 +13,9 @@ fn label(name: &Name) -> String {
 /// The crate's own text leaves out the address space.
 fn type_name(ty: &Type) -> String {
     match ty {
-        Type::PointerType { addr_space: space @ 1.. } => format!("ptr addrspace({space})"),
+        Type::PointerType {
+            addr_space: space @ 1..,
+        } => format!("ptr addrspace({space})"),
         _ => ty.to_string(),
     }
 }
@@ -30,20 +35,33 @@ fn float(value: f64) -> String {
 
 fn constant(own: &Constant) -> Option<String> {
     let members = |members: &[llvm_ir::ConstantRef]| {
-        let typed = members
-            .iter()
-            .map(|member| Some(format!("{} {}", member.to_string().split(' ').next()?, constant(member)?)));
+        let typed = members.iter().map(|member| {
+            Some(format!(
+                "{} {}",
+                member.to_string().split(' ').next()?,
+                constant(member)?
+            ))
+        });
         Some(typed.collect::<Option<Vec<_>>>()?.join(", "))
     };
     Some(match own {
         Constant::Int { bits: 1, value } => (*value == 1).to_string(),
-        Constant::Int { bits: bits @ ..=64, value } => (((*value << (64 - bits)) as i64) >> (64 - bits)).to_string(),
+        Constant::Int {
+            bits: bits @ ..=64,
+            value,
+        } => (((*value << (64 - bits)) as i64) >> (64 - bits)).to_string(),
         Constant::Float(llvm_ir::constant::Float::Half) => "HALF".into(),
-        Constant::Vector(lanes) if lanes.iter().all(|own| constant(own).is_some_and(|text| text == "0")) => {
+        Constant::Vector(lanes)
+            if lanes
+                .iter()
+                .all(|own| constant(own).is_some_and(|text| text == "0")) =>
+        {
             "zeroinitializer".into()
         }
         Constant::Vector(lanes)
-            if lanes.iter().all(|own| constant(own) == constant(&lanes[0]).filter(|text| text != "HALF")) =>
+            if lanes
+                .iter()
+                .all(|own| constant(own) == constant(&lanes[0]).filter(|text| text != "HALF")) =>
         {
             format!("splat ({})", members(&lanes[..1])?)
         }
@@ -51,7 +69,11 @@ fn constant(own: &Constant) -> Option<String> {
         Constant::Null(_) => "null".into(),
         Constant::GlobalReference { name, .. } => format!("@{}", label(name)),
         Constant::GetElementPtr(own) => {
-            format!("getelementptr (ptr {}, {})", constant(&own.address)?, members(&own.indices)?)
+            format!(
+                "getelementptr (ptr {}, {})",
+                constant(&own.address)?,
+                members(&own.indices)?
+            )
         }
         Constant::Undef(_) => "undef".into(),
         Constant::Poison(_) => "poison".into(),
@@ -76,11 +98,21 @@ impl Printer<'_> {
     }
 
     fn typed(&self, operand: &Operand) -> Option<String> {
-        Some(format!("{} {}", type_name(&self.0.type_of(operand)), self.bare(operand)?))
+        Some(format!(
+            "{} {}",
+            type_name(&self.0.type_of(operand)),
+            self.bare(operand)?
+        ))
     }
 
     fn list<'o>(&self, operands: impl IntoIterator<Item = &'o Operand>) -> Option<String> {
-        Some(operands.into_iter().map(|own| self.typed(own)).collect::<Option<Vec<_>>>()?.join(", "))
+        Some(
+            operands
+                .into_iter()
+                .map(|own| self.typed(own))
+                .collect::<Option<Vec<_>>>()?
+                .join(", "),
+        )
     }
 
     /// What follows `call` or `invoke`. Inline assembly has no callee.
@@ -92,15 +124,27 @@ impl Printer<'_> {
         arguments: &[(Operand, Vec<ParameterAttribute>)],
     ) -> Option<String> {
         let ty = match ty {
-            Type::FuncType { result_type, is_var_arg: false, .. } => type_name(result_type),
+            Type::FuncType {
+                result_type,
+                is_var_arg: false,
+                ..
+            } => type_name(result_type),
             variadic => variadic.to_string(),
         };
         let callee = callee.map_or(Some("asm".into()), |own| self.bare(own))?;
         let arguments = arguments.iter().map(|(own, passed)| {
-            Some(format!("{} {}{}", type_name(&self.0.type_of(own)), attributes::of_value(passed), self.bare(own)?))
+            Some(format!(
+                "{} {}{}",
+                type_name(&self.0.type_of(own)),
+                attributes::of_value(passed),
+                self.bare(own)?
+            ))
         });
         let arguments = arguments.collect::<Option<Vec<_>>>()?.join(", ");
-        Some(format!("{}{ty} {callee}({arguments})", attributes::of_value(result)))
+        Some(format!(
+            "{}{ty} {callee}({arguments})",
+            attributes::of_value(result)
+        ))
     }
 
     fn instruction(&self, instruction: &Instruction) -> Option<String> {
@@ -111,7 +155,11 @@ impl Printer<'_> {
             }};
         }
         let cast = |name: &str, operand: &Operand| {
-            Some(format!("{name} {} to {}", self.typed(operand)?, self.0.type_of(instruction)))
+            Some(format!(
+                "{name} {} to {}",
+                self.typed(operand)?,
+                self.0.type_of(instruction)
+            ))
         };
         let text = match instruction {
             Instruction::Add(own) => binary!(own, "add", nuw, nsw),
@@ -142,7 +190,11 @@ impl Printer<'_> {
             Instruction::UIToFP(own) => cast("uitofp", &own.operand)?,
             Instruction::SIToFP(own) => cast("sitofp", &own.operand)?,
             Instruction::ExtractElement(own) => {
-                format!("extractelement {}, {}", self.typed(&own.vector)?, self.typed(&own.index)?)
+                format!(
+                    "extractelement {}, {}",
+                    self.typed(&own.vector)?,
+                    self.typed(&own.index)?
+                )
             }
             Instruction::InsertElement(own) => format!(
                 "insertelement {}, {}, {}",
@@ -155,7 +207,8 @@ impl Printer<'_> {
                 "shufflevector {}, {}, {}",
                 self.typed(&own.operand0)?,
                 self.typed(&own.operand1)?,
-                self.typed(&Operand::ConstantOperand(own.mask.clone()))?.replace("undef", "poison")
+                self.typed(&Operand::ConstantOperand(own.mask.clone()))?
+                    .replace("undef", "poison")
             ),
             Instruction::Trunc(own) => cast("trunc", &own.operand)?,
             Instruction::ZExt(own) => cast("zext", &own.operand)?,
@@ -169,7 +222,11 @@ impl Printer<'_> {
                 self.typed(&own.false_value)?
             ),
             Instruction::ExtractValue(own) => {
-                format!("extractvalue {}, {}", self.typed(&own.aggregate)?, own.indices[0])
+                format!(
+                    "extractvalue {}, {}",
+                    self.typed(&own.aggregate)?,
+                    own.indices[0]
+                )
             }
             Instruction::InsertValue(own) => format!(
                 "insertvalue {}, {}, {}",
@@ -178,15 +235,26 @@ impl Printer<'_> {
                 own.indices[0]
             ),
             Instruction::Phi(own) => {
-                let arms =
-                    own.incoming_values.iter().map(|(value, from)| Some(format!("[ {}, {from} ]", self.bare(value)?)));
-                format!("phi {} {}", own.to_type, arms.collect::<Option<Vec<_>>>()?.join(", "))
+                let arms = own
+                    .incoming_values
+                    .iter()
+                    .map(|(value, from)| Some(format!("[ {}, {from} ]", self.bare(value)?)));
+                format!(
+                    "phi {} {}",
+                    own.to_type,
+                    arms.collect::<Option<Vec<_>>>()?.join(", ")
+                )
             }
             Instruction::PtrToInt(own) => cast("ptrtoint", &own.operand)?,
             Instruction::IntToPtr(own) => cast("inttoptr", &own.operand)?,
             Instruction::Alloca(own) => {
                 let count = format!(", {}", self.typed(&own.num_elements)?);
-                format!("alloca {}{}, align {}", own.allocated_type, keyword(count != ", i32 1", &count), own.alignment)
+                format!(
+                    "alloca {}{}, align {}",
+                    own.allocated_type,
+                    keyword(count != ", i32 1", &count),
+                    own.alignment
+                )
             }
             Instruction::Load(own) => format!(
                 "load {}{}, {}, align {}",
@@ -209,7 +277,12 @@ impl Printer<'_> {
             ),
             Instruction::Fence(own) => format!("fence {}", own.atomicity),
             Instruction::AtomicRMW(own) => {
-                format!("atomicrmw {} {} {}", own.operation, self.list([&own.address, &own.value])?, own.atomicity)
+                format!(
+                    "atomicrmw {} {} {}",
+                    own.operation,
+                    self.list([&own.address, &own.value])?,
+                    own.atomicity
+                )
             }
             Instruction::CmpXchg(own) => format!(
                 "cmpxchg {} {} {}",
@@ -220,7 +293,12 @@ impl Printer<'_> {
             Instruction::Call(own) => format!(
                 "{}call {}{}",
                 keyword(own.is_tail_call, "tail "),
-                self.call(&own.function_ty, &own.return_attributes, own.function.as_ref().right(), &own.arguments)?,
+                self.call(
+                    &own.function_ty,
+                    &own.return_attributes,
+                    own.function.as_ref().right(),
+                    &own.arguments
+                )?,
                 attributes::of_function(&own.function_attributes)
             ),
             Instruction::LandingPad(own) => format!(
@@ -231,23 +309,40 @@ impl Printer<'_> {
             ),
             other => panic!("{other} is in a fixture, and not in this test"),
         };
-        Some(instruction.try_get_result().map_or(text.clone(), |name| format!("{name} = {text}")))
+        Some(
+            instruction
+                .try_get_result()
+                .map_or(text.clone(), |name| format!("{name} = {text}")),
+        )
     }
 
     fn terminator(&self, terminator: &Terminator) -> Option<String> {
         Some(match terminator {
             Terminator::Ret(own) => {
-                format!("ret {}", own.return_operand.as_ref().map_or(Some("void".into()), |value| self.typed(value))?)
+                format!(
+                    "ret {}",
+                    own.return_operand
+                        .as_ref()
+                        .map_or(Some("void".into()), |value| self.typed(value))?
+                )
             }
             Terminator::Br(own) => format!("br label {}", own.dest),
             Terminator::CondBr(own) => {
-                format!("br {}, label {}, label {}", self.typed(&own.condition)?, own.true_dest, own.false_dest)
+                format!(
+                    "br {}, label {}, label {}",
+                    self.typed(&own.condition)?,
+                    own.true_dest,
+                    own.false_dest
+                )
             }
             Terminator::Switch(own) => {
-                let cases = own
-                    .dests
-                    .iter()
-                    .map(|(value, to)| Some(format!("{} {}, label {to} ", self.0.type_of(value), constant(value)?)));
+                let cases = own.dests.iter().map(|(value, to)| {
+                    Some(format!(
+                        "{} {}, label {to} ",
+                        self.0.type_of(value),
+                        constant(value)?
+                    ))
+                });
                 format!(
                     "switch {}, label {} [ {}]",
                     self.typed(&own.operand)?,
@@ -257,8 +352,16 @@ impl Printer<'_> {
             }
             Terminator::Invoke(own) => format!(
                 "{}invoke {}{} to label {} unwind label {}",
-                keyword(*self.0.type_of(own) != Type::VoidType, &format!("{} = ", own.result)),
-                self.call(&own.function_ty, &own.return_attributes, own.function.as_ref().right(), &own.arguments)?,
+                keyword(
+                    *self.0.type_of(own) != Type::VoidType,
+                    &format!("{} = ", own.result)
+                ),
+                self.call(
+                    &own.function_ty,
+                    &own.return_attributes,
+                    own.function.as_ref().right(),
+                    &own.arguments
+                )?,
                 attributes::of_function(&own.function_attributes),
                 own.return_label,
                 own.exception_label
@@ -273,20 +376,41 @@ impl Printer<'_> {
         let parameters: Vec<String> = function
             .parameters
             .iter()
-            .map(|own| format!("{} {}{}", type_name(&own.ty), attributes::of_value(&own.attributes), own.name))
+            .map(|own| {
+                format!(
+                    "{} {}{}",
+                    type_name(&own.ty),
+                    attributes::of_value(&own.attributes),
+                    own.name
+                )
+            })
             .collect();
         let mut promises = attributes::of_function(&function.function_attributes);
         if let Some(personality) = &function.personality_function {
             promises += &format!(" personality ptr {}", constant(personality)?);
         }
-        let result = format!("{}{}", attributes::of_value(&function.return_attributes), function.return_type);
-        let mut lines = vec![format!("define {result} @{}({}){promises} {{", function.name, parameters.join(", "))];
+        let result = format!(
+            "{}{}",
+            attributes::of_value(&function.return_attributes),
+            function.return_type
+        );
+        let mut lines = vec![format!(
+            "define {result} @{}({}){promises} {{",
+            function.name,
+            parameters.join(", ")
+        )];
         for block in &function.basic_blocks {
             lines.extend(
                 (function.basic_blocks.len() > 1 || matches!(block.name, Name::Name(_)))
                     .then(|| label(&block.name) + ":"),
             );
-            lines.extend(block.instrs.iter().map(|own| self.instruction(own)).collect::<Option<Vec<_>>>()?);
+            lines.extend(
+                block
+                    .instrs
+                    .iter()
+                    .map(|own| self.instruction(own))
+                    .collect::<Option<Vec<_>>>()?,
+            );
             lines.push(self.terminator(&block.term)?);
         }
         Some(lines)

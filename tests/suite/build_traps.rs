@@ -4,16 +4,31 @@ use crate::support::*;
 
 /// The category of `@f`.
 fn category(old: &str, new: &str) -> String {
-    let ran = Desk::new().with("a.ll", old).with("b.ll", new).run("rungs diff a.ll b.ll --func f --format json");
+    let ran = Desk::new()
+        .with("a.ll", old)
+        .with("b.ll", new)
+        .run("rungs diff a.ll b.ll --func f --format json");
     ran.named("f")["category"].as_str().unwrap().into()
 }
 
 /// `right` and `wrong` each take the place of `old`.
-fn assert_passes_only_if_right(module: impl Fn(&str) -> String, old: &str, [right, wrong]: [&str; 2]) {
+fn assert_passes_only_if_right(
+    module: impl Fn(&str) -> String,
+    old: &str,
+    [right, wrong]: [&str; 2],
+) {
     let found = category(&module(old), &module(right));
-    assert!(["equivalent", "identical"].contains(&&*found), "{found}: {}", module(right));
+    assert!(
+        ["equivalent", "identical"].contains(&&*found),
+        "{found}: {}",
+        module(right)
+    );
     let found = category(&module(old), &module(wrong));
-    assert!(["different", "timeout"].contains(&&*found), "{found}: {}", module(wrong));
+    assert!(
+        ["different", "timeout"].contains(&&*found),
+        "{found}: {}",
+        module(wrong)
+    );
 }
 
 #[test]
@@ -24,7 +39,10 @@ fn a_local_function_s_demand_does_not_excuse_a_wrong_call() {
             define i8 @f(i8 %x) {{\n %m = and i8 %x, {mask}\n %r = call i8 @g(i8 %m)\n ret i8 %r\n}}"
         )
     };
-    assert_eq!(category(&module("", 15), &module("range(i8 0, 8)", 7)), "different");
+    assert_eq!(
+        category(&module("", 15), &module("range(i8 0, 8)", 7)),
+        "different"
+    );
 }
 
 #[test]
@@ -36,13 +54,19 @@ fn a_lost_store_is_not_hidden_by_moving_variables_to_registers() {
             end:\n %r = load i8, ptr %v\n ret i8 %r\n}}"
         )
     };
-    assert_passes_only_if_right(module, "store i8 1, ptr %v", ["store i8 0, ptr %v\n store i8 1, ptr %v", ""]);
+    assert_passes_only_if_right(
+        module,
+        "store i8 1, ptr %v",
+        ["store i8 0, ptr %v\n store i8 1, ptr %v", ""],
+    );
 }
 
 #[test]
 fn the_same_steps_prove_nothing_if_a_callee_is_declared_otherwise() {
     let module = |linkage: &str| {
-        format!("declare {linkage} void @g()\ndefine i1 @f() {{\n %r = icmp eq ptr @g, null\n ret i1 %r\n}}")
+        format!(
+            "declare {linkage} void @g()\ndefine i1 @f() {{\n %r = icmp eq ptr @g, null\n ret i1 %r\n}}"
+        )
     };
     let folded = "declare void @g()\ndefine i1 @f() {\n ret i1 false\n}";
     assert_eq!(category(&module(""), folded), "equivalent");
@@ -57,7 +81,14 @@ fn a_marker_that_is_never_reached_makes_its_variable_start_dead() {
             never:\n {marker}\n unreachable\n}}"
         )
     };
-    assert_passes_only_if_right(module, "", ["call void @llvm.trap()", "call void @llvm.lifetime.start.p0(ptr %v)"]);
+    assert_passes_only_if_right(
+        module,
+        "",
+        [
+            "call void @llvm.trap()",
+            "call void @llvm.lifetime.start.p0(ptr %v)",
+        ],
+    );
 }
 
 #[test]
@@ -67,12 +98,17 @@ fn a_pass_may_not_delete_a_function_that_other_modules_can_call() {
         r#"case "$*" in *print-after*) printf '; *** IR Dump After Eraser on [module] ***\n; ModuleID = 0\n' >&2; cat >/dev/null; echo '; ModuleID = 0';; *) exec opt-22 "$@";; esac"#,
     );
     let ran = desk.run("rungs opt m.ll --opt ./opt --passes dce --format json");
-    assert_eq!((&ran.json()["category"], &ran.json()["pass"]), (&"missing".into(), &"Eraser".into()));
+    assert_eq!(
+        (&ran.json()["category"], &ran.json()["pass"]),
+        (&"missing".into(), &"Eraser".into())
+    );
 }
 
 #[test]
 fn a_file_of_no_bytes_does_not_stand_for_a_shard() {
-    let module: String = (0..40).map(|at| format!("define void @f{at}() {{\n ret void\n}}\n")).collect();
+    let module: String = (0..40)
+        .map(|at| format!("define void @f{at}() {{\n ret void\n}}\n"))
+        .collect();
     let desk = Desk::new().with("m.ll", module);
     desk.run("for k in 1 2; do rungs diff m.ll m.ll --shard $k/2 -o $k.jsonl; done; : > 2.jsonl");
     let ran = desk.run("rungs merge 1.jsonl 2.jsonl");
@@ -88,8 +124,14 @@ fn a_pointer_is_known_not_to_be_null_only_after_it_has_been_needed() {
         )
     };
     let store = "store i8 0, ptr %q";
-    assert_eq!(category(&module(store, "", ""), &module(store, "nonnull", "")), "equivalent");
-    assert_eq!(category(&module("", "", store), &module("", "nonnull", store)), "different");
+    assert_eq!(
+        category(&module(store, "", ""), &module(store, "nonnull", "")),
+        "equivalent"
+    );
+    assert_eq!(
+        category(&module("", "", store), &module("", "nonnull", store)),
+        "different"
+    );
 }
 
 #[test]
@@ -125,7 +167,10 @@ fn the_search_finds_a_fault_behind_tests_of_memory_that_a_sample_does_not_pass()
         )
     };
     // The search is given time by the length of a function.
-    let (gates, padding): (String, String) = ((0..4).map(gate).collect(), " store i8 0, ptr %q0\n".repeat(200));
+    let (gates, padding): (String, String) = (
+        (0..4).map(gate).collect(),
+        " store i8 0, ptr %q0\n".repeat(200),
+    );
     let define = |name: &str, step: u8| {
         format!(
             "define i32 @{name}(ptr noundef %q0) {{\n{gates}b4:\n %r = add i32 %v0, {step}\n ret i32 %r
@@ -133,8 +178,13 @@ fn the_search_finds_a_fault_behind_tests_of_memory_that_a_sample_does_not_pass()
         )
     };
     let desk = Desk::new().with("p.ll", define("src", 1) + &define("tgt", 2));
-    let report = desk.run("rungs check p.ll --budget 20000000 --stats --format json").json();
-    assert_eq!((&report["decided_by"], &report["stats"]["steps"][1]["step"]), (&"model".into(), &"search".into()));
+    let report = desk
+        .run("rungs check p.ll --budget 20000000 --stats --format json")
+        .json();
+    assert_eq!(
+        (&report["decided_by"], &report["stats"]["steps"][1]["step"]),
+        (&"model".into(), &"search".into())
+    );
     assert_eq!(report["verdict"], "refuted");
 }
 
@@ -146,11 +196,20 @@ fn an_old_function_that_is_always_undefined_is_put_to_the_reference() {
             define i8 @f() {{\n %v = alloca i32\n call void @g(ptr dereferenceable({bytes}) %v)\n ret i8 {value}\n}}"
         )
     };
-    let desk = Desk::new().with("old.ll", module(8, 1)).with("new.ll", module(4, 2)).with("plain.ll", module(4, 1));
+    let desk = Desk::new()
+        .with("old.ll", module(8, 1))
+        .with("new.ll", module(4, 2))
+        .with("plain.ll", module(4, 1));
     let ran = desk.run("rungs diff old.ll new.ll --reference plain.ll --format json");
-    assert_eq!((ran.status, ran.json()["blame"].as_str()), (1, Some("both")));
+    assert_eq!(
+        (ran.status, ran.json()["blame"].as_str()),
+        (1, Some("both"))
+    );
     let alone = desk.run("rungs diff old.ll new.ll --format json");
-    assert_eq!((alone.status, alone.json()["limit"].as_str()), (3, Some("vacuous")));
+    assert_eq!(
+        (alone.status, alone.json()["limit"].as_str()),
+        (3, Some("vacuous"))
+    );
 }
 
 #[test]
@@ -163,8 +222,14 @@ fn the_same_steps_prove_nothing_if_a_pointer_has_another_base() {
             b:\n %r = getelementptr inbounds i8, ptr %p, i64 1\n %v = load i8, ptr %r\n ret i8 %v\n}}"
         )
     };
-    let desk = Desk::new().with("a.ll", stored("%p")).with("b.ll", stored("@g"));
-    assert_eq!(desk.run("rungs diff a.ll b.ll --timeout 60 --format json").named("f")["category"], "different");
+    let desk = Desk::new()
+        .with("a.ll", stored("%p"))
+        .with("b.ll", stored("@g"));
+    assert_eq!(
+        desk.run("rungs diff a.ll b.ll --timeout 60 --format json")
+            .named("f")["category"],
+        "different"
+    );
     let captured = |arm: &str| {
         format!(
             "define void @f(ptr captures(none) %p, ptr %q, i1 %c) {{
@@ -176,29 +241,60 @@ fn the_same_steps_prove_nothing_if_a_pointer_has_another_base() {
 
 #[test]
 fn symbols_that_are_not_utf_8_stay_apart() {
-    let define =
-        |name: &str, value: u8| format!("define i8 @\"{name}\"() {{\n %r = add i8 {value}, 0\n ret i8 %r\n}}\n");
+    let define = |name: &str, value: u8| {
+        format!("define i8 @\"{name}\"() {{\n %r = add i8 {value}, 0\n ret i8 %r\n}}\n")
+    };
     // The last name is U+FFFD, which is valid, and is what a lossy conversion makes of the first two.
     let module = |prefix: &str, value: u8| {
-        ["\\FF", "\\FE", "\\EF\\BF\\BD"].map(|suffix| define(&format!("{prefix}{suffix}"), value)).concat()
+        ["\\FF", "\\FE", "\\EF\\BF\\BD"]
+            .map(|suffix| define(&format!("{prefix}{suffix}"), value))
+            .concat()
     };
-    let desk = Desk::new().with("m.ll", module("f", 1)).with("pairs.ll", module("src", 1) + &module("tgt", 1));
-    for command in ["check pairs.ll", "diff m.ll m.ll", "opt m.ll --passes instsimplify"] {
+    let desk = Desk::new()
+        .with("m.ll", module("f", 1))
+        .with("pairs.ll", module("src", 1) + &module("tgt", 1));
+    for command in [
+        "check pairs.ll",
+        "diff m.ll m.ll",
+        "opt m.ll --passes instsimplify",
+    ] {
         let ran = desk.run(&format!("rungs {command} --format json"));
-        let names: std::collections::BTreeSet<_> = ran.lines().iter().map(|line| line["name"].to_string()).collect();
-        assert_eq!(ran.verdicts(), ["unsupported", "unsupported", "proved"], "{command}");
+        let names: std::collections::BTreeSet<_> = ran
+            .lines()
+            .iter()
+            .map(|line| line["name"].to_string())
+            .collect();
+        assert_eq!(
+            ran.verdicts(),
+            ["unsupported", "unsupported", "proved"],
+            "{command}"
+        );
         assert_eq!((ran.status, names.len()), (3, 3), "{command}");
     }
-    let desk = desk.with("old.ll", define("\\FF", 1)).with("new.ll", define("\\FE", 1));
-    assert_eq!(desk.run("rungs diff old.ll new.ll --format json").verdicts(), ["missing", "missing"]);
+    let desk = desk
+        .with("old.ll", define("\\FF", 1))
+        .with("new.ll", define("\\FE", 1));
+    assert_eq!(
+        desk.run("rungs diff old.ll new.ll --format json")
+            .verdicts(),
+        ["missing", "missing"]
+    );
 }
 
 #[test]
 fn a_callee_whose_name_has_a_raw_byte_is_not_taken_for_another() {
     let module = |byte: u8| -> Vec<u8> {
-        let text = "declare void @\"g?\"()\ndefine void @f() {\n call void @\"g?\"()\n ret void\n}\n";
-        text.bytes().map(|written| if written == b'?' { byte } else { written }).collect()
+        let text =
+            "declare void @\"g?\"()\ndefine void @f() {\n call void @\"g?\"()\n ret void\n}\n";
+        text.bytes()
+            .map(|written| if written == b'?' { byte } else { written })
+            .collect()
     };
-    let desk = Desk::new().with("a.ll", module(0xFF)).with("b.ll", module(0xFE));
-    assert_eq!(["a", "b"].map(|new| desk.run(&format!("rungs diff a.ll {new}.ll")).status), [0, 1]);
+    let desk = Desk::new()
+        .with("a.ll", module(0xFF))
+        .with("b.ll", module(0xFE));
+    assert_eq!(
+        ["a", "b"].map(|new| desk.run(&format!("rungs diff a.ll {new}.ll")).status),
+        [0, 1]
+    );
 }

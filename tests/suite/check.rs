@@ -13,7 +13,15 @@ fn counts(line: &serde_json::Value) -> Vec<serde_json::Value> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|rung| json!([rung["name"], rung["outcome"], rung["exhaustive"], rung["inputs"], rung["violations"]]))
+        .map(|rung| {
+            json!([
+                rung["name"],
+                rung["outcome"],
+                rung["exhaustive"],
+                rung["inputs"],
+                rung["violations"]
+            ])
+        })
         .collect()
 }
 
@@ -27,11 +35,19 @@ fn halving_by_a_shift_fails_on_the_odd_negative_numbers() {
     );
     assert_eq!(
         counts(&line)[..2],
-        [json!(["clang", "refuted", true, 65536, 16384]), json!(["model", "refuted", true, 65536, 16384])]
+        [
+            json!(["clang", "refuted", true, 65536, 16384]),
+            json!(["model", "refuted", true, 65536, 16384])
+        ]
     );
     let found = &line["counterexample"];
     assert_eq!(
-        json!([found["kind"], found["inputs"], found["source"], found["target"]]),
+        json!([
+            found["kind"],
+            found["inputs"],
+            found["source"],
+            found["target"]
+        ]),
         json!(["value", {"%x": "i8 -1", "%y": "i8 0"}, "i8 0", "i8 -1"])
     );
 }
@@ -39,15 +55,30 @@ fn halving_by_a_shift_fails_on_the_odd_negative_numbers() {
 #[test]
 fn a_shift_for_a_product_is_proved_and_its_nsw_is_seen_by_all_but_clang() {
     let text = fixture_text("battery/double_plus.ll");
-    let desk = Desk::new().with("right.ll", &text).with("nsw.ll", text.replace("shl", "shl nsw"));
-    let lines = desk.run("rungs check --rungs all --format json right.ll nsw.ll").lines();
+    let desk = Desk::new()
+        .with("right.ll", &text)
+        .with("nsw.ll", text.replace("shl", "shl nsw"));
+    let lines = desk
+        .run("rungs check --rungs all --format json right.ll nsw.ll")
+        .lines();
     let agreed = json!(["clang", "agreed", true, 65536, 0]);
     assert_eq!(
         counts(&lines[0]),
-        [agreed.clone(), json!(["model", "proved", true, 65536, 0]), json!(["smt", "proved", true, null, null])]
+        [
+            agreed.clone(),
+            json!(["model", "proved", true, 65536, 0]),
+            json!(["smt", "proved", true, null, null])
+        ]
     );
-    assert_eq!(counts(&lines[1])[..2], [agreed, json!(["model", "refuted", true, 65536, 32768])]);
-    assert_eq!(desk.run("rungs check --rungs clang --format json right.ll nsw.ll").verdicts(), ["unknown", "unknown"]);
+    assert_eq!(
+        counts(&lines[1])[..2],
+        [agreed, json!(["model", "refuted", true, 65536, 32768])]
+    );
+    assert_eq!(
+        desk.run("rungs check --rungs clang --format json right.ll nsw.ll")
+            .verdicts(),
+        ["unknown", "unknown"]
+    );
 }
 
 #[test]
@@ -64,17 +95,28 @@ fn the_exit_status_is_the_first_of_the_precedence_that_occurs() {
         (format!("{PROVED} --deny vacuous"), 0),
     ];
     for (arguments, status) in cases {
-        assert_eq!(run(&format!("rungs check --budget 200000 {arguments}")).status, status, "{arguments}");
+        assert_eq!(
+            run(&format!("rungs check --budget 200000 {arguments}")).status,
+            status,
+            "{arguments}"
+        );
     }
 }
 
 #[test]
 fn a_proof_lists_what_it_assumed() {
-    let assumed =
-        |arguments: &str| run(&format!("rungs check --format json {arguments}")).json()["assumptions"].clone();
+    let assumed = |arguments: &str| {
+        run(&format!("rungs check --format json {arguments}")).json()["assumptions"].clone()
+    };
     assert_eq!(assumed(PROVED), json!([]));
-    assert_eq!(assumed("fixtures/battery/double_plus.ll"), json!(["no argument is partly undef"]));
-    assert_eq!(assumed("--undef none fixtures/traps/undef-read-twice.refuted.ll"), json!(["no argument is undef"]));
+    assert_eq!(
+        assumed("fixtures/battery/double_plus.ll"),
+        json!(["no argument is partly undef"])
+    );
+    assert_eq!(
+        assumed("--undef none fixtures/traps/undef-read-twice.refuted.ll"),
+        json!(["no argument is undef"])
+    );
 }
 
 #[test]
@@ -85,15 +127,22 @@ fn a_proof_is_vacuous_even_if_the_poison_comes_after_the_loop_bound() {
     // Counted, since only a moment goes to this question, however long the timeout is.
     let mut options = options(&[]);
     options.budget = Some(20_000_000);
-    assert_eq!(stated(&rungs::check(&only_case("late.ll", &text), &options)), "proved vacuous");
+    assert_eq!(
+        stated(&rungs::check(&only_case("late.ll", &text), &options)),
+        "proved vacuous"
+    );
 }
 
 #[test]
 fn both_ways_fails_on_a_dropped_flag() {
-    let line = run("rungs check --both-ways --format json fixtures/flags/or.disjoint.proved.ll").json();
+    let line =
+        run("rungs check --both-ways --format json fixtures/flags/or.disjoint.proved.ll").json();
     assert_eq!(
         (&line["verdict"], &line["directions"]),
-        (&json!("refuted"), &json!({"forward": "proved", "backward": "refuted", "shown": "backward"}))
+        (
+            &json!("refuted"),
+            &json!({"forward": "proved", "backward": "refuted", "shown": "backward"})
+        )
     );
     assert_eq!(run(&format!("rungs check --both-ways {PROVED}")).status, 0);
 }
@@ -109,13 +158,21 @@ fn counterexamples_differ_in_an_argument_that_matters() {
             .map(|found| found["inputs"]["%x"].clone())
             .collect::<Vec<_>>()
     };
-    assert_eq!(inputs(&format!("--counterexamples 3 {REFUTED}")), ["i8 -1", "i8 -3", "i8 -5"]);
-    assert_eq!(inputs("--counterexamples 5 fixtures/flags/add.nsw.refuted.ll"), ["i8 127"]);
+    assert_eq!(
+        inputs(&format!("--counterexamples 3 {REFUTED}")),
+        ["i8 -1", "i8 -3", "i8 -5"]
+    );
+    assert_eq!(
+        inputs("--counterexamples 5 fixtures/flags/add.nsw.refuted.ll"),
+        ["i8 127"]
+    );
 }
 
 #[test]
 fn two_modules_are_matched_by_name() {
-    let function = |name: &str, ty: &str, value: i32| format!("define {ty} @{name}() {{\n ret {ty} {value}\n}}\n");
+    let function = |name: &str, ty: &str, value: i32| {
+        format!("define {ty} @{name}() {{\n ret {ty} {value}\n}}\n")
+    };
     let old = [
         function("same", "i8", 1),
         function("changed", "i8", 1),
@@ -132,10 +189,14 @@ fn two_modules_are_matched_by_name() {
     .concat();
     let desk = Desk::new().with("old.ll", old).with("new.ll", new);
     let ran = desk.run("rungs check --format json old.ll new.ll");
-    assert_eq!(ran.verdicts(), ["proved", "refuted", "missing", "missing", "missing"]);
+    assert_eq!(
+        ran.verdicts(),
+        ["proved", "refuted", "missing", "missing", "missing"]
+    );
     assert_eq!(ran.lines()[0]["identical"], true);
     assert_eq!(
-        desk.run("rungs check --rungs all --format json --func @changed old.ll new.ll").json()["rungs"][0]["violations"],
+        desk.run("rungs check --rungs all --format json --func @changed old.ll new.ll")
+            .json()["rungs"][0]["violations"],
         1
     );
 }
@@ -150,10 +211,15 @@ fn a_caller_is_no_better_than_the_callee_that_changed() {
         )
     };
     let check = |linkage: &str, callee: &str| {
-        let desk = Desk::new().with("old.ll", module(linkage, "mul i8 %x, 2")).with("new.ll", module(linkage, callee));
+        let desk = Desk::new()
+            .with("old.ll", module(linkage, "mul i8 %x, 2"))
+            .with("new.ll", module(linkage, callee));
         let ran = desk.run("rungs check --format json --func f old.ll new.ll");
         assert_eq!(ran.named("f")["rests_on"], serde_json::json!(["g"]));
-        (ran.named("f")["verdict"].as_str().unwrap().to_owned(), ran.status)
+        (
+            ran.named("f")["verdict"].as_str().unwrap().to_owned(),
+            ran.status,
+        )
     };
     assert_eq!(check("", "shl i8 %x, 2"), ("refuted".into(), 1));
     assert_eq!(check("", "shl i8 %x, 1"), ("proved".into(), 0));
@@ -169,10 +235,19 @@ fn a_call_through_a_table_rests_on_its_callee() {
              define i8 @f() {{\n %callee = load ptr, ptr @table\n %r = call i8 %callee()\n ret i8 %r\n}}\n"
         )
     };
-    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
+    let desk = Desk::new()
+        .with("old.ll", module(1))
+        .with("new.ll", module(2));
     for command in ["check", "diff"] {
-        let ran = desk.run(&format!("rungs {command} --format json --func f old.ll new.ll"));
-        assert_eq!((ran.status, &ran.named("g")["verdict"]), (1, &"refuted".into()), "{}", ran.out);
+        let ran = desk.run(&format!(
+            "rungs {command} --format json --func f old.ll new.ll"
+        ));
+        assert_eq!(
+            (ran.status, &ran.named("g")["verdict"]),
+            (1, &"refuted".into()),
+            "{}",
+            ran.out
+        );
     }
 }
 
@@ -184,8 +259,12 @@ fn a_callee_s_promises_do_not_hide_that_it_changed() {
              define void @f(ptr %p) {{\n call void @h(ptr %p)\n ret void\n}}\n"
         )
     };
-    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
-    let report = desk.run("rungs check --format json --func f old.ll new.ll").named("f");
+    let desk = Desk::new()
+        .with("old.ll", module(1))
+        .with("new.ll", module(2));
+    let report = desk
+        .run("rungs check --format json --func f old.ll new.ll")
+        .named("f");
     assert_eq!(report["verdict"], "refuted", "{report}");
     assert_eq!(report["identical"], false);
 }
@@ -194,15 +273,50 @@ fn a_callee_s_promises_do_not_hide_that_it_changed() {
 fn what_is_not_modelled_is_named() {
     let cases = [
         ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),
-        ("i8 %x", "strictfp", "%f = uitofp i8 %x to float", "strictfp"),
-        ("i8 %x", "\"denormal-fp-math\"=\"preserve-sign\"", "%f = uitofp i8 %x to float", "denormal-fp-math"),
-        ("i8 %x", "", "%f = fdiv float 1.0, 3.0, !fpmath !{float 2.5}", "!fpmath"),
+        (
+            "i8 %x",
+            "strictfp",
+            "%f = uitofp i8 %x to float",
+            "strictfp",
+        ),
+        (
+            "i8 %x",
+            "\"denormal-fp-math\"=\"preserve-sign\"",
+            "%f = uitofp i8 %x to float",
+            "denormal-fp-math",
+        ),
+        (
+            "i8 %x",
+            "",
+            "%f = fdiv float 1.0, 3.0, !fpmath !{float 2.5}",
+            "!fpmath",
+        ),
         ("i8 %x", "", "%v = freeze <5000 x i8> poison", "4096 lanes"),
-        ("i8 %x", "", "%r = call ptr @llvm.stacksave.p0()", "llvm.stacksave"),
-        ("i8 %x", "", "%r = phi i8\n br label %next\nnext:", "entry block"),
+        (
+            "i8 %x",
+            "",
+            "%r = call ptr @llvm.stacksave.p0()",
+            "llvm.stacksave",
+        ),
+        (
+            "i8 %x",
+            "",
+            "%r = phi i8\n br label %next\nnext:",
+            "entry block",
+        ),
         ("i8 %x", "returns_twice", "", "returns_twice"),
-        ("i8 %x", "", "%p = alloca i8\n %q = addrspacecast ptr %p to ptr addrspace(1)", "addrspacecast"),
-        ("i8 %x", "", "%r = call i8 @other(i8 %x) [\"deopt\"(i8 %x)]", "operand bundle"),
+        (
+            "i8 %x",
+            "",
+            "%p = alloca i8\n %q = addrspacecast ptr %p to ptr addrspace(1)",
+            "addrspacecast",
+        ),
+        (
+            "i8 %x",
+            "",
+            "%r = call i8 @other(i8 %x) [\"deopt\"(i8 %x)]",
+            "operand bundle",
+        ),
         ("i8 %x", "", "%r = add i8 %x, 1, !invented !{}", "!invented"),
     ];
     for (parameter, attributes, body, name) in cases {
@@ -211,7 +325,8 @@ fn what_is_not_modelled_is_named() {
         );
         let report = rungs::check(&only_case("pair.ll", &text), &options(&[]));
         assert!(
-            report.verdict == rungs::Verdict::Unsupported && report.reason.as_ref().unwrap().contains(name),
+            report.verdict == rungs::Verdict::Unsupported
+                && report.reason.as_ref().unwrap().contains(name),
             "{report:?}"
         );
     }
@@ -230,22 +345,39 @@ fn counterexamples_read_as_diagnostics() {
         "vectors/shuffle-reads-anew",
         "vectors/scalable.longer",
     ];
-    let ran = run(&format!("cd fixtures && rungs check {}", names.map(|name| format!("{name}.refuted.ll")).join(" ")));
+    let ran = run(&format!(
+        "cd fixtures && rungs check {}",
+        names.map(|name| format!("{name}.refuted.ll")).join(" ")
+    ));
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.out);
 }
 
 #[test]
 fn colour_is_for_terminals() {
-    let on_terminal =
-        |prefix: &str| run(&format!("{prefix} TERM=xterm script -qec 'rungs check {PROVED}' /dev/null")).out;
+    let on_terminal = |prefix: &str| {
+        run(&format!(
+            "{prefix} TERM=xterm script -qec 'rungs check {PROVED}' /dev/null"
+        ))
+        .out
+    };
     assert!(on_terminal("").contains("\x1b[32m"));
-    for plain in [on_terminal("NO_COLOR=1"), run(&format!("rungs check {PROVED}")).out] {
-        assert!(plain.starts_with("proved") && !plain.contains('\x1b'), "{plain:?}");
+    for plain in [
+        on_terminal("NO_COLOR=1"),
+        run(&format!("rungs check {PROVED}")).out,
+    ] {
+        assert!(
+            plain.starts_with("proved") && !plain.contains('\x1b'),
+            "{plain:?}"
+        );
     }
 }
 
 #[test]
 fn completions_are_a_script_for_the_shell() {
-    assert!(run("source <(rungs completions bash) && complete -p rungs").out.contains("_rungs"));
+    assert!(
+        run("source <(rungs completions bash) && complete -p rungs")
+            .out
+            .contains("_rungs")
+    );
 }

@@ -20,20 +20,35 @@ fn a_repro_shows_the_difference_or_says_why_not() {
         ("instructions/unreachable", "is undefined there"),
     ] {
         let ran = shown(name);
-        assert!(ran.err.contains(why) && ran.err.contains("r.ll was not written"), "{}", ran.err);
+        assert!(
+            ran.err.contains(why) && ran.err.contains("r.ll was not written"),
+            "{}",
+            ran.err
+        );
     }
 }
 
 #[test]
 fn emitted_queries_have_the_status_that_they_state() {
     let desk = Desk::new();
-    let loops =
-        ["short", "rotated", "widened", "peeled", "promoted", "deleted"].map(|own| format!("fixtures/loops/{own}.*"));
-    desk.run(&format!("rungs check --emit-smt queries fixtures/traps fixtures/flags {}", loops.join(" ")));
+    let loops = [
+        "short", "rotated", "widened", "peeled", "promoted", "deleted",
+    ]
+    .map(|own| format!("fixtures/loops/{own}.*"));
+    desk.run(&format!(
+        "rungs check --emit-smt queries fixtures/traps fixtures/flags {}",
+        loops.join(" ")
+    ));
     let mut statuses = std::collections::BTreeMap::<String, usize>::new();
     for entry in std::fs::read_dir(desk.path("queries")).unwrap() {
         let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
-        let stated = text.split(":status ").nth(1).unwrap().split(')').next().unwrap();
+        let stated = text
+            .split(":status ")
+            .nth(1)
+            .unwrap()
+            .split(')')
+            .next()
+            .unwrap();
         *statuses.entry(stated.into()).or_default() += 1;
         let solver = z3::Solver::new();
         let mut patience = z3::Params::new();
@@ -41,13 +56,23 @@ fn emitted_queries_have_the_status_that_they_state() {
         solver.set_params(&patience);
         solver.from_string(text.replace("(check-sat)", ""));
         assert_eq!(
-            (solver.get_assertions().len(), format!("{:?}", solver.check()).to_lowercase().as_str()),
+            (
+                solver.get_assertions().len(),
+                format!("{:?}", solver.check()).to_lowercase().as_str()
+            ),
             (1, stated),
             "{text}"
         );
     }
-    assert!(statuses["sat"] > 50 && statuses["unsat"] > 50, "{statuses:?}");
-    assert_eq!(desk.run("ls queries | grep -E -o 'base|step' | sort -u").out, "base\nstep\n");
+    assert!(
+        statuses["sat"] > 50 && statuses["unsat"] > 50,
+        "{statuses:?}"
+    );
+    assert_eq!(
+        desk.run("ls queries | grep -E -o 'base|step' | sort -u")
+            .out,
+        "base\nstep\n"
+    );
 }
 
 #[test]
@@ -58,15 +83,32 @@ fn clang_declines_a_file_that_would_run_more_than_the_pair() {
             "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @start, ptr null }]",
             "declined",
         ),
-        ("@early = global ptr @start, section \".init_array\"", "declined"),
+        (
+            "@early = global ptr @start, section \".init_array\"",
+            "declined",
+        ),
         ("module asm \"nop\"", "declined"),
-        ("define i32 @main() {\n call void @start()\n ret i32 0\n}", "agreed"),
+        (
+            "define i32 @main() {\n call void @start()\n ret i32 0\n}",
+            "agreed",
+        ),
     ];
     for (extra, outcome) in cases {
-        let desk = Desk::new().with("pair.ll", format!("{}{start}{extra}", fixture_text("instructions/add.proved.ll")));
-        let line = desk.run("rungs check --rungs all --format json pair.ll").json();
+        let desk = Desk::new().with(
+            "pair.ll",
+            format!(
+                "{}{start}{extra}",
+                fixture_text("instructions/add.proved.ll")
+            ),
+        );
+        let line = desk
+            .run("rungs check --rungs all --format json pair.ll")
+            .json();
         assert_eq!(
-            (line["verdict"].as_str(), line["rungs"][0]["outcome"].as_str()),
+            (
+                line["verdict"].as_str(),
+                line["rungs"][0]["outcome"].as_str()
+            ),
             (Some("proved"), Some(outcome)),
             "{extra}"
         );
@@ -100,26 +142,42 @@ fn a_departure_at_o2_is_a_finding_and_one_at_o0_is_a_conflict() {
     let desk = miscompiling_at("-O0");
     let ran = desk.run(command);
     assert_eq!((ran.status, ran.verdicts()), (4, vec!["conflict".into()]));
-    assert_eq!(desk.run("rungs check --rungs all --clang ./cc pins").status, 4);
+    assert_eq!(
+        desk.run("rungs check --rungs all --clang ./cc pins").status,
+        4
+    );
     assert_eq!(desk.run("rungs check --rungs all pins").status, 0);
 }
 
 #[test]
 fn compiled_code_that_hangs_is_stopped() {
-    let text =
-        "define i8 @src(i8 %x) {\n ret i8 0\n}\ndefine i8 @tgt(i8 %x) {\n br label %loop\nloop:\n br label %loop\n}";
-    let line = Desk::new().with("pair.ll", text).run("rungs check --rungs clang,smt --format json pair.ll").json();
-    assert_eq!((line["verdict"].as_str(), line["rungs"][0]["exhaustive"].as_bool()), (Some("bounded"), Some(false)));
+    let text = "define i8 @src(i8 %x) {\n ret i8 0\n}\ndefine i8 @tgt(i8 %x) {\n br label %loop\nloop:\n br label %loop\n}";
+    let line = Desk::new()
+        .with("pair.ll", text)
+        .run("rungs check --rungs clang,smt --format json pair.ll")
+        .json();
+    assert_eq!(
+        (
+            line["verdict"].as_str(),
+            line["rungs"][0]["exhaustive"].as_bool()
+        ),
+        (Some("bounded"), Some(false))
+    );
 }
 
 #[test]
 fn alive2_dissents_and_changes_no_verdict() {
-    let desk =
-        Desk::new().with_program("alive-tv", "echo \"Transformation doesn't verify!\"; echo 'ERROR: Value mismatch'");
+    let desk = Desk::new().with_program(
+        "alive-tv",
+        "echo \"Transformation doesn't verify!\"; echo 'ERROR: Value mismatch'",
+    );
     let ran = desk.run(
         "RUNGS_ALIVE_TV=./alive-tv rungs check --rungs smt,alive2 --format json fixtures/instructions/add.proved.ll",
     );
-    assert_eq!((ran.status, ran.json()["findings"][0].as_str()), (0, Some("Alive2 dissents: it says: Value mismatch")));
+    assert_eq!(
+        (ran.status, ran.json()["findings"][0].as_str()),
+        (0, Some("Alive2 dissents: it says: Value mismatch"))
+    );
     let present = |flags: &str| {
         desk.run(&format!("rungs backends --format json {flags}"))
             .lines()
@@ -128,5 +186,8 @@ fn alive2_dissents_and_changes_no_verdict() {
             .collect::<Vec<_>>()
     };
     assert_eq!(present("--alive-tv ./alive-tv"), [true; 4]);
-    assert_eq!(present("--alive-tv ./absent --clang ./absent"), [false, true, true, false]);
+    assert_eq!(
+        present("--alive-tv ./absent --clang ./absent"),
+        [false, true, true, false]
+    );
 }

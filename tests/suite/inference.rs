@@ -6,18 +6,46 @@ use serde_json::{Value, json};
 /// The answer, whose pair must be proved on its own.
 fn ask(command: &str, text: &str) -> Value {
     let desk = Desk::new().with("p.ll", text);
-    let ran = desk.run(&format!("rungs {command} p.ll --timeout 120 --format json --output out.ll"));
-    assert_eq!((ran.status, desk.run("rungs check out.ll --deny vacuous").status), (0, 0), "{}{}", ran.out, ran.err);
+    let ran = desk.run(&format!(
+        "rungs {command} p.ll --timeout 120 --format json --output out.ll"
+    ));
+    assert_eq!(
+        (
+            ran.status,
+            desk.run("rungs check out.ll --deny vacuous").status
+        ),
+        (0, 0),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
     ran.json()["answer"].take()
 }
 
 /// Each as its changes in short, such as `drop nsw %r`.
 fn choices(found: &Value) -> Vec<String> {
-    let words =
-        |own: &Value| ["action", "what", "on"].iter().filter_map(|key| own[key].as_str()).collect::<Vec<_>>().join(" ");
-    let choice = |own: &Value| own.as_array().unwrap().iter().map(words).collect::<Vec<_>>().join(", ");
+    let words = |own: &Value| {
+        ["action", "what", "on"]
+            .iter()
+            .filter_map(|key| own[key].as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let choice = |own: &Value| {
+        own.as_array()
+            .unwrap()
+            .iter()
+            .map(words)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     assert_eq!(found["complete"], true, "{found}");
-    found["choices"].as_array().unwrap().iter().map(choice).collect()
+    found["choices"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(choice)
+        .collect()
 }
 
 #[test]
@@ -36,9 +64,15 @@ fn a_proof_names_the_flags_that_it_needs_and_those_that_the_target_may_add() {
 
 #[test]
 fn every_least_need_and_every_greatest_target_is_given() {
-    let either =
-        pair("i1(i8 range(i8 0, 100) %x)", "%s = add nsw i8 %x, 1; %r = icmp sgt i8 %s, %x; ret i1 %r", "ret i1 true");
-    assert_eq!(choices(&ask("infer flags", &either)["needs"]), ["keep range %x", "keep nsw %s"]);
+    let either = pair(
+        "i1(i8 range(i8 0, 100) %x)",
+        "%s = add nsw i8 %x, 1; %r = icmp sgt i8 %s, %x; ret i1 %r",
+        "ret i1 true",
+    );
+    assert_eq!(
+        choices(&ask("infer flags", &either)["needs"]),
+        ["keep range %x", "keep nsw %s"]
+    );
     // Either side of the `or` may be poison and frozen, so long as the other is then true.
     let text = pair(
         "i1(i8 noundef %x)",
@@ -48,8 +82,15 @@ fn every_least_need_and_every_greatest_target_is_given() {
     );
     let strongest = choices(&ask("infer flags", &text)["strongest"]);
     let has_both = |own: &String| own.contains("nsw %a") && own.contains("nsw %d");
-    assert!(strongest.len() > 1 && !strongest.iter().any(has_both), "{strongest:?}");
-    assert!(["nsw %a", "nsw %d"].iter().all(|flag| strongest.iter().any(|own| own.contains(flag))));
+    assert!(
+        strongest.len() > 1 && !strongest.iter().any(has_both),
+        "{strongest:?}"
+    );
+    assert!(
+        ["nsw %a", "nsw %d"]
+            .iter()
+            .all(|flag| strongest.iter().any(|own| own.contains(flag)))
+    );
 }
 
 #[test]
@@ -59,12 +100,26 @@ fn repairs_are_the_smallest_and_dropping_comes_first() {
         "%a = add nsw i8 %x, 1; %r = add i8 %a, 1; ret i8 %r",
         "%a = add nsw i8 %x, 1; %r = add nuw nsw i8 %a, 1; ret i8 %r",
     );
-    assert_eq!(choices(&ask("infer flags", &text))[0], "drop nuw %r, drop nsw %r");
-    let twice = pair("i8(i8 %x)", "%r = shl i8 %x, 1; ret i8 %r", "%r = add i8 %x, %x; ret i8 %r");
-    assert_eq!(choices(&ask("infer flags", &twice))[..2], ["freeze %x", "add noundef %x"]);
-    let wrong =
-        Desk::new().with("p.ll", pair("i8(i8 %x)", "ret i8 1", "ret i8 2")).run("rungs infer flags p.ll --format json");
-    assert_eq!((wrong.status, &wrong.json()["obstacle"]["kind"]), (1, &json!("no-repair")));
+    assert_eq!(
+        choices(&ask("infer flags", &text))[0],
+        "drop nuw %r, drop nsw %r"
+    );
+    let twice = pair(
+        "i8(i8 %x)",
+        "%r = shl i8 %x, 1; ret i8 %r",
+        "%r = add i8 %x, %x; ret i8 %r",
+    );
+    assert_eq!(
+        choices(&ask("infer flags", &twice))[..2],
+        ["freeze %x", "add noundef %x"]
+    );
+    let wrong = Desk::new()
+        .with("p.ll", pair("i8(i8 %x)", "ret i8 1", "ret i8 2"))
+        .run("rungs infer flags p.ll --format json");
+    assert_eq!(
+        (wrong.status, &wrong.json()["obstacle"]["kind"]),
+        (1, &json!("no-repair"))
+    );
 }
 
 fn shifts(ty: &str) -> String {
@@ -79,16 +134,31 @@ fn shifts(ty: &str) -> String {
 #[test]
 fn the_weakest_precondition_is_found_and_its_lines_can_be_pasted() {
     let found = ask("infer precondition", &shifts("i8"));
-    assert_eq!((&found["condition"], &found["weakest"]), (&json!("(%C1 + %C2) u< width"), &json!(true)));
+    assert_eq!(
+        (&found["condition"], &found["weakest"]),
+        (&json!("(%C1 + %C2) u< width"), &json!(true))
+    );
     // Of the 64 pairs of amounts below 8, 8 + 7 + ... + 1 have a sum below 8.
     let counts = json!({"width": 8, "narrowed": false, "exhaustive": true, "cases": 65536, "vacuous": 65536 - 64, "valid": 36, "admitted": 36});
     assert_eq!(found["coverage"], json!([counts]));
-    assert!(found["other_widths"].as_array().unwrap().contains(&json!({"width": 32, "verdict": "proved"})));
-    let lines: String =
-        found["assume"].as_array().unwrap().iter().map(|own| format!("{}\n", own.as_str().unwrap())).collect();
+    assert!(
+        found["other_widths"]
+            .as_array()
+            .unwrap()
+            .contains(&json!({"width": 32, "verdict": "proved"}))
+    );
+    let lines: String = found["assume"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| format!("{}\n", own.as_str().unwrap()))
+        .collect();
     let pasted = shifts("i8").replacen("{\n", &format!("{{\n{lines}"), 1);
     assert_eq!(
-        Desk::new().with("p.ll", pasted).run("rungs check p.ll --rungs all --deny vacuous --timeout 120").status,
+        Desk::new()
+            .with("p.ll", pasted)
+            .run("rungs check p.ll --rungs all --deny vacuous --timeout 120")
+            .status,
         0
     );
 }
@@ -96,7 +166,10 @@ fn the_weakest_precondition_is_found_and_its_lines_can_be_pasted() {
 #[test]
 fn a_wide_pair_gets_its_condition_and_no_claim_to_the_weakest() {
     let found = ask("infer precondition", &shifts("i32"));
-    assert_eq!((&found["condition"], &found["weakest"]), (&json!("(%C1 + %C2) u< width"), &Value::Null));
+    assert_eq!(
+        (&found["condition"], &found["weakest"]),
+        (&json!("(%C1 + %C2) u< width"), &Value::Null)
+    );
 }
 
 #[test]
@@ -104,29 +177,65 @@ fn a_condition_that_is_not_the_weakest_says_what_it_leaves_out() {
     // The two agree on the 128 negative numbers, and on those of the others that are primes: 31 below 128.
     let primes = (2..128).filter(|own| (2..*own).all(|factor| own % factor != 0));
     let cases: String = primes.map(|own| format!("i8 {own}, label %yes ")).collect();
-    let target =
-        format!("%n = icmp slt i8 %C, 0; switch i8 %C, label %no [{cases}]; yes:; ret i1 true; no:; ret i1 %n");
-    let found = ask("infer precondition", &pair("i1(i8 %C)", "ret i1 true", &target));
-    assert_eq!((&found["weakest"], &found["coverage"][0]["valid"]), (&json!(false), &json!(128 + 31)));
-    assert!((128..159).contains(&found["coverage"][0]["admitted"].as_u64().unwrap()), "{found}");
+    let target = format!(
+        "%n = icmp slt i8 %C, 0; switch i8 %C, label %no [{cases}]; yes:; ret i1 true; no:; ret i1 %n"
+    );
+    let found = ask(
+        "infer precondition",
+        &pair("i1(i8 %C)", "ret i1 true", &target),
+    );
+    assert_eq!(
+        (&found["weakest"], &found["coverage"][0]["valid"]),
+        (&json!(false), &json!(128 + 31))
+    );
+    assert!(
+        (128..159).contains(&found["coverage"][0]["admitted"].as_u64().unwrap()),
+        "{found}"
+    );
 }
 
 #[test]
 fn any_argument_may_be_named_and_undef_is_ruled_out_where_it_must_be() {
-    let text = pair("i8(i8 %x, i8 %k)", "%r = mul i8 %x, %k; ret i8 %r", "%r = add i8 %x, %x; ret i8 %r");
+    let text = pair(
+        "i8(i8 %x, i8 %k)",
+        "%r = mul i8 %x, %k; ret i8 %r",
+        "%r = add i8 %x, %x; ret i8 %r",
+    );
     let found = ask("infer precondition --constant k", &text);
-    assert_eq!((&found["coverage"][0]["admitted"], &found["noundef"]), (&json!(1), &json!(["%x"])));
-    let ran = Desk::new().with("p.ll", text).run("rungs infer precondition p.ll --constant z");
-    assert!(ran.status == 2 && ran.err.contains("p.ll: @src has no scalar integer argument %z"));
+    assert_eq!(
+        (&found["coverage"][0]["admitted"], &found["noundef"]),
+        (&json!(1), &json!(["%x"]))
+    );
+    let ran = Desk::new()
+        .with("p.ll", text)
+        .run("rungs infer precondition p.ll --constant z");
+    assert!(
+        ran.status == 2
+            && ran
+                .err
+                .contains("p.ll: @src has no scalar integer argument %z")
+    );
     // Halving rounds alike for the 128 natural numbers and the 64 even negative ones.
-    let halved = ask("infer precondition", &fixture_text("battery/sdiv2_to_ashr.ll"));
-    assert_eq!((&halved["weakest"], &halved["coverage"][0]["admitted"]), (&json!(true), &json!(128 + 64)));
+    let halved = ask(
+        "infer precondition",
+        &fixture_text("battery/sdiv2_to_ashr.ll"),
+    );
+    assert_eq!(
+        (&halved["weakest"], &halved["coverage"][0]["admitted"]),
+        (&json!(true), &json!(128 + 64))
+    );
 }
 
 #[test]
 fn constants_become_symbols_and_the_target_s_become_expressions() {
-    let product =
-        ask("generalize", &pair("i8(i8 %x)", "%r = urem i8 %x, 16; ret i8 %r", "%r = and i8 %x, 15; ret i8 %r"));
+    let product = ask(
+        "generalize",
+        &pair(
+            "i8(i8 %x)",
+            "%r = urem i8 %x, 16; ret i8 %r",
+            "%r = and i8 %x, 15; ret i8 %r",
+        ),
+    );
     assert_eq!(
         (&product["symbols"][1]["expression"], &product["condition"]),
         (&json!("%C1 - 1"), &json!("isPowerOf2(%C1)"))
@@ -137,9 +246,15 @@ fn constants_become_symbols_and_the_target_s_become_expressions() {
         "%r = add i32 %x, -997; ret i32 %r",
     );
     let sum = ask("generalize", &sums);
-    assert_eq!((&sum["symbols"][2]["expression"], &sum["condition"]), (&json!("%C1 - %C2"), &json!("true")));
+    assert_eq!(
+        (&sum["symbols"][2]["expression"], &sum["condition"]),
+        (&json!("%C1 - %C2"), &json!("true"))
+    );
     let refuted = run("rungs generalize fixtures/battery/sdiv2_to_ashr.ll --format json");
-    assert_eq!((refuted.status, &refuted.json()["obstacle"]["kind"]), (1, &json!("refuted")));
+    assert_eq!(
+        (refuted.status, &refuted.json()["obstacle"]["kind"]),
+        (1, &json!("refuted"))
+    );
 }
 
 #[test]
@@ -147,7 +262,10 @@ fn a_bad_file_loses_no_other_answer() {
     let ran = Desk::new()
         .with("bad.ll", "\ndefine oops")
         .run("rungs infer flags bad.ll fixtures/battery/double_plus.ll --format json");
-    assert_eq!((ran.status, ran.verdicts()), (2, vec!["error".into(), "proved".into()]));
+    assert_eq!(
+        (ran.status, ran.verdicts()),
+        (2, vec!["error".into(), "proved".into()])
+    );
     assert!(ran.err.contains("bad.ll:2:"), "{}", ran.err);
 }
 
@@ -155,11 +273,21 @@ fn a_bad_file_loses_no_other_answer() {
 fn markdown_keeps_a_user_s_text_in_code() {
     let text = pair("i8(i8 %\"```<b>\")", "ret i8 0", "ret i8 %\"```<b>\"");
     for command in ["check", "infer flags", "check --widths 4,8"] {
-        let out = Desk::new().with("`a|b`.ll", &text).run(&format!("rungs {command} --format markdown ./*.ll")).out;
+        let out = Desk::new()
+            .with("`a|b`.ll", &text)
+            .run(&format!("rungs {command} --format markdown ./*.ll"))
+            .out;
         let prose: String = out.split("\n````").step_by(2).collect();
-        let outside_spans: String = prose.split("````").step_by(2).flat_map(|own| own.split("``").step_by(2)).collect();
+        let outside_spans: String = prose
+            .split("````")
+            .step_by(2)
+            .flat_map(|own| own.split("``").step_by(2))
+            .collect();
         assert!(out.contains("**refuted**") && out.contains("<b>"), "{out}");
-        assert!(!outside_spans.contains("<b>") && !outside_spans.contains("a|b"), "{out}");
+        assert!(
+            !outside_spans.contains("<b>") && !outside_spans.contains("a|b"),
+            "{out}"
+        );
     }
 }
 
@@ -170,10 +298,19 @@ fn an_answer_is_of_the_user_s_modules_and_not_of_their_printed_form() {
             "@g = constant i8 {number}\ndefine i8 @f(i8 %x) {{\n %v = load i8, ptr @g\n %r = add i8 %x, %v\n ret i8 %r\n}}"
         )
     };
-    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
+    let desk = Desk::new()
+        .with("old.ll", module(1))
+        .with("new.ll", module(2));
     for command in ["flags", "precondition"] {
-        let ran = desk.run(&format!("rungs infer {command} old.ll new.ll --format json --timeout 20"));
-        assert_eq!((ran.status, &ran.named("f")["answer"]), (1, &Value::Null), "{}", ran.out);
+        let ran = desk.run(&format!(
+            "rungs infer {command} old.ll new.ll --format json --timeout 20"
+        ));
+        assert_eq!(
+            (ran.status, &ran.named("f")["answer"]),
+            (1, &Value::Null),
+            "{}",
+            ran.out
+        );
     }
 }
 
@@ -197,7 +334,11 @@ fn each_of_two_modules_keeps_its_own_callee() {
              define i8 @f(i8 %x) {{\n %r = call i8 @h(i8 %x)\n ret i8 %r\n}}\n"
         )
     };
-    let desk = Desk::new().with("old.ll", module(1)).with("new.ll", module(2));
-    let found = desk.run("rungs infer flags --format json --func f old.ll new.ll").json();
+    let desk = Desk::new()
+        .with("old.ll", module(1))
+        .with("new.ll", module(2));
+    let found = desk
+        .run("rungs infer flags --format json --func f old.ll new.ll")
+        .json();
     assert_eq!(found["verdict"], "refuted", "{found}");
 }

@@ -23,7 +23,10 @@ fn desk() -> Desk {
 }
 
 fn limits(ran: &Ran) -> Vec<serde_json::Value> {
-    ran.lines().iter().map(|line| line["limit"].clone()).collect()
+    ran.lines()
+        .iter()
+        .map(|line| line["limit"].clone())
+        .collect()
 }
 
 /// Starts a check of the hard pair and then an easy one, waits for its worker, and runs `then`.
@@ -38,14 +41,25 @@ fn meddling(flags: &str, then: &str) -> Ran {
 
 #[test]
 fn a_pair_that_runs_out_of_time_steps_or_memory_is_unknown_and_the_next_is_checked() {
-    for (flags, limit) in
-        [("--timeout 1", "time"), ("--budget 200000", "steps"), ("--timeout 100 --memory 1", "memory")]
-    {
+    for (flags, limit) in [
+        ("--timeout 1", "time"),
+        ("--budget 200000", "steps"),
+        ("--timeout 100 --memory 1", "memory"),
+    ] {
         let ran = desk().run(&format!("rungs check --format json {flags} hard.ll"));
-        assert_eq!((ran.status, limits(&ran)), (3, vec![limit.into()]), "{}", ran.out);
+        assert_eq!(
+            (ran.status, limits(&ran)),
+            (3, vec![limit.into()]),
+            "{}",
+            ran.out
+        );
     }
     assert_eq!(
-        desk().run(&format!("rungs check --format json --timeout 1 hard.ll {EASY}")).verdicts(),
+        desk()
+            .run(&format!(
+                "rungs check --format json --timeout 1 hard.ll {EASY}"
+            ))
+            .verdicts(),
         ["unknown", "proved"]
     );
 }
@@ -55,7 +69,10 @@ fn the_timeout_holds_when_the_worker_does_not_stop_by_itself() {
     let ran = meddling("--timeout 3", "kill -STOP $worker");
     assert_eq!(
         (ran.verdicts(), &limits(&ran)[0]),
-        (vec!["unknown".into(), "proved".into(), "proved".into()], &"time".into())
+        (
+            vec!["unknown".into(), "proved".into(), "proved".into()],
+            &"time".into()
+        )
     );
 }
 
@@ -64,7 +81,10 @@ fn a_crash_loses_one_pair() {
     let ran = meddling("--timeout 100", "kill -KILL $worker");
     assert_eq!(
         (ran.verdicts(), &limits(&ran)[0]),
-        (vec!["unknown".into(), "proved".into(), "proved".into()], &"crash".into())
+        (
+            vec!["unknown".into(), "proved".into(), "proved".into()],
+            &"crash".into()
+        )
     );
 }
 
@@ -78,6 +98,8 @@ fn ctrl_c_stops_every_process() {
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let folders = "fixtures/instructions ".repeat(8);
-    let ran = run(&format!("rungs check {folders} | head -c 1 >/dev/null; exit ${{PIPESTATUS[0]}}"));
+    let ran = run(&format!(
+        "rungs check {folders} | head -c 1 >/dev/null; exit ${{PIPESTATUS[0]}}"
+    ));
     assert_eq!((ran.status, ran.err.as_str()), (141, ""));
 }

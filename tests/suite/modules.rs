@@ -4,8 +4,9 @@ use crate::support::*;
 
 #[test]
 fn every_pair_of_modules_gets_its_exit_status() {
-    let (old_sides, new_sides): (Vec<_>, Vec<_>) =
-        fixtures_under("fixtures/modules").into_iter().partition(|fixture| fixture.path.ends_with(".old.ll"));
+    let (old_sides, new_sides): (Vec<_>, Vec<_>) = fixtures_under("fixtures/modules")
+        .into_iter()
+        .partition(|fixture| fixture.path.ends_with(".old.ll"));
     assert!(!new_sides.is_empty());
     assert_eq!(old_sides.len(), new_sides.len());
     let failures = in_parallel(&new_sides, |new| {
@@ -17,14 +18,24 @@ fn every_pair_of_modules_gets_its_exit_status() {
         };
         let old = new.path.replace(".new.ll", ".old.ll");
         let flags = new.states("flags").unwrap_or_default();
-        let line = format!("rungs diff {old} {} --jobs 1 --budget 5000000 {flags}", new.path);
+        let line = format!(
+            "rungs diff {old} {} --jobs 1 --budget 5000000 {flags}",
+            new.path
+        );
         let ran = run(&line);
         if ran.status == expected {
             return String::new();
         }
-        format!("`{line}` exits with {}, not {expected}:\n{}{}\n", ran.status, ran.out, ran.err)
+        format!(
+            "`{line}` exits with {}, not {expected}:\n{}{}\n",
+            ran.status, ran.out, ran.err
+        )
     });
-    assert!(failures.iter().all(String::is_empty), "{}", failures.concat());
+    assert!(
+        failures.iter().all(String::is_empty),
+        "{}",
+        failures.concat()
+    );
 }
 
 #[test]
@@ -40,8 +51,14 @@ fn a_baselined_difference_hides_no_second_one() {
             }}"
         )
     };
-    let desk = Desk::new().with("old.ll", module("", "0")).with("new.ll", module("nuw", "0"));
-    assert_eq!(desk.run("rungs diff old.ll new.ll --format json > known.jsonl").status, 1);
+    let desk = Desk::new()
+        .with("old.ll", module("", "0"))
+        .with("new.ll", module("nuw", "0"));
+    assert_eq!(
+        desk.run("rungs diff old.ll new.ll --format json > known.jsonl")
+            .status,
+        1
+    );
     let again = "rungs diff old.ll new.ll --baseline known.jsonl";
     assert_eq!(desk.run(again).status, 0);
     let ran = desk.with("new.ll", module("nuw", "1")).run(again);
@@ -59,7 +76,8 @@ fn an_inlined_member_of_an_extern_template_is_no_difference() {
         extern template struct Span<char>;
         unsigned long length(const Span<char> &span) { return span.size(); }";
     let desk = Desk::new().with("span.cpp", source);
-    let ran = desk.run("rungs diff --old 'clang-22 -O0' --new 'clang-22 -O2' --timeout 60 span.cpp");
+    let ran =
+        desk.run("rungs diff --old 'clang-22 -O0' --new 'clang-22 -O2' --timeout 60 span.cpp");
     assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
     assert!(ran.out.contains("length"), "{}", ran.out);
 }
@@ -75,7 +93,10 @@ fn check_does_not_pass_two_modules_whose_initial_values_differ() {
             }}"
         )
     };
-    let desk = Desk::new().with("old.ll", module(3)).with("same.ll", module(3)).with("new.ll", module(4));
+    let desk = Desk::new()
+        .with("old.ll", module(3))
+        .with("same.ll", module(3))
+        .with("new.ll", module(4));
     assert_eq!(desk.run("rungs check old.ll same.ll").status, 0);
     let ran = desk.run("rungs check old.ll new.ll");
     assert!(matches!(ran.status, 1 | 3), "{}{}", ran.out, ran.err);
@@ -122,18 +143,32 @@ fn a_cleared_callee_keeps_the_attributes_that_its_caller_was_proved_with() {
 
 #[test]
 fn a_baselined_change_of_a_symbol_hides_no_second_one() {
-    let desk = Desk::new().with("old.ll", "@v = global i8 1").with("new.ll", "@v = hidden global i8 1");
-    assert_eq!(desk.run("rungs diff old.ll new.ll --format json > known.jsonl").status, 1);
+    let desk = Desk::new()
+        .with("old.ll", "@v = global i8 1")
+        .with("new.ll", "@v = hidden global i8 1");
+    assert_eq!(
+        desk.run("rungs diff old.ll new.ll --format json > known.jsonl")
+            .status,
+        1
+    );
     let again = "rungs diff old.ll new.ll --baseline known.jsonl";
     assert_eq!(desk.run(again).status, 0);
-    assert_eq!(desk.with("new.ll", "@v = hidden global i8 2").run(again).status, 1);
+    assert_eq!(
+        desk.with("new.ll", "@v = hidden global i8 2")
+            .run(again)
+            .status,
+        1
+    );
 }
 
 #[test]
 fn a_pipeline_may_delete_a_local_function_only_if_nothing_needs_it() {
     let unused = Desk::new().with("a.ll", "define internal void @f() {\n ret void\n}");
     let ran = unused.run("rungs opt a.ll --passes globaldce --format json");
-    assert_eq!((ran.status, ran.named("f")["category"].as_str()), (0, Some("discarded")));
+    assert_eq!(
+        (ran.status, ran.named("f")["category"].as_str()),
+        (0, Some("discarded"))
+    );
     // An optimiser that leaves a declaration, once it is given a pipeline and a module.
     let optimiser = "#!/bin/sh
         case \"$*\" in *-passes=verify*) exec opt-22 \"$@\" ;; esac
@@ -143,13 +178,23 @@ fn a_pipeline_may_delete_a_local_function_only_if_nothing_needs_it() {
         .with("a.ll", called)
         .with("opt", optimiser)
         .run("chmod +x opt && rungs opt a.ll --passes no-op-module --opt ./opt --format json");
-    assert_eq!((ran.status, ran.named("f (symbol)")["category"].as_str()), (3, Some("missing")), "{}", ran.out);
+    assert_eq!(
+        (ran.status, ran.named("f (symbol)")["category"].as_str()),
+        (3, Some("missing")),
+        "{}",
+        ran.out
+    );
 }
 
 #[test]
 fn rustc_s_nonnull_on_a_slice_is_no_difference_between_levels() {
-    let desk = Desk::new().with("get.rs", "#[inline(never)] pub fn get(v: &[u8], i: usize) -> u8 { v[i] }");
-    let ran = desk.run("rungs diff --old 'rustc -C opt-level=0' --new 'rustc -C opt-level=3' --timeout 60 get.rs");
+    let desk = Desk::new().with(
+        "get.rs",
+        "#[inline(never)] pub fn get(v: &[u8], i: usize) -> u8 { v[i] }",
+    );
+    let ran = desk.run(
+        "rungs diff --old 'rustc -C opt-level=0' --new 'rustc -C opt-level=3' --timeout 60 get.rs",
+    );
     assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
     assert!(ran.out.contains("get::get"), "{}", ran.out);
 }

@@ -16,7 +16,14 @@ fn flipped(expression: &Expression) -> Expression {
 fn mutants(form: &Expression) -> Vec<(String, Expression)> {
     let items = form.items();
     let with = |at: usize, new: Option<Expression>| {
-        Expression::List(items[..at].iter().cloned().chain(new).chain(items[at + 1..].iter().cloned()).collect())
+        Expression::List(
+            items[..at]
+                .iter()
+                .cloned()
+                .chain(new)
+                .chain(items[at + 1..].iter().cloned())
+                .collect(),
+        )
     };
     if form.call().unwrap().0 == "define" {
         return vec![("flip the body".into(), with(2, Some(flipped(&items[2]))))];
@@ -32,7 +39,10 @@ fn mutants(form: &Expression) -> Vec<(String, Expression)> {
         for place in terms {
             let mut parts = clause.items().to_vec();
             parts[place] = flipped(&parts[place]);
-            found.push((format!("flip part {place} of {clause}"), with(at, Some(Expression::List(parts)))));
+            found.push((
+                format!("flip part {place} of {clause}"),
+                with(at, Some(Expression::List(parts))),
+            ));
         }
     }
     found
@@ -45,21 +55,33 @@ fn every_mutant_of_the_encodings_is_caught() {
     let (mut total, mut by_verdict, mut survivors) = (0, 0, Vec::new());
     for (at, form) in forms.iter().enumerate() {
         let name = form.items()[1].to_string();
-        let word = name.strip_prefix("icmp.").or(name.strip_prefix("fcmp.")).unwrap_or(&name).to_string();
+        let word = name
+            .strip_prefix("icmp.")
+            .or(name.strip_prefix("fcmp."))
+            .unwrap_or(&name)
+            .to_string();
         for (change, mutant) in mutants(form) {
             let mut forms = forms.clone();
             forms[at] = mutant;
-            let options = internals::with_encodings(options(&[Rung::Model, Rung::Smt]), Encodings::new(forms).unwrap());
+            let options = internals::with_encodings(
+                options(&[Rung::Model, Rung::Smt]),
+                Encodings::new(forms).unwrap(),
+            );
             let relevant = fixtures.iter().filter(|own| {
-                own.path.split('/').nth(1) != Some("widths") && (name.starts_with('(') || own.text.contains(&word))
+                own.path.split('/').nth(1) != Some("widths")
+                    && (name.starts_with('(') || own.text.contains(&word))
             });
-            let caught = relevant.map(|own| (own, own.check(&options))).find_map(|(own, report)| {
-                let is_malformed = report
-                    .rungs
-                    .iter()
-                    .any(|rung| rung.name == Rung::Smt && rung.detail.starts_with("a mistake in the encodings"));
-                (is_malformed || stated(&report) != own.expected()).then_some(report.verdict == Verdict::Conflict)
-            });
+            let caught =
+                relevant
+                    .map(|own| (own, own.check(&options)))
+                    .find_map(|(own, report)| {
+                        let is_malformed = report.rungs.iter().any(|rung| {
+                            rung.name == Rung::Smt
+                                && rung.detail.starts_with("a mistake in the encodings")
+                        });
+                        (is_malformed || stated(&report) != own.expected())
+                            .then_some(report.verdict == Verdict::Conflict)
+                    });
             total += 1;
             by_verdict += usize::from(caught == Some(true));
             survivors.extend(caught.is_none().then(|| format!("{name}: {change}")));

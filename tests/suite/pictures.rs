@@ -5,21 +5,38 @@ use serde_json::{Value, json};
 
 /// The counterexample as JSON and as text, for two bodies under one signature.
 fn refuted(declarations: &str, signature: &str, [source, target]: [&str; 2]) -> (Value, String) {
-    let define = |name: &str, body: &str| format!("define {} {{\n{body}\n}}\n", signature.replace('@', name));
-    let pair: String = format!("{declarations}\n{}{}", define("@src", source), define("@tgt", target));
+    let define = |name: &str, body: &str| {
+        format!("define {} {{\n{body}\n}}\n", signature.replace('@', name))
+    };
+    let pair: String = format!(
+        "{declarations}\n{}{}",
+        define("@src", source),
+        define("@tgt", target)
+    );
     let desk: Desk = Desk::new().with("pair.ll", pair);
-    let check = |format: &str| desk.run(&format!("rungs check --rungs model,smt --timeout 60 {format} pair.ll"));
+    let check = |format: &str| {
+        desk.run(&format!(
+            "rungs check --rungs model,smt --timeout 60 {format} pair.ll"
+        ))
+    };
     let (report, text): (Value, String) = (check("--format json").json(), check("").out);
     assert_eq!(report["verdict"], "refuted", "{text}");
     (report["counterexample"].clone(), text)
 }
 
 fn instructions(run: &Value) -> Vec<&str> {
-    run.as_array().unwrap().iter().map(|step| step["instruction"].as_str().unwrap()).collect()
+    run.as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["instruction"].as_str().unwrap())
+        .collect()
 }
 
 fn assert_says(text: &str, line: &str) {
-    assert!(text.lines().any(|own| own.trim() == line), "no line is `{line}` in\n{text}");
+    assert!(
+        text.lines().any(|own| own.trim() == line),
+        "no line is `{line}` in\n{text}"
+    );
 }
 
 #[test]
@@ -36,15 +53,28 @@ fn a_lost_store_is_shown_in_its_type_and_in_a_block_that_just_holds_it() {
         found["parting"],
         json!({"kind": "contents", "call": null, "block": "A", "offset": 4, "source": "i32 1000", "target": "i32 0"})
     );
-    assert_eq!((&found["calls"], &found["failed_allocations"]), (&json!([]), &json!([])));
-    assert_says(&text, "at the end, A+4 holds i32 1000 in the source and i32 0 in the target");
+    assert_eq!(
+        (&found["calls"], &found["failed_allocations"]),
+        (&json!([]), &json!([]))
+    );
+    assert_says(
+        &text,
+        "at the end, A+4 holds i32 1000 in the source and i32 0 in the target",
+    );
 }
 
 #[test]
 fn a_stored_value_is_read_back_in_the_byte_order_of_the_layout() {
-    let bodies: [&str; 2] = ["store i16 258, ptr %p\nret void", "store i16 259, ptr %p\nret void"];
+    let bodies: [&str; 2] = [
+        "store i16 258, ptr %p\nret void",
+        "store i16 259, ptr %p\nret void",
+    ];
     for layout in ["e", "E"] {
-        let (found, _) = refuted(&format!("target datalayout = \"{layout}\""), "void @(ptr %p)", bodies);
+        let (found, _) = refuted(
+            &format!("target datalayout = \"{layout}\""),
+            "void @(ptr %p)",
+            bodies,
+        );
         assert_eq!(
             found["parting"],
             json!({"kind": "contents", "call": null, "block": "A", "offset": 0, "source": "i16 258", "target": "i16 259"})
@@ -54,29 +84,64 @@ fn a_stored_value_is_read_back_in_the_byte_order_of_the_layout() {
 
 #[test]
 fn a_copy_shows_the_bytes_that_it_read() {
-    let copy = |length: u8| format!("call void @llvm.memcpy(ptr @to, ptr @from, i64 {length}, i1 false)\nret void");
-    let globals: &str = "@to = global [4 x i8] zeroinitializer\n@from = global [4 x i8] zeroinitializer";
+    let copy = |length: u8| {
+        format!("call void @llvm.memcpy(ptr @to, ptr @from, i64 {length}, i1 false)\nret void")
+    };
+    let globals: &str =
+        "@to = global [4 x i8] zeroinitializer\n@from = global [4 x i8] zeroinitializer";
     let (found, _) = refuted(globals, "void @()", [&copy(4), &copy(3)]);
-    assert_eq!((&found["parting"]["block"], &found["parting"]["offset"]), (&json!("@to"), &json!(3)));
-    let last: &str = found["parting"]["source"].as_str().unwrap().strip_prefix("i8 ").unwrap();
-    let from: &Value = found["memory"].as_array().unwrap().iter().find(|own| own["name"] == "@from").unwrap();
+    assert_eq!(
+        (&found["parting"]["block"], &found["parting"]["offset"]),
+        (&json!("@to"), &json!(3))
+    );
+    let last: &str = found["parting"]["source"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("i8 ")
+        .unwrap();
+    let from: &Value = found["memory"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|own| own["name"] == "@from")
+        .unwrap();
     let copied: &str = from["contents"][0]["value"].as_str().unwrap();
-    assert!(copied.starts_with("<4 x i8> ") && copied.ends_with(&format!("{last}>")), "{found}");
+    assert!(
+        copied.starts_with("<4 x i8> ") && copied.ends_with(&format!("{last}>")),
+        "{found}"
+    );
 }
 
 #[test]
 fn an_aggregate_is_shown_once_and_a_long_copy_shows_its_far_end() {
-    let source: &str = "%v = load { i8, i32 }, ptr %p\n%r = extractvalue { i8, i32 } %v, 1\nret i32 %r";
+    let source: &str =
+        "%v = load { i8, i32 }, ptr %p\n%r = extractvalue { i8, i32 } %v, 1\nret i32 %r";
     let (found, _) = refuted("", "i32 @(ptr %p)", [source, "ret i32 1"]);
-    assert_eq!(found["memory"][0]["contents"].as_array().unwrap().len(), 1, "{found}");
+    assert_eq!(
+        found["memory"][0]["contents"].as_array().unwrap().len(),
+        1,
+        "{found}"
+    );
 
-    let copy = |length: u8| format!("call void @llvm.memcpy(ptr %p, ptr @from, i64 {length}, i1 false)\nret void");
-    let (found, _) = refuted("@from = external global [100 x i8]", "void @(ptr %p)", [&copy(100), &copy(99)]);
+    let copy = |length: u8| {
+        format!("call void @llvm.memcpy(ptr %p, ptr @from, i64 {length}, i1 false)\nret void")
+    };
+    let (found, _) = refuted(
+        "@from = external global [100 x i8]",
+        "void @(ptr %p)",
+        [&copy(100), &copy(99)],
+    );
     let shows = |block: &Value, value: &Value| {
-        block["contents"].as_array().unwrap().contains(&json!({"offset": 99, "value": value}))
+        block["contents"]
+            .as_array()
+            .unwrap()
+            .contains(&json!({"offset": 99, "value": value}))
     };
     let value: &Value = &found["parting"]["source"];
-    assert!(value == "i8 0" || shows(&found["memory"][0], value), "{found}");
+    assert!(
+        value == "i8 0" || shows(&found["memory"][0], value),
+        "{found}"
+    );
 }
 
 #[test]
@@ -85,35 +150,61 @@ fn an_address_is_shown_where_alignment_is_at_fault() {
     let (found, _) = refuted("", "i16 @(ptr %p)", [&load(1), &load(2)]);
     let address: &str = found["memory"][0]["address"].as_str().unwrap();
     assert_eq!(u64::from_str_radix(&address[2..], 16).unwrap() % 2, 1);
-    assert_eq!((&found["inputs"]["%p"], &found["memory"][0]["size"]), (&json!("ptr &A"), &json!(2)));
+    assert_eq!(
+        (&found["inputs"]["%p"], &found["memory"][0]["size"]),
+        (&json!("ptr &A"), &json!(2))
+    );
 }
 
 #[test]
 fn calls_are_listed_with_the_run_that_makes_them() {
     let body = |last: u8| format!("call void @f(i8 1)\ncall void @f(i8 {last})\nret void");
-    let (found, text) = refuted("declare void @f(i8) nounwind willreturn", "void @()", [&body(2), &body(3)]);
+    let (found, text) = refuted(
+        "declare void @f(i8) nounwind willreturn",
+        "void @()",
+        [&body(2), &body(3)],
+    );
     let call = |argument: &str, made_by: &str| {
         json!({"kind": "function", "callee": "@f", "arguments": [argument], "made_by": made_by,
                "ending": "returns", "result": null, "writes": [], "frees": []})
     };
-    assert_eq!(found["calls"], json!([call("i8 1", "both"), call("i8 2", "source"), call("i8 3", "target")]));
+    assert_eq!(
+        found["calls"],
+        json!([
+            call("i8 1", "both"),
+            call("i8 2", "source"),
+            call("i8 3", "target")
+        ])
+    );
     assert_eq!(
         found["parting"],
         json!({"kind": "argument", "call": 1, "argument": 0, "source": "i8 2", "target": "i8 3"})
     );
-    assert_says(&text, "the target does not make the calls that the source does");
-    assert_says(&text, "at call 2 (@f), argument 1 is i8 2 in the source and i8 3 in the target");
+    assert_says(
+        &text,
+        "the target does not make the calls that the source does",
+    );
+    assert_says(
+        &text,
+        "at call 2 (@f), argument 1 is i8 2 in the source and i8 3 in the target",
+    );
 }
 
 #[test]
 fn a_callee_says_what_it_wrote_and_what_it_freed() {
-    let body = |end: &str| format!("%a = alloca i8\nstore i8 5, ptr %a\ncall void @f(ptr %a)\n{end}");
+    let body =
+        |end: &str| format!("%a = alloca i8\nstore i8 5, ptr %a\ncall void @f(ptr %a)\n{end}");
     let bodies: [&str; 2] = [&body("%v = load i8, ptr %a\nret i8 %v"), &body("ret i8 5")];
     let (found, _) = refuted("declare void @f(ptr)", "i8 @()", bodies);
-    assert_eq!(found["calls"][0]["writes"], json!([{"block": "%a", "offset": 0, "value": found["source"]}]));
+    assert_eq!(
+        found["calls"][0]["writes"],
+        json!([{"block": "%a", "offset": 0, "value": found["source"]}])
+    );
 
-    let bodies: [&str; 2] =
-        ["%v = load i8, ptr %p\ncall void @f()\nret void", "call void @f()\n%v = load i8, ptr %p\nret void"];
+    let bodies: [&str; 2] = [
+        "%v = load i8, ptr %p\ncall void @f()\nret void",
+        "call void @f()\n%v = load i8, ptr %p\nret void",
+    ];
     let (found, text) = refuted("declare void @f()", "void @(ptr %p)", bodies);
     assert_eq!(found["calls"][0]["frees"], json!(["A"]));
     assert_says(&text, "@f() returns, and frees A");
@@ -122,18 +213,35 @@ fn a_callee_says_what_it_wrote_and_what_it_freed() {
 #[test]
 fn lost_output_is_told_as_printing() {
     let declarations: &str = "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @puts(ptr)";
-    let (found, text) = refuted(declarations, "void @()", ["call i32 @puts(ptr @s)\nret void", "ret void"]);
+    let (found, text) = refuted(
+        declarations,
+        "void @()",
+        ["call i32 @puts(ptr @s)\nret void", "ret void"],
+    );
     let source: Value = json!({"kind": "output", "callee": "\"a\\0A\"", "arguments": []});
-    assert_eq!(found["parting"], json!({"kind": "callee", "call": 0, "source": source, "target": null}));
-    assert_says(&text, "at call 1, the source prints \"a\\0A\" and the target makes no call");
+    assert_eq!(
+        found["parting"],
+        json!({"kind": "callee", "call": 0, "source": source, "target": null})
+    );
+    assert_says(
+        &text,
+        "at call 1, the source prints \"a\\0A\" and the target makes no call",
+    );
 }
 
 #[test]
 fn an_allocation_that_has_to_fail_is_named() {
     let body = |store: &str| format!("%p = call ptr @malloc(i64 1)\n{store}\nret ptr %p");
-    let (found, text) = refuted("declare ptr @malloc(i64)", "ptr @()", [&body(""), &body("store i8 0, ptr %p")]);
+    let (found, text) = refuted(
+        "declare ptr @malloc(i64)",
+        "ptr @()",
+        [&body(""), &body("store i8 0, ptr %p")],
+    );
     assert_eq!(found["failed_allocations"], json!(["%p"]));
-    assert_says(&text, "the target has undefined behaviour where the source has none, when the allocation of %p fails");
+    assert_says(
+        &text,
+        "the target has undefined behaviour where the source has none, when the allocation of %p fails",
+    );
 }
 
 #[test]
@@ -154,15 +262,34 @@ fn a_library_call_is_one_step() {
 
 #[test]
 fn a_followed_callee_shows_only_its_own_instructions() {
-    let twice: &str = "define i8 @twice(i8 noundef %x) {\n%a = alloca i8\n%r = add i8 %x, %x\nret i8 %r\n}";
-    let (found, _) = refuted(twice, "i8 @()", ["%v = call i8 @twice(i8 2)\nret i8 %v", "ret i8 5"]);
+    let twice: &str =
+        "define i8 @twice(i8 noundef %x) {\n%a = alloca i8\n%r = add i8 %x, %x\nret i8 %r\n}";
+    let (found, _) = refuted(
+        twice,
+        "i8 @()",
+        ["%v = call i8 @twice(i8 2)\nret i8 %v", "ret i8 5"],
+    );
     let run: Vec<&str> = instructions(&found["source_run"]);
-    assert_eq!(run[1..], ["%twice.r = add i8 %twice.x, %twice.x", "%v = call i8 @twice(i8 2)", "ret i8 %v"]);
+    assert_eq!(
+        run[1..],
+        [
+            "%twice.r = add i8 %twice.x, %twice.x",
+            "%v = call i8 @twice(i8 2)",
+            "ret i8 %v"
+        ]
+    );
 }
 
 #[test]
 fn a_pair_without_memory_has_none_of_these_fields() {
     let (found, text) = refuted("", "i8 @()", ["ret i8 0", "ret i8 1"]);
-    assert!(["memory", "calls", "failed_allocations", "parting"].iter().all(|field| found.get(field).is_none()));
-    assert_says(&text, "the target returns another value than the source, on every input");
+    assert!(
+        ["memory", "calls", "failed_allocations", "parting"]
+            .iter()
+            .all(|field| found.get(field).is_none())
+    );
+    assert_says(
+        &text,
+        "the target returns another value than the source, on every input",
+    );
 }

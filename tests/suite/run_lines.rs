@@ -25,7 +25,14 @@ exit:
 ";
 
 fn with_lines(lines: &[&str], module: &str) -> Desk {
-    Desk::new().with("t.ll", lines.iter().map(|line| format!("; RUN: {line}\n")).collect::<String>() + module)
+    Desk::new().with(
+        "t.ll",
+        lines
+            .iter()
+            .map(|line| format!("; RUN: {line}\n"))
+            .collect::<String>()
+            + module,
+    )
 }
 
 #[test]
@@ -41,11 +48,21 @@ fn tuning_flags_and_the_target_reach_the_vectoriser() {
         "opt -p loop-vectorize -mtriple=i686-- -mcpu=haswell -force-vector-interleave=1 %s",
     ];
     for optimiser in OPTIMISERS {
-        let ran = with_lines(&lines, LOOP).run(&format!("rungs opt t.ll --timeout 0.2 --format json {optimiser}"));
-        assert_eq!(fields(&ran, "/steps/changing"), [0, 1, 1, 1, 1, 0, 1, 1], "{}{}", ran.out, ran.err);
+        let ran = with_lines(&lines, LOOP).run(&format!(
+            "rungs opt t.ll --timeout 0.2 --format json {optimiser}"
+        ));
+        assert_eq!(
+            fields(&ran, "/steps/changing"),
+            [0, 1, 1, 1, 1, 0, 1, 1],
+            "{}{}",
+            ran.out,
+            ran.err
+        );
         assert!(!ran.out.contains("not honoured"), "{}", ran.out);
-        let modules: std::collections::BTreeSet<_> =
-            fields(&ran, "/module").iter().map(|name| name.to_string()).collect();
+        let modules: std::collections::BTreeSet<_> = fields(&ran, "/module")
+            .iter()
+            .map(|name| name.to_string())
+            .collect();
         assert_eq!(modules.len(), lines.len());
     }
 }
@@ -57,9 +74,18 @@ fn the_built_in_optimiser_prints_what_opt_prints() {
         LOOP.to_string()
             + "define i64 @g(ptr %p) \"target-features\"=\"+crc\" {\n %v = load i64, ptr %p\n ret i64 %v\n}",
     );
-    for flags in ["-data-layout=E-p:32:32-i64:64", "-mtriple=aarch64 -mcpu=neoverse-v1 -mattr=sve2", "-aa-pipeline="] {
-        let [built_in, real] = ["rungs run-passes -- 'default<O2>'", "opt-22 -S -O2"]
-            .map(|program| desk.run(&format!("{program} {flags} < t.ll | grep -v -e ModuleID -e source_filename")).out);
+    for flags in [
+        "-data-layout=E-p:32:32-i64:64",
+        "-mtriple=aarch64 -mcpu=neoverse-v1 -mattr=sve2",
+        "-aa-pipeline=",
+    ] {
+        let [built_in, real] =
+            ["rungs run-passes -- 'default<O2>'", "opt-22 -S -O2"].map(|program| {
+                desk.run(&format!(
+                    "{program} {flags} < t.ll | grep -v -e ModuleID -e source_filename"
+                ))
+                .out
+            });
         assert!(real.contains("define"));
         assert_eq!(built_in, real, "{flags}");
     }
@@ -75,8 +101,15 @@ fn a_line_that_is_honoured_passes() {
         "llc < %s",
     ];
     for optimiser in OPTIMISERS {
-        let ran = with_lines(&lines, SIMPLE).run(&format!("rungs opt t.ll --format json {optimiser}"));
-        assert_eq!((ran.status, fields(&ran, "/steps/proved")), (0, vec![1.into(); 4]), "{}{}", ran.out, ran.err);
+        let ran =
+            with_lines(&lines, SIMPLE).run(&format!("rungs opt t.ll --format json {optimiser}"));
+        assert_eq!(
+            (ran.status, fields(&ran, "/steps/proved")),
+            (0, vec![1.into(); 4]),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
     }
 }
 
@@ -84,17 +117,44 @@ fn a_line_that_is_honoured_passes() {
 fn a_line_that_is_not_honoured_is_undecided_and_says_why() {
     let cases = [
         ("opt -p instsimplify -no-such-flag %s", "-no-such-flag"),
-        ("opt -p instsimplify -force-vector-width=wide %s", "-force-vector-width=wide"),
-        ("opt -p instsimplify -data-layout=nonsense %s", "-data-layout=nonsense"),
+        (
+            "opt -p instsimplify -force-vector-width=wide %s",
+            "-force-vector-width=wide",
+        ),
+        (
+            "opt -p instsimplify -data-layout=nonsense %s",
+            "-data-layout=nonsense",
+        ),
         ("opt -p instsimplify -mtriple=nosuch-- %s", "nosuch"),
-        ("opt -p instsimplify -mtriple=x86_64-- -mcpu=nosuch %s", "nosuch"),
-        ("opt -p instsimplify -load-pass-plugin=absent.so %s", "-load-pass-plugin"),
-        ("opt -p instsimplify -load absent.so %s", "may load a plug-in"),
-        ("opt -p instsimplify -mtriple=x86_64-- -mcpu=help %s", "-mcpu=help"),
+        (
+            "opt -p instsimplify -mtriple=x86_64-- -mcpu=nosuch %s",
+            "nosuch",
+        ),
+        (
+            "opt -p instsimplify -load-pass-plugin=absent.so %s",
+            "-load-pass-plugin",
+        ),
+        (
+            "opt -p instsimplify -load absent.so %s",
+            "may load a plug-in",
+        ),
+        (
+            "opt -p instsimplify -mtriple=x86_64-- -mcpu=help %s",
+            "-mcpu=help",
+        ),
         ("opt -p instsimplify -thinlto-bc %s", "-thinlto-bc"),
-        ("opt -p instsimplify -info-output-file 1 -time-passes %s", "-info-output-file=1"),
-        ("opt -p instsimplify -pass-remarks-output=written %s", "-pass-remarks-output"),
-        ("opt -p attributor -attributor-dump-dep-graph %s", "-attributor-dump-dep-graph"),
+        (
+            "opt -p instsimplify -info-output-file 1 -time-passes %s",
+            "-info-output-file=1",
+        ),
+        (
+            "opt -p instsimplify -pass-remarks-output=written %s",
+            "-pass-remarks-output",
+        ),
+        (
+            "opt -p attributor -attributor-dump-dep-graph %s",
+            "-attributor-dump-dep-graph",
+        ),
         ("opt -p dot-cfg %s", "dot-cfg"),
         ("opt -p instsimplify @flags %s", "@flags"),
         ("opt -p instsimplify -unroll-count=%{count} %s", "%{count}"),
@@ -108,17 +168,32 @@ fn a_line_that_is_not_honoured_is_undecided_and_says_why() {
         ("opt -O1 -p dce %s", "more than one"),
         ("opt -p nosuch %s", "nosuch"),
     ];
-    let lines: Vec<_> = ["opt -p instsimplify %s"].into_iter().chain(cases.map(|(line, _)| line)).collect();
+    let lines: Vec<_> = ["opt -p instsimplify %s"]
+        .into_iter()
+        .chain(cases.map(|(line, _)| line))
+        .collect();
     for optimiser in OPTIMISERS {
         let desk = with_lines(&lines, SIMPLE);
         let files = desk.run("ls -A").out;
-        let ran = desk.run(&format!("rungs opt t.ll --allow timeout,bounded,missing --format json {optimiser}"));
+        let ran = desk.run(&format!(
+            "rungs opt t.ll --allow timeout,bounded,missing --format json {optimiser}"
+        ));
         let results = ran.lines();
-        assert_eq!((ran.status, results.len()), (3, lines.len()), "{}{}", ran.out, ran.err);
+        assert_eq!(
+            (ran.status, results.len()),
+            (3, lines.len()),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
         assert_eq!(results[0]["category"], "equivalent");
         for (result, (line, cause)) in results[1..].iter().zip(cases) {
             assert_eq!(result["category"], "unsupported", "{line}");
-            assert!(result["reason"].as_str().unwrap().contains(cause), "{line}: {}", result["reason"]);
+            assert!(
+                result["reason"].as_str().unwrap().contains(cause),
+                "{line}: {}",
+                result["reason"]
+            );
         }
         assert_eq!(desk.run("ls -A").out, files);
     }
@@ -127,10 +202,18 @@ fn a_line_that_is_not_honoured_is_undecided_and_says_why() {
 #[test]
 fn a_line_that_is_not_honoured_counts_in_a_module_without_functions() {
     for (flag, status) in [("-no-such-flag", 3), ("-unroll-count=2", 0)] {
-        let desk = with_lines(&["opt -p instsimplify %s"], SIMPLE)
-            .with("data.ll", format!("; RUN: opt -p globalopt {flag} %s\n@g = global i8 0\n"));
+        let desk = with_lines(&["opt -p instsimplify %s"], SIMPLE).with(
+            "data.ll",
+            format!("; RUN: opt -p globalopt {flag} %s\n@g = global i8 0\n"),
+        );
         let ran = desk.run("rungs opt t.ll data.ll --output r.jsonl");
-        assert_eq!((ran.status, ran.out.contains(flag)), (status, status == 3), "{}{}", ran.out, ran.err);
+        assert_eq!(
+            (ran.status, ran.out.contains(flag)),
+            (status, status == 3),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
         assert_eq!(desk.run("rungs merge r.jsonl").status, status);
     }
 }
@@ -138,15 +221,26 @@ fn a_line_that_is_not_honoured_counts_in_a_module_without_functions() {
 #[test]
 fn a_target_that_the_optimiser_lacks_is_undecided_under_passes_too() {
     let desk = Desk::new().with("t.ll", format!("target triple = \"riscv64\"\n{SIMPLE}"));
-    let [built_in, real] = OPTIMISERS.map(|optimiser| desk.run(&format!("rungs opt t.ll -p instsimplify {optimiser}")));
-    assert!(built_in.status == 3 && built_in.out.contains("riscv64"), "{}", built_in.out);
+    let [built_in, real] = OPTIMISERS
+        .map(|optimiser| desk.run(&format!("rungs opt t.ll -p instsimplify {optimiser}")));
+    assert!(
+        built_in.status == 3 && built_in.out.contains("riscv64"),
+        "{}",
+        built_in.out
+    );
     assert_eq!(real.status, 0, "{}", real.out);
 }
 
 #[test]
 fn a_refutation_stands_though_a_flag_is_left_out() {
-    let desk =
-        with_lines(&["opt -p jump-threading -no-such-flag %s"], &fixture_text("findings/undef-becomes-poison.ll"));
+    let desk = with_lines(
+        &["opt -p jump-threading -no-such-flag %s"],
+        &fixture_text("findings/undef-becomes-poison.ll"),
+    );
     let ran = desk.run("rungs opt t.ll --func src");
-    assert!(ran.status == 1 && ran.out.contains("-no-such-flag"), "{}", ran.out);
+    assert!(
+        ran.status == 1 && ran.out.contains("-no-such-flag"),
+        "{}",
+        ran.out
+    );
 }

@@ -23,22 +23,36 @@ pub fn files_under(folder: &str, extension: &str) -> Vec<(String, String)> {
         .map(|entry| entry.unwrap().into_path());
     let paths = entries.filter(|path| path.extension().is_some_and(|own| own == extension));
     paths
-        .map(|path| (path.strip_prefix(ROOT).unwrap().display().to_string(), std::fs::read_to_string(&path).unwrap()))
+        .map(|path| {
+            (
+                path.strip_prefix(ROOT).unwrap().display().to_string(),
+                std::fs::read_to_string(&path).unwrap(),
+            )
+        })
         .collect()
 }
 
 pub fn fixtures_under(folder: &str) -> Vec<Fixture> {
-    files_under(folder, "ll").into_iter().map(|(path, text)| Fixture { path, text }).collect()
+    files_under(folder, "ll")
+        .into_iter()
+        .map(|(path, text)| Fixture { path, text })
+        .collect()
 }
 
 /// The files that hold a pair. Each file in `fixtures/modules` is one side of a `diff`.
 pub fn pair_fixtures() -> Vec<Fixture> {
-    fixtures_under("fixtures").into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/modules/")).collect()
+    fixtures_under("fixtures")
+        .into_iter()
+        .filter(|fixture| !fixture.path.starts_with("fixtures/modules/"))
+        .collect()
 }
 
 /// All pairs but the pinned conflicts, which state no verdict.
 pub fn fixtures() -> Vec<Fixture> {
-    pair_fixtures().into_iter().filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/")).collect()
+    pair_fixtures()
+        .into_iter()
+        .filter(|fixture| !fixture.path.starts_with("fixtures/conflicts/"))
+        .collect()
 }
 
 pub fn takes_every_fixture() -> bool {
@@ -50,7 +64,9 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
     let next = AtomicUsize::new(0);
     let share = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        places.map_while(|at| Some((at, work(items.get(at)?)))).collect::<Vec<_>>()
+        places
+            .map_while(|at| Some((at, work(items.get(at)?))))
+            .collect::<Vec<_>>()
     };
     let mut done: Vec<_> = std::thread::scope(|scope| {
         let other = scope.spawn(share);
@@ -75,7 +91,10 @@ pub fn options(rungs: &[Rung]) -> Options {
 pub fn pair(signature: &str, source: &str, target: &str) -> String {
     let (result, parameters) = signature.split_once('(').unwrap();
     let define = |name: &str, body: &str| {
-        format!("define {result} @{name}({parameters} {{\n  {}\n}}\n", body.replace("; ", "\n  "))
+        format!(
+            "define {result} @{name}({parameters} {{\n  {}\n}}\n",
+            body.replace("; ", "\n  ")
+        )
     };
     define("src", source) + &define("tgt", target)
 }
@@ -88,18 +107,32 @@ pub fn only_case(file: &str, text: &str) -> Case {
 
 /// In the words of a fixture's `expect` line.
 pub fn stated(report: &Report) -> String {
-    let kind = report.counterexample.as_ref().map_or(String::new(), |found| format!(" {}", found.kind));
-    let limit = report.limit.map_or(String::new(), |own| format!(" {}", serde_json::json!(own).as_str().unwrap()));
-    format!("{}{kind}{limit}{}", report.verdict, if report.vacuous { " vacuous" } else { "" })
+    let kind = report
+        .counterexample
+        .as_ref()
+        .map_or(String::new(), |found| format!(" {}", found.kind));
+    let limit = report.limit.map_or(String::new(), |own| {
+        format!(" {}", serde_json::json!(own).as_str().unwrap())
+    });
+    format!(
+        "{}{kind}{limit}{}",
+        report.verdict,
+        if report.vacuous { " vacuous" } else { "" }
+    )
 }
 
 impl Fixture {
     pub fn states(&self, key: &str) -> Option<&str> {
-        self.text.lines().find_map(|line| line.strip_prefix("; ")?.strip_prefix(key)?.strip_prefix(": "))
+        self.text.lines().find_map(|line| {
+            line.strip_prefix("; ")?
+                .strip_prefix(key)?
+                .strip_prefix(": ")
+        })
     }
 
     pub fn expected(&self) -> &str {
-        self.states("expect").unwrap_or_else(|| panic!("{} states no verdict", self.path))
+        self.states("expect")
+            .unwrap_or_else(|| panic!("{} states no verdict", self.path))
     }
 
     /// Whether the costliest checks are tried on it. No other fixture changes that.
@@ -113,8 +146,14 @@ impl Fixture {
 
     pub fn check(&self, options: &Options) -> Report {
         let mut options = options.clone();
-        options.undef = if self.states("undef") == Some("none") { Undef::None } else { Undef::Whole };
-        options.unroll = self.states("unroll").map_or(options.unroll, |bound| bound.parse().unwrap());
+        options.undef = if self.states("undef") == Some("none") {
+            Undef::None
+        } else {
+            Undef::Whole
+        };
+        options.unroll = self
+            .states("unroll")
+            .map_or(options.unroll, |bound| bound.parse().unwrap());
         rungs::check(&self.case(), &options)
     }
 }
@@ -131,9 +170,9 @@ pub struct Ran {
 impl Desk {
     pub fn new() -> Desk {
         let desk = Desk(TempDir::new().unwrap());
-        ["fixtures", "benches", "examples"]
-            .iter()
-            .for_each(|name| std::os::unix::fs::symlink(Path::new(ROOT).join(name), desk.path(name)).unwrap());
+        ["fixtures", "benches", "examples"].iter().for_each(|name| {
+            std::os::unix::fs::symlink(Path::new(ROOT).join(name), desk.path(name)).unwrap()
+        });
         desk
     }
 
@@ -155,21 +194,39 @@ impl Desk {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(BINARY).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = Command::new("bash");
-        command.args(["-c", line]).current_dir(self.0.path()).env("PATH", path).stdin(Stdio::null());
-        ["RUNGS_CLANG", "RUNGS_ALIVE_TV", "NO_COLOR", "CLICOLOR_FORCE"]
-            .iter()
-            .for_each(|name| _ = command.env_remove(name));
+        command
+            .args(["-c", line])
+            .current_dir(self.0.path())
+            .env("PATH", path)
+            .stdin(Stdio::null());
+        [
+            "RUNGS_CLANG",
+            "RUNGS_ALIVE_TV",
+            "NO_COLOR",
+            "CLICOLOR_FORCE",
+        ]
+        .iter()
+        .for_each(|name| _ = command.env_remove(name));
         command
     }
 
     /// A line for a shell, which finds the `rungs` under test.
     pub fn run(&self, line: &str) -> Ran {
         let output = self.command(line).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!err.contains("panicked"), "{err}");
-        Ran { status: output.status.code().unwrap_or(-1), out, err }
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 }
 
@@ -181,7 +238,9 @@ impl Ran {
     pub fn lines(&self) -> Vec<serde_json::Value> {
         self.out
             .lines()
-            .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}\n{}", self.err)))
+            .map(|line| {
+                serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}\n{}", self.err))
+            })
             .collect()
     }
 
@@ -198,6 +257,9 @@ impl Ran {
     }
 
     pub fn verdicts(&self) -> Vec<String> {
-        self.lines().iter().map(|line| line["verdict"].as_str().unwrap().into()).collect()
+        self.lines()
+            .iter()
+            .map(|line| line["verdict"].as_str().unwrap().into())
+            .collect()
     }
 }

@@ -4,9 +4,13 @@ use crate::support::*;
 
 /// The first letter of each width's verdict, and how the constants were read.
 fn by_width(widths: &str, text: &str) -> (String, serde_json::Value) {
-    let ran =
-        Desk::new().with("p.ll", text).run(&format!("rungs check p.ll --widths {widths} --format json --timeout 60"));
-    (ran.verdicts().iter().map(|own| &own[..1]).collect(), ran.lines()[0]["constants"].clone())
+    let ran = Desk::new().with("p.ll", text).run(&format!(
+        "rungs check p.ll --widths {widths} --format json --timeout 60"
+    ));
+    (
+        ran.verdicts().iter().map(|own| &own[..1]).collect(),
+        ran.lines()[0]["constants"].clone(),
+    )
 }
 
 #[test]
@@ -19,31 +23,70 @@ fn the_sign_bit_and_the_last_bit_move_with_the_width() {
     let (verdicts, constants) = by_width("1..64,128", &text);
     assert_eq!(
         (verdicts, constants),
-        ("p".repeat(65), serde_json::json!(["i8 -128 is the sign bit", "i8 7 is width - 1"]))
+        (
+            "p".repeat(65),
+            serde_json::json!(["i8 -128 is the sign bit", "i8 7 is width - 1"])
+        )
     );
 }
 
 #[test]
 fn a_number_stays_one_where_it_only_happens_to_be_the_width() {
-    let text = pair("i8(i8 %x)", "%r = urem i8 %x, 8; ret i8 %r", "%r = and i8 %x, 7; ret i8 %r");
-    assert_eq!(by_width("3..6,13", &text), ("mpppp".into(), serde_json::json!([])));
-    let mask = pair("i8(i8 %x)", "%a = shl i8 %x, 3; %r = lshr i8 %a, 3; ret i8 %r", "%r = and i8 %x, 31; ret i8 %r");
-    assert_eq!(by_width("4,9,32", &mask), ("ppp".into(), serde_json::json!(["i8 31 is 2^(width - 3) - 1"])));
+    let text = pair(
+        "i8(i8 %x)",
+        "%r = urem i8 %x, 8; ret i8 %r",
+        "%r = and i8 %x, 7; ret i8 %r",
+    );
+    assert_eq!(
+        by_width("3..6,13", &text),
+        ("mpppp".into(), serde_json::json!([]))
+    );
+    let mask = pair(
+        "i8(i8 %x)",
+        "%a = shl i8 %x, 3; %r = lshr i8 %a, 3; ret i8 %r",
+        "%r = and i8 %x, 31; ret i8 %r",
+    );
+    assert_eq!(
+        by_width("4,9,32", &mask),
+        (
+            "ppp".into(),
+            serde_json::json!(["i8 31 is 2^(width - 3) - 1"])
+        )
+    );
 }
 
 #[test]
 fn a_width_at_which_the_rewrite_is_wrong_fails_the_run() {
     // A shift by 1 is too far in one bit.
-    let desk =
-        Desk::new().with("p.ll", pair("i8(i8 %x)", "%r = add i8 %x, %x; ret i8 %r", "%r = shl i8 %x, 1; ret i8 %r"));
+    let desk = Desk::new().with(
+        "p.ll",
+        pair(
+            "i8(i8 %x)",
+            "%r = add i8 %x, %x; ret i8 %r",
+            "%r = shl i8 %x, 1; ret i8 %r",
+        ),
+    );
     let ran = desk.run("rungs check p.ll --widths 1..4,16");
-    let rows: Vec<String> =
-        ran.out.lines().skip(1).take(3).map(|own| own.split("  the").next().unwrap().trim().into()).collect();
+    let rows: Vec<String> = ran
+        .out
+        .lines()
+        .skip(1)
+        .take(3)
+        .map(|own| own.split("  the").next().unwrap().trim().into())
+        .collect();
     assert_eq!(
         (ran.status, rows),
-        (1, ["i1        refuted", "i2 to i4  proved", "i16       proved"].map(String::from).into())
+        (
+            1,
+            ["i1        refuted", "i2 to i4  proved", "i16       proved"]
+                .map(String::from)
+                .into()
+        )
     );
-    assert!(ran.out.contains("no other width was checked") && desk.run("rungs check p.ll --widths 2..4").status == 0);
+    assert!(
+        ran.out.contains("no other width was checked")
+            && desk.run("rungs check p.ll --widths 2..4").status == 0
+    );
 }
 
 #[test]
@@ -64,10 +107,20 @@ fn casts_keep_their_order() {
 
 #[test]
 fn a_pair_that_has_no_form_at_a_width_is_not_passed() {
-    let swap = "%a = call i16 @llvm.bswap.i16(i16 %x); %r = call i16 @llvm.bswap.i16(i16 %a); ret i16 %r";
-    assert_eq!(by_width("8,16,17,32", &pair("i16(i16 %x)", swap, "ret i16 %x")).0, "mpmp");
+    let swap =
+        "%a = call i16 @llvm.bswap.i16(i16 %x); %r = call i16 @llvm.bswap.i16(i16 %a); ret i16 %r";
+    assert_eq!(
+        by_width("8,16,17,32", &pair("i16(i16 %x)", swap, "ret i16 %x")).0,
+        "mpmp"
+    );
     let desk = Desk::new().with("p.ll", pair("i16(i16 %x)", swap, "ret i16 %x"));
-    assert_eq!(["1..16", "1..15"].map(|own| desk.run(&format!("rungs check p.ll --widths {own}")).status), [0, 3]);
+    assert_eq!(
+        ["1..16", "1..15"].map(|own| desk.run(&format!("rungs check p.ll --widths {own}")).status),
+        [0, 3]
+    );
     let ran = run("rungs check fixtures/memory/memmove.proved.ll --widths 1..8 --format json");
-    assert_eq!((ran.status, ran.verdicts()), (3, vec!["unsupported".into()]));
+    assert_eq!(
+        (ran.status, ran.verdicts()),
+        (3, vec!["unsupported".into()])
+    );
 }

@@ -2,8 +2,8 @@
 
 use super::origins::{Origins, TRACKED_PARAMETERS, has_pointer};
 use crate::ir::{
-    AccessKind, BlockOrder, Body, Call, CallForm, Definition, Function, MemoryInstruction, MemoryOp, Op, Promises,
-    Terminator, Usage, ValueId, quoted,
+    AccessKind, BlockOrder, Body, Call, CallForm, Definition, Function, MemoryInstruction,
+    MemoryOp, Op, Promises, Terminator, Usage, ValueId, quoted,
 };
 
 /// An instruction that may go against some attributes.
@@ -62,10 +62,24 @@ struct Walk<'f> {
 impl Effects {
     pub fn of(function: &Function) -> Effects {
         let origins = Origins::of(function);
-        let mut walk = Walk { function, origins, effects: Vec::new(), escaped: Origins::default(), at: 0 };
+        let mut walk = Walk {
+            function,
+            origins,
+            effects: Vec::new(),
+            escaped: Origins::default(),
+            at: 0,
+        };
         let order = BlockOrder::of(function);
-        let mut promises = PROVABLE - if order.has_cycle() { TERMINATION } else { Promises::empty() };
-        let mut usages = vec![ACCESSES | Usage::CAPTURES_NONE; function.parameters.len().min(TRACKED_PARAMETERS)];
+        let mut promises = PROVABLE
+            - if order.has_cycle() {
+                TERMINATION
+            } else {
+                Promises::empty()
+            };
+        let mut usages = vec![
+            ACCESSES | Usage::CAPTURES_NONE;
+            function.parameters.len().min(TRACKED_PARAMETERS)
+        ];
         usages.resize(function.parameters.len(), Usage::empty());
         let mut returned = Origins::default();
         for block in order.blocks.iter().map(|at| &function.blocks[*at]) {
@@ -100,28 +114,43 @@ impl Effects {
             );
         }
         if returned.may_be(Origins::UNKNOWN) {
-            walk.escaped.parameters().for_each(|at| usages[at] -= RETURNED);
+            walk.escaped
+                .parameters()
+                .for_each(|at| usages[at] -= RETURNED);
         }
         promises.set(
             Promises::NORETURN,
-            !may_return(function, |id, call| function.claims(id, call).promises.contains(Promises::NORETURN)),
+            !may_return(function, |id, call| {
+                function
+                    .claims(id, call)
+                    .promises
+                    .contains(Promises::NORETURN)
+            }),
         );
         let may_reach_stack = |call: &Call| {
             let mut arguments = call.arguments().iter().zip(&call.site.arguments);
             walk.escaped.may_be(Origins::STACK)
-                || arguments.any(|(id, attributes)| !attributes.is_copied() && walk.origins[*id].may_be(Origins::STACK))
+                || arguments.any(|(id, attributes)| {
+                    !attributes.is_copied() && walk.origins[*id].may_be(Origins::STACK)
+                })
         };
         let tail_intrinsics_keep_off = function.memory_instructions().all(|(_, instruction)| {
             !instruction.site.as_ref().is_some_and(|site| site.is_tail)
                 || !walk.escaped.may_be(Origins::STACK)
-                    && instruction.operands.iter().all(|id| !walk.origins[*id].may_be(Origins::STACK))
+                    && instruction
+                        .operands
+                        .iter()
+                        .all(|id| !walk.origins[*id].may_be(Origins::STACK))
         });
         Effects {
             promises,
             usages,
-            returns_fresh: returned.with(Origins::FRESH) == Origins::FRESH && !walk.escaped.may_be(Origins::FRESH),
+            returns_fresh: returned.with(Origins::FRESH) == Origins::FRESH
+                && !walk.escaped.may_be(Origins::FRESH),
             keeps_tail_markers: tail_intrinsics_keep_off
-                && function.calls().all(|(_, call)| !call.site.is_tail || !may_reach_stack(call)),
+                && function
+                    .calls()
+                    .all(|(_, call)| !call.site.is_tail || !may_reach_stack(call)),
             all: walk.effects,
         }
     }
@@ -135,10 +164,13 @@ fn may_return(function: &Function, stops: impl Fn(ValueId, &Call) -> bool) -> bo
         if std::mem::replace(&mut seen[at], true) {
             continue;
         }
-        let stop = block.body.iter().find(|id| match &function.values[**id].definition {
-            Definition::Call(call) => stops(**id, call),
-            definition => *definition == Definition::Trap,
-        });
+        let stop = block
+            .body
+            .iter()
+            .find(|id| match &function.values[**id].definition {
+                Definition::Call(call) => stops(**id, call),
+                definition => *definition == Definition::Trap,
+            });
         match (stop, &block.terminator) {
             (Some(id), _) => waiting.extend(function.unwinds_to(*id)),
             (None, Terminator::Return(_)) => return true,
@@ -149,20 +181,32 @@ fn may_return(function: &Function, stops: impl Fn(ValueId, &Call) -> bool) -> bo
 }
 
 fn calls_itself(function: &Function, call: &Call) -> bool {
-    function
-        .called(call)
-        .is_some_and(|(callee, found)| found.body == Body::Exact && callee.name == quoted(&function.name))
+    function.called(call).is_some_and(|(callee, found)| {
+        found.body == Body::Exact && callee.name == quoted(&function.name)
+    })
 }
 
 impl Walk<'_> {
-    fn note(&mut self, against: Promises, against_parameter: Option<(usize, Usage)>) -> &mut Effect {
-        self.effects.push_mut(Effect { at: self.at, against, against_parameter, is_certain: false, unless_zero: None })
+    fn note(
+        &mut self,
+        against: Promises,
+        against_parameter: Option<(usize, Usage)>,
+    ) -> &mut Effect {
+        self.effects.push_mut(Effect {
+            at: self.at,
+            against,
+            against_parameter,
+            is_certain: false,
+            unless_zero: None,
+        })
     }
 
     /// Returns the effects that it adds.
     fn access(&mut self, pointer: ValueId, way: Way) -> &mut [Effect] {
         let (origins, first) = (self.origins[pointer], self.effects.len());
-        let forbids = |reads: Promises| Promises::from_bits_truncate(reads.bits() << u32::from(way != Way::Read));
+        let forbids = |reads: Promises| {
+            Promises::from_bits_truncate(reads.bits() << u32::from(way != Way::Read))
+        };
         let usage = match way {
             Way::Read => Usage::NO_READ,
             Way::Write => Usage::NO_WRITE,
@@ -238,12 +282,18 @@ impl Walk<'_> {
                         && self.function.values[pointer].definition == Definition::Argument;
                     self.capture(
                         pointer,
-                        if is_null_test { Usage::KEEPS_NO_NULLNESS } else { Usage::KEEPS_NO_ADDRESS },
+                        if is_null_test {
+                            Usage::KEEPS_NO_NULLNESS
+                        } else {
+                            Usage::KEEPS_NO_ADDRESS
+                        },
                     );
                 }
             }
             MemoryOp::ToInteger => self.capture(operands[0], KEPT | ACCESSES),
-            MemoryOp::ToAddress | MemoryOp::Mask => self.capture(operands[0], Usage::KEEPS_NO_ADDRESS),
+            MemoryOp::ToAddress | MemoryOp::Mask => {
+                self.capture(operands[0], Usage::KEEPS_NO_ADDRESS)
+            }
             MemoryOp::Allocate { .. } | MemoryOp::Free(_) => {
                 self.note(HIDDEN_MEMORY, None);
                 if instruction.frees() {
@@ -262,8 +312,12 @@ impl Walk<'_> {
     }
 
     fn volatile_or_atomic(&mut self, call: &Call, words: &[String], kind: AccessKind) {
-        let has_word =
-            |wanted: &[&str]| words.iter().flat_map(|text| text.split([' ', ','])).any(|word| wanted.contains(&word));
+        let has_word = |wanted: &[&str]| {
+            words
+                .iter()
+                .flat_map(|text| text.split([' ', ',']))
+                .any(|word| wanted.contains(&word))
+        };
         let (is_load, is_store) = (words[0].starts_with("load"), words[0].starts_with("store"));
         let is_volatile = kind != AccessKind::Synchronising || has_word(&["volatile"]);
         let address = call.operands.get(usize::from(is_store)).copied();
@@ -286,10 +340,23 @@ impl Walk<'_> {
             self.access(address, Way::Write);
         }
         if is_volatile {
-            self.note(HIDDEN_MEMORY | if is_load { Promises::empty() } else { TERMINATION }, None);
+            self.note(
+                HIDDEN_MEMORY
+                    | if is_load {
+                        Promises::empty()
+                    } else {
+                        TERMINATION
+                    },
+                None,
+            );
             self.capture(address, Usage::KEEPS_NO_ADDRESS);
         }
-        for (_, value) in call.operands.iter().enumerate().filter(|(at, _)| *at != usize::from(is_store)) {
+        for (_, value) in call
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| *at != usize::from(is_store))
+        {
             self.capture(*value, KEPT | ACCESSES);
         }
     }
@@ -298,9 +365,17 @@ impl Walk<'_> {
         let (function, id) = (self.function, self.at);
         let claims = function.claims(id, call);
         let mut kept = claims.promises | ARGUMENT_MEMORY | Promises::NORETURN;
-        let is_external = function.called(call).is_some_and(|(_, found)| found.body == Body::Absent);
-        kept.set(Promises::NOCALLBACK, kept.contains(Promises::NOCALLBACK) && is_external);
-        kept.set(Promises::NORECURSE, kept.intersects(Promises::NORECURSE | Promises::NOCALLBACK));
+        let is_external = function
+            .called(call)
+            .is_some_and(|(_, found)| found.body == Body::Absent);
+        kept.set(
+            Promises::NOCALLBACK,
+            kept.contains(Promises::NOCALLBACK) && is_external,
+        );
+        kept.set(
+            Promises::NORECURSE,
+            kept.intersects(Promises::NORECURSE | Promises::NOCALLBACK),
+        );
         kept.set(Promises::MUSTPROGRESS, kept.contains(Promises::WILLRETURN));
         if function.unwinds_to(id).is_some() && !function.may_skip_pad(id) {
             kept |= Promises::NOUNWIND;
@@ -319,7 +394,11 @@ impl Walk<'_> {
         if calls_itself(function, call) {
             self.note(Promises::NORECURSE, None).is_certain = true;
             let can_unwind = |(id, call): (ValueId, &Call)| {
-                !calls_itself(function, call) && !function.claims(id, call).promises.contains(Promises::NOUNWIND)
+                !calls_itself(function, call)
+                    && !function
+                        .claims(id, call)
+                        .promises
+                        .contains(Promises::NOUNWIND)
             };
             let never_ends = !function.calls().any(can_unwind)
                 && function.personality.is_none()
@@ -335,15 +414,25 @@ impl Walk<'_> {
                 }
             }
             // What a pointer result holds of it is among that result's origins.
-            let may_be_returned = has_pointer(function, id) && !usage.contains(Usage::RETURNS_NO_PROVENANCE);
-            let mut against = if may_be_returned { KEPT - *usage } else { usage.may_be_kept() };
+            let may_be_returned =
+                has_pointer(function, id) && !usage.contains(Usage::RETURNS_NO_PROVENANCE);
+            let mut against = if may_be_returned {
+                KEPT - *usage
+            } else {
+                usage.may_be_kept()
+            };
             if !usage.intersects(Usage::NOFREE | Usage::NO_WRITE) {
                 against |= Usage::NOFREE;
             }
-            let leaves_otherwise =
-                writes || !has_pointer(function, id) || !claims.promises.contains(Promises::NOUNWIND);
+            let leaves_otherwise = writes
+                || !has_pointer(function, id)
+                || !claims.promises.contains(Promises::NOUNWIND);
             if against.intersects(Usage::KEEPS_NO_PROVENANCE) && leaves_otherwise {
-                against |= if against.contains(Usage::KEEPS_NO_PROVENANCE) { ACCESSES } else { Usage::NO_READ };
+                against |= if against.contains(Usage::KEEPS_NO_PROVENANCE) {
+                    ACCESSES
+                } else {
+                    Usage::NO_READ
+                };
             }
             self.capture(*argument, against);
         }
@@ -357,20 +446,29 @@ impl Walk<'_> {
         let function = self.function;
         let mut writers = function.instructions().filter(|id| {
             let definition = &function.values[*id].definition;
-            definition.accesses_memory() && !matches!(definition.memory_op(), Some(MemoryOp::Load(_)))
+            definition.accesses_memory()
+                && !matches!(definition.memory_op(), Some(MemoryOp::Load(_)))
         });
-        let (Some(only), None) = (writers.next(), writers.next()) else { return };
-        let Definition::Memory(MemoryInstruction { op: MemoryOp::Store(_), operands, .. }) =
-            &function.values[only].definition
+        let (Some(only), None) = (writers.next(), writers.next()) else {
+            return;
+        };
+        let Definition::Memory(MemoryInstruction {
+            op: MemoryOp::Store(_),
+            operands,
+            ..
+        }) = &function.values[only].definition
         else {
             return;
         };
         let (stored, parameter) = (operands[0], self.origins[operands[0]].parameters().next());
-        let is_plain =
-            function.values[stored].definition == Definition::Argument && function.values[stored].ty.is_scalar();
-        if let (Some(at), true) =
-            (parameter, is_plain && self.origins[operands[1]].is_exact() && !BlockOrder::of(function).has_cycle())
-        {
+        let is_plain = function.values[stored].definition == Definition::Argument
+            && function.values[stored].ty.is_scalar();
+        if let (Some(at), true) = (
+            parameter,
+            is_plain
+                && self.origins[operands[1]].is_exact()
+                && !BlockOrder::of(function).has_cycle(),
+        ) {
             self.at = only;
             let effect = self.note(Promises::empty(), Some((at, Usage::KEEPS_NO_PROVENANCE)));
             (effect.is_certain, effect.unless_zero) = (true, Some(stored));

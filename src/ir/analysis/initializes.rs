@@ -2,7 +2,8 @@
 
 use super::origins::Origins;
 use crate::ir::{
-    BlockOrder, CallForm, Definition, Function, MemoryOp, Promises, Stride, Terminator, Type, Usage, ValueId,
+    BlockOrder, CallForm, Definition, Function, MemoryOp, Promises, Stride, Terminator, Type,
+    Usage, ValueId,
 };
 use std::ops::Range;
 
@@ -14,10 +15,18 @@ fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
 }
 
 fn remove(pending: &mut Pending, written: &Range<i64>) {
-    let rest =
-        |range: &Range<i64>| [range.start..range.end.min(written.start), range.start.max(written.end)..range.end];
+    let rest = |range: &Range<i64>| {
+        [
+            range.start..range.end.min(written.start),
+            range.start.max(written.end)..range.end,
+        ]
+    };
     if !written.is_empty() {
-        *pending = pending.iter().flat_map(rest).filter(|range| !range.is_empty()).collect();
+        *pending = pending
+            .iter()
+            .flat_map(rest)
+            .filter(|range| !range.is_empty())
+            .collect();
     }
 }
 
@@ -35,7 +44,9 @@ fn offset(function: &Function, base: ValueId, mut pointer: ValueId) -> Option<i6
         for (stride, index) in strides.iter().zip(&operands[1..]) {
             let step = match *stride {
                 Stride::Field(place) => place.try_into().ok()?,
-                Stride::Element(size) => function.signed_literal(*index)?.checked_mul(size.try_into().ok()?)?,
+                Stride::Element(size) => function
+                    .signed_literal(*index)?
+                    .checked_mul(size.try_into().ok()?)?,
             };
             total = total.checked_add(step)?;
         }
@@ -56,7 +67,11 @@ impl Walk<'_> {
     }
 
     fn bytes(&self, pointer: ValueId, size: Option<u64>) -> Option<Range<i64>> {
-        let start = offset(self.function, self.function.parameters[self.parameter].value, pointer)?;
+        let start = offset(
+            self.function,
+            self.function.parameters[self.parameter].value,
+            pointer,
+        )?;
         Some(start..start.checked_add_unsigned(size?)?)
     }
 
@@ -70,14 +85,21 @@ impl Walk<'_> {
             (!self.is_based(pointer) || self.bytes(pointer, size).is_some_and(misses)).then_some(())
         };
         let write = |pointer: ValueId, size: Option<u64>, pending: &mut Pending| {
-            self.bytes(pointer, size).inspect(|bytes| remove(pending, bytes));
+            self.bytes(pointer, size)
+                .inspect(|bytes| remove(pending, bytes));
         };
         match (definition, definition.memory_op()) {
-            (_, Some(MemoryOp::Load(access))) => {
-                read(operands[0], Some(access.pieces(&function.values[id].ty).1), pending)?
-            }
+            (_, Some(MemoryOp::Load(access))) => read(
+                operands[0],
+                Some(access.pieces(&function.values[id].ty).1),
+                pending,
+            )?,
             (_, Some(MemoryOp::Store(access))) => {
-                write(operands[1], Some(access.pieces(&function.values[operands[0]].ty).1), pending);
+                write(
+                    operands[1],
+                    Some(access.pieces(&function.values[operands[0]].ty).1),
+                    pending,
+                );
                 (pending.is_empty() || !self.is_based(operands[0])).then_some(())?;
             }
             (_, Some(op @ (MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill))) => {
@@ -89,25 +111,42 @@ impl Walk<'_> {
             }
             (Definition::Call(call), _) if !matches!(call.form, CallForm::Access { .. }) => {
                 let claims = function.claims(id, call);
-                let based: Vec<usize> = (0..operands.len()).filter(|at| self.is_based(operands[*at])).collect();
+                let based: Vec<usize> = (0..operands.len())
+                    .filter(|at| self.is_based(operands[*at]))
+                    .collect();
                 for at in &based {
                     let usage = claims.usages.get(*at)?;
                     // Another argument could read what this one has yet to write.
                     for range in claims.initialised_through(*at).filter(|_| based.len() == 1) {
                         let start = self.bytes(operands[*at], Some(0))?.start;
-                        remove(pending, &(start.checked_add(range.start)?..start.checked_add(range.end)?));
+                        remove(
+                            pending,
+                            &(start.checked_add(range.start)?..start.checked_add(range.end)?),
+                        );
                     }
                     let cannot_read = usage.contains(Usage::NO_READ | Usage::KEEPS_NO_PROVENANCE);
                     // The first write may not be volatile or atomic.
-                    let is_plain = usage.contains(Usage::NO_WRITE) || claims.promises.contains(Promises::NOSYNC);
+                    let is_plain = usage.contains(Usage::NO_WRITE)
+                        || claims.promises.contains(Promises::NOSYNC);
                     (pending.is_empty() || cannot_read && is_plain).then_some(())?;
                 }
                 // A call that unwinds need not have written anything.
                 (based.is_empty() || function.unwinds_to(id).is_none()).then_some(())?;
             }
             (Definition::Call(_), _)
-            | (_, Some(MemoryOp::ToInteger | MemoryOp::MaskedLoad | MemoryOp::MaskedStore | MemoryOp::Free(_)))
-            | (_, Some(MemoryOp::Allocate { .. })) => operands.iter().all(|id| !self.is_based(*id)).then_some(())?,
+            | (
+                _,
+                Some(
+                    MemoryOp::ToInteger
+                    | MemoryOp::MaskedLoad
+                    | MemoryOp::MaskedStore
+                    | MemoryOp::Free(_),
+                ),
+            )
+            | (_, Some(MemoryOp::Allocate { .. })) => operands
+                .iter()
+                .all(|id| !self.is_based(*id))
+                .then_some(())?,
             _ => {}
         }
         Some(())
@@ -116,7 +155,14 @@ impl Walk<'_> {
 
 /// Whether `function` initialises these ranges of what a parameter points to.
 pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>]) -> bool {
-    let (walk, order) = (Walk { function, origins: Origins::of(function), parameter }, BlockOrder::of(function));
+    let (walk, order) = (
+        Walk {
+            function,
+            origins: Origins::of(function),
+            parameter,
+        },
+        BlockOrder::of(function),
+    );
     let mut on_entry: Vec<Pending> = vec![Vec::new(); function.blocks.len()];
     on_entry[0] = ranges.into();
     for at in &order.blocks {
@@ -131,7 +177,9 @@ pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>])
         }
         for next in block.terminator.successors() {
             let mut new = pending.clone();
-            on_entry[next].iter().for_each(|known| remove(&mut new, known));
+            on_entry[next]
+                .iter()
+                .for_each(|known| remove(&mut new, known));
             // Only a cycle with two entries can bring its head a byte that was not pending there.
             if order.position[next] <= order.position[*at] && !new.is_empty() {
                 return false;

@@ -14,16 +14,19 @@ pub use parallel::has_independent_iterations;
 pub use ranges::{Interval, is_non_negative};
 
 use super::{
-    Attributes, BlockOrder, Definition, Flag, Flags, Form, Function, MemoryOp, Mode, Op, Promises, Terminator, ValueId,
+    Attributes, BlockOrder, Definition, Flag, Flags, Form, Function, MemoryOp, Mode, Op, Promises,
+    Terminator, ValueId,
 };
 
 impl Function {
     /// The value of each `ret`.
     pub fn returned_values(&self) -> impl Iterator<Item = ValueId> {
-        self.blocks.iter().filter_map(|block| match block.terminator {
-            Terminator::Return(value) => value,
-            _ => None,
-        })
+        self.blocks
+            .iter()
+            .filter_map(|block| match block.terminator {
+                Terminator::Return(value) => value,
+                _ => None,
+            })
     }
 
     /// Whether an instruction has no effect, and is defined whatever its operands are.
@@ -39,35 +42,55 @@ impl Function {
                 );
                 (is_plain || compute.op.is_float())
                     && match compute.op {
-                        Op::UDiv | Op::URem => self.literal(compute.operands[1]).is_some_and(|divisor| divisor != 0),
-                        Op::SDiv | Op::SRem => {
-                            self.signed_literal(compute.operands[1]).is_some_and(|divisor| !(-1..=0).contains(&divisor))
-                        }
+                        Op::UDiv | Op::URem => self
+                            .literal(compute.operands[1])
+                            .is_some_and(|divisor| divisor != 0),
+                        Op::SDiv | Op::SRem => self
+                            .signed_literal(compute.operands[1])
+                            .is_some_and(|divisor| !(-1..=0).contains(&divisor)),
                         _ => true,
                     }
                     && compute.mode == Mode::Lanes
             }
             Definition::Memory(instruction) => {
-                matches!(instruction.op, MemoryOp::Offset { .. } | MemoryOp::Compare(..))
+                matches!(
+                    instruction.op,
+                    MemoryOp::Offset { .. } | MemoryOp::Compare(..)
+                )
             }
-            Definition::Call(call) => {
-                self.claims(id, call).promises.contains(Promises::SPECULATABLE | Promises::WRITES_NOTHING)
-            }
+            Definition::Call(call) => self
+                .claims(id, call)
+                .promises
+                .contains(Promises::SPECULATABLE | Promises::WRITES_NOTHING),
             _ => matches!(
                 definition,
-                Definition::Freeze(_) | Definition::Phi(..) | Definition::Extract { .. } | Definition::Insert { .. }
+                Definition::Freeze(_)
+                    | Definition::Phi(..)
+                    | Definition::Extract { .. }
+                    | Definition::Insert { .. }
             ),
         };
         is_total
-            && definition.site().is_none_or(|site| site.promises.is_empty())
+            && definition
+                .site()
+                .is_none_or(|site| site.promises.is_empty())
             && !Attributes::definedness(places.flat_map(|at| self.attributes_at(id, at))).noundef
     }
 
     /// Whether it keeps `speculatable`: it returns on every input, and does nothing else.
     pub fn is_speculatable(&self) -> bool {
-        let header = self.parameters.iter().map(|parameter| &parameter.attributes).chain([&self.result_attributes]);
+        let header = self
+            .parameters
+            .iter()
+            .map(|parameter| &parameter.attributes)
+            .chain([&self.result_attributes]);
         self.instructions().all(|id| self.is_total(id))
-            && self.blocks.iter().all(|block| matches!(block.terminator, Terminator::Return(_) | Terminator::Jump(_)))
+            && self.blocks.iter().all(|block| {
+                matches!(
+                    block.terminator,
+                    Terminator::Return(_) | Terminator::Jump(_)
+                )
+            })
             && !BlockOrder::of(self).has_cycle()
             && !self.promises.contains(Promises::NORETURN)
             && !header.clone().any(|attributes| attributes.returned)
@@ -76,8 +99,12 @@ impl Function {
 
     /// Whether its result is a function of its arguments alone, which is `nodivergencesource`.
     pub fn depends_only_on_arguments(&self) -> bool {
-        let is_outside =
-            |id: ValueId| matches!(self.values[id].definition, Definition::Call(_) | Definition::Memory(_));
+        let is_outside = |id: ValueId| {
+            matches!(
+                self.values[id].definition,
+                Definition::Call(_) | Definition::Memory(_)
+            )
+        };
         !self.makes_choices() && !self.instructions().any(is_outside)
     }
 
@@ -86,7 +113,10 @@ impl Function {
         use Op::*;
         let is_safe = |id: ValueId| match &self.values[id].definition {
             Definition::Compute(compute) => {
-                let is_total = matches!(compute.op, Add | Sub | Mul | And | Or | Xor | Select | ZExt | SExt | Trunc);
+                let is_total = matches!(
+                    compute.op,
+                    Add | Sub | Mul | And | Or | Xor | Select | ZExt | SExt | Trunc
+                );
                 (is_total || compute.op.form() == Form::Compare)
                     && compute.mode == Mode::Lanes
                     && compute.flags == Flags::NONE
@@ -94,11 +124,24 @@ impl Function {
             Definition::Phi(_, flags) => *flags == Flags::NONE,
             definition => matches!(definition, Definition::Freeze(_)),
         };
-        let mut header = self.parameters.iter().map(|parameter| &parameter.attributes).chain([&self.result_attributes]);
+        let mut header = self
+            .parameters
+            .iter()
+            .map(|parameter| &parameter.attributes)
+            .chain([&self.result_attributes]);
         self.preamble.is_empty()
             && self.instructions().all(is_safe)
-            && self.constants().iter().all(|(_, lane)| lane.int().is_some())
-            && header.all(|attributes| Attributes { noundef: false, ..attributes.clone() }.promise_nothing())
+            && self
+                .constants()
+                .iter()
+                .all(|(_, lane)| lane.int().is_some())
+            && header.all(|attributes| {
+                Attributes {
+                    noundef: false,
+                    ..attributes.clone()
+                }
+                .promise_nothing()
+            })
     }
 
     /// Whether two runs on the same arguments and memory may differ, apart from what its callees do.
@@ -106,15 +149,26 @@ impl Function {
         let chooses = |id: ValueId| match &self.values[id].definition {
             Definition::Freeze(_) => true,
             Definition::Compute(compute) => {
-                let gives_nan = compute.op.is_arithmetic() && compute.op.form() != Form::FloatCompare;
-                let is_exact_cast = matches!(compute.op, Op::SIToFP | Op::UIToFP | Op::FPToSI | Op::FPToUI);
-                gives_nan && !is_exact_cast || compute.op.form() == Form::CallWithScale || compute.flags.has(Flag::Nsz)
+                let gives_nan =
+                    compute.op.is_arithmetic() && compute.op.form() != Form::FloatCompare;
+                let is_exact_cast = matches!(
+                    compute.op,
+                    Op::SIToFP | Op::UIToFP | Op::FPToSI | Op::FPToUI
+                );
+                gives_nan && !is_exact_cast
+                    || compute.op.form() == Form::CallWithScale
+                    || compute.flags.has(Flag::Nsz)
             }
             // Where a new object lies is a choice, and so is what it holds.
             definition => {
-                matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. })) || definition.flags().has(Flag::Nsz)
+                matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. }))
+                    || definition.flags().has(Flag::Nsz)
             }
         };
-        self.instructions().any(chooses) || self.constants().iter().any(|(_, lane)| *lane == super::Scalar::Undef)
+        self.instructions().any(chooses)
+            || self
+                .constants()
+                .iter()
+                .any(|(_, lane)| *lane == super::Scalar::Undef)
     }
 }

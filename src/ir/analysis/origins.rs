@@ -19,7 +19,11 @@ impl Origins {
     pub const UNKNOWN: Origins = Origins(1 << 124);
 
     pub fn parameter(at: usize) -> Origins {
-        if at < TRACKED_PARAMETERS { Origins(1 << at) } else { Origins::UNKNOWN }
+        if at < TRACKED_PARAMETERS {
+            Origins(1 << at)
+        } else {
+            Origins::UNKNOWN
+        }
     }
 
     pub fn with(self, other: Origins) -> Origins {
@@ -47,19 +51,34 @@ impl Origins {
             if has_pointer(function, parameter.value) {
                 // `argmem` covers what a pointer argument points to, and not the pointers in a vector or a struct.
                 let is_pointer = function.values[parameter.value].ty.is_scalar();
-                let besides = if is_pointer { Origins::default() } else { Origins::UNKNOWN };
+                let besides = if is_pointer {
+                    Origins::default()
+                } else {
+                    Origins::UNKNOWN
+                };
                 origins[parameter.value] = Origins::parameter(at).with(besides);
             }
         }
-        for (id, value) in function.values.iter().enumerate().filter(|(id, _)| has_pointer(function, *id)) {
-            let null_is_valid =
-                value.ty.has_part(&|part| part.space().is_some_and(|space| function.environment.has_valid_null(space)));
+        for (id, value) in function
+            .values
+            .iter()
+            .enumerate()
+            .filter(|(id, _)| has_pointer(function, *id))
+        {
+            let null_is_valid = value.ty.has_part(&|part| {
+                part.space()
+                    .is_some_and(|space| function.environment.has_valid_null(space))
+            });
             if matches!(&value.definition, Definition::Constant(lanes) if null_is_valid || lanes.contains(&Scalar::Undef))
             {
                 origins[id] = Origins::UNKNOWN;
             }
         }
-        let pointers = function.preamble.iter().copied().chain(function.instructions());
+        let pointers = function
+            .preamble
+            .iter()
+            .copied()
+            .chain(function.instructions());
         let pointers: Vec<ValueId> = pointers.filter(|id| has_pointer(function, *id)).collect();
         loop {
             let mut has_grown = false;
@@ -76,18 +95,27 @@ impl Origins {
 }
 
 pub fn has_pointer(function: &Function, id: ValueId) -> bool {
-    function.values[id].ty.has_part(&|part| part.space().is_some())
+    function.values[id]
+        .ty
+        .has_part(&|part| part.space().is_some())
 }
 
 fn of_instruction(function: &Function, id: ValueId, origins: &[Origins]) -> Origins {
     let definition = &function.values[id].definition;
-    let of_operands = || definition.operands().into_iter().fold(Origins::default(), |all, id| all.with(origins[id]));
+    let of_operands = || {
+        definition
+            .operands()
+            .into_iter()
+            .fold(Origins::default(), |all, id| all.with(origins[id]))
+    };
     match (definition, definition.memory_op()) {
         (_, Some(MemoryOp::Global(at))) if function.globals[*at].is_constant => Origins::CONSTANT,
         (_, Some(MemoryOp::Global(_))) => Origins::GLOBAL,
         (_, Some(MemoryOp::Alloca { .. })) => Origins::STACK,
         (_, Some(MemoryOp::Allocate { .. })) => Origins::FRESH,
-        (_, Some(MemoryOp::Load(_) | MemoryOp::FromInteger)) | (Definition::Landing { .. }, _) => Origins::UNKNOWN,
+        (_, Some(MemoryOp::Load(_) | MemoryOp::FromInteger)) | (Definition::Landing { .. }, _) => {
+            Origins::UNKNOWN
+        }
         (_, Some(MemoryOp::MaskedLoad)) => Origins::UNKNOWN.with(origins[definition.operands()[2]]),
         // Of poison it makes any pointer.
         (Definition::Freeze(_), _) => of_operands().with(Origins::UNKNOWN),
@@ -95,10 +123,17 @@ fn of_instruction(function: &Function, id: ValueId, origins: &[Origins]) -> Orig
             let claims = function.claims(id, call);
             let returned = call.arguments().iter().zip(&claims.usages).enumerate();
             returned
-                .filter(|(at, (_, usage))| claims.returns == Some(*at) || !usage.contains(Usage::RETURNS_NO_PROVENANCE))
-                .fold(if claims.is_fresh { Origins::FRESH } else { Origins::UNKNOWN }, |all, (_, (argument, _))| {
-                    all.with(origins[*argument])
+                .filter(|(at, (_, usage))| {
+                    claims.returns == Some(*at) || !usage.contains(Usage::RETURNS_NO_PROVENANCE)
                 })
+                .fold(
+                    if claims.is_fresh {
+                        Origins::FRESH
+                    } else {
+                        Origins::UNKNOWN
+                    },
+                    |all, (_, (argument, _))| all.with(origins[*argument]),
+                )
         }
         _ => of_operands(),
     }

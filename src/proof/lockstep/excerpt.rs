@@ -2,8 +2,8 @@
 
 use super::values::{Values, fixed_address, is_pure};
 use crate::ir::{
-    Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp, Op, Parameter,
-    Stride, Terminator, Type, Usage, ValueId,
+    Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp,
+    Op, Parameter, Stride, Terminator, Type, Usage, ValueId,
 };
 use crate::ir::{Range, analysis::is_non_negative};
 use dashu_int::UBig;
@@ -32,38 +32,72 @@ fn demands(all: &[&Attributes]) -> Attributes {
         (sum.noundef, sum.nofpclass) = (sum.noundef || own.noundef, sum.nofpclass | own.nofpclass);
         sum.range = sum.range.or(own.range.clone());
         sum.pointer.nonnull |= own.pointer.nonnull;
-        sum.pointer.align = sum.pointer.align.max(if own.pointer.pointee.is_none() { own.pointer.align } else { 0 });
+        sum.pointer.align = sum.pointer.align.max(if own.pointer.pointee.is_none() {
+            own.pointer.align
+        } else {
+            0
+        });
     }
     sum
 }
 
 impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     fn new(values: &'v Values<'a, 'p>, block: BlockId) -> Self {
-        let Function { environment, context, .. } = values.source;
+        let Function {
+            environment,
+            context,
+            ..
+        } = values.source;
         let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
-        let function =
-            Function { environment: *environment, context: context.clone(), blocks, labels, ..Function::default() };
-        Excerpt { values, block, function, copies: Default::default(), globals: FxHashMap::default() }
+        let function = Function {
+            environment: *environment,
+            context: context.clone(),
+            blocks,
+            labels,
+            ..Function::default()
+        };
+        Excerpt {
+            values,
+            block,
+            function,
+            copies: Default::default(),
+            globals: FxHashMap::default(),
+        }
     }
 
     fn add(&mut self, ty: &Type, definition: Definition) -> ValueId {
-        let is_instruction: bool = !matches!(definition, Definition::Argument | Definition::Constant(_));
-        let id: ValueId = self.function.add_value(format!("v{}", self.function.values.len()), ty.clone(), definition);
-        self.function.blocks[0].body.extend(is_instruction.then_some(id));
+        let is_instruction: bool =
+            !matches!(definition, Definition::Argument | Definition::Constant(_));
+        let id: ValueId = self.function.add_value(
+            format!("v{}", self.function.values.len()),
+            ty.clone(),
+            definition,
+        );
+        self.function.blocks[0]
+            .body
+            .extend(is_instruction.then_some(id));
         id
     }
 
     fn argument(&mut self, ty: &Type, mut attributes: Attributes) -> ValueId {
         // A promise gives a pointer a tag, by which it is told from another of the same block and address.
-        attributes.pointer.usage.set(Usage::NOFREE, matches!(ty, Type::Pointer(_)));
+        attributes
+            .pointer
+            .usage
+            .set(Usage::NOFREE, matches!(ty, Type::Pointer(_)));
         let value: ValueId = self.add(ty, Definition::Argument);
-        self.function.parameters.push(Parameter { value, attributes });
+        self.function
+            .parameters
+            .push(Parameter { value, attributes });
         value
     }
 
     /// An argument that points to the start of so many bytes.
     fn object(&mut self, ty: &Type, size: u64, align: u64) -> ValueId {
-        let mut attributes = Attributes { noundef: true, ..Attributes::default() };
+        let mut attributes = Attributes {
+            noundef: true,
+            ..Attributes::default()
+        };
         (attributes.pointer.dereferenceable, attributes.pointer.align) = (size, align);
         self.argument(ty, attributes)
     }
@@ -76,13 +110,23 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
         }
         if let Some(text) = fixed_address(function, id) {
             let known: Option<ValueId> = self.globals.get(text).copied();
-            let own: ValueId = known.unwrap_or_else(|| self.argument(&value.ty, Attributes::default()));
+            let own: ValueId =
+                known.unwrap_or_else(|| self.argument(&value.ty, Attributes::default()));
             return Some(*self.globals.entry(text).or_insert(own));
         }
         let name: &str = &function.global_at(id)?.name;
         if !self.globals.contains_key(name) {
-            let own = self.values.source.globals.iter().find(|own| own.name == name)?;
-            let new: ValueId = self.object(&value.ty, if own.may_be_null { 0 } else { own.size }, own.align);
+            let own = self
+                .values
+                .source
+                .globals
+                .iter()
+                .find(|own| own.name == name)?;
+            let new: ValueId = self.object(
+                &value.ty,
+                if own.may_be_null { 0 } else { own.size },
+                own.align,
+            );
             self.globals.insert(name, new);
         }
         self.globals.get(name).copied()
@@ -90,33 +134,57 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
 
     fn instruction(&mut self, function: &Function, id: ValueId, operands: Vec<ValueId>) -> ValueId {
         let mut definition: Definition = function.values[id].definition.clone();
-        definition.operands_mut().into_iter().zip(operands).for_each(|(own, new)| *own = new);
+        definition
+            .operands_mut()
+            .into_iter()
+            .zip(operands)
+            .for_each(|(own, new)| *own = new);
         self.add(&function.values[id].ty, definition)
     }
 
     fn of_source(&mut self, id: ValueId, depth: u32) -> ValueId {
         let source: &'a Function = self.values.source;
-        if let Some(known) = self.copies[0].get(&id).copied().or_else(|| self.shared(source, id)) {
+        if let Some(known) = self.copies[0]
+            .get(&id)
+            .copied()
+            .or_else(|| self.shared(source, id))
+        {
             return known;
         }
         let (ty, definition) = (&source.values[id].ty, &source.values[id].definition);
         let new: ValueId = match definition.memory_op() {
-            _ if is_pure(source, id) && depth < DEEPEST && self.function.values.len() < MOST_VALUES => {
-                let operands: Vec<ValueId> =
-                    definition.operands().into_iter().map(|own| self.of_source(own, depth + 1)).collect();
+            _ if is_pure(source, id)
+                && depth < DEEPEST
+                && self.function.values.len() < MOST_VALUES =>
+            {
+                let operands: Vec<ValueId> = definition
+                    .operands()
+                    .into_iter()
+                    .map(|own| self.of_source(own, depth + 1))
+                    .collect();
                 self.instruction(source, id, operands)
             }
-            Some(MemoryOp::Alloca { size, align, .. }) if source.literal(definition.operands()[0]) == Some(1) => {
+            Some(MemoryOp::Alloca { size, align, .. })
+                if source.literal(definition.operands()[0]) == Some(1) =>
+            {
                 self.object(ty, *size, *align)
             }
             _ => {
-                let of_parameter = source.parameters.iter().filter(|own| own.value == id).map(|own| &own.attributes);
-                let all: Vec<&Attributes> = of_parameter.chain(source.attributes_at(id, None)).collect();
+                let of_parameter = source
+                    .parameters
+                    .iter()
+                    .filter(|own| own.value == id)
+                    .map(|own| &own.attributes);
+                let all: Vec<&Attributes> =
+                    of_parameter.chain(source.attributes_at(id, None)).collect();
                 let mut known = demands(&all);
                 if let (Type::Int(width @ 2..), None) = (ty, &known.range)
                     && is_non_negative(source, id)
                 {
-                    known.range = Some(Range { start: UBig::ZERO, end: UBig::ONE << (*width as usize - 1) });
+                    known.range = Some(Range {
+                        start: UBig::ZERO,
+                        end: UBig::ONE << (*width as usize - 1),
+                    });
                 }
                 self.argument(ty, known)
             }
@@ -126,17 +194,34 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
 
     /// `None` if it is too large, or rests on a constant expression that is not pure.
     fn of_target(&mut self, id: ValueId, depth: u32) -> Option<ValueId> {
-        let Values { target, anchors, partners, flow, .. } = self.values;
+        let Values {
+            target,
+            anchors,
+            partners,
+            flow,
+            ..
+        } = self.values;
         let is_at_hand = |own: &&ValueId| {
-            flow.home[**own].is_none_or(|home| home == self.block || flow.dominators(self.block).any(|own| own == home))
+            flow.home[**own].is_none_or(|home| {
+                home == self.block || flow.dominators(self.block).any(|own| own == home)
+            })
         };
         if let Some(own) = anchors.get(&id).or(partners.get(&id).filter(is_at_hand)) {
             return Some(self.of_source(*own, depth.min(DEEPEST / 2)));
-        } else if let Some(known) = self.copies[1].get(&id).copied().or_else(|| self.shared(target, id)) {
+        } else if let Some(known) = self.copies[1]
+            .get(&id)
+            .copied()
+            .or_else(|| self.shared(target, id))
+        {
             return Some(known);
         }
-        (is_pure(target, id) && depth < MOST_VALUES as u32 && self.copies[1].len() < MOST_VALUES).then_some(())?;
-        let operands = target.values[id].definition.operands().into_iter().map(|own| self.of_target(own, depth + 1));
+        (is_pure(target, id) && depth < MOST_VALUES as u32 && self.copies[1].len() < MOST_VALUES)
+            .then_some(())?;
+        let operands = target.values[id]
+            .definition
+            .operands()
+            .into_iter()
+            .map(|own| self.of_target(own, depth + 1));
         let operands: Vec<ValueId> = operands.collect::<Option<_>>()?;
         let new: ValueId = self.instruction(target, id, operands);
         Some(*self.copies[1].entry(id).or_insert(new))
@@ -146,22 +231,43 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     fn conditions(&mut self) -> Vec<ValueId> {
         let Values { source, flow, .. } = self.values;
         let mut found: Vec<ValueId> = Vec::new();
-        for block in [self.block].into_iter().chain(flow.dominators(self.block)).take(MOST_BRANCHES) {
-            let [from] = flow.predecessors[block][..] else { continue };
-            let Terminator::Branch { condition, then, otherwise } = source.blocks[from].terminator else { continue };
-            let near =
-                |id: ValueId| if is_pure(source, id) { source.values[id].definition.operands() } else { Vec::new() };
-            let mut mentioned =
-                near(condition).into_iter().flat_map(|own| [near(own), vec![own]].concat()).chain([condition]);
+        for block in [self.block]
+            .into_iter()
+            .chain(flow.dominators(self.block))
+            .take(MOST_BRANCHES)
+        {
+            let [from] = flow.predecessors[block][..] else {
+                continue;
+            };
+            let Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } = source.blocks[from].terminator
+            else {
+                continue;
+            };
+            let near = |id: ValueId| {
+                if is_pure(source, id) {
+                    source.values[id].definition.operands()
+                } else {
+                    Vec::new()
+                }
+            };
+            let mut mentioned = near(condition)
+                .into_iter()
+                .flat_map(|own| [near(own), vec![own]].concat())
+                .chain([condition]);
             if then != otherwise && mentioned.any(|own| self.copies[0].contains_key(&own)) {
                 let (own, wanted) = (
                     self.of_source(condition, DEEPEST / 2),
                     Definition::Constant(vec![u64::from(then == block).into()]),
                 );
                 let wanted: ValueId = self.add(&Type::Int(1), wanted);
-                found.push(
-                    self.add(&Type::Int(1), Definition::Compute(Compute::new(Op::Eq, Flags::NONE, vec![own, wanted]))),
-                );
+                found.push(self.add(
+                    &Type::Int(1),
+                    Definition::Compute(Compute::new(Op::Eq, Flags::NONE, vec![own, wanted])),
+                ));
             }
         }
         found
@@ -170,28 +276,51 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     fn finish(mut self, results: [(ValueId, Attributes); 2]) -> [Function; 2] {
         let conditions: Vec<ValueId> = self.conditions();
         let [mut source, mut target] = results.map(|(id, result_attributes)| {
-            let mut own =
-                Function { result: self.function.values[id].ty.clone(), result_attributes, ..self.function.clone() };
+            let mut own = Function {
+                result: self.function.values[id].ty.clone(),
+                result_attributes,
+                ..self.function.clone()
+            };
             own.blocks[0].terminator = Terminator::Return(Some(id));
             own
         });
-        conditions.into_iter().for_each(|own| _ = source.append(0, Type::Void, Op::Assume, &[own]));
-        [&mut source, &mut target].into_iter().for_each(Function::remove_unused);
+        conditions
+            .into_iter()
+            .for_each(|own| _ = source.append(0, Type::Void, Op::Assume, &[own]));
+        [&mut source, &mut target]
+            .into_iter()
+            .for_each(Function::remove_unused);
         [source, target]
     }
 
-    pub fn of_values(values: &'v Values<'a, 'p>, [own, other]: [ValueId; 2], block: BlockId) -> Option<[Function; 2]> {
+    pub fn of_values(
+        values: &'v Values<'a, 'p>,
+        [own, other]: [ValueId; 2],
+        block: BlockId,
+    ) -> Option<[Function; 2]> {
         let mut excerpt = Excerpt::new(values, block);
         let mut results: [ValueId; 2] = [excerpt.of_source(own, 0), excerpt.of_target(other, 0)?];
         // A result that is null has no provenance to compare, but a value on the way may yet be moved from there.
         let ty: &Type = &values.source.values[own].ty;
         if let Some(space) = ty.element().space() {
-            let by: ValueId =
-                excerpt.argument(&Type::Int(space.index_bits), Attributes { noundef: true, ..Attributes::default() });
-            let op =
-                MemoryOp::Offset { element: "i8".into(), flags: Default::default(), strides: vec![Stride::Element(1)] };
+            let by: ValueId = excerpt.argument(
+                &Type::Int(space.index_bits),
+                Attributes {
+                    noundef: true,
+                    ..Attributes::default()
+                },
+            );
+            let op = MemoryOp::Offset {
+                element: "i8".into(),
+                flags: Default::default(),
+                strides: vec![Stride::Element(1)],
+            };
             let moved = |own: ValueId| {
-                Definition::Memory(MemoryInstruction { op: op.clone(), operands: vec![own, by], site: None })
+                Definition::Memory(MemoryInstruction {
+                    op: op.clone(),
+                    operands: vec![own, by],
+                    site: None,
+                })
             };
             results = results.map(|own| excerpt.add(ty, moved(own)));
         }

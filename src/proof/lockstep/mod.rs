@@ -8,11 +8,14 @@
 mod excerpt;
 mod values;
 
+use super::verdict::{Report, Rule};
 use super::{Proof, assumptions};
 use crate::ir::analysis::NonNull;
-use crate::ir::{Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator, ValueId};
+use crate::ir::{
+    Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator,
+    ValueId,
+};
 use crate::ir::{Cell, Declaration, Global, Op, Promises};
-use crate::verdict::{Report, Rule};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
 
@@ -23,16 +26,22 @@ pub type Prover<'p> = &'p mut dyn FnMut(Pair) -> Option<Report>;
 fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>> {
     let (mut found, mut next): (indexmap::IndexMap<BlockId, BlockId>, usize) = ([(0, 0)].into(), 0);
     while let Some((own, other)) = found.get_index(next).map(|(own, other)| (*own, *other)) {
-        let [ours, theirs] = [&source.blocks[own], &target.blocks[other]].map(|own| own.terminator.successors());
+        let [ours, theirs] =
+            [&source.blocks[own], &target.blocks[other]].map(|own| own.terminator.successors());
         (ours.len() == theirs.len()).then_some(())?;
-        ours.into_iter().zip(theirs).all(|(own, other)| *found.entry(own).or_insert(other) == other).then_some(())?;
+        ours.into_iter()
+            .zip(theirs)
+            .all(|(own, other)| *found.entry(own).or_insert(other) == other)
+            .then_some(())?;
         next += 1;
     }
     let distinct: rustc_hash::FxHashSet<BlockId> = found.values().copied().collect();
     // A marker in a block that is never reached still makes its variable start dead.
     let marks = |(at, block): (BlockId, &crate::ir::Block)| {
         !distinct.contains(&at)
-            && block.body.iter().any(|id| target.values[*id].definition.memory_op() == Some(&MemoryOp::LifetimeStart))
+            && block.body.iter().any(|id| {
+                target.values[*id].definition.memory_op() == Some(&MemoryOp::LifetimeStart)
+            })
     };
     (distinct.len() == found.len() && !target.blocks.iter().enumerate().any(marks))
         .then(|| found.into_iter().map(<[BlockId; 2]>::from).collect())
@@ -41,15 +50,21 @@ fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>>
 /// An instruction without its operands and without all that it promises.
 fn skeleton(definition: &Definition) -> Definition {
     let mut own: Definition = definition.clone();
-    own.operands_mut().into_iter().for_each(|operand| *operand = 0);
-    own.site_mut().into_iter().for_each(|site| *site = CallSite::default());
+    own.operands_mut()
+        .into_iter()
+        .for_each(|operand| *operand = 0);
+    own.site_mut()
+        .into_iter()
+        .for_each(|site| *site = CallSite::default());
     match &mut own {
         Definition::Phi(arms, flags) => (*arms, *flags) = Default::default(),
         Definition::Compute(own) => own.flags = Default::default(),
         Definition::Call(own) => (own.promises, own.flags) = Default::default(),
         Definition::Memory(own) => match &mut own.op {
             MemoryOp::Alloca { element, align, .. } => (*element, *align) = Default::default(),
-            MemoryOp::Load(access) | MemoryOp::Store(access) => (access.align, access.aliasing) = Default::default(),
+            MemoryOp::Load(access) | MemoryOp::Store(access) => {
+                (access.align, access.aliasing) = Default::default()
+            }
             MemoryOp::Offset { element, flags, .. } => (*element, *flags) = Default::default(),
             MemoryOp::Compare(_, flags) => *flags = Default::default(),
             _ => {}
@@ -84,7 +99,13 @@ fn has_no_new_demand(own: &Attributes, other: &Attributes) -> bool {
 
 fn are_given(given: &[&Attributes], taken: &[&Attributes]) -> bool {
     let none = Attributes::default();
-    taken.iter().all(|other| given.iter().copied().chain([&none]).any(|own| has_no_new_demand(own, other)))
+    taken.iter().all(|other| {
+        given
+            .iter()
+            .copied()
+            .chain([&none])
+            .any(|own| has_no_new_demand(own, other))
+    })
 }
 
 /// A step whose two operands may change places, and have no attributes.
@@ -105,11 +126,17 @@ struct Lockstep<'a, 'p> {
 impl Lockstep<'_, '_> {
     fn has_no_new_promise(&self, [own, other]: [ValueId; 2]) -> bool {
         let (source, target) = (self.source, self.target);
-        let (ours, theirs): (&Definition, &Definition) =
-            (&source.values[own].definition, &target.values[other].definition);
-        let [site, other_site]: [CallSite; 2] = [ours, theirs].map(|own| own.site().cloned().unwrap_or_default());
+        let (ours, theirs): (&Definition, &Definition) = (
+            &source.values[own].definition,
+            &target.values[other].definition,
+        );
+        let [site, other_site]: [CallSite; 2] =
+            [ours, theirs].map(|own| own.site().cloned().unwrap_or_default());
         let is_aligned: bool = match (ours.memory_op(), theirs.memory_op()) {
-            (Some(MemoryOp::Alloca { align: own, .. }), Some(MemoryOp::Alloca { align: other, .. })) => own <= other,
+            (
+                Some(MemoryOp::Alloca { align: own, .. }),
+                Some(MemoryOp::Alloca { align: other, .. }),
+            ) => own <= other,
             (
                 Some(MemoryOp::Load(own) | MemoryOp::Store(own)),
                 Some(MemoryOp::Load(other) | MemoryOp::Store(other)),
@@ -118,42 +145,64 @@ impl Lockstep<'_, '_> {
         };
         let claims_no_more: bool = match (ours, theirs) {
             (Definition::Call(ours), Definition::Call(theirs)) => {
-                let (given, taken): (Claims, Claims) = (source.claims(own, ours), target.claims(other, theirs));
+                let (given, taken): (Claims, Claims) =
+                    (source.claims(own, ours), target.claims(other, theirs));
                 // Without `nobuiltin` a call has a meaning that it lacks with it.
                 given.include(&taken)
-                    && given.promises.contains(taken.promises - Promises::RESTRICTIONS)
+                    && given
+                        .promises
+                        .contains(taken.promises - Promises::RESTRICTIONS)
                     && (given.promises ^ taken.promises) & Promises::NOBUILTIN == Default::default()
             }
             _ => true,
         };
         let (stated, claimed) = (ours.aliasing(), theirs.aliasing());
         // A scope that starts anew less often keeps more accesses apart.
-        let keeps_scopes = ours.memory_op() != Some(&MemoryOp::Marker) || stated.scopes == claimed.scopes;
-        let has_parallel_loop = || target.blocks.iter().any(|block| !block.parallel_groups.is_empty());
+        let keeps_scopes =
+            ours.memory_op() != Some(&MemoryOp::Marker) || stated.scopes == claimed.scopes;
+        let has_parallel_loop = || {
+            target
+                .blocks
+                .iter()
+                .any(|block| !block.parallel_groups.is_empty())
+        };
         is_aligned
             && stated.implies(claimed)
             && keeps_scopes
-            && (claimed.groups.iter().all(|group| stated.groups.contains(group)) || !has_parallel_loop())
+            && (claimed
+                .groups
+                .iter()
+                .all(|group| stated.groups.contains(group))
+                || !has_parallel_loop())
             && site.promises.contains(other_site.promises)
             && claims_no_more
             && ours.flags().includes(theirs.flags())
             && (site.is_tail || !other_site.is_tail)
             && (other_site.ranges.is_empty() || site.ranges == other_site.ranges)
             && has_no_new_usage(&site.result, &other_site.result)
-            && are_given(&source.attributes_at(own, None), &target.attributes_at(other, None))
+            && are_given(
+                &source.attributes_at(own, None),
+                &target.attributes_at(other, None),
+            )
     }
 
     fn step(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> Option<()> {
         let (source, target) = (self.source, self.target);
         self.has_no_new_promise([own, other]).then_some(())?;
-        let (ours, theirs): (&Definition, &Definition) =
-            (&source.values[own].definition, &target.values[other].definition);
+        let (ours, theirs): (&Definition, &Definition) = (
+            &source.values[own].definition,
+            &target.values[other].definition,
+        );
         if let (Definition::Phi(ours, _), Definition::Phi(theirs, _)) = (ours, theirs) {
             // An arm from a block that is never reached does not count.
-            for (from, other) in
-                theirs.iter().filter_map(|(from, own)| Some((*self.origins.get(from)?, *own))).collect::<Vec<_>>()
+            for (from, other) in theirs
+                .iter()
+                .filter_map(|(from, own)| Some((*self.origins.get(from)?, *own)))
+                .collect::<Vec<_>>()
             {
-                self.values.refines([ours.iter().find(|(own, _)| *own == from)?.1, other], from).then_some(())?;
+                self.values
+                    .refines([ours.iter().find(|(own, _)| *own == from)?.1, other], from)
+                    .then_some(())?;
             }
             return Some(());
         }
@@ -167,30 +216,48 @@ impl Lockstep<'_, '_> {
             return Some(());
         }
         let step = own;
-        for (at, operands) in ours.operands().into_iter().zip(theirs.operands()).enumerate() {
-            let (given, taken) = (source.attributes_at(own, Some(at)), target.attributes_at(other, Some(at)));
-            let [own, other] = [&given, &taken].map(|all| all.first().copied().cloned().unwrap_or_default());
+        for (at, operands) in ours
+            .operands()
+            .into_iter()
+            .zip(theirs.operands())
+            .enumerate()
+        {
+            let (given, taken) = (
+                source.attributes_at(own, Some(at)),
+                target.attributes_at(other, Some(at)),
+            );
+            let [own, other] =
+                [&given, &taken].map(|all| all.first().copied().cloned().unwrap_or_default());
             // A call's usages were compared with its claims.
             let own: Attributes = if matches!(ours, Definition::Call(_)) {
                 let mut own: Attributes = own;
                 own.pointer.writable = true;
-                (own.pointer.usage, own.pointer.initializes, own.returned) =
-                    (other.pointer.usage, other.pointer.initializes.clone(), other.returned);
+                (own.pointer.usage, own.pointer.initializes, own.returned) = (
+                    other.pointer.usage,
+                    other.pointer.initializes.clone(),
+                    other.returned,
+                );
                 own
             } else {
                 own
             };
             let writable_bytes = |all: &[&Attributes]| {
-                let bytes = all.iter().map(|attributes| attributes.pointer.dereferenceable).max();
+                let bytes = all
+                    .iter()
+                    .map(|attributes| attributes.pointer.dereferenceable)
+                    .max();
                 bytes.filter(|_| all.iter().any(|attributes| attributes.pointer.writable))
             };
             (writable_bytes(&given) >= writable_bytes(&taken)).then_some(())?;
-            (has_no_new_usage(&own, &other) && self.values.refines(operands.into(), block)).then_some(())?;
+            (has_no_new_usage(&own, &other) && self.values.refines(operands.into(), block))
+                .then_some(())?;
             let mut given: Vec<Attributes> = given.into_iter().cloned().collect();
             if !are_given(&Vec::from_iter(&given), &taken) && self.non_null.at(operands.0, step) {
                 given.iter_mut().for_each(|own| own.pointer.nonnull = true);
             }
-            self.values.keeps(operands.0, &Vec::from_iter(&given), &taken, block).then_some(())?;
+            self.values
+                .keeps(operands.0, &Vec::from_iter(&given), &taken, block)
+                .then_some(())?;
         }
         Some(())
     }
@@ -199,15 +266,25 @@ impl Lockstep<'_, '_> {
         let (ours, theirs) = (&self.source.blocks[own], &self.target.blocks[other]);
         let bare = |own: &Terminator| {
             let mut own: Terminator = own.clone();
-            own.successors_mut().into_iter().for_each(|block| *block = 0);
+            own.successors_mut()
+                .into_iter()
+                .for_each(|block| *block = 0);
             own.operand_mut().into_iter().for_each(|value| *value = 0);
             own
         };
         let claims_no_more = (ours.must_progress || !theirs.must_progress)
-            && theirs.parallel_groups.iter().all(|group| ours.parallel_groups.contains(group));
+            && theirs
+                .parallel_groups
+                .iter()
+                .all(|group| ours.parallel_groups.contains(group));
         (bare(&ours.terminator) == bare(&theirs.terminator) && claims_no_more).then_some(())?;
-        let Some(operands) = ours.terminator.operand().zip(theirs.terminator.operand()) else { return Some(()) };
-        let (mut given, taken) = (self.source.result_attributes.clone(), &self.target.result_attributes);
+        let Some(operands) = ours.terminator.operand().zip(theirs.terminator.operand()) else {
+            return Some(());
+        };
+        let (mut given, taken) = (
+            self.source.result_attributes.clone(),
+            &self.target.result_attributes,
+        );
         given.pointer.nonnull |= taken.pointer.nonnull && self.non_null.at_end(operands.0, own);
         let is_kept: bool = self.values.refines(operands.into(), own)
             && (!matches!(ours.terminator, Terminator::Return(_))
@@ -219,7 +296,11 @@ impl Lockstep<'_, '_> {
 fn is_called_alike(globals: [&Global; 2]) -> bool {
     let [own, other] = globals.map(|global| {
         let own: &Declaration = global.declaration.as_ref()?;
-        let passing = own.parameters.iter().chain([&own.result]).map(Attributes::passing);
+        let passing = own
+            .parameters
+            .iter()
+            .chain([&own.result])
+            .map(Attributes::passing);
         Some((&own.signature, own.convention, passing.collect::<Vec<_>>()))
     });
     own == other
@@ -227,52 +308,90 @@ fn is_called_alike(globals: [&Global; 2]) -> bool {
 
 /// One version leaves the padding of a constant undef, and the next fills it.
 fn holds_alike(own: &Global, other: &Global) -> bool {
-    let refines = |(own, other): (&Cell, &Cell)| own == other || matches!((own, other), (Cell::Undef, Cell::Data(_)));
-    let is_filled =
-        |(ours, theirs): (&Vec<Cell>, &Vec<Cell>)| ours.len() == theirs.len() && ours.iter().zip(theirs).all(refines);
+    let refines = |(own, other): (&Cell, &Cell)| {
+        own == other || matches!((own, other), (Cell::Undef, Cell::Data(_)))
+    };
+    let is_filled = |(ours, theirs): (&Vec<Cell>, &Vec<Cell>)| {
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(refines)
+    };
     own.is_like(other)
         || (own.space, own.size, own.is_constant) == (other.space, other.size, other.is_constant)
-            && own.contents.as_ref().zip(other.contents.as_ref()).is_some_and(is_filled)
+            && own
+                .contents
+                .as_ref()
+                .zip(other.contents.as_ref())
+                .is_some_and(is_filled)
 }
 
 fn has_same_frame([source, target]: [&Function; 2]) -> bool {
     let personality = |own: &Function| own.personality.map(|id| own.operand_text(id));
-    let mut parameters =
-        source.parameters.iter().zip(&target.parameters).map(|(own, other)| (&own.attributes, &other.attributes));
-    let known: FxHashMap<&str, &Global> = source.globals.iter().map(|own| (&*own.name, &**own)).collect();
+    let mut parameters = source
+        .parameters
+        .iter()
+        .zip(&target.parameters)
+        .map(|(own, other)| (&own.attributes, &other.attributes));
+    let known: FxHashMap<&str, &Global> = source
+        .globals
+        .iter()
+        .map(|own| (&*own.name, &**own))
+        .collect();
     let is_same = |other: &Global| {
-        let is_like =
-            |own: &&Global| holds_alike(own, other) && own.align >= other.align && is_called_alike([own, other]);
+        let is_like = |own: &&Global| {
+            holds_alike(own, other) && own.align >= other.align && is_called_alike([own, other])
+        };
         known.get(&*other.name).is_some_and(is_like)
     };
     (source.environment, personality(source)) == (target.environment, personality(target))
-        && source.promises.contains(target.promises - Promises::RESTRICTIONS)
+        && source
+            .promises
+            .contains(target.promises - Promises::RESTRICTIONS)
         && !(source.promises ^ target.promises).contains(Promises::NOBUILTIN)
         && has_no_new_usage(&source.result_attributes, &target.result_attributes)
-        && parameters.all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))
+        && parameters
+            .all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))
         && target.globals.iter().all(|own| is_same(own))
 }
 
 /// A proof with the number of small pairs that it took, or `None`, which says nothing.
 pub fn prove(pair: &Pair, prover: Prover<'_>) -> Option<(Proof, usize)> {
     // The target then has no attribute left that an analysis can prove.
-    let pair = &crate::link::prepared(pair);
+    let pair = &crate::frontend::link::prepared(pair);
     let [source, target] = pair.functions();
-    let blocks: Vec<[BlockId; 2]> = matched_blocks([source, target]).filter(|_| has_same_frame([source, target]))?;
+    let blocks: Vec<[BlockId; 2]> =
+        matched_blocks([source, target]).filter(|_| has_same_frame([source, target]))?;
     let mut steps: Vec<([ValueId; 2], BlockId)> = Vec::new();
     for [own, other] in &blocks {
         let of = |function: &Function, block: BlockId| {
-            function.blocks[block].body.iter().copied().filter(|id| !is_pure(function, *id)).collect()
+            function.blocks[block]
+                .body
+                .iter()
+                .copied()
+                .filter(|id| !is_pure(function, *id))
+                .collect()
         };
         let (ours, theirs): (Vec<ValueId>, Vec<ValueId>) = (of(source, *own), of(target, *other));
         let shape = |function: &Function, id: &ValueId| {
-            (function.values[*id].ty.clone(), skeleton(&function.values[*id].definition))
+            (
+                function.values[*id].ty.clone(),
+                skeleton(&function.values[*id].definition),
+            )
         };
-        ours.iter().map(|id| shape(source, id)).eq(theirs.iter().map(|id| shape(target, id))).then_some(())?;
+        ours.iter()
+            .map(|id| shape(source, id))
+            .eq(theirs.iter().map(|id| shape(target, id)))
+            .then_some(())?;
         steps.extend(ours.into_iter().zip(theirs).map(|both| (both.into(), *own)));
     }
-    let parameters = source.parameters.iter().zip(&target.parameters).map(|(own, other)| (other.value, own.value));
-    let anchors = steps.iter().map(|([own, other], _)| (*other, *own)).chain(parameters).collect();
+    let parameters = source
+        .parameters
+        .iter()
+        .zip(&target.parameters)
+        .map(|(own, other)| (other.value, own.value));
+    let anchors = steps
+        .iter()
+        .map(|([own, other], _)| (*other, *own))
+        .chain(parameters)
+        .collect();
     let values = Values::new(pair, anchors, prover)?;
     let mut lockstep = Lockstep {
         source,
@@ -281,10 +400,16 @@ pub fn prove(pair: &Pair, prover: Prover<'_>) -> Option<(Proof, usize)> {
         values,
         non_null: NonNull::of(source)?,
     };
-    steps.into_iter().try_for_each(|(both, block)| lockstep.step(both, block))?;
-    blocks.into_iter().try_for_each(|both| lockstep.terminator(both))?;
-    let (premises, proof) =
-        (lockstep.values.proved, Proof::new(Rule::Lockstep, Some(pair), assumptions::given_to(source)));
+    steps
+        .into_iter()
+        .try_for_each(|(both, block)| lockstep.step(both, block))?;
+    blocks
+        .into_iter()
+        .try_for_each(|both| lockstep.terminator(both))?;
+    let (premises, proof) = (
+        lockstep.values.proved,
+        Proof::new(Rule::Lockstep, Some(pair), assumptions::given_to(source)),
+    );
     let count = premises.len();
     Some((Proof { premises, ..proof }, count))
 }

@@ -3,46 +3,70 @@
 use super::excerpt::Excerpt;
 use super::{Prover, are_given, skeleton};
 use crate::ir::{
-    Attributes, BlockId, Definition, Form, Function, Loops, MemoryOp, Mode, OffsetFlags, Op, Pair, Stride, ValueId,
+    Attributes, BlockId, Definition, Form, Function, Loops, MemoryOp, Mode, OffsetFlags, Op, Pair,
+    Stride, ValueId,
 };
-use crate::verdict::{Derivation, Verdict};
+use crate::proof::verdict::{Derivation, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Whether an instruction is never undefined, makes no choice, and depends on nothing but its operands.
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
     let definition: &Definition = &function.values[id].definition;
     let demands = |site: &crate::ir::CallSite| {
-        !site.promises.is_empty() || site.arguments.iter().chain([&site.result]).any(|own| own.noundef || own.returned)
+        !site.promises.is_empty()
+            || site
+                .arguments
+                .iter()
+                .chain([&site.result])
+                .any(|own| own.noundef || own.returned)
     };
     match definition {
         Definition::Compute(own) => {
             use Form::*;
-            matches!(own.op.form(), Binary | Compare | Cast | Select | Call(_) | CallWithSwitch | CallThreeWay)
-                && !matches!(own.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+            matches!(
+                own.op.form(),
+                Binary | Compare | Cast | Select | Call(_) | CallWithSwitch | CallThreeWay
+            ) && !matches!(own.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
                 && (own.mode, own.flags.licences()) == (Mode::Lanes, Default::default())
-                && !function.values[id].ty.has_part(&|part| part.format().is_some())
+                && !function.values[id]
+                    .ty
+                    .has_part(&|part| part.format().is_some())
                 && !definition.site().is_some_and(demands)
         }
-        Definition::Memory(own) => matches!(own.op, MemoryOp::Offset { .. } | MemoryOp::Compare(..)),
+        Definition::Memory(own) => {
+            matches!(own.op, MemoryOp::Offset { .. } | MemoryOp::Compare(..))
+        }
         _ => false,
     }
 }
 
 /// The text of a constant `inttoptr` of a number. That of any other constant may mean two things in two modules.
 pub fn fixed_address(function: &Function, id: ValueId) -> Option<&str> {
-    let is_fixed: bool =
-        function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger) && function.preamble.contains(&id);
-    (is_fixed && function.literal(function.values[id].definition.operands()[0]).is_some()).then(|| &*function.names[id])
+    let is_fixed: bool = function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger)
+        && function.preamble.contains(&id);
+    (is_fixed
+        && function
+            .literal(function.values[id].definition.operands()[0])
+            .is_some())
+    .then(|| &*function.names[id])
 }
 
 /// The arguments, steps and globals from which a pointer is computed. Any other value has none.
 fn bases(function: &Function, id: ValueId) -> Vec<ValueId> {
-    let (mut waiting, mut seen, mut found) = (vec![id], FxHashSet::<ValueId>::default(), Vec::<ValueId>::new());
+    let (mut waiting, mut seen, mut found) = (
+        vec![id],
+        FxHashSet::<ValueId>::default(),
+        Vec::<ValueId>::new(),
+    );
     while let Some(id) = waiting.pop() {
         let value = &function.values[id];
         let is_pointer: bool = value.ty.has_part(&|part| part.space().is_some());
         if is_pointer && !matches!(value.definition, Definition::Constant(_)) && seen.insert(id) {
-            if is_pure(function, id) { waiting.extend(value.definition.operands()) } else { found.push(id) }
+            if is_pure(function, id) {
+                waiting.extend(value.definition.operands())
+            } else {
+                found.push(id)
+            }
         }
     }
     found
@@ -63,7 +87,11 @@ pub struct Values<'a, 'p> {
 }
 
 impl<'a, 'p> Values<'a, 'p> {
-    pub fn new(pair: &'a Pair, anchors: FxHashMap<ValueId, ValueId>, prover: Prover<'p>) -> Option<Values<'a, 'p>> {
+    pub fn new(
+        pair: &'a Pair,
+        anchors: FxHashMap<ValueId, ValueId>,
+        prover: Prover<'p>,
+    ) -> Option<Values<'a, 'p>> {
         Some(Values {
             source: &pair.source,
             target: &pair.target,
@@ -77,40 +105,74 @@ impl<'a, 'p> Values<'a, 'p> {
     }
 
     fn proves(&mut self, small: Option<[Function; 2]>) -> bool {
-        let Some([source, target]) = small else { return false };
+        let Some([source, target]) = small else {
+            return false;
+        };
         let module = std::sync::Arc::<crate::ir::Module>::default();
-        let pair =
-            Pair { source: source.into(), target: target.into(), source_module: module.clone(), target_module: module };
+        let pair = Pair {
+            source: source.into(),
+            target: target.into(),
+            source_module: module.clone(),
+            target_module: module,
+        };
         let report = (self.prover)(pair).filter(|report| report.verdict == Verdict::Proved);
-        report.and_then(|report| report.derivation).map(|derivation| self.proved.push(derivation)).is_some()
+        report
+            .and_then(|report| report.derivation)
+            .map(|derivation| self.proved.push(derivation))
+            .is_some()
     }
 
     /// What an offset of the source promises, with what follows from that.
     fn offset_flags(&self, id: ValueId) -> Option<OffsetFlags> {
         let definition: &Definition = &self.source.values[id].definition;
-        let MemoryOp::Offset { flags, strides, .. } = definition.memory_op()? else { return None };
+        let MemoryOp::Offset { flags, strides, .. } = definition.memory_op()? else {
+            return None;
+        };
         let index_bits: u32 = self.source.values[id].ty.element().space()?.index_bits;
         let is_forward = |(stride, index): (&Stride, &ValueId)| {
-            let is_natural = |own: u64| u128::from(own) >> (self.source.width(*index).min(index_bits) - 1) == 0;
+            let is_natural =
+                |own: u64| u128::from(own) >> (self.source.width(*index).min(index_bits) - 1) == 0;
             let (Stride::Field(size) | Stride::Element(size)) = *stride;
-            u128::from(size) >> (index_bits - 1) == 0 && self.source.literal(*index).is_some_and(is_natural)
+            u128::from(size) >> (index_bits - 1) == 0
+                && self.source.literal(*index).is_some_and(is_natural)
         };
-        let never_wraps: bool =
-            flags.contains(OffsetFlags::NUSW) && strides.iter().zip(&definition.operands()[1..]).all(is_forward);
-        Some(*flags | if never_wraps { OffsetFlags::NUW } else { OffsetFlags::empty() })
+        let never_wraps: bool = flags.contains(OffsetFlags::NUSW)
+            && strides
+                .iter()
+                .zip(&definition.operands()[1..])
+                .all(is_forward);
+        Some(
+            *flags
+                | if never_wraps {
+                    OffsetFlags::NUW
+                } else {
+                    OffsetFlags::empty()
+                },
+        )
     }
 
     /// Whether the target's instruction is the source's, with no new promise, on operands that refine.
     fn is_same(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> bool {
-        let (ours, theirs) = (&self.source.values[own].definition, &self.target.values[other].definition);
+        let (ours, theirs) = (
+            &self.source.values[own].definition,
+            &self.target.values[other].definition,
+        );
         let promises_no_more: bool = match (ours.memory_op(), theirs.memory_op()) {
-            (_, Some(MemoryOp::Offset { flags, .. })) => self.offset_flags(own).is_some_and(|own| own.contains(*flags)),
-            (Some(MemoryOp::Compare(_, own)), Some(MemoryOp::Compare(_, other))) => own.includes(*other),
+            (_, Some(MemoryOp::Offset { flags, .. })) => self
+                .offset_flags(own)
+                .is_some_and(|own| own.contains(*flags)),
+            (Some(MemoryOp::Compare(_, own)), Some(MemoryOp::Compare(_, other))) => {
+                own.includes(*other)
+            }
             _ => ours.flags().includes(theirs.flags()) && ours.site() == theirs.site(),
         };
         // The operands come first, so that a small pair can share them.
         skeleton(ours) == skeleton(theirs)
-            && ours.operands().into_iter().zip(theirs.operands()).all(|both| self.refines(both.into(), block))
+            && ours
+                .operands()
+                .into_iter()
+                .zip(theirs.operands())
+                .all(|both| self.refines(both.into(), block))
             && promises_no_more
     }
 
@@ -124,7 +186,8 @@ impl<'a, 'p> Values<'a, 'p> {
             _ => {
                 self.anchors.get(&other) == Some(&own)
                     || matches!(ours.definition, Definition::Constant(_)) && ours == theirs
-                    || fixed_address(source, own).is_some_and(|own| Some(own) == fixed_address(target, other))
+                    || fixed_address(source, own)
+                        .is_some_and(|own| Some(own) == fixed_address(target, other))
             }
         }
     }
@@ -133,7 +196,9 @@ impl<'a, 'p> Values<'a, 'p> {
     /// poison, and yet break a promise where it is used.
     fn has_no_new_base(&self, [own, other]: [ValueId; 2]) -> bool {
         let known: Vec<ValueId> = bases(self.source, own);
-        bases(self.target, other).into_iter().all(|base| known.iter().any(|own| self.is_plainly([*own, base])))
+        bases(self.target, other)
+            .into_iter()
+            .all(|base| known.iter().any(|own| self.is_plainly([*own, base])))
     }
 
     /// `block` is where the source uses its value.
@@ -149,20 +214,31 @@ impl<'a, 'p> Values<'a, 'p> {
             return *known;
         }
         // What is known where a value is computed holds at each of its uses.
-        let place: BlockId = if is_computed { self.flow.home[own].unwrap_or(0) } else { block };
+        let place: BlockId = if is_computed {
+            self.flow.home[own].unwrap_or(0)
+        } else {
+            block
+        };
         let holds: bool = stacker::maybe_grow(1 << 16, 1 << 20, || {
             is_computed && is_other_computed && self.is_same([own, other], place)
         }) || self.has_no_new_base([own, other])
             && self.proves(Excerpt::of_values(self, [own, other], place));
         if is_computed {
             self.settled.insert([own, other], holds);
-            self.partners.extend((holds && is_other_computed).then_some((other, own)));
+            self.partners
+                .extend((holds && is_other_computed).then_some((other, own)));
         }
         holds
     }
 
     /// Whether a value of the source that has the attributes `given` in `block` also has `taken` there.
-    pub fn keeps(&mut self, id: ValueId, given: &[&Attributes], taken: &[&Attributes], block: BlockId) -> bool {
+    pub fn keeps(
+        &mut self,
+        id: ValueId,
+        given: &[&Attributes],
+        taken: &[&Attributes],
+        block: BlockId,
+    ) -> bool {
         self.keeps_through_phis(id, given, taken, block, &mut FxHashSet::default())
     }
 
@@ -176,7 +252,8 @@ impl<'a, 'p> Values<'a, 'p> {
     ) -> bool {
         // A small pair knows nothing of what is alive at the time, and has room for one range.
         let is_beyond = |own: &&Attributes| own.pointer.dereferenceable_unless_null() > 0;
-        let ranges: FxHashSet<&crate::ir::Range> = taken.iter().flat_map(|own| &own.range).collect();
+        let ranges: FxHashSet<&crate::ir::Range> =
+            taken.iter().flat_map(|own| &own.range).collect();
         if are_given(given, taken) {
             return true;
         } else if taken.iter().any(is_beyond) || ranges.len() > 1 {

@@ -12,10 +12,10 @@ pub use scripts::Departure;
 pub use stubs::is_library;
 pub use workshop::Workshop;
 
+use super::evidence::{Input, Rung};
 use super::process::{self, Absent, Trouble};
-use crate::budget::Budget;
 use crate::ir::{Format, Function, Module, Pair, Scalar, Type, VectorOp};
-use crate::verdict::{Input, Rung};
+use crate::runtime::budget::Budget;
 use dashu_int::UBig;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -61,8 +61,10 @@ pub enum Foreign {
 
 impl Declined {
     fn failed(what: &'static str, stderr: &str) -> Declined {
-        let cause: &str =
-            stderr.lines().find_map(|line| line.split_once("error: ")).map_or("it crashed", |(_, cause)| cause);
+        let cause: &str = stderr
+            .lines()
+            .find_map(|line| line.split_once("error: "))
+            .map_or("it crashed", |(_, cause)| cause);
         // What the backend cannot select, it prints with addresses that change from run to run.
         Declined::Failed(what, cause.split(": 0x").next().unwrap_or(cause).into())
     }
@@ -82,7 +84,9 @@ pub struct Row(pub [[Ending; 2]; 2]);
 impl Row {
     /// A function that hangs may only be slow.
     pub fn differs(&self) -> bool {
-        self.0.iter().any(|level| level[0] != level[1] && !level.contains(&Ending::Hung))
+        self.0
+            .iter()
+            .any(|level| level[0] != level[1] && !level.contains(&Ending::Hung))
     }
 }
 
@@ -102,21 +106,33 @@ pub struct Compiled<'p> {
 }
 
 pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
-    process::locate(Rung::Clang, setting, &["clang-22", "clang"], "install clang 22, or name it with --clang")
+    process::locate(
+        Rung::Clang,
+        setting,
+        &["clang-22", "clang"],
+        "install clang 22, or name it with --clang",
+    )
 }
 
 /// What the pair depends on, and this machine lacks. clang would put its own byte order in place in silence.
 pub fn foreign_environment(pair: &Pair) -> Option<Foreign> {
-    foreign_to(&pair.source, &pair.source_module).or_else(|| foreign_to(&pair.target, &pair.target_module))
+    foreign_to(&pair.source, &pair.source_module)
+        .or_else(|| foreign_to(&pair.target, &pair.target_module))
 }
 
 fn foreign_to(function: &Function, module: &Module) -> Option<Foreign> {
     let environment = &function.environment;
-    if let Some(foreign) = function.touches_world().then(|| stubs::foreign_to(function, module, &[])).flatten() {
+    if let Some(foreign) = function
+        .touches_world()
+        .then(|| stubs::foreign_to(function, module, &[]))
+        .flatten()
+    {
         Some(foreign)
     } else if function.uses_vscale() {
         Some(Foreign::ScalableVectors)
-    } else if environment.big_endian != cfg!(target_endian = "big") && function.has_vector_op(VectorOp::Reshape) {
+    } else if environment.big_endian != cfg!(target_endian = "big")
+        && function.has_vector_op(VectorOp::Reshape)
+    {
         Some(Foreign::ByteOrder)
     } else {
         (environment.may_flush() && function.has_floats()).then_some(Foreign::Denormals)
@@ -125,9 +141,16 @@ fn foreign_to(function: &Function, module: &Module) -> Option<Foreign> {
 
 /// An older libgcc cannot convert to `bfloat`. It still goes first, since compiler-rt misrounds some `fp128` quotients.
 fn libraries_for<'f>(functions: impl IntoIterator<Item = &'f Function>) -> &'static [&'static str] {
-    let floats: Vec<&Function> = functions.into_iter().filter(|own| own.has_floats()).collect();
+    let floats: Vec<&Function> = functions
+        .into_iter()
+        .filter(|own| own.has_floats())
+        .collect();
     let has_bfloat = |own: &&Function| {
-        own.values.iter().any(|value| value.ty.has_part(&|part| *part == Type::Float(Format::BFloat)))
+        own.values.iter().any(|value| {
+            value
+                .ty
+                .has_part(&|part| *part == Type::Float(Format::BFloat))
+        })
     };
     match floats.iter().any(has_bfloat) {
         true => &["-lm", "-lgcc", "--rtlib=compiler-rt"],
@@ -138,10 +161,19 @@ fn libraries_for<'f>(functions: impl IntoIterator<Item = &'f Function>) -> &'sta
 
 fn input_words(function: &Function, input: &[Scalar]) -> Vec<u64> {
     let padded = |(width, lane): (u32, &Scalar)| {
-        let own: Vec<u64> = lane.int().map_or(Vec::new(), |bits| bits.as_words().to_vec());
-        own.into_iter().chain(std::iter::repeat(0)).take(wrappers::words(width))
+        let own: Vec<u64> = lane
+            .int()
+            .map_or(Vec::new(), |bits| bits.as_words().to_vec());
+        own.into_iter()
+            .chain(std::iter::repeat(0))
+            .take(wrappers::words(width))
     };
-    function.input_lanes().into_iter().zip(input).flat_map(padded).collect()
+    function
+        .input_lanes()
+        .into_iter()
+        .zip(input)
+        .flat_map(padded)
+        .collect()
 }
 
 /// The input of this number, in the order of a sweep.
@@ -155,24 +187,60 @@ pub fn numbered_input(widths: &[u32], mut number: u64) -> Input {
 }
 
 impl<'p> Compiled<'p> {
-    pub fn new(clang: &Path, workshop: &Workshop, pair: &'p Pair, budget: &Budget) -> Result<Compiled<'p>, Declined> {
+    pub fn new(
+        clang: &Path,
+        workshop: &Workshop,
+        pair: &'p Pair,
+        budget: &Budget,
+    ) -> Result<Compiled<'p>, Declined> {
         foreign_environment(pair).map_or(Ok(()), |what| Err(Declined::Foreign(what)))?;
         let mut functions: Vec<(Arc<TempDir>, String)> = Vec::new();
-        for (function, module) in [(&pair.source, &pair.source_module), (&pair.target, &pair.target_module)] {
-            let number: usize =
-                module.functions.iter().position(|own| own.name == function.name).expect("a function is in its module");
-            functions.push((workshop.libraries(clang, module, budget)?, wrappers::symbol(number)));
+        for (function, module) in [
+            (&pair.source, &pair.source_module),
+            (&pair.target, &pair.target_module),
+        ] {
+            let number: usize = module
+                .functions
+                .iter()
+                .position(|own| own.name == function.name)
+                .expect("a function is in its module");
+            functions.push((
+                workshop.libraries(clang, module, budget)?,
+                wrappers::symbol(number),
+            ));
         }
-        Ok(Compiled { pair, driver: workshop.driver(clang, budget)?, functions })
+        Ok(Compiled {
+            pair,
+            driver: workshop.driver(clang, budget)?,
+            functions,
+        })
     }
 
-    fn drive(&self, mode: &str, levels: &[&str], words: &[u64], budget: &Budget) -> Result<Vec<u64>, Declined> {
-        let size = |lanes: Vec<u32>| lanes.into_iter().map(wrappers::words).sum::<usize>().to_string();
+    fn drive(
+        &self,
+        mode: &str,
+        levels: &[&str],
+        words: &[u64],
+        budget: &Budget,
+    ) -> Result<Vec<u64>, Declined> {
+        let size = |lanes: Vec<u32>| {
+            lanes
+                .into_iter()
+                .map(wrappers::words)
+                .sum::<usize>()
+                .to_string()
+        };
         let symbols = levels.iter().flat_map(|level| {
-            self.functions.iter().map(move |(folder, symbol)| (folder.path().join(level), symbol.clone()))
+            self.functions
+                .iter()
+                .map(move |(folder, symbol)| (folder.path().join(level), symbol.clone()))
         });
         self.run_driver(
-            [mode, &size(self.pair.source.input_lanes()), &size(self.pair.source.result.lanes())],
+            [
+                mode,
+                &size(self.pair.source.input_lanes()),
+                &size(self.pair.source.result.lanes()),
+            ],
             symbols,
             words,
             budget,
@@ -191,26 +259,52 @@ impl<'p> Compiled<'p> {
         symbols.for_each(|(library, symbol)| _ = command.arg(library).arg(symbol));
         let output = process::run(
             &mut command,
-            &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>(),
+            &words
+                .iter()
+                .flat_map(|word| word.to_ne_bytes())
+                .collect::<Vec<u8>>(),
             budget.patience(),
         )?;
         if !output.status.success() {
-            return Err(Declined::failed("the compiled code cannot be run", &output.stderr));
+            return Err(Declined::failed(
+                "the compiled code cannot be run",
+                &output.stderr,
+            ));
         }
-        Ok(output.stdout.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)).collect())
+        Ok(output
+            .stdout
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| u64::from_ne_bytes(*bytes))
+            .collect())
     }
 
     /// A row for each input, or for the first of them if too many hang.
     pub fn table(&self, inputs: &[Input], budget: &Budget) -> Result<Vec<Row>, Declined> {
-        let words = inputs.iter().flat_map(|input| input_words(&self.pair.source, input).into_iter().chain([0]));
-        let output: Vec<u64> = self.drive("table", &LEVELS, &words.collect::<Vec<u64>>(), budget)?;
-        let sizes: Vec<usize> = self.pair.source.result.lanes().into_iter().map(wrappers::words).collect();
+        let words = inputs
+            .iter()
+            .flat_map(|input| input_words(&self.pair.source, input).into_iter().chain([0]));
+        let output: Vec<u64> =
+            self.drive("table", &LEVELS, &words.collect::<Vec<u64>>(), budget)?;
+        let sizes: Vec<usize> = self
+            .pair
+            .source
+            .result
+            .lanes()
+            .into_iter()
+            .map(wrappers::words)
+            .collect();
         let size: usize = 1 + sizes.iter().sum::<usize>();
         let ending = |words: &[u64]| {
             let mut rest: &[u64] = &words[1..];
             match words[0] {
                 0 => Ending::Returned(
-                    sizes.iter().filter_map(|size| rest.split_off(..*size)).map(UBig::from_words).collect(),
+                    sizes
+                        .iter()
+                        .filter_map(|size| rest.split_off(..*size))
+                        .map(UBig::from_words)
+                        .collect(),
                 ),
                 1 => Ending::Trapped,
                 _ => Ending::Hung,
@@ -218,26 +312,41 @@ impl<'p> Compiled<'p> {
         };
         Ok(output
             .chunks_exact(4 * size)
-            .map(|row| Row([[0, 1], [2, 3]].map(|level| level.map(|at| ending(&row[at * size..][..size])))))
+            .map(|row| {
+                Row([[0, 1], [2, 3]].map(|level| level.map(|at| ending(&row[at * size..][..size]))))
+            })
             .collect())
     }
 
     /// Runs every input, unless the budget is too small for that.
     pub fn sweep(&self, levels: &[&str], budget: &Budget) -> Option<Sweep> {
         let widths: Vec<u32> = self.pair.source.input_lanes();
-        let inputs: u64 =
-            Some(widths.iter().sum::<u32>()).filter(|bits| *bits <= MOST_SWEPT_BITS).map(|bits| 1 << bits)?;
+        let inputs: u64 = Some(widths.iter().sum::<u32>())
+            .filter(|bits| *bits <= MOST_SWEPT_BITS)
+            .map(|bits| 1 << bits)?;
         if budget.is_counted() {
-            (inputs / INPUTS_PER_STEP < budget.left()).then(|| budget.spend(inputs / INPUTS_PER_STEP))?.ok()?;
+            (inputs / INPUTS_PER_STEP < budget.left())
+                .then(|| budget.spend(inputs / INPUTS_PER_STEP))?
+                .ok()?;
         }
-        let allowed: u64 = if budget.is_counted() { u64::MAX } else { budget.left() };
-        let words: Vec<u64> = [allowed].into_iter().chain(widths.iter().map(|width| u64::from(*width))).collect();
+        let allowed: u64 = if budget.is_counted() {
+            u64::MAX
+        } else {
+            budget.left()
+        };
+        let words: Vec<u64> = [allowed]
+            .into_iter()
+            .chain(widths.iter().map(|width| u64::from(*width)))
+            .collect();
         let output: Vec<u64> = self.drive("sweep", levels, &words, budget).ok()?;
         let (differences, examples) = output.split_first()?;
         Some(Sweep {
             inputs,
             differences: *differences,
-            examples: examples.iter().map(|number| numbered_input(&widths, *number)).collect(),
+            examples: examples
+                .iter()
+                .map(|number| numbered_input(&widths, *number))
+                .collect(),
         })
     }
 }

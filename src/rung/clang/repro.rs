@@ -11,18 +11,44 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
         .argument_texts(input, &|own| own.to_string())
         .map(|(name, value)| format!("{name} = {value}"))
         .collect();
-    let mut text: String = format!("; @tgt does not refine @src for: {}\n", arguments.join(", "));
-    let libraries: String = super::libraries_for(pair.functions()).iter().map(|flag| format!(" {flag}")).collect();
-    _ = writeln!(text, "; To see it: clang-22 -w -x ir THIS_FILE{libraries} -o repro && ./repro\n");
+    let mut text: String = format!(
+        "; @tgt does not refine @src for: {}\n",
+        arguments.join(", ")
+    );
+    let libraries: String = super::libraries_for(pair.functions())
+        .iter()
+        .map(|flag| format!(" {flag}"))
+        .collect();
+    _ = writeln!(
+        text,
+        "; To see it: clang-22 -w -x ir THIS_FILE{libraries} -o repro && ./repro\n"
+    );
     text += &pair.listing();
-    let words: Vec<String> = input_words(function, input).iter().map(|word| format!("i64 {}", *word as i64)).collect();
-    _ = writeln!(text, "\n@input = constant [{} x i64] [{}]", words.len(), words.join(", "));
-    for (name, content) in
-        [("src", "source:"), ("tgt", "target:"), ("decimal", " %lld"), ("top", " 0x%llx"), ("rest", "%016llx")]
-    {
-        _ = writeln!(text, "@{name}.text = constant [{} x i8] c\"{content}\\00\"", content.len() + 1);
+    let words: Vec<String> = input_words(function, input)
+        .iter()
+        .map(|word| format!("i64 {}", *word as i64))
+        .collect();
+    _ = writeln!(
+        text,
+        "\n@input = constant [{} x i64] [{}]",
+        words.len(),
+        words.join(", ")
+    );
+    for (name, content) in [
+        ("src", "source:"),
+        ("tgt", "target:"),
+        ("decimal", " %lld"),
+        ("top", " 0x%llx"),
+        ("rest", "%016llx"),
+    ] {
+        _ = writeln!(
+            text,
+            "@{name}.text = constant [{} x i8] c\"{content}\\00\"",
+            content.len() + 1
+        );
     }
-    text += "\ndeclare i32 @printf(ptr, ...)\ndeclare i32 @putchar(i32)\ndeclare i32 @fflush(ptr)\n\n";
+    text +=
+        "\ndeclare i32 @printf(ptr, ...)\ndeclare i32 @putchar(i32)\ndeclare i32 @fflush(ptr)\n\n";
     text += &(wrappers::wrapper("call.src", "src", &pair.source)
         + "\n"
         + &wrappers::wrapper("call.tgt", "tgt", &pair.target));
@@ -30,10 +56,20 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
     _ = writeln!(
         text,
         "\ndefine i32 @main() {{\n  %result = alloca i64, i32 {}",
-        lanes.iter().map(|width| wrappers::words(*width)).sum::<usize>()
+        lanes
+            .iter()
+            .map(|width| wrappers::words(*width))
+            .sum::<usize>()
     );
-    for side in if source_traps { ["tgt", "src"] } else { ["src", "tgt"] } {
-        _ = writeln!(text, "  call i32 (ptr, ...) @printf(ptr @{side}.text)\n  call i32 @fflush(ptr null)");
+    for side in if source_traps {
+        ["tgt", "src"]
+    } else {
+        ["src", "tgt"]
+    } {
+        _ = writeln!(
+            text,
+            "  call i32 (ptr, ...) @printf(ptr @{side}.text)\n  call i32 @fflush(ptr null)"
+        );
         _ = writeln!(text, "  call void @call.{side}(ptr @input, ptr %result)");
         let mut first: usize = 0;
         for (width, ty) in lanes.iter().zip(function.result.scalars()) {
@@ -47,8 +83,14 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
                 } else {
                     "rest"
                 };
-                let (name, spare): (String, u32) =
-                    (format!("%{side}{at}"), if is_number && (2..64).contains(width) { 64 - width } else { 0 });
+                let (name, spare): (String, u32) = (
+                    format!("%{side}{at}"),
+                    if is_number && (2..64).contains(width) {
+                        64 - width
+                    } else {
+                        0
+                    },
+                );
                 _ = writeln!(
                     text,
                     "  {name}.at = getelementptr i64, ptr %result, i64 {at}\n  {name}.word = load i64, ptr {name}.at"
@@ -57,7 +99,10 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
                     text,
                     "  {name}.high = shl i64 {name}.word, {spare}\n  {name} = ashr i64 {name}.high, {spare}"
                 );
-                _ = writeln!(text, "  call i32 (ptr, ...) @printf(ptr @{format}.text, i64 {name})");
+                _ = writeln!(
+                    text,
+                    "  call i32 (ptr, ...) @printf(ptr @{format}.text, i64 {name})"
+                );
             }
             first += count;
         }

@@ -1,8 +1,8 @@
 //! Has compiled code repeat the runs that the model made, on buffers and with callees that follow a script.
 
 use super::{Compiled, Declined, stubs, wrappers};
-use crate::budget::Budget;
-use crate::verdict::script::{Cue, Place, Script, Seen};
+use crate::rung::evidence::script::{Cue, Place, Script, Seen};
+use crate::runtime::budget::Budget;
 
 /// As `scripts.c` numbers them.
 #[derive(Clone, Copy)]
@@ -22,7 +22,11 @@ enum Code {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Departure {
     #[error("gives {found:#x} {place}, where the model has {wanted:#x}")]
-    Differs { place: String, found: u64, wanted: u64 },
+    Differs {
+        place: String,
+        found: u64,
+        wanted: u64,
+    },
     #[error("traps")]
     Traps,
     #[error("hangs")]
@@ -44,7 +48,10 @@ struct Steps {
 
 impl Steps {
     fn add(&mut self, code: Code, numbers: [u64; 3], place: &str) {
-        self.steps.push(([code as u64, numbers[0], numbers[1], numbers[2]], place.into()));
+        self.steps.push((
+            [code as u64, numbers[0], numbers[1], numbers[2]],
+            place.into(),
+        ));
     }
 
     /// Gives the lanes to compiled code, or with a place, expects them of it. Returns how many words they take.
@@ -52,9 +59,13 @@ impl Steps {
         let mut next: u64 = 0;
         for lane in lanes {
             let words: Vec<u64> = match lane {
-                Seen::Bits(width, bits) => {
-                    bits.as_words().iter().copied().chain(std::iter::repeat(0)).take(wrappers::words(*width)).collect()
-                }
+                Seen::Bits(width, bits) => bits
+                    .as_words()
+                    .iter()
+                    .copied()
+                    .chain(std::iter::repeat(0))
+                    .take(wrappers::words(*width))
+                    .collect(),
                 Seen::Any(width) => vec![0; wrappers::words(*width)],
                 Seen::Pointer(own) => vec![own.address],
             };
@@ -62,9 +73,11 @@ impl Steps {
                 match (lane, place) {
                     (_, None) => self.add(Code::Stage, [0, next, word], ""),
                     (Seen::Bits(..), Some(place)) => self.add(Code::Word, [0, next, word], place),
-                    (Seen::Pointer(own), Some(place)) => {
-                        self.add(Code::Pointer, [own.moved_block.unwrap_or(0).into(), word, next], place)
-                    }
+                    (Seen::Pointer(own), Some(place)) => self.add(
+                        Code::Pointer,
+                        [own.moved_block.unwrap_or(0).into(), word, next],
+                        place,
+                    ),
                     (Seen::Any(_), _) => {}
                 }
                 next += 1;
@@ -77,7 +90,13 @@ impl Steps {
     /// The source's wrapper is function 0 and the table of its globals 1, and the target's follow.
     fn of(script: &Script, side: usize) -> Steps {
         let (mut steps, first): (Steps, u64) = (Steps::default(), 2 * side as u64);
-        let at = |place: &Place, byte: &u8| [place.moved_block.unwrap_or(0).into(), place.address, (*byte).into()];
+        let at = |place: &Place, byte: &u8| {
+            [
+                place.moved_block.unwrap_or(0).into(),
+                place.address,
+                (*byte).into(),
+            ]
+        };
         for cue in script {
             match cue {
                 Cue::Map(range) => steps.add(Code::Map, [0, range.start, range.end], ""),
@@ -86,15 +105,21 @@ impl Steps {
                     steps.lanes(lanes, Some("for a global"));
                 }
                 Cue::Put(place, byte) => steps.add(Code::Put, at(place, byte), ""),
-                Cue::Holds(place, byte) => {
-                    steps.add(Code::Holds, at(place, byte), &format!("in memory at {:#x}", place.address))
-                }
+                Cue::Holds(place, byte) => steps.add(
+                    Code::Holds,
+                    at(place, byte),
+                    &format!("in memory at {:#x}", place.address),
+                ),
                 Cue::Enter(lanes) => {
                     steps.lanes(lanes, None);
                     steps.add(Code::Run, [0, first, 0], "");
                 }
                 Cue::Calls(name, lanes) => {
-                    steps.add(Code::Called, [0, stubs::number(name.trim_start_matches('@')), 0], "");
+                    steps.add(
+                        Code::Called,
+                        [0, stubs::number(name.trim_start_matches('@')), 0],
+                        "",
+                    );
                     steps.lanes(lanes, Some(&format!("to {name}")));
                 }
                 Cue::Answer(lanes) => {
@@ -116,17 +141,33 @@ impl Compiled<'_> {
         scripts: &[(usize, &Script)],
         budget: &Budget,
     ) -> Result<Vec<Option<Departure>>, Declined> {
-        let all: Vec<Steps> = scripts.iter().map(|(side, script)| Steps::of(script, *side)).collect();
-        let words = all
+        let all: Vec<Steps> = scripts
             .iter()
-            .flat_map(|own| [own.steps.len() as u64].into_iter().chain(own.steps.iter().flat_map(|(words, _)| *words)));
-        let globals: usize = self.pair.functions().iter().map(|own| own.globals.len()).sum();
-        let size: String = (all.iter().map(|own| own.most_words).max().unwrap_or(0) + globals).to_string();
-        let symbols = self.functions.iter().flat_map(|(folder, symbol)| {
-            [symbol.clone(), stubs::table_symbol(symbol)].map(|own| (folder.path().join(level), own))
+            .map(|(side, script)| Steps::of(script, *side))
+            .collect();
+        let words = all.iter().flat_map(|own| {
+            [own.steps.len() as u64]
+                .into_iter()
+                .chain(own.steps.iter().flat_map(|(words, _)| *words))
         });
-        let output: Vec<u64> =
-            self.run_driver(["scripts", &size, &size], symbols, &words.collect::<Vec<u64>>(), budget)?;
+        let globals: usize = self
+            .pair
+            .functions()
+            .iter()
+            .map(|own| own.globals.len())
+            .sum();
+        let size: String =
+            (all.iter().map(|own| own.most_words).max().unwrap_or(0) + globals).to_string();
+        let symbols = self.functions.iter().flat_map(|(folder, symbol)| {
+            [symbol.clone(), stubs::table_symbol(symbol)]
+                .map(|own| (folder.path().join(level), own))
+        });
+        let output: Vec<u64> = self.run_driver(
+            ["scripts", &size, &size],
+            symbols,
+            &words.collect::<Vec<u64>>(),
+            budget,
+        )?;
         let departure = |(steps, [ending, begun, found]): (&Steps, &[u64; 3])| match ending {
             0 => None,
             1 => Some(Departure::Traps),
@@ -135,14 +176,23 @@ impl Compiled<'_> {
             4 => Some(Departure::NoCall),
             5 => Some(Departure::Unmapped),
             _ => {
-                let ([code, _, b, c], place) = steps.steps.get((*begun as usize).wrapping_sub(1))?;
+                let ([code, _, b, c], place) =
+                    steps.steps.get((*begun as usize).wrapping_sub(1))?;
                 Some(Departure::Differs {
                     place: place.clone(),
                     found: *found,
-                    wanted: if *code == Code::Pointer as u64 { *b } else { *c },
+                    wanted: if *code == Code::Pointer as u64 {
+                        *b
+                    } else {
+                        *c
+                    },
                 })
             }
         };
-        Ok(all.iter().zip(output.as_chunks().0).map(departure).collect())
+        Ok(all
+            .iter()
+            .zip(output.as_chunks().0)
+            .map(departure)
+            .collect())
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Foreign, wrappers};
 use crate::ir::{
-    Attributes, Body, CallForm, Definition, Function, Global, MemoryOp, Module, Space, Type, convention_text,
+    Attributes, Body, CallForm, Definition, Function, Global, MemoryOp, Module, Space, Type,
+    convention_text,
 };
 use std::{collections::BTreeMap, hash::BuildHasher};
 
@@ -27,26 +28,36 @@ pub fn table_symbol(wrapper: &str) -> String {
 
 /// Whether a type is laid out alike by any layout with plain pointers: it holds no struct, vector or wide scalar.
 fn is_plain(text: &str) -> bool {
-    let is_wide =
-        |word: &str| word.strip_prefix('i').and_then(|own| own.parse::<u32>().ok()).is_some_and(|width| width > 64);
-    !text.contains(['{', '%', '<']) && !text.split([' ', ']']).any(|word| is_wide(word) || word.contains("fp"))
+    let is_wide = |word: &str| {
+        word.strip_prefix('i')
+            .and_then(|own| own.parse::<u32>().ok())
+            .is_some_and(|width| width > 64)
+    };
+    !text.contains(['{', '%', '<'])
+        && !text
+            .split([' ', ']'])
+            .any(|word| is_wide(word) || word.contains("fp"))
 }
 
 fn has_foreign_layout(function: &Function) -> bool {
-    let is_hosts: bool = cfg!(target_arch = "x86_64") && function.context.iter().any(|own| own.contains(HOST_LAYOUT));
+    let is_hosts: bool = cfg!(target_arch = "x86_64")
+        && function.context.iter().any(|own| own.contains(HOST_LAYOUT));
     let matters = |op: &MemoryOp| match op {
         MemoryOp::Alloca { element, .. } | MemoryOp::Offset { element, .. } => !is_plain(element),
         MemoryOp::Load(access) | MemoryOp::Store(access) => !access.offsets.is_empty(),
         _ => false,
     };
-    let is_laid_out = |own: &std::sync::Arc<Global>| own.declaration.is_none() && !is_plain(&own.text);
+    let is_laid_out =
+        |own: &std::sync::Arc<Global>| own.declaration.is_none() && !is_plain(&own.text);
     function.environment.big_endian
-        || function
-            .values
-            .iter()
-            .any(|own| own.ty.has_part(&|part| part.space().is_some_and(|own| own != Space::DEFAULT)))
+        || function.values.iter().any(|own| {
+            own.ty
+                .has_part(&|part| part.space().is_some_and(|own| own != Space::DEFAULT))
+        })
         || !is_hosts
-            && (function.memory_instructions().any(|(_, own)| matters(&own.op))
+            && (function
+                .memory_instructions()
+                .any(|(_, own)| matters(&own.op))
                 || function.globals.iter().any(is_laid_out))
 }
 
@@ -57,22 +68,30 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
         Some(declaration) if declaration.body != Body::Absent => {
             let body = module.body_of(own);
             let within: Vec<&str> = [within, &[&function.name]].concat();
-            body.is_some_and(|body| !within.contains(&&*body.name) && foreign_to(body, module, &within).is_none())
+            body.is_some_and(|body| {
+                !within.contains(&&*body.name) && foreign_to(body, module, &within).is_none()
+            })
         }
         _ => !own.name.starts_with("llvm.") && !own.may_be_null && !own.is_thread_local,
     };
     let is_scripted = |(_, call): (_, &crate::ir::Call)| {
         let is_fixed: bool = matches!(&call.form, CallForm::Function { signature, .. } if !signature.ends_with("...)"));
         is_fixed
-            && function
-                .called(call)
-                .is_some_and(|(_, own)| own.parameters.iter().chain(&call.site.arguments).all(is_passed_plainly))
+            && function.called(call).is_some_and(|(_, own)| {
+                own.parameters
+                    .iter()
+                    .chain(&call.site.arguments)
+                    .all(is_passed_plainly)
+            })
     };
     if has_foreign_layout(function) {
         return Some(Foreign::Layout);
     }
-    let is_plain: bool =
-        !function.is_variadic && function.parameters.iter().all(|own| is_passed_plainly(&own.attributes));
+    let is_plain: bool = !function.is_variadic
+        && function
+            .parameters
+            .iter()
+            .all(|own| is_passed_plainly(&own.attributes));
     (!(is_plain && function.globals.iter().all(is_known) && function.calls().all(is_scripted)))
         .then_some(Foreign::Callee)
 }
@@ -80,46 +99,88 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
 /// Defines `void @SYMBOL(ptr, ptr table)`, which writes the address of each of a function's globals.
 pub fn table(symbol: &str, function: &Function) -> String {
     let line = |(at, own): (usize, &std::sync::Arc<Global>)| {
-        format!("  %at{at} = getelementptr ptr, ptr %table, i64 {at}\n  store ptr @{}, ptr %at{at}\n", own.name)
+        format!(
+            "  %at{at} = getelementptr ptr, ptr %table, i64 {at}\n  store ptr @{}, ptr %at{at}\n",
+            own.name
+        )
     };
     format!(
         "define void @{symbol}(ptr %unused, ptr %table) {{\n{}  ret void\n}}\n",
-        function.globals.iter().enumerate().map(line).collect::<String>()
+        function
+            .globals
+            .iter()
+            .enumerate()
+            .map(line)
+            .collect::<String>()
     )
 }
 
 /// A module that defines what these functions mention and their own module does not define.
 pub fn module<'f>(functions: impl Iterator<Item = &'f Function> + Clone) -> String {
     let mut definitions: BTreeMap<&str, String> = BTreeMap::new();
-    for global in functions.clone().flat_map(|own| &own.globals).filter(|own| !is_library(&own.name)) {
+    for global in functions
+        .clone()
+        .flat_map(|own| &own.globals)
+        .filter(|own| !is_library(&own.name))
+    {
         let name: &str = &global.name;
         match &global.declaration {
             _ if global.is_sized => {}
             Some(own) if own.body != Body::Absent => {}
             _ if global.text.starts_with("declare") => {
-                _ = definitions.insert(name, format!("define void @{name}() {{\n  unreachable\n}}\n"))
+                _ = definitions.insert(
+                    name,
+                    format!("define void @{name}() {{\n  unreachable\n}}\n"),
+                )
             }
             _ => {
                 _ = definitions.insert(
                     name,
-                    format!("@{name} = global [{} x i8] zeroinitializer, align {}\n", global.size, global.align),
+                    format!(
+                        "@{name} = global [{} x i8] zeroinitializer, align {}\n",
+                        global.size, global.align
+                    ),
                 )
             }
         }
     }
-    for (function, id) in functions.clone().flat_map(|function| function.calls().map(move |(id, _)| (function, id))) {
-        let Definition::Call(call) = &function.values[id].definition else { continue };
-        if let Some((global, own)) = function.called(call).filter(|(global, _)| definitions.contains_key(&*global.name))
+    for (function, id) in functions
+        .clone()
+        .flat_map(|function| function.calls().map(move |(id, _)| (function, id)))
+    {
+        let Definition::Call(call) = &function.values[id].definition else {
+            continue;
+        };
+        if let Some((global, own)) = function
+            .called(call)
+            .filter(|(global, _)| definitions.contains_key(&*global.name))
         {
-            let types: Vec<(&Type, &Attributes)> =
-                call.arguments().iter().map(|own| &function.values[*own].ty).zip(&own.parameters).collect();
-            let head: String = format!("{}{}", convention_text(own.convention), wrappers::abi_text(&own.result));
+            let types: Vec<(&Type, &Attributes)> = call
+                .arguments()
+                .iter()
+                .map(|own| &function.values[*own].ty)
+                .zip(&own.parameters)
+                .collect();
+            let head: String = format!(
+                "{}{}",
+                convention_text(own.convention),
+                wrappers::abi_text(&own.result)
+            );
             definitions.insert(
                 &global.name,
-                wrappers::stub(&head, &global.name, number(&global.name), &function.values[id].ty, &types),
+                wrappers::stub(
+                    &head,
+                    &global.name,
+                    number(&global.name),
+                    &function.values[id].ty,
+                    &types,
+                ),
             );
         }
     }
     let types: String = Function::type_definitions(functions);
-    format!("{types}@rungs.hook = global ptr null\n{}", definitions.into_values().collect::<String>())
+    format!(
+        "{types}@rungs.hook = global ptr null\n{}",
+        definitions.into_values().collect::<String>()
+    )
 }

@@ -1,9 +1,9 @@
 //! Compiles the driver once, and each module once at each level, however many pairs it holds.
 
 use super::{Declined, LEVELS, stubs, wrappers};
-use crate::budget::Budget;
 use crate::ir::Module;
 use crate::rung::process::{self, Trouble};
+use crate::runtime::budget::Budget;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -23,12 +23,19 @@ pub struct Workshop {
 
 fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
     let output = process::run(command, text.as_bytes(), budget.patience())?;
-    if output.status.success() { Ok(()) } else { Err(Declined::failed("clang cannot compile it", &output.stderr)) }
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(Declined::failed("clang cannot compile it", &output.stderr))
+    }
 }
 
 impl Workshop {
     pub fn inside(parent: PathBuf) -> Workshop {
-        Workshop { parent: Some(parent), built: Mutex::default() }
+        Workshop {
+            parent: Some(parent),
+            built: Mutex::default(),
+        }
     }
 
     fn once(
@@ -38,13 +45,24 @@ impl Workshop {
         build: impl FnOnce(&Path) -> Result<(), Declined>,
     ) -> Built {
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        built.retain(|((_, module), _)| module.as_ref().is_none_or(|module| module.strong_count() > 0));
-        let is_it = |own: &Option<Weak<Module>>| own.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr);
-        if let Some((.., product)) = built.iter().find(|((program, own), _)| program == clang && is_it(own)) {
+        built.retain(|((_, module), _)| {
+            module
+                .as_ref()
+                .is_none_or(|module| module.strong_count() > 0)
+        });
+        let is_it =
+            |own: &Option<Weak<Module>>| own.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr);
+        if let Some((.., product)) = built
+            .iter()
+            .find(|((program, own), _)| program == clang && is_it(own))
+        {
             return product.clone();
         }
-        let folder: TempDir = TempDir::with_prefix_in("rungs-", self.parent.clone().unwrap_or_else(std::env::temp_dir))
-            .map_err(Trouble::from)?;
+        let folder: TempDir = TempDir::with_prefix_in(
+            "rungs-",
+            self.parent.clone().unwrap_or_else(std::env::temp_dir),
+        )
+        .map_err(Trouble::from)?;
         let product: Built = build(folder.path()).map(|()| folder.into());
         // Another pair may have more time left.
         if !matches!(product, Err(Declined::Trouble(Trouble::Late))) {
@@ -71,24 +89,46 @@ impl Workshop {
             return Err(Declined::Hazard(hazard.clone()));
         }
         self.once(clang, Some(module), |folder| {
-            let functions =
-                module.functions.iter().enumerate().filter(|(_, own)| super::foreign_to(own, module).is_none());
-            let (mut wrappers, mut exported): (String, String) = (String::new(), "rungs.hook;".into());
+            let functions = module
+                .functions
+                .iter()
+                .enumerate()
+                .filter(|(_, own)| super::foreign_to(own, module).is_none());
+            let (mut wrappers, mut exported): (String, String) =
+                (String::new(), "rungs.hook;".into());
             let has_world: bool = functions.clone().any(|(_, own)| own.touches_world());
-            for (symbol, own) in functions.clone().map(|(at, own)| (wrappers::symbol(at), own)) {
+            for (symbol, own) in functions
+                .clone()
+                .map(|(at, own)| (wrappers::symbol(at), own))
+            {
                 wrappers += &wrappers::wrapper(&symbol, &own.name, own);
-                wrappers.extend(has_world.then(|| stubs::table(&stubs::table_symbol(&symbol), own)));
+                wrappers
+                    .extend(has_world.then(|| stubs::table(&stubs::table_symbol(&symbol), own)));
                 exported += &format!("{symbol};{};", stubs::table_symbol(&symbol));
             }
             if has_world {
-                std::fs::write(folder.join("stubs.ll"), stubs::module(functions.map(|(_, own)| &**own)))
-                    .map_err(Trouble::from)?;
-            }
-            std::fs::write(folder.join("exports"), format!("{{ global: {exported} local: *; }};"))
+                std::fs::write(
+                    folder.join("stubs.ll"),
+                    stubs::module(functions.map(|(_, own)| &**own)),
+                )
                 .map_err(Trouble::from)?;
+            }
+            std::fs::write(
+                folder.join("exports"),
+                format!("{{ global: {exported} local: *; }};"),
+            )
+            .map_err(Trouble::from)?;
             LEVELS.iter().try_for_each(|level| {
                 let mut command = Command::new(clang);
-                command.current_dir(folder).args([&format!("-{level}"), "-x", "ir", "-", "-o", level, "-w"]);
+                command.current_dir(folder).args([
+                    &format!("-{level}"),
+                    "-x",
+                    "ir",
+                    "-",
+                    "-o",
+                    level,
+                    "-w",
+                ]);
                 command.args([
                     "-shared",
                     "-fPIC",
@@ -99,9 +139,19 @@ impl Workshop {
                 ]);
                 command.args(has_world.then_some("stubs.ll"));
                 // Whatever the wrappers do not reach is left out, with all that it refers to.
-                command.args(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--version-script=exports"]);
-                command.args(super::libraries_for(module.functions.iter().map(|own| &**own)));
-                compile(&mut command, &format!("{}\n{wrappers}", module.text), budget)
+                command.args([
+                    "-ffunction-sections",
+                    "-fdata-sections",
+                    "-Wl,--gc-sections,--version-script=exports",
+                ]);
+                command.args(super::libraries_for(
+                    module.functions.iter().map(|own| &**own),
+                ));
+                compile(
+                    &mut command,
+                    &format!("{}\n{wrappers}", module.text),
+                    budget,
+                )
             })
         })
     }

@@ -35,7 +35,16 @@ impl Shape {
     #[cfg(test)]
     pub fn of_integers(op: Op, flags: Flags, width: u32, result_width: u32) -> Shape {
         let (format, result_format, exponent_width, denormals) = Default::default();
-        Shape { op, flags, width, result_width, format, result_format, exponent_width, denormals }
+        Shape {
+            op,
+            flags,
+            width,
+            result_width,
+            format,
+            result_format,
+            exponent_width,
+            denormals,
+        }
     }
 }
 
@@ -66,11 +75,19 @@ struct Reading {
 impl Reading {
     fn of(self, bits: &UBig) -> IBig {
         let plain: IBig = bits.clone().into();
-        if self.signed && bits.bit(self.width - 1) { plain - (IBig::ONE << self.width) } else { plain }
+        if self.signed && bits.bit(self.width - 1) {
+            plain - (IBig::ONE << self.width)
+        } else {
+            plain
+        }
     }
 
     fn least(self) -> IBig {
-        if self.signed { -(IBig::ONE << (self.width - 1)) } else { IBig::ZERO }
+        if self.signed {
+            -(IBig::ONE << (self.width - 1))
+        } else {
+            IBig::ZERO
+        }
     }
 
     fn greatest(self) -> IBig {
@@ -91,7 +108,10 @@ impl Reading {
 
     /// Poison may stand for any value. Where only size matters, the two extremes speak for them all.
     fn possible(self, lane: &Lane) -> Vec<IBig> {
-        lane.as_ref().map_or_else(|| vec![self.least(), self.greatest()], |bits| vec![self.of(bits)])
+        lane.as_ref().map_or_else(
+            || vec![self.least(), self.greatest()],
+            |bits| vec![self.of(bits)],
+        )
     }
 }
 
@@ -101,14 +121,21 @@ fn gives(bits: impl Into<UBig>) -> Effect {
 
 fn is_signed(op: Op) -> bool {
     use Op::*;
-    matches!(op, SDiv | SRem | AShr | SExt | Sgt | Sge | Slt | Sle | Abs | SMax | SMin | SCmp)
-        || matches!(op, SAddOverflow | SSubOverflow | SMulOverflow | SAddSat | SSubSat | SShlSat)
-        || matches!(op, SMulFix | SMulFixSat | SDivFix | SDivFixSat)
+    matches!(
+        op,
+        SDiv | SRem | AShr | SExt | Sgt | Sge | Slt | Sle | Abs | SMax | SMin | SCmp
+    ) || matches!(
+        op,
+        SAddOverflow | SSubOverflow | SMulOverflow | SAddSat | SSubSat | SShlSat
+    ) || matches!(op, SMulFix | SMulFixSat | SDivFix | SDivFixSat)
 }
 
 pub fn apply(shape: Shape, operands: &[&Lane]) -> Effect {
     use Op::*;
-    let reading = Reading { width: shape.width as usize, signed: is_signed(shape.op) };
+    let reading = Reading {
+        width: shape.width as usize,
+        signed: is_signed(shape.op),
+    };
     if let Some(cause) = undefined(shape.op, reading, operands) {
         return Effect::Undefined(cause);
     }
@@ -119,7 +146,11 @@ pub fn apply(shape: Shape, operands: &[&Lane]) -> Effect {
             let taken: &Lane = if condition.is_one() { then } else { otherwise };
             taken.clone().map_or(Effect::Poison(None), gives)
         }
-        _ => match operands.iter().map(|lane| lane.as_ref()).collect::<Option<SmallVec<[&UBig; 3]>>>() {
+        _ => match operands
+            .iter()
+            .map(|lane| lane.as_ref())
+            .collect::<Option<SmallVec<[&UBig; 3]>>>()
+        {
             Some(bits) if shape.is_float() => floats::apply(shape, &bits),
             Some(bits) => defined(shape, reading, &bits),
             None => Effect::Poison(None),
@@ -130,12 +161,28 @@ pub fn apply(shape: Shape, operands: &[&Lane]) -> Effect {
 /// Whether some operands make the operation undefined.
 pub fn may_be_undefined(op: Op) -> bool {
     use Op::*;
-    matches!(op, Assume | UDiv | SDiv | URem | SRem | SMulFix | UMulFix | SDivFix | UDivFix | SDivFixSat | UDivFixSat)
+    matches!(
+        op,
+        Assume
+            | UDiv
+            | SDiv
+            | URem
+            | SRem
+            | SMulFix
+            | UMulFix
+            | SDivFix
+            | UDivFix
+            | SDivFixSat
+            | UDivFixSat
+    )
 }
 
 fn undefined(op: Op, reading: Reading, operands: &[&Lane]) -> Option<&'static str> {
     use Op::*;
-    let divides: bool = matches!(op, UDiv | SDiv | URem | SRem | SDivFix | UDivFix | SDivFixSat | UDivFixSat);
+    let divides: bool = matches!(
+        op,
+        UDiv | SDiv | URem | SRem | SDivFix | UDivFix | SDivFixSat | UDivFixSat
+    );
     match (op, operands) {
         (Assume, [None]) => Some("assumption-is-poison"),
         (Assume, [Some(condition)]) if condition.is_zero() => Some("assumption-is-false"),
@@ -143,12 +190,24 @@ fn undefined(op: Op, reading: Reading, operands: &[&Lane]) -> Option<&'static st
         (_, [_, Some(divisor), ..]) if divides && divisor.is_zero() => Some("division-by-zero"),
         (SDiv | SRem, [dividend, Some(divisor)]) => {
             let overflows = |dividend: &IBig| !reading.fits(&(dividend / reading.of(divisor)));
-            reading.possible(dividend).iter().any(overflows).then_some("overflow")
+            reading
+                .possible(dividend)
+                .iter()
+                .any(overflows)
+                .then_some("overflow")
         }
         (SMulFix | UMulFix | SDivFix | UDivFix, [left, right, Some(scale)]) => {
-            let fits = |a: &IBig, b: &IBig| roundings(op, a, b, scale).iter().all(|rounded| reading.fits(rounded));
+            let fits = |a: &IBig, b: &IBig| {
+                roundings(op, a, b, scale)
+                    .iter()
+                    .all(|rounded| reading.fits(rounded))
+            };
             let rights: Vec<IBig> = reading.possible(right);
-            (!reading.possible(left).iter().all(|a| rights.iter().all(|b| fits(a, b)))).then_some("overflow")
+            (!reading
+                .possible(left)
+                .iter()
+                .all(|a| rights.iter().all(|b| fits(a, b))))
+            .then_some("overflow")
         }
         _ => None,
     }
@@ -162,7 +221,14 @@ fn roundings(op: Op, a: &IBig, b: &IBig, scale: &UBig) -> [IBig; 2] {
         _ => (a * unit * b.signum(), b.abs()),
     };
     let (down, rest) = numerator.div_rem_euclid(denominator);
-    [down.clone(), if rest.is_zero() { down } else { down + IBig::ONE }]
+    [
+        down.clone(),
+        if rest.is_zero() {
+            down
+        } else {
+            down + IBig::ONE
+        },
+    ]
 }
 
 /// No operand is poison, and the operation is not undefined.
@@ -170,22 +236,48 @@ fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
     use Op::*;
     let Shape { op, flags, .. } = shape;
     let width: usize = reading.width;
-    let result = Reading { width: shape.result_width as usize, ..reading };
+    let result = Reading {
+        width: shape.result_width as usize,
+        ..reading
+    };
     let (x, y): (&UBig, &UBig) = (bits[0], bits[bits.len().min(2) - 1]);
     let (a, b): (IBig, IBig) = (reading.of(x), reading.of(y));
     let poison = |cause: &'static str| Effect::Poison(Some(cause));
     let unless = |flag: Flag, broken: bool, value: UBig| {
-        if flags.has(flag) && broken { poison(flag.name()) } else { gives(value) }
+        if flags.has(flag) && broken {
+            poison(flag.name())
+        } else {
+            gives(value)
+        }
     };
     // `nuw` and `nsw` promise that the exact result fits, when the operands are read that way.
     let wrapping = |exact: &dyn Fn(Reading) -> IBig| {
         let broken = |(flag, signed): &(Flag, bool)| {
-            flags.has(*flag) && !Reading { signed: *signed, ..result }.fits(&exact(Reading { width, signed: *signed }))
+            flags.has(*flag)
+                && !Reading {
+                    signed: *signed,
+                    ..result
+                }
+                .fits(&exact(Reading {
+                    width,
+                    signed: *signed,
+                }))
         };
-        let first_broken = [(Flag::Nuw, false), (Flag::Nsw, true)].into_iter().find(broken);
-        first_broken.map_or_else(|| gives(result.wrap(exact(reading))), |(flag, _)| poison(flag.name()))
+        let first_broken = [(Flag::Nuw, false), (Flag::Nsw, true)]
+            .into_iter()
+            .find(broken);
+        first_broken.map_or_else(
+            || gives(result.wrap(exact(reading))),
+            |(flag, _)| poison(flag.name()),
+        )
     };
-    let compare = |holds: bool| unless(Flag::SameSign, x.bit(width - 1) != y.bit(width - 1), holds.into());
+    let compare = |holds: bool| {
+        unless(
+            Flag::SameSign,
+            x.bit(width - 1) != y.bit(width - 1),
+            holds.into(),
+        )
+    };
     let with_overflow = |exact: IBig| {
         let overflows: bool = !reading.fits(&exact);
         Effect::Gives(smallvec![Some(reading.wrap(exact)), Some(overflows.into())])
@@ -202,7 +294,11 @@ fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
         Trunc => wrapping(&|read| read.of(x)),
         UDiv | SDiv => unless(Flag::Exact, !(&a % &b).is_zero(), reading.wrap(a / b)),
         URem | SRem => gives(reading.wrap(a % b)),
-        LShr | AShr => unless(Flag::Exact, (x >> shift) << shift != *x, reading.wrap(a >> shift)),
+        LShr | AShr => unless(
+            Flag::Exact,
+            (x >> shift) << shift != *x,
+            reading.wrap(a >> shift),
+        ),
         And => gives(x & y),
         Or => unless(Flag::Disjoint, !(x & y).is_zero(), x | y),
         Xor => gives(x ^ y),
@@ -219,24 +315,40 @@ fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
         SMax | UMax => gives(reading.wrap(a.max(b))),
         SMin | UMin => gives(reading.wrap(a.min(b))),
         SCmp | UCmp => gives(result.wrap((a - b).signum())),
-        BitReverse => gives(set_bits().map(|at| UBig::ONE << (width - 1 - at)).sum::<UBig>()),
-        ByteSwap => gives(set_bits().map(|at| UBig::ONE << (width - 8 - at / 8 * 8 + at % 8)).sum::<UBig>()),
+        BitReverse => gives(
+            set_bits()
+                .map(|at| UBig::ONE << (width - 1 - at))
+                .sum::<UBig>(),
+        ),
+        ByteSwap => gives(
+            set_bits()
+                .map(|at| UBig::ONE << (width - 8 - at / 8 * 8 + at % 8))
+                .sum::<UBig>(),
+        ),
         CountOnes => gives(set_bits().count()),
         LeadingZeros | TrailingZeros if y.is_one() && x.is_zero() => poison("is-zero"),
         LeadingZeros => gives(width - x.bit_len()),
         TrailingZeros => gives(set_bits().next().unwrap_or(width)),
         FunnelLeft => funnel(width - bits[2] % width),
         FunnelRight => funnel(bits[2] % width),
-        CarrylessMul => gives(reading.wrap(set_bits().fold(IBig::ZERO, |sum, at| sum ^ (&b << at)))),
+        CarrylessMul => {
+            gives(reading.wrap(set_bits().fold(IBig::ZERO, |sum, at| sum ^ (&b << at))))
+        }
         SAddOverflow | UAddOverflow => with_overflow(a + b),
         SSubOverflow | USubOverflow => with_overflow(a - b),
         SMulOverflow | UMulOverflow => with_overflow(a * b),
         SAddSat | UAddSat => gives(reading.saturate(a + b)),
         SSubSat | USubSat => gives(reading.saturate(a - b)),
         SShlSat | UShlSat => gives(reading.saturate(a << shift)),
-        SMulFix | UMulFix | SDivFix | UDivFix | SMulFixSat | UMulFixSat | SDivFixSat | UDivFixSat => {
-            let [down, up] = roundings(op, &a, &b, bits[2]).map(|rounded| reading.saturate(rounded));
-            if down == up { gives(down) } else { Effect::AnyOf(vec![gives(down), gives(up)]) }
+        SMulFix | UMulFix | SDivFix | UDivFix | SMulFixSat | UMulFixSat | SDivFixSat
+        | UDivFixSat => {
+            let [down, up] =
+                roundings(op, &a, &b, bits[2]).map(|rounded| reading.saturate(rounded));
+            if down == up {
+                gives(down)
+            } else {
+                Effect::AnyOf(vec![gives(down), gives(up)])
+            }
         }
         _ => unreachable!("{op} does not pass poison on, or acts on floats"),
     }

@@ -20,12 +20,28 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub const QUICK: Effort = Effort { width: 2, combinations: 64, tuples: 64, runs: 16, instructions: 2000 };
-    pub const REPLAY: Effort =
-        Effort { width: 8, combinations: 1 << 16, tuples: 1 << 11, runs: 1 << 10, instructions: 1 << 20 };
+    pub const QUICK: Effort = Effort {
+        width: 2,
+        combinations: 64,
+        tuples: 64,
+        runs: 16,
+        instructions: 2000,
+    };
+    pub const REPLAY: Effort = Effort {
+        width: 8,
+        combinations: 1 << 16,
+        tuples: 1 << 11,
+        runs: 1 << 10,
+        instructions: 1 << 20,
+    };
     /// Leaves room for the combinations of hinted values.
-    pub const HINTED: Effort =
-        Effort { width: 1, combinations: 1 << 18, tuples: 1 << 18, runs: 1 << 12, instructions: 1 << 20 };
+    pub const HINTED: Effort = Effort {
+        width: 1,
+        combinations: 1 << 18,
+        tuples: 1 << 18,
+        runs: 1 << 12,
+        instructions: 1 << 20,
+    };
     pub const THOROUGH: Effort = Effort {
         width: WIDEST_ENUMERATED,
         combinations: 1 << 32,
@@ -39,9 +55,17 @@ const WIDEST_ENUMERATED: u32 = 16;
 
 /// The values to try for undef or for `freeze` of poison, given those hinted, and whether they are all that there are.
 pub fn arbitrary(width: u32, effort: Effort, mut values: Vec<UBig>) -> (Set, bool) {
-    static EVERY: [OnceLock<Arc<[u64]>>; WIDEST_ENUMERATED as usize + 1] = [const { OnceLock::new() }; _];
+    static EVERY: [OnceLock<Arc<[u64]>>; WIDEST_ENUMERATED as usize + 1] =
+        [const { OnceLock::new() }; _];
     if width <= effort.width {
-        return (Set::Words(EVERY[width as usize].get_or_init(|| (0..1 << width).collect()).clone()), true);
+        return (
+            Set::Words(
+                EVERY[width as usize]
+                    .get_or_init(|| (0..1 << width).collect())
+                    .clone(),
+            ),
+            true,
+        );
     }
     if values.is_empty() {
         values.extend([
@@ -51,7 +75,15 @@ pub fn arbitrary(width: u32, effort: Effort, mut values: Vec<UBig>) -> (Set, boo
             UBig::ONE << (width as usize - 1),
         ]);
     }
-    (Set::of(values.into_iter().map(|bits| smallvec![Some(bits)]).collect()), false)
+    (
+        Set::of(
+            values
+                .into_iter()
+                .map(|bits| smallvec![Some(bits)])
+                .collect(),
+        ),
+        false,
+    )
 }
 
 /// Answers each fixed choice of a run, and walks depth first through all sequences of answers.
@@ -81,12 +113,17 @@ impl Oracle {
 
     /// An oracle that gives the last run's answers again.
     pub fn again(&self) -> Oracle {
-        Oracle { answers: self.answers.clone(), asked: 0 }
+        Oracle {
+            answers: self.answers.clone(),
+            asked: 0,
+        }
     }
 
     /// How many sequences of answers there are, if all runs ask what the last did.
     pub fn sequences(&self) -> usize {
-        self.answers.iter().fold(1, |product, (_, options)| product.saturating_mul(*options))
+        self.answers
+            .iter()
+            .fold(1, |product, (_, options)| product.saturating_mul(*options))
     }
 
     /// Moves to the next sequence, if there is one.

@@ -6,8 +6,8 @@ use super::floats::Number;
 use super::interpreter::within;
 use super::kernels::{self, Column, Mask, ROWS};
 use crate::ir::{
-    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op, Promises, Range, Scalar,
-    Terminator, ValueId,
+    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op,
+    Promises, Range, Scalar, Terminator, ValueId,
 };
 use std::array::from_fn;
 
@@ -38,24 +38,43 @@ fn mark(marks: &mut Mask, active: &Mask, when: impl Fn(usize) -> bool) {
 impl<'a> Columns<'a> {
     pub fn new(function: &'a Function) -> Option<Columns<'a>> {
         let order: BlockOrder = BlockOrder::of(function);
-        let types = || function.values.iter().map(|value| &value.ty).chain([&function.result]);
+        let types = || {
+            function
+                .values
+                .iter()
+                .map(|value| &value.ty)
+                .chain([&function.result])
+        };
         let mut starts: Vec<usize> = vec![0];
         types().for_each(|ty| starts.push(starts[starts.len() - 1] + ty.lane_count()));
         let count: usize = starts[starts.len() - 1];
         let is_irregular = |value: &crate::ir::Value| match &value.definition {
-            Definition::Compute(own) if own.op != Op::Select => own.mode != Mode::Lanes || own.is_loose(),
-            other => matches!(other, Definition::Vector(_)) || other.flags() != Flags::NONE || other.site().is_some(),
+            Definition::Compute(own) if own.op != Op::Select => {
+                own.mode != Mode::Lanes || own.is_loose()
+            }
+            other => {
+                matches!(other, Definition::Vector(_))
+                    || other.flags() != Flags::NONE
+                    || other.site().is_some()
+            }
         };
-        let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
+        let is_allowed: bool = function
+            .environment
+            .allows_vscale(function.environment.vscale);
         if !is_allowed || function.touches_world() || function.values.iter().any(is_irregular) {
             return None;
         }
-        if order.has_cycle() || count > MOST_COLUMNS || types().any(|ty| ty.lanes().iter().any(|width| *width > 64)) {
+        if order.has_cycle()
+            || count > MOST_COLUMNS
+            || types().any(|ty| ty.lanes().iter().any(|width| *width > 64))
+        {
             return None;
         }
         let mut columns: Vec<Column> = vec![Column::filled(0, false); count];
         for (value, start) in function.values.iter().zip(&starts) {
-            let Definition::Constant(lanes) = &value.definition else { continue };
+            let Definition::Constant(lanes) = &value.definition else {
+                continue;
+            };
             for (column, lane) in columns[*start..].iter_mut().zip(lanes) {
                 *column = match lane {
                     Scalar::Int(bits) => Column::filled(bits.try_into().ok()?, false),
@@ -66,7 +85,16 @@ impl<'a> Columns<'a> {
         }
         let entering: Vec<Mask> = vec![NOWHERE; function.blocks.len()];
         let (undefined, trapped, irregular) = (NOWHERE, NOWHERE, NOWHERE);
-        Some(Columns { function, order: order.blocks, starts, columns, entering, undefined, trapped, irregular })
+        Some(Columns {
+            function,
+            order: order.blocks,
+            starts,
+            columns,
+            entering,
+            undefined,
+            trapped,
+            irregular,
+        })
     }
 
     fn lanes(&self, id: ValueId) -> std::ops::Range<usize> {
@@ -91,7 +119,10 @@ impl<'a> Columns<'a> {
             let block: BlockId = self.order[place];
             let mut active: Mask = self.entering[block];
             if active.contains(&true) {
-                function.blocks[block].body.iter().for_each(|id| self.instruction(*id, &mut active));
+                function.blocks[block]
+                    .body
+                    .iter()
+                    .for_each(|id| self.instruction(*id, &mut active));
                 self.terminator(block, &active);
             }
         }
@@ -99,7 +130,12 @@ impl<'a> Columns<'a> {
 
     fn constrain(&mut self, id: ValueId, attributes: &Attributes, active: &Mask) {
         let lanes = self.lanes(id);
-        let format: Option<Format> = self.function.values.get(id).map_or(&self.function.result, |own| &own.ty).format();
+        let format: Option<Format> = self
+            .function
+            .values
+            .get(id)
+            .map_or(&self.function.result, |own| &own.ty)
+            .format();
         self.columns[lanes]
             .iter_mut()
             .for_each(|column| constrain(column, format, attributes, active, &mut self.undefined));
@@ -108,10 +144,20 @@ impl<'a> Columns<'a> {
     /// Copies the lanes at `from` to those at `to`, on the given rows.
     fn copy(&mut self, from: std::ops::Range<usize>, to: usize, rows: &Mask) {
         for (from, to) in from.zip(to..) {
-            let Ok([from, to]) = self.columns.get_disjoint_mut([from, to]) else { continue };
+            let Ok([from, to]) = self.columns.get_disjoint_mut([from, to]) else {
+                continue;
+            };
             for (row, copied) in rows.iter().enumerate() {
-                to.bits[row] = if *copied { from.bits[row] } else { to.bits[row] };
-                to.poison[row] = if *copied { from.poison[row] } else { to.poison[row] };
+                to.bits[row] = if *copied {
+                    from.bits[row]
+                } else {
+                    to.bits[row]
+                };
+                to.poison[row] = if *copied {
+                    from.poison[row]
+                } else {
+                    to.poison[row]
+                };
             }
         }
     }
@@ -123,16 +169,29 @@ impl<'a> Columns<'a> {
             Definition::Freeze(operand) => {
                 self.copy(self.lanes(*operand), start, active);
                 for lane in self.lanes(id) {
-                    mark(&mut self.irregular, active, |row| self.columns[lane].poison[row]);
+                    mark(&mut self.irregular, active, |row| {
+                        self.columns[lane].poison[row]
+                    });
                 }
             }
             Definition::Extract { aggregate, path } => {
-                let (lanes, first) = (function.values[*aggregate].ty.lanes_at(path), self.starts[*aggregate]);
+                let (lanes, first) = (
+                    function.values[*aggregate].ty.lanes_at(path),
+                    self.starts[*aggregate],
+                );
                 self.copy(first + lanes.start..first + lanes.end, start, active);
             }
-            Definition::Insert { aggregate, element, path } => {
+            Definition::Insert {
+                aggregate,
+                element,
+                path,
+            } => {
                 self.copy(self.lanes(*aggregate), start, active);
-                self.copy(self.lanes(*element), start + function.values[id].ty.lanes_at(path).start, active);
+                self.copy(
+                    self.lanes(*element),
+                    start + function.values[id].ty.lanes_at(path).start,
+                    active,
+                );
             }
             Definition::Memory(_) | Definition::Call(_) | Definition::Landing { .. } => {
                 unreachable!("such a function has no columns")
@@ -156,15 +215,27 @@ impl<'a> Columns<'a> {
     }
 
     fn compute(&mut self, id: ValueId, compute: &Compute, active: &Mask) {
-        let (lanes, count) =
-            (self.lanes(id), compute.operands.iter().map(|own| self.lanes(*own).len()).max().unwrap_or(0));
+        let (lanes, count) = (
+            self.lanes(id),
+            compute
+                .operands
+                .iter()
+                .map(|own| self.lanes(*own).len())
+                .max()
+                .unwrap_or(0),
+        );
         match count {
-            1 if compute.operands.iter().all(|own| self.lanes(*own).len() == 1) => {
+            1 if compute
+                .operands
+                .iter()
+                .all(|own| self.lanes(*own).len() == 1) =>
+            {
                 self.apply(id, compute, 0, lanes.clone(), active)
             }
-            _ if self.function.values[id].ty.is_vector() => {
-                lanes.clone().enumerate().for_each(|(at, out)| self.apply(id, compute, at, out..out + 1, active))
-            }
+            _ if self.function.values[id].ty.is_vector() => lanes
+                .clone()
+                .enumerate()
+                .for_each(|(at, out)| self.apply(id, compute, at, out..out + 1, active)),
             _ => mark(&mut self.irregular, active, |_| true),
         }
         if let Some(site) = &compute.site {
@@ -177,38 +248,60 @@ impl<'a> Columns<'a> {
     }
 
     /// Fills the columns at `lanes` from lane `at` of the operands.
-    fn apply(&mut self, id: ValueId, compute: &Compute, at: usize, lanes: std::ops::Range<usize>, active: &Mask) {
+    fn apply(
+        &mut self,
+        id: ValueId,
+        compute: &Compute,
+        at: usize,
+        lanes: std::ops::Range<usize>,
+        active: &Mask,
+    ) {
         let shape = shape(self.function, id, compute);
         let (before, rest) = self.columns.split_at_mut(lanes.start);
         let (out, after) = rest.split_at_mut(lanes.len());
-        let column = |operand: &ValueId| match (self.starts[*operand] + at).min(self.starts[*operand + 1] - 1) {
+        let column = |operand: &ValueId| match (self.starts[*operand] + at)
+            .min(self.starts[*operand + 1] - 1)
+        {
             at if at < lanes.start => &before[at],
             at => &after[at - lanes.end],
         };
         let last: usize = compute.operands.len() - 1;
         let mut operands: [&Column; 3] = from_fn(|at| column(&compute.operands[at.min(last)]));
         let mut passed: Vec<Column> = Vec::new();
-        if let Some(site) = compute.site.as_ref().filter(|site| !site.arguments.iter().all(Attributes::promise_nothing))
+        if let Some(site) = compute
+            .site
+            .as_ref()
+            .filter(|site| !site.arguments.iter().all(Attributes::promise_nothing))
         {
             passed.extend(operands.map(Column::clone));
             passed
                 .iter_mut()
                 .zip(&site.arguments)
-                .for_each(|(each, own)| constrain(each, shape.format, own, active, &mut self.undefined));
+                .for_each(|(each, own)| {
+                    constrain(each, shape.format, own, active, &mut self.undefined)
+                });
             operands = from_fn(|at| &passed[at]);
         }
         let mut undefined: Mask = NOWHERE;
         if !matches!(out, [_]) || !kernels::apply(shape, operands, &mut out[0], &mut undefined) {
             for row in (0..ROWS).filter(|row| active[*row]) {
-                let lanes: [Lane; 3] = operands.map(|column| (!column.poison[row]).then(|| column.bits[row].into()));
+                let lanes: [Lane; 3] =
+                    operands.map(|column| (!column.poison[row]).then(|| column.bits[row].into()));
                 match arms::apply(shape, &lanes.each_ref()[..=last]) {
-                    Effect::Gives(result) => out.iter_mut().zip(result).for_each(|(column, lane)| {
-                        column.poison[row] = lane.is_none();
-                        column.bits[row] = lane.and_then(|bits| bits.try_into().ok()).unwrap_or(0);
-                    }),
-                    Effect::Poison(_) => out.iter_mut().for_each(|column| column.poison[row] = true),
+                    Effect::Gives(result) => {
+                        out.iter_mut().zip(result).for_each(|(column, lane)| {
+                            column.poison[row] = lane.is_none();
+                            column.bits[row] =
+                                lane.and_then(|bits| bits.try_into().ok()).unwrap_or(0);
+                        })
+                    }
+                    Effect::Poison(_) => {
+                        out.iter_mut().for_each(|column| column.poison[row] = true)
+                    }
                     Effect::Undefined(_) => undefined[row] = true,
-                    Effect::AnyOf(_) | Effect::Unspecified(_) | Effect::Unknown => self.irregular[row] = true,
+                    Effect::AnyOf(_) | Effect::Unspecified(_) | Effect::Unknown => {
+                        self.irregular[row] = true
+                    }
                 }
             }
         }
@@ -225,12 +318,24 @@ impl<'a> Columns<'a> {
         };
         match terminator {
             Terminator::Jump(to) => self.leave(block, *to, active),
-            Terminator::Branch { condition, then, otherwise } => {
+            Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let bits: [u64; ROWS] = decided(condition);
                 self.leave(block, *then, &from_fn(|row| active[row] & (bits[row] != 0)));
-                self.leave(block, *otherwise, &from_fn(|row| active[row] & (bits[row] == 0)));
+                self.leave(
+                    block,
+                    *otherwise,
+                    &from_fn(|row| active[row] & (bits[row] == 0)),
+                );
             }
-            Terminator::Switch { value, default, cases } => {
+            Terminator::Switch {
+                value,
+                default,
+                cases,
+            } => {
                 let (bits, mut rest): ([u64; ROWS], Mask) = (decided(value), *active);
                 for (case, to) in cases {
                     let case: u64 = case.try_into().unwrap_or_default();
@@ -245,8 +350,12 @@ impl<'a> Columns<'a> {
                 self.constrain(result, &function.result_attributes, active);
             }
             Terminator::Return(None) if !function.promises.contains(Promises::NORETURN) => {}
-            Terminator::Invoke { .. } | Terminator::Resume(_) => unreachable!("a function with a call has no columns"),
-            Terminator::Return(_) | Terminator::Unreachable => mark(&mut self.undefined, active, |_| true),
+            Terminator::Invoke { .. } | Terminator::Resume(_) => {
+                unreachable!("a function with a call has no columns")
+            }
+            Terminator::Return(_) | Terminator::Unreachable => {
+                mark(&mut self.undefined, active, |_| true)
+            }
         }
     }
 
@@ -254,7 +363,9 @@ impl<'a> Columns<'a> {
         let function: &Function = self.function;
         mark(&mut self.entering[to], rows, |_| true);
         for id in &function.blocks[to].body {
-            let Definition::Phi(arms, _) = &function.values[*id].definition else { break };
+            let Definition::Phi(arms, _) = &function.values[*id].definition else {
+                break;
+            };
             if let Some((_, arm)) = arms.iter().find(|(block, _)| *block == from) {
                 self.copy(self.lanes(*arm), self.starts[*id], rows);
             }
@@ -265,8 +376,11 @@ impl<'a> Columns<'a> {
 fn restrict(column: &mut Column, ranges: &[Range]) {
     let mut inside: Mask = NOWHERE;
     for range in ranges {
-        let [start, end] = [&range.start, &range.end].map(|bound| u64::try_from(bound).unwrap_or_default());
-        mark(&mut inside, &[true; ROWS], |row| within(&start, &end, &column.bits[row]));
+        let [start, end] =
+            [&range.start, &range.end].map(|bound| u64::try_from(bound).unwrap_or_default());
+        mark(&mut inside, &[true; ROWS], |row| {
+            within(&start, &end, &column.bits[row])
+        });
     }
     mark(&mut column.poison, &[true; ROWS], |row| !inside[row]);
 }
@@ -283,7 +397,13 @@ fn constrain(
     }
     if let Some(format) = format.filter(|_| attributes.nofpclass != 0) {
         mark(&mut column.poison, active, |row| {
-            Number { format, bits: column.bits[row].into() }.class() & attributes.nofpclass != 0
+            Number {
+                format,
+                bits: column.bits[row].into(),
+            }
+            .class()
+                & attributes.nofpclass
+                != 0
         });
     }
     if attributes.noundef {

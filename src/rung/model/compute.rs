@@ -28,9 +28,19 @@ struct Application {
 }
 
 pub fn shape(function: &Function, id: ValueId, compute: &Compute) -> Shape {
-    let (result, operand) = (&function.values[id].ty, |at: usize| &function.values[compute.operands[at]].ty);
-    let first: &Type = if compute.op == Op::Select { result } else { operand(0) };
-    let denormals = |ty: &Type| ty.format().map(|format| function.environment.denormals(format)).unwrap_or_default();
+    let (result, operand) = (&function.values[id].ty, |at: usize| {
+        &function.values[compute.operands[at]].ty
+    });
+    let first: &Type = if compute.op == Op::Select {
+        result
+    } else {
+        operand(0)
+    };
+    let denormals = |ty: &Type| {
+        ty.format()
+            .map(|format| function.environment.denormals(format))
+            .unwrap_or_default()
+    };
     Shape {
         op: compute.op,
         flags: compute.flags,
@@ -43,17 +53,26 @@ pub fn shape(function: &Function, id: ValueId, compute: &Compute) -> Shape {
             Form::CallForExponent => result.members()[1].width(),
             _ => 0,
         },
-        denormals: Denormals { input: denormals(first).input, output: denormals(result).output },
+        denormals: Denormals {
+            input: denormals(first).input,
+            output: denormals(result).output,
+        },
     }
 }
 
 impl Value {
     pub fn poison(lanes: usize) -> Value {
-        Value { set: Set::One(smallvec![None; lanes]), whole: true }
+        Value {
+            set: Set::One(smallvec![None; lanes]),
+            whole: true,
+        }
     }
 
     pub fn lane(&self, at: usize) -> Value {
-        Value { set: self.set.lanes_at(at..at + 1), whole: self.whole }
+        Value {
+            set: self.set.lanes_at(at..at + 1),
+            whole: self.whole,
+        }
     }
 
     /// A value whose lanes vary each on its own.
@@ -72,30 +91,57 @@ impl Value {
 }
 
 impl Interpreter<'_> {
-    pub(super) fn compute(&mut self, id: ValueId, compute: &Compute, operands: &[Value]) -> Result<Value, Halt> {
+    pub(super) fn compute(
+        &mut self,
+        id: ValueId,
+        compute: &Compute,
+        operands: &[Value],
+    ) -> Result<Value, Halt> {
         let function: &Function = self.function;
         let ty: &Type = &function.values[id].ty;
-        let use_of = Application { id, shape: shape(function, id, compute), place: 0, results: ty.lane_count() };
+        let use_of = Application {
+            id,
+            shape: shape(function, id, compute),
+            place: 0,
+            results: ty.lane_count(),
+        };
         let is_vector = |at: usize| function.values[compute.operands[at]].ty.is_vector();
         let value: Value = if compute.op == Op::Select && !is_vector(0) {
-            let chosen: Value = self.select(&operands[0], [&operands[1], &operands[2]], ty.lane_count());
+            let chosen: Value =
+                self.select(&operands[0], [&operands[1], &operands[2]], ty.lane_count());
             self.flagged(id, compute.flags, chosen)?
         } else if !(0..operands.len()).any(is_vector) {
             self.scalar(use_of, &operands.iter().collect::<SmallVec<[&Value; 3]>>())?
         } else {
             // A scalar is read once for all the lanes, and so ties them together. The start of a reduction does not.
             let is_start = |at: usize| compute.mode.reduces() && at == 0;
-            let ties = |at: usize| if is_vector(at) { !operands[at].set.is_independent() } else { !is_start(at) };
-            let lanes = compute.operands.iter().map(|own| function.values[*own].ty.lane_count()).max().unwrap_or(1);
+            let ties = |at: usize| {
+                if is_vector(at) {
+                    !operands[at].set.is_independent()
+                } else {
+                    !is_start(at)
+                }
+            };
+            let lanes = compute
+                .operands
+                .iter()
+                .map(|own| function.values[*own].ty.lane_count())
+                .max()
+                .unwrap_or(1);
             self.by_members(operands, ties, |this, operands| {
                 let lane = |at: usize| -> SmallVec<[Value; 3]> {
-                    (0..operands.len()).map(|own| operands[own].lane(if is_vector(own) { at } else { 0 })).collect()
+                    (0..operands.len())
+                        .map(|own| operands[own].lane(if is_vector(own) { at } else { 0 }))
+                        .collect()
                 };
                 this.over_lanes(use_of, compute.mode, (0..lanes).map(lane).collect())
             })?
         };
         // Flags that allow a rewrite allow more than the exact result, and nothing says how much more.
-        Ok(Value { whole: value.whole && (!compute.is_loose() || value.set.is_poison()), ..value })
+        Ok(Value {
+            whole: value.whole && (!compute.is_loose() || value.set.is_poison()),
+            ..value
+        })
     }
 
     /// `lanes` has each operand's value in each lane.
@@ -111,7 +157,11 @@ impl Interpreter<'_> {
         }
         let (count, mut results): (usize, Vec<Value>) = (lanes.len(), Vec::new());
         for (place, (operands, mask)) in lanes.iter().zip(&masks).enumerate() {
-            let own = Application { place, results: use_of.results / count, ..use_of };
+            let own = Application {
+                place,
+                results: use_of.results / count,
+                ..use_of
+            };
             let (may_be_on, may_be_off) = mask.truths();
             let result: Value = match (&operands[..], own.shape.op) {
                 ([condition, _, otherwise], _) if mode == Mode::Merged && !may_be_on => {
@@ -126,31 +176,57 @@ impl Interpreter<'_> {
                 _ => self.scalar(own, &operands.iter().collect::<SmallVec<[&Value; 3]>>())?,
             };
             let is_poison: bool = may_be_off && (may_be_on || mode != Mode::Merged);
-            let result: Value = if is_poison { Value::poison(own.results) } else { result };
-            results.push(Value { whole: result.whole && mask.whole, ..result });
+            let result: Value = if is_poison {
+                Value::poison(own.results)
+            } else {
+                result
+            };
+            results.push(Value {
+                whole: result.whole && mask.whole,
+                ..result
+            });
         }
         if use_of.results == count {
             return Ok(Value::of_lanes(results));
         }
         // Two vectors, in which the lanes at each position vary together.
         self.combine(&results.iter().collect::<Vec<&Value>>(), |_, pairs| {
-            Ok((0..2).flat_map(|half| pairs.iter().map(move |pair| pair[half].clone())).collect())
+            Ok((0..2)
+                .flat_map(|half| pairs.iter().map(move |pair| pair[half].clone()))
+                .collect())
         })
     }
 
     /// Takes the mask and the length off each lane's operands, and gives whether the lane is enabled.
-    fn take_masks(&mut self, op: Op, mode: Mode, lanes: &mut [SmallVec<[Value; 3]>]) -> Result<Vec<Value>, Halt> {
-        let (count, truth) = (lanes.len(), |holds: bool| Value { set: Set::lane(Some(holds.into())), whole: true });
+    fn take_masks(
+        &mut self,
+        op: Op,
+        mode: Mode,
+        lanes: &mut [SmallVec<[Value; 3]>],
+    ) -> Result<Vec<Value>, Halt> {
+        let (count, truth) = (lanes.len(), |holds: bool| Value {
+            set: Set::lane(Some(holds.into())),
+            whole: true,
+        });
         let mut masks: Vec<Value> = Vec::new();
         for (at, operands) in lanes.iter_mut().enumerate() {
-            let Some(length) = (!matches!(mode, Mode::Lanes | Mode::Reduced)).then(|| operands.pop()).flatten() else {
+            let Some(length) = (!matches!(mode, Mode::Lanes | Mode::Reduced))
+                .then(|| operands.pop())
+                .flatten()
+            else {
                 masks.push(truth(true));
                 continue;
             };
-            let mask: Value = (op != Op::Select).then(|| operands.pop()).flatten().unwrap_or_else(|| truth(true));
+            let mask: Value = (op != Op::Select)
+                .then(|| operands.pop())
+                .flatten()
+                .unwrap_or_else(|| truth(true));
             self.whole &= length.whole && mask.whole;
             masks.push(match length.set.member(0).swap_remove(0) {
-                length if mode != Mode::Merged && length.as_ref().is_none_or(|own| *own > UBig::from(count)) => {
+                length
+                    if mode != Mode::Merged
+                        && length.as_ref().is_none_or(|own| *own > UBig::from(count)) =>
+                {
                     return Err(self.undefined("length-too-great", &[&length]));
                 }
                 Some(length) if length > UBig::from(at) || mask.set.is_poison() => mask,
@@ -168,8 +244,16 @@ impl Interpreter<'_> {
         masks: &[Value],
     ) -> Result<Value, Halt> {
         let (mut total, has_start): (Value, bool) = (lanes[0][0].clone(), lanes[0].len() == 2);
-        for (place, (operands, mask)) in lanes.iter().zip(masks).enumerate().skip(usize::from(!has_start)) {
-            let own = Application { place: place + 1, ..use_of };
+        for (place, (operands, mask)) in lanes
+            .iter()
+            .zip(masks)
+            .enumerate()
+            .skip(usize::from(!has_start))
+        {
+            let own = Application {
+                place: place + 1,
+                ..use_of
+            };
             let next: Value = if mask.truths().0 {
                 self.scalar(own, &[&total, &operands[operands.len() - 1]])?
             } else {
@@ -182,28 +266,59 @@ impl Interpreter<'_> {
 
     /// What the flags of `use_of` make of a lane that is passed on as it is.
     fn passed(&mut self, use_of: Application, lane: &Value) -> Result<Value, Halt> {
-        let shape = Shape { op: Op::BitCast, ..use_of.shape };
+        let shape = Shape {
+            op: Op::BitCast,
+            ..use_of.shape
+        };
         if shape.flags == Flags::NONE {
             Ok(lane.clone())
         } else {
-            self.scalar(Application { shape, results: 1, ..use_of }, &[lane])
+            self.scalar(
+                Application {
+                    shape,
+                    results: 1,
+                    ..use_of
+                },
+                &[lane],
+            )
         }
     }
 
     /// The same for the whole of a `phi` or a `select`.
-    pub(super) fn flagged(&mut self, id: ValueId, flags: Flags, value: Value) -> Result<Value, Halt> {
+    pub(super) fn flagged(
+        &mut self,
+        id: ValueId,
+        flags: Flags,
+        value: Value,
+    ) -> Result<Value, Halt> {
         if flags == Flags::NONE {
             return Ok(value);
         }
         let ty: &Type = &self.function.values[id].ty;
-        let shape: Shape = shape(self.function, id, &Compute::new(Op::BitCast, flags, vec![id]));
+        let shape: Shape = shape(
+            self.function,
+            id,
+            &Compute::new(Op::BitCast, flags, vec![id]),
+        );
         self.by_members(
             std::slice::from_ref(&value),
             |_| !value.set.is_independent(),
             |this, own| {
-                let lane =
-                    |place: usize| this.passed(Application { id, shape, place, results: 1 }, &own[0].lane(place));
-                (0..ty.lane_count()).map(lane).collect::<Result<_, _>>().map(Value::of_lanes)
+                let lane = |place: usize| {
+                    this.passed(
+                        Application {
+                            id,
+                            shape,
+                            place,
+                            results: 1,
+                        },
+                        &own[0].lane(place),
+                    )
+                };
+                (0..ty.lane_count())
+                    .map(lane)
+                    .collect::<Result<_, _>>()
+                    .map(Value::of_lanes)
             },
         )
     }
@@ -211,15 +326,22 @@ impl Interpreter<'_> {
     fn scalar(&mut self, use_of: Application, operands: &[&Value]) -> Result<Value, Halt> {
         let shape: Shape = use_of.shape;
         let whole: bool = operands.iter().all(|operand| operand.whole);
-        let combinations: usize = operands.iter().fold(1, |product, operand| product.saturating_mul(operand.set.len()));
+        let combinations: usize = operands.iter().fold(1, |product, operand| {
+            product.saturating_mul(operand.set.len())
+        });
         self.whole &= whole || !arms::may_be_undefined(shape.op);
-        if self.planted.is_none() && (WORTH_A_COLUMN..=self.effort.combinations).contains(&combinations) {
+        if self.planted.is_none()
+            && (WORTH_A_COLUMN..=self.effort.combinations).contains(&combinations)
+        {
             let sets: Vec<&Set> = operands.iter().map(|operand| &operand.set).collect();
             // Only the arms can say why a result is poison.
-            if let Some(set) =
-                cross::words(shape, &sets, self.budget)?.filter(|set| self.trace.is_none() || !set.is_poison())
+            if let Some(set) = cross::words(shape, &sets, self.budget)?
+                .filter(|set| self.trace.is_none() || !set.is_poison())
             {
-                return Ok(Value { whole: whole || set.is_poison(), set });
+                return Ok(Value {
+                    whole: whole || set.is_poison(),
+                    set,
+                });
             }
         }
         let apply: Arms = self.planted.unwrap_or(arms::apply);
@@ -230,32 +352,53 @@ impl Interpreter<'_> {
             }
             this.settle(use_of, &operands, apply(shape, &operands))
         })?;
-        self.whole &= value.whole && combinations <= self.effort.tuples || !arms::may_be_undefined(shape.op);
+        self.whole &=
+            value.whole && combinations <= self.effort.tuples || !arms::may_be_undefined(shape.op);
         Ok(value)
     }
 
-    fn settle(&mut self, use_of: Application, operands: &[&Lane], effect: Effect) -> Result<Tuple, Halt> {
+    fn settle(
+        &mut self,
+        use_of: Application,
+        operands: &[&Lane],
+        effect: Effect,
+    ) -> Result<Tuple, Halt> {
         match effect {
             Effect::Gives(result) => Ok(result),
             Effect::Undefined(name) => Err(self.undefined(name, operands)),
             Effect::Poison(cause) => {
-                cause.into_iter().for_each(|name| self.blame(name, operands));
+                cause
+                    .into_iter()
+                    .for_each(|name| self.blame(name, operands));
                 Ok(smallvec![None; use_of.results])
             }
             Effect::Unknown => Err(Halt::Ended(Ending::Cut)),
             open => {
                 // A choice is made once for each value of the operands.
-                let key: (usize, Tuple) = (use_of.place, operands.iter().map(|lane| (*lane).clone()).collect());
-                let result: Tuple =
-                    self.chosen.get(&key).cloned().map_or_else(|| self.choose(use_of, operands, open), Ok)?;
+                let key: (usize, Tuple) = (
+                    use_of.place,
+                    operands.iter().map(|lane| (*lane).clone()).collect(),
+                );
+                let result: Tuple = self
+                    .chosen
+                    .get(&key)
+                    .cloned()
+                    .map_or_else(|| self.choose(use_of, operands, open), Ok)?;
                 self.chosen.insert(key, result.clone());
                 Ok(result)
             }
         }
     }
 
-    fn choose(&mut self, use_of: Application, operands: &[&Lane], mut effect: Effect) -> Result<Tuple, Halt> {
-        let Application { id, place, results, .. } = use_of;
+    fn choose(
+        &mut self,
+        use_of: Application,
+        operands: &[&Lane],
+        mut effect: Effect,
+    ) -> Result<Tuple, Halt> {
+        let Application {
+            id, place, results, ..
+        } = use_of;
         if let Effect::AnyOf(mut options) = effect {
             let hint: Option<&UBig> = self.hints.chosen(id, place * results);
             let is_hinted = |own: &Effect| matches!(own, Effect::Gives(lanes) | Effect::Unspecified(lanes) if lanes[0].as_ref() == hint);
@@ -263,10 +406,17 @@ impl Interpreter<'_> {
             if self.trace.is_some() {
                 self.note_choice(explain::choice_name(&use_of.shape, &options));
             }
-            effect = options.swap_remove((first + self.oracle.choose(options.len())) % options.len());
+            effect =
+                options.swap_remove((first + self.oracle.choose(options.len())) % options.len());
         }
-        let Effect::Unspecified(mut lanes) = effect else { return self.settle(use_of, operands, effect) };
-        let width: u32 = if results == 1 { use_of.shape.result_width } else { use_of.shape.exponent_width };
+        let Effect::Unspecified(mut lanes) = effect else {
+            return self.settle(use_of, operands, effect);
+        };
+        let width: u32 = if results == 1 {
+            use_of.shape.result_width
+        } else {
+            use_of.shape.exponent_width
+        };
         self.note_choice(explain::ANY_VALUE);
         lanes[results - 1] = self.any_value((id, place * results + results - 1), width);
         Ok(lanes)
@@ -279,23 +429,34 @@ impl Interpreter<'_> {
         mut each: impl FnMut(&mut Self, &[Tuple]) -> Result<Tuple, Halt>,
     ) -> Result<Value, Halt> {
         let mut whole: bool = operands.iter().all(|operand| operand.whole);
-        let mut members: SmallVec<[Tuple; 3]> = operands.iter().map(|operand| operand.set.member(0)).collect();
+        let mut members: SmallVec<[Tuple; 3]> = operands
+            .iter()
+            .map(|operand| operand.set.member(0))
+            .collect();
         let set: Set = if operands.iter().all(|operand| operand.set.len() == 1) {
             Set::One(each(self, &members)?)
         } else {
             let sizes: Vec<usize> = operands.iter().map(|operand| operand.set.len()).collect();
             let lanes: usize = members.iter().map(SmallVec::len).sum();
-            let mut combinations = Combinations::new(&sizes, self.effort.tuples.min(4 * MOST_LANES / lanes));
+            let mut combinations =
+                Combinations::new(&sizes, self.effort.tuples.min(4 * MOST_LANES / lanes));
             whole &= combinations.are_all();
             let mut results: Vec<Tuple> = Vec::new();
             while let Some(indices) = combinations.advance() {
-                members = operands.iter().zip(indices).map(|(operand, at)| operand.set.member(*at)).collect();
+                members = operands
+                    .iter()
+                    .zip(indices)
+                    .map(|(operand, at)| operand.set.member(*at))
+                    .collect();
                 results.push(each(self, &members)?);
                 self.work(lanes.max(2))?;
             }
             Set::of(results)
         };
-        Ok(Value { whole: whole || set.is_poison(), set })
+        Ok(Value {
+            whole: whole || set.is_poison(),
+            set,
+        })
     }
 
     /// The union of what `each` gives, with one member at a time in the place of each operand that `is_split`.
@@ -305,20 +466,38 @@ impl Interpreter<'_> {
         is_split: impl Fn(usize) -> bool,
         mut each: impl FnMut(&mut Self, &[Value]) -> Result<Value, Halt>,
     ) -> Result<Value, Halt> {
-        let sizes: Vec<usize> =
-            (0..operands.len()).map(|at| if is_split(at) { operands[at].set.len() } else { 1 }).collect();
+        let sizes: Vec<usize> = (0..operands.len())
+            .map(|at| {
+                if is_split(at) {
+                    operands[at].set.len()
+                } else {
+                    1
+                }
+            })
+            .collect();
         if sizes.iter().all(|size| *size == 1) {
             return each(self, operands);
         }
-        let (mut combinations, mut results) = (Combinations::new(&sizes, self.effort.tuples), Vec::new());
+        let (mut combinations, mut results) =
+            (Combinations::new(&sizes, self.effort.tuples), Vec::new());
         // A member that is left out might be undefined.
         self.whole &= combinations.are_all();
         while let Some(indices) = combinations.advance() {
             let member = |(at, own): (usize, &Value)| match sizes[at] {
                 1 => own.clone(),
-                _ => Value { set: Set::One(own.set.member(indices[at])), whole: own.whole },
+                _ => Value {
+                    set: Set::One(own.set.member(indices[at])),
+                    whole: own.whole,
+                },
             };
-            results.push(each(self, &operands.iter().enumerate().map(member).collect::<Vec<Value>>())?);
+            results.push(each(
+                self,
+                &operands
+                    .iter()
+                    .enumerate()
+                    .map(member)
+                    .collect::<Vec<Value>>(),
+            )?);
             self.work(results[0].set.member(0).len())?;
         }
         Ok(self.union(&results))
@@ -326,20 +505,39 @@ impl Interpreter<'_> {
 
     fn union(&self, values: &[Value]) -> Value {
         let lanes: usize = values[0].set.member(0).len().max(1);
-        let share: usize =
-            if lanes == 1 { usize::MAX } else { (self.effort.tuples.min(MOST_LANES / lanes) / values.len()).max(1) };
-        let set: Set = Set::of(values.iter().flat_map(|own| own.set.members().take(share)).collect());
-        Value { whole: values.iter().all(|own| own.whole && own.set.len() <= share) || set.is_poison(), set }
+        let share: usize = if lanes == 1 {
+            usize::MAX
+        } else {
+            (self.effort.tuples.min(MOST_LANES / lanes) / values.len()).max(1)
+        };
+        let set: Set = Set::of(
+            values
+                .iter()
+                .flat_map(|own| own.set.members().take(share))
+                .collect(),
+        );
+        Value {
+            whole: values.iter().all(|own| own.whole && own.set.len() <= share) || set.is_poison(),
+            set,
+        }
     }
 
     /// The union of the arms that the condition may take, which spares the product of their members.
     fn select(&self, condition: &Value, [then, otherwise]: [&Value; 2], lanes: usize) -> Value {
         let value: Value = match condition.truths() {
             _ if condition.set.is_poison() => Value::poison(lanes),
-            (true, true) if then.set != otherwise.set => self.union(&[then.clone(), otherwise.clone()]),
-            (true, true) => Value { whole: then.whole && otherwise.whole, ..then.clone() },
+            (true, true) if then.set != otherwise.set => {
+                self.union(&[then.clone(), otherwise.clone()])
+            }
+            (true, true) => Value {
+                whole: then.whole && otherwise.whole,
+                ..then.clone()
+            },
             (is_true, _) => if is_true { then } else { otherwise }.clone(),
         };
-        Value { whole: value.whole && condition.whole || value.set.is_poison(), ..value }
+        Value {
+            whole: value.whole && condition.whole || value.set.is_poison(),
+            ..value
+        }
     }
 }

@@ -3,7 +3,7 @@
 use super::arms::Shape;
 use super::kernels::{self, Column, Mask, ROWS};
 use super::sets::Set;
-use crate::budget::{Budget, Exhausted};
+use crate::runtime::budget::{Budget, Exhausted};
 
 /// Results of up to this many bits are collected in a table, and wider ones sorted.
 const TABLE_BITS: u32 = 16;
@@ -17,20 +17,28 @@ pub fn words(shape: Shape, operands: &[&Set], budget: &Budget) -> Result<Option<
         Set::One(only) if only.len() == 1 => Some([u64::try_from(only[0].as_ref()?).ok()?].into()),
         _ => None,
     };
-    let Some(sets) = operands.iter().map(as_words).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Some(sets) = operands.iter().map(as_words).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
     let (left, right): (&[u64], &[u64]) = match &sets[..] {
         [only] => (only, &[0]),
         [left, right] => (left, right),
         _ => return Ok(None),
     };
     let tabled: bool = shape.result_width <= TABLE_BITS;
-    if shape.width > 64 || !(1..=64).contains(&shape.result_width) || !tabled && left.len() * right.len() > MOST_SORTED
+    if shape.width > 64
+        || !(1..=64).contains(&shape.result_width)
+        || !tabled && left.len() * right.len() > MOST_SORTED
     {
         return Ok(None);
     }
     // The larger operand runs down the rows, and the other is the same in each.
     let swapped: bool = right.len() > left.len();
-    let (long, short): (&[u64], &[u64]) = if swapped { (right, left) } else { (left, right) };
+    let (long, short): (&[u64], &[u64]) = if swapped {
+        (right, left)
+    } else {
+        (left, right)
+    };
     let mut seen: Vec<bool> = vec![false; if tabled { 1 << shape.result_width } else { 0 }];
     let mut results: Vec<u64> = Vec::new();
     let (mut out, mut undefined): (Column, Mask) = (Column::filled(0, false), [false; ROWS]);
@@ -39,8 +47,14 @@ pub fn words(shape: Shape, operands: &[&Set], budget: &Budget) -> Result<Option<
         rows.bits[..chunk.len()].copy_from_slice(chunk);
         for fixed in short {
             let same = Column::filled(*fixed, false);
-            let columns: [&Column; 3] = if swapped { [&same, &rows, &same] } else { [&rows, &same, &same] };
-            if !kernels::apply(shape, columns, &mut out, &mut undefined) || undefined.contains(&true) {
+            let columns: [&Column; 3] = if swapped {
+                [&same, &rows, &same]
+            } else {
+                [&rows, &same, &same]
+            };
+            if !kernels::apply(shape, columns, &mut out, &mut undefined)
+                || undefined.contains(&true)
+            {
                 return Ok(None);
             }
             if out.poison.contains(&true) {
@@ -56,7 +70,11 @@ pub fn words(shape: Shape, operands: &[&Set], budget: &Budget) -> Result<Option<
         budget.spend(short.len() as u64)?;
     }
     if tabled {
-        results.extend((0..).zip(&seen).filter_map(|(bits, seen)| seen.then_some::<u64>(bits)));
+        results.extend(
+            (0..)
+                .zip(&seen)
+                .filter_map(|(bits, seen)| seen.then_some::<u64>(bits)),
+        );
     } else {
         results.sort_unstable();
         results.dedup();

@@ -26,24 +26,45 @@ pub struct Watch {
 }
 
 /// Whether it is undefined to stay in these blocks for ever, if the function is clear about that.
-fn must_leave(function: &Function, loops: Option<&Loops>, blocks: &BTreeSet<BlockId>) -> Option<bool> {
+fn must_leave(
+    function: &Function,
+    loops: Option<&Loops>,
+    blocks: &BTreeSet<BlockId>,
+) -> Option<bool> {
     let Some(loops) = loops else {
-        let is_promised: bool = function.promises.intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN);
-        return (is_promised || function.blocks.iter().all(|own| !own.must_progress)).then_some(is_promised);
+        let is_promised: bool = function
+            .promises
+            .intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN);
+        return (is_promised || function.blocks.iter().all(|own| !own.must_progress))
+            .then_some(is_promised);
     };
-    let own = loops.innermost[*blocks.iter().min_by_key(|own| loops.order.position[**own])?]?;
+    let own = loops.innermost[*blocks
+        .iter()
+        .min_by_key(|own| loops.order.position[**own])?]?;
     let [surely, maybe] = [true, false].map(|by_all| loops.must_progress(function, own, by_all));
     (surely == maybe).then_some(surely)
 }
 
 impl Interpreter<'_> {
     /// Called on each edge, with the length of the run so far.
-    pub(super) fn watch(&mut self, watch: &mut Watch, edge: (BlockId, BlockId), length: usize) -> Result<(), Halt> {
-        let counts: (usize, usize) = (self.oracle.asked(), self.heap.as_ref().map_or(0, |own| own.event_count()));
-        let (values, memory) =
-            (|| self.steering.iter().map(|id| &self.values[*id].set), self.heap.as_ref().map(|own| &own.memory));
+    pub(super) fn watch(
+        &mut self,
+        watch: &mut Watch,
+        edge: (BlockId, BlockId),
+        length: usize,
+    ) -> Result<(), Halt> {
+        let counts: (usize, usize) = (
+            self.oracle.asked(),
+            self.heap.as_ref().map_or(0, |own| own.event_count()),
+        );
+        let (values, memory) = (
+            || self.steering.iter().map(|id| &self.values[*id].set),
+            self.heap.as_ref().map(|own| &own.memory),
+        );
         let is_same = |own: &State| {
-            (own.edge, own.counts) == (edge, counts) && own.values.iter().eq(values()) && own.memory.as_ref() == memory
+            (own.edge, own.counts) == (edge, counts)
+                && own.values.iter().eq(values())
+                && own.memory.as_ref() == memory
         };
         if self.whole && watch.kept.as_ref().is_some_and(is_same) {
             let halt: Halt = match must_leave(
@@ -59,8 +80,17 @@ impl Interpreter<'_> {
             return Err(halt);
         }
         if length >= watch.until {
-            let kept = State { edge, counts, values: values().cloned().collect(), memory: memory.cloned() };
-            *watch = Watch { kept: Some(kept), until: 2 * length, blocks: BTreeSet::new() };
+            let kept = State {
+                edge,
+                counts,
+                values: values().cloned().collect(),
+                memory: memory.cloned(),
+            };
+            *watch = Watch {
+                kept: Some(kept),
+                until: 2 * length,
+                blocks: BTreeSet::new(),
+            };
         }
         watch.blocks.insert(edge.1);
         Ok(())

@@ -5,9 +5,9 @@ use super::columns::Columns;
 use super::judge::Judge;
 use super::kernels::{Column, Mask, ROWS, ones};
 use super::{Model, Tally};
-use crate::budget::{Budget, Exhausted};
 use crate::ir::{Function, Scalar};
-use crate::verdict::{Hints, Input, Kind};
+use crate::rung::evidence::{Hints, Input, Kind};
+use crate::runtime::budget::{Budget, Exhausted};
 use std::array::from_fn;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -28,9 +28,15 @@ struct Slab<'a> {
 impl Slab<'_> {
     /// For each lane, where its bits start in an input's number.
     fn shifts(&self) -> impl Iterator<Item = u32> {
-        self.widths.iter().zip(&self.fixed).scan(0, |next: &mut u32, (width, fixed)| {
-            Some(std::mem::replace(next, *next + if fixed.is_none() { *width } else { 0 }))
-        })
+        self.widths
+            .iter()
+            .zip(&self.fixed)
+            .scan(0, |next: &mut u32, (width, fixed)| {
+                Some(std::mem::replace(
+                    next,
+                    *next + if fixed.is_none() { *width } else { 0 },
+                ))
+            })
     }
 
     fn size(&self) -> u64 {
@@ -46,7 +52,11 @@ impl Slab<'_> {
     fn input(&self, number: u64) -> Input {
         let lanes = self.widths.iter().zip(&self.fixed).zip(self.shifts());
         lanes
-            .map(|((width, fixed), shift)| fixed.clone().unwrap_or_else(|| (number >> shift & ones(*width)).into()))
+            .map(|((width, fixed), shift)| {
+                fixed
+                    .clone()
+                    .unwrap_or_else(|| (number >> shift & ones(*width)).into())
+            })
             .collect()
     }
 
@@ -54,7 +64,11 @@ impl Slab<'_> {
         for (lane, shift) in self.shifts().enumerate() {
             let kept: u64 = ones(self.widths[lane]);
             columns[lane].poison = [self.fixed[lane].is_some(); ROWS];
-            columns[lane].bits.iter_mut().zip(first..).for_each(|(bits, number)| *bits = number >> shift & kept);
+            columns[lane]
+                .bits
+                .iter_mut()
+                .zip(first..)
+                .for_each(|(bits, number)| *bits = number >> shift & kept);
         }
     }
 }
@@ -84,15 +98,27 @@ impl Model<'_> {
             return None;
         }
         let hints = Hints::default();
-        let threads: usize = if budget.is_counted() { 1 } else { threads.max(1) };
+        let threads: usize = if budget.is_counted() {
+            1
+        } else {
+            threads.max(1)
+        };
         let new = || self.runner(&hints, budget);
-        let mut runners = Runners { own: new(), threads, new: &new };
-        let mut slab = Slab { widths: &widths, fixed: vec![None; widths.len()] };
+        let mut runners = Runners {
+            own: new(),
+            threads,
+            new: &new,
+        };
+        let mut slab = Slab {
+            widths: &widths,
+            fixed: vec![None; widths.len()],
+        };
         let mut tally: Tally = sweep(&slab, &mut runners, wanted, budget).ok()?;
         tally.exhaustive = true;
         let specials: Vec<&[Scalar]> = self.special_values();
         let mut digits: Vec<usize> = vec![0; widths.len()];
-        while let Some(lane) = (0..digits.len()).find(|lane| digits[*lane] < specials[*lane].len()) {
+        while let Some(lane) = (0..digits.len()).find(|lane| digits[*lane] < specials[*lane].len())
+        {
             digits[..lane].fill(0);
             digits[lane] += 1;
             slab.fixed = digits
@@ -110,8 +136,12 @@ impl Model<'_> {
     }
 
     pub(super) fn runner<'a>(&'a self, hints: &'a Hints, budget: &'a Budget) -> Runner<'a> {
-        let [source, target] =
-            self.pair.functions().map(|function| self.planted.is_none().then(|| Columns::new(function)).flatten());
+        let [source, target] = self.pair.functions().map(|function| {
+            self.planted
+                .is_none()
+                .then(|| Columns::new(function))
+                .flatten()
+        });
         // Floats have no kernels, and go row by row.
         let cost = |function: &Function| {
             function.instruction_count() * function.widest_value().max(1)
@@ -128,37 +158,63 @@ impl Model<'_> {
 }
 
 /// Runs the slab in rounds that grow, each of which foretells the cost of the rest.
-fn sweep(slab: &Slab<'_>, runners: &mut Runners<'_, '_>, wanted: usize, budget: &Budget) -> Result<Tally, Exhausted> {
-    let by_column: bool = runners.own.columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
+fn sweep(
+    slab: &Slab<'_>,
+    runners: &mut Runners<'_, '_>,
+    wanted: usize,
+    budget: &Budget,
+) -> Result<Tally, Exhausted> {
+    let by_column: bool =
+        runners.own.columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
     let (size, unit): (u64, u64) = (slab.size(), if by_column { ROWS as u64 } else { 1 });
     let (at_start, mut done, mut tally): (u64, u64, Tally) = (budget.left(), 0, Tally::default());
     while done < size {
         let spent: u64 = at_start - budget.left();
-        let foretold = |inputs: u64| u128::from(spent) * u128::from(inputs) / u128::from(done.max(1));
+        let foretold =
+            |inputs: u64| u128::from(spent) * u128::from(inputs) / u128::from(done.max(1));
         if spent > at_start / 64 && foretold(size - done) > u128::from(budget.left()) * 3 / 2 {
             return Err(Exhausted);
         }
         let end: u64 = size.min(done + (3 * done).clamp(unit, 1 << 26));
-        let threads: usize = if foretold(end - done) < WORTH_A_THREAD.into() { 1 } else { runners.threads };
+        let threads: usize = if foretold(end - done) < WORTH_A_THREAD.into() {
+            1
+        } else {
+            runners.threads
+        };
         let share: u64 = ((end - done) / (16 * unit)).max(1) * unit;
         let next = AtomicU64::new(done);
         let work = |runner: &mut Runner<'_>| -> Result<Vec<(u64, Tally)>, Exhausted> {
-            let starts = std::iter::repeat_with(|| next.fetch_add(share, Relaxed)).take_while(|start| *start < end);
+            let starts = std::iter::repeat_with(|| next.fetch_add(share, Relaxed))
+                .take_while(|start| *start < end);
             starts
-                .map(|start| Ok((start, runner.run(slab, start..end.min(start + share), by_column, wanted)?)))
+                .map(|start| {
+                    Ok((
+                        start,
+                        runner.run(slab, start..end.min(start + share), by_column, wanted)?,
+                    ))
+                })
                 .collect()
         };
         let new = runners.new;
         let parts: Vec<_> = std::thread::scope(|scope| {
-            let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(|| work(&mut new()))).collect();
-            let joined = helpers
+            let helpers: Vec<_> = (1..threads)
+                .map(|_| scope.spawn(|| work(&mut new())))
+                .collect();
+            let joined = helpers.into_iter().map(|helper| {
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            [work(&mut runners.own)]
                 .into_iter()
-                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            [work(&mut runners.own)].into_iter().chain(joined).collect::<Result<_, Exhausted>>()
+                .chain(joined)
+                .collect::<Result<_, Exhausted>>()
         })?;
         let mut parts: Vec<(u64, Tally)> = parts.into_iter().flatten().collect();
         parts.sort_by_key(|(start, _)| *start);
-        parts.into_iter().for_each(|(_, part)| tally.absorb(part, wanted));
+        parts
+            .into_iter()
+            .for_each(|(_, part)| tally.absorb(part, wanted));
         done = end;
     }
     Ok(tally)
@@ -174,7 +230,9 @@ impl Runner<'_> {
     ) -> Result<Tally, Exhausted> {
         let mut tally = Tally::default();
         let (true, Some([source, target])) = (by_column, &mut self.columns) else {
-            numbers.into_iter().try_for_each(|number| tally.judge(&mut self.judge, slab.input(number), wanted))?;
+            numbers
+                .into_iter()
+                .try_for_each(|number| tally.judge(&mut self.judge, slab.input(number), wanted))?;
             return Ok(tally);
         };
         let plain: bool = slab.fixed.iter().all(Option::is_none);
@@ -191,9 +249,12 @@ impl Runner<'_> {
             tally.inputs += if plain { count(&regular) } else { 0 };
             let mut open: Mask = from_fn(|row| regular[row] & !source.undefined[row]);
             if !tally.demanding {
-                let defined =
-                    |row: usize| source.result().is_empty() || source.result().iter().any(|lane| !lane.poison[row]);
-                tally.demanding = (0..ROWS).any(|row| open[row] && (source.trapped[row] || defined(row)));
+                let defined = |row: usize| {
+                    source.result().is_empty()
+                        || source.result().iter().any(|lane| !lane.poison[row])
+                };
+                tally.demanding =
+                    (0..ROWS).any(|row| open[row] && (source.trapped[row] || defined(row)));
             }
             for (kind, broken) in violations(source, target) {
                 let hits: Mask = from_fn(|row| open[row] & broken[row]);
@@ -211,8 +272,12 @@ impl Runner<'_> {
                 }
             }
             if count(&irregular) > 0 {
-                let mut numbers = (first..).zip(&irregular[..rows]).filter(|(_, irregular)| **irregular);
-                numbers.try_for_each(|(number, _)| tally.judge(&mut self.judge, slab.input(number), wanted))?;
+                let mut numbers = (first..)
+                    .zip(&irregular[..rows])
+                    .filter(|(_, irregular)| **irregular);
+                numbers.try_for_each(|(number, _)| {
+                    tally.judge(&mut self.judge, slab.input(number), wanted)
+                })?;
             }
         }
         Ok(tally)
@@ -235,5 +300,10 @@ pub(super) fn violations(source: &Columns<'_>, target: &Columns<'_>) -> [(Kind, 
         }
     }
     let termination: Mask = from_fn(|row| source.trapped[row] != target.trapped[row]);
-    [(Kind::Ub, target.undefined), (Kind::Termination, termination), (Kind::Poison, poison), (Kind::Value, value)]
+    [
+        (Kind::Ub, target.undefined),
+        (Kind::Termination, termination),
+        (Kind::Poison, poison),
+        (Kind::Value, value),
+    ]
 }

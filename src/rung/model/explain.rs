@@ -4,9 +4,12 @@ use super::arms::{Effect, Lane, Shape};
 use super::floats::Number;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
-use crate::ir::{Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator, Type, ValueId};
+use crate::ir::{
+    Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator, Type,
+    ValueId,
+};
 use crate::ir::{joined_in_runs, signed_text};
-use crate::verdict::Step;
+use crate::rung::evidence::Step;
 
 /// A long run shows this many steps at its start, and as many at its end.
 const SHOWN_AT_EACH_END: usize = 100;
@@ -21,14 +24,18 @@ pub const ANY_VALUE: &str = "the result may be any value";
 pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
     const NANS: u16 = 0b11;
     let is_nan = |effect: &Effect| match (effect, shape.result_format) {
-        (Effect::Gives(lanes) | Effect::Unspecified(lanes), Some(format)) => {
-            lanes[0].iter().any(|bits| Number::new(format, bits).class() & NANS != 0)
-        }
+        (Effect::Gives(lanes) | Effect::Unspecified(lanes), Some(format)) => lanes[0]
+            .iter()
+            .any(|bits| Number::new(format, bits).class() & NANS != 0),
         _ => false,
     };
     match shape.op {
-        _ if options.iter().all(is_nan) => "a NaN may have either sign, and an operand's payload or none",
-        Op::MinNum | Op::MaxNum if options.iter().any(is_nan) => "a signalling NaN may give a NaN, or be ignored",
+        _ if options.iter().all(is_nan) => {
+            "a NaN may have either sign, and an operand's payload or none"
+        }
+        Op::MinNum | Op::MaxNum if options.iter().any(is_nan) => {
+            "a signalling NaN may give a NaN, or be ignored"
+        }
         Op::FMulAdd if !shape.flags.has(Flag::Nsz) => "the product may be rounded or not",
         _ if shape.flags.has(Flag::Nsz) => "under nsz a zero may have either sign",
         _ if shape.is_float() => "a subnormal may be flushed or not",
@@ -39,7 +46,10 @@ pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
 pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String {
     let text = |lanes: &[Lane]| {
         ty.value_text_with(
-            &lanes.iter().map(|lane| lane.clone().map_or(Scalar::Poison, Scalar::Int)).collect::<Vec<Scalar>>(),
+            &lanes
+                .iter()
+                .map(|lane| lane.clone().map_or(Scalar::Poison, Scalar::Int))
+                .collect::<Vec<Scalar>>(),
             pointer,
         )
     };
@@ -50,20 +60,35 @@ pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String
         };
         return format!("<{}>", joined_in_runs(lanes.iter().map(lane).collect()));
     }
-    let shown: Vec<String> = set.members().take(SHOWN_MEMBERS).map(|member| text(&member)).collect();
+    let shown: Vec<String> = set
+        .members()
+        .take(SHOWN_MEMBERS)
+        .map(|member| text(&member))
+        .collect();
     match (set.len(), ty) {
         (1, _) if whole || ty.format().is_some() => shown.concat(),
-        (count, _) if ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(count) => "undef".into(),
+        (count, _) if ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(count) => {
+            "undef".into()
+        }
         (count, _) if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
         (count, _) if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
         _ => format!("any of {}, ...", shown.join(", ")),
     }
 }
 
-pub fn ending_text(function: &Function, ending: &Ending, whole: bool, pointer: Namer<'_>) -> String {
+pub fn ending_text(
+    function: &Function,
+    ending: &Ending,
+    whole: bool,
+    pointer: Namer<'_>,
+) -> String {
     match ending {
         Ending::Returns(_) if function.result == Type::Void => "void".into(),
-        Ending::Returns(set) => format!("{} {}", function.result, set_text(&function.result, set, whole, pointer)),
+        Ending::Returns(set) => format!(
+            "{} {}",
+            function.result,
+            set_text(&function.result, set, whole, pointer)
+        ),
         Ending::Unwinds(_) => "unwinds".into(),
         Ending::Stops => "never returns".into(),
         Ending::Traps => "trap".into(),
@@ -74,8 +99,10 @@ pub fn ending_text(function: &Function, ending: &Ending, whole: bool, pointer: N
 
 /// Whether a value only holds another to the attributes of a callee whose body has been put in.
 fn is_passed_on(function: &Function, id: ValueId) -> bool {
-    matches!(function.values[id].definition.memory_op(), Some(MemoryOp::Same | MemoryOp::TailCall { .. }))
-        && !function.originals.contains_key(&id)
+    matches!(
+        function.values[id].definition.memory_op(),
+        Some(MemoryOp::Same | MemoryOp::TailCall { .. })
+    ) && !function.originals.contains_key(&id)
 }
 
 /// Whether a step only joins a callee's body to its caller. The linker puts what follows a call in a block that it
@@ -90,7 +117,11 @@ fn is_glue(function: &Function, place: Place) -> bool {
             Definition::Memory(check) if matches!(check.op, MemoryOp::Violation(_)) => true,
             Definition::Phi(..) => {
                 function.names[id].ends_with(".result")
-                    && function.blocks.iter().enumerate().any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))
+                    && function
+                        .blocks
+                        .iter()
+                        .enumerate()
+                        .any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))
             }
             Definition::Memory(own) if own.op == MemoryOp::LifetimeEnd => own.site.is_none(),
             _ => is_passed_on(function, id),
@@ -103,7 +134,11 @@ fn is_glue(function: &Function, place: Place) -> bool {
 pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
     let (mut written, mut open): (Vec<Event>, Option<Event>) = (Vec::new(), None);
     for event in events {
-        let id: Option<ValueId> = if let Place::Value(id) = event.place { Some(id) } else { None };
+        let id: Option<ValueId> = if let Place::Value(id) = event.place {
+            Some(id)
+        } else {
+            None
+        };
         if let Some(call) = id.and_then(|id| function.library_calls.get(&id)) {
             open.get_or_insert(Event {
                 place: Place::Value(*call),
@@ -114,13 +149,18 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             });
         }
         let Some(call) = &mut open else {
-            written.extend((event.cause.is_some() || !is_glue(function, event.place)).then(|| event.clone()));
+            written.extend(
+                (event.cause.is_some() || !is_glue(function, event.place)).then(|| event.clone()),
+            );
             continue;
         };
         // Undefined behaviour ends the run, and outweighs any poison before it.
         if event.cause.is_some() && (call.cause.is_none() || event.value.is_none()) {
             call.cause = event.cause.clone().map(|own| match own.name {
-                "an assumed bundle does not hold" => Cause { name: "not all of the bytes can be read", ..own },
+                "an assumed bundle does not hold" => Cause {
+                    name: "not all of the bytes can be read",
+                    ..own
+                },
                 _ => own,
             });
         }
@@ -128,7 +168,12 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             call.choice = Some("C leaves the exact value open");
         }
         if event.place == call.place {
-            let is_zero: bool = event.value.iter().flat_map(|own| own.set.defined()).flatten().any(|own| own.is_zero());
+            let is_zero: bool = event
+                .value
+                .iter()
+                .flat_map(|own| own.set.defined())
+                .flatten()
+                .any(|own| own.is_zero());
             (call.value, call.choice) = (event.value.clone(), call.choice.filter(|_| !is_zero));
             written.extend(open.take());
         }
@@ -138,9 +183,17 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
 }
 
 /// Arguments appear only where an attribute was broken.
-pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Namer<'_>) -> Vec<Step> {
+pub fn steps(
+    function: &Function,
+    events: &[Event],
+    ending: &Ending,
+    pointer: Namer<'_>,
+) -> Vec<Step> {
     let is_argument = |event: &Event| matches!(event.place, Place::Value(id) if function.values[id].definition == Definition::Argument);
-    let events: Vec<&Event> = events.iter().filter(|event| event.cause.is_some() || !is_argument(event)).collect();
+    let events: Vec<&Event> = events
+        .iter()
+        .filter(|event| event.cause.is_some() || !is_argument(event))
+        .collect();
     let skipped: usize = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
     let (start, end) = events.split_at(events.len().min(SHOWN_AT_EACH_END));
     let gap = (skipped > 0).then(|| Step {
@@ -150,8 +203,12 @@ pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Na
         choice: None,
     });
     let described = |event: &&Event| step(function, event, pointer);
-    let mut steps: Vec<Step> =
-        start.iter().map(described).chain(gap).chain(end[skipped..].iter().map(described)).collect();
+    let mut steps: Vec<Step> = start
+        .iter()
+        .map(described)
+        .chain(gap)
+        .chain(end[skipped..].iter().map(described))
+        .collect();
     if let (Some(last), Ending::Traps | Ending::Undefined | Ending::Unwinds(_) | Ending::Stops) =
         (steps.last_mut(), ending)
     {
@@ -163,8 +220,12 @@ pub fn steps(function: &Function, events: &[Event], ending: &Ending, pointer: Na
 fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
     let (instruction, ty): (String, &Type) = match event.place {
         Place::Value(id) if is_passed_on(function, id) => {
-            let passed: String = function.operand_text(function.values[id].definition.operands()[0]);
-            (format!("{} = {passed}", function.operand_text(id)), &function.values[id].ty)
+            let passed: String =
+                function.operand_text(function.values[id].definition.operands()[0]);
+            (
+                format!("{} = {passed}", function.operand_text(id)),
+                &function.values[id].ty,
+            )
         }
         Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
@@ -177,7 +238,10 @@ fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
     Step {
         instruction,
         value,
-        cause: event.cause.as_ref().map(|cause| cause_text(function, event.place, ty.element(), cause)),
+        cause: event
+            .cause
+            .as_ref()
+            .map(|cause| cause_text(function, event.place, ty.element(), cause)),
         choice: event.choice.map(String::from),
     }
 }
@@ -190,12 +254,17 @@ fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
         "nofpclass" => (u16::MAX, "ruled out"),
         _ => return None,
     };
-    let mut operands = cause.operands.iter().flatten().zip(format.into_iter().cycle());
+    let mut operands = cause
+        .operands
+        .iter()
+        .flatten()
+        .zip(format.into_iter().cycle());
     let culprit = operands.find(|(bits, format)| Number::new(*format, bits).class() & classes != 0);
     Some(format!(
         "{}: {} is {what}",
         cause.name,
-        culprit.map_or("the result".into(), |(bits, format)| format.value_text(bits))
+        culprit.map_or("the result".into(), |(bits, format)| format
+            .value_text(bits))
     ))
 }
 
@@ -210,13 +279,21 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         },
         Place::Terminator(_) | Place::Entry => None,
     };
-    let (op, width): (Option<Op>, u32) =
-        (compute.map(|own| own.op), compute.map_or(ty.width(), |own| function.width(own.operands[0])));
-    let unsigned: bool = matches!(cause.name, "nuw" | "shift-too-far" | "range" | "length-too-great")
-        || matches!(op, Some(Op::UDiv | Op::LShr));
-    let format: Option<Format> = compute.map_or(ty, |own| &function.values[own.operands[0]].ty).format();
+    let (op, width): (Option<Op>, u32) = (
+        compute.map(|own| own.op),
+        compute.map_or(ty.width(), |own| function.width(own.operands[0])),
+    );
+    let unsigned: bool = matches!(
+        cause.name,
+        "nuw" | "shift-too-far" | "range" | "length-too-great"
+    ) || matches!(op, Some(Op::UDiv | Op::LShr));
+    let format: Option<Format> = compute
+        .map_or(ty, |own| &function.values[own.operands[0]].ty)
+        .format();
     let operand = |at: usize| match cause.operands.get(at) {
-        Some(Some(bits)) if let Some(format) = format.filter(|_| !unsigned) => format.value_text(bits),
+        Some(Some(bits)) if let Some(format) = format.filter(|_| !unsigned) => {
+            format.value_text(bits)
+        }
         Some(Some(bits)) if unsigned || width == 0 || ty.space().is_some() => bits.to_string(),
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
@@ -234,7 +311,9 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         _ => "/",
     };
     let why: String = match cause.name {
-        "nuw" | "nsw" if op.map(Op::form) == Some(Form::Cast) => format!("{a} does not fit in {ty}"),
+        "nuw" | "nsw" if op.map(Op::form) == Some(Form::Cast) => {
+            format!("{a} does not fit in {ty}")
+        }
         "nuw" | "nsw" | "overflow" => format!("{a} {sign} {b} overflows {ty}"),
         "exact" => format!("{a} {sign} {b} leaves a remainder"),
         "disjoint" => format!("{a} and {b} share a bit"),

@@ -58,7 +58,10 @@ enum Exact {
 
 impl Number {
     pub fn new(format: Format, bits: &UBig) -> Number {
-        Number { format, bits: bits.try_into().unwrap_or_default() }
+        Number {
+            format,
+            bits: bits.try_into().unwrap_or_default(),
+        }
     }
 
     fn sign(self) -> u128 {
@@ -76,13 +79,23 @@ impl Number {
     /// Its bit in the mask of `llvm.is.fpclass`.
     pub fn class(self) -> u16 {
         let from_zero: u16 = match self.category() {
-            Category::NaN => return if self.bits & self.quiet_bit() == 0 { 1 } else { 2 },
+            Category::NaN => {
+                return if self.bits & self.quiet_bit() == 0 {
+                    1
+                } else {
+                    2
+                };
+            }
             Category::Zero => 0,
             Category::Normal if self.is_subnormal() => 1,
             Category::Normal => 2,
             Category::Infinity => 3,
         };
-        if self.bits & self.sign() == 0 { 64 << from_zero } else { 32 >> from_zero }
+        if self.bits & self.sign() == 0 {
+            64 << from_zero
+        } else {
+            32 >> from_zero
+        }
     }
 
     fn is_subnormal(self) -> bool {
@@ -91,24 +104,42 @@ impl Number {
 
     fn flushed(self, mode: Flushing) -> Number {
         match mode {
-            Flushing::PreserveSign if self.is_subnormal() => Number { bits: self.bits & self.sign(), ..self },
+            Flushing::PreserveSign if self.is_subnormal() => Number {
+                bits: self.bits & self.sign(),
+                ..self
+            },
             Flushing::PositiveZero if self.is_subnormal() => Number { bits: 0, ..self },
             _ => self,
         }
     }
 
     fn with_either_sign(self) -> [Number; 2] {
-        [self, Number { bits: self.bits ^ self.sign(), ..self }]
+        [
+            self,
+            Number {
+                bits: self.bits ^ self.sign(),
+                ..self
+            },
+        ]
     }
 
     /// Itself, and the other zero if the sign of a zero does not count.
     fn readings(self, nsz: bool) -> impl Iterator<Item = Number> {
-        self.with_either_sign().into_iter().take(if nsz && self.category() == Category::Zero { 2 } else { 1 })
+        self.with_either_sign()
+            .into_iter()
+            .take(if nsz && self.category() == Category::Zero {
+                2
+            } else {
+                1
+            })
     }
 
     /// The flag that rules it out.
     fn breaks(self, shape: &Shape) -> Option<&'static str> {
-        let flags = [(Flag::Nnan, Category::NaN), (Flag::Ninf, Category::Infinity)];
+        let flags = [
+            (Flag::Nnan, Category::NaN),
+            (Flag::Ninf, Category::Infinity),
+        ];
         flags
             .iter()
             .find(|(flag, category)| shape.flags.has(*flag) && self.category() == *category)
@@ -118,9 +149,15 @@ impl Number {
 
 /// The NaNs that an operation on `operands` may give: LangRef, "Behavior of Floating-Point NaN values".
 fn nans(format: Format, operands: &[Number], must_be_quiet: bool) -> Vec<Number> {
-    let infinity = Number { format, bits: with_format!(format, F => F::INFINITY.to_bits()) };
+    let infinity = Number {
+        format,
+        bits: with_format!(format, F => F::INFINITY.to_bits()),
+    };
     let mut fractions: Vec<u128> = Vec::new();
-    for operand in operands.iter().filter(|own| own.category() == Category::NaN) {
+    for operand in operands
+        .iter()
+        .filter(|own| own.category() == Category::NaN)
+    {
         let from_the_top: u128 = operand.bits << (129 - operand.format.precision());
         let fraction: u128 = from_the_top >> (129 - format.precision());
         fractions.push(fraction | infinity.quiet_bit());
@@ -129,7 +166,13 @@ fn nans(format: Format, operands: &[Number], must_be_quiet: bool) -> Vec<Number>
     fractions.push(infinity.quiet_bit());
     fractions
         .into_iter()
-        .flat_map(|fraction| Number { format, bits: infinity.bits | fraction }.with_either_sign())
+        .flat_map(|fraction| {
+            Number {
+                format,
+                bits: infinity.bits | fraction,
+            }
+            .with_either_sign()
+        })
         .collect()
 }
 
@@ -140,8 +183,11 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
         Op::LdExp | Op::PowI | Op::IsClass => 1,
         _ => bits.len(),
     };
-    let operands =
-        shape.format.into_iter().flat_map(|format| bits[..count].iter().map(move |own| Number::new(format, own)));
+    let operands = shape.format.into_iter().flat_map(|format| {
+        bits[..count]
+            .iter()
+            .map(move |own| Number::new(format, own))
+    });
     let operands: SmallVec<[Number; 3]> = operands.collect();
     if let Some(flag) = operands.iter().find_map(|own| own.breaks(&shape)) {
         return Effect::Poison(Some(flag));
@@ -154,13 +200,24 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
     }
     let mut readings: SmallVec<[SmallVec<[Number; 3]>; 1]> = smallvec![SmallVec::new()];
     for operand in operands {
-        let flushed: Number = if shape.op.keeps_bits() { operand } else { operand.flushed(shape.denormals.input) };
+        let flushed: Number = if shape.op.keeps_bits() {
+            operand
+        } else {
+            operand.flushed(shape.denormals.input)
+        };
         let longer = |earlier: SmallVec<[Number; 3]>| {
-            flushed.readings(shape.flags.has(Flag::Nsz)).map(move |own| earlier.iter().copied().chain([own]).collect())
+            flushed
+                .readings(shape.flags.has(Flag::Nsz))
+                .map(move |own| earlier.iter().copied().chain([own]).collect())
         };
         readings = readings.into_iter().flat_map(longer).collect();
     }
-    one_of(readings.iter().flat_map(|reading| outcomes(&shape, reading, bits[bits.len() - 1])).collect())
+    one_of(
+        readings
+            .iter()
+            .flat_map(|reading| outcomes(&shape, reading, bits[bits.len() - 1]))
+            .collect(),
+    )
 }
 
 fn one_of(mut all: Effects) -> Effect {
@@ -173,28 +230,49 @@ fn one_of(mut all: Effects) -> Effect {
             effects.push(effect);
         }
     }
-    if effects.len() == 1 { effects.swap_remove(0) } else { Effect::AnyOf(effects) }
+    if effects.len() == 1 {
+        effects.swap_remove(0)
+    } else {
+        Effect::AnyOf(effects)
+    }
 }
 
 /// `last` is the last operand, for the operations that take an integer.
 fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Effects {
-    let format: Format = shape.format.or(shape.result_format).unwrap_or(Format::Single);
-    let wrapped = |width: u32, number: IBig| (number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs();
-    let effect = |lanes: Tuple| if lanes.contains(&None) { Effect::Unspecified(lanes) } else { Effect::Gives(lanes) };
+    let format: Format = shape
+        .format
+        .or(shape.result_format)
+        .unwrap_or(Format::Single);
+    let wrapped = |width: u32, number: IBig| {
+        (number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs()
+    };
+    let effect = |lanes: Tuple| {
+        if lanes.contains(&None) {
+            Effect::Unspecified(lanes)
+        } else {
+            Effect::Gives(lanes)
+        }
+    };
     let (results, rest): (SmallVec<[u128; 2]>, Tuple) = match with_format!(format, F => exact::<F>(shape, operands, last))
     {
         Exact::Float(bits) => (smallvec![bits], Tuple::new()),
         Exact::Either(first, second) => (smallvec![first, second], Tuple::new()),
-        Exact::Split(bits, exponent) => {
-            (smallvec![bits], smallvec![exponent.map(|own| wrapped(shape.exponent_width, own))])
-        }
+        Exact::Split(bits, exponent) => (
+            smallvec![bits],
+            smallvec![exponent.map(|own| wrapped(shape.exponent_width, own))],
+        ),
         Exact::Integer(number) => {
-            return smallvec![effect(smallvec![number.map(|own| wrapped(shape.result_width, own))])];
+            return smallvec![effect(smallvec![
+                number.map(|own| wrapped(shape.result_width, own))
+            ])];
         }
         Exact::OutOfRange => return smallvec![Effect::Poison(Some("out-of-range"))],
         Exact::Unknown => return smallvec![Effect::Unknown],
     };
-    let allowed = |bits: u128| match (Number { format: shape.result_format.unwrap_or(format), bits }) {
+    let allowed = |bits: u128| match (Number {
+        format: shape.result_format.unwrap_or(format),
+        bits,
+    }) {
         result if shape.op.keeps_bits() => SmallVec::<[Number; 2]>::from_slice(&[result]),
         result if result.category() == Category::NaN => {
             nans(result.format, operands, shape.op == Op::Canonicalize).into()
@@ -202,10 +280,18 @@ fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Effects {
         result if shape.denormals.output == Flushing::Ieee => smallvec![result],
         result => smallvec![result, result.flushed(shape.denormals.output)],
     };
-    let results = results.into_iter().flat_map(allowed).flat_map(|own| own.readings(shape.flags.has(Flag::Nsz)));
+    let results = results
+        .into_iter()
+        .flat_map(allowed)
+        .flat_map(|own| own.readings(shape.flags.has(Flag::Nsz)));
     let finished = |result: Number| match result.breaks(shape) {
         Some(flag) => Effect::Poison(Some(flag)),
-        None => effect([Some(result.bits.into())].into_iter().chain(rest.clone()).collect()),
+        None => effect(
+            [Some(result.bits.into())]
+                .into_iter()
+                .chain(rest.clone())
+                .collect(),
+        ),
     };
     results.map(finished).collect()
 }
@@ -220,10 +306,16 @@ where
     F: FloatConvert<ieee::Double> + FloatConvert<ieee::Quad>,
 {
     use Op::*;
-    let [a, b, c]: [F; 3] = [0, 1, 2].map(|at| operands.get(at).map_or(F::ZERO, |own| F::from_bits(own.bits)));
+    let [a, b, c]: [F; 3] = [0, 1, 2].map(|at| {
+        operands
+            .get(at)
+            .map_or(F::ZERO, |own| F::from_bits(own.bits))
+    });
     let (op, float) = (shape.op, |value: F| Exact::Float(value.to_bits()));
-    let (rounded, truth) =
-        (|way: Way| a.round_to_integral(way).value, |holds: bool| Exact::Integer(Some(holds.into())));
+    let (rounded, truth) = (
+        |way: Way| a.round_to_integral(way).value,
+        |holds: bool| Exact::Integer(Some(holds.into())),
+    );
     let unordered: bool = a.is_nan() || b.is_nan();
     let range = || match IBig::ONE << (shape.result_width as usize - 1) {
         half if matches!(op, FPToUI | FPToUISat) => IBig::ZERO..half << 1,
@@ -237,7 +329,10 @@ where
         FDiv => float((a / b).value),
         FRem => float(a.c_fmod(b).value),
         Fma => float(a.mul_add(b, c).value),
-        FMulAdd => Exact::Either(a.mul_add(b, c).value.to_bits(), ((a * b).value + c).value.to_bits()),
+        FMulAdd => Exact::Either(
+            a.mul_add(b, c).value.to_bits(),
+            ((a * b).value + c).value.to_bits(),
+        ),
         Sqrt => float(square_root(a)),
         FNeg => float(-a),
         FAbs => float(a.abs()),
@@ -252,7 +347,9 @@ where
         MinNum | MaxNum if a.is_signaling() || b.is_signaling() => {
             Exact::Either(F::NAN.to_bits(), if a.is_nan() { b } else { a }.to_bits())
         }
-        MinNum | MaxNum | MinimumNum | MaximumNum if unordered => float(if a.is_nan() { b } else { a }),
+        MinNum | MaxNum | MinimumNum | MaximumNum if unordered => {
+            float(if a.is_nan() { b } else { a })
+        }
         MinNum | Minimum | MinimumNum => float(a.minimum(b)),
         MaxNum | Maximum | MaximumNum => float(a.maximum(b)),
         FFalse | FTrue => truth(op == FTrue),
@@ -270,21 +367,33 @@ where
         }),
         UIToFP => float(nearest(last.clone().into())),
         SIToFP => float(nearest(signed(last, shape.width))),
-        FPToUI | FPToSI => fitting(Way::TowardZero).map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own))),
+        FPToUI | FPToSI => {
+            fitting(Way::TowardZero).map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own)))
+        }
         FPToUISat | FPToSISat if a.is_nan() => Exact::Integer(Some(IBig::ZERO)),
         FPToUISat | FPToSISat => {
-            let extreme = || if a.is_negative() { range().start } else { range().end - IBig::ONE };
+            let extreme = || {
+                if a.is_negative() {
+                    range().start
+                } else {
+                    range().end - IBig::ONE
+                }
+            };
             Exact::Integer(Some(fitting(Way::TowardZero).unwrap_or_else(extreme)))
         }
         LRound | LLRound => Exact::Integer(fitting(Way::NearestTiesToAway)),
         LRint | LLRint => Exact::Integer(fitting(Way::NearestTiesToEven)),
         LdExp => {
-            let exponent: IBig = signed(last, shape.exponent_width).clamp((-1 << 20).into(), (1 << 20).into());
+            let exponent: IBig =
+                signed(last, shape.exponent_width).clamp((-1 << 20).into(), (1 << 20).into());
             float(a.scalbn(exponent.try_into().unwrap_or_default()))
         }
         FrExp => {
             let mut exponent: i32 = 0;
-            Exact::Split(a.frexp(&mut exponent).to_bits(), a.is_finite().then(|| exponent.into()))
+            Exact::Split(
+                a.frexp(&mut exponent).to_bits(),
+                a.is_finite().then(|| exponent.into()),
+            )
         }
         _ => {
             assert!(op.is_uninterpreted(), "{op} is not an operation on floats");
@@ -301,9 +410,15 @@ fn significand<F: Float>(value: F) -> (UBig, i32) {
 
 /// `value` has no fraction.
 fn whole_number<F: Float>(value: F) -> Option<IBig> {
-    let (digits, scale) = if value.is_finite_non_zero() { significand(value) } else { (UBig::ZERO, 0) };
+    let (digits, scale) = if value.is_finite_non_zero() {
+        significand(value)
+    } else {
+        (UBig::ZERO, 0)
+    };
     let size: IBig = (digits << scale.max(0) as usize >> (-scale).max(0) as usize).into();
-    value.is_finite().then(|| if value.is_negative() { -size } else { size })
+    value
+        .is_finite()
+        .then(|| if value.is_negative() { -size } else { size })
 }
 
 fn nearest<F: Float>(number: IBig) -> F {
@@ -311,13 +426,19 @@ fn nearest<F: Float>(number: IBig) -> F {
     // Only whether any of the bits far below the precision is set can matter.
     let dropped: usize = size.bit_len().saturating_sub(128);
     let kept: u128 = (&size >> dropped).try_into().unwrap_or_default();
-    let value: F = F::from_u128(kept | u128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped))).value;
+    let value: F =
+        F::from_u128(kept | u128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped)))
+            .value;
     if number < IBig::ZERO { -value } else { value }.scalbn(dropped as i32)
 }
 
 fn square_root<F: Float>(value: F) -> F {
     if !value.is_finite_non_zero() || value.is_negative() {
-        return if value.is_negative() && !value.is_zero() { F::NAN } else { value };
+        return if value.is_negative() && !value.is_zero() {
+            F::NAN
+        } else {
+            value
+        };
     }
     // The root gets two or three bits past the precision, the last of which says whether it is inexact.
     let (digits, scale) = significand(value);

@@ -6,9 +6,12 @@ use super::cycles::Watch;
 use super::floats::Number;
 use super::sets::Set;
 use super::world::{Draw, Effects, Heap};
-use crate::budget::{Budget, Exhausted};
-use crate::ir::{Attributes, BlockId, Definition, Function, Mode, Promises, Range, Scalar, Terminator, Type, ValueId};
-use crate::verdict::Hints;
+use crate::ir::{
+    Attributes, BlockId, Definition, Function, Mode, Promises, Range, Scalar, Terminator, Type,
+    ValueId,
+};
+use crate::rung::evidence::Hints;
+use crate::runtime::budget::{Budget, Exhausted};
 use dashu_int::UBig;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -115,7 +118,11 @@ pub struct Interpreter<'a> {
 }
 
 pub fn within<N: PartialOrd>(start: &N, end: &N, bits: &N) -> bool {
-    if start <= end { start <= bits && bits < end } else { start <= bits || bits < end }
+    if start <= end {
+        start <= bits && bits < end
+    } else {
+        start <= bits || bits < end
+    }
 }
 
 impl<'a> Interpreter<'a> {
@@ -147,7 +154,10 @@ impl<'a> Interpreter<'a> {
             is_idle: idle_instructions(function, true),
             longest_run: effort.instructions + function.instruction_count(),
             current: 0,
-            has_parallel_loop: function.blocks.iter().any(|block| !block.parallel_groups.is_empty()),
+            has_parallel_loop: function
+                .blocks
+                .iter()
+                .any(|block| !block.parallel_groups.is_empty()),
             unspent: 0,
             cause: None,
             choice: None,
@@ -162,9 +172,14 @@ impl<'a> Interpreter<'a> {
     pub fn run(&mut self, input: &[Scalar]) -> Result<Run, Exhausted> {
         (self.whole, self.cause) = (true, None);
         self.heap = self.heap.take().map(|own| Heap::new(own.outside, own.side));
-        let Err(Halt::Ended(ending)) = self.execute(input) else { return Err(Exhausted) };
+        let Err(Halt::Ended(ending)) = self.execute(input) else {
+            return Err(Exhausted);
+        };
         self.work(OPERATIONS_PER_STEP)?;
-        Ok(Run { effects: self.heap.is_some().then(|| self.effects(&ending).into()), ending })
+        Ok(Run {
+            effects: self.heap.is_some().then(|| self.effects(&ending).into()),
+            ending,
+        })
     }
 
     pub(super) fn work(&mut self, operations: usize) -> Result<(), Exhausted> {
@@ -172,12 +187,16 @@ impl<'a> Interpreter<'a> {
         if self.unspent < 16 * OPERATIONS_PER_STEP {
             return Ok(());
         }
-        self.budget.spend((std::mem::take(&mut self.unspent) / OPERATIONS_PER_STEP) as u64)
+        self.budget
+            .spend((std::mem::take(&mut self.unspent) / OPERATIONS_PER_STEP) as u64)
     }
 
     fn execute(&mut self, input: &[Scalar]) -> Result<std::convert::Infallible, Halt> {
         let function: &Function = self.function;
-        if !function.environment.allows_vscale(function.environment.vscale) {
+        if !function
+            .environment
+            .allows_vscale(function.environment.vscale)
+        {
             let halt: Halt = self.undefined("vscale_range", &[]);
             self.note(Place::Entry, None);
             return Err(halt);
@@ -185,12 +204,20 @@ impl<'a> Interpreter<'a> {
         for (at, (parameter, lanes)) in function.parameter_lanes().enumerate() {
             let id: ValueId = parameter.value;
             let value: Value = match &input[lanes] {
-                [Scalar::Int(bits)] => Value { set: Set::lane(Some(bits.clone())), whole: true },
-                lanes => given(&function.values[id].ty.lanes(), lanes, self.effort, self.hints),
+                [Scalar::Int(bits)] => Value {
+                    set: Set::lane(Some(bits.clone())),
+                    whole: true,
+                },
+                lanes => given(
+                    &function.values[id].ty.lanes(),
+                    lanes,
+                    self.effort,
+                    self.hints,
+                ),
             };
-            let constrained = self
-                .receive(at, parameter, value)
-                .and_then(|own| self.constrain(own, &function.values[id].ty, &parameter.attributes));
+            let constrained = self.receive(at, parameter, value).and_then(|own| {
+                self.constrain(own, &function.values[id].ty, &parameter.attributes)
+            });
             self.assign(id, constrained)?;
         }
         for id in &function.preamble {
@@ -212,12 +239,15 @@ impl<'a> Interpreter<'a> {
             }
             self.work(body.len() + 1)?;
             // All phis read before any is written.
-            let incoming = body.iter().map_while(|id| match &function.values[*id].definition {
-                Definition::Phi(arms, _) => {
-                    arms.iter().find(|(block, _)| *block == from).map(|(_, arm)| self.values[*arm].clone())
-                }
-                _ => None,
-            });
+            let incoming = body
+                .iter()
+                .map_while(|id| match &function.values[*id].definition {
+                    Definition::Phi(arms, _) => arms
+                        .iter()
+                        .find(|(block, _)| *block == from)
+                        .map(|(_, arm)| self.values[*arm].clone()),
+                    _ => None,
+                });
             let mut incoming = incoming.collect::<SmallVec<[Value; 4]>>().into_iter();
             let mut pad: Option<BlockId> = None;
             for id in body {
@@ -225,9 +255,12 @@ impl<'a> Interpreter<'a> {
                     self.chosen.clear();
                 }
                 // What an idle instruction chooses is not worth another run, and what it cannot tell does not matter.
-                let set_aside = self.is_idle[*id].then(|| (self.whole, std::mem::take(&mut self.oracle)));
+                let set_aside =
+                    self.is_idle[*id].then(|| (self.whole, std::mem::take(&mut self.oracle)));
                 let value = match incoming.next() {
-                    Some(value) => self.flagged(*id, function.values[*id].definition.flags(), value),
+                    Some(value) => {
+                        self.flagged(*id, function.values[*id].definition.flags(), value)
+                    }
                     None => self.instruction(*id),
                 };
                 if let Some(earlier) = set_aside {
@@ -237,7 +270,9 @@ impl<'a> Interpreter<'a> {
                     Err(Halt::Ended(Ending::Cut)) if self.is_idle[*id] => {}
                     Err(Halt::Lands(thrown)) => {
                         self.note(Place::Value(*id), None);
-                        self.heap.iter_mut().for_each(|own| own.thrown = Some(thrown.clone()));
+                        self.heap
+                            .iter_mut()
+                            .for_each(|own| own.thrown = Some(thrown.clone()));
                         pad = function.unwinds_to(*id);
                     }
                     value => self.assign(*id, value)?,
@@ -245,7 +280,10 @@ impl<'a> Interpreter<'a> {
             }
             let next = pad.map_or_else(|| self.terminator(at), Ok);
             let returned: Option<Value> = match &next {
-                Err(Halt::Ended(Ending::Returns(set))) => Some(Value { set: set.clone(), whole: self.whole }),
+                Err(Halt::Ended(Ending::Returns(set))) => Some(Value {
+                    set: set.clone(),
+                    whole: self.whole,
+                }),
                 _ => None,
             };
             self.note(Place::Terminator(at), returned.as_ref());
@@ -261,7 +299,11 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn note(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
-            let draws: Vec<Draw> = self.heap.as_ref().map(|own| own.outside.draws.take()).unwrap_or_default();
+            let draws: Vec<Draw> = self
+                .heap
+                .as_ref()
+                .map(|own| own.outside.draws.take())
+                .unwrap_or_default();
             trace.push(Event {
                 place,
                 value: value.cloned(),
@@ -274,7 +316,10 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn blame(&mut self, name: &'static str, operands: &[&Lane]) {
         if self.trace.is_some() && self.cause.is_none() {
-            self.cause = Some(Cause { name, operands: operands.iter().map(|lane| (*lane).clone()).collect() });
+            self.cause = Some(Cause {
+                name,
+                operands: operands.iter().map(|lane| (*lane).clone()).collect(),
+            });
         }
     }
 
@@ -296,14 +341,26 @@ impl<'a> Interpreter<'a> {
         on_undef: &'static str,
     ) -> Result<(), Halt> {
         if value.set.defined().is_none() {
-            return Err(self.undefined(if value.set.has_poison() { on_poison } else { on_undef }, &[]));
+            return Err(self.undefined(
+                if value.set.has_poison() {
+                    on_poison
+                } else {
+                    on_undef
+                },
+                &[],
+            ));
         }
         self.whole &= value.whole;
         Ok(())
     }
 
     /// Makes poison of each lane that is not `allowed`.
-    pub(super) fn restrict(&mut self, value: Value, name: &'static str, allowed: impl Fn(&UBig) -> bool) -> Value {
+    pub(super) fn restrict(
+        &mut self,
+        value: Value,
+        name: &'static str,
+        allowed: impl Fn(&UBig) -> bool,
+    ) -> Value {
         let mut outside: Lane = None;
         let mut restricted = |set: &Set| {
             let mut kept = |lane: Lane| match lane {
@@ -313,7 +370,11 @@ impl<'a> Interpreter<'a> {
                 }
                 lane => lane,
             };
-            Set::of(set.members().map(|member| member.into_iter().map(&mut kept).collect()).collect())
+            Set::of(
+                set.members()
+                    .map(|member| member.into_iter().map(&mut kept).collect())
+                    .collect(),
+            )
         };
         let set: Set = match &value.set {
             Set::Lanes(lanes) => Set::of_lanes(lanes.iter().map(restricted).collect()),
@@ -322,19 +383,36 @@ impl<'a> Interpreter<'a> {
         if outside.is_some() {
             self.blame(name, &[&outside]);
         }
-        Value { whole: value.whole || set.is_poison(), set }
+        Value {
+            whole: value.whole || set.is_poison(),
+            set,
+        }
     }
 
     fn within_ranges(&mut self, value: Value, ranges: &[Range]) -> Value {
-        let inside = |bits: &UBig| ranges.iter().any(|range| within(&range.start, &range.end, bits));
-        if ranges.is_empty() { value } else { self.restrict(value, "range", inside) }
+        let inside = |bits: &UBig| {
+            ranges
+                .iter()
+                .any(|range| within(&range.start, &range.end, bits))
+        };
+        if ranges.is_empty() {
+            value
+        } else {
+            self.restrict(value, "range", inside)
+        }
     }
 
-    pub(super) fn constrain(&mut self, value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Halt> {
+    pub(super) fn constrain(
+        &mut self,
+        value: Value,
+        ty: &Type,
+        attributes: &Attributes,
+    ) -> Result<Value, Halt> {
         let mut value: Value = self.within_ranges(value, attributes.range.as_slice());
         if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
-            value =
-                self.restrict(value, "nofpclass", |bits| Number::new(format, bits).class() & attributes.nofpclass == 0);
+            value = self.restrict(value, "nofpclass", |bits| {
+                Number::new(format, bits).class() & attributes.nofpclass == 0
+            });
         }
         if attributes.pointer != Default::default() {
             value = self.constrain_pointers(value, ty, &attributes.pointer)?;
@@ -359,12 +437,25 @@ impl<'a> Interpreter<'a> {
                 self.whole &= self.values[*id].whole;
                 Err(self.unwind(self.values[*id].set.clone()))
             }
-            Terminator::Branch { condition, then, otherwise } => {
-                Ok(if decided(condition)? == Some(UBig::ONE) { *then } else { *otherwise })
-            }
-            Terminator::Switch { value, default, cases } => {
+            Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } => Ok(if decided(condition)? == Some(UBig::ONE) {
+                *then
+            } else {
+                *otherwise
+            }),
+            Terminator::Switch {
+                value,
+                default,
+                cases,
+            } => {
                 let bits: Lane = decided(value)?;
-                Ok(cases.iter().find(|(case, _)| Some(case) == bits.as_ref()).map_or(*default, |(_, to)| *to))
+                Ok(cases
+                    .iter()
+                    .find(|(case, _)| Some(case) == bits.as_ref())
+                    .map_or(*default, |(_, to)| *to))
             }
             Terminator::Unreachable => Err(self.undefined("unreachable", &[])),
             Terminator::Return(_) if function.promises.contains(Promises::NORETURN) => {
@@ -372,19 +463,21 @@ impl<'a> Interpreter<'a> {
             }
             Terminator::Return(id) => {
                 let value: Value = id.map_or(Value::poison(0), |id| self.values[id].clone());
-                let returned = function
-                    .parameters
-                    .iter()
-                    .find(|own| own.attributes.returned && function.values[own.value].ty == function.result);
-                let lanes =
-                    returned.into_iter().flat_map(|own| self.values[own.value].set.member(0)).zip(value.set.member(0));
+                let returned = function.parameters.iter().find(|own| {
+                    own.attributes.returned && function.values[own.value].ty == function.result
+                });
+                let lanes = returned
+                    .into_iter()
+                    .flat_map(|own| self.values[own.value].set.member(0))
+                    .zip(value.set.member(0));
                 if { lanes }.any(|(own, other)| own.is_some() && other.is_some() && own != other)
                     && value.set.len() == 1
                     && returned.is_some_and(|own| self.values[own.value].set.len() == 1)
                 {
                     return Err(self.undefined("returned: the function returns another value", &[]));
                 }
-                let value: Value = self.constrain(value, &function.result, &function.result_attributes)?;
+                let value: Value =
+                    self.constrain(value, &function.result, &function.result_attributes)?;
                 self.whole &= value.whole;
                 if self.heap.is_some() {
                     self.give_back(&value.set)?;
@@ -398,26 +491,54 @@ impl<'a> Interpreter<'a> {
         let function: &Function = self.function;
         self.current = id;
         match &function.values[id].definition {
-            Definition::Compute(own) => self.call(id, &own.operands, |this, operands| this.compute(id, own, operands)),
-            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands)),
-            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands)),
+            Definition::Compute(own) => self.call(id, &own.operands, |this, operands| {
+                this.compute(id, own, operands)
+            }),
+            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| {
+                this.vector(id, own, operands)
+            }),
+            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| {
+                this.memory(id, own, operands)
+            }),
             Definition::Call(own) => {
-                let result: Value =
-                    self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?;
-                let declared = function.called(own).map(|(_, own)| &own.result).filter(|_| !own.site.result.noundef);
-                self.constrain(result, &function.values[id].ty, &Attributes::definedness(declared))
+                let result: Value = self.call(id, &own.operands, |this, operands| {
+                    this.unknown_call(id, own, operands)
+                })?;
+                let declared = function
+                    .called(own)
+                    .map(|(_, own)| &own.result)
+                    .filter(|_| !own.site.result.noundef);
+                self.constrain(
+                    result,
+                    &function.values[id].ty,
+                    &Attributes::definedness(declared),
+                )
             }
             Definition::Landing { .. } => Ok(Value {
-                set: self.heap.as_mut().and_then(|own| own.thrown.take()).expect("only an exception leads here"),
+                set: self
+                    .heap
+                    .as_mut()
+                    .and_then(|own| own.thrown.take())
+                    .expect("only an exception leads here"),
                 whole: true,
             }),
             Definition::Freeze(operand) => Ok(self.freeze(id, self.values[*operand].clone())),
             Definition::Extract { aggregate, path } => {
                 let Value { set, whole } = &self.values[*aggregate];
-                Ok(Value { set: set.lanes_at(function.values[*aggregate].ty.lanes_at(path)), whole: *whole })
+                Ok(Value {
+                    set: set.lanes_at(function.values[*aggregate].ty.lanes_at(path)),
+                    whole: *whole,
+                })
             }
-            Definition::Insert { aggregate, element, path } => {
-                let (aggregate, element) = (self.values[*aggregate].clone(), self.values[*element].clone());
+            Definition::Insert {
+                aggregate,
+                element,
+                path,
+            } => {
+                let (aggregate, element) = (
+                    self.values[*aggregate].clone(),
+                    self.values[*element].clone(),
+                );
                 self.inserted(&aggregate, function.values[id].ty.lanes_at(path), &element)
             }
             Definition::Trap if function.promises.contains(Promises::WILLRETURN) => {
@@ -438,8 +559,13 @@ impl<'a> Interpreter<'a> {
         work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Halt>,
     ) -> Result<Value, Halt> {
         let function: &Function = self.function;
-        let mut values: SmallVec<[Value; 3]> = operands.iter().map(|operand| self.values[*operand].clone()).collect();
-        let Some(site) = function.values[id].definition.site() else { return work(self, &values) };
+        let mut values: SmallVec<[Value; 3]> = operands
+            .iter()
+            .map(|operand| self.values[*operand].clone())
+            .collect();
+        let Some(site) = function.values[id].definition.site() else {
+            return work(self, &values);
+        };
         for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
             *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }
@@ -450,21 +576,35 @@ impl<'a> Interpreter<'a> {
 
     /// Lanes of these widths that are each undef.
     pub(super) fn undef(&self, widths: &[u32]) -> Value {
-        given(widths, &vec![Scalar::Undef; widths.len()], self.effort, self.hints)
+        given(
+            widths,
+            &vec![Scalar::Undef; widths.len()],
+            self.effort,
+            self.hints,
+        )
     }
 
     fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
         self.whole &= operand.whole;
         let mut member: Tuple = match &operand.set {
-            Set::Lanes(lanes) => lanes.iter().enumerate().flat_map(|(at, lane)| self.pick((id, at), lane)).collect(),
+            Set::Lanes(lanes) => lanes
+                .iter()
+                .enumerate()
+                .flat_map(|(at, lane)| self.pick((id, at), lane))
+                .collect(),
             other => self.pick((id, 0), other),
         };
         if member.contains(&None) {
             for (at, width) in self.function.values[id].ty.lanes().into_iter().enumerate() {
-                member[at] = member[at].take().or_else(|| self.any_value((id, at), width));
+                member[at] = member[at]
+                    .take()
+                    .or_else(|| self.any_value((id, at), width));
             }
         }
-        Value { set: Set::One(member), whole: true }
+        Value {
+            set: Set::One(member),
+            whole: true,
+        }
     }
 
     /// A fixed choice of any value, for a lane of an instruction.
@@ -479,10 +619,16 @@ impl<'a> Interpreter<'a> {
     /// runs does not lose it.
     fn pick(&mut self, (id, first): (ValueId, usize), set: &Set) -> Tuple {
         let is_hinted = |member: Tuple| {
-            member.iter().zip(first..).all(|(lane, at)| lane.is_none() || lane.as_ref() == self.hints.chosen(id, at))
+            member
+                .iter()
+                .zip(first..)
+                .all(|(lane, at)| lane.is_none() || lane.as_ref() == self.hints.chosen(id, at))
         };
-        let hinted: usize =
-            if self.hints.chosen.is_empty() { 0 } else { set.members().position(is_hinted).unwrap_or(0) };
+        let hinted: usize = if self.hints.chosen.is_empty() {
+            0
+        } else {
+            set.members().position(is_hinted).unwrap_or(0)
+        };
         set.member((hinted + self.oracle.choose(set.len())) % set.len())
     }
 }
@@ -490,17 +636,35 @@ impl<'a> Interpreter<'a> {
 fn idle_instructions(function: &Function, result_counts: bool) -> Vec<bool> {
     let may_end_run = |id: &ValueId| {
         let definition: &Definition = &function.values[*id].definition;
-        definition.site().is_some_and(|site| site.arguments.iter().chain([&site.result]).any(|own| own.noundef))
-            || matches!(
-                definition,
-                Definition::Trap | Definition::Memory(_) | Definition::Call(_) | Definition::Landing { .. }
-            )
-            || matches!(definition, Definition::Compute(own) if arms::may_be_undefined(own.op) || own.mode != Mode::Lanes)
+        definition.site().is_some_and(|site| {
+            site.arguments
+                .iter()
+                .chain([&site.result])
+                .any(|own| own.noundef)
+        }) || matches!(
+            definition,
+            Definition::Trap
+                | Definition::Memory(_)
+                | Definition::Call(_)
+                | Definition::Landing { .. }
+        ) || matches!(definition, Definition::Compute(own) if arms::may_be_undefined(own.op) || own.mode != Mode::Lanes)
     };
-    let counts = |block: &&crate::ir::Block| result_counts || !matches!(block.terminator, Terminator::Return(_));
-    let ends = function.blocks.iter().filter(counts).filter_map(|block| block.terminator.operand());
-    let (mut is_idle, mut needed): (Vec<bool>, Vec<ValueId>) =
-        (vec![true; function.values.len()], function.instructions().filter(may_end_run).chain(ends).collect());
+    let counts = |block: &&crate::ir::Block| {
+        result_counts || !matches!(block.terminator, Terminator::Return(_))
+    };
+    let ends = function
+        .blocks
+        .iter()
+        .filter(counts)
+        .filter_map(|block| block.terminator.operand());
+    let (mut is_idle, mut needed): (Vec<bool>, Vec<ValueId>) = (
+        vec![true; function.values.len()],
+        function
+            .instructions()
+            .filter(may_end_run)
+            .chain(ends)
+            .collect(),
+    );
     while let Some(id) = needed.pop() {
         if std::mem::take(&mut is_idle[id]) {
             needed.extend(function.values[id].definition.operands());
@@ -512,7 +676,11 @@ fn idle_instructions(function: &Function, result_counts: bool) -> Vec<bool> {
 /// An argument or a constant, in which each undef lane varies on its own.
 fn given(widths: &[u32], lanes: &[Scalar], effort: Effort, hints: &Hints) -> Value {
     let lane = |(width, scalar): (&u32, &Scalar)| {
-        let hinted = hints.undef.iter().filter(|(own, _)| own == width).map(|(_, bits)| bits.clone());
+        let hinted = hints
+            .undef
+            .iter()
+            .filter(|(own, _)| own == width)
+            .map(|(_, bits)| bits.clone());
         let (set, whole) = match scalar {
             Scalar::Undef => choices::arbitrary(*width, effort, hinted.collect()),
             other => (Set::lane(other.int().cloned()), true),

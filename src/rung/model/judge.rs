@@ -4,9 +4,9 @@ use super::choices::Oracle;
 use super::interpreter::{Ending, Interpreter, Run};
 use super::sets::Set;
 use super::world::{INTRODUCED_STORE, Outside, Parting, Verdict};
-use crate::budget::{Budget, Exhausted};
 use crate::ir::Scalar;
-use crate::verdict::{Kind, World};
+use crate::rung::evidence::{Kind, World};
+use crate::runtime::budget::{Budget, Exhausted};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use std::rc::Rc;
@@ -46,7 +46,9 @@ impl Endings {
             let own: Run = interpreter.run(input)?;
             self.whole &= interpreter.whole && own.ending != Ending::Cut;
             let undefined: bool = own.ending == Ending::Undefined;
-            self.seen.entry(own).or_insert_with(|| interpreter.oracle.again());
+            self.seen
+                .entry(own)
+                .or_insert_with(|| interpreter.oracle.again());
             if run >= RUNS_WHEN_HOPELESS && interpreter.oracle.sequences() > most_runs {
                 break;
             }
@@ -63,7 +65,9 @@ impl Endings {
     }
 
     pub fn is_undefined(&self) -> bool {
-        self.seen.last().is_some_and(|(own, _)| own.ending == Ending::Undefined)
+        self.seen
+            .last()
+            .is_some_and(|(own, _)| own.ending == Ending::Undefined)
     }
 
     pub fn was_cut(&self) -> bool {
@@ -73,19 +77,27 @@ impl Endings {
     /// Whether one of these runs allows all that `ending` may do.
     pub fn allow(&self, ending: &Ending) -> bool {
         self.is_undefined()
-            || self.seen.contains_key(&Run { ending: ending.clone(), effects: None })
+            || self.seen.contains_key(&Run {
+                ending: ending.clone(),
+                effects: None,
+            })
             || matches!(ending, Ending::Returns(wanted)
                 if self.endings().any(|own| matches!(own, Ending::Returns(set) if set.allows(wanted))))
     }
 
     /// Whether some run is undefined or wholly poison.
     pub fn allow_any_result(&self) -> bool {
-        self.is_undefined() || self.endings().any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
+        self.is_undefined()
+            || self
+                .endings()
+                .any(|own| matches!(own, Ending::Returns(set) if set.is_poison()))
     }
 
     /// The first lane of a result that none of these runs allows, whatever the other lanes are.
     pub fn first_wrong_lane(&self, ending: &Ending) -> Option<usize> {
-        let Ending::Returns(wanted) = ending else { return None };
+        let Ending::Returns(wanted) = ending else {
+            return None;
+        };
         let allows = |own: &Ending, at: usize| matches!(own, Ending::Returns(set) if set.lanes_at(at..at + 1).allows(&wanted.lanes_at(at..at + 1)));
         (0..wanted.member(0).len())
             .find(|at| !self.endings().any(|own| allows(own, *at)))
@@ -94,13 +106,26 @@ impl Endings {
 
     /// How `ending` goes beyond these runs.
     pub fn kind_of(&self, ending: &Ending) -> Kind {
-        let results = || self.endings().filter_map(|own| if let Ending::Returns(set) = own { Some(set) } else { None });
+        let results = || {
+            self.endings().filter_map(|own| {
+                if let Ending::Returns(set) = own {
+                    Some(set)
+                } else {
+                    None
+                }
+            })
+        };
         let Ending::Returns(set) = ending else {
-            return if *ending == Ending::Undefined { Kind::Ub } else { Kind::Termination };
+            return if *ending == Ending::Undefined {
+                Kind::Ub
+            } else {
+                Kind::Termination
+            };
         };
         let may_be_poison = |set: &Set, lane: usize| set.lanes_at(lane..lane + 1).is_poison();
         let more_poisonous = || {
-            (0..set.member(0).len()).any(|at| may_be_poison(set, at) && !results().any(|own| may_be_poison(own, at)))
+            (0..set.member(0).len())
+                .any(|at| may_be_poison(set, at) && !results().any(|own| may_be_poison(own, at)))
         };
         match set.len() {
             _ if results().next().is_none() => Kind::Termination,
@@ -137,37 +162,62 @@ impl Judge<'_> {
 
     /// With all that was made up about it since it was entered.
     pub fn world(&self) -> World {
-        self.outside.as_ref().map(|own| own.world()).unwrap_or_default()
+        self.outside
+            .as_ref()
+            .map(|own| own.world())
+            .unwrap_or_default()
     }
 
     fn verdict(&self, run: &Run) -> Verdict {
         let Some((outside, effects)) = self.outside.as_ref().zip(run.effects.as_ref()) else {
-            return if self.source.allow(&run.ending) { Verdict::Allowed } else { Verdict::Parts(Parting::Ending) };
+            return if self.source.allow(&run.ending) {
+                Verdict::Allowed
+            } else {
+                Verdict::Parts(Parting::Ending)
+            };
         };
-        let each = self
-            .source
-            .seen
-            .keys()
-            .filter_map(|own| Some(own.effects.as_ref()?.allow(&own.ending, outside, (&run.ending, effects))));
-        each.min_by_key(|own| (*own != Verdict::Allowed, *own != Verdict::Doubtful)).unwrap_or(Verdict::Doubtful)
+        let each = self.source.seen.keys().filter_map(|own| {
+            Some(
+                own.effects
+                    .as_ref()?
+                    .allow(&own.ending, outside, (&run.ending, effects)),
+            )
+        });
+        each.min_by_key(|own| (*own != Verdict::Allowed, *own != Verdict::Doubtful))
+            .unwrap_or(Verdict::Doubtful)
     }
 
     /// The first, if there is one, and whether some run is in doubt.
     pub fn culprit(&self) -> Result<(Option<Culprit<'_>>, bool), Exhausted> {
         let mut is_doubtful: bool = false;
-        for (run, oracle) in self.target.seen.iter().filter(|(own, _)| own.ending != Ending::Cut) {
+        for (run, oracle) in self
+            .target
+            .seen
+            .iter()
+            .filter(|(own, _)| own.ending != Ending::Cut)
+        {
             if run.effects.is_none() && self.source.seen.contains_key(run) {
                 continue;
             }
-            self.budget.spend(self.source.seen.len() as u64 / if run.effects.is_some() { 1 } else { 64 })?;
+            self.budget.spend(
+                self.source.seen.len() as u64 / if run.effects.is_some() { 1 } else { 64 },
+            )?;
             let (kind, parting): (Kind, Parting) = match self.verdict(run) {
-                Verdict::Parts(parting @ Parting::Ending) => (self.source.kind_of(&run.ending), parting),
-                Verdict::Parts(parting @ (Parting::Byte { event: None, .. } | Parting::Life { event: None, .. })) => {
-                    (Kind::Memory, parting)
+                Verdict::Parts(parting @ Parting::Ending) => {
+                    (self.source.kind_of(&run.ending), parting)
                 }
-                Verdict::Parts(parting @ Parting::Claim { cause, .. }) => {
-                    (if cause == INTRODUCED_STORE { Kind::Memory } else { Kind::Ub }, parting)
-                }
+                Verdict::Parts(
+                    parting @ (Parting::Byte { event: None, .. }
+                    | Parting::Life { event: None, .. }),
+                ) => (Kind::Memory, parting),
+                Verdict::Parts(parting @ Parting::Claim { cause, .. }) => (
+                    if cause == INTRODUCED_STORE {
+                        Kind::Memory
+                    } else {
+                        Kind::Ub
+                    },
+                    parting,
+                ),
                 Verdict::Parts(parting) => (Kind::Call, parting),
                 verdict => {
                     is_doubtful |= verdict == Verdict::Doubtful;
@@ -175,7 +225,12 @@ impl Judge<'_> {
                 }
             };
             return Ok((
-                Some(Culprit { run, oracle, kind, parting: run.effects.as_ref().map(|_| parting) }),
+                Some(Culprit {
+                    run,
+                    oracle,
+                    kind,
+                    parting: run.effects.as_ref().map(|_| parting),
+                }),
                 is_doubtful,
             ));
         }
@@ -183,7 +238,8 @@ impl Judge<'_> {
     }
 
     pub fn judge(&mut self, input: &[Scalar]) -> Result<Judgement, Exhausted> {
-        self.source.gather(&mut self.interpreters[0], input, self.most_runs)?;
+        self.source
+            .gather(&mut self.interpreters[0], input, self.most_runs)?;
         if self.source.is_undefined() {
             let is_doubtful: bool = self
                 .source
@@ -193,9 +249,14 @@ impl Judge<'_> {
                 .any(|own| own.is_doubtful || own.has_barred || own.has_atomic);
             let is_unreal: bool = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
             self.target.seen.clear();
-            return Ok(if is_doubtful || is_unreal { Judgement::Open } else { Judgement::Holds });
+            return Ok(if is_doubtful || is_unreal {
+                Judgement::Open
+            } else {
+                Judgement::Holds
+            });
         }
-        self.target.gather(&mut self.interpreters[1], input, self.most_runs)?;
+        self.target
+            .gather(&mut self.interpreters[1], input, self.most_runs)?;
         Ok(match self.culprit()? {
             (Some(_), _) if self.source.was_cut() => Judgement::Open,
             (Some(own), _) if self.source.whole => Judgement::Violated(own.kind),

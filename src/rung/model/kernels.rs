@@ -19,7 +19,10 @@ pub struct Column {
 
 impl Column {
     pub fn filled(bits: u64, poison: bool) -> Column {
-        Column { bits: [bits; ROWS], poison: [poison; ROWS] }
+        Column {
+            bits: [bits; ROWS],
+            poison: [poison; ROWS],
+        }
     }
 }
 
@@ -35,7 +38,13 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
     if shape.is_float() {
         return false;
     }
-    let Shape { op, flags, width, result_width, .. } = shape;
+    let Shape {
+        op,
+        flags,
+        width,
+        result_width,
+        ..
+    } = shape;
     let [left, right, third] = operands;
     let (all, sign, spare): (u64, u64, u32) = (ones(width), 1 << (width - 1), 64 - width);
     let (kept, limit): (u64, u64) = (ones(result_width), width.into());
@@ -59,11 +68,18 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
             }
         };
     }
-    let unary: bool = matches!(op, Op::Trunc | Op::ZExt | Op::SExt | Op::BitCast | Op::CountOnes | Op::BitReverse);
+    let unary: bool = matches!(
+        op,
+        Op::Trunc | Op::ZExt | Op::SExt | Op::BitCast | Op::CountOnes | Op::BitReverse
+    );
     for row in 0..ROWS {
         out.poison[row] = left.poison[row] | (!unary & right.poison[row]);
     }
-    let (nuw, nsw, exact) = (flags.has(Flag::Nuw), flags.has(Flag::Nsw), flags.has(Flag::Exact));
+    let (nuw, nsw, exact) = (
+        flags.has(Flag::Nuw),
+        flags.has(Flag::Nsw),
+        flags.has(Flag::Exact),
+    );
     match op {
         Op::Add => {
             value!(|a, b| a.wrapping_add(b));
@@ -73,17 +89,20 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
         Op::Sub => {
             value!(|a, b| a.wrapping_sub(b));
             poison!(nuw, |a, b, _| a < b);
-            poison!(nsw, |a, b, difference| (a ^ b) & (a ^ difference) & sign != 0);
+            poison!(nsw, |a, b, difference| (a ^ b) & (a ^ difference) & sign
+                != 0);
         }
         Op::Mul if width <= 32 || !(nuw || nsw) => {
             value!(|a, b| a.wrapping_mul(b));
             poison!(nuw, |a, b, product| a.wrapping_mul(b) != product);
-            poison!(nsw, |a, b, product| signed(a).wrapping_mul(signed(b)) != signed(product));
+            poison!(nsw, |a, b, product| signed(a).wrapping_mul(signed(b))
+                != signed(product));
         }
         Op::UDiv | Op::URem | Op::SDiv | Op::SRem => {
             let is_signed: bool = matches!(op, Op::SDiv | Op::SRem);
             for (row, undefined) in undefined.iter_mut().enumerate() {
-                let overflows: bool = (right.bits[row] == all) & (left.poison[row] | (left.bits[row] == sign));
+                let overflows: bool =
+                    (right.bits[row] == all) & (left.poison[row] | (left.bits[row] == sign));
                 *undefined |= right.poison[row] | (right.bits[row] == 0) | (is_signed & overflows);
             }
             match op {
@@ -102,7 +121,8 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
             }
             poison!(true, |_, b, _| b >= limit);
             poison!(nuw, |a, b, shifted| shifted >> amount(b) != a);
-            poison!(nsw, |a, b, shifted| signed(shifted) >> amount(b) != signed(a));
+            poison!(nsw, |a, b, shifted| signed(shifted) >> amount(b)
+                != signed(a));
             poison!(exact, |a, b, shifted| (shifted << amount(b)) & all != a);
         }
         Op::And => value!(|a, b| a & b),
@@ -115,7 +135,8 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
             let dropped: u32 = 64 - result_width;
             value!(|a, _| a);
             poison!(nuw, |a, _, low| a != low);
-            poison!(nsw, |a, _, low| signed(a) != (low << dropped) as i64 >> dropped);
+            poison!(nsw, |a, _, low| signed(a)
+                != (low << dropped) as i64 >> dropped);
             poison!(flags.has(Flag::Nneg), |a, _, _| a & sign != 0);
         }
         Op::SExt => value!(|a, _| signed(a)),
@@ -132,8 +153,13 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
         Op::Select => {
             for row in 0..ROWS {
                 let then: bool = left.bits[row] != 0;
-                out.bits[row] = if then { right.bits[row] } else { third.bits[row] };
-                out.poison[row] = left.poison[row] | (then & right.poison[row]) | (!then & third.poison[row]);
+                out.bits[row] = if then {
+                    right.bits[row]
+                } else {
+                    third.bits[row]
+                };
+                out.poison[row] =
+                    left.poison[row] | (then & right.poison[row]) | (!then & third.poison[row]);
             }
         }
         Op::UMax => value!(|a, b| a.max(b)),

@@ -25,10 +25,12 @@ pub use judge::Judgement;
 pub use replay::Replay;
 pub use sample::plain_inputs;
 
-use crate::budget::{Budget, Exhausted};
+use super::evidence::script::Script;
+use super::evidence::{
+    Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World,
+};
 use crate::ir::{Definition, Function, Objects, Pair, Scalar};
-use crate::verdict::script::Script;
-use crate::verdict::{Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World};
+use crate::runtime::budget::{Budget, Exhausted};
 use arms::Arms;
 use choices::Effort;
 use dashu_int::UBig;
@@ -82,7 +84,7 @@ impl Rehearsal {
         self.scripts[0]
             .as_ref()
             .zip(self.scripts[1].as_ref())
-            .is_some_and(|(own, other)| crate::verdict::script::differ(own, other))
+            .is_some_and(|(own, other)| crate::rung::evidence::script::differ(own, other))
     }
 }
 
@@ -98,7 +100,9 @@ impl Obligation {
     /// Whether compiled code could meet both.
     pub fn overlaps(&self, other: &Obligation) -> bool {
         match (self, other) {
-            (Obligation::Return(own), Obligation::Return(others)) => own.iter().any(|result| others.contains(result)),
+            (Obligation::Return(own), Obligation::Return(others)) => {
+                own.iter().any(|result| others.contains(result))
+            }
             _ => self == other,
         }
     }
@@ -106,9 +110,16 @@ impl Obligation {
 
 impl Model<'_> {
     fn judge<'a>(&'a self, effort: Effort, hints: &'a Hints, budget: &'a Budget) -> Judge<'a> {
-        let outside: Option<Rc<Outside<'a>>> = self.objects.map(|own| Outside::new(self.pair, own).into());
+        let outside: Option<Rc<Outside<'a>>> =
+            self.objects.map(|own| Outside::new(self.pair, own).into());
         let interpreters = [0, 1].map(|side| {
-            let mut interpreter = Interpreter::new(self.pair.functions()[side], effort, hints, self.planted, budget);
+            let mut interpreter = Interpreter::new(
+                self.pair.functions()[side],
+                effort,
+                hints,
+                self.planted,
+                budget,
+            );
             interpreter.heap = outside.clone().map(|own| Heap::new(own, side));
             interpreter
         });
@@ -125,9 +136,14 @@ impl Model<'_> {
     /// For each lane of the input, what it may be besides a plain value.
     fn special_values(&self) -> Vec<&'static [Scalar]> {
         static SPECIALS: [Scalar; 2] = [Scalar::Poison, Scalar::Undef];
-        let allowed: &[Scalar] = &SPECIALS[usize::from(!self.poison)..1 + usize::from(self.undef == Undef::Whole)];
+        let allowed: &[Scalar] =
+            &SPECIALS[usize::from(!self.poison)..1 + usize::from(self.undef == Undef::Whole)];
         let lanes = self.pair.source.parameter_lanes();
-        lanes.flat_map(|(own, lanes)| lanes.map(move |_| if own.attributes.noundef { &[] } else { allowed })).collect()
+        lanes
+            .flat_map(|(own, lanes)| {
+                lanes.map(move |_| if own.attributes.noundef { &[] } else { allowed })
+            })
+            .collect()
     }
 
     /// Judges about `count` boundary and random inputs, until `wanted` violations are found or the budget ends.
@@ -136,11 +152,27 @@ impl Model<'_> {
     }
 
     /// The same, with runs of up to so many instructions.
-    pub fn sample_runs(&self, count: usize, instructions: usize, wanted: usize, budget: &Budget) -> Tally {
+    pub fn sample_runs(
+        &self,
+        count: usize,
+        instructions: usize,
+        wanted: usize,
+        budget: &Budget,
+    ) -> Tally {
         let (hints, mut tally) = (Hints::default(), Tally::default());
-        let mut judge: Judge<'_> = self.judge(Effort { instructions, ..Effort::QUICK }, &hints, budget);
+        let mut judge: Judge<'_> = self.judge(
+            Effort {
+                instructions,
+                ..Effort::QUICK
+            },
+            &hints,
+            budget,
+        );
         for (input, seed) in self.sampled_inputs(count).zip(0..) {
-            judge.enter(World { seed, ..World::default() });
+            judge.enter(World {
+                seed,
+                ..World::default()
+            });
             if tally.leads.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {
                 break;
             }
@@ -164,55 +196,112 @@ impl Model<'_> {
 
     /// The runs that compiled code can repeat, among `known` and about `count` sampled ones. It can tell where only the
     /// first `globals` of each function are.
-    pub fn rehearsals(&self, known: Vec<Lead>, count: usize, globals: [usize; 2], budget: &Budget) -> Vec<Rehearsal> {
+    pub fn rehearsals(
+        &self,
+        known: Vec<Lead>,
+        count: usize,
+        globals: [usize; 2],
+        budget: &Budget,
+    ) -> Vec<Rehearsal> {
         let (hints, mut found) = (Hints::default(), Vec::new());
         let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
         let sampled = self
             .sampled_inputs(count)
             .zip(0..)
-            .map(|(input, seed)| Lead { world: World { seed, ..World::default() }, ..input.into() });
+            .map(|(input, seed)| Lead {
+                world: World {
+                    seed,
+                    ..World::default()
+                },
+                ..input.into()
+            });
         for lead in known.into_iter().chain(sampled) {
             judge.enter(lead.world.clone());
-            let (Ok(judgement), Some(outside)) = (judge.judge(&lead.input), &judge.outside) else { break };
+            let (Ok(judgement), Some(outside)) = (judge.judge(&lead.input), &judge.outside) else {
+                break;
+            };
             let scripts = [(0, &judge.source), (1, &judge.target)].map(|(side, own)| {
-                let (run, _) = own.seen.first().filter(|_| own.whole && own.seen.len() == 1)?;
+                let (run, _) = own
+                    .seen
+                    .first()
+                    .filter(|_| own.whole && own.seen.len() == 1)?;
                 world::script(outside, (side, globals[side]), &lead.input, run)
             });
             let is_violation: bool = matches!(judgement, Judgement::Violated(_));
-            found.extend(scripts.iter().any(Option::is_some).then_some(Rehearsal { lead, scripts, is_violation }));
+            found.extend(scripts.iter().any(Option::is_some).then_some(Rehearsal {
+                lead,
+                scripts,
+                is_violation,
+            }));
         }
         found
     }
 
     /// For each input, what `function` must do, if each of its runs is known and defined. Stops early if the budget ends.
-    pub fn obligations(&self, function: &Function, inputs: &[Input], budget: &Budget) -> Vec<Option<Obligation>> {
+    pub fn obligations(
+        &self,
+        function: &Function,
+        inputs: &[Input],
+        budget: &Budget,
+    ) -> Vec<Option<Obligation>> {
         self.obligations_with(Effort::QUICK, function, inputs, budget)
     }
 
-    pub fn obligation_of_long_run(&self, function: &Function, input: &Input, budget: &Budget) -> Option<Obligation> {
-        self.obligations_with(Effort::REPLAY, function, std::slice::from_ref(input), budget).pop().flatten()
+    pub fn obligation_of_long_run(
+        &self,
+        function: &Function,
+        input: &Input,
+        budget: &Budget,
+    ) -> Option<Obligation> {
+        self.obligations_with(
+            Effort::REPLAY,
+            function,
+            std::slice::from_ref(input),
+            budget,
+        )
+        .pop()
+        .flatten()
     }
 
     /// The constants that matter to the runs on one input, and the instructions, each time that one is run.
     pub fn executed(&self, function: &Function, input: &Input, budget: &Budget) -> Vec<Executed> {
         let hints = Hints::default();
-        let mut interpreter = Interpreter::new(function, Effort::QUICK, &hints, self.planted, budget);
+        let mut interpreter =
+            Interpreter::new(function, Effort::QUICK, &hints, self.planted, budget);
         let constant = |value: &crate::ir::Value| match &value.definition {
             Definition::Constant(lanes) => lanes.iter().map(|lane| lane.int().cloned()).collect(),
             _ => Vec::new(),
         };
         let mut values: Vec<Vec<Option<UBig>>> = function.values.iter().map(constant).collect();
-        let constants = values.iter().enumerate().filter(|(id, lanes)| !lanes.is_empty() && !interpreter.is_idle[*id]);
-        let mut executed: Vec<Executed> =
-            constants.map(|(id, lanes)| Executed { id, operands: Vec::new(), result: lanes.clone() }).collect();
+        let constants = values
+            .iter()
+            .enumerate()
+            .filter(|(id, lanes)| !lanes.is_empty() && !interpreter.is_idle[*id]);
+        let mut executed: Vec<Executed> = constants
+            .map(|(id, lanes)| Executed {
+                id,
+                operands: Vec::new(),
+                result: lanes.clone(),
+            })
+            .collect();
         interpreter.trace = Some(Vec::new());
         while interpreter.run(input).is_ok() && interpreter.oracle.advance() {}
         for event in interpreter.trace.take().unwrap_or_default() {
-            let (Place::Value(id), Some(value)) = (event.place, event.value) else { continue };
-            let operands =
-                function.values[id].definition.operands().into_iter().map(|own| values[own].clone()).collect();
+            let (Place::Value(id), Some(value)) = (event.place, event.value) else {
+                continue;
+            };
+            let operands = function.values[id]
+                .definition
+                .operands()
+                .into_iter()
+                .map(|own| values[own].clone())
+                .collect();
             values[id] = value.set.member(0).into_vec();
-            executed.extend((!interpreter.is_idle[id]).then(|| Executed { id, operands, result: values[id].clone() }));
+            executed.extend((!interpreter.is_idle[id]).then(|| Executed {
+                id,
+                operands,
+                result: values[id].clone(),
+            }));
         }
         executed
     }
@@ -229,13 +318,19 @@ impl Model<'_> {
         let obligation = |input: &Input| {
             endings.gather(&mut interpreter, input, effort.runs).ok()?;
             let result = |ending: &Ending| match ending {
-                Ending::Returns(set) => set.defined().map(|lanes| lanes.cloned().collect::<Vec<UBig>>()),
+                Ending::Returns(set) => set
+                    .defined()
+                    .map(|lanes| lanes.cloned().collect::<Vec<UBig>>()),
                 _ => None,
             };
             Some(match endings.endings().collect::<Vec<&Ending>>()[..] {
                 _ if !endings.whole => None,
                 [Ending::Traps] => Some(Obligation::Trap),
-                _ => endings.endings().map(result).collect::<Option<_>>().map(Obligation::Return),
+                _ => endings
+                    .endings()
+                    .map(result)
+                    .collect::<Option<_>>()
+                    .map(Obligation::Return),
             })
         };
         inputs.iter().map_while(obligation).collect()
@@ -243,13 +338,21 @@ impl Model<'_> {
 }
 
 impl Tally {
-    fn judge(&mut self, judge: &mut Judge<'_>, input: Input, wanted: usize) -> Result<(), Exhausted> {
+    fn judge(
+        &mut self,
+        judge: &mut Judge<'_>,
+        input: Input,
+        wanted: usize,
+    ) -> Result<(), Exhausted> {
         let judgement: Judgement = judge.judge(&input)?;
         let plain: bool = input.iter().all(|lane| lane.int().is_some());
         self.inputs += u64::from(plain);
         // A function that calls or stores has that to show, whatever it returns.
-        let allows_all: bool =
-            if judge.outside.is_some() { judge.source.is_undefined() } else { judge.source.allow_any_result() };
+        let allows_all: bool = if judge.outside.is_some() {
+            judge.source.is_undefined()
+        } else {
+            judge.source.allow_any_result()
+        };
         if !self.demanding && !allows_all {
             (self.maybe_demanding, self.demanding) = (true, judge.source.whole);
         }
@@ -258,7 +361,10 @@ impl Tally {
             Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
             Judgement::Violated(kind) => {
                 self.count(kind, plain, 1);
-                self.leads.extend((self.leads.len() < wanted).then(|| Lead { world: judge.world(), ..input.into() }));
+                self.leads.extend((self.leads.len() < wanted).then(|| Lead {
+                    world: judge.world(),
+                    ..input.into()
+                }));
             }
         }
         Ok(())
@@ -275,8 +381,16 @@ impl Tally {
         self.unsettled += other.unsettled;
         self.demanding |= other.demanding;
         self.maybe_demanding |= other.maybe_demanding;
-        other.violations.into_iter().for_each(|(kind, inputs)| self.count(kind, true, inputs));
-        self.leads.extend(other.leads.into_iter().take(wanted.saturating_sub(self.leads.len())));
+        other
+            .violations
+            .into_iter()
+            .for_each(|(kind, inputs)| self.count(kind, true, inputs));
+        self.leads.extend(
+            other
+                .leads
+                .into_iter()
+                .take(wanted.saturating_sub(self.leads.len())),
+        );
     }
 
     pub fn proves(&self) -> bool {
@@ -286,26 +400,45 @@ impl Tally {
     pub fn report(&self) -> RungReport {
         let (inputs, violations): (u64, u64) = (self.inputs, self.violations.values().sum());
         let run: String = RungReport::inputs_text(inputs, self.exhaustive);
-        let ways: Vec<String> = self.violations.iter().map(|(kind, count)| format!("{count} by {kind}")).collect();
-        let (outcome, detail): (Outcome, String) = match self.violations.keys().collect::<Vec<&Kind>>()[..] {
-            [only] => (Outcome::Refuted, format!("{violations} of {run} violate refinement, all by {only}")),
-            [_, ..] => (Outcome::Refuted, format!("{violations} of {run} violate refinement: {}", ways.join(", "))),
-            [] if !self.leads.is_empty() => {
-                let cause = if self.leads[0].world.undef.is_some() {
-                    "undef in memory or from a callee"
-                } else {
-                    "a poison or undef argument"
-                };
-                (Outcome::Refuted, format!("{cause} violates refinement, and none of {run} does"))
-            }
-            [] if self.proves() => {
-                (Outcome::Proved, format!("refinement holds on all {run}, and on every other argument allowed"))
-            }
-            [] if self.exhaustive => {
-                (Outcome::Agreed, format!("no violation on {run}, but some runs or choices were left out"))
-            }
-            [] => (Outcome::Agreed, format!("no violation on {run}")),
-        };
+        let ways: Vec<String> = self
+            .violations
+            .iter()
+            .map(|(kind, count)| format!("{count} by {kind}"))
+            .collect();
+        let (outcome, detail): (Outcome, String) =
+            match self.violations.keys().collect::<Vec<&Kind>>()[..] {
+                [only] => (
+                    Outcome::Refuted,
+                    format!("{violations} of {run} violate refinement, all by {only}"),
+                ),
+                [_, ..] => (
+                    Outcome::Refuted,
+                    format!(
+                        "{violations} of {run} violate refinement: {}",
+                        ways.join(", ")
+                    ),
+                ),
+                [] if !self.leads.is_empty() => {
+                    let cause = if self.leads[0].world.undef.is_some() {
+                        "undef in memory or from a callee"
+                    } else {
+                        "a poison or undef argument"
+                    };
+                    (
+                        Outcome::Refuted,
+                        format!("{cause} violates refinement, and none of {run} does"),
+                    )
+                }
+                [] if self.proves() => (
+                    Outcome::Proved,
+                    format!("refinement holds on all {run}, and on every other argument allowed"),
+                ),
+                [] if self.exhaustive => (
+                    Outcome::Agreed,
+                    format!("no violation on {run}, but some runs or choices were left out"),
+                ),
+                [] => (Outcome::Agreed, format!("no violation on {run}")),
+            };
         RungReport::new(Rung::Model, outcome, detail).counting(self.exhaustive, inputs, violations)
     }
 }

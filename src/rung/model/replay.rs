@@ -7,9 +7,9 @@ use super::judge::{Culprit, Judge, Judgement};
 use super::sets::Set;
 use super::world::{Parting, Picture};
 use super::{Model, explain};
-use crate::budget::{Budget, Exhausted};
 use crate::ir::{Definition, Function, Pointer, Scalar, ValueId};
-use crate::verdict::{Behaviour, Counterexample, Kind, Lead, World};
+use crate::rung::evidence::{Behaviour, Counterexample, Kind, Lead, World};
+use crate::runtime::budget::{Budget, Exhausted};
 
 /// How many starts and ends of blocks are moved in for a picture.
 const MOST_BOUNDS: usize = 16;
@@ -24,42 +24,70 @@ pub enum Replay {
 
 /// The hinted behaviour, as an ending if it is one.
 fn claimed(behaviour: &Behaviour) -> Option<Ending> {
-    let tuple = |lanes: &Vec<Scalar>| lanes.iter().map(|lane| lane.int().cloned()).collect::<Tuple>();
+    let tuple = |lanes: &Vec<Scalar>| {
+        lanes
+            .iter()
+            .map(|lane| lane.int().cloned())
+            .collect::<Tuple>()
+    };
     Some(match behaviour {
         Behaviour::Differs => return None,
         Behaviour::Undefined => Ending::Undefined,
         Behaviour::Traps => Ending::Traps,
-        Behaviour::Returns(results) => Ending::Returns(Set::of(results.iter().map(tuple).collect())),
+        Behaviour::Returns(results) => {
+            Ending::Returns(Set::of(results.iter().map(tuple).collect()))
+        }
     })
 }
 
 /// A run of the target that does all that was claimed.
 fn run_that_covers<'j>(judge: &'j Judge<'_>, claim: &Ending) -> Option<Culprit<'j>> {
-    let (run, oracle) = judge.target.seen.iter().find(|(run, _)| match (&run.ending, claim) {
-        (Ending::Returns(set), Ending::Returns(claimed)) => set.allows(claimed),
-        (ending, claim) => ending == claim || *ending == Ending::Undefined,
-    })?;
-    Some(Culprit { run, oracle, kind: judge.source.kind_of(&run.ending), parting: None })
+    let (run, oracle) = judge
+        .target
+        .seen
+        .iter()
+        .find(|(run, _)| match (&run.ending, claim) {
+            (Ending::Returns(set), Ending::Returns(claimed)) => set.allows(claimed),
+            (ending, claim) => ending == claim || *ending == Ending::Undefined,
+        })?;
+    Some(Culprit {
+        run,
+        oracle,
+        kind: judge.source.kind_of(&run.ending),
+        parting: None,
+    })
 }
 
 impl Model<'_> {
     pub fn replay(&self, lead: &Lead, budget: &Budget) -> Replay {
         let claim: Option<Ending> = lead.hints.behaviour.as_ref().and_then(claimed);
-        for (effort, share) in [(Effort::REPLAY, 8), (Effort::QUICK, 8), (Effort::HINTED, 2), (Effort::THOROUGH, 1)] {
+        for (effort, share) in [
+            (Effort::REPLAY, 8),
+            (Effort::QUICK, 8),
+            (Effort::HINTED, 2),
+            (Effort::THOROUGH, 1),
+        ] {
             let budget: Budget = budget.slice(budget.left() / share);
             let mut judge: Judge<'_> = self.judge(effort, &lead.hints, &budget);
             match self.replay_with(&mut judge, lead, claim.as_ref()) {
                 Ok(Replay::Unconfirmed) | Err(Exhausted) => {}
                 Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
                     let tight: Option<Lead> =
-                        tightened(&mut judge, &lead.input, &found.world).map(|world| Lead { world, ..lead.clone() });
+                        tightened(&mut judge, &lead.input, &found.world).map(|world| Lead {
+                            world,
+                            ..lead.clone()
+                        });
                     return Replay::Confirmed(
                         match tight.map(|own| self.replay_with(&mut judge, &own, claim.as_ref())) {
                             // The roomy world is kept, since a simpler input may need the room.
                             Some(Ok(Replay::Confirmed(own)))
-                                if (own.kind, own.source_enumerated) == (found.kind, found.source_enumerated) =>
+                                if (own.kind, own.source_enumerated)
+                                    == (found.kind, found.source_enumerated) =>
                             {
-                                Box::new(Counterexample { world: found.world, ..*own })
+                                Box::new(Counterexample {
+                                    world: found.world,
+                                    ..*own
+                                })
                             }
                             _ => found,
                         },
@@ -71,18 +99,32 @@ impl Model<'_> {
         Replay::Unconfirmed
     }
 
-    fn replay_with(&self, judge: &mut Judge<'_>, lead: &Lead, claim: Option<&Ending>) -> Result<Replay, Exhausted> {
+    fn replay_with(
+        &self,
+        judge: &mut Judge<'_>,
+        lead: &Lead,
+        claim: Option<&Ending>,
+    ) -> Result<Replay, Exhausted> {
         judge.enter(lead.world.clone());
         let culprit: Option<Culprit<'_>> = match (judge.judge(&lead.input)?, claim) {
             (Judgement::Holds, _) => return Ok(Replay::Contradicted),
             (Judgement::Violated(_), _) => judge.culprit()?.0,
-            (Judgement::Suspect(_), _) if lead.hints.behaviour == Some(Behaviour::Differs) => judge.culprit()?.0,
+            (Judgement::Suspect(_), _) if lead.hints.behaviour == Some(Behaviour::Differs) => {
+                judge.culprit()?.0
+            }
             (_, Some(claim)) if judge.source.allow(claim) => return Ok(Replay::Contradicted),
             (_, Some(claim)) => run_that_covers(judge, claim),
             (_, None) => None,
         };
-        let (Some(Culprit { run, oracle, kind, parting }), Some((_, source_oracle))) =
-            (culprit, judge.source.seen.first())
+        let (
+            Some(Culprit {
+                run,
+                oracle,
+                kind,
+                parting,
+            }),
+            Some((_, source_oracle)),
+        ) = (culprit, judge.source.seen.first())
         else {
             return Ok(Replay::Unconfirmed);
         };
@@ -92,19 +134,41 @@ impl Model<'_> {
             .then(|| judge.source.first_wrong_lane(&run.ending))
             .flatten();
         let [source, mut target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
-        if let Some(Parting::Claim { instruction, earlier, cause, .. }) = parting {
+        if let Some(Parting::Claim {
+            instruction,
+            earlier,
+            cause,
+            ..
+        }) = parting
+        {
             target.blame(instruction, earlier, cause, kind);
         }
-        let (world, picture): (World, Option<Picture<'_>>) = (judge.world(), picture(judge, [&source, &target]));
-        let pointer = |own: Pointer| picture.as_ref().map(|picture| picture.pointer(own)).unwrap_or_default();
+        let (world, picture): (World, Option<Picture<'_>>) =
+            (judge.world(), picture(judge, [&source, &target]));
+        let pointer = |own: Pointer| {
+            picture
+                .as_ref()
+                .map(|picture| picture.pointer(own))
+                .unwrap_or_default()
+        };
         let inputs = function.argument_texts(&lead.input, &pointer).collect();
         let runs = [(function, &source), (&*self.pair.target, &target)];
         let [source_run, target_run] = runs.map(|(function, own)| {
-            explain::steps(function, &explain::as_written(function, &own.events), &own.run.ending, &pointer)
+            explain::steps(
+                function,
+                &explain::as_written(function, &own.events),
+                &own.run.ending,
+                &pointer,
+            )
         });
-        let [source_text, target_text] =
-            runs.map(|(function, own)| explain::ending_text(function, &own.run.ending, own.whole, &pointer));
-        let effects = source.run.effects.as_deref().zip(target.run.effects.as_deref());
+        let [source_text, target_text] = runs.map(|(function, own)| {
+            explain::ending_text(function, &own.run.ending, own.whole, &pointer)
+        });
+        let effects = source
+            .run
+            .effects
+            .as_deref()
+            .zip(target.run.effects.as_deref());
         Ok(Replay::Confirmed(Box::new(Counterexample {
             kind,
             input: lead.input.clone(),
@@ -113,12 +177,20 @@ impl Model<'_> {
             environment: Vec::new(),
             lane,
             target: target_text,
-            unused: self.pair.unused_parameters().into_iter().map(|(id, _)| function.operand_text(id)).collect(),
+            unused: self
+                .pair
+                .unused_parameters()
+                .into_iter()
+                .map(|(id, _)| function.operand_text(id))
+                .collect(),
             choices: target.choices(&self.pair.target, &pointer),
             source_enumerated: judge.source.whole,
             source_run,
             target_run,
-            scene: picture.as_ref().zip(effects).map(|(own, effects)| own.scene(effects.into(), parting.as_ref())),
+            scene: picture
+                .as_ref()
+                .zip(effects)
+                .map(|(own, effects)| own.scene(effects.into(), parting.as_ref())),
             world,
         })))
     }
@@ -126,7 +198,10 @@ impl Model<'_> {
 
 fn picture<'p>(judge: &'p Judge<'p>, runs: [&'p Traced; 2]) -> Option<Picture<'p>> {
     let [source, target] = judge.interpreters.each_ref().map(|own| own.heap.as_ref());
-    Some(Picture::new([source?, target?], runs.map(|own| &own.events[..])))
+    Some(Picture::new(
+        [source?, target?],
+        runs.map(|own| &own.events[..]),
+    ))
 }
 
 /// The world with each block cut down to what the two runs that were last traced need, if that is less.
@@ -137,11 +212,18 @@ fn tightened(judge: &mut Judge<'_>, input: &[Scalar], roomy: &World) -> Option<W
         Traced::both(judge, &oracles, input).ok()
     };
     let (before, mut world): ([Traced; 2], World) = (trace(judge, roomy)?, roomy.clone());
-    for (question, bounds) in picture(judge, before.each_ref())?.tighter_bounds(roomy).into_iter().take(MOST_BOUNDS) {
+    for (question, bounds) in picture(judge, before.each_ref())?
+        .tighter_bounds(roomy)
+        .into_iter()
+        .take(MOST_BOUNDS)
+    {
         for bound in bounds {
             let mut tighter: World = world.clone();
             tighter.answers.insert(question.clone(), bound.into());
-            let is_alike: bool = trace(judge, &tighter)?.iter().zip(&before).all(|(own, other)| own.is_like(other));
+            let is_alike: bool = trace(judge, &tighter)?
+                .iter()
+                .zip(&before)
+                .all(|(own, other)| own.is_like(other));
             if is_alike && !judge.outside.as_ref()?.is_unreal.get() {
                 world = tighter;
                 break;
@@ -159,7 +241,11 @@ struct Traced {
 }
 
 impl Traced {
-    fn of(interpreter: &mut Interpreter<'_>, oracle: &Oracle, input: &[Scalar]) -> Result<Traced, Exhausted> {
+    fn of(
+        interpreter: &mut Interpreter<'_>,
+        oracle: &Oracle,
+        input: &[Scalar],
+    ) -> Result<Traced, Exhausted> {
         (interpreter.oracle, interpreter.trace) = (oracle.again(), Some(Vec::new()));
         Ok(Traced {
             run: interpreter.run(input)?,
@@ -168,16 +254,29 @@ impl Traced {
         })
     }
 
-    fn both(judge: &mut Judge<'_>, oracles: &[Oracle; 2], input: &[Scalar]) -> Result<[Traced; 2], Exhausted> {
+    fn both(
+        judge: &mut Judge<'_>,
+        oracles: &[Oracle; 2],
+        input: &[Scalar],
+    ) -> Result<[Traced; 2], Exhausted> {
         let [source, target] = &mut judge.interpreters;
-        Ok([Traced::of(source, &oracles[0], input)?, Traced::of(target, &oracles[1], input)?])
+        Ok([
+            Traced::of(source, &oracles[0], input)?,
+            Traced::of(target, &oracles[1], input)?,
+        ])
     }
 
     /// Gives a run of an instruction the cause that only the other function's run could show.
     fn blame(&mut self, instruction: ValueId, earlier: usize, cause: &'static str, kind: Kind) {
-        let runs = (0..self.events.len()).filter(|at| self.events[*at].place == Place::Value(instruction));
-        let Some(at) = runs.take(earlier + 1).last() else { return };
-        self.events[at].cause = Some(Cause { name: cause, operands: Vec::new() });
+        let runs =
+            (0..self.events.len()).filter(|at| self.events[*at].place == Place::Value(instruction));
+        let Some(at) = runs.take(earlier + 1).last() else {
+            return;
+        };
+        self.events[at].cause = Some(Cause {
+            name: cause,
+            operands: Vec::new(),
+        });
         if kind == Kind::Ub {
             self.events.truncate(at + 1);
             self.run.ending = Ending::Undefined;
@@ -187,21 +286,49 @@ impl Traced {
     /// Whether it takes the same steps, for the same reasons.
     fn is_like(&self, other: &Traced) -> bool {
         fn gist(event: &Event) -> (Place, Option<&Set>, Option<&str>) {
-            (event.place, event.value.as_ref().map(|own| &own.set), event.cause.as_ref().map(|own| own.name))
+            (
+                event.place,
+                event.value.as_ref().map(|own| &own.set),
+                event.cause.as_ref().map(|own| own.name),
+            )
         }
-        self.run.ending == other.run.ending && self.events.iter().map(gist).eq(other.events.iter().map(gist))
+        self.run.ending == other.run.ending
+            && self
+                .events
+                .iter()
+                .map(gist)
+                .eq(other.events.iter().map(gist))
     }
 
     /// What its instructions chose.
     fn choices(&self, function: &Function, pointer: &dyn Fn(Pointer) -> String) -> Vec<String> {
         let choice = |event: &Event| {
-            let Place::Value(id) = event.place else { return None };
+            let Place::Value(id) = event.place else {
+                return None;
+            };
             let value = &function.values[id];
-            let lanes: Vec<Scalar> = event.value.as_ref()?.set.defined()?.cloned().map(Scalar::Int).collect();
-            (matches!(value.definition, Definition::Freeze(_)) || event.choice.is_some()).then(|| {
-                format!("{} = {} {}", function.operand_text(id), value.ty, value.ty.value_text_with(&lanes, pointer))
-            })
+            let lanes: Vec<Scalar> = event
+                .value
+                .as_ref()?
+                .set
+                .defined()?
+                .cloned()
+                .map(Scalar::Int)
+                .collect();
+            (matches!(value.definition, Definition::Freeze(_)) || event.choice.is_some()).then(
+                || {
+                    format!(
+                        "{} = {} {}",
+                        function.operand_text(id),
+                        value.ty,
+                        value.ty.value_text_with(&lanes, pointer)
+                    )
+                },
+            )
         };
-        explain::as_written(function, &self.events).iter().filter_map(choice).collect()
+        explain::as_written(function, &self.events)
+            .iter()
+            .filter_map(choice)
+            .collect()
     }
 }

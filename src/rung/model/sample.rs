@@ -2,7 +2,7 @@
 
 use super::Model;
 use crate::ir::{Format, Pair, Scalar, Space, Type};
-use crate::verdict::Input;
+use crate::rung::evidence::Input;
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -16,10 +16,26 @@ const FIRST_FLOATS: usize = 12;
 
 fn boundaries(width: u32, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
     let modulus: UBig = UBig::ONE << width as usize;
-    let own = constants.iter().filter_map(|(_, constant)| constant.int().cloned()).take(MOST_CONSTANTS);
-    let centres = [UBig::ZERO, &modulus >> 1, width.into()].into_iter().chain(own).map(|centre| centre % &modulus);
-    let near = centres.flat_map(|centre| [centre.clone(), &centre + 1u8, &centre + &modulus - 1u8, &modulus - &centre]);
-    near.map(|bits| bits % &modulus).collect::<IndexSet<UBig>>().into_iter().collect()
+    let own = constants
+        .iter()
+        .filter_map(|(_, constant)| constant.int().cloned())
+        .take(MOST_CONSTANTS);
+    let centres = [UBig::ZERO, &modulus >> 1, width.into()]
+        .into_iter()
+        .chain(own)
+        .map(|centre| centre % &modulus);
+    let near = centres.flat_map(|centre| {
+        [
+            centre.clone(),
+            &centre + 1u8,
+            &centre + &modulus - 1u8,
+            &modulus - &centre,
+        ]
+    });
+    near.map(|bits| bits % &modulus)
+        .collect::<IndexSet<UBig>>()
+        .into_iter()
+        .collect()
 }
 
 /// The extremes of each class, small numbers, the edges of the integer types, and the pair's own constants.
@@ -27,12 +43,29 @@ fn special_floats(format: Format, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
     let (unit, sign): (u128, u128) = (format.unit(), format.sign());
     let (infinity, quiet): (u128, u128) = (format.infinity(), unit >> 1);
     let one: u128 = format.one();
-    let own = constants.iter().filter(|(ty, _)| ty.format() == Some(format));
-    let own = own.filter_map(|(_, constant)| u128::try_from(constant.int()?).ok()).take(MOST_CONSTANTS);
-    let powers = [1, 7, 8, 15, 16, 31, 32, 63, 64, format.precision()].map(|power| one + u128::from(power) * unit);
-    let centres =
-        [unit, one, one - unit].into_iter().chain(powers.into_iter().filter(|own| *own < infinity)).chain(own);
-    let firsts = [0, one, infinity | quiet, infinity, infinity - 1, 1, infinity + 1, infinity | quiet | 1, one | quiet];
+    let own = constants
+        .iter()
+        .filter(|(ty, _)| ty.format() == Some(format));
+    let own = own
+        .filter_map(|(_, constant)| u128::try_from(constant.int()?).ok())
+        .take(MOST_CONSTANTS);
+    let powers = [1, 7, 8, 15, 16, 31, 32, 63, 64, format.precision()]
+        .map(|power| one + u128::from(power) * unit);
+    let centres = [unit, one, one - unit]
+        .into_iter()
+        .chain(powers.into_iter().filter(|own| *own < infinity))
+        .chain(own);
+    let firsts = [
+        0,
+        one,
+        infinity | quiet,
+        infinity,
+        infinity - 1,
+        1,
+        infinity + 1,
+        infinity | quiet | 1,
+        one | quiet,
+    ];
     let sizes = firsts
         .into_iter()
         .chain([one + unit + quiet / 2])
@@ -63,23 +96,46 @@ pub fn random(width: u32, rng: &mut Rng) -> UBig {
 }
 
 fn pool_of(ty: &Type, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
-    ty.format().map_or_else(|| boundaries(ty.width(), constants), |own| special_floats(own, constants))
+    ty.format().map_or_else(
+        || boundaries(ty.width(), constants),
+        |own| special_floats(own, constants),
+    )
 }
 
 /// The values of a scalar type that are worth trying on a pair.
 pub fn pool(pair: &Pair, ty: &Type) -> Vec<UBig> {
-    pool_of(ty, &pair.functions().into_iter().flat_map(|function| function.constants()).collect::<Vec<_>>())
+    pool_of(
+        ty,
+        &pair
+            .functions()
+            .into_iter()
+            .flat_map(|function| function.constants())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// An endless, repeatable stream of inputs made of plain values.
 pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
     let widths: Vec<u32> = pair.source.input_lanes();
-    let constants: Vec<(&Type, Scalar)> =
-        pair.functions().into_iter().flat_map(|function| function.constants()).collect();
-    let (types, mut by_type) = (pair.source.input_scalars(), FxHashMap::<&Type, Rc<[UBig]>>::default());
+    let constants: Vec<(&Type, Scalar)> = pair
+        .functions()
+        .into_iter()
+        .flat_map(|function| function.constants())
+        .collect();
+    let (types, mut by_type) = (
+        pair.source.input_scalars(),
+        FxHashMap::<&Type, Rc<[UBig]>>::default(),
+    );
     let spaces: Vec<Option<Space>> = types.iter().map(|own| own.space()).collect();
-    let pools: Vec<Rc<[UBig]>> =
-        types.iter().map(|ty| by_type.entry(ty).or_insert_with(|| pool_of(ty, &constants).into()).clone()).collect();
+    let pools: Vec<Rc<[UBig]>> = types
+        .iter()
+        .map(|ty| {
+            by_type
+                .entry(ty)
+                .or_insert_with(|| pool_of(ty, &constants).into())
+                .clone()
+        })
+        .collect();
     let formats: Vec<Option<Format>> = types.into_iter().map(Type::format).collect();
     let mut rng = Rng::with_seed(0x72756e6773);
     (0usize..).map(move |number| {
@@ -88,7 +144,9 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
             let all: UBig = (UBig::ONE << *width as usize) - 1u8;
             let earlier: usize = rng.usize(..=lane);
             let bits: UBig = match rng.u8(..12) {
-                _ if let Some(space) = spaces[lane] => super::world::sampled_pointer(space, &mut rng).lane(space),
+                _ if let Some(space) = spaces[lane] => {
+                    super::world::sampled_pointer(space, &mut rng).lane(space)
+                }
                 _ if number < 3 => pool[number % pool.len()].clone(),
                 0 if earlier < lane => input[earlier].int().map_or(UBig::ZERO, |bits| bits & all),
                 5..=7 if formats[lane].is_some() => pool[rng.usize(..FIRST_FLOATS)].clone(),
@@ -115,7 +173,11 @@ impl Model<'_> {
         let (mut rng, has_worlds) = (Rng::with_seed(count as u64), self.objects.is_some());
         let spoil = move |mut input: Input| {
             let surely: usize = rng.usize(..input.len().max(1));
-            for (lane, own) in specials.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
+            for (lane, own) in specials
+                .iter()
+                .enumerate()
+                .filter(|(_, own)| !own.is_empty())
+            {
                 if lane == surely || rng.u8(..8) == 0 {
                     input[lane] = own[rng.usize(..own.len())].clone();
                 }
@@ -123,6 +185,9 @@ impl Model<'_> {
             input
         };
         let special = plain_inputs(self.pair).take(count / 4).map(spoil);
-        plain_inputs(self.pair).take(count).chain(special).filter(move |input| has_worlds || seen.insert(input.clone()))
+        plain_inputs(self.pair)
+            .take(count)
+            .chain(special)
+            .filter(move |input| has_worlds || seen.insert(input.clone()))
     }
 }

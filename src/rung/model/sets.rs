@@ -23,7 +23,11 @@ impl Set {
 
     /// `words` is sorted, distinct and not empty.
     pub fn of_sorted_words(words: Vec<u64>) -> Set {
-        if let [only] = words[..] { Set::lane(Some(only.into())) } else { Set::Words(words.into()) }
+        if let [only] = words[..] {
+            Set::lane(Some(only.into()))
+        } else {
+            Set::Words(words.into())
+        }
     }
 
     pub fn of(mut members: Vec<Tuple>) -> Set {
@@ -36,7 +40,11 @@ impl Set {
             [Some(bits)] => u64::try_from(bits).ok(),
             _ => None,
         };
-        members.iter().map(word).collect::<Option<Arc<[u64]>>>().map_or_else(|| Set::Tuples(members.into()), Set::Words)
+        members
+            .iter()
+            .map(word)
+            .collect::<Option<Arc<[u64]>>>()
+            .map_or_else(|| Set::Tuples(members.into()), Set::Words)
     }
 
     pub fn of_lanes(mut lanes: Vec<Set>) -> Set {
@@ -60,14 +68,24 @@ impl Set {
             Set::One(only) => Set::One(only[lanes].into()),
             Set::Lanes(sets) => Set::of_lanes(sets[lanes].to_vec()),
             Set::Words(_) if lanes.len() == 1 => self.clone(),
-            _ => Set::of(self.members().map(|member| member[lanes.clone()].into()).collect()),
+            _ => Set::of(
+                self.members()
+                    .map(|member| member[lanes.clone()].into())
+                    .collect(),
+            ),
         }
     }
 
     /// With poison in these lanes.
     pub fn without(&self, lanes: Range<usize>) -> Set {
         if let Set::Lanes(sets) = self {
-            let lane = |at: usize| if lanes.contains(&at) { Set::lane(None) } else { sets[at].clone() };
+            let lane = |at: usize| {
+                if lanes.contains(&at) {
+                    Set::lane(None)
+                } else {
+                    sets[at].clone()
+                }
+            };
             return Set::of_lanes((0..sets.len()).map(lane).collect());
         }
         let cleared = |mut member: Tuple| {
@@ -83,7 +101,9 @@ impl Set {
             Set::One(_) => 1,
             Set::Words(words) => words.len(),
             Set::Tuples(members) => members.len(),
-            Set::Lanes(sets) => sets.iter().fold(1, |product, set| product.saturating_mul(set.len())),
+            Set::Lanes(sets) => sets
+                .iter()
+                .fold(1, |product, set| product.saturating_mul(set.len())),
         }
     }
 
@@ -134,15 +154,24 @@ impl Set {
     }
 
     pub fn allows_member(&self, wanted: &Tuple) -> bool {
-        let allows = |own: &Tuple| own.iter().zip(wanted).all(|(own, wanted)| own.is_none() || own == wanted);
+        let allows = |own: &Tuple| {
+            own.iter()
+                .zip(wanted)
+                .all(|(own, wanted)| own.is_none() || own == wanted)
+        };
         match self {
             Set::One(only) => allows(only),
             Set::Words(words) => wanted[0]
                 .as_ref()
                 .and_then(|bits| u64::try_from(bits).ok())
                 .is_some_and(|word| words.binary_search(&word).is_ok()),
-            Set::Tuples(members) => members.binary_search(wanted).is_ok() || members.iter().any(allows),
-            Set::Lanes(sets) => sets.iter().zip(wanted).all(|(set, lane)| set.allows_member(&smallvec![lane.clone()])),
+            Set::Tuples(members) => {
+                members.binary_search(wanted).is_ok() || members.iter().any(allows)
+            }
+            Set::Lanes(sets) => sets
+                .iter()
+                .zip(wanted)
+                .all(|(set, lane)| set.allows_member(&smallvec![lane.clone()])),
         }
     }
 
@@ -152,9 +181,14 @@ impl Set {
         match (self, other) {
             _ if self == other || self.is_poison() => true,
             (Set::One(_) | Set::Lanes(_), _) if count > 1 && other.len() > 1 => {
-                (0..count).all(|at| self.lanes_at(at..at + 1).allows(&other.lanes_at(at..at + 1)))
+                (0..count).all(|at| {
+                    self.lanes_at(at..at + 1)
+                        .allows(&other.lanes_at(at..at + 1))
+                })
             }
-            (Set::Tuples(members), Set::Lanes(lanes)) if self.has_poison() => cover(members.iter().collect(), lanes, 0),
+            (Set::Tuples(members), Set::Lanes(lanes)) if self.has_poison() => {
+                cover(members.iter().collect(), lanes, 0)
+            }
             _ => other.members().all(|member| self.allows_member(&member)),
         }
     }
@@ -165,11 +199,17 @@ impl Set {
 fn cover(members: Vec<&Tuple>, lanes: &[Set], at: usize) -> bool {
     let mut followed: rustc_hash::FxHashSet<Vec<&Tuple>> = Default::default();
     let mut is_covered = |wanted: Tuple| {
-        let left: Vec<&Tuple> =
-            members.iter().copied().filter(|own| own[at].is_none() || own[at] == wanted[0]).collect();
+        let left: Vec<&Tuple> = members
+            .iter()
+            .copied()
+            .filter(|own| own[at].is_none() || own[at] == wanted[0])
+            .collect();
         !followed.insert(left.clone()) || cover(left, lanes, at + 1)
     };
-    !members.is_empty() && lanes.get(at).is_none_or(|set| set.members().all(&mut is_covered))
+    !members.is_empty()
+        && lanes
+            .get(at)
+            .is_none_or(|set| set.members().all(&mut is_covered))
 }
 
 /// The ways to take one index below each size: all of them if there are at most `most`, else a spread of that many.
@@ -183,9 +223,17 @@ pub struct Combinations<'a> {
 
 impl<'a> Combinations<'a> {
     pub fn new(sizes: &'a [usize], most: usize) -> Combinations<'a> {
-        let all: usize = sizes.iter().fold(1, |product, size| product.saturating_mul(*size));
+        let all: usize = sizes
+            .iter()
+            .fold(1, |product, size| product.saturating_mul(*size));
         let random = (all > most).then(|| fastrand::Rng::with_seed(1));
-        Combinations { sizes, indices: vec![0; sizes.len()], left: all.min(most), started: false, random }
+        Combinations {
+            sizes,
+            indices: vec![0; sizes.len()],
+            left: all.min(most),
+            started: false,
+            random,
+        }
     }
 
     pub fn are_all(&self) -> bool {

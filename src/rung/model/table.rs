@@ -4,9 +4,9 @@ use super::Model;
 use super::enumerate::{MOST_BITS, Runner, violations};
 use super::judge::Judgement;
 use super::kernels::{ROWS, ones};
-use crate::budget::Budget;
 use crate::ir::Scalar;
-use crate::verdict::{Hints, Input, Standing};
+use crate::rung::evidence::{Hints, Input, Standing};
+use crate::runtime::budget::Budget;
 use std::array::from_fn;
 
 /// The most bits in the number of an entry.
@@ -28,18 +28,28 @@ impl Layout {
             fields[*lane] = Some((next, widths[*lane]));
             next += widths[*lane];
         }
-        Layout { fields, free_bits: plain.iter().map(|lane| widths[*lane]).sum() }
+        Layout {
+            fields,
+            free_bits: plain.iter().map(|lane| widths[*lane]).sum(),
+        }
     }
 
     /// Takes the columns of an entry out of order, since its small inputs are often all right.
     fn scrambled(&self, number: u64) -> u64 {
         let turning: u64 = ((1 << self.free_bits) - 1) & !(ROWS as u64 - 1);
-        number & !turning | (number & turning).wrapping_mul(0x9E37_79B9).wrapping_add(0xD6E8_FE00) & turning
+        number & !turning
+            | (number & turning)
+                .wrapping_mul(0x9E37_79B9)
+                .wrapping_add(0xD6E8_FE00)
+                & turning
     }
 
     fn input(&self, number: u64) -> Input {
         let lane = |(start, width): (u32, u32)| Scalar::from(number >> start & ones(width));
-        self.fields.iter().map(|own| own.map_or(Scalar::Poison, lane)).collect()
+        self.fields
+            .iter()
+            .map(|own| own.map_or(Scalar::Poison, lane))
+            .collect()
     }
 }
 
@@ -58,19 +68,29 @@ impl Runner<'_> {
         let (mut found, mut irregular) = ([Standing::Vacuous; ROWS], [true; ROWS]);
         if let Some([source, target]) = &mut self.columns {
             for (column, field) in self.input.iter_mut().zip(&layout.fields) {
-                let (start, kept): (u32, u64) = field.map_or((0, 0), |(start, width)| (start, ones(width)));
+                let (start, kept): (u32, u64) =
+                    field.map_or((0, 0), |(start, width)| (start, ones(width)));
                 column.poison = [field.is_none(); ROWS];
                 column.bits = from_fn(|row| (first + row as u64) >> start & kept);
             }
             source.run(&self.input);
             target.run(&self.input);
-            let mut demands: [bool; ROWS] = from_fn(|row| source.trapped[row] | source.result().is_empty());
-            source.result().iter().for_each(|lane| demands = from_fn(|row| demands[row] | !lane.poison[row]));
+            let mut demands: [bool; ROWS] =
+                from_fn(|row| source.trapped[row] | source.result().is_empty());
+            source
+                .result()
+                .iter()
+                .for_each(|lane| demands = from_fn(|row| demands[row] | !lane.poison[row]));
             let [(_, ub), (_, ending), (_, poison), (_, value)] = violations(source, target);
-            found = from_fn(|row| match (source.undefined[row], ub[row] | ending[row] | poison[row] | value[row]) {
-                (false, true) => Standing::Invalid,
-                (false, false) if demands[row] => Standing::Valid,
-                _ => Standing::Vacuous,
+            found = from_fn(|row| {
+                match (
+                    source.undefined[row],
+                    ub[row] | ending[row] | poison[row] | value[row],
+                ) {
+                    (false, true) => Standing::Invalid,
+                    (false, false) if demands[row] => Standing::Valid,
+                    _ => Standing::Vacuous,
+                }
             });
             irregular = from_fn(|row| source.irregular[row] | target.irregular[row]);
         }
@@ -95,7 +115,10 @@ impl Runner<'_> {
             }
             let rows: usize = ROWS.min((end - number) as usize);
             let found: [Standing; ROWS] = self.standings(layout, layout.scrambled(number), rows)?;
-            for (entry, own) in entries[at..].iter_mut().zip(found[..rows].chunks(1 << free)) {
+            for (entry, own) in entries[at..]
+                .iter_mut()
+                .zip(found[..rows].chunks(1 << free))
+            {
                 *entry = own.iter().copied().fold(*entry, Standing::max);
             }
             (number, columns) = (number + rows as u64, columns + 1);
@@ -113,24 +136,42 @@ impl Model<'_> {
     pub fn tabulate(&self, fixed: &[usize], budget: &Budget) -> Option<Vec<Standing>> {
         let (widths, specials) = (self.pair.source.input_lanes(), self.special_values());
         let bits: u32 = fixed.iter().map(|lane| widths[*lane]).sum();
-        if bits > MOST_ENTRY_BITS || widths.iter().sum::<u32>() > MOST_BITS || self.objects.is_some() {
+        if bits > MOST_ENTRY_BITS
+            || widths.iter().sum::<u32>() > MOST_BITS
+            || self.objects.is_some()
+        {
             return None;
         }
         let mut choices: Vec<Vec<usize>> = vec![Vec::new()];
         for lane in (0..widths.len()).filter(|lane| !fixed.contains(lane)) {
-            let plain: Vec<Vec<usize>> = choices.iter().map(|own| [own, &[lane][..]].concat()).collect();
-            choices = if specials[lane].contains(&Scalar::Poison) { [plain, choices].concat() } else { plain };
+            let plain: Vec<Vec<usize>> = choices
+                .iter()
+                .map(|own| [own, &[lane][..]].concat())
+                .collect();
+            choices = if specials[lane].contains(&Scalar::Poison) {
+                [plain, choices].concat()
+            } else {
+                plain
+            };
             (choices.len() <= ROWS).then_some(())?;
         }
-        let layouts: Vec<Layout> = choices.iter().map(|plain| Layout::new(&widths, fixed, plain)).collect();
+        let layouts: Vec<Layout> = choices
+            .iter()
+            .map(|plain| Layout::new(&widths, fixed, plain))
+            .collect();
         let (hints, at_start) = (Hints::default(), budget.left());
-        let (mut runner, mut table) = (self.runner(&hints, budget), vec![Standing::Vacuous; 1 << bits]);
+        let (mut runner, mut table) = (
+            self.runner(&hints, budget),
+            vec![Standing::Vacuous; 1 << bits],
+        );
         let parts: u64 = PARTS.min(1 << bits);
         let length: usize = table.len() / parts as usize;
         for done in 1..=parts {
             // Small values are often the costly ones, so the parts are taken out of order.
             let start: usize = (done * 37 % parts) as usize * length;
-            layouts.iter().try_for_each(|own| runner.fill(own, start as u64, &mut table[start..start + length]))?;
+            layouts.iter().try_for_each(|own| {
+                runner.fill(own, start as u64, &mut table[start..start + length])
+            })?;
             let foretold: u64 = (at_start - budget.left()) / done * (parts - done);
             (done < 3 || foretold <= budget.left()).then_some(())?;
         }

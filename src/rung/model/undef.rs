@@ -3,9 +3,9 @@
 use super::choices::Effort;
 use super::judge::Judgement;
 use super::{Model, Tally};
-use crate::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
 use crate::ir::{BlockId, Definition, Function, MemoryOp, ValueId};
-use crate::verdict::{Hints, Lead, Part, Question, Topic, Undef, World};
+use crate::rung::evidence::{Hints, Lead, Part, Question, Topic, Undef, World};
+use crate::runtime::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 
@@ -19,20 +19,35 @@ fn reads(function: &Function) -> (usize, usize) {
     let mut origins = 0;
     for id in function.instructions() {
         let (definition, ty) = (&function.values[id].definition, &function.values[id].ty);
-        let is_origin =
-            matches!(definition, Definition::Call(_)) || matches!(definition.memory_op(), Some(MemoryOp::Load(_)));
+        let is_origin = matches!(definition, Definition::Call(_))
+            || matches!(definition.memory_op(), Some(MemoryOp::Load(_)));
         let is_defined = matches!(definition, Definition::Freeze(_))
-            || function.attributes_at(id, None).iter().any(|given| given.noundef);
+            || function
+                .attributes_at(id, None)
+                .iter()
+                .any(|given| given.noundef);
         is_read[id] = !is_defined
             && ty.space().is_none()
-            && (is_origin || definition.operands().into_iter().any(|operand| is_read[operand]));
+            && (is_origin
+                || definition
+                    .operands()
+                    .into_iter()
+                    .any(|operand| is_read[operand]));
         origins += usize::from(is_origin && is_read[id] && uses[id] > 0);
     }
     let places = use_places(function);
     let repeats = |(home, id): (BlockId, ValueId)| {
-        if is_read[id] && uses[id] > 1 && !are_exclusive(function, home, &places[id]) { uses[id] - 1 } else { 0 }
+        if is_read[id] && uses[id] > 1 && !are_exclusive(function, home, &places[id]) {
+            uses[id] - 1
+        } else {
+            0
+        }
     };
-    let placed = function.blocks.iter().enumerate().flat_map(|(at, block)| block.body.iter().map(move |id| (at, *id)));
+    let placed = function
+        .blocks
+        .iter()
+        .enumerate()
+        .flat_map(|(at, block)| block.body.iter().map(move |id| (at, *id)));
     (origins, placed.map(repeats).sum())
 }
 
@@ -44,13 +59,20 @@ fn use_places(function: &Function) -> Vec<Vec<UsePlace>> {
     for (at, block) in function.blocks.iter().enumerate() {
         for definition in block.body.iter().map(|id| &function.values[*id].definition) {
             match definition {
-                Definition::Phi(incoming, _) => {
-                    incoming.iter().for_each(|(from, id)| places[*id].push((*from, Some(at))))
-                }
-                _ => definition.operands().into_iter().for_each(|id| places[id].push((at, None))),
+                Definition::Phi(incoming, _) => incoming
+                    .iter()
+                    .for_each(|(from, id)| places[*id].push((*from, Some(at)))),
+                _ => definition
+                    .operands()
+                    .into_iter()
+                    .for_each(|id| places[id].push((at, None))),
             }
         }
-        block.terminator.operand().into_iter().for_each(|id| places[id].push((at, None)));
+        block
+            .terminator
+            .operand()
+            .into_iter()
+            .for_each(|id| places[id].push((at, None)));
     }
     places
 }
@@ -59,7 +81,10 @@ fn use_places(function: &Function) -> Vec<Vec<UsePlace>> {
 /// one after the loop.
 fn are_exclusive(function: &Function, home: BlockId, places: &[UsePlace]) -> bool {
     places.iter().enumerate().all(|(first, (block, edge))| {
-        let mut waiting = edge.map_or_else(|| function.blocks[*block].terminator.successors(), |to| vec![to]);
+        let mut waiting = edge.map_or_else(
+            || function.blocks[*block].terminator.successors(),
+            |to| vec![to],
+        );
         let mut reached = FxHashSet::default();
         while let Some(next) = waiting.pop() {
             if next != home && reached.insert(next) {
@@ -69,7 +94,10 @@ fn are_exclusive(function: &Function, home: BlockId, places: &[UsePlace]) -> boo
         let follows = |(later, later_edge): &UsePlace| {
             reached.contains(later) || later == block && (edge.is_none() || edge == later_edge)
         };
-        places.iter().enumerate().all(|(second, place)| second == first || !follows(place))
+        places
+            .iter()
+            .enumerate()
+            .all(|(second, place)| second == first || !follows(place))
     })
 }
 
@@ -77,19 +105,32 @@ fn are_exclusive(function: &Function, home: BlockId, places: &[UsePlace]) -> boo
 fn places(world: &World) -> Vec<Question> {
     let is_first = |(topic, about): &&Question| {
         let before = || [&about[..2], &[&about[2] - UBig::ONE]].concat().into();
-        *topic != Topic::Byte || about[2].is_zero() || !world.answers.contains_key(&(Topic::Byte, before()))
+        *topic != Topic::Byte
+            || about[2].is_zero()
+            || !world.answers.contains_key(&(Topic::Byte, before()))
     };
-    let values = world.answers.keys().filter(|(topic, _)| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(0))));
+    let values = world
+        .answers
+        .keys()
+        .filter(|(topic, _)| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(0))));
     let (first, mut others): (Vec<&Question>, Vec<&Question>) = values.partition(is_first);
     fastrand::Rng::with_seed(world.seed).shuffle(&mut others);
-    first.into_iter().chain(others).take(PLACES).cloned().collect()
+    first
+        .into_iter()
+        .chain(others)
+        .take(PLACES)
+        .cloned()
+        .collect()
 }
 
 impl Model<'_> {
     /// Whether the target makes more reads of such a value than the source. Only then is undef worse than poison.
     pub fn may_spread_undef(&self) -> bool {
         let [(loads, repeats), (more_loads, more_repeats)] = self.pair.functions().map(reads);
-        self.objects.is_some() && self.undef != Undef::None && loads > 0 && more_loads + more_repeats > loads + repeats
+        self.objects.is_some()
+            && self.undef != Undef::None
+            && loads > 0
+            && more_loads + more_repeats > loads + repeats
     }
 
     /// Looks for a violation that needs such an undef, first where `aim` leads. `None` if there is no reason to.
@@ -99,24 +140,55 @@ impl Model<'_> {
             true if aim.is_some() => 400,
             true => 40,
             // One value may be read more often, and another less.
-            false if self.objects.is_some() && self.undef != Undef::None && loads > 0 && repeats > 0 => 4,
+            false
+                if self.objects.is_some()
+                    && self.undef != Undef::None
+                    && loads > 0
+                    && repeats > 0 =>
+            {
+                4
+            }
             false => return None,
         };
         let budget = budget.counted((milliseconds * STEPS_PER_MILLISECOND).min(budget.left() / 2));
         let (hints, mut tally) = (Hints::default(), Tally::default());
-        let (mut plain, mut thorough) =
-            (self.judge(Effort::QUICK, &hints, &budget), self.judge(Effort::REPLAY, &hints, &budget));
+        let (mut plain, mut thorough) = (
+            self.judge(Effort::QUICK, &hints, &budget),
+            self.judge(Effort::REPLAY, &hints, &budget),
+        );
         let mut search = || -> Result<Option<Lead>, Exhausted> {
             let sampled = super::plain_inputs(self.pair).take(INPUTS).zip(0..);
-            let sampled = sampled.map(|(input, seed)| (input, World { seed, ..World::default() }));
-            for (input, world) in aim.clone().map(|lead| (lead.input, lead.world)).into_iter().chain(sampled) {
+            let sampled = sampled.map(|(input, seed)| {
+                (
+                    input,
+                    World {
+                        seed,
+                        ..World::default()
+                    },
+                )
+            });
+            for (input, world) in aim
+                .clone()
+                .map(|lead| (lead.input, lead.world))
+                .into_iter()
+                .chain(sampled)
+            {
                 plain.enter(world);
                 plain.judge(&input)?;
                 let world = plain.world();
-                for place in places(&world).into_iter().filter(|_| !plain.source.is_undefined()) {
-                    thorough.enter(World { undef: Some(place), ..world.clone() });
+                for place in places(&world)
+                    .into_iter()
+                    .filter(|_| !plain.source.is_undefined())
+                {
+                    thorough.enter(World {
+                        undef: Some(place),
+                        ..world.clone()
+                    });
                     if let Judgement::Violated(_) = thorough.judge(&input)? {
-                        return Ok(Some(Lead { world: thorough.world(), ..input.into() }));
+                        return Ok(Some(Lead {
+                            world: thorough.world(),
+                            ..input.into()
+                        }));
                     }
                 }
             }

@@ -20,10 +20,15 @@ fn gate_6_one_job_and_two_give_the_same_bytes() {
         });
         assert!(one.contains(some_verdict), "{flags}");
         assert_eq!(one.lines().count(), two.lines().count());
-        one.lines().zip(two.lines()).for_each(|(one, two)| assert_eq!(one, two, "{flags}"));
+        one.lines()
+            .zip(two.lines())
+            .for_each(|(one, two)| assert_eq!(one, two, "{flags}"));
     }
     let [one, two] = [1, 2].map(|jobs| {
-        run(&format!("rungs fuzz --rungs model,smt --count 300 --budget 200000 --pin pins --jobs {jobs}")).out
+        run(&format!(
+            "rungs fuzz --rungs model,smt --count 300 --budget 200000 --pin pins --jobs {jobs}"
+        ))
+        .out
     });
     assert!(one.contains("300 pairs") && one == two, "{one}{two}");
 }

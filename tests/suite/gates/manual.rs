@@ -8,9 +8,9 @@ use crate::support::{Desk, ROOT, files_under, in_parallel};
 fn matches(pattern: &str, text: &str) -> bool {
     match pattern.split_once("...") {
         None => pattern == text,
-        Some((start, rest)) => text
-            .strip_prefix(start)
-            .is_some_and(|text| (0..=text.len()).any(|at| text.get(at..).is_some_and(|text| matches(rest, text)))),
+        Some((start, rest)) => text.strip_prefix(start).is_some_and(|text| {
+            (0..=text.len()).any(|at| text.get(at..).is_some_and(|text| matches(rest, text)))
+        }),
     }
 }
 
@@ -19,16 +19,27 @@ fn rerun(desk: &Desk, block: &str) -> String {
     let entries = block.split("\n$ ").skip(1).map(|entry| {
         let (command, shown) = entry.split_once('\n').unwrap_or((entry, ""));
         let printed = desk.run(&format!("exec 2>&1; {command}")).out;
-        let output = if matches(shown.trim_end(), printed.trim_end()) { shown } else { &printed };
-        format!("$ {command}\n{}", output.trim_end()).trim_end().to_string() + "\n"
+        let output = if matches(shown.trim_end(), printed.trim_end()) {
+            shown
+        } else {
+            &printed
+        };
+        format!("$ {command}\n{}", output.trim_end())
+            .trim_end()
+            .to_string()
+            + "\n"
     });
     format!("console\n{}", entries.collect::<String>())
 }
 
 #[test]
 fn gate_7_every_command_in_the_documents_prints_what_they_show() {
-    let top = ["README.md", "FINDINGS.md"]
-        .map(|name| (name.to_string(), std::fs::read_to_string(format!("{ROOT}/{name}")).unwrap()));
+    let top = ["README.md", "FINDINGS.md"].map(|name| {
+        (
+            name.to_string(),
+            std::fs::read_to_string(format!("{ROOT}/{name}")).unwrap(),
+        )
+    });
     let documents: Vec<_> = top.into_iter().chain(files_under("docs", "md")).collect();
     let commands = in_parallel(&documents, |(path, text)| {
         let (desk, mut commands) = (Desk::new(), 0);
@@ -43,11 +54,19 @@ fn gate_7_every_command_in_the_documents_prints_what_they_show() {
             );
             part.to_string()
         };
-        let current = text.split("```").enumerate().map(block).collect::<Vec<_>>().join("```");
+        let current = text
+            .split("```")
+            .enumerate()
+            .map(block)
+            .collect::<Vec<_>>()
+            .join("```");
         if std::env::var_os("RUNGS_UPDATE_DOCS").is_some() {
             std::fs::write(format!("{ROOT}/{path}"), current).unwrap();
         } else {
-            let stale = text.lines().zip(current.lines()).find(|(shown, printed)| shown != printed);
+            let stale = text
+                .lines()
+                .zip(current.lines())
+                .find(|(shown, printed)| shown != printed);
             assert!(
                 *text == current,
                 "{path} is stale, and scripts/update-docs rewrites it; first difference: {stale:#?}"

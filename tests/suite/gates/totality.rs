@@ -17,9 +17,15 @@ macro_rules! variants {
 }
 
 fn classified(kind: Kind) -> BTreeSet<String> {
-    let names: Vec<String> = constructs::names(kind).map(|(name, _)| name.into()).collect();
+    let names: Vec<String> = constructs::names(kind)
+        .map(|(name, _)| name.into())
+        .collect();
     let distinct: BTreeSet<String> = names.iter().cloned().collect();
-    assert_eq!(names.len(), distinct.len(), "a {kind:?} is classified twice");
+    assert_eq!(
+        names.len(),
+        distinct.len(),
+        "a {kind:?} is classified twice"
+    );
     distinct
 }
 
@@ -43,19 +49,27 @@ fn gate_2_every_opcode_type_attribute_and_flag_is_classified() {
         LLVMTokenTypeKind LLVMScalableVectorTypeKind LLVMBFloatTypeKind LLVMX86_AMXTypeKind LLVMTargetExtTypeKind
     );
     assert_eq!(classified(Kind::Type), types);
-    assert_eq!(constructs::unclassified_attribute_kinds(), Vec::<u32>::new());
+    assert_eq!(
+        constructs::unclassified_attribute_kinds(),
+        Vec::<u32>::new()
+    );
     // The LangRef's keywords that qualify an instruction.
     let flags = "nuw nsw exact disjoint nneg samesign inbounds nusw nnan ninf nsz arcp contract afn reassoc fast volatile tail musttail notail";
-    assert_eq!(classified(Kind::Flag), flags.split(' ').map(String::from).collect());
+    assert_eq!(
+        classified(Kind::Flag),
+        flags.split(' ').map(String::from).collect()
+    );
 }
 
 #[test]
 fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
     let fixtures = fixtures();
     let has_both = |name: &str| {
-        ["proved", "refuted"]
-            .iter()
-            .all(|verdict| fixtures.iter().any(|own| own.path == format!("fixtures/{name}.{verdict}.ll")))
+        ["proved", "refuted"].iter().all(|verdict| {
+            fixtures
+                .iter()
+                .any(|own| own.path == format!("fixtures/{name}.{verdict}.ll"))
+        })
     };
     let forms = Encodings::forms().unwrap();
     for op in Op::ALL {
@@ -66,27 +80,50 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
             .find(|form| form.starts_with(&start))
             .unwrap_or_else(|| panic!("{op} has no encoding"));
         // What is uninterpreted never refutes.
-        let is_proved = fixtures.iter().any(|own| own.path == format!("fixtures/instructions/{op}.proved.ll"));
-        assert!(has_both(&format!("instructions/{op}")) || op.is_uninterpreted() && is_proved, "{op} lacks a fixture");
+        let is_proved = fixtures
+            .iter()
+            .any(|own| own.path == format!("fixtures/instructions/{op}.proved.ll"));
+        assert!(
+            has_both(&format!("instructions/{op}")) || op.is_uninterpreted() && is_proved,
+            "{op} lacks a fixture"
+        );
         for flag in op.flags().iter().map(|flag| flag.name()) {
-            assert!(encoding.contains(&format!("(poison-if {flag} ")), "{op} {flag} has no encoding");
-            assert!(has_both(&format!("flags/{op}.{flag}")), "{op} {flag} lacks a fixture");
+            assert!(
+                encoding.contains(&format!("(poison-if {flag} ")),
+                "{op} {flag} has no encoding"
+            );
+            assert!(
+                has_both(&format!("flags/{op}.{flag}")),
+                "{op} {flag} lacks a fixture"
+            );
         }
     }
     for kind in [Kind::Opcode, Kind::Flag, Kind::Attribute] {
-        for (name, _) in constructs::names(kind).filter(|(_, treatment)| *treatment == Treatment::Modelled) {
+        for (name, _) in
+            constructs::names(kind).filter(|(_, treatment)| *treatment == Treatment::Modelled)
+        {
             let uses = |text: &str| {
                 text.lines()
                     .filter(|line| !line.starts_with(';'))
                     .flat_map(|line| line.split([' ', '(']))
-                    .any(|word| word == if name == "atomiccmpxchg" { "cmpxchg" } else { name })
+                    .any(|word| {
+                        word == if name == "atomiccmpxchg" {
+                            "cmpxchg"
+                        } else {
+                            name
+                        }
+                    })
             };
             // No run can show that some attributes are false, and a target that adds one wrongly is only not proved.
-            for verdicts in [&["proved"][..], &["refuted", "unknown claim", "unknown surroundings"]] {
+            for verdicts in [
+                &["proved"][..],
+                &["refuted", "unknown claim", "unknown surroundings"],
+            ] {
                 assert!(
-                    fixtures.iter().any(
-                        |own| verdicts.iter().any(|verdict| own.expected().starts_with(verdict)) && uses(&own.text)
-                    ),
+                    fixtures.iter().any(|own| verdicts
+                        .iter()
+                        .any(|verdict| own.expected().starts_with(verdict))
+                        && uses(&own.text)),
                     "no {verdicts:?} fixture uses {name}"
                 );
             }

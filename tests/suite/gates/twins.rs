@@ -6,12 +6,17 @@ use rungs::{Rung, Verdict, internals};
 #[test]
 fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
     let all = fixtures();
-    for fixture in all.iter().filter(|own| own.expected().starts_with("refuted") || own.path.ends_with(".unknown.ll")) {
-        let path = fixture
-            .states("twin")
-            .map_or(fixture.path.replace(".refuted.", ".proved.").replace(".unknown.", ".proved."), |twin| {
-                format!("fixtures/{twin}")
-            });
+    for fixture in all
+        .iter()
+        .filter(|own| own.expected().starts_with("refuted") || own.path.ends_with(".unknown.ll"))
+    {
+        let path = fixture.states("twin").map_or(
+            fixture
+                .path
+                .replace(".refuted.", ".proved.")
+                .replace(".unknown.", ".proved."),
+            |twin| format!("fixtures/{twin}"),
+        );
         let twin = all
             .iter()
             .find(|own| own.path == path && own.path != fixture.path)
@@ -29,16 +34,24 @@ fn gate_5_every_function_refines_itself_without_the_shortcut() {
         let cases = internals::each_against_itself(&fixture.case());
         assert_eq!(cases.len(), 2, "{}", fixture.path);
         for report in cases.iter().map(|case| rungs::check(case, &options)) {
-            let smt = report.rungs.iter().find(|rung| rung.name == Rung::Smt).unwrap();
+            let smt = report
+                .rungs
+                .iter()
+                .find(|rung| rung.name == Rung::Smt)
+                .unwrap();
             assert!(!smt.detail.contains("identity"), "the shortcut is on");
-            let may_stay_bounded = (fixture.expected() == "bounded" || fixture.text.contains("<vscale x"))
+            let may_stay_bounded = (fixture.expected() == "bounded"
+                || fixture.text.contains("<vscale x"))
                 && report.verdict == Verdict::Bounded;
             // `smt` makes no use of what the source says of its iterations, so it cannot discharge the target's claim.
             let may_stay_unknown = fixture.text.contains("llvm.loop.parallel_accesses")
                 && fixture.expected() != "proved"
                 && report.limit == Some(rungs::Limit::Claim);
             if report.verdict != Verdict::Proved && !may_stay_bounded && !may_stay_unknown {
-                failures.push(format!("{}: {:?}, {:?}", fixture.path, report.verdict, report.reason));
+                failures.push(format!(
+                    "{}: {:?}, {:?}",
+                    fixture.path, report.verdict, report.reason
+                ));
             }
         }
     }

@@ -11,9 +11,9 @@ use super::interpreter::{Ending, Event, Place};
 use super::judge::{Judge, Judgement};
 use super::world::{Forced, tame_pointer};
 use super::{Model, Tally, plain_inputs};
-use crate::budget::{Budget, Exhausted};
 use crate::ir::{Block, BlockId, BlockOrder, Definition, Function, Pair, Scalar, ValueId};
-use crate::verdict::{Hints, Input, Lead, World};
+use crate::rung::evidence::{Hints, Input, Lead, World};
+use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -23,7 +23,11 @@ use std::{cmp::Reverse, collections::VecDeque, hash::BuildHasher, rc::Rc};
 const FRESH_ONCE_IN: usize = 24;
 /// The search ends after so many trials for each instruction have found nothing new.
 const PATIENCE: usize = 12;
-const EFFORT: Effort = Effort { instructions: 400, runs: 4, ..Effort::QUICK };
+const EFFORT: Effort = Effort {
+    instructions: 400,
+    runs: 4,
+    ..Effort::QUICK
+};
 const FAR: u32 = 1000;
 
 #[derive(Clone)]
@@ -71,19 +75,34 @@ fn gist(function: &Function, block: &Block) -> u64 {
     let instruction = |id: &ValueId| {
         let mut own: Definition = function.values[*id].definition.clone();
         let operands: Vec<_> = own.operands().into_iter().map(operand).collect();
-        own.operands_mut().into_iter().for_each(|operand| *operand = 0);
-        (Some(own).filter(|own| !matches!(own, Definition::Phi(..))), operands)
+        own.operands_mut()
+            .into_iter()
+            .for_each(|operand| *operand = 0);
+        (
+            Some(own).filter(|own| !matches!(own, Definition::Phi(..))),
+            operands,
+        )
     };
     FxBuildHasher.hash_one(block.body.iter().map(instruction).collect::<Vec<_>>())
 }
 
 fn distances(pair: &Pair) -> Vec<u32> {
-    let [ours, theirs] =
-        pair.functions().map(|own| own.blocks.iter().map(|block| gist(own, block)).collect::<Vec<u64>>());
+    let [ours, theirs] = pair.functions().map(|own| {
+        own.blocks
+            .iter()
+            .map(|block| gist(own, block))
+            .collect::<Vec<u64>>()
+    });
     let mut surplus: FxHashMap<u64, i32> = FxHashMap::default();
-    ours.iter().for_each(|own| *surplus.entry(*own).or_default() += 1);
-    theirs.iter().for_each(|own| *surplus.entry(*own).or_default() -= 1);
-    let mut all: Vec<u32> = ours.iter().map(|own| if surplus[own] > 0 { 0 } else { FAR }).collect();
+    ours.iter()
+        .for_each(|own| *surplus.entry(*own).or_default() += 1);
+    theirs
+        .iter()
+        .for_each(|own| *surplus.entry(*own).or_default() -= 1);
+    let mut all: Vec<u32> = ours
+        .iter()
+        .map(|own| if surplus[own] > 0 { 0 } else { FAR })
+        .collect();
     let predecessors: Vec<Vec<BlockId>> = BlockOrder::of(&pair.source).predecessors(&pair.source);
     let mut waiting: VecDeque<BlockId> = (0..all.len()).filter(|own| all[*own] == 0).collect();
     while let Some(block) = waiting.pop_front() {
@@ -100,39 +119,79 @@ fn distances(pair: &Pair) -> Vec<u32> {
 impl Search<'_> {
     /// Also says whether the trial is a violation.
     fn run(&self, judge: &mut Judge<'_>, trial: Trial) -> Result<(Tried, bool), Exhausted> {
-        judge.enter(World { seed: trial.seed, ..World::default() });
-        judge.outside.iter().for_each(|own| own.steer(trial.forced.clone()));
+        judge.enter(World {
+            seed: trial.seed,
+            ..World::default()
+        });
+        judge
+            .outside
+            .iter()
+            .for_each(|own| own.steer(trial.forced.clone()));
         judge.interpreters[0].trace = Some(Vec::new());
         let judgement: Judgement = judge.judge(&trial.input)?;
         let events: Vec<Event> = judge.interpreters[0].trace.take().unwrap_or_default();
         judge.budget.spend(events.len() as u64 / 4)?;
-        let is_doubtful: bool = judge.source.seen.keys().flat_map(|own| &own.effects).any(|own| own.is_doubtful);
+        let is_doubtful: bool = judge
+            .source
+            .seen
+            .keys()
+            .flat_map(|own| &own.effects)
+            .any(|own| own.is_doubtful);
         let health: Health = match judge.source.endings().last() {
             Some(Ending::Undefined) => {
-                let id = |own: &Event| if let Place::Value(id) = own.place { Some(id) } else { None };
-                Health::Undefined(events.iter().map(id).collect::<FxHashSet<_>>().len(), Reverse(events.len()))
+                let id = |own: &Event| {
+                    if let Place::Value(id) = own.place {
+                        Some(id)
+                    } else {
+                        None
+                    }
+                };
+                Health::Undefined(
+                    events.iter().map(id).collect::<FxHashSet<_>>().len(),
+                    Reverse(events.len()),
+                )
             }
             _ if judge.source.was_cut() => Health::TooLong(Reverse(events.len())),
             _ if is_doubtful || !judge.source.whole => Health::Doubtful(Reverse(events.len())),
             _ => Health::Sound(Reverse(events.len())),
         };
-        let distance: u32 = path(&events).map(|(_, own)| self.distances[own]).min().unwrap_or(FAR);
-        Ok((Tried { trial, events, health, distance }, matches!(judgement, Judgement::Violated(_))))
+        let distance: u32 = path(&events)
+            .map(|(_, own)| self.distances[own])
+            .min()
+            .unwrap_or(FAR);
+        Ok((
+            Tried {
+                trial,
+                events,
+                health,
+                distance,
+            },
+            matches!(judgement, Judgement::Violated(_)),
+        ))
     }
 
     /// Whether it goes a new way, or is the first to go some way with its kind of health.
     fn keep(&mut self, tried: Tried) -> bool {
         let blocks: Vec<BlockId> = path(&tried.events).map(|(_, own)| own).collect();
-        let mut counts: IndexMap<(BlockId, Option<BlockId>), u32, FxBuildHasher> = IndexMap::default();
+        let mut counts: IndexMap<(BlockId, Option<BlockId>), u32, FxBuildHasher> =
+            IndexMap::default();
         let nexts = blocks.iter().skip(1).copied().map(Some).chain([None]);
-        blocks.iter().copied().zip(nexts).for_each(|own| *counts.entry(own).or_default() += 1);
-        let edges = counts.into_iter().map(|((from, to), count)| (from, to, count.ilog2().min(2)));
+        blocks
+            .iter()
+            .copied()
+            .zip(nexts)
+            .for_each(|own| *counts.entry(own).or_default() += 1);
+        let edges = counts
+            .into_iter()
+            .map(|((from, to), count)| (from, to, count.ilog2().min(2)));
         let (tried, mut is_news): (Rc<Tried>, bool) = (tried.into(), false);
         for edge in edges.chain([(0, None, u32::MAX)]) {
             let old: Option<Health> = self.best.get(&edge).map(|own| own.health);
             // One that is as good takes its place, so that the search drifts.
             if old.is_none_or(|old| old <= tried.health) {
-                is_news |= old.is_none_or(|old| std::mem::discriminant(&old) != std::mem::discriminant(&tried.health));
+                is_news |= old.is_none_or(|old| {
+                    std::mem::discriminant(&old) != std::mem::discriminant(&tried.health)
+                });
                 self.best.insert(edge, tried.clone());
             }
         }
@@ -147,7 +206,11 @@ impl Search<'_> {
 
     fn is_explored(&self, from: BlockId, to: BlockId) -> bool {
         let is_sound = |own: &Rc<Tried>| matches!(own.health, Health::Sound(_));
-        (0..=2).any(|times| self.best.get(&(from, Some(to), times)).is_some_and(is_sound))
+        (0..=2).any(|times| {
+            self.best
+                .get(&(from, Some(to), times))
+                .is_some_and(is_sound)
+        })
     }
 
     /// The step of a run that a new trial should change, and for a branch where it should go.
@@ -155,23 +218,47 @@ impl Search<'_> {
         let last: usize = tried.events.len().checked_sub(1)?;
         if matches!(tried.health, Health::Undefined(..)) && self.rng.u8(..3) > 0 {
             // What has made a value poison is more often the thing to change than what has used it.
-            let causes: Vec<usize> = (0..last).filter(|at| tried.events[*at].cause.is_some()).collect();
-            return Some((self.rng.choice(causes).filter(|_| self.rng.u8(..4) > 0).unwrap_or(last), None));
+            let causes: Vec<usize> = (0..last)
+                .filter(|at| tried.events[*at].cause.is_some())
+                .collect();
+            return Some((
+                self.rng
+                    .choice(causes)
+                    .filter(|_| self.rng.u8(..4) > 0)
+                    .unwrap_or(last),
+                None,
+            ));
         }
         let steps: Vec<(usize, BlockId)> = path(&tried.events).collect();
         let (mut aims, mut start): (Vec<(u32, usize, Option<BlockId>)>, usize) = (Vec::new(), 0);
         for (number, (at, block)) in steps.iter().copied().enumerate() {
             let taken: Option<BlockId> = steps.get(number + 1).map(|(_, own)| *own);
-            for to in self.source.blocks[block].terminator.successors().into_iter().filter(|own| Some(*own) != taken) {
-                let lure: u32 = if self.distances[to] < tried.distance { 64 } else { 4 };
-                aims.push((if self.is_explored(block, to) { 1 } else { lure }, at, Some(to)));
+            for to in self.source.blocks[block]
+                .terminator
+                .successors()
+                .into_iter()
+                .filter(|own| Some(*own) != taken)
+            {
+                let lure: u32 = if self.distances[to] < tried.distance {
+                    64
+                } else {
+                    4
+                };
+                aims.push((
+                    if self.is_explored(block, to) { 1 } else { lure },
+                    at,
+                    Some(to),
+                ));
             }
             let weight: u32 = if self.distances[block] == 0 { 8 } else { 1 };
             aims.push((weight, self.rng.usize(start..=at), None));
             start = at + 1;
         }
-        let mut lot: u32 = self.rng.u32(..aims.iter().map(|own| own.0).sum::<u32>().max(1));
-        let is_drawn = |(weight, ..): &(u32, usize, Option<BlockId>)| match lot.checked_sub(*weight) {
+        let mut lot: u32 = self
+            .rng
+            .u32(..aims.iter().map(|own| own.0).sum::<u32>().max(1));
+        let is_drawn = |(weight, ..): &(u32, usize, Option<BlockId>)| match lot.checked_sub(*weight)
+        {
             Some(rest) => (lot = rest, false).1,
             None => true,
         };
@@ -186,7 +273,11 @@ impl Search<'_> {
                 *lane = self.rng.u64(1..5).into();
             }
         }
-        Trial { input, seed: self.rng.u64(..), forced: Forced::default() }
+        Trial {
+            input,
+            seed: self.rng.u64(..),
+            forced: Forced::default(),
+        }
     }
 
     fn offspring(&mut self) -> Option<Trial> {
@@ -198,8 +289,13 @@ impl Search<'_> {
 
 /// The blocks of a run, each with the place of its terminator among the events.
 fn path(events: &[Event]) -> impl Iterator<Item = (usize, BlockId)> {
-    let ends =
-        |(at, own): (usize, &Event)| if let Place::Terminator(block) = own.place { Some((at, block)) } else { None };
+    let ends = |(at, own): (usize, &Event)| {
+        if let Place::Terminator(block) = own.place {
+            Some((at, block))
+        } else {
+            None
+        }
+    };
     events.iter().enumerate().filter_map(ends)
 }
 
@@ -211,27 +307,49 @@ impl Model<'_> {
 
     /// Whether it finds an input on which the source runs to its end, and is defined.
     pub fn finds_defined_run(&self, budget: &Budget) -> bool {
-        self.search_until(0, budget, |tally| tally.demanding).demanding
+        self.search_until(0, budget, |tally| tally.demanding)
+            .demanding
     }
 
-    fn search_until(&self, seed: u64, budget: &Budget, is_enough: impl Fn(&Tally) -> bool) -> Tally {
+    fn search_until(
+        &self,
+        seed: u64,
+        budget: &Budget,
+        is_enough: impl Fn(&Tally) -> bool,
+    ) -> Tally {
         let (hints, source): (Hints, &Function) = (Hints::default(), &self.pair.source);
         let mut judge: Judge<'_> = self.judge(EFFORT, &hints, budget);
         let rng: Rng = Rng::with_seed(seed);
-        let mut search = Search { source, distances: distances(self.pair), best: IndexMap::default(), rng };
+        let mut search = Search {
+            source,
+            distances: distances(self.pair),
+            best: IndexMap::default(),
+            rng,
+        };
         let (mut inputs, mut stale) = (plain_inputs(self.pair), 0);
         let mut tally = Tally::default();
         while stale < PATIENCE * source.instruction_count() && !is_enough(&tally) {
-            let offspring: Option<Trial> = (stale % FRESH_ONCE_IN > 0).then(|| search.offspring()).flatten();
-            let trial: Trial = offspring.unwrap_or_else(|| search.fresh(inputs.next().unwrap_or_default()));
+            let offspring: Option<Trial> = (stale % FRESH_ONCE_IN > 0)
+                .then(|| search.offspring())
+                .flatten();
+            let trial: Trial =
+                offspring.unwrap_or_else(|| search.fresh(inputs.next().unwrap_or_default()));
             match search.run(&mut judge, trial) {
                 Ok((tried, true)) => {
-                    let lead = Lead { world: judge.world(), ..tried.trial.input.into() };
-                    return Tally { leads: vec![lead], demanding: true, ..Tally::default() };
+                    let lead = Lead {
+                        world: judge.world(),
+                        ..tried.trial.input.into()
+                    };
+                    return Tally {
+                        leads: vec![lead],
+                        demanding: true,
+                        ..Tally::default()
+                    };
                 }
                 Ok((tried, false)) => {
                     let has_ended = matches!(tried.health, Health::Sound(_) | Health::Doubtful(_));
-                    tally.demanding |= has_ended && (judge.outside.is_some() || !judge.source.allow_any_result());
+                    tally.demanding |=
+                        has_ended && (judge.outside.is_some() || !judge.source.allow_any_result());
                     stale = if search.keep(tried) { 1 } else { stale + 1 };
                 }
                 Err(Exhausted) => break,

@@ -1,7 +1,10 @@
 //! Changes one of the given values that a step of a run depends on, to something that the run itself suggests.
 
 use super::{Trial, Tried};
-use crate::ir::{BlockId, Definition, FIRST_LOCAL, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId};
+use crate::ir::{
+    BlockId, Definition, FIRST_LOCAL, Function, MemoryOp, Pointer, Scalar, Terminator, Type,
+    ValueId,
+};
 use crate::rung::model::interpreter::{Event, Place};
 use crate::rung::model::sample::random;
 use crate::rung::model::world::{Draw, tame_pointer, usual_start};
@@ -35,32 +38,52 @@ fn latest(events: &[Event], id: ValueId) -> Option<usize> {
 
 /// The store whose value a load that follows these events gives.
 fn last_store(function: &Function, events: &[Event], pointer: ValueId) -> Option<usize> {
-    let address = |before: usize, id: ValueId| latest(&events[..before], id).map(|at| bits(&events[at])).ok_or(id);
+    let address = |before: usize, id: ValueId| {
+        latest(&events[..before], id)
+            .map(|at| bits(&events[at]))
+            .ok_or(id)
+    };
     let wanted = address(events.len(), pointer);
     (events.len().saturating_sub(8 * MOST_STEPS_BACK)..events.len()).rfind(|at| {
-        let Place::Value(id) = events[*at].place else { return false };
+        let Place::Value(id) = events[*at].place else {
+            return false;
+        };
         let definition: &Definition = &function.values[id].definition;
-        matches!(definition.memory_op(), Some(MemoryOp::Store(_))) && address(*at, definition.operands()[1]) == wanted
+        matches!(definition.memory_op(), Some(MemoryOp::Store(_)))
+            && address(*at, definition.operands()[1]) == wanted
     })
 }
 
 fn slice<'t>(function: &'t Function, events: &'t [Event], start: usize) -> Slice<'t> {
     let (mut found, mut steps, mut next) = (Slice::default(), IndexSet::from([start]), 0);
-    while let Some(at) = steps.get_index(next).copied().filter(|_| next < MOST_STEPS_BACK) {
+    while let Some(at) = steps
+        .get_index(next)
+        .copied()
+        .filter(|_| next < MOST_STEPS_BACK)
+    {
         next += 1;
         let (event, before): (&Event, &[Event]) = (&events[at], &events[..at]);
         found.knobs.extend(event.draws.iter().map(Knob::Drawn));
         let operands: Vec<ValueId> = match event.place {
             Place::Entry => Vec::new(),
-            Place::Terminator(block) => function.blocks[block].terminator.operand().into_iter().collect(),
+            Place::Terminator(block) => function.blocks[block]
+                .terminator
+                .operand()
+                .into_iter()
+                .collect(),
             Place::Value(id) => match &function.values[id].definition {
                 Definition::Argument => {
-                    found.knobs.push(Knob::Argument(id, bits(event).unwrap_or_default()));
+                    found
+                        .knobs
+                        .push(Knob::Argument(id, bits(event).unwrap_or_default()));
                     Vec::new()
                 }
                 Definition::Phi(arms, _) => {
                     let from: Option<BlockId> = super::path(before).last().map(|(_, own)| own);
-                    arms.iter().filter(|(own, _)| Some(*own) == from).map(|(_, own)| *own).collect()
+                    arms.iter()
+                        .filter(|(own, _)| Some(*own) == from)
+                        .map(|(_, own)| *own)
+                        .collect()
                 }
                 // What these give hardly depends on their operands, unless those are what went wrong.
                 Definition::Call(_) if at != start => Vec::new(),
@@ -91,7 +114,10 @@ fn near<'t, T>(all: &'t [T], rng: &mut Rng) -> Option<&'t T> {
 }
 
 fn low_word(ty: &Type, bits: &UBig) -> u64 {
-    ty.space().map_or_else(|| bits.as_words().first().copied().unwrap_or(0), |own| Pointer::of(bits, own).address)
+    ty.space().map_or_else(
+        || bits.as_words().first().copied().unwrap_or(0),
+        |own| Pointer::of(bits, own).address,
+    )
 }
 
 fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig {
@@ -99,8 +125,15 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
     let (hint, gap): (u64, u64) = (word(), word().wrapping_sub(word()));
     let slip: u64 = [0, 0, 1, u64::MAX][rng.usize(..4)];
     if let Some(space) = ty.space() {
-        let peers: Vec<&UBig> = seen.iter().filter(|(own, _)| *own == ty).map(|(_, own)| own).collect();
-        let (old, peer) = (Pointer::of(old, space), Pointer::of(rng.choice(peers).unwrap_or(old), space));
+        let peers: Vec<&UBig> = seen
+            .iter()
+            .filter(|(own, _)| *own == ty)
+            .map(|(_, own)| own)
+            .collect();
+        let (old, peer) = (
+            Pointer::of(old, space),
+            Pointer::of(rng.choice(peers).unwrap_or(old), space),
+        );
         let moved = |own: Pointer, by: u64| Pointer {
             tag: 0,
             address: own.address.wrapping_add(by) & u64::MAX >> (u64::BITS - space.bits),
@@ -109,11 +142,20 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
         let new: Pointer = match rng.u8(..8) {
             0 => Pointer::default(),
             1 => moved(peer, 0),
-            2 | 3 => moved(peer, (rng.i64(-3..4) << [0, 3, 4, 6][rng.usize(..4)]) as u64),
+            2 | 3 => moved(
+                peer,
+                (rng.i64(-3..4) << [0, 3, 4, 6][rng.usize(..4)]) as u64,
+            ),
             4 => moved(old, gap.wrapping_add(slip)),
             5 => {
                 let offset: u64 = (hint as i64).unsigned_abs() % 256 * u64::from(rng.bool());
-                moved(Pointer { address: usual_start(old.block, space), ..old }, offset)
+                moved(
+                    Pointer {
+                        address: usual_start(old.block, space),
+                        ..old
+                    },
+                    offset,
+                )
             }
             _ => tame_pointer(space, rng),
         };
@@ -135,30 +177,56 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
 }
 
 /// A trial like `parent` that may differ at the step `at`, and go to the block `to` there.
-pub fn nudged(function: &Function, parent: &Tried, at: usize, to: Option<BlockId>, rng: &mut Rng) -> Option<Trial> {
-    let (mut trial, Slice { knobs, mut seen }) = (parent.trial.clone(), slice(function, &parent.events, at));
+pub fn nudged(
+    function: &Function,
+    parent: &Tried,
+    at: usize,
+    to: Option<BlockId>,
+    rng: &mut Rng,
+) -> Option<Trial> {
+    let (mut trial, Slice { knobs, mut seen }) =
+        (parent.trial.clone(), slice(function, &parent.events, at));
     if let Place::Terminator(block) = parent.events[at].place
         && let Terminator::Switch { value, cases, .. } = &function.blocks[block].terminator
     {
-        let wanted: Vec<&UBig> = cases.iter().filter(|(_, own)| Some(*own) == to).map(|(own, _)| own).collect();
-        seen.splice(..0, rng.choice(wanted).map(|own| (&function.values[*value].ty, own.clone())));
+        let wanted: Vec<&UBig> = cases
+            .iter()
+            .filter(|(_, own)| Some(*own) == to)
+            .map(|(own, _)| own)
+            .collect();
+        seen.splice(
+            ..0,
+            rng.choice(wanted)
+                .map(|own| (&function.values[*value].ty, own.clone())),
+        );
     }
     let any: Vec<Knob<'_>> = if knobs.is_empty() {
-        parent.events[..at].iter().flat_map(|own| &own.draws).map(Knob::Drawn).collect()
+        parent.events[..at]
+            .iter()
+            .flat_map(|own| &own.draws)
+            .map(Knob::Drawn)
+            .collect()
     } else {
         knobs
     };
     for _ in 0..1 + rng.u8(..4) / 3 {
         match near(&any, rng)? {
-            Knob::Drawn(Draw { key, ty, value }) => _ = trial.forced.insert(*key, another(ty, value, &seen, rng)),
+            Knob::Drawn(Draw { key, ty, value }) => {
+                _ = trial.forced.insert(*key, another(ty, value, &seen, rng))
+            }
             Knob::Argument(id, old) => {
-                let (_, lanes) = function.parameter_lanes().find(|(own, _)| own.value == *id)?;
+                let (_, lanes) = function
+                    .parameter_lanes()
+                    .find(|(own, _)| own.value == *id)?;
                 let lane: usize = rng.choice(lanes)?;
                 let is_local = |(ty, own): &(&Type, UBig)| {
-                    ty.space().is_some_and(|space| Pointer::of(own, space).block >= FIRST_LOCAL)
+                    ty.space()
+                        .is_some_and(|space| Pointer::of(own, space).block >= FIRST_LOCAL)
                 };
-                let known: Vec<(&Type, UBig)> = seen.iter().filter(|own| !is_local(own)).cloned().collect();
-                trial.input[lane] = Scalar::Int(another(function.input_scalars()[lane], old, &known, rng));
+                let known: Vec<(&Type, UBig)> =
+                    seen.iter().filter(|own| !is_local(own)).cloned().collect();
+                trial.input[lane] =
+                    Scalar::Int(another(function.input_scalars()[lane], old, &known, rng));
             }
         }
     }

@@ -3,8 +3,8 @@
 use super::cut;
 use super::heap::{Block, Byte, Ground, Made};
 use crate::ir::{Access, Family, Pointer, Promises, Space, Usage, ValueId};
+use crate::rung::evidence::Topic;
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
-use crate::verdict::Topic;
 use dashu_int::{UBig, ops::BitTest};
 use std::collections::BTreeMap;
 
@@ -14,15 +14,22 @@ pub fn fitting(size: UBig, space: Space) -> Option<u64> {
 }
 
 fn allocator(family: Family, align: u64) -> u64 {
-    if family == Family::C { 1 } else { align.wrapping_mul(2) }
+    if family == Family::C {
+        1
+    } else {
+        align.wrapping_mul(2)
+    }
 }
 
 impl Interpreter<'_> {
     fn next_block(&mut self, id: ValueId) -> Result<u32, Halt> {
         let heap = self.heap();
-        let (objects, count): (_, &mut u32) = (heap.outside.objects, heap.made.entry(id).or_default());
+        let (objects, count): (_, &mut u32) =
+            (heap.outside.objects, heap.made.entry(id).or_default());
         *count += 1;
-        objects.nth_block(objects.locals[heap.side][&id], *count - 1).ok_or_else(cut)
+        objects
+            .nth_block(objects.locals[heap.side][&id], *count - 1)
+            .ok_or_else(cut)
     }
 
     pub(super) fn make_block(
@@ -36,12 +43,39 @@ impl Interpreter<'_> {
         Ok(self.place(id, block, layout, allocator, ground))
     }
 
-    fn place(&mut self, by: ValueId, block: u32, (size, align): (u64, u64), allocator: u64, ground: Ground) -> Pointer {
+    fn place(
+        &mut self,
+        by: ValueId,
+        block: u32,
+        (size, align): (u64, u64),
+        allocator: u64,
+        ground: Ground,
+    ) -> Pointer {
         let (space, heap) = (self.space_of(by), self.heap());
         let range = heap.outside.extent(block, space, Some((size, align)));
-        let (pointer, made) =
-            (Pointer { block, tag: 0, address: range.start }, Some(Made { by, range, align, allocator }));
-        heap.memory.blocks.insert(block, Block { ground, written: BTreeMap::new(), is_alive: true, made }.into());
+        let (pointer, made) = (
+            Pointer {
+                block,
+                tag: 0,
+                address: range.start,
+            },
+            Some(Made {
+                by,
+                range,
+                align,
+                allocator,
+            }),
+        );
+        heap.memory.blocks.insert(
+            block,
+            Block {
+                ground,
+                written: BTreeMap::new(),
+                is_alive: true,
+                made,
+            }
+            .into(),
+        );
         pointer
     }
 
@@ -63,17 +97,27 @@ impl Interpreter<'_> {
             return Ok(None);
         }
         let (range, heap) = (self.extent(pointer, space), self.heap());
-        let (block, align) = (heap.block(pointer.block), layout.map_or(1, |(_, align)| align.try_into().unwrap_or(0)));
-        let is_ours: bool = block.allocator(&heap.outside, pointer.block) == allocator(family, align) && align != 0;
+        let (block, align) = (
+            heap.block(pointer.block),
+            layout.map_or(1, |(_, align)| align.try_into().unwrap_or(0)),
+        );
+        let is_ours: bool =
+            block.allocator(&heap.outside, pointer.block) == allocator(family, align) && align != 0;
         if !block.is_alive
             || !is_ours
             || pointer.address != range.start
             || layout.is_some_and(|(size, _)| *size != (range.end - range.start).into())
         {
             self.misses(pointer);
-            return Err(self.undefined("the pointer is not the start of a live block of this allocator", &[]));
+            return Err(self.undefined(
+                "the pointer is not the start of a live block of this allocator",
+                &[],
+            ));
         }
-        if self.function.promises.intersects(Promises::NOFREE | Promises::READS_NO_HIDDEN | Promises::WRITES_NO_HIDDEN)
+        if self
+            .function
+            .promises
+            .intersects(Promises::NOFREE | Promises::READS_NO_HIDDEN | Promises::WRITES_NO_HIDDEN)
             || self.is_forbidden(pointer, false)
             || self.is_forbidden(pointer, true)
             || self.usage_of(pointer).contains(Usage::NOFREE)
@@ -86,7 +130,13 @@ impl Interpreter<'_> {
         }
         let is_writable: bool = self.heap().outside.is_writable(pointer.block);
         if is_writable {
-            self.check(pointer, space, range.end - range.start, &Access::aligned(1), true)?
+            self.check(
+                pointer,
+                space,
+                range.end - range.start,
+                &Access::aligned(1),
+                true,
+            )?
         } else {
             self.doubt()
         }
@@ -101,11 +151,21 @@ impl Interpreter<'_> {
         is_zeroed: bool,
         operands: &[Value],
     ) -> Result<Value, Halt> {
-        let numbers: Vec<UBig> = operands.iter().map(|own| self.count(own)).collect::<Result<_, _>>()?;
-        let (block, space, align) = (self.next_block(id)?, self.space_of(id), u64::try_from(&numbers[2]).unwrap_or(0));
+        let numbers: Vec<UBig> = operands
+            .iter()
+            .map(|own| self.count(own))
+            .collect::<Result<_, _>>()?;
+        let (block, space, align) = (
+            self.next_block(id)?,
+            self.space_of(id),
+            u64::try_from(&numbers[2]).unwrap_or(0),
+        );
         let layout = numbers.get(4).map(|size| (size, &numbers[2]));
-        let old: Option<Pointer> =
-            numbers.get(3).map(|own| self.freed(Pointer::of(own, space), space, family, layout)).transpose()?.flatten();
+        let old: Option<Pointer> = numbers
+            .get(3)
+            .map(|own| self.freed(Pointer::of(own, space), space, family, layout))
+            .transpose()?
+            .flatten();
         let heap = self.heap();
         let is_paired: bool = heap.outside.objects.locals[heap.side][&id].is_paired;
         let fails: bool = match heap.side == 0 && !is_paired {
@@ -120,10 +180,16 @@ impl Interpreter<'_> {
         if !fails && fitting(&numbers[0] * &numbers[1], space).is_none() && !is_paired {
             self.doubt_source();
         }
-        let Some(size) = fitting(&numbers[0] * &numbers[1], space).filter(|_| !fails && align.is_power_of_two()) else {
+        let Some(size) =
+            fitting(&numbers[0] * &numbers[1], space).filter(|_| !fails && align.is_power_of_two())
+        else {
             return Ok(Value::pointer(Pointer::default(), space));
         };
-        let ground = Ground::Filled(if is_zeroed { Byte::Data(0, 0) } else { Byte::Undef });
+        let ground = Ground::Filled(if is_zeroed {
+            Byte::Data(0, 0)
+        } else {
+            Byte::Undef
+        });
         let new: Pointer = self.place(id, block, (size, align), allocator(family, align), ground);
         if let Some(old) = old {
             let range = self.extent(old, space);

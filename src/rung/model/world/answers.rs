@@ -1,7 +1,7 @@
 //! The world that both runs share. It makes up what it has not been told, and then keeps to that.
 
 use crate::ir::{FIRST_LOCAL, Objects, Pair, Pointer, Space, Type};
-use crate::verdict::{Question, Topic, World};
+use crate::rung::evidence::{Question, Topic, World};
 use dashu_int::UBig;
 use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -47,7 +47,11 @@ pub struct Outside<'a> {
 
 /// Each block has a stretch of addresses to itself.
 pub fn usual_start(block: u32, space: Space) -> u64 {
-    let stretch: u64 = if space.bits >= 32 { block.into() } else { u64::from(block % 64 + block / FIRST_LOCAL * 64) };
+    let stretch: u64 = if space.bits >= 32 {
+        block.into()
+    } else {
+        u64::from(block % 64 + block / FIRST_LOCAL * 64)
+    };
     stretch << (space.bits / 2)
 }
 
@@ -65,7 +69,11 @@ pub fn sampled_pointer(space: Space, rng: &mut Rng) -> Pointer {
         5 | 6 => 8 * rng.u64(..4) % usual_size(space),
         _ => 0,
     };
-    Pointer { block, tag: 0, address: usual_start(block, space) + offset }
+    Pointer {
+        block,
+        tag: 0,
+        address: usual_start(block, space) + offset,
+    }
 }
 
 pub fn tame_pointer(space: Space, rng: &mut Rng) -> Pointer {
@@ -73,14 +81,29 @@ pub fn tame_pointer(space: Space, rng: &mut Rng) -> Pointer {
     Pointer {
         block,
         tag: 0,
-        address: usual_start(block, space) + if rng.u8(..3) == 0 { 0 } else { usual_size(space) / 4 },
+        address: usual_start(block, space)
+            + if rng.u8(..3) == 0 {
+                0
+            } else {
+                usual_size(space) / 4
+            },
     }
 }
 
 impl<'a> Outside<'a> {
     pub fn new(pair: &'a Pair, objects: &'a Objects) -> Outside<'a> {
         let (world, pools, placed, memories, is_unreal, forced, draws) = Default::default();
-        Outside { pair, objects, world, pools, placed, memories, is_unreal, forced, draws }
+        Outside {
+            pair,
+            objects,
+            world,
+            pools,
+            placed,
+            memories,
+            is_unreal,
+            forced,
+            draws,
+        }
     }
 
     pub fn enter(&self, world: World) {
@@ -103,15 +126,26 @@ impl<'a> Outside<'a> {
 
     /// What is forced for `key`, or else `usual`.
     fn draw(&self, key: u64, ty: &Type, usual: UBig) -> UBig {
-        let Some(forced) = &*self.forced.borrow() else { return usual };
+        let Some(forced) = &*self.forced.borrow() else {
+            return usual;
+        };
         let value: UBig = forced.get(&key).cloned().unwrap_or(usual);
-        self.draws.borrow_mut().push(Draw { key, ty: ty.clone(), value: value.clone() });
+        self.draws.borrow_mut().push(Draw {
+            key,
+            ty: ty.clone(),
+            value: value.clone(),
+        });
         value
     }
 
     /// The same as [`Self::is_unlucky`], for a mishap that a search may want.
     pub fn mishap(&self, once_in: u8, rng: &mut Rng) -> bool {
-        self.draw(rng.get_seed(), &Type::Int(1), self.is_unlucky(once_in, rng).into()).is_one()
+        self.draw(
+            rng.get_seed(),
+            &Type::Int(1),
+            self.is_unlucky(once_in, rng).into(),
+        )
+        .is_one()
     }
 
     /// With every answer that has been made up since it was entered.
@@ -134,38 +168,63 @@ impl<'a> Outside<'a> {
             return known.clone();
         }
         let answer: UBig = invent(&mut Rng::with_seed(self.seed_for(&question)));
-        self.world.borrow_mut().answers.insert(question, answer.clone());
+        self.world
+            .borrow_mut()
+            .answers
+            .insert(question, answer.clone());
         answer
     }
 
     pub fn is_undef(&self, topic: Topic, about: impl FnOnce() -> Vec<UBig>) -> bool {
-        self.world.borrow().undef.as_ref().is_some_and(|(wanted, of)| *wanted == topic && of[..] == about())
+        self.world
+            .borrow()
+            .undef
+            .as_ref()
+            .is_some_and(|(wanted, of)| *wanted == topic && of[..] == about())
     }
 
     pub fn number(&self, topic: Topic, about: &[u64], invent: impl FnOnce(&mut Rng) -> u64) -> u64 {
-        self.ask(topic, about.iter().map(|own| (*own).into()), |rng| invent(rng).into()).try_into().unwrap_or(u64::MAX)
+        self.ask(topic, about.iter().map(|own| (*own).into()), |rng| {
+            invent(rng).into()
+        })
+        .try_into()
+        .unwrap_or(u64::MAX)
     }
 
     /// Unless the world says otherwise, it is so once in so many times, or never.
     pub fn happens(&self, topic: Topic, about: &[u64], once_in: Option<u8>) -> bool {
-        self.number(topic, about, |rng| once_in.is_some_and(|count| self.mishap(count, rng)).into()) == 1
+        self.number(topic, about, |rng| {
+            once_in.is_some_and(|count| self.mishap(count, rng)).into()
+        }) == 1
     }
 
     /// Some value for a lane.
     pub fn invent(&self, ty: &Type, rng: &mut Rng) -> UBig {
-        self.draw(rng.get_seed() ^ u64::from(ty.width()), ty, self.usual(ty, rng))
+        self.draw(
+            rng.get_seed() ^ u64::from(ty.width()),
+            ty,
+            self.usual(ty, rng),
+        )
     }
 
     fn usual(&self, ty: &Type, rng: &mut Rng) -> UBig {
         if let Some(space) = ty.space() {
-            return if self.forced.borrow().is_some() { tame_pointer } else { sampled_pointer }(space, rng).lane(space);
+            return if self.forced.borrow().is_some() {
+                tame_pointer
+            } else {
+                sampled_pointer
+            }(space, rng)
+            .lane(space);
         }
         let mut pools = self.pools.borrow_mut();
-        let pool: &Vec<UBig> =
-            pools.entry(ty.clone()).or_insert_with(|| crate::rung::model::sample::pool(self.pair, ty));
+        let pool: &Vec<UBig> = pools
+            .entry(ty.clone())
+            .or_insert_with(|| crate::rung::model::sample::pool(self.pair, ty));
         match rng.u8(..8) {
             4..=6 if ty.format().is_none() && self.forced.borrow().is_some() => rng.u8(..2).into(),
-            0..=2 if ty.format().is_none() => UBig::from(rng.u8(..5)) % (UBig::ONE << ty.width() as usize),
+            0..=2 if ty.format().is_none() => {
+                UBig::from(rng.u8(..5)) % (UBig::ONE << ty.width() as usize)
+            }
             3 => crate::rung::model::sample::random(ty.width(), rng),
             _ => pool[rng.usize(..pool.len())].clone(),
         }
@@ -175,12 +234,17 @@ impl<'a> Outside<'a> {
     pub fn variant(&self, call: &[UBig], memory: u64) -> usize {
         let mut memories = self.memories.borrow_mut();
         let seen: &mut Vec<u64> = memories.entry(call.to_vec()).or_default();
-        seen.iter().position(|own| *own == memory).unwrap_or_else(|| (seen.len(), seen.push(memory)).0)
+        seen.iter()
+            .position(|own| *own == memory)
+            .unwrap_or_else(|| (seen.len(), seen.push(memory)).0)
     }
 
     /// The addresses of a block. `made` gives the size and the alignment of one that a function makes.
     pub fn extent(&self, block: u32, space: Space, made: Option<(u64, u64)>) -> Range<u64> {
-        let (global, has_null) = (self.objects.global(block), !self.pair.source.environment.has_valid_null(space));
+        let (global, has_null) = (
+            self.objects.global(block),
+            !self.pair.source.environment.has_valid_null(space),
+        );
         if block == 0 && has_null {
             return 0..0;
         }
@@ -188,8 +252,12 @@ impl<'a> Outside<'a> {
         if let Some((_, range)) = known.filter(|(own, _)| *own == space && made.is_none()) {
             return range;
         }
-        let start: u64 = self.number(Topic::Start(space.number), &[block.into()], |_| usual_start(block, space));
-        let (least, align): (u64, u64) = made.or(global.map(|own| (own.size, own.align))).unwrap_or((0, 1));
+        let start: u64 = self.number(Topic::Start(space.number), &[block.into()], |_| {
+            usual_start(block, space)
+        });
+        let (least, align): (u64, u64) = made
+            .or(global.map(|own| (own.size, own.align)))
+            .unwrap_or((0, 1));
         let end: u64 = match made.is_some() || global.is_some_and(|own| own.is_sized) {
             true => start.wrapping_add(least),
             false => self.number(Topic::End(space.number), &[block.into()], |rng| {
@@ -203,8 +271,9 @@ impl<'a> Outside<'a> {
         if (start, end) == (0, 0) && global.is_some_and(|own| own.may_be_null) {
             return 0..0;
         }
-        let fits: bool =
-            start <= end && u128::from(end) >> space.bits == 0 && (end - start) >> (space.index_bits - 1) == 0;
+        let fits: bool = start <= end
+            && u128::from(end) >> space.bits == 0
+            && (end - start) >> (space.index_bits - 1) == 0;
         let collides = |(other, (own, range)): (&u32, &(Space, Range<u64>))| match *other == block {
             true => *own != space,
             false => *own == space && range.start.max(start) < range.end.min(end),

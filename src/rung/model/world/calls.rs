@@ -3,19 +3,23 @@
 use super::compare::Made;
 use super::heap::{Byte, Ground, Reach, Scribble};
 use crate::ir::{
-    Access, AccessKind, Attributes, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer, Promises, Space, Type,
-    Usage, ValueId,
+    Access, AccessKind, Attributes, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer,
+    Promises, Space, Type, Usage, ValueId,
 };
+use crate::rung::evidence::{COUNT_BITS, Part, Topic};
 use crate::rung::model::arms::Tuple;
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter, Value};
 use crate::rung::model::sets::Set;
-use crate::verdict::{COUNT_BITS, Part, Topic};
 use dashu_int::UBig;
 use std::{collections::BTreeSet, hash::BuildHasher};
 
 /// The pointers among the members of a value.
 pub fn pointers(ty: &Type, set: &Set) -> Vec<Pointer> {
-    let lanes = ty.scalars().into_iter().enumerate().filter_map(|(at, own)| Some((at, own.space()?)));
+    let lanes = ty
+        .scalars()
+        .into_iter()
+        .enumerate()
+        .filter_map(|(at, own)| Some((at, own.space()?)));
     lanes
         .flat_map(|(at, space)| {
             set.lanes_at(at..at + 1)
@@ -30,39 +34,70 @@ impl Interpreter<'_> {
     fn reach(&mut self, callee: &Callee, given: &[(usize, Pointer)], writes: bool) -> Reach {
         let (promises, escaped) = (callee.facts.promises, self.heap().escaped.clone());
         let (others, errno, usage): (Promises, Promises, Usage) = match writes {
-            true => (Promises::WRITES_NO_OTHER, Promises::WRITES_NO_ERRNO, Usage::NO_WRITE),
-            false => (Promises::READS_NO_OTHER, Promises::READS_NO_ERRNO, Usage::NO_READ),
+            true => (
+                Promises::WRITES_NO_OTHER,
+                Promises::WRITES_NO_ERRNO,
+                Usage::NO_WRITE,
+            ),
+            false => (
+                Promises::READS_NO_OTHER,
+                Promises::READS_NO_ERRNO,
+                Usage::NO_READ,
+            ),
         };
         let arguments = given
             .iter()
             .filter(|(at, _)| !callee.facts.usages[*at].contains(usage))
             .map(|(_, own)| own.block)
             .collect();
-        let (others, errno, heap) = (!promises.contains(others), !promises.contains(errno), self.heap());
+        let (others, errno, heap) = (
+            !promises.contains(others),
+            !promises.contains(errno),
+            self.heap(),
+        );
         let is_barred = |(at, own): &&(usize, Pointer)| {
             heap.outside.pair.source.parameters[*at].is_noalias()
                 && !escaped.tags.contains_key(&own.tag)
                 && (others || errno)
         };
-        let fresh = heap.effects.fresh.iter().map(|(block, _)| *block).filter(|_| others || errno);
-        let barred: BTreeSet<u32> =
-            heap.parameters.iter().filter(is_barred).map(|(_, own)| own.block).chain(fresh).collect();
-        Reach { others, errno, arguments, escaped, barred }
+        let fresh = heap
+            .effects
+            .fresh
+            .iter()
+            .map(|(block, _)| *block)
+            .filter(|_| others || errno);
+        let barred: BTreeSet<u32> = heap
+            .parameters
+            .iter()
+            .filter(is_barred)
+            .map(|(_, own)| own.block)
+            .chain(fresh)
+            .collect();
+        Reach {
+            others,
+            errno,
+            arguments,
+            escaped,
+            barred,
+        }
     }
 
     /// The script reads and writes all that it can, which may be more than the source has promised that it does.
     fn breaks_promise(&mut self, id: ValueId, call: &Call, given: &[(usize, Pointer)]) -> bool {
         let (function, callee): (&Function, &Callee) = (self.function, call.linked());
         let (facts, is_access) = (&callee.facts, matches!(call.form, CallForm::Access { .. }));
-        let own: Promises =
-            function.promises & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
-        let mut breaks: bool =
-            !facts.promises.contains(own) || !is_access && !facts.include(&function.claims(id, call));
+        let own: Promises = function.promises
+            & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
+        let mut breaks: bool = !facts.promises.contains(own)
+            || !is_access && !facts.include(&function.claims(id, call));
         // Nor does it keep to the types and the scopes that the call has.
         breaks |= !is_access && call.site.aliasing.is_some();
         let heap = self.heap.as_ref();
         let usage_of_tag = |tag: &u32| {
-            function.parameters.get(*tag as usize - 1).map_or(Usage::empty(), |own| own.attributes.pointer.usage)
+            function
+                .parameters
+                .get(*tag as usize - 1)
+                .map_or(Usage::empty(), |own| own.attributes.pointer.usage)
         };
         breaks |= !facts.promises.contains(Promises::WRITES_NO_OTHER)
             && heap
@@ -71,17 +106,24 @@ impl Interpreter<'_> {
                 .any(|tag| usage_of_tag(tag).contains(Usage::NO_WRITE));
         for (at, pointer) in given {
             // The script knows no pointer that may only be read through, or that is kept only by being returned.
-            let kept: Usage = facts.usages[*at] & (Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE);
+            let kept: Usage =
+                facts.usages[*at] & (Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE);
             breaks |= kept.intersects(Usage::KEEPS_NO_PROVENANCE)
                 && kept != Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE
-                && (pointer.block >= FIRST_LOCAL || self.usage_of(*pointer).contains(Usage::NOALIAS));
+                && (pointer.block >= FIRST_LOCAL
+                    || self.usage_of(*pointer).contains(Usage::NOALIAS));
             breaks |= call.is_volatile_store()
-                && (self.usage_of(*pointer).contains(Usage::NO_WRITE) || self.is_forbidden(*pointer, true));
-            let restricted: Usage = self.usage_of(*pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
-            breaks |= !facts.usages[*at].contains(restricted) || !self.is_to_be_initialised(*pointer).is_empty();
+                && (self.usage_of(*pointer).contains(Usage::NO_WRITE)
+                    || self.is_forbidden(*pointer, true));
+            let restricted: Usage =
+                self.usage_of(*pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
+            breaks |= !facts.usages[*at].contains(restricted)
+                || !self.is_to_be_initialised(*pointer).is_empty();
             breaks |= [(false, Usage::NO_READ), (true, Usage::NO_WRITE)]
                 .into_iter()
-                .any(|(writes, usage)| !facts.usages[*at].contains(usage) && self.is_forbidden(*pointer, writes));
+                .any(|(writes, usage)| {
+                    !facts.usages[*at].contains(usage) && self.is_forbidden(*pointer, writes)
+                });
         }
         breaks
     }
@@ -93,25 +135,33 @@ impl Interpreter<'_> {
         operands: &[Value],
     ) -> Result<Value, Halt> {
         let (function, callee) = (self.function, call.linked());
-        let (declared, mut operands) = (function.called(call).map(|(_, own)| own), operands.to_vec());
+        let (declared, mut operands) =
+            (function.called(call).map(|(_, own)| own), operands.to_vec());
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
             let ty: &Type = &function.values[call.operands[at]].ty;
             let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
             // The call's own check is made again only if there may be new poison that none has met.
             let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
-            operands[at] =
-                self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
+            operands[at] = self.constrain(
+                passed,
+                ty,
+                &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])),
+            )?;
         }
-        if let Some((id, value)) =
-            call.operands.iter().zip(&operands).next_back().filter(|_| function.may_call_null(call))
+        if let Some((id, value)) = call
+            .operands
+            .iter()
+            .zip(&operands)
+            .next_back()
+            .filter(|_| function.may_call_null(call))
         {
             let pointer: Pointer = self.address(*id, value)?;
             if pointer.address == 0 && !function.environment.has_valid_null(self.space_of(*id)) {
                 return Err(self.undefined("the callee is null", &[]));
             }
             // It may be a function that is also called by its name, or no function at all.
-            let is_known: bool =
-                pointer.block >= FIRST_LOCAL || self.heap().outside.objects.global(pointer.block).is_some();
+            let is_known: bool = pointer.block >= FIRST_LOCAL
+                || self.heap().outside.objects.global(pointer.block).is_some();
             if callee.is_indirect && is_known {
                 self.doubt();
             }
@@ -119,20 +169,32 @@ impl Interpreter<'_> {
         operands.truncate(call.compared().len());
         let given = call.arguments().iter().zip(&operands).enumerate();
         let given = given.flat_map(|(at, (id, own))| {
-            pointers(&function.values[*id].ty, &own.set).into_iter().map(move |own| (at, own))
+            pointers(&function.values[*id].ty, &own.set)
+                .into_iter()
+                .map(move |own| (at, own))
         });
         let given: Vec<(usize, Pointer)> = given.collect();
         self.whole &= operands.iter().all(|own| own.whole);
         // The script cannot write through poison, as it does through what the other function passes in its place.
         let is_poison_pointer = |at: usize| {
-            function.values[call.operands[at]].ty.space().is_some() && given.iter().all(|(own, _)| *own != at)
+            function.values[call.operands[at]].ty.space().is_some()
+                && given.iter().all(|(own, _)| *own != at)
         };
-        let is_confined: bool = callee.facts.promises.intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+        let is_confined: bool = callee
+            .facts
+            .promises
+            .intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
         let misses: bool = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
         if let Some(cause) = self.broken_by_callee(id, call, &given) {
             return Err(self.undefined(cause, &[]));
         }
-        let is_atomic: bool = matches!(call.form, CallForm::Access { kind: AccessKind::Synchronising, .. });
+        let is_atomic: bool = matches!(
+            call.form,
+            CallForm::Access {
+                kind: AccessKind::Synchronising,
+                ..
+            }
+        );
         let is_plain_atomic = is_atomic && self.is_on_shared_memory(call, &given);
         self.heap().effects.has_atomic |= is_plain_atomic;
         // Nor is it sure to write what the callee promises to initialise.
@@ -143,71 +205,130 @@ impl Interpreter<'_> {
         {
             self.doubt();
         }
-        let is_member = |(at, _): &&(usize, Pointer)| function.values[call.operands[*at]].ty.space().is_none();
-        given.iter().filter(is_member).for_each(|(_, own)| self.heap().escape(*own));
+        let is_member =
+            |(at, _): &&(usize, Pointer)| function.values[call.operands[*at]].ty.space().is_none();
+        given
+            .iter()
+            .filter(is_member)
+            .for_each(|(_, own)| self.heap().escape(*own));
         let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
         self.heap().escape_through_memory(&readable);
-        let [reads, writes]: [Reach; 2] = [false, true].map(|writes| self.reach(callee, &given, writes));
+        let [reads, writes]: [Reach; 2] =
+            [false, true].map(|writes| self.reach(callee, &given, writes));
         self.heap().effects.has_barred |= !reads.barred.is_empty() || !writes.barred.is_empty();
         let captures = |(at, _): &&(usize, Pointer)| {
-            !callee.facts.usages[*at].contains(Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE)
+            !callee.facts.usages[*at]
+                .contains(Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE)
         };
-        given.iter().filter(captures).for_each(|(_, own)| self.heap().escape(*own));
+        given
+            .iter()
+            .filter(captures)
+            .for_each(|(_, own)| self.heap().escape(*own));
         let about: Vec<UBig> = if callee.is_quiet() {
             self.quiet(callee, &operands, &reads)
         } else {
             self.event(id, call, &operands, &given, [reads, writes])?
         };
         let result: Value = self.answer(id, call, &about, &operands)?;
-        declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
+        declared.map_or(Ok(result.clone()), |own| {
+            self.constrain(result, &function.values[id].ty, &own.result)
+        })
     }
 
     /// Whether an atomic access is surely defined, on memory that other threads may have written anything to.
     fn is_on_shared_memory(&mut self, call: &Call, given: &[(usize, Pointer)]) -> bool {
         /// No atomic access is wider.
         const WIDEST: u64 = 16;
-        let pointers = call.arguments().iter().filter(|id| self.function.values[**id].ty.space().is_some()).count();
-        let sizes =
-            call.arguments().iter().chain([&self.current]).flat_map(|id| self.function.values[*id].ty.scalars());
-        let size =
-            sizes.filter(|ty| ty.space().is_none()).map(|ty| ty.width().div_ceil(8).into()).max().unwrap_or(WIDEST);
+        let pointers = call
+            .arguments()
+            .iter()
+            .filter(|id| self.function.values[**id].ty.space().is_some())
+            .count();
+        let sizes = call
+            .arguments()
+            .iter()
+            .chain([&self.current])
+            .flat_map(|id| self.function.values[*id].ty.scalars());
+        let size = sizes
+            .filter(|ty| ty.space().is_none())
+            .map(|ty| ty.width().div_ceil(8).into())
+            .max()
+            .unwrap_or(WIDEST);
         pointers == given.len()
             && given.iter().all(|(_, pointer)| {
-                pointer.block < FIRST_LOCAL && self.fault(*pointer, Space::DEFAULT, size, true).is_none()
+                pointer.block < FIRST_LOCAL
+                    && self.fault(*pointer, Space::DEFAULT, size, true).is_none()
             })
     }
 
     /// What the world is asked about a call that writes nothing. A real callee gives no less for a more defined
     /// argument, which a script cannot promise.
     fn quiet(&mut self, callee: &Callee, operands: &[Value], reads: &Reach) -> Vec<UBig> {
-        let lanes: Option<Vec<Vec<UBig>>> =
-            operands.iter().map(|own| Some(own.set.defined()?.cloned().collect())).collect();
+        let lanes: Option<Vec<Vec<UBig>>> = operands
+            .iter()
+            .map(|own| Some(own.set.defined()?.cloned().collect()))
+            .collect();
         let heap = self.heap();
-        let visible = heap.memory.blocks.iter().filter(|(own, _)| reads.includes(&heap.outside, **own));
+        let visible = heap
+            .memory
+            .blocks
+            .iter()
+            .filter(|(own, _)| reads.includes(&heap.outside, **own));
         let mut changes: Vec<(u32, u64, Byte)> = Vec::new();
         for (number, block) in visible {
-            let unwritten = super::heap::Block { written: Default::default(), ..(**block).clone() };
-            let is_new = |(address, byte): &(&u64, &Byte)| {
-                unwritten.byte(&heap.outside, *number, **address, |rng| Byte::Data(rng.u8(..), 0)) != **byte
+            let unwritten = super::heap::Block {
+                written: Default::default(),
+                ..(**block).clone()
             };
-            changes
-                .extend(block.written.iter().filter(is_new).map(|(address, byte)| (*number, *address, byte.clone())));
+            let is_new = |(address, byte): &(&u64, &Byte)| {
+                unwritten.byte(&heap.outside, *number, **address, |rng| {
+                    Byte::Data(rng.u8(..), 0)
+                }) != **byte
+            };
+            changes.extend(
+                block
+                    .written
+                    .iter()
+                    .filter(is_new)
+                    .map(|(address, byte)| (*number, *address, byte.clone())),
+            );
             heap.effects.is_doubtful |= *number >= FIRST_LOCAL;
         }
-        heap.effects.is_doubtful |=
-            lanes.is_none() || changes.iter().any(|(.., byte)| !matches!(byte, Byte::Data(_, 0)));
+        heap.effects.is_doubtful |= lanes.is_none()
+            || changes
+                .iter()
+                .any(|(.., byte)| !matches!(byte, Byte::Data(_, 0)));
         let writes_there = |own: &Reach| {
             own.others && reads.others
-                || reads.arguments.iter().any(|block| own.includes(&heap.outside, *block))
-                || own.arguments.iter().any(|block| reads.includes(&heap.outside, *block))
+                || reads
+                    .arguments
+                    .iter()
+                    .any(|block| own.includes(&heap.outside, *block))
+                || own
+                    .arguments
+                    .iter()
+                    .any(|block| reads.includes(&heap.outside, *block))
         };
-        let scribbles: Vec<u64> =
-            heap.memory.scribbles.iter().filter(|own| writes_there(&own.reach)).map(|own| own.event).collect();
-        let hidden: usize =
-            if callee.facts.promises.contains(Promises::READS_NO_HIDDEN) { 0 } else { heap.effects.hidden_writes };
-        let call: Vec<UBig> = [callee.number.into()].into_iter().chain(lanes.unwrap_or_default().concat()).collect();
-        let variant: usize =
-            heap.outside.variant(&call, rustc_hash::FxBuildHasher.hash_one((changes, scribbles, hidden)));
+        let scribbles: Vec<u64> = heap
+            .memory
+            .scribbles
+            .iter()
+            .filter(|own| writes_there(&own.reach))
+            .map(|own| own.event)
+            .collect();
+        let hidden: usize = if callee.facts.promises.contains(Promises::READS_NO_HIDDEN) {
+            0
+        } else {
+            heap.effects.hidden_writes
+        };
+        let call: Vec<UBig> = [callee.number.into()]
+            .into_iter()
+            .chain(lanes.unwrap_or_default().concat())
+            .collect();
+        let variant: usize = heap.outside.variant(
+            &call,
+            rustc_hash::FxBuildHasher.hash_one((changes, scribbles, hidden)),
+        );
         [&call[..1], &[variant.into()], &call[1..]].concat()
     }
 
@@ -224,41 +345,69 @@ impl Interpreter<'_> {
         let count: &mut u64 = heap.counts.entry(callee.number).or_default();
         let event: u64 = u64::from(callee.number) << COUNT_BITS | *count;
         *count += 1;
-        (*count >> COUNT_BITS == 0).then_some(()).ok_or_else(super::cut)?;
+        (*count >> COUNT_BITS == 0)
+            .then_some(())
+            .ok_or_else(super::cut)?;
         let is_copied = |at: usize| call.site.arguments[at].is_copied();
-        let passed = given.iter().filter(|(at, _)| !is_copied(*at)).map(|(_, own)| own.block);
-        let is_used = |own: &u32| reads.includes(&heap.outside, *own) || writes.includes(&heap.outside, *own);
+        let passed = given
+            .iter()
+            .filter(|(at, _)| !is_copied(*at))
+            .map(|(_, own)| own.block);
+        let is_used =
+            |own: &u32| reads.includes(&heap.outside, *own) || writes.includes(&heap.outside, *own);
         let uses_stack: bool = passed
             .chain(heap.escaped.blocks.iter().copied())
             .filter(is_used)
-            .any(|own| own >= FIRST_LOCAL && heap.block(own).is_on_stack() && heap.block(own).is_alive);
+            .any(|own| {
+                own >= FIRST_LOCAL && heap.block(own).is_on_stack() && heap.block(own).is_alive
+            });
         // What the function uses through a `noalias` parameter, a callee may use only through that same parameter.
         let is_exclusive = |(at, own): &&(usize, Pointer)| {
             let intrudes = |(reach, forbidden): (&Reach, Usage)| {
                 let lends = |(at, other): &(usize, Pointer)| {
                     other.tag == own.tag && !callee.facts.usages[*at].contains(forbidden)
                 };
-                let is_lent: bool = reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
+                let is_lent: bool =
+                    reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
                 reach.includes(&heap.outside, own.block) && !is_lent
             };
             function.parameters[*at].is_noalias()
-                && [(&reads, Usage::NO_READ), (&writes, Usage::NO_WRITE)].into_iter().any(intrudes)
+                && [(&reads, Usage::NO_READ), (&writes, Usage::NO_WRITE)]
+                    .into_iter()
+                    .any(intrudes)
         };
-        let exclusive: Vec<u32> = heap.parameters.iter().filter(is_exclusive).map(|(_, own)| own.tag).collect();
+        let exclusive: Vec<u32> = heap
+            .parameters
+            .iter()
+            .filter(is_exclusive)
+            .map(|(_, own)| own.tag)
+            .collect();
         heap.effects.is_doubtful |= call.site.is_tail && uses_stack && heap.side == 0;
         heap.effects.sees_address |= call.site.is_tail && uses_stack;
-        if let (CallForm::Access { kind: AccessKind::VolatileLoad, .. }, Some((_, from))) = (&call.form, given.last()) {
-            heap.volatile.push((*from, Access::default().pieces(&function.values[id].ty).1));
+        if let (
+            CallForm::Access {
+                kind: AccessKind::VolatileLoad,
+                ..
+            },
+            Some((_, from)),
+        ) = (&call.form, given.last())
+        {
+            heap.volatile
+                .push((*from, Access::default().pieces(&function.values[id].ty).1));
         }
         heap.effects.exclusive.extend(exclusive);
-        heap.effects.hidden_writes += usize::from(!callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN));
+        heap.effects.hidden_writes +=
+            usize::from(!callee.facts.promises.contains(Promises::WRITES_NO_HIDDEN));
         let arguments = call
             .compared()
             .iter()
             .zip(operands)
             .map(|(id, own)| (function.values[*id].ty.clone(), own.set.clone()))
             .collect();
-        let (is_access, catches) = (matches!(call.form, CallForm::Access { .. }), function.catches(id));
+        let (is_access, catches) = (
+            matches!(call.form, CallForm::Access { .. }),
+            function.catches(id),
+        );
         let misuses_stack: bool = call.site.is_tail && uses_stack;
         heap.effects.events.push(Made {
             event,
@@ -281,14 +430,26 @@ impl Interpreter<'_> {
                 || own.usage.contains(Usage::NOFREE)
         };
         let may_free: bool = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
-        let spares: Option<Vec<u32>> =
-            may_free.then(|| heap.parameters.iter().filter(is_spared).map(|(_, own)| own.block).collect());
+        let spares: Option<Vec<u32>> = may_free.then(|| {
+            heap.parameters
+                .iter()
+                .filter(is_spared)
+                .map(|(_, own)| own.block)
+                .collect()
+        });
         let abstains = Topic::Answer(Part::Abstains);
         if !callee.writes_blindly() || !heap.outside.happens(abstains, &[event], Some(3)) {
-            heap.scribble(Scribble { event, reach: writes, escaped_after: heap.escaped.clone(), spares });
+            heap.scribble(Scribble {
+                event,
+                reach: writes,
+                escaped_after: heap.escaped.clone(),
+                spares,
+            });
         }
         // Each event keeps its own copy of memory.
-        self.work(self.heap.as_ref().map_or(0, |own| own.memory.blocks.len() + own.memory.scribbles.len()))?;
+        self.work(self.heap.as_ref().map_or(0, |own| {
+            own.memory.blocks.len() + own.memory.scribbles.len()
+        }))?;
         if let Some((_, to)) = given.last().filter(|_| call.is_volatile_store()) {
             self.store(
                 *to,
@@ -301,8 +462,15 @@ impl Interpreter<'_> {
         Ok(vec![event.into()])
     }
 
-    fn answer(&mut self, id: ValueId, call: &Call, about: &[UBig], operands: &[Value]) -> Result<Value, Halt> {
-        let (function, callee, outside) = (self.function, call.linked(), self.heap().outside.clone());
+    fn answer(
+        &mut self,
+        id: ValueId,
+        call: &Call,
+        about: &[UBig],
+        operands: &[Value],
+    ) -> Result<Value, Halt> {
+        let (function, callee, outside) =
+            (self.function, call.linked(), self.heap().outside.clone());
         let (facts, promises) = (&callee.facts, function.claims(id, call).promises);
         let happens = |part: Part, once_in: u8| {
             outside
@@ -319,32 +487,58 @@ impl Interpreter<'_> {
         };
         let escaped = self.heap().escaped.clone();
         let lane = |part: Part, ty: &Type| {
-            let bits: UBig = outside.ask(Topic::Answer(part), about.to_vec(), |rng| outside.invent(ty, rng));
-            ty.space().map_or(bits.clone(), |space| escaped.admit(Pointer::of(&bits, space)).lane(space))
+            let bits: UBig = outside.ask(Topic::Answer(part), about.to_vec(), |rng| {
+                outside.invent(ty, rng)
+            });
+            ty.space().map_or(bits.clone(), |space| {
+                escaped.admit(Pointer::of(&bits, space)).lane(space)
+            })
         };
-        if callee.is_quiet() && !facts.promises.contains(Promises::SPECULATABLE) && happens(Part::Undefined, u8::MAX) {
+        if callee.is_quiet()
+            && !facts.promises.contains(Promises::SPECULATABLE)
+            && happens(Part::Undefined, u8::MAX)
+        {
             return Err(self.undefined("the callee is undefined on these arguments", &[]));
         }
         if !facts.promises.contains(Promises::NOUNWIND)
-            && happens(Part::Unwinds, if function.personality.is_some() { 4 } else { 32 })
+            && happens(
+                Part::Unwinds,
+                if function.personality.is_some() {
+                    4
+                } else {
+                    32
+                },
+            )
         {
             let pointer = Type::Pointer(
                 function
                     .values
                     .iter()
-                    .find_map(|own| own.ty.scalars().iter().find_map(|own| own.space().filter(|own| own.number == 0)))
+                    .find_map(|own| {
+                        own.ty
+                            .scalars()
+                            .iter()
+                            .find_map(|own| own.space().filter(|own| own.number == 0))
+                    })
                     .unwrap_or(Space::DEFAULT),
             );
             let thrown = Set::One(
-                [lane(Part::Thrown(0), &pointer), lane(Part::Thrown(1), &Type::Int(32))]
-                    .into_iter()
-                    .map(Some)
-                    .collect(),
+                [
+                    lane(Part::Thrown(0), &pointer),
+                    lane(Part::Thrown(1), &Type::Int(32)),
+                ]
+                .into_iter()
+                .map(Some)
+                .collect(),
             );
             self.note_outcome(callee, Ending::Unwinds(thrown.clone()));
             return match function.unwinds_to(id) {
-                _ if promises.contains(Promises::NOUNWIND) => Err(self.undefined("nounwind: the callee unwinds", &[])),
-                Some(_) if !function.may_skip_pad(id) || !happens(Part::Uncaught, 4) => Err(Halt::Lands(thrown)),
+                _ if promises.contains(Promises::NOUNWIND) => {
+                    Err(self.undefined("nounwind: the callee unwinds", &[]))
+                }
+                Some(_) if !function.may_skip_pad(id) || !happens(Part::Uncaught, 4) => {
+                    Err(Halt::Lands(thrown))
+                }
                 _ => Err(self.unwind(thrown)),
             };
         }
@@ -373,17 +567,27 @@ impl Interpreter<'_> {
             .returns
             .filter(|at| function.values[call.operands[*at]].ty.lanes() == ty.lanes())
             .map(|at| &operands[at]);
-        let is_undef =
-            ty.is_scalar() && ty.space().is_none() && outside.is_undef(Topic::Answer(Part::Lane(0)), || about.to_vec());
+        let is_undef = ty.is_scalar()
+            && ty.space().is_none()
+            && outside.is_undef(Topic::Answer(Part::Lane(0)), || about.to_vec());
         let result: Value = match (returned, &lanes[..]) {
             (Some(argument), _) => argument.clone(),
             (None, [Some(bits)]) if is_undef => {
                 let low = ty.width().min(u8::BITS) as usize;
-                let members =
-                    (0..1u16 << low).map(|byte| [Some(bits >> low << low | UBig::from(byte))].into_iter().collect());
-                Value { set: Set::of(members.collect()), whole: true }
+                let members = (0..1u16 << low).map(|byte| {
+                    [Some(bits >> low << low | UBig::from(byte))]
+                        .into_iter()
+                        .collect()
+                });
+                Value {
+                    set: Set::of(members.collect()),
+                    whole: true,
+                }
             }
-            _ => Value { set: Set::One(lanes), whole: true },
+            _ => Value {
+                set: Set::One(lanes),
+                whole: true,
+            },
         };
         self.note_outcome(callee, Ending::Returns(result.set.clone()));
         if facts.is_fresh {
@@ -398,7 +602,13 @@ impl Interpreter<'_> {
     }
 
     fn note_outcome(&mut self, callee: &Callee, ending: Ending) {
-        if let Some(event) = self.heap().effects.events.last_mut().filter(|_| !callee.is_quiet()) {
+        if let Some(event) = self
+            .heap()
+            .effects
+            .events
+            .last_mut()
+            .filter(|_| !callee.is_quiet())
+        {
             event.outcome = Some(ending);
         }
     }
@@ -409,7 +619,9 @@ impl Interpreter<'_> {
         } else if let Err(halt) = self.leave_memory(Usage::DEAD_ON_UNWIND) {
             halt
         } else {
-            let pointers = thrown.members().filter_map(|own| Some(Pointer::of(own[0].as_ref()?, Space::DEFAULT).block));
+            let pointers = thrown
+                .members()
+                .filter_map(|own| Some(Pointer::of(own[0].as_ref()?, Space::DEFAULT).block));
             self.heap().effects.returned.extend(pointers);
             Halt::Ended(Ending::Unwinds(thrown))
         }
@@ -422,25 +634,45 @@ impl Interpreter<'_> {
             let space: Space = function.result.space().unwrap_or(Space::DEFAULT);
             let is_void: bool = pointer.address == 0 && !function.environment.has_valid_null(space);
             // Such a null is the constant, whatever it was computed from.
-            let usage: Usage = if is_void { Usage::empty() } else { self.usage_of(pointer) };
-            if usage.contains(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) && self.heap().side == 1 {
+            let usage: Usage = if is_void {
+                Usage::empty()
+            } else {
+                self.usage_of(pointer)
+            };
+            if usage.contains(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS)
+                && self.heap().side == 1
+            {
                 return Err(self.undefined("captures: the parameter is returned", &[]));
             }
-            let is_claimed: bool = function.result_attributes.pointer.usage.contains(Usage::NOALIAS)
+            let is_claimed: bool = function
+                .result_attributes
+                .pointer
+                .usage
+                .contains(Usage::NOALIAS)
                 && pointer.block < FIRST_LOCAL
                 && pointer.address != 0;
             if is_claimed && self.heap().side == 1 && self.is_known_to_caller(pointer.block) {
-                return Err(
-                    self.undefined("noalias: the result points to an object that the caller can already reach", &[])
-                );
+                return Err(self.undefined(
+                    "noalias: the result points to an object that the caller can already reach",
+                    &[],
+                ));
             }
-            if is_claimed || usage.intersects(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS) {
+            if is_claimed
+                || usage.intersects(Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS)
+            {
                 self.doubt_source();
             }
             self.heap().effects.returned.insert(pointer.block);
         }
         for (at, own) in self.heap().parameters.clone() {
-            for offset in function.parameters[at].attributes.pointer.initializes.iter().cloned().flatten().take(1 << 12)
+            for offset in function.parameters[at]
+                .attributes
+                .pointer
+                .initializes
+                .iter()
+                .cloned()
+                .flatten()
+                .take(1 << 12)
             {
                 let (address, heap) = (own.address.wrapping_add_signed(offset), self.heap());
                 let covers = |touch: &super::heap::Touch| {
@@ -448,9 +680,15 @@ impl Interpreter<'_> {
                         && touch.pointer.tag == own.tag
                         && address.wrapping_sub(touch.pointer.address) < touch.size
                 };
-                if !heap.touches.iter().any(covers) && heap.block(own.block).ground == Ground::Entry {
-                    heap.block_mut(own.block).written.insert(address, Byte::Undef);
-                    self.blame("initializes: the function returns before it has written these bytes", &[]);
+                if !heap.touches.iter().any(covers) && heap.block(own.block).ground == Ground::Entry
+                {
+                    heap.block_mut(own.block)
+                        .written
+                        .insert(address, Byte::Undef);
+                    self.blame(
+                        "initializes: the function returns before it has written these bytes",
+                        &[],
+                    );
                 }
             }
         }
@@ -464,17 +702,31 @@ impl Interpreter<'_> {
         heap.escaped.blocks.extend(returned);
         heap.escape_through_memory(&BTreeSet::new());
         let mut effects: super::Effects = std::mem::take(&mut heap.effects);
-        let dead: Usage =
-            if matches!(ending, Ending::Unwinds(_)) { Usage::DEAD_ON_UNWIND } else { Usage::DEAD_ON_RETURN };
+        let dead: Usage = if matches!(ending, Ending::Unwinds(_)) {
+            Usage::DEAD_ON_UNWIND
+        } else {
+            Usage::DEAD_ON_RETURN
+        };
         for (at, own) in &heap.parameters {
             let usage: Usage = function.parameters[*at].attributes.pointer.usage;
-            effects.dead.extend(usage.contains(dead).then_some(own.block));
-            effects.unshared.extend(function.parameters[*at].attributes.pointer.writable.then_some(own.block));
+            effects
+                .dead
+                .extend(usage.contains(dead).then_some(own.block));
+            effects.unshared.extend(
+                function.parameters[*at]
+                    .attributes
+                    .pointer
+                    .writable
+                    .then_some(own.block),
+            );
             effects.is_doubtful |= heap.side == 0
                 && usage.intersects(Usage::KEEPS_NO_PROVENANCE)
                 && (kept.contains_key(&own.tag) || heap.escaped.tags.contains_key(&own.tag));
-            effects.is_doubtful |=
-                effects.exclusive.contains(&own.tag) && heap.touches.iter().any(|touch| touch.pointer.tag == own.tag);
+            effects.is_doubtful |= effects.exclusive.contains(&own.tag)
+                && heap
+                    .touches
+                    .iter()
+                    .any(|touch| touch.pointer.tag == own.tag);
         }
         // A fresh block is none that was known before.
         let is_known = |block: &u32| {
@@ -483,17 +735,33 @@ impl Interpreter<'_> {
                 || heap.parameters.iter().any(|(_, own)| own.block == *block)
         };
         let blocks: BTreeSet<u32> = effects.fresh.iter().map(|(block, _)| *block).collect();
-        effects.is_doubtful |=
-            blocks.len() < effects.fresh.len() || blocks.iter().any(|own| is_known(own) || heap.loaded.contains(own));
+        effects.is_doubtful |= blocks.len() < effects.fresh.len()
+            || blocks
+                .iter()
+                .any(|own| is_known(own) || heap.loaded.contains(own));
         effects.unshared.extend(blocks.iter().chain(&effects.dead));
         // A callee writes all that it can, and the source may have said that something there never changes.
         let is_changed = |touch: &super::heap::Touch| {
-            touch.access.aliasing().is_invariant && heap.block(touch.pointer.block).ground != Ground::Entry
+            touch.access.aliasing().is_invariant
+                && heap.block(touch.pointer.block).ground != Ground::Entry
         };
         effects.is_doubtful |= heap.side == 0 && heap.touches.iter().any(is_changed);
         effects.touches.clone_from(&heap.touches);
-        heap.escaped.blocks.retain(|own| heap.memory.blocks.get(own).is_some_and(|own| !own.is_on_stack()));
-        let reads = Reach { others: true, errno: true, escaped: heap.escaped.clone(), ..Reach::default() };
-        super::Effects { last: Some((heap.memory.clone(), reads)), ..effects }
+        heap.escaped.blocks.retain(|own| {
+            heap.memory
+                .blocks
+                .get(own)
+                .is_some_and(|own| !own.is_on_stack())
+        });
+        let reads = Reach {
+            others: true,
+            errno: true,
+            escaped: heap.escaped.clone(),
+            ..Reach::default()
+        };
+        super::Effects {
+            last: Some((heap.memory.clone(), reads)),
+            ..effects
+        }
     }
 }

@@ -19,20 +19,33 @@ impl Interpreter<'_> {
         let (callee, heap) = (call.linked(), self.heap.as_ref()?);
         (heap.side == 1 && !callee.is_uneven).then_some(())?;
         let (claims, facts) = (self.function.claims(id, call), &callee.facts);
-        let is_free = !callee.is_known_to_llvm && !callee.has_body && matches!(call.form, CallForm::Function { .. });
-        let has_other_type =
-            claims.aliasing().tag.as_ref().is_some_and(|tag| {
-                is_unjustified(heap.outside.pair, std::iter::once(facts.aliasing().tag.as_ref()), tag)
-            });
+        let is_free = !callee.is_known_to_llvm
+            && !callee.has_body
+            && matches!(call.form, CallForm::Function { .. });
+        let has_other_type = claims.aliasing().tag.as_ref().is_some_and(|tag| {
+            is_unjustified(
+                heap.outside.pair,
+                std::iter::once(facts.aliasing().tag.as_ref()),
+                tag,
+            )
+        });
         let is_shared = |(_, pointer): &(usize, Pointer)| pointer.block < FIRST_LOCAL;
-        let reaches_memory =
-            given.iter().any(is_shared) || is_free && !facts.promises.contains(Promises::WRITES_NO_OTHER);
-        if has_other_type && reaches_memory && (is_free || matches!(call.form, CallForm::Access { .. })) {
-            return Some("tbaa: the source lets this access memory of a type that the tag rules out");
+        let reaches_memory = given.iter().any(is_shared)
+            || is_free && !facts.promises.contains(Promises::WRITES_NO_OTHER);
+        if has_other_type
+            && reaches_memory
+            && (is_free || matches!(call.form, CallForm::Access { .. }))
+        {
+            return Some(
+                "tbaa: the source lets this access memory of a type that the tag rules out",
+            );
         }
         is_free.then_some(())?;
-        self.broken_promise(&claims, facts)
-            .or_else(|| given.iter().find_map(|(at, pointer)| self.broken_usage(&claims, facts, *at, *pointer)))
+        self.broken_promise(&claims, facts).or_else(|| {
+            given
+                .iter()
+                .find_map(|(at, pointer)| self.broken_usage(&claims, facts, *at, *pointer))
+        })
     }
 
     fn broken_promise(&self, claims: &Claims, facts: &Claims) -> Option<&'static str> {
@@ -42,26 +55,53 @@ impl Interpreter<'_> {
             header -= Promises::NORECURSE;
         }
         let new = (claims.promises | header) - facts.promises - heap.outside.pair.source.promises;
-        let (writes_others, is_unlimited) =
-            (!facts.promises.contains(Promises::WRITES_NO_OTHER), !facts.promises.intersects(Promises::MEMORY));
+        let (writes_others, is_unlimited) = (
+            !facts.promises.contains(Promises::WRITES_NO_OTHER),
+            !facts.promises.intersects(Promises::MEMORY),
+        );
         let is_out_of_scope = |touch: &super::heap::Touch| {
-            touch.pointer.block < FIRST_LOCAL && claims.aliasing().is_apart_by_scope(touch.access.aliasing())
+            touch.pointer.block < FIRST_LOCAL
+                && claims.aliasing().is_apart_by_scope(touch.access.aliasing())
         };
         let breaches = [
             (
-                new.intersects(Promises::WRITES_NO_OTHER | Promises::WRITES_NO_HIDDEN | Promises::WRITES_NO_ERRNO),
+                new.intersects(
+                    Promises::WRITES_NO_OTHER
+                        | Promises::WRITES_NO_HIDDEN
+                        | Promises::WRITES_NO_ERRNO,
+                ),
                 "memory: the callee writes where this rules it out",
             ),
             (
-                new.intersects(Promises::READS_NO_OTHER | Promises::READS_NO_HIDDEN | Promises::READS_NO_ERRNO),
+                new.intersects(
+                    Promises::READS_NO_OTHER | Promises::READS_NO_HIDDEN | Promises::READS_NO_ERRNO,
+                ),
                 "memory: the callee reads where this rules it out",
             ),
-            (new.contains(Promises::NOFREE) && writes_others, "nofree: the callee frees memory"),
-            (new.contains(Promises::NOSYNC), "nosync: the callee synchronises with other threads"),
-            (new.contains(Promises::NORECURSE) && is_unlimited, "norecurse: the callee recurses"),
-            (new.contains(Promises::NOCALLBACK) && is_unlimited, "nocallback: the callee calls back into this module"),
-            (new.contains(Promises::SPECULATABLE), "speculatable: the callee is undefined on some arguments"),
-            (claims.returns.is_some() && facts.returns.is_none(), "returned: the callee returns another value"),
+            (
+                new.contains(Promises::NOFREE) && writes_others,
+                "nofree: the callee frees memory",
+            ),
+            (
+                new.contains(Promises::NOSYNC),
+                "nosync: the callee synchronises with other threads",
+            ),
+            (
+                new.contains(Promises::NORECURSE) && is_unlimited,
+                "norecurse: the callee recurses",
+            ),
+            (
+                new.contains(Promises::NOCALLBACK) && is_unlimited,
+                "nocallback: the callee calls back into this module",
+            ),
+            (
+                new.contains(Promises::SPECULATABLE),
+                "speculatable: the callee is undefined on some arguments",
+            ),
+            (
+                claims.returns.is_some() && facts.returns.is_none(),
+                "returned: the callee returns another value",
+            ),
             (
                 claims.is_fresh && !facts.is_fresh && is_unlimited,
                 "noalias: the callee returns a pointer that others hold too",
@@ -74,36 +114,61 @@ impl Interpreter<'_> {
                 "noalias: the callee writes what its scopes keep it apart from",
             ),
         ];
-        breaches.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause)
+        breaches
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map(|(_, cause)| cause)
     }
 
-    fn broken_usage(&mut self, claims: &Claims, facts: &Claims, at: usize, pointer: Pointer) -> Option<&'static str> {
-        let mut claimed =
-            claims.usages[at] | self.usage_of(pointer) & (KEPT | Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE);
+    fn broken_usage(
+        &mut self,
+        claims: &Claims,
+        facts: &Claims,
+        at: usize,
+        pointer: Pointer,
+    ) -> Option<&'static str> {
+        let mut claimed = claims.usages[at]
+            | self.usage_of(pointer) & (KEPT | Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE);
         for (writes, usage) in [(false, Usage::NO_READ), (true, Usage::NO_WRITE)] {
-            claimed |= if self.is_forbidden(pointer, writes) { usage } else { Usage::empty() };
+            claimed |= if self.is_forbidden(pointer, writes) {
+                usage
+            } else {
+                Usage::empty()
+            };
         }
-        let (new, allows) = (claimed - facts.usages[at], |usage: Usage| !facts.usages[at].contains(usage));
+        let (new, allows) = (claimed - facts.usages[at], |usage: Usage| {
+            !facts.usages[at].contains(usage)
+        });
         if new.is_empty() && claims.initializes.is_empty() {
             return None;
         }
         let source = &self.heap().outside.pair.source;
-        let of_source = pointer
-            .tag
-            .checked_sub(1)
-            .map_or(Usage::empty(), |at| source.parameters[at as usize].attributes.pointer.usage);
-        let may_free = !source.promises.contains(Promises::NOFREE) && !of_source.contains(Usage::NOFREE);
-        let is_outside = pointer.block < FIRST_LOCAL && self.heap().outside.objects.global(pointer.block).is_none();
+        let of_source = pointer.tag.checked_sub(1).map_or(Usage::empty(), |at| {
+            source.parameters[at as usize].attributes.pointer.usage
+        });
+        let may_free =
+            !source.promises.contains(Promises::NOFREE) && !of_source.contains(Usage::NOFREE);
+        let is_outside = pointer.block < FIRST_LOCAL
+            && self.heap().outside.objects.global(pointer.block).is_none();
         let is_writable = allows(Usage::NO_WRITE) && self.heap().outside.is_writable(pointer.block);
         let writes_others = !facts.promises.contains(Promises::WRITES_NO_OTHER);
-        let initialises = claims.initializes.iter().any(|claim| claim.0 == at && !facts.initializes.contains(claim));
+        let initialises = claims
+            .initializes
+            .iter()
+            .any(|claim| claim.0 == at && !facts.initializes.contains(claim));
         let breaches = [
-            (new.contains(Usage::NO_WRITE) && is_writable, "readonly: the callee writes through the argument"),
+            (
+                new.contains(Usage::NO_WRITE) && is_writable,
+                "readonly: the callee writes through the argument",
+            ),
             (
                 new.contains(Usage::NO_READ) && self.heap().outside.is_writable(pointer.block),
                 "writeonly: the callee reads through the argument",
             ),
-            (new.intersects(KEPT) && writes_others, "captures: the callee keeps the argument"),
+            (
+                new.intersects(KEPT) && writes_others,
+                "captures: the callee keeps the argument",
+            ),
             (
                 new.contains(Usage::NOFREE) && is_writable && is_outside && may_free,
                 "nofree: the callee frees the argument",
@@ -117,22 +182,32 @@ impl Interpreter<'_> {
                 "noalias: the callee also writes these bytes through another pointer",
             ),
             (
-                initialises && allows(Usage::NO_READ) && facts.initialised_through(at).next().is_none(),
+                initialises
+                    && allows(Usage::NO_READ)
+                    && facts.initialised_through(at).next().is_none(),
                 "initializes: the callee reads these bytes before it writes them",
             ),
         ];
         let (_, cause) = breaches.into_iter().find(|(applies, _)| *applies)?;
         // Last, since to try the pointer places its block, and may put the run in doubt.
-        self.fault(pointer, Space::DEFAULT, 1, false).is_none().then_some(cause)
+        self.fault(pointer, Space::DEFAULT, 1, false)
+            .is_none()
+            .then_some(cause)
     }
 
     /// Whether a result points to an object that a caller can reach without it.
     pub(super) fn is_known_to_caller(&mut self, block: u32) -> bool {
         let heap = self.heap();
-        let is_given =
-            heap.parameters.iter().any(|(_, pointer)| pointer.block == block) || heap.loaded.contains(&block);
-        let is_from_outside =
-            || heap.function().calls().all(|(_, call)| !call.linked().has_body && !call.linked().facts.is_fresh);
+        let is_given = heap
+            .parameters
+            .iter()
+            .any(|(_, pointer)| pointer.block == block)
+            || heap.loaded.contains(&block);
+        let is_from_outside = || {
+            heap.function()
+                .calls()
+                .all(|(_, call)| !call.linked().has_body && !call.linked().facts.is_fresh)
+        };
         (1..FIRST_LOCAL).contains(&block)
             && heap
                 .outside
@@ -144,12 +219,23 @@ impl Interpreter<'_> {
     /// Holds what a run leaves in memory to the attributes of its parameters. `dead` is the one for this ending.
     pub(super) fn leave_memory(&mut self, dead: Usage) -> Result<(), Halt> {
         let heap = self.heap();
-        let visible = heap.memory.blocks.iter().filter(|(number, _)| **number < FIRST_LOCAL);
-        let pointers = visible.flat_map(|(_, block)| block.written.values()).filter_map(|byte| match byte {
-            Byte::Data(bits @ 1.., provenance) => Some(Pointer::with_provenance(*provenance, (*bits).into())),
-            _ => None,
-        });
-        for pointer in pointers.filter(|pointer| pointer.tag != 0).collect::<Vec<_>>() {
+        let visible = heap
+            .memory
+            .blocks
+            .iter()
+            .filter(|(number, _)| **number < FIRST_LOCAL);
+        let pointers = visible
+            .flat_map(|(_, block)| block.written.values())
+            .filter_map(|byte| match byte {
+                Byte::Data(bits @ 1.., provenance) => {
+                    Some(Pointer::with_provenance(*provenance, (*bits).into()))
+                }
+                _ => None,
+            });
+        for pointer in pointers
+            .filter(|pointer| pointer.tag != 0)
+            .collect::<Vec<_>>()
+        {
             if self.usage_of(pointer).intersects(KEPT) && self.heap().side == 1 {
                 return Err(self.undefined("captures: the parameter is left in memory", &[]));
             } else if self.usage_of(pointer).intersects(KEPT) {
@@ -158,7 +244,8 @@ impl Interpreter<'_> {
         }
         // The caller reads nothing of the source's dead blocks.
         for touch in self.heap().touches.clone() {
-            if self.heap().side == 1 && touch.writes && self.usage_of(touch.pointer).contains(dead) {
+            if self.heap().side == 1 && touch.writes && self.usage_of(touch.pointer).contains(dead)
+            {
                 let is_unwinding = dead == Usage::DEAD_ON_UNWIND;
                 self.blame(
                     if is_unwinding {
@@ -168,7 +255,10 @@ impl Interpreter<'_> {
                     },
                     &[],
                 );
-                self.write(touch.pointer, vec![Byte::Poison; touch.size.min(1 << 12) as usize])?;
+                self.write(
+                    touch.pointer,
+                    vec![Byte::Poison; touch.size.min(1 << 12) as usize],
+                )?;
             }
         }
         Ok(())

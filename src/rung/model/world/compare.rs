@@ -97,11 +97,17 @@ pub enum Verdict {
 
 impl Verdict {
     fn or_else(self, next: impl FnOnce() -> Verdict) -> Verdict {
-        if self == Verdict::Allowed { next() } else { self }
+        if self == Verdict::Allowed {
+            next()
+        } else {
+            self
+        }
     }
 
     fn first(all: impl IntoIterator<Item = Verdict>) -> Verdict {
-        all.into_iter().find(|own| *own != Verdict::Allowed).unwrap_or(Verdict::Allowed)
+        all.into_iter()
+            .find(|own| *own != Verdict::Allowed)
+            .unwrap_or(Verdict::Allowed)
     }
 }
 
@@ -118,20 +124,35 @@ impl Effects {
         outside: &'c Outside<'c>,
         (ending, other): (&Ending, &'c Effects),
     ) -> Verdict {
-        let comparison = Comparison { outside, effects: [self, other] };
+        let comparison = Comparison {
+            outside,
+            effects: [self, other],
+        };
         let verdict: Verdict = match ending {
             Ending::Undefined => Verdict::Parts(Parting::Ending),
-            _ => Verdict::first((0..self.events.len().max(other.events.len())).map(|at| comparison.event(at)))
-                .or_else(|| comparison.ending(own, ending)),
+            _ => Verdict::first(
+                (0..self.events.len().max(other.events.len())).map(|at| comparison.event(at)),
+            )
+            .or_else(|| comparison.ending(own, ending)),
         };
         // One callee cannot keep from a block in one run, and use it in the other.
-        let bars_differ: bool = self.events.iter().zip(&other.events).any(|(own, other)| own.barred != other.barred);
+        let bars_differ: bool = self
+            .events
+            .iter()
+            .zip(&other.events)
+            .any(|(own, other)| own.barred != other.barred);
         let is_doubtful: bool = match verdict {
             Verdict::Allowed => self.has_barred || other.has_barred,
             _ => bars_differ || self.allocations_may_be_mispaired(other),
         };
-        let rests_on_atomic: bool = other.has_atomic || self.has_atomic && *ending != Ending::Undefined;
-        match is_doubtful || rests_on_atomic || self.is_doubtful || other.is_doubtful || outside.is_unreal.get() {
+        let rests_on_atomic: bool =
+            other.has_atomic || self.has_atomic && *ending != Ending::Undefined;
+        match is_doubtful
+            || rests_on_atomic
+            || self.is_doubtful
+            || other.is_doubtful
+            || outside.is_unreal.get()
+        {
             true => Verdict::Doubtful,
             false => verdict,
         }
@@ -139,9 +160,13 @@ impl Effects {
 
     /// Which allocation stands for which is a guess. Those that only one run makes may be the same, and fare alike.
     fn allocations_may_be_mispaired(&self, other: &Effects) -> bool {
-        let [ours, theirs] = [(self, other), (other, self)]
-            .map(|(own, other)| own.allocations.iter().filter(|own| !other.allocations.contains(own)));
-        ours.zip(theirs).any(|((_, fails), (_, other_fails))| fails != other_fails)
+        let [ours, theirs] = [(self, other), (other, self)].map(|(own, other)| {
+            own.allocations
+                .iter()
+                .filter(|own| !other.allocations.contains(own))
+        });
+        ours.zip(theirs)
+            .any(|((_, fails), (_, other_fails))| fails != other_fails)
     }
 }
 
@@ -150,18 +175,24 @@ impl Comparison<'_> {
         // One that touches only memory, and surely returns, may have no effect at all.
         let may_vanish = |own: &Made| {
             let (promises, calls) = (own.callee.facts.promises, |run: &Effects| {
-                run.events.iter().filter(|made| made.callee == own.callee).count()
+                run.events
+                    .iter()
+                    .filter(|made| made.callee == own.callee)
+                    .count()
             });
             // Other threads can tell how often this one makes a `convergent` call.
-            promises.contains(Promises::WRITES_NO_HIDDEN | Promises::WILLRETURN | Promises::NOUNWIND)
-                && (!promises.contains(Promises::CONVERGENT) || calls(self.effects[0]) == calls(self.effects[1]))
+            promises
+                .contains(Promises::WRITES_NO_HIDDEN | Promises::WILLRETURN | Promises::NOUNWIND)
+                && (!promises.contains(Promises::CONVERGENT)
+                    || calls(self.effects[0]) == calls(self.effects[1]))
         };
         let events: [Option<&Made>; 2] = self.effects.map(|own| own.events.get(at));
-        let [Some(own), Some(other)] =
-            events.map(|own| own.filter(|_| events[0].map(|own| own.event) == events[1].map(|own| own.event)))
-        else {
+        let [Some(own), Some(other)] = events.map(|own| {
+            own.filter(|_| events[0].map(|own| own.event) == events[1].map(|own| own.event))
+        }) else {
             let is_alike: bool = events[0].zip(events[1]).is_some_and(|(own, other)| {
-                own.callee.name == other.callee.name || own.callee.is_indirect != other.callee.is_indirect
+                own.callee.name == other.callee.name
+                    || own.callee.is_indirect != other.callee.is_indirect
             });
             return if is_alike || events.into_iter().flatten().any(may_vanish) {
                 Verdict::Doubtful
@@ -171,21 +202,53 @@ impl Comparison<'_> {
         };
         let arguments = own.arguments.iter().zip(&other.arguments).enumerate();
         let verdict: Verdict = Verdict::first(arguments.map(|(place, ((ty, own), (_, other)))| {
-            self.value(ty, [own, other], Parting::Argument { event: at, at: place })
+            self.value(
+                ty,
+                [own, other],
+                Parting::Argument {
+                    event: at,
+                    at: place,
+                },
+            )
         }))
-        .or_else(|| match self.memory(Some(at), &own.reads, [&own.memory, &other.memory]) {
-            // It reads only a part of its block.
-            Verdict::Parts(_) if own.is_access => Verdict::Doubtful,
-            verdict => verdict,
+        .or_else(
+            || match self.memory(Some(at), &own.reads, [&own.memory, &other.memory]) {
+                // It reads only a part of its block.
+                Verdict::Parts(_) if own.is_access => Verdict::Doubtful,
+                verdict => verdict,
+            },
+        )
+        .or_else(|| {
+            if other.misuses_stack {
+                Verdict::Parts(Parting::Tail(at))
+            } else {
+                Verdict::Allowed
+            }
         })
-        .or_else(|| if other.misuses_stack { Verdict::Parts(Parting::Tail(at)) } else { Verdict::Allowed })
-        .or_else(|| if own.catches == other.catches { Verdict::Allowed } else { Verdict::Doubtful })
+        .or_else(|| {
+            if own.catches == other.catches {
+                Verdict::Allowed
+            } else {
+                Verdict::Doubtful
+            }
+        })
         // The callee is shown the same, so it could only guess at a block that the target alone has let escape.
         .or_else(|| {
-            let is_known_alike: bool = other.reads.escaped.blocks.is_subset(&own.reads.escaped.blocks);
-            if is_known_alike { Verdict::Allowed } else { Verdict::Doubtful }
+            let is_known_alike: bool = other
+                .reads
+                .escaped
+                .blocks
+                .is_subset(&own.reads.escaped.blocks);
+            if is_known_alike {
+                Verdict::Allowed
+            } else {
+                Verdict::Doubtful
+            }
         });
-        if verdict != Verdict::Allowed && may_vanish(own) && own.reads.arguments.iter().any(|own| *own >= FIRST_LOCAL) {
+        if verdict != Verdict::Allowed
+            && may_vanish(own)
+            && own.reads.arguments.iter().any(|own| *own >= FIRST_LOCAL)
+        {
             Verdict::Doubtful
         } else {
             verdict
@@ -198,21 +261,30 @@ impl Comparison<'_> {
 
     fn ending(&self, own: &Ending, other: &Ending) -> Verdict {
         let result: Verdict = match (own, other) {
-            (Ending::Returns(own), Ending::Returns(other)) => {
-                self.value(&self.outside.pair.source.result, [own, other], Parting::Ending)
-            }
+            (Ending::Returns(own), Ending::Returns(other)) => self.value(
+                &self.outside.pair.source.result,
+                [own, other],
+                Parting::Ending,
+            ),
             (Ending::Unwinds(own), Ending::Unwinds(other)) if own.allows(other) => Verdict::Allowed,
             // Both pass on what one callee threw, whose provenance then differs only by what has escaped to it.
-            (Ending::Unwinds(_), Ending::Unwinds(_)) if self.last_outcomes() == [Some(own), Some(other)] => {
+            (Ending::Unwinds(_), Ending::Unwinds(_))
+                if self.last_outcomes() == [Some(own), Some(other)] =>
+            {
                 Verdict::Doubtful
             }
             (Ending::Stops | Ending::Traps, _) if own == other => return Verdict::Allowed,
             _ => Verdict::Parts(Parting::Ending),
         };
-        let last = self.effects[0].last.as_ref().zip(self.effects[1].last.as_ref());
+        let last = self.effects[0]
+            .last
+            .as_ref()
+            .zip(self.effects[1].last.as_ref());
         result
             .or_else(|| {
-                last.map_or(Verdict::Allowed, |((own, reads), (other, _))| self.memory(None, reads, [own, other]))
+                last.map_or(Verdict::Allowed, |((own, reads), (other, _))| {
+                    self.memory(None, reads, [own, other])
+                })
             })
             .or_else(|| {
                 self.effects[0]
@@ -223,9 +295,14 @@ impl Comparison<'_> {
 
     /// Whether two blocks may be the same one after all, or one may stand in for the other.
     fn may_stand_for(&self, own: u32, other: u32) -> bool {
-        let globals = self.outside.objects.global(own).zip(self.outside.objects.global(other));
-        let shares_end =
-            |own: &[crate::ir::Cell], other: &[crate::ir::Cell]| own.ends_with(other) || other.ends_with(own);
+        let globals = self
+            .outside
+            .objects
+            .global(own)
+            .zip(self.outside.objects.global(other));
+        let shares_end = |own: &[crate::ir::Cell], other: &[crate::ir::Cell]| {
+            own.ends_with(other) || other.ends_with(own)
+        };
         own != other
             && (own >= FIRST_LOCAL && other != 0
                 || globals.is_some_and(|(own, other)| {
@@ -241,8 +318,8 @@ impl Comparison<'_> {
 
     /// For two pointers of one address.
     fn provenance(&self, own: Pointer, other: Pointer, parting: Parting) -> Verdict {
-        let is_guessed: bool =
-            self.effects[0].guessed.contains(&own.block) || self.effects[1].guessed.contains(&other.block);
+        let is_guessed: bool = self.effects[0].guessed.contains(&own.block)
+            || self.effects[1].guessed.contains(&other.block);
         match own.provenance() {
             0 => Verdict::Allowed,
             _ if own.provenance() == other.provenance() => Verdict::Allowed,
@@ -263,39 +340,68 @@ impl Comparison<'_> {
         }
         let lane = |(at, ty): (usize, &Type)| {
             let [own, other] = [own, other].map(|set| set.lanes_at(at..at + 1));
-            let pointer = |set: &Set, space: Space| set.member(0)[0].as_ref().map(|bits| Pointer::of(bits, space));
-            match ty.space().and_then(|space| Some((space, pointer(&own, space)?, pointer(&other, space)?))) {
+            let pointer = |set: &Set, space: Space| {
+                set.member(0)[0]
+                    .as_ref()
+                    .map(|bits| Pointer::of(bits, space))
+            };
+            match ty
+                .space()
+                .and_then(|space| Some((space, pointer(&own, space)?, pointer(&other, space)?)))
+            {
                 _ if own.allows(&other) => Verdict::Allowed,
                 Some(_) if own.len() > 1 => Verdict::Doubtful,
-                Some((space, first, second)) if other.len() == 1 => match first.address == second.address {
-                    true if first.address == 0 && !self.outside.pair.source.environment.has_valid_null(space) => {
-                        Verdict::Allowed
+                Some((space, first, second)) if other.len() == 1 => {
+                    match first.address == second.address {
+                        true if first.address == 0
+                            && !self.outside.pair.source.environment.has_valid_null(space) =>
+                        {
+                            Verdict::Allowed
+                        }
+                        true => self.provenance(first, second, parting.clone()),
+                        false if self.may_stand_for(first.block, second.block) => Verdict::Doubtful,
+                        false => Verdict::Parts(parting.clone()),
                     }
-                    true => self.provenance(first, second, parting.clone()),
-                    false if self.may_stand_for(first.block, second.block) => Verdict::Doubtful,
-                    false => Verdict::Parts(parting.clone()),
-                },
+                }
                 _ => Verdict::Parts(parting.clone()),
             }
         };
         let by_lanes: Verdict = Verdict::first(ty.scalars().into_iter().enumerate().map(lane));
-        by_lanes.or_else(|| if own.is_independent() { Verdict::Allowed } else { Verdict::Parts(parting) })
+        by_lanes.or_else(|| {
+            if own.is_independent() {
+                Verdict::Allowed
+            } else {
+                Verdict::Parts(parting)
+            }
+        })
     }
 
     fn memory(&self, event: Option<usize>, reads: &Reach, memories: [&Memory; 2]) -> Verdict {
-        let numbers: BTreeSet<u32> = memories.iter().flat_map(|own| own.blocks.keys().copied()).collect();
+        let numbers: BTreeSet<u32> = memories
+            .iter()
+            .flat_map(|own| own.blocks.keys().copied())
+            .collect();
         let visible = numbers.into_iter().filter(|own| {
-            reads.includes(self.outside, *own) && (event.is_some() || !self.effects[0].dead.contains(own))
+            reads.includes(self.outside, *own)
+                && (event.is_some() || !self.effects[0].dead.contains(own))
         });
         Verdict::first(visible.map(|number| {
-            self.block(event, number, memories.map(|own| own.block(self.outside, number)).each_ref().map(|own| &**own))
+            self.block(
+                event,
+                number,
+                memories
+                    .map(|own| own.block(self.outside, number))
+                    .each_ref()
+                    .map(|own| &**own),
+            )
         }))
     }
 
     fn block(&self, event: Option<usize>, number: u32, blocks: [&Block; 2]) -> Verdict {
         let [own, other] = blocks;
         match (own.is_alive, other.is_alive) {
-            _ if own.made.as_ref().map(|own| &own.range) != other.made.as_ref().map(|own| &own.range)
+            _ if own.made.as_ref().map(|own| &own.range)
+                != other.made.as_ref().map(|own| &own.range)
                 && own.made.is_some()
                 && own.is_alive =>
             {
@@ -312,10 +418,19 @@ impl Comparison<'_> {
                 return Verdict::Doubtful;
             }
             (is_alive_in_source, _) => {
-                return Verdict::Parts(Parting::Life { event, block: number, is_alive_in_source });
+                return Verdict::Parts(Parting::Life {
+                    event,
+                    block: number,
+                    is_alive_in_source,
+                });
             }
         }
-        let mut addresses: BTreeSet<u64> = own.written.keys().chain(other.written.keys()).copied().collect();
+        let mut addresses: BTreeSet<u64> = own
+            .written
+            .keys()
+            .chain(other.written.keys())
+            .copied()
+            .collect();
         if own.ground != other.ground {
             let range = own
                 .made
@@ -323,19 +438,39 @@ impl Comparison<'_> {
                 .map(|own| own.range.clone())
                 .or_else(|| Some(self.outside.placed().remove(&number)?.1))
                 .unwrap_or_default();
-            addresses.extend(range.filter(|own| !addresses.contains(own)).take(UNWRITTEN_BYTES).collect::<Vec<u64>>());
+            addresses.extend(
+                range
+                    .filter(|own| !addresses.contains(own))
+                    .take(UNWRITTEN_BYTES)
+                    .collect::<Vec<u64>>(),
+            );
         }
         let byte = |address: u64| {
-            let bytes: [Byte; 2] =
-                blocks.map(|own| own.byte(self.outside, number, address, |rng| Byte::Data(rng.u8(..), 0)));
-            let parting =
-                || Parting::Byte { event, place: Pointer { block: number, tag: 0, address }, bytes: bytes.clone() };
+            let bytes: [Byte; 2] = blocks.map(|own| {
+                own.byte(self.outside, number, address, |rng| {
+                    Byte::Data(rng.u8(..), 0)
+                })
+            });
+            let parting = || Parting::Byte {
+                event,
+                place: Pointer {
+                    block: number,
+                    tag: 0,
+                    address,
+                },
+                bytes: bytes.clone(),
+            };
             // LLVM takes it that to leave a byte as it is refines to make it undef, though it may be poison.
             if bytes == [Byte::Undef, Byte::Poison] && !other.written.contains_key(&address) {
                 return Verdict::Doubtful;
             }
             let is_padding = |touch: &Touch| {
-                touch.access.aliasing().is_padding() && touch.holds(Pointer { block: number, tag: 0, address })
+                touch.access.aliasing().is_padding()
+                    && touch.holds(Pointer {
+                        block: number,
+                        tag: 0,
+                        address,
+                    })
             };
             if bytes[0] == bytes[1] {
                 Verdict::Allowed
@@ -345,20 +480,37 @@ impl Comparison<'_> {
                 self.byte(bytes[0].options(), bytes[1].options(), parting)
             }
         };
-        Verdict::first(addresses.into_iter().map(byte))
-            .or_else(|| if own.ground == other.ground { Verdict::Allowed } else { Verdict::Doubtful })
+        Verdict::first(addresses.into_iter().map(byte)).or_else(|| {
+            if own.ground == other.ground {
+                Verdict::Allowed
+            } else {
+                Verdict::Doubtful
+            }
+        })
     }
 
     fn byte(&self, own: Vec<&Byte>, others: Vec<&Byte>, parting: impl Fn() -> Parting) -> Verdict {
-        let values: BTreeSet<u8> =
-            own.iter().filter_map(|own| if let Byte::Data(bits, _) = own { Some(*bits) } else { None }).collect();
+        let values: BTreeSet<u8> = own
+            .iter()
+            .filter_map(|own| {
+                if let Byte::Data(bits, _) = own {
+                    Some(*bits)
+                } else {
+                    None
+                }
+            })
+            .collect();
         let is_any: bool = own.contains(&&Byte::Undef) || values.len() > u8::MAX.into();
         let allows = |other: &Byte| match (own[0], other) {
-            _ if own.contains(&&Byte::Poison) || is_any && *other != Byte::Poison || own.contains(&other) => {
+            _ if own.contains(&&Byte::Poison)
+                || is_any && *other != Byte::Poison
+                || own.contains(&other) =>
+            {
                 Verdict::Allowed
             }
             (Byte::Data(_, provenance), Byte::Data(bits, other_provenance)) => {
-                let [first, second] = [provenance, other_provenance].map(|own| Pointer::with_provenance(*own, 0));
+                let [first, second] =
+                    [provenance, other_provenance].map(|own| Pointer::with_provenance(*own, 0));
                 match values.contains(bits) {
                     true => self.provenance(first, second, parting()),
                     false if self.may_stand_for(first.block, second.block) => Verdict::Doubtful,
@@ -367,6 +519,12 @@ impl Comparison<'_> {
             }
             _ => Verdict::Parts(parting()),
         };
-        Verdict::first(others.into_iter().collect::<indexmap::IndexSet<&Byte>>().into_iter().map(allows))
+        Verdict::first(
+            others
+                .into_iter()
+                .collect::<indexmap::IndexSet<&Byte>>()
+                .into_iter()
+                .map(allows),
+        )
     }
 }

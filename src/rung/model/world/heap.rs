@@ -3,8 +3,8 @@
 use super::answers::Outside;
 use super::compare::Effects;
 use crate::ir::{self, Access, FIRST_LOCAL, Function, Pointer, Space, Type, ValueId};
+use crate::rung::evidence::Topic;
 use crate::rung::model::sets::Set;
-use crate::verdict::Topic;
 use dashu_int::UBig;
 use std::collections::{BTreeMap, BTreeSet};
 use std::{ops::Range, rc::Rc};
@@ -103,7 +103,8 @@ pub struct Touch {
 
 impl Touch {
     pub fn holds(&self, byte: Pointer) -> bool {
-        self.pointer.block == byte.block && byte.address.wrapping_sub(self.pointer.address) < self.size
+        self.pointer.block == byte.block
+            && byte.address.wrapping_sub(self.pointer.address) < self.size
     }
 }
 
@@ -144,8 +145,20 @@ pub struct Heap<'a> {
 impl Escaped {
     /// A provenance from outside can name only what has escaped.
     pub fn admit(&self, raw: Pointer) -> Pointer {
-        let block: u32 = if self.blocks.contains(&raw.block) { raw.block } else { raw.block % FIRST_LOCAL };
-        Pointer { block, tag: if self.tags.get(&raw.tag) == Some(&block) { raw.tag } else { 0 }, ..raw }
+        let block: u32 = if self.blocks.contains(&raw.block) {
+            raw.block
+        } else {
+            raw.block % FIRST_LOCAL
+        };
+        Pointer {
+            block,
+            tag: if self.tags.get(&raw.tag) == Some(&block) {
+                raw.tag
+            } else {
+                0
+            },
+            ..raw
+        }
     }
 }
 
@@ -155,22 +168,37 @@ impl Reach {
             FIRST_LOCAL.. => self.others && self.escaped.blocks.contains(&block),
             _ => self.others || self.errno && block == ir::ERRNO_BLOCK,
         };
-        !outside.is_constant(block) && (unnamed && !self.barred.contains(&block) || self.arguments.contains(&block))
+        !outside.is_constant(block)
+            && (unnamed && !self.barred.contains(&block) || self.arguments.contains(&block))
     }
 }
 
 impl Outside<'_> {
     pub fn is_constant(&self, block: u32) -> bool {
-        self.objects.global(block).is_some_and(|own| own.is_constant)
+        self.objects
+            .global(block)
+            .is_some_and(|own| own.is_constant)
     }
 
     pub fn is_writable(&self, block: u32) -> bool {
-        let asked = || self.number(Topic::Writable, &[block.into()], |rng| (!self.is_unlucky(16, rng)).into()) == 1;
-        block >= FIRST_LOCAL || self.objects.global(block).map_or_else(asked, |own| !own.is_constant)
+        let asked = || {
+            self.number(Topic::Writable, &[block.into()], |rng| {
+                (!self.is_unlucky(16, rng)).into()
+            }) == 1
+        };
+        block >= FIRST_LOCAL
+            || self
+                .objects
+                .global(block)
+                .map_or_else(asked, |own| !own.is_constant)
     }
 
     fn allocator(&self, block: u32) -> u64 {
-        if self.objects.global(block).is_some() { 0 } else { self.number(Topic::Allocator, &[block.into()], |_| 1) }
+        if self.objects.global(block).is_some() {
+            0
+        } else {
+            self.number(Topic::Allocator, &[block.into()], |_| 1)
+        }
     }
 
     /// If a byte of a constant holds a part of an address, the whole has been laid out in this space.
@@ -181,10 +209,19 @@ impl Outside<'_> {
             ir::Cell::Data(bits) => Byte::Data(*bits, 0),
             ir::Cell::Undef => Byte::Undef,
             ir::Cell::Poison => Byte::Poison,
-            ir::Cell::Address { global, offset, significance } => {
+            ir::Cell::Address {
+                global,
+                offset,
+                significance,
+            } => {
                 let named: u32 = self.objects.block_named(block, global)?;
-                let start: u64 = self.extent(named, self.objects.global(named)?.space, None).start;
-                Byte::Data(start.wrapping_add(*offset).to_le_bytes()[usize::from(*significance)], named)
+                let start: u64 = self
+                    .extent(named, self.objects.global(named)?.space, None)
+                    .start;
+                Byte::Data(
+                    start.wrapping_add(*offset).to_le_bytes()[usize::from(*significance)],
+                    named,
+                )
             }
         })
     }
@@ -194,7 +231,10 @@ impl Block {
     fn scribbled(&mut self, outside: &Outside<'_>, number: u32, scribble: &Rc<Scribble>) {
         if self.is_alive && scribble.reach.includes(outside, number) {
             (self.ground, self.written) = (Ground::After(scribble.clone()), BTreeMap::new());
-            let is_exposed: bool = scribble.spares.as_ref().is_some_and(|own| !own.contains(&number));
+            let is_exposed: bool = scribble
+                .spares
+                .as_ref()
+                .is_some_and(|own| !own.contains(&number));
             self.is_alive = !(is_exposed
                 && self.allocator(outside, number) != 0
                 && outside.happens(Topic::Freed, &[scribble.event, number.into()], None));
@@ -202,7 +242,9 @@ impl Block {
     }
 
     pub fn allocator(&self, outside: &Outside<'_>, number: u32) -> u64 {
-        self.made.as_ref().map_or_else(|| outside.allocator(number), |own| own.allocator)
+        self.made
+            .as_ref()
+            .map_or_else(|| outside.allocator(number), |own| own.allocator)
     }
 
     pub fn is_on_stack(&self) -> bool {
@@ -218,8 +260,9 @@ impl Block {
         wish: impl FnOnce(&mut fastrand::Rng) -> Byte,
     ) -> Byte {
         let (event, escaped): (u64, &Escaped) = match &self.ground {
-            _ if let Some(own) =
-                outside.constant_byte(number, address).or_else(|| self.written.get(&address).cloned()) =>
+            _ if let Some(own) = outside
+                .constant_byte(number, address)
+                .or_else(|| self.written.get(&address).cloned()) =>
             {
                 return own;
             }
@@ -227,15 +270,28 @@ impl Block {
             Ground::Entry => (0, &Escaped::default()),
             Ground::After(scribble) => (scribble.event, &scribble.escaped_after),
         };
-        if outside.is_undef(Topic::Byte, || [event, number.into(), address].map(UBig::from).into()) {
+        if outside.is_undef(Topic::Byte, || {
+            [event, number.into(), address].map(UBig::from).into()
+        }) {
             return Byte::Undef;
         }
-        let packed: u64 = outside.number(Topic::Byte, &[event, number.into(), address], |rng| match wish(rng) {
-            Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),
-            _ => 1 << 8,
-        });
-        let provenance: u32 = escaped.admit(Pointer::with_provenance((packed >> 9) as u32, 0)).provenance();
-        if packed >> 8 & 1 == 1 { Byte::Poison } else { Byte::Data(packed as u8, provenance) }
+        let packed: u64 =
+            outside.number(
+                Topic::Byte,
+                &[event, number.into(), address],
+                |rng| match wish(rng) {
+                    Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),
+                    _ => 1 << 8,
+                },
+            );
+        let provenance: u32 = escaped
+            .admit(Pointer::with_provenance((packed >> 9) as u32, 0))
+            .provenance();
+        if packed >> 8 & 1 == 1 {
+            Byte::Poison
+        } else {
+            Byte::Data(packed as u8, provenance)
+        }
     }
 }
 
@@ -245,8 +301,15 @@ impl Memory {
             let is_alive: bool = number < FIRST_LOCAL
                 && (outside.objects.global(number).is_some()
                     || outside.number(Topic::Alive, &[number.into()], |_| 1) == 1);
-            let mut block = Block { ground: Ground::Entry, written: BTreeMap::new(), is_alive, made: None };
-            self.scribbles.iter().for_each(|own| block.scribbled(outside, number, own));
+            let mut block = Block {
+                ground: Ground::Entry,
+                written: BTreeMap::new(),
+                is_alive,
+                made: None,
+            };
+            self.scribbles
+                .iter()
+                .for_each(|own| block.scribbled(outside, number, own));
             block.into()
         })
     }
@@ -258,8 +321,19 @@ impl<'a> Heap<'a> {
     }
 
     pub fn new(outside: Rc<Outside<'a>>, side: usize) -> Heap<'a> {
-        let (memory, escaped, parameters, touches, volatile, found, loaded, counts, made, thrown, effects) =
-            Default::default();
+        let (
+            memory,
+            escaped,
+            parameters,
+            touches,
+            volatile,
+            found,
+            loaded,
+            counts,
+            made,
+            thrown,
+            effects,
+        ) = Default::default();
         Heap {
             outside,
             side,
@@ -288,13 +362,22 @@ impl<'a> Heap<'a> {
     }
 
     pub fn block_mut(&mut self, number: u32) -> &mut Block {
-        let block: Rc<Block> = self.memory.blocks.remove(&number).unwrap_or_else(|| self.block(number));
+        let block: Rc<Block> = self
+            .memory
+            .blocks
+            .remove(&number)
+            .unwrap_or_else(|| self.block(number));
         Rc::make_mut(self.memory.blocks.entry(number).or_insert(block))
     }
 
     /// A local block that this run has not made is nowhere.
     pub fn extent(&self, block: u32, space: Space) -> Range<u64> {
-        match self.memory.blocks.get(&block).and_then(|own| own.made.as_ref()) {
+        match self
+            .memory
+            .blocks
+            .get(&block)
+            .and_then(|own| own.made.as_ref())
+        {
             Some(made) => made.range.clone(),
             None if block >= FIRST_LOCAL => 0..0,
             None => self.outside.extent(block, space, None),
@@ -303,8 +386,11 @@ impl<'a> Heap<'a> {
 
     pub fn scribble(&mut self, scribble: Scribble) {
         let scribble: Rc<Scribble> = scribble.into();
-        for (number, block) in
-            self.memory.blocks.iter_mut().filter(|(own, _)| scribble.reach.includes(&self.outside, **own))
+        for (number, block) in self
+            .memory
+            .blocks
+            .iter_mut()
+            .filter(|(own, _)| scribble.reach.includes(&self.outside, **own))
         {
             Rc::make_mut(block).scribbled(&self.outside, *number, &scribble);
         }
@@ -312,26 +398,46 @@ impl<'a> Heap<'a> {
     }
 
     pub fn escape(&mut self, pointer: Pointer) {
-        self.escaped.blocks.extend((pointer.block >= FIRST_LOCAL).then_some(pointer.block));
-        self.escaped.tags.extend((pointer.tag != 0).then_some((pointer.tag, pointer.block)));
+        self.escaped
+            .blocks
+            .extend((pointer.block >= FIRST_LOCAL).then_some(pointer.block));
+        self.escaped
+            .tags
+            .extend((pointer.tag != 0).then_some((pointer.tag, pointer.block)));
     }
 
     /// Records a pointer that an `inttoptr` may be based on. What a callee can reach is [`Self::escape`]'s business.
     pub fn expose(&mut self, pointer: Pointer) {
-        self.exposed.extend((pointer.block != 0).then_some(Pointer { address: 0, ..pointer }));
+        self.exposed.extend((pointer.block != 0).then_some(Pointer {
+            address: 0,
+            ..pointer
+        }));
     }
 
     /// What is escaped, with all that a callee can now find through memory: from outside, or from `given`.
     pub fn escape_through_memory(&mut self, given: &BTreeSet<u32>) {
         loop {
-            let is_open = |own: &u32| *own < FIRST_LOCAL || self.escaped.blocks.contains(own) || given.contains(own);
-            let bytes =
-                self.memory.blocks.iter().filter(|(own, _)| is_open(own)).flat_map(|(_, own)| own.written.values());
-            let found = bytes
-                .flat_map(Byte::options)
-                .filter_map(|own| if let Byte::Data(_, own) = own { Some(*own) } else { None });
+            let is_open = |own: &u32| {
+                *own < FIRST_LOCAL || self.escaped.blocks.contains(own) || given.contains(own)
+            };
+            let bytes = self
+                .memory
+                .blocks
+                .iter()
+                .filter(|(own, _)| is_open(own))
+                .flat_map(|(_, own)| own.written.values());
+            let found = bytes.flat_map(Byte::options).filter_map(|own| {
+                if let Byte::Data(_, own) = own {
+                    Some(*own)
+                } else {
+                    None
+                }
+            });
             let before: Escaped = self.escaped.clone();
-            found.collect::<BTreeSet<u32>>().into_iter().for_each(|own| self.escape(Pointer::with_provenance(own, 0)));
+            found
+                .collect::<BTreeSet<u32>>()
+                .into_iter()
+                .for_each(|own| self.escape(Pointer::with_provenance(own, 0)));
             if self.escaped == before {
                 return;
             }
@@ -351,7 +457,12 @@ impl Byte {
 
 /// The bytes of an integer or a pointer, in the order of their addresses.
 pub fn bytes_of(bits: &UBig, provenance: u32, size: u64, is_big_endian: bool) -> Vec<Byte> {
-    let low_first = bits.to_le_bytes().into_vec().into_iter().chain(std::iter::repeat(0)).take(size as usize);
+    let low_first = bits
+        .to_le_bytes()
+        .into_vec()
+        .into_iter()
+        .chain(std::iter::repeat(0))
+        .take(size as usize);
     let mut bytes: Vec<Byte> = low_first.map(|own| Byte::Data(own, provenance)).collect();
     if is_big_endian {
         bytes.reverse();

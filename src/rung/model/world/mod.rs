@@ -23,7 +23,9 @@ use super::interpreter::{Ending, Halt, Interpreter};
 
 impl<'a> Interpreter<'a> {
     fn heap(&mut self) -> &mut Heap<'a> {
-        self.heap.as_mut().expect("a function with a pointer or a call has a heap")
+        self.heap
+            .as_mut()
+            .expect("a function with a pointer or a call has a heap")
     }
 
     /// The run rests on something that may not be so, and so can be no part of a counterexample.

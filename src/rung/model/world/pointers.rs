@@ -2,12 +2,13 @@
 
 use crate::ir::{Definition, Function, Space, Stride, Type, Usage, ValueId};
 use crate::ir::{
-    FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, Parameter, Pointer, PointerAttributes,
+    FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, Parameter, Pointer,
+    PointerAttributes,
 };
+use crate::rung::evidence::Topic;
 use crate::rung::model::arms::{Lane, Tuple};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
 use crate::rung::model::sets::Set;
-use crate::verdict::Topic;
 use dashu_int::{
     IBig, UBig,
     ops::{BitTest, RemEuclid},
@@ -24,7 +25,12 @@ fn wrapped(number: &IBig, width: u32) -> UBig {
 }
 
 fn signed(bits: &UBig, width: u32) -> IBig {
-    IBig::from(bits.clone()) - if bits.bit(width as usize - 1) { power(width) } else { IBig::ZERO }
+    IBig::from(bits.clone())
+        - if bits.bit(width as usize - 1) {
+            power(width)
+        } else {
+            IBig::ZERO
+        }
 }
 
 /// The bits of an address that an index reaches.
@@ -34,12 +40,18 @@ fn low(address: u64, space: Space) -> UBig {
 
 fn with_low(pointer: Pointer, space: Space, new: UBig) -> Pointer {
     let address: UBig = UBig::from(pointer.address) - low(pointer.address, space) + new;
-    Pointer { address: address.try_into().unwrap_or_default(), ..pointer }
+    Pointer {
+        address: address.try_into().unwrap_or_default(),
+        ..pointer
+    }
 }
 
 impl Interpreter<'_> {
     pub(super) fn space_of(&self, id: ValueId) -> Space {
-        self.function.values[id].ty.space().expect("the verifier requires a pointer here")
+        self.function.values[id]
+            .ty
+            .space()
+            .expect("the verifier requires a pointer here")
     }
 
     /// An instruction that acts on each lane, and does not go through a pointer.
@@ -52,26 +64,36 @@ impl Interpreter<'_> {
         let (function, count) = (self.function, self.function.values[id].ty.lane_count());
         let is_vector = |at: usize| function.values[instruction.operands[at]].ty.is_vector();
         let lane = |this: &mut Self, members: &[Tuple], at: usize| {
-            let lanes =
-                members.iter().enumerate().map(|(operand, own)| own[if is_vector(operand) { at } else { 0 }].as_ref());
-            lanes.collect::<Option<Vec<&UBig>>>().and_then(|bits| this.on_address(id, instruction, &bits))
+            let lanes = members
+                .iter()
+                .enumerate()
+                .map(|(operand, own)| own[if is_vector(operand) { at } else { 0 }].as_ref());
+            lanes
+                .collect::<Option<Vec<&UBig>>>()
+                .and_then(|bits| this.on_address(id, instruction, &bits))
         };
-        self.combine(&operands.iter().collect::<Vec<&Value>>(), |this, members| {
-            Ok((0..count).map(|at| lane(this, members, at)).collect())
-        })
+        self.combine(
+            &operands.iter().collect::<Vec<&Value>>(),
+            |this, members| Ok((0..count).map(|at| lane(this, members, at)).collect()),
+        )
     }
 
     fn on_address(&mut self, id: ValueId, instruction: &MemoryInstruction, bits: &[&UBig]) -> Lane {
         if instruction.op == MemoryOp::FromInteger {
             let space: Space = self.space_of(id);
             let address: UBig = wrapped(&bits[0].clone().into(), space.bits);
-            return Some(self.with_owner(address, instruction.operands[0]).lane(space));
+            return Some(
+                self.with_owner(address, instruction.operands[0])
+                    .lane(space),
+            );
         }
         let space: Space = self.space_of(instruction.operands[0]);
         let pointer: Pointer = Pointer::of(bits[0], space);
         match &instruction.op {
             MemoryOp::Offset { flags, strides, .. } => {
-                let widths = instruction.operands[1..].iter().map(|own| self.function.width(*own));
+                let widths = instruction.operands[1..]
+                    .iter()
+                    .map(|own| self.function.width(*own));
                 let indices: Vec<(&UBig, u32)> = bits[1..].iter().copied().zip(widths).collect();
                 self.offset(pointer, space, *flags, strides, &indices)
                     .map_err(|flag| {
@@ -83,7 +105,9 @@ impl Interpreter<'_> {
                     .ok()
                     .map(|own| own.lane(space))
             }
-            MemoryOp::Compare(op, flags) => self.compare(*op, *flags, space, [pointer, Pointer::of(bits[1], space)]),
+            MemoryOp::Compare(op, flags) => {
+                self.compare(*op, *flags, space, [pointer, Pointer::of(bits[1], space)])
+            }
             MemoryOp::Mask => {
                 self.observe(pointer);
                 Some(with_low(pointer, space, low(pointer.address, space) & bits[1]).lane(space))
@@ -105,51 +129,87 @@ impl Interpreter<'_> {
         let function: &Function = self.function;
         let is_constant: bool = function.literal(integer).is_some();
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
-        let owner: u64 = if address == 0 { 0 } else { heap.outside.number(Topic::Owner, &[address], |_| 0) };
-        let guess: Pointer = heap.escaped.admit(Pointer::with_provenance(owner as u32, address));
+        let owner: u64 = if address == 0 {
+            0
+        } else {
+            heap.outside.number(Topic::Owner, &[address], |_| 0)
+        };
+        let guess: Pointer = heap
+            .escaped
+            .admit(Pointer::with_provenance(owner as u32, address));
         // A guess must not give the source a block, or a parameter's rights, that the integer did not come from. One
         // exposed pointer is the likely origin; of several, any may be.
         let (pointer, is_doubtful): (Pointer, bool) = match heap.exposed.first() {
-            Some(origin) if heap.side == 0 && address != 0 && may_come_from_pointer(function, integer) => {
+            Some(origin)
+                if heap.side == 0 && address != 0 && may_come_from_pointer(function, integer) =>
+            {
                 (Pointer { address, ..*origin }, heap.exposed.len() > 1)
             }
             _ => (guess, heap.side == 0 && guess.tag != 0),
         };
         heap.effects.is_doubtful |= is_doubtful;
-        let is_named: bool = pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
-        heap.effects.guessed.extend((address != 0 && (!is_constant || is_named)).then_some(pointer.block));
+        let is_named: bool =
+            pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
+        heap.effects
+            .guessed
+            .extend((address != 0 && (!is_constant || is_named)).then_some(pointer.block));
         pointer
     }
 
     /// The address of a pointer matters. The source may have put its own blocks elsewhere, and a linker its constants.
     pub(super) fn observe(&mut self, pointer: Pointer) {
-        let may_be_merged: bool =
-            self.heap().outside.objects.global(pointer.block).is_some_and(|own| own.may_be_merged);
+        let may_be_merged: bool = self
+            .heap()
+            .outside
+            .objects
+            .global(pointer.block)
+            .is_some_and(|own| own.may_be_merged);
         let heap = self.heap();
         heap.effects.sees_address |=
             pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
-        if pointer.block >= FIRST_LOCAL || may_be_merged || self.usage_of(pointer).intersects(Usage::KEEPS_NO_ADDRESS) {
+        if pointer.block >= FIRST_LOCAL
+            || may_be_merged
+            || self.usage_of(pointer).intersects(Usage::KEEPS_NO_ADDRESS)
+        {
             self.doubt_source();
         }
     }
 
     /// What the function promises of the parameter that a pointer is based on.
     pub(super) fn usage_of(&self, pointer: Pointer) -> Usage {
-        let parameter = pointer.tag.checked_sub(1).and_then(|at| self.function.parameters.get(at as usize));
+        let parameter = pointer
+            .tag
+            .checked_sub(1)
+            .and_then(|at| self.function.parameters.get(at as usize));
         parameter.map_or(Usage::empty(), |own| own.attributes.pointer.usage)
     }
 
     /// Whether a pointer is aligned. Past what its block promises, that turns on where the block lies.
     pub(super) fn is_aligned(&mut self, pointer: Pointer, align: u64) -> bool {
         if pointer.block >= FIRST_LOCAL
-            && self.heap().block(pointer.block).made.as_ref().is_some_and(|own| own.align < align)
+            && self
+                .heap()
+                .block(pointer.block)
+                .made
+                .as_ref()
+                .is_some_and(|own| own.align < align)
         {
             self.doubt_source();
         }
         let heap = self.heap();
-        let made = heap.memory.blocks.get(&pointer.block).and_then(|own| own.made.as_ref()).map(|own| own.align);
-        heap.effects.sees_address |=
-            made.or(heap.outside.objects.global(pointer.block).map(|own| own.align)).is_some_and(|own| own < align);
+        let made = heap
+            .memory
+            .blocks
+            .get(&pointer.block)
+            .and_then(|own| own.made.as_ref())
+            .map(|own| own.align);
+        heap.effects.sees_address |= made
+            .or(heap
+                .outside
+                .objects
+                .global(pointer.block)
+                .map(|own| own.align))
+            .is_some_and(|own| own < align);
         pointer.address.is_multiple_of(align.max(1))
     }
 
@@ -160,7 +220,9 @@ impl Interpreter<'_> {
     /// A pointer is outside its block. If the block was only guessed, another guess may have done.
     pub(super) fn misses(&mut self, pointer: Pointer) {
         // LLVM itself turns a copy of a pointer into a copy of an integer, which has no provenance.
-        if self.heap().effects.guessed.contains(&pointer.block) || pointer.block == 0 && pointer.address != 0 {
+        if self.heap().effects.guessed.contains(&pointer.block)
+            || pointer.block == 0 && pointer.address != 0
+        {
             self.doubt();
         }
     }
@@ -168,20 +230,30 @@ impl Interpreter<'_> {
     /// Whether a parameter's `captures` lets a test for null be made of this pointer.
     fn may_be_tested(&mut self, pointer: Pointer) -> bool {
         !self.usage_of(pointer).contains(Usage::KEEPS_NO_NULLNESS)
-            && self.heap().parameters.iter().any(|(_, own)| *own == pointer)
+            && self
+                .heap()
+                .parameters
+                .iter()
+                .any(|(_, own)| *own == pointer)
     }
 
     fn compare(&mut self, op: Op, flags: Flags, space: Space, pointers: [Pointer; 2]) -> Lane {
         let is_from_outside: bool = pointers.iter().all(|own| own.block < FIRST_LOCAL);
-        let may_show_nullness: bool =
-            pointers.into_iter().all(|own| own.tag == 0 || matches!(op, Op::Eq | Op::Ne) && self.may_be_tested(own));
+        let may_show_nullness: bool = pointers
+            .into_iter()
+            .all(|own| own.tag == 0 || matches!(op, Op::Eq | Op::Ne) && self.may_be_tested(own));
         let mut is_inside = |own: Pointer| {
             own.address == 0
-                || self.heap().extent(own.block, space).contains(&own.address) && self.heap().block(own.block).is_alive
+                || self.heap().extent(own.block, space).contains(&own.address)
+                    && self.heap().block(own.block).is_alive
         };
         let is_settled: bool = match op {
-            _ if is_from_outside => pointers.iter().any(|own| own.address == 0) && may_show_nullness,
-            Op::Eq | Op::Ne => pointers[0].block == pointers[1].block || pointers.into_iter().all(&mut is_inside),
+            _ if is_from_outside => {
+                pointers.iter().any(|own| own.address == 0) && may_show_nullness
+            }
+            Op::Eq | Op::Ne => {
+                pointers[0].block == pointers[1].block || pointers.into_iter().all(&mut is_inside)
+            }
             Op::Ult | Op::Ule | Op::Ugt | Op::Uge => {
                 pointers[0].block == pointers[1].block && pointers.into_iter().all(&mut is_inside)
             }
@@ -226,7 +298,8 @@ impl Interpreter<'_> {
             |own: &IBig| (IBig::ZERO..power(width)).contains(own),
         );
         let moves: bool = indices.iter().any(|(bits, _)| !bits.is_zero());
-        let bounds = (flags.contains(OffsetFlags::INBOUNDS) && moves).then(|| self.extent(pointer, space));
+        let bounds =
+            (flags.contains(OffsetFlags::INBOUNDS) && moves).then(|| self.extent(pointer, space));
         let check_bounds = |own: Pointer| match &bounds {
             Some(range) if !(range.start..=range.end).contains(&own.address) => {
                 Err("inbounds: the pointer is outside its block")
@@ -241,14 +314,20 @@ impl Interpreter<'_> {
                 Stride::Element(size) => (signed(bits, *own_width), size.into()),
             };
             let narrow: UBig = wrapped(&index, width);
-            let (as_signed, as_unsigned): (IBig, IBig) =
-                (signed(&narrow, width) * signed(&wrapped(&size, width), width), IBig::from(narrow.clone()) * &size);
+            let (as_signed, as_unsigned): (IBig, IBig) = (
+                signed(&narrow, width) * signed(&wrapped(&size, width), width),
+                IBig::from(narrow.clone()) * &size,
+            );
             let step: UBig = wrapped(&as_signed, width);
             let here: IBig = low(pointer.address, space).into();
-            (signed_total, unsigned_total) = (signed_total + &as_signed, unsigned_total + &as_unsigned);
-            let signed_holds: bool = [&index, &as_signed, &signed_total].into_iter().all(fits_signed)
+            (signed_total, unsigned_total) =
+                (signed_total + &as_signed, unsigned_total + &as_unsigned);
+            let signed_holds: bool = [&index, &as_signed, &signed_total]
+                .into_iter()
+                .all(fits_signed)
                 && fits_unsigned(&(&here + &as_signed));
-            let keeps_unsigned: bool = *own_width <= width || fits_unsigned(&(*bits).clone().into());
+            let keeps_unsigned: bool =
+                *own_width <= width || fits_unsigned(&(*bits).clone().into());
             if flags.contains(OffsetFlags::NUSW) && !signed_holds {
                 return Err(if flags.contains(OffsetFlags::INBOUNDS) {
                     "inbounds: the offset wraps around"
@@ -257,7 +336,9 @@ impl Interpreter<'_> {
                 });
             }
             if flags.contains(OffsetFlags::NUW)
-                && !(keeps_unsigned && fits_unsigned(&unsigned_total) && fits_unsigned(&(&here + &as_unsigned)))
+                && !(keeps_unsigned
+                    && fits_unsigned(&unsigned_total)
+                    && fits_unsigned(&(&here + &as_unsigned)))
             {
                 return Err("nuw: the offset, read as unsigned, wraps around");
             }
@@ -265,8 +346,8 @@ impl Interpreter<'_> {
             check_bounds(pointer)?;
         }
         // Outside its block, whether it has wrapped around turns on where the block lies.
-        let range =
-            (pointer.block >= FIRST_LOCAL && flags != OffsetFlags::empty()).then(|| self.extent(pointer, space));
+        let range = (pointer.block >= FIRST_LOCAL && flags != OffsetFlags::empty())
+            .then(|| self.extent(pointer, space));
         if range.is_some_and(|own| !(own.start..=own.end).contains(&pointer.address)) {
             self.doubt_source();
         }
@@ -279,7 +360,9 @@ impl Interpreter<'_> {
         ty: &Type,
         attributes: &PointerAttributes,
     ) -> Result<Value, Halt> {
-        let Some(space) = ty.space() else { return Ok(value) };
+        let Some(space) = ty.space() else {
+            return Ok(value);
+        };
         let pointers = |value: &Value| {
             value
                 .set
@@ -291,15 +374,23 @@ impl Interpreter<'_> {
                 .collect::<Vec<Pointer>>()
         };
         if attributes.align > 1 {
-            pointers(&value).into_iter().for_each(|own| _ = self.is_aligned(own, attributes.align));
+            pointers(&value)
+                .into_iter()
+                .for_each(|own| _ = self.is_aligned(own, attributes.align));
             value = self.restrict(value, "align: the pointer is not so aligned", |bits| {
-                Pointer::of(bits, space).address.is_multiple_of(attributes.align)
+                Pointer::of(bits, space)
+                    .address
+                    .is_multiple_of(attributes.align)
             });
         }
         if attributes.nonnull {
-            value = self.restrict(value, "nonnull: the pointer is null", |bits| Pointer::of(bits, space).address != 0);
+            value = self.restrict(value, "nonnull: the pointer is null", |bits| {
+                Pointer::of(bits, space).address != 0
+            });
         }
-        let surely: u64 = attributes.dereferenceable.max(attributes.pointee.as_ref().map_or(0, |own| own.size));
+        let surely: u64 = attributes
+            .dereferenceable
+            .max(attributes.pointee.as_ref().map_or(0, |own| own.size));
         if surely.max(attributes.dereferenceable_or_null) > 0 {
             self.require_defined(
                 &value,
@@ -307,12 +398,20 @@ impl Interpreter<'_> {
                 "dereferenceable: the pointer is undef",
             )?;
             for pointer in pointers(&value) {
-                let size: u64 =
-                    if pointer.address == 0 { surely } else { surely.max(attributes.dereferenceable_or_null) };
+                let size: u64 = if pointer.address == 0 {
+                    surely
+                } else {
+                    surely.max(attributes.dereferenceable_or_null)
+                };
                 if size > 0 && self.fault(pointer, space, size, false).is_some() {
-                    return Err(self.undefined("dereferenceable: not all of those bytes can be read", &[]));
+                    return Err(
+                        self.undefined("dereferenceable: not all of those bytes can be read", &[])
+                    );
                 }
-                if size > 0 && attributes.writable && !self.heap().outside.is_writable(pointer.block) {
+                if size > 0
+                    && attributes.writable
+                    && !self.heap().outside.is_writable(pointer.block)
+                {
                     return Err(self.undefined("writable: the block is read-only", &[]));
                 }
             }
@@ -329,22 +428,40 @@ impl Interpreter<'_> {
     ) -> Result<Value, Halt> {
         // No caller can point to a block that the function has yet to make.
         if let (Some(heap), 1) = (&self.heap, value.set.len()) {
-            let given: Vec<Pointer> = super::calls::pointers(&self.function.values[parameter.value].ty, &value.set);
-            heap.outside.is_unreal.update(|own| own || given.iter().any(|own| own.block >= FIRST_LOCAL));
+            let given: Vec<Pointer> =
+                super::calls::pointers(&self.function.values[parameter.value].ty, &value.set);
+            heap.outside
+                .is_unreal
+                .update(|own| own || given.iter().any(|own| own.block >= FIRST_LOCAL));
         }
-        let (Type::Pointer(space), true) = (&self.function.values[parameter.value].ty, self.heap.is_some()) else {
+        let (Type::Pointer(space), true) = (
+            &self.function.values[parameter.value].ty,
+            self.heap.is_some(),
+        ) else {
             return Ok(value);
         };
         let own: &PointerAttributes = &parameter.attributes.pointer;
         if let Some(pointee) = own.pointee.as_ref().filter(|own| own.is_copied) {
-            let copy: Pointer =
-                self.make_block(parameter.value, (pointee.size, own.align.max(1)), 0, super::heap::Ground::Entry)?;
-            value = Value { set: Set::lane(Some(copy.lane(*space))), whole: true };
+            let copy: Pointer = self.make_block(
+                parameter.value,
+                (pointee.size, own.align.max(1)),
+                0,
+                super::heap::Ground::Entry,
+            )?;
+            value = Value {
+                set: Set::lane(Some(copy.lane(*space))),
+                whole: true,
+            };
         }
         let tag: u32 = self.heap().outside.objects.tags[at];
-        let tagged = |bits: &UBig| Pointer { tag, ..Pointer::of(bits, *space) };
+        let tagged = |bits: &UBig| Pointer {
+            tag,
+            ..Pointer::of(bits, *space)
+        };
         let value: Value = self.combine(&[&value], |_, members| {
-            Ok(smallvec![members[0][0].as_ref().map(|bits| tagged(bits).lane(*space))])
+            Ok(smallvec![
+                members[0][0].as_ref().map(|bits| tagged(bits).lane(*space))
+            ])
         })?;
         let first: Option<Pointer> = value.set.member(0)[0].as_ref().map(tagged);
         self.heap().parameters.extend(first.map(|own| (at, own)));
@@ -354,13 +471,20 @@ impl Interpreter<'_> {
 
 /// Whether an integer is computed from an address, or from anything that memory gives.
 fn may_come_from_pointer(function: &Function, integer: ValueId) -> bool {
-    let (mut waiting, mut seen): (Vec<ValueId>, BTreeSet<ValueId>) = (vec![integer], BTreeSet::new());
+    let (mut waiting, mut seen): (Vec<ValueId>, BTreeSet<ValueId>) =
+        (vec![integer], BTreeSet::new());
     while let Some(id) = waiting.pop() {
         let definition: &Definition = &function.values[id].definition;
         if definition.memory_op().is_some() {
             return true;
         }
-        waiting.extend(definition.operands().iter().copied().filter(|own| seen.insert(*own)));
+        waiting.extend(
+            definition
+                .operands()
+                .iter()
+                .copied()
+                .filter(|own| seen.insert(*own)),
+        );
     }
     false
 }

@@ -4,10 +4,10 @@ use super::answers::Outside;
 use super::compare::Effects;
 use super::heap::{Byte, Memory, Reach};
 use crate::ir::{FIRST_LOCAL, Function, Pointer, Scalar, Space, Type};
+use crate::rung::evidence::script::{Cue, Place, Script, Seen};
+use crate::rung::evidence::{Topic, World};
 use crate::rung::model::interpreter::{Ending, Run};
 use crate::rung::model::sets::Set;
-use crate::verdict::script::{Cue, Place, Script, Seen};
-use crate::verdict::{Topic, World};
 use std::collections::BTreeSet;
 
 /// The addresses that a process can have to itself, and the largest block that it is given.
@@ -25,18 +25,23 @@ struct Writer<'w> {
 impl Writer<'_> {
     fn place(&self, block: u32, address: u64) -> Place {
         Place {
-            moved_block: (block >= FIRST_LOCAL || self.outside.objects.global(block).is_some()).then_some(block),
+            moved_block: (block >= FIRST_LOCAL || self.outside.objects.global(block).is_some())
+                .then_some(block),
             address,
         }
     }
 
     fn is_moved(&self, provenance: u32) -> bool {
-        self.place(Pointer::with_provenance(provenance, 0).block, 0).moved_block.is_some()
+        self.place(Pointer::with_provenance(provenance, 0).block, 0)
+            .moved_block
+            .is_some()
     }
 
     fn seen(&mut self, ty: &Type, set: &Set) -> Vec<Seen> {
         let lane = |(at, ty): (usize, &Type)| match (
-            set.lanes_at(at..at + 1).defined().and_then(|mut own| own.next().cloned()),
+            set.lanes_at(at..at + 1)
+                .defined()
+                .and_then(|mut own| own.next().cloned()),
             ty.space(),
         ) {
             (Some(bits), Some(space)) => {
@@ -54,18 +59,42 @@ impl Writer<'_> {
     /// Lanes that the function is given. `None` if they point to a moved block.
     fn given(&mut self, ty: &Type, set: &Set) -> Option<Vec<Seen>> {
         let lanes: Vec<Seen> = self.seen(ty, set);
-        lanes.iter().all(|own| !matches!(own, Seen::Pointer(Place { moved_block: Some(_), .. }))).then_some(lanes)
+        lanes
+            .iter()
+            .all(|own| {
+                !matches!(
+                    own,
+                    Seen::Pointer(Place {
+                        moved_block: Some(_),
+                        ..
+                    })
+                )
+            })
+            .then_some(lanes)
     }
 
     /// The bytes that the world was asked for, as they are after an event.
     fn put(&mut self, event: u64, is_written: impl Fn(u32) -> bool) -> Option<()> {
-        for ((_, about), bits) in
-            self.world.answers.iter().filter(|((topic, about), _)| *topic == Topic::Byte && about[0] == event.into())
+        for ((_, about), bits) in self
+            .world
+            .answers
+            .iter()
+            .filter(|((topic, about), _)| *topic == Topic::Byte && about[0] == event.into())
         {
-            let (block, address, bits): (u32, u64, u64) =
-                ((&about[1]).try_into().ok()?, (&about[2]).try_into().ok()?, bits.try_into().ok()?);
-            let (place, extent) = (self.place(block, address), self.outside.placed().remove(&block));
-            if !is_written(block) || !extent.as_ref().is_some_and(|(_, range)| range.contains(&address)) {
+            let (block, address, bits): (u32, u64, u64) = (
+                (&about[1]).try_into().ok()?,
+                (&about[2]).try_into().ok()?,
+                bits.try_into().ok()?,
+            );
+            let (place, extent) = (
+                self.place(block, address),
+                self.outside.placed().remove(&block),
+            );
+            if !is_written(block)
+                || !extent
+                    .as_ref()
+                    .is_some_and(|(_, range)| range.contains(&address))
+            {
                 continue;
             }
             let fits: bool = self
@@ -76,7 +105,9 @@ impl Writer<'_> {
                 .is_none_or(|(own, (_, range))| address - range.start < own.size);
             (fits
                 && !self.is_moved((bits >> 9) as u32)
-                && place.moved_block.is_none_or(|own| self.found.contains(&own)))
+                && place
+                    .moved_block
+                    .is_none_or(|own| self.found.contains(&own)))
             .then_some(())?;
             self.script.push(Cue::Put(place, bits as u8));
         }
@@ -86,22 +117,38 @@ impl Writer<'_> {
     fn holds(&mut self, memory: &Memory, is_seen: impl Fn(u32) -> bool) -> Option<()> {
         for (number, block) in &memory.blocks {
             let (size, global) = (
-                block.made.as_ref().map_or(0, |own| own.range.end - own.range.start),
+                block
+                    .made
+                    .as_ref()
+                    .map_or(0, |own| own.range.end - own.range.start),
                 self.outside.objects.global(*number),
             );
-            let start: u64 = self.outside.placed().get(number).map_or(0, |(_, range)| range.start);
-            let fits: bool = global.zip(block.written.keys().last()).is_none_or(|(own, last)| last - start < own.size);
-            (fits && size <= LARGEST_BLOCK && (block.is_alive || block.made.is_some())).then_some(())?;
+            let start: u64 = self
+                .outside
+                .placed()
+                .get(number)
+                .map_or(0, |(_, range)| range.start);
+            let fits: bool = global
+                .zip(block.written.keys().last())
+                .is_none_or(|(own, last)| last - start < own.size);
+            (fits && size <= LARGEST_BLOCK && (block.is_alive || block.made.is_some()))
+                .then_some(())?;
             if block.is_alive
                 && is_seen(*number)
-                && self.place(*number, 0).moved_block.is_none_or(|own| self.found.contains(&own))
+                && self
+                    .place(*number, 0)
+                    .moved_block
+                    .is_none_or(|own| self.found.contains(&own))
             {
-                let plain = block.written.iter().filter_map(|(address, byte)| match byte {
-                    Byte::Data(bits, provenance) if !self.is_moved(*provenance) => {
-                        Some(Cue::Holds(self.place(*number, *address), *bits))
-                    }
-                    _ => None,
-                });
+                let plain = block
+                    .written
+                    .iter()
+                    .filter_map(|(address, byte)| match byte {
+                        Byte::Data(bits, provenance) if !self.is_moved(*provenance) => {
+                            Some(Cue::Holds(self.place(*number, *address), *bits))
+                        }
+                        _ => None,
+                    });
                 self.script.extend(plain.collect::<Vec<Cue>>());
             }
         }
@@ -116,10 +163,18 @@ pub fn script<'w>(
     input: &[Scalar],
     run: &Run,
 ) -> Option<Script> {
-    let (function, effects): (&Function, &Effects) = (outside.pair.functions()[side], run.effects.as_ref()?);
-    let (Ending::Returns(result), (last, reads)) = (&run.ending, effects.last.as_ref()?) else { return None };
-    let mut writer = Writer { outside, world: outside.world(), script: Script::new(), found: BTreeSet::new() };
-    let is_odd = |((topic, _), bits): (&crate::verdict::Question, &dashu_int::UBig)| {
+    let (function, effects): (&Function, &Effects) =
+        (outside.pair.functions()[side], run.effects.as_ref()?);
+    let (Ending::Returns(result), (last, reads)) = (&run.ending, effects.last.as_ref()?) else {
+        return None;
+    };
+    let mut writer = Writer {
+        outside,
+        world: outside.world(),
+        script: Script::new(),
+        found: BTreeSet::new(),
+    };
+    let is_odd = |((topic, _), bits): (&crate::rung::evidence::Question, &dashu_int::UBig)| {
         matches!(topic, Topic::Fails | Topic::Freed | Topic::Padding) && !bits.is_zero()
     };
     (!effects.is_doubtful
@@ -130,31 +185,49 @@ pub fn script<'w>(
     for (block, (_, range)) in outside
         .placed()
         .into_iter()
-        .filter(|(block, (_, range))| !range.is_empty() && writer.place(*block, 0).moved_block.is_none())
+        .filter(|(block, (_, range))| {
+            !range.is_empty() && writer.place(*block, 0).moved_block.is_none()
+        })
         .collect::<Vec<_>>()
     {
-        (MAPPED.contains(&range.start) && range.end - range.start <= LARGEST_BLOCK && block != 0).then_some(())?;
+        (MAPPED.contains(&range.start) && range.end - range.start <= LARGEST_BLOCK && block != 0)
+            .then_some(())?;
         writer.script.push(Cue::Map(range));
     }
     let blocks: &[u32] = &outside.objects.blocks[side][..globals];
-    let global = |block: &u32| Seen::Pointer(writer.place(*block, outside.extent(*block, Space::DEFAULT, None).start));
+    let global = |block: &u32| {
+        Seen::Pointer(writer.place(*block, outside.extent(*block, Space::DEFAULT, None).start))
+    };
     let globals: Vec<Seen> = blocks.iter().map(global).collect();
     writer.found.extend(blocks);
     writer.script.push(Cue::Globals(globals));
     writer.put(0, |block| {
         block < FIRST_LOCAL
-            && (outside.objects.global(block).is_none() || outside.objects.blocks[side].contains(&block))
+            && (outside.objects.global(block).is_none()
+                || outside.objects.blocks[side].contains(&block))
     })?;
     let types: Vec<Type> = function.input_scalars().into_iter().cloned().collect();
-    let lanes: Vec<Seen> =
-        writer.given(&Type::tuple(&types), &Set::One(input.iter().map(|own| own.int().cloned()).collect()))?;
+    let lanes: Vec<Seen> = writer.given(
+        &Type::tuple(&types),
+        &Set::One(input.iter().map(|own| own.int().cloned()).collect()),
+    )?;
     writer.script.push(Cue::Enter(lanes));
     for event in &effects.events {
         let scribble = last.scribbles.iter().find(|own| own.event == event.event);
-        let (id, _) = function.calls().find(|(_, call)| call.linked().number == event.callee.number)?;
-        let Some(Ending::Returns(answer)) = &event.outcome else { return None };
-        let arguments: Vec<Seen> = event.arguments.iter().flat_map(|(ty, set)| writer.seen(ty, set)).collect();
-        writer.script.push(Cue::Calls(event.callee.name.clone(), arguments));
+        let (id, _) = function
+            .calls()
+            .find(|(_, call)| call.linked().number == event.callee.number)?;
+        let Some(Ending::Returns(answer)) = &event.outcome else {
+            return None;
+        };
+        let arguments: Vec<Seen> = event
+            .arguments
+            .iter()
+            .flat_map(|(ty, set)| writer.seen(ty, set))
+            .collect();
+        writer
+            .script
+            .push(Cue::Calls(event.callee.name.clone(), arguments));
         writer.holds(&event.memory, |block| event.reads.includes(outside, block))?;
         writer.put(event.event, |block| {
             scribble.is_some_and(|own| own.reach.includes(outside, block))
@@ -165,6 +238,8 @@ pub fn script<'w>(
     }
     let (lanes, reads): (Vec<Seen>, &Reach) = (writer.seen(&function.result, result), reads);
     writer.script.push(Cue::Returns(lanes));
-    writer.holds(last, |block| reads.includes(outside, block) && !effects.dead.contains(&block))?;
+    writer.holds(last, |block| {
+        reads.includes(outside, block) && !effects.dead.contains(&block)
+    })?;
     Some(writer.script)
 }

@@ -2,8 +2,8 @@
 
 use super::Lane;
 use crate::ir::{Denormals, Flag, Flags, Op};
-use crate::rung::smt::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
-use crate::rung::smt::terms::{FALSE, Layout, Term, Terms};
+use crate::solver::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
+use crate::solver::terms::{FALSE, Layout, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -65,8 +65,11 @@ pub struct Instance<'e> {
 
 impl Encodings {
     pub fn built_in() -> &'static Encodings {
-        static BUILT_IN: LazyLock<Encodings> =
-            LazyLock::new(|| Encodings::forms().and_then(Encodings::new).expect("the tests read the same files"));
+        static BUILT_IN: LazyLock<Encodings> = LazyLock::new(|| {
+            Encodings::forms()
+                .and_then(Encodings::new)
+                .expect("the tests read the same files")
+        });
         &BUILT_IN
     }
 
@@ -83,7 +86,8 @@ impl Encodings {
         for form in forms {
             let is_new: bool = match form.call() {
                 Some(("instruction", [Expression::Name(name), rest @ ..])) if rest.len() >= 2 => {
-                    let op: Op = Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
+                    let op: Op =
+                        Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
                     encodings.instructions.insert(op, rest.to_vec()).is_none()
                 }
                 _ => language::define(&mut encodings.helpers, &form),
@@ -96,7 +100,12 @@ impl Encodings {
     }
 
     /// Applies a helper.
-    pub fn call(&self, terms: &mut Terms, name: &str, arguments: &[Meaning]) -> Result<Term, Mistake> {
+    pub fn call(
+        &self,
+        terms: &mut Terms,
+        name: &str,
+        arguments: &[Meaning],
+    ) -> Result<Term, Mistake> {
         language::call(&self.helpers, terms, name, arguments)
     }
 
@@ -108,22 +117,42 @@ impl Encodings {
         operands: &[Lane],
         choose: Choose<'_>,
     ) -> Result<Instance<'_>, Mistake> {
-        let (op, flags, results): (Op, Flags, &[u32]) = (operation.op, operation.flags, &operation.results);
-        let Some([parameters, result, clauses @ ..]) = self.instructions.get(&op).map(Vec::as_slice) else {
+        let (op, flags, results): (Op, Flags, &[u32]) =
+            (operation.op, operation.flags, &operation.results);
+        let Some([parameters, result, clauses @ ..]) =
+            self.instructions.get(&op).map(Vec::as_slice)
+        else {
             return Err(Mistake::Undefined(op.name().into()));
         };
-        let mut scope = Scope { helpers: &self.helpers, names: Vec::new() };
+        let mut scope = Scope {
+            helpers: &self.helpers,
+            names: Vec::new(),
+        };
         let precisions = [("P", operation.layout), ("Q", operation.result_layout)];
-        scope.names.extend(precisions.into_iter().filter_map(|(name, layout)| Some((name, layout?.into()))));
+        scope.names.extend(
+            precisions
+                .into_iter()
+                .filter_map(|(name, layout)| Some((name, layout?.into()))),
+        );
         let mut fits: bool = parameters.items().len() == operands.len();
         for (parameter, lane) in parameters.items().iter().zip(operands) {
-            let Some((name, [width])) = parameter.call() else { return Err(parameter.malformed()) };
-            scope.names.push((name, Meaning::Operand(lane.bits, lane.poison)));
+            let Some((name, [width])) = parameter.call() else {
+                return Err(parameter.malformed());
+            };
+            scope
+                .names
+                .push((name, Meaning::Operand(lane.bits, lane.poison)));
             fits &= scope.unify(width, Meaning::Number(terms.width(lane.bits).into()));
         }
-        let widths: &[Expression] =
-            if let Expression::List(widths) = result { widths } else { std::slice::from_ref(result) };
-        fits &= widths.iter().zip(results).all(|(own, width)| scope.unify(own, Meaning::Number((*width).into())));
+        let widths: &[Expression] = if let Expression::List(widths) = result {
+            widths
+        } else {
+            std::slice::from_ref(result)
+        };
+        fits &= widths
+            .iter()
+            .zip(results)
+            .all(|(own, width)| scope.unify(own, Meaning::Number((*width).into())));
         let mut instance = Instance::default();
         for clause in clauses {
             match clause.call().ok_or_else(|| clause.malformed())? {
@@ -133,18 +162,37 @@ impl Encodings {
                 }
                 ("choice", [Expression::Name(name), width @ ..]) => {
                     let natural: Term = match width {
-                        [width] => scope.number(terms, width).map(|width| terms.constant(width as u32, 0u8))?,
+                        [width] => scope
+                            .number(terms, width)
+                            .map(|width| terms.constant(width as u32, 0u8))?,
                         _ => FALSE,
                     };
-                    scope.names.push((name, choose(terms, Liberty { name, natural, result: None }).into()));
+                    scope.names.push((
+                        name,
+                        choose(
+                            terms,
+                            Liberty {
+                                name,
+                                natural,
+                                result: None,
+                            },
+                        )
+                        .into(),
+                    ));
                 }
                 ("value", values) => {
-                    instance.values = values.iter().map(|value| scope.term(terms, value)).collect::<Result<_, _>>()?
+                    instance.values = values
+                        .iter()
+                        .map(|value| scope.term(terms, value))
+                        .collect::<Result<_, _>>()?
                 }
                 ("propagate", [when]) => instance.propagated = Some(scope.condition(terms, when)?),
                 ("poison-if", [Expression::Name(name), when]) => {
-                    let flag: &Flag =
-                        op.flags().iter().find(|flag| flag.name() == &**name).ok_or_else(|| clause.malformed())?;
+                    let flag: &Flag = op
+                        .flags()
+                        .iter()
+                        .find(|flag| flag.name() == &**name)
+                        .ok_or_else(|| clause.malformed())?;
                     if flags.has(*flag) {
                         instance.poison.push((name, scope.condition(terms, when)?));
                     }
@@ -152,24 +200,40 @@ impl Encodings {
                 ("poison-when", [Expression::Name(name), when]) => {
                     instance.poison.push((name, scope.condition(terms, when)?))
                 }
-                ("ub", [Expression::Name(name), when]) => {
-                    instance.undefined.push((name, scope.condition(terms, when)?))
-                }
+                ("ub", [Expression::Name(name), when]) => instance
+                    .undefined
+                    .push((name, scope.condition(terms, when)?)),
                 _ => return Err(clause.malformed()),
             }
         }
-        fits &= instance.values.iter().map(|value| terms.width(*value)).eq(results.iter().copied());
-        if fits { Ok(instance) } else { Err(Mistake::Widths(Expression::Name(op.name().into()))) }
+        fits &= instance
+            .values
+            .iter()
+            .map(|value| terms.width(*value))
+            .eq(results.iter().copied());
+        if fits {
+            Ok(instance)
+        } else {
+            Err(Mistake::Widths(Expression::Name(op.name().into())))
+        }
     }
 }
 
 impl Instance<'_> {
     /// Without a `propagate` clause, any poison operand makes the result poison.
     pub fn lanes(&self, terms: &mut Terms, operands: &[Lane]) -> Vec<Lane> {
-        let mut causes: Vec<Term> =
-            self.propagated.map_or_else(|| operands.iter().map(|lane| lane.poison).collect(), |own| vec![own]);
+        let mut causes: Vec<Term> = self.propagated.map_or_else(
+            || operands.iter().map(|lane| lane.poison).collect(),
+            |own| vec![own],
+        );
         causes.extend(self.poison.iter().map(|(_, when)| *when));
         let poison: Term = terms.any(&causes);
-        self.values.iter().map(|bits| Lane { bits: *bits, poison }).collect()
+        self.values
+            .iter()
+            .map(|bits| Lane {
+                bits: *bits,
+                poison,
+            })
+            .collect()
     }
 }

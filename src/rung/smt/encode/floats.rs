@@ -3,8 +3,8 @@
 use super::Lane;
 use super::encodings::{Choose, Encodings, Instance, Liberty, Operation};
 use crate::ir::{Flag, Flags, Flushing, Form, Op};
-use crate::rung::smt::terms::language::{Meaning, Mistake};
-use crate::rung::smt::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms};
+use crate::solver::terms::language::{Meaning, Mistake};
+use crate::solver::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms};
 
 /// The choices that are treated unlike the rest: which NaN to give, the sign of a zero that is given under `nsz`, and
 /// the bits in which a result that may be rewritten deviates from the exact one.
@@ -16,8 +16,13 @@ const OPERAND_ZEROS: [&str; 2] = ["first-zero", "second-zero"];
 impl Operation {
     /// The layout of each operand that is a float.
     pub fn layout_at(&self, operand: usize) -> Option<Layout> {
-        self.layout
-            .filter(|_| operand == 0 || !matches!(self.op.form(), Form::CallWithExponent | Form::CallWithClasses))
+        self.layout.filter(|_| {
+            operand == 0
+                || !matches!(
+                    self.op.form(),
+                    Form::CallWithExponent | Form::CallWithClasses
+                )
+        })
     }
 
     /// Whether the sign of a zero here can change more than the sign of a zero that the operation gives.
@@ -38,9 +43,12 @@ impl Encodings {
         if !op.is_float() && !flags.iter().any(|flag| Flags::FAST.has(flag)) {
             return self.definition(terms, operation, operands, choose);
         }
-        let (mut operands, mut checked): (Vec<Lane>, Vec<(Layout, Term)>) = (operands.to_vec(), Vec::new());
+        let (mut operands, mut checked): (Vec<Lane>, Vec<(Layout, Term)>) =
+            (operands.to_vec(), Vec::new());
         for (at, Lane { bits, .. }) in operands.iter_mut().enumerate() {
-            let Some(layout) = operation.layout_at(at) else { continue };
+            let Some(layout) = operation.layout_at(at) else {
+                continue;
+            };
             checked.push((layout, *bits));
             if !op.keeps_bits() {
                 *bits = self.flushed(terms, layout, *bits, operation.denormals.input)?;
@@ -50,12 +58,21 @@ impl Encodings {
             }
         }
         let mut instance: Instance<'_> = self.definition(terms, operation, &operands, choose)?;
-        if let (Some(layout), Some(result)) = (operation.result_layout, instance.values.first_mut()) {
+        if let (Some(layout), Some(result)) = (operation.result_layout, instance.values.first_mut())
+        {
             if !op.keeps_bits() {
                 *result = self.with_any_nan(terms, operation, &checked, *result, choose)?;
-                let flushed: Term = self.flushed(terms, layout, *result, operation.denormals.output)?;
+                let flushed: Term =
+                    self.flushed(terms, layout, *result, operation.denormals.output)?;
                 if flushed != *result {
-                    let flushes: Term = choose(terms, Liberty { name: "flush", natural: FALSE, result: Some(*result) });
+                    let flushes: Term = choose(
+                        terms,
+                        Liberty {
+                            name: "flush",
+                            natural: FALSE,
+                            result: Some(*result),
+                        },
+                    );
                     *result = terms.ite(flushes, flushed, *result);
                 }
             }
@@ -65,33 +82,66 @@ impl Encodings {
             checked.push((layout, *result));
             if flags.licences() != Flags::NONE && !op.keeps_bits() {
                 let natural: Term = terms.constant(layout.width, 0u8);
-                let deviation: Term = choose(terms, Liberty { name: DEVIATION, natural, result: Some(*result) });
+                let deviation: Term = choose(
+                    terms,
+                    Liberty {
+                        name: DEVIATION,
+                        natural,
+                        result: Some(*result),
+                    },
+                );
                 *result = terms.binary(Operator::Xor, *result, deviation);
                 checked.push((layout, *result));
             }
         }
-        for (flag, test) in
-            [(Flag::Nnan, "is-nan"), (Flag::Ninf, "is-infinite")].into_iter().filter(|(flag, _)| flags.has(*flag))
+        for (flag, test) in [(Flag::Nnan, "is-nan"), (Flag::Ninf, "is-infinite")]
+            .into_iter()
+            .filter(|(flag, _)| flags.has(*flag))
         {
-            let each = checked.iter().map(|(layout, bits)| self.call(terms, test, &[(*layout).into(), (*bits).into()]));
+            let each = checked
+                .iter()
+                .map(|(layout, bits)| self.call(terms, test, &[(*layout).into(), (*bits).into()]));
             let each: Vec<Term> = each.collect::<Result<_, _>>()?;
             instance.poison.push((flag.name(), terms.any(&each)));
         }
         Ok(instance)
     }
 
-    fn flushed(&self, terms: &mut Terms, layout: Layout, bits: Term, mode: Flushing) -> Result<Term, Mistake> {
+    fn flushed(
+        &self,
+        terms: &mut Terms,
+        layout: Layout,
+        bits: Term,
+        mode: Flushing,
+    ) -> Result<Term, Mistake> {
         let keeps_sign: Term = match mode {
             Flushing::Ieee | Flushing::Dynamic => return Ok(bits),
             Flushing::PreserveSign => TRUE,
             Flushing::PositiveZero => FALSE,
         };
-        self.call(terms, "flushed", &[layout.into(), bits.into(), keeps_sign.into()])
+        self.call(
+            terms,
+            "flushed",
+            &[layout.into(), bits.into(), keeps_sign.into()],
+        )
     }
 
-    fn with_any_zero(&self, terms: &mut Terms, bits: Term, name: &str, choose: Choose<'_>) -> Result<Term, Mistake> {
+    fn with_any_zero(
+        &self,
+        terms: &mut Terms,
+        bits: Term,
+        name: &str,
+        choose: Choose<'_>,
+    ) -> Result<Term, Mistake> {
         let natural: Term = terms.extract(terms.width(bits) - 1, 1, bits);
-        let sign: Term = choose(terms, Liberty { name, natural, result: Some(bits) });
+        let sign: Term = choose(
+            terms,
+            Liberty {
+                name,
+                natural,
+                result: Some(bits),
+            },
+        );
         self.call(terms, "zero-signed", &[sign.into(), bits.into()])
     }
 
@@ -103,7 +153,9 @@ impl Encodings {
         result: Term,
         choose: Choose<'_>,
     ) -> Result<Term, Mistake> {
-        let Some(to) = operation.result_layout.filter(|_| !operands.is_empty()) else { return Ok(result) };
+        let Some(to) = operation.result_layout.filter(|_| !operands.is_empty()) else {
+            return Ok(result);
+        };
         let with = |(from, bits): &(Layout, Term), last: Term| -> [Meaning; 4] {
             [(*from).into(), (*bits).into(), to.into(), last.into()]
         };
@@ -117,10 +169,22 @@ impl Encodings {
             }
             natural = terms.ite(is_nan, moved, natural);
         }
-        let wish: Term = choose(terms, Liberty { name: NAN, natural, result: Some(result) });
-        let handed = operands.iter().map(|operand| self.call(terms, "hands-on", &with(operand, wish)));
-        let allowed: Term = handed.collect::<Result<Vec<Term>, _>>().map(|each| terms.any(&each))?;
-        let mut nan: Term = self.call(terms, "granted", &[to.into(), wish.into(), allowed.into()])?;
+        let wish: Term = choose(
+            terms,
+            Liberty {
+                name: NAN,
+                natural,
+                result: Some(result),
+            },
+        );
+        let handed = operands
+            .iter()
+            .map(|operand| self.call(terms, "hands-on", &with(operand, wish)));
+        let allowed: Term = handed
+            .collect::<Result<Vec<Term>, _>>()
+            .map(|each| terms.any(&each))?;
+        let mut nan: Term =
+            self.call(terms, "granted", &[to.into(), wish.into(), allowed.into()])?;
         if operation.op == Op::Canonicalize {
             nan = self.call(terms, "quieted", &[to.into(), nan.into()])?;
         }

@@ -3,7 +3,7 @@
 use super::values::Value;
 use super::{Encoder, Failure};
 use crate::ir::{Attributes, Definition, Function, Range, Type, ValueId};
-use crate::rung::smt::terms::{Layout, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{Layout, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 
 impl Encoder<'_> {
@@ -11,16 +11,26 @@ impl Encoder<'_> {
         let own = &self.function.values[id];
         match (&self.values[id], &own.definition) {
             (Some(value), _) => value.clone(),
-            (None, Definition::Constant(lanes)) => self.choices.constant(self.terms, &own.ty.lanes(), lanes),
+            (None, Definition::Constant(lanes)) => {
+                self.choices.constant(self.terms, &own.ty.lanes(), lanes)
+            }
             (None, _) => unreachable!("a definition dominates its uses"),
         }
     }
 
     pub(super) fn undefined_if(&mut self, condition: Term) {
-        self.undefined.push(self.terms.all(&[self.reached, condition]));
-        if let Some(induction) = self.induction.as_mut().filter(|own| own.side == super::plan::SOURCE) {
-            let (guard, cause): (Term, Term) =
-                if condition == TRUE { (TRUE, self.reached) } else { (self.reached, condition) };
+        self.undefined
+            .push(self.terms.all(&[self.reached, condition]));
+        if let Some(induction) = self
+            .induction
+            .as_mut()
+            .filter(|own| own.side == super::plan::SOURCE)
+        {
+            let (guard, cause): (Term, Term) = if condition == TRUE {
+                (TRUE, self.reached)
+            } else {
+                (self.reached, condition)
+            };
             let holds: Term = self.terms.not(cause);
             induction.own.context.assume(self.terms, guard, holds);
         }
@@ -37,9 +47,10 @@ impl Encoder<'_> {
         let terms: &mut Terms = self.terms;
         for lane in &mut value.lanes {
             let inside = |range: &Range| {
-                let [start, end] =
-                    [&range.start, &range.end].map(|bound| terms.constant(terms.width(lane.bits), bound.clone()));
-                let [offset, size] = [lane.bits, end].map(|term| terms.binary(Operator::Sub, term, start));
+                let [start, end] = [&range.start, &range.end]
+                    .map(|bound| terms.constant(terms.width(lane.bits), bound.clone()));
+                let [offset, size] =
+                    [lane.bits, end].map(|term| terms.binary(Operator::Sub, term, start));
                 terms.binary(Operator::ULess, offset, size)
             };
             let inside: Vec<Term> = ranges.iter().map(inside).collect();
@@ -49,11 +60,20 @@ impl Encoder<'_> {
         }
     }
 
-    pub(super) fn constrain(&mut self, mut value: Value, ty: &Type, attributes: &Attributes) -> Result<Value, Failure> {
+    pub(super) fn constrain(
+        &mut self,
+        mut value: Value,
+        ty: &Type,
+        attributes: &Attributes,
+    ) -> Result<Value, Failure> {
         if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
             let classes: Term = self.terms.constant(u16::BITS, attributes.nofpclass);
             for lane in &mut value.lanes {
-                let arguments = [Layout::from(format).into(), lane.bits.into(), classes.into()];
+                let arguments = [
+                    Layout::from(format).into(),
+                    lane.bits.into(),
+                    classes.into(),
+                ];
                 let ruled_out: Term = self.encodings.call(self.terms, "in-classes", &arguments)?;
                 lane.poison = self.terms.any(&[lane.poison, ruled_out]);
             }
@@ -64,7 +84,11 @@ impl Encoder<'_> {
         if attributes.pointer != Default::default() {
             value = self.constrain_pointers(value, ty, &attributes.pointer)?;
         }
-        if attributes.noundef { self.require_defined(&value) } else { Ok(value) }
+        if attributes.noundef {
+            self.require_defined(&value)
+        } else {
+            Ok(value)
+        }
     }
 
     /// For anything but a phi or a trap.
@@ -72,16 +96,28 @@ impl Encoder<'_> {
         let function: &Function = self.function;
         self.current = Some(id);
         Ok(match &function.values[id].definition {
-            Definition::Compute(own) => {
-                self.call(id, &own.operands, |this, operands| this.compute(id, own, operands))?
-            }
-            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| this.vector(id, own, operands))?,
-            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| this.memory(id, own, operands))?,
+            Definition::Compute(own) => self.call(id, &own.operands, |this, operands| {
+                this.compute(id, own, operands)
+            })?,
+            Definition::Vector(own) => self.call(id, &own.operands, |this, operands| {
+                this.vector(id, own, operands)
+            })?,
+            Definition::Memory(own) => self.call(id, &own.operands, |this, operands| {
+                this.memory(id, own, operands)
+            })?,
             Definition::Call(own) => {
-                let result: Value =
-                    self.call(id, &own.operands, |this, operands| this.unknown_call(id, own, operands))?;
-                let declared = function.called(own).map(|(_, own)| &own.result).filter(|_| !own.site.result.noundef);
-                self.constrain(result, &function.values[id].ty, &Attributes::definedness(declared))?
+                let result: Value = self.call(id, &own.operands, |this, operands| {
+                    this.unknown_call(id, own, operands)
+                })?;
+                let declared = function
+                    .called(own)
+                    .map(|(_, own)| &own.result)
+                    .filter(|_| !own.site.result.noundef);
+                self.constrain(
+                    result,
+                    &function.values[id].ty,
+                    &Attributes::definedness(declared),
+                )?
             }
             Definition::Landing { .. } => self.landing(),
             Definition::Freeze(operand) => {
@@ -90,15 +126,30 @@ impl Encoder<'_> {
             }
             Definition::Extract { aggregate, path } => {
                 let whole: Value = self.value(*aggregate);
-                self.choices.part(self.terms, &whole, &whole.lanes[function.values[*aggregate].ty.lanes_at(path)])
+                self.choices.part(
+                    self.terms,
+                    &whole,
+                    &whole.lanes[function.values[*aggregate].ty.lanes_at(path)],
+                )
             }
-            Definition::Insert { aggregate, element, path } => {
-                let (Value { mut lanes, reads }, element) = (self.value(*aggregate), self.value(*element));
+            Definition::Insert {
+                aggregate,
+                element,
+                path,
+            } => {
+                let (Value { mut lanes, reads }, element) =
+                    (self.value(*aggregate), self.value(*element));
                 let element: Value = self.choices.after(self.terms, &element, &reads)?;
                 lanes[function.values[id].ty.lanes_at(path)].copy_from_slice(&element.lanes);
-                Value { lanes, reads: element.reads }
+                Value {
+                    lanes,
+                    reads: element.reads,
+                }
             }
-            Definition::Argument | Definition::Constant(_) | Definition::Phi(..) | Definition::Trap => {
+            Definition::Argument
+            | Definition::Constant(_)
+            | Definition::Phi(..)
+            | Definition::Trap => {
                 unreachable!("the walk over blocks handles these")
             }
         })
@@ -112,8 +163,13 @@ impl Encoder<'_> {
         work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Failure>,
     ) -> Result<Value, Failure> {
         let function: &Function = self.function;
-        let mut values: SmallVec<[Value; 3]> = operands.iter().map(|operand| self.value(*operand)).collect();
-        let Some(site) = function.values[id].definition.site() else { return work(self, &values) };
+        let mut values: SmallVec<[Value; 3]> = operands
+            .iter()
+            .map(|operand| self.value(*operand))
+            .collect();
+        let Some(site) = function.values[id].definition.site() else {
+            return work(self, &values);
+        };
         for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
             *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }

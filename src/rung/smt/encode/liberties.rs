@@ -9,7 +9,7 @@ use super::floats::{DEVIATION, NAN, ZERO};
 use super::likeness::{Fitness, Float, Likeness, Samples};
 use super::values::{Choice, Choices, Origin, Reads};
 use crate::ir::{Flags, Op};
-use crate::rung::smt::terms::{FALSE, FloatOperator, Operator, TRUE, Term, Terms, Unknown, fold};
+use crate::solver::terms::{FALSE, FloatOperator, Operator, TRUE, Term, Terms, Unknown, fold};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most choices of the target that one of the source may be a copy of.
@@ -82,41 +82,66 @@ fn signed(terms: &mut Terms, bits: Term, flips: Term) -> Term {
 
 /// The sign and the leading bits of the fraction, in their places in another layout: all that a wish for a NaN says.
 pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
-    let (Some(from), Some(to)) = (float.layout, like.layout.filter(|_| like.layout != float.layout)) else {
+    let (Some(from), Some(to)) = (
+        float.layout,
+        like.layout.filter(|_| like.layout != float.layout),
+    ) else {
         return float.bits;
     };
-    let (sign, kept): (Term, u32) =
-        (terms.extract(from.width - 1, 1, float.bits), from.precision.min(to.precision) - 1);
+    let (sign, kept): (Term, u32) = (
+        terms.extract(from.width - 1, 1, float.bits),
+        from.precision.min(to.precision) - 1,
+    );
     let (exponent, digits) = (
         terms.constant(to.exponent_bits(), fold::ones(to.exponent_bits())),
         terms.extract(from.precision - 1 - kept, kept, float.bits),
     );
-    let padding: Option<Term> = (kept < to.precision - 1).then(|| terms.constant(to.precision - 1 - kept, 0u8));
-    [exponent, digits].into_iter().chain(padding).fold(sign, |high, low| terms.binary(Operator::Concat, high, low))
+    let padding: Option<Term> =
+        (kept < to.precision - 1).then(|| terms.constant(to.precision - 1 - kept, 0u8));
+    [exponent, digits]
+        .into_iter()
+        .chain(padding)
+        .fold(sign, |high, low| terms.binary(Operator::Concat, high, low))
 }
 
 /// A wish in the layout of `natural`. One that is narrower than it, and agrees with it as far as it goes, asks for it.
 fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
     let moved: Term = as_wish(terms, wish, natural);
-    let Some((from, to)) = wish.layout.zip(natural.layout).filter(|(from, to)| from.precision < to.precision) else {
+    let Some((from, to)) = wish
+        .layout
+        .zip(natural.layout)
+        .filter(|(from, to)| from.precision < to.precision)
+    else {
         return moved;
     };
     let quiet_bit: Term = terms.constant(to.width, fold::power(to.precision - 2));
-    let (sign, size) = (terms.extract(to.width - 1, 1, moved), terms.extract(0, to.width - 1, natural.bits));
-    let (whole, quiet) = (terms.binary(Operator::Concat, sign, size), terms.binary(Operator::And, moved, quiet_bit));
+    let (sign, size) = (
+        terms.extract(to.width - 1, 1, moved),
+        terms.extract(0, to.width - 1, natural.bits),
+    );
+    let (whole, quiet) = (
+        terms.binary(Operator::Concat, sign, size),
+        terms.binary(Operator::And, moved, quiet_bit),
+    );
     let whole: Term = terms.binary(Operator::Or, whole, quiet);
-    let [own, other] =
-        [moved, whole].map(|bits| terms.extract(to.precision - from.precision, from.precision - 1, bits));
+    let [own, other] = [moved, whole]
+        .map(|bits| terms.extract(to.precision - from.precision, from.precision - 1, bits));
     let agrees: Term = terms.equal(own, other);
     terms.ite(agrees, whole, moved)
 }
 
 /// The same number in the layout of `like`, and for a NaN the same payload.
 fn converted(terms: &mut Terms, float: Float, like: Float) -> Term {
-    let (Some(from), Some(to)) = (float.layout, like.layout.filter(|_| like.layout != float.layout)) else {
+    let (Some(from), Some(to)) = (
+        float.layout,
+        like.layout.filter(|_| like.layout != float.layout),
+    ) else {
         return float.bits;
     };
-    let (number, nan) = (terms.convert(float.bits, from, to), as_wish(terms, float, like));
+    let (number, nan) = (
+        terms.convert(float.bits, from, to),
+        as_wish(terms, float, like),
+    );
     terms.float(FloatOperator::WithNaN, to, &[number, nan])
 }
 
@@ -128,19 +153,30 @@ impl Liberties<'_> {
         occasion: &mut Occasion<'_>,
         liberty: Liberty<'_>,
     ) -> Term {
-        let (width, deviates): (u32, bool) = (terms.width(liberty.natural), liberty.name == DEVIATION);
-        let float = |(at, bits): (usize, &Term)| Float { bits: *bits, layout: occasion.operation.layout_at(at) };
+        let (width, deviates): (u32, bool) =
+            (terms.width(liberty.natural), liberty.name == DEVIATION);
+        let float = |(at, bits): (usize, &Term)| Float {
+            bits: *bits,
+            layout: occasion.operation.layout_at(at),
+        };
         let mut own = Decision {
             name: liberty.name.into(),
             op: occasion.operation.op,
             licences: occasion.operation.flags.licences(),
             operands: occasion.operands.iter().enumerate().map(float).collect(),
-            result: liberty.result.map(|bits| Float { bits, layout: occasion.operation.result_layout }),
+            result: liberty.result.map(|bits| Float {
+                bits,
+                layout: occasion.operation.result_layout,
+            }),
             choice: liberty.natural,
             within: choices.within.clone(),
         };
         let is_source: bool = self.to_copy.is_some();
-        self.is_approximate |= if self.aim == Aim::Proof { occasion.varies || deviates } else { deviates && is_source };
+        self.is_approximate |= if self.aim == Aim::Proof {
+            occasion.varies || deviates
+        } else {
+            deviates && is_source
+        };
         match (self.aim, is_source) {
             (Aim::Counterexample, _) if deviates => liberty.natural,
             (Aim::Counterexample, true) if occasion.varies => {
@@ -151,7 +187,9 @@ impl Liberties<'_> {
                 let function = Operator::Apply(Unknown::Choice(self.made.len() as u32));
                 own.choice = match own.result {
                     Some(result) if deviates => deviation(terms, function, result),
-                    _ if occasion.varies && self.aim == Aim::Proof => terms.make(function, width, occasion.operands),
+                    _ if occasion.varies && self.aim == Aim::Proof => {
+                        terms.make(function, width, occasion.operands)
+                    }
                     _ => choices.fresh(terms, Origin::Liberty(width), true),
                 };
                 self.made.push(own);
@@ -161,11 +199,22 @@ impl Liberties<'_> {
     }
 
     /// `own` has the natural choice.
-    fn of_source(&mut self, terms: &mut Terms, choices: &mut Choices<'_>, own: &Decision, varies: bool) -> Term {
-        let (width, copies): (u32, Vec<Replica>) = (terms.width(own.choice), self.copies(terms, own));
+    fn of_source(
+        &mut self,
+        terms: &mut Terms,
+        choices: &mut Choices<'_>,
+        own: &Decision,
+        varies: bool,
+    ) -> Term {
+        let (width, copies): (u32, Vec<Replica>) =
+            (terms.width(own.choice), self.copies(terms, own));
         let deviates: bool = &*own.name == DEVIATION;
         if !varies && !deviates {
-            return choices.guessed(terms, Origin::Liberty(width), copies.first().map_or(own.choice, |copy| copy.term));
+            return choices.guessed(
+                terms,
+                Origin::Liberty(width),
+                copies.first().map_or(own.choice, |copy| copy.term),
+            );
         }
         let mut chosen: Term = own.choice;
         let mut or_else = |terms: &mut Terms, chosen: &mut Term, other: Term| {
@@ -174,33 +223,53 @@ impl Liberties<'_> {
             takes_other
         };
         // Where the target has dropped the operation, its zero is most likely an operand's.
-        if let Some(operand) = own.operands.iter().find(|float| &*own.name == ZERO && terms.value(float.bits).is_none())
+        if let Some(operand) = own
+            .operands
+            .iter()
+            .find(|float| &*own.name == ZERO && terms.value(float.bits).is_none())
         {
             let sign: Term = terms.extract(terms.width(operand.bits) - 1, 1, operand.bits);
             or_else(terms, &mut chosen, sign);
         }
         let by: usize = self.claims.len();
         for Replica { term, of, fitness } in copies.into_iter().rev() {
-            self.claims.push(Claim { selector: or_else(terms, &mut chosen, term), by, of, fitness });
+            self.claims.push(Claim {
+                selector: or_else(terms, &mut chosen, term),
+                by,
+                of,
+                fitness,
+            });
         }
         if deviates {
             return chosen;
         }
         let zero: Term = terms.constant(width, 0u8);
-        let (constant, is_constant) =
-            (choices.guessed(terms, Origin::Liberty(width), zero), choices.guessed(terms, Origin::Selector, FALSE));
-        let (chosen, flips) =
-            (terms.ite(is_constant, constant, chosen), choices.guessed(terms, Origin::Selector, FALSE));
+        let (constant, is_constant) = (
+            choices.guessed(terms, Origin::Liberty(width), zero),
+            choices.guessed(terms, Origin::Selector, FALSE),
+        );
+        let (chosen, flips) = (
+            terms.ite(is_constant, constant, chosen),
+            choices.guessed(terms, Origin::Selector, FALSE),
+        );
         signed(terms, chosen, flips)
     }
 
     /// The target's likeliest choices, each as a function of the operands or the result of `own`.
     fn copies(&mut self, terms: &mut Terms, own: &Decision) -> Vec<Replica> {
-        let Some((made, samples)) = &mut self.to_copy else { return Vec::new() };
+        let Some((made, samples)) = &mut self.to_copy else {
+            return Vec::new();
+        };
         let likest = samples.likest(terms, own, made).into_iter();
         likest
             .filter(|(of, _)| own.within.starts_with(&made[*of].within))
-            .filter_map(|(of, fitness)| Some(Replica { term: copy(terms, samples, own, &made[of])?, of, fitness }))
+            .filter_map(|(of, fitness)| {
+                Some(Replica {
+                    term: copy(terms, samples, own, &made[of])?,
+                    of,
+                    fitness,
+                })
+            })
             .take(MOST_COUNTERPARTS)
             .collect()
     }
@@ -209,14 +278,18 @@ impl Liberties<'_> {
     pub fn favour_fittest(&self, choices: &mut [Choice]) {
         let mut claims: Vec<&Claim> = self.claims.iter().collect();
         claims.sort_by_key(|claim| std::cmp::Reverse(claim.fitness));
-        let (mut best, mut served): (FxHashMap<usize, Fitness>, FxHashSet<usize>) = Default::default();
+        let (mut best, mut served): (FxHashMap<usize, Fitness>, FxHashSet<usize>) =
+            Default::default();
         let mut is_favoured = |claim: &Claim| {
             !served.contains(&claim.by)
                 && *best.entry(claim.of).or_insert(claim.fitness) == claim.fitness
                 && served.insert(claim.by)
         };
-        let favoured: FxHashSet<Term> =
-            claims.into_iter().filter(|claim| is_favoured(claim)).map(|claim| claim.selector).collect();
+        let favoured: FxHashSet<Term> = claims
+            .into_iter()
+            .filter(|claim| is_favoured(claim))
+            .map(|claim| claim.selector)
+            .collect();
         choices
             .iter_mut()
             .filter(|choice| favoured.contains(&choice.variable))
@@ -225,26 +298,48 @@ impl Liberties<'_> {
 }
 
 /// The choice of `other`, as one that `own` can make.
-fn copy(terms: &mut Terms, samples: &mut Samples, own: &Decision, other: &Decision) -> Option<Term> {
+fn copy(
+    terms: &mut Terms,
+    samples: &mut Samples,
+    own: &Decision,
+    other: &Decision,
+) -> Option<Term> {
     let is_as_wide: bool = terms.width(other.choice) == terms.width(own.choice);
-    let Some((result, its_result)) =
-        own.result.zip(other.result).filter(|_| [NAN, ZERO, DEVIATION].contains(&&*own.name))
+    let Some((result, its_result)) = own
+        .result
+        .zip(other.result)
+        .filter(|_| [NAN, ZERO, DEVIATION].contains(&&*own.name))
     else {
         return is_as_wide.then(|| applied_to_own(terms, samples, own, other))?;
     };
     let likeness: Likeness = samples.compare(terms, result, its_result);
     let choice: Term = match &*own.name {
         DEVIATION => {
-            let matches: bool = is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
+            let matches: bool =
+                is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
             return matches.then(|| deviation(terms, terms[other.choice].operator, result));
         }
         NAN => {
-            let wish = Float { bits: applied_to_own(terms, samples, own, other)?, ..its_result };
-            nan_like(terms, wish, Float { bits: own.choice, ..result })
+            let wish = Float {
+                bits: applied_to_own(terms, samples, own, other)?,
+                ..its_result
+            };
+            nan_like(
+                terms,
+                wish,
+                Float {
+                    bits: own.choice,
+                    ..result
+                },
+            )
         }
         _ => applied_to_own(terms, samples, own, other)?,
     };
-    Some(signed(terms, choice, if likeness.is_opposed { TRUE } else { FALSE }))
+    Some(signed(
+        terms,
+        choice,
+        if likeness.is_opposed { TRUE } else { FALSE },
+    ))
 }
 
 /// A source that mirrors this has the same size of result, and so has matched the operation.
@@ -255,24 +350,34 @@ fn deviation(terms: &mut Terms, function: Operator, result: Float) -> Term {
 }
 
 /// The choice that `other` would make if its operands were those of `own` that are most like them.
-fn applied_to_own(terms: &mut Terms, samples: &mut Samples, own: &Decision, other: &Decision) -> Option<Term> {
-    let function @ Operator::Apply(_) = terms[other.choice].operator else { return Some(other.choice) };
+fn applied_to_own(
+    terms: &mut Terms,
+    samples: &mut Samples,
+    own: &Decision,
+    other: &Decision,
+) -> Option<Term> {
+    let function @ Operator::Apply(_) = terms[other.choice].operator else {
+        return Some(other.choice);
+    };
     let mut operands: Vec<Term> = Vec::new();
     for (at, wanted) in other.operands.iter().enumerate() {
-        let candidates = own
-            .operands
-            .iter()
-            .enumerate()
-            .map(|(place, float)| (samples.compare(terms, *float, *wanted), place == at, *float));
-        operands.push(match candidates.max_by_key(|(likeness, same_place, _)| (likeness.points, *same_place))? {
-            // What involves no choice is fixed, and any function may mention it.
-            _ if !terms.mentions_choice(wanted.bits) => wanted.bits,
-            (likeness, _, float) if likeness.points > 0 => {
-                let bits: Term = converted(terms, float, *wanted);
-                signed(terms, bits, if likeness.is_opposed { TRUE } else { FALSE })
-            }
-            _ => return None,
-        });
+        let candidates =
+            own.operands.iter().enumerate().map(|(place, float)| {
+                (samples.compare(terms, *float, *wanted), place == at, *float)
+            });
+        operands.push(
+            match candidates
+                .max_by_key(|(likeness, same_place, _)| (likeness.points, *same_place))?
+            {
+                // What involves no choice is fixed, and any function may mention it.
+                _ if !terms.mentions_choice(wanted.bits) => wanted.bits,
+                (likeness, _, float) if likeness.points > 0 => {
+                    let bits: Term = converted(terms, float, *wanted);
+                    signed(terms, bits, if likeness.is_opposed { TRUE } else { FALSE })
+                }
+                _ => return None,
+            },
+        );
     }
     Some(terms.make(function, terms.width(other.choice), &operands))
 }

@@ -5,8 +5,8 @@
 use super::Inputs;
 use super::liberties::Decision;
 use crate::ir::Function;
-use crate::rung::smt::terms::exact::Size;
-use crate::rung::smt::terms::{Layout, Operator, Term, Terms, Unknown, fold};
+use crate::solver::terms::exact::Size;
+use crate::solver::terms::{Layout, Operator, Term, Terms, Unknown, fold};
 use dashu_int::UBig;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -48,8 +48,13 @@ pub struct Samples {
 impl Samples {
     /// Floats are given ordinary values, on which different computations differ. Every other unknown is zero.
     pub fn new(terms: &Terms, function: &Function, inputs: &Inputs, made: &[Decision]) -> Samples {
-        let (mut rng, mut samples) =
-            (Rng::with_seed(1), Samples { values: FxHashMap::default(), by_size: FxHashMap::default() });
+        let (mut rng, mut samples) = (
+            Rng::with_seed(1),
+            Samples {
+                values: FxHashMap::default(),
+                by_size: FxHashMap::default(),
+            },
+        );
         let lanes = inputs
             .lanes
             .iter()
@@ -57,8 +62,10 @@ impl Samples {
             .filter(|(lane, _)| !made.is_empty() && terms.value(lane.bits).is_none());
         for (lane, ty) in lanes {
             let value = |point: usize| match ty.format() {
-                Some(format) => Layout::from(format)
-                    .encode(&(rng.bool(), Size::Finite((rng.u32(..128) | 1).into(), rng.i64(-8..0)))),
+                Some(format) => Layout::from(format).encode(&(
+                    rng.bool(),
+                    Size::Finite((rng.u32(..128) | 1).into(), rng.i64(-8..0)),
+                )),
                 None if ty.width() == 1 && point < 2 => point.into(),
                 None => fold::truncated(rng.u32(..128).into(), ty.width()),
             };
@@ -73,14 +80,21 @@ impl Samples {
     }
 
     fn numbers(&mut self, terms: &Terms, float: Float) -> [(bool, Size); POINTS] {
-        let mut new: Vec<Term> = terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
+        let mut new: Vec<Term> =
+            terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
         new.retain(|term| !self.values.contains_key(term));
         for term in new {
             let node = &terms[term];
             let value = |point: usize| match (node.operator, node.operands.first()) {
-                (Operator::Apply(Unknown::Choice(_)), _) | (_, None) => terms.value(term).cloned().unwrap_or_default(),
+                (Operator::Apply(Unknown::Choice(_)), _) | (_, None) => {
+                    terms.value(term).cloned().unwrap_or_default()
+                }
                 (operator, Some(first)) => {
-                    let operands: Vec<&UBig> = node.operands.iter().map(|own| &self.values[own][point]).collect();
+                    let operands: Vec<&UBig> = node
+                        .operands
+                        .iter()
+                        .map(|own| &self.values[own][point])
+                        .collect();
                     fold::apply(operator, node.width, terms.width(*first), &operands)
                 }
             };
@@ -89,50 +103,95 @@ impl Samples {
         let number = |bits: &UBig| match float.layout {
             Some(layout) => layout.decode(bits),
             // An integer is like no float, and like no integer of another width.
-            None => (false, Size::Finite(bits << 1, terms.width(float.bits).into())),
+            None => (
+                false,
+                Size::Finite(bits << 1, terms.width(float.bits).into()),
+            ),
         };
         self.values[&float.bits].each_ref().map(number)
     }
 
     /// A constant says little about an operation, unless it has nothing else.
     fn keys(&mut self, terms: &Terms, made: &Decision) -> Vec<(usize, Size)> {
-        let floats = made
-            .result
-            .iter()
-            .chain(made.operands.iter().filter(|own| made.result.is_none() || terms.value(own.bits).is_none()));
-        floats.flat_map(|float| self.numbers(terms, *float).into_iter().map(|(_, size)| size).enumerate()).collect()
+        let floats = made.result.iter().chain(
+            made.operands
+                .iter()
+                .filter(|own| made.result.is_none() || terms.value(own.bits).is_none()),
+        );
+        floats
+            .flat_map(|float| {
+                self.numbers(terms, *float)
+                    .into_iter()
+                    .map(|(_, size)| size)
+                    .enumerate()
+            })
+            .collect()
     }
 
     pub fn compare(&mut self, terms: &Terms, own: Float, other: Float) -> Likeness {
-        let pairs = self.numbers(terms, own).into_iter().zip(self.numbers(terms, other));
-        let opposed: Vec<bool> =
-            pairs.filter(|(own, other)| own.1 == other.1).map(|(own, other)| own.0 != other.0).collect();
-        Likeness { points: opposed.len(), is_opposed: 2 * opposed.iter().filter(|each| **each).count() > opposed.len() }
+        let pairs = self
+            .numbers(terms, own)
+            .into_iter()
+            .zip(self.numbers(terms, other));
+        let opposed: Vec<bool> = pairs
+            .filter(|(own, other)| own.1 == other.1)
+            .map(|(own, other)| own.0 != other.0)
+            .collect();
+        Likeness {
+            points: opposed.len(),
+            is_opposed: 2 * opposed.iter().filter(|each| **each).count() > opposed.len(),
+        }
     }
 
     /// The places of the choices of the same name that have anything in common with `own`, the fittest first.
-    pub fn likest(&mut self, terms: &Terms, own: &Decision, made: &[Decision]) -> Vec<(usize, Fitness)> {
-        let keys: Vec<(usize, Size)> = if made.is_empty() { Vec::new() } else { self.keys(terms, own) };
-        let mut sharing: Vec<&Vec<usize>> = keys.iter().filter_map(|key| self.by_size.get(key)).collect();
+    pub fn likest(
+        &mut self,
+        terms: &Terms,
+        own: &Decision,
+        made: &[Decision],
+    ) -> Vec<(usize, Fitness)> {
+        let keys: Vec<(usize, Size)> = if made.is_empty() {
+            Vec::new()
+        } else {
+            self.keys(terms, own)
+        };
+        let mut sharing: Vec<&Vec<usize>> = keys
+            .iter()
+            .filter_map(|key| self.by_size.get(key))
+            .collect();
         sharing.sort_by_key(|list| list.len());
-        let named = sharing.into_iter().flatten().copied().filter(|at| made[*at].name == own.name);
+        let named = sharing
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(|at| made[*at].name == own.name);
         let places: BTreeSet<usize> = named.take(MOST_COMPARED * POINTS).collect();
-        let mut found: Vec<(usize, Fitness)> =
-            places.into_iter().map(|at| (at, self.fitness(terms, own, &made[at]))).collect();
+        let mut found: Vec<(usize, Fitness)> = places
+            .into_iter()
+            .map(|at| (at, self.fitness(terms, own, &made[at])))
+            .collect();
         found.sort_by_key(|(_, fitness)| std::cmp::Reverse(*fitness));
         found
     }
 
     fn fitness(&mut self, terms: &Terms, own: &Decision, other: &Decision) -> Fitness {
-        let results: usize =
-            own.result.zip(other.result).map_or(0, |(own, other)| self.compare(terms, own, other).points);
-        let best = |wanted: &Float| own.operands.iter().map(|float| self.compare(terms, *float, *wanted).points).max();
+        let results: usize = own
+            .result
+            .zip(other.result)
+            .map_or(0, |(own, other)| self.compare(terms, own, other).points);
+        let best = |wanted: &Float| {
+            own.operands
+                .iter()
+                .map(|float| self.compare(terms, *float, *wanted).points)
+                .max()
+        };
         let operands: usize = other.operands.iter().filter_map(best).sum();
         Fitness {
             results,
             operands: operands * POINTS / other.operands.len(),
             is_same_op: own.op == other.op,
-            is_same_layout: own.result.map(|float| float.layout) == other.result.map(|float| float.layout),
+            is_same_layout: own.result.map(|float| float.layout)
+                == other.result.map(|float| float.layout),
         }
     }
 }

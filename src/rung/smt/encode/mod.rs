@@ -17,13 +17,16 @@ mod world;
 pub use encodings::Encodings;
 pub use liberties::{Aim, as_wish};
 pub use likeness::Float;
-pub use loops::{Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan};
+pub use loops::{
+    Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan,
+};
 pub use values::{Choice, Lane, Origin};
 pub use world::{Asked, Doubt, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
 
-use super::terms::{FALSE, TRUE, Term, Terms, language::Mistake};
-use crate::budget::{Budget, Exhausted};
 use crate::ir::{Function, Scalar, ValueId};
+use crate::runtime::budget::{Budget, Exhausted};
+use crate::solver::terms::language::Mistake;
+use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use liberties::{Decision, Liberties};
 use std::rc::Rc;
 use values::{Choices, Value};
@@ -76,13 +79,25 @@ impl Inputs {
             let name: &str = &source.names[parameter.value];
             for ty in &types[own] {
                 let mut flag = |what: &str| {
-                    if parameter.attributes.noundef { FALSE } else { terms.variable(format!("{name}.{what}"), 1) }
+                    if parameter.attributes.noundef {
+                        FALSE
+                    } else {
+                        terms.variable(format!("{name}.{what}"), 1)
+                    }
                 };
                 let (poison, undef) = (flag("poison"), flag("undef"));
-                lanes.push(InputLane { bits: world::symbolic_lane(terms, name, ty), poison, undef });
+                lanes.push(InputLane {
+                    bits: world::symbolic_lane(terms, name, ty),
+                    poison,
+                    undef,
+                });
             }
         }
-        Inputs { lanes, are_partly_undef: false, is_proved_without_undef: false }
+        Inputs {
+            lanes,
+            are_partly_undef: false,
+            is_proved_without_undef: false,
+        }
     }
 
     pub fn given(terms: &mut Terms, source: &Function, input: &[Scalar]) -> Inputs {
@@ -97,18 +112,43 @@ impl Inputs {
             undef: truth(*scalar == Scalar::Undef),
         };
         Inputs {
-            lanes: source.input_scalars().into_iter().zip(input).map(lane).collect(),
+            lanes: source
+                .input_scalars()
+                .into_iter()
+                .zip(input)
+                .map(lane)
+                .collect(),
             are_partly_undef: false,
             is_proved_without_undef: false,
         }
     }
 
     pub fn without_poison(&self) -> Inputs {
-        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { poison: FALSE, ..*lane }).collect(), ..*self }
+        Inputs {
+            lanes: self
+                .lanes
+                .iter()
+                .map(|lane| InputLane {
+                    poison: FALSE,
+                    ..*lane
+                })
+                .collect(),
+            ..*self
+        }
     }
 
     pub fn without_undef(&self) -> Inputs {
-        Inputs { lanes: self.lanes.iter().map(|lane| InputLane { undef: FALSE, ..*lane }).collect(), ..*self }
+        Inputs {
+            lanes: self
+                .lanes
+                .iter()
+                .map(|lane| InputLane {
+                    undef: FALSE,
+                    ..*lane
+                })
+                .collect(),
+            ..*self
+        }
     }
 }
 
@@ -144,7 +184,9 @@ impl Encoded {
     }
 
     pub fn gathered(&self) -> &Gathered {
-        self.gathered.as_deref().expect("it was encoded for an induction")
+        self.gathered
+            .as_deref()
+            .expect("it was encoded for an induction")
     }
 }
 
@@ -193,8 +235,18 @@ impl Setting<'_> {
         self.encode(terms, function, None, None)
     }
 
-    pub fn source(&self, terms: &mut Terms, function: &Function, target: Option<&Encoded>) -> Result<Encoded, Failure> {
-        self.encode(terms, function, Some(target.map_or(&[], |own| &own.liberties)), target)
+    pub fn source(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+        target: Option<&Encoded>,
+    ) -> Result<Encoded, Failure> {
+        self.encode(
+            terms,
+            function,
+            Some(target.map_or(&[], |own| &own.liberties)),
+            target,
+        )
     }
 
     fn encode(
@@ -205,17 +257,34 @@ impl Setting<'_> {
         target: Option<&Encoded>,
     ) -> Result<Encoded, Failure> {
         let side: usize = usize::from(to_copy.is_none());
-        let outside: Option<Outside> = target.and_then(|own| own.world.as_ref()).map(|own| own.1.clone());
+        let outside: Option<Outside> = target
+            .and_then(|own| own.world.as_ref())
+            .map(|own| own.1.clone());
         // Without memory, the methods that follow find equal terms more cheaply.
         let has_twins: bool = terms.simplifying
-            && self.inducting.map_or(outside.as_ref().is_some_and(|own| !own.has_no_blocks()), |own| own.has_twins);
+            && self.inducting.map_or(
+                outside.as_ref().is_some_and(|own| !own.has_no_blocks()),
+                |own| own.has_twins,
+            );
         let twins = target.filter(|_| has_twins).map(|own| {
             let passages = own.gathered.iter().flat_map(|own| own.passages.values());
             let gates: Vec<Term> = passages.map(|own| own.gate).collect();
-            twins::Twins::new(terms, &own.passed, &gates, self.budget.slice(self.budget.left() / 3))
+            twins::Twins::new(
+                terms,
+                &own.passed,
+                &gates,
+                self.budget.slice(self.budget.left() / 3),
+            )
         });
-        let to_copy = to_copy.map(|made| (made, likeness::Samples::new(terms, function, self.inputs, made)));
-        let is_allowed: bool = function.environment.allows_vscale(function.environment.vscale);
+        let to_copy = to_copy.map(|made| {
+            (
+                made,
+                likeness::Samples::new(terms, function, self.inputs, made),
+            )
+        });
+        let is_allowed: bool = function
+            .environment
+            .allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
             charged: terms.count(),
             terms,
@@ -237,7 +306,10 @@ impl Setting<'_> {
             induction: self.inducting.map(|setting| loops::Induction {
                 setting,
                 side,
-                own: Gathered { context: setting.unknowns.context.clone(), ..Gathered::default() },
+                own: Gathered {
+                    context: setting.unknowns.context.clone(),
+                    ..Gathered::default()
+                },
                 facts: Vec::new(),
                 target: target.map(Encoded::gathered),
             }),
@@ -245,7 +317,9 @@ impl Setting<'_> {
                 Surroundings::new(
                     scope,
                     side,
-                    outside.unwrap_or_else(|| Outside::new(scope).after(self.inducting.and_then(|own| own.earlier))),
+                    outside.unwrap_or_else(|| {
+                        Outside::new(scope).after(self.inducting.and_then(|own| own.earlier))
+                    }),
                 )
             }),
             liberties: Liberties {
@@ -284,9 +358,14 @@ impl Setting<'_> {
             induction,
             ..
         } = encoder;
-        let never = |width: u32| Lane { bits: terms.constant(width, 0u8), poison: FALSE };
-        let result: Vec<Lane> = result
-            .map_or_else(|| function.result.lanes().into_iter().map(never).collect(), |value| value.lanes.into_vec());
+        let never = |width: u32| Lane {
+            bits: terms.constant(width, 0u8),
+            poison: FALSE,
+        };
+        let result: Vec<Lane> = result.map_or_else(
+            || function.result.lanes().into_iter().map(never).collect(),
+            |value| value.lanes.into_vec(),
+        );
         Ok(Encoded {
             undefined: terms.any(&undefined),
             traps: terms.any(&traps),
@@ -308,7 +387,12 @@ impl Setting<'_> {
             computed: values
                 .iter()
                 .enumerate()
-                .flat_map(|(id, value)| value.iter().flat_map(|own| &own.lanes).map(move |lane| (id, lane.bits)))
+                .flat_map(|(id, value)| {
+                    value
+                        .iter()
+                        .flat_map(|own| &own.lanes)
+                        .map(move |lane| (id, lane.bits))
+                })
                 .collect(),
             liberties: liberties.made,
             is_approximate: liberties.is_approximate,
@@ -322,13 +406,24 @@ impl Setting<'_> {
 impl Encoder<'_> {
     /// The target's term for the source's, if they are equal where the condition holds.
     fn twinned(&mut self, own: Term, assumed: Term) -> Term {
-        self.passed.extend(self.surroundings.is_some().then_some(twins::Passed { value: own, reached: self.reached }));
+        self.passed
+            .extend(self.surroundings.is_some().then_some(twins::Passed {
+                value: own,
+                reached: self.reached,
+            }));
         let context = self.induction.as_mut().map(|own| &mut own.own.context);
-        self.twins.as_mut().map_or(own, |twins| twins.of(self.terms, own, assumed, context))
+        self.twins
+            .as_mut()
+            .map_or(own, |twins| twins.of(self.terms, own, assumed, context))
     }
 
     fn assign(&mut self, id: ValueId, mut value: Value) {
-        for lane in value.lanes.iter_mut().filter(|_| self.surroundings.is_some()).collect::<Vec<&mut Lane>>() {
+        for lane in value
+            .lanes
+            .iter_mut()
+            .filter(|_| self.surroundings.is_some())
+            .collect::<Vec<&mut Lane>>()
+        {
             let is_defined: Term = self.terms.not(lane.poison);
             let facts: Term = self.step_facts();
             let assumed: Term = self.terms.conjunction(&[self.reached, is_defined, facts]);

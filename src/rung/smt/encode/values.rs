@@ -5,7 +5,7 @@
 
 use super::{Failure, Inputs};
 use crate::ir::{Scalar, ValueId};
-use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -72,7 +72,10 @@ pub struct Choices<'a> {
 impl Lane {
     /// The condition that another lane does not refine this one.
     pub fn is_broken_by(self, terms: &mut Terms, other: Lane) -> Term {
-        let (is_demanded, differs) = (terms.not(self.poison), terms.distinct(self.bits, other.bits));
+        let (is_demanded, differs) = (
+            terms.not(self.poison),
+            terms.distinct(self.bits, other.bits),
+        );
         let wrong: Term = terms.any(&[other.poison, differs]);
         terms.all(&[is_demanded, wrong])
     }
@@ -81,19 +84,41 @@ impl Lane {
 impl Value {
     /// A scalar that is well defined.
     pub fn of(bits: Term) -> Value {
-        Value { lanes: [Lane { bits, poison: FALSE }].into(), reads: Reads::new() }
+        Value {
+            lanes: [Lane {
+                bits,
+                poison: FALSE,
+            }]
+            .into(),
+            reads: Reads::new(),
+        }
     }
 
     fn replaced(&self, terms: &mut Terms, map: FxHashMap<Term, Term>, reads: Reads) -> Value {
-        let mut roots: Vec<Term> = self.lanes.iter().flat_map(|lane| [lane.bits, lane.poison]).collect();
+        let mut roots: Vec<Term> = self
+            .lanes
+            .iter()
+            .flat_map(|lane| [lane.bits, lane.poison])
+            .collect();
         if !map.is_empty() {
             terms.replace_choices(&mut roots, map);
         }
-        Value { lanes: roots.chunks_exact(2).map(|pair| Lane { bits: pair[0], poison: pair[1] }).collect(), reads }
+        Value {
+            lanes: roots
+                .chunks_exact(2)
+                .map(|pair| Lane {
+                    bits: pair[0],
+                    poison: pair[1],
+                })
+                .collect(),
+            reads,
+        }
     }
 
     fn each_read(&self) -> impl Iterator<Item = (Origin, u32)> {
-        self.reads.iter().flat_map(|(origin, count)| (0..*count).map(|number| (*origin, number)))
+        self.reads
+            .iter()
+            .flat_map(|(origin, count)| (0..*count).map(|number| (*origin, number)))
     }
 
     /// Only one of the two is ever seen, so they may share their reads.
@@ -123,9 +148,10 @@ impl Inputs {
     pub fn pilot(&self, terms: &mut Terms, origin: Origin) -> Term {
         match origin {
             Origin::Argument(lane) => self.lanes[lane].bits,
-            Origin::Constant(width) | Origin::Poison(width) | Origin::Liberty(width) | Origin::Probe(width) => {
-                terms.constant(width, 0u8)
-            }
+            Origin::Constant(width)
+            | Origin::Poison(width)
+            | Origin::Liberty(width)
+            | Origin::Probe(width) => terms.constant(width, 0u8),
             Origin::Selector => FALSE,
         }
     }
@@ -148,14 +174,23 @@ impl<'a> Choices<'a> {
         let pilot: Term = self.inputs.pilot(terms, origin);
         let name: String = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
         let variable: Term = terms.choice(name, terms.width(pilot));
-        self.surrounding.extend(is_fixed.then(|| (variable, self.within.clone())));
-        self.made.push(Choice { variable, origin, is_fixed, guess: None });
+        self.surrounding
+            .extend(is_fixed.then(|| (variable, self.within.clone())));
+        self.made.push(Choice {
+            variable,
+            origin,
+            is_fixed,
+            guess: None,
+        });
         variable
     }
 
     pub fn guessed(&mut self, terms: &mut Terms, origin: Origin, guess: Term) -> Term {
         let variable: Term = self.fresh(terms, origin, true);
-        self.made.last_mut().into_iter().for_each(|choice| choice.guess = Some(guess));
+        self.made
+            .last_mut()
+            .into_iter()
+            .for_each(|choice| choice.guess = Some(guess));
         variable
     }
 
@@ -168,10 +203,19 @@ impl<'a> Choices<'a> {
 
     /// Some lanes as a value of their own, which makes only the reads that they mention.
     pub fn part(&mut self, terms: &mut Terms, value: &Value, lanes: &[Lane]) -> Value {
-        let (part, mut reads, mut map) =
-            (Value { lanes: lanes.into(), reads: Reads::new() }, Reads::new(), FxHashMap::default());
+        let (part, mut reads, mut map) = (
+            Value {
+                lanes: lanes.into(),
+                reads: Reads::new(),
+            },
+            Reads::new(),
+            FxHashMap::default(),
+        );
         if !value.reads.is_empty() {
-            let roots: Vec<Term> = lanes.iter().flat_map(|lane| [lane.bits, lane.poison]).collect();
+            let roots: Vec<Term> = lanes
+                .iter()
+                .flat_map(|lane| [lane.bits, lane.poison])
+                .collect();
             let mentioned: Vec<Term> = terms.reachable(&roots, |term| terms.mentions_choice(term));
             for (origin, number) in value.each_read() {
                 let old: Term = self.read(terms, origin, number);
@@ -185,8 +229,11 @@ impl<'a> Choices<'a> {
     }
 
     fn read(&mut self, terms: &mut Terms, origin: Origin, number: u32) -> Term {
-        let variable: Term =
-            self.reads.get(&(origin, number)).copied().unwrap_or_else(|| self.fresh(terms, origin, false));
+        let variable: Term = self
+            .reads
+            .get(&(origin, number))
+            .copied()
+            .unwrap_or_else(|| self.fresh(terms, origin, false));
         self.reads.insert((origin, number), variable);
         variable
     }
@@ -201,9 +248,16 @@ impl<'a> Choices<'a> {
     }
 
     pub fn argument(&mut self, terms: &mut Terms, lanes: std::ops::Range<usize>) -> Value {
-        let mut value = Value { lanes: SmallVec::new(), reads: Reads::new() };
+        let mut value = Value {
+            lanes: SmallVec::new(),
+            reads: Reads::new(),
+        };
         for at in lanes {
-            let super::InputLane { mut bits, poison, undef } = self.inputs.lanes[at];
+            let super::InputLane {
+                mut bits,
+                poison,
+                undef,
+            } = self.inputs.lanes[at];
             if undef != FALSE {
                 value.reads.insert(Origin::Argument(at), 1);
                 let read: Term = self.read(terms, Origin::Argument(at), 0);
@@ -217,26 +271,47 @@ impl<'a> Choices<'a> {
     pub fn constant(&mut self, terms: &mut Terms, widths: &[u32], scalars: &[Scalar]) -> Value {
         let mut reads = Reads::new();
         let lane = |(width, scalar): (&u32, &Scalar)| match scalar {
-            Scalar::Int(bits) => Lane { bits: terms.constant(*width, bits.clone()), poison: FALSE },
-            Scalar::Poison => Lane { bits: terms.constant(*width, 0u8), poison: TRUE },
-            Scalar::Undef => {
-                Lane { bits: self.another_read(terms, Origin::Constant(*width), &mut reads), poison: FALSE }
-            }
+            Scalar::Int(bits) => Lane {
+                bits: terms.constant(*width, bits.clone()),
+                poison: FALSE,
+            },
+            Scalar::Poison => Lane {
+                bits: terms.constant(*width, 0u8),
+                poison: TRUE,
+            },
+            Scalar::Undef => Lane {
+                bits: self.another_read(terms, Origin::Constant(*width), &mut reads),
+                poison: FALSE,
+            },
         };
-        Value { lanes: widths.iter().zip(scalars).map(lane).collect(), reads }
+        Value {
+            lanes: widths.iter().zip(scalars).map(lane).collect(),
+            reads,
+        }
     }
 
     /// The value as it is read after `earlier` reads, which its own count then includes.
-    pub fn after(&mut self, terms: &mut Terms, value: &Value, earlier: &Reads) -> Result<Value, Failure> {
+    pub fn after(
+        &mut self,
+        terms: &mut Terms,
+        value: &Value,
+        earlier: &Reads,
+    ) -> Result<Value, Failure> {
         let mut reads: Reads = earlier.clone();
-        value.reads.iter().for_each(|(origin, count)| *reads.entry(*origin).or_default() += count);
+        value
+            .reads
+            .iter()
+            .for_each(|(origin, count)| *reads.entry(*origin).or_default() += count);
         if reads.values().map(|count| count - 1).sum::<u32>() > MOST_READS {
             return Err(Failure::TooManyReads);
         }
         let mut map: FxHashMap<Term, Term> = FxHashMap::default();
         for (origin, number) in value.each_read() {
             if let Some(offset) = earlier.get(&origin) {
-                map.insert(self.read(terms, origin, number), self.read(terms, origin, number + offset));
+                map.insert(
+                    self.read(terms, origin, number),
+                    self.read(terms, origin, number + offset),
+                );
             }
         }
         Ok(value.replaced(terms, map, reads))
@@ -246,7 +321,12 @@ impl<'a> Choices<'a> {
     pub fn piloted(&mut self, terms: &mut Terms, value: &Value) -> Value {
         let map = value
             .each_read()
-            .map(|(origin, number)| (self.read(terms, origin, number), self.inputs.pilot(terms, origin)))
+            .map(|(origin, number)| {
+                (
+                    self.read(terms, origin, number),
+                    self.inputs.pilot(terms, origin),
+                )
+            })
             .collect();
         value.replaced(terms, map, Reads::new())
     }
@@ -254,8 +334,13 @@ impl<'a> Choices<'a> {
     /// The reads that a term mentions, each with what it reads.
     fn reads_in(&self, terms: &Terms, term: Term) -> Vec<(Origin, Term)> {
         let mentioned: Vec<Term> = terms.reachable(&[term], |own| terms.mentions_choice(own));
-        let reads = self.reads.iter().map(|((origin, _), read)| (*origin, *read));
-        reads.filter(|(_, read)| mentioned.binary_search(read).is_ok()).collect()
+        let reads = self
+            .reads
+            .iter()
+            .map(|((origin, _), read)| (*origin, *read));
+        reads
+            .filter(|(_, read)| mentioned.binary_search(read).is_ok())
+            .collect()
     }
 
     /// The condition that something which a term reads is undef.
@@ -271,8 +356,9 @@ impl<'a> Choices<'a> {
     /// The term with each read giving its pilot.
     pub fn piloted_term(&self, terms: &mut Terms, term: Term) -> Term {
         let reads = self.reads_in(terms, term).into_iter();
-        let pilots: FxHashMap<Term, Term> =
-            reads.map(|(origin, read)| (read, self.inputs.pilot(terms, origin))).collect();
+        let pilots: FxHashMap<Term, Term> = reads
+            .map(|(origin, read)| (read, self.inputs.pilot(terms, origin)))
+            .collect();
         let mut roots: [Term; 1] = [term];
         if !pilots.is_empty() {
             terms.replace_choices(&mut roots, pilots);
@@ -283,23 +369,49 @@ impl<'a> Choices<'a> {
     /// The condition under which the value may be poison or two reads of it may differ, and the value otherwise.
     ///
     /// The condition leaves read 0 alone, since the target's may be taken to be the pilot itself.
-    pub fn ill_defined(&mut self, terms: &mut Terms, value: &Value) -> Result<(Term, Value), Failure> {
+    pub fn ill_defined(
+        &mut self,
+        terms: &mut Terms,
+        value: &Value,
+    ) -> Result<(Term, Value), Failure> {
         let piloted: Value = self.piloted(terms, value);
-        let other: Value = self.after(terms, value, &value.reads.keys().map(|origin| (*origin, 1)).collect())?;
+        let other: Value = self.after(
+            terms,
+            value,
+            &value.reads.keys().map(|origin| (*origin, 1)).collect(),
+        )?;
         let mut causes: Vec<Term> = Vec::new();
         for (own, other) in piloted.lanes.iter().zip(&other.lanes) {
             causes.push(other.poison);
             causes.extend((own.bits != other.bits).then(|| terms.distinct(own.bits, other.bits)));
         }
-        let lanes = piloted.lanes.iter().map(|lane| Lane { poison: FALSE, ..*lane }).collect();
-        Ok((terms.any(&causes), Value { lanes, reads: Reads::new() }))
+        let lanes = piloted
+            .lanes
+            .iter()
+            .map(|lane| Lane {
+                poison: FALSE,
+                ..*lane
+            })
+            .collect();
+        Ok((
+            terms.any(&causes),
+            Value {
+                lanes,
+                reads: Reads::new(),
+            },
+        ))
     }
 
     /// The value with each read made once and for all.
     pub fn fixed(&mut self, terms: &mut Terms, value: &Value) -> Value {
         let map = value
             .each_read()
-            .map(|(origin, number)| (self.read(terms, origin, number), self.fresh(terms, origin, true)))
+            .map(|(origin, number)| {
+                (
+                    self.read(terms, origin, number),
+                    self.fresh(terms, origin, true),
+                )
+            })
             .collect();
         value.replaced(terms, map, Reads::new())
     }
@@ -309,7 +421,10 @@ impl<'a> Choices<'a> {
         for (at, lane) in frozen.lanes.iter_mut().enumerate() {
             if lane.poison != FALSE {
                 let any: Term = self.fresh(terms, Origin::Poison(terms.width(lane.bits)), true);
-                *lane = Lane { bits: terms.ite(lane.poison, any, lane.bits), poison: FALSE };
+                *lane = Lane {
+                    bits: terms.ite(lane.poison, any, lane.bits),
+                    poison: FALSE,
+                };
             }
             self.chosen.push(((id, at), lane.bits));
         }

@@ -7,7 +7,7 @@ use super::values::Value;
 use super::world::State;
 use super::{Encoder, Failure};
 use crate::ir::{BlockId, BlockOrder, Definition, Function, Promises, Terminator, ValueId};
-use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use crate::solver::terms::{FALSE, TRUE, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Control on its way into a block.
@@ -25,7 +25,13 @@ type Waiting = BTreeMap<usize, Arrival>;
 /// An inner loop goes before the one around it, and an earlier one before a later, so that all the exits of a loop
 /// are merged before what follows is encoded.
 fn most_urgent(heads: &Waiting, inner: &BTreeMap<usize, BTreeSet<usize>>) -> Option<usize> {
-    let waiting_inside = |head: &usize| inner.get(head)?.iter().copied().find(|own| heads.contains_key(own));
+    let waiting_inside = |head: &usize| {
+        inner
+            .get(head)?
+            .iter()
+            .copied()
+            .find(|own| heads.contains_key(own))
+    };
     std::iter::successors(heads.keys().next().copied(), waiting_inside).last()
 }
 
@@ -40,17 +46,30 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
     let mut users: Vec<Vec<BlockId>> = vec![Vec::new(); function.values.len()];
     for at in &order.blocks {
         let block = &function.blocks[*at];
-        block.terminator.operand().into_iter().for_each(|operand| users[operand].push(*at));
+        block
+            .terminator
+            .operand()
+            .into_iter()
+            .for_each(|operand| users[operand].push(*at));
         for id in &block.body {
             home[*id] = Some(*at);
             match &function.values[*id].definition {
-                Definition::Phi(arms, _) => arms.iter().for_each(|(from, arm)| users[*arm].push(*from)),
-                other => other.operands().into_iter().for_each(|operand| users[operand].push(*at)),
+                Definition::Phi(arms, _) => {
+                    arms.iter().for_each(|(from, arm)| users[*arm].push(*from))
+                }
+                other => other
+                    .operands()
+                    .into_iter()
+                    .for_each(|operand| users[operand].push(*at)),
             }
         }
     }
     let mut visited: Vec<Option<ValueId>> = vec![None; function.blocks.len()];
-    for (id, mut stack) in users.into_iter().enumerate().filter(|(id, _)| home[*id].is_some()) {
+    for (id, mut stack) in users
+        .into_iter()
+        .enumerate()
+        .filter(|(id, _)| home[*id].is_some())
+    {
         while let Some(block) = stack.pop() {
             if Some(block) != home[id] && visited[block].replace(id) != Some(id) {
                 live[block].extend(order.is_head[block].then_some(id));
@@ -69,7 +88,10 @@ impl Encoder<'_> {
     }
 
     pub(super) fn world_state(&self) -> State {
-        self.surroundings.as_ref().map(|own| own.state.clone()).unwrap_or_default()
+        self.surroundings
+            .as_ref()
+            .map(|own| own.state.clone())
+            .unwrap_or_default()
     }
 
     /// For two conditions that exclude each other: one that tells them apart where either holds, and that either does.
@@ -79,11 +101,13 @@ impl Encoder<'_> {
         if self.surroundings.is_none() {
             return (first, self.terms.any(&[first, second]));
         }
-        let [mut own, mut others] = [first, second].map(|condition| self.terms.conjuncts(condition, true));
+        let [mut own, mut others] =
+            [first, second].map(|condition| self.terms.conjuncts(condition, true));
         own.sort_unstable();
         others.sort_unstable();
-        let (mut common, own): (Vec<Term>, Vec<Term>) =
-            own.into_iter().partition(|fact| others.binary_search(fact).is_ok());
+        let (mut common, own): (Vec<Term>, Vec<Term>) = own
+            .into_iter()
+            .partition(|fact| others.binary_search(fact).is_ok());
         others.retain(|fact| common.binary_search(fact).is_err());
         let [own, others] = [own, others].map(|facts| self.terms.all(&facts));
         common.push(self.terms.any(&[own, others]));
@@ -97,12 +121,18 @@ impl Encoder<'_> {
         mut arrival: Arrival,
     ) {
         if let Some(earlier) = waiting.remove(&position) {
-            let (selector, either): (Term, Term) = self.joined(earlier.condition, arrival.condition);
+            let (selector, either): (Term, Term) =
+                self.joined(earlier.condition, arrival.condition);
             for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
                 *value = Value::either(self.terms, selector, before, value);
             }
             if let Some(surroundings) = &mut self.surroundings {
-                arrival.world.merge(self.terms, &mut surroundings.outside, selector, &earlier.world);
+                arrival.world.merge(
+                    self.terms,
+                    &mut surroundings.outside,
+                    selector,
+                    &earlier.world,
+                );
             }
             arrival.condition = either;
         }
@@ -112,11 +142,18 @@ impl Encoder<'_> {
     /// A result under the function's attributes. It is undefined to return another value than a `returned` argument.
     fn returned(&mut self, value: Value) -> Result<Value, Failure> {
         let function: &Function = self.function;
-        if let Some(parameter) = function.parameters.iter().find(|own| own.attributes.returned) {
+        if let Some(parameter) = function
+            .parameters
+            .iter()
+            .find(|own| own.attributes.returned)
+        {
             let argument: Value = self.value(parameter.value);
             let [own, other] = [&value, &argument].map(|own| self.choices.piloted(self.terms, own));
-            for (own, other) in
-                own.lanes.iter().zip(&other.lanes).filter(|_| function.values[parameter.value].ty == function.result)
+            for (own, other) in own
+                .lanes
+                .iter()
+                .zip(&other.lanes)
+                .filter(|_| function.values[parameter.value].ty == function.result)
             {
                 let conditions: [Term; 3] = [
                     self.terms.not(own.poison),
@@ -134,18 +171,30 @@ impl Encoder<'_> {
     pub(super) fn unroll(&mut self, unroll: u32) -> Result<(), Failure> {
         let order: BlockOrder = BlockOrder::of(self.function);
         let live: Vec<Vec<ValueId>> = live_at_heads(self.function, &order);
-        let mut heads: Waiting =
-            Waiting::from([(0, Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() })]);
+        let mut heads: Waiting = Waiting::from([(
+            0,
+            Arrival {
+                condition: TRUE,
+                state: Vec::new(),
+                world: self.world_state(),
+            },
+        )]);
         let inner: BTreeMap<usize, BTreeSet<usize>> = order.inner_heads(self.function);
         let mut visits: BTreeMap<usize, u32> = BTreeMap::new();
-        while let Some((position, arrival)) = most_urgent(&heads, &inner).and_then(|next| heads.remove_entry(&next)) {
+        while let Some((position, arrival)) =
+            most_urgent(&heads, &inner).and_then(|next| heads.remove_entry(&next))
+        {
             let count: &mut u32 = visits.entry(position).or_default();
             if *count > unroll {
                 self.cut.push(arrival.condition);
                 continue;
             }
             *count += 1;
-            inner.get(&position).into_iter().flatten().for_each(|head| _ = visits.remove(head));
+            inner
+                .get(&position)
+                .into_iter()
+                .flatten()
+                .for_each(|head| _ = visits.remove(head));
             self.segment(&order, &live, (position, arrival), &mut heads)?;
         }
         Ok(())
@@ -160,19 +209,34 @@ impl Encoder<'_> {
     ) -> Result<(), Failure> {
         let mut waiting: Waiting = Waiting::from([start]);
         while let Some((position, arrival)) = waiting.pop_first() {
-            for (next, arrival) in self.pass(order.blocks[position], arrival, &|next| live[next].clone())? {
-                let queue: &mut Waiting = if order.is_head[next] { heads } else { &mut waiting };
+            for (next, arrival) in
+                self.pass(order.blocks[position], arrival, &|next| live[next].clone())?
+            {
+                let queue: &mut Waiting = if order.is_head[next] {
+                    heads
+                } else {
+                    &mut waiting
+                };
                 self.arrive(queue, order.position[next], arrival);
             }
         }
         Ok(())
     }
 
-    pub(super) fn restore(&mut self, Arrival { condition, state, world }: Arrival) {
+    pub(super) fn restore(
+        &mut self,
+        Arrival {
+            condition,
+            state,
+            world,
+        }: Arrival,
+    ) {
         self.set_world_state(world);
         self.reached = condition;
         self.reached = self.twinned(condition, TRUE);
-        state.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
+        state
+            .into_iter()
+            .for_each(|(id, value)| self.values[id] = Some(value));
         if let Some(induction) = &mut self.induction {
             induction.own.context.note_path(self.terms, self.reached);
         }
@@ -188,21 +252,39 @@ impl Encoder<'_> {
         let function: &Function = self.function;
         self.restore(arrival);
         self.visited[block] = true;
-        let nexts =
-            self.block(block)?.into_iter().map(|(next, taken)| (next, self.terms.all(&[self.reached, taken]), None));
+        let nexts = self
+            .block(block)?
+            .into_iter()
+            .map(|(next, taken)| (next, self.terms.all(&[self.reached, taken]), None));
         let mut nexts: Vec<(BlockId, Term, Option<State>)> = nexts.collect();
-        let unwinding = self.surroundings.as_mut().and_then(|own| own.unwinding.take());
+        let unwinding = self
+            .surroundings
+            .as_mut()
+            .and_then(|own| own.unwinding.take());
         if let (Terminator::Invoke { unwind, .. }, Some((condition, state))) =
             (&function.blocks[block].terminator, unwinding)
         {
             nexts.push((*unwind, condition, Some(state)));
         }
         let arrival = |(next, condition, world): (BlockId, Term, Option<State>)| {
-            let values = function.phis(block, next).chain(carried(next).into_iter().map(|id| (id, id)));
+            let values = function
+                .phis(block, next)
+                .chain(carried(next).into_iter().map(|id| (id, id)));
             let state = values.map(|(id, from)| (id, self.value(from))).collect();
-            (next, Arrival { condition, state, world: world.unwrap_or_else(|| self.world_state()) })
+            (
+                next,
+                Arrival {
+                    condition,
+                    state,
+                    world: world.unwrap_or_else(|| self.world_state()),
+                },
+            )
         };
-        Ok(nexts.into_iter().filter(|(_, condition, _)| *condition != FALSE).map(arrival).collect())
+        Ok(nexts
+            .into_iter()
+            .filter(|(_, condition, _)| *condition != FALSE)
+            .map(arrival)
+            .collect())
     }
 
     /// Returns the blocks that may come next, each with its condition.
@@ -248,11 +330,21 @@ impl Encoder<'_> {
                 let thrown: Value = self.choices.fixed(self.terms, &thrown);
                 self.unwind(thrown.lanes.into_vec(), true);
             }
-            (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => return Ok(vec![(*next, TRUE)]),
-            (Terminator::Branch { then, otherwise, .. }, Some(condition)) => {
+            (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => {
+                return Ok(vec![(*next, TRUE)]);
+            }
+            (
+                Terminator::Branch {
+                    then, otherwise, ..
+                },
+                Some(condition),
+            ) => {
                 let condition: Term = self.require_defined(&condition)?.lanes[0].bits;
                 let condition: Term = self.turn(condition);
-                return Ok(vec![(*then, condition), (*otherwise, self.terms.not(condition))]);
+                return Ok(vec![
+                    (*then, condition),
+                    (*otherwise, self.terms.not(condition)),
+                ]);
             }
             (Terminator::Switch { default, cases, .. }, Some(value)) => {
                 let bits: Term = self.require_defined(&value)?.lanes[0].bits;
@@ -269,8 +361,11 @@ impl Encoder<'_> {
                     .chain([(*default, self.terms.not(any))])
                     .collect());
             }
-            (Terminator::Return(_), returned) if !function.promises.contains(Promises::NORETURN) => {
-                let returned: Option<Value> = returned.map(|value| self.returned(value)).transpose()?;
+            (Terminator::Return(_), returned)
+                if !function.promises.contains(Promises::NORETURN) =>
+            {
+                let returned: Option<Value> =
+                    returned.map(|value| self.returned(value)).transpose()?;
                 if self.surroundings.is_some() {
                     self.give_back(returned.as_ref());
                 }

@@ -5,8 +5,8 @@
 use super::Encoder;
 use super::values::Lane;
 use crate::ir::{Flag, Flags, Op};
-use crate::rung::smt::decide::{implication, is_product};
-use crate::rung::smt::terms::{Operator, TRUE, Term, deeper};
+use crate::solver::decide::{implication, is_product};
+use crate::solver::terms::{Operator, TRUE, Term, deeper};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -20,22 +20,31 @@ pub struct Widening {
 
 impl Widening {
     pub fn note_twin(&mut self, twin: Lane, reached: Term, original: Lane) {
-        self.originals.extend((twin != original).then_some(((twin, reached), original)));
+        self.originals
+            .extend((twin != original).then_some(((twin, reached), original)));
     }
 }
 
 impl Encoder<'_> {
     /// The result of an operation, with other bits if it is such an extension.
-    pub(super) fn widen(&mut self, (op, flags): (Op, Flags), operands: &[Lane], result: Lane) -> Lane {
+    pub(super) fn widen(
+        &mut self,
+        (op, flags): (Op, Flags),
+        operands: &[Lane],
+        result: Lane,
+    ) -> Lane {
         let original = |own: &Lane| self.widening.originals.get(&(*own, self.reached)).copied();
         let first: Lane = original(&operands[0]).unwrap_or(operands[0]);
         let operator: Operator = match op {
             Op::SExt | Op::ZExt => {
-                let is_signed: bool =
-                    op == Op::SExt || flags.has(Flag::Nneg) && self.widening.exact.contains_key(&(first, true));
+                let is_signed: bool = op == Op::SExt
+                    || flags.has(Flag::Nneg) && self.widening.exact.contains_key(&(first, true));
                 let is_known: bool = self.widening.exact.contains_key(&(first, is_signed));
                 return if is_known {
-                    Lane { bits: self.widened(first, is_signed, self.terms.width(result.bits)), ..result }
+                    Lane {
+                        bits: self.widened(first, is_signed, self.terms.width(result.bits)),
+                        ..result
+                    }
                 } else {
                     result
                 };
@@ -47,12 +56,16 @@ impl Encoder<'_> {
             _ => return result,
         };
         for (flag, is_signed) in [(Flag::Nsw, true), (Flag::Nuw, false)] {
-            let is_older = |own: &Lane| own.bits < result.bits || self.terms.value(own.bits).is_some();
+            let is_older =
+                |own: &Lane| own.bits < result.bits || self.terms.value(own.bits).is_some();
             if (flags.has(flag) || flags.has(Flag::Disjoint))
                 && operands.iter().all(is_older)
                 && self.terms.value(result.bits).is_none()
             {
-                self.widening.exact.entry((result, is_signed)).or_insert((operator, [operands[0], operands[1]]));
+                self.widening
+                    .exact
+                    .entry((result, is_signed))
+                    .or_insert((operator, [operands[0], operands[1]]));
             }
         }
         result
@@ -62,10 +75,15 @@ impl Encoder<'_> {
         if let Some(known) = self.widening.widened.get(&(lane, is_signed, width)) {
             return *known;
         }
-        let extension: Operator = if is_signed { Operator::SignExtend } else { Operator::ZeroExtend };
+        let extension: Operator = if is_signed {
+            Operator::SignExtend
+        } else {
+            Operator::ZeroExtend
+        };
         let result: Term = match self.widening.exact.get(&(lane, is_signed)).copied() {
             Some((operator, operands)) => {
-                let [own, other] = operands.map(|own| deeper(|| self.widened(own, is_signed, width)));
+                let [own, other] =
+                    operands.map(|own| deeper(|| self.widened(own, is_signed, width)));
                 let wide: Term = self.terms.binary(operator, own, other);
                 if is_product(self.terms, wide) {
                     // The lemmas of a product need to know that its factors are small.
@@ -77,17 +95,29 @@ impl Encoder<'_> {
             }
             None => self.terms.extend(extension, width, lane.bits),
         };
-        self.widening.widened.insert((lane, is_signed, width), result);
+        self.widening
+            .widened
+            .insert((lane, is_signed, width), result);
         result
     }
 
     fn note_extension(&mut self, lane: Lane, extension: Operator, wide: Term) {
-        let Some(induction) = self.induction.as_mut() else { return };
-        let extended: Term = self.terms.extend(extension, self.terms.width(wide), lane.bits);
-        let (is_exact, is_defined) = (self.terms.equal(extended, wide), self.terms.not(lane.poison));
+        let Some(induction) = self.induction.as_mut() else {
+            return;
+        };
+        let extended: Term = self
+            .terms
+            .extend(extension, self.terms.width(wide), lane.bits);
+        let (is_exact, is_defined) = (
+            self.terms.equal(extended, wide),
+            self.terms.not(lane.poison),
+        );
         let lemma: Term = implication(self.terms, is_defined, is_exact);
         if lemma != TRUE {
-            induction.own.context.assume_invariant(self.terms, TRUE, lemma);
+            induction
+                .own
+                .context
+                .assume_invariant(self.terms, TRUE, lemma);
             induction.own.lemmas.push(lemma);
         }
     }

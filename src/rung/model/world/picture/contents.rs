@@ -2,11 +2,11 @@
 
 use super::Picture;
 use crate::ir::{Access, Definition, Function, MemoryOp, Pointer, Space, Type, ValueId};
+use crate::rung::evidence::{Topic, World};
 use crate::rung::model::interpreter::Event;
 use crate::rung::model::sets::Set;
 use crate::rung::model::world::calls::pointers;
 use crate::rung::model::world::heap::{Block, Byte, Found, Ground, Memory, Touch};
-use crate::verdict::{Topic, World};
 use dashu_int::UBig;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -31,8 +31,14 @@ fn giver(ground: &Ground) -> Option<u64> {
 
 impl Picture<'_> {
     fn bytes(&self, block: &Block, from: Pointer, size: u64) -> Vec<Byte> {
-        let byte =
-            |at: u64| block.byte(self.outside(), from.block, from.address.wrapping_add(at), |_| Byte::Data(0, 0));
+        let byte = |at: u64| {
+            block.byte(
+                self.outside(),
+                from.block,
+                from.address.wrapping_add(at),
+                |_| Byte::Data(0, 0),
+            )
+        };
         (0..size).map(byte).collect()
     }
 
@@ -49,7 +55,11 @@ impl Picture<'_> {
         };
         let data: Vec<u8> = bytes.iter().map(data).collect::<Option<_>>()?;
         let is_big_endian: bool = self.heaps[0].function().environment.big_endian;
-        let bits: UBig = if is_big_endian { UBig::from_be_bytes(&data) } else { UBig::from_le_bytes(&data) };
+        let bits: UBig = if is_big_endian {
+            UBig::from_be_bytes(&data)
+        } else {
+            UBig::from_le_bytes(&data)
+        };
         Some(Set::lane(Some(match ty.space() {
             Some(space) => Pointer::with_provenance(provenance, bits.try_into().ok()?).lane(space),
             None if (&bits >> ty.width() as usize).is_zero() => bits,
@@ -61,30 +71,50 @@ impl Picture<'_> {
     fn type_stored(&self, side: usize, touch: &Touch) -> Option<&Type> {
         let function: &Function = self.heaps[side].function();
         let mut latest: BTreeMap<ValueId, &Event> = BTreeMap::new();
-        self.steps().filter(|(own, ..)| *own == side).find_map(|(_, id, event)| {
-            latest.insert(id, event);
-            let Definition::Memory(own) = &function.values[id].definition else { return None };
-            let (MemoryOp::Store(access), &[value, to]) = (&own.op, &own.operands[..]) else { return None };
-            // A constant address is in no trace.
-            let is_there: bool = latest
-                .get(&to)
-                .and_then(|own| own.value.as_ref())
-                .is_none_or(|own| pointers(&function.values[to].ty, &own.set).contains(&touch.pointer));
-            let ty: &Type = &function.values[value].ty;
-            (is_there && *access == touch.access && access.pieces(ty).1 == touch.size).then_some(ty)
-        })
+        self.steps()
+            .filter(|(own, ..)| *own == side)
+            .find_map(|(_, id, event)| {
+                latest.insert(id, event);
+                let Definition::Memory(own) = &function.values[id].definition else {
+                    return None;
+                };
+                let (MemoryOp::Store(access), &[value, to]) = (&own.op, &own.operands[..]) else {
+                    return None;
+                };
+                // A constant address is in no trace.
+                let is_there: bool = latest
+                    .get(&to)
+                    .and_then(|own| own.value.as_ref())
+                    .is_none_or(|own| {
+                        pointers(&function.values[to].ty, &own.set).contains(&touch.pointer)
+                    });
+                let ty: &Type = &function.values[value].ty;
+                (is_there && *access == touch.access && access.pieces(ty).1 == touch.size)
+                    .then_some(ty)
+            })
     }
 
     /// Where the scalar starts that was last stored over a byte, and its type.
     fn scalar_around(&self, side: usize, byte: Pointer) -> Option<(Pointer, &Type)> {
         let offset = |own: &Touch| byte.address.wrapping_sub(own.pointer.address);
         let mut touches = self.heaps[side].touches.iter();
-        let touch: &Touch =
-            touches.rfind(|own| own.writes && own.pointer.block == byte.block && offset(own) < own.size)?;
-        let pieces = touch.access.pieces(self.type_stored(side, touch)?).0.into_iter();
-        let piece =
-            { pieces }.find(|own| own.lanes.len() == 1 && offset(touch).wrapping_sub(own.offset) < own.size())?;
-        Some((Pointer { address: touch.pointer.address + piece.offset, ..byte }, piece.element))
+        let touch: &Touch = touches
+            .rfind(|own| own.writes && own.pointer.block == byte.block && offset(own) < own.size)?;
+        let pieces = touch
+            .access
+            .pieces(self.type_stored(side, touch)?)
+            .0
+            .into_iter();
+        let piece = { pieces }.find(|own| {
+            own.lanes.len() == 1 && offset(touch).wrapping_sub(own.offset) < own.size()
+        })?;
+        Some((
+            Pointer {
+                address: touch.pointer.address + piece.offset,
+                ..byte
+            },
+            piece.element,
+        ))
     }
 
     /// The two values around a byte that differs, and where they start. One that the world put there goes to `given`.
@@ -95,7 +125,9 @@ impl Picture<'_> {
         given: &mut Vec<Found>,
     ) -> Option<(Pointer, [String; 2])> {
         let blocks: [Rc<Block>; 2] = memories.map(|own| own.block(self.outside(), byte.block));
-        let mut scalars = (0..2).filter_map(|side| self.scalar_around(side, byte)).chain([(byte, &Type::Int(8))]);
+        let mut scalars = (0..2)
+            .filter_map(|side| self.scalar_around(side, byte))
+            .chain([(byte, &Type::Int(8))]);
         scalars.find_map(|(from, ty)| {
             let (size, mut found): (u64, Vec<Found>) = (size_of(ty), Vec::new());
             let mut text = |block: &Block| {
@@ -104,9 +136,18 @@ impl Picture<'_> {
                     return Some(format!("{ty} undef"));
                 }
                 let value: Set = self.scalar(ty, &bytes)?;
-                let is_unwritten: bool = block.written.range(from.address..from.address + size).next().is_none();
+                let is_unwritten: bool = block
+                    .written
+                    .range(from.address..from.address + size)
+                    .next()
+                    .is_none();
                 let event: Option<u64> = giver(&block.ground).filter(|_| is_unwritten);
-                found.extend(event.map(|event| Found { event, from, ty: ty.clone(), value: value.clone() }));
+                found.extend(event.map(|event| Found {
+                    event,
+                    from,
+                    ty: ty.clone(),
+                    value: value.clone(),
+                }));
                 Some(self.value(ty, &value))
             };
             let texts: [String; 2] = [text(&blocks[0])?, text(&blocks[1])?];
@@ -118,24 +159,42 @@ impl Picture<'_> {
     /// What the world has put in memory: that which was loaded, `others`, and that which was copied. By address.
     pub(super) fn given(&self, others: Vec<Found>) -> Vec<Found> {
         let loaded = self.heaps.iter().flat_map(|own| &own.found);
-        let mut all: Vec<Found> =
-            loaded.map(|own| Found { ty: own.ty.clone(), value: own.value.clone(), ..*own }).chain(others).collect();
+        let mut all: Vec<Found> = loaded
+            .map(|own| Found {
+                ty: own.ty.clone(),
+                value: own.value.clone(),
+                ..*own
+            })
+            .chain(others)
+            .collect();
         all.extend(self.copied(&all));
         let mut seen: rustc_hash::FxHashSet<(u64, u32, u64, Type)> = Default::default();
-        all.retain(|own| seen.insert((own.event, own.from.block, own.from.address, own.ty.clone())));
+        all.retain(|own| {
+            seen.insert((own.event, own.from.block, own.from.address, own.ty.clone()))
+        });
         all.sort_by_key(|own| own.from.address);
         all
     }
 
     /// The bytes that the runs read and that are not `shown` yet.
     fn copied(&self, shown: &[Found]) -> Vec<Found> {
-        let addresses = |from: Pointer, size: u64| (0..size).map(move |at| (from.block, from.address.wrapping_add(at)));
-        let reads = self.heaps.iter().flat_map(|own| &own.touches).filter(|own| !own.writes);
-        let read: BTreeSet<(u32, u64)> =
-            reads.clone().flat_map(|own| addresses(own.pointer, own.size.min(MOST_COPIED))).collect();
+        let addresses = |from: Pointer, size: u64| {
+            (0..size).map(move |at| (from.block, from.address.wrapping_add(at)))
+        };
+        let reads = self
+            .heaps
+            .iter()
+            .flat_map(|own| &own.touches)
+            .filter(|own| !own.writes);
+        let read: BTreeSet<(u32, u64)> = reads
+            .clone()
+            .flat_map(|own| addresses(own.pointer, own.size.min(MOST_COPIED)))
+            .collect();
         let scribbles = self.heaps.iter().flat_map(|own| &own.memory.scribbles);
-        let grounds: BTreeMap<u64, Ground> =
-            scribbles.map(|own| (own.event, Ground::After(own.clone()))).chain([(0, Ground::Entry)]).collect();
+        let grounds: BTreeMap<u64, Ground> = scribbles
+            .map(|own| (own.event, Ground::After(own.clone())))
+            .chain([(0, Ground::Entry)])
+            .collect();
         // Only its access knows how an aggregate is laid out.
         let size = |found: &Found| match found.ty {
             Type::Struct { .. } | Type::Array { .. } => reads
@@ -144,28 +203,47 @@ impl Picture<'_> {
                 .map_or(0, |own| own.size),
             _ => size_of(&found.ty),
         };
-        let covered: BTreeSet<(u64, (u32, u64))> =
-            shown.iter().flat_map(|own| addresses(own.from, size(own)).map(|place| (own.event, place))).collect();
+        let covered: BTreeSet<(u64, (u32, u64))> = shown
+            .iter()
+            .flat_map(|own| addresses(own.from, size(own)).map(|place| (own.event, place)))
+            .collect();
         let world: World = self.outside().world();
-        let asked =
-            world.answers.iter().filter(|((topic, _), _)| *topic == Topic::Byte).filter_map(|((_, about), bits)| {
-                let [event, block, address] = &about[..] else { return None };
-                Some(((event.try_into().ok()?, (block.try_into().ok()?, address.try_into().ok()?)), bits))
+        let asked = world
+            .answers
+            .iter()
+            .filter(|((topic, _), _)| *topic == Topic::Byte)
+            .filter_map(|((_, about), bits)| {
+                let [event, block, address] = &about[..] else {
+                    return None;
+                };
+                Some((
+                    (
+                        event.try_into().ok()?,
+                        (block.try_into().ok()?, address.try_into().ok()?),
+                    ),
+                    bits,
+                ))
             });
-        let (mut wanted, far): (Vec<_>, Vec<_>) =
-            asked.filter(|(own, _)| !covered.contains(own)).partition(|(own, _)| read.contains(&own.1));
+        let (mut wanted, far): (Vec<_>, Vec<_>) = asked
+            .filter(|(own, _)| !covered.contains(own))
+            .partition(|(own, _)| read.contains(&own.1));
         // Shrinking has made zeros of the bytes that do not matter, so the others are shown wherever they are.
         let is_read = |(block, address): (u32, u64)| {
-            reads.clone().any(|own| own.pointer.block == block && address.wrapping_sub(own.pointer.address) < own.size)
+            reads.clone().any(|own| {
+                own.pointer.block == block && address.wrapping_sub(own.pointer.address) < own.size
+            })
         };
-        wanted
-            .extend(far.into_iter().filter(|(own, bits)| !bits.is_zero() && is_read(own.1)).take(MOST_COPIED as usize));
+        wanted.extend(
+            far.into_iter()
+                .filter(|(own, bits)| !bits.is_zero() && is_read(own.1))
+                .take(MOST_COPIED as usize),
+        );
         let mut wanted: Vec<(u64, (u32, u64))> = wanted.into_iter().map(|(own, _)| own).collect();
         wanted.sort_unstable();
         let mut found: Vec<Found> = Vec::new();
-        for run in
-            wanted.chunk_by(|(event, (block, address)), next| *next == (*event, (*block, address.wrapping_add(1))))
-        {
+        for run in wanted.chunk_by(|(event, (block, address)), next| {
+            *next == (*event, (*block, address.wrapping_add(1)))
+        }) {
             let (event, (block, address)): (u64, (u32, u64)) = run[0];
             let ground: Ground = match grounds.get(&event) {
                 Some(Ground::After(own)) if !own.reach.includes(self.outside(), block) => continue,
@@ -173,8 +251,17 @@ impl Picture<'_> {
                 None => continue,
             };
             let (unwritten, from): (Block, Pointer) = (
-                Block { ground, written: BTreeMap::new(), is_alive: true, made: None },
-                Pointer { block, tag: 0, address },
+                Block {
+                    ground,
+                    written: BTreeMap::new(),
+                    is_alive: true,
+                    made: None,
+                },
+                Pointer {
+                    block,
+                    tag: 0,
+                    address,
+                },
             );
             found.extend(self.rows(event, from, &self.bytes(&unwritten, from, run.len() as u64)));
         }
@@ -183,26 +270,48 @@ impl Picture<'_> {
 
     /// A copy has no type, so it is shown as the pointers in it and as rows of bytes.
     fn rows(&self, event: u64, mut from: Pointer, mut bytes: &[Byte]) -> Vec<Found> {
-        let pointer: Type = Type::Pointer(self.outside().placed().get(&from.block).map_or(Space::DEFAULT, |own| own.0));
+        let pointer: Type = Type::Pointer(
+            self.outside()
+                .placed()
+                .get(&from.block)
+                .map_or(Space::DEFAULT, |own| own.0),
+        );
         let pointer_at = |bytes: &[Byte]| {
             let bytes: &[Byte] = bytes.get(..size_of(&pointer) as usize)?;
             matches!(bytes[0], Byte::Data(_, 1..)).then(|| self.scalar(&pointer, bytes))?
         };
-        let lane = |own: &Byte| if let Byte::Data(bits, _) = own { Some(UBig::from(*bits)) } else { None };
+        let lane = |own: &Byte| {
+            if let Byte::Data(bits, _) = own {
+                Some(UBig::from(*bits))
+            } else {
+                None
+            }
+        };
         let mut rows: Vec<Found> = Vec::new();
         while !bytes.is_empty() {
             let most: usize = bytes.len().min(ROW);
-            let length: usize = (1..most).find(|at| pointer_at(&bytes[*at..]).is_some()).unwrap_or(most);
+            let length: usize = (1..most)
+                .find(|at| pointer_at(&bytes[*at..]).is_some())
+                .unwrap_or(most);
             let (ty, value): (Type, Set) = match pointer_at(bytes) {
                 Some(value) => (pointer.clone(), value),
                 None if length == 1 => (Type::Int(8), Set::lane(lane(&bytes[0]))),
                 None => (
-                    Type::Vector { length: length as u32, vscale: None, element: Type::Int(8).into() },
+                    Type::Vector {
+                        length: length as u32,
+                        vscale: None,
+                        element: Type::Int(8).into(),
+                    },
                     Set::One(bytes[..length].iter().map(lane).collect()),
                 ),
             };
             let size: u64 = size_of(&ty);
-            rows.push(Found { event, from, ty, value });
+            rows.push(Found {
+                event,
+                from,
+                ty,
+                value,
+            });
             (from.address, bytes) = (from.address.wrapping_add(size), &bytes[size as usize..]);
         }
         rows

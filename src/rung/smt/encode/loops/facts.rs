@@ -8,30 +8,47 @@ use crate::ir::{Access, Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::world::{Located, State, Stretch, resized};
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
 impl Fact {
     pub fn quantities(&self) -> Vec<Quantity> {
         match self {
             Fact::Holds(id, _) => vec![Quantity::Now(SOURCE, *id)],
-            Fact::Ordered(own, _, other) | Fact::CountWithin(own, other) | Fact::Shrinks(own, other, _) => {
+            Fact::Ordered(own, _, other)
+            | Fact::CountWithin(own, other)
+            | Fact::Shrinks(own, other, _) => {
                 vec![*own, *other]
             }
             Fact::Fits(own, ..) => vec![*own],
-            Fact::Kept(place, id) => vec![Quantity::Now(TARGET, place.pointer), Quantity::Now(TARGET, *id)],
+            Fact::Kept(place, id) => vec![
+                Quantity::Now(TARGET, place.pointer),
+                Quantity::Now(TARGET, *id),
+            ],
             Fact::Later(own) => own.quantities(),
             Fact::Swept => Vec::new(),
         }
     }
 
     pub(super) fn mentions(&self, side: usize) -> Vec<ValueId> {
-        let id = |own: Quantity| if let Quantity::Now(its, id) = own { (its == side).then_some(id) } else { None };
+        let id = |own: Quantity| {
+            if let Quantity::Now(its, id) = own {
+                (its == side).then_some(id)
+            } else {
+                None
+            }
+        };
         self.quantities().into_iter().filter_map(id).collect()
     }
 }
 
 fn ordered(terms: &mut Terms, own: Term, order: Order, other: Term) -> Term {
-    let less = |is_signed: bool| if is_signed { Operator::SLess } else { Operator::ULess };
+    let less = |is_signed: bool| {
+        if is_signed {
+            Operator::SLess
+        } else {
+            Operator::ULess
+        }
+    };
     match order {
         Order::Differs => terms.distinct(own, other),
         Order::Below { is_signed } => terms.binary(less(is_signed), own, other),
@@ -46,26 +63,57 @@ impl<'a> Encoder<'a> {
     /// A number is as wide as it is told to be.
     fn quantity(&mut self, scene: Scene<'_>, quantity: Quantity, width: u32) -> Lane {
         let (side, id, value): (usize, ValueId, &Value) = match quantity {
-            Quantity::Number(own) => return Lane { bits: number(self.terms, width, own), poison: FALSE },
-            Quantity::Count => return Lane { bits: scene.now[SOURCE].expect("it is there").count, poison: FALSE },
+            Quantity::Number(own) => {
+                return Lane {
+                    bits: number(self.terms, width, own),
+                    poison: FALSE,
+                };
+            }
+            Quantity::Count => {
+                return Lane {
+                    bits: scene.now[SOURCE].expect("it is there").count,
+                    poison: FALSE,
+                };
+            }
             Quantity::Now(side, id) => (side, id, scene.value(side, id)),
-            Quantity::Start(side, id) => (side, id, &scene.entries[side].expect("it is there").start[&id]),
+            Quantity::Start(side, id) => (
+                side,
+                id,
+                &scene.entries[side].expect("it is there").start[&id],
+            ),
         };
-        let lane: Lane = if side == SOURCE { self.choices.piloted(self.terms, value).lanes[0] } else { value.lanes[0] };
-        let (ty, changes): (&Type, bool) =
-            (&self.pair().functions()[side].values[id].ty, scene.summary.rule(side, id).is_some());
-        Lane { bits: magnitude(self.terms, ty, lane.bits), poison: if changes { lane.poison } else { FALSE } }
+        let lane: Lane = if side == SOURCE {
+            self.choices.piloted(self.terms, value).lanes[0]
+        } else {
+            value.lanes[0]
+        };
+        let (ty, changes): (&Type, bool) = (
+            &self.pair().functions()[side].values[id].ty,
+            scene.summary.rule(side, id).is_some(),
+        );
+        Lane {
+            bits: magnitude(self.terms, ty, lane.bits),
+            poison: if changes { lane.poison } else { FALSE },
+        }
     }
 
     /// The two at one width, and the condition that either is poison.
-    fn quantities(&mut self, scene: Scene<'_>, both: [Quantity; 2], is_signed: bool) -> ([Term; 2], Term) {
+    fn quantities(
+        &mut self,
+        scene: Scene<'_>,
+        both: [Quantity; 2],
+        is_signed: bool,
+    ) -> ([Term; 2], Term) {
         let width: u32 = both.iter().fold(1, |widest, own| {
             let bits: Term = self.quantity(scene, *own, 1).bits;
             widest.max(self.terms.width(bits))
         });
         let [own, other] = both.map(|own| self.quantity(scene, own, width));
         let poison: Term = self.terms.any(&[own.poison, other.poison]);
-        ([own, other].map(|lane| converted(self.terms, lane.bits, width, is_signed)), poison)
+        (
+            [own, other].map(|lane| converted(self.terms, lane.bits, width, is_signed)),
+            poison,
+        )
     }
 
     fn difference(&mut self, scene: Scene<'_>, both: [Quantity; 2]) -> Term {
@@ -83,51 +131,92 @@ impl<'a> Encoder<'a> {
         let (holds, is_void): (Term, Term) = match fact {
             Fact::Holds(id, truth) => {
                 let Lane { bits, poison } = self.quantity(scene, Quantity::Now(SOURCE, *id), 1);
-                let conditions: [Term; 2] = [self.terms.not(poison), if *truth { bits } else { self.terms.not(bits) }];
+                let conditions: [Term; 2] = [
+                    self.terms.not(poison),
+                    if *truth { bits } else { self.terms.not(bits) },
+                ];
                 (self.terms.all(&conditions), FALSE)
             }
             Fact::Ordered(own, order, other) => {
-                let is_signed: bool =
-                    !matches!(order, Order::Below { is_signed: false } | Order::AtMost { is_signed: false });
+                let is_signed: bool = !matches!(
+                    order,
+                    Order::Below { is_signed: false } | Order::AtMost { is_signed: false }
+                );
                 let ([own, other], poison) = self.quantities(scene, [*own, *other], is_signed);
                 (ordered(self.terms, own, *order, other), poison)
             }
             Fact::Fits(own, bits, is_signed) => {
                 let own: Lane = match own {
-                    Quantity::Now(side, id) => scene.now[*side].expect("it is there").whole[id].lanes[0],
+                    Quantity::Now(side, id) => {
+                        scene.now[*side].expect("it is there").whole[id].lanes[0]
+                    }
                     other => self.quantity(scene, *other, *bits),
                 };
                 (fits(self.terms, own.bits, *bits, *is_signed), own.poison)
             }
             Fact::CountWithin(own, other) => {
-                let (most, count) = (self.difference(scene, [*own, *other]), self.quantity(scene, Quantity::Count, 1));
+                let (most, count) = (
+                    self.difference(scene, [*own, *other]),
+                    self.quantity(scene, Quantity::Count, 1),
+                );
                 let most: Term = resized(self.terms, most, scene.summary.count_bits);
-                (ordered(self.terms, count.bits, Order::AtMost { is_signed: false }, most), FALSE)
+                (
+                    ordered(
+                        self.terms,
+                        count.bits,
+                        Order::AtMost { is_signed: false },
+                        most,
+                    ),
+                    FALSE,
+                )
             }
             Fact::Kept(place, id) => {
-                let (pointer, kept) = (scene.value(TARGET, place.pointer).lanes[0], scene.value(TARGET, *id).lanes[0]);
-                let (ty, world): (&Type, &State) =
-                    (&self.pair().target.values[*id].ty, &scene.now[SOURCE].expect("it is there").world);
+                let (pointer, kept) = (
+                    scene.value(TARGET, place.pointer).lanes[0],
+                    scene.value(TARGET, *id).lanes[0],
+                );
+                let (ty, world): (&Type, &State) = (
+                    &self.pair().target.values[*id].ty,
+                    &scene.now[SOURCE].expect("it is there").world,
+                );
                 let found: Value = self.peek(world, (pointer, place.pointer), ty, &place.access);
-                let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0].is_broken_by(self.terms, kept);
+                let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0]
+                    .is_broken_by(self.terms, kept);
                 (self.terms.not(is_lost), FALSE)
             }
             Fact::Later(own) => {
-                let first = Fact::Ordered(Quantity::Count, Order::AtMost { is_signed: false }, Quantity::Number(0));
-                (self.fact(scene, own, heads)?, self.fact(scene, &first, heads)?)
+                let first = Fact::Ordered(
+                    Quantity::Count,
+                    Order::AtMost { is_signed: false },
+                    Quantity::Number(0),
+                );
+                (
+                    self.fact(scene, own, heads)?,
+                    self.fact(scene, &first, heads)?,
+                )
             }
             Fact::Swept => {
                 let now: &Visit = scene.now[SOURCE].expect("it is there");
-                let (stretch, next) =
-                    (self.stretch(scene, now.count)?, self.stretch_from(scene, &now.taken, now.count)?);
+                let (stretch, next) = (
+                    self.stretch(scene, now.count)?,
+                    self.stretch_from(scene, &now.taken, now.count)?,
+                );
                 (self.may_be_swept(&stretch, &next), FALSE)
             }
             Fact::Shrinks(own, other, is_signed) => {
                 let Some(now) = heads else { return Ok(TRUE) };
-                let [before, after] = [Scene { now, ..scene }, scene].map(|at| self.difference(at, [*own, *other]));
+                let [before, after] =
+                    [Scene { now, ..scene }, scene].map(|at| self.difference(at, [*own, *other]));
                 let (_, poison) = self.quantities(scene, [*own, *other], true);
                 let conditions: [Term; 2] = [
-                    ordered(self.terms, after, Order::Below { is_signed: *is_signed }, before),
+                    ordered(
+                        self.terms,
+                        after,
+                        Order::Below {
+                            is_signed: *is_signed,
+                        },
+                        before,
+                    ),
                     self.terms.not(poison),
                 ];
                 (self.terms.all(&conditions), FALSE)
@@ -158,10 +247,18 @@ impl<'a> Encoder<'a> {
             let stretch: Stretch = self.stretch(scene, count)?;
             self.sweep(&stretch);
             let access = |id: ValueId| Access {
-                aliasing: self.function.values[id].definition.aliasing().clone().shared(),
+                aliasing: self.function.values[id]
+                    .definition
+                    .aliasing()
+                    .clone()
+                    .shared(),
                 ..Access::aligned(1)
             };
-            let accesses: Vec<Access> = [sweep.store].into_iter().chain(sweep.load).map(access).collect();
+            let accesses: Vec<Access> = [sweep.store]
+                .into_iter()
+                .chain(sweep.load)
+                .map(access)
+                .collect();
             self.count_as_accessed(&stretch, &accesses);
         }
         Ok(())
@@ -169,8 +266,11 @@ impl<'a> Encoder<'a> {
 
     /// The ways in which the source's memory is not as a step takes it to be.
     pub(super) fn memory_breaches(&mut self, scene: Scene<'_>) -> Result<Vec<Term>, Failure> {
-        let [Some(now), Some(theirs)] = scene.now else { return Ok(Vec::new()) };
-        let (mark, mut ways, mut spared): (_, Vec<Term>, Vec<(Located, &Type)>) = (self.mark(), Vec::new(), Vec::new());
+        let [Some(now), Some(theirs)] = scene.now else {
+            return Ok(Vec::new());
+        };
+        let (mark, mut ways, mut spared): (_, Vec<Term>, Vec<(Located, &Type)>) =
+            (self.mark(), Vec::new(), Vec::new());
         self.set_world_state(theirs.world.clone());
         for own in &scene.summary.promoted {
             let (place, ty): (Located, &Type) = self.promoted(scene, own);
@@ -178,7 +278,9 @@ impl<'a> Encoder<'a> {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
             } else {
                 let found: Value = self.peek(&now.world, place, ty, &own.place.access);
-                let kept: Option<Lane> = own.is_carried.then(|| scene.value(TARGET, own.value).lanes[0]);
+                let kept: Option<Lane> = own
+                    .is_carried
+                    .then(|| scene.value(TARGET, own.value).lanes[0]);
                 ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));
                 spared.push((place, ty));
             }
@@ -190,6 +292,12 @@ impl<'a> Encoder<'a> {
     }
 
     fn promoted(&mut self, scene: Scene<'_>, own: &Promotion) -> (Located, &'a Type) {
-        ((scene.value(TARGET, own.place.pointer).lanes[0], own.place.pointer), &self.pair().target.values[own.value].ty)
+        (
+            (
+                scene.value(TARGET, own.place.pointer).lanes[0],
+                own.place.pointer,
+            ),
+            &self.pair().target.values[own.value].ty,
+        )
     }
 }

@@ -20,8 +20,8 @@ mod turns;
 use super::values::{Origin, Value};
 use super::world::{Outside, Secret, State};
 use crate::ir::ValueId;
-use crate::rung::smt::decide::Context;
-use crate::rung::smt::terms::{Term, Terms};
+use crate::solver::decide::Context;
+use crate::solver::terms::{Term, Terms};
 use plan::Plan;
 use rustc_hash::FxHashMap;
 use std::{cell::RefCell, collections::BTreeMap};
@@ -149,13 +149,19 @@ pub(super) struct Induction<'a> {
 
 impl Unknowns {
     pub fn get(&self, terms: &mut Terms, name: String, width: u32) -> Term {
-        *self.named.borrow_mut().entry((name.clone(), width)).or_insert_with(|| terms.variable(name, width))
+        *self
+            .named
+            .borrow_mut()
+            .entry((name.clone(), width))
+            .or_insert_with(|| terms.variable(name, width))
     }
 }
 
 impl<'a> super::Encoder<'a> {
     fn induction(&mut self) -> &mut Induction<'a> {
-        self.induction.as_mut().expect("only an induction summarises loops")
+        self.induction
+            .as_mut()
+            .expect("only an induction summarises loops")
     }
 
     fn plan(&mut self) -> (&'a Plan<'a>, usize) {
@@ -163,11 +169,18 @@ impl<'a> super::Encoder<'a> {
     }
 
     fn unknown(&mut self, summary: usize, what: &str, width: u32) -> Term {
-        self.induction().setting.unknowns.get(self.terms, format!("loop{summary}.{what}"), width)
+        self.induction()
+            .setting
+            .unknowns
+            .get(self.terms, format!("loop{summary}.{what}"), width)
     }
 
     fn owe(&mut self, subject: Subject, conditions: &[Term], wanted: Option<Term>) {
         let way: Term = self.terms.all(conditions);
-        self.induction().own.obligations.push(Obligation { subject, way, wanted });
+        self.induction().own.obligations.push(Obligation {
+            subject,
+            way,
+            wanted,
+        });
     }
 }

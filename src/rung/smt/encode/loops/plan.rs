@@ -160,7 +160,10 @@ impl Summary {
     }
 
     pub fn rule(&self, side: usize, id: ValueId) -> Option<&Rule> {
-        self.carried[side].iter().find(|own| own.id == id).map(|own| &own.rule)
+        self.carried[side]
+            .iter()
+            .find(|own| own.id == id)
+            .map(|own| &own.rule)
     }
 }
 
@@ -176,7 +179,11 @@ impl Plan<'_> {
 
     pub fn pace(&self, side: usize, at: usize) -> Pace {
         match self.summaries[at].target.filter(|_| side == TARGET) {
-            Some(own) => Pace { start: self.loops[TARGET].all[own].header, peeled: 0, stride: 1 },
+            Some(own) => Pace {
+                start: self.loops[TARGET].all[own].header,
+                peeled: 0,
+                stride: 1,
+            },
             None => self.summaries[at].pace,
         }
     }

@@ -5,7 +5,7 @@ use super::{Passage, Subject, Visit};
 use crate::ir::{BlockId, Function, LoopId, Loops, Type, ValueId};
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use crate::solver::terms::{FALSE, TRUE, Term};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -29,15 +29,20 @@ type Waiting = BTreeMap<Route, Arrival>;
 
 /// The values that are computed in a loop and that a block may use, as they dominate it.
 fn available(function: &Function, loops: &Loops, block: BlockId) -> Vec<ValueId> {
-    let blocks = loops.dominators(block).filter(|own| loops.innermost[*own].is_some());
+    let blocks = loops
+        .dominators(block)
+        .filter(|own| loops.innermost[*own].is_some());
     let values = blocks.flat_map(|own| function.blocks[own].body.iter().rev().copied());
-    values.filter(|id| function.values[*id].ty != Type::Void).collect()
+    values
+        .filter(|id| function.values[*id].ty != Type::Void)
+        .collect()
 }
 
 impl Encoder<'_> {
     fn loop_at(&mut self, level: Level) -> LoopId {
         let (plan, side) = self.plan();
-        plan.loops[side].innermost[plan.loops[side].order.blocks[level.position]].expect("a header is in its loop")
+        plan.loops[side].innermost[plan.loops[side].order.blocks[level.position]]
+            .expect("a header is in its loop")
     }
 
     /// The summaries whose steps these levels are in, and those of the last level's loop.
@@ -53,15 +58,29 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn follow_plan(&mut self) -> Result<(), Failure> {
         let ((plan, side), function) = (self.plan(), self.function);
         let loops: &Loops = &plan.loops[side];
-        let mut passages: Vec<_> = self.induction().target.iter().flat_map(|own| own.passages.values()).collect();
+        let mut passages: Vec<_> = self
+            .induction()
+            .target
+            .iter()
+            .flat_map(|own| own.passages.values())
+            .collect();
         passages.sort_by_key(|own| own.entry.when);
         for own in passages {
-            self.twins.iter_mut().for_each(|twins| twins.alias(self.terms, own.gate, own.entry.when));
+            self.twins
+                .iter_mut()
+                .for_each(|twins| twins.alias(self.terms, own.gate, own.entry.when));
         }
-        let start = Arrival { condition: TRUE, state: Vec::new(), world: self.world_state() };
+        let start = Arrival {
+            condition: TRUE,
+            state: Vec::new(),
+            world: self.world_state(),
+        };
         let mut waiting: Waiting = Waiting::from([(vec![Level::default()], start)]);
         while let Some((mut levels, mut arrival)) = waiting.pop_first() {
-            let block: BlockId = loops.order.blocks[levels.pop().expect("the last level is the block's").position];
+            let block: BlockId = loops.order.blocks[levels
+                .pop()
+                .expect("the last level is the block's")
+                .position];
             self.choices.within = self.summaries_along(&levels).0;
             if let Some(level) = levels.last().filter(|own| own.stage % 2 == 1) {
                 let summary: usize = self.choices.within[self.choices.within.len() - 1];
@@ -69,11 +88,15 @@ impl Encoder<'_> {
                     self.end_step(summary, arrival)?;
                     continue;
                 } else if level.passes == 0 {
-                    let Some(head) = self.begin_step(summary, arrival)? else { continue };
+                    let Some(head) = self.begin_step(summary, arrival)? else {
+                        continue;
+                    };
                     arrival = self.leave_at_once(&mut waiting, &mut levels, summary, head);
                 }
             }
-            for (next, arrival) in self.pass(block, arrival, &|next| available(function, loops, next))? {
+            for (next, arrival) in
+                self.pass(block, arrival, &|next| available(function, loops, next))?
+            {
                 self.budget.spend(arrival.state.len() as u64 / 16)?;
                 self.take_edge(&mut waiting, levels.clone(), next, arrival);
             }
@@ -84,16 +107,32 @@ impl Encoder<'_> {
     }
 
     /// Where the target's loop ends before it does anything, the source's goes on with the next summary. Returns the rest.
-    fn leave_at_once(&mut self, waiting: &mut Waiting, levels: &mut Route, at: usize, mut head: Arrival) -> Arrival {
+    fn leave_at_once(
+        &mut self,
+        waiting: &mut Waiting,
+        levels: &mut Route,
+        at: usize,
+        mut head: Arrival,
+    ) -> Arrival {
         let ((plan, side), last): (_, usize) = (self.plan(), levels.len() - 1);
         let (summary, summaries) = (&plan.summaries[at], self.summaries_along(levels).1);
         if side == SOURCE && summary.is_followed && summary.is_tested_first {
             let goes_on: Term = self.target_goes_round(at);
             let ends: Term = self.terms.not(goes_on);
-            let (mut later, condition): (Route, Term) = (levels.clone(), self.terms.all(&[head.condition, ends]));
+            let (mut later, condition): (Route, Term) =
+                (levels.clone(), self.terms.all(&[head.condition, ends]));
             later[last].stage += 1;
             let position: usize = plan.loops[SOURCE].order.position[summary.pace.start];
-            self.dispatch(waiting, later, &summaries, position, Arrival { condition, ..head.clone() });
+            self.dispatch(
+                waiting,
+                later,
+                &summaries,
+                position,
+                Arrival {
+                    condition,
+                    ..head.clone()
+                },
+            );
             head.condition = self.terms.all(&[head.condition, goes_on]);
         }
         levels[last].passes = 1;
@@ -110,73 +149,174 @@ impl Encoder<'_> {
     /// implication would rule out steps that do happen.
     fn target_comes_to(&mut self, at: usize, visit: fn(&Passage) -> Option<&Visit>) -> Term {
         let induction = self.induction();
-        let Some(theirs) = induction.target.map(|own| &own.passages) else { return FALSE };
-        let when: Term = theirs.get(&at).and_then(visit).map_or(FALSE, |own| own.when);
-        let unmet = theirs.iter().filter(|(at, _)| !induction.own.passages.contains_key(at));
+        let Some(theirs) = induction.target.map(|own| &own.passages) else {
+            return FALSE;
+        };
+        let when: Term = theirs
+            .get(&at)
+            .and_then(visit)
+            .map_or(FALSE, |own| own.when);
+        let unmet = theirs
+            .iter()
+            .filter(|(at, _)| !induction.own.passages.contains_key(at));
         let shut: FxHashMap<Term, Term> = unmet.map(|(_, own)| (own.gate, FALSE)).collect();
         self.terms.replace(when, shut)
     }
 
-    fn take_edge(&mut self, waiting: &mut Waiting, mut levels: Route, next: BlockId, arrival: Arrival) {
+    fn take_edge(
+        &mut self,
+        waiting: &mut Waiting,
+        mut levels: Route,
+        next: BlockId,
+        arrival: Arrival,
+    ) {
         let (plan, side) = self.plan();
-        let (loops, position): (&Loops, usize) = (&plan.loops[side], plan.loops[side].order.position[next]);
-        while levels.last().copied().is_some_and(|own| !loops.all[self.loop_at(own)].blocks.contains(&next)) {
+        let (loops, position): (&Loops, usize) =
+            (&plan.loops[side], plan.loops[side].order.position[next]);
+        while levels
+            .last()
+            .copied()
+            .is_some_and(|own| !loops.all[self.loop_at(own)].blocks.contains(&next))
+        {
             levels.pop();
         }
         match levels.last_mut() {
             Some(level) if level.position == position => level.iteration += 1,
-            _ if loops.order.is_head[next] => levels.push(Level { position, ..Level::default() }),
+            _ if loops.order.is_head[next] => levels.push(Level {
+                position,
+                ..Level::default()
+            }),
             _ => {}
         }
-        let Some(level) = levels.last().copied() else { return self.wait(waiting, levels, position, arrival) };
-        let (own, summaries): (LoopId, Vec<usize>) = (self.loop_at(level), self.summaries_along(&levels).1);
-        let most: u32 = if summaries.is_empty() { plan.unrolled[side][own] } else { level.passes + 1 };
+        let Some(level) = levels.last().copied() else {
+            return self.wait(waiting, levels, position, arrival);
+        };
+        let (own, summaries): (LoopId, Vec<usize>) =
+            (self.loop_at(level), self.summaries_along(&levels).1);
+        let most: u32 = if summaries.is_empty() {
+            plan.unrolled[side][own]
+        } else {
+            level.passes + 1
+        };
         if level.iteration > most {
             self.owe(Subject::Ends(side, own), &[arrival.condition], None);
-        } else if summaries.first().is_some_and(|first| plan.pace(side, *first).start == next) {
+        } else if summaries
+            .first()
+            .is_some_and(|first| plan.pace(side, *first).start == next)
+        {
             self.dispatch(waiting, levels, &summaries, position, arrival);
         } else {
             self.wait(waiting, levels, position, arrival);
         }
     }
 
-    fn wait(&mut self, waiting: &mut Waiting, mut levels: Route, position: usize, arrival: Arrival) {
+    fn wait(
+        &mut self,
+        waiting: &mut Waiting,
+        mut levels: Route,
+        position: usize,
+        arrival: Arrival,
+    ) {
         if arrival.condition != FALSE {
-            levels.push(Level { position, ..Level::default() });
+            levels.push(Level {
+                position,
+                ..Level::default()
+            });
             self.arrive(waiting, levels, arrival);
         }
     }
 
     /// Control has come to the start of a step. Where the source has more than one way on, it takes the target's.
-    fn dispatch(&mut self, waiting: &mut Waiting, levels: Route, summaries: &[usize], position: usize, all: Arrival) {
-        let ((plan, side), mut level, mut rest) = (self.plan(), levels[levels.len() - 1], all.condition);
+    fn dispatch(
+        &mut self,
+        waiting: &mut Waiting,
+        levels: Route,
+        summaries: &[usize],
+        position: usize,
+        all: Arrival,
+    ) {
+        let ((plan, side), mut level, mut rest) =
+            (self.plan(), levels[levels.len() - 1], all.condition);
         let paces: Vec<Pace> = summaries.iter().map(|own| plan.pace(side, *own)).collect();
         let spare: u32 = paces.iter().map(|own| own.stride - 1).max().unwrap_or(0);
         let mut send = |this: &mut Self, level: Level, guard: Term| {
             let (condition, otherwise) = (this.terms.all(&[rest, guard]), this.terms.not(guard));
             let levels: Route = [&levels[..levels.len() - 1], &[level]].concat();
-            this.wait(waiting, levels, position, Arrival { condition, ..all.clone() });
+            this.wait(
+                waiting,
+                levels,
+                position,
+                Arrival {
+                    condition,
+                    ..all.clone()
+                },
+            );
             rest = this.terms.all(&[rest, otherwise]);
         };
         if level.stage % 2 == 1 {
-            let (summary, pace): (usize, Pace) = (summaries[level.stage / 2], paces[level.stage / 2]);
+            let (summary, pace): (usize, Pace) =
+                (summaries[level.stage / 2], paces[level.stage / 2]);
             if level.passes < pace.stride {
-                return send(self, Level { passes: level.passes + 1, ..level }, TRUE);
+                return send(
+                    self,
+                    Level {
+                        passes: level.passes + 1,
+                        ..level
+                    },
+                    TRUE,
+                );
             }
             let again: Term = self.target_goes_round(summary);
-            let may_go_on: bool = side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
-            send(self, Level { iteration: AGAIN, passes: 0, ..level }, if may_go_on { again } else { TRUE });
-            level = Level { stage: level.stage + 1, iteration: 0, passes: 0, ..level };
+            let may_go_on: bool =
+                side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
+            send(
+                self,
+                Level {
+                    iteration: AGAIN,
+                    passes: 0,
+                    ..level
+                },
+                if may_go_on { again } else { TRUE },
+            );
+            level = Level {
+                stage: level.stage + 1,
+                iteration: 0,
+                passes: 0,
+                ..level
+            };
         }
         let peeled = |pace: &Pace| if level.stage == 0 { pace.peeled } else { 0 };
-        let has_more_passes: bool = level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
-        for at in (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at])) {
+        let has_more_passes: bool =
+            level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
+        for at in
+            (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at]))
+        {
             let entered: Term = self.target_comes_to(summaries[at], |own| Some(&own.entry));
-            let guard: Term = if has_more_passes || at + 1 < summaries.len() { entered } else { TRUE };
-            send(self, Level { stage: 2 * at + 1, iteration: 0, passes: 0, ..level }, guard);
+            let guard: Term = if has_more_passes || at + 1 < summaries.len() {
+                entered
+            } else {
+                TRUE
+            };
+            send(
+                self,
+                Level {
+                    stage: 2 * at + 1,
+                    iteration: 0,
+                    passes: 0,
+                    ..level
+                },
+                guard,
+            );
         }
         if has_more_passes {
-            send(self, Level { passes: level.passes + 1, ..level }, TRUE);
+            send(
+                self,
+                Level {
+                    passes: level.passes + 1,
+                    ..level
+                },
+                TRUE,
+            );
         }
         let own: LoopId = self.loop_at(level);
         self.owe(Subject::Ends(side, own), &[rest], None);

@@ -7,11 +7,14 @@ use crate::ir::{Function, Loop, MemoryOp, PROVENANCE_BITS, Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::world::resized;
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, Term, Terms};
+use crate::solver::terms::{FALSE, Operator, Term, Terms};
 use dashu_int::{IBig, ops::RemEuclid};
 
 pub(super) fn number(terms: &mut Terms, width: u32, value: i128) -> Term {
-    terms.constant(width, IBig::from(value).rem_euclid(IBig::ONE << width as usize))
+    terms.constant(
+        width,
+        IBig::from(value).rem_euclid(IBig::ONE << width as usize),
+    )
 }
 
 pub(super) fn converted(terms: &mut Terms, term: Term, width: u32, is_signed: bool) -> Term {
@@ -24,7 +27,10 @@ pub(super) fn converted(terms: &mut Terms, term: Term, width: u32, is_signed: bo
 
 /// The sum of the numbers below a count, which has a bit more than that.
 fn triangle(terms: &mut Terms, count: Term, width: u32) -> Term {
-    let (wide, one) = (resized(terms, count, width + 1), terms.constant(width + 1, 1u8));
+    let (wide, one) = (
+        resized(terms, count, width + 1),
+        terms.constant(width + 1, 1u8),
+    );
     let less: Term = terms.binary(Operator::Sub, wide, one);
     let twice: Term = terms.binary(Operator::Mul, wide, less);
     terms.extract(1, width, twice)
@@ -38,27 +44,41 @@ pub(super) fn fits(terms: &mut Terms, term: Term, bits: u32, is_signed: bool) ->
 
 /// An integer, or the address of a pointer.
 pub(super) fn magnitude(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
-    ty.space().map_or(bits, |space| terms.field(bits, 0, space.bits))
+    ty.space()
+        .map_or(bits, |space| terms.field(bits, 0, space.bits))
 }
 
 fn with_magnitude(terms: &mut Terms, ty: &Type, like: Term, magnitude: Term) -> Term {
-    let provenance: Option<Term> = ty.space().map(|space| terms.field(like, space.bits, PROVENANCE_BITS));
-    provenance.map_or(magnitude, |high| terms.binary(Operator::Concat, high, magnitude))
+    let provenance: Option<Term> = ty
+        .space()
+        .map(|space| terms.field(like, space.bits, PROVENANCE_BITS));
+    provenance.map_or(magnitude, |high| {
+        terms.binary(Operator::Concat, high, magnitude)
+    })
 }
 
 fn scalar(bits: Term, poison: Term) -> Value {
-    Value { lanes: [Lane { bits, poison }].into(), reads: Reads::new() }
+    Value {
+        lanes: [Lane { bits, poison }].into(),
+        reads: Reads::new(),
+    }
 }
 
 impl Encoder<'_> {
     /// Some term for a value that a loop does not change. If it is not yet computed, it is made of its operands.
     pub(super) fn speculated(&mut self, summary: &Summary, id: ValueId) -> Result<Value, Failure> {
         let (plan, side) = self.plan();
-        let value: Value = if summary.loop_of(side).is_some_and(|own| plan.loops[side].comes_before(own, id)) {
+        let value: Value = if summary
+            .loop_of(side)
+            .is_some_and(|own| plan.loops[side].comes_before(own, id))
+        {
             self.value(id)
         } else {
-            let operands =
-                self.function.values[id].definition.operands().into_iter().map(|own| self.speculated(summary, own));
+            let operands = self.function.values[id]
+                .definition
+                .operands()
+                .into_iter()
+                .map(|own| self.speculated(summary, own));
             let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
             self.computed_from(id, operands)?
         };
@@ -66,7 +86,12 @@ impl Encoder<'_> {
     }
 
     /// Fills in `taken`. What the rules leave open is the real value, or an unknown in an arbitrary step.
-    pub(super) fn take(&mut self, scene: Scene<'_>, visit: &mut Visit, is_arbitrary: bool) -> Result<(), Failure> {
+    pub(super) fn take(
+        &mut self,
+        scene: Scene<'_>,
+        visit: &mut Visit,
+        is_arbitrary: bool,
+    ) -> Result<(), Failure> {
         let (function, side): (&Function, usize) = (self.function, self.plan().1);
         for Carried { id, rule, is_clean } in &scene.summary.carried[side] {
             let ty: &Type = &function.values[*id].ty;
@@ -77,7 +102,14 @@ impl Encoder<'_> {
             let start: &Value = &scene.entries[side].expect("it is there").start[id];
             let lane = |bits: Term| {
                 let keeps_poison: bool = *is_clean || side == SOURCE && *rule != Rule::Based;
-                scalar(bits, if keeps_poison { start.lanes[0].poison } else { open.lanes[0].poison })
+                scalar(
+                    bits,
+                    if keeps_poison {
+                        start.lanes[0].poison
+                    } else {
+                        open.lanes[0].poison
+                    },
+                )
             };
             let mut value: Value = match rule {
                 Rule::Free => {
@@ -85,7 +117,10 @@ impl Encoder<'_> {
                         bits: self.any_pointer(own.bits, ty),
                         poison: if *is_clean { FALSE } else { own.poison },
                     };
-                    Value { lanes: open.lanes.iter().zip(ty.scalars()).map(admit).collect(), reads: Reads::new() }
+                    Value {
+                        lanes: open.lanes.iter().zip(ty.scalars()).map(admit).collect(),
+                        reads: Reads::new(),
+                    }
                 }
                 Rule::Varying(lanes) if is_arbitrary => self.varying(lanes.clone(), ty),
                 Rule::Varying(_) => visit.real[id].clone(),
@@ -95,8 +130,12 @@ impl Encoder<'_> {
                 }
                 Rule::Counted(sum) => {
                     let first: Term = magnitude(self.terms, ty, start.lanes[0].bits);
-                    let distance: Term =
-                        self.distance(scene, sum, (visit.count, visit.before), self.terms.width(first));
+                    let distance: Term = self.distance(
+                        scene,
+                        sum,
+                        (visit.count, visit.before),
+                        self.terms.width(first),
+                    );
                     let now: Term = self.terms.binary(Operator::Add, first, distance);
                     lane(with_magnitude(self.terms, ty, start.lanes[0].bits, now))
                 }
@@ -105,18 +144,27 @@ impl Encoder<'_> {
                     self.peek(&visit.world, (pointer, place.pointer), ty, &place.access)
                 }
                 Rule::Like(other, _)
-                    if let (true, Some(Rule::Varying(lanes))) = (is_arbitrary, scene.summary.rule(TARGET, *other)) =>
+                    if let (true, Some(Rule::Varying(lanes))) =
+                        (is_arbitrary, scene.summary.rule(TARGET, *other)) =>
                 {
                     self.varying(lanes.clone(), ty)
                 }
                 Rule::Like(other, cast) => self.cast(scene, *other, *cast, ty),
                 Rule::Foreseen => {
                     let phis: Vec<(ValueId, ValueId)> = self.latch_arms(scene.summary);
-                    let arm: ValueId = phis.iter().find(|(phi, _)| phi == id).expect("it is a phi of the header").1;
+                    let arm: ValueId = phis
+                        .iter()
+                        .find(|(phi, _)| phi == id)
+                        .expect("it is a phi of the header")
+                        .1;
                     self.foreseen(scene, visit, &phis, arm)?
                 }
                 Rule::Recomputed => {
-                    let operands = function.values[*id].definition.operands().into_iter().map(|own| self.value(own));
+                    let operands = function.values[*id]
+                        .definition
+                        .operands()
+                        .into_iter()
+                        .map(|own| self.value(own));
                     let operands: Vec<Value> = operands.collect();
                     self.computed_from(*id, operands)?
                 }
@@ -154,7 +202,8 @@ impl Encoder<'_> {
 
     /// Each phi of the target's header, with its arm from a latch.
     fn latch_arms(&mut self, summary: &Summary) -> Vec<(ValueId, ValueId)> {
-        let own: &Loop = &self.plan().0.loops[TARGET].all[summary.target.expect("only the target foresees")];
+        let own: &Loop =
+            &self.plan().0.loops[TARGET].all[summary.target.expect("only the target foresees")];
         self.function.phis(own.latches[0], own.header).collect()
     }
 
@@ -166,31 +215,59 @@ impl Encoder<'_> {
         id: ValueId,
     ) -> Result<Value, Failure> {
         let function: &Function = self.function;
-        if let Some(known) = phis.iter().filter(|(_, arm)| *arm == id).find_map(|(phi, _)| visit.taken.get(phi)) {
+        if let Some(known) = phis
+            .iter()
+            .filter(|(_, arm)| *arm == id)
+            .find_map(|(phi, _)| visit.taken.get(phi))
+        {
             return Ok(self.choices.piloted(self.terms, known));
-        } else if scene.summary.target.is_some_and(|own| self.plan().0.loops[TARGET].comes_before(own, id)) {
+        } else if scene
+            .summary
+            .target
+            .is_some_and(|own| self.plan().0.loops[TARGET].comes_before(own, id))
+        {
             return self.speculated(scene.summary, id);
         }
         let ids: Vec<ValueId> = function.values[id].definition.operands();
-        let operands: Vec<Value> =
-            ids.iter().map(|own| self.foreseen(scene, visit, phis, *own)).collect::<Result<_, _>>()?;
+        let operands: Vec<Value> = ids
+            .iter()
+            .map(|own| self.foreseen(scene, visit, phis, *own))
+            .collect::<Result<_, _>>()?;
         match function.values[id].definition.memory_op() {
-            Some(MemoryOp::Load(access)) => {
-                Ok(self.peek(&visit.world, (operands[0].lanes[0], ids[0]), &function.values[id].ty, access))
-            }
+            Some(MemoryOp::Load(access)) => Ok(self.peek(
+                &visit.world,
+                (operands[0].lanes[0], ids[0]),
+                &function.values[id].ty,
+                access,
+            )),
             _ => self.computed_from(id, operands),
         }
     }
 
     /// What a pure instruction would give for other operands. It is not run, and so cannot be undefined.
-    pub(super) fn computed_from(&mut self, id: ValueId, operands: Vec<Value>) -> Result<Value, Failure> {
-        is_pure(self.function, id).then_some(()).ok_or(Failure::Approximation)?;
-        let ids = self.function.values[id].definition.operands().into_iter().zip(operands);
-        let saved: Vec<(ValueId, Option<Value>)> = ids.map(|(id, own)| (id, self.values[id].replace(own))).collect();
+    pub(super) fn computed_from(
+        &mut self,
+        id: ValueId,
+        operands: Vec<Value>,
+    ) -> Result<Value, Failure> {
+        is_pure(self.function, id)
+            .then_some(())
+            .ok_or(Failure::Approximation)?;
+        let ids = self.function.values[id]
+            .definition
+            .operands()
+            .into_iter()
+            .zip(operands);
+        let saved: Vec<(ValueId, Option<Value>)> = ids
+            .map(|(id, own)| (id, self.values[id].replace(own)))
+            .collect();
         let reached: Term = std::mem::replace(&mut self.reached, FALSE);
         let value: Result<Value, Failure> = self.instruction(id);
         self.reached = reached;
-        saved.into_iter().rev().for_each(|(id, own)| self.values[id] = own);
+        saved
+            .into_iter()
+            .rev()
+            .for_each(|(id, own)| self.values[id] = own);
         value
     }
 
@@ -198,28 +275,55 @@ impl Encoder<'_> {
         let function: &Function = self.pair().functions()[side];
         let name: String = format!("{}.{id}.{}", ["src", "tgt"][side], function.names[id]);
         let lane = |(ty, place): (&Type, usize)| {
-            let mut unknown = |what: &str, width: u32| self.unknown(at, &format!("{name}.{place}{what}"), width);
-            let (low, poison) = (unknown("", ty.space().map_or(ty.width(), |own| own.bits)), unknown(".poison", 1));
+            let mut unknown =
+                |what: &str, width: u32| self.unknown(at, &format!("{name}.{place}{what}"), width);
+            let (low, poison) = (
+                unknown("", ty.space().map_or(ty.width(), |own| own.bits)),
+                unknown(".poison", 1),
+            );
             let high: Option<Term> = ty.space().map(|_| unknown(".block", PROVENANCE_BITS));
-            Lane { bits: high.map_or(low, |high| self.terms.binary(Operator::Concat, high, low)), poison }
+            Lane {
+                bits: high.map_or(low, |high| self.terms.binary(Operator::Concat, high, low)),
+                poison,
+            }
         };
-        Value { lanes: function.values[id].ty.scalars().into_iter().zip(0..).map(lane).collect(), reads: Reads::new() }
+        Value {
+            lanes: function.values[id]
+                .ty
+                .scalars()
+                .into_iter()
+                .zip(0..)
+                .map(lane)
+                .collect(),
+            reads: Reads::new(),
+        }
     }
 
     fn varying(&mut self, lanes: std::ops::Range<usize>, ty: &Type) -> Value {
         let mut value: Value = self.choices.argument(self.terms, lanes);
-        value.lanes.iter_mut().zip(ty.scalars()).for_each(|(own, ty)| own.bits = self.any_pointer(own.bits, ty));
+        value
+            .lanes
+            .iter_mut()
+            .zip(ty.scalars())
+            .for_each(|(own, ty)| own.bits = self.any_pointer(own.bits, ty));
         value
     }
 
     /// What `count` steps add up to.
-    fn distance(&mut self, scene: Scene<'_>, sum: &Sum, (count, before): (Term, Option<Term>), width: u32) -> Term {
+    fn distance(
+        &mut self,
+        scene: Scene<'_>,
+        sum: &Sum,
+        (count, before): (Term, Option<Term>),
+        width: u32,
+    ) -> Term {
         let (side, mut total): (usize, Term) = (self.plan().1, self.terms.constant(width, 0u8));
         for (factor, id) in sum {
             let mut times: Term = resized(self.terms, count, width);
             if let Some(id) = id {
-                let own: &Value =
-                    scene.entries[side].and_then(|own| own.start.get(id)).unwrap_or_else(|| scene.value(side, *id));
+                let own: &Value = scene.entries[side]
+                    .and_then(|own| own.start.get(id))
+                    .unwrap_or_else(|| scene.value(side, *id));
                 let own: Term = converted(self.terms, own.lanes[0].bits, width, true);
                 times = self.terms.binary(Operator::Mul, times, own);
             }
@@ -240,17 +344,26 @@ impl Encoder<'_> {
 
     fn cast(&mut self, scene: Scene<'_>, other: ValueId, cast: Cast, ty: &Type) -> Value {
         let (theirs, terms): (&Value, &mut Terms) = (scene.value(TARGET, other), self.terms);
-        let (Type::Int(width), [Lane { bits, poison }]) = (ty, &theirs.lanes[..]) else { return theirs.clone() };
+        let (Type::Int(width), [Lane { bits, poison }]) = (ty, &theirs.lanes[..]) else {
+            return theirs.clone();
+        };
         let is_changed: Term = match cast {
             Cast::Narrowed { is_signed }
-                if !scene.summary.facts.contains(&Fact::Fits(Quantity::Now(TARGET, other), *width, is_signed)) =>
+                if !scene.summary.facts.contains(&Fact::Fits(
+                    Quantity::Now(TARGET, other),
+                    *width,
+                    is_signed,
+                )) =>
             {
                 let fits: Term = fits(terms, *bits, *width, is_signed);
                 terms.not(fits)
             }
             _ => FALSE,
         };
-        scalar(converted(terms, *bits, *width, cast == Cast::SignExtended), terms.any(&[*poison, is_changed]))
+        scalar(
+            converted(terms, *bits, *width, cast == Cast::SignExtended),
+            terms.any(&[*poison, is_changed]),
+        )
     }
 
     /// The ways in which a real value is not as it is taken, each with the bits that the source would have to give.
@@ -259,7 +372,8 @@ impl Encoder<'_> {
         Carried { id, rule, is_clean }: &Carried,
         visit: &Visit,
     ) -> Vec<(Claim, Term, Option<Term>)> {
-        let (side, mut real, taken): (usize, Value, &Value) = (self.plan().1, visit.real[id].clone(), &visit.taken[id]);
+        let (side, mut real, taken): (usize, Value, &Value) =
+            (self.plan().1, visit.real[id].clone(), &visit.taken[id]);
         let mut ways: Vec<(Claim, Term, Option<Term>)> = Vec::new();
         if matches!(rule, Rule::Recomputed | Rule::Varying(_)) {
             return ways;
@@ -273,18 +387,50 @@ impl Encoder<'_> {
             real = piloted;
         }
         for (real, taken) in real.lanes.iter().zip(&taken.lanes) {
-            let [loose, tight]: [Lane; 2] = if side == TARGET { [*taken, *real] } else { [*real, *taken] };
-            let changed: Term =
-                Lane { poison: FALSE, ..loose }.is_broken_by(self.terms, Lane { poison: FALSE, ..tight });
-            let [is_demanded, is_defined] = [loose.poison, tight.poison].map(|own| self.terms.not(own));
-            let of_poison: Claim = if *is_clean { Claim::Clean(*id) } else { Claim::Rule(side, *id) };
-            ways.push((of_poison, self.terms.all(&[is_demanded, tight.poison]), Some(tight.bits)));
-            ways.push((Claim::Rule(side, *id), self.terms.all(&[is_demanded, is_defined, changed]), Some(tight.bits)));
+            let [loose, tight]: [Lane; 2] = if side == TARGET {
+                [*taken, *real]
+            } else {
+                [*real, *taken]
+            };
+            let changed: Term = Lane {
+                poison: FALSE,
+                ..loose
+            }
+            .is_broken_by(
+                self.terms,
+                Lane {
+                    poison: FALSE,
+                    ..tight
+                },
+            );
+            let [is_demanded, is_defined] =
+                [loose.poison, tight.poison].map(|own| self.terms.not(own));
+            let of_poison: Claim = if *is_clean {
+                Claim::Clean(*id)
+            } else {
+                Claim::Rule(side, *id)
+            };
+            ways.push((
+                of_poison,
+                self.terms.all(&[is_demanded, tight.poison]),
+                Some(tight.bits),
+            ));
+            ways.push((
+                Claim::Rule(side, *id),
+                self.terms.all(&[is_demanded, is_defined, changed]),
+                Some(tight.bits),
+            ));
         }
         // The source may read undef anew for each use, but not for each of two ways to fail in one.
         if side == SOURCE && !real.reads.is_empty() {
-            let all: Term = self.terms.any(&ways.iter().map(|(_, way, _)| *way).collect::<Vec<Term>>());
-            ways = vec![(Claim::Rule(side, *id), all, taken.lanes.first().map(|own| own.bits))];
+            let all: Term = self
+                .terms
+                .any(&ways.iter().map(|(_, way, _)| *way).collect::<Vec<Term>>());
+            ways = vec![(
+                Claim::Rule(side, *id),
+                all,
+                taken.lanes.first().map(|own| own.bits),
+            )];
         }
         ways
     }

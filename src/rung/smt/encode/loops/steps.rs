@@ -6,7 +6,7 @@ use crate::ir::{Definition, Loop, ValueId};
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term};
 
 /// All that the rules and the facts of a summary are evaluated on, at one of its visits.
 #[derive(Clone, Copy)]
@@ -23,8 +23,14 @@ impl Encoder<'_> {
     fn visit(&mut self, at: usize, arrival: &Arrival, count: Term) -> Result<Visit, Failure> {
         let (plan, side) = self.plan();
         self.restore(arrival.clone());
-        let real: Values = plan.summaries[at].carried[side].iter().map(|own| (own.id, self.value(own.id))).collect();
-        let start: Values = real.iter().map(|(id, own)| (*id, self.choices.piloted(self.terms, own))).collect();
+        let real: Values = plan.summaries[at].carried[side]
+            .iter()
+            .map(|own| (own.id, self.value(own.id)))
+            .collect();
+        let start: Values = real
+            .iter()
+            .map(|(id, own)| (*id, self.choices.piloted(self.terms, own)))
+            .collect();
         if side == SOURCE {
             let own: &Loop = &plan.loops[SOURCE].all[plan.summaries[at].source];
             self.look_ahead(own, plan.summaries[at].pace.start)?;
@@ -43,97 +49,225 @@ impl Encoder<'_> {
     }
 
     /// Returns control at the start of an arbitrary step.
-    pub(super) fn begin_step(&mut self, at: usize, arrival: Arrival) -> Result<Option<Arrival>, Failure> {
+    pub(super) fn begin_step(
+        &mut self,
+        at: usize,
+        arrival: Arrival,
+    ) -> Result<Option<Arrival>, Failure> {
         let (plan, side) = self.plan();
-        let (summary, theirs): (&Summary, Option<&Passage>) =
-            (&plan.summaries[at], self.induction().target.and_then(|own| own.passages.get(&at)));
+        let (summary, theirs): (&Summary, Option<&Passage>) = (
+            &plan.summaries[at],
+            self.induction()
+                .target
+                .and_then(|own| own.passages.get(&at)),
+        );
         let is_alone: bool = side == SOURCE && summary.target.is_some() && theirs.is_none();
         // The exception in flight is no part of a step's state.
         let body: &[ValueId] = &self.function.blocks[plan.pace(side, at).start].body;
-        let lands: bool =
-            body.iter().any(|id| matches!(self.function.values[*id].definition, Definition::Landing { .. }));
+        let lands: bool = body.iter().any(|id| {
+            matches!(
+                self.function.values[*id].definition,
+                Definition::Landing { .. }
+            )
+        });
         if is_alone || lands || self.induction().own.passages.contains_key(&at) {
-            self.owe(Subject::Summary(at, Stage::Base, Claim::Together), &[arrival.condition], None);
+            self.owe(
+                Subject::Summary(at, Stage::Base, Claim::Together),
+                &[arrival.condition],
+                None,
+            );
             return Ok(None);
         }
         let zero: Term = self.terms.constant(summary.count_bits, 0u8);
         let mut entry: Visit = self.visit(at, &arrival, zero)?;
         let fixed: Values = self.fixed_values(summary)?;
-        let frame = self.frame(&plan.loops[side], summary.loop_of(side).expect("it is this side's"));
+        let frame = self.frame(
+            &plan.loops[side],
+            summary.loop_of(side).expect("it is this side's"),
+        );
         let first: Visit = entry.clone();
         let scene = Scene::new(at, summary, side, (&first, &fixed), theirs);
-        self.settle(Scene { now: [None, theirs.map(|own| &own.entry)], ..scene }, &mut entry, None)?;
+        self.settle(
+            Scene {
+                now: [None, theirs.map(|own| &own.entry)],
+                ..scene
+            },
+            &mut entry,
+            None,
+        )?;
 
         let gate: Term = self.unknown(at, "gate", 1);
-        self.twins.iter_mut().for_each(|twins| twins.meet(self.terms, gate));
+        self.twins
+            .iter_mut()
+            .for_each(|twins| twins.meet(self.terms, gate));
         let shut: Term = self.terms.not(gate);
         self.stop(summary, &[entry.when, shut]);
-        self.reached = self.terms.all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
+        self.reached = self
+            .terms
+            .all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
         let when: Term = self.reached;
         if side == SOURCE {
-            let both: Term = self.terms.all(&[entry.when, theirs.map_or(TRUE, |own| own.entry.when)]);
-            self.induction.as_mut().expect("it is one").own.context.define(self.terms, gate, both);
+            let both: Term = self
+                .terms
+                .all(&[entry.when, theirs.map_or(TRUE, |own| own.entry.when)]);
+            self.induction
+                .as_mut()
+                .expect("it is one")
+                .own
+                .context
+                .define(self.terms, gate, both);
         }
         let count: Term = self.unknown(at, "count", summary.count_bits);
         let count: Term = self.narrowed(summary, Quantity::Count, count);
-        let (scene, stashed): (Scene<'_>, usize) =
-            (Scene { now: [None, theirs.map(|own| &own.head)], ..scene }, self.release_stashed(0));
-        self.churn(at, summary.target.is_some(), frame.filter(|_| summary.sweep.is_none()), &summary.escapes);
+        let (scene, stashed): (Scene<'_>, usize) = (
+            Scene {
+                now: [None, theirs.map(|own| &own.head)],
+                ..scene
+            },
+            self.release_stashed(0),
+        );
+        self.churn(
+            at,
+            summary.target.is_some(),
+            frame.filter(|_| summary.sweep.is_none()),
+            &summary.escapes,
+        );
         self.arrange_memory(scene, count)?;
-        let mut head = Visit { when, count, world: self.world_state(), real: Values::new(), ..first.clone() };
+        let mut head = Visit {
+            when,
+            count,
+            world: self.world_state(),
+            real: Values::new(),
+            ..first.clone()
+        };
         self.take(scene, &mut head, true)?;
-        for fact in summary.facts.iter().filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..))) {
-            let holds: Term = self.fact(Scene { now: [Some(&head), scene.now[TARGET]], ..scene }, fact, None)?;
+        for fact in summary
+            .facts
+            .iter()
+            .filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..)))
+        {
+            let holds: Term = self.fact(
+                Scene {
+                    now: [Some(&head), scene.now[TARGET]],
+                    ..scene
+                },
+                fact,
+                None,
+            )?;
             self.assume_in_step(gate, holds);
         }
-        let state = arrival.state.into_iter().map(|(id, value)| (id, head.taken.get(&id).cloned().unwrap_or(value)));
+        let state = arrival
+            .state
+            .into_iter()
+            .map(|(id, value)| (id, head.taken.get(&id).cloned().unwrap_or(value)));
         let state: Vec<(ValueId, Value)> = state.collect();
         let own = summary.loop_of(side).expect("it is this side's");
-        if !state.iter().all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id)) {
+        if !state
+            .iter()
+            .all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id))
+        {
             return Err(Failure::Approximation);
         }
-        self.induction().own.passages.insert(at, Passage { gate, entry, head, again: None, fixed, stashed });
-        Ok(Some(Arrival { condition: when, state, world: self.world_state() }))
+        self.induction().own.passages.insert(
+            at,
+            Passage {
+                gate,
+                entry,
+                head,
+                again: None,
+                fixed,
+                stashed,
+            },
+        );
+        Ok(Some(Arrival {
+            condition: when,
+            state,
+            world: self.world_state(),
+        }))
     }
 
     pub(super) fn end_step(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
         let (plan, side) = self.plan();
-        let (summary, own): (&Summary, Passage) = (&plan.summaries[at], self.induction().own.passages[&at].clone());
-        let theirs: Option<&Passage> = self.induction().target.and_then(|own| own.passages.get(&at));
+        let (summary, own): (&Summary, Passage) = (
+            &plan.summaries[at],
+            self.induction().own.passages[&at].clone(),
+        );
+        let theirs: Option<&Passage> = self
+            .induction()
+            .target
+            .and_then(|own| own.passages.get(&at));
         if theirs.is_some_and(|own| own.again.is_none()) {
-            self.owe(Subject::Summary(at, Stage::Step, Claim::Together), &[arrival.condition], None);
+            self.owe(
+                Subject::Summary(at, Stage::Step, Claim::Together),
+                &[arrival.condition],
+                None,
+            );
             return Ok(());
         }
         let one: Term = self.terms.constant(summary.count_bits, 1u8);
         let count: Term = self.terms.binary(Operator::Add, own.head.count, one);
-        let mut again = Visit { before: Some(own.head.count), ..self.visit(at, &arrival, count)? };
+        let mut again = Visit {
+            before: Some(own.head.count),
+            ..self.visit(at, &arrival, count)?
+        };
         let scene = Scene::new(at, summary, side, (&own.entry, &own.fixed), theirs);
         let heads: [Option<&Visit>; 2] = [Some(&own.head), theirs.map(|own| &own.head)];
         self.settle(
-            Scene { now: [None, theirs.and_then(|own| own.again.as_ref())], ..scene },
+            Scene {
+                now: [None, theirs.and_then(|own| own.again.as_ref())],
+                ..scene
+            },
             &mut again,
             Some(heads),
         )?;
         self.release_stashed(own.stashed);
-        let escapes = self.world_state().escaped_since(&own.head.world).into_iter().map(|secret| (at, secret));
+        let escapes = self
+            .world_state()
+            .escaped_since(&own.head.world)
+            .into_iter()
+            .map(|secret| (at, secret));
         self.induction().own.escapes.extend(escapes);
         let revived: Term = self.lives_differ(&own.head.world);
-        self.owe(Subject::Summary(at, Stage::Step, Claim::Memory), &[again.when, revived], None);
+        self.owe(
+            Subject::Summary(at, Stage::Step, Claim::Memory),
+            &[again.when, revived],
+            None,
+        );
         self.stop(summary, &[again.when]);
-        self.induction().own.passages.insert(at, Passage { again: Some(again), ..own });
+        self.induction().own.passages.insert(
+            at,
+            Passage {
+                again: Some(again),
+                ..own
+            },
+        );
         Ok(())
     }
 
     fn stop(&mut self, summary: &Summary, conditions: &[Term]) {
         let condition: Term = self.terms.all(conditions);
-        if summary.target.is_some() { &mut self.cut } else { &mut self.induction().own.pauses }.push(condition);
+        if summary.target.is_some() {
+            &mut self.cut
+        } else {
+            &mut self.induction().own.pauses
+        }
+        .push(condition);
     }
 
     /// Owes all that a step assumes, of a real arrival. `heads` are there if it ends a step.
-    fn settle(&mut self, scene: Scene<'_>, own: &mut Visit, heads: Option<[Option<&Visit>; 2]>) -> Result<(), Failure> {
+    fn settle(
+        &mut self,
+        scene: Scene<'_>,
+        own: &mut Visit,
+        heads: Option<[Option<&Visit>; 2]>,
+    ) -> Result<(), Failure> {
         let (side, theirs): (usize, Option<&Visit>) = (self.plan().1, scene.now[TARGET]);
-        let about = |claim: Claim| Subject::Summary(scene.at, heads.map_or(Stage::Base, |_| Stage::Step), claim);
-        let when: Term = self.terms.all(&[own.when, theirs.map_or(TRUE, |own| own.when)]);
+        let about = |claim: Claim| {
+            Subject::Summary(scene.at, heads.map_or(Stage::Base, |_| Stage::Step), claim)
+        };
+        let when: Term = self
+            .terms
+            .all(&[own.when, theirs.map_or(TRUE, |own| own.when)]);
         if let Some(other) = theirs {
             for (comes, other) in [(own.when, other.when), (other.when, own.when)] {
                 let stays_away: Term = self.terms.not(other);
@@ -148,33 +282,62 @@ impl Encoder<'_> {
                 self.owe(about(claim), &[when, wrong], wanted);
             }
         }
-        let scene = Scene { now: [Some(own), theirs], ..scene };
-        for (at, fact) in scene.summary.facts.iter().enumerate().filter(|_| side == SOURCE) {
+        let scene = Scene {
+            now: [Some(own), theirs],
+            ..scene
+        };
+        for (at, fact) in scene
+            .summary
+            .facts
+            .iter()
+            .enumerate()
+            .filter(|_| side == SOURCE)
+        {
             let holds: Term = self.fact(scene, fact, heads)?;
             let fails: Term = self.terms.not(holds);
             self.owe(about(Claim::Fact(at)), &[when, fails], None);
         }
-        for way in if side == SOURCE { self.memory_breaches(scene)? } else { Vec::new() } {
+        for way in if side == SOURCE {
+            self.memory_breaches(scene)?
+        } else {
+            Vec::new()
+        } {
             self.owe(about(Claim::Memory), &[when, way], None);
         }
         Ok(())
     }
 
     fn assume_in_step(&mut self, gate: Term, holds: Term) {
-        self.induction.as_mut().expect("it is one").own.context.assume_invariant(self.terms, gate, holds);
+        self.induction
+            .as_mut()
+            .expect("it is one")
+            .own
+            .context
+            .assume_invariant(self.terms, gate, holds);
         self.induction().facts.push((gate, holds));
     }
 
     /// The target must not come to a step that the source never does.
     pub(super) fn note_missed_steps(&mut self) {
         let (plan, target) = (self.plan().0, self.induction().target);
-        for (at, theirs) in (0..plan.summaries.len()).filter_map(|at| Some((at, target?.passages.get(&at)?))) {
-            let own: Option<bool> = self.induction().own.passages.get(&at).map(|own| own.again.is_some());
+        for (at, theirs) in
+            (0..plan.summaries.len()).filter_map(|at| Some((at, target?.passages.get(&at)?)))
+        {
+            let own: Option<bool> = self
+                .induction()
+                .own
+                .passages
+                .get(&at)
+                .map(|own| own.again.is_some());
             let (stage, missed): (Stage, Option<&Visit>) = match own {
                 None => (Stage::Base, Some(&theirs.entry)),
                 Some(has_again) => (Stage::Step, theirs.again.as_ref().filter(|_| !has_again)),
             };
-            self.owe(Subject::Summary(at, stage, Claim::Together), &[missed.map_or(FALSE, |own| own.when)], None);
+            self.owe(
+                Subject::Summary(at, stage, Claim::Together),
+                &[missed.map_or(FALSE, |own| own.when)],
+                None,
+            );
             if own.is_none() {
                 self.assume_in_step(theirs.gate, FALSE);
             }
@@ -184,7 +347,11 @@ impl Encoder<'_> {
     /// The values that a summary mentions and that come before this side's loop.
     fn fixed_values(&mut self, summary: &Summary) -> Result<Values, Failure> {
         let side: usize = self.plan().1;
-        let mut ids: Vec<ValueId> = summary.facts.iter().flat_map(|own| own.mentions(side)).collect();
+        let mut ids: Vec<ValueId> = summary
+            .facts
+            .iter()
+            .flat_map(|own| own.mentions(side))
+            .collect();
         for carried in &summary.carried[side] {
             match &carried.rule {
                 Rule::Counted(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
@@ -192,9 +359,17 @@ impl Encoder<'_> {
                 _ => {}
             }
         }
-        ids.extend(summary.promoted.iter().map(|own| own.place.pointer).filter(|_| side == TARGET));
+        ids.extend(
+            summary
+                .promoted
+                .iter()
+                .map(|own| own.place.pointer)
+                .filter(|_| side == TARGET),
+        );
         ids.retain(|id| summary.rule(side, *id).is_none());
-        ids.into_iter().map(|id| Ok((id, self.speculated(summary, id)?))).collect()
+        ids.into_iter()
+            .map(|id| Ok((id, self.speculated(summary, id)?)))
+            .collect()
     }
 }
 
@@ -206,14 +381,25 @@ impl<'s> Scene<'s> {
         (entry, fixed): (&'s Visit, &'s Values),
         theirs: Option<&'s Passage>,
     ) -> Scene<'s> {
-        let (mut entries, mut values) = ([None, theirs.map(|own| &own.entry)], [None, theirs.map(|own| &own.fixed)]);
+        let (mut entries, mut values) = (
+            [None, theirs.map(|own| &own.entry)],
+            [None, theirs.map(|own| &own.fixed)],
+        );
         (entries[side], values[side]) = (Some(entry), Some(fixed));
-        Scene { at, summary, entries, fixed: values, now: [None; 2] }
+        Scene {
+            at,
+            summary,
+            entries,
+            fixed: values,
+            now: [None; 2],
+        }
     }
 
     /// A carried value as it is taken now, or one that comes before the loop.
     pub fn value(&self, side: usize, id: ValueId) -> &'s Value {
         let carried: Option<&Value> = self.now[side].and_then(|own| own.taken.get(&id));
-        carried.or_else(|| self.fixed[side]?.get(&id)).expect("a summary mentions only such values")
+        carried
+            .or_else(|| self.fixed[side]?.get(&id))
+            .expect("a summary mentions only such values")
     }
 }

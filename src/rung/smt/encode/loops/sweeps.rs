@@ -7,49 +7,102 @@ use crate::ir::{Access, Definition, Function, ValueId};
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::world::Stretch;
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{Operator, Term};
+use crate::solver::terms::{Operator, Term};
 
 impl Encoder<'_> {
     /// A value of the source's loop that is computed from the carried ones alone, as it is when they are these.
-    fn made_of(&mut self, scene: Scene<'_>, carried: &Values, id: ValueId) -> Result<Value, Failure> {
+    fn made_of(
+        &mut self,
+        scene: Scene<'_>,
+        carried: &Values,
+        id: ValueId,
+    ) -> Result<Value, Failure> {
         if let Some(known) = carried.get(&id) {
             return Ok(known.clone());
         } else if !self.plan().0.loops[SOURCE].defines(scene.summary.source, id) {
             return self.speculated(scene.summary, id);
         }
-        let operands =
-            self.function.values[id].definition.operands().into_iter().map(|own| self.made_of(scene, carried, own));
+        let operands = self.function.values[id]
+            .definition
+            .operands()
+            .into_iter()
+            .map(|own| self.made_of(scene, carried, own));
         let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
         self.computed_from(id, operands)
     }
 
     /// What so many steps of a sweep cover.
     pub(super) fn stretch(&mut self, scene: Scene<'_>, count: Term) -> Result<Stretch, Failure> {
-        self.stretch_from(scene, &scene.entries[SOURCE].expect("it is there").start, count)
+        self.stretch_from(
+            scene,
+            &scene.entries[SOURCE].expect("it is there").start,
+            count,
+        )
     }
 
-    pub(super) fn stretch_from(&mut self, scene: Scene<'_>, carried: &Values, count: Term) -> Result<Stretch, Failure> {
-        let (function, Sweep { store, load }): (&Function, &Sweep) =
-            (self.function, scene.summary.sweep.as_ref().expect("only a sweep has a stretch"));
-        let Definition::Memory(own) = &function.values[*store].definition else { unreachable!("it is a store") };
-        let size: u64 = Access::default().pieces(&function.values[own.operands[0]].ty).1;
-        let origin: ValueId = load.map_or(own.operands[0], |own| function.values[own].definition.operands()[0]);
+    pub(super) fn stretch_from(
+        &mut self,
+        scene: Scene<'_>,
+        carried: &Values,
+        count: Term,
+    ) -> Result<Stretch, Failure> {
+        let (function, Sweep { store, load }): (&Function, &Sweep) = (
+            self.function,
+            scene
+                .summary
+                .sweep
+                .as_ref()
+                .expect("only a sweep has a stretch"),
+        );
+        let Definition::Memory(own) = &function.values[*store].definition else {
+            unreachable!("it is a store")
+        };
+        let size: u64 = Access::default()
+            .pieces(&function.values[own.operands[0]].ty)
+            .1;
+        let origin: ValueId = load.map_or(own.operands[0], |own| {
+            function.values[own].definition.operands()[0]
+        });
         let [to, from] = [own.operands[1], origin].map(|id| self.made_of(scene, carried, id));
-        let space = function.values[own.operands[1]].ty.space().expect("it is a pointer");
-        Ok(Stretch { to: to?.lanes[0], from: from?.lanes[0], is_copy: load.is_some(), space, count, size })
+        let space = function.values[own.operands[1]]
+            .ty
+            .space()
+            .expect("it is a pointer");
+        Ok(Stretch {
+            to: to?.lanes[0],
+            from: from?.lanes[0],
+            is_copy: load.is_some(),
+            space,
+            count,
+            size,
+        })
     }
 
     /// If an instruction is the store of a sweep, puts one more element in the place of what it has written.
-    pub(in crate::rung::smt::encode) fn extend_sweep(&mut self, id: ValueId) -> Result<(), Failure> {
-        let (Some(at), (plan, SOURCE)) = (self.choices.within.last().copied(), self.plan()) else { return Ok(()) };
+    pub(in crate::rung::smt::encode) fn extend_sweep(
+        &mut self,
+        id: ValueId,
+    ) -> Result<(), Failure> {
+        let (Some(at), (plan, SOURCE)) = (self.choices.within.last().copied(), self.plan()) else {
+            return Ok(());
+        };
         let summary: &Summary = &plan.summaries[at];
         if summary.sweep.as_ref().is_none_or(|own| own.store != id) {
             return Ok(());
         }
-        let Passage { entry, head, fixed, .. } = self.induction().own.passages[&at].clone();
-        let so_far: Stretch = self.stretch(Scene::new(at, summary, SOURCE, (&entry, &fixed), None), head.count)?;
+        let Passage {
+            entry, head, fixed, ..
+        } = self.induction().own.passages[&at].clone();
+        let so_far: Stretch = self.stretch(
+            Scene::new(at, summary, SOURCE, (&entry, &fixed), None),
+            head.count,
+        )?;
         let (breaks, reached): (Term, Term) = (self.breaks_pattern(&so_far), self.reached);
-        self.owe(Subject::Summary(at, Stage::Step, Claim::Memory), &[reached, breaks], None);
+        self.owe(
+            Subject::Summary(at, Stage::Step, Claim::Memory),
+            &[reached, breaks],
+            None,
+        );
         let one: Term = self.terms.constant(summary.count_bits, 1u8);
         let count: Term = self.terms.binary(Operator::Add, head.count, one);
         self.rewind_memory(&entry.world);

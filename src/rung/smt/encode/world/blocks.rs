@@ -3,8 +3,8 @@
 use super::outside::{Extent, Grain, Outside};
 use super::pointers::Pointer;
 use crate::ir::{BLOCK_BITS, FIRST_LOCAL, Space};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
-use crate::verdict::Topic;
+use crate::rung::evidence::Topic;
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
 
 /// The width of the number that says which allocator made a block.
 pub const ALLOCATOR_BITS: u32 = 34;
@@ -53,7 +53,11 @@ pub fn is_number(terms: &mut Terms, term: Term, number: u64) -> Term {
 
 pub fn plus(terms: &mut Terms, term: Term, number: u64) -> Term {
     let constant: Term = terms.constant(terms.width(term), number);
-    if number == 0 { term } else { terms.binary(Operator::Add, term, constant) }
+    if number == 0 {
+        term
+    } else {
+        terms.binary(Operator::Add, term, constant)
+    }
 }
 
 /// Truncated, or extended with zeros.
@@ -80,21 +84,31 @@ impl Outside {
         }
         let result: Term = match (terms[block].operator, &terms[block].operands.clone()[..]) {
             (Operator::Ite, [condition, then, otherwise]) => {
-                let [then, otherwise] = [then, otherwise].map(|arm| deeper(|| self.by_block(terms, *arm, known, each)));
+                let [then, otherwise] =
+                    [then, otherwise].map(|arm| deeper(|| self.by_block(terms, *arm, known, each)));
                 terms.ite(*condition, then, otherwise)
             }
-            (Operator::Constant(_), _) => each(self, terms, block, number(terms, block).map(|own| own as u32)),
+            (Operator::Constant(_), _) => each(
+                self,
+                terms,
+                block,
+                number(terms, block).map(|own| own as u32),
+            ),
             _ => {
                 let general: Term = each(self, terms, block, None);
                 self.is_coarse |= self.grain == Grain::Coarse && !self.globals.is_empty();
-                self.global_blocks().filter(|_| self.grain != Grain::Coarse).collect::<Vec<u32>>().into_iter().fold(
-                    general,
-                    |others, global| {
+                self.global_blocks()
+                    .filter(|_| self.grain != Grain::Coarse)
+                    .collect::<Vec<u32>>()
+                    .into_iter()
+                    .fold(general, |others, global| {
                         let constant: Term = terms.constant(BLOCK_BITS, global);
-                        let (is_it, own) = (terms.equal(block, constant), self.by_block(terms, constant, known, each));
+                        let (is_it, own) = (
+                            terms.equal(block, constant),
+                            self.by_block(terms, constant, known, each),
+                        );
                         terms.ite(is_it, own, others)
-                    },
-                )
+                    })
             }
         };
         known.insert(block, result);
@@ -105,39 +119,55 @@ impl Outside {
         if let Some(result) = self.properties.get(&(property, block)) {
             return *result;
         }
-        let result: Term = self.by_block(terms, block, &mut Default::default(), &mut |this, terms, block, number| {
-            let (global, local) = (
-                number.and_then(|own| this.global(own)).cloned(),
-                number.and_then(|own| this.locals.get(&own)).copied(),
-            );
-            match (property, global, local) {
-                (Property::Start(space), ..) => this.extent(terms, block, space).0,
-                (Property::End(space), ..) => this.extent(terms, block, space).1,
-                (Property::IsLocal, ..) => truth(local.is_some()),
-                (Property::IsOnStack, ..) => truth(local.is_some_and(|own| !own.is_heap)),
+        let result: Term = self.by_block(
+            terms,
+            block,
+            &mut Default::default(),
+            &mut |this, terms, block, number| {
+                let (global, local) = (
+                    number.and_then(|own| this.global(own)).cloned(),
+                    number.and_then(|own| this.locals.get(&own)).copied(),
+                );
+                match (property, global, local) {
+                    (Property::Start(space), ..) => this.extent(terms, block, space).0,
+                    (Property::End(space), ..) => this.extent(terms, block, space).1,
+                    (Property::IsLocal, ..) => truth(local.is_some()),
+                    (Property::IsOnStack, ..) => truth(local.is_some_and(|own| !own.is_heap)),
 
-                (Property::Writable, Some(global), _) => truth(!global.is_constant),
-                (Property::Writable, _, Some(_)) => TRUE,
-                (Property::Writable, ..) => this.function(terms, Topic::Writable, &[block], 1),
-                (Property::Allocator, Some(_), _) => terms.constant(ALLOCATOR_BITS, 0u8),
-                (Property::Allocator, _, Some(local)) => local.allocator,
-                (Property::Allocator, ..) => this.function(terms, Topic::Allocator, &[block], ALLOCATOR_BITS),
-            }
-        });
+                    (Property::Writable, Some(global), _) => truth(!global.is_constant),
+                    (Property::Writable, _, Some(_)) => TRUE,
+                    (Property::Writable, ..) => this.function(terms, Topic::Writable, &[block], 1),
+                    (Property::Allocator, Some(_), _) => terms.constant(ALLOCATOR_BITS, 0u8),
+                    (Property::Allocator, _, Some(local)) => local.allocator,
+                    (Property::Allocator, ..) => {
+                        this.function(terms, Topic::Allocator, &[block], ALLOCATOR_BITS)
+                    }
+                }
+            },
+        );
         self.properties.insert((property, block), result);
         result
     }
 
     /// That a block does not wrap around, is not too large, and is not at null where that is no address.
     fn is_well_formed(&self, terms: &mut Terms, start: Term, end: Term, space: Space) -> Term {
-        let (size, limit) =
-            (terms.binary(Operator::Sub, end, start), terms.constant(space.bits, fold::power(space.index_bits - 1)));
-        let at_null: Term = if self.has_valid_null(space) { FALSE } else { is_number(terms, start, 0) };
-        let mut facts: Vec<Term> =
-            vec![at_most(terms, start, end), terms.binary(Operator::ULess, size, limit), terms.not(at_null)];
+        let (size, limit) = (
+            terms.binary(Operator::Sub, end, start),
+            terms.constant(space.bits, fold::power(space.index_bits - 1)),
+        );
+        let at_null: Term = if self.has_valid_null(space) {
+            FALSE
+        } else {
+            is_number(terms, start, 0)
+        };
+        let mut facts: Vec<Term> = vec![
+            at_most(terms, start, end),
+            terms.binary(Operator::ULess, size, limit),
+            terms.not(at_null),
+        ];
         if space.index_bits < space.bits {
-            let [own, other] =
-                [start, end].map(|bound| terms.extract(space.index_bits, space.bits - space.index_bits, bound));
+            let [own, other] = [start, end]
+                .map(|bound| terms.extract(space.index_bits, space.bits - space.index_bits, bound));
             facts.push(terms.equal(own, other));
         }
         terms.all(&facts)
@@ -146,40 +176,78 @@ impl Outside {
     /// The start and the end of a block that is a constant, or that no choice between blocks gives.
     fn extent(&mut self, terms: &mut Terms, block: Term, space: Space) -> (Term, Term) {
         let known: Option<u32> = number(terms, block).map(|own| own as u32);
-        let (has_null, zero): (bool, Term) = (!self.has_valid_null(space), terms.constant(space.bits, 0u8));
+        let (has_null, zero): (bool, Term) =
+            (!self.has_valid_null(space), terms.constant(space.bits, 0u8));
         if let Some(own) = self.extents.get(&(block, space)) {
             return (own.start, own.end);
         }
-        let global = known.and_then(|own| self.global(own)).filter(|own| own.space == space).cloned();
-        let stays: Option<Term> = global
-            .is_none()
-            .then(|| if self.has_turnover { FALSE } else { self.function(terms, Topic::Alive, &[block], 1) });
-        let (start, end, is_null, mut facts): (Term, Term, Term, Vec<Term>) = match (known, global) {
+        let global = known
+            .and_then(|own| self.global(own))
+            .filter(|own| own.space == space)
+            .cloned();
+        let stays: Option<Term> = global.is_none().then(|| {
+            if self.has_turnover {
+                FALSE
+            } else {
+                self.function(terms, Topic::Alive, &[block], 1)
+            }
+        });
+        let (start, end, is_null, mut facts): (Term, Term, Term, Vec<Term>) = match (known, global)
+        {
             (Some(0), _) if has_null => return (zero, zero),
             (Some(known), Some(global)) => {
-                let start: Term =
-                    self.variable(terms, Topic::Start(space.number), &[known], space.bits, global.align.ilog2());
+                let start: Term = self.variable(
+                    terms,
+                    Topic::Start(space.number),
+                    &[known],
+                    space.bits,
+                    global.align.ilog2(),
+                );
                 let end: Term = if global.is_sized {
                     plus(terms, start, global.size)
                 } else {
                     self.variable(terms, Topic::End(space.number), &[known], space.bits, 0)
                 };
-                let (size, least) = (terms.binary(Operator::Sub, end, start), terms.constant(space.bits, global.size));
-                let is_null: Term = if global.may_be_null { is_number(terms, start, 0) } else { FALSE };
+                let (size, least) = (
+                    terms.binary(Operator::Sub, end, start),
+                    terms.constant(space.bits, global.size),
+                );
+                let is_null: Term = if global.may_be_null {
+                    is_number(terms, start, 0)
+                } else {
+                    FALSE
+                };
                 (start, end, is_null, vec![at_most(terms, least, size)])
             }
             _ => {
                 let [start, end] = [Topic::Start, Topic::End]
                     .map(|topic| self.function(terms, topic(space.number), &[block], space.bits));
-                (start, end, if has_null { is_number(terms, block, 0) } else { FALSE }, Vec::new())
+                (
+                    start,
+                    end,
+                    if has_null {
+                        is_number(terms, block, 0)
+                    } else {
+                        FALSE
+                    },
+                    Vec::new(),
+                )
             }
         };
         facts.push(self.is_well_formed(terms, start, end, space));
-        let (usual, empty) = (terms.all(&facts), [start, end].map(|bound| terms.equal(bound, zero)));
+        let (usual, empty) = (
+            terms.all(&facts),
+            [start, end].map(|bound| terms.equal(bound, zero)),
+        );
         let empty: Term = terms.all(&empty);
         // What a block that is not known is taken to be counts only if it is no global.
-        let globals = self.global_blocks().filter(|_| known.is_none() && self.grain != Grain::Coarse);
-        let absent: Vec<Term> = globals.map(|own| is_number(terms, block, own.into())).chain([is_null]).collect();
+        let globals = self
+            .global_blocks()
+            .filter(|_| known.is_none() && self.grain != Grain::Coarse);
+        let absent: Vec<Term> = globals
+            .map(|own| is_number(terms, block, own.into()))
+            .chain([is_null])
+            .collect();
         let absent: Term = terms.any(&absent);
         let extent = Extent {
             block,
@@ -210,28 +278,61 @@ impl Outside {
         let is_shared: bool = made.lasts
             && self.locals.get(&number).is_some_and(|own| !own.lasts)
             && self.locals.values().filter(|own| !own.lasts).count() > 1;
-        let made = Made { lasts: made.lasts && self.locals.get(&number).is_none_or(|own| own.lasts), ..made };
+        let made = Made {
+            lasts: made.lasts && self.locals.get(&number).is_none_or(|own| own.lasts),
+            ..made
+        };
         let align: Term = made.align;
         let (block, zeros) = (
             terms.constant(BLOCK_BITS, number),
-            self::number(terms, align).filter(|own| own.is_power_of_two()).map_or(0, u64::ilog2),
+            self::number(terms, align)
+                .filter(|own| own.is_power_of_two())
+                .map_or(0, u64::ilog2),
         );
-        let start: Term = self.variable(terms, Topic::Start(space.number), &[number], space.bits, zeros);
-        let (end, mask) = (terms.binary(Operator::Add, start, made.size), plus(terms, align, u64::MAX));
+        let start: Term = self.variable(
+            terms,
+            Topic::Start(space.number),
+            &[number],
+            space.bits,
+            zeros,
+        );
+        let (end, mask) = (
+            terms.binary(Operator::Add, start, made.size),
+            plus(terms, align, u64::MAX),
+        );
         let (mask, absent) = (resized(terms, mask, space.bits), terms.not(exists));
         let low: Term = terms.binary(Operator::And, start, mask);
-        let facts: [Term; 2] = [self.is_well_formed(terms, start, end, space), is_number(terms, low, 0)];
+        let facts: [Term; 2] = [
+            self.is_well_formed(terms, start, end, space),
+            is_number(terms, low, 0),
+        ];
         let holds: Term = terms.all(&facts);
-        let mut extent = Extent { block, space, start, end, exists, fact: terms.any(&[absent, holds]), stays: None };
+        let mut extent = Extent {
+            block,
+            space,
+            start,
+            end,
+            exists,
+            fact: terms.any(&[absent, holds]),
+            stays: None,
+        };
         let mut differs: Term = FALSE;
-        if let (Some(other), Some(own)) = (self.locals.insert(number, made), self.extents.get(&(block, space))) {
-            let (sizes, allocators) =
-                (terms.distinct(other.size, made.size), terms.distinct(other.allocator, made.allocator));
+        if let (Some(other), Some(own)) = (
+            self.locals.insert(number, made),
+            self.extents.get(&(block, space)),
+        ) {
+            let (sizes, allocators) = (
+                terms.distinct(other.size, made.size),
+                terms.distinct(other.allocator, made.allocator),
+            );
             let [promised, kept] = [made, other].map(|own| resized(terms, own.align, u64::BITS));
             let is_looser: Term = terms.binary(Operator::ULess, kept, promised);
             let either: Term = terms.any(&[sizes, allocators, is_looser, truth(is_shared)]);
             differs = terms.all(&[own.exists, exists, either]);
-            (extent.exists, extent.fact) = (terms.any(&[own.exists, exists]), terms.all(&[own.fact, extent.fact]));
+            (extent.exists, extent.fact) = (
+                terms.any(&[own.exists, exists]),
+                terms.all(&[own.fact, extent.fact]),
+            );
             self.properties.clear();
         }
         self.is_coarse |= self.grain == Grain::Coarse;
@@ -244,12 +345,18 @@ impl Outside {
         let (known, space): (u32, Space) = (number(terms, pointer.block)? as u32, pointer.space);
         let (size, is_exact): (Term, bool) = match (self.locals.get(&known), self.global(known)) {
             (Some(local), _) => (local.size, true),
-            (_, Some(global)) if !global.may_be_null => (terms.constant(space.bits, global.size), global.is_sized),
+            (_, Some(global)) if !global.may_be_null => {
+                (terms.constant(space.bits, global.size), global.is_sized)
+            }
             _ => return None,
         };
         (terms.width(size) == space.bits).then_some(())?;
         let start: Term = self.extent(terms, pointer.block, space).0;
-        Some((terms.binary(Operator::Sub, pointer.address, start), size, is_exact))
+        Some((
+            terms.binary(Operator::Sub, pointer.address, start),
+            size,
+            is_exact,
+        ))
     }
 
     /// Whether so many bytes from a pointer on lie in its block. With none, it may point to the end.
@@ -263,23 +370,38 @@ impl Outside {
                 return surely;
             }
         }
-        let [start, end] =
-            [Property::Start, Property::End].map(|own| self.property(terms, own(pointer.space), pointer.block));
-        let (past, room) = (terms.binary(Operator::Add, pointer.address, length), terms.not(length));
-        let fits: [Term; 3] =
-            [at_most(terms, start, pointer.address), at_most(terms, past, end), at_most(terms, pointer.address, room)];
+        let [start, end] = [Property::Start, Property::End]
+            .map(|own| self.property(terms, own(pointer.space), pointer.block));
+        let (past, room) = (
+            terms.binary(Operator::Add, pointer.address, length),
+            terms.not(length),
+        );
+        let fits: [Term; 3] = [
+            at_most(terms, start, pointer.address),
+            at_most(terms, past, end),
+            at_most(terms, pointer.address, room),
+        ];
         let fits: Term = terms.all(&fits);
         terms.any(&[surely, fits])
     }
 
     /// Whether it is a null that reaches nothing, whatever it was computed from.
     pub(super) fn is_invalid_null(&mut self, terms: &mut Terms, pointer: Pointer) -> Term {
-        if self.has_valid_null(pointer.space) { FALSE } else { self.is_null(terms, pointer) }
+        if self.has_valid_null(pointer.space) {
+            FALSE
+        } else {
+            self.is_null(terms, pointer)
+        }
     }
 
     pub(super) fn is_null(&mut self, terms: &mut Terms, pointer: Pointer) -> Term {
         let none: Term = terms.constant(pointer.space.bits, 0u8);
-        let is_inside: bool = self.offset(terms, pointer).is_some() && self.is_within(terms, pointer, none) == TRUE;
-        if is_inside && !self.has_valid_null(pointer.space) { FALSE } else { terms.equal(pointer.address, none) }
+        let is_inside: bool =
+            self.offset(terms, pointer).is_some() && self.is_within(terms, pointer, none) == TRUE;
+        if is_inside && !self.has_valid_null(pointer.space) {
+            FALSE
+        } else {
+            terms.equal(pointer.address, none)
+        }
     }
 }

@@ -9,12 +9,14 @@ use super::log::{Change, Havoc, Reach};
 use super::pointers::Pointer;
 use super::seen::{Seen, View};
 use super::{Count, Secret, State, Surroundings};
-use crate::ir::{Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, Inexact, PROVENANCE_BITS};
+use crate::ir::{
+    Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, Inexact, PROVENANCE_BITS,
+};
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
+use crate::rung::evidence::{COUNT_BITS, Part, Topic};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
-use crate::verdict::{COUNT_BITS, Part, Topic};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use std::{ops::RangeInclusive, rc::Rc, sync::Arc};
 
 #[derive(Clone)]
@@ -39,12 +41,25 @@ pub struct Event {
 }
 
 fn reach(callee: &Callee, pointers: &[(usize, Pointer)], writes: bool) -> Reach {
-    let allows = |read: Promises| callee.facts.promises.bits() & read.bits() << u32::from(writes) == 0;
+    let allows =
+        |read: Promises| callee.facts.promises.bits() & read.bits() << u32::from(writes) == 0;
     let is_used = |(at, _): &&(usize, Pointer)| {
-        !callee.facts.usages[*at].contains(if writes { Usage::NO_WRITE } else { Usage::NO_READ })
+        !callee.facts.usages[*at].contains(if writes {
+            Usage::NO_WRITE
+        } else {
+            Usage::NO_READ
+        })
     };
-    let arguments: Vec<Pointer> = pointers.iter().filter(is_used).map(|(_, own)| *own).collect();
-    Reach { others: allows(Promises::READS_NO_OTHER), errno: allows(Promises::READS_NO_ERRNO), arguments }
+    let arguments: Vec<Pointer> = pointers
+        .iter()
+        .filter(is_used)
+        .map(|(_, own)| *own)
+        .collect();
+    Reach {
+        others: allows(Promises::READS_NO_OTHER),
+        errno: allows(Promises::READS_NO_ERRNO),
+        arguments,
+    }
 }
 
 impl Surroundings<'_> {
@@ -68,39 +83,71 @@ impl Surroundings<'_> {
     }
 
     fn finds_stack(&mut self, terms: &mut Terms, given: Vec<Pointer>, elsewhere: bool) -> Term {
-        let stack = self.outside.locals.iter().filter(|(_, own)| elsewhere && !own.is_heap);
-        let mut ways: Vec<Term> = stack.map(|(number, _)| self.state.has_escaped(Secret::Block(*number))).collect();
-        ways.extend(given.iter().map(|own| self.outside.property(terms, Property::IsOnStack, own.block)));
+        let stack = self
+            .outside
+            .locals
+            .iter()
+            .filter(|(_, own)| elsewhere && !own.is_heap);
+        let mut ways: Vec<Term> = stack
+            .map(|(number, _)| self.state.has_escaped(Secret::Block(*number)))
+            .collect();
+        ways.extend(
+            given
+                .iter()
+                .map(|own| self.outside.property(terms, Property::IsOnStack, own.block)),
+        );
         terms.any(&ways)
     }
 }
 
 impl Encoder<'_> {
     /// Doubts a `tail` of the target whose callee has been followed, wherever that callee could find the stack.
-    pub(super) fn doubt_tail(&mut self, ids: &[ValueId], arguments: &[Value], looks_elsewhere: bool) {
+    pub(super) fn doubt_tail(
+        &mut self,
+        ids: &[ValueId],
+        arguments: &[Value],
+        looks_elsewhere: bool,
+    ) {
         if self.world().side == 0 {
             return;
         }
         let (function, mut pointers): (&Function, Vec<Pointer>) = (self.function, Vec::new());
         for (id, argument) in ids.iter().zip(arguments) {
-            for (ty, lane) in function.values[*id].ty.scalars().into_iter().zip(&argument.lanes) {
+            for (ty, lane) in function.values[*id]
+                .ty
+                .scalars()
+                .into_iter()
+                .zip(&argument.lanes)
+            {
                 pointers.extend(self.pointers_in(*lane, ty));
             }
         }
         let (terms, world) = self.parts();
         // A followed callee can load from a private block too.
-        pointers.extend(world.stashed.iter().filter(|_| looks_elsewhere).map(|((own, _), _)| *own));
+        pointers.extend(
+            world
+                .stashed
+                .iter()
+                .filter(|_| looks_elsewhere)
+                .map(|((own, _), _)| *own),
+        );
         let finds_stack: Term = world.finds_stack(terms, pointers, looks_elsewhere);
         self.doubt(Inexact::Tail, finds_stack);
     }
 
     /// Each part of what a call gives, with its width.
     pub(super) fn parts_of(&self, id: ValueId, callee: &Callee) -> Vec<(Part, u32)> {
-        let (facts, lanes): (Promises, Vec<u32>) = (callee.facts.promises, self.function.values[id].ty.lanes());
-        let lanes = lanes.into_iter().zip(0..).flat_map(|(width, at)| [(Part::Lane(at), width), (Part::Poison(at), 1)]);
+        let (facts, lanes): (Promises, Vec<u32>) =
+            (callee.facts.promises, self.function.values[id].ty.lanes());
+        let lanes = lanes
+            .into_iter()
+            .zip(0..)
+            .flat_map(|(width, at)| [(Part::Lane(at), width), (Part::Poison(at), 1)]);
         let (unwinds, bits) = (
             !facts.contains(Promises::NOUNWIND),
-            self.surroundings.as_ref().map_or(0, |own| own.outside.exception_bits),
+            self.surroundings
+                .as_ref()
+                .map_or(0, |own| own.outside.exception_bits),
         );
         let endings = [
             (Part::Abstains, 1, callee.writes_blindly()),
@@ -109,10 +156,19 @@ impl Encoder<'_> {
             (Part::Uncaught, 1, unwinds && self.function.may_skip_pad(id)),
             (Part::Thrown(0), bits, unwinds),
             (Part::Thrown(1), 32, unwinds),
-            (Part::Undefined, 1, callee.is_quiet() && !facts.contains(Promises::SPECULATABLE)),
+            (
+                Part::Undefined,
+                1,
+                callee.is_quiet() && !facts.contains(Promises::SPECULATABLE),
+            ),
         ];
         lanes
-            .chain(endings.into_iter().filter(|(.., is_possible)| *is_possible).map(|(part, width, _)| (part, width)))
+            .chain(
+                endings
+                    .into_iter()
+                    .filter(|(.., is_possible)| *is_possible)
+                    .map(|(part, width, _)| (part, width)),
+            )
             .collect()
     }
 
@@ -123,17 +179,25 @@ impl Encoder<'_> {
         operands: &[Value],
     ) -> Result<Value, Failure> {
         let (function, callee): (&Function, &Arc<Callee>) = (self.function, call.linked());
-        let (declared, mut operands) = (function.called(call).map(|(_, own)| own), operands.to_vec());
+        let (declared, mut operands) =
+            (function.called(call).map(|(_, own)| own), operands.to_vec());
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
             let ty: &Type = &function.values[call.operands[at]].ty;
             let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
             // The call's own check is made again only if there may be new poison that none has met.
             let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
-            operands[at] =
-                self.constrain(passed, ty, &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])))?;
+            operands[at] = self.constrain(
+                passed,
+                ty,
+                &Attributes::definedness(is_changed.then(|| &call.site.arguments[at])),
+            )?;
         }
-        if let Some(last) = operands.get(call.site.arguments.len()..).filter(|_| function.may_call_null(call)) {
-            let pointer: Pointer = self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
+        if let Some(last) = operands
+            .get(call.site.arguments.len()..)
+            .filter(|_| function.may_call_null(call))
+        {
+            let pointer: Pointer =
+                self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
             let is_null: Term = if function.environment.has_valid_null(pointer.space) {
                 FALSE
             } else {
@@ -146,7 +210,12 @@ impl Encoder<'_> {
         for (at, argument) in call.arguments().iter().enumerate() {
             let piloted: Value = self.choices.piloted(self.terms, &operands[at]);
             let lanes = operands[at].lanes.iter().zip(piloted.lanes);
-            for (ty, (lane, piloted)) in function.values[*argument].ty.scalars().into_iter().zip(lanes) {
+            for (ty, (lane, piloted)) in function.values[*argument]
+                .ty
+                .scalars()
+                .into_iter()
+                .zip(lanes)
+            {
                 // What a pointer in an aggregate reaches is no argument memory.
                 if function.values[*argument].ty.space().is_none() {
                     self.escape_lane(*lane, ty, Route::Untracked);
@@ -154,24 +223,43 @@ impl Encoder<'_> {
                 for pointer in self.pointers_in(*lane, ty) {
                     // Poison points to no block, and is taken here to point to the one that it was computed from.
                     let (terms, world) = self.parts();
-                    let mut locals =
-                        world.outside.locals.keys().map(|own| is_number(terms, pointer.block, (*own).into()));
-                    let is_secret: bool =
-                        locals.any(|is_it| is_it != FALSE) || is_number(terms, pointer.tag, 0) != TRUE;
+                    let mut locals = world
+                        .outside
+                        .locals
+                        .keys()
+                        .map(|own| is_number(terms, pointer.block, (*own).into()));
+                    let is_secret: bool = locals.any(|is_it| is_it != FALSE)
+                        || is_number(terms, pointer.tag, 0) != TRUE;
                     world.effects.is_approximate |= piloted.poison != FALSE && is_secret;
                     pointers.push((at, pointer));
                 }
             }
         }
-        self.world().effects.is_approximate |=
-            callee.is_uneven || callee.is_known_to_llvm || callee.is_indirect || callee.facts.is_fresh;
+        self.world().effects.is_approximate |= callee.is_uneven
+            || callee.is_known_to_llvm
+            || callee.is_indirect
+            || callee.facts.is_fresh;
         self.world().effects.is_approximate |= callee.writes_blindly();
-        let [reads, writes]: [Reach; 2] = [false, true].map(|writes| reach(callee, &pointers, writes));
+        let [reads, writes]: [Reach; 2] =
+            [false, true].map(|writes| reach(callee, &pointers, writes));
         // A volatile store writes by itself, at the place that it is said to read.
-        self.lend(callee, [&reads, if call.is_volatile_store() { &reads } else { &writes }]);
+        self.lend(
+            callee,
+            [
+                &reads,
+                if call.is_volatile_store() {
+                    &reads
+                } else {
+                    &writes
+                },
+            ],
+        );
         // A callee need not write all that it may, so that too must be the same in both when it is called.
         let view: View = self.view(reads.with(writes.clone()));
-        let view = View { sees_owned: matches!(call.form, CallForm::Access { .. }), ..view };
+        let view = View {
+            sees_owned: matches!(call.form, CallForm::Access { .. }),
+            ..view
+        };
         self.delegate(call, &operands, &pointers);
         let answers: Vec<(Part, Term)> = if callee.is_quiet() {
             self.quiet_call(id, call, &operands, &pointers, view)
@@ -180,7 +268,9 @@ impl Encoder<'_> {
         };
         let result: Value = self.outcome(id, call, &answers, &operands)?;
         self.count_initialised(callee, &pointers);
-        declared.map_or(Ok(result.clone()), |own| self.constrain(result, &function.values[id].ty, &own.result))
+        declared.map_or(Ok(result.clone()), |own| {
+            self.constrain(result, &function.values[id].ty, &own.result)
+        })
     }
 
     fn event(
@@ -192,10 +282,17 @@ impl Encoder<'_> {
         (view, writes): (&View, Reach),
     ) -> Result<Vec<(Part, Term)>, Failure> {
         let (function, callee, seen) = (self.function, call.linked(), self.probed(view));
-        let (parts, escaped, when, undefined_before) =
-            (self.parts_of(id, callee), self.escaped(), self.reached, self.undefined.len());
+        let (parts, escaped, when, undefined_before) = (
+            self.parts_of(id, callee),
+            self.escaped(),
+            self.reached,
+            self.undefined.len(),
+        );
         let (terms, world) = self.parts();
-        let (count, first): (Count, u32) = (world.state.count(terms, callee.number), callee.number << COUNT_BITS);
+        let (count, first): (Count, u32) = (
+            world.state.count(terms, callee.number),
+            callee.number << COUNT_BITS,
+        );
         if (count.most + 1).max(callee.number) >> COUNT_BITS > 0 {
             return Err(Failure::Approximation);
         }
@@ -225,12 +322,26 @@ impl Encoder<'_> {
             reaches_stack,
             undefined_before,
         });
-        let next =
-            Count { least: count.least + 1, most: count.most + 1, term: super::blocks::plus(terms, count.term, 1) };
+        let next = Count {
+            least: count.least + 1,
+            most: count.most + 1,
+            term: super::blocks::plus(terms, count.term, 1),
+        };
         world.state.counts.insert(callee.number, next);
         let answer = |(part, width): (Part, u32)| {
             let each = (count.least..=count.most)
-                .map(|own| (own, world.outside.variable(terms, Topic::Answer(part), &[first + own], width, 0)))
+                .map(|own| {
+                    (
+                        own,
+                        world.outside.variable(
+                            terms,
+                            Topic::Answer(part),
+                            &[first + own],
+                            width,
+                            0,
+                        ),
+                    )
+                })
                 .collect::<Vec<_>>();
             let pick = |others: Term, (own, variable): &(u32, Term)| {
                 let is_it: Term = is_number(terms, count.term, (*own).into());
@@ -240,18 +351,31 @@ impl Encoder<'_> {
         };
         let answers: Vec<(Part, Term)> = parts.into_iter().map(answer).collect();
         let spared = world.parameters.iter().filter_map(|own| own.spared);
-        let spares: Option<Vec<Term>> = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
+        let spares: Option<Vec<Term>> =
+            (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
         // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
-        world.effects.is_approximate |= spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
+        world.effects.is_approximate |=
+            spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
         if !writes.is_empty() {
-            let havoc =
-                Havoc { event: name, writes, spares, escaped_before: view.escaped.clone(), escaped_after: escaped };
+            let havoc = Havoc {
+                event: name,
+                writes,
+                spares,
+                escaped_before: view.escaped.clone(),
+                escaped_after: escaped,
+            };
             self.change(Change::Call(Rc::new(havoc)));
         }
         if let Some((_, to)) = pointers.last().filter(|_| call.is_volatile_store()) {
             // It is not held against the other accesses, and may clash with one.
             self.world().effects.is_approximate |= self.world().exclusive_tags() != 0;
-            self.store(*to, &function.values[call.operands[0]].ty, &operands[0], &Access::aligned(1), Vec::new())?;
+            self.store(
+                *to,
+                &function.values[call.operands[0]].ty,
+                &operands[0],
+                &Access::aligned(1),
+                Vec::new(),
+            )?;
         }
         Ok(answers)
     }
@@ -260,7 +384,10 @@ impl Encoder<'_> {
     fn answered(&mut self, bits: Term, space: Option<Space>) -> Term {
         let Some(space) = space else { return bits };
         let (escaped, (terms, world)) = (self.escaped(), self.parts());
-        let (raw, address) = (terms.extract(space.bits, PROVENANCE_BITS, bits), terms.extract(0, space.bits, bits));
+        let (raw, address) = (
+            terms.extract(space.bits, PROVENANCE_BITS, bits),
+            terms.extract(0, space.bits, bits),
+        );
         let provenance: Term = world.outside.foreign(terms, raw, &escaped);
         terms.binary(Operator::Concat, provenance, address)
     }
@@ -275,27 +402,43 @@ impl Encoder<'_> {
     ) -> Result<Value, Failure> {
         let (function, facts): (&Function, &Claims) = (self.function, &call.linked().facts);
         let (own, answer) = (function.claims(id, call).promises, |wanted: Part| {
-            answers.iter().find(|(part, _)| *part == wanted).map(|(_, term)| *term)
+            answers
+                .iter()
+                .find(|(part, _)| *part == wanted)
+                .map(|(_, term)| *term)
         });
         self.undefined_if(answer(Part::Undefined).unwrap_or(FALSE));
         let unwinds: Term = answer(Part::Unwinds).unwrap_or(FALSE);
         let stays: Term = self.terms.not(unwinds);
         let stops: Term = answer(Part::Stops).map_or(FALSE, |own| {
-            if facts.promises.contains(Promises::NORETURN) { stays } else { self.terms.all(&[stays, own]) }
+            if facts.promises.contains(Promises::NORETURN) {
+                stays
+            } else {
+                self.terms.all(&[stays, own])
+            }
         });
         let (before, ends) = (self.reached, self.terms.any(&[unwinds, stops]));
         if stops != FALSE {
             self.reached = self.terms.all(&[before, stops]);
-            self.undefined_if(truth((own | function.promises).contains(Promises::WILLRETURN)));
+            self.undefined_if(truth(
+                (own | function.promises).contains(Promises::WILLRETURN),
+            ));
             let reached: Term = self.reached;
             self.world().effects.stops.push(reached);
             self.exit(false);
         }
         if let Some((pointer, selector)) = answer(Part::Thrown(0)).zip(answer(Part::Thrown(1))) {
             self.reached = self.terms.all(&[before, unwinds]);
-            let space = Space { bits: self.terms.width(pointer) - PROVENANCE_BITS, ..Space::DEFAULT };
-            let thrown: Vec<Lane> =
-                [self.answered(pointer, Some(space)), selector].map(|bits| Lane { bits, poison: FALSE }).into();
+            let space = Space {
+                bits: self.terms.width(pointer) - PROVENANCE_BITS,
+                ..Space::DEFAULT
+            };
+            let thrown: Vec<Lane> = [self.answered(pointer, Some(space)), selector]
+                .map(|bits| Lane {
+                    bits,
+                    poison: FALSE,
+                })
+                .into();
             match (own.contains(Promises::NOUNWIND), function.unwinds_to(id)) {
                 (true, _) => self.undefined_if(TRUE),
                 (_, Some(_)) => {
@@ -305,7 +448,13 @@ impl Encoder<'_> {
                     }
                     let lands: Term = self.terms.not(uncaught);
                     self.reached = self.terms.all(&[self.reached, lands]);
-                    self.world().unwinding = Some((self.reached, State { thrown, ..self.world().state.clone() }))
+                    self.world().unwinding = Some((
+                        self.reached,
+                        State {
+                            thrown,
+                            ..self.world().state.clone()
+                        },
+                    ))
                 }
                 (_, None) => self.unwind(thrown, false),
             }
@@ -314,32 +463,74 @@ impl Encoder<'_> {
         self.reached = self.terms.all(&[before, returns]);
         self.undefined_if(truth(own.contains(Promises::NORETURN)));
         let mut poisons: Vec<Term> = Vec::new();
-        let flags = call.flags.iter().filter(|own| matches!(own, Flag::Nnan | Flag::Ninf)).collect();
-        for (argument, value) in
-            call.arguments().iter().zip(operands).filter(|(own, _)| function.values[**own].ty.takes_fast_math())
+        let flags = call
+            .flags
+            .iter()
+            .filter(|own| matches!(own, Flag::Nnan | Flag::Ninf))
+            .collect();
+        for (argument, value) in call
+            .arguments()
+            .iter()
+            .zip(operands)
+            .filter(|(own, _)| function.values[**own].ty.takes_fast_math())
         {
-            let fixed: Value =
-                if call.flags.iter().next().is_some() { self.choices.fixed(self.terms, value) } else { continue };
-            let plain =
-                Value { lanes: fixed.lanes.iter().map(|own| Lane { poison: FALSE, ..*own }).collect(), ..fixed };
-            poisons.extend(self.flagged(*argument, flags, plain)?.lanes.iter().map(|own| own.poison));
+            let fixed: Value = if call.flags.iter().next().is_some() {
+                self.choices.fixed(self.terms, value)
+            } else {
+                continue;
+            };
+            let plain = Value {
+                lanes: fixed
+                    .lanes
+                    .iter()
+                    .map(|own| Lane {
+                        poison: FALSE,
+                        ..*own
+                    })
+                    .collect(),
+                ..fixed
+            };
+            poisons.extend(
+                self.flagged(*argument, flags, plain)?
+                    .lanes
+                    .iter()
+                    .map(|own| own.poison),
+            );
         }
         let ty: &Type = &function.values[id].ty;
-        let fits = |own: &&Value| own.lanes.iter().map(|own| self.terms.width(own.bits)).eq(ty.lanes());
+        let fits = |own: &&Value| {
+            own.lanes
+                .iter()
+                .map(|own| self.terms.width(own.bits))
+                .eq(ty.lanes())
+        };
         let returned: Option<Value> = facts.returns.map(|at| &operands[at]).filter(fits).cloned();
         let mut result: Value = returned.unwrap_or_else(|| {
             let lane = |(ty, at): (&Type, u32)| {
-                let (bits, poison) =
-                    answer(Part::Lane(at)).zip(answer(Part::Poison(at))).expect("each lane is asked for");
-                Lane { bits: self.answered(bits, ty.space()), poison }
+                let (bits, poison) = answer(Part::Lane(at))
+                    .zip(answer(Part::Poison(at)))
+                    .expect("each lane is asked for");
+                Lane {
+                    bits: self.answered(bits, ty.space()),
+                    poison,
+                }
             };
-            Value { lanes: ty.scalars().into_iter().zip(0..).map(lane).collect(), reads: Reads::new() }
+            Value {
+                lanes: ty.scalars().into_iter().zip(0..).map(lane).collect(),
+                reads: Reads::new(),
+            }
         });
-        result.lanes.iter_mut().for_each(|own| own.poison = self.terms.any(&[&poisons[..], &[own.poison]].concat()));
+        result
+            .lanes
+            .iter_mut()
+            .for_each(|own| own.poison = self.terms.any(&[&poisons[..], &[own.poison]].concat()));
         self.flagged(id, call.flags, result)
     }
 
     pub(in crate::rung::smt::encode) fn landing(&mut self) -> Value {
-        Value { lanes: self.world().state.thrown.clone().into(), reads: Reads::new() }
+        Value {
+            lanes: self.world().state.thrown.clone().into(),
+            reads: Reads::new(),
+        }
     }
 }

@@ -5,7 +5,7 @@ use crate::ir::Inexact;
 use crate::ir::Type;
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
-use crate::rung::smt::terms::{FALSE, Operator, Term};
+use crate::solver::terms::{FALSE, Operator, Term};
 use indexmap::IndexSet;
 
 impl Encoder<'_> {
@@ -13,10 +13,18 @@ impl Encoder<'_> {
     /// The last is the one that the pilots give.
     pub(super) fn candidates(&mut self, pointer: Pointer) -> Vec<Pointer> {
         let address: Term = self.choices.piloted_term(self.terms, pointer.address);
-        let [tags, blocks]: [IndexSet<Term>; 2] = [pointer.tag, pointer.block].map(|own| self.arms(own));
+        let [tags, blocks]: [IndexSet<Term>; 2] =
+            [pointer.tag, pointer.block].map(|own| self.arms(own));
         let with_tag = |tag: &Term| {
-            let pointer = Pointer { tag: *tag, address, ..pointer };
-            blocks.iter().map(move |block| Pointer { block: *block, ..pointer })
+            let pointer = Pointer {
+                tag: *tag,
+                address,
+                ..pointer
+            };
+            blocks.iter().map(move |block| Pointer {
+                block: *block,
+                ..pointer
+            })
         };
         tags.iter().flat_map(with_tag).rev().collect()
     }
@@ -38,7 +46,9 @@ impl Encoder<'_> {
         // Each with the condition that undef has a say in whether it is taken.
         let mut parts: IndexSet<(Term, Term)> = [(whole, FALSE)].into();
         for at in 0.. {
-            let Some(&(part, is_free)) = parts.get_index(at) else { break };
+            let Some(&(part, is_free)) = parts.get_index(at) else {
+                break;
+            };
             if let (Operator::Ite, &[condition, then, otherwise]) =
                 (self.terms[part].operator, &self.terms[part].operands[..])
                 && self.terms.mentions_choice(part)

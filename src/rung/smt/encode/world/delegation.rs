@@ -9,12 +9,17 @@ use super::{Secret, Surroundings};
 use crate::ir::{Access, Call, Callee, Function, Inexact, Promises, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Value;
-use crate::rung::smt::terms::{Term, Terms};
+use crate::solver::terms::{Term, Terms};
 use std::ops::Range;
 
 /// What a call promises of an argument. A volatile store writes by itself, and not as a callee does.
 fn usage_at(call: &Call, at: usize) -> Usage {
-    call.linked().facts.usages[at] - if call.is_volatile_store() { Usage::NO_WRITE } else { Usage::empty() }
+    call.linked().facts.usages[at]
+        - if call.is_volatile_store() {
+            Usage::NO_WRITE
+        } else {
+            Usage::empty()
+        }
 }
 
 impl Surroundings<'_> {
@@ -22,40 +27,73 @@ impl Surroundings<'_> {
     fn may_break_new_promise(&self, callee: &Callee) -> bool {
         let facts: Promises = callee.facts.promises;
         let of_arguments: Promises = Promises::READS_NO_ARGUMENT | Promises::WRITES_NO_ARGUMENT;
-        let mut kept: Promises = facts | of_arguments | Promises::NORETURN | Promises::WILLRETURN | Promises::NOUNWIND;
-        kept.set(Promises::NORECURSE, facts.intersects(Promises::NORECURSE | Promises::NOCALLBACK));
+        let mut kept: Promises =
+            facts | of_arguments | Promises::NORETURN | Promises::WILLRETURN | Promises::NOUNWIND;
+        kept.set(
+            Promises::NORECURSE,
+            facts.intersects(Promises::NORECURSE | Promises::NOCALLBACK),
+        );
         let is_exposed = |own: &Based| {
-            let is_restricted: bool = own.new_usage.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
+            let is_restricted: bool = own
+                .new_usage
+                .intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
                 || self.new_promises.intersects(of_arguments)
                 || own.initializes_anew;
             own.new_usage.contains(Usage::NOALIAS)
                 || is_restricted && self.state.escaped.contains_key(&Secret::Tag(own.tag))
         };
-        let reaches_others: bool = !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
-        let may_be_freed: bool = !(facts | self.scope.pair.source.promises).contains(Promises::NOFREE)
+        let reaches_others: bool =
+            !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+        let may_be_freed: bool = !(facts | self.scope.pair.source.promises)
+            .contains(Promises::NOFREE)
             && !callee.is_quiet()
-            && self.parameters.iter().any(|own| own.is_dereferenceable_anew);
-        !kept.contains(self.new_promises) || reaches_others && self.parameters.iter().any(is_exposed) || may_be_freed
+            && self
+                .parameters
+                .iter()
+                .any(|own| own.is_dereferenceable_anew);
+        !kept.contains(self.new_promises)
+            || reaches_others && self.parameters.iter().any(is_exposed)
+            || may_be_freed
     }
 
     /// The conditions under which it may do so through one argument.
-    fn doubts_of_argument(&mut self, terms: &mut Terms, call: &Call, (at, pointer): (usize, Pointer)) -> Vec<Term> {
+    fn doubts_of_argument(
+        &mut self,
+        terms: &mut Terms,
+        call: &Call,
+        (at, pointer): (usize, Pointer),
+    ) -> Vec<Term> {
         let is_claimed: bool = self.new_promises.intersects(Promises::MEMORY);
-        let new: Promises = if is_claimed { self.scope.pair.target.promises } else { Promises::empty() };
-        let (ranges, mut doubts) = (call.linked().facts.initialised_through(at), Vec::<Term>::new());
-        let is_covered =
-            |wanted: &Range<i64>| ranges.clone().any(|own| own.start <= wanted.start && wanted.end <= own.end);
+        let new: Promises = if is_claimed {
+            self.scope.pair.target.promises
+        } else {
+            Promises::empty()
+        };
+        let (ranges, mut doubts) = (
+            call.linked().facts.initialised_through(at),
+            Vec::<Term>::new(),
+        );
+        let is_covered = |wanted: &Range<i64>| {
+            ranges
+                .clone()
+                .any(|own| own.start <= wanted.start && wanted.end <= own.end)
+        };
         for (writes, forbids) in [(false, Usage::NO_READ), (true, Usage::NO_WRITE)] {
             if usage_at(call, at).contains(forbids) {
                 continue;
             }
             doubts.extend([
                 self.is_forbidden(terms, pointer, new, writes),
-                truth(self.parameters.iter().any(|own| own.new_usage.contains(Usage::NOALIAS))),
+                truth(
+                    self.parameters
+                        .iter()
+                        .any(|own| own.new_usage.contains(Usage::NOALIAS)),
+                ),
                 // Even a write may be volatile, which `initializes` forbids.
                 self.is_based(terms, pointer, |own| {
                     own.initializes_anew
-                        && !(own.pointer.address == pointer.address && own.initializes.iter().all(is_covered))
+                        && !(own.pointer.address == pointer.address
+                            && own.initializes.iter().all(is_covered))
                 }),
             ]);
         }
@@ -72,37 +110,69 @@ impl Encoder<'_> {
             let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
             let counts: bool = is_certain && world.may_be_initialised_anew(terms, *pointer);
             for range in callee.facts.initialised_through(*at).filter(|_| counts) {
-                let length: Term = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
+                let length: Term =
+                    terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
                 let pointer: Pointer = pointer.plus(terms, range.start as u64);
-                world.accesses.push(Touch { when, pointer, length, access: Access::default(), writes: true });
+                world.accesses.push(Touch {
+                    when,
+                    pointer,
+                    length,
+                    access: Access::default(),
+                    writes: true,
+                });
             }
         }
     }
 
     /// Holds a call to what only the target promises, and notes what it may write and keep.
-    pub(super) fn delegate(&mut self, call: &Call, operands: &[Value], pointers: &[(usize, Pointer)]) {
+    pub(super) fn delegate(
+        &mut self,
+        call: &Call,
+        operands: &[Value],
+        pointers: &[(usize, Pointer)],
+    ) {
         let (callee, when, (terms, world)) = (call.linked(), self.reached, self.parts());
         let event: Option<Term> = Some(world.next_event(terms, callee));
         let mut doubts: Vec<Term> = vec![truth(world.may_break_new_promise(callee))];
         for &(at, pointer) in pointers {
             doubts.extend(world.doubts_of_argument(terms, call, (at, pointer)));
-            let may_write: bool =
-                !world.may_be_initialised_anew(terms, pointer) && !usage_at(call, at).contains(Usage::NO_WRITE);
-            world.strays.extend(may_write.then_some(Stray { when, through: Some(pointer), event }));
+            let may_write: bool = !world.may_be_initialised_anew(terms, pointer)
+                && !usage_at(call, at).contains(Usage::NO_WRITE);
+            world.strays.extend(may_write.then_some(Stray {
+                when,
+                through: Some(pointer),
+                event,
+            }));
         }
         let roams: bool = !callee.facts.promises.contains(Promises::WRITES_NO_OTHER);
-        world.strays.extend(roams.then_some(Stray { when, through: None, event }));
-        doubts.into_iter().for_each(|doubt| self.doubt(Inexact::Attribute, doubt));
+        world.strays.extend(roams.then_some(Stray {
+            when,
+            through: None,
+            event,
+        }));
+        doubts
+            .into_iter()
+            .for_each(|doubt| self.doubt(Inexact::Attribute, doubt));
         for &(at, pointer) in pointers {
             let usage: Usage = usage_at(call, at);
             let kept: Usage = usage.may_be_kept();
-            self.reveal(pointer, kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage));
+            self.reveal(
+                pointer,
+                kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage),
+            );
         }
         let function: &Function = self.function;
         for (at, (argument, value)) in call.arguments().iter().zip(operands).enumerate() {
             let has_pointer: bool = pointers.iter().any(|(own, _)| *own == at);
-            if has_pointer && usage_at(call, at).may_be_kept().intersects(Usage::KEEPS_NO_PROVENANCE) {
-                let lanes = value.lanes.iter().zip(function.values[*argument].ty.scalars());
+            if has_pointer
+                && usage_at(call, at)
+                    .may_be_kept()
+                    .intersects(Usage::KEEPS_NO_PROVENANCE)
+            {
+                let lanes = value
+                    .lanes
+                    .iter()
+                    .zip(function.values[*argument].ty.scalars());
                 lanes.for_each(|(lane, ty)| self.escape_lane(*lane, ty, Route::Passed));
             }
         }

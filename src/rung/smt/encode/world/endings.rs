@@ -12,7 +12,7 @@ use crate::ir::{Function, Inexact, PROVENANCE_BITS};
 use crate::ir::{Promises, Space, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
-use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use crate::solver::terms::{FALSE, TRUE, Term};
 
 use super::seen::{Probe, Seen, View};
 
@@ -21,7 +21,14 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn exit(&mut self, shows_memory: bool) {
         let reached: Term = self.reached;
         if let Some(world) = self.surroundings.as_mut().filter(|_| reached != FALSE) {
-            world.exits.push((reached, shows_memory, State { thrown: Vec::new(), ..world.state.clone() }));
+            world.exits.push((
+                reached,
+                shows_memory,
+                State {
+                    thrown: Vec::new(),
+                    ..world.state.clone()
+                },
+            ));
         }
     }
 
@@ -30,14 +37,20 @@ impl Encoder<'_> {
         if self.function.promises.contains(Promises::NOUNWIND) {
             return self.undefined_if(TRUE);
         }
-        let space = Space { bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS, ..Space::DEFAULT };
+        let space = Space {
+            bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS,
+            ..Space::DEFAULT
+        };
         let pointer: Pointer = self.pointer(thrown[0], space);
         if is_own {
             self.escape_unless_poison((pointer, thrown[0].poison), TRUE, Route::Untracked);
         }
         let (reached, (terms, world)) = (self.reached, self.parts());
-        let earlier: Vec<Lane> =
-            if world.effects.thrown.is_empty() { thrown.clone() } else { world.effects.thrown.clone() };
+        let earlier: Vec<Lane> = if world.effects.thrown.is_empty() {
+            thrown.clone()
+        } else {
+            world.effects.thrown.clone()
+        };
         let either = |(own, other): (&Lane, &Lane)| Lane {
             bits: terms.ite(reached, own.bits, other.bits),
             poison: terms.ite(reached, own.poison, other.poison),
@@ -49,12 +62,23 @@ impl Encoder<'_> {
 
     pub(in crate::rung::smt::encode) fn give_back(&mut self, value: Option<&Value>) {
         let function: &Function = self.function;
-        for (ty, lane) in function.result.scalars().into_iter().zip(value.into_iter().flat_map(|own| &own.lanes)) {
+        for (ty, lane) in function
+            .result
+            .scalars()
+            .into_iter()
+            .zip(value.into_iter().flat_map(|own| &own.lanes))
+        {
             for pointer in self.pointers_in(*lane, ty) {
-                let is_fresh = |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
+                let is_fresh =
+                    |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
                 let (terms, world) = self.parts();
                 let mut ways: Vec<Term> = vec![is_number(terms, pointer.address, 0)];
-                for (number, _) in world.outside.locals.iter().filter(|(_, own)| own.is_heap && is_fresh(function)) {
+                for (number, _) in world
+                    .outside
+                    .locals
+                    .iter()
+                    .filter(|(_, own)| own.is_heap && is_fresh(function))
+                {
                     let is_new: [Term; 2] = [
                         is_number(terms, pointer.block, (*number).into()),
                         terms.not(world.state.has_escaped(Secret::Block(*number))),
@@ -62,8 +86,12 @@ impl Encoder<'_> {
                     ways.push(terms.all(&is_new));
                 }
                 let is_own: Term = terms.any(&ways);
-                let is_claimed: Term =
-                    if is_fresh(function) && !is_fresh(&world.scope.pair.source) { terms.not(is_own) } else { FALSE };
+                let is_claimed: Term = if is_fresh(function) && !is_fresh(&world.scope.pair.source)
+                {
+                    terms.not(is_own)
+                } else {
+                    FALSE
+                };
                 self.doubt(Inexact::Attribute, is_claimed);
             }
             self.escape_lane(*lane, ty, Route::Returned);
@@ -83,12 +111,14 @@ impl Encoder<'_> {
         let none: Term = terms.constant(u32::BITS, 0u8);
         let mut state: Option<State> = None;
         for (condition, shows_memory, mut own) in exits.into_iter().rev() {
-            last = Some(
-                last.map_or(own.last.unwrap_or(none), |others| terms.ite(condition, own.last.unwrap_or(none), others)),
-            );
+            last = Some(last.map_or(own.last.unwrap_or(none), |others| {
+                terms.ite(condition, own.last.unwrap_or(none), others)
+            }));
             (own.counts, own.last, own.barrier) = Default::default();
             match &mut state {
-                Some(others) if shows_memory => others.merge(terms, &mut world.outside, condition, &own),
+                Some(others) if shows_memory => {
+                    others.merge(terms, &mut world.outside, condition, &own)
+                }
                 None if shows_memory => state = Some(own),
                 _ => {}
             }
@@ -102,28 +132,54 @@ impl Encoder<'_> {
             .filter(|(secret, _)| is_heap(secret))
             .map(|(secret, own)| (*secret, *own))
             .collect();
-        let view = View { sees_owned: true, ..self.view(Reach { others: true, errno: true, arguments: Vec::new() }) };
+        let view = View {
+            sees_owned: true,
+            ..self.view(Reach {
+                others: true,
+                errno: true,
+                arguments: Vec::new(),
+            })
+        };
         let (mut seen, is_induction): (Seen, bool) = (self.probed(&view), self.induction.is_some());
         let (terms, world) = self.parts();
-        let (Probe { block, address, owner }, unwinds) = (world.outside.probe?, terms.any(&world.effects.unwinds));
+        let (
+            Probe {
+                block,
+                address,
+                owner,
+            },
+            unwinds,
+        ) = (world.outside.probe?, terms.any(&world.effects.unwinds));
         let byte = Pointer {
             tag: terms.constant(TAG_BITS, 0u8),
             block: world.outside.probed_block(terms, block),
             address,
-            space: Space { bits: terms.width(address), ..Space::DEFAULT },
+            space: Space {
+                bits: terms.width(address),
+                ..Space::DEFAULT
+            },
         };
-        let (is_open, returns) = (world.is_uninitialised(terms, byte, Through::Any), terms.not(unwinds));
+        let (is_open, returns) = (
+            world.is_uninitialised(terms, byte, Through::Any),
+            terms.not(unwinds),
+        );
         let is_open: Term = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
         // A byte of the target that counts as open may have been written by a callee under a new promise, or by a loop.
-        if world.side == 0 || !is_induction && !world.parameters.iter().any(|own| own.initializes_anew) {
+        if world.side == 0
+            || !is_induction && !world.parameters.iter().any(|own| own.initializes_anew)
+        {
             let is_kept: Term = terms.not(is_open);
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }
         world.record_owner(terms, byte, owner);
         world.note_accesses_aside(terms, address);
         for (own, (usage, ending)) in world.parameters.iter().flat_map(|own| {
-            [(Usage::DEAD_ON_RETURN, returns), (Usage::DEAD_ON_UNWIND, unwinds)].map(|each| (own, each))
+            [
+                (Usage::DEAD_ON_RETURN, returns),
+                (Usage::DEAD_ON_UNWIND, unwinds),
+            ]
+            .map(|each| (own, each))
         }) {
             if own.usage.contains(usage) {
                 let is_it: Term = world.has_written(terms, byte, Some(own.tag), Writers::Sure);
@@ -131,8 +187,13 @@ impl Encoder<'_> {
                 seen.poison = terms.any(&[seen.poison, is_dead]);
             }
         }
-        (world.effects.seen, world.effects.probe, world.effects.exclusive) =
-            (Some(seen), Some(address), world.exclusive_tags());
-        self.surroundings.take().map(|own| (own.effects, own.outside))
+        (
+            world.effects.seen,
+            world.effects.probe,
+            world.effects.exclusive,
+        ) = (Some(seen), Some(address), world.exclusive_tags());
+        self.surroundings
+            .take()
+            .map(|own| (own.effects, own.outside))
     }
 }

@@ -8,7 +8,7 @@ use super::reading::Query;
 use crate::ir::{Access, Inexact, Type, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
-use crate::rung::smt::terms::{FALSE, TRUE, Term};
+use crate::solver::terms::{FALSE, TRUE, Term};
 
 /// The way by which a pointer gets out.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,12 +58,19 @@ impl Encoder<'_> {
     }
 
     /// The same of a pointer with its condition of being poison, under which it captures nothing.
-    pub(super) fn escape_unless_poison(&mut self, (pointer, poison): (Pointer, Term), condition: Term, route: Route) {
+    pub(super) fn escape_unless_poison(
+        &mut self,
+        (pointer, poison): (Pointer, Term),
+        condition: Term,
+        route: Route,
+    ) {
         if let Some(kind) = route.hazard() {
             self.note_capture((pointer, poison), condition, (kind, route.breaks()));
         }
         let before = self.world().state.escaped.clone();
-        self.candidates(pointer).into_iter().for_each(|own| self.escape_candidate(own, condition, route));
+        self.candidates(pointer)
+            .into_iter()
+            .for_each(|own| self.escape_candidate(own, condition, route));
         // It is left to the model whether a callee can find such a one.
         let may_be_lost: bool = matches!(route, Route::Stored | Route::AsInteger);
         self.world().effects.is_approximate |= may_be_lost && self.world().state.escaped != before;
@@ -71,16 +78,33 @@ impl Encoder<'_> {
 
     fn escape_candidate(&mut self, pointer: Pointer, condition: Term, route: Route) {
         // What a callee keeps is known from its own promises, and has been held against the target's.
-        self.reveal(pointer, if route == Route::Passed { Usage::empty() } else { route.breaks() });
+        self.reveal(
+            pointer,
+            if route == Route::Passed {
+                Usage::empty()
+            } else {
+                route.breaks()
+            },
+        );
         let (terms, world) = self.parts();
-        let blocks = world.outside.locals.keys().map(|own| (Secret::Block(*own), pointer.block, *own));
-        let tags =
-            world.parameters.iter().filter(|own| own.tag != 0).map(|own| (Secret::Tag(own.tag), pointer.tag, own.tag));
+        let blocks = world
+            .outside
+            .locals
+            .keys()
+            .map(|own| (Secret::Block(*own), pointer.block, *own));
+        let tags = world
+            .parameters
+            .iter()
+            .filter(|own| own.tag != 0)
+            .map(|own| (Secret::Tag(own.tag), pointer.tag, own.tag));
         for (secret, term, wanted) in blocks.chain(tags).collect::<Vec<_>>() {
             let is_it: Term = is_number(terms, term, wanted.into());
             let now: Term = terms.all(&[condition, is_it]);
             if now != FALSE {
-                world.state.escaped.insert(secret, terms.any(&[world.state.has_escaped(secret), now]));
+                world
+                    .state
+                    .escaped
+                    .insert(secret, terms.any(&[world.state.has_escaped(secret), now]));
             }
         }
     }
@@ -96,9 +120,18 @@ impl Encoder<'_> {
     pub(super) fn escaped(&mut self) -> Escaped {
         let world = self.world();
         let home = |secret: &Secret| {
-            world.parameters.iter().find(|own| Secret::Tag(own.tag) == *secret).map(|own| own.pointer.block)
+            world
+                .parameters
+                .iter()
+                .find(|own| Secret::Tag(own.tag) == *secret)
+                .map(|own| own.pointer.block)
         };
-        world.state.escaped.iter().map(|(secret, condition)| (*secret, (*condition, home(secret)))).collect()
+        world
+            .state
+            .escaped
+            .iter()
+            .map(|(secret, condition)| (*secret, (*condition, home(secret))))
+            .collect()
     }
 
     /// To load any byte of a pointer as a number lets it escape. One that is in no private block has done so already.
@@ -107,9 +140,18 @@ impl Encoder<'_> {
         for at in (0..query.size).filter(|_| is_needed) {
             let (terms, world) = self.parts();
             let from: Pointer = query.from.plus(terms, at);
-            let byte = Query { from, size: 1, access: Access::aligned(1), ..query.clone() };
-            let provenance: Term = world.outside.read(terms, world.state.memory, &byte).provenance;
-            let stashed: Pointer = Pointer::with_provenance(terms, provenance, from.address, from.space);
+            let byte = Query {
+                from,
+                size: 1,
+                access: Access::aligned(1),
+                ..query.clone()
+            };
+            let provenance: Term = world
+                .outside
+                .read(terms, world.state.memory, &byte)
+                .provenance;
+            let stashed: Pointer =
+                Pointer::with_provenance(terms, provenance, from.address, from.space);
             self.escape(stashed, TRUE, Route::Stored);
         }
     }

@@ -8,7 +8,7 @@ use super::pointers::Pointer;
 use super::{Doubt, Effects, Secret};
 use crate::ir::{Access, Aliasing, BLOCK_BITS, FIRST_PRIVATE, Inexact, TAG_BITS, ValueId};
 use crate::rung::smt::encode::Encoder;
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
 /// An access, and what is known where it is made.
 #[derive(Clone)]
@@ -29,7 +29,9 @@ impl Footprint {
     /// The tag of the `noalias` parameter that it goes through, or 0.
     fn owner(&self, terms: &mut Terms, exclusive: u64) -> Term {
         let tags = (1..u64::BITS).filter(|tag| exclusive >> tag & 1 == 1);
-        let ways: Vec<Term> = tags.map(|tag| is_number(terms, self.pointer.tag, tag.into())).collect();
+        let ways: Vec<Term> = tags
+            .map(|tag| is_number(terms, self.pointer.tag, tag.into()))
+            .collect();
         let (is_owned, none) = (terms.any(&ways), terms.constant(TAG_BITS, 0u8));
         terms.ite(is_owned, self.pointer.tag, none)
     }
@@ -42,10 +44,15 @@ impl Footprint {
 
     /// The condition that this access of the source claims no less than `target`, of a byte that both touch.
     fn shares(&self, terms: &mut Terms, kind: Inexact, target: &Footprint, exclusive: u64) -> Term {
-        let (given, taken): (&Aliasing, &Aliasing) = (self.access.aliasing(), target.access.aliasing());
+        let (given, taken): (&Aliasing, &Aliasing) =
+            (self.access.aliasing(), target.access.aliasing());
         let is_shared = match kind {
-            _ if target.writes && !self.writes || self.pointer.space != target.pointer.space => false,
-            Inexact::TypeTag => given.implies_tag_of(taken) && (given.is_padding() || !taken.is_padding()),
+            _ if target.writes && !self.writes || self.pointer.space != target.pointer.space => {
+                false
+            }
+            Inexact::TypeTag => {
+                given.implies_tag_of(taken) && (given.is_padding() || !taken.is_padding())
+            }
             Inexact::Scope => given.implies_scopes_of(taken),
             Inexact::InvariantLoad => given.is_invariant,
             _ => true,
@@ -61,7 +68,10 @@ impl Footprint {
             Inexact::IntroducedStore => {
                 let is_unowned = is_number(terms, owners[1], 0);
                 let is_owned = terms.not(is_unowned);
-                let ways = [terms.equal(self.epoch, target.epoch), terms.all(&[is_owned, same_owner])];
+                let ways = [
+                    terms.equal(self.epoch, target.epoch),
+                    terms.all(&[is_owned, same_owner]),
+                ];
                 terms.any(&ways)
             }
             _ => TRUE,
@@ -69,17 +79,36 @@ impl Footprint {
     }
 
     /// The condition that it touches the probed byte, and no access of the source does so with the same claim.
-    fn is_alone(&self, terms: &mut Terms, kind: Inexact, source: &Effects, (address, exclusive): (Term, u64)) -> Term {
+    fn is_alone(
+        &self,
+        terms: &mut Terms,
+        kind: Inexact,
+        source: &Effects,
+        (address, exclusive): (Term, u64),
+    ) -> Term {
         let mut excuses: Vec<Term> = Vec::new();
         for access in &source.footprints {
             let same_block = terms.equal(access.pointer.block, self.pointer.block);
-            let shares = if same_block == FALSE { FALSE } else { access.shares(terms, kind, self, exclusive) };
+            let shares = if same_block == FALSE {
+                FALSE
+            } else {
+                access.shares(terms, kind, self, exclusive)
+            };
             if shares == FALSE {
                 continue;
             }
-            let is_same = (access.pointer.address, access.length) == (self.pointer.address, self.length);
-            let holds = if is_same { TRUE } else { access.holds(terms, address) };
-            let when = if access.when == self.when { TRUE } else { access.when };
+            let is_same =
+                (access.pointer.address, access.length) == (self.pointer.address, self.length);
+            let holds = if is_same {
+                TRUE
+            } else {
+                access.holds(terms, address)
+            };
+            let when = if access.when == self.when {
+                TRUE
+            } else {
+                access.when
+            };
             match terms.all(&[when, same_block, shares, holds]) {
                 TRUE => return FALSE,
                 excuse => excuses.push(excuse),
@@ -93,13 +122,28 @@ impl Footprint {
 
 impl Effects {
     /// The claims of the target's accesses that the source's may not share. `address` is the probe's.
-    pub fn unshared_claims(&self, terms: &mut Terms, source: &Effects, address: Term) -> Vec<Doubt> {
-        let may_clash = !self.events.is_empty() || self.footprints.iter().any(|access| access.writes);
+    pub fn unshared_claims(
+        &self,
+        terms: &mut Terms,
+        source: &Effects,
+        address: Term,
+    ) -> Vec<Doubt> {
+        let may_clash =
+            !self.events.is_empty() || self.footprints.iter().any(|access| access.writes);
         let mut doubts = Vec::new();
         for access in &self.footprints {
-            for (kind, applies) in access.claims.iter().filter(|(kind, _)| may_clash || *kind != Inexact::Noalias) {
+            for (kind, applies) in access
+                .claims
+                .iter()
+                .filter(|(kind, _)| may_clash || *kind != Inexact::Noalias)
+            {
                 let is_alone = access.is_alone(terms, *kind, source, (address, self.exclusive));
-                doubts.push(Doubt { kind: *kind, side: 1, at: access.at, condition: terms.all(&[*applies, is_alone]) });
+                doubts.push(Doubt {
+                    kind: *kind,
+                    side: 1,
+                    at: access.at,
+                    condition: terms.all(&[*applies, is_alone]),
+                });
             }
         }
         doubts
@@ -111,25 +155,44 @@ impl Encoder<'_> {
     /// forgets those of earlier steps.
     fn is_in_full_view(&mut self, pointer: Pointer) -> Term {
         let last_shared = self.terms.constant(BLOCK_BITS, FIRST_PRIVATE - 1);
-        if self.induction.is_some() { FALSE } else { self.terms.binary(Operator::ULess, last_shared, pointer.block) }
+        if self.induction.is_some() {
+            FALSE
+        } else {
+            self.terms
+                .binary(Operator::ULess, last_shared, pointer.block)
+        }
     }
 
     /// The condition that another thread may reach a block.
     fn is_shared(&mut self, pointer: Pointer) -> Term {
         let (terms, world) = self.parts();
-        let is_local = world.outside.property(terms, Property::IsLocal, pointer.block);
+        let is_local = world
+            .outside
+            .property(terms, Property::IsLocal, pointer.block);
         let mut ways = vec![terms.not(is_local)];
         for number in world.outside.locals.keys() {
-            let conditions =
-                [is_number(terms, pointer.block, (*number).into()), world.state.has_escaped(Secret::Block(*number))];
+            let conditions = [
+                is_number(terms, pointer.block, (*number).into()),
+                world.state.has_escaped(Secret::Block(*number)),
+            ];
             ways.push(terms.all(&conditions));
         }
         terms.any(&ways)
     }
 
-    fn claims_of(&mut self, pointer: Pointer, aliasing: &Aliasing, writes: bool) -> Vec<(Inexact, Term)> {
-        let (in_full_view, is_induction) = (self.is_in_full_view(pointer), self.induction.is_some());
-        let is_shared = if writes { self.is_shared(pointer) } else { FALSE };
+    fn claims_of(
+        &mut self,
+        pointer: Pointer,
+        aliasing: &Aliasing,
+        writes: bool,
+    ) -> Vec<(Inexact, Term)> {
+        let (in_full_view, is_induction) =
+            (self.is_in_full_view(pointer), self.induction.is_some());
+        let is_shared = if writes {
+            self.is_shared(pointer)
+        } else {
+            FALSE
+        };
         let (terms, world) = self.parts();
         let mut claims = vec![(Inexact::IntroducedStore, is_shared)];
         if *aliasing == *Aliasing::NONE && world.exclusive_tags() == 0 {
@@ -137,19 +200,35 @@ impl Encoder<'_> {
             return claims;
         }
         // Nothing can clash with a read of a constant.
-        let may_change = world.outside.property(terms, Property::Writable, pointer.block);
+        let may_change = world
+            .outside
+            .property(terms, Property::Writable, pointer.block);
         let out_of_view = terms.not(in_full_view);
         let may_clash = terms.all(&[may_change, out_of_view]);
         if let Some(tag) = &aliasing.tag {
-            claims.push((Inexact::TypeTag, if tag.is_constant || tag.is_opaque() { may_change } else { may_clash }));
+            claims.push((
+                Inexact::TypeTag,
+                if tag.is_constant || tag.is_opaque() {
+                    may_change
+                } else {
+                    may_clash
+                },
+            ));
         }
         claims.extend((aliasing.is_padding() && writes).then_some((Inexact::TypeTag, TRUE)));
-        claims.extend(aliasing.is_invariant.then_some((Inexact::InvariantLoad, may_change)));
         claims.extend(
-            (aliasing.has_scopes() && (is_induction || world.has_scoped_call)).then_some((Inexact::Scope, may_clash)),
+            aliasing
+                .is_invariant
+                .then_some((Inexact::InvariantLoad, may_change)),
+        );
+        claims.extend(
+            (aliasing.has_scopes() && (is_induction || world.has_scoped_call))
+                .then_some((Inexact::Scope, may_clash)),
         );
         if world.exclusive_tags() != 0 {
-            let is_local = world.outside.property(terms, Property::IsLocal, pointer.block);
+            let is_local = world
+                .outside
+                .property(terms, Property::IsLocal, pointer.block);
             let applies = match is_induction {
                 true => terms.not(is_local),
                 // A callee may write what is read here. The hazards see to the rest.
@@ -164,50 +243,105 @@ impl Encoder<'_> {
         claims
     }
 
-    pub(super) fn leave_footprint(&mut self, pointer: Pointer, length: Term, access: &Access, writes: bool) {
+    pub(super) fn leave_footprint(
+        &mut self,
+        pointer: Pointer,
+        length: Term,
+        access: &Access,
+        writes: bool,
+    ) {
         let is_target = self.world().side == 1;
-        let claims = if is_target { self.claims_of(pointer, access.aliasing(), writes) } else { Vec::new() };
+        let claims = if is_target {
+            self.claims_of(pointer, access.aliasing(), writes)
+        } else {
+            Vec::new()
+        };
         let (at, when, (terms, world)) = (self.current, self.reached, self.parts());
-        let epoch = world.state.barrier.unwrap_or_else(|| terms.constant(u32::BITS, 0u8));
+        let epoch = world
+            .state
+            .barrier
+            .unwrap_or_else(|| terms.constant(u32::BITS, 0u8));
         let mut access = access.clone();
         if !is_target && world.renews_scopes {
-            access.aliasing =
-                Aliasing { scopes: Vec::new(), noalias: Vec::new(), ..access.aliasing().clone() }.shared();
+            access.aliasing = Aliasing {
+                scopes: Vec::new(),
+                noalias: Vec::new(),
+                ..access.aliasing().clone()
+            }
+            .shared();
         }
-        world.effects.footprints.extend((when != FALSE).then_some(Footprint {
-            at,
-            when,
-            pointer,
-            length,
-            access,
-            writes,
-            epoch,
-            claims,
-        }));
+        world
+            .effects
+            .footprints
+            .extend((when != FALSE).then_some(Footprint {
+                at,
+                when,
+                pointer,
+                length,
+                access,
+                writes,
+                epoch,
+                claims,
+            }));
     }
 
     /// Holds an access of the target against the earlier ones that its metadata says it is apart from.
-    pub(super) fn doubt_overlaps(&mut self, pointer: Pointer, length: Term, access: &Access, writes: bool) {
+    pub(super) fn doubt_overlaps(
+        &mut self,
+        pointer: Pointer,
+        length: Term,
+        access: &Access,
+        writes: bool,
+    ) {
         if self.world().side == 0 || access.aliasing.is_none() || self.induction.is_some() {
             return;
         }
         let (at, when, in_full_view) = (self.current, self.reached, self.is_in_full_view(pointer));
         let (terms, world) = self.parts();
-        for earlier in world.accesses.iter().filter(|earlier| earlier.writes || writes) {
-            let (kind, applies) = if access.aliasing().is_apart_by_scope(earlier.access.aliasing()) {
-                (Inexact::Scope, if world.has_scoped_call { in_full_view } else { TRUE })
+        for earlier in world
+            .accesses
+            .iter()
+            .filter(|earlier| earlier.writes || writes)
+        {
+            let (kind, applies) = if access
+                .aliasing()
+                .is_apart_by_scope(earlier.access.aliasing())
+            {
+                (
+                    Inexact::Scope,
+                    if world.has_scoped_call {
+                        in_full_view
+                    } else {
+                        TRUE
+                    },
+                )
             } else {
-                (Inexact::TypeTag, if access.is_apart_from(&earlier.access) { in_full_view } else { FALSE })
+                (
+                    Inexact::TypeTag,
+                    if access.is_apart_from(&earlier.access) {
+                        in_full_view
+                    } else {
+                        FALSE
+                    },
+                )
             };
             let same_block = terms.equal(pointer.block, earlier.pointer.block);
             if applies != FALSE && same_block != FALSE {
                 let overlaps = super::reading::overlap(
                     terms,
                     same_block,
-                    [(pointer.address, length), (earlier.pointer.address, earlier.length)],
+                    [
+                        (pointer.address, length),
+                        (earlier.pointer.address, earlier.length),
+                    ],
                 );
                 let condition = terms.all(&[when, earlier.when, applies, overlaps]);
-                world.effects.claims.push(Doubt { kind, side: 1, at, condition });
+                world.effects.claims.push(Doubt {
+                    kind,
+                    side: 1,
+                    at,
+                    condition,
+                });
             }
         }
     }
@@ -217,18 +351,34 @@ impl Encoder<'_> {
         let (function, world) = (self.function, self.world());
         if world.side == 0 {
             let is_unused = |(id, aliasing): (ValueId, &Aliasing)| {
-                let is_call = matches!(function.values[id].definition, crate::ir::Definition::Call(_));
-                is_call || aliasing.is_invariant || aliasing.fields.is_some() || !aliasing.groups.is_empty()
+                let is_call = matches!(
+                    function.values[id].definition,
+                    crate::ir::Definition::Call(_)
+                );
+                is_call
+                    || aliasing.is_invariant
+                    || aliasing.fields.is_some()
+                    || !aliasing.groups.is_empty()
             };
-            world.effects.is_approximate |= world.renews_scopes || function.aliasing().any(is_unused);
+            world.effects.is_approximate |=
+                world.renews_scopes || function.aliasing().any(is_unused);
             return;
         }
-        let scoped_call =
-            function.calls().map(|(id, _)| id).find(|id| function.values[*id].definition.aliasing().has_scopes());
+        let scoped_call = function
+            .calls()
+            .map(|(id, _)| id)
+            .find(|id| function.values[*id].definition.aliasing().has_scopes());
         let scoped_call = scoped_call.filter(|_| world.scope.pair.source.renews_scopes());
-        for (kind, at) in [(Inexact::ParallelLoop, function.parallel_accesses().next()), (Inexact::Scope, scoped_call)]
-        {
-            world.effects.claims.extend(at.map(|_| Doubt { kind, side: 1, at, condition: TRUE }));
+        for (kind, at) in [
+            (Inexact::ParallelLoop, function.parallel_accesses().next()),
+            (Inexact::Scope, scoped_call),
+        ] {
+            world.effects.claims.extend(at.map(|_| Doubt {
+                kind,
+                side: 1,
+                at,
+                condition: TRUE,
+            }));
         }
     }
 }

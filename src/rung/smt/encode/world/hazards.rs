@@ -10,7 +10,7 @@ use super::pointers::Pointer;
 use super::promises::{Based, Through};
 use crate::ir::{Callee, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
-use crate::rung::smt::terms::{FALSE, Term, Terms};
+use crate::solver::terms::{FALSE, Term, Terms};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum HazardKind {
@@ -60,20 +60,42 @@ pub struct Loan {
 
 /// The probed byte, taken to lie in a parameter's block.
 fn byte_of(terms: &mut Terms, parameter: &Based, address: Term) -> Pointer {
-    Pointer { address: resized(terms, address, parameter.pointer.space.bits), ..parameter.pointer }
+    Pointer {
+        address: resized(terms, address, parameter.pointer.space.bits),
+        ..parameter.pointer
+    }
 }
 
 impl Surroundings<'_> {
     /// Once all accesses and calls are known. The source's callees are the target's, so only the target's loans count.
     pub(super) fn note_accesses_aside(&mut self, terms: &mut Terms, address: Term) {
-        for own in self.parameters.iter().filter(|own| self.loans.iter().any(|loan| loan.tag == own.tag)) {
+        for own in self
+            .parameters
+            .iter()
+            .filter(|own| self.loans.iter().any(|loan| loan.tag == own.tag))
+        {
             let byte: Pointer = byte_of(terms, own, address);
-            for (kind, only_writes) in [(HazardKind::UsedAside, false), (HazardKind::WrittenAside, true)] {
-                let clashing = self.loans.iter().filter(|loan| loan.tag == own.tag && (only_writes || loan.writes));
-                let is_lent: Term = terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
+            for (kind, only_writes) in [
+                (HazardKind::UsedAside, false),
+                (HazardKind::WrittenAside, true),
+            ] {
+                let clashing = self
+                    .loans
+                    .iter()
+                    .filter(|loan| loan.tag == own.tag && (only_writes || loan.writes));
+                let is_lent: Term =
+                    terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
                 let is_aside: Term = self.has_used_aside(terms, byte, own.tag, only_writes);
-                let arises: Term = if self.side == 0 { is_aside } else { terms.all(&[is_aside, is_lent]) };
-                self.effects.hazards.push(Hazard { tag: own.tag, kind, arises });
+                let arises: Term = if self.side == 0 {
+                    is_aside
+                } else {
+                    terms.all(&[is_aside, is_lent])
+                };
+                self.effects.hazards.push(Hazard {
+                    tag: own.tag,
+                    kind,
+                    arises,
+                });
             }
         }
     }
@@ -89,8 +111,18 @@ impl Encoder<'_> {
         (kind, broken): (HazardKind, Usage),
     ) {
         let is_bound = |own: &&Based| own.usage.intersects(broken);
-        let tags: Vec<_> = self.world().parameters.iter().filter(is_bound).map(|own| own.tag).collect();
-        let mut candidates: Vec<Pointer> = if tags.is_empty() { return } else { self.candidates(pointer) };
+        let tags: Vec<_> = self
+            .world()
+            .parameters
+            .iter()
+            .filter(is_bound)
+            .map(|own| own.tag)
+            .collect();
+        let mut candidates: Vec<Pointer> = if tags.is_empty() {
+            return;
+        } else {
+            self.candidates(pointer)
+        };
         // A hazard of the source excuses one of the target. So the source has only the one that the pilots give, and
         // the target each that a choice of undef may.
         let is_source: bool = self.world().side == 0;
@@ -98,41 +130,85 @@ impl Encoder<'_> {
             candidates.drain(..candidates.len() - 1);
         }
         for tag in tags {
-            let is_it: Vec<Term> = candidates.iter().map(|own| is_number(self.terms, own.tag, tag.into())).collect();
+            let is_it: Vec<Term> = candidates
+                .iter()
+                .map(|own| is_number(self.terms, own.tag, tag.into()))
+                .collect();
             let is_it: Term = self.terms.any(&is_it);
             let (reached, (terms, world)) = (self.reached, self.parts());
-            let is_null: Term = if is_it == FALSE { continue } else { world.outside.is_invalid_null(terms, pointer) };
+            let is_null: Term = if is_it == FALSE {
+                continue;
+            } else {
+                world.outside.is_invalid_null(terms, pointer)
+            };
             let is_void: Term = terms.any(&[poison, is_null]);
-            let wavers: Term = if is_source { FALSE } else { self.choices.reads_undef(self.terms, is_void) };
+            let wavers: Term = if is_source {
+                FALSE
+            } else {
+                self.choices.reads_undef(self.terms, is_void)
+            };
             let is_void: Term = self.choices.piloted_term(self.terms, is_void);
             let (terms, world) = self.parts();
             let causes: [Term; 2] = [terms.not(is_void), wavers];
             let conditions: [Term; 4] = [reached, condition, is_it, terms.any(&causes)];
-            world.effects.hazards.push(Hazard { tag, kind, arises: terms.all(&conditions) });
+            world.effects.hazards.push(Hazard {
+                tag,
+                kind,
+                arises: terms.all(&conditions),
+            });
         }
     }
 
     /// Notes which parameters a callee can use, by what it may read and by what it may write.
     pub(super) fn lend(&mut self, callee: &Callee, reaches: [&Reach; 2]) {
         let is_watched = |own: &&Based| own.is_noalias() || own.shares_initializes();
-        for own in self.world().parameters.iter().filter(is_watched).cloned().collect::<Vec<Based>>() {
+        for own in self
+            .world()
+            .parameters
+            .iter()
+            .filter(is_watched)
+            .cloned()
+            .collect::<Vec<Based>>()
+        {
             let (reached, escaped, address) = (self.reached, self.escaped(), self.probe().address);
             let (terms, world) = self.parts();
             let tag: Term = terms.constant(TAG_BITS, own.tag);
             let [reads, writes]: [Term; 2] = reaches.map(|reach| {
-                let has_it: Term = if reach.is_empty() { FALSE } else { reach.may_use(terms, &escaped, tag) };
+                let has_it: Term = if reach.is_empty() {
+                    FALSE
+                } else {
+                    reach.may_use(terms, &escaped, tag)
+                };
                 terms.all(&[reached, has_it])
             });
             if own.is_noalias() {
-                let loans = [(reads, false), (writes, true)].map(|(when, writes)| Loan { tag: own.tag, when, writes });
-                world.loans.extend(loans.into_iter().filter(|loan| loan.when != FALSE));
+                let loans = [(reads, false), (writes, true)].map(|(when, writes)| Loan {
+                    tag: own.tag,
+                    when,
+                    writes,
+                });
+                world
+                    .loans
+                    .extend(loans.into_iter().filter(|loan| loan.when != FALSE));
             }
             if own.shares_initializes() {
-                let byte: Pointer = Pointer { tag, ..byte_of(terms, &own, address) };
-                let conditions: [Term; 2] =
-                    [terms.any(&[reads, writes]), world.is_uninitialised(terms, byte, Through::Parameter)];
-                let (kind, arises) = (HazardKind::Unset(world.next_event(terms, callee)), terms.all(&conditions));
-                world.effects.hazards.push(Hazard { tag: own.tag, kind, arises });
+                let byte: Pointer = Pointer {
+                    tag,
+                    ..byte_of(terms, &own, address)
+                };
+                let conditions: [Term; 2] = [
+                    terms.any(&[reads, writes]),
+                    world.is_uninitialised(terms, byte, Through::Parameter),
+                ];
+                let (kind, arises) = (
+                    HazardKind::Unset(world.next_event(terms, callee)),
+                    terms.all(&conditions),
+                );
+                world.effects.hazards.push(Hazard {
+                    tag: own.tag,
+                    kind,
+                    arises,
+                });
             }
         }
     }

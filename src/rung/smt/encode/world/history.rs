@@ -6,7 +6,7 @@ use super::outside::Grain;
 use super::pointers::Pointer;
 use super::reading::overlap;
 use crate::ir::{Access, TAG_BITS};
-use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
+use crate::solver::terms::{Operator, TRUE, Term, Terms};
 
 #[derive(Clone)]
 pub struct Touch {
@@ -20,8 +20,15 @@ pub struct Touch {
 impl Touch {
     /// The condition that it is made, and takes in the byte.
     fn covers(&self, terms: &mut Terms, byte: Pointer) -> Term {
-        let (one, same_block) = (terms.constant(byte.space.bits, 1u8), terms.equal(self.pointer.block, byte.block));
-        let overlaps: Term = overlap(terms, same_block, [(byte.address, one), (self.pointer.address, self.length)]);
+        let (one, same_block) = (
+            terms.constant(byte.space.bits, 1u8),
+            terms.equal(self.pointer.block, byte.block),
+        );
+        let overlaps: Term = overlap(
+            terms,
+            same_block,
+            [(byte.address, one), (self.pointer.address, self.length)],
+        );
         terms.all(&[self.when, overlaps])
     }
 }
@@ -46,8 +53,16 @@ pub enum Writers {
 
 impl Surroundings<'_> {
     /// Whether the function has written the byte, through a pointer with this tag if one is given.
-    pub(super) fn has_written(&self, terms: &mut Terms, byte: Pointer, tag: Option<u32>, writers: Writers) -> Term {
-        let has_tag = |terms: &mut Terms, own: Pointer| tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()));
+    pub(super) fn has_written(
+        &self,
+        terms: &mut Terms,
+        byte: Pointer,
+        tag: Option<u32>,
+        writers: Writers,
+    ) -> Term {
+        let has_tag = |terms: &mut Terms, own: Pointer| {
+            tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()))
+        };
         let mut ways: Vec<Term> = Vec::new();
         for own in self.accesses.iter().filter(|own| own.writes) {
             let conditions: [Term; 2] = [has_tag(terms, own.pointer), own.covers(terms, byte)];
@@ -56,7 +71,10 @@ impl Surroundings<'_> {
         for own in self.strays.iter().filter(|_| writers == Writers::Possible) {
             let mut conditions: Vec<Term> = vec![own.when];
             if let Some(through) = own.through {
-                conditions.extend([has_tag(terms, through), terms.equal(through.block, byte.block)]);
+                conditions.extend([
+                    has_tag(terms, through),
+                    terms.equal(through.block, byte.block),
+                ]);
             }
             // The model's callees write all that they can.
             if let Some(event) = own.event.filter(|_| self.outside.grain != Grain::Tidy) {
@@ -73,9 +91,19 @@ impl Surroundings<'_> {
     }
 
     /// Whether the function has accessed the byte, or with `only_writes` written it, through a pointer without this tag.
-    pub(super) fn has_used_aside(&self, terms: &mut Terms, byte: Pointer, tag: u32, only_writes: bool) -> Term {
+    pub(super) fn has_used_aside(
+        &self,
+        terms: &mut Terms,
+        byte: Pointer,
+        tag: u32,
+        only_writes: bool,
+    ) -> Term {
         let mut ways: Vec<Term> = Vec::new();
-        for own in self.accesses.iter().filter(|own| own.writes || !only_writes) {
+        for own in self
+            .accesses
+            .iter()
+            .filter(|own| own.writes || !only_writes)
+        {
             let has_tag: Term = is_number(terms, own.pointer.tag, tag.into());
             let conditions: [Term; 2] = [terms.not(has_tag), own.covers(terms, byte)];
             ways.push(terms.all(&conditions));

@@ -6,7 +6,7 @@
 use super::blocks::number;
 use crate::ir::{BLOCK_BITS, FIRST_PRIVATE};
 use crate::rung::smt::encode::Encoder;
-use crate::rung::smt::terms::{FALSE, Term, Terms};
+use crate::solver::terms::{FALSE, Term, Terms};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Default)]
@@ -26,7 +26,8 @@ impl Lives {
     pub fn parted_in(&self, terms: &mut Terms, target: &Lives) -> Vec<Term> {
         let parted = |(blocks, together): (&[u32; 2], &Term)| {
             let are_parted: Term = terms.not(target.together.get(blocks).copied().unwrap_or(FALSE));
-            let [first, second] = blocks.map(|own| target.placed.get(&own).copied().unwrap_or(FALSE));
+            let [first, second] =
+                blocks.map(|own| target.placed.get(&own).copied().unwrap_or(FALSE));
             terms.all(&[*together, first, second, are_parted])
         };
         self.together.iter().map(parted).collect()
@@ -38,14 +39,31 @@ impl Encoder<'_> {
     pub(super) fn note_birth(&mut self, block: Term) {
         let (reached, (terms, world)) = (self.reached, self.parts());
         // Nothing sees the address of a private block.
-        let Some(born) = number(terms, block).map(|own| own as u32).filter(|own| *own < FIRST_PRIVATE) else { return };
-        let others = world.outside.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE && *own != born);
+        let Some(born) = number(terms, block)
+            .map(|own| own as u32)
+            .filter(|own| *own < FIRST_PRIVATE)
+        else {
+            return;
+        };
+        let others = world
+            .outside
+            .locals
+            .keys()
+            .copied()
+            .filter(|own| *own < FIRST_PRIVATE && *own != born);
         for other in others.collect::<Vec<u32>>() {
             let block: Term = terms.constant(BLOCK_BITS, other);
-            let conditions: [Term; 2] = [reached, world.outside.is_alive(terms, world.state.memory, block)];
+            let conditions: [Term; 2] = [
+                reached,
+                world.outside.is_alive(terms, world.state.memory, block),
+            ];
             let now: Term = terms.all(&conditions);
-            let ever: &mut Term =
-                world.effects.lives.together.entry([born.min(other), born.max(other)]).or_insert(FALSE);
+            let ever: &mut Term = world
+                .effects
+                .lives
+                .together
+                .entry([born.min(other), born.max(other)])
+                .or_insert(FALSE);
             *ever = terms.any(&[*ever, now]);
         }
     }

@@ -6,8 +6,8 @@ use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
 use super::reading::{Chunk, Query};
 use crate::ir::{Access, ERRNO_BLOCK};
-use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms, deeper};
-use crate::verdict::Topic;
+use crate::rung::evidence::Topic;
+use crate::solver::terms::{FALSE, TRUE, Term, Terms, deeper};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -68,9 +68,17 @@ impl Reach {
     }
 
     pub fn with(mut self, other: Reach) -> Reach {
-        let new: Vec<Pointer> = other.arguments.into_iter().filter(|own| !self.arguments.contains(own)).collect();
+        let new: Vec<Pointer> = other
+            .arguments
+            .into_iter()
+            .filter(|own| !self.arguments.contains(own))
+            .collect();
         self.arguments.extend(new);
-        Reach { others: self.others || other.others, errno: self.errno || other.errno, ..self }
+        Reach {
+            others: self.others || other.others,
+            errno: self.errno || other.errno,
+            ..self
+        }
     }
 
     /// The condition that a callee may use a byte that belongs to the `noalias` parameter with this tag: it has that
@@ -138,40 +146,74 @@ impl Log {
 
 impl Outside {
     /// Whether a block is within a callee's reach.
-    pub(super) fn reaches(&mut self, terms: &mut Terms, reach: &Reach, escaped: &Escaped, block: Term) -> Term {
-        self.by_block(terms, block, &mut Default::default(), &mut |this, terms, block, number| {
-            let otherwise: Term = match number {
-                Some(number) if this.global(number).is_some_and(|own| own.is_constant) => return FALSE,
-                Some(number) if this.locals.contains_key(&number) => escaped
-                    .get(&Secret::Block(number))
-                    .filter(|_| reach.others)
-                    .map_or(FALSE, |(condition, _)| *condition),
-                _ if reach.errno && !reach.others => is_number(terms, block, ERRNO_BLOCK.into()),
-                _ => truth(reach.others),
-            };
-            let ways: Vec<Term> =
-                reach.arguments.iter().map(|own| terms.equal(own.block, block)).chain([otherwise]).collect();
-            terms.any(&ways)
-        })
+    pub(super) fn reaches(
+        &mut self,
+        terms: &mut Terms,
+        reach: &Reach,
+        escaped: &Escaped,
+        block: Term,
+    ) -> Term {
+        self.by_block(
+            terms,
+            block,
+            &mut Default::default(),
+            &mut |this, terms, block, number| {
+                let otherwise: Term = match number {
+                    Some(number) if this.global(number).is_some_and(|own| own.is_constant) => {
+                        return FALSE;
+                    }
+                    Some(number) if this.locals.contains_key(&number) => escaped
+                        .get(&Secret::Block(number))
+                        .filter(|_| reach.others)
+                        .map_or(FALSE, |(condition, _)| *condition),
+                    _ if reach.errno && !reach.others => {
+                        is_number(terms, block, ERRNO_BLOCK.into())
+                    }
+                    _ => truth(reach.others),
+                };
+                let ways: Vec<Term> = reach
+                    .arguments
+                    .iter()
+                    .map(|own| terms.equal(own.block, block))
+                    .chain([otherwise])
+                    .collect();
+                terms.any(&ways)
+            },
+        )
     }
 
     pub(super) fn is_alive(&mut self, terms: &mut Terms, version: Version, block: Term) -> Term {
-        self.by_block(terms, block, &mut Default::default(), &mut |this, terms, block, number| {
-            if number.is_some_and(|own| this.global(own).is_some()) {
-                TRUE
-            } else {
-                this.lives_in(terms, version, block, number)
-            }
-        })
+        self.by_block(
+            terms,
+            block,
+            &mut Default::default(),
+            &mut |this, terms, block, number| {
+                if number.is_some_and(|own| this.global(own).is_some()) {
+                    TRUE
+                } else {
+                    this.lives_in(terms, version, block, number)
+                }
+            },
+        )
     }
 
-    fn lives_in(&mut self, terms: &mut Terms, version: Version, block: Term, number: Option<u32>) -> Term {
+    fn lives_in(
+        &mut self,
+        terms: &mut Terms,
+        version: Version,
+        block: Term,
+        number: Option<u32>,
+    ) -> Term {
         if let Some(known) = self.log.lives.get(&(version, block)) {
             return *known;
         }
         let local = number.and_then(|own| self.locals.get(&own)).copied();
         let Some((earlier, change)) = self.log.change(version) else {
-            return if local.is_some() { FALSE } else { self.function(terms, Topic::Alive, &[block], 1) };
+            return if local.is_some() {
+                FALSE
+            } else {
+                self.function(terms, Topic::Alive, &[block], 1)
+            };
         };
         let before = |this: &mut Outside, terms: &mut Terms, version: Version| {
             deeper(|| this.lives_in(terms, version, block, number))
@@ -181,7 +223,10 @@ impl Outside {
                 let (then, otherwise) = (before(self, terms, earlier), before(self, terms, *other));
                 terms.ite(*condition, then, otherwise)
             }
-            Change::Life { block: changed, is_alive } => match terms.equal(*changed, block) {
+            Change::Life {
+                block: changed,
+                is_alive,
+            } => match terms.equal(*changed, block) {
                 TRUE => truth(*is_alive),
                 is_it => {
                     let otherwise: Term = before(self, terms, earlier);
@@ -189,16 +234,27 @@ impl Outside {
                 }
             },
             Change::Call(havoc)
-                if let Some(spared) = havoc.spares.as_ref().filter(|_| local.is_none_or(|own| own.is_heap)) =>
+                if let Some(spared) = havoc
+                    .spares
+                    .as_ref()
+                    .filter(|_| local.is_none_or(|own| own.is_heap)) =>
             {
-                let is_spared: Vec<Term> = spared.iter().map(|own| terms.equal(*own, block)).collect();
-                let (is_spared, is_reached) =
-                    (terms.any(&is_spared), self.reaches(terms, &havoc.writes, &havoc.escaped_before, block));
+                let is_spared: Vec<Term> =
+                    spared.iter().map(|own| terms.equal(*own, block)).collect();
+                let (is_spared, is_reached) = (
+                    terms.any(&is_spared),
+                    self.reaches(terms, &havoc.writes, &havoc.escaped_before, block),
+                );
                 let is_exposed: Term = terms.not(is_spared);
                 let is_exposed: Term = terms.all(&[is_exposed, is_reached]);
                 if self.grain == Grain::Coarse {
-                    let after: Term = self.coarse_function(terms, "alive after", &[havoc.event, block], 1);
-                    let otherwise: Term = if is_exposed == TRUE { after } else { before(self, terms, earlier) };
+                    let after: Term =
+                        self.coarse_function(terms, "alive after", &[havoc.event, block], 1);
+                    let otherwise: Term = if is_exposed == TRUE {
+                        after
+                    } else {
+                        before(self, terms, earlier)
+                    };
                     terms.ite(is_exposed, after, otherwise)
                 } else {
                     let allocator: Term = self.property(terms, Property::Allocator, block);

@@ -7,12 +7,15 @@ use super::pointers::{Escaped, OUTSIDE_BITS, Pointer};
 use super::reading::{Chunk, Purpose, Query, overlap};
 use super::seen::Seen;
 use super::{Secret, State};
-use crate::ir::{Access, BLOCK_BITS, Definition, Function, LoopId, Loops, MemoryOp, PROVENANCE_BITS, Pair, Promises};
+use crate::ir::{
+    Access, BLOCK_BITS, Definition, Function, LoopId, Loops, MemoryOp, PROVENANCE_BITS, Pair,
+    Promises,
+};
 use crate::ir::{Space, TAG_BITS, Type, Usage, ValueId};
 use crate::rung::smt::encode::loops::Unknowns;
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
+use crate::solver::terms::{Operator, TRUE, Term, Terms};
 use rustc_hash::FxHashSet;
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -48,7 +51,8 @@ impl State {
     }
 
     pub fn escaped_since(&self, earlier: &State) -> Vec<Secret> {
-        let is_new = |own: &Secret| ![TRUE, self.has_escaped(*own)].contains(&earlier.has_escaped(*own));
+        let is_new =
+            |own: &Secret| ![TRUE, self.has_escaped(*own)].contains(&earlier.has_escaped(*own));
         self.escaped.keys().copied().filter(is_new).collect()
     }
 }
@@ -64,26 +68,41 @@ struct Origins {
 }
 
 fn origins(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) -> Origins {
-    let (mut found, mut waiting, mut seen) = (Origins::default(), vec![pointer], FxHashSet::<ValueId>::default());
-    let has_pointer = |id: &ValueId| function.values[*id].ty.has_part(&|part| part.space().is_some());
+    let (mut found, mut waiting, mut seen) = (
+        Origins::default(),
+        vec![pointer],
+        FxHashSet::<ValueId>::default(),
+    );
+    let has_pointer = |id: &ValueId| {
+        function.values[*id]
+            .ty
+            .has_part(&|part| part.space().is_some())
+    };
     while let Some(id) = waiting.pop() {
         let definition: &Definition = &function.values[id].definition;
         // The arm of a phi that the loop is entered with need not come before it on every path.
-        let is_made: bool = matches!(definition.memory_op(), Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. }));
+        let is_made: bool = matches!(
+            definition.memory_op(),
+            Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. })
+        );
         if loops.comes_before(own, id) || is_made {
             found.bases.push(id);
             continue;
         }
         found.is_frozen |= matches!(definition, Definition::Freeze(_));
-        found.is_foreign |=
-            matches!(definition, Definition::Call(_) | Definition::Landing { .. } | Definition::Freeze(_))
-                || matches!(
-                    definition.memory_op(),
-                    Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger)
-                );
+        found.is_foreign |= matches!(
+            definition,
+            Definition::Call(_) | Definition::Landing { .. } | Definition::Freeze(_)
+        ) || matches!(
+            definition.memory_op(),
+            Some(MemoryOp::Load(_) | MemoryOp::MaskedLoad | MemoryOp::FromInteger)
+        );
         if !matches!(definition.memory_op(), Some(MemoryOp::Load(_))) {
             waiting.extend(
-                loops.live_operands(function, id).into_iter().filter(|own| has_pointer(own) && seen.insert(*own)),
+                loops
+                    .live_operands(function, id)
+                    .into_iter()
+                    .filter(|own| has_pointer(own) && seen.insert(*own)),
             );
         }
     }
@@ -127,16 +146,33 @@ impl<'a> Encoder<'a> {
     fn reach_of(&mut self, loops: &Loops, own: LoopId, pointers: &[ValueId]) -> Reach {
         let (function, mut reach): (&Function, Reach) = (self.function, Reach::default());
         for pointer in pointers {
-            let Origins { bases, is_foreign, is_frozen } = origins(function, loops, own, *pointer);
+            let Origins {
+                bases,
+                is_foreign,
+                is_frozen,
+            } = origins(function, loops, own, *pointer);
             let (terms, world) = self.parts();
-            let (nowhere, locals) =
-                (terms.constant(Space::DEFAULT.bits, 0u8), world.outside.locals.keys().filter(|_| is_frozen));
-            reach.arguments.extend(locals.map(|own| Pointer::to_block(terms, *own, nowhere, Space::DEFAULT)));
+            let (nowhere, locals) = (
+                terms.constant(Space::DEFAULT.bits, 0u8),
+                world.outside.locals.keys().filter(|_| is_frozen),
+            );
+            reach
+                .arguments
+                .extend(locals.map(|own| Pointer::to_block(terms, *own, nowhere, Space::DEFAULT)));
             reach.others |= is_foreign;
             let is_encoded = |id: &ValueId| loops.home[*id].is_none() || self.values[*id].is_some();
-            for id in bases.into_iter().filter(is_encoded).collect::<Vec<ValueId>>() {
+            for id in bases
+                .into_iter()
+                .filter(is_encoded)
+                .collect::<Vec<ValueId>>()
+            {
                 let value: Value = self.value(id);
-                for (ty, lane) in function.values[id].ty.scalars().into_iter().zip(value.lanes) {
+                for (ty, lane) in function.values[id]
+                    .ty
+                    .scalars()
+                    .into_iter()
+                    .zip(value.lanes)
+                {
                     reach.arguments.extend(self.pointers_in(lane, ty));
                 }
             }
@@ -145,15 +181,20 @@ impl<'a> Encoder<'a> {
     }
 
     /// `None` if the loop writes nothing.
-    pub(in crate::rung::smt::encode) fn frame(&mut self, loops: &Loops, own: LoopId) -> Option<Frame> {
+    pub(in crate::rung::smt::encode) fn frame(
+        &mut self,
+        loops: &Loops,
+        own: LoopId,
+    ) -> Option<Frame> {
         let (function, mut frame): (&Function, Frame) = (self.function, Frame::default());
         let stores_padding = |(_, store): (_, &crate::ir::MemoryInstruction)| matches!(&store.op, MemoryOp::Store(access) if !access.offsets.is_empty());
         let world = self.world();
-        let may_copy_undef =
-            !world.scope.objects.locals[world.side].is_empty() || function.memory_instructions().any(stores_padding);
+        let may_copy_undef = !world.scope.objects.locals[world.side].is_empty()
+            || function.memory_instructions().any(stores_padding);
         for id in loops.instructions(function, own) {
             let definition: &Definition = &function.values[id].definition;
-            let (operands, mut access, mut size) = (definition.operands(), Access::aligned(1), None);
+            let (operands, mut access, mut size) =
+                (definition.operands(), Access::aligned(1), None);
             let mut frees: Option<bool> = None;
             let may_write_undef = match definition.memory_op() {
                 Some(MemoryOp::Store(access)) => !access.offsets.is_empty(),
@@ -163,36 +204,62 @@ impl<'a> Encoder<'a> {
             let reach: Reach = match (definition, definition.memory_op()) {
                 (_, Some(MemoryOp::Store(its))) => {
                     let is_fixed: bool = !loops.defines(own, operands[1]);
-                    (access.aliasing, size) =
-                        (its.aliasing.clone(), is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1));
+                    (access.aliasing, size) = (
+                        its.aliasing.clone(),
+                        is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1),
+                    );
                     self.reach_of(loops, own, &operands[1..])
                 }
                 (_, Some(MemoryOp::MaskedStore)) => self.reach_of(loops, own, &operands[1..2]),
-                (_, Some(op @ (MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill | MemoryOp::Free(_)))) => {
+                (
+                    _,
+                    Some(
+                        op @ (MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill | MemoryOp::Free(_)),
+                    ),
+                ) => {
                     frees = matches!(op, MemoryOp::Free(_)).then_some(false);
                     self.reach_of(loops, own, &operands[..1])
                 }
-                (_, Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)) => self.reach_of(loops, own, &operands),
+                (_, Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)) => {
+                    self.reach_of(loops, own, &operands)
+                }
                 (Definition::Call(call), _) if !call.linked().is_quiet() => {
                     let facts = &call.linked().facts;
                     frame.has_barrier |= call.linked().is_barrier();
                     let is_written = |(at, id): &(usize, &ValueId)| {
-                        function.values[**id].ty.has_part(&|part| part.space().is_some())
-                            && (call.is_volatile_store() || !facts.usages[*at].contains(Usage::NO_WRITE))
+                        function.values[**id]
+                            .ty
+                            .has_part(&|part| part.space().is_some())
+                            && (call.is_volatile_store()
+                                || !facts.usages[*at].contains(Usage::NO_WRITE))
                     };
-                    let given: Vec<ValueId> =
-                        call.arguments().iter().enumerate().filter(is_written).map(|(_, id)| *id).collect();
+                    let given: Vec<ValueId> = call
+                        .arguments()
+                        .iter()
+                        .enumerate()
+                        .filter(is_written)
+                        .map(|(_, id)| *id)
+                        .collect();
                     frees = (!facts.promises.contains(Promises::NOFREE)).then_some(true);
-                    let [others, errno] =
-                        [Promises::WRITES_NO_OTHER, Promises::WRITES_NO_ERRNO].map(|own| !facts.promises.contains(own));
-                    self.reach_of(loops, own, &given).with(Reach { others, errno, arguments: Vec::new() })
+                    let [others, errno] = [Promises::WRITES_NO_OTHER, Promises::WRITES_NO_ERRNO]
+                        .map(|own| !facts.promises.contains(own));
+                    self.reach_of(loops, own, &given).with(Reach {
+                        others,
+                        errno,
+                        arguments: Vec::new(),
+                    })
                 }
                 _ => continue,
             };
             if let Some(by_callee) = frees {
                 let (earlier, by_callees) = frame.frees.take().unwrap_or((Reach::default(), true));
                 frame.frees = Some((earlier.with(reach), by_callees && by_callee));
-            } else if !frame.writes.contains(&(reach.clone(), access.clone(), size, may_write_undef)) {
+            } else if !frame.writes.contains(&(
+                reach.clone(),
+                access.clone(),
+                size,
+                may_write_undef,
+            )) {
                 frame.writes.push((reach, access, size, may_write_undef));
             }
         }
@@ -213,13 +280,26 @@ impl<'a> Encoder<'a> {
         escapes: &BTreeSet<Secret>,
     ) {
         let (event, when, world) = (self.loop_event(summary), self.reached, self.world());
-        let exists =
-            |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
-        world.state.escaped.extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
+        let exists = |own: &&Secret| !matches!(own, Secret::Block(number) if !world.outside.locals.contains_key(number));
+        world
+            .state
+            .escaped
+            .extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
         // The accesses of earlier steps are forgotten, so the source gains nothing more from a promise to write before it reads.
-        world.strays.extend((world.side == 0).then_some(Stray { when, through: None, event: None }));
-        let Some(Frame { writes, frees, has_barrier }) = frame else { return };
+        world.strays.extend((world.side == 0).then_some(Stray {
+            when,
+            through: None,
+            event: None,
+        }));
+        let Some(Frame {
+            writes,
+            frees,
+            has_barrier,
+        }) = frame
+        else {
+            return;
+        };
         world.state.barrier = has_barrier.then_some(event).or(world.state.barrier);
         let spared = world.parameters.iter().filter_map(|own| own.spared);
         let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
@@ -230,18 +310,23 @@ impl<'a> Encoder<'a> {
             escaped_before: escaped.clone(),
             escaped_after: escaped.clone(),
         };
-        let scribbles = writes.into_iter().map(|(reach, access, size, may_write_undef)| Scribble {
-            havoc: havoc(reach, None),
-            access,
-            size,
-            may_write_undef,
-        });
+        let scribbles = writes
+            .into_iter()
+            .map(|(reach, access, size, may_write_undef)| Scribble {
+                havoc: havoc(reach, None),
+                access,
+                size,
+                may_write_undef,
+            });
         let scribbles: Vec<Scribble> = scribbles.collect();
         if !scribbles.is_empty() {
             self.change(Change::Loop(scribbles));
         }
         if let Some((reach, by_callees)) = frees {
-            self.change(Change::Call(Rc::new(havoc(reach, Some(if by_callees { spared } else { Vec::new() })))));
+            self.change(Change::Call(Rc::new(havoc(
+                reach,
+                Some(if by_callees { spared } else { Vec::new() }),
+            ))));
         }
     }
 
@@ -249,16 +334,18 @@ impl<'a> Encoder<'a> {
     /// Returns how many there are.
     pub(in crate::rung::smt::encode) fn release_stashed(&mut self, first: usize) -> usize {
         let stashed: Vec<((Pointer, Term), Term)> = self.world().stashed.clone();
-        stashed[first..]
-            .iter()
-            .for_each(|(pointer, when)| self.escape_unless_poison(*pointer, *when, Route::Untracked));
+        stashed[first..].iter().for_each(|(pointer, when)| {
+            self.escape_unless_poison(*pointer, *when, Route::Untracked)
+        });
         stashed.len()
     }
 
     /// The source goes on with the target's memory, which refines its own, if that has all that it needs.
     pub(in crate::rung::smt::encode) fn adopt(&mut self, theirs: &State) {
         let world = self.world();
-        let is_shared: bool = world.scope.objects.locals[0].values().all(|own| own.is_paired);
+        let is_shared: bool = world.scope.objects.locals[0]
+            .values()
+            .all(|own| own.is_paired);
         if is_shared {
             world.state.memory = theirs.memory;
         }
@@ -268,18 +355,35 @@ impl<'a> Encoder<'a> {
     pub(in crate::rung::smt::encode) fn any_pointer(&mut self, bits: Term, ty: &Type) -> Term {
         let Some(space) = ty.space() else { return bits };
         let (terms, world) = self.parts();
-        let own = world.scope.objects.locals.iter().flat_map(|own| own.values()).map(|own| own.block);
-        let blocks =
-            own.filter(|own| world.outside.locals.contains_key(own)).map(|own| (Secret::Block(own), (TRUE, None)));
-        let tags = world.parameters.iter().filter(|own| own.tag != 0).map(|own| (Secret::Tag(own.tag), (TRUE, None)));
+        let own = world
+            .scope
+            .objects
+            .locals
+            .iter()
+            .flat_map(|own| own.values())
+            .map(|own| own.block);
+        let blocks = own
+            .filter(|own| world.outside.locals.contains_key(own))
+            .map(|own| (Secret::Block(own), (TRUE, None)));
+        let tags = world
+            .parameters
+            .iter()
+            .filter(|own| own.tag != 0)
+            .map(|own| (Secret::Tag(own.tag), (TRUE, None)));
         let all: Escaped = blocks.chain(tags).collect();
-        let (raw, address) = (terms.field(bits, space.bits, PROVENANCE_BITS), terms.field(bits, 0, space.bits));
+        let (raw, address) = (
+            terms.field(bits, space.bits, PROVENANCE_BITS),
+            terms.field(bits, 0, space.bits),
+        );
         let provenance: Term = world.outside.foreign(terms, raw, &all);
         terms.binary(Operator::Concat, provenance, address)
     }
 
     fn located(&mut self, (lane, id): Located) -> Pointer {
-        let space: Space = self.pair().target.values[id].ty.space().expect("a place has a pointer");
+        let space: Space = self.pair().target.values[id]
+            .ty
+            .space()
+            .expect("a place has a pointer");
         self.pointer(lane, space)
     }
 
@@ -299,9 +403,21 @@ impl<'a> Encoder<'a> {
             exclusive: world.exclusive_tags(),
             purpose: Purpose::Run,
         };
-        let Chunk { data, poison, provenance, .. } = world.outside.read(terms, state.memory, &query);
-        let bits: Term = if ty.space().is_some() { terms.binary(Operator::Concat, provenance, data) } else { data };
-        let value = Value { lanes: [Lane { bits, poison }].into(), reads: self.world().stored_reads.clone() };
+        let Chunk {
+            data,
+            poison,
+            provenance,
+            ..
+        } = world.outside.read(terms, state.memory, &query);
+        let bits: Term = if ty.space().is_some() {
+            terms.binary(Operator::Concat, provenance, data)
+        } else {
+            data
+        };
+        let value = Value {
+            lanes: [Lane { bits, poison }].into(),
+            reads: self.world().stored_reads.clone(),
+        };
         self.choices.piloted(self.terms, &value)
     }
 
@@ -312,44 +428,88 @@ impl<'a> Encoder<'a> {
         value: &Value,
         access: &Access,
     ) -> Result<(), Failure> {
-        let (to, value) = (self.located(place), Value { reads: Reads::new(), ..value.clone() });
+        let (to, value) = (
+            self.located(place),
+            Value {
+                reads: Reads::new(),
+                ..value.clone()
+            },
+        );
         self.store(to, ty, &value, access, Vec::new())
     }
 
     /// A load of the whole place gives a scalar. Its bytes may be otherwise, as when only some of them are poison.
-    pub(in crate::rung::smt::encode) fn put_whole(&mut self, place: Located, ty: &Type, lane: Lane) {
+    pub(in crate::rung::smt::encode) fn put_whole(
+        &mut self,
+        place: Located,
+        ty: &Type,
+        lane: Lane,
+    ) {
         let (to, terms) = (self.located(place), &mut *self.terms);
         let chunk = match ty.space() {
             Some(space) => {
-                let (address, provenance) =
-                    (terms.field(lane.bits, 0, space.bits), terms.field(lane.bits, space.bits, PROVENANCE_BITS));
-                Chunk { provenance, ..Chunk::plain(terms, address, lane.poison) }
+                let (address, provenance) = (
+                    terms.field(lane.bits, 0, space.bits),
+                    terms.field(lane.bits, space.bits, PROVENANCE_BITS),
+                );
+                Chunk {
+                    provenance,
+                    ..Chunk::plain(terms, address, lane.poison)
+                }
             }
             None => Chunk::plain(terms, lane.bits, lane.poison),
         };
-        self.change(Change::Whole { to, chunk, has_provenance: ty.space().is_some() });
+        self.change(Change::Whole {
+            to,
+            chunk,
+            has_provenance: ty.space().is_some(),
+        });
     }
 
     /// A place holds anything, and not what the other function has there.
-    pub(in crate::rung::smt::encode) fn forget(&mut self, summary: usize, place: Located, ty: &Type, access: &Access) {
+    pub(in crate::rung::smt::encode) fn forget(
+        &mut self,
+        summary: usize,
+        place: Located,
+        ty: &Type,
+        access: &Access,
+    ) {
         let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
         let event: Term = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
-        let writes = Reach { arguments: vec![to], ..Reach::default() };
-        let havoc =
-            Havoc { event, writes, spares: None, escaped_before: self.escaped(), escaped_after: self.escaped() };
+        let writes = Reach {
+            arguments: vec![to],
+            ..Reach::default()
+        };
+        let havoc = Havoc {
+            event,
+            writes,
+            spares: None,
+            escaped_before: self.escaped(),
+            escaped_after: self.escaped(),
+        };
         let (access, size) = (access.clone(), Some(access.pieces(ty).1));
-        self.change(Change::Loop(vec![Scribble { havoc, access, size, may_write_undef: false }]));
+        self.change(Change::Loop(vec![Scribble {
+            havoc,
+            access,
+            size,
+            may_write_undef: false,
+        }]));
     }
 
     /// The condition that a block on the stack is not as alive as it was.
     pub(in crate::rung::smt::encode) fn lives_differ(&mut self, earlier: &State) -> Term {
         let (terms, world) = self.parts();
-        let stack: Vec<u32> =
-            world.outside.locals.iter().filter(|(_, own)| !own.is_heap).map(|(own, _)| *own).collect();
+        let stack: Vec<u32> = world
+            .outside
+            .locals
+            .iter()
+            .filter(|(_, own)| !own.is_heap)
+            .map(|(own, _)| *own)
+            .collect();
         let differs = |number: u32| {
             let block: Term = terms.constant(BLOCK_BITS, number);
-            let [before, now] =
-                [earlier.memory, world.state.memory].map(|own| world.outside.is_alive(terms, own, block));
+            let [before, now] = [earlier.memory, world.state.memory]
+                .map(|own| world.outside.is_alive(terms, own, block));
             terms.distinct(before, now)
         };
         let ways: Vec<Term> = stack.into_iter().map(differs).collect();
@@ -363,30 +523,60 @@ impl<'a> Encoder<'a> {
         spared: &[(Located, &Type)],
         unknowns: &Unknowns,
     ) -> Vec<Term> {
-        let spared: Vec<(Pointer, u64)> =
-            spared.iter().map(|(place, ty)| (self.located(*place), Access::default().pieces(ty).1)).collect();
+        let spared: Vec<(Pointer, u64)> = spared
+            .iter()
+            .map(|(place, ty)| (self.located(*place), Access::default().pieces(ty).1))
+            .collect();
         let (terms, world) = self.parts();
-        let space = Space { bits: world.outside.address_bits, ..Space::DEFAULT };
-        let (low, address) =
-            (unknowns.get(terms, "block".into(), OUTSIDE_BITS), unknowns.get(terms, "address".into(), space.bits));
-        let locals = world.scope.objects.locals[0].values().filter(|own| own.is_paired);
-        let locals: BTreeSet<u32> =
-            locals.map(|own| own.block).filter(|own| world.outside.locals.contains_key(own)).collect();
-        let mut blocks: Vec<Term> = locals.into_iter().map(|own| terms.constant(BLOCK_BITS, own)).collect();
+        let space = Space {
+            bits: world.outside.address_bits,
+            ..Space::DEFAULT
+        };
+        let (low, address) = (
+            unknowns.get(terms, "block".into(), OUTSIDE_BITS),
+            unknowns.get(terms, "address".into(), space.bits),
+        );
+        let locals = world.scope.objects.locals[0]
+            .values()
+            .filter(|own| own.is_paired);
+        let locals: BTreeSet<u32> = locals
+            .map(|own| own.block)
+            .filter(|own| world.outside.locals.contains_key(own))
+            .collect();
+        let mut blocks: Vec<Term> = locals
+            .into_iter()
+            .map(|own| terms.constant(BLOCK_BITS, own))
+            .collect();
         blocks.push(terms.extend(Operator::ZeroExtend, BLOCK_BITS, low));
         let mut ways: Vec<Term> = Vec::new();
-        for block in blocks.into_iter().filter(|_| loose.memory != world.state.memory) {
-            let byte = Pointer { tag: terms.constant(TAG_BITS, 0u8), block, address, space };
+        for block in blocks
+            .into_iter()
+            .filter(|_| loose.memory != world.state.memory)
+        {
+            let byte = Pointer {
+                tag: terms.constant(TAG_BITS, 0u8),
+                block,
+                address,
+                space,
+            };
             let covers = |(own, size): &(Pointer, u64)| {
-                let ([one, size], same_block) =
-                    ([1, *size].map(|own| terms.constant(space.bits, own)), terms.equal(own.block, block));
+                let ([one, size], same_block) = (
+                    [1, *size].map(|own| terms.constant(space.bits, own)),
+                    terms.equal(own.block, block),
+                );
                 overlap(terms, same_block, [(address, one), (own.address, size)])
             };
             let covered: Vec<Term> = spared.iter().map(covers).collect();
             let is_spared: Term = terms.any(&covered);
-            let [own, other]: [Seen; 2] =
-                [loose.memory, world.state.memory].map(|memory| world.outside.byte_at(terms, memory, byte, byte.tag));
-            ways.push(Seen { poison: terms.any(&[own.poison, is_spared]), ..own }.is_broken_by(terms, &other));
+            let [own, other]: [Seen; 2] = [loose.memory, world.state.memory]
+                .map(|memory| world.outside.byte_at(terms, memory, byte, byte.tag));
+            ways.push(
+                Seen {
+                    poison: terms.any(&[own.poison, is_spared]),
+                    ..own
+                }
+                .is_broken_by(terms, &other),
+            );
         }
         ways
     }

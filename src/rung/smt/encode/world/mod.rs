@@ -36,8 +36,10 @@ pub use seen::Seen;
 pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
-use crate::ir::{Approximation, Direction, Function, Inexact, Objects, Pair, Promises, ValueId, quoted};
-use crate::rung::smt::terms::{FALSE, Term, Terms};
+use crate::ir::{
+    Approximation, Direction, Function, Inexact, Objects, Pair, Promises, ValueId, quoted,
+};
+use crate::solver::terms::{FALSE, Term, Terms};
 use log::Version;
 use pointers::Pointer;
 use std::collections::BTreeMap;
@@ -151,31 +153,60 @@ pub struct Doubt {
 impl Doubt {
     pub fn approximation(&self, functions: [&Function; 2]) -> Approximation {
         let function = functions[self.side];
-        let place =
-            self.at.map_or_else(|| format!("in the header of @{}", quoted(&function.name)), |id| function.place_of(id));
-        Approximation { kind: self.kind, direction: Direction::BlocksProof, place }
+        let place = self.at.map_or_else(
+            || format!("in the header of @{}", quoted(&function.name)),
+            |id| function.place_of(id),
+        );
+        Approximation {
+            kind: self.kind,
+            direction: Direction::BlocksProof,
+            place,
+        }
     }
 }
 
 impl State {
     /// `earlier` where the condition holds, and else this.
-    pub fn merge(&mut self, terms: &mut Terms, outside: &mut Outside, condition: Term, earlier: &State) {
+    pub fn merge(
+        &mut self,
+        terms: &mut Terms,
+        outside: &mut Outside,
+        condition: Term,
+        earlier: &State,
+    ) {
         self.memory = outside.log.merged(condition, earlier.memory, self.memory);
-        for (name, earlier) in [(&mut self.last, earlier.last), (&mut self.barrier, earlier.barrier)] {
+        for (name, earlier) in [
+            (&mut self.last, earlier.last),
+            (&mut self.barrier, earlier.barrier),
+        ] {
             if earlier != *name {
                 let none: Term = terms.constant(u32::BITS, 0u8);
                 *name = Some(terms.ite(condition, earlier.unwrap_or(none), name.unwrap_or(none)));
             }
         }
-        let keys: Vec<Secret> = earlier.escaped.keys().chain(self.escaped.keys()).copied().collect();
-        for key in keys.into_iter().collect::<std::collections::BTreeSet<Secret>>() {
-            let either: Term = terms.ite(condition, earlier.has_escaped(key), self.has_escaped(key));
+        let keys: Vec<Secret> = earlier
+            .escaped
+            .keys()
+            .chain(self.escaped.keys())
+            .copied()
+            .collect();
+        for key in keys
+            .into_iter()
+            .collect::<std::collections::BTreeSet<Secret>>()
+        {
+            let either: Term =
+                terms.ite(condition, earlier.has_escaped(key), self.has_escaped(key));
             self.escaped.insert(key, either);
         }
-        for callee in
-            earlier.counts.keys().chain(self.counts.keys()).copied().collect::<std::collections::BTreeSet<u32>>()
+        for callee in earlier
+            .counts
+            .keys()
+            .chain(self.counts.keys())
+            .copied()
+            .collect::<std::collections::BTreeSet<u32>>()
         {
-            let (own, other): (Count, Count) = (self.count(terms, callee), earlier.count(terms, callee));
+            let (own, other): (Count, Count) =
+                (self.count(terms, callee), earlier.count(terms, callee));
             let (least, most): (u32, u32) = (own.least.min(other.least), own.most.max(other.most));
             // Any way to name the calls will do for a proof, if no two on a path have the same name.
             let count: Count = match outside.grain {
@@ -186,7 +217,11 @@ impl State {
                         other
                     }
                 }
-                _ => Count { least, most, term: terms.ite(condition, other.term, own.term) },
+                _ => Count {
+                    least,
+                    most,
+                    term: terms.ite(condition, other.term, own.term),
+                },
             };
             outside.is_coarse |= outside.grain == Grain::Coarse && own != other;
             self.counts.insert(callee, count);
@@ -204,7 +239,11 @@ impl State {
     }
 
     fn count(&self, terms: &mut Terms, callee: u32) -> Count {
-        let none = || Count { least: 0, most: 0, term: terms.constant(u32::BITS, 0u8) };
+        let none = || Count {
+            least: 0,
+            most: 0,
+            term: terms.constant(u32::BITS, 0u8),
+        };
         self.counts.get(&callee).copied().unwrap_or_else(none)
     }
 }
@@ -220,10 +259,16 @@ impl<'a> Surroundings<'a> {
             parameters: Vec::new(),
             new_promises: function.promises - scope.pair.source.promises - Promises::RESTRICTIONS,
             renews_scopes: function.renews_scopes(),
-            has_scoped_call: function.calls().any(|(id, _)| function.values[id].definition.aliasing().has_scopes()),
-            has_writing_call: function
+            has_scoped_call: function
                 .calls()
-                .any(|(_, call)| !call.linked().facts.promises.contains(Promises::WRITES_NOTHING)),
+                .any(|(id, _)| function.values[id].definition.aliasing().has_scopes()),
+            has_writing_call: function.calls().any(|(_, call)| {
+                !call
+                    .linked()
+                    .facts
+                    .promises
+                    .contains(Promises::WRITES_NOTHING)
+            }),
             reads: Vec::new(),
             stored_reads: Reads::new(),
             accesses: Vec::new(),
@@ -239,7 +284,11 @@ impl<'a> Surroundings<'a> {
 
     /// The tags of the `noalias` parameters, one a bit.
     fn exclusive_tags(&self) -> u64 {
-        self.parameters.iter().filter(|own| own.is_noalias()).map(|own| 1 << own.tag).sum()
+        self.parameters
+            .iter()
+            .filter(|own| own.is_noalias())
+            .map(|own| 1 << own.tag)
+            .sum()
     }
 }
 
@@ -249,13 +298,26 @@ impl<'a> super::Encoder<'a> {
     }
 
     fn parts(&mut self) -> (&mut Terms, &mut Surroundings<'a>) {
-        (self.terms, self.surroundings.as_mut().expect("a function with a pointer or a call has surroundings"))
+        (
+            self.terms,
+            self.surroundings
+                .as_mut()
+                .expect("a function with a pointer or a call has surroundings"),
+        )
     }
 
     /// A proof fails where the condition holds, though the target may be right.
     fn doubt(&mut self, kind: Inexact, condition: Term) {
         let (at, condition) = (self.current, self.terms.all(&[self.reached, condition]));
         let world = self.world();
-        world.effects.doubts.extend((condition != FALSE).then_some(Doubt { kind, side: world.side, at, condition }));
+        world
+            .effects
+            .doubts
+            .extend((condition != FALSE).then_some(Doubt {
+                kind,
+                side: world.side,
+                at,
+                condition,
+            }));
     }
 }

@@ -5,8 +5,8 @@ use super::log::Log;
 use super::quiet::Quiet;
 use super::seen::Probe;
 use crate::ir::{ERRNO_BLOCK, Function, Global, Promises, Space};
-use crate::rung::smt::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
-use crate::verdict::{Question, Topic, World};
+use crate::rung::evidence::{Question, Topic, World};
+use crate::solver::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use dashu_int::UBig;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -73,20 +73,33 @@ pub struct Outside {
 
 fn may_free(function: &Function) -> bool {
     function.memory_instructions().any(|(_, own)| own.frees())
-        || function.calls().any(|(_, own)| !own.linked().facts.promises.contains(Promises::NOFREE))
+        || function
+            .calls()
+            .any(|(_, own)| !own.linked().facts.promises.contains(Promises::NOFREE))
 }
 
 impl Outside {
     pub fn new(scope: super::Scope<'_>) -> Outside {
         let (objects, functions) = (scope.objects, scope.pair.functions());
-        let scalars = functions.iter().flat_map(|own| &own.values).flat_map(|own| own.ty.first_class_parts());
+        let scalars = functions
+            .iter()
+            .flat_map(|own| &own.values)
+            .flat_map(|own| own.ty.first_class_parts());
         let spaces = scalars.filter_map(crate::ir::Type::space);
         let mut mentioned: FxHashMap<(u32, Arc<str>), u32> = FxHashMap::default();
         for (holder, own) in objects.global_blocks().zip(&objects.globals) {
             for cell in own.contents.iter().flatten() {
-                if let crate::ir::Cell::Address { global, significance: 0, .. } = cell {
-                    mentioned
-                        .extend(objects.block_named(holder, global).map(|block| ((holder, global.clone()), block)));
+                if let crate::ir::Cell::Address {
+                    global,
+                    significance: 0,
+                    ..
+                } = cell
+                {
+                    mentioned.extend(
+                        objects
+                            .block_named(holder, global)
+                            .map(|block| ((holder, global.clone()), block)),
+                    );
                 }
             }
         }
@@ -97,8 +110,16 @@ impl Outside {
             is_null_valid: functions[0].environment.is_null_valid,
             is_big_endian: functions[0].environment.big_endian,
             has_turnover: functions.into_iter().any(may_free),
-            address_bits: spaces.clone().map(|own| own.bits).max().unwrap_or(Space::DEFAULT.bits),
-            exception_bits: spaces.clone().find(|own| own.number == 0).unwrap_or(Space::DEFAULT).bits
+            address_bits: spaces
+                .clone()
+                .map(|own| own.bits)
+                .max()
+                .unwrap_or(Space::DEFAULT.bits),
+            exception_bits: spaces
+                .clone()
+                .find(|own| own.number == 0)
+                .unwrap_or(Space::DEFAULT)
+                .bits
                 + crate::ir::PROVENANCE_BITS,
             log: Log::default(),
             locals: BTreeMap::new(),
@@ -115,7 +136,10 @@ impl Outside {
 
     /// With the unknowns of an earlier encoding of the same pair.
     pub fn after(self, earlier: Option<&Outside>) -> Outside {
-        Outside { variables: earlier.map(|own| own.variables.clone()).unwrap_or_default(), ..self }
+        Outside {
+            variables: earlier.map(|own| own.variables.clone()).unwrap_or_default(),
+            ..self
+        }
     }
 
     /// What holds of each block on its own.
@@ -129,7 +153,8 @@ impl Outside {
     }
 
     pub(super) fn global(&self, block: u32) -> Option<&Arc<Global>> {
-        self.globals.get(block.checked_sub(ERRNO_BLOCK + 1)? as usize)
+        self.globals
+            .get(block.checked_sub(ERRNO_BLOCK + 1)? as usize)
     }
 
     pub(super) fn global_blocks(&self) -> std::ops::Range<u32> {
@@ -141,25 +166,47 @@ impl Outside {
     }
 
     /// The answer to a question about numbers that are known. Its low `zeros` bits are clear.
-    pub(super) fn variable(&mut self, terms: &mut Terms, topic: Topic, about: &[u32], width: u32, zeros: u32) -> Term {
+    pub(super) fn variable(
+        &mut self,
+        terms: &mut Terms,
+        topic: Topic,
+        about: &[u32],
+        width: u32,
+        zeros: u32,
+    ) -> Term {
         let new = || {
             let zeros: u32 = zeros.min(width - 1);
             let high: Term = terms.variable(format!("{topic:?}{about:?}"), width - zeros);
             let low: Option<Term> = (zeros > 0).then(|| terms.constant(zeros, 0u8));
             low.map_or(high, |low| terms.binary(Operator::Concat, high, low))
         };
-        *self.variables.entry((topic, about.iter().map(|own| UBig::from(*own)).collect())).or_insert_with(new)
+        *self
+            .variables
+            .entry((topic, about.iter().map(|own| UBig::from(*own)).collect()))
+            .or_insert_with(new)
     }
 
     /// The answer to a question about terms.
-    pub(super) fn function(&mut self, terms: &mut Terms, topic: Topic, about: &[Term], width: u32) -> Term {
+    pub(super) fn function(
+        &mut self,
+        terms: &mut Terms,
+        topic: Topic,
+        about: &[Term],
+        width: u32,
+    ) -> Term {
         let operator: Operator = terms.named_function(&format!("{topic:?}"), 0);
         self.topics.insert(operator, topic);
         terms.make(operator, width, about)
     }
 
     /// An answer that only a coarse world has, and that the model is never told.
-    pub(super) fn coarse_function(&mut self, terms: &mut Terms, name: &str, about: &[Term], width: u32) -> Term {
+    pub(super) fn coarse_function(
+        &mut self,
+        terms: &mut Terms,
+        name: &str,
+        about: &[Term],
+        width: u32,
+    ) -> Term {
         self.is_coarse |= !self.has_no_blocks();
         let operator: Operator = terms.named_function(name, width.into());
         terms.make(operator, width, about)
@@ -167,33 +214,61 @@ impl Outside {
 
     /// What holds of the blocks that a goal mentions.
     pub fn facts(&self, terms: &mut Terms, goal: Term) -> Term {
-        let cone: Vec<Term> = if self.extents.is_empty() { Vec::new() } else { terms.cone(&[goal]) };
-        let is_mentioned = |own: &&Extent| {
-            let variable =
-                |term: Term| if terms[term].operator == Operator::Concat { terms[term].operands[0] } else { term };
-            self.grain != Grain::Coarse
-                || [own.start, own.end].iter().any(|term| cone.binary_search(&variable(*term)).is_ok())
+        let cone: Vec<Term> = if self.extents.is_empty() {
+            Vec::new()
+        } else {
+            terms.cone(&[goal])
         };
-        let extents: Vec<Extent> = self.extents.values().filter(is_mentioned).copied().collect();
+        let is_mentioned = |own: &&Extent| {
+            let variable = |term: Term| {
+                if terms[term].operator == Operator::Concat {
+                    terms[term].operands[0]
+                } else {
+                    term
+                }
+            };
+            self.grain != Grain::Coarse
+                || [own.start, own.end]
+                    .iter()
+                    .any(|term| cone.binary_search(&variable(*term)).is_ok())
+        };
+        let extents: Vec<Extent> = self
+            .extents
+            .values()
+            .filter(is_mentioned)
+            .copied()
+            .collect();
         let mut facts: Vec<Term> = extents.iter().map(|own| own.fact).collect();
         for (at, own) in extents.iter().enumerate() {
             match self.grain {
                 Grain::Coarse => {}
                 Grain::Tidy => facts.push(self.is_tidy(terms, own)),
-                Grain::Replayable | Grain::Exact => {
-                    facts.extend(extents[..at].iter().map(|other| self.are_apart(terms, own, other)))
-                }
+                Grain::Replayable | Grain::Exact => facts.extend(
+                    extents[..at]
+                        .iter()
+                        .map(|other| self.are_apart(terms, own, other)),
+                ),
             }
         }
-        facts.extend(self.wishes.iter().filter(|_| matches!(self.grain, Grain::Tidy | Grain::Replayable)));
+        facts.extend(
+            self.wishes
+                .iter()
+                .filter(|_| matches!(self.grain, Grain::Tidy | Grain::Replayable)),
+        );
         terms.conjunction(&facts)
     }
 
     /// The high half of each address in the block is the block's number, and the block is small and starts there.
     fn is_tidy(&self, terms: &mut Terms, own: &Extent) -> Term {
         let (bits, low): (u32, u32) = (own.space.bits, own.space.bits / 2);
-        let (number, shift) = (super::blocks::resized(terms, own.block, bits), terms.constant(bits, low));
-        let (start, small) = (terms.binary(Operator::Shl, number, shift), low.min(LARGEST_TIDY_BITS));
+        let (number, shift) = (
+            super::blocks::resized(terms, own.block, bits),
+            terms.constant(bits, low),
+        );
+        let (start, small) = (
+            terms.binary(Operator::Shl, number, shift),
+            low.min(LARGEST_TIDY_BITS),
+        );
         let [high, end] = [start, own.end].map(|bound| terms.extract(small, bits - small, bound));
         let same: [Term; 2] = [terms.equal(own.start, start), terms.equal(end, high)];
         let (holds, absent) = (terms.all(&same), terms.not(own.exists));
@@ -203,32 +278,57 @@ impl Outside {
     /// Only blocks that are alive at once must be apart. A global always is alive, and a stack block is unless its
     /// lifetime is marked. One from outside may be dead, or be freed, and lies apart from the stack all the same.
     fn are_apart(&self, terms: &mut Terms, own: &Extent, other: &Extent) -> Term {
-        let number = |extent: &Extent| terms.value(extent.block).and_then(|own| u32::try_from(own).ok());
+        let number = |extent: &Extent| {
+            terms
+                .value(extent.block)
+                .and_then(|own| u32::try_from(own).ok())
+        };
         let numbers: [Option<u32>; 2] = [number(own), number(other)];
         let may_be_merged = |number: &Option<u32>| {
-            number.and_then(|own| self.global(own)).filter(|own| own.is_constant).map(|own| own.may_be_merged)
+            number
+                .and_then(|own| self.global(own))
+                .filter(|own| own.is_constant)
+                .map(|own| own.may_be_merged)
         };
         let merged: [Option<bool>; 2] = numbers.each_ref().map(may_be_merged);
         let lasts = |number: &Option<u32>| {
-            number.is_some_and(|own| self.global(own).is_some() || self.locals.get(&own).is_some_and(|own| own.lasts))
+            number.is_some_and(|own| {
+                self.global(own).is_some() || self.locals.get(&own).is_some_and(|own| own.lasts)
+            })
         };
         let is_global = |number: &Option<u32>| number.is_some_and(|own| self.global(own).is_some());
-        let is_local = |number: &Option<u32>| number.is_some_and(|own| self.locals.contains_key(&own));
-        let is_heap =
-            |number: &Option<u32>| number.and_then(|own| self.locals.get(&own)).is_some_and(|own| own.is_heap);
+        let is_local =
+            |number: &Option<u32>| number.is_some_and(|own| self.locals.contains_key(&own));
+        let is_heap = |number: &Option<u32>| {
+            number
+                .and_then(|own| self.locals.get(&own))
+                .is_some_and(|own| own.is_heap)
+        };
         let may_share: bool = own.space != other.space
             || merged.iter().all(Option::is_some) && merged.contains(&Some(true))
             || numbers.iter().all(is_local) && !numbers.iter().any(lasts)
-            || numbers.iter().any(is_heap) && !numbers.iter().any(|own| is_global(own) || lasts(own));
+            || numbers.iter().any(is_heap)
+                && !numbers.iter().any(|own| is_global(own) || lasts(own));
         if may_share {
             return TRUE;
         }
         let mut ways: Vec<Term> = vec![terms.equal(own.block, other.block)];
-        let stay: Option<(Term, Term)> = own.stays.zip(other.stays).filter(|_| self.grain == Grain::Exact);
-        ways.extend(stay.into_iter().flat_map(<[Term; 2]>::from).map(|own| terms.not(own)));
+        let stay: Option<(Term, Term)> = own
+            .stays
+            .zip(other.stays)
+            .filter(|_| self.grain == Grain::Exact);
+        ways.extend(
+            stay.into_iter()
+                .flat_map(<[Term; 2]>::from)
+                .map(|own| terms.not(own)),
+        );
         for (first, second) in [(own, other), (other, own)] {
             let reaches: Term = terms.binary(Operator::ULess, second.start, first.end);
-            ways.extend([terms.not(reaches), terms.not(first.exists), terms.equal(first.start, first.end)]);
+            ways.extend([
+                terms.not(reaches),
+                terms.not(first.exists),
+                terms.equal(first.start, first.end),
+            ]);
         }
         terms.any(&ways)
     }
@@ -244,18 +344,27 @@ impl Outside {
             let mut program = Program::new(terms, &applications);
             let run: &Program = program.load(point).run();
             for term in applications {
-                let about = terms[term].operands.iter().map(|own| run.value(*own).clone()).collect();
+                let about = terms[term]
+                    .operands
+                    .iter()
+                    .map(|own| run.value(*own).clone())
+                    .collect();
                 world
                     .answers
                     .entry((self.topics[&terms[term].operator], about))
                     .or_insert_with(|| run.value(term).clone());
             }
         }
-        let mut program = Program::new(terms, &self.variables.values().copied().collect::<Vec<Term>>());
+        let mut program = Program::new(
+            terms,
+            &self.variables.values().copied().collect::<Vec<Term>>(),
+        );
         let run: &Program = program.load(point).run();
-        world
-            .answers
-            .extend(self.variables.iter().map(|(question, term)| (question.clone(), run.value(*term).clone())));
+        world.answers.extend(
+            self.variables
+                .iter()
+                .map(|(question, term)| (question.clone(), run.value(*term).clone())),
+        );
         super::quiet::tell_quiet_answers(terms, &self.quiet, point, &mut world);
         world
     }

@@ -5,7 +5,7 @@ use super::hazards::{Hazard, HazardKind};
 use super::history::Writers;
 use super::pointers::Pointer;
 use crate::ir::TAG_BITS;
-use crate::rung::smt::terms::{Term, Terms};
+use crate::solver::terms::{Term, Terms};
 
 /// Through which `noalias` parameter one function writes the probed byte.
 #[derive(Clone, Copy)]
@@ -23,16 +23,30 @@ impl Surroundings<'_> {
         if terms.value(variable).is_some() {
             return;
         }
-        let has_quiet_reader: bool = self.outside.quiet.iter().any(|own| !own.view.reach.is_empty());
+        let has_quiet_reader: bool = self
+            .outside
+            .quiet
+            .iter()
+            .any(|own| !own.view.reach.is_empty());
         // The target's write endangers only a callee, and the source's is there to excuse it.
         let counts: bool = self.side == 0 || has_quiet_reader || !self.effects.events.is_empty();
         let mut tag: Term = terms.constant(TAG_BITS, 0u8);
         for own in self.parameters.iter().filter(|own| own.is_noalias()) {
-            let (arises, own_tag): (Term, Term) =
-                (self.has_written(terms, byte, Some(own.tag), Writers::Sure), terms.constant(TAG_BITS, own.tag));
+            let (arises, own_tag): (Term, Term) = (
+                self.has_written(terms, byte, Some(own.tag), Writers::Sure),
+                terms.constant(TAG_BITS, own.tag),
+            );
             tag = terms.ite(arises, own_tag, tag);
-            self.effects.hazards.extend(counts.then_some(Hazard { tag: own.tag, kind: HazardKind::Owned, arises }));
+            self.effects.hazards.extend(counts.then_some(Hazard {
+                tag: own.tag,
+                kind: HazardKind::Owned,
+                arises,
+            }));
         }
-        self.effects.owner = Some(Owner { variable, tag, has_quiet_reader });
+        self.effects.owner = Some(Owner {
+            variable,
+            tag,
+            has_quiet_reader,
+        });
     }
 }

@@ -3,12 +3,15 @@
 use super::blocks::{at_most, is_number, number, resized};
 use super::escapes::Route;
 use super::{Outside, Secret};
-use crate::ir::{BLOCK_BITS, FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, PROVENANCE_BITS};
+use crate::ir::{
+    BLOCK_BITS, FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op,
+    PROVENANCE_BITS,
+};
 use crate::ir::{Space, Stride, TAG_BITS, Type, Usage, ValueId};
+use crate::rung::evidence::Topic;
 use crate::rung::smt::encode::values::{Lane, Value};
 use crate::rung::smt::encode::{Encoder, Failure};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
-use crate::verdict::Topic;
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use std::collections::BTreeMap;
 
 /// The bits that number the blocks from outside.
@@ -24,11 +27,19 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn of(terms: &mut Terms, bits: Term, space: Space) -> Pointer {
-        let (provenance, address) = (terms.field(bits, space.bits, PROVENANCE_BITS), terms.field(bits, 0, space.bits));
+        let (provenance, address) = (
+            terms.field(bits, space.bits, PROVENANCE_BITS),
+            terms.field(bits, 0, space.bits),
+        );
         Pointer::with_provenance(terms, provenance, address, space)
     }
 
-    pub fn with_provenance(terms: &mut Terms, provenance: Term, address: Term, space: Space) -> Pointer {
+    pub fn with_provenance(
+        terms: &mut Terms,
+        provenance: Term,
+        address: Term,
+        space: Space,
+    ) -> Pointer {
         Pointer {
             tag: terms.field(provenance, BLOCK_BITS, TAG_BITS),
             block: terms.field(provenance, 0, BLOCK_BITS),
@@ -47,11 +58,19 @@ impl Pointer {
     }
 
     pub fn to_block(terms: &mut Terms, block: u32, address: Term, space: Space) -> Pointer {
-        Pointer { tag: terms.constant(TAG_BITS, 0u8), block: terms.constant(BLOCK_BITS, block), address, space }
+        Pointer {
+            tag: terms.constant(TAG_BITS, 0u8),
+            block: terms.constant(BLOCK_BITS, block),
+            address,
+            space,
+        }
     }
 
     pub fn plus(self, terms: &mut Terms, offset: u64) -> Pointer {
-        Pointer { address: super::blocks::plus(terms, self.address, offset), ..self }
+        Pointer {
+            address: super::blocks::plus(terms, self.address, offset),
+            ..self
+        }
     }
 
     pub fn is_aligned(self, terms: &mut Terms, align: u64) -> Term {
@@ -64,10 +83,15 @@ impl Pointer {
 
     /// With `low` in the place of the bits of its address that an index reaches.
     fn with_low(self, terms: &mut Terms, low: Term) -> Pointer {
-        let Space { bits, index_bits, .. } = self.space;
+        let Space {
+            bits, index_bits, ..
+        } = self.space;
         let high: Option<Term> =
             (index_bits < bits).then(|| terms.extract(index_bits, bits - index_bits, self.address));
-        Pointer { address: high.map_or(low, |high| terms.binary(Operator::Concat, high, low)), ..self }
+        Pointer {
+            address: high.map_or(low, |high| terms.binary(Operator::Concat, high, low)),
+            ..self
+        }
     }
 }
 
@@ -76,14 +100,19 @@ impl Outside {
     /// `escaped` gives each of those with its condition and, for a parameter, its block.
     pub(super) fn foreign(&mut self, terms: &mut Terms, raw: Term, escaped: &Escaped) -> Term {
         let low: Term = terms.extract(0, OUTSIDE_BITS, raw);
-        let (mut block, mut tag) = (terms.extend(Operator::ZeroExtend, BLOCK_BITS, low), terms.constant(TAG_BITS, 0u8));
+        let (mut block, mut tag) = (
+            terms.extend(Operator::ZeroExtend, BLOCK_BITS, low),
+            terms.constant(TAG_BITS, 0u8),
+        );
         for (secret, (condition, home)) in escaped {
             let (own, at, wanted): (&mut Term, u32, u32) = match secret {
                 Secret::Block(number) => (&mut block, 0, *number),
                 Secret::Tag(number) => (&mut tag, BLOCK_BITS, *number),
             };
-            let (named, wanted) =
-                (terms.extract(at, terms.width(*own), raw), terms.constant(terms.width(*own), wanted));
+            let (named, wanted) = (
+                terms.extract(at, terms.width(*own), raw),
+                terms.constant(terms.width(*own), wanted),
+            );
             let mut conditions: Vec<Term> = vec![*condition, terms.equal(named, wanted)];
             let others: Term = *own;
             conditions.extend(home.map(|home| terms.equal(home, block)));
@@ -99,8 +128,20 @@ pub type Escaped = BTreeMap<Secret, (Term, Option<Term>)>;
 /// Whether a sum wraps around, with each operand read as signed or as unsigned, and the result like the first.
 fn wraps(terms: &mut Terms, own: Term, step: Term, signs: [bool; 2]) -> Term {
     let (width, sum): (u32, Term) = (terms.width(own), terms.binary(Operator::Add, own, step));
-    let falls: Term = terms.binary(if signs[0] { Operator::SLess } else { Operator::ULess }, sum, own);
-    let is_negative: Term = if signs[1] { terms.extract(width - 1, 1, step) } else { FALSE };
+    let falls: Term = terms.binary(
+        if signs[0] {
+            Operator::SLess
+        } else {
+            Operator::ULess
+        },
+        sum,
+        own,
+    );
+    let is_negative: Term = if signs[1] {
+        terms.extract(width - 1, 1, step)
+    } else {
+        FALSE
+    };
     terms.distinct(falls, is_negative)
 }
 
@@ -110,7 +151,10 @@ impl Encoder<'_> {
     }
 
     pub(super) fn space_of(&self, id: ValueId) -> Space {
-        self.function.values[id].ty.space().expect("the verifier requires a pointer here")
+        self.function.values[id]
+            .ty
+            .space()
+            .expect("the verifier requires a pointer here")
     }
 
     /// An instruction that acts on each lane, and does not go through a pointer.
@@ -121,28 +165,50 @@ impl Encoder<'_> {
         operands: &[Value],
     ) -> Result<Value, Failure> {
         let (operands, reads) = self.read_in_turn(operands, false)?;
-        let mut result = Value { lanes: Default::default(), reads };
+        let mut result = Value {
+            lanes: Default::default(),
+            reads,
+        };
         for at in 0..self.function.values[id].ty.lane_count() {
-            let lanes: Vec<Lane> = operands.iter().map(|own| own.lanes[at.min(own.lanes.len() - 1)]).collect();
+            let lanes: Vec<Lane> = operands
+                .iter()
+                .map(|own| own.lanes[at.min(own.lanes.len() - 1)])
+                .collect();
             let (bits, poison): (Term, Term) = self.on_address(id, instruction, &lanes);
             let poisons: Vec<Term> = lanes.iter().map(|own| own.poison).chain([poison]).collect();
-            result.lanes.push(Lane { bits, poison: self.terms.any(&poisons) });
+            result.lanes.push(Lane {
+                bits,
+                poison: self.terms.any(&poisons),
+            });
             self.charge()?;
         }
         Ok(result)
     }
 
     /// The bits of one lane, and the condition under which the instruction itself makes it poison.
-    fn on_address(&mut self, id: ValueId, instruction: &MemoryInstruction, lanes: &[Lane]) -> (Term, Term) {
+    fn on_address(
+        &mut self,
+        id: ValueId,
+        instruction: &MemoryInstruction,
+        lanes: &[Lane],
+    ) -> (Term, Term) {
         if instruction.op == MemoryOp::FromInteger {
             let is_constant: bool = self.function.literal(instruction.operands[0]).is_some();
             self.world().effects.is_approximate |= !is_constant;
-            return (self.with_owner(lanes[0].bits, self.space_of(id), is_constant), FALSE);
+            return (
+                self.with_owner(lanes[0].bits, self.space_of(id), is_constant),
+                FALSE,
+            );
         }
-        let (space, width): (Space, u32) = (self.space_of(instruction.operands[0]), self.function.width(id));
+        let (space, width): (Space, u32) = (
+            self.space_of(instruction.operands[0]),
+            self.function.width(id),
+        );
         let pointer: Pointer = self.pointer(lanes[0], space);
         match &instruction.op {
-            MemoryOp::Offset { flags, strides, .. } => self.offset(pointer, *flags, strides, &lanes[1..]),
+            MemoryOp::Offset { flags, strides, .. } => {
+                self.offset(pointer, *flags, strides, &lanes[1..])
+            }
             MemoryOp::Compare(op, flags) => {
                 let other: Pointer = self.pointer(lanes[1], space);
                 self.compare(*op, *flags, [pointer, other])
@@ -166,12 +232,21 @@ impl Encoder<'_> {
     }
 
     fn with_owner(&mut self, integer: Term, space: Space, is_constant: bool) -> Term {
-        let escaped: Escaped = if is_constant { Escaped::new() } else { self.escaped() };
+        let escaped: Escaped = if is_constant {
+            Escaped::new()
+        } else {
+            self.escaped()
+        };
         let (terms, world) = self.parts();
         let address: Term = resized(terms, integer, space.bits);
         let wide: Term = resized(terms, address, world.outside.address_bits);
-        let raw: Term = world.outside.function(terms, Topic::Owner, &[wide], PROVENANCE_BITS);
-        let (owner, none) = (world.outside.foreign(terms, raw, &escaped), terms.constant(PROVENANCE_BITS, 0u8));
+        let raw: Term = world
+            .outside
+            .function(terms, Topic::Owner, &[wide], PROVENANCE_BITS);
+        let (owner, none) = (
+            world.outside.foreign(terms, raw, &escaped),
+            terms.constant(PROVENANCE_BITS, 0u8),
+        );
         let is_null: Term = is_number(terms, address, 0);
         let provenance: Term = terms.ite(is_null, none, owner);
         terms.binary(Operator::Concat, provenance, address)
@@ -179,11 +254,21 @@ impl Encoder<'_> {
 
     fn compare(&mut self, op: Op, flags: Flags, pointers: [Pointer; 2]) -> (Term, Term) {
         let is_null = |terms: &Terms, own: Pointer| number(terms, own.address) == Some(0);
-        let with_null: Option<Pointer> = (0..2).find(|at| is_null(self.terms, pointers[1 - at])).map(|at| pointers[at]);
+        let with_null: Option<Pointer> = (0..2)
+            .find(|at| is_null(self.terms, pointers[1 - at]))
+            .map(|at| pointers[at]);
         let is_equality: bool = matches!(op, Op::Eq | Op::Ne);
-        let is_parameter: bool = with_null
-            .is_some_and(|own| self.world().parameters.iter().any(|other| other.pointer.address == own.address));
-        let shown: Usage = if is_parameter && is_equality { Usage::KEEPS_NO_NULLNESS } else { Usage::KEEPS_NO_ADDRESS };
+        let is_parameter: bool = with_null.is_some_and(|own| {
+            self.world()
+                .parameters
+                .iter()
+                .any(|other| other.pointer.address == own.address)
+        });
+        let shown: Usage = if is_parameter && is_equality {
+            Usage::KEEPS_NO_NULLNESS
+        } else {
+            Usage::KEEPS_NO_ADDRESS
+        };
         pointers.into_iter().for_each(|own| self.reveal(own, shown));
         let (terms, world) = self.parts();
         let [a, b] = pointers.map(|own| terms.extract(0, own.space.index_bits, own.address));
@@ -200,7 +285,11 @@ impl Encoder<'_> {
         let [own, other] = [a, b].map(|term| terms.extract(terms.width(term) - 1, 1, term));
         (
             if is_negated { terms.not(plain) } else { plain },
-            if flags.has(Flag::SameSign) { terms.distinct(own, other) } else { FALSE },
+            if flags.has(Flag::SameSign) {
+                terms.distinct(own, other)
+            } else {
+                FALSE
+            },
         )
     }
 
@@ -213,20 +302,30 @@ impl Encoder<'_> {
     ) -> (Term, Term) {
         let ((terms, world), width) = (self.parts(), pointer.space.index_bits);
         let [is_inbounds, is_signed, is_unsigned] =
-            [OffsetFlags::INBOUNDS, OffsetFlags::NUSW, OffsetFlags::NUW].map(|own| flags.contains(own));
-        let (mut poisons, mut steps, mut nonzero): (Vec<Term>, Vec<Term>, Vec<Term>) = Default::default();
+            [OffsetFlags::INBOUNDS, OffsetFlags::NUSW, OffsetFlags::NUW]
+                .map(|own| flags.contains(own));
+        let (mut poisons, mut steps, mut nonzero): (Vec<Term>, Vec<Term>, Vec<Term>) =
+            Default::default();
         for (stride, index) in strides.iter().zip(indices) {
             let is_zero: Term = is_number(terms, index.bits, 0);
             nonzero.push(terms.not(is_zero));
             let step: Term = match *stride {
                 Stride::Field(place) => terms.constant(width, place),
-                Stride::Element(size) => {
-                    scaled(terms, index.bits, (size, width), [is_signed, is_unsigned], &mut poisons)
-                }
+                Stride::Element(size) => scaled(
+                    terms,
+                    index.bits,
+                    (size, width),
+                    [is_signed, is_unsigned],
+                    &mut poisons,
+                ),
             };
             // Two small steps forward pass every check that their sum does, and no other.
-            let small = |terms: &Terms, own: Term| number(terms, own).filter(|own| own >> (width - 2) == 0);
-            match (steps.last().and_then(|own| small(terms, *own)), small(terms, step)) {
+            let small =
+                |terms: &Terms, own: Term| number(terms, own).filter(|own| own >> (width - 2) == 0);
+            match (
+                steps.last().and_then(|own| small(terms, *own)),
+                small(terms, step),
+            ) {
                 (_, Some(0)) => {}
                 (Some(before), Some(own)) => {
                     *steps.last_mut().expect("it has one") = terms.constant(width, before + own)
@@ -234,8 +333,10 @@ impl Encoder<'_> {
                 _ => steps.push(step),
             }
         }
-        let (none, mut total): (Term, Option<Term>) = (terms.constant(pointer.space.bits, 0u8), None);
-        let mut inside: Vec<Term> = Vec::from_iter(is_inbounds.then(|| world.outside.is_within(terms, pointer, none)));
+        let (none, mut total): (Term, Option<Term>) =
+            (terms.constant(pointer.space.bits, 0u8), None);
+        let mut inside: Vec<Term> =
+            Vec::from_iter(is_inbounds.then(|| world.outside.is_within(terms, pointer, none)));
         for step in steps {
             let low: Term = terms.extract(0, width, pointer.address);
             // Between two addresses of one block, nothing wraps around but a negative step read as unsigned.
@@ -244,7 +345,11 @@ impl Encoder<'_> {
             } else {
                 poisons.extend(is_signed.then(|| wraps(terms, low, step, [false, true])));
                 poisons.extend(is_unsigned.then(|| wraps(terms, low, step, [false, false])));
-                poisons.extend(total.filter(|_| is_signed).map(|total| wraps(terms, total, step, [true, true])));
+                poisons.extend(
+                    total
+                        .filter(|_| is_signed)
+                        .map(|total| wraps(terms, total, step, [true, true])),
+                );
                 total = Some(total.map_or(step, |total| terms.binary(Operator::Add, total, step)));
             }
             let low: Term = terms.binary(Operator::Add, low, step);
@@ -265,33 +370,47 @@ impl Encoder<'_> {
         ty: &Type,
         attributes: &crate::ir::PointerAttributes,
     ) -> Result<Value, Failure> {
-        let Some(space) = ty.space() else { return Ok(value) };
+        let Some(space) = ty.space() else {
+            return Ok(value);
+        };
         for at in 0..value.lanes.len() {
             let pointer: Pointer = self.pointer(value.lanes[at], space);
             let (terms, world) = self.parts();
             let (is_null, is_aligned) = (
-                attributes.nonnull.then(|| world.outside.is_null(terms, pointer)),
+                attributes
+                    .nonnull
+                    .then(|| world.outside.is_null(terms, pointer)),
                 pointer.is_aligned(terms, attributes.align),
             );
             let is_misaligned: Term = terms.not(is_aligned);
-            value.lanes[at].poison = terms.any(&[value.lanes[at].poison, is_null.unwrap_or(FALSE), is_misaligned]);
+            value.lanes[at].poison = terms.any(&[
+                value.lanes[at].poison,
+                is_null.unwrap_or(FALSE),
+                is_misaligned,
+            ]);
         }
-        let surely: u64 = attributes.dereferenceable.max(attributes.pointee.as_ref().map_or(0, |own| own.size));
+        let surely: u64 = attributes
+            .dereferenceable
+            .max(attributes.pointee.as_ref().map_or(0, |own| own.size));
         if surely == 0 && attributes.dereferenceable_or_null == 0 {
             return Ok(value);
         }
         let value: Value = self.require_defined(&value)?;
         for lane in &value.lanes {
             let pointer: Pointer = self.pointer(*lane, space);
-            for (size, may_be_null) in
-                [(surely, false), (attributes.dereferenceable_or_null, true)].into_iter().filter(|(size, _)| *size > 0)
+            for (size, may_be_null) in [(surely, false), (attributes.dereferenceable_or_null, true)]
+                .into_iter()
+                .filter(|(size, _)| *size > 0)
             {
                 let size: Term = self.terms.constant(u64::BITS, size);
                 let mut excuses: Vec<Term> = vec![self.is_dereferenceable(pointer, size)];
                 let (terms, world) = self.parts();
                 if attributes.writable {
-                    let is_writable: Term =
-                        world.outside.property(terms, super::blocks::Property::Writable, pointer.block);
+                    let is_writable: Term = world.outside.property(
+                        terms,
+                        super::blocks::Property::Writable,
+                        pointer.block,
+                    );
                     excuses[0] = terms.all(&[excuses[0], is_writable]);
                 }
                 excuses.extend(may_be_null.then(|| world.outside.is_null(terms, pointer)));
@@ -304,8 +423,14 @@ impl Encoder<'_> {
 
     /// A length of any width as one of an address, and the condition that it fits.
     pub(super) fn length(&mut self, length: Term, space: Space) -> (Term, Term) {
-        let (width, narrow): (u32, Term) = (self.terms.width(length), resized(self.terms, length, space.bits));
-        let most: Term = self.terms.constant(width, crate::rung::smt::terms::fold::ones(width.min(space.bits)));
+        let (width, narrow): (u32, Term) = (
+            self.terms.width(length),
+            resized(self.terms, length, space.bits),
+        );
+        let most: Term = self.terms.constant(
+            width,
+            crate::solver::terms::fold::ones(width.min(space.bits)),
+        );
         (narrow, at_most(self.terms, length, most))
     }
 }
@@ -319,16 +444,23 @@ fn scaled(
     poisons: &mut Vec<Term>,
 ) -> Term {
     let own: u32 = terms.width(index);
-    let narrow: Term =
-        if own > width { terms.extract(0, width, index) } else { terms.extend(Operator::SignExtend, width, index) };
+    let narrow: Term = if own > width {
+        terms.extract(0, width, index)
+    } else {
+        terms.extend(Operator::SignExtend, width, index)
+    };
     let factor: Term = terms.constant(width, size);
-    let checks = [(Operator::SignExtend, Operator::SMulOverflows), (Operator::ZeroExtend, Operator::UMulOverflows)];
+    let checks = [
+        (Operator::SignExtend, Operator::SMulOverflows),
+        (Operator::ZeroExtend, Operator::UMulOverflows),
+    ];
     for ((extend, overflows), _) in checks.into_iter().zip(flags).filter(|(_, is_set)| *is_set) {
         if own > width {
             let back: Term = terms.extend(extend, own, narrow);
             poisons.push(terms.distinct(back, index));
         }
-        let is_small: bool = extend == Operator::SignExtend && own + (u64::BITS - size.leading_zeros()) <= width;
+        let is_small: bool =
+            extend == Operator::SignExtend && own + (u64::BITS - size.leading_zeros()) <= width;
         poisons.extend((size > 1 && !is_small).then(|| terms.binary(overflows, narrow, factor)));
     }
     match size {

@@ -3,10 +3,10 @@
 use super::blocks::truth;
 use super::pointers::Pointer;
 use crate::ir::{BLOCK_BITS, Call, Inexact, Promises, TAG_BITS, ValueId};
+use crate::rung::evidence::{Part, Topic, World};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
-use crate::rung::smt::terms::{Assignment, Program, TRUE, Term, Terms};
-use crate::verdict::{Part, Topic, World};
+use crate::solver::terms::{Assignment, Program, TRUE, Term, Terms};
 use dashu_int::UBig;
 
 use super::seen::{Probe, View};
@@ -37,24 +37,49 @@ pub struct Asked {
 
 /// Each different answer to the same arguments has a number, in the order in which the model runs the calls.
 pub fn tell_quiet_answers(terms: &Terms, calls: &[Quiet], point: &Assignment, world: &mut World) {
-    let lanes = calls.iter().flat_map(|own| &own.arguments).map(|own| own.bits);
-    let roots: Vec<Term> =
-        calls.iter().flat_map(|own| own.answers.iter().map(|(_, term)| *term).chain([own.when])).chain(lanes).collect();
+    let lanes = calls
+        .iter()
+        .flat_map(|own| &own.arguments)
+        .map(|own| own.bits);
+    let roots: Vec<Term> = calls
+        .iter()
+        .flat_map(|own| own.answers.iter().map(|(_, term)| *term).chain([own.when]))
+        .chain(lanes)
+        .collect();
     let mut program = Program::new(terms, &roots);
     let run: &Program = program.load(point).run();
     type Answers = indexmap::IndexSet<Vec<(Part, UBig)>>;
     let mut told: indexmap::IndexMap<(u32, Vec<UBig>), Answers> = Default::default();
-    for call in (0..2).flat_map(|side| calls.iter().filter(move |own| own.side == side && run.holds(own.when))) {
-        let answers = call.answers.iter().map(|(part, term)| (*part, run.value(*term).clone())).collect();
-        told.entry((call.callee, call.arguments.iter().map(|own| run.value(own.bits).clone()).collect()))
-            .or_default()
-            .insert(answers);
+    for call in (0..2).flat_map(|side| {
+        calls
+            .iter()
+            .filter(move |own| own.side == side && run.holds(own.when))
+    }) {
+        let answers = call
+            .answers
+            .iter()
+            .map(|(part, term)| (*part, run.value(*term).clone()))
+            .collect();
+        told.entry((
+            call.callee,
+            call.arguments
+                .iter()
+                .map(|own| run.value(own.bits).clone())
+                .collect(),
+        ))
+        .or_default()
+        .insert(answers);
     }
     for ((callee, arguments), answers) in told {
-        for (variant, (part, bits)) in
-            answers.into_iter().enumerate().flat_map(|(at, own)| own.into_iter().map(move |each| (at, each)))
+        for (variant, (part, bits)) in answers
+            .into_iter()
+            .enumerate()
+            .flat_map(|(at, own)| own.into_iter().map(move |each| (at, each)))
         {
-            let about = [callee.into(), variant.into()].into_iter().chain(arguments.clone()).collect();
+            let about = [callee.into(), variant.into()]
+                .into_iter()
+                .chain(arguments.clone())
+                .collect();
             world.answers.insert((Topic::Answer(part), about), bits);
         }
     }
@@ -72,29 +97,48 @@ impl Encoder<'_> {
         view: View,
     ) -> Vec<(Part, Term)> {
         let (function, callee, when) = (self.function, call.linked(), self.reached);
-        let is_claimed: bool = self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
+        let is_claimed: bool =
+            self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
         self.doubt(Inexact::CalleeAttribute, truth(is_claimed));
         let (terms, world) = self.parts();
         let may_misuse_stack: bool = world.side == 1 && call.site.is_tail;
-        let lanes = operands[..call.compared().len()].iter().flat_map(|own| own.lanes.iter().copied()).collect();
+        let lanes = operands[..call.compared().len()]
+            .iter()
+            .flat_map(|own| own.lanes.iter().copied())
+            .collect();
         let reads_undef: bool = operands.iter().any(|own| !own.reads.is_empty());
-        world.effects.quiet.push(Asked { callee: callee.number, when, lanes, reads_undef });
+        world.effects.quiet.push(Asked {
+            callee: callee.number,
+            when,
+            lanes,
+            reads_undef,
+        });
         if may_misuse_stack {
             let reaches_stack: Term = world.reaches_stack(terms, call, pointers, view.reach.others);
             self.doubt(Inexact::Tail, reaches_stack);
         }
-        let catches: String =
-            if callee.facts.promises.contains(Promises::NOUNWIND) { String::new() } else { function.catches(id) };
+        let catches: String = if callee.facts.promises.contains(Promises::NOUNWIND) {
+            String::new()
+        } else {
+            function.catches(id)
+        };
         let arguments: Vec<Lane> = operands[..call.compared().len()]
             .iter()
             .flat_map(|own| self.choices.fixed(self.terms, own).lanes)
             .collect();
         let parts: Vec<(Part, u32)> = self.parts_of(id, callee);
-        let fresh =
-            |(part, width): (Part, u32)| (part, self.terms.variable(format!("{}.{part:?}", callee.name), width));
+        let fresh = |(part, width): (Part, u32)| {
+            (
+                part,
+                self.terms
+                    .variable(format!("{}.{part:?}", callee.name), width),
+            )
+        };
         let mut answers: Vec<(Part, Term)> = parts.into_iter().map(fresh).collect();
-        let (side, reads_hidden): (usize, bool) =
-            (self.world().side, !callee.facts.promises.contains(Promises::READS_NO_HIDDEN));
+        let (side, reads_hidden): (usize, bool) = (
+            self.world().side,
+            !callee.facts.promises.contains(Promises::READS_NO_HIDDEN),
+        );
         let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
         let reads: bool = !view.reach.is_empty();
         let within: Vec<usize> = self.choices.within.clone();
@@ -116,13 +160,19 @@ impl Encoder<'_> {
             // One answer before a loop cannot be that of each step's call.
             let may_copy: bool = other.side != side && within.starts_with(&other.within);
             let none: Term = self.terms.constant(u32::BITS, 0u8);
-            let mut differences: Vec<Term> =
-                vec![self.terms.distinct(previous.unwrap_or(none), other.previous.unwrap_or(none))];
+            let mut differences: Vec<Term> = vec![
+                self.terms
+                    .distinct(previous.unwrap_or(none), other.previous.unwrap_or(none)),
+            ];
             for (own, theirs) in arguments.iter().zip(&other.arguments) {
-                let (is_demanded, differs) = (self.terms.not(own.poison), self.terms.distinct(own.bits, theirs.bits));
+                let (is_demanded, differs) = (
+                    self.terms.not(own.poison),
+                    self.terms.distinct(own.bits, theirs.bits),
+                );
                 let wrong: Term = self.terms.any(&[theirs.poison, differs]);
                 differences.push(self.terms.all(&[is_demanded, wrong]));
-                differences.extend((!may_copy).then(|| self.terms.distinct(own.poison, theirs.poison)));
+                differences
+                    .extend((!may_copy).then(|| self.terms.distinct(own.poison, theirs.poison)));
             }
             if reads && other.view.memory != view.memory && !differences.contains(&TRUE) {
                 differences.push(self.memory_differs(&view, other, may_copy));
@@ -157,8 +207,10 @@ impl Encoder<'_> {
             owner: terms.constant(TAG_BITS, 0u8),
         };
         let [own, theirs] = [view, &other.view].map(|view| world.outside.seen(terms, view, place));
-        let mut ways: Vec<Term> =
-            vec![own.is_broken_by(terms, &theirs), truth(!view.reads.is_empty() || !other.view.reads.is_empty())];
+        let mut ways: Vec<Term> = vec![
+            own.is_broken_by(terms, &theirs),
+            truth(!view.reads.is_empty() || !other.view.reads.is_empty()),
+        ];
         ways.extend((!may_copy).then(|| theirs.is_broken_by(terms, &own)));
         terms.any(&ways)
     }

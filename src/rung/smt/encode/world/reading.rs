@@ -5,8 +5,8 @@ use super::log::{Change, Havoc, Reach, Scribble, Version};
 use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
 use crate::ir::{Access, BLOCK_BITS, Cell, PROVENANCE_BITS, TAG_BITS};
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
-use crate::verdict::Topic;
+use crate::rung::evidence::Topic;
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
 
 /// A coarse world does not look into a constant at an unknown place, if there are more places than this.
 const MOST_COARSE_PLACES: u64 = 64;
@@ -55,7 +55,10 @@ impl Chunk {
 
     pub fn undef(terms: &mut Terms, width: u32) -> Chunk {
         let zero: Term = terms.constant(width, 0u8);
-        Chunk { undef: terms.constant(width, fold::ones(width)), ..Chunk::plain(terms, zero, FALSE) }
+        Chunk {
+            undef: terms.constant(width, fold::ones(width)),
+            ..Chunk::plain(terms, zero, FALSE)
+        }
     }
 
     pub fn either(terms: &mut Terms, condition: Term, then: Chunk, otherwise: Chunk) -> Chunk {
@@ -73,7 +76,10 @@ impl Query {
         Query {
             from: self.from.plus(terms, offset),
             size: 1,
-            access: Access { align: 1, ..self.access.clone() },
+            access: Access {
+                align: 1,
+                ..self.access.clone()
+            },
             ..*self
         }
     }
@@ -84,7 +90,9 @@ impl Query {
             return owner;
         }
         let tags = (1..u64::BITS).filter(|tag| self.exclusive >> tag & 1 == 1);
-        let ways: Vec<Term> = tags.map(|tag| is_number(terms, self.from.tag, tag.into())).collect();
+        let ways: Vec<Term> = tags
+            .map(|tag| is_number(terms, self.from.tag, tag.into()))
+            .collect();
         let (is_owned, none): (Term, Term) = (terms.any(&ways), terms.constant(TAG_BITS, 0u8));
         terms.ite(is_owned, self.from.tag, none)
     }
@@ -92,7 +100,9 @@ impl Query {
     /// Whether `noalias` keeps it apart from what is written through `other`.
     fn excludes(&self, terms: &Terms, other: Pointer) -> bool {
         let tags = number(terms, self.from.tag).zip(number(terms, other.tag));
-        tags.is_some_and(|(own, other)| own != other && (self.exclusive >> own | self.exclusive >> other) & 1 == 1)
+        tags.is_some_and(|(own, other)| {
+            own != other && (self.exclusive >> own | self.exclusive >> other) & 1 == 1
+        })
     }
 }
 
@@ -103,13 +113,24 @@ impl Outside {
             bytes.reverse();
         }
         let mut concatenated = |part: fn(&Chunk) -> Term| {
-            bytes[1..].iter().fold(part(&bytes[0]), |high, low| terms.binary(Operator::Concat, high, part(low)))
+            bytes[1..].iter().fold(part(&bytes[0]), |high, low| {
+                terms.binary(Operator::Concat, high, part(low))
+            })
         };
-        let (data, undef): (Term, Term) = (concatenated(|own| own.data), concatenated(|own| own.undef));
-        let same: Vec<Term> = bytes[1..].iter().map(|own| terms.equal(own.provenance, bytes[0].provenance)).collect();
+        let (data, undef): (Term, Term) =
+            (concatenated(|own| own.data), concatenated(|own| own.undef));
+        let same: Vec<Term> = bytes[1..]
+            .iter()
+            .map(|own| terms.equal(own.provenance, bytes[0].provenance))
+            .collect();
         let (same, none) = (terms.all(&same), terms.constant(PROVENANCE_BITS, 0u8));
         let poison: Term = terms.any(&bytes.iter().map(|own| own.poison).collect::<Vec<Term>>());
-        Chunk { data, poison, undef, provenance: terms.ite(same, bytes[0].provenance, none) }
+        Chunk {
+            data,
+            poison,
+            undef,
+            provenance: terms.ite(same, bytes[0].provenance, none),
+        }
     }
 
     pub(super) fn read(&mut self, terms: &mut Terms, version: Version, query: &Query) -> Chunk {
@@ -117,17 +138,33 @@ impl Outside {
             return self.written(terms, version, query);
         }
         let mut constants: Vec<u32> = Vec::new();
-        let is_constant: Term =
-            self.by_block(terms, query.from.block, &mut Default::default(), &mut |this, _, _, number| {
-                let is_it: bool = number.and_then(|own| this.global(own)).is_some_and(|own| own.is_constant);
+        let is_constant: Term = self.by_block(
+            terms,
+            query.from.block,
+            &mut Default::default(),
+            &mut |this, _, _, number| {
+                let is_it: bool = number
+                    .and_then(|own| this.global(own))
+                    .is_some_and(|own| own.is_constant);
                 constants.extend(number.filter(|_| is_it));
                 super::blocks::truth(is_it)
-            });
-        let mut chunk: Option<Chunk> = (is_constant != TRUE).then(|| self.written(terms, version, query));
+            },
+        );
+        let mut chunk: Option<Chunk> =
+            (is_constant != TRUE).then(|| self.written(terms, version, query));
         for number in constants {
             let block: Term = terms.constant(BLOCK_BITS, number);
-            let own: Chunk =
-                self.constant(terms, number, &Query { from: Pointer { block, ..query.from }, ..query.clone() });
+            let own: Chunk = self.constant(
+                terms,
+                number,
+                &Query {
+                    from: Pointer {
+                        block,
+                        ..query.from
+                    },
+                    ..query.clone()
+                },
+            );
             let is_it: Term = terms.equal(query.from.block, block);
             chunk = Some(chunk.map_or(own, |others| Chunk::either(terms, is_it, own, others)));
         }
@@ -135,15 +172,25 @@ impl Outside {
     }
 
     fn constant(&mut self, terms: &mut Terms, block: u32, query: &Query) -> Chunk {
-        let global = self.global(block).cloned().filter(|own| own.size >= query.size && own.space == query.from.space);
-        let Some((global, cells)) = global.as_ref().and_then(|own| Some((own, own.contents.as_ref()?))) else {
+        let global = self
+            .global(block)
+            .cloned()
+            .filter(|own| own.size >= query.size && own.space == query.from.space);
+        let Some((global, cells)) = global
+            .as_ref()
+            .and_then(|own| Some((own, own.contents.as_ref()?)))
+        else {
             return self.written(terms, 0, query);
         };
         let start: Term = self.property(terms, Property::Start(global.space), query.from.block);
         let offset: Term = terms.binary(Operator::Sub, query.from.address, start);
         let step: u64 = query.access.align.min(global.align).max(1);
         let places: Vec<u64> = number(terms, offset).map_or_else(
-            || (0..=global.size - query.size).step_by(step as usize).collect(),
+            || {
+                (0..=global.size - query.size)
+                    .step_by(step as usize)
+                    .collect()
+            },
             |known| vec![known.min(global.size - query.size)],
         );
         if self.grain == Grain::Coarse && places.len() as u64 > MOST_COARSE_PLACES {
@@ -164,7 +211,10 @@ impl Outside {
                 break;
             }
             let is_set: Term = terms.extract(bit, 1, offset);
-            chunks = chunks.chunks(2).map(|pair| Chunk::either(terms, is_set, pair[pair.len() - 1], pair[0])).collect();
+            chunks = chunks
+                .chunks(2)
+                .map(|pair| Chunk::either(terms, is_set, pair[pair.len() - 1], pair[0]))
+                .collect();
         }
         chunks[0]
     }
@@ -173,24 +223,52 @@ impl Outside {
         let mut whole: Option<Chunk> = None;
         let mut bytes: Vec<Chunk> = Vec::new();
         for cell in cells {
-            let data: Term = terms.constant(8, if let Cell::Data(byte) = cell { *byte } else { 0 });
+            let data: Term = terms.constant(
+                8,
+                if let Cell::Data(byte) = cell {
+                    *byte
+                } else {
+                    0
+                },
+            );
             bytes.push(match cell {
-                Cell::Data(_) | Cell::Poison => Chunk::plain(terms, data, super::blocks::truth(*cell == Cell::Poison)),
+                Cell::Data(_) | Cell::Poison => {
+                    Chunk::plain(terms, data, super::blocks::truth(*cell == Cell::Poison))
+                }
                 Cell::Undef => Chunk::undef(terms, 8),
-                Cell::Address { global, offset, significance } => {
+                Cell::Address {
+                    global,
+                    offset,
+                    significance,
+                } => {
                     let number: u32 = self.mentioned[&(holder, global.clone())];
-                    let (block, space) =
-                        (terms.constant(BLOCK_BITS, number), self.global(number).expect("it is a global").space);
+                    let (block, space) = (
+                        terms.constant(BLOCK_BITS, number),
+                        self.global(number).expect("it is a global").space,
+                    );
                     let start: Term = self.property(terms, Property::Start(space), block);
-                    let (address, provenance) =
-                        (super::blocks::plus(terms, start, *offset), terms.constant(PROVENANCE_BITS, number));
+                    let (address, provenance) = (
+                        super::blocks::plus(terms, start, *offset),
+                        terms.constant(PROVENANCE_BITS, number),
+                    );
                     let is_start: bool = bytes.is_empty()
-                        && u32::from(*significance) == if self.is_big_endian { space.bits / 8 - 1 } else { 0 };
+                        && u32::from(*significance)
+                            == if self.is_big_endian {
+                                space.bits / 8 - 1
+                            } else {
+                                0
+                            };
                     if is_start && cells.len() as u32 == space.bits / 8 {
-                        whole = Some(Chunk { provenance, ..Chunk::plain(terms, address, FALSE) });
+                        whole = Some(Chunk {
+                            provenance,
+                            ..Chunk::plain(terms, address, FALSE)
+                        });
                     }
                     let data: Term = terms.extract(8 * u32::from(*significance), 8, address);
-                    Chunk { provenance, ..Chunk::plain(terms, data, FALSE) }
+                    Chunk {
+                        provenance,
+                        ..Chunk::plain(terms, data, FALSE)
+                    }
                 }
             });
         }
@@ -201,18 +279,30 @@ impl Outside {
     fn given(&mut self, terms: &mut Terms, event: Term, escaped: &Escaped, query: &Query) -> Chunk {
         let width: u32 = 8 * query.size as u32;
         if query.size > 1 && self.grain != Grain::Coarse {
-            let bytes = (0..query.size).map(|at| query.byte(terms, at)).collect::<Vec<Query>>();
-            let bytes: Vec<Chunk> = bytes.iter().map(|own| self.given(terms, event, escaped, own)).collect();
+            let bytes = (0..query.size)
+                .map(|at| query.byte(terms, at))
+                .collect::<Vec<Query>>();
+            let bytes: Vec<Chunk> = bytes
+                .iter()
+                .map(|own| self.given(terms, event, escaped, own))
+                .collect();
             return self.joined(terms, bytes);
         }
-        let about: [Term; 3] = [event, query.from.block, resized(terms, query.from.address, self.address_bits)];
+        let about: [Term; 3] = [
+            event,
+            query.from.block,
+            resized(terms, query.from.address, self.address_bits),
+        ];
         let packed: Term = match query.size {
             1 => self.function(terms, Topic::Byte, &about, width + 1 + PROVENANCE_BITS),
             _ => self.coarse_function(terms, "bytes", &about, width + 1 + PROVENANCE_BITS),
         };
         let [data, poison, raw] = [(0, width), (width, 1), (width + 1, PROVENANCE_BITS)]
             .map(|(low, width)| terms.extract(low, width, packed));
-        Chunk { provenance: self.foreign(terms, raw, escaped), ..Chunk::plain(terms, data, poison) }
+        Chunk {
+            provenance: self.foreign(terms, raw, escaped),
+            ..Chunk::plain(terms, data, poison)
+        }
     }
 
     fn written(&mut self, terms: &mut Terms, version: Version, query: &Query) -> Chunk {
@@ -220,7 +310,9 @@ impl Outside {
             return *known;
         }
         let chunk: Chunk = match self.log.change(version) {
-            Some((earlier, change)) => deeper(|| self.through(terms, [earlier, version], &change, query)),
+            Some((earlier, change)) => {
+                deeper(|| self.through(terms, [earlier, version], &change, query))
+            }
             None => {
                 let entry: Term = terms.constant(u32::BITS, 0u8);
                 self.given(terms, entry, &Escaped::new(), query)
@@ -258,11 +350,16 @@ impl Outside {
     ) -> Chunk {
         let (to, length, align): (Pointer, Option<Term>, u64) = match change {
             Change::Merge(condition, other) => {
-                return self
-                    .unless(terms, *condition, *other, query, |this, terms| this.written(terms, earlier, query));
+                return self.unless(terms, *condition, *other, query, |this, terms| {
+                    this.written(terms, earlier, query)
+                });
             }
             Change::Life { .. } => return self.written(terms, earlier, query),
-            Change::Whole { to, chunk, has_provenance } => {
+            Change::Whole {
+                to,
+                chunk,
+                has_provenance,
+            } => {
                 let bytes: Chunk = self.written(terms, earlier, query);
                 if query.purpose != Purpose::Run
                     || 8 * query.size != u64::from(terms.width(chunk.data))
@@ -270,9 +367,23 @@ impl Outside {
                 {
                     return bytes;
                 }
-                let same = [terms.equal(to.block, query.from.block), terms.equal(to.address, query.from.address)];
-                let (is_it, provenance) = (terms.all(&same), if *has_provenance { chunk } else { &bytes }.provenance);
-                return Chunk::either(terms, is_it, Chunk { provenance, ..*chunk }, bytes);
+                let same = [
+                    terms.equal(to.block, query.from.block),
+                    terms.equal(to.address, query.from.address),
+                ];
+                let (is_it, provenance) = (
+                    terms.all(&same),
+                    if *has_provenance { chunk } else { &bytes }.provenance,
+                );
+                return Chunk::either(
+                    terms,
+                    is_it,
+                    Chunk {
+                        provenance,
+                        ..*chunk
+                    },
+                    bytes,
+                );
             }
             Change::Call(havoc) => {
                 let is_written: Term = self.is_written_by(terms, havoc, earlier, query);
@@ -281,19 +392,30 @@ impl Outside {
                 });
             }
             Change::Loop(scribbles) => {
-                let ways: Vec<Term> =
-                    scribbles.iter().map(|own| self.is_scribbled(terms, own, earlier, query)).collect();
+                let ways: Vec<Term> = scribbles
+                    .iter()
+                    .map(|own| self.is_scribbled(terms, own, earlier, query))
+                    .collect();
                 let is_written: Term = terms.any(&ways);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
-                    this.given(terms, scribbles[0].havoc.event, &scribbles[0].havoc.escaped_after, query)
+                    this.given(
+                        terms,
+                        scribbles[0].havoc.event,
+                        &scribbles[0].havoc.escaped_after,
+                        query,
+                    )
                 });
             }
             Change::Store { access, .. } if access.is_apart_from(&query.access) => {
                 return self.written(terms, earlier, query);
             }
-            Change::Store { to, chunk, access, .. } => {
-                (*to, Some(terms.constant(to.space.bits, terms.width(chunk.data) / 8)), access.align)
-            }
+            Change::Store {
+                to, chunk, access, ..
+            } => (
+                *to,
+                Some(terms.constant(to.space.bits, terms.width(chunk.data) / 8)),
+                access.align,
+            ),
             Change::Fill { to, length, .. } => (*to, *length, 1),
             Change::Copy { to, length, .. } => (*to, Some(*length), 1),
         };
@@ -302,28 +424,47 @@ impl Outside {
             return self.written(terms, earlier, query);
         }
         let width: u32 = to.space.bits.max(query.from.space.bits);
-        let [own, other] = [query.from.address, to.address].map(|address| resized(terms, address, width));
-        let (distance, size) = (terms.binary(Operator::Sub, own, other), terms.constant(width, query.size));
+        let [own, other] =
+            [query.from.address, to.address].map(|address| resized(terms, address, width));
+        let (distance, size) = (
+            terms.binary(Operator::Sub, own, other),
+            terms.constant(width, query.size),
+        );
         let (mut is_inside, mut overlaps): (Term, Term) = (same_block, same_block);
         if let Some(length) = length.map(|own| resized(terms, own, width)) {
             let room: Term = terms.binary(Operator::Sub, length, size);
             let inside: [Term; 3] = match length == size {
                 true => [same_block, terms.equal(own, other), TRUE],
-                false => [same_block, at_most(terms, size, length), at_most(terms, distance, room)],
+                false => [
+                    same_block,
+                    at_most(terms, size, length),
+                    at_most(terms, distance, room),
+                ],
             };
             is_inside = terms.all(&inside);
             let fits = |own: u64| own.is_multiple_of(query.size);
-            let is_whole: bool =
-                query.size == 1 || fits(query.access.align) && fits(align) && number(terms, length).is_some_and(fits);
-            overlaps = if is_whole { is_inside } else { overlap(terms, same_block, [(own, size), (other, length)]) };
+            let is_whole: bool = query.size == 1
+                || fits(query.access.align)
+                    && fits(align)
+                    && number(terms, length).is_some_and(fits);
+            overlaps = if is_whole {
+                is_inside
+            } else {
+                overlap(terms, same_block, [(own, size), (other, length)])
+            };
         }
-        let new = |this: &mut Self, terms: &mut Terms| this.put_by(terms, earlier, change, distance, query);
+        let new = |this: &mut Self, terms: &mut Terms| {
+            this.put_by(terms, earlier, change, distance, query)
+        };
         if overlaps == is_inside || is_inside == TRUE {
             return self.unless(terms, is_inside, earlier, query, new);
         }
         self.unless(terms, overlaps, earlier, query, |this, terms| {
             let bytes: Vec<Query> = (0..query.size).map(|at| query.byte(terms, at)).collect();
-            let bytes: Vec<Chunk> = bytes.iter().map(|own| this.written(terms, version, own)).collect();
+            let bytes: Vec<Chunk> = bytes
+                .iter()
+                .map(|own| this.written(terms, version, own))
+                .collect();
             let mixed: Chunk = this.joined(terms, bytes);
             if is_inside == FALSE {
                 mixed
@@ -334,37 +475,64 @@ impl Outside {
         })
     }
 
-    fn is_scribbled(&mut self, terms: &mut Terms, own: &Scribble, earlier: Version, query: &Query) -> Term {
+    fn is_scribbled(
+        &mut self,
+        terms: &mut Terms,
+        own: &Scribble,
+        earlier: Version,
+        query: &Query,
+    ) -> Term {
         let writes: &Reach = &own.havoc.writes;
-        let is_excluded: bool =
-            !writes.others && !writes.errno && writes.arguments.iter().all(|to| query.excludes(terms, *to));
+        let is_excluded: bool = !writes.others
+            && !writes.errno
+            && writes.arguments.iter().all(|to| query.excludes(terms, *to));
         if is_excluded || own.access.is_apart_from(&query.access) {
             return FALSE;
         }
         let is_reached: Term = self.is_written_by(terms, &own.havoc, earlier, query);
-        let Some((size, to)) = own.size.zip(writes.arguments.first()).filter(|_| is_reached != FALSE) else {
+        let Some((size, to)) = own
+            .size
+            .zip(writes.arguments.first())
+            .filter(|_| is_reached != FALSE)
+        else {
             return is_reached;
         };
         let [size, read] = [size, query.size].map(|own| terms.constant(to.space.bits, own));
-        overlap(terms, is_reached, [(query.from.address, read), (to.address, size)])
+        overlap(
+            terms,
+            is_reached,
+            [(query.from.address, read), (to.address, size)],
+        )
     }
 
-    pub(super) fn is_written_by(&mut self, terms: &mut Terms, havoc: &Havoc, earlier: Version, query: &Query) -> Term {
+    pub(super) fn is_written_by(
+        &mut self,
+        terms: &mut Terms,
+        havoc: &Havoc,
+        earlier: Version,
+        query: &Query,
+    ) -> Term {
         let block: Term = query.from.block;
-        let mut conditions: Vec<Term> = vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
+        let mut conditions: Vec<Term> =
+            vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
         if conditions[0] == FALSE {
             return FALSE;
         }
-        let stays_poison: Term =
-            self.by_block(terms, block, &mut Default::default(), &mut |this, terms, block, number| {
-                let is_alive: Term = if number.is_some_and(|own| this.locals.get(&own).is_some_and(|own| !own.is_heap))
+        let stays_poison: Term = self.by_block(
+            terms,
+            block,
+            &mut Default::default(),
+            &mut |this, terms, block, number| {
+                let is_alive: Term = if number
+                    .is_some_and(|own| this.locals.get(&own).is_some_and(|own| !own.is_heap))
                 {
                     this.is_alive(terms, earlier, block)
                 } else {
                     TRUE
                 };
                 terms.not(is_alive)
-            });
+            },
+        );
         conditions.push(terms.not(stays_poison));
         let owner: Term = query.owner(terms);
         conditions.push(havoc.writes.may_use(terms, &havoc.escaped_before, owner));
@@ -372,40 +540,75 @@ impl Outside {
     }
 
     /// What a change put `distance` bytes into what it wrote.
-    fn put_by(&mut self, terms: &mut Terms, earlier: Version, change: &Change, distance: Term, query: &Query) -> Chunk {
+    fn put_by(
+        &mut self,
+        terms: &mut Terms,
+        earlier: Version,
+        change: &Change,
+        distance: Term,
+        query: &Query,
+    ) -> Chunk {
         match change {
             Change::Store { chunk, shown, .. } => {
                 let (width, whole): (u32, u32) = (8 * query.size as u32, terms.width(chunk.data));
-                let (bytes, three) =
-                    (resized(terms, distance, whole.ilog2().min(terms.width(distance))), terms.constant(whole, 3u8));
+                let (bytes, three) = (
+                    resized(terms, distance, whole.ilog2().min(terms.width(distance))),
+                    terms.constant(whole, 3u8),
+                );
                 let bytes: Term = resized(terms, bytes, whole);
                 let mut shift: Term = terms.binary(Operator::Shl, bytes, three);
                 if self.is_big_endian {
                     let last: Term = terms.constant(whole, whole - width);
                     shift = terms.binary(Operator::Sub, last, shift);
                 }
-                let [data, undef] = [chunk.data, chunk.undef].map(|term| match number(terms, shift) {
-                    _ if width == whole => term,
-                    Some(known) => terms.extract((known as u32).min(whole - width), width, term),
-                    None => {
-                        let shifted: Term = terms.binary(Operator::LShr, term, shift);
-                        terms.extract(0, width, shifted)
-                    }
-                });
+                let [data, undef] =
+                    [chunk.data, chunk.undef].map(|term| match number(terms, shift) {
+                        _ if width == whole => term,
+                        Some(known) => {
+                            terms.extract((known as u32).min(whole - width), width, term)
+                        }
+                        None => {
+                            let shifted: Term = terms.binary(Operator::LShr, term, shift);
+                            terms.extract(0, width, shifted)
+                        }
+                    });
                 Chunk {
                     data,
                     undef,
                     poison: chunk.poison,
-                    provenance: if query.purpose == Purpose::Run { chunk.provenance } else { *shown },
+                    provenance: if query.purpose == Purpose::Run {
+                        chunk.provenance
+                    } else {
+                        *shown
+                    },
                 }
             }
             Change::Fill { byte, .. } => self.joined(terms, vec![*byte; query.size as usize]),
-            Change::Copy { from, exclusive, .. } => {
+            Change::Copy {
+                from, exclusive, ..
+            } => {
                 let distance: Term = resized(terms, distance, from.space.bits);
-                let from = Pointer { address: terms.binary(Operator::Add, from.address, distance), ..*from };
+                let from = Pointer {
+                    address: terms.binary(Operator::Add, from.address, distance),
+                    ..*from
+                };
                 let (size, access) = (query.size, Access::aligned(1));
-                let purpose: Purpose = if query.purpose == Purpose::Run { Purpose::Run } else { Purpose::Copied };
-                self.read(terms, earlier, &Query { from, size, access, exclusive: *exclusive, purpose })
+                let purpose: Purpose = if query.purpose == Purpose::Run {
+                    Purpose::Run
+                } else {
+                    Purpose::Copied
+                };
+                self.read(
+                    terms,
+                    earlier,
+                    &Query {
+                        from,
+                        size,
+                        access,
+                        exclusive: *exclusive,
+                        purpose,
+                    },
+                )
             }
             _ => unreachable!("these write nothing of their own"),
         }
@@ -414,13 +617,25 @@ impl Outside {
 
 /// Whether two stretches of addresses, each a start and a length, have a byte in common.
 pub fn overlap(terms: &mut Terms, same_block: Term, stretches: [(Term, Term); 2]) -> Term {
-    let width: u32 = stretches.iter().map(|(start, _)| terms.width(*start)).max().unwrap_or_default();
-    let [first, second] = stretches.map(|own| <[Term; 2]>::from(own).map(|term| resized(terms, term, width)));
-    let starts_within = [(first, second), (second, first)].map(|([start, length], [other, other_length])| {
-        let (distance, is_empty) = (terms.binary(Operator::Sub, start, other), is_number(terms, length, 0));
-        let both: [Term; 2] = [terms.binary(Operator::ULess, distance, other_length), terms.not(is_empty)];
-        terms.all(&both)
-    });
+    let width: u32 = stretches
+        .iter()
+        .map(|(start, _)| terms.width(*start))
+        .max()
+        .unwrap_or_default();
+    let [first, second] =
+        stretches.map(|own| <[Term; 2]>::from(own).map(|term| resized(terms, term, width)));
+    let starts_within =
+        [(first, second), (second, first)].map(|([start, length], [other, other_length])| {
+            let (distance, is_empty) = (
+                terms.binary(Operator::Sub, start, other),
+                is_number(terms, length, 0),
+            );
+            let both: [Term; 2] = [
+                terms.binary(Operator::ULess, distance, other_length),
+                terms.not(is_empty),
+            ];
+            terms.all(&both)
+        });
     let either: Term = terms.any(&starts_within);
     terms.all(&[same_block, either])
 }

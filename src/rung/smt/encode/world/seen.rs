@@ -8,7 +8,7 @@ use super::reading::{Chunk, Purpose, Query};
 use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Function, Parameter, Space, TAG_BITS};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Origin, Reads};
-use crate::rung::smt::terms::{Operator, TRUE, Term, Terms};
+use crate::solver::terms::{Operator, TRUE, Term, Terms};
 
 /// One byte of memory, as a callee or the caller finds it.
 #[derive(Clone, Copy)]
@@ -46,18 +46,28 @@ pub(super) struct Probe {
 impl Seen {
     /// The condition that the target's byte does not refine this one.
     pub fn is_broken_by(&self, terms: &mut Terms, other: &Seen) -> Term {
-        let (has_none, other_differs) =
-            (is_number(terms, self.provenance, 0), terms.distinct(self.provenance, other.provenance));
+        let (has_none, other_differs) = (
+            is_number(terms, self.provenance, 0),
+            terms.distinct(self.provenance, other.provenance),
+        );
         let [has_some, is_defined, is_demanded, is_elsewhere] =
             [has_none, self.is_undef, self.poison, self.is_on_stack].map(|own| terms.not(own));
-        let changes: [Term; 3] =
-            [other.is_undef, terms.distinct(self.data, other.data), terms.all(&[has_some, other_differs])];
+        let changes: [Term; 3] = [
+            other.is_undef,
+            terms.distinct(self.data, other.data),
+            terms.all(&[has_some, other_differs]),
+        ];
         let changed: Term = terms.any(&changes);
         let changed: Term = terms.all(&[is_defined, changed]);
         let wrong: Term = terms.any(&[other.poison, changed]);
-        let (lives_differ, must_agree) =
-            (terms.distinct(self.is_alive, other.is_alive), terms.any(&[self.is_alive, is_elsewhere]));
-        let ways: [Term; 2] = [terms.all(&[self.is_alive, is_demanded, wrong]), terms.all(&[lives_differ, must_agree])];
+        let (lives_differ, must_agree) = (
+            terms.distinct(self.is_alive, other.is_alive),
+            terms.any(&[self.is_alive, is_elsewhere]),
+        );
+        let ways: [Term; 2] = [
+            terms.all(&[self.is_alive, is_demanded, wrong]),
+            terms.all(&[lives_differ, must_agree]),
+        ];
         let either: Term = terms.any(&ways);
         terms.all(&[self.is_visible, either])
     }
@@ -71,42 +81,109 @@ fn from_outside(terms: &mut Terms, block: Term) -> Term {
 
 impl Outside {
     fn probed_locals(&self) -> Vec<u32> {
-        self.locals.keys().copied().filter(|own| *own < FIRST_PRIVATE).collect()
+        self.locals
+            .keys()
+            .copied()
+            .filter(|own| *own < FIRST_PRIVATE)
+            .collect()
     }
 
     /// The block that a probe stands for: a local one, or else one from outside.
     pub(super) fn probed_block(&self, terms: &mut Terms, block: Term) -> Term {
-        let is_local: Vec<Term> =
-            self.probed_locals().into_iter().map(|own| is_number(terms, block, own.into())).collect();
+        let is_local: Vec<Term> = self
+            .probed_locals()
+            .into_iter()
+            .map(|own| is_number(terms, block, own.into()))
+            .collect();
         let (is_local, outside): (Term, Term) = (terms.any(&is_local), from_outside(terms, block));
         terms.ite(is_local, block, outside)
     }
 
-    pub(super) fn byte_at(&mut self, terms: &mut Terms, memory: Version, from: Pointer, owner: Term) -> Seen {
-        let query =
-            Query { from, size: 1, access: Access::aligned(1), exclusive: 0, purpose: Purpose::Probe { owner } };
-        let (Chunk { data, poison, undef, provenance }, is_alive) =
-            (self.read(terms, memory, &query), self.is_alive(terms, memory, from.block));
-        let (is_undef, is_on_stack) =
-            (terms.extract(0, 1, undef), self.property(terms, Property::IsOnStack, from.block));
-        Seen { is_visible: TRUE, is_alive, is_on_stack, data, poison, is_undef, provenance }
+    pub(super) fn byte_at(
+        &mut self,
+        terms: &mut Terms,
+        memory: Version,
+        from: Pointer,
+        owner: Term,
+    ) -> Seen {
+        let query = Query {
+            from,
+            size: 1,
+            access: Access::aligned(1),
+            exclusive: 0,
+            purpose: Purpose::Probe { owner },
+        };
+        let (
+            Chunk {
+                data,
+                poison,
+                undef,
+                provenance,
+            },
+            is_alive,
+        ) = (
+            self.read(terms, memory, &query),
+            self.is_alive(terms, memory, from.block),
+        );
+        let (is_undef, is_on_stack) = (
+            terms.extract(0, 1, undef),
+            self.property(terms, Property::IsOnStack, from.block),
+        );
+        Seen {
+            is_visible: TRUE,
+            is_alive,
+            is_on_stack,
+            data,
+            poison,
+            is_undef,
+            provenance,
+        }
     }
 
-    pub(super) fn seen(&mut self, terms: &mut Terms, view: &View, Probe { block, address, owner }: Probe) -> Seen {
+    pub(super) fn seen(
+        &mut self,
+        terms: &mut Terms,
+        view: &View,
+        Probe {
+            block,
+            address,
+            owner,
+        }: Probe,
+    ) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
         let outside: Term = from_outside(terms, block);
-        let space = Space { bits: self.address_bits, ..Space::DEFAULT };
+        let space = Space {
+            bits: self.address_bits,
+            ..Space::DEFAULT
+        };
         let (tag, mut all): (Term, Option<Seen>) = (terms.constant(TAG_BITS, 0u8), None);
-        for local in [None].into_iter().chain(self.probed_locals().into_iter().map(Some)) {
+        for local in [None]
+            .into_iter()
+            .chain(self.probed_locals().into_iter().map(Some))
+        {
             let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
             let owner: Term = if local.is_none() { owner } else { tag };
-            let from = Pointer { tag, block: own, address, space };
-            let mut conditions: Vec<Term> = vec![self.reaches(terms, &view.reach, &view.escaped, own)];
-            conditions.extend((!view.sees_owned).then(|| view.reach.may_use(terms, &view.escaped, owner)));
-            let new = Seen { is_visible: terms.all(&conditions), ..self.byte_at(terms, view.memory, from, owner) };
+            let from = Pointer {
+                tag,
+                block: own,
+                address,
+                space,
+            };
+            let mut conditions: Vec<Term> =
+                vec![self.reaches(terms, &view.reach, &view.escaped, own)];
+            conditions.extend(
+                (!view.sees_owned).then(|| view.reach.may_use(terms, &view.escaped, owner)),
+            );
+            let new = Seen {
+                is_visible: terms.all(&conditions),
+                ..self.byte_at(terms, view.memory, from, owner)
+            };
             let is_it: Term = terms.equal(block, own);
-            let mut either =
-                |part: fn(&Seen) -> Term| all.map_or(part(&new), |others| terms.ite(is_it, part(&new), part(&others)));
+            let mut either = |part: fn(&Seen) -> Term| {
+                all.map_or(part(&new), |others| {
+                    terms.ite(is_it, part(&new), part(&others))
+                })
+            };
             all = Some(Seen {
                 is_visible: either(|own| own.is_visible),
                 is_alive: either(|own| own.is_alive),
@@ -135,21 +212,31 @@ impl Encoder<'_> {
     /// The byte at which the two functions' memories are compared. The target picks it last, as it does a read of undef.
     pub(super) fn probe(&mut self) -> Probe {
         if self.world().outside.probe.is_none() {
-            let [block, address] =
-                [("block", BLOCK_BITS), ("address", self.world().outside.address_bits)].map(|(at, width)| match &self
-                    .induction
-                {
-                    // There the source's choices are made beforehand, so that it may as well be part of the input.
-                    Some(own) => own.setting.unknowns.get(self.terms, format!("probe.{at}"), width),
-                    None => self.choices.fresh(self.terms, Origin::Probe(width), false),
-                });
+            let [block, address] = [
+                ("block", BLOCK_BITS),
+                ("address", self.world().outside.address_bits),
+            ]
+            .map(|(at, width)| match &self.induction {
+                // There the source's choices are made beforehand, so that it may as well be part of the input.
+                Some(own) => own
+                    .setting
+                    .unknowns
+                    .get(self.terms, format!("probe.{at}"), width),
+                None => self.choices.fresh(self.terms, Origin::Probe(width), false),
+            });
             let source: &Function = &self.world().scope.pair.source;
             // An induction does not see all that the source writes.
-            let owner: Term = match self.induction.is_none() && source.parameters.iter().any(Parameter::is_noalias) {
+            let owner: Term = match self.induction.is_none()
+                && source.parameters.iter().any(Parameter::is_noalias)
+            {
                 true => self.terms.variable("probe.owner".into(), TAG_BITS),
                 false => self.terms.constant(TAG_BITS, 0u8),
             };
-            self.world().outside.probe = Some(Probe { block, address, owner });
+            self.world().outside.probe = Some(Probe {
+                block,
+                address,
+                owner,
+            });
         }
         self.world().outside.probe.expect("it was just made")
     }

@@ -8,7 +8,7 @@ use super::reading::{Chunk, overlap};
 use crate::ir::{Access, Space};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
-use crate::rung::smt::terms::{FALSE, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
 /// So many elements of one size from a pointer on, filled with one byte or copied.
 pub struct Stretch {
@@ -24,31 +24,68 @@ pub struct Stretch {
 impl Encoder<'_> {
     /// The pointers of a stretch, its length, and the condition that this is no product that has wrapped around.
     fn measured(&mut self, stretch: &Stretch) -> (Vec<Pointer>, Term, Term) {
-        let lanes = [stretch.to].into_iter().chain(stretch.is_copy.then_some(stretch.from));
+        let lanes = [stretch.to]
+            .into_iter()
+            .chain(stretch.is_copy.then_some(stretch.from));
         let pointers: Vec<Pointer> = lanes.map(|own| self.pointer(own, stretch.space)).collect();
         let (terms, bits): (&mut Terms, u32) = (self.terms, stretch.space.bits);
-        let (count, size) = (resized(terms, stretch.count, bits), terms.constant(bits, stretch.size));
+        let (count, size) = (
+            resized(terms, stretch.count, bits),
+            terms.constant(bits, stretch.size),
+        );
         let most: Term = terms.constant(bits, (u64::MAX >> (u64::BITS + 1 - bits)) / stretch.size);
-        (pointers, terms.binary(Operator::Mul, count, size), at_most(terms, count, most))
+        (
+            pointers,
+            terms.binary(Operator::Mul, count, size),
+            at_most(terms, count, most),
+        )
     }
 
     /// Also that the next step goes on where the stretch ends.
-    pub(in crate::rung::smt::encode) fn may_be_swept(&mut self, stretch: &Stretch, next: &Stretch) -> Term {
-        let ((pointers, length, is_short), (nexts, ..)) = (self.measured(stretch), self.measured(next));
+    pub(in crate::rung::smt::encode) fn may_be_swept(
+        &mut self,
+        stretch: &Stretch,
+        next: &Stretch,
+    ) -> Term {
+        let ((pointers, length, is_short), (nexts, ..)) =
+            (self.measured(stretch), self.measured(next));
         let mut conditions: Vec<Term> = vec![is_short];
-        conditions.extend(pointers.iter().map(|own| self.is_dereferenceable(*own, length)));
+        conditions.extend(
+            pointers
+                .iter()
+                .map(|own| self.is_dereferenceable(*own, length)),
+        );
         let (terms, world) = self.parts();
-        conditions.push(world.outside.property(terms, Property::Writable, pointers[0].block));
-        conditions.push(world.outside.is_alive(terms, world.state.memory, pointers[0].block));
-        let poison: Term = terms.any(&[stretch.to.poison, if stretch.is_copy { stretch.from.poison } else { FALSE }]);
+        conditions.push(
+            world
+                .outside
+                .property(terms, Property::Writable, pointers[0].block),
+        );
+        conditions.push(
+            world
+                .outside
+                .is_alive(terms, world.state.memory, pointers[0].block),
+        );
+        let poison: Term = terms.any(&[
+            stretch.to.poison,
+            if stretch.is_copy {
+                stretch.from.poison
+            } else {
+                FALSE
+            },
+        ]);
         conditions.push(terms.not(poison));
         let ways: [Term; 2] = [is_number(terms, stretch.count, 0), terms.all(&conditions)];
         let mut facts: Vec<Term> = vec![terms.any(&ways)];
         for (own, next) in pointers.into_iter().zip(nexts) {
             let address: Term = terms.binary(Operator::Add, own.address, length);
             facts.extend(
-                [(own.block, next.block), (own.tag, next.tag), (address, next.address)]
-                    .map(|(own, next)| terms.equal(own, next)),
+                [
+                    (own.block, next.block),
+                    (own.tag, next.tag),
+                    (address, next.address),
+                ]
+                .map(|(own, next)| terms.equal(own, next)),
             );
         }
         terms.all(&facts)
@@ -62,18 +99,28 @@ impl Encoder<'_> {
             None => {
                 let data: Term = self.terms.extract(0, 8, stretch.from.bits);
                 let byte: Chunk = Chunk::plain(self.terms, data, stretch.from.poison);
-                self.change(Change::Fill { to, length: Some(length), byte });
+                self.change(Change::Fill {
+                    to,
+                    length: Some(length),
+                    byte,
+                });
             }
         }
     }
 
     /// The promises of the function bear on what the steps so far have written and read, by these accesses.
-    pub(in crate::rung::smt::encode) fn count_as_accessed(&mut self, stretch: &Stretch, accesses: &[Access]) {
+    pub(in crate::rung::smt::encode) fn count_as_accessed(
+        &mut self,
+        stretch: &Stretch,
+        accesses: &[Access],
+    ) {
         let (pointers, length, _) = self.measured(stretch);
         let is_empty: Term = is_number(self.terms, length, 0);
         let has_bytes: Term = self.terms.not(is_empty);
         for (at, pointer) in pointers.into_iter().enumerate() {
-            self.only_if(has_bytes, |this| this.touch(pointer, length, &accesses[at], at == 0));
+            self.only_if(has_bytes, |this| {
+                this.touch(pointer, length, &accesses[at], at == 0)
+            });
         }
     }
 
@@ -82,15 +129,18 @@ impl Encoder<'_> {
         let ((pointers, length, _), terms) = (self.measured(stretch), &mut *self.terms);
         let [to, from] = pointers[..] else {
             let byte: Term = terms.extract(0, 8, stretch.from.bits);
-            let all: Term = (1..stretch.size).fold(byte, |high, _| terms.binary(Operator::Concat, high, byte));
+            let all: Term =
+                (1..stretch.size).fold(byte, |high, _| terms.binary(Operator::Concat, high, byte));
             return if terms.width(all) == terms.width(stretch.from.bits) {
                 terms.distinct(all, stretch.from.bits)
             } else {
                 TRUE
             };
         };
-        let (next, size) =
-            (terms.binary(Operator::Add, from.address, length), terms.constant(stretch.space.bits, stretch.size));
+        let (next, size) = (
+            terms.binary(Operator::Add, from.address, length),
+            terms.constant(stretch.space.bits, stretch.size),
+        );
         let same_block: Term = terms.equal(to.block, from.block);
         overlap(terms, same_block, [(next, size), (to.address, length)])
     }

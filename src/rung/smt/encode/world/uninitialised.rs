@@ -6,7 +6,7 @@ use super::reading::Query;
 use super::{Doubt, blocks::is_number};
 use crate::ir::{Inexact, ValueId};
 use crate::rung::smt::encode::Encoder;
-use crate::rung::smt::terms::{FALSE, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{FALSE, TRUE, Term, Terms, deeper};
 use rustc_hash::FxHashMap;
 
 /// A load or a copy of the target in an induction.
@@ -31,28 +31,46 @@ struct Search<'s> {
 impl Search<'_> {
     /// The condition that the bytes may hold an undef that the summary of a loop has lost.
     fn is_lost(&mut self, version: Version) -> Term {
-        let Some((earlier, change)) = self.outside.log.change(version) else { return FALSE };
+        let Some((earlier, change)) = self.outside.log.change(version) else {
+            return FALSE;
+        };
         if let Some(known) = self.known.get(&version) {
             return *known;
         }
         let (query, before) = (&self.read.query, deeper(|| self.is_lost(earlier)));
         let (is_replaced, now): (Term, Term) = match &*change {
-            Change::Merge(condition, other) => (self.terms.not(*condition), deeper(|| self.is_lost(*other))),
+            Change::Merge(condition, other) => {
+                (self.terms.not(*condition), deeper(|| self.is_lost(*other)))
+            }
             Change::Store { to, chunk, .. }
                 if !self.read.is_copy && query.size * 8 <= self.terms.width(chunk.data).into() =>
             {
-                let same =
-                    [self.terms.equal(to.block, query.from.block), self.terms.equal(to.address, query.from.address)];
+                let same = [
+                    self.terms.equal(to.block, query.from.block),
+                    self.terms.equal(to.address, query.from.address),
+                ];
                 (self.terms.all(&same), FALSE)
             }
-            Change::Fill { to, length: None, .. } => (self.terms.equal(to.block, query.from.block), FALSE),
-            Change::Call(havoc) => (self.outside.is_written_by(self.terms, havoc, earlier, query), FALSE),
+            Change::Fill {
+                to, length: None, ..
+            } => (self.terms.equal(to.block, query.from.block), FALSE),
+            Change::Call(havoc) => (
+                self.outside
+                    .is_written_by(self.terms, havoc, earlier, query),
+                FALSE,
+            ),
             Change::Loop(scribbles) => {
                 let was_undef = self.was_undef(earlier);
                 let mut ways = vec![before];
                 for scribble in scribbles {
-                    let is_written = self.outside.is_written_by(self.terms, &scribble.havoc, earlier, query);
-                    let may_be_undef = if self.stores_undef || scribble.may_write_undef { TRUE } else { was_undef };
+                    let is_written =
+                        self.outside
+                            .is_written_by(self.terms, &scribble.havoc, earlier, query);
+                    let may_be_undef = if self.stores_undef || scribble.may_write_undef {
+                        TRUE
+                    } else {
+                        was_undef
+                    };
                     ways.push(self.terms.all(&[is_written, may_be_undef]));
                 }
                 (TRUE, self.terms.any(&ways))
@@ -77,11 +95,25 @@ impl Search<'_> {
 
 impl Encoder<'_> {
     pub(super) fn note_read(&mut self, query: &Query, is_copy: bool) {
-        let (at, when, is_induction, world) = (self.current, self.reached, self.induction.is_some(), self.world());
+        let (at, when, is_induction, world) = (
+            self.current,
+            self.reached,
+            self.induction.is_some(),
+            self.world(),
+        );
         if is_induction && world.side == 1 {
             // A tag would hide a store of another type, which is yet to be shown not to overlap.
-            let query = Query { access: crate::ir::Access::aligned(query.access.align), ..query.clone() };
-            world.reads.push(Read { at, when, memory: world.state.memory, query, is_copy });
+            let query = Query {
+                access: crate::ir::Access::aligned(query.access.align),
+                ..query.clone()
+            };
+            world.reads.push(Read {
+                at,
+                when,
+                memory: world.state.memory,
+                query,
+                is_copy,
+            });
         }
     }
 
@@ -90,11 +122,21 @@ impl Encoder<'_> {
         let (terms, world) = self.parts();
         let stores_undef = !world.stored_reads.is_empty();
         for read in std::mem::take(&mut world.reads) {
-            let mut search =
-                Search { outside: &mut world.outside, terms, read: &read, stores_undef, known: FxHashMap::default() };
+            let mut search = Search {
+                outside: &mut world.outside,
+                terms,
+                read: &read,
+                stores_undef,
+                known: FxHashMap::default(),
+            };
             let is_lost = search.is_lost(read.memory);
             let condition = terms.all(&[read.when, is_lost]);
-            world.effects.claims.push(Doubt { kind: Inexact::LoopUndef, side: 1, at: read.at, condition });
+            world.effects.claims.push(Doubt {
+                kind: Inexact::LoopUndef,
+                side: 1,
+                at: read.at,
+                condition,
+            });
         }
     }
 }

@@ -1,0 +1,178 @@
+//! Says where and why LLVM refused a text, and what to write instead.
+
+use crate::frontend::llvm::Rejected;
+use std::collections::BTreeSet;
+
+/// What follows the file's name in the message.
+pub fn explain(rejected: &Rejected, text: &str) -> String {
+    match rejected {
+        Rejected::ByParser(_) if text.contains('\0') => {
+            ": error: this is neither LLVM IR nor bitcode".into()
+        }
+        Rejected::ByParser(message) => {
+            let help: String =
+                hint(message, text).map_or(String::new(), |hint| format!("\nhelp: {hint}"));
+            format!("{}{help}", message.trim_end())
+        }
+        Rejected::ByVerifier { message, function } => locate(message, function.as_deref(), text),
+        Rejected::Pipeline(message) => locate(message, None, text),
+    }
+}
+
+fn hint(message: &str, text: &str) -> Option<String> {
+    let headline: &str = message.lines().next()?;
+    let quoted: &str = headline.split('\'').nth(1).unwrap_or_default();
+    let says = |words: &str| headline.contains(words);
+    let is_diff = |line: &str| {
+        ["@@ ", "diff --git ", "+++ "]
+            .iter()
+            .any(|mark| line.starts_with(mark))
+            || line.strip_prefix(['+', '-']).is_some_and(|rest| {
+                ["%", "define ", "ret ", "br ", "call "]
+                    .iter()
+                    .any(|word| rest.trim_start().starts_with(word))
+            })
+    };
+    Some(if text.lines().any(|line| line.trim() == "=>") {
+        "this is Alive2's `=>` listing, not IR: write the two sides as LLVM functions named @src and @tgt".into()
+    } else if text.lines().any(is_diff) {
+        "this is a diff: write the old function as @src and the new one as @tgt, without the leading `+` and `-`".into()
+    } else if says("redefinition of function") {
+        format!("there is a second @{quoted}: give each pair its own suffix, as in @src2 and @tgt2")
+    } else if says("floating point constant invalid for type") {
+        "a decimal constant must be exact in its type: write it in hexadecimal, as in `float 0x3FB99999A0000000` for 0.1".into()
+    } else if says("use of undefined value '@") {
+        format!(
+            "{quoted} is not declared: add its `declare` line, or its definition if it is a variable"
+        )
+    } else if says("use of undefined metadata") {
+        format!(
+            "{quoted} is not defined: paste its `{quoted} = ...` line too, or delete the references to it"
+        )
+    } else if says("use of undefined type")
+        || says("unsized type")
+        || says("must be sized")
+        || undefined_struct(message, text)
+    {
+        "a struct is not defined: paste its `%name = type { ... }` line too".into()
+    } else if headline.contains("expected top-level entity")
+        && message.lines().nth(1)?.trim_start().starts_with('>')
+    {
+        "this is a quotation: take the leading `>` off each line".into()
+    } else {
+        return None;
+    })
+}
+
+/// Whether the line that LLVM points at names a struct that the text does not define.
+fn undefined_struct(message: &str, text: &str) -> bool {
+    let words = message
+        .lines()
+        .nth(1)
+        .unwrap_or_default()
+        .split([' ', ',', '(', ')']);
+    words
+        .filter(|word| {
+            ["%struct.", "%class.", "%union."]
+                .iter()
+                .any(|kind| word.starts_with(kind))
+        })
+        .any(|name| !text.contains(&format!("{name} = type")))
+}
+
+/// The verifier prints the instructions at fault and no position, so find the last of them in the text.
+fn locate(message: &str, function: Option<&str>, text: &str) -> String {
+    // A source and its target often have the same line.
+    let defines = |line: &str| {
+        function.is_some_and(|name| {
+            line.trim_start().starts_with("define") && line.contains(&format!("@{name}("))
+        })
+    };
+    let start: usize = text.lines().position(defines).unwrap_or(0);
+    let mut lines = message.lines();
+    let headline: &str = lines.next().unwrap_or_default();
+    let culprits: Vec<&str> = lines
+        .take_while(|line| line.starts_with(' ') || line.contains(['%', '@']))
+        .map(str::trim)
+        .collect();
+    let words = |line: &str| -> Vec<String> {
+        line.split(';')
+            .next()
+            .unwrap_or_default()
+            .split([' ', '\t', ','])
+            .filter(|word| !word.is_empty())
+            .map(String::from)
+            .collect()
+    };
+    let find = |matches: &dyn Fn(&str) -> bool| {
+        text.lines()
+            .enumerate()
+            .skip(start)
+            .find(|(_, line)| matches(line))
+    };
+    let place = culprits
+        .iter()
+        .rev()
+        .find_map(|culprit| find(&|line| words(line) == words(culprit)))
+        .or_else(|| {
+            // LLVM may print it otherwise than the user wrote it, but under the same name.
+            culprits
+                .iter()
+                .rev()
+                .find_map(|culprit| match words(culprit).as_slice() {
+                    [name, equals, opcode, ..] if equals == "=" => find(&|line| {
+                        words(line).starts_with(&[name.clone(), equals.clone(), opcode.clone()])
+                    }),
+                    [.., name] if name.starts_with('@') => {
+                        find(&|line| line.contains(&format!("{name}(")))
+                    }
+                    _ => None,
+                })
+        });
+    match place {
+        Some((number, line)) => {
+            let indent: &str = &line[..line.len() - line.trim_start().len()];
+            format!(
+                ":{}:{}: error: {headline}\n{line}\n{indent}^",
+                number + 1,
+                indent.len() + 1
+            )
+        }
+        None => format!(
+            ": error: {}",
+            [&[headline], culprits.as_slice()].concat().join("\n  ")
+        ),
+    }
+}
+
+/// Warns of attribute groups that are used and not defined, which LLVM drops without a word.
+pub fn silent_changes(text: &str) -> Vec<String> {
+    let mut defined: BTreeSet<u32> = BTreeSet::new();
+    let mut used: Vec<(usize, u32)> = Vec::new();
+    for (number, line) in text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| line.contains('#'))
+    {
+        let outside_strings: String = line.split('"').step_by(2).collect();
+        let code: &str = outside_strings.split(';').next().unwrap_or_default();
+        let groups = code.split('#').skip(1).filter_map(|rest| {
+            rest.split(|next: char| !next.is_ascii_digit())
+                .next()?
+                .parse::<u32>()
+                .ok()
+        });
+        match code.trim_start() {
+            code if code.starts_with("attributes") => defined.extend(groups),
+            // LLVM gives an intrinsic its own attributes in any case.
+            code if code.starts_with("declare") && code.contains("@llvm.") => {}
+            _ => used.extend(groups.map(|group| (number + 1, group))),
+        }
+    }
+    let undefined = used.into_iter().filter(|(_, group)| defined.insert(*group));
+    undefined
+        .map(|(line, group)| {
+            format!("line {line}: attribute group #{group} is not defined, so LLVM dropped it")
+        })
+        .collect()
+}

@@ -1,0 +1,82 @@
+//! Undoes what editors and web pages do to IR. Every line keeps its number.
+
+pub fn clean(bytes: &[u8]) -> String {
+    let text = decode(bytes);
+    let text: String = if text.is_ascii() {
+        text
+    } else {
+        text.lines().map(plain_spaces).collect()
+    };
+    if text.lines().any(is_fence) {
+        without_markdown(&text)
+    } else {
+        text
+    }
+}
+
+/// A byte that is not UTF-8 becomes LLVM's escape for it, so that names and strings keep their bytes.
+fn decode(bytes: &[u8]) -> String {
+    if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
+        return encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(bytes)
+        .utf8_chunks()
+    {
+        text += chunk.valid();
+        for byte in chunk.invalid() {
+            // A lone backslash stands for itself, and must not pair with that of the escape.
+            if text.bytes().rev().take_while(|last| *last == b'\\').count() % 2 == 1 {
+                text.push('\\');
+            }
+            text += &format!("\\{byte:02X}");
+        }
+    }
+    text
+}
+
+/// Outside strings, a non-breaking space is a space and a zero-width mark is nothing.
+fn plain_spaces(line: &str) -> String {
+    let mut in_string: bool = false;
+    let plain = line.chars().filter_map(|character| {
+        in_string ^= character == '"';
+        match character {
+            _ if in_string || character.is_ascii() => Some(character),
+            '\u{feff}' | '\u{200b}' | '\u{2060}' => None,
+            _ => Some(if character.is_whitespace() {
+                ' '
+            } else {
+                character
+            }),
+        }
+    });
+    plain.chain(['\n']).collect()
+}
+
+fn is_fence(line: &str) -> bool {
+    ["```", "~~~"]
+        .iter()
+        .any(|fence| line.trim_start().starts_with(fence))
+}
+
+/// Keeps the stretches between fences that hold IR, and blanks the prose and other listings around them.
+fn without_markdown(text: &str) -> String {
+    let is_ir = |line: &&str| {
+        let line: &str = line.trim_start();
+        let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
+        starts(&["attributes #", "target datalayout =", "target triple ="])
+            || starts(&["define ", "declare "]) && line.contains('@')
+            || starts(&["@", "!", "%"]) && line.split_ascii_whitespace().nth(1) == Some("=")
+    };
+    let lines: Vec<&str> = text.lines().collect();
+    let stretches = lines.split(|line| is_fence(line)).map(|stretch| {
+        let keep: bool = stretch.iter().any(is_ir);
+        stretch
+            .iter()
+            .map(|line| format!("{}\n", if keep { line } else { "" }))
+            .collect::<String>()
+    });
+    stretches.collect::<Vec<String>>().join("\n")
+}

@@ -1,0 +1,211 @@
+//! Reads, verifies and transforms a module, and asks its data layout.
+
+use super::{Module, TargetMachine, Type, Value, bytes, handle, set_options, take_message};
+use inkwell::llvm_sys::{
+    LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
+    ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
+};
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::{iter::successors, ptr::null_mut};
+
+/// Without a handler, LLVM prints its diagnostics and exits on an error.
+extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
+
+impl Module {
+    /// Reads text or bitcode. The error is LLVM's own, and starts with `:line:column:` for text.
+    pub fn parse(input: &[u8]) -> Result<Module, String> {
+        set_options(&[]);
+        unsafe {
+            let mut module = Module {
+                context: LLVMContextCreate(),
+                raw: null_mut(),
+            };
+            LLVMContextSetDiagnosticHandler(module.context, Some(ignore_diagnostic), null_mut());
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(
+                input.as_ptr().cast(),
+                input.len(),
+                c"input".as_ptr(),
+            );
+            let mut message: *mut c_char = null_mut();
+            let failed: bool =
+                LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
+            LLVMDisposeMemoryBuffer(buffer);
+            if failed {
+                Err(take_message(message)
+                    .trim_start_matches("input")
+                    .to_string())
+            } else {
+                Ok(module)
+            }
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        let mut message: *mut c_char = null_mut();
+        unsafe {
+            let broken = LLVMVerifyModule(
+                self.raw,
+                LLVMVerifierFailureAction::LLVMReturnStatusAction,
+                &mut message,
+            );
+            let message: String = take_message(message);
+            if broken == 0 { Ok(()) } else { Err(message) }
+        }
+    }
+
+    /// The name of the first function that the verifier refuses, which its message does not give.
+    pub fn first_broken_function(&self) -> Option<&[u8]> {
+        let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+        self.definitions()
+            .find(|function| unsafe { LLVMVerifyFunction(function.0, action) } != 0)
+            .map(Value::name)
+    }
+
+    pub fn strip_debug_information(&mut self) {
+        unsafe { LLVMStripModuleDebugInfo(self.raw) };
+    }
+
+    /// Runs a pipeline written as for `opt -passes=`.
+    pub fn run_passes(&mut self, pipeline: &str) -> Result<(), String> {
+        self.run_passes_for(pipeline, None, None)
+    }
+
+    /// The same with a target's cost model, and with alias analyses written as for `opt -aa-pipeline=`.
+    pub fn run_passes_for(
+        &mut self,
+        pipeline: &str,
+        machine: Option<&TargetMachine>,
+        aa_pipeline: Option<&CStr>,
+    ) -> Result<(), String> {
+        let pipeline: CString = CString::new(pipeline).map_err(|error| error.to_string())?;
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            if let Some(aa_pipeline) = aa_pipeline {
+                LLVMPassBuilderOptionsSetAAPipeline(options, aa_pipeline.as_ptr());
+            }
+            let machine = machine.map_or(null_mut(), |machine| machine.0);
+            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), machine, options);
+            LLVMDisposePassBuilderOptions(options);
+            if error.is_null() {
+                return Ok(());
+            }
+            let message: *mut c_char = LLVMGetErrorMessage(error);
+            let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(message);
+            Err(text)
+        }
+    }
+
+    pub fn is_big_endian(&self) -> bool {
+        unsafe {
+            LLVMByteOrder(LLVMGetModuleDataLayout(self.raw)) == LLVMByteOrdering::LLVMBigEndian
+        }
+    }
+
+    pub fn layout(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw)) }
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    /// The distance between two of a type in an array, or `None` if it has no fixed size.
+    pub fn stride(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size()
+            .then(|| unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.0) })
+    }
+
+    pub fn alignment(&self, ty: Type<'_>) -> Option<u64> {
+        ty.has_fixed_size().then(|| {
+            unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.raw), ty.0) }.into()
+        })
+    }
+
+    pub fn field_offset(&self, ty: Type<'_>, field: usize) -> Option<u64> {
+        let exists: bool = ty.has_fixed_size() && field < ty.structure().2?.len();
+        exists.then(|| unsafe {
+            LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32)
+        })
+    }
+
+    /// What the code generator gives a variable that states no alignment.
+    pub fn preferred_alignment(&self, variable: Value<'_>) -> Option<u64> {
+        let is_sized: bool = variable.kind() == LLVMValueKind::LLVMGlobalVariableValueKind
+            && variable.held_type().has_fixed_size();
+        is_sized.then(|| {
+            unsafe { LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(self.raw), variable.0) }
+                .into()
+        })
+    }
+
+    /// A module flag that is a number.
+    pub fn flag(&self, name: &str) -> Option<u64> {
+        let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
+        (!flag.is_null()).then_some(())?;
+        let node: Value<'_> =
+            handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
+        node.node_operands()
+            .pop()
+            .filter(|own| own.kind() == LLVMValueKind::LLVMConstantIntValueKind)
+            .map(Value::low_word)
+    }
+
+    pub fn triple(&self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    pub fn listing(&self) -> String {
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    /// The functions that have a body, in the order of the listing.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstFunction(self.raw) }), |at| {
+            handle(unsafe { LLVMGetNextFunction(at.0) })
+        })
+        .filter(|function| unsafe { LLVMIsDeclaration(function.0) } == 0)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Value<'_>> {
+        successors(handle(unsafe { LLVMGetFirstGlobal(self.raw) }), |at| {
+            handle(unsafe { LLVMGetNextGlobal(at.0) })
+        })
+    }
+
+    /// Variables, functions, aliases and ifuncs.
+    pub fn globals(&self) -> impl Iterator<Item = Value<'_>> {
+        type Next = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
+        let lists: [(LLVMValueRef, Next); 4] = unsafe {
+            [
+                (LLVMGetFirstGlobal(self.raw), LLVMGetNextGlobal),
+                (LLVMGetFirstFunction(self.raw), LLVMGetNextFunction),
+                (LLVMGetFirstGlobalAlias(self.raw), LLVMGetNextGlobalAlias),
+                (LLVMGetFirstGlobalIFunc(self.raw), LLVMGetNextGlobalIFunc),
+            ]
+        };
+        lists.into_iter().flat_map(|(first, next)| {
+            successors(handle(first), move |at| handle(unsafe { next(at.0) }))
+        })
+    }
+
+    /// The nodes of `!name`.
+    pub fn named_metadata(&self, name: &CStr) -> Vec<Value<'_>> {
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw, name.as_ptr()) };
+        let mut nodes = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(self.raw, name.as_ptr(), nodes.as_mut_ptr()) };
+        nodes.into_iter().filter_map(handle).collect()
+    }
+
+    pub fn assembly(&self) -> String {
+        let mut length: usize = 0;
+        crate::ir::quoted(unsafe { bytes(LLVMGetModuleInlineAsm(self.raw, &mut length), length) })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // The context owns its modules.
+        unsafe { LLVMContextDispose(self.context) }
+    }
+}

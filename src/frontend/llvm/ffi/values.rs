@@ -1,0 +1,359 @@
+//! Functions, blocks, instructions, constants and metadata.
+
+use super::{Attribute, Linkage, Type, Value, ValueKind, bytes, handle, take_message};
+use inkwell::llvm_sys::{
+    LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTailCallKind,
+    LLVMUnnamedAddr, LLVMValueKind, comdat::*, core::*, prelude::*,
+};
+use std::{iter::successors, marker::PhantomData, ptr::null_mut};
+
+/// Defines a check like LLVM's own, for a value that may be of several kinds.
+macro_rules! kinds {
+    ($($name:ident: $($is_a:ident)|*;)*) => {$(
+        unsafe fn $name(raw: LLVMValueRef) -> LLVMValueRef {
+            if $(!unsafe { $is_a(raw) }.is_null())||* { raw } else { null_mut() }
+        }
+    )*};
+}
+
+kinds! {
+    is_call: LLVMIsACallInst | LLVMIsAInvokeInst;
+    is_access: LLVMIsALoadInst | LLVMIsAStoreInst;
+    is_update: LLVMIsAAtomicRMWInst | LLVMIsAAtomicCmpXchgInst;
+    is_aligned: is_access | is_update | LLVMIsAAllocaInst | LLVMIsAGlobalVariable | LLVMIsAFunction;
+    is_gep: LLVMIsAGetElementPtrInst | is_constant_gep;
+}
+
+unsafe fn is_constant_gep(raw: LLVMValueRef) -> LLVMValueRef {
+    let is_it = unsafe {
+        !LLVMIsAConstantExpr(raw).is_null()
+            && LLVMGetConstOpcode(raw) == LLVMOpcode::LLVMGetElementPtr
+    };
+    if is_it { raw } else { null_mut() }
+}
+
+/// Defines getters that check the kind of value before they call LLVM.
+macro_rules! getters {
+    ($($is_a:ident { $(fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block)* })*) => {
+        impl<'m> Value<'m> {
+            $($(pub fn $name(self $(, $argument: $kind)*) -> $result {
+                let $value: LLVMValueRef = self.0;
+                assert!(!unsafe { $is_a($value) }.is_null(), stringify!($is_a));
+                unsafe { $body }
+            })*)*
+        }
+    };
+}
+
+getters! {
+    LLVMIsAFunction {
+        fn personality(raw) -> Option<Value<'m>> { (LLVMHasPersonalityFn(raw) != 0).then(|| Value(LLVMGetPersonalityFn(raw), PhantomData)) }
+        fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
+        fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
+        fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
+        fn set_convention(raw, convention: u32) -> () { LLVMSetFunctionCallConv(raw, convention) }
+        fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
+        fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
+        fn blocks(raw) -> Vec<Value<'m>> {
+            let mut blocks: Vec<LLVMBasicBlockRef> = vec![null_mut(); LLVMCountBasicBlocks(raw) as usize];
+            LLVMGetBasicBlocks(raw, blocks.as_mut_ptr());
+            blocks.into_iter().filter_map(|block| handle(LLVMBasicBlockAsValue(block))).collect()
+        }
+        fn attributes(raw, index: u32) -> Vec<Attribute<'m>> {
+            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetAttributeCountAtIndex(raw, index) as usize];
+            LLVMGetAttributesAtIndex(raw, index, found.as_mut_ptr());
+            found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
+        }
+    }
+    LLVMIsABasicBlock {
+        fn instructions(raw) -> Vec<Value<'m>> {
+            let first = handle(LLVMGetFirstInstruction(LLVMValueAsBasicBlock(raw)));
+            successors(first, |at| handle(LLVMGetNextInstruction(at.0))).collect()
+        }
+    }
+    LLVMIsAInstruction {
+        fn opcode(raw) -> LLVMOpcode { LLVMGetInstructionOpcode(raw) }
+        fn successors(raw) -> Vec<Value<'m>> {
+            (0..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, at)))).collect()
+        }
+        // These five read bits that opcodes share: ask only for a flag that the opcode has.
+        fn has_nuw(raw) -> bool { LLVMGetNUW(raw) != 0 }
+        fn has_nsw(raw) -> bool { LLVMGetNSW(raw) != 0 }
+        fn has_exact(raw) -> bool { LLVMGetExact(raw) != 0 }
+        fn has_disjoint(raw) -> bool { LLVMGetIsDisjoint(raw) != 0 }
+        fn has_nneg(raw) -> bool { LLVMGetNNeg(raw) != 0 }
+        fn fast_math_bits(raw) -> u32 { if LLVMCanValueUseFastMathFlags(raw) != 0 { LLVMGetFastMathFlags(raw) } else { 0 } }
+        fn indices(raw) -> Vec<u32> { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec() }
+        fn source_line(raw) -> Option<String> {
+            let (line, mut length): (u32, u32) = (LLVMGetDebugLocLine(raw), 0);
+            (line != 0).then(|| format!("{}:{line}", String::from_utf8_lossy(bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize))))
+        }
+        fn source_column(raw) -> u32 { LLVMGetDebugLocColumn(raw) }
+        fn parent_function(raw) -> Value<'m> { Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData) }
+        fn has_metadata(raw) -> bool { LLVMHasMetadata(raw) != 0 }
+        fn metadata(raw, kind: &str) -> Option<Value<'m>> {
+            let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
+            handle(LLVMGetMetadata(raw, kind))
+        }
+    }
+    LLVMIsAUser {
+        fn operands(raw) -> Vec<Value<'m>> { (0..LLVMGetNumOperands(raw)).filter_map(|at| handle(LLVMGetOperand(raw, at as u32))).collect() }
+    }
+    is_gep {
+        fn indexed_type(raw) -> Type<'m> { Type(LLVMGetGEPSourceElementType(raw), PhantomData) }
+        fn offset_flags(raw) -> u32 { LLVMGEPGetNoWrapFlags(raw) }
+    }
+    is_access {
+        fn is_volatile(raw) -> bool { LLVMGetVolatile(raw) != 0 }
+        fn is_atomic(raw) -> bool { LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic }
+    }
+    is_aligned {
+        fn align(raw) -> u64 { LLVMGetAlignment(raw).into() }
+    }
+    LLVMIsAAllocaInst {
+        fn allocated_type(raw) -> Type<'m> { Type(LLVMGetAllocatedType(raw), PhantomData) }
+    }
+    LLVMIsALandingPadInst {
+        fn is_cleanup(raw) -> bool { LLVMIsCleanup(raw) != 0 }
+    }
+    LLVMIsAGlobalValue {
+        fn held_type(raw) -> Type<'m> { Type(LLVMGlobalGetValueType(raw), PhantomData) }
+        fn linkage(raw) -> Linkage { LLVMGetLinkage(raw) }
+        fn is_local(raw) -> bool { matches!(LLVMGetLinkage(raw), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage) }
+        fn rename(raw, name: &str) -> () { LLVMSetValueName2(raw, name.as_ptr().cast(), name.len()) }
+        fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
+        fn unnamed_address(raw) -> LLVMUnnamedAddr { LLVMGetUnnamedAddress(raw) }
+    }
+    LLVMIsAGlobalVariable {
+        fn initialiser(raw) -> Option<Value<'m>> { handle(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0) }
+        fn is_constant(raw) -> bool { LLVMIsGlobalConstant(raw) != 0 }
+        fn make_constant(raw) -> () { LLVMSetGlobalConstant(raw, 1) }
+        fn is_thread_local(raw) -> bool { LLVMIsThreadLocal(raw) != 0 }
+    }
+    LLVMIsAICmpInst {
+        fn has_samesign(raw) -> bool { LLVMGetICmpSameSign(raw) != 0 }
+        fn predicate(raw) -> LLVMIntPredicate { LLVMGetICmpPredicate(raw) }
+    }
+    LLVMIsAFCmpInst {
+        fn float_predicate(raw) -> LLVMRealPredicate { LLVMGetFCmpPredicate(raw) }
+    }
+    LLVMIsAShuffleVectorInst {
+        fn mask(raw) -> Vec<Option<u32>> {
+            (0..LLVMGetNumMaskElements(raw)).map(|at| LLVMGetMaskValue(raw, at).try_into().ok()).collect()
+        }
+    }
+    LLVMIsAConstantFP {
+        // There is no getter for the exact bits, but a cast of a constant is folded.
+        fn as_integer(raw, width: u32) -> Value<'m> {
+            Value(LLVMConstBitCast(raw, LLVMIntTypeInContext(LLVMGetValueContext(raw), width)), PhantomData)
+        }
+    }
+    LLVMIsAConstantExpr {
+        fn constant_opcode(raw) -> LLVMOpcode { LLVMGetConstOpcode(raw) }
+        // What LLVM prints as `splat (...)` of a scalable vector is a shuffle of an `insertelement`.
+        fn splatted(raw) -> Option<Value<'m>> {
+            let is = |value: LLVMValueRef, opcode: LLVMOpcode| {
+                !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == opcode
+            };
+            (is(raw, LLVMOpcode::LLVMShuffleVector) && is(LLVMGetOperand(raw, 0), LLVMOpcode::LLVMInsertElement))
+                .then(|| Value(LLVMGetOperand(LLVMGetOperand(raw, 0), 1), PhantomData))
+        }
+    }
+    LLVMIsAPHINode {
+        fn incoming_block(raw, at: usize) -> Value<'m> {
+            assert!(at < LLVMCountIncoming(raw) as usize);
+            Value(LLVMBasicBlockAsValue(LLVMGetIncomingBlock(raw, at as u32)), PhantomData)
+        }
+    }
+    LLVMIsASwitchInst {
+        fn case_values(raw) -> Vec<Value<'m>> { (1..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMGetSwitchCaseValue(raw, at))).collect() }
+    }
+    is_call {
+        fn called_type(raw) -> Type<'m> { Type(LLVMGetCalledFunctionType(raw), PhantomData) }
+        fn argument_count(raw) -> usize { LLVMGetNumArgOperands(raw) as usize }
+        fn is_tail(raw) -> bool {
+            use LLVMTailCallKind::*;
+            !LLVMIsACallInst(raw).is_null() && matches!(LLVMGetTailCallKind(raw), LLVMTailCallKindTail | LLVMTailCallKindMustTail)
+        }
+        // Each with its tag and the number of its operands.
+        fn bundles(raw) -> Vec<(String, usize)> {
+            let read = |at: u32| {
+                let (bundle, mut length) = (LLVMGetOperandBundleAtIndex(raw, at), 0);
+                let tag: String = String::from_utf8_lossy(bytes(LLVMGetOperandBundleTag(bundle, &mut length), length)).into();
+                let count: usize = LLVMGetNumOperandBundleArgs(bundle) as usize;
+                LLVMDisposeOperandBundle(bundle);
+                (tag, count)
+            };
+            (0..LLVMGetNumOperandBundles(raw)).map(read).collect()
+        }
+        fn callee(raw) -> Value<'m> { Value(LLVMGetCalledValue(raw), PhantomData) }
+        fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
+        fn set_call_convention(raw, convention: u32) -> () { LLVMSetInstructionCallConv(raw, convention) }
+        fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
+            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
+            LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
+            found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
+        }
+    }
+    LLVMIsAConstantInt {
+        fn low_word(raw) -> u64 { LLVMConstIntGetZExtValue(raw) }
+    }
+    LLVMIsAConstant {
+        fn members(raw) -> Vec<Value<'m>> { (0..).map_while(|at| handle(LLVMGetAggregateElement(raw, at))).collect() }
+    }
+}
+
+impl<'m> Value<'m> {
+    pub fn kind(self) -> LLVMValueKind {
+        unsafe { LLVMGetValueKind(self.0) }
+    }
+
+    pub fn ty(self) -> Type<'m> {
+        Type(unsafe { LLVMTypeOf(self.0) }, PhantomData)
+    }
+
+    pub fn name(self) -> &'m [u8] {
+        let mut length: usize = 0;
+        unsafe { bytes(LLVMGetValueName2(self.0, &mut length), length) }
+    }
+
+    pub fn text(self) -> String {
+        unsafe { take_message(LLVMPrintValueToString(self.0)) }
+    }
+
+    pub fn is_global(self) -> bool {
+        !unsafe { LLVMIsAGlobalValue(self.0) }.is_null()
+    }
+
+    pub fn is_node(self) -> bool {
+        self.kind() == ValueKind::LLVMMetadataAsValueValueKind
+            && !unsafe { LLVMIsAMDNode(self.0) }.is_null()
+    }
+
+    /// What the linker and the loader are told of a global besides its linkage, each with its name.
+    pub fn linker_properties(self) -> Vec<(&'static str, String)> {
+        assert!(self.is_global());
+        let word = |constant: &dyn std::fmt::Debug, suffix: &str| {
+            format!("{constant:?}")
+                .trim_start_matches("LLVM")
+                .trim_end_matches(suffix)
+                .to_lowercase()
+        };
+        unsafe {
+            let mut found = vec![
+                ("visibility", word(&LLVMGetVisibility(self.0), "Visibility")),
+                (
+                    "DLL storage class",
+                    word(&LLVMGetDLLStorageClass(self.0), "StorageClass"),
+                ),
+            ];
+            if !LLVMIsAGlobalVariable(self.0).is_null() {
+                found.push((
+                    "thread-local mode",
+                    word(&LLVMGetThreadLocalMode(self.0), "TLSModel"),
+                ));
+                found.push((
+                    "`externally_initialized`",
+                    (LLVMIsExternallyInitialized(self.0) != 0).to_string(),
+                ));
+            }
+            if !LLVMIsAGlobalObject(self.0).is_null() {
+                let (section, comdat) = (LLVMGetSection(self.0), LLVMGetComdat(self.0));
+                let section = if section.is_null() {
+                    c""
+                } else {
+                    std::ffi::CStr::from_ptr(section)
+                };
+                found.push((
+                    "section",
+                    if section.is_empty() {
+                        "none".into()
+                    } else {
+                        crate::ir::quoted(section.to_bytes())
+                    },
+                ));
+                let kind = || word(&LLVMGetComdatSelectionKind(comdat), "ComdatSelectionKind");
+                found.push((
+                    "comdat selection",
+                    if comdat.is_null() {
+                        "none".into()
+                    } else {
+                        kind()
+                    },
+                ));
+            }
+            found
+        }
+    }
+
+    /// `unnamed_addr`, or `local_unnamed_addr` where that says as much: no other module has the symbol, or this one
+    /// compares it with another.
+    pub fn has_unnamed_address(self) -> bool {
+        match self.unnamed_address() {
+            LLVMUnnamedAddr::LLVMNoUnnamedAddr => false,
+            LLVMUnnamedAddr::LLVMLocalUnnamedAddr => {
+                let compares_symbols = |user: Value<'m>| {
+                    user.operation() == Some(LLVMOpcode::LLVMICmp)
+                        && user.operands().into_iter().all(Value::is_global)
+                };
+                self.is_local() || self.users().into_iter().any(compares_symbols)
+            }
+            LLVMUnnamedAddr::LLVMGlobalUnnamedAddr => true,
+        }
+    }
+
+    /// The name of a global's comdat, as it follows `$`.
+    pub fn comdat(self) -> Option<String> {
+        unsafe { !LLVMIsAGlobalObject(self.0).is_null() && !LLVMGetComdat(self.0).is_null() }
+            .then_some(())?;
+        // The C API does not give the name. Most bear that of their symbol, and to print a function takes long.
+        let is_named_alike = std::ffi::CString::new(self.name()).is_ok_and(|name| unsafe {
+            LLVMGetOrInsertComdat(LLVMGetGlobalParent(self.0), name.as_ptr())
+                == LLVMGetComdat(self.0)
+        });
+        if is_named_alike {
+            return Some(crate::ir::quoted(self.name()));
+        }
+        let text = self.text();
+        let header = text.lines().find(|line| line.starts_with(['@', 'd']))?;
+        Some(header.rsplit_once(" comdat($")?.1.split(')').next()?.into())
+    }
+
+    /// One for each use.
+    pub fn users(self) -> Vec<Value<'m>> {
+        let present = |own: LLVMUseRef| (!own.is_null()).then_some(own);
+        let uses = successors(present(unsafe { LLVMGetFirstUse(self.0) }), |at| {
+            present(unsafe { LLVMGetNextUse(*at) })
+        });
+        uses.filter_map(|own| handle(unsafe { LLVMGetUser(own) }))
+            .collect()
+    }
+
+    /// Of an instruction or a constant expression.
+    pub fn operation(self) -> Option<LLVMOpcode> {
+        match self.kind() {
+            ValueKind::LLVMInstructionValueKind => Some(self.opcode()),
+            ValueKind::LLVMConstantExprValueKind => Some(self.constant_opcode()),
+            _ => None,
+        }
+    }
+
+    /// The operands of a metadata node; none for anything else.
+    pub fn node_operands(self) -> Vec<Value<'m>> {
+        unsafe {
+            if LLVMIsAMDNode(self.0).is_null() {
+                return Vec::new();
+            }
+            let mut operands: Vec<LLVMValueRef> =
+                vec![null_mut(); LLVMGetMDNodeNumOperands(self.0) as usize];
+            LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr());
+            operands.into_iter().filter_map(handle).collect()
+        }
+    }
+
+    /// The text of a metadata string; empty for anything else.
+    pub fn node_string(self) -> &'m [u8] {
+        let mut length: u32 = 0;
+        unsafe { bytes(LLVMGetMDString(self.0, &mut length), length as usize) }
+    }
+}

@@ -1,0 +1,78 @@
+//! One page that needs nothing else. The results are data in it, which its script shows a screenful at a time.
+
+use super::{remark, root_cause};
+use crate::report::counterexample;
+use crate::tools::builds::Record;
+use serde_json::json;
+use std::io::{self, Write};
+
+pub struct Page<W: Write>(W);
+
+impl<W: Write> Page<W> {
+    pub fn start(mut out: W) -> io::Result<Page<W>> {
+        write!(
+            out,
+            "{}<style>\n{}</style>\n",
+            include_str!("page.html"),
+            include_str!("page.css")
+        )?;
+        writeln!(out, r#"<script id="results" type="application/jsonl">"#)?;
+        Ok(Page(out))
+    }
+
+    fn line(&mut self, value: serde_json::Value) -> io::Result<()> {
+        // Nothing in the data can then end its element.
+        writeln!(self.0, "{}", value.to_string().replace('<', "\\u003c"))
+    }
+
+    /// The functions that follow belong to this run. `errors` are about the run as a whole.
+    pub fn begin_run(&mut self, name: &str, errors: &[String]) -> io::Result<()> {
+        self.line(json!({ "run": name, "errors": errors }))
+    }
+
+    pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {
+        let difference = record.report.counterexample.as_ref().map(|found| {
+            let places = record.root_cause.as_ref().map(|own| [&own.source, &own.target]);
+            json!({
+                "bucket": record.bucket,
+                "description": bucket_description,
+                "excuse": if record.accepted { "accepted" } else if record.in_baseline { "in the baseline" } else { "" },
+                "sentence": counterexample::sentence(found),
+                "scene": anstream::adapter::strip_str(&counterexample::scene(found)).to_string(),
+                "cause": record.root_cause.as_ref().map(root_cause),
+                "places": places,
+                "listings": record.listings.as_ref().map(|own| [&own.source, &own.target]),
+                "runs": [&found.source_run, &found.target_run],
+            })
+        });
+        let symbol: &str = if record.demangled.is_some() {
+            &record.report.name
+        } else {
+            ""
+        };
+        let Record {
+            module,
+            category,
+            report,
+            ..
+        } = record;
+        self.line(json!([
+            category.to_string(),
+            record.name_for_people(),
+            symbol,
+            module,
+            remark(record),
+            report.assumptions,
+            difference
+        ]))
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        write!(
+            self.0,
+            "</script>\n<script>\n{}</script>\n",
+            include_str!("page.js")
+        )?;
+        self.0.flush()
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns leads into counterexamples: each is put to the other rung, shrunk, and replayed in the model.
+
+use super::climb::Climb;
+use super::shrink::{shrink, shrink_world};
+use super::symbolic::Answer;
+use crate::ir::{Scalar, Type};
+use crate::rung::evidence::{Counterexample, Input, Lead, Rung, World};
+use crate::rung::model::{Judgement, Replay};
+use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use std::time::Instant;
+
+/// Counted in steps, so that the counterexample that is shown does not depend on the machine's load.
+const SHRINKING: u64 = 20 * MILLISECOND;
+/// Too little to start Z3, which a smaller input is not worth.
+const CHEAP_ANSWER: u64 = 5 * MILLISECOND;
+/// What the solver may spend on an input that the model has already judged.
+const SECOND_OPINION: u64 = 200 * MILLISECOND;
+
+impl Climb<'_> {
+    pub fn describe(&self, input: &[Scalar]) -> String {
+        let arguments: Vec<String> = self
+            .pair
+            .source
+            .argument_texts(input, &|own| own.to_string())
+            .map(|(name, value)| format!("{name} = {value}"))
+            .collect();
+        if arguments.is_empty() {
+            "no arguments".into()
+        } else {
+            arguments.join(", ")
+        }
+    }
+
+    pub fn confirm_all(&mut self) {
+        let by_model: Vec<Lead> = self
+            .tally
+            .iter()
+            .flat_map(|tally| tally.leads.clone())
+            .collect();
+        let by_smt: Option<Lead> = if let Some(Answer::Refuted(lead)) = &self.answer {
+            Some(lead.clone())
+        } else {
+            None
+        };
+        let uses_smt: bool = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
+        if let Some(Lead { input, .. }) = by_model
+            .first()
+            .filter(|lead| uses_smt && lead.world.undef.is_none())
+        {
+            self.put_to_smt(input);
+        }
+        by_model
+            .into_iter()
+            .for_each(|lead| self.confirm(Rung::Model, lead));
+        by_smt
+            .into_iter()
+            .for_each(|lead| self.confirm(Rung::Smt, lead));
+        while uses_smt && (1..self.options.counterexamples).contains(&self.counterexamples.len()) {
+            let known: Vec<Input> = self
+                .counterexamples
+                .iter()
+                .map(|known| known.input.clone())
+                .collect();
+            if let Answer::Refuted(lead) = self.smt.prove(
+                &known,
+                &self.budget.slice(self.budget.left() / 2),
+                &mut self.stats,
+            ) {
+                self.confirm(Rung::Smt, lead);
+            }
+            if self.counterexamples.len() == known.len() {
+                break;
+            }
+        }
+    }
+
+    /// The model says that `input` breaks refinement.
+    fn put_to_smt(&mut self, input: &[Scalar]) {
+        let own: Answer = self.smt.judge(
+            input,
+            &self
+                .budget
+                .slice(SECOND_OPINION.min(self.budget.left() / 4)),
+            &mut self.stats,
+        );
+        let disagrees: bool = matches!(
+            (&self.answer, &own),
+            (Some(Answer::Proved(_)), _) | (_, Answer::Proved(_))
+        );
+        if disagrees {
+            self.conflicts.push(format!(
+                "the model finds a violation for {}, and smt finds none",
+                self.describe(input)
+            ));
+        }
+        if self.answer.is_none()
+            || matches!(
+                (&self.answer, &own),
+                (Some(Answer::Unknown(_)), Answer::Refuted(_))
+            )
+        {
+            self.answer = Some(own);
+        }
+    }
+
+    /// Replays a lead, and keeps the counterexample if another is wanted.
+    pub fn confirm(&mut self, rung: Rung, mut lead: Lead) {
+        let is_wanted: bool = self.counterexamples.len() < self.options.counterexamples.max(1);
+        self.pair
+            .unused_lanes()
+            .for_each(|lane| lead.input[lane] = 0.into());
+        // A solver's lead is a check on both rungs, even when it is not needed.
+        if !is_wanted && rung != Rung::Smt {
+            return;
+        }
+        let start = Instant::now();
+        match self.model.replay(&lead, &self.budget) {
+            Replay::Confirmed(found) if is_wanted && self.is_new(&lead.input) => {
+                let smallest: Counterexample = self.shrunk(lead, &found).unwrap_or(*found);
+                self.counterexamples.push(smallest);
+                self.refuted_by.get_or_insert(rung);
+            }
+            Replay::Contradicted if rung == Rung::Model || lead.hints.behaviour.is_some() => {
+                self.conflicts.push(format!(
+                    "{rung} finds a violation for {}, and the model's replay finds none",
+                    self.describe(&lead.input)
+                ));
+            }
+            _ => {}
+        }
+        self.stats.record("replay", start);
+    }
+
+    fn is_new(&self, input: &[Scalar]) -> bool {
+        self.counterexamples
+            .iter()
+            .all(|known| known.input != input)
+    }
+
+    fn shrunk(&self, lead: Lead, found: &Counterexample) -> Option<Counterexample> {
+        let budget: Budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
+        let types: Vec<&Type> = self.pair.source.input_scalars();
+        let pointers = types
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| own.space().is_some())
+            .map(|(at, _)| at);
+        let unused: Vec<usize> = self.pair.unused_lanes().chain(pointers).collect();
+        let smaller: Lead = self.model.judging(&budget, |judge| {
+            let world: World =
+                shrink_world(found.world.clone(), &budget.counted(SHRINKING / 2), |own| {
+                    matches!(judge(&lead.input, own), Judgement::Violated(_))
+                });
+            shrink(
+                Lead {
+                    world: world.clone(),
+                    ..lead.clone()
+                },
+                &types,
+                &unused,
+                &budget,
+                |input| {
+                    let is_allowed: bool = self.options.poison || !input.contains(&Scalar::Poison);
+                    match (is_allowed && self.is_new(input)).then(|| judge(input, &world))? {
+                        Judgement::Violated(_) => Some(Lead {
+                            world: world.clone(),
+                            ..input.to_vec().into()
+                        }),
+                        Judgement::Suspect(_) | Judgement::Open
+                            if !found.source_enumerated || !lead.hints.chosen.is_empty() =>
+                        {
+                            let Answer::Refuted(lead) = self.smt.judge(
+                                input,
+                                &budget.counted(CHEAP_ANSWER),
+                                &mut Default::default(),
+                            ) else {
+                                return None;
+                            };
+                            Some(lead)
+                        }
+                        _ => None,
+                    }
+                },
+            )
+        });
+        match (smaller.input != lead.input || smaller.world != found.world)
+            .then(|| self.model.replay(&smaller, &self.budget))?
+        {
+            Replay::Confirmed(found) => Some(*found),
+            _ => None,
+        }
+    }
+}

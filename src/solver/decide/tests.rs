@@ -1,0 +1,435 @@
+//! Seeded random terms, on which every method must agree with plain evaluation, and that with Z3.
+
+use super::*;
+use crate::ir::Format;
+use crate::solver::terms::floats::Direction;
+use crate::solver::terms::language::BINARY;
+use crate::solver::terms::{FloatOperator, Layout, Operator, TRUE, fold};
+use dashu_int::UBig;
+use fastrand::Rng;
+use std::time::Duration;
+
+fn budget() -> Budget {
+    Budget::of_time(Duration::from_secs(120))
+}
+
+/// A term of the given width over `variables`, built without simplification.
+fn random_term(
+    terms: &mut Terms,
+    rng: &mut Rng,
+    variables: &[Term],
+    width: u32,
+    depth: u32,
+) -> Term {
+    let base = terms.width(variables[0]);
+    let operand = |terms: &mut Terms, rng: &mut Rng, width: u32| {
+        random_term(terms, rng, variables, width, depth.saturating_sub(1))
+    };
+    let extension = if rng.bool() {
+        Operator::ZeroExtend
+    } else {
+        Operator::SignExtend
+    };
+    match if depth == 0 {
+        rng.u8(..3)
+    } else {
+        rng.u8(..20)
+    } {
+        0 => {
+            let choices = [
+                UBig::ZERO,
+                UBig::ONE,
+                fold::ones(width),
+                fold::power(rng.u32(..width)),
+                fold::ones(rng.u32(..width)),
+                rng.u8(..).into(),
+            ];
+            terms.constant(width, rng.choice(choices).unwrap())
+        }
+        1 | 2 if width <= base => terms.extract(
+            rng.u32(..=base - width),
+            width,
+            variables[rng.usize(..variables.len())],
+        ),
+        1 | 2 => terms.extend(extension, width, variables[rng.usize(..variables.len())]),
+        3 => {
+            let inner = operand(terms, rng, width);
+            terms.not(inner)
+        }
+        4 | 5 => {
+            let [condition, then, otherwise] =
+                [1, width, width].map(|width| operand(terms, rng, width));
+            terms.ite(condition, then, otherwise)
+        }
+        6 => {
+            let wide = operand(terms, rng, width + 2);
+            terms.extract(rng.u32(..3), width, wide)
+        }
+        7 | 8 if width > 1 => {
+            let part = rng.u32(1..width);
+            let [high, low] = [width - part, part].map(|width| operand(terms, rng, width));
+            if rng.bool() {
+                terms.binary(Operator::Concat, high, low)
+            } else {
+                terms.extend(extension, width, low)
+            }
+        }
+        _ => {
+            let (arithmetic, comparisons) = BINARY.split_at(13);
+            let (choices, inner) = if width == 1 && rng.u8(..4) > 0 {
+                (comparisons, base)
+            } else {
+                (arithmetic, width)
+            };
+            let [left, right] = [inner; 2].map(|width| operand(terms, rng, width));
+            terms.binary(rng.choice(choices).unwrap().1, left, right)
+        }
+    }
+}
+
+/// Calls `check` with a random goal over two variables of `width` bits.
+fn for_random_goals(
+    count: u64,
+    width: u32,
+    mut check: impl FnMut(&mut Decider<'_>, Term, [Term; 2]),
+) {
+    for seed in 0..count {
+        let (mut stats, mut rng) = (Stats::default(), Rng::with_seed(seed));
+        let mut decider = Decider::new(true, 1, &mut stats);
+        decider.terms.simplifying = false;
+        let variables = ["x", "y"].map(|name| decider.terms.variable(name.into(), width));
+        let parts: Vec<Term> = (0..rng.usize(1..4))
+            .map(|_| random_term(&mut decider.terms, &mut rng, &variables, 1, 4))
+            .collect();
+        let goal = decider.terms.all(&parts);
+        check(&mut decider, goal, variables);
+    }
+}
+
+/// The goal's value on each of the 64 assignments of two variables of three bits.
+fn table(terms: &Terms, goal: Term, [x, y]: [Term; 2]) -> Vec<bool> {
+    let mut program = Program::new(terms, &[goal]);
+    (0..64u8)
+        .map(|both| {
+            program
+                .load(&Assignment::from_iter([
+                    (x, (both >> 3).into()),
+                    (y, (both & 7).into()),
+                ]))
+                .run()
+                .holds(goal)
+        })
+        .collect()
+}
+
+#[test]
+fn simplifying_keeps_the_value_of_every_term() {
+    for width in [1, 3, 8, 64, 65, 130] {
+        for_random_goals(1500, width, |decider, goal, variables| {
+            let terms = &mut decider.terms;
+            let pairs: Vec<[Term; 2]> = terms
+                .cone(&[goal])
+                .into_iter()
+                .map(|term| [term, terms.simplify(term)])
+                .collect();
+            let (mut program, mut points) = (
+                Program::new(terms, pairs.as_flattened()),
+                Points::over(terms, variables.into()),
+            );
+            for _ in 0..24 {
+                let run = program.load(&points.vary(Assignment::default(), 1.0)).run();
+                let wrong = pairs
+                    .iter()
+                    .find(|[plain, simple]| run.value(*plain) != run.value(*simple));
+                assert!(
+                    wrong.is_none(),
+                    "{:?} in\n{}",
+                    wrong.map(|[plain, _]| &terms[*plain]),
+                    smtlib::script(terms, goal, &[])
+                );
+            }
+        });
+    }
+}
+
+#[test]
+fn evaluation_agrees_with_z3() {
+    for width in [1, 5, 65] {
+        for_random_goals(60, width, |decider, goal, variables| {
+            let terms = &mut decider.terms;
+            let (cone, mut program) = (terms.cone(&[goal]), Program::new(terms, &[goal]));
+            program
+                .load(&Points::over(terms, variables.into()).vary(Assignment::default(), 1.0))
+                .run();
+            let mut claims = Vec::new();
+            for term in cone {
+                let value = terms.constant(terms.width(term), program.value(term).clone());
+                claims.push(terms.equal(term, value));
+            }
+            let all = terms.all(&claims);
+            assert!(
+                matches!(
+                    decider.query(Engine::Blast, all, &[]).solve(&budget()),
+                    Ok(Some(_))
+                ),
+                "{}",
+                smtlib::script(&decider.terms, all, &[])
+            );
+        });
+    }
+}
+
+#[test]
+fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
+    for_random_goals(3000, 3, |decider, goal, variables| {
+        let rows = table(&decider.terms, goal, variables);
+        let answer = decider
+            .by_diagram(goal, &[], LARGE_DIAGRAM, &budget())
+            .expect("six bits are never too many");
+        assert_eq!(
+            answer.is_some(),
+            rows.contains(&true),
+            "{}",
+            smtlib::script(&decider.terms, goal, &[])
+        );
+        let for_all_y = [(smtlib::Quantifier::ForAll, vec![variables[1]])];
+        let answer = decider
+            .by_diagram(goal, &for_all_y, LARGE_DIAGRAM, &budget())
+            .expect("six bits are never too many");
+        assert_eq!(
+            answer.is_some(),
+            rows.chunks(8).any(|row| !row.contains(&false))
+        );
+    });
+}
+
+#[test]
+fn leaving_terms_opaque_never_invents_a_proof() {
+    let mut proofs = 0;
+    for_random_goals(3000, 3, |decider, goal, variables| {
+        let mean = Allowance {
+            per_term: 4,
+            in_all: 100_000,
+            factor_bits: 0,
+        };
+        if decider.by_diagram(goal, &[], mean, &budget()) == Some(None) {
+            assert!(
+                !table(&decider.terms, goal, variables).contains(&true),
+                "{}",
+                smtlib::script(&decider.terms, goal, &[])
+            );
+            proofs += 1;
+        }
+    });
+    assert!(proofs > 100);
+}
+
+#[test]
+fn alternatives_and_sweeping_keep_the_solutions() {
+    for_random_goals(3000, 3, |decider, goal, variables| {
+        let (wanted, goal) = (
+            table(&decider.terms, goal, variables),
+            decider.terms.simplify(goal),
+        );
+        decider.terms.simplifying = true;
+        let mut found = vec![false; 64];
+        for way in cases::alternatives(&mut decider.terms, goal) {
+            let swept = decider.swept(way, &budget());
+            found
+                .iter_mut()
+                .zip(table(&decider.terms, swept, variables))
+                .for_each(|(own, row)| *own |= row);
+        }
+        assert_eq!(
+            found,
+            wanted,
+            "{}",
+            smtlib::script(&decider.terms, goal, &[])
+        );
+        assert!(
+            decider
+                .by_cases(goal, 0, &budget())
+                .is_none_or(|answer| answer.is_some() == wanted.contains(&true))
+        );
+    });
+}
+
+#[test]
+fn the_script_over_integers_admits_every_solution() {
+    for width in [3, 32] {
+        for_random_goals(400, width, |decider, goal, variables| {
+            let point =
+                Points::over(&decider.terms, variables.into()).vary(Assignment::default(), 1.0);
+            let terms = &mut decider.terms;
+            let goal = if goal.index() % 2 == 0 {
+                terms.simplify(goal)
+            } else {
+                goal
+            };
+            let mut facts = vec![
+                TRUE,
+                if terms.holds(goal, &point) {
+                    goal
+                } else {
+                    terms.not(goal)
+                },
+            ];
+            for (variable, bits) in point {
+                let value = terms.constant(width, bits);
+                facts.push(terms.equal(variable, value));
+            }
+            let satisfied = terms.all(&facts);
+            let query = Query {
+                engine: Engine::Arithmetic,
+                script: integers::script(terms, satisfied).unwrap(),
+                unknowns: Vec::new(),
+            };
+            assert_ne!(
+                query.solve(&Budget::of_time(Duration::from_millis(300))),
+                Ok(None),
+                "{}",
+                query.script
+            );
+        });
+    }
+}
+
+/// Each float operator with a layout, as a node over new variables.
+fn float_nodes(terms: &mut Terms, layout: Layout, other: Layout) -> Vec<Term> {
+    use FloatOperator::*;
+    let [a, b, c] = ["a", "b", "c"].map(|name| terms.variable(name.into(), layout.width));
+    let (foreign, bit) = (
+        terms.variable("d".into(), other.width),
+        terms.variable("p".into(), 1),
+    );
+    let unary =
+        Direction::ALL
+            .map(Round)
+            .into_iter()
+            .chain([Sqrt, FromSigned, Convert(layout.precision)]);
+    let operands = unary
+        .map(|operator| (operator, vec![a]))
+        .chain([Add, Mul, Div, Rem, WithNaN].map(|operator| (operator, vec![a, b])));
+    let others = [
+        (Fma, vec![a, b, c]),
+        (Convert(other.precision), vec![foreign]),
+        (FromSigned, vec![bit]),
+        (FromSigned, vec![foreign]),
+    ];
+    operands
+        .chain(others)
+        .map(|(operator, operands)| terms.float(operator, layout, &operands))
+        .collect()
+}
+
+#[test]
+fn z3_proves_each_lemma_equal_to_its_operator() {
+    let [small, large] = [
+        Layout {
+            width: 6,
+            precision: 3,
+        },
+        Layout {
+            width: 8,
+            precision: 4,
+        },
+    ];
+    for (layout, other) in [(small, large), (large, small)] {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(false, 1, &mut stats);
+        for term in float_nodes(&mut decider.terms, layout, other) {
+            let node = decider.terms[term].clone();
+            let lemma = abstraction::lemma(&mut decider.terms, &node).unwrap();
+            let differ = decider.terms.distinct(term, lemma);
+            assert_eq!(
+                decider.query(Engine::Floats, differ, &[]).solve(&budget()),
+                Ok(None),
+                "{node:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_evaluation_of_floats_agrees_with_z3() {
+    for (format, other) in Format::ALL.into_iter().zip([
+        Format::Double,
+        Format::Single,
+        Format::Half,
+        Format::Quad,
+        Format::BFloat,
+    ]) {
+        let mut stats = Stats::default();
+        let mut decider = Decider::new(false, 1, &mut stats);
+        for term in float_nodes(&mut decider.terms, format.into(), other.into()) {
+            let terms = &mut decider.terms;
+            let (mut points, mut program) = (
+                Points::over(terms, terms.unknowns(&[term])),
+                Program::new(terms, &[term]),
+            );
+            let mut differences = Vec::new();
+            for _ in 0..40 {
+                let point = points.vary(Assignment::default(), 1.0);
+                let constants = point
+                    .iter()
+                    .map(|(unknown, bits)| {
+                        (
+                            *unknown,
+                            terms.constant(terms.width(*unknown), bits.clone()),
+                        )
+                    })
+                    .collect();
+                let (instance, value) = (
+                    terms.replace(term, constants),
+                    program.load(&point).run().value(term).clone(),
+                );
+                let value = terms.constant(format.width(), value);
+                differences.push(terms.distinct(instance, value));
+            }
+            let differ = terms.any(&differences);
+            assert_eq!(
+                decider.query(Engine::Floats, differ, &[]).solve(&budget()),
+                Ok(None),
+                "{:?}",
+                decider.terms[term]
+            );
+        }
+    }
+}
+
+#[test]
+fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
+    let mut stats = Stats::default();
+    let mut decider = Decider::new(false, 1, &mut stats);
+    let terms = &mut decider.terms;
+    let (x, y, function) = (
+        terms.variable("x".into(), 8),
+        terms.variable("y".into(), 8),
+        terms.named_function("f", 0),
+    );
+    let [of_x, of_y] = [x, y].map(|own| terms.make(function, 8, &[own]));
+    let differ = terms.distinct(of_x, of_y);
+    // Three has an inverse modulo 256, and two has none.
+    let [tripled, doubled] = [3u8, 2].map(|factor| {
+        let factor = terms.constant(8, factor);
+        let [left, right] = [x, y].map(|own| terms.binary(Operator::Mul, own, factor));
+        let same = terms.equal(left, right);
+        terms.all(&[same, differ])
+    });
+    let [less, greater] =
+        [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
+    let both = terms.all(&[less, greater]);
+    let ruled_out = [tripled, both, doubled, less]
+        .map(|goal| decider.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
+    assert_eq!(ruled_out, [true, true, false, false]);
+}
+
+#[test]
+fn a_goal_with_an_unknown_function_has_no_script_over_integers() {
+    let mut stats = Stats::default();
+    let terms = &mut Decider::new(false, 1, &mut stats).terms;
+    let (x, function) = (terms.variable("x".into(), 8), terms.named_function("f", 0));
+    let of_x = terms.make(function, 8, &[x]);
+    let goal = terms.binary(Operator::ULess, of_x, x);
+    assert_eq!(integers::script(terms, goal), None);
+}

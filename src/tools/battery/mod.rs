@@ -1,0 +1,168 @@
+//! Measures the power of each rung: runs it alone on programs with known faults.
+
+mod audit;
+mod catalogue;
+
+pub use audit::{Audit, audit};
+pub use catalogue::{Expected, FILES, Member, Role};
+
+use super::check::{Files, NotOnePair};
+use crate::frontend::input::{Case, Module};
+use crate::ir::Function;
+use crate::proof::verdict::{Report, Verdict};
+use crate::rung::evidence::{Outcome, Rung, RungReport};
+use crate::runtime::workers::{Loss, Work};
+use crate::search::{self, Options};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Flaw {
+    #[error("the lesion `{0}` plants nothing")]
+    PlantsNothing(String),
+    #[error("the catalogue is unreadable: {0}")]
+    Unreadable(String),
+    #[error(transparent)]
+    NotOnePair(#[from] NotOnePair),
+    #[error("{0} was lost: {1}")]
+    Lost(String, String),
+}
+
+/// The work of `rungs battery`.
+pub struct Battery {
+    /// The user's pair, in place of the catalogue.
+    pub own: Option<Files>,
+    pub options: Options,
+}
+
+/// One member, as each rung saw it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub name: String,
+    pub role: Role,
+    pub verdict: Verdict,
+    /// The share of the model's inputs that show no violation.
+    pub score: Option<f64>,
+    /// Of the source and of the target.
+    pub instructions: [usize; 2],
+    pub rungs: Vec<RungReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Expected>,
+}
+
+impl Row {
+    pub fn of(&self, rung: Rung) -> Option<&RungReport> {
+        self.rungs.iter().find(|own| own.name == rung)
+    }
+
+    pub fn is_caught_by(&self, rung: Rung) -> bool {
+        self.of(rung)
+            .is_some_and(|own| own.outcome == Outcome::Refuted)
+    }
+}
+
+impl Battery {
+    fn members(&self) -> Result<Vec<Member>, Flaw> {
+        let Some(files) = &self.own else {
+            return catalogue::members(&FILES);
+        };
+        Ok(catalogue::around(&files.only_pair()?.1))
+    }
+
+    /// All members share one module, so that it is compiled once.
+    fn cases(&self) -> Result<Vec<(Member, Case)>, Flaw> {
+        let members: Vec<Member> = self.members()?;
+        let names: Vec<String> = (0..members.len())
+            .flat_map(|at| [format!("src{at}"), format!("tgt{at}")])
+            .collect();
+        let functions: Vec<(&str, &Function)> = names
+            .iter()
+            .map(String::as_str)
+            .zip(members.iter().flat_map(|own| &own.functions))
+            .collect();
+        let cases = Module::parse("battery", Function::module_text(&functions))
+            .and_then(|module| module.cases());
+        let cases: Vec<Case> = cases.map_err(|error| Flaw::Unreadable(error.to_string()))?;
+        search::precompile(&cases, &self.options);
+        Ok(members.into_iter().zip(cases).collect())
+    }
+}
+
+impl Work for Battery {
+    type Opened = Result<Vec<(Member, Case)>, Flaw>;
+    type Heading = String;
+    type Done = Result<Row, Flaw>;
+
+    fn units(&self) -> usize {
+        1
+    }
+
+    fn open(&self, _unit: usize) -> (Self::Opened, Vec<String>) {
+        let cases = self.cases();
+        let names = cases.as_ref().map_or(vec![String::new()], |cases| {
+            cases.iter().map(|(own, _)| own.name.clone()).collect()
+        });
+        (cases, names)
+    }
+
+    fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Result<Row, Flaw> {
+        let (member, case) = &opened.as_ref().map_err(Flaw::clone)?[job];
+        let alone = |rung: &Rung| {
+            (
+                *rung,
+                search::check(
+                    case,
+                    &Options {
+                        rungs: vec![*rung],
+                        threads,
+                        deepens: false,
+                        ..self.options.clone()
+                    },
+                ),
+            )
+        };
+        let reports: Vec<(Rung, Report)> = self.options.rungs.iter().map(alone).collect();
+        let some = |verdict: Verdict| reports.iter().any(|(_, report)| report.verdict == verdict);
+        let conflict: bool =
+            some(Verdict::Conflict) || some(Verdict::Proved) && some(Verdict::Refuted);
+        let verdict = if conflict {
+            Some(Verdict::Conflict)
+        } else {
+            reports
+                .iter()
+                .map(|(_, report)| report.verdict)
+                .min_by_key(|verdict| verdict.doubt())
+        };
+        let rungs: Vec<RungReport> = reports
+            .into_iter()
+            .filter_map(|(rung, report)| report.rungs.into_iter().find(|own| own.name == rung))
+            .collect();
+        let model = rungs
+            .iter()
+            .find(|own| own.name == Rung::Model)
+            .and_then(|own| own.violations.zip(own.inputs));
+        Ok(Row {
+            name: member.name.clone(),
+            role: member.role,
+            verdict: verdict.unwrap_or(Verdict::Unknown),
+            score: model
+                .filter(|(_, inputs)| *inputs > 0)
+                .map(|(violations, inputs)| 1.0 - violations as f64 / inputs as f64),
+            instructions: member.functions.each_ref().map(Function::instruction_count),
+            rungs,
+            expected: member.expected.clone(),
+        })
+    }
+
+    fn lost(
+        &self,
+        _unit: usize,
+        name: Option<&String>,
+        loss: Loss,
+        _millis: u64,
+    ) -> Result<Row, Flaw> {
+        Err(Flaw::Lost(
+            name.map_or("the battery".into(), String::clone),
+            loss.to_string(),
+        ))
+    }
+}

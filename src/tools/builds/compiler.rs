@@ -1,0 +1,174 @@
+//! A user's compiler, run on a source file. No shell ever sees a command.
+
+use super::Flaw;
+use crate::rung::process::{self, Output};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+pub const LONGEST_COMPILATION: Duration = Duration::from_secs(900);
+
+/// A program and its flags.
+#[derive(Clone, Debug, Hash)]
+pub struct Compiler {
+    program: PathBuf,
+    flags: Vec<String>,
+}
+
+/// A file, with what its build gives the compiler.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub folder: PathBuf,
+    pub flags: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadCommand {
+    #[error("give a compiler and its flags, such as 'clang -O2'")]
+    Unreadable,
+    #[error("there is no program `{0}`")]
+    Absent(String),
+}
+
+impl std::str::FromStr for Compiler {
+    type Err = BadCommand;
+
+    fn from_str(text: &str) -> Result<Compiler, BadCommand> {
+        let words: Vec<String> = shlex::split(text).unwrap_or_default();
+        let (program, flags) = words.split_first().ok_or(BadCommand::Unreadable)?;
+        Ok(Compiler {
+            program: which::which(program).map_err(|_| BadCommand::Absent(program.clone()))?,
+            flags: flags.into(),
+        })
+    }
+}
+
+/// What a program has printed, if it succeeds.
+pub fn output_of(
+    command: &mut Command,
+    input: &[u8],
+    file: &str,
+    limit: Duration,
+) -> Result<Output, Flaw> {
+    let program: String = Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    let message: String = match process::run(command, input, limit) {
+        Ok(output) if output.status.success() => return Ok(output),
+        Ok(Output { stderr, status, .. }) => {
+            // An optimiser's dumps stand among its messages.
+            let is_listing = |line: &str| {
+                line.starts_with([' ', '@', '!', ';'])
+                    || line.starts_with("define ")
+                    || line.starts_with("declare ")
+            };
+            let is_telling = |line: &&str| {
+                ["error", "ERROR", "unknown", "Assertion"]
+                    .iter()
+                    .any(|own| line.contains(own))
+            };
+            stderr
+                .lines()
+                .filter(|own| !is_listing(own))
+                .find(is_telling)
+                .map_or(status.to_string(), String::from)
+        }
+        Err(trouble) => trouble.to_string(),
+    };
+    Err(Flaw::Program {
+        file: file.into(),
+        program,
+        message,
+    })
+}
+
+fn is_level(flag: &str) -> bool {
+    flag.starts_with("-O") || flag.contains("opt-level=")
+}
+
+impl Compiler {
+    fn is_rustc(&self) -> bool {
+        self.program
+            .file_name()
+            .is_some_and(|own| own.to_string_lossy().contains("rustc"))
+    }
+
+    pub fn text(&self) -> String {
+        let name: String = self
+            .program
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        [&[name], &self.flags[..]].concat().join(" ")
+    }
+
+    pub fn optimises(&self) -> bool {
+        let level = self.flags.iter().rev().find(|flag| is_level(flag));
+        level.is_some_and(|own| !own.ends_with('0'))
+    }
+
+    /// Whether the two commands differ in nothing but their level of optimisation.
+    pub fn is_but_for_level(&self, second: &Compiler) -> bool {
+        // rustc takes `-C opt-level=3` as two words, and `-Ofast` changes what the program means.
+        let rest = |compiler: &Compiler| {
+            let flags = compiler
+                .flags
+                .iter()
+                .filter(|flag| *flag != "-C" && (!is_level(flag) || *flag == "-Ofast"));
+            flags.cloned().collect::<Vec<String>>()
+        };
+        self.program == second.program && rest(self) == rest(second)
+    }
+
+    /// The same compiler on IR from standard input, if it can read any.
+    pub fn as_optimiser(&self) -> Option<Command> {
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.flags)
+            .args(["-w", "-S", "-emit-llvm", "-o", "-", "-x", "ir", "-"]);
+        (!self.is_rustc()).then_some(command)
+    }
+
+    /// The IR as text: after the passes, or as the front end hands it to them.
+    pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, Flaw> {
+        let (mut command, file) = (
+            Command::new(&self.program),
+            source.path.display().to_string(),
+        );
+        command.current_dir(&source.folder);
+        if self.is_rustc() {
+            command
+                .arg("-Cdebuginfo=line-tables-only")
+                .args(&self.flags)
+                .args(["--emit=llvm-ir=-", "-Ccodegen-units=1", "-Awarnings"]);
+            command.args((!runs_passes).then_some("-Cno-prepopulate-passes"));
+            let is_program: bool = std::fs::read_to_string(source.folder.join(&source.path))
+                .is_ok_and(|own| own.contains("fn main("));
+            let has_type: bool = self.flags.iter().any(|own| own.starts_with("--crate-type"));
+            command.args((!is_program && !has_type).then_some("--crate-type=lib"));
+        } else {
+            command
+                .arg("-gline-tables-only")
+                .args(&source.flags)
+                .args(&self.flags)
+                .args(["-w", "-S", "-emit-llvm", "-o", "-"]);
+            command.args(if runs_passes {
+                &[][..]
+            } else {
+                &["-Xclang", "-disable-llvm-passes"]
+            });
+        }
+        // A name that starts with a dash or an at sign would be read as flags.
+        let is_plain: bool = !file.starts_with(['-', '@']);
+        command.arg(if is_plain {
+            source.path.clone()
+        } else {
+            Path::new(".").join(&source.path)
+        });
+        Ok(output_of(&mut command, &[], &file, LONGEST_COMPILATION)?.stdout)
+    }
+}

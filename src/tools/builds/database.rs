@@ -1,0 +1,175 @@
+//! Reads a `compile_commands.json`.
+
+use super::Flaw;
+use super::compiler::Source;
+use std::path::{Path, PathBuf};
+
+#[derive(serde::Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
+/// The flags of clang and GCC whose argument is the next word, apart from those that start with `-X`.
+const TAKE_AN_ARGUMENT: &str = "-A -B -D -F -G -I -L -T -U -b -e -l -u -x -z -arch -aux-info -cxx-isystem \
+    -darwin-target-variant -darwin-target-variant-triple -dependency-dot -dependency-file -dumpbase -dumpbase-ext \
+    -dumpdir -fdebug-compilation-dir -fmodule-implementation-of -fmodules-user-build-path -framework -gcc-toolchain \
+    -iapinotes-modules -idirafter -iframework -iframeworkwithsysroot -imacros -imultilib -include -include-pch \
+    -install_name -iprefix -iquote -isysroot -isystem -isystem-after -ivfsoverlay -iwithprefix -iwithprefixbefore \
+    -iwithsysroot -meabi -mllvm -mmlir -module-dependency-dir -mthread-model -resource-dir -rpath \
+    -serialize-diagnostics -specs -stdlib++-isystem -target -vfsoverlay -working-directory -wrapper --config \
+    --define-macro --for-linker --imacros --include --include-directory --language --library-directory --param \
+    --prefix --serialize-diagnostics --specs --std --stdlib --sysroot --system-header-prefix --undefine-macro";
+
+/// The flags whose next word names an output.
+const NAME_AN_OUTPUT: [&str; 6] = ["-o", "--output", "-MF", "-MT", "-MQ", "-MJ"];
+
+fn takes_an_argument(flag: &str) -> bool {
+    // `-Xlinker`, `-Xclang`, `-Xarch_host` and the rest hand the next word to another tool.
+    let forwards = flag
+        .strip_prefix("-X")
+        .is_some_and(|tool| !tool.is_empty() && !tool.contains('='));
+    forwards
+        || flag.starts_with("-Xopenmp-target=")
+        || TAKE_AN_ARGUMENT.split(' ').any(|known| known == flag)
+}
+
+fn is_level(flag: &str) -> bool {
+    let Some(level) = flag.strip_prefix("-O") else {
+        return false;
+    };
+    ["s", "z", "g", "fast"].contains(&level) || level.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+impl Entry {
+    /// Without the compiler, the file, the level and all that names an output. A flag and its argument stay or go
+    /// together. `None` if there is no command, or if it ends before an argument.
+    fn flags(&self) -> Option<Vec<String>> {
+        let words = self
+            .arguments
+            .clone()
+            .or_else(|| shlex::split(self.command.as_ref()?))?;
+        let mut words = words
+            .into_iter()
+            .skip_while(|word| !word.starts_with(['-', '@']));
+        let mut kept = Vec::new();
+        while let Some(word) = words.next() {
+            if NAME_AN_OUTPUT.contains(&word.as_str()) {
+                words.next()?;
+            } else if takes_an_argument(&word) {
+                let argument = words.next()?;
+                // These reach the compiler proper, where they would override the level of both builds.
+                let sets_level =
+                    is_level(&argument) && (word == "-Xclang" || word.starts_with("-Xarch_"));
+                if !sets_level {
+                    kept.extend([word, argument]);
+                }
+            } else if !self.is_left_out(&word) {
+                kept.push(word);
+            }
+        }
+        Some(kept)
+    }
+
+    fn is_left_out(&self, word: &str) -> bool {
+        if !word.starts_with('-') {
+            return Path::new(word).file_name() == self.file.file_name();
+        }
+        let prefixes = ["-o", "--output=", "-M", "-flto"];
+        word == "-c"
+            || word == "--"
+            || is_level(word)
+            || prefixes.iter().any(|prefix| word.starts_with(prefix))
+    }
+}
+
+/// A file's path from the database's folder if it lies there, and how to compile it.
+pub type Listed = (PathBuf, Result<Source, Flaw>);
+
+pub fn read(path: &Path) -> Result<Vec<Listed>, Flaw> {
+    let flaw = |cause: String| Flaw::Database {
+        file: path.display().to_string(),
+        cause,
+    };
+    let bytes: Vec<u8> = crate::frontend::input::read_file(path)?;
+    let entries: Vec<Entry> = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .map_err(|own| flaw(own.to_string()))?;
+    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+    let home: PathBuf = real(path.parent().unwrap_or(path).join("."));
+    let listed = |entry: Entry| {
+        let folder: PathBuf = home.join(&entry.directory);
+        let whole: PathBuf = real(folder.join(&entry.file));
+        // A build folder mostly lies beside the sources.
+        let name: &Path = home
+            .ancestors()
+            .take(2)
+            .find_map(|own| whole.strip_prefix(own).ok())
+            .unwrap_or(&whole);
+        let source = match entry.flags() {
+            _ if !folder.is_dir() => Err(flaw(format!(
+                "the directory {} does not exist",
+                entry.directory.display()
+            ))),
+            None => Err(flaw(format!(
+                "{} has no complete command",
+                entry.file.display()
+            ))),
+            Some(flags) => Ok(Source {
+                folder,
+                path: entry.file,
+                flags,
+            }),
+        };
+        (name.into(), source)
+    };
+    if entries.is_empty() {
+        Err(flaw("it lists no file".into()))
+    } else {
+        Ok(entries.into_iter().map(listed).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kept(command: &str) -> Option<String> {
+        let entry = Entry {
+            directory: ".".into(),
+            file: "a.c".into(),
+            arguments: None,
+            command: Some(command.into()),
+        };
+        entry.flags().map(|flags| flags.join(" "))
+    }
+
+    #[test]
+    fn a_flag_keeps_its_argument_whatever_that_looks_like() {
+        for flag in [
+            "-Xlinker",
+            "-Xassembler",
+            "-Xpreprocessor",
+            "-mllvm",
+            "-include",
+            "-isystem",
+            "-I",
+            "-D",
+            "-U",
+        ] {
+            for argument in ["-O1", "-o", "-c", "-MD", "-flto", "lib/a.c"] {
+                let flags = format!("{flag} {argument} -DX");
+                assert_eq!(kept(&format!("cc -O2 {flags} -c a.c -o a.o")), Some(flags));
+            }
+        }
+    }
+
+    #[test]
+    fn levels_and_outputs_go_with_their_arguments() {
+        let command =
+            "cc -Xclang -O0 -DX -Ofast -ObjC -MD -MF a.d --output a.o -Xclang -fwrapv -c a.c";
+        assert_eq!(kept(command).as_deref(), Some("-DX -ObjC -Xclang -fwrapv"));
+        assert_eq!(kept("cc -c a.c -I"), None);
+    }
+}

@@ -1,0 +1,151 @@
+//! Puts a case to `check`, `diff` or `opt`: the same work that each command gives its workers, on files.
+
+use super::builder::Program;
+use crate::frontend::llvm;
+use crate::proof::verdict::Report;
+use crate::runtime::workers::Work;
+use crate::search::Options;
+use crate::tools::builds::diff::Diff;
+use crate::tools::builds::opt::Opt;
+use crate::tools::builds::sharded_run::{Found, Subject, Survey};
+use crate::tools::builds::{Checker, origins};
+use crate::tools::check::Files;
+use serde::{Deserialize, Serialize};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
+
+/// No pass of LLVM's plants a claim, so `opt` is given a program of ours, as by `--opt`.
+const STAND_IN: &str = include_str!("opt.sh");
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Route {
+    Check,
+    Diff,
+    Opt,
+}
+
+/// A module as `opt` prints it, under the name by which the stand-in knows it.
+fn listing(module: &str) -> io::Result<String> {
+    let listing = llvm::run_as_opt(module.as_bytes(), "verify", &[]).map_err(io::Error::other)?;
+    let (_, rest) = listing.split_once('\n').unwrap_or_default();
+    Ok(format!("; ModuleID = 'planted'\n{rest}"))
+}
+
+fn results<W: Work>(work: &W) -> Vec<W::Done> {
+    let mut results = Vec::new();
+    for unit in 0..work.units() {
+        let (opened, jobs) = work.open(unit);
+        results.extend((0..jobs.len()).map(|job| work.run(&opened, job, 1)));
+    }
+    results
+}
+
+fn survey(subject: impl Subject, functions: &[String], options: &Options) -> Vec<Report> {
+    let survey = Survey {
+        modules: subject.modules(),
+        subject,
+        checker: Checker::new(options, None),
+        functions: functions.into(),
+        shard: None,
+        run: String::new(),
+        known: Default::default(),
+    };
+    let report = |found| match found {
+        Found::Fresh(record) => record.report,
+        Found::Known(_) => unreachable!("the run has no earlier start"),
+    };
+    results(&survey).into_iter().map(report).collect()
+}
+
+impl Route {
+    pub const ALL: [Route; 3] = [Route::Check, Route::Diff, Route::Opt];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Route::Check => "check",
+            Route::Diff => "diff",
+            Route::Opt => "opt",
+        }
+    }
+
+    /// The files that the command is given.
+    fn inputs(self, program: &Program) -> &'static [&'static str] {
+        match self {
+            Route::Check if program.pair.is_some() => &["pair.ll"],
+            Route::Check | Route::Diff => &["old.ll", "new.ll"],
+            Route::Opt => &["old.ll"],
+        }
+    }
+
+    /// The command that does the same as [`Route::run`], in the folder that [`Route::write`] has filled.
+    pub fn command(self, program: &Program) -> String {
+        let flags = if self == Route::Opt {
+            " --opt ./opt --passes plant"
+        } else {
+            ""
+        };
+        let functions: String = program
+            .functions
+            .iter()
+            .map(|name| format!(" --func {name}"))
+            .collect();
+        format!(
+            "rungs {}{flags}{functions} {}",
+            self.name(),
+            self.inputs(program).join(" ")
+        )
+    }
+
+    pub fn write(self, program: &Program, folder: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        match (self, &program.pair) {
+            (Route::Check, Some(pair)) => fs::write(folder.join("pair.ll"), pair),
+            (Route::Check | Route::Diff, _) => {
+                fs::write(folder.join("old.ll"), &program.old)?;
+                fs::write(folder.join("new.ll"), &program.new)
+            }
+            (Route::Opt, _) => {
+                fs::write(folder.join("old.ll"), listing(&program.old)?)?;
+                fs::write(folder.join("new.ll"), listing(&program.new)?)?;
+                fs::write(folder.join("opt"), STAND_IN)?;
+                fs::set_permissions(folder.join("opt"), fs::Permissions::from_mode(0o755))
+            }
+        }
+    }
+
+    /// Every result of the command.
+    pub fn run(self, program: &Program, folder: &Path, options: &Options) -> Vec<Report> {
+        let paths: Vec<_> = self
+            .inputs(program)
+            .iter()
+            .map(|name| folder.join(name))
+            .collect();
+        match self {
+            Route::Check => {
+                let files = Files::new(&paths, &program.functions, options.clone());
+                results(&files)
+                    .into_iter()
+                    .map(|checked| checked.report)
+                    .collect()
+            }
+            Route::Diff => {
+                let units = origins::from_files(&paths[0], &paths[1], None);
+                survey(
+                    Diff {
+                        units,
+                        injection: None,
+                        goes_by_passes: false,
+                    },
+                    &program.functions,
+                    options,
+                )
+            }
+            Route::Opt => survey(
+                Opt::new(&paths, Some("plant"), Some(folder.join("opt"))),
+                &program.functions,
+                options,
+            ),
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Seeded functions with loops over small integers, so that the model can run each input to its end.
+
+use crate::ir::Function;
+use fastrand::Rng;
+
+const CONTEXT: &str = r#"target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+@a = global [32 x i8] zeroinitializer, align 8
+@b = global [32 x i8] zeroinitializer, align 8
+@c = global i8 0
+declare void @note(i8) nounwind
+declare i8 @next() nounwind
+!0 = distinct !{!0, !1}
+!1 = !{!"llvm.loop.mustprogress"}
+"#;
+
+const OPERATIONS: [&str; 14] = [
+    "add", "add", "add", "add nsw", "add nuw", "sub", "sub nsw", "xor", "xor", "and", "or", "mul",
+    "lshr", "udiv",
+];
+const PREDICATES: [&str; 10] = [
+    "ult", "ult", "slt", "slt", "ne", "ne", "ule", "sle", "ugt", "sgt",
+];
+
+struct Writer<'r> {
+    rng: &'r mut Rng,
+    text: String,
+    ty: String,
+    /// The values that dominate the current block.
+    values: Vec<String>,
+    count: usize,
+    label: String,
+    has_world: bool,
+}
+
+pub fn function(rng: &mut Rng) -> Function {
+    let (ty, has_world): (String, bool) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
+    let mut writer = Writer {
+        rng,
+        text: String::new(),
+        ty,
+        values: Vec::new(),
+        count: 0,
+        label: "b0".into(),
+        has_world,
+    };
+    let parsed = crate::frontend::llvm::read_text(&writer.function()).ok();
+    Function::clone(
+        &parsed
+            .expect("the writer keeps to LLVM's rules")
+            .module
+            .functions[0],
+    )
+}
+
+impl Writer<'_> {
+    fn one_in(&mut self, count: u8) -> bool {
+        self.rng.u8(..count) == 0
+    }
+
+    fn pick<'a>(&mut self, words: &[&'a str]) -> &'a str {
+        words[self.rng.usize(..words.len())]
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.count += 1;
+        format!("{prefix}{}", self.count)
+    }
+
+    fn line(&mut self, text: String) {
+        self.text += &format!("  {text}\n");
+    }
+
+    fn define(&mut self, text: String) -> String {
+        let name: String = self.name("%v");
+        self.line(format!("{name} = {text}"));
+        name
+    }
+
+    fn begin(&mut self, label: &str) {
+        self.text += &format!("{label}:\n");
+        self.label = label.into();
+    }
+
+    fn operand(&mut self) -> String {
+        match self.rng.u8(..40) {
+            0 => "undef".into(),
+            1..=9 => self.rng.i8(-1..=3).to_string(),
+            10..=24 => self.values
+                [self.values.len() - 1 - self.rng.usize(..self.values.len().min(3))]
+            .clone(),
+            _ => self.values[self.rng.usize(..self.values.len())].clone(),
+        }
+    }
+
+    fn condition(&mut self) -> String {
+        let (predicate, own, other) = (
+            self.pick(&["eq", "ne", "ult", "slt", "ugt"]),
+            self.operand(),
+            self.operand(),
+        );
+        self.define(format!("icmp {predicate} {} {own}, {other}", self.ty))
+    }
+
+    fn pointer(&mut self, counter: &str) -> String {
+        if self.one_in(3) {
+            return "@c".into();
+        }
+        let (index, array) = (
+            self.define(format!("zext {} {counter} to i64", self.ty)),
+            self.pick(&["@a", "@a", "@b"]),
+        );
+        self.define(format!(
+            "getelementptr inbounds i8, ptr {array}, i64 {index}"
+        ))
+    }
+
+    fn instruction(&mut self, counter: &str) {
+        let (ty, own, other) = (self.ty.clone(), self.operand(), self.operand());
+        let text: String = match self.rng.u8(..if self.has_world { 24 } else { 12 }) {
+            0 => format!("freeze {ty} {own}"),
+            1 => format!("select i1 {}, {ty} {own}, {ty} {other}", self.condition()),
+            2..=11 => format!("{} {ty} {own}, {other}", self.pick(&OPERATIONS)),
+            12..=15 => {
+                let pointer: String = self.pointer(counter);
+                format!(
+                    "trunc i8 {} to {ty}",
+                    self.define(format!("load i8, ptr {pointer}"))
+                )
+            }
+            16 => format!("trunc i8 {} to {ty}", self.define("call i8 @next()".into())),
+            kind => {
+                let (byte, pointer) = (
+                    self.define(format!("zext {ty} {own} to i8")),
+                    self.pointer(counter),
+                );
+                return self.line(if kind == 17 {
+                    format!("call void @note(i8 {byte})")
+                } else {
+                    format!("store i8 {byte}, ptr {pointer}")
+                });
+            }
+        };
+        let value: String = self.define(text);
+        self.values.push(value);
+    }
+
+    /// Work that is done only under a condition.
+    fn guarded(&mut self, counter: &str) {
+        let (condition, before, skipped) = (self.condition(), self.label.clone(), self.operand());
+        let (then, join, known): (String, String, usize) =
+            (self.name("b"), self.name("b"), self.values.len());
+        self.line(format!("br i1 {condition}, label %{then}, label %{join}"));
+        self.begin(&then);
+        self.instruction(counter);
+        let done: String = self.values[self.values.len() - 1].clone();
+        self.line(format!("br label %{join}"));
+        self.values.truncate(known);
+        self.begin(&join);
+        let merged: String = self.define(format!(
+            "phi {} [ {done}, %{then} ], [ {skipped}, %{before} ]",
+            self.ty
+        ));
+        self.values.push(merged);
+    }
+
+    /// Leaves the loop's result as the last value.
+    fn any_loop(&mut self, may_nest: bool) {
+        let (ty, before, known): (String, String, usize) =
+            (self.ty.clone(), self.label.clone(), self.values.len());
+        let [head, latch, exit] = ["head", "latch", "exit"].map(|own| self.name(own));
+        let [counter, next, sum, new_sum] = ["%i", "%next", "%s", "%sum"].map(|own| self.name(own));
+        let (bound, first_sum, is_tested_first) = (self.operand(), self.operand(), self.rng.bool());
+        let first: String = if self.one_in(4) {
+            self.operand()
+        } else {
+            "0".into()
+        };
+        self.line(format!("br label %{head}"));
+        self.begin(&head);
+        self.line(format!(
+            "{counter} = phi {ty} [ {first}, %{before} ], [ {next}, %{latch} ]"
+        ));
+        self.line(format!(
+            "{sum} = phi {ty} [ {first_sum}, %{before} ], [ {new_sum}, %{latch} ]"
+        ));
+        self.values.extend([counter.clone(), sum.clone()]);
+        let (predicate, mut results): (&str, Vec<String>) = (self.pick(&PREDICATES), Vec::new());
+        let mut leave_unless = |this: &mut Self, condition: String| {
+            let (rest, result): (String, String) =
+                (this.name("b"), this.pick(&[&sum, &sum, &counter]).into());
+            results.push(format!("[ {result}, %{} ]", this.label));
+            this.line(format!("br i1 {condition}, label %{rest}, label %{exit}"));
+            this.begin(&rest);
+        };
+        if is_tested_first {
+            let condition: String =
+                self.define(format!("icmp {predicate} {ty} {counter}, {bound}"));
+            leave_unless(self, condition);
+        }
+        for _ in 0..self.rng.u8(..4) {
+            match self.rng.u8(..9) {
+                0 | 1 => self.guarded(&counter),
+                2 if may_nest => self.any_loop(false),
+                3 => {
+                    let condition: String = self.condition();
+                    leave_unless(self, condition);
+                }
+                _ => self.instruction(&counter),
+            }
+        }
+        self.line(format!("br label %{latch}"));
+        self.begin(&latch);
+        let (operation, operand, flag) = (
+            self.pick(&OPERATIONS[..9]),
+            self.operand(),
+            self.pick(&["", "", "nsw ", "nuw "]),
+        );
+        let step: &str = if predicate.ends_with("gt") {
+            "-1"
+        } else {
+            self.pick(&["1", "1", "1", "1", "2", "-1"])
+        };
+        self.line(format!("{new_sum} = {operation} {ty} {sum}, {operand}"));
+        self.line(format!(
+            "{next} = add {}{ty} {counter}, {step}",
+            if step == "-1" && flag == "nuw " {
+                ""
+            } else {
+                flag
+            }
+        ));
+        let mark: &str = self.pick(&["", ", !llvm.loop !0"]);
+        if is_tested_first {
+            self.line(format!("br label %{head}{mark}"));
+        } else {
+            let condition: String = self.define(format!("icmp {predicate} {ty} {next}, {bound}"));
+            results.push(format!("[ {new_sum}, %{latch} ]"));
+            self.line(format!(
+                "br i1 {condition}, label %{head}, label %{exit}{mark}"
+            ));
+        }
+        self.values.truncate(known);
+        self.begin(&exit);
+        let result: String = self.define(format!("phi {ty} {}", results.join(", ")));
+        self.values.push(result);
+    }
+
+    fn function(&mut self) -> String {
+        let ty: String = self.ty.clone();
+        self.values = vec!["%x".into(), "%y".into()];
+        let [own, other] = [(); 2].map(|()| self.pick(&["noundef ", "noundef ", "noundef ", ""]));
+        if self.one_in(3) {
+            self.instruction("%x");
+        }
+        self.any_loop(true);
+        if self.one_in(6) {
+            self.any_loop(false);
+        }
+        let result: String = if self.one_in(6) {
+            self.operand()
+        } else {
+            self.values[self.values.len() - 1].clone()
+        };
+        format!(
+            "{CONTEXT}define {ty} @f({ty} {own}%x, {ty} {other}%y) {{\nb0:\n{}  ret {ty} {result}\n}}\n",
+            self.text
+        )
+    }
+}

@@ -1,0 +1,117 @@
+//! The fuzzer covers what rungs models, and finds a fault that is planted in a rung.
+
+use super::*;
+use crate::ir::{Definition, Flag, Mode, Op, VectorOp};
+use crate::search::Planted;
+use crate::search::tests::{with_wrong_shift, without_nsw};
+
+#[test]
+fn generated_functions_are_valid_and_use_every_operation_and_flag() {
+    let (mut seen, mut names) = (
+        std::collections::HashSet::new(),
+        std::collections::HashSet::new(),
+    );
+    for seed in 0..12_000 {
+        let function = generate::function(
+            &mut Rng::with_seed(seed),
+            if seed % 2 == 0 {
+                &[]
+            } else {
+                &[Feature::Floats, Feature::Vectors]
+            },
+        );
+        let text = Function::module_text(&[("src", &function)]);
+        assert!(
+            reduce::case_of("generated", &function, &function)
+                .is_some_and(|case| case.pair().is_some()),
+            "{text}"
+        );
+        for value in &function.values {
+            names.extend(
+                value
+                    .definition
+                    .flags()
+                    .iter()
+                    .map(|flag| flag.name().to_string()),
+            );
+            if let Definition::Vector(own) = &value.definition {
+                names.insert(own.op.name());
+            }
+            if let Definition::Compute(compute) = &value.definition {
+                names.insert(format!("{:?}", compute.mode));
+                seen.extend(
+                    compute
+                        .flags
+                        .iter()
+                        .map(Some)
+                        .chain([None])
+                        .map(|flag: Option<Flag>| (compute.op, flag)),
+                );
+            }
+        }
+    }
+    let wanted = Op::ALL.iter().flat_map(|op| {
+        op.flags()
+            .iter()
+            .copied()
+            .map(Some)
+            .chain([None])
+            .map(|flag| (*op, flag))
+    });
+    assert_eq!(
+        wanted.filter(|own| !seen.contains(own)).collect::<Vec<_>>(),
+        []
+    );
+    // The last two have no operand, and compiled code has no `vscale`.
+    let moves = VectorOp::all().filter(|op| {
+        !matches!(
+            op,
+            VectorOp::Interleave(3..)
+                | VectorOp::Deinterleave(3..)
+                | VectorOp::Steps
+                | VectorOp::VScale
+        )
+    });
+    let wanted = moves
+        .map(VectorOp::name)
+        .chain(Flag::ALL.map(|flag| flag.name().into()))
+        .chain(Mode::ALL.map(|mode| format!("{mode:?}")));
+    assert_eq!(
+        wanted
+            .filter(|own| !names.contains(own))
+            .collect::<Vec<_>>(),
+        Vec::<String>::new()
+    );
+}
+
+fn first_conflict(planted: Planted) -> String {
+    let options = Options {
+        rungs: vec![Rung::Model, Rung::Smt],
+        budget: Some(300_000),
+        planted,
+        ..Options::default()
+    };
+    let campaign = Campaign {
+        seed: 1,
+        count: 2000,
+        features: Vec::new(),
+        options,
+    };
+    let conflict = (0..campaign.units()).find_map(|unit| {
+        let (opened, numbers) = campaign.open(unit);
+        (0..numbers.len()).find_map(|job| campaign.run(&opened, job, 1).conflict)
+    });
+    conflict.expect("the fault is found").text
+}
+
+#[test]
+#[ignore = "slow: scripts/release runs it"]
+fn a_fault_planted_in_either_rung_is_found_and_reduced() {
+    for (planted, culprit) in [(without_nsw(), " nsw "), (with_wrong_shift(), "ashr")] {
+        let pinned = first_conflict(planted);
+        assert!(
+            pinned.contains(culprit) && pinned.matches(" = ").count() <= 8,
+            "{pinned}"
+        );
+    }
+}

@@ -1,0 +1,73 @@
+//! What a campaign covered, and whether that is enough for its silence to mean something.
+
+use super::Tried;
+use crate::proof::verdict::Verdict;
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Default, Serialize)]
+pub struct Totals {
+    pub pairs: u64,
+    /// By `smt` and by `model`, each on its own.
+    pub decided_twice: u64,
+    pub compiled: u64,
+    pub refuted: u64,
+    /// Not counting identical ones.
+    pub proved: u64,
+    pub conflicts: u64,
+    pub lost: u64,
+    /// Nine in ten were decided twice, a fifth refuted and a fifth proved.
+    pub counts: bool,
+}
+
+impl Totals {
+    pub fn add(&mut self, tried: &Tried) {
+        self.pairs += 1;
+        self.decided_twice += u64::from(tried.decided_twice);
+        self.compiled += u64::from(tried.compiled);
+        match tried.verdict {
+            Some(Verdict::Refuted) => self.refuted += 1,
+            Some(Verdict::Proved) => self.proved += u64::from(!tried.identical),
+            Some(Verdict::Conflict) => self.conflicts += 1,
+            Some(_) => {}
+            None => self.lost += 1,
+        }
+        self.counts = 10 * self.decided_twice >= 9 * self.pairs
+            && 5 * self.refuted.min(self.proved) >= self.pairs;
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            out,
+            "{} pairs, {} conflicts, {} lost",
+            self.pairs, self.conflicts, self.lost
+        )?;
+        let shares = [
+            (
+                self.decided_twice,
+                "decided by both smt and model (90% needed)",
+            ),
+            (self.refuted, "refuted (20% needed)"),
+            (self.proved, "proved and not identical (20% needed)"),
+            (self.compiled, "run by clang"),
+        ];
+        for (count, what) in shares {
+            writeln!(
+                out,
+                "  {:5.1}% {what}",
+                100.0 * count as f64 / self.pairs.max(1) as f64
+            )?;
+        }
+        writeln!(
+            out,
+            "{}",
+            if self.counts {
+                "this run counts"
+            } else {
+                "this run does not count: a share is too low"
+            }
+        )
+    }
+}

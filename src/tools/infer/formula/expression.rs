@@ -1,0 +1,280 @@
+//! An integer expression that has a meaning at every width.
+
+use super::Rows;
+use crate::ir::Op;
+use std::rc::Rc;
+
+/// A value and a width for each variable.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Point {
+    pub values: Vec<u64>,
+    pub widths: Rc<[u32]>,
+}
+
+/// Up to [`MOST_ROWS`](super::MOST_ROWS) points, variable by variable.
+pub struct Points {
+    pub values: Vec<Vec<u64>>,
+    pub widths: Vec<Vec<u32>>,
+}
+
+/// An expression's value on each point. It is 0 where a shift is too far or a division is undefined.
+#[derive(Clone, Hash)]
+pub struct Column {
+    pub bits: Vec<u64>,
+    pub undefined: Rows,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Constant {
+    Number(i64),
+    Width,
+    LastBit,
+    SignedMin,
+    SignedMax,
+}
+
+#[derive(Clone)]
+pub enum Node {
+    Variable(usize),
+    Constant(Constant),
+    Not(Rc<Expression>),
+    Negation(Rc<Expression>),
+    Unary(Op, Rc<Expression>),
+    Binary(Op, [Rc<Expression>; 2]),
+}
+
+#[derive(Clone)]
+pub struct Expression {
+    pub node: Node,
+    /// The first variable that has its type.
+    pub class: usize,
+}
+
+pub fn ones(width: u32) -> u64 {
+    u64::MAX >> (64 - width)
+}
+
+pub fn signed(bits: u64, width: u32) -> i64 {
+    (bits << (64 - width)) as i64 >> (64 - width)
+}
+
+impl Points {
+    pub fn of<'p>(variables: usize, all: impl Iterator<Item = &'p Point> + Clone) -> Points {
+        Points {
+            values: (0..variables)
+                .map(|at| all.clone().map(|own| own.values[at]).collect())
+                .collect(),
+            widths: (0..variables)
+                .map(|at| all.clone().map(|own| own.widths[at]).collect())
+                .collect(),
+        }
+    }
+}
+
+impl Constant {
+    pub fn number(self, width: u32) -> dashu_int::IBig {
+        let sign = || dashu_int::IBig::ONE << (width as usize - 1);
+        match self {
+            Constant::Number(number) => number.into(),
+            Constant::Width => width.into(),
+            Constant::LastBit => (width - 1).into(),
+            Constant::SignedMin => -sign(),
+            Constant::SignedMax => sign() - 1,
+        }
+    }
+
+    fn text(self) -> String {
+        match self {
+            Constant::Number(number) => return number.to_string(),
+            Constant::Width => "width",
+            Constant::LastBit => "(width - 1)",
+            Constant::SignedMin => "INT_MIN",
+            Constant::SignedMax => "INT_MAX",
+        }
+        .into()
+    }
+}
+
+fn each(
+    operands: [&Column; 2],
+    widths: &[u32],
+    work: impl Fn(u64, u64, u32) -> Option<u64>,
+) -> Column {
+    let (mut bits, rows) = (
+        Vec::with_capacity(widths.len()),
+        operands[0].bits.iter().zip(&operands[1].bits).zip(widths),
+    );
+    let undefined: Rows = Rows::of(rows.map(|((a, b), width)| {
+        let result: Option<u64> = work(*a, *b, *width);
+        bits.push(result.unwrap_or(0));
+        result.is_none()
+    }));
+    Column {
+        bits,
+        undefined: undefined | operands[0].undefined | operands[1].undefined,
+    }
+}
+
+impl Expression {
+    pub fn operands(&self) -> &[Rc<Expression>] {
+        match &self.node {
+            Node::Variable(_) | Node::Constant(_) => &[],
+            Node::Not(own) | Node::Negation(own) | Node::Unary(_, own) => std::slice::from_ref(own),
+            Node::Binary(_, both) => both,
+        }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(self.node, Node::Constant(_))
+    }
+
+    /// How hard it is to read. A number that is special to one pair costs more than one that is not.
+    pub fn cost(&self) -> u32 {
+        let own: u32 = match self.node {
+            Node::Constant(Constant::Number(number)) if number.unsigned_abs() > 1 => 3,
+            Node::Variable(_) | Node::Constant(_) => 2,
+            Node::Binary(
+                Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::UMin | Op::UMax,
+                _,
+            ) => 4,
+            _ => 3,
+        };
+        own + self.operands().iter().map(|own| own.cost()).sum::<u32>()
+    }
+
+    pub fn evaluate(&self, points: &Points) -> Column {
+        let operands: Vec<Column> = self
+            .operands()
+            .iter()
+            .map(|own| own.evaluate(points))
+            .collect();
+        self.applied(&operands.iter().collect::<Vec<&Column>>(), points)
+    }
+
+    /// Given the values of its operands.
+    pub fn applied(&self, operands: &[&Column], points: &Points) -> Column {
+        let (own_widths, undefined): (&[u32], Rows) = (&points.widths[self.class], Rows::NONE);
+        let op: Op = match self.node {
+            Node::Variable(at) => {
+                return Column {
+                    bits: points.values[at].clone(),
+                    undefined,
+                };
+            }
+            Node::Constant(own) => {
+                let bits = |run: &[u32]| {
+                    let number: i128 = own.number(run[0]).try_into().unwrap_or_default();
+                    std::iter::repeat_n(number as u64 & ones(run[0]), run.len())
+                };
+                return Column {
+                    bits: own_widths.chunk_by(u32::eq).flat_map(bits).collect(),
+                    undefined,
+                };
+            }
+            Node::Not(_) => Op::Xor,
+            Node::Negation(_) => Op::Sub,
+            Node::Unary(op, _) | Node::Binary(op, _) => op,
+        };
+        let (both, widths) = (
+            [operands[0], operands[operands.len() - 1]],
+            &points.widths[self.operands()[0].class][..],
+        );
+        let division = |a: u64, b: u64, w: u32| {
+            let (a, b): (i64, i64) = (signed(a, w), signed(b, w));
+            (b != 0 && (b != -1 || a != signed(1 << (w - 1), w))).then_some((a, b))
+        };
+        let mut column: Column = match (op, operands.len()) {
+            (Op::Xor, 1) => each(both, widths, |a, _, _| Some(!a)),
+            (Op::Sub, 1) => each(both, widths, |a, _, _| Some(a.wrapping_neg())),
+            (Op::Add, _) => each(both, widths, |a, b, _| Some(a.wrapping_add(b))),
+            (Op::Sub, _) => each(both, widths, |a, b, _| Some(a.wrapping_sub(b))),
+            (Op::Mul, _) => each(both, widths, |a, b, _| Some(a.wrapping_mul(b))),
+            (Op::And, _) => each(both, widths, |a, b, _| Some(a & b)),
+            (Op::Or, _) => each(both, widths, |a, b, _| Some(a | b)),
+            (Op::Xor, _) => each(both, widths, |a, b, _| Some(a ^ b)),
+            (Op::UMin, _) => each(both, widths, |a, b, _| Some(a.min(b))),
+            (Op::UMax, _) => each(both, widths, |a, b, _| Some(a.max(b))),
+            (Op::Shl, _) => each(both, widths, |a, b, w| (b < w.into()).then(|| a << b)),
+            (Op::LShr, _) => each(both, widths, |a, b, w| (b < w.into()).then(|| a >> b)),
+            (Op::AShr, _) => each(both, widths, |a, b, w| {
+                (b < w.into()).then(|| (signed(a, w) >> b) as u64)
+            }),
+            (Op::UDiv, _) => each(both, widths, |a, b, _| a.checked_div(b)),
+            (Op::URem, _) => each(both, widths, |a, b, _| a.checked_rem(b)),
+            (Op::SDiv, _) => each(both, widths, |a, b, w| {
+                division(a, b, w).map(|(a, b)| (a / b) as u64)
+            }),
+            (Op::SRem, _) => each(both, widths, |a, b, w| {
+                division(a, b, w).map(|(a, b)| (a % b) as u64)
+            }),
+            (Op::Abs, _) => each(both, widths, |a, _, w| Some(signed(a, w).unsigned_abs())),
+            (Op::CountOnes, _) => each(both, widths, |a, _, _| Some(a.count_ones().into())),
+            (Op::LeadingZeros, _) => each(both, widths, |a, _, w| {
+                Some((a.leading_zeros() + w - 64).into())
+            }),
+            (Op::TrailingZeros, _) => each(both, widths, |a, _, w| {
+                Some(a.trailing_zeros().min(w).into())
+            }),
+            (Op::SExt, _) => each(both, widths, |a, _, w| Some(signed(a, w) as u64)),
+            (Op::ZExt | Op::Trunc, _) => both[0].clone(),
+            _ => unreachable!("{op} is not in the vocabulary"),
+        };
+        column
+            .bits
+            .iter_mut()
+            .zip(own_widths)
+            .for_each(|(bits, width)| *bits &= ones(*width));
+        column
+    }
+
+    /// In brackets, if it would otherwise be taken apart by an operator beside it.
+    pub fn operand_text(&self, names: &[String]) -> String {
+        let is_infix: bool = matches!(self.node, Node::Binary(op, _) if !op.is_intrinsic());
+        if is_infix {
+            format!("({})", self.text(names))
+        } else {
+            self.text(names)
+        }
+    }
+
+    pub fn text(&self, names: &[String]) -> String {
+        let call = |op: Op| {
+            let arguments: Vec<String> =
+                self.operands().iter().map(|own| own.text(names)).collect();
+            format!(
+                "{}({})",
+                op.name().trim_start_matches("llvm."),
+                arguments.join(", ")
+            )
+        };
+        let (op, [left, right]): (Op, &[Rc<Expression>; 2]) = match &self.node {
+            Node::Variable(at) => return names[*at].clone(),
+            Node::Constant(own) => return own.text(),
+            Node::Not(own) => return format!("~{}", own.operand_text(names)),
+            Node::Negation(own) => return format!("-{}", own.operand_text(names)),
+            Node::Unary(op, _) => return call(*op),
+            Node::Binary(op, both) => (*op, both),
+        };
+        let sign: &str = match op {
+            Op::Add => "+",
+            Op::Sub => "-",
+            Op::Mul => "*",
+            Op::And => "&",
+            Op::Or => "|",
+            Op::Xor => "^",
+            Op::Shl => "<<",
+            Op::LShr => "u>>",
+            Op::AShr => "s>>",
+            Op::UDiv => "u/",
+            Op::SDiv => "s/",
+            Op::URem => "u%",
+            Op::SRem => "s%",
+            _ => return call(op),
+        };
+        format!(
+            "{} {sign} {}",
+            left.operand_text(names),
+            right.operand_text(names)
+        )
+    }
+}

@@ -1,0 +1,254 @@
+//! Writes expressions and conditions as instructions, at the start of a function.
+
+use super::expression::{Constant, Node};
+use super::{Atom, Condition, Expression, Predicate};
+use crate::ir::{Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
+use dashu_int::{IBig, ops::UnsignedAbs};
+
+enum Operand {
+    Value(ValueId),
+    Fixed(Constant),
+}
+
+pub struct Lowering<'f> {
+    function: &'f mut Function,
+    variables: Vec<ValueId>,
+    /// What the new values' names start with.
+    stem: &'static str,
+    written: Vec<ValueId>,
+}
+
+impl<'f> Lowering<'f> {
+    /// The variables are the parameters at these places.
+    pub fn new(
+        function: &'f mut Function,
+        parameters: &[usize],
+        stem: &'static str,
+    ) -> Lowering<'f> {
+        let variables: Vec<ValueId> = parameters
+            .iter()
+            .map(|at| function.parameters[*at].value)
+            .collect();
+        Lowering {
+            function,
+            variables,
+            stem,
+            written: Vec::new(),
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let line = |id: &ValueId| match &self.function.values[*id].definition {
+            Definition::Compute(Compute {
+                op: Op::Eq,
+                operands,
+                ..
+            }) if operands[0] == operands[1] => {
+                format!(
+                    "{}  ; may fail only for undef or poison",
+                    self.function.instruction_text(*id)
+                )
+            }
+            _ => self.function.instruction_text(*id),
+        };
+        self.written.iter().map(line).collect()
+    }
+
+    fn write(&mut self, ty: Type, definition: Definition) -> ValueId {
+        let is_same = |id: &&ValueId| {
+            self.function.values[**id].definition == definition
+                && self.function.values[**id].ty == ty
+        };
+        if let Some(id) = self.written.iter().find(is_same) {
+            return *id;
+        }
+        let name: String = if ty == Type::Void {
+            String::new()
+        } else {
+            self.function.new_name(self.stem, 1)
+        };
+        let id: ValueId = self.function.insert(0, self.written.len(), ty, definition);
+        self.function.names[id] = name;
+        self.written.push(id);
+        id
+    }
+
+    fn compute(&mut self, op: Op, operands: &[ValueId]) -> ValueId {
+        let (ty, mut operands): (Type, Vec<ValueId>) = (
+            self.function.values[operands[0]].ty.clone(),
+            operands.into(),
+        );
+        operands.extend((op.form() == Form::CallWithSwitch).then(|| self.number(1, IBig::ZERO)));
+        let ty: Type = match op.form() {
+            Form::Compare => Type::Int(1),
+            Form::CallVoid => Type::Void,
+            Form::CallWithOverflow => Type::tuple(&[ty, Type::Int(1)]),
+            _ => ty,
+        };
+        self.write(
+            ty,
+            Definition::Compute(Compute::new(op, Flags::NONE, operands)),
+        )
+    }
+
+    fn number(&mut self, width: u32, number: IBig) -> ValueId {
+        let bits =
+            Scalar::Int((number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs());
+        let value = crate::ir::Value {
+            ty: Type::Int(width),
+            definition: Definition::Constant(vec![bits.clone()]),
+        };
+        let known: Option<ValueId> = self.function.values.iter().position(|own| *own == value);
+        known.unwrap_or_else(|| self.function.add_constant(&value.ty, bits))
+    }
+
+    fn with(&mut self, op: Op, left: ValueId, right: Constant) -> ValueId {
+        let width: u32 = self.function.width(left);
+        let right: ValueId = self.number(width, right.number(width));
+        self.compute(op, &[left, right])
+    }
+
+    pub fn expression(&mut self, own: &Expression) -> ValueId {
+        let operands: Vec<ValueId> = own
+            .operands()
+            .iter()
+            .map(|own| self.expression(own))
+            .collect();
+        let width: u32 = self.function.width(self.variables[own.class]);
+        match own.node {
+            Node::Variable(at) => self.variables[at],
+            Node::Constant(constant) => self.number(width, constant.number(width)),
+            Node::Not(_) => self.with(Op::Xor, operands[0], Constant::Number(-1)),
+            Node::Negation(_) => {
+                let zero: ValueId = self.number(width, IBig::ZERO);
+                self.compute(Op::Sub, &[zero, operands[0]])
+            }
+            Node::Unary(op, _) if op.form().is_cast() => self.write(
+                Type::Int(width),
+                Definition::Compute(Compute::new(op, Flags::NONE, operands)),
+            ),
+            Node::Unary(op, _) | Node::Binary(op, _) => self.compute(op, &operands),
+        }
+    }
+
+    /// A comparison that is true where the predicate is.
+    fn comparison(&mut self, predicate: Predicate, [a, b]: [ValueId; 2]) -> (Op, ValueId, Operand) {
+        use {Constant::Number, Operand::*, Predicate::*};
+        let count = |this: &mut Self, own: ValueId| this.compute(Op::CountOnes, &[own]);
+        match predicate {
+            Equal => (Op::Eq, a, Value(b)),
+            Below => (Op::Ult, a, Value(b)),
+            Less => (Op::Slt, a, Value(b)),
+            Negative => (Op::Slt, a, Fixed(Number(0))),
+            SignMask => (Op::Eq, a, Fixed(Constant::SignedMin)),
+            PowerOf2 => (Op::Eq, count(self, a), Fixed(Number(1))),
+            PowerOf2OrZero => (Op::Ule, count(self, a), Fixed(Number(1))),
+            NegatedPowerOf2 | NegatedPowerOf2OrZero => {
+                let zero: ValueId = self.number(self.function.width(a), IBig::ZERO);
+                let negated: ValueId = self.compute(Op::Sub, &[zero, a]);
+                self.comparison(
+                    if predicate == NegatedPowerOf2 {
+                        PowerOf2
+                    } else {
+                        PowerOf2OrZero
+                    },
+                    [negated; 2],
+                )
+            }
+            MaskOrZero => {
+                let next: ValueId = self.with(Op::Add, a, Number(1));
+                self.comparison(NoCommonBits, [a, next])
+            }
+            Mask | ShiftedMask => {
+                let below: Option<ValueId> =
+                    (predicate == ShiftedMask).then(|| self.with(Op::Add, a, Number(-1)));
+                let filled: ValueId = below.map_or(a, |own| self.compute(Op::Or, &[a, own]));
+                let next: ValueId = self.with(Op::Add, filled, Number(1));
+                // Only a mask has no bit in common with the next number, and only zero is not above that.
+                let (common, least) = (
+                    self.compute(Op::And, &[filled, next]),
+                    self.with(Op::UMin, a, Number(1)),
+                );
+                (Op::Ult, common, Value(least))
+            }
+            NoCommonBits => (Op::Eq, self.compute(Op::And, &[a, b]), Fixed(Number(0))),
+            Subset => (Op::Eq, self.compute(Op::And, &[a, b]), Value(a)),
+            NoOverflow {
+                op: Op::Shl,
+                is_signed,
+            } => {
+                let shifted: ValueId = self.compute(Op::Shl, &[a, b]);
+                (
+                    Op::Eq,
+                    self.compute(if is_signed { Op::AShr } else { Op::LShr }, &[shifted, b]),
+                    Value(a),
+                )
+            }
+            NoOverflow { op, is_signed } => {
+                let name: String = format!(
+                    "llvm.{}{op}.with.overflow",
+                    if is_signed { 's' } else { 'u' }
+                );
+                let aggregate: ValueId = self.compute(Op::named(&name).unwrap_or(op), &[a, b]);
+                (
+                    Op::Eq,
+                    self.write(
+                        Type::Int(1),
+                        Definition::Extract {
+                            aggregate,
+                            path: vec![1],
+                        },
+                    ),
+                    Fixed(Number(0)),
+                )
+            }
+        }
+    }
+
+    fn atom(&mut self, own: &Atom) -> ValueId {
+        let operands: [ValueId; 2] = own.operands.each_ref().map(|own| self.expression(own));
+        let (op, left, right) = self.comparison(own.predicate, operands);
+        let opposites = [
+            (Op::Eq, Op::Ne),
+            (Op::Ult, Op::Uge),
+            (Op::Ule, Op::Ugt),
+            (Op::Slt, Op::Sge),
+        ];
+        let op: Op = opposites
+            .into_iter()
+            .find(|(plain, _)| own.is_negated && *plain == op)
+            .map_or(op, |(_, own)| own);
+        match right {
+            Operand::Value(right) => self.compute(op, &[left, right]),
+            Operand::Fixed(constant) => self.with(op, left, constant),
+        }
+    }
+
+    fn join(&mut self, op: Op, parts: Vec<ValueId>) -> Option<ValueId> {
+        parts
+            .into_iter()
+            .reduce(|all, own| self.compute(op, &[all, own]))
+    }
+
+    pub fn assume(&mut self, condition: &Condition) {
+        let mut alternatives: Vec<ValueId> = Vec::new();
+        for group in &condition.groups {
+            let atoms: Vec<ValueId> = group.iter().map(|own| self.atom(own)).collect();
+            if condition.is_any_group {
+                alternatives.extend(self.join(Op::And, atoms));
+            } else if let Some(own) = self.join(Op::Or, atoms) {
+                self.compute(Op::Assume, &[own]);
+            }
+        }
+        self.join(Op::Or, alternatives)
+            .into_iter()
+            .for_each(|own| _ = self.compute(Op::Assume, &[own]));
+    }
+
+    /// Two reads of undef may differ, and poison is equal to nothing.
+    pub fn assume_defined(&mut self, parameter: usize) {
+        let is_same: ValueId =
+            self.compute(Op::Eq, &[self.function.parameters[parameter].value; 2]);
+        self.compute(Op::Assume, &[is_same]);
+    }
+}

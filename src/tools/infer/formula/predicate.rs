@@ -1,0 +1,164 @@
+//! The tests of one or two integers that InstCombine has words for.
+
+use super::expression::signed;
+use super::{Column, Rows, ones};
+use crate::ir::Op;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Predicate {
+    Equal,
+    Below,
+    Less,
+    Negative,
+    SignMask,
+    PowerOf2,
+    PowerOf2OrZero,
+    NegatedPowerOf2,
+    NegatedPowerOf2OrZero,
+    Mask,
+    MaskOrZero,
+    ShiftedMask,
+    NoCommonBits,
+    Subset,
+    /// Of `add`, `sub`, `mul` or `shl`.
+    NoOverflow {
+        op: Op,
+        is_signed: bool,
+    },
+}
+
+impl Predicate {
+    /// The plainest first.
+    pub fn all() -> impl Iterator<Item = Predicate> {
+        use Predicate::*;
+        let overflows = [Op::Add, Op::Sub, Op::Mul, Op::Shl]
+            .map(|op| [false, true].map(|is_signed| NoOverflow { op, is_signed }));
+        [
+            Equal,
+            Below,
+            Less,
+            Negative,
+            SignMask,
+            PowerOf2,
+            PowerOf2OrZero,
+            Mask,
+            MaskOrZero,
+            NegatedPowerOf2,
+        ]
+        .into_iter()
+        .chain([NegatedPowerOf2OrZero, ShiftedMask, NoCommonBits, Subset])
+        .chain(overflows.into_iter().flatten())
+    }
+
+    pub fn operands(self) -> usize {
+        use Predicate::*;
+        1 + usize::from(matches!(
+            self,
+            Equal | Below | Less | NoCommonBits | Subset | NoOverflow { .. }
+        ))
+    }
+
+    pub fn is_symmetric(self) -> bool {
+        use Predicate::*;
+        matches!(
+            self,
+            Equal
+                | NoCommonBits
+                | NoOverflow {
+                    op: Op::Add | Op::Mul,
+                    ..
+                }
+        )
+    }
+
+    /// The rows on which it is true, and those on which it has no value.
+    pub fn evaluate(self, [left, right]: [&Column; 2], widths: &[u32]) -> (Rows, Rows) {
+        fn each(
+            left: &Column,
+            right: &Column,
+            widths: &[u32],
+            test: impl Fn(u64, u64, u32) -> bool,
+        ) -> Rows {
+            Rows::of(
+                left.bits
+                    .iter()
+                    .zip(&right.bits)
+                    .zip(widths)
+                    .map(|((a, b), width)| test(*a, *b, *width)),
+            )
+        }
+        let is_mask = |a: u64| a & a.wrapping_add(1) == 0;
+        let truth: Rows = match self {
+            Predicate::Equal => each(left, right, widths, |a, b, _| a == b),
+            Predicate::Below => each(left, right, widths, |a, b, _| a < b),
+            Predicate::Less => each(left, right, widths, |a, b, w| signed(a, w) < signed(b, w)),
+            Predicate::Negative => each(left, right, widths, |a, _, w| signed(a, w) < 0),
+            Predicate::SignMask => each(left, right, widths, |a, _, w| a == 1 << (w - 1)),
+            Predicate::PowerOf2 => each(left, right, widths, |a, _, _| a.is_power_of_two()),
+            Predicate::PowerOf2OrZero => {
+                each(left, right, widths, |a, _, _| a & a.wrapping_sub(1) == 0)
+            }
+            Predicate::NegatedPowerOf2 => each(left, right, widths, |a, _, w| {
+                a != 0 && is_mask(a ^ ones(w))
+            }),
+            Predicate::NegatedPowerOf2OrZero => {
+                each(left, right, widths, |a, _, w| is_mask(a ^ ones(w)))
+            }
+            Predicate::Mask => each(left, right, widths, |a, _, _| a != 0 && is_mask(a)),
+            Predicate::MaskOrZero => each(left, right, widths, |a, _, _| is_mask(a)),
+            Predicate::ShiftedMask => each(left, right, widths, |a, _, _| {
+                a != 0 && is_mask(a | (a - 1))
+            }),
+            Predicate::NoCommonBits => each(left, right, widths, |a, b, _| a & b == 0),
+            Predicate::Subset => each(left, right, widths, |a, b, _| a & !b == 0),
+            Predicate::NoOverflow { op, is_signed } => each(left, right, widths, |a, b, w| {
+                let read = |bits: u64| {
+                    if is_signed {
+                        i128::from(signed(bits, w))
+                    } else {
+                        bits.into()
+                    }
+                };
+                let exact: i128 = match op {
+                    Op::Add => read(a) + read(b),
+                    Op::Sub => read(a) - read(b),
+                    Op::Mul => read(a).wrapping_mul(read(b)),
+                    _ => read(a) << b.min(63),
+                };
+                read(exact as u64 & ones(w)) == exact
+            }),
+        };
+        let is_shift: bool = matches!(self, Predicate::NoOverflow { op: Op::Shl, .. });
+        let too_far: Rows = if is_shift {
+            each(left, right, widths, |_, b, w| b >= w.into())
+        } else {
+            Rows::NONE
+        };
+        (truth, too_far | left.undefined | right.undefined)
+    }
+
+    /// For a comparison, its signs: as it is, negated, and both again with the operands swapped.
+    pub fn signs(self) -> Option<[&'static str; 4]> {
+        match self {
+            Predicate::Equal => Some(["==", "!=", "==", "!="]),
+            Predicate::Below => Some(["u<", "u>=", "u>", "u<="]),
+            Predicate::Less => Some(["s<", "s>=", "s>", "s<="]),
+            _ => None,
+        }
+    }
+
+    /// For any other, its name.
+    pub fn name(self) -> String {
+        match self {
+            Predicate::NoCommonBits => "haveNoCommonBitsSet".into(),
+            Predicate::Subset => "isSubsetOf".into(),
+            Predicate::NoOverflow { op, is_signed } => {
+                format!(
+                    "willNotOverflow{}{op:?}",
+                    if is_signed { "Signed" } else { "Unsigned" }
+                )
+            }
+            other => format!("is{other:?}"),
+        }
+    }
+}

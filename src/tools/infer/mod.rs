@@ -1,0 +1,121 @@
+//! When a rewrite is right, and how general it is. Each answer is guessed here, and proved by the ladder.
+
+pub mod answer;
+mod flags;
+mod formula;
+mod generalize;
+mod inquiry;
+mod minimal;
+mod precondition;
+mod variables;
+
+use super::check::Files;
+use crate::frontend::input::Case;
+use crate::proof::verdict::{Report, Verdict};
+use crate::runtime::workers::{Loss, Work};
+use crate::search::{self, Options};
+use answer::{Answer, Inference, Obstacle, Proof};
+use inquiry::Inquiry;
+
+/// The pair as given may take one part in so many of the time.
+const PARTS_FOR_THE_FIRST_CHECK: u64 = 3;
+
+pub enum Question {
+    Flags,
+    /// On the arguments of these names, if there are any.
+    Precondition(Vec<String>),
+    Generalization,
+}
+
+/// The work of `rungs infer` and `rungs generalize`.
+pub struct Inferences {
+    pub files: Files,
+    pub question: Question,
+}
+
+impl Question {
+    /// Of a pair that is decided. `named` are the places of the arguments that the user has named.
+    fn answer(
+        &self,
+        inquiry: &Inquiry,
+        report: &Report,
+        named: Vec<usize>,
+    ) -> Result<(Answer, Proof), Obstacle> {
+        match (self, report.verdict == Verdict::Proved) {
+            _ if report.vacuous => Err(Obstacle::Vacuous),
+            (Question::Flags, true) => Ok(flags::of_proof(inquiry, report)),
+            (Question::Flags, false) => flags::repair(inquiry),
+            (Question::Precondition(_), _) => {
+                let found =
+                    precondition::infer(inquiry, &variables::chosen(&inquiry.pair, named)?, None)?;
+                let (precondition, proof) = found.confirm(inquiry);
+                Ok((Answer::Precondition(precondition), proof))
+            }
+            (Question::Generalization, true) => generalize::infer(inquiry),
+            (Question::Generalization, false) => Err(Obstacle::Refuted),
+        }
+    }
+}
+
+impl Work for Inferences {
+    type Opened = Vec<Case>;
+    type Heading = Report;
+    type Done = Inference;
+
+    fn units(&self) -> usize {
+        self.files.units()
+    }
+
+    fn open(&self, unit: usize) -> (Vec<Case>, Vec<Report>) {
+        self.files.open(unit)
+    }
+
+    fn run(&self, cases: &Vec<Case>, job: usize, threads: usize) -> Inference {
+        let (start, options) = (
+            std::time::Instant::now(),
+            Options {
+                threads,
+                ..self.files.options.clone()
+            },
+        );
+        let Some(inquiry) = Inquiry::new(&cases[job], &options) else {
+            return search::check(&cases[job], &options).into();
+        };
+        let names: &[String] = if let Question::Precondition(names) = &self.question {
+            names
+        } else {
+            &[]
+        };
+        let named: Vec<usize> = match variables::named(&inquiry.pair.source, names) {
+            Ok(named) => named,
+            Err(error) => {
+                return search::unchecked(
+                    &cases[job],
+                    Verdict::Error,
+                    format!("{}: {error}", cases[job].file),
+                )
+                .into();
+            }
+        };
+        let mut inference: Inference = inquiry.share(PARTS_FOR_THE_FIRST_CHECK).check().into();
+        match inference
+            .report
+            .verdict
+            .holds()
+            .map(|_| self.question.answer(&inquiry, &inference.report, named))
+        {
+            Some(Ok((answer, proof))) => {
+                (inference.answer, inference.proof) = (Some(answer), Some(proof))
+            }
+            Some(Err(obstacle)) => inference.obstacle = Some(obstacle),
+            None => {}
+        }
+        let mut inference: Inference = inquiry.conflict().unwrap_or(inference);
+        inference.report.millis = start.elapsed().as_millis() as u64;
+        inference
+    }
+
+    fn lost(&self, unit: usize, heading: Option<&Report>, loss: Loss, millis: u64) -> Inference {
+        self.files.lost(unit, heading, loss, millis).report.into()
+    }
+}

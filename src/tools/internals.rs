@@ -1,0 +1,82 @@
+//! What the project's own tests and benchmarks need beyond the API. It may change in any release.
+
+pub use super::battery::FILES as BATTERY_FILES;
+pub use crate::frontend::llvm::constructs;
+pub use crate::ir::Op;
+pub use crate::rung::smt::Encodings;
+pub use crate::solver::terms::language::Expression;
+
+use crate::Case;
+use crate::Options;
+use crate::rung::clang;
+use crate::runtime::budget::Budget;
+use crate::search;
+
+pub fn without_identity_shortcut(options: Options) -> Options {
+    Options {
+        trust_identity: false,
+        ..options
+    }
+}
+
+pub fn without_simplification(options: Options) -> Options {
+    Options {
+        simplify: false,
+        ..options
+    }
+}
+
+pub fn with_encodings(options: Options, encodings: Encodings) -> Options {
+    Options {
+        planted: search::Planted {
+            encodings: Some(encodings.into()),
+            arms: None,
+        },
+        ..options
+    }
+}
+
+/// The source against itself, and the target against itself.
+pub fn each_against_itself(case: &Case) -> Vec<Case> {
+    let functions = case.pair().into_iter().flat_map(|pair| pair.functions());
+    functions
+        .filter_map(|function| crate::tools::reduce::case_of(&case.file, function, function))
+        .collect()
+}
+
+/// Whether LLVM can read the text and run the passes on it.
+pub fn run_passes(text: &str, pipeline: &str) -> bool {
+    crate::frontend::llvm::optimise(text, pipeline).is_ok()
+}
+
+/// Builds the terms of both functions, and returns how many there are.
+pub fn encode(case: &Case, options: &Options) -> Option<usize> {
+    search::Linked::of(case.pair()?)
+        .smt(options)
+        .term_count(&options.new_budget())
+        .ok()
+}
+
+/// Runs the model on the whole domain, and returns the number of plain inputs.
+pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
+    Some(
+        search::Linked::of(case.pair()?)
+            .model(options)
+            .enumerate(1, options.threads, &options.new_budget())?
+            .inputs,
+    )
+}
+
+/// Runs the code compiled at -O2 on every input, and returns their number.
+pub fn sweep_optimised(case: &Case, options: &Options) -> Option<u64> {
+    let (program, budget): (_, Budget) = (
+        clang::locate(options.clang.as_deref()).ok()?,
+        options.new_budget(),
+    );
+    Some(
+        clang::Compiled::new(&program, &options.workshop, case.pair()?, &budget)
+            .ok()?
+            .sweep(&clang::LEVELS[1..], &budget)?
+            .inputs,
+    )
+}

@@ -1,0 +1,374 @@
+//! Small changes to a function, of the kinds by which rewrites go wrong.
+
+mod world;
+
+pub use world::disturbances;
+
+use crate::ir::{
+    Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type, ValueId,
+    VectorOp,
+};
+use dashu_int::UBig;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mutation {
+    /// To another operation of the same form.
+    Opcode(ValueId, Op),
+    Flag(ValueId, Flag),
+    SwapOperands(ValueId),
+    /// Adds one to the bits of the first lane of the constant at this operand.
+    Constant(ValueId, usize),
+    /// Replaces this operand with a value that is defined earlier.
+    Operand(ValueId, usize, ValueId),
+    DropFreeze(ValueId),
+    /// Moves an instruction to the end of the entry block, out from under any guard.
+    Hoist(ValueId),
+    /// Flips the result's lowest bit when each integer argument is its least signed value.
+    SpecialCase,
+    Remove(ValueId),
+    /// Changes places with the instruction before it.
+    Earlier(ValueId),
+    Claim(world::Claim),
+}
+
+/// Every swap of one opcode for another, with no thought of whether it is plausible.
+pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
+    let has_own_typing = |op: Op| {
+        matches!(
+            op,
+            Op::ByteSwap
+                | Op::Trunc
+                | Op::BitCast
+                | Op::ExpectWithProbability
+                | Op::PowI
+                | Op::LLRound
+        ) || op.form() == Form::FloatCast
+    };
+    let swaps = |(id, compute): (ValueId, &Compute)| {
+        let own: Op = compute.op;
+        let others = Op::ALL.iter().filter(move |op| {
+            **op != own && op.form() == own.form() && !has_own_typing(**op) && !has_own_typing(own)
+        });
+        others.map(move |op| Mutation::Opcode(id, *op))
+    };
+    function
+        .computes()
+        .filter(|(_, own)| own.mode == Mode::Lanes)
+        .flat_map(swaps)
+        .collect()
+}
+
+/// The operations that are most easily mistaken for `op`: of the other signedness, and of the other strictness.
+fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
+    use Op::*;
+    const PAIRS: [[Op; 2]; 30] = [
+        [UDiv, SDiv],
+        [URem, SRem],
+        [LShr, AShr],
+        [ZExt, SExt],
+        [Or, Xor],
+        [Eq, Ne],
+        [UMax, SMax],
+        [UMin, SMin],
+        [Ugt, Sgt],
+        [Uge, Sge],
+        [Ult, Slt],
+        [Ule, Sle],
+        [Ugt, Uge],
+        [Ult, Ule],
+        [Sgt, Sge],
+        [Slt, Sle],
+        [UAddSat, SAddSat],
+        [USubSat, SSubSat],
+        [UCmp, SCmp],
+        [FOeq, FUeq],
+        [FOne, FUne],
+        [FOlt, FOle],
+        [FOgt, FUgt],
+        [FOge, FOgt],
+        [FUlt, FOlt],
+        [MinNum, Minimum],
+        [MaxNum, MaximumNum],
+        [Round, RoundEven],
+        [UIToFP, SIToFP],
+        [Fma, FMulAdd],
+    ];
+    PAIRS
+        .into_iter()
+        .filter(move |pair| pair.contains(&op))
+        .flatten()
+        .filter(move |other| *other != op)
+}
+
+/// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
+pub fn lesions(function: &Function) -> Vec<Mutation> {
+    let mut found: Vec<Mutation> = Vec::new();
+    for (id, compute) in function.computes() {
+        // A call takes only fast-math flags, and those that allow a rewrite would leave nothing to decide.
+        let is_possible = |flag: &Flag| {
+            if Flags::FAST.has(*flag) {
+                !Flags::FAST.licences().has(*flag)
+            } else {
+                compute.mode == Mode::Lanes
+            }
+        };
+        found.extend(
+            compute
+                .op
+                .flags_for(&function.values[id].ty)
+                .filter(|flag| is_possible(flag) && !compute.flags.has(*flag))
+                .map(|flag| Mutation::Flag(id, flag)),
+        );
+        found.extend(
+            lookalikes(compute.op)
+                .filter(|_| compute.mode == Mode::Lanes)
+                .map(|op| Mutation::Opcode(id, op)),
+        );
+        let is_integer = |operand: ValueId| matches!(&function.values[operand].definition, Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_), ..]));
+        found.extend(
+            (0..compute.free_operands().len())
+                .filter(|at| is_integer(compute.operands[*at]))
+                .map(|at| Mutation::Constant(id, at)),
+        );
+    }
+    found.extend(
+        function
+            .instructions()
+            .filter(|id| matches!(function.values[*id].definition, Definition::Freeze(_)))
+            .map(Mutation::DropFreeze),
+    );
+    let shuffles = function.instructions().filter(
+        |id| matches!(&function.values[*id].definition, Definition::Vector(own) if own.op == VectorOp::Shuffle),
+    );
+    found.extend(shuffles.map(Mutation::SwapOperands));
+    let returns: bool = function
+        .blocks
+        .iter()
+        .any(|block| matches!(block.terminator, Terminator::Return(_)));
+    found.extend(
+        (returns && matches!(function.result, Type::Int(_))).then_some(Mutation::SpecialCase),
+    );
+    found
+}
+
+/// Changes that are as likely to be right as wrong.
+pub fn rearrangements(function: &Function) -> Vec<Mutation> {
+    let mut found: Vec<Mutation> = Vec::new();
+    for (id, compute) in function.computes() {
+        found.extend(compute.flags.iter().map(|flag| Mutation::Flag(id, flag)));
+        let alike: bool = compute.free_operands().len() == 2
+            && !matches!(compute.op.form(), Form::Select | Form::CallWithExponent);
+        found.extend(alike.then_some(Mutation::SwapOperands(id)));
+        let before = function
+            .blocks
+            .iter()
+            .filter_map(|block| Some(&block.body[..block.body.iter().position(|own| *own == id)?]))
+            .flatten();
+        let earlier: Vec<ValueId> = function
+            .parameters
+            .iter()
+            .map(|parameter| parameter.value)
+            .chain(before.copied())
+            .collect();
+        for (at, operand) in compute.free_operands().iter().enumerate() {
+            let other = earlier.iter().rfind(|other| {
+                *other != operand && function.values[**other].ty == function.values[*operand].ty
+            });
+            found.extend(other.map(|other| Mutation::Operand(id, at, *other)));
+        }
+    }
+    found
+}
+
+pub fn hoists(function: &Function) -> Vec<Mutation> {
+    let is_later = |id: &ValueId| {
+        function.blocks[1..]
+            .iter()
+            .any(|block| block.body.contains(id))
+    };
+    function
+        .computes()
+        .filter(|(id, own)| is_later(id) && !own.operands.iter().any(is_later))
+        .map(|(id, _)| Mutation::Hoist(id))
+        .collect()
+}
+
+impl Mutation {
+    pub fn apply(&self, original: &Function) -> Function {
+        let mut function: Function = original.clone();
+        let mut change = |id: ValueId, edit: &dyn Fn(&mut Compute)| {
+            if let Definition::Compute(compute) = &mut function.values[id].definition {
+                edit(compute);
+            }
+        };
+        match *self {
+            Mutation::Opcode(id, op) => change(id, &|own| {
+                (own.op, own.flags) = (
+                    op,
+                    op.flags_for(&original.values[id].ty)
+                        .filter(|flag| own.flags.has(*flag))
+                        .collect::<Flags>(),
+                );
+            }),
+            Mutation::Flag(id, flag) => change(id, &|own| own.flags = own.flags.toggled(flag)),
+            Mutation::SwapOperands(id) => {
+                if let [first, second, ..] = &mut function.values[id].definition.operands_mut()[..]
+                {
+                    std::mem::swap(*first, *second);
+                }
+            }
+            Mutation::Operand(id, at, other) => {
+                *function.values[id].definition.operands_mut()[at] = other
+            }
+            Mutation::Remove(id) => function.remove(id),
+            Mutation::Earlier(id) => {
+                for body in function.blocks.iter_mut().map(|block| &mut block.body) {
+                    body.iter()
+                        .position(|own| *own == id)
+                        .into_iter()
+                        .for_each(|at| body.swap(at - 1, at));
+                }
+            }
+            Mutation::Claim(claim) => claim.toggle(&mut function),
+            Mutation::Constant(id, at) => {
+                let old: ValueId = original.values[id].definition.operands()[at];
+                let Definition::Constant(lanes) = &original.values[old].definition else {
+                    return function;
+                };
+                let bits: UBig = (lanes[0].int().cloned().unwrap_or_default() + 1u8)
+                    % (UBig::ONE << original.width(old) as usize);
+                // A scalable constant can only be a splat.
+                let changed: usize = if original.values[old].ty.is_scalable() {
+                    lanes.len()
+                } else {
+                    1
+                };
+                let lanes: Vec<Scalar> =
+                    [&vec![Scalar::Int(bits); changed], &lanes[changed..]].concat();
+                let new: ValueId = function.add_value(
+                    String::new(),
+                    original.values[old].ty.clone(),
+                    Definition::Constant(lanes),
+                );
+                return Mutation::Operand(id, at, new).apply(&function);
+            }
+            Mutation::DropFreeze(id) => {
+                function.replace_uses(id, original.values[id].definition.operands()[0]);
+                function.remove(id);
+            }
+            Mutation::Hoist(id) => {
+                function.remove(id);
+                function.blocks[0].body.push(id);
+            }
+            Mutation::SpecialCase => {
+                (0..function.blocks.len()).for_each(|block| spoil_return(&mut function, block))
+            }
+        }
+        function
+    }
+
+    pub fn describe(&self, function: &Function) -> String {
+        let (name, op) = (
+            |id: ValueId| function.operand_text(id),
+            |id: ValueId| {
+                function
+                    .computes()
+                    .find(|(own, _)| *own == id)
+                    .map_or("", |(_, own)| own.op.name())
+            },
+        );
+        match *self {
+            Mutation::Opcode(id, new) => format!("{new} for {} in {}", op(id), name(id)),
+            Mutation::Flag(id, flag) => format!("{} on {}", flag.name(), name(id)),
+            Mutation::SwapOperands(id) => format!("the operands of {} swapped", name(id)),
+            Mutation::Constant(id, at) => {
+                let constant: ValueId = function.values[id].definition.operands()[at];
+                let part: &str = match &function.values[constant].ty {
+                    Type::Int(_) => "",
+                    Type::Float(_) => "the bits of ",
+                    ty if ty.is_scalable() => "",
+                    _ => "lane 0 of ",
+                };
+                format!("{part}{} plus one in {}", name(constant), name(id))
+            }
+            Mutation::Operand(id, _, other) => {
+                format!("{} as an operand of {}", name(other), name(id))
+            }
+            Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),
+            Mutation::Hoist(id) => format!("{} hoisted", name(id)),
+            Mutation::Remove(id) => format!("no `{}`", function.instruction_text(id)),
+            Mutation::Earlier(id) => {
+                format!("`{}` one place earlier", function.instruction_text(id))
+            }
+            Mutation::Claim(_) => "another promise".into(),
+            Mutation::SpecialCase => "a special case at the least arguments".into(),
+        }
+    }
+}
+
+fn integer_parameters(function: &Function) -> Vec<ValueId> {
+    function
+        .parameters
+        .iter()
+        .map(|own| own.value)
+        .filter(|id| matches!(function.values[*id].ty, Type::Int(_)))
+        .collect()
+}
+
+fn spoil_return(function: &mut Function, block: usize) {
+    let Terminator::Return(Some(result)) = function.blocks[block].terminator else {
+        return;
+    };
+    let (ty, mut is_special): (Type, ValueId) = (
+        function.result.clone(),
+        function.add_constant(&Type::Int(1), 1.into()),
+    );
+    for parameter in integer_parameters(function) {
+        let width: u32 = function.width(parameter);
+        let least: ValueId = function.add_constant(
+            &Type::Int(width),
+            Scalar::Int(UBig::ONE << (width as usize - 1)),
+        );
+        let is_least: ValueId = function.append(block, Type::Int(1), Op::Eq, &[parameter, least]);
+        // Frozen, so that the fault shows on that one input and not through poison.
+        let is_least: ValueId = function.insert(
+            block,
+            function.blocks[block].body.len(),
+            Type::Int(1),
+            Definition::Freeze(is_least),
+        );
+        is_special = function.append(block, Type::Int(1), Op::And, &[is_least, is_special]);
+    }
+    let flipped: ValueId = function.append(
+        block,
+        ty.clone(),
+        if ty == Type::Int(1) {
+            Op::BitCast
+        } else {
+            Op::ZExt
+        },
+        &[is_special],
+    );
+    function.blocks[block].terminator = Terminator::Return(Some(function.append(
+        block,
+        ty,
+        Op::Xor,
+        &[result, flipped],
+    )));
+}
+
+/// The function with each integer argument reduced to the bits of `mask` before it is used.
+pub fn masked(original: &Function, mask: u64) -> Function {
+    let mut function: Function = original.clone();
+    for parameter in integer_parameters(original) {
+        let ty: Type = original.values[parameter].ty.clone();
+        let (mask, reduced) = (
+            function.add_constant(&ty, mask.into()),
+            function.insert(0, 0, ty, Definition::Argument),
+        );
+        function.replace_uses(parameter, reduced);
+        function.values[reduced].definition =
+            Definition::Compute(Compute::new(Op::And, Flags::NONE, vec![parameter, mask]));
+    }
+    function
+}

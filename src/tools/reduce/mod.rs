@@ -1,0 +1,130 @@
+//! Makes functions smaller for as long as they keep some property.
+
+mod steps;
+
+use super::check::{Files, NotOnePair};
+use crate::frontend::input::{Case, Module};
+use crate::ir::{Function, Pair};
+use crate::proof::verdict::{Report, Verdict};
+use crate::rung::evidence::Kind;
+use crate::runtime::workers::{Loss, Work};
+use crate::search::{self, Options, evidence};
+use serde::{Deserialize, Serialize};
+use steps::Step;
+
+/// Takes every step that `keeps` accepts, until none is. The functions share one signature.
+pub fn minimise(
+    mut functions: Vec<Function>,
+    mut keeps: impl FnMut(&[Function]) -> bool,
+) -> Vec<Function> {
+    let mut changed: bool = true;
+    while std::mem::take(&mut changed) {
+        let mut steps: Vec<Step> = steps::all(&functions);
+        let mut at: usize = 0;
+        while let Some(step) = steps.get(at) {
+            match step
+                .apply(&functions)
+                .filter(|smaller| steps::size(smaller) < steps::size(&functions) && keeps(smaller))
+            {
+                Some(smaller) => {
+                    (steps, functions, changed) = (steps::all(&smaller), smaller, true)
+                }
+                None => at += 1,
+            }
+        }
+    }
+    functions
+}
+
+/// Two functions as LLVM reads them back, if they are valid.
+pub fn case_of(file: &str, source: &Function, target: &Function) -> Option<Case> {
+    Module::parse(
+        file,
+        Function::module_text(&[("src", source), ("tgt", target)]),
+    )
+    .ok()?
+    .cases()
+    .ok()?
+    .pop()
+}
+
+/// What a reduction keeps. Being vacuous or identical counts, or every proof would shrink to one of those.
+fn character(report: &Report) -> (Verdict, Option<Kind>, bool, bool) {
+    (
+        report.verdict,
+        report.counterexample.as_ref().map(|found| found.kind),
+        report.vacuous,
+        report.identical,
+    )
+}
+
+/// The smallest pair found whose verdict, and kind of counterexample, are those of `report`.
+pub fn keeping_verdict(pair: &Pair, report: &Report, options: &Options) -> Option<Case> {
+    let keeps = |functions: &[Function]| {
+        case_of(&report.file, &functions[0], &functions[1])
+            .is_some_and(|case| character(&search::check(&case, options)) == character(report))
+    };
+    let smallest: Vec<Function> = minimise(pair.functions().map(Function::clone).into(), keeps);
+    case_of(&report.file, &smallest[0], &smallest[1])
+}
+
+/// The work of `rungs reduce`.
+pub struct Reduction {
+    pub files: Files,
+}
+
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Unreduced {
+    #[error(transparent)]
+    NotOnePair(#[from] NotOnePair),
+    #[error("the reduction was stopped: {0}")]
+    Lost(String),
+}
+
+impl Work for Reduction {
+    type Opened = ();
+    type Heading = ();
+    /// The smaller pair, as a fixture.
+    type Done = Result<String, Unreduced>;
+
+    fn units(&self) -> usize {
+        1
+    }
+
+    fn open(&self, _unit: usize) -> ((), Vec<()>) {
+        ((), vec![()])
+    }
+
+    fn run(&self, _opened: &(), _job: usize, threads: usize) -> Self::Done {
+        let ((case, pair), options) = (
+            self.files.only_pair()?,
+            Options {
+                threads,
+                ..self.files.options.clone()
+            },
+        );
+        let report: Report = search::check(&case, &options);
+        let smallest: Pair = keeping_verdict(&pair, &report, &options)
+            .and_then(|case| case.pair().cloned())
+            .unwrap_or(pair.clone());
+        let [before, after] = [&pair, &smallest]
+            .map(|pair| pair.source.instruction_count() + pair.target.instruction_count());
+        let kind: String = report
+            .counterexample
+            .map_or(String::new(), |found| format!(" {}", found.kind));
+        let expected: String = format!(
+            "{}{kind}{}",
+            report.verdict,
+            if report.vacuous { " vacuous" } else { "" }
+        );
+        Ok(format!(
+            "; reduced from {before} instructions to {after}\n{}{}",
+            evidence::directives(&expected, &options),
+            smallest.listing()
+        ))
+    }
+
+    fn lost(&self, _unit: usize, _heading: Option<&()>, loss: Loss, _millis: u64) -> Self::Done {
+        Err(Unreduced::Lost(loss.to_string()))
+    }
+}
