@@ -51,7 +51,7 @@ fn link_z3() {
     if env::var_os("CARGO_FEATURE_VENDORED").is_some() {
         return;
     }
-    let folder: PathBuf = env::var_os("RUNGS_Z3_DIR").map_or(INSTALLED.into(), PathBuf::from);
+    let folder = env::var_os("RUNGS_Z3_DIR").map_or(INSTALLED.into(), PathBuf::from);
     let shown = folder.display();
     if !folder.join("libz3.so").exists() {
         println!(

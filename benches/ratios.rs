@@ -39,7 +39,7 @@ fn side_by_side(commands: [&[&str]; 2], runs: usize) -> [f64; 2] {
 }
 
 fn peak_kilobytes() -> f64 {
-    let status: String = std::fs::read_to_string("/proc/self/status").expect("Linux");
+    let status = std::fs::read_to_string("/proc/self/status").expect("Linux");
     status
         .split("VmHWM:")
         .nth(1)
@@ -48,7 +48,7 @@ fn peak_kilobytes() -> f64 {
 }
 
 fn main() -> ExitCode {
-    let mut missed: bool = false;
+    let mut missed = false;
     let mut goal = |what: &str, [part, whole]: [f64; 2], most: f64| {
         println!(
             "{what}: {part:.4} / {whole:.4} = {:.2} (at most {most:.2})",
@@ -59,7 +59,7 @@ fn main() -> ExitCode {
 
     // First, and in rising order, because the peak of memory never falls.
     let [short, medium, long] = [1_000, 10_000, 100_000].map(|instructions| {
-        let text: String = support::long_pair(instructions);
+        let text = support::long_pair(instructions);
         let once = |_| {
             seconds(|| {
                 assert_eq!(
@@ -78,7 +78,7 @@ fn main() -> ExitCode {
         goal(&format!("{what}, kilobytes"), [more.1, less.1], 15.0);
     }
 
-    let root: &str = env!("CARGO_MANIFEST_DIR");
+    let root = env!("CARGO_MANIFEST_DIR");
     let (pair, battery) = (
         format!("{root}/fixtures/battery/double_plus.ll"),
         support::case(support::BATTERY_PAIR),
@@ -108,13 +108,13 @@ fn main() -> ExitCode {
             .replace("i8 %x, i8 %y", "i8 noundef %x, i8 noundef %y")
             .replace("i8", "i16"),
     );
-    let model: f64 = seconds(|| {
+    let model = seconds(|| {
         assert_eq!(
             internals::enumerate(&wide, &support::options(&[], 1)),
             Some(1 << 32)
         )
     });
-    let compiled: f64 = seconds(|| {
+    let compiled = seconds(|| {
         assert_eq!(
             internals::sweep_optimised(&wide, &support::options(&[], 1)),
             Some(1 << 32)
@@ -126,7 +126,7 @@ fn main() -> ExitCode {
         5.0,
     );
 
-    let folder: String = std::env::args()
+    let folder = std::env::args()
         .skip(1)
         .find(|own| !own.starts_with('-'))
         .unwrap_or(format!("{root}/fixtures/instructions"));

@@ -24,7 +24,7 @@ pub fn options(rungs: &[Rung], threads: usize) -> Options {
 pub fn long_pair(instructions: usize) -> String {
     let function = |name: &str, middle: &str| {
         let line = |at: usize| {
-            let (last, before): (usize, usize) = (at - 1, at - 2);
+            let (last, before) = (at - 1, at - 2);
             match at % 4 {
                 _ if at == instructions / 2 => {
                     format!("  %v{at} = {}\n", middle.replace('?', &format!("%v{last}")))
@@ -48,9 +48,9 @@ pub type Kernel = Box<dyn Fn()>;
 
 /// Each is set up here, and repeats its work exactly when called.
 pub fn kernels() -> Vec<(&'static str, Kernel)> {
-    let (text, battery): (String, Case) = (long_pair(1000), case(BATTERY_PAIR));
-    let short: Case = case(&long_pair(12));
-    let mut counted: Options = options(&[], 1);
+    let (text, battery) = (long_pair(1000), case(BATTERY_PAIR));
+    let short = case(&long_pair(12));
+    let mut counted = options(&[], 1);
     counted.budget = Some(u64::MAX / 2);
     let solve = |text: &str| -> Kernel {
         let (case, options) = (case(text), counted.clone());

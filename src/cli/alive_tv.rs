@@ -81,7 +81,7 @@ fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
         return flag;
     }
-    let valued: clap::Arg = flag
+    let valued = flag
         .action(ArgAction::Set)
         .num_args(0..=1)
         .require_equals(true)
@@ -127,9 +127,8 @@ impl AliveTv {
         };
         // One more tells whether the source is always undefined.
         let checks: u32 = 2 + u32::from(self.bidirectional);
-        let time: Option<Duration> =
-            Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
-        let memory: u64 = self
+        let time = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
+        let memory = self
             .smt_max_mem
             .saturating_add(OWN_MEMORY)
             .saturating_mul(1 << 20);
@@ -152,9 +151,9 @@ impl AliveTv {
             options,
         };
         let (terminal, mut log) = (Terminal::default(), Log::new(self.quiet, self.fail_src_ub));
-        let (mut is_alone, mut is_fatal): (bool, bool) = (false, false);
-        let mut warnings: IndexSet<String> = IndexSet::new();
-        let ended: Ended = workers::supervise(&work, limits, |own, _| {
+        let (mut is_alone, mut is_fatal) = (false, false);
+        let mut warnings = IndexSet::new();
+        let ended = workers::supervise(&work, limits, |own, _| {
             (is_alone, is_fatal) = (own.is_alone, own.is_fatal());
             unseen.see([&own.report.name, &own.report.target_name]);
             warnings.extend(own.report.warnings.iter().cloned());

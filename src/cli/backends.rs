@@ -39,7 +39,7 @@ impl Backends {
             )
         };
         for name in Rung::EVERY {
-            let found: Result<String, process::Absent> = match name {
+            let found = match name {
                 Rung::Clang => clang::locate(self.programs.clang.as_deref())
                     .map(|program| described(program, "clang version")),
                 Rung::Model => Ok(format!(
@@ -66,8 +66,7 @@ impl Backends {
                     blind_to,
                 })?;
             } else {
-                let state: String =
-                    found.unwrap_or_else(|absent| format!("absent: {}", absent.remedy));
+                let state = found.unwrap_or_else(|absent| format!("absent: {}", absent.remedy));
                 terminal.out(&format!(
                     "{name:7} {state}\n        {evidence}\n        Blind to: {}.\n",
                     blind_to.join(", ")

@@ -57,7 +57,7 @@ impl Battery {
                 .map(|time| time.saturating_mul(rungs.len() as u32)),
             ..*limits
         };
-        let ended: Ended = workers::supervise(&work, limits, |row, progress| {
+        let ended = workers::supervise(&work, limits, |row, progress| {
             row.map_or_else(
                 |flaw| statuses.push(Failure::Battery(flaw).report(&terminal)),
                 |row| rows.push(row),
@@ -66,7 +66,7 @@ impl Battery {
             Ok(ControlFlow::Continue(()))
         })?;
         terminal.clear();
-        let audit: Option<Audit> =
+        let audit =
             (work.own.is_none() && ended == Ended::Finished).then(|| battery::audit(&rows, rungs));
         match self.format {
             _ if rows.is_empty() => {}

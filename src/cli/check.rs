@@ -76,7 +76,7 @@ fn widths(text: &str) -> Result<RangeInclusive<u32>, String> {
             .ok()
             .filter(|own| (1..=MAX_WIDTH).contains(own))
     };
-    let (first, last): (&str, &str) = text.split_once("..").unwrap_or((text, text));
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
     let range = width(first)
         .zip(width(last))
         .map(|(first, last)| first..=last)
@@ -98,7 +98,7 @@ impl Check {
             stats,
             settings,
         } = self;
-        let prepared: Prepared = settings.prepare(&[])?;
+        let prepared = settings.prepare(&[])?;
         let mut files = Files::new(
             &paths,
             &func,
@@ -122,11 +122,11 @@ impl Check {
             .time
             .map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
         let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
-        let (mut statuses, mut unseen): (Vec<u8>, Unseen) = (Vec::new(), Unseen::new(&func));
+        let (mut statuses, mut unseen) = (Vec::new(), Unseen::new(&func));
         // The rows of a pair's table so far.
-        let mut table: Vec<Report> = Vec::new();
-        let ended: Ended = workers::supervise(&files, limits, |checked, progress| {
-            let report: &Report = &checked.report;
+        let mut table = Vec::new();
+        let ended = workers::supervise(&files, limits, |checked, progress| {
+            let report = &checked.report;
             summary.add(report);
             unseen.see([&report.name, &report.target_name]);
             if report.at_width.is_none() || output.format == ReviewFormat::Json {
@@ -159,7 +159,7 @@ impl Check {
                 ))
             });
         }
-        let closing: String = if ended == Ended::Finished {
+        let closing = if ended == Ended::Finished {
             summary.to_string()
         } else {
             format!("interrupted; {summary}")
@@ -175,7 +175,7 @@ impl Check {
 
 impl Output {
     fn status(&self, report: &Report) -> u8 {
-        let verdicts: [Verdict; 2] = report
+        let verdicts = report
             .directions
             .map_or([report.verdict; 2], |both| [both.forward, both.backward]);
         let passes = |own: &Verdict| {
@@ -202,7 +202,7 @@ impl Output {
         is_one_of_many: bool,
     ) -> std::io::Result<()> {
         terminal.error_of(report);
-        let gap: &str = if is_one_of_many { "\n" } else { "" };
+        let gap = if is_one_of_many { "\n" } else { "" };
         match self.format {
             ReviewFormat::Json => terminal.json(report),
             _ if report.verdict == Verdict::Error => Ok(()),
@@ -258,8 +258,7 @@ impl Output {
                 .filter(|own| own.is_ascii_alphanumeric() || *own == '_')
                 .take(60)
                 .collect();
-            let heading: String =
-                format!("; {}\n", report::title(&checked.report).replace('\n', " "));
+            let heading = format!("; {}\n", report::title(&checked.report).replace('\n', " "));
             checked.queries.files.iter().try_for_each(|file| {
                 save(
                     &folder.join(format!("{number}-{name}-{}", file.name)),

@@ -91,7 +91,7 @@ impl Diff {
                 seed: self.seed,
             }),
         );
-        let goes_by_passes: bool = self.old.is_some() && !self.whole && injection.is_none();
+        let goes_by_passes = self.old.is_some() && !self.whole && injection.is_none();
         let task = Task {
             subject: diff::Diff {
                 units,

@@ -215,14 +215,14 @@ impl Fuzz {
             IndexSet::<String>::new(),
         );
         let (start, mut statuses): (Instant, Vec<u8>) = (Instant::now(), vec![0]);
-        let ended: Ended = workers::supervise(&campaign, limits, |tried, _| {
+        let ended = workers::supervise(&campaign, limits, |tried, _| {
             totals.add(&tried);
             if let Some(loss) = &tried.loss {
                 terminal.note(loss);
                 statuses.push(Verdict::Unknown.exit_status());
             }
             if let Some(file) = &tried.conflict {
-                let path: PathBuf = pin.join(&file.name);
+                let path = pin.join(&file.name);
                 terminal.note(&format!(
                     "conflict on pair {}, pinned as {}",
                     tried.number,

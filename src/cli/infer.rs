@@ -80,10 +80,9 @@ impl Pairs {
         let mut files = Files::new(&self.paths, &self.func, options.clone());
         files.takes_premises = false;
         let work = Inferences { files, question };
-        let (mut terminal, mut unseen): (Terminal, Unseen) =
-            (Terminal::default(), Unseen::new(&self.func));
+        let (mut terminal, mut unseen) = (Terminal::default(), Unseen::new(&self.func));
         let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
-        let ended: Ended = workers::supervise(&work, *limits, |own, progress| {
+        let ended = workers::supervise(&work, *limits, |own, progress| {
             show(
                 &terminal,
                 self.format,

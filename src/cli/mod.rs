@@ -175,7 +175,7 @@ pub fn main() -> ExitCode {
     {
         return alive_tv::main(arguments).into();
     }
-    let status: Result<u8, Failure> = match Command::parse() {
+    let status = match Command::parse() {
         Command::Infer(infer) => infer.run(),
         Command::Generalize(pairs) => pairs.run(Question::Generalization),
         Command::AliveTv { arguments } => Ok(alive_tv::main(arguments)),
@@ -193,7 +193,7 @@ pub fn main() -> ExitCode {
             .and_then(|module| Ok(Terminal::default().out(&module.listing()).map(|()| 0)?)),
         Command::Backends(backends) => backends.run(),
         Command::Completions { shell } => {
-            let mut script: Vec<u8> = Vec::new();
+            let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "rungs", &mut script);
             Terminal::default()
                 .out(&String::from_utf8_lossy(&script))

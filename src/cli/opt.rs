@@ -60,7 +60,7 @@ impl Opt {
         let located = |own: &PathBuf| {
             which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()))
         };
-        let program: Option<PathBuf> = self.opt.as_ref().map(located).transpose()?;
+        let program = self.opt.as_ref().map(located).transpose()?;
         let task = Task {
             subject: opt::Opt::new(&self.paths, self.passes.as_deref(), program),
             title: self
@@ -82,8 +82,8 @@ impl Opt {
 
 impl RunPasses {
     pub fn run(self) -> Result<u8, Failure> {
-        let module: Vec<u8> = input::read_limited("<stdin>", std::io::stdin())?;
-        let listing: String = llvm::run_as_opt(&module, &self.pipeline, &self.options)?;
+        let module = input::read_limited("<stdin>", std::io::stdin())?;
+        let listing = llvm::run_as_opt(&module, &self.pipeline, &self.options)?;
         Ok(std::io::Write::write_all(&mut std::io::stdout(), listing.as_bytes()).map(|()| 0)?)
     }
 }

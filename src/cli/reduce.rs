@@ -39,8 +39,8 @@ impl Reduce {
             time: limits.time.map(|time| time.saturating_mul(MOST_CHECKS)),
             ..*limits
         };
-        let mut reduced: Option<Result<String, Unreduced>> = None;
-        let ended: Ended = workers::supervise(&work, limits, |done, _| {
+        let mut reduced = None;
+        let ended = workers::supervise(&work, limits, |done, _| {
             reduced = Some(done);
             Ok(ControlFlow::Continue(()))
         })?;

@@ -215,7 +215,7 @@ impl Ledger {
     }
 
     fn status_of(&self, record: &Record) -> u8 {
-        let verdict: Verdict = record.report.verdict;
+        let verdict = record.report.verdict;
         match &record.fault {
             _ if verdict == Verdict::Conflict => verdict.exit_status(),
             // A planted fault is meant to be caught. What fails is one that is real and is passed.
@@ -256,7 +256,7 @@ impl Ledger {
         self.standings
             .push(Standing::of(record, self.status_of(record)));
         self.fail(self.status_of(record));
-        let error: Option<&String> = record
+        let error = record
             .report
             .reason
             .as_ref()
@@ -322,7 +322,7 @@ impl Ledger {
             let mut suite = Suite::start(create(path)?, &self.standings, &self.errors)
                 .map_err(unwritable(path))?;
             for (record, standing) in records().zip(&self.standings) {
-                let mut record: Record = record?;
+                let mut record = record?;
                 self.sorter.sort(&mut record);
                 suite.add(&record, *standing).map_err(unwritable(path))?;
             }

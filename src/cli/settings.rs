@@ -143,14 +143,14 @@ impl Settings {
             RungName::Smt => &[Rung::Smt],
             RungName::Alive2 => &[Rung::Alive2],
         });
-        let mut rungs: Vec<Rung> = if self.rungs.is_empty() {
+        let mut rungs = if self.rungs.is_empty() {
             default_rungs.to_vec()
         } else {
             named.copied().collect()
         };
         rungs.sort_unstable();
         rungs.dedup();
-        let scratch: Option<TempDir> = rungs
+        let scratch = rungs
             .contains(&Rung::Clang)
             .then(|| TempDir::with_prefix("rungs-"))
             .transpose()?;
@@ -176,7 +176,7 @@ impl Settings {
             ..defaults
         };
         options.programs()?;
-        let time: Option<Duration> = self
+        let time = self
             .budget
             .is_none()
             .then(|| self.timeout.saturating_add(GRACE));

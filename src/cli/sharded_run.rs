@@ -75,7 +75,7 @@ impl LongRun {
         let checker = Checker::new(options, self.cache);
         let mut unseen = Unseen::new(&self.func);
         let functions: Vec<String> = unseen.names().collect();
-        let run: String = format!(
+        let run = format!(
             "{:016x}",
             digest(&(arguments, &paths, &functions, checker.digest())) as u64
         );
@@ -102,9 +102,9 @@ impl LongRun {
                 .map(|own| own.saturating_mul(checks).saturating_add(besides)),
             ..*limits
         };
-        let mut failure: Option<Failure> = None;
+        let mut failure = None;
         let mut take = |found: Found, expected: u64| -> Result<(), Failure> {
-            let (mut record, is_fresh): (Record, bool) = match found {
+            let (mut record, is_fresh) = match found {
                 Found::Fresh(record) => (*record, true),
                 Found::Known(digest) => (journal.recall(digest)?, false),
             };
@@ -131,7 +131,7 @@ impl LongRun {
             }
             Ok(())
         };
-        let ended: Ended = workers::supervise(&survey, limits, |found, progress| {
+        let ended = workers::supervise(&survey, limits, |found, progress| {
             failure = take(found, progress.expected).err();
             Ok(if failure.is_some() {
                 ControlFlow::Break(())

@@ -23,7 +23,7 @@ impl Terminal {
                 ProgressStyle::with_template("{wide_bar} {pos}/{len}  {elapsed}, {eta} left")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
             };
-            let bar: &ProgressBar = self
+            let bar = self
                 .bar
                 .get_or_insert_with(|| ProgressBar::new(expected).with_style(style()));
             bar.set_length(expected);

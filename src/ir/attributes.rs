@@ -113,7 +113,7 @@ impl Usage {
     /// The promises not to keep an argument that a callee with this usage may break. What comes back in its result is
     /// taken to be kept.
     pub fn may_be_kept(self) -> Usage {
-        let allowed: u16 = (Usage::CAPTURES_NONE - self).bits();
+        let allowed = (Usage::CAPTURES_NONE - self).bits();
         Usage::from_bits_truncate(allowed << 4 | allowed)
             & (Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE)
     }
@@ -128,7 +128,7 @@ impl Usage {
                 .into();
             if text.is_empty() { "none".into() } else { text }
         };
-        let captures: Option<String> = match (!self.bits() >> 4 & 15, !self.bits() & 15) {
+        let captures = match (!self.bits() >> 4 & 15, !self.bits() & 15) {
             (15, 15) => None,
             (kept, returned) if kept == returned => Some(components(kept)),
             (0, returned) => Some(format!("ret: {}", components(returned))),
@@ -255,7 +255,7 @@ impl Attributes {
     /// of the poison that the other's attributes make too.
     pub fn definedness<'a>(all: impl IntoIterator<Item = &'a Attributes>) -> Attributes {
         let is_strict = |own: &Attributes| {
-            let pointee: u64 = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
+            let pointee = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
             own.noundef || own.pointer.dereferenceable_unless_null().max(pointee) > 0
         };
         Attributes {
@@ -269,7 +269,7 @@ impl Attributes {
         const ORDER: &str = "allocalign allocptr dead_on_return dead_on_unwind inreg nest noalias noext nofree noundef \
             nonnull readnone readonly returned signext swiftasync swiftself writable writeonly zeroext byval sret \
             align captures dereferenceable dereferenceable_or_null nofpclass range initializes";
-        let own: &PointerAttributes = &self.pointer;
+        let own = &self.pointer;
         let flags = [
             (self.noundef, "noundef"),
             (self.returned, "returned"),

@@ -23,12 +23,12 @@ impl Function {
         ty: Type,
         definition: Definition,
     ) -> ValueId {
-        let name: String = if ty == Type::Void {
+        let name = if ty == Type::Void {
             String::new()
         } else {
             self.new_name("v", self.values.len())
         };
-        let id: ValueId = self.add_value(name, ty, definition);
+        let id = self.add_value(name, ty, definition);
         self.blocks[block].body.insert(place, id);
         id
     }
@@ -85,7 +85,7 @@ impl Function {
     /// Removes every instruction that has a result, and whose result is not used, but for calls.
     pub fn remove_unused(&mut self) {
         loop {
-            let uses: Vec<usize> = self.use_counts();
+            let uses = self.use_counts();
             let dead: Vec<ValueId> = self
                 .instructions()
                 .filter(|id| {
@@ -161,7 +161,7 @@ impl Function {
 
     /// After terminators have changed: drops the blocks that nothing reaches, and the phi arms of lost edges.
     pub fn prune_blocks(&mut self) {
-        let mut kept: Vec<BlockId> = BlockOrder::of(self).blocks;
+        let mut kept = BlockOrder::of(self).blocks;
         kept.sort_unstable();
         let renumbered = |block: BlockId| kept.binary_search(&block).unwrap_or_default();
         for block in &kept {

@@ -147,7 +147,7 @@ impl Function {
 
     /// This function, which is as it was read, with its scalable vectors at another length.
     pub fn at_vscale(&self, vscale: u32) -> Function {
-        let mut function: Function = self.clone();
+        let mut function = self.clone();
         (function.environment.vscale, function.result) = (vscale, self.result.at_vscale(vscale));
         for value in function
             .values

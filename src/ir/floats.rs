@@ -51,7 +51,7 @@ const CLASS_NAMES: [(u16, &str); 16] = [
 ];
 
 pub fn classes_text(mut classes: u16) -> String {
-    let mut words: Vec<&str> = Vec::new();
+    let mut words = Vec::new();
     for (set, name) in CLASS_NAMES {
         if classes & set == set {
             words.push(name);
@@ -108,7 +108,7 @@ impl Format {
 
     /// The bits of the same number as a `double`, for any format but `fp128`. A NaN keeps its quiet bit and payload.
     fn as_double(self, bits: u128) -> u64 {
-        let (fraction_bits, exponent_bits): (u32, u32) =
+        let (fraction_bits, exponent_bits) =
             (self.precision() - 1, self.width() - self.precision());
         let (fraction, top): (u64, u64) = (
             bits as u64 & ((1 << fraction_bits) - 1),
@@ -118,8 +118,8 @@ impl Format {
             _ if self == Format::Double => return bits as u64,
             exponent if exponent == top => 0x7FF << 52 | fraction << (52 - fraction_bits),
             exponent => {
-                let significand: u64 = fraction | u64::from(exponent > 0) << fraction_bits;
-                let scale: i32 = exponent.max(1) as i32 - (top / 2) as i32 - fraction_bits as i32;
+                let significand = fraction | u64::from(exponent > 0) << fraction_bits;
+                let scale = exponent.max(1) as i32 - (top / 2) as i32 - fraction_bits as i32;
                 (significand as f64 * 2f64.powi(scale)).to_bits()
             }
         };
@@ -134,9 +134,9 @@ impl Format {
             Format::BFloat => format!("0xR{bits:04X}"),
             Format::Quad => format!("0xL{:016X}{:016X}", bits as u64, bits >> 64),
             Format::Single | Format::Double => {
-                let double: u64 = self.as_double(bits);
+                let double = self.as_double(bits);
                 // LLVM's own way to six digits, which does not always give the nearest.
-                let decimal: String = format!(
+                let decimal = format!(
                     "{:#width$.6}",
                     ieee::Double::from_bits(double.into()),
                     width = 0
@@ -154,13 +154,13 @@ impl Format {
     /// For people: as a decimal, and as bits.
     pub fn value_text(self, bits: &UBig) -> String {
         let bits: u128 = bits.try_into().unwrap_or_default();
-        let magnitude: u128 = bits & u128::MAX >> (129 - self.width());
+        let magnitude = bits & u128::MAX >> (129 - self.width());
         let (quiet, sign): (u128, &str) = (
             1 << (self.precision() - 2),
             if magnitude == bits { "" } else { "-" },
         );
-        let infinity: u128 = self.infinity();
-        let decimal: String = match self {
+        let infinity = self.infinity();
+        let decimal = match self {
             _ if magnitude > infinity => if magnitude & quiet == 0 {
                 "snan"
             } else {

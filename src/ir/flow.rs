@@ -14,10 +14,10 @@ pub struct BlockOrder {
 
 impl BlockOrder {
     pub fn of(function: &Function) -> BlockOrder {
-        let count: usize = function.blocks.len();
+        let count = function.blocks.len();
         let successors = |block: BlockId| function.blocks[block].terminator.successors();
-        let mut seen: Vec<bool> = vec![false; count];
-        let mut blocks: Vec<BlockId> = Vec::new();
+        let mut seen = vec![false; count];
+        let mut blocks = Vec::new();
         let mut stack: Vec<(BlockId, Vec<BlockId>)> = vec![(0, successors(0))];
         seen[0] = true;
         while let Some((block, waiting)) = stack.last_mut() {
@@ -31,11 +31,11 @@ impl BlockOrder {
             }
         }
         blocks.reverse();
-        let mut position: Vec<usize> = vec![usize::MAX; count];
+        let mut position = vec![usize::MAX; count];
         for (place, block) in blocks.iter().enumerate() {
             position[*block] = place;
         }
-        let mut is_head: Vec<bool> = vec![false; count];
+        let mut is_head = vec![false; count];
         for (place, block) in blocks.iter().enumerate() {
             for head in successors(*block)
                 .into_iter()
@@ -57,7 +57,7 @@ impl BlockOrder {
 
     /// Among the reachable blocks.
     pub fn predecessors(&self, function: &Function) -> Vec<Vec<BlockId>> {
-        let mut predecessors: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
+        let mut predecessors = vec![Vec::new(); function.blocks.len()];
         for block in &self.blocks {
             function.blocks[*block]
                 .terminator
@@ -70,7 +70,7 @@ impl BlockOrder {
 
     /// For each head, the later heads that lie on a cycle through it. All are given by their positions.
     pub fn inner_heads(&self, function: &Function) -> BTreeMap<usize, BTreeSet<usize>> {
-        let predecessors: Vec<Vec<BlockId>> = self.predecessors(function);
+        let predecessors = self.predecessors(function);
         let inside = |head: &BlockId| {
             let (mut body, mut stack): (BTreeSet<usize>, Vec<BlockId>) =
                 (BTreeSet::new(), predecessors[*head].clone());

@@ -159,13 +159,12 @@ impl Claims {
         site: &CallSite,
         is_void: bool,
     ) -> Claims {
-        let mut promises: Promises =
-            promises | declared.map_or(Promises::empty(), |own| own.promises);
+        let mut promises = promises | declared.map_or(Promises::empty(), |own| own.promises);
         // On a direct call `convergent` means something only if the callee has it.
         if declared.is_some_and(|callee| !callee.promises.contains(Promises::CONVERGENT)) {
             promises -= Promises::CONVERGENT;
         }
-        let is_quiet: bool = promises.contains(Promises::WRITES_NOTHING);
+        let is_quiet = promises.contains(Promises::WRITES_NOTHING);
         for (holds, follows) in [
             (is_quiet, Promises::NOFREE),
             (
@@ -193,7 +192,7 @@ impl Claims {
                 .chain(declared.and_then(|own| own.parameters.get(at)))
         };
         let usage = |at: usize| {
-            let is_copied: bool = both(at).any(|own| own.is_copied());
+            let is_copied = both(at).any(|own| own.is_copied());
             let implied = [
                 (
                     is_copied,
@@ -399,23 +398,22 @@ impl Function {
         else {
             return None;
         };
-        let global: &Global = self.global_at(*call.operands.last()?)?;
-        let declaration: &Declaration = global.declaration.as_ref()?;
+        let global = self.global_at(*call.operands.last()?)?;
+        let declaration = global.declaration.as_ref()?;
         let mut passed = call
             .site
             .arguments
             .iter()
             .zip(&declaration.parameters)
             .chain([(&call.site.result, &declaration.result)]);
-        let fits: bool = (signature, convention)
-            == (&declaration.signature, &declaration.convention)
+        let fits = (signature, convention) == (&declaration.signature, &declaration.convention)
             && passed.all(|(own, other)| own.passing() == other.passing());
         fits.then_some((global, declaration))
     }
 
     /// Whether a call names a global that it is not fit to call.
     pub fn misfits_callee(&self, call: &Call) -> bool {
-        let is_direct: bool = call
+        let is_direct = call
             .operands
             .last()
             .is_some_and(|own| self.global_at(*own).is_some());
@@ -430,9 +428,9 @@ impl Function {
 
     /// What a call promises, with its callee's declaration and with what follows from the two.
     pub fn claims(&self, id: ValueId, call: &Call) -> Claims {
-        let declared: Option<&Declaration> = self.called(call).map(|(_, own)| own);
+        let declared = self.called(call).map(|(_, own)| own);
         // A call that may be undefined cannot be speculated, whatever it says.
-        let void: Promises = if self.misfits_callee(call) {
+        let void = if self.misfits_callee(call) {
             Promises::SPECULATABLE
         } else {
             Promises::empty()
@@ -489,8 +487,7 @@ impl Function {
                 .map(|(kind, id)| format!("{kind} {};", self.operand_text(*id)))
                 .collect();
             // A pad that is only a cleanup sees every exception, as the caller of a plain call does.
-            let sees_others: bool =
-                *is_cleanup && !text.is_empty() && !text.contains("catch null;");
+            let sees_others = *is_cleanup && !text.is_empty() && !text.contains("catch null;");
             Some(if sees_others { text + "cleanup" } else { text })
         };
         pad.find_map(text).unwrap_or_default()
@@ -498,7 +495,7 @@ impl Function {
 
     /// Whether an exception may pass by the landing pad of an `invoke`, as it does if no clause is for it.
     pub fn may_skip_pad(&self, call: ValueId) -> bool {
-        let catches: String = self.catches(call);
+        let catches = self.catches(call);
         !(catches.is_empty() || catches.ends_with("cleanup") || catches.contains("catch null;"))
     }
 

@@ -38,9 +38,9 @@ impl Function {
         if let Some(original) = self.originals.get(&id) {
             return original.clone();
         }
-        let ty: &Type = &self.values[id].ty;
+        let ty = &self.values[id].ty;
         let indices = |path: &[u32]| joined(path.iter().map(u32::to_string));
-        let text: String = match &self.values[id].definition {
+        let text = match &self.values[id].definition {
             Definition::Argument | Definition::Constant(_) => return self.typed(id),
             Definition::Compute(compute) => self.compute_text(ty, compute),
             Definition::Vector(instruction) => self.vector_text(ty, instruction),
@@ -72,8 +72,7 @@ impl Function {
                 let arms = incoming
                     .iter()
                     .map(|(from, value)| (self.operand_text(*value), &self.labels[*from]));
-                let arms: String =
-                    joined(arms.map(|(value, label)| format!("[ {value}, %{label} ]")));
+                let arms = joined(arms.map(|(value, label)| format!("[ {value}, %{label} ]")));
                 format!("phi{} {ty} {arms}", flags.text())
             }
             Definition::Extract { aggregate, path } => {
@@ -110,9 +109,9 @@ impl Function {
 
     fn compute_text(&self, ty: &Type, compute: &Compute) -> String {
         let Compute { op, operands, .. } = compute;
-        let (flags, first): (String, String) = (compute.flags.text(), self.typed(operands[0]));
+        let (flags, first) = (compute.flags.text(), self.typed(operands[0]));
         if let Some(site) = &compute.site {
-            let mut arguments: Vec<String> = self.arguments(operands, site);
+            let mut arguments = self.arguments(operands, site);
             if let Some((_, predicate)) = op.predicate() {
                 arguments.insert(2, format!("metadata !\"{predicate}\""));
             }
@@ -150,7 +149,7 @@ impl Function {
         }: &Compute,
     ) -> String {
         let operand = |at: usize| &self.values[operands[at.min(operands.len() - 1)]].ty;
-        let types: Vec<&Type> = match op.form() {
+        let types = match op.form() {
             _ if mode.reduces() => vec![operand(1)],
             Form::CallVoid => Vec::new(),
             Form::Select => vec![ty],
@@ -174,7 +173,7 @@ impl Function {
     ) -> String {
         let operand = |at: usize| &self.values[operands[at]].ty;
         let Some(site) = site else {
-            let cast: String = if *op == VectorOp::Reshape {
+            let cast = if *op == VectorOp::Reshape {
                 format!(" to {ty}")
             } else {
                 String::new()
@@ -185,7 +184,7 @@ impl Function {
                     if (*op, at) == (VectorOp::Shuffle, 2)
                         && self.operand_text(*id).starts_with("splat") =>
                 {
-                    let lane: String = format!("i32 {}", Type::Int(32).constant_text(&lanes[..1]));
+                    let lane = format!("i32 {}", Type::Int(32).constant_text(&lanes[..1]));
                     format!("{} <{}>", operand(at), joined(vec![lane; lanes.len()]))
                 }
                 _ => self.typed(*id),
@@ -196,7 +195,7 @@ impl Function {
                 joined(operands.iter().enumerate().map(typed))
             );
         };
-        let types: Vec<&Type> = match op {
+        let types = match op {
             VectorOp::ExtractPart | VectorOp::ActiveLanes => vec![ty, operand(0)],
             VectorOp::InsertPart => vec![ty, operand(1)],
             VectorOp::Deinterleave(_) => vec![operand(0)],
@@ -219,7 +218,7 @@ pub(super) fn call_text(
     callee: &str,
     arguments: Vec<String>,
 ) -> String {
-    let tail: &str = if site.is_tail { "tail " } else { "" };
+    let tail = if site.is_tail { "tail " } else { "" };
     format!(
         "{tail}call{} {}{ty} @{callee}({})",
         flags.text(),

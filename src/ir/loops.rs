@@ -27,7 +27,7 @@ pub struct Loops {
 }
 
 fn immediate_dominators(order: &BlockOrder, predecessors: &[Vec<BlockId>]) -> Vec<Option<BlockId>> {
-    let mut dominator: Vec<Option<BlockId>> = vec![None; predecessors.len()];
+    let mut dominator = vec![None; predecessors.len()];
     // One pass is enough where every cycle is a natural loop.
     for block in &order.blocks {
         let earlier = predecessors[*block]
@@ -52,10 +52,9 @@ fn immediate_dominators(order: &BlockOrder, predecessors: &[Vec<BlockId>]) -> Ve
 impl Loops {
     /// `None` if a cycle can be entered at two blocks.
     pub fn of(function: &Function) -> Option<Loops> {
-        let order: BlockOrder = BlockOrder::of(function);
-        let predecessors: Vec<Vec<BlockId>> = order.predecessors(function);
-        let (mut all, mut innermost): (Vec<Loop>, Vec<Option<LoopId>>) =
-            (Vec::new(), vec![None; function.blocks.len()]);
+        let order = BlockOrder::of(function);
+        let predecessors = order.predecessors(function);
+        let (mut all, mut innermost) = (Vec::new(), vec![None; function.blocks.len()]);
         for header in order
             .blocks
             .iter()
@@ -79,7 +78,7 @@ impl Loops {
                         .flatten(),
                 );
             }
-            let parent: Option<LoopId> = innermost[header];
+            let parent = innermost[header];
             blocks
                 .iter()
                 .for_each(|block| innermost[*block] = Some(all.len()));
@@ -90,14 +89,14 @@ impl Loops {
                 parent,
             });
         }
-        let mut home: Vec<Option<BlockId>> = vec![None; function.values.len()];
+        let mut home = vec![None; function.values.len()];
         for block in &order.blocks {
             function.blocks[*block]
                 .body
                 .iter()
                 .for_each(|id| home[*id] = Some(*block));
         }
-        let dominator: Vec<Option<BlockId>> = immediate_dominators(&order, &predecessors);
+        let dominator = immediate_dominators(&order, &predecessors);
         Some(Loops {
             order,
             all,

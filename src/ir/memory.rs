@@ -259,7 +259,7 @@ impl Access {
     pub fn pieces<'t>(&self, ty: &'t Type) -> (Vec<Piece<'t>>, u64) {
         let (mut pieces, mut lane, mut end): (Vec<Piece<'t>>, usize, u64) = (Vec::new(), 0, 0);
         for (at, part) in ty.first_class_parts().into_iter().enumerate() {
-            let (element, count): (&Type, usize) = (part.element(), part.lane_count());
+            let (element, count) = (part.element(), part.lane_count());
             let each: usize = if element.space().is_some() || element.width().is_multiple_of(8) {
                 1
             } else {

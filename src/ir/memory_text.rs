@@ -9,7 +9,7 @@ use super::{
 
 /// The calling convention followed by a space, or nothing for C's.
 pub fn convention_text(convention: u32) -> String {
-    let name: &str = match convention {
+    let name = match convention {
         0 => return String::new(),
         8 => "fastcc",
         9 => "coldcc",
@@ -33,7 +33,7 @@ pub fn convention_text(convention: u32) -> String {
 impl OffsetFlags {
     /// Each after a space.
     fn text(self) -> String {
-        let signed: &str = match self {
+        let signed = match self {
             _ if self.contains(OffsetFlags::INBOUNDS) => " inbounds",
             _ if self.contains(OffsetFlags::NUSW) => " nusw",
             _ => "",
@@ -60,11 +60,11 @@ impl Function {
                 one
             }
         };
-        let (name, types): (&str, Vec<&Type>) = match &own.op {
+        let (name, types) = match &own.op {
             MemoryOp::Global(at) => return format!("@{}", self.globals[*at].name),
             MemoryOp::Members => return ty.bracketed(typed()),
             MemoryOp::Alloca { element, align, .. } => {
-                let count: String = if typed() == "i32 1" {
+                let count = if typed() == "i32 1" {
                     String::new()
                 } else {
                     format!(", {}", typed())
@@ -115,9 +115,9 @@ impl Function {
                 vec![type_of(0), type_of(1)],
             ),
             MemoryOp::Assume(bundles) => {
-                let mut rest: &[ValueId] = &operands[1..];
+                let mut rest = &operands[1..];
                 let bundle = |(kind, count): &(Bundle, usize)| {
-                    let name: &str = Bundle::NAMED
+                    let name = Bundle::NAMED
                         .iter()
                         .find(|(own, _)| own == kind)
                         .map_or("", |(_, name)| name);
@@ -131,7 +131,7 @@ impl Function {
                         )
                     )
                 };
-                let bundles: String = joined(bundles.iter().map(bundle));
+                let bundles = joined(bundles.iter().map(bundle));
                 return format!(
                     "call void @llvm.assume({}) [ {bundles} ]",
                     self.typed(operands[0])
@@ -150,7 +150,7 @@ impl Function {
             },
             MemoryOp::Violation(_) => ("violation", Vec::new()),
         };
-        let site: Box<CallSite> = own
+        let site = own
             .site
             .clone()
             .unwrap_or_else(|| CallSite::bare(operands.len()));
@@ -165,7 +165,7 @@ impl Function {
 
     /// `opcode` is `call` or `invoke`. The call's own attributes are left out.
     pub(super) fn event_text(&self, opcode: &str, ty: &Type, call: &Call) -> String {
-        let (written, convention, callee): (&str, u32, String) = match &call.form {
+        let (written, convention, callee) = match &call.form {
             CallForm::Function {
                 written,
                 convention,
@@ -177,13 +177,13 @@ impl Function {
             ),
             CallForm::Assembly { written, text } => (written, 0, text.clone()),
             CallForm::Access { words, .. } => {
-                let align: Option<u64> = call
+                let align = call
                     .site
                     .arguments
                     .iter()
                     .map(|own| own.pointer.align.max(1))
                     .max();
-                let last: String = align
+                let last = align
                     .map(|own| format!(", align {own}"))
                     .unwrap_or_default();
                 let operands = call

@@ -245,7 +245,7 @@ impl Function {
         self.parameters
             .iter()
             .scan(0, |next: &mut usize, parameter| {
-                let start: usize = *next;
+                let start = *next;
                 *next += self.values[parameter.value].ty.lane_count();
                 Some((parameter, start..*next))
             })
@@ -298,7 +298,7 @@ impl Function {
 
     /// Every scalar that stands in a constant or a `switch`, with its type.
     pub fn constants(&self) -> Vec<(&Type, Scalar)> {
-        let mut found: Vec<(&Type, Scalar)> = Vec::new();
+        let mut found = Vec::new();
         for value in &self.values {
             if let Definition::Constant(lanes) = &value.definition {
                 found.extend(value.ty.scalars().into_iter().zip(lanes.iter().cloned()));

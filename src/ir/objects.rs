@@ -126,7 +126,7 @@ impl Objects {
                 .filter(|(_, own)| own.op == MemoryOp::LifetimeEnd);
             let ended: FxHashSet<ValueId> = ends.map(|(_, own)| own.operands[0]).collect();
             for (maker, number) in makers {
-                let block: u32 = if is_shared(number) {
+                let block = if is_shared(number) {
                     FIRST_LOCAL
                 } else {
                     FIRST_PRIVATE
@@ -155,7 +155,7 @@ impl Objects {
     /// A constant whose address means nothing may have another name in the target.
     fn number_globals(&mut self, pair: &Pair) {
         let [source, target] = pair.functions();
-        let changed: FxHashSet<&str> = changed_tables(source, target);
+        let changed = changed_tables(source, target);
         self.globals = source.globals.clone();
         self.blocks[0] = (ERRNO_BLOCK + 1..).take(self.globals.len()).collect();
         for global in &target.globals {
@@ -180,7 +180,7 @@ impl Objects {
                 .globals
                 .iter()
                 .position(|own| own.name == global.name && is_alike(own));
-            let at: usize = same
+            let at = same
                 .or(source
                     .globals
                     .iter()
@@ -210,7 +210,7 @@ impl Objects {
 
     /// The block of a global that the initialiser of `holder` names.
     pub fn block_named(&self, holder: u32, name: &str) -> Option<u32> {
-        let side: &[u32] = self.blocks.iter().find(|own| own.contains(&holder))?;
+        let side = self.blocks.iter().find(|own| own.contains(&holder))?;
         side.iter()
             .copied()
             .find(|block| self.global(*block).is_some_and(|own| own.name == name))
@@ -218,7 +218,7 @@ impl Objects {
 
     /// The block that an instruction makes when it has been run `count` times before. Numbers can run out.
     pub fn nth_block(&self, local: Local, count: u32) -> Option<u32> {
-        let offset: u32 = count.checked_mul(self.stride)?;
+        let offset = count.checked_mul(self.stride)?;
         (local.block % FIRST_LOCAL + offset < FIRST_LOCAL).then_some(local.block + offset)
     }
 }
@@ -280,8 +280,7 @@ impl Function {
     pub fn has_untagged_pointer(&self) -> bool {
         self.parameters.iter().zip(1..).any(|(own, tag): (_, u32)| {
             let ty = &self.values[own.value].ty;
-            let lacks_room: bool =
-                tag >> TAG_BITS > 0 && ty.has_part(&|part| part.space().is_some());
+            let lacks_room = tag >> TAG_BITS > 0 && ty.has_part(&|part| part.space().is_some());
             self.needs_tag(&own.attributes)
                 && (lacks_room || !ty.is_scalar() && ty.has_part(&|part| part.space().is_some()))
         })
@@ -291,7 +290,7 @@ impl Function {
 fn tags(pair: &Pair) -> Vec<u32> {
     let tag = |at: usize| {
         let needs = |function: &Function| function.needs_tag(&function.parameters[at].attributes);
-        let is_pointer: bool = matches!(
+        let is_pointer = matches!(
             pair.source.values[pair.source.parameters[at].value].ty,
             super::Type::Pointer(_)
         );
@@ -305,7 +304,7 @@ fn tags(pair: &Pair) -> Vec<u32> {
 }
 
 fn makers(function: &Function) -> Vec<Maker<'_>> {
-    let leaking: FxHashSet<ValueId> = leaking(function);
+    let leaking = leaking(function);
     let maker = |id: ValueId, is_heap: bool, size: Option<u64>, align: u64| Maker {
         id,
         parameter: None,
@@ -321,7 +320,7 @@ fn makers(function: &Function) -> Vec<Maker<'_>> {
         .iter()
         .enumerate()
         .filter_map(|(at, own)| {
-            let size: u64 = own
+            let size = own
                 .attributes
                 .pointer
                 .pointee
@@ -387,7 +386,7 @@ fn leaking(function: &Function) -> FxHashSet<ValueId> {
         .filter_map(|block| block.terminator.operand())
         .collect();
     for id in function.instructions() {
-        let definition: &Definition = &function.values[id].definition;
+        let definition = &function.values[id].definition;
         match (definition, definition.memory_op()) {
             (Definition::Call(call), _) => stack.extend(&call.operands),
             (_, Some(MemoryOp::Store(_) | MemoryOp::MaskedStore)) => {
@@ -405,7 +404,7 @@ fn leaking(function: &Function) -> FxHashSet<ValueId> {
             _ => {}
         }
     }
-    let mut found: FxHashSet<ValueId> = FxHashSet::default();
+    let mut found = FxHashSet::default();
     while let Some(id) = stack.pop() {
         let value = &function.values[id];
         let is_fresh = matches!(

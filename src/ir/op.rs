@@ -268,7 +268,7 @@ impl Op {
 
     /// The flags that it may carry when it gives `result`.
     pub fn flags_for(self, result: &Type) -> impl Iterator<Item = Flag> + use<> {
-        let is_fast: bool = match self.form() {
+        let is_fast = match self.form() {
             Form::Cast | Form::CastToFloat => false,
             form => form == Form::FloatCompare || result.takes_fast_math(),
         };

@@ -43,8 +43,7 @@ impl Module {
 
     /// A function, and each body in this module that a check of it might follow into.
     pub fn with_callees<'m>(&'m self, function: &'m Function) -> Vec<&'m Function> {
-        let (mut found, mut seen): (Vec<&Function>, FxHashSet<&str>) =
-            (vec![function], FxHashSet::default());
+        let (mut found, mut seen) = (vec![function], FxHashSet::default());
         for next in 0.. {
             let Some(own) = found.get(next).copied() else {
                 break;
@@ -122,7 +121,7 @@ impl Pair {
 
     /// The parameters that neither function uses or constrains, with their lanes.
     pub fn unused_parameters(&self) -> Vec<(ValueId, Range<usize>)> {
-        let uses: [Vec<usize>; 2] = self.functions().map(Function::use_counts);
+        let uses = self.functions().map(Function::use_counts);
         let is_unused = |at: usize| {
             let mut parameters = self
                 .functions()

@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fmt};
 
 /// A name as it follows `%` or `@`.
 pub fn quoted(name: impl AsRef<[u8]>) -> String {
-    let name: &[u8] = name.as_ref();
+    let name = name.as_ref();
     let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
     let escaped = name.iter().map(|byte| match byte {
         b'\\' => "\\\\".to_string(),
@@ -195,7 +195,7 @@ impl Function {
         pointer: &dyn Fn(Pointer) -> String,
     ) -> impl Iterator<Item = (String, String)> {
         self.parameter_lanes().map(|(parameter, lanes)| {
-            let ty: &Type = &self.values[parameter.value].ty;
+            let ty = &self.values[parameter.value].ty;
             (
                 self.operand_text(parameter.value),
                 format!("{ty} {}", ty.value_text_with(&input[lanes], pointer)),
@@ -208,7 +208,7 @@ impl Function {
     }
 
     pub(super) fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
-        let ty: &Type = &self.values[id].ty;
+        let ty = &self.values[id].ty;
         format!("{ty} {}{}", attributes.text(ty), self.operand_text(id))
     }
 
@@ -251,7 +251,7 @@ impl Function {
                 default,
                 cases,
             } => {
-                let ty: &Type = &self.values[*value].ty;
+                let ty = &self.values[*value].ty;
                 let case = |(bits, to): &(UBig, BlockId)| {
                     format!(
                         "{ty} {}, {} ",
@@ -301,8 +301,8 @@ impl Function {
 
     /// A module that defines each function under the name beside it. LLVM declares intrinsics by itself.
     pub fn module_text(functions: &[(&str, &Function)]) -> String {
-        let mut metadata: Vec<String> = Vec::new();
-        let is_big_endian: bool = functions
+        let mut metadata = Vec::new();
+        let is_big_endian = functions
             .iter()
             .any(|(_, function)| function.environment.big_endian);
         let layout = functions
@@ -316,7 +316,7 @@ impl Function {
         });
         let globals: std::collections::BTreeMap<&str, &str> =
             globals.map(|own| (&*own.name, &*own.text)).collect();
-        let mut parts: Vec<String> = vec![
+        let mut parts = vec![
             layout.cloned().unwrap_or(if is_big_endian {
                 "target datalayout = \"E\"\n".into()
             } else {
@@ -361,12 +361,12 @@ impl Function {
     }
 
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
-        let kept: Promises = if self.touches_world() {
+        let kept = if self.touches_world() {
             Promises::all()
         } else {
             Promises::OF_ENDING | Promises::SPECULATABLE
         };
-        let promises: String = (self.promises & kept).text()
+        let promises = (self.promises & kept).text()
             + &self.environment.attributes_text()
             + &self
                 .set_aside
@@ -376,7 +376,7 @@ impl Function {
             + &self.personality.map_or(String::new(), |id| {
                 format!(" personality {}", self.typed(id))
             });
-        let mut text: String = format!(
+        let mut text = format!(
             "define {}{}{promises} {{\n",
             self.convention_text(),
             self.signature_text(&quoted(name))
@@ -422,7 +422,7 @@ impl Function {
             ];
             let properties = joined(properties.into_iter().flatten());
             if !properties.is_empty() {
-                let number: usize = metadata.len();
+                let number = metadata.len();
                 text += &format!(", !llvm.loop !{number}");
                 metadata.push(format!("distinct !{{!{number}, {properties}}}"));
             }

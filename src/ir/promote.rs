@@ -243,7 +243,7 @@ impl Function {
         }
         let order = BlockOrder::of(self);
         let predecessors = order.predecessors(self);
-        let mut edges: Vec<Vec<BlockId>> = vec![Vec::new(); self.blocks.len()];
+        let mut edges = vec![Vec::new(); self.blocks.len()];
         for (from, block) in self.blocks.iter().enumerate() {
             block
                 .terminator

@@ -6,8 +6,8 @@ use dashu_int::UBig;
 impl Function {
     /// After this, no two operands are one constant, and each can be changed on its own.
     pub fn unshare_constants(&mut self) {
-        let (count, mut copies): (usize, Vec<super::Value>) = (self.values.len(), Vec::new());
-        let old: Vec<super::Value> = self.values.clone();
+        let (count, mut copies) = (self.values.len(), Vec::new());
+        let old = self.values.clone();
         let in_values = self
             .values
             .iter_mut()
@@ -35,7 +35,7 @@ impl Function {
         width: impl Fn(u32) -> u32,
         mut bits: impl FnMut(Option<ValueId>, u32, &UBig) -> UBig,
     ) {
-        let old: Function = self.clone();
+        let old = self.clone();
         let resized = |ty: &Type| {
             ty.mapped(&|part| match part {
                 Type::Int(own) => Type::Int(width(own)),
@@ -48,8 +48,8 @@ impl Function {
                 other => other,
             })
         };
-        let mut numbers: Vec<(Option<ValueId>, u32, &mut UBig)> = Vec::new();
-        let mut ranges: Vec<(Option<ValueId>, &mut Range)> = Vec::new();
+        let mut numbers = Vec::new();
+        let mut ranges = Vec::new();
         fn range_of(
             (id, own): (ValueId, &mut Attributes),
         ) -> Option<(Option<ValueId>, &mut Range)> {
@@ -75,7 +75,7 @@ impl Function {
                         }),
                 ),
                 definition => {
-                    let operands: Vec<ValueId> = definition.operands();
+                    let operands = definition.operands();
                     let Some(site) = definition.site_mut() else {
                         continue;
                     };
@@ -113,7 +113,7 @@ impl Function {
                 .map(|own| (None, own)),
         );
         for (id, Range { start, end }) in ranges {
-            let width: u32 = id.map_or(old.result.width(), |id| old.width(id));
+            let width = id.map_or(old.result.width(), |id| old.width(id));
             numbers.extend([(id, width, start), (id, width, end)]);
         }
         numbers

@@ -130,7 +130,7 @@ impl Type {
 
     /// With `change` applied to each part, from the inside out.
     pub fn mapped(&self, change: &impl Fn(Type) -> Type) -> Type {
-        let mut ty: Type = self.clone();
+        let mut ty = self.clone();
         match &mut ty {
             Type::Vector { element, .. } | Type::Array { element, .. } => {
                 *element = element.mapped(change).into()
@@ -241,12 +241,12 @@ impl Type {
         let Some((&index, rest)) = path.split_first() else {
             return 0..self.lane_count();
         };
-        let members: Vec<&Type> = self.members();
+        let members = self.members();
         let before: usize = members[..index as usize]
             .iter()
             .map(|member| member.lane_count())
             .sum();
-        let within: Range<usize> = members[index as usize].lanes_at(rest);
+        let within = members[index as usize].lanes_at(rest);
         before + within.start..before + within.end
     }
 

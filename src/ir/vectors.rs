@@ -132,7 +132,7 @@ impl Mode {
 
     /// The name, without type suffixes, that LLVM's intrinsic for `op` in this mode has if there is one.
     pub fn intrinsic(self, op: Op) -> Option<String> {
-        let stem: &str = match (op, op.predicate()) {
+        let stem = match (op, op.predicate()) {
             (Op::FTrunc, _) => "roundtozero",
             (Op::MinNum, _) if self.reduces() => "fmin",
             (Op::MaxNum, _) if self.reduces() => "fmax",

@@ -136,12 +136,12 @@ pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
         .map(|id| fast_math_flags(&pair.source, id))
         .chain([Flags::NONE])
         .collect();
-    let id: ValueId = pair.target.instructions().find(|id| {
+    let id = pair.target.instructions().find(|id| {
         !given
             .iter()
             .any(|flags| flags.includes(fast_math_flags(&pair.target, *id)))
     })?;
-    let flags: String = fast_math_flags(&pair.target, id).text();
+    let flags = fast_math_flags(&pair.target, id).text();
     Some(Obstacle {
         limit: Limit::FastMath,
         place: Some(format!(
@@ -161,7 +161,7 @@ pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
 pub fn approximation(pair: &Pair) -> Obstacle {
     let first = |limit: Limit, is_it: fn(&Function, &Definition) -> bool| {
         let found = |function: &Function| {
-            let id: ValueId = function
+            let id = function
                 .instructions()
                 .find(|id| is_it(function, &function.values[*id].definition))?;
             Some(Obstacle {

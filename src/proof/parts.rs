@@ -72,13 +72,13 @@ pub fn outline(terms: &Terms, goal: Term, roles: &FxHashMap<Term, usize>) -> Out
             })
         };
         let mut numbered: Vec<usize> = terms[term].operands.iter().map(number).collect();
-        let operator: Option<Operator> = match terms[term].operator {
+        let operator = match terms[term].operator {
             Operator::Variable(_) => {
                 numbered.extend(roles.get(&term));
                 None
             }
             function @ Operator::Apply(_) => {
-                let next: usize = functions.len();
+                let next = functions.len();
                 numbered.push(*functions.entry(function).or_insert(next));
                 None
             }

@@ -74,14 +74,14 @@ impl Encoded {
     }
 
     fn mentions_any(&self, terms: &Terms, root: Term) -> bool {
-        let mentioned: Vec<Term> = terms.reachable(&[root], |term| terms.mentions_choice(term));
+        let mentioned = terms.reachable(&[root], |term| terms.mentions_choice(term));
         self.choices
             .iter()
             .any(|own| mentioned.binary_search(&own.variable).is_ok())
     }
 
     pub fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
-        let mentioned: Vec<Term> = terms.reachable(roots, |term| terms.mentions_choice(term));
+        let mentioned = terms.reachable(roots, |term| terms.mentions_choice(term));
         self.choices
             .iter()
             .any(|own| own.is_fixed && mentioned.binary_search(&own.variable).is_ok())
@@ -137,8 +137,8 @@ impl<'a> Comparison<'a> {
             .iter()
             .map(|ty| ty.format().map(Layout::from))
             .collect();
-        let target: Encoded = setting.target(&mut decider.terms, target)?;
-        let source: Encoded = setting.source(&mut decider.terms, source, Some(&target))?;
+        let target = setting.target(&mut decider.terms, target)?;
+        let source = setting.source(&mut decider.terms, source, Some(&target))?;
         decider.stats.record("encoding", start);
         decider.has_blocks = source
             .world
@@ -205,7 +205,7 @@ impl<'a> Comparison<'a> {
             .zip(self.target.world.as_ref())
             .map(|(own, other)| (&own.0, &other.0))
         else {
-            let (given, ways): (Term, Vec<Way>) = violation(terms, source, target, cut);
+            let (given, ways) = violation(terms, source, target, cut);
             return Question {
                 given,
                 groups: vec![ways],
@@ -220,11 +220,11 @@ impl<'a> Comparison<'a> {
             [(source, own), (target, other)],
             cut,
         );
-        let mut given: Term = terms.not(source.undefined);
-        let may_foresee: bool = source.mentions_fixed(terms, &[source.undefined])
+        let mut given = terms.not(source.undefined);
+        let may_foresee = source.mentions_fixed(terms, &[source.undefined])
             && source.mentions_fixed(terms, &violations::shown(own));
         if may_foresee {
-            let early: Term = contest.fails_early(terms, (source, own), other);
+            let early = contest.fails_early(terms, (source, own), other);
             (given, _) = (
                 terms.any(&[given, early]),
                 contest.groups.push(vec![(early, None)]),
@@ -235,13 +235,13 @@ impl<'a> Comparison<'a> {
             contest.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
             contest.claims.clear();
         }
-        let ends: Term = if cut == Cut::Excused {
+        let ends = if cut == Cut::Excused {
             terms.not(source.cut)
         } else {
             TRUE
         };
         (source.result, target.result) = contest.lanes.into_iter().unzip();
-        let is_doubted: bool = contest.has_doubt || own.is_approximate || other.is_approximate;
+        let is_doubted = contest.has_doubt || own.is_approximate || other.is_approximate;
         let is_sure = !(may_foresee || is_doubted || violations::differ_in_claims(own, other));
         let Contest {
             groups,
@@ -266,9 +266,8 @@ impl<'a> Comparison<'a> {
         cut: Cut,
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
-        let (mut source, mut target): (Encoded, Encoded) =
-            (self.source.clone(), self.target.clone());
-        let question: Question = self.question(&mut decider.terms, [&mut source, &mut target], cut);
+        let (mut source, mut target) = (self.source.clone(), self.target.clone());
+        let question = self.question(&mut decider.terms, [&mut source, &mut target], cut);
         let lead = self.answer(
             decider,
             (&source, target.clone()),
@@ -321,7 +320,7 @@ impl<'a> Comparison<'a> {
         (assumed, cut): (Term, Cut),
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
-        let (terms, unaliased): (&mut Terms, Encoded) = (&mut decider.terms, target.clone());
+        let (terms, unaliased) = (&mut decider.terms, target.clone());
         let ways = groups
             .iter()
             .flatten()
@@ -338,19 +337,19 @@ impl<'a> Comparison<'a> {
         } else {
             aliases = target.identify_first_reads(terms, self.inputs, &mut groups);
         }
-        let given: Term = terms.all(&[assumed, given]);
+        let given = terms.all(&[assumed, given]);
         let solve = |decider: &mut Decider<'_>, goal: Term, part: &Part| {
-            let terms: &mut Terms = &mut decider.terms;
-            let facts: Term = self
+            let terms = &mut decider.terms;
+            let facts = self
                 .outside()
                 .filter(|_| goal != FALSE)
                 .map_or(TRUE, |own| own.facts(terms, goal));
-            let goal: Term = terms.conjunction(&[facts, goal]);
+            let goal = terms.conjunction(&[facts, goal]);
             // The search for witnesses is exact only if what the source chooses is no question to the world.
-            let asks_world: bool = self.outside().is_some()
+            let asks_world = self.outside().is_some()
                 && terms.needs_abstraction(goal)
                 && source.mentions_any(terms, goal);
-            let is_approximate: bool = self.is_approximate() || asks_world;
+            let is_approximate = self.is_approximate() || asks_world;
             // A lead cannot say which bits of an argument are undef.
             let is_sure = is_sure && !self.inputs.are_partly_undef;
             let problem = Problem {
@@ -378,13 +377,12 @@ impl<'a> Comparison<'a> {
             FxHashSet::<Outline>::default(),
         );
         // Where inputs are partly undef, a read may copy only those of its own origin.
-        let has_outlines: bool = source.result.len() > 1
+        let has_outlines = source.result.len() > 1
             && !self.inputs.are_partly_undef
             && self.outside().is_none_or(Outside::has_no_blocks);
-        let mut failure: Option<Failure> = None;
+        let mut failure = None;
         for (part, goals) in self.parts(terms, given, groups) {
-            let outline: Option<Outline> =
-                has_outlines.then(|| parts::outline(&decider.terms, goals[0], &roles));
+            let outline = has_outlines.then(|| parts::outline(&decider.terms, goals[0], &roles));
             if outline.as_ref().is_some_and(|own| proved.contains(own)) {
                 continue;
             }
@@ -398,8 +396,7 @@ impl<'a> Comparison<'a> {
             match answer {
                 Ok(None) => {}
                 Ok(Some((goal, points, is_sure))) => {
-                    let mut lead: Lead =
-                        self.lead(&mut decider.terms, &target, (goal, &points), is_sure);
+                    let mut lead = self.lead(&mut decider.terms, &target, (goal, &points), is_sure);
                     lead.hints.approximation = first_that_holds(&decider.terms, &doubts, &points)
                         .map(|doubt| doubt.approximation(self.functions));
                     return Ok(Some(lead));
@@ -419,7 +416,7 @@ impl<'a> Comparison<'a> {
         mut groups: Vec<Vec<Way>>,
     ) -> Vec<(Part, [Term; 2])> {
         let whole = |terms: &mut Terms, ways: &[Way], lanes: Vec<usize>| {
-            let fails: Term = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
+            let fails = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
             (
                 Part {
                     lanes,
@@ -483,9 +480,9 @@ impl<'a> Comparison<'a> {
                 .filter(|(_, own)| is_about_it(own))
                 .map(|(fact, _)| *fact)
                 .collect();
-            let (has_all, fails): (bool, Term) = (own.len() == facts.len(), terms.any(&part.ways));
+            let (has_all, fails) = (own.len() == facts.len(), terms.any(&part.ways));
             own.push(fails);
-            let narrow: Term = terms.all(&own);
+            let narrow = terms.all(&own);
             (
                 part,
                 [
@@ -525,7 +522,7 @@ impl<'a> Comparison<'a> {
             .iter()
             .filter_map(|at| Some((target.result[*at].bits, (*self.layouts.get(*at)?)?)))
         {
-            let sign: Term = terms.constant(layout.width, fold::power(layout.width - 1));
+            let sign = terms.constant(layout.width, fold::power(layout.width - 1));
             for bits in [bits, terms.binary(Operator::Xor, bits, sign)] {
                 found.extend([bits, terms.extract(layout.width - 1, 1, bits)]);
                 let float = |layout: Layout| Float {
@@ -539,7 +536,7 @@ impl<'a> Comparison<'a> {
                 );
             }
         }
-        let cone: Vec<Term> = terms.cone(&part.ways);
+        let cone = terms.cone(&part.ways);
         let computed = target.computed.iter().rev().map(|(_, bits)| *bits);
         found.extend(computed.filter(|bits| cone.is_empty() || cone.binary_search(bits).is_ok()));
         found
@@ -576,7 +573,7 @@ impl<'a> Comparison<'a> {
         );
         let (mut hints, mut results, mut ending) = (Hints::default(), Vec::new(), None);
         for point in refutation {
-            let run: &Program = program.load(point).run();
+            let run = program.load(point).run();
             hints.undef.extend(
                 chosen
                     .iter()
@@ -610,7 +607,7 @@ impl<'a> Comparison<'a> {
             .iter()
             .map(|(id, bits)| (*id, program.value(*bits).clone()))
             .collect();
-        let ending: Option<Behaviour> = self.outside().map(|_| Behaviour::Differs).or(ending);
+        let ending = self.outside().map(|_| Behaviour::Differs).or(ending);
         hints.behaviour = is_sure.then(|| ending.unwrap_or(Behaviour::Returns(results)));
         let world = self
             .outside()
@@ -643,7 +640,7 @@ fn first_that_holds<'d>(
             .map(|doubt| doubt.condition)
             .collect::<Vec<Term>>(),
     );
-    let run: &Program = program.load(refutation.last()?).run();
+    let run = program.load(refutation.last()?).run();
     doubts.iter().find(|doubt| run.holds(doubt.condition))
 }
 
@@ -651,19 +648,19 @@ fn first_that_holds<'d>(
 fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) -> (Term, Vec<Way>) {
     let [defined, source_ends, target_ends, returns] =
         [source.undefined, source.cut, target.cut, source.traps].map(|term| terms.not(term));
-    let (given, ends, is_cut): (Term, Term, Term) = match cut {
+    let (given, ends, is_cut) = match cut {
         Cut::Fails => (defined, TRUE, terms.any(&[source.cut, target.cut])),
         Cut::Excused => (terms.all(&[defined, source_ends]), target_ends, FALSE),
     };
-    let traps_differ: Term = terms.distinct(source.traps, target.traps);
-    let mut ways: Vec<Way> = vec![
+    let traps_differ = terms.distinct(source.traps, target.traps);
+    let mut ways = vec![
         (target.undefined, None),
         (is_cut, None),
         (terms.all(&[ends, traps_differ]), None),
     ];
     for (at, (own, other)) in source.result.iter().zip(&target.result).enumerate() {
         let (demanded, differs) = (terms.not(own.poison), terms.distinct(own.bits, other.bits));
-        let wrong: Term = terms.any(&[other.poison, differs]);
+        let wrong = terms.any(&[other.poison, differs]);
         ways.push((terms.all(&[ends, returns, demanded, wrong]), Some(at)));
     }
     (given, ways)
@@ -676,17 +673,17 @@ pub fn is_vacuous(
     source: &Function,
     cut: Cut,
 ) -> Result<bool, Failure> {
-    let terms: &mut Terms = &mut decider.terms;
-    let source: Encoded = setting.source(terms, source, None)?;
+    let terms = &mut decider.terms;
+    let source = setting.source(terms, source, None)?;
     let mut excuses: Vec<Term> = source.result.iter().map(|lane| lane.poison).collect();
     excuses.extend([source.traps, source.cut].map(|condition| terms.not(condition)));
     // A function that calls or stores still has that to show.
-    let poison: Term = if source.result.is_empty() || source.world.is_some() {
+    let poison = if source.result.is_empty() || source.world.is_some() {
         FALSE
     } else {
         terms.all(&excuses)
     };
-    let excused: Term = terms.any(&[
+    let excused = terms.any(&[
         source.undefined,
         poison,
         if cut == Cut::Excused {
@@ -696,14 +693,14 @@ pub fn is_vacuous(
         },
     ]);
     let every: Vec<usize> = (0..source.result.len()).collect();
-    let (goal, has_blocks): (Term, bool) = (
+    let (goal, has_blocks) = (
         terms.not(excused),
         source
             .world
             .as_ref()
             .is_some_and(|own| !own.1.has_no_blocks()),
     );
-    let facts: Term = source
+    let facts = source
         .world
         .as_ref()
         .map_or(TRUE, |own| own.1.facts(terms, goal));
@@ -725,14 +722,14 @@ pub fn is_vacuous(
 
 /// The condition that the input differs from each of `excluded`, in a lane that is used.
 pub fn other_than(terms: &mut Terms, inputs: &Inputs, pair: &Pair, excluded: &[Input]) -> Term {
-    let unused: Vec<usize> = if excluded.is_empty() {
+    let unused = if excluded.is_empty() {
         Vec::new()
     } else {
         pair.unused_lanes().collect()
     };
-    let mut conditions: Vec<Term> = Vec::new();
+    let mut conditions = Vec::new();
     for input in excluded {
-        let mut differences: Vec<Term> = Vec::new();
+        let mut differences = Vec::new();
         let lanes = inputs
             .lanes
             .iter()

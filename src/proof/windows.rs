@@ -43,8 +43,7 @@ struct Matcher<'a> {
 fn is_pure(definition: &Definition) -> bool {
     match definition {
         Definition::Compute(compute) => {
-            let may_choose: bool =
-                compute.op.is_arithmetic() && compute.op.form() != Form::FloatCompare;
+            let may_choose = compute.op.is_arithmetic() && compute.op.form() != Form::FloatCompare;
             !may_choose && !compute.flags.has(Flag::Nsz) && compute.op.form() != Form::CallWithScale
         }
         other => matches!(
@@ -59,7 +58,7 @@ fn key(
     id: ValueId,
     renamed: impl Fn(ValueId) -> Option<ValueId>,
 ) -> Option<Key<'_>> {
-    let mut definition: Definition = function.values[id].definition.clone();
+    let mut definition = function.values[id].definition.clone();
     for operand in definition.operands_mut() {
         *operand = renamed(*operand)?;
     }
@@ -70,7 +69,7 @@ fn key(
 fn have_same_frame(source: &Function, target: &Function) -> bool {
     let frame = |function: &Function| {
         let without_operand = |block: &Block| {
-            let mut terminator: Terminator = block.terminator.clone();
+            let mut terminator = block.terminator.clone();
             terminator
                 .operand_mut()
                 .into_iter()
@@ -116,8 +115,8 @@ impl Smt<'_> {
         else {
             return false;
         };
-        let mut matcher: Matcher<'_> = Matcher::new(self);
-        let blocks: Vec<BlockId> = BlockOrder::of(source).blocks;
+        let mut matcher = Matcher::new(self);
+        let blocks = BlockOrder::of(source).blocks;
         blocks
             .into_iter()
             .all(|block| matcher.block(block, &signatures, decider, budget))
@@ -126,13 +125,13 @@ impl Smt<'_> {
     /// For each value of each function, a hash of what it is on some inputs. Twins are sought among equal hashes.
     fn signatures(&self, budget: &Budget) -> Option<[Vec<u64>; 2]> {
         let mut terms = Terms::new(false);
-        let inputs: Inputs = Inputs::symbolic(&mut terms, &self.pair.source).without_undef();
+        let inputs = Inputs::symbolic(&mut terms, &self.pair.source).without_undef();
         let [source, target] = self.pair.functions().map(|function| {
             self.setting(&inputs, budget)
                 .target(&mut terms, function)
                 .map(|own| own.computed)
         });
-        let computed: [Vec<(ValueId, Term)>; 2] = [source.ok()?, target.ok()?];
+        let computed = [source.ok()?, target.ok()?];
         let mut program = Program::new(
             &terms,
             &computed
@@ -142,13 +141,13 @@ impl Smt<'_> {
                 .collect::<Vec<Term>>(),
         );
         let mut points = Points::over(&terms, inputs.lanes.iter().map(|lane| lane.bits).collect());
-        let mut signatures: [Vec<u64>; 2] = self
+        let mut signatures = self
             .pair
             .functions()
             .map(|function| vec![0; function.values.len()]);
         for _ in 0..SIMULATED_POINTS {
             budget.spend(program.cost()).ok()?;
-            let run: &Program = program.load(&points.vary(Assignment::default(), 1.0)).run();
+            let run = program.load(&points.vary(Assignment::default(), 1.0)).run();
             for (own, computed) in signatures.iter_mut().zip(&computed) {
                 computed.iter().for_each(|(id, term)| {
                     own[*id] = FxBuildHasher.hash_one((own[*id], run.value(*term)))
@@ -204,12 +203,11 @@ impl<'a> Matcher<'a> {
         decider: &mut Decider<'_>,
         budget: &Budget,
     ) -> bool {
-        let (own, other): (&Block, &Block) =
-            (&self.source.blocks[block], &self.target.blocks[block]);
+        let (own, other) = (&self.source.blocks[block], &self.target.blocks[block]);
         let mut by_key: FxHashMap<Key<'_>, Vec<ValueId>> = FxHashMap::default();
         let mut by_signature: FxHashMap<u64, Vec<ValueId>> = FxHashMap::default();
         for id in &own.body {
-            let definition: &Definition = &self.source.values[*id].definition;
+            let definition = &self.source.values[*id].definition;
             self.may_be_undef[*id] = !matches!(definition, Definition::Freeze(_))
                 && definition
                     .operands()
@@ -274,7 +272,7 @@ impl<'a> Matcher<'a> {
             }
         }
         let ends = own.terminator.operand().zip(other.terminator.operand());
-        let ends_on_twins: bool = ends.is_none_or(|(own, other)| {
+        let ends_on_twins = ends.is_none_or(|(own, other)| {
             self.twins[other] == Some(self.first_alike[own])
                 || self.proves(self.first_alike[own], other, decider, budget)
         });
@@ -296,7 +294,7 @@ impl<'a> Matcher<'a> {
             let Some(window) = Window::cut(self, twin, id, context) else {
                 return false;
             };
-            let terms: &mut Terms = &mut decider.terms;
+            let terms = &mut decider.terms;
             let lane = |leaf: &ValueId| InputLane {
                 bits: terms.variable("leaf".into(), self.source.width(*leaf)),
                 poison: terms.variable("leaf.poison".into(), 1),
@@ -311,8 +309,8 @@ impl<'a> Matcher<'a> {
                 are_partly_undef: true,
                 is_proved_without_undef: false,
             };
-            let budget: Budget = budget.slice(budget.left() / 4);
-            let setting: Setting<'_> = self.smt.setting(&inputs, &budget);
+            let budget = budget.slice(budget.left() / 4);
+            let setting = self.smt.setting(&inputs, &budget);
             let comparison = Comparison::new(decider, setting, window.functions.each_ref());
             if matches!(
                 comparison.and_then(|own| own.refute(decider, TRUE, Cut::Fails, &budget)),
@@ -354,15 +352,14 @@ impl Window {
             Part::Source(_) => Part::Source(matcher.first_alike[id]),
             Part::Target(_) => matcher.twins[id].map_or(Part::Target(id), Part::Source),
         };
-        let roots: [Part; 2] = [Part::Source(twin), operand(Part::Target(id), id)];
-        let mut inside: FxHashSet<Part> = FxHashSet::default();
+        let roots = [Part::Source(twin), operand(Part::Target(id), id)];
+        let mut inside = FxHashSet::default();
         let mut waiting: std::collections::VecDeque<(Part, u32)> =
             roots.map(|root| (root, context)).into();
         while let Some((part, context)) = waiting.pop_front() {
-            let is_shared: bool =
-                matches!(part, Part::Source(id) if matcher.has_twin.contains(&id));
+            let is_shared = matches!(part, Part::Source(id) if matcher.has_twin.contains(&id));
             let (definition, is_scalar) = (&value(part).definition, value(part).ty.is_scalar());
-            let opens: bool = is_pure(definition)
+            let opens = is_pure(definition)
                 && (!is_shared || context > 0 || !is_scalar)
                 && inside.len() < LARGEST_WINDOW;
             if (opens || matches!(definition, Definition::Constant(_))) && inside.insert(part) {
@@ -374,7 +371,7 @@ impl Window {
                 );
             }
         }
-        let mut leaves: Vec<ValueId> = Vec::new();
+        let mut leaves = Vec::new();
         let used = inside.iter().flat_map(|part| {
             value(*part)
                 .definition
@@ -408,12 +405,12 @@ impl Window {
                     attributes: Default::default(),
                 });
             }
-            let mut stack: Vec<Part> = vec![root];
+            let mut stack = vec![root];
             while let Some(part) = stack.pop() {
                 if ids.contains_key(&part) {
                     continue;
                 }
-                let mut definition: Definition = value(part).definition.clone();
+                let mut definition = value(part).definition.clone();
                 if let Some(missing) = definition
                     .operands()
                     .into_iter()
@@ -427,7 +424,7 @@ impl Window {
                     .operands_mut()
                     .into_iter()
                     .for_each(|id| *id = ids[&operand(part, *id)]);
-                let is_instruction: bool = is_pure(&definition);
+                let is_instruction = is_pure(&definition);
                 ids.insert(
                     part,
                     function.add_value(String::new(), value(part).ty.clone(), definition),

@@ -22,7 +22,7 @@ fn reason(report: &Report) -> String {
 }
 
 fn undecided(report: &Report) -> String {
-    let line: &str = match (report.verdict, report.limit) {
+    let line = match (report.verdict, report.limit) {
         (Verdict::Bounded, _) => "Bounded: this is not a proof",
         (Verdict::Missing | Verdict::Error, _) => "Signature mismatch between src and tgt",
         (Verdict::Unsupported, _) => "Unsupported construct",
@@ -47,7 +47,7 @@ impl Log {
         let Some(found) = report.counterexample.as_ref().filter(|_| !self.is_quiet) else {
             return format!("{line}\n");
         };
-        let error: &str = match found.kind {
+        let error = match found.kind {
             Kind::Value => "Value mismatch",
             Kind::Poison => "Target is more poisonous than source",
             Kind::Undef => "Target's return value is more undefined",
@@ -63,7 +63,7 @@ impl Log {
     }
 
     fn proof(&self, own: &Transformation) -> String {
-        let warning: &str = if own.source_is_always_undefined {
+        let warning = if own.source_is_always_undefined {
             "WARNING: Source function is always UB.\n\n"
         } else {
             ""
@@ -74,19 +74,19 @@ impl Log {
             .iter()
             .filter(|_| !self.is_quiet)
             .map(|own| format!("  assuming that {}\n", inert(own)));
-        let reverse: String =
-            own.reverse
-                .as_ref()
-                .map_or(String::new(), |report| match report.verdict {
-                    Verdict::Proved => "\nThese functions seem to be equivalent!\n".into(),
-                    Verdict::Refuted => {
-                        self.refutation("\nReverse transformation doesn't verify!", report)
-                    }
-                    _ => format!(
-                        "\nFailed to verify the reverse transformation\n\n{}",
-                        undecided(report)
-                    ),
-                });
+        let reverse = own
+            .reverse
+            .as_ref()
+            .map_or(String::new(), |report| match report.verdict {
+                Verdict::Proved => "\nThese functions seem to be equivalent!\n".into(),
+                Verdict::Refuted => {
+                    self.refutation("\nReverse transformation doesn't verify!", report)
+                }
+                _ => format!(
+                    "\nFailed to verify the reverse transformation\n\n{}",
+                    undecided(report)
+                ),
+            });
         format!(
             "{warning}Transformation seems to be correct!\n{}{reverse}",
             notes.collect::<String>()
@@ -95,12 +95,12 @@ impl Log {
 
     /// Counts it, and gives its lines.
     pub fn enter(&mut self, own: &Transformation) -> String {
-        let is_conflict: bool = own
+        let is_conflict = own
             .reverse
             .iter()
             .any(|own| own.verdict == Verdict::Conflict);
         self.errors += u64::from(is_conflict);
-        let (verdict, count): (String, &mut u64) = match own.report.verdict {
+        let (verdict, count) = match own.report.verdict {
             Verdict::Proved if own.source_is_always_undefined && self.fails_undefined_source => (
                 "ERROR: Source function is always UB\n".into(),
                 &mut self.unproved,

@@ -27,7 +27,7 @@ pub fn table(rows: &[Row], rungs: &[Rung]) -> String {
             .filter(|rung| row.is_caught_by(**rung))
             .map(Rung::to_string)
             .collect();
-        let caught: String = match (row.verdict, row.role) {
+        let caught = match (row.verdict, row.role) {
             (Verdict::Refuted, _) => catchers.join(", "),
             (Verdict::Proved, Role::Lesion | Role::Surrogate) => "none: proved harmless".into(),
             (verdict, _) => format!("none: {verdict}"),
@@ -36,7 +36,7 @@ pub fn table(rows: &[Row], rungs: &[Rung]) -> String {
             .iter()
             .map(|rung| row.of(*rung).map_or(String::new(), cell));
         // Rounded down, so that only a clean run reads 1.00.
-        let score: String = row.score.map_or(String::new(), |score| {
+        let score = row.score.map_or(String::new(), |score| {
             format!("{:.2}", (score * 100.0).floor() / 100.0)
         });
         [format!("{:?}", row.role).to_lowercase(), inert(&row.name)]

@@ -9,7 +9,7 @@ const GUTTER: usize = 5;
 
 /// The type of a scalar or a vector is plain from the functions.
 fn bare(value: &str) -> &str {
-    let is_vector: bool = value.starts_with('<') && !value.starts_with("<{");
+    let is_vector = value.starts_with('<') && !value.starts_with("<{");
     let split = if is_vector {
         value.split_once("> ")
     } else if value.starts_with("ptr addrspace(") {
@@ -23,7 +23,7 @@ fn bare(value: &str) -> &str {
 }
 
 pub fn sentence(found: &Counterexample) -> String {
-    let what: &str = match found.kind {
+    let what = match found.kind {
         Kind::Value => "the target returns another value than the source",
         Kind::Poison => "the target is poison where the source is not",
         Kind::Undef => "the target is less defined than the source",
@@ -38,7 +38,7 @@ pub fn sentence(found: &Counterexample) -> String {
             );
         }
     };
-    let what: String = found
+    let what = found
         .lane
         .map_or(what.into(), |lane| format!("{what}, in lane {lane}"));
     let used = found
@@ -48,13 +48,13 @@ pub fn sentence(found: &Counterexample) -> String {
         .map(|(name, value)| format!("{name} = {}", bare(value)))
         .chain(found.environment.clone())
         .collect();
-    let inputs: String = match (&used[..], &found.scene) {
+    let inputs = match (&used[..], &found.scene) {
         ([], None) => ", on every input".into(),
         // It may turn on memory, or on what a callee does.
         ([], Some(_)) => String::new(),
         (used, _) => format!(", for {}", used.join(", ")),
     };
-    let failures: String = match found
+    let failures = match found
         .scene
         .as_ref()
         .map_or(&[][..], |own| &own.failed_allocations)
@@ -82,10 +82,9 @@ fn column(title: &str, run: &[Step]) -> Vec<(String, usize)> {
             .max()
             .unwrap_or(0)
     };
-    let (instructions, values): (usize, usize) =
-        (widest(|step| &step.instruction), widest(|step| &step.value));
+    let (instructions, values) = (widest(|step| &step.instruction), widest(|step| &step.value));
     let line = |step: &Step| {
-        let plain: String = format!(
+        let plain = format!(
             "{:instructions$}    {:values$}",
             step.instruction, step.value
         );

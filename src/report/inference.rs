@@ -19,7 +19,7 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 }
 
 fn promise(own: &Change) -> String {
-    let sides: &str = if own.side == Side::Both {
+    let sides = if own.side == Side::Both {
         " (in both functions)"
     } else {
         ""
@@ -32,8 +32,8 @@ fn promise(own: &Change) -> String {
 }
 
 fn repair(own: &Change) -> String {
-    let (what, on): (&str, &str) = (own.what.as_deref().unwrap_or_default(), &own.on);
-    let side: &str = if own.side == Side::Source {
+    let (what, on) = (own.what.as_deref().unwrap_or_default(), &own.on);
+    let side = if own.side == Side::Source {
         "source"
     } else {
         "target"
@@ -49,7 +49,7 @@ fn repair(own: &Change) -> String {
 /// A line for each, or `empty` for the choice of nothing.
 fn choices(title: &str, all: &Choices, empty: &str, words: fn(&Change) -> String) -> String {
     let line = |(own, at): (&Vec<Change>, usize)| {
-        let text: String = if own.is_empty() {
+        let text = if own.is_empty() {
             empty.into()
         } else {
             own.iter().map(words).collect::<Vec<String>>().join(", ")
@@ -70,11 +70,11 @@ fn coverage(own: &Coverage) -> String {
         admitted,
         ..
     } = *own;
-    let cases: String = format!(
+    let cases = format!(
         "{valid} valid cases {} i{width}",
         if exhaustive { "at" } else { "in a sample at" }
     );
-    let aside: String = if exhaustive && vacuous > 0 {
+    let aside = if exhaustive && vacuous > 0 {
         format!("; in {vacuous} more the source is always poison or undefined")
     } else {
         String::new()
@@ -106,7 +106,7 @@ fn precondition(own: &Precondition) -> String {
         .zip(0..)
         .map(|(part, at)| if at == 0 { part } else { format!("and {part}") })
         .collect();
-    let title: &str = match own.weakest {
+    let title = match own.weakest {
         Some(true) if !own.noundef.is_empty() => {
             "proved under a precondition that is the weakest for plain values"
         }
@@ -139,7 +139,7 @@ fn precondition(own: &Precondition) -> String {
                 .into_iter()
                 .filter_map(|(verdict, words)| widths(verdict, words)),
         );
-    let heading: String = if lines.is_empty() {
+    let heading = if lines.is_empty() {
         format!("  {STRONG}it needs no precondition{STRONG:#}\n")
     } else {
         section(title, lines)
@@ -167,7 +167,7 @@ fn answer(answer: &Answer) -> String {
             needless,
             strongest,
         } => {
-            let needless: String = needless
+            let needless = needless
                 .iter()
                 .map(promise)
                 .collect::<Vec<String>>()
@@ -220,11 +220,11 @@ pub fn body(
         obstacle,
     }: &Inference,
 ) -> String {
-    let assumptions: Vec<String> = proof
+    let assumptions = proof
         .as_ref()
         .map_or(&report.assumptions, |proof| &proof.assumptions)
         .clone();
-    let parts: [String; 4] = [
+    let parts = [
         report
             .counterexample
             .iter()
@@ -251,9 +251,9 @@ pub fn body(
 /// A general pair is shown, as is one on which the rungs disagree.
 pub fn text(inference: &Inference) -> String {
     let (report, style) = (&inference.report, style(inference.report.verdict));
-    let is_shown: bool = matches!(inference.answer, Some(Answer::General { .. }))
+    let is_shown = matches!(inference.answer, Some(Answer::General { .. }))
         || report.verdict == Verdict::Conflict;
-    let pair: String = inference
+    let pair = inference
         .pair()
         .filter(|_| is_shown)
         .map_or(String::new(), |pair| format!("\n{}", inert(pair)));

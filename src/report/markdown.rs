@@ -20,8 +20,8 @@ fn plain(text: &str) -> String {
 }
 
 fn span(text: &str) -> String {
-    let text: String = plain(text).replace('\n', " ");
-    let (fence, pad): (String, &str) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
+    let text = plain(text).replace('\n', " ");
+    let (fence, pad) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
     if text.is_empty() {
         text
     } else {
@@ -30,8 +30,8 @@ fn span(text: &str) -> String {
 }
 
 fn block(language: &str, text: &str) -> String {
-    let text: String = plain(text);
-    let fence: String = fence(&text, 3);
+    let text = plain(text);
+    let fence = fence(&text, 3);
     if text.is_empty() {
         text
     } else {
@@ -51,7 +51,7 @@ fn body(text: &str) -> String {
 }
 
 fn heading(report: &Report) -> String {
-    let vacuous: &str = if report.vacuous { ", vacuously" } else { "" };
+    let vacuous = if report.vacuous { ", vacuously" } else { "" };
     format!("**{}{vacuous}** {}\n", report.verdict, span(&title(report)))
 }
 
@@ -62,12 +62,12 @@ pub fn report(own: &Report, listing: Option<&str>) -> String {
 }
 
 pub fn inference(found: &Inference) -> String {
-    let caption: &str = if found.answer.is_some() {
+    let caption = if found.answer.is_some() {
         "With the answer put into it, this is proved:"
     } else {
         "The rungs disagree on this:"
     };
-    let pair: String = found.pair().map_or(String::new(), |pair| {
+    let pair = found.pair().map_or(String::new(), |pair| {
         format!("\n{caption}\n{}", block("llvm", pair))
     });
     format!(

@@ -42,7 +42,7 @@ pub fn inert(text: &str) -> String {
 /// The message for a report whose verdict is `error`.
 pub fn error(message: &str) -> String {
     // LLVM's diagnostics say `error` themselves, after the place.
-    let has_label: bool = message
+    let has_label = message
         .lines()
         .next()
         .is_some_and(|line| line.contains(": error: "));
@@ -55,7 +55,7 @@ pub fn error(message: &str) -> String {
 
 pub fn headline(report: &Report) -> String {
     let (source, target) = (quoted(&report.name), quoted(&report.target_name));
-    let arrow: &str = if report.directions.is_some() {
+    let arrow = if report.directions.is_some() {
         "<->"
     } else {
         "->"
@@ -83,17 +83,17 @@ fn invariant(own: &Invariant) -> String {
         iterations_per_step: stride,
         relations,
     } = own;
-    let place: String = target
+    let place = target
         .as_ref()
         .map_or(format!("{source}, in the source alone"), |own| {
             format!("{source} and {own}'")
         });
-    let steps: String = if *stride > 1 {
+    let steps = if *stride > 1 {
         format!("n steps of {stride} iterations")
     } else {
         "n iterations".into()
     };
-    let first: String = if *peeled > 0 {
+    let first = if *peeled > 0 {
         format!("{peeled} peeled and ")
     } else {
         String::new()
@@ -109,7 +109,7 @@ fn invariant(own: &Invariant) -> String {
 }
 
 fn first_line(report: &Report) -> String {
-    let style: Style = style(report.verdict);
+    let style = style(report.verdict);
     format!("{style}{}{style:#}  {}\n", report.verdict, title(report))
 }
 
@@ -135,9 +135,9 @@ pub fn rests_on(report: &Report) -> Option<String> {
 
 /// What qualifies the verdict.
 fn notes(report: &Report) -> String {
-    let mut text: String = String::new();
+    let mut text = String::new();
     if let Some(both) = report.directions {
-        let swapped: &str = if both.shown == Direction::Backward {
+        let swapped = if both.shown == Direction::Backward {
             "; below, source and target have changed places"
         } else {
             ""

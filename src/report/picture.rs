@@ -9,7 +9,7 @@ const MOST_LINES: usize = 24;
 
 fn limited(mut lines: Vec<String>) -> Vec<String> {
     if lines.len() > MOST_LINES + 1 {
-        let more: usize = lines.len() - MOST_LINES;
+        let more = lines.len() - MOST_LINES;
         lines.splice(MOST_LINES.., [format!("... {more} more")]);
     }
     lines
@@ -25,7 +25,7 @@ fn place(block: &str, offset: i64) -> String {
 }
 
 fn invocation(own: &Invocation) -> String {
-    let (callee, arguments): (&str, String) = (&own.callee, own.arguments.join(", "));
+    let (callee, arguments) = (&own.callee, own.arguments.join(", "));
     match own.kind {
         CallKind::Function | CallKind::Assembly => format!("{callee}({arguments})"),
         CallKind::Indirect => format!("({callee})({arguments})"),
@@ -66,8 +66,7 @@ pub fn parting(scene: &Scene) -> Option<String> {
             source,
             target,
         } => {
-            let [source, target]: [String; 2] =
-                [source, target].map(|own| deed(own.as_ref(), *call == 0));
+            let [source, target] = [source, target].map(|own| deed(own.as_ref(), *call == 0));
             format!(
                 "at call {}, the source {source} and the target {target}",
                 call + 1
@@ -133,14 +132,14 @@ pub fn parting(scene: &Scene) -> Option<String> {
 }
 
 fn description(block: &Block) -> String {
-    let size: Option<String> = block
+    let size = block
         .size
         .map(|own| format!("{own} byte{}", if own == 1 { "" } else { "s" }));
     let extent: Vec<String> = size
         .into_iter()
         .chain(block.address.iter().map(|own| format!("at {own}")))
         .collect();
-    let notes: [Option<String>; 3] = [
+    let notes = [
         (!extent.is_empty()).then(|| extent.join(" ")),
         (!block.alive).then(|| "dead".into()),
         block.read_only.then(|| "read-only".into()),
@@ -157,7 +156,7 @@ fn memory(blocks: &[Block]) -> Vec<String> {
         .iter()
         .filter(|own| !description(own).is_empty() || !own.contents.is_empty())
         .collect();
-    let widest: usize = blocks.iter().map(|own| own.name.len()).max().unwrap_or(0);
+    let widest = blocks.iter().map(|own| own.name.len()).max().unwrap_or(0);
     let drawn = |block: &&Block| {
         let contents: Vec<String> = block
             .contents
@@ -174,7 +173,7 @@ fn memory(blocks: &[Block]) -> Vec<String> {
 }
 
 fn call(own: &Call) -> String {
-    let ending: Option<String> = match (own.ending, &own.result) {
+    let ending = match (own.ending, &own.result) {
         (CallEnding::Returns, Some(result)) => Some(format!("returns {result}")),
         (CallEnding::Returns, None)
             if matches!(own.invocation.kind, CallKind::Access | CallKind::Output) =>
@@ -203,7 +202,7 @@ fn call(own: &Call) -> String {
     .into_iter()
     .flatten()
     .collect();
-    let only: &str = match own.made_by {
+    let only = match own.made_by {
         MadeBy::Both => "",
         MadeBy::Source => " (source only)",
         MadeBy::Target => " (target only)",
@@ -216,7 +215,7 @@ fn call(own: &Call) -> String {
 
 /// The blocks and the calls, each under a title if there are any.
 pub fn sections(scene: &Scene) -> String {
-    let sections: [(&str, Vec<String>); 2] = [
+    let sections = [
         ("memory on entry", memory(&scene.memory)),
         ("calls", scene.calls.iter().map(call).collect()),
     ];

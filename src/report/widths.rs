@@ -21,18 +21,18 @@ pub fn rows(all: &[Report]) -> Vec<Row> {
             && (own.verdict, own.vacuous, &own.reason) == (next.verdict, next.vacuous, &next.reason)
     };
     let row = |run: &[Report]| {
-        let (first, last): (&Report, &Report) = (&run[0], &run[run.len() - 1]);
-        let at: String = if run.len() > 1 {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let at = if run.len() > 1 {
             format!("at i{}, ", width(first))
         } else {
             String::new()
         };
-        let remark: String = match &first.counterexample {
+        let remark = match &first.counterexample {
             Some(found) => at + &counterexample::sentence(found),
             None if first.vacuous => "vacuously: the source is always undefined or poison".into(),
             None => first.reason.clone().unwrap_or_default(),
         };
-        let end: String = if run.len() > 1 {
+        let end = if run.len() > 1 {
             format!(" to i{}", width(last))
         } else {
             String::new()
@@ -77,8 +77,8 @@ pub fn footnotes(all: &[Report]) -> String {
 
 /// The first counterexample follows the table.
 pub fn text(all: &[Report]) -> String {
-    let rows: Vec<Row> = rows(all);
-    let widest: usize = rows.iter().map(|own| own.widths.len()).max().unwrap_or(0);
+    let rows = rows(all);
+    let widest = rows.iter().map(|own| own.widths.len()).max().unwrap_or(0);
     let line = |Row {
                     widths,
                     verdict,

@@ -21,11 +21,11 @@ pub fn ask(program: &Path, pair: &Pair, undef: Undef, unroll: u32, budget: &Budg
     command
         .args((undef == Undef::None).then_some("--disable-undef-input"))
         .arg("/dev/stdin");
-    let has_loop: bool = pair
+    let has_loop = pair
         .functions()
         .iter()
         .any(|function| BlockOrder::of(function).has_cycle());
-    let (outcome, detail): (Outcome, String) =
+    let (outcome, detail) =
         match process::run(&mut command, pair.listing().as_bytes(), budget.patience()) {
             Ok(output) => opinion(
                 &(String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr),

@@ -45,8 +45,7 @@ pub fn locate(
     names: &[&str],
     remedy: &'static str,
 ) -> Result<PathBuf, Absent> {
-    let wanted: Vec<&Path> =
-        setting.map_or_else(|| names.iter().map(Path::new).collect(), |path| vec![path]);
+    let wanted = setting.map_or_else(|| names.iter().map(Path::new).collect(), |path| vec![path]);
     wanted
         .iter()
         .find_map(|name| which::which(name).ok())
@@ -77,7 +76,7 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
         return Err(Trouble::Late);
     };
     let contents = |file: &mut std::fs::File| -> io::Result<Vec<u8>> {
-        let mut bytes: Vec<u8> = Vec::new();
+        let mut bytes = Vec::new();
         file.rewind()
             .and_then(|()| file.read_to_end(&mut bytes))
             .map(|_| bytes)
@@ -96,7 +95,7 @@ pub fn version(program: &Path, mark: &str) -> String {
         &[],
         Duration::from_secs(10),
     );
-    let text: String = output.map_or(String::new(), |output| {
+    let text = output.map_or(String::new(), |output| {
         String::from_utf8_lossy(&output.stdout).into_owned()
     });
     text.lines()

@@ -99,7 +99,7 @@ impl Budget {
 
     /// At most `steps` of this budget, counted even under a clock: for work whose result should not vary.
     pub fn counted(&self, steps: u64) -> Budget {
-        let counter: Counter = match &self.counter {
+        let counter = match &self.counter {
             Some(Counter { spent, end }) => Counter {
                 spent: spent.clone(),
                 end: spent.load(Relaxed).saturating_add(steps).min(*end),

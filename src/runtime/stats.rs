@@ -19,7 +19,7 @@ pub struct Timing {
 
 impl Stats {
     pub fn record(&mut self, step: &str, since: std::time::Instant) {
-        let at: usize = self
+        let at = self
             .steps
             .iter()
             .position(|timing| timing.step == step)

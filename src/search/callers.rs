@@ -15,7 +15,7 @@ fn check_with_bodies(
     options: &Options,
     budget: &Budget,
 ) -> Vec<Option<Report>> {
-    let mut reports: Vec<Option<Report>> = Vec::new();
+    let mut reports = Vec::new();
     for (at, pair) in callers.pairs.iter().enumerate() {
         let share = budget.slice(budget.left() / (callers.pairs.len() - at) as u64);
         let check = |pair| super::check_within(&Case::of_pair(pair), options, share);

@@ -116,8 +116,8 @@ impl<'p> Climb<'p> {
                 self.unless_decided(|this| this.enumerate(enumerating.min(this.budget.left() / 2)));
             }
         }
-        let length: usize = self.pair.source.instruction_count();
-        let is_deep: bool = self.model.objects.is_some() && length >= DEEP;
+        let length = self.pair.source.instruction_count();
+        let is_deep = self.model.objects.is_some() && length >= DEEP;
         if is_deep {
             self.unless_decided(|this| {
                 this.search(
@@ -149,7 +149,7 @@ impl<'p> Climb<'p> {
             self.unless_decided(|this| this.enumerate(this.budget.left() / 4 * 3));
         }
         // An induction does not tell whether the source ever gives anything.
-        let may_be_vacuous: bool = self
+        let may_be_vacuous = self
             .tally
             .as_ref()
             .is_some_and(|tally| !tally.exhaustive && !tally.demanding);
@@ -161,7 +161,7 @@ impl<'p> Climb<'p> {
     }
 
     fn as_named(&mut self) {
-        let options: &Options = self.options;
+        let options = self.options;
         if options.names(Rung::Model) {
             self.sample(QUICK_SAMPLE);
             self.enumerate(self.budget.left() / 10 * if options.rungs.len() == 1 { 9 } else { 5 });
@@ -170,7 +170,7 @@ impl<'p> Climb<'p> {
             }
         }
         if options.names(Rung::Smt) {
-            let later: u64 = [Rung::Clang, Rung::Alive2]
+            let later = [Rung::Clang, Rung::Alive2]
                 .into_iter()
                 .filter(|rung| options.names(*rung))
                 .count() as u64;
@@ -187,11 +187,11 @@ impl<'p> Climb<'p> {
     }
 
     fn unless_decided(&mut self, step: impl FnOnce(&mut Self)) {
-        let by_model: bool = self
+        let by_model = self
             .tally
             .as_ref()
             .is_some_and(|tally| tally.proves() || !tally.leads.is_empty());
-        let by_smt: bool = match &self.answer {
+        let by_smt = match &self.answer {
             Some(Answer::Refuted(Lead { hints, .. })) => hints.behaviour.is_some(),
             answer => matches!(answer, Some(Answer::Proved(_))),
         };
@@ -201,7 +201,7 @@ impl<'p> Climb<'p> {
     }
 
     fn prove(&mut self, steps: u64) {
-        let new: Answer = self
+        let new = self
             .smt
             .prove(&[], &self.budget.slice(steps), &mut self.stats);
         if !matches!(
@@ -214,16 +214,16 @@ impl<'p> Climb<'p> {
 
     fn sample(&mut self, (inputs, steps): (usize, u64)) {
         // However long the functions are, a few inputs are run.
-        let steps: u64 = steps
+        let steps = steps
             .max(self.pair.source.instruction_count() as u64 * 2)
             .min(self.budget.left() / 4);
-        let inputs: usize = if self.model.objects.is_some() {
+        let inputs = if self.model.objects.is_some() {
             inputs.min(MOST_WORLDS)
         } else {
             inputs
         };
         let start = Instant::now();
-        let tally: Tally = self.model.sample(
+        let tally = self.model.sample(
             inputs,
             self.options.counterexamples,
             &self.budget.slice(self.budget.left() / 2).counted(steps),
@@ -234,7 +234,7 @@ impl<'p> Climb<'p> {
 
     fn search(&mut self, seed: u64, steps: u64) {
         let start = Instant::now();
-        let tally: Tally = self.model.search(seed, &self.budget.slice(steps));
+        let tally = self.model.search(seed, &self.budget.slice(steps));
         self.stats.record("search", start);
         self.keep(tally);
     }
@@ -248,7 +248,7 @@ impl<'p> Climb<'p> {
                         .slice(this.budget.left() / 4)
                         .counted(LONG_SAMPLE.1),
                 );
-                let tally: Tally = this.model.sample_runs(
+                let tally = this.model.sample_runs(
                     MOST_WORLDS,
                     instructions,
                     this.options.counterexamples,
@@ -273,7 +273,7 @@ impl<'p> Climb<'p> {
 
     /// Keeps the counts of the wider look, and what either saw.
     pub fn keep(&mut self, new: Tally) {
-        let old: Tally = self.tally.take().unwrap_or_default();
+        let old = self.tally.take().unwrap_or_default();
         let (mut wider, other) = if (old.exhaustive, old.inputs) > (new.exhaustive, new.inputs) {
             (old, new)
         } else {

@@ -84,7 +84,7 @@ impl Climb<'_> {
     fn compile_and_run(&mut self, program: &Path) -> Result<Compiled, Declined> {
         let code =
             clang::Compiled::new(program, &self.options.workshop, self.original, &self.budget)?;
-        let widths: Vec<u32> = self.pair.source.input_lanes();
+        let widths = self.pair.source.input_lanes();
         let domain: Option<u64> = Some(widths.iter().sum::<u32>())
             .filter(|bits| *bits <= TABLED_BITS)
             .map(|bits| 1 << bits);
@@ -111,7 +111,7 @@ impl Climb<'_> {
                     .collect()
             }
         };
-        let rows: Vec<Row> = code.table(&inputs, &self.budget)?;
+        let rows = code.table(&inputs, &self.budget)?;
         let differing: Vec<&Input> = inputs
             .iter()
             .zip(&rows)
@@ -119,7 +119,7 @@ impl Climb<'_> {
             .map(|(input, _)| input)
             .collect();
         let budget = self.budget.slice(self.budget.left() / 4);
-        let violating: Option<&Input> = self.model.judging(&budget, |judge| {
+        let violating = self.model.judging(&budget, |judge| {
             differing
                 .iter()
                 .copied()
@@ -132,7 +132,7 @@ impl Climb<'_> {
         let findings: Vec<Finding> = (0..2)
             .filter_map(|side| self.hold_to_model(side, &inputs[..rows.len()], &rows))
             .collect();
-        let (exhaustive, run, differences): (bool, u64, u64) = match &sweep {
+        let (exhaustive, run, differences) = match &sweep {
             Some(sweep) => (true, sweep.inputs, sweep.differences),
             None => (
                 domain == Some(rows.len() as u64),
@@ -140,8 +140,8 @@ impl Climb<'_> {
                 differing.len() as u64,
             ),
         };
-        let of_run: String = RungReport::inputs_text(run, exhaustive);
-        let (outcome, detail): (Outcome, String) = match (differences, violating) {
+        let of_run = RungReport::inputs_text(run, exhaustive);
+        let (outcome, detail) = match (differences, violating) {
             (0, _) if exhaustive => (
                 Outcome::Agreed,
                 format!("no difference on {run} of {of_run} (blind to poison)"),
@@ -173,11 +173,11 @@ impl Climb<'_> {
 
     /// A departure at -O0 is a conflict. A known one, or one at -O2 alone, is LLVM's, and is returned as a finding.
     fn hold_to_model(&mut self, side: usize, inputs: &[Input], rows: &[Row]) -> Option<Finding> {
-        let function: &Function = self.pair.functions()[side];
-        let obligations: Vec<Option<Obligation>> =
+        let function = self.pair.functions()[side];
+        let obligations =
             self.model
                 .obligations(function, inputs, &self.budget.slice(self.budget.left() / 2));
-        let mut known: Option<String> = None;
+        let mut known = None;
         let [plain, optimised] = [0, 1].map(|level| {
             for (at, obligation) in obligations
                 .iter()
@@ -237,7 +237,7 @@ impl Climb<'_> {
         done: &Ending,
         obligation: &Obligation,
     ) -> String {
-        let wanted: Vec<String> = match obligation {
+        let wanted = match obligation {
             Obligation::Return(results) => results
                 .iter()
                 .map(|own| ending_text(function, &Ending::Returned(own.clone())))

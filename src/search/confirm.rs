@@ -37,12 +37,12 @@ impl Climb<'_> {
             .iter()
             .flat_map(|tally| tally.leads.clone())
             .collect();
-        let by_smt: Option<Lead> = if let Some(Answer::Refuted(lead)) = &self.answer {
+        let by_smt = if let Some(Answer::Refuted(lead)) = &self.answer {
             Some(lead.clone())
         } else {
             None
         };
-        let uses_smt: bool = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
+        let uses_smt = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
         if let Some(Lead { input, .. }) = by_model
             .first()
             .filter(|lead| uses_smt && lead.world.undef.is_none())
@@ -76,14 +76,14 @@ impl Climb<'_> {
 
     /// The model says that `input` breaks refinement.
     fn put_to_smt(&mut self, input: &[Scalar]) {
-        let own: Answer = self.smt.judge(
+        let own = self.smt.judge(
             input,
             &self
                 .budget
                 .slice(SECOND_OPINION.min(self.budget.left() / 4)),
             &mut self.stats,
         );
-        let disagrees: bool = matches!(
+        let disagrees = matches!(
             (&self.answer, &own),
             (Some(Answer::Proved(_)), _) | (_, Answer::Proved(_))
         );
@@ -105,7 +105,7 @@ impl Climb<'_> {
 
     /// Replays a lead, and keeps the counterexample if another is wanted.
     pub fn confirm(&mut self, rung: Rung, mut lead: Lead) {
-        let is_wanted: bool = self.counterexamples.len() < self.options.counterexamples.max(1);
+        let is_wanted = self.counterexamples.len() < self.options.counterexamples.max(1);
         self.pair
             .unused_lanes()
             .for_each(|lane| lead.input[lane] = 0.into());
@@ -116,7 +116,7 @@ impl Climb<'_> {
         let start = Instant::now();
         match self.model.replay(&lead, &self.budget) {
             Replay::Confirmed(found) if is_wanted && self.is_new(&lead.input) => {
-                let smallest: Counterexample = self.shrunk(lead, &found).unwrap_or(*found);
+                let smallest = self.shrunk(lead, &found).unwrap_or(*found);
                 self.counterexamples.push(smallest);
                 self.refuted_by.get_or_insert(rung);
             }
@@ -138,19 +138,18 @@ impl Climb<'_> {
     }
 
     fn shrunk(&self, lead: Lead, found: &Counterexample) -> Option<Counterexample> {
-        let budget: Budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
-        let types: Vec<&Type> = self.pair.source.input_scalars();
+        let budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
+        let types = self.pair.source.input_scalars();
         let pointers = types
             .iter()
             .enumerate()
             .filter(|(_, own)| own.space().is_some())
             .map(|(at, _)| at);
         let unused: Vec<usize> = self.pair.unused_lanes().chain(pointers).collect();
-        let smaller: Lead = self.model.judging(&budget, |judge| {
-            let world: World =
-                shrink_world(found.world.clone(), &budget.counted(SHRINKING / 2), |own| {
-                    matches!(judge(&lead.input, own), Judgement::Violated(_))
-                });
+        let smaller = self.model.judging(&budget, |judge| {
+            let world = shrink_world(found.world.clone(), &budget.counted(SHRINKING / 2), |own| {
+                matches!(judge(&lead.input, own), Judgement::Violated(_))
+            });
             shrink(
                 Lead {
                     world: world.clone(),
@@ -160,7 +159,7 @@ impl Climb<'_> {
                 &unused,
                 &budget,
                 |input| {
-                    let is_allowed: bool = self.options.poison || !input.contains(&Scalar::Poison);
+                    let is_allowed = self.options.poison || !input.contains(&Scalar::Poison);
                     match (is_allowed && self.is_new(input)).then(|| judge(input, &world))? {
                         Judgement::Violated(_) => Some(Lead {
                             world: world.clone(),

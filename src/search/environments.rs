@@ -36,11 +36,11 @@ pub struct States {
 /// `most_vscale` bounds the values that are tried, unless the source's `vscale_range` starts above it.
 pub fn of(pair: &Pair, most_vscale: u32) -> States {
     if !pair.functions().into_iter().any(Function::uses_vscale) {
-        let has_range: bool = pair
+        let has_range = pair
             .functions()
             .iter()
             .any(|own| own.environment.vscale_range.is_some());
-        let pair: Pair = if has_range {
+        let pair = if has_range {
             changed(pair, |own| own.vscale_range = None)
         } else {
             pair.clone()
@@ -53,33 +53,33 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
             gap: None,
         };
     }
-    let environment: Environment = pair.source.environment;
-    let (least, most): (u32, Option<u32>) = environment.vscale_range.unwrap_or((1, None));
+    let environment = pair.source.environment;
+    let (least, most) = environment.vscale_range.unwrap_or((1, None));
     let is_narrower = |(own_least, own_most): (u32, Option<u32>)| {
         environment.vscale_range.is_none()
             || own_least > least
             || own_most.unwrap_or(u32::MAX) < most.unwrap_or(u32::MAX)
     };
-    let one_will_do: bool = !pair
+    let one_will_do = !pair
         .target
         .environment
         .vscale_range
         .is_some_and(is_narrower)
         && lanes_are_alike(pair);
-    let last: u32 = if one_will_do {
+    let last = if one_will_do {
         least
     } else {
         most_vscale.max(least).min(most.unwrap_or(u32::MAX))
     };
-    let lanes: usize = pair
+    let lanes = pair
         .functions()
         .map(Function::scalable_lanes)
         .into_iter()
         .max()
         .unwrap_or(0)
         .max(1);
-    let fitting: u32 = last.min((MAX_LANES / lanes) as u32);
-    let gap: Option<Gap> = match most {
+    let fitting = last.min((MAX_LANES / lanes) as u32);
+    let gap = match most {
         _ if fitting < last => Some(Gap::TooManyLanes),
         _ if one_will_do || most == Some(last) => None,
         _ => Some(most.map_or(Gap::Unlimited, Gap::UpTo)),
@@ -104,7 +104,7 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
 
 fn changed(pair: &Pair, change: impl Fn(&mut Environment)) -> Pair {
     pair.changed(|function| {
-        let mut function: Function = function.clone();
+        let mut function = function.clone();
         change(&mut function.environment);
         function
     })
@@ -136,7 +136,7 @@ fn in_each_denormal_mode(state: State) -> Vec<State> {
         single_denormals,
         ..
     } = state.pair.source.environment;
-    let singles: Vec<Option<Denormals>> = single_denormals.map_or(vec![None], |own| {
+    let singles = single_denormals.map_or(vec![None], |own| {
         settled(own).into_iter().map(Some).collect()
     });
     let with_singles = |general: Denormals| singles.iter().map(move |single| (general, *single));
@@ -165,9 +165,9 @@ impl States {
     /// One report for them all, from those that `check` gives, up to the first that finds no proof. `None` if even the
     /// least `vscale` makes too many lanes.
     pub fn check_each(mut self, mut check: impl FnMut(&Pair) -> Report) -> Option<Report> {
-        let (mut passed, mut covered): (Vec<Report>, Option<u32>) = (Vec::new(), None);
+        let (mut passed, mut covered) = (Vec::new(), None);
         for (at, state) in self.each.iter().enumerate() {
-            let mut report: Report = check(&state.pair);
+            let mut report = check(&state.pair);
             let found = report
                 .counterexample
                 .iter_mut()

@@ -57,12 +57,12 @@ fn as_shown(pair: &Pair, report: &Report) -> Pair {
 
 /// The comments with which a fixture states its verdict, and the options under which that holds.
 pub fn directives(expected: &str, options: &Options) -> String {
-    let undef: &str = if options.undef == Undef::None {
+    let undef = if options.undef == Undef::None {
         "; undef: none\n"
     } else {
         ""
     };
-    let unroll: String = if options.unroll == Options::default().unroll {
+    let unroll = if options.unroll == Options::default().unroll {
         String::new()
     } else {
         format!("; unroll: {}\n", options.unroll)
@@ -72,11 +72,11 @@ pub fn directives(expected: &str, options: &Options) -> String {
 
 /// A conflict as a fixture: the pair, and what each rung said.
 pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
-    let pair: Pair = as_shown(pair, report);
+    let pair = as_shown(pair, report);
     // The user's own text is kept where it will do, since the fault may be the reader's.
-    let is_alone: bool = pair.source_module.functions.len() == 2
+    let is_alone = pair.source_module.functions.len() == 2
         && (&*pair.source.name, &*pair.target.name) == ("src", "tgt");
-    let listing: String = if is_alone {
+    let listing = if is_alone {
         pair.source_module.text.clone()
     } else {
         pair.listing()
@@ -92,7 +92,7 @@ pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
         .chain(answers)
         .map(|note| format!("; {}\n", note.replace(['\n', '\r'], " ")))
         .collect();
-    let text: String = format!("{notes}\n{}{listing}", directives("agreement", options));
+    let text = format!("{notes}\n{}{listing}", directives("agreement", options));
     File {
         name: format!(
             "conflict-{:016x}.ll",
@@ -179,12 +179,11 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
             settings,
         ) in recorded
         {
-            let status: &str =
-                satisfiable.map_or(
-                    "unknown",
-                    |satisfiable| if satisfiable { "sat" } else { "unsat" },
-                );
-            let text: String = format!(
+            let status = satisfiable.map_or(
+                "unknown",
+                |satisfiable| if satisfiable { "sat" } else { "unsat" },
+            );
+            let text = format!(
                 "{settings}(set-logic {logic})\n(set-info :status {status})\n{script}(check-sat)\n"
             );
             queries.files.push(File {

@@ -34,7 +34,7 @@ fn is_lanewise(function: &Function) -> bool {
         // A choice that is made for a scalar would have to suit all the lanes at once.
         (own, operands) if !ty(id).is_scalable() => {
             let chooses = |op: Op| op.is_float() || op.form() == crate::ir::Form::CallWithScale;
-            let is_choice: bool = matches!(own, Definition::Freeze(_))
+            let is_choice = matches!(own, Definition::Freeze(_))
                 || matches!(own, Definition::Compute(own) if chooses(own.op));
             !is_choice
                 && !own.flags().has(Flag::Nsz)

@@ -18,7 +18,7 @@ pub struct Linked {
 
 impl Linked {
     pub fn new(pair: &Pair, follow: Follow) -> Linked {
-        let (original, pair): (Pair, Pair) = (pair.clone(), link::link(pair, follow));
+        let (original, pair) = (pair.clone(), link::link(pair, follow));
         Linked {
             objects: pair.touches_world().then(|| Objects::of(&pair)),
             pair,
@@ -42,7 +42,7 @@ impl Linked {
             threads,
             ..
         } = *options;
-        let encodings: &Encodings = options
+        let encodings = options
             .planted
             .encodings
             .as_deref()

@@ -18,15 +18,15 @@ impl Smt<'_> {
         excluded: &[Input],
         budget: &Budget,
     ) -> Answer {
-        let is_short: bool = self.pair.source.instruction_count() < super::symbolic::LONG;
-        let has_memory: bool = self.objects.is_some();
+        let is_short = self.pair.source.instruction_count() < super::symbolic::LONG;
+        let has_memory = self.objects.is_some();
         // Most faults show at once. With memory, though, even one iteration costs more than an induction does.
-        let (first, most, share): (u32, u32, u64) = if has_memory {
+        let (first, most, share) = if has_memory {
             (self.unroll.min(u32::from(is_short)), self.unroll.min(2), 12)
         } else {
             (self.unroll, self.unroll, 6)
         };
-        let mut reached: Result<Answer, Failure> = Err(Failure::Exhausted);
+        let mut reached = Err(Failure::Exhausted);
         if !self.inducts_first && (is_short || !has_memory) {
             reached = self.deepen(
                 decider,
@@ -39,7 +39,7 @@ impl Smt<'_> {
         if matches!(reached, Ok(Answer::Proved(_) | Answer::Refuted(_))) {
             return reached.unwrap_or_else(Answer::Unknown);
         }
-        let setback: Setback = match self.induct(
+        let setback = match self.induct(
             decider,
             &budget.slice(budget.left() / 8 * if is_short { 6 } else { 7 }),
         ) {
@@ -52,7 +52,7 @@ impl Smt<'_> {
             _ if has_memory => 0,
             _ => 1,
         };
-        let most: u32 = if self.deepens { DEEPEST } else { self.unroll };
+        let most = if self.deepens { DEEPEST } else { self.unroll };
         match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
             Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound {
                 setback: Some(setback),
@@ -73,7 +73,7 @@ impl Smt<'_> {
         budget: &Budget,
     ) -> Result<Answer, Failure> {
         loop {
-            let before: u64 = budget.left();
+            let before = budget.left();
             match (Smt { unroll, ..*self }).prove_whole(decider, excluded, budget) {
                 Ok(Answer::Bounded(bound)) => {
                     let growth: u64 = match (bound.is_certain, unroll < self.unroll) {
@@ -83,7 +83,7 @@ impl Smt<'_> {
                     };
                     reached = Ok(Answer::Bounded(bound));
                     // The first iteration, which shows a fault in a loop's body, is worth whatever time is left.
-                    let is_too_costly: bool =
+                    let is_too_costly =
                         unroll > 0 && budget.left() < growth * (before - budget.left());
                     if unroll >= most || is_too_costly {
                         return reached;

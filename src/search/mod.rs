@@ -49,7 +49,7 @@ pub fn check(case: &Case, options: &Options) -> Report {
 /// The same, on a part of some larger budget.
 pub fn check_within(case: &Case, options: &Options, budget: Budget) -> Report {
     let start = Instant::now();
-    let report: Report = match (&case.subject, options.programs()) {
+    let report = match (&case.subject, options.programs()) {
         (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs, budget),
         (Subject::Pair(_), Err(absent)) => unchecked(case, Verdict::Error, absent.to_string()),
         (Subject::Invalid(error), _) => unchecked(case, Verdict::Error, error.to_string()),
@@ -130,7 +130,7 @@ pub fn tabulate(
     budget: &Budget,
 ) -> Option<Vec<Standing>> {
     let linked = Linked::of(pair);
-    let is_plain: bool = proof::against_refutation(&linked.pair).is_none()
+    let is_plain = proof::against_refutation(&linked.pair).is_none()
         && environments::of(pair, 2).each.len() == 1;
     let lanes: Vec<usize> = pair
         .source
@@ -218,7 +218,7 @@ fn check_one_way(
             ..blank
         };
     }
-    let mut states: environments::States = environments::of(pair, options.vscale);
+    let mut states = environments::of(pair, options.vscale);
     if options.trust_identity && pair.source.is_identical_to(&pair.target) {
         states.each.truncate(1);
         states.gap = None;
@@ -229,17 +229,16 @@ fn check_one_way(
             .reconcile(unchecked(case, Verdict::Unknown, String::new()))
     };
     let Some(report) = states.check_each(|pair| callees::check(pair, budget, climb)) else {
-        let reason: String =
-            format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
+        let reason = format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
         return unchecked(case, Verdict::Unsupported, reason);
     };
-    let is_accepted: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
+    let is_accepted = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
     if !is_accepted || pair.source.callees_have_results || !link::has_changed_callee(pair) {
         return report;
     }
     // That rests on the result for a changed callee, which whoever asked for this one pair may not look at. One callee
     // may have many callers, so each looks only briefly for a difference that comes from it.
-    let brief: Budget = budget.slice(budget.left() / 4);
+    let brief = budget.slice(budget.left() / 4);
     environments::of(pair, options.vscale)
         .check_each(|pair| climb(&Linked::new(pair, Follow::Binding), brief.clone()))
         .filter(|followed| matches!(followed.verdict, Verdict::Refuted | Verdict::Conflict))
@@ -264,8 +263,8 @@ fn check_pair(
             _ => report,
         };
     }
-    let forward: Report = one_way(pair, budget.slice(budget.left() / 2));
-    let backward: Report = one_way(&pair.reversed(), budget);
+    let forward = one_way(pair, budget.slice(budget.left() / 2));
+    let backward = one_way(&pair.reversed(), budget);
     let weight = |report: &Report| {
         (
             verdict::precedence(report.verdict.exit_status()),
@@ -273,7 +272,7 @@ fn check_pair(
             report.vacuous,
         )
     };
-    let shown: Direction = if weight(&backward) > weight(&forward) {
+    let shown = if weight(&backward) > weight(&forward) {
         Direction::Backward
     } else {
         Direction::Forward
@@ -295,8 +294,8 @@ fn check_pair(
             ..proof::conclude(both, report, None)
         };
     }
-    let has_assumptions: bool = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
-    let assumptions: Vec<String> = if has_assumptions {
+    let has_assumptions = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
+    let assumptions = if has_assumptions {
         other.assumptions
     } else {
         Vec::new()

@@ -25,7 +25,7 @@ fn bound_text(
         ..
     }: &Bound,
 ) -> String {
-    let mut text: String = format!(
+    let mut text = format!(
         "no counterexample {}, and longer runs exist",
         within(*iterations)
     );
@@ -131,7 +131,7 @@ impl Climb<'_> {
             .iter()
             .find(|found| found.world.undef.is_none());
         if let (Some(proof), Some(found), []) = (&proof, contradiction, &self.conflicts[..]) {
-            let prover: Rung = if proof.rule() == Rule::Enumeration {
+            let prover = if proof.rule() == Rule::Enumeration {
                 Rung::Model
             } else {
                 Rung::Smt
@@ -248,7 +248,7 @@ impl Climb<'_> {
     }
 
     fn model_report(&self) -> Option<RungReport> {
-        let own: Option<RungReport> = self.tally.as_ref().map(Tally::report);
+        let own = self.tally.as_ref().map(Tally::report);
         match (own, self.counterexamples.first()) {
             (Some(own), _) if own.outcome == Outcome::Refuted || own.exhaustive => Some(own),
             (_, Some(found)) if found.source_enumerated => Some(RungReport::new(
@@ -271,7 +271,7 @@ impl Climb<'_> {
     }
 
     fn smt_report(&self, answer: &Answer) -> RungReport {
-        let (outcome, detail): (Outcome, String) = match (answer, self.counterexamples.first()) {
+        let (outcome, detail) = match (answer, self.counterexamples.first()) {
             (Answer::Proved(Proof { method, .. }), _) if !self.conflicts.is_empty() => (
                 Outcome::Proved,
                 format!("finds no violation (by {})", method.name()),
@@ -327,7 +327,7 @@ impl Climb<'_> {
     }
 
     fn dissent(&self, verdict: Verdict) -> Option<String> {
-        let opinion: &RungReport = self.opinion.as_ref()?;
+        let opinion = self.opinion.as_ref()?;
         matches!(
             (verdict, opinion.outcome),
             (Verdict::Proved | Verdict::Bounded, Outcome::Refuted)

@@ -57,8 +57,8 @@ impl Climb<'_> {
             world: own.world.clone(),
             ..own.input.clone().into()
         });
-        let tables: [usize; 2] = self.original.functions().map(|own| own.globals.len());
-        let rehearsals: Vec<Rehearsal> = self.model.rehearsals(
+        let tables = self.original.functions().map(|own| own.globals.len());
+        let rehearsals = self.model.rehearsals(
             known.collect(),
             SAMPLED_WORLDS,
             tables,
@@ -72,10 +72,10 @@ impl Climb<'_> {
             .iter()
             .map(|(_, side, script)| (*side, *script))
             .collect();
-        let mut findings: Vec<Finding> = Vec::new();
-        let mut kept: Vec<bool> = vec![true; own.len()];
+        let mut findings = Vec::new();
+        let mut kept = vec![true; own.len()];
         for level in LEVELS {
-            let departures: Vec<Option<Departure>> = code.play(level, &scripts, &self.budget)?;
+            let departures = code.play(level, &scripts, &self.budget)?;
             kept.iter_mut()
                 .zip(&departures)
                 .for_each(|(kept, own)| *kept &= own.is_none());
@@ -90,7 +90,7 @@ impl Climb<'_> {
                     quoted(&self.pair.functions()[*side].name),
                     self.describe(&rehearsal.lead.input),
                 );
-                let text: String = format!("@{name} compiled at -{level} {departure}, for {input}");
+                let text = format!("@{name} compiled at -{level} {departure}, for {input}");
                 match level == LEVELS[0] {
                     true => self.conflicts.push(text),
                     false => findings.push(Finding {
@@ -113,11 +113,11 @@ impl Climb<'_> {
             RungReport::inputs_text(both.len() as u64, false),
             differing.len() as u64,
         );
-        let violation: Option<Lead> = differing
+        let violation = differing
             .iter()
             .find(|own| own.is_violation)
             .map(|own| own.lead.clone());
-        let (outcome, detail): (Outcome, String) = match (differences, &violation) {
+        let (outcome, detail) = match (differences, &violation) {
             _ if both.is_empty() => (
                 Outcome::Declined,
                 "declined: no run was found that compiled code can repeat for both".into(),
@@ -137,7 +137,7 @@ impl Climb<'_> {
                 ),
             ),
         };
-        let report: RungReport = RungReport::new(Rung::Clang, outcome, detail).counting(
+        let report = RungReport::new(Rung::Clang, outcome, detail).counting(
             false,
             both.len() as u64,
             differences,

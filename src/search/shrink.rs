@@ -21,7 +21,7 @@ fn complexity(width: u32, scalar: &Scalar) -> (u8, UBig, bool) {
 }
 
 fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
-    let modulus: UBig = UBig::ONE << width as usize;
+    let modulus = UBig::ONE << width as usize;
     let (_, size, _) = complexity(width, current);
     let mut magnitudes: Vec<UBig> = (0..=sizes).map(UBig::from).collect();
     if sizes == SMALL {
@@ -51,7 +51,7 @@ fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
 /// The whole numbers up to seven, infinity and the plain NaN, each with either sign; then the same float with its
 /// exponent at zero, and with fewer digits.
 fn simpler_floats(format: Format, current: &Scalar) -> Vec<Scalar> {
-    let (unit, sign): (u128, u128) = (format.unit(), format.sign());
+    let (unit, sign) = (format.unit(), format.sign());
     let (infinity, one): (u128, u128) = (format.infinity(), format.one());
     let plain = [0, one, one + unit, one + unit + unit / 2]
         .into_iter()
@@ -87,7 +87,7 @@ pub fn shrink(
 ) -> Lead {
     // The simplest values go first for every lane, in case the budget ends.
     for sizes in [1, SMALL] {
-        let mut changed: bool = true;
+        let mut changed = true;
         while std::mem::take(&mut changed) {
             for lane in (0..types.len())
                 .rev()
@@ -96,7 +96,7 @@ pub fn shrink(
                 if budget.spend(1).is_err() {
                     return lead;
                 }
-                let mut input: Vec<Scalar> = lead.input.clone();
+                let mut input = lead.input.clone();
                 let affordable = types[lane]
                     .format()
                     .map_or_else(
@@ -151,7 +151,7 @@ pub fn shrink_world(
         {
             continue;
         }
-        let mut plainer: World = world.clone();
+        let mut plainer = world.clone();
         plainer.answers.extend(
             group
                 .iter()

@@ -26,7 +26,7 @@ impl Climb<'_> {
             counterexamples: 1,
             ..self.options.clone()
         };
-        let (start, budget): (Instant, Budget) = (Instant::now(), self.budget.slice(steps));
+        let (start, budget) = (Instant::now(), self.budget.slice(steps));
         let (steps_for_one, conflicts) = (budget.left() / SHARE_OF_ONE, &mut self.conflicts);
         let mut prover = |pair: Pair| {
             budget.spend(1).ok()?;

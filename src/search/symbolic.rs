@@ -111,12 +111,12 @@ impl Smt<'_> {
         }
         let by_windows = |decider: &mut Decider<'_>| {
             let start = Instant::now();
-            let proved: bool =
+            let proved =
                 self.simplify && self.proves_by_windows(decider, &budget.slice(budget.left() / 2));
             decider.stats.record(Method::Windows.name(), start);
             proved
         };
-        let is_long: bool = self.pair.source.instruction_count() >= self.windows_from;
+        let is_long = self.pair.source.instruction_count() >= self.windows_from;
         if is_long && by_windows(&mut decider) {
             return Answer::by(Method::Windows);
         }
@@ -147,9 +147,9 @@ impl Smt<'_> {
         excluded: &[Input],
         budget: &Budget,
     ) -> Result<Answer, Failure> {
-        let functions: [&Function; 2] = self.pair.functions();
-        let whole: Inputs = self.inputs(decider);
-        let reads_undef: bool =
+        let functions = self.pair.functions();
+        let whole = self.inputs(decider);
+        let reads_undef =
             self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
         decider.usual.extend(
             whole
@@ -172,11 +172,10 @@ impl Smt<'_> {
             .into_iter()
             .chain(reads_undef.then_some(second))
             .collect();
-        let mut comparisons: Vec<(Comparison<'_>, Term)> = Vec::new();
+        let mut comparisons = Vec::new();
         for inputs in &stages {
             let comparison = Comparison::new(decider, self.setting(inputs, budget), functions)?;
-            let assumed: Term =
-                refinement::other_than(&mut decider.terms, inputs, self.pair, excluded);
+            let assumed = refinement::other_than(&mut decider.terms, inputs, self.pair, excluded);
             if let Some(lead) = self.refute(decider, &comparison, assumed, budget)? {
                 return Ok(Answer::Refuted(lead));
             }
@@ -187,7 +186,7 @@ impl Smt<'_> {
             .filter(|(comparison, _)| comparison.may_be_cut())
         {
             // With memory, to be sure that a longer run exists is not worth the time.
-            let slice: Budget = budget.slice(if self.objects.is_some() {
+            let slice = budget.slice(if self.objects.is_some() {
                 budget.left() / 8
             } else {
                 u64::MAX
@@ -208,10 +207,9 @@ impl Smt<'_> {
         assumed: Term,
         budget: &Budget,
     ) -> Result<Option<Lead>, Failure> {
-        let mut answer: Result<Option<Lead>, Failure> =
-            comparison.refute(decider, assumed, Cut::Excused, budget);
+        let mut answer = comparison.refute(decider, assumed, Cut::Excused, budget);
         let in_grain = |grain: Grain, aim: Aim| {
-            let setting: Setting<'_> = self.setting(comparison.inputs, budget);
+            let setting = self.setting(comparison.inputs, budget);
             Setting {
                 aim,
                 scope: setting.scope.map(|own| Scope { grain, ..own }),
@@ -252,7 +250,7 @@ impl Smt<'_> {
         {
             return answer;
         }
-        let generous: Comparison<'_> = Comparison::new(
+        let generous = Comparison::new(
             decider,
             in_grain(Grain::Tidy, Aim::Counterexample),
             self.pair.functions(),
@@ -272,7 +270,7 @@ impl Smt<'_> {
     /// Decides refinement on one input.
     pub fn judge(&self, input: &[Scalar], budget: &Budget, stats: &mut Stats) -> Answer {
         let mut decider = Decider::new(self.simplify, 1, stats);
-        let inputs: Inputs = Inputs::given(&mut decider.terms, &self.pair.source, input);
+        let inputs = Inputs::given(&mut decider.terms, &self.pair.source, input);
         let mut judge = || -> Result<Answer, Failure> {
             let comparison = Comparison::new(
                 &mut decider,
@@ -295,8 +293,7 @@ impl Smt<'_> {
     /// `None` if the budget ends, or if the answer lies past the loop bound.
     pub fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Option<bool> {
         let mut decider = Decider::new(self.simplify, 1, stats);
-        let inputs: Inputs =
-            Inputs::symbolic(&mut decider.terms, &self.pair.source).without_undef();
+        let inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source).without_undef();
         let mut ask = |cut: Cut| {
             refinement::is_vacuous(
                 &mut decider,
@@ -317,7 +314,7 @@ impl Smt<'_> {
     pub fn term_count(&self, budget: &Budget) -> Result<usize, Failure> {
         let mut stats = Stats::default();
         let mut decider = Decider::new(self.simplify, 1, &mut stats);
-        let inputs: Inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
+        let inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
         Comparison::new(
             &mut decider,
             self.setting(&inputs, budget),
@@ -332,13 +329,13 @@ impl Smt<'_> {
         let mut stats = Stats::default();
         let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
         (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
-        let first: Budget = budget.slice(budget.left() / if self.pair.has_cycle() { 3 } else { 1 });
-        let mut proved: bool = matches!(
+        let first = budget.slice(budget.left() / if self.pair.has_cycle() { 3 } else { 1 });
+        let mut proved = matches!(
             self.prove_whole(&mut decider, &[], &first),
             Ok(Answer::Proved(_))
         );
         if self.pair.has_cycle() && !proved {
-            let unrolled: Option<Vec<Recorded>> = decider.recorded.replace(Vec::new());
+            let unrolled = decider.recorded.replace(Vec::new());
             proved = self.induct(&mut decider, budget).is_ok();
             decider.recorded = decider.recorded.filter(|_| proved).or(unrolled);
         }

@@ -105,7 +105,7 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
         } else {
             number
         };
-        let mut inputs: Vec<Lane> = Vec::new();
+        let mut inputs = Vec::new();
         for (width, operand) in widths.iter().zip(&operands) {
             let digit = rest % ((1 << width) + 1);
             rest /= (1 << width) + 1;

@@ -53,13 +53,13 @@ impl Run {
     /// Also says whether they are the pairs of one file.
     fn cases(&self) -> Result<(Vec<Case>, bool), InputError> {
         let (file, content) = &self.files[0];
-        let old: Module = Module::parse(file, content)?;
+        let old = Module::parse(file, content)?;
         // `alive-tv` passes over these in silence, which hides a name that is misspelt.
-        let mut warnings: Vec<String> = Vec::new();
-        let (mut cases, are_pairs): (Vec<Case>, bool) = match &self.files[1..] {
+        let mut warnings = Vec::new();
+        let (mut cases, are_pairs) = match &self.files[1..] {
             [(file, content), ..] => (self.by_name(&old, &Module::parse(file, content)?), false),
             [] => {
-                let mut pairs: Vec<Case> = old.cases_named(&self.stems[0], &self.stems[1]);
+                let mut pairs = old.cases_named(&self.stems[0], &self.stems[1]);
                 pairs.retain(|case| match &case.subject {
                     Subject::Invalid(half @ InputError::NoPartner { .. }) => {
                         (warnings.push(half.to_string()), false).1
@@ -91,7 +91,7 @@ impl Run {
     }
 
     fn pipeline(&self) -> String {
-        let is_level: bool = ["O0", "O1", "O2", "O3", "Os", "Oz"].contains(&&*self.passes);
+        let is_level = ["O0", "O1", "O2", "O3", "Os", "Oz"].contains(&&*self.passes);
         if is_level {
             format!("default<{}>", self.passes)
         } else {
@@ -101,7 +101,7 @@ impl Run {
 
     /// None at all is no error to `alive-tv`.
     fn by_name(&self, old: &Module, new: &Module) -> Vec<Case> {
-        let mut cases: Vec<Case> = input::match_by_name(old, new).unwrap_or_default();
+        let mut cases = input::match_by_name(old, new).unwrap_or_default();
         let is_named = |case: &Case| {
             self.functions.is_empty() || self.functions.iter().any(|name| case.is_named(name))
         };
@@ -147,7 +147,7 @@ impl Work for Run {
         let (cases, are_pairs) = self
             .cases()
             .unwrap_or_else(|error| (vec![Case::invalid(&self.files[0].0, error)], true));
-        let is_alone: bool = are_pairs && cases.len() == 1;
+        let is_alone = are_pairs && cases.len() == 1;
         let headings: Vec<Self::Heading> = cases
             .iter()
             .map(|own| {
@@ -161,14 +161,14 @@ impl Work for Run {
     }
 
     fn run(&self, (cases, is_alone): &Self::Opened, job: usize, threads: usize) -> Transformation {
-        let (case, options): (&Case, Options) = (
+        let (case, options) = (
             &cases[job],
             Options {
                 threads,
                 ..self.options.clone()
             },
         );
-        let report: Report = search::check(case, &options);
+        let report = search::check(case, &options);
         let reversed = case
             .pair()
             .filter(|_| self.is_bidirectional && report.verdict == Verdict::Proved);

@@ -66,7 +66,7 @@ pub struct Files {
 
 impl Source {
     fn at(path: &Path) -> Source {
-        let name: String = if path == "-" {
+        let name = if path == "-" {
             "<stdin>".into()
         } else {
             path.display().to_string()
@@ -112,7 +112,7 @@ impl Source {
 impl Files {
     /// `-` is standard input, and a folder stands for the IR under it.
     pub fn new(paths: &[PathBuf], functions: &[String], options: Options) -> Files {
-        let units: Vec<Vec<Source>> = match paths {
+        let units = match paths {
             [old, new] if !old.is_dir() && !new.is_dir() => {
                 vec![vec![Source::at(old), Source::at(new)]]
             }
@@ -162,7 +162,7 @@ impl Files {
                         file,
                         ..
                     } = search::check(case, &self.options);
-                    let place: String = if verdict == Verdict::Error {
+                    let place = if verdict == Verdict::Error {
                         String::new()
                     } else {
                         format!("{file}: {verdict}: ")
@@ -182,13 +182,13 @@ impl Files {
     }
 
     fn cases(&self, unit: usize) -> Vec<Case> {
-        let sources: &[Source] = &self.units[unit];
+        let sources = &self.units[unit];
         let modules: Vec<Result<Module, InputError>> = sources.iter().map(Source::read).collect();
         let or_invalid = |source: &Source, cases: Result<Vec<Case>, InputError>| {
             cases.unwrap_or_else(|error| vec![Case::invalid(&source.name, error)])
         };
-        let by_name: bool = modules.len() == 2 && !modules.iter().flatten().any(Module::has_pair);
-        let mut cases: Vec<Case> = match &modules[..] {
+        let by_name = modules.len() == 2 && !modules.iter().flatten().any(Module::has_pair);
+        let mut cases = match &modules[..] {
             [Ok(old), Ok(new)] if by_name => {
                 or_invalid(&sources[0], input::match_by_name(old, new))
             }
@@ -239,7 +239,7 @@ impl From<Report> for Checked {
 
 /// The report on a pair whose worker is gone. `heading` comes from [`search::unchecked`].
 pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
-    let (limit, reason): (Limit, String) = match loss {
+    let (limit, reason) = match loss {
         Loss::Time => (Limit::Time, Limit::Time.to_string()),
         Loss::Memory => (Limit::Memory, Limit::Memory.to_string()),
         Loss::Crash(cause) => (Limit::Crash, format!("{}: {cause}", Limit::Crash)),
@@ -276,7 +276,7 @@ impl Work for Files {
     }
 
     fn open(&self, unit: usize) -> (Vec<Case>, Vec<Report>) {
-        let cases: Vec<Case> = self.cases(unit);
+        let cases = self.cases(unit);
         let headings: Vec<Report> = cases
             .iter()
             .map(|case| search::unchecked(case, Verdict::Unknown, String::new()))
@@ -289,7 +289,7 @@ impl Work for Files {
             threads,
             ..self.options.clone()
         };
-        let report: Report = search::check(&cases[job], &options);
+        let report = search::check(&cases[job], &options);
         let Some(pair) = cases[job].pair() else {
             return report.into();
         };

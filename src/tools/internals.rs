@@ -69,7 +69,7 @@ pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
 
 /// Runs the code compiled at -O2 on every input, and returns their number.
 pub fn sweep_optimised(case: &Case, options: &Options) -> Option<u64> {
-    let (program, budget): (_, Budget) = (
+    let (program, budget) = (
         clang::locate(options.clang.as_deref()).ok()?,
         options.new_budget(),
     );

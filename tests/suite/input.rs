@@ -13,7 +13,7 @@ fn a_file_whose_meaning_is_plain_gets_the_verdict_of_the_clean_one() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let forms: [Vec<u8>; 7] = [
+    let forms = [
         text.replace('\n', "\r\n").into(),
         format!("\u{feff}{text}").into(),
         text.replace("  ", "\u{a0}\u{a0}").into(),

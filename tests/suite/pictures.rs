@@ -8,18 +8,18 @@ fn refuted(declarations: &str, signature: &str, [source, target]: [&str; 2]) -> 
     let define = |name: &str, body: &str| {
         format!("define {} {{\n{body}\n}}\n", signature.replace('@', name))
     };
-    let pair: String = format!(
+    let pair = format!(
         "{declarations}\n{}{}",
         define("@src", source),
         define("@tgt", target)
     );
-    let desk: Desk = Desk::new().with("pair.ll", pair);
+    let desk = Desk::new().with("pair.ll", pair);
     let check = |format: &str| {
         desk.run(&format!(
             "rungs check --rungs model,smt --timeout 60 {format} pair.ll"
         ))
     };
-    let (report, text): (Value, String) = (check("--format json").json(), check("").out);
+    let (report, text) = (check("--format json").json(), check("").out);
     assert_eq!(report["verdict"], "refuted", "{text}");
     (report["counterexample"].clone(), text)
 }
@@ -41,10 +41,10 @@ fn assert_says(text: &str, line: &str) {
 
 #[test]
 fn a_lost_store_is_shown_in_its_type_and_in_a_block_that_just_holds_it() {
-    let source: &str = "%f = getelementptr i32, ptr %p, i64 1\nstore i32 1000, ptr %f\nret void";
+    let source = "%f = getelementptr i32, ptr %p, i64 1\nstore i32 1000, ptr %f\nret void";
     let (found, text) = refuted("", "void @(ptr %p)", [source, "ret void"]);
     assert_eq!(found["inputs"], json!({"%p": "ptr &A"}));
-    let contents: Value = json!([{"offset": 4, "value": "i32 0"}]);
+    let contents = json!([{"offset": 4, "value": "i32 0"}]);
     assert_eq!(
         found["memory"],
         json!([{"name": "A", "size": 8, "address": null, "alive": true, "read_only": false, "contents": contents}])
@@ -65,7 +65,7 @@ fn a_lost_store_is_shown_in_its_type_and_in_a_block_that_just_holds_it() {
 
 #[test]
 fn a_stored_value_is_read_back_in_the_byte_order_of_the_layout() {
-    let bodies: [&str; 2] = [
+    let bodies = [
         "store i16 258, ptr %p\nret void",
         "store i16 259, ptr %p\nret void",
     ];
@@ -87,25 +87,24 @@ fn a_copy_shows_the_bytes_that_it_read() {
     let copy = |length: u8| {
         format!("call void @llvm.memcpy(ptr @to, ptr @from, i64 {length}, i1 false)\nret void")
     };
-    let globals: &str =
-        "@to = global [4 x i8] zeroinitializer\n@from = global [4 x i8] zeroinitializer";
+    let globals = "@to = global [4 x i8] zeroinitializer\n@from = global [4 x i8] zeroinitializer";
     let (found, _) = refuted(globals, "void @()", [&copy(4), &copy(3)]);
     assert_eq!(
         (&found["parting"]["block"], &found["parting"]["offset"]),
         (&json!("@to"), &json!(3))
     );
-    let last: &str = found["parting"]["source"]
+    let last = found["parting"]["source"]
         .as_str()
         .unwrap()
         .strip_prefix("i8 ")
         .unwrap();
-    let from: &Value = found["memory"]
+    let from = found["memory"]
         .as_array()
         .unwrap()
         .iter()
         .find(|own| own["name"] == "@from")
         .unwrap();
-    let copied: &str = from["contents"][0]["value"].as_str().unwrap();
+    let copied = from["contents"][0]["value"].as_str().unwrap();
     assert!(
         copied.starts_with("<4 x i8> ") && copied.ends_with(&format!("{last}>")),
         "{found}"
@@ -114,8 +113,7 @@ fn a_copy_shows_the_bytes_that_it_read() {
 
 #[test]
 fn an_aggregate_is_shown_once_and_a_long_copy_shows_its_far_end() {
-    let source: &str =
-        "%v = load { i8, i32 }, ptr %p\n%r = extractvalue { i8, i32 } %v, 1\nret i32 %r";
+    let source = "%v = load { i8, i32 }, ptr %p\n%r = extractvalue { i8, i32 } %v, 1\nret i32 %r";
     let (found, _) = refuted("", "i32 @(ptr %p)", [source, "ret i32 1"]);
     assert_eq!(
         found["memory"][0]["contents"].as_array().unwrap().len(),
@@ -137,7 +135,7 @@ fn an_aggregate_is_shown_once_and_a_long_copy_shows_its_far_end() {
             .unwrap()
             .contains(&json!({"offset": 99, "value": value}))
     };
-    let value: &Value = &found["parting"]["source"];
+    let value = &found["parting"]["source"];
     assert!(
         value == "i8 0" || shows(&found["memory"][0], value),
         "{found}"
@@ -148,7 +146,7 @@ fn an_aggregate_is_shown_once_and_a_long_copy_shows_its_far_end() {
 fn an_address_is_shown_where_alignment_is_at_fault() {
     let load = |align: u8| format!("%v = load i16, ptr %p, align {align}\nret i16 %v");
     let (found, _) = refuted("", "i16 @(ptr %p)", [&load(1), &load(2)]);
-    let address: &str = found["memory"][0]["address"].as_str().unwrap();
+    let address = found["memory"][0]["address"].as_str().unwrap();
     assert_eq!(u64::from_str_radix(&address[2..], 16).unwrap() % 2, 1);
     assert_eq!(
         (&found["inputs"]["%p"], &found["memory"][0]["size"]),
@@ -201,7 +199,7 @@ fn a_callee_says_what_it_wrote_and_what_it_freed() {
         json!([{"block": "%a", "offset": 0, "value": found["source"]}])
     );
 
-    let bodies: [&str; 2] = [
+    let bodies = [
         "%v = load i8, ptr %p\ncall void @f()\nret void",
         "call void @f()\n%v = load i8, ptr %p\nret void",
     ];
@@ -212,13 +210,13 @@ fn a_callee_says_what_it_wrote_and_what_it_freed() {
 
 #[test]
 fn lost_output_is_told_as_printing() {
-    let declarations: &str = "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @puts(ptr)";
+    let declarations = "@s = constant [2 x i8] c\"a\\00\"\ndeclare i32 @puts(ptr)";
     let (found, text) = refuted(
         declarations,
         "void @()",
         ["call i32 @puts(ptr @s)\nret void", "ret void"],
     );
-    let source: Value = json!({"kind": "output", "callee": "\"a\\0A\"", "arguments": []});
+    let source = json!({"kind": "output", "callee": "\"a\\0A\"", "arguments": []});
     assert_eq!(
         found["parting"],
         json!({"kind": "callee", "call": 0, "source": source, "target": null})
@@ -246,14 +244,14 @@ fn an_allocation_that_has_to_fail_is_named() {
 
 #[test]
 fn a_library_call_is_one_step() {
-    let declarations: &str = "@s = constant [3 x i8] c\"hi\\00\"\ndeclare i64 @strlen(ptr)";
+    let declarations = "@s = constant [3 x i8] c\"hi\\00\"\ndeclare i64 @strlen(ptr)";
     let length = |of: &str| format!("%n = call i64 @strlen(ptr {of})\nret i64 %n");
     let (found, _) = refuted(declarations, "i64 @()", [&length("@s"), &length("null")]);
     assert_eq!(
         found["source_run"],
         json!([{"instruction": "%n = call i64 @strlen(ptr @s)", "value": "2"}, {"instruction": "ret i64 %n", "value": "2"}])
     );
-    let cause: &str = "the pointer points to no block";
+    let cause = "the pointer points to no block";
     assert_eq!(
         found["target_run"],
         json!([{"instruction": "%n = call i64 @strlen(ptr null)", "value": "UB", "cause": cause}])
@@ -262,14 +260,14 @@ fn a_library_call_is_one_step() {
 
 #[test]
 fn a_followed_callee_shows_only_its_own_instructions() {
-    let twice: &str =
+    let twice =
         "define i8 @twice(i8 noundef %x) {\n%a = alloca i8\n%r = add i8 %x, %x\nret i8 %r\n}";
     let (found, _) = refuted(
         twice,
         "i8 @()",
         ["%v = call i8 @twice(i8 2)\nret i8 %v", "ret i8 5"],
     );
-    let run: Vec<&str> = instructions(&found["source_run"]);
+    let run = instructions(&found["source_run"]);
     assert_eq!(
         run[1..],
         [

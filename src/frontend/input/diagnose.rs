@@ -10,8 +10,7 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
             ": error: this is neither LLVM IR nor bitcode".into()
         }
         Rejected::ByParser(message) => {
-            let help: String =
-                hint(message, text).map_or(String::new(), |hint| format!("\nhelp: {hint}"));
+            let help = hint(message, text).map_or(String::new(), |hint| format!("\nhelp: {hint}"));
             format!("{}{help}", message.trim_end())
         }
         Rejected::ByVerifier { message, function } => locate(message, function.as_deref(), text),
@@ -20,8 +19,8 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
 }
 
 fn hint(message: &str, text: &str) -> Option<String> {
-    let headline: &str = message.lines().next()?;
-    let quoted: &str = headline.split('\'').nth(1).unwrap_or_default();
+    let headline = message.lines().next()?;
+    let quoted = headline.split('\'').nth(1).unwrap_or_default();
     let says = |words: &str| headline.contains(words);
     let is_diff = |line: &str| {
         ["@@ ", "diff --git ", "+++ "]
@@ -88,9 +87,9 @@ fn locate(message: &str, function: Option<&str>, text: &str) -> String {
             line.trim_start().starts_with("define") && line.contains(&format!("@{name}("))
         })
     };
-    let start: usize = text.lines().position(defines).unwrap_or(0);
+    let start = text.lines().position(defines).unwrap_or(0);
     let mut lines = message.lines();
-    let headline: &str = lines.next().unwrap_or_default();
+    let headline = lines.next().unwrap_or_default();
     let culprits: Vec<&str> = lines
         .take_while(|line| line.starts_with(' ') || line.contains(['%', '@']))
         .map(str::trim)
@@ -131,7 +130,7 @@ fn locate(message: &str, function: Option<&str>, text: &str) -> String {
         });
     match place {
         Some((number, line)) => {
-            let indent: &str = &line[..line.len() - line.trim_start().len()];
+            let indent = &line[..line.len() - line.trim_start().len()];
             format!(
                 ":{}:{}: error: {headline}\n{line}\n{indent}^",
                 number + 1,
@@ -148,14 +147,14 @@ fn locate(message: &str, function: Option<&str>, text: &str) -> String {
 /// Warns of attribute groups that are used and not defined, which LLVM drops without a word.
 pub fn silent_changes(text: &str) -> Vec<String> {
     let mut defined: BTreeSet<u32> = BTreeSet::new();
-    let mut used: Vec<(usize, u32)> = Vec::new();
+    let mut used = Vec::new();
     for (number, line) in text
         .lines()
         .enumerate()
         .filter(|(_, line)| line.contains('#'))
     {
         let outside_strings: String = line.split('"').step_by(2).collect();
-        let code: &str = outside_strings.split(';').next().unwrap_or_default();
+        let code = outside_strings.split(';').next().unwrap_or_default();
         let groups = code.split('#').skip(1).filter_map(|rest| {
             rest.split(|next: char| !next.is_ascii_digit())
                 .next()?

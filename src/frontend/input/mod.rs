@@ -120,16 +120,16 @@ impl Module {
         bytes: &[u8],
         read: impl FnOnce(&[u8], Option<&str>) -> Result<llvm::Parsed, llvm::Rejected>,
     ) -> Result<Module, InputError> {
-        let (text, file): (Option<String>, String) = (text_of(file, bytes)?, file.into());
-        let parsed: Result<llvm::Parsed, llvm::Rejected> = read(bytes, text.as_deref());
-        let text: String = text.unwrap_or_default();
+        let (text, file) = (text_of(file, bytes)?, file.into());
+        let parsed = read(bytes, text.as_deref());
+        let text = text.unwrap_or_default();
         match parsed {
             Ok(llvm::Parsed {
                 module,
                 definitions,
                 symbols,
             }) => {
-                let warnings: Vec<String> = diagnose::silent_changes(&text);
+                let warnings = diagnose::silent_changes(&text);
                 Ok(Module {
                     file,
                     ir: module,
@@ -140,7 +140,7 @@ impl Module {
                 })
             }
             Err(rejected) => {
-                let diagnostic: String = diagnose::explain(&rejected, &text);
+                let diagnostic = diagnose::explain(&rejected, &text);
                 Err(InputError::Invalid {
                     file,
                     line: diagnostic
@@ -185,8 +185,8 @@ impl Module {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>, InputError> {
-    let file: String = path.display().to_string();
-    let opened: File = File::open(path).map_err(|cause| unreadable(&file, &cause))?;
+    let file = path.display().to_string();
+    let opened = File::open(path).map_err(|cause| unreadable(&file, &cause))?;
     if opened
         .metadata()
         .is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES)
@@ -223,8 +223,7 @@ pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
             Ok(entry) => is_ir(entry.path()).then(|| (entry.into_path(), None)),
             Err(error) => {
                 let path: PathBuf = error.path().unwrap_or(folder).into();
-                let error: InputError =
-                    unreadable(&path.display().to_string(), &error.into_io_error()?);
+                let error = unreadable(&path.display().to_string(), &error.into_io_error()?);
                 Some((path, Some(error)))
             }
         });
@@ -241,7 +240,7 @@ pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
 }
 
 pub fn unreadable(file: &str, cause: &std::io::Error) -> InputError {
-    let cause: String = cause.to_string();
+    let cause = cause.to_string();
     InputError::Unreadable {
         file: file.into(),
         cause: cause.split(" (os error").next().unwrap_or_default().into(),
@@ -250,7 +249,7 @@ pub fn unreadable(file: &str, cause: &std::io::Error) -> InputError {
 
 /// Stops one byte past the limit, which [`Module::parse`] then refuses.
 pub fn read_limited(file: &str, stream: impl Read) -> Result<Vec<u8>, InputError> {
-    let mut bytes: Vec<u8> = Vec::new();
+    let mut bytes = Vec::new();
     stream
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)

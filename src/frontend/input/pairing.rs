@@ -129,12 +129,12 @@ impl Case {
         for callee in callers.flat_map(|own| pair.source_module.with_callees(own)) {
             functions.entry(&callee.name).or_insert(callee);
         }
-        let module: Module = Module::parse(
+        let module = Module::parse(
             &self.file,
             ir::Function::module_text(&Vec::from_iter(functions)),
         )
         .ok()?;
-        let subject: Subject = module.case(names[0], names[1]).subject;
+        let subject = module.case(names[0], names[1]).subject;
         matches!(subject, Subject::Pair(_)).then(|| Case {
             subject,
             is_rewritten: false,
@@ -186,7 +186,7 @@ impl Module {
     ///
     /// A function without its partner, or with one of another signature, is a case whose verdict is `error`.
     pub fn cases(&self) -> Result<Vec<Case>, InputError> {
-        let cases: Vec<Case> = self.cases_named("src", "tgt");
+        let cases = self.cases_named("src", "tgt");
         if cases.is_empty() {
             Err(InputError::NoPair {
                 file: self.file.clone(),
@@ -200,12 +200,12 @@ impl Module {
     pub(crate) fn cases_named(&self, source: &str, target: &str) -> Vec<Case> {
         let by_name = self.by_name();
         let case = |own: &llvm::Definition| -> Option<Case> {
-            let suffix: &str = own
+            let suffix = own
                 .name
                 .strip_prefix(source)
                 .or(own.name.strip_prefix(target))?;
             let (name, target_name) = (format!("{source}{suffix}"), format!("{target}{suffix}"));
-            let is_first: bool = own.name == name || !by_name.contains_key(name.as_str());
+            let is_first = own.name == name || !by_name.contains_key(name.as_str());
             is_first.then(|| self.case_among(&by_name, &name, &target_name))
         };
         self.definitions.iter().filter_map(case).collect()
@@ -222,8 +222,8 @@ impl Module {
         name: &str,
         target_name: &str,
     ) -> Case {
-        let file: String = self.file.clone();
-        let subject: Subject = match (by_name.get(name), by_name.get(target_name)) {
+        let file = self.file.clone();
+        let subject = match (by_name.get(name), by_name.get(target_name)) {
             (Some(source), Some(target)) if source.signature == target.signature => {
                 subject((self, source), (self, target))
             }

@@ -42,7 +42,7 @@ impl Module {
         of_argument: &impl Fn(&Site<'_>, ValueId) -> Option<T>,
         join: fn(T, T) -> T,
     ) -> Option<T> {
-        let mut sum: Option<T> = None;
+        let mut sum = None;
         for site in self.calls_of(&quoted(&function.name))? {
             let argument = site.call.arguments()[at];
             let passed_on = site

@@ -2,7 +2,7 @@
 
 pub fn clean(bytes: &[u8]) -> String {
     let text = decode(bytes);
-    let text: String = if text.is_ascii() {
+    let text = if text.is_ascii() {
         text
     } else {
         text.lines().map(plain_spaces).collect()
@@ -39,7 +39,7 @@ fn decode(bytes: &[u8]) -> String {
 
 /// Outside strings, a non-breaking space is a space and a zero-width mark is nothing.
 fn plain_spaces(line: &str) -> String {
-    let mut in_string: bool = false;
+    let mut in_string = false;
     let plain = line.chars().filter_map(|character| {
         in_string ^= character == '"';
         match character {
@@ -64,7 +64,7 @@ fn is_fence(line: &str) -> bool {
 /// Keeps the stretches between fences that hold IR, and blanks the prose and other listings around them.
 fn without_markdown(text: &str) -> String {
     let is_ir = |line: &&str| {
-        let line: &str = line.trim_start();
+        let line = line.trim_start();
         let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
         starts(&["attributes #", "target datalayout =", "target triple ="])
             || starts(&["define ", "declare "]) && line.contains('@')
@@ -72,7 +72,7 @@ fn without_markdown(text: &str) -> String {
     };
     let lines: Vec<&str> = text.lines().collect();
     let stretches = lines.split(|line| is_fence(line)).map(|stretch| {
-        let keep: bool = stretch.iter().any(is_ir);
+        let keep = stretch.iter().any(is_ir);
         stretch
             .iter()
             .map(|line| format!("{}\n", if keep { line } else { "" }))

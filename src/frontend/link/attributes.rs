@@ -135,7 +135,7 @@ pub fn gather_writable(function: &mut Function, id: ValueId) {
 
 /// The attributes as they are written, or `None` if there are none.
 pub fn text(body: &Function, claims: &Claims) -> Option<String> {
-    let mut words: Vec<String> = Vec::new();
+    let mut words = Vec::new();
     if claims.promises.intersects(Promises::MEMORY) {
         words.push("`memory`".into());
     }

@@ -20,7 +20,7 @@ fn key(function: &Function, call: &Call) -> (String, String) {
             own.passing()
         )
     };
-    let result: &[&str] = &call.site.result.abi;
+    let result = &call.site.result.abi;
     let passing: String = call
         .site
         .arguments
@@ -35,7 +35,7 @@ fn key(function: &Function, call: &Call) -> (String, String) {
             convention,
             ..
         } => {
-            let name: String = declared.map_or("a function pointer".into(), |(global, _)| {
+            let name = declared.map_or("a function pointer".into(), |(global, _)| {
                 format!("@{}", global.name)
             });
             (name, format!("{signature} {convention} {passing}"))
@@ -54,18 +54,18 @@ fn key(function: &Function, call: &Call) -> (String, String) {
 
 /// An access is an event like a call, with promises of its own.
 fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
-    let own: Claims = function.claims(id, call);
+    let own = function.claims(id, call);
     let CallForm::Access { kind, .. } = call.form else {
         return own;
     };
-    let always: Promises = Promises::NOUNWIND | Promises::NOCALLBACK | Promises::NORECURSE;
-    let volatile: Promises = always
+    let always = Promises::NOUNWIND | Promises::NOCALLBACK | Promises::NORECURSE;
+    let volatile = always
         | Promises::NOFREE
         | (Promises::MEMORY
             - Promises::READS_NO_ARGUMENT
             - Promises::READS_NO_HIDDEN
             - Promises::WRITES_NO_HIDDEN);
-    let (promises, usage): (Promises, Usage) = match kind {
+    let (promises, usage) = match kind {
         AccessKind::VolatileLoad => (
             volatile | Promises::WILLRETURN | Promises::MUSTPROGRESS,
             Usage::NO_WRITE | Usage::NOFREE,
@@ -76,7 +76,7 @@ fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
             Usage::empty(),
         ),
     };
-    let mut usages: Vec<Usage> = vec![usage; own.usages.len()];
+    let mut usages = vec![usage; own.usages.len()];
     // A volatile access shows its address, and gives nobody the right to use it.
     if let Some(address) = usages
         .last_mut()
@@ -200,13 +200,13 @@ fn note_variation(
 
 pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
     let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
-    let alike: FxHashSet<String> = if follow == Follow::Unshared {
+    let alike = if follow == Follow::Unshared {
         treated_alike(functions)
     } else {
         FxHashSet::default()
     };
-    let keeps_calls: bool = has_replaced_nothing(functions);
-    let mut sites: Vec<(usize, ValueId, usize)> = Vec::new();
+    let keeps_calls = has_replaced_nothing(functions);
+    let mut sites = Vec::new();
     for (side, function) in functions.iter().enumerate() {
         for (id, call) in function.calls() {
             let (own, declared) = (
@@ -220,7 +220,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
                 facts: match (side, &call.form) {
                     (0, _) | (_, CallForm::Access { .. }) => own.clone(),
                     _ => {
-                        let site: Box<CallSite> = CallSite::bare(own.usages.len());
+                        let site = CallSite::bare(own.usages.len());
                         Claims::of(
                             declared.filter(|declared| {
                                 pair.is_of_one_module() && declared.body == Body::Absent
@@ -236,7 +236,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
             };
             let entry = callees.entry(key.clone());
             sites.push((side, id, entry.index()));
-            let callee: &mut Callee = entry.or_insert_with(first);
+            let callee = entry.or_insert_with(first);
             let is_plain =
                 |(own, _): (&Global, _)| keeps_calls && library::is_only_replaced(&own.name);
             callee.is_known_to_llvm |= is_known_to_llvm(function, call, &alike)

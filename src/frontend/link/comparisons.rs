@@ -7,7 +7,7 @@ pub fn idle_choices(function: &Function, id: ValueId, call: &Call) -> &'static [
     let declared = function
         .called(call)
         .and_then(|(_, own)| own.result.range.as_ref());
-    let has_range: bool =
+    let has_range =
         declared.or(call.site.result.range.as_ref()).is_some() || !call.site.ranges.is_empty();
     let tests: Vec<bool> = function
         .instructions()

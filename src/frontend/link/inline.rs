@@ -29,7 +29,7 @@ fn changes_endless_loops(function: &Function, promised: Promises, body: &Functio
         return false;
     }
     let is_marked = |own: Loops| (0..own.all.len()).all(|at| own.must_progress(body, at, true));
-    let would_gain: bool = function.promises.contains(Promises::MUSTPROGRESS)
+    let would_gain = function.promises.contains(Promises::MUSTPROGRESS)
         || function.blocks.iter().any(|own| own.must_progress);
     // A mark on a loop allows it to call for ever, and `willreturn` does not.
     promised.contains(Promises::WILLRETURN) && body.calls().next().is_some()
@@ -60,14 +60,14 @@ fn promises_of(function: &Function, call: &Call, body: &Function) -> Promises {
 }
 
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
-    let call: &Call = call_at(function, id);
-    let resumes: bool = body
+    let call = call_at(function, id);
+    let resumes = body
         .blocks
         .iter()
         .any(|own| matches!(own.terminator, Terminator::Resume(_)));
-    let promised: Promises = promises_of(function, call, body);
+    let promised = promises_of(function, call, body);
     // An exception that leaves the body must come to the caller's landing pad, or else break its `nounwind`.
-    let loses_exception: bool = match promised.contains(Promises::NOUNWIND) {
+    let loses_exception = match promised.contains(Promises::NOUNWIND) {
         true => body.calls().any(|(own, _)| body.may_skip_pad(own)),
         false => (resumes || body.calls().next().is_some()) && function.unwinds_to(id).is_some(),
     };
@@ -99,7 +99,7 @@ fn passed(
     name: String,
     attributes: &Attributes,
 ) -> ValueId {
-    let mut result: Attributes = Attributes {
+    let mut result = Attributes {
         abi: Vec::new(),
         returned: false,
         ..attributes.clone()
@@ -117,14 +117,14 @@ fn passed(
         operands: vec![value],
         site,
     });
-    let id: ValueId = function.add_value(name, function.values[value].ty.clone(), definition);
+    let id = function.add_value(name, function.values[value].ty.clone(), definition);
     function.blocks[block].body.push(id);
     id
 }
 
 /// A body in the place of a `tail` call still owes it that it keeps off its caller's stack.
 fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promises) {
-    let has_copy: bool = function
+    let has_copy = function
         .parameters
         .iter()
         .any(|own| own.attributes.is_copied());
@@ -133,13 +133,12 @@ fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promis
     {
         return;
     }
-    let looks_elsewhere: bool =
-        !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+    let looks_elsewhere = !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
     let check = MemoryInstruction::new(
         MemoryOp::TailCall { looks_elsewhere },
         call.arguments().to_vec(),
     );
-    let check: ValueId = function.add_value(String::new(), Type::Void, Definition::Memory(check));
+    let check = function.add_value(String::new(), Type::Void, Definition::Memory(check));
     for block in &mut function.blocks {
         block
             .body
@@ -155,14 +154,14 @@ fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
     let place = |(at, block): (BlockId, &Block)| {
         Some((at, block.body.iter().position(|own| *own == call)?))
     };
-    let (before, place): (BlockId, usize) = function
+    let (before, place) = function
         .blocks
         .iter()
         .enumerate()
         .find_map(place)
         .expect("a call is in a block");
-    let after: BlockId = function.blocks.len();
-    let mut rest: Block = std::mem::take(&mut function.blocks[before]);
+    let after = function.blocks.len();
+    let mut rest = std::mem::take(&mut function.blocks[before]);
     function.blocks[before].body = rest.body.drain(..=place).take(place).collect();
     for next in rest.terminator.successors() {
         for id in &function.blocks[next]
@@ -226,7 +225,7 @@ pub fn inline(
     body: &Function,
     direction: Direction,
 ) -> Vec<ValueId> {
-    let call: Call = call_at(function, id).clone();
+    let call = call_at(function, id).clone();
     let (declared, promises) = (
         declared(function, &call, body),
         promises_of(function, &call, body),
@@ -253,7 +252,7 @@ pub fn inline(
             .collect::<indexmap::IndexSet<Attributes>>()
             .into_iter()
             .collect();
-        let is_strict: bool = Attributes::definedness(&all).noundef;
+        let is_strict = Attributes::definedness(&all).noundef;
         all.last_mut()
             .into_iter()
             .for_each(|own| own.noundef |= is_strict);
@@ -272,7 +271,7 @@ pub fn inline(
         .filter(|own| body.values[*own].definition != Definition::Argument)
         .collect();
     for own in &copied {
-        let text: String = if body.preamble.contains(own) {
+        let text = if body.preamble.contains(own) {
             body.names[*own].clone()
         } else {
             name(&body.names[*own])
@@ -291,8 +290,8 @@ pub fn inline(
         .globals
         .extend(new_globals.cloned().collect::<Vec<_>>());
     for own in copied {
-        let is_invoke: bool = body.unwinds_to(own).is_some();
-        let definition: &mut Definition = &mut function.values[ids[own]].definition;
+        let is_invoke = body.unwinds_to(own).is_some();
+        let definition = &mut function.values[ids[own]].definition;
         definition
             .operands_mut()
             .into_iter()
@@ -353,7 +352,7 @@ pub fn inline(
         .personality
         .or(body.personality.map(|own| ids[own]));
     function.blocks[before].terminator = Terminator::Jump(first);
-    let mut returned: Vec<(BlockId, ValueId)> = Vec::new();
+    let mut returned = Vec::new();
     for (at, block) in body.blocks.iter().enumerate() {
         let mut new = Block {
             body: block.body.iter().map(|own| ids[*own]).collect(),
@@ -371,7 +370,7 @@ pub fn inline(
             .iter_mut()
             .for_each(|group| *group += salt);
         new.must_progress |= promises.contains(Promises::MUSTPROGRESS);
-        let trap: Option<usize> = new
+        let trap = new
             .body
             .iter()
             .position(|own| function.values[*own].definition == Definition::Trap);
@@ -396,25 +395,25 @@ pub fn inline(
         function.blocks.push(new);
         function.labels.push(name(&body.labels[at]));
     }
-    let mut rest: Vec<ValueId> = std::mem::take(&mut function.blocks[after].body);
+    let mut rest = std::mem::take(&mut function.blocks[after].body);
     if body.result != Type::Void {
-        let phi: ValueId = function.add_value(
+        let phi = function.add_value(
             name("result"),
             body.result.clone(),
             Definition::Phi(returned, Flags::NONE),
         );
         function.blocks[after].body.push(phi);
-        let own: &Attributes = if declared.result == body.result_attributes {
+        let own = if declared.result == body.result_attributes {
             &Attributes::default()
         } else {
             &declared.result
         };
-        let result: ValueId = [&body.result_attributes, own]
+        let result = [&body.result_attributes, own]
             .into_iter()
             .fold(phi, |value, own| {
                 passed(function, after, value, name("result"), own)
             });
-        let noundef: bool =
+        let noundef =
             Attributes::definedness([&body.result_attributes, own, &call.site.result]).noundef;
         let site = Some(Box::new(CallSite {
             result: Attributes {

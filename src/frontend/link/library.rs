@@ -61,7 +61,7 @@ fn is_in(names: &str, name: &str) -> bool {
 
 /// Whether LLVM may know what a function of this name does.
 pub fn is_folded(name: &str) -> bool {
-    let stems: [&str; 2] = [name, name.strip_suffix(['f', 'l']).unwrap_or(name)];
+    let stems = [name, name.strip_suffix(['f', 'l']).unwrap_or(name)];
     FOLDED_PREFIXES.iter().any(|own| name.starts_with(own))
         || FOLDED_SUFFIXES.iter().any(|own| name.ends_with(own))
         || is_in(ON_STRINGS, name)
@@ -98,13 +98,13 @@ pub struct Library {
 /// The name by which a call may be known.
 pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> {
     let (global, own) = function.called(call)?;
-    let promises: Promises = call.promises | own.promises;
-    let is_own: Option<&str> = global
+    let promises = call.promises | own.promises;
+    let is_own = global
         .name
         .trim_matches('"')
         .strip_prefix(OWN)
         .and_then(|rest| rest.strip_prefix('.'));
-    let is_plain: bool = own.body == Body::Absent
+    let is_plain = own.body == Body::Absent
         && C_CONVENTIONS.contains(&own.convention)
         && !(promises | function.promises).contains(Promises::NOBUILTIN);
     is_own.or((is_plain && !promises.contains(Promises::NORETURN)).then_some(&global.name))
@@ -113,7 +113,7 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
 impl Library {
     /// Both functions go equally deep, so that the calls that are left can match.
     pub fn for_functions(functions: &[Function; 2]) -> Library {
-        let mut depth: u64 = LEAST_DEPTH;
+        let mut depth = LEAST_DEPTH;
         for function in functions {
             let calls = function
                 .calls()
@@ -167,7 +167,7 @@ impl Library {
             let Some(name) = builtin_name(function, &call).map(String::from) else {
                 continue;
             };
-            let is_invoke: bool = function.unwinds_to(id).is_some();
+            let is_invoke = function.unwinds_to(id).is_some();
             if let Some(new) = (!is_invoke)
                 .then(|| {
                     arithmetic(function, id, &call, &name)
@@ -184,14 +184,14 @@ impl Library {
                     u64::from(builtin_name(function, inner) == Some(&name))
                 };
                 if depth < self.depth || body.calls().all(|(_, inner)| deeper(inner, &body) == 0) {
-                    let first: ValueId = function.values.len();
+                    let first = function.values.len();
                     for inner in inline::inline(function, id, &body, direction) {
                         let Definition::Call(call) = &function.values[inner].definition else {
                             continue;
                         };
                         waiting.push((inner, depth + deeper(call, function)));
                     }
-                    let outermost: ValueId = function.library_calls.get(&id).copied().unwrap_or(id);
+                    let outermost = function.library_calls.get(&id).copied().unwrap_or(id);
                     function
                         .library_calls
                         .extend((first..function.values.len()).map(|own| (own, outermost)));
@@ -214,28 +214,28 @@ impl Library {
         } else {
             name
         };
-        let (text, result): (&str, &Type) = (section(name)?, &function.values[id].ty);
+        let (text, result) = (section(name)?, &function.values[id].ty);
         let types: Vec<&Type> = call
             .arguments()
             .iter()
             .map(|own| &function.values[*own].ty)
             .collect();
-        let size: u32 = types
+        let size = types
             .iter()
             .find_map(|own| own.space())
             .unwrap_or(Space::DEFAULT)
             .index_bits;
-        let layout: &str = function
+        let layout = function
             .context
             .iter()
             .find(|own| own.starts_with("target"))
             .map_or("", String::as_str);
-        let idle: &[&str] = if name.ends_with("cmp") {
+        let idle = if name.ends_with("cmp") {
             comparisons::idle_choices(function, id, call)
         } else {
             &[]
         };
-        let text: String = idle
+        let text = idle
             .iter()
             .fold(text.to_string(), |text, helper| {
                 text.replace(helper, "..itself")
@@ -255,8 +255,8 @@ impl Library {
                 .first()
                 .cloned()
         };
-        let body: Arc<Function> = self.bodies.entry(text).or_insert_with_key(read).clone()?;
-        let fits: bool = body.result == *result
+        let body = self.bodies.entry(text).or_insert_with_key(read).clone()?;
+        let fits = body.result == *result
             && body
                 .parameters
                 .iter()
@@ -388,26 +388,26 @@ fn merged_site(function: &Function, call: &Call) -> Option<Box<CallSite>> {
 }
 
 fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Option<Definition> {
-    let ty: &Type = &function.values[id].ty;
-    let stem: &str = match ty {
+    let ty = &function.values[id].ty;
+    let stem = match ty {
         Type::Float(Format::Single) => name.strip_suffix('f')?,
         Type::Float(Format::Double) => name,
         Type::Float(Format::Quad) => name.strip_suffix('l')?,
         _ => return None,
     };
-    let is_quiet: bool = function
+    let is_quiet = function
         .claims(id, call)
         .promises
         .contains(Promises::WRITES_NOTHING);
     (is_in(EXACT, stem) || is_quiet && is_in(WITHOUT_ERRNO, stem)).then_some(())?;
     // C leaves it open which zero these two give.
-    let (op, added): (Op, Option<Flag>) = match stem {
+    let (op, added) = match stem {
         "fmin" => (Op::MinNum, Some(Flag::Nsz)),
         "fmax" => (Op::MaxNum, Some(Flag::Nsz)),
         _ => (Op::named(&format!("llvm.{stem}"))?, None),
     };
-    let operands: Vec<ValueId> = call.arguments().to_vec();
-    let fits: bool = op.form() == Form::FloatCall(operands.len())
+    let operands = call.arguments().to_vec();
+    let fits = op.form() == Form::FloatCall(operands.len())
         && operands.iter().all(|own| function.values[*own].ty == *ty);
     let flags: Flags = call.flags.iter().chain(added).collect();
     fits.then_some(Definition::Compute(Compute {
@@ -419,13 +419,13 @@ fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Opti
 fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> Option<Definition> {
     /// LLVM takes nothing for granted of what `malloc` gives.
     const C_ALIGN: u64 = 1;
-    let mut site: Box<CallSite> = merged_site(function, call)?;
+    let mut site = merged_site(function, call)?;
     let types = call
         .arguments()
         .iter()
         .chain([&id])
         .map(|own| &function.values[*own].ty);
-    let space: Space = types
+    let space = types
         .clone()
         .find_map(Type::space)
         .filter(|own| own.number == 0)?;
@@ -467,10 +467,10 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
         initializes,
         ..
     } = function.claims(id, call);
-    let belied: Usage = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
+    let belied = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
     (initializes.is_empty() && (!shape.starts_with('p') || !usages[0].intersects(belied)))
         .then_some(())?;
-    let frees: bool = places.len() > 3 || matches!(op, MemoryOp::Free(_));
+    let frees = places.len() > 3 || matches!(op, MemoryOp::Free(_));
     (!(promises.intersects(Promises::WRITES_NO_HIDDEN | Promises::SPECULATABLE)
         || frees && promises.contains(Promises::NOFREE)))
     .then_some(())?;

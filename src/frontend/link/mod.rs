@@ -84,7 +84,7 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
     {
         return pair.clone();
     }
-    let kept: FxHashSet<String> = kept_callees(pair, follow);
+    let kept = kept_callees(pair, follow);
     let is_wanted = |body: &Function| !kept.contains(&*quoted(&body.name));
     let target = followed(Side::target(pair), |function, id, body| {
         // The search for binding callees may have stopped short, at the limit on values.
@@ -165,9 +165,9 @@ fn kept_callees(pair: &Pair, follow: Follow) -> FxHashSet<String> {
 /// The callees of the target's calls that bind their caller, at any depth outside `kept`. A body in the place of such a
 /// call would relieve the target of a duty that the source may not have.
 fn binding_callees(pair: &Pair, kept: &FxHashSet<String>) -> Vec<String> {
-    let mut binding: Vec<String> = Vec::new();
+    let mut binding = Vec::new();
     followed(Side::target(pair), |function, id, body| {
-        let name: String = quoted(&body.name).to_string();
+        let name = quoted(&body.name).to_string();
         let (is_kept, binds) = (
             kept.contains(&name),
             following::has_caller_side_attribute(function, id, body),
@@ -223,7 +223,7 @@ fn followed(
     side: Side<'_>,
     mut is_wanted: impl FnMut(&Function, ValueId, &Function) -> bool,
 ) -> Function {
-    let mut function: Function = side.function.clone();
+    let mut function = side.function.clone();
     // Each call with the functions that it lies within, which are not followed into again.
     let mut waiting: Vec<(ValueId, Vec<&str>)> = function
         .calls()

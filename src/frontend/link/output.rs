@@ -7,8 +7,8 @@ use crate::ir::{
 
 /// The text that a pointer to the start of a constant holds, up to its terminator.
 fn string(function: &Function, id: ValueId) -> Option<Vec<u8>> {
-    let cells: &[Cell] = function.global_at(id)?.contents.as_ref()?;
-    let end: usize = cells.iter().position(|own| *own == Cell::Data(0))?;
+    let cells = function.global_at(id)?.contents.as_ref()?;
+    let end = cells.iter().position(|own| *own == Cell::Data(0))?;
     cells[..end]
         .iter()
         .map(|own| {
@@ -48,19 +48,19 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     let Some(text) = printed(function, name, call.arguments()) else {
         return;
     };
-    let takes_more: bool =
+    let takes_more =
         matches!(&call.form, CallForm::Function { signature, .. } if signature.contains("..."));
     if function.values[id].ty != Type::Int(32) || takes_more != (name == "printf") {
         return;
     }
     // The constants are well defined, and so meet any attribute but these.
     let is_plain = |(own, argument): (&crate::ir::Attributes, &ValueId)| {
-        let size: u64 = function.global_at(*argument).map_or(0, |own| own.size);
+        let size = function.global_at(*argument).map_or(0, |own| own.size);
         own.range.is_none()
             && own.pointer.align <= 1
             && own.pointer.dereferenceable_unless_null() <= size
     };
-    let is_unused: bool = function.use_counts()[id] == 0
+    let is_unused = function.use_counts()[id] == 0
         && call.site.result.range.is_none()
         && call.site.ranges.is_empty();
     let Claims {
@@ -93,7 +93,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
         written: String::new(),
         text: format!("the output of \"{}\"", quoted(text).trim_matches('"')),
     };
-    let promises: Promises = Promises::NOUNWIND | Promises::NOFREE | promises;
+    let promises = Promises::NOUNWIND | Promises::NOFREE | promises;
     function.values[id].ty = Type::Void;
     function.values[id].definition = Definition::Call(Call {
         form,

@@ -47,7 +47,7 @@ impl<'m> Lowering<'m, '_> {
         }
         // A root may refer to itself.
         self.nodes.type_keys.insert(node, 0);
-        let mut parts: Vec<String> = Vec::new();
+        let mut parts = Vec::new();
         for operand in node.node_operands() {
             parts.push(match number(&operand) {
                 Some(bits) => format!("i64 {bits}"),
@@ -172,7 +172,7 @@ impl<'m> Lowering<'m, '_> {
     /// An access group is an empty node, and any other is a list of them.
     pub fn groups(&mut self, node: ffi::Value<'m>) -> Vec<u32> {
         let listed = node.node_operands();
-        let mut groups: Vec<u32> = Vec::new();
+        let mut groups = Vec::new();
         for group in if listed.is_empty() {
             vec![node]
         } else {

@@ -28,7 +28,7 @@ pub fn describes_allocator(key: &str) -> bool {
 impl Overall {
     /// All that describes an allocator, here and on these parameters.
     pub fn allocator_with(&self, parameters: &[Attributes]) -> BTreeSet<String> {
-        let mut all: BTreeSet<String> = self.allocator.clone();
+        let mut all = self.allocator.clone();
         for (at, parameter) in parameters.iter().enumerate() {
             all.extend(
                 parameter
@@ -151,7 +151,7 @@ pub fn of_values<'l, 'm>(
                     pointer.initializes = initialised(line(), earlier).ok_or_else(unread)?;
                 }
                 (name @ ("byval" | "sret"), _) if let Some(ty) = attribute.ty() => {
-                    let (is_copied, size): (bool, u64) = (name == "byval", layout.stride(ty)?);
+                    let (is_copied, size) = (name == "byval", layout.stride(ty)?);
                     let slot: Arc<str> = slot(name, ty, &attributes, layout).into();
                     pointer.pointee = Some(Pointee {
                         is_copied,
@@ -184,7 +184,7 @@ fn slot(
     attributes: &[ffi::Attribute<'_>],
     layout: &Layout<'_>,
 ) -> String {
-    let size: String = layout
+    let size = layout
         .stride(ty)
         .map_or(String::new(), |size| format!("({size} bytes)"));
     match (
@@ -201,7 +201,7 @@ fn slot(
 
 /// There is no getter for these ranges.
 fn initialised(line: &str, earlier: usize) -> Option<Vec<std::ops::Range<i64>>> {
-    let ranges: &str = line
+    let ranges = line
         .split(" initializes((")
         .nth(earlier + 1)?
         .split_once("))")?
@@ -217,7 +217,7 @@ fn initialised(line: &str, earlier: usize) -> Option<Vec<std::ops::Range<i64>>> 
 
 /// Tries each `range(...)` on the line, and takes the one that LLVM confirms to be this attribute.
 fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option<Range> {
-    let ty: ffi::Type<'_> = ty.vector().map_or(ty, |(_, element)| element);
+    let ty = ty.vector().map_or(ty, |(_, element)| element);
     line.split(&format!("range({} ", ty.text()))
         .skip(1)
         .find_map(|rest| {
@@ -235,7 +235,7 @@ fn range(attribute: ffi::Attribute<'_>, ty: ffi::Type<'_>, line: &str) -> Option
 /// What a caller depends on: types, calling convention and the attributes that change the ABI.
 pub fn signature(function: ffi::Value<'_>, layout: &Layout<'_>) -> String {
     let described = |index: usize, ty: ffi::Type<'_>| -> String {
-        let attributes: Vec<ffi::Attribute<'_>> = function.attributes(index as u32);
+        let attributes = function.attributes(index as u32);
         let abi = attributes.iter().filter_map(|own| {
             let (name, treatment) = constructs::attribute(own.kind());
             let text = || {
@@ -253,7 +253,7 @@ pub fn signature(function: ffi::Value<'_>, layout: &Layout<'_>) -> String {
         .map(|(at, parameter)| described(at + 1, parameter.ty()))
         .collect();
     parameters.extend(function.is_variadic().then(|| "...".to_string()));
-    let convention: String = crate::ir::convention_text(function.convention());
+    let convention = crate::ir::convention_text(function.convention());
     format!(
         "{convention}{} ({})",
         described(0, function.result_type()),

@@ -21,7 +21,7 @@ enum Intrinsic {
 /// `llvm.scmp` for `llvm.scmp.v4i2.v4i8`.
 fn without_type_suffixes(mut name: &str) -> &str {
     let is_type = |word: &str| {
-        let element: &str = word
+        let element = word
             .trim_start_matches("nx")
             .trim_start_matches('v')
             .trim_start_matches(char::is_numeric);
@@ -39,7 +39,7 @@ fn without_type_suffixes(mut name: &str) -> &str {
 
 /// `predicate` is the metadata that a predicated comparison takes.
 fn recognise(name: &str, predicate: Option<&[u8]>) -> Option<Intrinsic> {
-    let name: &str = without_type_suffixes(name);
+    let name = without_type_suffixes(name);
     let is_it = |(op, mode): &(Op, Mode)| {
         op.predicate().map(|(_, own)| own.as_bytes()) == predicate
             && mode.intrinsic(*op).is_some_and(|own| own == name)
@@ -75,13 +75,13 @@ fn on_memory(name: &str) -> Option<MemoryOp> {
 fn is_like_a_call(name: &str) -> bool {
     const NAMES: &str = "va_start va_end va_copy prefetch sideeffect fake.use debugtrap ubsantrap readcyclecounter memcpy \
         memmove memset eh.typeid.for annotation";
-    let name: &str = without_type_suffixes(name).trim_start_matches("llvm.");
+    let name = without_type_suffixes(name).trim_start_matches("llvm.");
     NAMES.split_ascii_whitespace().any(|own| own == name) || name.starts_with("x86.")
 }
 
 /// Whether a call promises what is not true of its intrinsic, and linking cannot say so by a violation.
 fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
-    let (written, read): (Option<usize>, Option<usize>) = match op {
+    let (written, read) = match op {
         MemoryOp::Copy | MemoryOp::Move => (Some(0), Some(1)),
         MemoryOp::Fill | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => (Some(0), None),
         MemoryOp::MaskedLoad => (None, Some(0)),
@@ -90,7 +90,7 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
     };
     let usage = |at: usize| site.arguments[at].pointer.usage;
     // A copy or a fill that may not write is undefined as soon as it has a byte.
-    let is_transfer: bool = matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
+    let is_transfer = matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
     if is_transfer
         && (promises.contains(Promises::WRITES_NO_ARGUMENT) || usage(0).contains(Usage::NO_WRITE))
     {
@@ -120,7 +120,7 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
 }
 
 pub fn ranges(instruction: ffi::Value<'_>) -> Result<Vec<Range>, Unsupported> {
-    let bounds: Vec<ffi::Value<'_>> = instruction
+    let bounds = instruction
         .metadata("range")
         .map_or(Vec::new(), ffi::Value::node_operands);
     bounds
@@ -137,14 +137,13 @@ pub fn ranges(instruction: ffi::Value<'_>) -> Result<Vec<Range>, Unsupported> {
 impl<'m> Lowering<'m, '_> {
     /// LLVM resets the attributes of an intrinsic's declaration, so only those of the call matter.
     pub fn call(&mut self, call: ffi::Value<'m>) -> Result<Definition, Unsupported> {
-        let (callee, arguments): (ffi::Value<'m>, &[ffi::Value<'m>]) =
-            (call.callee(), &call.operands()[..call.argument_count()]);
+        let (callee, arguments) = (call.callee(), &call.operands()[..call.argument_count()]);
         if callee.kind() != ValueKind::LLVMFunctionValueKind || !callee.is_intrinsic() {
             return self.unknown_call(call, arguments);
         }
-        let name: String = String::from_utf8_lossy(callee.name()).into_owned();
+        let name = String::from_utf8_lossy(callee.name()).into_owned();
         let refused = |what: &str| Unsupported::AtCall(what.into(), name.clone());
-        let predicate: Option<&[u8]> = arguments
+        let predicate = arguments
             .iter()
             .find(|own| is_metadata(own))
             .map(|own| own.node_string());
@@ -196,7 +195,7 @@ impl<'m> Lowering<'m, '_> {
             matches!(intrinsic, Intrinsic::Trap),
             matches!(intrinsic, Intrinsic::Scalar(op, _) if op.is_float()),
         );
-        let refusals: [(bool, &str); 8] = [
+        let refusals = [
             (
                 traps && overall.promises.contains(Promises::WILLRETURN),
                 "willreturn",
@@ -227,10 +226,9 @@ impl<'m> Lowering<'m, '_> {
         if let Some((_, attribute)) = refusals.iter().find(|(applies, _)| *applies) {
             return Err(refused(attribute));
         }
-        let has_probability: bool =
-            matches!(intrinsic, Intrinsic::Scalar(Op::ExpectWithProbability, _));
+        let has_probability = matches!(intrinsic, Intrinsic::Scalar(Op::ExpectWithProbability, _));
         let (mut operands, mut site) = self.site(call, arguments, has_probability)?;
-        let intrinsic: Intrinsic = match intrinsic {
+        let intrinsic = match intrinsic {
             _ if call.bundles().is_empty() => intrinsic,
             Intrinsic::Scalar(Op::Assume, _) => {
                 Intrinsic::Memory(self.assumption(call, &mut operands, &mut site)?)
@@ -256,7 +254,7 @@ impl<'m> Lowering<'m, '_> {
                         .is_multiple_of(8)
                     && self.function.values[*id].ty.space().is_none()
             };
-            let data: Option<&ValueId> = match op {
+            let data = match op {
                 MemoryOp::MaskedLoad => operands.last(),
                 MemoryOp::MaskedStore => operands.first(),
                 _ => None,
@@ -285,7 +283,7 @@ impl<'m> Lowering<'m, '_> {
             site.aliasing = self.aliasing(call);
         }
         if name.contains(".inline.") {
-            let line: String = super::listing::without_groups(self.bare_line(call));
+            let line = super::listing::without_groups(self.bare_line(call));
             self.function.originals.insert(self.id(call), line);
         }
         for (words, slot) in site
@@ -298,7 +296,7 @@ impl<'m> Lowering<'m, '_> {
                 return Err(refused(abi));
             }
         }
-        let (flags, site): (Flags, _) = (lower::flags(call, Flags::FAST.iter()), Some(site.into()));
+        let (flags, site) = (lower::flags(call, Flags::FAST.iter()), Some(site.into()));
         Ok(match intrinsic {
             Intrinsic::Scalar(op, mode) => Definition::Compute(Compute {
                 op,
@@ -337,7 +335,7 @@ impl<'m> Lowering<'m, '_> {
                 .chain(values)
                 .collect(),
         )?;
-        let operands: Vec<ValueId> =
+        let operands =
             self.operands(&places.map(|(own, _)| *own).collect::<Vec<ffi::Value<'m>>>())?;
         let (result, probability) = (
             attributes.remove(0),
@@ -361,10 +359,10 @@ impl<'m> Lowering<'m, '_> {
         operands: &mut Vec<ValueId>,
         site: &mut CallSite,
     ) -> Result<MemoryOp, Unsupported> {
-        let all: Vec<ffi::Value<'m>> = call.operands();
+        let all = call.operands();
         operands.extend(self.operands(&all[1..all.len() - 1])?);
         site.arguments.resize(operands.len(), Default::default());
-        let mut rest: &[ValueId] = &operands[1..];
+        let mut rest = &operands[1..];
         let bundle = |(tag, count): (String, usize)| {
             let types: Vec<&Type> = rest
                 .split_off(..count)
@@ -414,8 +412,8 @@ impl<'m> Lowering<'m, '_> {
         let (mut operands, mut site) = self.site(call, arguments, false)?;
         (site.is_tail, site.aliasing) = (call.is_tail(), self.aliasing(call));
         site.allocator = overall.allocator_with(&site.arguments);
-        let written: String = self.mention(if ty.takes_more() { ty } else { call.ty() });
-        let form: CallForm = if callee.kind() == ValueKind::LLVMInlineAsmValueKind {
+        let written = self.mention(if ty.takes_more() { ty } else { call.ty() });
+        let form = if callee.kind() == ValueKind::LLVMInlineAsmValueKind {
             CallForm::Assembly {
                 written,
                 text: callee
@@ -437,8 +435,8 @@ impl<'m> Lowering<'m, '_> {
                 convention: call.call_convention(),
             }
         };
-        let flags: Flags = lower::flags(call, Flags::FAST.iter());
-        let mut promises: Promises = overall.promises;
+        let flags = lower::flags(call, Flags::FAST.iter());
+        let mut promises = overall.promises;
         // What `wcslen` counts is the module's to say.
         if callee.name() == b"wcslen" && self.reader.layout.module.flag("wchar_size") != Some(4) {
             promises |= Promises::NOBUILTIN;
@@ -466,7 +464,7 @@ impl<'m> Lowering<'m, '_> {
 
     /// A value that is thrown or caught.
     pub fn exception(&mut self, value: ffi::Value<'m>) -> Result<ValueId, Unsupported> {
-        let id: ValueId = self.operand(value)?;
+        let id = self.operand(value)?;
         match self.function.values[id].ty.scalars()[..] {
             [Type::Pointer(space), Type::Int(32)] if space.number == 0 => Ok(id),
             _ => Err(Unsupported::Other(

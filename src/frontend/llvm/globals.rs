@@ -66,7 +66,7 @@ impl<'m> Reader<'m> {
         use Linkage::*;
         // The C API does not give `dso_local`, nor is it printed where visibility or linkage implies it.
         let is_bound = || {
-            let text: String = global.text();
+            let text = global.text();
             let header = text
                 .lines()
                 .filter(|own| own.starts_with(['@', 'd']))
@@ -141,7 +141,7 @@ impl<'m> Reader<'m> {
                 .as_string()
                 .is_none_or(|(key, _)| attributes::describes_allocator(&key))
         });
-        let overall: attributes::Overall = attributes::overall(own.collect())?;
+        let overall = attributes::overall(own.collect())?;
         let allocator = overall.allocator_with(&parameters[1..]);
         Ok(Declaration {
             signature: self.layout.structural_text(function.held_type()),
@@ -163,14 +163,14 @@ impl<'m> Reader<'m> {
 
     /// One that cannot be read may still have its address taken.
     fn function(&self, function: ffi::Value<'m>) -> Result<Entry<'m>, Unsupported> {
-        let mut entry: Entry<'m> = self.bare(function)?;
+        let mut entry = self.bare(function)?;
         let (global, parts) = (
             Arc::make_mut(&mut entry.global),
             function.held_type().parts(),
         );
         global.declaration = self.declaration(function).ok();
         global.align = self.layout.function_pointer_align(global.align);
-        let own: Declaration = global.declaration.clone().unwrap_or_default();
+        let own = global.declaration.clone().unwrap_or_default();
         let text = |at: usize, attributes: Option<&ir::Attributes>| {
             attributes
                 .zip(self.layout.lower(parts[at]).ok())
@@ -221,9 +221,8 @@ impl<'m> Reader<'m> {
     }
 
     fn variable(&self, variable: ffi::Value<'m>) -> Result<Entry<'m>, Unsupported> {
-        let (mut entry, ty): (Entry<'m>, ffi::Type<'m>) =
-            (self.bare(variable)?, variable.held_type());
-        let global: &mut Global = Arc::make_mut(&mut entry.global);
+        let (mut entry, ty) = (self.bare(variable)?, variable.held_type());
+        let global = Arc::make_mut(&mut entry.global);
         global.is_sized = !variable.is_declaration() && !self.is_interposable(variable);
         global.is_exact = self.is_exact(variable);
         (global.is_constant, global.size) = (
@@ -239,18 +238,18 @@ impl<'m> Reader<'m> {
             return Err(Unsupported::Other("an absolute symbol"));
         }
         global.align = self.variable_alignment(variable);
-        let initialiser: Option<ffi::Value<'m>> = variable
+        let initialiser = variable
             .initialiser()
             .filter(|_| global.is_constant && global.is_sized);
         if let Some(initialiser) = initialiser {
             if global.size > MAX_CONSTANT_BYTES {
                 return Err(Unsupported::TooLarge(global.name.clone()));
             }
-            let mut cells: Vec<Cell> = vec![Cell::Undef; global.size as usize];
+            let mut cells = vec![Cell::Undef; global.size as usize];
             self.lay_out(initialiser, &mut cells, &mut entry.mentions)?;
             global.contents = Some(cells);
         }
-        let words: [(bool, String); 7] = [
+        let words = [
             (global.may_be_null, "extern_weak ".into()),
             (!global.may_be_null && !global.is_sized, "external ".into()),
             (global.is_thread_local, "thread_local ".into()),
@@ -350,8 +349,7 @@ impl<'m> Reader<'m> {
                 }
             }
             _ => {
-                let (ty, lanes): (ir::Type, Vec<Scalar>) =
-                    (self.layout.lower(ty)?, self.layout.constant(constant)?);
+                let (ty, lanes) = (self.layout.lower(ty)?, self.layout.constant(constant)?);
                 for piece in Access::default().pieces(&ty).0 {
                     match &lanes[piece.lanes.clone()] {
                         [Scalar::Int(bits)] if piece.size() <= u8::MAX.into() => {
@@ -375,7 +373,7 @@ impl<'m> Reader<'m> {
         let unsupported = || Unsupported::Constant(pointer.text());
         let signed = |number: ffi::Value<'m>| match number.kind() {
             ValueKind::LLVMConstantIntValueKind if number.ty().width() <= u64::BITS => {
-                let spare: u32 = u64::BITS - number.ty().width();
+                let spare = u64::BITS - number.ty().width();
                 Ok(((number.low_word() << spare) as i64 >> spare) as u64)
             }
             _ => Err(unsupported()),
@@ -402,7 +400,7 @@ impl<'m> Reader<'m> {
                             });
                         }
                         // Outside its global it may be poison.
-                        let size: u64 = global
+                        let size = global
                             .and_then(|own| self.layout.module.stride(own.held_type()))
                             .unwrap_or(0);
                         (pointer.offset_flags() == 0 || offset <= size)

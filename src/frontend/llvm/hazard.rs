@@ -16,15 +16,15 @@ pub fn find(listing: &str, definitions: &[Definition]) -> Option<String> {
 
 fn in_line(line: &str) -> Option<String> {
     const ORDINARY_SECTIONS: [&str; 5] = [".text", ".data", ".rodata", ".bss", "llvm.metadata"];
-    let is_global: bool = line.starts_with('@') || line.starts_with("define ");
+    let is_global = line.starts_with('@') || line.starts_with("define ");
     if line.starts_with("module asm ") || line.starts_with("  ") && line.contains(" asm ") {
         return Some("the file holds assembly".into());
     }
     if !is_global {
         return None;
     }
-    let name: &str = line.split_once('@')?.1.split([' ', '(']).next()?;
-    let section: Option<&str> = line
+    let name = line.split_once('@')?.1.split([' ', '(']).next()?;
+    let section = line
         .rsplit_once(" section \"")
         .and_then(|(_, rest)| rest.split('"').next());
     if name.starts_with("llvm.global_") || line.contains(" ifunc ") {
@@ -41,15 +41,15 @@ fn in_line(line: &str) -> Option<String> {
 
 /// Code generation calls these by itself: `__udivti3` for a wide division, for one.
 fn is_runtime_helper(name: &str) -> bool {
-    let name: &str = name.trim_matches('"').trim_start_matches("\\01");
-    let stem: &str = name.trim_end_matches(['2', '3', '4']);
+    let name = name.trim_matches('"').trim_start_matches("\\01");
+    let stem = name.trim_end_matches(['2', '3', '4']);
     ["memcpy", "memmove", "memset", "abort"].contains(&name)
         || name.starts_with("__stack_chk")
         || name.starts_with("__") && stem != name && stem.ends_with('i')
 }
 
 fn foreign_to_host(attribute: &str) -> Option<String> {
-    let foreign: bool = match attribute.split_once('=')? {
+    let foreign = match attribute.split_once('=')? {
         ("target-cpu", cpu) => !["x86-64", "generic", &ffi::host_cpu().0].contains(&cpu),
         ("target-features", wanted) => {
             let (_, host) = ffi::host_cpu();

@@ -114,8 +114,8 @@ impl<'m> Listing<'m> {
                 our_nodes.remove(at.ok_or_else(|| Unsupported::Unread(line.into()))?);
             }
         }
-        let (theirs, ours): (String, String) = (without_groups(theirs), without_groups(ours));
-        let same: bool = theirs == ours
+        let (theirs, ours) = (without_groups(theirs), without_groups(ours));
+        let same = theirs == ours
             || theirs == ours.replacen("tail call ", "musttail call ", 1)
             || ["tail call ", "notail call "]
                 .iter()
@@ -130,7 +130,7 @@ impl<'m> Listing<'m> {
 
 /// A line, and each kind of metadata on it with its node.
 pub fn without_metadata(mut line: &str) -> (&str, Vec<(&str, &str)>) {
-    let mut attachments: Vec<(&str, &str)> = Vec::new();
+    let mut attachments = Vec::new();
     while let Some((rest, own)) = line
         .rsplit_once(", !")
         .and_then(|(rest, last)| Some((rest, attachment(last)?)))

@@ -41,7 +41,7 @@ pub fn function<'m>(
         return Err(Unsupported::TooLong(length));
     }
     lowering.declare(original, &blocks)?;
-    let overall: attributes::Overall = lowering.header(original)?;
+    let overall = lowering.header(original)?;
     for (_, instructions) in &blocks {
         lowering.block(instructions)?;
     }
@@ -49,7 +49,7 @@ pub fn function<'m>(
         .personality()
         .map(|own| lowering.operand(own))
         .transpose()?;
-    let mut function: Function = lowering.function;
+    let mut function = lowering.function;
     if function.touches_world() && !reader.layout.text.is_empty() {
         function
             .context
@@ -113,7 +113,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
             own => ir::quoted(own),
         };
         for parameter in original.parameters() {
-            let id: ValueId = self.function.add_value(
+            let id = self.function.add_value(
                 name(parameter),
                 self.reader.layout.lower(parameter.ty())?,
                 Definition::Argument,
@@ -124,8 +124,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
             self.ids.insert(*block, self.function.labels.len());
             self.function.labels.push(name(*block));
             for instruction in body(instructions) {
-                let ty: Type = self.reader.layout.lower(instruction.ty())?;
-                let name: String = if ty == Type::Void {
+                let ty = self.reader.layout.lower(instruction.ty())?;
+                let name = if ty == Type::Void {
                     String::new()
                 } else {
                     name(*instruction)
@@ -166,7 +166,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
             });
         }
         (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
-        let environment: &mut Environment = &mut self.function.environment;
+        let environment = &mut self.function.environment;
         (environment.vscale_range, environment.is_null_valid) =
             (overall.vscale_range, overall.is_null_valid);
         (environment.denormals, environment.single_denormals) = (
@@ -193,7 +193,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
 
     /// The current line, without the name of its result and without its metadata.
     pub fn bare_line(&self, instruction: ffi::Value<'m>) -> &'l str {
-        let line: &str =
+        let line =
             super::listing::without_metadata(self.reader.listing.line(self.index, self.line)).0;
         line.strip_prefix(&format!(
             "%{} = ",
@@ -255,8 +255,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
         if let Some(id) = self.ids.get(&value) {
             return Ok(*id);
         }
-        let ty: Type = self.reader.layout.lower(value.ty())?;
-        let id: ValueId = match self.reader.layout.constant(value) {
+        let ty = self.reader.layout.lower(value.ty())?;
+        let id = match self.reader.layout.constant(value) {
             Ok(lanes) => self
                 .function
                 .add_value(String::new(), ty, Definition::Constant(lanes)),
@@ -271,11 +271,11 @@ impl<'m, 'l> Lowering<'m, 'l> {
     }
 
     fn instruction(&mut self, instruction: ffi::Value<'m>) -> Result<Definition, Unsupported> {
-        let operands: Vec<ffi::Value<'m>> = instruction.operands();
+        let operands = instruction.operands();
         if let Some(definition) = self.on_pointers(instruction, instruction.opcode())? {
             return Ok(definition);
         }
-        let name: String = match instruction.opcode() {
+        let name = match instruction.opcode() {
             Opcode::LLVMCall | Opcode::LLVMInvoke => return self.call(instruction),
             Opcode::LLVMLandingPad => return self.landing(instruction),
             Opcode::LLVMFreeze => return Ok(Definition::Freeze(self.operand(operands[0])?)),
@@ -283,7 +283,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
                 return Err(Unsupported::Other("a `phi` in its entry block"));
             }
             Opcode::LLVMPHI => {
-                let values: Vec<ValueId> = self.operands(&operands)?;
+                let values = self.operands(&operands)?;
                 let blocks = (0..values.len()).map(|at| self.ids[&instruction.incoming_block(at)]);
                 return Ok(Definition::Phi(
                     blocks.zip(values).collect(),
@@ -311,7 +311,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
                 )
             }
             Opcode::LLVMFCmp => {
-                let predicate: String = constructs::api_name(instruction.float_predicate());
+                let predicate = constructs::api_name(instruction.float_predicate());
                 format!(
                     "fcmp.{}",
                     predicate
@@ -326,8 +326,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
             Opcode::LLVMShuffleVector => return self.vector(instruction, VectorOp::Shuffle),
             other => constructs::api_name(other),
         };
-        let op: Op = Op::named(&name).ok_or(Unsupported::Instruction(name))?;
-        let operands: Vec<ValueId> = self.operands(&operands)?;
+        let op = Op::named(&name).ok_or(Unsupported::Instruction(name))?;
+        let operands = self.operands(&operands)?;
         let (from, to) = (
             &self.function.values[operands[0]].ty,
             &self.function.values[self.ids[&instruction]].ty,
@@ -361,9 +361,9 @@ impl<'m, 'l> Lowering<'m, 'l> {
         instruction: ffi::Value<'m>,
         op: VectorOp,
     ) -> Result<Definition, Unsupported> {
-        let mut operands: Vec<ValueId> = self.operands(&instruction.operands())?;
+        let mut operands = self.operands(&instruction.operands())?;
         if op == VectorOp::Shuffle {
-            let ty: Type = self
+            let ty = self
                 .reader
                 .layout
                 .lower(instruction.ty())?
@@ -391,7 +391,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
             .iter()
             .map(|block| self.ids[block])
             .collect();
-        let first: Option<ffi::Value<'m>> = last.operands().first().copied();
+        let first = last.operands().first().copied();
         Ok(match (last.opcode(), first) {
             (Opcode::LLVMRet, _) => {
                 Terminator::Return(first.map(|value| self.operand(value)).transpose()?)
@@ -409,7 +409,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
                 otherwise: to[1],
             },
             (Opcode::LLVMSwitch, Some(value)) => {
-                let value: ValueId = self.operand(value)?;
+                let value = self.operand(value)?;
                 let cases = last
                     .case_values()
                     .into_iter()
@@ -428,7 +428,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
 
 /// An `invoke` is both the last value of its block and its terminator.
 fn body<'i, 'm>(instructions: &'i [ffi::Value<'m>]) -> &'i [ffi::Value<'m>] {
-    let is_invoke: bool = instructions[instructions.len() - 1].opcode() == Opcode::LLVMInvoke;
+    let is_invoke = instructions[instructions.len() - 1].opcode() == Opcode::LLVMInvoke;
     &instructions[..instructions.len() - usize::from(!is_invoke)]
 }
 

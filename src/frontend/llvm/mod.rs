@@ -113,7 +113,7 @@ pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
 
 /// Reads text or bitcode for a comparison with another build.
 pub fn read_comparable(input: &[u8]) -> Result<Parsed, Rejected> {
-    let mut module: ffi::Module = verified(input)?;
+    let mut module = verified(input)?;
     comparable::make(&mut module);
     Ok(lower_module(&module, None))
 }
@@ -124,7 +124,7 @@ pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
 
 /// Reads a module as a pipeline, written as for `opt -passes=`, leaves it.
 pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejected> {
-    let mut module: ffi::Module = verified(input.as_ref())?;
+    let mut module = verified(input.as_ref())?;
     module
         .run_passes(pipeline)
         .and_then(|()| module.verify())
@@ -163,7 +163,7 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         "x86_64", "i386", "i686", "arm", "thumb", "aarch64", "riscv", "powerpc",
     ];
     let (reader, triple) = (Reader::of(module), module.triple());
-    let listing: &listing::Listing<'_> = &reader.listing;
+    let listing = &reader.listing;
     let environment = ir::Environment {
         big_endian: module.is_big_endian(),
         has_extra_nans: !triple.is_empty()
@@ -181,12 +181,12 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         .iter()
         .filter_map(|each| each.function.clone().ok())
         .collect();
-    let symbols: ir::Symbols = symbols::read(module, &reader);
+    let symbols = symbols::read(module, &reader);
     // With nothing to check there is no need for a listing, which a huge constant makes slow.
-    let module: ir::Module = if functions.is_empty() {
+    let module = if functions.is_empty() {
         ir::Module::default()
     } else {
-        let hazard: Option<String> = hazard::find(listing.text(), &definitions);
+        let hazard = hazard::find(listing.text(), &definitions);
         ir::Module::new(
             text.unwrap_or(listing.text()).to_string(),
             functions,

@@ -12,10 +12,10 @@ use crate::ir::{OffsetFlags, Op, Promises, Stride, Type, ValueId};
 
 /// What each index of a `getelementptr` adds.
 pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, Unsupported> {
-    let (mut ty, mut strides): (ffi::Type<'_>, Vec<Stride>) = (gep.indexed_type(), Vec::new());
+    let (mut ty, mut strides) = (gep.indexed_type(), Vec::new());
     for (at, index) in gep.operands()[1..].iter().enumerate() {
         if at > 0 && ty.kind() == TypeKind::LLVMStructTypeKind {
-            let field: usize = layout.constant(*index)?[0]
+            let field = layout.constant(*index)?[0]
                 .int()
                 .and_then(|own| own.try_into().ok())
                 .unwrap_or(0);
@@ -28,7 +28,7 @@ pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, 
             ty = ty.parts()[field];
             continue;
         }
-        let is_lane: bool = at > 0 && ty.vector().is_some();
+        let is_lane = at > 0 && ty.vector().is_some();
         ty = if at == 0 { ty } else { ty.parts()[0] };
         strides.push(Stride::Element(layout.stride(ty)?));
         if is_lane
@@ -71,7 +71,7 @@ impl<'m> Lowering<'m, '_> {
         instruction: ffi::Value<'m>,
         ty: ffi::Type<'m>,
     ) -> Result<Access, Unsupported> {
-        let (layout, mut offsets): (&Layout<'_>, Vec<u64>) = (&self.reader.layout, Vec::new());
+        let (layout, mut offsets) = (&self.reader.layout, Vec::new());
         if !layout.lower(ty)?.element().is_scalar() {
             collect_offsets(layout, ty, 0, &mut offsets)?;
             offsets.push(layout.stride(ty)?);
@@ -84,7 +84,7 @@ impl<'m> Lowering<'m, '_> {
     }
 
     fn load(&mut self, load: ffi::Value<'m>) -> Result<(MemoryOp, Box<CallSite>), Unsupported> {
-        let mut site: Box<CallSite> = CallSite::bare(1);
+        let mut site = CallSite::bare(1);
         let number = |kind: &str| {
             load.metadata(kind)
                 .and_then(|node| node.node_operands().pop())
@@ -104,8 +104,8 @@ impl<'m> Lowering<'m, '_> {
         value: ffi::Value<'m>,
         opcode: Opcode,
     ) -> Result<Option<Definition>, Unsupported> {
-        let mut site: Option<Box<CallSite>> = None;
-        let op: MemoryOp = match opcode {
+        let mut site = None;
+        let op = match opcode {
             Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {
                 return self.event(value, AccessKind::Synchronising);
             }
@@ -121,7 +121,7 @@ impl<'m> Lowering<'m, '_> {
             Opcode::LLVMLoad => self.load(value).map(|(op, own)| (site = Some(own), op).1)?,
             Opcode::LLVMStore => MemoryOp::Store(self.access(value, value.operands()[0].ty())?),
             Opcode::LLVMAlloca => {
-                let ty: ffi::Type<'m> = value.allocated_type();
+                let ty = value.allocated_type();
                 MemoryOp::Alloca {
                     element: self.mention(ty).into(),
                     size: self.reader.layout.stride(ty)?,
@@ -158,16 +158,16 @@ impl<'m> Lowering<'m, '_> {
         instruction: ffi::Value<'m>,
         kind: AccessKind,
     ) -> Result<Option<Definition>, Unsupported> {
-        let operands: Vec<ValueId> = self.operands(&instruction.operands())?;
+        let operands = self.operands(&instruction.operands())?;
         if kind == AccessKind::VolatileStore
             && !self.function.values[operands[0]].ty.element().is_scalar()
         {
             return Err(Unsupported::Other("a volatile store of an aggregate"));
         }
-        let (mut rest, mut words): (&str, Vec<String>) = (self.bare_line(instruction), Vec::new());
-        let mut site: Box<CallSite> = CallSite::bare(operands.len());
+        let (mut rest, mut words) = (self.bare_line(instruction), Vec::new());
+        let mut site = CallSite::bare(operands.len());
         for id in &operands {
-            let (ty, text): (String, String) = (
+            let (ty, text) = (
                 format!("{} ", self.function.values[*id].ty),
                 self.function.operand_text(*id),
             );
@@ -176,10 +176,10 @@ impl<'m> Lowering<'m, '_> {
                 .ok_or_else(|| Unsupported::Unread(rest.into()))?;
             (rest, _) = (after, words.push(format!("{before}{ty}")));
         }
-        let address: usize = usize::from(instruction.opcode() == Opcode::LLVMStore);
+        let address = usize::from(instruction.opcode() == Opcode::LLVMStore);
         if let Some(own) = site.arguments.get_mut(address) {
             (own.noundef, own.pointer.align) = (true, alignment(instruction));
-            let suffix: String = format!(", align {}", own.pointer.align);
+            let suffix = format!(", align {}", own.pointer.align);
             rest = rest
                 .strip_suffix(&suffix)
                 .ok_or_else(|| Unsupported::Unread(rest.into()))?;
@@ -203,7 +203,7 @@ impl<'m> Lowering<'m, '_> {
 
     /// The place of a global among the function's, which then has those that it mentions too.
     fn global(&mut self, global: ffi::Value<'m>) -> Result<usize, Unsupported> {
-        let mut waiting: Vec<ffi::Value<'m>> = vec![global];
+        let mut waiting = vec![global];
         while let Some(next) = waiting.pop() {
             if let std::collections::hash_map::Entry::Vacant(place) = self.globals.entry(next) {
                 let entry = self.reader.global(next)?;
@@ -220,12 +220,12 @@ impl<'m> Lowering<'m, '_> {
 
     /// A constant that is no list of numbers. It joins the preamble, under its own text as a name.
     pub fn expression(&mut self, constant: ffi::Value<'m>) -> Result<ValueId, Unsupported> {
-        let (ty, text): (Type, String) = (
+        let (ty, text) = (
             self.reader.layout.lower(constant.ty())?,
             globals::typed_text(constant),
         );
         let unsupported = || Unsupported::Constant(text.clone());
-        let definition: Definition = match constant.kind() {
+        let definition = match constant.kind() {
             ValueKind::LLVMConstantStructValueKind
             | ValueKind::LLVMConstantArrayValueKind
             | ValueKind::LLVMConstantVectorValueKind => Definition::Memory(MemoryInstruction::new(
@@ -241,8 +241,8 @@ impl<'m> Lowering<'m, '_> {
             ValueKind::LLVMConstantExprValueKind
                 if !text.contains(" inrange(") && !ty.is_scalable() =>
             {
-                let opcode: Opcode = constant.constant_opcode();
-                let words: &str = text
+                let opcode = constant.constant_opcode();
+                let words = text
                     .strip_prefix(&format!("{ty} "))
                     .and_then(|own| own.split(" (").next())
                     .unwrap_or_default();
@@ -279,7 +279,7 @@ impl<'m> Lowering<'m, '_> {
             .strip_prefix(&format!("{ty} "))
             .ok_or_else(unsupported)?
             .into();
-        let id: ValueId = self.function.add_value(name, ty, definition);
+        let id = self.function.add_value(name, ty, definition);
         self.function.preamble.push(id);
         Ok(id)
     }

@@ -59,7 +59,7 @@ pub fn read<'m>(module: &'m ffi::Module, reader: &Reader<'m>) -> Symbols {
             }
         }
     }
-    let mut mentions: Vec<(String, String)> = Vec::new();
+    let mut mentions = Vec::new();
     for (name, symbol) in &mut symbols.by_name {
         symbol.is_retained = retained.contains(name);
         mentions.extend(

@@ -17,7 +17,7 @@ pub struct Layout<'m> {
 impl<'m> Layout<'m> {
     /// The C API does not give the width of an index.
     pub fn of(module: &'m ffi::Module) -> Layout<'m> {
-        let text: String = module.layout();
+        let text = module.layout();
         let space = |specification: &str| {
             let mut numbers = specification.strip_prefix('p')?.split(':');
             let number: u32 = numbers
@@ -115,7 +115,7 @@ impl<'m> Layout<'m> {
                 .map(Type::Pointer)
                 .ok_or_else(|| Unsupported::Type(ty.text())),
             kind if let Some((length, element)) = ty.vector() => {
-                let element: Type = self
+                let element = self
                     .lower_within(element, room)
                     .map_err(|_| Unsupported::Type(ty.text()))?;
                 *room = room
@@ -131,9 +131,9 @@ impl<'m> Layout<'m> {
             }
             TypeKind::LLVMArrayTypeKind => {
                 let (length, element) = ty.array();
-                let before: usize = *room;
-                let element: Type = self.lower_within(element, room)?;
-                let members: usize = (before - *room).saturating_mul(length as usize);
+                let before = *room;
+                let element = self.lower_within(element, room)?;
+                let members = (before - *room).saturating_mul(length as usize);
                 *room = before
                     .checked_sub(members)
                     .ok_or(Unsupported::TooManyLanes)?;
@@ -229,12 +229,12 @@ pub fn parse_bits(width: u32, decimal: &str) -> Option<UBig> {
 }
 
 pub fn integer(constant: ffi::Value<'_>) -> Result<UBig, Unsupported> {
-    let width: u32 = constant.ty().width();
+    let width = constant.ty().width();
     if width <= 64 {
         return Ok(constant.low_word().into());
     }
     // The C API gives only the low word of a wider one.
-    let text: String = constant.text();
+    let text = constant.text();
     text.rsplit(' ')
         .next()
         .and_then(|decimal| parse_bits(width, decimal))
@@ -243,7 +243,7 @@ pub fn integer(constant: ffi::Value<'_>) -> Result<UBig, Unsupported> {
 
 /// Adds the definition of each named struct in a type.
 pub fn define_structs(ty: ffi::Type<'_>, context: &mut BTreeSet<String>) {
-    let is_named: bool = ty.kind() == TypeKind::LLVMStructTypeKind && ty.text().starts_with('%');
+    let is_named = ty.kind() == TypeKind::LLVMStructTypeKind && ty.text().starts_with('%');
     if !is_named || context.insert(ty.text() + "\n") {
         ty.parts()
             .into_iter()
@@ -253,7 +253,7 @@ pub fn define_structs(ty: ffi::Type<'_>, context: &mut BTreeSet<String>) {
 
 /// A type as an instruction names it. LLVM prints a named struct on its own with its definition.
 pub fn written(ty: ffi::Type<'_>) -> String {
-    let text: String = ty.text();
+    let text = ty.text();
     text.rsplit_once(" = type ")
         .filter(|_| ty.kind() == TypeKind::LLVMStructTypeKind)
         .map_or(&*text, |(name, _)| name)

@@ -163,7 +163,7 @@ pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>])
         },
         BlockOrder::of(function),
     );
-    let mut on_entry: Vec<Pending> = vec![Vec::new(); function.blocks.len()];
+    let mut on_entry = vec![Vec::new(); function.blocks.len()];
     on_entry[0] = ranges.into();
     for at in &order.blocks {
         let (block, mut pending) = (&function.blocks[*at], on_entry[*at].clone());

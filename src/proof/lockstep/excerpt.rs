@@ -66,9 +66,8 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     }
 
     fn add(&mut self, ty: &Type, definition: Definition) -> ValueId {
-        let is_instruction: bool =
-            !matches!(definition, Definition::Argument | Definition::Constant(_));
-        let id: ValueId = self.function.add_value(
+        let is_instruction = !matches!(definition, Definition::Argument | Definition::Constant(_));
+        let id = self.function.add_value(
             format!("v{}", self.function.values.len()),
             ty.clone(),
             definition,
@@ -85,7 +84,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             .pointer
             .usage
             .set(Usage::NOFREE, matches!(ty, Type::Pointer(_)));
-        let value: ValueId = self.add(ty, Definition::Argument);
+        let value = self.add(ty, Definition::Argument);
         self.function
             .parameters
             .push(Parameter { value, attributes });
@@ -109,9 +108,8 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             return Some(self.add(&value.ty, value.definition.clone()));
         }
         if let Some(text) = fixed_address(function, id) {
-            let known: Option<ValueId> = self.globals.get(text).copied();
-            let own: ValueId =
-                known.unwrap_or_else(|| self.argument(&value.ty, Attributes::default()));
+            let known = self.globals.get(text).copied();
+            let own = known.unwrap_or_else(|| self.argument(&value.ty, Attributes::default()));
             return Some(*self.globals.entry(text).or_insert(own));
         }
         let name: &str = &function.global_at(id)?.name;
@@ -122,7 +120,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
                 .globals
                 .iter()
                 .find(|own| own.name == name)?;
-            let new: ValueId = self.object(
+            let new = self.object(
                 &value.ty,
                 if own.may_be_null { 0 } else { own.size },
                 own.align,
@@ -133,7 +131,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     }
 
     fn instruction(&mut self, function: &Function, id: ValueId, operands: Vec<ValueId>) -> ValueId {
-        let mut definition: Definition = function.values[id].definition.clone();
+        let mut definition = function.values[id].definition.clone();
         definition
             .operands_mut()
             .into_iter()
@@ -143,7 +141,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     }
 
     fn of_source(&mut self, id: ValueId, depth: u32) -> ValueId {
-        let source: &'a Function = self.values.source;
+        let source = self.values.source;
         if let Some(known) = self.copies[0]
             .get(&id)
             .copied()
@@ -152,7 +150,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             return known;
         }
         let (ty, definition) = (&source.values[id].ty, &source.values[id].definition);
-        let new: ValueId = match definition.memory_op() {
+        let new = match definition.memory_op() {
             _ if is_pure(source, id)
                 && depth < DEEPEST
                 && self.function.values.len() < MOST_VALUES =>
@@ -222,15 +220,15 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             .operands()
             .into_iter()
             .map(|own| self.of_target(own, depth + 1));
-        let operands: Vec<ValueId> = operands.collect::<Option<_>>()?;
-        let new: ValueId = self.instruction(target, id, operands);
+        let operands = operands.collect::<Option<_>>()?;
+        let new = self.instruction(target, id, operands);
         Some(*self.copies[1].entry(id).or_insert(new))
     }
 
     /// The conditions that the source has met on its way here, as far as they bear on what has been copied.
     fn conditions(&mut self) -> Vec<ValueId> {
         let Values { source, flow, .. } = self.values;
-        let mut found: Vec<ValueId> = Vec::new();
+        let mut found = Vec::new();
         for block in [self.block]
             .into_iter()
             .chain(flow.dominators(self.block))
@@ -263,7 +261,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
                     self.of_source(condition, DEEPEST / 2),
                     Definition::Constant(vec![u64::from(then == block).into()]),
                 );
-                let wanted: ValueId = self.add(&Type::Int(1), wanted);
+                let wanted = self.add(&Type::Int(1), wanted);
                 found.push(self.add(
                     &Type::Int(1),
                     Definition::Compute(Compute::new(Op::Eq, Flags::NONE, vec![own, wanted])),
@@ -274,7 +272,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     }
 
     fn finish(mut self, results: [(ValueId, Attributes); 2]) -> [Function; 2] {
-        let conditions: Vec<ValueId> = self.conditions();
+        let conditions = self.conditions();
         let [mut source, mut target] = results.map(|(id, result_attributes)| {
             let mut own = Function {
                 result: self.function.values[id].ty.clone(),
@@ -301,9 +299,9 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
         let mut excerpt = Excerpt::new(values, block);
         let mut results: [ValueId; 2] = [excerpt.of_source(own, 0), excerpt.of_target(other, 0)?];
         // A result that is null has no provenance to compare, but a value on the way may yet be moved from there.
-        let ty: &Type = &values.source.values[own].ty;
+        let ty = &values.source.values[own].ty;
         if let Some(space) = ty.element().space() {
-            let by: ValueId = excerpt.argument(
+            let by = excerpt.argument(
                 &Type::Int(space.index_bits),
                 Attributes {
                     noundef: true,
@@ -335,7 +333,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
         block: BlockId,
     ) -> Option<[Function; 2]> {
         let mut excerpt = Excerpt::new(values, block);
-        let own: ValueId = excerpt.of_source(id, 0);
+        let own = excerpt.of_source(id, 0);
         Some(excerpt.finish([(own, demands(given)), (own, demands(taken))]))
     }
 }

@@ -49,7 +49,7 @@ fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>>
 
 /// An instruction without its operands and without all that it promises.
 fn skeleton(definition: &Definition) -> Definition {
-    let mut own: Definition = definition.clone();
+    let mut own = definition.clone();
     own.operands_mut()
         .into_iter()
         .for_each(|operand| *operand = 0);
@@ -126,13 +126,12 @@ struct Lockstep<'a, 'p> {
 impl Lockstep<'_, '_> {
     fn has_no_new_promise(&self, [own, other]: [ValueId; 2]) -> bool {
         let (source, target) = (self.source, self.target);
-        let (ours, theirs): (&Definition, &Definition) = (
+        let (ours, theirs) = (
             &source.values[own].definition,
             &target.values[other].definition,
         );
-        let [site, other_site]: [CallSite; 2] =
-            [ours, theirs].map(|own| own.site().cloned().unwrap_or_default());
-        let is_aligned: bool = match (ours.memory_op(), theirs.memory_op()) {
+        let [site, other_site] = [ours, theirs].map(|own| own.site().cloned().unwrap_or_default());
+        let is_aligned = match (ours.memory_op(), theirs.memory_op()) {
             (
                 Some(MemoryOp::Alloca { align: own, .. }),
                 Some(MemoryOp::Alloca { align: other, .. }),
@@ -145,8 +144,7 @@ impl Lockstep<'_, '_> {
         };
         let claims_no_more: bool = match (ours, theirs) {
             (Definition::Call(ours), Definition::Call(theirs)) => {
-                let (given, taken): (Claims, Claims) =
-                    (source.claims(own, ours), target.claims(other, theirs));
+                let (given, taken) = (source.claims(own, ours), target.claims(other, theirs));
                 // Without `nobuiltin` a call has a meaning that it lacks with it.
                 given.include(&taken)
                     && given
@@ -189,7 +187,7 @@ impl Lockstep<'_, '_> {
     fn step(&mut self, [own, other]: [ValueId; 2], block: BlockId) -> Option<()> {
         let (source, target) = (self.source, self.target);
         self.has_no_new_promise([own, other]).then_some(())?;
-        let (ours, theirs): (&Definition, &Definition) = (
+        let (ours, theirs) = (
             &source.values[own].definition,
             &target.values[other].definition,
         );
@@ -229,8 +227,8 @@ impl Lockstep<'_, '_> {
             let [own, other] =
                 [&given, &taken].map(|all| all.first().copied().cloned().unwrap_or_default());
             // A call's usages were compared with its claims.
-            let own: Attributes = if matches!(ours, Definition::Call(_)) {
-                let mut own: Attributes = own;
+            let own = if matches!(ours, Definition::Call(_)) {
+                let mut own = own;
                 own.pointer.writable = true;
                 (own.pointer.usage, own.pointer.initializes, own.returned) = (
                     other.pointer.usage,
@@ -265,7 +263,7 @@ impl Lockstep<'_, '_> {
     fn terminator(&mut self, [own, other]: [BlockId; 2]) -> Option<()> {
         let (ours, theirs) = (&self.source.blocks[own], &self.target.blocks[other]);
         let bare = |own: &Terminator| {
-            let mut own: Terminator = own.clone();
+            let mut own = own.clone();
             own.successors_mut()
                 .into_iter()
                 .for_each(|block| *block = 0);
@@ -286,7 +284,7 @@ impl Lockstep<'_, '_> {
             &self.target.result_attributes,
         );
         given.pointer.nonnull |= taken.pointer.nonnull && self.non_null.at_end(operands.0, own);
-        let is_kept: bool = self.values.refines(operands.into(), own)
+        let is_kept = self.values.refines(operands.into(), own)
             && (!matches!(ours.terminator, Terminator::Return(_))
                 || self.values.keeps(operands.0, &[&given], &[taken], own));
         is_kept.then_some(())
@@ -295,7 +293,7 @@ impl Lockstep<'_, '_> {
 
 fn is_called_alike(globals: [&Global; 2]) -> bool {
     let [own, other] = globals.map(|global| {
-        let own: &Declaration = global.declaration.as_ref()?;
+        let own = global.declaration.as_ref()?;
         let passing = own
             .parameters
             .iter()
@@ -357,8 +355,7 @@ pub fn prove(pair: &Pair, prover: Prover<'_>) -> Option<(Proof, usize)> {
     // The target then has no attribute left that an analysis can prove.
     let pair = &crate::frontend::link::prepared(pair);
     let [source, target] = pair.functions();
-    let blocks: Vec<[BlockId; 2]> =
-        matched_blocks([source, target]).filter(|_| has_same_frame([source, target]))?;
+    let blocks = matched_blocks([source, target]).filter(|_| has_same_frame([source, target]))?;
     let mut steps: Vec<([ValueId; 2], BlockId)> = Vec::new();
     for [own, other] in &blocks {
         let of = |function: &Function, block: BlockId| {

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Whether an instruction is never undefined, makes no choice, and depends on nothing but its operands.
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
-    let definition: &Definition = &function.values[id].definition;
+    let definition = &function.values[id].definition;
     let demands = |site: &crate::ir::CallSite| {
         !site.promises.is_empty()
             || site
@@ -42,7 +42,7 @@ pub fn is_pure(function: &Function, id: ValueId) -> bool {
 
 /// The text of a constant `inttoptr` of a number. That of any other constant may mean two things in two modules.
 pub fn fixed_address(function: &Function, id: ValueId) -> Option<&str> {
-    let is_fixed: bool = function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger)
+    let is_fixed = function.values[id].definition.memory_op() == Some(&MemoryOp::FromInteger)
         && function.preamble.contains(&id);
     (is_fixed
         && function
@@ -60,7 +60,7 @@ fn bases(function: &Function, id: ValueId) -> Vec<ValueId> {
     );
     while let Some(id) = waiting.pop() {
         let value = &function.values[id];
-        let is_pointer: bool = value.ty.has_part(&|part| part.space().is_some());
+        let is_pointer = value.ty.has_part(&|part| part.space().is_some());
         if is_pointer && !matches!(value.definition, Definition::Constant(_)) && seen.insert(id) {
             if is_pure(function, id) {
                 waiting.extend(value.definition.operands())
@@ -124,11 +124,11 @@ impl<'a, 'p> Values<'a, 'p> {
 
     /// What an offset of the source promises, with what follows from that.
     fn offset_flags(&self, id: ValueId) -> Option<OffsetFlags> {
-        let definition: &Definition = &self.source.values[id].definition;
+        let definition = &self.source.values[id].definition;
         let MemoryOp::Offset { flags, strides, .. } = definition.memory_op()? else {
             return None;
         };
-        let index_bits: u32 = self.source.values[id].ty.element().space()?.index_bits;
+        let index_bits = self.source.values[id].ty.element().space()?.index_bits;
         let is_forward = |(stride, index): (&Stride, &ValueId)| {
             let is_natural =
                 |own: u64| u128::from(own) >> (self.source.width(*index).min(index_bits) - 1) == 0;
@@ -136,7 +136,7 @@ impl<'a, 'p> Values<'a, 'p> {
             u128::from(size) >> (index_bits - 1) == 0
                 && self.source.literal(*index).is_some_and(is_natural)
         };
-        let never_wraps: bool = flags.contains(OffsetFlags::NUSW)
+        let never_wraps = flags.contains(OffsetFlags::NUSW)
             && strides
                 .iter()
                 .zip(&definition.operands()[1..])
@@ -157,7 +157,7 @@ impl<'a, 'p> Values<'a, 'p> {
             &self.source.values[own].definition,
             &self.target.values[other].definition,
         );
-        let promises_no_more: bool = match (ours.memory_op(), theirs.memory_op()) {
+        let promises_no_more = match (ours.memory_op(), theirs.memory_op()) {
             (_, Some(MemoryOp::Offset { flags, .. })) => self
                 .offset_flags(own)
                 .is_some_and(|own| own.contains(*flags)),
@@ -195,7 +195,7 @@ impl<'a, 'p> Values<'a, 'p> {
     /// Whether a pointer of the target is made only of what the source's is. Another may refine it, as when it is
     /// poison, and yet break a promise where it is used.
     fn has_no_new_base(&self, [own, other]: [ValueId; 2]) -> bool {
-        let known: Vec<ValueId> = bases(self.source, own);
+        let known = bases(self.source, own);
         bases(self.target, other)
             .into_iter()
             .all(|base| known.iter().any(|own| self.is_plainly([*own, base])))
@@ -214,12 +214,12 @@ impl<'a, 'p> Values<'a, 'p> {
             return *known;
         }
         // What is known where a value is computed holds at each of its uses.
-        let place: BlockId = if is_computed {
+        let place = if is_computed {
             self.flow.home[own].unwrap_or(0)
         } else {
             block
         };
-        let holds: bool = stacker::maybe_grow(1 << 16, 1 << 20, || {
+        let holds = stacker::maybe_grow(1 << 16, 1 << 20, || {
             is_computed && is_other_computed && self.is_same([own, other], place)
         }) || self.has_no_new_base([own, other])
             && self.proves(Excerpt::of_values(self, [own, other], place));

@@ -24,8 +24,7 @@ impl Solver<'_, '_, '_> {
             variable, guess, ..
         } in &self.guesses
         {
-            let (terms, mut guess): (&mut Terms, [Term; 1]) =
-                (&mut self.decider.terms, [guess.unwrap_or(*variable)]);
+            let (terms, mut guess) = (&mut self.decider.terms, [guess.unwrap_or(*variable)]);
             let mentioned = terms.reachable(&guess, |term| terms.mentions_choice(term));
             terms.replace_choices(
                 &mut guess,
@@ -55,10 +54,9 @@ impl Solver<'_, '_, '_> {
                 .map(|choice| pilots[&choice.variable])
                 .collect();
         }
-        let shapes: FxHashMap<Term, Term> =
-            terms.replace_choices(&mut problem.roots.concat(), pilots.clone());
-        let source_uses: Uses = uses(terms, &problem.roots[0], &problem.source, &shapes);
-        let target_uses: Uses = uses(terms, &problem.roots[1], &problem.target, &shapes);
+        let shapes = terms.replace_choices(&mut problem.roots.concat(), pilots.clone());
+        let source_uses = uses(terms, &problem.roots[0], &problem.source, &shapes);
+        let target_uses = uses(terms, &problem.roots[1], &problem.target, &shapes);
         let mut likeness: FxHashMap<(usize, usize), usize> = FxHashMap::default();
         for (shape, own) in &source_uses {
             let [own, others] = [own, target_uses.get(shape).unwrap_or(&Vec::new())].map(|terms| {
@@ -79,7 +77,7 @@ impl Solver<'_, '_, '_> {
                     && (problem.target[*other].is_fixed || !self.early[at])
             };
             let rank = |other: &usize| {
-                let differs: bool = problem.target[*other].is_fixed != choice.is_fixed;
+                let differs = problem.target[*other].is_fixed != choice.is_fixed;
                 (
                     std::cmp::Reverse(likeness.get(&(at, *other))),
                     differs,

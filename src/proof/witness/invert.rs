@@ -12,7 +12,7 @@ const MOST_STEPS: usize = 512;
 impl Solver<'_, '_, '_> {
     /// A guess at choices that meet one of the problem's aims. The seed decides which, and which operands give way.
     pub(super) fn inverted(&mut self, start: &Witness, free: &[bool], seed: u64) -> Witness {
-        let (problem, terms): (_, &mut Terms) = (&self.problem, &mut self.decider.terms);
+        let (problem, terms) = (&self.problem, &mut self.decider.terms);
         let aims: Vec<(Term, Term)> = problem
             .aims
             .iter()
@@ -23,17 +23,17 @@ impl Solver<'_, '_, '_> {
             return start.clone();
         };
         let variables = problem.source.iter().map(|choice| choice.variable);
-        let now: FxHashMap<Term, Term> = terms.replace_choices(
+        let now = terms.replace_choices(
             &mut [aim.0],
             variables.clone().zip(start.iter().copied()).collect(),
         );
         let (mut rng, mut wanted): (Rng, FxHashMap<Term, Term>) =
             (Rng::with_seed(seed), FxHashMap::default());
         // From the last term to the first, so that all that is asked of a term is known before it is passed on.
-        let mut waiting: BTreeMap<Term, Term> = BTreeMap::from([*aim]);
+        let mut waiting = BTreeMap::from([*aim]);
         while let Some((term, value)) = waiting.pop_last().filter(|_| wanted.len() < MOST_STEPS) {
             wanted.insert(term, value);
-            let is_piece: bool = matches!(terms[term].operator, Operator::Extract(_));
+            let is_piece = matches!(terms[term].operator, Operator::Extract(_));
             for (operand, value) in backwards(terms, term, value, &now, &mut rng) {
                 match waiting.get(&operand) {
                     Some(others) if is_piece => {
@@ -72,15 +72,14 @@ fn backwards(
     let (Some(&left), Some(&right)) = (node.operands.first(), node.operands.last()) else {
         return Vec::new();
     };
-    let moves_left: bool =
-        terms.mentions_choice(left) && (!terms.mentions_choice(right) || rng.bool());
-    let (moved, kept): (Term, Term) = if moves_left {
+    let moves_left = terms.mentions_choice(left) && (!terms.mentions_choice(right) || rng.bool());
+    let (moved, kept) = if moves_left {
         (left, right)
     } else {
         (right, left)
     };
-    let (kept, width): (Term, u32) = (*now.get(&kept).unwrap_or(&kept), terms.width(left));
-    let value: Term = match node.operator {
+    let (kept, width) = (*now.get(&kept).unwrap_or(&kept), terms.width(left));
+    let value = match node.operator {
         Not => terms.not(goal),
         And | Or => return vec![(left, goal), (right, goal)],
         Xor => terms.binary(Xor, goal, kept),
@@ -100,8 +99,8 @@ fn backwards(
         }
         Mul => terms.binary(UDiv, goal, kept),
         Shl | LShr | AShr | UDiv | SDiv | URem | SRem => {
-            let by: Term = *now.get(&right).unwrap_or(&right);
-            let value: Term = match node.operator {
+            let by = *now.get(&right).unwrap_or(&right);
+            let value = match node.operator {
                 Shl => terms.binary(LShr, goal, by),
                 LShr | AShr => terms.binary(Shl, goal, by),
                 UDiv | SDiv => terms.binary(Mul, goal, by),
@@ -124,7 +123,7 @@ fn backwards(
             terms.binary(Shl, wide, low)
         }
         Equal => {
-            let other: Term = terms.not(kept);
+            let other = terms.not(kept);
             terms.ite(goal, kept, other)
         }
         ULess | SLess | UMulOverflows | SMulOverflows => {
@@ -178,7 +177,7 @@ fn backwards(
                     Size::Finite(1u8.into(), 0)
                 },
             );
-            let neutral: Term = terms.constant(width, Layout { width, precision }.encode(&neutral));
+            let neutral = terms.constant(width, Layout { width, precision }.encode(&neutral));
             let others = node
                 .operands
                 .iter()

@@ -103,7 +103,7 @@ impl Problem<'_> {
     /// The goal, on the inputs that are left: an argument is undef, and the source cannot simply read a NaN from it
     /// and be poison. What else has to be proved again is far harder with the choices that floats make.
     fn with_some_undef(&self, terms: &mut Terms) -> Term {
-        let (mut goal, mentioned): (Term, Vec<Term>) = (self.goal, terms.unknowns(&[self.goal]));
+        let (mut goal, mentioned) = (self.goal, terms.unknowns(&[self.goal]));
         let reads = self
             .source
             .iter()
@@ -138,7 +138,7 @@ impl Problem<'_> {
                 );
             }
         }
-        let some: Term = terms.any(&flags);
+        let some = terms.any(&flags);
         terms.all(&[some, goal])
     }
 
@@ -152,7 +152,7 @@ impl Problem<'_> {
         {
             self.goal = self.with_some_undef(&mut decider.terms);
         }
-        let terms: &Terms = &decider.terms;
+        let terms = &decider.terms;
         let mentioned: FxHashSet<Term> = terms
             .reachable(&[self.goal], |term| terms.mentions_choice(term))
             .into_iter()
@@ -193,17 +193,17 @@ impl Problem<'_> {
 
 impl Solver<'_, '_, '_> {
     fn solve(&mut self, budget: &Budget) -> Result<Option<Refutation>, Failure> {
-        let first: Witness = self.first_guess();
-        let mut newest: Term = self.add(first);
+        let first = self.first_guess();
+        let mut newest = self.add(first);
         let (goal, prefix) = (self.problem.goal, self.problem.prefix());
-        let may_quantify: bool = !self.problem.is_approximate
+        let may_quantify = !self.problem.is_approximate
             && !self.problem.inputs.are_partly_undef
             && !self.problem.source.is_empty();
         // Values that a quantified query found to be a counterexample. The instances then only supply the reads.
         let mut pinned = Assignment::default();
         for round in 1usize.. {
             budget.spend(1)?;
-            let query: Term = self.query(&pinned);
+            let query = self.query(&pinned);
             // The right witness needs none of the others, which with floats can be far harder to rule out.
             if query != newest
                 && pinned.is_empty()
@@ -223,7 +223,7 @@ impl Solver<'_, '_, '_> {
                         .then(|| self.decider.eliminate(goal, &prefix, true, budget))
                         .flatten()
                         .or_else(|| {
-                            let turn: u64 = (round * round) as u64 * 2 * STEPS_PER_MILLISECOND;
+                            let turn = (round * round) as u64 * 2 * STEPS_PER_MILLISECOND;
                             self.decider
                                 .solve_quantified(goal, &prefix, &budget.slice(turn))
                         }),
@@ -265,7 +265,7 @@ impl Solver<'_, '_, '_> {
                 .iter()
                 .map(|group| group.seen_from(&point))
                 .collect();
-            let gives_up: bool = self.problem.is_approximate && round >= MOST_APPROXIMATE_ROUNDS;
+            let gives_up = self.problem.is_approximate && round >= MOST_APPROXIMATE_ROUNDS;
             match if gives_up {
                 None
             } else {
@@ -300,10 +300,10 @@ impl Solver<'_, '_, '_> {
     }
 
     fn query(&mut self, pinned: &Assignment) -> Term {
-        let terms: &mut Terms = &mut self.decider.terms;
+        let terms = &mut self.decider.terms;
         let mut parts: Vec<Term> = self.groups.iter().map(|group| group.query).collect();
         for (unknown, bits) in pinned {
-            let value: Term = terms.constant(terms.width(*unknown), bits.clone());
+            let value = terms.constant(terms.width(*unknown), bits.clone());
             parts.push(terms.equal(*unknown, value));
         }
         terms.all(&parts)
@@ -327,8 +327,8 @@ impl Solver<'_, '_, '_> {
                 .zip(&self.early)
                 .all(|(term, early)| !early || !self.mentions_reads(*term))
         );
-        let at: usize = self.group_of(&witness).unwrap_or_else(|| {
-            let terms: &mut Terms = &mut self.decider.terms;
+        let at = self.group_of(&witness).unwrap_or_else(|| {
+            let terms = &mut self.decider.terms;
             let copies = self.reads.iter().filter(|_| !self.groups.is_empty());
             let reads = copies
                 .map(|read| (*read, terms.choice("tgt.read".into(), terms.width(*read))))
@@ -340,9 +340,8 @@ impl Solver<'_, '_, '_> {
             });
             self.groups.len() - 1
         });
-        let (terms, group): (&mut Terms, &mut Group) =
-            (&mut self.decider.terms, &mut self.groups[at]);
-        let mut instance: [Term; 1] = [self.problem.goal];
+        let (terms, group) = (&mut self.decider.terms, &mut self.groups[at]);
+        let mut instance = [self.problem.goal];
         let choices = self.problem.source.iter().map(|choice| choice.variable);
         terms.replace_choices(
             &mut instance,
@@ -354,7 +353,7 @@ impl Solver<'_, '_, '_> {
     }
 
     fn mentions_reads(&self, term: Term) -> bool {
-        let terms: &Terms = &self.decider.terms;
+        let terms = &self.decider.terms;
         terms
             .reachable(&[term], |term| terms.mentions_choice(term))
             .iter()
@@ -374,7 +373,7 @@ impl Solver<'_, '_, '_> {
             .rev()
             .filter(|_| late.contains(&true))
         {
-            let start: Witness = self.groups[group].last.clone();
+            let start = self.groups[group].last.clone();
             if let Some(witness) = self.search(&start, &late, group, point, budget) {
                 return Ok(Some(witness));
             }
@@ -391,7 +390,7 @@ impl Solver<'_, '_, '_> {
             }
         }
         let (every, last) = (vec![true; late.len()], self.groups.len() - 1);
-        let start: Witness = self.groups[last].last.clone();
+        let start = self.groups[last].last.clone();
         let constants = self
             .early
             .contains(&true)
@@ -414,16 +413,16 @@ impl Solver<'_, '_, '_> {
         points: &[Assignment],
         budget: &Budget,
     ) -> Result<Option<Witness>, Failure> {
-        let terms: &mut Terms = &mut self.decider.terms;
+        let terms = &mut self.decider.terms;
         let variables: Vec<Term> = self
             .problem
             .source
             .iter()
             .map(|choice| choice.variable)
             .collect();
-        let mut failures: Vec<Term> = Vec::new();
+        let mut failures = Vec::new();
         for (number, point) in points.iter().enumerate().rev() {
-            let mut values: Assignment = point.clone();
+            let mut values = point.clone();
             let mut program = Program::new(terms, witness);
             program.load(point).run();
             values.extend(
@@ -434,7 +433,7 @@ impl Solver<'_, '_, '_> {
             );
             let mut map: FxHashMap<Term, Term> = FxHashMap::default();
             for unknown in terms.unknowns(&[self.problem.goal]) {
-                let replacement: Term = match variables
+                let replacement = match variables
                     .iter()
                     .position(|variable| *variable == unknown)
                     .filter(|at| free[*at])
@@ -448,14 +447,14 @@ impl Solver<'_, '_, '_> {
                 };
                 map.insert(unknown, replacement);
             }
-            let at_point: Term = terms.replace(self.problem.goal, map);
+            let at_point = terms.replace(self.problem.goal, map);
             failures.push(terms.not(at_point));
         }
-        let query: Term = terms.all(&failures);
+        let query = terms.all(&failures);
         let Some(mut found) = self.decider.solve(query, budget)? else {
             return Ok(None);
         };
-        let terms: &mut Terms = &mut self.decider.terms;
+        let terms = &mut self.decider.terms;
         let mut constant = |variable: &Term| {
             terms.constant(
                 terms.width(*variable),
@@ -479,7 +478,7 @@ impl Solver<'_, '_, '_> {
 impl Group {
     /// The assignment with this group's reads in the place of the target's own.
     fn seen_from(&self, point: &Assignment) -> Assignment {
-        let mut seen: Assignment = point.clone();
+        let mut seen = point.clone();
         seen.extend(
             self.reads
                 .iter()

@@ -26,7 +26,7 @@ struct Trial {
 impl Trial {
     /// How many points the witness rules out. The first counts for more than all the others.
     fn score(&mut self, witness: &Witness, to_beat: usize, budget: &Budget) -> usize {
-        let (count, mut score): (usize, usize) = (self.points.len(), 2 * self.points.len() - 1);
+        let (count, mut score) = (self.points.len(), 2 * self.points.len() - 1);
         for (at, (goal, candidates)) in self.points.iter_mut().enumerate() {
             self.variables
                 .iter()
@@ -53,7 +53,7 @@ impl Solver<'_, '_, '_> {
         point: &Assignment,
         whole_budget: &Budget,
     ) -> Option<Witness> {
-        let (began, budget): (Instant, Budget) = (Instant::now(), whole_budget.counted(EFFORT));
+        let (began, budget) = (Instant::now(), whole_budget.counted(EFFORT));
         let candidates: Vec<Vec<Term>> = (0..start.len())
             .map(|at| {
                 if free[at] {
@@ -78,14 +78,14 @@ impl Solver<'_, '_, '_> {
             .flatten()
             .copied()
             .collect();
-        let mut trial: Trial = self.trial(&mentioned, group, point, &budget);
+        let mut trial = self.trial(&mentioned, group, point, &budget);
         let (mut best, mut score): (Witness, usize) =
             (start.clone(), trial.score(start, 0, &budget));
         let (source, perfect) = (&self.problem.source, 2 * trial.points.len() - 1);
         let alike = |at: usize, other: usize| source[other].origin == source[at].origin;
         while score < perfect {
             // The best move of all is taken: the first that helps often leads into a dead end.
-            let from: Witness = best.clone();
+            let from = best.clone();
             for (at, candidate) in candidates
                 .iter()
                 .enumerate()
@@ -114,7 +114,7 @@ impl Solver<'_, '_, '_> {
         }
         // Copies make the simplest query, so a plan must do better than they to be taken.
         for plan in plans {
-            let own: usize = trial.score(&plan, score, whole_budget);
+            let own = trial.score(&plan, score, whole_budget);
             if own > score {
                 (best, score) = (plan, own);
             }
@@ -124,7 +124,7 @@ impl Solver<'_, '_, '_> {
     }
 
     fn candidates(&mut self, at: usize) -> Vec<Term> {
-        let (problem, terms): (_, &mut Terms) = (&self.problem, &mut self.decider.terms);
+        let (problem, terms) = (&self.problem, &mut self.decider.terms);
         let (choice, width) = (problem.source[at], terms.width(problem.source[at].variable));
         let kin = problem
             .target
@@ -137,7 +137,7 @@ impl Solver<'_, '_, '_> {
             return found.into_iter().collect();
         }
         // Only a source that has floats comes with guesses.
-        let sign: Option<Term> =
+        let sign =
             (!self.guesses.is_empty()).then(|| terms.constant(width, fold::power(width - 1)));
         let copies: Vec<Term> = found
             .iter()
@@ -183,7 +183,7 @@ impl Solver<'_, '_, '_> {
             Program::new(terms, &[group.query]),
             Points::new(terms, goal, &self.decider.usual),
         );
-        let cost: u64 = open.cost();
+        let cost = open.cost();
         let varied = (0..POINTS_TRIED)
             .take_while(|_| budget.spend(cost).is_ok() && budget.left() > EFFORT / 2);
         let still_open = varied

@@ -45,7 +45,7 @@ impl<W: Write> Page<W> {
                 "runs": [&found.source_run, &found.target_run],
             })
         });
-        let symbol: &str = if record.demangled.is_some() {
+        let symbol = if record.demangled.is_some() {
             &record.report.name
         } else {
             ""

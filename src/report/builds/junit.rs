@@ -18,7 +18,7 @@ pub enum Standing {
 impl Standing {
     /// `status` is what the record alone would have the command exit with.
     pub fn of(record: &Record, status: u8) -> Standing {
-        let is_caught: bool = record.fault.is_some() && record.category == Category::Different;
+        let is_caught = record.fault.is_some() && record.category == Category::Different;
         match status {
             1 => Standing::Failure,
             2 | 4 => Standing::Error,
@@ -45,8 +45,7 @@ impl<W: Write> Suite<W> {
             ("errors", count(Standing::Error) + errors.len()),
             ("skipped", count(Standing::Skipped)),
         ];
-        let mut suite: BytesStart<'_> =
-            BytesStart::new("testsuite").with_attributes([("name", "rungs")]);
+        let mut suite = BytesStart::new("testsuite").with_attributes([("name", "rungs")]);
         for (name, count) in [("tests", standings.len() + errors.len())]
             .into_iter()
             .chain(counts)
@@ -72,7 +71,7 @@ impl<W: Write> Suite<W> {
     }
 
     pub fn add(&mut self, record: &Record, standing: Standing) -> io::Result<()> {
-        let module: String = writable(if record.module.is_empty() {
+        let module = writable(if record.module.is_empty() {
             &record.report.file
         } else {
             &record.module
@@ -90,18 +89,18 @@ impl<W: Write> Suite<W> {
             ("name", &*name),
             ("time", &*time),
         ]);
-        let element: &str = match standing {
+        let element = match standing {
             Standing::Passed => return case.write_empty().map(drop),
             Standing::Failure => "failure",
             Standing::Error => "error",
             Standing::Skipped => "skipped",
         };
-        let message: String = writable(&format!(
+        let message = writable(&format!(
             "{}: {}",
             record.category,
             record.bucket.clone().unwrap_or_else(|| remark(record))
         ));
-        let details: String = writable(
+        let details = writable(
             &[remark(record)]
                 .into_iter()
                 .chain(record.root_cause.as_ref().map(root_cause))

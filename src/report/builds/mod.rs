@@ -22,7 +22,7 @@ fn directions(both: Directions) -> &'static str {
 }
 
 fn fault(own: &Fault) -> String {
-    let fate: &str = match (own.located, own.observable) {
+    let fate = match (own.located, own.observable) {
         (Some(true), _) => ", which is the root cause",
         (Some(false), _) => ", which is not the root cause",
         (_, Some(true)) => ", which a run tells from the original",
@@ -34,12 +34,12 @@ fn fault(own: &Fault) -> String {
 
 pub fn root_cause(cause: &RootCause) -> String {
     let place = |own: &Place| {
-        let value: String = if own.value.is_empty() {
+        let value = if own.value.is_empty() {
             String::new()
         } else {
             format!(", which gives {}", own.value)
         };
-        let line: String = own
+        let line = own
             .line
             .as_ref()
             .map_or(String::new(), |line| format!(" ({line})"));
@@ -85,12 +85,12 @@ pub fn remark(record: &Record) -> String {
         Blame::Both => "neither build refines the reference",
         Blame::Neither => "cleared, since both refine the reference",
     });
-    let verb: &str = if record.category == Category::Different {
+    let verb = if record.category == Category::Different {
         "goes wrong"
     } else {
         "is the first pass that is not proved"
     };
-    let parts: [Option<String>; 8] = [
+    let parts = [
         record.fault.as_ref().map(fault),
         blame.map(String::from),
         record
@@ -123,13 +123,13 @@ pub fn remark(record: &Record) -> String {
 
 /// The function's name, after its module's if that has one.
 pub fn whereabouts(record: &Record) -> String {
-    let module: &str = if record.module.is_empty() { "" } else { "  " };
+    let module = if record.module.is_empty() { "" } else { "  " };
     format!("{}{module}{}", record.module, record.name_for_people())
 }
 
 pub fn text(record: &Record) -> String {
     let (style, remark) = (style(record.report.verdict), inert(&remark(record)));
-    let mut text: String = format!(
+    let mut text = format!(
         "{style}{:11}{style:#}  {}",
         record.category,
         inert(&whereabouts(record))
@@ -144,8 +144,8 @@ pub fn text(record: &Record) -> String {
             format!("{text}  {FAINT}{remark}{FAINT:#}\n")
         };
     };
-    let accepted: &str = if record.accepted { ", accepted" } else { "" };
-    let lines: [Option<String>; 3] = [
+    let accepted = if record.accepted { ", accepted" } else { "" };
+    let lines = [
         (!remark.is_empty()).then_some(remark),
         record
             .root_cause

@@ -66,7 +66,7 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
     if gives_signal(Format::BFloat) {
         return Some("it moves a `bfloat` as a `float`, which quiets a signalling NaN");
     }
-    let fills_registers: bool = ty.is_vector() && ty.lane_count().is_power_of_two();
+    let fills_registers = ty.is_vector() && ty.lane_count().is_power_of_two();
     if *ty == function.result
         && ty.lane_count() > 2
         && !fills_registers
@@ -101,7 +101,7 @@ pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static s
             .filter_map(bits)
             .collect()
     });
-    let is_one_odd_lane: bool = types[0].is_vector()
+    let is_one_odd_lane = types[0].is_vector()
         && types[0].lane_count() == 1
         && ![8, 16, 32, 64, 128].contains(&types[0].width());
     match (compute.op, ty.format()) {

@@ -61,7 +61,7 @@ pub enum Foreign {
 
 impl Declined {
     fn failed(what: &'static str, stderr: &str) -> Declined {
-        let cause: &str = stderr
+        let cause = stderr
             .lines()
             .find_map(|line| line.split_once("error: "))
             .map_or("it crashed", |(_, cause)| cause);
@@ -161,7 +161,7 @@ fn libraries_for<'f>(functions: impl IntoIterator<Item = &'f Function>) -> &'sta
 
 fn input_words(function: &Function, input: &[Scalar]) -> Vec<u64> {
     let padded = |(width, lane): (u32, &Scalar)| {
-        let own: Vec<u64> = lane
+        let own = lane
             .int()
             .map_or(Vec::new(), |bits| bits.as_words().to_vec());
         own.into_iter()
@@ -179,7 +179,7 @@ fn input_words(function: &Function, input: &[Scalar]) -> Vec<u64> {
 /// The input of this number, in the order of a sweep.
 pub fn numbered_input(widths: &[u32], mut number: u64) -> Input {
     let lane = |width: &u32| {
-        let bits: u64 = number & ((1 << width) - 1);
+        let bits = number & ((1 << width) - 1);
         number >>= width;
         bits.into()
     };
@@ -194,12 +194,12 @@ impl<'p> Compiled<'p> {
         budget: &Budget,
     ) -> Result<Compiled<'p>, Declined> {
         foreign_environment(pair).map_or(Ok(()), |what| Err(Declined::Foreign(what)))?;
-        let mut functions: Vec<(Arc<TempDir>, String)> = Vec::new();
+        let mut functions = Vec::new();
         for (function, module) in [
             (&pair.source, &pair.source_module),
             (&pair.target, &pair.target_module),
         ] {
-            let number: usize = module
+            let number = module
                 .functions
                 .iter()
                 .position(|own| own.name == function.name)
@@ -285,8 +285,7 @@ impl<'p> Compiled<'p> {
         let words = inputs
             .iter()
             .flat_map(|input| input_words(&self.pair.source, input).into_iter().chain([0]));
-        let output: Vec<u64> =
-            self.drive("table", &LEVELS, &words.collect::<Vec<u64>>(), budget)?;
+        let output = self.drive("table", &LEVELS, &words.collect::<Vec<u64>>(), budget)?;
         let sizes: Vec<usize> = self
             .pair
             .source
@@ -297,7 +296,7 @@ impl<'p> Compiled<'p> {
             .collect();
         let size: usize = 1 + sizes.iter().sum::<usize>();
         let ending = |words: &[u64]| {
-            let mut rest: &[u64] = &words[1..];
+            let mut rest = &words[1..];
             match words[0] {
                 0 => Ending::Returned(
                     sizes
@@ -320,8 +319,8 @@ impl<'p> Compiled<'p> {
 
     /// Runs every input, unless the budget is too small for that.
     pub fn sweep(&self, levels: &[&str], budget: &Budget) -> Option<Sweep> {
-        let widths: Vec<u32> = self.pair.source.input_lanes();
-        let inputs: u64 = Some(widths.iter().sum::<u32>())
+        let widths = self.pair.source.input_lanes();
+        let inputs = Some(widths.iter().sum::<u32>())
             .filter(|bits| *bits <= MOST_SWEPT_BITS)
             .map(|bits| 1 << bits)?;
         if budget.is_counted() {
@@ -329,7 +328,7 @@ impl<'p> Compiled<'p> {
                 .then(|| budget.spend(inputs / INPUTS_PER_STEP))?
                 .ok()?;
         }
-        let allowed: u64 = if budget.is_counted() {
+        let allowed = if budget.is_counted() {
             u64::MAX
         } else {
             budget.left()
@@ -338,7 +337,7 @@ impl<'p> Compiled<'p> {
             .into_iter()
             .chain(widths.iter().map(|width| u64::from(*width)))
             .collect();
-        let output: Vec<u64> = self.drive("sweep", levels, &words, budget).ok()?;
+        let output = self.drive("sweep", levels, &words, budget).ok()?;
         let (differences, examples) = output.split_first()?;
         Some(Sweep {
             inputs,

@@ -6,12 +6,12 @@ use std::fmt::Write;
 
 /// `input` is made of plain values. A function that traps goes last, so that the other's result is seen.
 pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
-    let function: &Function = &pair.source;
+    let function = &pair.source;
     let arguments: Vec<String> = function
         .argument_texts(input, &|own| own.to_string())
         .map(|(name, value)| format!("{name} = {value}"))
         .collect();
-    let mut text: String = format!(
+    let mut text = format!(
         "; @tgt does not refine @src for: {}\n",
         arguments.join(", ")
     );
@@ -52,7 +52,7 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
     text += &(wrappers::wrapper("call.src", "src", &pair.source)
         + "\n"
         + &wrappers::wrapper("call.tgt", "tgt", &pair.target));
-    let lanes: Vec<u32> = function.result.lanes();
+    let lanes = function.result.lanes();
     _ = writeln!(
         text,
         "\ndefine i32 @main() {{\n  %result = alloca i64, i32 {}",
@@ -73,10 +73,10 @@ pub fn program(pair: &Pair, input: &[Scalar], source_traps: bool) -> String {
         _ = writeln!(text, "  call void @call.{side}(ptr @input, ptr %result)");
         let mut first: usize = 0;
         for (width, ty) in lanes.iter().zip(function.result.scalars()) {
-            let is_number: bool = ty.format().is_none();
-            let count: usize = wrappers::words(*width);
+            let is_number = ty.format().is_none();
+            let count = wrappers::words(*width);
             for at in (first..first + count).rev() {
-                let format: &str = if count == 1 && is_number {
+                let format = if count == 1 && is_number {
                     "decimal"
                 } else if at + 1 == first + count {
                     "top"

@@ -58,7 +58,7 @@ impl Steps {
     fn lanes(&mut self, lanes: &[Seen], place: Option<&str>) -> u64 {
         let mut next: u64 = 0;
         for lane in lanes {
-            let words: Vec<u64> = match lane {
+            let words = match lane {
                 Seen::Bits(width, bits) => bits
                     .as_words()
                     .iter()
@@ -89,7 +89,7 @@ impl Steps {
 
     /// The source's wrapper is function 0 and the table of its globals 1, and the target's follow.
     fn of(script: &Script, side: usize) -> Steps {
-        let (mut steps, first): (Steps, u64) = (Steps::default(), 2 * side as u64);
+        let (mut steps, first) = (Steps::default(), 2 * side as u64);
         let at = |place: &Place, byte: &u8| {
             [
                 place.moved_block.unwrap_or(0).into(),
@@ -123,7 +123,7 @@ impl Steps {
                     steps.lanes(lanes, Some(&format!("to {name}")));
                 }
                 Cue::Answer(lanes) => {
-                    let words: u64 = steps.lanes(lanes, None);
+                    let words = steps.lanes(lanes, None);
                     steps.add(Code::Resume, [0, words, 0], "");
                 }
                 Cue::Returns(lanes) => _ = steps.lanes(lanes, Some("as its result")),
@@ -156,13 +156,12 @@ impl Compiled<'_> {
             .iter()
             .map(|own| own.globals.len())
             .sum();
-        let size: String =
-            (all.iter().map(|own| own.most_words).max().unwrap_or(0) + globals).to_string();
+        let size = (all.iter().map(|own| own.most_words).max().unwrap_or(0) + globals).to_string();
         let symbols = self.functions.iter().flat_map(|(folder, symbol)| {
             [symbol.clone(), stubs::table_symbol(symbol)]
                 .map(|own| (folder.path().join(level), own))
         });
-        let output: Vec<u64> = self.run_driver(
+        let output = self.run_driver(
             ["scripts", &size, &size],
             symbols,
             &words.collect::<Vec<u64>>(),

@@ -40,7 +40,7 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn has_foreign_layout(function: &Function) -> bool {
-    let is_hosts: bool = cfg!(target_arch = "x86_64")
+    let is_hosts = cfg!(target_arch = "x86_64")
         && function.context.iter().any(|own| own.contains(HOST_LAYOUT));
     let matters = |op: &MemoryOp| match op {
         MemoryOp::Alloca { element, .. } | MemoryOp::Offset { element, .. } => !is_plain(element),
@@ -67,7 +67,7 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
     let is_known = |own: &std::sync::Arc<Global>| match &own.declaration {
         Some(declaration) if declaration.body != Body::Absent => {
             let body = module.body_of(own);
-            let within: Vec<&str> = [within, &[&function.name]].concat();
+            let within = [within, &[&function.name]].concat();
             body.is_some_and(|body| {
                 !within.contains(&&*body.name) && foreign_to(body, module, &within).is_none()
             })
@@ -75,7 +75,7 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
         _ => !own.name.starts_with("llvm.") && !own.may_be_null && !own.is_thread_local,
     };
     let is_scripted = |(_, call): (_, &crate::ir::Call)| {
-        let is_fixed: bool = matches!(&call.form, CallForm::Function { signature, .. } if !signature.ends_with("...)"));
+        let is_fixed = matches!(&call.form, CallForm::Function { signature, .. } if !signature.ends_with("...)"));
         is_fixed
             && function.called(call).is_some_and(|(_, own)| {
                 own.parameters
@@ -87,7 +87,7 @@ pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Opti
     if has_foreign_layout(function) {
         return Some(Foreign::Layout);
     }
-    let is_plain: bool = !function.is_variadic
+    let is_plain = !function.is_variadic
         && function
             .parameters
             .iter()
@@ -123,7 +123,7 @@ pub fn module<'f>(functions: impl Iterator<Item = &'f Function> + Clone) -> Stri
         .flat_map(|own| &own.globals)
         .filter(|own| !is_library(&own.name))
     {
-        let name: &str = &global.name;
+        let name = &global.name;
         match &global.declaration {
             _ if global.is_sized => {}
             Some(own) if own.body != Body::Absent => {}
@@ -161,7 +161,7 @@ pub fn module<'f>(functions: impl Iterator<Item = &'f Function> + Clone) -> Stri
                 .map(|own| &function.values[*own].ty)
                 .zip(&own.parameters)
                 .collect();
-            let head: String = format!(
+            let head = format!(
                 "{}{}",
                 convention_text(own.convention),
                 wrappers::abi_text(&own.result)
@@ -178,7 +178,7 @@ pub fn module<'f>(functions: impl Iterator<Item = &'f Function> + Clone) -> Stri
             );
         }
     }
-    let types: String = Function::type_definitions(functions);
+    let types = Function::type_definitions(functions);
     format!(
         "{types}@rungs.hook = global ptr null\n{}",
         definitions.into_values().collect::<String>()

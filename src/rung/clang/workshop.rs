@@ -58,12 +58,12 @@ impl Workshop {
         {
             return product.clone();
         }
-        let folder: TempDir = TempDir::with_prefix_in(
+        let folder = TempDir::with_prefix_in(
             "rungs-",
             self.parent.clone().unwrap_or_else(std::env::temp_dir),
         )
         .map_err(Trouble::from)?;
-        let product: Built = build(folder.path()).map(|()| folder.into());
+        let product = build(folder.path()).map(|()| folder.into());
         // Another pair may have more time left.
         if !matches!(product, Err(Declined::Trouble(Trouble::Late))) {
             built.push(((clang.into(), module.map(Arc::downgrade)), product.clone()));
@@ -96,7 +96,7 @@ impl Workshop {
                 .filter(|(_, own)| super::foreign_to(own, module).is_none());
             let (mut wrappers, mut exported): (String, String) =
                 (String::new(), "rungs.hook;".into());
-            let has_world: bool = functions.clone().any(|(_, own)| own.touches_world());
+            let has_world = functions.clone().any(|(_, own)| own.touches_world());
             for (symbol, own) in functions
                 .clone()
                 .map(|(at, own)| (wrappers::symbol(at), own))

@@ -60,11 +60,11 @@ impl Body {
             return self.add(format!("load ptr, ptr {address}, align 8"));
         } else if ty.is_scalar() {
             let (address, stored) = self.next_words("%input", ty.width());
-            let word: String = self.add(format!("load i{stored}, ptr {address}, align 8"));
-            let bits: String = self.resized(&word, stored, ty.width() as usize);
+            let word = self.add(format!("load i{stored}, ptr {address}, align 8"));
+            let bits = self.resized(&word, stored, ty.width() as usize);
             return self.add(format!("bitcast i{} {bits} to {ty}", ty.width()));
         }
-        let (opcode, index): (&str, &str) = if ty.is_vector() {
+        let (opcode, index) = if ty.is_vector() {
             ("insertelement", "i32 ")
         } else {
             ("insertvalue", "")
@@ -73,7 +73,7 @@ impl Body {
             .into_iter()
             .enumerate()
             .fold("poison".into(), |whole, (at, member)| {
-                let own: String = self.load(member);
+                let own = self.load(member);
                 self.add(format!(
                     "{opcode} {ty} {whole}, {member} {own}, {index}{at}"
                 ))
@@ -86,20 +86,20 @@ impl Body {
             _ = writeln!(self.text, "  store ptr {value}, ptr {address}, align 8");
         } else if ty.is_scalar() {
             let (address, stored) = self.next_words("%result", ty.width());
-            let bits: String = self.add(format!("bitcast {ty} {value} to i{}", ty.width()));
-            let word: String = self.resized(&bits, ty.width() as usize, stored);
+            let bits = self.add(format!("bitcast {ty} {value} to i{}", ty.width()));
+            let word = self.resized(&bits, ty.width() as usize, stored);
             _ = writeln!(
                 self.text,
                 "  store i{stored} {word}, ptr {address}, align 8"
             );
         }
-        let (opcode, index): (&str, &str) = if ty.is_vector() {
+        let (opcode, index) = if ty.is_vector() {
             ("extractelement", "i32 ")
         } else {
             ("extractvalue", "")
         };
         for (at, member) in ty.members().into_iter().enumerate() {
-            let own: String = self.add(format!("{opcode} {ty} {value}, {index}{at}"));
+            let own = self.add(format!("{opcode} {ty} {value}, {index}{at}"));
             self.store(member, &own);
         }
     }
@@ -108,7 +108,7 @@ impl Body {
 /// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     // Optimising a wrapper that runs so few times would take longer than all its runs.
-    let effort: &str =
+    let effort =
         if function.input_lanes().iter().sum::<u32>() <= FEW_BITS || function.touches_world() {
             " noinline optnone"
         } else {
@@ -132,18 +132,17 @@ pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     let features: String = inherited
         .map(|(key, value)| format!(" \"{key}\"=\"{}\"", quoted(value).trim_matches('"')))
         .collect();
-    let text: String =
-        format!("define void @{symbol}(ptr %input, ptr %result){effort}{features} {{\n");
+    let text = format!("define void @{symbol}(ptr %input, ptr %result){effort}{features} {{\n");
     let mut body = Body {
         text,
         values: 0,
         word: 0,
     };
     let argument = |parameter: &Parameter| {
-        let ty: &Type = &function.values[parameter.value].ty;
+        let ty = &function.values[parameter.value].ty;
         format!("{ty} {}{}", abi_text(&parameter.attributes), body.load(ty))
     };
-    let arguments: String = function
+    let arguments = function
         .parameters
         .iter()
         .map(argument)
@@ -191,7 +190,7 @@ pub fn stub(
         parameters.iter().map(|(ty, _)| size(ty)).sum(),
         size(result),
     );
-    let text: String = format!(
+    let text = format!(
         "define {head}{result} @{name}({}) noinline optnone {{\n",
         listed.join(", ")
     ) + &format!(
@@ -206,13 +205,13 @@ pub fn stub(
         .iter()
         .enumerate()
         .for_each(|(at, (ty, _))| body.store(ty, &format!("%p{at}")));
-    let hook: String = body.add("load ptr, ptr @rungs.hook".into());
+    let hook = body.add("load ptr, ptr @rungs.hook".into());
     _ = writeln!(
         body.text,
         "  call void {hook}(i64 {number}, ptr %result, ptr %input)"
     );
     body.word = 0;
-    let value: String = if *result == Type::Void {
+    let value = if *result == Type::Void {
         String::new()
     } else {
         body.load(result)

@@ -179,7 +179,7 @@ pub fn may_be_undefined(op: Op) -> bool {
 
 fn undefined(op: Op, reading: Reading, operands: &[&Lane]) -> Option<&'static str> {
     use Op::*;
-    let divides: bool = matches!(
+    let divides = matches!(
         op,
         UDiv | SDiv | URem | SRem | SDivFix | UDivFix | SDivFixSat | UDivFixSat
     );
@@ -202,7 +202,7 @@ fn undefined(op: Op, reading: Reading, operands: &[&Lane]) -> Option<&'static st
                     .iter()
                     .all(|rounded| reading.fits(rounded))
             };
-            let rights: Vec<IBig> = reading.possible(right);
+            let rights = reading.possible(right);
             (!reading
                 .possible(left)
                 .iter()
@@ -215,8 +215,8 @@ fn undefined(op: Op, reading: Reading, operands: &[&Lane]) -> Option<&'static st
 
 /// A fixed-point product or quotient, rounded down and up.
 fn roundings(op: Op, a: &IBig, b: &IBig, scale: &UBig) -> [IBig; 2] {
-    let unit: IBig = IBig::ONE << usize::try_from(scale).unwrap_or_default();
-    let (numerator, denominator): (IBig, IBig) = match op {
+    let unit = IBig::ONE << usize::try_from(scale).unwrap_or_default();
+    let (numerator, denominator) = match op {
         Op::SMulFix | Op::UMulFix | Op::SMulFixSat | Op::UMulFixSat => (a * b, unit),
         _ => (a * unit * b.signum(), b.abs()),
     };
@@ -235,13 +235,13 @@ fn roundings(op: Op, a: &IBig, b: &IBig, scale: &UBig) -> [IBig; 2] {
 fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
     use Op::*;
     let Shape { op, flags, .. } = shape;
-    let width: usize = reading.width;
+    let width = reading.width;
     let result = Reading {
         width: shape.result_width as usize,
         ..reading
     };
-    let (x, y): (&UBig, &UBig) = (bits[0], bits[bits.len().min(2) - 1]);
-    let (a, b): (IBig, IBig) = (reading.of(x), reading.of(y));
+    let (x, y) = (bits[0], bits[bits.len().min(2) - 1]);
+    let (a, b) = (reading.of(x), reading.of(y));
     let poison = |cause: &'static str| Effect::Poison(Some(cause));
     let unless = |flag: Flag, broken: bool, value: UBig| {
         if flags.has(flag) && broken {
@@ -279,10 +279,10 @@ fn defined(shape: Shape, reading: Reading, bits: &[&UBig]) -> Effect {
         )
     };
     let with_overflow = |exact: IBig| {
-        let overflows: bool = !reading.fits(&exact);
+        let overflows = !reading.fits(&exact);
         Effect::Gives(smallvec![Some(reading.wrap(exact)), Some(overflows.into())])
     };
-    let shift: usize = usize::try_from(y).unwrap_or(usize::MAX);
+    let shift = usize::try_from(y).unwrap_or(usize::MAX);
     let set_bits = || (0..width).filter(|at| x.bit(*at));
     let funnel = |right: usize| gives(reading.wrap((((x << width) | y) >> right).into()));
     match op {

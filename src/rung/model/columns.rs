@@ -37,7 +37,7 @@ fn mark(marks: &mut Mask, active: &Mask, when: impl Fn(usize) -> bool) {
 
 impl<'a> Columns<'a> {
     pub fn new(function: &'a Function) -> Option<Columns<'a>> {
-        let order: BlockOrder = BlockOrder::of(function);
+        let order = BlockOrder::of(function);
         let types = || {
             function
                 .values
@@ -47,7 +47,7 @@ impl<'a> Columns<'a> {
         };
         let mut starts: Vec<usize> = vec![0];
         types().for_each(|ty| starts.push(starts[starts.len() - 1] + ty.lane_count()));
-        let count: usize = starts[starts.len() - 1];
+        let count = starts[starts.len() - 1];
         let is_irregular = |value: &crate::ir::Value| match &value.definition {
             Definition::Compute(own) if own.op != Op::Select => {
                 own.mode != Mode::Lanes || own.is_loose()
@@ -58,7 +58,7 @@ impl<'a> Columns<'a> {
                     || other.site().is_some()
             }
         };
-        let is_allowed: bool = function
+        let is_allowed = function
             .environment
             .allows_vscale(function.environment.vscale);
         if !is_allowed || function.touches_world() || function.values.iter().any(is_irregular) {
@@ -70,7 +70,7 @@ impl<'a> Columns<'a> {
         {
             return None;
         }
-        let mut columns: Vec<Column> = vec![Column::filled(0, false); count];
+        let mut columns = vec![Column::filled(0, false); count];
         for (value, start) in function.values.iter().zip(&starts) {
             let Definition::Constant(lanes) = &value.definition else {
                 continue;
@@ -83,7 +83,7 @@ impl<'a> Columns<'a> {
                 };
             }
         }
-        let entering: Vec<Mask> = vec![NOWHERE; function.blocks.len()];
+        let entering = vec![NOWHERE; function.blocks.len()];
         let (undefined, trapped, irregular) = (NOWHERE, NOWHERE, NOWHERE);
         Some(Columns {
             function,
@@ -106,7 +106,7 @@ impl<'a> Columns<'a> {
     }
 
     pub fn run(&mut self, input: &[Column]) {
-        let function: &Function = self.function;
+        let function = self.function;
         (self.undefined, self.trapped, self.irregular) = (NOWHERE, NOWHERE, NOWHERE);
         self.entering.fill(NOWHERE);
         self.entering[0] = [true; ROWS];
@@ -116,8 +116,8 @@ impl<'a> Columns<'a> {
             self.constrain(parameter.value, &parameter.attributes, &[true; ROWS]);
         }
         for place in 0..self.order.len() {
-            let block: BlockId = self.order[place];
-            let mut active: Mask = self.entering[block];
+            let block = self.order[place];
+            let mut active = self.entering[block];
             if active.contains(&true) {
                 function.blocks[block]
                     .body
@@ -130,7 +130,7 @@ impl<'a> Columns<'a> {
 
     fn constrain(&mut self, id: ValueId, attributes: &Attributes, active: &Mask) {
         let lanes = self.lanes(id);
-        let format: Option<Format> = self
+        let format = self
             .function
             .values
             .get(id)
@@ -265,9 +265,9 @@ impl<'a> Columns<'a> {
             at if at < lanes.start => &before[at],
             at => &after[at - lanes.end],
         };
-        let last: usize = compute.operands.len() - 1;
+        let last = compute.operands.len() - 1;
         let mut operands: [&Column; 3] = from_fn(|at| column(&compute.operands[at.min(last)]));
-        let mut passed: Vec<Column> = Vec::new();
+        let mut passed = Vec::new();
         if let Some(site) = compute
             .site
             .as_ref()
@@ -282,10 +282,10 @@ impl<'a> Columns<'a> {
                 });
             operands = from_fn(|at| &passed[at]);
         }
-        let mut undefined: Mask = NOWHERE;
+        let mut undefined = NOWHERE;
         if !matches!(out, [_]) || !kernels::apply(shape, operands, &mut out[0], &mut undefined) {
             for row in (0..ROWS).filter(|row| active[*row]) {
-                let lanes: [Lane; 3] =
+                let lanes =
                     operands.map(|column| (!column.poison[row]).then(|| column.bits[row].into()));
                 match arms::apply(shape, &lanes.each_ref()[..=last]) {
                     Effect::Gives(result) => {
@@ -309,10 +309,10 @@ impl<'a> Columns<'a> {
     }
 
     fn terminator(&mut self, block: BlockId, active: &Mask) {
-        let function: &Function = self.function;
-        let terminator: &Terminator = &function.blocks[block].terminator;
+        let function = self.function;
+        let terminator = &function.blocks[block].terminator;
         let mut decided = |id: &ValueId| -> [u64; ROWS] {
-            let column: &Column = &self.columns[self.starts[*id]];
+            let column = &self.columns[self.starts[*id]];
             mark(&mut self.undefined, active, |row| column.poison[row]);
             column.bits
         };
@@ -323,7 +323,7 @@ impl<'a> Columns<'a> {
                 then,
                 otherwise,
             } => {
-                let bits: [u64; ROWS] = decided(condition);
+                let bits = decided(condition);
                 self.leave(block, *then, &from_fn(|row| active[row] & (bits[row] != 0)));
                 self.leave(
                     block,
@@ -336,7 +336,7 @@ impl<'a> Columns<'a> {
                 default,
                 cases,
             } => {
-                let (bits, mut rest): ([u64; ROWS], Mask) = (decided(value), *active);
+                let (bits, mut rest) = (decided(value), *active);
                 for (case, to) in cases {
                     let case: u64 = case.try_into().unwrap_or_default();
                     self.leave(block, *to, &from_fn(|row| rest[row] & (bits[row] == case)));
@@ -345,7 +345,7 @@ impl<'a> Columns<'a> {
                 self.leave(block, *default, &rest);
             }
             Terminator::Return(Some(id)) if !function.promises.contains(Promises::NORETURN) => {
-                let result: ValueId = function.values.len();
+                let result = function.values.len();
                 self.copy(self.lanes(*id), self.starts[result], active);
                 self.constrain(result, &function.result_attributes, active);
             }
@@ -360,7 +360,7 @@ impl<'a> Columns<'a> {
     }
 
     fn leave(&mut self, from: BlockId, to: BlockId, rows: &Mask) {
-        let function: &Function = self.function;
+        let function = self.function;
         mark(&mut self.entering[to], rows, |_| true);
         for id in &function.blocks[to].body {
             let Definition::Phi(arms, _) = &function.values[*id].definition else {
@@ -374,7 +374,7 @@ impl<'a> Columns<'a> {
 }
 
 fn restrict(column: &mut Column, ranges: &[Range]) {
-    let mut inside: Mask = NOWHERE;
+    let mut inside = NOWHERE;
     for range in ranges {
         let [start, end] =
             [&range.start, &range.end].map(|bound| u64::try_from(bound).unwrap_or_default());

@@ -31,7 +31,7 @@ pub fn shape(function: &Function, id: ValueId, compute: &Compute) -> Shape {
     let (result, operand) = (&function.values[id].ty, |at: usize| {
         &function.values[compute.operands[at]].ty
     });
-    let first: &Type = if compute.op == Op::Select {
+    let first = if compute.op == Op::Select {
         result
     } else {
         operand(0)
@@ -97,8 +97,8 @@ impl Interpreter<'_> {
         compute: &Compute,
         operands: &[Value],
     ) -> Result<Value, Halt> {
-        let function: &Function = self.function;
-        let ty: &Type = &function.values[id].ty;
+        let function = self.function;
+        let ty = &function.values[id].ty;
         let use_of = Application {
             id,
             shape: shape(function, id, compute),
@@ -106,9 +106,8 @@ impl Interpreter<'_> {
             results: ty.lane_count(),
         };
         let is_vector = |at: usize| function.values[compute.operands[at]].ty.is_vector();
-        let value: Value = if compute.op == Op::Select && !is_vector(0) {
-            let chosen: Value =
-                self.select(&operands[0], [&operands[1], &operands[2]], ty.lane_count());
+        let value = if compute.op == Op::Select && !is_vector(0) {
+            let chosen = self.select(&operands[0], [&operands[1], &operands[2]], ty.lane_count());
             self.flagged(id, compute.flags, chosen)?
         } else if !(0..operands.len()).any(is_vector) {
             self.scalar(use_of, &operands.iter().collect::<SmallVec<[&Value; 3]>>())?
@@ -151,11 +150,11 @@ impl Interpreter<'_> {
         mode: Mode,
         mut lanes: Vec<SmallVec<[Value; 3]>>,
     ) -> Result<Value, Halt> {
-        let masks: Vec<Value> = self.take_masks(use_of.shape.op, mode, &mut lanes)?;
+        let masks = self.take_masks(use_of.shape.op, mode, &mut lanes)?;
         if mode.reduces() {
             return self.reduce(use_of, lanes, &masks);
         }
-        let (count, mut results): (usize, Vec<Value>) = (lanes.len(), Vec::new());
+        let (count, mut results) = (lanes.len(), Vec::new());
         for (place, (operands, mask)) in lanes.iter().zip(&masks).enumerate() {
             let own = Application {
                 place,
@@ -163,20 +162,20 @@ impl Interpreter<'_> {
                 ..use_of
             };
             let (may_be_on, may_be_off) = mask.truths();
-            let result: Value = match (&operands[..], own.shape.op) {
+            let result = match (&operands[..], own.shape.op) {
                 ([condition, _, otherwise], _) if mode == Mode::Merged && !may_be_on => {
-                    let chosen: Value = self.select(condition, [otherwise, otherwise], 1);
+                    let chosen = self.select(condition, [otherwise, otherwise], 1);
                     self.passed(own, &chosen)?
                 }
                 _ if !may_be_on => Value::poison(own.results),
                 ([condition, then, otherwise], Op::Select) => {
-                    let chosen: Value = self.select(condition, [then, otherwise], 1);
+                    let chosen = self.select(condition, [then, otherwise], 1);
                     self.passed(own, &chosen)?
                 }
                 _ => self.scalar(own, &operands.iter().collect::<SmallVec<[&Value; 3]>>())?,
             };
-            let is_poison: bool = may_be_off && (may_be_on || mode != Mode::Merged);
-            let result: Value = if is_poison {
+            let is_poison = may_be_off && (may_be_on || mode != Mode::Merged);
+            let result = if is_poison {
                 Value::poison(own.results)
             } else {
                 result
@@ -208,7 +207,7 @@ impl Interpreter<'_> {
             set: Set::lane(Some(holds.into())),
             whole: true,
         });
-        let mut masks: Vec<Value> = Vec::new();
+        let mut masks = Vec::new();
         for (at, operands) in lanes.iter_mut().enumerate() {
             let Some(length) = (!matches!(mode, Mode::Lanes | Mode::Reduced))
                 .then(|| operands.pop())
@@ -217,7 +216,7 @@ impl Interpreter<'_> {
                 masks.push(truth(true));
                 continue;
             };
-            let mask: Value = (op != Op::Select)
+            let mask = (op != Op::Select)
                 .then(|| operands.pop())
                 .flatten()
                 .unwrap_or_else(|| truth(true));
@@ -243,7 +242,7 @@ impl Interpreter<'_> {
         lanes: Vec<SmallVec<[Value; 3]>>,
         masks: &[Value],
     ) -> Result<Value, Halt> {
-        let (mut total, has_start): (Value, bool) = (lanes[0][0].clone(), lanes[0].len() == 2);
+        let (mut total, has_start) = (lanes[0][0].clone(), lanes[0].len() == 2);
         for (place, (operands, mask)) in lanes
             .iter()
             .zip(masks)
@@ -254,7 +253,7 @@ impl Interpreter<'_> {
                 place: place + 1,
                 ..use_of
             };
-            let next: Value = if mask.truths().0 {
+            let next = if mask.truths().0 {
                 self.scalar(own, &[&total, &operands[operands.len() - 1]])?
             } else {
                 total.clone()
@@ -294,8 +293,8 @@ impl Interpreter<'_> {
         if flags == Flags::NONE {
             return Ok(value);
         }
-        let ty: &Type = &self.function.values[id].ty;
-        let shape: Shape = shape(
+        let ty = &self.function.values[id].ty;
+        let shape = shape(
             self.function,
             id,
             &Compute::new(Op::BitCast, flags, vec![id]),
@@ -324,7 +323,7 @@ impl Interpreter<'_> {
     }
 
     fn scalar(&mut self, use_of: Application, operands: &[&Value]) -> Result<Value, Halt> {
-        let shape: Shape = use_of.shape;
+        let shape = use_of.shape;
         let whole: bool = operands.iter().all(|operand| operand.whole);
         let combinations: usize = operands.iter().fold(1, |product, operand| {
             product.saturating_mul(operand.set.len())
@@ -344,8 +343,8 @@ impl Interpreter<'_> {
                 });
             }
         }
-        let apply: Arms = self.planted.unwrap_or(arms::apply);
-        let value: Value = self.combine(operands, |this, members| {
+        let apply = self.planted.unwrap_or(arms::apply);
+        let value = self.combine(operands, |this, members| {
             let operands: SmallVec<[&Lane; 3]> = members.iter().map(|member| &member[0]).collect();
             if shape.op.is_float() {
                 this.work(FLOAT_WORK)?;
@@ -375,11 +374,11 @@ impl Interpreter<'_> {
             Effect::Unknown => Err(Halt::Ended(Ending::Cut)),
             open => {
                 // A choice is made once for each value of the operands.
-                let key: (usize, Tuple) = (
+                let key = (
                     use_of.place,
                     operands.iter().map(|lane| (*lane).clone()).collect(),
                 );
-                let result: Tuple = self
+                let result = self
                     .chosen
                     .get(&key)
                     .cloned()
@@ -400,9 +399,9 @@ impl Interpreter<'_> {
             id, place, results, ..
         } = use_of;
         if let Effect::AnyOf(mut options) = effect {
-            let hint: Option<&UBig> = self.hints.chosen(id, place * results);
+            let hint = self.hints.chosen(id, place * results);
             let is_hinted = |own: &Effect| matches!(own, Effect::Gives(lanes) | Effect::Unspecified(lanes) if lanes[0].as_ref() == hint);
-            let first: usize = options.iter().position(is_hinted).unwrap_or(0);
+            let first = options.iter().position(is_hinted).unwrap_or(0);
             if self.trace.is_some() {
                 self.note_choice(explain::choice_name(&use_of.shape, &options));
             }
@@ -412,7 +411,7 @@ impl Interpreter<'_> {
         let Effect::Unspecified(mut lanes) = effect else {
             return self.settle(use_of, operands, effect);
         };
-        let width: u32 = if results == 1 {
+        let width = if results == 1 {
             use_of.shape.result_width
         } else {
             use_of.shape.exponent_width
@@ -428,12 +427,12 @@ impl Interpreter<'_> {
         operands: &[&Value],
         mut each: impl FnMut(&mut Self, &[Tuple]) -> Result<Tuple, Halt>,
     ) -> Result<Value, Halt> {
-        let mut whole: bool = operands.iter().all(|operand| operand.whole);
+        let mut whole = operands.iter().all(|operand| operand.whole);
         let mut members: SmallVec<[Tuple; 3]> = operands
             .iter()
             .map(|operand| operand.set.member(0))
             .collect();
-        let set: Set = if operands.iter().all(|operand| operand.set.len() == 1) {
+        let set = if operands.iter().all(|operand| operand.set.len() == 1) {
             Set::One(each(self, &members)?)
         } else {
             let sizes: Vec<usize> = operands.iter().map(|operand| operand.set.len()).collect();
@@ -441,7 +440,7 @@ impl Interpreter<'_> {
             let mut combinations =
                 Combinations::new(&sizes, self.effort.tuples.min(4 * MOST_LANES / lanes));
             whole &= combinations.are_all();
-            let mut results: Vec<Tuple> = Vec::new();
+            let mut results = Vec::new();
             while let Some(indices) = combinations.advance() {
                 members = operands
                     .iter()
@@ -505,12 +504,12 @@ impl Interpreter<'_> {
 
     fn union(&self, values: &[Value]) -> Value {
         let lanes: usize = values[0].set.member(0).len().max(1);
-        let share: usize = if lanes == 1 {
+        let share = if lanes == 1 {
             usize::MAX
         } else {
             (self.effort.tuples.min(MOST_LANES / lanes) / values.len()).max(1)
         };
-        let set: Set = Set::of(
+        let set = Set::of(
             values
                 .iter()
                 .flat_map(|own| own.set.members().take(share))
@@ -524,7 +523,7 @@ impl Interpreter<'_> {
 
     /// The union of the arms that the condition may take, which spares the product of their members.
     fn select(&self, condition: &Value, [then, otherwise]: [&Value; 2], lanes: usize) -> Value {
-        let value: Value = match condition.truths() {
+        let value = match condition.truths() {
             _ if condition.set.is_poison() => Value::poison(lanes),
             (true, true) if then.set != otherwise.set => {
                 self.union(&[then.clone(), otherwise.clone()])

@@ -25,7 +25,7 @@ pub fn words(shape: Shape, operands: &[&Set], budget: &Budget) -> Result<Option<
         [left, right] => (left, right),
         _ => return Ok(None),
     };
-    let tabled: bool = shape.result_width <= TABLE_BITS;
+    let tabled = shape.result_width <= TABLE_BITS;
     if shape.width > 64
         || !(1..=64).contains(&shape.result_width)
         || !tabled && left.len() * right.len() > MOST_SORTED
@@ -33,21 +33,21 @@ pub fn words(shape: Shape, operands: &[&Set], budget: &Budget) -> Result<Option<
         return Ok(None);
     }
     // The larger operand runs down the rows, and the other is the same in each.
-    let swapped: bool = right.len() > left.len();
-    let (long, short): (&[u64], &[u64]) = if swapped {
+    let swapped = right.len() > left.len();
+    let (long, short) = if swapped {
         (right, left)
     } else {
         (left, right)
     };
-    let mut seen: Vec<bool> = vec![false; if tabled { 1 << shape.result_width } else { 0 }];
-    let mut results: Vec<u64> = Vec::new();
-    let (mut out, mut undefined): (Column, Mask) = (Column::filled(0, false), [false; ROWS]);
+    let mut seen = vec![false; if tabled { 1 << shape.result_width } else { 0 }];
+    let mut results = Vec::new();
+    let (mut out, mut undefined) = (Column::filled(0, false), [false; ROWS]);
     for chunk in long.chunks(ROWS) {
         let mut rows = Column::filled(chunk[0], false);
         rows.bits[..chunk.len()].copy_from_slice(chunk);
         for fixed in short {
             let same = Column::filled(*fixed, false);
-            let columns: [&Column; 3] = if swapped {
+            let columns = if swapped {
                 [&same, &rows, &same]
             } else {
                 [&rows, &same, &same]

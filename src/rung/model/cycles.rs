@@ -32,7 +32,7 @@ fn must_leave(
     blocks: &BTreeSet<BlockId>,
 ) -> Option<bool> {
     let Some(loops) = loops else {
-        let is_promised: bool = function
+        let is_promised = function
             .promises
             .intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN);
         return (is_promised || function.blocks.iter().all(|own| !own.must_progress))
@@ -67,7 +67,7 @@ impl Interpreter<'_> {
                 && own.memory.as_ref() == memory
         };
         if self.whole && watch.kept.as_ref().is_some_and(is_same) {
-            let halt: Halt = match must_leave(
+            let halt = match must_leave(
                 self.function,
                 self.loops.get_or_init(|| Loops::of(self.function)).as_ref(),
                 &watch.blocks,

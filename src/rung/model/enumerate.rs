@@ -62,7 +62,7 @@ impl Slab<'_> {
 
     fn fill(&self, first: u64, columns: &mut [Column]) {
         for (lane, shift) in self.shifts().enumerate() {
-            let kept: u64 = ones(self.widths[lane]);
+            let kept = ones(self.widths[lane]);
             columns[lane].poison = [self.fixed[lane].is_some(); ROWS];
             columns[lane]
                 .bits
@@ -93,7 +93,7 @@ impl Model<'_> {
     ///
     /// Poison and undef arguments come last, and only while fewer than `wanted` violations are known.
     pub fn enumerate(&self, wanted: usize, threads: usize, budget: &Budget) -> Option<Tally> {
-        let widths: Vec<u32> = self.pair.source.input_lanes();
+        let widths = self.pair.source.input_lanes();
         if widths.iter().sum::<u32>() > MOST_BITS || self.objects.is_some() {
             return None;
         }
@@ -113,9 +113,9 @@ impl Model<'_> {
             widths: &widths,
             fixed: vec![None; widths.len()],
         };
-        let mut tally: Tally = sweep(&slab, &mut runners, wanted, budget).ok()?;
+        let mut tally = sweep(&slab, &mut runners, wanted, budget).ok()?;
         tally.exhaustive = true;
-        let specials: Vec<&[Scalar]> = self.special_values();
+        let specials = self.special_values();
         let mut digits: Vec<usize> = vec![0; widths.len()];
         while let Some(lane) = (0..digits.len()).find(|lane| digits[*lane] < specials[*lane].len())
         {
@@ -164,18 +164,17 @@ fn sweep(
     wanted: usize,
     budget: &Budget,
 ) -> Result<Tally, Exhausted> {
-    let by_column: bool =
-        runners.own.columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
+    let by_column = runners.own.columns.is_some() && !slab.fixed.contains(&Some(Scalar::Undef));
     let (size, unit): (u64, u64) = (slab.size(), if by_column { ROWS as u64 } else { 1 });
     let (at_start, mut done, mut tally): (u64, u64, Tally) = (budget.left(), 0, Tally::default());
     while done < size {
-        let spent: u64 = at_start - budget.left();
+        let spent = at_start - budget.left();
         let foretold =
             |inputs: u64| u128::from(spent) * u128::from(inputs) / u128::from(done.max(1));
         if spent > at_start / 64 && foretold(size - done) > u128::from(budget.left()) * 3 / 2 {
             return Err(Exhausted);
         }
-        let end: u64 = size.min(done + (3 * done).clamp(unit, 1 << 26));
+        let end = size.min(done + (3 * done).clamp(unit, 1 << 26));
         let threads: usize = if foretold(end - done) < WORTH_A_THREAD.into() {
             1
         } else {
@@ -235,7 +234,7 @@ impl Runner<'_> {
                 .try_for_each(|number| tally.judge(&mut self.judge, slab.input(number), wanted))?;
             return Ok(tally);
         };
-        let plain: bool = slab.fixed.iter().all(Option::is_none);
+        let plain = slab.fixed.iter().all(Option::is_none);
         for first in numbers.clone().step_by(ROWS) {
             if (first / ROWS as u64).is_multiple_of(16) {
                 self.judge.budget.spend(16 * self.steps_per_column)?;
@@ -243,7 +242,7 @@ impl Runner<'_> {
             slab.fill(first, &mut self.input);
             source.run(&self.input);
             target.run(&self.input);
-            let rows: usize = ROWS.min((numbers.end - first) as usize);
+            let rows = ROWS.min((numbers.end - first) as usize);
             let irregular: Mask = from_fn(|row| source.irregular[row] | target.irregular[row]);
             let regular: Mask = from_fn(|row| (row < rows) & !irregular[row]);
             tally.inputs += if plain { count(&regular) } else { 0 };
@@ -261,7 +260,7 @@ impl Runner<'_> {
                 if count(&hits) > 0 {
                     open = from_fn(|row| open[row] & !broken[row]);
                     tally.count(kind, plain, count(&hits));
-                    let room: usize = wanted.saturating_sub(tally.leads.len());
+                    let room = wanted.saturating_sub(tally.leads.len());
                     tally.leads.extend(
                         (first..)
                             .zip(hits)
@@ -291,10 +290,10 @@ fn count(mask: &Mask) -> u64 {
 /// The rows on which the target fails in each way, if the source is defined. The first that applies counts.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 pub(super) fn violations(source: &Columns<'_>, target: &Columns<'_>) -> [(Kind, Mask); 4] {
-    let (mut poison, mut value): (Mask, Mask) = ([false; ROWS], [false; ROWS]);
+    let (mut poison, mut value) = ([false; ROWS], [false; ROWS]);
     for (own, other) in source.result().iter().zip(target.result()) {
         for row in 0..ROWS {
-            let demanded: bool = !own.poison[row] & !source.trapped[row];
+            let demanded = !own.poison[row] & !source.trapped[row];
             poison[row] |= demanded & other.poison[row];
             value[row] |= demanded & (own.bits[row] != other.bits[row]);
         }

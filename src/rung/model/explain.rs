@@ -132,9 +132,9 @@ fn is_glue(function: &Function, place: Place) -> bool {
 
 /// A run in the user's own instructions: a library call is one step, with what went wrong or was chosen inside it.
 pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
-    let (mut written, mut open): (Vec<Event>, Option<Event>) = (Vec::new(), None);
+    let (mut written, mut open) = (Vec::new(), None);
     for event in events {
-        let id: Option<ValueId> = if let Place::Value(id) = event.place {
+        let id = if let Place::Value(id) = event.place {
             Some(id)
         } else {
             None
@@ -168,7 +168,7 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             call.choice = Some("C leaves the exact value open");
         }
         if event.place == call.place {
-            let is_zero: bool = event
+            let is_zero = event
                 .value
                 .iter()
                 .flat_map(|own| own.set.defined())
@@ -194,7 +194,7 @@ pub fn steps(
         .iter()
         .filter(|event| event.cause.is_some() || !is_argument(event))
         .collect();
-    let skipped: usize = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
+    let skipped = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
     let (start, end) = events.split_at(events.len().min(SHOWN_AT_EACH_END));
     let gap = (skipped > 0).then(|| Step {
         instruction: format!("... {skipped} more steps"),
@@ -218,10 +218,9 @@ pub fn steps(
 }
 
 fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
-    let (instruction, ty): (String, &Type) = match event.place {
+    let (instruction, ty) = match event.place {
         Place::Value(id) if is_passed_on(function, id) => {
-            let passed: String =
-                function.operand_text(function.values[id].definition.operands()[0]);
+            let passed = function.operand_text(function.values[id].definition.operands()[0]);
             (
                 format!("{} = {passed}", function.operand_text(id)),
                 &function.values[id].ty,
@@ -231,7 +230,7 @@ fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
         Place::Entry => ("(entry)".into(), &function.result),
     };
-    let value: String = match &event.value {
+    let value = match &event.value {
         Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole, pointer),
         _ => String::new(),
     };
@@ -248,7 +247,7 @@ fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
 
 /// For a flag or an attribute that rules out classes of float.
 fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
-    let (classes, what): (u16, &str) = match cause.name {
+    let (classes, what) = match cause.name {
         "nnan" => (0b11, "a NaN"),
         "ninf" => (0b10_0000_0100, "infinite"),
         "nofpclass" => (u16::MAX, "ruled out"),
@@ -283,11 +282,11 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         compute.map(|own| own.op),
         compute.map_or(ty.width(), |own| function.width(own.operands[0])),
     );
-    let unsigned: bool = matches!(
+    let unsigned = matches!(
         cause.name,
         "nuw" | "shift-too-far" | "range" | "length-too-great"
     ) || matches!(op, Some(Op::UDiv | Op::LShr));
-    let format: Option<Format> = compute
+    let format = compute
         .map_or(ty, |own| &function.values[own.operands[0]].ty)
         .format();
     let operand = |at: usize| match cause.operands.get(at) {
@@ -301,8 +300,8 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
     if let Some(text) = class_text(cause, format.or(ty.format())) {
         return text;
     }
-    let (a, b): (String, String) = (operand(0), operand(1));
-    let sign: &str = match op {
+    let (a, b) = (operand(0), operand(1));
+    let sign = match op {
         Some(Op::Add) => "+",
         Some(Op::Sub) => "-",
         Some(Op::Mul | Op::SMulFix | Op::UMulFix) => "*",
@@ -310,7 +309,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         Some(Op::LShr | Op::AShr) => ">>",
         _ => "/",
     };
-    let why: String = match cause.name {
+    let why = match cause.name {
         "nuw" | "nsw" if op.map(Op::form) == Some(Form::Cast) => {
             format!("{a} does not fit in {ty}")
         }

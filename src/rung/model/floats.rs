@@ -153,13 +153,13 @@ fn nans(format: Format, operands: &[Number], must_be_quiet: bool) -> Vec<Number>
         format,
         bits: with_format!(format, F => F::INFINITY.to_bits()),
     };
-    let mut fractions: Vec<u128> = Vec::new();
+    let mut fractions = Vec::new();
     for operand in operands
         .iter()
         .filter(|own| own.category() == Category::NaN)
     {
-        let from_the_top: u128 = operand.bits << (129 - operand.format.precision());
-        let fraction: u128 = from_the_top >> (129 - format.precision());
+        let from_the_top = operand.bits << (129 - operand.format.precision());
+        let fraction = from_the_top >> (129 - format.precision());
         fractions.push(fraction | infinity.quiet_bit());
         fractions.extend((fraction != 0 && !must_be_quiet).then_some(fraction));
     }
@@ -224,7 +224,7 @@ fn one_of(mut all: Effects) -> Effect {
     if all.len() == 1 {
         return all.swap_remove(0);
     }
-    let mut effects: Vec<Effect> = Vec::new();
+    let mut effects = Vec::new();
     for effect in all {
         if !effects.contains(&effect) {
             effects.push(effect);
@@ -239,7 +239,7 @@ fn one_of(mut all: Effects) -> Effect {
 
 /// `last` is the last operand, for the operations that take an integer.
 fn outcomes(shape: &Shape, operands: &[Number], last: &UBig) -> Effects {
-    let format: Format = shape
+    let format = shape
         .format
         .or(shape.result_format)
         .unwrap_or(Format::Single);
@@ -306,7 +306,7 @@ where
     F: FloatConvert<ieee::Double> + FloatConvert<ieee::Quad>,
 {
     use Op::*;
-    let [a, b, c]: [F; 3] = [0, 1, 2].map(|at| {
+    let [a, b, c] = [0, 1, 2].map(|at| {
         operands
             .get(at)
             .map_or(F::ZERO, |own| F::from_bits(own.bits))
@@ -316,7 +316,7 @@ where
         |way: Way| a.round_to_integral(way).value,
         |holds: bool| Exact::Integer(Some(holds.into())),
     );
-    let unordered: bool = a.is_nan() || b.is_nan();
+    let unordered = a.is_nan() || b.is_nan();
     let range = || match IBig::ONE << (shape.result_width as usize - 1) {
         half if matches!(op, FPToUI | FPToUISat) => IBig::ZERO..half << 1,
         half => -&half..half,
@@ -384,7 +384,7 @@ where
         LRound | LLRound => Exact::Integer(fitting(Way::NearestTiesToAway)),
         LRint | LLRint => Exact::Integer(fitting(Way::NearestTiesToEven)),
         LdExp => {
-            let exponent: IBig =
+            let exponent =
                 signed(last, shape.exponent_width).clamp((-1 << 20).into(), (1 << 20).into());
             float(a.scalbn(exponent.try_into().unwrap_or_default()))
         }
@@ -404,7 +404,7 @@ where
 
 /// The significand of a finite number that is not zero, as an integer, and the power of two that it is scaled by.
 fn significand<F: Float>(value: F) -> (UBig, i32) {
-    let scale: i32 = value.ilogb() + 1 - F::PRECISION as i32;
+    let scale = value.ilogb() + 1 - F::PRECISION as i32;
     (value.abs().scalbn(-scale).to_u128(128).value.into(), scale)
 }
 
@@ -422,11 +422,11 @@ fn whole_number<F: Float>(value: F) -> Option<IBig> {
 }
 
 fn nearest<F: Float>(number: IBig) -> F {
-    let size: UBig = (&number).unsigned_abs();
+    let size = (&number).unsigned_abs();
     // Only whether any of the bits far below the precision is set can matter.
-    let dropped: usize = size.bit_len().saturating_sub(128);
+    let dropped = size.bit_len().saturating_sub(128);
     let kept: u128 = (&size >> dropped).try_into().unwrap_or_default();
-    let value: F =
+    let value =
         F::from_u128(kept | u128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped)))
             .value;
     if number < IBig::ZERO { -value } else { value }.scalbn(dropped as i32)
@@ -442,7 +442,7 @@ fn square_root<F: Float>(value: F) -> F {
     }
     // The root gets two or three bits past the precision, the last of which says whether it is inexact.
     let (digits, scale) = significand(value);
-    let shift: i32 = F::PRECISION as i32 + 4 + (scale + F::PRECISION as i32).rem_euclid(2);
+    let shift = F::PRECISION as i32 + 4 + (scale + F::PRECISION as i32).rem_euclid(2);
     let (root, rest) = (digits << shift as usize).sqrt_rem();
     nearest::<F>((root | UBig::from(!rest.is_zero())).into()).scalbn((scale - shift) / 2)
 }

@@ -192,18 +192,18 @@ impl<'a> Interpreter<'a> {
     }
 
     fn execute(&mut self, input: &[Scalar]) -> Result<std::convert::Infallible, Halt> {
-        let function: &Function = self.function;
+        let function = self.function;
         if !function
             .environment
             .allows_vscale(function.environment.vscale)
         {
-            let halt: Halt = self.undefined("vscale_range", &[]);
+            let halt = self.undefined("vscale_range", &[]);
             self.note(Place::Entry, None);
             return Err(halt);
         }
         for (at, (parameter, lanes)) in function.parameter_lanes().enumerate() {
-            let id: ValueId = parameter.value;
-            let value: Value = match &input[lanes] {
+            let id = parameter.value;
+            let value = match &input[lanes] {
                 [Scalar::Int(bits)] => Value {
                     set: Set::lane(Some(bits.clone())),
                     whole: true,
@@ -224,7 +224,7 @@ impl<'a> Interpreter<'a> {
             self.values[*id] = self.instruction(*id)?;
         }
         let (mut from, mut at, mut length): (BlockId, BlockId, usize) = (0, 0, 0);
-        let (mut watch, once): (Watch, usize) = (Watch::default(), function.instruction_count());
+        let (mut watch, once) = (Watch::default(), function.instruction_count());
         loop {
             if length > once {
                 self.watch(&mut watch, (from, at), length)?;
@@ -232,7 +232,7 @@ impl<'a> Interpreter<'a> {
             if self.has_parallel_loop {
                 self.note_edge(from, at);
             }
-            let body: &[ValueId] = &function.blocks[at].body;
+            let body = &function.blocks[at].body;
             length += body.len() + 1;
             if length > self.longest_run {
                 return Err(Halt::Ended(Ending::Cut));
@@ -249,7 +249,7 @@ impl<'a> Interpreter<'a> {
                     _ => None,
                 });
             let mut incoming = incoming.collect::<SmallVec<[Value; 4]>>().into_iter();
-            let mut pad: Option<BlockId> = None;
+            let mut pad = None;
             for id in body {
                 if !self.chosen.is_empty() {
                     self.chosen.clear();
@@ -279,7 +279,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
             let next = pad.map_or_else(|| self.terminator(at), Ok);
-            let returned: Option<Value> = match &next {
+            let returned = match &next {
                 Err(Halt::Ended(Ending::Returns(set))) => Some(Value {
                     set: set.clone(),
                     whole: self.whole,
@@ -299,7 +299,7 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn note(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
-            let draws: Vec<Draw> = self
+            let draws = self
                 .heap
                 .as_ref()
                 .map(|own| own.outside.draws.take())
@@ -361,7 +361,7 @@ impl<'a> Interpreter<'a> {
         name: &'static str,
         allowed: impl Fn(&UBig) -> bool,
     ) -> Value {
-        let mut outside: Lane = None;
+        let mut outside = None;
         let mut restricted = |set: &Set| {
             let mut kept = |lane: Lane| match lane {
                 Some(bits) if !allowed(&bits) => {
@@ -376,7 +376,7 @@ impl<'a> Interpreter<'a> {
                     .collect(),
             )
         };
-        let set: Set = match &value.set {
+        let set = match &value.set {
             Set::Lanes(lanes) => Set::of_lanes(lanes.iter().map(restricted).collect()),
             other => restricted(other),
         };
@@ -408,7 +408,7 @@ impl<'a> Interpreter<'a> {
         ty: &Type,
         attributes: &Attributes,
     ) -> Result<Value, Halt> {
-        let mut value: Value = self.within_ranges(value, attributes.range.as_slice());
+        let mut value = self.within_ranges(value, attributes.range.as_slice());
         if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
             value = self.restrict(value, "nofpclass", |bits| {
                 Number::new(format, bits).class() & attributes.nofpclass == 0
@@ -424,10 +424,10 @@ impl<'a> Interpreter<'a> {
     }
 
     fn terminator(&mut self, block: BlockId) -> Result<BlockId, Halt> {
-        let function: &Function = self.function;
-        let terminator: &Terminator = &function.blocks[block].terminator;
+        let function = self.function;
+        let terminator = &function.blocks[block].terminator;
         let mut decided = |id: &ValueId| -> Result<Lane, Halt> {
-            let value: Value = self.values[*id].clone();
+            let value = self.values[*id].clone();
             self.require_defined(&value, "branch-on-poison", "branch-on-undef")?;
             Ok(value.set.member(0).swap_remove(0))
         };
@@ -451,7 +451,7 @@ impl<'a> Interpreter<'a> {
                 default,
                 cases,
             } => {
-                let bits: Lane = decided(value)?;
+                let bits = decided(value)?;
                 Ok(cases
                     .iter()
                     .find(|(case, _)| Some(case) == bits.as_ref())
@@ -462,7 +462,7 @@ impl<'a> Interpreter<'a> {
                 Err(self.undefined("noreturn", &[]))
             }
             Terminator::Return(id) => {
-                let value: Value = id.map_or(Value::poison(0), |id| self.values[id].clone());
+                let value = id.map_or(Value::poison(0), |id| self.values[id].clone());
                 let returned = function.parameters.iter().find(|own| {
                     own.attributes.returned && function.values[own.value].ty == function.result
                 });
@@ -476,8 +476,7 @@ impl<'a> Interpreter<'a> {
                 {
                     return Err(self.undefined("returned: the function returns another value", &[]));
                 }
-                let value: Value =
-                    self.constrain(value, &function.result, &function.result_attributes)?;
+                let value = self.constrain(value, &function.result, &function.result_attributes)?;
                 self.whole &= value.whole;
                 if self.heap.is_some() {
                     self.give_back(&value.set)?;
@@ -488,7 +487,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn instruction(&mut self, id: ValueId) -> Result<Value, Halt> {
-        let function: &Function = self.function;
+        let function = self.function;
         self.current = id;
         match &function.values[id].definition {
             Definition::Compute(own) => self.call(id, &own.operands, |this, operands| {
@@ -501,7 +500,7 @@ impl<'a> Interpreter<'a> {
                 this.memory(id, own, operands)
             }),
             Definition::Call(own) => {
-                let result: Value = self.call(id, &own.operands, |this, operands| {
+                let result = self.call(id, &own.operands, |this, operands| {
                     this.unknown_call(id, own, operands)
                 })?;
                 let declared = function
@@ -558,7 +557,7 @@ impl<'a> Interpreter<'a> {
         operands: &[ValueId],
         work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Halt>,
     ) -> Result<Value, Halt> {
-        let function: &Function = self.function;
+        let function = self.function;
         let mut values: SmallVec<[Value; 3]> = operands
             .iter()
             .map(|operand| self.values[*operand].clone())
@@ -569,8 +568,8 @@ impl<'a> Interpreter<'a> {
         for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
             *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }
-        let result: Value = work(self, &values)?;
-        let result: Value = self.within_ranges(result, &site.ranges);
+        let result = work(self, &values)?;
+        let result = self.within_ranges(result, &site.ranges);
         self.constrain(result, &function.values[id].ty, &site.result)
     }
 
@@ -586,7 +585,7 @@ impl<'a> Interpreter<'a> {
 
     fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
         self.whole &= operand.whole;
-        let mut member: Tuple = match &operand.set {
+        let mut member = match &operand.set {
             Set::Lanes(lanes) => lanes
                 .iter()
                 .enumerate()

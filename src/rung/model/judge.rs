@@ -43,9 +43,9 @@ impl Endings {
         self.seen.clear();
         (self.whole, interpreter.oracle) = (true, Oracle::default());
         for run in 1..=most_runs {
-            let own: Run = interpreter.run(input)?;
+            let own = interpreter.run(input)?;
             self.whole &= interpreter.whole && own.ending != Ending::Cut;
-            let undefined: bool = own.ending == Ending::Undefined;
+            let undefined = own.ending == Ending::Undefined;
             self.seen
                 .entry(own)
                 .or_insert_with(|| interpreter.oracle.again());
@@ -189,7 +189,7 @@ impl Judge<'_> {
 
     /// The first, if there is one, and whether some run is in doubt.
     pub fn culprit(&self) -> Result<(Option<Culprit<'_>>, bool), Exhausted> {
-        let mut is_doubtful: bool = false;
+        let mut is_doubtful = false;
         for (run, oracle) in self
             .target
             .seen
@@ -202,7 +202,7 @@ impl Judge<'_> {
             self.budget.spend(
                 self.source.seen.len() as u64 / if run.effects.is_some() { 1 } else { 64 },
             )?;
-            let (kind, parting): (Kind, Parting) = match self.verdict(run) {
+            let (kind, parting) = match self.verdict(run) {
                 Verdict::Parts(parting @ Parting::Ending) => {
                     (self.source.kind_of(&run.ending), parting)
                 }
@@ -241,13 +241,13 @@ impl Judge<'_> {
         self.source
             .gather(&mut self.interpreters[0], input, self.most_runs)?;
         if self.source.is_undefined() {
-            let is_doubtful: bool = self
+            let is_doubtful = self
                 .source
                 .seen
                 .keys()
                 .flat_map(|own| &own.effects)
                 .any(|own| own.is_doubtful || own.has_barred || own.has_atomic);
-            let is_unreal: bool = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
+            let is_unreal = self.outside.as_ref().is_some_and(|own| own.is_unreal.get());
             self.target.seen.clear();
             return Ok(if is_doubtful || is_unreal {
                 Judgement::Open

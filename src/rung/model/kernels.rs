@@ -47,7 +47,7 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
     } = shape;
     let [left, right, third] = operands;
     let (all, sign, spare): (u64, u64, u32) = (ones(width), 1 << (width - 1), 64 - width);
-    let (kept, limit): (u64, u64) = (ones(result_width), width.into());
+    let (kept, limit) = (ones(result_width), width.into());
     let signed = |bits: u64| (bits << spare) as i64 >> spare;
     let amount = |bits: u64| bits as u32 & 63;
     macro_rules! value {
@@ -68,7 +68,7 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
             }
         };
     }
-    let unary: bool = matches!(
+    let unary = matches!(
         op,
         Op::Trunc | Op::ZExt | Op::SExt | Op::BitCast | Op::CountOnes | Op::BitReverse
     );
@@ -99,9 +99,9 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
                 != signed(product));
         }
         Op::UDiv | Op::URem | Op::SDiv | Op::SRem => {
-            let is_signed: bool = matches!(op, Op::SDiv | Op::SRem);
+            let is_signed = matches!(op, Op::SDiv | Op::SRem);
             for (row, undefined) in undefined.iter_mut().enumerate() {
-                let overflows: bool =
+                let overflows =
                     (right.bits[row] == all) & (left.poison[row] | (left.bits[row] == sign));
                 *undefined |= right.poison[row] | (right.bits[row] == 0) | (is_signed & overflows);
             }
@@ -152,7 +152,7 @@ pub fn apply(shape: Shape, operands: [&Column; 3], out: &mut Column, undefined: 
         Op::Sle => value!(|a, b| a ^ sign <= b ^ sign),
         Op::Select => {
             for row in 0..ROWS {
-                let then: bool = left.bits[row] != 0;
+                let then = left.bits[row] != 0;
                 out.bits[row] = if then {
                     right.bits[row]
                 } else {

@@ -110,8 +110,7 @@ impl Obligation {
 
 impl Model<'_> {
     fn judge<'a>(&'a self, effort: Effort, hints: &'a Hints, budget: &'a Budget) -> Judge<'a> {
-        let outside: Option<Rc<Outside<'a>>> =
-            self.objects.map(|own| Outside::new(self.pair, own).into());
+        let outside = self.objects.map(|own| Outside::new(self.pair, own).into());
         let interpreters = [0, 1].map(|side| {
             let mut interpreter = Interpreter::new(
                 self.pair.functions()[side],
@@ -136,7 +135,7 @@ impl Model<'_> {
     /// For each lane of the input, what it may be besides a plain value.
     fn special_values(&self) -> Vec<&'static [Scalar]> {
         static SPECIALS: [Scalar; 2] = [Scalar::Poison, Scalar::Undef];
-        let allowed: &[Scalar] =
+        let allowed =
             &SPECIALS[usize::from(!self.poison)..1 + usize::from(self.undef == Undef::Whole)];
         let lanes = self.pair.source.parameter_lanes();
         lanes
@@ -160,7 +159,7 @@ impl Model<'_> {
         budget: &Budget,
     ) -> Tally {
         let (hints, mut tally) = (Hints::default(), Tally::default());
-        let mut judge: Judge<'_> = self.judge(
+        let mut judge = self.judge(
             Effort {
                 instructions,
                 ..Effort::QUICK
@@ -187,7 +186,7 @@ impl Model<'_> {
         work: impl FnOnce(&mut dyn FnMut(&[Scalar], &World) -> Judgement) -> T,
     ) -> T {
         let hints = Hints::default();
-        let mut judge: Judge<'_> = self.judge(Effort::REPLAY, &hints, budget);
+        let mut judge = self.judge(Effort::REPLAY, &hints, budget);
         work(&mut |input, world| {
             judge.enter(world.clone());
             judge.judge(input).unwrap_or(Judgement::Open)
@@ -204,7 +203,7 @@ impl Model<'_> {
         budget: &Budget,
     ) -> Vec<Rehearsal> {
         let (hints, mut found) = (Hints::default(), Vec::new());
-        let mut judge: Judge<'_> = self.judge(Effort::QUICK, &hints, budget);
+        let mut judge = self.judge(Effort::QUICK, &hints, budget);
         let sampled = self
             .sampled_inputs(count)
             .zip(0..)
@@ -227,7 +226,7 @@ impl Model<'_> {
                     .filter(|_| own.whole && own.seen.len() == 1)?;
                 world::script(outside, (side, globals[side]), &lead.input, run)
             });
-            let is_violation: bool = matches!(judgement, Judgement::Violated(_));
+            let is_violation = matches!(judgement, Judgement::Violated(_));
             found.extend(scripts.iter().any(Option::is_some).then_some(Rehearsal {
                 lead,
                 scripts,
@@ -344,11 +343,11 @@ impl Tally {
         input: Input,
         wanted: usize,
     ) -> Result<(), Exhausted> {
-        let judgement: Judgement = judge.judge(&input)?;
-        let plain: bool = input.iter().all(|lane| lane.int().is_some());
+        let judgement = judge.judge(&input)?;
+        let plain = input.iter().all(|lane| lane.int().is_some());
         self.inputs += u64::from(plain);
         // A function that calls or stores has that to show, whatever it returns.
-        let allows_all: bool = if judge.outside.is_some() {
+        let allows_all = if judge.outside.is_some() {
             judge.source.is_undefined()
         } else {
             judge.source.allow_any_result()
@@ -398,47 +397,46 @@ impl Tally {
     }
 
     pub fn report(&self) -> RungReport {
-        let (inputs, violations): (u64, u64) = (self.inputs, self.violations.values().sum());
-        let run: String = RungReport::inputs_text(inputs, self.exhaustive);
+        let (inputs, violations) = (self.inputs, self.violations.values().sum());
+        let run = RungReport::inputs_text(inputs, self.exhaustive);
         let ways: Vec<String> = self
             .violations
             .iter()
             .map(|(kind, count)| format!("{count} by {kind}"))
             .collect();
-        let (outcome, detail): (Outcome, String) =
-            match self.violations.keys().collect::<Vec<&Kind>>()[..] {
-                [only] => (
+        let (outcome, detail) = match self.violations.keys().collect::<Vec<&Kind>>()[..] {
+            [only] => (
+                Outcome::Refuted,
+                format!("{violations} of {run} violate refinement, all by {only}"),
+            ),
+            [_, ..] => (
+                Outcome::Refuted,
+                format!(
+                    "{violations} of {run} violate refinement: {}",
+                    ways.join(", ")
+                ),
+            ),
+            [] if !self.leads.is_empty() => {
+                let cause = if self.leads[0].world.undef.is_some() {
+                    "undef in memory or from a callee"
+                } else {
+                    "a poison or undef argument"
+                };
+                (
                     Outcome::Refuted,
-                    format!("{violations} of {run} violate refinement, all by {only}"),
-                ),
-                [_, ..] => (
-                    Outcome::Refuted,
-                    format!(
-                        "{violations} of {run} violate refinement: {}",
-                        ways.join(", ")
-                    ),
-                ),
-                [] if !self.leads.is_empty() => {
-                    let cause = if self.leads[0].world.undef.is_some() {
-                        "undef in memory or from a callee"
-                    } else {
-                        "a poison or undef argument"
-                    };
-                    (
-                        Outcome::Refuted,
-                        format!("{cause} violates refinement, and none of {run} does"),
-                    )
-                }
-                [] if self.proves() => (
-                    Outcome::Proved,
-                    format!("refinement holds on all {run}, and on every other argument allowed"),
-                ),
-                [] if self.exhaustive => (
-                    Outcome::Agreed,
-                    format!("no violation on {run}, but some runs or choices were left out"),
-                ),
-                [] => (Outcome::Agreed, format!("no violation on {run}")),
-            };
+                    format!("{cause} violates refinement, and none of {run} does"),
+                )
+            }
+            [] if self.proves() => (
+                Outcome::Proved,
+                format!("refinement holds on all {run}, and on every other argument allowed"),
+            ),
+            [] if self.exhaustive => (
+                Outcome::Agreed,
+                format!("no violation on {run}, but some runs or choices were left out"),
+            ),
+            [] => (Outcome::Agreed, format!("no violation on {run}")),
+        };
         RungReport::new(Rung::Model, outcome, detail).counting(self.exhaustive, inputs, violations)
     }
 }

@@ -60,19 +60,19 @@ fn run_that_covers<'j>(judge: &'j Judge<'_>, claim: &Ending) -> Option<Culprit<'
 
 impl Model<'_> {
     pub fn replay(&self, lead: &Lead, budget: &Budget) -> Replay {
-        let claim: Option<Ending> = lead.hints.behaviour.as_ref().and_then(claimed);
+        let claim = lead.hints.behaviour.as_ref().and_then(claimed);
         for (effort, share) in [
             (Effort::REPLAY, 8),
             (Effort::QUICK, 8),
             (Effort::HINTED, 2),
             (Effort::THOROUGH, 1),
         ] {
-            let budget: Budget = budget.slice(budget.left() / share);
-            let mut judge: Judge<'_> = self.judge(effort, &lead.hints, &budget);
+            let budget = budget.slice(budget.left() / share);
+            let mut judge = self.judge(effort, &lead.hints, &budget);
             match self.replay_with(&mut judge, lead, claim.as_ref()) {
                 Ok(Replay::Unconfirmed) | Err(Exhausted) => {}
                 Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
-                    let tight: Option<Lead> =
+                    let tight =
                         tightened(&mut judge, &lead.input, &found.world).map(|world| Lead {
                             world,
                             ..lead.clone()
@@ -106,7 +106,7 @@ impl Model<'_> {
         claim: Option<&Ending>,
     ) -> Result<Replay, Exhausted> {
         judge.enter(lead.world.clone());
-        let culprit: Option<Culprit<'_>> = match (judge.judge(&lead.input)?, claim) {
+        let culprit = match (judge.judge(&lead.input)?, claim) {
             (Judgement::Holds, _) => return Ok(Replay::Contradicted),
             (Judgement::Violated(_), _) => judge.culprit()?.0,
             (Judgement::Suspect(_), _) if lead.hints.behaviour == Some(Behaviour::Differs) => {
@@ -130,7 +130,7 @@ impl Model<'_> {
         };
         let (function, oracles): (&Function, [Oracle; 2]) =
             (&self.pair.source, [source_oracle.again(), oracle.again()]);
-        let lane: Option<usize> = (function.result.is_vector() && run.effects.is_none())
+        let lane = (function.result.is_vector() && run.effects.is_none())
             .then(|| judge.source.first_wrong_lane(&run.ending))
             .flatten();
         let [source, mut target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
@@ -143,8 +143,7 @@ impl Model<'_> {
         {
             target.blame(instruction, earlier, cause, kind);
         }
-        let (world, picture): (World, Option<Picture<'_>>) =
-            (judge.world(), picture(judge, [&source, &target]));
+        let (world, picture) = (judge.world(), picture(judge, [&source, &target]));
         let pointer = |own: Pointer| {
             picture
                 .as_ref()
@@ -206,21 +205,21 @@ fn picture<'p>(judge: &'p Judge<'p>, runs: [&'p Traced; 2]) -> Option<Picture<'p
 
 /// The world with each block cut down to what the two runs that were last traced need, if that is less.
 fn tightened(judge: &mut Judge<'_>, input: &[Scalar], roomy: &World) -> Option<World> {
-    let oracles: [Oracle; 2] = judge.interpreters.each_ref().map(|own| own.oracle.again());
+    let oracles = judge.interpreters.each_ref().map(|own| own.oracle.again());
     let trace = |judge: &mut Judge<'_>, world: &World| {
         judge.enter(world.clone());
         Traced::both(judge, &oracles, input).ok()
     };
-    let (before, mut world): ([Traced; 2], World) = (trace(judge, roomy)?, roomy.clone());
+    let (before, mut world) = (trace(judge, roomy)?, roomy.clone());
     for (question, bounds) in picture(judge, before.each_ref())?
         .tighter_bounds(roomy)
         .into_iter()
         .take(MOST_BOUNDS)
     {
         for bound in bounds {
-            let mut tighter: World = world.clone();
+            let mut tighter = world.clone();
             tighter.answers.insert(question.clone(), bound.into());
-            let is_alike: bool = trace(judge, &tighter)?
+            let is_alike = trace(judge, &tighter)?
                 .iter()
                 .zip(&before)
                 .all(|(own, other)| own.is_like(other));

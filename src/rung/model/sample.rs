@@ -15,7 +15,7 @@ const MOST_CONSTANTS: usize = 64;
 const FIRST_FLOATS: usize = 12;
 
 fn boundaries(width: u32, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
-    let modulus: UBig = UBig::ONE << width as usize;
+    let modulus = UBig::ONE << width as usize;
     let own = constants
         .iter()
         .filter_map(|(_, constant)| constant.int().cloned())
@@ -40,9 +40,9 @@ fn boundaries(width: u32, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
 
 /// The extremes of each class, small numbers, the edges of the integer types, and the pair's own constants.
 fn special_floats(format: Format, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
-    let (unit, sign): (u128, u128) = (format.unit(), format.sign());
+    let (unit, sign) = (format.unit(), format.sign());
     let (infinity, quiet): (u128, u128) = (format.infinity(), unit >> 1);
-    let one: u128 = format.one();
+    let one = format.one();
     let own = constants
         .iter()
         .filter(|(ty, _)| ty.format() == Some(format));
@@ -81,16 +81,16 @@ fn special_floats(format: Format, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
 
 /// Random bits are mostly huge or tiny as a float. These lie near one, and some have few digits.
 fn moderate_float(format: Format, rng: &mut Rng) -> UBig {
-    let fraction_bits: u32 = format.precision() - 1;
+    let fraction_bits = format.precision() - 1;
     let exponent: u128 = (1 << (format.width() - format.precision() - 1)) - 7 + rng.u128(..20);
     let kept: u32 = if rng.bool() { 3 } else { fraction_bits };
-    let fraction: u128 = rng.u128(..1 << kept) << (fraction_bits - kept);
+    let fraction = rng.u128(..1 << kept) << (fraction_bits - kept);
     (u128::from(rng.bool()) << (format.width() - 1) | exponent << fraction_bits | fraction).into()
 }
 
 pub fn random(width: u32, rng: &mut Rng) -> UBig {
     let words: Vec<u64> = (0..width.div_ceil(64)).map(|_| rng.u64(..)).collect();
-    let mut bits: UBig = UBig::from_words(&words);
+    let mut bits = UBig::from_words(&words);
     bits.clear_high_bits(width as usize);
     bits
 }
@@ -116,7 +116,7 @@ pub fn pool(pair: &Pair, ty: &Type) -> Vec<UBig> {
 
 /// An endless, repeatable stream of inputs made of plain values.
 pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
-    let widths: Vec<u32> = pair.source.input_lanes();
+    let widths = pair.source.input_lanes();
     let constants: Vec<(&Type, Scalar)> = pair
         .functions()
         .into_iter()
@@ -141,9 +141,9 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
     (0usize..).map(move |number| {
         let mut input: Input = Vec::new();
         for (lane, (width, pool)) in widths.iter().zip(&pools).enumerate() {
-            let all: UBig = (UBig::ONE << *width as usize) - 1u8;
-            let earlier: usize = rng.usize(..=lane);
-            let bits: UBig = match rng.u8(..12) {
+            let all = (UBig::ONE << *width as usize) - 1u8;
+            let earlier = rng.usize(..=lane);
+            let bits = match rng.u8(..12) {
                 _ if let Some(space) = spaces[lane] => {
                     super::world::sampled_pointer(space, &mut rng).lane(space)
                 }
@@ -169,10 +169,10 @@ impl Model<'_> {
     /// again where there are worlds to tell them apart.
     pub(super) fn sampled_inputs(&self, count: usize) -> impl Iterator<Item = Input> {
         let mut seen: rustc_hash::FxHashSet<Input> = Default::default();
-        let specials: Vec<&[Scalar]> = self.special_values();
+        let specials = self.special_values();
         let (mut rng, has_worlds) = (Rng::with_seed(count as u64), self.objects.is_some());
         let spoil = move |mut input: Input| {
-            let surely: usize = rng.usize(..input.len().max(1));
+            let surely = rng.usize(..input.len().max(1));
             for (lane, own) in specials
                 .iter()
                 .enumerate()

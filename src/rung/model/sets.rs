@@ -114,7 +114,7 @@ impl Set {
             Set::Tuples(members) => members[at].clone(),
             Set::Lanes(sets) => {
                 let digit = |set: &Set| {
-                    let own: usize = at % set.len();
+                    let own = at % set.len();
                     at /= set.len();
                     set.member(own)
                 };
@@ -177,7 +177,7 @@ impl Set {
 
     /// Whether `other` refines this.
     pub fn allows(&self, other: &Set) -> bool {
-        let count: usize = other.member(0).len();
+        let count = other.member(0).len();
         match (self, other) {
             _ if self == other || self.is_poison() => true,
             (Set::One(_) | Set::Lanes(_), _) if count > 1 && other.len() > 1 => {

@@ -68,8 +68,7 @@ impl Runner<'_> {
         let (mut found, mut irregular) = ([Standing::Vacuous; ROWS], [true; ROWS]);
         if let Some([source, target]) = &mut self.columns {
             for (column, field) in self.input.iter_mut().zip(&layout.fields) {
-                let (start, kept): (u32, u64) =
-                    field.map_or((0, 0), |(start, width)| (start, ones(width)));
+                let (start, kept) = field.map_or((0, 0), |(start, width)| (start, ones(width)));
                 column.poison = [field.is_none(); ROWS];
                 column.bits = from_fn(|row| (first + row as u64) >> start & kept);
             }
@@ -104,17 +103,17 @@ impl Runner<'_> {
 
     /// `entries` are those from the number `start` on.
     fn fill(&mut self, layout: &Layout, start: u64, entries: &mut [Standing]) -> Option<()> {
-        let free: u32 = layout.free_bits;
-        let (mut number, end): (u64, u64) = (start << free, (start + entries.len() as u64) << free);
+        let free = layout.free_bits;
+        let (mut number, end) = (start << free, (start + entries.len() as u64) << free);
         let mut columns: u64 = 0;
         while number < end {
-            let at: usize = ((number >> free) - start) as usize;
+            let at = ((number >> free) - start) as usize;
             if entries[at] == Standing::Invalid {
                 number = ((number >> free) + 1) << free;
                 continue;
             }
-            let rows: usize = ROWS.min((end - number) as usize);
-            let found: [Standing; ROWS] = self.standings(layout, layout.scrambled(number), rows)?;
+            let rows = ROWS.min((end - number) as usize);
+            let found = self.standings(layout, layout.scrambled(number), rows)?;
             for (entry, own) in entries[at..]
                 .iter_mut()
                 .zip(found[..rows].chunks(1 << free))
@@ -142,7 +141,7 @@ impl Model<'_> {
         {
             return None;
         }
-        let mut choices: Vec<Vec<usize>> = vec![Vec::new()];
+        let mut choices = vec![Vec::new()];
         for lane in (0..widths.len()).filter(|lane| !fixed.contains(lane)) {
             let plain: Vec<Vec<usize>> = choices
                 .iter()
@@ -164,15 +163,15 @@ impl Model<'_> {
             self.runner(&hints, budget),
             vec![Standing::Vacuous; 1 << bits],
         );
-        let parts: u64 = PARTS.min(1 << bits);
-        let length: usize = table.len() / parts as usize;
+        let parts = PARTS.min(1 << bits);
+        let length = table.len() / parts as usize;
         for done in 1..=parts {
             // Small values are often the costly ones, so the parts are taken out of order.
-            let start: usize = (done * 37 % parts) as usize * length;
+            let start = (done * 37 % parts) as usize * length;
             layouts.iter().try_for_each(|own| {
                 runner.fill(own, start as u64, &mut table[start..start + length])
             })?;
-            let foretold: u64 = (at_start - budget.left()) / done * (parts - done);
+            let foretold = (at_start - budget.left()) / done * (parts - done);
             (done < 3 || foretold <= budget.left()).then_some(())?;
         }
         Some(table)

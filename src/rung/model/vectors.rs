@@ -45,11 +45,11 @@ impl Interpreter<'_> {
         instruction: &VectorInstruction,
         operands: &[Value],
     ) -> Result<Value, Halt> {
-        let function: &Function = self.function;
+        let function = self.function;
         let (ty, operand_type) = (&function.values[id].ty, |at: usize| {
             &function.values[instruction.operands[at]].ty
         });
-        let (count, width): (usize, usize) = (ty.lane_count(), ty.width() as usize);
+        let (count, width) = (ty.lane_count(), ty.width() as usize);
         match instruction.op {
             VectorOp::VScale => {
                 let vscale = UBig::from(function.environment.vscale);
@@ -61,8 +61,7 @@ impl Interpreter<'_> {
                     .collect(),
             )),
             VectorOp::ActiveLanes => self.combine(&[&operands[0], &operands[1]], |_, members| {
-                let bounds: Option<(&UBig, &UBig)> =
-                    members[0][0].as_ref().zip(members[1][0].as_ref());
+                let bounds = members[0][0].as_ref().zip(members[1][0].as_ref());
                 Ok((0..count)
                     .map(|at| bounds.map(|(base, end)| (base + at < *end).into()))
                     .collect())
@@ -72,7 +71,7 @@ impl Interpreter<'_> {
                 operands,
                 |at| at == 1,
                 |_, own| {
-                    let at: Option<usize> = position(&own[1].set.member(0)[0])
+                    let at = position(&own[1].set.member(0)[0])
                         .filter(|at| *at < operand_type(0).lane_count());
                     Ok(at.map_or(Value::poison(1), |at| Value {
                         whole: own[0].whole && own[1].whole,
@@ -99,7 +98,7 @@ impl Interpreter<'_> {
                 let lanes = |at: usize| {
                     (0..operand_type(at).lane_count()).map(move |lane| operands[at].lane(lane))
                 };
-                let last: Tuple = operands[operands.len() - 1].set.member(0);
+                let last = operands[operands.len() - 1].set.member(0);
                 let scale = |ty: &Type| {
                     if ty.is_scalable() {
                         function.environment.vscale as usize
@@ -121,15 +120,15 @@ impl Interpreter<'_> {
                         Some(at % usize::from(ways) * first + at / usize::from(ways))
                     }
                     VectorOp::Deinterleave(ways) => {
-                        let each: usize = count / usize::from(ways);
+                        let each = count / usize::from(ways);
                         Some(at % each * usize::from(ways) + at / each)
                     }
                     VectorOp::ExtractPart => {
-                        let start: usize = literal.saturating_mul(scale(ty));
+                        let start = literal.saturating_mul(scale(ty));
                         (start.saturating_add(count) <= first).then(|| start + at)
                     }
                     _ => {
-                        let start: usize = literal.saturating_mul(scale(operand_type(1)));
+                        let start = literal.saturating_mul(scale(operand_type(1)));
                         let part = start..start.saturating_add(operand_type(1).lane_count());
                         (part.end <= count).then(|| {
                             if part.contains(&at) {
@@ -175,15 +174,15 @@ impl Interpreter<'_> {
             whole: whole.whole,
         };
         self.combine(&[&rest, part], |_, members| {
-            let mut member: Tuple = members[0].clone();
+            let mut member = members[0].clone();
             member[lanes.clone()].clone_from_slice(&members[1]);
             Ok(member)
         })
     }
 
     fn reshape(&mut self, value: &Value, from: &Type, to: &Type) -> Result<Value, Halt> {
-        let big_endian: bool = self.function.environment.big_endian;
-        let (narrow, wide): (usize, usize) = (from.width() as usize, to.width() as usize);
+        let big_endian = self.function.environment.big_endian;
+        let (narrow, wide) = (from.width() as usize, to.width() as usize);
         let mut cast = |value: &Value| {
             self.combine(&[value], |_, members| {
                 Ok(reshaped(&members[0], narrow, wide, big_endian))

@@ -44,16 +44,16 @@ impl Contest {
             has_doubt: !(own.doubts.is_empty() && other.doubts.is_empty()),
             is_null_valid: function.environment.is_null_valid,
         };
-        let ends: Term = if cut == Cut::Excused {
+        let ends = if cut == Cut::Excused {
             terms.not(target.cut)
         } else {
             TRUE
         };
         let [unwinds, stops, other_unwinds, other_stops] =
             [&own.unwinds, &own.stops, &other.unwinds, &other.stops].map(|ways| terms.any(ways));
-        let stays: Term = terms.any(&[source.traps, stops]);
+        let stays = terms.any(&[source.traps, stops]);
         let [comes_back, returns] = [stays, terms.any(&[stays, unwinds])].map(|own| {
-            let goes_on: Term = terms.not(own);
+            let goes_on = terms.not(own);
             terms.all(&[ends, goes_on])
         });
         contest.value(
@@ -62,20 +62,20 @@ impl Contest {
             &function.result,
             [&source.result, &target.result],
         );
-        let none: Term = terms.constant(u32::BITS, 0u8);
+        let none = terms.constant(u32::BITS, 0u8);
         let endings = [
             (source.traps, target.traps),
             (unwinds, other_unwinds),
             (stops, other_stops),
             (own.last.unwrap_or(none), other.last.unwrap_or(none)),
         ];
-        let mut plain: Vec<Term> = vec![if cut == Cut::Fails {
+        let mut plain = vec![if cut == Cut::Fails {
             terms.any(&[source.cut, target.cut])
         } else {
             FALSE
         }];
         for (own, other) in endings {
-            let differs: Term = terms.distinct(own, other);
+            let differs = terms.distinct(own, other);
             plain.push(terms.all(&[ends, differs]));
         }
         let known: rustc_hash::FxHashSet<&Term> = source.undefined_ways.iter().collect();
@@ -103,7 +103,7 @@ impl Contest {
             .filter(|(own, other)| terms.width(own.bits) == terms.width(other.bits))
             .collect::<Vec<_>>()
         {
-            let when: Term = terms.all(&[ends, unwinds]);
+            let when = terms.all(&[ends, unwinds]);
             contest.value(
                 terms,
                 when,
@@ -124,7 +124,7 @@ impl Contest {
             .filter(|own| own.reads_undef)
             .for_each(|call| contest.asked(terms, &own.quiet, call));
         // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
-        let counts: Term = if target.is_of_induction() { TRUE } else { ends };
+        let counts = if target.is_of_induction() { TRUE } else { ends };
         other
             .hazards
             .iter()
@@ -159,13 +159,13 @@ impl Contest {
             .iter()
             .map(|own| own.excuses(terms, other))
             .collect();
-        let is_excused: Term = terms.any(&excuses);
-        let is_new: [Term; 3] = [when, other.arises, terms.not(is_excused)];
+        let is_excused = terms.any(&excuses);
+        let is_new = [when, other.arises, terms.not(is_excused)];
         self.doubt(terms, Inexact::Attribute, &is_new);
     }
 
     fn doubt(&mut self, terms: &mut Terms, kind: Inexact, conditions: &[Term]) {
-        let doubt: Term = terms.all(conditions);
+        let doubt = terms.all(conditions);
         self.doubts.push(Doubt {
             kind,
             side: 1,
@@ -184,9 +184,9 @@ impl Contest {
         (source, effects): (&Encoded, &Effects),
         own: Owner,
     ) {
-        let none: Term = terms.constant(TAG_BITS, 0u8);
+        let none = terms.constant(TAG_BITS, 0u8);
         // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
-        let chooses: bool = source.mentions_fixed(terms, &[shown(effects), vec![own.tag]].concat());
+        let chooses = source.mentions_fixed(terms, &[shown(effects), vec![own.tag]].concat());
         self.substitute(
             terms,
             (
@@ -222,7 +222,7 @@ impl Contest {
                 .map(|doubt| &mut doubt.condition),
         );
         let old: Vec<Term> = places.iter().map(|own| **own).collect();
-        let new: Vec<Term> = terms.replace_in(&old, [replacement].into_iter().collect());
+        let new = terms.replace_in(&old, [replacement].into_iter().collect());
         places
             .into_iter()
             .zip(new)
@@ -232,9 +232,9 @@ impl Contest {
     /// A quiet call is answered for one read of each argument, but its callee may make many. So each read that the
     /// target offers it must be one that the source does.
     fn asked(&mut self, terms: &mut Terms, calls: &[Asked], other: &Asked) {
-        let (mut misses, mut ways): (Vec<Term>, Vec<Way>) = (vec![other.when], Vec::new());
+        let (mut misses, mut ways) = (vec![other.when], Vec::new());
         for own in calls.iter().filter(|own| own.callee == other.callee) {
-            let mut wrong: Vec<Term> = Vec::new();
+            let mut wrong = Vec::new();
             for (own, other) in own
                 .lanes
                 .iter()
@@ -242,7 +242,7 @@ impl Contest {
                 .filter(|(_, own)| terms.mentions_choice(own.bits))
                 .collect::<Vec<_>>()
             {
-                let conditions: [Term; 3] = [
+                let conditions = [
                     terms.not(own.poison),
                     terms.not(other.poison),
                     terms.distinct(own.bits, other.bits),
@@ -268,16 +268,16 @@ impl Contest {
         let [provenance, other_provenance] =
             [own, other].map(|bits| terms.field(bits, space.bits, PROVENANCE_BITS));
         let [has_some, is_somewhere] = [provenance, address].map(|term| {
-            let zero: Term = terms.constant(terms.width(term), 0u8);
+            let zero = terms.constant(terms.width(term), 0u8);
             terms.distinct(term, zero)
         });
-        let is_somewhere: Term = if self.is_null_valid || space.number != 0 {
+        let is_somewhere = if self.is_null_valid || space.number != 0 {
             TRUE
         } else {
             is_somewhere
         };
-        let changed: Term = terms.distinct(provenance, other_provenance);
-        let ways: [Term; 2] = [
+        let changed = terms.distinct(provenance, other_provenance);
+        let ways = [
             terms.distinct(address, other_address),
             terms.all(&[has_some, is_somewhere, changed]),
         ];
@@ -285,14 +285,14 @@ impl Contest {
     }
 
     fn value(&mut self, terms: &mut Terms, when: Term, ty: &Type, [own, others]: [&[Lane]; 2]) {
-        let mut ways: Vec<Way> = Vec::new();
+        let mut ways = Vec::new();
         for ((own, other), ty) in own.iter().zip(others).zip(ty.scalars()) {
             let (demanded, differs) = (
                 terms.not(own.poison),
                 self.differs(terms, ty, own.bits, other.bits),
             );
-            let wrong: Term = terms.any(&[other.poison, differs]);
-            let wrong: Term = if own == other {
+            let wrong = terms.any(&[other.poison, differs]);
+            let wrong = if own == other {
                 FALSE
             } else {
                 terms.all(&[demanded, wrong])
@@ -304,7 +304,7 @@ impl Contest {
     }
 
     fn memory(&mut self, terms: &mut Terms, when: Term, [own, other]: [Seen; 2]) {
-        let is_broken: Term = own.is_broken_by(terms, &other);
+        let is_broken = own.is_broken_by(terms, &other);
         self.groups.push(vec![(
             terms.all(&[when, is_broken]),
             Some(self.lanes.len()),
@@ -322,12 +322,11 @@ impl Contest {
     }
 
     fn event(&mut self, terms: &mut Terms, (source, effects): (&Encoded, &Effects), other: &Event) {
-        let mut twins: Vec<Term> = Vec::new();
+        let mut twins = Vec::new();
         for own in effects.events.iter().filter(|own| may_be_twins(own, other)) {
-            let (same_name, first): (Term, usize) =
-                (terms.equal(own.name, other.name), self.groups.len());
-            let is_twin: Term = terms.all(&[own.when, same_name]);
-            let (when, none): (Term, Term) = (
+            let (same_name, first) = (terms.equal(own.name, other.name), self.groups.len());
+            let is_twin = terms.all(&[own.when, same_name]);
+            let (when, none) = (
                 terms.all(&[other.when, is_twin]),
                 terms.constant(u32::BITS, 0u8),
             );
@@ -335,8 +334,8 @@ impl Contest {
             if when == FALSE {
                 continue;
             }
-            let may_unwind: bool = !own.callee.facts.promises.contains(Promises::NOUNWIND);
-            let claims_more: bool =
+            let may_unwind = !own.callee.facts.promises.contains(Promises::NOUNWIND);
+            let claims_more =
                 !own.claims.include(&other.claims) || may_unwind && own.catches != other.catches;
             self.doubts.extend(claims_more.then_some(Doubt {
                 kind: Inexact::CalleeAttribute,
@@ -344,7 +343,7 @@ impl Contest {
                 at: Some(other.at),
                 condition: when,
             }));
-            let ways: [Term; 3] = [
+            let ways = [
                 terms.distinct(own.previous.unwrap_or(none), other.previous.unwrap_or(none)),
                 if claims_more { TRUE } else { FALSE },
                 if other.is_tail && !own.is_tail {
@@ -353,7 +352,7 @@ impl Contest {
                     FALSE
                 },
             ];
-            let either: Term = terms.any(&ways);
+            let either = terms.any(&ways);
             self.groups.push(vec![(terms.all(&[when, either]), None)]);
             for ((ty, own), (_, others)) in own.arguments.iter().zip(&other.arguments) {
                 self.has_doubt |= may_reach_more(terms, ty, [own, others]);
@@ -369,8 +368,8 @@ impl Contest {
                 self.note_early(terms, source, own, ways);
             }
         }
-        let has_twin: Term = terms.any(&twins);
-        let is_alone: Term = terms.not(has_twin);
+        let has_twin = terms.any(&twins);
+        let is_alone = terms.not(has_twin);
         self.groups
             .push(vec![(terms.all(&[other.when, is_alone]), None)]);
     }
@@ -380,7 +379,7 @@ impl Contest {
             terms.any(&source.undefined_ways[..event.undefined_before]),
             terms.any(&ways),
         );
-        let defined: Term = terms.not(undefined);
+        let defined = terms.not(undefined);
         self.early.push(terms.all(&[defined, fails]));
     }
 
@@ -394,7 +393,7 @@ impl Contest {
     ) -> Term {
         for event in &own.events {
             let twin = |own: &Event| {
-                let same_name: Term = terms.equal(own.name, event.name);
+                let same_name = terms.equal(own.name, event.name);
                 terms.all(&[own.when, same_name])
             };
             let twins: Vec<Term> = other
@@ -403,9 +402,9 @@ impl Contest {
                 .filter(|own| may_be_twins(own, event))
                 .map(twin)
                 .collect();
-            let has_twin: Term = terms.any(&twins);
-            let is_alone: Term = terms.not(has_twin);
-            let way: Term = terms.all(&[event.when, is_alone]);
+            let has_twin = terms.any(&twins);
+            let is_alone = terms.not(has_twin);
+            let way = terms.all(&[event.when, is_alone]);
             self.note_early(terms, source, event, vec![way]);
         }
         terms.any(&self.early)

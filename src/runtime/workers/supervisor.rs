@@ -109,8 +109,8 @@ impl<W: Work> Supervisor<'_, W> {
                     busy: None,
                 });
             }
-            let others_busy: usize = self.posts.iter().filter(|post| post.busy.is_some()).count();
-            let post: &mut Post = &mut self.posts[at];
+            let others_busy = self.posts.iter().filter(|post| post.busy.is_some()).count();
+            let post = &mut self.posts[at];
             let Some(mut task) = post
                 .busy
                 .is_none()
@@ -140,7 +140,7 @@ impl<W: Work> Supervisor<'_, W> {
             .filter(|at| !channels[*at].revents().is_empty())
             .collect();
         for at in ready.into_iter().rev() {
-            let post: &mut Post = &mut self.posts[at];
+            let post = &mut self.posts[at];
             match (post.worker.receive::<W>(), post.busy) {
                 (Ok(None), _) => {}
                 (Ok(Some(Reply::Opened(headings))), Some((Task::Open { unit }, _))) => {
@@ -167,7 +167,7 @@ impl<W: Work> Supervisor<'_, W> {
             else {
                 continue;
             };
-            let allowed: Option<Duration> = if matches!(task, Task::Open { .. }) {
+            let allowed = if matches!(task, Task::Open { .. }) {
                 Some(W::LONGEST_OPENING)
             } else {
                 self.limits.time
@@ -193,8 +193,8 @@ impl<W: Work> Supervisor<'_, W> {
             .into_iter()
             .for_each(|unit| self.schedule.orphan(unit));
         let Some((task, since)) = busy else { return };
-        let millis: u64 = since.elapsed().as_millis() as u64;
-        let (unit, job): (usize, Option<usize>) = match task {
+        let millis = since.elapsed().as_millis() as u64;
+        let (unit, job) = match task {
             Task::Run { unit, job, .. } => (unit, Some(job)),
             // Losing a job with each failure keeps a unit that will not open again from being tried for ever.
             Task::Open { unit } if self.schedule.is_open(unit) => {

@@ -47,7 +47,7 @@ impl Worker {
             // Nothing of the supervisor's, such as its buffered output or its scratch folder, may be finished here.
             signal_hook::low_level::exit(1);
         };
-        let pid: Pid = Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?;
+        let pid = Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?;
         // A group of its own keeps Ctrl-C from it, and lets one signal stop the programs that it has started.
         _ = process::setpgid(Some(pid), Some(pid));
         Ok(Worker {
@@ -80,7 +80,7 @@ impl Worker {
             let read = |name: &str| {
                 std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default()
             };
-            let own: u64 = read("statm")
+            let own = read("statm")
                 .split(' ')
                 .nth(1)
                 .and_then(|pages| pages.parse().ok())
@@ -104,19 +104,19 @@ impl Drop for Worker {
 
 fn serve<W: Work>(work: &W, channel: UnixStream) -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    let nowhere: File = File::options().write(true).open("/dev/null")?;
+    let nowhere = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&nowhere)?;
     rustix::stdio::dup2_stderr(&nowhere)?;
-    let last_words: UnixStream = channel.try_clone()?;
+    let last_words = channel.try_clone()?;
     std::panic::set_hook(Box::new(move |panic| {
         _ = send(
             &last_words,
             &Reply::<(), ()>::Panicked(panic.to_string().replace('\n', " ")),
         )
     }));
-    let mut opened: Option<W::Opened> = None;
+    let mut opened = None;
     for line in BufReader::new(&channel).lines() {
-        let reply: Reply<W::Heading, W::Done> = match (serde_json::from_str(&line?)?, &opened) {
+        let reply = match (serde_json::from_str(&line?)?, &opened) {
             (Task::Run { job, threads, .. }, Some(opened)) => {
                 Reply::Done(work.run(opened, job, threads))
             }

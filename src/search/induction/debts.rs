@@ -47,10 +47,10 @@ fn witnesses(
     inputs: &Inputs,
     [source, target]: [&Encoded; 2],
 ) -> FxHashMap<Term, Term> {
-    let [own, theirs]: [&Gathered; 2] = [source, target].map(Encoded::gathered);
+    let [own, theirs] = [source, target].map(Encoded::gathered);
     let (mut known, mut uses): (FxHashMap<Term, Term>, FxHashMap<Term, usize>) = Default::default();
     for choice in source.choices.iter().filter(|own| own.is_fixed) {
-        let around: &[usize] = &own.surrounding[&choice.variable];
+        let around = &own.surrounding[&choice.variable];
         let suits = |other: &&Choice| {
             other.is_fixed
                 && other.origin == choice.origin
@@ -62,18 +62,18 @@ fn witnesses(
                 around.len() - theirs.surrounding[&other.variable].len(),
             )
         };
-        let copy: Option<Term> = target
+        let copy = target
             .choices
             .iter()
             .filter(suits)
             .min_by_key(rank)
             .map(|own| own.variable);
-        let mut term: [Term; 1] = [choice
+        let mut term = [choice
             .guess
             .or(copy)
             .unwrap_or_else(|| inputs.pilot(terms, choice.origin))];
         *uses.entry(term[0]).or_default() += 1;
-        let mentioned: Vec<Term> = terms.reachable(&term, |own| terms.mentions_choice(own));
+        let mentioned = terms.reachable(&term, |own| terms.mentions_choice(own));
         terms.replace_choices(
             &mut term,
             mentioned
@@ -90,7 +90,7 @@ fn replaced(terms: &mut Terms, context: &Context, map: &FxHashMap<Term, Term>) -
     if map.is_empty() {
         return context.clone();
     }
-    let changed: FxHashMap<Term, Term> = terms.replace_choices(&mut context.roots(), map.clone());
+    let changed = terms.replace_choices(&mut context.roots(), map.clone());
     context.mapped(terms, &changed)
 }
 
@@ -111,7 +111,7 @@ impl<'a> Debts<'a> {
             [(source, &world.0), (target, &other_world.0)],
             Cut::Excused,
         );
-        let mut obligations: Vec<Obligation> = [&theirs.obligations[..], &own.obligations].concat();
+        let mut obligations = [&theirs.obligations[..], &own.obligations].concat();
         let reads: Vec<Choice> = source
             .choices
             .iter()
@@ -126,8 +126,8 @@ impl<'a> Debts<'a> {
                 group.len().max(1)
             };
             for ways in group.chunks(size) {
-                let way: Term = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
-                let wanted: Option<Term> = ways[0].1.map(|lane| contest.lanes[lane].1.bits);
+                let way = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
+                let wanted = ways[0].1.map(|lane| contest.lanes[lane].1.bits);
                 obligations.push(Obligation {
                     subject: Subject::Behaviour,
                     way,
@@ -141,15 +141,15 @@ impl<'a> Debts<'a> {
             wanted: None,
         };
         obligations.extend(contest.claims.iter().map(claim));
-        let pauses: Term = terms.any(&own.pauses);
-        let goes_on: Term = terms.not(pauses);
+        let pauses = terms.any(&own.pauses);
+        let goes_on = terms.not(pauses);
         for Obligation { subject, way, .. } in &mut obligations {
-            let is_of_lone_loop: bool =
+            let is_of_lone_loop =
                 matches!(subject, Subject::Summary(at, ..) if plan.summaries[*at].target.is_none());
             *way = terms.conjunction(&[*way, if is_of_lone_loop { TRUE } else { goes_on }]);
         }
         obligations.retain(|own| own.way != FALSE);
-        let mut context: Context = own.context.clone();
+        let mut context = own.context.clone();
         theirs
             .context
             .turns()
@@ -171,7 +171,7 @@ impl<'a> Debts<'a> {
             .concat(),
         );
 
-        let fixed: FxHashMap<Term, Term> = witnesses(terms, inputs, sides);
+        let fixed = witnesses(terms, inputs, sides);
         let mut ways: Vec<Term> = obligations.iter().map(|own| own.way).collect();
         terms.replace_choices(&mut ways, fixed.clone());
         obligations
@@ -189,7 +189,7 @@ impl<'a> Debts<'a> {
             )
         };
         let copies: FxHashMap<Term, Term> = own.reads.iter().map(copy).collect();
-        let open: Context = replaced(terms, &context, &fixed);
+        let open = replaced(terms, &context, &fixed);
         Debts {
             inputs,
             obligations,
@@ -215,14 +215,14 @@ impl<'a> Debts<'a> {
         effort: Effort,
         budget: &Budget,
     ) -> Result<bool, Failure> {
-        let mut way: [Term; 1] = [own.way];
+        let mut way = [own.way];
         decider.terms.replace_choices(&mut way, self.copies.clone());
         let cases = if way[0] == FALSE {
             Vec::new()
         } else {
             self.copied.cases(&mut decider.terms, way[0])
         };
-        let is_kept: bool = cases
+        let is_kept = cases
             .iter()
             .all(|case| self.rules_out(decider, case, effort, budget));
         if is_kept || self.by_other_reads(decider, own, effort, budget) {
@@ -239,7 +239,7 @@ impl<'a> Debts<'a> {
         budget: &Budget,
     ) -> bool {
         let start = Instant::now();
-        let nearby: Option<Nearby> = decider.shortcuts.then(|| {
+        let nearby = decider.shortcuts.then(|| {
             self.copied.rules_out(
                 &mut decider.terms,
                 case,
@@ -248,7 +248,7 @@ impl<'a> Debts<'a> {
             )
         });
         decider.stats.record("nearby facts", start);
-        let mut goals: Vec<Term> = match nearby {
+        let mut goals = match nearby {
             Some(Nearby::RuledOut) => return true,
             Some(Nearby::Open(hard)) => hard,
             None => Vec::new(),
@@ -257,7 +257,7 @@ impl<'a> Debts<'a> {
         goals.truncate((effort as usize).min(2));
         // The outline that looks deeper is mostly the one that is needed.
         goals.reverse();
-        let outlines: usize = goals.len();
+        let outlines = goals.len();
         if effort > Effort::Arithmetic {
             goals.extend(
                 [Radius::Linked, Radius::All]
@@ -266,15 +266,15 @@ impl<'a> Debts<'a> {
         }
         goals.dedup();
         goals.iter().enumerate().any(|(at, goal)| {
-            let is_last: bool = at + 1 == goals.len() && effort == Effort::Whole;
-            let time: u64 = if is_last {
+            let is_last = at + 1 == goals.len() && effort == Effort::Whole;
+            let time = if is_last {
                 budget.left() / 2
             } else if at < outlines {
                 BRIEF / 3
             } else {
                 BRIEF
             };
-            let slice: Budget = budget.slice(time);
+            let slice = budget.slice(time);
             if at < outlines {
                 decider.rules_out_by_arithmetic(*goal, &slice)
             } else {
@@ -284,7 +284,7 @@ impl<'a> Debts<'a> {
     }
 
     fn problem(&mut self, terms: &mut Terms, own: &Obligation, purpose: &'a str) -> Problem<'a> {
-        let goal: Term = self.open.sliced(
+        let goal = self.open.sliced(
             terms,
             &Case {
                 path: Vec::new(),
@@ -320,7 +320,7 @@ impl<'a> Debts<'a> {
         if self.reads.is_empty() || effort <= Effort::Arithmetic {
             return false;
         }
-        let slice: Budget = budget.slice(if effort == Effort::Whole {
+        let slice = budget.slice(if effort == Effort::Whole {
             budget.left() / 2
         } else {
             BRIEF
@@ -340,7 +340,7 @@ impl<'a> Debts<'a> {
         purpose: &'a str,
         budget: &Budget,
     ) -> bool {
-        let mut problem: Problem<'_> = self.problem(&mut decider.terms, own, purpose);
+        let mut problem = self.problem(&mut decider.terms, own, purpose);
         problem
             .source
             .iter_mut()

@@ -35,7 +35,7 @@ fn place(shape: Shape<'_>, id: ValueId, pointer: ValueId) -> Option<Place> {
 
 /// Where a phi is kept, if each iteration ends by loading it from there or by storing it there.
 fn home(shape: Shape<'_>, phi: ValueId) -> Option<Place> {
-    let mut values: IndexSet<ValueId> = shape.through_phis(shape.arms(phi, true));
+    let mut values = shape.through_phis(shape.arms(phi, true));
     let places = |value: ValueId| {
         let stores = shape
             .accesses(true)
@@ -72,7 +72,7 @@ fn is_foreseen(shape: Shape<'_>, phi: ValueId, others: &[ValueId]) -> bool {
         return false;
     };
     let is_next = |id: ValueId| others.iter().any(|own| shape.arms(*own, true) == [id]);
-    let made: ValueId = match access(shape.function, *arm, false) {
+    let made = match access(shape.function, *arm, false) {
         Some((pointer, _)) if has_whole_bytes(&shape.function.values[phi].ty) => pointer,
         _ => *arm,
     };
@@ -89,7 +89,7 @@ fn is_foreseen(shape: Shape<'_>, phi: ValueId, others: &[ValueId]) -> bool {
 
 /// The rule of a phi that advances by the same in each step, or by a phi that does.
 pub fn counted(shape: Shape<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
-    let step: Sum = shape
+    let step = shape
         .phis()
         .any(|own| own == phi)
         .then(|| shape.step(phi))??;
@@ -123,7 +123,7 @@ pub fn loose(shape: Shape<'_>, id: ValueId) -> Rule {
             _ => return Rule::Free,
         }
     }
-    let is_pointer: bool = matches!(shape.function.values[id].ty, Type::Pointer(_));
+    let is_pointer = matches!(shape.function.values[id].ty, Type::Pointer(_));
     if is_pointer && shape.phis().any(|own| own == id) {
         Rule::Based
     } else {
@@ -173,10 +173,10 @@ fn promotions(source: Shape<'_>, target: Shape<'_>) -> Vec<Promotion> {
                         .iter()
                         .any(|own| origins.contains(own))
             };
-            let phi: Option<ValueId> = target.phis().find(is_it);
+            let phi = target.phis().find(is_it);
             let firsts =
                 target.through_phis(phi.map(|own| target.arms(own, false)).unwrap_or_default());
-            let is_loaded: bool = firsts
+            let is_loaded = firsts
                 .iter()
                 .any(|own| access(target.function, *own, false).is_some());
             found.extend(place(target, id, pointer).map(|place| Promotion {
@@ -205,8 +205,8 @@ fn sweep(shape: Shape<'_>) -> Option<Sweep> {
     else {
         return None;
     };
-    let (to, value): (ValueId, ValueId) = access(shape.function, store, true)?;
-    let (ty, from): (&Type, Option<ValueId>) = (
+    let (to, value) = access(shape.function, store, true)?;
+    let (ty, from) = (
         &shape.function.values[value].ty,
         access(shape.function, value, false).map(|own| own.0),
     );
@@ -220,13 +220,13 @@ fn sweep(shape: Shape<'_>) -> Option<Sweep> {
                     .filter(|own| i64::try_from(*own).is_ok()),
                 None => Some(0),
             };
-        let home: BlockId = shape.loops.home[id]?;
+        let home = shape.loops.home[id]?;
         let is_certain = |latch: &BlockId| {
             *latch == home || shape.loops.dominators(*latch).any(|own| own == home)
         };
-        let is_each: bool = shape.loops.innermost[home] == Some(shape.id)
+        let is_each = shape.loops.innermost[home] == Some(shape.id)
             && shape.own().latches.iter().all(is_certain);
-        let is_known: bool = shape.is_made_of(pointer, &|own| shape.phis().any(|phi| phi == own));
+        let is_known = shape.is_made_of(pointer, &|own| shape.phis().any(|phi| phi == own));
         (is_each && is_known && shape.function.values[pointer].ty == shape.function.values[to].ty)
             .then_some(())?;
         (shape
@@ -250,7 +250,7 @@ fn sweep(shape: Shape<'_>) -> Option<Sweep> {
 impl<'a> Shapes<'a> {
     /// The rules that need nothing but the code. The source's other values are left free.
     pub fn first_rules(self, summary: &mut Summary) {
-        let (source, start): (Shape<'_>, BlockId) = (self.source, summary.pace.start);
+        let (source, start) = (self.source, summary.pace.start);
         let mut blocks: Vec<BlockId> = source
             .loops
             .dominators(start)
@@ -262,8 +262,8 @@ impl<'a> Shapes<'a> {
             .flat_map(|own| source.function.blocks[own].body.iter().copied())
             .chain(source.phis_of(start));
         let carried = |id: ValueId| {
-            let is_made: bool = is_pure(source.function, id);
-            let rule: Option<Rule> = is_made
+            let is_made = is_pure(source.function, id);
+            let rule = is_made
                 .then_some(Rule::Recomputed)
                 .or_else(|| counted(source, id, 1).filter(|_| self.target.is_none()));
             Carried {
@@ -291,9 +291,9 @@ impl<'a> Shapes<'a> {
             Some(target) => {
                 summary.promoted = promotions(source, target);
                 for id in target.phis() {
-                    let steady: Option<Rule> =
+                    let steady =
                         counted(target, id, 1).filter(|_| target.constant_step(id).is_some());
-                    let rule: Rule = home(target, id)
+                    let rule = home(target, id)
                         .map(Rule::Loaded)
                         .or(steady)
                         .unwrap_or_else(|| loose(target, id));
@@ -305,10 +305,9 @@ impl<'a> Shapes<'a> {
                 }
             }
         }
-        let mut foreseen: Vec<Carried> = Vec::new();
+        let mut foreseen = Vec::new();
         for at in (0..summary.carried[TARGET].len()).rev() {
-            let (own, all): (&Carried, &[Carried]) =
-                (&summary.carried[TARGET][at], &summary.carried[TARGET]);
+            let (own, all) = (&summary.carried[TARGET][at], &summary.carried[TARGET]);
             let others: Vec<ValueId> = all
                 .iter()
                 .map(|own| own.id)
@@ -345,7 +344,7 @@ impl<'a> Shapes<'a> {
         for (side, shape) in self.sides() {
             for Carried { id, rule, .. } in &summary.carried[side] {
                 let Rule::Counted(sum) = rule else { continue };
-                let is_quadratic: bool = sum
+                let is_quadratic = sum
                     .iter()
                     .any(|(_, own)| own.is_some_and(|own| !shape.is_fixed(own)));
                 summary.count_bits = summary
@@ -357,7 +356,7 @@ impl<'a> Shapes<'a> {
 
     /// Whether the target would be undefined, or done, where the source goes on for ever.
     pub fn must_end(self) -> bool {
-        let is_excused: bool =
+        let is_excused =
             self.source
                 .loops
                 .must_progress(self.source.function, self.source.id, true);
@@ -374,8 +373,8 @@ impl<'a> Shapes<'a> {
 
     /// With `is_thorough`, those too that are costly and seldom needed.
     pub fn facts(self, summary: &Summary, is_thorough: bool) -> Vec<Fact> {
-        let mut facts: Vec<Fact> = Vec::from_iter(summary.sweep.as_ref().map(|_| Fact::Swept));
-        let (source, start): (Shape<'_>, BlockId) = (self.source, summary.pace.start);
+        let mut facts = Vec::from_iter(summary.sweep.as_ref().map(|_| Fact::Swept));
+        let (source, start) = (self.source, summary.pace.start);
         let way: Vec<BlockId> = [start]
             .into_iter()
             .chain(source.loops.dominators(start))
@@ -388,15 +387,15 @@ impl<'a> Shapes<'a> {
                 condition, then, ..
             } = source.function.blocks[pair[1]].terminator
             {
-                let is_known: bool = summary.rule(SOURCE, condition).is_some()
+                let is_known = summary.rule(SOURCE, condition).is_some()
                     && source.loops.predecessors[pair[0]].len() == 1;
                 facts.extend(is_known.then_some(Fact::Holds(condition, then == pair[0])));
             }
         }
         for (side, shape) in self.sides() {
-            let tests: Vec<Test> = shape.tests();
+            let tests = shape.tests();
             for Carried { id, rule, .. } in &summary.carried[side] {
-                let ty: &Type = &shape.function.values[*id].ty;
+                let ty = &shape.function.values[*id].ty;
                 match rule {
                     Rule::Like(other, cast)
                         if *cast != Cast::SignExtended
@@ -404,8 +403,7 @@ impl<'a> Shapes<'a> {
                                 .target
                                 .is_some_and(|own| own.function.width(*other) > ty.width()) =>
                     {
-                        let counts: bool =
-                            matches!(summary.rule(TARGET, *other), Some(Rule::Counted(_)));
+                        let counts = matches!(summary.rule(TARGET, *other), Some(Rule::Counted(_)));
                         facts.extend(
                             [0, 1]
                                 .map(|spare| {
@@ -420,25 +418,25 @@ impl<'a> Shapes<'a> {
                     }
                     _ => {}
                 }
-                let is_own: bool = !matches!(rule, Rule::Like(..) | Rule::Recomputed)
+                let is_own = !matches!(rule, Rule::Like(..) | Rule::Recomputed)
                     && shape.phis().any(|own| own == *id);
                 let varies =
                     |own: ValueId| matches!(summary.rule(TARGET, own), Some(Rule::Varying(_)));
-                let varies: bool = if let Rule::Like(other, _) = rule {
+                let varies = if let Rule::Like(other, _) = rule {
                     varies(*other)
                 } else {
                     side == TARGET && varies(*id)
                 };
                 if ty.is_scalar() && ty.format().is_none() && !varies && *rule != Rule::Recomputed {
                     let bounds: Vec<&Test> = tests.iter().filter(|own| own.phi == *id).collect();
-                    let is_needed: bool =
+                    let is_needed =
                         is_own || is_thorough || start == source.own().header && !bounds.is_empty();
                     for own in ranges(shape, (side, *id), &bounds, summary.count_bits)
                         .into_iter()
                         .filter(|_| is_needed)
                     {
                         // A loop that is tested first may start past its bound.
-                        let is_bound: bool = matches!(
+                        let is_bound = matches!(
                             own,
                             Fact::Ordered(
                                 Quantity::Now(..),
@@ -446,7 +444,7 @@ impl<'a> Shapes<'a> {
                                 Quantity::Now(..)
                             )
                         );
-                        let is_counted: bool =
+                        let is_counted =
                             matches!(rule, Rule::Counted(_)) && shape.exits(shape.own().header);
                         facts.extend(
                             (is_bound && is_counted && (self.target.is_none() || is_thorough))
@@ -468,7 +466,7 @@ impl<'a> Shapes<'a> {
                 .into_iter()
                 .flat_map(hoisted),
         );
-        let mut distinct: Vec<Fact> = Vec::new();
+        let mut distinct = Vec::new();
         facts
             .into_iter()
             .for_each(|own| distinct.extend((!distinct.contains(&own)).then_some(own)));
@@ -504,7 +502,7 @@ fn ranges(
     let signs = [true, false]
         .into_iter()
         .filter(|is_signed| !(is_pointer && *is_signed));
-    let mut facts: Vec<Fact> = vec![match is_pointer || shape.function.width(id) == 1 {
+    let mut facts = vec![match is_pointer || shape.function.width(id) == 1 {
         true => Fact::Ordered(now, Order::Differs, zero),
         false => Fact::Ordered(zero, Order::AtMost { is_signed: true }, now),
     }];
@@ -533,7 +531,7 @@ fn ranges(
                 Order::Differs,
                 bound,
             )));
-            let is_narrow: bool = bits(shape.function, id) < count_bits;
+            let is_narrow = bits(shape.function, id) < count_bits;
             if step.is_some_and(|own| own.abs() == 1)
                 && (is_narrow
                     || matches!(op, Op::Eq | Op::Ne) && shape.constant_start(id) != Some(0))
@@ -546,7 +544,7 @@ fn ranges(
             }
         }
     }
-    let width: u32 = bits(shape.function, id);
+    let width = bits(shape.function, id);
     facts.extend((step.is_some() && width < count_bits).then_some(Fact::Fits(
         Quantity::Count,
         width,
@@ -557,7 +555,7 @@ fn ranges(
 
 fn measures((side, id): (usize, ValueId), tests: &[&Test]) -> Vec<Fact> {
     let now = Quantity::Now(side, id);
-    let mut facts: Vec<Fact> = Vec::new();
+    let mut facts = Vec::new();
     for (high, low) in [(now, Quantity::Number(0)), (Quantity::Number(-1), now)] {
         facts.extend([false, true].map(|is_signed| Fact::Shrinks(high, low, is_signed)));
     }

@@ -31,7 +31,7 @@ impl Attempt<'_, '_, '_> {
             self.shapes(&self.plan.summaries[at])
                 .first_rules(&mut self.plan.summaries[at]);
         }
-        let (sides, start): ([Encoded; 2], Instant) = (self.encode(false)?, Instant::now());
+        let (sides, start) = (self.encode(false)?, Instant::now());
         let gathered = sides.each_ref().map(Encoded::gathered);
         let traces = traces::traces(
             &mut self.decider.terms,
@@ -59,12 +59,12 @@ impl Attempt<'_, '_, '_> {
             let mut all: Vec<(usize, (usize, Vec<Rule>))> = all.enumerate().collect();
             // A value of the target goes first to the one that is most like it, and a likeness by chance then counts for nothing.
             all.sort_by_key(|(_, (score, _))| std::cmp::Reverse(*score));
-            let mut taken: Vec<ValueId> = Vec::new();
+            let mut taken = Vec::new();
             for (place, (score, mut rivals)) in all {
                 let Carried { id, rule, .. } = &mut summary.carried[SOURCE][place];
                 let is_taken =
                     |own: &Rule| matches!(own, Rule::Like(other, _) if taken.contains(other));
-                let may_share: bool = *rule != Rule::Recomputed && score >= traces::SURE;
+                let may_share = *rule != Rule::Recomputed && score >= traces::SURE;
                 rivals.retain(|own| may_share || !is_taken(own));
                 rivals.sort_by_key(|own| (matches!(own, Rule::Free | Rule::Based), is_taken(own)));
                 *rule = rivals.remove(0);
@@ -136,10 +136,10 @@ impl Attempt<'_, '_, '_> {
         }
         for (at, claim) in broken {
             let Claim::Steady(id) = claim else { continue };
-            let first: usize = self.inputs.lanes.len();
+            let first = self.inputs.lanes.len();
             for width in self.smt.pair.target.values[*id].ty.lanes() {
-                let [bits, poison, undef]: [Term; 3] = [("", width), (".poison", 1), (".undef", 1)]
-                    .map(|(what, width)| {
+                let [bits, poison, undef] =
+                    [("", width), (".poison", 1), (".undef", 1)].map(|(what, width)| {
                         self.decider
                             .terms
                             .variable(format!("loop{at}.{id}{what}"), width)
@@ -162,7 +162,7 @@ impl Attempt<'_, '_, '_> {
 
     /// Also gives up what rested on the rule that it replaces.
     fn set_rule(&mut self, at: usize, side: usize, id: ValueId, rule: Rule) {
-        let (varies, summary): (bool, &mut Summary) = (
+        let (varies, summary) = (
             matches!(rule, Rule::Varying(_)),
             &mut self.plan.summaries[at],
         );
@@ -187,7 +187,7 @@ impl Attempt<'_, '_, '_> {
 
     /// Returns false if nothing is left to try.
     pub(super) fn mend(&mut self, subject: Subject) -> Result<bool, Failure> {
-        let at: Option<usize> = match subject {
+        let at = match subject {
             Subject::Summary(at, ..) => Some(at),
             Subject::Ends(side, own) => self
                 .plan
@@ -205,7 +205,7 @@ impl Attempt<'_, '_, '_> {
             Subject::Summary(.., Claim::Rule(TARGET, id))
                 if summary.rule(TARGET, id) != Some(&Rule::Free) =>
             {
-                let loose: Option<Rule> = shapes
+                let loose = shapes
                     .target
                     .map(|own| guess::loose(own, id))
                     .filter(|own| Some(own) != summary.rule(TARGET, id));
@@ -213,7 +213,7 @@ impl Attempt<'_, '_, '_> {
             }
             Subject::Summary(.., Claim::Rule(SOURCE, id)) => {
                 let is_steady = |rule: &Rule| !matches!(rule, Rule::Like(other, _) if matches!(summary.rule(TARGET, *other), Some(Rule::Varying(_))));
-                let rivals: &mut Vec<Rule> = self.rivals.entry((at, id)).or_default();
+                let rivals = self.rivals.entry((at, id)).or_default();
                 let Some(next) =
                     std::iter::from_fn(|| (!rivals.is_empty()).then(|| rivals.remove(0)))
                         .find(is_steady)
@@ -230,8 +230,7 @@ impl Attempt<'_, '_, '_> {
             Subject::Summary(.., Claim::Together) | Subject::Ends(..)
                 if !self.paces[at].is_empty() =>
             {
-                let (pace, own): (Pace, _) =
-                    (self.paces[at].remove(0), (summary.source, summary.parent));
+                let (pace, own) = (self.paces[at].remove(0), (summary.source, summary.parent));
                 summary.pace = pace;
                 self.plan
                     .summaries

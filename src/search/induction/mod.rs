@@ -78,11 +78,11 @@ impl Smt<'_> {
         decider: &mut Decider<'_>,
         budget: &Budget,
     ) -> Result<Proof, Setback> {
-        let functions: [&Function; 2] = self.pair.functions();
+        let functions = self.pair.functions();
         let [Some(own), Some(other)] = functions.map(Loops::of) else {
             return Err(Setback::Irreducible);
         };
-        let loops: [Loops; 2] = [own, other];
+        let loops = [own, other];
         for (function, loops) in functions.into_iter().zip(&loops) {
             let mut makers = function.memory_instructions().filter(|(_, own)| {
                 matches!(own.op, MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. })
@@ -105,9 +105,8 @@ impl Smt<'_> {
             Objects::with_private_pairs(self.pair),
             decider.recorded.take(),
         );
-        let was_simplifying: bool =
-            std::mem::replace(&mut decider.terms.simplifying, decider.shortcuts);
-        let whole: Inputs = self.inputs(decider);
+        let was_simplifying = std::mem::replace(&mut decider.terms.simplifying, decider.shortcuts);
+        let whole = self.inputs(decider);
         let (inputs, unknowns) = (
             if self.undef == Undef::Whole {
                 whole
@@ -116,12 +115,11 @@ impl Smt<'_> {
             },
             Unknowns::default(),
         );
-        let [first, other]: [Plan<'_>; 2] =
+        let [first, other] =
             [false, true].map(|is_contrary| Pairing::new(functions, &loops, is_contrary).plan());
-        let last: Option<(Plan<'_>, bool)> =
-            (other.summaries != first.summaries).then_some((other, false));
-        let mut outcome: Result<Proof, Setback> = Err(Failure::Exhausted.into());
-        let long_shots: Budget = budget.slice(budget.left() / 4 * 3);
+        let last = (other.summaries != first.summaries).then_some((other, false));
+        let mut outcome = Err(Failure::Exhausted.into());
+        let long_shots = budget.slice(budget.left() / 4 * 3);
         for (number, (plan, is_thorough)) in [(first.clone(), false), (first, true)]
             .into_iter()
             .chain(last)
@@ -166,8 +164,7 @@ impl Smt<'_> {
 
 impl<'a> Attempt<'a, '_, '_> {
     fn shapes(&self, summary: &Summary) -> Shapes<'a> {
-        let (functions, loops): ([&Function; 2], &'a [Loops; 2]) =
-            (self.smt.pair.functions(), self.plan.loops);
+        let (functions, loops) = (self.smt.pair.functions(), self.plan.loops);
         let shape = |side: usize, id| Shape {
             function: functions[side],
             loops: &loops[side],
@@ -182,7 +179,7 @@ impl<'a> Attempt<'a, '_, '_> {
     fn run(&mut self) -> Result<Proof, Setback> {
         self.guess_paces();
         self.guess()?;
-        let mut first: Option<String> = None;
+        let mut first = None;
         loop {
             while self.prune(false)?.is_none() {}
             let Some(sides) = self.prune(true)? else {
@@ -191,8 +188,8 @@ impl<'a> Attempt<'a, '_, '_> {
             let Err(subject) = self.discharge(&sides)? else {
                 return Ok(self.proof(&sides));
             };
-            let text: String = wording::claim(self.smt.pair, &self.plan, subject);
-            let is_about_pace: bool = matches!(
+            let text = wording::claim(self.smt.pair, &self.plan, subject);
+            let is_about_pace = matches!(
                 subject,
                 Subject::Summary(.., Claim::Together) | Subject::Ends(..)
             );
@@ -222,8 +219,8 @@ impl<'a> Attempt<'a, '_, '_> {
                 }),
                 ..self.smt.setting(&self.inputs, self.budget)
             };
-            let target: Encoded = setting.target(&mut self.decider.terms, target)?;
-            let source: Encoded = setting.source(&mut self.decider.terms, source, Some(&target))?;
+            let target = setting.target(&mut self.decider.terms, target)?;
+            let source = setting.source(&mut self.decider.terms, source, Some(&target))?;
             self.decider.stats.record("encoding", start);
             self.earlier = source.world.as_ref().map(|own| own.1.clone());
             self.decider.has_blocks = self
@@ -245,8 +242,7 @@ impl<'a> Attempt<'a, '_, '_> {
 
     /// Gives up what the plan can do without and cannot keep. Returns the encoding if it keeps all of that.
     fn prune(&mut self, has_twins: bool) -> Result<Option<[Encoded; 2]>, Failure> {
-        let (sides, inputs): ([Encoded; 2], Inputs) =
-            (self.encode(has_twins)?, self.inputs.clone());
+        let (sides, inputs) = (self.encode(has_twins)?, self.inputs.clone());
         let mut debts = Debts::new(
             &mut self.decider.terms,
             &self.smt.pair.source,
@@ -260,7 +256,7 @@ impl<'a> Attempt<'a, '_, '_> {
             .copied()
             .filter(is_optional)
             .collect();
-        let mut broken: Vec<(usize, Claim)> = Vec::new();
+        let mut broken = Vec::new();
         for own in &optional {
             let Subject::Summary(at, _, claim) = own.subject else {
                 continue;
@@ -273,19 +269,18 @@ impl<'a> Attempt<'a, '_, '_> {
             {
                 broken.extend((!broken.contains(&(at, claim))).then_some((at, claim)));
             }
-            let is_vital: bool = matches!(claim, Claim::Steady(_))
+            let is_vital = matches!(claim, Claim::Steady(_))
                 || matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact] == Fact::Swept);
             let is_vague =
                 |own: &Quantity| matches!(own, Quantity::Number(_) | Quantity::Start(..));
-            let is_guess: bool = matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact].quantities().iter().any(is_vague));
-            let effort: Effort =
-                if self.is_thorough || has_twins || is_vital || !self.decider.shortcuts {
-                    Effort::Brief
-                } else if is_guess {
-                    Effort::Diagrams
-                } else {
-                    Effort::Arithmetic
-                };
+            let is_guess = matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact].quantities().iter().any(is_vague));
+            let effort = if self.is_thorough || has_twins || is_vital || !self.decider.shortcuts {
+                Effort::Brief
+            } else if is_guess {
+                Effort::Diagrams
+            } else {
+                Effort::Arithmetic
+            };
             if !broken.contains(&(at, claim))
                 && !debts.settle(self.decider, own, effort, self.budget)?
             {
@@ -299,7 +294,7 @@ impl<'a> Attempt<'a, '_, '_> {
 
     /// Proves all the rest of an encoding that has just been pruned with twins, or gives the first that it cannot.
     fn discharge(&mut self, sides: &[Encoded; 2]) -> Result<Result<(), Subject>, Failure> {
-        let inputs: Inputs = self.inputs.clone();
+        let inputs = self.inputs.clone();
         let mut debts = Debts::new(
             &mut self.decider.terms,
             &self.smt.pair.source,
@@ -361,7 +356,7 @@ impl<'a> Attempt<'a, '_, '_> {
 
     /// Poses the base case, the step and the rest, in a fresh encoding.
     fn record(&mut self) -> Result<(), Setback> {
-        let (sides, inputs): ([Encoded; 2], Inputs) = (self.encode(false)?, self.inputs.clone());
+        let (sides, inputs) = (self.encode(false)?, self.inputs.clone());
         let mut debts = Debts::new(
             &mut self.decider.terms,
             &self.smt.pair.source,
@@ -374,7 +369,7 @@ impl<'a> Attempt<'a, '_, '_> {
             Subject::Summary(_, Stage::Step, _) | Subject::Ends(..) => "step",
             Subject::Behaviour | Subject::Claim(..) => "refinement",
         };
-        let reads_undef: bool = sides[SOURCE].choices.iter().any(|own| !own.is_fixed);
+        let reads_undef = sides[SOURCE].choices.iter().any(|own| !own.is_fixed);
         for name in ["base", "step", "refinement"] {
             let all: Vec<Obligation> = debts
                 .obligations
@@ -383,7 +378,7 @@ impl<'a> Attempt<'a, '_, '_> {
                 .copied()
                 .collect();
             for part in all.chunks(if reads_undef { 1 } else { all.len().max(1) }) {
-                let way: Term = self
+                let way = self
                     .decider
                     .terms
                     .any(&part.iter().map(|own| own.way).collect::<Vec<Term>>());

@@ -18,13 +18,12 @@ const MOST_STARTS: usize = 4;
 
 /// What passes seldom change about a loop and the way to it.
 fn traits(shape: Shape<'_>) -> FxHashSet<u64> {
-    let (function, mut found): (&Function, FxHashSet<u64>) = (shape.function, FxHashSet::default());
+    let (function, mut found) = (shape.function, FxHashSet::default());
     let mut note = |what: &str, detail: String, weight: u8| {
         found.extend((0..weight).map(|copy| FxBuildHasher.hash_one((what, &detail, copy))))
     };
     for id in shape.instructions() {
-        let (definition, ty): (&Definition, &Type) =
-            (shape.definition(id), &function.values[id].ty);
+        let (definition, ty) = (shape.definition(id), &function.values[id].ty);
         match (definition, definition.memory_op()) {
             (Definition::Call(call), _) => note("call", call.linked().name.clone(), 3),
             (Definition::Compute(own), _)
@@ -65,7 +64,7 @@ fn traits(shape: Shape<'_>) -> FxHashSet<u64> {
         .trip_count()
         .into_iter()
         .for_each(|count| note("trips", count.to_string(), 2));
-    let stores: usize = shape.accesses(true).count();
+    let stores = shape.accesses(true).count();
     note("stores", stores.to_string(), 2);
     let is_inside = |own: &&crate::ir::Loop| shape.own().blocks.contains(&own.header);
     note(
@@ -105,7 +104,7 @@ fn traits(shape: Shape<'_>) -> FxHashSet<u64> {
 /// Whether control can go from one loop to another without a back edge.
 fn leads_to(from: Shape<'_>, to: LoopId) -> bool {
     let (position, mut seen) = (&from.loops.order.position, FxHashSet::<BlockId>::default());
-    let mut waiting: Vec<BlockId> = vec![from.own().header];
+    let mut waiting = vec![from.own().header];
     while let Some(block) = waiting.pop() {
         let nexts = from.function.blocks[block]
             .terminator
@@ -222,33 +221,32 @@ impl<'a> Pairing<'a> {
                 self.shape(SOURCE, source),
                 pairs.iter().filter(|own| own.0 == source).map(|own| own.1),
             );
-            let is_short: bool = shape
+            let is_short = shape
                 .trip_count()
                 .is_some_and(|own| own <= LONGEST_FOLLOWED);
-            let is_alone: bool =
-                partners.clone().next().is_none() && !is_short && !shape.has_events();
+            let is_alone = partners.clone().next().is_none() && !is_short && !shape.has_events();
             for target in partners.clone().map(Some).chain(is_alone.then_some(None)) {
-                let is_followed: bool = target.is_some_and(|own| {
+                let is_followed = target.is_some_and(|own| {
                     partners
                         .clone()
                         .any(|other| leads_to(self.shape(TARGET, own), other))
                 });
-                let pace: Pace = paces(
+                let pace = paces(
                     shape,
                     target.map(|own| self.shape(TARGET, own)),
                     is_followed,
                 )[0];
-                let first: Option<&Summary> = plan
+                let first = plan
                     .summaries
                     .iter()
                     .find(|own| (own.source, own.parent) == (source, parent));
-                let is_remainder: bool = first.is_some_and(|own| own.is_followed);
+                let is_remainder = first.is_some_and(|own| own.is_followed);
                 let pace = Pace {
                     start: first.map_or(pace.start, |own| own.pace.start),
                     peeled: if is_remainder { 0 } else { pace.peeled },
                     ..pace
                 };
-                let is_tested_first: bool =
+                let is_tested_first =
                     target.is_some_and(|own| !is_tested_last(self.shape(TARGET, own)));
                 plan.summaries.push(Summary {
                     source,
@@ -301,7 +299,7 @@ fn is_tested_last(shape: Shape<'_>) -> bool {
 
 /// The ways in which the iterations may line up, the likeliest first.
 pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) -> Vec<Pace> {
-    let header: BlockId = source.own().header;
+    let header = source.own().header;
     let Some(target) = target else {
         return vec![Pace {
             start: header,
@@ -329,7 +327,7 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
             .min_by_key(|next| source.loops.order.position[*next])
     };
     let mut starts: Vec<BlockId> = tests.filter_map(stays).take(MOST_STARTS).collect();
-    let is_rotated: bool = is_tested_last(target) && !is_tested_last(source);
+    let is_rotated = is_tested_last(target) && !is_tested_last(source);
     starts.insert(usize::from(is_rotated).min(starts.len()), header);
 
     let counters = |shape: Shape<'_>| -> Vec<(i128, Option<i128>)> {
@@ -360,7 +358,7 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
         let is_work = |id: &_| !matches!(shape.definition(*id), Definition::Phi(..));
         shape.instructions().filter(is_work).count() as u32
     });
-    let has_same_step: bool = both().any(|(own, other)| own.0 == other.0);
+    let has_same_step = both().any(|(own, other)| own.0 == other.0);
     strides.extend((2..=4).filter(|own| {
         both().next().is_none() && other_size + 2 >= size.saturating_sub(1).max(1) * own
     }));
@@ -380,7 +378,7 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
         .chain(0..=MOST_PEELED)
         .filter(|own| *own <= LONGEST_STRIDE)
         .collect();
-    let mut ranked: Vec<(usize, Pace)> = Vec::new();
+    let mut ranked = Vec::new();
     for (start, a) in starts.iter().zip(0..) {
         for (stride, b) in strides
             .iter()

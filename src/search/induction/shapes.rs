@@ -57,9 +57,8 @@ pub fn constant(sum: &Sum) -> Option<i128> {
 }
 
 pub fn signed_literal(function: &Function, id: ValueId) -> Option<i128> {
-    let (bits, width): (u64, u32) = (function.literal(id)?, function.width(id));
-    let is_negative: bool =
-        width <= u64::BITS && dashu_int::UBig::from(bits).bit(width as usize - 1);
+    let (bits, width) = (function.literal(id)?, function.width(id));
+    let is_negative = width <= u64::BITS && dashu_int::UBig::from(bits).bit(width as usize - 1);
     Some(i128::from(bits) - if is_negative { 1 << width } else { 0 })
 }
 
@@ -123,7 +122,7 @@ impl<'a> Shape<'a> {
 
     /// Whether a value is computed, in a few pure steps, from those that are `known` or that come before the loop.
     pub fn is_made_of(self, id: ValueId, known: &dyn Fn(ValueId) -> bool) -> bool {
-        let (mut waiting, mut room): (Vec<ValueId>, u32) = (vec![id], DEEPEST);
+        let (mut waiting, mut room) = (vec![id], DEEPEST);
         while let Some(own) = waiting.pop() {
             if !known(own) && !self.loops.comes_before(self.id, own) {
                 if room == 0 || !is_pure(self.function, own) {
@@ -153,7 +152,7 @@ impl<'a> Shape<'a> {
         } else if self.phis().any(|phi| phi == id) || self.is_fixed(id) {
             return Some(vec![(1, Some(id))]);
         }
-        let operands: Vec<ValueId> = self.loops.live_operands(self.function, id);
+        let operands = self.loops.live_operands(self.function, id);
         let mut operand = |at: usize| self.linear_within(operands[at], room);
         match self.definition(id) {
             Definition::Compute(own) => match own.op {
@@ -176,7 +175,7 @@ impl<'a> Shape<'a> {
                     Stride::Element(size) => added(sum, scaled(operand(at)?, (*size).into())?),
                 }),
             Definition::Phi(..) if self.loops.innermost[self.loops.home[id]?] == Some(self.id) => {
-                let first: Sum = operand(0)?;
+                let first = operand(0)?;
                 (1..operands.len())
                     .all(|at| operand(at).as_ref() == Some(&first))
                     .then_some(first)
@@ -198,7 +197,7 @@ impl<'a> Shape<'a> {
             })
         };
         let ty = &self.function.values[phi].ty;
-        let is_number: bool = ty.format().is_none() && ty.is_scalar();
+        let is_number = ty.format().is_none() && ty.is_scalar();
         steps
             .first()
             .filter(|first| {
@@ -248,8 +247,8 @@ impl<'a> Shape<'a> {
             .collect();
         let (mut tests, mut next): (Vec<Test>, usize) = (Vec::new(), 0);
         while let Some(id) = conditions.get_index(next).copied() {
-            let operands: Vec<ValueId> = self.definition(id).operands();
-            let op: Option<Op> = match (self.definition(id), self.definition(id).memory_op()) {
+            let operands = self.definition(id).operands();
+            let op = match (self.definition(id), self.definition(id).memory_op()) {
                 (Definition::Compute(own), _) if own.op.form() == crate::ir::Form::Compare => {
                     Some(own.op)
                 }
@@ -295,7 +294,7 @@ impl<'a> Shape<'a> {
     /// About how many iterations it makes at the most, if constants say so.
     pub fn trip_count(self) -> Option<u32> {
         let count = |test: Test| {
-            let distance: i128 =
+            let distance =
                 signed_literal(self.function, test.bound)? - self.constant_start(test.phi)?;
             u32::try_from(distance.checked_div(self.constant_step(test.phi)?)?).ok()
         };

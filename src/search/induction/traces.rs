@@ -46,7 +46,7 @@ fn parts(terms: &mut Terms, ty: &Type, head: Term, real: Term) -> Option<(Term, 
 
 impl Move {
     fn make(&mut self, point: &mut Assignment) {
-        let run: &Program = self.program.load(point).run();
+        let run = self.program.load(point).run();
         point.extend(
             self.settings
                 .iter()
@@ -100,7 +100,7 @@ fn walk(
             watched.push(((at, side, id), bits.collect::<Vec<Term>>()));
         }
     }
-    let moves: [Move; 2] = settings.map(|settings| Move {
+    let moves = settings.map(|settings| Move {
         program: Program::new(
             terms,
             &settings
@@ -134,7 +134,7 @@ fn run(walks: &mut [Walk], at: usize, point: &mut Assignment, traces: &mut Trace
             children,
             ..
         } = &mut walks[at];
-        let values: &Program = watch.load(point).run();
+        let values = watch.load(point).run();
         for (key, lanes) in watched.iter() {
             traces
                 .entry(*key)
@@ -180,7 +180,7 @@ pub fn traces(
         .iter()
         .flat_map(|own| own.moves.iter().flat_map(|own| &own.settings))
         .map(|(_, term)| *term);
-    let unknowns: Vec<Term> = terms.unknowns(&roots.collect::<Vec<Term>>());
+    let unknowns = terms.unknowns(&roots.collect::<Vec<Term>>());
     let gates: Vec<Term> = sides
         .iter()
         .flat_map(|own| own.passages.values())
@@ -206,7 +206,7 @@ pub fn traces(
 
 /// The greatest that a term can be as an unsigned number, by its last few operations.
 fn greatest(terms: &Terms, term: Term, depth: u32) -> Option<u128> {
-    let (node, by_bits): (_, u128) = (&terms[term], terms.bounds(term)?.1);
+    let (node, by_bits) = (&terms[term], terms.bounds(term)?.1);
     let operand = |at: usize| greatest(terms, node.operands[at], depth.checked_sub(1)?);
     let by_parts = || match node.operator {
         Operator::Add => operand(0)?.checked_add(operand(1)?),
@@ -236,7 +236,7 @@ pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> 
         ) else {
             return None;
         };
-        let (most, now): (u128, _) = (
+        let (most, now) = (
             greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?),
             Quantity::Now(TARGET, *id),
         );
@@ -258,16 +258,16 @@ pub fn rivals(
     (id, is_live): (ValueId, bool),
     traces: &Traces,
 ) -> (usize, Vec<Rule>) {
-    let (source, ty): (_, &Type) = (shapes.source, &shapes.source.function.values[id].ty);
-    let own: Option<&Vec<Vec<UBig>>> = traces.get(&(at, SOURCE, id));
-    let mut ranked: Vec<(usize, Rule)> = Vec::new();
+    let (source, ty) = (shapes.source, &shapes.source.function.values[id].ty);
+    let own = traces.get(&(at, SOURCE, id));
+    let mut ranked = Vec::new();
     for other in summary.carried[TARGET].iter().map(|own| own.id) {
         let (Some(target), Some(own), Some(theirs)) =
             (shapes.target, own, traces.get(&(at, TARGET, other)))
         else {
             continue;
         };
-        let casts: Vec<(Cast, Operator)> = match (ty, &target.function.values[other].ty) {
+        let casts = match (ty, &target.function.values[other].ty) {
             (own, other) if own == other => vec![(Cast::Plain, Operator::ZeroExtend)],
             (Type::Int(own), Type::Int(other)) if own > other => {
                 vec![
@@ -312,8 +312,8 @@ pub fn rivals(
             ));
         }
     }
-    let is_header_phi: bool = source.phis().any(|own| own == id);
-    let is_sure: bool = counted(source, id, summary.pace.stride).is_some();
+    let is_header_phi = source.phis().any(|own| own == id);
+    let is_sure = counted(source, id, summary.pace.stride).is_some();
     let least: usize = if is_sure {
         SURE
     } else if is_header_phi {
@@ -321,17 +321,17 @@ pub fn rivals(
     } else {
         30
     };
-    let score: usize = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
+    let score = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
     if summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
         let best = ranked
             .into_iter()
             .filter(|(score, _)| *score >= SURE)
             .rev()
             .max_by_key(|(score, _)| *score);
-        let best: Option<Rule> = best.map(|(_, rule)| rule).filter(|_| is_live);
+        let best = best.map(|(_, rule)| rule).filter(|_| is_live);
         return (score, best.into_iter().chain([Rule::Recomputed]).collect());
     }
-    let is_used_later: bool = is_header_phi || is_live;
+    let is_used_later = is_header_phi || is_live;
     ranked.retain(|(score, _)| is_used_later && *score >= least);
     ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     let (likely, unlikely): (Vec<_>, Vec<_>) = ranked
@@ -370,7 +370,7 @@ pub fn live(source: Shape<'_>, summary: &Summary) -> FxHashSet<ValueId> {
             .filter(is_later)
             .flat_map(|id| source.definition(id).operands()),
     );
-    let mut found: FxHashSet<ValueId> = FxHashSet::default();
+    let mut found = FxHashSet::default();
     while let Some(id) = waiting.pop() {
         if found.insert(id) && summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
             waiting.extend(source.definition(id).operands());

@@ -11,8 +11,8 @@ const SIDES: [&str; 2] = ["source", "target"];
 
 /// A value of the target has a prime, since the two may use the same names.
 fn name(pair: &Pair, side: usize, id: ValueId) -> String {
-    let function: &Function = pair.functions()[side];
-    let is_own: bool = side == TARGET && function.instructions().any(|own| own == id);
+    let function = pair.functions()[side];
+    let is_own = side == TARGET && function.instructions().any(|own| own == id);
     function.operand_text(id) + if is_own { "'" } else { "" }
 }
 
@@ -36,7 +36,7 @@ fn start(pair: &Pair, plan: &Plan<'_>, summary: &Summary, side: usize, id: Value
         loops: &plan.loops[side],
         id: own,
     });
-    let is_first: bool = side == TARGET
+    let is_first = side == TARGET
         || summary.pace.peeled == 0
             && plan
                 .summaries
@@ -60,8 +60,8 @@ fn sum(
     (own, count): (&Sum, &str),
 ) -> String {
     let part = |(factor, id): &(i128, Option<ValueId>)| {
-        let sign: &str = if *factor < 0 { " - " } else { " + " };
-        let factor: String = if factor.abs() == 1 {
+        let sign = if *factor < 0 { " - " } else { " + " };
+        let factor = if factor.abs() == 1 {
             String::new()
         } else {
             format!("{} * ", factor.abs())
@@ -88,7 +88,7 @@ fn rule(
     side: usize,
     Carried { id, rule, .. }: &Carried,
 ) -> Option<String> {
-    let own: String = name(pair, side, *id);
+    let own = name(pair, side, *id);
     Some(match rule {
         Rule::Free | Rule::Varying(_) | Rule::Recomputed => return None,
         Rule::Based => format!(
@@ -96,13 +96,13 @@ fn rule(
             start(pair, plan, summary, side, *id)
         ),
         Rule::Counted(step) => {
-            let text: String = start(pair, plan, summary, side, *id)
+            let text = start(pair, plan, summary, side, *id)
                 + &sum(pair, plan, summary, side, (step, "n"));
             format!("{own} = {}", text.strip_prefix("0 + ").unwrap_or(&text))
         }
         Rule::Loaded(place) => format!("{own} = load {}", name(pair, TARGET, place.pointer)),
         Rule::Foreseen => {
-            let header: &Loop = &plan.loops[TARGET].all[summary.target?];
+            let header = &plan.loops[TARGET].all[summary.target?];
             let (_, arm) = pair
                 .target
                 .phis(header.latches[0], header.header)
@@ -110,20 +110,19 @@ fn rule(
             format!("{own} is {} of the other values", name(pair, TARGET, arm))
         }
         Rule::Like(other, cast) => {
-            let operation: &str =
-                match (pair.source.width(*id).cmp(&pair.target.width(*other)), cast) {
-                    (std::cmp::Ordering::Equal, _) => "",
-                    (_, Cast::Narrowed { is_signed }) => {
-                        if *is_signed {
-                            "trunc nsw "
-                        } else {
-                            "trunc nuw "
-                        }
+            let operation = match (pair.source.width(*id).cmp(&pair.target.width(*other)), cast) {
+                (std::cmp::Ordering::Equal, _) => "",
+                (_, Cast::Narrowed { is_signed }) => {
+                    if *is_signed {
+                        "trunc nsw "
+                    } else {
+                        "trunc nuw "
                     }
-                    (_, Cast::SignExtended) => "sext ",
-                    (std::cmp::Ordering::Less, _) => "trunc ",
-                    _ => "zext ",
-                };
+                }
+                (_, Cast::SignExtended) => "sext ",
+                (std::cmp::Ordering::Less, _) => "trunc ",
+                _ => "zext ",
+            };
             format!("{own} = {operation}{}", name(pair, TARGET, *other))
         }
     })
@@ -188,7 +187,7 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
             .iter()
             .filter_map(move |own| rule(pair, plan, summary, side, own))
     });
-    let measure: Option<&Fact> = summary
+    let measure = summary
         .facts
         .iter()
         .find(|own| matches!(own, Fact::Shrinks(..)));
@@ -236,7 +235,7 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
 }
 
 pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
-    let (at, stage, claim): (usize, Stage, Claim) = match subject {
+    let (at, stage, claim) = match subject {
         Subject::Behaviour => {
             return "the target does no other than the source, given the invariants".into();
         }
@@ -247,7 +246,7 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
             return format!("the target is right about {}{place}", kind.subject());
         }
         Subject::Ends(side, own) => {
-            let header: String = label(pair, side, plan.loops[side].all[own].header);
+            let header = label(pair, side, plan.loops[side].all[own].header);
             return format!(
                 "the {}'s loop at {header} ends, or keeps step with one of the {}",
                 SIDES[side],
@@ -267,8 +266,8 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
         &plan.summaries[at],
         invariant(pair, plan, &plan.summaries[at]),
     );
-    let place: String = target.map_or(source.clone(), |target| format!("{source} and {target}'"));
-    let relation: Option<String> = match claim {
+    let place = target.map_or(source.clone(), |target| format!("{source} and {target}'"));
+    let relation = match claim {
         Claim::Together if stage == Stage::Base => {
             return format!("the loops at {place} are entered together");
         }
@@ -281,7 +280,7 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
             .and_then(|own| rule(pair, plan, summary, side, own)),
         _ => None,
     };
-    let when: &str = if stage == Stage::Base {
+    let when = if stage == Stage::Base {
         "on entry to"
     } else {
         "after a step at"

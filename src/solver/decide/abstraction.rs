@@ -62,7 +62,7 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
     let Operator::Float(operator, precision) = node.operator else {
         return None;
     };
-    let (layout, a): (Layout, Term) = (
+    let (layout, a) = (
         Layout {
             width: node.width,
             precision,
@@ -77,7 +77,7 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
         .into_iter()
         .chain(node.operands.iter().map(|own| (*own).into()))
         .collect();
-    let name: &str = match operator {
+    let name = match operator {
         FloatOperator::Add => "add",
         FloatOperator::Mul => "mul",
         FloatOperator::Div => "div",
@@ -86,8 +86,8 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
         FloatOperator::Sqrt => "sqrt",
         FloatOperator::WithNaN => "with-nan",
         FloatOperator::Round(direction) => {
-            let is_symmetric: bool = !matches!(direction, Direction::Up | Direction::Down);
-            let size: Term = if is_symmetric {
+            let is_symmetric = !matches!(direction, Direction::Up | Direction::Down);
+            let size = if is_symmetric {
                 call(terms, "absolute", &[a.into()])
             } else {
                 a
@@ -103,7 +103,7 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
                 },
                 call(terms, "absolute", &[a.into()]),
             );
-            let core: Term = if from == layout {
+            let core = if from == layout {
                 a
             } else {
                 terms.convert(size, from, layout)
@@ -118,12 +118,12 @@ pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
             "convert"
         }
         FloatOperator::FromSigned => {
-            let width: u32 = terms.width(a);
+            let width = terms.width(a);
             let (negative, zero) = (terms.extract(width - 1, 1, a), terms.constant(width, 0u8));
-            let negated: Term = terms.binary(Operator::Sub, zero, a);
-            let size: Term = terms.ite(negative, negated, a);
-            let size: Term = terms.extend(Operator::ZeroExtend, COMMON_WIDTH.max(width + 1), size);
-            let is_finite: bool = width <= 1 << (layout.exponent_bits() - 1);
+            let negated = terms.binary(Operator::Sub, zero, a);
+            let size = terms.ite(negative, negated, a);
+            let size = terms.extend(Operator::ZeroExtend, COMMON_WIDTH.max(width + 1), size);
+            let is_finite = width <= 1 << (layout.exponent_bits() - 1);
             arguments = vec![
                 a.into(),
                 layout.into(),
@@ -149,10 +149,10 @@ fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
     terms.replace_abstract(goal, |terms, node| {
         (!level.interprets(node.operator)).then_some(())?;
         let widths: Vec<u32> = node.operands.iter().map(|own| terms.width(*own)).collect();
-        let others: &mut Vec<(Node, Term)> = earlier
+        let others = earlier
             .entry((node.operator, node.width, widths))
             .or_default();
-        let mut value: Term = terms.variable("uninterpreted".into(), node.width);
+        let mut value = terms.variable("uninterpreted".into(), node.width);
         for (other, its_value) in others.iter().rev().take(MOST_CONGRUENCES) {
             let mut operands = other.operands.clone();
             for _ in 0..=usize::from(node.operator.is_commutative()) {
@@ -161,7 +161,7 @@ fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
                     .zip(&node.operands)
                     .map(|(own, new)| terms.equal(*own, *new))
                     .collect();
-                let same: Term = terms.all(&same);
+                let same = terms.all(&same);
                 value = terms.ite(same, *its_value, value);
                 operands.swap(0, usize::from(node.operator.is_commutative()));
             }
@@ -184,15 +184,15 @@ impl Decider<'_> {
         let has = |terms: &Terms, is_it: &dyn Fn(&Node) -> bool| {
             terms.cone(&[goal]).iter().any(|term| is_it(&terms[*term]))
         };
-        let converts: bool = has(&self.terms, &|node| {
+        let converts = has(&self.terms, &|node| {
             node.operator.is_abstract() && Level::Conversions.interprets(node.operator)
         });
-        let computes: bool = has(&self.terms, &|node| {
+        let computes = has(&self.terms, &|node| {
             node.operator.is_abstract()
                 && Level::Everything.interprets(node.operator)
                 && !Level::Conversions.interprets(node.operator)
         });
-        let is_too_large: bool = is_too_large(&self.terms, goal);
+        let is_too_large = is_too_large(&self.terms, goal);
         let levels = [
             (Level::Nothing, self.shortcuts),
             (Level::Conversions, self.shortcuts && converts),
@@ -206,10 +206,10 @@ impl Decider<'_> {
             .filter(|(_, is_tried)| *is_tried)
             .map(|(level, _)| level)
             .collect();
-        let mut failure: Failure = Failure::Approximation;
+        let mut failure = Failure::Approximation;
         for (at, level) in levels.iter().enumerate() {
-            let slice: Budget = budget.slice(budget.left() / (levels.len() - at) as u64);
-            let mut same: Replaced = with_lemmas(&mut self.terms, goal, *level);
+            let slice = budget.slice(budget.left() / (levels.len() - at) as u64);
+            let mut same = with_lemmas(&mut self.terms, goal, *level);
             let Replaced {
                 root: weaker,
                 applications,
@@ -219,7 +219,7 @@ impl Decider<'_> {
                 .into_iter()
                 .filter_map(|(old, new)| Some((old, *applications.get(&new)?)))
                 .collect();
-            let is_plain: bool = self.shortcuts && !self.terms.needs_abstraction(weaker);
+            let is_plain = self.shortcuts && !self.terms.needs_abstraction(weaker);
             match if is_plain {
                 self.solve(weaker, &slice)
             } else {
@@ -253,7 +253,7 @@ impl Decider<'_> {
                 .collect::<Vec<Term>>(),
         );
         program.load(&point).run();
-        let unknowns: Vec<Term> = self.terms.unknowns(&[goal]);
+        let unknowns = self.terms.unknowns(&[goal]);
         point.retain(|term, _| unknowns.binary_search(term).is_ok());
         point.extend(
             abstraction

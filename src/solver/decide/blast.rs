@@ -53,7 +53,7 @@ pub fn decide(
     budget: &Budget,
 ) -> Verdict {
     let (mut blaster, allowance) = (Blaster::new(terms, &[goal]), allowance.within(budget));
-    let root: Option<Edge> = blaster
+    let root = blaster
         .blast(goal, allowance, prefix.is_empty())
         .and_then(|root| blaster.quantify(root, prefix));
     _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
@@ -77,15 +77,15 @@ pub fn decide_under(
         .iter()
         .map(|own| (*own, terms.unknowns(&[*own])))
         .collect();
-    let mut root: Option<Edge> = blaster.blast(goal, allowance, true);
+    let mut root = blaster.blast(goal, allowance, true);
     while let (Verdict::Candidate(point), Some(so_far)) = (blaster.verdict(root), root) {
         blaster.diagrams.work_done += program.cost() * WORK_PER_STEP;
-        let run: &Program = program.load(&point).run();
+        let run = program.load(&point).run();
         let distance = |(fact, unknowns): &(Term, Vec<Term>)| {
             let new = unknowns
                 .iter()
                 .filter(|own| !blaster.bits.contains_key(own));
-            let is_linked: bool = unknowns.is_empty() || new.clone().count() < unknowns.len();
+            let is_linked = unknowns.is_empty() || new.clone().count() < unknowns.len();
             (is_linked && !run.holds(*fact)).then(|| {
                 (
                     new.map(|own| terms.width(*own).min(8)).sum::<u32>(),
@@ -139,7 +139,7 @@ fn tabulated(
             )
         };
         let values: Vec<UBig> = inputs.chunks(inner).map(number).collect();
-        let result: UBig = fold::apply(
+        let result = fold::apply(
             node.operator,
             node.width,
             inner as u32,
@@ -196,8 +196,8 @@ impl<'t> Blaster<'t> {
 
     fn blast(&mut self, goal: Term, allowance: Allowance, may_be_opaque: bool) -> Option<Edge> {
         use Operator::*;
-        let terms: &Terms = self.terms;
-        let mut order: Vec<Term> = terms.reachable(&[goal], |own| !self.bits.contains_key(&own));
+        let terms = self.terms;
+        let mut order = terms.reachable(&[goal], |own| !self.bits.contains_key(&own));
         order.retain(|own| !self.bits.contains_key(own));
         for term in order {
             let (node, width) = (&terms[term], terms.width(term) as usize);
@@ -214,7 +214,7 @@ impl<'t> Blaster<'t> {
                 continue;
             }
             // Bits that nothing looks at are left clear. Low bits of these operations depend on low bits alone.
-            let seen: usize = if matches!(node.operator, Add | Sub | Mul | And | Or | Xor) {
+            let seen = if matches!(node.operator, Add | Sub | Mul | And | Or | Xor) {
                 self.layout.seen[&term] as usize
             } else {
                 usize::MAX
@@ -224,11 +224,11 @@ impl<'t> Blaster<'t> {
                 .iter()
                 .map(|operand| &self.bits[operand][..seen.min(terms.width(*operand) as usize)])
                 .collect();
-            let multiplies: bool = matches!(
+            let multiplies = matches!(
                 node.operator,
                 Mul | UDiv | URem | SDiv | SRem | UMulOverflows | SMulOverflows
             );
-            let is_hopeless: bool = node.operator.is_abstract()
+            let is_hopeless = node.operator.is_abstract()
                 || multiplies
                     && operands[usize::from(!node.operator.is_commutative())..]
                         .iter()
@@ -252,7 +252,7 @@ impl<'t> Blaster<'t> {
                         width,
                     );
                     key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
-                    let bits: Bits = self
+                    let bits = self
                         .opaque
                         .get(&key)
                         .cloned()
@@ -270,9 +270,9 @@ impl<'t> Blaster<'t> {
 
     fn fresh(&mut self, term: Term) -> Option<Bits> {
         self.opaque_terms.push(term);
-        let (width, number): (u32, usize) = (self.terms.width(term), self.variables.len());
+        let (width, number) = (self.terms.width(term), self.variables.len());
         let bit = |at: u32| {
-            let rank: Rank = self.layout.level(term, width, at) * LEVEL + number as Rank;
+            let rank = self.layout.level(term, width, at) * LEVEL + number as Rank;
             self.variables.insert(rank, (term, at as usize));
             self.diagrams.variable(rank)
         };

@@ -54,7 +54,7 @@ fn settled_by(terms: &Terms, fact: Term) -> (Term, Term) {
 /// The same goal, with each thing that it asserts taken for granted in the others.
 fn propagated(terms: &mut Terms, mut goal: Term) -> Term {
     for _ in 0..3 {
-        let mut facts: Vec<Term> = terms.conjuncts(goal, true);
+        let mut facts = terms.conjuncts(goal, true);
         for at in 0..facts.len().min(MOST_PARTS) {
             let others = facts
                 .iter()
@@ -76,13 +76,13 @@ pub fn alternatives(terms: &mut Terms, goal: Term) -> Vec<Term> {
     if terms.cone(&[goal]).len() > MOST_TERMS {
         return vec![goal];
     }
-    let (mut waiting, mut found): (Vec<Term>, Vec<Term>) = (vec![goal], Vec::new());
+    let (mut waiting, mut found) = (vec![goal], Vec::new());
     while let Some(goal) = waiting.pop() {
-        let goal: Term = propagated(terms, goal);
-        let mut facts: Vec<Term> = terms.conjuncts(goal, true);
+        let goal = propagated(terms, goal);
+        let mut facts = terms.conjuncts(goal, true);
         // The claim under test is built last.
         facts.sort_unstable();
-        let negated_ways: Vec<Term> = facts
+        let negated_ways = facts
             .last()
             .map_or(Vec::new(), |claim| terms.conjuncts(*claim, false));
         if negated_ways.len() < 2
@@ -93,7 +93,7 @@ pub fn alternatives(terms: &mut Terms, goal: Term) -> Vec<Term> {
         }
         facts.pop();
         for negated in negated_ways {
-            let way: Term = terms.not(negated);
+            let way = terms.not(negated);
             waiting.push(terms.conjunction(&[&facts[..], &[way]].concat()));
         }
     }
@@ -112,8 +112,8 @@ impl Decider<'_> {
             budget.spend(1).ok()?;
             let known: FxHashMap<Term, Term> =
                 [settled_by(&self.terms, fact)].into_iter().collect();
-            let rest: Term = self.terms.replace(goal, known);
-            let case: Term = self.terms.conjunction(&[fact, rest]);
+            let rest = self.terms.replace(goal, known);
+            let case = self.terms.conjunction(&[fact, rest]);
             if let Some(point) = self
                 .by_diagram_alone(case, budget)
                 .or_else(|| self.by_cases(case, depth + 1, budget))?
@@ -128,15 +128,15 @@ impl Decider<'_> {
 
     /// The same goal, in which an operand of a hard operation gives way to an earlier term that must be equal to it.
     pub(super) fn swept(&mut self, goal: Term, budget: &Budget) -> Term {
-        let terms: &mut Terms = &mut self.terms;
-        let mut easy: Vec<Term> = terms.conjuncts(goal, true);
+        let terms = &mut self.terms;
+        let mut easy = terms.conjuncts(goal, true);
         easy.retain(|fact| hard_operands(terms, *fact).is_empty());
-        let (assumed, cone): (Term, Vec<Term>) = (terms.conjunction(&easy), terms.cone(&[goal]));
+        let (assumed, cone) = (terms.conjunction(&easy), terms.cone(&[goal]));
         let (mut program, mut points) = (
             Program::new(terms, &[goal, assumed]),
             Points::new(terms, goal, &self.usual),
         );
-        let mut signatures: Vec<Vec<UBig>> = vec![Vec::new(); cone.len()];
+        let mut signatures = vec![Vec::new(); cone.len()];
         for _ in (0..POINTS_TRIED).take_while(|_| budget.spend(cone.len() as u64 / 16).is_ok()) {
             if program
                 .load(&points.vary(Assignment::default(), 1.0))
@@ -157,7 +157,7 @@ impl Decider<'_> {
             .zip(&signatures)
             .filter(|(_, signature)| !signature.is_empty())
         {
-            let first: Term = *first_with
+            let first = *first_with
                 .entry((self.terms.width(*term), signature))
                 .or_insert(*term);
             if first != *term
@@ -165,9 +165,9 @@ impl Decider<'_> {
                 && self.terms.value(*term).is_none()
                 && budget.spend(1).is_ok()
             {
-                let differ: Term = self.terms.distinct(first, *term);
-                let differ: Term = self.terms.replace(differ, merged.clone());
-                let counterexample: Term = self.terms.conjunction(&[assumed, differ]);
+                let differ = self.terms.distinct(first, *term);
+                let differ = self.terms.replace(differ, merged.clone());
+                let counterexample = self.terms.conjunction(&[assumed, differ]);
                 merged.extend(
                     (self.by_diagram_alone(counterexample, budget) == Some(None))
                         .then_some((*term, first)),
@@ -177,7 +177,7 @@ impl Decider<'_> {
         if merged.is_empty() {
             return goal;
         }
-        let rest: Term = self.terms.replace(goal, merged);
+        let rest = self.terms.replace(goal, merged);
         self.terms.conjunction(&[assumed, rest])
     }
 }
@@ -185,8 +185,8 @@ impl Decider<'_> {
 /// Facts of which one must hold, and each of which makes the goal simpler: its hard operations, if possible.
 fn splitting_facts(terms: &mut Terms, goal: Term) -> Option<Vec<Term>> {
     use Operator::*;
-    let hard: Vec<Term> = hard_operands(terms, goal);
-    let (feeding, all): (Vec<Term>, Vec<Term>) = (terms.cone(&hard), terms.cone(&[goal]));
+    let hard = hard_operands(terms, goal);
+    let (feeding, all) = (terms.cone(&hard), terms.cone(&[goal]));
     let condition = |term: &Term| match terms[*term].operator {
         Ite | ZeroExtend | SignExtend if terms.width(*term) > 1 => terms[*term]
             .operands
@@ -200,7 +200,7 @@ fn splitting_facts(terms: &mut Terms, goal: Term) -> Option<Vec<Term>> {
             .then(|| terms[*term].operands[1])
             .filter(|own| terms.value(*own).is_none())
     };
-    let amount: Option<Term> = feeding.iter().chain(&all).find_map(amount);
+    let amount = feeding.iter().chain(&all).find_map(amount);
     if let Some(condition) = feeding
         .iter()
         .rev()
@@ -209,11 +209,11 @@ fn splitting_facts(terms: &mut Terms, goal: Term) -> Option<Vec<Term>> {
     {
         return Some(vec![condition, terms.not(condition)]);
     }
-    let amount: Term = amount?;
-    let width: u32 = terms.width(amount);
+    let amount = amount?;
+    let width = terms.width(amount);
     let facts = (0..=width).rev().map(|value| {
-        let constant: Term = terms.constant(width, value);
-        let fact: Term = terms.binary(if value < width { Equal } else { ULess }, amount, constant);
+        let constant = terms.constant(width, value);
+        let fact = terms.binary(if value < width { Equal } else { ULess }, amount, constant);
         if value < width { fact } else { terms.not(fact) }
     });
     Some(facts.collect())

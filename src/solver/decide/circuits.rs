@@ -38,7 +38,7 @@ impl Diagrams {
         operands: &[&[Edge]],
     ) -> Option<Bits> {
         use Operator::*;
-        let (a, b): (&[Edge], &[Edge]) = (operands[0], operands[operands.len() - 1]);
+        let (a, b) = (operands[0], operands[operands.len() - 1]);
         let pairs = || a.iter().copied().zip(b.iter().copied());
         Some(match operator {
             Not => inverted(a),
@@ -59,7 +59,7 @@ impl Diagrams {
             SDiv | SRem => {
                 let (left, right) = (self.negated_if(sign(a), a)?, self.negated_if(sign(b), b)?);
                 let (quotient, remainder) = self.division(&left, &right)?;
-                let signs_differ: Edge = self.xor(sign(a), sign(b))?;
+                let signs_differ = self.xor(sign(a), sign(b))?;
                 if operator == SDiv {
                     self.negated_if(signs_differ, &quotient)?
                 } else {
@@ -115,9 +115,9 @@ impl Diagrams {
     }
 
     fn sum(&mut self, a: &[Edge], b: &[Edge], mut carry: Edge) -> Option<Bits> {
-        let mut bits: Bits = Vec::with_capacity(a.len());
+        let mut bits = Vec::with_capacity(a.len());
         for at in 0..a.len() {
-            let differ: Edge = self.xor(a[at], b[at])?;
+            let differ = self.xor(a[at], b[at])?;
             bits.push(self.xor(differ, carry)?);
             carry = if at + 1 < a.len() {
                 self.ite(differ, carry, a[at])?
@@ -136,7 +136,7 @@ impl Diagrams {
     }
 
     fn negated_if(&mut self, test: Edge, bits: &[Edge]) -> Option<Bits> {
-        let flipped: Bits = bits
+        let flipped = bits
             .iter()
             .map(|bit| self.xor(*bit, test))
             .collect::<Option<Bits>>()?;
@@ -150,15 +150,15 @@ impl Diagrams {
         } else {
             (a, b)
         };
-        let mut total: Bits = vec![NEVER; a.len()];
+        let mut total = vec![NEVER; a.len()];
         let mut start: usize = 0;
         for run in b.chunk_by(|left, right| left == right) {
-            let summands: &[(usize, Edge)] = &[
+            let summands = &[
                 (start, Edge::from(run.len() > 1)),
                 (start + run.len(), NEVER),
             ];
             for (shift, subtracts) in summands.iter().take(run.len()).filter(|_| run[0] != NEVER) {
-                let row: Bits = a[..a.len() - shift]
+                let row = a[..a.len() - shift]
                     .iter()
                     .map(|bit| Some(self.and(*bit, run[0])? ^ subtracts))
                     .collect::<Option<Bits>>()?;
@@ -172,8 +172,8 @@ impl Diagrams {
 
     /// Long division. By zero it gives all ones and the dividend, as SMT-LIB has it.
     fn division(&mut self, a: &[Edge], b: &[Edge]) -> Option<(Bits, Bits)> {
-        let divisor: Bits = extended(b, b.len() + 1, NEVER);
-        let (mut quotient, mut rest): (Bits, Bits) = (vec![NEVER; a.len()], vec![NEVER; a.len()]);
+        let divisor = extended(b, b.len() + 1, NEVER);
+        let (mut quotient, mut rest) = (vec![NEVER; a.len()], vec![NEVER; a.len()]);
         for at in (0..a.len()).rev() {
             rest.insert(0, a[at]);
             quotient[at] = self.less(&rest, &divisor)? ^ 1;
@@ -188,7 +188,7 @@ impl Diagrams {
 
     fn shifted_right(&mut self, bits: &[Edge], amount: &[Edge], fill: Edge) -> Option<Bits> {
         let (low, high) = amount.split_at(bits.len().next_power_of_two().ilog2() as usize);
-        let mut bits: Bits = bits.to_vec();
+        let mut bits = bits.to_vec();
         for (stage, test) in low.iter().enumerate() {
             bits = self.choice(
                 *test,
@@ -196,7 +196,7 @@ impl Diagrams {
                 &bits,
             )?;
         }
-        let too_far: Edge = high.iter().try_fold(NEVER, |any, bit| self.or(any, *bit))?;
+        let too_far = high.iter().try_fold(NEVER, |any, bit| self.or(any, *bit))?;
         self.choice(too_far, &vec![fill; bits.len()], &bits)
     }
 }

@@ -62,18 +62,18 @@ impl Diagrams {
         if low == high {
             return low;
         }
-        let negated: Edge = low & 1;
+        let negated = low & 1;
         let node = Node {
             rank,
             low: low ^ negated,
             high: high ^ negated,
         };
-        let slot: usize = self.slot(node);
+        let slot = self.slot(node);
         if self.unique[slot] == 0 {
             self.unique[slot] = self.nodes.len() as u32;
             self.nodes.push(node);
         }
-        let edge: Edge = self.unique[slot] << 1;
+        let edge = self.unique[slot] << 1;
         if 2 * self.nodes.len() > self.unique.len() {
             self.grow();
         }
@@ -96,7 +96,7 @@ impl Diagrams {
         self.unique = vec![0; 4 * self.unique.len()];
         for number in 1..self.nodes.len() {
             // No two are equal, so none is looked at on the way to a free slot.
-            let slot: Option<usize> = self
+            let slot = self
                 .probes(self.nodes[number])
                 .find(|at| self.unique[*at] == 0);
             self.unique[slot.unwrap_or_default()] = number as u32;
@@ -112,7 +112,7 @@ impl Diagrams {
 
     /// The function when the variable of `rank` is false, and when it is true.
     fn cofactors(&self, edge: Edge, rank: Rank) -> (Edge, Edge) {
-        let node: Node = self.nodes[edge as usize >> 1];
+        let node = self.nodes[edge as usize >> 1];
         if node.rank == rank {
             (node.low ^ edge & 1, node.high ^ edge & 1)
         } else {
@@ -148,15 +148,15 @@ impl Diagrams {
         if then <= ALWAYS && otherwise <= ALWAYS {
             return Some(test ^ otherwise);
         }
-        let negated: Edge = then & 1;
-        let key: [Edge; 3] = [test, then ^ negated, otherwise ^ negated];
-        let hash: usize = hash(key);
+        let negated = then & 1;
+        let key = [test, then ^ negated, otherwise ^ negated];
+        let hash = hash(key);
         let (seen, result) = self.recent[hash & (self.recent.len() - 1)];
         if seen == key {
             return Some(result ^ negated);
         }
         self.work()?;
-        let rank: Rank = self
+        let rank = self
             .rank(test)
             .min(self.rank(then))
             .min(self.rank(otherwise));
@@ -165,12 +165,12 @@ impl Diagrams {
             self.cofactors(key[1], rank),
             self.cofactors(key[2], rank),
         );
-        let (low, high): (Edge, Edge) = (
+        let (low, high) = (
             self.ite(test.0, then.0, otherwise.0)?,
             self.ite(test.1, then.1, otherwise.1)?,
         );
-        let result: Edge = self.node(rank, low, high);
-        let slot: usize = hash & (self.recent.len() - 1);
+        let result = self.node(rank, low, high);
+        let slot = hash & (self.recent.len() - 1);
         self.recent[slot] = (key, result);
         Some(result ^ negated)
     }
@@ -202,15 +202,15 @@ impl Diagrams {
             return Some(result);
         }
         self.work()?;
-        let rank: Rank = self.rank(edge);
+        let rank = self.rank(edge);
         let (low, high) = self.cofactors(edge, rank);
-        let low: Edge = self.exists(low, bound, done)?;
-        let high: Edge = if low == ALWAYS && bound(rank) {
+        let low = self.exists(low, bound, done)?;
+        let high = if low == ALWAYS && bound(rank) {
             low
         } else {
             self.exists(high, bound, done)?
         };
-        let result: Edge = if bound(rank) {
+        let result = if bound(rank) {
             self.or(low, high)?
         } else {
             self.node(rank, low, high)
@@ -225,7 +225,7 @@ impl Diagrams {
             (edges.into(), Default::default(), Default::default());
         while let Some(edge) = waiting.pop().filter(|_| ranks.len() <= most) {
             if edge > ALWAYS && seen.insert(edge >> 1) {
-                let node: Node = self.nodes[edge as usize >> 1];
+                let node = self.nodes[edge as usize >> 1];
                 ranks.insert(node.rank);
                 waiting.extend([node.low, node.high]);
             }
@@ -245,7 +245,7 @@ impl Diagrams {
         }
         self.work_done += inputs.len() as u64 / 4;
         self.work()?;
-        let outputs: Vec<Edge> = match inputs
+        let outputs = match inputs
             .iter()
             .map(|edge| self.rank(*edge))
             .min()
@@ -273,9 +273,9 @@ impl Diagrams {
 
     /// The variables to set, with all others false, to make `edge` true. It must not be [`NEVER`].
     pub fn example(&self, mut edge: Edge) -> Vec<Rank> {
-        let mut set: Vec<Rank> = Vec::new();
+        let mut set = Vec::new();
         while edge > ALWAYS {
-            let rank: Rank = self.rank(edge);
+            let rank = self.rank(edge);
             let (low, high) = self.cofactors(edge, rank);
             set.extend((low == NEVER).then_some(rank));
             edge = if low == NEVER { high } else { low };

@@ -17,7 +17,7 @@ const CIRCUIT_TURN: u64 = 600 * MILLISECOND;
 
 /// The goal with a variable that is equal to each application, by which a solution tells its value.
 fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
-    let mut applications: Vec<Term> = terms.cone(&[goal]);
+    let mut applications = terms.cone(&[goal]);
     applications.retain(|term| matches!(terms[*term].operator, Operator::Apply(_)));
     let named: Vec<(Term, Term)> = applications
         .into_iter()
@@ -37,16 +37,16 @@ fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
 impl Decider<'_> {
     /// Floats are left uninterpreted, but for their lemmas.
     pub(super) fn by_functions(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let mut same: Replaced = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);
-        let plain: Replaced = self.terms.replace_abstract(same.root, |terms, node| {
+        let mut same = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);
+        let plain = self.terms.replace_abstract(same.root, |terms, node| {
             let Operator::Float(operator, precision) = node.operator else {
                 return None;
             };
-            let function: Operator =
+            let function =
                 terms.named_function(&format!("{operator:?}.{}", node.width), precision.into());
             Some(terms.make(function, node.width, &node.operands))
         });
-        let named: Replaced = with_names(&mut self.terms, plain.root);
+        let named = with_names(&mut self.terms, plain.root);
         let name = |new: Term| {
             named
                 .applications
@@ -61,17 +61,17 @@ impl Decider<'_> {
         self.can_start_z3(budget)
             .then_some(())
             .ok_or(Failure::Exhausted)?;
-        let query: Query = self.query(Engine::Functions, named.root, &[]);
-        let tries_others: bool = self.shortcuts
+        let query = self.query(Engine::Functions, named.root, &[]);
+        let tries_others = self.shortcuts
             && self.failures_of_other_engines < MOST_FAILURES
             && budget.left() > 4 * SHORT_TURN
             && self.terms.cone(&[goal]).len() <= MOST_TERMS;
-        let mut answer: Answer = self.timed(
+        let mut answer = self.timed(
             &query,
             &budget.slice(if tries_others { SHORT_TURN } else { u64::MAX }),
         );
         if tries_others && answer == Err(Failure::Exhausted) {
-            let is_false: bool = self.is_ruled_out_by_other_engines(plain.root, budget);
+            let is_false = self.is_ruled_out_by_other_engines(plain.root, budget);
             self.failures_of_other_engines += u8::from(!is_false);
             answer = if is_false {
                 Ok(None)
@@ -90,11 +90,11 @@ impl Decider<'_> {
 
     /// Over integers, with each application left free, or else as a circuit. Solutions are left to congruence closure.
     pub(super) fn is_ruled_out_by_other_engines(&mut self, goal: Term, budget: &Budget) -> bool {
-        let free: Replaced = self.terms.replace_abstract(goal, |terms, node| {
+        let free = self.terms.replace_abstract(goal, |terms, node| {
             Some(terms.variable("answer".into(), node.width))
         });
         self.rules_out_by_arithmetic(free.root, &budget.slice(SHORT_TURN)) || {
-            let query: Query = self.query(Engine::Ackermann, goal, &[]);
+            let query = self.query(Engine::Ackermann, goal, &[]);
             self.timed(&query, &budget.slice(CIRCUIT_TURN.min(budget.left() / 3))) == Ok(None)
         }
     }

@@ -108,7 +108,7 @@ impl Number {
     }
 
     fn times(&self, other: &Number) -> Number {
-        let mut corners: [IBig; 4] = [
+        let mut corners = [
             &self.least * &other.least,
             &self.least * &other.greatest,
             &self.greatest * &other.least,
@@ -140,7 +140,7 @@ impl Number {
     }
 
     fn magnitude(&self) -> Number {
-        let greatest: IBig = (&self.least).abs().max((&self.greatest).abs());
+        let greatest = (&self.least).abs().max((&self.greatest).abs());
         match self {
             _ if self.least >= IBig::ZERO => self.clone(),
             _ if self.least == self.greatest => Number::constant(greatest),
@@ -209,11 +209,11 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
     };
     for term in cone {
         if terms.width(term) > 1 {
-            let number: Number = translator.number(term);
-            let number: Number = translator.named(number);
+            let number = translator.number(term);
+            let number = translator.named(number);
             translator.numbers.insert(term, number);
         } else {
-            let name: String = symbol(terms, term);
+            let name = symbol(terms, term);
             match translator.truth(term) {
                 Some(truth) => translator.bindings.push(format!("({name} {truth})")),
                 None => translator.declarations += &format!("(declare-const {name} Bool)\n"),
@@ -230,7 +230,7 @@ pub fn script(terms: &Terms, goal: Term) -> Option<String> {
         .iter()
         .map(|own| format!(" (let ({own})\n"))
         .collect();
-    let (facts, closing): (String, String) = (facts.join("\n"), ")".repeat(bindings.len()));
+    let (facts, closing) = (facts.join("\n"), ")".repeat(bindings.len()));
     Some(format!(
         "{declarations}(assert\n{lets} (and {facts} {}){closing})\n",
         symbol(terms, goal)
@@ -247,7 +247,7 @@ impl Translator<'_> {
         if number.least == number.greatest {
             return Number::constant(number.least);
         }
-        let name: String = if number.text.starts_with('(') {
+        let name = if number.text.starts_with('(') {
             self.next_name()
         } else {
             return number;
@@ -274,7 +274,7 @@ impl Translator<'_> {
     }
 
     fn fresh(&mut self, least: IBig, greatest: IBig) -> Number {
-        let name: String = self.next_name();
+        let name = self.next_name();
         self.declare(name, least, greatest)
     }
 
@@ -284,7 +284,7 @@ impl Translator<'_> {
 
     /// The congruent number that lies in `view`.
     fn wrapped(&mut self, number: Number, view: View) -> Number {
-        let modulus: Number = Number::constant(power(view.width));
+        let modulus = Number::constant(power(view.width));
         let [first, last] = [&number.least, &number.greatest]
             .map(|bound| (bound - view.least()).div_euclid(&modulus.least));
         let shifted = |turns: &IBig| {
@@ -297,8 +297,8 @@ impl Translator<'_> {
         if first == last {
             return self.named(shifted(&first));
         }
-        let wrapped: Number = if &last - &first <= IBig::from(2) {
-            let (mut choice, mut turns): (Number, IBig) = (shifted(&last), last);
+        let wrapped = if &last - &first <= IBig::from(2) {
+            let (mut choice, mut turns) = (shifted(&last), last);
             while turns > first {
                 turns -= 1;
                 choice = Number::either(
@@ -335,14 +335,14 @@ impl Translator<'_> {
             signed,
         };
         if view.width == 1 {
-            let set: Number = Number::constant(if signed { IBig::NEG_ONE } else { IBig::ONE });
+            let set = Number::constant(if signed { IBig::NEG_ONE } else { IBig::ONE });
             return Number::either(
                 &symbol(self.terms, term),
                 &set,
                 &Number::constant(IBig::ZERO),
             );
         }
-        let number: Number = self
+        let number = self
             .viewed
             .get(&(term, signed))
             .cloned()
@@ -372,7 +372,7 @@ impl Translator<'_> {
 
     /// The quotient, rounded down, and the remainder, by a divisor that is not negative. Both are left open for zero.
     fn divide(&mut self, dividend: &Number, divisor: &Number) -> (Number, Number) {
-        let key: (String, String) = (dividend.text.clone(), divisor.text.clone());
+        let key = (dividend.text.clone(), divisor.text.clone());
         if let Some(known) = self.divisions.get(&key) {
             return known.clone();
         }
@@ -380,7 +380,7 @@ impl Translator<'_> {
             [&divisor.least, &divisor.greatest].map(|bound| bound.clone().max(IBig::ONE));
         let [low, high] = [&dividend.least, &dividend.greatest]
             .map(|bound| [bound.div_euclid(&least), bound.div_euclid(&greatest)]);
-        let quotient: Number = self.fresh(
+        let quotient = self.fresh(
             (&low[0]).min(&low[1]).clone(),
             (&high[0]).max(&high[1]).clone(),
         );
@@ -446,7 +446,7 @@ impl Translator<'_> {
 
     /// Two to the power of the amount, which counts as the width if it is more.
     fn factor(&mut self, amount: Term) -> Number {
-        let width: u32 = self.terms.width(amount);
+        let width = self.terms.width(amount);
         if let Some(bits) = self.terms.value(amount) {
             return Number::constant(power(u32::try_from(bits).unwrap_or(width).min(width)));
         }
@@ -475,8 +475,8 @@ impl Translator<'_> {
     fn bitwise_and(&mut self, left: Term, right: Term) -> Number {
         let (a, width) = (self.view(left, false), self.terms.width(left));
         let Some(mask) = self.terms.value(right) else {
-            let b: Number = self.view(right, false);
-            let both: Number = self.fresh(IBig::ZERO, (&a.greatest).min(&b.greatest).clone());
+            let b = self.view(right, false);
+            let both = self.fresh(IBig::ZERO, (&a.greatest).min(&b.greatest).clone());
             self.assert(format!(
                 "(and (<= {0} {1}) (<= {0} {2}) (< {3} {4}))",
                 both.text,
@@ -488,11 +488,11 @@ impl Translator<'_> {
             return both;
         };
         // Each end of a run of ones adds or takes away the part of the operand that lies above it.
-        let mut sum: Number = Number::constant(IBig::ZERO);
+        let mut sum = Number::constant(IBig::ZERO);
         for at in (0..width)
             .filter(|at| mask.bit(*at as usize) != (*at > 0 && mask.bit(*at as usize - 1)))
         {
-            let above: Number = self
+            let above = self
                 .shifted_down(&a, at)
                 .times(&Number::constant(power(at)));
             sum = if mask.bit(at as usize) {
@@ -531,13 +531,13 @@ impl Translator<'_> {
             };
             return Number::constant(bits.clone().into());
         };
-        let signed: bool = match node.operator {
+        let signed = match node.operator {
             SDiv | SRem | AShr | SignExtend => true,
             UDiv | URem | LShr | ZeroExtend | Concat | And | Or | Xor => false,
             Shl => self.natural_view(&[left]),
             _ => self.natural_view(&node.operands),
         };
-        let a: Number = self.view(left, signed);
+        let a = self.view(left, signed);
         match node.operator {
             Not => Number::constant(if signed {
                 IBig::NEG_ONE
@@ -551,13 +551,13 @@ impl Translator<'_> {
             Mul => a.times(&self.view(right, signed)),
             Shl => a.times(&self.factor(right)),
             LShr | AShr => {
-                let factor: Number = self.factor(right);
+                let factor = self.factor(right);
                 self.divide(&a, &factor).0
             }
             UDiv | URem | SDiv | SRem => {
-                let b: Number = self.view(right, signed);
+                let b = self.view(right, signed);
                 let (quotient, remainder) = self.divide_signed(&a, &b);
-                let by_zero: Number = match node.operator {
+                let by_zero = match node.operator {
                     UDiv => Number::constant(power(node.width) - 1),
                     SDiv => Number::either(
                         &format!("(< {} 0)", a.text),
@@ -566,7 +566,7 @@ impl Translator<'_> {
                     ),
                     _ => a,
                 };
-                let otherwise: Number = if matches!(node.operator, UDiv | SDiv) {
+                let otherwise = if matches!(node.operator, UDiv | SDiv) {
                     quotient
                 } else {
                     remainder
@@ -579,7 +579,7 @@ impl Translator<'_> {
             }
             And => self.bitwise_and(left, right),
             Or | Xor => {
-                let common: Number = self.bitwise_and(left, right).times(&Number::constant(
+                let common = self.bitwise_and(left, right).times(&Number::constant(
                     if node.operator == Or { 1 } else { 2 }.into(),
                 ));
                 Number {
@@ -606,7 +606,7 @@ impl Translator<'_> {
     fn truth(&mut self, term: Term) -> Option<String> {
         use Operator::*;
         let (node, terms) = (&self.terms[term], self.terms);
-        let names: String = node
+        let names = node
             .operands
             .iter()
             .map(|operand| symbol(terms, *operand))
@@ -615,7 +615,7 @@ impl Translator<'_> {
         let (Some(&left), Some(&right)) = (node.operands.first(), node.operands.last()) else {
             return terms.value(term).map(|_: &UBig| (term == TRUE).to_string());
         };
-        let width: u32 = terms.width(left);
+        let width = terms.width(left);
         if let Some((original, amount, signed)) = shift_check(terms, term) {
             return Some(
                 View { width, signed }
@@ -637,7 +637,7 @@ impl Translator<'_> {
             Ite => format!("(ite {names})"),
             ULess | SLess => compared("<", node.operator == SLess),
             Equal => {
-                let signed: bool = self.natural_view(&node.operands);
+                let signed = self.natural_view(&node.operands);
                 format!(
                     "(= {} {})",
                     self.view(left, signed).text,
@@ -660,8 +660,8 @@ impl Translator<'_> {
             }
             Extract(low) if low + 1 == width => format!("(< {} 0)", self.view(left, true).text),
             Extract(low) => {
-                let above: Number = self.view(left, false);
-                let above: Number = self.shifted_down(&above, low);
+                let above = self.view(left, false);
+                let above = self.shifted_down(&above, low);
                 format!(
                     "(= {} 1)",
                     self.divide(&above, &Number::constant(2.into())).1.text

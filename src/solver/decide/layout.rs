@@ -52,7 +52,7 @@ impl Layout {
     /// Puts bit 0 of `term` beside bit `offset` of `other`, unless the two are aligned already.
     fn put_beside(&mut self, term: Term, other: Term, offset: i64) {
         let ((own, own_offset), (other, other_offset)) = (self.anchor(term), self.anchor(other));
-        let distance: i64 = other_offset + offset - own_offset;
+        let distance = other_offset + offset - own_offset;
         if own != other {
             self.beside.insert(
                 own.max(other),
@@ -96,10 +96,10 @@ impl Layout {
     fn pass_down(&mut self, terms: &Terms, term: Term) {
         use Operator::*;
         let node = &terms[term];
-        let seen: u32 = *self.seen.entry(term).or_insert(node.width);
-        let steering: Option<u32> = self.steering.get(&term).copied().filter(|_| node.width > 1);
+        let seen = *self.seen.entry(term).or_insert(node.width);
+        let steering = self.steering.get(&term).copied().filter(|_| node.width > 1);
         for (at, operand) in node.operands.iter().enumerate() {
-            let needed: u32 = match (node.operator, at) {
+            let needed = match (node.operator, at) {
                 (And, 0) => terms
                     .value(node.operands[1])
                     .map_or(seen, |mask| seen.min(mask.bit_len() as u32)),
@@ -108,11 +108,11 @@ impl Layout {
                 (Extract(low), _) => low + seen,
                 _ => u32::MAX,
             };
-            let own: &mut u32 = self.seen.entry(*operand).or_default();
+            let own = self.seen.entry(*operand).or_default();
             *own = needed.clamp(1, terms.width(*operand)).max(*own);
-            let shifts: bool = matches!((node.operator, at), (Shl | LShr | AShr, 1));
+            let shifts = matches!((node.operator, at), (Shl | LShr | AShr, 1));
             // The bits of a field steer, and not those below it.
-            let inherited: Option<u32> =
+            let inherited =
                 steering.filter(|_| !matches!(node.operator, Extract(1..) | Apply(_) | Float(..)));
             if let Some(bits) = shifts
                 .then(|| node.width.next_power_of_two().ilog2())

@@ -160,7 +160,7 @@ impl<'s> Decider<'s> {
 
     fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
         let start = Instant::now();
-        let answer: Answer = query.solve(budget);
+        let answer = query.solve(budget);
         self.stats.record(query.engine.method().name(), start);
         answer
     }
@@ -202,7 +202,7 @@ impl<'s> Decider<'s> {
 
     /// Only by the methods that take microseconds.
     pub fn solve_cheaply(&mut self, goal: Term, budget: &Budget) -> Option<Option<Assignment>> {
-        let goal: Term = self.prepared(goal);
+        let goal = self.prepared(goal);
         if self.unsatisfiable.contains(&goal) {
             return Some(None);
         }
@@ -228,7 +228,7 @@ impl<'s> Decider<'s> {
             script,
             unknowns: Vec::new(),
         });
-        let is_false: bool = query.is_some_and(|own| own.solve(budget) == Ok(None));
+        let is_false = query.is_some_and(|own| own.solve(budget) == Ok(None));
         self.stats.record(Method::Integers.name(), start);
         *self.by_arithmetic.entry(goal).or_insert(is_false)
     }
@@ -247,16 +247,16 @@ impl<'s> Decider<'s> {
         {
             return self.solve(goal, budget) == Ok(None);
         }
-        let is_false: bool = self.by_functions(goal, budget) == Ok(None);
+        let is_false = self.by_functions(goal, budget) == Ok(None);
         self.unsatisfiable.extend(is_false.then_some(goal));
         is_false
     }
 
     pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let goal: Term = self.prepared(goal);
-        let is_about_memory: bool = self.is_about_memory(goal);
-        let was_simplifying: bool = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
-        let answer: Answer = match (self.shortcuts && !is_about_memory)
+        let goal = self.prepared(goal);
+        let is_about_memory = self.is_about_memory(goal);
+        let was_simplifying = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
+        let answer = match (self.shortcuts && !is_about_memory)
             .then(|| self.by_points(goal, MANY_POINTS, budget))
             .flatten()
         {
@@ -276,12 +276,12 @@ impl<'s> Decider<'s> {
     }
 
     fn by_alternatives(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let mut hard: Vec<Term> = Vec::new();
+        let mut hard = Vec::new();
         for way in cases::alternatives(&mut self.terms, goal) {
             let mut settled = (way != goal)
                 .then(|| self.by_diagram_alone(way, budget))
                 .flatten();
-            let swept: Term = if settled.is_none() {
+            let swept = if settled.is_none() {
                 self.swept(way, &budget.slice(SHORTCUT))
             } else {
                 way
@@ -333,7 +333,7 @@ impl<'s> Decider<'s> {
                 Program::new(&this.terms, &[goal]),
                 Points::new(&this.terms, goal, &this.usual),
             );
-            let (cost, budget): (u64, Budget) = (program.cost(), budget.counted(count as u64 * 16));
+            let (cost, budget) = (program.cost(), budget.counted(count as u64 * 16));
             let tried = (0..count).take_while(|_| budget.spend(cost).is_ok());
             tried
                 .map(|_| points.vary(Assignment::default(), 1.0))
@@ -350,9 +350,8 @@ impl<'s> Decider<'s> {
         budget: &Budget,
     ) -> Option<Option<Assignment>> {
         self.attempt(Method::Diagram, |this| {
-            let was_simplifying: bool = std::mem::replace(&mut this.terms.simplifying, true);
-            let same: Replaced =
-                abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
+            let was_simplifying = std::mem::replace(&mut this.terms.simplifying, true);
+            let same = abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
             this.terms.simplifying = was_simplifying;
             match blast::decide(&this.terms, same.root, prefix, allowance, budget) {
                 Verdict::Unsatisfiable => Some(None),
@@ -367,7 +366,7 @@ impl<'s> Decider<'s> {
     }
 
     fn query(&self, engine: Engine, goal: Term, prefix: &Prefix) -> Query {
-        let terms: &Terms = &self.terms;
+        let terms = &self.terms;
         let unknowns = terms
             .unknowns(&[goal])
             .into_iter()
@@ -387,7 +386,7 @@ impl<'s> Decider<'s> {
         persist: bool,
         budget: &Budget,
     ) -> Option<Option<Assignment>> {
-        let goal: Term = self.prepared(goal);
+        let goal = self.prepared(goal);
         // Other solvers seldom decide floats under quantifiers, so instances make the better record.
         (self.shortcuts && !(self.recorded.is_some() && self.terms.needs_abstraction(goal))).then(
             || {
@@ -416,7 +415,7 @@ impl<'s> Decider<'s> {
         prefix: &Prefix,
         budget: &Budget,
     ) -> Option<Option<Assignment>> {
-        let goal: Term = self.prepared(goal);
+        let goal = self.prepared(goal);
         (self.can_start_z3(budget) && !abstraction::is_too_large(&self.terms, goal))
             .then_some(())?;
         self.attempt(Method::Quantifiers, |this| {

@@ -15,7 +15,7 @@ pub struct Points {
 impl Points {
     /// `usual` gives some flags the value that they mostly have: a poison argument makes most goals plainly false.
     pub fn new(terms: &Terms, goal: Term, usual: &FxHashMap<Term, bool>) -> Points {
-        let cone: Vec<Term> = terms.cone(&[goal]);
+        let cone = terms.cone(&[goal]);
         let mut points = Points::over(
             terms,
             cone.iter()
@@ -46,8 +46,8 @@ impl Points {
     }
 
     fn draw(&mut self, width: u32, point: &Assignment) -> UBig {
-        let rng: &mut Rng = &mut self.rng;
-        let random: UBig = fold::truncated(
+        let rng = &mut self.rng;
+        let random = fold::truncated(
             UBig::from_words(
                 &(0..width.div_ceil(64))
                     .map(|_| rng.u64(..))
@@ -55,7 +55,7 @@ impl Points {
             ),
             width,
         );
-        let bits: UBig = match rng.u8(..12) {
+        let bits = match rng.u8(..12) {
             0 | 1 => self.constants[rng.usize(..self.constants.len())].clone(),
             2 => {
                 &self.constants[rng.usize(..self.constants.len())] + fold::ones(width) + rng.u8(..3)
@@ -79,7 +79,7 @@ impl Points {
         for at in 0..self.unknowns.len() {
             let (unknown, width) = self.unknowns[at];
             if self.rng.f32() < chance {
-                let bits: UBig = match self.usual.get(&unknown) {
+                let bits = match self.usual.get(&unknown) {
                     Some(usual) => (*usual != (self.rng.u8(..6) == 0)).into(),
                     None if width == 1 => self.rng.bool().into(),
                     None => self.draw(width, &point),

@@ -24,19 +24,19 @@ impl Decider<'_> {
     /// An assignment that satisfies one of `goals`, if there is one.
     pub(super) fn by_portfolio(&mut self, goals: Vec<Term>, budget: &Budget) -> Answer {
         let mut open: Vec<Open> = goals.into_iter().map(|goal| self.plan(goal)).collect();
-        let mut turn: u64 = FIRST_TURN;
+        let mut turn = FIRST_TURN;
         while !open.is_empty() {
-            let is_alone: bool = open.len() == 1;
+            let is_alone = open.len() == 1;
             for mut own in std::mem::take(&mut open) {
                 budget.spend(1)?;
                 if !self.can_start_z3(budget) {
                     return Err(Failure::Exhausted);
                 }
-                let racing: bool = self.threads > 1 && !budget.is_counted() && turn > FIRST_TURN;
-                let has_no_rival: bool = is_alone
+                let racing = self.threads > 1 && !budget.is_counted() && turn > FIRST_TURN;
+                let has_no_rival = is_alone
                     && !own.wants_shortcuts
                     && own.queries.len() <= if racing { self.threads } else { 1 };
-                let answer: Answer = self.take_turns(
+                let answer = self.take_turns(
                     &mut own,
                     racing,
                     if has_no_rival { u64::MAX } else { turn },
@@ -54,9 +54,9 @@ impl Decider<'_> {
     }
 
     fn plan(&self, goal: Term) -> Open {
-        let terms: &Terms = &self.terms;
+        let terms = &self.terms;
         if terms.needs_abstraction(goal) {
-            let queries: Vec<Query> = vec![self.query(Engine::Floats, goal, &[])];
+            let queries = vec![self.query(Engine::Floats, goal, &[])];
             return Open {
                 goal,
                 queries,
@@ -64,7 +64,7 @@ impl Decider<'_> {
                 wants_shortcuts: false,
             };
         }
-        let cone: Vec<Term> = if self.shortcuts {
+        let cone = if self.shortcuts {
             terms.cone(&[goal])
         } else {
             Vec::new()
@@ -108,10 +108,10 @@ impl Decider<'_> {
     }
 
     fn take_turns(&mut self, open: &mut Open, racing: bool, turn: u64, budget: &Budget) -> Answer {
-        let goal: Term = open.goal;
+        let goal = open.goal;
         // Over the integers, an assignment may owe something to what was left open.
         let settles = |this: &Self, answer: &Answer| matches!(answer, Ok(point) if point.as_ref().is_none_or(|point| this.terms.holds(goal, point)));
-        let is_race: bool = racing && open.queries.len() > 1;
+        let is_race = racing && open.queries.len() > 1;
         if is_race {
             let start = Instant::now();
             let winner = z3::race(
@@ -131,8 +131,8 @@ impl Decider<'_> {
         } else {
             std::mem::take(&mut open.queries)
         } {
-            let slice: Budget = budget.slice(turn);
-            let answer: Answer = self.timed(&query, &slice);
+            let slice = budget.slice(turn);
+            let answer = self.timed(&query, &slice);
             if settles(self, &answer) || answer == Err(Failure::OutOfMemory) {
                 self.hardest = self.hardest.max(query.engine.method());
                 return answer;
@@ -158,7 +158,7 @@ impl Decider<'_> {
     ) -> Option<Option<Assignment>> {
         let by_diagram = std::mem::take(&mut open.wants_diagram)
             .then(|| self.by_diagram(open.goal, &[], LARGE_DIAGRAM, budget));
-        let slice: Budget = budget.slice(turn);
+        let slice = budget.slice(turn);
         let settled = by_diagram
             .flatten()
             .or_else(|| self.by_cases(open.goal, 0, &slice));

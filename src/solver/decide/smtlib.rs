@@ -67,7 +67,7 @@ fn expression(terms: &Terms, term: Term) -> String {
             .find(|(_, own)| *own == node.operator)
             .map_or("concat", |(name, _)| name)
     };
-    let bits: String = match node.operator {
+    let bits = match node.operator {
         Apply(_) => return format!("({} {})", function_symbol(terms, term), plain()),
         Float(FloatOperator::WithNaN, precision) => {
             let is_nan = |at: usize| {
@@ -260,7 +260,7 @@ pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
     let mut open: usize = 1;
     text += "(assert\n";
     for (quantifier, bound) in prefix.iter().filter(|(_, bound)| !bound.is_empty()) {
-        let binder: &str = if *quantifier == Quantifier::ForAll {
+        let binder = if *quantifier == Quantifier::ForAll {
             "forall"
         } else {
             "exists"
@@ -311,7 +311,7 @@ pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
         .iter()
         .map(|(index, layout)| format!(" (= f{index} ({} b{index}))", to_float(*layout)))
         .collect();
-    let goal: String = if links.is_empty() {
+    let goal = if links.is_empty() {
         operand(terms, goal)
     } else {
         format!("(and {}{links})", operand(terms, goal))

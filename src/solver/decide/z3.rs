@@ -83,7 +83,7 @@ fn solver(engine: Engine) -> Solver {
 }
 
 fn value(model: &Model, engine: Engine, symbol: &str, width: u32) -> Option<UBig> {
-    let text: String = match (width, engine) {
+    let text = match (width, engine) {
         (1, _) => {
             return model
                 .eval(&Bool::new_const(symbol), true)?
@@ -125,7 +125,7 @@ impl Query {
     }
 
     fn solve_here(&self, budget: &Budget) -> Answer {
-        let (solver, mut limits): (Solver, Params) = (solver(self.engine), Params::new());
+        let (solver, mut limits) = (solver(self.engine), Params::new());
         solver.from_string(self.script.as_str());
         budget.spend(1)?;
         let capped = |amount: u128| u32::try_from(amount).unwrap_or(u32::MAX).max(1);
@@ -141,7 +141,7 @@ impl Query {
         // Z3 would otherwise take Ctrl-C for itself.
         limits.set_bool("ctrl_c", false);
         solver.set_params(&limits);
-        let result: SatResult = solver.check();
+        let result = solver.check();
         if budget.is_counted() {
             _ = budget.spend(resources(&solver) / RESOURCES_PER_STEP);
         }
@@ -176,13 +176,13 @@ pub fn race(
     settles: impl Fn(&Answer) -> bool,
 ) -> Option<(usize, Answer)> {
     let (answers, answered) = std::sync::mpsc::channel::<(usize, Answer)>();
-    let over: Mutex<bool> = Mutex::new(false);
+    let over = Mutex::new(false);
     let is_over = || over.lock().map_or(true, |over| *over);
     std::thread::scope(|scope| {
         for (at, query) in queries.iter().enumerate() {
             let (answers, is_over) = (answers.clone(), &is_over);
             scope.spawn(move || {
-                let context: Context = Context::thread_local();
+                let context = Context::thread_local();
                 let (handle, (finished, watched)) =
                     (context.handle(), std::sync::mpsc::channel::<()>());
                 std::thread::scope(|inner| {

@@ -25,8 +25,8 @@ impl Terms {
 
     /// Like [`Self::all`], but never traded for an equal term that was built earlier, which may be the harder one.
     pub fn conjunction(&mut self, facts: &[Term]) -> Term {
-        let was_simplifying: bool = std::mem::replace(&mut self.simplifying, false);
-        let conjunction: Term = self.all(facts);
+        let was_simplifying = std::mem::replace(&mut self.simplifying, false);
+        let conjunction = self.all(facts);
         self.simplifying = was_simplifying;
         conjunction
     }
@@ -59,7 +59,7 @@ impl Terms {
     }
 
     pub fn distinct(&mut self, left: Term, right: Term) -> Term {
-        let equal: Term = self.equal(left, right);
+        let equal = self.equal(left, right);
         self.not(equal)
     }
 
@@ -84,7 +84,7 @@ impl Terms {
         if let Some(known) = self.fields.get(&(term, low, width)) {
             return *known;
         }
-        let result: Term = match (self[term].operator, &self[term].operands.clone()[..]) {
+        let result = match (self[term].operator, &self[term].operands.clone()[..]) {
             _ if width == self.width(term) => term,
             _ if let Some(bits) = self.value(term) => self.constant(width, bits >> low as usize),
             (Operator::Ite, [condition, then, otherwise]) => {
@@ -116,8 +116,7 @@ impl Terms {
     /// The conditions that must all hold for `condition` to have the value `truth`.
     pub fn conjuncts(&mut self, condition: Term, truth: bool) -> Vec<Term> {
         let mut seen: rustc_hash::FxHashSet<(Term, bool)> = Default::default();
-        let (mut stack, mut found): (Vec<(Term, bool)>, Vec<Term>) =
-            (vec![(condition, truth)], Vec::new());
+        let (mut stack, mut found) = (vec![(condition, truth)], Vec::new());
         while let Some((term, truth)) = stack.pop() {
             match (self[term].operator, truth) {
                 _ if !seen.insert((term, truth)) => {}

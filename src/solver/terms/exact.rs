@@ -30,9 +30,9 @@ fn shortened(
     dropped: usize,
     up: impl Fn(std::cmp::Ordering, &UBig) -> bool,
 ) -> UBig {
-    let kept: UBig = digits >> dropped;
-    let rest: UBig = digits - (&kept << dropped);
-    let goes_up: bool = !rest.is_zero() && up((rest << 1).cmp(&(UBig::ONE << dropped)), &kept);
+    let kept = digits >> dropped;
+    let rest = digits - (&kept << dropped);
+    let goes_up = !rest.is_zero() && up((rest << 1).cmp(&(UBig::ONE << dropped)), &kept);
     kept + u8::from(goes_up)
 }
 
@@ -56,11 +56,11 @@ impl Layout {
     }
 
     pub fn decode(self, bits: &UBig) -> Number {
-        let magnitude: UBig = truncated(bits.clone(), self.width - 1);
+        let magnitude = truncated(bits.clone(), self.width - 1);
         let exponent: i64 = (&magnitude >> (self.precision - 1) as usize)
             .try_into()
             .unwrap_or_default();
-        let size: Size = match magnitude.cmp(&self.infinity()) {
+        let size = match magnitude.cmp(&self.infinity()) {
             std::cmp::Ordering::Greater => Size::NaN,
             std::cmp::Ordering::Equal => Size::Infinite,
             _ if exponent == 0 => finite(magnitude, self.least_scale()),
@@ -73,14 +73,14 @@ impl Layout {
     }
 
     pub fn encode(self, (negative, size): &Number) -> UBig {
-        let magnitude: UBig = match size {
+        let magnitude = match size {
             Size::NaN => return self.nan(),
             Size::Infinite => self.infinity(),
             Size::Zero => UBig::ZERO,
             Size::Finite(digits, scale) => {
-                let unit: i64 = (scale + digits.bit_len() as i64 - i64::from(self.precision))
+                let unit = (scale + digits.bit_len() as i64 - i64::from(self.precision))
                     .max(self.least_scale());
-                let units: UBig = shortened(
+                let units = shortened(
                     &(digits << (scale - unit).max(0) as usize),
                     (unit - scale).max(0) as usize,
                     to_even,
@@ -106,18 +106,18 @@ fn sum(left: Number, right: Number) -> Number {
         (Size::Infinite, _) | (_, Size::Zero) => left,
         (_, Size::Infinite) | (Size::Zero, _) => right,
         (Size::Finite(a, a_scale), Size::Finite(b, b_scale)) => {
-            let scale: i64 = *a_scale.min(b_scale);
+            let scale = *a_scale.min(b_scale);
             let aligned = |negative: bool, digits: &UBig, own: i64| {
                 Sign::from(negative) * IBig::from(digits << (own - scale) as usize)
             };
-            let total: IBig = aligned(left.0, a, *a_scale) + aligned(right.0, b, *b_scale);
+            let total = aligned(left.0, a, *a_scale) + aligned(right.0, b, *b_scale);
             (total < IBig::ZERO, finite(total.unsigned_abs(), scale))
         }
     }
 }
 
 fn product(left: Number, right: Number) -> Number {
-    let size: Size = match (left.1, right.1) {
+    let size = match (left.1, right.1) {
         (Size::NaN, _)
         | (_, Size::NaN)
         | (Size::Zero, Size::Infinite)
@@ -141,7 +141,7 @@ pub fn apply(operator: FloatOperator, layout: Layout, inner: u32, operands: &[&U
         |at: usize| layout.decode(operands[at]),
         layout.precision as usize + 2,
     );
-    let result: Number = match operator {
+    let result = match operator {
         FloatOperator::WithNaN => {
             return operands[usize::from((operand(0).1, operand(1).1) == (Size::NaN, Size::NaN))]
                 .clone();
@@ -160,7 +160,7 @@ pub fn apply(operator: FloatOperator, layout: Layout, inner: u32, operands: &[&U
         FloatOperator::Fma => sum(product(operand(0), operand(1)), operand(2)),
         FloatOperator::Div => match (operand(0), operand(1)) {
             ((a_sign, Size::Finite(a, a_scale)), (b_sign, Size::Finite(b, b_scale))) => {
-                let shift: usize = spare + b.bit_len();
+                let shift = spare + b.bit_len();
                 (
                     a_sign != b_sign,
                     inexact((a << shift).div_rem(b), a_scale - b_scale - shift as i64),
@@ -173,7 +173,7 @@ pub fn apply(operator: FloatOperator, layout: Layout, inner: u32, operands: &[&U
         FloatOperator::Rem => match (operand(0), operand(1).1) {
             ((_, Size::Infinite), _) | (_, Size::Zero | Size::NaN) => (false, Size::NaN),
             ((sign, Size::Finite(a, a_scale)), Size::Finite(b, b_scale)) => {
-                let scale: i64 = a_scale.min(b_scale);
+                let scale = a_scale.min(b_scale);
                 (
                     sign,
                     finite(

@@ -96,7 +96,7 @@ impl Terms {
     /// The same number in a narrower layout, if its shape shows that it fits there.
     fn narrowed(&mut self, term: Term, wide: Layout, narrow: Layout, depth: u32) -> Option<Term> {
         if let Some(number) = self.value(term).map(|bits| wide.decode(bits)) {
-            let bits: UBig = narrow.encode(&number);
+            let bits = narrow.encode(&number);
             return (number.1 == narrow.decode(&bits).1).then(|| self.constant(narrow.width, bits));
         }
         match (self.widened(term, wide), self.float_parts(term, wide)) {
@@ -118,8 +118,8 @@ impl Terms {
         if self[whole].operator == Operator::SignExtend {
             return self.converts_exactly(self[whole].operands[0], layout);
         }
-        let width: u32 = self.width(whole);
-        let digits: u32 = match self.bounds(whole) {
+        let width = self.width(whole);
+        let digits = match self.bounds(whole) {
             Some((_, most)) if most >> (width - 1) == 0 => u128::BITS - most.leading_zeros(),
             Some((least, _)) if least >> (width - 1) == 1 => {
                 width - (least << (u128::BITS - width)).leading_ones()
@@ -131,8 +131,8 @@ impl Terms {
 
     /// The conversion of an extended integer, without the bits that only repeat its sign.
     fn converted_narrowly(&mut self, whole: Term, layout: Layout) -> Option<Term> {
-        let inner: Term = *self[whole].operands.first()?;
-        let narrow: Term = match self[whole].operator {
+        let inner = *self[whole].operands.first()?;
+        let narrow = match self[whole].operator {
             Operator::SignExtend => inner,
             Operator::ZeroExtend if self.width(whole) > self.width(inner) + 1 => {
                 self.extend(Operator::ZeroExtend, self.width(inner) + 1, inner)
@@ -152,7 +152,7 @@ impl Terms {
             width: node.width,
             precision,
         };
-        let from: Layout = match operator {
+        let from = match operator {
             FloatOperator::WithNaN => return None,
             FloatOperator::FromSigned => return self.converted_narrowly(node.operands[0], layout),
             FloatOperator::Convert(precision) => Layout {
@@ -166,7 +166,7 @@ impl Terms {
             .iter()
             .map(|own| self.without_nan_bits(*own, from, 0))
             .collect();
-        let (name, term): (&'static str, Term) = match (operator, &plain[..]) {
+        let (name, term) = match (operator, &plain[..]) {
             _ if plain != node.operands => (
                 "nan-bits-do-not-matter",
                 self.float(operator, layout, &plain),
@@ -186,7 +186,7 @@ impl Terms {
                 self.conversion_rewritten(*operand, from, layout)?
             }
             (FloatOperator::Add, [left, right]) if left == right => {
-                let two: Term = self.constant(
+                let two = self.constant(
                     layout.width,
                     layout.encode(&(false, Size::Finite(UBig::ONE, 1))),
                 );
@@ -203,7 +203,7 @@ impl Terms {
                 let inverse = (negative, Size::Finite(UBig::ONE, -scale));
                 (digits.is_one() && layout.decode(&layout.encode(&inverse)) == inverse)
                     .then_some(())?;
-                let inverse: Term = self.constant(layout.width, layout.encode(&inverse));
+                let inverse = self.constant(layout.width, layout.encode(&inverse));
                 (
                     "divide-by-power-of-two",
                     self.float(FloatOperator::Mul, layout, &[*dividend, inverse]),
@@ -211,7 +211,7 @@ impl Terms {
             }
             (FloatOperator::Round(_), [operand]) => {
                 let (inner, narrow) = self.widened(*operand, layout)?;
-                let rounded: Term = self.float(operator, narrow, &[inner]);
+                let rounded = self.float(operator, narrow, &[inner]);
                 (
                     "round-before-widening",
                     self.convert(rounded, narrow, layout),
@@ -224,7 +224,7 @@ impl Terms {
     }
 
     fn negated(&mut self, term: Term) -> Term {
-        let sign: Term = self.constant(self.width(term), fold::power(self.width(term) - 1));
+        let sign = self.constant(self.width(term), fold::power(self.width(term) - 1));
         self.binary(Operator::Xor, term, sign)
     }
 
@@ -269,12 +269,12 @@ impl Terms {
                 ("fuse-two-negations", self.float(Fma, layout, &[a, b, *c]))
             }
             (Mul | Div, [a, b]) => {
-                let plain: [Term; 2] = self
+                let plain = self
                     .negation_of(*a)
                     .map(|a| [a, *b])
                     .or(self.negation_of(*b).map(|b| [*a, b]))?;
-                let product: Term = self.float(operator, layout, &plain);
-                let negated: Term = self.negated(product);
+                let product = self.float(operator, layout, &plain);
+                let negated = self.negated(product);
                 ("negate-afterwards", self.convert(negated, layout, layout))
             }
             _ => return None,
@@ -292,7 +292,7 @@ impl Terms {
                 _,
             ) if operands[0] == condition => operands[arm],
             (_, Some(plain)) => {
-                let plain: Term = self.in_arm(condition, arm, plain);
+                let plain = self.in_arm(condition, arm, plain);
                 self.negated(plain)
             }
             _ => term,
@@ -309,7 +309,7 @@ impl Terms {
         let mut plain = operands
             .iter()
             .map(|own| &self[self.negation_of(*own).unwrap_or(*own)]);
-        let condition: Term = plain.find(|own| own.operator == Operator::Ite)?.operands[0];
+        let condition = plain.find(|own| own.operator == Operator::Ite)?.operands[0];
         let arms: [Vec<Term>; 2] = [1, 2].map(|arm| {
             operands
                 .iter()
@@ -325,14 +325,14 @@ impl Terms {
 
     /// A signed number that a float is exactly, and whether the float is its negation, which for zero is -0.
     fn as_integer(&mut self, term: Term, layout: Layout) -> Option<(Term, bool)> {
-        let operands: SmallVec<[Term; 3]> = self[term].operands.clone();
+        let operands = self[term].operands.clone();
         match (
             self.value(term).map(|bits| layout.decode(bits)),
             self.float_parts(term, layout),
         ) {
             (Some((negative, Size::Finite(digits, scale @ 0..64))), _) => {
-                let size: UBig = digits << scale as usize;
-                let width: u32 = size.bit_len() as u32 + 1;
+                let size = digits << scale as usize;
+                let width = size.bit_len() as u32 + 1;
                 Some((
                     self.constant(
                         width,
@@ -361,7 +361,7 @@ impl Terms {
         layout: Layout,
         [left, right]: [Term; 2],
     ) -> Option<Term> {
-        let mut operands: [(Term, bool); 2] = [
+        let mut operands = [
             self.as_integer(left, layout)?,
             self.as_integer(right, layout)?,
         ];
@@ -370,13 +370,13 @@ impl Terms {
         else {
             return None;
         };
-        let width: u32 = if is_sum {
+        let width = if is_sum {
             self.width(a).max(self.width(b)) + 1
         } else {
             self.width(a) + self.width(b)
         };
         let [a, b] = [a, b].map(|own| self.extend(Operator::SignExtend, width, own));
-        let whole: Term = match (is_sum, subtracts) {
+        let whole = match (is_sum, subtracts) {
             (true, _) => self.binary(
                 if subtracts {
                     Operator::Sub
@@ -389,12 +389,12 @@ impl Terms {
             (false, false) => self.binary(Operator::Mul, a, b),
             (false, true) => return None,
         };
-        let float: Term = self.float(FloatOperator::FromSigned, layout, &[whole]);
+        let float = self.float(FloatOperator::FromSigned, layout, &[whole]);
         if is_sum {
             return Some(float);
         }
         // A product that is zero has the sign of its factors all the same.
-        let signs: Term = self.binary(Operator::Xor, a, b);
+        let signs = self.binary(Operator::Xor, a, b);
         let (sign, size) = (
             self.extract(width - 1, 1, signs),
             self.extract(0, layout.width - 1, float),

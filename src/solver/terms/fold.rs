@@ -30,7 +30,7 @@ pub fn negated(bits: &UBig, width: u32) -> UBig {
 /// `inner` is the width of the first operand.
 pub fn apply(operator: Operator, width: u32, inner: u32, operands: &[&UBig]) -> UBig {
     use Operator::*;
-    let (a, b): (&UBig, &UBig) = (operands[0], operands[operands.len() - 1]);
+    let (a, b) = (operands[0], operands[operands.len() - 1]);
     let negative = |bits: &UBig| bits.bit(inner as usize - 1);
     let magnitude = |bits: &UBig| {
         if negative(bits) {
@@ -49,7 +49,7 @@ pub fn apply(operator: Operator, width: u32, inner: u32, operands: &[&UBig]) -> 
     let quotient = |a: &UBig, b: &UBig| if b.is_zero() { ones(width) } else { a / b };
     let remainder = |a: &UBig, b: &UBig| if b.is_zero() { a.clone() } else { a % b };
     let amount = || usize::try_from(b).unwrap_or(usize::MAX).min(width as usize);
-    let bits: UBig = match operator {
+    let bits = match operator {
         Not => a ^ ones(width),
         And => a & b,
         Or => a | b,
@@ -122,7 +122,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(terms: &Terms, roots: &[Term]) -> Program {
-        let order: Vec<Term> = terms.cone(roots);
+        let order = terms.cone(roots);
         let slots: FxHashMap<Term, usize> = order.iter().copied().zip(0..).collect();
         let values: Vec<UBig> = order
             .iter()
@@ -143,7 +143,7 @@ impl Program {
                 .collect(),
             slot: slots[&term],
         };
-        let floats: usize = computed
+        let floats = computed
             .iter()
             .filter(|term| terms[**term].operator.is_abstract())
             .count();

@@ -63,16 +63,15 @@ impl Known {
 
     /// Turns signed order into unsigned order.
     fn with_sign_flipped(self, width: u32) -> Known {
-        let swapped: u128 = (self.zeros ^ self.ones) & 1 << (width - 1);
+        let swapped = (self.zeros ^ self.ones) & 1 << (width - 1);
         self.map(|bits| bits ^ swapped)
     }
 
     /// A bit of a sum is known where both operands' are, and the least and the greatest sum carry alike into it.
     fn sum(self, other: Known, carry: u128) -> Known {
-        let least: u128 = self.ones.wrapping_add(other.ones).wrapping_add(carry);
-        let greatest: u128 = (!self.zeros).wrapping_add(!other.zeros).wrapping_add(carry);
-        let known: u128 =
-            (self.zeros | self.ones) & (other.zeros | other.ones) & !(least ^ greatest);
+        let least = self.ones.wrapping_add(other.ones).wrapping_add(carry);
+        let greatest = (!self.zeros).wrapping_add(!other.zeros).wrapping_add(carry);
+        let known = (self.zeros | self.ones) & (other.zeros | other.ones) & !(least ^ greatest);
         Known {
             zeros: !least & known,
             ones: least & known,
@@ -89,7 +88,7 @@ impl Terms {
 
     pub(super) fn known_bits(&self, node: &Node) -> Known {
         use Operator::*;
-        let width: u32 = node.width;
+        let width = node.width;
         if width > WIDEST
             || node
                 .operands
@@ -109,7 +108,7 @@ impl Terms {
                 width,
             );
         };
-        let (a, b, inner): (Known, Known, u32) = (
+        let (a, b, inner) = (
             self.known[first.index()],
             self.known[last.index()],
             self.width(*first),
@@ -119,14 +118,14 @@ impl Terms {
         };
         let sign_spread =
             |bits: u128| ((bits << (WIDEST - inner)) as i128 >> (WIDEST - inner)) as u128;
-        let least_shift: u32 = b.ones.min(u128::from(width) - 1) as u32;
-        let exact_shift: bool = b.value(width).is_some_and(|amount| amount < width.into());
+        let least_shift = b.ones.min(u128::from(width) - 1) as u32;
+        let exact_shift = b.value(width).is_some_and(|amount| amount < width.into());
         let product = || {
             a.greatest(inner)
                 .checked_mul(b.greatest(inner))
                 .filter(|most| *most <= low_bits(inner))
         };
-        let known: Known = match node.operator {
+        let known = match node.operator {
             Not => a.inverted(),
             And => Known {
                 zeros: a.zeros | b.zeros,
@@ -143,7 +142,7 @@ impl Terms {
             Add => a.sum(b, 0),
             Sub => a.sum(b.inverted(), 1),
             Mul => {
-                let high: u128 = product().map_or(0, |most| Known::at_most(most).zeros);
+                let high = product().map_or(0, |most| Known::at_most(most).zeros);
                 Known {
                     zeros: high | low_bits(a.zeros.trailing_ones() + b.zeros.trailing_ones()),
                     ones: a.ones & b.ones & 1,
@@ -187,7 +186,7 @@ impl Terms {
                 product().is_some_and(|most| most <= low_bits(inner - 1)),
             ),
             Ite => {
-                let then: Known = self.known[node.operands[1].index()];
+                let then = self.known[node.operands[1].index()];
                 Known {
                     zeros: then.zeros & b.zeros,
                     ones: then.ones & b.ones,

@@ -192,7 +192,7 @@ impl<'a> Scope<'a> {
         terms: &mut Terms,
         expression: &'a Expression,
     ) -> Result<Term, Mistake> {
-        let term: Term = self.term(terms, expression)?;
+        let term = self.term(terms, expression)?;
         if terms.width(term) == 1 {
             Ok(term)
         } else {
@@ -242,13 +242,13 @@ impl<'a> Scope<'a> {
     /// The forms that bind names or give numbers.
     fn form(&mut self, terms: &mut Terms, whole: &'a Expression) -> Result<Meaning, Mistake> {
         let (head, arguments) = whole.call().ok_or_else(|| whole.malformed())?;
-        let number: Option<i64> = match (head, arguments) {
+        let number = match (head, arguments) {
             ("let", [bindings, body]) => {
                 for binding in bindings.items() {
                     let Some((name, [value])) = binding.call() else {
                         return Err(binding.malformed());
                     };
-                    let meaning: Meaning = self.evaluate(terms, value)?;
+                    let meaning = self.evaluate(terms, value)?;
                     self.names.push((name, meaning));
                 }
                 return self.evaluate(terms, body);
@@ -259,7 +259,7 @@ impl<'a> Scope<'a> {
                 else {
                     return Err(whole.malformed());
                 };
-                let mut so_far: Meaning = self.evaluate(terms, start)?;
+                let mut so_far = self.evaluate(terms, start)?;
                 for at in self.number(terms, from)?..self.number(terms, to)? {
                     self.names
                         .extend([(index, Meaning::Number(at)), (name, so_far)]);
@@ -269,9 +269,9 @@ impl<'a> Scope<'a> {
                 return Ok(so_far);
             }
             ("+" | "-" | "*" | "/" | "min", [first, rest @ ..]) => {
-                let mut total: Option<i64> = Some(self.number(terms, first)?);
+                let mut total = Some(self.number(terms, first)?);
                 for next in rest {
-                    let next: i64 = self.number(terms, next)?;
+                    let next = self.number(terms, next)?;
                     total = total.and_then(|total| match head {
                         "+" => total.checked_add(next),
                         "-" => total.checked_sub(next),
@@ -289,7 +289,7 @@ impl<'a> Scope<'a> {
                 Some((i64::BITS - self.number(terms, count)?.leading_zeros()).into())
             }
             ("width" | "number" | "log2" | "spare-bits", [operand]) => {
-                let term: Term = self.term(terms, operand)?;
+                let term = self.term(terms, operand)?;
                 match head {
                     "width" => Some(terms.width(term).into()),
                     "number" => terms.value(term).and_then(|bits| bits.try_into().ok()),
@@ -352,7 +352,7 @@ impl<'a> Scope<'a> {
             ("bv", [number, width]) => {
                 let (number, width) = (self.number(terms, number)?, self.number(terms, width)?);
                 fits(width > 0)?;
-                let size: UBig = fold::truncated(number.unsigned_abs().into(), width as u32);
+                let size = fold::truncated(number.unsigned_abs().into(), width as u32);
                 terms.constant(
                     width as u32,
                     if number < 0 {
@@ -401,12 +401,12 @@ impl<'a> Scope<'a> {
                 }
             }
             ("not" | "bvnot", [operand]) => {
-                let term: Term = self.term(terms, operand)?;
+                let term = self.term(terms, operand)?;
                 terms.not(term)
             }
             ("bvneg", [operand]) => {
-                let term: Term = self.term(terms, operand)?;
-                let zero: Term = terms.constant(terms.width(term), 0u8);
+                let term = self.term(terms, operand)?;
+                let zero = terms.constant(terms.width(term), 0u8);
                 terms.binary(Operator::Sub, zero, term)
             }
             ("ite", [condition, then, otherwise]) => {
@@ -427,8 +427,8 @@ impl<'a> Scope<'a> {
                     .iter()
                     .map(|each| self.term(terms, each))
                     .collect::<Result<_, _>>()?;
-                let number: i64 = self.number(terms, number)?;
-                let function: Operator = terms.named_function(name, number);
+                let number = self.number(terms, number)?;
+                let function = terms.named_function(name, number);
                 terms.make(
                     function,
                     terms.width(*operands.first().ok_or_else(|| whole.malformed())?),
@@ -441,7 +441,7 @@ impl<'a> Scope<'a> {
                     binary(head).ok_or_else(|| Mistake::Undefined(head.into()))?;
                 let (left, right) = (self.term(terms, left)?, self.term(terms, right)?);
                 fits(terms.width(left) == terms.width(right))?;
-                let term: Term = if swapped {
+                let term = if swapped {
                     terms.binary(operator, right, left)
                 } else {
                     terms.binary(operator, left, right)
@@ -460,12 +460,7 @@ impl<'a> Scope<'a> {
         arguments: &'a [Expression],
     ) -> Result<Term, Mistake> {
         use FloatOperator::*;
-        let (operator, operands, precision, width): (
-            FloatOperator,
-            &[Expression],
-            &Expression,
-            Option<&Expression>,
-        ) = match (head, arguments) {
+        let (operator, operands, precision, width) = match (head, arguments) {
             ("fp.convert", [from, _, width, to]) => (
                 Convert(self.number(terms, from)? as u32),
                 &arguments[1..2],
@@ -494,13 +489,13 @@ impl<'a> Scope<'a> {
             .iter()
             .map(|each| self.term(terms, each))
             .collect::<Result<_, _>>()?;
-        let inner: u32 = terms.width(operands[0]);
-        let width: u32 = width.map_or(Ok(inner.into()), |own| self.number(terms, own))? as u32;
+        let inner = terms.width(operands[0]);
+        let width = width.map_or(Ok(inner.into()), |own| self.number(terms, own))? as u32;
         let layout = Layout {
             width,
             precision: self.number(terms, precision)? as u32,
         };
-        let fits: bool = (2..width).contains(&layout.precision)
+        let fits = (2..width).contains(&layout.precision)
             && operands.iter().all(|own| terms.width(*own) == inner);
         if fits {
             Ok(terms.float(operator, layout, &operands))

@@ -223,7 +223,7 @@ impl Terms {
 
     /// A variable that [`Self::replace_choices`] may replace.
     pub fn choice(&mut self, name: String, width: u32) -> Term {
-        let variable: Term = self.variable(name, width);
+        let variable = self.variable(name, width);
         self.chosen[variable.index()] = true;
         variable
     }
@@ -302,7 +302,7 @@ impl Terms {
             return *term;
         }
         self.depth += 1;
-        let term: Term = match self.known_bits(&node).value(width) {
+        let term = match self.known_bits(&node).value(width) {
             Some(bits) => self.constant(width, bits),
             None if self.depth > DEEPEST_REWRITE => self.intern(node.clone()),
             None if operator.is_abstract() => self
@@ -317,8 +317,8 @@ impl Terms {
 
     /// The terms under `roots` into which `enters` lets the walk go, each after its operands.
     pub fn reachable(&self, roots: &[Term], enters: impl Fn(Term) -> bool) -> Vec<Term> {
-        let mut seen: FxHashSet<Term> = FxHashSet::default();
-        let mut stack: Vec<Term> = roots.to_vec();
+        let mut seen = FxHashSet::default();
+        let mut stack = roots.to_vec();
         while let Some(term) = stack.pop() {
             if seen.insert(term) && enters(term) {
                 stack.extend(&self[term].operands);
@@ -387,7 +387,7 @@ impl Terms {
         roots: &mut [Term],
         mut map: FxHashMap<Term, Term>,
     ) -> FxHashMap<Term, Term> {
-        let mut order: Vec<Term> = self.reachable(roots, |term| self.mentions_choice(term));
+        let mut order = self.reachable(roots, |term| self.mentions_choice(term));
         order.retain(|term| self.mentions_choice(*term));
         self.rebuild(order, &mut map, false);
         roots
@@ -405,11 +405,11 @@ impl Terms {
         let mut map: FxHashMap<Term, Term> = FxHashMap::default();
         for term in self.reachable(&[root], |term| self.needs_abstraction(term)) {
             if self.needs_abstraction(term) {
-                let mut node: Node = self[term].clone();
+                let mut node = self[term].clone();
                 node.operands
                     .iter_mut()
                     .for_each(|operand| *operand = *map.get(operand).unwrap_or(operand));
-                let given: Option<Term> = node
+                let given = node
                     .operator
                     .is_abstract()
                     .then(|| each(self, &node))
@@ -420,7 +420,7 @@ impl Terms {
                 );
             }
         }
-        let root: Term = *map.get(&root).unwrap_or(&root);
+        let root = *map.get(&root).unwrap_or(&root);
         Replaced {
             root,
             applications: map
@@ -432,7 +432,7 @@ impl Terms {
 
     /// What `root` would be, had it been built while simplifying.
     pub fn simplify(&mut self, root: Term) -> Term {
-        let was: bool = std::mem::replace(&mut self.simplifying, true);
+        let was = std::mem::replace(&mut self.simplifying, true);
         let mut map: FxHashMap<Term, Term> = FxHashMap::default();
         self.rebuild(self.reachable(&[root], |_| true), &mut map, true);
         self.simplifying = was;

@@ -51,7 +51,7 @@ impl Polynomial {
     fn new(width: u32, summands: impl IntoIterator<Item = (Monomial, UBig)>) -> Polynomial {
         let mut monomials: BTreeMap<Monomial, UBig> = BTreeMap::new();
         for (monomial, coefficient) in summands {
-            let sum: &mut UBig = monomials.entry(monomial).or_default();
+            let sum = monomials.entry(monomial).or_default();
             *sum = fold::truncated(&*sum + coefficient, width);
         }
         monomials.retain(|_, coefficient| !coefficient.is_zero());
@@ -158,9 +158,8 @@ impl Terms {
         if node.operator == Operator::Equal {
             return self.equality(node);
         }
-        let polynomial: Option<Polynomial> =
-            self.polynomial_of_node(&node).filter(Polynomial::is_small);
-        let table: Option<Table> = self.table_of_node(&node);
+        let polynomial = self.polynomial_of_node(&node).filter(Polynomial::is_small);
+        let table = self.table_of_node(&node);
         let by_table = table
             .as_ref()
             .and_then(|table| match (&table.atoms[..], table.rows) {
@@ -168,16 +167,16 @@ impl Terms {
                 ([atom], rows) if rows == ATOM_COLUMNS[0] => Some(*atom),
                 _ => self.forms.by_table.get(table).copied(),
             });
-        let found: Option<Term> = by_table.or_else(|| {
-            let polynomial: &Polynomial = polynomial.as_ref()?;
-            let constant: Option<Term> = polynomial
+        let found = by_table.or_else(|| {
+            let polynomial = polynomial.as_ref()?;
+            let constant = polynomial
                 .as_constant()
                 .map(|bits| self.constant(node.width, bits));
             constant
                 .or(polynomial.as_atom())
                 .or_else(|| self.forms.by_polynomial.get(polynomial).copied())
         });
-        let term: Term = found.unwrap_or_else(|| self.intern(node));
+        let term = found.unwrap_or_else(|| self.intern(node));
         if let Some(polynomial) = polynomial.filter(|_| found.is_none()).map(Rc::new) {
             self.forms.by_polynomial.insert(polynomial.clone(), term);
             self.forms.polynomials.insert(term, polynomial);
@@ -190,14 +189,14 @@ impl Terms {
     }
 
     fn equality(&mut self, node: Node) -> Term {
-        let difference: Polynomial = self
+        let difference = self
             .polynomial(node.operands[0])
             .plus(&self.polynomial(node.operands[1]).negated());
         if let Some(bits) = difference.as_constant() {
             return self.constant(1, bits.is_zero());
         }
-        let key: Polynomial = difference.negated().min(difference);
-        let term: Term = self
+        let key = difference.negated().min(difference);
+        let term = self
             .forms
             .by_difference
             .get(&key)
@@ -229,7 +228,7 @@ impl Terms {
             node.operands[0],
             node.operands[node.operands.len() - 1],
         );
-        let low_mask: Option<usize> = self
+        let low_mask = self
             .value(last)
             .filter(|bits| (*bits + 1u8).is_power_of_two())
             .map(UBig::bit_len);
@@ -242,8 +241,7 @@ impl Terms {
         {
             return None;
         }
-        let (a, b): (Rc<Polynomial>, Rc<Polynomial>) =
-            (self.polynomial(first), self.polynomial(last));
+        let (a, b) = (self.polynomial(first), self.polynomial(last));
         Some(match node.operator {
             Add => a.plus(&b),
             Sub => a.plus(&b.negated()),
@@ -252,11 +250,11 @@ impl Terms {
                 .negated()
                 .plus(&Polynomial::constant(width, fold::ones(width))),
             And => {
-                let (bits, unit): (Term, UBig) = (
+                let (bits, unit) = (
                     self.constant(width, low_mask?),
                     fold::power(low_mask? as u32),
                 );
-                let high: Term = self.binary(LShr, first, bits);
+                let high = self.binary(LShr, first, bits);
                 a.plus(
                     &self
                         .polynomial(high)
@@ -266,12 +264,12 @@ impl Terms {
             }
             Shl if self.value(first).is_some_and(UBig::is_one) => return None,
             Shl => {
-                let one: Term = self.constant(width, 1u8);
-                let factor: Term = self.binary(Shl, one, last);
+                let one = self.constant(width, 1u8);
+                let factor = self.binary(Shl, one, last);
                 a.times(&self.polynomial(factor))
             }
             _ => {
-                let quotient: Term =
+                let quotient =
                     self.binary(if node.operator == URem { UDiv } else { SDiv }, first, last);
                 a.plus(&b.times(&self.polynomial(quotient)).negated())
             }
@@ -308,7 +306,7 @@ impl Terms {
             atoms.dedup();
             (atoms.len() <= ATOM_COLUMNS.len()).then_some(())?;
             let column = |at: usize| parts[at].over_atoms(&atoms);
-            let rows: u64 = match node.operator {
+            let rows = match node.operator {
                 Not => !column(0),
                 And => column(0) & column(1),
                 Or => column(0) | column(1),

@@ -30,7 +30,7 @@ fn read(text: &str) -> Result<Rules, Mistake> {
         else {
             return Err(form.malformed());
         };
-        let operator: Operator = pattern
+        let operator = pattern
             .call()
             .and_then(|(head, _)| operator_named(head))
             .ok_or_else(|| pattern.malformed())?;
@@ -68,7 +68,7 @@ fn operator_named(name: &str) -> Option<Operator> {
 
 /// The result of the first rule that applies. A rule whose result cannot be built does not.
 pub fn rewrite(terms: &mut Terms, node: &Node) -> Option<Term> {
-    let rules: &'static Rules = &RULES;
+    let rules = &RULES;
     let mut scope = Scope {
         helpers: &rules.helpers,
         names: Vec::new(),
@@ -126,7 +126,7 @@ fn matches_node<'a>(
         return false;
     }
     let (numbers, parts) = arguments.split_at(arguments.len() - node.operands.len());
-    let actual: [u32; 2] = match node.operator {
+    let actual = match node.operator {
         Operator::Extract(low) => [low + node.width - 1, low],
         _ => [node.width.saturating_sub(terms.width(node.operands[0])), 0],
     };
@@ -137,7 +137,7 @@ fn matches_node<'a>(
     {
         return false;
     }
-    let bound: usize = scope.names.len();
+    let bound = scope.names.len();
     if parts
         .iter()
         .zip(&node.operands)

@@ -151,7 +151,7 @@ fn z3_proves_each_rule_at_four_widths() {
                 ]
             })
             .chain([0u8, 3].map(UBig::from));
-        let constants: Vec<Option<UBig>> = match width {
+        let constants = match width {
             _ if !enumerates => vec![None],
             ..=8 => (0..1u32 << width).map(|bits| Some(bits.into())).collect(),
             _ => near.map(Some).collect(),

@@ -91,7 +91,7 @@ pub fn audit(rows: &[Row], rungs: &[Rung]) -> Audit {
 }
 
 fn departures(row: &Row, expected: &Expected, rungs: &[Rung]) -> Vec<String> {
-    let mut found: Vec<String> = Vec::new();
+    let mut found = Vec::new();
     for (rung, stated) in [
         (Rung::Model, expected.violations),
         (Rung::Clang, expected.differences),
@@ -104,7 +104,7 @@ fn departures(row: &Row, expected: &Expected, rungs: &[Rung]) -> Vec<String> {
             _ => {}
         }
     }
-    let wanted: Verdict = if expected.fault.is_some() {
+    let wanted = if expected.fault.is_some() {
         Verdict::Refuted
     } else {
         Verdict::Proved
@@ -138,7 +138,7 @@ fn claims(rows: &[Row]) -> Vec<Claim> {
         accepted: row.verdict == Verdict::Proved,
     };
     let rivals: Vec<&Row> = rows.iter().filter(|row| row.role == Role::Rival).collect();
-    let against: usize = rivals
+    let against = rivals
         .iter()
         .filter(|row| row.instructions[1] <= row.instructions[0] && row.verdict == Verdict::Refuted)
         .count();

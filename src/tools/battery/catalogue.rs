@@ -86,7 +86,7 @@ struct Entry {
 }
 
 fn surrogate(target: &Function, seed: u64) -> Option<(String, Function)> {
-    let mutation: Mutation = fastrand::Rng::with_seed(seed).choice(mutate::opcode_swaps(target))?;
+    let mutation = fastrand::Rng::with_seed(seed).choice(mutate::opcode_swaps(target))?;
     Some((
         format!("seed {seed}: {}", mutation.describe(target)),
         mutation.apply(target),
@@ -122,7 +122,7 @@ fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
             .ok_or(Flaw::Unreadable(format!("{} holds no pair", entry.file)))
     };
     let [source, mut target] = read(text)?;
-    let mut name: String = entry.name.clone();
+    let mut name = entry.name.clone();
     if let Some([old, new]) = &entry.plant {
         let (before, after) = text.split_at(text.find("@tgt(").unwrap_or(0));
         let [_, planted] = read(&(before.to_string() + &after.replacen(old, new, 1)))?;
@@ -155,7 +155,7 @@ fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
 /// The pair itself, then its target with each lesion, then the surrogates.
 pub fn around(pair: &Pair) -> Vec<Member> {
     let [source, target] = pair.functions();
-    let lesions: Vec<Mutation> = mutate::lesions(target);
+    let lesions = mutate::lesions(target);
     let spread = lesions
         .iter()
         .rev()

@@ -70,7 +70,7 @@ impl Battery {
 
     /// All members share one module, so that it is compiled once.
     fn cases(&self) -> Result<Vec<(Member, Case)>, Flaw> {
-        let members: Vec<Member> = self.members()?;
+        let members = self.members()?;
         let names: Vec<String> = (0..members.len())
             .flat_map(|at| [format!("src{at}"), format!("tgt{at}")])
             .collect();
@@ -81,7 +81,7 @@ impl Battery {
             .collect();
         let cases = Module::parse("battery", Function::module_text(&functions))
             .and_then(|module| module.cases());
-        let cases: Vec<Case> = cases.map_err(|error| Flaw::Unreadable(error.to_string()))?;
+        let cases = cases.map_err(|error| Flaw::Unreadable(error.to_string()))?;
         search::precompile(&cases, &self.options);
         Ok(members.into_iter().zip(cases).collect())
     }
@@ -122,8 +122,7 @@ impl Work for Battery {
         };
         let reports: Vec<(Rung, Report)> = self.options.rungs.iter().map(alone).collect();
         let some = |verdict: Verdict| reports.iter().any(|(_, report)| report.verdict == verdict);
-        let conflict: bool =
-            some(Verdict::Conflict) || some(Verdict::Proved) && some(Verdict::Refuted);
+        let conflict = some(Verdict::Conflict) || some(Verdict::Proved) && some(Verdict::Refuted);
         let verdict = if conflict {
             Some(Verdict::Conflict)
         } else {

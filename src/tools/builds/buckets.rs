@@ -141,12 +141,12 @@ impl Matcher {
 
 /// The name of a difference that no rule matches. It leaves out values and lines, which change from run to run.
 pub fn signature(record: &Record) -> String {
-    let kind: String = record
+    let kind = record
         .report
         .counterexample
         .as_ref()
         .map_or(String::new(), |own| own.kind.to_string());
-    let place: String =
+    let place =
         record
             .root_cause
             .as_ref()
@@ -194,7 +194,7 @@ impl Rules {
                 &encoding_rs::UTF_8.decode(&input::read_file(path)?).0,
             )
         };
-        let mut all: Rules = path.map(read).transpose()?.unwrap_or_default();
+        let mut all = path.map(read).transpose()?.unwrap_or_default();
         all.rules
             .extend(Rules::parse("buckets.toml", include_str!("buckets.toml"))?.rules);
         if let Some(name) = accepted
@@ -215,7 +215,7 @@ impl Rules {
         }
         // A rule that says nothing of the cause also accepts what is undecided behind a difference.
         let sorted = |finding: &Record| {
-            let rule: Option<&Rule> = self
+            let rule = self
                 .rules
                 .iter()
                 .find(|rule| rule.matcher.get_ref().matches(record, finding));

@@ -67,7 +67,7 @@ fn deeds<'r>(run: &'r [Step], found: &Counterexample, function: &Function) -> Ve
                 .map_or("call", |own| own)
                 .to_string()
         };
-        let (site, operation): (Site, String) = match words[0] {
+        let (site, operation) = match words[0] {
             "store" => (Site::Store, "store".into()),
             "br" | "switch" => (Site::Branch, words[0].into()),
             "ret" | "resume" | "unreachable" => (Site::Return, words[0].into()),
@@ -131,7 +131,7 @@ impl Deed<'_> {
 
     /// How sure it is that `other` stands in this one's place.
     fn likeness(&self, other: &Deed<'_>) -> u8 {
-        let shares: bool = self.operands.iter().any(|own| other.operands.contains(own));
+        let shares = self.operands.iter().any(|own| other.operands.contains(own));
         u8::from(self.site == other.site && self.site != Site::Instruction) * 2
             + u8::from(self.name.is_some() && self.name == other.name) * 2
             + u8::from(self.operation == other.operation)
@@ -153,7 +153,7 @@ fn mark_unmatched(own: &mut [Deed<'_>], others: &[Deed<'_>]) {
 /// The unmatched step of the other run that is most like `deed`.
 fn rival(deed: &Deed<'_>, others: &[Deed<'_>]) -> Option<usize> {
     let rank = |at: usize| {
-        let distance: usize = others[at].unmatched_after?.abs_diff(deed.unmatched_after?);
+        let distance = others[at].unmatched_after?.abs_diff(deed.unmatched_after?);
         Some((
             deed.likeness(&others[at]),
             std::cmp::Reverse((distance, at)),
@@ -220,7 +220,7 @@ fn place(function: &Function, run: &[Deed<'_>], step: usize) -> Place {
         .last_lines
         .iter()
         .filter(|(id, _)| function.terminator_text(**id) == instruction);
-    let line: Option<String> = of_values
+    let line = of_values
         .chain(of_blocks)
         .next()
         .map(|(_, line)| line.clone());
@@ -233,8 +233,8 @@ fn place(function: &Function, run: &[Deed<'_>], step: usize) -> Place {
 }
 
 pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
-    let mut source: Vec<Deed<'_>> = deeds(&found.source_run, found, &pair.source);
-    let mut target: Vec<Deed<'_>> = deeds(&found.target_run, found, &pair.target);
+    let mut source = deeds(&found.source_run, found, &pair.source);
+    let mut target = deeds(&found.target_run, found, &pair.target);
     mark_unmatched(&mut source, &target);
     mark_unmatched(&mut target, &source);
     let (lost, last) = (first_effect(&source, &target), target.len().checked_sub(1)?);
@@ -255,7 +255,7 @@ pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
     );
     let claiming = |deed: &Deed<'_>| matches!(&found.scene, Some(Scene { parting: Some(Parting::Claim { instruction, .. }), .. }) if *instruction == deed.step.instruction);
     let blamed = target.iter().position(claiming).or(blamed);
-    let effect: Option<usize> = blamed.or_else(|| first_effect(&target, &source));
+    let effect = blamed.or_else(|| first_effect(&target, &source));
     let is_first = |at: &usize| {
         let is_before = |other: usize| {
             source[*at].unmatched_after <= target[other].unmatched_after
@@ -265,16 +265,16 @@ pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
             && blamed.is_none()
             && effect.is_none_or(is_before)
     };
-    let (own, other): (Option<usize>, Option<usize>) = match lost.filter(is_first) {
+    let (own, other) = match lost.filter(is_first) {
         Some(lost) => (Some(lost), None),
         None => {
-            let at: usize = effect
+            let at = effect
                 .filter(|_| claims)
                 .unwrap_or_else(|| origin(&target, &source, effect.unwrap_or(last)));
             (rival(&target[at], &source), Some(at))
         }
     };
-    let deed: &Deed<'_> = other.map(|at| &target[at]).or(own.map(|at| &source[at]))?;
+    let deed = other.map(|at| &target[at]).or(own.map(|at| &source[at]))?;
     Some(RootCause {
         site: deed.site,
         operation: deed.operation.clone(),

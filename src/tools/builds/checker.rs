@@ -72,7 +72,7 @@ impl Checker {
             alive_tv,
             ..
         } = &self.options;
-        let settings: String = format!("{rungs:?} {undef:?} {clang:?} {alive_tv:?}");
+        let settings = format!("{rungs:?} {undef:?} {clang:?} {alive_tv:?}");
         digest(&(
             super::build_digest(),
             settings,
@@ -91,7 +91,7 @@ impl Checker {
                 pair.target_module.with_callees(&pair.target),
             ]
         }
-        let folder: &PathBuf = self.cache.as_ref()?;
+        let folder = self.cache.as_ref()?;
         let callers = case.callers().map(|callers| {
             (
                 Vec::from_iter(callers.pairs.iter().map(bodies)),
@@ -99,7 +99,7 @@ impl Checker {
                 callers.may_narrow,
             )
         });
-        let name: String = format!(
+        let name = format!(
             "{:032x}.json",
             digest(&(
                 self.digest(),
@@ -135,7 +135,7 @@ impl Checker {
                 ..known
             };
         }
-        let mut report: Report = search::check(case, &self.options);
+        let mut report = search::check(case, &self.options);
         let keep = |report: &Report| -> std::io::Result<()> {
             let folder = place.parent().ok_or(std::io::ErrorKind::InvalidInput)?;
             std::fs::create_dir_all(folder)?;
@@ -161,7 +161,7 @@ impl Checker {
             });
             record.refuted = Some(case.clone().into());
             if passes_other_locals(found) {
-                let reason: &str = "the two pass a callee different variables, which rungs may have paired wrongly";
+                let reason = "the two pass a callee different variables, which rungs may have paired wrongly";
                 return record.undecided(Limit::World, reason.into());
             }
         }
@@ -198,7 +198,7 @@ fn passes_other_locals(found: &Counterexample) -> bool {
 /// Of two answers that are both needed, the one that stands for both. `rule` joins them if both are proofs.
 pub fn weaker(first: Record, second: Record, rule: fn(&[&Report]) -> Option<Proof>) -> Record {
     let weight = |record: &Record| {
-        let verdict: Verdict = record.report.verdict;
+        let verdict = record.report.verdict;
         let is_compared = record.category != Category::Discarded;
         (
             crate::proof::verdict::precedence(verdict.exit_status()),

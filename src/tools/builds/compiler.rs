@@ -35,7 +35,7 @@ impl std::str::FromStr for Compiler {
     type Err = BadCommand;
 
     fn from_str(text: &str) -> Result<Compiler, BadCommand> {
-        let words: Vec<String> = shlex::split(text).unwrap_or_default();
+        let words = shlex::split(text).unwrap_or_default();
         let (program, flags) = words.split_first().ok_or(BadCommand::Unreadable)?;
         Ok(Compiler {
             program: which::which(program).map_err(|_| BadCommand::Absent(program.clone()))?,
@@ -51,12 +51,12 @@ pub fn output_of(
     file: &str,
     limit: Duration,
 ) -> Result<Output, Flaw> {
-    let program: String = Path::new(command.get_program())
+    let program = Path::new(command.get_program())
         .file_name()
         .unwrap_or_default()
         .display()
         .to_string();
-    let message: String = match process::run(command, input, limit) {
+    let message = match process::run(command, input, limit) {
         Ok(output) if output.status.success() => return Ok(output),
         Ok(Output { stderr, status, .. }) => {
             // An optimiser's dumps stand among its messages.
@@ -97,7 +97,7 @@ impl Compiler {
     }
 
     pub fn text(&self) -> String {
-        let name: String = self
+        let name = self
             .program
             .file_name()
             .unwrap_or_default()
@@ -146,9 +146,9 @@ impl Compiler {
                 .args(&self.flags)
                 .args(["--emit=llvm-ir=-", "-Ccodegen-units=1", "-Awarnings"]);
             command.args((!runs_passes).then_some("-Cno-prepopulate-passes"));
-            let is_program: bool = std::fs::read_to_string(source.folder.join(&source.path))
+            let is_program = std::fs::read_to_string(source.folder.join(&source.path))
                 .is_ok_and(|own| own.contains("fn main("));
-            let has_type: bool = self.flags.iter().any(|own| own.starts_with("--crate-type"));
+            let has_type = self.flags.iter().any(|own| own.starts_with("--crate-type"));
             command.args((!is_program && !has_type).then_some("--crate-type=lib"));
         } else {
             command
@@ -163,7 +163,7 @@ impl Compiler {
             });
         }
         // A name that starts with a dash or an at sign would be read as flags.
-        let is_plain: bool = !file.starts_with(['-', '@']);
+        let is_plain = !file.starts_with(['-', '@']);
         command.arg(if is_plain {
             source.path.clone()
         } else {

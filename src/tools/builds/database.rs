@@ -93,16 +93,16 @@ pub fn read(path: &Path) -> Result<Vec<Listed>, Flaw> {
         file: path.display().to_string(),
         cause,
     };
-    let bytes: Vec<u8> = crate::frontend::input::read_file(path)?;
+    let bytes = crate::frontend::input::read_file(path)?;
     let entries: Vec<Entry> = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
         .map_err(|own| flaw(own.to_string()))?;
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-    let home: PathBuf = real(path.parent().unwrap_or(path).join("."));
+    let home = real(path.parent().unwrap_or(path).join("."));
     let listed = |entry: Entry| {
-        let folder: PathBuf = home.join(&entry.directory);
-        let whole: PathBuf = real(folder.join(&entry.file));
+        let folder = home.join(&entry.directory);
+        let whole = real(folder.join(&entry.file));
         // A build folder mostly lies beside the sources.
-        let name: &Path = home
+        let name = home
             .ancestors()
             .take(2)
             .find_map(|own| whole.strip_prefix(own).ok())

@@ -56,13 +56,13 @@ impl Side {
                 .compile(file, false)
                 .map(|own| String::from_utf8_lossy(&own).into())
         };
-        let listing: &String = self.front_end.get_or_init(compile).as_ref().ok()?;
+        let listing = self.front_end.get_or_init(compile).as_ref().ok()?;
         let optimiser = Optimiser::Compiler(compiler.clone());
-        let changes: Vec<Change> = optimiser
+        let changes = optimiser
             .changes(listing, target.name(), &self.origin.label())
             .ok()?;
         // The source has its variables in registers, as the steps do from the first SROA on.
-        let changes: &[Change] = &changes[changes
+        let changes = &changes[changes
             .iter()
             .position(|own| own.pass.starts_with("SROA"))?..];
         let read = |text: &str| self.origin.parse(text.as_bytes()).ok();
@@ -80,7 +80,7 @@ impl Side {
             link(source, &read(&changes[0].after)?)?,
             link(&read(&changes.last()?.after)?, &self.module)?,
         );
-        let ends: Record = weaker(first, last, proof::by_chain);
+        let ends = weaker(first, last, proof::by_chain);
         let (mut record, _) = passes::check_all(ends, &changes[1..], &|_| false, checker, |own| {
             !own.category.passes()
         })
@@ -127,7 +127,7 @@ impl Diff {
         case: &Case,
         checker: &Checker,
     ) -> Record {
-        let is_worth_it: bool = self.goes_by_passes
+        let is_worth_it = self.goes_by_passes
             && self.injection.is_none()
             && (is_out_of_time(&whole.report) || whole.category == Category::Bounded);
         is_worth_it
@@ -144,11 +144,11 @@ impl Diff {
         case: &Case,
         checker: &Checker,
     ) -> Option<Record> {
-        let reference: &Module = builds.reference.as_ref()?.as_ref().ok()?;
-        let versions: &Versions = side
+        let reference = builds.reference.as_ref()?.as_ref().ok()?;
+        let versions = side
             .of_reference
             .get_or_init(|| Versions::new(reference, &side.module));
-        let mut own: Case = versions
+        let mut own = versions
             .case(case.name())
             .filter(|own| own.pair().is_some())?
             .clone();
@@ -183,7 +183,7 @@ impl Diff {
             ));
             return direct;
         };
-        let differs: bool = direct.category == Category::Different;
+        let differs = direct.category == Category::Different;
         let is_open = |own: &Record| own.report.verdict.doubt() > Verdict::Bounded.doubt();
         if !differs && is_open(&new) {
             return direct;
@@ -191,7 +191,7 @@ impl Diff {
         let Some(old) = self.against_reference(builds, &builds.old, case, checker) else {
             return direct;
         };
-        let blame: Option<Blame> = match [&old, &new].map(|own| own.report.verdict) {
+        let blame = match [&old, &new].map(|own| own.report.verdict) {
             [Verdict::Refuted, Verdict::Refuted] => Some(Blame::Both),
             [Verdict::Refuted, _] => Some(Blame::Old),
             [_, Verdict::Refuted] => Some(Blame::New),
@@ -205,8 +205,8 @@ impl Diff {
         record.category = Category::of(&record.report);
         match (record.report.verdict, differs) {
             (Verdict::Unknown, true) => {
-                let why: String = record.report.reason.clone().unwrap_or_default();
-                let limit: Limit = record.report.limit.unwrap_or(Limit::Time);
+                let why = record.report.reason.clone().unwrap_or_default();
+                let limit = record.report.limit.unwrap_or(Limit::Time);
                 record.undecided(
                     limit,
                     format!(
@@ -249,19 +249,19 @@ impl Diff {
                 .new_copy(builds, case, checker)
                 .unwrap_or_else(|| checker.check(case));
         }
-        let mut record: Record = checker.check(case);
+        let mut record = checker.check(case);
         if builds.old.origin.is_unoptimised() {
             record =
                 self.against_unoptimised(&builds.old.module, &builds.new, record, case, checker);
         }
-        let forward: Verdict = record.report.verdict;
+        let forward = record.report.verdict;
         // The reference is further from each side than they are from each other, so it helps with time only by passes.
-        let is_worth_it: bool = !is_out_of_time(&record.report) || self.goes_by_passes;
+        let is_worth_it = !is_out_of_time(&record.report) || self.goes_by_passes;
         if forward == Verdict::Refuted || forward == Verdict::Unknown && is_worth_it {
             record = self.by_reference(builds, case, record, checker);
         }
         let backward = || {
-            let versions: &Versions = builds
+            let versions = builds
                 .backward
                 .get_or_init(|| Versions::new(&builds.new.module, &builds.old.module));
             versions.case(case.name()).map_or(Verdict::Missing, |own| {
@@ -291,9 +291,9 @@ impl Subject for Diff {
     }
 
     fn open(&self, module: usize) -> Result<Opening<Builds>, Flaw> {
-        let (unit, mut digests): (&Unit, Vec<u128>) = (&self.units[module], Vec::new());
+        let (unit, mut digests) = (&self.units[module], Vec::new());
         let mut read = |origin: &Origin| {
-            let content: Vec<u8> = origin.content()?;
+            let content = origin.content()?;
             digests.push(digest(&content));
             origin.parse(&content)
         };
@@ -305,7 +305,7 @@ impl Subject for Diff {
                 front_end: OnceCell::new(),
             })
         };
-        let (old, new): (Side, Side) = (side(&unit.old)?, side(&unit.new)?);
+        let (old, new) = (side(&unit.old)?, side(&unit.new)?);
         let [reference, front_end] =
             [&unit.reference, &unit.front_end].map(|origin| origin.as_ref().map(&mut read));
         let stated = reference
@@ -313,7 +313,7 @@ impl Subject for Diff {
             .or(front_end.as_ref())
             .and_then(|module| module.as_ref().ok());
         let forward = Versions::with_front_end(&old.module, &new.module, stated);
-        let jobs: Vec<Job> = match self.injection {
+        let jobs = match self.injection {
             Some(injection) => injection.jobs(&forward, module, self.units.len()),
             None => forward
                 .cases()

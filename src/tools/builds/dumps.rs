@@ -52,9 +52,9 @@ pub fn split(printed: &str) -> Vec<Dump<'_>> {
 
 /// The lines of a module, but that a definition is one item.
 fn items(module: &str) -> impl Iterator<Item = &str> {
-    let mut rest: &str = module;
+    let mut rest = module;
     std::iter::from_fn(move || {
-        let ending: &str = if rest.starts_with("define ") {
+        let ending = if rest.starts_with("define ") {
             "\n}\n"
         } else {
             "\n"
@@ -67,7 +67,7 @@ fn items(module: &str) -> impl Iterator<Item = &str> {
 
 /// As it follows `@`.
 fn name_of(item: &str) -> Option<&str> {
-    let is_named: bool = ["define ", "declare ", "@"]
+    let is_named = ["define ", "declare ", "@"]
         .iter()
         .any(|own| item.starts_with(own));
     Some(GLOBAL.captures(is_named.then_some(item)?)?.get(1)?.as_str())
@@ -107,7 +107,7 @@ pub fn defined_functions(module: &str) -> FxHashSet<&str> {
 
 /// `originals` are the functions that the module had before any pass.
 pub fn fingerprint(module: &str, name: &str, originals: &FxHashSet<&str>) -> Option<Fingerprint> {
-    let definition: &str = definition(module, name)?;
+    let definition = definition(module, name)?;
     let numbered = items(module).filter_map(|own| {
         own.trim_start_matches("attributes ")
             .split_once(" = ")
@@ -186,7 +186,7 @@ pub fn cut_down(module: &str, name: &str, mut room: usize) -> String {
     let (mut emptied, mut next): (FxHashSet<&str>, usize) = (FxHashSet::default(), 0);
     let header = |item: &'_ str| item.lines().next().unwrap_or_default().to_string();
     while let Some(own) = wanted.get_index(next).copied() {
-        let mut item: &str = named.get(own).copied().unwrap_or_default();
+        let mut item = named.get(own).copied().unwrap_or_default();
         if next > 0 && item.starts_with("define ") && item.len() > room {
             emptied.insert(own);
             item = &item[..header(item).len()];

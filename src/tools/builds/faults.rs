@@ -84,12 +84,12 @@ fn is_observable(
     for (parameter, judged) in original.parameters.iter_mut().zip(&source.parameters) {
         input::add_value_attributes(&mut parameter.attributes, &judged.attributes);
     }
-    let case: Case = reduce::case_of("fault", &original, faulty)?;
+    let case = reduce::case_of("fault", &original, faulty)?;
     let with = |rungs: &[Rung]| Options {
         rungs: rungs.into(),
         ..options.clone()
     };
-    let both: Options = with(&[Rung::Clang, Rung::Model]);
+    let both = with(&[Rung::Clang, Rung::Model]);
     let report = search::check(
         &case,
         &if both.programs().is_ok() {
@@ -140,11 +140,11 @@ impl Injection {
         options: &Options,
         compare: impl Fn(&Case) -> Record,
     ) -> Option<Record> {
-        let (original, mut rng): (&Function, Rng) = (&case.pair()?.target, self.rng(number, 1));
-        let family: Vec<(ValueId, Mutation)> = rng.choice(families(original))?;
-        let (id, mutation): (ValueId, Mutation) = rng.choice(family)?;
-        let faulty: Function = mutation.apply(original);
-        let record: Record = compare(&case.retargeted(faulty.clone()));
+        let (original, mut rng) = (&case.pair()?.target, self.rng(number, 1));
+        let family = rng.choice(families(original))?;
+        let (id, mutation) = rng.choice(family)?;
+        let faulty = mutation.apply(original);
+        let record = compare(&case.retargeted(faulty.clone()));
         let located = (record.category == Category::Different).then(|| {
             let Some(cause) = &record.root_cause else {
                 return false;
@@ -160,7 +160,7 @@ impl Injection {
                     .is_some_and(|own| with_first_user(&faulty, id).contains(&own.instruction)),
             }
         });
-        let observable: Option<bool> = record
+        let observable = record
             .category
             .passes()
             .then(|| is_observable(&case.pair()?.source, [original, &faulty], options))

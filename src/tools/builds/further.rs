@@ -195,8 +195,7 @@ impl Checker {
     /// What is found once the difference of `record` is taken out, and so on. The last is undecided unless what is left
     /// of the function is proved.
     fn behind(&self, record: &Record, first: &Case) -> Vec<Record> {
-        let (mut found, mut checker, mut case): (Vec<Record>, Checker, Case) =
-            (Vec::new(), self.clone(), first.clone());
+        let (mut found, mut checker, mut case) = (Vec::new(), self.clone(), first.clone());
         let mut why = format!("{MOST_TAKEN_OUT} differences were taken out, and more remain");
         for _ in 0..MOST_TAKEN_OUT {
             let last = found.last().unwrap_or(record);

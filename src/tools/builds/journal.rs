@@ -31,11 +31,11 @@ impl Journal {
             .then(temporary)
             .transpose()
             .map_err(system(&std::env::temp_dir()))?;
-        let path: &Path = path.or(scratch.as_deref()).unwrap_or(Path::new(""));
+        let path = path.or(scratch.as_deref()).unwrap_or(Path::new(""));
         path.parent()
             .map_or(Ok(()), std::fs::create_dir_all)
             .map_err(system(path))?;
-        let file: File = File::options()
+        let file = File::options()
             .read(true)
             .append(true)
             .create(true)
@@ -50,7 +50,7 @@ impl Journal {
             FxHashMap::default(),
         );
         let (build, mut has_stale_results) = (build_digest(), false);
-        let end: u64 = shelf.scan(true, |record, span| {
+        let end = shelf.scan(true, |record, span| {
             if record.build != build {
                 has_stale_results = true;
                 return Ok(());
@@ -76,7 +76,7 @@ impl Journal {
     }
 
     pub fn append(&mut self, record: &Record) -> Result<(), Damage> {
-        let mut line: Vec<u8> =
+        let mut line =
             serde_json::to_vec(record).map_err(|own| system(&self.shelf.path)(own.into()))?;
         line.push(b'\n');
         self.shelf
@@ -128,13 +128,13 @@ impl Journal {
     /// Leaves just this run's records in the file: none for an input that has changed since an earlier start.
     pub fn finish(&mut self) -> Result<(), Damage> {
         self.write_run_size()?;
-        let path: &Path = &self.shelf.path;
+        let path = &self.shelf.path;
         if self.kept.iter().map(|own| own.length as u64).sum::<u64>() != self.end {
             let mut fresh =
                 tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path).join("."))
                     .map_err(system(path))?;
             for record in self.records() {
-                let line: String =
+                let line =
                     serde_json::to_string(&record?).map_err(|own| system(path)(own.into()))?;
                 writeln!(fresh, "{line}").map_err(system(path))?;
             }

@@ -51,8 +51,8 @@ pub struct Pipeline {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, InputError> {
-    let file: String = path.display().to_string();
-    let bytes: Vec<u8> = if path == "-" {
+    let file = path.display().to_string();
+    let bytes = if path == "-" {
         input::read_limited(&file, std::io::stdin())?
     } else {
         input::read_file(path)?
@@ -75,7 +75,7 @@ impl Opt {
                 path.display().to_string(),
                 error.map_or_else(|| read(&path), Err),
             );
-            let mut runs: Vec<Result<Run, Flaw>> = match (&content, pipeline) {
+            let mut runs = match (&content, pipeline) {
                 (Err(error), _) => vec![Err(error.clone().into())],
                 (_, Some(pipeline)) => vec![Ok(Run {
                     pipeline: Some(pipeline.into()),
@@ -92,7 +92,7 @@ impl Opt {
             );
             let (content, has_several) = (content.ok().filter(|_| !path.is_file()), runs.len() > 1);
             let unit = move |run: Result<Run, Flaw>| {
-                let name: String = run
+                let name = run
                     .as_ref()
                     .ok()
                     .filter(|_| has_several)
@@ -335,7 +335,7 @@ impl Subject for Opt {
 
 impl Pipeline {
     fn check(&self, optimiser: &Optimiser, case: &Case, checker: &Checker) -> Result<Record, Flaw> {
-        let changes: Vec<Change> = match optimiser.changes_up_to(
+        let changes = match optimiser.changes_up_to(
             &self.listing,
             self.result.as_deref(),
             case.name(),
@@ -354,7 +354,7 @@ impl Pipeline {
             input::Subject::Discarded(_) => checker.check(case).report,
             _ => proof::conclude(proof::of_no_steps(), unchanged, None),
         };
-        let (start, time): (Instant, Duration) = (
+        let (start, time) = (
             Instant::now(),
             checker
                 .options
@@ -367,7 +367,7 @@ impl Pipeline {
             passes::check_all(unchanged.into(), &changes, &has_result, checker, is_over)?;
         record.report.rests_on.clone_from(&case.rests_on);
         if let Some(change) = guilty.map(|at| &changes[at]) {
-            let versions: input::Versions = change.versions(case.name(), &case.file)?;
+            let versions = change.versions(case.name(), &case.file)?;
             record.reproduction =
                 versions
                     .case(case.name())

@@ -67,10 +67,10 @@ impl Origin {
 fn modules_under(folder: &Path) -> BTreeMap<String, Origin> {
     let mut found: BTreeMap<String, Origin> = BTreeMap::new();
     for (path, error) in input::files_under(folder) {
-        let within: &Path = path.strip_prefix(folder).unwrap_or(&path);
-        let [short, whole]: [String; 2] =
+        let within = path.strip_prefix(folder).unwrap_or(&path);
+        let [short, whole] =
             [&within.with_extension(""), within].map(|own| own.display().to_string());
-        let origin: Origin = error.map_or(Origin::File(path.clone()), |own: InputError| {
+        let origin = error.map_or(Origin::File(path.clone()), |own: InputError| {
             Origin::Refused(own.into())
         });
         found.insert(
@@ -129,7 +129,7 @@ pub fn from_sources(
     reference: Option<&Compiler>,
 ) -> Vec<Unit> {
     let sources = paths.iter().flat_map(|path| {
-        let database: PathBuf = if path.is_dir() {
+        let database = if path.is_dir() {
             path.join("compile_commands.json")
         } else {
             path.clone()
@@ -166,7 +166,7 @@ pub fn from_sources(
             Err(flaw) => Origin::Refused(flaw),
         };
         // A build may compile one file several times, with other flags.
-        let name: String = match *seen
+        let name = match *seen
             .entry(path.clone())
             .and_modify(|own| *own += 1)
             .or_insert(1)

@@ -90,8 +90,7 @@ impl Optimiser {
 
     /// The module that it makes of `input`.
     pub fn listing(&self, input: &[u8], file: &str) -> Result<String, Flaw> {
-        let printed: Vec<u8> =
-            output_of(&mut self.command(&[]), input, file, LONGEST_PIPELINE)?.stdout;
+        let printed = output_of(&mut self.command(&[]), input, file, LONGEST_PIPELINE)?.stdout;
         let listing: String = String::from_utf8_lossy(&printed).into();
         if listing.contains("; ModuleID") {
             Ok(listing)
@@ -114,7 +113,7 @@ impl Optimiser {
         file: &str,
     ) -> Result<Vec<Change>, Flaw> {
         let (name, is_cut_down) = (quoted(function), module.len() > LARGEST_WHOLE);
-        let input: String = if is_cut_down {
+        let input = if is_cut_down {
             dumps::cut_down(module, &name, ROOM_FOR_CALLEES)
         } else {
             module.into()
@@ -146,7 +145,7 @@ impl Optimiser {
                 function: name.clone(),
             })?,
         );
-        let mut all: Vec<Dump<'_>> = dumps::split(&output.stderr);
+        let mut all = dumps::split(&output.stderr);
         // The filter cuts LLVM's own output down to the function, which is then no module.
         all.extend(last.contains("; ModuleID").then(|| Dump {
             pass: LAST_PASS.into(),
@@ -280,12 +279,12 @@ impl Change {
         has_result: HasResult<'_>,
         checker: &Checker,
     ) -> Result<Record, Flaw> {
-        let versions: Versions = self.versions(function, file)?;
+        let versions = self.versions(function, file)?;
         let unfindable = || Flaw::Unfindable {
             file: file.into(),
             function: quoted(function),
         };
-        let mut case: Case = versions.case(function).ok_or_else(unfindable)?.clone();
+        let mut case = versions.case(function).ok_or_else(unfindable)?.clone();
         if KNOWING_CALLERS
             .iter()
             .any(|name| self.pass.starts_with(name))
@@ -328,8 +327,7 @@ pub fn check_all(
     mut is_over: impl FnMut(&Record) -> bool,
 ) -> Result<(Record, Option<usize>), Flaw> {
     let (file, function) = (start.report.file.clone(), start.report.name.clone());
-    let (mut record, mut guilty, mut steps): (Record, Option<usize>, Steps) =
-        (start, None, Steps::default());
+    let (mut record, mut guilty, mut steps) = (start, None, Steps::default());
     steps.changing = changes.iter().filter(|change| !change.is_indirect).count();
     for (at, change) in changes.iter().enumerate() {
         if is_over(&record) {
@@ -345,13 +343,13 @@ pub fn check_all(
             );
             break;
         }
-        let step: Record = change.check(&function, &file, has_result, checker)?;
+        let step = change.check(&function, &file, has_result, checker)?;
         steps.changing += usize::from(change.is_indirect && !step.category.passes());
         steps.proved += usize::from(!change.is_indirect && step.category.passes());
         guilty = guilty.or((step.category == Category::Different).then_some(at));
         record = weaker(record, step, proof::by_chain);
     }
-    let pass: Option<String> = record.pass.take().filter(|_| !record.category.passes());
+    let pass = record.pass.take().filter(|_| !record.category.passes());
     Ok((
         Record {
             steps: Some(steps),

@@ -212,7 +212,7 @@ pub fn demangled(name: &str) -> Option<String> {
         .ok()
         .map(|own| format!("{own:#}"));
     // Rust's older scheme is C++'s with a hash at the end, which only Rust's reader takes off.
-    let is_rust: bool = name.starts_with("_R")
+    let is_rust = name.starts_with("_R")
         || name.len() > 20
             && name
                 .get(name.len() - 20..)

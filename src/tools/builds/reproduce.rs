@@ -25,8 +25,8 @@ fn kind(report: &Report) -> Option<Kind> {
 
 /// If it is valid. An older `opt` wants its intrinsics declared, and without the attributes of a newer one.
 fn module_of(function: &Function) -> Option<String> {
-    let text: String = Function::module_text(&[(NAME, function)]);
-    let parsed: llvm::Parsed = llvm::optimise(&text, "verify").ok()?;
+    let text = Function::module_text(&[(NAME, function)]);
+    let parsed = llvm::optimise(&text, "verify").ok()?;
     let declarations = parsed
         .module
         .text
@@ -59,25 +59,24 @@ impl Culprit<'_> {
 
     /// As a fixture. A pair that does not go wrong without the rest of its module stays as it is.
     pub fn reduced(&self, pair: &Pair, report: &Report) -> String {
-        let budget: Budget = self
+        let budget = self
             .checker
             .with_share(CHECKS_PER_REDUCTION, 1)
             .options
             .new_budget();
-        let (brief, mut smallest): (Options, Pair) =
-            (self.checker.with_share(1, 10).options, pair.clone());
+        let (brief, mut smallest) = (self.checker.with_share(1, 10).options, pair.clone());
         let mut keeps = |functions: &[Function]| {
-            let is_in_time: bool = budget.spend(brief.budget.unwrap_or(0) / 10).is_ok();
-            let found: Option<Pair> = is_in_time
+            let is_in_time = budget.spend(brief.budget.unwrap_or(0) / 10).is_ok();
+            let found = is_in_time
                 .then(|| self.repeated(&functions[0], kind(report), &brief))
                 .flatten();
             found.map(|own| smallest = own).is_some()
         };
-        let first: Vec<Function> = vec![(*pair.source).clone()];
+        let first = vec![(*pair.source).clone()];
         if keeps(&first) {
             reduce::minimise(first, keeps);
         }
-        let expected: String = kind(report).map_or(String::new(), |own| format!("refuted {own}"));
+        let expected = kind(report).map_or(String::new(), |own| format!("refuted {own}"));
         format!(
             "; {} goes wrong.\n{}{}",
             self.pass,

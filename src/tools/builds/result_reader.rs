@@ -82,8 +82,8 @@ impl Shelf {
             (BufReader::new(&self.file), 0u64, || self.path.clone());
         reader.rewind().map_err(system(&self.path))?;
         for line in 1.. {
-            let mut bytes: Vec<u8> = Vec::new();
-            let length: usize = reader
+            let mut bytes = Vec::new();
+            let length = reader
                 .read_until(b'\n', &mut bytes)
                 .map_err(system(&self.path))?;
             if length == 0

@@ -91,7 +91,7 @@ pub enum Found {
 type Heading = Box<Record>;
 
 fn error_report(file: &str, flaw: &Flaw) -> Report {
-    let case: Case = Case::invalid(file, InputError::Empty { file: file.into() });
+    let case = Case::invalid(file, InputError::Empty { file: file.into() });
     search::unchecked(&case, Verdict::Error, flaw.to_string())
 }
 
@@ -121,7 +121,7 @@ impl<S: Subject> Survey<S> {
 
     fn is_in_shard(&self, heading: &Record) -> bool {
         // Text, and not a hash of Rust's making, so that every release and every machine agree.
-        let key: String = format!("{}\n{}", heading.module, heading.report.name);
+        let key = format!("{}\n{}", heading.module, heading.report.name);
         let is_ours = |shard: Shard| {
             xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % u64::from(shard.of)
                 == u64::from(shard.number - 1)
@@ -175,7 +175,7 @@ impl<S: Subject> Work for Survey<S> {
     }
 
     fn open(&self, module: usize) -> (Self::Opened, Vec<Heading>) {
-        let opened: Self::Opened = match self.subject.open(module) {
+        let opened = match self.subject.open(module) {
             Ok(Opening {
                 state,
                 digest,
@@ -185,7 +185,7 @@ impl<S: Subject> Work for Survey<S> {
                     self.is_wanted(case)
                 });
                 let headed = |job: Job| {
-                    let heading: Heading = self.heading(
+                    let heading = self.heading(
                         module,
                         search::unchecked(&job.case, Verdict::Unknown, String::new()),
                         job.fault,
@@ -197,7 +197,7 @@ impl<S: Subject> Work for Survey<S> {
                 };
                 let mut jobs: Vec<(Option<Job>, Heading)> =
                     jobs.into_iter().filter_map(headed).collect();
-                let module_size: usize = jobs.len();
+                let module_size = jobs.len();
                 jobs.retain(|(_, heading)| self.is_in_shard(heading));
                 jobs.iter_mut()
                     .for_each(|(_, heading)| heading.module_size = module_size);
@@ -226,7 +226,7 @@ impl<S: Subject> Work for Survey<S> {
         let start = Instant::now();
         let failed =
             |flaw: Flaw| search::unchecked(&job.case, Verdict::Error, flaw.to_string()).into();
-        let mut record: Record = self
+        let mut record = self
             .subject
             .judge(state, job, &self.checker)
             .unwrap_or_else(failed);

@@ -112,14 +112,14 @@ fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
 }
 
 fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
-    let families: [fn(&Function) -> Vec<Mutation>; 4] = [
+    let families = [
         mutate::lesions,
         mutate::opcode_swaps,
         mutate::rearrangements,
         mutate::hoists,
     ];
     let family = families[rng.usize(..families.len())];
-    let mutations: Vec<Mutation> = if source.touches_world() && rng.u8(..4) > 0 {
+    let mutations = if source.touches_world() && rng.u8(..4) > 0 {
         mutate::disturbances(source)
     } else {
         family(source)
@@ -136,7 +136,7 @@ fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
         generate::function(rng, features),
         PIPELINES[rng.usize(..PIPELINES.len())],
     );
-    let pipeline: &str =
+    let pipeline =
         if features.contains(&Feature::Loops) && crate::ir::BlockOrder::of(&source).has_cycle() {
             LOOP_PIPELINES[rng.usize(..LOOP_PIPELINES.len())]
         } else if source.touches_world() && rng.bool() {
@@ -145,7 +145,7 @@ fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
             pipeline
         };
     let text = |function: &Function| Function::module_text(&[("f", function)]);
-    let changed: Option<Function> = (rng.u8(..3) > 0)
+    let changed = (rng.u8(..3) > 0)
         .then(|| optimised(&source, pipeline))
         .flatten()
         .filter(|own| text(own) != text(&source));
@@ -220,10 +220,10 @@ impl Campaign {
             timeout: options.timeout.max(TIME_TO_COMPILE),
             ..options.clone()
         };
-        let smallest: Case =
+        let smallest =
             reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
         // What Z3 answers turns on what it has seen before, so a conflict may not show twice.
-        let again: Report = search::check(&smallest, options);
+        let again = search::check(&smallest, options);
         let (case, report) = if again.verdict == Verdict::Conflict {
             (&smallest, &again)
         } else {
@@ -239,7 +239,7 @@ impl Campaign {
             ..self.options.clone()
         };
         let refuted = |source: &Function| {
-            let case: Case = reduce::case_of("fuzz", source, &optimised(source, pipeline)?)?;
+            let case = reduce::case_of("fuzz", source, &optimised(source, pipeline)?)?;
             search::check(&case, &options)
                 .counterexample
                 .map(|found| (found, case))
@@ -250,7 +250,7 @@ impl Campaign {
             .inputs()
             .map(|(name, value)| format!(", for {name} = {value}"))
             .collect();
-        let note: String = format!(
+        let note = format!(
             "the source gives {} and the target {}{}",
             found.source,
             found.target,
@@ -275,10 +275,10 @@ impl Campaign {
                 .findings
                 .pop()
         };
-        let culprit: &Function = [&specimen.source, &specimen.target]
+        let culprit = [&specimen.source, &specimen.target]
             .into_iter()
             .find(|function| finding(function).is_some())?;
-        let smallest: Function =
+        let smallest =
             reduce::minimise(vec![culprit.clone()], |own| finding(&own[0]).is_some()).pop()?;
         Some(format!(
             "; {}\n{}",
@@ -305,7 +305,7 @@ impl Work for Campaign {
             .iter()
             .map(|number| self.specimen(*number))
             .collect();
-        let cases: Vec<Option<Case>> = self.cases(&specimens);
+        let cases = self.cases(&specimens);
         (specimens.into_iter().zip(cases).collect(), numbers)
     }
 
@@ -326,7 +326,7 @@ impl Work for Campaign {
             self.options.windows_from
         };
         // Nor does any run long, so unrolling would leave little to induction.
-        let inducts_first: bool = self.features.contains(&Feature::Loops);
+        let inducts_first = self.features.contains(&Feature::Loops);
         let options = Options {
             threads: 1,
             trust_identity: false,
@@ -334,10 +334,10 @@ impl Work for Campaign {
             inducts_first,
             ..self.options.clone()
         };
-        let report: Report = search::check(case, &options);
+        let report = search::check(case, &options);
         let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
         // No world can be enumerated. There the model decides by its sample, or by its replay.
-        let has_world: bool = case.pair().is_some_and(|pair| pair.touches_world());
+        let has_world = case.pair().is_some_and(|pair| pair.touches_world());
         let decided = |rung: Rung| {
             outcome(rung).is_some_and(|own| match (rung, own.outcome) {
                 (Rung::Model, _) if has_world => {
@@ -354,9 +354,9 @@ impl Work for Campaign {
             rungs: vec![Rung::Smt],
             ..options.clone()
         };
-        let takes_plain_road: bool =
+        let takes_plain_road =
             specimen.number.is_multiple_of(PLAIN_ROAD) || !has_world && !decided(Rung::Model);
-        let conflict: Option<evidence::File> = match (
+        let conflict = match (
             report.verdict,
             takes_plain_road.then(|| search::check(case, &plain)),
         ) {
@@ -405,11 +405,10 @@ impl Work for Campaign {
     }
 
     fn lost(&self, unit: usize, number: Option<&u64>, loss: Loss, _millis: u64) -> Tried {
-        let first: u64 = unit as u64 * BATCH;
-        let what: String = number
-            .map_or(format!("the {BATCH} pairs from {first} were"), |number| {
-                format!("pair {number} was")
-            });
+        let first = unit as u64 * BATCH;
+        let what = number.map_or(format!("the {BATCH} pairs from {first} were"), |number| {
+            format!("pair {number} was")
+        });
         Tried {
             number: *number.unwrap_or(&first),
             loss: Some(format!("{what} lost: {loss}")),

@@ -48,7 +48,7 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
         .as_ref()
         .and_then(Case::pair)
         .is_some_and(|read| {
-            let (before, after): (Vec<Function>, Vec<Function>) = (all(pair), all(read));
+            let (before, after) = (all(pair), all(read));
             before.len() == after.len()
                 && before
                     .iter()
@@ -60,7 +60,7 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
 impl Inquiry {
     pub fn new(case: &Case, options: &Options) -> Option<Inquiry> {
         let (pair, budget) = (case.pair()?.clone(), options.new_budget());
-        let is_printable: bool = survives_printing(case, &pair);
+        let is_printable = survives_printing(case, &pair);
         Some(Inquiry {
             case: case.clone(),
             pair,
@@ -78,8 +78,7 @@ impl Inquiry {
     /// A variant, if LLVM takes it for valid.
     pub fn about(&self, functions: &[Function; 2]) -> Option<Inquiry> {
         _ = self.budget.spend(STEPS_TO_REWRITE);
-        let (mut case, mut options): (Case, Options) =
-            (self.case.rewritten(functions)?, self.options.clone());
+        let (mut case, mut options) = (self.case.rewritten(functions)?, self.options.clone());
         if !self.is_printable {
             let [source, target] = functions.clone().map(Into::into);
             case.subject = Subject::Pair(Pair {
@@ -117,7 +116,7 @@ impl Inquiry {
     }
 
     pub fn check(&self) -> Report {
-        let report: Report = search::check_within(&self.case, &self.options, self.budget.clone());
+        let report = search::check_within(&self.case, &self.options, self.budget.clone());
         if report.verdict == Verdict::Conflict {
             self.conflict.get_or_init(|| Inference {
                 proof: Some(self.proof(&report)),
@@ -129,7 +128,7 @@ impl Inquiry {
 
     /// `report` is its check's.
     pub fn proof(&self, report: &Report) -> Proof {
-        let pair: Option<String> = self
+        let pair = self
             .is_printable
             .then(|| self.pair.source_module.text.clone());
         Proof {

@@ -35,7 +35,7 @@ struct Search<'b, F> {
 impl<F: FnMut(&Set) -> Option<bool>> Search<'_, F> {
     fn holds(&mut self, set: &Set) -> bool {
         *self.known.entry(set.clone()).or_insert_with(|| {
-            let answer: Option<bool> = (self.budget.left() > 0).then(|| (self.test)(set)).flatten();
+            let answer = (self.budget.left() > 0).then(|| (self.test)(set)).flatten();
             self.is_complete &= answer.is_some();
             answer == Some(true)
         })
@@ -82,7 +82,7 @@ pub fn find(
                 .filter(|own| !set.contains(own))
                 .collect::<Vec<usize>>()
         };
-        let others: Vec<usize> = outside(&set);
+        let others = outside(&set);
         search.grow(&mut set, &others);
         let (lacking, mut next): (Vec<Set>, Vec<Set>) =
             waiting.into_iter().partition(|own| own.is_subset(&set));

@@ -86,7 +86,7 @@ impl Work for Inferences {
         } else {
             &[]
         };
-        let named: Vec<usize> = match variables::named(&inquiry.pair.source, names) {
+        let named = match variables::named(&inquiry.pair.source, names) {
             Ok(named) => named,
             Err(error) => {
                 return search::unchecked(
@@ -110,7 +110,7 @@ impl Work for Inferences {
             Some(Err(obstacle)) => inference.obstacle = Some(obstacle),
             None => {}
         }
-        let mut inference: Inference = inquiry.conflict().unwrap_or(inference);
+        let mut inference = inquiry.conflict().unwrap_or(inference);
         inference.report.millis = start.elapsed().as_millis() as u64;
         inference
     }

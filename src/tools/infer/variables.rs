@@ -28,7 +28,7 @@ fn name(function: &Function, at: usize) -> &str {
 
 pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchArgument> {
     let place = |wanted: &String| {
-        let wanted: &str = wanted.trim_start_matches('%');
+        let wanted = wanted.trim_start_matches('%');
         let absent = || NoSuchArgument {
             function: quoted(&source.name),
             name: wanted.into(),
@@ -46,7 +46,7 @@ pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchAr
 
 /// Those that are named, or else `%C`, `%C1` and so on, or else all the integers in use.
 pub fn chosen(pair: &Pair, named: Vec<usize>) -> Result<Vec<usize>, Obstacle> {
-    let (source, unused): (&Function, _) = (&pair.source, pair.unused_parameters());
+    let (source, unused) = (&pair.source, pair.unused_parameters());
     let is_used = |at: &usize| {
         unused
             .iter()
@@ -57,12 +57,12 @@ pub fn chosen(pair: &Pair, named: Vec<usize>) -> Result<Vec<usize>, Obstacle> {
             .strip_prefix('C')
             .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    let choices: [Vec<usize>; 3] = [
+    let choices = [
         named,
         integers(source).filter(is_constant).collect(),
         integers(source).filter(is_used).collect(),
     ];
-    let chosen: Vec<usize> = choices
+    let chosen = choices
         .into_iter()
         .find(|places| !places.is_empty())
         .ok_or(Obstacle::NoVariable)?;

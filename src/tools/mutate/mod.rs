@@ -45,7 +45,7 @@ pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
         ) || op.form() == Form::FloatCast
     };
     let swaps = |(id, compute): (ValueId, &Compute)| {
-        let own: Op = compute.op;
+        let own = compute.op;
         let others = Op::ALL.iter().filter(move |op| {
             **op != own && op.form() == own.form() && !has_own_typing(**op) && !has_own_typing(own)
         });
@@ -102,7 +102,7 @@ fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
 
 /// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
 pub fn lesions(function: &Function) -> Vec<Mutation> {
-    let mut found: Vec<Mutation> = Vec::new();
+    let mut found = Vec::new();
     for (id, compute) in function.computes() {
         // A call takes only fast-math flags, and those that allow a rewrite would leave nothing to decide.
         let is_possible = |flag: &Flag| {
@@ -141,7 +141,7 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
         |id| matches!(&function.values[*id].definition, Definition::Vector(own) if own.op == VectorOp::Shuffle),
     );
     found.extend(shuffles.map(Mutation::SwapOperands));
-    let returns: bool = function
+    let returns = function
         .blocks
         .iter()
         .any(|block| matches!(block.terminator, Terminator::Return(_)));
@@ -153,10 +153,10 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
 
 /// Changes that are as likely to be right as wrong.
 pub fn rearrangements(function: &Function) -> Vec<Mutation> {
-    let mut found: Vec<Mutation> = Vec::new();
+    let mut found = Vec::new();
     for (id, compute) in function.computes() {
         found.extend(compute.flags.iter().map(|flag| Mutation::Flag(id, flag)));
-        let alike: bool = compute.free_operands().len() == 2
+        let alike = compute.free_operands().len() == 2
             && !matches!(compute.op.form(), Form::Select | Form::CallWithExponent);
         found.extend(alike.then_some(Mutation::SwapOperands(id)));
         let before = function
@@ -195,7 +195,7 @@ pub fn hoists(function: &Function) -> Vec<Mutation> {
 
 impl Mutation {
     pub fn apply(&self, original: &Function) -> Function {
-        let mut function: Function = original.clone();
+        let mut function = original.clone();
         let mut change = |id: ValueId, edit: &dyn Fn(&mut Compute)| {
             if let Definition::Compute(compute) = &mut function.values[id].definition {
                 edit(compute);
@@ -231,11 +231,11 @@ impl Mutation {
             }
             Mutation::Claim(claim) => claim.toggle(&mut function),
             Mutation::Constant(id, at) => {
-                let old: ValueId = original.values[id].definition.operands()[at];
+                let old = original.values[id].definition.operands()[at];
                 let Definition::Constant(lanes) = &original.values[old].definition else {
                     return function;
                 };
-                let bits: UBig = (lanes[0].int().cloned().unwrap_or_default() + 1u8)
+                let bits = (lanes[0].int().cloned().unwrap_or_default() + 1u8)
                     % (UBig::ONE << original.width(old) as usize);
                 // A scalable constant can only be a splat.
                 let changed: usize = if original.values[old].ty.is_scalable() {
@@ -243,9 +243,8 @@ impl Mutation {
                 } else {
                     1
                 };
-                let lanes: Vec<Scalar> =
-                    [&vec![Scalar::Int(bits); changed], &lanes[changed..]].concat();
-                let new: ValueId = function.add_value(
+                let lanes = [&vec![Scalar::Int(bits); changed], &lanes[changed..]].concat();
+                let new = function.add_value(
                     String::new(),
                     original.values[old].ty.clone(),
                     Definition::Constant(lanes),
@@ -282,8 +281,8 @@ impl Mutation {
             Mutation::Flag(id, flag) => format!("{} on {}", flag.name(), name(id)),
             Mutation::SwapOperands(id) => format!("the operands of {} swapped", name(id)),
             Mutation::Constant(id, at) => {
-                let constant: ValueId = function.values[id].definition.operands()[at];
-                let part: &str = match &function.values[constant].ty {
+                let constant = function.values[id].definition.operands()[at];
+                let part = match &function.values[constant].ty {
                     Type::Int(_) => "",
                     Type::Float(_) => "the bits of ",
                     ty if ty.is_scalable() => "",
@@ -324,14 +323,14 @@ fn spoil_return(function: &mut Function, block: usize) {
         function.add_constant(&Type::Int(1), 1.into()),
     );
     for parameter in integer_parameters(function) {
-        let width: u32 = function.width(parameter);
-        let least: ValueId = function.add_constant(
+        let width = function.width(parameter);
+        let least = function.add_constant(
             &Type::Int(width),
             Scalar::Int(UBig::ONE << (width as usize - 1)),
         );
-        let is_least: ValueId = function.append(block, Type::Int(1), Op::Eq, &[parameter, least]);
+        let is_least = function.append(block, Type::Int(1), Op::Eq, &[parameter, least]);
         // Frozen, so that the fault shows on that one input and not through poison.
-        let is_least: ValueId = function.insert(
+        let is_least = function.insert(
             block,
             function.blocks[block].body.len(),
             Type::Int(1),
@@ -339,7 +338,7 @@ fn spoil_return(function: &mut Function, block: usize) {
         );
         is_special = function.append(block, Type::Int(1), Op::And, &[is_least, is_special]);
     }
-    let flipped: ValueId = function.append(
+    let flipped = function.append(
         block,
         ty.clone(),
         if ty == Type::Int(1) {
@@ -359,9 +358,9 @@ fn spoil_return(function: &mut Function, block: usize) {
 
 /// The function with each integer argument reduced to the bits of `mask` before it is used.
 pub fn masked(original: &Function, mask: u64) -> Function {
-    let mut function: Function = original.clone();
+    let mut function = original.clone();
     for parameter in integer_parameters(original) {
-        let ty: Type = original.values[parameter].ty.clone();
+        let ty = original.values[parameter].ty.clone();
         let (mask, reduced) = (
             function.add_constant(&ty, mask.into()),
             function.insert(0, 0, ty, Definition::Argument),

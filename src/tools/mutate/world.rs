@@ -111,8 +111,7 @@ pub fn disturbances(function: &Function) -> Vec<Mutation> {
         .iter()
         .flat_map(|block| (0..block.body.len()).map(move |at| (&block.body, at)))
     {
-        let (id, definition): (ValueId, &Definition) =
-            (body[at], &function.values[body[at]].definition);
+        let (id, definition) = (body[at], &function.values[body[at]].definition);
         let (operands, is_call) = (
             definition.operands(),
             matches!(definition, Definition::Call(own) if matches!(own.form, crate::ir::CallForm::Function { .. })),
@@ -163,7 +162,7 @@ pub fn disturbances(function: &Function) -> Vec<Mutation> {
                 .map(|own| own.value)
                 .chain(body[..at].iter().copied())
         };
-        let free: usize = operands.len()
+        let free = operands.len()
             - usize::from(
                 is_call
                     || definition

@@ -17,9 +17,9 @@ pub fn minimise(
     mut functions: Vec<Function>,
     mut keeps: impl FnMut(&[Function]) -> bool,
 ) -> Vec<Function> {
-    let mut changed: bool = true;
+    let mut changed = true;
     while std::mem::take(&mut changed) {
-        let mut steps: Vec<Step> = steps::all(&functions);
+        let mut steps = steps::all(&functions);
         let mut at: usize = 0;
         while let Some(step) = steps.get(at) {
             match step
@@ -64,7 +64,7 @@ pub fn keeping_verdict(pair: &Pair, report: &Report, options: &Options) -> Optio
         case_of(&report.file, &functions[0], &functions[1])
             .is_some_and(|case| character(&search::check(&case, options)) == character(report))
     };
-    let smallest: Vec<Function> = minimise(pair.functions().map(Function::clone).into(), keeps);
+    let smallest = minimise(pair.functions().map(Function::clone).into(), keeps);
     case_of(&report.file, &smallest[0], &smallest[1])
 }
 
@@ -103,16 +103,16 @@ impl Work for Reduction {
                 ..self.files.options.clone()
             },
         );
-        let report: Report = search::check(&case, &options);
-        let smallest: Pair = keeping_verdict(&pair, &report, &options)
+        let report = search::check(&case, &options);
+        let smallest = keeping_verdict(&pair, &report, &options)
             .and_then(|case| case.pair().cloned())
             .unwrap_or(pair.clone());
         let [before, after] = [&pair, &smallest]
             .map(|pair| pair.source.instruction_count() + pair.target.instruction_count());
-        let kind: String = report
+        let kind = report
             .counterexample
             .map_or(String::new(), |found| format!(" {}", found.kind));
-        let expected: String = format!(
+        let expected = format!(
             "{}{kind}{}",
             report.verdict,
             if report.vacuous { " vacuous" } else { "" }

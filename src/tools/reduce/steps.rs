@@ -58,7 +58,7 @@ pub fn size(functions: &[Function]) -> [usize; 5] {
         size[2] += used(function)
             .flat_map(|id| function.values[id].ty.lanes())
             .sum::<u32>() as usize;
-        let text: String = Function::module_text(&[("f", function)]);
+        let text = Function::module_text(&[("f", function)]);
         size[3] += text.split_ascii_whitespace().count();
         let weight = |(ty, scalar): (&Type, Scalar)| match (ty.width(), scalar) {
             (_, Scalar::Int(bits)) if ty.format().is_some() => bits.count_ones(),
@@ -101,7 +101,7 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
             })
             .collect()
     };
-    let mut steps: Vec<Step> = each(&|function| {
+    let mut steps = each(&|function| {
         let jumps = function
             .blocks
             .iter()
@@ -121,8 +121,8 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
     });
     // What both functions have goes first, and together, so that what is left is the difference between them.
     let shared = functions[0].instructions().filter_map(|id| {
-        let other: &Function = functions.get(1)?;
-        let twin: ValueId = other
+        let other = functions.get(1)?;
+        let twin = other
             .instructions()
             .find(|own| other.instruction_text(*own) == functions[0].instruction_text(id))?;
         Some(vec![(0, id), (1, twin)])
@@ -137,8 +137,7 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
             .operands()
             .len())
             .map(Replacement::Operand);
-        let everywhere: Option<Replacement> =
-            (places.len() == functions.len()).then_some(Replacement::NewArgument);
+        let everywhere = (places.len() == functions.len()).then_some(Replacement::NewArgument);
         steps.extend(
             operands
                 .chain([Replacement::Zero])
@@ -194,7 +193,7 @@ fn refinements(function: &Function, id: ValueId) -> Vec<Edit> {
             .chain([Edit::DropCallAttributes(id)])
             .collect(),
         (Definition::Constant(lanes), Type::Int(width)) => {
-            let halved: UBig = lanes[0].int().map_or(UBig::ZERO, |bits| bits >> 1);
+            let halved = lanes[0].int().map_or(UBig::ZERO, |bits| bits >> 1);
             [
                 UBig::ZERO,
                 UBig::ONE,
@@ -226,14 +225,14 @@ fn refinements(function: &Function, id: ValueId) -> Vec<Edit> {
 
 impl Step {
     pub fn apply(&self, original: &[Function]) -> Option<Vec<Function>> {
-        let mut functions: Vec<Function> = original.to_vec();
+        let mut functions = original.to_vec();
         match self {
             Step::One(at, edit) => edit.apply(&mut functions[*at])?,
             Step::Replace(places, with) => places
                 .iter()
                 .try_for_each(|(at, id)| replace(&mut functions[*at], *id, *with))?,
             Step::DropParameter(at) => functions.iter_mut().for_each(|function| {
-                let id: ValueId = function.parameters.remove(*at).value;
+                let id = function.parameters.remove(*at).value;
                 function.values[id].definition =
                     Definition::Constant(vec![0.into(); function.values[id].ty.lane_count()]);
             }),
@@ -266,7 +265,7 @@ impl Edit {
                 let Terminator::Jump(second) = function.blocks[*first].terminator else {
                     return None;
                 };
-                let entries: usize = function
+                let entries = function
                     .blocks
                     .iter()
                     .flat_map(|block| block.terminator.successors())
@@ -294,14 +293,14 @@ impl Edit {
                     .for_each(|own| *own = Attributes::default());
             }
             Edit::DropAttributes(at) => {
-                let own: &mut Attributes = at.map_or(&mut function.result_attributes, |at| {
+                let own = at.map_or(&mut function.result_attributes, |at| {
                     &mut function.parameters[at].attributes
                 });
                 let bare = Attributes {
                     abi: own.abi.clone(),
                     ..Attributes::default()
                 };
-                let is_last: bool = Attributes {
+                let is_last = Attributes {
                     noundef: false,
                     ..own.clone()
                 } == bare;
@@ -321,8 +320,8 @@ impl Edit {
 }
 
 fn replace(function: &mut Function, id: ValueId, with: Replacement) -> Option<()> {
-    let ty: Type = function.values[id].ty.clone();
-    let new: ValueId = match with {
+    let ty = function.values[id].ty.clone();
+    let new = match with {
         Replacement::Operand(at) => function.values[id]
             .definition
             .operands()
@@ -355,7 +354,7 @@ fn shorten(function: &mut Function, length: u32, kept: &std::ops::Range<usize>) 
         }
     };
     for value in &mut function.values {
-        let ty: Type = value.ty.mapped(&shorter);
+        let ty = value.ty.mapped(&shorter);
         if let (Definition::Constant(lanes), true) = (&mut value.definition, ty != value.ty) {
             *lanes = ty.is_vector().then(|| lanes[kept.clone()].to_vec())?;
         }

@@ -15,7 +15,7 @@ pub fn of(functions: &[Function; 2]) -> [Vec<bool>; 2] {
     let (mut waiting, mut results): (Vec<Node>, Vec<Node>) = Default::default();
     for (side, function) in functions.iter().enumerate() {
         for id in function.instructions() {
-            let definition: &Definition = &function.values[id].definition;
+            let definition = &function.values[id].definition;
             let all: Vec<Node> = [id]
                 .into_iter()
                 .chain(definition.operands())
@@ -44,14 +44,14 @@ pub fn of(functions: &[Function; 2]) -> [Vec<bool>; 2] {
         results.extend(returns.filter_map(|own| Some((side, own.terminator.operand()?))));
     }
     groups.push(results);
-    let mut memberships: [Vec<Vec<usize>>; 2] = functions
+    let mut memberships = functions
         .each_ref()
         .map(|own| vec![Vec::new(); own.values.len()]);
     groups.iter().zip(0..).for_each(|(own, at)| {
         own.iter()
             .for_each(|(side, id)| memberships[*side][*id].push(at))
     });
-    let mut counts: [Vec<bool>; 2] = functions
+    let mut counts = functions
         .each_ref()
         .map(|own| vec![false; own.values.len()]);
     while let Some((side, id)) = waiting.pop() {

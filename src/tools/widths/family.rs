@@ -50,7 +50,7 @@ fn kept(function: &Function) -> Vec<bool> {
         .map(|(uses, id)| *uses == 0 && is_constant(id))
         .collect();
     for id in function.instructions() {
-        let fixed: &[ValueId] = match &function.values[id].definition {
+        let fixed = match &function.values[id].definition {
             Definition::Compute(own) if own.mode == Mode::Lanes => {
                 &own.operands[own.free_operands().len()..]
             }
@@ -72,7 +72,7 @@ impl Family {
         if pair.touches_world() {
             return Err(Misfit::World);
         }
-        let mut functions: [Function; 2] = pair.functions().map(Function::clone);
+        let mut functions = pair.functions().map(Function::clone);
         functions.iter_mut().for_each(Function::unshare_constants);
         let (kept, counts) = (functions.each_ref().map(kept), counts::of(&functions));
         let values = functions
@@ -92,7 +92,7 @@ impl Family {
             })
             .collect();
         // A truth value stays one, unless there is nothing else.
-        let main: u32 = *met
+        let main = *met
             .iter()
             .find(|own| **own > 1)
             .or(met.first())
@@ -110,7 +110,7 @@ impl Family {
             main,
             readings: IndexMap::new(),
         };
-        let mut literals: Vec<Literal> = Vec::new();
+        let mut literals = Vec::new();
         family.resized(&Scale::new(), |own| {
             (literals.push(own.clone()), own.bits).1
         });
@@ -123,7 +123,7 @@ impl Family {
 
     fn resized(&self, scale: &Scale, mut bits: impl FnMut(Literal) -> UBig) -> [Function; 2] {
         [0, 1].map(|side| {
-            let mut function: Function = self.functions[side].clone();
+            let mut function = self.functions[side].clone();
             function.resize(
                 |id| self.kept[side][id],
                 |width| scale.get(&width).copied().unwrap_or(width),
@@ -173,8 +173,8 @@ impl Family {
 
     /// `choice` says which reading of each constant to take.
     fn as_read(&self, width: u32, choice: &[usize]) -> Result<[Function; 2], Misfit> {
-        let (scale, mut misfit): (Scale, Option<Misfit>) = (self.scale(width)?, None);
-        let functions: [Function; 2] = self.resized(&scale, |own| {
+        let (scale, mut misfit) = (self.scale(width)?, None);
+        let functions = self.resized(&scale, |own| {
             let reading = self
                 .readings
                 .get_full(&own)
@@ -218,7 +218,7 @@ impl Family {
                 .filter(|at| choice[*at] + 1 < self.readings[*at].len())
                 .take(MOST_FITS)
             {
-                let mut next: Vec<usize> = choice.clone();
+                let mut next = choice.clone();
                 next[at] += 1;
                 waiting.push_back((next, at));
             }

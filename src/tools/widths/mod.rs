@@ -22,7 +22,7 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         subject: Subject::Unmade(verdict, why.to_string()),
         ..case.clone()
     };
-    let mut family: Family = match case.pair().map(Family::of) {
+    let mut family = match case.pair().map(Family::of) {
         Some(Ok(family)) => family,
         Some(Err(misfit)) => return vec![unmade(Verdict::Unsupported, misfit)],
         None => return vec![case],
@@ -44,10 +44,10 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         family.fit(|own| case.rewritten(own).is_some_and(|own| may_hold(&own)));
     }
     let at = |width: &u32| {
-        let own: Result<Case, Misfit> = family
+        let own = family
             .at(*width)
             .and_then(|own| case.rewritten(&own).ok_or(Misfit::Invalid));
-        let at_width: Option<AtWidth> = Some(AtWidth {
+        let at_width = Some(AtWidth {
             width: *width,
             constants: family.constants(),
         });

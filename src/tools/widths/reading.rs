@@ -52,8 +52,8 @@ impl Literal {
     /// The likeliest first.
     pub fn readings(&self, widths: &BTreeSet<u32>) -> Vec<Reading> {
         let unsigned: IBig = self.bits.clone().into();
-        let is_negative: bool = self.width > 1 && self.bits.bit(self.width as usize - 1);
-        let signed: IBig = if is_negative {
+        let is_negative = self.width > 1 && self.bits.bit(self.width as usize - 1);
+        let signed = if is_negative {
             &unsigned - (IBig::ONE << self.width as usize)
         } else {
             unsigned.clone()
@@ -66,7 +66,7 @@ impl Literal {
         } else if signed.clone().unsigned_abs() <= UBig::ONE {
             return vec![Reading::Number(signed)];
         }
-        let (size, count): (u32, u32) = (
+        let (size, count) = (
             signed.bit_len() as u32,
             u32::try_from(&self.bits).unwrap_or(u32::MAX),
         );
@@ -102,7 +102,7 @@ impl Literal {
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         // Two readings are one if they agree at another width too.
-        let [same, other]: [Scale; 2] =
+        let [same, other] =
             [1, 3].map(|times| widths.iter().map(|own| (*own, own * times)).collect());
         let mut seen: BTreeSet<Option<UBig>> = BTreeSet::new();
         let is_new_reading = |own: &Reading| {
@@ -120,7 +120,7 @@ impl Literal {
 impl Reading {
     /// In what becomes of the type of `width` bits, if it fits as signed or as unsigned.
     pub fn bits(&self, width: u32, scale: &Scale) -> Option<UBig> {
-        let number: IBig = match self {
+        let number = match self {
             Reading::Number(number) => number.clone(),
             Reading::Width { of, less } => scale[of].checked_sub(*less)?.into(),
             Reading::Half(of) => (scale[of] / 2).into(),
@@ -132,7 +132,7 @@ impl Reading {
                 plus,
             } => (IBig::from(*sign) << scale[of].checked_sub(*less)? as usize) + plus,
         };
-        let modulus: IBig = IBig::ONE << scale[&width] as usize;
+        let modulus = IBig::ONE << scale[&width] as usize;
         (-(&modulus >> 1) <= number && number < modulus)
             .then(|| (number & (modulus - 1u8)).unsigned_abs())
     }

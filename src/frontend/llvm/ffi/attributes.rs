@@ -58,7 +58,7 @@ impl<'m> Attribute<'m> {
                 .collect()
         };
         let (start, end) = (words(start), words(end));
-        let kind: u32 = attribute_kind("range");
+        let kind = attribute_kind("range");
         self.0
             == unsafe {
                 LLVMCreateConstantRangeAttribute(

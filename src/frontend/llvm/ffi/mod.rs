@@ -52,7 +52,7 @@ unsafe fn take_message(message: *mut c_char) -> String {
         return String::new();
     }
     unsafe {
-        let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
         LLVMDisposeMessage(message);
         text
     }
@@ -99,7 +99,7 @@ pub fn set_options(more: &[CString]) {
     static OPTIONS: Once = Once::new();
     OPTIONS.call_once(|| {
         // That upgrade aborts the process on an invalid module that has debug information.
-        let always: [&CStr; 2] = [c"rungs", c"-disable-auto-upgrade-debug-info"];
+        let always = [c"rungs", c"-disable-auto-upgrade-debug-info"];
         let all: Vec<*const c_char> = always
             .into_iter()
             .chain(more.iter().map(|own| &**own))

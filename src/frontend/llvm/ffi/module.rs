@@ -26,8 +26,8 @@ impl Module {
                 input.len(),
                 c"input".as_ptr(),
             );
-            let mut message: *mut c_char = null_mut();
-            let failed: bool =
+            let mut message = null_mut();
+            let failed =
                 LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
             LLVMDisposeMemoryBuffer(buffer);
             if failed {
@@ -41,14 +41,14 @@ impl Module {
     }
 
     pub fn verify(&self) -> Result<(), String> {
-        let mut message: *mut c_char = null_mut();
+        let mut message = null_mut();
         unsafe {
             let broken = LLVMVerifyModule(
                 self.raw,
                 LLVMVerifierFailureAction::LLVMReturnStatusAction,
                 &mut message,
             );
-            let message: String = take_message(message);
+            let message = take_message(message);
             if broken == 0 { Ok(()) } else { Err(message) }
         }
     }
@@ -77,7 +77,7 @@ impl Module {
         machine: Option<&TargetMachine>,
         aa_pipeline: Option<&CStr>,
     ) -> Result<(), String> {
-        let pipeline: CString = CString::new(pipeline).map_err(|error| error.to_string())?;
+        let pipeline = CString::new(pipeline).map_err(|error| error.to_string())?;
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
             if let Some(aa_pipeline) = aa_pipeline {
@@ -89,8 +89,8 @@ impl Module {
             if error.is_null() {
                 return Ok(());
             }
-            let message: *mut c_char = LLVMGetErrorMessage(error);
-            let text: String = CStr::from_ptr(message).to_string_lossy().into_owned();
+            let message = LLVMGetErrorMessage(error);
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
             LLVMDisposeErrorMessage(message);
             Err(text)
         }
@@ -121,7 +121,7 @@ impl Module {
     }
 
     pub fn field_offset(&self, ty: Type<'_>, field: usize) -> Option<u64> {
-        let exists: bool = ty.has_fixed_size() && field < ty.structure().2?.len();
+        let exists = ty.has_fixed_size() && field < ty.structure().2?.len();
         exists.then(|| unsafe {
             LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32)
         })
@@ -129,7 +129,7 @@ impl Module {
 
     /// What the code generator gives a variable that states no alignment.
     pub fn preferred_alignment(&self, variable: Value<'_>) -> Option<u64> {
-        let is_sized: bool = variable.kind() == LLVMValueKind::LLVMGlobalVariableValueKind
+        let is_sized = variable.kind() == LLVMValueKind::LLVMGlobalVariableValueKind
             && variable.held_type().has_fixed_size();
         is_sized.then(|| {
             unsafe { LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(self.raw), variable.0) }
@@ -141,8 +141,7 @@ impl Module {
     pub fn flag(&self, name: &str) -> Option<u64> {
         let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
         (!flag.is_null()).then_some(())?;
-        let node: Value<'_> =
-            handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
+        let node = handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
         node.node_operands()
             .pop()
             .filter(|own| own.kind() == LLVMValueKind::LLVMConstantIntValueKind)

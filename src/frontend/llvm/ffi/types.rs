@@ -26,8 +26,7 @@ impl<'m> Type<'m> {
 
     /// The types that it is made of. For a function's, those of its result and its parameters.
     pub fn parts(self) -> Vec<Type<'m>> {
-        let mut parts: Vec<LLVMTypeRef> =
-            vec![null_mut(); unsafe { LLVMGetNumContainedTypes(self.0) } as usize];
+        let mut parts = vec![null_mut(); unsafe { LLVMGetNumContainedTypes(self.0) } as usize];
         unsafe { LLVMGetSubtypes(self.0, parts.as_mut_ptr()) };
         parts
             .into_iter()
@@ -81,7 +80,7 @@ impl<'m> Type<'m> {
     pub fn structure(self) -> (Option<&'m [u8]>, bool, Option<Vec<Type<'m>>>) {
         assert!(self.kind() == TypeKind::LLVMStructTypeKind);
         unsafe {
-            let name: *const c_char = LLVMGetStructName(self.0);
+            let name = LLVMGetStructName(self.0);
             let field = |at: u32| Type(LLVMStructGetTypeAtIndex(self.0, at), PhantomData);
             let fields = (LLVMIsOpaqueStruct(self.0) == 0).then(|| {
                 (0..LLVMCountStructElementTypes(self.0))

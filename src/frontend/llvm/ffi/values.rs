@@ -37,7 +37,7 @@ macro_rules! getters {
     ($($is_a:ident { $(fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block)* })*) => {
         impl<'m> Value<'m> {
             $($(pub fn $name(self $(, $argument: $kind)*) -> $result {
-                let $value: LLVMValueRef = self.0;
+                let $value = self.0;
                 assert!(!unsafe { $is_a($value) }.is_null(), stringify!($is_a));
                 unsafe { $body }
             })*)*
@@ -55,12 +55,12 @@ getters! {
         fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
         fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
         fn blocks(raw) -> Vec<Value<'m>> {
-            let mut blocks: Vec<LLVMBasicBlockRef> = vec![null_mut(); LLVMCountBasicBlocks(raw) as usize];
+            let mut blocks = vec![null_mut(); LLVMCountBasicBlocks(raw) as usize];
             LLVMGetBasicBlocks(raw, blocks.as_mut_ptr());
             blocks.into_iter().filter_map(|block| handle(LLVMBasicBlockAsValue(block))).collect()
         }
         fn attributes(raw, index: u32) -> Vec<Attribute<'m>> {
-            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetAttributeCountAtIndex(raw, index) as usize];
+            let mut found = vec![null_mut(); LLVMGetAttributeCountAtIndex(raw, index) as usize];
             LLVMGetAttributesAtIndex(raw, index, found.as_mut_ptr());
             found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
         }
@@ -92,7 +92,7 @@ getters! {
         fn parent_function(raw) -> Value<'m> { Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData) }
         fn has_metadata(raw) -> bool { LLVMHasMetadata(raw) != 0 }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {
-            let kind: u32 = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
+            let kind = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
             handle(LLVMGetMetadata(raw, kind))
         }
     }
@@ -180,7 +180,7 @@ getters! {
             let read = |at: u32| {
                 let (bundle, mut length) = (LLVMGetOperandBundleAtIndex(raw, at), 0);
                 let tag: String = String::from_utf8_lossy(bytes(LLVMGetOperandBundleTag(bundle, &mut length), length)).into();
-                let count: usize = LLVMGetNumOperandBundleArgs(bundle) as usize;
+                let count = LLVMGetNumOperandBundleArgs(bundle) as usize;
                 LLVMDisposeOperandBundle(bundle);
                 (tag, count)
             };
@@ -190,7 +190,7 @@ getters! {
         fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
         fn set_call_convention(raw, convention: u32) -> () { LLVMSetInstructionCallConv(raw, convention) }
         fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
-            let mut found: Vec<LLVMAttributeRef> = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
+            let mut found = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
             LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
             found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
         }
@@ -344,8 +344,7 @@ impl<'m> Value<'m> {
             if LLVMIsAMDNode(self.0).is_null() {
                 return Vec::new();
             }
-            let mut operands: Vec<LLVMValueRef> =
-                vec![null_mut(); LLVMGetMDNodeNumOperands(self.0) as usize];
+            let mut operands = vec![null_mut(); LLVMGetMDNodeNumOperands(self.0) as usize];
             LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr());
             operands.into_iter().filter_map(handle).collect()
         }

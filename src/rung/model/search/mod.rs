@@ -73,7 +73,7 @@ fn gist(function: &Function, block: &Block) -> u64 {
         _ => (None, block.body.iter().position(|own| *own == id)),
     };
     let instruction = |id: &ValueId| {
-        let mut own: Definition = function.values[*id].definition.clone();
+        let mut own = function.values[*id].definition.clone();
         let operands: Vec<_> = own.operands().into_iter().map(operand).collect();
         own.operands_mut()
             .into_iter()
@@ -103,7 +103,7 @@ fn distances(pair: &Pair) -> Vec<u32> {
         .iter()
         .map(|own| if surplus[own] > 0 { 0 } else { FAR })
         .collect();
-    let predecessors: Vec<Vec<BlockId>> = BlockOrder::of(&pair.source).predecessors(&pair.source);
+    let predecessors = BlockOrder::of(&pair.source).predecessors(&pair.source);
     let mut waiting: VecDeque<BlockId> = (0..all.len()).filter(|own| all[*own] == 0).collect();
     while let Some(block) = waiting.pop_front() {
         for from in &predecessors[block] {
@@ -128,16 +128,16 @@ impl Search<'_> {
             .iter()
             .for_each(|own| own.steer(trial.forced.clone()));
         judge.interpreters[0].trace = Some(Vec::new());
-        let judgement: Judgement = judge.judge(&trial.input)?;
-        let events: Vec<Event> = judge.interpreters[0].trace.take().unwrap_or_default();
+        let judgement = judge.judge(&trial.input)?;
+        let events = judge.interpreters[0].trace.take().unwrap_or_default();
         judge.budget.spend(events.len() as u64 / 4)?;
-        let is_doubtful: bool = judge
+        let is_doubtful = judge
             .source
             .seen
             .keys()
             .flat_map(|own| &own.effects)
             .any(|own| own.is_doubtful);
-        let health: Health = match judge.source.endings().last() {
+        let health = match judge.source.endings().last() {
             Some(Ending::Undefined) => {
                 let id = |own: &Event| {
                     if let Place::Value(id) = own.place {
@@ -155,7 +155,7 @@ impl Search<'_> {
             _ if is_doubtful || !judge.source.whole => Health::Doubtful(Reverse(events.len())),
             _ => Health::Sound(Reverse(events.len())),
         };
-        let distance: u32 = path(&events)
+        let distance = path(&events)
             .map(|(_, own)| self.distances[own])
             .min()
             .unwrap_or(FAR);
@@ -186,7 +186,7 @@ impl Search<'_> {
             .map(|((from, to), count)| (from, to, count.ilog2().min(2)));
         let (tried, mut is_news): (Rc<Tried>, bool) = (tried.into(), false);
         for edge in edges.chain([(0, None, u32::MAX)]) {
-            let old: Option<Health> = self.best.get(&edge).map(|own| own.health);
+            let old = self.best.get(&edge).map(|own| own.health);
             // One that is as good takes its place, so that the search drifts.
             if old.is_none_or(|old| old <= tried.health) {
                 is_news |= old.is_none_or(|old| {
@@ -215,7 +215,7 @@ impl Search<'_> {
 
     /// The step of a run that a new trial should change, and for a branch where it should go.
     fn aim(&mut self, tried: &Tried) -> Option<(usize, Option<BlockId>)> {
-        let last: usize = tried.events.len().checked_sub(1)?;
+        let last = tried.events.len().checked_sub(1)?;
         if matches!(tried.health, Health::Undefined(..)) && self.rng.u8(..3) > 0 {
             // What has made a value poison is more often the thing to change than what has used it.
             let causes: Vec<usize> = (0..last)
@@ -232,7 +232,7 @@ impl Search<'_> {
         let steps: Vec<(usize, BlockId)> = path(&tried.events).collect();
         let (mut aims, mut start): (Vec<(u32, usize, Option<BlockId>)>, usize) = (Vec::new(), 0);
         for (number, (at, block)) in steps.iter().copied().enumerate() {
-            let taken: Option<BlockId> = steps.get(number + 1).map(|(_, own)| *own);
+            let taken = steps.get(number + 1).map(|(_, own)| *own);
             for to in self.source.blocks[block]
                 .terminator
                 .successors()
@@ -254,7 +254,7 @@ impl Search<'_> {
             aims.push((weight, self.rng.usize(start..=at), None));
             start = at + 1;
         }
-        let mut lot: u32 = self
+        let mut lot = self
             .rng
             .u32(..aims.iter().map(|own| own.0).sum::<u32>().max(1));
         let is_drawn = |(weight, ..): &(u32, usize, Option<BlockId>)| match lot.checked_sub(*weight)
@@ -281,8 +281,8 @@ impl Search<'_> {
     }
 
     fn offspring(&mut self) -> Option<Trial> {
-        let parent: Rc<Tried> = self.parent()?;
-        let (at, to): (usize, Option<BlockId>) = self.aim(&parent)?;
+        let parent = self.parent()?;
+        let (at, to) = self.aim(&parent)?;
         nudge::nudged(self.source, &parent, at, to, &mut self.rng)
     }
 }
@@ -317,9 +317,9 @@ impl Model<'_> {
         budget: &Budget,
         is_enough: impl Fn(&Tally) -> bool,
     ) -> Tally {
-        let (hints, source): (Hints, &Function) = (Hints::default(), &self.pair.source);
-        let mut judge: Judge<'_> = self.judge(EFFORT, &hints, budget);
-        let rng: Rng = Rng::with_seed(seed);
+        let (hints, source) = (Hints::default(), &self.pair.source);
+        let mut judge = self.judge(EFFORT, &hints, budget);
+        let rng = Rng::with_seed(seed);
         let mut search = Search {
             source,
             distances: distances(self.pair),
@@ -329,10 +329,10 @@ impl Model<'_> {
         let (mut inputs, mut stale) = (plain_inputs(self.pair), 0);
         let mut tally = Tally::default();
         while stale < PATIENCE * source.instruction_count() && !is_enough(&tally) {
-            let offspring: Option<Trial> = (stale % FRESH_ONCE_IN > 0)
+            let offspring = (stale % FRESH_ONCE_IN > 0)
                 .then(|| search.offspring())
                 .flatten();
-            let trial: Trial =
+            let trial =
                 offspring.unwrap_or_else(|| search.fresh(inputs.next().unwrap_or_default()));
             match search.run(&mut judge, trial) {
                 Ok((tried, true)) => {

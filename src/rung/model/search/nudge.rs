@@ -48,7 +48,7 @@ fn last_store(function: &Function, events: &[Event], pointer: ValueId) -> Option
         let Place::Value(id) = events[*at].place else {
             return false;
         };
-        let definition: &Definition = &function.values[id].definition;
+        let definition = &function.values[id].definition;
         matches!(definition.memory_op(), Some(MemoryOp::Store(_)))
             && address(*at, definition.operands()[1]) == wanted
     })
@@ -62,9 +62,9 @@ fn slice<'t>(function: &'t Function, events: &'t [Event], start: usize) -> Slice
         .filter(|_| next < MOST_STEPS_BACK)
     {
         next += 1;
-        let (event, before): (&Event, &[Event]) = (&events[at], &events[..at]);
+        let (event, before) = (&events[at], &events[..at]);
         found.knobs.extend(event.draws.iter().map(Knob::Drawn));
-        let operands: Vec<ValueId> = match event.place {
+        let operands = match event.place {
             Place::Entry => Vec::new(),
             Place::Terminator(block) => function.blocks[block]
                 .terminator
@@ -79,7 +79,7 @@ fn slice<'t>(function: &'t Function, events: &'t [Event], start: usize) -> Slice
                     Vec::new()
                 }
                 Definition::Phi(arms, _) => {
-                    let from: Option<BlockId> = super::path(before).last().map(|(_, own)| own);
+                    let from = super::path(before).last().map(|(_, own)| own);
                     arms.iter()
                         .filter(|(own, _)| Some(*own) == from)
                         .map(|(_, own)| *own)
@@ -96,7 +96,7 @@ fn slice<'t>(function: &'t Function, events: &'t [Event], start: usize) -> Slice
         };
         for id in operands {
             let (value, earlier) = (&function.values[id], latest(before, id));
-            let own: Option<UBig> = match &value.definition {
+            let own = match &value.definition {
                 Definition::Constant(lanes) => lanes.first().and_then(|own| own.int().cloned()),
                 _ => earlier.and_then(|at| bits(&events[at])),
             };
@@ -109,7 +109,7 @@ fn slice<'t>(function: &'t Function, events: &'t [Event], start: usize) -> Slice
 
 /// Mostly one of the first.
 fn near<'t, T>(all: &'t [T], rng: &mut Rng) -> Option<&'t T> {
-    let reach: usize = rng.usize(..=all.len());
+    let reach = rng.usize(..=all.len());
     all.get(rng.usize(..=reach.saturating_sub(1)))
 }
 
@@ -122,7 +122,7 @@ fn low_word(ty: &Type, bits: &UBig) -> u64 {
 
 fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig {
     let mut word = || near(seen, rng).map_or(0, |(ty, own)| low_word(ty, own));
-    let (hint, gap): (u64, u64) = (word(), word().wrapping_sub(word()));
+    let (hint, gap) = (word(), word().wrapping_sub(word()));
     let slip: u64 = [0, 0, 1, u64::MAX][rng.usize(..4)];
     if let Some(space) = ty.space() {
         let peers: Vec<&UBig> = seen
@@ -139,7 +139,7 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
             address: own.address.wrapping_add(by) & u64::MAX >> (u64::BITS - space.bits),
             ..own
         };
-        let new: Pointer = match rng.u8(..8) {
+        let new = match rng.u8(..8) {
             0 => Pointer::default(),
             1 => moved(peer, 0),
             2 | 3 => moved(
@@ -148,7 +148,7 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
             ),
             4 => moved(old, gap.wrapping_add(slip)),
             5 => {
-                let offset: u64 = (hint as i64).unsigned_abs() % 256 * u64::from(rng.bool());
+                let offset = (hint as i64).unsigned_abs() % 256 * u64::from(rng.bool());
                 moved(
                     Pointer {
                         address: usual_start(old.block, space),
@@ -161,8 +161,8 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
         };
         return new.lane(space);
     }
-    let own: u64 = low_word(ty, old);
-    let new: UBig = match rng.u8(..16) {
+    let own = low_word(ty, old);
+    let new = match rng.u8(..16) {
         0..=3 => hint.wrapping_add(slip).into(),
         4..=6 => own.wrapping_add(gap).wrapping_add(slip).into(),
         7 => (own ^ hint).into(),
@@ -200,7 +200,7 @@ pub fn nudged(
                 .map(|own| (&function.values[*value].ty, own.clone())),
         );
     }
-    let any: Vec<Knob<'_>> = if knobs.is_empty() {
+    let any = if knobs.is_empty() {
         parent.events[..at]
             .iter()
             .flat_map(|own| &own.draws)
@@ -218,7 +218,7 @@ pub fn nudged(
                 let (_, lanes) = function
                     .parameter_lanes()
                     .find(|(own, _)| own.value == *id)?;
-                let lane: usize = rng.choice(lanes)?;
+                let lane = rng.choice(lanes)?;
                 let is_local = |(ty, own): &(&Type, UBig)| {
                     ty.space()
                         .is_some_and(|space| Pointer::of(own, space).block >= FIRST_LOCAL)

@@ -42,12 +42,12 @@ impl Interpreter<'_> {
         instruction: &MemoryInstruction,
         operands: &[Value],
     ) -> Result<Value, Halt> {
-        let (function, ids): (&Function, &[ValueId]) = (self.function, &instruction.operands);
-        let ty: &Type = &function.values[id].ty;
+        let (function, ids) = (self.function, &instruction.operands);
+        let ty = &function.values[id].ty;
         match &instruction.op {
             MemoryOp::Global(at) => {
                 let (heap, space) = (self.heap(), function.globals[*at].space);
-                let block: u32 = heap.outside.objects.blocks[heap.side][*at];
+                let block = heap.outside.objects.blocks[heap.side][*at];
                 return Ok(Value::pointer(
                     Pointer {
                         block,
@@ -64,10 +64,10 @@ impl Interpreter<'_> {
             }
             MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
             MemoryOp::Alloca { size, align, .. } => {
-                let size: UBig = self.count(&operands[0])? * size;
-                let size: u64 = fitting(size, self.space_of(id))
+                let size = self.count(&operands[0])? * size;
+                let size = fitting(size, self.space_of(id))
                     .ok_or_else(|| self.undefined("the block is too large", &[]))?;
-                let pointer: Pointer =
+                let pointer =
                     self.make_block(id, (size, *align), 0, Ground::Filled(Byte::Undef))?;
                 let heap = self.heap();
                 if heap.outside.objects.locals[heap.side][&id].starts_dead {
@@ -79,10 +79,10 @@ impl Interpreter<'_> {
                 return self.allocate(id, *family, *is_zeroed, operands);
             }
             MemoryOp::Load(access) => {
-                let from: Pointer = self.address(ids[0], &operands[0])?;
-                let loaded: Value = self.load(from, self.space_of(ids[0]), ty, access)?;
+                let from = self.address(ids[0], &operands[0])?;
+                let loaded = self.load(from, self.space_of(ids[0]), ty, access)?;
                 // LLVM widens `memcmp` to loads that spread poison, and yet makes it of a `strcmp` that stops short.
-                let spreads: bool = function.library_calls.contains_key(&id)
+                let spreads = function.library_calls.contains_key(&id)
                     && instruction
                         .site
                         .as_ref()
@@ -107,7 +107,7 @@ impl Interpreter<'_> {
                 self.transfer(instruction, operands)?
             }
             MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd if !operands[0].set.is_poison() => {
-                let pointer: Pointer = self.address(ids[0], &operands[0])?;
+                let pointer = self.address(ids[0], &operands[0])?;
                 self.set_life(pointer, instruction.op == MemoryOp::LifetimeStart);
             }
             MemoryOp::Free(family) => {
@@ -182,7 +182,7 @@ impl Interpreter<'_> {
         size: u64,
         writes: bool,
     ) -> Option<&'static str> {
-        let (range, block): (_, Rc<Block>) = (
+        let (range, block) = (
             self.extent(pointer, space),
             self.heap().block(pointer.block),
         );
@@ -204,14 +204,14 @@ impl Interpreter<'_> {
 
     /// Whether `memory(...)` on the function forbids an access.
     pub(super) fn is_forbidden(&mut self, pointer: Pointer, writes: bool) -> bool {
-        let places: Promises = match pointer {
+        let places = match pointer {
             Pointer { tag: 1.., .. } => Promises::READS_NO_ARGUMENT,
             Pointer {
                 block: ERRNO_BLOCK, ..
             } => Promises::READS_NO_OTHER | Promises::READS_NO_ERRNO,
             _ => Promises::READS_NO_OTHER,
         };
-        let places: Promises = Promises::from_bits_truncate(places.bits() << u32::from(writes));
+        let places = Promises::from_bits_truncate(places.bits() << u32::from(writes));
         self.function.promises.contains(places)
             && pointer.block < FIRST_LOCAL
             && self.heap().outside.is_writable(pointer.block)
@@ -228,8 +228,8 @@ impl Interpreter<'_> {
         if size == 0 {
             return Ok(());
         }
-        let usage: Usage = self.usage_of(pointer);
-        let fault: Option<&'static str> = match self.fault(pointer, space, size, writes) {
+        let usage = self.usage_of(pointer);
+        let fault = match self.fault(pointer, space, size, writes) {
             None if !self.is_aligned(pointer, access.align) => {
                 Some("align: the pointer is not so aligned")
             }
@@ -245,7 +245,7 @@ impl Interpreter<'_> {
             fault => fault,
         };
         fault.map_or(Ok(()), |own| Err(self.undefined(own, &[])))?;
-        let touches: Vec<Touch> = std::mem::take(&mut self.heap().touches);
+        let touches = std::mem::take(&mut self.heap().touches);
         self.work(touches.len() / 16)?;
         let overlaps = |own: &&Touch| {
             own.pointer.block == pointer.block
@@ -312,7 +312,7 @@ impl Interpreter<'_> {
 
     /// The byte that a run reads. A promise not to read it before it is written makes it poison.
     fn byte(&mut self, from: Pointer, wish: impl FnOnce(&mut fastrand::Rng) -> Byte) -> Byte {
-        let is_forbidden: bool =
+        let is_forbidden =
             self.usage_of(from).contains(Usage::NO_READ) || self.is_forbidden(from, false);
         let (is_initial, heap) = (
             self.is_to_be_initialised(from).contains(&from.tag),
@@ -348,9 +348,9 @@ impl Interpreter<'_> {
 
     /// The tags of the parameters that promise to initialise a byte.
     pub(super) fn is_to_be_initialised(&mut self, byte: Pointer) -> Vec<u32> {
-        let function: &Function = self.function;
+        let function = self.function;
         let has = |(at, own): &&(usize, Pointer)| {
-            let offset: i64 = byte.address.wrapping_sub(own.address) as i64;
+            let offset = byte.address.wrapping_sub(own.address) as i64;
             own.block == byte.block
                 && function.parameters[*at]
                     .attributes
@@ -377,7 +377,7 @@ impl Interpreter<'_> {
     }
 
     fn packed(&mut self, piece: &Piece<'_>, lanes: &[Option<UBig>]) -> Vec<Byte> {
-        let is_big_endian: bool = self.function.environment.big_endian;
+        let is_big_endian = self.function.environment.big_endian;
         let Some(mut lanes) = lanes
             .iter()
             .map(Option::as_ref)
@@ -400,7 +400,7 @@ impl Interpreter<'_> {
         if !is_big_endian {
             lanes.reverse();
         }
-        let bits: UBig = lanes.into_iter().fold(self.padding(piece), |high, low| {
+        let bits = lanes.into_iter().fold(self.padding(piece), |high, low| {
             high << piece.element.width() as usize | low
         });
         bytes_of(&bits, 0, piece.size(), is_big_endian)
@@ -422,7 +422,7 @@ impl Interpreter<'_> {
             self.function.environment.big_endian,
             piece.element.width() as usize,
         );
-        let bits: UBig = if is_big_endian {
+        let bits = if is_big_endian {
             UBig::from_be_bytes(&data)
         } else {
             UBig::from_le_bytes(&data)
@@ -455,7 +455,7 @@ impl Interpreter<'_> {
             self.observe(pointer);
             self.heap().expose(pointer);
         }
-        let count: usize = piece.lanes.len();
+        let count = piece.lanes.len();
         let lane = |at: usize| {
             Some(
                 (&bits >> (width * if is_big_endian { count - 1 - at } else { at }))
@@ -517,10 +517,10 @@ impl Interpreter<'_> {
             }
             _ => (false, MIXTURES),
         };
-        let mut members: Vec<Tuple> = Vec::new();
+        let mut members = Vec::new();
         self.work(turns - 1)?;
         for turn in 0..turns {
-            let some: Byte = Byte::Data((17 * turn) as u8, 0);
+            let some = Byte::Data((17 * turn) as u8, 0);
             let chosen: Vec<&Byte> = bytes
                 .iter()
                 .map(|own| {
@@ -537,7 +537,7 @@ impl Interpreter<'_> {
             };
             members.push(member);
         }
-        let set: Set = Set::of(members);
+        let set = Set::of(members);
         Ok(Value {
             whole: whole || set.is_poison(),
             set,
@@ -551,31 +551,31 @@ impl Interpreter<'_> {
         ty: &Type,
         access: &Access,
     ) -> Result<Value, Halt> {
-        let (pieces, size): (Vec<Piece<'_>>, u64) = access.pieces(ty);
+        let (pieces, size) = access.pieces(ty);
         self.check(from, space, size, access, false)?;
-        let mut lanes: Vec<Value> = Vec::new();
+        let mut lanes = Vec::new();
         for piece in &pieces {
-            let value: Value = self.load_piece(
+            let value = self.load_piece(
                 Pointer {
                     address: from.address + piece.offset,
                     ..from
                 },
                 piece,
             )?;
-            let is_split: bool = piece.lanes.len() > 1 && !value.set.is_independent();
+            let is_split = piece.lanes.len() > 1 && !value.set.is_independent();
             lanes.extend((0..piece.lanes.len()).map(|at| Value {
                 whole: value.whole && !is_split,
                 ..value.lane(at)
             }));
         }
         let (value, is_traced, heap) = (Value::of_lanes(lanes), self.trace.is_some(), self.heap());
-        let block: Rc<Block> = heap.block(from.block);
-        let event: Option<u64> = match &block.ground {
+        let block = heap.block(from.block);
+        let event = match &block.ground {
             Ground::Entry => Some(0),
             Ground::After(scribble) => Some(scribble.event),
             Ground::Filled(_) => None,
         };
-        let is_given: bool = event.is_some()
+        let is_given = event.is_some()
             && block
                 .written
                 .range(from.address..from.address + size)
@@ -622,7 +622,7 @@ impl Interpreter<'_> {
         {
             return Ok(vec![Byte::Undef; piece.size() as usize]);
         }
-        let set: Set = value.set.lanes_at(piece.lanes.clone());
+        let set = value.set.lanes_at(piece.lanes.clone());
         self.whole &= value.whole && set.len() <= self.effort.tuples;
         self.work(set.len().min(self.effort.tuples))?;
         let mut members: Vec<Vec<Byte>> = set
@@ -633,7 +633,7 @@ impl Interpreter<'_> {
         if members.len() == 1 {
             return Ok(members.swap_remove(0));
         }
-        let whole: bool = value.whole && value.set.is_independent();
+        let whole = value.whole && value.set.is_independent();
         let stored: Rc<Stored> = Stored {
             set,
             whole,
@@ -655,8 +655,8 @@ impl Interpreter<'_> {
         ty: &Type,
         access: &Access,
     ) -> Result<(), Halt> {
-        let (pieces, size): (Vec<Piece<'_>>, u64) = access.pieces(ty);
-        let mut bytes: Vec<Byte> = vec![Byte::Undef; size as usize];
+        let (pieces, size) = access.pieces(ty);
+        let mut bytes = vec![Byte::Undef; size as usize];
         for piece in pieces {
             bytes.splice(
                 piece.offset as usize..(piece.offset + piece.size()) as usize,
@@ -694,14 +694,14 @@ impl Interpreter<'_> {
         if length == 0 {
             return Ok(());
         }
-        let to: Pointer = self.address(ids[0], &operands[0])?;
-        let from: Option<Pointer> = (instruction.op != MemoryOp::Fill)
+        let to = self.address(ids[0], &operands[0])?;
+        let from = (instruction.op != MemoryOp::Fill)
             .then(|| self.address(ids[1], &operands[1]))
             .transpose()?;
         from.map_or(Ok(()), |from| {
             self.check_transferred(instruction, 1, from, length)
         })?;
-        let bytes: Result<Vec<Byte>, Halt> = match from {
+        let bytes = match from {
             Some(from) => self.read(from, length),
             None if length > MOST_BYTES => Err(cut()),
             None => Ok(vec![
@@ -776,9 +776,9 @@ impl Interpreter<'_> {
             "the mask is poison",
             "two reads of the mask may differ",
         )?;
-        let mut lanes: Vec<Value> = Vec::new();
+        let mut lanes = Vec::new();
         for (at, enabled) in operands[first + 1].set.member(0).into_iter().enumerate() {
-            let given: Value = operands[if first == 0 { 2 } else { 0 }].lane(at);
+            let given = operands[if first == 0 { 2 } else { 0 }].lane(at);
             if enabled != Some(UBig::ONE) {
                 lanes.push(given);
                 continue;
@@ -794,7 +794,7 @@ impl Interpreter<'_> {
                 address: base.address.wrapping_add(offset) & u64::MAX >> (u64::BITS - space.bits),
                 ..base
             };
-            let access: Access = Access::of_intrinsic(
+            let access = Access::of_intrinsic(
                 instruction,
                 1 << (instruction.align_of(first) | offset).trailing_zeros(),
             );
@@ -822,7 +822,7 @@ impl Interpreter<'_> {
         let mut rest = ids.iter().zip(operands).skip(1);
         for (kind, count) in bundles {
             let own: Vec<(&ValueId, &Value)> = rest.by_ref().take(*count).collect();
-            let holds: bool = match (kind, &own[..]) {
+            let holds = match (kind, &own[..]) {
                 (Bundle::Ignore | Bundle::Cold, _) | (_, []) => true,
                 (Bundle::NoUndef, [(_, value), ..]) => self
                     .require_defined(value, "noundef-is-poison", "noundef-is-undef")

@@ -24,8 +24,7 @@ fn allocator(family: Family, align: u64) -> u64 {
 impl Interpreter<'_> {
     fn next_block(&mut self, id: ValueId) -> Result<u32, Halt> {
         let heap = self.heap();
-        let (objects, count): (_, &mut u32) =
-            (heap.outside.objects, heap.made.entry(id).or_default());
+        let (objects, count) = (heap.outside.objects, heap.made.entry(id).or_default());
         *count += 1;
         objects
             .nth_block(objects.locals[heap.side][&id], *count - 1)
@@ -39,7 +38,7 @@ impl Interpreter<'_> {
         allocator: u64,
         ground: Ground,
     ) -> Result<Pointer, Halt> {
-        let block: u32 = self.next_block(id)?;
+        let block = self.next_block(id)?;
         Ok(self.place(id, block, layout, allocator, ground))
     }
 
@@ -80,7 +79,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn set_life(&mut self, pointer: Pointer, is_alive: bool) {
-        let block: &mut Block = self.heap().block_mut(pointer.block);
+        let block = self.heap().block_mut(pointer.block);
         block.ground = Ground::Filled(if is_alive { Byte::Undef } else { Byte::Poison });
         (block.is_alive, block.written) = (is_alive, BTreeMap::new());
     }
@@ -101,7 +100,7 @@ impl Interpreter<'_> {
             heap.block(pointer.block),
             layout.map_or(1, |(_, align)| align.try_into().unwrap_or(0)),
         );
-        let is_ours: bool =
+        let is_ours =
             block.allocator(&heap.outside, pointer.block) == allocator(family, align) && align != 0;
         if !block.is_alive
             || !is_ours
@@ -128,7 +127,7 @@ impl Interpreter<'_> {
         if self.usage_of(pointer).contains(Usage::NO_WRITE) {
             return Err(self.undefined("readonly: the parameter is written through", &[]));
         }
-        let is_writable: bool = self.heap().outside.is_writable(pointer.block);
+        let is_writable = self.heap().outside.is_writable(pointer.block);
         if is_writable {
             self.check(
                 pointer,
@@ -161,17 +160,17 @@ impl Interpreter<'_> {
             u64::try_from(&numbers[2]).unwrap_or(0),
         );
         let layout = numbers.get(4).map(|size| (size, &numbers[2]));
-        let old: Option<Pointer> = numbers
+        let old = numbers
             .get(3)
             .map(|own| self.freed(Pointer::of(own, space), space, family, layout))
             .transpose()?
             .flatten();
         let heap = self.heap();
-        let is_paired: bool = heap.outside.objects.locals[heap.side][&id].is_paired;
-        let fails: bool = match heap.side == 0 && !is_paired {
+        let is_paired = heap.outside.objects.locals[heap.side][&id].is_paired;
+        let fails = match heap.side == 0 && !is_paired {
             true => self.oracle.choose(2) == 1,
             false => {
-                let fails: bool = heap.outside.happens(Topic::Fails, &[block.into()], Some(8));
+                let fails = heap.outside.happens(Topic::Fails, &[block.into()], Some(8));
                 heap.effects.allocations.push((block, fails));
                 fails
             }
@@ -190,10 +189,10 @@ impl Interpreter<'_> {
         } else {
             Byte::Undef
         });
-        let new: Pointer = self.place(id, block, (size, align), allocator(family, align), ground);
+        let new = self.place(id, block, (size, align), allocator(family, align), ground);
         if let Some(old) = old {
             let range = self.extent(old, space);
-            let bytes: Vec<Byte> = self.read(old, size.min(range.end - range.start))?;
+            let bytes = self.read(old, size.min(range.end - range.start))?;
             self.write(new, bytes)?;
             self.heap().block_mut(old.block).is_alive = false;
         }

@@ -47,7 +47,7 @@ pub struct Outside<'a> {
 
 /// Each block has a stretch of addresses to itself.
 pub fn usual_start(block: u32, space: Space) -> u64 {
-    let stretch: u64 = if space.bits >= 32 {
+    let stretch = if space.bits >= 32 {
         block.into()
     } else {
         u64::from(block % 64 + block / FIRST_LOCAL * 64)
@@ -61,7 +61,7 @@ fn usual_size(space: Space) -> u64 {
 
 /// Mostly a pointer that can be used, and often one to the same place as another.
 pub fn sampled_pointer(space: Space, rng: &mut Rng) -> Pointer {
-    let block: u32 = rng.u32(SAMPLED_BLOCKS);
+    let block = rng.u32(SAMPLED_BLOCKS);
     let offset: u64 = match rng.u8(..16) {
         0 => return Pointer::default(),
         1 => rng.u64(..8),
@@ -77,7 +77,7 @@ pub fn sampled_pointer(space: Space, rng: &mut Rng) -> Pointer {
 }
 
 pub fn tame_pointer(space: Space, rng: &mut Rng) -> Pointer {
-    let block: u32 = rng.u32(TAME_BLOCKS);
+    let block = rng.u32(TAME_BLOCKS);
     Pointer {
         block,
         tag: 0,
@@ -129,7 +129,7 @@ impl<'a> Outside<'a> {
         let Some(forced) = &*self.forced.borrow() else {
             return usual;
         };
-        let value: UBig = forced.get(&key).cloned().unwrap_or(usual);
+        let value = forced.get(&key).cloned().unwrap_or(usual);
         self.draws.borrow_mut().push(Draw {
             key,
             ty: ty.clone(),
@@ -163,11 +163,11 @@ impl<'a> Outside<'a> {
         about: impl IntoIterator<Item = UBig>,
         invent: impl FnOnce(&mut Rng) -> UBig,
     ) -> UBig {
-        let question: Question = (topic, about.into_iter().collect());
+        let question = (topic, about.into_iter().collect());
         if let Some(known) = self.world.borrow().answers.get(&question) {
             return known.clone();
         }
-        let answer: UBig = invent(&mut Rng::with_seed(self.seed_for(&question)));
+        let answer = invent(&mut Rng::with_seed(self.seed_for(&question)));
         self.world
             .borrow_mut()
             .answers
@@ -217,7 +217,7 @@ impl<'a> Outside<'a> {
             .lane(space);
         }
         let mut pools = self.pools.borrow_mut();
-        let pool: &Vec<UBig> = pools
+        let pool = pools
             .entry(ty.clone())
             .or_insert_with(|| crate::rung::model::sample::pool(self.pair, ty));
         match rng.u8(..8) {
@@ -233,7 +233,7 @@ impl<'a> Outside<'a> {
     /// Which of a quiet callee's answers to these arguments goes with a memory.
     pub fn variant(&self, call: &[UBig], memory: u64) -> usize {
         let mut memories = self.memories.borrow_mut();
-        let seen: &mut Vec<u64> = memories.entry(call.to_vec()).or_default();
+        let seen = memories.entry(call.to_vec()).or_default();
         seen.iter()
             .position(|own| *own == memory)
             .unwrap_or_else(|| (seen.len(), seen.push(memory)).0)
@@ -252,13 +252,13 @@ impl<'a> Outside<'a> {
         if let Some((_, range)) = known.filter(|(own, _)| *own == space && made.is_none()) {
             return range;
         }
-        let start: u64 = self.number(Topic::Start(space.number), &[block.into()], |_| {
+        let start = self.number(Topic::Start(space.number), &[block.into()], |_| {
             usual_start(block, space)
         });
-        let (least, align): (u64, u64) = made
+        let (least, align) = made
             .or(global.map(|own| (own.size, own.align)))
             .unwrap_or((0, 1));
-        let end: u64 = match made.is_some() || global.is_some_and(|own| own.is_sized) {
+        let end = match made.is_some() || global.is_some_and(|own| own.is_sized) {
             true => start.wrapping_add(least),
             false => self.number(Topic::End(space.number), &[block.into()], |rng| {
                 start.wrapping_add(least.max(if self.is_unlucky(8, rng) {
@@ -271,7 +271,7 @@ impl<'a> Outside<'a> {
         if (start, end) == (0, 0) && global.is_some_and(|own| own.may_be_null) {
             return 0..0;
         }
-        let fits: bool = start <= end
+        let fits = start <= end
             && u128::from(end) >> space.bits == 0
             && (end - start) >> (space.index_bits - 1) == 0;
         let collides = |(other, (own, range)): (&u32, &(Space, Range<u64>))| match *other == block {

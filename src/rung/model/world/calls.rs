@@ -33,7 +33,7 @@ pub fn pointers(ty: &Type, set: &Set) -> Vec<Pointer> {
 impl Interpreter<'_> {
     fn reach(&mut self, callee: &Callee, given: &[(usize, Pointer)], writes: bool) -> Reach {
         let (promises, escaped) = (callee.facts.promises, self.heap().escaped.clone());
-        let (others, errno, usage): (Promises, Promises, Usage) = match writes {
+        let (others, errno, usage) = match writes {
             true => (
                 Promises::WRITES_NO_OTHER,
                 Promises::WRITES_NO_ERRNO,
@@ -84,11 +84,11 @@ impl Interpreter<'_> {
 
     /// The script reads and writes all that it can, which may be more than the source has promised that it does.
     fn breaks_promise(&mut self, id: ValueId, call: &Call, given: &[(usize, Pointer)]) -> bool {
-        let (function, callee): (&Function, &Callee) = (self.function, call.linked());
+        let (function, callee) = (self.function, call.linked());
         let (facts, is_access) = (&callee.facts, matches!(call.form, CallForm::Access { .. }));
-        let own: Promises = function.promises
+        let own = function.promises
             & (Promises::MEMORY - Promises::READS_NO_ARGUMENT - Promises::WRITES_NO_ARGUMENT);
-        let mut breaks: bool = !facts.promises.contains(own)
+        let mut breaks = !facts.promises.contains(own)
             || !is_access && !facts.include(&function.claims(id, call));
         // Nor does it keep to the types and the scopes that the call has.
         breaks |= !is_access && call.site.aliasing.is_some();
@@ -106,7 +106,7 @@ impl Interpreter<'_> {
                 .any(|tag| usage_of_tag(tag).contains(Usage::NO_WRITE));
         for (at, pointer) in given {
             // The script knows no pointer that may only be read through, or that is kept only by being returned.
-            let kept: Usage =
+            let kept =
                 facts.usages[*at] & (Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE);
             breaks |= kept.intersects(Usage::KEEPS_NO_PROVENANCE)
                 && kept != Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE
@@ -115,7 +115,7 @@ impl Interpreter<'_> {
             breaks |= call.is_volatile_store()
                 && (self.usage_of(*pointer).contains(Usage::NO_WRITE)
                     || self.is_forbidden(*pointer, true));
-            let restricted: Usage =
+            let restricted =
                 self.usage_of(*pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
             breaks |= !facts.usages[*at].contains(restricted)
                 || !self.is_to_be_initialised(*pointer).is_empty();
@@ -138,10 +138,10 @@ impl Interpreter<'_> {
         let (declared, mut operands) =
             (function.called(call).map(|(_, own)| own), operands.to_vec());
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
-            let ty: &Type = &function.values[call.operands[at]].ty;
-            let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            let ty = &function.values[call.operands[at]].ty;
+            let passed = self.constrain(operands[at].clone(), ty, attributes)?;
             // The call's own check is made again only if there may be new poison that none has met.
-            let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
+            let is_changed = !attributes.promise_nothing() && !attributes.noundef;
             operands[at] = self.constrain(
                 passed,
                 ty,
@@ -155,12 +155,12 @@ impl Interpreter<'_> {
             .next_back()
             .filter(|_| function.may_call_null(call))
         {
-            let pointer: Pointer = self.address(*id, value)?;
+            let pointer = self.address(*id, value)?;
             if pointer.address == 0 && !function.environment.has_valid_null(self.space_of(*id)) {
                 return Err(self.undefined("the callee is null", &[]));
             }
             // It may be a function that is also called by its name, or no function at all.
-            let is_known: bool = pointer.block >= FIRST_LOCAL
+            let is_known = pointer.block >= FIRST_LOCAL
                 || self.heap().outside.objects.global(pointer.block).is_some();
             if callee.is_indirect && is_known {
                 self.doubt();
@@ -180,15 +180,15 @@ impl Interpreter<'_> {
             function.values[call.operands[at]].ty.space().is_some()
                 && given.iter().all(|(own, _)| *own != at)
         };
-        let is_confined: bool = callee
+        let is_confined = callee
             .facts
             .promises
             .intersects(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
-        let misses: bool = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
+        let misses = is_confined && (0..call.arguments().len()).any(is_poison_pointer);
         if let Some(cause) = self.broken_by_callee(id, call, &given) {
             return Err(self.undefined(cause, &[]));
         }
-        let is_atomic: bool = matches!(
+        let is_atomic = matches!(
             call.form,
             CallForm::Access {
                 kind: AccessKind::Synchronising,
@@ -211,10 +211,9 @@ impl Interpreter<'_> {
             .iter()
             .filter(is_member)
             .for_each(|(_, own)| self.heap().escape(*own));
-        let readable: BTreeSet<u32> = self.reach(callee, &given, false).arguments;
+        let readable = self.reach(callee, &given, false).arguments;
         self.heap().escape_through_memory(&readable);
-        let [reads, writes]: [Reach; 2] =
-            [false, true].map(|writes| self.reach(callee, &given, writes));
+        let [reads, writes] = [false, true].map(|writes| self.reach(callee, &given, writes));
         self.heap().effects.has_barred |= !reads.barred.is_empty() || !writes.barred.is_empty();
         let captures = |(at, _): &&(usize, Pointer)| {
             !callee.facts.usages[*at]
@@ -224,12 +223,12 @@ impl Interpreter<'_> {
             .iter()
             .filter(captures)
             .for_each(|(_, own)| self.heap().escape(*own));
-        let about: Vec<UBig> = if callee.is_quiet() {
+        let about = if callee.is_quiet() {
             self.quiet(callee, &operands, &reads)
         } else {
             self.event(id, call, &operands, &given, [reads, writes])?
         };
-        let result: Value = self.answer(id, call, &about, &operands)?;
+        let result = self.answer(id, call, &about, &operands)?;
         declared.map_or(Ok(result.clone()), |own| {
             self.constrain(result, &function.values[id].ty, &own.result)
         })
@@ -274,7 +273,7 @@ impl Interpreter<'_> {
             .blocks
             .iter()
             .filter(|(own, _)| reads.includes(&heap.outside, **own));
-        let mut changes: Vec<(u32, u64, Byte)> = Vec::new();
+        let mut changes = Vec::new();
         for (number, block) in visible {
             let unwritten = super::heap::Block {
                 written: Default::default(),
@@ -325,7 +324,7 @@ impl Interpreter<'_> {
             .into_iter()
             .chain(lanes.unwrap_or_default().concat())
             .collect();
-        let variant: usize = heap.outside.variant(
+        let variant = heap.outside.variant(
             &call,
             rustc_hash::FxBuildHasher.hash_one((changes, scribbles, hidden)),
         );
@@ -342,8 +341,8 @@ impl Interpreter<'_> {
         [reads, writes]: [Reach; 2],
     ) -> Result<Vec<UBig>, Halt> {
         let (function, callee, heap) = (self.function, call.linked(), self.heap());
-        let count: &mut u64 = heap.counts.entry(callee.number).or_default();
-        let event: u64 = u64::from(callee.number) << COUNT_BITS | *count;
+        let count = heap.counts.entry(callee.number).or_default();
+        let event = u64::from(callee.number) << COUNT_BITS | *count;
         *count += 1;
         (*count >> COUNT_BITS == 0)
             .then_some(())
@@ -355,7 +354,7 @@ impl Interpreter<'_> {
             .map(|(_, own)| own.block);
         let is_used =
             |own: &u32| reads.includes(&heap.outside, *own) || writes.includes(&heap.outside, *own);
-        let uses_stack: bool = passed
+        let uses_stack = passed
             .chain(heap.escaped.blocks.iter().copied())
             .filter(is_used)
             .any(|own| {
@@ -367,8 +366,7 @@ impl Interpreter<'_> {
                 let lends = |(at, other): &(usize, Pointer)| {
                     other.tag == own.tag && !callee.facts.usages[*at].contains(forbidden)
                 };
-                let is_lent: bool =
-                    reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
+                let is_lent = reach.escaped.tags.contains_key(&own.tag) || given.iter().any(lends);
                 reach.includes(&heap.outside, own.block) && !is_lent
             };
             function.parameters[*at].is_noalias()
@@ -408,7 +406,7 @@ impl Interpreter<'_> {
             matches!(call.form, CallForm::Access { .. }),
             function.catches(id),
         );
-        let misuses_stack: bool = call.site.is_tail && uses_stack;
+        let misuses_stack = call.site.is_tail && uses_stack;
         heap.effects.events.push(Made {
             event,
             callee: callee.clone(),
@@ -422,15 +420,15 @@ impl Interpreter<'_> {
             outcome: None,
         });
         // The world is one for both runs, so only the source's promises say what a callee cannot free.
-        let source: &Function = &heap.outside.pair.source;
+        let source = &heap.outside.pair.source;
         let is_spared = |(at, pointer): &&(usize, Pointer)| {
             let own = &source.parameters[*at].attributes.pointer;
             own.is_dereferenceable()
                 || own.dereferenceable_or_null > 0 && pointer.address != 0
                 || own.usage.contains(Usage::NOFREE)
         };
-        let may_free: bool = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
-        let spares: Option<Vec<u32>> = may_free.then(|| {
+        let may_free = !(callee.facts.promises | source.promises).contains(Promises::NOFREE);
+        let spares = may_free.then(|| {
             heap.parameters
                 .iter()
                 .filter(is_spared)
@@ -475,7 +473,7 @@ impl Interpreter<'_> {
         let happens = |part: Part, once_in: u8| {
             outside
                 .ask(Topic::Answer(part), about.to_vec(), |rng| {
-                    let may_be_forced: bool = matches!(part, Part::Stops | Part::Unwinds);
+                    let may_be_forced = matches!(part, Part::Stops | Part::Unwinds);
                     (if may_be_forced {
                         outside.mishap(once_in, rng)
                     } else {
@@ -487,7 +485,7 @@ impl Interpreter<'_> {
         };
         let escaped = self.heap().escaped.clone();
         let lane = |part: Part, ty: &Type| {
-            let bits: UBig = outside.ask(Topic::Answer(part), about.to_vec(), |rng| {
+            let bits = outside.ask(Topic::Answer(part), about.to_vec(), |rng| {
                 outside.invent(ty, rng)
             });
             ty.space().map_or(bits.clone(), |space| {
@@ -546,7 +544,7 @@ impl Interpreter<'_> {
             && (facts.promises.contains(Promises::NORETURN) || happens(Part::Stops, 32))
         {
             self.note_outcome(callee, Ending::Stops);
-            let is_promised: bool = (promises | function.promises).contains(Promises::WILLRETURN);
+            let is_promised = (promises | function.promises).contains(Promises::WILLRETURN);
             return Err(if is_promised {
                 self.undefined("willreturn: the callee does not return", &[])
             } else {
@@ -556,21 +554,21 @@ impl Interpreter<'_> {
         if promises.contains(Promises::NORETURN) {
             return Err(self.undefined("noreturn: the callee returns", &[]));
         }
-        let ty: &Type = &function.values[id].ty;
+        let ty = &function.values[id].ty;
         let lanes: Tuple = ty
             .scalars()
             .into_iter()
             .zip(0..)
             .map(|(ty, at)| (!happens(Part::Poison(at), 48)).then(|| lane(Part::Lane(at), ty)))
             .collect();
-        let returned: Option<&Value> = facts
+        let returned = facts
             .returns
             .filter(|at| function.values[call.operands[*at]].ty.lanes() == ty.lanes())
             .map(|at| &operands[at]);
         let is_undef = ty.is_scalar()
             && ty.space().is_none()
             && outside.is_undef(Topic::Answer(Part::Lane(0)), || about.to_vec());
-        let result: Value = match (returned, &lanes[..]) {
+        let result = match (returned, &lanes[..]) {
             (Some(argument), _) => argument.clone(),
             (None, [Some(bits)]) if is_undef => {
                 let low = ty.width().min(u8::BITS) as usize;
@@ -629,12 +627,12 @@ impl Interpreter<'_> {
 
     /// Holds a result to what the function promises of its pointers, and leaves undef what it has not initialised.
     pub(in crate::rung::model) fn give_back(&mut self, result: &Set) -> Result<(), Halt> {
-        let function: &Function = self.function;
+        let function = self.function;
         for pointer in pointers(&function.result, result) {
-            let space: Space = function.result.space().unwrap_or(Space::DEFAULT);
-            let is_void: bool = pointer.address == 0 && !function.environment.has_valid_null(space);
+            let space = function.result.space().unwrap_or(Space::DEFAULT);
+            let is_void = pointer.address == 0 && !function.environment.has_valid_null(space);
             // Such a null is the constant, whatever it was computed from.
-            let usage: Usage = if is_void {
+            let usage = if is_void {
                 Usage::empty()
             } else {
                 self.usage_of(pointer)
@@ -644,7 +642,7 @@ impl Interpreter<'_> {
             {
                 return Err(self.undefined("captures: the parameter is returned", &[]));
             }
-            let is_claimed: bool = function
+            let is_claimed = function
                 .result_attributes
                 .pointer
                 .usage
@@ -701,14 +699,14 @@ impl Interpreter<'_> {
         let (kept, returned) = (heap.escaped.tags.clone(), heap.effects.returned.clone());
         heap.escaped.blocks.extend(returned);
         heap.escape_through_memory(&BTreeSet::new());
-        let mut effects: super::Effects = std::mem::take(&mut heap.effects);
-        let dead: Usage = if matches!(ending, Ending::Unwinds(_)) {
+        let mut effects = std::mem::take(&mut heap.effects);
+        let dead = if matches!(ending, Ending::Unwinds(_)) {
             Usage::DEAD_ON_UNWIND
         } else {
             Usage::DEAD_ON_RETURN
         };
         for (at, own) in &heap.parameters {
-            let usage: Usage = function.parameters[*at].attributes.pointer.usage;
+            let usage = function.parameters[*at].attributes.pointer.usage;
             effects
                 .dead
                 .extend(usage.contains(dead).then_some(own.block));

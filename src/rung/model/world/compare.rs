@@ -128,7 +128,7 @@ impl Effects {
             outside,
             effects: [self, other],
         };
-        let verdict: Verdict = match ending {
+        let verdict = match ending {
             Ending::Undefined => Verdict::Parts(Parting::Ending),
             _ => Verdict::first(
                 (0..self.events.len().max(other.events.len())).map(|at| comparison.event(at)),
@@ -136,17 +136,16 @@ impl Effects {
             .or_else(|| comparison.ending(own, ending)),
         };
         // One callee cannot keep from a block in one run, and use it in the other.
-        let bars_differ: bool = self
+        let bars_differ = self
             .events
             .iter()
             .zip(&other.events)
             .any(|(own, other)| own.barred != other.barred);
-        let is_doubtful: bool = match verdict {
+        let is_doubtful = match verdict {
             Verdict::Allowed => self.has_barred || other.has_barred,
             _ => bars_differ || self.allocations_may_be_mispaired(other),
         };
-        let rests_on_atomic: bool =
-            other.has_atomic || self.has_atomic && *ending != Ending::Undefined;
+        let rests_on_atomic = other.has_atomic || self.has_atomic && *ending != Ending::Undefined;
         match is_doubtful
             || rests_on_atomic
             || self.is_doubtful
@@ -186,11 +185,11 @@ impl Comparison<'_> {
                 && (!promises.contains(Promises::CONVERGENT)
                     || calls(self.effects[0]) == calls(self.effects[1]))
         };
-        let events: [Option<&Made>; 2] = self.effects.map(|own| own.events.get(at));
+        let events = self.effects.map(|own| own.events.get(at));
         let [Some(own), Some(other)] = events.map(|own| {
             own.filter(|_| events[0].map(|own| own.event) == events[1].map(|own| own.event))
         }) else {
-            let is_alike: bool = events[0].zip(events[1]).is_some_and(|(own, other)| {
+            let is_alike = events[0].zip(events[1]).is_some_and(|(own, other)| {
                 own.callee.name == other.callee.name
                     || own.callee.is_indirect != other.callee.is_indirect
             });
@@ -201,7 +200,7 @@ impl Comparison<'_> {
             };
         };
         let arguments = own.arguments.iter().zip(&other.arguments).enumerate();
-        let verdict: Verdict = Verdict::first(arguments.map(|(place, ((ty, own), (_, other)))| {
+        let verdict = Verdict::first(arguments.map(|(place, ((ty, own), (_, other)))| {
             self.value(
                 ty,
                 [own, other],
@@ -234,7 +233,7 @@ impl Comparison<'_> {
         })
         // The callee is shown the same, so it could only guess at a block that the target alone has let escape.
         .or_else(|| {
-            let is_known_alike: bool = other
+            let is_known_alike = other
                 .reads
                 .escaped
                 .blocks
@@ -260,7 +259,7 @@ impl Comparison<'_> {
     }
 
     fn ending(&self, own: &Ending, other: &Ending) -> Verdict {
-        let result: Verdict = match (own, other) {
+        let result = match (own, other) {
             (Ending::Returns(own), Ending::Returns(other)) => self.value(
                 &self.outside.pair.source.result,
                 [own, other],
@@ -318,7 +317,7 @@ impl Comparison<'_> {
 
     /// For two pointers of one address.
     fn provenance(&self, own: Pointer, other: Pointer, parting: Parting) -> Verdict {
-        let is_guessed: bool = self.effects[0].guessed.contains(&own.block)
+        let is_guessed = self.effects[0].guessed.contains(&own.block)
             || self.effects[1].guessed.contains(&other.block);
         match own.provenance() {
             0 => Verdict::Allowed,
@@ -366,7 +365,7 @@ impl Comparison<'_> {
                 _ => Verdict::Parts(parting.clone()),
             }
         };
-        let by_lanes: Verdict = Verdict::first(ty.scalars().into_iter().enumerate().map(lane));
+        let by_lanes = Verdict::first(ty.scalars().into_iter().enumerate().map(lane));
         by_lanes.or_else(|| {
             if own.is_independent() {
                 Verdict::Allowed
@@ -446,7 +445,7 @@ impl Comparison<'_> {
             );
         }
         let byte = |address: u64| {
-            let bytes: [Byte; 2] = blocks.map(|own| {
+            let bytes = blocks.map(|own| {
                 own.byte(self.outside, number, address, |rng| {
                     Byte::Data(rng.u8(..), 0)
                 })

@@ -145,7 +145,7 @@ pub struct Heap<'a> {
 impl Escaped {
     /// A provenance from outside can name only what has escaped.
     pub fn admit(&self, raw: Pointer) -> Pointer {
-        let block: u32 = if self.blocks.contains(&raw.block) {
+        let block = if self.blocks.contains(&raw.block) {
             raw.block
         } else {
             raw.block % FIRST_LOCAL
@@ -164,7 +164,7 @@ impl Escaped {
 
 impl Reach {
     pub fn includes(&self, outside: &Outside<'_>, block: u32) -> bool {
-        let unnamed: bool = match block {
+        let unnamed = match block {
             FIRST_LOCAL.. => self.others && self.escaped.blocks.contains(&block),
             _ => self.others || self.errno && block == ir::ERRNO_BLOCK,
         };
@@ -204,7 +204,7 @@ impl Outside<'_> {
     /// If a byte of a constant holds a part of an address, the whole has been laid out in this space.
     fn constant_byte(&self, block: u32, address: u64) -> Option<Byte> {
         let global = self.objects.global(block)?;
-        let offset: u64 = address.wrapping_sub(self.extent(block, global.space, None).start);
+        let offset = address.wrapping_sub(self.extent(block, global.space, None).start);
         Some(match global.contents.as_ref()?.get(offset as usize)? {
             ir::Cell::Data(bits) => Byte::Data(*bits, 0),
             ir::Cell::Undef => Byte::Undef,
@@ -214,8 +214,8 @@ impl Outside<'_> {
                 offset,
                 significance,
             } => {
-                let named: u32 = self.objects.block_named(block, global)?;
-                let start: u64 = self
+                let named = self.objects.block_named(block, global)?;
+                let start = self
                     .extent(named, self.objects.global(named)?.space, None)
                     .start;
                 Byte::Data(
@@ -231,7 +231,7 @@ impl Block {
     fn scribbled(&mut self, outside: &Outside<'_>, number: u32, scribble: &Rc<Scribble>) {
         if self.is_alive && scribble.reach.includes(outside, number) {
             (self.ground, self.written) = (Ground::After(scribble.clone()), BTreeMap::new());
-            let is_exposed: bool = scribble
+            let is_exposed = scribble
                 .spares
                 .as_ref()
                 .is_some_and(|own| !own.contains(&number));
@@ -259,7 +259,7 @@ impl Block {
         address: u64,
         wish: impl FnOnce(&mut fastrand::Rng) -> Byte,
     ) -> Byte {
-        let (event, escaped): (u64, &Escaped) = match &self.ground {
+        let (event, escaped) = match &self.ground {
             _ if let Some(own) = outside
                 .constant_byte(number, address)
                 .or_else(|| self.written.get(&address).cloned()) =>
@@ -275,16 +275,15 @@ impl Block {
         }) {
             return Byte::Undef;
         }
-        let packed: u64 =
-            outside.number(
-                Topic::Byte,
-                &[event, number.into(), address],
-                |rng| match wish(rng) {
-                    Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),
-                    _ => 1 << 8,
-                },
-            );
-        let provenance: u32 = escaped
+        let packed = outside.number(
+            Topic::Byte,
+            &[event, number.into(), address],
+            |rng| match wish(rng) {
+                Byte::Data(bits, provenance) => u64::from(provenance) << 9 | u64::from(bits),
+                _ => 1 << 8,
+            },
+        );
+        let provenance = escaped
             .admit(Pointer::with_provenance((packed >> 9) as u32, 0))
             .provenance();
         if packed >> 8 & 1 == 1 {
@@ -298,7 +297,7 @@ impl Block {
 impl Memory {
     pub fn block(&self, outside: &Outside<'_>, number: u32) -> Rc<Block> {
         self.blocks.get(&number).cloned().unwrap_or_else(|| {
-            let is_alive: bool = number < FIRST_LOCAL
+            let is_alive = number < FIRST_LOCAL
                 && (outside.objects.global(number).is_some()
                     || outside.number(Topic::Alive, &[number.into()], |_| 1) == 1);
             let mut block = Block {
@@ -362,7 +361,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn block_mut(&mut self, number: u32) -> &mut Block {
-        let block: Rc<Block> = self
+        let block = self
             .memory
             .blocks
             .remove(&number)
@@ -433,7 +432,7 @@ impl<'a> Heap<'a> {
                     None
                 }
             });
-            let before: Escaped = self.escaped.clone();
+            let before = self.escaped.clone();
             found
                 .collect::<BTreeSet<u32>>()
                 .into_iter()

@@ -55,7 +55,7 @@ impl<'p> Picture<'p> {
 
     /// Each argument and instruction that either run came to, with its side.
     fn steps(&self) -> impl Iterator<Item = (usize, ValueId, &'p Event)> {
-        let traces: [&'p [Event]; 2] = self.traces;
+        let traces = self.traces;
         (0..2).flat_map(move |side| {
             traces[side].iter().filter_map(move |own| match own.place {
                 Place::Value(id) => Some((side, id, own)),
@@ -92,8 +92,8 @@ impl<'p> Picture<'p> {
     }
 
     fn place(&self, pointer: Pointer) -> picture::Place {
-        let start: Option<u64> = self.placed.get(&pointer.block).map(|range| range.start);
-        let origin: u64 = start.unwrap_or_else(|| {
+        let start = self.placed.get(&pointer.block).map(|range| range.start);
+        let origin = start.unwrap_or_else(|| {
             *self
                 .origins
                 .borrow_mut()
@@ -125,11 +125,10 @@ impl<'p> Picture<'p> {
 
     /// Comes last, since it draws each block that has been named.
     pub fn scene(&self, effects: [&Effects; 2], parting: Option<&Parting>) -> Scene {
-        let mut given: Vec<Found> = Vec::new();
-        let parting: Option<picture::Parting> =
-            parting.and_then(|own| self.parting(own, effects, &mut given));
-        let given: Vec<Found> = self.given(given);
-        let calls: Vec<picture::Call> = self.calls(effects, &given);
+        let mut given = Vec::new();
+        let parting = parting.and_then(|own| self.parting(own, effects, &mut given));
+        let given = self.given(given);
+        let calls = self.calls(effects, &given);
         Scene {
             memory: self.blocks(&given),
             calls,
@@ -140,12 +139,12 @@ impl<'p> Picture<'p> {
 
     fn failed_allocations(&self) -> Vec<String> {
         let failed = |(side, id, event): (usize, ValueId, &Event)| {
-            let function: &Function = self.heaps[side].function();
-            let is_allocation: bool = matches!(
+            let function = self.heaps[side].function();
+            let is_allocation = matches!(
                 function.values[id].definition.memory_op(),
                 Some(MemoryOp::Allocate { .. })
             );
-            let is_null: bool = is_allocation
+            let is_null = is_allocation
                 && event
                     .value
                     .as_ref()?
@@ -162,10 +161,9 @@ impl<'p> Picture<'p> {
     }
 
     fn blocks(&self, given: &[Found]) -> Vec<picture::Block> {
-        let (outside, shows_addresses): (&Outside<'_>, bool) =
-            (self.outside(), self.looks_at_addresses());
+        let (outside, shows_addresses) = (self.outside(), self.looks_at_addresses());
         // What no run has asked does not matter, and is not made up now.
-        let world: World = outside.world();
+        let world = outside.world();
         let is_denied = |block: u32| {
             world
                 .answers
@@ -173,8 +171,8 @@ impl<'p> Picture<'p> {
                 .is_some_and(UBig::is_zero)
         };
         let draw = |block: u32| {
-            let range: Option<&Range<u64>> = self.placed.get(&block);
-            let name: String = self.name(block);
+            let range = self.placed.get(&block);
+            let name = self.name(block);
             let content = |own: &Found| Content {
                 offset: self.place(own.from).offset,
                 value: self.value(&own.ty, &own.value),
@@ -184,10 +182,9 @@ impl<'p> Picture<'p> {
                 .filter(|own| own.event == 0 && own.from.block == block)
                 .map(content)
                 .collect();
-            let start: Option<u64> =
-                range
-                    .map(|own| own.start)
-                    .or(self.origins.borrow().get(&block).copied());
+            let start = range
+                .map(|own| own.start)
+                .or(self.origins.borrow().get(&block).copied());
             picture::Block {
                 name,
                 size: range.map(|own| own.end.wrapping_sub(own.start)),
@@ -206,7 +203,7 @@ impl<'p> Picture<'p> {
             MemoryOp::Global(at) => Some(outside.objects.blocks[side][*at]),
             _ => None,
         };
-        let mut operands: IndexSet<u32> = IndexSet::new();
+        let mut operands = IndexSet::new();
         for (side, heap) in self.heaps.iter().enumerate() {
             // A callee's address is of no interest.
             let users = heap
@@ -280,7 +277,7 @@ impl<'p> Picture<'p> {
 
     /// Of the blocks that the runs use.
     fn freed_by(&self, side: usize, event: &Made) -> Vec<String> {
-        let mut after: Heap<'_> = Heap::new(self.heaps[side].outside.clone(), side);
+        let mut after = Heap::new(self.heaps[side].outside.clone(), side);
         let Some(own) = self.heaps[side]
             .memory
             .scribbles
@@ -312,7 +309,7 @@ impl<'p> Picture<'p> {
             })
         };
         let call = |side: usize, own: &Made| {
-            let ty: Option<&Type> = self
+            let ty = self
                 .site(side, own)
                 .map(|(id, _)| &self.heaps[side].function().values[id].ty);
             let write = |own: &Found| picture::Write {
@@ -395,7 +392,7 @@ impl<'p> Picture<'p> {
         Some(match *parting {
             Parting::Callee(call) => callees(call),
             Parting::Argument { event: call, at } => {
-                let [own, other]: [&Made; 2] = [event(0, call)?, event(1, call)?];
+                let [own, other] = [event(0, call)?, event(1, call)?];
                 if own.callee.is_indirect && at + 1 == own.arguments.len() {
                     return Some(callees(call));
                 }
@@ -422,9 +419,9 @@ impl<'p> Picture<'p> {
                     Some(at) => Some(&event(side, at)?.memory),
                     None => Some(&effects[side].last.as_ref()?.0),
                 };
-                let same_bits: bool =
+                let same_bits =
                     matches!(bytes, [Byte::Data(own, _), Byte::Data(other, _)] if own == other);
-                let (place, [source, target]): (Pointer, [String; 2]) = self
+                let (place, [source, target]) = self
                     .stored_at(place, [memory(0)?, memory(1)?], given)
                     .unwrap_or_else(|| {
                         (place, bytes.each_ref().map(|own| self.byte(own, same_bits)))

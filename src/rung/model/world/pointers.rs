@@ -39,7 +39,7 @@ fn low(address: u64, space: Space) -> UBig {
 }
 
 fn with_low(pointer: Pointer, space: Space, new: UBig) -> Pointer {
-    let address: UBig = UBig::from(pointer.address) - low(pointer.address, space) + new;
+    let address = UBig::from(pointer.address) - low(pointer.address, space) + new;
     Pointer {
         address: address.try_into().unwrap_or_default(),
         ..pointer
@@ -80,15 +80,15 @@ impl Interpreter<'_> {
 
     fn on_address(&mut self, id: ValueId, instruction: &MemoryInstruction, bits: &[&UBig]) -> Lane {
         if instruction.op == MemoryOp::FromInteger {
-            let space: Space = self.space_of(id);
-            let address: UBig = wrapped(&bits[0].clone().into(), space.bits);
+            let space = self.space_of(id);
+            let address = wrapped(&bits[0].clone().into(), space.bits);
             return Some(
                 self.with_owner(address, instruction.operands[0])
                     .lane(space),
             );
         }
-        let space: Space = self.space_of(instruction.operands[0]);
-        let pointer: Pointer = Pointer::of(bits[0], space);
+        let space = self.space_of(instruction.operands[0]);
+        let pointer = Pointer::of(bits[0], space);
         match &instruction.op {
             MemoryOp::Offset { flags, strides, .. } => {
                 let widths = instruction.operands[1..]
@@ -126,20 +126,20 @@ impl Interpreter<'_> {
     /// The model does not track which pointers an integer was computed from, and so guesses the block. Such a pointer
     /// may be compared and passed on, but a run that fails for want of a block is in doubt.
     fn with_owner(&mut self, address: UBig, integer: ValueId) -> Pointer {
-        let function: &Function = self.function;
-        let is_constant: bool = function.literal(integer).is_some();
+        let function = self.function;
+        let is_constant = function.literal(integer).is_some();
         let (heap, address) = (self.heap(), u64::try_from(address).unwrap_or_default());
         let owner: u64 = if address == 0 {
             0
         } else {
             heap.outside.number(Topic::Owner, &[address], |_| 0)
         };
-        let guess: Pointer = heap
+        let guess = heap
             .escaped
             .admit(Pointer::with_provenance(owner as u32, address));
         // A guess must not give the source a block, or a parameter's rights, that the integer did not come from. One
         // exposed pointer is the likely origin; of several, any may be.
-        let (pointer, is_doubtful): (Pointer, bool) = match heap.exposed.first() {
+        let (pointer, is_doubtful) = match heap.exposed.first() {
             Some(origin)
                 if heap.side == 0 && address != 0 && may_come_from_pointer(function, integer) =>
             {
@@ -148,7 +148,7 @@ impl Interpreter<'_> {
             _ => (guess, heap.side == 0 && guess.tag != 0),
         };
         heap.effects.is_doubtful |= is_doubtful;
-        let is_named: bool =
+        let is_named =
             pointer.block >= FIRST_LOCAL || heap.outside.objects.global(pointer.block).is_some();
         heap.effects
             .guessed
@@ -158,7 +158,7 @@ impl Interpreter<'_> {
 
     /// The address of a pointer matters. The source may have put its own blocks elsewhere, and a linker its constants.
     pub(super) fn observe(&mut self, pointer: Pointer) {
-        let may_be_merged: bool = self
+        let may_be_merged = self
             .heap()
             .outside
             .objects
@@ -238,8 +238,8 @@ impl Interpreter<'_> {
     }
 
     fn compare(&mut self, op: Op, flags: Flags, space: Space, pointers: [Pointer; 2]) -> Lane {
-        let is_from_outside: bool = pointers.iter().all(|own| own.block < FIRST_LOCAL);
-        let may_show_nullness: bool = pointers
+        let is_from_outside = pointers.iter().all(|own| own.block < FIRST_LOCAL);
+        let may_show_nullness = pointers
             .into_iter()
             .all(|own| own.tag == 0 || matches!(op, Op::Eq | Op::Ne) && self.may_be_tested(own));
         let mut is_inside = |own: Pointer| {
@@ -247,7 +247,7 @@ impl Interpreter<'_> {
                 || self.heap().extent(own.block, space).contains(&own.address)
                     && self.heap().block(own.block).is_alive
         };
-        let is_settled: bool = match op {
+        let is_settled = match op {
             _ if is_from_outside => {
                 pointers.iter().any(|own| own.address == 0) && may_show_nullness
             }
@@ -268,7 +268,7 @@ impl Interpreter<'_> {
             self.blame("samesign: the addresses differ in sign", &[]);
             return None;
         }
-        let holds: bool = match op {
+        let holds = match op {
             Op::Eq => a == b,
             Op::Ne => a != b,
             Op::Ult => a < b,
@@ -292,12 +292,12 @@ impl Interpreter<'_> {
         strides: &[Stride],
         indices: &[(&UBig, u32)],
     ) -> Result<Pointer, &'static str> {
-        let width: u32 = space.index_bits;
+        let width = space.index_bits;
         let (fits_signed, fits_unsigned) = (
             |own: &IBig| (-power(width - 1)..power(width - 1)).contains(own),
             |own: &IBig| (IBig::ZERO..power(width)).contains(own),
         );
-        let moves: bool = indices.iter().any(|(bits, _)| !bits.is_zero());
+        let moves = indices.iter().any(|(bits, _)| !bits.is_zero());
         let bounds =
             (flags.contains(OffsetFlags::INBOUNDS) && moves).then(|| self.extent(pointer, space));
         let check_bounds = |own: Pointer| match &bounds {
@@ -309,25 +309,24 @@ impl Interpreter<'_> {
         check_bounds(pointer)?;
         let (mut signed_total, mut unsigned_total): (IBig, IBig) = Default::default();
         for (stride, (bits, own_width)) in strides.iter().zip(indices) {
-            let (index, size): (IBig, IBig) = match *stride {
+            let (index, size) = match *stride {
                 Stride::Field(place) => (place.into(), IBig::ONE),
                 Stride::Element(size) => (signed(bits, *own_width), size.into()),
             };
-            let narrow: UBig = wrapped(&index, width);
-            let (as_signed, as_unsigned): (IBig, IBig) = (
+            let narrow = wrapped(&index, width);
+            let (as_signed, as_unsigned) = (
                 signed(&narrow, width) * signed(&wrapped(&size, width), width),
                 IBig::from(narrow.clone()) * &size,
             );
-            let step: UBig = wrapped(&as_signed, width);
+            let step = wrapped(&as_signed, width);
             let here: IBig = low(pointer.address, space).into();
             (signed_total, unsigned_total) =
                 (signed_total + &as_signed, unsigned_total + &as_unsigned);
-            let signed_holds: bool = [&index, &as_signed, &signed_total]
+            let signed_holds = [&index, &as_signed, &signed_total]
                 .into_iter()
                 .all(fits_signed)
                 && fits_unsigned(&(&here + &as_signed));
-            let keeps_unsigned: bool =
-                *own_width <= width || fits_unsigned(&(*bits).clone().into());
+            let keeps_unsigned = *own_width <= width || fits_unsigned(&(*bits).clone().into());
             if flags.contains(OffsetFlags::NUSW) && !signed_holds {
                 return Err(if flags.contains(OffsetFlags::INBOUNDS) {
                     "inbounds: the offset wraps around"
@@ -388,7 +387,7 @@ impl Interpreter<'_> {
                 Pointer::of(bits, space).address != 0
             });
         }
-        let surely: u64 = attributes
+        let surely = attributes
             .dereferenceable
             .max(attributes.pointee.as_ref().map_or(0, |own| own.size));
         if surely.max(attributes.dereferenceable_or_null) > 0 {
@@ -398,7 +397,7 @@ impl Interpreter<'_> {
                 "dereferenceable: the pointer is undef",
             )?;
             for pointer in pointers(&value) {
-                let size: u64 = if pointer.address == 0 {
+                let size = if pointer.address == 0 {
                     surely
                 } else {
                     surely.max(attributes.dereferenceable_or_null)
@@ -428,7 +427,7 @@ impl Interpreter<'_> {
     ) -> Result<Value, Halt> {
         // No caller can point to a block that the function has yet to make.
         if let (Some(heap), 1) = (&self.heap, value.set.len()) {
-            let given: Vec<Pointer> =
+            let given =
                 super::calls::pointers(&self.function.values[parameter.value].ty, &value.set);
             heap.outside
                 .is_unreal
@@ -440,9 +439,9 @@ impl Interpreter<'_> {
         ) else {
             return Ok(value);
         };
-        let own: &PointerAttributes = &parameter.attributes.pointer;
+        let own = &parameter.attributes.pointer;
         if let Some(pointee) = own.pointee.as_ref().filter(|own| own.is_copied) {
-            let copy: Pointer = self.make_block(
+            let copy = self.make_block(
                 parameter.value,
                 (pointee.size, own.align.max(1)),
                 0,
@@ -453,17 +452,17 @@ impl Interpreter<'_> {
                 whole: true,
             };
         }
-        let tag: u32 = self.heap().outside.objects.tags[at];
+        let tag = self.heap().outside.objects.tags[at];
         let tagged = |bits: &UBig| Pointer {
             tag,
             ..Pointer::of(bits, *space)
         };
-        let value: Value = self.combine(&[&value], |_, members| {
+        let value = self.combine(&[&value], |_, members| {
             Ok(smallvec![
                 members[0][0].as_ref().map(|bits| tagged(bits).lane(*space))
             ])
         })?;
-        let first: Option<Pointer> = value.set.member(0)[0].as_ref().map(tagged);
+        let first = value.set.member(0)[0].as_ref().map(tagged);
         self.heap().parameters.extend(first.map(|own| (at, own)));
         Ok(value)
     }
@@ -474,7 +473,7 @@ fn may_come_from_pointer(function: &Function, integer: ValueId) -> bool {
     let (mut waiting, mut seen): (Vec<ValueId>, BTreeSet<ValueId>) =
         (vec![integer], BTreeSet::new());
     while let Some(id) = waiting.pop() {
-        let definition: &Definition = &function.values[id].definition;
+        let definition = &function.values[id].definition;
         if definition.memory_op().is_some() {
             return true;
         }

@@ -45,8 +45,8 @@ impl Writer<'_> {
             ty.space(),
         ) {
             (Some(bits), Some(space)) => {
-                let pointer: Pointer = Pointer::of(&bits, space);
-                let place: Place = self.place(pointer.block, pointer.address);
+                let pointer = Pointer::of(&bits, space);
+                let place = self.place(pointer.block, pointer.address);
                 self.found.extend(place.moved_block);
                 Seen::Pointer(place)
             }
@@ -58,7 +58,7 @@ impl Writer<'_> {
 
     /// Lanes that the function is given. `None` if they point to a moved block.
     fn given(&mut self, ty: &Type, set: &Set) -> Option<Vec<Seen>> {
-        let lanes: Vec<Seen> = self.seen(ty, set);
+        let lanes = self.seen(ty, set);
         lanes
             .iter()
             .all(|own| {
@@ -97,7 +97,7 @@ impl Writer<'_> {
             {
                 continue;
             }
-            let fits: bool = self
+            let fits = self
                 .outside
                 .objects
                 .global(block)
@@ -123,12 +123,12 @@ impl Writer<'_> {
                     .map_or(0, |own| own.range.end - own.range.start),
                 self.outside.objects.global(*number),
             );
-            let start: u64 = self
+            let start = self
                 .outside
                 .placed()
                 .get(number)
                 .map_or(0, |(_, range)| range.start);
-            let fits: bool = global
+            let fits = global
                 .zip(block.written.keys().last())
                 .is_none_or(|(own, last)| last - start < own.size);
             (fits && size <= LARGEST_BLOCK && (block.is_alive || block.made.is_some()))
@@ -163,8 +163,7 @@ pub fn script<'w>(
     input: &[Scalar],
     run: &Run,
 ) -> Option<Script> {
-    let (function, effects): (&Function, &Effects) =
-        (outside.pair.functions()[side], run.effects.as_ref()?);
+    let (function, effects) = (outside.pair.functions()[side], run.effects.as_ref()?);
     let (Ending::Returns(result), (last, reads)) = (&run.ending, effects.last.as_ref()?) else {
         return None;
     };
@@ -194,7 +193,7 @@ pub fn script<'w>(
             .then_some(())?;
         writer.script.push(Cue::Map(range));
     }
-    let blocks: &[u32] = &outside.objects.blocks[side][..globals];
+    let blocks = &outside.objects.blocks[side][..globals];
     let global = |block: &u32| {
         Seen::Pointer(writer.place(*block, outside.extent(*block, Space::DEFAULT, None).start))
     };
@@ -207,7 +206,7 @@ pub fn script<'w>(
                 || outside.objects.blocks[side].contains(&block))
     })?;
     let types: Vec<Type> = function.input_scalars().into_iter().cloned().collect();
-    let lanes: Vec<Seen> = writer.given(
+    let lanes = writer.given(
         &Type::tuple(&types),
         &Set::One(input.iter().map(|own| own.int().cloned()).collect()),
     )?;
@@ -233,10 +232,10 @@ pub fn script<'w>(
             scribble.is_some_and(|own| own.reach.includes(outside, block))
                 && event.memory.block(outside, block).is_alive
         })?;
-        let answer: Vec<Seen> = writer.given(&function.values[id].ty, answer)?;
+        let answer = writer.given(&function.values[id].ty, answer)?;
         writer.script.push(Cue::Answer(answer));
     }
-    let (lanes, reads): (Vec<Seen>, &Reach) = (writer.seen(&function.result, result), reads);
+    let (lanes, reads) = (writer.seen(&function.result, result), reads);
     writer.script.push(Cue::Returns(lanes));
     writer.holds(last, |block| {
         reads.includes(outside, block) && !effects.dead.contains(&block)

@@ -21,8 +21,8 @@ struct Progress {
 }
 
 fn operation(function: &Function, id: ValueId, op: Op, flags: Flags, first: ValueId) -> Operation {
-    let (ty, first): (&Type, &Type) = (&function.values[id].ty, &function.values[first].ty);
-    let results: Vec<u32> = match ty {
+    let (ty, first) = (&function.values[id].ty, &function.values[first].ty);
+    let results = match ty {
         Type::Struct { fields, .. } if !op.keeps_bits() => fields.iter().map(Type::width).collect(),
         Type::Void => Vec::new(),
         _ => vec![ty.width()],
@@ -47,7 +47,7 @@ fn operation(function: &Function, id: ValueId, op: Op, flags: Flags, first: Valu
 
 /// `then` if `condition` holds. It is poison if the condition is.
 pub fn lane_if(terms: &mut Terms, condition: Lane, then: Lane, otherwise: Lane) -> Lane {
-    let poison: Term = terms.ite(condition.bits, then.poison, otherwise.poison);
+    let poison = terms.ite(condition.bits, then.poison, otherwise.poison);
     Lane {
         bits: terms.ite(condition.bits, then.bits, otherwise.bits),
         poison: terms.any(&[condition.poison, poison]),
@@ -63,7 +63,7 @@ impl Encoder<'_> {
     ) -> Result<(SmallVec<[Value; 3]>, Reads), Failure> {
         let (mut values, mut reads): (SmallVec<[Value; 3]>, Reads) = Default::default();
         for (at, operand) in operands.iter().enumerate() {
-            let earlier: &Reads = if last_two_share && at == 2 {
+            let earlier = if last_two_share && at == 2 {
                 &values[0].reads
             } else {
                 &reads
@@ -80,11 +80,11 @@ impl Encoder<'_> {
         compute: &Compute,
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let (function, is_select): (&Function, bool) = (self.function, compute.op == Op::Select);
+        let (function, is_select) = (self.function, compute.op == Op::Select);
         // Only one arm of a `select` is ever seen, so the two may share their reads, unless each lane takes its own.
         let (mut operands, reads) =
             self.read_in_turn(operands, is_select && operands[0].lanes.len() == 1)?;
-        let flags: Flags = if is_select {
+        let flags = if is_select {
             Flags::NONE
         } else {
             compute.flags
@@ -94,7 +94,7 @@ impl Encoder<'_> {
             operation: operation(function, id, compute.op, flags, compute.operands[0]),
             reads,
         };
-        let count: usize = if is_select {
+        let count = if is_select {
             operands[1].lanes.len()
         } else {
             operands
@@ -103,7 +103,7 @@ impl Encoder<'_> {
                 .max()
                 .unwrap_or(1)
         };
-        let masks: Vec<Lane> = self.take_masks(compute, &mut operands, count);
+        let masks = self.take_masks(compute, &mut operands, count);
         if compute.mode.reduces() {
             let lanes = [self.reduce(&mut progress, &operands, &masks)?]
                 .into_iter()
@@ -131,7 +131,7 @@ impl Encoder<'_> {
                     .iter_mut()
                     .zip(self.scalar(&mut progress, at, &lanes, mask)?)
             {
-                let otherwise: Lane = if compute.mode == Mode::Merged {
+                let otherwise = if compute.mode == Mode::Merged {
                     lane_if(self.terms, lanes[0], lanes[2], lanes[2])
                 } else {
                     Lane {
@@ -166,21 +166,21 @@ impl Encoder<'_> {
         else {
             return vec![ENABLED; count];
         };
-        let (length, mask): (Lane, Option<Value>) = (
+        let (length, mask) = (
             length.lanes[0],
             (compute.op != Op::Select).then(|| operands.pop()).flatten(),
         );
         let mut exceeds = |at: usize| {
-            let at: Term = self.terms.constant(self.terms.width(length.bits), at);
+            let at = self.terms.constant(self.terms.width(length.bits), at);
             self.terms.binary(Operator::ULess, at, length.bits)
         };
         let within: Vec<Term> = (0..=count).map(&mut exceeds).collect();
         if compute.mode != Mode::Merged {
-            let too_great: Term = self.terms.any(&[length.poison, within[count]]);
+            let too_great = self.terms.any(&[length.poison, within[count]]);
             self.undefined_if(too_great);
         }
         let enabled = |at: usize| {
-            let own: Lane = mask.as_ref().map_or(ENABLED, |mask| mask.lanes[at]);
+            let own = mask.as_ref().map_or(ENABLED, |mask| mask.lanes[at]);
             Lane {
                 bits: self.terms.all(&[within[at], own.bits]),
                 poison: self.terms.any(&[length.poison, own.poison]),
@@ -195,14 +195,14 @@ impl Encoder<'_> {
         operands: &[Value],
         masks: &[Lane],
     ) -> Result<Lane, Failure> {
-        let mut total: Lane = operands[0].lanes[0];
+        let mut total = operands[0].lanes[0];
         let lanes = operands[operands.len() - 1]
             .lanes
             .iter()
             .zip(masks)
             .enumerate();
         for (at, (lane, mask)) in lanes.skip(usize::from(operands.len() == 1)) {
-            let next: Lane = self.scalar(progress, at + 1, &[total, *lane], *mask)?[0];
+            let next = self.scalar(progress, at + 1, &[total, *lane], *mask)?[0];
             total = lane_if(self.terms, *mask, next, total);
         }
         Ok(total)
@@ -250,7 +250,7 @@ impl Encoder<'_> {
             ..
         } = self;
         let bits: SmallVec<[Term; 3]> = operands.iter().map(|lane| lane.bits).collect();
-        let varies: bool =
+        let varies =
             !progress.reads.is_empty() && bits.iter().any(|own| terms.mentions_choice(*own));
         let mut occasion = Occasion {
             operation: &progress.operation,
@@ -258,7 +258,7 @@ impl Encoder<'_> {
             varies,
             reads: &mut progress.reads,
         };
-        let mut chooses: bool = false;
+        let mut chooses = false;
         let instance = encodings.instantiate(
             terms,
             &progress.operation,
@@ -269,7 +269,7 @@ impl Encoder<'_> {
             },
         )?;
         liberties.is_approximate |= progress.operation.op.is_uninterpreted();
-        let mut lanes: Vec<Lane> = instance.lanes(terms, operands);
+        let mut lanes = instance.lanes(terms, operands);
         let places = (place * lanes.len()..).map(|at| (progress.id, at));
         choices.chosen.extend(
             places
@@ -277,8 +277,8 @@ impl Encoder<'_> {
                 .filter(|_| chooses),
         );
         for (_, condition) in &instance.undefined {
-            let may_run: Term = self.terms.any(&[mask.bits, mask.poison]);
-            let condition: Term = self.terms.all(&[may_run, *condition]);
+            let may_run = self.terms.any(&[mask.bits, mask.poison]);
+            let condition = self.terms.all(&[may_run, *condition]);
             self.undefined_if(condition);
         }
         if let ([only], true) = (

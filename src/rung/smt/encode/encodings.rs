@@ -84,10 +84,9 @@ impl Encodings {
     pub fn new(forms: Vec<Expression>) -> Result<Encodings, Mistake> {
         let mut encodings = Encodings::default();
         for form in forms {
-            let is_new: bool = match form.call() {
+            let is_new = match form.call() {
                 Some(("instruction", [Expression::Name(name), rest @ ..])) if rest.len() >= 2 => {
-                    let op: Op =
-                        Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
+                    let op = Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
                     encodings.instructions.insert(op, rest.to_vec()).is_none()
                 }
                 _ => language::define(&mut encodings.helpers, &form),
@@ -117,8 +116,7 @@ impl Encodings {
         operands: &[Lane],
         choose: Choose<'_>,
     ) -> Result<Instance<'_>, Mistake> {
-        let (op, flags, results): (Op, Flags, &[u32]) =
-            (operation.op, operation.flags, &operation.results);
+        let (op, flags, results) = (operation.op, operation.flags, &operation.results);
         let Some([parameters, result, clauses @ ..]) =
             self.instructions.get(&op).map(Vec::as_slice)
         else {
@@ -134,7 +132,7 @@ impl Encodings {
                 .into_iter()
                 .filter_map(|(name, layout)| Some((name, layout?.into()))),
         );
-        let mut fits: bool = parameters.items().len() == operands.len();
+        let mut fits = parameters.items().len() == operands.len();
         for (parameter, lane) in parameters.items().iter().zip(operands) {
             let Some((name, [width])) = parameter.call() else {
                 return Err(parameter.malformed());
@@ -144,7 +142,7 @@ impl Encodings {
                 .push((name, Meaning::Operand(lane.bits, lane.poison)));
             fits &= scope.unify(width, Meaning::Number(terms.width(lane.bits).into()));
         }
-        let widths: &[Expression] = if let Expression::List(widths) = result {
+        let widths = if let Expression::List(widths) = result {
             widths
         } else {
             std::slice::from_ref(result)
@@ -157,11 +155,11 @@ impl Encodings {
         for clause in clauses {
             match clause.call().ok_or_else(|| clause.malformed())? {
                 ("let", [Expression::Name(name), value]) => {
-                    let meaning: Meaning = scope.evaluate(terms, value)?;
+                    let meaning = scope.evaluate(terms, value)?;
                     scope.names.push((name, meaning));
                 }
                 ("choice", [Expression::Name(name), width @ ..]) => {
-                    let natural: Term = match width {
+                    let natural = match width {
                         [width] => scope
                             .number(terms, width)
                             .map(|width| terms.constant(width as u32, 0u8))?,
@@ -188,7 +186,7 @@ impl Encodings {
                 }
                 ("propagate", [when]) => instance.propagated = Some(scope.condition(terms, when)?),
                 ("poison-if", [Expression::Name(name), when]) => {
-                    let flag: &Flag = op
+                    let flag = op
                         .flags()
                         .iter()
                         .find(|flag| flag.name() == &**name)
@@ -222,12 +220,12 @@ impl Encodings {
 impl Instance<'_> {
     /// Without a `propagate` clause, any poison operand makes the result poison.
     pub fn lanes(&self, terms: &mut Terms, operands: &[Lane]) -> Vec<Lane> {
-        let mut causes: Vec<Term> = self.propagated.map_or_else(
+        let mut causes = self.propagated.map_or_else(
             || operands.iter().map(|lane| lane.poison).collect(),
             |own| vec![own],
         );
         causes.extend(self.poison.iter().map(|(_, when)| *when));
-        let poison: Term = terms.any(&causes);
+        let poison = terms.any(&causes);
         self.values
             .iter()
             .map(|bits| Lane {

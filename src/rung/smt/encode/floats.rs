@@ -39,12 +39,11 @@ impl Encodings {
         operands: &[Lane],
         choose: Choose<'_>,
     ) -> Result<Instance<'_>, Mistake> {
-        let (op, flags): (Op, Flags) = (operation.op, operation.flags);
+        let (op, flags) = (operation.op, operation.flags);
         if !op.is_float() && !flags.iter().any(|flag| Flags::FAST.has(flag)) {
             return self.definition(terms, operation, operands, choose);
         }
-        let (mut operands, mut checked): (Vec<Lane>, Vec<(Layout, Term)>) =
-            (operands.to_vec(), Vec::new());
+        let (mut operands, mut checked) = (operands.to_vec(), Vec::new());
         for (at, Lane { bits, .. }) in operands.iter_mut().enumerate() {
             let Some(layout) = operation.layout_at(at) else {
                 continue;
@@ -57,15 +56,14 @@ impl Encodings {
                 *bits = self.with_any_zero(terms, *bits, OPERAND_ZEROS[at], choose)?;
             }
         }
-        let mut instance: Instance<'_> = self.definition(terms, operation, &operands, choose)?;
+        let mut instance = self.definition(terms, operation, &operands, choose)?;
         if let (Some(layout), Some(result)) = (operation.result_layout, instance.values.first_mut())
         {
             if !op.keeps_bits() {
                 *result = self.with_any_nan(terms, operation, &checked, *result, choose)?;
-                let flushed: Term =
-                    self.flushed(terms, layout, *result, operation.denormals.output)?;
+                let flushed = self.flushed(terms, layout, *result, operation.denormals.output)?;
                 if flushed != *result {
-                    let flushes: Term = choose(
+                    let flushes = choose(
                         terms,
                         Liberty {
                             name: "flush",
@@ -81,8 +79,8 @@ impl Encodings {
             }
             checked.push((layout, *result));
             if flags.licences() != Flags::NONE && !op.keeps_bits() {
-                let natural: Term = terms.constant(layout.width, 0u8);
-                let deviation: Term = choose(
+                let natural = terms.constant(layout.width, 0u8);
+                let deviation = choose(
                     terms,
                     Liberty {
                         name: DEVIATION,
@@ -114,7 +112,7 @@ impl Encodings {
         bits: Term,
         mode: Flushing,
     ) -> Result<Term, Mistake> {
-        let keeps_sign: Term = match mode {
+        let keeps_sign = match mode {
             Flushing::Ieee | Flushing::Dynamic => return Ok(bits),
             Flushing::PreserveSign => TRUE,
             Flushing::PositiveZero => FALSE,
@@ -133,8 +131,8 @@ impl Encodings {
         name: &str,
         choose: Choose<'_>,
     ) -> Result<Term, Mistake> {
-        let natural: Term = terms.extract(terms.width(bits) - 1, 1, bits);
-        let sign: Term = choose(
+        let natural = terms.extract(terms.width(bits) - 1, 1, bits);
+        let sign = choose(
             terms,
             Liberty {
                 name,
@@ -159,17 +157,17 @@ impl Encodings {
         let with = |(from, bits): &(Layout, Term), last: Term| -> [Meaning; 4] {
             [(*from).into(), (*bits).into(), to.into(), last.into()]
         };
-        let mut natural: Term = terms.constant(to.width, 0u8);
+        let mut natural = terms.constant(to.width, 0u8);
         for (at, operand) in operands.iter().enumerate().rev() {
-            let is_nan: Term = self.call(terms, "is-nan", &with(operand, result)[..2])?;
-            let mut moved: Term = self.call(terms, "as-nan", &with(operand, result))?;
+            let is_nan = self.call(terms, "is-nan", &with(operand, result)[..2])?;
+            let mut moved = self.call(terms, "as-nan", &with(operand, result))?;
             // So that `fsub -0.0, x` is `fneg x`.
             if (operation.op, at) == (Op::FSub, 1) {
                 moved = self.call(terms, "negated", &[moved.into()])?;
             }
             natural = terms.ite(is_nan, moved, natural);
         }
-        let wish: Term = choose(
+        let wish = choose(
             terms,
             Liberty {
                 name: NAN,
@@ -180,11 +178,10 @@ impl Encodings {
         let handed = operands
             .iter()
             .map(|operand| self.call(terms, "hands-on", &with(operand, wish)));
-        let allowed: Term = handed
+        let allowed = handed
             .collect::<Result<Vec<Term>, _>>()
             .map(|each| terms.any(&each))?;
-        let mut nan: Term =
-            self.call(terms, "granted", &[to.into(), wish.into(), allowed.into()])?;
+        let mut nan = self.call(terms, "granted", &[to.into(), wish.into(), allowed.into()])?;
         if operation.op == Op::Canonicalize {
             nan = self.call(terms, "quieted", &[to.into(), nan.into()])?;
         }

@@ -26,12 +26,12 @@ impl Encoder<'_> {
             .as_mut()
             .filter(|own| own.side == super::plan::SOURCE)
         {
-            let (guard, cause): (Term, Term) = if condition == TRUE {
+            let (guard, cause) = if condition == TRUE {
                 (TRUE, self.reached)
             } else {
                 (self.reached, condition)
             };
-            let holds: Term = self.terms.not(cause);
+            let holds = self.terms.not(cause);
             induction.own.context.assume(self.terms, guard, holds);
         }
     }
@@ -54,8 +54,8 @@ impl Encoder<'_> {
                 terms.binary(Operator::ULess, offset, size)
             };
             let inside: Vec<Term> = ranges.iter().map(inside).collect();
-            let inside: Term = terms.any(&inside);
-            let outside: Term = terms.not(inside);
+            let inside = terms.any(&inside);
+            let outside = terms.not(inside);
             lane.poison = terms.any(&[lane.poison, outside]);
         }
     }
@@ -67,14 +67,14 @@ impl Encoder<'_> {
         attributes: &Attributes,
     ) -> Result<Value, Failure> {
         if let Some(format) = (attributes.nofpclass != 0).then(|| ty.format()).flatten() {
-            let classes: Term = self.terms.constant(u16::BITS, attributes.nofpclass);
+            let classes = self.terms.constant(u16::BITS, attributes.nofpclass);
             for lane in &mut value.lanes {
                 let arguments = [
                     Layout::from(format).into(),
                     lane.bits.into(),
                     classes.into(),
                 ];
-                let ruled_out: Term = self.encodings.call(self.terms, "in-classes", &arguments)?;
+                let ruled_out = self.encodings.call(self.terms, "in-classes", &arguments)?;
                 lane.poison = self.terms.any(&[lane.poison, ruled_out]);
             }
         }
@@ -93,7 +93,7 @@ impl Encoder<'_> {
 
     /// For anything but a phi or a trap.
     pub(super) fn instruction(&mut self, id: ValueId) -> Result<Value, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         self.current = Some(id);
         Ok(match &function.values[id].definition {
             Definition::Compute(own) => self.call(id, &own.operands, |this, operands| {
@@ -106,7 +106,7 @@ impl Encoder<'_> {
                 this.memory(id, own, operands)
             })?,
             Definition::Call(own) => {
-                let result: Value = self.call(id, &own.operands, |this, operands| {
+                let result = self.call(id, &own.operands, |this, operands| {
                     this.unknown_call(id, own, operands)
                 })?;
                 let declared = function
@@ -121,11 +121,11 @@ impl Encoder<'_> {
             }
             Definition::Landing { .. } => self.landing(),
             Definition::Freeze(operand) => {
-                let operand: Value = self.value(*operand);
+                let operand = self.value(*operand);
                 self.choices.freeze(self.terms, id, &operand)
             }
             Definition::Extract { aggregate, path } => {
-                let whole: Value = self.value(*aggregate);
+                let whole = self.value(*aggregate);
                 self.choices.part(
                     self.terms,
                     &whole,
@@ -139,7 +139,7 @@ impl Encoder<'_> {
             } => {
                 let (Value { mut lanes, reads }, element) =
                     (self.value(*aggregate), self.value(*element));
-                let element: Value = self.choices.after(self.terms, &element, &reads)?;
+                let element = self.choices.after(self.terms, &element, &reads)?;
                 lanes[function.values[id].ty.lanes_at(path)].copy_from_slice(&element.lanes);
                 Value {
                     lanes,
@@ -162,7 +162,7 @@ impl Encoder<'_> {
         operands: &[ValueId],
         work: impl FnOnce(&mut Self, &[Value]) -> Result<Value, Failure>,
     ) -> Result<Value, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         let mut values: SmallVec<[Value; 3]> = operands
             .iter()
             .map(|operand| self.value(*operand))
@@ -173,7 +173,7 @@ impl Encoder<'_> {
         for ((value, operand), attributes) in values.iter_mut().zip(operands).zip(&site.arguments) {
             *value = self.constrain(value.clone(), &function.values[*operand].ty, attributes)?;
         }
-        let mut result: Value = work(self, &values)?;
+        let mut result = work(self, &values)?;
         if !site.ranges.is_empty() {
             self.restrict(&mut result, &site.ranges);
         }

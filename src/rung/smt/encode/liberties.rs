@@ -74,9 +74,9 @@ pub struct Occasion<'a> {
 }
 
 fn signed(terms: &mut Terms, bits: Term, flips: Term) -> Term {
-    let width: u32 = terms.width(bits);
-    let mask: Term = terms.constant(width, fold::power(width - 1));
-    let flipped: Term = terms.binary(Operator::Xor, bits, mask);
+    let width = terms.width(bits);
+    let mask = terms.constant(width, fold::power(width - 1));
+    let flipped = terms.binary(Operator::Xor, bits, mask);
     terms.ite(flips, flipped, bits)
 }
 
@@ -96,8 +96,7 @@ pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
         terms.constant(to.exponent_bits(), fold::ones(to.exponent_bits())),
         terms.extract(from.precision - 1 - kept, kept, float.bits),
     );
-    let padding: Option<Term> =
-        (kept < to.precision - 1).then(|| terms.constant(to.precision - 1 - kept, 0u8));
+    let padding = (kept < to.precision - 1).then(|| terms.constant(to.precision - 1 - kept, 0u8));
     [exponent, digits]
         .into_iter()
         .chain(padding)
@@ -106,7 +105,7 @@ pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
 
 /// A wish in the layout of `natural`. One that is narrower than it, and agrees with it as far as it goes, asks for it.
 fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
-    let moved: Term = as_wish(terms, wish, natural);
+    let moved = as_wish(terms, wish, natural);
     let Some((from, to)) = wish
         .layout
         .zip(natural.layout)
@@ -114,7 +113,7 @@ fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
     else {
         return moved;
     };
-    let quiet_bit: Term = terms.constant(to.width, fold::power(to.precision - 2));
+    let quiet_bit = terms.constant(to.width, fold::power(to.precision - 2));
     let (sign, size) = (
         terms.extract(to.width - 1, 1, moved),
         terms.extract(0, to.width - 1, natural.bits),
@@ -123,10 +122,10 @@ fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
         terms.binary(Operator::Concat, sign, size),
         terms.binary(Operator::And, moved, quiet_bit),
     );
-    let whole: Term = terms.binary(Operator::Or, whole, quiet);
+    let whole = terms.binary(Operator::Or, whole, quiet);
     let [own, other] = [moved, whole]
         .map(|bits| terms.extract(to.precision - from.precision, from.precision - 1, bits));
-    let agrees: Term = terms.equal(own, other);
+    let agrees = terms.equal(own, other);
     terms.ite(agrees, whole, moved)
 }
 
@@ -153,8 +152,7 @@ impl Liberties<'_> {
         occasion: &mut Occasion<'_>,
         liberty: Liberty<'_>,
     ) -> Term {
-        let (width, deviates): (u32, bool) =
-            (terms.width(liberty.natural), liberty.name == DEVIATION);
+        let (width, deviates) = (terms.width(liberty.natural), liberty.name == DEVIATION);
         let float = |(at, bits): (usize, &Term)| Float {
             bits: *bits,
             layout: occasion.operation.layout_at(at),
@@ -171,7 +169,7 @@ impl Liberties<'_> {
             choice: liberty.natural,
             within: choices.within.clone(),
         };
-        let is_source: bool = self.to_copy.is_some();
+        let is_source = self.to_copy.is_some();
         self.is_approximate |= if self.aim == Aim::Proof {
             occasion.varies || deviates
         } else {
@@ -206,9 +204,8 @@ impl Liberties<'_> {
         own: &Decision,
         varies: bool,
     ) -> Term {
-        let (width, copies): (u32, Vec<Replica>) =
-            (terms.width(own.choice), self.copies(terms, own));
-        let deviates: bool = &*own.name == DEVIATION;
+        let (width, copies) = (terms.width(own.choice), self.copies(terms, own));
+        let deviates = &*own.name == DEVIATION;
         if !varies && !deviates {
             return choices.guessed(
                 terms,
@@ -216,9 +213,9 @@ impl Liberties<'_> {
                 copies.first().map_or(own.choice, |copy| copy.term),
             );
         }
-        let mut chosen: Term = own.choice;
+        let mut chosen = own.choice;
         let mut or_else = |terms: &mut Terms, chosen: &mut Term, other: Term| {
-            let takes_other: Term = choices.guessed(terms, Origin::Selector, FALSE);
+            let takes_other = choices.guessed(terms, Origin::Selector, FALSE);
             *chosen = terms.ite(takes_other, other, *chosen);
             takes_other
         };
@@ -228,10 +225,10 @@ impl Liberties<'_> {
             .iter()
             .find(|float| &*own.name == ZERO && terms.value(float.bits).is_none())
         {
-            let sign: Term = terms.extract(terms.width(operand.bits) - 1, 1, operand.bits);
+            let sign = terms.extract(terms.width(operand.bits) - 1, 1, operand.bits);
             or_else(terms, &mut chosen, sign);
         }
-        let by: usize = self.claims.len();
+        let by = self.claims.len();
         for Replica { term, of, fitness } in copies.into_iter().rev() {
             self.claims.push(Claim {
                 selector: or_else(terms, &mut chosen, term),
@@ -243,7 +240,7 @@ impl Liberties<'_> {
         if deviates {
             return chosen;
         }
-        let zero: Term = terms.constant(width, 0u8);
+        let zero = terms.constant(width, 0u8);
         let (constant, is_constant) = (
             choices.guessed(terms, Origin::Liberty(width), zero),
             choices.guessed(terms, Origin::Selector, FALSE),
@@ -304,7 +301,7 @@ fn copy(
     own: &Decision,
     other: &Decision,
 ) -> Option<Term> {
-    let is_as_wide: bool = terms.width(other.choice) == terms.width(own.choice);
+    let is_as_wide = terms.width(other.choice) == terms.width(own.choice);
     let Some((result, its_result)) = own
         .result
         .zip(other.result)
@@ -312,10 +309,10 @@ fn copy(
     else {
         return is_as_wide.then(|| applied_to_own(terms, samples, own, other))?;
     };
-    let likeness: Likeness = samples.compare(terms, result, its_result);
-    let choice: Term = match &*own.name {
+    let likeness = samples.compare(terms, result, its_result);
+    let choice = match &*own.name {
         DEVIATION => {
-            let matches: bool =
+            let matches =
                 is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
             return matches.then(|| deviation(terms, terms[other.choice].operator, result));
         }
@@ -344,8 +341,8 @@ fn copy(
 
 /// A source that mirrors this has the same size of result, and so has matched the operation.
 fn deviation(terms: &mut Terms, function: Operator, result: Float) -> Term {
-    let width: u32 = terms.width(result.bits);
-    let size: Term = terms.extract(0, width - 1, result.bits);
+    let width = terms.width(result.bits);
+    let size = terms.extract(0, width - 1, result.bits);
     terms.make(function, width, &[size])
 }
 
@@ -359,7 +356,7 @@ fn applied_to_own(
     let function @ Operator::Apply(_) = terms[other.choice].operator else {
         return Some(other.choice);
     };
-    let mut operands: Vec<Term> = Vec::new();
+    let mut operands = Vec::new();
     for (at, wanted) in other.operands.iter().enumerate() {
         let candidates =
             own.operands.iter().enumerate().map(|(place, float)| {
@@ -372,7 +369,7 @@ fn applied_to_own(
                 // What involves no choice is fixed, and any function may mention it.
                 _ if !terms.mentions_choice(wanted.bits) => wanted.bits,
                 (likeness, _, float) if likeness.points > 0 => {
-                    let bits: Term = converted(terms, float, *wanted);
+                    let bits = converted(terms, float, *wanted);
                     signed(terms, bits, if likeness.is_opposed { TRUE } else { FALSE })
                 }
                 _ => return None,

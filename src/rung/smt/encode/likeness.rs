@@ -80,8 +80,7 @@ impl Samples {
     }
 
     fn numbers(&mut self, terms: &Terms, float: Float) -> [(bool, Size); POINTS] {
-        let mut new: Vec<Term> =
-            terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
+        let mut new = terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
         new.retain(|term| !self.values.contains_key(term));
         for term in new {
             let node = &terms[term];
@@ -150,7 +149,7 @@ impl Samples {
         own: &Decision,
         made: &[Decision],
     ) -> Vec<(usize, Fitness)> {
-        let keys: Vec<(usize, Size)> = if made.is_empty() {
+        let keys = if made.is_empty() {
             Vec::new()
         } else {
             self.keys(terms, own)
@@ -175,7 +174,7 @@ impl Samples {
     }
 
     fn fitness(&mut self, terms: &Terms, own: &Decision, other: &Decision) -> Fitness {
-        let results: usize = own
+        let results = own
             .result
             .zip(other.result)
             .map_or(0, |(own, other)| self.compare(terms, own, other).points);

@@ -73,10 +73,10 @@ pub struct Inputs {
 impl Inputs {
     /// Every input, but those on which `noundef` makes `source` undefined.
     pub fn symbolic(terms: &mut Terms, source: &Function) -> Inputs {
-        let types: Vec<&crate::ir::Type> = source.input_scalars();
-        let mut lanes: Vec<InputLane> = Vec::new();
+        let types = source.input_scalars();
+        let mut lanes = Vec::new();
         for (parameter, own) in source.parameter_lanes() {
-            let name: &str = &source.names[parameter.value];
+            let name = &source.names[parameter.value];
             for ty in &types[own] {
                 let mut flag = |what: &str| {
                     if parameter.attributes.noundef {
@@ -256,12 +256,12 @@ impl Setting<'_> {
         to_copy: Option<&[Decision]>,
         target: Option<&Encoded>,
     ) -> Result<Encoded, Failure> {
-        let side: usize = usize::from(to_copy.is_none());
-        let outside: Option<Outside> = target
+        let side = usize::from(to_copy.is_none());
+        let outside = target
             .and_then(|own| own.world.as_ref())
             .map(|own| own.1.clone());
         // Without memory, the methods that follow find equal terms more cheaply.
-        let has_twins: bool = terms.simplifying
+        let has_twins = terms.simplifying
             && self.inducting.map_or(
                 outside.as_ref().is_some_and(|own| !own.has_no_blocks()),
                 |own| own.has_twins,
@@ -282,7 +282,7 @@ impl Setting<'_> {
                 likeness::Samples::new(terms, function, self.inputs, made),
             )
         });
-        let is_allowed: bool = function
+        let is_allowed = function
             .environment
             .allows_vscale(function.environment.vscale);
         let mut encoder = Encoder {
@@ -331,7 +331,7 @@ impl Setting<'_> {
             },
         };
         for (at, (parameter, lanes)) in function.parameter_lanes().enumerate() {
-            let value: Value = encoder.choices.argument(encoder.terms, lanes);
+            let value = encoder.choices.argument(encoder.terms, lanes);
             encoder.values[parameter.value] = Some(encoder.receive(at, parameter, value)?);
         }
         for id in &function.preamble {
@@ -341,8 +341,8 @@ impl Setting<'_> {
             Some(_) => encoder.follow_plan()?,
             None => encoder.unroll(self.unroll)?,
         }
-        let stores_undef: bool = self.inducting.is_some() && encoder.stores_undef();
-        let world: Option<Rc<(Effects, Outside)>> = encoder.conclude().map(Rc::new);
+        let stores_undef = self.inducting.is_some() && encoder.stores_undef();
+        let world = encoder.conclude().map(Rc::new);
         encoder.liberties.favour_fittest(&mut encoder.choices.made);
         let Encoder {
             terms,
@@ -362,7 +362,7 @@ impl Setting<'_> {
             bits: terms.constant(width, 0u8),
             poison: FALSE,
         };
-        let result: Vec<Lane> = result.map_or_else(
+        let result = result.map_or_else(
             || function.result.lanes().into_iter().map(never).collect(),
             |value| value.lanes.into_vec(),
         );
@@ -424,10 +424,10 @@ impl Encoder<'_> {
             .filter(|_| self.surroundings.is_some())
             .collect::<Vec<&mut Lane>>()
         {
-            let is_defined: Term = self.terms.not(lane.poison);
-            let facts: Term = self.step_facts();
-            let assumed: Term = self.terms.conjunction(&[self.reached, is_defined, facts]);
-            let original: Lane = *lane;
+            let is_defined = self.terms.not(lane.poison);
+            let facts = self.step_facts();
+            let assumed = self.terms.conjunction(&[self.reached, is_defined, facts]);
+            let original = *lane;
             lane.bits = self.twinned(lane.bits, assumed);
             self.widening.note_twin(*lane, self.reached, original);
         }
@@ -435,7 +435,7 @@ impl Encoder<'_> {
     }
 
     fn charge(&mut self) -> Result<(), Exhausted> {
-        let before: usize = std::mem::replace(&mut self.charged, self.terms.count());
+        let before = std::mem::replace(&mut self.charged, self.terms.count());
         self.budget.spend(1 + (self.charged - before) as u64)
     }
 }

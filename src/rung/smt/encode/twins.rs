@@ -54,7 +54,7 @@ impl Twins {
             .filter(|own| !terms.mentions_choice(own.value))
             .collect();
         let with_gates = |block: &[Passed]| {
-            let way: Vec<Term> = if gates.is_empty() {
+            let way = if gates.is_empty() {
                 Vec::new()
             } else {
                 terms.cone(&[block[0].reached])
@@ -155,22 +155,22 @@ impl Twins {
             .collect();
         self.sample(terms, &[&candidates[..], &[own]].concat());
         let score = |other: &Term| {
-            let (first, second): (&Sample, &Sample) = (&self.samples[&own], &self.samples[other]);
-            let same: usize = first
+            let (first, second) = (&self.samples[&own], &self.samples[other]);
+            let same = first
                 .values
                 .iter()
                 .zip(&second.values)
                 .filter(|(own, other)| own == other)
                 .count();
-            let varies: bool = first
+            let varies = first
                 .values
                 .iter()
                 .filter(|own| **own != first.values[0])
                 .count()
                 > POINTS / 2;
-            let is_near: bool = first.support == second.support
+            let is_near = first.support == second.support
                 || first.support | second.support == first.support && !is_connective(terms, own);
-            let least: usize = match (terms.width(own), is_near) {
+            let least = match (terms.width(own), is_near) {
                 (1, true) => POINTS - 2,
                 (_, true) => {
                     if varies || first.support == second.support {
@@ -216,7 +216,7 @@ impl Twins {
         {
             return own;
         }
-        let candidates: Vec<Term> = self.likest(terms, own);
+        let candidates = self.likest(terms, own);
         if let Some(twin) = candidates
             .iter()
             .find(|other| are_plainly_equal(terms, [own, **other], assumed, &self.budget))
@@ -235,7 +235,7 @@ impl Twins {
             path: terms.conjuncts(assumed, true),
             rest: Vec::new(),
         };
-        let is_twin: bool = same.count() > POINTS * 2 / 3
+        let is_twin = same.count() > POINTS * 2 / 3
             && context.are_equal(terms, [own, other], &case, &self.budget);
         if is_twin { other } else { own }
     }

@@ -76,7 +76,7 @@ impl Lane {
             terms.not(self.poison),
             terms.distinct(self.bits, other.bits),
         );
-        let wrong: Term = terms.any(&[other.poison, differs]);
+        let wrong = terms.any(&[other.poison, differs]);
         terms.all(&[is_demanded, wrong])
     }
 }
@@ -135,9 +135,9 @@ impl Value {
 }
 
 pub fn most(left: &Reads, right: &Reads) -> Reads {
-    let mut reads: Reads = left.clone();
+    let mut reads = left.clone();
     for (origin, count) in right {
-        let own: &mut u32 = reads.entry(*origin).or_default();
+        let own = reads.entry(*origin).or_default();
         *own = (*own).max(*count);
     }
     reads
@@ -171,9 +171,9 @@ impl<'a> Choices<'a> {
     }
 
     pub fn fresh(&mut self, terms: &mut Terms, origin: Origin, is_fixed: bool) -> Term {
-        let pilot: Term = self.inputs.pilot(terms, origin);
-        let name: String = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
-        let variable: Term = terms.choice(name, terms.width(pilot));
+        let pilot = self.inputs.pilot(terms, origin);
+        let name = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
+        let variable = terms.choice(name, terms.width(pilot));
         self.surrounding
             .extend(is_fixed.then(|| (variable, self.within.clone())));
         self.made.push(Choice {
@@ -186,7 +186,7 @@ impl<'a> Choices<'a> {
     }
 
     pub fn guessed(&mut self, terms: &mut Terms, origin: Origin, guess: Term) -> Term {
-        let variable: Term = self.fresh(terms, origin, true);
+        let variable = self.fresh(terms, origin, true);
         self.made
             .last_mut()
             .into_iter()
@@ -196,7 +196,7 @@ impl<'a> Choices<'a> {
 
     /// The read that follows `reads`, which then count it.
     pub fn another_read(&mut self, terms: &mut Terms, origin: Origin, reads: &mut Reads) -> Term {
-        let count: &mut u32 = reads.entry(origin).or_default();
+        let count = reads.entry(origin).or_default();
         *count += 1;
         self.read(terms, origin, *count - 1)
     }
@@ -216,9 +216,9 @@ impl<'a> Choices<'a> {
                 .iter()
                 .flat_map(|lane| [lane.bits, lane.poison])
                 .collect();
-            let mentioned: Vec<Term> = terms.reachable(&roots, |term| terms.mentions_choice(term));
+            let mentioned = terms.reachable(&roots, |term| terms.mentions_choice(term));
             for (origin, number) in value.each_read() {
-                let old: Term = self.read(terms, origin, number);
+                let old = self.read(terms, origin, number);
                 if mentioned.binary_search(&old).is_ok() {
                     map.insert(old, self.another_read(terms, origin, &mut reads));
                 }
@@ -229,7 +229,7 @@ impl<'a> Choices<'a> {
     }
 
     fn read(&mut self, terms: &mut Terms, origin: Origin, number: u32) -> Term {
-        let variable: Term = self
+        let variable = self
             .reads
             .get(&(origin, number))
             .copied()
@@ -260,7 +260,7 @@ impl<'a> Choices<'a> {
             } = self.inputs.lanes[at];
             if undef != FALSE {
                 value.reads.insert(Origin::Argument(at), 1);
-                let read: Term = self.read(terms, Origin::Argument(at), 0);
+                let read = self.read(terms, Origin::Argument(at), 0);
                 bits = terms.ite(undef, read, bits);
             }
             value.lanes.push(Lane { bits, poison });
@@ -297,7 +297,7 @@ impl<'a> Choices<'a> {
         value: &Value,
         earlier: &Reads,
     ) -> Result<Value, Failure> {
-        let mut reads: Reads = earlier.clone();
+        let mut reads = earlier.clone();
         value
             .reads
             .iter()
@@ -333,7 +333,7 @@ impl<'a> Choices<'a> {
 
     /// The reads that a term mentions, each with what it reads.
     fn reads_in(&self, terms: &Terms, term: Term) -> Vec<(Origin, Term)> {
-        let mentioned: Vec<Term> = terms.reachable(&[term], |own| terms.mentions_choice(own));
+        let mentioned = terms.reachable(&[term], |own| terms.mentions_choice(own));
         let reads = self
             .reads
             .iter()
@@ -359,7 +359,7 @@ impl<'a> Choices<'a> {
         let pilots: FxHashMap<Term, Term> = reads
             .map(|(origin, read)| (read, self.inputs.pilot(terms, origin)))
             .collect();
-        let mut roots: [Term; 1] = [term];
+        let mut roots = [term];
         if !pilots.is_empty() {
             terms.replace_choices(&mut roots, pilots);
         }
@@ -374,13 +374,13 @@ impl<'a> Choices<'a> {
         terms: &mut Terms,
         value: &Value,
     ) -> Result<(Term, Value), Failure> {
-        let piloted: Value = self.piloted(terms, value);
-        let other: Value = self.after(
+        let piloted = self.piloted(terms, value);
+        let other = self.after(
             terms,
             value,
             &value.reads.keys().map(|origin| (*origin, 1)).collect(),
         )?;
-        let mut causes: Vec<Term> = Vec::new();
+        let mut causes = Vec::new();
         for (own, other) in piloted.lanes.iter().zip(&other.lanes) {
             causes.push(other.poison);
             causes.extend((own.bits != other.bits).then(|| terms.distinct(own.bits, other.bits)));
@@ -417,10 +417,10 @@ impl<'a> Choices<'a> {
     }
 
     pub fn freeze(&mut self, terms: &mut Terms, id: ValueId, value: &Value) -> Value {
-        let mut frozen: Value = self.fixed(terms, value);
+        let mut frozen = self.fixed(terms, value);
         for (at, lane) in frozen.lanes.iter_mut().enumerate() {
             if lane.poison != FALSE {
-                let any: Term = self.fresh(terms, Origin::Poison(terms.width(lane.bits)), true);
+                let any = self.fresh(terms, Origin::Poison(terms.width(lane.bits)), true);
                 *lane = Lane {
                     bits: terms.ite(lane.poison, any, lane.bits),
                     poison: FALSE,

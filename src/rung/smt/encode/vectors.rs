@@ -19,8 +19,8 @@ fn constant(terms: &mut Terms, width: u32, number: usize, is_poison: bool) -> La
 
 /// Whether an index, which may be too narrow for `at`, is that number.
 fn is_at(terms: &mut Terms, index: Lane, at: usize) -> Lane {
-    let width: u32 = terms.width(index.bits);
-    let own: Term = terms.constant(width, at);
+    let width = terms.width(index.bits);
+    let own = terms.constant(width, at);
     Lane {
         bits: if usize::BITS - at.leading_zeros() > width {
             FALSE
@@ -33,10 +33,10 @@ fn is_at(terms: &mut Terms, index: Lane, at: usize) -> Lane {
 
 /// The lane of `width` bits that starts `start` bits into the memory that `lanes` would fill.
 fn reshaped(terms: &mut Terms, lanes: &[Lane], start: u32, width: u32, big_endian: bool) -> Lane {
-    let each: u32 = terms.width(lanes[0].bits);
+    let each = terms.width(lanes[0].bits);
     let (mut pieces, mut poisons): (Vec<Term>, Vec<Term>) = Default::default();
     for at in start / each..=(start + width - 1) / each {
-        let (from, to): (u32, u32) = (
+        let (from, to) = (
             start.max(at * each) - at * each,
             (start + width - at * each).min(each),
         );
@@ -50,7 +50,7 @@ fn reshaped(terms: &mut Terms, lanes: &[Lane], start: u32, width: u32, big_endia
     if !big_endian {
         pieces.reverse();
     }
-    let bits: Term = pieces[1..].iter().fold(pieces[0], |high, low| {
+    let bits = pieces[1..].iter().fold(pieces[0], |high, low| {
         terms.binary(Operator::Concat, high, *low)
     });
     Lane {
@@ -66,18 +66,17 @@ impl Encoder<'_> {
         instruction: &VectorInstruction,
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let function: &Function = self.function;
-        let (count, width): (usize, u32) =
-            (function.values[id].ty.lane_count(), function.width(id));
+        let function = self.function;
+        let (count, width) = (function.values[id].ty.lane_count(), function.width(id));
         if let Some(sources) = self.sources(id, instruction, operands) {
             return self.gathered(sources, operands, width);
         }
         let (operands, reads) = self.read_in_turn(operands, false)?;
         let terms: &mut Terms = self.terms;
-        let poison: Lane = constant(terms, width, 0, true);
-        let lanes: SmallVec<[Lane; 1]> = match (instruction.op, &operands[..]) {
+        let poison = constant(terms, width, 0, true);
+        let lanes = match (instruction.op, &operands[..]) {
             (VectorOp::Reshape, [vector]) => {
-                let big_endian: bool = function.environment.big_endian;
+                let big_endian = function.environment.big_endian;
                 (0..count as u32)
                     .map(|at| reshaped(terms, &vector.lanes, at * width, width, big_endian))
                     .collect()
@@ -90,7 +89,7 @@ impl Encoder<'_> {
                         .enumerate()
                         .rev()
                         .fold(poison, |others, (at, lane)| {
-                            let here: Lane = is_at(terms, index.lanes[0], at);
+                            let here = is_at(terms, index.lanes[0], at);
                             lane_if(terms, here, *lane, others)
                         });
                 return Ok(self.choices.part(
@@ -111,7 +110,7 @@ impl Encoder<'_> {
                     poison: FALSE,
                 };
                 let lane = |(here, old): (&Lane, &Lane)| {
-                    let new: Lane = lane_if(terms, *here, element.lanes[0], *old);
+                    let new = lane_if(terms, *here, element.lanes[0], *old);
                     lane_if(
                         terms,
                         within,
@@ -125,7 +124,7 @@ impl Encoder<'_> {
                 places.iter().zip(&vector.lanes).map(lane).collect()
             }
             (VectorOp::ActiveLanes, [base, end]) => {
-                let (base, end): (Lane, Lane) = (base.lanes[0], end.lanes[0]);
+                let (base, end) = (base.lanes[0], end.lanes[0]);
                 let (wide, poison) = (
                     terms.width(base.bits) + u16::BITS,
                     terms.any(&[base.poison, end.poison]),
@@ -133,8 +132,8 @@ impl Encoder<'_> {
                 let [base, end] =
                     [base, end].map(|own| terms.extend(Operator::ZeroExtend, wide, own.bits));
                 let lane = |at: usize| {
-                    let at: Term = terms.constant(wide, at);
-                    let position: Term = terms.binary(Operator::Add, base, at);
+                    let at = terms.constant(wide, at);
+                    let position = terms.binary(Operator::Add, base, at);
                     Lane {
                         bits: terms.binary(Operator::ULess, position, end),
                         poison,
@@ -146,7 +145,7 @@ impl Encoder<'_> {
                 .map(|at| constant(terms, width, at, false))
                 .collect(),
             _ => {
-                let vscale: u32 = function.environment.vscale;
+                let vscale = function.environment.vscale;
                 [constant(
                     terms,
                     width,
@@ -167,7 +166,7 @@ impl Encoder<'_> {
         instruction: &VectorInstruction,
         operands: &[Value],
     ) -> Option<Vec<Source>> {
-        let (ty, last): (&Type, &Value) = (&self.function.values[id].ty, operands.last()?);
+        let (ty, last) = (&self.function.values[id].ty, operands.last()?);
         let number = |lane: &Lane| {
             self.terms
                 .value(lane.bits)
@@ -207,8 +206,8 @@ impl Encoder<'_> {
                 .collect(),
             VectorOp::ExtractPart => lanes_of(0).skip(start_of(ty)).take(count).collect(),
             VectorOp::InsertPart => {
-                let start: usize = start_of(&self.function.values[instruction.operands[1]].ty);
-                let end: usize = start + operands[1].lanes.len();
+                let start = start_of(&self.function.values[instruction.operands[1]].ty);
+                let end = start + operands[1].lanes.len();
                 lanes_of(0)
                     .take(start)
                     .chain(lanes_of(1))
@@ -242,7 +241,7 @@ impl Encoder<'_> {
                 result.lanes.push(constant(self.terms, width, 0, true));
                 continue;
             };
-            let lane: Value = self.choices.part(
+            let lane = self.choices.part(
                 self.terms,
                 &operands[operand],
                 &operands[operand].lanes[at..=at],

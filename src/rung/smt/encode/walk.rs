@@ -37,13 +37,13 @@ fn most_urgent(heads: &Waiting, inner: &BTreeMap<usize, BTreeSet<usize>>) -> Opt
 
 /// For each head of a cycle, the values defined elsewhere that may be used after it is entered.
 fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
-    let mut live: Vec<Vec<ValueId>> = vec![Vec::new(); function.blocks.len()];
+    let mut live = vec![Vec::new(); function.blocks.len()];
     if !order.has_cycle() {
         return live;
     }
-    let predecessors: Vec<Vec<BlockId>> = order.predecessors(function);
-    let mut home: Vec<Option<BlockId>> = vec![None; function.values.len()];
-    let mut users: Vec<Vec<BlockId>> = vec![Vec::new(); function.values.len()];
+    let predecessors = order.predecessors(function);
+    let mut home = vec![None; function.values.len()];
+    let mut users = vec![Vec::new(); function.values.len()];
     for at in &order.blocks {
         let block = &function.blocks[*at];
         block
@@ -64,7 +64,7 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
             }
         }
     }
-    let mut visited: Vec<Option<ValueId>> = vec![None; function.blocks.len()];
+    let mut visited = vec![None; function.blocks.len()];
     for (id, mut stack) in users
         .into_iter()
         .enumerate()
@@ -121,8 +121,7 @@ impl Encoder<'_> {
         mut arrival: Arrival,
     ) {
         if let Some(earlier) = waiting.remove(&position) {
-            let (selector, either): (Term, Term) =
-                self.joined(earlier.condition, arrival.condition);
+            let (selector, either) = self.joined(earlier.condition, arrival.condition);
             for ((_, value), (_, before)) in arrival.state.iter_mut().zip(&earlier.state) {
                 *value = Value::either(self.terms, selector, before, value);
             }
@@ -141,13 +140,13 @@ impl Encoder<'_> {
 
     /// A result under the function's attributes. It is undefined to return another value than a `returned` argument.
     fn returned(&mut self, value: Value) -> Result<Value, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         if let Some(parameter) = function
             .parameters
             .iter()
             .find(|own| own.attributes.returned)
         {
-            let argument: Value = self.value(parameter.value);
+            let argument = self.value(parameter.value);
             let [own, other] = [&value, &argument].map(|own| self.choices.piloted(self.terms, own));
             for (own, other) in own
                 .lanes
@@ -155,12 +154,12 @@ impl Encoder<'_> {
                 .zip(&other.lanes)
                 .filter(|_| function.values[parameter.value].ty == function.result)
             {
-                let conditions: [Term; 3] = [
+                let conditions = [
                     self.terms.not(own.poison),
                     self.terms.not(other.poison),
                     self.terms.distinct(own.bits, other.bits),
                 ];
-                let differs: Term = self.terms.all(&conditions);
+                let differs = self.terms.all(&conditions);
                 self.undefined_if(differs);
             }
         }
@@ -169,9 +168,9 @@ impl Encoder<'_> {
 
     /// Follows each loop through `unroll` back edges, and notes the runs that go on longer as cut.
     pub(super) fn unroll(&mut self, unroll: u32) -> Result<(), Failure> {
-        let order: BlockOrder = BlockOrder::of(self.function);
-        let live: Vec<Vec<ValueId>> = live_at_heads(self.function, &order);
-        let mut heads: Waiting = Waiting::from([(
+        let order = BlockOrder::of(self.function);
+        let live = live_at_heads(self.function, &order);
+        let mut heads = Waiting::from([(
             0,
             Arrival {
                 condition: TRUE,
@@ -179,12 +178,12 @@ impl Encoder<'_> {
                 world: self.world_state(),
             },
         )]);
-        let inner: BTreeMap<usize, BTreeSet<usize>> = order.inner_heads(self.function);
+        let inner = order.inner_heads(self.function);
         let mut visits: BTreeMap<usize, u32> = BTreeMap::new();
         while let Some((position, arrival)) =
             most_urgent(&heads, &inner).and_then(|next| heads.remove_entry(&next))
         {
-            let count: &mut u32 = visits.entry(position).or_default();
+            let count = visits.entry(position).or_default();
             if *count > unroll {
                 self.cut.push(arrival.condition);
                 continue;
@@ -249,7 +248,7 @@ impl Encoder<'_> {
         arrival: Arrival,
         carried: &dyn Fn(BlockId) -> Vec<ValueId>,
     ) -> Result<Vec<(BlockId, Arrival)>, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         self.restore(arrival);
         self.visited[block] = true;
         let nexts = self
@@ -289,13 +288,13 @@ impl Encoder<'_> {
 
     /// Returns the blocks that may come next, each with its condition.
     fn block(&mut self, block: BlockId) -> Result<Vec<(BlockId, Term)>, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         self.charge()?;
         for id in &function.blocks[block].body {
             match function.values[*id].definition {
                 Definition::Phi(_, flags) => {
-                    let value: Value = self.value(*id);
-                    let value: Value = self.flagged(*id, flags, value)?;
+                    let value = self.value(*id);
+                    let value = self.flagged(*id, flags, value)?;
                     self.assign(*id, value);
                 }
                 Definition::Trap => {
@@ -308,7 +307,7 @@ impl Encoder<'_> {
                     return Ok(Vec::new());
                 }
                 _ => {
-                    let value: Value = self.instruction(*id)?;
+                    let value = self.instruction(*id)?;
                     self.assign(*id, value);
                     if self.induction.is_some() {
                         self.extend_sweep(*id)?;
@@ -321,13 +320,13 @@ impl Encoder<'_> {
     }
 
     pub(super) fn terminator(&mut self, block: BlockId) -> Result<Vec<(BlockId, Term)>, Failure> {
-        let function: &Function = self.function;
-        let terminator: &Terminator = &function.blocks[block].terminator;
+        let function = self.function;
+        let terminator = &function.blocks[block].terminator;
         self.current = None;
-        let operand: Option<Value> = terminator.operand().map(|id| self.value(id));
+        let operand = terminator.operand().map(|id| self.value(id));
         match (terminator, operand) {
             (Terminator::Resume(_), Some(thrown)) => {
-                let thrown: Value = self.choices.fixed(self.terms, &thrown);
+                let thrown = self.choices.fixed(self.terms, &thrown);
                 self.unwind(thrown.lanes.into_vec(), true);
             }
             (Terminator::Jump(next) | Terminator::Invoke { normal: next, .. }, _) => {
@@ -339,21 +338,21 @@ impl Encoder<'_> {
                 },
                 Some(condition),
             ) => {
-                let condition: Term = self.require_defined(&condition)?.lanes[0].bits;
-                let condition: Term = self.turn(condition);
+                let condition = self.require_defined(&condition)?.lanes[0].bits;
+                let condition = self.turn(condition);
                 return Ok(vec![
                     (*then, condition),
                     (*otherwise, self.terms.not(condition)),
                 ]);
             }
             (Terminator::Switch { default, cases, .. }, Some(value)) => {
-                let bits: Term = self.require_defined(&value)?.lanes[0].bits;
+                let bits = self.require_defined(&value)?.lanes[0].bits;
                 let matches = cases.iter().map(|(case, _)| {
-                    let case: Term = self.terms.constant(self.terms.width(bits), case.clone());
+                    let case = self.terms.constant(self.terms.width(bits), case.clone());
                     self.terms.equal(bits, case)
                 });
                 let matches: Vec<Term> = matches.collect();
-                let any: Term = self.terms.any(&matches);
+                let any = self.terms.any(&matches);
                 return Ok(cases
                     .iter()
                     .map(|(_, next)| *next)
@@ -364,13 +363,12 @@ impl Encoder<'_> {
             (Terminator::Return(_), returned)
                 if !function.promises.contains(Promises::NORETURN) =>
             {
-                let returned: Option<Value> =
-                    returned.map(|value| self.returned(value)).transpose()?;
+                let returned = returned.map(|value| self.returned(value)).transpose()?;
                 if self.surroundings.is_some() {
                     self.give_back(returned.as_ref());
                 }
                 if let Some(value) = returned {
-                    let earlier: Value = self.result.take().unwrap_or_else(|| value.clone());
+                    let earlier = self.result.take().unwrap_or_else(|| value.clone());
                     self.result = Some(Value::either(self.terms, self.reached, &value, &earlier));
                 }
             }

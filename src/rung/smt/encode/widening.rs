@@ -34,12 +34,12 @@ impl Encoder<'_> {
         result: Lane,
     ) -> Lane {
         let original = |own: &Lane| self.widening.originals.get(&(*own, self.reached)).copied();
-        let first: Lane = original(&operands[0]).unwrap_or(operands[0]);
-        let operator: Operator = match op {
+        let first = original(&operands[0]).unwrap_or(operands[0]);
+        let operator = match op {
             Op::SExt | Op::ZExt => {
-                let is_signed: bool = op == Op::SExt
+                let is_signed = op == Op::SExt
                     || flags.has(Flag::Nneg) && self.widening.exact.contains_key(&(first, true));
-                let is_known: bool = self.widening.exact.contains_key(&(first, is_signed));
+                let is_known = self.widening.exact.contains_key(&(first, is_signed));
                 return if is_known {
                     Lane {
                         bits: self.widened(first, is_signed, self.terms.width(result.bits)),
@@ -75,16 +75,16 @@ impl Encoder<'_> {
         if let Some(known) = self.widening.widened.get(&(lane, is_signed, width)) {
             return *known;
         }
-        let extension: Operator = if is_signed {
+        let extension = if is_signed {
             Operator::SignExtend
         } else {
             Operator::ZeroExtend
         };
-        let result: Term = match self.widening.exact.get(&(lane, is_signed)).copied() {
+        let result = match self.widening.exact.get(&(lane, is_signed)).copied() {
             Some((operator, operands)) => {
                 let [own, other] =
                     operands.map(|own| deeper(|| self.widened(own, is_signed, width)));
-                let wide: Term = self.terms.binary(operator, own, other);
+                let wide = self.terms.binary(operator, own, other);
                 if is_product(self.terms, wide) {
                     // The lemmas of a product need to know that its factors are small.
                     for (narrow, wide) in [(lane, wide), (operands[0], own), (operands[1], other)] {
@@ -105,14 +105,14 @@ impl Encoder<'_> {
         let Some(induction) = self.induction.as_mut() else {
             return;
         };
-        let extended: Term = self
+        let extended = self
             .terms
             .extend(extension, self.terms.width(wide), lane.bits);
         let (is_exact, is_defined) = (
             self.terms.equal(extended, wide),
             self.terms.not(lane.poison),
         );
-        let lemma: Term = implication(self.terms, is_defined, is_exact);
+        let lemma = implication(self.terms, is_defined, is_exact);
         if lemma != TRUE {
             induction
                 .own

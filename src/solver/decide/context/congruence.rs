@@ -36,7 +36,7 @@ impl Context {
         persists: bool,
         budget: &Budget,
     ) -> Verdict {
-        let (mut view, allowance): (View, Allowance) = (
+        let (mut view, allowance) = (
             self.view(terms, case),
             if persists { GLANCE } else { LAST_RESORT },
         );
@@ -44,7 +44,7 @@ impl Context {
             return Verdict::RuledOut;
         };
         for own in case.rest.iter().filter(|_| persists) {
-            let denied: Term = terms.not(*own);
+            let denied = terms.not(*own);
             if let (Operator::Equal, [first, second]) =
                 (terms[denied].operator, &terms[denied].operands.clone()[..])
             {
@@ -63,7 +63,7 @@ impl Context {
             self.decided(terms, case, budget)
         };
         if !decided.is_empty() {
-            let rest: Vec<Term> = terms.replace_in(&case.rest, decided);
+            let rest = terms.replace_in(&case.rest, decided);
             let rest: Vec<Term> = rest
                 .into_iter()
                 .flat_map(|own| terms.conjuncts(own, true))
@@ -92,7 +92,7 @@ impl Context {
         case: &Case,
         budget: &Budget,
     ) -> FxHashMap<Term, Term> {
-        let mut found: Vec<Term> = atoms(terms, &case.rest);
+        let mut found = atoms(terms, &case.rest);
         found.retain(|own| {
             !terms[*own].operands.is_empty()
                 && !terms[terms[*own].operands[0]].operator.is_abstract()
@@ -122,7 +122,7 @@ impl Context {
         condition: Term,
         budget: &Budget,
     ) -> bool {
-        let key: (Vec<Term>, Term, usize) = (path.to_vec(), condition, self.clauses.len());
+        let key = (path.to_vec(), condition, self.clauses.len());
         if let Some(known) = self.denied.get(&key) {
             return *known;
         }
@@ -130,8 +130,8 @@ impl Context {
             path: path.to_vec(),
             rest: terms.conjuncts(condition, true),
         };
-        let view: View = self.view(terms, &case);
-        let is_denied: bool = matches!(
+        let view = self.view(terms, &case);
+        let is_denied = matches!(
             self.try_ways(terms, &view, &NEAR[1..], LAST_RESORT, budget),
             Verdict::RuledOut
         );
@@ -160,9 +160,9 @@ impl Context {
             return own == other;
         }
         *room -= 1;
-        let [first, second]: [Node; 2] = [own, other].map(|term| terms[term].clone());
+        let [first, second] = [own, other].map(|term| terms[term].clone());
         let mut within = |this: &mut Self, terms: &mut Terms, pair: [Term; 2], condition: Term| {
-            let path: Vec<Term> = [path, &terms.conjuncts(condition, true)].concat();
+            let path = [path, &terms.conjuncts(condition, true)].concat();
             deeper(|| this.compare(terms, pair, &path, room, budget))
         };
         let is_choice = |node: &Node| node.operator == Operator::Ite && node.width > 1;
@@ -171,9 +171,9 @@ impl Context {
                 first.operands[..].try_into().expect("three"),
                 second.operands[..].try_into().expect("three"),
             );
-            let fails: Term = terms.not(condition);
+            let fails = terms.not(condition);
             for (same, arms) in [(condition, [if_so, if_not]), (fails, [if_not, if_so])] {
-                let differ: Term = terms.distinct(same, test);
+                let differ = terms.distinct(same, test);
                 if same == test || fails != test && self.denies(terms, path, differ, budget) {
                     return within(self, terms, [then, arms[0]], condition)
                         && within(self, terms, [otherwise, arms[1]], fails);
@@ -185,7 +185,7 @@ impl Context {
             .filter(|(node, _)| is_choice(node))
             .min_by_key(|(_, rest)| *rest)
         {
-            let ways: [(Term, Term); 2] = [
+            let ways = [
                 (choice.operands[0], choice.operands[1]),
                 (terms.not(choice.operands[0]), choice.operands[2]),
             ];
@@ -195,15 +195,15 @@ impl Context {
                     || within(self, terms, [arm, rest], condition)
             });
         }
-        let differ: Term = terms.distinct(own, other);
-        let assumed: Term = terms.conjunction(path);
+        let differ = terms.distinct(own, other);
+        let assumed = terms.conjunction(path);
         if !first.operator.is_abstract()
             && (are_plainly_equal(terms, [own, other], assumed, budget)
                 || self.denies(terms, path, differ, budget))
         {
             return true;
         }
-        let is_alike: bool =
+        let is_alike =
             (first.operator, first.operands.len()) == (second.operator, second.operands.len());
         let mut others = second.operands.clone();
         if is_alike
@@ -246,7 +246,7 @@ fn leaves(
         [(pair[0], (1, 0)), (pair[1], (2, 0))].into();
     let (mut leaves, mut inside): (FxHashSet<Term>, FxHashSet<Term>) = Default::default();
     while let Some((term, (sides, below))) = waiting.pop_last() {
-        let is_opened: bool = sides != 3 || below < depth || is_connective(terms, term);
+        let is_opened = sides != 3 || below < depth || is_connective(terms, term);
         if terms[term].operator.is_unknown()
             || matches!(terms[term].operator, Operator::Apply(_))
             || !is_opened && terms.value(term).is_none()
@@ -256,7 +256,7 @@ fn leaves(
         }
         (inside.insert(term) && inside.len() <= MOST_PARTS).then_some(())?;
         for operand in &terms[term].operands {
-            let own: &mut (u8, u32) = waiting.entry(*operand).or_default();
+            let own = waiting.entry(*operand).or_default();
             *own = (
                 own.0 | sides,
                 own.1
@@ -281,9 +281,9 @@ fn differ(terms: &mut Terms, pair: [Term; 2], assumed: Term, depth: u32) -> Opti
                     .all(|own| lies_above(terms, *own, known, room - 1))
     }
     let (mut leaves, inside) = leaves(terms, pair, depth)?;
-    let mut facts: Vec<Term> = Vec::new();
+    let mut facts = Vec::new();
     for fact in terms.conjuncts(assumed, true) {
-        let parts: Vec<Term> = terms.reachable(&[fact], |own| is_connective(terms, own));
+        let parts = terms.reachable(&[fact], |own| is_connective(terms, own));
         let atoms = parts
             .iter()
             .copied()
@@ -296,7 +296,7 @@ fn differ(terms: &mut Terms, pair: [Term; 2], assumed: Term, depth: u32) -> Opti
         }
     }
     facts.push(terms.distinct(pair[0], pair[1]));
-    let goal: Term = terms.conjunction(&facts);
+    let goal = terms.conjunction(&facts);
     let variables = leaves
         .into_iter()
         .collect::<std::collections::BTreeSet<Term>>()

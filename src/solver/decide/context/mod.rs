@@ -68,7 +68,7 @@ pub fn is_connective(terms: &Terms, term: Term) -> bool {
 
 /// The conditions that a truth value is made of.
 pub fn atoms(terms: &Terms, roots: &[Term]) -> Vec<Term> {
-    let mut found: Vec<Term> = terms.reachable(roots, |own| is_connective(terms, own));
+    let mut found = terms.reachable(roots, |own| is_connective(terms, own));
     found.retain(|own| !is_connective(terms, *own) && terms.value(*own).is_none());
     found
 }
@@ -127,7 +127,7 @@ impl Context {
     }
 
     pub fn note_path(&mut self, terms: &mut Terms, path: Term) {
-        let conjuncts: Rc<[Term]> = self.conjuncts_of(terms, path);
+        let conjuncts = self.conjuncts_of(terms, path);
         self.turns.extend(conjuncts.iter());
     }
 
@@ -217,7 +217,7 @@ impl Context {
         };
         rest.remove(at);
         let case = |negated: Term| {
-            let way: Term = terms.not(negated);
+            let way = terms.not(negated);
             Case {
                 path: path.clone(),
                 rest: [rest.clone(), terms.conjuncts(way, true)].concat(),

@@ -52,15 +52,14 @@ pub(super) struct View {
 }
 
 pub fn implication(terms: &mut Terms, condition: Term, consequence: Term) -> Term {
-    let fails: Term = terms.not(consequence);
-    let broken: Term = terms.conjunction(&[condition, fails]);
+    let fails = terms.not(consequence);
+    let broken = terms.conjunction(&[condition, fails]);
     terms.not(broken)
 }
 
 impl Context {
     pub(super) fn view(&mut self, terms: &mut Terms, Case { path, rest }: &Case) -> View {
-        let (mut known, mut waiting): (BTreeSet<Term>, Vec<Term>) =
-            (BTreeSet::from([TRUE]), [&path[..], rest].concat());
+        let (mut known, mut waiting) = (BTreeSet::from([TRUE]), [&path[..], rest].concat());
         while let Some(own) = waiting.pop() {
             if let Some(path) = known
                 .insert(own)
@@ -79,12 +78,12 @@ impl Context {
             }
         }
         let denied: FxHashSet<Term> = known.iter().map(|own| terms.not(*own)).collect();
-        let mut applying: Vec<(usize, bool)> = Vec::new();
-        let mut last: (Term, Option<bool>) = (TRUE, Some(true));
+        let mut applying = Vec::new();
+        let mut last = (TRUE, Some(true));
         for at in (0..self.clauses.len()).rev() {
             if last.0 != self.clauses[at].guard {
-                let guards: Rc<[Term]> = self.conjuncts_of(terms, self.clauses[at].guard);
-                let is_possible: bool = guards.iter().all(|own| !denied.contains(own));
+                let guards = self.conjuncts_of(terms, self.clauses[at].guard);
+                let is_possible = guards.iter().all(|own| !denied.contains(own));
                 last = (
                     self.clauses[at].guard,
                     is_possible.then(|| guards.iter().all(|own| known.contains(own))),
@@ -92,7 +91,7 @@ impl Context {
             }
             applying.extend(last.1.map(|is_sure| (at, is_sure)));
         }
-        let goal: Term = terms.conjunction(if rest.is_empty() {
+        let goal = terms.conjunction(if rest.is_empty() {
             &path[..path.len().min(1)]
         } else {
             rest
@@ -127,7 +126,7 @@ impl Context {
             .filter(|(_, is_sure)| *is_sure)
             .map(|(at, _)| &self.clauses[*at]);
         let linking = sure.filter(|own| radius == Radius::Linked || own.is_invariant);
-        let on_path: Vec<Term> = atoms(terms, &view.known.iter().copied().collect::<Vec<Term>>());
+        let on_path = atoms(terms, &view.known.iter().copied().collect::<Vec<Term>>());
         let all: Vec<Term> = linking
             .flat_map(|own| own.atoms.clone())
             .chain(on_path)
@@ -153,8 +152,7 @@ impl Context {
         radius: Radius,
         depth: Depth,
     ) -> (Vec<Term>, FxHashSet<Term>) {
-        let (focus, mut facts): (BTreeSet<Term>, Vec<Term>) =
-            (self.focus(terms, view, radius, depth), view.implied.clone());
+        let (focus, mut facts) = (self.focus(terms, view, radius, depth), view.implied.clone());
         let is_near = |this: &mut Self, terms: &Terms, atom: Term| {
             view.atoms.binary_search(&atom).is_ok()
                 || match radius {
@@ -163,15 +161,15 @@ impl Context {
                     _ => this.leaves(terms, atom, depth).is_subset(&focus),
                 }
         };
-        let mut room: usize = if depth == Depth::Questions {
+        let mut room = if depth == Depth::Questions {
             usize::MAX
         } else {
             MOST_CONDITIONAL
         };
         for (at, is_sure) in view.applying.iter().copied() {
-            let count: usize = self.clauses[at].atoms.len();
+            let count = self.clauses[at].atoms.len();
             let is_wanted = |place: usize| {
-                let atom: Term = self.clauses[at].atoms[place];
+                let atom = self.clauses[at].atoms[place];
                 is_near(self, terms, atom)
             };
             if (is_sure || room > 0) && (count == 0 || (0..count).any(is_wanted)) {
@@ -186,14 +184,14 @@ impl Context {
         }
         facts.extend(&view.known);
         // Some facts say nothing new of values, and settle a condition that these depend on.
-        let mentioned: Vec<Term> = if radius == Radius::Same {
+        let mentioned = if radius == Radius::Same {
             Vec::new()
         } else {
             atoms(terms, &facts)
         };
         for (at, _) in view.applying.iter().filter(|(_, is_sure)| *is_sure) {
             let Clause { body, atoms, .. } = &self.clauses[*at];
-            let is_wanted: bool = atoms.iter().all(|own| mentioned.binary_search(own).is_ok())
+            let is_wanted = atoms.iter().all(|own| mentioned.binary_search(own).is_ok())
                 && !facts.contains(body);
             facts.extend(is_wanted.then_some(*body));
         }
@@ -206,10 +204,9 @@ impl Context {
 
     /// A case with the facts within a radius, as a goal for a solver.
     pub fn sliced(&mut self, terms: &mut Terms, case: &Case, radius: Radius) -> Term {
-        let view: View = self.view(terms, case);
+        let view = self.view(terms, case);
         let (mut facts, _) = self.nearby(terms, &view, radius, Depth::Questions);
-        let (mut seen, mut waiting): (FxHashSet<Term>, Vec<Term>) =
-            (FxHashSet::default(), terms.unknowns(&facts));
+        let (mut seen, mut waiting) = (FxHashSet::default(), terms.unknowns(&facts));
         while let Some(gate) = waiting.pop() {
             if let Some(path) = self.gates.get(&gate).copied().filter(|_| seen.insert(gate)) {
                 facts.push(implication(terms, gate, path));
@@ -227,8 +224,7 @@ impl Context {
         radius: Radius,
         depth: Depth,
     ) -> Vec<Term> {
-        let (mut facts, near): (Vec<Term>, FxHashSet<Term>) =
-            self.nearby(terms, view, radius, depth);
+        let (mut facts, near) = self.nearby(terms, view, radius, depth);
         let mut hidden: BTreeSet<Term> = BTreeSet::new();
         for atom in atoms(terms, &facts) {
             match near.contains(&atom) && radius != Radius::Same {
@@ -236,7 +232,7 @@ impl Context {
                 false => _ = hidden.insert(atom),
             }
         }
-        let opaque: &mut FxHashMap<Term, Term> = &mut self.notes.borrow_mut().opaque;
+        let opaque = &mut self.notes.borrow_mut().opaque;
         let stand_in = |own: Term| {
             (
                 own,
@@ -246,7 +242,7 @@ impl Context {
             )
         };
         let map: FxHashMap<Term, Term> = hidden.into_iter().map(stand_in).collect();
-        let was_simplifying: bool = std::mem::replace(&mut terms.simplifying, false);
+        let was_simplifying = std::mem::replace(&mut terms.simplifying, false);
         facts.insert(0, view.goal);
         facts = terms.replace_in(&facts, map);
         terms.simplifying = was_simplifying;
@@ -262,14 +258,14 @@ impl Context {
         allowance: Allowance,
         budget: &Budget,
     ) -> Verdict {
-        let mut hard: Vec<Term> = Vec::new();
+        let mut hard = Vec::new();
         for (radius, depth) in ways
             .iter()
             .copied()
             .take_while(|_| budget.spend(view.applying.len() as u64 / 4).is_ok())
         {
-            let facts: Vec<Term> = self.outlined(terms, view, radius, depth);
-            let goal: Term = terms.conjunction(&facts);
+            let facts = self.outlined(terms, view, radius, depth);
+            let goal = terms.conjunction(&facts);
             let decide =
                 || match blast::decide_under(terms, facts[0], &facts[1..], allowance, budget) {
                     blast::Verdict::TooLarge => None,

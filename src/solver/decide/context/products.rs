@@ -7,7 +7,7 @@ use crate::solver::terms::{Operator, TRUE, Term, Terms};
 const NARROW: u32 = 6;
 
 pub fn is_product(terms: &Terms, term: Term) -> bool {
-    let operands: &[Term] = &terms[term].operands;
+    let operands = &terms[term].operands;
     matches!(
         terms[term].operator,
         Operator::Mul | Operator::UMulOverflows | Operator::SMulOverflows
@@ -16,14 +16,14 @@ pub fn is_product(terms: &Terms, term: Term) -> bool {
 }
 
 fn fits(terms: &mut Terms, term: Term, bits: u32, extension: Operator) -> Term {
-    let low: Term = terms.extract(0, bits, term);
-    let back: Term = terms.extend(extension, terms.width(term), low);
+    let low = terms.extract(0, bits, term);
+    let back = terms.extend(extension, terms.width(term), low);
     terms.equal(back, term)
 }
 
 /// Each lemma as its premises and its conclusion.
 pub fn lemmas(terms: &mut Terms, [a, b]: [Term; 2]) -> Vec<(Vec<Term>, Term)> {
-    let width: u32 = terms.width(a);
+    let width = terms.width(a);
     let [product, unsigned, signed] = [
         Operator::Mul,
         Operator::UMulOverflows,
@@ -65,8 +65,8 @@ impl Context {
             .flat_map(|own| lemmas(terms, own))
             .collect::<Vec<_>>()
         {
-            let holds: Term = terms.all(&premises);
-            let lemma: Term = implication(terms, holds, conclusion);
+            let holds = terms.all(&premises);
+            let lemma = implication(terms, holds, conclusion);
             self.assume_invariant(terms, TRUE, lemma);
         }
     }

@@ -5,9 +5,9 @@ use crate::ir::{Form, Format, Op, Scalar, Type, ValueId};
 
 impl Generator<'_> {
     pub(super) fn float_bits(&mut self, format: Format) -> u128 {
-        let (unit, sign): (u128, u128) = (format.unit(), format.sign());
-        let (infinity, one): (u128, u128) = (format.infinity(), format.one());
-        let ordinary: u128 = one - 2 * unit + self.rng.u128(..8 * unit);
+        let (unit, sign) = (format.unit(), format.sign());
+        let (infinity, one) = (format.infinity(), format.one());
+        let ordinary = one - 2 * unit + self.rng.u128(..8 * unit);
         let sizes = [
             0,
             0,
@@ -36,8 +36,8 @@ impl Generator<'_> {
 
     /// A float that depends on an integer: as its value, or as its bits where they decide its class.
     fn new_float(&mut self, format: Format) -> ValueId {
-        let whole: ValueId = self.integers();
-        let (ty, width): (Type, u32) = (
+        let whole = self.integers();
+        let (ty, width) = (
             self.function.values[whole]
                 .ty
                 .with_element(Type::Float(format)),
@@ -46,12 +46,12 @@ impl Generator<'_> {
         match self.rng.u8(..4) {
             0 => self.flagged(Op::SIToFP, ty, vec![whole]),
             1 => {
-                let arms: [ValueId; 2] = [self.operand(&ty), self.constant(&ty)];
-                let condition: ValueId = self.compute_on(Op::Slt, whole);
+                let arms = [self.operand(&ty), self.constant(&ty)];
+                let condition = self.compute_on(Op::Slt, whole);
                 self.flagged(Op::Select, ty, vec![condition, arms[0], arms[1]])
             }
             _ => {
-                let wide: Type = ty.with_element(Type::Int(format.width()));
+                let wide = ty.with_element(Type::Int(format.width()));
                 let (extended, pattern) = (
                     self.cast(Op::SExt, whole, format.width()),
                     self.float_bits(format),
@@ -63,25 +63,25 @@ impl Generator<'_> {
                 ][self.rng.usize(..3)];
                 let [amount, pattern] = [amount.into(), pattern]
                     .map(|bits| self.function.add_constant(&wide, Scalar::Int(bits.into())));
-                let shifted: ValueId =
+                let shifted =
                     self.function
                         .append(self.block, wide.clone(), Op::Shl, &[extended, amount]);
-                let bits: ValueId =
-                    self.function
-                        .append(self.block, wide, Op::Xor, &[shifted, pattern]);
+                let bits = self
+                    .function
+                    .append(self.block, wide, Op::Xor, &[shifted, pattern]);
                 self.flagged(Op::BitCast, ty, vec![bits])
             }
         }
     }
 
     pub(super) fn float_instruction(&mut self) {
-        let usual: Format = self.format.unwrap_or(Format::Half);
-        let recent: Option<ValueId> = self
+        let usual = self.format.unwrap_or(Format::Half);
+        let recent = self
             .recent(|ty| matches!(ty.element(), Type::Float(_)))
             .filter(|_| !self.one_in(6));
-        let first: ValueId = recent.unwrap_or_else(|| self.new_float(usual));
-        let ty: Type = self.function.values[first].ty.clone();
-        let roll: u8 = self.rng.u8(..40).max(u8::from(!self.one_in(3)));
+        let first = recent.unwrap_or_else(|| self.new_float(usual));
+        let ty = self.function.values[first].ty.clone();
+        let roll = self.rng.u8(..40).max(u8::from(!self.one_in(3)));
         let is_wanted = |op: &Op| match roll {
             0 => op.is_uninterpreted(),
             1..=12 => matches!(op.form(), Form::FloatBinary | Form::FloatUnary),
@@ -95,18 +95,18 @@ impl Generator<'_> {
             }
         };
         let ops: Vec<Op> = Op::ALL.iter().copied().filter(is_wanted).collect();
-        let (op, format): (Op, Format) = (
+        let (op, format) = (
             ops[self.rng.usize(..ops.len())],
             ty.format().unwrap_or(usual),
         );
         let integer = |width: u32| ty.with_element(Type::Int(width));
-        let (op, result, mut operands): (Op, Type, Vec<ValueId>) = match op.form() {
+        let (op, result, mut operands) = match op.form() {
             Form::FloatCast => {
                 let others: Vec<Format> = Format::ALL
                     .into_iter()
                     .filter(|own| own.width() != format.width())
                     .collect();
-                let to: Format = if usual.width() == format.width() {
+                let to = if usual.width() == format.width() {
                     others[self.rng.usize(..others.len())]
                 } else {
                     usual
@@ -122,7 +122,7 @@ impl Generator<'_> {
                 )
             }
             Form::CastToFloat => {
-                let whole: ValueId = self.integers();
+                let whole = self.integers();
                 (
                     op,
                     self.function.values[whole]

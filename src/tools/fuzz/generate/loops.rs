@@ -33,7 +33,7 @@ struct Writer<'r> {
 }
 
 pub fn function(rng: &mut Rng) -> Function {
-    let (ty, has_world): (String, bool) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
+    let (ty, has_world) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
     let mut writer = Writer {
         rng,
         text: String::new(),
@@ -71,7 +71,7 @@ impl Writer<'_> {
     }
 
     fn define(&mut self, text: String) -> String {
-        let name: String = self.name("%v");
+        let name = self.name("%v");
         self.line(format!("{name} = {text}"));
         name
     }
@@ -116,12 +116,12 @@ impl Writer<'_> {
 
     fn instruction(&mut self, counter: &str) {
         let (ty, own, other) = (self.ty.clone(), self.operand(), self.operand());
-        let text: String = match self.rng.u8(..if self.has_world { 24 } else { 12 }) {
+        let text = match self.rng.u8(..if self.has_world { 24 } else { 12 }) {
             0 => format!("freeze {ty} {own}"),
             1 => format!("select i1 {}, {ty} {own}, {ty} {other}", self.condition()),
             2..=11 => format!("{} {ty} {own}, {other}", self.pick(&OPERATIONS)),
             12..=15 => {
-                let pointer: String = self.pointer(counter);
+                let pointer = self.pointer(counter);
                 format!(
                     "trunc i8 {} to {ty}",
                     self.define(format!("load i8, ptr {pointer}"))
@@ -140,23 +140,22 @@ impl Writer<'_> {
                 });
             }
         };
-        let value: String = self.define(text);
+        let value = self.define(text);
         self.values.push(value);
     }
 
     /// Work that is done only under a condition.
     fn guarded(&mut self, counter: &str) {
         let (condition, before, skipped) = (self.condition(), self.label.clone(), self.operand());
-        let (then, join, known): (String, String, usize) =
-            (self.name("b"), self.name("b"), self.values.len());
+        let (then, join, known) = (self.name("b"), self.name("b"), self.values.len());
         self.line(format!("br i1 {condition}, label %{then}, label %{join}"));
         self.begin(&then);
         self.instruction(counter);
-        let done: String = self.values[self.values.len() - 1].clone();
+        let done = self.values[self.values.len() - 1].clone();
         self.line(format!("br label %{join}"));
         self.values.truncate(known);
         self.begin(&join);
-        let merged: String = self.define(format!(
+        let merged = self.define(format!(
             "phi {} [ {done}, %{then} ], [ {skipped}, %{before} ]",
             self.ty
         ));
@@ -165,12 +164,11 @@ impl Writer<'_> {
 
     /// Leaves the loop's result as the last value.
     fn any_loop(&mut self, may_nest: bool) {
-        let (ty, before, known): (String, String, usize) =
-            (self.ty.clone(), self.label.clone(), self.values.len());
+        let (ty, before, known) = (self.ty.clone(), self.label.clone(), self.values.len());
         let [head, latch, exit] = ["head", "latch", "exit"].map(|own| self.name(own));
         let [counter, next, sum, new_sum] = ["%i", "%next", "%s", "%sum"].map(|own| self.name(own));
         let (bound, first_sum, is_tested_first) = (self.operand(), self.operand(), self.rng.bool());
-        let first: String = if self.one_in(4) {
+        let first = if self.one_in(4) {
             self.operand()
         } else {
             "0".into()
@@ -184,7 +182,7 @@ impl Writer<'_> {
             "{sum} = phi {ty} [ {first_sum}, %{before} ], [ {new_sum}, %{latch} ]"
         ));
         self.values.extend([counter.clone(), sum.clone()]);
-        let (predicate, mut results): (&str, Vec<String>) = (self.pick(&PREDICATES), Vec::new());
+        let (predicate, mut results) = (self.pick(&PREDICATES), Vec::new());
         let mut leave_unless = |this: &mut Self, condition: String| {
             let (rest, result): (String, String) =
                 (this.name("b"), this.pick(&[&sum, &sum, &counter]).into());
@@ -193,8 +191,7 @@ impl Writer<'_> {
             this.begin(&rest);
         };
         if is_tested_first {
-            let condition: String =
-                self.define(format!("icmp {predicate} {ty} {counter}, {bound}"));
+            let condition = self.define(format!("icmp {predicate} {ty} {counter}, {bound}"));
             leave_unless(self, condition);
         }
         for _ in 0..self.rng.u8(..4) {
@@ -202,7 +199,7 @@ impl Writer<'_> {
                 0 | 1 => self.guarded(&counter),
                 2 if may_nest => self.any_loop(false),
                 3 => {
-                    let condition: String = self.condition();
+                    let condition = self.condition();
                     leave_unless(self, condition);
                 }
                 _ => self.instruction(&counter),
@@ -215,7 +212,7 @@ impl Writer<'_> {
             self.operand(),
             self.pick(&["", "", "nsw ", "nuw "]),
         );
-        let step: &str = if predicate.ends_with("gt") {
+        let step = if predicate.ends_with("gt") {
             "-1"
         } else {
             self.pick(&["1", "1", "1", "1", "2", "-1"])
@@ -229,11 +226,11 @@ impl Writer<'_> {
                 flag
             }
         ));
-        let mark: &str = self.pick(&["", ", !llvm.loop !0"]);
+        let mark = self.pick(&["", ", !llvm.loop !0"]);
         if is_tested_first {
             self.line(format!("br label %{head}{mark}"));
         } else {
-            let condition: String = self.define(format!("icmp {predicate} {ty} {next}, {bound}"));
+            let condition = self.define(format!("icmp {predicate} {ty} {next}, {bound}"));
             results.push(format!("[ {new_sum}, %{latch} ]"));
             self.line(format!(
                 "br i1 {condition}, label %{head}, label %{exit}{mark}"
@@ -241,12 +238,12 @@ impl Writer<'_> {
         }
         self.values.truncate(known);
         self.begin(&exit);
-        let result: String = self.define(format!("phi {ty} {}", results.join(", ")));
+        let result = self.define(format!("phi {ty} {}", results.join(", ")));
         self.values.push(result);
     }
 
     fn function(&mut self) -> String {
-        let ty: String = self.ty.clone();
+        let ty = self.ty.clone();
         self.values = vec!["%x".into(), "%y".into()];
         let [own, other] = [(); 2].map(|()| self.pick(&["noundef ", "noundef ", "noundef ", ""]));
         if self.one_in(3) {
@@ -256,7 +253,7 @@ impl Writer<'_> {
         if self.one_in(6) {
             self.any_loop(false);
         }
-        let result: String = if self.one_in(6) {
+        let result = if self.one_in(6) {
             self.operand()
         } else {
             self.values[self.values.len() - 1].clone()

@@ -55,14 +55,14 @@ impl Feature {
 
 /// It has at least one of the `wanted` features, if any are.
 pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
-    let first: Option<&Feature> = rng.choice(wanted);
+    let first = rng.choice(wanted);
     if let Some(feature @ (Feature::Memory | Feature::Calls)) = first {
         return world::function(rng, *feature == Feature::Calls);
     } else if first == Some(&Feature::Loops) {
         return loops::function(rng);
     }
     loop {
-        let function: Function = draw(rng, first);
+        let function = draw(rng, first);
         if first.is_none_or(|feature| feature.is_in(&function)) {
             return function;
         }
@@ -77,15 +77,15 @@ fn draw(rng: &mut Rng, first: Option<&Feature>) -> Function {
     } else {
         [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)]
     };
-    let length: Option<u32> = has_vectors.then(|| [2, 2, 2, 3, 4][rng.usize(..5)]);
-    let format: Option<Format> = has_floats.then(|| {
+    let length = has_vectors.then(|| [2, 2, 2, 3, 4][rng.usize(..5)]);
+    let format = has_floats.then(|| {
         [
             &Format::ALL[..],
             &[Format::Half, Format::Single, Format::Single],
         ]
         .concat()[rng.usize(..8)]
     });
-    let width: u32 = if (has_vectors || has_floats) && (width < 64 || rng.u8(..4) > 0) {
+    let width = if (has_vectors || has_floats) && (width < 64 || rng.u8(..4) > 0) {
         width.min(4)
     } else {
         width
@@ -123,7 +123,7 @@ impl Generator<'_> {
     }
 
     fn bits(&mut self, width: u32) -> u64 {
-        let all: u64 = u64::MAX >> (64 - width.min(64));
+        let all = u64::MAX >> (64 - width.min(64));
         [
             0,
             1,
@@ -140,7 +140,7 @@ impl Generator<'_> {
     }
 
     fn range(&mut self, width: u32) -> Option<Range> {
-        let (start, end): (u64, u64) = (self.bits(width), self.bits(width));
+        let (start, end) = (self.bits(width), self.bits(width));
         (start != end).then(|| Range {
             start: start.into(),
             end: end.into(),
@@ -148,12 +148,11 @@ impl Generator<'_> {
     }
 
     fn attributes(&mut self, ty: &Type, rarity: u8) -> Attributes {
-        let range: Option<Range> =
-            if let (Type::Int(width), true) = (ty.element(), self.one_in(3 * rarity)) {
-                self.range(*width)
-            } else {
-                None
-            };
+        let range = if let (Type::Int(width), true) = (ty.element(), self.one_in(3 * rarity)) {
+            self.range(*width)
+        } else {
+            None
+        };
         let nofpclass: u16 = if ty.takes_fast_math() && self.one_in(rarity) {
             self.rng.u16(..1024) & self.rng.u16(..)
         } else {
@@ -168,13 +167,13 @@ impl Generator<'_> {
     }
 
     fn parameters(&mut self) {
-        let mut room: u32 = if self.width > MOST_INPUT_BITS {
+        let mut room = if self.width > MOST_INPUT_BITS {
             2 * self.width
         } else {
             MOST_INPUT_BITS
         };
         for name in ["x", "y", "z"].into_iter().take(self.rng.usize(1..=3)) {
-            let ty: Type = match self.rng.u8(..16) {
+            let ty = match self.rng.u8(..16) {
                 0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
                 1..=3 if name != "x" => Type::Int(1),
                 4 if let Some(format) = self.format.filter(|_| name == "y") => Type::Float(format),
@@ -197,7 +196,7 @@ impl Generator<'_> {
                     .add_value(name.into(), ty, Definition::Argument),
             );
             // A NaN is chosen for each value that undef may give, which soon makes too many runs to enumerate.
-            let noundef: bool = attributes.noundef || self.format.is_some() && !self.one_in(3);
+            let noundef = attributes.noundef || self.format.is_some() && !self.one_in(3);
             self.function.parameters.push(Parameter {
                 value,
                 attributes: Attributes {
@@ -219,7 +218,7 @@ impl Generator<'_> {
     }
 
     fn add(&mut self, ty: Type, definition: Definition) -> ValueId {
-        let id: ValueId = self.function.insert(
+        let id = self.function.insert(
             self.block,
             self.function.blocks[self.block].body.len(),
             ty.clone(),
@@ -282,11 +281,11 @@ impl Generator<'_> {
             .copied()
             .filter(|op| op.form() == Form::Compare)
             .collect();
-        let op: Op = comparisons[self.rng.usize(..comparisons.len())];
+        let op = comparisons[self.rng.usize(..comparisons.len())];
         self.recent(|ty| *ty == Type::Int(1))
             .filter(|_| self.rng.bool())
             .unwrap_or_else(|| {
-                let first: ValueId = self.integer();
+                let first = self.integer();
                 self.compute_on(op, first)
             })
     }
@@ -296,15 +295,15 @@ impl Generator<'_> {
     }
 
     fn instruction(&mut self) {
-        let aggregate: Option<ValueId> = self.recent(|ty| matches!(ty, Type::Struct { .. }));
+        let aggregate = self.recent(|ty| matches!(ty, Type::Struct { .. }));
         match (self.rng.u8(..20), aggregate) {
             (0..=7, Some(aggregate)) => {
-                let (ty, at): (Type, usize) = (
+                let (ty, at) = (
                     self.function.values[aggregate].ty.clone(),
                     self.rng.usize(..2),
                 );
-                let (member, path): (Type, Vec<u32>) = (ty.members()[at].clone(), vec![at as u32]);
-                let element: Option<ValueId> = self.one_in(4).then(|| self.operand(&member));
+                let (member, path) = (ty.members()[at].clone(), vec![at as u32]);
+                let element = self.one_in(4).then(|| self.operand(&member));
                 match element {
                     Some(element) => self.add(
                         ty,
@@ -319,7 +318,7 @@ impl Generator<'_> {
             }
             (8 | 9, _) => {
                 // The model enumerates what `freeze` may give.
-                let widest: u32 = self.width.max(if self.length.is_some() { 6 } else { 8 });
+                let widest = self.width.max(if self.length.is_some() { 6 } else { 8 });
                 if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= widest) {
                     self.add(
                         self.function.values[operand].ty.clone(),
@@ -336,14 +335,14 @@ impl Generator<'_> {
                     .copied()
                     .filter(|op| !op.is_float() && op.is_intrinsic() == (roll % 4 == 0))
                     .collect();
-                let op: Op = choices[self.rng.usize(..choices.len())];
+                let op = choices[self.rng.usize(..choices.len())];
                 self.compute(op);
             }
         }
     }
 
     fn cast(&mut self, op: Op, operand: ValueId, width: u32) -> ValueId {
-        let op: Op = match width.cmp(&self.function.width(operand)) {
+        let op = match width.cmp(&self.function.width(operand)) {
             std::cmp::Ordering::Less => Op::Trunc,
             std::cmp::Ordering::Equal => Op::BitCast,
             std::cmp::Ordering::Greater if op == Op::SExt => op,
@@ -359,7 +358,7 @@ impl Generator<'_> {
     }
 
     fn compute(&mut self, op: Op) -> ValueId {
-        let first: ValueId = if matches!(op, Op::Expect | Op::ExpectWithProbability)
+        let first = if matches!(op, Op::Expect | Op::ExpectWithProbability)
             || op.form() == Form::CallWithScale && !self.one_in(4)
         {
             self.integer()
@@ -374,10 +373,10 @@ impl Generator<'_> {
             first = self.cast(Op::SExt, first, 16);
         }
         let (width, bit): (u32, Type) = (self.function.width(first), Type::Int(1));
-        let ty: Type = self.function.values[first].ty.clone();
-        let (result, mut operands): (Type, Vec<ValueId>) = match op.form() {
+        let ty = self.function.values[first].ty.clone();
+        let (result, mut operands) = match op.form() {
             Form::Cast => {
-                let to: u32 = match op {
+                let to = match op {
                     Op::Trunc => self.rng.u32(1..=width),
                     Op::BitCast => width,
                     _ if self.one_in(8) => [32, 64, 65][self.rng.usize(..3)],
@@ -386,14 +385,14 @@ impl Generator<'_> {
                 return self.cast(op, first, to);
             }
             Form::Select => {
-                let first: ValueId = self.recent(|_| true).unwrap_or(first);
-                let ty: Type = self.function.values[first].ty.clone();
-                let condition: ValueId = if ty.is_vector() && self.rng.bool() {
+                let first = self.recent(|_| true).unwrap_or(first);
+                let ty = self.function.values[first].ty.clone();
+                let condition = if ty.is_vector() && self.rng.bool() {
                     self.operand(&ty.with_element(bit))
                 } else {
                     self.condition()
                 };
-                let mut arms: [ValueId; 2] = [first, self.operand(&ty)];
+                let mut arms = [first, self.operand(&ty)];
                 self.rng.shuffle(&mut arms);
                 return self.flagged(op, ty, vec![condition, arms[0], arms[1]]);
             }
@@ -459,7 +458,7 @@ impl Generator<'_> {
             (Op::Maximum, Some(Format::Quad)) => Op::MaxNum,
             (op, _) => op,
         };
-        let first: Type = self.function.values[compute.operands[0]].ty.clone();
+        let first = self.function.values[compute.operands[0]].ty.clone();
         if let Some(site) = &mut compute.site {
             (site.result, site.arguments[0]) =
                 (self.attributes(&ty, 8), self.attributes(&first, 12));
@@ -474,7 +473,7 @@ impl Generator<'_> {
 
     /// The type for a phi.
     fn carried_type(&mut self) -> Type {
-        let recent: Option<ValueId> = self.recent(|ty| ty.is_vector() || ty.format().is_some());
+        let recent = self.recent(|ty| ty.is_vector() || ty.format().is_some());
         recent.map_or(Type::Int(self.width), |id| {
             self.function.values[id].ty.clone()
         })
@@ -482,7 +481,7 @@ impl Generator<'_> {
 
     /// Arms that meet again in a phi, unless they trap or are unreachable.
     fn diamond(&mut self) {
-        let is_switch: bool = self.one_in(3);
+        let is_switch = self.one_in(3);
         let (value, ty) = (
             if is_switch {
                 self.integer()
@@ -491,7 +490,7 @@ impl Generator<'_> {
             },
             self.carried_type(),
         );
-        let (head, before): (BlockId, usize) = (self.block, self.available.len());
+        let (head, before) = (self.block, self.available.len());
         let arms: Vec<BlockId> = (0..2 + usize::from(is_switch))
             .map(|_| self.new_block())
             .collect();
@@ -508,7 +507,7 @@ impl Generator<'_> {
                 otherwise: arms[1],
             },
         };
-        let mut incoming: Vec<(BlockId, ValueId)> = Vec::new();
+        let mut incoming = Vec::new();
         for arm in arms {
             self.block = arm;
             self.instructions(1);
@@ -523,7 +522,7 @@ impl Generator<'_> {
             self.available.truncate(before);
         }
         self.block = join;
-        let flags: Flags = self.flags(Op::Select, &ty);
+        let flags = self.flags(Op::Select, &ty);
         self.add(ty, Definition::Phi(incoming, flags));
     }
 
@@ -565,7 +564,7 @@ impl Generator<'_> {
         }
         self.instruction();
         let (latch, next) = (self.block, self.operand(&ty));
-        let fewer: ValueId = self.function.append(latch, counter, Op::Sub, &[left, one]);
+        let fewer = self.function.append(latch, counter, Op::Sub, &[left, one]);
         self.function.values[left].definition =
             Definition::Phi(vec![(entry, count), (latch, fewer)], Flags::NONE);
         self.function.values[carried].definition =
@@ -575,8 +574,8 @@ impl Generator<'_> {
     }
 
     fn finish(mut self) -> Function {
-        let result: ValueId = self.available[self.available.len() - 1];
-        let ty: Type = self.function.values[result].ty.clone();
+        let result = self.available[self.available.len() - 1];
+        let ty = self.function.values[result].ty.clone();
         self.function.result_attributes = self.attributes(&ty, 10);
         if self.one_in(10) {
             self.function.promises |= crate::ir::Promises::WILLRETURN;

@@ -7,7 +7,7 @@ use crate::ir::{
 
 impl Generator<'_> {
     fn moved(&mut self, op: VectorOp, ty: Type, operands: Vec<ValueId>) -> ValueId {
-        let site: Option<Box<CallSite>> = op.is_intrinsic().then(|| CallSite::bare(operands.len()));
+        let site = op.is_intrinsic().then(|| CallSite::bare(operands.len()));
         self.add(
             ty,
             Definition::Vector(VectorInstruction { op, operands, site }),
@@ -21,7 +21,7 @@ impl Generator<'_> {
 
     /// Mostly a literal, and now and then one past the end.
     fn index(&mut self, length: u32) -> ValueId {
-        let number: u32 = if self.one_in(16) {
+        let number = if self.one_in(16) {
             length
         } else {
             self.rng.u32(..length)
@@ -38,21 +38,21 @@ impl Generator<'_> {
         self.recent(Type::is_vector)
             .filter(|_| !self.one_in(6))
             .unwrap_or_else(|| {
-                let element: ValueId = self
+                let element = self
                     .recent(Type::is_scalar)
                     .expect("the first parameter is an integer");
-                let length: u32 = self.length.unwrap_or(2);
+                let length = self.length.unwrap_or(2);
                 let ty = Type::vector(length, self.function.values[element].ty.clone());
-                let operands: Vec<ValueId> = vec![self.operand(&ty), element, self.index(length)];
+                let operands = vec![self.operand(&ty), element, self.index(length)];
                 self.moved(VectorOp::InsertElement, ty, operands)
             })
     }
 
     pub(super) fn vector_instruction(&mut self) {
-        let vector: ValueId = self.vector();
-        let ty: Type = self.function.values[vector].ty.clone();
-        let (length, element): (u32, Type) = (ty.lane_count() as u32, ty.element().clone());
-        let (other, at): (ValueId, u32) = (self.operand(&ty), self.rng.u32(..length));
+        let vector = self.vector();
+        let ty = self.function.values[vector].ty.clone();
+        let (length, element) = (ty.lane_count() as u32, ty.element().clone());
+        let (other, at) = (self.operand(&ty), self.rng.u32(..length));
         let resized = |length: u32| Type::vector(length, element.clone());
         let (op, result, operands): (VectorOp, Type, Vec<ValueId>) = match self.rng.u8(..28) {
             0..=2 => (
@@ -66,11 +66,11 @@ impl Generator<'_> {
                 vec![vector, self.operand(&element), self.index(length)],
             ),
             5..=7 if length * ty.width() <= 64 => {
-                let bits: u32 = length * ty.width();
+                let bits = length * ty.width();
                 let counts: Vec<u32> = (1..=8)
                     .filter(|own| *own != length && bits.is_multiple_of(*own))
                     .collect();
-                let count: Option<u32> = self
+                let count = self
                     .rng
                     .choice(counts)
                     .filter(|own| *own > 1 && ty.width() < 64);
@@ -115,8 +115,8 @@ impl Generator<'_> {
             14..=17 => return self.reduction(vector),
             18..=21 if element.format().is_none() => return self.predicated(vector, other),
             22 => {
-                let base: ValueId = self.integer();
-                let end: ValueId = self.operand(&self.function.values[base].ty.clone());
+                let base = self.integer();
+                let end = self.operand(&self.function.values[base].ty.clone());
                 (
                     VectorOp::ActiveLanes,
                     ty.with_element(Type::Int(1)),
@@ -124,7 +124,7 @@ impl Generator<'_> {
                 )
             }
             _ => {
-                let count: u32 = if self.one_in(4) {
+                let count = if self.one_in(4) {
                     self.rng.u32(1..=4)
                 } else {
                     length
@@ -137,7 +137,7 @@ impl Generator<'_> {
                     }
                 };
                 let mask = Definition::Constant((0..count).map(lane).collect());
-                let mask: ValueId = self.function.add_value(
+                let mask = self.function.add_value(
                     String::new(),
                     Type::vector(count, Type::Int(32)),
                     mask,
@@ -167,8 +167,7 @@ impl Generator<'_> {
     }
 
     fn mask_and_length(&mut self, ty: &Type) -> [ValueId; 2] {
-        let (whole, number): (ValueId, u32) =
-            (self.integer(), self.rng.u32(..=ty.lane_count() as u32));
+        let (whole, number) = (self.integer(), self.rng.u32(..=ty.lane_count() as u32));
         [
             self.operand(&ty.with_element(Type::Int(1))),
             if self.one_in(4) {
@@ -187,8 +186,7 @@ impl Generator<'_> {
         } else {
             &[Add, Mul, And, Or, Xor, SMax, SMin, UMax, UMin]
         };
-        let (op, start): (Op, ValueId) =
-            (ops[self.rng.usize(..ops.len())], self.operand(ty.element()));
+        let (op, start) = (ops[self.rng.usize(..ops.len())], self.operand(ty.element()));
         if ty.format().is_none() && self.one_in(4) {
             let [mask, length] = self.mask_and_length(&ty);
             return self.in_mode(
@@ -216,14 +214,14 @@ impl Generator<'_> {
             Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, SMax, UMin,
             UAddSat, Ult, Select, Select,
         ];
-        let (op, ty): (Op, Type) = (
+        let (op, ty) = (
             ops[self.rng.usize(..ops.len())],
             self.function.values[vector].ty.clone(),
         );
         let [mask, length] = self.mask_and_length(&ty);
         match op {
             Select => {
-                let mode: Mode = if self.rng.bool() {
+                let mode = if self.rng.bool() {
                     Mode::Merged
                 } else {
                     Mode::Predicated

@@ -122,7 +122,7 @@ impl Writer<'_> {
 
     fn add(&mut self, ty: &'static str, instruction: String) -> String {
         self.count += 1;
-        let name: String = format!("%v{}", self.count);
+        let name = format!("%v{}", self.count);
         self.line(format!("{name} = {instruction}"));
         self.values.push((name.clone(), ty));
         name
@@ -173,7 +173,7 @@ impl Writer<'_> {
             return self.pick(&["1", "1", "2", "2", "4", "0", "3", "-1"]).into();
         }
         let (number, mask) = (self.value("i8"), self.pick(&[1, 2, 3]));
-        let low: String = self.add("i8", format!("and i8 {number}, {mask}"));
+        let low = self.add("i8", format!("and i8 {number}, {mask}"));
         self.add("i64", format!("zext i8 {low} to i64"))
     }
 
@@ -194,12 +194,12 @@ impl Writer<'_> {
         } else {
             &[", !noundef !{}"]
         };
-        let fact: &str = if marker.is_empty() && self.one_in(8) {
+        let fact = if marker.is_empty() && self.one_in(8) {
             self.pick(facts)
         } else {
             ""
         };
-        let loaded: String = self.add(
+        let loaded = self.add(
             ty,
             format!("load {marker}{ty}, ptr {pointer}, align {align}{fact}"),
         );
@@ -224,8 +224,7 @@ impl Writer<'_> {
             20 => _ = self.add("i8", format!("call i8 @look(ptr {p})")),
             21 if self.rng.bool() => _ = self.add("i64", format!("call i64 @strlen(ptr {p})")),
             21 => {
-                let order: String =
-                    self.add("", format!("call i32 @memcmp(ptr {p}, ptr {q}, i64 2)"));
+                let order = self.add("", format!("call i32 @memcmp(ptr {p}, ptr {q}, i64 2)"));
                 self.add("i1", format!("icmp eq i32 {order}, 0"));
             }
             22..=27 => _ = self.add("i8", format!("call i8 @any(ptr {p}, ptr {q})")),
@@ -236,7 +235,7 @@ impl Writer<'_> {
                     "invoke void @note(i8 {x}) to label %{normal} unwind label %{pad}"
                 ));
                 self.enter(&pad);
-                let thrown: String = self.add("", "landingpad { ptr, i32 } cleanup".into());
+                let thrown = self.add("", "landingpad { ptr, i32 } cleanup".into());
                 self.access();
                 self.line(format!("resume {{ ptr, i32 }} {thrown}"));
                 self.values.truncate(known);
@@ -273,18 +272,18 @@ impl Writer<'_> {
                 );
             }
             19..=21 => {
-                let op: &str = self.pick(&["add", "add nsw", "sub", "xor", "and", "or"]);
-                let sum: String = self.add("i8", format!("{op} i8 {x}, {y}"));
+                let op = self.pick(&["add", "add nsw", "sub", "xor", "and", "or"]);
+                let sum = self.add("i8", format!("{op} i8 {x}, {y}"));
                 self.one_in(3)
                     .then(|| self.add("i16", format!("sext i8 {sum} to i16")));
             }
             22 => _ = self.add("i1", format!("icmp ult i8 {x}, {y}")),
             23 => {
-                let predicate: &str = self.pick(&["eq", "ne", "ult"]);
+                let predicate = self.pick(&["eq", "ne", "ult"]);
                 self.add("i1", format!("icmp {predicate} ptr {p}, {q}"));
             }
             24 | 25 => {
-                let condition: String = self.value("i1");
+                let condition = self.value("i1");
                 self.add("ptr", format!("select i1 {condition}, ptr {p}, ptr {q}"));
             }
             26 | 27 => {
@@ -297,7 +296,7 @@ impl Writer<'_> {
                 ));
             }
             28 => {
-                let length: String = self.index().replace('-', "");
+                let length = self.index().replace('-', "");
                 self.line(format!(
                     "call void @llvm.memset.p0.i64(ptr {p}, i8 {x}, i64 {length}, i1 false)"
                 ));
@@ -328,11 +327,11 @@ impl Writer<'_> {
             self.pick(&["i8", "ptr"]),
         );
         self.line(format!("br i1 {condition}, label %{left}, label %{right}"));
-        let arms: [String; 2] = [left, right].map(|label| {
-            let known: usize = self.values.len();
+        let arms = [left, right].map(|label| {
+            let known = self.values.len();
             self.enter(&label);
             self.instructions(2);
-            let arm: String = format!("[ {}, %{} ]", self.value(ty), self.label);
+            let arm = format!("[ {}, %{} ]", self.value(ty), self.label);
             self.line(format!("br label %{join}"));
             self.values.truncate(known);
             arm
@@ -344,7 +343,7 @@ impl Writer<'_> {
     fn function(&mut self) -> String {
         let parameter = |(name, ty): (&str, &'static str)| {
             self.values.push((name.into(), ty));
-            let attribute: &str = if ty == "ptr" && self.one_in(3) {
+            let attribute = if ty == "ptr" && self.one_in(3) {
                 self.pick(&PARAMETER_ATTRIBUTES)
             } else {
                 ""
@@ -354,7 +353,7 @@ impl Writer<'_> {
                 if self.one_in(8) { "" } else { "noundef" }
             )
         };
-        let parameters: String = [("%q", "ptr"), ("%p", "ptr"), ("%x", "i8"), ("%c", "i1")]
+        let parameters = [("%q", "ptr"), ("%p", "ptr"), ("%x", "i8"), ("%c", "i1")]
             .map(parameter)
             .join(", ");
         if self.rng.bool() {
@@ -369,7 +368,7 @@ impl Writer<'_> {
             self.diamond();
         }
         self.instructions(2);
-        let ty: &str = self.pick(&["i8", "i8", "i8", "ptr", "i1"]);
+        let ty = self.pick(&["i8", "i8", "i8", "ptr", "i1"]);
         let (result, promise) = (
             self.value(ty),
             if self.one_in(8) {
@@ -383,16 +382,14 @@ impl Writer<'_> {
                 ""
             },
         );
-        let personality: &str = if self.has_invoke {
+        let personality = if self.has_invoke {
             "personality ptr @personality"
         } else {
             ""
         };
-        let [first, second, own]: [String; 3] =
-            [ARGUMENT_PROMISES, ARGUMENT_PROMISES, CALLEE_PROMISES]
-                .map(|kinds| kinds.map(|options| self.pick(options)).join(" "));
-        let context: String =
-            format!("{CONTEXT}declare i8 @any(ptr {first}, ptr {second}) {own}\n");
+        let [first, second, own] = [ARGUMENT_PROMISES, ARGUMENT_PROMISES, CALLEE_PROMISES]
+            .map(|kinds| kinds.map(|options| self.pick(options)).join(" "));
+        let context = format!("{CONTEXT}declare i8 @any(ptr {first}, ptr {second}) {own}\n");
         format!(
             "{context}define {ty} @f({parameters}) {promise} {personality} {{\nb0:\n{}  ret {ty} {result}\n}}\n",
             self.text

@@ -25,7 +25,7 @@ enum Edit {
 fn freeze(function: &mut Function, id: ValueId) {
     let is_phi = |own: &ValueId| matches!(function.values[*own].definition, Definition::Phi(..));
     let after = |(at, block): (usize, &crate::ir::Block)| {
-        let place: usize = block.body.iter().position(|own| *own == id)? + 1;
+        let place = block.body.iter().position(|own| *own == id)? + 1;
         Some((
             at,
             place
@@ -35,13 +35,13 @@ fn freeze(function: &mut Function, id: ValueId) {
                     .count(),
         ))
     };
-    let (block, place): (usize, usize) = function
+    let (block, place) = function
         .blocks
         .iter()
         .enumerate()
         .find_map(after)
         .unwrap_or_default();
-    let frozen: ValueId = function.insert(
+    let frozen = function.insert(
         block,
         place,
         function.values[id].ty.clone(),
@@ -54,7 +54,7 @@ fn freeze(function: &mut Function, id: ValueId) {
 
 impl Edit {
     fn apply(self, functions: &mut [Function; 2]) {
-        let (side, promise, is_on): (Side, Promise, bool) = match self {
+        let (side, promise, is_on) = match self {
             Edit::Drop(side, promise) => (side, promise, false),
             Edit::Add(side, promise) => (side, promise, true),
             Edit::Freeze(id) => return freeze(&mut functions[1], id),
@@ -67,11 +67,11 @@ impl Edit {
     }
 
     fn described(self, inquiry: &Inquiry) -> Change {
-        let (action, side, promise): (Action, Side, Promise) = match self {
+        let (action, side, promise) = match self {
             Edit::Drop(side, promise) => (Action::Drop, side, promise),
             Edit::Add(side, promise) => (Action::Add, side, promise),
             Edit::Freeze(id) => {
-                let on: String = promise::value_name(&inquiry.pair.target, id);
+                let on = promise::value_name(&inquiry.pair.target, id);
                 return Change {
                     action: Action::Freeze,
                     side: Side::Target,
@@ -114,11 +114,11 @@ impl<'i> Menu<'i> {
     }
 
     fn holds(&self, set: &Set) -> Option<bool> {
-        let mut functions: [Function; 2] = self.inquiry.functions();
+        let mut functions = self.inquiry.functions();
         set.iter()
             .for_each(|at| self.edits[*at].apply(&mut functions));
-        let variant: Inquiry = self.inquiry.about(&functions)?.share(PARTS_FOR_A_CHECK);
-        let report: Report = variant.check();
+        let variant = self.inquiry.about(&functions)?.share(PARTS_FOR_A_CHECK);
+        let report = variant.check();
         if report.verdict.holds()? && !report.vacuous {
             self.proofs
                 .borrow_mut()
@@ -147,7 +147,7 @@ impl<'i> Menu<'i> {
             }
         };
         // The pair as given is proved, however little time is left.
-        let mut found: MinimalSets = minimal::find(
+        let mut found = minimal::find(
             self.edits.len(),
             Wanted::Minimal,
             &self.inquiry.budget,
@@ -169,7 +169,7 @@ impl<'i> Menu<'i> {
 /// The proof is of the first of the strongest targets. `report` is on the pair as given.
 pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     let [source, target] = inquiry.pair.functions();
-    let shared: Vec<Promise> = Promise::made_by(target);
+    let shared = Promise::made_by(target);
     // What both functions demand of an argument goes from both, or the target would demand more than the source.
     let side = |own: Promise| match own {
         Promise::Attribute(Place::Parameter(_) | Place::Result, _) if shared.contains(&own) => {
@@ -177,14 +177,14 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         }
         _ => Side::Source,
     };
-    let half: Inquiry = inquiry.share(2);
+    let half = inquiry.share(2);
     let drops = Menu::new(
         &half,
         Promise::made_by(source)
             .into_iter()
             .map(|promise| Edit::Drop(side(promise), promise)),
     );
-    let needed: MinimalSets = drops.least_to_leave();
+    let needed = drops.least_to_leave();
     let kept = |set: &Set| {
         drops
             .changes(set)
@@ -199,8 +199,7 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         choices: needed.sets.iter().map(kept).collect(),
         complete: needed.is_complete,
     };
-    let needless: Vec<Change> =
-        drops.changes(&drops.others(&needed.sets.into_iter().flatten().collect()));
+    let needless = drops.changes(&drops.others(&needed.sets.into_iter().flatten().collect()));
 
     let open = Promise::flags_open_to(target)
         .into_iter()
@@ -209,7 +208,7 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         inquiry,
         open.map(|promise| Edit::Add(Side::Target, promise)),
     );
-    let left_out: MinimalSets = additions.least_to_leave();
+    let left_out = additions.least_to_leave();
     let greatest: Vec<Set> = left_out
         .sets
         .iter()
@@ -219,7 +218,7 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         choices: greatest.iter().map(|set| additions.changes(set)).collect(),
         complete: left_out.is_complete,
     };
-    let proof: Proof = additions
+    let proof = additions
         .proofs
         .take()
         .remove(&greatest[0])
@@ -250,7 +249,7 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
             .filter(|(own, _)| !own.attributes.noundef)
             .map(|(_, at)| at)
     };
-    let uses: Vec<usize> = target.use_counts();
+    let uses = target.use_counts();
     let is_loose = |id: &ValueId| {
         uses[*id] > 0 && !matches!(target.values[*id].definition, Definition::Freeze(_))
     };
@@ -275,12 +274,12 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
                 .into_iter()
                 .map(|own| Edit::Add(Side::Source, own)),
         );
-    let half: Inquiry = inquiry.share(2);
+    let half = inquiry.share(2);
     let (mut repairs, mut complete): (IndexMap<Set, Proof>, bool) = (IndexMap::new(), true);
     // The drops have the same numbers in both.
-    let menus: [Menu<'_>; 2] = [Menu::new(&half, drops()), Menu::new(inquiry, all)];
+    let menus = [Menu::new(&half, drops()), Menu::new(inquiry, all)];
     for menu in &menus {
-        let found: MinimalSets = menu.fewest_to_make();
+        let found = menu.fewest_to_make();
         complete &= found.is_complete;
         // A flag that leaves the source always poison repairs nothing, and has no proof here.
         repairs.extend(
@@ -291,7 +290,7 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         );
     }
     let choices: Vec<Vec<Change>> = repairs.keys().map(|set| menus[1].changes(set)).collect();
-    let first: Proof = repairs.into_values().next().ok_or(if complete {
+    let first = repairs.into_values().next().ok_or(if complete {
         Obstacle::NoRepair
     } else {
         Obstacle::NoRepairInTime

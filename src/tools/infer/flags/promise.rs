@@ -76,7 +76,7 @@ impl Attribute {
             .chain(usages)
             .chain([Attribute::Usage(Usage::CAPTURES_NONE, "captures")]);
         all.filter(move |attribute| {
-            let mut without: Attributes = own.clone();
+            let mut without = own.clone();
             attribute.set(&mut without, false);
             without != *own
         })
@@ -140,7 +140,7 @@ impl Promise {
             .flat_map(|(own, number)| at(Place::Parameter(number), &own.attributes))
             .collect();
         for id in function.instructions() {
-            let definition: &Definition = &function.values[id].definition;
+            let definition = &function.values[id].definition;
             all.extend(
                 definition
                     .flags()
@@ -155,7 +155,7 @@ impl Promise {
                 all.extend(parts.map(|own| Promise::Offset(id, own)));
             }
             // The attributes of a volatile or an atomic access are not written, and come with it.
-            let is_access: bool = matches!(
+            let is_access = matches!(
                 definition,
                 Definition::Call(Call {
                     form: CallForm::Access { .. },
@@ -179,7 +179,7 @@ impl Promise {
 
     /// The flags that its instructions lack, of those that have an exact meaning.
     pub fn flags_open_to(function: &Function) -> Vec<Promise> {
-        let mut all: Vec<Promise> = Vec::new();
+        let mut all = Vec::new();
         for id in function.instructions() {
             match &function.values[id].definition {
                 Definition::Compute(own) if own.site.is_none() || own.op.is_float() => {
@@ -223,7 +223,7 @@ impl Promise {
     }
 
     pub fn set(self, function: &mut Function, is_on: bool) {
-        let switch: Option<ValueId> = matches!(self, Promise::Switch(_))
+        let switch = matches!(self, Promise::Switch(_))
             .then(|| function.add_constant(&crate::ir::Type::Int(1), u64::from(is_on).into()));
         match self {
             Promise::Attribute(place, own) => place
@@ -267,7 +267,7 @@ impl Promise {
                 name(id),
             ),
             Promise::Switch(id) => {
-                let is_abs: bool = matches!(&function.values[id].definition, Definition::Compute(own) if own.op == Op::Abs);
+                let is_abs = matches!(&function.values[id].definition, Definition::Compute(own) if own.op == Op::Abs);
                 (
                     if is_abs {
                         "is_int_min_poison"

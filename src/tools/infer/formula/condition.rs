@@ -29,7 +29,7 @@ pub struct Ruling {
 
 impl Atom {
     pub fn cost(&self) -> u32 {
-        let is_named: bool = self.predicate.signs().is_none();
+        let is_named = self.predicate.signs().is_none();
         let operands = self.operands[..self.predicate.operands()]
             .iter()
             .map(|own| own.cost());
@@ -45,7 +45,7 @@ impl Atom {
                 .iter()
                 .map(|own| own.text(names))
                 .collect();
-            let name: String = match (self.is_negated, self.predicate) {
+            let name = match (self.is_negated, self.predicate) {
                 (true, Predicate::Negative) => "isNonNegative".into(),
                 (true, own) => format!("!{}", own.name()),
                 (false, own) => own.name(),
@@ -72,10 +72,9 @@ impl Condition {
     }
 
     pub fn rule(&self, points: &Points) -> Ruling {
-        let mut undefined: Rows = Rows::NONE;
+        let mut undefined = Rows::NONE;
         let mut may_hold = |atom: &Atom| {
-            let [left, right]: [Column; 2] =
-                atom.operands.each_ref().map(|own| own.evaluate(points));
+            let [left, right] = atom.operands.each_ref().map(|own| own.evaluate(points));
             let (truth, open) = atom
                 .predicate
                 .evaluate([&left, &right], &points.widths[atom.operands[0].class]);
@@ -93,7 +92,7 @@ impl Condition {
             .groups
             .iter()
             .map(|own| join(!self.is_any_group, &mut own.iter().map(&mut may_hold)));
-        let arguable: Rows = join(self.is_any_group, &mut groups);
+        let arguable = join(self.is_any_group, &mut groups);
         Ruling {
             admitted: arguable & !undefined,
             arguable,
@@ -107,7 +106,7 @@ impl Condition {
             [" && ", " || "]
         };
         let group = |atoms: &Vec<Atom>| {
-            let text: String = atoms
+            let text = atoms
                 .iter()
                 .map(|own| own.text(names))
                 .collect::<Vec<String>>()

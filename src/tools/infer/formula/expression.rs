@@ -104,8 +104,8 @@ fn each(
         Vec::with_capacity(widths.len()),
         operands[0].bits.iter().zip(&operands[1].bits).zip(widths),
     );
-    let undefined: Rows = Rows::of(rows.map(|((a, b), width)| {
-        let result: Option<u64> = work(*a, *b, *width);
+    let undefined = Rows::of(rows.map(|((a, b), width)| {
+        let result = work(*a, *b, *width);
         bits.push(result.unwrap_or(0));
         result.is_none()
     }));
@@ -153,8 +153,8 @@ impl Expression {
 
     /// Given the values of its operands.
     pub fn applied(&self, operands: &[&Column], points: &Points) -> Column {
-        let (own_widths, undefined): (&[u32], Rows) = (&points.widths[self.class], Rows::NONE);
-        let op: Op = match self.node {
+        let (own_widths, undefined) = (&points.widths[self.class], Rows::NONE);
+        let op = match self.node {
             Node::Variable(at) => {
                 return Column {
                     bits: points.values[at].clone(),
@@ -180,10 +180,10 @@ impl Expression {
             &points.widths[self.operands()[0].class][..],
         );
         let division = |a: u64, b: u64, w: u32| {
-            let (a, b): (i64, i64) = (signed(a, w), signed(b, w));
+            let (a, b) = (signed(a, w), signed(b, w));
             (b != 0 && (b != -1 || a != signed(1 << (w - 1), w))).then_some((a, b))
         };
-        let mut column: Column = match (op, operands.len()) {
+        let mut column = match (op, operands.len()) {
             (Op::Xor, 1) => each(both, widths, |a, _, _| Some(!a)),
             (Op::Sub, 1) => each(both, widths, |a, _, _| Some(a.wrapping_neg())),
             (Op::Add, _) => each(both, widths, |a, b, _| Some(a.wrapping_add(b))),
@@ -229,7 +229,7 @@ impl Expression {
 
     /// In brackets, if it would otherwise be taken apart by an operator beside it.
     pub fn operand_text(&self, names: &[String]) -> String {
-        let is_infix: bool = matches!(self.node, Node::Binary(op, _) if !op.is_intrinsic());
+        let is_infix = matches!(self.node, Node::Binary(op, _) if !op.is_intrinsic());
         if is_infix {
             format!("({})", self.text(names))
         } else {
@@ -247,7 +247,7 @@ impl Expression {
                 arguments.join(", ")
             )
         };
-        let (op, [left, right]): (Op, &[Rc<Expression>; 2]) = match &self.node {
+        let (op, [left, right]) = match &self.node {
             Node::Variable(at) => return names[*at].clone(),
             Node::Constant(own) => return own.text(),
             Node::Not(own) => return format!("~{}", own.operand_text(names)),
@@ -255,7 +255,7 @@ impl Expression {
             Node::Unary(op, _) => return call(*op),
             Node::Binary(op, both) => (*op, both),
         };
-        let sign: &str = match op {
+        let sign = match op {
             Op::Add => "+",
             Op::Sub => "-",
             Op::Mul => "*",

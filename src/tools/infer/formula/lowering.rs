@@ -62,12 +62,12 @@ impl<'f> Lowering<'f> {
         if let Some(id) = self.written.iter().find(is_same) {
             return *id;
         }
-        let name: String = if ty == Type::Void {
+        let name = if ty == Type::Void {
             String::new()
         } else {
             self.function.new_name(self.stem, 1)
         };
-        let id: ValueId = self.function.insert(0, self.written.len(), ty, definition);
+        let id = self.function.insert(0, self.written.len(), ty, definition);
         self.function.names[id] = name;
         self.written.push(id);
         id
@@ -79,7 +79,7 @@ impl<'f> Lowering<'f> {
             operands.into(),
         );
         operands.extend((op.form() == Form::CallWithSwitch).then(|| self.number(1, IBig::ZERO)));
-        let ty: Type = match op.form() {
+        let ty = match op.form() {
             Form::Compare => Type::Int(1),
             Form::CallVoid => Type::Void,
             Form::CallWithOverflow => Type::tuple(&[ty, Type::Int(1)]),
@@ -98,13 +98,13 @@ impl<'f> Lowering<'f> {
             ty: Type::Int(width),
             definition: Definition::Constant(vec![bits.clone()]),
         };
-        let known: Option<ValueId> = self.function.values.iter().position(|own| *own == value);
+        let known = self.function.values.iter().position(|own| *own == value);
         known.unwrap_or_else(|| self.function.add_constant(&value.ty, bits))
     }
 
     fn with(&mut self, op: Op, left: ValueId, right: Constant) -> ValueId {
-        let width: u32 = self.function.width(left);
-        let right: ValueId = self.number(width, right.number(width));
+        let width = self.function.width(left);
+        let right = self.number(width, right.number(width));
         self.compute(op, &[left, right])
     }
 
@@ -114,13 +114,13 @@ impl<'f> Lowering<'f> {
             .iter()
             .map(|own| self.expression(own))
             .collect();
-        let width: u32 = self.function.width(self.variables[own.class]);
+        let width = self.function.width(self.variables[own.class]);
         match own.node {
             Node::Variable(at) => self.variables[at],
             Node::Constant(constant) => self.number(width, constant.number(width)),
             Node::Not(_) => self.with(Op::Xor, operands[0], Constant::Number(-1)),
             Node::Negation(_) => {
-                let zero: ValueId = self.number(width, IBig::ZERO);
+                let zero = self.number(width, IBig::ZERO);
                 self.compute(Op::Sub, &[zero, operands[0]])
             }
             Node::Unary(op, _) if op.form().is_cast() => self.write(
@@ -144,8 +144,8 @@ impl<'f> Lowering<'f> {
             PowerOf2 => (Op::Eq, count(self, a), Fixed(Number(1))),
             PowerOf2OrZero => (Op::Ule, count(self, a), Fixed(Number(1))),
             NegatedPowerOf2 | NegatedPowerOf2OrZero => {
-                let zero: ValueId = self.number(self.function.width(a), IBig::ZERO);
-                let negated: ValueId = self.compute(Op::Sub, &[zero, a]);
+                let zero = self.number(self.function.width(a), IBig::ZERO);
+                let negated = self.compute(Op::Sub, &[zero, a]);
                 self.comparison(
                     if predicate == NegatedPowerOf2 {
                         PowerOf2
@@ -156,14 +156,14 @@ impl<'f> Lowering<'f> {
                 )
             }
             MaskOrZero => {
-                let next: ValueId = self.with(Op::Add, a, Number(1));
+                let next = self.with(Op::Add, a, Number(1));
                 self.comparison(NoCommonBits, [a, next])
             }
             Mask | ShiftedMask => {
                 let below: Option<ValueId> =
                     (predicate == ShiftedMask).then(|| self.with(Op::Add, a, Number(-1)));
-                let filled: ValueId = below.map_or(a, |own| self.compute(Op::Or, &[a, own]));
-                let next: ValueId = self.with(Op::Add, filled, Number(1));
+                let filled = below.map_or(a, |own| self.compute(Op::Or, &[a, own]));
+                let next = self.with(Op::Add, filled, Number(1));
                 // Only a mask has no bit in common with the next number, and only zero is not above that.
                 let (common, least) = (
                     self.compute(Op::And, &[filled, next]),
@@ -177,7 +177,7 @@ impl<'f> Lowering<'f> {
                 op: Op::Shl,
                 is_signed,
             } => {
-                let shifted: ValueId = self.compute(Op::Shl, &[a, b]);
+                let shifted = self.compute(Op::Shl, &[a, b]);
                 (
                     Op::Eq,
                     self.compute(if is_signed { Op::AShr } else { Op::LShr }, &[shifted, b]),
@@ -185,11 +185,11 @@ impl<'f> Lowering<'f> {
                 )
             }
             NoOverflow { op, is_signed } => {
-                let name: String = format!(
+                let name = format!(
                     "llvm.{}{op}.with.overflow",
                     if is_signed { 's' } else { 'u' }
                 );
-                let aggregate: ValueId = self.compute(Op::named(&name).unwrap_or(op), &[a, b]);
+                let aggregate = self.compute(Op::named(&name).unwrap_or(op), &[a, b]);
                 (
                     Op::Eq,
                     self.write(
@@ -206,7 +206,7 @@ impl<'f> Lowering<'f> {
     }
 
     fn atom(&mut self, own: &Atom) -> ValueId {
-        let operands: [ValueId; 2] = own.operands.each_ref().map(|own| self.expression(own));
+        let operands = own.operands.each_ref().map(|own| self.expression(own));
         let (op, left, right) = self.comparison(own.predicate, operands);
         let opposites = [
             (Op::Eq, Op::Ne),
@@ -214,7 +214,7 @@ impl<'f> Lowering<'f> {
             (Op::Ule, Op::Ugt),
             (Op::Slt, Op::Sge),
         ];
-        let op: Op = opposites
+        let op = opposites
             .into_iter()
             .find(|(plain, _)| own.is_negated && *plain == op)
             .map_or(op, |(_, own)| own);
@@ -231,7 +231,7 @@ impl<'f> Lowering<'f> {
     }
 
     pub fn assume(&mut self, condition: &Condition) {
-        let mut alternatives: Vec<ValueId> = Vec::new();
+        let mut alternatives = Vec::new();
         for group in &condition.groups {
             let atoms: Vec<ValueId> = group.iter().map(|own| self.atom(own)).collect();
             if condition.is_any_group {
@@ -247,8 +247,7 @@ impl<'f> Lowering<'f> {
 
     /// Two reads of undef may differ, and poison is equal to nothing.
     pub fn assume_defined(&mut self, parameter: usize) {
-        let is_same: ValueId =
-            self.compute(Op::Eq, &[self.function.parameters[parameter].value; 2]);
+        let is_same = self.compute(Op::Eq, &[self.function.parameters[parameter].value; 2]);
         self.compute(Op::Assume, &[is_same]);
     }
 }

@@ -88,7 +88,7 @@ impl Predicate {
             )
         }
         let is_mask = |a: u64| a & a.wrapping_add(1) == 0;
-        let truth: Rows = match self {
+        let truth = match self {
             Predicate::Equal => each(left, right, widths, |a, b, _| a == b),
             Predicate::Below => each(left, right, widths, |a, b, _| a < b),
             Predicate::Less => each(left, right, widths, |a, b, w| signed(a, w) < signed(b, w)),
@@ -119,7 +119,7 @@ impl Predicate {
                         bits.into()
                     }
                 };
-                let exact: i128 = match op {
+                let exact = match op {
                     Op::Add => read(a) + read(b),
                     Op::Sub => read(a) - read(b),
                     Op::Mul => read(a).wrapping_mul(read(b)),
@@ -128,8 +128,8 @@ impl Predicate {
                 read(exact as u64 & ones(w)) == exact
             }),
         };
-        let is_shift: bool = matches!(self, Predicate::NoOverflow { op: Op::Shl, .. });
-        let too_far: Rows = if is_shift {
+        let is_shift = matches!(self, Predicate::NoOverflow { op: Op::Shl, .. });
+        let too_far = if is_shift {
             each(left, right, widths, |_, b, w| b >= w.into())
         } else {
             Rows::NONE

@@ -34,7 +34,7 @@ impl Vocabulary {
     /// With the first few numbers that these functions have.
     pub fn new(widths: Rc<[u32]>, functions: [&Function; 2]) -> Vocabulary {
         let number = |(ty, own): (&Type, crate::ir::Scalar)| {
-            let class: usize = widths.iter().position(|width| Type::Int(*width) == *ty)?;
+            let class = widths.iter().position(|width| Type::Int(*width) == *ty)?;
             Some((class, signed(own.int()?.try_into().ok()?, widths[class])))
                 .filter(|(_, own)| own.unsigned_abs() > 1)
         };
@@ -125,13 +125,13 @@ impl Vocabulary {
     ) -> Result<Vec<Vec<Entry>>, Exhausted> {
         let (mut sizes, mut seen): (Vec<Vec<Entry>>, FxHashSet<u64>) = Default::default();
         for size in 1..=largest {
-            let mut found: Vec<Entry> = Vec::new();
+            let mut found = Vec::new();
             let mut offer = |expression: Expression, operands: &[&Column]| {
                 let entry = Entry {
                     column: expression.applied(operands, points),
                     expression: expression.into(),
                 };
-                let is_fit: bool = entry.column.undefined & needed == Rows::NONE
+                let is_fit = entry.column.undefined & needed == Rows::NONE
                     && (size < largest || wanted(&entry));
                 found.extend(
                     (is_fit

@@ -121,7 +121,7 @@ pub fn find(
         original.values.len(),
         Vocabulary::new(original.widths.clone(), inquiry.pair.functions()),
     );
-    let table: Option<Table> = (!unknowns.is_empty())
+    let table = (!unknowns.is_empty())
         .then(|| Table::narrow(inquiry, variables))
         .flatten();
     let none = || Solutions {
@@ -129,7 +129,7 @@ pub fn find(
         right: Vec::new(),
         fields: vec![(0, 1); unknowns.len()],
     };
-    let solutions: Solutions = table.map_or_else(none, |own| Solutions::of(&own, symbols));
+    let solutions = table.map_or_else(none, |own| Solutions::of(&own, symbols));
     let (points, last) = (
         Points::of(symbols, solutions.points.iter().chain([original])),
         solutions.points.len(),
@@ -138,14 +138,14 @@ pub fn find(
         vocabulary.class_of(slot.width) == Some(own.expression.class)
             && own.column.bits[last] == slot.bits
     };
-    let needed: Rows = Rows::of((0..=last).map(|row| row == last));
+    let needed = Rows::of((0..=last).map(|row| row == last));
     let is_wanted = |own: &Entry| unknowns.iter().any(|slot| gives(own, slot));
-    let sizes: Vec<Vec<Entry>> = vocabulary
+    let sizes = vocabulary
         .expressions(&points, (LARGEST, needed), is_wanted, &inquiry.budget)
         .ok()?;
-    let mut choices: Vec<Vec<&Entry>> = vec![Vec::new()];
+    let mut choices = vec![Vec::new()];
     for (at, slot) in unknowns.iter().enumerate() {
-        let finalists: Vec<&Entry> =
+        let finalists =
             solutions.finalists(at, sizes.iter().flatten().filter(|own| gives(own, slot)));
         choices = choices
             .iter()

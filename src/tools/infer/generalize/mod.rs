@@ -29,13 +29,12 @@ fn add_symbol(functions: &mut [Function; 2], side: usize, slot: &Slot) -> usize 
             .iter()
             .all(|own| !own.names.contains(name) && !own.labels.contains(name))
     };
-    let name: String = (1..)
+    let name = (1..)
         .map(|number| format!("C{number}"))
         .find(is_new)
         .unwrap_or_default();
     for (function, own) in functions.iter_mut().zip(0..) {
-        let value: ValueId =
-            function.add_value(name.clone(), Type::Int(slot.width), Definition::Argument);
+        let value = function.add_value(name.clone(), Type::Int(slot.width), Definition::Argument);
         function.parameters.push(Parameter {
             value,
             attributes: Attributes {
@@ -65,21 +64,21 @@ fn with_symbols(
         values: slots.iter().map(|own| own.bits).collect(),
         widths: widths_of(&functions[0], &symbols),
     };
-    let unknowns: Vec<Slot> = slots::by_value(slots::of(&functions[1]));
-    let mut open: [Function; 2] = functions.clone();
+    let unknowns = slots::by_value(slots::of(&functions[1]));
+    let mut open = functions.clone();
     let variables: Vec<usize> = symbols
         .iter()
         .copied()
         .chain(unknowns.iter().map(|own| add_symbol(&mut open, 1, own)))
         .collect();
-    let found: Vec<Rc<Expression>> = expressions::find(
+    let found = expressions::find(
         &inquiry.about(&open)?.share(2),
         &variables,
         &original,
         &unknowns,
     )?;
 
-    let names: Vec<String> = names_of(&functions[0], &symbols);
+    let names = names_of(&functions[0], &symbols);
     let mut all: Vec<Symbol> = slots
         .iter()
         .zip(&names)
@@ -104,18 +103,18 @@ fn with_symbols(
             .for_each(|old| functions[1].replace_uses(*old, new))
     });
 
-    let conditional: ProvedCondition =
+    let conditional =
         precondition::infer(&inquiry.about(&functions)?, &symbols, Some(&original)).ok()?;
-    let has_gap: bool = conditional
+    let has_gap = conditional
         .answer
         .coverage
         .iter()
         .any(|own| own.admitted < own.valid);
-    let words: u32 = conditional.condition.cost() + found.iter().map(|own| own.cost()).sum::<u32>();
-    let cost: i64 = i64::from(words) - WORTH_OF_A_SYMBOL * slots.len() as i64
+    let words = conditional.condition.cost() + found.iter().map(|own| own.cost()).sum::<u32>();
+    let cost = i64::from(words) - WORTH_OF_A_SYMBOL * slots.len() as i64
         + COST_OF_A_GAP * i64::from(has_gap);
     // A condition that leaves a case or two has only found coincidences.
-    let is_wider: bool = conditional
+    let is_wider = conditional
         .answer
         .coverage
         .iter()
@@ -128,16 +127,16 @@ fn with_symbols(
 }
 
 pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
-    let mut functions: [Function; 2] = inquiry.functions();
+    let mut functions = inquiry.functions();
     functions.iter_mut().for_each(Function::unshare_constants);
-    let each_use: Vec<Slot> = slots::of(&functions[0]);
-    let each_value: Vec<Slot> = slots::by_value(each_use.clone());
+    let each_use = slots::of(&functions[0]);
+    let each_value = slots::by_value(each_use.clone());
     let telling: Vec<Slot> = each_value
         .iter()
         .filter(|own| !own.is_idiom())
         .cloned()
         .collect();
-    let mut plans: Vec<Vec<Slot>> = vec![telling, each_value, each_use];
+    let mut plans = vec![telling, each_value, each_use];
     plans.retain(|own| !own.is_empty());
     plans.dedup_by_key(|own| own.len());
     (!plans.is_empty())
@@ -148,11 +147,11 @@ pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         .then_some(())
         .ok_or(Obstacle::TooManyConstants(MOST_VARIABLES))?;
     let tries = plans.iter().zip((1..=plans.len() as u64).rev());
-    let most: Inquiry = inquiry.most();
+    let most = inquiry.most();
     let all = tries.filter_map(|(slots, still_to_try)| {
         with_symbols(&most.share(still_to_try), functions.clone(), slots)
     });
-    let best: General = all
+    let best = all
         .min_by_key(|own| own.cost)
         .ok_or(Obstacle::NoGeneralForm)?;
     let (precondition, proof) = best.found.confirm(inquiry);

@@ -40,9 +40,9 @@ struct Group {
 
 #[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
 fn counts(all: &[Rows], flip: bool, wanted: Rows, unwanted: Rows) -> Vec<(u32, u32)> {
-    let mut found: Vec<(u32, u32)> = Vec::with_capacity(all.len());
+    let mut found = Vec::with_capacity(all.len());
     for own in all {
-        let own: Rows = if flip { !*own } else { *own };
+        let own = if flip { !*own } else { *own };
         found.push(((own & wanted).count(), (own & unwanted).count()));
     }
     found
@@ -57,7 +57,7 @@ impl Atoms {
         size: usize,
         budget: &Budget,
     ) -> Result<Atoms, Exhausted> {
-        let sizes: Vec<Vec<Entry>> = vocabulary.expressions(
+        let sizes = vocabulary.expressions(
             points,
             (LARGEST_EXPRESSION.min(size - 1), valid),
             |_| true,
@@ -71,7 +71,7 @@ impl Atoms {
             },
             FxHashMap::default(),
         );
-        let every: Rows = Rows::of(points.widths[0].iter().map(|_| true));
+        let every = Rows::of(points.widths[0].iter().map(|_| true));
         let mut offer = |predicate: Predicate, both: [&Entry; 2]| {
             let (truth, open) = predicate.evaluate(
                 both.map(|own| &own.column),
@@ -124,7 +124,7 @@ impl Atoms {
     }
 
     fn keep(&mut self, place: usize, atom: Atom, rows: Rows) {
-        let cost: u32 = atom.cost();
+        let cost = atom.cost();
         if place == self.all.len() {
             self.all.push(atom);
             self.rows.push(rows);
@@ -142,7 +142,7 @@ impl Atoms {
             f64::from(covered) / total + f64::from(u8::from(f64::from(covered) == total)) / 4.0
                 - PRICE * f64::from(cost)
         };
-        let (mut beam, mut best): (Vec<Group>, Option<(f64, Group)>) = (
+        let (mut beam, mut best) = (
             vec![Group {
                 atoms: Vec::new(),
                 rows: !Rows::NONE,
@@ -159,13 +159,13 @@ impl Atoms {
             };
             for own in &beam {
                 budget.spend(self.rows.len() as u64 / 100).ok()?;
-                let before: u32 = (own.rows & unwanted).count();
+                let before = (own.rows & unwanted).count();
                 for (at, (covered, wrong)) in
                     counts(&self.rows, flip, own.rows & wanted, own.rows & unwanted)
                         .into_iter()
                         .enumerate()
                 {
-                    let own_worth: f64 = worth(covered, own.cost + self.costs[at]);
+                    let own_worth = worth(covered, own.cost + self.costs[at]);
                     if covered == 0
                         || wrong == before
                         || best.as_ref().is_some_and(|(best, _)| *best >= own_worth)
@@ -175,7 +175,7 @@ impl Atoms {
                         best = Some((own_worth, longer(own, at)));
                         continue;
                     }
-                    let promise: f64 = own_worth
+                    let promise = own_worth
                         * (1.0 - f64::from(wrong) / f64::from(unwanted.count() + 1)).sqrt();
                     if next.len() < BEAM || promise > next[BEAM - 1].0 {
                         next.insert(
@@ -202,12 +202,12 @@ impl Atoms {
         aim: Aim,
         budget: &Budget,
     ) -> Option<Vec<Group>> {
-        let (mut groups, mut rest): (Vec<Group>, Rows) = (Vec::new(), wanted);
+        let (mut groups, mut rest) = (Vec::new(), wanted);
         while rest != Rows::NONE && groups.len() < MOST_GROUPS {
             let Some(group) = self.group(flip, rest, unwanted, budget) else {
                 break;
             };
-            let gain: f64 = f64::from((rest & group.rows).count()) / f64::from(wanted.count());
+            let gain = f64::from((rest & group.rows).count()) / f64::from(wanted.count());
             if aim == Aim::Wide && !groups.is_empty() && gain < 2.0 * PRICE * f64::from(group.cost)
             {
                 break;
@@ -219,7 +219,7 @@ impl Atoms {
         // An early group may have gone out of its way for rows that a later one covers anyway.
         for at in (0..groups.len().saturating_sub(1)).rev() {
             let others = groups.iter().enumerate().filter(|(own, _)| *own != at);
-            let own: Rows = others.fold(wanted & groups[at].rows, |own, (_, other)| {
+            let own = others.fold(wanted & groups[at].rows, |own, (_, other)| {
                 own & !other.rows
             });
             let is_better =

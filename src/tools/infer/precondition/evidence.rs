@@ -25,7 +25,7 @@ pub fn learn(
     variables: &[usize],
     required: Option<&Point>,
 ) -> Result<(Condition, Vec<Coverage>), Obstacle> {
-    let (mut functions, names): ([Function; 2], Vec<String>) = (
+    let (mut functions, names) = (
         inquiry.functions(),
         names_of(&inquiry.pair.source, variables),
     );
@@ -39,30 +39,28 @@ pub fn learn(
         rungs: Vec::new(),
         ..inquiry.options.clone()
     };
-    let mut inquiry: Inquiry = inquiry.about(&functions).ok_or(Obstacle::NoCondition)?;
+    let mut inquiry = inquiry.about(&functions).ok_or(Obstacle::NoCondition)?;
     inquiry.options = options;
     let vocabulary = Vocabulary::new(
         widths_of(&functions[0], variables),
         inquiry.pair.functions(),
     );
-    let (table, sample): (Option<Table>, Sample) =
-        match Table::own(&inquiry.share(PARTS_FOR_A_TABLE), variables) {
-            Some(table) => (Some(table), Sample::default()),
-            None => (
-                Table::narrow(&inquiry.share(PARTS_FOR_A_NARROW_TABLE), variables),
-                Sample::new(
-                    &inquiry.share(PARTS_FOR_A_SAMPLE),
-                    variables,
-                    SAMPLED_POINTS,
-                ),
+    let (table, sample) = match Table::own(&inquiry.share(PARTS_FOR_A_TABLE), variables) {
+        Some(table) => (Some(table), Sample::default()),
+        None => (
+            Table::narrow(&inquiry.share(PARTS_FOR_A_NARROW_TABLE), variables),
+            Sample::new(
+                &inquiry.share(PARTS_FOR_A_SAMPLE),
+                variables,
+                SAMPLED_POINTS,
             ),
-        };
-    let is_ever_valid: bool = table
+        ),
+    };
+    let is_ever_valid = table
         .iter()
         .any(|own| own.standings.contains(&Standing::Valid));
     if !is_ever_valid && required.is_none() && sample.examples.iter().all(|own| !own.is_valid) {
-        let was_thorough: bool =
-            sample.is_finished || table.is_some_and(|table| !table.is_narrowed);
+        let was_thorough = sample.is_finished || table.is_some_and(|table| !table.is_narrowed);
         return Err(if was_thorough {
             Obstacle::NeverValid(names.join(", "))
         } else {
@@ -79,7 +77,7 @@ pub fn learn(
         .into_iter()
         .chain(tables.iter().map(|own| (Aim::Wide, *own)))
     {
-        let inquiry: &Inquiry = &if aim == Aim::Weakest {
+        let inquiry = &if aim == Aim::Weakest {
             inquiry.share(PARTS_FOR_THE_WEAKEST)
         } else {
             inquiry.clone()

@@ -77,14 +77,14 @@ impl Teacher<'_> {
 
     /// The cases that it gets wrong, which are none only if it is proved. `None` if the ladder cannot tell.
     fn objections(&self, condition: &Condition, aim: Aim) -> Option<Vec<Example>> {
-        let mut found: Vec<Example> = self.misjudged(condition, Standing::Invalid);
+        let mut found = self.misjudged(condition, Standing::Invalid);
         if aim == Aim::Weakest {
             found.extend(self.misjudged(condition, Standing::Valid));
         }
         if !found.is_empty() {
             return Some(found);
         }
-        let mut functions: [Function; 2] = self.inquiry.functions();
+        let mut functions = self.inquiry.functions();
         Lowering::new(&mut functions[0], self.variables, "pre").assume(condition);
         let Report {
             verdict,
@@ -121,7 +121,7 @@ impl Teacher<'_> {
         if invalid.is_empty() {
             return Some(Condition::default());
         }
-        let points: Points = Points::of(self.variables.len(), valid.iter().chain(invalid));
+        let points = Points::of(self.variables.len(), valid.iter().chain(invalid));
         let rows = |count: usize| Rows::of(std::iter::repeat_n(true, count));
         let (budget, valid, every) = (
             &self.inquiry.budget,
@@ -160,7 +160,7 @@ impl Teacher<'_> {
                     break;
                 }
                 for Example { point, is_valid } in objections {
-                    let own: &mut VecDeque<Point> = &mut examples[usize::from(is_valid)];
+                    let own = &mut examples[usize::from(is_valid)];
                     own.push_front(point);
                     own.truncate(MOST_ROWS / 2);
                 }

@@ -48,7 +48,7 @@ fn assumed(
     let mut lowering = Lowering::new(&mut functions[0], variables, "pre");
     lowering.assume(condition);
     noundef.iter().for_each(|at| lowering.assume_defined(*at));
-    let lines: Vec<String> = lowering.lines();
+    let lines = lowering.lines();
     (functions, lines)
 }
 
@@ -58,10 +58,9 @@ pub fn infer(
     variables: &[usize],
     required: Option<&Point>,
 ) -> Result<ProvedCondition, Obstacle> {
-    let source: &Function = &inquiry.pair.source;
-    let (condition, coverage): (Condition, Vec<Coverage>) =
-        evidence::learn(&inquiry.most(), variables, required)?;
-    let text: String = condition.text(&names_of(source, variables));
+    let source = &inquiry.pair.source;
+    let (condition, coverage) = evidence::learn(&inquiry.most(), variables, required)?;
+    let text = condition.text(&names_of(source, variables));
 
     let open: Vec<usize> = integers(source)
         .filter(|at| !source.parameters[*at].attributes.noundef)
@@ -70,8 +69,8 @@ pub fn infer(
     let mut tried: BTreeMap<Set, (Vec<String>, Proof)> = BTreeMap::new();
     let fewest = minimal::find(open.len(), Wanted::Smallest, &inquiry.budget, |set| {
         let (functions, lines) = assumed(inquiry.functions(), variables, &condition, &places(set));
-        let variant: Inquiry = inquiry.about(&functions)?.share(2);
-        let report: Report = variant.check();
+        let variant = inquiry.about(&functions)?.share(2);
+        let report = variant.check();
         tried.insert(set.clone(), (lines, variant.proof(&report)));
         report.verdict.holds().filter(|_| !report.vacuous)
     });
@@ -84,7 +83,7 @@ pub fn infer(
     let tells = |counts: &&Coverage| {
         !counts.narrowed && (counts.exhaustive || counts.admitted < counts.valid)
     };
-    let known: Option<bool> = coverage
+    let known = coverage
         .iter()
         .find(tells)
         .map(|counts| counts.admitted == counts.valid);
@@ -117,13 +116,13 @@ impl ProvedCondition {
                     .at(width)
                     .ok()
                     .filter(|[source, _]| widths_of(source, &self.variables) != given)?;
-                let mut variant: Inquiry = self
+                let mut variant = self
                     .plain
                     .about(&assumed(resized, &self.variables, &self.condition, &self.noundef).0)?;
                 variant.budget = whole
                     .budget
                     .slice((millis * STEPS_PER_MILLISECOND).min(whole.budget.left() / 4 * 3));
-                let report: Report = variant.check();
+                let report = variant.check();
                 (!report.vacuous).then_some(OtherWidth {
                     width,
                     verdict: report.verdict,

@@ -48,14 +48,14 @@ fn value(width: u32, known: &[u64], rng: &mut Rng) -> u64 {
 }
 
 fn standing(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Standing> {
-    let mut functions: [Function; 2] = inquiry.functions();
+    let mut functions = inquiry.functions();
     for function in &mut functions {
         for (at, bits) in variables.iter().zip(&point.values).rev() {
             let id = function.parameters.remove(*at).value;
             function.values[id].definition = Definition::Constant(vec![Scalar::from(*bits)]);
         }
     }
-    let mut fixed: Inquiry = inquiry.about(&functions)?;
+    let mut fixed = inquiry.about(&functions)?;
     fixed.budget = inquiry.budget.slice(STEPS_FOR_A_POINT);
     let report = fixed.check();
     match report.verdict {
@@ -85,7 +85,7 @@ impl Sample {
             .filter_map(|(_, own)| own.int()?.try_into().ok())
             .collect();
         let mut draw = || {
-            let mut known: Vec<u64> = Vec::from_iter(rng.choice(&numbers).copied());
+            let mut known = Vec::from_iter(rng.choice(&numbers).copied());
             let (first, count) = (rng.usize(..widths.len()), widths.len());
             (0..count).for_each(|turn| {
                 known.push(value(widths[(first + turn) % count], &known, &mut rng))
@@ -138,7 +138,7 @@ impl Sample {
     }
 
     pub fn coverage(&self, condition: &Condition) -> Option<Coverage> {
-        let valid: u64 = self.examples.iter().filter(|own| own.is_valid).count() as u64;
+        let valid = self.examples.iter().filter(|own| own.is_valid).count() as u64;
         Some(Coverage {
             width: *self.examples.first()?.point.widths.iter().max()?,
             narrowed: false,

@@ -31,7 +31,7 @@ pub fn fields(widths: &[u32]) -> impl Iterator<Item = (u32, u32)> {
 
 impl Table {
     pub fn own(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
-        let standings: Vec<Standing> =
+        let standings =
             search::tabulate(&inquiry.pair, variables, &inquiry.options, &inquiry.budget)?;
         Some(Table {
             widths: widths_of(&inquiry.pair.source, variables),
@@ -42,7 +42,7 @@ impl Table {
 
     /// At the greatest width, up to the pair's own, that is quick.
     pub fn narrow(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
-        let family: Family = Family::of(&inquiry.pair).ok()?;
+        let family = Family::of(&inquiry.pair).ok()?;
         let is_quick = |own: &Pair| {
             widths_of(&own.source, variables).iter().sum::<u32>() <= NARROW_BITS.0
                 && own.source.input_lanes().iter().sum::<u32>() <= NARROW_BITS.1
@@ -54,7 +54,7 @@ impl Table {
         narrower
             .filter(|variant| is_quick(&variant.pair))
             .find_map(|variant| {
-                let is_narrowed: bool = Family::of(&variant.pair).ok()?.main != family.main;
+                let is_narrowed = Family::of(&variant.pair).ok()?.main != family.main;
                 Some(Table {
                     is_narrowed,
                     ..Table::own(&variant.share(2), variables)?
@@ -93,7 +93,7 @@ impl Table {
     /// So many valid cases, as many invalid ones that differ from those in one bit, and half as many others.
     pub fn examples(&self, count: usize) -> Vec<Example> {
         let valid: Vec<usize> = self.with(Standing::Valid).take(count).collect();
-        let bits: usize = self.standings.len().ilog2() as usize;
+        let bits = self.standings.len().ilog2() as usize;
         let flipped = (0..bits).flat_map(|turn| {
             valid
                 .iter()
@@ -139,7 +139,7 @@ impl Table {
                     .collect(),
             };
             let ruling = condition.rule(&points);
-            let right: Rows = if standing == Standing::Valid {
+            let right = if standing == Standing::Valid {
                 ruling.admitted
             } else {
                 !ruling.arguable

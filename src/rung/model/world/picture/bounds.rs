@@ -30,11 +30,10 @@ impl Picture<'_> {
             .flatten()
             .chain(touches().map(|own| own.pointer))
             .collect();
-        let mut bounds: Vec<(Question, Vec<u64>)> = Vec::new();
+        let mut bounds = Vec::new();
         for (block, (space, range)) in self.outside().placed() {
-            let [start, end]: [Question; 2] =
-                [Topic::Start(space.number), Topic::End(space.number)]
-                    .map(|topic| (topic, smallvec![block.into()]));
+            let [start, end] = [Topic::Start(space.number), Topic::End(space.number)]
+                .map(|topic| (topic, smallvec![block.into()]));
             if block == 0 || range.is_empty() || !world.answers.contains_key(&end) {
                 continue;
             }
@@ -43,14 +42,14 @@ impl Picture<'_> {
                 .filter(|own| own.block == block)
                 .map(|own| own.address);
             let used = used.filter(|own| (range.start..=range.end).contains(own));
-            let first: u64 = match self.outside().objects.global(block) {
+            let first = match self.outside().objects.global(block) {
                 Some(_) => range.start,
                 None => used.clone().min().unwrap_or(range.start).min(range.end - 1),
             };
             // `free` touches a whole block, of any size.
             let parts = touches()
                 .filter(|own| own.pointer.block == block && own.size < range.end - range.start);
-            let last: u64 = parts
+            let last = parts
                 .map(|own| own.pointer.address + own.size)
                 .chain(used)
                 .fold(first + 1, u64::max);
@@ -81,8 +80,8 @@ impl Picture<'_> {
             })
         };
         let looks = |(side, id, event): (usize, ValueId, &Event)| {
-            let function: &Function = self.heaps[side].function();
-            let ty: &Type = &function.values[id].ty;
+            let function = self.heaps[side].function();
+            let ty = &function.values[id].ty;
             match function.values[id].definition.memory_op() {
                 Some(
                     MemoryOp::ToInteger
@@ -102,7 +101,7 @@ impl Picture<'_> {
             }
         };
         let is_blamed = |(side, id, event): (usize, ValueId, &Event)| {
-            let value: &crate::ir::Value = &self.heaps[side].function().values[id];
+            let value = &self.heaps[side].function().values[id];
             (value.ty.space().is_some()
                 || value.definition.memory_op().is_some()
                 || value.definition.site().is_some())
@@ -127,7 +126,7 @@ impl Picture<'_> {
             )
         };
         let origins: Vec<u64> = self.origins.borrow().values().copied().collect();
-        let may_coincide: bool = self.placed.iter().any(meets)
+        let may_coincide = self.placed.iter().any(meets)
             || origins.iter().enumerate().any(|(at, own)| {
                 origins[..at].contains(own)
                     || self

@@ -54,8 +54,8 @@ impl Picture<'_> {
             _ => None,
         };
         let data: Vec<u8> = bytes.iter().map(data).collect::<Option<_>>()?;
-        let is_big_endian: bool = self.heaps[0].function().environment.big_endian;
-        let bits: UBig = if is_big_endian {
+        let is_big_endian = self.heaps[0].function().environment.big_endian;
+        let bits = if is_big_endian {
             UBig::from_be_bytes(&data)
         } else {
             UBig::from_le_bytes(&data)
@@ -69,7 +69,7 @@ impl Picture<'_> {
 
     /// The type that a write was made in, if it was a `store`.
     fn type_stored(&self, side: usize, touch: &Touch) -> Option<&Type> {
-        let function: &Function = self.heaps[side].function();
+        let function = self.heaps[side].function();
         let mut latest: BTreeMap<ValueId, &Event> = BTreeMap::new();
         self.steps()
             .filter(|(own, ..)| *own == side)
@@ -82,13 +82,13 @@ impl Picture<'_> {
                     return None;
                 };
                 // A constant address is in no trace.
-                let is_there: bool = latest
+                let is_there = latest
                     .get(&to)
                     .and_then(|own| own.value.as_ref())
                     .is_none_or(|own| {
                         pointers(&function.values[to].ty, &own.set).contains(&touch.pointer)
                     });
-                let ty: &Type = &function.values[value].ty;
+                let ty = &function.values[value].ty;
                 (is_there && *access == touch.access && access.pieces(ty).1 == touch.size)
                     .then_some(ty)
             })
@@ -98,7 +98,7 @@ impl Picture<'_> {
     fn scalar_around(&self, side: usize, byte: Pointer) -> Option<(Pointer, &Type)> {
         let offset = |own: &Touch| byte.address.wrapping_sub(own.pointer.address);
         let mut touches = self.heaps[side].touches.iter();
-        let touch: &Touch = touches
+        let touch = touches
             .rfind(|own| own.writes && own.pointer.block == byte.block && offset(own) < own.size)?;
         let pieces = touch
             .access
@@ -124,24 +124,24 @@ impl Picture<'_> {
         memories: [&Memory; 2],
         given: &mut Vec<Found>,
     ) -> Option<(Pointer, [String; 2])> {
-        let blocks: [Rc<Block>; 2] = memories.map(|own| own.block(self.outside(), byte.block));
+        let blocks = memories.map(|own| own.block(self.outside(), byte.block));
         let mut scalars = (0..2)
             .filter_map(|side| self.scalar_around(side, byte))
             .chain([(byte, &Type::Int(8))]);
         scalars.find_map(|(from, ty)| {
-            let (size, mut found): (u64, Vec<Found>) = (size_of(ty), Vec::new());
+            let (size, mut found) = (size_of(ty), Vec::new());
             let mut text = |block: &Block| {
-                let bytes: Vec<Byte> = self.bytes(block, from, size);
+                let bytes = self.bytes(block, from, size);
                 if bytes.iter().all(|own| *own == Byte::Undef) {
                     return Some(format!("{ty} undef"));
                 }
-                let value: Set = self.scalar(ty, &bytes)?;
-                let is_unwritten: bool = block
+                let value = self.scalar(ty, &bytes)?;
+                let is_unwritten = block
                     .written
                     .range(from.address..from.address + size)
                     .next()
                     .is_none();
-                let event: Option<u64> = giver(&block.ground).filter(|_| is_unwritten);
+                let event = giver(&block.ground).filter(|_| is_unwritten);
                 found.extend(event.map(|event| Found {
                     event,
                     from,
@@ -150,7 +150,7 @@ impl Picture<'_> {
                 }));
                 Some(self.value(ty, &value))
             };
-            let texts: [String; 2] = [text(&blocks[0])?, text(&blocks[1])?];
+            let texts = [text(&blocks[0])?, text(&blocks[1])?];
             (texts[0] != texts[1]).then(|| given.append(&mut found))?;
             Some((from, texts))
         })
@@ -207,7 +207,7 @@ impl Picture<'_> {
             .iter()
             .flat_map(|own| addresses(own.from, size(own)).map(|place| (own.event, place)))
             .collect();
-        let world: World = self.outside().world();
+        let world = self.outside().world();
         let asked = world
             .answers
             .iter()
@@ -240,17 +240,17 @@ impl Picture<'_> {
         );
         let mut wanted: Vec<(u64, (u32, u64))> = wanted.into_iter().map(|(own, _)| own).collect();
         wanted.sort_unstable();
-        let mut found: Vec<Found> = Vec::new();
+        let mut found = Vec::new();
         for run in wanted.chunk_by(|(event, (block, address)), next| {
             *next == (*event, (*block, address.wrapping_add(1)))
         }) {
-            let (event, (block, address)): (u64, (u32, u64)) = run[0];
-            let ground: Ground = match grounds.get(&event) {
+            let (event, (block, address)) = run[0];
+            let ground = match grounds.get(&event) {
                 Some(Ground::After(own)) if !own.reach.includes(self.outside(), block) => continue,
                 Some(own) => own.clone(),
                 None => continue,
             };
-            let (unwritten, from): (Block, Pointer) = (
+            let (unwritten, from) = (
                 Block {
                     ground,
                     written: BTreeMap::new(),
@@ -270,14 +270,14 @@ impl Picture<'_> {
 
     /// A copy has no type, so it is shown as the pointers in it and as rows of bytes.
     fn rows(&self, event: u64, mut from: Pointer, mut bytes: &[Byte]) -> Vec<Found> {
-        let pointer: Type = Type::Pointer(
+        let pointer = Type::Pointer(
             self.outside()
                 .placed()
                 .get(&from.block)
                 .map_or(Space::DEFAULT, |own| own.0),
         );
         let pointer_at = |bytes: &[Byte]| {
-            let bytes: &[Byte] = bytes.get(..size_of(&pointer) as usize)?;
+            let bytes = bytes.get(..size_of(&pointer) as usize)?;
             matches!(bytes[0], Byte::Data(_, 1..)).then(|| self.scalar(&pointer, bytes))?
         };
         let lane = |own: &Byte| {
@@ -287,13 +287,13 @@ impl Picture<'_> {
                 None
             }
         };
-        let mut rows: Vec<Found> = Vec::new();
+        let mut rows = Vec::new();
         while !bytes.is_empty() {
-            let most: usize = bytes.len().min(ROW);
+            let most = bytes.len().min(ROW);
             let length: usize = (1..most)
                 .find(|at| pointer_at(&bytes[*at..]).is_some())
                 .unwrap_or(most);
-            let (ty, value): (Type, Set) = match pointer_at(bytes) {
+            let (ty, value) = match pointer_at(bytes) {
                 Some(value) => (pointer.clone(), value),
                 None if length == 1 => (Type::Int(8), Set::lane(lane(&bytes[0]))),
                 None => (
@@ -305,7 +305,7 @@ impl Picture<'_> {
                     Set::One(bytes[..length].iter().map(lane).collect()),
                 ),
             };
-            let size: u64 = size_of(&ty);
+            let size = size_of(&ty);
             rows.push(Found {
                 event,
                 from,

@@ -12,13 +12,13 @@ const MOST_INSTRUCTIONS: usize = 96;
 
 /// Whether an instruction makes no choice, and gives the same whenever its operands are the same.
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
-    let definition: &Definition = &function.values[id].definition;
+    let definition = &function.values[id].definition;
     let has_float = |own: ValueId| {
         function.values[own]
             .ty
             .has_part(&|part| matches!(part, Type::Float(_)))
     };
-    let is_plain: bool = match definition {
+    let is_plain = match definition {
         Definition::Compute(own) => own.op.form() != crate::ir::Form::CallWithScale,
         Definition::Memory(own) => {
             matches!(own.op, MemoryOp::Offset { .. } | MemoryOp::Compare(..))
@@ -55,14 +55,13 @@ impl Encoder<'_> {
     }
 
     fn look(&mut self, look: &mut Look<'_>, block: BlockId) -> Result<(), Failure> {
-        let (function, Some(room)): (&Function, _) = (self.function, look.room.checked_sub(1))
-        else {
+        let (function, Some(room)) = (self.function, look.room.checked_sub(1)) else {
             return Ok(());
         };
         look.room = room;
         for id in &function.blocks[block].body {
-            let definition: &Definition = &function.values[*id].definition;
-            let is_known: bool = definition
+            let definition = &function.values[*id].definition;
+            let is_known = definition
                 .operands()
                 .iter()
                 .all(|own| !look.skipped.contains(own));
@@ -81,11 +80,11 @@ impl Encoder<'_> {
                 _ => return Ok(()),
             }
             look.skipped.remove(id);
-            let value: Value = self.instruction(*id)?;
+            let value = self.instruction(*id)?;
             self.assign(*id, value);
         }
-        let terminator: &Terminator = &function.blocks[block].terminator;
-        let is_known: bool = terminator
+        let terminator = &function.blocks[block].terminator;
+        let is_known = terminator
             .operand()
             .is_none_or(|own| !look.skipped.contains(&own));
         if !is_known

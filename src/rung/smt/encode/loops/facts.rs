@@ -53,7 +53,7 @@ fn ordered(terms: &mut Terms, own: Term, order: Order, other: Term) -> Term {
         Order::Differs => terms.distinct(own, other),
         Order::Below { is_signed } => terms.binary(less(is_signed), own, other),
         Order::AtMost { is_signed } => {
-            let exceeds: Term = terms.binary(less(is_signed), other, own);
+            let exceeds = terms.binary(less(is_signed), other, own);
             terms.not(exceeds)
         }
     }
@@ -62,7 +62,7 @@ fn ordered(terms: &mut Terms, own: Term, order: Order, other: Term) -> Term {
 impl<'a> Encoder<'a> {
     /// A number is as wide as it is told to be.
     fn quantity(&mut self, scene: Scene<'_>, quantity: Quantity, width: u32) -> Lane {
-        let (side, id, value): (usize, ValueId, &Value) = match quantity {
+        let (side, id, value) = match quantity {
             Quantity::Number(own) => {
                 return Lane {
                     bits: number(self.terms, width, own),
@@ -82,12 +82,12 @@ impl<'a> Encoder<'a> {
                 &scene.entries[side].expect("it is there").start[&id],
             ),
         };
-        let lane: Lane = if side == SOURCE {
+        let lane = if side == SOURCE {
             self.choices.piloted(self.terms, value).lanes[0]
         } else {
             value.lanes[0]
         };
-        let (ty, changes): (&Type, bool) = (
+        let (ty, changes) = (
             &self.pair().functions()[side].values[id].ty,
             scene.summary.rule(side, id).is_some(),
         );
@@ -104,12 +104,12 @@ impl<'a> Encoder<'a> {
         both: [Quantity; 2],
         is_signed: bool,
     ) -> ([Term; 2], Term) {
-        let width: u32 = both.iter().fold(1, |widest, own| {
-            let bits: Term = self.quantity(scene, *own, 1).bits;
+        let width = both.iter().fold(1, |widest, own| {
+            let bits = self.quantity(scene, *own, 1).bits;
             widest.max(self.terms.width(bits))
         });
         let [own, other] = both.map(|own| self.quantity(scene, own, width));
-        let poison: Term = self.terms.any(&[own.poison, other.poison]);
+        let poison = self.terms.any(&[own.poison, other.poison]);
         (
             [own, other].map(|lane| converted(self.terms, lane.bits, width, is_signed)),
             poison,
@@ -128,17 +128,17 @@ impl<'a> Encoder<'a> {
         fact: &Fact,
         heads: Option<[Option<&Visit>; 2]>,
     ) -> Result<Term, Failure> {
-        let (holds, is_void): (Term, Term) = match fact {
+        let (holds, is_void) = match fact {
             Fact::Holds(id, truth) => {
                 let Lane { bits, poison } = self.quantity(scene, Quantity::Now(SOURCE, *id), 1);
-                let conditions: [Term; 2] = [
+                let conditions = [
                     self.terms.not(poison),
                     if *truth { bits } else { self.terms.not(bits) },
                 ];
                 (self.terms.all(&conditions), FALSE)
             }
             Fact::Ordered(own, order, other) => {
-                let is_signed: bool = !matches!(
+                let is_signed = !matches!(
                     order,
                     Order::Below { is_signed: false } | Order::AtMost { is_signed: false }
                 );
@@ -146,7 +146,7 @@ impl<'a> Encoder<'a> {
                 (ordered(self.terms, own, *order, other), poison)
             }
             Fact::Fits(own, bits, is_signed) => {
-                let own: Lane = match own {
+                let own = match own {
                     Quantity::Now(side, id) => {
                         scene.now[*side].expect("it is there").whole[id].lanes[0]
                     }
@@ -159,7 +159,7 @@ impl<'a> Encoder<'a> {
                     self.difference(scene, [*own, *other]),
                     self.quantity(scene, Quantity::Count, 1),
                 );
-                let most: Term = resized(self.terms, most, scene.summary.count_bits);
+                let most = resized(self.terms, most, scene.summary.count_bits);
                 (
                     ordered(
                         self.terms,
@@ -175,12 +175,12 @@ impl<'a> Encoder<'a> {
                     scene.value(TARGET, place.pointer).lanes[0],
                     scene.value(TARGET, *id).lanes[0],
                 );
-                let (ty, world): (&Type, &State) = (
+                let (ty, world) = (
                     &self.pair().target.values[*id].ty,
                     &scene.now[SOURCE].expect("it is there").world,
                 );
-                let found: Value = self.peek(world, (pointer, place.pointer), ty, &place.access);
-                let is_lost: Term = self.choices.piloted(self.terms, &found).lanes[0]
+                let found = self.peek(world, (pointer, place.pointer), ty, &place.access);
+                let is_lost = self.choices.piloted(self.terms, &found).lanes[0]
                     .is_broken_by(self.terms, kept);
                 (self.terms.not(is_lost), FALSE)
             }
@@ -196,7 +196,7 @@ impl<'a> Encoder<'a> {
                 )
             }
             Fact::Swept => {
-                let now: &Visit = scene.now[SOURCE].expect("it is there");
+                let now = scene.now[SOURCE].expect("it is there");
                 let (stretch, next) = (
                     self.stretch(scene, now.count)?,
                     self.stretch_from(scene, &now.taken, now.count)?,
@@ -208,7 +208,7 @@ impl<'a> Encoder<'a> {
                 let [before, after] =
                     [Scene { now, ..scene }, scene].map(|at| self.difference(at, [*own, *other]));
                 let (_, poison) = self.quantities(scene, [*own, *other], true);
-                let conditions: [Term; 2] = [
+                let conditions = [
                     ordered(
                         self.terms,
                         after,
@@ -227,13 +227,13 @@ impl<'a> Encoder<'a> {
 
     /// After what the loop may have written, puts in place what the summary knows.
     pub(super) fn arrange_memory(&mut self, scene: Scene<'_>, count: Term) -> Result<(), Failure> {
-        let side: usize = self.plan().1;
-        let is_plain: bool = self.induction().target.is_some_and(|own| !own.stores_undef);
+        let side = self.plan().1;
+        let is_plain = self.induction().target.is_some_and(|own| !own.stores_undef);
         if let Some(theirs) = scene.now[TARGET].filter(|_| is_plain) {
             self.adopt(&theirs.world);
         }
         for own in &scene.summary.promoted {
-            let (place, ty): (Located, &Type) = self.promoted(scene, own);
+            let (place, ty) = self.promoted(scene, own);
             if side == SOURCE && own.is_carried && !own.is_loaded {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
                 continue;
@@ -244,7 +244,7 @@ impl<'a> Encoder<'a> {
             }
         }
         if let Some(sweep) = &scene.summary.sweep {
-            let stretch: Stretch = self.stretch(scene, count)?;
+            let stretch = self.stretch(scene, count)?;
             self.sweep(&stretch);
             let access = |id: ValueId| Access {
                 aliasing: self.function.values[id]
@@ -269,16 +269,15 @@ impl<'a> Encoder<'a> {
         let [Some(now), Some(theirs)] = scene.now else {
             return Ok(Vec::new());
         };
-        let (mark, mut ways, mut spared): (_, Vec<Term>, Vec<(Located, &Type)>) =
-            (self.mark(), Vec::new(), Vec::new());
+        let (mark, mut ways, mut spared) = (self.mark(), Vec::new(), Vec::new());
         self.set_world_state(theirs.world.clone());
         for own in &scene.summary.promoted {
-            let (place, ty): (Located, &Type) = self.promoted(scene, own);
+            let (place, ty) = self.promoted(scene, own);
             if own.is_carried && !own.is_loaded {
                 self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
             } else {
-                let found: Value = self.peek(&now.world, place, ty, &own.place.access);
-                let kept: Option<Lane> = own
+                let found = self.peek(&now.world, place, ty, &own.place.access);
+                let kept = own
                     .is_carried
                     .then(|| scene.value(TARGET, own.value).lanes[0]);
                 ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));

@@ -176,7 +176,7 @@ impl<'a> super::Encoder<'a> {
     }
 
     fn owe(&mut self, subject: Subject, conditions: &[Term], wanted: Option<Term>) {
-        let way: Term = self.terms.all(conditions);
+        let way = self.terms.all(conditions);
         self.induction().own.obligations.push(Obligation {
             subject,
             way,

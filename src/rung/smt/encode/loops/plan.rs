@@ -171,7 +171,7 @@ impl Plan<'_> {
     /// The summaries of a loop that is met within `parent`.
     pub fn summaries_of(&self, side: usize, own: LoopId, parent: Option<usize>) -> Vec<usize> {
         let is_its = |at: &usize| {
-            let summary: &Summary = &self.summaries[*at];
+            let summary = &self.summaries[*at];
             summary.loop_of(side) == Some(own) && summary.parent == parent
         };
         (0..self.summaries.len()).filter(is_its).collect()

@@ -57,7 +57,7 @@ impl Encoder<'_> {
 
     pub(in crate::rung::smt::encode) fn follow_plan(&mut self) -> Result<(), Failure> {
         let ((plan, side), function) = (self.plan(), self.function);
-        let loops: &Loops = &plan.loops[side];
+        let loops = &plan.loops[side];
         let mut passages: Vec<_> = self
             .induction()
             .target
@@ -75,15 +75,15 @@ impl Encoder<'_> {
             state: Vec::new(),
             world: self.world_state(),
         };
-        let mut waiting: Waiting = Waiting::from([(vec![Level::default()], start)]);
+        let mut waiting = Waiting::from([(vec![Level::default()], start)]);
         while let Some((mut levels, mut arrival)) = waiting.pop_first() {
-            let block: BlockId = loops.order.blocks[levels
+            let block = loops.order.blocks[levels
                 .pop()
                 .expect("the last level is the block's")
                 .position];
             self.choices.within = self.summaries_along(&levels).0;
             if let Some(level) = levels.last().filter(|own| own.stage % 2 == 1) {
-                let summary: usize = self.choices.within[self.choices.within.len() - 1];
+                let summary = self.choices.within[self.choices.within.len() - 1];
                 if level.iteration == AGAIN {
                     self.end_step(summary, arrival)?;
                     continue;
@@ -114,15 +114,14 @@ impl Encoder<'_> {
         at: usize,
         mut head: Arrival,
     ) -> Arrival {
-        let ((plan, side), last): (_, usize) = (self.plan(), levels.len() - 1);
+        let ((plan, side), last) = (self.plan(), levels.len() - 1);
         let (summary, summaries) = (&plan.summaries[at], self.summaries_along(levels).1);
         if side == SOURCE && summary.is_followed && summary.is_tested_first {
-            let goes_on: Term = self.target_goes_round(at);
-            let ends: Term = self.terms.not(goes_on);
-            let (mut later, condition): (Route, Term) =
-                (levels.clone(), self.terms.all(&[head.condition, ends]));
+            let goes_on = self.target_goes_round(at);
+            let ends = self.terms.not(goes_on);
+            let (mut later, condition) = (levels.clone(), self.terms.all(&[head.condition, ends]));
             later[last].stage += 1;
-            let position: usize = plan.loops[SOURCE].order.position[summary.pace.start];
+            let position = plan.loops[SOURCE].order.position[summary.pace.start];
             self.dispatch(
                 waiting,
                 later,
@@ -152,7 +151,7 @@ impl Encoder<'_> {
         let Some(theirs) = induction.target.map(|own| &own.passages) else {
             return FALSE;
         };
-        let when: Term = theirs
+        let when = theirs
             .get(&at)
             .and_then(visit)
             .map_or(FALSE, |own| own.when);
@@ -171,8 +170,7 @@ impl Encoder<'_> {
         arrival: Arrival,
     ) {
         let (plan, side) = self.plan();
-        let (loops, position): (&Loops, usize) =
-            (&plan.loops[side], plan.loops[side].order.position[next]);
+        let (loops, position) = (&plan.loops[side], plan.loops[side].order.position[next]);
         while levels
             .last()
             .copied()
@@ -191,9 +189,8 @@ impl Encoder<'_> {
         let Some(level) = levels.last().copied() else {
             return self.wait(waiting, levels, position, arrival);
         };
-        let (own, summaries): (LoopId, Vec<usize>) =
-            (self.loop_at(level), self.summaries_along(&levels).1);
-        let most: u32 = if summaries.is_empty() {
+        let (own, summaries) = (self.loop_at(level), self.summaries_along(&levels).1);
+        let most = if summaries.is_empty() {
             plan.unrolled[side][own]
         } else {
             level.passes + 1
@@ -238,10 +235,10 @@ impl Encoder<'_> {
         let ((plan, side), mut level, mut rest) =
             (self.plan(), levels[levels.len() - 1], all.condition);
         let paces: Vec<Pace> = summaries.iter().map(|own| plan.pace(side, *own)).collect();
-        let spare: u32 = paces.iter().map(|own| own.stride - 1).max().unwrap_or(0);
+        let spare = paces.iter().map(|own| own.stride - 1).max().unwrap_or(0);
         let mut send = |this: &mut Self, level: Level, guard: Term| {
             let (condition, otherwise) = (this.terms.all(&[rest, guard]), this.terms.not(guard));
-            let levels: Route = [&levels[..levels.len() - 1], &[level]].concat();
+            let levels = [&levels[..levels.len() - 1], &[level]].concat();
             this.wait(
                 waiting,
                 levels,
@@ -254,8 +251,7 @@ impl Encoder<'_> {
             rest = this.terms.all(&[rest, otherwise]);
         };
         if level.stage % 2 == 1 {
-            let (summary, pace): (usize, Pace) =
-                (summaries[level.stage / 2], paces[level.stage / 2]);
+            let (summary, pace) = (summaries[level.stage / 2], paces[level.stage / 2]);
             if level.passes < pace.stride {
                 return send(
                     self,
@@ -266,9 +262,8 @@ impl Encoder<'_> {
                     TRUE,
                 );
             }
-            let again: Term = self.target_goes_round(summary);
-            let may_go_on: bool =
-                side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
+            let again = self.target_goes_round(summary);
+            let may_go_on = side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
             send(
                 self,
                 Level {
@@ -286,13 +281,12 @@ impl Encoder<'_> {
             };
         }
         let peeled = |pace: &Pace| if level.stage == 0 { pace.peeled } else { 0 };
-        let has_more_passes: bool =
-            level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
+        let has_more_passes = level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
         for at in
             (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at]))
         {
-            let entered: Term = self.target_comes_to(summaries[at], |own| Some(&own.entry));
-            let guard: Term = if has_more_passes || at + 1 < summaries.len() {
+            let entered = self.target_comes_to(summaries[at], |own| Some(&own.entry));
+            let guard = if has_more_passes || at + 1 < summaries.len() {
                 entered
             } else {
                 TRUE
@@ -318,7 +312,7 @@ impl Encoder<'_> {
                 TRUE,
             );
         }
-        let own: LoopId = self.loop_at(level);
+        let own = self.loop_at(level);
         self.owe(Subject::Ends(side, own), &[rest], None);
     }
 }

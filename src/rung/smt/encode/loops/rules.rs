@@ -31,14 +31,14 @@ fn triangle(terms: &mut Terms, count: Term, width: u32) -> Term {
         resized(terms, count, width + 1),
         terms.constant(width + 1, 1u8),
     );
-    let less: Term = terms.binary(Operator::Sub, wide, one);
-    let twice: Term = terms.binary(Operator::Mul, wide, less);
+    let less = terms.binary(Operator::Sub, wide, one);
+    let twice = terms.binary(Operator::Mul, wide, less);
     terms.extract(1, width, twice)
 }
 
 pub(super) fn fits(terms: &mut Terms, term: Term, bits: u32, is_signed: bool) -> Term {
-    let low: Term = resized(terms, term, bits);
-    let back: Term = converted(terms, low, terms.width(term), is_signed);
+    let low = resized(terms, term, bits);
+    let back = converted(terms, low, terms.width(term), is_signed);
     terms.equal(back, term)
 }
 
@@ -49,7 +49,7 @@ pub(super) fn magnitude(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
 }
 
 fn with_magnitude(terms: &mut Terms, ty: &Type, like: Term, magnitude: Term) -> Term {
-    let provenance: Option<Term> = ty
+    let provenance = ty
         .space()
         .map(|space| terms.field(like, space.bits, PROVENANCE_BITS));
     provenance.map_or(magnitude, |high| {
@@ -68,7 +68,7 @@ impl Encoder<'_> {
     /// Some term for a value that a loop does not change. If it is not yet computed, it is made of its operands.
     pub(super) fn speculated(&mut self, summary: &Summary, id: ValueId) -> Result<Value, Failure> {
         let (plan, side) = self.plan();
-        let value: Value = if summary
+        let value = if summary
             .loop_of(side)
             .is_some_and(|own| plan.loops[side].comes_before(own, id))
         {
@@ -79,7 +79,7 @@ impl Encoder<'_> {
                 .operands()
                 .into_iter()
                 .map(|own| self.speculated(summary, own));
-            let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
+            let operands = operands.collect::<Result<_, _>>()?;
             self.computed_from(id, operands)?
         };
         Ok(self.choices.piloted(self.terms, &value))
@@ -92,16 +92,16 @@ impl Encoder<'_> {
         visit: &mut Visit,
         is_arbitrary: bool,
     ) -> Result<(), Failure> {
-        let (function, side): (&Function, usize) = (self.function, self.plan().1);
+        let (function, side) = (self.function, self.plan().1);
         for Carried { id, rule, is_clean } in &scene.summary.carried[side] {
-            let ty: &Type = &function.values[*id].ty;
-            let open: Value = match is_arbitrary {
+            let ty = &function.values[*id].ty;
+            let open = match is_arbitrary {
                 true => self.arbitrary(scene.at, side, *id),
                 false => visit.start[id].clone(),
             };
-            let start: &Value = &scene.entries[side].expect("it is there").start[id];
+            let start = &scene.entries[side].expect("it is there").start[id];
             let lane = |bits: Term| {
-                let keeps_poison: bool = *is_clean || side == SOURCE && *rule != Rule::Based;
+                let keeps_poison = *is_clean || side == SOURCE && *rule != Rule::Based;
                 scalar(
                     bits,
                     if keeps_poison {
@@ -111,7 +111,7 @@ impl Encoder<'_> {
                     },
                 )
             };
-            let mut value: Value = match rule {
+            let mut value = match rule {
                 Rule::Free => {
                     let admit = |(own, ty): (&Lane, &Type)| Lane {
                         bits: self.any_pointer(own.bits, ty),
@@ -125,22 +125,22 @@ impl Encoder<'_> {
                 Rule::Varying(lanes) if is_arbitrary => self.varying(lanes.clone(), ty),
                 Rule::Varying(_) => visit.real[id].clone(),
                 Rule::Based => {
-                    let address: Term = magnitude(self.terms, ty, open.lanes[0].bits);
+                    let address = magnitude(self.terms, ty, open.lanes[0].bits);
                     lane(with_magnitude(self.terms, ty, start.lanes[0].bits, address))
                 }
                 Rule::Counted(sum) => {
-                    let first: Term = magnitude(self.terms, ty, start.lanes[0].bits);
-                    let distance: Term = self.distance(
+                    let first = magnitude(self.terms, ty, start.lanes[0].bits);
+                    let distance = self.distance(
                         scene,
                         sum,
                         (visit.count, visit.before),
                         self.terms.width(first),
                     );
-                    let now: Term = self.terms.binary(Operator::Add, first, distance);
+                    let now = self.terms.binary(Operator::Add, first, distance);
                     lane(with_magnitude(self.terms, ty, start.lanes[0].bits, now))
                 }
                 Rule::Loaded(place) => {
-                    let pointer: Lane = scene.value(TARGET, place.pointer).lanes[0];
+                    let pointer = scene.value(TARGET, place.pointer).lanes[0];
                     self.peek(&visit.world, (pointer, place.pointer), ty, &place.access)
                 }
                 Rule::Like(other, _)
@@ -151,8 +151,8 @@ impl Encoder<'_> {
                 }
                 Rule::Like(other, cast) => self.cast(scene, *other, *cast, ty),
                 Rule::Foreseen => {
-                    let phis: Vec<(ValueId, ValueId)> = self.latch_arms(scene.summary);
-                    let arm: ValueId = phis
+                    let phis = self.latch_arms(scene.summary);
+                    let arm = phis
                         .iter()
                         .find(|(phi, _)| phi == id)
                         .expect("it is a phi of the header")
@@ -191,18 +191,18 @@ impl Encoder<'_> {
             };
             summary.facts.iter().filter_map(bits).min()
         };
-        let (bits, is_signed): (u32, bool) = match (least(true), least(false)) {
+        let (bits, is_signed) = match (least(true), least(false)) {
             (Some(signed), Some(unsigned)) => (unsigned.min(signed - 1).max(1), false),
             (Some(signed), None) => (signed, true),
             (None, unsigned) => (unsigned.unwrap_or(u32::MAX), false),
         };
-        let low: Term = resized(self.terms, term, bits.min(self.terms.width(term)));
+        let low = resized(self.terms, term, bits.min(self.terms.width(term)));
         converted(self.terms, low, self.terms.width(term), is_signed)
     }
 
     /// Each phi of the target's header, with its arm from a latch.
     fn latch_arms(&mut self, summary: &Summary) -> Vec<(ValueId, ValueId)> {
-        let own: &Loop =
+        let own =
             &self.plan().0.loops[TARGET].all[summary.target.expect("only the target foresees")];
         self.function.phis(own.latches[0], own.header).collect()
     }
@@ -214,7 +214,7 @@ impl Encoder<'_> {
         phis: &[(ValueId, ValueId)],
         id: ValueId,
     ) -> Result<Value, Failure> {
-        let function: &Function = self.function;
+        let function = self.function;
         if let Some(known) = phis
             .iter()
             .filter(|(_, arm)| *arm == id)
@@ -228,7 +228,7 @@ impl Encoder<'_> {
         {
             return self.speculated(scene.summary, id);
         }
-        let ids: Vec<ValueId> = function.values[id].definition.operands();
+        let ids = function.values[id].definition.operands();
         let operands: Vec<Value> = ids
             .iter()
             .map(|own| self.foreseen(scene, visit, phis, *own))
@@ -261,8 +261,8 @@ impl Encoder<'_> {
         let saved: Vec<(ValueId, Option<Value>)> = ids
             .map(|(id, own)| (id, self.values[id].replace(own)))
             .collect();
-        let reached: Term = std::mem::replace(&mut self.reached, FALSE);
-        let value: Result<Value, Failure> = self.instruction(id);
+        let reached = std::mem::replace(&mut self.reached, FALSE);
+        let value = self.instruction(id);
         self.reached = reached;
         saved
             .into_iter()
@@ -272,8 +272,8 @@ impl Encoder<'_> {
     }
 
     fn arbitrary(&mut self, at: usize, side: usize, id: ValueId) -> Value {
-        let function: &Function = self.pair().functions()[side];
-        let name: String = format!("{}.{id}.{}", ["src", "tgt"][side], function.names[id]);
+        let function = self.pair().functions()[side];
+        let name = format!("{}.{id}.{}", ["src", "tgt"][side], function.names[id]);
         let lane = |(ty, place): (&Type, usize)| {
             let mut unknown =
                 |what: &str, width: u32| self.unknown(at, &format!("{name}.{place}{what}"), width);
@@ -281,7 +281,7 @@ impl Encoder<'_> {
                 unknown("", ty.space().map_or(ty.width(), |own| own.bits)),
                 unknown(".poison", 1),
             );
-            let high: Option<Term> = ty.space().map(|_| unknown(".block", PROVENANCE_BITS));
+            let high = ty.space().map(|_| unknown(".block", PROVENANCE_BITS));
             Lane {
                 bits: high.map_or(low, |high| self.terms.binary(Operator::Concat, high, low)),
                 poison,
@@ -300,7 +300,7 @@ impl Encoder<'_> {
     }
 
     fn varying(&mut self, lanes: std::ops::Range<usize>, ty: &Type) -> Value {
-        let mut value: Value = self.choices.argument(self.terms, lanes);
+        let mut value = self.choices.argument(self.terms, lanes);
         value
             .lanes
             .iter_mut()
@@ -319,24 +319,24 @@ impl Encoder<'_> {
     ) -> Term {
         let (side, mut total): (usize, Term) = (self.plan().1, self.terms.constant(width, 0u8));
         for (factor, id) in sum {
-            let mut times: Term = resized(self.terms, count, width);
+            let mut times = resized(self.terms, count, width);
             if let Some(id) = id {
-                let own: &Value = scene.entries[side]
+                let own = scene.entries[side]
                     .and_then(|own| own.start.get(id))
                     .unwrap_or_else(|| scene.value(side, *id));
-                let own: Term = converted(self.terms, own.lanes[0].bits, width, true);
+                let own = converted(self.terms, own.lanes[0].bits, width, true);
                 times = self.terms.binary(Operator::Mul, times, own);
             }
             if let Some(Rule::Counted(inner)) = id.and_then(|own| scene.summary.rule(side, own)) {
-                let mut triangle: Term = triangle(self.terms, before.unwrap_or(count), width);
+                let mut triangle = triangle(self.terms, before.unwrap_or(count), width);
                 if let Some(last) = before.map(|own| resized(self.terms, own, width)) {
                     triangle = self.terms.binary(Operator::Add, triangle, last);
                 }
-                let growth: Term = self.distance(scene, inner, (triangle, None), width);
+                let growth = self.distance(scene, inner, (triangle, None), width);
                 times = self.terms.binary(Operator::Add, times, growth);
             }
-            let factor: Term = number(self.terms, width, *factor);
-            let part: Term = self.terms.binary(Operator::Mul, times, factor);
+            let factor = number(self.terms, width, *factor);
+            let part = self.terms.binary(Operator::Mul, times, factor);
             total = self.terms.binary(Operator::Add, total, part);
         }
         total
@@ -347,7 +347,7 @@ impl Encoder<'_> {
         let (Type::Int(width), [Lane { bits, poison }]) = (ty, &theirs.lanes[..]) else {
             return theirs.clone();
         };
-        let is_changed: Term = match cast {
+        let is_changed = match cast {
             Cast::Narrowed { is_signed }
                 if !scene.summary.facts.contains(&Fact::Fits(
                     Quantity::Now(TARGET, other),
@@ -355,7 +355,7 @@ impl Encoder<'_> {
                     is_signed,
                 )) =>
             {
-                let fits: Term = fits(terms, *bits, *width, is_signed);
+                let fits = fits(terms, *bits, *width, is_signed);
                 terms.not(fits)
             }
             _ => FALSE,
@@ -372,27 +372,26 @@ impl Encoder<'_> {
         Carried { id, rule, is_clean }: &Carried,
         visit: &Visit,
     ) -> Vec<(Claim, Term, Option<Term>)> {
-        let (side, mut real, taken): (usize, Value, &Value) =
-            (self.plan().1, visit.real[id].clone(), &visit.taken[id]);
-        let mut ways: Vec<(Claim, Term, Option<Term>)> = Vec::new();
+        let (side, mut real, taken) = (self.plan().1, visit.real[id].clone(), &visit.taken[id]);
+        let mut ways = Vec::new();
         if matches!(rule, Rule::Recomputed | Rule::Varying(_)) {
             return ways;
         }
         if side == TARGET && !real.reads.is_empty() {
-            let piloted: Value = self.choices.piloted(self.terms, &real);
+            let piloted = self.choices.piloted(self.terms, &real);
             for (own, other) in piloted.lanes.iter().zip(&real.lanes) {
-                let wrong: Term = own.is_broken_by(self.terms, *other);
+                let wrong = own.is_broken_by(self.terms, *other);
                 ways.push((Claim::Steady(*id), wrong, None));
             }
             real = piloted;
         }
         for (real, taken) in real.lanes.iter().zip(&taken.lanes) {
-            let [loose, tight]: [Lane; 2] = if side == TARGET {
+            let [loose, tight] = if side == TARGET {
                 [*taken, *real]
             } else {
                 [*real, *taken]
             };
-            let changed: Term = Lane {
+            let changed = Lane {
                 poison: FALSE,
                 ..loose
             }
@@ -405,7 +404,7 @@ impl Encoder<'_> {
             );
             let [is_demanded, is_defined] =
                 [loose.poison, tight.poison].map(|own| self.terms.not(own));
-            let of_poison: Claim = if *is_clean {
+            let of_poison = if *is_clean {
                 Claim::Clean(*id)
             } else {
                 Claim::Rule(side, *id)
@@ -423,7 +422,7 @@ impl Encoder<'_> {
         }
         // The source may read undef anew for each use, but not for each of two ways to fail in one.
         if side == SOURCE && !real.reads.is_empty() {
-            let all: Term = self
+            let all = self
                 .terms
                 .any(&ways.iter().map(|(_, way, _)| *way).collect::<Vec<Term>>());
             ways = vec![(

@@ -32,7 +32,7 @@ impl Encoder<'_> {
             .map(|(id, own)| (*id, self.choices.piloted(self.terms, own)))
             .collect();
         if side == SOURCE {
-            let own: &Loop = &plan.loops[SOURCE].all[plan.summaries[at].source];
+            let own = &plan.loops[SOURCE].all[plan.summaries[at].source];
             self.look_ahead(own, plan.summaries[at].pace.start)?;
             self.restore(arrival.clone());
         }
@@ -55,16 +55,16 @@ impl Encoder<'_> {
         arrival: Arrival,
     ) -> Result<Option<Arrival>, Failure> {
         let (plan, side) = self.plan();
-        let (summary, theirs): (&Summary, Option<&Passage>) = (
+        let (summary, theirs) = (
             &plan.summaries[at],
             self.induction()
                 .target
                 .and_then(|own| own.passages.get(&at)),
         );
-        let is_alone: bool = side == SOURCE && summary.target.is_some() && theirs.is_none();
+        let is_alone = side == SOURCE && summary.target.is_some() && theirs.is_none();
         // The exception in flight is no part of a step's state.
-        let body: &[ValueId] = &self.function.blocks[plan.pace(side, at).start].body;
-        let lands: bool = body.iter().any(|id| {
+        let body = &self.function.blocks[plan.pace(side, at).start].body;
+        let lands = body.iter().any(|id| {
             matches!(
                 self.function.values[*id].definition,
                 Definition::Landing { .. }
@@ -78,14 +78,14 @@ impl Encoder<'_> {
             );
             return Ok(None);
         }
-        let zero: Term = self.terms.constant(summary.count_bits, 0u8);
-        let mut entry: Visit = self.visit(at, &arrival, zero)?;
-        let fixed: Values = self.fixed_values(summary)?;
+        let zero = self.terms.constant(summary.count_bits, 0u8);
+        let mut entry = self.visit(at, &arrival, zero)?;
+        let fixed = self.fixed_values(summary)?;
         let frame = self.frame(
             &plan.loops[side],
             summary.loop_of(side).expect("it is this side's"),
         );
-        let first: Visit = entry.clone();
+        let first = entry.clone();
         let scene = Scene::new(at, summary, side, (&first, &fixed), theirs);
         self.settle(
             Scene {
@@ -96,18 +96,18 @@ impl Encoder<'_> {
             None,
         )?;
 
-        let gate: Term = self.unknown(at, "gate", 1);
+        let gate = self.unknown(at, "gate", 1);
         self.twins
             .iter_mut()
             .for_each(|twins| twins.meet(self.terms, gate));
-        let shut: Term = self.terms.not(gate);
+        let shut = self.terms.not(gate);
         self.stop(summary, &[entry.when, shut]);
         self.reached = self
             .terms
             .all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
-        let when: Term = self.reached;
+        let when = self.reached;
         if side == SOURCE {
-            let both: Term = self
+            let both = self
                 .terms
                 .all(&[entry.when, theirs.map_or(TRUE, |own| own.entry.when)]);
             self.induction
@@ -117,8 +117,8 @@ impl Encoder<'_> {
                 .context
                 .define(self.terms, gate, both);
         }
-        let count: Term = self.unknown(at, "count", summary.count_bits);
-        let count: Term = self.narrowed(summary, Quantity::Count, count);
+        let count = self.unknown(at, "count", summary.count_bits);
+        let count = self.narrowed(summary, Quantity::Count, count);
         let (scene, stashed): (Scene<'_>, usize) = (
             Scene {
                 now: [None, theirs.map(|own| &own.head)],
@@ -146,7 +146,7 @@ impl Encoder<'_> {
             .iter()
             .filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..)))
         {
-            let holds: Term = self.fact(
+            let holds = self.fact(
                 Scene {
                     now: [Some(&head), scene.now[TARGET]],
                     ..scene
@@ -188,11 +188,11 @@ impl Encoder<'_> {
 
     pub(super) fn end_step(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
         let (plan, side) = self.plan();
-        let (summary, own): (&Summary, Passage) = (
+        let (summary, own) = (
             &plan.summaries[at],
             self.induction().own.passages[&at].clone(),
         );
-        let theirs: Option<&Passage> = self
+        let theirs = self
             .induction()
             .target
             .and_then(|own| own.passages.get(&at));
@@ -204,14 +204,14 @@ impl Encoder<'_> {
             );
             return Ok(());
         }
-        let one: Term = self.terms.constant(summary.count_bits, 1u8);
-        let count: Term = self.terms.binary(Operator::Add, own.head.count, one);
+        let one = self.terms.constant(summary.count_bits, 1u8);
+        let count = self.terms.binary(Operator::Add, own.head.count, one);
         let mut again = Visit {
             before: Some(own.head.count),
             ..self.visit(at, &arrival, count)?
         };
         let scene = Scene::new(at, summary, side, (&own.entry, &own.fixed), theirs);
-        let heads: [Option<&Visit>; 2] = [Some(&own.head), theirs.map(|own| &own.head)];
+        let heads = [Some(&own.head), theirs.map(|own| &own.head)];
         self.settle(
             Scene {
                 now: [None, theirs.and_then(|own| own.again.as_ref())],
@@ -227,7 +227,7 @@ impl Encoder<'_> {
             .into_iter()
             .map(|secret| (at, secret));
         self.induction().own.escapes.extend(escapes);
-        let revived: Term = self.lives_differ(&own.head.world);
+        let revived = self.lives_differ(&own.head.world);
         self.owe(
             Subject::Summary(at, Stage::Step, Claim::Memory),
             &[again.when, revived],
@@ -245,7 +245,7 @@ impl Encoder<'_> {
     }
 
     fn stop(&mut self, summary: &Summary, conditions: &[Term]) {
-        let condition: Term = self.terms.all(conditions);
+        let condition = self.terms.all(conditions);
         if summary.target.is_some() {
             &mut self.cut
         } else {
@@ -261,19 +261,19 @@ impl Encoder<'_> {
         own: &mut Visit,
         heads: Option<[Option<&Visit>; 2]>,
     ) -> Result<(), Failure> {
-        let (side, theirs): (usize, Option<&Visit>) = (self.plan().1, scene.now[TARGET]);
+        let (side, theirs) = (self.plan().1, scene.now[TARGET]);
         let about = |claim: Claim| {
             Subject::Summary(scene.at, heads.map_or(Stage::Base, |_| Stage::Step), claim)
         };
-        let when: Term = self
+        let when = self
             .terms
             .all(&[own.when, theirs.map_or(TRUE, |own| own.when)]);
         if let Some(other) = theirs {
             for (comes, other) in [(own.when, other.when), (other.when, own.when)] {
-                let stays_away: Term = self.terms.not(other);
+                let stays_away = self.terms.not(other);
                 self.owe(about(Claim::Together), &[comes, stays_away], None);
             }
-            let parted: Term = own.world.follows_another_call(self.terms, &other.world);
+            let parted = own.world.follows_another_call(self.terms, &other.world);
             self.owe(about(Claim::Together), &[when, parted], None);
         }
         self.take(scene, own, false)?;
@@ -293,8 +293,8 @@ impl Encoder<'_> {
             .enumerate()
             .filter(|_| side == SOURCE)
         {
-            let holds: Term = self.fact(scene, fact, heads)?;
-            let fails: Term = self.terms.not(holds);
+            let holds = self.fact(scene, fact, heads)?;
+            let fails = self.terms.not(holds);
             self.owe(about(Claim::Fact(at)), &[when, fails], None);
         }
         for way in if side == SOURCE {
@@ -323,13 +323,13 @@ impl Encoder<'_> {
         for (at, theirs) in
             (0..plan.summaries.len()).filter_map(|at| Some((at, target?.passages.get(&at)?)))
         {
-            let own: Option<bool> = self
+            let own = self
                 .induction()
                 .own
                 .passages
                 .get(&at)
                 .map(|own| own.again.is_some());
-            let (stage, missed): (Stage, Option<&Visit>) = match own {
+            let (stage, missed) = match own {
                 None => (Stage::Base, Some(&theirs.entry)),
                 Some(has_again) => (Stage::Step, theirs.again.as_ref().filter(|_| !has_again)),
             };
@@ -346,7 +346,7 @@ impl Encoder<'_> {
 
     /// The values that a summary mentions and that come before this side's loop.
     fn fixed_values(&mut self, summary: &Summary) -> Result<Values, Failure> {
-        let side: usize = self.plan().1;
+        let side = self.plan().1;
         let mut ids: Vec<ValueId> = summary
             .facts
             .iter()
@@ -397,7 +397,7 @@ impl<'s> Scene<'s> {
 
     /// A carried value as it is taken now, or one that comes before the loop.
     pub fn value(&self, side: usize, id: ValueId) -> &'s Value {
-        let carried: Option<&Value> = self.now[side].and_then(|own| own.taken.get(&id));
+        let carried = self.now[side].and_then(|own| own.taken.get(&id));
         carried
             .or_else(|| self.fixed[side]?.get(&id))
             .expect("a summary mentions only such values")

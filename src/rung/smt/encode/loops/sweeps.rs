@@ -27,7 +27,7 @@ impl Encoder<'_> {
             .operands()
             .into_iter()
             .map(|own| self.made_of(scene, carried, own));
-        let operands: Vec<Value> = operands.collect::<Result<_, _>>()?;
+        let operands = operands.collect::<Result<_, _>>()?;
         self.computed_from(id, operands)
     }
 
@@ -46,7 +46,7 @@ impl Encoder<'_> {
         carried: &Values,
         count: Term,
     ) -> Result<Stretch, Failure> {
-        let (function, Sweep { store, load }): (&Function, &Sweep) = (
+        let (function, Sweep { store, load }) = (
             self.function,
             scene
                 .summary
@@ -57,10 +57,10 @@ impl Encoder<'_> {
         let Definition::Memory(own) = &function.values[*store].definition else {
             unreachable!("it is a store")
         };
-        let size: u64 = Access::default()
+        let size = Access::default()
             .pieces(&function.values[own.operands[0]].ty)
             .1;
-        let origin: ValueId = load.map_or(own.operands[0], |own| {
+        let origin = load.map_or(own.operands[0], |own| {
             function.values[own].definition.operands()[0]
         });
         let [to, from] = [own.operands[1], origin].map(|id| self.made_of(scene, carried, id));
@@ -86,25 +86,25 @@ impl Encoder<'_> {
         let (Some(at), (plan, SOURCE)) = (self.choices.within.last().copied(), self.plan()) else {
             return Ok(());
         };
-        let summary: &Summary = &plan.summaries[at];
+        let summary = &plan.summaries[at];
         if summary.sweep.as_ref().is_none_or(|own| own.store != id) {
             return Ok(());
         }
         let Passage {
             entry, head, fixed, ..
         } = self.induction().own.passages[&at].clone();
-        let so_far: Stretch = self.stretch(
+        let so_far = self.stretch(
             Scene::new(at, summary, SOURCE, (&entry, &fixed), None),
             head.count,
         )?;
-        let (breaks, reached): (Term, Term) = (self.breaks_pattern(&so_far), self.reached);
+        let (breaks, reached) = (self.breaks_pattern(&so_far), self.reached);
         self.owe(
             Subject::Summary(at, Stage::Step, Claim::Memory),
             &[reached, breaks],
             None,
         );
-        let one: Term = self.terms.constant(summary.count_bits, 1u8);
-        let count: Term = self.terms.binary(Operator::Add, head.count, one);
+        let one = self.terms.constant(summary.count_bits, 1u8);
+        let count = self.terms.binary(Operator::Add, head.count, one);
         self.rewind_memory(&entry.world);
         self.sweep(&Stretch { count, ..so_far });
         Ok(())

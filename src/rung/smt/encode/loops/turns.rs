@@ -33,7 +33,7 @@ impl Encoder<'_> {
         let (Some(induction), terms) = (&mut self.induction, &mut *self.terms) else {
             return condition;
         };
-        let own: Vec<Term> = atoms(terms, &[condition]);
+        let own = atoms(terms, &[condition]);
         induction.own.tests.extend(own.iter().chain([&condition]));
         let Some(theirs) = induction
             .target
@@ -66,7 +66,7 @@ impl Encoder<'_> {
         candidates.sort_unstable();
         for (_, other) in candidates.into_iter().take(MOST_CANDIDATES) {
             for other in [other, terms.not(other)] {
-                let differ: Term = terms.distinct(condition, other);
+                let differ = terms.distinct(condition, other);
                 if context.denies(terms, &path, differ, self.budget) {
                     return other;
                 }

@@ -31,14 +31,14 @@ impl Encoder<'_> {
         instruction: &MemoryInstruction,
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let function: &Function = self.function;
-        let ty: &Type = &function.values[id].ty;
+        let function = self.function;
+        let ty = &function.values[id].ty;
         match &instruction.op {
             MemoryOp::Global(at) => {
                 let ((terms, world), space) = (self.parts(), function.globals[*at].space);
-                let number: u32 = world.scope.objects.blocks[world.side][*at];
-                let block: Term = terms.constant(crate::ir::BLOCK_BITS, number);
-                let start: Term = world.outside.property(terms, Property::Start(space), block);
+                let number = world.scope.objects.blocks[world.side][*at];
+                let block = terms.constant(crate::ir::BLOCK_BITS, number);
+                let start = world.outside.property(terms, Property::Start(space), block);
                 return Ok(Value::of(
                     Pointer::to_block(terms, number, start, space).bits(terms),
                 ));
@@ -54,14 +54,14 @@ impl Encoder<'_> {
             MemoryOp::Alloca { .. } => return self.alloca(id, instruction, &operands[0]),
             MemoryOp::Allocate { .. } => return self.allocate(id, instruction, operands),
             MemoryOp::Load(access) => {
-                let from: Pointer = self.address(instruction.operands[0], &operands[0])?;
+                let from = self.address(instruction.operands[0], &operands[0])?;
                 return self.load(from, ty, access);
             }
             MemoryOp::MaskedLoad | MemoryOp::MaskedStore => {
                 return self.masked(id, instruction, operands);
             }
             MemoryOp::Store(access) => {
-                let to: Pointer = self.address(instruction.operands[1], &operands[1])?;
+                let to = self.address(instruction.operands[1], &operands[1])?;
                 self.check_access(
                     to,
                     access
@@ -129,13 +129,13 @@ impl Encoder<'_> {
     }
 
     pub(super) fn require(&mut self, condition: Term) {
-        let fails: Term = self.terms.not(condition);
+        let fails = self.terms.not(condition);
         self.undefined_if(fails);
     }
 
     /// A pointer that must be well defined.
     pub(super) fn address(&mut self, id: ValueId, value: &Value) -> Result<Pointer, Failure> {
-        let lane: Lane = self.require_defined(value)?.lanes[0];
+        let lane = self.require_defined(value)?.lanes[0];
         Ok(self.pointer(lane, self.space_of(id)))
     }
 
@@ -143,9 +143,9 @@ impl Encoder<'_> {
     pub(super) fn only_if<T>(&mut self, condition: Term, work: impl FnOnce(&mut Self) -> T) -> T {
         let (reached, before) = (self.reached, self.world().state.clone());
         self.reached = self.terms.all(&[reached, condition]);
-        let result: T = work(self);
+        let result = work(self);
         let ((terms, world), skips) = (self.parts(), condition);
-        let skips: Term = terms.not(skips);
+        let skips = terms.not(skips);
         if skips != FALSE {
             world.state.merge(terms, &mut world.outside, skips, &before);
         }
@@ -157,17 +157,17 @@ impl Encoder<'_> {
     pub(super) fn is_dereferenceable(&mut self, pointer: Pointer, length: Term) -> Term {
         let (length, fits) = self.length(length, pointer.space);
         let (terms, world) = self.parts();
-        let is_on_stack: Term = world
+        let is_on_stack = world
             .outside
             .property(terms, Property::IsOnStack, pointer.block);
-        let is_alive: Term = if is_on_stack == TRUE {
+        let is_alive = if is_on_stack == TRUE {
             TRUE
         } else {
             world
                 .outside
                 .is_alive(terms, world.state.memory, pointer.block)
         };
-        let conditions: [Term; 3] = [
+        let conditions = [
             fits,
             world.outside.is_within(terms, pointer, length),
             terms.any(&[is_on_stack, is_alive]),
@@ -185,23 +185,22 @@ impl Encoder<'_> {
         self.require(is_valid);
         if writes {
             let (terms, world) = self.parts();
-            let is_writable: Term =
-                world
-                    .outside
-                    .property(terms, Property::Writable, pointer.block);
-            let is_alive: Term = world
+            let is_writable = world
+                .outside
+                .property(terms, Property::Writable, pointer.block);
+            let is_alive = world
                 .outside
                 .is_alive(terms, world.state.memory, pointer.block);
             self.require(is_writable);
             self.require(is_alive);
         }
-        let length: Term = resized(self.terms, length, pointer.space.bits);
+        let length = resized(self.terms, length, pointer.space.bits);
         self.touch(pointer, length, access, writes);
     }
 
     fn check_access(&mut self, pointer: Pointer, size: u64, access: &Access, writes: bool) {
         if size > 0 {
-            let length: Term = self.terms.constant(u64::BITS, size);
+            let length = self.terms.constant(u64::BITS, size);
             self.check_bytes(pointer, length, access, writes);
         }
     }
@@ -219,13 +218,13 @@ impl Encoder<'_> {
     fn padding(&mut self, bits: u32) -> Option<Term> {
         let (terms, world) = self.parts();
         (!bits.is_multiple_of(8)).then(|| {
-            let byte: Term = world.outside.variable(terms, Topic::Padding, &[], 8, 0);
+            let byte = world.outside.variable(terms, Topic::Padding, &[], 8, 0);
             terms.extract(0, 8 - bits % 8, byte)
         })
     }
 
     fn load(&mut self, from: Pointer, ty: &Type, access: &Access) -> Result<Value, Failure> {
-        let (pieces, size): (Vec<Piece<'_>>, u64) = access.pieces(ty);
+        let (pieces, size) = access.pieces(ty);
         self.check_access(from, size, access, false);
         let mut value = Value {
             lanes: Default::default(),
@@ -244,15 +243,15 @@ impl Encoder<'_> {
                 exclusive: world.exclusive_tags(),
                 purpose: Purpose::Run,
             };
-            let mut chunk: Chunk = world.outside.read(terms, world.state.memory, &query);
+            let mut chunk = world.outside.read(terms, world.state.memory, &query);
             self.note_read(&query, false);
-            let is_unreadable: Term = self.is_unreadable(from, piece.size());
+            let is_unreadable = self.is_unreadable(from, piece.size());
             chunk.poison = self.terms.any(&[chunk.poison, is_unreadable]);
             if piece.element.space().is_none() {
                 self.expose_stashed(&query);
             }
-            let bits: Term = self.unpacked(chunk, &piece, &mut value.reads);
-            let (count, width): (u32, u32) = (piece.lanes.len() as u32, piece.element.width());
+            let bits = self.unpacked(chunk, &piece, &mut value.reads);
+            let (count, width) = (piece.lanes.len() as u32, piece.element.width());
             let place = |at: u32| {
                 width
                     * if self.function.environment.big_endian {
@@ -273,11 +272,11 @@ impl Encoder<'_> {
 
     /// The bits of a piece, with a read of undef in the place of each that is not defined.
     fn unpacked(&mut self, chunk: Chunk, piece: &Piece<'_>, reads: &mut Reads) -> Term {
-        let (bits, padding): (u32, Option<Term>) = (piece.bits(), self.padding(piece.bits()));
+        let (bits, padding) = (piece.bits(), self.padding(piece.bits()));
         let [mut data, mut undef] =
             [chunk.data, chunk.undef].map(|term| self.terms.extract(0, bits, term));
         if let Some(padding) = padding {
-            let found: Term = self
+            let found = self
                 .terms
                 .extract(bits, self.terms.width(padding), chunk.data);
             let (is_own, all) = (
@@ -292,7 +291,7 @@ impl Encoder<'_> {
         if number(self.terms, undef) == Some(0) {
             return data;
         }
-        let (width, all): (u32, Term) = (
+        let (width, all) = (
             self.terms.width(data),
             self.terms.constant(bits, fold::ones(bits)),
         );
@@ -306,7 +305,7 @@ impl Encoder<'_> {
             is_number(terms, undef, 0),
             resized(terms, undef, width),
         );
-        let others: Term = terms.not(mask);
+        let others = terms.not(mask);
         let [new, kept] = [(read, mask), (data, others)]
             .map(|(own, mask)| terms.binary(Operator::And, own, mask));
         let is_mixed = |own: &Term| {
@@ -317,24 +316,24 @@ impl Encoder<'_> {
         let leaves = terms.reachable(&[undef], |own| {
             terms[own].operator == Operator::Ite && terms.width(own) == bits
         });
-        let may_be_mixed: bool = bits == 1
+        let may_be_mixed = bits == 1
             || leaves
                 .iter()
                 .filter(|own| terms.width(**own) == bits && terms[**own].operator != Operator::Ite)
                 .any(is_mixed);
-        let mixed: Term = if may_be_mixed {
+        let mixed = if may_be_mixed {
             terms.binary(Operator::Or, new, kept)
         } else {
             read
         };
-        let some: Term = terms.ite(is_all, read, mixed);
+        let some = terms.ite(is_all, read, mixed);
         terms.ite(is_none, data, some)
     }
 
     /// The value with reads of its own, which no other stored value shares.
     fn kept(&mut self, value: &Value) -> Result<Value, Failure> {
-        let earlier: Reads = std::mem::take(&mut self.world().stored_reads);
-        let value: Value = self.choices.after(self.terms, value, &earlier)?;
+        let earlier = std::mem::take(&mut self.world().stored_reads);
+        let value = self.choices.after(self.terms, value, &earlier)?;
         self.world().stored_reads = value.reads.clone();
         Ok(value)
     }
@@ -362,11 +361,11 @@ impl Encoder<'_> {
             self.change(Change::Fill { to, length, byte });
         }
         for piece in pieces {
-            let mut lanes: Vec<Lane> = value.lanes[piece.lanes.clone()].to_vec();
-            let poison: Term = self
+            let mut lanes = value.lanes[piece.lanes.clone()].to_vec();
+            let poison = self
                 .terms
                 .any(&lanes.iter().map(|own| own.poison).collect::<Vec<Term>>());
-            let (chunk, shown): (Chunk, Option<Term>) = match piece.element.space() {
+            let (chunk, shown) = match piece.element.space() {
                 _ if undef
                     .get(piece.lanes.clone())
                     .is_some_and(|own| !own.contains(&false)) =>
@@ -374,14 +373,14 @@ impl Encoder<'_> {
                     (Chunk::undef(self.terms, 8 * piece.size() as u32), None)
                 }
                 Some(space) => {
-                    let pointer: Pointer = self.pointer(lanes[0], space);
+                    let pointer = self.pointer(lanes[0], space);
                     self.stash_or_escape((pointer, poison), to);
                     let (terms, world) = self.parts();
                     let (provenance, none) = (
                         pointer.provenance(terms),
                         terms.constant(PROVENANCE_BITS, 0u8),
                     );
-                    let is_null: Term = world.outside.is_invalid_null(terms, pointer);
+                    let is_null = world.outside.is_invalid_null(terms, pointer);
                     (
                         Chunk {
                             provenance,
@@ -398,7 +397,7 @@ impl Encoder<'_> {
                         .padding(piece.bits())
                         .into_iter()
                         .chain(lanes.iter().map(|own| own.bits));
-                    let data: Option<Term> =
+                    let data =
                         parts.reduce(|high, low| self.terms.binary(Operator::Concat, high, low));
                     (
                         Chunk::plain(self.terms, data.expect("a piece has a lane"), poison),
@@ -444,7 +443,7 @@ impl Encoder<'_> {
                     self.escape_unless_poison(pointer, condition, Route::Stored)
                 });
         }
-        let exclusive: u64 = self.world().exclusive_tags();
+        let exclusive = self.world().exclusive_tags();
         self.note_read(
             &Query {
                 from,
@@ -496,7 +495,7 @@ impl Encoder<'_> {
         instruction: &MemoryInstruction,
         operands: &[Value],
     ) -> Result<(), Failure> {
-        let wide: Term = self.require_defined(&operands[2])?.lanes[0].bits;
+        let wide = self.require_defined(&operands[2])?.lanes[0].bits;
         let (is_empty, longest) = (
             is_number(self.terms, wide, 0),
             self.terms.constant(
@@ -508,22 +507,21 @@ impl Encoder<'_> {
             at_most(self.terms, wide, longest),
             self.terms.not(self.reached),
         );
-        let wish: Term = self.terms.any(&[
+        let wish = self.terms.any(&[
             unreached,
             is_short,
             truth(number(self.terms, wide).is_some()),
         ]);
         self.world().outside.wishes.push(wish);
-        let has_bytes: Term = self.terms.not(is_empty);
+        let has_bytes = self.terms.not(is_empty);
         self.only_if(has_bytes, |this| {
-            let to: Pointer = this.address(instruction.operands[0], &operands[0])?;
-            let (length, mut pointers): (Term, Vec<Pointer>) =
-                (resized(this.terms, wide, to.space.bits), vec![to]);
+            let to = this.address(instruction.operands[0], &operands[0])?;
+            let (length, mut pointers) = (resized(this.terms, wide, to.space.bits), vec![to]);
             if instruction.op == MemoryOp::Fill {
                 this.check_transferred(instruction, to, wide, true);
-                let lane: Lane = this.kept(&operands[1])?.lanes[0];
-                let is_undef: bool = this.is_wholly_undef(instruction.operands[1]) == [true];
-                let byte: Chunk = if is_undef {
+                let lane = this.kept(&operands[1])?.lanes[0];
+                let is_undef = this.is_wholly_undef(instruction.operands[1]) == [true];
+                let byte = if is_undef {
                     Chunk::undef(this.terms, 8)
                 } else {
                     Chunk::plain(this.terms, lane.bits, lane.poison)
@@ -534,7 +532,7 @@ impl Encoder<'_> {
                     byte,
                 });
             } else {
-                let from: Pointer = this.address(instruction.operands[1], &operands[1])?;
+                let from = this.address(instruction.operands[1], &operands[1])?;
                 this.check_transferred(instruction, from, wide, false);
                 this.check_copied(from, wide);
                 this.check_transferred(instruction, to, wide, true);
@@ -543,12 +541,12 @@ impl Encoder<'_> {
                         this.terms.equal(to.block, from.block),
                         this.terms.distinct(to.address, from.address),
                     );
-                    let overlaps: Term = overlap(
+                    let overlaps = overlap(
                         this.terms,
                         same_block,
                         [(to.address, length), (from.address, length)],
                     );
-                    let overlaps: Term = this.terms.all(&[overlaps, differ]);
+                    let overlaps = this.terms.all(&[overlaps, differ]);
                     this.undefined_if(overlaps);
                 }
                 this.copy(to, from, length);
@@ -565,10 +563,9 @@ impl Encoder<'_> {
     fn check_tail(&mut self, instruction: &MemoryInstruction, pointer: Pointer) {
         if instruction.site.as_ref().is_some_and(|site| site.is_tail) {
             let (terms, world) = self.parts();
-            let is_on_stack: Term =
-                world
-                    .outside
-                    .property(terms, Property::IsOnStack, pointer.block);
+            let is_on_stack = world
+                .outside
+                .property(terms, Property::IsOnStack, pointer.block);
             self.undefined_if(is_on_stack);
         }
     }
@@ -580,24 +577,23 @@ impl Encoder<'_> {
         instruction: &MemoryInstruction,
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let (function, first): (&Function, usize) = (
+        let (function, first) = (
             self.function,
             usize::from(instruction.op == MemoryOp::MaskedStore),
         );
-        let element: &Type = function.values[if first == 0 {
+        let element = function.values[if first == 0 {
             id
         } else {
             instruction.operands[0]
         }]
         .ty
         .element();
-        let (align, size): (u64, u64) = (
+        let (align, size) = (
             instruction.align_of(first),
             Access::default().pieces(element).1,
         );
-        let (mask, mut result): (Value, Value) =
-            (self.require_defined(&operands[first + 1])?, nothing());
-        let is_scattered: bool = function.values[instruction.operands[first]].ty.is_vector();
+        let (mask, mut result) = (self.require_defined(&operands[first + 1])?, nothing());
+        let is_scattered = function.values[instruction.operands[first]].ty.is_vector();
         for (at, enabled) in mask.lanes.iter().enumerate() {
             let mut lane = |operand: usize, at: usize| {
                 self.choices.part(
@@ -606,14 +602,14 @@ impl Encoder<'_> {
                     &operands[operand].lanes[at..=at],
                 )
             };
-            let (pointer, data): (Value, Value) = (
+            let (pointer, data) = (
                 lane(first, if is_scattered { at } else { 0 }),
                 lane(if first == 0 { 2 } else { 0 }, at),
             );
             let offset: u64 = if is_scattered { 0 } else { at as u64 * size };
-            let access: Access = Self::of_piece(&Access::of_intrinsic(instruction, align), offset);
-            let loaded: Value = self.only_if(enabled.bits, |this| {
-                let pointer: Pointer = this
+            let access = Self::of_piece(&Access::of_intrinsic(instruction, align), offset);
+            let loaded = self.only_if(enabled.bits, |this| {
+                let pointer = this
                     .address(instruction.operands[first], &pointer)?
                     .plus(this.terms, offset);
                 this.check_tail(instruction, pointer);
@@ -625,8 +621,8 @@ impl Encoder<'_> {
                     .map(|()| nothing())
             })?;
             if first == 0 {
-                let own: Value = Value::either(self.terms, enabled.bits, &loaded, &data);
-                let own: Value = self.choices.after(self.terms, &own, &result.reads)?;
+                let own = Value::either(self.terms, enabled.bits, &loaded, &data);
+                let own = self.choices.after(self.terms, &own, &result.reads)?;
                 (result.reads, _) = (own.reads, result.lanes.extend(own.lanes));
             }
         }
@@ -641,7 +637,7 @@ impl Encoder<'_> {
     ) -> Result<(), Failure> {
         let mut next: usize = 1;
         for (kind, count) in bundles {
-            let (id, own): (Option<&ValueId>, &[Value]) = (
+            let (id, own) = (
                 instruction.operands.get(next),
                 &operands[next..next + count],
             );
@@ -655,12 +651,12 @@ impl Encoder<'_> {
             else {
                 continue;
             };
-            let pointer: Pointer = self.pointer(own[0].lanes[0], self.space_of(*id));
-            let is_null: Term = is_number(self.terms, pointer.address, 0);
-            let holds: Term = match kind {
+            let pointer = self.pointer(own[0].lanes[0], self.space_of(*id));
+            let is_null = is_number(self.terms, pointer.address, 0);
+            let holds = match kind {
                 Bundle::NonNull => self.terms.not(is_null),
                 Bundle::Dereferenceable => {
-                    let ways: [Term; 2] = [
+                    let ways = [
                         is_number(self.terms, own[1].lanes[0].bits, 0),
                         self.is_dereferenceable(pointer, own[1].lanes[0].bits),
                     ];
@@ -670,7 +666,7 @@ impl Encoder<'_> {
                     let terms = &mut *self.terms;
                     let [address, align] = [pointer.address, own[1].lanes[0].bits]
                         .map(|term| resized(terms, term, u64::BITS));
-                    let offset: Option<Term> = own
+                    let offset = own
                         .get(2)
                         .map(|own| resized(terms, own.lanes[0].bits, u64::BITS));
                     let (address, mask) = (
@@ -681,8 +677,8 @@ impl Encoder<'_> {
                         [address, align].map(|term| terms.binary(Operator::And, term, mask));
                     let [is_aligned, is_power, is_zero] =
                         [low, extra, align].map(|term| is_number(terms, term, 0));
-                    let is_some: Term = terms.not(is_zero);
-                    let is_power: Term = terms.all(&[is_power, is_some]);
+                    let is_some = terms.not(is_zero);
+                    let is_power = terms.all(&[is_power, is_some]);
                     terms.ite(is_power, is_aligned, is_null)
                 }
             };

@@ -14,10 +14,10 @@ use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, fold};
 
 /// A count times a size, at the width of an address, and whether a block can be that large.
 fn total(terms: &mut Terms, count: Term, each: Term, space: Space) -> (Term, Term) {
-    let width: u32 = space.bits.max(terms.width(count)).max(terms.width(each));
+    let width = space.bits.max(terms.width(count)).max(terms.width(each));
     let [count, each] = [count, each].map(|term| resized(terms, term, width));
     let is_one = |terms: &Terms, term: Term| terms.value(term).is_some_and(|own| own.is_one());
-    let (size, overflows): (Term, Term) = match (is_one(terms, count), is_one(terms, each)) {
+    let (size, overflows) = match (is_one(terms, count), is_one(terms, each)) {
         (true, _) => (each, FALSE),
         (_, true) => (count, FALSE),
         _ => (
@@ -25,8 +25,8 @@ fn total(terms: &mut Terms, count: Term, each: Term, space: Space) -> (Term, Ter
             terms.binary(Operator::UMulOverflows, count, each),
         ),
     };
-    let most: Term = terms.constant(width, fold::ones(space.index_bits - 1));
-    let fits: [Term; 2] = [terms.not(overflows), at_most(terms, size, most)];
+    let most = terms.constant(width, fold::ones(space.index_bits - 1));
+    let fits = [terms.not(overflows), at_most(terms, size, most)];
     (resized(terms, size, space.bits), terms.all(&fits))
 }
 
@@ -41,7 +41,7 @@ impl Encoder<'_> {
     /// The next block of an instruction or a parameter.
     fn next_block(&mut self, id: ValueId) -> Result<(Local, u32), Failure> {
         let world = self.world();
-        let (local, count): (Local, &mut u32) = (
+        let (local, count) = (
             world.scope.objects.locals[world.side][&id],
             world.made.entry(id).or_default(),
         );
@@ -78,8 +78,8 @@ impl Encoder<'_> {
 
     /// A dead block on the stack holds poison.
     fn set_life(&mut self, to: Pointer, is_alive: bool) {
-        let zero: Term = self.terms.constant(8, 0u8);
-        let byte: Chunk = if is_alive {
+        let zero = self.terms.constant(8, 0u8);
+        let byte = if is_alive {
             Chunk::undef(self.terms, 8)
         } else {
             Chunk::plain(self.terms, zero, TRUE)
@@ -114,7 +114,7 @@ impl Encoder<'_> {
             is_heap: false,
             lasts: true,
         };
-        let pointer: Pointer = self.place(number, made, space, TRUE);
+        let pointer = self.place(number, made, space, TRUE);
         self.change(Change::Life {
             block: pointer.block,
             is_alive: true,
@@ -136,7 +136,7 @@ impl Encoder<'_> {
             self.require_defined(count)?.lanes[0].bits,
             [size, align].map(|own| self.terms.constant(u64::BITS, own)),
         );
-        let (size, fits): (Term, Term) = total(self.terms, count, each, space);
+        let (size, fits) = total(self.terms, count, each, space);
         self.require(fits);
         let made = Made {
             size,
@@ -145,15 +145,14 @@ impl Encoder<'_> {
             is_heap: false,
             lasts: local.is_unmarked,
         };
-        let pointer: Pointer = self.place(number, made, space, fits);
+        let pointer = self.place(number, made, space, fits);
         self.set_life(pointer, !local.starts_dead);
         Ok(Value::of(pointer.bits(self.terms)))
     }
 
     pub(super) fn lifetime(&mut self, instruction: &MemoryInstruction, operand: &Value) {
         if operand.lanes[0].poison != TRUE {
-            let pointer: Pointer =
-                self.pointer(operand.lanes[0], self.space_of(instruction.operands[0]));
+            let pointer = self.pointer(operand.lanes[0], self.space_of(instruction.operands[0]));
             self.set_life(pointer, instruction.op == MemoryOp::LifetimeStart);
         }
     }
@@ -177,22 +176,22 @@ impl Encoder<'_> {
             total(self.terms, defined[0].bits, defined[1].bits, space),
             defined[2].bits,
         );
-        let claims_more: Term = truth(self.world().new_promises.intersects(Promises::MEMORY));
+        let claims_more = truth(self.world().new_promises.intersects(Promises::MEMORY));
         self.doubt(Inexact::Attribute, claims_more);
         let (terms, world) = self.parts();
-        let is_chosen: bool = world.side == 0 && !local.is_paired;
+        let is_chosen = world.side == 0 && !local.is_paired;
         world.effects.is_approximate |= is_chosen;
-        let fails: Term = if is_chosen {
+        let fails = if is_chosen {
             FALSE
         } else {
             world.outside.variable(terms, Topic::Fails, &[number], 1, 0)
         };
-        let mask: Term = plus(terms, align, u64::MAX);
+        let mask = plus(terms, align, u64::MAX);
         let (extra, is_zero) = (
             terms.binary(Operator::And, align, mask),
             is_number(terms, align, 0),
         );
-        let conditions: [Term; 4] = [
+        let conditions = [
             terms.not(fails),
             fits,
             is_number(terms, extra, 0),
@@ -202,7 +201,7 @@ impl Encoder<'_> {
             terms.all(&conditions),
             allocator(terms, family, Some(align)),
         );
-        let to: Pointer = self.place(
+        let to = self.place(
             number,
             Made {
                 size,
@@ -214,7 +213,7 @@ impl Encoder<'_> {
             space,
             succeeds,
         );
-        let old: Option<Pointer> = defined.get(3).map(|own| self.pointer(*own, space));
+        let old = defined.get(3).map(|own| self.pointer(*own, space));
         let old = old.map(|own| {
             (
                 own,
@@ -222,8 +221,8 @@ impl Encoder<'_> {
             )
         });
         self.only_if(succeeds, |this| {
-            let zero: Term = this.terms.constant(8, 0u8);
-            let byte: Chunk = if is_zeroed {
+            let zero = this.terms.constant(8, 0u8);
+            let byte = if is_zeroed {
                 Chunk::plain(this.terms, zero, FALSE)
             } else {
                 Chunk::undef(this.terms, 8)
@@ -239,8 +238,8 @@ impl Encoder<'_> {
                 byte,
             });
             if let Some((from, (is_block, old_size))) = old {
-                let is_shorter: Term = at_most(this.terms, size, old_size);
-                let length: Term = this.terms.ite(is_shorter, size, old_size);
+                let is_shorter = at_most(this.terms, size, old_size);
+                let length = this.terms.ite(is_shorter, size, old_size);
                 this.only_if(is_block, |this| {
                     this.copy(to, from, length);
                     this.change(Change::Life {
@@ -265,7 +264,7 @@ impl Encoder<'_> {
         layout: Option<(Term, Term)>,
     ) -> (Term, Term) {
         let (terms, world) = self.parts();
-        let is_null: Term = if family == Family::C {
+        let is_null = if family == Family::C {
             world.outside.is_null(terms, pointer)
         } else {
             FALSE
@@ -280,8 +279,8 @@ impl Encoder<'_> {
             terms.binary(Operator::Sub, end, start),
             allocator(terms, family, layout.map(|(_, align)| align)),
         );
-        let is_none: Term = is_number(terms, own, 0);
-        let mut conditions: Vec<Term> = vec![
+        let is_none = is_number(terms, own, 0);
+        let mut conditions = vec![
             terms.equal(pointer.address, start),
             terms.equal(own, wanted),
             terms.not(is_none),
@@ -292,7 +291,7 @@ impl Encoder<'_> {
                 .is_alive(terms, world.state.memory, pointer.block),
         );
         if let Some((given, _)) = layout {
-            let given: Term = resized(terms, given, pointer.space.bits);
+            let given = resized(terms, given, pointer.space.bits);
             conditions.push(terms.equal(given, size));
         }
         let (is_block, claims_more) = (
@@ -333,7 +332,7 @@ impl Encoder<'_> {
             .iter()
             .map(|own| Ok(self.require_defined(own)?.lanes[0]))
             .collect::<Result<_, Failure>>()?;
-        let pointer: Pointer = self.pointer(defined[0], self.space_of(id));
+        let pointer = self.pointer(defined[0], self.space_of(id));
         let (is_block, _) = self.check_freed(
             pointer,
             family,

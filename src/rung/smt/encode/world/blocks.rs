@@ -42,17 +42,17 @@ pub fn number(terms: &Terms, term: Term) -> Option<u64> {
 }
 
 pub fn at_most(terms: &mut Terms, own: Term, limit: Term) -> Term {
-    let exceeds: Term = terms.binary(Operator::ULess, limit, own);
+    let exceeds = terms.binary(Operator::ULess, limit, own);
     terms.not(exceeds)
 }
 
 pub fn is_number(terms: &mut Terms, term: Term, number: u64) -> Term {
-    let constant: Term = terms.constant(terms.width(term), number);
+    let constant = terms.constant(terms.width(term), number);
     terms.equal(term, constant)
 }
 
 pub fn plus(terms: &mut Terms, term: Term, number: u64) -> Term {
-    let constant: Term = terms.constant(terms.width(term), number);
+    let constant = terms.constant(terms.width(term), number);
     if number == 0 {
         term
     } else {
@@ -82,7 +82,7 @@ impl Outside {
         if let Some(result) = known.get(&block) {
             return *result;
         }
-        let result: Term = match (terms[block].operator, &terms[block].operands.clone()[..]) {
+        let result = match (terms[block].operator, &terms[block].operands.clone()[..]) {
             (Operator::Ite, [condition, then, otherwise]) => {
                 let [then, otherwise] =
                     [then, otherwise].map(|arm| deeper(|| self.by_block(terms, *arm, known, each)));
@@ -95,14 +95,14 @@ impl Outside {
                 number(terms, block).map(|own| own as u32),
             ),
             _ => {
-                let general: Term = each(self, terms, block, None);
+                let general = each(self, terms, block, None);
                 self.is_coarse |= self.grain == Grain::Coarse && !self.globals.is_empty();
                 self.global_blocks()
                     .filter(|_| self.grain != Grain::Coarse)
                     .collect::<Vec<u32>>()
                     .into_iter()
                     .fold(general, |others, global| {
-                        let constant: Term = terms.constant(BLOCK_BITS, global);
+                        let constant = terms.constant(BLOCK_BITS, global);
                         let (is_it, own) = (
                             terms.equal(block, constant),
                             self.by_block(terms, constant, known, each),
@@ -119,7 +119,7 @@ impl Outside {
         if let Some(result) = self.properties.get(&(property, block)) {
             return *result;
         }
-        let result: Term = self.by_block(
+        let result = self.by_block(
             terms,
             block,
             &mut Default::default(),
@@ -155,12 +155,12 @@ impl Outside {
             terms.binary(Operator::Sub, end, start),
             terms.constant(space.bits, fold::power(space.index_bits - 1)),
         );
-        let at_null: Term = if self.has_valid_null(space) {
+        let at_null = if self.has_valid_null(space) {
             FALSE
         } else {
             is_number(terms, start, 0)
         };
-        let mut facts: Vec<Term> = vec![
+        let mut facts = vec![
             at_most(terms, start, end),
             terms.binary(Operator::ULess, size, limit),
             terms.not(at_null),
@@ -175,9 +175,8 @@ impl Outside {
 
     /// The start and the end of a block that is a constant, or that no choice between blocks gives.
     fn extent(&mut self, terms: &mut Terms, block: Term, space: Space) -> (Term, Term) {
-        let known: Option<u32> = number(terms, block).map(|own| own as u32);
-        let (has_null, zero): (bool, Term) =
-            (!self.has_valid_null(space), terms.constant(space.bits, 0u8));
+        let known = number(terms, block).map(|own| own as u32);
+        let (has_null, zero) = (!self.has_valid_null(space), terms.constant(space.bits, 0u8));
         if let Some(own) = self.extents.get(&(block, space)) {
             return (own.start, own.end);
         }
@@ -185,25 +184,24 @@ impl Outside {
             .and_then(|own| self.global(own))
             .filter(|own| own.space == space)
             .cloned();
-        let stays: Option<Term> = global.is_none().then(|| {
+        let stays = global.is_none().then(|| {
             if self.has_turnover {
                 FALSE
             } else {
                 self.function(terms, Topic::Alive, &[block], 1)
             }
         });
-        let (start, end, is_null, mut facts): (Term, Term, Term, Vec<Term>) = match (known, global)
-        {
+        let (start, end, is_null, mut facts) = match (known, global) {
             (Some(0), _) if has_null => return (zero, zero),
             (Some(known), Some(global)) => {
-                let start: Term = self.variable(
+                let start = self.variable(
                     terms,
                     Topic::Start(space.number),
                     &[known],
                     space.bits,
                     global.align.ilog2(),
                 );
-                let end: Term = if global.is_sized {
+                let end = if global.is_sized {
                     plus(terms, start, global.size)
                 } else {
                     self.variable(terms, Topic::End(space.number), &[known], space.bits, 0)
@@ -212,7 +210,7 @@ impl Outside {
                     terms.binary(Operator::Sub, end, start),
                     terms.constant(space.bits, global.size),
                 );
-                let is_null: Term = if global.may_be_null {
+                let is_null = if global.may_be_null {
                     is_number(terms, start, 0)
                 } else {
                     FALSE
@@ -239,7 +237,7 @@ impl Outside {
             terms.all(&facts),
             [start, end].map(|bound| terms.equal(bound, zero)),
         );
-        let empty: Term = terms.all(&empty);
+        let empty = terms.all(&empty);
         // What a block that is not known is taken to be counts only if it is no global.
         let globals = self
             .global_blocks()
@@ -248,7 +246,7 @@ impl Outside {
             .map(|own| is_number(terms, block, own.into()))
             .chain([is_null])
             .collect();
-        let absent: Term = terms.any(&absent);
+        let absent = terms.any(&absent);
         let extent = Extent {
             block,
             space,
@@ -275,21 +273,21 @@ impl Outside {
     ) -> (Term, Term) {
         debug_assert!(number >= FIRST_LOCAL);
         // The target's block may then share its address with another, which the source's cannot.
-        let is_shared: bool = made.lasts
+        let is_shared = made.lasts
             && self.locals.get(&number).is_some_and(|own| !own.lasts)
             && self.locals.values().filter(|own| !own.lasts).count() > 1;
         let made = Made {
             lasts: made.lasts && self.locals.get(&number).is_none_or(|own| own.lasts),
             ..made
         };
-        let align: Term = made.align;
+        let align = made.align;
         let (block, zeros) = (
             terms.constant(BLOCK_BITS, number),
             self::number(terms, align)
                 .filter(|own| own.is_power_of_two())
                 .map_or(0, u64::ilog2),
         );
-        let start: Term = self.variable(
+        let start = self.variable(
             terms,
             Topic::Start(space.number),
             &[number],
@@ -301,12 +299,12 @@ impl Outside {
             plus(terms, align, u64::MAX),
         );
         let (mask, absent) = (resized(terms, mask, space.bits), terms.not(exists));
-        let low: Term = terms.binary(Operator::And, start, mask);
-        let facts: [Term; 2] = [
+        let low = terms.binary(Operator::And, start, mask);
+        let facts = [
             self.is_well_formed(terms, start, end, space),
             is_number(terms, low, 0),
         ];
-        let holds: Term = terms.all(&facts);
+        let holds = terms.all(&facts);
         let mut extent = Extent {
             block,
             space,
@@ -316,7 +314,7 @@ impl Outside {
             fact: terms.any(&[absent, holds]),
             stays: None,
         };
-        let mut differs: Term = FALSE;
+        let mut differs = FALSE;
         if let (Some(other), Some(own)) = (
             self.locals.insert(number, made),
             self.extents.get(&(block, space)),
@@ -326,8 +324,8 @@ impl Outside {
                 terms.distinct(other.allocator, made.allocator),
             );
             let [promised, kept] = [made, other].map(|own| resized(terms, own.align, u64::BITS));
-            let is_looser: Term = terms.binary(Operator::ULess, kept, promised);
-            let either: Term = terms.any(&[sizes, allocators, is_looser, truth(is_shared)]);
+            let is_looser = terms.binary(Operator::ULess, kept, promised);
+            let either = terms.any(&[sizes, allocators, is_looser, truth(is_shared)]);
             differs = terms.all(&[own.exists, exists, either]);
             (extent.exists, extent.fact) = (
                 terms.any(&[own.exists, exists]),
@@ -342,8 +340,8 @@ impl Outside {
 
     /// The offset of a pointer into a block that is known, the least size of the block, and whether that is its size.
     fn offset(&mut self, terms: &mut Terms, pointer: Pointer) -> Option<(Term, Term, bool)> {
-        let (known, space): (u32, Space) = (number(terms, pointer.block)? as u32, pointer.space);
-        let (size, is_exact): (Term, bool) = match (self.locals.get(&known), self.global(known)) {
+        let (known, space) = (number(terms, pointer.block)? as u32, pointer.space);
+        let (size, is_exact) = match (self.locals.get(&known), self.global(known)) {
             (Some(local), _) => (local.size, true),
             (_, Some(global)) if !global.may_be_null => {
                 (terms.constant(space.bits, global.size), global.is_sized)
@@ -351,7 +349,7 @@ impl Outside {
             _ => return None,
         };
         (terms.width(size) == space.bits).then_some(())?;
-        let start: Term = self.extent(terms, pointer.block, space).0;
+        let start = self.extent(terms, pointer.block, space).0;
         Some((
             terms.binary(Operator::Sub, pointer.address, start),
             size,
@@ -361,10 +359,10 @@ impl Outside {
 
     /// Whether so many bytes from a pointer on lie in its block. With none, it may point to the end.
     pub(super) fn is_within(&mut self, terms: &mut Terms, pointer: Pointer, length: Term) -> Term {
-        let mut surely: Term = FALSE;
+        let mut surely = FALSE;
         if let Some((offset, size, is_exact)) = self.offset(terms, pointer) {
-            let room: Term = terms.binary(Operator::Sub, size, length);
-            let fits: [Term; 2] = [at_most(terms, length, size), at_most(terms, offset, room)];
+            let room = terms.binary(Operator::Sub, size, length);
+            let fits = [at_most(terms, length, size), at_most(terms, offset, room)];
             surely = terms.all(&fits);
             if is_exact || surely == TRUE {
                 return surely;
@@ -376,12 +374,12 @@ impl Outside {
             terms.binary(Operator::Add, pointer.address, length),
             terms.not(length),
         );
-        let fits: [Term; 3] = [
+        let fits = [
             at_most(terms, start, pointer.address),
             at_most(terms, past, end),
             at_most(terms, pointer.address, room),
         ];
-        let fits: Term = terms.all(&fits);
+        let fits = terms.all(&fits);
         terms.any(&[surely, fits])
     }
 
@@ -395,8 +393,8 @@ impl Outside {
     }
 
     pub(super) fn is_null(&mut self, terms: &mut Terms, pointer: Pointer) -> Term {
-        let none: Term = terms.constant(pointer.space.bits, 0u8);
-        let is_inside: bool =
+        let none = terms.constant(pointer.space.bits, 0u8);
+        let is_inside =
             self.offset(terms, pointer).is_some() && self.is_within(terms, pointer, none) == TRUE;
         if is_inside && !self.has_valid_null(pointer.space) {
             FALSE

@@ -65,7 +65,7 @@ fn reach(callee: &Callee, pointers: &[(usize, Pointer)], writes: bool) -> Reach 
 impl Surroundings<'_> {
     /// The name that the next call of a callee has.
     pub(super) fn next_event(&self, terms: &mut Terms, callee: &Callee) -> Term {
-        let count: Count = self.state.count(terms, callee.number);
+        let count = self.state.count(terms, callee.number);
         super::blocks::plus(terms, count.term, (callee.number << COUNT_BITS).into())
     }
 
@@ -111,7 +111,7 @@ impl Encoder<'_> {
         if self.world().side == 0 {
             return;
         }
-        let (function, mut pointers): (&Function, Vec<Pointer>) = (self.function, Vec::new());
+        let (function, mut pointers) = (self.function, Vec::new());
         for (id, argument) in ids.iter().zip(arguments) {
             for (ty, lane) in function.values[*id]
                 .ty
@@ -131,14 +131,13 @@ impl Encoder<'_> {
                 .filter(|_| looks_elsewhere)
                 .map(|((own, _), _)| *own),
         );
-        let finds_stack: Term = world.finds_stack(terms, pointers, looks_elsewhere);
+        let finds_stack = world.finds_stack(terms, pointers, looks_elsewhere);
         self.doubt(Inexact::Tail, finds_stack);
     }
 
     /// Each part of what a call gives, with its width.
     pub(super) fn parts_of(&self, id: ValueId, callee: &Callee) -> Vec<(Part, u32)> {
-        let (facts, lanes): (Promises, Vec<u32>) =
-            (callee.facts.promises, self.function.values[id].ty.lanes());
+        let (facts, lanes) = (callee.facts.promises, self.function.values[id].ty.lanes());
         let lanes = lanes
             .into_iter()
             .zip(0..)
@@ -178,14 +177,14 @@ impl Encoder<'_> {
         call: &Call,
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let (function, callee): (&Function, &Arc<Callee>) = (self.function, call.linked());
+        let (function, callee) = (self.function, call.linked());
         let (declared, mut operands) =
             (function.called(call).map(|(_, own)| own), operands.to_vec());
         for (at, attributes) in declared.iter().flat_map(|own| &own.parameters).enumerate() {
-            let ty: &Type = &function.values[call.operands[at]].ty;
-            let passed: Value = self.constrain(operands[at].clone(), ty, attributes)?;
+            let ty = &function.values[call.operands[at]].ty;
+            let passed = self.constrain(operands[at].clone(), ty, attributes)?;
             // The call's own check is made again only if there may be new poison that none has met.
-            let is_changed: bool = !attributes.promise_nothing() && !attributes.noundef;
+            let is_changed = !attributes.promise_nothing() && !attributes.noundef;
             operands[at] = self.constrain(
                 passed,
                 ty,
@@ -196,9 +195,8 @@ impl Encoder<'_> {
             .get(call.site.arguments.len()..)
             .filter(|_| function.may_call_null(call))
         {
-            let pointer: Pointer =
-                self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
-            let is_null: Term = if function.environment.has_valid_null(pointer.space) {
+            let pointer = self.address(call.operands[call.operands.len() - 1], &last[0].clone())?;
+            let is_null = if function.environment.has_valid_null(pointer.space) {
                 FALSE
             } else {
                 is_number(self.terms, pointer.address, 0)
@@ -206,9 +204,9 @@ impl Encoder<'_> {
             self.undefined_if(is_null);
             *operands.last_mut().expect("it is there") = Value::of(pointer.bits(self.terms));
         }
-        let mut pointers: Vec<(usize, Pointer)> = Vec::new();
+        let mut pointers = Vec::new();
         for (at, argument) in call.arguments().iter().enumerate() {
-            let piloted: Value = self.choices.piloted(self.terms, &operands[at]);
+            let piloted = self.choices.piloted(self.terms, &operands[at]);
             let lanes = operands[at].lanes.iter().zip(piloted.lanes);
             for (ty, (lane, piloted)) in function.values[*argument]
                 .ty
@@ -228,7 +226,7 @@ impl Encoder<'_> {
                         .locals
                         .keys()
                         .map(|own| is_number(terms, pointer.block, (*own).into()));
-                    let is_secret: bool = locals.any(|is_it| is_it != FALSE)
+                    let is_secret = locals.any(|is_it| is_it != FALSE)
                         || is_number(terms, pointer.tag, 0) != TRUE;
                     world.effects.is_approximate |= piloted.poison != FALSE && is_secret;
                     pointers.push((at, pointer));
@@ -240,8 +238,7 @@ impl Encoder<'_> {
             || callee.is_indirect
             || callee.facts.is_fresh;
         self.world().effects.is_approximate |= callee.writes_blindly();
-        let [reads, writes]: [Reach; 2] =
-            [false, true].map(|writes| reach(callee, &pointers, writes));
+        let [reads, writes] = [false, true].map(|writes| reach(callee, &pointers, writes));
         // A volatile store writes by itself, at the place that it is said to read.
         self.lend(
             callee,
@@ -255,18 +252,18 @@ impl Encoder<'_> {
             ],
         );
         // A callee need not write all that it may, so that too must be the same in both when it is called.
-        let view: View = self.view(reads.with(writes.clone()));
+        let view = self.view(reads.with(writes.clone()));
         let view = View {
             sees_owned: matches!(call.form, CallForm::Access { .. }),
             ..view
         };
         self.delegate(call, &operands, &pointers);
-        let answers: Vec<(Part, Term)> = if callee.is_quiet() {
+        let answers = if callee.is_quiet() {
             self.quiet_call(id, call, &operands, &pointers, view)
         } else {
             self.event(id, call, &operands, &pointers, (&view, writes))?
         };
-        let result: Value = self.outcome(id, call, &answers, &operands)?;
+        let result = self.outcome(id, call, &answers, &operands)?;
         self.count_initialised(callee, &pointers);
         declared.map_or(Ok(result.clone()), |own| {
             self.constrain(result, &function.values[id].ty, &own.result)
@@ -289,15 +286,15 @@ impl Encoder<'_> {
             self.undefined.len(),
         );
         let (terms, world) = self.parts();
-        let (count, first): (Count, u32) = (
+        let (count, first) = (
             world.state.count(terms, callee.number),
             callee.number << COUNT_BITS,
         );
         if (count.most + 1).max(callee.number) >> COUNT_BITS > 0 {
             return Err(Failure::Approximation);
         }
-        let name: Term = world.next_event(terms, callee);
-        let reaches_stack: Term = world.reaches_stack(terms, call, pointers, true);
+        let name = world.next_event(terms, callee);
+        let reaches_stack = world.reaches_stack(terms, call, pointers, true);
         let arguments = call
             .compared()
             .iter()
@@ -344,15 +341,14 @@ impl Encoder<'_> {
                 })
                 .collect::<Vec<_>>();
             let pick = |others: Term, (own, variable): &(u32, Term)| {
-                let is_it: Term = is_number(terms, count.term, (*own).into());
+                let is_it = is_number(terms, count.term, (*own).into());
                 terms.ite(is_it, *variable, others)
             };
             (part, each[1..].iter().fold(each[0].1, pick))
         };
         let answers: Vec<(Part, Term)> = parts.into_iter().map(answer).collect();
         let spared = world.parameters.iter().filter_map(|own| own.spared);
-        let spares: Option<Vec<Term>> =
-            (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
+        let spares = (!callee.facts.promises.contains(Promises::NOFREE)).then(|| spared.collect());
         // Under the source's own `nofree` a callee may still free what the function allocates, so it spares no more here.
         world.effects.is_approximate |=
             spares.is_some() && world.scope.pair.source.promises.contains(Promises::NOFREE);
@@ -388,7 +384,7 @@ impl Encoder<'_> {
             terms.extract(space.bits, PROVENANCE_BITS, bits),
             terms.extract(0, space.bits, bits),
         );
-        let provenance: Term = world.outside.foreign(terms, raw, &escaped);
+        let provenance = world.outside.foreign(terms, raw, &escaped);
         terms.binary(Operator::Concat, provenance, address)
     }
 
@@ -400,7 +396,7 @@ impl Encoder<'_> {
         answers: &[(Part, Term)],
         operands: &[Value],
     ) -> Result<Value, Failure> {
-        let (function, facts): (&Function, &Claims) = (self.function, &call.linked().facts);
+        let (function, facts) = (self.function, &call.linked().facts);
         let (own, answer) = (function.claims(id, call).promises, |wanted: Part| {
             answers
                 .iter()
@@ -408,9 +404,9 @@ impl Encoder<'_> {
                 .map(|(_, term)| *term)
         });
         self.undefined_if(answer(Part::Undefined).unwrap_or(FALSE));
-        let unwinds: Term = answer(Part::Unwinds).unwrap_or(FALSE);
-        let stays: Term = self.terms.not(unwinds);
-        let stops: Term = answer(Part::Stops).map_or(FALSE, |own| {
+        let unwinds = answer(Part::Unwinds).unwrap_or(FALSE);
+        let stays = self.terms.not(unwinds);
+        let stops = answer(Part::Stops).map_or(FALSE, |own| {
             if facts.promises.contains(Promises::NORETURN) {
                 stays
             } else {
@@ -423,7 +419,7 @@ impl Encoder<'_> {
             self.undefined_if(truth(
                 (own | function.promises).contains(Promises::WILLRETURN),
             ));
-            let reached: Term = self.reached;
+            let reached = self.reached;
             self.world().effects.stops.push(reached);
             self.exit(false);
         }
@@ -442,11 +438,11 @@ impl Encoder<'_> {
             match (own.contains(Promises::NOUNWIND), function.unwinds_to(id)) {
                 (true, _) => self.undefined_if(TRUE),
                 (_, Some(_)) => {
-                    let uncaught: Term = answer(Part::Uncaught).unwrap_or(FALSE);
+                    let uncaught = answer(Part::Uncaught).unwrap_or(FALSE);
                     if uncaught != FALSE {
                         self.only_if(uncaught, |this| this.unwind(thrown.clone(), false));
                     }
-                    let lands: Term = self.terms.not(uncaught);
+                    let lands = self.terms.not(uncaught);
                     self.reached = self.terms.all(&[self.reached, lands]);
                     self.world().unwinding = Some((
                         self.reached,
@@ -459,10 +455,10 @@ impl Encoder<'_> {
                 (_, None) => self.unwind(thrown, false),
             }
         }
-        let returns: Term = self.terms.not(ends);
+        let returns = self.terms.not(ends);
         self.reached = self.terms.all(&[before, returns]);
         self.undefined_if(truth(own.contains(Promises::NORETURN)));
-        let mut poisons: Vec<Term> = Vec::new();
+        let mut poisons = Vec::new();
         let flags = call
             .flags
             .iter()
@@ -474,7 +470,7 @@ impl Encoder<'_> {
             .zip(operands)
             .filter(|(own, _)| function.values[**own].ty.takes_fast_math())
         {
-            let fixed: Value = if call.flags.iter().next().is_some() {
+            let fixed = if call.flags.iter().next().is_some() {
                 self.choices.fixed(self.terms, value)
             } else {
                 continue;
@@ -497,15 +493,15 @@ impl Encoder<'_> {
                     .map(|own| own.poison),
             );
         }
-        let ty: &Type = &function.values[id].ty;
+        let ty = &function.values[id].ty;
         let fits = |own: &&Value| {
             own.lanes
                 .iter()
                 .map(|own| self.terms.width(own.bits))
                 .eq(ty.lanes())
         };
-        let returned: Option<Value> = facts.returns.map(|at| &operands[at]).filter(fits).cloned();
-        let mut result: Value = returned.unwrap_or_else(|| {
+        let returned = facts.returns.map(|at| &operands[at]).filter(fits).cloned();
+        let mut result = returned.unwrap_or_else(|| {
             let lane = |(ty, at): (&Type, u32)| {
                 let (bits, poison) = answer(Part::Lane(at))
                     .zip(answer(Part::Poison(at)))

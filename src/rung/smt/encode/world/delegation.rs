@@ -25,16 +25,16 @@ fn usage_at(call: &Call, at: usize) -> Usage {
 impl Surroundings<'_> {
     /// Whether a callee may break a promise that only the target makes, without the use of its arguments.
     fn may_break_new_promise(&self, callee: &Callee) -> bool {
-        let facts: Promises = callee.facts.promises;
-        let of_arguments: Promises = Promises::READS_NO_ARGUMENT | Promises::WRITES_NO_ARGUMENT;
-        let mut kept: Promises =
+        let facts = callee.facts.promises;
+        let of_arguments = Promises::READS_NO_ARGUMENT | Promises::WRITES_NO_ARGUMENT;
+        let mut kept =
             facts | of_arguments | Promises::NORETURN | Promises::WILLRETURN | Promises::NOUNWIND;
         kept.set(
             Promises::NORECURSE,
             facts.intersects(Promises::NORECURSE | Promises::NOCALLBACK),
         );
         let is_exposed = |own: &Based| {
-            let is_restricted: bool = own
+            let is_restricted = own
                 .new_usage
                 .intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
                 || self.new_promises.intersects(of_arguments)
@@ -42,10 +42,8 @@ impl Surroundings<'_> {
             own.new_usage.contains(Usage::NOALIAS)
                 || is_restricted && self.state.escaped.contains_key(&Secret::Tag(own.tag))
         };
-        let reaches_others: bool =
-            !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
-        let may_be_freed: bool = !(facts | self.scope.pair.source.promises)
-            .contains(Promises::NOFREE)
+        let reaches_others = !facts.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+        let may_be_freed = !(facts | self.scope.pair.source.promises).contains(Promises::NOFREE)
             && !callee.is_quiet()
             && self
                 .parameters
@@ -63,8 +61,8 @@ impl Surroundings<'_> {
         call: &Call,
         (at, pointer): (usize, Pointer),
     ) -> Vec<Term> {
-        let is_claimed: bool = self.new_promises.intersects(Promises::MEMORY);
-        let new: Promises = if is_claimed {
+        let is_claimed = self.new_promises.intersects(Promises::MEMORY);
+        let new = if is_claimed {
             self.scope.pair.target.promises
         } else {
             Promises::empty()
@@ -107,12 +105,11 @@ impl Encoder<'_> {
         let (when, (terms, world)) = (self.reached, self.parts());
         for (at, pointer) in pointers {
             // Undef may choose among several pointers for one argument.
-            let is_certain: bool = pointers.iter().filter(|(other, _)| other == at).count() == 1;
-            let counts: bool = is_certain && world.may_be_initialised_anew(terms, *pointer);
+            let is_certain = pointers.iter().filter(|(other, _)| other == at).count() == 1;
+            let counts = is_certain && world.may_be_initialised_anew(terms, *pointer);
             for range in callee.facts.initialised_through(*at).filter(|_| counts) {
-                let length: Term =
-                    terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
-                let pointer: Pointer = pointer.plus(terms, range.start as u64);
+                let length = terms.constant(pointer.space.bits, range.end.abs_diff(range.start));
+                let pointer = pointer.plus(terms, range.start as u64);
                 world.accesses.push(Touch {
                     when,
                     pointer,
@@ -132,11 +129,11 @@ impl Encoder<'_> {
         pointers: &[(usize, Pointer)],
     ) {
         let (callee, when, (terms, world)) = (call.linked(), self.reached, self.parts());
-        let event: Option<Term> = Some(world.next_event(terms, callee));
-        let mut doubts: Vec<Term> = vec![truth(world.may_break_new_promise(callee))];
+        let event = Some(world.next_event(terms, callee));
+        let mut doubts = vec![truth(world.may_break_new_promise(callee))];
         for &(at, pointer) in pointers {
             doubts.extend(world.doubts_of_argument(terms, call, (at, pointer)));
-            let may_write: bool = !world.may_be_initialised_anew(terms, pointer)
+            let may_write = !world.may_be_initialised_anew(terms, pointer)
                 && !usage_at(call, at).contains(Usage::NO_WRITE);
             world.strays.extend(may_write.then_some(Stray {
                 when,
@@ -144,7 +141,7 @@ impl Encoder<'_> {
                 event,
             }));
         }
-        let roams: bool = !callee.facts.promises.contains(Promises::WRITES_NO_OTHER);
+        let roams = !callee.facts.promises.contains(Promises::WRITES_NO_OTHER);
         world.strays.extend(roams.then_some(Stray {
             when,
             through: None,
@@ -154,16 +151,16 @@ impl Encoder<'_> {
             .into_iter()
             .for_each(|doubt| self.doubt(Inexact::Attribute, doubt));
         for &(at, pointer) in pointers {
-            let usage: Usage = usage_at(call, at);
-            let kept: Usage = usage.may_be_kept();
+            let usage = usage_at(call, at);
+            let kept = usage.may_be_kept();
             self.reveal(
                 pointer,
                 kept | ((Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage),
             );
         }
-        let function: &Function = self.function;
+        let function = self.function;
         for (at, (argument, value)) in call.arguments().iter().zip(operands).enumerate() {
-            let has_pointer: bool = pointers.iter().any(|(own, _)| *own == at);
+            let has_pointer = pointers.iter().any(|(own, _)| *own == at);
             if has_pointer
                 && usage_at(call, at)
                     .may_be_kept()

@@ -19,7 +19,7 @@ use super::seen::{Probe, Seen, View};
 impl Encoder<'_> {
     /// The run ends here. The caller then sees memory, if it gets control back.
     pub(in crate::rung::smt::encode) fn exit(&mut self, shows_memory: bool) {
-        let reached: Term = self.reached;
+        let reached = self.reached;
         if let Some(world) = self.surroundings.as_mut().filter(|_| reached != FALSE) {
             world.exits.push((
                 reached,
@@ -41,12 +41,12 @@ impl Encoder<'_> {
             bits: self.terms.width(thrown[0].bits) - PROVENANCE_BITS,
             ..Space::DEFAULT
         };
-        let pointer: Pointer = self.pointer(thrown[0], space);
+        let pointer = self.pointer(thrown[0], space);
         if is_own {
             self.escape_unless_poison((pointer, thrown[0].poison), TRUE, Route::Untracked);
         }
         let (reached, (terms, world)) = (self.reached, self.parts());
-        let earlier: Vec<Lane> = if world.effects.thrown.is_empty() {
+        let earlier = if world.effects.thrown.is_empty() {
             thrown.clone()
         } else {
             world.effects.thrown.clone()
@@ -61,7 +61,7 @@ impl Encoder<'_> {
     }
 
     pub(in crate::rung::smt::encode) fn give_back(&mut self, value: Option<&Value>) {
-        let function: &Function = self.function;
+        let function = self.function;
         for (ty, lane) in function
             .result
             .scalars()
@@ -72,22 +72,21 @@ impl Encoder<'_> {
                 let is_fresh =
                     |own: &Function| own.result_attributes.pointer.usage.contains(Usage::NOALIAS);
                 let (terms, world) = self.parts();
-                let mut ways: Vec<Term> = vec![is_number(terms, pointer.address, 0)];
+                let mut ways = vec![is_number(terms, pointer.address, 0)];
                 for (number, _) in world
                     .outside
                     .locals
                     .iter()
                     .filter(|(_, own)| own.is_heap && is_fresh(function))
                 {
-                    let is_new: [Term; 2] = [
+                    let is_new = [
                         is_number(terms, pointer.block, (*number).into()),
                         terms.not(world.state.has_escaped(Secret::Block(*number))),
                     ];
                     ways.push(terms.all(&is_new));
                 }
-                let is_own: Term = terms.any(&ways);
-                let is_claimed: Term = if is_fresh(function) && !is_fresh(&world.scope.pair.source)
-                {
+                let is_own = terms.any(&ways);
+                let is_claimed = if is_fresh(function) && !is_fresh(&world.scope.pair.source) {
                     terms.not(is_own)
                 } else {
                     FALSE
@@ -106,9 +105,9 @@ impl Encoder<'_> {
         self.weigh_unencoded_metadata();
         self.doubt_lost_undef();
         let (terms, world) = self.parts();
-        let exits: Vec<(Term, bool, State)> = std::mem::take(&mut world.exits);
-        let mut last: Option<Term> = None;
-        let none: Term = terms.constant(u32::BITS, 0u8);
+        let exits = std::mem::take(&mut world.exits);
+        let mut last = None;
+        let none = terms.constant(u32::BITS, 0u8);
         let mut state: Option<State> = None;
         for (condition, shows_memory, mut own) in exits.into_iter().rev() {
             last = Some(last.map_or(own.last.unwrap_or(none), |others| {
@@ -140,7 +139,7 @@ impl Encoder<'_> {
                 arguments: Vec::new(),
             })
         };
-        let (mut seen, is_induction): (Seen, bool) = (self.probed(&view), self.induction.is_some());
+        let (mut seen, is_induction) = (self.probed(&view), self.induction.is_some());
         let (terms, world) = self.parts();
         let (
             Probe {
@@ -163,13 +162,13 @@ impl Encoder<'_> {
             world.is_uninitialised(terms, byte, Through::Any),
             terms.not(unwinds),
         );
-        let is_open: Term = terms.all(&[is_open, returns]);
+        let is_open = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
         // A byte of the target that counts as open may have been written by a callee under a new promise, or by a loop.
         if world.side == 0
             || !is_induction && !world.parameters.iter().any(|own| own.initializes_anew)
         {
-            let is_kept: Term = terms.not(is_open);
+            let is_kept = terms.not(is_open);
             seen.poison = terms.all(&[seen.poison, is_kept]);
         }
         world.record_owner(terms, byte, owner);
@@ -182,8 +181,8 @@ impl Encoder<'_> {
             .map(|each| (own, each))
         }) {
             if own.usage.contains(usage) {
-                let is_it: Term = world.has_written(terms, byte, Some(own.tag), Writers::Sure);
-                let is_dead: Term = terms.all(&[is_it, ending]);
+                let is_it = world.has_written(terms, byte, Some(own.tag), Writers::Sure);
+                let is_dead = terms.all(&[is_it, ending]);
                 seen.poison = terms.any(&[seen.poison, is_dead]);
             }
         }

@@ -52,7 +52,7 @@ impl Encoder<'_> {
     /// The same of a whole lane of any type. Each candidate alone would hide where undef decides whether it is null.
     pub(super) fn escape_lane(&mut self, lane: Lane, ty: &Type, route: Route) {
         if let Some(space) = ty.space() {
-            let pointer: Pointer = self.pointer(lane, space);
+            let pointer = self.pointer(lane, space);
             self.escape_unless_poison((pointer, lane.poison), TRUE, route);
         }
     }
@@ -72,7 +72,7 @@ impl Encoder<'_> {
             .into_iter()
             .for_each(|own| self.escape_candidate(own, condition, route));
         // It is left to the model whether a callee can find such a one.
-        let may_be_lost: bool = matches!(route, Route::Stored | Route::AsInteger);
+        let may_be_lost = matches!(route, Route::Stored | Route::AsInteger);
         self.world().effects.is_approximate |= may_be_lost && self.world().state.escaped != before;
     }
 
@@ -98,8 +98,8 @@ impl Encoder<'_> {
             .filter(|own| own.tag != 0)
             .map(|own| (Secret::Tag(own.tag), pointer.tag, own.tag));
         for (secret, term, wanted) in blocks.chain(tags).collect::<Vec<_>>() {
-            let is_it: Term = is_number(terms, term, wanted.into());
-            let now: Term = terms.all(&[condition, is_it]);
+            let is_it = is_number(terms, term, wanted.into());
+            let now = terms.all(&[condition, is_it]);
             if now != FALSE {
                 world
                     .state
@@ -136,29 +136,28 @@ impl Encoder<'_> {
 
     /// To load any byte of a pointer as a number lets it escape. One that is in no private block has done so already.
     pub(super) fn expose_stashed(&mut self, query: &Query) {
-        let is_needed: bool = !self.world().stashed.is_empty() && self.may_be_private(query.from);
+        let is_needed = !self.world().stashed.is_empty() && self.may_be_private(query.from);
         for at in (0..query.size).filter(|_| is_needed) {
             let (terms, world) = self.parts();
-            let from: Pointer = query.from.plus(terms, at);
+            let from = query.from.plus(terms, at);
             let byte = Query {
                 from,
                 size: 1,
                 access: Access::aligned(1),
                 ..query.clone()
             };
-            let provenance: Term = world
+            let provenance = world
                 .outside
                 .read(terms, world.state.memory, &byte)
                 .provenance;
-            let stashed: Pointer =
-                Pointer::with_provenance(terms, provenance, from.address, from.space);
+            let stashed = Pointer::with_provenance(terms, provenance, from.address, from.space);
             self.escape(stashed, TRUE, Route::Stored);
         }
     }
 
     pub(super) fn stash_or_escape(&mut self, (pointer, poison): (Pointer, Term), to: Pointer) {
         if self.is_private(to) {
-            let reached: Term = self.reached;
+            let reached = self.reached;
             self.world().stashed.push(((pointer, poison), reached));
         } else {
             self.escape_unless_poison((pointer, poison), TRUE, Route::Stored);

@@ -44,8 +44,7 @@ impl Footprint {
 
     /// The condition that this access of the source claims no less than `target`, of a byte that both touch.
     fn shares(&self, terms: &mut Terms, kind: Inexact, target: &Footprint, exclusive: u64) -> Term {
-        let (given, taken): (&Aliasing, &Aliasing) =
-            (self.access.aliasing(), target.access.aliasing());
+        let (given, taken) = (self.access.aliasing(), target.access.aliasing());
         let is_shared = match kind {
             _ if target.writes && !self.writes || self.pointer.space != target.pointer.space => {
                 false
@@ -86,7 +85,7 @@ impl Footprint {
         source: &Effects,
         (address, exclusive): (Term, u64),
     ) -> Term {
-        let mut excuses: Vec<Term> = Vec::new();
+        let mut excuses = Vec::new();
         for access in &source.footprints {
             let same_block = terms.equal(access.pointer.block, self.pointer.block);
             let shares = if same_block == FALSE {

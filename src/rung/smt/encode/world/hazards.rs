@@ -41,7 +41,7 @@ impl Hazard {
         match (self.kind, other.kind) {
             _ if self.tag != other.tag => FALSE,
             (HazardKind::Unset(own), HazardKind::Unset(other)) => {
-                let same_call: Term = terms.equal(own, other);
+                let same_call = terms.equal(own, other);
                 terms.all(&[same_call, self.arises])
             }
             (own, other) if own == other => self.arises,
@@ -74,7 +74,7 @@ impl Surroundings<'_> {
             .iter()
             .filter(|own| self.loans.iter().any(|loan| loan.tag == own.tag))
         {
-            let byte: Pointer = byte_of(terms, own, address);
+            let byte = byte_of(terms, own, address);
             for (kind, only_writes) in [
                 (HazardKind::UsedAside, false),
                 (HazardKind::WrittenAside, true),
@@ -83,10 +83,9 @@ impl Surroundings<'_> {
                     .loans
                     .iter()
                     .filter(|loan| loan.tag == own.tag && (only_writes || loan.writes));
-                let is_lent: Term =
-                    terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
-                let is_aside: Term = self.has_used_aside(terms, byte, own.tag, only_writes);
-                let arises: Term = if self.side == 0 {
+                let is_lent = terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
+                let is_aside = self.has_used_aside(terms, byte, own.tag, only_writes);
+                let arises = if self.side == 0 {
                     is_aside
                 } else {
                     terms.all(&[is_aside, is_lent])
@@ -118,14 +117,14 @@ impl Encoder<'_> {
             .filter(is_bound)
             .map(|own| own.tag)
             .collect();
-        let mut candidates: Vec<Pointer> = if tags.is_empty() {
+        let mut candidates = if tags.is_empty() {
             return;
         } else {
             self.candidates(pointer)
         };
         // A hazard of the source excuses one of the target. So the source has only the one that the pilots give, and
         // the target each that a choice of undef may.
-        let is_source: bool = self.world().side == 0;
+        let is_source = self.world().side == 0;
         if is_source {
             candidates.drain(..candidates.len() - 1);
         }
@@ -134,23 +133,23 @@ impl Encoder<'_> {
                 .iter()
                 .map(|own| is_number(self.terms, own.tag, tag.into()))
                 .collect();
-            let is_it: Term = self.terms.any(&is_it);
+            let is_it = self.terms.any(&is_it);
             let (reached, (terms, world)) = (self.reached, self.parts());
-            let is_null: Term = if is_it == FALSE {
+            let is_null = if is_it == FALSE {
                 continue;
             } else {
                 world.outside.is_invalid_null(terms, pointer)
             };
-            let is_void: Term = terms.any(&[poison, is_null]);
-            let wavers: Term = if is_source {
+            let is_void = terms.any(&[poison, is_null]);
+            let wavers = if is_source {
                 FALSE
             } else {
                 self.choices.reads_undef(self.terms, is_void)
             };
-            let is_void: Term = self.choices.piloted_term(self.terms, is_void);
+            let is_void = self.choices.piloted_term(self.terms, is_void);
             let (terms, world) = self.parts();
-            let causes: [Term; 2] = [terms.not(is_void), wavers];
-            let conditions: [Term; 4] = [reached, condition, is_it, terms.any(&causes)];
+            let causes = [terms.not(is_void), wavers];
+            let conditions = [reached, condition, is_it, terms.any(&causes)];
             world.effects.hazards.push(Hazard {
                 tag,
                 kind,
@@ -172,9 +171,9 @@ impl Encoder<'_> {
         {
             let (reached, escaped, address) = (self.reached, self.escaped(), self.probe().address);
             let (terms, world) = self.parts();
-            let tag: Term = terms.constant(TAG_BITS, own.tag);
-            let [reads, writes]: [Term; 2] = reaches.map(|reach| {
-                let has_it: Term = if reach.is_empty() {
+            let tag = terms.constant(TAG_BITS, own.tag);
+            let [reads, writes] = reaches.map(|reach| {
+                let has_it = if reach.is_empty() {
                     FALSE
                 } else {
                     reach.may_use(terms, &escaped, tag)
@@ -192,11 +191,11 @@ impl Encoder<'_> {
                     .extend(loans.into_iter().filter(|loan| loan.when != FALSE));
             }
             if own.shares_initializes() {
-                let byte: Pointer = Pointer {
+                let byte = Pointer {
                     tag,
                     ..byte_of(terms, &own, address)
                 };
-                let conditions: [Term; 2] = [
+                let conditions = [
                     terms.any(&[reads, writes]),
                     world.is_uninitialised(terms, byte, Through::Parameter),
                 ];

@@ -24,7 +24,7 @@ impl Touch {
             terms.constant(byte.space.bits, 1u8),
             terms.equal(self.pointer.block, byte.block),
         );
-        let overlaps: Term = overlap(
+        let overlaps = overlap(
             terms,
             same_block,
             [(byte.address, one), (self.pointer.address, self.length)],
@@ -63,13 +63,13 @@ impl Surroundings<'_> {
         let has_tag = |terms: &mut Terms, own: Pointer| {
             tag.map_or(TRUE, |tag| is_number(terms, own.tag, tag.into()))
         };
-        let mut ways: Vec<Term> = Vec::new();
+        let mut ways = Vec::new();
         for own in self.accesses.iter().filter(|own| own.writes) {
-            let conditions: [Term; 2] = [has_tag(terms, own.pointer), own.covers(terms, byte)];
+            let conditions = [has_tag(terms, own.pointer), own.covers(terms, byte)];
             ways.push(terms.all(&conditions));
         }
         for own in self.strays.iter().filter(|_| writers == Writers::Possible) {
-            let mut conditions: Vec<Term> = vec![own.when];
+            let mut conditions = vec![own.when];
             if let Some(through) = own.through {
                 conditions.extend([
                     has_tag(terms, through),
@@ -82,7 +82,7 @@ impl Surroundings<'_> {
                     terms.named_function("writes", byte.space.bits.into()),
                     terms.constant(TAG_BITS, tag.unwrap_or(0)),
                 );
-                let provenance: Term = terms.binary(Operator::Concat, tag, byte.block);
+                let provenance = terms.binary(Operator::Concat, tag, byte.block);
                 conditions.push(terms.make(writes, 1, &[event, provenance, byte.address]));
             }
             ways.push(terms.all(&conditions));
@@ -98,14 +98,14 @@ impl Surroundings<'_> {
         tag: u32,
         only_writes: bool,
     ) -> Term {
-        let mut ways: Vec<Term> = Vec::new();
+        let mut ways = Vec::new();
         for own in self
             .accesses
             .iter()
             .filter(|own| own.writes || !only_writes)
         {
-            let has_tag: Term = is_number(terms, own.pointer.tag, tag.into());
-            let conditions: [Term; 2] = [terms.not(has_tag), own.covers(terms, byte)];
+            let has_tag = is_number(terms, own.pointer.tag, tag.into());
+            let conditions = [terms.not(has_tag), own.covers(terms, byte)];
             ways.push(terms.all(&conditions));
         }
         terms.any(&ways)

@@ -25,7 +25,7 @@ impl Lives {
     /// The conditions under which two blocks that live together here do not in the target.
     pub fn parted_in(&self, terms: &mut Terms, target: &Lives) -> Vec<Term> {
         let parted = |(blocks, together): (&[u32; 2], &Term)| {
-            let are_parted: Term = terms.not(target.together.get(blocks).copied().unwrap_or(FALSE));
+            let are_parted = terms.not(target.together.get(blocks).copied().unwrap_or(FALSE));
             let [first, second] =
                 blocks.map(|own| target.placed.get(&own).copied().unwrap_or(FALSE));
             terms.all(&[*together, first, second, are_parted])
@@ -52,13 +52,13 @@ impl Encoder<'_> {
             .copied()
             .filter(|own| *own < FIRST_PRIVATE && *own != born);
         for other in others.collect::<Vec<u32>>() {
-            let block: Term = terms.constant(BLOCK_BITS, other);
-            let conditions: [Term; 2] = [
+            let block = terms.constant(BLOCK_BITS, other);
+            let conditions = [
                 reached,
                 world.outside.is_alive(terms, world.state.memory, block),
             ];
-            let now: Term = terms.all(&conditions);
-            let ever: &mut Term = world
+            let now = terms.all(&conditions);
+            let ever = world
                 .effects
                 .lives
                 .together

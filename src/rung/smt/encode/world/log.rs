@@ -84,11 +84,11 @@ impl Reach {
     /// The condition that a callee may use a byte that belongs to the `noalias` parameter with this tag: it has that
     /// parameter, or the tag is 0.
     pub fn may_use(&self, terms: &mut Terms, escaped: &Escaped, owner: Term) -> Term {
-        let mut ways: Vec<Term> = vec![is_number(terms, owner, 0)];
+        let mut ways = vec![is_number(terms, owner, 0)];
         ways.extend(self.arguments.iter().map(|own| terms.equal(own.tag, owner)));
         for (secret, (condition, _)) in escaped {
             if let Secret::Tag(tag) = secret {
-                let is_it: Term = is_number(terms, owner, (*tag).into());
+                let is_it = is_number(terms, owner, (*tag).into());
                 ways.push(terms.all(&[*condition, is_it]));
             }
         }
@@ -158,7 +158,7 @@ impl Outside {
             block,
             &mut Default::default(),
             &mut |this, terms, block, number| {
-                let otherwise: Term = match number {
+                let otherwise = match number {
                     Some(number) if this.global(number).is_some_and(|own| own.is_constant) => {
                         return FALSE;
                     }
@@ -218,7 +218,7 @@ impl Outside {
         let before = |this: &mut Outside, terms: &mut Terms, version: Version| {
             deeper(|| this.lives_in(terms, version, block, number))
         };
-        let result: Term = match &*change {
+        let result = match &*change {
             Change::Merge(condition, other) => {
                 let (then, otherwise) = (before(self, terms, earlier), before(self, terms, *other));
                 terms.ite(*condition, then, otherwise)
@@ -229,7 +229,7 @@ impl Outside {
             } => match terms.equal(*changed, block) {
                 TRUE => truth(*is_alive),
                 is_it => {
-                    let otherwise: Term = before(self, terms, earlier);
+                    let otherwise = before(self, terms, earlier);
                     terms.ite(is_it, truth(*is_alive), otherwise)
                 }
             },
@@ -245,27 +245,27 @@ impl Outside {
                     terms.any(&is_spared),
                     self.reaches(terms, &havoc.writes, &havoc.escaped_before, block),
                 );
-                let is_exposed: Term = terms.not(is_spared);
-                let is_exposed: Term = terms.all(&[is_exposed, is_reached]);
+                let is_exposed = terms.not(is_spared);
+                let is_exposed = terms.all(&[is_exposed, is_reached]);
                 if self.grain == Grain::Coarse {
-                    let after: Term =
+                    let after =
                         self.coarse_function(terms, "alive after", &[havoc.event, block], 1);
-                    let otherwise: Term = if is_exposed == TRUE {
+                    let otherwise = if is_exposed == TRUE {
                         after
                     } else {
                         before(self, terms, earlier)
                     };
                     terms.ite(is_exposed, after, otherwise)
                 } else {
-                    let allocator: Term = self.property(terms, Property::Allocator, block);
-                    let is_static: Term = is_number(terms, allocator, 0);
-                    let causes: [Term; 3] = [
+                    let allocator = self.property(terms, Property::Allocator, block);
+                    let is_static = is_number(terms, allocator, 0);
+                    let causes = [
                         is_exposed,
                         terms.not(is_static),
                         self.function(terms, Topic::Freed, &[havoc.event, block], 1),
                     ];
-                    let is_freed: Term = terms.all(&causes);
-                    let stays: [Term; 2] = [terms.not(is_freed), before(self, terms, earlier)];
+                    let is_freed = terms.all(&causes);
+                    let stays = [terms.not(is_freed), before(self, terms, earlier)];
                     terms.all(&stays)
                 }
             }

@@ -46,7 +46,7 @@ pub struct Mark {
 
 impl State {
     pub fn follows_another_call(&self, terms: &mut Terms, other: &State) -> Term {
-        let none: Term = terms.constant(u32::BITS, 0u8);
+        let none = terms.constant(u32::BITS, 0u8);
         terms.distinct(self.last.unwrap_or(none), other.last.unwrap_or(none))
     }
 
@@ -79,9 +79,9 @@ fn origins(function: &Function, loops: &Loops, own: LoopId, pointer: ValueId) ->
             .has_part(&|part| part.space().is_some())
     };
     while let Some(id) = waiting.pop() {
-        let definition: &Definition = &function.values[id].definition;
+        let definition = &function.values[id].definition;
         // The arm of a phi that the loop is entered with need not come before it on every path.
-        let is_made: bool = matches!(
+        let is_made = matches!(
             definition.memory_op(),
             Some(MemoryOp::Alloca { .. } | MemoryOp::Allocate { .. })
         );
@@ -144,7 +144,7 @@ impl<'a> Encoder<'a> {
     }
 
     fn reach_of(&mut self, loops: &Loops, own: LoopId, pointers: &[ValueId]) -> Reach {
-        let (function, mut reach): (&Function, Reach) = (self.function, Reach::default());
+        let (function, mut reach) = (self.function, Reach::default());
         for pointer in pointers {
             let Origins {
                 bases,
@@ -166,7 +166,7 @@ impl<'a> Encoder<'a> {
                 .filter(is_encoded)
                 .collect::<Vec<ValueId>>()
             {
-                let value: Value = self.value(id);
+                let value = self.value(id);
                 for (ty, lane) in function.values[id]
                     .ty
                     .scalars()
@@ -186,24 +186,24 @@ impl<'a> Encoder<'a> {
         loops: &Loops,
         own: LoopId,
     ) -> Option<Frame> {
-        let (function, mut frame): (&Function, Frame) = (self.function, Frame::default());
+        let (function, mut frame) = (self.function, Frame::default());
         let stores_padding = |(_, store): (_, &crate::ir::MemoryInstruction)| matches!(&store.op, MemoryOp::Store(access) if !access.offsets.is_empty());
         let world = self.world();
         let may_copy_undef = !world.scope.objects.locals[world.side].is_empty()
             || function.memory_instructions().any(stores_padding);
         for id in loops.instructions(function, own) {
-            let definition: &Definition = &function.values[id].definition;
+            let definition = &function.values[id].definition;
             let (operands, mut access, mut size) =
                 (definition.operands(), Access::aligned(1), None);
-            let mut frees: Option<bool> = None;
+            let mut frees = None;
             let may_write_undef = match definition.memory_op() {
                 Some(MemoryOp::Store(access)) => !access.offsets.is_empty(),
                 Some(MemoryOp::Copy | MemoryOp::Move) => may_copy_undef,
                 op => op == Some(&MemoryOp::LifetimeStart),
             };
-            let reach: Reach = match (definition, definition.memory_op()) {
+            let reach = match (definition, definition.memory_op()) {
                 (_, Some(MemoryOp::Store(its))) => {
-                    let is_fixed: bool = !loops.defines(own, operands[1]);
+                    let is_fixed = !loops.defines(own, operands[1]);
                     (access.aliasing, size) = (
                         its.aliasing.clone(),
                         is_fixed.then(|| its.pieces(&function.values[operands[0]].ty).1),
@@ -302,7 +302,7 @@ impl<'a> Encoder<'a> {
         };
         world.state.barrier = has_barrier.then_some(event).or(world.state.barrier);
         let spared = world.parameters.iter().filter_map(|own| own.spared);
-        let (spared, escaped): (Vec<Term>, Escaped) = (spared.collect(), self.escaped());
+        let (spared, escaped) = (spared.collect(), self.escaped());
         let havoc = |writes: Reach, spares: Option<Vec<Term>>| Havoc {
             event,
             writes,
@@ -333,7 +333,7 @@ impl<'a> Encoder<'a> {
     /// Takes the pointers in private blocks, from this one on, to have escaped: another step may copy them out.
     /// Returns how many there are.
     pub(in crate::rung::smt::encode) fn release_stashed(&mut self, first: usize) -> usize {
-        let stashed: Vec<((Pointer, Term), Term)> = self.world().stashed.clone();
+        let stashed = self.world().stashed.clone();
         stashed[first..].iter().for_each(|(pointer, when)| {
             self.escape_unless_poison(*pointer, *when, Route::Untracked)
         });
@@ -343,7 +343,7 @@ impl<'a> Encoder<'a> {
     /// The source goes on with the target's memory, which refines its own, if that has all that it needs.
     pub(in crate::rung::smt::encode) fn adopt(&mut self, theirs: &State) {
         let world = self.world();
-        let is_shared: bool = world.scope.objects.locals[0]
+        let is_shared = world.scope.objects.locals[0]
             .values()
             .all(|own| own.is_paired);
         if is_shared {
@@ -375,12 +375,12 @@ impl<'a> Encoder<'a> {
             terms.field(bits, space.bits, PROVENANCE_BITS),
             terms.field(bits, 0, space.bits),
         );
-        let provenance: Term = world.outside.foreign(terms, raw, &all);
+        let provenance = world.outside.foreign(terms, raw, &all);
         terms.binary(Operator::Concat, provenance, address)
     }
 
     fn located(&mut self, (lane, id): Located) -> Pointer {
-        let space: Space = self.pair().target.values[id]
+        let space = self.pair().target.values[id]
             .ty
             .space()
             .expect("a place has a pointer");
@@ -409,7 +409,7 @@ impl<'a> Encoder<'a> {
             provenance,
             ..
         } = world.outside.read(terms, state.memory, &query);
-        let bits: Term = if ty.space().is_some() {
+        let bits = if ty.space().is_some() {
             terms.binary(Operator::Concat, provenance, data)
         } else {
             data
@@ -474,8 +474,8 @@ impl<'a> Encoder<'a> {
         ty: &Type,
         access: &Access,
     ) {
-        let (to, side): (Pointer, usize) = (self.located(place), self.world().side);
-        let event: Term = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
+        let (to, side) = (self.located(place), self.world().side);
+        let event = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
         let writes = Reach {
             arguments: vec![to],
             ..Reach::default()
@@ -507,7 +507,7 @@ impl<'a> Encoder<'a> {
             .map(|(own, _)| *own)
             .collect();
         let differs = |number: u32| {
-            let block: Term = terms.constant(BLOCK_BITS, number);
+            let block = terms.constant(BLOCK_BITS, number);
             let [before, now] = [earlier.memory, world.state.memory]
                 .map(|own| world.outside.is_alive(terms, own, block));
             terms.distinct(before, now)
@@ -548,7 +548,7 @@ impl<'a> Encoder<'a> {
             .map(|own| terms.constant(BLOCK_BITS, own))
             .collect();
         blocks.push(terms.extend(Operator::ZeroExtend, BLOCK_BITS, low));
-        let mut ways: Vec<Term> = Vec::new();
+        let mut ways = Vec::new();
         for block in blocks
             .into_iter()
             .filter(|_| loose.memory != world.state.memory)
@@ -567,8 +567,8 @@ impl<'a> Encoder<'a> {
                 overlap(terms, same_block, [(address, one), (own.address, size)])
             };
             let covered: Vec<Term> = spared.iter().map(covers).collect();
-            let is_spared: Term = terms.any(&covered);
-            let [own, other]: [Seen; 2] = [loose.memory, world.state.memory]
+            let is_spared = terms.any(&covered);
+            let [own, other] = [loose.memory, world.state.memory]
                 .map(|memory| world.outside.byte_at(terms, memory, byte, byte.tag));
             ways.push(
                 Seen {

@@ -180,7 +180,7 @@ impl State {
             (&mut self.barrier, earlier.barrier),
         ] {
             if earlier != *name {
-                let none: Term = terms.constant(u32::BITS, 0u8);
+                let none = terms.constant(u32::BITS, 0u8);
                 *name = Some(terms.ite(condition, earlier.unwrap_or(none), name.unwrap_or(none)));
             }
         }
@@ -194,8 +194,7 @@ impl State {
             .into_iter()
             .collect::<std::collections::BTreeSet<Secret>>()
         {
-            let either: Term =
-                terms.ite(condition, earlier.has_escaped(key), self.has_escaped(key));
+            let either = terms.ite(condition, earlier.has_escaped(key), self.has_escaped(key));
             self.escaped.insert(key, either);
         }
         for callee in earlier
@@ -205,11 +204,10 @@ impl State {
             .copied()
             .collect::<std::collections::BTreeSet<u32>>()
         {
-            let (own, other): (Count, Count) =
-                (self.count(terms, callee), earlier.count(terms, callee));
-            let (least, most): (u32, u32) = (own.least.min(other.least), own.most.max(other.most));
+            let (own, other) = (self.count(terms, callee), earlier.count(terms, callee));
+            let (least, most) = (own.least.min(other.least), own.most.max(other.most));
             // Any way to name the calls will do for a proof, if no two on a path have the same name.
-            let count: Count = match outside.grain {
+            let count = match outside.grain {
                 Grain::Coarse => {
                     if own.most == most {
                         own

@@ -175,9 +175,9 @@ impl Outside {
         zeros: u32,
     ) -> Term {
         let new = || {
-            let zeros: u32 = zeros.min(width - 1);
-            let high: Term = terms.variable(format!("{topic:?}{about:?}"), width - zeros);
-            let low: Option<Term> = (zeros > 0).then(|| terms.constant(zeros, 0u8));
+            let zeros = zeros.min(width - 1);
+            let high = terms.variable(format!("{topic:?}{about:?}"), width - zeros);
+            let low = (zeros > 0).then(|| terms.constant(zeros, 0u8));
             low.map_or(high, |low| terms.binary(Operator::Concat, high, low))
         };
         *self
@@ -194,7 +194,7 @@ impl Outside {
         about: &[Term],
         width: u32,
     ) -> Term {
-        let operator: Operator = terms.named_function(&format!("{topic:?}"), 0);
+        let operator = terms.named_function(&format!("{topic:?}"), 0);
         self.topics.insert(operator, topic);
         terms.make(operator, width, about)
     }
@@ -208,13 +208,13 @@ impl Outside {
         width: u32,
     ) -> Term {
         self.is_coarse |= !self.has_no_blocks();
-        let operator: Operator = terms.named_function(name, width.into());
+        let operator = terms.named_function(name, width.into());
         terms.make(operator, width, about)
     }
 
     /// What holds of the blocks that a goal mentions.
     pub fn facts(&self, terms: &mut Terms, goal: Term) -> Term {
-        let cone: Vec<Term> = if self.extents.is_empty() {
+        let cone = if self.extents.is_empty() {
             Vec::new()
         } else {
             terms.cone(&[goal])
@@ -260,7 +260,7 @@ impl Outside {
 
     /// The high half of each address in the block is the block's number, and the block is small and starts there.
     fn is_tidy(&self, terms: &mut Terms, own: &Extent) -> Term {
-        let (bits, low): (u32, u32) = (own.space.bits, own.space.bits / 2);
+        let (bits, low) = (own.space.bits, own.space.bits / 2);
         let (number, shift) = (
             super::blocks::resized(terms, own.block, bits),
             terms.constant(bits, low),
@@ -270,7 +270,7 @@ impl Outside {
             low.min(LARGEST_TIDY_BITS),
         );
         let [high, end] = [start, own.end].map(|bound| terms.extract(small, bits - small, bound));
-        let same: [Term; 2] = [terms.equal(own.start, start), terms.equal(end, high)];
+        let same = [terms.equal(own.start, start), terms.equal(end, high)];
         let (holds, absent) = (terms.all(&same), terms.not(own.exists));
         terms.any(&[absent, holds])
     }
@@ -283,14 +283,14 @@ impl Outside {
                 .value(extent.block)
                 .and_then(|own| u32::try_from(own).ok())
         };
-        let numbers: [Option<u32>; 2] = [number(own), number(other)];
+        let numbers = [number(own), number(other)];
         let may_be_merged = |number: &Option<u32>| {
             number
                 .and_then(|own| self.global(own))
                 .filter(|own| own.is_constant)
                 .map(|own| own.may_be_merged)
         };
-        let merged: [Option<bool>; 2] = numbers.each_ref().map(may_be_merged);
+        let merged = numbers.each_ref().map(may_be_merged);
         let lasts = |number: &Option<u32>| {
             number.is_some_and(|own| {
                 self.global(own).is_some() || self.locals.get(&own).is_some_and(|own| own.lasts)
@@ -304,7 +304,7 @@ impl Outside {
                 .and_then(|own| self.locals.get(&own))
                 .is_some_and(|own| own.is_heap)
         };
-        let may_share: bool = own.space != other.space
+        let may_share = own.space != other.space
             || merged.iter().all(Option::is_some) && merged.contains(&Some(true))
             || numbers.iter().all(is_local) && !numbers.iter().any(lasts)
             || numbers.iter().any(is_heap)
@@ -312,8 +312,8 @@ impl Outside {
         if may_share {
             return TRUE;
         }
-        let mut ways: Vec<Term> = vec![terms.equal(own.block, other.block)];
-        let stay: Option<(Term, Term)> = own
+        let mut ways = vec![terms.equal(own.block, other.block)];
+        let stay = own
             .stays
             .zip(other.stays)
             .filter(|_| self.grain == Grain::Exact);
@@ -323,7 +323,7 @@ impl Outside {
                 .map(|own| terms.not(own)),
         );
         for (first, second) in [(own, other), (other, own)] {
-            let reaches: Term = terms.binary(Operator::ULess, second.start, first.end);
+            let reaches = terms.binary(Operator::ULess, second.start, first.end);
             ways.extend([
                 terms.not(reaches),
                 terms.not(first.exists),
@@ -338,11 +338,11 @@ impl Outside {
         let is_question = |term: &Term| self.topics.contains_key(&terms[*term].operator);
         let mut solved: Vec<Term> = point.keys().copied().filter(is_question).collect();
         solved.sort_unstable();
-        let cone: Vec<Term> = terms.cone(&[goal]);
+        let cone = terms.cone(&[goal]);
         let mut world = World::default();
         for applications in [solved, cone.iter().copied().filter(is_question).collect()] {
             let mut program = Program::new(terms, &applications);
-            let run: &Program = program.load(point).run();
+            let run = program.load(point).run();
             for term in applications {
                 let about = terms[term]
                     .operands
@@ -359,7 +359,7 @@ impl Outside {
             terms,
             &self.variables.values().copied().collect::<Vec<Term>>(),
         );
-        let run: &Program = program.load(point).run();
+        let run = program.load(point).run();
         world.answers.extend(
             self.variables
                 .iter()

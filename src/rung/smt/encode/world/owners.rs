@@ -23,16 +23,16 @@ impl Surroundings<'_> {
         if terms.value(variable).is_some() {
             return;
         }
-        let has_quiet_reader: bool = self
+        let has_quiet_reader = self
             .outside
             .quiet
             .iter()
             .any(|own| !own.view.reach.is_empty());
         // The target's write endangers only a callee, and the source's is there to excuse it.
-        let counts: bool = self.side == 0 || has_quiet_reader || !self.effects.events.is_empty();
-        let mut tag: Term = terms.constant(TAG_BITS, 0u8);
+        let counts = self.side == 0 || has_quiet_reader || !self.effects.events.is_empty();
+        let mut tag = terms.constant(TAG_BITS, 0u8);
         for own in self.parameters.iter().filter(|own| own.is_noalias()) {
-            let (arises, own_tag): (Term, Term) = (
+            let (arises, own_tag) = (
                 self.has_written(terms, byte, Some(own.tag), Writers::Sure),
                 terms.constant(TAG_BITS, own.tag),
             );

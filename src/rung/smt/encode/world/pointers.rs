@@ -53,7 +53,7 @@ impl Pointer {
     }
 
     pub fn bits(self, terms: &mut Terms) -> Term {
-        let provenance: Term = self.provenance(terms);
+        let provenance = self.provenance(terms);
         terms.binary(Operator::Concat, provenance, self.address)
     }
 
@@ -77,7 +77,7 @@ impl Pointer {
         if align <= 1 {
             return TRUE;
         }
-        let low: Term = terms.extract(0, align.ilog2().min(self.space.bits), self.address);
+        let low = terms.extract(0, align.ilog2().min(self.space.bits), self.address);
         is_number(terms, low, 0)
     }
 
@@ -86,7 +86,7 @@ impl Pointer {
         let Space {
             bits, index_bits, ..
         } = self.space;
-        let high: Option<Term> =
+        let high =
             (index_bits < bits).then(|| terms.extract(index_bits, bits - index_bits, self.address));
         Pointer {
             address: high.map_or(low, |high| terms.binary(Operator::Concat, high, low)),
@@ -99,13 +99,13 @@ impl Outside {
     /// A provenance that comes from outside. It names a local block or a parameter only if that has escaped, and
     /// `escaped` gives each of those with its condition and, for a parameter, its block.
     pub(super) fn foreign(&mut self, terms: &mut Terms, raw: Term, escaped: &Escaped) -> Term {
-        let low: Term = terms.extract(0, OUTSIDE_BITS, raw);
+        let low = terms.extract(0, OUTSIDE_BITS, raw);
         let (mut block, mut tag) = (
             terms.extend(Operator::ZeroExtend, BLOCK_BITS, low),
             terms.constant(TAG_BITS, 0u8),
         );
         for (secret, (condition, home)) in escaped {
-            let (own, at, wanted): (&mut Term, u32, u32) = match secret {
+            let (own, at, wanted) = match secret {
                 Secret::Block(number) => (&mut block, 0, *number),
                 Secret::Tag(number) => (&mut tag, BLOCK_BITS, *number),
             };
@@ -113,10 +113,10 @@ impl Outside {
                 terms.extract(at, terms.width(*own), raw),
                 terms.constant(terms.width(*own), wanted),
             );
-            let mut conditions: Vec<Term> = vec![*condition, terms.equal(named, wanted)];
-            let others: Term = *own;
+            let mut conditions = vec![*condition, terms.equal(named, wanted)];
+            let others = *own;
             conditions.extend(home.map(|home| terms.equal(home, block)));
-            let is_it: Term = terms.all(&conditions);
+            let is_it = terms.all(&conditions);
             *(if at == 0 { &mut block } else { &mut tag }) = terms.ite(is_it, wanted, others);
         }
         terms.binary(Operator::Concat, tag, block)
@@ -127,8 +127,8 @@ pub type Escaped = BTreeMap<Secret, (Term, Option<Term>)>;
 
 /// Whether a sum wraps around, with each operand read as signed or as unsigned, and the result like the first.
 fn wraps(terms: &mut Terms, own: Term, step: Term, signs: [bool; 2]) -> Term {
-    let (width, sum): (u32, Term) = (terms.width(own), terms.binary(Operator::Add, own, step));
-    let falls: Term = terms.binary(
+    let (width, sum) = (terms.width(own), terms.binary(Operator::Add, own, step));
+    let falls = terms.binary(
         if signs[0] {
             Operator::SLess
         } else {
@@ -137,7 +137,7 @@ fn wraps(terms: &mut Terms, own: Term, step: Term, signs: [bool; 2]) -> Term {
         sum,
         own,
     );
-    let is_negative: Term = if signs[1] {
+    let is_negative = if signs[1] {
         terms.extract(width - 1, 1, step)
     } else {
         FALSE
@@ -174,7 +174,7 @@ impl Encoder<'_> {
                 .iter()
                 .map(|own| own.lanes[at.min(own.lanes.len() - 1)])
                 .collect();
-            let (bits, poison): (Term, Term) = self.on_address(id, instruction, &lanes);
+            let (bits, poison) = self.on_address(id, instruction, &lanes);
             let poisons: Vec<Term> = lanes.iter().map(|own| own.poison).chain([poison]).collect();
             result.lanes.push(Lane {
                 bits,
@@ -193,7 +193,7 @@ impl Encoder<'_> {
         lanes: &[Lane],
     ) -> (Term, Term) {
         if instruction.op == MemoryOp::FromInteger {
-            let is_constant: bool = self.function.literal(instruction.operands[0]).is_some();
+            let is_constant = self.function.literal(instruction.operands[0]).is_some();
             self.world().effects.is_approximate |= !is_constant;
             return (
                 self.with_owner(lanes[0].bits, self.space_of(id), is_constant),
@@ -204,18 +204,18 @@ impl Encoder<'_> {
             self.space_of(instruction.operands[0]),
             self.function.width(id),
         );
-        let pointer: Pointer = self.pointer(lanes[0], space);
+        let pointer = self.pointer(lanes[0], space);
         match &instruction.op {
             MemoryOp::Offset { flags, strides, .. } => {
                 self.offset(pointer, *flags, strides, &lanes[1..])
             }
             MemoryOp::Compare(op, flags) => {
-                let other: Pointer = self.pointer(lanes[1], space);
+                let other = self.pointer(lanes[1], space);
                 self.compare(*op, *flags, [pointer, other])
             }
             MemoryOp::Mask => {
-                let low: Term = self.terms.extract(0, space.index_bits, pointer.address);
-                let low: Term = self.terms.binary(Operator::And, low, lanes[1].bits);
+                let low = self.terms.extract(0, space.index_bits, pointer.address);
+                let low = self.terms.binary(Operator::And, low, lanes[1].bits);
                 self.reveal(pointer, Usage::KEEPS_NO_ADDRESS);
                 (pointer.with_low(self.terms, low).bits(self.terms), FALSE)
             }
@@ -232,39 +232,39 @@ impl Encoder<'_> {
     }
 
     fn with_owner(&mut self, integer: Term, space: Space, is_constant: bool) -> Term {
-        let escaped: Escaped = if is_constant {
+        let escaped = if is_constant {
             Escaped::new()
         } else {
             self.escaped()
         };
         let (terms, world) = self.parts();
-        let address: Term = resized(terms, integer, space.bits);
-        let wide: Term = resized(terms, address, world.outside.address_bits);
-        let raw: Term = world
+        let address = resized(terms, integer, space.bits);
+        let wide = resized(terms, address, world.outside.address_bits);
+        let raw = world
             .outside
             .function(terms, Topic::Owner, &[wide], PROVENANCE_BITS);
         let (owner, none) = (
             world.outside.foreign(terms, raw, &escaped),
             terms.constant(PROVENANCE_BITS, 0u8),
         );
-        let is_null: Term = is_number(terms, address, 0);
-        let provenance: Term = terms.ite(is_null, none, owner);
+        let is_null = is_number(terms, address, 0);
+        let provenance = terms.ite(is_null, none, owner);
         terms.binary(Operator::Concat, provenance, address)
     }
 
     fn compare(&mut self, op: Op, flags: Flags, pointers: [Pointer; 2]) -> (Term, Term) {
         let is_null = |terms: &Terms, own: Pointer| number(terms, own.address) == Some(0);
-        let with_null: Option<Pointer> = (0..2)
+        let with_null = (0..2)
             .find(|at| is_null(self.terms, pointers[1 - at]))
             .map(|at| pointers[at]);
-        let is_equality: bool = matches!(op, Op::Eq | Op::Ne);
-        let is_parameter: bool = with_null.is_some_and(|own| {
+        let is_equality = matches!(op, Op::Eq | Op::Ne);
+        let is_parameter = with_null.is_some_and(|own| {
             self.world()
                 .parameters
                 .iter()
                 .any(|other| other.pointer.address == own.address)
         });
-        let shown: Usage = if is_parameter && is_equality {
+        let shown = if is_parameter && is_equality {
             Usage::KEEPS_NO_NULLNESS
         } else {
             Usage::KEEPS_NO_ADDRESS
@@ -272,7 +272,7 @@ impl Encoder<'_> {
         pointers.into_iter().for_each(|own| self.reveal(own, shown));
         let (terms, world) = self.parts();
         let [a, b] = pointers.map(|own| terms.extract(0, own.space.index_bits, own.address));
-        let (plain, is_negated): (Term, bool) = match (op, with_null) {
+        let (plain, is_negated) = match (op, with_null) {
             (Op::Eq | Op::Ne, Some(own)) if own.space.index_bits == own.space.bits => {
                 (world.outside.is_null(terms, own), op == Op::Ne)
             }
@@ -307,9 +307,9 @@ impl Encoder<'_> {
         let (mut poisons, mut steps, mut nonzero): (Vec<Term>, Vec<Term>, Vec<Term>) =
             Default::default();
         for (stride, index) in strides.iter().zip(indices) {
-            let is_zero: Term = is_number(terms, index.bits, 0);
+            let is_zero = is_number(terms, index.bits, 0);
             nonzero.push(terms.not(is_zero));
-            let step: Term = match *stride {
+            let step = match *stride {
                 Stride::Field(place) => terms.constant(width, place),
                 Stride::Element(size) => scaled(
                     terms,
@@ -333,12 +333,11 @@ impl Encoder<'_> {
                 _ => steps.push(step),
             }
         }
-        let (none, mut total): (Term, Option<Term>) =
-            (terms.constant(pointer.space.bits, 0u8), None);
-        let mut inside: Vec<Term> =
+        let (none, mut total) = (terms.constant(pointer.space.bits, 0u8), None);
+        let mut inside =
             Vec::from_iter(is_inbounds.then(|| world.outside.is_within(terms, pointer, none)));
         for step in steps {
-            let low: Term = terms.extract(0, width, pointer.address);
+            let low = terms.extract(0, width, pointer.address);
             // Between two addresses of one block, nothing wraps around but a negative step read as unsigned.
             if is_inbounds {
                 poisons.extend(is_unsigned.then(|| terms.extract(width - 1, 1, step)));
@@ -352,12 +351,12 @@ impl Encoder<'_> {
                 );
                 total = Some(total.map_or(step, |total| terms.binary(Operator::Add, total, step)));
             }
-            let low: Term = terms.binary(Operator::Add, low, step);
+            let low = terms.binary(Operator::Add, low, step);
             pointer = pointer.with_low(terms, low);
             inside.extend(is_inbounds.then(|| world.outside.is_within(terms, pointer, none)));
         }
         let (moves, inside) = (terms.any(&nonzero), terms.all(&inside));
-        let outside: Term = terms.not(inside);
+        let outside = terms.not(inside);
         poisons.push(terms.all(&[moves, outside]));
         (pointer.bits(terms), terms.any(&poisons))
     }
@@ -374,7 +373,7 @@ impl Encoder<'_> {
             return Ok(value);
         };
         for at in 0..value.lanes.len() {
-            let pointer: Pointer = self.pointer(value.lanes[at], space);
+            let pointer = self.pointer(value.lanes[at], space);
             let (terms, world) = self.parts();
             let (is_null, is_aligned) = (
                 attributes
@@ -382,31 +381,31 @@ impl Encoder<'_> {
                     .then(|| world.outside.is_null(terms, pointer)),
                 pointer.is_aligned(terms, attributes.align),
             );
-            let is_misaligned: Term = terms.not(is_aligned);
+            let is_misaligned = terms.not(is_aligned);
             value.lanes[at].poison = terms.any(&[
                 value.lanes[at].poison,
                 is_null.unwrap_or(FALSE),
                 is_misaligned,
             ]);
         }
-        let surely: u64 = attributes
+        let surely = attributes
             .dereferenceable
             .max(attributes.pointee.as_ref().map_or(0, |own| own.size));
         if surely == 0 && attributes.dereferenceable_or_null == 0 {
             return Ok(value);
         }
-        let value: Value = self.require_defined(&value)?;
+        let value = self.require_defined(&value)?;
         for lane in &value.lanes {
-            let pointer: Pointer = self.pointer(*lane, space);
+            let pointer = self.pointer(*lane, space);
             for (size, may_be_null) in [(surely, false), (attributes.dereferenceable_or_null, true)]
                 .into_iter()
                 .filter(|(size, _)| *size > 0)
             {
-                let size: Term = self.terms.constant(u64::BITS, size);
-                let mut excuses: Vec<Term> = vec![self.is_dereferenceable(pointer, size)];
+                let size = self.terms.constant(u64::BITS, size);
+                let mut excuses = vec![self.is_dereferenceable(pointer, size)];
                 let (terms, world) = self.parts();
                 if attributes.writable {
-                    let is_writable: Term = world.outside.property(
+                    let is_writable = world.outside.property(
                         terms,
                         super::blocks::Property::Writable,
                         pointer.block,
@@ -414,7 +413,7 @@ impl Encoder<'_> {
                     excuses[0] = terms.all(&[excuses[0], is_writable]);
                 }
                 excuses.extend(may_be_null.then(|| world.outside.is_null(terms, pointer)));
-                let is_fine: Term = terms.any(&excuses);
+                let is_fine = terms.any(&excuses);
                 self.require(is_fine);
             }
         }
@@ -423,11 +422,11 @@ impl Encoder<'_> {
 
     /// A length of any width as one of an address, and the condition that it fits.
     pub(super) fn length(&mut self, length: Term, space: Space) -> (Term, Term) {
-        let (width, narrow): (u32, Term) = (
+        let (width, narrow) = (
             self.terms.width(length),
             resized(self.terms, length, space.bits),
         );
-        let most: Term = self.terms.constant(
+        let most = self.terms.constant(
             width,
             crate::solver::terms::fold::ones(width.min(space.bits)),
         );
@@ -443,30 +442,30 @@ fn scaled(
     flags: [bool; 2],
     poisons: &mut Vec<Term>,
 ) -> Term {
-    let own: u32 = terms.width(index);
-    let narrow: Term = if own > width {
+    let own = terms.width(index);
+    let narrow = if own > width {
         terms.extract(0, width, index)
     } else {
         terms.extend(Operator::SignExtend, width, index)
     };
-    let factor: Term = terms.constant(width, size);
+    let factor = terms.constant(width, size);
     let checks = [
         (Operator::SignExtend, Operator::SMulOverflows),
         (Operator::ZeroExtend, Operator::UMulOverflows),
     ];
     for ((extend, overflows), _) in checks.into_iter().zip(flags).filter(|(_, is_set)| *is_set) {
         if own > width {
-            let back: Term = terms.extend(extend, own, narrow);
+            let back = terms.extend(extend, own, narrow);
             poisons.push(terms.distinct(back, index));
         }
-        let is_small: bool =
+        let is_small =
             extend == Operator::SignExtend && own + (u64::BITS - size.leading_zeros()) <= width;
         poisons.extend((size > 1 && !is_small).then(|| terms.binary(overflows, narrow, factor)));
     }
     match size {
         1 => narrow,
         _ if size.is_power_of_two() => {
-            let shift: Term = terms.constant(width, size.ilog2());
+            let shift = terms.constant(width, size.ilog2());
             terms.binary(Operator::Shl, narrow, shift)
         }
         _ => terms.binary(Operator::Mul, narrow, factor),

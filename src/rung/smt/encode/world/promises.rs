@@ -57,7 +57,7 @@ pub fn symbolic_lane(terms: &mut Terms, name: &str, ty: &Type) -> Term {
     let Type::Pointer(space) = ty else {
         return terms.variable(name.into(), ty.width());
     };
-    let block: Term = terms.variable(format!("{name}.block"), OUTSIDE_BITS);
+    let block = terms.variable(format!("{name}.block"), OUTSIDE_BITS);
     let (block, address) = (
         terms.extend(Operator::ZeroExtend, BLOCK_BITS, block),
         terms.variable(name.into(), space.bits),
@@ -117,12 +117,12 @@ impl Surroundings<'_> {
             is_number(terms, pointer.tag, 0),
             is_number(terms, pointer.block, ERRNO_BLOCK.into()),
         );
-        let errno: Term = terms.all(&[errno, others]);
-        let untagged: Term = terms.ite(is_errno, errno, others);
-        let is_local: Term = self
+        let errno = terms.all(&[errno, others]);
+        let untagged = terms.ite(is_errno, errno, others);
+        let is_local = self
             .outside
             .property(terms, Property::IsLocal, pointer.block);
-        let conditions: [Term; 3] = [
+        let conditions = [
             terms.ite(is_untagged, untagged, arguments),
             terms.not(is_local),
             self.outside
@@ -138,7 +138,7 @@ impl Surroundings<'_> {
         byte: Pointer,
         through: Through,
     ) -> Term {
-        let mut ways: Vec<Term> = Vec::new();
+        let mut ways = Vec::new();
         for (own, range) in self
             .parameters
             .iter()
@@ -150,23 +150,23 @@ impl Surroundings<'_> {
                 terms.binary(Operator::Add, own.pointer.address, start),
                 terms.equal(own.pointer.block, byte.block),
             );
-            let is_own: Term = if through == Through::Parameter {
+            let is_own = if through == Through::Parameter {
                 is_number(terms, byte.tag, own.tag.into())
             } else {
                 TRUE
             };
-            let is_inside: Term = if is_own == FALSE {
+            let is_inside = if is_own == FALSE {
                 continue;
             } else {
                 overlap(terms, same_block, [(byte.address, one), (start, size)])
             };
-            let writers: Writers = if own.initializes_anew {
+            let writers = if own.initializes_anew {
                 Writers::Sure
             } else {
                 Writers::Possible
             };
-            let is_written: Term = self.has_written(terms, byte, Some(own.tag), writers);
-            let is_open: Term = terms.not(is_written);
+            let is_written = self.has_written(terms, byte, Some(own.tag), writers);
+            let is_open = terms.not(is_written);
             ways.push(terms.all(&[is_own, is_inside, is_open]));
         }
         terms.any(&ways)
@@ -181,7 +181,7 @@ impl Encoder<'_> {
         parameter: &Parameter,
         mut value: Value,
     ) -> Result<Value, Failure> {
-        let (ty, own): (&Type, _) = (
+        let (ty, own) = (
             &self.function.values[parameter.value].ty,
             &parameter.attributes.pointer,
         );
@@ -199,8 +199,8 @@ impl Encoder<'_> {
             pointer.tag = self.terms.constant(TAG_BITS, tag);
             value.lanes[0].bits = pointer.bits(self.terms);
         }
-        let value: Value = self.constrain(value, ty, &parameter.attributes)?;
-        let piloted: Lane = self.choices.piloted(self.terms, &value).lanes[0];
+        let value = self.constrain(value, ty, &parameter.attributes)?;
+        let piloted = self.choices.piloted(self.terms, &value).lanes[0];
         let (pointer, old) = (
             self.pointer(piloted, *space),
             &self.world().scope.pair.source.parameters[at]
@@ -219,7 +219,7 @@ impl Encoder<'_> {
         let is_function: Vec<Term> = is_global
             .map(|own| is_number(terms, pointer.block, own.into()))
             .collect();
-        let is_function: Term = terms.any(&is_function);
+        let is_function = terms.any(&is_function);
         world
             .outside
             .wishes
@@ -241,8 +241,8 @@ impl Encoder<'_> {
         let (usage, initializes) = (own.usage, own.initializes.clone());
         let [is_dereferenceable, is_claimed] =
             [old, own].map(|own| own.is_dereferenceable_unless_null());
-        let spared: Option<Term> = is_dereferenceable.then(|| {
-            let nowhere: Term = self.terms.constant(BLOCK_BITS, 0u8);
+        let spared = is_dereferenceable.then(|| {
+            let nowhere = self.terms.constant(BLOCK_BITS, 0u8);
             if old.is_dereferenceable() {
                 pointer.block
             } else {
@@ -271,8 +271,7 @@ impl Encoder<'_> {
     /// Does with a pointer what these promises forbid.
     pub(super) fn reveal(&mut self, pointer: Pointer, broken: Usage) {
         let (terms, world) = self.parts();
-        let is_claimed: Term =
-            world.is_based(terms, pointer, |own| own.new_usage.intersects(broken));
+        let is_claimed = world.is_based(terms, pointer, |own| own.new_usage.intersects(broken));
         self.doubt(Inexact::Attribute, is_claimed);
     }
 
@@ -285,11 +284,10 @@ impl Encoder<'_> {
         } else {
             Usage::NO_READ | Usage::NO_WRITE
         };
-        let mut causes: Vec<Term> =
-            vec![world.is_based(terms, pointer, |own| own.usage.contains(forbidden))];
+        let mut causes = vec![world.is_based(terms, pointer, |own| own.usage.contains(forbidden))];
         causes.extend(writes.then(|| world.is_forbidden(terms, pointer, function.promises, true)));
         // What the source's metadata keeps apart is seldom needed for a proof.
-        let is_typed: bool = world.side == 0 && access.aliasing.is_some();
+        let is_typed = world.side == 0 && access.aliasing.is_some();
         world.outside.is_coarse |= world.outside.grain == Grain::Coarse && is_typed;
         let (exclusive, is_typed) = (
             world.exclusive_tags(),
@@ -314,11 +312,11 @@ impl Encoder<'_> {
                     terms.distinct(own, other)
                 });
             let tags: Vec<Term> = tags.collect();
-            let clashes: Term = terms.any(&tags);
+            let clashes = terms.any(&tags);
             if same_block == FALSE || clashes == FALSE && !is_apart {
                 continue;
             }
-            let overlaps: Term = overlap(
+            let overlaps = overlap(
                 terms,
                 same_block,
                 [
@@ -326,7 +324,7 @@ impl Encoder<'_> {
                     (other.pointer.address, other.length),
                 ],
             );
-            let overlaps: Term = terms.all(&[other.when, overlaps]);
+            let overlaps = terms.all(&[other.when, overlaps]);
             causes.push(if is_apart {
                 overlaps
             } else {
@@ -344,7 +342,7 @@ impl Encoder<'_> {
             writes,
         });
         // A `byval` copy is argument memory, though no caller sees it.
-        let is_claimed: bool = world.new_promises.contains(if writes {
+        let is_claimed = world.new_promises.contains(if writes {
             Promises::WRITES_NO_ARGUMENT
         } else {
             Promises::READS_NO_ARGUMENT
@@ -367,11 +365,11 @@ impl Encoder<'_> {
     /// Whether a read gives poison, since the function has promised not to read what it has not written.
     pub(super) fn is_unreadable(&mut self, from: Pointer, size: u64) -> Term {
         let (promises, (terms, world)) = (self.function.promises, self.parts());
-        let ways: [Term; 2] = [
+        let ways = [
             world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ)),
             world.is_forbidden(terms, from, promises, false),
         ];
-        let is_forbidden: Term = terms.any(&ways);
+        let is_forbidden = terms.any(&ways);
         if is_forbidden == FALSE
             && world
                 .parameters
@@ -381,27 +379,27 @@ impl Encoder<'_> {
             return FALSE;
         }
         world.effects.is_approximate = true;
-        let is_claimed: bool = world.new_promises.intersects(Promises::READS_NOTHING)
+        let is_claimed = world.new_promises.intersects(Promises::READS_NOTHING)
             || world
                 .parameters
                 .iter()
                 .any(|own| own.new_usage.contains(Usage::NO_READ));
-        let writers: Writers = if is_claimed {
+        let writers = if is_claimed {
             Writers::Sure
         } else {
             Writers::Possible
         };
-        let mut ways: Vec<Term> = Vec::new();
+        let mut ways = Vec::new();
         for byte in (0..size)
             .map(|at| from.plus(terms, at))
             .collect::<Vec<Pointer>>()
         {
-            let is_written: Term = if is_forbidden == FALSE {
+            let is_written = if is_forbidden == FALSE {
                 TRUE
             } else {
                 world.has_written(terms, byte, None, writers)
             };
-            let is_new: Term = terms.not(is_written);
+            let is_new = terms.not(is_written);
             ways.extend([
                 terms.all(&[is_forbidden, is_new]),
                 world.is_uninitialised(terms, byte, Through::Parameter),
@@ -413,30 +411,28 @@ impl Encoder<'_> {
     /// A copy is not given that poison, so that the target may only copy what it may read.
     pub(super) fn check_copied(&mut self, from: Pointer, length: Term) {
         let (promises, (terms, world)) = (self.function.promises, self.parts());
-        let is_claimed: Term =
-            world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ));
-        let mut ways: Vec<Term> =
-            vec![is_claimed, world.is_forbidden(terms, from, promises, false)];
+        let is_claimed = world.is_based(terms, from, |own| own.usage.contains(Usage::NO_READ));
+        let mut ways = vec![is_claimed, world.is_forbidden(terms, from, promises, false)];
         if world
             .parameters
             .iter()
             .any(|own| !own.initializes.is_empty())
         {
-            let offset: Term = terms.variable("copied".into(), from.space.bits);
+            let offset = terms.variable("copied".into(), from.space.bits);
             let byte = Pointer {
                 address: terms.binary(Operator::Add, from.address, offset),
                 ..from
             };
-            let length: Term = resized(terms, length, from.space.bits);
-            let conditions: [Term; 2] = [
+            let length = resized(terms, length, from.space.bits);
+            let conditions = [
                 terms.binary(Operator::ULess, offset, length),
                 world.is_uninitialised(terms, byte, Through::Parameter),
             ];
             ways.push(terms.all(&conditions));
         }
-        let is_forbidden: Term = terms.any(&ways);
+        let is_forbidden = terms.any(&ways);
         world.effects.is_approximate |= is_forbidden != FALSE;
-        let doubt: Term = if world.side == 1 { is_forbidden } else { FALSE };
+        let doubt = if world.side == 1 { is_forbidden } else { FALSE };
         self.doubt(Inexact::Attribute, doubt);
     }
 }

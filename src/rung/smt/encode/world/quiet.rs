@@ -47,7 +47,7 @@ pub fn tell_quiet_answers(terms: &Terms, calls: &[Quiet], point: &Assignment, wo
         .chain(lanes)
         .collect();
     let mut program = Program::new(terms, &roots);
-    let run: &Program = program.load(point).run();
+    let run = program.load(point).run();
     type Answers = indexmap::IndexSet<Vec<(Part, UBig)>>;
     let mut told: indexmap::IndexMap<(u32, Vec<UBig>), Answers> = Default::default();
     for call in (0..2).flat_map(|side| {
@@ -97,16 +97,16 @@ impl Encoder<'_> {
         view: View,
     ) -> Vec<(Part, Term)> {
         let (function, callee, when) = (self.function, call.linked(), self.reached);
-        let is_claimed: bool =
+        let is_claimed =
             self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
         self.doubt(Inexact::CalleeAttribute, truth(is_claimed));
         let (terms, world) = self.parts();
-        let may_misuse_stack: bool = world.side == 1 && call.site.is_tail;
+        let may_misuse_stack = world.side == 1 && call.site.is_tail;
         let lanes = operands[..call.compared().len()]
             .iter()
             .flat_map(|own| own.lanes.iter().copied())
             .collect();
-        let reads_undef: bool = operands.iter().any(|own| !own.reads.is_empty());
+        let reads_undef = operands.iter().any(|own| !own.reads.is_empty());
         world.effects.quiet.push(Asked {
             callee: callee.number,
             when,
@@ -114,10 +114,10 @@ impl Encoder<'_> {
             reads_undef,
         });
         if may_misuse_stack {
-            let reaches_stack: Term = world.reaches_stack(terms, call, pointers, view.reach.others);
+            let reaches_stack = world.reaches_stack(terms, call, pointers, view.reach.others);
             self.doubt(Inexact::Tail, reaches_stack);
         }
-        let catches: String = if callee.facts.promises.contains(Promises::NOUNWIND) {
+        let catches = if callee.facts.promises.contains(Promises::NOUNWIND) {
             String::new()
         } else {
             function.catches(id)
@@ -126,7 +126,7 @@ impl Encoder<'_> {
             .iter()
             .flat_map(|own| self.choices.fixed(self.terms, own).lanes)
             .collect();
-        let parts: Vec<(Part, u32)> = self.parts_of(id, callee);
+        let parts = self.parts_of(id, callee);
         let fresh = |(part, width): (Part, u32)| {
             (
                 part,
@@ -135,13 +135,13 @@ impl Encoder<'_> {
             )
         };
         let mut answers: Vec<(Part, Term)> = parts.into_iter().map(fresh).collect();
-        let (side, reads_hidden): (usize, bool) = (
+        let (side, reads_hidden) = (
             self.world().side,
             !callee.facts.promises.contains(Promises::READS_NO_HIDDEN),
         );
-        let previous: Option<Term> = self.world().state.last.filter(|_| reads_hidden);
-        let reads: bool = !view.reach.is_empty();
-        let within: Vec<usize> = self.choices.within.clone();
+        let previous = self.world().state.last.filter(|_| reads_hidden);
+        let reads = !view.reach.is_empty();
+        let within = self.choices.within.clone();
         let earlier: Vec<Quiet> = self
             .world()
             .outside
@@ -158,9 +158,9 @@ impl Encoder<'_> {
             .chain(earlier.iter().filter(|own| own.side != side).rev())
         {
             // One answer before a loop cannot be that of each step's call.
-            let may_copy: bool = other.side != side && within.starts_with(&other.within);
-            let none: Term = self.terms.constant(u32::BITS, 0u8);
-            let mut differences: Vec<Term> = vec![
+            let may_copy = other.side != side && within.starts_with(&other.within);
+            let none = self.terms.constant(u32::BITS, 0u8);
+            let mut differences = vec![
                 self.terms
                     .distinct(previous.unwrap_or(none), other.previous.unwrap_or(none)),
             ];
@@ -169,7 +169,7 @@ impl Encoder<'_> {
                     self.terms.not(own.poison),
                     self.terms.distinct(own.bits, theirs.bits),
                 );
-                let wrong: Term = self.terms.any(&[theirs.poison, differs]);
+                let wrong = self.terms.any(&[theirs.poison, differs]);
                 differences.push(self.terms.all(&[is_demanded, wrong]));
                 differences
                     .extend((!may_copy).then(|| self.terms.distinct(own.poison, theirs.poison)));
@@ -177,7 +177,7 @@ impl Encoder<'_> {
             if reads && other.view.memory != view.memory && !differences.contains(&TRUE) {
                 differences.push(self.memory_differs(&view, other, may_copy));
             }
-            let differs: Term = self.terms.any(&differences);
+            let differs = self.terms.any(&differences);
             answers
                 .iter_mut()
                 .zip(&other.answers)
@@ -207,7 +207,7 @@ impl Encoder<'_> {
             owner: terms.constant(TAG_BITS, 0u8),
         };
         let [own, theirs] = [view, &other.view].map(|view| world.outside.seen(terms, view, place));
-        let mut ways: Vec<Term> = vec![
+        let mut ways = vec![
             own.is_broken_by(terms, &theirs),
             truth(!view.reads.is_empty() || !other.view.reads.is_empty()),
         ];

@@ -54,7 +54,7 @@ impl Chunk {
     }
 
     pub fn undef(terms: &mut Terms, width: u32) -> Chunk {
-        let zero: Term = terms.constant(width, 0u8);
+        let zero = terms.constant(width, 0u8);
         Chunk {
             undef: terms.constant(width, fold::ones(width)),
             ..Chunk::plain(terms, zero, FALSE)
@@ -93,7 +93,7 @@ impl Query {
         let ways: Vec<Term> = tags
             .map(|tag| is_number(terms, self.from.tag, tag.into()))
             .collect();
-        let (is_owned, none): (Term, Term) = (terms.any(&ways), terms.constant(TAG_BITS, 0u8));
+        let (is_owned, none) = (terms.any(&ways), terms.constant(TAG_BITS, 0u8));
         terms.ite(is_owned, self.from.tag, none)
     }
 
@@ -117,14 +117,13 @@ impl Outside {
                 terms.binary(Operator::Concat, high, part(low))
             })
         };
-        let (data, undef): (Term, Term) =
-            (concatenated(|own| own.data), concatenated(|own| own.undef));
+        let (data, undef) = (concatenated(|own| own.data), concatenated(|own| own.undef));
         let same: Vec<Term> = bytes[1..]
             .iter()
             .map(|own| terms.equal(own.provenance, bytes[0].provenance))
             .collect();
         let (same, none) = (terms.all(&same), terms.constant(PROVENANCE_BITS, 0u8));
-        let poison: Term = terms.any(&bytes.iter().map(|own| own.poison).collect::<Vec<Term>>());
+        let poison = terms.any(&bytes.iter().map(|own| own.poison).collect::<Vec<Term>>());
         Chunk {
             data,
             poison,
@@ -137,24 +136,23 @@ impl Outside {
         if let Purpose::Probe { .. } = query.purpose {
             return self.written(terms, version, query);
         }
-        let mut constants: Vec<u32> = Vec::new();
-        let is_constant: Term = self.by_block(
+        let mut constants = Vec::new();
+        let is_constant = self.by_block(
             terms,
             query.from.block,
             &mut Default::default(),
             &mut |this, _, _, number| {
-                let is_it: bool = number
+                let is_it = number
                     .and_then(|own| this.global(own))
                     .is_some_and(|own| own.is_constant);
                 constants.extend(number.filter(|_| is_it));
                 super::blocks::truth(is_it)
             },
         );
-        let mut chunk: Option<Chunk> =
-            (is_constant != TRUE).then(|| self.written(terms, version, query));
+        let mut chunk = (is_constant != TRUE).then(|| self.written(terms, version, query));
         for number in constants {
-            let block: Term = terms.constant(BLOCK_BITS, number);
-            let own: Chunk = self.constant(
+            let block = terms.constant(BLOCK_BITS, number);
+            let own = self.constant(
                 terms,
                 number,
                 &Query {
@@ -165,7 +163,7 @@ impl Outside {
                     ..query.clone()
                 },
             );
-            let is_it: Term = terms.equal(query.from.block, block);
+            let is_it = terms.equal(query.from.block, block);
             chunk = Some(chunk.map_or(own, |others| Chunk::either(terms, is_it, own, others)));
         }
         chunk.expect("a block that is surely constant is some constant")
@@ -182,10 +180,10 @@ impl Outside {
         else {
             return self.written(terms, 0, query);
         };
-        let start: Term = self.property(terms, Property::Start(global.space), query.from.block);
-        let offset: Term = terms.binary(Operator::Sub, query.from.address, start);
-        let step: u64 = query.access.align.min(global.align).max(1);
-        let places: Vec<u64> = number(terms, offset).map_or_else(
+        let start = self.property(terms, Property::Start(global.space), query.from.block);
+        let offset = terms.binary(Operator::Sub, query.from.address, start);
+        let step = query.access.align.min(global.align).max(1);
+        let places = number(terms, offset).map_or_else(
             || {
                 (0..=global.size - query.size)
                     .step_by(step as usize)
@@ -194,15 +192,15 @@ impl Outside {
             |known| vec![known.min(global.size - query.size)],
         );
         if self.grain == Grain::Coarse && places.len() as u64 > MOST_COARSE_PLACES {
-            let chunk: Chunk = self.written(terms, 0, query);
-            let is_defined: bool = cells.iter().all(|own| matches!(own, Cell::Data(_)));
+            let chunk = self.written(terms, 0, query);
+            let is_defined = cells.iter().all(|own| matches!(own, Cell::Data(_)));
             if is_defined {
                 return Chunk::plain(terms, chunk.data, FALSE);
             }
         }
-        let mut chunks: Vec<Chunk> = Vec::new();
+        let mut chunks = Vec::new();
         for place in &places {
-            let own: &[Cell] = &cells[*place as usize..][..query.size as usize];
+            let own = &cells[*place as usize..][..query.size as usize];
             chunks.push(self.cells(terms, block, own));
         }
         // A tree over the bits of the offset. What lies past the end is never read by a defined run.
@@ -210,7 +208,7 @@ impl Outside {
             if chunks.len() == 1 {
                 break;
             }
-            let is_set: Term = terms.extract(bit, 1, offset);
+            let is_set = terms.extract(bit, 1, offset);
             chunks = chunks
                 .chunks(2)
                 .map(|pair| Chunk::either(terms, is_set, pair[pair.len() - 1], pair[0]))
@@ -220,10 +218,10 @@ impl Outside {
     }
 
     fn cells(&mut self, terms: &mut Terms, holder: u32, cells: &[Cell]) -> Chunk {
-        let mut whole: Option<Chunk> = None;
-        let mut bytes: Vec<Chunk> = Vec::new();
+        let mut whole = None;
+        let mut bytes = Vec::new();
         for cell in cells {
-            let data: Term = terms.constant(
+            let data = terms.constant(
                 8,
                 if let Cell::Data(byte) = cell {
                     *byte
@@ -241,17 +239,17 @@ impl Outside {
                     offset,
                     significance,
                 } => {
-                    let number: u32 = self.mentioned[&(holder, global.clone())];
+                    let number = self.mentioned[&(holder, global.clone())];
                     let (block, space) = (
                         terms.constant(BLOCK_BITS, number),
                         self.global(number).expect("it is a global").space,
                     );
-                    let start: Term = self.property(terms, Property::Start(space), block);
+                    let start = self.property(terms, Property::Start(space), block);
                     let (address, provenance) = (
                         super::blocks::plus(terms, start, *offset),
                         terms.constant(PROVENANCE_BITS, number),
                     );
-                    let is_start: bool = bytes.is_empty()
+                    let is_start = bytes.is_empty()
                         && u32::from(*significance)
                             == if self.is_big_endian {
                                 space.bits / 8 - 1
@@ -264,7 +262,7 @@ impl Outside {
                             ..Chunk::plain(terms, address, FALSE)
                         });
                     }
-                    let data: Term = terms.extract(8 * u32::from(*significance), 8, address);
+                    let data = terms.extract(8 * u32::from(*significance), 8, address);
                     Chunk {
                         provenance,
                         ..Chunk::plain(terms, data, FALSE)
@@ -288,12 +286,12 @@ impl Outside {
                 .collect();
             return self.joined(terms, bytes);
         }
-        let about: [Term; 3] = [
+        let about = [
             event,
             query.from.block,
             resized(terms, query.from.address, self.address_bits),
         ];
-        let packed: Term = match query.size {
+        let packed = match query.size {
             1 => self.function(terms, Topic::Byte, &about, width + 1 + PROVENANCE_BITS),
             _ => self.coarse_function(terms, "bytes", &about, width + 1 + PROVENANCE_BITS),
         };
@@ -309,12 +307,12 @@ impl Outside {
         if let Some(known) = self.log.chunks.get(&(version, query.clone())) {
             return *known;
         }
-        let chunk: Chunk = match self.log.change(version) {
+        let chunk = match self.log.change(version) {
             Some((earlier, change)) => {
                 deeper(|| self.through(terms, [earlier, version], &change, query))
             }
             None => {
-                let entry: Term = terms.constant(u32::BITS, 0u8);
+                let entry = terms.constant(u32::BITS, 0u8);
                 self.given(terms, entry, &Escaped::new(), query)
             }
         };
@@ -348,7 +346,7 @@ impl Outside {
         change: &Change,
         query: &Query,
     ) -> Chunk {
-        let (to, length, align): (Pointer, Option<Term>, u64) = match change {
+        let (to, length, align) = match change {
             Change::Merge(condition, other) => {
                 return self.unless(terms, *condition, *other, query, |this, terms| {
                     this.written(terms, earlier, query)
@@ -360,7 +358,7 @@ impl Outside {
                 chunk,
                 has_provenance,
             } => {
-                let bytes: Chunk = self.written(terms, earlier, query);
+                let bytes = self.written(terms, earlier, query);
                 if query.purpose != Purpose::Run
                     || 8 * query.size != u64::from(terms.width(chunk.data))
                     || to.space != query.from.space
@@ -386,7 +384,7 @@ impl Outside {
                 );
             }
             Change::Call(havoc) => {
-                let is_written: Term = self.is_written_by(terms, havoc, earlier, query);
+                let is_written = self.is_written_by(terms, havoc, earlier, query);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
                     this.given(terms, havoc.event, &havoc.escaped_after, query)
                 });
@@ -396,7 +394,7 @@ impl Outside {
                     .iter()
                     .map(|own| self.is_scribbled(terms, own, earlier, query))
                     .collect();
-                let is_written: Term = terms.any(&ways);
+                let is_written = terms.any(&ways);
                 return self.unless(terms, is_written, earlier, query, |this, terms| {
                     this.given(
                         terms,
@@ -419,21 +417,21 @@ impl Outside {
             Change::Fill { to, length, .. } => (*to, *length, 1),
             Change::Copy { to, length, .. } => (*to, Some(*length), 1),
         };
-        let same_block: Term = terms.equal(to.block, query.from.block);
+        let same_block = terms.equal(to.block, query.from.block);
         if same_block == FALSE || length.is_some() && query.excludes(terms, to) {
             return self.written(terms, earlier, query);
         }
-        let width: u32 = to.space.bits.max(query.from.space.bits);
+        let width = to.space.bits.max(query.from.space.bits);
         let [own, other] =
             [query.from.address, to.address].map(|address| resized(terms, address, width));
         let (distance, size) = (
             terms.binary(Operator::Sub, own, other),
             terms.constant(width, query.size),
         );
-        let (mut is_inside, mut overlaps): (Term, Term) = (same_block, same_block);
+        let (mut is_inside, mut overlaps) = (same_block, same_block);
         if let Some(length) = length.map(|own| resized(terms, own, width)) {
-            let room: Term = terms.binary(Operator::Sub, length, size);
-            let inside: [Term; 3] = match length == size {
+            let room = terms.binary(Operator::Sub, length, size);
+            let inside = match length == size {
                 true => [same_block, terms.equal(own, other), TRUE],
                 false => [
                     same_block,
@@ -443,7 +441,7 @@ impl Outside {
             };
             is_inside = terms.all(&inside);
             let fits = |own: u64| own.is_multiple_of(query.size);
-            let is_whole: bool = query.size == 1
+            let is_whole = query.size == 1
                 || fits(query.access.align)
                     && fits(align)
                     && number(terms, length).is_some_and(fits);
@@ -465,11 +463,11 @@ impl Outside {
                 .iter()
                 .map(|own| this.written(terms, version, own))
                 .collect();
-            let mixed: Chunk = this.joined(terms, bytes);
+            let mixed = this.joined(terms, bytes);
             if is_inside == FALSE {
                 mixed
             } else {
-                let whole: Chunk = new(this, terms);
+                let whole = new(this, terms);
                 Chunk::either(terms, is_inside, whole, mixed)
             }
         })
@@ -482,14 +480,14 @@ impl Outside {
         earlier: Version,
         query: &Query,
     ) -> Term {
-        let writes: &Reach = &own.havoc.writes;
-        let is_excluded: bool = !writes.others
+        let writes = &own.havoc.writes;
+        let is_excluded = !writes.others
             && !writes.errno
             && writes.arguments.iter().all(|to| query.excludes(terms, *to));
         if is_excluded || own.access.is_apart_from(&query.access) {
             return FALSE;
         }
-        let is_reached: Term = self.is_written_by(terms, &own.havoc, earlier, query);
+        let is_reached = self.is_written_by(terms, &own.havoc, earlier, query);
         let Some((size, to)) = own
             .size
             .zip(writes.arguments.first())
@@ -512,18 +510,17 @@ impl Outside {
         earlier: Version,
         query: &Query,
     ) -> Term {
-        let block: Term = query.from.block;
-        let mut conditions: Vec<Term> =
-            vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
+        let block = query.from.block;
+        let mut conditions = vec![self.reaches(terms, &havoc.writes, &havoc.escaped_before, block)];
         if conditions[0] == FALSE {
             return FALSE;
         }
-        let stays_poison: Term = self.by_block(
+        let stays_poison = self.by_block(
             terms,
             block,
             &mut Default::default(),
             &mut |this, terms, block, number| {
-                let is_alive: Term = if number
+                let is_alive = if number
                     .is_some_and(|own| this.locals.get(&own).is_some_and(|own| !own.is_heap))
                 {
                     this.is_alive(terms, earlier, block)
@@ -534,7 +531,7 @@ impl Outside {
             },
         );
         conditions.push(terms.not(stays_poison));
-        let owner: Term = query.owner(terms);
+        let owner = query.owner(terms);
         conditions.push(havoc.writes.may_use(terms, &havoc.escaped_before, owner));
         terms.all(&conditions)
     }
@@ -550,15 +547,15 @@ impl Outside {
     ) -> Chunk {
         match change {
             Change::Store { chunk, shown, .. } => {
-                let (width, whole): (u32, u32) = (8 * query.size as u32, terms.width(chunk.data));
+                let (width, whole) = (8 * query.size as u32, terms.width(chunk.data));
                 let (bytes, three) = (
                     resized(terms, distance, whole.ilog2().min(terms.width(distance))),
                     terms.constant(whole, 3u8),
                 );
-                let bytes: Term = resized(terms, bytes, whole);
-                let mut shift: Term = terms.binary(Operator::Shl, bytes, three);
+                let bytes = resized(terms, bytes, whole);
+                let mut shift = terms.binary(Operator::Shl, bytes, three);
                 if self.is_big_endian {
-                    let last: Term = terms.constant(whole, whole - width);
+                    let last = terms.constant(whole, whole - width);
                     shift = terms.binary(Operator::Sub, last, shift);
                 }
                 let [data, undef] =
@@ -568,7 +565,7 @@ impl Outside {
                             terms.extract((known as u32).min(whole - width), width, term)
                         }
                         None => {
-                            let shifted: Term = terms.binary(Operator::LShr, term, shift);
+                            let shifted = terms.binary(Operator::LShr, term, shift);
                             terms.extract(0, width, shifted)
                         }
                     });
@@ -587,13 +584,13 @@ impl Outside {
             Change::Copy {
                 from, exclusive, ..
             } => {
-                let distance: Term = resized(terms, distance, from.space.bits);
+                let distance = resized(terms, distance, from.space.bits);
                 let from = Pointer {
                     address: terms.binary(Operator::Add, from.address, distance),
                     ..*from
                 };
                 let (size, access) = (query.size, Access::aligned(1));
-                let purpose: Purpose = if query.purpose == Purpose::Run {
+                let purpose = if query.purpose == Purpose::Run {
                     Purpose::Run
                 } else {
                     Purpose::Copied
@@ -617,7 +614,7 @@ impl Outside {
 
 /// Whether two stretches of addresses, each a start and a length, have a byte in common.
 pub fn overlap(terms: &mut Terms, same_block: Term, stretches: [(Term, Term); 2]) -> Term {
-    let width: u32 = stretches
+    let width = stretches
         .iter()
         .map(|(start, _)| terms.width(*start))
         .max()
@@ -630,12 +627,12 @@ pub fn overlap(terms: &mut Terms, same_block: Term, stretches: [(Term, Term); 2]
                 terms.binary(Operator::Sub, start, other),
                 is_number(terms, length, 0),
             );
-            let both: [Term; 2] = [
+            let both = [
                 terms.binary(Operator::ULess, distance, other_length),
                 terms.not(is_empty),
             ];
             terms.all(&both)
         });
-    let either: Term = terms.any(&starts_within);
+    let either = terms.any(&starts_within);
     terms.all(&[same_block, either])
 }

@@ -52,30 +52,30 @@ impl Seen {
         );
         let [has_some, is_defined, is_demanded, is_elsewhere] =
             [has_none, self.is_undef, self.poison, self.is_on_stack].map(|own| terms.not(own));
-        let changes: [Term; 3] = [
+        let changes = [
             other.is_undef,
             terms.distinct(self.data, other.data),
             terms.all(&[has_some, other_differs]),
         ];
-        let changed: Term = terms.any(&changes);
-        let changed: Term = terms.all(&[is_defined, changed]);
-        let wrong: Term = terms.any(&[other.poison, changed]);
+        let changed = terms.any(&changes);
+        let changed = terms.all(&[is_defined, changed]);
+        let wrong = terms.any(&[other.poison, changed]);
         let (lives_differ, must_agree) = (
             terms.distinct(self.is_alive, other.is_alive),
             terms.any(&[self.is_alive, is_elsewhere]),
         );
-        let ways: [Term; 2] = [
+        let ways = [
             terms.all(&[self.is_alive, is_demanded, wrong]),
             terms.all(&[lives_differ, must_agree]),
         ];
-        let either: Term = terms.any(&ways);
+        let either = terms.any(&ways);
         terms.all(&[self.is_visible, either])
     }
 }
 
 /// The block from outside that the low bits of a probe's block number.
 fn from_outside(terms: &mut Terms, block: Term) -> Term {
-    let low: Term = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
+    let low = terms.extract(0, super::pointers::OUTSIDE_BITS, block);
     terms.extend(Operator::ZeroExtend, BLOCK_BITS, low)
 }
 
@@ -95,7 +95,7 @@ impl Outside {
             .into_iter()
             .map(|own| is_number(terms, block, own.into()))
             .collect();
-        let (is_local, outside): (Term, Term) = (terms.any(&is_local), from_outside(terms, block));
+        let (is_local, outside) = (terms.any(&is_local), from_outside(terms, block));
         terms.ite(is_local, block, outside)
     }
 
@@ -151,26 +151,25 @@ impl Outside {
         }: Probe,
     ) -> Seen {
         // Each local that is not private is a case of its own, so that what is known of it is used.
-        let outside: Term = from_outside(terms, block);
+        let outside = from_outside(terms, block);
         let space = Space {
             bits: self.address_bits,
             ..Space::DEFAULT
         };
-        let (tag, mut all): (Term, Option<Seen>) = (terms.constant(TAG_BITS, 0u8), None);
+        let (tag, mut all) = (terms.constant(TAG_BITS, 0u8), None);
         for local in [None]
             .into_iter()
             .chain(self.probed_locals().into_iter().map(Some))
         {
-            let own: Term = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
-            let owner: Term = if local.is_none() { owner } else { tag };
+            let own = local.map_or(outside, |own| terms.constant(BLOCK_BITS, own));
+            let owner = if local.is_none() { owner } else { tag };
             let from = Pointer {
                 tag,
                 block: own,
                 address,
                 space,
             };
-            let mut conditions: Vec<Term> =
-                vec![self.reaches(terms, &view.reach, &view.escaped, own)];
+            let mut conditions = vec![self.reaches(terms, &view.reach, &view.escaped, own)];
             conditions.extend(
                 (!view.sees_owned).then(|| view.reach.may_use(terms, &view.escaped, owner)),
             );
@@ -178,7 +177,7 @@ impl Outside {
                 is_visible: terms.all(&conditions),
                 ..self.byte_at(terms, view.memory, from, owner)
             };
-            let is_it: Term = terms.equal(block, own);
+            let is_it = terms.equal(block, own);
             let mut either = |part: fn(&Seen) -> Term| {
                 all.map_or(part(&new), |others| {
                     terms.ite(is_it, part(&new), part(&others))
@@ -224,9 +223,9 @@ impl Encoder<'_> {
                     .get(self.terms, format!("probe.{at}"), width),
                 None => self.choices.fresh(self.terms, Origin::Probe(width), false),
             });
-            let source: &Function = &self.world().scope.pair.source;
+            let source = &self.world().scope.pair.source;
             // An induction does not see all that the source writes.
-            let owner: Term = match self.induction.is_none()
+            let owner = match self.induction.is_none()
                 && source.parameters.iter().any(Parameter::is_noalias)
             {
                 true => self.terms.variable("probe.owner".into(), TAG_BITS),

@@ -33,7 +33,7 @@ impl Encoder<'_> {
             resized(terms, stretch.count, bits),
             terms.constant(bits, stretch.size),
         );
-        let most: Term = terms.constant(bits, (u64::MAX >> (u64::BITS + 1 - bits)) / stretch.size);
+        let most = terms.constant(bits, (u64::MAX >> (u64::BITS + 1 - bits)) / stretch.size);
         (
             pointers,
             terms.binary(Operator::Mul, count, size),
@@ -49,7 +49,7 @@ impl Encoder<'_> {
     ) -> Term {
         let ((pointers, length, is_short), (nexts, ..)) =
             (self.measured(stretch), self.measured(next));
-        let mut conditions: Vec<Term> = vec![is_short];
+        let mut conditions = vec![is_short];
         conditions.extend(
             pointers
                 .iter()
@@ -66,7 +66,7 @@ impl Encoder<'_> {
                 .outside
                 .is_alive(terms, world.state.memory, pointers[0].block),
         );
-        let poison: Term = terms.any(&[
+        let poison = terms.any(&[
             stretch.to.poison,
             if stretch.is_copy {
                 stretch.from.poison
@@ -75,10 +75,10 @@ impl Encoder<'_> {
             },
         ]);
         conditions.push(terms.not(poison));
-        let ways: [Term; 2] = [is_number(terms, stretch.count, 0), terms.all(&conditions)];
-        let mut facts: Vec<Term> = vec![terms.any(&ways)];
+        let ways = [is_number(terms, stretch.count, 0), terms.all(&conditions)];
+        let mut facts = vec![terms.any(&ways)];
         for (own, next) in pointers.into_iter().zip(nexts) {
-            let address: Term = terms.binary(Operator::Add, own.address, length);
+            let address = terms.binary(Operator::Add, own.address, length);
             facts.extend(
                 [
                     (own.block, next.block),
@@ -93,12 +93,12 @@ impl Encoder<'_> {
 
     pub(in crate::rung::smt::encode) fn sweep(&mut self, stretch: &Stretch) {
         let (pointers, length, _) = self.measured(stretch);
-        let to: Pointer = pointers[0];
+        let to = pointers[0];
         match pointers.get(1) {
             Some(from) => self.copy(to, *from, length),
             None => {
-                let data: Term = self.terms.extract(0, 8, stretch.from.bits);
-                let byte: Chunk = Chunk::plain(self.terms, data, stretch.from.poison);
+                let data = self.terms.extract(0, 8, stretch.from.bits);
+                let byte = Chunk::plain(self.terms, data, stretch.from.poison);
                 self.change(Change::Fill {
                     to,
                     length: Some(length),
@@ -115,8 +115,8 @@ impl Encoder<'_> {
         accesses: &[Access],
     ) {
         let (pointers, length, _) = self.measured(stretch);
-        let is_empty: Term = is_number(self.terms, length, 0);
-        let has_bytes: Term = self.terms.not(is_empty);
+        let is_empty = is_number(self.terms, length, 0);
+        let has_bytes = self.terms.not(is_empty);
         for (at, pointer) in pointers.into_iter().enumerate() {
             self.only_if(has_bytes, |this| {
                 this.touch(pointer, length, &accesses[at], at == 0)
@@ -128,8 +128,8 @@ impl Encoder<'_> {
     pub(in crate::rung::smt::encode) fn breaks_pattern(&mut self, stretch: &Stretch) -> Term {
         let ((pointers, length, _), terms) = (self.measured(stretch), &mut *self.terms);
         let [to, from] = pointers[..] else {
-            let byte: Term = terms.extract(0, 8, stretch.from.bits);
-            let all: Term =
+            let byte = terms.extract(0, 8, stretch.from.bits);
+            let all =
                 (1..stretch.size).fold(byte, |high, _| terms.binary(Operator::Concat, high, byte));
             return if terms.width(all) == terms.width(stretch.from.bits) {
                 terms.distinct(all, stretch.from.bits)
@@ -141,7 +141,7 @@ impl Encoder<'_> {
             terms.binary(Operator::Add, from.address, length),
             terms.constant(stretch.space.bits, stretch.size),
         );
-        let same_block: Term = terms.equal(to.block, from.block);
+        let same_block = terms.equal(to.block, from.block);
         overlap(terms, same_block, [(next, size), (to.address, length)])
     }
 

@@ -38,7 +38,7 @@ impl Search<'_> {
             return *known;
         }
         let (query, before) = (&self.read.query, deeper(|| self.is_lost(earlier)));
-        let (is_replaced, now): (Term, Term) = match &*change {
+        let (is_replaced, now) = match &*change {
             Change::Merge(condition, other) => {
                 (self.terms.not(*condition), deeper(|| self.is_lost(*other)))
             }
