@@ -1,6 +1,6 @@
 //! `rungs check`.
 
-use super::settings::{Allowed, Prepared, ReviewFormat, Settings, positive};
+use super::settings::{Allowed, ReviewFormat, Settings, positive};
 use super::terminal::{Terminal, save};
 use super::unseen::Unseen;
 use super::{Failure, status_of};

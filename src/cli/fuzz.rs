@@ -5,7 +5,7 @@ use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::proof::verdict::{self, Verdict};
 use crate::rung::evidence::Rung;
-use crate::runtime::workers::{self, Ended, Limits};
+use crate::runtime::workers::{self, Limits};
 use crate::tools::fuzz::generate::Feature;
 use crate::tools::fuzz::{Campaign, Totals, claims};
 use clap::{Args, ValueEnum, builder::PossibleValuesParser};

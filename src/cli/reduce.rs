@@ -3,9 +3,9 @@
 use super::settings::{Prepared, Settings};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
-use crate::runtime::workers::{self, Ended, Limits};
+use crate::runtime::workers::{self, Limits};
 use crate::tools::check::Files;
-use crate::tools::reduce::{Reduction, Unreduced};
+use crate::tools::reduce::Reduction;
 use clap::Args;
 use std::{ops::ControlFlow, path::PathBuf};
 

@@ -39,8 +39,7 @@ impl Function {
         };
         let (block, place) = self
             .blocks
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .find_map(place)
             .expect("an instruction is in a block");
         self.insert(block, place, ty, definition)
@@ -132,7 +131,7 @@ impl Function {
         fn renumber_keys<T>(table: &mut BTreeMap<ValueId, T>, kept: &indexmap::IndexSet<ValueId>) {
             *table = std::mem::take(table)
                 .into_iter()
-                .filter_map(|(id, entry)| Some((kept.get_index_of(&id)?, entry)))
+                .filter_map(|(id, entry)| Some((ValueId::new(kept.get_index_of(&id)?), entry)))
                 .collect();
         }
         renumber_keys(&mut self.originals, &kept);
@@ -155,6 +154,7 @@ impl Function {
         ids.into_iter().for_each(|id| {
             *id = kept
                 .get_index_of(id)
+                .map(ValueId::new)
                 .expect("each value that is mentioned is kept")
         });
     }
@@ -163,7 +163,8 @@ impl Function {
     pub fn prune_blocks(&mut self) {
         let mut kept = BlockOrder::of(self).blocks;
         kept.sort_unstable();
-        let renumbered = |block: BlockId| kept.binary_search(&block).unwrap_or_default();
+        let renumbered =
+            |block: BlockId| BlockId::new(kept.binary_search(&block).unwrap_or_default());
         for block in &kept {
             let edges = |from: &BlockId| {
                 self.blocks[*from]

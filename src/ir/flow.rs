@@ -1,25 +1,27 @@
 //! The order of a function's blocks, and where its cycles are.
 
 use super::{BlockId, Function};
+use index_vec::{IndexVec, index_vec};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct BlockOrder {
     /// The reachable blocks in reverse postorder: every edge goes forward, unless it closes a cycle.
     pub blocks: Vec<BlockId>,
     /// Each block's place in `blocks`.
-    pub position: Vec<usize>,
+    pub position: IndexVec<BlockId, usize>,
     /// Whether an edge comes back to each block.
-    pub is_head: Vec<bool>,
+    pub is_head: IndexVec<BlockId, bool>,
 }
 
 impl BlockOrder {
     pub fn of(function: &Function) -> BlockOrder {
         let count = function.blocks.len();
         let successors = |block: BlockId| function.blocks[block].terminator.successors();
-        let mut seen = vec![false; count];
+        let mut seen = index_vec![false; count];
         let mut blocks = Vec::new();
-        let mut stack: Vec<(BlockId, Vec<BlockId>)> = vec![(0, successors(0))];
-        seen[0] = true;
+        let mut stack: Vec<(BlockId, Vec<BlockId>)> =
+            vec![(BlockId::ENTRY, successors(BlockId::ENTRY))];
+        seen[BlockId::ENTRY] = true;
         while let Some((block, waiting)) = stack.last_mut() {
             match waiting.pop() {
                 Some(next) if std::mem::replace(&mut seen[next], true) => {}
@@ -31,11 +33,11 @@ impl BlockOrder {
             }
         }
         blocks.reverse();
-        let mut position = vec![usize::MAX; count];
+        let mut position = index_vec![usize::MAX; count];
         for (place, block) in blocks.iter().enumerate() {
             position[*block] = place;
         }
-        let mut is_head = vec![false; count];
+        let mut is_head = index_vec![false; count];
         for (place, block) in blocks.iter().enumerate() {
             for head in successors(*block)
                 .into_iter()
@@ -56,8 +58,8 @@ impl BlockOrder {
     }
 
     /// Among the reachable blocks.
-    pub fn predecessors(&self, function: &Function) -> Vec<Vec<BlockId>> {
-        let mut predecessors = vec![Vec::new(); function.blocks.len()];
+    pub fn predecessors(&self, function: &Function) -> IndexVec<BlockId, Vec<BlockId>> {
+        let mut predecessors = index_vec![Vec::new(); function.blocks.len()];
         for block in &self.blocks {
             function.blocks[*block]
                 .terminator
@@ -121,7 +123,7 @@ impl Function {
         };
         let (mut waiting, mut seen) = (
             self.blocks[home].terminator.successors(),
-            vec![false; self.blocks.len()],
+            index_vec![false; self.blocks.len()],
         );
         while let Some(block) = waiting.pop() {
             if !std::mem::replace(&mut seen[block], true) {

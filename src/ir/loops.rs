@@ -1,10 +1,8 @@
 //! The natural loops of a function, and which blocks dominate which.
 
-use super::{BlockId, BlockOrder, Definition, Function, Promises, ValueId};
+use super::{BlockId, BlockOrder, Definition, Function, LoopId, Promises, ValueId};
+use index_vec::{IndexVec, index_vec};
 use std::collections::BTreeSet;
-
-/// An index into [`Loops::all`].
-pub type LoopId = usize;
 
 pub struct Loop {
     pub header: BlockId,
@@ -18,16 +16,19 @@ pub struct Loop {
 pub struct Loops {
     pub order: BlockOrder,
     /// Each comes after the one around it.
-    pub all: Vec<Loop>,
-    pub innermost: Vec<Option<LoopId>>,
+    pub all: IndexVec<LoopId, Loop>,
+    pub innermost: IndexVec<BlockId, Option<LoopId>>,
     /// The block of each instruction that can be reached.
-    pub home: Vec<Option<BlockId>>,
-    pub predecessors: Vec<Vec<BlockId>>,
-    dominator: Vec<Option<BlockId>>,
+    pub home: IndexVec<ValueId, Option<BlockId>>,
+    pub predecessors: IndexVec<BlockId, Vec<BlockId>>,
+    dominator: IndexVec<BlockId, Option<BlockId>>,
 }
 
-fn immediate_dominators(order: &BlockOrder, predecessors: &[Vec<BlockId>]) -> Vec<Option<BlockId>> {
-    let mut dominator = vec![None; predecessors.len()];
+fn immediate_dominators(
+    order: &BlockOrder,
+    predecessors: &IndexVec<BlockId, Vec<BlockId>>,
+) -> IndexVec<BlockId, Option<BlockId>> {
+    let mut dominator = index_vec![None; predecessors.len()];
     // One pass is enough where every cycle is a natural loop.
     for block in &order.blocks {
         let earlier = predecessors[*block]
@@ -41,7 +42,7 @@ fn immediate_dominators(order: &BlockOrder, predecessors: &[Vec<BlockId>]) -> Ve
                 } else {
                     &mut other
                 };
-                *later = dominator[*later].unwrap_or(0);
+                *later = dominator[*later].unwrap_or(BlockId::ENTRY);
             }
             own
         });
@@ -54,7 +55,7 @@ impl Loops {
     pub fn of(function: &Function) -> Option<Loops> {
         let order = BlockOrder::of(function);
         let predecessors = order.predecessors(function);
-        let (mut all, mut innermost) = (Vec::new(), vec![None; function.blocks.len()]);
+        let (mut all, mut innermost) = (IndexVec::new(), index_vec![None; function.blocks.len()]);
         for header in order
             .blocks
             .iter()
@@ -81,7 +82,7 @@ impl Loops {
             let parent = innermost[header];
             blocks
                 .iter()
-                .for_each(|block| innermost[*block] = Some(all.len()));
+                .for_each(|block| innermost[*block] = Some(all.next_idx()));
             all.push(Loop {
                 header,
                 blocks,
@@ -89,7 +90,7 @@ impl Loops {
                 parent,
             });
         }
-        let mut home = vec![None; function.values.len()];
+        let mut home = index_vec![None; function.values.len()];
         for block in &order.blocks {
             function.blocks[*block]
                 .body

@@ -10,6 +10,7 @@ mod environment;
 mod floats;
 mod flow;
 mod globals;
+mod indices;
 mod instruction_text;
 mod loops;
 mod memory;
@@ -31,7 +32,8 @@ pub use environment::Environment;
 pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
 pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declaration, Global};
-pub use loops::{Loop, LoopId, Loops};
+pub use indices::{BlockId, LoopId, Side, ValueId};
+pub use loops::{Loop, Loops};
 pub use memory::{
     Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS,
     Piece, Pointer, Space, Stride, TAG_BITS,
@@ -46,15 +48,11 @@ pub use types::{Scalar, Type};
 pub use vectors::{Mode, VectorInstruction, VectorOp};
 
 use dashu_int::UBig;
+use index_vec::{IndexVec, index_vec};
 use std::{collections::BTreeSet, sync::Arc};
 
 /// The most lanes in one vector or aggregate.
 pub const MAX_LANES: usize = 4096;
-
-/// An index into [`Function::values`].
-pub type ValueId = usize;
-/// An index into [`Function::blocks`]. Block 0 is the entry.
-pub type BlockId = usize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -68,15 +66,15 @@ pub struct Function {
     pub promises: Promises,
     pub environment: Environment,
     /// Arguments, constants and instructions alike.
-    pub values: Vec<Value>,
-    pub blocks: Vec<Block>,
+    pub values: IndexVec<ValueId, Value>,
+    pub blocks: IndexVec<BlockId, Block>,
     /// The constant expressions, each after its operands. They are computed on entry.
     pub preamble: Vec<ValueId>,
     /// Those that it mentions, and those that the constants among them do.
     pub globals: Vec<Arc<Global>>,
     /// The name of each value as LLVM prints it, without the `%`. Empty for constants and `void`.
-    pub names: Vec<String>,
-    pub labels: Vec<String>,
+    pub names: IndexVec<ValueId, String>,
+    pub labels: IndexVec<BlockId, String>,
     /// Attributes that have no meaning for refinement. They only count against being identical.
     pub inert: Vec<String>,
     /// Attributes that may give its floats a freedom that rungs does not model, as they are written.
@@ -224,8 +222,7 @@ pub enum Terminator {
 impl Function {
     pub fn add_value(&mut self, name: String, ty: Type, definition: Definition) -> ValueId {
         self.values.push(Value { ty, definition });
-        self.names.push(name);
-        self.values.len() - 1
+        self.names.push(name)
     }
 
     pub fn width(&self, value: ValueId) -> u32 {
@@ -317,8 +314,8 @@ impl Function {
     }
 
     /// How many times each value is an operand.
-    pub fn use_counts(&self) -> Vec<usize> {
-        let mut counts: Vec<usize> = vec![0; self.values.len()];
+    pub fn use_counts(&self) -> IndexVec<ValueId, usize> {
+        let mut counts = index_vec![0; self.values.len()];
         let in_bodies = self
             .preamble
             .iter()

@@ -1,7 +1,8 @@
 //! Numbers the blocks of memory that a pair names, so that a block has the same number in both functions.
 
 use super::{
-    Attributes, BlockOrder, Definition, Function, Global, MemoryOp, Pair, TAG_BITS, Usage, ValueId,
+    Attributes, BlockOrder, Definition, Function, Global, MemoryOp, Pair, Side, TAG_BITS, Usage,
+    ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -157,7 +158,7 @@ impl Objects {
         let [source, target] = pair.functions();
         let changed = changed_tables(source, target);
         self.globals = source.globals.clone();
-        self.blocks[0] = (ERRNO_BLOCK + 1..).take(self.globals.len()).collect();
+        self.blocks[Side::Source] = (ERRNO_BLOCK + 1..).take(self.globals.len()).collect();
         for global in &target.globals {
             let is_alike = |own: &Global| own.is_like(global) && !changed.contains(&*own.name);
             let is_renamed = |(own, block): (&Arc<Global>, &u32)| {
@@ -184,7 +185,7 @@ impl Objects {
                 .or(source
                     .globals
                     .iter()
-                    .zip(&self.blocks[0])
+                    .zip(&self.blocks[Side::Source])
                     .position(is_renamed))
                 .unwrap_or_else(|| {
                     self.globals.push(global.clone());

@@ -381,7 +381,7 @@ impl Function {
             self.convention_text(),
             self.signature_text(&quoted(name))
         );
-        for (id, block) in self.blocks.iter().enumerate() {
+        for (id, block) in self.blocks.iter_enumerated() {
             if self.blocks.len() > 1 || self.labels[id].parse::<usize>().is_err() {
                 text += &format!("{}:\n", self.labels[id]);
             }

@@ -7,6 +7,8 @@ use super::{
     Access, Aliasing, BlockId, BlockOrder, Definition, Flags, Function, MemoryInstruction,
     MemoryOp, Scalar, Type, ValueId,
 };
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
@@ -86,8 +88,8 @@ impl Slot {
             return false;
         }
         let (mut waiting, mut seen) = (
-            vec![(0, starts_dead)],
-            vec![[false; 2]; function.blocks.len()],
+            vec![(BlockId::ENTRY, starts_dead)],
+            index_vec![[false; 2]; function.blocks.len()],
         );
         while let Some((block, mut is_dead)) = waiting.pop() {
             if std::mem::replace(&mut seen[block][usize::from(is_dead)], true) {
@@ -112,7 +114,10 @@ impl Slot {
     }
 
     /// Whether each block may load what the slot held on entry to it.
-    fn live_on_entry(&self, predecessors: &[Vec<BlockId>]) -> Vec<bool> {
+    fn live_on_entry(
+        &self,
+        predecessors: &IndexVec<BlockId, Vec<BlockId>>,
+    ) -> IndexVec<BlockId, bool> {
         let loads_first = |(_, uses): &(&BlockId, &Vec<(ValueId, Use)>)| uses[0].1 == Use::Load;
         let mut waiting: Vec<BlockId> = self
             .uses
@@ -120,7 +125,7 @@ impl Slot {
             .filter(loads_first)
             .map(|(block, _)| *block)
             .collect();
-        let mut is_live = vec![false; predecessors.len()];
+        let mut is_live = index_vec![false; predecessors.len()];
         while let Some(block) = waiting.pop() {
             if !std::mem::replace(&mut is_live[block], true) {
                 let only_loads = |from: &&BlockId| {
@@ -152,7 +157,7 @@ fn promotable(function: &Function) -> IndexMap<ValueId, Slot> {
             },
         )
     };
-    let mut slots: IndexMap<ValueId, Slot> = function.blocks[0]
+    let mut slots: IndexMap<ValueId, Slot> = function.blocks[BlockId::ENTRY]
         .body
         .iter()
         .filter(is_single)
@@ -163,7 +168,7 @@ fn promotable(function: &Function) -> IndexMap<ValueId, Slot> {
         .iter()
         .filter_map(|block| block.terminator.operand())
         .collect();
-    for (at, block) in function.blocks.iter().enumerate() {
+    for (at, block) in function.blocks.iter_enumerated() {
         for id in &block.body {
             let value = &function.values[*id];
             let (operands, aliasing) = (value.definition.operands(), value.definition.aliasing());
@@ -243,8 +248,8 @@ impl Function {
         }
         let order = BlockOrder::of(self);
         let predecessors = order.predecessors(self);
-        let mut edges = vec![Vec::new(); self.blocks.len()];
-        for (from, block) in self.blocks.iter().enumerate() {
+        let mut edges = index_vec![Vec::new(); self.blocks.len()];
+        for (from, block) in self.blocks.iter_enumerated() {
             block
                 .terminator
                 .successors()
@@ -252,7 +257,7 @@ impl Function {
                 .for_each(|to| edges[to].push(from));
         }
         let (mut replacements, mut phis) = (Replacements::default(), Vec::new());
-        let mut is_removed = vec![false; self.values.len()];
+        let mut is_removed = index_vec![false; self.values.len()];
         for (alloca, slot) in &slots {
             is_removed[*alloca] = true;
             slot.uses
@@ -263,7 +268,7 @@ impl Function {
             let [undef, poison] =
                 [Scalar::Undef, Scalar::Poison].map(|lane| self.add_constant(ty, lane));
             let (is_live, first_phi) = (slot.live_on_entry(&predecessors), phis.len());
-            let mut on_exit = vec![poison; self.blocks.len()];
+            let mut on_exit = index_vec![poison; self.blocks.len()];
             let unreachable = slot
                 .uses
                 .keys()

@@ -19,7 +19,7 @@ impl Function {
         ) {
             if matches!(old[*operand].definition, Definition::Constant(_)) {
                 copies.push(old[*operand].clone());
-                *operand = count + copies.len() - 1;
+                *operand = ValueId::new(count + copies.len() - 1);
             }
         }
         copies
@@ -57,8 +57,7 @@ impl Function {
         }
         for (id, value) in self
             .values
-            .iter_mut()
-            .enumerate()
+            .iter_mut_enumerated()
             .filter(|(id, _)| !kept(*id))
         {
             value.ty = resized(&value.ty);

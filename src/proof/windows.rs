@@ -10,11 +10,13 @@ use crate::ir::{
     ValueId,
 };
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::{InputLane, Inputs, Setting};
+use crate::rung::smt::encode::{InputLane, Inputs};
 use crate::runtime::budget::Budget;
 use crate::search::symbolic::Smt;
 use crate::solver::decide::{Decider, Points};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 
@@ -31,9 +33,9 @@ struct Matcher<'a> {
     source: &'a Function,
     target: &'a Function,
     /// For each value of the source, the first that is the same computation.
-    first_alike: Vec<ValueId>,
-    may_be_undef: Vec<bool>,
-    twins: Vec<Option<ValueId>>,
+    first_alike: IndexVec<ValueId, ValueId>,
+    may_be_undef: IndexVec<ValueId, bool>,
+    twins: IndexVec<ValueId, Option<ValueId>>,
     has_twin: FxHashSet<ValueId>,
     /// The target's instructions that have no twin and lie in no proved window, and so might be undefined.
     unaccounted: FxHashSet<ValueId>,
@@ -73,7 +75,7 @@ fn have_same_frame(source: &Function, target: &Function) -> bool {
             terminator
                 .operand_mut()
                 .into_iter()
-                .for_each(|operand| *operand = 0);
+                .for_each(|operand| *operand = ValueId::PLACEHOLDER);
             terminator
         };
         let parameters: Vec<_> = function
@@ -123,7 +125,7 @@ impl Smt<'_> {
     }
 
     /// For each value of each function, a hash of what it is on some inputs. Twins are sought among equal hashes.
-    fn signatures(&self, budget: &Budget) -> Option<[Vec<u64>; 2]> {
+    fn signatures(&self, budget: &Budget) -> Option<[IndexVec<ValueId, u64>; 2]> {
         let mut terms = Terms::new(false);
         let inputs = Inputs::symbolic(&mut terms, &self.pair.source).without_undef();
         let [source, target] = self.pair.functions().map(|function| {
@@ -144,7 +146,7 @@ impl Smt<'_> {
         let mut signatures = self
             .pair
             .functions()
-            .map(|function| vec![0; function.values.len()]);
+            .map(|function| index_vec![0; function.values.len()]);
         for _ in 0..SIMULATED_POINTS {
             budget.spend(program.cost()).ok()?;
             let run = program.load(&points.vary(Assignment::default(), 1.0)).run();
@@ -162,15 +164,15 @@ impl<'a> Matcher<'a> {
     fn new(smt: &'a Smt<'a>) -> Matcher<'a> {
         let [source, target] = smt.pair.functions();
         let (mut twins, mut may_be_undef) = (
-            vec![None; target.values.len()],
-            vec![false; source.values.len()],
+            index_vec![None; target.values.len()],
+            index_vec![false; source.values.len()],
         );
         for (own, other) in source.parameters.iter().zip(&target.parameters) {
             twins[other.value] = Some(own.value);
             may_be_undef[own.value] = smt.undef == Undef::Whole && !own.attributes.noundef;
         }
         let mut constants: FxHashMap<(&Type, &Definition), ValueId> = FxHashMap::default();
-        for (id, value) in source.values.iter().enumerate() {
+        for (id, value) in source.values.iter_enumerated() {
             if let Definition::Constant(lanes) = &value.definition {
                 constants.insert((&value.ty, &value.definition), id);
                 may_be_undef[id] = lanes.contains(&crate::ir::Scalar::Undef);
@@ -180,7 +182,7 @@ impl<'a> Matcher<'a> {
             *twin = twin.or(constants.get(&(&value.ty, &value.definition)).copied());
         }
         let (first_alike, has_twin) = (
-            (0..source.values.len()).collect(),
+            source.values.indices().collect(),
             twins.iter().flatten().copied().collect(),
         );
         Matcher {
@@ -199,7 +201,7 @@ impl<'a> Matcher<'a> {
     fn block(
         &mut self,
         block: BlockId,
-        signatures: &[Vec<u64>; 2],
+        signatures: &[IndexVec<ValueId, u64>; 2],
         decider: &mut Decider<'_>,
         budget: &Budget,
     ) -> bool {
@@ -229,7 +231,7 @@ impl<'a> Matcher<'a> {
                 }
             }
         }
-        let mut latest: ValueId = 0;
+        let mut latest = ValueId::new(0);
         for id in &other.body {
             // One choice of the source cannot stand for two of the target.
             let take = |alike: &mut Vec<ValueId>| {
@@ -266,7 +268,7 @@ impl<'a> Matcher<'a> {
                 })
             });
             self.has_twin.extend(self.twins[*id]);
-            latest = latest.max(self.twins[*id].unwrap_or(0));
+            latest = latest.max(self.twins[*id].unwrap_or(latest));
             if self.unaccounted.len() > 2 * LARGEST_WINDOW {
                 return false;
             }
@@ -390,7 +392,7 @@ impl Window {
         let functions = roots.map(|root| {
             let mut function = Function {
                 result: value(root).ty.clone(),
-                blocks: vec![Block::default()],
+                blocks: index_vec![Block::default()],
                 environment: matcher.source.environment,
                 ..Function::default()
             };
@@ -429,11 +431,11 @@ impl Window {
                     part,
                     function.add_value(String::new(), value(part).ty.clone(), definition),
                 );
-                function.blocks[0]
+                function.blocks[BlockId::ENTRY]
                     .body
                     .extend(is_instruction.then_some(ids[&part]));
             }
-            function.blocks[0].terminator =
+            function.blocks[BlockId::ENTRY].terminator =
                 Terminator::Return((function.result != Type::Void).then_some(ids[&root]));
             function
         });

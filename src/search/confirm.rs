@@ -3,10 +3,10 @@
 use super::climb::Climb;
 use super::shrink::{shrink, shrink_world};
 use super::symbolic::Answer;
-use crate::ir::{Scalar, Type};
-use crate::rung::evidence::{Counterexample, Input, Lead, Rung, World};
+use crate::ir::Scalar;
+use crate::rung::evidence::{Counterexample, Input, Lead, Rung};
 use crate::rung::model::{Judgement, Replay};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use std::time::Instant;
 
 /// Counted in steps, so that the counterexample that is shown does not depend on the machine's load.

@@ -2,10 +2,11 @@
 
 use super::Options;
 use crate::frontend::input::Case;
-use crate::ir::{Attributes, Block, Function, Pair, Promises, Scalar, Terminator, Type};
+use crate::ir::{Attributes, Block, BlockId, Function, Pair, Promises, Scalar, Terminator, Type};
 use crate::proof::verdict::Report;
 use crate::rung::evidence::{Counterexample, Kind, Rung, Step};
 use crate::runtime::budget::Budget;
+use index_vec::index_vec;
 
 /// `"use-soft-float"` passes floats in other registers.
 pub fn other_float_abi(pair: &Pair) -> Option<Counterexample> {
@@ -30,7 +31,7 @@ pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Opt
         ..(*pair.target).clone()
     };
     // It is defined on every input, and any result refines it.
-    let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
+    let (blocks, labels) = (index_vec![Block::default()], index_vec!["entry".into()]);
     let mut total = Function {
         blocks,
         labels,
@@ -50,7 +51,7 @@ pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Opt
     }
     let result =
         (target.result != Type::Void).then(|| total.add_constant(&target.result, Scalar::Poison));
-    total.blocks[0].terminator = Terminator::Return(result);
+    total.blocks[BlockId::ENTRY].terminator = Terminator::Return(result);
     let pair = Pair {
         source: total.into(),
         target: target.into(),

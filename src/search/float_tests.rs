@@ -4,7 +4,7 @@ use super::tests::only_case;
 use super::*;
 use crate::frontend::input::Module;
 use crate::ir::{
-    Block, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op, Parameter,
+    BlockId, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op, Parameter,
 };
 use crate::ir::{Scalar, Terminator, Type};
 use crate::rung::evidence::{Outcome, Rung};
@@ -13,6 +13,7 @@ use crate::rung::model::plain_inputs;
 use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
 use crate::solver::terms::{FALSE, Program, Term, Terms};
 use dashu_int::UBig;
+use index_vec::index_vec;
 use std::collections::BTreeSet;
 
 /// The ways to type an operation whose main format is this one: its operands, and its result.
@@ -51,8 +52,8 @@ fn typings(op: Op, format: Format) -> Vec<(Vec<Type>, Type)> {
 fn function(op: Op, (operands, result): &(Vec<Type>, Type), classes: Option<u64>) -> Function {
     let mut function = Function {
         result: result.clone(),
-        blocks: vec![Block::default()],
-        labels: vec!["entry".into()],
+        blocks: index_vec![Block::default()],
+        labels: index_vec!["entry".into()],
         ..Function::default()
     };
     let mut operand =
@@ -69,12 +70,12 @@ fn function(op: Op, (operands, result): &(Vec<Type>, Type), classes: Option<u64>
         };
     let operands = operands.iter().enumerate().map(&mut operand).collect();
     let id = function.insert(
-        0,
+        BlockId::ENTRY,
         0,
         result.clone(),
         Definition::Compute(Compute::new(op, Flags::NONE, operands)),
     );
-    function.blocks[0].terminator = Terminator::Return(Some(id));
+    function.blocks[BlockId::ENTRY].terminator = Terminator::Return(Some(id));
     function
 }
 
@@ -309,7 +310,7 @@ fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
         wrong.extend(faults.take(1).map(|fault| {
             format!(
                 "{}: {fault}",
-                source.instruction_text(source.blocks[0].body[0])
+                source.instruction_text(source.blocks[BlockId::ENTRY].body[0])
             )
         }));
     }

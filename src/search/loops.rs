@@ -1,6 +1,5 @@
 //! Decides a pair with loops: by unrolling, by induction, and by deeper unrolling while time is left.
 
-use super::induction::Setback;
 use super::symbolic::{Answer, Bound, Smt};
 use crate::rung::evidence::Input;
 use crate::rung::smt::Failure;

@@ -7,7 +7,6 @@ use crate::ir::Pair;
 use crate::proof::verdict::Verdict;
 use crate::proof::{Vacuity, lockstep};
 use crate::rung::evidence::{Rung, Undef};
-use crate::runtime::budget::Budget;
 use std::time::Instant;
 
 /// No small pair may take more than this part of the time for them all.

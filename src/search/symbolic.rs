@@ -1,7 +1,7 @@
 //! Decides refinement for all inputs, by posing the `smt` rung's verification conditions.
 
 use super::induction;
-use crate::ir::{Function, Objects, Pair, Scalar};
+use crate::ir::{Objects, Pair, Scalar};
 use crate::proof::refinement;
 use crate::proof::refinement::{Comparison, Cut};
 use crate::proof::verdict::Invariant;

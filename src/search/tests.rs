@@ -4,7 +4,7 @@ use super::*;
 use crate::frontend::input::Module;
 use crate::ir::{Flags, Form, Op};
 use crate::rung::evidence::Rung;
-use crate::rung::model::arms::{self, Effect, Lane, Shape};
+use crate::rung::model::arms::{self, Effect, Shape};
 use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
 use crate::solver::terms::language::Expression;
 use crate::solver::terms::{Program, Term, Terms};

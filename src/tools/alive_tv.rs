@@ -6,6 +6,7 @@ use crate::ir::{Block, Function};
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::workers::{Loss, Work};
 use crate::search::{self, Options};
+use index_vec::index_vec;
 use serde::{Deserialize, Serialize};
 
 pub struct Run {
@@ -122,8 +123,8 @@ impl Run {
     /// Only such a source is refined by a target that is nothing but `unreachable`.
     fn is_always_undefined(case: &Case, options: &Options) -> bool {
         let nothing = |own: &Function| Function {
-            blocks: vec![Block::default()],
-            labels: vec!["entry".into()],
+            blocks: index_vec![Block::default()],
+            labels: index_vec!["entry".into()],
             ..own.clone()
         };
         case.pair().is_some_and(|pair| {

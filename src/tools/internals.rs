@@ -9,7 +9,6 @@ pub use crate::solver::terms::language::Expression;
 use crate::Case;
 use crate::Options;
 use crate::rung::clang;
-use crate::runtime::budget::Budget;
 use crate::search;
 
 pub fn without_identity_shortcut(options: Options) -> Options {

@@ -3,7 +3,7 @@
 use super::Module;
 use super::variables::Variables;
 use crate::ir::{
-    Cell, Contents, Definition, Linkage, MemoryOp, Structor, Symbol, SymbolKind, Symbols,
+    BlockId, Cell, Contents, Definition, Linkage, MemoryOp, Structor, Symbol, SymbolKind, Symbols,
 };
 use rustc_hash::FxHashMap;
 
@@ -391,7 +391,7 @@ impl Comparison<'_> {
             })
         };
         let has_effect = self.old.ir.function(&entry.function).is_none_or(|body| {
-            body.blocks[0]
+            body.blocks[BlockId::ENTRY]
                 .body
                 .iter()
                 .any(|id| match &body.values[*id].definition {

@@ -284,7 +284,7 @@ fn returned_by_intrinsic(function: &Function, id: ValueId) -> Option<ValueId> {
 
 /// Makes it undefined for such a call of the target's to give anything else.
 pub fn check_returned_by_intrinsics(target: &mut Function) {
-    for at in 0..target.blocks.len() {
+    for at in target.blocks.indices() {
         for place in (0..target.blocks[at].body.len()).rev() {
             let id = target.blocks[at].body[place];
             let Some(argument) = returned_by_intrinsic(target, id) else {
@@ -313,7 +313,7 @@ pub fn check_returned_by_intrinsics(target: &mut Function) {
 /// Makes it undefined to return another value than a parameter. Returns false for a type that cannot be compared.
 pub fn check_returned(body: &mut Function, parameter: usize) -> bool {
     let argument = body.parameters[parameter].value;
-    for at in 0..body.blocks.len() {
+    for at in body.blocks.indices() {
         let Terminator::Return(Some(result)) = body.blocks[at].terminator else {
             continue;
         };

@@ -1,6 +1,6 @@
 //! Whether the same threads make each `convergent` call together, given that each thread makes the same calls.
 
-use crate::ir::{Call, Direction, Function, Inexact, ValueId};
+use crate::ir::{BlockId, Call, Direction, Function, Inexact, ValueId};
 
 /// The calls of the callee that `like` calls.
 fn calls_like(function: &Function, like: &Call) -> Vec<ValueId> {
@@ -15,7 +15,9 @@ fn calls_like(function: &Function, like: &Call) -> Vec<ValueId> {
 fn joins_all_threads(function: &Function, like: &Call) -> bool {
     let calls = calls_like(function, like);
     matches!(calls[..], [only] if !function.may_repeat(only))
-        || calls.iter().all(|id| function.blocks[0].body.contains(id))
+        || calls
+            .iter()
+            .all(|id| function.blocks[BlockId::ENTRY].body.contains(id))
 }
 
 pub fn mark_unproved([source, target]: &mut [Function; 2]) {

@@ -8,6 +8,7 @@ use crate::ir::{
     Attributes, Block, BlockId, Call, CallSite, Claims, Declaration, Definition, Flags, Function,
     MemoryInstruction, MemoryOp,
 };
+use index_vec::{IndexVec, index_vec};
 
 pub fn call_at(function: &Function, id: ValueId) -> &Call {
     let Definition::Call(call) = &function.values[id].definition else {
@@ -28,7 +29,11 @@ fn changes_endless_loops(function: &Function, promised: Promises, body: &Functio
     if !BlockOrder::of(body).has_cycle() || function.promises.contains(Promises::WILLRETURN) {
         return false;
     }
-    let is_marked = |own: Loops| (0..own.all.len()).all(|at| own.must_progress(body, at, true));
+    let is_marked = |own: Loops| {
+        own.all
+            .indices()
+            .all(|at| own.must_progress(body, at, true))
+    };
     let would_gain = function.promises.contains(Promises::MUSTPROGRESS)
         || function.blocks.iter().any(|own| own.must_progress);
     // A mark on a loop allows it to call for ever, and `willreturn` does not.
@@ -85,7 +90,7 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
             .map(|own| &own.attributes)
             .chain(&call.site.arguments)
             .any(Attributes::is_copied)
-        || body.blocks[1..]
+        || body.blocks.raw[1..]
             .iter()
             .flat_map(|block| &block.body)
             .any(|own| is_alloca(body, *own)))
@@ -156,11 +161,10 @@ fn split(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
     };
     let (before, place) = function
         .blocks
-        .iter()
-        .enumerate()
+        .iter_enumerated()
         .find_map(place)
         .expect("a call is in a block");
-    let after = function.blocks.len();
+    let after = function.blocks.next_idx();
     let mut rest = std::mem::take(&mut function.blocks[before]);
     function.blocks[before].body = rest.body.drain(..=place).take(place).collect();
     for next in rest.terminator.successors() {
@@ -240,9 +244,9 @@ pub fn inline(
         function.approximate(Inexact::TypeTag, direction, function.place_of(id));
     }
     keep_tail(function, id, &call, promises);
-    let ((before, after), first) = (split(function, id), function.blocks.len());
+    let ((before, after), first) = (split(function, id), function.blocks.next_idx());
     let name = |own: &str| format!("{}.{own}", body.name);
-    let mut ids: Vec<ValueId> = vec![0; body.values.len()];
+    let mut ids: IndexVec<ValueId, ValueId> = index_vec![ValueId::PLACEHOLDER; body.values.len()];
     for (at, (parameter, argument)) in body.parameters.iter().zip(call.arguments()).enumerate() {
         let all = [&call.site.arguments[at], &parameter.attributes]
             .into_iter()
@@ -267,7 +271,9 @@ pub fn inline(
         };
         ids[parameter.value] = all.iter().fold(*argument, pass);
     }
-    let copied: Vec<ValueId> = (0..body.values.len())
+    let copied: Vec<ValueId> = body
+        .values
+        .indices()
         .filter(|own| body.values[*own].definition != Definition::Argument)
         .collect();
     for own in &copied {
@@ -353,7 +359,7 @@ pub fn inline(
         .or(body.personality.map(|own| ids[own]));
     function.blocks[before].terminator = Terminator::Jump(first);
     let mut returned = Vec::new();
-    for (at, block) in body.blocks.iter().enumerate() {
+    for (at, block) in body.blocks.iter_enumerated() {
         let mut new = Block {
             body: block.body.iter().map(|own| ids[*own]).collect(),
             ..block.clone()
@@ -431,7 +437,7 @@ pub fn inline(
         });
         rest.insert(0, id);
     }
-    for local in body.blocks[0]
+    for local in body.blocks[BlockId::ENTRY]
         .body
         .iter()
         .filter(|own| is_alloca(body, **own))

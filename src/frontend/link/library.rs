@@ -192,9 +192,13 @@ impl Library {
                         waiting.push((inner, depth + deeper(call, function)));
                     }
                     let outermost = function.library_calls.get(&id).copied().unwrap_or(id);
-                    function
-                        .library_calls
-                        .extend((first..function.values.len()).map(|own| (own, outermost)));
+                    function.library_calls.extend(
+                        function
+                            .values
+                            .indices()
+                            .skip(first)
+                            .map(|own| (own, outermost)),
+                    );
                 }
             } else {
                 output::resolve(function, id, &call, &name);

@@ -55,7 +55,7 @@ impl<'m> Listing<'m> {
     pub fn check(&self, definition: usize, function: &Function) -> Result<(), Unsupported> {
         check_header(self.line(definition, 0), function)?;
         let mut lines = (1..).map(|line| self.line(definition, line));
-        for (id, block) in function.blocks.iter().enumerate() {
+        for (id, block) in function.blocks.iter_enumerated() {
             let mut ours: Vec<(String, Vec<(&str, String)>)> = block
                 .body
                 .iter()
@@ -268,6 +268,6 @@ mod tests {
         );
         assert!(check_after(|function| function.result_attributes.noundef = false).is_err());
         assert!(check_after(|function| function.parameters[0].attributes.range = None).is_err());
-        assert!(check_after(|function| function.blocks[0].body.clear()).is_err());
+        assert!(check_after(|function| function.blocks[ir::BlockId::ENTRY].body.clear()).is_err());
     }
 }

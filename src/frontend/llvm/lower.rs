@@ -23,6 +23,7 @@ pub fn function<'m>(
         index,
         line: 0,
         ids: FxHashMap::default(),
+        block_ids: FxHashMap::default(),
         function: Function {
             environment,
             ..Function::default()
@@ -93,8 +94,8 @@ pub struct Lowering<'m, 'l> {
     index: usize,
     /// The line of the function's listing that is being lowered. The header is line 0.
     pub line: usize,
-    /// Values and blocks alike.
-    ids: FxHashMap<ffi::Value<'m>, usize>,
+    ids: FxHashMap<ffi::Value<'m>, ValueId>,
+    block_ids: FxHashMap<ffi::Value<'m>, BlockId>,
     pub globals: FxHashMap<ffi::Value<'m>, usize>,
     pub nodes: super::aliasing::Nodes<'m>,
     pub function: Function,
@@ -121,7 +122,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
             self.ids.insert(parameter, id);
         }
         for (block, instructions) in blocks {
-            self.ids.insert(*block, self.function.labels.len());
+            self.block_ids
+                .insert(*block, self.function.labels.next_idx());
             self.function.labels.push(name(*block));
             for instruction in body(instructions) {
                 let ty = self.reader.layout.lower(instruction.ty())?;
@@ -221,7 +223,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
         }
         self.function.last_lines.extend(
             last.source_line()
-                .map(|line| (self.function.blocks.len(), line)),
+                .map(|line| (self.function.blocks.next_idx(), line)),
         );
         self.line += instructions.len() - body.len();
         let properties = last
@@ -284,7 +286,8 @@ impl<'m, 'l> Lowering<'m, 'l> {
             }
             Opcode::LLVMPHI => {
                 let values = self.operands(&operands)?;
-                let blocks = (0..values.len()).map(|at| self.ids[&instruction.incoming_block(at)]);
+                let blocks =
+                    (0..values.len()).map(|at| self.block_ids[&instruction.incoming_block(at)]);
                 return Ok(Definition::Phi(
                     blocks.zip(values).collect(),
                     flags(instruction, Flags::FAST.iter()),
@@ -389,7 +392,7 @@ impl<'m, 'l> Lowering<'m, 'l> {
         let to: Vec<BlockId> = last
             .successors()
             .iter()
-            .map(|block| self.ids[block])
+            .map(|block| self.block_ids[block])
             .collect();
         let first = last.operands().first().copied();
         Ok(match (last.opcode(), first) {

@@ -8,7 +8,7 @@ use crate::ir::{
     Access, AccessKind, Call, CallForm, CallSite, Compute, Definition, Flags, MemoryInstruction,
     MemoryOp,
 };
-use crate::ir::{OffsetFlags, Op, Promises, Stride, Type, ValueId};
+use crate::ir::{OffsetFlags, Op, Promises, Stride, ValueId};
 
 /// What each index of a `getelementptr` adds.
 pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, Unsupported> {

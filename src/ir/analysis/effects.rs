@@ -2,9 +2,11 @@
 
 use super::origins::{Origins, TRACKED_PARAMETERS, has_pointer};
 use crate::ir::{
-    AccessKind, BlockOrder, Body, Call, CallForm, Definition, Function, MemoryInstruction,
+    AccessKind, BlockId, BlockOrder, Body, Call, CallForm, Definition, Function, MemoryInstruction,
     MemoryOp, Op, Promises, Terminator, Usage, ValueId, quoted,
 };
+use index_vec::IndexVec;
+use index_vec::index_vec;
 
 /// An instruction that may go against some attributes.
 pub struct Effect {
@@ -52,7 +54,7 @@ enum Way {
 
 struct Walk<'f> {
     function: &'f Function,
-    origins: Vec<Origins>,
+    origins: IndexVec<ValueId, Origins>,
     effects: Vec<Effect>,
     /// What has been stored or handed on, so that other pointers may reach it.
     escaped: Origins,
@@ -67,7 +69,7 @@ impl Effects {
             origins,
             effects: Vec::new(),
             escaped: Origins::default(),
-            at: 0,
+            at: ValueId::PLACEHOLDER,
         };
         let order = BlockOrder::of(function);
         let mut promises = PROVABLE
@@ -158,7 +160,10 @@ impl Effects {
 
 /// Whether control can come to a `ret` without passing a call that `stops` it.
 fn may_return(function: &Function, stops: impl Fn(ValueId, &Call) -> bool) -> bool {
-    let (mut waiting, mut seen) = (vec![0], vec![false; function.blocks.len()]);
+    let (mut waiting, mut seen) = (
+        vec![BlockId::ENTRY],
+        index_vec![false; function.blocks.len()],
+    );
     while let Some(at) = waiting.pop() {
         let block = &function.blocks[at];
         if std::mem::replace(&mut seen[at], true) {

@@ -5,6 +5,8 @@ use crate::ir::{
     BlockOrder, CallForm, Definition, Function, MemoryOp, Promises, Stride, Terminator, Type,
     Usage, ValueId,
 };
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use std::ops::Range;
 
 /// The ranges of bytes that may still be unwritten.
@@ -57,7 +59,7 @@ fn offset(function: &Function, base: ValueId, mut pointer: ValueId) -> Option<i6
 
 struct Walk<'f> {
     function: &'f Function,
-    origins: Vec<Origins>,
+    origins: IndexVec<ValueId, Origins>,
     parameter: usize,
 }
 
@@ -163,7 +165,7 @@ pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>])
         },
         BlockOrder::of(function),
     );
-    let mut on_entry = vec![Vec::new(); function.blocks.len()];
+    let mut on_entry = index_vec![Vec::new(); function.blocks.len()];
     on_entry[0] = ranges.into();
     for at in &order.blocks {
         let (block, mut pending) = (&function.blocks[*at], on_entry[*at].clone());

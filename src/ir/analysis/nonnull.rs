@@ -35,7 +35,7 @@ impl<'f> NonNull<'f> {
     /// `None` if a cycle can be entered at two blocks.
     pub fn of(function: &'f Function) -> Option<NonNull<'f>> {
         let mut needs: FxHashMap<ValueId, FxHashMap<BlockId, usize>> = FxHashMap::default();
-        for (at, block) in function.blocks.iter().enumerate() {
+        for (at, block) in function.blocks.iter_enumerated() {
             for (place, id) in block.body.iter().enumerate() {
                 let definition = &function.values[*id].definition;
                 let (operands, has_bytes) = (definition.operands(), |id: ValueId| {
@@ -144,7 +144,7 @@ impl<'f> NonNull<'f> {
                 .iter()
                 .all(|arm| self.holds(*arm, point, phis)),
             (Definition::Phi(arms, _), _) => {
-                let home = self.flow.home[pointer].unwrap_or(0);
+                let home = self.flow.home[pointer].unwrap_or(BlockId::ENTRY);
                 !phis.insert(pointer)
                     || arms.iter().all(|(from, arm)| {
                         self.edge_rules_out_null(base(function, *arm), *from, home)

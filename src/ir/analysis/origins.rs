@@ -1,6 +1,8 @@
 //! What each pointer of a function may be based on.
 
 use crate::ir::{Definition, Function, MemoryOp, Scalar, Usage, ValueId};
+use index_vec::IndexVec;
+use index_vec::index_vec;
 
 /// A set of parameters and of other kinds of object. It is empty for an invalid null, and for a value without a pointer.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -45,8 +47,8 @@ impl Origins {
     }
 
     /// For each value.
-    pub fn of(function: &Function) -> Vec<Origins> {
-        let mut origins = vec![Origins::default(); function.values.len()];
+    pub fn of(function: &Function) -> IndexVec<ValueId, Origins> {
+        let mut origins = index_vec![Origins::default(); function.values.len()];
         for (at, parameter) in function.parameters.iter().enumerate() {
             if has_pointer(function, parameter.value) {
                 // `argmem` covers what a pointer argument points to, and not the pointers in a vector or a struct.
@@ -61,8 +63,7 @@ impl Origins {
         }
         for (id, value) in function
             .values
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .filter(|(id, _)| has_pointer(function, *id))
         {
             let null_is_valid = value.ty.has_part(&|part| {
@@ -100,7 +101,11 @@ pub fn has_pointer(function: &Function, id: ValueId) -> bool {
         .has_part(&|part| part.space().is_some())
 }
 
-fn of_instruction(function: &Function, id: ValueId, origins: &[Origins]) -> Origins {
+fn of_instruction(
+    function: &Function,
+    id: ValueId,
+    origins: &IndexVec<ValueId, Origins>,
+) -> Origins {
     let definition = &function.values[id].definition;
     let of_operands = || {
         definition

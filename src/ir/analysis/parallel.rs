@@ -62,7 +62,7 @@ pub fn has_independent_iterations(function: &Function) -> bool {
     let Some(loops) = Loops::of(function) else {
         return false;
     };
-    (0..loops.all.len()).all(|within| {
+    loops.all.indices().all(|within| {
         let groups: Vec<&u32> = loops.all[within]
             .latches
             .iter()

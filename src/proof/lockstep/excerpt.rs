@@ -52,8 +52,8 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
         let function = Function {
             environment: *environment,
             context: context.clone(),
-            blocks,
-            labels,
+            blocks: blocks.into(),
+            labels: labels.into(),
             ..Function::default()
         };
         Excerpt {
@@ -72,7 +72,7 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
             ty.clone(),
             definition,
         );
-        self.function.blocks[0]
+        self.function.blocks[BlockId::ENTRY]
             .body
             .extend(is_instruction.then_some(id));
         id
@@ -279,12 +279,12 @@ impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
                 result_attributes,
                 ..self.function.clone()
             };
-            own.blocks[0].terminator = Terminator::Return(Some(id));
+            own.blocks[BlockId::ENTRY].terminator = Terminator::Return(Some(id));
             own
         });
         conditions
             .into_iter()
-            .for_each(|own| _ = source.append(0, Type::Void, Op::Assume, &[own]));
+            .for_each(|own| _ = source.append(BlockId::ENTRY, Type::Void, Op::Assume, &[own]));
         [&mut source, &mut target]
             .into_iter()
             .for_each(Function::remove_unused);

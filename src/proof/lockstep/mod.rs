@@ -12,10 +12,9 @@ use super::verdict::{Report, Rule};
 use super::{Proof, assumptions};
 use crate::ir::analysis::NonNull;
 use crate::ir::{
-    Attributes, BlockId, CallSite, Claims, Definition, Function, MemoryOp, Pair, Terminator,
-    ValueId,
+    Attributes, BlockId, CallSite, Definition, Function, MemoryOp, Pair, Terminator, ValueId,
 };
-use crate::ir::{Cell, Declaration, Global, Op, Promises};
+use crate::ir::{Cell, Global, Op, Promises};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
 
@@ -24,7 +23,8 @@ pub type Prover<'p> = &'p mut dyn FnMut(Pair) -> Option<Report>;
 
 /// Each block of the source that can be reached, with the target's.
 fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>> {
-    let (mut found, mut next): (indexmap::IndexMap<BlockId, BlockId>, usize) = ([(0, 0)].into(), 0);
+    let (mut found, mut next): (indexmap::IndexMap<BlockId, BlockId>, usize) =
+        ([(BlockId::ENTRY, BlockId::ENTRY)].into(), 0);
     while let Some((own, other)) = found.get_index(next).map(|(own, other)| (*own, *other)) {
         let [ours, theirs] =
             [&source.blocks[own], &target.blocks[other]].map(|own| own.terminator.successors());
@@ -43,7 +43,7 @@ fn matched_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]>>
                 target.values[*id].definition.memory_op() == Some(&MemoryOp::LifetimeStart)
             })
     };
-    (distinct.len() == found.len() && !target.blocks.iter().enumerate().any(marks))
+    (distinct.len() == found.len() && !target.blocks.iter_enumerated().any(marks))
         .then(|| found.into_iter().map(<[BlockId; 2]>::from).collect())
 }
 
@@ -52,7 +52,7 @@ fn skeleton(definition: &Definition) -> Definition {
     let mut own = definition.clone();
     own.operands_mut()
         .into_iter()
-        .for_each(|operand| *operand = 0);
+        .for_each(|operand| *operand = ValueId::PLACEHOLDER);
     own.site_mut()
         .into_iter()
         .for_each(|site| *site = CallSite::default());
@@ -266,8 +266,10 @@ impl Lockstep<'_, '_> {
             let mut own = own.clone();
             own.successors_mut()
                 .into_iter()
-                .for_each(|block| *block = 0);
-            own.operand_mut().into_iter().for_each(|value| *value = 0);
+                .for_each(|block| *block = BlockId::ENTRY);
+            own.operand_mut()
+                .into_iter()
+                .for_each(|value| *value = ValueId::PLACEHOLDER);
             own
         };
         let claims_no_more = (ours.must_progress || !theirs.must_progress)

@@ -215,7 +215,7 @@ impl<'a, 'p> Values<'a, 'p> {
         }
         // What is known where a value is computed holds at each of its uses.
         let place = if is_computed {
-            self.flow.home[own].unwrap_or(0)
+            self.flow.home[own].unwrap_or(BlockId::ENTRY)
         } else {
             block
         };

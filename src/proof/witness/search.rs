@@ -4,7 +4,7 @@ use super::{Solver, Witness};
 use crate::runtime::budget::Budget;
 use crate::solver::decide::Points;
 use crate::solver::terms::language::named_constant;
-use crate::solver::terms::{Assignment, Operator, Program, Term, Terms, fold};
+use crate::solver::terms::{Assignment, Operator, Program, Term, fold};
 use indexmap::IndexSet;
 use std::time::Instant;
 

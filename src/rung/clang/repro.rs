@@ -1,7 +1,7 @@
 //! A stand-alone program that calls both functions on one input and prints what they return.
 
 use super::{input_words, wrappers};
-use crate::ir::{Function, Pair, Scalar};
+use crate::ir::{Pair, Scalar};
 use std::fmt::Write;
 
 /// `input` is made of plain values. A function that traps goes last, so that the other's result is seen.

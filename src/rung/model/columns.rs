@@ -1,6 +1,6 @@
 //! Runs a function without loops or undef on a column of inputs at once, one instruction at a time.
 
-use super::arms::{self, Effect, Lane};
+use super::arms::{self, Effect};
 use super::compute::shape;
 use super::floats::Number;
 use super::interpreter::within;
@@ -9,6 +9,8 @@ use crate::ir::{
     Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op,
     Promises, Range, Scalar, Terminator, ValueId,
 };
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use std::array::from_fn;
 
 /// Past this many, the columns leave the cache and their memory starts to count.
@@ -19,10 +21,10 @@ pub struct Columns<'a> {
     function: &'a Function,
     order: Vec<BlockId>,
     /// Where each value's lanes start in `columns`. The last entry is for the result, and then comes the end.
-    starts: Vec<usize>,
+    starts: IndexVec<ValueId, usize>,
     columns: Vec<Column>,
     /// For each block, the rows that enter it.
-    entering: Vec<Mask>,
+    entering: IndexVec<BlockId, Mask>,
     pub undefined: Mask,
     pub trapped: Mask,
     /// The rows that met a choice, which only the scalar interpreter can follow.
@@ -45,8 +47,8 @@ impl<'a> Columns<'a> {
                 .map(|value| &value.ty)
                 .chain([&function.result])
         };
-        let mut starts: Vec<usize> = vec![0];
-        types().for_each(|ty| starts.push(starts[starts.len() - 1] + ty.lane_count()));
+        let mut starts: IndexVec<ValueId, usize> = index_vec![0];
+        types().for_each(|ty| _ = starts.push(starts[starts.len() - 1] + ty.lane_count()));
         let count = starts[starts.len() - 1];
         let is_irregular = |value: &crate::ir::Value| match &value.definition {
             Definition::Compute(own) if own.op != Op::Select => {
@@ -83,7 +85,7 @@ impl<'a> Columns<'a> {
                 };
             }
         }
-        let entering = vec![NOWHERE; function.blocks.len()];
+        let entering = index_vec![NOWHERE; function.blocks.len()];
         let (undefined, trapped, irregular) = (NOWHERE, NOWHERE, NOWHERE);
         Some(Columns {
             function,
@@ -102,13 +104,13 @@ impl<'a> Columns<'a> {
     }
 
     pub fn result(&self) -> &[Column] {
-        &self.columns[self.lanes(self.function.values.len())]
+        &self.columns[self.lanes(self.function.values.next_idx())]
     }
 
     pub fn run(&mut self, input: &[Column]) {
         let function = self.function;
         (self.undefined, self.trapped, self.irregular) = (NOWHERE, NOWHERE, NOWHERE);
-        self.entering.fill(NOWHERE);
+        self.entering.raw.fill(NOWHERE);
         self.entering[0] = [true; ROWS];
         for (parameter, lanes) in function.parameter_lanes() {
             let own = self.lanes(parameter.value);
@@ -345,7 +347,7 @@ impl<'a> Columns<'a> {
                 self.leave(block, *default, &rest);
             }
             Terminator::Return(Some(id)) if !function.promises.contains(Promises::NORETURN) => {
-                let result = function.values.len();
+                let result = function.values.next_idx();
                 self.copy(self.lanes(*id), self.starts[result], active);
                 self.constrain(result, &function.result_attributes, active);
             }

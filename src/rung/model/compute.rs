@@ -1,6 +1,6 @@
 //! Applies a scalar operation to values, which are sets: to each combination of their members, lane by lane.
 
-use super::arms::{self, Arms, Effect, Lane, Shape, Tuple};
+use super::arms::{self, Effect, Lane, Shape, Tuple};
 use super::interpreter::{Ending, Halt, Interpreter, Value};
 use super::sets::{Combinations, Set};
 use super::{cross, explain};

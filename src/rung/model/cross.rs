@@ -1,7 +1,7 @@
 //! An operation on every combination of its operands' members, by column.
 
 use super::arms::Shape;
-use super::kernels::{self, Column, Mask, ROWS};
+use super::kernels::{self, Column, ROWS};
 use super::sets::Set;
 use crate::runtime::budget::{Budget, Exhausted};
 

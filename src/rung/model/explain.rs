@@ -5,8 +5,8 @@ use super::floats::Number;
 use super::interpreter::{Cause, Ending, Event, Place, Value};
 use super::sets::Set;
 use crate::ir::{
-    Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator, Type,
-    ValueId,
+    BlockId, Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator,
+    Type, ValueId,
 };
 use crate::ir::{joined_in_runs, signed_text};
 use crate::rung::evidence::Step;
@@ -108,7 +108,7 @@ fn is_passed_on(function: &Function, id: ValueId) -> bool {
 /// Whether a step only joins a callee's body to its caller. The linker puts what follows a call in a block that it
 /// calls `.rest`, and the body right after that.
 fn is_glue(function: &Function, place: Place) -> bool {
-    let is_rest = |block: usize| function.labels[block].ends_with(".rest");
+    let is_rest = |block: BlockId| function.labels[block].ends_with(".rest");
     match place {
         Place::Terminator(block) => {
             matches!(function.blocks[block].terminator, Terminator::Jump(to) if is_rest(to) || to > 0 && is_rest(to - 1))
@@ -119,8 +119,7 @@ fn is_glue(function: &Function, place: Place) -> bool {
                 function.names[id].ends_with(".result")
                     && function
                         .blocks
-                        .iter()
-                        .enumerate()
+                        .iter_enumerated()
                         .any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))
             }
             Definition::Memory(own) if own.op == MemoryOp::LifetimeEnd => own.site.is_none(),

@@ -13,6 +13,8 @@ use crate::ir::{
 use crate::rung::evidence::Hints;
 use crate::runtime::budget::{Budget, Exhausted};
 use dashu_int::UBig;
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::rc::Rc;
@@ -95,12 +97,12 @@ pub struct Interpreter<'a> {
     /// `None` is the model's own arms, for which the kernels may stand in.
     pub(super) planted: Option<Arms>,
     pub(super) budget: &'a Budget,
-    pub(super) values: Vec<Value>,
+    pub(super) values: IndexVec<ValueId, Value>,
     /// The values that bear on where a run goes, and not only on what it returns.
     pub(super) steering: Vec<ValueId>,
     pub(super) loops: std::cell::OnceCell<Option<crate::ir::Loops>>,
     /// The instructions that cannot change how a run ends.
-    pub is_idle: Vec<bool>,
+    pub is_idle: IndexVec<ValueId, bool>,
     /// The instruction that is being run.
     pub(super) current: ValueId,
     has_parallel_loop: bool,
@@ -145,15 +147,14 @@ impl<'a> Interpreter<'a> {
             budget,
             values: function.values.iter().map(initial).collect(),
             steering: idle_instructions(function, false)
-                .into_iter()
-                .enumerate()
+                .into_iter_enumerated()
                 .filter(|own| !own.1)
                 .map(|own| own.0)
                 .collect(),
             loops: Default::default(),
             is_idle: idle_instructions(function, true),
             longest_run: effort.instructions + function.instruction_count(),
-            current: 0,
+            current: ValueId::PLACEHOLDER,
             has_parallel_loop: function
                 .blocks
                 .iter()
@@ -223,7 +224,7 @@ impl<'a> Interpreter<'a> {
         for id in &function.preamble {
             self.values[*id] = self.instruction(*id)?;
         }
-        let (mut from, mut at, mut length): (BlockId, BlockId, usize) = (0, 0, 0);
+        let (mut from, mut at, mut length) = (BlockId::ENTRY, BlockId::ENTRY, 0usize);
         let (mut watch, once) = (Watch::default(), function.instruction_count());
         loop {
             if length > once {
@@ -632,7 +633,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn idle_instructions(function: &Function, result_counts: bool) -> Vec<bool> {
+fn idle_instructions(function: &Function, result_counts: bool) -> IndexVec<ValueId, bool> {
     let may_end_run = |id: &ValueId| {
         let definition: &Definition = &function.values[*id].definition;
         definition.site().is_some_and(|site| {
@@ -656,8 +657,8 @@ fn idle_instructions(function: &Function, result_counts: bool) -> Vec<bool> {
         .iter()
         .filter(counts)
         .filter_map(|block| block.terminator.operand());
-    let (mut is_idle, mut needed): (Vec<bool>, Vec<ValueId>) = (
-        vec![true; function.values.len()],
+    let (mut is_idle, mut needed): (IndexVec<ValueId, bool>, Vec<ValueId>) = (
+        index_vec![true; function.values.len()],
         function
             .instructions()
             .filter(may_end_run)

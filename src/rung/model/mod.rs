@@ -29,14 +29,15 @@ use super::evidence::script::Script;
 use super::evidence::{
     Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World,
 };
-use crate::ir::{Definition, Function, Objects, Pair, Scalar};
+use crate::ir::{Definition, Function, Objects, Pair, Scalar, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
 use arms::Arms;
 use choices::Effort;
 use dashu_int::UBig;
+use index_vec::IndexVec;
 use interpreter::{Ending, Interpreter, Place};
 use judge::{Endings, Judge};
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 use world::{Heap, Outside};
 
 pub struct Model<'p> {
@@ -271,10 +272,10 @@ impl Model<'_> {
             Definition::Constant(lanes) => lanes.iter().map(|lane| lane.int().cloned()).collect(),
             _ => Vec::new(),
         };
-        let mut values: Vec<Vec<Option<UBig>>> = function.values.iter().map(constant).collect();
+        let mut values: IndexVec<ValueId, Vec<Option<UBig>>> =
+            function.values.iter().map(constant).collect();
         let constants = values
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .filter(|(id, lanes)| !lanes.is_empty() && !interpreter.is_idle[*id]);
         let mut executed: Vec<Executed> = constants
             .map(|(id, lanes)| Executed {

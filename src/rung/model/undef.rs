@@ -7,6 +7,8 @@ use crate::ir::{BlockId, Definition, Function, MemoryOp, ValueId};
 use crate::rung::evidence::{Hints, Lead, Part, Question, Topic, Undef, World};
 use crate::runtime::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
 use dashu_int::UBig;
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use rustc_hash::FxHashSet;
 
 /// How many inputs are tried, and how many places for the undef in each.
@@ -15,7 +17,10 @@ const PLACES: usize = 6;
 
 /// How many uses there are of values that come from memory or from a callee, and how many of those repeat a read.
 fn reads(function: &Function) -> (usize, usize) {
-    let (uses, mut is_read) = (function.use_counts(), vec![false; function.values.len()]);
+    let (uses, mut is_read) = (
+        function.use_counts(),
+        index_vec![false; function.values.len()],
+    );
     let mut origins = 0;
     for id in function.instructions() {
         let (definition, ty) = (&function.values[id].definition, &function.values[id].ty);
@@ -45,8 +50,7 @@ fn reads(function: &Function) -> (usize, usize) {
     };
     let placed = function
         .blocks
-        .iter()
-        .enumerate()
+        .iter_enumerated()
         .flat_map(|(at, block)| block.body.iter().map(move |id| (at, *id)));
     (origins, placed.map(repeats).sum())
 }
@@ -54,9 +58,9 @@ fn reads(function: &Function) -> (usize, usize) {
 /// The block of a use. That of a phi is on the edge from there to the second block.
 type UsePlace = (BlockId, Option<BlockId>);
 
-fn use_places(function: &Function) -> Vec<Vec<UsePlace>> {
-    let mut places = vec![Vec::new(); function.values.len()];
-    for (at, block) in function.blocks.iter().enumerate() {
+fn use_places(function: &Function) -> IndexVec<ValueId, Vec<UsePlace>> {
+    let mut places = index_vec![Vec::new(); function.values.len()];
+    for (at, block) in function.blocks.iter_enumerated() {
         for definition in block.body.iter().map(|id| &function.values[*id].definition) {
             match definition {
                 Definition::Phi(incoming, _) => incoming

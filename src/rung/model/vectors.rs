@@ -3,7 +3,7 @@
 use super::arms::{Lane, Tuple};
 use super::interpreter::{Halt, Interpreter, Value};
 use super::sets::Set;
-use crate::ir::{Function, Type, ValueId, VectorInstruction, VectorOp};
+use crate::ir::{Type, ValueId, VectorInstruction, VectorOp};
 use dashu_int::{UBig, ops::BitTest};
 
 fn position(lane: &Lane) -> Option<usize> {

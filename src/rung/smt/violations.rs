@@ -4,7 +4,7 @@
 //! last events are the same too, so are the two sequences.
 
 use super::encode::{Asked, Doubt, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
-use crate::ir::{Function, Inexact, PROVENANCE_BITS, Promises, TAG_BITS, Type};
+use crate::ir::{Function, Inexact, PROVENANCE_BITS, Promises, Side, TAG_BITS, Type};
 use crate::proof::parts::Way;
 use crate::proof::refinement::Cut;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
@@ -168,7 +168,7 @@ impl Contest {
         let doubt = terms.all(conditions);
         self.doubts.push(Doubt {
             kind,
-            side: 1,
+            side: Side::Target,
             at: None,
             condition: doubt,
         });
@@ -339,7 +339,7 @@ impl Contest {
                 !own.claims.include(&other.claims) || may_unwind && own.catches != other.catches;
             self.doubts.extend(claims_more.then_some(Doubt {
                 kind: Inexact::CalleeAttribute,
-                side: 1,
+                side: Side::Target,
                 at: Some(other.at),
                 condition: when,
             }));

@@ -4,9 +4,7 @@ use crate::ir::Function;
 use crate::proof::refinement::Cut;
 use crate::proof::witness::Problem;
 use crate::rung::smt::encode::plan::Plan;
-use crate::rung::smt::encode::{
-    Choice, Doubt, Encoded, Failure, Gathered, Inputs, Obligation, Subject,
-};
+use crate::rung::smt::encode::{Choice, Doubt, Encoded, Failure, Inputs, Obligation, Subject};
 use crate::rung::smt::violations::Contest;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::solver::decide::{Case, Context, Decider, Nearby, Radius};

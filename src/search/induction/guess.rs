@@ -2,12 +2,11 @@
 
 use super::shapes::{Shape, Test, access, constant};
 use crate::ir::{
-    Access, BlockId, Definition, Function, MemoryOp, Op, Promises, Terminator, Type, ValueId,
+    Access, BlockId, Definition, Function, MemoryOp, Op, Promises, Side, Terminator, Type, ValueId,
 };
 use crate::rung::smt::encode::is_pure;
 use crate::rung::smt::encode::plan::{
-    Carried, Cast, Fact, Order, Place, Promotion, Quantity, Rule, SOURCE, Sum, Summary, Sweep,
-    TARGET,
+    Carried, Cast, Fact, Order, Place, Promotion, Quantity, Rule, Sum, Summary, Sweep,
 };
 use indexmap::IndexSet;
 
@@ -297,7 +296,7 @@ impl<'a> Shapes<'a> {
                         .map(Rule::Loaded)
                         .or(steady)
                         .unwrap_or_else(|| loose(target, id));
-                    summary.carried[TARGET].push(Carried {
+                    summary.carried[Side::Target].push(Carried {
                         id,
                         is_clean: !matches!(rule, Rule::Loaded(_)),
                         rule,
@@ -306,8 +305,11 @@ impl<'a> Shapes<'a> {
             }
         }
         let mut foreseen = Vec::new();
-        for at in (0..summary.carried[TARGET].len()).rev() {
-            let (own, all) = (&summary.carried[TARGET][at], &summary.carried[TARGET]);
+        for at in (0..summary.carried[Side::Target].len()).rev() {
+            let (own, all) = (
+                &summary.carried[Side::Target][at],
+                &summary.carried[Side::Target],
+            );
             let others: Vec<ValueId> = all
                 .iter()
                 .map(|own| own.id)
@@ -323,20 +325,20 @@ impl<'a> Shapes<'a> {
                     Carried {
                         rule: Rule::Foreseen,
                         is_clean: false,
-                        ..summary.carried[TARGET].remove(at)
+                        ..summary.carried[Side::Target].remove(at)
                     },
                 );
             }
         }
         // One that was found earlier may rest on one that was found later.
-        summary.carried[TARGET].extend(foreseen);
+        summary.carried[Side::Target].extend(foreseen);
         self.size_count(summary);
     }
 
-    fn sides(self) -> impl Iterator<Item = (usize, Shape<'a>)> {
-        [(SOURCE, self.source)]
+    fn sides(self) -> impl Iterator<Item = (Side, Shape<'a>)> {
+        [(Side::Source, self.source)]
             .into_iter()
-            .chain(self.target.map(|own| (TARGET, own)))
+            .chain(self.target.map(|own| (Side::Target, own)))
     }
 
     pub fn size_count(self, summary: &mut Summary) {
@@ -387,7 +389,7 @@ impl<'a> Shapes<'a> {
                 condition, then, ..
             } = source.function.blocks[pair[1]].terminator
             {
-                let is_known = summary.rule(SOURCE, condition).is_some()
+                let is_known = summary.rule(Side::Source, condition).is_some()
                     && source.loops.predecessors[pair[0]].len() == 1;
                 facts.extend(is_known.then_some(Fact::Holds(condition, then == pair[0])));
             }
@@ -403,7 +405,8 @@ impl<'a> Shapes<'a> {
                                 .target
                                 .is_some_and(|own| own.function.width(*other) > ty.width()) =>
                     {
-                        let counts = matches!(summary.rule(TARGET, *other), Some(Rule::Counted(_)));
+                        let counts =
+                            matches!(summary.rule(Side::Target, *other), Some(Rule::Counted(_)));
                         facts.extend(
                             [0, 1]
                                 .map(|spare| {
@@ -413,19 +416,20 @@ impl<'a> Shapes<'a> {
                                 .filter(|_| counts),
                         );
                         facts.extend([true, false].map(|is_signed| {
-                            Fact::Fits(Quantity::Now(TARGET, *other), ty.width(), is_signed)
+                            Fact::Fits(Quantity::Now(Side::Target, *other), ty.width(), is_signed)
                         }));
                     }
                     _ => {}
                 }
                 let is_own = !matches!(rule, Rule::Like(..) | Rule::Recomputed)
                     && shape.phis().any(|own| own == *id);
-                let varies =
-                    |own: ValueId| matches!(summary.rule(TARGET, own), Some(Rule::Varying(_)));
+                let varies = |own: ValueId| {
+                    matches!(summary.rule(Side::Target, own), Some(Rule::Varying(_)))
+                };
                 let varies = if let Rule::Like(other, _) = rule {
                     varies(*other)
                 } else {
-                    side == TARGET && varies(*id)
+                    side == Side::Target && varies(*id)
                 };
                 if ty.is_scalar() && ty.format().is_none() && !varies && *rule != Rule::Recomputed {
                     let bounds: Vec<&Test> = tests.iter().filter(|own| own.phi == *id).collect();
@@ -483,7 +487,7 @@ pub fn bits(function: &Function, id: ValueId) -> u32 {
 
 fn ranges(
     shape: Shape<'_>,
-    (side, id): (usize, ValueId),
+    (side, id): (Side, ValueId),
     tests: &[&Test],
     count_bits: u32,
 ) -> Vec<Fact> {
@@ -553,7 +557,7 @@ fn ranges(
     facts
 }
 
-fn measures((side, id): (usize, ValueId), tests: &[&Test]) -> Vec<Fact> {
+fn measures((side, id): (Side, ValueId), tests: &[&Test]) -> Vec<Fact> {
     let now = Quantity::Now(side, id);
     let mut facts = Vec::new();
     for (high, low) in [(now, Quantity::Number(0)), (Quantity::Number(-1), now)] {

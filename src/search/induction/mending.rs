@@ -2,12 +2,10 @@
 
 use super::guess::{self, Shapes};
 use super::{Attempt, pairing, traces};
+use crate::ir::Side;
 use crate::ir::ValueId;
-use crate::rung::smt::encode::plan::{
-    Carried, Fact, Pace, Quantity, Rule, SOURCE, Summary, TARGET,
-};
+use crate::rung::smt::encode::plan::{Carried, Fact, Quantity, Rule, Summary};
 use crate::rung::smt::encode::{Claim, Encoded, Failure, InputLane, Subject};
-use crate::solver::terms::Term;
 use std::time::Instant;
 
 /// How many ways to line up the iterations of one loop are tried.
@@ -48,7 +46,7 @@ impl Attempt<'_, '_, '_> {
                 self.shapes(&self.plan.summaries[at]),
             );
             let live = traces::live(shapes.source, &summary);
-            let all = summary.carried[SOURCE].iter().map(|own| {
+            let all = summary.carried[Side::Source].iter().map(|own| {
                 traces::rivals(
                     shapes,
                     (at, &summary),
@@ -61,7 +59,7 @@ impl Attempt<'_, '_, '_> {
             all.sort_by_key(|(_, (score, _))| std::cmp::Reverse(*score));
             let mut taken = Vec::new();
             for (place, (score, mut rivals)) in all {
-                let Carried { id, rule, .. } = &mut summary.carried[SOURCE][place];
+                let Carried { id, rule, .. } = &mut summary.carried[Side::Source][place];
                 let is_taken =
                     |own: &Rule| matches!(own, Rule::Like(other, _) if taken.contains(other));
                 let may_share = *rule != Rule::Recomputed && score >= traces::SURE;
@@ -78,18 +76,18 @@ impl Attempt<'_, '_, '_> {
             self.limits.push(traces::limits(
                 &self.decider.terms,
                 &self.smt.pair.target,
-                gathered[TARGET].passages.get(&at),
+                gathered[Side::Target].passages.get(&at),
             ));
             let is_matched = |id: ValueId| {
-                summary.carried[SOURCE]
+                summary.carried[Side::Source]
                     .iter()
                     .any(|own| matches!(own.rule, Rule::Like(other, _) if other == id))
             };
-            let unmatched: Vec<bool> = summary.carried[TARGET]
+            let unmatched: Vec<bool> = summary.carried[Side::Target]
                 .iter()
                 .map(|own| matches!(own.rule, Rule::Free | Rule::Based) && !is_matched(own.id))
                 .collect();
-            for (own, _) in summary.carried[TARGET]
+            for (own, _) in summary.carried[Side::Target]
                 .iter_mut()
                 .zip(unmatched)
                 .filter(|(_, is_unmatched)| *is_unmatched)
@@ -130,7 +128,7 @@ impl Attempt<'_, '_, '_> {
                 .filter(|(own, _)| !broken.contains(&(at, Claim::Fact(*own))))
                 .map(|(_, own)| own)
                 .collect();
-            summary.carried[TARGET]
+            summary.carried[Side::Target]
                 .iter_mut()
                 .for_each(|own| own.is_clean &= !broken.contains(&(at, Claim::Clean(own.id))));
         }
@@ -153,7 +151,7 @@ impl Attempt<'_, '_, '_> {
             self.inputs.are_partly_undef = true;
             self.set_rule(
                 *at,
-                TARGET,
+                Side::Target,
                 *id,
                 Rule::Varying(first..self.inputs.lanes.len()),
             );
@@ -161,7 +159,7 @@ impl Attempt<'_, '_, '_> {
     }
 
     /// Also gives up what rested on the rule that it replaces.
-    fn set_rule(&mut self, at: usize, side: usize, id: ValueId, rule: Rule) {
+    fn set_rule(&mut self, at: usize, side: Side, id: ValueId, rule: Rule) {
         let (varies, summary) = (
             matches!(rule, Rule::Varying(_)),
             &mut self.plan.summaries[at],
@@ -176,8 +174,8 @@ impl Attempt<'_, '_, '_> {
             }
         }
         let types = self.smt.pair.functions().map(|function| &function.values);
-        for own in summary.carried[SOURCE].iter_mut().filter(|_| varies) {
-            if matches!(own.rule, Rule::Like(other, _) if other == id && types[SOURCE][own.id].ty != types[TARGET][id].ty)
+        for own in summary.carried[Side::Source].iter_mut().filter(|_| varies) {
+            if matches!(own.rule, Rule::Like(other, _) if other == id && types[Side::Source][own.id].ty != types[Side::Target][id].ty)
             {
                 own.rule = Rule::Free;
             }
@@ -202,17 +200,17 @@ impl Attempt<'_, '_, '_> {
             &mut self.plan.summaries[at],
         );
         match subject {
-            Subject::Summary(.., Claim::Rule(TARGET, id))
-                if summary.rule(TARGET, id) != Some(&Rule::Free) =>
+            Subject::Summary(.., Claim::Rule(Side::Target, id))
+                if summary.rule(Side::Target, id) != Some(&Rule::Free) =>
             {
                 let loose = shapes
                     .target
                     .map(|own| guess::loose(own, id))
-                    .filter(|own| Some(own) != summary.rule(TARGET, id));
-                self.set_rule(at, TARGET, id, loose.unwrap_or(Rule::Free));
+                    .filter(|own| Some(own) != summary.rule(Side::Target, id));
+                self.set_rule(at, Side::Target, id, loose.unwrap_or(Rule::Free));
             }
-            Subject::Summary(.., Claim::Rule(SOURCE, id)) => {
-                let is_steady = |rule: &Rule| !matches!(rule, Rule::Like(other, _) if matches!(summary.rule(TARGET, *other), Some(Rule::Varying(_))));
+            Subject::Summary(.., Claim::Rule(Side::Source, id)) => {
+                let is_steady = |rule: &Rule| !matches!(rule, Rule::Like(other, _) if matches!(summary.rule(Side::Target, *other), Some(Rule::Varying(_))));
                 let rivals = self.rivals.entry((at, id)).or_default();
                 let Some(next) =
                     std::iter::from_fn(|| (!rivals.is_empty()).then(|| rivals.remove(0)))
@@ -220,7 +218,7 @@ impl Attempt<'_, '_, '_> {
                 else {
                     return Ok(false);
                 };
-                self.set_rule(at, SOURCE, id, next);
+                self.set_rule(at, Side::Source, id, next);
             }
             Subject::Summary(.., Claim::Memory) if summary.sweep.is_some() => {
                 summary.sweep = None;

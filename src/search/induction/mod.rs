@@ -11,9 +11,9 @@ mod traces;
 mod wording;
 
 use super::symbolic::{Proof, Smt};
-use crate::ir::{Function, Loops, MemoryOp, Objects, Usage, ValueId};
+use crate::ir::{Loops, MemoryOp, Objects, Side, Usage, ValueId};
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::plan::{Fact, Pace, Plan, Quantity, Rule, SOURCE, Summary, TARGET};
+use crate::rung::smt::encode::plan::{Fact, Pace, Plan, Quantity, Rule, Summary};
 use crate::rung::smt::encode::{
     Claim, Encoded, Failure, Inducting, Inputs, Obligation, Outside, Scope, Setting,
 };
@@ -165,14 +165,14 @@ impl Smt<'_> {
 impl<'a> Attempt<'a, '_, '_> {
     fn shapes(&self, summary: &Summary) -> Shapes<'a> {
         let (functions, loops) = (self.smt.pair.functions(), self.plan.loops);
-        let shape = |side: usize, id| Shape {
+        let shape = |side: Side, id| Shape {
             function: functions[side],
             loops: &loops[side],
             id,
         };
         Shapes {
-            source: shape(SOURCE, summary.source),
-            target: summary.target.map(|id| shape(TARGET, id)),
+            source: shape(Side::Source, summary.source),
+            target: summary.target.map(|id| shape(Side::Target, id)),
         }
     }
 
@@ -313,7 +313,7 @@ impl<'a> Attempt<'a, '_, '_> {
                 && !own.facts.iter().any(|own| matches!(own, Fact::Shrinks(..)))
         };
         let goes_round = |at: usize| {
-            sides[SOURCE]
+            sides[Side::Source]
                 .gathered()
                 .passages
                 .get(&at)
@@ -325,7 +325,7 @@ impl<'a> Attempt<'a, '_, '_> {
             return Ok(Err(Subject::Summary(at, Stage::Step, Claim::Ends)));
         }
         needed.sort_by_key(|own| match own.subject {
-            Subject::Summary(.., Claim::Rule(TARGET, _)) => 0,
+            Subject::Summary(.., Claim::Rule(Side::Target, _)) => 0,
             Subject::Summary(.., Claim::Memory) | Subject::Behaviour => 2,
             Subject::Claim(..) => 3,
             _ => 1,
@@ -340,7 +340,7 @@ impl<'a> Attempt<'a, '_, '_> {
 
     fn proof(&self, sides: &[Encoded; 2]) -> Proof {
         let is_met =
-            |(at, _): &(usize, &Summary)| sides[SOURCE].gathered().passages.contains_key(at);
+            |(at, _): &(usize, &Summary)| sides[Side::Source].gathered().passages.contains_key(at);
         let met = self.plan.summaries.iter().enumerate().filter(is_met);
         Proof {
             method: if met.clone().next().is_some() {
@@ -369,7 +369,7 @@ impl<'a> Attempt<'a, '_, '_> {
             Subject::Summary(_, Stage::Step, _) | Subject::Ends(..) => "step",
             Subject::Behaviour | Subject::Claim(..) => "refinement",
         };
-        let reads_undef = sides[SOURCE].choices.iter().any(|own| !own.is_fixed);
+        let reads_undef = sides[Side::Source].choices.iter().any(|own| !own.is_fixed);
         for name in ["base", "step", "refinement"] {
             let all: Vec<Obligation> = debts
                 .obligations

@@ -2,9 +2,10 @@
 
 use super::shapes::{Shape, signed_literal};
 use crate::ir::{
-    BlockId, Definition, Form, Function, LoopId, Loops, MemoryOp, Op, Terminator, Type,
+    BlockId, Definition, Form, Function, LoopId, Loops, MemoryOp, Op, Side, Terminator,
 };
-use crate::rung::smt::encode::plan::{Pace, Plan, SOURCE, Summary, TARGET};
+use crate::rung::smt::encode::plan::{Pace, Plan, Summary};
+use index_vec::IndexVec;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
 
@@ -89,7 +90,12 @@ fn traits(shape: Shape<'_>) -> FxHashSet<u64> {
         .flat_map(|block| &function.blocks[*block].body);
     let calls = before.filter(|id| matches!(shape.definition(**id), Definition::Call(_)));
     note("calls before", calls.count().to_string(), 2);
-    let siblings = (0..shape.id).filter(|own| shape.loops.all[*own].parent == shape.own().parent);
+    let siblings = shape
+        .loops
+        .all
+        .indices()
+        .take(shape.id.index())
+        .filter(|own| shape.loops.all[*own].parent == shape.own().parent);
     note(
         "loops before",
         siblings
@@ -119,7 +125,7 @@ fn leads_to(from: Shape<'_>, to: LoopId) -> bool {
 pub struct Pairing<'a> {
     functions: [&'a Function; 2],
     loops: &'a [Loops; 2],
-    traits: [Vec<FxHashSet<u64>>; 2],
+    traits: [IndexVec<LoopId, FxHashSet<u64>>; 2],
     /// Whether the loops that are likest are kept apart, which gives another guess.
     is_contrary: bool,
 }
@@ -130,8 +136,10 @@ impl<'a> Pairing<'a> {
         loops: &'a [Loops; 2],
         is_contrary: bool,
     ) -> Pairing<'a> {
-        let of = |side: usize| {
-            (0..loops[side].all.len())
+        let of = |side: Side| {
+            loops[side]
+                .all
+                .indices()
                 .map(|id| {
                     traits(Shape {
                         function: functions[side],
@@ -144,12 +152,12 @@ impl<'a> Pairing<'a> {
         Pairing {
             functions,
             loops,
-            traits: [of(SOURCE), of(TARGET)],
+            traits: [of(Side::Source), of(Side::Target)],
             is_contrary,
         }
     }
 
-    fn shape(&self, side: usize, id: LoopId) -> Shape<'a> {
+    fn shape(&self, side: Side, id: LoopId) -> Shape<'a> {
         Shape {
             function: self.functions[side],
             loops: &self.loops[side],
@@ -159,20 +167,22 @@ impl<'a> Pairing<'a> {
 
     /// With no rules and no facts yet.
     pub fn plan(&self) -> Plan<'a> {
-        let followed = |side: usize| {
+        let followed = |side: Side| {
             let count = |id: LoopId| {
                 self.shape(side, id)
                     .trip_count()
                     .filter(|own| *own <= LONGEST_FOLLOWED)
             };
-            (0..self.loops[side].all.len())
+            self.loops[side]
+                .all
+                .indices()
                 .map(|id| count(id).map_or(USUALLY_FOLLOWED, |own| own + 2))
                 .collect()
         };
         let mut plan = Plan {
             loops: self.loops,
             summaries: Vec::new(),
-            unrolled: [followed(SOURCE), followed(TARGET)],
+            unrolled: [followed(Side::Source), followed(Side::Target)],
         };
         self.pair_within(&mut plan, [Some(None); 2], None);
         plan
@@ -185,13 +195,18 @@ impl<'a> Pairing<'a> {
         around: [Option<Option<LoopId>>; 2],
         parent: Option<usize>,
     ) {
-        let [sources, targets]: [Vec<LoopId>; 2] = [SOURCE, TARGET].map(|side| {
-            (0..self.loops[side].all.len())
+        let [sources, targets]: [Vec<LoopId>; 2] = [Side::Source, Side::Target].map(|side| {
+            self.loops[side]
+                .all
+                .indices()
                 .filter(|own| Some(self.loops[side].all[*own].parent) == around[side])
                 .collect()
         });
         let likeness = |(own, other): &(LoopId, LoopId)| {
-            let (own, other) = (&self.traits[SOURCE][*own], &self.traits[TARGET][*other]);
+            let (own, other) = (
+                &self.traits[Side::Source][*own],
+                &self.traits[Side::Target][*other],
+            );
             std::cmp::Reverse(1000 * own.intersection(other).count() / own.union(other).count())
         };
         let mut all: Vec<(LoopId, LoopId)> = sources
@@ -218,7 +233,7 @@ impl<'a> Pairing<'a> {
         pairs.sort_unstable();
         for source in sources {
             let (shape, partners) = (
-                self.shape(SOURCE, source),
+                self.shape(Side::Source, source),
                 pairs.iter().filter(|own| own.0 == source).map(|own| own.1),
             );
             let is_short = shape
@@ -229,11 +244,11 @@ impl<'a> Pairing<'a> {
                 let is_followed = target.is_some_and(|own| {
                     partners
                         .clone()
-                        .any(|other| leads_to(self.shape(TARGET, own), other))
+                        .any(|other| leads_to(self.shape(Side::Target, own), other))
                 });
                 let pace = paces(
                     shape,
-                    target.map(|own| self.shape(TARGET, own)),
+                    target.map(|own| self.shape(Side::Target, own)),
                     is_followed,
                 )[0];
                 let first = plan
@@ -247,7 +262,7 @@ impl<'a> Pairing<'a> {
                     ..pace
                 };
                 let is_tested_first =
-                    target.is_some_and(|own| !is_tested_last(self.shape(TARGET, own)));
+                    target.is_some_and(|own| !is_tested_last(self.shape(Side::Target, own)));
                 plan.summaries.push(Summary {
                     source,
                     target,

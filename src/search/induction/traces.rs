@@ -2,10 +2,8 @@
 
 use super::guess::{Shapes, counted, loose};
 use super::shapes::Shape;
-use crate::ir::{BlockId, Definition, Flag, Function, Type, ValueId};
-use crate::rung::smt::encode::plan::{
-    Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Summary, TARGET,
-};
+use crate::ir::{BlockId, Definition, Flag, Function, Side, Type, ValueId};
+use crate::rung::smt::encode::plan::{Cast, Fact, Order, Plan, Quantity, Rule, Summary};
 use crate::rung::smt::encode::{Gathered, Inputs, Passage, Visit};
 use crate::solver::terms::{Assignment, Operator, Program, Term, Terms, fold};
 use dashu_int::UBig;
@@ -19,7 +17,7 @@ const DEEPEST: u32 = 6;
 pub const SURE: usize = 90;
 
 /// The lanes of each carried value at each step, by its summary, its side and itself.
-pub type Traces = FxHashMap<(usize, usize, ValueId), Vec<Vec<UBig>>>;
+pub type Traces = FxHashMap<(usize, Side, ValueId), Vec<Vec<UBig>>>;
 
 /// Some terms, and the unknowns that they are the next values of.
 struct Move {
@@ -31,7 +29,7 @@ struct Walk {
     /// Into the loop, and once around it.
     moves: [Move; 2],
     watch: Program,
-    watched: Vec<((usize, usize, ValueId), Vec<Term>)>,
+    watched: Vec<((usize, Side, ValueId), Vec<Term>)>,
     children: Vec<usize>,
 }
 
@@ -62,7 +60,7 @@ fn walk(
     sides: [&Gathered; 2],
 ) -> Walk {
     let (mut settings, mut watched): ([Vec<(Term, Term)>; 2], Vec<_>) = Default::default();
-    for side in [SOURCE, TARGET] {
+    for side in [Side::Source, Side::Target] {
         let Some(Passage {
             entry, head, again, ..
         }) = sides[side].passages.get(&at)
@@ -238,7 +236,7 @@ pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> 
         };
         let (most, now) = (
             greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?),
-            Quantity::Now(TARGET, *id),
+            Quantity::Now(Side::Target, *id),
         );
         let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
         let at_most = (!most.wrapping_add(1).is_power_of_two()).then_some(Fact::Ordered(
@@ -259,11 +257,11 @@ pub fn rivals(
     traces: &Traces,
 ) -> (usize, Vec<Rule>) {
     let (source, ty) = (shapes.source, &shapes.source.function.values[id].ty);
-    let own = traces.get(&(at, SOURCE, id));
+    let own = traces.get(&(at, Side::Source, id));
     let mut ranked = Vec::new();
-    for other in summary.carried[TARGET].iter().map(|own| own.id) {
+    for other in summary.carried[Side::Target].iter().map(|own| own.id) {
         let (Some(target), Some(own), Some(theirs)) =
-            (shapes.target, own, traces.get(&(at, TARGET, other)))
+            (shapes.target, own, traces.get(&(at, Side::Target, other)))
         else {
             continue;
         };
@@ -322,7 +320,7 @@ pub fn rivals(
         30
     };
     let score = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
-    if summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
+    if summary.rule(Side::Source, id) == Some(&Rule::Recomputed) {
         let best = ranked
             .into_iter()
             .filter(|(score, _)| *score >= SURE)
@@ -372,7 +370,7 @@ pub fn live(source: Shape<'_>, summary: &Summary) -> FxHashSet<ValueId> {
     );
     let mut found = FxHashSet::default();
     while let Some(id) = waiting.pop() {
-        if found.insert(id) && summary.rule(SOURCE, id) == Some(&Rule::Recomputed) {
+        if found.insert(id) && summary.rule(Side::Source, id) == Some(&Rule::Recomputed) {
             waiting.extend(source.definition(id).operands());
         }
     }

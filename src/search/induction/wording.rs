@@ -1,22 +1,22 @@
 //! A plan in the functions' own names.
 
-use crate::ir::{BlockId, Function, Loop, Pair, ValueId};
+use crate::ir::{BlockId, Pair, Side, ValueId};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::encode::plan::{
-    Carried, Cast, Fact, Order, Plan, Quantity, Rule, SOURCE, Sum, Summary, TARGET,
+    Carried, Cast, Fact, Order, Plan, Quantity, Rule, Sum, Summary,
 };
 use crate::rung::smt::encode::{Claim, Stage, Subject};
 
 const SIDES: [&str; 2] = ["source", "target"];
 
 /// A value of the target has a prime, since the two may use the same names.
-fn name(pair: &Pair, side: usize, id: ValueId) -> String {
+fn name(pair: &Pair, side: Side, id: ValueId) -> String {
     let function = pair.functions()[side];
-    let is_own = side == TARGET && function.instructions().any(|own| own == id);
+    let is_own = side == Side::Target && function.instructions().any(|own| own == id);
     function.operand_text(id) + if is_own { "'" } else { "" }
 }
 
-fn label(pair: &Pair, side: usize, block: BlockId) -> String {
+fn label(pair: &Pair, side: Side, block: BlockId) -> String {
     format!("%{}", pair.functions()[side].labels[block])
 }
 
@@ -30,13 +30,13 @@ fn quantity(pair: &Pair, plan: &Plan<'_>, summary: &Summary, own: Quantity) -> S
 }
 
 /// What a carried value is in the first step.
-fn start(pair: &Pair, plan: &Plan<'_>, summary: &Summary, side: usize, id: ValueId) -> String {
+fn start(pair: &Pair, plan: &Plan<'_>, summary: &Summary, side: Side, id: ValueId) -> String {
     let shape = summary.loop_of(side).map(|own| super::Shape {
         function: pair.functions()[side],
         loops: &plan.loops[side],
         id: own,
     });
-    let is_first = side == TARGET
+    let is_first = side == Side::Target
         || summary.pace.peeled == 0
             && plan
                 .summaries
@@ -56,7 +56,7 @@ fn sum(
     pair: &Pair,
     plan: &Plan<'_>,
     summary: &Summary,
-    side: usize,
+    side: Side,
     (own, count): (&Sum, &str),
 ) -> String {
     let part = |(factor, id): &(i128, Option<ValueId>)| {
@@ -85,7 +85,7 @@ fn rule(
     pair: &Pair,
     plan: &Plan<'_>,
     summary: &Summary,
-    side: usize,
+    side: Side,
     Carried { id, rule, .. }: &Carried,
 ) -> Option<String> {
     let own = name(pair, side, *id);
@@ -100,14 +100,17 @@ fn rule(
                 + &sum(pair, plan, summary, side, (step, "n"));
             format!("{own} = {}", text.strip_prefix("0 + ").unwrap_or(&text))
         }
-        Rule::Loaded(place) => format!("{own} = load {}", name(pair, TARGET, place.pointer)),
+        Rule::Loaded(place) => format!("{own} = load {}", name(pair, Side::Target, place.pointer)),
         Rule::Foreseen => {
-            let header = &plan.loops[TARGET].all[summary.target?];
+            let header = &plan.loops[Side::Target].all[summary.target?];
             let (_, arm) = pair
                 .target
                 .phis(header.latches[0], header.header)
                 .find(|(phi, _)| phi == id)?;
-            format!("{own} is {} of the other values", name(pair, TARGET, arm))
+            format!(
+                "{own} is {} of the other values",
+                name(pair, Side::Target, arm)
+            )
         }
         Rule::Like(other, cast) => {
             let operation = match (pair.source.width(*id).cmp(&pair.target.width(*other)), cast) {
@@ -123,7 +126,7 @@ fn rule(
                 (std::cmp::Ordering::Less, _) => "trunc ",
                 _ => "zext ",
             };
-            format!("{own} = {operation}{}", name(pair, TARGET, *other))
+            format!("{own} = {operation}{}", name(pair, Side::Target, *other))
         }
     })
 }
@@ -134,7 +137,7 @@ fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String 
         |is_signed: &bool| if *is_signed { "s" } else { "u" },
     );
     match fact {
-        Fact::Holds(id, truth) => format!("{} is {truth}", name(pair, SOURCE, *id)),
+        Fact::Holds(id, truth) => format!("{} is {truth}", name(pair, Side::Source, *id)),
         Fact::Ordered(own, Order::Differs, other) => format!("{} != {}", of(own), of(other)),
         Fact::Ordered(own, Order::Below { is_signed }, other) => {
             format!("{} <{} {}", of(own), sign(is_signed), of(other))
@@ -150,8 +153,8 @@ fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String 
         Fact::CountWithin(own, other) => format!("n <=u {} - {}", of(own), of(other)),
         Fact::Kept(place, id) => format!(
             "{} = load {}",
-            name(pair, TARGET, *id),
-            name(pair, TARGET, place.pointer)
+            name(pair, Side::Target, *id),
+            name(pair, Side::Target, place.pointer)
         ),
         Fact::Later(own) => format!("n = 0 or {}", self::fact(pair, plan, summary, own)),
         Fact::Swept => "the first n elements are in bounds".into(),
@@ -182,7 +185,7 @@ fn is_weaker(own: &Fact, other: &Fact) -> bool {
 }
 
 pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
-    let rules = [TARGET, SOURCE].into_iter().flat_map(|side| {
+    let rules = [Side::Target, Side::Source].into_iter().flat_map(|side| {
         summary.carried[side]
             .iter()
             .filter_map(move |own| rule(pair, plan, summary, side, own))
@@ -207,10 +210,10 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
         .chain(measure)
         .map(|own| fact(pair, plan, summary, own));
     let promoted = summary.promoted.iter().map(|own| {
-        match (name(pair, TARGET, own.place.pointer), own.is_carried) {
+        match (name(pair, Side::Target, own.place.pointer), own.is_carried) {
             (pointer, true) => format!(
                 "the source has {} at {pointer}",
-                name(pair, TARGET, own.value)
+                name(pair, Side::Target, own.value)
             ),
             (pointer, false) => format!("memory may differ at {pointer}"),
         }
@@ -224,10 +227,10 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
     let relations: indexmap::IndexSet<String> =
         rules.chain(promoted).chain(swept).chain(facts).collect();
     Invariant {
-        source_block: label(pair, SOURCE, summary.pace.start),
+        source_block: label(pair, Side::Source, summary.pace.start),
         target_block: summary
             .target
-            .map(|own| label(pair, TARGET, plan.loops[TARGET].all[own].header)),
+            .map(|own| label(pair, Side::Target, plan.loops[Side::Target].all[own].header)),
         peeled_iterations: summary.pace.peeled,
         iterations_per_step: summary.pace.stride,
         relations: relations.into_iter().collect(),
@@ -250,7 +253,7 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
             return format!(
                 "the {}'s loop at {header} ends, or keeps step with one of the {}",
                 SIDES[side],
-                SIDES[1 - side]
+                SIDES[side.opposite()]
             );
         }
         Subject::Summary(at, stage, claim) => (at, stage, claim),

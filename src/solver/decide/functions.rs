@@ -1,7 +1,7 @@
 //! Decides a goal about memory, in which most of the work is to tell which questions to the world are the same.
 
 use super::abstraction::{self, Level};
-use super::z3::{Answer, Engine, Query};
+use super::z3::{Answer, Engine};
 use super::{Decider, Method};
 use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};

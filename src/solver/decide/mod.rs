@@ -23,7 +23,7 @@ pub use context::{
 pub use points::Points;
 pub use z3::{Answer, version};
 
-use super::terms::{Assignment, FALSE, Operator, Program, Replaced, Term, Terms};
+use super::terms::{Assignment, FALSE, Operator, Program, Term, Terms};
 use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::runtime::stats::Stats;

@@ -4,7 +4,7 @@ use super::z3::{self, Answer, Engine, Query};
 use super::{Decider, LARGE_DIAGRAM, cases, integers};
 use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
-use crate::solver::terms::{Assignment, Term, Terms};
+use crate::solver::terms::{Assignment, Term};
 use std::time::Instant;
 
 const FIRST_TURN: u64 = 40 * MILLISECOND;

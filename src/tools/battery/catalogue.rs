@@ -3,7 +3,7 @@
 use super::Flaw;
 use crate::frontend::input::Module;
 use crate::ir::{Function, Pair};
-use crate::tools::mutate::{self, Mutation};
+use crate::tools::mutate::{self};
 use serde::{Deserialize, Serialize};
 
 const SURROGATE_SEEDS: [u64; 3] = [11, 23, 57];

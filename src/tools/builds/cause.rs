@@ -221,9 +221,10 @@ fn place(function: &Function, run: &[Deed<'_>], step: usize) -> Place {
         .iter()
         .filter(|(id, _)| function.terminator_text(**id) == instruction);
     let line = of_values
-        .chain(of_blocks)
+        .map(|(_, line)| line)
+        .chain(of_blocks.map(|(_, line)| line))
         .next()
-        .map(|(_, line)| line.clone());
+        .cloned();
     Place {
         step,
         instruction,

@@ -2,7 +2,7 @@
 
 use super::checker::{is_out_of_time, weaker};
 use super::origins::{Origin, Unit};
-use super::passes::{self, Change, Optimiser};
+use super::passes::{self, Optimiser};
 use super::record::Blame;
 use super::sharded_run::{Job, Opening, Subject};
 use super::{Category, Checker, Flaw, Record, digest, faults};

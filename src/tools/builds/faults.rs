@@ -54,7 +54,7 @@ fn families(function: &Function) -> Vec<Vec<(ValueId, Mutation)>> {
 
 /// The text of an instruction, and of the first that uses it.
 fn with_first_user(function: &Function, id: ValueId) -> Vec<String> {
-    let users = function.blocks.iter().enumerate().flat_map(|(at, block)| {
+    let users = function.blocks.iter_enumerated().flat_map(|(at, block)| {
         let uses =
             |own: &&ValueId| Definition::operands(&function.values[**own].definition).contains(&id);
         let last = (Terminator::operand(&block.terminator) == Some(id))

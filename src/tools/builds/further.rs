@@ -168,7 +168,10 @@ fn taken_out(pair: &Pair, cause: &RootCause) -> Option<Function> {
         let original = &cause.source.as_ref()?.instruction;
         if cause.site == Site::Return {
             let block = |function: &Function, text: &str| {
-                (0..function.blocks.len()).find(|at| function.terminator_text(*at) == text)
+                function
+                    .blocks
+                    .indices()
+                    .find(|at| function.terminator_text(*at) == text)
             };
             let (result, at) = (
                 pair.source.blocks[block(&pair.source, original)?]

@@ -2,7 +2,7 @@
 
 use super::compiler::output_of;
 use super::opt_flags::{Help, Invocation};
-use super::passes::{self, Change, LONGEST_PIPELINE, Optimiser};
+use super::passes::{self, LONGEST_PIPELINE, Optimiser};
 use super::record::Reproduction;
 use super::reproduce::Culprit;
 use super::run_lines::{self, Run, Unhonoured};
@@ -16,7 +16,7 @@ use crate::search;
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// In multiples of the time for one check: for all the steps of a function, and for a reduction.
 pub const CHECKS_FOR_ALL_PASSES: u32 = 40;

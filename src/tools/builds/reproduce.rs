@@ -7,7 +7,6 @@ use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
 use crate::proof::verdict::Report;
 use crate::rung::evidence::Kind;
-use crate::runtime::budget::Budget;
 use crate::search::{self, Options, evidence};
 use crate::tools::reduce;
 

@@ -8,7 +8,7 @@ mod totals;
 
 pub use totals::Totals;
 
-use super::mutate::{self, Mutation};
+use super::mutate::{self};
 use super::reduce;
 use crate::frontend::input::{Case, Module};
 use crate::frontend::llvm;

@@ -5,8 +5,8 @@ mod world;
 pub use world::disturbances;
 
 use crate::ir::{
-    Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type, ValueId,
-    VectorOp,
+    BlockId, Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type,
+    ValueId, VectorOp,
 };
 use dashu_int::UBig;
 
@@ -182,7 +182,7 @@ pub fn rearrangements(function: &Function) -> Vec<Mutation> {
 
 pub fn hoists(function: &Function) -> Vec<Mutation> {
     let is_later = |id: &ValueId| {
-        function.blocks[1..]
+        function.blocks.raw[1..]
             .iter()
             .any(|block| block.body.contains(id))
     };
@@ -257,11 +257,12 @@ impl Mutation {
             }
             Mutation::Hoist(id) => {
                 function.remove(id);
-                function.blocks[0].body.push(id);
+                function.blocks[BlockId::ENTRY].body.push(id);
             }
-            Mutation::SpecialCase => {
-                (0..function.blocks.len()).for_each(|block| spoil_return(&mut function, block))
-            }
+            Mutation::SpecialCase => function
+                .blocks
+                .indices()
+                .for_each(|block| spoil_return(&mut function, block)),
         }
         function
     }
@@ -314,7 +315,7 @@ fn integer_parameters(function: &Function) -> Vec<ValueId> {
         .collect()
 }
 
-fn spoil_return(function: &mut Function, block: usize) {
+fn spoil_return(function: &mut Function, block: BlockId) {
     let Terminator::Return(Some(result)) = function.blocks[block].terminator else {
         return;
     };
@@ -363,7 +364,7 @@ pub fn masked(original: &Function, mask: u64) -> Function {
         let ty = original.values[parameter].ty.clone();
         let (mask, reduced) = (
             function.add_constant(&ty, mask.into()),
-            function.insert(0, 0, ty, Definition::Argument),
+            function.insert(BlockId::ENTRY, 0, ty, Definition::Argument),
         );
         function.replace_uses(parameter, reduced);
         function.values[reduced].definition =

@@ -10,7 +10,6 @@ use crate::rung::evidence::Kind;
 use crate::runtime::workers::{Loss, Work};
 use crate::search::{self, Options, evidence};
 use serde::{Deserialize, Serialize};
-use steps::Step;
 
 /// Takes every step that `keeps` accepts, until none is. The functions share one signature.
 pub fn minimise(

@@ -76,8 +76,7 @@ pub fn size(functions: &[Function]) -> [usize; 5] {
 fn used(function: &Function) -> impl Iterator<Item = ValueId> {
     let constants = function
         .use_counts()
-        .into_iter()
-        .enumerate()
+        .into_iter_enumerated()
         .filter(|(id, uses)| {
             *uses > 0 && matches!(function.values[*id].definition, Definition::Constant(_))
         });
@@ -102,21 +101,17 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
             .collect()
     };
     let mut steps = each(&|function| {
-        let jumps = function
-            .blocks
-            .iter()
-            .enumerate()
-            .flat_map(|(from, block)| {
-                block
-                    .terminator
-                    .successors()
-                    .into_iter()
-                    .map(move |to| Edit::Jump(from, to))
-            });
+        let jumps = function.blocks.iter_enumerated().flat_map(|(from, block)| {
+            block
+                .terminator
+                .successors()
+                .into_iter()
+                .map(move |to| Edit::Jump(from, to))
+        });
         [Edit::Sweep]
             .into_iter()
             .chain(jumps)
-            .chain((0..function.blocks.len()).map(Edit::Merge))
+            .chain(function.blocks.indices().map(Edit::Merge))
             .collect()
     });
     // What both functions have goes first, and together, so that what is left is the difference between them.
@@ -330,8 +325,8 @@ fn replace(function: &mut Function, id: ValueId, with: Replacement) -> Option<()
             .filter(|own| function.values[*own].ty == ty)?,
         Replacement::Zero => function.add_constant(&ty, 0.into()),
         Replacement::NewArgument => {
-            let value: ValueId =
-                (ty != Type::Void).then(|| function.insert(0, 0, ty, Definition::Argument))?;
+            let value: ValueId = (ty != Type::Void)
+                .then(|| function.insert(BlockId::ENTRY, 0, ty, Definition::Argument))?;
             function.remove(value);
             function.parameters.push(Parameter {
                 value,

@@ -1,12 +1,14 @@
 //! Finds the values that count bits, among which 7 is more likely the width less one than a mask.
 
 use crate::ir::{Definition, Form, Function, Op, Terminator, ValueId};
+use index_vec::IndexVec;
+use index_vec::index_vec;
 
 /// A function of the pair, and one of its values.
 type Node = (usize, ValueId);
 
 /// For each value of each function: whether it is a shift amount or a count of bits, or is computed alongside one.
-pub fn of(functions: &[Function; 2]) -> [Vec<bool>; 2] {
+pub fn of(functions: &[Function; 2]) -> [IndexVec<ValueId, bool>; 2] {
     use Op::*;
     let parameters = functions[0].parameters.iter().zip(&functions[1].parameters);
     let mut groups: Vec<Vec<Node>> = parameters
@@ -46,14 +48,14 @@ pub fn of(functions: &[Function; 2]) -> [Vec<bool>; 2] {
     groups.push(results);
     let mut memberships = functions
         .each_ref()
-        .map(|own| vec![Vec::new(); own.values.len()]);
+        .map(|own| index_vec![Vec::new(); own.values.len()]);
     groups.iter().zip(0..).for_each(|(own, at)| {
         own.iter()
             .for_each(|(side, id)| memberships[*side][*id].push(at))
     });
     let mut counts = functions
         .each_ref()
-        .map(|own| vec![false; own.values.len()]);
+        .map(|own| index_vec![false; own.values.len()]);
     while let Some((side, id)) = waiting.pop() {
         counts[side][id] = true;
         memberships[side][id]

@@ -4,6 +4,7 @@ use super::counts;
 use super::reading::{Literal, Reading, Scale};
 use crate::ir::{Definition, Function, Mode, Pair, Type, ValueId};
 use dashu_int::UBig;
+use index_vec::IndexVec;
 use indexmap::IndexMap;
 use std::collections::{BTreeSet, VecDeque};
 
@@ -30,8 +31,8 @@ pub struct Family {
     /// No two operands are one constant.
     functions: [Function; 2],
     /// For each function, the values that keep their types, and those that count bits.
-    kept: [Vec<bool>; 2],
-    counts: [Vec<bool>; 2],
+    kept: [IndexVec<ValueId, bool>; 2],
+    counts: [IndexVec<ValueId, bool>; 2],
     widths: BTreeSet<u32>,
     /// The width that is set. The others follow.
     pub main: u32,
@@ -40,14 +41,13 @@ pub struct Family {
 }
 
 /// Constants that nothing uses, and those that are no data: switches of intrinsics, masks and numbers of lanes.
-fn kept(function: &Function) -> Vec<bool> {
+fn kept(function: &Function) -> IndexVec<ValueId, bool> {
     let is_constant =
         |id: ValueId| matches!(function.values[id].definition, Definition::Constant(_));
-    let mut kept: Vec<bool> = function
+    let mut kept: IndexVec<ValueId, bool> = function
         .use_counts()
-        .iter()
-        .zip(0..)
-        .map(|(uses, id)| *uses == 0 && is_constant(id))
+        .iter_enumerated()
+        .map(|(id, uses)| *uses == 0 && is_constant(id))
         .collect();
     for id in function.instructions() {
         let fixed = match &function.values[id].definition {

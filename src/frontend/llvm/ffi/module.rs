@@ -5,7 +5,7 @@ use inkwell::llvm_sys::{
     LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
     ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
 };
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::{iter::successors, ptr::null_mut};
 
 /// Without a handler, LLVM prints its diagnostics and exits on an error.

@@ -1,8 +1,8 @@
 //! Types, and what they are made of.
 
 use super::{Type, TypeKind, take_message};
-use inkwell::llvm_sys::{LLVMTypeKind, core::*, prelude::*};
-use std::ffi::{CStr, c_char};
+use inkwell::llvm_sys::{LLVMTypeKind, core::*};
+use std::ffi::CStr;
 use std::{iter::successors, marker::PhantomData, ptr::null_mut};
 
 impl<'m> Type<'m> {

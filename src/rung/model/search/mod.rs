@@ -15,6 +15,7 @@ use crate::ir::{Block, BlockId, BlockOrder, Definition, Function, Pair, Scalar, 
 use crate::rung::evidence::{Hints, Input, Lead, World};
 use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
+use index_vec::IndexVec;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::{cmp::Reverse, collections::VecDeque, hash::BuildHasher, rc::Rc};
@@ -61,7 +62,7 @@ type Edge = (BlockId, Option<BlockId>, u32);
 struct Search<'a> {
     source: &'a Function,
     /// For each block, how many edges lead from it to one that the target lacks.
-    distances: Vec<u32>,
+    distances: IndexVec<BlockId, u32>,
     best: IndexMap<Edge, Rc<Tried>, FxBuildHasher>,
     rng: Rng,
 }
@@ -77,7 +78,7 @@ fn gist(function: &Function, block: &Block) -> u64 {
         let operands: Vec<_> = own.operands().into_iter().map(operand).collect();
         own.operands_mut()
             .into_iter()
-            .for_each(|operand| *operand = 0);
+            .for_each(|operand| *operand = ValueId::PLACEHOLDER);
         (
             Some(own).filter(|own| !matches!(own, Definition::Phi(..))),
             operands,
@@ -86,7 +87,7 @@ fn gist(function: &Function, block: &Block) -> u64 {
     FxBuildHasher.hash_one(block.body.iter().map(instruction).collect::<Vec<_>>())
 }
 
-fn distances(pair: &Pair) -> Vec<u32> {
+fn distances(pair: &Pair) -> IndexVec<BlockId, u32> {
     let [ours, theirs] = pair.functions().map(|own| {
         own.blocks
             .iter()
@@ -99,12 +100,12 @@ fn distances(pair: &Pair) -> Vec<u32> {
     theirs
         .iter()
         .for_each(|own| *surplus.entry(*own).or_default() -= 1);
-    let mut all: Vec<u32> = ours
+    let mut all: IndexVec<BlockId, u32> = ours
         .iter()
         .map(|own| if surplus[own] > 0 { 0 } else { FAR })
         .collect();
     let predecessors = BlockOrder::of(&pair.source).predecessors(&pair.source);
-    let mut waiting: VecDeque<BlockId> = (0..all.len()).filter(|own| all[*own] == 0).collect();
+    let mut waiting: VecDeque<BlockId> = all.indices().filter(|own| all[*own] == 0).collect();
     while let Some(block) = waiting.pop_front() {
         for from in &predecessors[block] {
             if all[*from] == FAR {
@@ -185,7 +186,7 @@ impl Search<'_> {
             .into_iter()
             .map(|((from, to), count)| (from, to, count.ilog2().min(2)));
         let (tried, mut is_news): (Rc<Tried>, bool) = (tried.into(), false);
-        for edge in edges.chain([(0, None, u32::MAX)]) {
+        for edge in edges.chain([(BlockId::ENTRY, None, u32::MAX)]) {
             let old = self.best.get(&edge).map(|own| own.health);
             // One that is as good takes its place, so that the search drifts.
             if old.is_none_or(|old| old <= tried.health) {

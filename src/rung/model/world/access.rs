@@ -2,9 +2,9 @@
 
 use super::allocation::fitting;
 use super::cut;
-use super::heap::{Block, Byte, Found, Ground, Stored, Touch, bytes_of};
+use super::heap::{Byte, Found, Ground, Stored, Touch, bytes_of};
 use crate::ir::{
-    Access, Bundle, ERRNO_BLOCK, FIRST_LOCAL, Function, MemoryInstruction, MemoryOp, Piece, Pointer,
+    Access, Bundle, ERRNO_BLOCK, FIRST_LOCAL, MemoryInstruction, MemoryOp, Piece, Pointer,
 };
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
 use crate::rung::evidence::Topic;

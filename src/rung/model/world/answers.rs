@@ -1,7 +1,7 @@
 //! The world that both runs share. It makes up what it has not been told, and then keeps to that.
 
 use crate::ir::{FIRST_LOCAL, Objects, Pair, Pointer, Space, Type};
-use crate::rung::evidence::{Question, Topic, World};
+use crate::rung::evidence::{Topic, World};
 use dashu_int::UBig;
 use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};

@@ -3,8 +3,8 @@
 use super::compare::Made;
 use super::heap::{Byte, Ground, Reach, Scribble};
 use crate::ir::{
-    Access, AccessKind, Attributes, Call, CallForm, Callee, FIRST_LOCAL, Function, Pointer,
-    Promises, Space, Type, Usage, ValueId,
+    Access, AccessKind, Attributes, Call, CallForm, Callee, FIRST_LOCAL, Pointer, Promises, Space,
+    Type, Usage, ValueId,
 };
 use crate::rung::evidence::{COUNT_BITS, Part, Topic};
 use crate::rung::model::arms::Tuple;

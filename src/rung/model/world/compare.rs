@@ -499,7 +499,7 @@ impl Comparison<'_> {
                 }
             })
             .collect();
-        let is_any: bool = own.contains(&&Byte::Undef) || values.len() > u8::MAX.into();
+        let is_any: bool = own.contains(&&Byte::Undef) || values.len() > usize::from(u8::MAX);
         let allows = |other: &Byte| match (own[0], other) {
             _ if own.contains(&&Byte::Poison)
                 || is_any && *other != Byte::Poison

@@ -6,13 +6,11 @@ mod contents;
 use super::answers::Outside;
 use super::compare::{Effects, Made, Parting};
 use super::heap::{Byte, Found, Heap, Memory, Scribble};
-use crate::ir::{
-    Call, CallForm, ERRNO_BLOCK, FIRST_LOCAL, Function, MemoryOp, Pointer, Type, ValueId,
-};
+use crate::ir::{Call, CallForm, ERRNO_BLOCK, FIRST_LOCAL, MemoryOp, Pointer, Type, ValueId};
+use crate::rung::evidence::Topic;
 use crate::rung::evidence::picture::{
     self, CallEnding, CallKind, Content, Invocation, MadeBy, Scene,
 };
-use crate::rung::evidence::{Topic, World};
 use crate::rung::model::explain::set_text;
 use crate::rung::model::interpreter::{Ending, Event, Place};
 use crate::rung::model::sets::Set;

@@ -1,10 +1,10 @@
 //! The instructions that compute pointers without going through them, and the attributes of pointers.
 
-use crate::ir::{Definition, Function, Space, Stride, Type, Usage, ValueId};
 use crate::ir::{
     FIRST_LOCAL, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, Parameter, Pointer,
     PointerAttributes,
 };
+use crate::ir::{Function, Space, Stride, Type, Usage, ValueId};
 use crate::rung::evidence::Topic;
 use crate::rung::model::arms::{Lane, Tuple};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};

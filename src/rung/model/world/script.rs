@@ -1,9 +1,8 @@
 //! Writes down a run for compiled code to repeat, where it can.
 
 use super::answers::Outside;
-use super::compare::Effects;
-use super::heap::{Byte, Memory, Reach};
-use crate::ir::{FIRST_LOCAL, Function, Pointer, Scalar, Space, Type};
+use super::heap::{Byte, Memory};
+use crate::ir::{FIRST_LOCAL, Pointer, Scalar, Space, Type};
 use crate::rung::evidence::script::{Cue, Place, Script, Seen};
 use crate::rung::evidence::{Topic, World};
 use crate::rung::model::interpreter::{Ending, Run};

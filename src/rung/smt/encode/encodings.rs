@@ -1,7 +1,7 @@
 //! Reads `encodings/`, the encoder's only source of scalar semantics, and instantiates its definitions.
 
 use super::Lane;
-use crate::ir::{Denormals, Flag, Flags, Op};
+use crate::ir::{Denormals, Flags, Op};
 use crate::solver::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
 use crate::solver::terms::{FALSE, Layout, Term, Terms};
 use rustc_hash::FxHashMap;

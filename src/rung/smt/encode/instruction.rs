@@ -2,7 +2,7 @@
 
 use super::values::Value;
 use super::{Encoder, Failure};
-use crate::ir::{Attributes, Definition, Function, Range, Type, ValueId};
+use crate::ir::{Attributes, Definition, Range, Side, Type, ValueId};
 use crate::solver::terms::{Layout, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 
@@ -24,7 +24,7 @@ impl Encoder<'_> {
         if let Some(induction) = self
             .induction
             .as_mut()
-            .filter(|own| own.side == super::plan::SOURCE)
+            .filter(|own| own.side == Side::Source)
         {
             let (guard, cause) = if condition == TRUE {
                 (TRUE, self.reached)

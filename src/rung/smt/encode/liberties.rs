@@ -6,7 +6,7 @@
 
 use super::encodings::{Liberty, Operation};
 use super::floats::{DEVIATION, NAN, ZERO};
-use super::likeness::{Fitness, Float, Likeness, Samples};
+use super::likeness::{Fitness, Float, Samples};
 use super::values::{Choice, Choices, Origin, Reads};
 use crate::ir::{Flags, Op};
 use crate::solver::terms::{FALSE, FloatOperator, Operator, TRUE, Term, Terms, Unknown, fold};

@@ -23,10 +23,12 @@ pub use loops::{
 pub use values::{Choice, Lane, Origin};
 pub use world::{Asked, Doubt, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
 
-use crate::ir::{Function, Scalar, ValueId};
+use crate::ir::{BlockId, Function, Scalar, Side, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
 use crate::solver::terms::language::Mistake;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use liberties::{Decision, Liberties};
 use std::rc::Rc;
 use values::{Choices, Value};
@@ -174,7 +176,7 @@ pub struct Encoded {
     /// For a pair that touches the world: what the function does to it, and the unknowns that stand for it so far.
     pub world: Option<Rc<(Effects, Outside)>>,
     /// Whether control may come to each block, as far as the terms show.
-    pub visited: Vec<bool>,
+    pub visited: IndexVec<BlockId, bool>,
     gathered: Option<Rc<Gathered>>,
 }
 
@@ -211,7 +213,7 @@ struct Encoder<'a> {
     /// How many terms there were when the budget was last charged.
     charged: usize,
     choices: Choices<'a>,
-    values: Vec<Option<Value>>,
+    values: IndexVec<ValueId, Option<Value>>,
     /// The instruction that is being encoded.
     current: Option<ValueId>,
     /// The condition under which control is where the encoder is.
@@ -226,7 +228,7 @@ struct Encoder<'a> {
     passed: Vec<twins::Passed>,
     twins: Option<twins::Twins>,
     widening: widening::Widening,
-    visited: Vec<bool>,
+    visited: IndexVec<BlockId, bool>,
     induction: Option<loops::Induction<'a>>,
 }
 
@@ -256,7 +258,11 @@ impl Setting<'_> {
         to_copy: Option<&[Decision]>,
         target: Option<&Encoded>,
     ) -> Result<Encoded, Failure> {
-        let side = usize::from(to_copy.is_none());
+        let side = if to_copy.is_some() {
+            Side::Source
+        } else {
+            Side::Target
+        };
         let outside = target
             .and_then(|own| own.world.as_ref())
             .map(|own| own.1.clone());
@@ -292,7 +298,7 @@ impl Setting<'_> {
             encodings: self.encodings,
             budget: self.budget,
             choices: Choices::new(["src", "tgt"][side], self.inputs),
-            values: vec![None; function.values.len()],
+            values: index_vec![None; function.values.len()],
             current: None,
             reached: TRUE,
             undefined: if is_allowed { Vec::new() } else { vec![TRUE] },
@@ -302,7 +308,7 @@ impl Setting<'_> {
             passed: Vec::new(),
             twins,
             widening: Default::default(),
-            visited: vec![false; function.blocks.len()],
+            visited: index_vec![false; function.blocks.len()],
             induction: self.inducting.map(|setting| loops::Induction {
                 setting,
                 side,
@@ -385,8 +391,7 @@ impl Setting<'_> {
             choices: choices.made,
             chosen: choices.chosen,
             computed: values
-                .iter()
-                .enumerate()
+                .iter_enumerated()
                 .flat_map(|(id, value)| {
                     value
                         .iter()

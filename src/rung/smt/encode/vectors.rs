@@ -3,7 +3,7 @@
 use super::compute::lane_if;
 use super::values::{Lane, Reads, Value};
 use super::{Encoder, Failure};
-use crate::ir::{Function, Type, ValueId, VectorInstruction, VectorOp};
+use crate::ir::{Type, ValueId, VectorInstruction, VectorOp};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 

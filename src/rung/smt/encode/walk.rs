@@ -8,6 +8,8 @@ use super::world::State;
 use super::{Encoder, Failure};
 use crate::ir::{BlockId, BlockOrder, Definition, Function, Promises, Terminator, ValueId};
 use crate::solver::terms::{FALSE, TRUE, Term};
+use index_vec::IndexVec;
+use index_vec::index_vec;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Control on its way into a block.
@@ -36,14 +38,14 @@ fn most_urgent(heads: &Waiting, inner: &BTreeMap<usize, BTreeSet<usize>>) -> Opt
 }
 
 /// For each head of a cycle, the values defined elsewhere that may be used after it is entered.
-fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
-    let mut live = vec![Vec::new(); function.blocks.len()];
+fn live_at_heads(function: &Function, order: &BlockOrder) -> IndexVec<BlockId, Vec<ValueId>> {
+    let mut live = index_vec![Vec::new(); function.blocks.len()];
     if !order.has_cycle() {
         return live;
     }
     let predecessors = order.predecessors(function);
-    let mut home = vec![None; function.values.len()];
-    let mut users = vec![Vec::new(); function.values.len()];
+    let mut home = index_vec![None; function.values.len()];
+    let mut users = index_vec![Vec::new(); function.values.len()];
     for at in &order.blocks {
         let block = &function.blocks[*at];
         block
@@ -64,10 +66,9 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> Vec<Vec<ValueId>> {
             }
         }
     }
-    let mut visited = vec![None; function.blocks.len()];
+    let mut visited = index_vec![None; function.blocks.len()];
     for (id, mut stack) in users
-        .into_iter()
-        .enumerate()
+        .into_iter_enumerated()
         .filter(|(id, _)| home[*id].is_some())
     {
         while let Some(block) = stack.pop() {
@@ -202,7 +203,7 @@ impl Encoder<'_> {
     fn segment(
         &mut self,
         order: &BlockOrder,
-        live: &[Vec<ValueId>],
+        live: &IndexVec<BlockId, Vec<ValueId>>,
         start: (usize, Arrival),
         heads: &mut Waiting,
     ) -> Result<(), Failure> {

@@ -1,9 +1,8 @@
 //! Shows two terms equal part by part, and so never looks into what they share.
 
-use super::nearby::{GLANCE, LAST_RESORT, View};
+use super::nearby::{GLANCE, LAST_RESORT};
 use super::{Case, Context, Depth, Radius, Verdict, atoms, is_connective};
 use crate::runtime::budget::Budget;
-use crate::solver::decide::blast::Allowance;
 use crate::solver::decide::is_plainly_false;
 use crate::solver::terms::{FALSE, Node, Operator, TRUE, Term, Terms, deeper};
 use rustc_hash::{FxHashMap, FxHashSet};

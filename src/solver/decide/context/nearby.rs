@@ -5,7 +5,7 @@ use crate::runtime::budget::Budget;
 use crate::solver::decide::blast::{self, Allowance};
 use crate::solver::terms::{TRUE, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 
 /// For a goal that the solver is asked about next, and for one that is given up next.
 pub(super) const GLANCE: Allowance = Allowance {

@@ -93,7 +93,7 @@ fn draw(rng: &mut Rng, first: Option<&Feature>) -> Function {
     let mut generator = Generator {
         rng,
         function: Function::default(),
-        block: 0,
+        block: BlockId::ENTRY,
         available: Vec::new(),
         width,
         length,
@@ -214,7 +214,7 @@ impl Generator<'_> {
             .labels
             .push(format!("b{}", self.function.blocks.len()));
         self.function.blocks.push(Block::default());
-        self.function.blocks.len() - 1
+        self.function.blocks.last_idx()
     }
 
     fn add(&mut self, ty: Type, definition: Definition) -> ValueId {

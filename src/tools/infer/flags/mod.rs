@@ -5,7 +5,7 @@ mod promise;
 use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Side};
 use super::inquiry::Inquiry;
 use super::minimal::{self, MinimalSets, Set, Wanted};
-use crate::ir::{Definition, Function, ValueId};
+use crate::ir::{BlockId, Definition, Function, ValueId};
 use crate::proof::verdict::Report;
 use indexmap::IndexMap;
 use promise::{Attribute, Place, Promise};
@@ -24,7 +24,7 @@ enum Edit {
 
 fn freeze(function: &mut Function, id: ValueId) {
     let is_phi = |own: &ValueId| matches!(function.values[*own].definition, Definition::Phi(..));
-    let after = |(at, block): (usize, &crate::ir::Block)| {
+    let after = |(at, block): (BlockId, &crate::ir::Block)| {
         let place = block.body.iter().position(|own| *own == id)? + 1;
         Some((
             at,
@@ -37,8 +37,7 @@ fn freeze(function: &mut Function, id: ValueId) {
     };
     let (block, place) = function
         .blocks
-        .iter()
-        .enumerate()
+        .iter_enumerated()
         .find_map(after)
         .unwrap_or_default();
     let frozen = function.insert(

@@ -1,6 +1,6 @@
 //! A condition: predicates on expressions, in two layers of `&&` and `||`.
 
-use super::{Column, Expression, Points, Predicate, Rows};
+use super::{Expression, Points, Predicate, Rows};
 use std::rc::Rc;
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use super::expression::{Constant, Node};
 use super::{Atom, Condition, Expression, Predicate};
-use crate::ir::{Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
+use crate::ir::{BlockId, Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
 use dashu_int::{IBig, ops::UnsignedAbs};
 
 enum Operand {
@@ -67,7 +67,9 @@ impl<'f> Lowering<'f> {
         } else {
             self.function.new_name(self.stem, 1)
         };
-        let id = self.function.insert(0, self.written.len(), ty, definition);
+        let id = self
+            .function
+            .insert(BlockId::ENTRY, self.written.len(), ty, definition);
         self.function.names[id] = name;
         self.written.push(id);
         id
@@ -98,7 +100,7 @@ impl<'f> Lowering<'f> {
             ty: Type::Int(width),
             definition: Definition::Constant(vec![bits.clone()]),
         };
-        let known = self.function.values.iter().position(|own| *own == value);
+        let known = self.function.values.position(|own| *own == value);
         known.unwrap_or_else(|| self.function.add_constant(&value.ty, bits))
     }
 

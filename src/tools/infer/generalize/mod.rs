@@ -4,13 +4,12 @@ mod expressions;
 mod slots;
 
 use super::answer::{Answer, Obstacle, Proof, Side, Symbol};
-use super::formula::{Expression, Lowering, Point};
+use super::formula::{Lowering, Point};
 use super::inquiry::Inquiry;
 use super::precondition::{self, ProvedCondition};
 use super::variables::{MOST_VARIABLES, names_of, widths_of};
 use crate::ir::{Attributes, Definition, Function, Parameter, Type, ValueId};
 use slots::Slot;
-use std::rc::Rc;
 
 /// In units of an expression's cost: what a symbol is worth, and what it costs not to have the weakest condition.
 const WORTH_OF_A_SYMBOL: i64 = 5;

@@ -4,7 +4,6 @@ use super::cover::Aim;
 use super::learn::{Lesson, Teacher};
 use super::sample::Sample;
 use super::table::Table;
-use crate::ir::Function;
 use crate::rung::evidence::{Standing, Undef};
 use crate::search::Options;
 use crate::tools::infer::answer::{Coverage, Obstacle};

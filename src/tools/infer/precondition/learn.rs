@@ -4,7 +4,6 @@ use super::Example;
 use super::cover::{Aim, Atoms};
 use super::sample::Sample;
 use super::table::Table;
-use crate::ir::Function;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Standing;
 use crate::tools::infer::formula::{

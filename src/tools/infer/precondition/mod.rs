@@ -14,7 +14,6 @@ use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
 use super::variables::{integers, names_of, widths_of};
 use crate::ir::Function;
-use crate::proof::verdict::Report;
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::tools::widths::Family;
 use std::collections::BTreeMap;

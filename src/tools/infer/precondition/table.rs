@@ -5,7 +5,7 @@ use crate::ir::Pair;
 use crate::rung::evidence::Standing;
 use crate::search;
 use crate::tools::infer::answer::Coverage;
-use crate::tools::infer::formula::{Condition, MOST_ROWS, Point, Points, Rows, ones};
+use crate::tools::infer::formula::{Condition, MOST_ROWS, Point, Points, ones};
 use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::variables::widths_of;
 use crate::tools::widths::Family;

@@ -1,7 +1,7 @@
 //! How much of a block's place in memory the runs need.
 
 use super::Picture;
-use crate::ir::{Function, MemoryOp, Op, Pointer, Type, ValueId};
+use crate::ir::{MemoryOp, Op, Pointer, Type, ValueId};
 use crate::rung::evidence::{Question, Topic, World};
 use crate::rung::model::interpreter::Event;
 use crate::rung::model::world::calls::pointers;

@@ -1,15 +1,14 @@
 //! The bytes that matter, as values of the types that they are accessed in.
 
 use super::Picture;
-use crate::ir::{Access, Definition, Function, MemoryOp, Pointer, Space, Type, ValueId};
-use crate::rung::evidence::{Topic, World};
+use crate::ir::{Access, Definition, MemoryOp, Pointer, Space, Type, ValueId};
+use crate::rung::evidence::Topic;
 use crate::rung::model::interpreter::Event;
 use crate::rung::model::sets::Set;
 use crate::rung::model::world::calls::pointers;
 use crate::rung::model::world::heap::{Block, Byte, Found, Ground, Memory, Touch};
 use dashu_int::UBig;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 /// So much is shown of the start of a copy, in rows of so many bytes.
 const MOST_COPIED: u64 = 64;

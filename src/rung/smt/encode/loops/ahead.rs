@@ -3,9 +3,9 @@
 //! A target may load before a step what the source loads in it. That is no new undefined behaviour.
 
 use crate::ir::{BlockId, Definition, Function, Loop, MemoryOp, Terminator, Type, ValueId};
-use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, Term};
+use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
 const MOST_INSTRUCTIONS: usize = 96;
@@ -95,7 +95,7 @@ impl Encoder<'_> {
         {
             return Ok(());
         }
-        let (position, nexts): (&[usize], Vec<(BlockId, Term)>) = (
+        let (position, nexts): (&IndexVec<BlockId, usize>, Vec<(BlockId, Term)>) = (
             &self.plan().0.loops[0].order.position,
             self.terminator(block)?,
         );

@@ -1,19 +1,19 @@
 //! The facts of a summary as terms, and what it says of memory.
 
 use super::Visit;
-use super::plan::{Fact, Order, Promotion, Quantity, SOURCE, TARGET};
+use super::plan::{Fact, Order, Promotion, Quantity};
 use super::rules::{converted, fits, magnitude, number};
 use super::steps::Scene;
-use crate::ir::{Access, Type, ValueId};
-use crate::rung::smt::encode::values::{Lane, Value};
-use crate::rung::smt::encode::world::{Located, State, Stretch, resized};
+use crate::ir::{Access, Side, Type, ValueId};
+use crate::rung::smt::encode::values::Lane;
+use crate::rung::smt::encode::world::{Located, resized};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
 impl Fact {
     pub fn quantities(&self) -> Vec<Quantity> {
         match self {
-            Fact::Holds(id, _) => vec![Quantity::Now(SOURCE, *id)],
+            Fact::Holds(id, _) => vec![Quantity::Now(Side::Source, *id)],
             Fact::Ordered(own, _, other)
             | Fact::CountWithin(own, other)
             | Fact::Shrinks(own, other, _) => {
@@ -21,15 +21,15 @@ impl Fact {
             }
             Fact::Fits(own, ..) => vec![*own],
             Fact::Kept(place, id) => vec![
-                Quantity::Now(TARGET, place.pointer),
-                Quantity::Now(TARGET, *id),
+                Quantity::Now(Side::Target, place.pointer),
+                Quantity::Now(Side::Target, *id),
             ],
             Fact::Later(own) => own.quantities(),
             Fact::Swept => Vec::new(),
         }
     }
 
-    pub(super) fn mentions(&self, side: usize) -> Vec<ValueId> {
+    pub(super) fn mentions(&self, side: Side) -> Vec<ValueId> {
         let id = |own: Quantity| {
             if let Quantity::Now(its, id) = own {
                 (its == side).then_some(id)
@@ -71,7 +71,7 @@ impl<'a> Encoder<'a> {
             }
             Quantity::Count => {
                 return Lane {
-                    bits: scene.now[SOURCE].expect("it is there").count,
+                    bits: scene.now[Side::Source].expect("it is there").count,
                     poison: FALSE,
                 };
             }
@@ -82,7 +82,7 @@ impl<'a> Encoder<'a> {
                 &scene.entries[side].expect("it is there").start[&id],
             ),
         };
-        let lane = if side == SOURCE {
+        let lane = if side == Side::Source {
             self.choices.piloted(self.terms, value).lanes[0]
         } else {
             value.lanes[0]
@@ -130,7 +130,8 @@ impl<'a> Encoder<'a> {
     ) -> Result<Term, Failure> {
         let (holds, is_void) = match fact {
             Fact::Holds(id, truth) => {
-                let Lane { bits, poison } = self.quantity(scene, Quantity::Now(SOURCE, *id), 1);
+                let Lane { bits, poison } =
+                    self.quantity(scene, Quantity::Now(Side::Source, *id), 1);
                 let conditions = [
                     self.terms.not(poison),
                     if *truth { bits } else { self.terms.not(bits) },
@@ -172,12 +173,12 @@ impl<'a> Encoder<'a> {
             }
             Fact::Kept(place, id) => {
                 let (pointer, kept) = (
-                    scene.value(TARGET, place.pointer).lanes[0],
-                    scene.value(TARGET, *id).lanes[0],
+                    scene.value(Side::Target, place.pointer).lanes[0],
+                    scene.value(Side::Target, *id).lanes[0],
                 );
                 let (ty, world) = (
                     &self.pair().target.values[*id].ty,
-                    &scene.now[SOURCE].expect("it is there").world,
+                    &scene.now[Side::Source].expect("it is there").world,
                 );
                 let found = self.peek(world, (pointer, place.pointer), ty, &place.access);
                 let is_lost = self.choices.piloted(self.terms, &found).lanes[0]
@@ -196,7 +197,7 @@ impl<'a> Encoder<'a> {
                 )
             }
             Fact::Swept => {
-                let now = scene.now[SOURCE].expect("it is there");
+                let now = scene.now[Side::Source].expect("it is there");
                 let (stretch, next) = (
                     self.stretch(scene, now.count)?,
                     self.stretch_from(scene, &now.taken, now.count)?,
@@ -229,18 +230,23 @@ impl<'a> Encoder<'a> {
     pub(super) fn arrange_memory(&mut self, scene: Scene<'_>, count: Term) -> Result<(), Failure> {
         let side = self.plan().1;
         let is_plain = self.induction().target.is_some_and(|own| !own.stores_undef);
-        if let Some(theirs) = scene.now[TARGET].filter(|_| is_plain) {
+        if let Some(theirs) = scene.now[Side::Target].filter(|_| is_plain) {
             self.adopt(&theirs.world);
         }
         for own in &scene.summary.promoted {
             let (place, ty) = self.promoted(scene, own);
-            if side == SOURCE && own.is_carried && !own.is_loaded {
-                self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
+            if side == Side::Source && own.is_carried && !own.is_loaded {
+                self.put(
+                    place,
+                    ty,
+                    scene.value(Side::Target, own.value),
+                    &own.place.access,
+                )?;
                 continue;
             }
             self.forget(scene.at, place, ty, &own.place.access);
-            if side == SOURCE && own.is_carried {
-                self.put_whole(place, ty, scene.value(TARGET, own.value).lanes[0]);
+            if side == Side::Source && own.is_carried {
+                self.put_whole(place, ty, scene.value(Side::Target, own.value).lanes[0]);
             }
         }
         if let Some(sweep) = &scene.summary.sweep {
@@ -274,12 +280,17 @@ impl<'a> Encoder<'a> {
         for own in &scene.summary.promoted {
             let (place, ty) = self.promoted(scene, own);
             if own.is_carried && !own.is_loaded {
-                self.put(place, ty, scene.value(TARGET, own.value), &own.place.access)?;
+                self.put(
+                    place,
+                    ty,
+                    scene.value(Side::Target, own.value),
+                    &own.place.access,
+                )?;
             } else {
                 let found = self.peek(&now.world, place, ty, &own.place.access);
                 let kept = own
                     .is_carried
-                    .then(|| scene.value(TARGET, own.value).lanes[0]);
+                    .then(|| scene.value(Side::Target, own.value).lanes[0]);
                 ways.extend(kept.map(|kept| found.lanes[0].is_broken_by(self.terms, kept)));
                 spared.push((place, ty));
             }
@@ -293,7 +304,7 @@ impl<'a> Encoder<'a> {
     fn promoted(&mut self, scene: Scene<'_>, own: &Promotion) -> (Located, &'a Type) {
         (
             (
-                scene.value(TARGET, own.place.pointer).lanes[0],
+                scene.value(Side::Target, own.place.pointer).lanes[0],
                 own.place.pointer,
             ),
             &self.pair().target.values[own.value].ty,

@@ -19,6 +19,7 @@ mod turns;
 
 use super::values::{Origin, Value};
 use super::world::{Outside, Secret, State};
+use crate::ir::Side;
 use crate::ir::ValueId;
 use crate::solver::decide::Context;
 use crate::solver::terms::{Term, Terms};
@@ -59,7 +60,7 @@ pub enum Claim {
     /// The two come to the loop on the same inputs, after the same calls.
     Together,
     Memory,
-    Rule(usize, ValueId),
+    Rule(Side, ValueId),
     /// That a value of the target is clean, and that it does not depend on undef.
     Clean(ValueId),
     Steady(ValueId),
@@ -71,7 +72,7 @@ pub enum Claim {
 pub enum Subject {
     Summary(usize, Stage, Claim),
     /// A loop of this side ends within the iterations that are followed.
-    Ends(usize, crate::ir::LoopId),
+    Ends(Side, crate::ir::LoopId),
     /// Something that an instruction of the target claims.
     Claim(crate::ir::Inexact, Option<ValueId>),
     /// The rest of refinement.
@@ -139,7 +140,7 @@ pub struct Gathered {
 
 pub(super) struct Induction<'a> {
     pub setting: Inducting<'a>,
-    pub side: usize,
+    pub side: Side,
     pub own: Gathered,
     /// What is assumed under each gate.
     pub facts: Vec<(Term, Term)>,
@@ -164,7 +165,7 @@ impl<'a> super::Encoder<'a> {
             .expect("only an induction summarises loops")
     }
 
-    fn plan(&mut self) -> (&'a Plan<'a>, usize) {
+    fn plan(&mut self) -> (&'a Plan<'a>, Side) {
         (self.induction().setting.plan, self.induction().side)
     }
 

@@ -1,11 +1,9 @@
 //! What an induction claims of a pair's loops. A plan is only a guess: the encoder checks each part that it relies on.
 
-use crate::ir::{Access, BlockId, LoopId, Loops, ValueId};
+use crate::ir::{Access, BlockId, LoopId, Loops, Side, ValueId};
 use crate::rung::smt::encode::world::Secret;
+use index_vec::IndexVec;
 use std::collections::BTreeSet;
-
-pub const SOURCE: usize = 0;
-pub const TARGET: usize = 1;
 
 #[derive(Clone)]
 pub struct Plan<'l> {
@@ -13,7 +11,7 @@ pub struct Plan<'l> {
     /// Each comes after its parent, and those of one source loop are in the order in which they may be run.
     pub summaries: Vec<Summary>,
     /// For each loop that has no summary, how many iterations are followed. It must then have ended.
-    pub unrolled: [Vec<u32>; 2],
+    pub unrolled: [IndexVec<LoopId, u32>; 2],
 }
 
 /// A loop of the source, with the target's loop that keeps step with it if there is one.
@@ -121,8 +119,8 @@ pub struct Sweep {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantity {
     /// A value of one side: a carried one, or one that comes before the loop. For a pointer it is the address.
-    Now(usize, ValueId),
-    Start(usize, ValueId),
+    Now(Side, ValueId),
+    Start(Side, ValueId),
     Number(i128),
     /// How many steps have been made.
     Count,
@@ -155,11 +153,11 @@ pub enum Fact {
 }
 
 impl Summary {
-    pub fn loop_of(&self, side: usize) -> Option<LoopId> {
+    pub fn loop_of(&self, side: Side) -> Option<LoopId> {
         [Some(self.source), self.target][side]
     }
 
-    pub fn rule(&self, side: usize, id: ValueId) -> Option<&Rule> {
+    pub fn rule(&self, side: Side, id: ValueId) -> Option<&Rule> {
         self.carried[side]
             .iter()
             .find(|own| own.id == id)
@@ -169,7 +167,7 @@ impl Summary {
 
 impl Plan<'_> {
     /// The summaries of a loop that is met within `parent`.
-    pub fn summaries_of(&self, side: usize, own: LoopId, parent: Option<usize>) -> Vec<usize> {
+    pub fn summaries_of(&self, side: Side, own: LoopId, parent: Option<usize>) -> Vec<usize> {
         let is_its = |at: &usize| {
             let summary = &self.summaries[*at];
             summary.loop_of(side) == Some(own) && summary.parent == parent
@@ -177,10 +175,10 @@ impl Plan<'_> {
         (0..self.summaries.len()).filter(is_its).collect()
     }
 
-    pub fn pace(&self, side: usize, at: usize) -> Pace {
-        match self.summaries[at].target.filter(|_| side == TARGET) {
+    pub fn pace(&self, side: Side, at: usize) -> Pace {
+        match self.summaries[at].target.filter(|_| side == Side::Target) {
             Some(own) => Pace {
-                start: self.loops[TARGET].all[own].header,
+                start: self.loops[Side::Target].all[own].header,
                 peeled: 0,
                 stride: 1,
             },

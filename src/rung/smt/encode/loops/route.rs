@@ -1,8 +1,8 @@
 //! Leads control through the loops of a plan: through the iterations that are followed as they are, and the steps.
 
-use super::plan::{Pace, SOURCE};
+use super::plan::Pace;
 use super::{Passage, Subject, Visit};
-use crate::ir::{BlockId, Function, LoopId, Loops, Type, ValueId};
+use crate::ir::{BlockId, Function, LoopId, Loops, Side, Type, ValueId};
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, TRUE, Term};
@@ -116,12 +116,12 @@ impl Encoder<'_> {
     ) -> Arrival {
         let ((plan, side), last) = (self.plan(), levels.len() - 1);
         let (summary, summaries) = (&plan.summaries[at], self.summaries_along(levels).1);
-        if side == SOURCE && summary.is_followed && summary.is_tested_first {
+        if side == Side::Source && summary.is_followed && summary.is_tested_first {
             let goes_on = self.target_goes_round(at);
             let ends = self.terms.not(goes_on);
             let (mut later, condition) = (levels.clone(), self.terms.all(&[head.condition, ends]));
             later[last].stage += 1;
-            let position = plan.loops[SOURCE].order.position[summary.pace.start];
+            let position = plan.loops[Side::Source].order.position[summary.pace.start];
             self.dispatch(
                 waiting,
                 later,
@@ -263,7 +263,8 @@ impl Encoder<'_> {
                 );
             }
             let again = self.target_goes_round(summary);
-            let may_go_on = side == SOURCE && (spare > 0 || plan.summaries[summary].is_followed);
+            let may_go_on =
+                side == Side::Source && (spare > 0 || plan.summaries[summary].is_followed);
             send(
                 self,
                 Level {

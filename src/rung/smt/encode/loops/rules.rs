@@ -1,9 +1,9 @@
 //! What the rules make of the carried values, and how a real value can break its rule.
 
-use super::plan::{Carried, Cast, Fact, Quantity, Rule, SOURCE, Sum, Summary, TARGET};
+use super::plan::{Carried, Cast, Fact, Quantity, Rule, Sum, Summary};
 use super::steps::Scene;
 use super::{Claim, Visit, is_pure};
-use crate::ir::{Function, Loop, MemoryOp, PROVENANCE_BITS, Type, ValueId};
+use crate::ir::{MemoryOp, PROVENANCE_BITS, Side, Type, ValueId};
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
 use crate::rung::smt::encode::world::resized;
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -101,7 +101,7 @@ impl Encoder<'_> {
             };
             let start = &scene.entries[side].expect("it is there").start[id];
             let lane = |bits: Term| {
-                let keeps_poison = *is_clean || side == SOURCE && *rule != Rule::Based;
+                let keeps_poison = *is_clean || side == Side::Source && *rule != Rule::Based;
                 scalar(
                     bits,
                     if keeps_poison {
@@ -140,12 +140,12 @@ impl Encoder<'_> {
                     lane(with_magnitude(self.terms, ty, start.lanes[0].bits, now))
                 }
                 Rule::Loaded(place) => {
-                    let pointer = scene.value(TARGET, place.pointer).lanes[0];
+                    let pointer = scene.value(Side::Target, place.pointer).lanes[0];
                     self.peek(&visit.world, (pointer, place.pointer), ty, &place.access)
                 }
                 Rule::Like(other, _)
                     if let (true, Some(Rule::Varying(lanes))) =
-                        (is_arbitrary, scene.summary.rule(TARGET, *other)) =>
+                        (is_arbitrary, scene.summary.rule(Side::Target, *other)) =>
                 {
                     self.varying(lanes.clone(), ty)
                 }
@@ -170,7 +170,7 @@ impl Encoder<'_> {
                 }
             };
             visit.whole.insert(*id, value.clone());
-            if let ([lane], true) = (&mut value.lanes[..], is_arbitrary && side == TARGET) {
+            if let ([lane], true) = (&mut value.lanes[..], is_arbitrary && side == Side::Target) {
                 lane.bits = self.narrowed(scene.summary, Quantity::Now(side, *id), lane.bits);
             }
             self.values[*id] = Some(value.clone());
@@ -202,8 +202,8 @@ impl Encoder<'_> {
 
     /// Each phi of the target's header, with its arm from a latch.
     fn latch_arms(&mut self, summary: &Summary) -> Vec<(ValueId, ValueId)> {
-        let own =
-            &self.plan().0.loops[TARGET].all[summary.target.expect("only the target foresees")];
+        let own = &self.plan().0.loops[Side::Target].all
+            [summary.target.expect("only the target foresees")];
         self.function.phis(own.latches[0], own.header).collect()
     }
 
@@ -224,7 +224,7 @@ impl Encoder<'_> {
         } else if scene
             .summary
             .target
-            .is_some_and(|own| self.plan().0.loops[TARGET].comes_before(own, id))
+            .is_some_and(|own| self.plan().0.loops[Side::Target].comes_before(own, id))
         {
             return self.speculated(scene.summary, id);
         }
@@ -271,7 +271,7 @@ impl Encoder<'_> {
         value
     }
 
-    fn arbitrary(&mut self, at: usize, side: usize, id: ValueId) -> Value {
+    fn arbitrary(&mut self, at: usize, side: Side, id: ValueId) -> Value {
         let function = self.pair().functions()[side];
         let name = format!("{}.{id}.{}", ["src", "tgt"][side], function.names[id]);
         let lane = |(ty, place): (&Type, usize)| {
@@ -317,7 +317,7 @@ impl Encoder<'_> {
         (count, before): (Term, Option<Term>),
         width: u32,
     ) -> Term {
-        let (side, mut total): (usize, Term) = (self.plan().1, self.terms.constant(width, 0u8));
+        let (side, mut total) = (self.plan().1, self.terms.constant(width, 0u8));
         for (factor, id) in sum {
             let mut times = resized(self.terms, count, width);
             if let Some(id) = id {
@@ -343,14 +343,14 @@ impl Encoder<'_> {
     }
 
     fn cast(&mut self, scene: Scene<'_>, other: ValueId, cast: Cast, ty: &Type) -> Value {
-        let (theirs, terms): (&Value, &mut Terms) = (scene.value(TARGET, other), self.terms);
+        let (theirs, terms): (&Value, &mut Terms) = (scene.value(Side::Target, other), self.terms);
         let (Type::Int(width), [Lane { bits, poison }]) = (ty, &theirs.lanes[..]) else {
             return theirs.clone();
         };
         let is_changed = match cast {
             Cast::Narrowed { is_signed }
                 if !scene.summary.facts.contains(&Fact::Fits(
-                    Quantity::Now(TARGET, other),
+                    Quantity::Now(Side::Target, other),
                     *width,
                     is_signed,
                 )) =>
@@ -377,7 +377,7 @@ impl Encoder<'_> {
         if matches!(rule, Rule::Recomputed | Rule::Varying(_)) {
             return ways;
         }
-        if side == TARGET && !real.reads.is_empty() {
+        if side == Side::Target && !real.reads.is_empty() {
             let piloted = self.choices.piloted(self.terms, &real);
             for (own, other) in piloted.lanes.iter().zip(&real.lanes) {
                 let wrong = own.is_broken_by(self.terms, *other);
@@ -386,7 +386,7 @@ impl Encoder<'_> {
             real = piloted;
         }
         for (real, taken) in real.lanes.iter().zip(&taken.lanes) {
-            let [loose, tight] = if side == TARGET {
+            let [loose, tight] = if side == Side::Target {
                 [*taken, *real]
             } else {
                 [*real, *taken]
@@ -421,7 +421,7 @@ impl Encoder<'_> {
             ));
         }
         // The source may read undef anew for each use, but not for each of two ways to fail in one.
-        if side == SOURCE && !real.reads.is_empty() {
+        if side == Side::Source && !real.reads.is_empty() {
             let all = self
                 .terms
                 .any(&ways.iter().map(|(_, way, _)| *way).collect::<Vec<Term>>());

@@ -1,8 +1,8 @@
 //! The start and the end of a step: what is assumed at the one, and owed at both.
 
-use super::plan::{Fact, Quantity, Rule, SOURCE, Summary, TARGET};
+use super::plan::{Fact, Quantity, Rule, Summary};
 use super::{Claim, Passage, Stage, Subject, Values, Visit};
-use crate::ir::{Definition, Loop, ValueId};
+use crate::ir::{Definition, Side, ValueId};
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::walk::Arrival;
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -31,8 +31,8 @@ impl Encoder<'_> {
             .iter()
             .map(|(id, own)| (*id, self.choices.piloted(self.terms, own)))
             .collect();
-        if side == SOURCE {
-            let own = &plan.loops[SOURCE].all[plan.summaries[at].source];
+        if side == Side::Source {
+            let own = &plan.loops[Side::Source].all[plan.summaries[at].source];
             self.look_ahead(own, plan.summaries[at].pace.start)?;
             self.restore(arrival.clone());
         }
@@ -61,7 +61,7 @@ impl Encoder<'_> {
                 .target
                 .and_then(|own| own.passages.get(&at)),
         );
-        let is_alone = side == SOURCE && summary.target.is_some() && theirs.is_none();
+        let is_alone = side == Side::Source && summary.target.is_some() && theirs.is_none();
         // The exception in flight is no part of a step's state.
         let body = &self.function.blocks[plan.pace(side, at).start].body;
         let lands = body.iter().any(|id| {
@@ -106,7 +106,7 @@ impl Encoder<'_> {
             .terms
             .all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
         let when = self.reached;
-        if side == SOURCE {
+        if side == Side::Source {
             let both = self
                 .terms
                 .all(&[entry.when, theirs.map_or(TRUE, |own| own.entry.when)]);
@@ -144,11 +144,11 @@ impl Encoder<'_> {
         for fact in summary
             .facts
             .iter()
-            .filter(|own| side == SOURCE && !matches!(own, Fact::Shrinks(..)))
+            .filter(|own| side == Side::Source && !matches!(own, Fact::Shrinks(..)))
         {
             let holds = self.fact(
                 Scene {
-                    now: [Some(&head), scene.now[TARGET]],
+                    now: [Some(&head), scene.now[Side::Target]],
                     ..scene
                 },
                 fact,
@@ -261,7 +261,7 @@ impl Encoder<'_> {
         own: &mut Visit,
         heads: Option<[Option<&Visit>; 2]>,
     ) -> Result<(), Failure> {
-        let (side, theirs) = (self.plan().1, scene.now[TARGET]);
+        let (side, theirs) = (self.plan().1, scene.now[Side::Target]);
         let about = |claim: Claim| {
             Subject::Summary(scene.at, heads.map_or(Stage::Base, |_| Stage::Step), claim)
         };
@@ -291,13 +291,13 @@ impl Encoder<'_> {
             .facts
             .iter()
             .enumerate()
-            .filter(|_| side == SOURCE)
+            .filter(|_| side == Side::Source)
         {
             let holds = self.fact(scene, fact, heads)?;
             let fails = self.terms.not(holds);
             self.owe(about(Claim::Fact(at)), &[when, fails], None);
         }
-        for way in if side == SOURCE {
+        for way in if side == Side::Source {
             self.memory_breaches(scene)?
         } else {
             Vec::new()
@@ -364,7 +364,7 @@ impl Encoder<'_> {
                 .promoted
                 .iter()
                 .map(|own| own.place.pointer)
-                .filter(|_| side == TARGET),
+                .filter(|_| side == Side::Target),
         );
         ids.retain(|id| summary.rule(side, *id).is_none());
         ids.into_iter()
@@ -377,7 +377,7 @@ impl<'s> Scene<'s> {
     pub fn new(
         at: usize,
         summary: &'s Summary,
-        side: usize,
+        side: Side,
         (entry, fixed): (&'s Visit, &'s Values),
         theirs: Option<&'s Passage>,
     ) -> Scene<'s> {
@@ -396,7 +396,7 @@ impl<'s> Scene<'s> {
     }
 
     /// A carried value as it is taken now, or one that comes before the loop.
-    pub fn value(&self, side: usize, id: ValueId) -> &'s Value {
+    pub fn value(&self, side: Side, id: ValueId) -> &'s Value {
         let carried = self.now[side].and_then(|own| own.taken.get(&id));
         carried
             .or_else(|| self.fixed[side]?.get(&id))

@@ -1,9 +1,9 @@
 //! A loop that fills or copies one element in each step, whose memory is then that of `memset` or `memcpy`.
 
-use super::plan::{SOURCE, Summary, Sweep};
+use super::plan::Sweep;
 use super::steps::Scene;
 use super::{Claim, Passage, Stage, Subject, Values};
-use crate::ir::{Access, Definition, Function, ValueId};
+use crate::ir::{Access, Definition, Side, ValueId};
 use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::world::Stretch;
 use crate::rung::smt::encode::{Encoder, Failure};
@@ -19,7 +19,7 @@ impl Encoder<'_> {
     ) -> Result<Value, Failure> {
         if let Some(known) = carried.get(&id) {
             return Ok(known.clone());
-        } else if !self.plan().0.loops[SOURCE].defines(scene.summary.source, id) {
+        } else if !self.plan().0.loops[Side::Source].defines(scene.summary.source, id) {
             return self.speculated(scene.summary, id);
         }
         let operands = self.function.values[id]
@@ -35,7 +35,7 @@ impl Encoder<'_> {
     pub(super) fn stretch(&mut self, scene: Scene<'_>, count: Term) -> Result<Stretch, Failure> {
         self.stretch_from(
             scene,
-            &scene.entries[SOURCE].expect("it is there").start,
+            &scene.entries[Side::Source].expect("it is there").start,
             count,
         )
     }
@@ -83,7 +83,8 @@ impl Encoder<'_> {
         &mut self,
         id: ValueId,
     ) -> Result<(), Failure> {
-        let (Some(at), (plan, SOURCE)) = (self.choices.within.last().copied(), self.plan()) else {
+        let (Some(at), (plan, Side::Source)) = (self.choices.within.last().copied(), self.plan())
+        else {
             return Ok(());
         };
         let summary = &plan.summaries[at];
@@ -94,7 +95,7 @@ impl Encoder<'_> {
             entry, head, fixed, ..
         } = self.induction().own.passages[&at].clone();
         let so_far = self.stretch(
-            Scene::new(at, summary, SOURCE, (&entry, &fixed), None),
+            Scene::new(at, summary, Side::Source, (&entry, &fixed), None),
             head.count,
         )?;
         let (breaks, reached) = (self.breaks_pattern(&so_far), self.reached);

@@ -2,7 +2,8 @@
 //!
 //! The paths that follow are then the same terms, though one tests `i < n` and the other `i != n`.
 
-use super::plan::SOURCE;
+use crate::ir::Side;
+
 use crate::rung::smt::encode::Encoder;
 use crate::solver::decide::{Depth, atoms};
 use crate::solver::terms::{TRUE, Term};
@@ -37,7 +38,7 @@ impl Encoder<'_> {
         induction.own.tests.extend(own.iter().chain([&condition]));
         let Some(theirs) = induction
             .target
-            .filter(|_| induction.side == SOURCE && induction.setting.has_twins)
+            .filter(|_| induction.side == Side::Source && induction.setting.has_twins)
         else {
             return condition;
         };

@@ -6,8 +6,8 @@ use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::{Chunk, Purpose, Query, overlap};
 use crate::ir::{
-    Access, Bundle, FIRST_PRIVATE, Function, Inexact, MemoryInstruction, MemoryOp, PROVENANCE_BITS,
-    Piece, Scalar, Type, ValueId,
+    Access, Bundle, FIRST_PRIVATE, Inexact, MemoryInstruction, MemoryOp, PROVENANCE_BITS, Piece,
+    Scalar, Side, Type, ValueId,
 };
 use crate::rung::evidence::Topic;
 use crate::rung::smt::encode::values::{Lane, Origin, Reads, Value};
@@ -113,7 +113,7 @@ impl Encoder<'_> {
         let is_unsure = self.terms.any(&[is_excused, wavers]);
         self.require(is_unsure);
         self.world().effects.is_approximate |= wavers != FALSE;
-        if self.world().side == 1 {
+        if self.world().side == Side::Target {
             self.doubt(Inexact::Attribute, wavers);
         }
     }
@@ -477,7 +477,7 @@ impl Encoder<'_> {
             writes,
         );
         let (aliasing, known) = (instruction.aliasing(), number(self.terms, length));
-        if aliasing.fields.is_some() && known.is_none() && self.world().side == 1 {
+        if aliasing.fields.is_some() && known.is_none() && self.world().side == Side::Target {
             self.doubt(Inexact::TypeTag, TRUE);
         }
         for (bytes, access) in aliasing.parts(known.unwrap_or(0)) {

@@ -5,7 +5,8 @@ use super::log::Change;
 use super::pointers::Pointer;
 use super::reading::Chunk;
 use crate::ir::{
-    Access, Family, Inexact, Local, MemoryInstruction, MemoryOp, Promises, Space, Usage, ValueId,
+    Access, Family, Inexact, Local, MemoryInstruction, MemoryOp, Promises, Side, Space, Usage,
+    ValueId,
 };
 use crate::rung::evidence::Topic;
 use crate::rung::smt::encode::values::{Lane, Value};
@@ -179,7 +180,7 @@ impl Encoder<'_> {
         let claims_more = truth(self.world().new_promises.intersects(Promises::MEMORY));
         self.doubt(Inexact::Attribute, claims_more);
         let (terms, world) = self.parts();
-        let is_chosen = world.side == 0 && !local.is_paired;
+        let is_chosen = world.side == Side::Source && !local.is_paired;
         world.effects.is_approximate |= is_chosen;
         let fails = if is_chosen {
             FALSE

@@ -10,7 +10,7 @@ use super::pointers::Pointer;
 use super::seen::{Seen, View};
 use super::{Count, Secret, State, Surroundings};
 use crate::ir::{
-    Access, Attributes, Call, CallForm, Callee, Claims, Flag, Function, Inexact, PROVENANCE_BITS,
+    Access, Attributes, Call, CallForm, Callee, Claims, Flag, Inexact, PROVENANCE_BITS, Side,
 };
 use crate::ir::{Promises, Space, Type, Usage, ValueId};
 use crate::rung::evidence::{COUNT_BITS, Part, Topic};
@@ -108,7 +108,7 @@ impl Encoder<'_> {
         arguments: &[Value],
         looks_elsewhere: bool,
     ) {
-        if self.world().side == 0 {
+        if self.world().side == Side::Source {
             return;
         }
         let (function, mut pointers) = (self.function, Vec::new());

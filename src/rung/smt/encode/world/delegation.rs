@@ -6,7 +6,7 @@ use super::history::{Stray, Touch};
 use super::pointers::Pointer;
 use super::promises::Based;
 use super::{Secret, Surroundings};
-use crate::ir::{Access, Call, Callee, Function, Inexact, Promises, Usage};
+use crate::ir::{Access, Call, Callee, Inexact, Promises, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Value;
 use crate::solver::terms::{Term, Terms};

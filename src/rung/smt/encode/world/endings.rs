@@ -8,13 +8,13 @@ use super::outside::Outside;
 use super::pointers::Pointer;
 use super::promises::Through;
 use super::{Effects, Secret, State};
-use crate::ir::{Function, Inexact, PROVENANCE_BITS};
+use crate::ir::{Function, Inexact, PROVENANCE_BITS, Side};
 use crate::ir::{Promises, Space, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
-use crate::solver::terms::{FALSE, TRUE, Term};
+use crate::solver::terms::{FALSE, TRUE};
 
-use super::seen::{Probe, Seen, View};
+use super::seen::{Probe, View};
 
 impl Encoder<'_> {
     /// The run ends here. The caller then sees memory, if it gets control back.
@@ -165,7 +165,7 @@ impl Encoder<'_> {
         let is_open = terms.all(&[is_open, returns]);
         seen.is_undef = terms.any(&[seen.is_undef, is_open]);
         // A byte of the target that counts as open may have been written by a callee under a new promise, or by a loop.
-        if world.side == 0
+        if world.side == Side::Source
             || !is_induction && !world.parameters.iter().any(|own| own.initializes_anew)
         {
             let is_kept = terms.not(is_open);

@@ -5,7 +5,7 @@ use super::blocks::is_number;
 use super::hazards::HazardKind;
 use super::pointers::{Escaped, Pointer};
 use super::reading::Query;
-use crate::ir::{Access, Inexact, Type, Usage};
+use crate::ir::{Access, Inexact, Side, Type, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::Lane;
 use crate::solver::terms::{FALSE, TRUE, Term};
@@ -112,7 +112,7 @@ impl Encoder<'_> {
     /// `ptrtoaddr` lets nothing escape. Where it may stand for a `ptrtoint` of the source, a callee or the caller may need that.
     pub(super) fn doubt_ptrtoaddr(&mut self) {
         let world = self.world();
-        if world.side == 1 && world.scope.pair.source.has_ptrtoint() {
+        if world.side == Side::Target && world.scope.pair.source.has_ptrtoint() {
             self.doubt(Inexact::Provenance, TRUE);
         }
     }

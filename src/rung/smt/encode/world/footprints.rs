@@ -6,7 +6,7 @@
 use super::blocks::{Property, is_number};
 use super::pointers::Pointer;
 use super::{Doubt, Effects, Secret};
-use crate::ir::{Access, Aliasing, BLOCK_BITS, FIRST_PRIVATE, Inexact, TAG_BITS, ValueId};
+use crate::ir::{Access, Aliasing, BLOCK_BITS, FIRST_PRIVATE, Inexact, Side, TAG_BITS, ValueId};
 use crate::rung::smt::encode::Encoder;
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
@@ -139,7 +139,7 @@ impl Effects {
                 let is_alone = access.is_alone(terms, *kind, source, (address, self.exclusive));
                 doubts.push(Doubt {
                     kind: *kind,
-                    side: 1,
+                    side: Side::Target,
                     at: access.at,
                     condition: terms.all(&[*applies, is_alone]),
                 });
@@ -249,7 +249,7 @@ impl Encoder<'_> {
         access: &Access,
         writes: bool,
     ) {
-        let is_target = self.world().side == 1;
+        let is_target = self.world().side == Side::Target;
         let claims = if is_target {
             self.claims_of(pointer, access.aliasing(), writes)
         } else {
@@ -292,7 +292,10 @@ impl Encoder<'_> {
         access: &Access,
         writes: bool,
     ) {
-        if self.world().side == 0 || access.aliasing.is_none() || self.induction.is_some() {
+        if self.world().side == Side::Source
+            || access.aliasing.is_none()
+            || self.induction.is_some()
+        {
             return;
         }
         let (at, when, in_full_view) = (self.current, self.reached, self.is_in_full_view(pointer));
@@ -337,7 +340,7 @@ impl Encoder<'_> {
                 let condition = terms.all(&[when, earlier.when, applies, overlaps]);
                 world.effects.claims.push(Doubt {
                     kind,
-                    side: 1,
+                    side: Side::Target,
                     at,
                     condition,
                 });
@@ -348,7 +351,7 @@ impl Encoder<'_> {
     /// Doubts the metadata of the target that nothing is encoded for, and notes that of the source that is not used.
     pub(super) fn weigh_unencoded_metadata(&mut self) {
         let (function, world) = (self.function, self.world());
-        if world.side == 0 {
+        if world.side == Side::Source {
             let is_unused = |(id, aliasing): (ValueId, &Aliasing)| {
                 let is_call = matches!(
                     function.values[id].definition,
@@ -374,7 +377,7 @@ impl Encoder<'_> {
         ] {
             world.effects.claims.extend(at.map(|_| Doubt {
                 kind,
-                side: 1,
+                side: Side::Target,
                 at,
                 condition: TRUE,
             }));

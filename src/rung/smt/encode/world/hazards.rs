@@ -8,7 +8,7 @@ use super::blocks::{is_number, resized};
 use super::log::Reach;
 use super::pointers::Pointer;
 use super::promises::{Based, Through};
-use crate::ir::{Callee, TAG_BITS, Usage};
+use crate::ir::{Callee, Side, TAG_BITS, Usage};
 use crate::rung::smt::encode::Encoder;
 use crate::solver::terms::{FALSE, Term, Terms};
 
@@ -85,7 +85,7 @@ impl Surroundings<'_> {
                     .filter(|loan| loan.tag == own.tag && (only_writes || loan.writes));
                 let is_lent = terms.any(&clashing.map(|loan| loan.when).collect::<Vec<Term>>());
                 let is_aside = self.has_used_aside(terms, byte, own.tag, only_writes);
-                let arises = if self.side == 0 {
+                let arises = if self.side == Side::Source {
                     is_aside
                 } else {
                     terms.all(&[is_aside, is_lent])
@@ -124,7 +124,7 @@ impl Encoder<'_> {
         };
         // A hazard of the source excuses one of the target. So the source has only the one that the pilots give, and
         // the target each that a choice of undef may.
-        let is_source = self.world().side == 0;
+        let is_source = self.world().side == Side::Source;
         if is_source {
             candidates.drain(..candidates.len() - 1);
         }

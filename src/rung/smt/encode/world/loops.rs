@@ -9,7 +9,7 @@ use super::seen::Seen;
 use super::{Secret, State};
 use crate::ir::{
     Access, BLOCK_BITS, Definition, Function, LoopId, Loops, MemoryOp, PROVENANCE_BITS, Pair,
-    Promises,
+    Promises, Side,
 };
 use crate::ir::{Space, TAG_BITS, Type, Usage, ValueId};
 use crate::rung::smt::encode::loops::Unknowns;
@@ -287,11 +287,13 @@ impl<'a> Encoder<'a> {
             .extend(escapes.iter().filter(exists).map(|own| (*own, TRUE)));
         world.state.last = is_paired.then_some(event).or(world.state.last);
         // The accesses of earlier steps are forgotten, so the source gains nothing more from a promise to write before it reads.
-        world.strays.extend((world.side == 0).then_some(Stray {
-            when,
-            through: None,
-            event: None,
-        }));
+        world
+            .strays
+            .extend((world.side == Side::Source).then_some(Stray {
+                when,
+                through: None,
+                event: None,
+            }));
         let Some(Frame {
             writes,
             frees,
@@ -475,7 +477,9 @@ impl<'a> Encoder<'a> {
         access: &Access,
     ) {
         let (to, side) = (self.located(place), self.world().side);
-        let event = self.terms.constant(u32::BITS, 2 * summary + 1 + side);
+        let event = self
+            .terms
+            .constant(u32::BITS, 2 * summary + 1 + side as usize);
         let writes = Reach {
             arguments: vec![to],
             ..Reach::default()

@@ -37,7 +37,7 @@ pub use stretches::Stretch;
 
 use super::values::{Lane, Reads};
 use crate::ir::{
-    Approximation, Direction, Function, Inexact, Objects, Pair, Promises, ValueId, quoted,
+    Approximation, Direction, Function, Inexact, Objects, Pair, Promises, Side, ValueId, quoted,
 };
 use crate::solver::terms::{FALSE, Term, Terms};
 use log::Version;
@@ -85,8 +85,8 @@ pub struct State {
 /// What the encoder has gathered of one function.
 pub struct Surroundings<'a> {
     scope: Scope<'a>,
-    /// 0 for the source, and 1 for the target.
-    side: usize,
+
+    side: Side,
     pub outside: Outside,
     pub state: State,
     /// The parameters that have a tag or a promise.
@@ -106,7 +106,7 @@ pub struct Surroundings<'a> {
     /// The pointers that were put in private blocks, each with when it is poison, and when it was put there.
     stashed: Vec<((Pointer, Term), Term)>,
     /// How many blocks each instruction has made.
-    made: BTreeMap<usize, u32>,
+    made: BTreeMap<ValueId, u32>,
     /// For the call that ends the current block, the condition that it unwinds and the state that it then leaves.
     pub unwinding: Option<(Term, State)>,
     /// How the run may end: the condition, whether memory is then seen, and the state.
@@ -144,7 +144,7 @@ pub struct Effects {
 #[derive(Clone, Copy)]
 pub struct Doubt {
     pub kind: Inexact,
-    pub side: usize,
+    pub side: Side,
     /// `None` for a function as a whole.
     pub at: Option<ValueId>,
     pub condition: Term,
@@ -247,7 +247,7 @@ impl State {
 }
 
 impl<'a> Surroundings<'a> {
-    pub fn new(scope: Scope<'a>, side: usize, outside: Outside) -> Surroundings<'a> {
+    pub fn new(scope: Scope<'a>, side: Side, outside: Outside) -> Surroundings<'a> {
         let function = scope.pair.functions()[side];
         Surroundings {
             scope,

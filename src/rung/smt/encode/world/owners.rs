@@ -4,6 +4,7 @@ use super::Surroundings;
 use super::hazards::{Hazard, HazardKind};
 use super::history::Writers;
 use super::pointers::Pointer;
+use crate::ir::Side;
 use crate::ir::TAG_BITS;
 use crate::solver::terms::{Term, Terms};
 
@@ -29,7 +30,8 @@ impl Surroundings<'_> {
             .iter()
             .any(|own| !own.view.reach.is_empty());
         // The target's write endangers only a callee, and the source's is there to excuse it.
-        let counts = self.side == 0 || has_quiet_reader || !self.effects.events.is_empty();
+        let counts =
+            self.side == Side::Source || has_quiet_reader || !self.effects.events.is_empty();
         let mut tag = terms.constant(TAG_BITS, 0u8);
         for own in self.parameters.iter().filter(|own| own.is_noalias()) {
             let (arises, own_tag) = (

@@ -10,9 +10,9 @@ use super::outside::Grain;
 use super::pointers::{OUTSIDE_BITS, Pointer};
 use super::reading::overlap;
 use crate::ir::{
-    Access, BLOCK_BITS, ERRNO_BLOCK, Inexact, Parameter, Promises, TAG_BITS, Type, Usage,
+    Access, BLOCK_BITS, ERRNO_BLOCK, Inexact, Parameter, Promises, Side, TAG_BITS, Type, Usage,
 };
-use crate::rung::smt::encode::values::{Lane, Value};
+use crate::rung::smt::encode::values::Value;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use std::ops::Range;
@@ -287,7 +287,7 @@ impl Encoder<'_> {
         let mut causes = vec![world.is_based(terms, pointer, |own| own.usage.contains(forbidden))];
         causes.extend(writes.then(|| world.is_forbidden(terms, pointer, function.promises, true)));
         // What the source's metadata keeps apart is seldom needed for a proof.
-        let is_typed = world.side == 0 && access.aliasing.is_some();
+        let is_typed = world.side == Side::Source && access.aliasing.is_some();
         world.outside.is_coarse |= world.outside.grain == Grain::Coarse && is_typed;
         let (exclusive, is_typed) = (
             world.exclusive_tags(),
@@ -432,7 +432,11 @@ impl Encoder<'_> {
         }
         let is_forbidden = terms.any(&ways);
         world.effects.is_approximate |= is_forbidden != FALSE;
-        let doubt = if world.side == 1 { is_forbidden } else { FALSE };
+        let doubt = if world.side == Side::Target {
+            is_forbidden
+        } else {
+            FALSE
+        };
         self.doubt(Inexact::Attribute, doubt);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::blocks::truth;
 use super::pointers::Pointer;
-use crate::ir::{BLOCK_BITS, Call, Inexact, Promises, TAG_BITS, ValueId};
+use crate::ir::{BLOCK_BITS, Call, Inexact, Promises, Side, TAG_BITS, ValueId};
 use crate::rung::evidence::{Part, Topic, World};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Lane, Value};
@@ -15,7 +15,7 @@ use super::seen::{Probe, View};
 #[derive(Clone)]
 pub struct Quiet {
     callee: u32,
-    side: usize,
+    side: Side,
     /// In an induction, the summaries that it is made in.
     within: Vec<usize>,
     when: Term,
@@ -50,7 +50,7 @@ pub fn tell_quiet_answers(terms: &Terms, calls: &[Quiet], point: &Assignment, wo
     let run = program.load(point).run();
     type Answers = indexmap::IndexSet<Vec<(Part, UBig)>>;
     let mut told: indexmap::IndexMap<(u32, Vec<UBig>), Answers> = Default::default();
-    for call in (0..2).flat_map(|side| {
+    for call in Side::BOTH.into_iter().flat_map(|side| {
         calls
             .iter()
             .filter(move |own| own.side == side && run.holds(own.when))
@@ -98,10 +98,10 @@ impl Encoder<'_> {
     ) -> Vec<(Part, Term)> {
         let (function, callee, when) = (self.function, call.linked(), self.reached);
         let is_claimed =
-            self.world().side == 1 && !callee.facts.include(&function.claims(id, call));
+            self.world().side == Side::Target && !callee.facts.include(&function.claims(id, call));
         self.doubt(Inexact::CalleeAttribute, truth(is_claimed));
         let (terms, world) = self.parts();
-        let may_misuse_stack = world.side == 1 && call.site.is_tail;
+        let may_misuse_stack = world.side == Side::Target && call.site.is_tail;
         let lanes = operands[..call.compared().len()]
             .iter()
             .flat_map(|own| own.lanes.iter().copied())

@@ -1,7 +1,7 @@
 //! What some bytes hold after a log of changes. A read stays whole for as long as no change can cover a part of it.
 
 use super::blocks::{Property, at_most, is_number, number, resized};
-use super::log::{Change, Havoc, Reach, Scribble, Version};
+use super::log::{Change, Havoc, Scribble, Version};
 use super::outside::{Grain, Outside};
 use super::pointers::{Escaped, Pointer};
 use crate::ir::{Access, BLOCK_BITS, Cell, PROVENANCE_BITS, TAG_BITS};

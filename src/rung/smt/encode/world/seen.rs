@@ -5,7 +5,7 @@ use super::log::{Reach, Version};
 use super::outside::Outside;
 use super::pointers::{Escaped, Pointer};
 use super::reading::{Chunk, Purpose, Query};
-use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Function, Parameter, Space, TAG_BITS};
+use crate::ir::{Access, BLOCK_BITS, FIRST_PRIVATE, Parameter, Space, TAG_BITS};
 use crate::rung::smt::encode::Encoder;
 use crate::rung::smt::encode::values::{Origin, Reads};
 use crate::solver::terms::{Operator, TRUE, Term, Terms};

@@ -4,7 +4,7 @@ use super::log::{Change, Version};
 use super::outside::Outside;
 use super::reading::Query;
 use super::{Doubt, blocks::is_number};
-use crate::ir::{Inexact, ValueId};
+use crate::ir::{Inexact, Side, ValueId};
 use crate::rung::smt::encode::Encoder;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms, deeper};
 use rustc_hash::FxHashMap;
@@ -101,7 +101,7 @@ impl Encoder<'_> {
             self.induction.is_some(),
             self.world(),
         );
-        if is_induction && world.side == 1 {
+        if is_induction && world.side == Side::Target {
             // A tag would hide a store of another type, which is yet to be shown not to overlap.
             let query = Query {
                 access: crate::ir::Access::aligned(query.access.align),
@@ -133,7 +133,7 @@ impl Encoder<'_> {
             let condition = terms.all(&[read.when, is_lost]);
             world.effects.claims.push(Doubt {
                 kind: Inexact::LoopUndef,
-                side: 1,
+                side: Side::Target,
                 at: read.at,
                 condition,
             });
