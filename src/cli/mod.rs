@@ -19,7 +19,7 @@ mod unseen;
 use crate::frontend::input::{InputError, Module};
 use crate::proof::verdict::{self, Verdict};
 use crate::report;
-use crate::rung::process::Absent;
+use crate::rung::process::MissingProgram;
 use crate::runtime::workers::Ended;
 use crate::tools::battery::Flaw;
 use crate::tools::builds::buckets::BadRules;
@@ -93,7 +93,7 @@ enum Command {
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
-    Absent(#[from] Absent),
+    MissingProgram(#[from] MissingProgram),
     #[error("{}: cannot be written: {cause}", path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
     #[error(transparent)]

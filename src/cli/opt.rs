@@ -58,7 +58,7 @@ impl Opt {
     pub fn run(self) -> Result<u8, Failure> {
         self.run.start_reports(self.paths.iter().chain(&self.opt))?;
         let located = |own: &PathBuf| {
-            which::which(own).map_err(|_| BadCommand::Absent(own.display().to_string()))
+            which::which(own).map_err(|_| BadCommand::MissingProgram(own.display().to_string()))
         };
         let program = self.opt.as_ref().map(located).transpose()?;
         let task = Task {

@@ -7,7 +7,7 @@ use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::report::builds::Totals;
 use crate::report::builds::html::Page;
-use crate::report::builds::junit::{Standing, Suite};
+use crate::report::builds::junit::{Suite, Validity};
 use crate::tools::builds::baseline::Baseline;
 use crate::tools::builds::buckets::Rules;
 use crate::tools::builds::result_reader::Damage;
@@ -62,7 +62,7 @@ pub struct Ledger {
     outputs: Outputs,
     sorter: Sorter,
     totals: Totals,
-    standings: Vec<Standing>,
+    standings: Vec<Validity>,
     /// What went wrong with the run as a whole, which the reports must show too.
     errors: Vec<String>,
     /// A line of JSON waits for the next, since the last one has to say that the run got to its end.
@@ -254,7 +254,7 @@ impl Ledger {
         self.sorter.sort(record);
         self.totals.add(record);
         self.standings
-            .push(Standing::of(record, self.status_of(record)));
+            .push(Validity::of(record, self.status_of(record)));
         self.fail(self.status_of(record));
         let error = record
             .report

@@ -2,7 +2,7 @@
 
 use super::Failure;
 use crate::proof::verdict::Verdict;
-use crate::rung::clang::Workshop;
+use crate::rung::clang::BuildCache;
 use crate::rung::evidence::{Rung, Undef};
 use crate::runtime::workers::Limits;
 use crate::search::Options;
@@ -170,8 +170,8 @@ impl Settings {
             clang: self.programs.clang,
             alive_tv: self.programs.alive_tv,
             simplify: !self.no_simplify,
-            workshop: scratch.as_ref().map_or_else(Arc::default, |scratch| {
-                Workshop::inside(scratch.path().into()).into()
+            build_cache: scratch.as_ref().map_or_else(Arc::default, |scratch| {
+                BuildCache::inside(scratch.path().into()).into()
             }),
             ..defaults
         };

@@ -4,7 +4,7 @@ use super::{Function, ValueId, quoted};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Approximation {
-    pub kind: Inexact,
+    pub kind: ApproximationKind,
     pub direction: Direction,
     /// The instruction or the attribute at which it arises.
     pub place: String,
@@ -19,7 +19,7 @@ pub enum Direction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Inexact {
+pub enum ApproximationKind {
     Attribute,
     CalleeAttribute,
     AllocatorAttribute,
@@ -44,30 +44,36 @@ pub enum Inexact {
     UnseenCallee,
 }
 
-impl Inexact {
+impl ApproximationKind {
     /// What is not settled, as the subject of a sentence.
     pub fn subject(self) -> &'static str {
         match self {
-            Inexact::Attribute => "an attribute",
-            Inexact::CalleeAttribute => "an attribute of a callee",
-            Inexact::AllocatorAttribute => "an attribute that describes an allocator",
-            Inexact::FloatAttribute => "a function attribute about floats",
-            Inexact::TypeTag => "the `!tbaa` metadata",
-            Inexact::Scope => "the `!alias.scope` and `!noalias` metadata",
-            Inexact::InvariantLoad => "the claim that the memory never changes",
-            Inexact::ParallelLoop => "`llvm.loop.parallel_accesses`",
-            Inexact::Convergence => "the set of threads that make a `convergent` call together",
-            Inexact::IntroducedStore => "the right to store to memory that other threads can reach",
-            Inexact::Noalias => "`noalias` on a parameter",
-            Inexact::Tail => "the `tail` marker",
-            Inexact::LoopUndef => {
+            ApproximationKind::Attribute => "an attribute",
+            ApproximationKind::CalleeAttribute => "an attribute of a callee",
+            ApproximationKind::AllocatorAttribute => "an attribute that describes an allocator",
+            ApproximationKind::FloatAttribute => "a function attribute about floats",
+            ApproximationKind::TypeTag => "the `!tbaa` metadata",
+            ApproximationKind::Scope => "the `!alias.scope` and `!noalias` metadata",
+            ApproximationKind::InvariantLoad => "the claim that the memory never changes",
+            ApproximationKind::ParallelLoop => "`llvm.loop.parallel_accesses`",
+            ApproximationKind::Convergence => {
+                "the set of threads that make a `convergent` call together"
+            }
+            ApproximationKind::IntroducedStore => {
+                "the right to store to memory that other threads can reach"
+            }
+            ApproximationKind::Noalias => "`noalias` on a parameter",
+            ApproximationKind::Tail => "the `tail` marker",
+            ApproximationKind::LoopUndef => {
                 "what an uninitialised byte gives once a loop has written near it"
             }
-            Inexact::Lifetime => "the size or the lifetime of an allocation",
-            Inexact::Provenance => "the provenance that `ptrtoint` exposes",
-            Inexact::LocalSymbol => "a local symbol that the two modules do not share",
-            Inexact::LocalVariable => "the values that this local variable can have",
-            Inexact::UnseenCallee => "the body of a callee that an optimising build may inline",
+            ApproximationKind::Lifetime => "the size or the lifetime of an allocation",
+            ApproximationKind::Provenance => "the provenance that `ptrtoint` exposes",
+            ApproximationKind::LocalSymbol => "a local symbol that the two modules do not share",
+            ApproximationKind::LocalVariable => "the values that this local variable can have",
+            ApproximationKind::UnseenCallee => {
+                "the body of a callee that an optimising build may inline"
+            }
         }
     }
 }
@@ -82,7 +88,7 @@ impl Function {
         )
     }
 
-    pub fn approximate(&mut self, kind: Inexact, direction: Direction, place: String) {
+    pub fn approximate(&mut self, kind: ApproximationKind, direction: Direction, place: String) {
         self.approximations.insert(Approximation {
             kind,
             direction,

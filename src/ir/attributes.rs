@@ -69,7 +69,7 @@ bitflags::bitflags! {
 
     /// What a function or a call promises. The low bits are the complement of `memory`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Promises: u32 {
+    pub struct FnAttributes: u32 {
         const READS_NO_ARGUMENT = 1;
         const WRITES_NO_ARGUMENT = 1 << 1;
         const READS_NO_HIDDEN = 1 << 2;
@@ -148,35 +148,35 @@ impl Usage {
     }
 }
 
-impl Promises {
+impl FnAttributes {
     /// Those that are settled where the call is made, whatever its callee does to memory.
-    pub const CHECKED_AT_CALL: Promises = Promises::OF_ENDING
-        .union(Promises::NOUNWIND)
-        .union(Promises::RESTRICTIONS);
+    pub const CHECKED_AT_CALL: FnAttributes = FnAttributes::OF_ENDING
+        .union(FnAttributes::NOUNWIND)
+        .union(FnAttributes::RESTRICTIONS);
     /// Those that forbid passes something. It is to drop one that is a claim.
-    pub const RESTRICTIONS: Promises = Promises::NOBUILTIN.union(Promises::CONVERGENT);
+    pub const RESTRICTIONS: FnAttributes = FnAttributes::NOBUILTIN.union(FnAttributes::CONVERGENT);
 
     /// Those that are one attribute each.
-    pub const NAMED: [(Promises, &str); 14] = [
-        (Promises::BUILTIN, "builtin"),
-        (Promises::CONVERGENT, "convergent"),
-        (Promises::NOCREATEUNDEFORPOISON, "nocreateundeforpoison"),
-        (Promises::NODIVERGENCESOURCE, "nodivergencesource"),
-        (Promises::MUSTPROGRESS, "mustprogress"),
-        (Promises::NOBUILTIN, "nobuiltin"),
-        (Promises::NOCALLBACK, "nocallback"),
-        (Promises::NOFREE, "nofree"),
-        (Promises::NORECURSE, "norecurse"),
-        (Promises::NORETURN, "noreturn"),
-        (Promises::NOSYNC, "nosync"),
-        (Promises::NOUNWIND, "nounwind"),
-        (Promises::SPECULATABLE, "speculatable"),
-        (Promises::WILLRETURN, "willreturn"),
+    pub const NAMED: [(FnAttributes, &str); 14] = [
+        (FnAttributes::BUILTIN, "builtin"),
+        (FnAttributes::CONVERGENT, "convergent"),
+        (FnAttributes::NOCREATEUNDEFORPOISON, "nocreateundeforpoison"),
+        (FnAttributes::NODIVERGENCESOURCE, "nodivergencesource"),
+        (FnAttributes::MUSTPROGRESS, "mustprogress"),
+        (FnAttributes::NOBUILTIN, "nobuiltin"),
+        (FnAttributes::NOCALLBACK, "nocallback"),
+        (FnAttributes::NOFREE, "nofree"),
+        (FnAttributes::NORECURSE, "norecurse"),
+        (FnAttributes::NORETURN, "noreturn"),
+        (FnAttributes::NOSYNC, "nosync"),
+        (FnAttributes::NOUNWIND, "nounwind"),
+        (FnAttributes::SPECULATABLE, "speculatable"),
+        (FnAttributes::WILLRETURN, "willreturn"),
     ];
     /// The only ones that a function without memory and calls can break.
-    pub const OF_ENDING: Promises = Promises::MUSTPROGRESS
-        .union(Promises::NORETURN)
-        .union(Promises::WILLRETURN);
+    pub const OF_ENDING: FnAttributes = FnAttributes::MUSTPROGRESS
+        .union(FnAttributes::NORETURN)
+        .union(FnAttributes::WILLRETURN);
 
     /// Each after a space.
     pub fn text(self) -> String {
@@ -197,9 +197,9 @@ impl Promises {
             .map(|(place, name)| format!(", {name}: {}", access(place)))
             .collect();
         let memory = self
-            .intersects(Promises::MEMORY)
+            .intersects(FnAttributes::MEMORY)
             .then(|| format!(" memory({}{others})", access(3)));
-        let named = Promises::NAMED
+        let named = FnAttributes::NAMED
             .into_iter()
             .filter(|(own, _)| self.contains(*own));
         named
@@ -243,7 +243,7 @@ impl Attributes {
     }
 
     /// Whether a value passes through unchanged and unchecked.
-    pub fn promise_nothing(&self) -> bool {
+    pub fn constrain_nothing(&self) -> bool {
         *self
             == Attributes {
                 abi: self.abi.clone(),

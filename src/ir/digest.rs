@@ -13,8 +13,8 @@ impl Hash for Function {
             is_variadic,
             result,
             result_attributes,
-            promises,
-            environment,
+            fn_attributes,
+            platform,
             values,
             blocks,
             preamble,
@@ -22,7 +22,7 @@ impl Hash for Function {
             names,
             labels,
             inert,
-            set_aside,
+            unmodelled_attributes,
             allocator,
             approximations,
             given,
@@ -43,8 +43,8 @@ impl Hash for Function {
             is_variadic,
             result,
             result_attributes,
-            promises,
-            environment,
+            fn_attributes,
+            platform,
         )
             .hash(state);
         (
@@ -55,7 +55,7 @@ impl Hash for Function {
             names,
             labels,
             inert,
-            set_aside,
+            unmodelled_attributes,
             (allocator, approximations),
             context,
         )

@@ -1,7 +1,7 @@
 //! What a function mentions outside itself, and its calls.
 
 use super::{
-    Aliasing, Attributes, CallSite, Flags, Function, Promises, Space, Type, Usage, ValueId,
+    Aliasing, Attributes, CallSite, Flags, FnAttributes, Function, Space, Type, Usage, ValueId,
 };
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -53,7 +53,7 @@ pub struct Declaration {
     pub convention: u32,
     pub parameters: Vec<Attributes>,
     pub result: Attributes,
-    pub promises: Promises,
+    pub fn_attributes: FnAttributes,
     /// `allockind`, `allocsize` and their kin.
     pub allocator: BTreeSet<String>,
     pub body: Body,
@@ -64,7 +64,7 @@ pub struct Declaration {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Body {
     #[default]
-    Absent,
+    MissingProgram,
     /// The linker may pick another.
     Replaceable,
     /// It may pick another that comes from the same source: `linkonce_odr` or `weak_odr`.
@@ -88,7 +88,7 @@ pub struct Call {
     /// The arguments, and then the callee if the form has one.
     pub operands: Vec<ValueId>,
     pub site: Box<CallSite>,
-    pub promises: Promises,
+    pub fn_attributes: FnAttributes,
     pub flags: Flags,
     /// Set by linking.
     pub callee: Option<Arc<Callee>>,
@@ -125,9 +125,9 @@ pub struct Callee {
     /// Its place among the pair's callees, from 1.
     pub number: u32,
     pub name: String,
-    pub facts: Claims,
+    pub facts: CallAttributes,
     /// Its calls in the source promise different things, and it has only what they all do.
-    pub is_uneven: bool,
+    pub has_mixed_attributes: bool,
     /// Its last operand says which function it is.
     pub is_indirect: bool,
     /// LLVM may know more of it than rungs does, so that no counterexample may rest on what it does.
@@ -140,8 +140,8 @@ pub struct Callee {
 
 /// What a call promises that its result and its ending do not show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Claims {
-    pub promises: Promises,
+pub struct CallAttributes {
+    pub fn_attributes: FnAttributes,
     /// One for each argument.
     pub usages: Vec<Usage>,
     pub initializes: Vec<(usize, std::ops::Range<i64>)>,
@@ -152,39 +152,45 @@ pub struct Claims {
     pub aliasing: Option<Arc<Aliasing>>,
 }
 
-impl Claims {
+impl CallAttributes {
     pub fn of(
         declared: Option<&Declaration>,
-        promises: Promises,
+        fn_attributes: FnAttributes,
         site: &CallSite,
         is_void: bool,
-    ) -> Claims {
-        let mut promises = promises | declared.map_or(Promises::empty(), |own| own.promises);
+    ) -> CallAttributes {
+        let mut fn_attributes =
+            fn_attributes | declared.map_or(FnAttributes::empty(), |own| own.fn_attributes);
         // On a direct call `convergent` means something only if the callee has it.
-        if declared.is_some_and(|callee| !callee.promises.contains(Promises::CONVERGENT)) {
-            promises -= Promises::CONVERGENT;
+        if declared.is_some_and(|callee| !callee.fn_attributes.contains(FnAttributes::CONVERGENT)) {
+            fn_attributes -= FnAttributes::CONVERGENT;
         }
-        let is_quiet = promises.contains(Promises::WRITES_NOTHING);
+        let is_read_only = fn_attributes.contains(FnAttributes::WRITES_NOTHING);
         for (holds, follows) in [
-            (is_quiet, Promises::NOFREE),
+            (is_read_only, FnAttributes::NOFREE),
             (
-                promises.contains(Promises::MEMORY) && !promises.contains(Promises::CONVERGENT),
-                Promises::NOSYNC,
+                fn_attributes.contains(FnAttributes::MEMORY)
+                    && !fn_attributes.contains(FnAttributes::CONVERGENT),
+                FnAttributes::NOSYNC,
             ),
             (
-                is_quiet && promises.contains(Promises::MUSTPROGRESS),
-                Promises::WILLRETURN,
+                is_read_only && fn_attributes.contains(FnAttributes::MUSTPROGRESS),
+                FnAttributes::WILLRETURN,
             ),
             (
-                promises.contains(Promises::SPECULATABLE),
-                Promises::WILLRETURN | Promises::NOUNWIND,
+                fn_attributes.contains(FnAttributes::SPECULATABLE),
+                FnAttributes::WILLRETURN | FnAttributes::NOUNWIND,
             ),
             (
-                promises.contains(Promises::WILLRETURN),
-                Promises::MUSTPROGRESS,
+                fn_attributes.contains(FnAttributes::WILLRETURN),
+                FnAttributes::MUSTPROGRESS,
             ),
         ] {
-            promises |= if holds { follows } else { Promises::empty() };
+            fn_attributes |= if holds {
+                follows
+            } else {
+                FnAttributes::empty()
+            };
         }
         let both = |at: usize| {
             [&site.arguments[at]]
@@ -199,20 +205,21 @@ impl Claims {
                     Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE,
                 ),
                 (
-                    is_quiet
+                    is_read_only
                         && is_void
-                        && promises.contains(Promises::NOUNWIND | Promises::WILLRETURN),
+                        && fn_attributes
+                            .contains(FnAttributes::NOUNWIND | FnAttributes::WILLRETURN),
                     Usage::CAPTURES_NONE,
                 ),
                 (
-                    promises.contains(Promises::WRITES_NO_ARGUMENT),
+                    fn_attributes.contains(FnAttributes::WRITES_NO_ARGUMENT),
                     Usage::NO_WRITE,
                 ),
                 (
-                    promises.contains(Promises::READS_NO_ARGUMENT) && !is_copied,
+                    fn_attributes.contains(FnAttributes::READS_NO_ARGUMENT) && !is_copied,
                     Usage::NO_READ,
                 ),
-                (promises.contains(Promises::NOFREE), Usage::NOFREE),
+                (fn_attributes.contains(FnAttributes::NOFREE), Usage::NOFREE),
             ];
             // What a callee promises of its own copy says nothing of the original.
             let stated = both(at).filter(|_| !is_copied).map(|own| own.pointer.usage);
@@ -237,8 +244,8 @@ impl Claims {
         let results = [&site.result]
             .into_iter()
             .chain(declared.map(|own| &own.result));
-        Claims {
-            promises,
+        CallAttributes {
+            fn_attributes,
             usages: places.clone().map(usage).collect(),
             initializes: places.clone().flat_map(ranges).collect(),
             // The call's own word comes first, as in LLVM.
@@ -250,9 +257,9 @@ impl Claims {
     }
 
     /// What both promise.
-    pub fn common(&self, other: &Claims) -> Claims {
-        Claims {
-            promises: self.promises & other.promises,
+    pub fn common(&self, other: &CallAttributes) -> CallAttributes {
+        CallAttributes {
+            fn_attributes: self.fn_attributes & other.fn_attributes,
             usages: self
                 .usages
                 .iter()
@@ -275,17 +282,17 @@ impl Claims {
     }
 
     /// Whether `other` promises nothing more, but for how it ends.
-    pub fn include(&self, other: &Claims) -> bool {
-        let rest = Claims {
-            promises: other.promises - Promises::CHECKED_AT_CALL,
+    pub fn include(&self, other: &CallAttributes) -> bool {
+        let rest = CallAttributes {
+            fn_attributes: other.fn_attributes - FnAttributes::CHECKED_AT_CALL,
             aliasing: None,
             ..other.clone()
         };
         rest.common(self) == rest
             && self.aliasing().implies(other.aliasing())
             && other
-                .promises
-                .contains(self.promises & Promises::RESTRICTIONS)
+                .fn_attributes
+                .contains(self.fn_attributes & FnAttributes::RESTRICTIONS)
     }
 
     pub fn aliasing(&self) -> &Aliasing {
@@ -307,25 +314,28 @@ impl Claims {
 
 impl Callee {
     /// Whether a call of it leaves no trace but its result and its ending.
-    pub fn is_quiet(&self) -> bool {
-        self.facts.promises.contains(Promises::WRITES_NOTHING) && !self.may_vary
+    pub fn is_read_only(&self) -> bool {
+        self.facts
+            .fn_attributes
+            .contains(FnAttributes::WRITES_NOTHING)
+            && !self.may_vary
     }
 
     /// Whether other threads may come to see a store, or be ordered with it, by a call of this.
     pub fn is_barrier(&self) -> bool {
-        let promises = self.facts.promises;
-        !self.is_quiet()
-            && !promises.contains(Promises::NOSYNC)
-            && !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER)
+        let fn_attributes = self.facts.fn_attributes;
+        !self.is_read_only()
+            && !fn_attributes.contains(FnAttributes::NOSYNC)
+            && !fn_attributes.contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER)
     }
 
     /// Whether it may write what it cannot read. What it leaves alone there is then not a matter of what it has seen.
-    pub fn writes_blindly(&self) -> bool {
-        let is_blind = |unread: Promises, unwritten: Promises| {
-            self.facts.promises & (unread | unwritten) == unread
+    pub fn writes_without_reading(&self) -> bool {
+        let is_blind = |unread: FnAttributes, unwritten: FnAttributes| {
+            self.facts.fn_attributes & (unread | unwritten) == unread
         };
-        is_blind(Promises::READS_NO_OTHER, Promises::WRITES_NO_OTHER)
-            || is_blind(Promises::READS_NO_ERRNO, Promises::WRITES_NO_ERRNO)
+        is_blind(FnAttributes::READS_NO_OTHER, FnAttributes::WRITES_NO_OTHER)
+            || is_blind(FnAttributes::READS_NO_ERRNO, FnAttributes::WRITES_NO_ERRNO)
             || self
                 .facts
                 .usages
@@ -375,7 +385,7 @@ impl Function {
                 .map(|parameter| parameter.attributes.clone())
                 .collect(),
             result: self.result_attributes.clone(),
-            promises: self.promises,
+            fn_attributes: self.fn_attributes,
             ..Declaration::default()
         }
     }
@@ -427,17 +437,17 @@ impl Function {
     }
 
     /// What a call promises, with its callee's declaration and with what follows from the two.
-    pub fn claims(&self, id: ValueId, call: &Call) -> Claims {
+    pub fn claims(&self, id: ValueId, call: &Call) -> CallAttributes {
         let declared = self.called(call).map(|(_, own)| own);
         // A call that may be undefined cannot be speculated, whatever it says.
         let void = if self.misfits_callee(call) {
-            Promises::SPECULATABLE
+            FnAttributes::SPECULATABLE
         } else {
-            Promises::empty()
+            FnAttributes::empty()
         };
-        Claims::of(
+        CallAttributes::of(
             declared,
-            call.promises - void,
+            call.fn_attributes - void,
             &call.site,
             self.values[id].ty == Type::Void,
         )
@@ -463,8 +473,8 @@ impl Function {
     pub fn convergent_calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
         self.calls().filter(|(id, call)| {
             self.claims(*id, call)
-                .promises
-                .contains(Promises::CONVERGENT)
+                .fn_attributes
+                .contains(FnAttributes::CONVERGENT)
         })
     }
 
@@ -526,7 +536,7 @@ impl Function {
     }
 
     /// Whether it has a pointer or a call, or makes a promise that only those need.
-    pub fn touches_world(&self) -> bool {
+    pub fn has_memory_or_calls(&self) -> bool {
         use super::Definition::{Call, Memory};
         let is_pointer = |ty: &Type| ty.has_part(&|part| matches!(part, Type::Pointer(_)));
         is_pointer(&self.result)

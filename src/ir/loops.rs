@@ -1,6 +1,6 @@
 //! The natural loops of a function, and which blocks dominate which.
 
-use super::{BlockId, BlockOrder, Definition, Function, LoopId, Promises, ValueId};
+use super::{BlockId, BlockOrder, Definition, FnAttributes, Function, LoopId, ValueId};
 use index_vec::{IndexVec, index_vec};
 use std::collections::BTreeSet;
 
@@ -169,8 +169,8 @@ impl Loops {
             }
         };
         function
-            .promises
-            .intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN)
+            .fn_attributes
+            .intersects(FnAttributes::MUSTPROGRESS | FnAttributes::WILLRETURN)
             || self.around(self.all[own].header).any(is_marked)
     }
 }

@@ -5,9 +5,9 @@ use dashu_int::UBig;
 use std::sync::Arc;
 
 /// A pointer's lane is its address, and above that its block, and above that its tag.
-pub const BLOCK_BITS: u32 = 16;
+pub const OBJECT_BITS: u32 = 16;
 pub const TAG_BITS: u32 = 6;
-pub const PROVENANCE_BITS: u32 = BLOCK_BITS + TAG_BITS;
+pub const PROVENANCE_BITS: u32 = OBJECT_BITS + TAG_BITS;
 
 /// An address space, with the widths that the layout gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub struct Space {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Pointer {
     /// The object that it may reach, as [`Objects`](super::Objects) numbers them. 0 is none.
-    pub block: u32,
+    pub object: u32,
     /// The parameter that it is based on, counted from 1, where that matters.
     pub tag: u32,
     pub address: u64,
@@ -164,14 +164,14 @@ impl Pointer {
 
     pub fn with_provenance(provenance: u32, address: u64) -> Pointer {
         Pointer {
-            block: provenance % (1 << BLOCK_BITS),
-            tag: provenance >> BLOCK_BITS,
+            object: provenance % (1 << OBJECT_BITS),
+            tag: provenance >> OBJECT_BITS,
             address,
         }
     }
 
     pub fn provenance(self) -> u32 {
-        self.tag << BLOCK_BITS | self.block
+        self.tag << OBJECT_BITS | self.object
     }
 
     pub fn lane(self, space: Space) -> UBig {

@@ -6,7 +6,6 @@ mod approximation;
 mod attributes;
 mod digest;
 mod edit;
-mod environment;
 mod floats;
 mod flow;
 mod globals;
@@ -18,6 +17,7 @@ mod memory_text;
 mod objects;
 mod op;
 mod pair;
+mod platform;
 mod print;
 mod promote;
 mod resize;
@@ -26,22 +26,24 @@ mod types;
 mod vectors;
 
 pub use aliasing::{Aliasing, Field, Scope, TypeNode, TypeTag, group_text};
-pub use approximation::{Approximation, Direction, Inexact};
-pub use attributes::{Attributes, Pointee, PointerAttributes, Promises, Range, Usage};
-pub use environment::Environment;
+pub use approximation::{Approximation, ApproximationKind, Direction};
+pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
 pub use floats::{Denormals, Flushing, Format};
 pub use flow::BlockOrder;
-pub use globals::{AccessKind, Body, Call, CallForm, Callee, Cell, Claims, Declaration, Global};
+pub use globals::{
+    AccessKind, Body, Call, CallAttributes, CallForm, Callee, Cell, Declaration, Global,
+};
 pub use indices::{BlockId, LoopId, Side, ValueId};
 pub use loops::{Loop, Loops};
 pub use memory::{
-    Access, BLOCK_BITS, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, PROVENANCE_BITS,
+    Access, Bundle, Family, MemoryInstruction, MemoryOp, OBJECT_BITS, OffsetFlags, PROVENANCE_BITS,
     Piece, Pointer, Space, Stride, TAG_BITS,
 };
 pub use memory_text::convention_text;
-pub use objects::{ERRNO_BLOCK, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
+pub use objects::{ERRNO_OBJECT, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
+pub use platform::Platform;
 pub use print::{joined_in_runs, quoted, signed_text};
 pub use symbols::{Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses};
 pub use types::{Scalar, Type};
@@ -63,8 +65,8 @@ pub struct Function {
     pub is_variadic: bool,
     pub result: Type,
     pub result_attributes: Attributes,
-    pub promises: Promises,
-    pub environment: Environment,
+    pub fn_attributes: FnAttributes,
+    pub platform: Platform,
     /// Arguments, constants and instructions alike.
     pub values: IndexVec<ValueId, Value>,
     pub blocks: IndexVec<BlockId, Block>,
@@ -78,7 +80,7 @@ pub struct Function {
     /// Attributes that have no meaning for refinement. They only count against being identical.
     pub inert: Vec<String>,
     /// Attributes that may give its floats a freedom that rungs does not model, as they are written.
-    pub set_aside: Vec<String>,
+    pub unmodelled_attributes: Vec<String>,
     /// `allockind`, `allocsize` and their kin, which tell passes more than rungs reads.
     pub allocator: BTreeSet<String>,
     /// What pairing and linking could not carry over exactly.
@@ -179,7 +181,7 @@ pub struct CallSite {
     pub is_tail: bool,
     pub aliasing: Option<Arc<Aliasing>>,
     /// The function attributes on a call of an intrinsic that may be false of it.
-    pub promises: Promises,
+    pub fn_attributes: FnAttributes,
     /// `allockind`, `allocsize` and their kin.
     pub allocator: BTreeSet<String>,
 }
@@ -384,21 +386,21 @@ impl Function {
         } = self;
         let Function {
             result_attributes,
-            promises,
-            environment,
+            fn_attributes,
+            platform,
             values,
             blocks,
             inert,
-            set_aside,
+            unmodelled_attributes,
             ..
         } = self;
         (convention, parameters, result) == (&other.convention, &other.parameters, &other.result)
-            && (result_attributes, promises, inert)
-                == (&other.result_attributes, &other.promises, &other.inert)
-            && (environment, set_aside, values, blocks)
+            && (result_attributes, fn_attributes, inert)
+                == (&other.result_attributes, &other.fn_attributes, &other.inert)
+            && (platform, unmodelled_attributes, values, blocks)
                 == (
-                    &other.environment,
-                    &other.set_aside,
+                    &other.platform,
+                    &other.unmodelled_attributes,
                     &other.values,
                     &other.blocks,
                 )
@@ -514,8 +516,8 @@ impl Compute {
     }
 
     /// Whether its flags allow a rewrite that can change what it gives.
-    pub fn is_loose(&self) -> bool {
-        self.flags.licences() != Flags::NONE
+    pub fn allows_rewrites(&self) -> bool {
+        self.flags.rewrite_flags() != Flags::NONE
             && self.op.is_arithmetic()
             && self.op.form() != Form::FloatCompare
     }

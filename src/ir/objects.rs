@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// The block that holds `errno`. The globals follow it, and then the blocks that only a caller knows.
-pub const ERRNO_BLOCK: u32 = 1;
+pub const ERRNO_OBJECT: u32 = 1;
 /// From here on, blocks are made by the functions themselves, and may become known outside.
 pub const FIRST_LOCAL: u32 = 1 << 14;
 /// From here on, they cannot.
@@ -158,7 +158,7 @@ impl Objects {
         let [source, target] = pair.functions();
         let changed = changed_tables(source, target);
         self.globals = source.globals.clone();
-        self.blocks[Side::Source] = (ERRNO_BLOCK + 1..).take(self.globals.len()).collect();
+        self.blocks[Side::Source] = (ERRNO_OBJECT + 1..).take(self.globals.len()).collect();
         for global in &target.globals {
             let is_alike = |own: &Global| own.is_like(global) && !changed.contains(&*own.name);
             let is_renamed = |(own, block): (&Arc<Global>, &u32)| {
@@ -195,22 +195,22 @@ impl Objects {
             if global.is_exact && global.align > self.globals[at].align {
                 Arc::make_mut(&mut self.globals[at]).align = global.align;
             }
-            self.blocks[1].push(ERRNO_BLOCK + 1 + at as u32);
+            self.blocks[1].push(ERRNO_OBJECT + 1 + at as u32);
         }
     }
 
     pub fn global(&self, block: u32) -> Option<&Global> {
         self.globals
-            .get(block.checked_sub(ERRNO_BLOCK + 1)? as usize)
+            .get(block.checked_sub(ERRNO_OBJECT + 1)? as usize)
             .map(|own| &**own)
     }
 
-    pub fn global_blocks(&self) -> std::ops::Range<u32> {
-        ERRNO_BLOCK + 1..ERRNO_BLOCK + 1 + self.globals.len() as u32
+    pub fn global_objects(&self) -> std::ops::Range<u32> {
+        ERRNO_OBJECT + 1..ERRNO_OBJECT + 1 + self.globals.len() as u32
     }
 
     /// The block of a global that the initialiser of `holder` names.
-    pub fn block_named(&self, holder: u32, name: &str) -> Option<u32> {
+    pub fn object_named(&self, holder: u32, name: &str) -> Option<u32> {
         let side = self.blocks.iter().find(|own| own.contains(&holder))?;
         side.iter()
             .copied()
@@ -218,7 +218,7 @@ impl Objects {
     }
 
     /// The block that an instruction makes when it has been run `count` times before. Numbers can run out.
-    pub fn nth_block(&self, local: Local, count: u32) -> Option<u32> {
+    pub fn nth_object(&self, local: Local, count: u32) -> Option<u32> {
         let offset = count.checked_mul(self.stride)?;
         (local.block % FIRST_LOCAL + offset < FIRST_LOCAL).then_some(local.block + offset)
     }
@@ -226,7 +226,7 @@ impl Objects {
 
 impl Global {
     /// Whether code that relies on `other` can rely on this in its place.
-    pub fn keeps_promises_of(&self, other: &Global) -> bool {
+    pub fn keeps_attributes_of(&self, other: &Global) -> bool {
         self.align >= other.align
             && self.is_thread_local == other.is_thread_local
             && (self.is_sized || !other.is_sized)
@@ -271,7 +271,10 @@ fn changed_tables<'f>(source: &'f Function, target: &Function) -> FxHashSet<&'f 
 impl Function {
     /// Whether anything turns on a pointer's being based on this parameter.
     fn needs_tag(&self, attributes: &Attributes) -> bool {
-        let (arguments, others) = (self.promises.bits() & 3, self.promises.bits() >> 6 & 3);
+        let (arguments, others) = (
+            self.fn_attributes.bits() & 3,
+            self.fn_attributes.bits() >> 6 & 3,
+        );
         arguments != others
             || attributes.pointer.usage != Usage::empty()
             || !attributes.pointer.initializes.is_empty()

@@ -350,7 +350,7 @@ impl Flags {
     pub const FAST: Flags = Flags(0x7F << Flag::Reassoc as u16);
 
     /// Those that allow a rewrite, and have no exact meaning.
-    pub fn licences(self) -> Flags {
+    pub fn rewrite_flags(self) -> Flags {
         self.iter()
             .filter(|flag| {
                 matches!(

@@ -115,8 +115,10 @@ impl Pair {
             .any(|own| super::BlockOrder::of(own).has_cycle())
     }
 
-    pub fn touches_world(&self) -> bool {
-        self.functions().into_iter().any(Function::touches_world)
+    pub fn has_memory_or_calls(&self) -> bool {
+        self.functions()
+            .into_iter()
+            .any(Function::has_memory_or_calls)
     }
 
     /// The parameters that neither function uses or constrains, with their lanes.
@@ -129,7 +131,7 @@ impl Pair {
                 .map(|each| &each.parameters[at])
                 .zip(&uses);
             parameters.all(|(parameter, uses)| {
-                uses[parameter.value] == 0 && parameter.attributes.promise_nothing()
+                uses[parameter.value] == 0 && parameter.attributes.constrain_nothing()
             })
         };
         let unused = self

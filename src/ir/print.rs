@@ -1,7 +1,7 @@
 //! Writes `ir` back as LLVM would. The reader holds this text against LLVM's own, line by line.
 
 use super::{
-    Attributes, BlockId, Definition, Function, Op, Pointer, Promises, Scalar, Terminator, Type,
+    Attributes, BlockId, Definition, FnAttributes, Function, Op, Pointer, Scalar, Terminator, Type,
     ValueId, convention_text,
 };
 use dashu_int::{UBig, ops::BitTest};
@@ -304,7 +304,7 @@ impl Function {
         let mut metadata = Vec::new();
         let is_big_endian = functions
             .iter()
-            .any(|(_, function)| function.environment.big_endian);
+            .any(|(_, function)| function.platform.big_endian);
         let layout = functions
             .iter()
             .flat_map(|(_, own)| &own.context)
@@ -361,15 +361,15 @@ impl Function {
     }
 
     fn definition_text(&self, name: &str, metadata: &mut Vec<String>) -> String {
-        let kept = if self.touches_world() {
-            Promises::all()
+        let kept = if self.has_memory_or_calls() {
+            FnAttributes::all()
         } else {
-            Promises::OF_ENDING | Promises::SPECULATABLE
+            FnAttributes::OF_ENDING | FnAttributes::SPECULATABLE
         };
-        let promises = (self.promises & kept).text()
-            + &self.environment.attributes_text()
+        let fn_attributes = (self.fn_attributes & kept).text()
+            + &self.platform.attributes_text()
             + &self
-                .set_aside
+                .unmodelled_attributes
                 .iter()
                 .map(|own| format!(" {own}"))
                 .collect::<String>()
@@ -377,7 +377,7 @@ impl Function {
                 format!(" personality {}", self.typed(id))
             });
         let mut text = format!(
-            "define {}{}{promises} {{\n",
+            "define {}{}{fn_attributes} {{\n",
             self.convention_text(),
             self.signature_text(&quoted(name))
         );
@@ -389,10 +389,10 @@ impl Function {
                 text += &format!("  {}", self.instruction_text(*value));
                 let definition = &self.values[*value].definition;
                 text += &match definition {
-                    Definition::Call(call) => call.promises.text(),
+                    Definition::Call(call) => call.fn_attributes.text(),
                     _ => definition
                         .site()
-                        .map_or(String::new(), |site| site.promises.text()),
+                        .map_or(String::new(), |site| site.fn_attributes.text()),
                 };
                 if definition.accesses_memory()
                     && !matches!(block.terminator, Terminator::Invoke { .. } if block.body.last() == Some(value))

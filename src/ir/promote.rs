@@ -182,7 +182,7 @@ fn promotable(function: &Function) -> IndexMap<ValueId, Slot> {
                 let has_no_attributes = value.definition.site().is_none_or(|site| {
                     site.arguments.iter().all(|given| {
                         given.pointer.align <= 1 && given.pointer.dereferenceable_unless_null() == 0
-                    }) && site.promises.is_empty()
+                    }) && site.fn_attributes.is_empty()
                 });
                 let used = match value.definition.memory_op() {
                     Some(MemoryOp::Load(access))
@@ -351,7 +351,7 @@ impl Function {
         self.values[load]
             .definition
             .site()
-            .is_some_and(|site| !site.ranges.is_empty() || !site.result.promise_nothing())
+            .is_some_and(|site| !site.ranges.is_empty() || !site.result.constrain_nothing())
     }
 
     /// Removes each phi whose reachable arms are one value, or itself.

@@ -78,7 +78,7 @@ fn about_world(pair: &Pair) -> Vec<Assumption> {
         ),
         (
             Assumption::DeterministicCallees,
-            calls(|_, _, call| call.linked().is_quiet()),
+            calls(|_, _, call| call.linked().is_read_only()),
         ),
         (
             Assumption::NoGuessedAddresses,
@@ -94,7 +94,7 @@ fn about_world(pair: &Pair) -> Vec<Assumption> {
 /// What the encoder and the model take for granted of a linked pair.
 pub fn of_rungs(smt: &Smt<'_>) -> BTreeSet<Assumption> {
     let has_extra_nans = |function: &Function| {
-        function.environment.has_extra_nans && function.operations().any(Op::is_arithmetic)
+        function.platform.has_extra_nans && function.operations().any(Op::is_arithmetic)
     };
     let mut all = given_to(&smt.pair.source);
     all.extend(about_arguments(smt));

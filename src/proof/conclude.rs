@@ -41,9 +41,9 @@ pub struct Trial<'t, 'p> {
 impl Trial<'_, '_> {
     /// `None` if that cannot be told.
     fn is_vacuous(&mut self, tally: &Tally) -> Option<bool> {
-        if tally.demanding || self.vacuity == Vacuity::Ignored {
+        if tally.saw_defined_run || self.vacuity == Vacuity::Ignored {
             return Some(false);
-        } else if tally.proves() && !tally.maybe_demanding {
+        } else if tally.proves() && !tally.may_have_defined_run {
             return Some(true);
         }
         let search = || {
@@ -66,7 +66,7 @@ impl Trial<'_, '_> {
                 .sample(CHALLENGE.0, 1, &self.budget.counted(CHALLENGE.1))
         });
         let tally = self.tally.cloned().or(sampled).unwrap_or_default();
-        if !tally.leads.is_empty() {
+        if !tally.candidates.is_empty() {
             return Err((Limit::Replay, Limit::Replay.to_string()));
         }
         let fails = self.vacuity == Vacuity::Fails;

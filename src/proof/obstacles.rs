@@ -70,11 +70,11 @@ fn may_differ_in_registers(pair: &Pair) -> bool {
 }
 
 /// The rungs give both functions one world, which is the source's.
-fn environment_mismatch(pair: &Pair) -> Option<String> {
+fn platform_mismatch(pair: &Pair) -> Option<String> {
     let [source, target] = pair
         .functions()
-        .map(|function| function.environment.is_null_valid);
-    let nulls = (source != target && pair.touches_world())
+        .map(|function| function.platform.is_null_valid);
+    let nulls = (source != target && pair.has_memory_or_calls())
         .then(|| "only one function has `null_pointer_is_valid`".into());
     let [source, target] = pair
         .functions()
@@ -97,7 +97,7 @@ fn environment_mismatch(pair: &Pair) -> Option<String> {
             if global.declaration.is_some() {
                 old.may_be_null || !global.may_be_null
             } else {
-                global.keeps_promises_of(old)
+                global.keeps_attributes_of(old)
             }
         };
         old.get(&*global.name).is_some_and(|old| !is_kept(old))
@@ -120,7 +120,7 @@ pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
     if let Some(found) = pair.approximation(Direction::BlocksProof) {
         return Some(found.into());
     }
-    if let Some(place) = environment_mismatch(pair) {
+    if let Some(place) = platform_mismatch(pair) {
         return Some(Obstacle {
             limit: Limit::Surroundings,
             place: Some(place),
@@ -129,7 +129,7 @@ pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
     // The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So the
     // target must allow no rewrite that the source does not.
     let fast_math_flags =
-        |function: &Function, id: ValueId| function.values[id].definition.flags().licences();
+        |function: &Function, id: ValueId| function.values[id].definition.flags().rewrite_flags();
     let given: FxHashSet<Flags> = pair
         .source
         .instructions()
@@ -175,7 +175,7 @@ pub fn approximation(pair: &Pair) -> Obstacle {
         Definition::Call(call) => function.misfits_callee(call),
         _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
     };
-    first(Limit::FastMath, |_, definition| matches!(definition, Definition::Compute(compute) if compute.is_loose()))
+    first(Limit::FastMath, |_, definition| matches!(definition, Definition::Compute(compute) if compute.allows_rewrites()))
         .or_else(|| {
             first(
                 Limit::World,
@@ -195,5 +195,5 @@ pub fn approximation(pair: &Pair) -> Obstacle {
             )
         })
         .or_else(|| first(Limit::World, is_guessed))
-        .unwrap_or(if pair.touches_world() { Limit::World } else { Limit::Approximation }.into())
+        .unwrap_or(if pair.has_memory_or_calls() { Limit::World } else { Limit::Approximation }.into())
 }

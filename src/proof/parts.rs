@@ -8,7 +8,7 @@ use crate::solver::terms::{Operator, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A way to fail, and the lane of the result that it is about, if any.
-pub type Way = (Term, Option<usize>);
+pub type Violation = (Term, Option<usize>);
 
 #[derive(Default)]
 pub struct Part {
@@ -21,7 +21,7 @@ pub struct Part {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Outline(Vec<(Option<Operator>, u32, Vec<usize>)>);
 
-pub fn split(terms: &Terms, ways: Vec<Way>, source: &[Choice]) -> Vec<Part> {
+pub fn split(terms: &Terms, ways: Vec<Violation>, source: &[Choice]) -> Vec<Part> {
     let choices: FxHashSet<Term> = source.iter().map(|choice| choice.variable).collect();
     let mut parts: Vec<Part> = Vec::new();
     for (way, lane) in ways {

@@ -1,15 +1,16 @@
 //! The condition under which a target fails to refine a source, and the lead that a solution to it gives.
 
-use super::parts::{self, Outline, Part, Way};
+use super::parts::{self, Outline, Part, Violation};
 use super::witness::{Problem, Refutation};
 use crate::ir::{Function, Pair, Scalar};
-use crate::rung::evidence::{Behaviour, Hints, Input, Lead};
+use crate::rung::evidence::{Behaviour, Candidate, Hints, Input};
 use crate::rung::smt::encode::{
-    Choice, Doubt, Encoded, Failure, Float, Inputs, Origin, Outside, Setting, as_wish,
+    ApproximationGuard, Choice, EncodedFunction, Failure, Float, Inputs, Origin, Outside, Setting,
+    as_nan_choice,
 };
-use crate::rung::smt::violations::{self, Contest};
+use crate::rung::smt::violations::{self, Violations};
 use crate::runtime::budget::Budget;
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 use crate::solver::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Instant;
@@ -18,8 +19,8 @@ use std::time::Instant;
 pub struct Comparison<'a> {
     pub inputs: &'a Inputs,
     functions: [&'a Function; 2],
-    source: Encoded,
-    target: Encoded,
+    source: EncodedFunction,
+    target: EncodedFunction,
     /// For each lane of the result, its layout if it is a float.
     layouts: Vec<Option<Layout>>,
 }
@@ -39,16 +40,16 @@ struct Question {
     /// What must hold of the source.
     given: Term,
     /// The ways in which the target can then fail.
-    groups: Vec<Vec<Way>>,
+    groups: Vec<Vec<Violation>>,
     /// A solution is surely a counterexample.
     is_sure: bool,
     /// The target's claims, which are not among the groups.
-    claims: Vec<Doubt>,
+    claims: Vec<ApproximationGuard>,
     /// What a solution may rest on.
-    doubts: Vec<Doubt>,
+    approximation_guards: Vec<ApproximationGuard>,
 }
 
-impl Encoded {
+impl EncodedFunction {
     fn roots(&self, lanes: &[usize]) -> Vec<Term> {
         let results = lanes
             .iter()
@@ -59,7 +60,7 @@ impl Encoded {
     }
 
     /// The ways in which a source can allow a target's result: by giving it, or by being poison or undefined.
-    fn aims(&self, lanes: &[usize], target: Option<&Encoded>) -> Vec<(Term, Term)> {
+    fn aims(&self, lanes: &[usize], target: Option<&EncodedFunction>) -> Vec<(Term, Term)> {
         let excuses = lanes
             .iter()
             .map(|at| self.result[*at].poison)
@@ -95,14 +96,14 @@ impl Encoded {
         &mut self,
         terms: &mut Terms,
         inputs: &Inputs,
-        ways: &mut [Vec<Way>],
+        ways: &mut [Vec<Violation>],
     ) -> FxHashMap<Term, Term> {
         let arguments = self
             .first_reads
             .iter()
             .filter(|(origin, _)| matches!(origin, Origin::Argument(_)));
         let map: FxHashMap<Term, Term> = arguments
-            .map(|(origin, read)| (*read, inputs.pilot(terms, *origin)))
+            .map(|(origin, read)| (*read, inputs.representative(terms, *origin)))
             .collect();
         let results = self
             .result
@@ -126,7 +127,7 @@ impl Encoded {
 
 impl<'a> Comparison<'a> {
     pub fn new(
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         setting: Setting<'a>,
         [source, target]: [&'a Function; 2],
     ) -> Result<Comparison<'a>, Failure> {
@@ -137,13 +138,13 @@ impl<'a> Comparison<'a> {
             .iter()
             .map(|ty| ty.format().map(Layout::from))
             .collect();
-        let target = setting.target(&mut decider.terms, target)?;
-        let source = setting.source(&mut decider.terms, source, Some(&target))?;
-        decider.stats.record("encoding", start);
-        decider.has_blocks = source
+        let target = setting.target(&mut solver.terms, target)?;
+        let source = setting.source(&mut solver.terms, source, Some(&target))?;
+        solver.stats.record("encoding", start);
+        solver.has_objects = source
             .world
             .as_ref()
-            .is_some_and(|own| !own.1.has_no_blocks());
+            .is_some_and(|own| !own.1.has_no_objects());
         Ok(Comparison {
             inputs: setting.inputs,
             functions,
@@ -158,7 +159,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn bound(&self, pair: &Pair, iterations: u32) -> crate::search::symbolic::Bound {
-        let unreached = |function: &Function, own: &Encoded| {
+        let unreached = |function: &Function, own: &EncodedFunction| {
             let blocks = crate::ir::BlockOrder::of(function)
                 .blocks
                 .into_iter()
@@ -174,7 +175,7 @@ impl<'a> Comparison<'a> {
                 unreached(&pair.target, &self.target),
             ],
             is_certain: [self.source.cut, self.target.cut].contains(&TRUE),
-            setback: None,
+            induction_failure: None,
         }
     }
 
@@ -195,7 +196,7 @@ impl<'a> Comparison<'a> {
     fn question(
         &self,
         terms: &mut Terms,
-        [source, target]: [&mut Encoded; 2],
+        [source, target]: [&mut EncodedFunction; 2],
         cut: Cut,
     ) -> Question {
         let Some((own, other)) = self
@@ -211,10 +212,10 @@ impl<'a> Comparison<'a> {
                 groups: vec![ways],
                 is_sure: true,
                 claims: Vec::new(),
-                doubts: Vec::new(),
+                approximation_guards: Vec::new(),
             };
         };
-        let mut contest = Contest::new(
+        let mut violations = Violations::new(
             terms,
             self.functions[0],
             [(source, own), (target, other)],
@@ -224,59 +225,59 @@ impl<'a> Comparison<'a> {
         let may_foresee = source.mentions_fixed(terms, &[source.undefined])
             && source.mentions_fixed(terms, &violations::shown(own));
         if may_foresee {
-            let early = contest.fails_early(terms, (source, own), other);
+            let early = violations.fails_early(terms, (source, own), other);
             (given, _) = (
                 terms.any(&[given, early]),
-                contest.groups.push(vec![(early, None)]),
+                violations.groups.push(vec![(early, None)]),
             );
         }
         // Every other way has been ruled out, for the runs that end within the bound.
         if cut == Cut::Fails && !source.mentions_any(terms, source.cut) {
-            contest.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
-            contest.claims.clear();
+            violations.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
+            violations.claims.clear();
         }
         let ends = if cut == Cut::Excused {
             terms.not(source.cut)
         } else {
             TRUE
         };
-        (source.result, target.result) = contest.lanes.into_iter().unzip();
-        let is_doubted = contest.has_doubt || own.is_approximate || other.is_approximate;
+        (source.result, target.result) = violations.lanes.into_iter().unzip();
+        let is_doubted = violations.has_doubt || own.is_approximate || other.is_approximate;
         let is_sure = !(may_foresee || is_doubted || violations::differ_in_claims(own, other));
-        let Contest {
+        let Violations {
             groups,
             claims,
-            doubts,
+            approximation_guards,
             ..
-        } = contest;
+        } = violations;
         Question {
             given: terms.all(&[given, ends]),
             groups,
             is_sure,
             claims,
-            doubts,
+            approximation_guards,
         }
     }
 
     /// Looks for an input that satisfies `assumed` and breaks refinement.
     pub fn refute(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         assumed: Term,
         cut: Cut,
         budget: &Budget,
-    ) -> Result<Option<Lead>, Failure> {
+    ) -> Result<Option<Candidate>, Failure> {
         let (mut source, mut target) = (self.source.clone(), self.target.clone());
-        let question = self.question(&mut decider.terms, [&mut source, &mut target], cut);
-        let lead = self.answer(
-            decider,
+        let question = self.question(&mut solver.terms, [&mut source, &mut target], cut);
+        let candidate = self.answer(
+            solver,
             (&source, target.clone()),
             question.clone(),
             (assumed, cut),
             budget,
         )?;
-        if lead.is_some() || question.claims.is_empty() {
-            return Ok(lead);
+        if candidate.is_some() || question.claims.is_empty() {
+            return Ok(candidate);
         }
         // A fixed choice of the source must answer the claims together with all the rest.
         let conditions: Vec<Term> = question
@@ -285,7 +286,7 @@ impl<'a> Comparison<'a> {
             .map(|doubt| doubt.condition)
             .chain([source.undefined])
             .collect();
-        let mut groups = if source.mentions_fixed(&decider.terms, &conditions) {
+        let mut groups = if source.mentions_fixed(&solver.terms, &conditions) {
             question.groups
         } else {
             Vec::new()
@@ -299,28 +300,28 @@ impl<'a> Comparison<'a> {
         let question = Question {
             groups,
             is_sure: false,
-            doubts: question.claims,
+            approximation_guards: question.claims,
             claims: Vec::new(),
             ..question
         };
-        self.answer(decider, (&source, target), question, (assumed, cut), budget)
+        self.answer(solver, (&source, target), question, (assumed, cut), budget)
     }
 
     fn answer(
         &self,
-        decider: &mut Decider<'_>,
-        (source, mut target): (&Encoded, Encoded),
+        solver: &mut Solver<'_>,
+        (source, mut target): (&EncodedFunction, EncodedFunction),
         Question {
             given,
             mut groups,
             mut is_sure,
-            doubts,
+            approximation_guards,
             ..
         }: Question,
         (assumed, cut): (Term, Cut),
         budget: &Budget,
-    ) -> Result<Option<Lead>, Failure> {
-        let (terms, unaliased) = (&mut decider.terms, target.clone());
+    ) -> Result<Option<Candidate>, Failure> {
+        let (terms, unaliased) = (&mut solver.terms, target.clone());
         let ways = groups
             .iter()
             .flatten()
@@ -338,8 +339,8 @@ impl<'a> Comparison<'a> {
             aliases = target.identify_first_reads(terms, self.inputs, &mut groups);
         }
         let given = terms.all(&[assumed, given]);
-        let solve = |decider: &mut Decider<'_>, goal: Term, part: &Part| {
-            let terms = &mut decider.terms;
+        let solve = |solver: &mut Solver<'_>, goal: Term, part: &Part| {
+            let terms = &mut solver.terms;
             let facts = self
                 .outside()
                 .filter(|_| goal != FALSE)
@@ -369,7 +370,7 @@ impl<'a> Comparison<'a> {
                 is_approximate,
             };
             Ok(problem
-                .solve(decider, budget)?
+                .solve(solver, budget)?
                 .map(|points| (goal, points, is_sure && !is_approximate)))
         };
         let (roles, mut proved) = (
@@ -379,27 +380,29 @@ impl<'a> Comparison<'a> {
         // Where inputs are partly undef, a read may copy only those of its own origin.
         let has_outlines = source.result.len() > 1
             && !self.inputs.are_partly_undef
-            && self.outside().is_none_or(Outside::has_no_blocks);
+            && self.outside().is_none_or(Outside::has_no_objects);
         let mut failure = None;
         for (part, goals) in self.parts(terms, given, groups) {
-            let outline = has_outlines.then(|| parts::outline(&decider.terms, goals[0], &roles));
+            let outline = has_outlines.then(|| parts::outline(&solver.terms, goals[0], &roles));
             if outline.as_ref().is_some_and(|own| proved.contains(own)) {
                 continue;
             }
-            let answer = match solve(decider, goals[0], &part) {
+            let answer = match solve(solver, goals[0], &part) {
                 Ok(None) => Ok(None).inspect(|_| proved.extend(outline)),
                 Ok(Some(_)) | Err(Failure::Approximation) if goals[0] != goals[1] => {
-                    solve(decider, goals[1], &part)
+                    solve(solver, goals[1], &part)
                 }
                 answer => answer,
             };
             match answer {
                 Ok(None) => {}
                 Ok(Some((goal, points, is_sure))) => {
-                    let mut lead = self.lead(&mut decider.terms, &target, (goal, &points), is_sure);
-                    lead.hints.approximation = first_that_holds(&decider.terms, &doubts, &points)
-                        .map(|doubt| doubt.approximation(self.functions));
-                    return Ok(Some(lead));
+                    let mut candidate =
+                        self.candidate(&mut solver.terms, &target, (goal, &points), is_sure);
+                    candidate.hints.approximation =
+                        first_that_holds(&solver.terms, &approximation_guards, &points)
+                            .map(|doubt| doubt.approximation(self.functions));
+                    return Ok(Some(candidate));
                 }
                 Err(Failure::Approximation) => failure = Some(Failure::Approximation),
                 Err(other) => return Err(other),
@@ -413,9 +416,9 @@ impl<'a> Comparison<'a> {
         &self,
         terms: &mut Terms,
         given: Term,
-        mut groups: Vec<Vec<Way>>,
+        mut groups: Vec<Vec<Violation>>,
     ) -> Vec<(Part, [Term; 2])> {
-        let whole = |terms: &mut Terms, ways: &[Way], lanes: Vec<usize>| {
+        let whole = |terms: &mut Terms, ways: &[Violation], lanes: Vec<usize>| {
             let fails = terms.any(&ways.iter().map(|(way, _)| *way).collect::<Vec<Term>>());
             (
                 Part {
@@ -438,20 +441,20 @@ impl<'a> Comparison<'a> {
                     .conjuncts(undefined, false)
                     .into_iter()
                     .map(|fact| (terms.not(fact), None))
-                    .collect::<Vec<Way>>(),
+                    .collect::<Vec<Violation>>(),
             );
         }
         groups
             .iter_mut()
             .for_each(|ways| ways.retain(|(way, _)| *way != FALSE));
-        if self.outside().is_some_and(|own| !own.has_no_blocks()) {
+        if self.outside().is_some_and(|own| !own.has_no_objects()) {
             // What is known of memory bears on all the ways alike, so those that the source has no say in go together.
-            let (open, settled): (Vec<Vec<Way>>, Vec<Vec<Way>>) =
+            let (open, settled): (Vec<Vec<Violation>>, Vec<Vec<Violation>>) =
                 groups.into_iter().partition(|ways| {
                     ways.iter()
                         .any(|(way, _)| self.source.mentions_any(terms, *way))
                 });
-            let lanes = |ways: &[Way]| {
+            let lanes = |ways: &[Violation]| {
                 ways.iter()
                     .filter_map(|(_, lane)| *lane)
                     .collect::<Vec<usize>>()
@@ -500,7 +503,7 @@ impl<'a> Comparison<'a> {
 
     /// Terms of the target for the source's choices to copy: its result, for a float with either sign, and then its
     /// other values.
-    fn suggestions(&self, terms: &mut Terms, target: &Encoded, part: &Part) -> Vec<Term> {
+    fn suggestions(&self, terms: &mut Terms, target: &EncodedFunction, part: &Part) -> Vec<Term> {
         let mut found: Vec<Term> = part
             .lanes
             .iter()
@@ -532,7 +535,7 @@ impl<'a> Comparison<'a> {
                 found.extend(
                     wanted
                         .clone()
-                        .map(|other| as_wish(terms, float(layout), float(other))),
+                        .map(|other| as_nan_choice(terms, float(layout), float(other))),
                 );
             }
         }
@@ -542,13 +545,13 @@ impl<'a> Comparison<'a> {
         found
     }
 
-    fn lead(
+    fn candidate(
         &self,
         terms: &mut Terms,
-        target: &Encoded,
+        target: &EncodedFunction,
         (goal, refutation): (Term, &Refutation),
         is_sure: bool,
-    ) -> Lead {
+    ) -> Candidate {
         let reads = || {
             target
                 .choices
@@ -556,7 +559,7 @@ impl<'a> Comparison<'a> {
                 .filter(|choice| !matches!(choice.origin, Origin::Liberty(_) | Origin::Probe(_)))
         };
         let mut chosen: Vec<Term> = reads().map(|choice| choice.variable).collect();
-        chosen.extend(reads().map(|choice| self.inputs.pilot(terms, choice.origin)));
+        chosen.extend(reads().map(|choice| self.inputs.representative(terms, choice.origin)));
         let inputs = self
             .inputs
             .lanes
@@ -609,7 +612,7 @@ impl<'a> Comparison<'a> {
             .collect();
         let ending = self.outside().map(|_| Behaviour::Differs).or(ending);
         hints.behaviour = is_sure.then(|| ending.unwrap_or(Behaviour::Returns(results)));
-        let world = self
+        let environment = self
             .outside()
             .zip(refutation.last())
             .map(|(own, point)| own.world(terms, goal, point));
@@ -620,9 +623,9 @@ impl<'a> Comparison<'a> {
                 _ => Scalar::Int(program.value(lane.bits).clone()),
             }
         });
-        Lead {
+        Candidate {
             input: input.collect(),
-            world: world.unwrap_or_default(),
+            environment: environment.unwrap_or_default(),
             hints,
         }
     }
@@ -630,22 +633,29 @@ impl<'a> Comparison<'a> {
 
 fn first_that_holds<'d>(
     terms: &Terms,
-    doubts: &'d [Doubt],
+    approximation_guards: &'d [ApproximationGuard],
     refutation: &Refutation,
-) -> Option<&'d Doubt> {
+) -> Option<&'d ApproximationGuard> {
     let mut program = Program::new(
         terms,
-        &doubts
+        &approximation_guards
             .iter()
             .map(|doubt| doubt.condition)
             .collect::<Vec<Term>>(),
     );
     let run = program.load(refutation.last()?).run();
-    doubts.iter().find(|doubt| run.holds(doubt.condition))
+    approximation_guards
+        .iter()
+        .find(|doubt| run.holds(doubt.condition))
 }
 
 /// What must hold of the source, and the ways in which the target can then fail. The first is undefined behaviour.
-fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) -> (Term, Vec<Way>) {
+fn violation(
+    terms: &mut Terms,
+    source: &EncodedFunction,
+    target: &EncodedFunction,
+    cut: Cut,
+) -> (Term, Vec<Violation>) {
     let [defined, source_ends, target_ends, returns] =
         [source.undefined, source.cut, target.cut, source.traps].map(|term| terms.not(term));
     let (given, ends, is_cut) = match cut {
@@ -668,12 +678,12 @@ fn violation(terms: &mut Terms, source: &Encoded, target: &Encoded, cut: Cut) ->
 
 /// Whether on every input some run of `source` is undefined or wholly poison, or is cut if that is excused.
 pub fn is_vacuous(
-    decider: &mut Decider<'_>,
+    solver: &mut Solver<'_>,
     setting: Setting<'_>,
     source: &Function,
     cut: Cut,
 ) -> Result<bool, Failure> {
-    let terms = &mut decider.terms;
+    let terms = &mut solver.terms;
     let source = setting.source(terms, source, None)?;
     let mut excuses: Vec<Term> = source.result.iter().map(|lane| lane.poison).collect();
     excuses.extend([source.traps, source.cut].map(|condition| terms.not(condition)));
@@ -693,12 +703,12 @@ pub fn is_vacuous(
         },
     ]);
     let every: Vec<usize> = (0..source.result.len()).collect();
-    let (goal, has_blocks) = (
+    let (goal, has_objects) = (
         terms.not(excused),
         source
             .world
             .as_ref()
-            .is_some_and(|own| !own.1.has_no_blocks()),
+            .is_some_and(|own| !own.1.has_no_objects()),
     );
     let facts = source
         .world
@@ -716,8 +726,8 @@ pub fn is_vacuous(
         suggestions: Vec::new(),
         is_approximate: source.world.is_some(),
     };
-    decider.has_blocks = has_blocks;
-    Ok(problem.solve(decider, setting.budget)?.is_none())
+    solver.has_objects = has_objects;
+    Ok(problem.solve(solver, setting.budget)?.is_none())
 }
 
 /// The condition that the input differs from each of `excluded`, in a lane that is used.

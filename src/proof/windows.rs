@@ -13,7 +13,7 @@ use crate::rung::evidence::Undef;
 use crate::rung::smt::encode::{InputLane, Inputs};
 use crate::runtime::budget::Budget;
 use crate::search::symbolic::Smt;
-use crate::solver::decide::{Decider, Points};
+use crate::solver::decide::{Points, Solver};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
 use index_vec::IndexVec;
 use index_vec::index_vec;
@@ -87,8 +87,8 @@ fn have_same_frame(source: &Function, target: &Function) -> bool {
             parameters,
             function.result_attributes.clone(),
             (
-                function.promises & crate::ir::Promises::OF_ENDING,
-                function.environment,
+                function.fn_attributes & crate::ir::FnAttributes::OF_ENDING,
+                function.platform,
             ),
             function
                 .blocks
@@ -109,7 +109,7 @@ fn have_same_frame(source: &Function, target: &Function) -> bool {
 }
 
 impl Smt<'_> {
-    pub fn proves_by_windows(&self, decider: &mut Decider<'_>, budget: &Budget) -> bool {
+    pub fn proves_by_windows(&self, solver: &mut Solver<'_>, budget: &Budget) -> bool {
         let [source, target] = self.pair.functions();
         let Some(signatures) = have_same_frame(source, target)
             .then(|| self.signatures(budget))
@@ -121,7 +121,7 @@ impl Smt<'_> {
         let blocks = BlockOrder::of(source).blocks;
         blocks
             .into_iter()
-            .all(|block| matcher.block(block, &signatures, decider, budget))
+            .all(|block| matcher.block(block, &signatures, solver, budget))
     }
 
     /// For each value of each function, a hash of what it is on some inputs. Twins are sought among equal hashes.
@@ -202,7 +202,7 @@ impl<'a> Matcher<'a> {
         &mut self,
         block: BlockId,
         signatures: &[IndexVec<ValueId, u64>; 2],
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         budget: &Budget,
     ) -> bool {
         let (own, other) = (&self.source.blocks[block], &self.target.blocks[block]);
@@ -264,7 +264,7 @@ impl<'a> Matcher<'a> {
                     .copied();
                 candidates.find(|twin| {
                     signatures[0][*twin] == signatures[1][*id]
-                        && self.proves(*twin, *id, decider, budget)
+                        && self.proves(*twin, *id, solver, budget)
                 })
             });
             self.has_twin.extend(self.twins[*id]);
@@ -276,7 +276,7 @@ impl<'a> Matcher<'a> {
         let ends = own.terminator.operand().zip(other.terminator.operand());
         let ends_on_twins = ends.is_none_or(|(own, other)| {
             self.twins[other] == Some(self.first_alike[own])
-                || self.proves(self.first_alike[own], other, decider, budget)
+                || self.proves(self.first_alike[own], other, solver, budget)
         });
         // A window in a later block assumes that block to be reached, so it cannot vouch for an instruction here.
         ends_on_twins && self.unaccounted.is_empty()
@@ -287,7 +287,7 @@ impl<'a> Matcher<'a> {
         &mut self,
         twin: ValueId,
         id: ValueId,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         budget: &Budget,
     ) -> bool {
         for context in (0..=DEEPEST_CONTEXT)
@@ -296,7 +296,7 @@ impl<'a> Matcher<'a> {
             let Some(window) = Window::cut(self, twin, id, context) else {
                 return false;
             };
-            let terms = &mut decider.terms;
+            let terms = &mut solver.terms;
             let lane = |leaf: &ValueId| InputLane {
                 bits: terms.variable("leaf".into(), self.source.width(*leaf)),
                 poison: terms.variable("leaf.poison".into(), 1),
@@ -313,9 +313,9 @@ impl<'a> Matcher<'a> {
             };
             let budget = budget.slice(budget.left() / 4);
             let setting = self.smt.setting(&inputs, &budget);
-            let comparison = Comparison::new(decider, setting, window.functions.each_ref());
+            let comparison = Comparison::new(solver, setting, window.functions.each_ref());
             if matches!(
-                comparison.and_then(|own| own.refute(decider, TRUE, Cut::Fails, &budget)),
+                comparison.and_then(|own| own.refute(solver, TRUE, Cut::Fails, &budget)),
                 Ok(None)
             ) {
                 window
@@ -393,7 +393,7 @@ impl Window {
             let mut function = Function {
                 result: value(root).ty.clone(),
                 blocks: index_vec![Block::default()],
-                environment: matcher.source.environment,
+                platform: matcher.source.platform,
                 ..Function::default()
             };
             let mut ids: FxHashMap<Part, ValueId> = FxHashMap::default();

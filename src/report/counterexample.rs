@@ -46,7 +46,7 @@ pub fn sentence(found: &Counterexample) -> String {
         .filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
     let used: Vec<String> = used
         .map(|(name, value)| format!("{name} = {}", bare(value)))
-        .chain(found.environment.clone())
+        .chain(found.settings.clone())
         .collect();
     let inputs = match (&used[..], &found.scene) {
         ([], None) => ", on every input".into(),

@@ -115,7 +115,8 @@ fn precondition(own: &Precondition) -> String {
         None => "proved under a precondition that may be the weakest",
     };
     let widths = |verdict: Verdict, words: &str| {
-        let is_so = |own: Verdict| own == verdict || own.doubt() > 0 && verdict.doubt() > 0;
+        let is_so =
+            |own: Verdict| own == verdict || own.uncertainty() > 0 && verdict.uncertainty() > 0;
         let all: Vec<String> = own
             .other_widths
             .iter()

@@ -1,13 +1,13 @@
 //! The `alive2` rung: the opinion of an installed `alive-tv`.
 
 use super::evidence::{Outcome, Rung, RungReport, Undef};
-use super::process::{self, Absent, Trouble};
+use super::process::{self, MissingProgram, RunError};
 use crate::ir::{BlockOrder, Pair};
 use crate::runtime::budget::Budget;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
+pub fn locate(setting: Option<&Path>) -> Result<PathBuf, MissingProgram> {
     let remedy = "build it from https://github.com/AliveToolkit/alive2, and put it on the PATH or name it with --alive-tv";
     process::locate(Rung::Alive2, setting, &["alive-tv"], remedy)
 }
@@ -31,7 +31,7 @@ pub fn ask(program: &Path, pair: &Pair, undef: Undef, unroll: u32, budget: &Budg
                 &(String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr),
                 has_loop,
             ),
-            Err(trouble @ Trouble::Late) => (Outcome::Unknown, trouble.to_string()),
+            Err(trouble @ RunError::Late) => (Outcome::Unknown, trouble.to_string()),
             Err(trouble) => (Outcome::Declined, trouble.to_string()),
         };
     RungReport::new(Rung::Alive2, outcome, detail)

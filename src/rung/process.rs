@@ -12,23 +12,23 @@ const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the {rung} rung is absent: there is no program `{wanted}`; {remedy}")]
-pub struct Absent {
+pub struct MissingProgram {
     pub rung: Rung,
     pub wanted: String,
     pub remedy: &'static str,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum RunError {
     #[error("it ran out of time")]
     Late,
     #[error("it could not be run: {0}")]
     System(String),
 }
 
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Trouble {
-        Trouble::System(error.to_string())
+impl From<io::Error> for RunError {
+    fn from(error: io::Error) -> RunError {
+        RunError::System(error.to_string())
     }
 }
 
@@ -44,12 +44,12 @@ pub fn locate(
     setting: Option<&Path>,
     names: &[&str],
     remedy: &'static str,
-) -> Result<PathBuf, Absent> {
+) -> Result<PathBuf, MissingProgram> {
     let wanted = setting.map_or_else(|| names.iter().map(Path::new).collect(), |path| vec![path]);
     wanted
         .iter()
         .find_map(|name| which::which(name).ok())
-        .ok_or_else(|| Absent {
+        .ok_or_else(|| MissingProgram {
             rung,
             wanted: wanted[0].display().to_string(),
             remedy,
@@ -57,7 +57,7 @@ pub fn locate(
 }
 
 /// Passes everything through unnamed files, so that no pipe can fill.
-pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Trouble> {
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, RunError> {
     let [mut stdin, mut stdout, mut stderr] = [
         tempfile::tempfile()?,
         tempfile::tempfile()?,
@@ -73,7 +73,7 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
     let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
         child.kill()?;
         child.wait()?;
-        return Err(Trouble::Late);
+        return Err(RunError::Late);
     };
     let contents = |file: &mut std::fs::File| -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::Linked;
 use crate::frontend::link::{self, Follow};
-use crate::ir::{Attributes, Call, Claims, Function, MemoryOp, Pair, ValueId};
+use crate::ir::{Attributes, Call, CallAttributes, Function, MemoryOp, Pair, ValueId};
 use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::runtime::budget::Budget;
 
@@ -12,7 +12,7 @@ fn claims_more(pair: &Pair) -> bool {
     fn stated<'f>(
         function: &'f Function,
         (id, call): (ValueId, &Call),
-    ) -> (Claims, Vec<Vec<&'f Attributes>>) {
+    ) -> (CallAttributes, Vec<Vec<&'f Attributes>>) {
         let places = (0..call.arguments().len()).map(Some).chain([None]);
         (
             function.claims(id, call),

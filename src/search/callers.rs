@@ -86,7 +86,7 @@ pub fn judge(callers: &Callers, alone: Report, options: &Options, budget: &Budge
     let is_unseen = |report: &Option<Report>| {
         report
             .as_ref()
-            .is_some_and(|report| report.verdict.doubt() <= Verdict::Bounded.doubt())
+            .is_some_and(|report| report.verdict.uncertainty() <= Verdict::Bounded.uncertainty())
     };
     if callers.may_narrow || is_hidden_alone || needs_null || reports.iter().all(is_unseen) {
         alone.undecided(Limit::Callers, Limit::Callers.to_string())

@@ -8,7 +8,7 @@ use crate::frontend::link::Follow;
 use crate::ir::Pair;
 use crate::proof::Proof;
 use crate::rung::alive2;
-use crate::rung::evidence::{Counterexample, Lead, Rung, RungReport};
+use crate::rung::evidence::{Candidate, Counterexample, Rung, RungReport};
 use crate::rung::model::{Model, Tally};
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::runtime::stats::Stats;
@@ -152,7 +152,7 @@ impl<'p> Climb<'p> {
         let may_be_vacuous = self
             .tally
             .as_ref()
-            .is_some_and(|tally| !tally.exhaustive && !tally.demanding);
+            .is_some_and(|tally| !tally.exhaustive && !tally.saw_defined_run);
         if may_be_vacuous
             && matches!(&self.answer, Some(Answer::Proved(proof)) if !proof.invariants.is_empty())
         {
@@ -190,9 +190,9 @@ impl<'p> Climb<'p> {
         let by_model = self
             .tally
             .as_ref()
-            .is_some_and(|tally| tally.proves() || !tally.leads.is_empty());
+            .is_some_and(|tally| tally.proves() || !tally.candidates.is_empty());
         let by_smt = match &self.answer {
-            Some(Answer::Refuted(Lead { hints, .. })) => hints.behaviour.is_some(),
+            Some(Answer::Refuted(Candidate { hints, .. })) => hints.behaviour.is_some(),
             answer => matches!(answer, Some(Answer::Proved(_))),
         };
         if !by_model && !by_smt && self.lockstep.is_none() {
@@ -279,8 +279,8 @@ impl<'p> Climb<'p> {
         } else {
             (new, old)
         };
-        wider.leads.extend(other.leads);
-        wider.demanding |= other.demanding;
+        wider.candidates.extend(other.candidates);
+        wider.saw_defined_run |= other.saw_defined_run;
         self.tally = Some(wider);
     }
 }

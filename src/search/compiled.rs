@@ -82,8 +82,12 @@ impl Climb<'_> {
     }
 
     fn compile_and_run(&mut self, program: &Path) -> Result<Compiled, Declined> {
-        let code =
-            clang::Compiled::new(program, &self.options.workshop, self.original, &self.budget)?;
+        let code = clang::Compiled::new(
+            program,
+            &self.options.build_cache,
+            self.original,
+            &self.budget,
+        )?;
         let widths = self.pair.source.input_lanes();
         let domain: Option<u64> = Some(widths.iter().sum::<u32>())
             .filter(|bits| *bits <= TABLED_BITS)

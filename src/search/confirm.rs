@@ -4,7 +4,7 @@ use super::climb::Climb;
 use super::shrink::{shrink, shrink_world};
 use super::symbolic::Answer;
 use crate::ir::Scalar;
-use crate::rung::evidence::{Counterexample, Input, Lead, Rung};
+use crate::rung::evidence::{Candidate, Counterexample, Input, Rung};
 use crate::rung::model::{Judgement, Replay};
 use crate::runtime::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use std::time::Instant;
@@ -32,41 +32,41 @@ impl Climb<'_> {
     }
 
     pub fn confirm_all(&mut self) {
-        let by_model: Vec<Lead> = self
+        let by_model: Vec<Candidate> = self
             .tally
             .iter()
-            .flat_map(|tally| tally.leads.clone())
+            .flat_map(|tally| tally.candidates.clone())
             .collect();
-        let by_smt = if let Some(Answer::Refuted(lead)) = &self.answer {
-            Some(lead.clone())
+        let by_smt = if let Some(Answer::Refuted(candidate)) = &self.answer {
+            Some(candidate.clone())
         } else {
             None
         };
         let uses_smt = self.options.rungs.is_empty() || self.options.names(Rung::Smt);
-        if let Some(Lead { input, .. }) = by_model
+        if let Some(Candidate { input, .. }) = by_model
             .first()
-            .filter(|lead| uses_smt && lead.world.undef.is_none())
+            .filter(|candidate| uses_smt && candidate.environment.undef.is_none())
         {
             self.put_to_smt(input);
         }
         by_model
             .into_iter()
-            .for_each(|lead| self.confirm(Rung::Model, lead));
+            .for_each(|candidate| self.confirm(Rung::Model, candidate));
         by_smt
             .into_iter()
-            .for_each(|lead| self.confirm(Rung::Smt, lead));
+            .for_each(|candidate| self.confirm(Rung::Smt, candidate));
         while uses_smt && (1..self.options.counterexamples).contains(&self.counterexamples.len()) {
             let known: Vec<Input> = self
                 .counterexamples
                 .iter()
                 .map(|known| known.input.clone())
                 .collect();
-            if let Answer::Refuted(lead) = self.smt.prove(
+            if let Answer::Refuted(candidate) = self.smt.prove(
                 &known,
                 &self.budget.slice(self.budget.left() / 2),
                 &mut self.stats,
             ) {
-                self.confirm(Rung::Smt, lead);
+                self.confirm(Rung::Smt, candidate);
             }
             if self.counterexamples.len() == known.len() {
                 break;
@@ -104,26 +104,26 @@ impl Climb<'_> {
     }
 
     /// Replays a lead, and keeps the counterexample if another is wanted.
-    pub fn confirm(&mut self, rung: Rung, mut lead: Lead) {
+    pub fn confirm(&mut self, rung: Rung, mut candidate: Candidate) {
         let is_wanted = self.counterexamples.len() < self.options.counterexamples.max(1);
         self.pair
             .unused_lanes()
-            .for_each(|lane| lead.input[lane] = 0.into());
+            .for_each(|lane| candidate.input[lane] = 0.into());
         // A solver's lead is a check on both rungs, even when it is not needed.
         if !is_wanted && rung != Rung::Smt {
             return;
         }
         let start = Instant::now();
-        match self.model.replay(&lead, &self.budget) {
-            Replay::Confirmed(found) if is_wanted && self.is_new(&lead.input) => {
-                let smallest = self.shrunk(lead, &found).unwrap_or(*found);
+        match self.model.replay(&candidate, &self.budget) {
+            Replay::Confirmed(found) if is_wanted && self.is_new(&candidate.input) => {
+                let smallest = self.shrunk(candidate, &found).unwrap_or(*found);
                 self.counterexamples.push(smallest);
                 self.refuted_by.get_or_insert(rung);
             }
-            Replay::Contradicted if rung == Rung::Model || lead.hints.behaviour.is_some() => {
+            Replay::Contradicted if rung == Rung::Model || candidate.hints.behaviour.is_some() => {
                 self.conflicts.push(format!(
                     "{rung} finds a violation for {}, and the model's replay finds none",
-                    self.describe(&lead.input)
+                    self.describe(&candidate.input)
                 ));
             }
             _ => {}
@@ -137,7 +137,7 @@ impl Climb<'_> {
             .all(|known| known.input != input)
     }
 
-    fn shrunk(&self, lead: Lead, found: &Counterexample) -> Option<Counterexample> {
+    fn shrunk(&self, candidate: Candidate, found: &Counterexample) -> Option<Counterexample> {
         let budget = self.budget.counted(SHRINKING.min(self.budget.left() / 2));
         let types = self.pair.source.input_scalars();
         let pointers = types
@@ -147,42 +147,44 @@ impl Climb<'_> {
             .map(|(at, _)| at);
         let unused: Vec<usize> = self.pair.unused_lanes().chain(pointers).collect();
         let smaller = self.model.judging(&budget, |judge| {
-            let world = shrink_world(found.world.clone(), &budget.counted(SHRINKING / 2), |own| {
-                matches!(judge(&lead.input, own), Judgement::Violated(_))
-            });
+            let environment = shrink_world(
+                found.environment.clone(),
+                &budget.counted(SHRINKING / 2),
+                |own| matches!(judge(&candidate.input, own), Judgement::Violated(_)),
+            );
             shrink(
-                Lead {
-                    world: world.clone(),
-                    ..lead.clone()
+                Candidate {
+                    environment: environment.clone(),
+                    ..candidate.clone()
                 },
                 &types,
                 &unused,
                 &budget,
                 |input| {
                     let is_allowed = self.options.poison || !input.contains(&Scalar::Poison);
-                    match (is_allowed && self.is_new(input)).then(|| judge(input, &world))? {
-                        Judgement::Violated(_) => Some(Lead {
-                            world: world.clone(),
+                    match (is_allowed && self.is_new(input)).then(|| judge(input, &environment))? {
+                        Judgement::Violated(_) => Some(Candidate {
+                            environment: environment.clone(),
                             ..input.to_vec().into()
                         }),
                         Judgement::Suspect(_) | Judgement::Open
-                            if !found.source_enumerated || !lead.hints.chosen.is_empty() =>
+                            if !found.source_enumerated || !candidate.hints.chosen.is_empty() =>
                         {
-                            let Answer::Refuted(lead) = self.smt.judge(
+                            let Answer::Refuted(candidate) = self.smt.judge(
                                 input,
                                 &budget.counted(CHEAP_ANSWER),
                                 &mut Default::default(),
                             ) else {
                                 return None;
                             };
-                            Some(lead)
+                            Some(candidate)
                         }
                         _ => None,
                     }
                 },
             )
         });
-        match (smaller.input != lead.input || smaller.world != found.world)
+        match (smaller.input != candidate.input || smaller.environment != found.environment)
             .then(|| self.model.replay(&smaller, &self.budget))?
         {
             Replay::Confirmed(found) => Some(*found),

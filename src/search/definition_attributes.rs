@@ -2,7 +2,9 @@
 
 use super::Options;
 use crate::frontend::input::Case;
-use crate::ir::{Attributes, Block, BlockId, Function, Pair, Promises, Scalar, Terminator, Type};
+use crate::ir::{
+    Attributes, Block, BlockId, FnAttributes, Function, Pair, Scalar, Terminator, Type,
+};
 use crate::proof::verdict::Report;
 use crate::rung::evidence::{Counterexample, Kind, Rung, Step};
 use crate::runtime::budget::Budget;
@@ -23,11 +25,12 @@ pub fn other_float_abi(pair: &Pair) -> Option<Counterexample> {
 
 /// The refutation of a target that is newly `speculatable` and is undefined on some input, whatever the source does there.
 pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Option<Report> {
-    if !(pair.target.promises - pair.source.promises).contains(Promises::SPECULATABLE) {
+    if !(pair.target.fn_attributes - pair.source.fn_attributes).contains(FnAttributes::SPECULATABLE)
+    {
         return None;
     }
     let target = Function {
-        promises: pair.target.promises - Promises::SPECULATABLE,
+        fn_attributes: pair.target.fn_attributes - FnAttributes::SPECULATABLE,
         ..(*pair.target).clone()
     };
     // It is defined on every input, and any result refines it.
@@ -35,7 +38,7 @@ pub fn false_speculatable(pair: &Pair, options: &Options, budget: Budget) -> Opt
     let mut total = Function {
         blocks,
         labels,
-        promises: Promises::empty(),
+        fn_attributes: FnAttributes::empty(),
         ..target.clone()
     };
     for attributes in total

@@ -1,7 +1,7 @@
 //! The states that a pair may be run in: each `vscale`, and each mode that `denormal-fp-math` leaves dynamic.
 
 use super::lanewise::lanes_are_alike;
-use crate::ir::{Denormals, Environment, Flushing, Function, MAX_LANES, Pair};
+use crate::ir::{Denormals, Flushing, Function, MAX_LANES, Pair, Platform};
 use crate::proof;
 use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::rung::evidence::Outcome;
@@ -39,7 +39,7 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
         let has_range = pair
             .functions()
             .iter()
-            .any(|own| own.environment.vscale_range.is_some());
+            .any(|own| own.platform.vscale_range.is_some());
         let pair = if has_range {
             changed(pair, |own| own.vscale_range = None)
         } else {
@@ -53,19 +53,15 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
             gap: None,
         };
     }
-    let environment = pair.source.environment;
-    let (least, most) = environment.vscale_range.unwrap_or((1, None));
+    let platform = pair.source.platform;
+    let (least, most) = platform.vscale_range.unwrap_or((1, None));
     let is_narrower = |(own_least, own_most): (u32, Option<u32>)| {
-        environment.vscale_range.is_none()
+        platform.vscale_range.is_none()
             || own_least > least
             || own_most.unwrap_or(u32::MAX) < most.unwrap_or(u32::MAX)
     };
-    let one_will_do = !pair
-        .target
-        .environment
-        .vscale_range
-        .is_some_and(is_narrower)
-        && lanes_are_alike(pair);
+    let one_will_do =
+        !pair.target.platform.vscale_range.is_some_and(is_narrower) && lanes_are_alike(pair);
     let last = if one_will_do {
         least
     } else {
@@ -92,7 +88,7 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
         },
         settings: vec![format!("vscale = {vscale}")],
     };
-    let vscales = (least..=fitting).filter(|own| environment.allows_vscale(*own));
+    let vscales = (least..=fitting).filter(|own| platform.allows_vscale(*own));
     States {
         each: vscales
             .map(at_vscale)
@@ -102,10 +98,10 @@ pub fn of(pair: &Pair, most_vscale: u32) -> States {
     }
 }
 
-fn changed(pair: &Pair, change: impl Fn(&mut Environment)) -> Pair {
+fn changed(pair: &Pair, change: impl Fn(&mut Platform)) -> Pair {
     pair.changed(|function| {
         let mut function = function.clone();
-        change(&mut function.environment);
+        change(&mut function.platform);
         function
     })
 }
@@ -131,11 +127,11 @@ fn settled(denormals: Denormals) -> Vec<Denormals> {
 }
 
 fn in_each_denormal_mode(state: State) -> Vec<State> {
-    let Environment {
+    let Platform {
         denormals,
         single_denormals,
         ..
-    } = state.pair.source.environment;
+    } = state.pair.source.platform;
     let singles = single_denormals.map_or(vec![None], |own| {
         settled(own).into_iter().map(Some).collect()
     });
@@ -172,7 +168,7 @@ impl States {
                 .counterexample
                 .iter_mut()
                 .chain(&mut report.counterexamples);
-            found.for_each(|own| own.environment = state.settings.clone());
+            found.for_each(|own| own.settings = state.settings.clone());
             match (report.verdict, report.limit) {
                 (Verdict::Proved | Verdict::Bounded, _) => {}
                 (_, Some(limit)) if covered.is_some() => {
@@ -181,11 +177,7 @@ impl States {
                 }
                 _ => return Some(report),
             }
-            let vscale = |at: usize| {
-                self.each
-                    .get(at)
-                    .map(|own| own.pair.source.environment.vscale)
-            };
+            let vscale = |at: usize| self.each.get(at).map(|own| own.pair.source.platform.vscale);
             covered = vscale(at)
                 .filter(|_| vscale(at + 1) != vscale(at))
                 .or(covered);

@@ -4,7 +4,8 @@ use super::tests::only_case;
 use super::*;
 use crate::frontend::input::Module;
 use crate::ir::{
-    BlockId, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op, Parameter,
+    Block, BlockId, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op,
+    Parameter,
 };
 use crate::ir::{Scalar, Terminator, Type};
 use crate::rung::evidence::{Outcome, Rung};
@@ -227,7 +228,7 @@ fn the_encodings_and_the_model_allow_the_same_results() {
         assert_agreement(op, &typing, Flags::NONE, Denormals::default(), &inputs);
         for flag in op
             .flags_for(&typing.1)
-            .filter(|flag: &Flag| !Flags::FAST.licences().has(*flag))
+            .filter(|flag: &Flag| !Flags::FAST.rewrite_flags().has(*flag))
         {
             assert_agreement(
                 op,

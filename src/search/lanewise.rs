@@ -5,9 +5,9 @@ use crate::ir::{Definition, Flag, Function, Mode, Op, Pair, Scalar, Type, ValueI
 /// Whether every lane of every scalable vector is computed alike, on its own, and no scalar depends on one. What
 /// holds at one `vscale` then holds at all, since one lane's inputs can be given to all the lanes of a shorter vector.
 pub fn lanes_are_alike(pair: &Pair) -> bool {
-    pair.functions()
-        .into_iter()
-        .all(|function| !function.uses_vscale() || is_lanewise(function) && !pair.touches_world())
+    pair.functions().into_iter().all(|function| {
+        !function.uses_vscale() || is_lanewise(function) && !pair.has_memory_or_calls()
+    })
 }
 
 fn is_lanewise(function: &Function) -> bool {

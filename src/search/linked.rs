@@ -20,7 +20,7 @@ impl Linked {
     pub fn new(pair: &Pair, follow: Follow) -> Linked {
         let (original, pair) = (pair.clone(), link::link(pair, follow));
         Linked {
-            objects: pair.touches_world().then(|| Objects::of(&pair)),
+            objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
             pair,
             original,
             follow,

@@ -4,7 +4,7 @@ use super::symbolic::{Answer, Bound, Smt};
 use crate::rung::evidence::Input;
 use crate::rung::smt::Failure;
 use crate::runtime::budget::Budget;
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 
 /// About how much longer it takes to follow each loop twice as far, where the solver has work to do.
 const GROWTH: u64 = 6;
@@ -13,7 +13,7 @@ const DEEPEST: u32 = 1 << 30;
 impl Smt<'_> {
     pub(super) fn prove_loops(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         excluded: &[Input],
         budget: &Budget,
     ) -> Answer {
@@ -28,7 +28,7 @@ impl Smt<'_> {
         let mut reached = Err(Failure::Exhausted);
         if !self.inducts_first && (is_short || !has_memory) {
             reached = self.deepen(
-                decider,
+                solver,
                 excluded,
                 (first, most),
                 reached,
@@ -38,12 +38,12 @@ impl Smt<'_> {
         if matches!(reached, Ok(Answer::Proved(_) | Answer::Refuted(_))) {
             return reached.unwrap_or_else(Answer::Unknown);
         }
-        let setback = match self.induct(
-            decider,
+        let induction_failure = match self.induct(
+            solver,
             &budget.slice(budget.left() / 8 * if is_short { 6 } else { 7 }),
         ) {
             Ok(proof) => return Answer::Proved(proof),
-            Err(setback) => setback,
+            Err(induction_failure) => induction_failure,
         };
         let from: u32 = match &reached {
             Ok(Answer::Bounded(bound)) => (2 * bound.iterations).max(1),
@@ -52,9 +52,9 @@ impl Smt<'_> {
             _ => 1,
         };
         let most = if self.deepens { DEEPEST } else { self.unroll };
-        match self.deepen(decider, excluded, (from.min(most), most), reached, budget) {
+        match self.deepen(solver, excluded, (from.min(most), most), reached, budget) {
             Ok(Answer::Bounded(bound)) => Answer::Bounded(Bound {
-                setback: Some(setback),
+                induction_failure: Some(induction_failure),
                 ..bound
             }),
             answer => answer.unwrap_or_else(Answer::Unknown),
@@ -65,7 +65,7 @@ impl Smt<'_> {
     /// loops or costs little.
     fn deepen(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         excluded: &[Input],
         (mut unroll, most): (u32, u32),
         mut reached: Result<Answer, Failure>,
@@ -73,7 +73,7 @@ impl Smt<'_> {
     ) -> Result<Answer, Failure> {
         loop {
             let before = budget.left();
-            match (Smt { unroll, ..*self }).prove_whole(decider, excluded, budget) {
+            match (Smt { unroll, ..*self }).prove_whole(solver, excluded, budget) {
                 Ok(Answer::Bounded(bound)) => {
                     let growth: u64 = match (bound.is_certain, unroll < self.unroll) {
                         (true, _) => 2,

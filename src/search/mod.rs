@@ -1,5 +1,6 @@
 //! Runs the rungs on a pair, and reconciles what they say.
 
+pub mod artifacts;
 mod callees;
 mod callers;
 mod climb;
@@ -7,7 +8,6 @@ mod compiled;
 mod confirm;
 mod definition_attributes;
 mod environments;
-pub mod evidence;
 #[cfg(test)]
 mod float_tests;
 pub mod induction;
@@ -33,7 +33,7 @@ use crate::ir::{MAX_LANES, Pair, quoted};
 use crate::proof;
 use crate::proof::verdict::{self, Direction, Directions, Limit, Report, Verdict};
 use crate::rung::clang::Compiled;
-use crate::rung::evidence::{Counterexample, Standing};
+use crate::rung::evidence::{Counterexample, Validity};
 use crate::runtime::budget::Budget;
 use climb::Climb;
 use options::Programs;
@@ -114,7 +114,7 @@ pub fn precompile(cases: &[Case], options: &Options) -> bool {
     program.zip(pair).is_none_or(|(program, pair)| {
         Compiled::new(
             &program,
-            &options.workshop,
+            &options.build_cache,
             pair,
             &Budget::of_time(LONGEST_COMPILATION),
         )
@@ -128,7 +128,7 @@ pub fn tabulate(
     parameters: &[usize],
     options: &Options,
     budget: &Budget,
-) -> Option<Vec<Standing>> {
+) -> Option<Vec<Validity>> {
     let linked = Linked::of(pair);
     let is_plain = proof::against_refutation(&linked.pair).is_none()
         && environments::of(pair, 2).each.len() == 1;
@@ -268,7 +268,7 @@ fn check_pair(
     let weight = |report: &Report| {
         (
             verdict::precedence(report.verdict.exit_status()),
-            report.verdict.doubt(),
+            report.verdict.uncertainty(),
             report.vacuous,
         )
     };

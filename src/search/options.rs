@@ -2,7 +2,7 @@
 
 use crate::proof::Vacuity;
 use crate::rung::evidence::{Rung, Undef};
-use crate::rung::process::Absent;
+use crate::rung::process::MissingProgram;
 use crate::rung::{alive2, clang, model::arms::Arms, smt::Encodings};
 use crate::runtime::budget::Budget;
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -46,7 +46,7 @@ pub struct Options {
     pub(crate) inducts_first: bool,
     pub(crate) deepens: bool,
     pub(crate) stats: bool,
-    pub(crate) workshop: Arc<clang::Workshop>,
+    pub(crate) build_cache: Arc<clang::BuildCache>,
     pub(crate) planted: Planted,
 }
 
@@ -81,7 +81,7 @@ impl Default for Options {
             inducts_first: false,
             deepens: true,
             stats: false,
-            workshop: Arc::default(),
+            build_cache: Arc::default(),
             planted: Planted::default(),
         }
     }
@@ -103,7 +103,7 @@ impl Options {
             .map_or_else(|| Budget::of_time(self.timeout), Budget::of_steps)
     }
 
-    pub(crate) fn programs(&self) -> Result<Programs, Absent> {
+    pub(crate) fn programs(&self) -> Result<Programs, MissingProgram> {
         Ok(Programs {
             clang: self
                 .names(Rung::Clang)

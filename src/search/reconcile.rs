@@ -5,7 +5,7 @@ use super::symbolic::{Answer, Bound, Proof};
 use crate::ir::Direction;
 use crate::proof::verdict::{Limit, Report, Rule, Verdict};
 use crate::proof::{self, Obstacle, Trial};
-use crate::rung::evidence::{Hints, Lead, Outcome, Rung, RungReport};
+use crate::rung::evidence::{Candidate, Hints, Outcome, Rung, RungReport};
 use crate::rung::model::Tally;
 use crate::rung::smt::Failure;
 
@@ -21,7 +21,7 @@ fn bound_text(
     Bound {
         iterations,
         unreached,
-        setback,
+        induction_failure,
         ..
     }: &Bound,
 ) -> String {
@@ -36,7 +36,7 @@ fn bound_text(
     {
         text += &format!("; the {side} never reached {}", labels.join(", "));
     }
-    text + &setback
+    text + &induction_failure
         .as_ref()
         .map_or(String::new(), |own| format!("; induction failed: {own}"))
 }
@@ -62,8 +62,8 @@ impl Climb<'_> {
         let has_lead = self
             .tally
             .as_ref()
-            .is_some_and(|tally| !tally.leads.is_empty())
-            || matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
+            .is_some_and(|tally| !tally.candidates.is_empty())
+            || matches!(&self.answer, Some(Answer::Refuted(candidate)) if candidate.hints.behaviour.is_some());
         match (proof.filter(|_| !has_lead), &self.answer) {
             (Some(_), _) if self.may_spread_undef => {
                 report.undecided(Limit::UndefInMemory, Limit::UndefInMemory.to_string())
@@ -129,7 +129,7 @@ impl Climb<'_> {
         let contradiction = self
             .counterexamples
             .iter()
-            .find(|found| found.world.undef.is_none());
+            .find(|found| found.environment.undef.is_none());
         if let (Some(proof), Some(found), []) = (&proof, contradiction, &self.conflicts[..]) {
             let prover = if proof.rule() == Rule::Enumeration {
                 Rung::Model
@@ -227,7 +227,7 @@ impl Climb<'_> {
 
     fn obstacle(&self) -> Obstacle {
         proof::against_proof(self.pair).unwrap_or_else(|| match &self.answer {
-            Some(Answer::Refuted(Lead {
+            Some(Answer::Refuted(Candidate {
                 hints:
                     Hints {
                         approximation: Some(found),
@@ -237,7 +237,7 @@ impl Climb<'_> {
             })) => found.into(),
             Some(Answer::Unknown(Failure::Approximation)) => proof::approximation(self.pair),
             Some(Answer::Unknown(failure)) => self.limit_of(failure).into(),
-            Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_none() => {
+            Some(Answer::Refuted(candidate)) if candidate.hints.behaviour.is_none() => {
                 proof::approximation(self.pair)
             }
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
@@ -295,13 +295,13 @@ impl Climb<'_> {
                 (Outcome::Unknown, "had not finished".into())
             }
             (Answer::Unknown(failure), _) => (Outcome::Unknown, self.limit_of(failure).to_string()),
-            (Answer::Refuted(lead), None) if lead.hints.behaviour.is_none() => (
+            (Answer::Refuted(candidate), None) if candidate.hints.behaviour.is_none() => (
                 Outcome::Unknown,
                 "its only counterexample rests on an approximation".into(),
             ),
-            (Answer::Refuted(lead), None) => (
+            (Answer::Refuted(candidate), None) => (
                 Outcome::Refuted,
-                format!("finds a violation for {}", self.describe(&lead.input)),
+                format!("finds a violation for {}", self.describe(&candidate.input)),
             ),
             (_, Some(found)) if !found.source_enumerated => (
                 Outcome::Refuted,

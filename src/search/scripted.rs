@@ -2,11 +2,11 @@
 
 use super::climb::Climb;
 use super::compiled::{Compiled, Finding};
-use crate::ir::{Body, Function, Promises, quoted};
+use crate::ir::{Body, FnAttributes, Function, quoted};
 use crate::rung::clang::{self, Declined, Departure, Foreign, LEVELS};
 use crate::rung::evidence::script::Script;
-use crate::rung::evidence::{Lead, Outcome, Rung, RungReport};
-use crate::rung::model::Rehearsal;
+use crate::rung::evidence::{Candidate, Outcome, Rung, RungReport};
+use crate::rung::model::ScriptedRun;
 use std::path::Path;
 
 const SAMPLED_WORLDS: usize = 48;
@@ -21,7 +21,7 @@ fn has_same_events(original: &Function, linked: &Function) -> bool {
     let mut declared = original.globals.iter().filter(|own| {
         own.declaration
             .as_ref()
-            .is_some_and(|own| own.body == Body::Absent)
+            .is_some_and(|own| own.body == Body::MissingProgram)
     });
     let is_called = |name: &str| {
         original.calls().any(|(_, call)| {
@@ -31,17 +31,21 @@ fn has_same_events(original: &Function, linked: &Function) -> bool {
         })
     };
     // The compiler may drop or move a call that has no effect of its own.
-    let may_vanish = |facts: Promises| facts.contains(Promises::WRITES_NO_HIDDEN);
+    let may_vanish = |facts: FnAttributes| facts.contains(FnAttributes::WRITES_NO_HIDDEN);
     declared.all(|own| !is_called(&own.name) || stays(&own.name) != clang::is_library(&own.name))
         && linked.calls().all(|(_, call)| {
-            call.linked().is_known_to_llvm || !may_vanish(call.linked().facts.promises)
+            call.linked().is_known_to_llvm || !may_vanish(call.linked().facts.fn_attributes)
         })
 }
 
 impl Climb<'_> {
     pub fn play_scripts(&mut self, program: &Path) -> Result<Compiled, Declined> {
-        let code =
-            clang::Compiled::new(program, &self.options.workshop, self.original, &self.budget)?;
+        let code = clang::Compiled::new(
+            program,
+            &self.options.build_cache,
+            self.original,
+            &self.budget,
+        )?;
         let mut functions = self
             .original
             .functions()
@@ -53,21 +57,21 @@ impl Climb<'_> {
         }) {
             return Err(Declined::Foreign(Foreign::Callee));
         }
-        let known = self.counterexamples.iter().map(|own| Lead {
-            world: own.world.clone(),
+        let known = self.counterexamples.iter().map(|own| Candidate {
+            environment: own.environment.clone(),
             ..own.input.clone().into()
         });
         let tables = self.original.functions().map(|own| own.globals.len());
-        let rehearsals = self.model.rehearsals(
+        let scripted_runs = self.model.scripted_runs(
             known.collect(),
             SAMPLED_WORLDS,
             tables,
             &self.budget.slice(self.budget.left() / 2),
         );
-        let own = rehearsals.iter().flat_map(|own| {
+        let own = scripted_runs.iter().flat_map(|own| {
             (0..2).filter_map(move |side| Some((own, side, own.scripts[side].as_ref()?)))
         });
-        let own: Vec<(&Rehearsal, usize, &Script)> = own.collect();
+        let own: Vec<(&ScriptedRun, usize, &Script)> = own.collect();
         let scripts: Vec<(usize, &Script)> = own
             .iter()
             .map(|(_, side, script)| (*side, *script))
@@ -88,7 +92,7 @@ impl Climb<'_> {
             {
                 let (name, input) = (
                     quoted(&self.pair.functions()[*side].name),
-                    self.describe(&rehearsal.lead.input),
+                    self.describe(&rehearsal.candidate.input),
                 );
                 let text = format!("@{name} compiled at -{level} {departure}, for {input}");
                 match level == LEVELS[0] {
@@ -106,8 +110,8 @@ impl Climb<'_> {
             .windows(2)
             .zip(kept.windows(2))
             .filter(|(own, kept)| std::ptr::eq(own[0].0, own[1].0) && *kept == [true; 2]);
-        let both: Vec<&Rehearsal> = both.map(|(own, _)| own[0].0).collect();
-        let differing: Vec<&&Rehearsal> =
+        let both: Vec<&ScriptedRun> = both.map(|(own, _)| own[0].0).collect();
+        let differing: Vec<&&ScriptedRun> =
             both.iter().filter(|own| own.shows_difference()).collect();
         let (run, differences) = (
             RungReport::inputs_text(both.len() as u64, false),
@@ -116,7 +120,7 @@ impl Climb<'_> {
         let violation = differing
             .iter()
             .find(|own| own.is_violation)
-            .map(|own| own.lead.clone());
+            .map(|own| own.candidate.clone());
         let (outcome, detail) = match (differences, &violation) {
             _ if both.is_empty() => (
                 Outcome::Declined,
@@ -144,7 +148,7 @@ impl Climb<'_> {
         );
         violation
             .into_iter()
-            .for_each(|lead| self.confirm(Rung::Clang, lead));
+            .for_each(|candidate| self.confirm(Rung::Clang, candidate));
         Ok(Compiled { report, findings })
     }
 }

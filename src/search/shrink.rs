@@ -1,7 +1,7 @@
 //! Makes a failing input simpler, one lane at a time.
 
 use crate::ir::{Format, Scalar, Type};
-use crate::rung::evidence::{Lead, Part, Topic, World};
+use crate::rung::evidence::{Candidate, Environment, Part, Topic};
 use crate::runtime::budget::Budget;
 use dashu_int::{UBig, ops::BitTest};
 
@@ -20,7 +20,7 @@ fn complexity(width: u32, scalar: &Scalar) -> (u8, UBig, bool) {
     }
 }
 
-fn candidates(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
+fn proposals(width: u32, current: &Scalar, sizes: usize) -> Vec<Scalar> {
     let modulus = UBig::ONE << width as usize;
     let (_, size, _) = complexity(width, current);
     let mut magnitudes: Vec<UBig> = (0..=sizes).map(UBig::from).collect();
@@ -79,12 +79,12 @@ fn simpler_floats(format: Format, current: &Scalar) -> Vec<Scalar> {
 
 /// `fails` gives the lead for an input that still fails. The lanes of `skipped` are left as they are.
 pub fn shrink(
-    mut lead: Lead,
+    mut candidate: Candidate,
     types: &[&Type],
     skipped: &[usize],
     budget: &Budget,
-    mut fails: impl FnMut(&[Scalar]) -> Option<Lead>,
-) -> Lead {
+    mut fails: impl FnMut(&[Scalar]) -> Option<Candidate>,
+) -> Candidate {
     // The simplest values go first for every lane, in case the budget ends.
     for sizes in [1, SMALL] {
         let mut changed = true;
@@ -94,42 +94,42 @@ pub fn shrink(
                 .filter(|lane| !skipped.contains(lane))
             {
                 if budget.spend(1).is_err() {
-                    return lead;
+                    return candidate;
                 }
-                let mut input = lead.input.clone();
+                let mut input = candidate.input.clone();
                 let affordable = types[lane]
                     .format()
                     .map_or_else(
-                        || candidates(types[lane].width(), &input[lane], sizes),
+                        || proposals(types[lane].width(), &input[lane], sizes),
                         |own| simpler_floats(own, &input[lane]),
                     )
                     .into_iter()
                     .take_while(|_| budget.spend(1).is_ok());
-                if let Some(simpler) = { affordable }.find_map(|candidate| {
-                    input[lane] = candidate;
+                if let Some(simpler) = { affordable }.find_map(|proposal| {
+                    input[lane] = proposal;
                     fails(&input)
                 }) {
-                    (lead, changed) = (simpler, true);
+                    (candidate, changed) = (simpler, true);
                 }
             }
         }
     }
-    lead
+    candidate
 }
 
 /// Makes each answer of a world the plainest that it can be: first all of a kind at once, and then one by one.
 pub fn shrink_world(
-    mut world: World,
+    mut environment: Environment,
     budget: &Budget,
-    mut fails: impl FnMut(&World) -> bool,
-) -> World {
+    mut fails: impl FnMut(&Environment) -> bool,
+) -> Environment {
     let plainest = |topic: Topic| match topic {
         Topic::Start(_) | Topic::End(_) | Topic::Allocator => None,
         Topic::Writable | Topic::Alive => Some(UBig::ONE),
         _ => Some(UBig::ZERO),
     };
     let is_value = |topic: Topic| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(_)));
-    let odd = world
+    let odd = environment
         .answers
         .iter()
         .filter(|((topic, _), bits)| plainest(*topic).is_some_and(|own| own != **bits));
@@ -147,19 +147,19 @@ pub fn shrink_world(
     for group in groups.take_while(|_| budget.spend(1).is_ok()) {
         if group
             .iter()
-            .all(|question| world.answers.get(question) == plainest(question.0).as_ref())
+            .all(|question| environment.answers.get(question) == plainest(question.0).as_ref())
         {
             continue;
         }
-        let mut plainer = world.clone();
+        let mut plainer = environment.clone();
         plainer.answers.extend(
             group
                 .iter()
                 .filter_map(|question| Some((question.clone(), plainest(question.0)?))),
         );
         if fails(&plainer) {
-            world = plainer;
+            environment = plainer;
         }
     }
-    world
+    environment
 }

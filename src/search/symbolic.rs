@@ -5,12 +5,12 @@ use crate::ir::{Objects, Pair, Scalar};
 use crate::proof::refinement;
 use crate::proof::refinement::{Comparison, Cut};
 use crate::proof::verdict::Invariant;
-use crate::rung::evidence::{Input, Lead, Undef};
-use crate::rung::smt::encode::{Aim, Grain, Inputs, Scope, Setting};
+use crate::rung::evidence::{Candidate, Input, Undef};
+use crate::rung::smt::encode::{AbstractionLevel, Aim, Inputs, Scope, Setting};
 use crate::rung::smt::{Encodings, Failure};
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 use crate::solver::decide::{Method, Recorded};
 use crate::solver::terms::{FALSE, TRUE, Term};
 use std::time::Instant;
@@ -47,7 +47,7 @@ pub enum Answer {
     Proved(Proof),
     Bounded(Bound),
     /// A lead without a hinted behaviour rests on an approximation, and may be false.
-    Refuted(Lead),
+    Refuted(Candidate),
     Unknown(Failure),
 }
 
@@ -66,7 +66,7 @@ pub struct Bound {
     /// Constants alone say that a function goes on for longer.
     pub is_certain: bool,
     /// Why induction gave no proof.
-    pub setback: Option<induction::Setback>,
+    pub induction_failure: Option<induction::InductionFailure>,
 }
 
 impl Answer {
@@ -83,7 +83,7 @@ impl Smt<'_> {
         let scope = self.objects.map(|objects| Scope {
             pair: self.pair,
             objects,
-            grain: Grain::Coarse,
+            abstraction: AbstractionLevel::Coarse,
         });
         Setting {
             encodings: self.encodings,
@@ -101,27 +101,27 @@ impl Smt<'_> {
         if self.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
             return Answer::by(Method::Identical);
         }
-        let mut decider = Decider::new(self.simplify, self.threads, stats);
+        let mut solver = Solver::new(self.simplify, self.threads, stats);
         if self.pair.has_cycle() {
-            return self.prove_loops(&mut decider, excluded, budget);
+            return self.prove_loops(&mut solver, excluded, budget);
         } else if self.objects.is_some() {
             return self
-                .prove_whole(&mut decider, excluded, budget)
+                .prove_whole(&mut solver, excluded, budget)
                 .unwrap_or_else(Answer::Unknown);
         }
-        let by_windows = |decider: &mut Decider<'_>| {
+        let by_windows = |solver: &mut Solver<'_>| {
             let start = Instant::now();
             let proved =
-                self.simplify && self.proves_by_windows(decider, &budget.slice(budget.left() / 2));
-            decider.stats.record(Method::Windows.name(), start);
+                self.simplify && self.proves_by_windows(solver, &budget.slice(budget.left() / 2));
+            solver.stats.record(Method::Windows.name(), start);
             proved
         };
         let is_long = self.pair.source.instruction_count() >= self.windows_from;
-        if is_long && by_windows(&mut decider) {
+        if is_long && by_windows(&mut solver) {
             return Answer::by(Method::Windows);
         }
-        match self.prove_whole(&mut decider, excluded, budget) {
-            Err(Failure::TooManyReads) if !is_long && by_windows(&mut decider) => {
+        match self.prove_whole(&mut solver, excluded, budget) {
+            Err(Failure::TooManyReads) if !is_long && by_windows(&mut solver) => {
                 Answer::by(Method::Windows)
             }
             answer => answer.unwrap_or_else(Answer::Unknown),
@@ -129,10 +129,10 @@ impl Smt<'_> {
     }
 
     /// Undef arguments included, whether they count or not.
-    pub fn inputs(&self, decider: &mut Decider<'_>) -> Inputs {
+    pub fn inputs(&self, solver: &mut Solver<'_>) -> Inputs {
         let all = Inputs {
             are_partly_undef: self.may_be_partly_undef,
-            ..Inputs::symbolic(&mut decider.terms, &self.pair.source)
+            ..Inputs::symbolic(&mut solver.terms, &self.pair.source)
         };
         if self.poison {
             all
@@ -143,15 +143,15 @@ impl Smt<'_> {
 
     pub fn prove_whole(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         excluded: &[Input],
         budget: &Budget,
     ) -> Result<Answer, Failure> {
         let functions = self.pair.functions();
-        let whole = self.inputs(decider);
+        let whole = self.inputs(solver);
         let reads_undef =
             self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
-        decider.usual.extend(
+        solver.usual.extend(
             whole
                 .lanes
                 .iter()
@@ -174,10 +174,10 @@ impl Smt<'_> {
             .collect();
         let mut comparisons = Vec::new();
         for inputs in &stages {
-            let comparison = Comparison::new(decider, self.setting(inputs, budget), functions)?;
-            let assumed = refinement::other_than(&mut decider.terms, inputs, self.pair, excluded);
-            if let Some(lead) = self.refute(decider, &comparison, assumed, budget)? {
-                return Ok(Answer::Refuted(lead));
+            let comparison = Comparison::new(solver, self.setting(inputs, budget), functions)?;
+            let assumed = refinement::other_than(&mut solver.terms, inputs, self.pair, excluded);
+            if let Some(candidate) = self.refute(solver, &comparison, assumed, budget)? {
+                return Ok(Answer::Refuted(candidate));
             }
             comparisons.push((comparison, assumed));
         }
@@ -191,59 +191,62 @@ impl Smt<'_> {
             } else {
                 u64::MAX
             });
-            let answer = comparison.refute(decider, *assumed, Cut::Fails, &slice);
+            let answer = comparison.refute(solver, *assumed, Cut::Fails, &slice);
             if self.objects.is_some() && answer.is_err() || answer?.is_some() {
                 return Ok(Answer::Bounded(comparison.bound(self.pair, self.unroll)));
             }
         }
-        Ok(Answer::by(decider.hardest))
+        Ok(Answer::by(solver.hardest))
     }
 
     /// Where approximations that suit a proof give none, those that suit a counterexample may give a sure one.
     fn refute(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         comparison: &Comparison<'_>,
         assumed: Term,
         budget: &Budget,
-    ) -> Result<Option<Lead>, Failure> {
-        let mut answer = comparison.refute(decider, assumed, Cut::Excused, budget);
-        let in_grain = |grain: Grain, aim: Aim| {
+    ) -> Result<Option<Candidate>, Failure> {
+        let mut answer = comparison.refute(solver, assumed, Cut::Excused, budget);
+        let in_grain = |abstraction: AbstractionLevel, aim: Aim| {
             let setting = self.setting(comparison.inputs, budget);
             Setting {
                 aim,
-                scope: setting.scope.map(|own| Scope { grain, ..own }),
+                scope: setting.scope.map(|own| Scope { abstraction, ..own }),
                 ..setting
             }
         };
-        let mut refute_in = |grain: Grain, share: u64| {
-            let finer =
-                Comparison::new(decider, in_grain(grain, Aim::Proof), self.pair.functions())?;
+        let mut refute_in = |abstraction: AbstractionLevel, share: u64| {
+            let finer = Comparison::new(
+                solver,
+                in_grain(abstraction, Aim::Proof),
+                self.pair.functions(),
+            )?;
             finer.refute(
-                decider,
+                solver,
                 assumed,
                 Cut::Excused,
                 &budget.slice(budget.left() / share),
             )
         };
         if comparison.is_coarse() && matches!(answer, Ok(Some(_)) | Err(Failure::Approximation)) {
-            answer = match refute_in(Grain::Tidy, 2) {
-                Ok(Some(lead)) => Ok(Some(lead)),
+            answer = match refute_in(AbstractionLevel::Tidy, 2) {
+                Ok(Some(candidate)) => Ok(Some(candidate)),
                 // Only the exact world can prove. The last query merely looks for a better lead.
-                _ => match refute_in(Grain::Exact, 1) {
-                    Ok(Some(lead)) => Ok(refute_in(Grain::Replayable, 2)
+                _ => match refute_in(AbstractionLevel::Exact, 1) {
+                    Ok(Some(candidate)) => Ok(refute_in(AbstractionLevel::Replayable, 2)
                         .ok()
                         .flatten()
-                        .or(Some(lead))),
+                        .or(Some(candidate))),
                     other => other,
                 },
             };
         } else if self.objects.is_some() && matches!(answer, Ok(Some(_))) {
             // Its pointers may have no block, of which the model is not sure.
-            answer = refute_in(Grain::Replayable, 4)
+            answer = refute_in(AbstractionLevel::Replayable, 4)
                 .ok()
                 .flatten()
-                .map_or(answer, |lead| Ok(Some(lead)));
+                .map_or(answer, |candidate| Ok(Some(candidate)));
         }
         if !comparison.is_approximate()
             || !matches!(answer, Ok(Some(_)) | Err(Failure::Approximation))
@@ -251,13 +254,13 @@ impl Smt<'_> {
             return answer;
         }
         let generous = Comparison::new(
-            decider,
-            in_grain(Grain::Tidy, Aim::Counterexample),
+            solver,
+            in_grain(AbstractionLevel::Tidy, Aim::Counterexample),
             self.pair.functions(),
         )?;
         let sure = (!generous.is_approximate()).then(|| {
             generous.refute(
-                decider,
+                solver,
                 assumed,
                 Cut::Excused,
                 &budget.slice(budget.left() / 2),
@@ -269,34 +272,32 @@ impl Smt<'_> {
 
     /// Decides refinement on one input.
     pub fn judge(&self, input: &[Scalar], budget: &Budget, stats: &mut Stats) -> Answer {
-        let mut decider = Decider::new(self.simplify, 1, stats);
-        let inputs = Inputs::given(&mut decider.terms, &self.pair.source, input);
+        let mut solver = Solver::new(self.simplify, 1, stats);
+        let inputs = Inputs::given(&mut solver.terms, &self.pair.source, input);
         let mut judge = || -> Result<Answer, Failure> {
             let comparison = Comparison::new(
-                &mut decider,
+                &mut solver,
                 self.setting(&inputs, budget),
                 self.pair.functions(),
             )?;
-            Ok(
-                match self.refute(&mut decider, &comparison, TRUE, budget)? {
-                    Some(lead) => Answer::Refuted(lead),
-                    None if comparison.may_be_cut() => {
-                        Answer::Bounded(comparison.bound(self.pair, self.unroll))
-                    }
-                    None => Answer::by(decider.hardest),
-                },
-            )
+            Ok(match self.refute(&mut solver, &comparison, TRUE, budget)? {
+                Some(candidate) => Answer::Refuted(candidate),
+                None if comparison.may_be_cut() => {
+                    Answer::Bounded(comparison.bound(self.pair, self.unroll))
+                }
+                None => Answer::by(solver.hardest),
+            })
         };
         judge().unwrap_or_else(Answer::Unknown)
     }
 
     /// `None` if the budget ends, or if the answer lies past the loop bound.
     pub fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Option<bool> {
-        let mut decider = Decider::new(self.simplify, 1, stats);
-        let inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source).without_undef();
+        let mut solver = Solver::new(self.simplify, 1, stats);
+        let inputs = Inputs::symbolic(&mut solver.terms, &self.pair.source).without_undef();
         let mut ask = |cut: Cut| {
             refinement::is_vacuous(
-                &mut decider,
+                &mut solver,
                 self.setting(&inputs, budget),
                 &self.pair.source,
                 cut,
@@ -313,32 +314,32 @@ impl Smt<'_> {
     /// How many terms the two functions take, undef included.
     pub fn term_count(&self, budget: &Budget) -> Result<usize, Failure> {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(self.simplify, 1, &mut stats);
-        let inputs = Inputs::symbolic(&mut decider.terms, &self.pair.source);
+        let mut solver = Solver::new(self.simplify, 1, &mut stats);
+        let inputs = Inputs::symbolic(&mut solver.terms, &self.pair.source);
         Comparison::new(
-            &mut decider,
+            &mut solver,
             self.setting(&inputs, budget),
             self.pair.functions(),
         )?;
-        Ok(decider.terms.count())
+        Ok(solver.terms.count())
     }
 
     /// The queries of a check, as the encodings give them, so that another solver need trust no simplification.
     /// Also says whether they make up a proof.
     pub fn queries(&self, budget: &Budget) -> (Vec<Recorded>, bool) {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(self.simplify, self.threads, &mut stats);
-        (decider.terms.simplifying, decider.recorded) = (false, Some(Vec::new()));
+        let mut solver = Solver::new(self.simplify, self.threads, &mut stats);
+        (solver.terms.simplifying, solver.recorded) = (false, Some(Vec::new()));
         let first = budget.slice(budget.left() / if self.pair.has_cycle() { 3 } else { 1 });
         let mut proved = matches!(
-            self.prove_whole(&mut decider, &[], &first),
+            self.prove_whole(&mut solver, &[], &first),
             Ok(Answer::Proved(_))
         );
         if self.pair.has_cycle() && !proved {
-            let unrolled = decider.recorded.replace(Vec::new());
-            proved = self.induct(&mut decider, budget).is_ok();
-            decider.recorded = decider.recorded.filter(|_| proved).or(unrolled);
+            let unrolled = solver.recorded.replace(Vec::new());
+            proved = self.induct(&mut solver, budget).is_ok();
+            solver.recorded = solver.recorded.filter(|_| proved).or(unrolled);
         }
-        (decider.recorded.unwrap_or_default(), proved)
+        (solver.recorded.unwrap_or_default(), proved)
     }
 }

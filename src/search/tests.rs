@@ -274,7 +274,7 @@ fn assert_conflict_is_pinned(fixture: &str, rungs: &[Rung], planted: Planted, tr
         (Verdict::Conflict, 4),
         "{report:?}"
     );
-    let pinned = evidence::pin(case.pair().unwrap(), &report, &faulty).text;
+    let pinned = artifacts::pin(case.pair().unwrap(), &report, &faulty).text;
     assert!(
         pinned.contains("; expect: agreement") && pinned.contains("; model said"),
         "{pinned}"
@@ -343,7 +343,7 @@ fn no_argument_points_to_a_variable_of_the_function() {
             .unwrap()
             .remove(0);
         let pointer = Pointer {
-            block,
+            object: block,
             tag: 0,
             address: u64::from(block) << 32,
         };

@@ -49,9 +49,8 @@ impl Climb<'_> {
         let has_lead = self
             .tally
             .as_ref()
-            .is_none_or(|tally| !tally.leads.is_empty());
-        let is_refuted =
-            matches!(&self.answer, Some(Answer::Refuted(lead)) if lead.hints.behaviour.is_some());
+            .is_none_or(|tally| !tally.candidates.is_empty());
+        let is_refuted = matches!(&self.answer, Some(Answer::Refuted(candidate)) if candidate.hints.behaviour.is_some());
         if has_lead
             || is_refuted
             || self.lockstep.is_some()
@@ -65,8 +64,8 @@ impl Climb<'_> {
             .is_some_and(|answer| !matches!(answer, Answer::Proved(_)));
         let (start, aim) = (
             Instant::now(),
-            if let Some(Answer::Refuted(lead)) = answer {
-                Some(lead)
+            if let Some(Answer::Refuted(candidate)) = answer {
+                Some(candidate)
             } else {
                 None
             },

@@ -5,7 +5,7 @@ use crate::frontend::input::{self, Case, InputError, Module, Subject};
 use crate::ir::Pair;
 use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::evidence::{self, File, Invisible, Queries};
+use crate::search::artifacts::{self, File, Invisible, Queries};
 use crate::search::{self, Options};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -295,14 +295,14 @@ impl Work for Files {
         };
         Checked {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
-                .then(|| evidence::pin(pair, &report, &options)),
+                .then(|| artifacts::pin(pair, &report, &options)),
             repro: self
                 .wanted
                 .repro
-                .then(|| evidence::repro(pair, &report, &options))
+                .then(|| artifacts::repro(pair, &report, &options))
                 .flatten(),
             queries: if self.wanted.queries {
-                evidence::queries(pair, &options)
+                artifacts::queries(pair, &options)
             } else {
                 Queries::default()
             },

@@ -73,7 +73,7 @@ pub fn sweep_optimised(case: &Case, options: &Options) -> Option<u64> {
         options.new_budget(),
     );
     Some(
-        clang::Compiled::new(&program, &options.workshop, case.pair()?, &budget)
+        clang::Compiled::new(&program, &options.build_cache, case.pair()?, &budget)
             .ok()?
             .sweep(&clang::LEVELS[1..], &budget)?
             .inputs,

@@ -5,15 +5,15 @@
 
 use super::Module;
 use crate::frontend::llvm::library_table;
-use crate::ir::{Attributes, Body, Declaration, Function, Given, Global, Promises, Usage};
+use crate::ir::{Attributes, Body, Declaration, FnAttributes, Function, Given, Global, Usage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// A function could be shown to keep these by assuming them of its own recursive call, though it never returns.
-const NOT_INDUCTIVE: Promises = Promises::WILLRETURN
-    .union(Promises::MUSTPROGRESS)
-    .union(Promises::NORECURSE)
-    .union(Promises::SPECULATABLE);
+const NOT_INDUCTIVE: FnAttributes = FnAttributes::WILLRETURN
+    .union(FnAttributes::MUSTPROGRESS)
+    .union(FnAttributes::NORECURSE)
+    .union(FnAttributes::SPECULATABLE);
 /// What a parameter's usage asks of the caller.
 const OWED_BY_CALLER: Usage = Usage::NOALIAS
     .union(Usage::DEAD_ON_RETURN)
@@ -58,7 +58,7 @@ pub fn add_all(known: &mut Attributes, added: &Attributes) {
 /// `function` with all that `stated` promises its callers too. `None` if that adds nothing.
 pub fn with_attributes_of(function: &Function, stated: &Function) -> Option<Function> {
     let mut sum = function.clone();
-    sum.promises |= stated.promises - Promises::RESTRICTIONS;
+    sum.fn_attributes |= stated.fn_attributes - FnAttributes::RESTRICTIONS;
     add_all(&mut sum.result_attributes, &stated.result_attributes);
     for (known, added) in sum.parameters.iter_mut().zip(&stated.parameters) {
         add_usage(&mut known.attributes, &added.attributes, OWED_BY_CALLER);
@@ -82,9 +82,9 @@ fn merged(known: &Declaration, added: &Declaration, extent: Extent) -> Declarati
     let withheld = if extent == Extent::Inductive {
         NOT_INDUCTIVE
     } else {
-        Promises::empty()
+        FnAttributes::empty()
     };
-    sum.promises |= added.promises - Promises::RESTRICTIONS - withheld;
+    sum.fn_attributes |= added.fn_attributes - FnAttributes::RESTRICTIONS - withheld;
     add_all(&mut sum.result, &added.result);
     for (known, added) in sum.parameters.iter_mut().zip(&added.parameters) {
         match extent {
@@ -132,7 +132,7 @@ fn redeclared(old: &Global, new: &Global, declaration: Option<Declaration>) -> G
         global
             .declaration
             .as_ref()
-            .map_or(global.is_sized, |found| found.body != Body::Absent)
+            .map_or(global.is_sized, |found| found.body != Body::MissingProgram)
     };
     if is_defined(old) && is_defined(new) && old.is_like(new) {
         global.may_be_merged |= new.may_be_merged;
@@ -203,7 +203,7 @@ impl Facts {
             global
                 .declaration
                 .as_ref()
-                .is_some_and(|found| found.body == Body::Absent)
+                .is_some_and(|found| found.body == Body::MissingProgram)
         };
         let table = library_table::declarations(
             &old.symbols,
@@ -217,7 +217,7 @@ impl Facts {
             let fact = match (&before.declaration, &after.declaration) {
                 (Some(known), Some(claimed)) if known.signature != claimed.signature => continue,
                 (Some(known), Some(claimed))
-                    if known.body != Body::Absent && claimed.body == Body::Exact =>
+                    if known.body != Body::MissingProgram && claimed.body == Body::Exact =>
                 {
                     facts.of_definition([old, new], [before, after], [known, claimed])
                 }
@@ -227,14 +227,14 @@ impl Facts {
                             Given::LibraryTable,
                             table
                                 .get(&before.name)
-                                .filter(|_| !known.promises.contains(Promises::NOBUILTIN)),
+                                .filter(|_| !known.fn_attributes.contains(FnAttributes::NOBUILTIN)),
                         ),
                         (
                             Given::FrontEnd,
                             stated
                                 .get(&*before.name)
                                 .copied()
-                                .filter(|_| known.body == Body::Absent),
+                                .filter(|_| known.body == Body::MissingProgram),
                         ),
                     ];
                     let (mut witness, mut given) = (known.clone(), Vec::new());
@@ -296,12 +296,13 @@ impl Facts {
             );
         }
         let global = |told: Declaration| {
-            let promises = told.promises - (Promises::CONVERGENT - claimed.promises);
+            let fn_attributes =
+                told.fn_attributes - (FnAttributes::CONVERGENT - claimed.fn_attributes);
             Arc::new(redeclared(
                 before,
                 after,
                 Some(Declaration {
-                    promises,
+                    fn_attributes,
                     is_conditional,
                     ..told
                 }),
@@ -325,10 +326,10 @@ impl Facts {
 
     /// `symbol` is the function's name as it follows `@`.
     pub fn tell_source(&self, symbol: &str, function: &mut Function) {
-        let calls_builtins = !function.promises.contains(Promises::NOBUILTIN)
+        let calls_builtins = !function.fn_attributes.contains(FnAttributes::NOBUILTIN)
             && function
                 .calls()
-                .all(|(_, call)| !call.promises.contains(Promises::NOBUILTIN));
+                .all(|(_, call)| !call.fn_attributes.contains(FnAttributes::NOBUILTIN));
         for global in &mut function.globals {
             let Some(fact) = self.by_name.get(&global.name) else {
                 continue;

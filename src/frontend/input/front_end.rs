@@ -8,7 +8,7 @@ use super::facts::add_all;
 use crate::ir::{
     Aliasing, Definition, Field, Function, Given, MemoryInstruction, MemoryOp, OffsetFlags, Op,
 };
-use crate::ir::{Promises, Stride, TypeTag, ValueId};
+use crate::ir::{FnAttributes, Stride, TypeTag, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An instruction of the optimiser's input.
@@ -354,6 +354,6 @@ fn tell_header(function: &mut Function, stated: &Function) -> bool {
         }
     }
     add_all(&mut function.result_attributes, &stated.result_attributes);
-    function.promises |= stated.promises - Promises::RESTRICTIONS;
+    function.fn_attributes |= stated.fn_attributes - FnAttributes::RESTRICTIONS;
     function.declaration() != before
 }

@@ -5,7 +5,7 @@ use super::facts::{Facts, add_value_attributes};
 use super::front_end::FrontEnd;
 use super::variables::Variables;
 use crate::frontend::llvm;
-use crate::ir::{self, Body, Direction, Function, Inexact, Promises, quoted};
+use crate::ir::{self, ApproximationKind, Body, Direction, FnAttributes, Function, quoted};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ fn approximate_unseen_callees(source: &mut Function, target: &Function) {
         global
             .declaration
             .as_ref()
-            .is_some_and(|declared| declared.body == Body::Absent)
+            .is_some_and(|declared| declared.body == Body::MissingProgram)
             && global.name.starts_with("_Z")
             && target.globals.iter().all(|kept| kept.name != global.name)
     };
@@ -63,7 +63,11 @@ fn approximate_unseen_callees(source: &mut Function, target: &Function) {
         .filter(|_| source.is_unoptimised() && !target.is_unoptimised())
     {
         let place = format!("@{} calls @{}", quoted(&source.name), callee.name);
-        source.approximate(Inexact::UnseenCallee, Direction::BlocksRefutation, place);
+        source.approximate(
+            ApproximationKind::UnseenCallee,
+            Direction::BlocksRefutation,
+            place,
+        );
     }
 }
 
@@ -136,7 +140,7 @@ impl<'m> ModulePair<'m> {
                 && new.knows_callers_of(symbol)
                 && function.parameters.len() == namesake.parameters.len()
                 // A caller may add a call of such a function, with any arguments.
-                && !(function.promises | namesake.promises).contains(Promises::SPECULATABLE)
+                && !(function.fn_attributes | namesake.fn_attributes).contains(FnAttributes::SPECULATABLE)
             {
                 // Each of the target's calls owes it these.
                 for (parameter, claimed) in function.parameters.iter_mut().zip(&namesake.parameters)

@@ -3,7 +3,7 @@
 use super::Module;
 use crate::ir::analysis::Interval;
 use crate::ir::{
-    CallSite, Cell, Contents, Definition, Direction, Function, Global, Inexact, MemoryOp,
+    ApproximationKind, CallSite, Cell, Contents, Definition, Direction, Function, Global, MemoryOp,
 };
 use crate::ir::{MemoryInstruction, Scalar, Symbol, SymbolKind, Type, ValueId, quoted};
 use rustc_hash::FxHashMap;
@@ -87,16 +87,15 @@ impl Variable {
         if all.len() != symbol.uses.count {
             return None;
         }
-        let values = initial_value(symbol, users.first()?.environment.big_endian).and_then(
-            |(initial, ty)| {
+        let values =
+            initial_value(symbol, users.first()?.platform.big_endian).and_then(|(initial, ty)| {
                 all.iter().try_fold(initial, |values, (user, id, stored)| {
                     (user.values[stored.unwrap_or(*id)].ty == ty).then_some(())?;
                     stored.map_or(Some(values), |stored| {
                         Some(values.union(Interval::of(user, stored)?))
                     })
                 })
-            },
-        );
+            });
         let is_defined = values.is_some()
             && all
                 .iter()
@@ -221,7 +220,11 @@ impl Variables {
                 quoted(&source.name),
                 global.name
             );
-            source.approximate(Inexact::LocalVariable, Direction::BlocksRefutation, place);
+            source.approximate(
+                ApproximationKind::LocalVariable,
+                Direction::BlocksRefutation,
+                place,
+            );
         }
     }
 
@@ -254,7 +257,11 @@ impl Variables {
         };
         if let Some(global) = function.globals.iter().find(|global| is_unshared(global)) {
             let place = format!("@{} mentions @{}", quoted(&function.name), global.name);
-            function.approximate(Inexact::LocalSymbol, Direction::BlocksRefutation, place);
+            function.approximate(
+                ApproximationKind::LocalSymbol,
+                Direction::BlocksRefutation,
+                place,
+            );
         }
     }
 }

@@ -3,12 +3,12 @@
 
 use crate::ir::analysis::{Effects, initializes};
 use crate::ir::{
-    Attributes, CallSite, Claims, Compute, Definition, Direction, Flags, Function, Inexact,
-    MemoryInstruction, MemoryOp, Op, Promises, Terminator, Type, Usage, ValueId,
+    ApproximationKind, Attributes, CallAttributes, CallSite, Compute, Definition, Direction, Flags,
+    FnAttributes, Function, MemoryInstruction, MemoryOp, Op, Terminator, Type, Usage, ValueId,
 };
 
 /// What a header states, with a call of it if one is given. Nothing is added that only follows from the rest.
-pub fn stated(function: &Function, call: Option<(Promises, &CallSite)>) -> Claims {
+pub fn stated(function: &Function, call: Option<(FnAttributes, &CallSite)>) -> CallAttributes {
     let site = call.map(|(_, site)| site);
     let all_of = |at: usize| {
         site.map(|site| &site.arguments[at])
@@ -29,8 +29,9 @@ pub fn stated(function: &Function, call: Option<(Promises, &CallSite)>) -> Claim
         .map(|site| &site.result)
         .into_iter()
         .chain([&function.result_attributes]);
-    Claims {
-        promises: function.promises | call.map_or(Promises::empty(), |(promises, _)| promises),
+    CallAttributes {
+        fn_attributes: function.fn_attributes
+            | call.map_or(FnAttributes::empty(), |(fn_attributes, _)| fn_attributes),
         usages: places
             .clone()
             .map(|at| all_of(at).map(|given| given.pointer.usage).collect())
@@ -45,23 +46,27 @@ pub fn stated(function: &Function, call: Option<(Promises, &CallSite)>) -> Claim
 }
 
 /// The part of `claims` that the analyses do not prove of `body`.
-pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
-    let mut promises = claims.promises - effects.promises - Promises::RESTRICTIONS;
+pub fn unproved(body: &Function, effects: &Effects, claims: &CallAttributes) -> CallAttributes {
+    let mut fn_attributes =
+        claims.fn_attributes - effects.fn_attributes - FnAttributes::RESTRICTIONS;
     let analyses = [
         (
-            Promises::SPECULATABLE,
+            FnAttributes::SPECULATABLE,
             Function::is_speculatable as fn(&Function) -> bool,
         ),
         (
-            Promises::NODIVERGENCESOURCE,
+            FnAttributes::NODIVERGENCESOURCE,
             Function::depends_only_on_arguments,
         ),
-        (Promises::NOCREATEUNDEFORPOISON, Function::creates_no_poison),
+        (
+            FnAttributes::NOCREATEUNDEFORPOISON,
+            Function::creates_no_poison,
+        ),
     ];
     for (promise, holds) in analyses {
-        promises.set(promise, promises.contains(promise) && !holds(body));
+        fn_attributes.set(promise, fn_attributes.contains(promise) && !holds(body));
     }
-    let writes_nothing = effects.promises.contains(Promises::WRITES_NOTHING);
+    let writes_nothing = effects.fn_attributes.contains(FnAttributes::WRITES_NOTHING);
     let usage = |(claimed, kept): (&Usage, &Usage)| {
         // These speak only of memory that is written.
         let is_unused = kept.contains(Usage::NO_READ | Usage::NO_WRITE);
@@ -76,7 +81,7 @@ pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
         } else {
             Usage::empty()
         });
-        left.remove(if effects.promises.contains(Promises::NOUNWIND) {
+        left.remove(if effects.fn_attributes.contains(FnAttributes::NOUNWIND) {
             Usage::DEAD_ON_UNWIND
         } else {
             Usage::empty()
@@ -86,8 +91,8 @@ pub fn unproved(body: &Function, effects: &Effects, claims: &Claims) -> Claims {
     let is_initialised = |(at, range): &&(usize, std::ops::Range<i64>)| {
         initializes(body, *at, std::slice::from_ref(range))
     };
-    Claims {
-        promises,
+    CallAttributes {
+        fn_attributes,
         usages: claims
             .usages
             .iter()
@@ -134,13 +139,13 @@ pub fn gather_writable(function: &mut Function, id: ValueId) {
 }
 
 /// The attributes as they are written, or `None` if there are none.
-pub fn text(body: &Function, claims: &Claims) -> Option<String> {
+pub fn text(body: &Function, claims: &CallAttributes) -> Option<String> {
     let mut words = Vec::new();
-    if claims.promises.intersects(Promises::MEMORY) {
+    if claims.fn_attributes.intersects(FnAttributes::MEMORY) {
         words.push("`memory`".into());
     }
     words.extend(
-        (claims.promises - Promises::MEMORY)
+        (claims.fn_attributes - FnAttributes::MEMORY)
             .text()
             .split_whitespace()
             .map(|name| format!("`{name}`")),
@@ -169,7 +174,7 @@ pub fn text(body: &Function, claims: &Claims) -> Option<String> {
     (!words.is_empty()).then(|| words.join(", "))
 }
 
-fn breach(promises: Promises, usage: Usage) -> Option<&'static str> {
+fn breach(fn_attributes: FnAttributes, usage: Usage) -> Option<&'static str> {
     let breaches = [
         (
             usage.contains(Usage::NOFREE),
@@ -184,23 +189,23 @@ fn breach(promises: Promises, usage: Usage) -> Option<&'static str> {
             "captures: the parameter is left in memory",
         ),
         (
-            promises.contains(Promises::NOFREE),
+            fn_attributes.contains(FnAttributes::NOFREE),
             "nofree: the function frees memory",
         ),
         (
-            promises.contains(Promises::NOSYNC),
+            fn_attributes.contains(FnAttributes::NOSYNC),
             "nosync: the function synchronises with other threads",
         ),
         (
-            promises.contains(Promises::NORECURSE),
+            fn_attributes.contains(FnAttributes::NORECURSE),
             "norecurse: the function calls itself",
         ),
         (
-            promises.contains(Promises::WILLRETURN),
+            fn_attributes.contains(FnAttributes::WILLRETURN),
             "willreturn: the function calls itself for ever",
         ),
         (
-            promises.intersects(Promises::WRITES_NOTHING),
+            fn_attributes.intersects(FnAttributes::WRITES_NOTHING),
             "memory: the function may not write there",
         ),
     ];
@@ -233,10 +238,10 @@ fn violate_before(
 }
 
 /// Marks each instruction that surely breaks one of `claims`.
-pub fn mark_breaches(body: &mut Function, effects: &Effects, claims: &Claims) {
+pub fn mark_breaches(body: &mut Function, effects: &Effects, claims: &CallAttributes) {
     for effect in effects.all.iter().filter(|effect| effect.is_certain) {
-        if claims.promises.contains(Promises::SPECULATABLE)
-            && effect.against.intersects(Promises::WRITES_NOTHING)
+        if claims.fn_attributes.contains(FnAttributes::SPECULATABLE)
+            && effect.against.intersects(FnAttributes::WRITES_NOTHING)
         {
             violate_before(
                 body,
@@ -248,7 +253,7 @@ pub fn mark_breaches(body: &mut Function, effects: &Effects, claims: &Claims) {
         let usage = effect
             .against_parameter
             .map_or(Usage::empty(), |(at, usage)| usage & claims.usages[at]);
-        if let Some(name) = breach(effect.against & claims.promises, usage) {
+        if let Some(name) = breach(effect.against & claims.fn_attributes, usage) {
             violate_before(body, effect.at, name, effect.unless_zero);
         }
     }
@@ -292,7 +297,7 @@ pub fn check_returned_by_intrinsics(target: &mut Function) {
             };
             let Some(differs) = inequality(target, [id, argument]) else {
                 target.approximate(
-                    Inexact::Attribute,
+                    ApproximationKind::Attribute,
                     Direction::BlocksProof,
                     target.place_of(id),
                 );
@@ -352,11 +357,13 @@ fn false_intrinsic_attribute(
     let site = definition.site()?;
     let length = || Some(definition.operands()[2]);
     match definition.memory_op() {
-        _ if site.promises.contains(Promises::NORETURN) => {
+        _ if site.fn_attributes.contains(FnAttributes::NORETURN) => {
             Some(("noreturn: the call returns", None))
         }
         Some(MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)
-            if site.promises.contains(Promises::WRITES_NO_ARGUMENT) =>
+            if site
+                .fn_attributes
+                .contains(FnAttributes::WRITES_NO_ARGUMENT) =>
         {
             Some(("memory: the call may not write there", length()))
         }

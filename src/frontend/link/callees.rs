@@ -2,10 +2,10 @@
 
 use super::{Follow, library};
 use crate::ir::{
-    AccessKind, Attributes, Body, Call, CallForm, CallSite, Callee, Claims, Definition, Flags,
-    Function,
+    AccessKind, Attributes, Body, Call, CallAttributes, CallForm, CallSite, Callee, Definition,
+    Flags, Function,
 };
-use crate::ir::{Cell, Global, MemoryOp, Module, Pair, Promises, Type, Usage, ValueId};
+use crate::ir::{Cell, FnAttributes, Global, MemoryOp, Module, Pair, Type, Usage, ValueId};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -53,26 +53,26 @@ fn key(function: &Function, call: &Call) -> (String, String) {
 }
 
 /// An access is an event like a call, with promises of its own.
-fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
+fn claims(function: &Function, id: ValueId, call: &Call) -> CallAttributes {
     let own = function.claims(id, call);
     let CallForm::Access { kind, .. } = call.form else {
         return own;
     };
-    let always = Promises::NOUNWIND | Promises::NOCALLBACK | Promises::NORECURSE;
+    let always = FnAttributes::NOUNWIND | FnAttributes::NOCALLBACK | FnAttributes::NORECURSE;
     let volatile = always
-        | Promises::NOFREE
-        | (Promises::MEMORY
-            - Promises::READS_NO_ARGUMENT
-            - Promises::READS_NO_HIDDEN
-            - Promises::WRITES_NO_HIDDEN);
-    let (promises, usage) = match kind {
+        | FnAttributes::NOFREE
+        | (FnAttributes::MEMORY
+            - FnAttributes::READS_NO_ARGUMENT
+            - FnAttributes::READS_NO_HIDDEN
+            - FnAttributes::WRITES_NO_HIDDEN);
+    let (fn_attributes, usage) = match kind {
         AccessKind::VolatileLoad => (
-            volatile | Promises::WILLRETURN | Promises::MUSTPROGRESS,
+            volatile | FnAttributes::WILLRETURN | FnAttributes::MUSTPROGRESS,
             Usage::NO_WRITE | Usage::NOFREE,
         ),
         AccessKind::VolatileStore => (volatile, Usage::NO_WRITE | Usage::NOFREE),
         AccessKind::Synchronising => (
-            always | Promises::WILLRETURN | Promises::MUSTPROGRESS,
+            always | FnAttributes::WILLRETURN | FnAttributes::MUSTPROGRESS,
             Usage::empty(),
         ),
     };
@@ -84,8 +84,8 @@ fn claims(function: &Function, id: ValueId, call: &Call) -> Claims {
     {
         *address |= Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE;
     }
-    Claims {
-        promises,
+    CallAttributes {
+        fn_attributes,
         usages,
         ..own
     }
@@ -168,7 +168,7 @@ fn may_choose(module: &Module, callee: &Global) -> bool {
         global
             .declaration
             .as_ref()
-            .is_some_and(|declared| declared.body != Body::Absent)
+            .is_some_and(|declared| declared.body != Body::MissingProgram)
             && module.body_of(global).is_none()
     };
     let chooses = |body: &Function| {
@@ -187,10 +187,14 @@ fn note_variation(
     function: &Function,
     module: &Module,
 ) {
-    if callee.facts.promises.contains(Promises::CONVERGENT) {
+    if callee
+        .facts
+        .fn_attributes
+        .contains(FnAttributes::CONVERGENT)
+    {
         callee.may_vary = true;
         callee.is_known_to_llvm |= source.len() != target.len();
-    } else if let (true, [first, rest @ ..]) = (callee.is_quiet(), &target[..]) {
+    } else if let (true, [first, rest @ ..]) = (callee.is_read_only(), &target[..]) {
         let named = function.called(super::inline::call_at(function, *first));
         let is_repeated = !rest.is_empty() || function.may_repeat(*first);
         callee.may_vary =
@@ -221,11 +225,11 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
                     (0, _) | (_, CallForm::Access { .. }) => own.clone(),
                     _ => {
                         let site = CallSite::bare(own.usages.len());
-                        Claims::of(
+                        CallAttributes::of(
                             declared.filter(|declared| {
-                                pair.is_of_one_module() && declared.body == Body::Absent
+                                pair.is_of_one_module() && declared.body == Body::MissingProgram
                             }),
-                            Promises::empty(),
+                            FnAttributes::empty(),
                             &site,
                             function.values[id].ty == Type::Void,
                         )
@@ -244,7 +248,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
             callee.has_body |= declared.is_some_and(|declared| declared.body.may_be_inlined());
             callee.may_vary |= declared.is_some_and(|declared| declared.is_conditional);
             if side == 0 && own != callee.facts {
-                (callee.facts, callee.is_uneven) = (callee.facts.common(&own), true);
+                (callee.facts, callee.has_mixed_attributes) = (callee.facts.common(&own), true);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Whether the same threads make each `convergent` call together, given that each thread makes the same calls.
 
-use crate::ir::{BlockId, Call, Direction, Function, Inexact, ValueId};
+use crate::ir::{ApproximationKind, BlockId, Call, Direction, Function, ValueId};
 
 /// The calls of the callee that `like` calls.
 fn calls_like(function: &Function, like: &Call) -> Vec<ValueId> {
@@ -29,6 +29,10 @@ pub fn mark_unproved([source, target]: &mut [Function; 2]) {
         .find(is_unproved)
         .map(|(id, _)| source.place_of(id));
     if let Some(place) = place.filter(|_| !source.is_identical_to(target)) {
-        target.approximate(Inexact::Convergence, Direction::BlocksProof, place);
+        target.approximate(
+            ApproximationKind::Convergence,
+            Direction::BlocksProof,
+            place,
+        );
     }
 }

@@ -4,17 +4,18 @@ use super::attributes;
 use super::inline::call_at;
 use crate::ir::analysis::Effects;
 use crate::ir::{
-    Claims, Direction, Function, Inexact, Parameter, Promises, Usage, ValueId, quoted,
+    ApproximationKind, CallAttributes, Direction, FnAttributes, Function, Parameter, Usage,
+    ValueId, quoted,
 };
 
-fn claims(caller: &Function, id: ValueId, body: &Function) -> Claims {
+fn claims(caller: &Function, id: ValueId, body: &Function) -> CallAttributes {
     let call = call_at(caller, id);
-    attributes::stated(body, Some((call.promises, &call.site)))
+    attributes::stated(body, Some((call.fn_attributes, &call.site)))
 }
 
 /// Whether the call claims something of its caller's own use of an argument, which the body alone cannot show.
 pub fn has_caller_side_attribute(caller: &Function, id: ValueId, body: &Function) -> bool {
-    let binds = |claims: &Claims| {
+    let binds = |claims: &CallAttributes| {
         claims.usages.iter().any(|usage| {
             usage.intersects(Usage::NOALIAS | Usage::DEAD_ON_RETURN | Usage::DEAD_ON_UNWIND)
         })
@@ -33,9 +34,9 @@ pub fn held_to_claims(
     let (effects, mut held) = (Effects::of(body), body.clone());
     let mut left = attributes::unproved(body, &effects, &claims(caller, id, body));
     // Inlining keeps these, and to be speculated is nothing that the source relies on.
-    left.promises -= Promises::CHECKED_AT_CALL | Promises::BUILTIN;
+    left.fn_attributes -= FnAttributes::CHECKED_AT_CALL | FnAttributes::BUILTIN;
     if direction == Direction::BlocksRefutation {
-        left.promises -= Promises::SPECULATABLE;
+        left.fn_attributes -= FnAttributes::SPECULATABLE;
     }
     attributes::mark_breaches(&mut held, &effects, &left);
     left.returns = left
@@ -50,7 +51,7 @@ pub fn held_to_claims(
     let others = [
         (
             body.parameters.iter().any(may_not_be_freed)
-                && !effects.promises.contains(Promises::NOFREE),
+                && !effects.fn_attributes.contains(FnAttributes::NOFREE),
             "`dereferenceable`",
         ),
         (!effects.keeps_tail_markers, "`tail` on a call"),
@@ -61,7 +62,7 @@ pub fn held_to_claims(
         .map(|(_, text)| text.into());
     for text in attributes::text(body, &left).into_iter().chain(others) {
         held.approximate(
-            Inexact::CalleeAttribute,
+            ApproximationKind::CalleeAttribute,
             direction,
             format!("@{} has {text}", quoted(&body.name)),
         );

@@ -2,17 +2,19 @@
 
 use super::attributes;
 use crate::ir::analysis::Effects;
-use crate::ir::{Claims, Direction, Function, Inexact, Promises, Usage, quoted};
+use crate::ir::{
+    ApproximationKind, CallAttributes, Direction, FnAttributes, Function, Usage, quoted,
+};
 
 /// No rung gives these a meaning.
-const UNMODELLED: Promises = Promises::SPECULATABLE
-    .union(Promises::NODIVERGENCESOURCE)
-    .union(Promises::NOCREATEUNDEFORPOISON);
+const UNMODELLED: FnAttributes = FnAttributes::SPECULATABLE
+    .union(FnAttributes::NODIVERGENCESOURCE)
+    .union(FnAttributes::NOCREATEUNDEFORPOISON);
 
-pub fn new_claims(source: &Function, target: &Function) -> Option<Claims> {
+pub fn new_claims(source: &Function, target: &Function) -> Option<CallAttributes> {
     let [old, new] = [source, target].map(|function| attributes::stated(function, None));
-    let claims = Claims {
-        promises: new.promises - old.promises - Promises::RESTRICTIONS,
+    let claims = CallAttributes {
+        fn_attributes: new.fn_attributes - old.fn_attributes - FnAttributes::RESTRICTIONS,
         usages: new
             .usages
             .iter()
@@ -32,18 +34,18 @@ pub fn new_claims(source: &Function, target: &Function) -> Option<Claims> {
 }
 
 /// What follows from the attributes that both functions have, given what the body is shown to keep.
-fn implied(shared: Promises, proved: Promises) -> Promises {
-    let mut implied = Promises::empty();
-    if (shared | proved).contains(Promises::WRITES_NOTHING) {
-        implied |= Promises::NOFREE;
+fn implied(shared: FnAttributes, proved: FnAttributes) -> FnAttributes {
+    let mut implied = FnAttributes::empty();
+    if (shared | proved).contains(FnAttributes::WRITES_NOTHING) {
+        implied |= FnAttributes::NOFREE;
         implied.set(
-            Promises::WILLRETURN,
-            shared.contains(Promises::MUSTPROGRESS),
+            FnAttributes::WILLRETURN,
+            shared.contains(FnAttributes::MUSTPROGRESS),
         );
     }
     implied.set(
-        Promises::MUSTPROGRESS,
-        shared.contains(Promises::WILLRETURN),
+        FnAttributes::MUSTPROGRESS,
+        shared.contains(FnAttributes::WILLRETURN),
     );
     implied
 }
@@ -55,8 +57,12 @@ pub fn drop_proved(source: &Function, target: &mut Function) {
     };
     let effects = Effects::of(target);
     let left = attributes::unproved(target, &effects, &new);
-    target.promises -= new.promises
-        - (left.promises - implied(source.promises & target.promises, effects.promises));
+    target.fn_attributes -= new.fn_attributes
+        - (left.fn_attributes
+            - implied(
+                source.fn_attributes & target.fn_attributes,
+                effects.fn_attributes,
+            ));
     for (at, parameter) in target.parameters.iter_mut().enumerate() {
         let pointer = &mut parameter.attributes.pointer;
         let is_proved =
@@ -86,16 +92,16 @@ pub fn mark_unproved(source: &Function, target: &mut Function) {
     let Some(mut new) = new_claims(source, target) else {
         return;
     };
-    if new.promises.intersects(UNMODELLED) {
+    if new.fn_attributes.intersects(UNMODELLED) {
         let place = format!(
             "only @{} is `{}`",
             quoted(&target.name),
-            (new.promises & UNMODELLED).text().trim()
+            (new.fn_attributes & UNMODELLED).text().trim()
         );
-        target.approximate(Inexact::Attribute, Direction::BlocksProof, place);
+        target.approximate(ApproximationKind::Attribute, Direction::BlocksProof, place);
     }
     // The rungs see for themselves what is read, written and stored.
-    new.promises -= Promises::MEMORY - Promises::WRITES_NO_HIDDEN;
+    new.fn_attributes -= FnAttributes::MEMORY - FnAttributes::WRITES_NO_HIDDEN;
     new.usages
         .iter_mut()
         .for_each(|usage| *usage &= Usage::NOFREE);

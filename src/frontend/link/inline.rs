@@ -1,12 +1,12 @@
 //! Puts a callee's body in the place of a call.
 
 use crate::ir::{
-    Aliasing, BlockOrder, Body, Direction, Inexact, Loops, Promises, Scope, Terminator, Type,
-    ValueId,
+    Aliasing, ApproximationKind, BlockOrder, Body, Direction, FnAttributes, Loops, Scope,
+    Terminator, Type, ValueId,
 };
 use crate::ir::{
-    Attributes, Block, BlockId, Call, CallSite, Claims, Declaration, Definition, Flags, Function,
-    MemoryInstruction, MemoryOp,
+    Attributes, Block, BlockId, Call, CallAttributes, CallSite, Declaration, Definition, Flags,
+    Function, MemoryInstruction, MemoryOp,
 };
 use index_vec::{IndexVec, index_vec};
 
@@ -25,8 +25,10 @@ fn is_alloca(function: &Function, id: ValueId) -> bool {
 }
 
 /// Whether a loop of the body that never ends would mean something else in the caller.
-fn changes_endless_loops(function: &Function, promised: Promises, body: &Function) -> bool {
-    if !BlockOrder::of(body).has_cycle() || function.promises.contains(Promises::WILLRETURN) {
+fn changes_endless_loops(function: &Function, promised: FnAttributes, body: &Function) -> bool {
+    if !BlockOrder::of(body).has_cycle()
+        || function.fn_attributes.contains(FnAttributes::WILLRETURN)
+    {
         return false;
     }
     let is_marked = |own: Loops| {
@@ -34,34 +36,34 @@ fn changes_endless_loops(function: &Function, promised: Promises, body: &Functio
             .indices()
             .all(|at| own.must_progress(body, at, true))
     };
-    let would_gain = function.promises.contains(Promises::MUSTPROGRESS)
+    let would_gain = function.fn_attributes.contains(FnAttributes::MUSTPROGRESS)
         || function.blocks.iter().any(|own| own.must_progress);
     // A mark on a loop allows it to call for ever, and `willreturn` does not.
-    promised.contains(Promises::WILLRETURN) && body.calls().next().is_some()
+    promised.contains(FnAttributes::WILLRETURN) && body.calls().next().is_some()
         || would_gain
-            && !promised.contains(Promises::MUSTPROGRESS)
+            && !promised.contains(FnAttributes::MUSTPROGRESS)
             && !Loops::of(body).is_some_and(is_marked)
 }
 
 /// The declaration that a call is held to. What another version has taught of a callee may not hold of this body.
 fn declared(function: &Function, call: &Call, body: &Function) -> Declaration {
     match function.called(call) {
-        Some((_, declared)) if declared.body == Body::Absent => declared.clone(),
+        Some((_, declared)) if declared.body == Body::MissingProgram => declared.clone(),
         _ => Declaration {
-            promises: body.promises,
+            fn_attributes: body.fn_attributes,
             ..Declaration::default()
         },
     }
 }
 
-fn promises_of(function: &Function, call: &Call, body: &Function) -> Promises {
-    Claims::of(
+fn promises_of(function: &Function, call: &Call, body: &Function) -> FnAttributes {
+    CallAttributes::of(
         Some(&declared(function, call, body)),
-        call.promises,
+        call.fn_attributes,
         &call.site,
         body.result == Type::Void,
     )
-    .promises
+    .fn_attributes
 }
 
 pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
@@ -72,7 +74,7 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
         .any(|own| matches!(own.terminator, Terminator::Resume(_)));
     let promised = promises_of(function, call, body);
     // An exception that leaves the body must come to the caller's landing pad, or else break its `nounwind`.
-    let loses_exception = match promised.contains(Promises::NOUNWIND) {
+    let loses_exception = match promised.contains(FnAttributes::NOUNWIND) {
         true => body.calls().any(|(own, _)| body.may_skip_pad(own)),
         false => (resumes || body.calls().next().is_some()) && function.unwinds_to(id).is_some(),
     };
@@ -80,8 +82,9 @@ pub fn is_possible(function: &Function, id: ValueId, body: &Function) -> bool {
     !(body.is_variadic
         || changes_endless_loops(function, promised, body)
         || own.zip(other).is_some_and(|(own, other)| own != other)
-        || body.environment != function.environment
-        || body.set_aside != function.set_aside && !body.set_aside.is_empty()
+        || body.platform != function.platform
+        || body.unmodelled_attributes != function.unmodelled_attributes
+            && !body.unmodelled_attributes.is_empty()
         || call.flags != Flags::NONE
         || loses_exception
         || body
@@ -110,7 +113,7 @@ fn passed(
         ..attributes.clone()
     };
     (result.pointer.usage, result.pointer.initializes) = Default::default();
-    if result.promise_nothing() {
+    if result.constrain_nothing() {
         return value;
     }
     let site = Some(Box::new(CallSite {
@@ -128,7 +131,7 @@ fn passed(
 }
 
 /// A body in the place of a `tail` call still owes it that it keeps off its caller's stack.
-fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promises) {
+fn keep_tail(function: &mut Function, id: ValueId, call: &Call, fn_attributes: FnAttributes) {
     let has_copy = function
         .parameters
         .iter()
@@ -138,7 +141,8 @@ fn keep_tail(function: &mut Function, id: ValueId, call: &Call, promises: Promis
     {
         return;
     }
-    let looks_elsewhere = !promises.contains(Promises::READS_NO_OTHER | Promises::WRITES_NO_OTHER);
+    let looks_elsewhere =
+        !fn_attributes.contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER);
     let check = MemoryInstruction::new(
         MemoryOp::TailCall { looks_elsewhere },
         call.arguments().to_vec(),
@@ -230,7 +234,7 @@ pub fn inline(
     direction: Direction,
 ) -> Vec<ValueId> {
     let call = call_at(function, id).clone();
-    let (declared, promises) = (
+    let (declared, fn_attributes) = (
         declared(function, &call, body),
         promises_of(function, &call, body),
     );
@@ -241,9 +245,9 @@ pub fn inline(
     if outer.has_types() && body.aliasing().any(|(_, inner)| inner.has_types())
         || outer.fields.is_some()
     {
-        function.approximate(Inexact::TypeTag, direction, function.place_of(id));
+        function.approximate(ApproximationKind::TypeTag, direction, function.place_of(id));
     }
-    keep_tail(function, id, &call, promises);
+    keep_tail(function, id, &call, fn_attributes);
     let ((before, after), first) = (split(function, id), function.blocks.next_idx());
     let name = |own: &str| format!("{}.{own}", body.name);
     let mut ids: IndexVec<ValueId, ValueId> = index_vec![ValueId::PLACEHOLDER; body.values.len()];
@@ -325,12 +329,12 @@ pub fn inline(
                     .unwrap_or_default();
             }
             Definition::Call(inner) => {
-                inner.promises |= promises & Promises::WILLRETURN
-                    | body.promises & Promises::NOBUILTIN
+                inner.fn_attributes |= fn_attributes & FnAttributes::WILLRETURN
+                    | body.fn_attributes & FnAttributes::NOBUILTIN
                     | if is_invoke {
-                        Promises::empty()
+                        FnAttributes::empty()
                     } else {
-                        promises & Promises::NOUNWIND
+                        fn_attributes & FnAttributes::NOUNWIND
                     };
             }
             _ => {}
@@ -375,19 +379,19 @@ pub fn inline(
         new.parallel_groups
             .iter_mut()
             .for_each(|group| *group += salt);
-        new.must_progress |= promises.contains(Promises::MUSTPROGRESS);
+        new.must_progress |= fn_attributes.contains(FnAttributes::MUSTPROGRESS);
         let trap = new
             .body
             .iter()
             .position(|own| function.values[*own].definition == Definition::Trap);
-        if let Some(trap) = trap.filter(|_| promises.contains(Promises::WILLRETURN)) {
+        if let Some(trap) = trap.filter(|_| fn_attributes.contains(FnAttributes::WILLRETURN)) {
             (_, new.terminator) = (new.body.truncate(trap), Terminator::Unreachable);
         }
         match new.terminator {
-            Terminator::Return(_) if promises.contains(Promises::NORETURN) => {
+            Terminator::Return(_) if fn_attributes.contains(FnAttributes::NORETURN) => {
                 new.terminator = Terminator::Unreachable
             }
-            Terminator::Resume(_) if promises.contains(Promises::NOUNWIND) => {
+            Terminator::Resume(_) if fn_attributes.contains(FnAttributes::NOUNWIND) => {
                 new.terminator = Terminator::Unreachable
             }
             Terminator::Return(value) => {

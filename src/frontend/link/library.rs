@@ -3,10 +3,10 @@
 use super::{comparisons, inline, output};
 use crate::frontend::llvm;
 use crate::ir::{
-    Body, Call, CallSite, Claims, Compute, Definition, Family, Flag, Flags, Form, Format, Function,
-    MemoryInstruction,
+    Body, Call, CallAttributes, CallSite, Compute, Definition, Family, Flag, Flags, Form, Format,
+    Function, MemoryInstruction,
 };
-use crate::ir::{Direction, MemoryOp, Op, Promises, Space, Type, Usage, ValueId};
+use crate::ir::{Direction, FnAttributes, MemoryOp, Op, Space, Type, Usage, ValueId};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -98,16 +98,16 @@ pub struct Library {
 /// The name by which a call may be known.
 pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> {
     let (global, own) = function.called(call)?;
-    let promises = call.promises | own.promises;
+    let fn_attributes = call.fn_attributes | own.fn_attributes;
     let is_own = global
         .name
         .trim_matches('"')
         .strip_prefix(OWN)
         .and_then(|rest| rest.strip_prefix('.'));
-    let is_plain = own.body == Body::Absent
+    let is_plain = own.body == Body::MissingProgram
         && C_CONVENTIONS.contains(&own.convention)
-        && !(promises | function.promises).contains(Promises::NOBUILTIN);
-    is_own.or((is_plain && !promises.contains(Promises::NORETURN)).then_some(&global.name))
+        && !(fn_attributes | function.fn_attributes).contains(FnAttributes::NOBUILTIN);
+    is_own.or((is_plain && !fn_attributes.contains(FnAttributes::NORETURN)).then_some(&global.name))
 }
 
 impl Library {
@@ -314,7 +314,7 @@ fn is_belied(function: &Function, id: ValueId, call: &Call, name: &str) -> bool 
             .returns
             .is_some_and(|at| at > 0 || !is_in("memcpy memmove memset strcpy", name))
         || claims.is_fresh
-        || claims.promises.contains(Promises::SPECULATABLE)
+        || claims.fn_attributes.contains(FnAttributes::SPECULATABLE)
         || !claims.initializes.is_empty()
         || call.site.is_tail && is_given_local(function, call)
 }
@@ -399,11 +399,11 @@ fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Opti
         Type::Float(Format::Quad) => name.strip_suffix('l')?,
         _ => return None,
     };
-    let is_quiet = function
+    let is_read_only = function
         .claims(id, call)
-        .promises
-        .contains(Promises::WRITES_NOTHING);
-    (is_in(EXACT, stem) || is_quiet && is_in(WITHOUT_ERRNO, stem)).then_some(())?;
+        .fn_attributes
+        .contains(FnAttributes::WRITES_NOTHING);
+    (is_in(EXACT, stem) || is_read_only && is_in(WITHOUT_ERRNO, stem)).then_some(())?;
     // C leaves it open which zero these two give.
     let (op, added) = match stem {
         "fmin" => (Op::MinNum, Some(Flag::Nsz)),
@@ -465,8 +465,8 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
         ("__rust_dealloc", "pssv") => (MemoryOp::Free(Family::Rust), &[Ok(0), Ok(1), Ok(2)]),
         _ => return None,
     };
-    let Claims {
-        promises,
+    let CallAttributes {
+        fn_attributes,
         usages,
         initializes,
         ..
@@ -475,8 +475,8 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
     (initializes.is_empty() && (!shape.starts_with('p') || !usages[0].intersects(belied)))
         .then_some(())?;
     let frees = places.len() > 3 || matches!(op, MemoryOp::Free(_));
-    (!(promises.intersects(Promises::WRITES_NO_HIDDEN | Promises::SPECULATABLE)
-        || frees && promises.contains(Promises::NOFREE)))
+    (!(fn_attributes.intersects(FnAttributes::WRITES_NO_HIDDEN | FnAttributes::SPECULATABLE)
+        || frees && fn_attributes.contains(FnAttributes::NOFREE)))
     .then_some(())?;
     site.arguments = places
         .iter()

@@ -80,7 +80,10 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
         function.calls().next().is_none() && !attributes::has_belied_intrinsic(function)
     };
     if pair.functions().into_iter().all(is_settled)
-        && pair.source.promises.contains(pair.target.promises)
+        && pair
+            .source
+            .fn_attributes
+            .contains(pair.target.fn_attributes)
     {
         return pair.clone();
     }

@@ -1,8 +1,8 @@
 //! Calls that print a known text and whose result is not used. Two that print the same are the same event.
 
 use crate::ir::{
-    Call, CallForm, CallSite, Cell, Claims, Definition, Function, Promises, Type, Usage, ValueId,
-    quoted,
+    Call, CallAttributes, CallForm, CallSite, Cell, Definition, FnAttributes, Function, Type,
+    Usage, ValueId, quoted,
 };
 
 /// The text that a pointer to the start of a constant holds, up to its terminator.
@@ -63,8 +63,8 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     let is_unused = function.use_counts()[id] == 0
         && call.site.result.range.is_none()
         && call.site.ranges.is_empty();
-    let Claims {
-        promises,
+    let CallAttributes {
+        fn_attributes,
         usages,
         initializes,
         ..
@@ -73,7 +73,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
         || !initializes.is_empty()
         || call.site.aliasing.is_some()
         || usages.iter().any(|own| own.contains(Usage::NO_READ))
-        || promises.intersects(Promises::MEMORY)
+        || fn_attributes.intersects(FnAttributes::MEMORY)
         || function.unwinds_to(id).is_some()
         || !call
             .site
@@ -93,13 +93,13 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
         written: String::new(),
         text: format!("the output of \"{}\"", quoted(text).trim_matches('"')),
     };
-    let promises = Promises::NOUNWIND | Promises::NOFREE | promises;
+    let fn_attributes = FnAttributes::NOUNWIND | FnAttributes::NOFREE | fn_attributes;
     function.values[id].ty = Type::Void;
     function.values[id].definition = Definition::Call(Call {
         form,
         operands: Vec::new(),
         site: CallSite::bare(0),
-        promises,
+        fn_attributes,
         ..call.clone()
     });
 }

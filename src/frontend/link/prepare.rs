@@ -3,7 +3,8 @@
 use super::{header, library};
 use crate::ir::analysis::has_independent_iterations;
 use crate::ir::{
-    Call, Definition, Direction, Flag, Function, Inexact, Pair, Promises, ValueId, quoted,
+    ApproximationKind, Call, Definition, Direction, Flag, FnAttributes, Function, Pair, ValueId,
+    quoted,
 };
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -25,7 +26,7 @@ fn spell_out_float_attributes(function: &mut Function) {
         ],
     };
     let flags: Vec<Flag> = function
-        .set_aside
+        .unmodelled_attributes
         .iter()
         .flat_map(flags_of)
         .copied()
@@ -59,12 +60,12 @@ fn allocator_attributes(function: &Function) -> BTreeSet<(Option<&str>, &str)> {
 }
 
 /// What the target claims that neither an analysis nor a rung can judge.
-fn unjudged(pair: &Pair) -> Vec<(Inexact, String)> {
+fn unjudged(pair: &Pair) -> Vec<(ApproximationKind, String)> {
     let (source, target, name) = (&*pair.source, &*pair.target, quoted(&pair.target.name));
     let mut found = Vec::new();
     for attribute in target.allocator.difference(&source.allocator) {
         found.push((
-            Inexact::AllocatorAttribute,
+            ApproximationKind::AllocatorAttribute,
             format!("only @{name} has `{attribute}`"),
         ));
     }
@@ -83,15 +84,15 @@ fn unjudged(pair: &Pair) -> Vec<(Inexact, String)> {
     {
         if !declares(*callee, attribute) {
             found.push((
-                Inexact::AllocatorAttribute,
+                ApproximationKind::AllocatorAttribute,
                 format!("only @{name} makes a call with `{attribute}`"),
             ));
         }
     }
-    let dropped = (source.promises - target.promises) & Promises::RESTRICTIONS;
-    if dropped.contains(Promises::CONVERGENT) && target.convergent_calls().next().is_some() {
+    let dropped = (source.fn_attributes - target.fn_attributes) & FnAttributes::RESTRICTIONS;
+    if dropped.contains(FnAttributes::CONVERGENT) && target.convergent_calls().next().is_some() {
         found.push((
-            Inexact::Convergence,
+            ApproximationKind::Convergence,
             format!("@{name} is no longer `convergent`"),
         ));
     }
@@ -99,11 +100,11 @@ fn unjudged(pair: &Pair) -> Vec<(Inexact, String)> {
         library::builtin_name(target, call).is_some_and(library::is_folded)
     };
     if let (true, Some((id, _))) = (
-        dropped.contains(Promises::NOBUILTIN),
+        dropped.contains(FnAttributes::NOBUILTIN),
         target.calls().find(is_library),
     ) {
         found.push((
-            Inexact::Attribute,
+            ApproximationKind::Attribute,
             format!("{}, and is no longer `nobuiltin`", target.place_of(id)),
         ));
     }
@@ -130,28 +131,28 @@ pub fn prepared(pair: &Pair) -> Pair {
     // These also speak of arguments and results, which no flag does.
     let added = pair
         .target
-        .set_aside
+        .unmodelled_attributes
         .iter()
-        .find(|attribute| !pair.source.set_aside.contains(attribute));
+        .find(|attribute| !pair.source.unmodelled_attributes.contains(attribute));
     if let Some(attribute) = added {
         let place = format!("only @{} has {attribute}", quoted(&pair.target.name));
         Arc::make_mut(&mut prepared.target).approximate(
-            Inexact::FloatAttribute,
+            ApproximationKind::FloatAttribute,
             Direction::BlocksProof,
             place,
         );
     }
-    if let Some(attribute) = pair.source.set_aside.first() {
+    if let Some(attribute) = pair.source.unmodelled_attributes.first() {
         let place = format!("@{} has {attribute}", quoted(&pair.source.name));
         Arc::make_mut(&mut prepared.source).approximate(
-            Inexact::FloatAttribute,
+            ApproximationKind::FloatAttribute,
             Direction::BlocksRefutation,
             place,
         );
     }
     for function in [&mut prepared.source, &mut prepared.target]
         .into_iter()
-        .filter(|function| !function.set_aside.is_empty())
+        .filter(|function| !function.unmodelled_attributes.is_empty())
     {
         spell_out_float_attributes(Arc::make_mut(function));
     }

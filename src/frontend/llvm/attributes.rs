@@ -3,13 +3,13 @@
 use super::constructs::{self, Kind, Treatment};
 use super::types::{self, Layout};
 use super::{Unsupported, ffi};
-use crate::ir::{Attributes, Denormals, Pointee, Promises, Range, Usage};
+use crate::ir::{Attributes, Denormals, FnAttributes, Pointee, Range, Usage};
 use std::{collections::BTreeSet, sync::Arc};
 
 /// The attributes of a whole function or call.
 #[derive(Default)]
 pub struct Overall {
-    pub promises: Promises,
+    pub fn_attributes: FnAttributes,
     pub inert: Vec<String>,
     allocator: BTreeSet<String>,
     pub is_null_valid: bool,
@@ -18,7 +18,7 @@ pub struct Overall {
     pub single_denormals: Option<Denormals>,
     /// An attribute that changes what floats do, in a way that rungs does not model.
     pub against_floats: Option<String>,
-    pub set_aside: Vec<String>,
+    pub unmodelled_attributes: Vec<String>,
 }
 
 pub fn describes_allocator(key: &str) -> bool {
@@ -43,7 +43,7 @@ impl Overall {
 
     /// LLVM describes a trap as a write to inaccessible memory.
     pub fn forbids_trap(&self) -> bool {
-        self.promises.contains(Promises::WRITES_NO_HIDDEN)
+        self.fn_attributes.contains(FnAttributes::WRITES_NO_HIDDEN)
     }
 }
 
@@ -61,30 +61,32 @@ pub fn overall(attributes: Vec<ffi::Attribute<'_>>) -> Result<Overall, Unsupport
                 _ if describes_allocator(&key) => {
                     _ = found.allocator.insert(format!("\"{key}\"=\"{value}\""))
                 }
-                (_, Treatment::SetAside) if value != "false" => {
-                    found.set_aside.push(format!("\"{key}\"=\"true\""))
-                }
+                (_, Treatment::SetAside) if value != "false" => found
+                    .unmodelled_attributes
+                    .push(format!("\"{key}\"=\"true\"")),
                 (_, Treatment::Unsupported) if !key.starts_with("no-builtin-") => {
                     return Err(Unsupported::Attribute(format!("\"{key}\"")));
                 }
                 _ => {}
             }
-            found.promises.set(
-                Promises::NOBUILTIN,
-                key.starts_with("no-builtin") || found.promises.contains(Promises::NOBUILTIN),
+            found.fn_attributes.set(
+                FnAttributes::NOBUILTIN,
+                key.starts_with("no-builtin")
+                    || found.fn_attributes.contains(FnAttributes::NOBUILTIN),
             );
             found.inert.push(format!("{key}={value}"));
             continue;
         }
         match constructs::attribute(attribute.kind()) {
             (name, _)
-                if let Some((own, _)) = Promises::NAMED.iter().find(|(_, own)| *own == name) =>
+                if let Some((own, _)) =
+                    FnAttributes::NAMED.iter().find(|(_, own)| *own == name) =>
             {
-                found.promises |= *own
+                found.fn_attributes |= *own
             }
             ("memory", _) => {
-                found.promises |=
-                    Promises::from_bits_truncate(!attribute.number() as u32) & Promises::MEMORY
+                found.fn_attributes |= FnAttributes::from_bits_truncate(!attribute.number() as u32)
+                    & FnAttributes::MEMORY
             }
             ("null_pointer_is_valid", _) => found.is_null_valid = true,
             (name @ ("allockind" | "allocsize"), _) => {

@@ -4,7 +4,7 @@ use super::ffi::{self, FUNCTION_INDEX, TypeKind, ValueKind};
 use super::lower::{self, Lowering};
 use super::{Unsupported, attributes, types};
 use crate::ir::{
-    Aliasing, Attributes, Bundle, Call, CallForm, MemoryInstruction, MemoryOp, Promises, Type,
+    Aliasing, Attributes, Bundle, Call, CallForm, FnAttributes, MemoryInstruction, MemoryOp, Type,
     Usage,
 };
 use crate::ir::{
@@ -80,7 +80,7 @@ fn is_like_a_call(name: &str) -> bool {
 }
 
 /// Whether a call promises what is not true of its intrinsic, and linking cannot say so by a violation.
-fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
+fn is_belied(op: &MemoryOp, fn_attributes: FnAttributes, site: &CallSite) -> bool {
     let (written, read) = match op {
         MemoryOp::Copy | MemoryOp::Move => (Some(0), Some(1)),
         MemoryOp::Fill | MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd => (Some(0), None),
@@ -92,7 +92,8 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
     // A copy or a fill that may not write is undefined as soon as it has a byte.
     let is_transfer = matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill);
     if is_transfer
-        && (promises.contains(Promises::WRITES_NO_ARGUMENT) || usage(0).contains(Usage::NO_WRITE))
+        && (fn_attributes.contains(FnAttributes::WRITES_NO_ARGUMENT)
+            || usage(0).contains(Usage::NO_WRITE))
     {
         return false;
     }
@@ -111,8 +112,8 @@ fn is_belied(op: &MemoryOp, promises: Promises, site: &CallSite) -> bool {
                 || !site.arguments[at].pointer.initializes.is_empty()
         }
     };
-    promises.contains(Promises::WRITES_NO_ARGUMENT) && written.is_some()
-        || promises.contains(Promises::READS_NO_ARGUMENT) && read.is_some()
+    fn_attributes.contains(FnAttributes::WRITES_NO_ARGUMENT) && written.is_some()
+        || fn_attributes.contains(FnAttributes::READS_NO_ARGUMENT) && read.is_some()
         || site.result.pointer.usage != Usage::empty()
         || (0..site.arguments.len())
             .map(|at| (at, usage(at)))
@@ -181,7 +182,7 @@ impl<'m> Lowering<'m, '_> {
             .shared();
             let site = CallSite {
                 aliasing,
-                promises: overall.promises & Promises::NORETURN,
+                fn_attributes: overall.fn_attributes & FnAttributes::NORETURN,
                 ..CallSite::default()
             };
             let marker = MemoryInstruction {
@@ -197,11 +198,11 @@ impl<'m> Lowering<'m, '_> {
         );
         let refusals = [
             (
-                traps && overall.promises.contains(Promises::WILLRETURN),
+                traps && overall.fn_attributes.contains(FnAttributes::WILLRETURN),
                 "willreturn",
             ),
             (
-                traps && overall.promises.contains(Promises::MUSTPROGRESS),
+                traps && overall.fn_attributes.contains(FnAttributes::MUSTPROGRESS),
                 "mustprogress",
             ),
             (traps && overall.forbids_trap(), "memory"),
@@ -210,8 +211,11 @@ impl<'m> Lowering<'m, '_> {
                 "an attribute of allocators",
             ),
             (
-                !overall.set_aside.is_empty(),
-                overall.set_aside.first().map_or("", String::as_str),
+                !overall.unmodelled_attributes.is_empty(),
+                overall
+                    .unmodelled_attributes
+                    .first()
+                    .map_or("", String::as_str),
             ),
             (overall.vscale_range.is_some(), "vscale_range"),
             (
@@ -264,13 +268,13 @@ impl<'m> Lowering<'m, '_> {
                     "a masked access to lanes that are not whole bytes",
                 ));
             }
-            if is_belied(op, overall.promises, &site) {
+            if is_belied(op, overall.fn_attributes, &site) {
                 return Err(Unsupported::Other(
                     "a call of an intrinsic with an attribute that may not be true of it",
                 ));
             }
         }
-        site.promises = overall.promises & Promises::NORETURN;
+        site.fn_attributes = overall.fn_attributes & FnAttributes::NORETURN;
         if let Intrinsic::Memory(
             MemoryOp::Copy
             | MemoryOp::Move
@@ -279,7 +283,7 @@ impl<'m> Lowering<'m, '_> {
             | MemoryOp::MaskedStore,
         ) = intrinsic
         {
-            site.promises |= overall.promises & Promises::MEMORY;
+            site.fn_attributes |= overall.fn_attributes & FnAttributes::MEMORY;
             site.aliasing = self.aliasing(call);
         }
         if name.contains(".inline.") {
@@ -436,10 +440,10 @@ impl<'m> Lowering<'m, '_> {
             }
         };
         let flags = lower::flags(call, Flags::FAST.iter());
-        let mut promises = overall.promises;
+        let mut fn_attributes = overall.fn_attributes;
         // What `wcslen` counts is the module's to say.
         if callee.name() == b"wcslen" && self.reader.layout.module.flag("wchar_size") != Some(4) {
-            promises |= Promises::NOBUILTIN;
+            fn_attributes |= FnAttributes::NOBUILTIN;
         }
         // In another floating-point environment, a function of libm is no intrinsic.
         let is_strict = |own: &String| own.starts_with("strictfp");
@@ -450,13 +454,13 @@ impl<'m> Lowering<'m, '_> {
                 .chain(&self.function.inert)
                 .any(is_strict)
         {
-            promises |= Promises::NOBUILTIN;
+            fn_attributes |= FnAttributes::NOBUILTIN;
         }
         Ok(Definition::Call(Call {
             form,
             operands,
             site: site.into(),
-            promises,
+            fn_attributes,
             flags,
             callee: None,
         }))

@@ -148,12 +148,12 @@ impl<'m> Reader<'m> {
             convention: function.convention(),
             result: parameters.remove(0),
             parameters,
-            promises: overall.promises,
+            fn_attributes: overall.fn_attributes,
             allocator,
             is_conditional: false,
             body: match function.linkage() {
                 _ if self.is_exact(function) => Body::Exact,
-                _ if function.is_declaration() => Body::Absent,
+                _ if function.is_declaration() => Body::MissingProgram,
                 _ if self.is_interposable(function) => Body::Replaceable,
                 Linkage::LLVMAvailableExternallyLinkage => Body::Copied,
                 _ => Body::Equivalent,
@@ -201,7 +201,7 @@ impl<'m> Reader<'m> {
             types::written(parts[0]),
             global.name,
             parameters.join(", "),
-            own.promises.text()
+            own.fn_attributes.text()
         );
         let attributes = (1..parts.len()).flat_map(|at| function.attributes(at as u32));
         attributes

@@ -4,7 +4,7 @@ use super::ffi::{self, FUNCTION_INDEX, Opcode};
 use super::globals::Reader;
 use super::{MAX_INSTRUCTIONS, Unsupported, attributes, constructs, types};
 use crate::ir::{
-    self, Block, BlockId, Compute, Definition, Environment, Flag, Flags, Function, Op, Parameter,
+    self, Block, BlockId, Compute, Definition, Flag, Flags, Function, Op, Parameter, Platform,
 };
 use crate::ir::{Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ pub fn function<'m>(
     original: ffi::Value<'m>,
     reader: &Reader<'m>,
     index: usize,
-    environment: Environment,
+    platform: Platform,
 ) -> Result<Function, Unsupported> {
     let mut lowering = Lowering {
         reader,
@@ -25,7 +25,7 @@ pub fn function<'m>(
         ids: FxHashMap::default(),
         block_ids: FxHashMap::default(),
         function: Function {
-            environment,
+            platform,
             ..Function::default()
         },
     };
@@ -51,13 +51,13 @@ pub fn function<'m>(
         .map(|own| lowering.operand(own))
         .transpose()?;
     let mut function = lowering.function;
-    if function.touches_world() && !reader.layout.text.is_empty() {
+    if function.has_memory_or_calls() && !reader.layout.text.is_empty() {
         function
             .context
             .insert(format!("target datalayout = \"{}\"\n", reader.layout.text));
     }
-    function.set_aside = if function.has_floats() {
-        overall.set_aside.clone()
+    function.unmodelled_attributes = if function.has_floats() {
+        overall.unmodelled_attributes.clone()
     } else {
         Vec::new()
     };
@@ -80,7 +80,7 @@ pub fn function<'m>(
     if let Some(attribute) = overall.against_floats.filter(|_| has_arithmetic()) {
         return Err(Unsupported::Attribute(attribute));
     }
-    if function.environment.may_flush() && function.operations().any(|op| op == Op::FMulAdd) {
+    if function.platform.may_flush() && function.operations().any(|op| op == Op::FMulAdd) {
         return Err(Unsupported::Other(
             "`llvm.fmuladd` under a denormal mode that flushes",
         ));
@@ -167,11 +167,12 @@ impl<'m, 'l> Lowering<'m, 'l> {
                 attributes,
             });
         }
-        (self.function.promises, self.function.inert) = (overall.promises, overall.inert.clone());
-        let environment = &mut self.function.environment;
-        (environment.vscale_range, environment.is_null_valid) =
+        (self.function.fn_attributes, self.function.inert) =
+            (overall.fn_attributes, overall.inert.clone());
+        let platform = &mut self.function.platform;
+        (platform.vscale_range, platform.is_null_valid) =
             (overall.vscale_range, overall.is_null_valid);
-        (environment.denormals, environment.single_denormals) = (
+        (platform.denormals, platform.single_denormals) = (
             overall.denormals.unwrap_or_default(),
             overall.single_denormals,
         );

@@ -164,7 +164,7 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
     ];
     let (reader, triple) = (Reader::of(module), module.triple());
     let listing = &reader.listing;
-    let environment = ir::Environment {
+    let platform = ir::Platform {
         big_endian: module.is_big_endian(),
         has_extra_nans: !triple.is_empty()
             && !PLAIN_NANS.iter().any(|name| triple.starts_with(name)),
@@ -174,7 +174,7 @@ fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
         name: symbol(function.name()),
         symbol: globals::name(function),
         signature: attributes::signature(function, &reader.layout),
-        function: lower::function(function, &reader, index, environment).map(Arc::new),
+        function: lower::function(function, &reader, index, platform).map(Arc::new),
     };
     let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
     let functions: Vec<Arc<ir::Function>> = definitions

@@ -8,7 +8,7 @@ use crate::ir::{
     Access, AccessKind, Call, CallForm, CallSite, Compute, Definition, Flags, MemoryInstruction,
     MemoryOp,
 };
-use crate::ir::{OffsetFlags, Op, Promises, Stride, ValueId};
+use crate::ir::{FnAttributes, OffsetFlags, Op, Stride, ValueId};
 
 /// What each index of a `getelementptr` adds.
 pub fn strides(layout: &Layout<'_>, gep: ffi::Value<'_>) -> Result<Vec<Stride>, Unsupported> {
@@ -186,16 +186,16 @@ impl<'m> Lowering<'m, '_> {
         }
         words.push(rest.into());
         site.aliasing = self.aliasing(instruction);
-        let (form, promises, flags) = (
+        let (form, fn_attributes, flags) = (
             CallForm::Access { words, kind },
-            Promises::empty(),
+            FnAttributes::empty(),
             Flags::NONE,
         );
         Ok(Some(Definition::Call(Call {
             form,
             operands,
             site,
-            promises,
+            fn_attributes,
             flags,
             callee: None,
         })))

@@ -2,8 +2,8 @@
 
 use super::origins::{Origins, TRACKED_PARAMETERS, has_pointer};
 use crate::ir::{
-    AccessKind, BlockId, BlockOrder, Body, Call, CallForm, Definition, Function, MemoryInstruction,
-    MemoryOp, Op, Promises, Terminator, Usage, ValueId, quoted,
+    AccessKind, BlockId, BlockOrder, Body, Call, CallForm, Definition, FnAttributes, Function,
+    MemoryInstruction, MemoryOp, Op, Terminator, Usage, ValueId, quoted,
 };
 use index_vec::IndexVec;
 use index_vec::index_vec;
@@ -11,7 +11,7 @@ use index_vec::index_vec;
 /// An instruction that may go against some attributes.
 pub struct Effect {
     pub at: ValueId,
-    pub against: Promises,
+    pub against: FnAttributes,
     /// A parameter, and the attributes of it.
     pub against_parameter: Option<(usize, Usage)>,
     /// To run the instruction under one of them is undefined, unless `unless_zero` is zero or null.
@@ -22,7 +22,7 @@ pub struct Effect {
 pub struct Effects {
     pub all: Vec<Effect>,
     /// The function attributes that hold.
-    pub promises: Promises,
+    pub fn_attributes: FnAttributes,
     /// The attributes that hold of each parameter.
     pub usages: Vec<Usage>,
     /// `noalias` holds of the result.
@@ -31,22 +31,24 @@ pub struct Effects {
     pub keeps_tail_markers: bool,
 }
 
-const PROVABLE: Promises = Promises::MEMORY
-    .union(Promises::OF_ENDING)
-    .union(Promises::NOCALLBACK)
-    .union(Promises::NOFREE)
-    .union(Promises::NORECURSE)
-    .union(Promises::NOSYNC)
-    .union(Promises::NOUNWIND);
-const TERMINATION: Promises = Promises::WILLRETURN.union(Promises::MUSTPROGRESS);
-const ARGUMENT_MEMORY: Promises = Promises::READS_NO_ARGUMENT.union(Promises::WRITES_NO_ARGUMENT);
-const HIDDEN_MEMORY: Promises = Promises::READS_NO_HIDDEN.union(Promises::WRITES_NO_HIDDEN);
+const PROVABLE: FnAttributes = FnAttributes::MEMORY
+    .union(FnAttributes::OF_ENDING)
+    .union(FnAttributes::NOCALLBACK)
+    .union(FnAttributes::NOFREE)
+    .union(FnAttributes::NORECURSE)
+    .union(FnAttributes::NOSYNC)
+    .union(FnAttributes::NOUNWIND);
+const TERMINATION: FnAttributes = FnAttributes::WILLRETURN.union(FnAttributes::MUSTPROGRESS);
+const ARGUMENT_MEMORY: FnAttributes =
+    FnAttributes::READS_NO_ARGUMENT.union(FnAttributes::WRITES_NO_ARGUMENT);
+const HIDDEN_MEMORY: FnAttributes =
+    FnAttributes::READS_NO_HIDDEN.union(FnAttributes::WRITES_NO_HIDDEN);
 const ACCESSES: Usage = Usage::NO_READ.union(Usage::NO_WRITE).union(Usage::NOFREE);
 const KEPT: Usage = Usage::KEEPS_NO_ADDRESS.union(Usage::KEEPS_NO_PROVENANCE);
 const RETURNED: Usage = Usage::RETURNS_NO_ADDRESS.union(Usage::RETURNS_NO_PROVENANCE);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Violation {
     Read,
     Write,
     Free,
@@ -72,11 +74,11 @@ impl Effects {
             at: ValueId::PLACEHOLDER,
         };
         let order = BlockOrder::of(function);
-        let mut promises = PROVABLE
+        let mut fn_attributes = PROVABLE
             - if order.has_cycle() {
                 TERMINATION
             } else {
-                Promises::empty()
+                FnAttributes::empty()
             };
         let mut usages = vec![
             ACCESSES | Usage::CAPTURES_NONE;
@@ -89,7 +91,7 @@ impl Effects {
             match block.terminator {
                 Terminator::Return(Some(value)) => returned = returned.with(walk.origins[value]),
                 Terminator::Resume(value) => {
-                    promises -= Promises::NOUNWIND;
+                    fn_attributes -= FnAttributes::NOUNWIND;
                     walk.at = value;
                     walk.capture(value, KEPT | ACCESSES);
                 }
@@ -99,20 +101,22 @@ impl Effects {
         walk.settle_certainty();
         returned.parameters().for_each(|at| usages[at] -= RETURNED);
         for effect in &walk.effects {
-            promises -= effect.against;
+            fn_attributes -= effect.against;
             if let Some((at, usage)) = effect.against_parameter {
                 usages[at] -= usage;
             }
         }
         // Once a parameter has escaped, whatever uses other memory may use it too, and may return it.
         if walk.escaped.parameters().next().is_some() || usages.len() > TRACKED_PARAMETERS {
-            promises.set(
-                Promises::READS_NO_ARGUMENT,
-                promises.contains(Promises::READS_NO_ARGUMENT | Promises::READS_NO_OTHER),
+            fn_attributes.set(
+                FnAttributes::READS_NO_ARGUMENT,
+                fn_attributes
+                    .contains(FnAttributes::READS_NO_ARGUMENT | FnAttributes::READS_NO_OTHER),
             );
-            promises.set(
-                Promises::WRITES_NO_ARGUMENT,
-                promises.contains(Promises::WRITES_NO_ARGUMENT | Promises::WRITES_NO_OTHER),
+            fn_attributes.set(
+                FnAttributes::WRITES_NO_ARGUMENT,
+                fn_attributes
+                    .contains(FnAttributes::WRITES_NO_ARGUMENT | FnAttributes::WRITES_NO_OTHER),
             );
         }
         if returned.may_be(Origins::UNKNOWN) {
@@ -120,13 +124,13 @@ impl Effects {
                 .parameters()
                 .for_each(|at| usages[at] -= RETURNED);
         }
-        promises.set(
-            Promises::NORETURN,
+        fn_attributes.set(
+            FnAttributes::NORETURN,
             !may_return(function, |id, call| {
                 function
                     .claims(id, call)
-                    .promises
-                    .contains(Promises::NORETURN)
+                    .fn_attributes
+                    .contains(FnAttributes::NORETURN)
             }),
         );
         let may_reach_stack = |call: &Call| {
@@ -145,7 +149,7 @@ impl Effects {
                         .all(|id| !walk.origins[*id].may_be(Origins::STACK))
         });
         Effects {
-            promises,
+            fn_attributes,
             usages,
             returns_fresh: returned.with(Origins::FRESH) == Origins::FRESH
                 && !walk.escaped.may_be(Origins::FRESH),
@@ -194,7 +198,7 @@ fn calls_itself(function: &Function, call: &Call) -> bool {
 impl Walk<'_> {
     fn note(
         &mut self,
-        against: Promises,
+        against: FnAttributes,
         against_parameter: Option<(usize, Usage)>,
     ) -> &mut Effect {
         self.effects.push_mut(Effect {
@@ -207,30 +211,30 @@ impl Walk<'_> {
     }
 
     /// Returns the effects that it adds.
-    fn access(&mut self, pointer: ValueId, way: Way) -> &mut [Effect] {
+    fn access(&mut self, pointer: ValueId, way: Violation) -> &mut [Effect] {
         let (origins, first) = (self.origins[pointer], self.effects.len());
-        let forbids = |reads: Promises| {
-            Promises::from_bits_truncate(reads.bits() << u32::from(way != Way::Read))
+        let forbids = |reads: FnAttributes| {
+            FnAttributes::from_bits_truncate(reads.bits() << u32::from(way != Violation::Read))
         };
         let usage = match way {
-            Way::Read => Usage::NO_READ,
-            Way::Write => Usage::NO_WRITE,
-            Way::Free => Usage::NO_WRITE | Usage::NOFREE,
+            Violation::Read => Usage::NO_READ,
+            Violation::Write => Usage::NO_WRITE,
+            Violation::Free => Usage::NO_WRITE | Usage::NOFREE,
         };
         for at in origins.parameters() {
-            self.note(forbids(Promises::READS_NO_ARGUMENT), Some((at, usage)));
+            self.note(forbids(FnAttributes::READS_NO_ARGUMENT), Some((at, usage)));
         }
         if origins.may_be(Origins::GLOBAL.with(Origins::FRESH).with(Origins::UNKNOWN)) {
-            self.note(forbids(Promises::READS_NO_OTHER), None);
+            self.note(forbids(FnAttributes::READS_NO_OTHER), None);
         }
         if origins.may_be(Origins::UNKNOWN) {
-            self.note(forbids(Promises::READS_NO_ERRNO), None);
+            self.note(forbids(FnAttributes::READS_NO_ERRNO), None);
         }
         &mut self.effects[first..]
     }
 
     /// A write that is surely made, unless `unless_zero` is zero.
-    fn write(&mut self, pointer: ValueId, way: Way, unless_zero: Option<ValueId>) {
+    fn write(&mut self, pointer: ValueId, way: Violation, unless_zero: Option<ValueId>) {
         let is_certain = self.origins[pointer].is_exact();
         for effect in self.access(pointer, way) {
             (effect.is_certain, effect.unless_zero) = (is_certain, unless_zero);
@@ -243,7 +247,7 @@ impl Walk<'_> {
             self.escaped = self.escaped.with(origins);
         }
         for at in origins.parameters().filter(|_| !against.is_empty()) {
-            self.note(Promises::empty(), Some((at, against)));
+            self.note(FnAttributes::empty(), Some((at, against)));
         }
     }
 
@@ -257,7 +261,7 @@ impl Walk<'_> {
             },
             Definition::Trap => {
                 self.note(TERMINATION, None);
-                self.note(Promises::WRITES_NO_HIDDEN, None).is_certain = true;
+                self.note(FnAttributes::WRITES_NO_HIDDEN, None).is_certain = true;
             }
             _ => {}
         }
@@ -266,20 +270,22 @@ impl Walk<'_> {
     fn memory(&mut self, instruction: &MemoryInstruction) {
         let operands = &instruction.operands;
         match &instruction.op {
-            MemoryOp::Load(_) | MemoryOp::MaskedLoad => _ = self.access(operands[0], Way::Read),
+            MemoryOp::Load(_) | MemoryOp::MaskedLoad => {
+                _ = self.access(operands[0], Violation::Read)
+            }
             MemoryOp::Store(_) => {
-                self.write(operands[1], Way::Write, None);
+                self.write(operands[1], Violation::Write, None);
                 self.capture(operands[0], KEPT | ACCESSES);
             }
             MemoryOp::MaskedStore => {
-                self.access(operands[1], Way::Write);
+                self.access(operands[1], Violation::Write);
                 self.capture(operands[0], KEPT | ACCESSES);
             }
             MemoryOp::Copy | MemoryOp::Move => {
-                self.access(operands[1], Way::Read);
-                self.write(operands[0], Way::Write, Some(operands[2]));
+                self.access(operands[1], Violation::Read);
+                self.write(operands[0], Violation::Write, Some(operands[2]));
             }
-            MemoryOp::Fill => self.write(operands[0], Way::Write, Some(operands[2])),
+            MemoryOp::Fill => self.write(operands[0], Violation::Write, Some(operands[2])),
             MemoryOp::Compare(op, _) => {
                 for (pointer, other) in [(operands[0], operands[1]), (operands[1], operands[0])] {
                     let is_null_test = matches!(op, Op::Eq | Op::Ne)
@@ -304,11 +310,11 @@ impl Walk<'_> {
                 if instruction.frees() {
                     let is_free = matches!(instruction.op, MemoryOp::Free(_));
                     let freed = operands[if is_free { 0 } else { 3 }];
-                    self.access(freed, Way::Read);
-                    self.write(freed, Way::Free, Some(freed));
+                    self.access(freed, Violation::Read);
+                    self.write(freed, Violation::Free, Some(freed));
                     // `nofree` allows a function to free what it has itself allocated.
                     let is_certain = is_free && self.origins[freed].is_exact();
-                    let effect = self.note(Promises::NOFREE, None);
+                    let effect = self.note(FnAttributes::NOFREE, None);
                     (effect.is_certain, effect.unless_zero) = (is_certain, Some(freed));
                 }
             }
@@ -331,24 +337,24 @@ impl Walk<'_> {
             let is_certain = is_ordered
                 && !words.iter().any(|text| text.contains("syncscope"))
                 && address.is_none_or(|pointer| self.origins[pointer].is_exact());
-            let effect = self.note(Promises::NOSYNC, None);
+            let effect = self.note(FnAttributes::NOSYNC, None);
             (effect.is_certain, effect.unless_zero) = (is_certain, address);
         }
         let Some(address) = address else {
-            self.note(Promises::MEMORY, None);
+            self.note(FnAttributes::MEMORY, None);
             return;
         };
         if !is_store || is_ordered {
-            self.access(address, Way::Read);
+            self.access(address, Violation::Read);
         }
         if !is_load || is_ordered {
-            self.access(address, Way::Write);
+            self.access(address, Violation::Write);
         }
         if is_volatile {
             self.note(
                 HIDDEN_MEMORY
                     | if is_load {
-                        Promises::empty()
+                        FnAttributes::empty()
                     } else {
                         TERMINATION
                     },
@@ -369,51 +375,58 @@ impl Walk<'_> {
     fn call(&mut self, call: &Call) {
         let (function, id) = (self.function, self.at);
         let claims = function.claims(id, call);
-        let mut kept = claims.promises | ARGUMENT_MEMORY | Promises::NORETURN;
+        let mut kept = claims.fn_attributes | ARGUMENT_MEMORY | FnAttributes::NORETURN;
         let is_external = function
             .called(call)
-            .is_some_and(|(_, found)| found.body == Body::Absent);
+            .is_some_and(|(_, found)| found.body == Body::MissingProgram);
         kept.set(
-            Promises::NOCALLBACK,
-            kept.contains(Promises::NOCALLBACK) && is_external,
+            FnAttributes::NOCALLBACK,
+            kept.contains(FnAttributes::NOCALLBACK) && is_external,
         );
         kept.set(
-            Promises::NORECURSE,
-            kept.intersects(Promises::NORECURSE | Promises::NOCALLBACK),
+            FnAttributes::NORECURSE,
+            kept.intersects(FnAttributes::NORECURSE | FnAttributes::NOCALLBACK),
         );
-        kept.set(Promises::MUSTPROGRESS, kept.contains(Promises::WILLRETURN));
+        kept.set(
+            FnAttributes::MUSTPROGRESS,
+            kept.contains(FnAttributes::WILLRETURN),
+        );
         if function.unwinds_to(id).is_some() && !function.may_skip_pad(id) {
-            kept |= Promises::NOUNWIND;
+            kept |= FnAttributes::NOUNWIND;
         }
         self.note(PROVABLE - kept, None);
         if let ([freed], Some((callee, _))) = (call.arguments(), function.called(call))
             && (is_external
                 && callee.name == "free"
-                && !(claims.promises | function.promises).contains(Promises::NOBUILTIN))
-            && !claims.promises.contains(Promises::NOFREE)
+                && !(claims.fn_attributes | function.fn_attributes)
+                    .contains(FnAttributes::NOBUILTIN))
+            && !claims.fn_attributes.contains(FnAttributes::NOFREE)
         {
             let is_certain = self.origins[*freed].is_exact();
-            let effect = self.note(Promises::NOFREE, None);
+            let effect = self.note(FnAttributes::NOFREE, None);
             (effect.is_certain, effect.unless_zero) = (is_certain, Some(*freed));
         }
         if calls_itself(function, call) {
-            self.note(Promises::NORECURSE, None).is_certain = true;
+            self.note(FnAttributes::NORECURSE, None).is_certain = true;
             let can_unwind = |(id, call): (ValueId, &Call)| {
                 !calls_itself(function, call)
                     && !function
                         .claims(id, call)
-                        .promises
-                        .contains(Promises::NOUNWIND)
+                        .fn_attributes
+                        .contains(FnAttributes::NOUNWIND)
             };
             let never_ends = !function.calls().any(can_unwind)
                 && function.personality.is_none()
                 && !may_return(function, |_, call| calls_itself(function, call));
-            self.note(Promises::WILLRETURN, None).is_certain = never_ends;
-            self.note(Promises::MUSTPROGRESS, None);
+            self.note(FnAttributes::WILLRETURN, None).is_certain = never_ends;
+            self.note(FnAttributes::MUSTPROGRESS, None);
         }
-        let writes = !claims.promises.contains(Promises::WRITES_NOTHING);
+        let writes = !claims.fn_attributes.contains(FnAttributes::WRITES_NOTHING);
         for (argument, usage) in call.arguments().iter().zip(&claims.usages) {
-            for (way, forbidden) in [(Way::Read, Usage::NO_READ), (Way::Write, Usage::NO_WRITE)] {
+            for (way, forbidden) in [
+                (Violation::Read, Usage::NO_READ),
+                (Violation::Write, Usage::NO_WRITE),
+            ] {
                 if !usage.contains(forbidden) {
                     self.access(*argument, way);
                 }
@@ -431,7 +444,7 @@ impl Walk<'_> {
             }
             let leaves_otherwise = writes
                 || !has_pointer(function, id)
-                || !claims.promises.contains(Promises::NOUNWIND);
+                || !claims.fn_attributes.contains(FnAttributes::NOUNWIND);
             if against.intersects(Usage::KEEPS_NO_PROVENANCE) && leaves_otherwise {
                 against |= if against.contains(Usage::KEEPS_NO_PROVENANCE) {
                     ACCESSES
@@ -442,7 +455,7 @@ impl Walk<'_> {
             self.capture(*argument, against);
         }
         if let Some(callee) = call.operands.get(call.arguments().len()) {
-            self.access(*callee, Way::Read);
+            self.access(*callee, Violation::Read);
         }
     }
 
@@ -475,7 +488,10 @@ impl Walk<'_> {
                 && !BlockOrder::of(function).has_cycle(),
         ) {
             self.at = only;
-            let effect = self.note(Promises::empty(), Some((at, Usage::KEEPS_NO_PROVENANCE)));
+            let effect = self.note(
+                FnAttributes::empty(),
+                Some((at, Usage::KEEPS_NO_PROVENANCE)),
+            );
             (effect.is_certain, effect.unless_zero) = (true, Some(stored));
         }
     }

@@ -2,7 +2,7 @@
 
 use super::origins::Origins;
 use crate::ir::{
-    BlockOrder, CallForm, Definition, Function, MemoryOp, Promises, Stride, Terminator, Type,
+    BlockOrder, CallForm, Definition, FnAttributes, Function, MemoryOp, Stride, Terminator, Type,
     Usage, ValueId,
 };
 use index_vec::IndexVec;
@@ -129,7 +129,7 @@ impl Walk<'_> {
                     let cannot_read = usage.contains(Usage::NO_READ | Usage::KEEPS_NO_PROVENANCE);
                     // The first write may not be volatile or atomic.
                     let is_plain = usage.contains(Usage::NO_WRITE)
-                        || claims.promises.contains(Promises::NOSYNC);
+                        || claims.fn_attributes.contains(FnAttributes::NOSYNC);
                     (pending.is_empty() || cannot_read && is_plain).then_some(())?;
                 }
                 // A call that unwinds need not have written anything.

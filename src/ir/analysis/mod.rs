@@ -14,8 +14,8 @@ pub use parallel::has_independent_iterations;
 pub use ranges::{Interval, is_non_negative};
 
 use super::{
-    Attributes, BlockOrder, Definition, Flag, Flags, Form, Function, MemoryOp, Mode, Op, Promises,
-    Terminator, ValueId,
+    Attributes, BlockOrder, Definition, Flag, Flags, FnAttributes, Form, Function, MemoryOp, Mode,
+    Op, Terminator, ValueId,
 };
 
 impl Function {
@@ -60,8 +60,8 @@ impl Function {
             }
             Definition::Call(call) => self
                 .claims(id, call)
-                .promises
-                .contains(Promises::SPECULATABLE | Promises::WRITES_NOTHING),
+                .fn_attributes
+                .contains(FnAttributes::SPECULATABLE | FnAttributes::WRITES_NOTHING),
             _ => matches!(
                 definition,
                 Definition::Freeze(_)
@@ -73,7 +73,7 @@ impl Function {
         is_total
             && definition
                 .site()
-                .is_none_or(|site| site.promises.is_empty())
+                .is_none_or(|site| site.fn_attributes.is_empty())
             && !Attributes::definedness(places.flat_map(|at| self.attributes_at(id, at))).noundef
     }
 
@@ -92,7 +92,7 @@ impl Function {
                 )
             })
             && !BlockOrder::of(self).has_cycle()
-            && !self.promises.contains(Promises::NORETURN)
+            && !self.fn_attributes.contains(FnAttributes::NORETURN)
             && !header.clone().any(|attributes| attributes.returned)
             && !Attributes::definedness(header).noundef
     }
@@ -140,7 +140,7 @@ impl Function {
                     noundef: false,
                     ..attributes.clone()
                 }
-                .promise_nothing()
+                .constrain_nothing()
             })
     }
 

@@ -28,7 +28,7 @@ fn base(function: &Function, id: ValueId) -> ValueId {
 }
 
 fn is_never_valid_as_null(function: &Function, id: ValueId) -> bool {
-    matches!(function.values[id].ty, Type::Pointer(space) if !function.environment.has_valid_null(space))
+    matches!(function.values[id].ty, Type::Pointer(space) if !function.platform.has_valid_null(space))
 }
 
 impl<'f> NonNull<'f> {

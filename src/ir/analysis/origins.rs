@@ -68,7 +68,7 @@ impl Origins {
         {
             let null_is_valid = value.ty.has_part(&|part| {
                 part.space()
-                    .is_some_and(|space| function.environment.has_valid_null(space))
+                    .is_some_and(|space| function.platform.has_valid_null(space))
             });
             if matches!(&value.definition, Definition::Constant(lanes) if null_is_valid || lanes.contains(&Scalar::Undef))
             {

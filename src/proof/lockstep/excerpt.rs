@@ -44,13 +44,11 @@ fn demands(all: &[&Attributes]) -> Attributes {
 impl<'v, 'a, 'p> Excerpt<'v, 'a, 'p> {
     fn new(values: &'v Values<'a, 'p>, block: BlockId) -> Self {
         let Function {
-            environment,
-            context,
-            ..
+            platform, context, ..
         } = values.source;
         let (blocks, labels) = (vec![Block::default()], vec!["entry".into()]);
         let function = Function {
-            environment: *environment,
+            platform: *platform,
             context: context.clone(),
             blocks: blocks.into(),
             labels: labels.into(),

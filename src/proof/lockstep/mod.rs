@@ -14,7 +14,7 @@ use crate::ir::analysis::NonNull;
 use crate::ir::{
     Attributes, BlockId, CallSite, Definition, Function, MemoryOp, Pair, Terminator, ValueId,
 };
-use crate::ir::{Cell, Global, Op, Promises};
+use crate::ir::{Cell, FnAttributes, Global, Op};
 use rustc_hash::FxHashMap;
 use values::{Values, is_pure};
 
@@ -59,7 +59,7 @@ fn skeleton(definition: &Definition) -> Definition {
     match &mut own {
         Definition::Phi(arms, flags) => (*arms, *flags) = Default::default(),
         Definition::Compute(own) => own.flags = Default::default(),
-        Definition::Call(own) => (own.promises, own.flags) = Default::default(),
+        Definition::Call(own) => (own.fn_attributes, own.flags) = Default::default(),
         Definition::Memory(own) => match &mut own.op {
             MemoryOp::Alloca { element, align, .. } => (*element, *align) = Default::default(),
             MemoryOp::Load(access) | MemoryOp::Store(access) => {
@@ -148,9 +148,10 @@ impl Lockstep<'_, '_> {
                 // Without `nobuiltin` a call has a meaning that it lacks with it.
                 given.include(&taken)
                     && given
-                        .promises
-                        .contains(taken.promises - Promises::RESTRICTIONS)
-                    && (given.promises ^ taken.promises) & Promises::NOBUILTIN == Default::default()
+                        .fn_attributes
+                        .contains(taken.fn_attributes - FnAttributes::RESTRICTIONS)
+                    && (given.fn_attributes ^ taken.fn_attributes) & FnAttributes::NOBUILTIN
+                        == Default::default()
             }
             _ => true,
         };
@@ -172,7 +173,7 @@ impl Lockstep<'_, '_> {
                 .iter()
                 .all(|group| stated.groups.contains(group))
                 || !has_parallel_loop())
-            && site.promises.contains(other_site.promises)
+            && site.fn_attributes.contains(other_site.fn_attributes)
             && claims_no_more
             && ours.flags().includes(theirs.flags())
             && (site.is_tail || !other_site.is_tail)
@@ -341,11 +342,11 @@ fn has_same_frame([source, target]: [&Function; 2]) -> bool {
         };
         known.get(&*other.name).is_some_and(is_like)
     };
-    (source.environment, personality(source)) == (target.environment, personality(target))
+    (source.platform, personality(source)) == (target.platform, personality(target))
         && source
-            .promises
-            .contains(target.promises - Promises::RESTRICTIONS)
-        && !(source.promises ^ target.promises).contains(Promises::NOBUILTIN)
+            .fn_attributes
+            .contains(target.fn_attributes - FnAttributes::RESTRICTIONS)
+        && !(source.fn_attributes ^ target.fn_attributes).contains(FnAttributes::NOBUILTIN)
         && has_no_new_usage(&source.result_attributes, &target.result_attributes)
         && parameters
             .all(|(own, other)| has_no_new_usage(own, other) && has_no_new_demand(own, other))

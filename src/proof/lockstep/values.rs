@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub fn is_pure(function: &Function, id: ValueId) -> bool {
     let definition = &function.values[id].definition;
     let demands = |site: &crate::ir::CallSite| {
-        !site.promises.is_empty()
+        !site.fn_attributes.is_empty()
             || site
                 .arguments
                 .iter()
@@ -27,7 +27,7 @@ pub fn is_pure(function: &Function, id: ValueId) -> bool {
                 own.op.form(),
                 Binary | Compare | Cast | Select | Call(_) | CallWithSwitch | CallThreeWay
             ) && !matches!(own.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
-                && (own.mode, own.flags.licences()) == (Mode::Lanes, Default::default())
+                && (own.mode, own.flags.rewrite_flags()) == (Mode::Lanes, Default::default())
                 && !function.values[id]
                     .ty
                     .has_part(&|part| part.format().is_some())

@@ -42,7 +42,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// Of two verdicts on one question, the one with less doubt is the better answer.
-    pub(crate) fn doubt(self) -> u8 {
+    pub(crate) fn uncertainty(self) -> u8 {
         match self {
             Verdict::Proved | Verdict::Refuted => 0,
             Verdict::Bounded => 1,
@@ -52,7 +52,7 @@ impl Verdict {
 
     /// `None` if it is neither a proof nor a refutation.
     pub(crate) fn holds(self) -> Option<bool> {
-        (self.doubt() == 0).then_some(self == Verdict::Proved)
+        (self.uncertainty() == 0).then_some(self == Verdict::Proved)
     }
 
     /// The status with which `rungs check` exits on this verdict alone.

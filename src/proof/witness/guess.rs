@@ -1,7 +1,7 @@
 //! The first witness: each choice of the source that comes with no guess copies the target's choice that is used
 //! most like it.
 
-use super::{Solver, Witness};
+use super::{Instantiator, Witness};
 use crate::rung::smt::encode::Choice;
 use crate::solver::terms::{Term, Terms};
 use rustc_hash::FxHashMap;
@@ -13,7 +13,7 @@ const MOST_TELLING: usize = 16;
 /// For each shape, which choices lie under each term that has it.
 type Uses = FxHashMap<Term, Vec<SmallVec<[usize; 4]>>>;
 
-impl Solver<'_, '_, '_> {
+impl Instantiator<'_, '_, '_> {
     pub(super) fn first_guess(&mut self) -> Witness {
         let (copies, variables) = (
             self.copies(),
@@ -24,7 +24,7 @@ impl Solver<'_, '_, '_> {
             variable, guess, ..
         } in &self.guesses
         {
-            let (terms, mut guess) = (&mut self.decider.terms, [guess.unwrap_or(*variable)]);
+            let (terms, mut guess) = (&mut self.solver.terms, [guess.unwrap_or(*variable)]);
             let mentioned = terms.reachable(&guess, |term| terms.mentions_choice(term));
             terms.replace_choices(
                 &mut guess,
@@ -39,13 +39,18 @@ impl Solver<'_, '_, '_> {
     }
 
     fn copies(&mut self) -> Witness {
-        let (problem, terms) = (&self.problem, &mut self.decider.terms);
+        let (problem, terms) = (&self.problem, &mut self.solver.terms);
         // A term's shape is what it would be if no choice were free.
         let pilots: FxHashMap<Term, Term> = problem
             .source
             .iter()
             .chain(&problem.target)
-            .map(|choice| (choice.variable, problem.inputs.pilot(terms, choice.origin)))
+            .map(|choice| {
+                (
+                    choice.variable,
+                    problem.inputs.representative(terms, choice.origin),
+                )
+            })
             .collect();
         if problem.source.iter().all(|choice| choice.guess.is_some()) || problem.target.is_empty() {
             return problem

@@ -1,6 +1,6 @@
 //! Works backwards through the source, from a value that it should give to choices that would give it.
 
-use super::{Solver, Witness};
+use super::{Instantiator, Witness};
 use crate::solver::terms::exact::Size;
 use crate::solver::terms::{FloatOperator, Layout, Operator, Term, Terms, fold};
 use fastrand::Rng;
@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 
 const MOST_STEPS: usize = 512;
 
-impl Solver<'_, '_, '_> {
+impl Instantiator<'_, '_, '_> {
     /// A guess at choices that meet one of the problem's aims. The seed decides which, and which operands give way.
     pub(super) fn inverted(&mut self, start: &Witness, free: &[bool], seed: u64) -> Witness {
-        let (problem, terms) = (&self.problem, &mut self.decider.terms);
+        let (problem, terms) = (&self.problem, &mut self.solver.terms);
         let aims: Vec<(Term, Term)> = problem
             .aims
             .iter()

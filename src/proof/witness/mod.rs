@@ -11,7 +11,7 @@ mod search;
 
 use crate::rung::smt::encode::{Choice, Failure, Inputs};
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND};
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 use crate::solver::decide::smtlib::Quantifier;
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms, fold};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -56,9 +56,9 @@ struct Group {
     query: Term,
 }
 
-struct Solver<'a, 'd, 's> {
+struct Instantiator<'a, 'd, 's> {
     problem: Problem<'a>,
-    decider: &'d mut Decider<'s>,
+    solver: &'d mut Solver<'s>,
     /// The target's reads.
     reads: Vec<Term>,
     /// For each choice of the source, whether it is made before those reads, and so must not mention them.
@@ -144,15 +144,15 @@ impl Problem<'_> {
 
     pub fn solve(
         mut self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         budget: &Budget,
     ) -> Result<Option<Refutation>, Failure> {
         if self.inputs.is_proved_without_undef
             && self.source.iter().any(|choice| choice.guess.is_some())
         {
-            self.goal = self.with_some_undef(&mut decider.terms);
+            self.goal = self.with_some_undef(&mut solver.terms);
         }
-        let terms = &decider.terms;
+        let terms = &solver.terms;
         let mentioned: FxHashSet<Term> = terms
             .reachable(&[self.goal], |term| terms.mentions_choice(term))
             .into_iter()
@@ -179,9 +179,9 @@ impl Problem<'_> {
             .iter()
             .map(|choice| choice.is_fixed && !reads.is_empty())
             .collect();
-        Solver {
+        Instantiator {
             problem: self,
-            decider,
+            solver,
             reads,
             early,
             groups: Vec::new(),
@@ -191,7 +191,7 @@ impl Problem<'_> {
     }
 }
 
-impl Solver<'_, '_, '_> {
+impl Instantiator<'_, '_, '_> {
     fn solve(&mut self, budget: &Budget) -> Result<Option<Refutation>, Failure> {
         let first = self.first_guess();
         let mut newest = self.add(first);
@@ -207,34 +207,30 @@ impl Solver<'_, '_, '_> {
             // The right witness needs none of the others, which with floats can be far harder to rule out.
             if query != newest
                 && pinned.is_empty()
-                && self.decider.terms.needs_abstraction(newest)
-                && self.decider.solve_cheaply(newest, budget) == Some(None)
+                && self.solver.terms.needs_abstraction(newest)
+                && self.solver.solve_cheaply(newest, budget) == Some(None)
             {
-                self.decider
+                self.solver
                     .record(self.problem.purpose, newest, &[], Some(false));
                 return Ok(None);
             }
-            let cheap = self.decider.solve_cheaply(query, budget);
+            let cheap = self.solver.solve_cheaply(query, budget);
             if may_quantify && pinned.is_empty() && cheap != Some(None) {
                 let settled = match round {
-                    1 => self.decider.eliminate(goal, &prefix, false, budget),
+                    1 => self.solver.eliminate(goal, &prefix, false, budget),
                     _ if round < PATIENCE || !round.is_power_of_two() => None,
                     _ => (round == PATIENCE)
-                        .then(|| self.decider.eliminate(goal, &prefix, true, budget))
+                        .then(|| self.solver.eliminate(goal, &prefix, true, budget))
                         .flatten()
                         .or_else(|| {
                             let turn = (round * round) as u64 * 2 * STEPS_PER_MILLISECOND;
-                            self.decider
+                            self.solver
                                 .solve_quantified(goal, &prefix, &budget.slice(turn))
                         }),
                 };
                 if let Some(answer) = &settled {
-                    self.decider.record(
-                        self.problem.purpose,
-                        goal,
-                        &prefix,
-                        Some(answer.is_some()),
-                    );
+                    self.solver
+                        .record(self.problem.purpose, goal, &prefix, Some(answer.is_some()));
                 }
                 match settled {
                     Some(None) => return Ok(None),
@@ -246,8 +242,8 @@ impl Solver<'_, '_, '_> {
                     continue;
                 }
             }
-            let answer = cheap.map_or_else(|| self.decider.solve_dearly(query, budget), Ok);
-            self.decider.record(
+            let answer = cheap.map_or_else(|| self.solver.solve_fully(query, budget), Ok);
+            self.solver.record(
                 self.problem.purpose,
                 query,
                 &[],
@@ -289,7 +285,7 @@ impl Solver<'_, '_, '_> {
                     .any(|choice| choice.variable == *term)
         };
         let unknowns = self
-            .decider
+            .solver
             .terms
             .unknowns(&[self.problem.goal])
             .into_iter()
@@ -300,7 +296,7 @@ impl Solver<'_, '_, '_> {
     }
 
     fn query(&mut self, pinned: &Assignment) -> Term {
-        let terms = &mut self.decider.terms;
+        let terms = &mut self.solver.terms;
         let mut parts: Vec<Term> = self.groups.iter().map(|group| group.query).collect();
         for (unknown, bits) in pinned {
             let value = terms.constant(terms.width(*unknown), bits.clone());
@@ -328,7 +324,7 @@ impl Solver<'_, '_, '_> {
                 .all(|(term, early)| !early || !self.mentions_reads(*term))
         );
         let at = self.group_of(&witness).unwrap_or_else(|| {
-            let terms = &mut self.decider.terms;
+            let terms = &mut self.solver.terms;
             let copies = self.reads.iter().filter(|_| !self.groups.is_empty());
             let reads = copies
                 .map(|read| (*read, terms.choice("tgt.read".into(), terms.width(*read))))
@@ -340,7 +336,7 @@ impl Solver<'_, '_, '_> {
             });
             self.groups.len() - 1
         });
-        let (terms, group) = (&mut self.decider.terms, &mut self.groups[at]);
+        let (terms, group) = (&mut self.solver.terms, &mut self.groups[at]);
         let mut instance = [self.problem.goal];
         let choices = self.problem.source.iter().map(|choice| choice.variable);
         terms.replace_choices(
@@ -353,7 +349,7 @@ impl Solver<'_, '_, '_> {
     }
 
     fn mentions_reads(&self, term: Term) -> bool {
-        let terms = &self.decider.terms;
+        let terms = &self.solver.terms;
         terms
             .reachable(&[term], |term| terms.mentions_choice(term))
             .iter()
@@ -413,7 +409,7 @@ impl Solver<'_, '_, '_> {
         points: &[Assignment],
         budget: &Budget,
     ) -> Result<Option<Witness>, Failure> {
-        let terms = &mut self.decider.terms;
+        let terms = &mut self.solver.terms;
         let variables: Vec<Term> = self
             .problem
             .source
@@ -451,10 +447,10 @@ impl Solver<'_, '_, '_> {
             failures.push(terms.not(at_point));
         }
         let query = terms.all(&failures);
-        let Some(mut found) = self.decider.solve(query, budget)? else {
+        let Some(mut found) = self.solver.solve(query, budget)? else {
             return Ok(None);
         };
-        let terms = &mut self.decider.terms;
+        let terms = &mut self.solver.terms;
         let mut constant = |variable: &Term| {
             terms.constant(
                 terms.width(*variable),

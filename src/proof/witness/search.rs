@@ -1,6 +1,6 @@
 //! Looks for a witness that rules out a given assignment, and as many like it as possible.
 
-use super::{Solver, Witness};
+use super::{Instantiator, Witness};
 use crate::runtime::budget::Budget;
 use crate::solver::decide::Points;
 use crate::solver::terms::language::named_constant;
@@ -27,11 +27,11 @@ impl Trial {
     /// How many points the witness rules out. The first counts for more than all the others.
     fn score(&mut self, witness: &Witness, to_beat: usize, budget: &Budget) -> usize {
         let (count, mut score) = (self.points.len(), 2 * self.points.len() - 1);
-        for (at, (goal, candidates)) in self.points.iter_mut().enumerate() {
+        for (at, (goal, proposals)) in self.points.iter_mut().enumerate() {
             self.variables
                 .iter()
                 .zip(witness)
-                .for_each(|(variable, term)| goal.set(*variable, candidates.value(*term).clone()));
+                .for_each(|(variable, term)| goal.set(*variable, proposals.value(*term).clone()));
             if goal.run().holds(self.goal) {
                 score -= if at == 0 { count } else { 1 };
             }
@@ -43,7 +43,7 @@ impl Trial {
     }
 }
 
-impl Solver<'_, '_, '_> {
+impl Instantiator<'_, '_, '_> {
     /// Changes the `free` choices of `start`, a few at a time, for as long as that rules out more points.
     pub(super) fn search(
         &mut self,
@@ -54,10 +54,10 @@ impl Solver<'_, '_, '_> {
         whole_budget: &Budget,
     ) -> Option<Witness> {
         let (began, budget) = (Instant::now(), whole_budget.counted(EFFORT));
-        let candidates: Vec<Vec<Term>> = (0..start.len())
+        let proposals: Vec<Vec<Term>> = (0..start.len())
             .map(|at| {
                 if free[at] {
-                    self.candidates(at)
+                    self.proposals(at)
                 } else {
                     Vec::new()
                 }
@@ -71,7 +71,7 @@ impl Solver<'_, '_, '_> {
         let plans: IndexSet<Witness> = (0..plans)
             .map(|seed| self.inverted(start, free, seed))
             .collect();
-        let mentioned: Vec<Term> = candidates
+        let mentioned: Vec<Term> = proposals
             .iter()
             .chain(&plans)
             .chain([start])
@@ -86,17 +86,17 @@ impl Solver<'_, '_, '_> {
         while score < perfect {
             // The best move of all is taken: the first that helps often leads into a dead end.
             let from = best.clone();
-            for (at, candidate) in candidates
+            for (at, proposal) in proposals
                 .iter()
                 .enumerate()
                 .flat_map(|(at, own)| own.iter().map(move |term| (at, *term)))
             {
                 let together =
-                    |other: usize| alike(at, other) && candidates[other].contains(&candidate);
+                    |other: usize| alike(at, other) && proposals[other].contains(&proposal);
                 let moves: [&dyn Fn(usize) -> bool; 2] = [&together, &|other| other == at];
                 for moved in moves.into_iter().skip(usize::from((0..at).any(together))) {
                     let witness: Witness = (0..from.len())
-                        .map(|other| if moved(other) { candidate } else { from[other] })
+                        .map(|other| if moved(other) { proposal } else { from[other] })
                         .collect();
                     let own: usize = if witness == from || score == perfect {
                         0
@@ -119,12 +119,12 @@ impl Solver<'_, '_, '_> {
                 (best, score) = (plan, own);
             }
         }
-        self.decider.stats.record("witness search", began);
+        self.solver.stats.record("witness search", began);
         (score >= trial.points.len()).then_some(best)
     }
 
-    fn candidates(&mut self, at: usize) -> Vec<Term> {
-        let (problem, terms) = (&self.problem, &mut self.decider.terms);
+    fn proposals(&mut self, at: usize) -> Vec<Term> {
+        let (problem, terms) = (&self.problem, &mut self.solver.terms);
         let (choice, width) = (problem.source[at], terms.width(problem.source[at].variable));
         let kin = problem
             .target
@@ -132,7 +132,7 @@ impl Solver<'_, '_, '_> {
             .filter(|other| other.origin == choice.origin)
             .map(|other| problem.term_for(other));
         let mut found: IndexSet<Term> = kin.take(MOST_CANDIDATES / 2).collect();
-        found.insert(problem.inputs.pilot(terms, choice.origin));
+        found.insert(problem.inputs.representative(terms, choice.origin));
         if problem.inputs.are_partly_undef {
             return found.into_iter().collect();
         }
@@ -173,15 +173,15 @@ impl Solver<'_, '_, '_> {
     /// `point`, and others near and far that the group's instances do not yet rule out.
     fn trial(
         &self,
-        candidates: &[Term],
+        proposals: &[Term],
         group: usize,
         point: &Assignment,
         budget: &Budget,
     ) -> Trial {
-        let (terms, goal, group) = (&self.decider.terms, self.problem.goal, &self.groups[group]);
+        let (terms, goal, group) = (&self.solver.terms, self.problem.goal, &self.groups[group]);
         let (mut open, mut points) = (
             Program::new(terms, &[group.query]),
-            Points::new(terms, goal, &self.decider.usual),
+            Points::new(terms, goal, &self.solver.usual),
         );
         let cost = open.cost();
         let varied = (0..POINTS_TRIED)
@@ -195,15 +195,12 @@ impl Solver<'_, '_, '_> {
                 });
                 open.run().holds(group.query)
             });
-        let programs = (
-            Program::new(terms, &[goal]),
-            Program::new(terms, candidates),
-        );
+        let programs = (Program::new(terms, &[goal]), Program::new(terms, proposals));
         let loaded = |point: Assignment| {
-            let (mut goal, mut candidates) = programs.clone();
+            let (mut goal, mut proposals) = programs.clone();
             goal.load(&point);
-            candidates.load(&point).run();
-            (goal, candidates)
+            proposals.load(&point).run();
+            (goal, proposals)
         };
         let points = [point.clone()]
             .into_iter()

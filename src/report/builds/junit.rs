@@ -7,7 +7,7 @@ use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum Validity {
     Passed,
     Failure,
     Error,
@@ -15,15 +15,15 @@ pub enum Standing {
     Skipped,
 }
 
-impl Standing {
+impl Validity {
     /// `status` is what the record alone would have the command exit with.
-    pub fn of(record: &Record, status: u8) -> Standing {
+    pub fn of(record: &Record, status: u8) -> Validity {
         let is_caught = record.fault.is_some() && record.category == Category::Different;
         match status {
-            1 => Standing::Failure,
-            2 | 4 => Standing::Error,
-            _ if record.category.passes() || is_caught => Standing::Passed,
-            _ => Standing::Skipped,
+            1 => Validity::Failure,
+            2 | 4 => Validity::Error,
+            _ if record.category.passes() || is_caught => Validity::Passed,
+            _ => Validity::Skipped,
         }
     }
 }
@@ -37,13 +37,13 @@ fn writable(text: &str) -> String {
 
 impl<W: Write> Suite<W> {
     /// Each of `errors` is about the run as a whole, and becomes a case.
-    pub fn start(out: W, standings: &[Standing], errors: &[String]) -> io::Result<Suite<W>> {
+    pub fn start(out: W, standings: &[Validity], errors: &[String]) -> io::Result<Suite<W>> {
         let mut writer = quick_xml::Writer::new_with_indent(out, ' ', 1);
-        let count = |wanted: Standing| standings.iter().filter(|own| **own == wanted).count();
+        let count = |wanted: Validity| standings.iter().filter(|own| **own == wanted).count();
         let counts = [
-            ("failures", count(Standing::Failure)),
-            ("errors", count(Standing::Error) + errors.len()),
-            ("skipped", count(Standing::Skipped)),
+            ("failures", count(Validity::Failure)),
+            ("errors", count(Validity::Error) + errors.len()),
+            ("skipped", count(Validity::Skipped)),
         ];
         let mut suite = BytesStart::new("testsuite").with_attributes([("name", "rungs")]);
         for (name, count) in [("tests", standings.len() + errors.len())]
@@ -70,7 +70,7 @@ impl<W: Write> Suite<W> {
         Ok(Suite(writer))
     }
 
-    pub fn add(&mut self, record: &Record, standing: Standing) -> io::Result<()> {
+    pub fn add(&mut self, record: &Record, standing: Validity) -> io::Result<()> {
         let module = writable(if record.module.is_empty() {
             &record.report.file
         } else {
@@ -90,10 +90,10 @@ impl<W: Write> Suite<W> {
             ("time", &*time),
         ]);
         let element = match standing {
-            Standing::Passed => return case.write_empty().map(drop),
-            Standing::Failure => "failure",
-            Standing::Error => "error",
-            Standing::Skipped => "skipped",
+            Validity::Passed => return case.write_empty().map(drop),
+            Validity::Failure => "failure",
+            Validity::Error => "error",
+            Validity::Skipped => "skipped",
         };
         let message = writable(&format!(
             "{}: {}",

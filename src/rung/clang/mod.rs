@@ -1,19 +1,19 @@
 //! The `clang` rung: compiles the user's own text and runs it in a child process.
 
+mod build_cache;
 mod departures;
 pub mod repro;
 mod scripts;
 mod stubs;
-mod workshop;
 mod wrappers;
 
+pub use build_cache::BuildCache;
 pub use departures::known_departure;
 pub use scripts::Departure;
 pub use stubs::is_library;
-pub use workshop::Workshop;
 
 use super::evidence::{Input, Rung};
-use super::process::{self, Absent, Trouble};
+use super::process::{self, MissingProgram, RunError};
 use crate::ir::{Format, Function, Module, Pair, Scalar, Type, VectorOp};
 use crate::runtime::budget::Budget;
 use dashu_int::UBig;
@@ -37,7 +37,7 @@ pub enum Declined {
     #[error("{0}: {1}")]
     Failed(&'static str, String),
     #[error(transparent)]
-    Trouble(#[from] Trouble),
+    RunError(#[from] RunError),
 }
 
 /// What a pair may need, and compiled code does not have.
@@ -56,7 +56,7 @@ pub enum Foreign {
     )]
     Callee,
     #[error("a program is written only for a pair without memory and calls")]
-    World,
+    MemoryOrCalls,
 }
 
 impl Declined {
@@ -105,7 +105,7 @@ pub struct Compiled<'p> {
     functions: Vec<(Arc<TempDir>, String)>,
 }
 
-pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
+pub fn locate(setting: Option<&Path>) -> Result<PathBuf, MissingProgram> {
     process::locate(
         Rung::Clang,
         setting,
@@ -115,27 +115,27 @@ pub fn locate(setting: Option<&Path>) -> Result<PathBuf, Absent> {
 }
 
 /// What the pair depends on, and this machine lacks. clang would put its own byte order in place in silence.
-pub fn foreign_environment(pair: &Pair) -> Option<Foreign> {
+pub fn foreign_platform(pair: &Pair) -> Option<Foreign> {
     foreign_to(&pair.source, &pair.source_module)
         .or_else(|| foreign_to(&pair.target, &pair.target_module))
 }
 
 fn foreign_to(function: &Function, module: &Module) -> Option<Foreign> {
-    let environment = &function.environment;
+    let platform = &function.platform;
     if let Some(foreign) = function
-        .touches_world()
+        .has_memory_or_calls()
         .then(|| stubs::foreign_to(function, module, &[]))
         .flatten()
     {
         Some(foreign)
     } else if function.uses_vscale() {
         Some(Foreign::ScalableVectors)
-    } else if environment.big_endian != cfg!(target_endian = "big")
+    } else if platform.big_endian != cfg!(target_endian = "big")
         && function.has_vector_op(VectorOp::Reshape)
     {
         Some(Foreign::ByteOrder)
     } else {
-        (environment.may_flush() && function.has_floats()).then_some(Foreign::Denormals)
+        (platform.may_flush() && function.has_floats()).then_some(Foreign::Denormals)
     }
 }
 
@@ -189,11 +189,11 @@ pub fn numbered_input(widths: &[u32], mut number: u64) -> Input {
 impl<'p> Compiled<'p> {
     pub fn new(
         clang: &Path,
-        workshop: &Workshop,
+        build_cache: &BuildCache,
         pair: &'p Pair,
         budget: &Budget,
     ) -> Result<Compiled<'p>, Declined> {
-        foreign_environment(pair).map_or(Ok(()), |what| Err(Declined::Foreign(what)))?;
+        foreign_platform(pair).map_or(Ok(()), |what| Err(Declined::Foreign(what)))?;
         let mut functions = Vec::new();
         for (function, module) in [
             (&pair.source, &pair.source_module),
@@ -205,13 +205,13 @@ impl<'p> Compiled<'p> {
                 .position(|own| own.name == function.name)
                 .expect("a function is in its module");
             functions.push((
-                workshop.libraries(clang, module, budget)?,
+                build_cache.libraries(clang, module, budget)?,
                 wrappers::symbol(number),
             ));
         }
         Ok(Compiled {
             pair,
-            driver: workshop.driver(clang, budget)?,
+            driver: build_cache.driver(clang, budget)?,
             functions,
         })
     }

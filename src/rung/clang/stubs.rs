@@ -49,7 +49,7 @@ fn has_foreign_layout(function: &Function) -> bool {
     };
     let is_laid_out =
         |own: &std::sync::Arc<Global>| own.declaration.is_none() && !is_plain(&own.text);
-    function.environment.big_endian
+    function.platform.big_endian
         || function.values.iter().any(|own| {
             own.ty
                 .has_part(&|part| part.space().is_some_and(|own| own != Space::DEFAULT))
@@ -65,7 +65,7 @@ fn has_foreign_layout(function: &Function) -> bool {
 pub fn foreign_to(function: &Function, module: &Module, within: &[&str]) -> Option<Foreign> {
     let is_passed_plainly = |own: &Attributes| own.pointer.pointee.is_none();
     let is_known = |own: &std::sync::Arc<Global>| match &own.declaration {
-        Some(declaration) if declaration.body != Body::Absent => {
+        Some(declaration) if declaration.body != Body::MissingProgram => {
             let body = module.body_of(own);
             let within = [within, &[&function.name]].concat();
             body.is_some_and(|body| {
@@ -126,7 +126,7 @@ pub fn module<'f>(functions: impl Iterator<Item = &'f Function> + Clone) -> Stri
         let name = &global.name;
         match &global.declaration {
             _ if global.is_sized => {}
-            Some(own) if own.body != Body::Absent => {}
+            Some(own) if own.body != Body::MissingProgram => {}
             _ if global.text.starts_with("declare") => {
                 _ = definitions.insert(
                     name,

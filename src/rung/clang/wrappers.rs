@@ -108,12 +108,13 @@ impl Body {
 /// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
     // Optimising a wrapper that runs so few times would take longer than all its runs.
-    let effort =
-        if function.input_lanes().iter().sum::<u32>() <= FEW_BITS || function.touches_world() {
-            " noinline optnone"
-        } else {
-            ""
-        };
+    let effort = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS
+        || function.has_memory_or_calls()
+    {
+        " noinline optnone"
+    } else {
+        ""
+    };
     // How a vector is passed depends on the processor's features, so the caller must have the callee's.
     let is_inherited = |(key, _): &(&str, &str)| {
         [

@@ -11,9 +11,9 @@ pub type Input = Vec<Scalar>;
 
 /// An input on which a rung says that refinement fails. It is no counterexample until the model has replayed it.
 #[derive(Clone, Debug, Default)]
-pub struct Lead {
+pub struct Candidate {
     pub input: Input,
-    pub world: super::World,
+    pub environment: super::Environment,
     pub hints: Hints,
 }
 
@@ -53,11 +53,11 @@ impl Hints {
     }
 }
 
-impl From<Input> for Lead {
-    fn from(input: Input) -> Lead {
-        Lead {
+impl From<Input> for Candidate {
+    fn from(input: Input) -> Candidate {
+        Candidate {
             input,
-            ..Lead::default()
+            ..Candidate::default()
         }
     }
 }
@@ -100,7 +100,8 @@ pub struct Counterexample {
     pub target: String,
     /// The state that the functions are run in, where it is not the only one: `vscale = 2`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) environment: Vec<String>,
+    #[serde(rename = "environment")]
+    pub(crate) settings: Vec<String>,
     /// For a vector, the first lane in which the result goes wrong, if one does on its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lane: Option<usize>,
@@ -114,7 +115,7 @@ pub struct Counterexample {
     #[serde(flatten)]
     pub(crate) scene: Option<super::picture::Scene>,
     #[serde(skip)]
-    pub(crate) world: super::World,
+    pub(crate) environment: super::Environment,
     pub(crate) source_run: Vec<Step>,
     pub(crate) target_run: Vec<Step>,
 }
@@ -125,12 +126,12 @@ impl Counterexample {
         let (
             input,
             inputs,
-            environment,
+            settings,
             lane,
             unused,
             choices,
             scene,
-            world,
+            environment,
             source_run,
             target_run,
         ) = Default::default();
@@ -141,13 +142,13 @@ impl Counterexample {
             inputs,
             source,
             target,
-            environment,
+            settings,
             lane,
             unused,
             choices,
             source_enumerated,
             scene,
-            world,
+            environment,
             source_run,
             target_run,
         }

@@ -1,14 +1,16 @@
 //! What the rungs are asked, and what they answer. They exchange inputs and runs in these types, and share no code that runs them.
 
 mod counterexample;
+mod environment;
 pub mod picture;
 mod rungs;
 pub mod script;
-mod world;
 
-pub use counterexample::{Behaviour, Counterexample, Executed, Hints, Input, Kind, Lead, Step};
+pub use counterexample::{
+    Behaviour, Candidate, Counterexample, Executed, Hints, Input, Kind, Step,
+};
+pub use environment::{COUNT_BITS, Environment, Part, Question, Topic};
 pub use rungs::{Outcome, Rung, RungReport};
-pub use world::{COUNT_BITS, Part, Question, Topic, World};
 
 /// Gives an enum the lower-case names that it has in JSON, for text too.
 macro_rules! display_as_in_json {
@@ -26,7 +28,7 @@ display_as_in_json!(Kind, Outcome, Rung);
 
 /// How a pair stands once some of its arguments are fixed. A later one outweighs an earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Validity {
     /// The source is always poison or undefined, and the target refines it.
     Vacuous,
     Valid,

@@ -6,8 +6,8 @@ use super::floats::Number;
 use super::interpreter::within;
 use super::kernels::{self, Column, Mask, ROWS};
 use crate::ir::{
-    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, Format, Function, Mode, Op,
-    Promises, Range, Scalar, Terminator, ValueId,
+    Attributes, BlockId, BlockOrder, Compute, Definition, Flags, FnAttributes, Format, Function,
+    Mode, Op, Range, Scalar, Terminator, ValueId,
 };
 use index_vec::IndexVec;
 use index_vec::index_vec;
@@ -52,7 +52,7 @@ impl<'a> Columns<'a> {
         let count = starts[starts.len() - 1];
         let is_irregular = |value: &crate::ir::Value| match &value.definition {
             Definition::Compute(own) if own.op != Op::Select => {
-                own.mode != Mode::Lanes || own.is_loose()
+                own.mode != Mode::Lanes || own.allows_rewrites()
             }
             other => {
                 matches!(other, Definition::Vector(_))
@@ -60,10 +60,9 @@ impl<'a> Columns<'a> {
                     || other.site().is_some()
             }
         };
-        let is_allowed = function
-            .environment
-            .allows_vscale(function.environment.vscale);
-        if !is_allowed || function.touches_world() || function.values.iter().any(is_irregular) {
+        let is_allowed = function.platform.allows_vscale(function.platform.vscale);
+        if !is_allowed || function.has_memory_or_calls() || function.values.iter().any(is_irregular)
+        {
             return None;
         }
         if order.has_cycle()
@@ -200,7 +199,7 @@ impl<'a> Columns<'a> {
             }
             Definition::Trap => {
                 mark(
-                    if function.promises.contains(Promises::WILLRETURN) {
+                    if function.fn_attributes.contains(FnAttributes::WILLRETURN) {
                         &mut self.undefined
                     } else {
                         &mut self.trapped
@@ -273,7 +272,7 @@ impl<'a> Columns<'a> {
         if let Some(site) = compute
             .site
             .as_ref()
-            .filter(|site| !site.arguments.iter().all(Attributes::promise_nothing))
+            .filter(|site| !site.arguments.iter().all(Attributes::constrain_nothing))
         {
             passed.extend(operands.map(Column::clone));
             passed
@@ -346,12 +345,15 @@ impl<'a> Columns<'a> {
                 }
                 self.leave(block, *default, &rest);
             }
-            Terminator::Return(Some(id)) if !function.promises.contains(Promises::NORETURN) => {
+            Terminator::Return(Some(id))
+                if !function.fn_attributes.contains(FnAttributes::NORETURN) =>
+            {
                 let result = function.values.next_idx();
                 self.copy(self.lanes(*id), self.starts[result], active);
                 self.constrain(result, &function.result_attributes, active);
             }
-            Terminator::Return(None) if !function.promises.contains(Promises::NORETURN) => {}
+            Terminator::Return(None)
+                if !function.fn_attributes.contains(FnAttributes::NORETURN) => {}
             Terminator::Invoke { .. } | Terminator::Resume(_) => {
                 unreachable!("a function with a call has no columns")
             }

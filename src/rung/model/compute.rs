@@ -38,7 +38,7 @@ pub fn shape(function: &Function, id: ValueId, compute: &Compute) -> Shape {
     };
     let denormals = |ty: &Type| {
         ty.format()
-            .map(|format| function.environment.denormals(format))
+            .map(|format| function.platform.denormals(format))
             .unwrap_or_default()
     };
     Shape {
@@ -138,7 +138,7 @@ impl Interpreter<'_> {
         };
         // Flags that allow a rewrite allow more than the exact result, and nothing says how much more.
         Ok(Value {
-            whole: value.whole && (!compute.is_loose() || value.set.is_poison()),
+            whole: value.whole && (!compute.allows_rewrites() || value.set.is_poison()),
             ..value
         })
     }

@@ -1,9 +1,9 @@
 //! Tells that a run never ends, by a state that comes again.
 
 use super::interpreter::{Ending, Halt, Interpreter, Place};
+use super::memory::Memory;
 use super::sets::Set;
-use super::world::Memory;
-use crate::ir::{BlockId, Function, Loops, Promises};
+use crate::ir::{BlockId, FnAttributes, Function, Loops};
 use std::collections::BTreeSet;
 
 /// All that bears on where a run goes from here.
@@ -33,8 +33,8 @@ fn must_leave(
 ) -> Option<bool> {
     let Some(loops) = loops else {
         let is_promised = function
-            .promises
-            .intersects(Promises::MUSTPROGRESS | Promises::WILLRETURN);
+            .fn_attributes
+            .intersects(FnAttributes::MUSTPROGRESS | FnAttributes::WILLRETURN);
         return (is_promised || function.blocks.iter().all(|own| !own.must_progress))
             .then_some(is_promised);
     };

@@ -126,7 +126,9 @@ impl Model<'_> {
                 .zip(&specials)
                 .map(|(digit, own)| digit.checked_sub(1).map(|at| own[at].clone()))
                 .collect();
-            match (tally.leads.len() < wanted).then(|| sweep(&slab, &mut runners, wanted, budget)) {
+            match (tally.candidates.len() < wanted)
+                .then(|| sweep(&slab, &mut runners, wanted, budget))
+            {
                 Some(Ok(more)) => tally.absorb(more, wanted),
                 _ => return Some(tally),
             }
@@ -247,12 +249,12 @@ impl Runner<'_> {
             let regular: Mask = from_fn(|row| (row < rows) & !irregular[row]);
             tally.inputs += if plain { count(&regular) } else { 0 };
             let mut open: Mask = from_fn(|row| regular[row] & !source.undefined[row]);
-            if !tally.demanding {
+            if !tally.saw_defined_run {
                 let defined = |row: usize| {
                     source.result().is_empty()
                         || source.result().iter().any(|lane| !lane.poison[row])
                 };
-                tally.demanding =
+                tally.saw_defined_run =
                     (0..ROWS).any(|row| open[row] && (source.trapped[row] || defined(row)));
             }
             for (kind, broken) in violations(source, target) {
@@ -260,8 +262,8 @@ impl Runner<'_> {
                 if count(&hits) > 0 {
                     open = from_fn(|row| open[row] & !broken[row]);
                     tally.count(kind, plain, count(&hits));
-                    let room = wanted.saturating_sub(tally.leads.len());
-                    tally.leads.extend(
+                    let room = wanted.saturating_sub(tally.candidates.len());
+                    tally.candidates.extend(
                         (first..)
                             .zip(hits)
                             .filter(|(_, hit)| *hit)

@@ -322,7 +322,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         "is-int-min" => format!("the operand is {a}"),
         "out-of-range" => format!("{a} does not fit in {ty}"),
         "length-too-great" => format!("the length, {a}, may be more than the number of lanes"),
-        "vscale_range" => format!("vscale is {}", function.environment.vscale),
+        "vscale_range" => format!("vscale is {}", function.platform.vscale),
         "is-zero" => "the operand is 0".into(),
         "noundef-is-poison" => return "noundef: the value is poison".into(),
         "noundef-is-undef" => return "noundef: two reads of the value may differ".into(),

@@ -4,7 +4,7 @@ use super::arms::{Effect, Shape, Tuple};
 use crate::ir::{Denormals, Flag, Flushing, Format, Op};
 use dashu_int::ops::{BitTest, SquareRootRem, UnsignedAbs};
 use dashu_int::{IBig, UBig};
-use rustc_apfloat::{Category, Float, FloatConvert, Round as Way, ieee};
+use rustc_apfloat::{Category, Float, FloatConvert, Round as Violation, ieee};
 use smallvec::{SmallVec, smallvec};
 
 /// Evaluates `$body` with `$F` as the type for a format.
@@ -313,7 +313,7 @@ where
     });
     let (op, float) = (shape.op, |value: F| Exact::Float(value.to_bits()));
     let (rounded, truth) = (
-        |way: Way| a.round_to_integral(way).value,
+        |way: Violation| a.round_to_integral(way).value,
         |holds: bool| Exact::Integer(Some(holds.into())),
     );
     let unordered = a.is_nan() || b.is_nan();
@@ -321,7 +321,8 @@ where
         half if matches!(op, FPToUI | FPToUISat) => IBig::ZERO..half << 1,
         half => -&half..half,
     };
-    let fitting = |way: Way| whole_number(rounded(way)).filter(|number| range().contains(number));
+    let fitting =
+        |way: Violation| whole_number(rounded(way)).filter(|number| range().contains(number));
     match op {
         FAdd => float((a + b).value),
         FSub => float((a - b).value),
@@ -338,11 +339,11 @@ where
         FAbs => float(a.abs()),
         CopySign => float(a.copy_sign(b)),
         BitCast | Canonicalize => float(a),
-        Floor => float(rounded(Way::TowardNegative)),
-        Ceil => float(rounded(Way::TowardPositive)),
-        FTrunc => float(rounded(Way::TowardZero)),
-        Round => float(rounded(Way::NearestTiesToAway)),
-        RoundEven | Rint | NearbyInt => float(rounded(Way::NearestTiesToEven)),
+        Floor => float(rounded(Violation::TowardNegative)),
+        Ceil => float(rounded(Violation::TowardPositive)),
+        FTrunc => float(rounded(Violation::TowardZero)),
+        Round => float(rounded(Violation::NearestTiesToAway)),
+        RoundEven | Rint | NearbyInt => float(rounded(Violation::NearestTiesToEven)),
         Minimum | Maximum if unordered => float(F::NAN),
         MinNum | MaxNum if a.is_signaling() || b.is_signaling() => {
             Exact::Either(F::NAN.to_bits(), if a.is_nan() { b } else { a }.to_bits())
@@ -367,9 +368,8 @@ where
         }),
         UIToFP => float(nearest(last.clone().into())),
         SIToFP => float(nearest(signed(last, shape.width))),
-        FPToUI | FPToSI => {
-            fitting(Way::TowardZero).map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own)))
-        }
+        FPToUI | FPToSI => fitting(Violation::TowardZero)
+            .map_or(Exact::OutOfRange, |own| Exact::Integer(Some(own))),
         FPToUISat | FPToSISat if a.is_nan() => Exact::Integer(Some(IBig::ZERO)),
         FPToUISat | FPToSISat => {
             let extreme = || {
@@ -379,10 +379,10 @@ where
                     range().end - IBig::ONE
                 }
             };
-            Exact::Integer(Some(fitting(Way::TowardZero).unwrap_or_else(extreme)))
+            Exact::Integer(Some(fitting(Violation::TowardZero).unwrap_or_else(extreme)))
         }
-        LRound | LLRound => Exact::Integer(fitting(Way::NearestTiesToAway)),
-        LRint | LLRint => Exact::Integer(fitting(Way::NearestTiesToEven)),
+        LRound | LLRound => Exact::Integer(fitting(Violation::NearestTiesToAway)),
+        LRint | LLRint => Exact::Integer(fitting(Violation::NearestTiesToEven)),
         LdExp => {
             let exponent =
                 signed(last, shape.exponent_width).clamp((-1 << 20).into(), (1 << 20).into());

@@ -4,10 +4,10 @@ use super::arms::{self, Arms, Lane, Tuple};
 use super::choices::{self, Effort, Oracle};
 use super::cycles::Watch;
 use super::floats::Number;
+use super::memory::{Draw, Effects, Heap};
 use super::sets::Set;
-use super::world::{Draw, Effects, Heap};
 use crate::ir::{
-    Attributes, BlockId, Definition, Function, Mode, Promises, Range, Scalar, Terminator, Type,
+    Attributes, BlockId, Definition, FnAttributes, Function, Mode, Range, Scalar, Terminator, Type,
     ValueId,
 };
 use crate::rung::evidence::Hints;
@@ -194,10 +194,7 @@ impl<'a> Interpreter<'a> {
 
     fn execute(&mut self, input: &[Scalar]) -> Result<std::convert::Infallible, Halt> {
         let function = self.function;
-        if !function
-            .environment
-            .allows_vscale(function.environment.vscale)
-        {
+        if !function.platform.allows_vscale(function.platform.vscale) {
             let halt = self.undefined("vscale_range", &[]);
             self.note(Place::Entry, None);
             return Err(halt);
@@ -256,7 +253,7 @@ impl<'a> Interpreter<'a> {
                     self.chosen.clear();
                 }
                 // What an idle instruction chooses is not worth another run, and what it cannot tell does not matter.
-                let set_aside =
+                let unmodelled_attributes =
                     self.is_idle[*id].then(|| (self.whole, std::mem::take(&mut self.oracle)));
                 let value = match incoming.next() {
                     Some(value) => {
@@ -264,7 +261,7 @@ impl<'a> Interpreter<'a> {
                     }
                     None => self.instruction(*id),
                 };
-                if let Some(earlier) = set_aside {
+                if let Some(earlier) = unmodelled_attributes {
                     (self.whole, self.oracle) = earlier;
                 }
                 match value {
@@ -459,7 +456,7 @@ impl<'a> Interpreter<'a> {
                     .map_or(*default, |(_, to)| *to))
             }
             Terminator::Unreachable => Err(self.undefined("unreachable", &[])),
-            Terminator::Return(_) if function.promises.contains(Promises::NORETURN) => {
+            Terminator::Return(_) if function.fn_attributes.contains(FnAttributes::NORETURN) => {
                 Err(self.undefined("noreturn", &[]))
             }
             Terminator::Return(id) => {
@@ -541,7 +538,7 @@ impl<'a> Interpreter<'a> {
                 );
                 self.inserted(&aggregate, function.values[id].ty.lanes_at(path), &element)
             }
-            Definition::Trap if function.promises.contains(Promises::WILLRETURN) => {
+            Definition::Trap if function.fn_attributes.contains(FnAttributes::WILLRETURN) => {
                 Err(self.undefined("willreturn", &[]))
             }
             Definition::Trap => Err(Halt::Ended(Ending::Traps)),

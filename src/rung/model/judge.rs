@@ -2,10 +2,10 @@
 
 use super::choices::Oracle;
 use super::interpreter::{Ending, Interpreter, Run};
+use super::memory::{INTRODUCED_STORE, Outside, Parting, Verdict};
 use super::sets::Set;
-use super::world::{INTRODUCED_STORE, Outside, Parting, Verdict};
 use crate::ir::Scalar;
-use crate::rung::evidence::{Kind, World};
+use crate::rung::evidence::{Environment, Kind};
 use crate::runtime::budget::{Budget, Exhausted};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -156,15 +156,17 @@ pub struct Culprit<'j> {
 }
 
 impl Judge<'_> {
-    pub fn enter(&self, world: World) {
-        self.outside.iter().for_each(|own| own.enter(world.clone()));
+    pub fn enter(&self, environment: Environment) {
+        self.outside
+            .iter()
+            .for_each(|own| own.enter(environment.clone()));
     }
 
     /// With all that was made up about it since it was entered.
-    pub fn world(&self) -> World {
+    pub fn environment(&self) -> Environment {
         self.outside
             .as_ref()
-            .map(|own| own.world())
+            .map(|own| own.environment())
             .unwrap_or_default()
     }
 

@@ -12,6 +12,7 @@ mod floats;
 mod interpreter;
 mod judge;
 mod kernels;
+mod memory;
 mod replay;
 mod sample;
 mod search;
@@ -19,7 +20,6 @@ mod sets;
 mod table;
 mod undef;
 mod vectors;
-mod world;
 
 pub use judge::Judgement;
 pub use replay::Replay;
@@ -27,7 +27,7 @@ pub use sample::plain_inputs;
 
 use super::evidence::script::Script;
 use super::evidence::{
-    Executed, Hints, Input, Kind, Lead, Outcome, Rung, RungReport, Undef, World,
+    Candidate, Environment, Executed, Hints, Input, Kind, Outcome, Rung, RungReport, Undef,
 };
 use crate::ir::{Definition, Function, Objects, Pair, Scalar, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
@@ -37,8 +37,8 @@ use dashu_int::UBig;
 use index_vec::IndexVec;
 use interpreter::{Ending, Interpreter, Place};
 use judge::{Endings, Judge};
+use memory::{Heap, Outside};
 use std::collections::BTreeMap;
-use world::{Heap, Outside};
 
 pub struct Model<'p> {
     pub pair: &'p Pair,
@@ -59,13 +59,13 @@ pub struct Tally {
     /// How many of those violate refinement, in each way.
     pub violations: BTreeMap<Kind, u64>,
     /// The first violations, with poison and undef arguments or without.
-    pub leads: Vec<Lead>,
+    pub candidates: Vec<Candidate>,
     /// How many inputs of any sort could not be settled.
     pub unsettled: u64,
     /// The source is defined and not poison on some input.
-    pub demanding: bool,
+    pub saw_defined_run: bool,
     /// On some input no run that was tried is undefined or poison, though others may be.
-    pub maybe_demanding: bool,
+    pub may_have_defined_run: bool,
     /// Every input of plain values was judged.
     pub exhaustive: bool,
     /// So was every other.
@@ -73,13 +73,13 @@ pub struct Tally {
 }
 
 /// What each function did on an input in some world, if compiled code can repeat it.
-pub struct Rehearsal {
-    pub lead: Lead,
+pub struct ScriptedRun {
+    pub candidate: Candidate,
     pub scripts: [Option<Script>; 2],
     pub is_violation: bool,
 }
 
-impl Rehearsal {
+impl ScriptedRun {
     /// Whether compiled code that follows the two scripts does something else for each.
     pub fn shows_difference(&self) -> bool {
         self.scripts[0]
@@ -169,11 +169,11 @@ impl Model<'_> {
             budget,
         );
         for (input, seed) in self.sampled_inputs(count).zip(0..) {
-            judge.enter(World {
+            judge.enter(Environment {
                 seed,
-                ..World::default()
+                ..Environment::default()
             });
-            if tally.leads.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {
+            if tally.candidates.len() >= wanted || tally.judge(&mut judge, input, wanted).is_err() {
                 break;
             }
         }
@@ -184,40 +184,41 @@ impl Model<'_> {
     pub fn judging<T>(
         &self,
         budget: &Budget,
-        work: impl FnOnce(&mut dyn FnMut(&[Scalar], &World) -> Judgement) -> T,
+        work: impl FnOnce(&mut dyn FnMut(&[Scalar], &Environment) -> Judgement) -> T,
     ) -> T {
         let hints = Hints::default();
         let mut judge = self.judge(Effort::REPLAY, &hints, budget);
-        work(&mut |input, world| {
-            judge.enter(world.clone());
+        work(&mut |input, environment| {
+            judge.enter(environment.clone());
             judge.judge(input).unwrap_or(Judgement::Open)
         })
     }
 
     /// The runs that compiled code can repeat, among `known` and about `count` sampled ones. It can tell where only the
     /// first `globals` of each function are.
-    pub fn rehearsals(
+    pub fn scripted_runs(
         &self,
-        known: Vec<Lead>,
+        known: Vec<Candidate>,
         count: usize,
         globals: [usize; 2],
         budget: &Budget,
-    ) -> Vec<Rehearsal> {
+    ) -> Vec<ScriptedRun> {
         let (hints, mut found) = (Hints::default(), Vec::new());
         let mut judge = self.judge(Effort::QUICK, &hints, budget);
         let sampled = self
             .sampled_inputs(count)
             .zip(0..)
-            .map(|(input, seed)| Lead {
-                world: World {
+            .map(|(input, seed)| Candidate {
+                environment: Environment {
                     seed,
-                    ..World::default()
+                    ..Environment::default()
                 },
                 ..input.into()
             });
-        for lead in known.into_iter().chain(sampled) {
-            judge.enter(lead.world.clone());
-            let (Ok(judgement), Some(outside)) = (judge.judge(&lead.input), &judge.outside) else {
+        for candidate in known.into_iter().chain(sampled) {
+            judge.enter(candidate.environment.clone());
+            let (Ok(judgement), Some(outside)) = (judge.judge(&candidate.input), &judge.outside)
+            else {
                 break;
             };
             let scripts = [(0, &judge.source), (1, &judge.target)].map(|(side, own)| {
@@ -225,11 +226,11 @@ impl Model<'_> {
                     .seen
                     .first()
                     .filter(|_| own.whole && own.seen.len() == 1)?;
-                world::script(outside, (side, globals[side]), &lead.input, run)
+                memory::script(outside, (side, globals[side]), &candidate.input, run)
             });
             let is_violation = matches!(judgement, Judgement::Violated(_));
-            found.extend(scripts.iter().any(Option::is_some).then_some(Rehearsal {
-                lead,
+            found.extend(scripts.iter().any(Option::is_some).then_some(ScriptedRun {
+                candidate,
                 scripts,
                 is_violation,
             }));
@@ -353,18 +354,19 @@ impl Tally {
         } else {
             judge.source.allow_any_result()
         };
-        if !self.demanding && !allows_all {
-            (self.maybe_demanding, self.demanding) = (true, judge.source.whole);
+        if !self.saw_defined_run && !allows_all {
+            (self.may_have_defined_run, self.saw_defined_run) = (true, judge.source.whole);
         }
         match judgement {
             Judgement::Holds => {}
             Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
             Judgement::Violated(kind) => {
                 self.count(kind, plain, 1);
-                self.leads.extend((self.leads.len() < wanted).then(|| Lead {
-                    world: judge.world(),
-                    ..input.into()
-                }));
+                self.candidates
+                    .extend((self.candidates.len() < wanted).then(|| Candidate {
+                        environment: judge.environment(),
+                        ..input.into()
+                    }));
             }
         }
         Ok(())
@@ -379,22 +381,22 @@ impl Tally {
     fn absorb(&mut self, other: Tally, wanted: usize) {
         self.inputs += other.inputs;
         self.unsettled += other.unsettled;
-        self.demanding |= other.demanding;
-        self.maybe_demanding |= other.maybe_demanding;
+        self.saw_defined_run |= other.saw_defined_run;
+        self.may_have_defined_run |= other.may_have_defined_run;
         other
             .violations
             .into_iter()
             .for_each(|(kind, inputs)| self.count(kind, true, inputs));
-        self.leads.extend(
+        self.candidates.extend(
             other
-                .leads
+                .candidates
                 .into_iter()
-                .take(wanted.saturating_sub(self.leads.len())),
+                .take(wanted.saturating_sub(self.candidates.len())),
         );
     }
 
     pub fn proves(&self) -> bool {
-        self.covers_domain && self.unsettled == 0 && self.leads.is_empty()
+        self.covers_domain && self.unsettled == 0 && self.candidates.is_empty()
     }
 
     pub fn report(&self) -> RungReport {
@@ -417,8 +419,8 @@ impl Tally {
                     ways.join(", ")
                 ),
             ),
-            [] if !self.leads.is_empty() => {
-                let cause = if self.leads[0].world.undef.is_some() {
+            [] if !self.candidates.is_empty() => {
+                let cause = if self.candidates[0].environment.undef.is_some() {
                     "undef in memory or from a callee"
                 } else {
                     "a poison or undef argument"

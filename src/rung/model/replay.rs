@@ -4,11 +4,11 @@ use super::arms::Tuple;
 use super::choices::{Effort, Oracle};
 use super::interpreter::{Cause, Ending, Event, Interpreter, Place, Run};
 use super::judge::{Culprit, Judge, Judgement};
+use super::memory::{Parting, Picture};
 use super::sets::Set;
-use super::world::{Parting, Picture};
 use super::{Model, explain};
 use crate::ir::{Definition, Function, Pointer, Scalar, ValueId};
-use crate::rung::evidence::{Behaviour, Counterexample, Kind, Lead, World};
+use crate::rung::evidence::{Behaviour, Candidate, Counterexample, Environment, Kind};
 use crate::runtime::budget::{Budget, Exhausted};
 
 /// How many starts and ends of blocks are moved in for a picture.
@@ -59,8 +59,8 @@ fn run_that_covers<'j>(judge: &'j Judge<'_>, claim: &Ending) -> Option<Culprit<'
 }
 
 impl Model<'_> {
-    pub fn replay(&self, lead: &Lead, budget: &Budget) -> Replay {
-        let claim = lead.hints.behaviour.as_ref().and_then(claimed);
+    pub fn replay(&self, candidate: &Candidate, budget: &Budget) -> Replay {
+        let claim = candidate.hints.behaviour.as_ref().and_then(claimed);
         for (effort, share) in [
             (Effort::REPLAY, 8),
             (Effort::QUICK, 8),
@@ -68,15 +68,16 @@ impl Model<'_> {
             (Effort::THOROUGH, 1),
         ] {
             let budget = budget.slice(budget.left() / share);
-            let mut judge = self.judge(effort, &lead.hints, &budget);
-            match self.replay_with(&mut judge, lead, claim.as_ref()) {
+            let mut judge = self.judge(effort, &candidate.hints, &budget);
+            match self.replay_with(&mut judge, candidate, claim.as_ref()) {
                 Ok(Replay::Unconfirmed) | Err(Exhausted) => {}
                 Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
-                    let tight =
-                        tightened(&mut judge, &lead.input, &found.world).map(|world| Lead {
-                            world,
-                            ..lead.clone()
-                        });
+                    let tight = tightened(&mut judge, &candidate.input, &found.environment).map(
+                        |environment| Candidate {
+                            environment,
+                            ..candidate.clone()
+                        },
+                    );
                     return Replay::Confirmed(
                         match tight.map(|own| self.replay_with(&mut judge, &own, claim.as_ref())) {
                             // The roomy world is kept, since a simpler input may need the room.
@@ -85,7 +86,7 @@ impl Model<'_> {
                                     == (found.kind, found.source_enumerated) =>
                             {
                                 Box::new(Counterexample {
-                                    world: found.world,
+                                    environment: found.environment,
                                     ..*own
                                 })
                             }
@@ -102,14 +103,14 @@ impl Model<'_> {
     fn replay_with(
         &self,
         judge: &mut Judge<'_>,
-        lead: &Lead,
+        candidate: &Candidate,
         claim: Option<&Ending>,
     ) -> Result<Replay, Exhausted> {
-        judge.enter(lead.world.clone());
-        let culprit = match (judge.judge(&lead.input)?, claim) {
+        judge.enter(candidate.environment.clone());
+        let culprit = match (judge.judge(&candidate.input)?, claim) {
             (Judgement::Holds, _) => return Ok(Replay::Contradicted),
             (Judgement::Violated(_), _) => judge.culprit()?.0,
-            (Judgement::Suspect(_), _) if lead.hints.behaviour == Some(Behaviour::Differs) => {
+            (Judgement::Suspect(_), _) if candidate.hints.behaviour == Some(Behaviour::Differs) => {
                 judge.culprit()?.0
             }
             (_, Some(claim)) if judge.source.allow(claim) => return Ok(Replay::Contradicted),
@@ -133,7 +134,7 @@ impl Model<'_> {
         let lane = (function.result.is_vector() && run.effects.is_none())
             .then(|| judge.source.first_wrong_lane(&run.ending))
             .flatten();
-        let [source, mut target]: [Traced; 2] = Traced::both(judge, &oracles, &lead.input)?;
+        let [source, mut target]: [Traced; 2] = Traced::both(judge, &oracles, &candidate.input)?;
         if let Some(Parting::Claim {
             instruction,
             earlier,
@@ -143,14 +144,16 @@ impl Model<'_> {
         {
             target.blame(instruction, earlier, cause, kind);
         }
-        let (world, picture) = (judge.world(), picture(judge, [&source, &target]));
+        let (environment, picture) = (judge.environment(), picture(judge, [&source, &target]));
         let pointer = |own: Pointer| {
             picture
                 .as_ref()
                 .map(|picture| picture.pointer(own))
                 .unwrap_or_default()
         };
-        let inputs = function.argument_texts(&lead.input, &pointer).collect();
+        let inputs = function
+            .argument_texts(&candidate.input, &pointer)
+            .collect();
         let runs = [(function, &source), (&*self.pair.target, &target)];
         let [source_run, target_run] = runs.map(|(function, own)| {
             explain::steps(
@@ -170,10 +173,10 @@ impl Model<'_> {
             .zip(target.run.effects.as_deref());
         Ok(Replay::Confirmed(Box::new(Counterexample {
             kind,
-            input: lead.input.clone(),
+            input: candidate.input.clone(),
             inputs,
             source: source_text,
-            environment: Vec::new(),
+            settings: Vec::new(),
             lane,
             target: target_text,
             unused: self
@@ -190,7 +193,7 @@ impl Model<'_> {
                 .as_ref()
                 .zip(effects)
                 .map(|(own, effects)| own.scene(effects.into(), parting.as_ref())),
-            world,
+            environment,
         })))
     }
 }
@@ -204,32 +207,32 @@ fn picture<'p>(judge: &'p Judge<'p>, runs: [&'p Traced; 2]) -> Option<Picture<'p
 }
 
 /// The world with each block cut down to what the two runs that were last traced need, if that is less.
-fn tightened(judge: &mut Judge<'_>, input: &[Scalar], roomy: &World) -> Option<World> {
+fn tightened(judge: &mut Judge<'_>, input: &[Scalar], roomy: &Environment) -> Option<Environment> {
     let oracles = judge.interpreters.each_ref().map(|own| own.oracle.again());
-    let trace = |judge: &mut Judge<'_>, world: &World| {
-        judge.enter(world.clone());
+    let trace = |judge: &mut Judge<'_>, environment: &Environment| {
+        judge.enter(environment.clone());
         Traced::both(judge, &oracles, input).ok()
     };
-    let (before, mut world) = (trace(judge, roomy)?, roomy.clone());
+    let (before, mut environment) = (trace(judge, roomy)?, roomy.clone());
     for (question, bounds) in picture(judge, before.each_ref())?
         .tighter_bounds(roomy)
         .into_iter()
         .take(MOST_BOUNDS)
     {
         for bound in bounds {
-            let mut tighter = world.clone();
+            let mut tighter = environment.clone();
             tighter.answers.insert(question.clone(), bound.into());
             let is_alike = trace(judge, &tighter)?
                 .iter()
                 .zip(&before)
                 .all(|(own, other)| own.is_like(other));
             if is_alike && !judge.outside.as_ref()?.is_unreal.get() {
-                world = tighter;
+                environment = tighter;
                 break;
             }
         }
     }
-    (world != *roomy).then_some(world)
+    (environment != *roomy).then_some(environment)
 }
 
 /// One run, with its steps.

@@ -145,7 +145,7 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
             let earlier = rng.usize(..=lane);
             let bits = match rng.u8(..12) {
                 _ if let Some(space) = spaces[lane] => {
-                    super::world::sampled_pointer(space, &mut rng).lane(space)
+                    super::memory::sampled_pointer(space, &mut rng).lane(space)
                 }
                 _ if number < 3 => pool[number % pool.len()].clone(),
                 0 if earlier < lane => input[earlier].int().map_or(UBig::ZERO, |bits| bits & all),

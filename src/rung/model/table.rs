@@ -5,7 +5,7 @@ use super::enumerate::{MOST_BITS, Runner, violations};
 use super::judge::Judgement;
 use super::kernels::{ROWS, ones};
 use crate::ir::Scalar;
-use crate::rung::evidence::{Hints, Input, Standing};
+use crate::rung::evidence::{Hints, Input, Validity};
 use crate::runtime::budget::Budget;
 use std::array::from_fn;
 
@@ -54,18 +54,18 @@ impl Layout {
 }
 
 impl Runner<'_> {
-    fn standing(&mut self, input: &Input) -> Option<Standing> {
+    fn standing(&mut self, input: &Input) -> Option<Validity> {
         match self.judge.judge(input).ok()? {
-            Judgement::Violated(_) => Some(Standing::Invalid),
-            Judgement::Holds if self.judge.source.allow_any_result() => Some(Standing::Vacuous),
-            Judgement::Holds => Some(Standing::Valid),
+            Judgement::Violated(_) => Some(Validity::Invalid),
+            Judgement::Holds if self.judge.source.allow_any_result() => Some(Validity::Vacuous),
+            Judgement::Holds => Some(Validity::Valid),
             Judgement::Suspect(_) | Judgement::Open => None,
         }
     }
 
     /// Of the inputs from `first` on, of which only `rows` count.
-    fn standings(&mut self, layout: &Layout, first: u64, rows: usize) -> Option<[Standing; ROWS]> {
-        let (mut found, mut irregular) = ([Standing::Vacuous; ROWS], [true; ROWS]);
+    fn standings(&mut self, layout: &Layout, first: u64, rows: usize) -> Option<[Validity; ROWS]> {
+        let (mut found, mut irregular) = ([Validity::Vacuous; ROWS], [true; ROWS]);
         if let Some([source, target]) = &mut self.columns {
             for (column, field) in self.input.iter_mut().zip(&layout.fields) {
                 let (start, kept) = field.map_or((0, 0), |(start, width)| (start, ones(width)));
@@ -86,9 +86,9 @@ impl Runner<'_> {
                     source.undefined[row],
                     ub[row] | ending[row] | poison[row] | value[row],
                 ) {
-                    (false, true) => Standing::Invalid,
-                    (false, false) if demands[row] => Standing::Valid,
-                    _ => Standing::Vacuous,
+                    (false, true) => Validity::Invalid,
+                    (false, false) if demands[row] => Validity::Valid,
+                    _ => Validity::Vacuous,
                 }
             });
             irregular = from_fn(|row| source.irregular[row] | target.irregular[row]);
@@ -102,13 +102,13 @@ impl Runner<'_> {
     }
 
     /// `entries` are those from the number `start` on.
-    fn fill(&mut self, layout: &Layout, start: u64, entries: &mut [Standing]) -> Option<()> {
+    fn fill(&mut self, layout: &Layout, start: u64, entries: &mut [Validity]) -> Option<()> {
         let free = layout.free_bits;
         let (mut number, end) = (start << free, (start + entries.len() as u64) << free);
         let mut columns: u64 = 0;
         while number < end {
             let at = ((number >> free) - start) as usize;
-            if entries[at] == Standing::Invalid {
+            if entries[at] == Validity::Invalid {
                 number = ((number >> free) + 1) << free;
                 continue;
             }
@@ -118,7 +118,7 @@ impl Runner<'_> {
                 .iter_mut()
                 .zip(found[..rows].chunks(1 << free))
             {
-                *entry = own.iter().copied().fold(*entry, Standing::max);
+                *entry = own.iter().copied().fold(*entry, Validity::max);
             }
             (number, columns) = (number + rows as u64, columns + 1);
             if columns.is_multiple_of(64) {
@@ -132,7 +132,7 @@ impl Runner<'_> {
 impl Model<'_> {
     /// An entry for each value of the `fixed` lanes, of which the first has the lowest bits of its number. The other
     /// lanes take every value and poison, but not undef. It gives up as soon as the budget is seen to be too small.
-    pub fn tabulate(&self, fixed: &[usize], budget: &Budget) -> Option<Vec<Standing>> {
+    pub fn tabulate(&self, fixed: &[usize], budget: &Budget) -> Option<Vec<Validity>> {
         let (widths, specials) = (self.pair.source.input_lanes(), self.special_values());
         let bits: u32 = fixed.iter().map(|lane| widths[*lane]).sum();
         if bits > MOST_ENTRY_BITS
@@ -161,7 +161,7 @@ impl Model<'_> {
         let (hints, at_start) = (Hints::default(), budget.left());
         let (mut runner, mut table) = (
             self.runner(&hints, budget),
-            vec![Standing::Vacuous; 1 << bits],
+            vec![Validity::Vacuous; 1 << bits],
         );
         let parts = PARTS.min(1 << bits);
         let length = table.len() / parts as usize;

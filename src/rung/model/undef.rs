@@ -4,7 +4,7 @@ use super::choices::Effort;
 use super::judge::Judgement;
 use super::{Model, Tally};
 use crate::ir::{BlockId, Definition, Function, MemoryOp, ValueId};
-use crate::rung::evidence::{Hints, Lead, Part, Question, Topic, Undef, World};
+use crate::rung::evidence::{Candidate, Environment, Hints, Part, Question, Topic, Undef};
 use crate::runtime::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
 use dashu_int::UBig;
 use index_vec::IndexVec;
@@ -106,19 +106,19 @@ fn are_exclusive(function: &Function, home: BlockId, places: &[UsePlace]) -> boo
 }
 
 /// The low byte of each value that a run has loaded or been given comes first.
-fn places(world: &World) -> Vec<Question> {
+fn places(environment: &Environment) -> Vec<Question> {
     let is_first = |(topic, about): &&Question| {
         let before = || [&about[..2], &[&about[2] - UBig::ONE]].concat().into();
         *topic != Topic::Byte
             || about[2].is_zero()
-            || !world.answers.contains_key(&(Topic::Byte, before()))
+            || !environment.answers.contains_key(&(Topic::Byte, before()))
     };
-    let values = world
+    let values = environment
         .answers
         .keys()
         .filter(|(topic, _)| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(0))));
     let (first, mut others): (Vec<&Question>, Vec<&Question>) = values.partition(is_first);
-    fastrand::Rng::with_seed(world.seed).shuffle(&mut others);
+    fastrand::Rng::with_seed(environment.seed).shuffle(&mut others);
     first
         .into_iter()
         .chain(others)
@@ -138,7 +138,7 @@ impl Model<'_> {
     }
 
     /// Looks for a violation that needs such an undef, first where `aim` leads. `None` if there is no reason to.
-    pub fn sample_undef(&self, aim: Option<Lead>, budget: &Budget) -> Option<Tally> {
+    pub fn sample_undef(&self, aim: Option<Candidate>, budget: &Budget) -> Option<Tally> {
         let [(loads, _), (_, repeats)] = self.pair.functions().map(reads);
         let milliseconds = match self.may_spread_undef() {
             true if aim.is_some() => 400,
@@ -160,37 +160,37 @@ impl Model<'_> {
             self.judge(Effort::QUICK, &hints, &budget),
             self.judge(Effort::REPLAY, &hints, &budget),
         );
-        let mut search = || -> Result<Option<Lead>, Exhausted> {
+        let mut search = || -> Result<Option<Candidate>, Exhausted> {
             let sampled = super::plain_inputs(self.pair).take(INPUTS).zip(0..);
             let sampled = sampled.map(|(input, seed)| {
                 (
                     input,
-                    World {
+                    Environment {
                         seed,
-                        ..World::default()
+                        ..Environment::default()
                     },
                 )
             });
-            for (input, world) in aim
+            for (input, environment) in aim
                 .clone()
-                .map(|lead| (lead.input, lead.world))
+                .map(|candidate| (candidate.input, candidate.environment))
                 .into_iter()
                 .chain(sampled)
             {
-                plain.enter(world);
+                plain.enter(environment);
                 plain.judge(&input)?;
-                let world = plain.world();
-                for place in places(&world)
+                let environment = plain.environment();
+                for place in places(&environment)
                     .into_iter()
                     .filter(|_| !plain.source.is_undefined())
                 {
-                    thorough.enter(World {
+                    thorough.enter(Environment {
                         undef: Some(place),
-                        ..world.clone()
+                        ..environment.clone()
                     });
                     if let Judgement::Violated(_) = thorough.judge(&input)? {
-                        return Ok(Some(Lead {
-                            world: thorough.world(),
+                        return Ok(Some(Candidate {
+                            environment: thorough.environment(),
                             ..input.into()
                         }));
                     }
@@ -198,7 +198,7 @@ impl Model<'_> {
             }
             Ok(None)
         };
-        tally.leads.extend(search().ok().flatten());
+        tally.candidates.extend(search().ok().flatten());
         Some(tally)
     }
 }

@@ -52,7 +52,7 @@ impl Interpreter<'_> {
         let (count, width) = (ty.lane_count(), ty.width() as usize);
         match instruction.op {
             VectorOp::VScale => {
-                let vscale = UBig::from(function.environment.vscale);
+                let vscale = UBig::from(function.platform.vscale);
                 Ok(plain((vscale.bit_len() <= width).then_some(vscale)))
             }
             VectorOp::Steps => Ok(Value::of_lanes(
@@ -101,7 +101,7 @@ impl Interpreter<'_> {
                 let last = operands[operands.len() - 1].set.member(0);
                 let scale = |ty: &Type| {
                     if ty.is_scalable() {
-                        function.environment.vscale as usize
+                        function.platform.vscale as usize
                     } else {
                         1
                     }
@@ -181,7 +181,7 @@ impl Interpreter<'_> {
     }
 
     fn reshape(&mut self, value: &Value, from: &Type, to: &Type) -> Result<Value, Halt> {
-        let big_endian = self.function.environment.big_endian;
+        let big_endian = self.function.platform.big_endian;
         let (narrow, wide) = (from.width() as usize, to.width() as usize);
         let mut cast = |value: &Value| {
             self.combine(&[value], |_, members| {

@@ -3,46 +3,50 @@
 //! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
 //! last events are the same too, so are the two sequences.
 
-use super::encode::{Asked, Doubt, Effects, Encoded, Event, Hazard, Lane, Owner, Seen};
-use crate::ir::{Function, Inexact, PROVENANCE_BITS, Promises, Side, TAG_BITS, Type};
-use crate::proof::parts::Way;
+use super::encode::{
+    ApproximationGuard, Asked, Effects, EncodedFunction, Event, Hazard, Lane, Owner, Seen,
+};
+use crate::ir::{ApproximationKind, FnAttributes, Function, PROVENANCE_BITS, Side, TAG_BITS, Type};
+use crate::proof::parts::Violation;
 use crate::proof::refinement::Cut;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 
 /// Values that the source gives, and that the target's must refine.
-pub struct Contest {
+pub struct Violations {
     /// The source's lane and the target's, for each lane that a way names.
     pub lanes: Vec<(Lane, Lane)>,
     /// Ways that one use of a value gives. Each use reads undef anew, so the source may answer each group on its own.
-    pub groups: Vec<Vec<Way>>,
+    pub groups: Vec<Vec<Violation>>,
     /// Ways to fail at an event that comes before any undefined behaviour of the source.
     early: Vec<Term>,
     /// More ways, each a group of its own, in which a claim of the target may be false.
-    pub claims: Vec<Doubt>,
+    pub claims: Vec<ApproximationGuard>,
     /// Those of the groups' ways that a lead can be blamed on.
-    pub doubts: Vec<Doubt>,
+    pub approximation_guards: Vec<ApproximationGuard>,
     /// One of the groups' ways may be no failure.
     pub has_doubt: bool,
     is_null_valid: bool,
 }
 
-impl Contest {
+impl Violations {
     /// The first lanes are those of the result.
     pub fn new(
         terms: &mut Terms,
         function: &Function,
-        sides: [(&Encoded, &Effects); 2],
+        sides: [(&EncodedFunction, &Effects); 2],
         cut: Cut,
-    ) -> Contest {
+    ) -> Violations {
         let [(source, own), (target, other)] = sides;
-        let mut contest = Contest {
+        let mut violations = Violations {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
             claims: other.claims.clone(),
-            doubts: [&other.doubts[..], &own.doubts].concat(),
-            has_doubt: !(own.doubts.is_empty() && other.doubts.is_empty()),
-            is_null_valid: function.environment.is_null_valid,
+            approximation_guards: [&other.approximation_guards[..], &own.approximation_guards]
+                .concat(),
+            has_doubt: !(own.approximation_guards.is_empty()
+                && other.approximation_guards.is_empty()),
+            is_null_valid: function.platform.is_null_valid,
         };
         let ends = if cut == Cut::Excused {
             terms.not(target.cut)
@@ -56,7 +60,7 @@ impl Contest {
             let goes_on = terms.not(own);
             terms.all(&[ends, goes_on])
         });
-        contest.value(
+        violations.value(
             terms,
             returns,
             &function.result,
@@ -86,16 +90,16 @@ impl Contest {
                 .filter(|way| !known.contains(way)),
         );
         plain.extend(
-            own.doubts
+            own.approximation_guards
                 .iter()
-                .chain(&other.doubts)
+                .chain(&other.approximation_guards)
                 .map(|doubt| doubt.condition),
         );
         plain
             .into_iter()
             .collect::<indexmap::IndexSet<Term>>()
             .into_iter()
-            .for_each(|way| contest.groups.push(vec![(way, None)]));
+            .for_each(|way| violations.groups.push(vec![(way, None)]));
         for (own, other) in own
             .thrown
             .iter()
@@ -104,7 +108,7 @@ impl Contest {
             .collect::<Vec<_>>()
         {
             let when = terms.all(&[ends, unwinds]);
-            contest.value(
+            violations.value(
                 terms,
                 when,
                 &Type::Int(terms.width(own.bits)),
@@ -112,40 +116,40 @@ impl Contest {
             );
         }
         if let Some(seen) = own.seen.zip(other.seen) {
-            contest.memory(terms, comes_back, seen.into());
+            violations.memory(terms, comes_back, seen.into());
         }
         other
             .events
             .iter()
-            .for_each(|event| contest.event(terms, (source, own), event));
+            .for_each(|event| violations.event(terms, (source, own), event));
         other
             .quiet
             .iter()
             .filter(|own| own.reads_undef)
-            .for_each(|call| contest.asked(terms, &own.quiet, call));
+            .for_each(|call| violations.asked(terms, &own.quiet, call));
         // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
         let counts = if target.is_of_induction() { TRUE } else { ends };
         other
             .hazards
             .iter()
-            .for_each(|hazard| contest.doubt_new_hazard(terms, counts, &own.hazards, hazard));
+            .for_each(|hazard| violations.doubt_new_hazard(terms, counts, &own.hazards, hazard));
         own.lives
             .parted_in(terms, &other.lives)
             .into_iter()
-            .for_each(|way| contest.doubt(terms, Inexact::Lifetime, &[counts, way]));
+            .for_each(|way| violations.doubt(terms, ApproximationKind::Lifetime, &[counts, way]));
         for doubt in other.probe.map_or(Vec::new(), |address| {
             other.unshared_claims(terms, own, address)
         }) {
-            contest.claims.push(Doubt {
+            violations.claims.push(ApproximationGuard {
                 condition: terms.all(&[counts, doubt.condition]),
                 ..doubt
             });
         }
-        contest.claims.retain(|doubt| doubt.condition != FALSE);
+        violations.claims.retain(|doubt| doubt.condition != FALSE);
         own.owner
             .into_iter()
-            .for_each(|owner| contest.settle_owner(terms, (source, own), owner));
-        contest
+            .for_each(|owner| violations.settle_owner(terms, (source, own), owner));
+        violations
     }
 
     fn doubt_new_hazard(
@@ -161,12 +165,12 @@ impl Contest {
             .collect();
         let is_excused = terms.any(&excuses);
         let is_new = [when, other.arises, terms.not(is_excused)];
-        self.doubt(terms, Inexact::Attribute, &is_new);
+        self.doubt(terms, ApproximationKind::Attribute, &is_new);
     }
 
-    fn doubt(&mut self, terms: &mut Terms, kind: Inexact, conditions: &[Term]) {
+    fn doubt(&mut self, terms: &mut Terms, kind: ApproximationKind, conditions: &[Term]) {
         let doubt = terms.all(conditions);
-        self.doubts.push(Doubt {
+        self.approximation_guards.push(ApproximationGuard {
             kind,
             side: Side::Target,
             at: None,
@@ -181,7 +185,7 @@ impl Contest {
     fn settle_owner(
         &mut self,
         terms: &mut Terms,
-        (source, effects): (&Encoded, &Effects),
+        (source, effects): (&EncodedFunction, &Effects),
         own: Owner,
     ) {
         let none = terms.constant(TAG_BITS, 0u8);
@@ -201,12 +205,12 @@ impl Contest {
     }
 
     fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
-        let Contest {
+        let Violations {
             lanes,
             groups,
             early,
             claims,
-            doubts,
+            approximation_guards,
             has_doubt: _,
             is_null_valid: _,
         } = self;
@@ -218,7 +222,7 @@ impl Contest {
         places.extend(
             claims
                 .iter_mut()
-                .chain(doubts)
+                .chain(approximation_guards)
                 .map(|doubt| &mut doubt.condition),
         );
         let old: Vec<Term> = places.iter().map(|own| **own).collect();
@@ -321,7 +325,12 @@ impl Contest {
         ));
     }
 
-    fn event(&mut self, terms: &mut Terms, (source, effects): (&Encoded, &Effects), other: &Event) {
+    fn event(
+        &mut self,
+        terms: &mut Terms,
+        (source, effects): (&EncodedFunction, &Effects),
+        other: &Event,
+    ) {
         let mut twins = Vec::new();
         for own in effects.events.iter().filter(|own| may_be_twins(own, other)) {
             let (same_name, first) = (terms.equal(own.name, other.name), self.groups.len());
@@ -334,15 +343,20 @@ impl Contest {
             if when == FALSE {
                 continue;
             }
-            let may_unwind = !own.callee.facts.promises.contains(Promises::NOUNWIND);
+            let may_unwind = !own
+                .callee
+                .facts
+                .fn_attributes
+                .contains(FnAttributes::NOUNWIND);
             let claims_more =
                 !own.claims.include(&other.claims) || may_unwind && own.catches != other.catches;
-            self.doubts.extend(claims_more.then_some(Doubt {
-                kind: Inexact::CalleeAttribute,
-                side: Side::Target,
-                at: Some(other.at),
-                condition: when,
-            }));
+            self.approximation_guards
+                .extend(claims_more.then_some(ApproximationGuard {
+                    kind: ApproximationKind::CalleeAttribute,
+                    side: Side::Target,
+                    at: Some(other.at),
+                    condition: when,
+                }));
             let ways = [
                 terms.distinct(own.previous.unwrap_or(none), other.previous.unwrap_or(none)),
                 if claims_more { TRUE } else { FALSE },
@@ -374,7 +388,13 @@ impl Contest {
             .push(vec![(terms.all(&[other.when, is_alone]), None)]);
     }
 
-    fn note_early(&mut self, terms: &mut Terms, source: &Encoded, event: &Event, ways: Vec<Term>) {
+    fn note_early(
+        &mut self,
+        terms: &mut Terms,
+        source: &EncodedFunction,
+        event: &Event,
+        ways: Vec<Term>,
+    ) {
         let (undefined, fails) = (
             terms.any(&source.undefined_ways[..event.undefined_before]),
             terms.any(&ways),
@@ -388,7 +408,7 @@ impl Contest {
     pub fn fails_early(
         &mut self,
         terms: &mut Terms,
-        (source, own): (&Encoded, &Effects),
+        (source, own): (&EncodedFunction, &Effects),
         other: &Effects,
     ) -> Term {
         for event in &own.events {

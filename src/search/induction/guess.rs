@@ -2,11 +2,12 @@
 
 use super::shapes::{Shape, Test, access, constant};
 use crate::ir::{
-    Access, BlockId, Definition, Function, MemoryOp, Op, Promises, Side, Terminator, Type, ValueId,
+    Access, BlockId, Definition, FnAttributes, Function, MemoryOp, Op, Side, Terminator, Type,
+    ValueId,
 };
 use crate::rung::smt::encode::is_pure;
 use crate::rung::smt::encode::plan::{
-    Carried, Cast, Fact, Order, Place, Promotion, Quantity, Rule, Sum, Summary, Sweep,
+    Carried, Cast, Fact, Order, Place, Promotion, Quantity, RelationalInvariant, Rule, Sum, Sweep,
 };
 use indexmap::IndexSet;
 
@@ -248,8 +249,8 @@ fn sweep(shape: Shape<'_>) -> Option<Sweep> {
 
 impl<'a> Shapes<'a> {
     /// The rules that need nothing but the code. The source's other values are left free.
-    pub fn first_rules(self, summary: &mut Summary) {
-        let (source, start) = (self.source, summary.pace.start);
+    pub fn first_rules(self, invariant: &mut RelationalInvariant) {
+        let (source, start) = (self.source, invariant.alignment.start);
         let mut blocks: Vec<BlockId> = source
             .loops
             .dominators(start)
@@ -277,18 +278,18 @@ impl<'a> Shapes<'a> {
                 is_clean: false,
             }
         };
-        summary.carried = [
+        invariant.carried = [
             values
                 .filter(|id| source.function.values[*id].ty != Type::Void)
                 .map(carried)
                 .collect(),
             Vec::new(),
         ];
-        (summary.facts, summary.sweep, summary.promoted) = (Vec::new(), None, Vec::new());
+        (invariant.facts, invariant.sweep, invariant.promoted) = (Vec::new(), None, Vec::new());
         match self.target {
-            None => summary.sweep = sweep(source),
+            None => invariant.sweep = sweep(source),
             Some(target) => {
-                summary.promoted = promotions(source, target);
+                invariant.promoted = promotions(source, target);
                 for id in target.phis() {
                     let steady =
                         counted(target, id, 1).filter(|_| target.constant_step(id).is_some());
@@ -296,7 +297,7 @@ impl<'a> Shapes<'a> {
                         .map(Rule::Loaded)
                         .or(steady)
                         .unwrap_or_else(|| loose(target, id));
-                    summary.carried[Side::Target].push(Carried {
+                    invariant.carried[Side::Target].push(Carried {
                         id,
                         is_clean: !matches!(rule, Rule::Loaded(_)),
                         rule,
@@ -305,10 +306,10 @@ impl<'a> Shapes<'a> {
             }
         }
         let mut foreseen = Vec::new();
-        for at in (0..summary.carried[Side::Target].len()).rev() {
+        for at in (0..invariant.carried[Side::Target].len()).rev() {
             let (own, all) = (
-                &summary.carried[Side::Target][at],
-                &summary.carried[Side::Target],
+                &invariant.carried[Side::Target][at],
+                &invariant.carried[Side::Target],
             );
             let others: Vec<ValueId> = all
                 .iter()
@@ -325,14 +326,14 @@ impl<'a> Shapes<'a> {
                     Carried {
                         rule: Rule::Foreseen,
                         is_clean: false,
-                        ..summary.carried[Side::Target].remove(at)
+                        ..invariant.carried[Side::Target].remove(at)
                     },
                 );
             }
         }
         // One that was found earlier may rest on one that was found later.
-        summary.carried[Side::Target].extend(foreseen);
-        self.size_count(summary);
+        invariant.carried[Side::Target].extend(foreseen);
+        self.size_count(invariant);
     }
 
     fn sides(self) -> impl Iterator<Item = (Side, Shape<'a>)> {
@@ -341,15 +342,15 @@ impl<'a> Shapes<'a> {
             .chain(self.target.map(|own| (Side::Target, own)))
     }
 
-    pub fn size_count(self, summary: &mut Summary) {
-        summary.count_bits = 1;
+    pub fn size_count(self, invariant: &mut RelationalInvariant) {
+        invariant.count_bits = 1;
         for (side, shape) in self.sides() {
-            for Carried { id, rule, .. } in &summary.carried[side] {
+            for Carried { id, rule, .. } in &invariant.carried[side] {
                 let Rule::Counted(sum) = rule else { continue };
                 let is_quadratic = sum
                     .iter()
                     .any(|(_, own)| own.is_some_and(|own| !shape.is_fixed(own)));
-                summary.count_bits = summary
+                invariant.count_bits = invariant
                     .count_bits
                     .max(bits(shape.function, *id) + u32::from(is_quadratic));
             }
@@ -365,7 +366,12 @@ impl<'a> Shapes<'a> {
         let Some(target) = self.target else {
             return !is_excused;
         };
-        let will_return = |shape: Shape<'_>| shape.function.promises.contains(Promises::WILLRETURN);
+        let will_return = |shape: Shape<'_>| {
+            shape
+                .function
+                .fn_attributes
+                .contains(FnAttributes::WILLRETURN)
+        };
         target
             .loops
             .must_progress(target.function, target.id, false)
@@ -374,9 +380,9 @@ impl<'a> Shapes<'a> {
     }
 
     /// With `is_thorough`, those too that are costly and seldom needed.
-    pub fn facts(self, summary: &Summary, is_thorough: bool) -> Vec<Fact> {
-        let mut facts = Vec::from_iter(summary.sweep.as_ref().map(|_| Fact::Swept));
-        let (source, start) = (self.source, summary.pace.start);
+    pub fn facts(self, invariant: &RelationalInvariant, is_thorough: bool) -> Vec<Fact> {
+        let mut facts = Vec::from_iter(invariant.sweep.as_ref().map(|_| Fact::Swept));
+        let (source, start) = (self.source, invariant.alignment.start);
         let way: Vec<BlockId> = [start]
             .into_iter()
             .chain(source.loops.dominators(start))
@@ -389,14 +395,14 @@ impl<'a> Shapes<'a> {
                 condition, then, ..
             } = source.function.blocks[pair[1]].terminator
             {
-                let is_known = summary.rule(Side::Source, condition).is_some()
+                let is_known = invariant.rule(Side::Source, condition).is_some()
                     && source.loops.predecessors[pair[0]].len() == 1;
                 facts.extend(is_known.then_some(Fact::Holds(condition, then == pair[0])));
             }
         }
         for (side, shape) in self.sides() {
             let tests = shape.tests();
-            for Carried { id, rule, .. } in &summary.carried[side] {
+            for Carried { id, rule, .. } in &invariant.carried[side] {
                 let ty = &shape.function.values[*id].ty;
                 match rule {
                     Rule::Like(other, cast)
@@ -406,7 +412,7 @@ impl<'a> Shapes<'a> {
                                 .is_some_and(|own| own.function.width(*other) > ty.width()) =>
                     {
                         let counts =
-                            matches!(summary.rule(Side::Target, *other), Some(Rule::Counted(_)));
+                            matches!(invariant.rule(Side::Target, *other), Some(Rule::Counted(_)));
                         facts.extend(
                             [0, 1]
                                 .map(|spare| {
@@ -424,7 +430,7 @@ impl<'a> Shapes<'a> {
                 let is_own = !matches!(rule, Rule::Like(..) | Rule::Recomputed)
                     && shape.phis().any(|own| own == *id);
                 let varies = |own: ValueId| {
-                    matches!(summary.rule(Side::Target, own), Some(Rule::Varying(_)))
+                    matches!(invariant.rule(Side::Target, own), Some(Rule::Varying(_)))
                 };
                 let varies = if let Rule::Like(other, _) = rule {
                     varies(*other)
@@ -435,7 +441,7 @@ impl<'a> Shapes<'a> {
                     let bounds: Vec<&Test> = tests.iter().filter(|own| own.phi == *id).collect();
                     let is_needed =
                         is_own || is_thorough || start == source.own().header && !bounds.is_empty();
-                    for own in ranges(shape, (side, *id), &bounds, summary.count_bits)
+                    for own in ranges(shape, (side, *id), &bounds, invariant.count_bits)
                         .into_iter()
                         .filter(|_| is_needed)
                     {

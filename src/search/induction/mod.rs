@@ -2,10 +2,10 @@
 //!
 //! Nothing but the last encoding counts: a proof is one in which every obligation is kept under the same facts.
 
-mod debts;
+mod conditions;
 mod guess;
-mod mending;
 mod pairing;
+mod repair;
 mod shapes;
 mod traces;
 mod wording;
@@ -13,15 +13,17 @@ mod wording;
 use super::symbolic::{Proof, Smt};
 use crate::ir::{Loops, MemoryOp, Objects, Side, Usage, ValueId};
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::plan::{Fact, Pace, Plan, Quantity, Rule, Summary};
-use crate::rung::smt::encode::{
-    Claim, Encoded, Failure, Inducting, Inputs, Obligation, Outside, Scope, Setting,
+use crate::rung::smt::encode::plan::{
+    Fact, LoopAlignment, Plan, Quantity, RelationalInvariant, Rule,
 };
-use crate::rung::smt::encode::{Grain, Stage, Subject, Unknowns};
+use crate::rung::smt::encode::{AbstractionLevel, Stage, Subject, Unknowns};
+use crate::rung::smt::encode::{
+    Claim, EncodedFunction, Failure, Inducting, Inputs, Obligation, Outside, Scope, Setting,
+};
 use crate::runtime::budget::Budget;
-use crate::solver::decide::{Decider, Method};
+use crate::solver::decide::{Method, Solver};
 use crate::solver::terms::{FALSE, Term};
-use debts::{Debts, Effort};
+use conditions::{Effort, VerificationConditions};
 use guess::Shapes;
 use pairing::Pairing;
 use rustc_hash::FxHashMap;
@@ -30,7 +32,7 @@ use std::{collections::BTreeSet, time::Instant};
 
 /// Why there is no proof.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Setback {
+pub enum InductionFailure {
     #[error("a cycle can be entered at two blocks")]
     Irreducible,
     #[error("a loop allocates memory")]
@@ -46,7 +48,7 @@ pub enum Setback {
 /// One way to pair the loops, and all that has been tried for it.
 struct Attempt<'a, 'd, 's> {
     smt: &'a Smt<'a>,
-    decider: &'d mut Decider<'s>,
+    solver: &'d mut Solver<'s>,
     budget: &'a Budget,
     objects: &'a Objects,
     plan: Plan<'a>,
@@ -56,7 +58,7 @@ struct Attempt<'a, 'd, 's> {
     /// Facts are given up only after the solver has tried them, and there are more of them.
     is_thorough: bool,
     /// What is left to try: for each summary, and for each of its source's values.
-    paces: Vec<Vec<Pace>>,
+    alignments: Vec<Vec<LoopAlignment>>,
     rivals: FxHashMap<(usize, ValueId), Vec<Rule>>,
     /// For each summary, the facts that the terms of the target's values suggest.
     limits: Vec<Vec<Fact>>,
@@ -67,7 +69,7 @@ struct Attempt<'a, 'd, 's> {
 fn is_optional(own: &Obligation) -> bool {
     matches!(
         own.subject,
-        Subject::Summary(.., Claim::Fact(_) | Claim::Clean(_) | Claim::Steady(_))
+        Subject::RelationalInvariant(.., Claim::Fact(_) | Claim::Clean(_) | Claim::Steady(_))
     )
 }
 
@@ -75,12 +77,12 @@ impl Smt<'_> {
     /// With a decider that records, the proof is then posed anew as whole queries.
     pub(super) fn induct(
         &self,
-        decider: &mut Decider<'_>,
+        solver: &mut Solver<'_>,
         budget: &Budget,
-    ) -> Result<Proof, Setback> {
+    ) -> Result<Proof, InductionFailure> {
         let functions = self.pair.functions();
         let [Some(own), Some(other)] = functions.map(Loops::of) else {
-            return Err(Setback::Irreducible);
+            return Err(InductionFailure::Irreducible);
         };
         let loops = [own, other];
         for (function, loops) in functions.into_iter().zip(&loops) {
@@ -90,7 +92,7 @@ impl Smt<'_> {
             if makers
                 .any(|(id, _)| loops.home[id].is_some_and(|block| loops.innermost[block].is_some()))
             {
-                return Err(Setback::Allocates);
+                return Err(InductionFailure::Allocates);
             }
         }
         let mut usages = functions[0]
@@ -99,14 +101,14 @@ impl Smt<'_> {
             .zip(&functions[1].parameters)
             .map(|(own, other)| other.attributes.pointer.usage - own.attributes.pointer.usage);
         if usages.any(|new| new.contains(Usage::NOALIAS)) {
-            return Err(Setback::NewNoalias);
+            return Err(InductionFailure::NewNoalias);
         }
         let (objects, recorded) = (
             Objects::with_private_pairs(self.pair),
-            decider.recorded.take(),
+            solver.recorded.take(),
         );
-        let was_simplifying = std::mem::replace(&mut decider.terms.simplifying, decider.shortcuts);
-        let whole = self.inputs(decider);
+        let was_simplifying = std::mem::replace(&mut solver.terms.simplifying, solver.shortcuts);
+        let whole = self.inputs(solver);
         let (inputs, unknowns) = (
             if self.undef == Undef::Whole {
                 whole
@@ -117,7 +119,7 @@ impl Smt<'_> {
         );
         let [first, other] =
             [false, true].map(|is_contrary| Pairing::new(functions, &loops, is_contrary).plan());
-        let last = (other.summaries != first.summaries).then_some((other, false));
+        let last = (other.invariants != first.invariants).then_some((other, false));
         let mut outcome = Err(Failure::Exhausted.into());
         let long_shots = budget.slice(budget.left() / 4 * 3);
         for (number, (plan, is_thorough)) in [(first.clone(), false), (first, true)]
@@ -127,7 +129,7 @@ impl Smt<'_> {
         {
             let mut attempt = Attempt {
                 smt: self,
-                decider,
+                solver,
                 budget: if number == 0 { budget } else { &long_shots },
                 objects: &objects,
                 unknowns: &unknowns,
@@ -135,17 +137,17 @@ impl Smt<'_> {
                 inputs: inputs.clone(),
                 earlier: None,
                 is_thorough,
-                paces: Vec::new(),
+                alignments: Vec::new(),
                 rivals: FxHashMap::default(),
                 limits: Vec::new(),
                 unsettled: BTreeSet::new(),
             };
             match attempt.run() {
                 Ok(proof) => {
-                    (attempt.decider.terms.simplifying, attempt.decider.recorded) =
+                    (attempt.solver.terms.simplifying, attempt.solver.recorded) =
                         (was_simplifying, recorded);
                     return attempt
-                        .decider
+                        .solver
                         .recorded
                         .is_some()
                         .then(|| attempt.record())
@@ -153,17 +155,17 @@ impl Smt<'_> {
                         .map(|_| proof);
                 }
                 // A later attempt is only a long shot, and its failure says less.
-                Err(setback) if number == 0 => outcome = Err(setback),
+                Err(induction_failure) if number == 0 => outcome = Err(induction_failure),
                 Err(_) => {}
             }
         }
-        (decider.terms.simplifying, decider.recorded) = (was_simplifying, recorded);
+        (solver.terms.simplifying, solver.recorded) = (was_simplifying, recorded);
         outcome
     }
 }
 
 impl<'a> Attempt<'a, '_, '_> {
-    fn shapes(&self, summary: &Summary) -> Shapes<'a> {
+    fn shapes(&self, invariant: &RelationalInvariant) -> Shapes<'a> {
         let (functions, loops) = (self.smt.pair.functions(), self.plan.loops);
         let shape = |side: Side, id| Shape {
             function: functions[side],
@@ -171,13 +173,13 @@ impl<'a> Attempt<'a, '_, '_> {
             id,
         };
         Shapes {
-            source: shape(Side::Source, summary.source),
-            target: summary.target.map(|id| shape(Side::Target, id)),
+            source: shape(Side::Source, invariant.source),
+            target: invariant.target.map(|id| shape(Side::Target, id)),
         }
     }
 
-    fn run(&mut self) -> Result<Proof, Setback> {
-        self.guess_paces();
+    fn run(&mut self) -> Result<Proof, InductionFailure> {
+        self.guess_alignments();
         self.guess()?;
         let mut first = None;
         loop {
@@ -191,10 +193,10 @@ impl<'a> Attempt<'a, '_, '_> {
             let text = wording::claim(self.smt.pair, &self.plan, subject);
             let is_about_pace = matches!(
                 subject,
-                Subject::Summary(.., Claim::Together) | Subject::Ends(..)
+                Subject::RelationalInvariant(.., Claim::Together) | Subject::Ends(..)
             );
             if !self.mend(subject)? {
-                return Err(Setback::Unproved(
+                return Err(InductionFailure::Unproved(
                     first.filter(|_| is_about_pace).unwrap_or(text),
                 ));
             }
@@ -202,14 +204,14 @@ impl<'a> Attempt<'a, '_, '_> {
         }
     }
 
-    fn encode(&mut self, has_twins: bool) -> Result<[Encoded; 2], Failure> {
+    fn encode(&mut self, has_twins: bool) -> Result<[EncodedFunction; 2], Failure> {
         loop {
             let (start, [source, target]) = (Instant::now(), self.smt.pair.functions());
             let setting = Setting {
                 scope: Some(Scope {
                     pair: self.smt.pair,
                     objects: self.objects,
-                    grain: Grain::Coarse,
+                    abstraction: AbstractionLevel::Coarse,
                 }),
                 inducting: Some(Inducting {
                     plan: &self.plan,
@@ -219,14 +221,14 @@ impl<'a> Attempt<'a, '_, '_> {
                 }),
                 ..self.smt.setting(&self.inputs, self.budget)
             };
-            let target = setting.target(&mut self.decider.terms, target)?;
-            let source = setting.source(&mut self.decider.terms, source, Some(&target))?;
-            self.decider.stats.record("encoding", start);
+            let target = setting.target(&mut self.solver.terms, target)?;
+            let source = setting.source(&mut self.solver.terms, source, Some(&target))?;
+            self.solver.stats.record("encoding", start);
             self.earlier = source.world.as_ref().map(|own| own.1.clone());
-            self.decider.has_blocks = self
+            self.solver.has_objects = self
                 .earlier
                 .as_ref()
-                .is_some_and(|own| !own.has_no_blocks());
+                .is_some_and(|own| !own.has_no_objects());
             let escapes: Vec<_> = [&source, &target]
                 .iter()
                 .flat_map(|own| own.gathered().escapes.clone())
@@ -236,21 +238,21 @@ impl<'a> Attempt<'a, '_, '_> {
             }
             escapes
                 .into_iter()
-                .for_each(|(at, secret)| _ = self.plan.summaries[at].escapes.insert(secret));
+                .for_each(|(at, secret)| _ = self.plan.invariants[at].escapes.insert(secret));
         }
     }
 
     /// Gives up what the plan can do without and cannot keep. Returns the encoding if it keeps all of that.
-    fn prune(&mut self, has_twins: bool) -> Result<Option<[Encoded; 2]>, Failure> {
+    fn prune(&mut self, has_twins: bool) -> Result<Option<[EncodedFunction; 2]>, Failure> {
         let (sides, inputs) = (self.encode(has_twins)?, self.inputs.clone());
-        let mut debts = Debts::new(
-            &mut self.decider.terms,
+        let mut conditions = VerificationConditions::new(
+            &mut self.solver.terms,
             &self.smt.pair.source,
             &self.plan,
             &inputs,
             sides.each_ref(),
         );
-        let optional: Vec<Obligation> = debts
+        let optional: Vec<Obligation> = conditions
             .obligations
             .iter()
             .copied()
@@ -258,23 +260,23 @@ impl<'a> Attempt<'a, '_, '_> {
             .collect();
         let mut broken = Vec::new();
         for own in &optional {
-            let Subject::Summary(at, _, claim) = own.subject else {
+            let Subject::RelationalInvariant(at, _, claim) = own.subject else {
                 continue;
             };
             if !has_twins && !self.unsettled.contains(&at) {
                 continue;
             } else if let (Claim::Steady(id), Some(target)) =
-                (claim, self.shapes(&self.plan.summaries[at]).target)
+                (claim, self.shapes(&self.plan.invariants[at]).target)
                 && target.may_start_undef(id)
             {
                 broken.extend((!broken.contains(&(at, claim))).then_some((at, claim)));
             }
             let is_vital = matches!(claim, Claim::Steady(_))
-                || matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact] == Fact::Swept);
+                || matches!(claim, Claim::Fact(fact) if self.plan.invariants[at].facts[fact] == Fact::Swept);
             let is_vague =
                 |own: &Quantity| matches!(own, Quantity::Number(_) | Quantity::Start(..));
-            let is_guess = matches!(claim, Claim::Fact(fact) if self.plan.summaries[at].facts[fact].quantities().iter().any(is_vague));
-            let effort = if self.is_thorough || has_twins || is_vital || !self.decider.shortcuts {
+            let is_guess = matches!(claim, Claim::Fact(fact) if self.plan.invariants[at].facts[fact].quantities().iter().any(is_vague));
+            let effort = if self.is_thorough || has_twins || is_vital || !self.solver.shortcuts {
                 Effort::Brief
             } else if is_guess {
                 Effort::Diagrams
@@ -282,7 +284,7 @@ impl<'a> Attempt<'a, '_, '_> {
                 Effort::Arithmetic
             };
             if !broken.contains(&(at, claim))
-                && !debts.settle(self.decider, own, effort, self.budget)?
+                && !conditions.settle(self.solver, own, effort, self.budget)?
             {
                 broken.push((at, claim));
             }
@@ -293,22 +295,22 @@ impl<'a> Attempt<'a, '_, '_> {
     }
 
     /// Proves all the rest of an encoding that has just been pruned with twins, or gives the first that it cannot.
-    fn discharge(&mut self, sides: &[Encoded; 2]) -> Result<Result<(), Subject>, Failure> {
+    fn discharge(&mut self, sides: &[EncodedFunction; 2]) -> Result<Result<(), Subject>, Failure> {
         let inputs = self.inputs.clone();
-        let mut debts = Debts::new(
-            &mut self.decider.terms,
+        let mut conditions = VerificationConditions::new(
+            &mut self.solver.terms,
             &self.smt.pair.source,
             &self.plan,
             &inputs,
             sides.each_ref(),
         );
-        let mut needed: Vec<Obligation> = debts
+        let mut needed: Vec<Obligation> = conditions
             .obligations
             .iter()
             .copied()
             .filter(|own| !is_optional(own))
             .collect();
-        let lacks_end = |own: &Summary| {
+        let lacks_end = |own: &RelationalInvariant| {
             self.shapes(own).must_end()
                 && !own.facts.iter().any(|own| matches!(own, Fact::Shrinks(..)))
         };
@@ -319,34 +321,39 @@ impl<'a> Attempt<'a, '_, '_> {
                 .get(&at)
                 .is_some_and(|own| own.again.is_some())
         };
-        if let Some(at) = (0..self.plan.summaries.len())
-            .find(|at| goes_round(*at) && lacks_end(&self.plan.summaries[*at]))
+        if let Some(at) = (0..self.plan.invariants.len())
+            .find(|at| goes_round(*at) && lacks_end(&self.plan.invariants[*at]))
         {
-            return Ok(Err(Subject::Summary(at, Stage::Step, Claim::Ends)));
+            return Ok(Err(Subject::RelationalInvariant(
+                at,
+                Stage::Step,
+                Claim::Ends,
+            )));
         }
         needed.sort_by_key(|own| match own.subject {
-            Subject::Summary(.., Claim::Rule(Side::Target, _)) => 0,
-            Subject::Summary(.., Claim::Memory) | Subject::Behaviour => 2,
+            Subject::RelationalInvariant(.., Claim::Rule(Side::Target, _)) => 0,
+            Subject::RelationalInvariant(.., Claim::Memory) | Subject::Behaviour => 2,
             Subject::Claim(..) => 3,
             _ => 1,
         });
         for own in &needed {
-            if !debts.settle(self.decider, own, Effort::Whole, self.budget)? {
+            if !conditions.settle(self.solver, own, Effort::Whole, self.budget)? {
                 return Ok(Err(own.subject));
             }
         }
         Ok(Ok(()))
     }
 
-    fn proof(&self, sides: &[Encoded; 2]) -> Proof {
-        let is_met =
-            |(at, _): &(usize, &Summary)| sides[Side::Source].gathered().passages.contains_key(at);
-        let met = self.plan.summaries.iter().enumerate().filter(is_met);
+    fn proof(&self, sides: &[EncodedFunction; 2]) -> Proof {
+        let is_met = |(at, _): &(usize, &RelationalInvariant)| {
+            sides[Side::Source].gathered().passages.contains_key(at)
+        };
+        let met = self.plan.invariants.iter().enumerate().filter(is_met);
         Proof {
             method: if met.clone().next().is_some() {
                 Method::Induction
             } else {
-                self.decider.hardest.max(Method::Diagram)
+                self.solver.hardest.max(Method::Diagram)
             },
             invariants: met
                 .map(|(_, own)| wording::invariant(self.smt.pair, &self.plan, own))
@@ -355,23 +362,23 @@ impl<'a> Attempt<'a, '_, '_> {
     }
 
     /// Poses the base case, the step and the rest, in a fresh encoding.
-    fn record(&mut self) -> Result<(), Setback> {
+    fn record(&mut self) -> Result<(), InductionFailure> {
         let (sides, inputs) = (self.encode(false)?, self.inputs.clone());
-        let mut debts = Debts::new(
-            &mut self.decider.terms,
+        let mut conditions = VerificationConditions::new(
+            &mut self.solver.terms,
             &self.smt.pair.source,
             &self.plan,
             &inputs,
             sides.each_ref(),
         );
         let purpose = |own: &Obligation| match own.subject {
-            Subject::Summary(_, Stage::Base, _) => "base",
-            Subject::Summary(_, Stage::Step, _) | Subject::Ends(..) => "step",
+            Subject::RelationalInvariant(_, Stage::Base, _) => "base",
+            Subject::RelationalInvariant(_, Stage::Step, _) | Subject::Ends(..) => "step",
             Subject::Behaviour | Subject::Claim(..) => "refinement",
         };
         let reads_undef = sides[Side::Source].choices.iter().any(|own| !own.is_fixed);
         for name in ["base", "step", "refinement"] {
-            let all: Vec<Obligation> = debts
+            let all: Vec<Obligation> = conditions
                 .obligations
                 .iter()
                 .filter(|own| purpose(own) == name)
@@ -379,12 +386,12 @@ impl<'a> Attempt<'a, '_, '_> {
                 .collect();
             for part in all.chunks(if reads_undef { 1 } else { all.len().max(1) }) {
                 let way = self
-                    .decider
+                    .solver
                     .terms
                     .any(&part.iter().map(|own| own.way).collect::<Vec<Term>>());
                 if way != FALSE
-                    && !debts.pose(
-                        self.decider,
+                    && !conditions.pose(
+                        self.solver,
                         &Obligation { way, ..part[0] },
                         name,
                         self.budget,

@@ -4,7 +4,7 @@ use super::shapes::{Shape, signed_literal};
 use crate::ir::{
     BlockId, Definition, Form, Function, LoopId, Loops, MemoryOp, Op, Side, Terminator,
 };
-use crate::rung::smt::encode::plan::{Pace, Plan, Summary};
+use crate::rung::smt::encode::plan::{LoopAlignment, Plan, RelationalInvariant};
 use index_vec::IndexVec;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
@@ -181,7 +181,7 @@ impl<'a> Pairing<'a> {
         };
         let mut plan = Plan {
             loops: self.loops,
-            summaries: Vec::new(),
+            invariants: Vec::new(),
             unrolled: [followed(Side::Source), followed(Side::Target)],
         };
         self.pair_within(&mut plan, [Some(None); 2], None);
@@ -246,36 +246,36 @@ impl<'a> Pairing<'a> {
                         .clone()
                         .any(|other| leads_to(self.shape(Side::Target, own), other))
                 });
-                let pace = paces(
+                let alignment = alignments(
                     shape,
                     target.map(|own| self.shape(Side::Target, own)),
                     is_followed,
                 )[0];
                 let first = plan
-                    .summaries
+                    .invariants
                     .iter()
                     .find(|own| (own.source, own.parent) == (source, parent));
                 let is_remainder = first.is_some_and(|own| own.is_followed);
-                let pace = Pace {
-                    start: first.map_or(pace.start, |own| own.pace.start),
-                    peeled: if is_remainder { 0 } else { pace.peeled },
-                    ..pace
+                let alignment = LoopAlignment {
+                    start: first.map_or(alignment.start, |own| own.alignment.start),
+                    peeled: if is_remainder { 0 } else { alignment.peeled },
+                    ..alignment
                 };
                 let is_tested_first =
                     target.is_some_and(|own| !is_tested_last(self.shape(Side::Target, own)));
-                plan.summaries.push(Summary {
+                plan.invariants.push(RelationalInvariant {
                     source,
                     target,
                     parent,
-                    pace,
+                    alignment,
                     is_followed,
                     is_tested_first,
-                    ..Summary::default()
+                    ..RelationalInvariant::default()
                 });
                 self.pair_within(
                     plan,
                     [Some(Some(source)), target.map(Some)],
-                    Some(plan.summaries.len() - 1),
+                    Some(plan.invariants.len() - 1),
                 );
             }
         }
@@ -313,10 +313,14 @@ fn is_tested_last(shape: Shape<'_>) -> bool {
 }
 
 /// The ways in which the iterations may line up, the likeliest first.
-pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) -> Vec<Pace> {
+pub fn alignments(
+    source: Shape<'_>,
+    target: Option<Shape<'_>>,
+    is_followed: bool,
+) -> Vec<LoopAlignment> {
     let header = source.own().header;
     let Some(target) = target else {
-        return vec![Pace {
+        return vec![LoopAlignment {
             start: header,
             peeled: 0,
             stride: 1,
@@ -381,13 +385,13 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
         (*own == 1) != (has_same_step && !is_followed || both().next().is_none())
     });
     type Counter = (i128, Option<i128>);
-    let lead = |(own, other): (&Counter, &Counter)| {
+    let candidate = |(own, other): (&Counter, &Counter)| {
         u32::try_from((other.1? - own.1?) / own.0)
             .ok()
             .filter(|_| own.0 == other.0)
     };
     let peeled: Vec<u32> = both()
-        .filter_map(lead)
+        .filter_map(candidate)
         .min()
         .into_iter()
         .chain(0..=MOST_PEELED)
@@ -409,7 +413,7 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
             {
                 ranked.push((
                     2 * a + 4 * b + if *peeled == 0 { c } else { 6 * c },
-                    Pace {
+                    LoopAlignment {
                         start: *start,
                         peeled: *peeled,
                         stride: *stride,
@@ -419,5 +423,5 @@ pub fn paces(source: Shape<'_>, target: Option<Shape<'_>>, is_followed: bool) ->
         }
     }
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, pace)| pace).collect()
+    ranked.into_iter().map(|(_, alignment)| alignment).collect()
 }

@@ -310,7 +310,7 @@ impl<'a> Shape<'a> {
 
     pub fn has_events(self) -> bool {
         self.instructions().any(
-            |id| matches!(self.definition(id), Definition::Call(own) if !own.linked().is_quiet()),
+            |id| matches!(self.definition(id), Definition::Call(own) if !own.linked().is_read_only()),
         )
     }
 }

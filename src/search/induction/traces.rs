@@ -3,7 +3,9 @@
 use super::guess::{Shapes, counted, loose};
 use super::shapes::Shape;
 use crate::ir::{BlockId, Definition, Flag, Function, Side, Type, ValueId};
-use crate::rung::smt::encode::plan::{Cast, Fact, Order, Plan, Quantity, Rule, Summary};
+use crate::rung::smt::encode::plan::{
+    Cast, Fact, Order, Plan, Quantity, RelationalInvariant, Rule,
+};
 use crate::rung::smt::encode::{Gathered, Inputs, Passage, Visit};
 use crate::solver::terms::{Assignment, Operator, Program, Term, Terms, fold};
 use dashu_int::UBig;
@@ -56,7 +58,7 @@ impl Move {
 fn walk(
     terms: &mut Terms,
     functions: [&Function; 2],
-    (at, summary): (usize, &Summary),
+    (at, invariant): (usize, &RelationalInvariant),
     sides: [&Gathered; 2],
 ) -> Walk {
     let (mut settings, mut watched): ([Vec<(Term, Term)>; 2], Vec<_>) = Default::default();
@@ -72,7 +74,7 @@ fn walk(
                 continue;
             };
             own.push((head.count, *count));
-            for carried in summary.carried[side]
+            for carried in invariant.carried[side]
                 .iter()
                 .filter(|own| matches!(own.rule, Rule::Free | Rule::Based))
             {
@@ -86,7 +88,7 @@ fn walk(
                 );
             }
         }
-        for id in summary.carried[side].iter().map(|own| own.id) {
+        for id in invariant.carried[side].iter().map(|own| own.id) {
             let lanes = head.taken[&id]
                 .lanes
                 .iter()
@@ -161,15 +163,15 @@ pub fn traces(
 ) -> Traces {
     let values: Vec<Term> = inputs.lanes.iter().map(|own| own.bits).collect();
     let mut walks: Vec<Walk> = plan
-        .summaries
+        .invariants
         .iter()
         .enumerate()
         .map(|own| walk(terms, functions, own, sides))
         .collect();
     let mut order: Vec<usize> = (0..walks.len()).collect();
-    order.sort_by_key(|at| plan.summaries[*at].source);
+    order.sort_by_key(|at| plan.invariants[*at].source);
     order.iter().for_each(|at| {
-        plan.summaries[*at]
+        plan.invariants[*at]
             .parent
             .into_iter()
             .for_each(|own| walks[own].children.push(*at))
@@ -194,7 +196,7 @@ pub fn traces(
         let mut point: Assignment = unknowns.iter().map(|own| (*own, value(own))).collect();
         for at in order
             .iter()
-            .filter(|at| plan.summaries[**at].parent.is_none())
+            .filter(|at| plan.invariants[**at].parent.is_none())
         {
             run(&mut walks, *at, &mut point, &mut traces, STEPS);
         }
@@ -252,14 +254,14 @@ pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> 
 /// How like a value of the source is to one of the target, and the rules to try for it, the likeliest first. The last always holds.
 pub fn rivals(
     shapes: Shapes<'_>,
-    (at, summary): (usize, &Summary),
+    (at, invariant): (usize, &RelationalInvariant),
     (id, is_live): (ValueId, bool),
     traces: &Traces,
 ) -> (usize, Vec<Rule>) {
     let (source, ty) = (shapes.source, &shapes.source.function.values[id].ty);
     let own = traces.get(&(at, Side::Source, id));
     let mut ranked = Vec::new();
-    for other in summary.carried[Side::Target].iter().map(|own| own.id) {
+    for other in invariant.carried[Side::Target].iter().map(|own| own.id) {
         let (Some(target), Some(own), Some(theirs)) =
             (shapes.target, own, traces.get(&(at, Side::Target, other)))
         else {
@@ -311,7 +313,7 @@ pub fn rivals(
         }
     }
     let is_header_phi = source.phis().any(|own| own == id);
-    let is_sure = counted(source, id, summary.pace.stride).is_some();
+    let is_sure = counted(source, id, invariant.alignment.stride).is_some();
     let least: usize = if is_sure {
         SURE
     } else if is_header_phi {
@@ -320,7 +322,7 @@ pub fn rivals(
         30
     };
     let score = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
-    if summary.rule(Side::Source, id) == Some(&Rule::Recomputed) {
+    if invariant.rule(Side::Source, id) == Some(&Rule::Recomputed) {
         let best = ranked
             .into_iter()
             .filter(|(score, _)| *score >= SURE)
@@ -338,16 +340,16 @@ pub fn rivals(
         .partition(|(score, _)| *score >= 50);
     let [likely, unlikely] = [likely, unlikely].map(|own| own.into_iter().map(|(_, rule)| rule));
     let all = likely
-        .chain(counted(source, id, summary.pace.stride))
+        .chain(counted(source, id, invariant.alignment.stride))
         .chain(unlikely);
     (score, all.chain([loose(source, id), Rule::Free]).collect())
 }
 
 /// The values that are computed before a step starts and that it may use.
-pub fn live(source: Shape<'_>, summary: &Summary) -> FxHashSet<ValueId> {
+pub fn live(source: Shape<'_>, invariant: &RelationalInvariant) -> FxHashSet<ValueId> {
     let (function, before): (&Function, FxHashSet<BlockId>) = (
         source.function,
-        source.loops.dominators(summary.pace.start).collect(),
+        source.loops.dominators(invariant.alignment.start).collect(),
     );
     let is_later = |id: &ValueId| {
         source.loops.home[*id].is_some_and(|own| !before.contains(&own))
@@ -370,7 +372,7 @@ pub fn live(source: Shape<'_>, summary: &Summary) -> FxHashSet<ValueId> {
     );
     let mut found = FxHashSet::default();
     while let Some(id) = waiting.pop() {
-        if found.insert(id) && summary.rule(Side::Source, id) == Some(&Rule::Recomputed) {
+        if found.insert(id) && invariant.rule(Side::Source, id) == Some(&Rule::Recomputed) {
             waiting.extend(source.definition(id).operands());
         }
     }

@@ -3,7 +3,7 @@
 use crate::ir::{BlockId, Pair, Side, ValueId};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::encode::plan::{
-    Carried, Cast, Fact, Order, Plan, Quantity, Rule, Sum, Summary,
+    Carried, Cast, Fact, Order, Plan, Quantity, RelationalInvariant, Rule, Sum,
 };
 use crate::rung::smt::encode::{Claim, Stage, Subject};
 
@@ -20,28 +20,39 @@ fn label(pair: &Pair, side: Side, block: BlockId) -> String {
     format!("%{}", pair.functions()[side].labels[block])
 }
 
-fn quantity(pair: &Pair, plan: &Plan<'_>, summary: &Summary, own: Quantity) -> String {
+fn quantity(
+    pair: &Pair,
+    plan: &Plan<'_>,
+    invariant: &RelationalInvariant,
+    own: Quantity,
+) -> String {
     match own {
         Quantity::Now(side, id) => name(pair, side, id),
-        Quantity::Start(side, id) => start(pair, plan, summary, side, id),
+        Quantity::Start(side, id) => start(pair, plan, invariant, side, id),
         Quantity::Number(number) => number.to_string(),
         Quantity::Count => "n".into(),
     }
 }
 
 /// What a carried value is in the first step.
-fn start(pair: &Pair, plan: &Plan<'_>, summary: &Summary, side: Side, id: ValueId) -> String {
-    let shape = summary.loop_of(side).map(|own| super::Shape {
+fn start(
+    pair: &Pair,
+    plan: &Plan<'_>,
+    invariant: &RelationalInvariant,
+    side: Side,
+    id: ValueId,
+) -> String {
+    let shape = invariant.loop_of(side).map(|own| super::Shape {
         function: pair.functions()[side],
         loops: &plan.loops[side],
         id: own,
     });
     let is_first = side == Side::Target
-        || summary.pace.peeled == 0
+        || invariant.alignment.peeled == 0
             && plan
-                .summaries
+                .invariants
                 .iter()
-                .all(|own| own.source != summary.source || !own.is_followed);
+                .all(|own| own.source != invariant.source || !own.is_followed);
     match shape
         .filter(|own| is_first && own.phis().any(|phi| phi == id))
         .map(|own| own.arms(id, false))
@@ -55,7 +66,7 @@ fn start(pair: &Pair, plan: &Plan<'_>, summary: &Summary, side: Side, id: ValueI
 fn sum(
     pair: &Pair,
     plan: &Plan<'_>,
-    summary: &Summary,
+    invariant: &RelationalInvariant,
     side: Side,
     (own, count): (&Sum, &str),
 ) -> String {
@@ -66,12 +77,12 @@ fn sum(
         } else {
             format!("{} * ", factor.abs())
         };
-        match id.map(|id| (id, summary.rule(side, id))) {
+        match id.map(|id| (id, invariant.rule(side, id))) {
             None => format!("{sign}{factor}{count}"),
             Some((id, Some(Rule::Counted(inner)))) => {
                 let (first, growth) = (
-                    start(pair, plan, summary, side, id),
-                    sum(pair, plan, summary, side, (inner, "n * (n - 1) / 2")),
+                    start(pair, plan, invariant, side, id),
+                    sum(pair, plan, invariant, side, (inner, "n * (n - 1) / 2")),
                 );
                 format!("{sign}{factor}({first} * n{growth})")
             }
@@ -84,7 +95,7 @@ fn sum(
 fn rule(
     pair: &Pair,
     plan: &Plan<'_>,
-    summary: &Summary,
+    invariant: &RelationalInvariant,
     side: Side,
     Carried { id, rule, .. }: &Carried,
 ) -> Option<String> {
@@ -93,16 +104,16 @@ fn rule(
         Rule::Free | Rule::Varying(_) | Rule::Recomputed => return None,
         Rule::Based => format!(
             "{own} is based on {}",
-            start(pair, plan, summary, side, *id)
+            start(pair, plan, invariant, side, *id)
         ),
         Rule::Counted(step) => {
-            let text = start(pair, plan, summary, side, *id)
-                + &sum(pair, plan, summary, side, (step, "n"));
+            let text = start(pair, plan, invariant, side, *id)
+                + &sum(pair, plan, invariant, side, (step, "n"));
             format!("{own} = {}", text.strip_prefix("0 + ").unwrap_or(&text))
         }
         Rule::Loaded(place) => format!("{own} = load {}", name(pair, Side::Target, place.pointer)),
         Rule::Foreseen => {
-            let header = &plan.loops[Side::Target].all[summary.target?];
+            let header = &plan.loops[Side::Target].all[invariant.target?];
             let (_, arm) = pair
                 .target
                 .phis(header.latches[0], header.header)
@@ -131,9 +142,9 @@ fn rule(
     })
 }
 
-fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String {
+fn fact(pair: &Pair, plan: &Plan<'_>, invariant: &RelationalInvariant, fact: &Fact) -> String {
     let (of, sign) = (
-        |own: &Quantity| quantity(pair, plan, summary, *own),
+        |own: &Quantity| quantity(pair, plan, invariant, *own),
         |is_signed: &bool| if *is_signed { "s" } else { "u" },
     );
     match fact {
@@ -156,7 +167,7 @@ fn fact(pair: &Pair, plan: &Plan<'_>, summary: &Summary, fact: &Fact) -> String 
             name(pair, Side::Target, *id),
             name(pair, Side::Target, place.pointer)
         ),
-        Fact::Later(own) => format!("n = 0 or {}", self::fact(pair, plan, summary, own)),
+        Fact::Later(own) => format!("n = 0 or {}", self::fact(pair, plan, invariant, own)),
         Fact::Swept => "the first n elements are in bounds".into(),
         Fact::Shrinks(own, Quantity::Number(0), _) => format!("{} falls with each step", of(own)),
         Fact::Shrinks(Quantity::Number(-1), own, _) => format!("{} rises with each step", of(own)),
@@ -184,32 +195,32 @@ fn is_weaker(own: &Fact, other: &Fact) -> bool {
     }
 }
 
-pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
+pub fn invariant(pair: &Pair, plan: &Plan<'_>, invariant: &RelationalInvariant) -> Invariant {
     let rules = [Side::Target, Side::Source].into_iter().flat_map(|side| {
-        summary.carried[side]
+        invariant.carried[side]
             .iter()
-            .filter_map(move |own| rule(pair, plan, summary, side, own))
+            .filter_map(move |own| rule(pair, plan, invariant, side, own))
     });
-    let measure = summary
+    let measure = invariant
         .facts
         .iter()
         .find(|own| matches!(own, Fact::Shrinks(..)));
     let is_trivial = |own: &Fact| {
-        let is_zero = |own: &Quantity| quantity(pair, plan, summary, *own) == "0";
+        let is_zero = |own: &Quantity| quantity(pair, plan, invariant, *own) == "0";
         matches!(own, Fact::Ordered(low, Order::AtMost { is_signed: false }, _) if is_zero(low))
     };
     let is_shown = |own: &&Fact| {
         !matches!(own, Fact::Shrinks(..))
             && !is_trivial(own)
-            && !summary.facts.iter().any(|other| is_weaker(own, other))
+            && !invariant.facts.iter().any(|other| is_weaker(own, other))
     };
-    let facts = summary
+    let facts = invariant
         .facts
         .iter()
         .filter(is_shown)
         .chain(measure)
-        .map(|own| fact(pair, plan, summary, own));
-    let promoted = summary.promoted.iter().map(|own| {
+        .map(|own| fact(pair, plan, invariant, own));
+    let promoted = invariant.promoted.iter().map(|own| {
         match (name(pair, Side::Target, own.place.pointer), own.is_carried) {
             (pointer, true) => format!(
                 "the source has {} at {pointer}",
@@ -218,7 +229,7 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
             (pointer, false) => format!("memory may differ at {pointer}"),
         }
     });
-    let swept = summary.sweep.iter().map(|own| {
+    let swept = invariant.sweep.iter().map(|own| {
         format!(
             "`{}` has written n elements",
             pair.source.instruction_text(own.store)
@@ -227,12 +238,12 @@ pub fn invariant(pair: &Pair, plan: &Plan<'_>, summary: &Summary) -> Invariant {
     let relations: indexmap::IndexSet<String> =
         rules.chain(promoted).chain(swept).chain(facts).collect();
     Invariant {
-        source_block: label(pair, Side::Source, summary.pace.start),
-        target_block: summary
+        source_block: label(pair, Side::Source, invariant.alignment.start),
+        target_block: invariant
             .target
             .map(|own| label(pair, Side::Target, plan.loops[Side::Target].all[own].header)),
-        peeled_iterations: summary.pace.peeled,
-        iterations_per_step: summary.pace.stride,
+        peeled_iterations: invariant.alignment.peeled,
+        iterations_per_step: invariant.alignment.stride,
         relations: relations.into_iter().collect(),
     }
 }
@@ -256,18 +267,18 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
                 SIDES[side.opposite()]
             );
         }
-        Subject::Summary(at, stage, claim) => (at, stage, claim),
+        Subject::RelationalInvariant(at, stage, claim) => (at, stage, claim),
     };
     let (
-        summary,
+        invariant,
         Invariant {
             source_block: source,
             target_block: target,
             ..
         },
     ) = (
-        &plan.summaries[at],
-        invariant(pair, plan, &plan.summaries[at]),
+        &plan.invariants[at],
+        invariant(pair, plan, &plan.invariants[at]),
     );
     let place = target.map_or(source.clone(), |target| format!("{source} and {target}'"));
     let relation = match claim {
@@ -277,10 +288,10 @@ pub fn claim(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
         Claim::Together => return format!("the loops at {place} go round together"),
         Claim::Ends => return format!("the loop at {source} ends"),
         Claim::Memory => Some("memory is the same".into()),
-        Claim::Rule(side, id) => summary.carried[side]
+        Claim::Rule(side, id) => invariant.carried[side]
             .iter()
             .find(|own| own.id == id)
-            .and_then(|own| rule(pair, plan, summary, side, own)),
+            .and_then(|own| rule(pair, plan, invariant, side, own)),
         _ => None,
     };
     let when = if stage == Stage::Base {

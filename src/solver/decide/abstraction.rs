@@ -1,7 +1,7 @@
 //! Decides a goal that has float operators or unknown functions in it, by leaving as much as it can uninterpreted.
 
 use super::z3::Answer;
-use super::{Decider, Method, Points};
+use super::{Method, Points, Solver};
 use crate::rung::smt::encode::{Failure, encodings};
 use crate::runtime::budget::Budget;
 use crate::solver::terms::floats::Direction;
@@ -179,7 +179,7 @@ pub fn is_too_large(terms: &Terms, goal: Term) -> bool {
     terms.needs_abstraction(goal) && terms.cone(&[goal]).iter().any(|term| is_it(&terms[*term]))
 }
 
-impl Decider<'_> {
+impl Solver<'_> {
     pub(super) fn by_abstraction(&mut self, goal: Term, budget: &Budget) -> Answer {
         let has = |terms: &Terms, is_it: &dyn Fn(&Node) -> bool| {
             terms.cone(&[goal]).iter().any(|term| is_it(&terms[*term]))

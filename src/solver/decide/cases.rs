@@ -1,6 +1,6 @@
 //! Makes a hard goal easier without a solver: by what it assumes, by cases, and by merging terms proved equal.
 
-use super::{Decider, Method, Points};
+use super::{Method, Points, Solver};
 use crate::runtime::budget::Budget;
 use crate::solver::terms::{Assignment, FALSE, Operator, Program, TRUE, Term, Terms};
 use dashu_int::UBig;
@@ -100,7 +100,7 @@ pub fn alternatives(terms: &mut Terms, goal: Term) -> Vec<Term> {
     found
 }
 
-impl Decider<'_> {
+impl Solver<'_> {
     /// Splits on choices and shift amounts, as long as cheap methods settle the cases.
     pub(super) fn by_cases(
         &mut self,

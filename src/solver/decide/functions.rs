@@ -2,7 +2,7 @@
 
 use super::abstraction::{self, Level};
 use super::z3::{Answer, Engine};
-use super::{Decider, Method};
+use super::{Method, Solver};
 use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::solver::terms::{Operator, Replaced, Term, Terms};
@@ -34,7 +34,7 @@ fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
     }
 }
 
-impl Decider<'_> {
+impl Solver<'_> {
     /// Floats are left uninterpreted, but for their lemmas.
     pub(super) fn by_functions(&mut self, goal: Term, budget: &Budget) -> Answer {
         let mut same = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);

@@ -97,7 +97,7 @@ pub struct Recorded {
     pub satisfiable: Option<bool>,
 }
 
-pub struct Decider<'s> {
+pub struct Solver<'s> {
     pub terms: Terms,
     /// When false, every query goes straight to Z3.
     pub shortcuts: bool,
@@ -109,7 +109,7 @@ pub struct Decider<'s> {
     /// The values that the flags of the input mostly have where a goal holds.
     pub usual: FxHashMap<Term, bool>,
     /// Whether the goals are about blocks of memory.
-    pub has_blocks: bool,
+    pub has_objects: bool,
     unsatisfiable: FxHashSet<Term>,
     /// The goals that a small diagram has failed to settle.
     too_large: FxHashSet<Term>,
@@ -127,17 +127,17 @@ pub fn is_plainly_false(terms: &Terms, goal: Term, budget: &Budget) -> bool {
         )
 }
 
-impl<'s> Decider<'s> {
-    pub fn new(shortcuts: bool, threads: usize, stats: &'s mut Stats) -> Decider<'s> {
+impl<'s> Solver<'s> {
+    pub fn new(shortcuts: bool, threads: usize, stats: &'s mut Stats) -> Solver<'s> {
         let (terms, hardest) = (Terms::new(shortcuts), Method::Terms);
-        Decider {
+        Solver {
             terms,
             shortcuts,
             threads,
             stats,
             hardest,
             recorded: None,
-            has_blocks: false,
+            has_objects: false,
             too_large: FxHashSet::default(),
             by_arithmetic: FxHashMap::default(),
             failures_of_other_engines: 0,
@@ -197,7 +197,7 @@ impl<'s> Decider<'s> {
     }
 
     fn is_about_memory(&self, goal: Term) -> bool {
-        self.has_blocks && self.terms.needs_abstraction(goal)
+        self.has_objects && self.terms.needs_abstraction(goal)
     }
 
     /// Only by the methods that take microseconds.
@@ -214,7 +214,7 @@ impl<'s> Decider<'s> {
     /// An assignment that makes `goal` hold, if there is one.
     pub fn solve(&mut self, goal: Term, budget: &Budget) -> Answer {
         self.solve_cheaply(goal, budget)
-            .map_or_else(|| self.solve_dearly(goal, budget), Ok)
+            .map_or_else(|| self.solve_fully(goal, budget), Ok)
     }
 
     /// The same for a goal that is mostly sums and comparisons.
@@ -252,7 +252,7 @@ impl<'s> Decider<'s> {
         is_false
     }
 
-    pub fn solve_dearly(&mut self, goal: Term, budget: &Budget) -> Answer {
+    pub fn solve_fully(&mut self, goal: Term, budget: &Budget) -> Answer {
         let goal = self.prepared(goal);
         let is_about_memory = self.is_about_memory(goal);
         let was_simplifying = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);

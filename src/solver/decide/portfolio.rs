@@ -1,7 +1,7 @@
 //! Takes turns among the costly methods, in an order chosen from a goal's shape. Each round is longer than the last.
 
 use super::z3::{self, Answer, Engine, Query};
-use super::{Decider, LARGE_DIAGRAM, cases, integers};
+use super::{LARGE_DIAGRAM, Solver, cases, integers};
 use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::solver::terms::{Assignment, Term};
@@ -20,7 +20,7 @@ struct Open {
     wants_shortcuts: bool,
 }
 
-impl Decider<'_> {
+impl Solver<'_> {
     /// An assignment that satisfies one of `goals`, if there is one.
     pub(super) fn by_portfolio(&mut self, goals: Vec<Term>, budget: &Budget) -> Answer {
         let mut open: Vec<Open> = goals.into_iter().map(|goal| self.plan(goal)).collect();

@@ -91,18 +91,18 @@ fn random_term(
 fn for_random_goals(
     count: u64,
     width: u32,
-    mut check: impl FnMut(&mut Decider<'_>, Term, [Term; 2]),
+    mut check: impl FnMut(&mut Solver<'_>, Term, [Term; 2]),
 ) {
     for seed in 0..count {
         let (mut stats, mut rng) = (Stats::default(), Rng::with_seed(seed));
-        let mut decider = Decider::new(true, 1, &mut stats);
-        decider.terms.simplifying = false;
-        let variables = ["x", "y"].map(|name| decider.terms.variable(name.into(), width));
+        let mut solver = Solver::new(true, 1, &mut stats);
+        solver.terms.simplifying = false;
+        let variables = ["x", "y"].map(|name| solver.terms.variable(name.into(), width));
         let parts: Vec<Term> = (0..rng.usize(1..4))
-            .map(|_| random_term(&mut decider.terms, &mut rng, &variables, 1, 4))
+            .map(|_| random_term(&mut solver.terms, &mut rng, &variables, 1, 4))
             .collect();
-        let goal = decider.terms.all(&parts);
-        check(&mut decider, goal, variables);
+        let goal = solver.terms.all(&parts);
+        check(&mut solver, goal, variables);
     }
 }
 
@@ -125,8 +125,8 @@ fn table(terms: &Terms, goal: Term, [x, y]: [Term; 2]) -> Vec<bool> {
 #[test]
 fn simplifying_keeps_the_value_of_every_term() {
     for width in [1, 3, 8, 64, 65, 130] {
-        for_random_goals(1500, width, |decider, goal, variables| {
-            let terms = &mut decider.terms;
+        for_random_goals(1500, width, |solver, goal, variables| {
+            let terms = &mut solver.terms;
             let pairs: Vec<[Term; 2]> = terms
                 .cone(&[goal])
                 .into_iter()
@@ -155,8 +155,8 @@ fn simplifying_keeps_the_value_of_every_term() {
 #[test]
 fn evaluation_agrees_with_z3() {
     for width in [1, 5, 65] {
-        for_random_goals(60, width, |decider, goal, variables| {
-            let terms = &mut decider.terms;
+        for_random_goals(60, width, |solver, goal, variables| {
+            let terms = &mut solver.terms;
             let (cone, mut program) = (terms.cone(&[goal]), Program::new(terms, &[goal]));
             program
                 .load(&Points::over(terms, variables.into()).vary(Assignment::default(), 1.0))
@@ -169,11 +169,11 @@ fn evaluation_agrees_with_z3() {
             let all = terms.all(&claims);
             assert!(
                 matches!(
-                    decider.query(Engine::Blast, all, &[]).solve(&budget()),
+                    solver.query(Engine::Blast, all, &[]).solve(&budget()),
                     Ok(Some(_))
                 ),
                 "{}",
-                smtlib::script(&decider.terms, all, &[])
+                smtlib::script(&solver.terms, all, &[])
             );
         });
     }
@@ -181,19 +181,19 @@ fn evaluation_agrees_with_z3() {
 
 #[test]
 fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
-    for_random_goals(3000, 3, |decider, goal, variables| {
-        let rows = table(&decider.terms, goal, variables);
-        let answer = decider
+    for_random_goals(3000, 3, |solver, goal, variables| {
+        let rows = table(&solver.terms, goal, variables);
+        let answer = solver
             .by_diagram(goal, &[], LARGE_DIAGRAM, &budget())
             .expect("six bits are never too many");
         assert_eq!(
             answer.is_some(),
             rows.contains(&true),
             "{}",
-            smtlib::script(&decider.terms, goal, &[])
+            smtlib::script(&solver.terms, goal, &[])
         );
         let for_all_y = [(smtlib::Quantifier::ForAll, vec![variables[1]])];
-        let answer = decider
+        let answer = solver
             .by_diagram(goal, &for_all_y, LARGE_DIAGRAM, &budget())
             .expect("six bits are never too many");
         assert_eq!(
@@ -206,17 +206,17 @@ fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
 #[test]
 fn leaving_terms_opaque_never_invents_a_proof() {
     let mut proofs = 0;
-    for_random_goals(3000, 3, |decider, goal, variables| {
+    for_random_goals(3000, 3, |solver, goal, variables| {
         let mean = Allowance {
             per_term: 4,
             in_all: 100_000,
             factor_bits: 0,
         };
-        if decider.by_diagram(goal, &[], mean, &budget()) == Some(None) {
+        if solver.by_diagram(goal, &[], mean, &budget()) == Some(None) {
             assert!(
-                !table(&decider.terms, goal, variables).contains(&true),
+                !table(&solver.terms, goal, variables).contains(&true),
                 "{}",
-                smtlib::script(&decider.terms, goal, &[])
+                smtlib::script(&solver.terms, goal, &[])
             );
             proofs += 1;
         }
@@ -226,28 +226,28 @@ fn leaving_terms_opaque_never_invents_a_proof() {
 
 #[test]
 fn alternatives_and_sweeping_keep_the_solutions() {
-    for_random_goals(3000, 3, |decider, goal, variables| {
+    for_random_goals(3000, 3, |solver, goal, variables| {
         let (wanted, goal) = (
-            table(&decider.terms, goal, variables),
-            decider.terms.simplify(goal),
+            table(&solver.terms, goal, variables),
+            solver.terms.simplify(goal),
         );
-        decider.terms.simplifying = true;
+        solver.terms.simplifying = true;
         let mut found = vec![false; 64];
-        for way in cases::alternatives(&mut decider.terms, goal) {
-            let swept = decider.swept(way, &budget());
+        for way in cases::alternatives(&mut solver.terms, goal) {
+            let swept = solver.swept(way, &budget());
             found
                 .iter_mut()
-                .zip(table(&decider.terms, swept, variables))
+                .zip(table(&solver.terms, swept, variables))
                 .for_each(|(own, row)| *own |= row);
         }
         assert_eq!(
             found,
             wanted,
             "{}",
-            smtlib::script(&decider.terms, goal, &[])
+            smtlib::script(&solver.terms, goal, &[])
         );
         assert!(
-            decider
+            solver
                 .by_cases(goal, 0, &budget())
                 .is_none_or(|answer| answer.is_some() == wanted.contains(&true))
         );
@@ -257,10 +257,10 @@ fn alternatives_and_sweeping_keep_the_solutions() {
 #[test]
 fn the_script_over_integers_admits_every_solution() {
     for width in [3, 32] {
-        for_random_goals(400, width, |decider, goal, variables| {
+        for_random_goals(400, width, |solver, goal, variables| {
             let point =
-                Points::over(&decider.terms, variables.into()).vary(Assignment::default(), 1.0);
-            let terms = &mut decider.terms;
+                Points::over(&solver.terms, variables.into()).vary(Assignment::default(), 1.0);
+            let terms = &mut solver.terms;
             let goal = if goal.index() % 2 == 0 {
                 terms.simplify(goal)
             } else {
@@ -336,13 +336,13 @@ fn z3_proves_each_lemma_equal_to_its_operator() {
     ];
     for (layout, other) in [(small, large), (large, small)] {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(false, 1, &mut stats);
-        for term in float_nodes(&mut decider.terms, layout, other) {
-            let node = decider.terms[term].clone();
-            let lemma = abstraction::lemma(&mut decider.terms, &node).unwrap();
-            let differ = decider.terms.distinct(term, lemma);
+        let mut solver = Solver::new(false, 1, &mut stats);
+        for term in float_nodes(&mut solver.terms, layout, other) {
+            let node = solver.terms[term].clone();
+            let lemma = abstraction::lemma(&mut solver.terms, &node).unwrap();
+            let differ = solver.terms.distinct(term, lemma);
             assert_eq!(
-                decider.query(Engine::Floats, differ, &[]).solve(&budget()),
+                solver.query(Engine::Floats, differ, &[]).solve(&budget()),
                 Ok(None),
                 "{node:?}"
             );
@@ -360,9 +360,9 @@ fn the_evaluation_of_floats_agrees_with_z3() {
         Format::BFloat,
     ]) {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(false, 1, &mut stats);
-        for term in float_nodes(&mut decider.terms, format.into(), other.into()) {
-            let terms = &mut decider.terms;
+        let mut solver = Solver::new(false, 1, &mut stats);
+        for term in float_nodes(&mut solver.terms, format.into(), other.into()) {
+            let terms = &mut solver.terms;
             let (mut points, mut program) = (
                 Points::over(terms, terms.unknowns(&[term])),
                 Program::new(terms, &[term]),
@@ -388,10 +388,10 @@ fn the_evaluation_of_floats_agrees_with_z3() {
             }
             let differ = terms.any(&differences);
             assert_eq!(
-                decider.query(Engine::Floats, differ, &[]).solve(&budget()),
+                solver.query(Engine::Floats, differ, &[]).solve(&budget()),
                 Ok(None),
                 "{:?}",
-                decider.terms[term]
+                solver.terms[term]
             );
         }
     }
@@ -400,8 +400,8 @@ fn the_evaluation_of_floats_agrees_with_z3() {
 #[test]
 fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
     let mut stats = Stats::default();
-    let mut decider = Decider::new(false, 1, &mut stats);
-    let terms = &mut decider.terms;
+    let mut solver = Solver::new(false, 1, &mut stats);
+    let terms = &mut solver.terms;
     let (x, y, function) = (
         terms.variable("x".into(), 8),
         terms.variable("y".into(), 8),
@@ -420,14 +420,14 @@ fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
         [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
     let both = terms.all(&[less, greater]);
     let ruled_out = [tripled, both, doubled, less]
-        .map(|goal| decider.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
+        .map(|goal| solver.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
     assert_eq!(ruled_out, [true, true, false, false]);
 }
 
 #[test]
 fn a_goal_with_an_unknown_function_has_no_script_over_integers() {
     let mut stats = Stats::default();
-    let terms = &mut Decider::new(false, 1, &mut stats).terms;
+    let terms = &mut Solver::new(false, 1, &mut stats).terms;
     let (x, function) = (terms.variable("x".into(), 8), terms.named_function("f", 0));
     let of_x = terms.make(function, 8, &[x]);
     let goal = terms.binary(Operator::ULess, of_x, x);

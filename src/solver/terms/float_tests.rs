@@ -4,7 +4,7 @@ use super::language::{Helpers, Meaning, Scope, parse};
 use super::*;
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 use std::time::Duration;
 
 /// A name, an example and a near miss. `a`, `b` and `c` are floats of 6 bits with a precision of 3, in which 12 is one
@@ -127,12 +127,12 @@ fn build(terms: &mut Terms, text: &str) -> [Term; 2] {
 fn each_rule_fires_is_proved_and_skips_its_near_miss() {
     for (name, example, near_miss) in RULES {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(false, 1, &mut stats);
-        let [written, simplified] = build(&mut decider.terms, example);
-        assert!(decider.terms.fired.contains(&name), "{name} does not fire");
-        let differ = decider.terms.distinct(written, simplified);
+        let mut solver = Solver::new(false, 1, &mut stats);
+        let [written, simplified] = build(&mut solver.terms, example);
+        assert!(solver.terms.fired.contains(&name), "{name} does not fire");
+        let differ = solver.terms.distinct(written, simplified);
         assert_eq!(
-            decider.solve(differ, &Budget::of_time(Duration::from_secs(120))),
+            solver.solve(differ, &Budget::of_time(Duration::from_secs(120))),
             Ok(None),
             "{name}"
         );

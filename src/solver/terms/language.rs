@@ -14,7 +14,7 @@ pub enum Expression {
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Mistake {
+pub enum LanguageError {
     #[error("{0}")]
     Syntax(String),
     #[error("`{0}` is not defined")]
@@ -43,8 +43,8 @@ pub struct Scope<'a> {
     pub names: Vec<(&'a str, Meaning)>,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Expression>, Mistake> {
-    fn convert(value: &lexpr::Value) -> Result<Expression, Mistake> {
+pub fn parse(text: &str) -> Result<Vec<Expression>, LanguageError> {
+    fn convert(value: &lexpr::Value) -> Result<Expression, LanguageError> {
         match (value.as_i64(), value.as_symbol(), value.list_iter()) {
             (Some(number), ..) => Ok(Expression::Number(number)),
             (_, Some(name), _) => Ok(Expression::Name(name.into())),
@@ -52,11 +52,11 @@ pub fn parse(text: &str) -> Result<Vec<Expression>, Mistake> {
                 .map(convert)
                 .collect::<Result<_, _>>()
                 .map(Expression::List),
-            _ => Err(Mistake::Syntax(format!("unexpected {value}"))),
+            _ => Err(LanguageError::Syntax(format!("unexpected {value}"))),
         }
     }
     let values = lexpr::Parser::from_str(text)
-        .map(|value| value.map_err(|error| Mistake::Syntax(error.to_string())));
+        .map(|value| value.map_err(|error| LanguageError::Syntax(error.to_string())));
     values.map(|value| convert(&value?)).collect()
 }
 
@@ -77,8 +77,8 @@ impl Expression {
         }
     }
 
-    pub fn malformed(&self) -> Mistake {
-        Mistake::Malformed(self.clone())
+    pub fn malformed(&self) -> LanguageError {
+        LanguageError::Malformed(self.clone())
     }
 }
 
@@ -180,7 +180,11 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub fn term(&mut self, terms: &mut Terms, expression: &'a Expression) -> Result<Term, Mistake> {
+    pub fn term(
+        &mut self,
+        terms: &mut Terms,
+        expression: &'a Expression,
+    ) -> Result<Term, LanguageError> {
         match self.evaluate(terms, expression)? {
             Meaning::Term(term) | Meaning::Operand(term, _) => Ok(term),
             Meaning::Number(_) => Err(expression.malformed()),
@@ -191,12 +195,12 @@ impl<'a> Scope<'a> {
         &mut self,
         terms: &mut Terms,
         expression: &'a Expression,
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         let term = self.term(terms, expression)?;
         if terms.width(term) == 1 {
             Ok(term)
         } else {
-            Err(Mistake::Widths(expression.clone()))
+            Err(LanguageError::Widths(expression.clone()))
         }
     }
 
@@ -204,7 +208,7 @@ impl<'a> Scope<'a> {
         &mut self,
         terms: &mut Terms,
         expression: &'a Expression,
-    ) -> Result<i64, Mistake> {
+    ) -> Result<i64, LanguageError> {
         match self.evaluate(terms, expression)? {
             Meaning::Number(number) => Ok(number),
             _ => Err(expression.malformed()),
@@ -215,7 +219,7 @@ impl<'a> Scope<'a> {
         &mut self,
         terms: &mut Terms,
         expression: &'a Expression,
-    ) -> Result<Meaning, Mistake> {
+    ) -> Result<Meaning, LanguageError> {
         let name: &str = match expression {
             Expression::Number(number) => return Ok(Meaning::Number(*number)),
             Expression::Name(name) => name,
@@ -236,11 +240,11 @@ impl<'a> Scope<'a> {
         };
         self.get(name)
             .or_else(|| { constant }().map(Meaning::Term))
-            .ok_or_else(|| Mistake::Undefined(name.into()))
+            .ok_or_else(|| LanguageError::Undefined(name.into()))
     }
 
     /// The forms that bind names or give numbers.
-    fn form(&mut self, terms: &mut Terms, whole: &'a Expression) -> Result<Meaning, Mistake> {
+    fn form(&mut self, terms: &mut Terms, whole: &'a Expression) -> Result<Meaning, LanguageError> {
         let (head, arguments) = whole.call().ok_or_else(|| whole.malformed())?;
         let number = match (head, arguments) {
             ("let", [bindings, body]) => {
@@ -336,12 +340,12 @@ impl<'a> Scope<'a> {
         whole: &Expression,
         head: &str,
         arguments: &'a [Expression],
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         let fits = |holds: bool| {
             if holds {
                 Ok(())
             } else {
-                Err(Mistake::Widths(whole.clone()))
+                Err(LanguageError::Widths(whole.clone()))
             }
         };
         Ok(match (head, arguments) {
@@ -438,7 +442,7 @@ impl<'a> Scope<'a> {
             _ if head.starts_with("fp.") => self.float_operation(terms, whole, head, arguments)?,
             (_, [left, right]) => {
                 let (operator, swapped, negated) =
-                    binary(head).ok_or_else(|| Mistake::Undefined(head.into()))?;
+                    binary(head).ok_or_else(|| LanguageError::Undefined(head.into()))?;
                 let (left, right) = (self.term(terms, left)?, self.term(terms, right)?);
                 fits(terms.width(left) == terms.width(right))?;
                 let term = if swapped {
@@ -458,7 +462,7 @@ impl<'a> Scope<'a> {
         whole: &Expression,
         head: &str,
         arguments: &'a [Expression],
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         use FloatOperator::*;
         let (operator, operands, precision, width) = match (head, arguments) {
             ("fp.convert", [from, _, width, to]) => (
@@ -500,7 +504,7 @@ impl<'a> Scope<'a> {
         if fits {
             Ok(terms.float(operator, layout, &operands))
         } else {
-            Err(Mistake::Widths(whole.clone()))
+            Err(LanguageError::Widths(whole.clone()))
         }
     }
 }
@@ -523,10 +527,10 @@ pub fn call(
     terms: &mut Terms,
     name: &str,
     arguments: &[Meaning],
-) -> Result<Term, Mistake> {
+) -> Result<Term, LanguageError> {
     let (parameters, body) = helpers
         .get(name)
-        .ok_or_else(|| Mistake::Undefined(name.into()))?;
+        .ok_or_else(|| LanguageError::Undefined(name.into()))?;
     let mut scope = Scope {
         helpers,
         names: Vec::new(),

@@ -1,6 +1,6 @@
 //! Matches a node against the named rules of `rules.lisp`.
 
-use super::language::{self, BINARY, Expression, Helpers, Meaning, Mistake, Scope};
+use super::language::{self, BINARY, Expression, Helpers, LanguageError, Meaning, Scope};
 use super::{Node, Operator, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::mem::{Discriminant, discriminant};
@@ -23,7 +23,7 @@ pub struct Rules {
 pub static RULES: LazyLock<Rules> =
     LazyLock::new(|| read(include_str!("rules.lisp")).expect("the tests read the same text"));
 
-fn read(text: &str) -> Result<Rules, Mistake> {
+fn read(text: &str) -> Result<Rules, LanguageError> {
     let mut rules = Rules::default();
     for form in language::parse(text)? {
         let Some(("rule", [Expression::Name(name), pattern, result, rest @ ..])) = form.call()

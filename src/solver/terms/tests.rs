@@ -1,11 +1,11 @@
 //! Every rule is proved by Z3, fires on its example and skips its near miss. The normal forms are held to the same.
 
-use super::language::{Expression, Helpers, Meaning, Mistake, Scope, parse};
+use super::language::{Expression, Helpers, LanguageError, Meaning, Scope, parse};
 use super::rules::{RULES, Rule};
 use super::*;
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::Decider;
+use crate::solver::decide::Solver;
 use std::time::Duration;
 
 const WIDTHS: [u32; 4] = [1, 8, 13, 65];
@@ -86,9 +86,9 @@ fn each_rule_skips_its_near_miss() {
     }
 }
 
-fn z3_finds_no_solution(decider: &mut Decider<'_>, goal: Term) -> bool {
-    assert!(!decider.shortcuts);
-    decider.solve(goal, &Budget::of_time(Duration::from_secs(120))) == Ok(None)
+fn z3_finds_no_solution(solver: &mut Solver<'_>, goal: Term) -> bool {
+    assert!(!solver.shortcuts);
+    solver.solve(goal, &Budget::of_time(Duration::from_secs(120))) == Ok(None)
 }
 
 /// The condition for the rule to be wrong at these parameters, unless it cannot be built with them.
@@ -98,7 +98,7 @@ fn counterexample(
     width: u32,
     constant: Option<&UBig>,
     numbers: &[(&'static str, i64)],
-) -> Result<Term, Mistake> {
+) -> Result<Term, LanguageError> {
     let helpers = Helpers::default();
     let mut scope = scope(
         terms,
@@ -134,7 +134,7 @@ fn counterexample(
 fn z3_proves_each_rule_at_four_widths() {
     for (rule, width) in rules().flat_map(|rule| WIDTHS.map(|width| (rule, width))) {
         let mut stats = Stats::default();
-        let mut decider = Decider::new(false, 1, &mut stats);
+        let mut solver = Solver::new(false, 1, &mut stats);
         // A constant stays a variable, except where Z3 would have to reason about a wide product of two of them.
         let text = rule.pattern.to_string();
         let enumerates = text.ends_with(" c)")
@@ -182,7 +182,7 @@ fn z3_proves_each_rule_at_four_widths() {
                     ("i", last),
                 ];
                 wrong.extend(counterexample(
-                    &mut decider.terms,
+                    &mut solver.terms,
                     rule,
                     width,
                     constant.as_ref(),
@@ -197,7 +197,7 @@ fn z3_proves_each_rule_at_four_widths() {
         );
         for goal in wrong {
             assert!(
-                z3_finds_no_solution(&mut decider, goal),
+                z3_finds_no_solution(&mut solver, goal),
                 "{} at width {width}",
                 rule.name
             );
@@ -270,8 +270,8 @@ fn each_normal_form_is_proved_fires_and_skips_a_near_miss() {
         let sides = parse(&format!("{left} {right} {miss}")).unwrap();
         for width in &WIDTHS[1..] {
             let mut stats = Stats::default();
-            let mut decider = Decider::new(false, 1, &mut stats);
-            let [plain, simplified] = [&mut decider.terms, &mut Terms::new(true)].map(|terms| {
+            let mut solver = Solver::new(false, 1, &mut stats);
+            let [plain, simplified] = [&mut solver.terms, &mut Terms::new(true)].map(|terms| {
                 let mut scope = scope(terms, &helpers, *width, None, &[]);
                 sides
                     .iter()
@@ -282,9 +282,9 @@ fn each_normal_form_is_proved_fires_and_skips_a_near_miss() {
                 simplified[0] == simplified[1] && simplified[0] != simplified[2],
                 "{name} at width {width}"
             );
-            let differ = decider.terms.distinct(plain[0], plain[1]);
+            let differ = solver.terms.distinct(plain[0], plain[1]);
             assert!(
-                z3_finds_no_solution(&mut decider, differ),
+                z3_finds_no_solution(&mut solver, differ),
                 "{name} at width {width}"
             );
         }

@@ -129,7 +129,7 @@ impl Work for Battery {
             reports
                 .iter()
                 .map(|(_, report)| report.verdict)
-                .min_by_key(|verdict| verdict.doubt())
+                .min_by_key(|verdict| verdict.uncertainty())
         };
         let rungs: Vec<RungReport> = reports
             .into_iter()

@@ -202,7 +202,7 @@ pub fn weaker(first: Record, second: Record, rule: fn(&[&Report]) -> Option<Proo
         let is_compared = record.category != Category::Discarded;
         (
             crate::proof::verdict::precedence(verdict.exit_status()),
-            verdict.doubt(),
+            verdict.uncertainty(),
             !record.report.identical,
             is_compared,
         )

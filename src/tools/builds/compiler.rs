@@ -28,7 +28,7 @@ pub enum BadCommand {
     #[error("give a compiler and its flags, such as 'clang -O2'")]
     Unreadable,
     #[error("there is no program `{0}`")]
-    Absent(String),
+    MissingProgram(String),
 }
 
 impl std::str::FromStr for Compiler {
@@ -38,7 +38,8 @@ impl std::str::FromStr for Compiler {
         let words = shlex::split(text).unwrap_or_default();
         let (program, flags) = words.split_first().ok_or(BadCommand::Unreadable)?;
         Ok(Compiler {
-            program: which::which(program).map_err(|_| BadCommand::Absent(program.clone()))?,
+            program: which::which(program)
+                .map_err(|_| BadCommand::MissingProgram(program.clone()))?,
             flags: flags.into(),
         })
     }

@@ -184,7 +184,8 @@ impl Diff {
             return direct;
         };
         let differs = direct.category == Category::Different;
-        let is_open = |own: &Record| own.report.verdict.doubt() > Verdict::Bounded.doubt();
+        let is_open =
+            |own: &Record| own.report.verdict.uncertainty() > Verdict::Bounded.uncertainty();
         if !differs && is_open(&new) {
             return direct;
         }

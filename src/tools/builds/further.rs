@@ -8,7 +8,7 @@ use crate::frontend::input::Case;
 use crate::ir::{
     Attributes, Definition, Flag, Function, MemoryInstruction, MemoryOp, OffsetFlags, Pair,
 };
-use crate::ir::{Promises, Terminator, Usage, ValueId};
+use crate::ir::{FnAttributes, Terminator, Usage, ValueId};
 use crate::proof::verdict::Limit;
 use crate::rung::evidence::{Kind, Undef};
 use std::sync::Arc;
@@ -41,13 +41,13 @@ fn drop_attribute(attributes: &mut Attributes, rule: &str) {
     }
 }
 
-fn promises_named(rule: &str) -> Promises {
-    let named = Promises::NAMED
+fn promises_named(rule: &str) -> FnAttributes {
+    let named = FnAttributes::NAMED
         .iter()
         .filter(|(_, name)| *name == rule)
         .map(|(promise, _)| *promise);
     named
-        .chain((rule == "memory").then_some(Promises::MEMORY))
+        .chain((rule == "memory").then_some(FnAttributes::MEMORY))
         .collect()
 }
 
@@ -68,7 +68,7 @@ fn drop_from_instruction(definition: &mut Definition, rule: &str) {
             (MemoryOp::Load(access) | MemoryOp::Store(access), "tbaa") => access.aliasing = None,
             _ => {}
         },
-        (Definition::Call(call), _) => call.promises -= promises_named(rule),
+        (Definition::Call(call), _) => call.fn_attributes -= promises_named(rule),
         _ => {}
     }
     if let Some(site) = definition.site_mut() {
@@ -82,7 +82,7 @@ fn drop_from_instruction(definition: &mut Definition, rule: &str) {
 
 /// From the header, and from the declarations of its callees.
 fn drop_from_headers(target: &mut Function, rule: &str) {
-    target.promises -= promises_named(rule);
+    target.fn_attributes -= promises_named(rule);
     let parameters = target
         .parameters
         .iter_mut()
@@ -95,7 +95,7 @@ fn drop_from_headers(target: &mut Function, rule: &str) {
         .iter_mut()
         .filter_map(|global| Arc::make_mut(global).declaration.as_mut())
     {
-        declared.promises -= promises_named(rule);
+        declared.fn_attributes -= promises_named(rule);
         declared
             .parameters
             .iter_mut()

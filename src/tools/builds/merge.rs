@@ -17,7 +17,7 @@ pub enum Mismatch {
     #[error("the shards were not given the same {0}")]
     Inputs(String),
     #[error("no file has the results of shard {0}")]
-    Absent(Shard),
+    MissingProgram(Shard),
     #[error(
         "{module} has {size} functions, and the files have results for {found}; a shard is absent or unfinished"
     )]
@@ -90,7 +90,7 @@ impl Coverage {
             .filter(|shard| !self.parts.contains_key(&Some(*shard)))
             .nth(self.blank_files.len())
         {
-            return Some(Mismatch::Absent(shard));
+            return Some(Mismatch::MissingProgram(shard));
         }
         if let Some(Module {
             file, size, found, ..

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug)]
 pub enum Origin {
     /// This side has no such module.
-    Absent(PathBuf),
+    MissingProgram(PathBuf),
     File(PathBuf),
     Compiled {
         compiler: Compiler,
@@ -32,7 +32,7 @@ pub struct Unit {
 impl Origin {
     pub fn label(&self) -> String {
         match self {
-            Origin::Absent(path) | Origin::File(path) => path.display().to_string(),
+            Origin::MissingProgram(path) | Origin::File(path) => path.display().to_string(),
             Origin::Compiled {
                 compiler, source, ..
             } => format!("{} {}", compiler.text(), source.path.display()),
@@ -42,7 +42,7 @@ impl Origin {
 
     pub fn content(&self) -> Result<Vec<u8>, Flaw> {
         match self {
-            Origin::Absent(_) => Ok(b"source_filename = \"absent\"".into()),
+            Origin::MissingProgram(_) => Ok(b"source_filename = \"absent\"".into()),
             Origin::File(path) => Ok(input::read_file(path)?),
             Origin::Compiled {
                 compiler,
@@ -108,13 +108,13 @@ pub fn from_files(old: &Path, new: &Path, reference: Option<&Path>) -> Vec<Unit>
     let unit = |name: String| Unit {
         old: olds
             .remove(&name)
-            .unwrap_or_else(|| Origin::Absent(old.join(&name))),
+            .unwrap_or_else(|| Origin::MissingProgram(old.join(&name))),
         new: news
             .remove(&name)
-            .unwrap_or_else(|| Origin::Absent(new.join(&name))),
+            .unwrap_or_else(|| Origin::MissingProgram(new.join(&name))),
         reference: references.as_mut().zip(reference).map(|(own, folder)| {
             own.remove(&name)
-                .unwrap_or_else(|| Origin::Absent(folder.join(&name)))
+                .unwrap_or_else(|| Origin::MissingProgram(folder.join(&name)))
         }),
         front_end: None,
         name,

@@ -7,7 +7,7 @@ use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
 use crate::proof::verdict::Report;
 use crate::rung::evidence::Kind;
-use crate::search::{self, Options, evidence};
+use crate::search::{self, Options, artifacts};
 use crate::tools::reduce;
 
 const NAME: &str = "src";
@@ -79,7 +79,7 @@ impl Culprit<'_> {
         format!(
             "; {} goes wrong.\n{}{}",
             self.pass,
-            evidence::directives(&expected, &self.checker.options),
+            artifacts::directives(&expected, &self.checker.options),
             smallest.listing()
         )
     }

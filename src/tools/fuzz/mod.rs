@@ -16,7 +16,7 @@ use crate::ir::Function;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options, evidence};
+use crate::search::{self, Options, artifacts};
 use fastrand::Rng;
 use generate::Feature;
 use serde::{Deserialize, Serialize};
@@ -96,7 +96,7 @@ pub struct Tried {
     pub decided_twice: bool,
     pub compiled: bool,
     /// Reduced, and ready to be a fixture.
-    pub conflict: Option<evidence::File>,
+    pub conflict: Option<artifacts::File>,
     /// A reduced pair that shows a fault of LLVM's, under a comment that says which.
     pub finding: Option<String>,
     pub loss: Option<String>,
@@ -119,7 +119,7 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
         mutate::hoists,
     ];
     let family = families[rng.usize(..families.len())];
-    let mutations = if source.touches_world() && rng.u8(..4) > 0 {
+    let mutations = if source.has_memory_or_calls() && rng.u8(..4) > 0 {
         mutate::disturbances(source)
     } else {
         family(source)
@@ -139,7 +139,7 @@ fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
     let pipeline =
         if features.contains(&Feature::Loops) && crate::ir::BlockOrder::of(&source).has_cycle() {
             LOOP_PIPELINES[rng.usize(..LOOP_PIPELINES.len())]
-        } else if source.touches_world() && rng.bool() {
+        } else if source.has_memory_or_calls() && rng.bool() {
             MEMORY_PIPELINES[rng.usize(..MEMORY_PIPELINES.len())]
         } else {
             pipeline
@@ -214,7 +214,7 @@ impl Campaign {
         }
     }
 
-    fn pinned(case: &Case, report: &Report, options: &Options) -> Option<evidence::File> {
+    fn pinned(case: &Case, report: &Report, options: &Options) -> Option<artifacts::File> {
         // Each smaller pair is compiled on its own, which the time for a pair in a batch does not allow for.
         let options = &Options {
             timeout: options.timeout.max(TIME_TO_COMPILE),
@@ -229,7 +229,7 @@ impl Campaign {
         } else {
             (case, report)
         };
-        Some(evidence::pin(case.pair()?, report, options))
+        Some(artifacts::pin(case.pair()?, report, options))
     }
 
     /// Reduces the source alone, and lets the passes make each target anew.
@@ -337,7 +337,7 @@ impl Work for Campaign {
         let report = search::check(case, &options);
         let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
         // No world can be enumerated. There the model decides by its sample, or by its replay.
-        let has_world = case.pair().is_some_and(|pair| pair.touches_world());
+        let has_world = case.pair().is_some_and(|pair| pair.has_memory_or_calls());
         let decided = |rung: Rung| {
             outcome(rung).is_some_and(|own| match (rung, own.outcome) {
                 (Rung::Model, _) if has_world => {
@@ -375,7 +375,7 @@ impl Work for Campaign {
                     other.verdict
                 ));
                 case.pair()
-                    .map(|pair| evidence::pin(pair, &Report { reason, ..other }, &plain))
+                    .map(|pair| artifacts::pin(pair, &Report { reason, ..other }, &plain))
             }
             _ => None,
         };

@@ -39,9 +39,9 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
             })
             .collect()
     };
-    if !pair.touches_world() {
+    if !pair.has_memory_or_calls() {
         return pair.functions().iter().all(|function| {
-            function.approximations.is_empty() && !function.environment.has_extra_nans
+            function.approximations.is_empty() && !function.platform.has_extra_nans
         });
     }
     case.rewritten(&pair.functions().map(Function::clone))

@@ -1,8 +1,8 @@
 //! Small changes to a function, of the kinds by which rewrites go wrong.
 
-mod world;
+mod memory;
 
-pub use world::disturbances;
+pub use memory::disturbances;
 
 use crate::ir::{
     BlockId, Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type,
@@ -28,7 +28,7 @@ pub enum Mutation {
     Remove(ValueId),
     /// Changes places with the instruction before it.
     Earlier(ValueId),
-    Claim(world::Claim),
+    Claim(memory::Claim),
 }
 
 /// Every swap of one opcode for another, with no thought of whether it is plausible.
@@ -107,7 +107,7 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
         // A call takes only fast-math flags, and those that allow a rewrite would leave nothing to decide.
         let is_possible = |flag: &Flag| {
             if Flags::FAST.has(*flag) {
-                !Flags::FAST.licences().has(*flag)
+                !Flags::FAST.rewrite_flags().has(*flag)
             } else {
                 compute.mode == Mode::Lanes
             }

@@ -8,7 +8,7 @@ use crate::ir::{Function, Pair};
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Kind;
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options, evidence};
+use crate::search::{self, Options, artifacts};
 use serde::{Deserialize, Serialize};
 
 /// Takes every step that `keeps` accepts, until none is. The functions share one signature.
@@ -118,7 +118,7 @@ impl Work for Reduction {
         );
         Ok(format!(
             "; reduced from {before} instructions to {after}\n{}{}",
-            evidence::directives(&expected, &options),
+            artifacts::directives(&expected, &options),
             smallest.listing()
         ))
     }

@@ -1,8 +1,8 @@
 //! The ways to make functions smaller, the boldest first. A step may give invalid IR, which the reader then refuses.
 
 use crate::ir::{
-    Attributes, BlockId, Definition, Environment, Flag, Function, Parameter, Scalar, Terminator,
-    Type, ValueId,
+    Attributes, BlockId, Definition, Flag, Function, Parameter, Platform, Scalar, Terminator, Type,
+    ValueId,
 };
 use dashu_int::{UBig, ops::BitTest};
 use std::collections::BTreeSet;
@@ -232,9 +232,9 @@ impl Step {
                     Definition::Constant(vec![0.into(); function.values[id].ty.lane_count()]);
             }),
             Step::DropEnvironment => functions.iter_mut().for_each(|function| {
-                function.environment = Environment {
-                    vscale_range: function.environment.vscale_range,
-                    ..Environment::default()
+                function.platform = Platform {
+                    vscale_range: function.platform.vscale_range,
+                    ..Platform::default()
                 }
             }),
             Step::Shorten(length, kept) => functions
@@ -304,7 +304,7 @@ impl Edit {
                     ..bare
                 };
             }
-            Edit::DropPromises => function.promises = Default::default(),
+            Edit::DropPromises => function.fn_attributes = Default::default(),
             Edit::Constant(id, scalar) => {
                 function.values[*id].definition =
                     Definition::Constant(vec![scalar.clone(); function.values[*id].ty.lane_count()])

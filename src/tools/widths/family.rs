@@ -15,7 +15,7 @@ const MOST_FITS: usize = 64;
 #[derive(Debug, thiserror::Error)]
 pub enum Misfit {
     #[error("it has memory or calls, whose sizes do not change with the width")]
-    World,
+    MemoryOrCalls,
     #[error("it has no integer")]
     NoInteger,
     #[error("there is no room for a type that is narrower, as i{0} is")]
@@ -69,8 +69,8 @@ fn kept(function: &Function) -> IndexVec<ValueId, bool> {
 
 impl Family {
     pub fn of(pair: &Pair) -> Result<Family, Misfit> {
-        if pair.touches_world() {
-            return Err(Misfit::World);
+        if pair.has_memory_or_calls() {
+            return Err(Misfit::MemoryOrCalls);
         }
         let mut functions = pair.functions().map(Function::clone);
         functions.iter_mut().for_each(Function::unshare_constants);

@@ -1,141 +1,145 @@
-//! Which room may import which. This is what keeps the rungs independent.
+//! Which code may import which. This keeps the rungs independent, and the trusted rooms apart from the rest.
 
+use super::import_graph::{ImportGraph, Path};
 use crate::support::{ROOT, files_under};
-use proc_macro2::{TokenStream, TokenTree};
-use std::collections::BTreeSet;
+use petgraph::algo::tarjan_scc;
+use petgraph::graph::DiGraph;
+use std::collections::BTreeMap;
 
-/// Crates that only one room may see.
-const GUARDED: [&str; 3] = ["z3", "inkwell", "clap"];
+/// A room imports only those before it.
+const ROOMS: [&str; 10] = [
+    "runtime", "ir", "frontend", "solver", "rung", "proof", "search", "tools", "report", "cli",
+];
 
-fn room(path: &[String]) -> String {
-    match path {
-        [first, second, ..] if first == "rung" => format!("rung/{second}"),
-        [first, ..] if !first.starts_with(char::is_uppercase) => first.clone(),
-        _ => "lib".into(),
-    }
+/// What a folder may not import, though it comes earlier.
+const FORBIDDEN: [(&str, &[&str]); 6] = [
+    ("ir", &["runtime"]),
+    ("solver", &["ir", "frontend"]),
+    (
+        "rung/smt",
+        &[
+            "frontend",
+            "solver/decide",
+            "rung/model",
+            "rung/clang",
+            "rung/alive2",
+        ],
+    ),
+    (
+        "rung/model",
+        &[
+            "frontend",
+            "solver",
+            "rung/smt",
+            "rung/clang",
+            "rung/alive2",
+        ],
+    ),
+    (
+        "rung/clang",
+        &[
+            "frontend",
+            "solver",
+            "rung/smt",
+            "rung/model",
+            "rung/alive2",
+        ],
+    ),
+    (
+        "rung/alive2",
+        &["frontend", "solver", "rung/smt", "rung/model", "rung/clang"],
+    ),
+];
+
+/// Crates that only one place may name.
+const CONFINED: [(&str, &str); 3] = [
+    ("z3", "solver/backend/z3"),
+    ("inkwell", "frontend/llvm"),
+    ("clap", "cli"),
+];
+
+fn is_within(module: &Path, folder: &str) -> bool {
+    module.starts_with(&Vec::from_iter(folder.split('/').map(String::from)))
 }
 
-/// The paths that the tokens continue `prefix` with, as far as they go. A group in braces branches.
-fn paths(prefix: Vec<String>, tokens: &[TokenTree]) -> Vec<Vec<String>> {
-    let is_comma = |token: &TokenTree| token.to_string() == ",";
-    let longer = |name: String| {
-        if name == "super" {
-            prefix[..prefix.len() - 1].to_vec()
-        } else {
-            [prefix.clone(), vec![name]].concat()
-        }
-    };
-    match tokens {
-        [TokenTree::Ident(name), first, second, rest @ ..]
-            if format!("{first}{second}") == "::" =>
-        {
-            paths(longer(name.to_string()), rest)
-        }
-        [TokenTree::Ident(name), ..] => vec![longer(name.to_string())],
-        [TokenTree::Group(group), ..] => {
-            let inner: Vec<TokenTree> = group.stream().into_iter().collect();
-            inner
-                .split(is_comma)
-                .filter(|part| !part.is_empty())
-                .flat_map(|part| paths(prefix.clone(), part))
-                .collect()
-        }
-        _ => vec![prefix],
-    }
-}
-
-fn imports(module: &[String], stream: TokenStream, found: &mut BTreeSet<String>) {
-    let tokens: Vec<TokenTree> = stream.into_iter().collect();
-    for (at, token) in tokens.iter().enumerate() {
-        let is_colon = |at: usize| matches!(tokens.get(at), Some(TokenTree::Punct(mark)) if mark.as_char() == ':');
-        let starts_path = is_colon(at + 1)
-            && is_colon(at + 2)
-            && !(is_colon(at.wrapping_sub(1)) && is_colon(at.wrapping_sub(2)));
-        match token {
-            TokenTree::Group(group) => imports(module, group.stream(), found),
-            TokenTree::Ident(name) if starts_path && name == "crate" => found.extend(
-                paths(Vec::new(), &tokens[at + 3..])
-                    .iter()
-                    .map(|path| room(path)),
-            ),
-            TokenTree::Ident(name) if starts_path && name == "super" => found.extend(
-                paths(module.to_vec(), &tokens[at..])
-                    .iter()
-                    .map(|path| room(path)),
-            ),
-            TokenTree::Ident(name) if starts_path && GUARDED.iter().any(|own| name == own) => {
-                _ = found.insert(format!("crate {name}"))
-            }
-            _ => {}
-        }
-    }
+fn describe((from, to): &(Path, Path), item: &str) -> String {
+    format!("{} imports {item} from {}\n", from.join("/"), to.join("/"))
 }
 
 #[test]
-fn gate_1_imports_between_rooms_are_the_pinned_ones() {
-    let mut actual = BTreeSet::new();
-    for (path, text) in files_under("src", "rs")
-        .into_iter()
-        .filter(|(path, _)| !path.ends_with("/tests.rs"))
-    {
-        let module: Vec<String> = path["src/".len()..]
-            .trim_end_matches(".rs")
-            .trim_end_matches("/mod")
-            .split('/')
-            .map(String::from)
-            .collect();
-        let mut found = BTreeSet::new();
-        imports(
-            &module,
-            text.split("#[cfg(test)]\nmod tests {")
-                .next()
-                .unwrap()
-                .parse()
-                .unwrap(),
-            &mut found,
-        );
-        actual.extend(
-            found
-                .into_iter()
-                .filter(|other| *other != room(&module))
-                .map(|other| format!("{} -> {other}", room(&module))),
-        );
+fn gate_1_src_holds_only_the_rooms() {
+    let entries = std::fs::read_dir(format!("{ROOT}/src")).unwrap();
+    let mut names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name()));
+    let mut expected = [&ROOMS[..], &["lib.rs", "main.rs"]].concat();
+    names.sort();
+    expected.sort();
+    assert_eq!(names, expected);
+}
+
+#[test]
+fn gate_1_a_room_imports_only_what_it_may() {
+    let rank = |module: &Path| ROOMS.iter().position(|room| is_within(module, room));
+    let mut faults = String::new();
+    for (edge @ (from, to), item) in &ImportGraph::of_sources().edges() {
+        let is_forbidden = FORBIDDEN.iter().any(|(folder, others)| {
+            is_within(from, folder) && others.iter().any(|folder| is_within(to, folder))
+        });
+        if is_forbidden || rank(from).is_some() && rank(from) < rank(to) {
+            faults += &describe(edge, item);
+        }
     }
-    let lines = include_str!("imports.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_once(": "));
-    let pinned: BTreeSet<String> = lines
-        .flat_map(|(room, others)| {
-            others
-                .split(", ")
-                .map(move |other| format!("{room} -> {other}"))
-        })
-        .collect();
-    let (new, gone): (Vec<_>, Vec<_>) = (
-        actual.difference(&pinned).collect(),
-        pinned.difference(&actual).collect(),
-    );
-    assert!(
-        new.is_empty() && gone.is_empty(),
-        "imports that are not pinned: {new:?}\npinned and no longer made: {gone:?}"
-    );
+    assert!(faults.is_empty(), "\n{faults}");
+}
+
+/// Among the entries of each folder, that is. A parent and its child may import each other.
+#[test]
+fn gate_1_imports_form_no_cycle() {
+    let edges = ImportGraph::of_sources().edges();
+    let mut siblings: DiGraph<(), String> = DiGraph::new();
+    let mut nodes = BTreeMap::new();
+    for (edge @ (from, to), item) in &edges {
+        let Some(depth) = from.iter().zip(to).position(|(a, b)| a != b) else {
+            continue;
+        };
+        let [importer, imported] = [from, to].map(|module| {
+            *nodes
+                .entry(&module[..=depth])
+                .or_insert_with(|| siblings.add_node(()))
+        });
+        siblings.add_edge(importer, imported, describe(edge, item));
+    }
+    assert!(siblings.edge_count() > ROOMS.len());
+    let mut faults = String::new();
+    for cycle in tarjan_scc(&siblings).iter().filter(|cycle| cycle.len() > 1) {
+        faults += "a cycle:\n";
+        for edge in siblings.raw_edges() {
+            if cycle.contains(&edge.source()) && cycle.contains(&edge.target()) {
+                faults += &edge.weight;
+            }
+        }
+    }
+    assert!(faults.is_empty(), "\n{faults}");
+}
+
+#[test]
+fn gate_1_each_confined_crate_stays_in_its_place() {
+    let graph = ImportGraph::of_sources();
+    for (krate, place) in CONFINED {
+        let users = graph.users_of(krate);
+        assert!(!users.is_empty(), "nothing names {krate}");
+        let is_confined = users.iter().all(|user| user.starts_with(place));
+        assert!(is_confined, "{krate} is named in {users:?}");
+    }
 }
 
 #[test]
 fn gate_1_only_the_room_of_proofs_gives_the_verdict_proved() {
     let gives_it = regex::Regex::new(
-        r"(verdict: |[^=!]= |unchecked\([^,]*, |Unmade\()Verdict::Proved\b|Derivation \{ rule",
+        r"(verdict: |[^=!]= |unchecked\(\s*[^,]*,\s*)Verdict::Proved\b|Derivation \{\s*rule",
     )
     .unwrap();
-    let entries = walkdir::WalkDir::new(format!("{ROOT}/src"))
-        .into_iter()
-        .map(|entry| entry.unwrap().into_path());
-    let mut places: Vec<String> = entries
-        .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
-        .filter(|path| gives_it.is_match(&std::fs::read_to_string(path).unwrap()))
-        .map(|path| path.strip_prefix(ROOT).unwrap().display().to_string())
-        .collect();
-    places.sort();
+    let mut sources = files_under("src", "rs");
+    sources.retain(|(_, text)| gives_it.is_match(text));
+    let places = Vec::from_iter(sources.iter().map(|(path, _)| path));
     assert_eq!(places, ["src/proof/conclude.rs"]);
 }

@@ -3,6 +3,7 @@
 mod claims;
 pub mod counts;
 mod determinism;
+mod import_graph;
 mod imports;
 mod manual;
 mod totality;

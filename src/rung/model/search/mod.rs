@@ -9,10 +9,10 @@ mod nudge;
 use super::choices::Effort;
 use super::interpreter::{Ending, Event, Place};
 use super::judge::{Judge, Judgement};
-use super::world::{Forced, tame_pointer};
+use super::memory::{Forced, tame_pointer};
 use super::{Model, Tally, plain_inputs};
 use crate::ir::{Block, BlockId, BlockOrder, Definition, Function, Pair, Scalar, ValueId};
-use crate::rung::evidence::{Hints, Input, Lead, World};
+use crate::rung::evidence::{Candidate, Environment, Hints, Input};
 use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
 use index_vec::IndexVec;
@@ -120,9 +120,9 @@ fn distances(pair: &Pair) -> IndexVec<BlockId, u32> {
 impl Search<'_> {
     /// Also says whether the trial is a violation.
     fn run(&self, judge: &mut Judge<'_>, trial: Trial) -> Result<(Tried, bool), Exhausted> {
-        judge.enter(World {
+        judge.enter(Environment {
             seed: trial.seed,
-            ..World::default()
+            ..Environment::default()
         });
         judge
             .outside
@@ -308,8 +308,8 @@ impl Model<'_> {
 
     /// Whether it finds an input on which the source runs to its end, and is defined.
     pub fn finds_defined_run(&self, budget: &Budget) -> bool {
-        self.search_until(0, budget, |tally| tally.demanding)
-            .demanding
+        self.search_until(0, budget, |tally| tally.saw_defined_run)
+            .saw_defined_run
     }
 
     fn search_until(
@@ -337,19 +337,19 @@ impl Model<'_> {
                 offspring.unwrap_or_else(|| search.fresh(inputs.next().unwrap_or_default()));
             match search.run(&mut judge, trial) {
                 Ok((tried, true)) => {
-                    let lead = Lead {
-                        world: judge.world(),
+                    let candidate = Candidate {
+                        environment: judge.environment(),
                         ..tried.trial.input.into()
                     };
                     return Tally {
-                        leads: vec![lead],
-                        demanding: true,
+                        candidates: vec![candidate],
+                        saw_defined_run: true,
                         ..Tally::default()
                     };
                 }
                 Ok((tried, false)) => {
                     let has_ended = matches!(tried.health, Health::Sound(_) | Health::Doubtful(_));
-                    tally.demanding |=
+                    tally.saw_defined_run |=
                         has_ended && (judge.outside.is_some() || !judge.source.allow_any_result());
                     stale = if search.keep(tried) { 1 } else { stale + 1 };
                 }

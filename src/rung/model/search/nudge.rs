@@ -6,8 +6,8 @@ use crate::ir::{
     ValueId,
 };
 use crate::rung::model::interpreter::{Event, Place};
+use crate::rung::model::memory::{Draw, tame_pointer, usual_start};
 use crate::rung::model::sample::random;
-use crate::rung::model::world::{Draw, tame_pointer, usual_start};
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -151,7 +151,7 @@ fn another(ty: &Type, old: &UBig, seen: &[(&Type, UBig)], rng: &mut Rng) -> UBig
                 let offset = (hint as i64).unsigned_abs() % 256 * u64::from(rng.bool());
                 moved(
                     Pointer {
-                        address: usual_start(old.block, space),
+                        address: usual_start(old.object, space),
                         ..old
                     },
                     offset,
@@ -221,7 +221,7 @@ pub fn nudged(
                 let lane = rng.choice(lanes)?;
                 let is_local = |(ty, own): &(&Type, UBig)| {
                     ty.space()
-                        .is_some_and(|space| Pointer::of(own, space).block >= FIRST_LOCAL)
+                        .is_some_and(|space| Pointer::of(own, space).object >= FIRST_LOCAL)
                 };
                 let known: Vec<(&Type, UBig)> =
                     seen.iter().filter(|own| !is_local(own)).cloned().collect();

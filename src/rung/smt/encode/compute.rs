@@ -28,9 +28,8 @@ fn operation(function: &Function, id: ValueId, op: Op, flags: Flags, first: Valu
         _ => vec![ty.width()],
     };
     let denormals = |ty: &Type| {
-        ty.format().map_or(Denormals::default(), |own| {
-            function.environment.denormals(own)
-        })
+        ty.format()
+            .map_or(Denormals::default(), |own| function.platform.denormals(own))
     };
     Operation {
         op,

@@ -2,7 +2,7 @@
 
 use super::Lane;
 use crate::ir::{Denormals, Flags, Op};
-use crate::solver::terms::language::{self, Expression, Helpers, Meaning, Mistake, Scope};
+use crate::solver::terms::language::{self, Expression, Helpers, LanguageError, Meaning, Scope};
 use crate::solver::terms::{FALSE, Layout, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -74,19 +74,20 @@ impl Encodings {
     }
 
     /// The top-level forms of the built-in files.
-    pub fn forms() -> Result<Vec<Expression>, Mistake> {
+    pub fn forms() -> Result<Vec<Expression>, LanguageError> {
         FILES.iter().try_fold(Vec::new(), |mut forms, (_, text)| {
             forms.extend(language::parse(text)?);
             Ok(forms)
         })
     }
 
-    pub fn new(forms: Vec<Expression>) -> Result<Encodings, Mistake> {
+    pub fn new(forms: Vec<Expression>) -> Result<Encodings, LanguageError> {
         let mut encodings = Encodings::default();
         for form in forms {
             let is_new = match form.call() {
                 Some(("instruction", [Expression::Name(name), rest @ ..])) if rest.len() >= 2 => {
-                    let op = Op::named(name).ok_or_else(|| Mistake::Undefined(name.to_string()))?;
+                    let op = Op::named(name)
+                        .ok_or_else(|| LanguageError::Undefined(name.to_string()))?;
                     encodings.instructions.insert(op, rest.to_vec()).is_none()
                 }
                 _ => language::define(&mut encodings.helpers, &form),
@@ -104,7 +105,7 @@ impl Encodings {
         terms: &mut Terms,
         name: &str,
         arguments: &[Meaning],
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         language::call(&self.helpers, terms, name, arguments)
     }
 
@@ -115,12 +116,12 @@ impl Encodings {
         operation: &Operation,
         operands: &[Lane],
         choose: Choose<'_>,
-    ) -> Result<Instance<'_>, Mistake> {
+    ) -> Result<Instance<'_>, LanguageError> {
         let (op, flags, results) = (operation.op, operation.flags, &operation.results);
         let Some([parameters, result, clauses @ ..]) =
             self.instructions.get(&op).map(Vec::as_slice)
         else {
-            return Err(Mistake::Undefined(op.name().into()));
+            return Err(LanguageError::Undefined(op.name().into()));
         };
         let mut scope = Scope {
             helpers: &self.helpers,
@@ -212,7 +213,7 @@ impl Encodings {
         if fits {
             Ok(instance)
         } else {
-            Err(Mistake::Widths(Expression::Name(op.name().into())))
+            Err(LanguageError::Widths(Expression::Name(op.name().into())))
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Lane;
 use super::encodings::{Choose, Encodings, Instance, Liberty, Operation};
 use crate::ir::{Flag, Flags, Flushing, Form, Op};
-use crate::solver::terms::language::{Meaning, Mistake};
+use crate::solver::terms::language::{LanguageError, Meaning};
 use crate::solver::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms};
 
 /// The choices that are treated unlike the rest: which NaN to give, the sign of a zero that is given under `nsz`, and
@@ -38,7 +38,7 @@ impl Encodings {
         operation: &Operation,
         operands: &[Lane],
         choose: Choose<'_>,
-    ) -> Result<Instance<'_>, Mistake> {
+    ) -> Result<Instance<'_>, LanguageError> {
         let (op, flags) = (operation.op, operation.flags);
         if !op.is_float() && !flags.iter().any(|flag| Flags::FAST.has(flag)) {
             return self.definition(terms, operation, operands, choose);
@@ -78,7 +78,7 @@ impl Encodings {
                 *result = self.with_any_zero(terms, *result, ZERO, choose)?;
             }
             checked.push((layout, *result));
-            if flags.licences() != Flags::NONE && !op.keeps_bits() {
+            if flags.rewrite_flags() != Flags::NONE && !op.keeps_bits() {
                 let natural = terms.constant(layout.width, 0u8);
                 let deviation = choose(
                     terms,
@@ -111,7 +111,7 @@ impl Encodings {
         layout: Layout,
         bits: Term,
         mode: Flushing,
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         let keeps_sign = match mode {
             Flushing::Ieee | Flushing::Dynamic => return Ok(bits),
             Flushing::PreserveSign => TRUE,
@@ -130,7 +130,7 @@ impl Encodings {
         bits: Term,
         name: &str,
         choose: Choose<'_>,
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         let natural = terms.extract(terms.width(bits) - 1, 1, bits);
         let sign = choose(
             terms,
@@ -150,7 +150,7 @@ impl Encodings {
         operands: &[(Layout, Term)],
         result: Term,
         choose: Choose<'_>,
-    ) -> Result<Term, Mistake> {
+    ) -> Result<Term, LanguageError> {
         let Some(to) = operation.result_layout.filter(|_| !operands.is_empty()) else {
             return Ok(result);
         };

@@ -29,7 +29,7 @@ pub enum Aim {
 pub struct Decision {
     pub name: Box<str>,
     pub op: Op,
-    licences: Flags,
+    rewrite_flags: Flags,
     pub operands: Vec<Float>,
     pub result: Option<Float>,
     /// A variable, or the application of an unknown function.
@@ -81,7 +81,7 @@ fn signed(terms: &mut Terms, bits: Term, flips: Term) -> Term {
 }
 
 /// The sign and the leading bits of the fraction, in their places in another layout: all that a wish for a NaN says.
-pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
+pub fn as_nan_choice(terms: &mut Terms, float: Float, like: Float) -> Term {
     let (Some(from), Some(to)) = (
         float.layout,
         like.layout.filter(|_| like.layout != float.layout),
@@ -105,7 +105,7 @@ pub fn as_wish(terms: &mut Terms, float: Float, like: Float) -> Term {
 
 /// A wish in the layout of `natural`. One that is narrower than it, and agrees with it as far as it goes, asks for it.
 fn nan_like(terms: &mut Terms, wish: Float, natural: Float) -> Term {
-    let moved = as_wish(terms, wish, natural);
+    let moved = as_nan_choice(terms, wish, natural);
     let Some((from, to)) = wish
         .layout
         .zip(natural.layout)
@@ -139,7 +139,7 @@ fn converted(terms: &mut Terms, float: Float, like: Float) -> Term {
     };
     let (number, nan) = (
         terms.convert(float.bits, from, to),
-        as_wish(terms, float, like),
+        as_nan_choice(terms, float, like),
     );
     terms.float(FloatOperator::WithNaN, to, &[number, nan])
 }
@@ -160,7 +160,7 @@ impl Liberties<'_> {
         let mut own = Decision {
             name: liberty.name.into(),
             op: occasion.operation.op,
-            licences: occasion.operation.flags.licences(),
+            rewrite_flags: occasion.operation.flags.rewrite_flags(),
             operands: occasion.operands.iter().enumerate().map(float).collect(),
             result: liberty.result.map(|bits| Float {
                 bits,
@@ -312,8 +312,9 @@ fn copy(
     let likeness = samples.compare(terms, result, its_result);
     let choice = match &*own.name {
         DEVIATION => {
-            let matches =
-                is_as_wide && own.licences.includes(other.licences) && likeness.points > 0;
+            let matches = is_as_wide
+                && own.rewrite_flags.includes(other.rewrite_flags)
+                && likeness.points > 0;
             return matches.then(|| deviation(terms, terms[other.choice].operator, result));
         }
         NAN => {

@@ -7,32 +7,35 @@ mod instruction;
 mod liberties;
 mod likeness;
 mod loops;
+mod memory;
 mod twins;
 mod values;
 mod vectors;
 mod walk;
 mod widening;
-mod world;
 
 pub use encodings::Encodings;
-pub use liberties::{Aim, as_wish};
+pub use liberties::{Aim, as_nan_choice};
 pub use likeness::Float;
 pub use loops::{
     Claim, Gathered, Inducting, Obligation, Passage, Stage, Subject, Unknowns, Visit, is_pure, plan,
 };
+pub use memory::{
+    AbstractionLevel, ApproximationGuard, Asked, Effects, Event, Hazard, Outside, Owner, Scope,
+    Seen,
+};
 pub use values::{Choice, Lane, Origin};
-pub use world::{Asked, Doubt, Effects, Event, Grain, Hazard, Outside, Owner, Scope, Seen};
 
 use crate::ir::{BlockId, Function, Scalar, Side, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
-use crate::solver::terms::language::Mistake;
+use crate::solver::terms::language::LanguageError;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use index_vec::IndexVec;
 use index_vec::index_vec;
 use liberties::{Decision, Liberties};
+use memory::Surroundings;
 use std::rc::Rc;
 use values::{Choices, Value};
-use world::Surroundings;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
@@ -45,7 +48,7 @@ pub enum Failure {
     #[error("only an approximation could be decided")]
     Approximation,
     #[error("a mistake in the encodings: {0}")]
-    Encoding(#[from] Mistake),
+    Encoding(#[from] LanguageError),
 }
 
 impl From<Exhausted> for Failure {
@@ -89,7 +92,7 @@ impl Inputs {
                 };
                 let (poison, undef) = (flag("poison"), flag("undef"));
                 lanes.push(InputLane {
-                    bits: world::symbolic_lane(terms, name, ty),
+                    bits: memory::symbolic_lane(terms, name, ty),
                     poison,
                     undef,
                 });
@@ -107,7 +110,7 @@ impl Inputs {
         let lane = |(ty, scalar): (&crate::ir::Type, &Scalar)| InputLane {
             // An undef lane's bits stand for one of its reads.
             bits: match scalar {
-                Scalar::Undef => world::symbolic_lane(terms, "undef", ty),
+                Scalar::Undef => memory::symbolic_lane(terms, "undef", ty),
                 _ => terms.constant(ty.width(), scalar.int().cloned().unwrap_or_default()),
             },
             poison: truth(*scalar == Scalar::Poison),
@@ -156,7 +159,7 @@ impl Inputs {
 
 /// What a function does, as terms over the input and its own choices.
 #[derive(Clone)]
-pub struct Encoded {
+pub struct EncodedFunction {
     pub undefined: Term,
     pub traps: Term,
     /// The run goes on past the loop bound.
@@ -180,7 +183,7 @@ pub struct Encoded {
     gathered: Option<Rc<Gathered>>,
 }
 
-impl Encoded {
+impl EncodedFunction {
     pub fn is_of_induction(&self) -> bool {
         self.gathered.is_some()
     }
@@ -233,7 +236,11 @@ struct Encoder<'a> {
 }
 
 impl Setting<'_> {
-    pub fn target(&self, terms: &mut Terms, function: &Function) -> Result<Encoded, Failure> {
+    pub fn target(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+    ) -> Result<EncodedFunction, Failure> {
         self.encode(terms, function, None, None)
     }
 
@@ -241,8 +248,8 @@ impl Setting<'_> {
         &self,
         terms: &mut Terms,
         function: &Function,
-        target: Option<&Encoded>,
-    ) -> Result<Encoded, Failure> {
+        target: Option<&EncodedFunction>,
+    ) -> Result<EncodedFunction, Failure> {
         self.encode(
             terms,
             function,
@@ -256,8 +263,8 @@ impl Setting<'_> {
         terms: &mut Terms,
         function: &Function,
         to_copy: Option<&[Decision]>,
-        target: Option<&Encoded>,
-    ) -> Result<Encoded, Failure> {
+        target: Option<&EncodedFunction>,
+    ) -> Result<EncodedFunction, Failure> {
         let side = if to_copy.is_some() {
             Side::Source
         } else {
@@ -269,7 +276,7 @@ impl Setting<'_> {
         // Without memory, the methods that follow find equal terms more cheaply.
         let has_twins = terms.simplifying
             && self.inducting.map_or(
-                outside.as_ref().is_some_and(|own| !own.has_no_blocks()),
+                outside.as_ref().is_some_and(|own| !own.has_no_objects()),
                 |own| own.has_twins,
             );
         let twins = target.filter(|_| has_twins).map(|own| {
@@ -288,9 +295,7 @@ impl Setting<'_> {
                 likeness::Samples::new(terms, function, self.inputs, made),
             )
         });
-        let is_allowed = function
-            .environment
-            .allows_vscale(function.environment.vscale);
+        let is_allowed = function.platform.allows_vscale(function.platform.vscale);
         let mut encoder = Encoder {
             charged: terms.count(),
             terms,
@@ -317,7 +322,7 @@ impl Setting<'_> {
                     ..Gathered::default()
                 },
                 facts: Vec::new(),
-                target: target.map(Encoded::gathered),
+                target: target.map(EncodedFunction::gathered),
             }),
             surroundings: self.scope.map(|scope| {
                 Surroundings::new(
@@ -372,7 +377,7 @@ impl Setting<'_> {
             || function.result.lanes().into_iter().map(never).collect(),
             |value| value.lanes.into_vec(),
         );
-        Ok(Encoded {
+        Ok(EncodedFunction {
             undefined: terms.any(&undefined),
             traps: terms.any(&traps),
             cut: terms.any(&cut),

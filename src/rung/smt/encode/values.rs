@@ -145,7 +145,7 @@ pub fn most(left: &Reads, right: &Reads) -> Reads {
 
 impl Inputs {
     /// One value that a read of `origin` may give, and the only one if it is an argument that is not undef.
-    pub fn pilot(&self, terms: &mut Terms, origin: Origin) -> Term {
+    pub fn representative(&self, terms: &mut Terms, origin: Origin) -> Term {
         match origin {
             Origin::Argument(lane) => self.lanes[lane].bits,
             Origin::Constant(width)
@@ -171,9 +171,9 @@ impl<'a> Choices<'a> {
     }
 
     pub fn fresh(&mut self, terms: &mut Terms, origin: Origin, is_fixed: bool) -> Term {
-        let pilot = self.inputs.pilot(terms, origin);
+        let representative = self.inputs.representative(terms, origin);
         let name = format!("{}.{}", self.side, if is_fixed { "fixed" } else { "read" });
-        let variable = terms.choice(name, terms.width(pilot));
+        let variable = terms.choice(name, terms.width(representative));
         self.surrounding
             .extend(is_fixed.then(|| (variable, self.within.clone())));
         self.made.push(Choice {
@@ -324,7 +324,7 @@ impl<'a> Choices<'a> {
             .map(|(origin, number)| {
                 (
                     self.read(terms, origin, number),
-                    self.inputs.pilot(terms, origin),
+                    self.inputs.representative(terms, origin),
                 )
             })
             .collect();
@@ -357,7 +357,7 @@ impl<'a> Choices<'a> {
     pub fn piloted_term(&self, terms: &mut Terms, term: Term) -> Term {
         let reads = self.reads_in(terms, term).into_iter();
         let pilots: FxHashMap<Term, Term> = reads
-            .map(|(origin, read)| (read, self.inputs.pilot(terms, origin)))
+            .map(|(origin, read)| (read, self.inputs.representative(terms, origin)))
             .collect();
         let mut roots = [term];
         if !pilots.is_empty() {

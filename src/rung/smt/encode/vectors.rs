@@ -76,7 +76,7 @@ impl Encoder<'_> {
         let poison = constant(terms, width, 0, true);
         let lanes = match (instruction.op, &operands[..]) {
             (VectorOp::Reshape, [vector]) => {
-                let big_endian = function.environment.big_endian;
+                let big_endian = function.platform.big_endian;
                 (0..count as u32)
                     .map(|at| reshaped(terms, &vector.lanes, at * width, width, big_endian))
                     .collect()
@@ -145,7 +145,7 @@ impl Encoder<'_> {
                 .map(|at| constant(terms, width, at, false))
                 .collect(),
             _ => {
-                let vscale = function.environment.vscale;
+                let vscale = function.platform.vscale;
                 [constant(
                     terms,
                     width,
@@ -178,7 +178,7 @@ impl Encoder<'_> {
         let start_of = |part: &Type| {
             literal
                 * if part.is_scalable() {
-                    self.function.environment.vscale as usize
+                    self.function.platform.vscale as usize
                 } else {
                     1
                 }

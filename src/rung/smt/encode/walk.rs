@@ -3,10 +3,10 @@
 //! The cut points are the entry and the heads of cycles. A function without loops is one such segment, and an
 //! unrolling is a chain of them.
 
+use super::memory::State;
 use super::values::Value;
-use super::world::State;
 use super::{Encoder, Failure};
-use crate::ir::{BlockId, BlockOrder, Definition, Function, Promises, Terminator, ValueId};
+use crate::ir::{BlockId, BlockOrder, Definition, FnAttributes, Function, Terminator, ValueId};
 use crate::solver::terms::{FALSE, TRUE, Term};
 use index_vec::IndexVec;
 use index_vec::index_vec;
@@ -299,7 +299,7 @@ impl Encoder<'_> {
                     self.assign(*id, value);
                 }
                 Definition::Trap => {
-                    if function.promises.contains(Promises::WILLRETURN) {
+                    if function.fn_attributes.contains(FnAttributes::WILLRETURN) {
                         self.undefined_if(TRUE);
                     } else {
                         self.traps.push(self.reached);
@@ -362,7 +362,7 @@ impl Encoder<'_> {
                     .collect());
             }
             (Terminator::Return(_), returned)
-                if !function.promises.contains(Promises::NORETURN) =>
+                if !function.fn_attributes.contains(FnAttributes::NORETURN) =>
             {
                 let returned = returned.map(|value| self.returned(value)).transpose()?;
                 if self.surroundings.is_some() {

@@ -2,8 +2,8 @@
 
 mod floats;
 mod loops;
+mod memory;
 mod vectors;
-mod world;
 
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Form, Format, Function, Op, Parameter,
@@ -57,7 +57,7 @@ impl Feature {
 pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
     let first = rng.choice(wanted);
     if let Some(feature @ (Feature::Memory | Feature::Calls)) = first {
-        return world::function(rng, *feature == Feature::Calls);
+        return memory::function(rng, *feature == Feature::Calls);
     } else if first == Some(&Feature::Loops) {
         return loops::function(rng);
     }
@@ -438,7 +438,7 @@ impl Generator<'_> {
     /// Flags that allow a rewrite leave little to decide, and so are rare.
     fn flags(&mut self, op: Op, ty: &Type) -> Flags {
         let rarity = |flag: crate::ir::Flag| {
-            if Flags::FAST.licences().has(flag) {
+            if Flags::FAST.rewrite_flags().has(flag) {
                 250
             } else if Flags::FAST.has(flag) {
                 7
@@ -578,7 +578,7 @@ impl Generator<'_> {
         let ty = self.function.values[result].ty.clone();
         self.function.result_attributes = self.attributes(&ty, 10);
         if self.one_in(10) {
-            self.function.promises |= crate::ir::Promises::WILLRETURN;
+            self.function.fn_attributes |= crate::ir::FnAttributes::WILLRETURN;
         }
         (
             self.function.result,

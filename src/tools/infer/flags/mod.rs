@@ -249,13 +249,13 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
             .map(|(_, at)| at)
     };
     let uses = target.use_counts();
-    let is_loose = |id: &ValueId| {
+    let allows_rewrites = |id: &ValueId| {
         uses[*id] > 0 && !matches!(target.values[*id].definition, Definition::Freeze(_))
     };
     let freezes = open()
         .map(|at: usize| target.parameters[at].value)
         .chain(target.instructions())
-        .filter(is_loose);
+        .filter(allows_rewrites);
     let all = drops()
         .chain(
             freezes

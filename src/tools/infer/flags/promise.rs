@@ -184,7 +184,8 @@ impl Promise {
             match &function.values[id].definition {
                 Definition::Compute(own) if own.site.is_none() || own.op.is_float() => {
                     let is_new = |flag: &Flag| {
-                        !own.flags.has(*flag) && Flags::from_iter([*flag]).licences() == Flags::NONE
+                        !own.flags.has(*flag)
+                            && Flags::from_iter([*flag]).rewrite_flags() == Flags::NONE
                     };
                     all.extend(
                         own.op

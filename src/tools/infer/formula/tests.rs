@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::frontend::input::Module;
-use crate::rung::evidence::Standing;
+use crate::rung::evidence::Validity;
 use crate::runtime::budget::Budget;
 use crate::search::{self, Options};
 use std::rc::Rc;
@@ -86,7 +86,7 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
         let agrees = table
             .iter()
             .zip(0..)
-            .all(|(own, row)| (*own == Standing::Valid) == admitted.has(row));
+            .all(|(own, row)| (*own == Validity::Valid) == admitted.has(row));
         assert!(
             agrees,
             "{}",

@@ -4,7 +4,7 @@
 //! expressions that give the constant as it was, those are taken that are right most often.
 
 use super::slots::Slot;
-use crate::rung::evidence::Standing;
+use crate::rung::evidence::Validity;
 use crate::tools::infer::formula::{
     Entry, Expression, MOST_ROWS, Point, Points, Rows, Vocabulary, ones,
 };
@@ -34,7 +34,7 @@ impl Solutions {
         let right = |number: usize| {
             let standings = table.standings[number..].iter().step_by(count).zip(0..);
             standings
-                .filter(|(own, _)| **own == Standing::Valid)
+                .filter(|(own, _)| **own == Validity::Valid)
                 .map(|(_, at)| at)
                 .collect::<Vec<u64>>()
         };

@@ -4,7 +4,7 @@ use super::cover::Aim;
 use super::learn::{Lesson, Teacher};
 use super::sample::Sample;
 use super::table::Table;
-use crate::rung::evidence::{Standing, Undef};
+use crate::rung::evidence::{Undef, Validity};
 use crate::search::Options;
 use crate::tools::infer::answer::{Coverage, Obstacle};
 use crate::tools::infer::formula::{Condition, Point, Points, Vocabulary};
@@ -57,7 +57,7 @@ pub fn learn(
     };
     let is_ever_valid = table
         .iter()
-        .any(|own| own.standings.contains(&Standing::Valid));
+        .any(|own| own.standings.contains(&Validity::Valid));
     if !is_ever_valid && required.is_none() && sample.examples.iter().all(|own| !own.is_valid) {
         let was_thorough = sample.is_finished || table.is_some_and(|table| !table.is_narrowed);
         return Err(if was_thorough {

@@ -5,7 +5,7 @@ use super::cover::{Aim, Atoms};
 use super::sample::Sample;
 use super::table::Table;
 use crate::proof::verdict::{Report, Verdict};
-use crate::rung::evidence::Standing;
+use crate::rung::evidence::Validity;
 use crate::tools::infer::formula::{
     Condition, Lowering, MOST_ROWS, Point, Points, Rows, Vocabulary,
 };
@@ -62,7 +62,7 @@ impl Teacher<'_> {
         both
     }
 
-    fn misjudged(&self, condition: &Condition, standing: Standing) -> Vec<Example> {
+    fn misjudged(&self, condition: &Condition, standing: Validity) -> Vec<Example> {
         let of_table = self
             .table
             .into_iter()
@@ -76,9 +76,9 @@ impl Teacher<'_> {
 
     /// The cases that it gets wrong, which are none only if it is proved. `None` if the ladder cannot tell.
     fn objections(&self, condition: &Condition, aim: Aim) -> Option<Vec<Example>> {
-        let mut found = self.misjudged(condition, Standing::Invalid);
+        let mut found = self.misjudged(condition, Validity::Invalid);
         if aim == Aim::Weakest {
-            found.extend(self.misjudged(condition, Standing::Valid));
+            found.extend(self.misjudged(condition, Validity::Valid));
         }
         if !found.is_empty() {
             return Some(found);

@@ -3,7 +3,7 @@
 use super::Example;
 use crate::ir::{Definition, Function, Scalar};
 use crate::proof::verdict::Verdict;
-use crate::rung::evidence::Standing;
+use crate::rung::evidence::Validity;
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::tools::infer::answer::Coverage;
 use crate::tools::infer::formula::{Condition, Point, Points, ones};
@@ -47,7 +47,7 @@ fn value(width: u32, known: &[u64], rng: &mut Rng) -> u64 {
         & ones(width)
 }
 
-fn standing(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Standing> {
+fn standing(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Validity> {
     let mut functions = inquiry.functions();
     for function in &mut functions {
         for (at, bits) in variables.iter().zip(&point.values).rev() {
@@ -60,11 +60,11 @@ fn standing(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Sta
     let report = fixed.check();
     match report.verdict {
         Verdict::Proved => Some(if report.vacuous {
-            Standing::Vacuous
+            Validity::Vacuous
         } else {
-            Standing::Valid
+            Validity::Valid
         }),
-        Verdict::Refuted => Some(Standing::Invalid),
+        Verdict::Refuted => Some(Validity::Invalid),
         _ => None,
     }
 }
@@ -101,10 +101,10 @@ impl Sample {
             ((0..count).map(|_| draw()).collect(), Sample::default());
         for point in points.into_iter().take_while(|_| inquiry.budget.left() > 0) {
             match standing(inquiry, variables, &point) {
-                Some(Standing::Vacuous) => sample.vacuous += 1,
+                Some(Validity::Vacuous) => sample.vacuous += 1,
                 known => sample.examples.extend(known.map(|own| Example {
                     point,
-                    is_valid: own == Standing::Valid,
+                    is_valid: own == Validity::Valid,
                 })),
             }
         }
@@ -117,7 +117,7 @@ impl Sample {
     pub fn misjudged(
         &self,
         condition: &Condition,
-        standing: Standing,
+        standing: Validity,
     ) -> impl Iterator<Item = Example> {
         let is_wrong = |own: &&Example| {
             let ruling = condition.rule(&Points::of(
@@ -132,7 +132,7 @@ impl Sample {
         };
         self.examples
             .iter()
-            .filter(move |own| own.is_valid == (standing == Standing::Valid))
+            .filter(move |own| own.is_valid == (standing == Validity::Valid))
             .filter(is_wrong)
             .cloned()
     }
@@ -146,7 +146,7 @@ impl Sample {
             cases: self.examples.len() as u64 + self.vacuous,
             vacuous: self.vacuous,
             valid,
-            admitted: valid - self.misjudged(condition, Standing::Valid).count() as u64,
+            admitted: valid - self.misjudged(condition, Validity::Valid).count() as u64,
         })
     }
 }

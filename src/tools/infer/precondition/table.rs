@@ -2,7 +2,7 @@
 
 use super::Example;
 use crate::ir::Pair;
-use crate::rung::evidence::Standing;
+use crate::rung::evidence::Validity;
 use crate::search;
 use crate::tools::infer::answer::Coverage;
 use crate::tools::infer::formula::{Condition, MOST_ROWS, Point, Points, ones};
@@ -18,7 +18,7 @@ const NARROW_WIDTHS: [u32; 5] = [8, 6, 5, 4, 3];
 pub struct Table {
     pub widths: Rc<[u32]>,
     /// The first variable has the lowest bits of an entry's number.
-    pub standings: Vec<Standing>,
+    pub standings: Vec<Validity>,
     pub is_narrowed: bool,
 }
 
@@ -79,20 +79,20 @@ impl Table {
         (0..count).map(move |own| step(step(own ^ (0x5A_A55A & (count - 1)))))
     }
 
-    fn with(&self, standing: Standing) -> impl Iterator<Item = usize> {
+    fn with(&self, standing: Validity) -> impl Iterator<Item = usize> {
         Table::scrambled(self.standings.len()).filter(move |own| self.standings[*own] == standing)
     }
 
     fn example(&self, number: usize) -> Example {
         Example {
             point: self.point(number),
-            is_valid: self.standings[number] == Standing::Valid,
+            is_valid: self.standings[number] == Validity::Valid,
         }
     }
 
     /// So many valid cases, as many invalid ones that differ from those in one bit, and half as many others.
     pub fn examples(&self, count: usize) -> Vec<Example> {
-        let valid: Vec<usize> = self.with(Standing::Valid).take(count).collect();
+        let valid: Vec<usize> = self.with(Validity::Valid).take(count).collect();
         let bits = self.standings.len().ilog2() as usize;
         let flipped = (0..bits).flat_map(|turn| {
             valid
@@ -101,13 +101,13 @@ impl Table {
                 .map(move |(own, at)| own ^ 1 << ((at + turn) % bits))
         });
         let near = flipped
-            .filter(|own| self.standings[*own] == Standing::Invalid)
+            .filter(|own| self.standings[*own] == Validity::Invalid)
             .take(count);
         let all: indexmap::IndexSet<usize> = valid
             .iter()
             .copied()
             .chain(near)
-            .chain(self.with(Standing::Invalid).take(count / 2))
+            .chain(self.with(Validity::Invalid).take(count / 2))
             .collect();
         all.into_iter().map(|own| self.example(own)).collect()
     }
@@ -116,7 +116,7 @@ impl Table {
     fn rulings(
         &self,
         condition: &Condition,
-        standing: Standing,
+        standing: Validity,
     ) -> impl Iterator<Item = (usize, bool)> {
         let mut numbers = self.with(standing);
         let batches = std::iter::from_fn(move || {
@@ -139,7 +139,7 @@ impl Table {
                     .collect(),
             };
             let ruling = condition.rule(&points);
-            let right = if standing == Standing::Valid {
+            let right = if standing == Validity::Valid {
                 ruling.admitted
             } else {
                 !ruling.arguable
@@ -154,7 +154,7 @@ impl Table {
     pub fn misjudged(
         &self,
         condition: &Condition,
-        standing: Standing,
+        standing: Validity,
     ) -> impl Iterator<Item = Example> {
         self.rulings(condition, standing)
             .filter(|(_, is_right)| !is_right)
@@ -162,7 +162,7 @@ impl Table {
     }
 
     pub fn coverage(&self, condition: &Condition) -> Coverage {
-        let count = |standing: Standing| {
+        let count = |standing: Validity| {
             self.standings
                 .iter()
                 .filter(|own| **own == standing)
@@ -173,10 +173,10 @@ impl Table {
             narrowed: self.is_narrowed,
             exhaustive: true,
             cases: self.standings.len() as u64,
-            vacuous: count(Standing::Vacuous),
-            valid: count(Standing::Valid),
+            vacuous: count(Validity::Vacuous),
+            valid: count(Validity::Valid),
             admitted: self
-                .rulings(condition, Standing::Valid)
+                .rulings(condition, Validity::Valid)
                 .filter(|(_, is_right)| *is_right)
                 .count() as u64,
         }

@@ -5,8 +5,8 @@ use super::plan::{Fact, Order, Promotion, Quantity};
 use super::rules::{converted, fits, magnitude, number};
 use super::steps::Scene;
 use crate::ir::{Access, Side, Type, ValueId};
+use crate::rung::smt::encode::memory::{Located, resized};
 use crate::rung::smt::encode::values::Lane;
-use crate::rung::smt::encode::world::{Located, resized};
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
@@ -89,7 +89,7 @@ impl<'a> Encoder<'a> {
         };
         let (ty, changes) = (
             &self.pair().functions()[side].values[id].ty,
-            scene.summary.rule(side, id).is_some(),
+            scene.invariant.rule(side, id).is_some(),
         );
         Lane {
             bits: magnitude(self.terms, ty, lane.bits),
@@ -160,7 +160,7 @@ impl<'a> Encoder<'a> {
                     self.difference(scene, [*own, *other]),
                     self.quantity(scene, Quantity::Count, 1),
                 );
-                let most = resized(self.terms, most, scene.summary.count_bits);
+                let most = resized(self.terms, most, scene.invariant.count_bits);
                 (
                     ordered(
                         self.terms,
@@ -233,7 +233,7 @@ impl<'a> Encoder<'a> {
         if let Some(theirs) = scene.now[Side::Target].filter(|_| is_plain) {
             self.adopt(&theirs.world);
         }
-        for own in &scene.summary.promoted {
+        for own in &scene.invariant.promoted {
             let (place, ty) = self.promoted(scene, own);
             if side == Side::Source && own.is_carried && !own.is_loaded {
                 self.put(
@@ -249,7 +249,7 @@ impl<'a> Encoder<'a> {
                 self.put_whole(place, ty, scene.value(Side::Target, own.value).lanes[0]);
             }
         }
-        if let Some(sweep) = &scene.summary.sweep {
+        if let Some(sweep) = &scene.invariant.sweep {
             let stretch = self.stretch(scene, count)?;
             self.sweep(&stretch);
             let access = |id: ValueId| Access {
@@ -277,7 +277,7 @@ impl<'a> Encoder<'a> {
         };
         let (mark, mut ways, mut spared) = (self.mark(), Vec::new(), Vec::new());
         self.set_world_state(theirs.world.clone());
-        for own in &scene.summary.promoted {
+        for own in &scene.invariant.promoted {
             let (place, ty) = self.promoted(scene, own);
             if own.is_carried && !own.is_loaded {
                 self.put(

@@ -17,8 +17,8 @@ mod steps;
 mod sweeps;
 mod turns;
 
+use super::memory::{Outside, Secret, State};
 use super::values::{Origin, Value};
-use super::world::{Outside, Secret, State};
 use crate::ir::Side;
 use crate::ir::ValueId;
 use crate::solver::decide::Context;
@@ -70,11 +70,11 @@ pub enum Claim {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
-    Summary(usize, Stage, Claim),
+    RelationalInvariant(usize, Stage, Claim),
     /// A loop of this side ends within the iterations that are followed.
     Ends(Side, crate::ir::LoopId),
     /// Something that an instruction of the target claims.
-    Claim(crate::ir::Inexact, Option<ValueId>),
+    Claim(crate::ir::ApproximationKind, Option<ValueId>),
     /// The rest of refinement.
     Behaviour,
 }
@@ -169,11 +169,11 @@ impl<'a> super::Encoder<'a> {
         (self.induction().setting.plan, self.induction().side)
     }
 
-    fn unknown(&mut self, summary: usize, what: &str, width: u32) -> Term {
+    fn unknown(&mut self, invariant: usize, what: &str, width: u32) -> Term {
         self.induction()
             .setting
             .unknowns
-            .get(self.terms, format!("loop{summary}.{what}"), width)
+            .get(self.terms, format!("loop{invariant}.{what}"), width)
     }
 
     fn owe(&mut self, subject: Subject, conditions: &[Term], wanted: Option<Term>) {

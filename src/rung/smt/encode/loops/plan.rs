@@ -1,7 +1,7 @@
 //! What an induction claims of a pair's loops. A plan is only a guess: the encoder checks each part that it relies on.
 
 use crate::ir::{Access, BlockId, LoopId, Loops, Side, ValueId};
-use crate::rung::smt::encode::world::Secret;
+use crate::rung::smt::encode::memory::Secret;
 use index_vec::IndexVec;
 use std::collections::BTreeSet;
 
@@ -9,18 +9,18 @@ use std::collections::BTreeSet;
 pub struct Plan<'l> {
     pub loops: &'l [Loops; 2],
     /// Each comes after its parent, and those of one source loop are in the order in which they may be run.
-    pub summaries: Vec<Summary>,
+    pub invariants: Vec<RelationalInvariant>,
     /// For each loop that has no summary, how many iterations are followed. It must then have ended.
     pub unrolled: [IndexVec<LoopId, u32>; 2],
 }
 
 /// A loop of the source, with the target's loop that keeps step with it if there is one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Summary {
+pub struct RelationalInvariant {
     pub source: LoopId,
     pub target: Option<LoopId>,
     pub parent: Option<usize>,
-    pub pace: Pace,
+    pub alignment: LoopAlignment,
     /// The source may go on with its loop when the target's has ended.
     pub is_followed: bool,
     /// The target's loop ends at the start of a step, and not at its end.
@@ -39,7 +39,7 @@ pub struct Summary {
 
 /// How the source's iterations line up with the target's, which start at its header.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pace {
+pub struct LoopAlignment {
     /// The block at which a step of the source starts.
     pub start: BlockId,
     /// How many times it passes that block before the first step, and in each step.
@@ -152,7 +152,7 @@ pub enum Fact {
     Shrinks(Quantity, Quantity, bool),
 }
 
-impl Summary {
+impl RelationalInvariant {
     pub fn loop_of(&self, side: Side) -> Option<LoopId> {
         [Some(self.source), self.target][side]
     }
@@ -167,22 +167,22 @@ impl Summary {
 
 impl Plan<'_> {
     /// The summaries of a loop that is met within `parent`.
-    pub fn summaries_of(&self, side: Side, own: LoopId, parent: Option<usize>) -> Vec<usize> {
+    pub fn invariants_of(&self, side: Side, own: LoopId, parent: Option<usize>) -> Vec<usize> {
         let is_its = |at: &usize| {
-            let summary = &self.summaries[*at];
-            summary.loop_of(side) == Some(own) && summary.parent == parent
+            let invariant = &self.invariants[*at];
+            invariant.loop_of(side) == Some(own) && invariant.parent == parent
         };
-        (0..self.summaries.len()).filter(is_its).collect()
+        (0..self.invariants.len()).filter(is_its).collect()
     }
 
-    pub fn pace(&self, side: Side, at: usize) -> Pace {
-        match self.summaries[at].target.filter(|_| side == Side::Target) {
-            Some(own) => Pace {
+    pub fn alignment(&self, side: Side, at: usize) -> LoopAlignment {
+        match self.invariants[at].target.filter(|_| side == Side::Target) {
+            Some(own) => LoopAlignment {
                 start: self.loops[Side::Target].all[own].header,
                 peeled: 0,
                 stride: 1,
             },
-            None => self.summaries[at].pace,
+            None => self.invariants[at].alignment,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Leads control through the loops of a plan: through the iterations that are followed as they are, and the steps.
 
-use super::plan::Pace;
+use super::plan::LoopAlignment;
 use super::{Passage, Subject, Visit};
 use crate::ir::{BlockId, Function, LoopId, Loops, Side, Type, ValueId};
 use crate::rung::smt::encode::walk::Arrival;
@@ -49,7 +49,7 @@ impl Encoder<'_> {
     fn summaries_along(&mut self, levels: &[Level]) -> (Vec<usize>, Vec<usize>) {
         let ((plan, side), mut within, mut last) = (self.plan(), Vec::<usize>::new(), Vec::new());
         for level in levels {
-            last = plan.summaries_of(side, self.loop_at(*level), within.last().copied());
+            last = plan.invariants_of(side, self.loop_at(*level), within.last().copied());
             within.extend((level.stage % 2 == 1).then(|| last[level.stage / 2]));
         }
         (within, last)
@@ -83,15 +83,15 @@ impl Encoder<'_> {
                 .position];
             self.choices.within = self.summaries_along(&levels).0;
             if let Some(level) = levels.last().filter(|own| own.stage % 2 == 1) {
-                let summary = self.choices.within[self.choices.within.len() - 1];
+                let invariant = self.choices.within[self.choices.within.len() - 1];
                 if level.iteration == AGAIN {
-                    self.end_step(summary, arrival)?;
+                    self.end_step(invariant, arrival)?;
                     continue;
                 } else if level.passes == 0 {
-                    let Some(head) = self.begin_step(summary, arrival)? else {
+                    let Some(head) = self.begin_step(invariant, arrival)? else {
                         continue;
                     };
-                    arrival = self.leave_at_once(&mut waiting, &mut levels, summary, head);
+                    arrival = self.leave_at_once(&mut waiting, &mut levels, invariant, head);
                 }
             }
             for (next, arrival) in
@@ -115,17 +115,17 @@ impl Encoder<'_> {
         mut head: Arrival,
     ) -> Arrival {
         let ((plan, side), last) = (self.plan(), levels.len() - 1);
-        let (summary, summaries) = (&plan.summaries[at], self.summaries_along(levels).1);
-        if side == Side::Source && summary.is_followed && summary.is_tested_first {
+        let (invariant, invariants) = (&plan.invariants[at], self.summaries_along(levels).1);
+        if side == Side::Source && invariant.is_followed && invariant.is_tested_first {
             let goes_on = self.target_goes_round(at);
             let ends = self.terms.not(goes_on);
             let (mut later, condition) = (levels.clone(), self.terms.all(&[head.condition, ends]));
             later[last].stage += 1;
-            let position = plan.loops[Side::Source].order.position[summary.pace.start];
+            let position = plan.loops[Side::Source].order.position[invariant.alignment.start];
             self.dispatch(
                 waiting,
                 later,
-                &summaries,
+                &invariants,
                 position,
                 Arrival {
                     condition,
@@ -189,19 +189,19 @@ impl Encoder<'_> {
         let Some(level) = levels.last().copied() else {
             return self.wait(waiting, levels, position, arrival);
         };
-        let (own, summaries) = (self.loop_at(level), self.summaries_along(&levels).1);
-        let most = if summaries.is_empty() {
+        let (own, invariants) = (self.loop_at(level), self.summaries_along(&levels).1);
+        let most = if invariants.is_empty() {
             plan.unrolled[side][own]
         } else {
             level.passes + 1
         };
         if level.iteration > most {
             self.owe(Subject::Ends(side, own), &[arrival.condition], None);
-        } else if summaries
+        } else if invariants
             .first()
-            .is_some_and(|first| plan.pace(side, *first).start == next)
+            .is_some_and(|first| plan.alignment(side, *first).start == next)
         {
-            self.dispatch(waiting, levels, &summaries, position, arrival);
+            self.dispatch(waiting, levels, &invariants, position, arrival);
         } else {
             self.wait(waiting, levels, position, arrival);
         }
@@ -228,14 +228,21 @@ impl Encoder<'_> {
         &mut self,
         waiting: &mut Waiting,
         levels: Route,
-        summaries: &[usize],
+        invariants: &[usize],
         position: usize,
         all: Arrival,
     ) {
         let ((plan, side), mut level, mut rest) =
             (self.plan(), levels[levels.len() - 1], all.condition);
-        let paces: Vec<Pace> = summaries.iter().map(|own| plan.pace(side, *own)).collect();
-        let spare = paces.iter().map(|own| own.stride - 1).max().unwrap_or(0);
+        let alignments: Vec<LoopAlignment> = invariants
+            .iter()
+            .map(|own| plan.alignment(side, *own))
+            .collect();
+        let spare = alignments
+            .iter()
+            .map(|own| own.stride - 1)
+            .max()
+            .unwrap_or(0);
         let mut send = |this: &mut Self, level: Level, guard: Term| {
             let (condition, otherwise) = (this.terms.all(&[rest, guard]), this.terms.not(guard));
             let levels = [&levels[..levels.len() - 1], &[level]].concat();
@@ -251,8 +258,8 @@ impl Encoder<'_> {
             rest = this.terms.all(&[rest, otherwise]);
         };
         if level.stage % 2 == 1 {
-            let (summary, pace) = (summaries[level.stage / 2], paces[level.stage / 2]);
-            if level.passes < pace.stride {
+            let (invariant, alignment) = (invariants[level.stage / 2], alignments[level.stage / 2]);
+            if level.passes < alignment.stride {
                 return send(
                     self,
                     Level {
@@ -262,9 +269,9 @@ impl Encoder<'_> {
                     TRUE,
                 );
             }
-            let again = self.target_goes_round(summary);
+            let again = self.target_goes_round(invariant);
             let may_go_on =
-                side == Side::Source && (spare > 0 || plan.summaries[summary].is_followed);
+                side == Side::Source && (spare > 0 || plan.invariants[invariant].is_followed);
             send(
                 self,
                 Level {
@@ -281,13 +288,20 @@ impl Encoder<'_> {
                 ..level
             };
         }
-        let peeled = |pace: &Pace| if level.stage == 0 { pace.peeled } else { 0 };
-        let has_more_passes = level.passes < paces.iter().map(peeled).max().unwrap_or(0) + spare;
-        for at in
-            (level.stage / 2..summaries.len()).filter(|at| level.passes >= peeled(&paces[*at]))
+        let peeled = |alignment: &LoopAlignment| {
+            if level.stage == 0 {
+                alignment.peeled
+            } else {
+                0
+            }
+        };
+        let has_more_passes =
+            level.passes < alignments.iter().map(peeled).max().unwrap_or(0) + spare;
+        for at in (level.stage / 2..invariants.len())
+            .filter(|at| level.passes >= peeled(&alignments[*at]))
         {
-            let entered = self.target_comes_to(summaries[at], |own| Some(&own.entry));
-            let guard = if has_more_passes || at + 1 < summaries.len() {
+            let entered = self.target_comes_to(invariants[at], |own| Some(&own.entry));
+            let guard = if has_more_passes || at + 1 < invariants.len() {
                 entered
             } else {
                 TRUE

@@ -1,11 +1,11 @@
 //! What the rules make of the carried values, and how a real value can break its rule.
 
-use super::plan::{Carried, Cast, Fact, Quantity, Rule, Sum, Summary};
+use super::plan::{Carried, Cast, Fact, Quantity, RelationalInvariant, Rule, Sum};
 use super::steps::Scene;
 use super::{Claim, Visit, is_pure};
 use crate::ir::{MemoryOp, PROVENANCE_BITS, Side, Type, ValueId};
+use crate::rung::smt::encode::memory::resized;
 use crate::rung::smt::encode::values::{Lane, Reads, Value};
-use crate::rung::smt::encode::world::resized;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{FALSE, Operator, Term, Terms};
 use dashu_int::{IBig, ops::RemEuclid};
@@ -66,9 +66,13 @@ fn scalar(bits: Term, poison: Term) -> Value {
 
 impl Encoder<'_> {
     /// Some term for a value that a loop does not change. If it is not yet computed, it is made of its operands.
-    pub(super) fn speculated(&mut self, summary: &Summary, id: ValueId) -> Result<Value, Failure> {
+    pub(super) fn speculated(
+        &mut self,
+        invariant: &RelationalInvariant,
+        id: ValueId,
+    ) -> Result<Value, Failure> {
         let (plan, side) = self.plan();
-        let value = if summary
+        let value = if invariant
             .loop_of(side)
             .is_some_and(|own| plan.loops[side].comes_before(own, id))
         {
@@ -78,7 +82,7 @@ impl Encoder<'_> {
                 .definition
                 .operands()
                 .into_iter()
-                .map(|own| self.speculated(summary, own));
+                .map(|own| self.speculated(invariant, own));
             let operands = operands.collect::<Result<_, _>>()?;
             self.computed_from(id, operands)?
         };
@@ -93,7 +97,7 @@ impl Encoder<'_> {
         is_arbitrary: bool,
     ) -> Result<(), Failure> {
         let (function, side) = (self.function, self.plan().1);
-        for Carried { id, rule, is_clean } in &scene.summary.carried[side] {
+        for Carried { id, rule, is_clean } in &scene.invariant.carried[side] {
             let ty = &function.values[*id].ty;
             let open = match is_arbitrary {
                 true => self.arbitrary(scene.at, side, *id),
@@ -145,13 +149,13 @@ impl Encoder<'_> {
                 }
                 Rule::Like(other, _)
                     if let (true, Some(Rule::Varying(lanes))) =
-                        (is_arbitrary, scene.summary.rule(Side::Target, *other)) =>
+                        (is_arbitrary, scene.invariant.rule(Side::Target, *other)) =>
                 {
                     self.varying(lanes.clone(), ty)
                 }
                 Rule::Like(other, cast) => self.cast(scene, *other, *cast, ty),
                 Rule::Foreseen => {
-                    let phis = self.latch_arms(scene.summary);
+                    let phis = self.latch_arms(scene.invariant);
                     let arm = phis
                         .iter()
                         .find(|(phi, _)| phi == id)
@@ -171,7 +175,7 @@ impl Encoder<'_> {
             };
             visit.whole.insert(*id, value.clone());
             if let ([lane], true) = (&mut value.lanes[..], is_arbitrary && side == Side::Target) {
-                lane.bits = self.narrowed(scene.summary, Quantity::Now(side, *id), lane.bits);
+                lane.bits = self.narrowed(scene.invariant, Quantity::Now(side, *id), lane.bits);
             }
             self.values[*id] = Some(value.clone());
             visit.taken.insert(*id, value);
@@ -180,7 +184,12 @@ impl Encoder<'_> {
     }
 
     /// A term that is equal to this one where the facts hold, and whose high bits are plain to see.
-    pub(super) fn narrowed(&mut self, summary: &Summary, own: Quantity, term: Term) -> Term {
+    pub(super) fn narrowed(
+        &mut self,
+        invariant: &RelationalInvariant,
+        own: Quantity,
+        term: Term,
+    ) -> Term {
         let least = |sign: bool| {
             let bits = |fact: &Fact| {
                 if let Fact::Fits(its, bits, is_signed) = fact {
@@ -189,7 +198,7 @@ impl Encoder<'_> {
                     None
                 }
             };
-            summary.facts.iter().filter_map(bits).min()
+            invariant.facts.iter().filter_map(bits).min()
         };
         let (bits, is_signed) = match (least(true), least(false)) {
             (Some(signed), Some(unsigned)) => (unsigned.min(signed - 1).max(1), false),
@@ -201,9 +210,9 @@ impl Encoder<'_> {
     }
 
     /// Each phi of the target's header, with its arm from a latch.
-    fn latch_arms(&mut self, summary: &Summary) -> Vec<(ValueId, ValueId)> {
+    fn latch_arms(&mut self, invariant: &RelationalInvariant) -> Vec<(ValueId, ValueId)> {
         let own = &self.plan().0.loops[Side::Target].all
-            [summary.target.expect("only the target foresees")];
+            [invariant.target.expect("only the target foresees")];
         self.function.phis(own.latches[0], own.header).collect()
     }
 
@@ -222,11 +231,11 @@ impl Encoder<'_> {
         {
             return Ok(self.choices.piloted(self.terms, known));
         } else if scene
-            .summary
+            .invariant
             .target
             .is_some_and(|own| self.plan().0.loops[Side::Target].comes_before(own, id))
         {
-            return self.speculated(scene.summary, id);
+            return self.speculated(scene.invariant, id);
         }
         let ids = function.values[id].definition.operands();
         let operands: Vec<Value> = ids
@@ -327,7 +336,7 @@ impl Encoder<'_> {
                 let own = converted(self.terms, own.lanes[0].bits, width, true);
                 times = self.terms.binary(Operator::Mul, times, own);
             }
-            if let Some(Rule::Counted(inner)) = id.and_then(|own| scene.summary.rule(side, own)) {
+            if let Some(Rule::Counted(inner)) = id.and_then(|own| scene.invariant.rule(side, own)) {
                 let mut triangle = triangle(self.terms, before.unwrap_or(count), width);
                 if let Some(last) = before.map(|own| resized(self.terms, own, width)) {
                     triangle = self.terms.binary(Operator::Add, triangle, last);
@@ -349,7 +358,7 @@ impl Encoder<'_> {
         };
         let is_changed = match cast {
             Cast::Narrowed { is_signed }
-                if !scene.summary.facts.contains(&Fact::Fits(
+                if !scene.invariant.facts.contains(&Fact::Fits(
                     Quantity::Now(Side::Target, other),
                     *width,
                     is_signed,

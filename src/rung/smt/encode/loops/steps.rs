@@ -1,6 +1,6 @@
 //! The start and the end of a step: what is assumed at the one, and owed at both.
 
-use super::plan::{Fact, Quantity, Rule, Summary};
+use super::plan::{Fact, Quantity, RelationalInvariant, Rule};
 use super::{Claim, Passage, Stage, Subject, Values, Visit};
 use crate::ir::{Definition, Side, ValueId};
 use crate::rung::smt::encode::values::Value;
@@ -12,7 +12,7 @@ use crate::solver::terms::{FALSE, Operator, TRUE, Term};
 #[derive(Clone, Copy)]
 pub(super) struct Scene<'s> {
     pub at: usize,
-    pub summary: &'s Summary,
+    pub invariant: &'s RelationalInvariant,
     /// For each side that has been encoded so far: its first visit, and the values that come before its loop.
     pub entries: [Option<&'s Visit>; 2],
     pub fixed: [Option<&'s Values>; 2],
@@ -23,7 +23,7 @@ impl Encoder<'_> {
     fn visit(&mut self, at: usize, arrival: &Arrival, count: Term) -> Result<Visit, Failure> {
         let (plan, side) = self.plan();
         self.restore(arrival.clone());
-        let real: Values = plan.summaries[at].carried[side]
+        let real: Values = plan.invariants[at].carried[side]
             .iter()
             .map(|own| (own.id, self.value(own.id)))
             .collect();
@@ -32,8 +32,8 @@ impl Encoder<'_> {
             .map(|(id, own)| (*id, self.choices.piloted(self.terms, own)))
             .collect();
         if side == Side::Source {
-            let own = &plan.loops[Side::Source].all[plan.summaries[at].source];
-            self.look_ahead(own, plan.summaries[at].pace.start)?;
+            let own = &plan.loops[Side::Source].all[plan.invariants[at].source];
+            self.look_ahead(own, plan.invariants[at].alignment.start)?;
             self.restore(arrival.clone());
         }
         Ok(Visit {
@@ -55,15 +55,15 @@ impl Encoder<'_> {
         arrival: Arrival,
     ) -> Result<Option<Arrival>, Failure> {
         let (plan, side) = self.plan();
-        let (summary, theirs) = (
-            &plan.summaries[at],
+        let (invariant, theirs) = (
+            &plan.invariants[at],
             self.induction()
                 .target
                 .and_then(|own| own.passages.get(&at)),
         );
-        let is_alone = side == Side::Source && summary.target.is_some() && theirs.is_none();
+        let is_alone = side == Side::Source && invariant.target.is_some() && theirs.is_none();
         // The exception in flight is no part of a step's state.
-        let body = &self.function.blocks[plan.pace(side, at).start].body;
+        let body = &self.function.blocks[plan.alignment(side, at).start].body;
         let lands = body.iter().any(|id| {
             matches!(
                 self.function.values[*id].definition,
@@ -72,21 +72,21 @@ impl Encoder<'_> {
         });
         if is_alone || lands || self.induction().own.passages.contains_key(&at) {
             self.owe(
-                Subject::Summary(at, Stage::Base, Claim::Together),
+                Subject::RelationalInvariant(at, Stage::Base, Claim::Together),
                 &[arrival.condition],
                 None,
             );
             return Ok(None);
         }
-        let zero = self.terms.constant(summary.count_bits, 0u8);
+        let zero = self.terms.constant(invariant.count_bits, 0u8);
         let mut entry = self.visit(at, &arrival, zero)?;
-        let fixed = self.fixed_values(summary)?;
+        let fixed = self.fixed_values(invariant)?;
         let frame = self.frame(
             &plan.loops[side],
-            summary.loop_of(side).expect("it is this side's"),
+            invariant.loop_of(side).expect("it is this side's"),
         );
         let first = entry.clone();
-        let scene = Scene::new(at, summary, side, (&first, &fixed), theirs);
+        let scene = Scene::new(at, invariant, side, (&first, &fixed), theirs);
         self.settle(
             Scene {
                 now: [None, theirs.map(|own| &own.entry)],
@@ -101,7 +101,7 @@ impl Encoder<'_> {
             .iter_mut()
             .for_each(|twins| twins.meet(self.terms, gate));
         let shut = self.terms.not(gate);
-        self.stop(summary, &[entry.when, shut]);
+        self.stop(invariant, &[entry.when, shut]);
         self.reached = self
             .terms
             .all(&[theirs.map_or(entry.when, |own| own.entry.when), gate]);
@@ -117,8 +117,8 @@ impl Encoder<'_> {
                 .context
                 .define(self.terms, gate, both);
         }
-        let count = self.unknown(at, "count", summary.count_bits);
-        let count = self.narrowed(summary, Quantity::Count, count);
+        let count = self.unknown(at, "count", invariant.count_bits);
+        let count = self.narrowed(invariant, Quantity::Count, count);
         let (scene, stashed): (Scene<'_>, usize) = (
             Scene {
                 now: [None, theirs.map(|own| &own.head)],
@@ -128,9 +128,9 @@ impl Encoder<'_> {
         );
         self.churn(
             at,
-            summary.target.is_some(),
-            frame.filter(|_| summary.sweep.is_none()),
-            &summary.escapes,
+            invariant.target.is_some(),
+            frame.filter(|_| invariant.sweep.is_none()),
+            &invariant.escapes,
         );
         self.arrange_memory(scene, count)?;
         let mut head = Visit {
@@ -141,7 +141,7 @@ impl Encoder<'_> {
             ..first.clone()
         };
         self.take(scene, &mut head, true)?;
-        for fact in summary
+        for fact in invariant
             .facts
             .iter()
             .filter(|own| side == Side::Source && !matches!(own, Fact::Shrinks(..)))
@@ -161,7 +161,7 @@ impl Encoder<'_> {
             .into_iter()
             .map(|(id, value)| (id, head.taken.get(&id).cloned().unwrap_or(value)));
         let state: Vec<(ValueId, Value)> = state.collect();
-        let own = summary.loop_of(side).expect("it is this side's");
+        let own = invariant.loop_of(side).expect("it is this side's");
         if !state
             .iter()
             .all(|(id, _)| head.taken.contains_key(id) || !plan.loops[side].defines(own, *id))
@@ -188,8 +188,8 @@ impl Encoder<'_> {
 
     pub(super) fn end_step(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
         let (plan, side) = self.plan();
-        let (summary, own) = (
-            &plan.summaries[at],
+        let (invariant, own) = (
+            &plan.invariants[at],
             self.induction().own.passages[&at].clone(),
         );
         let theirs = self
@@ -198,19 +198,19 @@ impl Encoder<'_> {
             .and_then(|own| own.passages.get(&at));
         if theirs.is_some_and(|own| own.again.is_none()) {
             self.owe(
-                Subject::Summary(at, Stage::Step, Claim::Together),
+                Subject::RelationalInvariant(at, Stage::Step, Claim::Together),
                 &[arrival.condition],
                 None,
             );
             return Ok(());
         }
-        let one = self.terms.constant(summary.count_bits, 1u8);
+        let one = self.terms.constant(invariant.count_bits, 1u8);
         let count = self.terms.binary(Operator::Add, own.head.count, one);
         let mut again = Visit {
             before: Some(own.head.count),
             ..self.visit(at, &arrival, count)?
         };
-        let scene = Scene::new(at, summary, side, (&own.entry, &own.fixed), theirs);
+        let scene = Scene::new(at, invariant, side, (&own.entry, &own.fixed), theirs);
         let heads = [Some(&own.head), theirs.map(|own| &own.head)];
         self.settle(
             Scene {
@@ -229,11 +229,11 @@ impl Encoder<'_> {
         self.induction().own.escapes.extend(escapes);
         let revived = self.lives_differ(&own.head.world);
         self.owe(
-            Subject::Summary(at, Stage::Step, Claim::Memory),
+            Subject::RelationalInvariant(at, Stage::Step, Claim::Memory),
             &[again.when, revived],
             None,
         );
-        self.stop(summary, &[again.when]);
+        self.stop(invariant, &[again.when]);
         self.induction().own.passages.insert(
             at,
             Passage {
@@ -244,9 +244,9 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    fn stop(&mut self, summary: &Summary, conditions: &[Term]) {
+    fn stop(&mut self, invariant: &RelationalInvariant, conditions: &[Term]) {
         let condition = self.terms.all(conditions);
-        if summary.target.is_some() {
+        if invariant.target.is_some() {
             &mut self.cut
         } else {
             &mut self.induction().own.pauses
@@ -263,7 +263,11 @@ impl Encoder<'_> {
     ) -> Result<(), Failure> {
         let (side, theirs) = (self.plan().1, scene.now[Side::Target]);
         let about = |claim: Claim| {
-            Subject::Summary(scene.at, heads.map_or(Stage::Base, |_| Stage::Step), claim)
+            Subject::RelationalInvariant(
+                scene.at,
+                heads.map_or(Stage::Base, |_| Stage::Step),
+                claim,
+            )
         };
         let when = self
             .terms
@@ -277,7 +281,7 @@ impl Encoder<'_> {
             self.owe(about(Claim::Together), &[when, parted], None);
         }
         self.take(scene, own, false)?;
-        for carried in &scene.summary.carried[side] {
+        for carried in &scene.invariant.carried[side] {
             for (claim, wrong, wanted) in self.breaches(carried, own) {
                 self.owe(about(claim), &[when, wrong], wanted);
             }
@@ -287,7 +291,7 @@ impl Encoder<'_> {
             ..scene
         };
         for (at, fact) in scene
-            .summary
+            .invariant
             .facts
             .iter()
             .enumerate()
@@ -321,7 +325,7 @@ impl Encoder<'_> {
     pub(super) fn note_missed_steps(&mut self) {
         let (plan, target) = (self.plan().0, self.induction().target);
         for (at, theirs) in
-            (0..plan.summaries.len()).filter_map(|at| Some((at, target?.passages.get(&at)?)))
+            (0..plan.invariants.len()).filter_map(|at| Some((at, target?.passages.get(&at)?)))
         {
             let own = self
                 .induction()
@@ -334,7 +338,7 @@ impl Encoder<'_> {
                 Some(has_again) => (Stage::Step, theirs.again.as_ref().filter(|_| !has_again)),
             };
             self.owe(
-                Subject::Summary(at, stage, Claim::Together),
+                Subject::RelationalInvariant(at, stage, Claim::Together),
                 &[missed.map_or(FALSE, |own| own.when)],
                 None,
             );
@@ -345,14 +349,14 @@ impl Encoder<'_> {
     }
 
     /// The values that a summary mentions and that come before this side's loop.
-    fn fixed_values(&mut self, summary: &Summary) -> Result<Values, Failure> {
+    fn fixed_values(&mut self, invariant: &RelationalInvariant) -> Result<Values, Failure> {
         let side = self.plan().1;
-        let mut ids: Vec<ValueId> = summary
+        let mut ids: Vec<ValueId> = invariant
             .facts
             .iter()
             .flat_map(|own| own.mentions(side))
             .collect();
-        for carried in &summary.carried[side] {
+        for carried in &invariant.carried[side] {
             match &carried.rule {
                 Rule::Counted(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
                 Rule::Loaded(place) => ids.push(place.pointer),
@@ -360,15 +364,15 @@ impl Encoder<'_> {
             }
         }
         ids.extend(
-            summary
+            invariant
                 .promoted
                 .iter()
                 .map(|own| own.place.pointer)
                 .filter(|_| side == Side::Target),
         );
-        ids.retain(|id| summary.rule(side, *id).is_none());
+        ids.retain(|id| invariant.rule(side, *id).is_none());
         ids.into_iter()
-            .map(|id| Ok((id, self.speculated(summary, id)?)))
+            .map(|id| Ok((id, self.speculated(invariant, id)?)))
             .collect()
     }
 }
@@ -376,7 +380,7 @@ impl Encoder<'_> {
 impl<'s> Scene<'s> {
     pub fn new(
         at: usize,
-        summary: &'s Summary,
+        invariant: &'s RelationalInvariant,
         side: Side,
         (entry, fixed): (&'s Visit, &'s Values),
         theirs: Option<&'s Passage>,
@@ -388,7 +392,7 @@ impl<'s> Scene<'s> {
         (entries[side], values[side]) = (Some(entry), Some(fixed));
         Scene {
             at,
-            summary,
+            invariant,
             entries,
             fixed: values,
             now: [None; 2],

@@ -4,8 +4,8 @@ use super::plan::Sweep;
 use super::steps::Scene;
 use super::{Claim, Passage, Stage, Subject, Values};
 use crate::ir::{Access, Definition, Side, ValueId};
+use crate::rung::smt::encode::memory::Stretch;
 use crate::rung::smt::encode::values::Value;
-use crate::rung::smt::encode::world::Stretch;
 use crate::rung::smt::encode::{Encoder, Failure};
 use crate::solver::terms::{Operator, Term};
 
@@ -19,8 +19,8 @@ impl Encoder<'_> {
     ) -> Result<Value, Failure> {
         if let Some(known) = carried.get(&id) {
             return Ok(known.clone());
-        } else if !self.plan().0.loops[Side::Source].defines(scene.summary.source, id) {
-            return self.speculated(scene.summary, id);
+        } else if !self.plan().0.loops[Side::Source].defines(scene.invariant.source, id) {
+            return self.speculated(scene.invariant, id);
         }
         let operands = self.function.values[id]
             .definition
@@ -49,7 +49,7 @@ impl Encoder<'_> {
         let (function, Sweep { store, load }) = (
             self.function,
             scene
-                .summary
+                .invariant
                 .sweep
                 .as_ref()
                 .expect("only a sweep has a stretch"),
@@ -87,24 +87,24 @@ impl Encoder<'_> {
         else {
             return Ok(());
         };
-        let summary = &plan.summaries[at];
-        if summary.sweep.as_ref().is_none_or(|own| own.store != id) {
+        let invariant = &plan.invariants[at];
+        if invariant.sweep.as_ref().is_none_or(|own| own.store != id) {
             return Ok(());
         }
         let Passage {
             entry, head, fixed, ..
         } = self.induction().own.passages[&at].clone();
         let so_far = self.stretch(
-            Scene::new(at, summary, Side::Source, (&entry, &fixed), None),
+            Scene::new(at, invariant, Side::Source, (&entry, &fixed), None),
             head.count,
         )?;
         let (breaks, reached) = (self.breaks_pattern(&so_far), self.reached);
         self.owe(
-            Subject::Summary(at, Stage::Step, Claim::Memory),
+            Subject::RelationalInvariant(at, Stage::Step, Claim::Memory),
             &[reached, breaks],
             None,
         );
-        let one = self.terms.constant(summary.count_bits, 1u8);
+        let one = self.terms.constant(invariant.count_bits, 1u8);
         let count = self.terms.binary(Operator::Add, head.count, one);
         self.rewind_memory(&entry.world);
         self.sweep(&Stretch { count, ..so_far });
