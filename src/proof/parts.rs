@@ -4,11 +4,10 @@
 //! the names of their variables, as the lanes of a vector often are, are proved once.
 
 use crate::rung::smt::encode::{Choice, Inputs};
+use crate::rung::smt::violations::Violation;
 use crate::solver::terms::{Operator, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A way to fail, and the lane of the result that it is about, if any.
-pub type Violation = (Term, Option<usize>);
 
 #[derive(Default)]
 pub struct Part {

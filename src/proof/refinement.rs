@@ -1,6 +1,7 @@
 //! The condition under which a target fails to refine a source, and the lead that a solution to it gives.
 
-use super::parts::{self, Outline, Part, Violation};
+use super::parts::{self, Outline, Part};
+use crate::rung::smt::violations::Violation;
 use super::witness::{Problem, Refutation};
 use crate::ir::{Function, Pair, Scalar};
 use crate::rung::evidence::{Behaviour, Candidate, Hints, Input};
@@ -25,14 +26,6 @@ pub struct Comparison<'a> {
     layouts: Vec<Option<Layout>>,
 }
 
-/// What a run that goes past the loop bound counts as.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cut {
-    /// No counterexample: an input refutes only if no run of the source on it is cut.
-    Excused,
-    /// An obstacle to a proof.
-    Fails,
-}
 
 /// What a counterexample must meet.
 #[derive(Clone)]

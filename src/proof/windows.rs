@@ -4,7 +4,8 @@
 //! that the source also has, on twins, has a twin. For any other, a small window around it is cut out and proved.
 //! A failure here refutes nothing.
 
-use super::refinement::{Comparison, Cut};
+use super::refinement::Comparison;
+use crate::rung::smt::violations::Cut;
 use crate::ir::{
     Block, BlockId, BlockOrder, Definition, Flag, Form, Function, Parameter, Terminator, Type,
     ValueId,

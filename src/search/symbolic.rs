@@ -3,7 +3,8 @@
 use super::induction;
 use crate::ir::{Objects, Pair, Scalar};
 use crate::proof::refinement;
-use crate::proof::refinement::{Comparison, Cut};
+use crate::proof::refinement::Comparison;
+use crate::rung::smt::violations::Cut;
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::{Candidate, Input, Undef};
 use crate::rung::smt::encode::{AbstractionLevel, Aim, Inputs, Scope, Setting};

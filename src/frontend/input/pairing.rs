@@ -3,7 +3,7 @@
 use super::{InputError, Module, SymbolChange};
 use crate::frontend::llvm;
 use crate::ir;
-use crate::proof::verdict::Verdict;
+
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ pub enum Subject {
     Symbol(SymbolChange),
     Invalid(InputError),
     /// A tool was to make the pair, and says why it cannot.
-    Unmade(Verdict, String),
+    Unmade(Unmade, String),
 }
 
 impl Case {
@@ -159,8 +159,8 @@ impl Case {
     }
 
     /// Stands for a whole file, on which a tool has failed.
-    pub(crate) fn unmade(file: &str, verdict: Verdict, why: String) -> Case {
-        Case::unwarned(file, "", "", Subject::Unmade(verdict, why))
+    pub(crate) fn unmade(file: &str, why: String) -> Case {
+        Case::unwarned(file, "", "", Subject::Unmade(Unmade::Error, why))
     }
 
     pub(crate) fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
@@ -306,4 +306,12 @@ pub struct AtWidth {
     pub width: u32,
     /// How the constants that change with the width were read, such as `7 is width - 1`.
     pub constants: Vec<String>,
+}
+
+/// Why a tool could not make a pair, named after the verdict that the case gets.
+#[derive(Clone, Copy, Debug)]
+pub enum Unmade {
+    Error,
+    Unsupported,
+    Missing,
 }

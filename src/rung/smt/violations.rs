@@ -7,9 +7,21 @@ use super::encode::{
     ApproximationGuard, Asked, Effects, EncodedFunction, Event, Hazard, Lane, Owner, Seen,
 };
 use crate::ir::{ApproximationKind, FnAttributes, Function, PROVENANCE_BITS, Side, TAG_BITS, Type};
-use crate::proof::parts::Violation;
-use crate::proof::refinement::Cut;
+
+
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
+
+/// What a run that goes past the loop bound counts as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    /// No counterexample: an input refutes only if no run of the source on it is cut.
+    Excused,
+    /// An obstacle to a proof.
+    Fails,
+}
+
+/// A way to fail, and the lane of the result that it is about, if any.
+pub type Violation = (Term, Option<usize>);
 
 /// Values that the source gives, and that the target's must refine.
 pub struct Violations {

@@ -1,7 +1,7 @@
 //! All that one encoding of a plan leaves to prove, and the proof of each part.
 
 use crate::ir::Function;
-use crate::proof::refinement::Cut;
+use crate::rung::smt::violations::Cut;
 use crate::proof::witness::Problem;
 use crate::rung::smt::encode::plan::Plan;
 use crate::rung::smt::encode::{

@@ -53,14 +53,6 @@ impl Direction {
     }
 }
 
-impl From<crate::ir::Format> for Layout {
-    fn from(format: crate::ir::Format) -> Layout {
-        Layout {
-            width: format.width(),
-            precision: format.precision(),
-        }
-    }
-}
 
 impl Layout {
     pub fn exponent_bits(self) -> u32 {

@@ -270,7 +270,7 @@ impl Subject for Opt {
         match result {
             Ok(None) => {}
             Ok(Some(result)) => cases = with_whole_module(cases, [&state.listing, &result], &file)?,
-            Err(flaw) => cases.push(Case::unmade(&file, Verdict::Error, flaw.to_string())),
+            Err(flaw) => cases.push(Case::unmade(&file, flaw.to_string())),
         }
         if cases.is_empty() && !state.unhonoured.is_empty() {
             // With no function to report it on, the module has a result of its own.

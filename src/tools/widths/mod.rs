@@ -18,13 +18,13 @@ const STEPS_TO_FIT: u64 = 100 * STEPS_PER_MILLISECOND;
 
 /// A case for each width. One that has no pair, or none at any other width, stays a single case.
 pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
-    let unmade = |verdict: Verdict, why: Misfit| Case {
-        subject: Subject::Unmade(verdict, why.to_string()),
+    let unmade = |kind: Unmade, why: Misfit| Case {
+        subject: Subject::Unmade(kind, why.to_string()),
         ..case.clone()
     };
     let mut family = match case.pair().map(Family::of) {
         Some(Ok(family)) => family,
-        Some(Err(misfit)) => return vec![unmade(Verdict::Unsupported, misfit)],
+        Some(Err(misfit)) => return vec![unmade(Unmade::Unsupported, misfit)],
         None => return vec![case],
     };
     // Steps are counted, since each worker must come to the same readings.
@@ -38,7 +38,7 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         let Report {
             verdict, vacuous, ..
         } = search::check(own, &options);
-        verdict != Verdict::Refuted && !vacuous
+        verdict != Unmade::Refuted && !vacuous
     };
     if family.is_ambiguous() && may_hold(&case) {
         family.fit(|own| case.rewritten(own).is_some_and(|own| may_hold(&own)));
@@ -53,7 +53,7 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         });
         Case {
             at_width,
-            ..own.unwrap_or_else(|why| unmade(Verdict::Missing, why))
+            ..own.unwrap_or_else(|why| unmade(Unmade::Missing, why))
         }
     };
     widths.iter().map(at).collect()
