@@ -8,7 +8,6 @@ use crate::rung::smt::violations::Violation;
 use crate::solver::terms::{Operator, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-
 #[derive(Default)]
 pub struct Part {
     pub ways: Vec<Term>,

@@ -1,7 +1,6 @@
 //! The condition under which a target fails to refine a source, and the lead that a solution to it gives.
 
 use super::parts::{self, Outline, Part};
-use crate::rung::smt::violations::Violation;
 use super::witness::{Problem, Refutation};
 use crate::ir::{Function, Pair, Scalar};
 use crate::rung::evidence::{Behaviour, Candidate, Hints, Input};
@@ -9,7 +8,8 @@ use crate::rung::smt::encode::{
     ApproximationGuard, Choice, EncodedFunction, Failure, Float, Inputs, Origin, Outside, Setting,
     as_nan_choice,
 };
-use crate::rung::smt::violations::{self, Violations};
+use crate::rung::smt::violations::Violation;
+use crate::rung::smt::violations::{self, Cut, Violations};
 use crate::runtime::budget::Budget;
 use crate::solver::decide::Solver;
 use crate::solver::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
@@ -25,7 +25,6 @@ pub struct Comparison<'a> {
     /// For each lane of the result, its layout if it is a float.
     layouts: Vec<Option<Layout>>,
 }
-
 
 /// What a counterexample must meet.
 #[derive(Clone)]

@@ -5,13 +5,13 @@
 //! A failure here refutes nothing.
 
 use super::refinement::Comparison;
-use crate::rung::smt::violations::Cut;
 use crate::ir::{
     Block, BlockId, BlockOrder, Definition, Flag, Form, Function, Parameter, Terminator, Type,
     ValueId,
 };
 use crate::rung::evidence::Undef;
 use crate::rung::smt::encode::{InputLane, Inputs};
+use crate::rung::smt::violations::Cut;
 use crate::runtime::budget::Budget;
 use crate::search::symbolic::Smt;
 use crate::solver::decide::{Points, Solver};

@@ -53,7 +53,14 @@ pub fn check_within(case: &Case, options: &Options, budget: Budget) -> Report {
         (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs, budget),
         (Subject::Pair(_), Err(absent)) => unchecked(case, Verdict::Error, absent.to_string()),
         (Subject::Invalid(error), _) => unchecked(case, Verdict::Error, error.to_string()),
-        (Subject::Unmade(kind, why), _) => { let verdict = match kind { Unmade::Error => Verdict::Error, Unmade::Unsupported => Verdict::Unsupported, Unmade::Missing => Verdict::Missing }; unchecked(case, verdict, why.clone()) }
+        (Subject::Unmade(kind, why), _) => {
+            let verdict = match kind {
+                Unmade::Error => Verdict::Error,
+                Unmade::Unsupported => Verdict::Unsupported,
+                Unmade::Missing => Verdict::Missing,
+            };
+            unchecked(case, verdict, why.clone())
+        }
         (
             Subject::Unsupported {
                 function,

@@ -15,7 +15,7 @@ mod variables;
 mod versions;
 
 pub use facts::{add_value_attributes, with_attributes_of};
-pub use pairing::{Unmade, AtWidth, Callers, Case, Subject};
+pub use pairing::{AtWidth, Callers, Case, Subject, Unmade};
 pub use premises::with_premises;
 pub use symbols::SymbolChange;
 pub use versions::{Versions, match_by_name};

@@ -8,7 +8,6 @@ use super::encode::{
 };
 use crate::ir::{ApproximationKind, FnAttributes, Function, PROVENANCE_BITS, Side, TAG_BITS, Type};
 
-
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 
 /// What a run that goes past the loop bound counts as.

@@ -1,12 +1,12 @@
 //! All that one encoding of a plan leaves to prove, and the proof of each part.
 
 use crate::ir::Function;
-use crate::rung::smt::violations::Cut;
 use crate::proof::witness::Problem;
 use crate::rung::smt::encode::plan::Plan;
 use crate::rung::smt::encode::{
     ApproximationGuard, Choice, EncodedFunction, Failure, Inputs, Obligation, Subject,
 };
+use crate::rung::smt::violations::Cut;
 use crate::rung::smt::violations::Violations;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::solver::decide::{Case, Context, Nearby, Radius, Solver};

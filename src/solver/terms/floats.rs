@@ -53,7 +53,6 @@ impl Direction {
     }
 }
 
-
 impl Layout {
     pub fn exponent_bits(self) -> u32 {
         self.width - self.precision

@@ -7,7 +7,7 @@ mod reading;
 pub use family::Family;
 
 use crate::frontend::input::AtWidth;
-use crate::frontend::input::{Case, Subject};
+use crate::frontend::input::{Unmade, Case, Subject};
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::search::{self, Options};
@@ -38,7 +38,7 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         let Report {
             verdict, vacuous, ..
         } = search::check(own, &options);
-        verdict != Unmade::Refuted && !vacuous
+        verdict != Verdict::Refuted && !vacuous
     };
     if family.is_ambiguous() && may_hold(&case) {
         family.fit(|own| case.rewritten(own).is_some_and(|own| may_hold(&own)));
