@@ -7,7 +7,7 @@ mod reading;
 pub use family::Family;
 
 use crate::frontend::input::AtWidth;
-use crate::frontend::input::{Unmade, Case, Subject};
+use crate::frontend::input::{Case, Subject, Unmade};
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::search::{self, Options};
