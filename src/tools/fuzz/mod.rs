@@ -1,72 +1,36 @@
-//! Differential fuzzing: generated pairs, on which the rungs must agree.
+//! `rungs fuzz`: differential fuzzing. Every rung checks each generated pair, and they must agree.
+//!
+//! `generate` makes a random function, `pairs` derives a target from it, and this file checks and
+//! reduces the pair. `claims` is a separate fuzzer, for `--claims`.
 
 pub mod claims;
 pub mod generate;
+mod pairs;
 #[cfg(test)]
 mod tests;
 mod totals;
 
 pub use totals::Totals;
 
-use super::mutate::{self};
 use super::reduce;
 use crate::frontend::input::{Case, Module};
-use crate::frontend::llvm;
 use crate::ir::Function;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
 use crate::search::{self, Options, artifacts};
-use fastrand::Rng;
 use generate::Feature;
+use pairs::{GeneratedPair, optimised};
 use serde::{Deserialize, Serialize};
-use std::{hash::BuildHasher, time::Duration};
+use std::time::Duration;
 
-/// So many pairs share one module, and so one run of the compiler at each level.
+/// How many pairs share a module, and so share one run of clang at each optimisation level.
 const BATCH: u64 = 256;
-/// One pair in this many is also checked without simplification, as is each that the model cannot prove or refute.
-const PLAIN_ROAD: u64 = 9;
-
+/// One pair in this many is checked a second time, without simplification of terms.
+const UNSIMPLIFIED_EVERY: u64 = 9;
+/// The least timeout for a pair that is compiled alone. The usual timeout is too short for that,
+/// since it assumes that the batch is already compiled.
 const TIME_TO_COMPILE: Duration = Duration::from_secs(1);
-const PIPELINES: [&str; 14] = [
-    "instcombine<no-verify-fixpoint>",
-    "instcombine<no-verify-fixpoint>",
-    "instcombine<no-verify-fixpoint>",
-    "instcombine<no-verify-fixpoint>,simplifycfg",
-    "instsimplify,adce",
-    "vector-combine,instsimplify",
-    "float2int,instsimplify,early-cse",
-    "sccp,simplifycfg",
-    "gvn,bdce",
-    "reassociate,early-cse",
-    "correlated-propagation,jump-threading",
-    "aggressive-instcombine,constraint-elimination,dce",
-    "indvars,loop-unroll,instsimplify",
-    "function-simplification<O2>",
-];
-const MEMORY_PIPELINES: [&str; 6] = [
-    "sroa",
-    "gvn,dse",
-    "memcpyopt,dse",
-    "early-cse<memssa>,dse",
-    "sink,mldst-motion,simplifycfg",
-    "tailcallelim,infer-alignment,gvn",
-];
-
-const LOOP_PIPELINES: [&str; 12] = [
-    "loop(loop-rotate),simplifycfg",
-    "loop(loop-rotate),instcombine<no-verify-fixpoint>",
-    "loop-mssa(loop-rotate,licm),gvn",
-    "loop(indvars),instsimplify",
-    "loop(loop-rotate,indvars,loop-deletion),simplifycfg,adce",
-    "loop(loop-deletion),adce",
-    "loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg",
-    "loop(loop-rotate),loop-unroll<runtime;partial>,instsimplify,simplifycfg",
-    "loop(loop-rotate,loop-reduce)",
-    "loop(loop-rotate,indvars,loop-idiom,loop-deletion),instsimplify",
-    "function-simplification<O2>",
-    "function-simplification<O3>",
-];
 
 /// The work of `rungs fuzz`.
 pub struct Campaign {
@@ -77,162 +41,130 @@ pub struct Campaign {
     pub options: Options,
 }
 
-pub struct Specimen {
-    number: u64,
-    source: Function,
-    target: Function,
-    /// The passes that made the target, if it is no mutant.
-    pipeline: Option<&'static str>,
-}
-
-/// What became of one pair.
+/// The result for one generated pair.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tried {
     pub number: u64,
-    /// `None` if its worker was lost.
+    /// `None` if the pair was lost.
     pub verdict: Option<Verdict>,
     pub identical: bool,
     /// Whether `smt` and `model` each decided it.
     pub decided_twice: bool,
+    /// Whether the `clang` rung ran it.
     pub compiled: bool,
-    /// Reduced, and ready to be a fixture.
+    /// The pair as a fixture, if two checks of it disagree.
     pub conflict: Option<artifacts::File>,
-    /// A reduced pair that shows a fault of LLVM's, under a comment that says which.
+    /// A reduced pair that LLVM miscompiles, under a comment that says how.
     pub finding: Option<String>,
+    /// Why there is no verdict: the worker died or was killed, or LLVM rejected the pair.
     pub loss: Option<String>,
 }
 
-fn optimised(source: &Function, pipeline: &str) -> Option<Function> {
-    let parsed = llvm::optimise(Function::module_text(&[("f", source)]), pipeline).ok()?;
-    parsed
-        .module
-        .functions
-        .first()
-        .map(|function| Function::clone(function))
-}
-
-fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
-    let families = [
-        mutate::lesions,
-        mutate::opcode_swaps,
-        mutate::rearrangements,
-        mutate::hoists,
-    ];
-    let family = families[rng.usize(..families.len())];
-    let mutations = if source.has_memory_or_calls() && rng.u8(..4) > 0 {
-        mutate::disturbances(source)
-    } else {
-        family(source)
+/// Whether `rung` proved or refuted the pair.
+fn is_decided_by(rung: Rung, case: &Case, report: &Report) -> bool {
+    let Some(result) = report.rungs.iter().find(|result| result.name == rung) else {
+        return false;
     };
-    // LLVM may not allow a planted promise beside another, or a value where it is moved to.
-    rng.choice(mutations)
-        .map(|mutation| mutation.apply(source))
-        .filter(|own| optimised(own, "verify").is_some())
+    if rung == Rung::Model && has_memory_or_calls(case) {
+        // Memory and callees cannot be enumerated. The model's sample, or its replay of the
+        // counterexample, counts as its decision.
+        return matches!(report.verdict, Verdict::Proved | Verdict::Refuted);
+    }
+    matches!(result.outcome, Outcome::Proved | Outcome::Refuted)
+        && (rung == Rung::Smt || result.inputs.is_some())
 }
 
-/// `None` if the function that was drawn has no mutant of the sort that was drawn.
-fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<Specimen> {
-    let (source, pipeline) = (
-        generate::function(rng, features),
-        PIPELINES[rng.usize(..PIPELINES.len())],
-    );
-    let pipeline =
-        if features.contains(&Feature::Loops) && crate::ir::BlockOrder::of(&source).has_cycle() {
-            LOOP_PIPELINES[rng.usize(..LOOP_PIPELINES.len())]
-        } else if source.has_memory_or_calls() && rng.bool() {
-            MEMORY_PIPELINES[rng.usize(..MEMORY_PIPELINES.len())]
-        } else {
-            pipeline
-        };
-    let text = |function: &Function| Function::module_text(&[("f", function)]);
-    let changed = (rng.u8(..3) > 0)
-        .then(|| optimised(&source, pipeline))
-        .flatten()
-        .filter(|own| text(own) != text(&source));
-    Some(match (changed, rng.u8(..6)) {
-        (Some(target), 0..=2) => Specimen {
-            number,
-            source,
-            target,
-            pipeline: Some(pipeline),
-        },
-        // Undoing an optimisation is often wrong in the subtlest ways.
-        (Some(target), 3 | 4) => Specimen {
-            number,
-            source: target,
-            target: source,
-            pipeline: None,
-        },
-        (changed, _) => Specimen {
-            number,
-            target: mutant(changed.as_ref().unwrap_or(&source), rng)?,
-            source,
-            pipeline: None,
-        },
-    })
+fn has_memory_or_calls(case: &Case) -> bool {
+    case.pair().is_some_and(|pair| pair.has_memory_or_calls())
+}
+
+/// Reduces a pair whose verdict is `conflict`, and makes a fixture of it.
+fn reduced_conflict(case: &Case, report: &Report, options: &Options) -> Option<artifacts::File> {
+    let options = &Options {
+        timeout: options.timeout.max(TIME_TO_COMPILE),
+        ..options.clone()
+    };
+    let smallest =
+        reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
+    // Z3's answers depend on its earlier queries, so the conflict may not show again.
+    let again = search::check(&smallest, options);
+    let (case, report) = if again.verdict == Verdict::Conflict {
+        (&smallest, &again)
+    } else {
+        (case, report)
+    };
+    Some(artifacts::pin(case.pair()?, report, options))
+}
+
+/// Returns a fixture if the rungs disagree with each other in `report`, or if they do so or reach
+/// the opposite verdict when terms are not simplified.
+///
+/// Only some pairs get that second check: a fixed share, and those without memory or calls that the
+/// model has not decided.
+fn find_conflict(
+    number: u64,
+    case: &Case,
+    report: &Report,
+    options: &Options,
+) -> Option<artifacts::File> {
+    let unsimplified = Options {
+        simplify: false,
+        rungs: vec![Rung::Smt],
+        ..options.clone()
+    };
+    let checks_again = number.is_multiple_of(UNSIMPLIFIED_EVERY)
+        || !has_memory_or_calls(case) && !is_decided_by(Rung::Model, case, report);
+    let second = checks_again.then(|| search::check(case, &unsimplified));
+    if report.verdict == Verdict::Conflict {
+        return reduced_conflict(case, report, options);
+    }
+    let second = second?;
+    match (report.verdict, second.verdict) {
+        (_, Verdict::Conflict) => reduced_conflict(case, &second, &unsimplified),
+        (Verdict::Proved, Verdict::Refuted) | (Verdict::Refuted, Verdict::Proved) => {
+            let reason = Some(format!(
+                "it is {} with simplification, and {} without",
+                report.verdict, second.verdict
+            ));
+            Some(artifacts::pin(
+                case.pair()?,
+                &Report { reason, ..second },
+                &unsimplified,
+            ))
+        }
+        _ => None,
+    }
 }
 
 impl Campaign {
-    fn specimen(&self, number: u64) -> Specimen {
-        let mut rng = Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((self.seed, number)));
-        loop {
-            if let Some(specimen) = draw(number, &self.features, &mut rng) {
-                return specimen;
-            }
-        }
-    }
-
-    /// Reads the specimens as one module, or as several if one of them is too much for LLVM or for clang.
-    fn cases(&self, specimens: &[Specimen]) -> Vec<Option<Case>> {
-        let names: Vec<[String; 2]> = specimens
+    /// Parses and compiles the pairs as one module. If LLVM or clang fails on it, splits the pairs
+    /// into smaller modules. A single pair that LLVM rejects gives `None`.
+    fn cases(&self, pairs: &[GeneratedPair]) -> Vec<Option<Case>> {
+        let names: Vec<[String; 2]> = pairs
             .iter()
-            .map(|own| ["src", "tgt"].map(|side| format!("{side}{}", own.number)))
+            .map(|pair| ["src", "tgt"].map(|stem| format!("{stem}{}", pair.number)))
             .collect();
-        let functions = specimens
-            .iter()
-            .zip(&names)
-            .flat_map(|(own, [source, target])| {
-                [
-                    (source.as_str(), &own.source),
-                    (target.as_str(), &own.target),
-                ]
-            });
-        let cases = Module::parse(
-            "fuzz",
-            Function::module_text(&functions.collect::<Vec<_>>()),
-        )
-        .and_then(|module| module.cases());
+        let mut functions = Vec::new();
+        for (pair, [src_name, tgt_name]) in pairs.iter().zip(&names) {
+            functions.push((src_name.as_str(), &pair.source));
+            functions.push((tgt_name.as_str(), &pair.target));
+        }
+        let cases = Module::parse("fuzz", Function::module_text(&functions))
+            .and_then(|module| module.cases());
         match cases {
-            Ok(cases) if specimens.len() == 1 || search::precompile(&cases, &self.options) => {
+            Ok(cases) if pairs.len() == 1 || search::precompile(&cases, &self.options) => {
                 cases.into_iter().map(Some).collect()
             }
-            _ if specimens.len() == 1 => vec![None],
-            _ => specimens
-                .chunks(specimens.len().div_ceil(4))
+            _ if pairs.len() == 1 => vec![None],
+            _ => pairs
+                .chunks(pairs.len().div_ceil(4))
                 .flat_map(|part| self.cases(part))
                 .collect(),
         }
     }
 
-    fn pinned(case: &Case, report: &Report, options: &Options) -> Option<artifacts::File> {
-        // Each smaller pair is compiled on its own, which the time for a pair in a batch does not allow for.
-        let options = &Options {
-            timeout: options.timeout.max(TIME_TO_COMPILE),
-            ..options.clone()
-        };
-        let smallest =
-            reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
-        // What Z3 answers turns on what it has seen before, so a conflict may not show twice.
-        let again = search::check(&smallest, options);
-        let (case, report) = if again.verdict == Verdict::Conflict {
-            (&smallest, &again)
-        } else {
-            (case, report)
-        };
-        Some(artifacts::pin(case.pair()?, report, options))
-    }
-
-    /// Reduces the source alone, and lets the passes make each target anew.
+    /// Reduces a source that `pipeline` miscompiles. Each smaller source gets its target from the
+    /// same pipeline.
     fn miscompiled_by_passes(&self, source: &Function, pipeline: &str) -> Option<String> {
         let options = Options {
             rungs: Vec::new(),
@@ -244,8 +176,10 @@ impl Campaign {
                 .counterexample
                 .map(|found| (found, case))
         };
-        let (found, case) =
-            refuted(&reduce::minimise(vec![source.clone()], |own| refuted(&own[0]).is_some())[0])?;
+        let smallest = reduce::minimise(vec![source.clone()], |smaller| {
+            refuted(&smaller[0]).is_some()
+        });
+        let (found, case) = refuted(&smallest[0])?;
         let inputs: Vec<String> = found
             .inputs()
             .map(|(name, value)| format!(", for {name} = {value}"))
@@ -263,8 +197,9 @@ impl Campaign {
         ))
     }
 
-    /// Reduces one function, against itself, while clang's code for it departs from the model.
-    fn miscompiled_by_clang(&self, specimen: &Specimen) -> Option<String> {
+    /// Finds the function of the pair whose compiled code disagrees with the model, and reduces it,
+    /// paired with itself.
+    fn miscompiled_by_clang(&self, pair: &GeneratedPair) -> Option<String> {
         let options = Options {
             rungs: vec![Rung::Clang],
             timeout: self.options.timeout.max(TIME_TO_COMPILE),
@@ -275,11 +210,13 @@ impl Campaign {
                 .findings
                 .pop()
         };
-        let culprit = [&specimen.source, &specimen.target]
+        let culprit = [&pair.source, &pair.target]
             .into_iter()
             .find(|function| finding(function).is_some())?;
-        let smallest =
-            reduce::minimise(vec![culprit.clone()], |own| finding(&own[0]).is_some()).pop()?;
+        let smallest = reduce::minimise(vec![culprit.clone()], |smaller| {
+            finding(&smaller[0]).is_some()
+        })
+        .pop()?;
         Some(format!(
             "; {}\n{}",
             finding(&smallest)?,
@@ -289,7 +226,7 @@ impl Campaign {
 }
 
 impl Work for Campaign {
-    type Opened = Vec<(Specimen, Option<Case>)>;
+    type Opened = Vec<(GeneratedPair, Option<Case>)>;
     type Heading = u64;
     type Done = Tried;
 
@@ -301,31 +238,31 @@ impl Work for Campaign {
         let numbers: Vec<u64> = (unit as u64 * BATCH..self.count)
             .take(BATCH as usize)
             .collect();
-        let specimens: Vec<Specimen> = numbers
+        let pairs: Vec<GeneratedPair> = numbers
             .iter()
-            .map(|number| self.specimen(*number))
+            .map(|number| GeneratedPair::new(self.seed, *number, &self.features))
             .collect();
-        let cases = self.cases(&specimens);
-        (specimens.into_iter().zip(cases).collect(), numbers)
+        let cases = self.cases(&pairs);
+        (pairs.into_iter().zip(cases).collect(), numbers)
     }
 
     fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Tried {
-        let (specimen, case) = &opened[job];
+        let (pair, case) = &opened[job];
         let Some(case) = case else {
             return self.lost(
                 0,
-                Some(&specimen.number),
+                Some(&pair.number),
                 Loss::Crash("LLVM refuses it".into()),
                 0,
             );
         };
-        // No generated function is long, so windows would otherwise go untried.
-        let windows_from: usize = if specimen.number % 2 == 1 {
+        // Generated functions are short, so they would never be split into windows by default.
+        let windows_from = if pair.number % 2 == 1 {
             0
         } else {
             self.options.windows_from
         };
-        // Nor does any run long, so unrolling would leave little to induction.
+        // Generated loops are short too, so unrolling would decide most before induction is tried.
         let inducts_first = self.features.contains(&Feature::Loops);
         let options = Options {
             threads: 1,
@@ -335,52 +272,14 @@ impl Work for Campaign {
             ..self.options.clone()
         };
         let report = search::check(case, &options);
-        let outcome = |rung: Rung| report.rungs.iter().find(|own| own.name == rung);
-        // No world can be enumerated. There the model decides by its sample, or by its replay.
-        let has_world = case.pair().is_some_and(|pair| pair.has_memory_or_calls());
-        let decided = |rung: Rung| {
-            outcome(rung).is_some_and(|own| match (rung, own.outcome) {
-                (Rung::Model, _) if has_world => {
-                    matches!(report.verdict, Verdict::Proved | Verdict::Refuted)
-                }
-                (_, outcome) => {
-                    matches!(outcome, Outcome::Proved | Outcome::Refuted)
-                        && (rung == Rung::Smt || own.inputs.is_some())
-                }
-            })
-        };
-        let plain = Options {
-            simplify: false,
-            rungs: vec![Rung::Smt],
-            ..options.clone()
-        };
-        let takes_plain_road =
-            specimen.number.is_multiple_of(PLAIN_ROAD) || !has_world && !decided(Rung::Model);
-        let conflict = match (
-            report.verdict,
-            takes_plain_road.then(|| search::check(case, &plain)),
-        ) {
-            (Verdict::Conflict, _) => Campaign::pinned(case, &report, &options),
-            (_, Some(other)) if other.verdict == Verdict::Conflict => {
-                Campaign::pinned(case, &other, &plain)
-            }
-            (own, Some(other))
-                if matches!(
-                    (own, other.verdict),
-                    (Verdict::Proved, Verdict::Refuted) | (Verdict::Refuted, Verdict::Proved)
-                ) =>
-            {
-                let reason = Some(format!(
-                    "it is {own} with simplification, and {} without",
-                    other.verdict
-                ));
-                case.pair()
-                    .map(|pair| artifacts::pin(pair, &Report { reason, ..other }, &plain))
-            }
-            _ => None,
-        };
+        let conflict = find_conflict(pair.number, case, &report, &options);
+        let decided = |rung| is_decided_by(rung, case, &report);
+        let clang = report
+            .rungs
+            .iter()
+            .find(|result| result.name == Rung::Clang);
         Tried {
-            number: specimen.number,
+            number: pair.number,
             verdict: Some(if conflict.is_some() {
                 Verdict::Conflict
             } else {
@@ -388,15 +287,15 @@ impl Work for Campaign {
             }),
             identical: report.identical,
             decided_twice: decided(Rung::Smt) && decided(Rung::Model),
-            compiled: outcome(Rung::Clang).is_some_and(|own| own.outcome != Outcome::Declined),
+            compiled: clang.is_some_and(|result| result.outcome != Outcome::Declined),
             conflict,
-            finding: match specimen.pipeline {
+            finding: match pair.pipeline {
                 Some(pipeline) if report.verdict == Verdict::Refuted => {
-                    self.miscompiled_by_passes(&specimen.source, pipeline)
+                    self.miscompiled_by_passes(&pair.source, pipeline)
                 }
-                // A listed departure is known already.
+                // The `clang` rung lists known LLVM bugs, which are not reported again.
                 _ if report.findings.len() > report.known_findings => {
-                    self.miscompiled_by_clang(specimen)
+                    self.miscompiled_by_clang(pair)
                 }
                 _ => None,
             },

@@ -1,25 +1,23 @@
-//! The fuzzer covers what rungs models, and finds a fault that is planted in a rung.
+//! Tests that the fuzzer covers what rungs models, and that it finds a fault planted in a rung.
 
 use super::*;
 use crate::ir::{Definition, Flag, Mode, Op, VectorOp};
 use crate::search::Planted;
 use crate::search::tests::{with_wrong_shift, without_nsw};
+use fastrand::Rng;
+use std::collections::HashSet;
 
 #[test]
 fn generated_functions_are_valid_and_use_every_operation_and_flag() {
-    let (mut seen, mut names) = (
-        std::collections::HashSet::new(),
-        std::collections::HashSet::new(),
-    );
+    let mut seen = HashSet::new();
+    let mut names = HashSet::new();
     for seed in 0..12_000 {
-        let function = generate::function(
-            &mut Rng::with_seed(seed),
-            if seed % 2 == 0 {
-                &[]
-            } else {
-                &[Feature::Floats, Feature::Vectors]
-            },
-        );
+        let features: &[Feature] = if seed % 2 == 0 {
+            &[]
+        } else {
+            &[Feature::Floats, Feature::Vectors]
+        };
+        let function = generate::function(&mut Rng::with_seed(seed), features);
         let text = Function::module_text(&[("src", &function)]);
         assert!(
             reduce::case_of("generated", &function, &function)
@@ -34,19 +32,13 @@ fn generated_functions_are_valid_and_use_every_operation_and_flag() {
                     .iter()
                     .map(|flag| flag.name().to_string()),
             );
-            if let Definition::Vector(own) = &value.definition {
-                names.insert(own.op.name());
+            if let Definition::Vector(vector) = &value.definition {
+                names.insert(vector.op.name());
             }
             if let Definition::Compute(compute) = &value.definition {
                 names.insert(format!("{:?}", compute.mode));
-                seen.extend(
-                    compute
-                        .flags
-                        .iter()
-                        .map(Some)
-                        .chain([None])
-                        .map(|flag: Option<Flag>| (compute.op, flag)),
-                );
+                seen.insert((compute.op, None));
+                seen.extend(compute.flags.iter().map(|flag| (compute.op, Some(flag))));
             }
         }
     }
@@ -58,11 +50,12 @@ fn generated_functions_are_valid_and_use_every_operation_and_flag() {
             .chain([None])
             .map(|flag| (*op, flag))
     });
-    assert_eq!(
-        wanted.filter(|own| !seen.contains(own)).collect::<Vec<_>>(),
-        []
-    );
-    // The last two have no operand, and compiled code has no `vscale`.
+    let missing: Vec<_> = wanted
+        .filter(|op_and_flag| !seen.contains(op_and_flag))
+        .collect();
+    assert_eq!(missing, []);
+    // Some are never generated. `Steps` and `VScale` have no operand, and compiled code has no
+    // `vscale`.
     let moves = VectorOp::all().filter(|op| {
         !matches!(
             op,
@@ -76,14 +69,11 @@ fn generated_functions_are_valid_and_use_every_operation_and_flag() {
         .map(VectorOp::name)
         .chain(Flag::ALL.map(|flag| flag.name().into()))
         .chain(Mode::ALL.map(|mode| format!("{mode:?}")));
-    assert_eq!(
-        wanted
-            .filter(|own| !names.contains(own))
-            .collect::<Vec<_>>(),
-        Vec::<String>::new()
-    );
+    let missing: Vec<_> = wanted.filter(|name| !names.contains(name)).collect();
+    assert_eq!(missing, Vec::<String>::new());
 }
 
+/// Fuzzes with a fault planted in a rung, and returns the fixture for the first conflict.
 fn first_conflict(planted: Planted) -> String {
     let options = Options {
         rungs: vec![Rung::Model, Rung::Smt],

@@ -76,7 +76,7 @@ impl Claim {
 }
 
 /// An access or a call that is lost, moved or given another operand, and a promise too many.
-pub fn disturbances(function: &Function) -> Vec<Mutation> {
+pub fn memory_mutations(function: &Function) -> Vec<Mutation> {
     use {
         OffsetFlags as Flags,
         PointerClaim::{Dereferenceable, NonNull},

@@ -2,7 +2,7 @@
 
 mod memory;
 
-pub use memory::disturbances;
+pub use memory::memory_mutations;
 
 use crate::ir::{
     BlockId, Compute, Definition, Flag, Flags, Form, Function, Mode, Op, Scalar, Terminator, Type,
