@@ -5,6 +5,7 @@ use super::settings::{Format, Programs};
 use super::terminal::Terminal;
 use crate::rung::evidence::Rung;
 use crate::rung::{alive2, clang, process};
+use crate::solver::backend::BACKEND;
 use clap::Args;
 use serde::Serialize;
 
@@ -47,10 +48,7 @@ impl Backends {
                     env!("CARGO_PKG_VERSION"),
                     crate::frontend::llvm::version()
                 )),
-                Rung::Smt => Ok(format!(
-                    "Z3 {}",
-                    crate::solver::decide::version().trim_start_matches("Z3 ")
-                )),
+                Rung::Smt => Ok(format!("{} {}", BACKEND.name(), BACKEND.version())),
                 Rung::Alive2 => alive2::locate(self.programs.alive_tv.as_deref())
                     .map(|program| described(program, "alive-tv")),
             };

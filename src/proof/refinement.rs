@@ -11,10 +11,21 @@ use crate::rung::smt::encode::{
 use crate::rung::smt::violations::Violation;
 use crate::rung::smt::violations::{self, Cut, Violations};
 use crate::runtime::budget::Budget;
+use crate::solver::Reason;
 use crate::solver::decide::Solver;
 use crate::solver::terms::{FALSE, Layout, Operator, Program, TRUE, Term, Terms, fold};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Instant;
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Failure {
+        match reason {
+            Reason::Exhausted | Reason::Inconclusive => Failure::Exhausted,
+            Reason::OutOfMemory => Failure::OutOfMemory,
+            Reason::Approximation => Failure::Approximation,
+        }
+    }
+}
 
 /// Two functions encoded over the same inputs.
 pub struct Comparison<'a> {

@@ -14,7 +14,7 @@ use crate::rung::smt::encode::{InputLane, Inputs};
 use crate::rung::smt::violations::Cut;
 use crate::runtime::budget::Budget;
 use crate::search::symbolic::Smt;
-use crate::solver::decide::{Points, Solver};
+use crate::solver::decide::{Sampler, Solver};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
 use index_vec::IndexVec;
 use index_vec::index_vec;
@@ -143,7 +143,7 @@ impl Smt<'_> {
                 .map(|(_, term)| *term)
                 .collect::<Vec<Term>>(),
         );
-        let mut points = Points::over(&terms, inputs.lanes.iter().map(|lane| lane.bits).collect());
+        let mut points = Sampler::over(&terms, inputs.lanes.iter().map(|lane| lane.bits).collect());
         let mut signatures = self
             .pair
             .functions()

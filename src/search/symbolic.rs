@@ -152,7 +152,7 @@ impl Smt<'_> {
         let whole = self.inputs(solver);
         let reads_undef =
             self.undef == Undef::Whole && whole.lanes.iter().any(|lane| lane.undef != FALSE);
-        solver.usual.extend(
+        solver.likely_flags.extend(
             whole
                 .lanes
                 .iter()

@@ -11,9 +11,9 @@ mod search;
 
 use crate::rung::smt::encode::{Choice, Failure, Inputs};
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND};
-use crate::solver::decide::Solver;
-use crate::solver::decide::smtlib::Quantifier;
+use crate::solver::decide::{DiagramSize, Solver};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms, fold};
+use crate::solver::{Answer, Quantifier};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// After this many instances, and each time that their number doubles, the quantified query gets a turn.
@@ -208,53 +208,66 @@ impl Instantiator<'_, '_, '_> {
             if query != newest
                 && pinned.is_empty()
                 && self.solver.terms.needs_abstraction(newest)
-                && self.solver.solve_cheaply(newest, budget) == Some(None)
+                && self.solver.solve_cheaply(newest, budget).is_unsat()
             {
                 self.solver
-                    .record(self.problem.purpose, newest, &[], Some(false));
+                    .record(self.problem.purpose, newest, &[], &Answer::Unsat);
                 return Ok(None);
             }
             let cheap = self.solver.solve_cheaply(query, budget);
-            if may_quantify && pinned.is_empty() && cheap != Some(None) {
+            if may_quantify && pinned.is_empty() && !cheap.is_unsat() {
                 let settled = match round {
-                    1 => self.solver.eliminate(goal, &prefix, false, budget),
-                    _ if round < PATIENCE || !round.is_power_of_two() => None,
-                    _ => (round == PATIENCE)
-                        .then(|| self.solver.eliminate(goal, &prefix, true, budget))
-                        .flatten()
-                        .or_else(|| {
+                    1 => self.solver.solve_quantified_by_diagram(
+                        goal,
+                        &prefix,
+                        DiagramSize::Small,
+                        budget,
+                    ),
+                    _ if round < PATIENCE || !round.is_power_of_two() => Answer::INCONCLUSIVE,
+                    _ => {
+                        let mut answer = Answer::INCONCLUSIVE;
+                        if round == PATIENCE {
+                            answer = self.solver.solve_quantified_by_diagram(
+                                goal,
+                                &prefix,
+                                DiagramSize::Large,
+                                budget,
+                            );
+                        }
+                        answer.or_else(|| {
                             let turn = (round * round) as u64 * 2 * STEPS_PER_MILLISECOND;
                             self.solver
                                 .solve_quantified(goal, &prefix, &budget.slice(turn))
-                        }),
+                        })
+                    }
                 };
-                if let Some(answer) = &settled {
+                if !settled.is_unknown() {
                     self.solver
-                        .record(self.problem.purpose, goal, &prefix, Some(answer.is_some()));
+                        .record(self.problem.purpose, goal, &prefix, &settled);
                 }
                 match settled {
-                    Some(None) => return Ok(None),
-                    Some(Some(point)) if prefix.len() == 1 => return Ok(Some(vec![point])),
-                    Some(Some(point)) => pinned = self.outermost(&point),
-                    None => {}
+                    Answer::Unsat => return Ok(None),
+                    Answer::Sat(point) if prefix.len() == 1 => return Ok(Some(vec![point])),
+                    Answer::Sat(point) => pinned = self.outermost(&point),
+                    Answer::Unknown(_) => {}
                 }
                 if !pinned.is_empty() {
                     continue;
                 }
             }
-            let answer = cheap.map_or_else(|| self.solver.solve_fully(query, budget), Ok);
-            self.solver.record(
-                self.problem.purpose,
-                query,
-                &[],
-                answer.as_ref().ok().map(Option::is_some),
-            );
-            let Some(point) = answer? else {
-                assert!(
-                    pinned.is_empty(),
-                    "a quantified query and its instances disagree"
-                );
-                return Ok(None);
+            let answer = cheap.or_else(|| self.solver.solve_fully(query, budget));
+            self.solver
+                .record(self.problem.purpose, query, &[], &answer);
+            let point = match answer {
+                Answer::Sat(point) => point,
+                Answer::Unknown(reason) => return Err(reason.into()),
+                Answer::Unsat => {
+                    assert!(
+                        pinned.is_empty(),
+                        "a quantified query and its instances disagree"
+                    );
+                    return Ok(None);
+                }
             };
             let points: Refutation = self
                 .groups
@@ -447,8 +460,10 @@ impl Instantiator<'_, '_, '_> {
             failures.push(terms.not(at_point));
         }
         let query = terms.all(&failures);
-        let Some(mut found) = self.solver.solve(query, budget)? else {
-            return Ok(None);
+        let mut found = match self.solver.solve(query, budget) {
+            Answer::Sat(point) => point,
+            Answer::Unsat => return Ok(None),
+            Answer::Unknown(reason) => return Err(reason.into()),
         };
         let terms = &mut self.solver.terms;
         let mut constant = |variable: &Term| {

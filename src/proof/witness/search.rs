@@ -2,7 +2,7 @@
 
 use super::{Instantiator, Witness};
 use crate::runtime::budget::Budget;
-use crate::solver::decide::Points;
+use crate::solver::decide::Sampler;
 use crate::solver::terms::language::named_constant;
 use crate::solver::terms::{Assignment, Operator, Program, Term, fold};
 use indexmap::IndexSet;
@@ -181,7 +181,7 @@ impl Instantiator<'_, '_, '_> {
         let (terms, goal, group) = (&self.solver.terms, self.problem.goal, &self.groups[group]);
         let (mut open, mut points) = (
             Program::new(terms, &[group.query]),
-            Points::new(terms, goal, &self.solver.usual),
+            Sampler::new(terms, goal, &self.solver.likely_flags),
         );
         let cost = open.cost();
         let varied = (0..POINTS_TRIED)

@@ -9,7 +9,8 @@ use crate::rung::smt::encode::{
 use crate::rung::smt::violations::Cut;
 use crate::rung::smt::violations::Violations;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
-use crate::solver::decide::{Case, Context, Nearby, Radius, Solver};
+use crate::solver::decide::{CaseResult, Solver, rule_out_case};
+use crate::solver::facts::{Case, Context, Radius};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::time::Instant;
@@ -151,7 +152,7 @@ impl<'a> VerificationConditions<'a> {
         let mut context = own.context.clone();
         theirs
             .context
-            .turns()
+            .path_conditions()
             .for_each(|turn| context.note_path(terms, turn));
         [own, theirs]
             .iter()
@@ -161,7 +162,7 @@ impl<'a> VerificationConditions<'a> {
             .1
             .extent_facts()
             .for_each(|fact| context.assume(terms, TRUE, fact));
-        context.note_products(
+        context.assume_product_lemmas(
             terms,
             &[
                 context.roots(),
@@ -239,13 +240,19 @@ impl<'a> VerificationConditions<'a> {
     ) -> bool {
         let start = Instant::now();
         let nearby = solver.shortcuts.then(|| {
-            self.copied
-                .rules_out(&mut solver.terms, case, effort > Effort::Arithmetic, budget)
+            let is_thorough = effort > Effort::Arithmetic;
+            rule_out_case(
+                &mut self.copied,
+                &mut solver.terms,
+                case,
+                is_thorough,
+                budget,
+            )
         });
         solver.stats.record("nearby facts", start);
         let mut goals = match nearby {
-            Some(Nearby::RuledOut) => return true,
-            Some(Nearby::Open(hard)) => hard,
+            Some(CaseResult::RuledOut) => return true,
+            Some(CaseResult::Open(hard)) => hard,
             None => Vec::new(),
         };
         goals.dedup();

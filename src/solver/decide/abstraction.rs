@@ -1,47 +1,33 @@
-//! Decides a goal that has float operators or unknown functions in it, by leaving as much as it can uninterpreted.
+//! Decides a goal that contains float operators or uninterpreted functions, by interpreting as few
+//! of them as possible.
+//!
+//! Replacing an operator by a fresh variable can only add solutions. If the abstraction is
+//! unsatisfiable, so is the goal; a solution of the abstraction has to be checked on the goal.
 
-use super::z3::Answer;
-use super::{Method, Points, Solver};
-use crate::rung::smt::encode::{Failure, encodings};
+use super::{Method, Sampler, Solver, lemmas};
 use crate::runtime::budget::Budget;
-use crate::solver::terms::floats::Direction;
-use crate::solver::terms::language::{self, Helpers, Meaning};
 use crate::solver::terms::{
-    Assignment, FALSE, FloatOperator, Layout, Node, Operator, Program, Replaced, TRUE, Term, Terms,
+    Assignment, FloatOperator, Node, Operator, Program, Replaced, Term, Terms,
 };
+use crate::solver::{Answer, Reason};
 use rustc_hash::FxHashMap;
-use std::sync::LazyLock;
 
-/// An application is held equal to this many earlier ones of its function, where their operands are equal.
-const MOST_CONGRUENCES: usize = 24;
-const NEARBY_POINTS: usize = 48;
-/// Z3's circuit for a remainder grows with the range of the exponent, and it cannot be stopped while it builds one.
-const WIDEST_REMAINDER: u32 = 32;
-/// The size of an integer has at least this width in a core, so that equal numbers of different widths are equal terms.
-const COMMON_WIDTH: u32 = 66;
-
-static LEMMAS: LazyLock<Helpers> = LazyLock::new(|| {
-    let files = encodings::FILES
-        .iter()
-        .filter(|(name, _)| ["common.lisp", "float-classes.lisp"].contains(name));
-    let texts = files
-        .map(|(_, text)| *text)
-        .chain([include_str!("lemmas.lisp")]);
-    let mut helpers = Helpers::default();
-    for form in texts.flat_map(|text| language::parse(text).expect("the tests read the same text"))
-    {
-        assert!(language::define(&mut helpers, &form), "{form}");
-    }
-    helpers
-});
+/// An application is tied by congruence to at most this many earlier applications of its function.
+const MAX_CONGRUENCES: usize = 24;
+/// How many assignments are tried around a solution of an abstraction.
+const NEARBY_SAMPLES: usize = 48;
+/// The back end's circuit for a float remainder grows with the range of the exponent, and it cannot
+/// be interrupted while it builds one. A wider remainder is therefore never interpreted.
+const MAX_REMAINDER_WIDTH: u32 = 32;
 
 /// A function, with the widths of its result and of its operands.
 type Signature = (Operator, u32, Vec<u32>);
 
-/// How much Z3 is left to interpret.
-#[derive(Clone, Copy, PartialEq)]
+/// Which float operators the back end interprets.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
     Nothing,
+    /// Conversions, and rounding to an integral value.
     Conversions,
     Everything,
 }
@@ -57,222 +43,154 @@ impl Level {
     }
 }
 
-/// A term that is equal to `node`, and in which a float operator is applied only to ordinary sizes.
-pub fn lemma(terms: &mut Terms, node: &Node) -> Option<Term> {
-    let Operator::Float(operator, precision) = node.operator else {
-        return None;
-    };
-    let (layout, a) = (
-        Layout {
-            width: node.width,
-            precision,
-        },
-        node.operands[0],
-    );
-    let call = |terms: &mut Terms, name: &str, arguments: &[Meaning]| {
-        language::call(&LEMMAS, terms, name, arguments).expect("the tests apply each lemma")
-    };
-    let truth = |holds: bool| Meaning::from(if holds { TRUE } else { FALSE });
-    let mut arguments: Vec<Meaning> = [layout.into()]
-        .into_iter()
-        .chain(node.operands.iter().map(|own| (*own).into()))
-        .collect();
-    let name = match operator {
-        FloatOperator::Add => "add",
-        FloatOperator::Mul => "mul",
-        FloatOperator::Div => "div",
-        FloatOperator::Rem => "fmod",
-        FloatOperator::Fma => "fma",
-        FloatOperator::Sqrt => "sqrt",
-        FloatOperator::WithNaN => "with-nan",
-        FloatOperator::Round(direction) => {
-            let is_symmetric = !matches!(direction, Direction::Up | Direction::Down);
-            let size = if is_symmetric {
-                call(terms, "absolute", &[a.into()])
-            } else {
-                a
-            };
-            arguments.push(terms.float(operator, layout, &[size]).into());
-            "round"
-        }
-        FloatOperator::Convert(precision) => {
-            let (from, size) = (
-                Layout {
-                    width: terms.width(a),
-                    precision,
-                },
-                call(terms, "absolute", &[a.into()]),
-            );
-            let core = if from == layout {
-                a
-            } else {
-                terms.convert(size, from, layout)
-            };
-            arguments = vec![
-                from.into(),
-                a.into(),
-                layout.into(),
-                core.into(),
-                truth(layout.holds(from)),
-            ];
-            "convert"
-        }
-        FloatOperator::FromSigned => {
-            let width = terms.width(a);
-            let (negative, zero) = (terms.extract(width - 1, 1, a), terms.constant(width, 0u8));
-            let negated = terms.binary(Operator::Sub, zero, a);
-            let size = terms.ite(negative, negated, a);
-            let size = terms.extend(Operator::ZeroExtend, COMMON_WIDTH.max(width + 1), size);
-            let is_finite = width <= 1 << (layout.exponent_bits() - 1);
-            arguments = vec![
-                a.into(),
-                layout.into(),
-                terms.float(operator, layout, &[size]).into(),
-                truth(is_finite),
-            ];
-            "from-signed"
-        }
-    };
-    Some(call(terms, name, &arguments))
-}
-
-/// The same goal, with its lemma in the place of each float operator that `level` does not interpret.
+/// Returns an equivalent goal, in which each float operator that `level` does not interpret is
+/// replaced by its lemma.
 pub fn with_lemmas(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
     terms.replace_abstract(goal, |terms, node| {
-        (!level.interprets(node.operator)).then(|| lemma(terms, node))?
+        if level.interprets(node.operator) {
+            None
+        } else {
+            lemmas::expand(terms, node)
+        }
     })
 }
 
-/// A goal that holds if `goal` does, with a variable for each application that `level` does not interpret.
+/// Returns a goal that is satisfiable if `goal` is, with a variable for each application that
+/// `level` does not interpret. After `f(a)` has become `v1`, `f(b)` becomes `ite(a = b, v1, v2)`.
 fn with_variables(terms: &mut Terms, goal: Term, level: Level) -> Replaced {
-    let mut earlier: FxHashMap<Signature, Vec<(Node, Term)>> = FxHashMap::default();
+    let mut applications: FxHashMap<Signature, Vec<(Node, Term)>> = FxHashMap::default();
     terms.replace_abstract(goal, |terms, node| {
-        (!level.interprets(node.operator)).then_some(())?;
-        let widths: Vec<u32> = node.operands.iter().map(|own| terms.width(*own)).collect();
-        let others = earlier
-            .entry((node.operator, node.width, widths))
+        if level.interprets(node.operator) {
+            return None;
+        }
+        let widths = node.operands.iter().map(|operand| terms.width(*operand));
+        let earlier = applications
+            .entry((node.operator, node.width, widths.collect()))
             .or_default();
         let mut value = terms.variable("uninterpreted".into(), node.width);
-        for (other, its_value) in others.iter().rev().take(MOST_CONGRUENCES) {
-            let mut operands = other.operands.clone();
-            for _ in 0..=usize::from(node.operator.is_commutative()) {
-                let same: Vec<Term> = operands
-                    .iter()
-                    .zip(&node.operands)
-                    .map(|(own, new)| terms.equal(*own, *new))
-                    .collect();
-                let same = terms.all(&same);
-                value = terms.ite(same, *its_value, value);
-                operands.swap(0, usize::from(node.operator.is_commutative()));
+        for (application, earlier_value) in earlier.iter().rev().take(MAX_CONGRUENCES) {
+            let mut operands = application.operands.clone();
+            let is_same = all_equal(terms, &operands, &node.operands);
+            value = terms.ite(is_same, *earlier_value, value);
+            if node.operator.is_commutative() {
+                operands.swap(0, 1);
+                let is_swapped = all_equal(terms, &operands, &node.operands);
+                value = terms.ite(is_swapped, *earlier_value, value);
             }
         }
-        others.push((node.clone(), value));
+        earlier.push((node.clone(), value));
         Some(value)
     })
 }
 
-pub fn is_too_large(terms: &Terms, goal: Term) -> bool {
-    let is_it = |node: &Node| {
-        matches!(node.operator, Operator::Float(FloatOperator::Rem, _))
-            && node.width > WIDEST_REMAINDER
+fn all_equal(terms: &mut Terms, left: &[Term], right: &[Term]) -> Term {
+    let equalities: Vec<Term> = std::iter::zip(left, right)
+        .map(|(left, right)| terms.equal(*left, *right))
+        .collect();
+    terms.all(&equalities)
+}
+
+/// Whether `goal` has a float remainder that is too wide for the back end.
+pub fn has_wide_remainder(terms: &Terms, goal: Term) -> bool {
+    let is_wide_remainder = |term: Term| {
+        matches!(terms[term].operator, Operator::Float(FloatOperator::Rem, _))
+            && terms.width(term) > MAX_REMAINDER_WIDTH
     };
-    terms.needs_abstraction(goal) && terms.cone(&[goal]).iter().any(|term| is_it(&terms[*term]))
+    terms.needs_abstraction(goal) && terms.cone(&[goal]).into_iter().any(is_wide_remainder)
 }
 
 impl Solver<'_> {
+    /// Tries each useful level, from the most abstract to the most exact.
     pub(super) fn by_abstraction(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let has = |terms: &Terms, is_it: &dyn Fn(&Node) -> bool| {
-            terms.cone(&[goal]).iter().any(|term| is_it(&terms[*term]))
-        };
-        let converts = has(&self.terms, &|node| {
-            node.operator.is_abstract() && Level::Conversions.interprets(node.operator)
-        });
-        let computes = has(&self.terms, &|node| {
-            node.operator.is_abstract()
-                && Level::Everything.interprets(node.operator)
-                && !Level::Conversions.interprets(node.operator)
-        });
-        let is_too_large = is_too_large(&self.terms, goal);
-        let levels = [
-            (Level::Nothing, self.shortcuts),
-            (Level::Conversions, self.shortcuts && converts),
-            (
-                Level::Everything,
-                (computes || !self.shortcuts) && !is_too_large,
-            ),
-        ];
-        let levels: Vec<Level> = levels
-            .into_iter()
-            .filter(|(_, is_tried)| *is_tried)
-            .map(|(level, _)| level)
-            .collect();
-        let mut failure = Failure::Approximation;
-        for (at, level) in levels.iter().enumerate() {
-            let slice = budget.slice(budget.left() / (levels.len() - at) as u64);
-            let mut same = with_lemmas(&mut self.terms, goal, *level);
-            let Replaced {
-                root: weaker,
-                applications,
-            } = with_variables(&mut self.terms, same.root, *level);
-            same.applications = same
-                .applications
-                .into_iter()
-                .filter_map(|(old, new)| Some((old, *applications.get(&new)?)))
-                .collect();
-            let is_plain = self.shortcuts && !self.terms.needs_abstraction(weaker);
-            match if is_plain {
-                self.solve(weaker, &slice)
+        let levels = self.useful_levels(goal);
+        let mut reason = Reason::Approximation;
+        for (tried, &level) in levels.iter().enumerate() {
+            // The levels that remain get equal shares of what is left.
+            let slice = budget.slice(budget.left() / (levels.len() - tried) as u64);
+            let expanded = with_lemmas(&mut self.terms, goal, level);
+            let abstracted = with_variables(&mut self.terms, expanded.root, level);
+            let abstracted = expanded.followed_by(&abstracted);
+            let answer = if self.shortcuts && !self.terms.needs_abstraction(abstracted.root) {
+                self.solve(abstracted.root, &slice)
             } else {
-                self.by_portfolio(vec![weaker], &slice)
-            } {
-                Ok(None) => return Ok(None),
-                Ok(Some(point)) => match self.near(goal, &same, point, budget) {
-                    Some(point) => return Ok(Some(point)),
-                    None => failure = Failure::Approximation,
+                self.by_portfolio(vec![abstracted.root], &slice)
+            };
+            tracing::debug!(goal = goal.index(), ?level, %answer, "tried an abstraction");
+            reason = match answer {
+                Answer::Unsat => return Answer::Unsat,
+                Answer::Sat(point) => match self.solution_near(goal, &abstracted, point, budget) {
+                    Some(solution) => return Answer::Sat(solution),
+                    None => Reason::Approximation,
                 },
-                Err(own) => failure = own,
-            }
+                Answer::Unknown(reason) => reason,
+            };
         }
-        Err(failure)
+        Answer::Unknown(reason)
     }
 
-    /// An assignment that satisfies `goal`, if `point` or one near it does: it satisfies an abstraction of the goal.
-    pub(super) fn near(
+    /// A level is useful if it interprets an operator of `goal` that the level before it does not.
+    fn useful_levels(&self, goal: Term) -> Vec<Level> {
+        let mut has_conversions = false;
+        let mut has_arithmetic = false;
+        for term in self.terms.cone(&[goal]) {
+            let operator = self.terms[term].operator;
+            if operator.is_abstract() && Level::Conversions.interprets(operator) {
+                has_conversions = true;
+            } else if operator.is_abstract() && Level::Everything.interprets(operator) {
+                has_arithmetic = true;
+            }
+        }
+        let mut levels = Vec::new();
+        if self.shortcuts {
+            levels.push(Level::Nothing);
+        }
+        if self.shortcuts && has_conversions {
+            levels.push(Level::Conversions);
+        }
+        if (has_arithmetic || !self.shortcuts) && !has_wide_remainder(&self.terms, goal) {
+            levels.push(Level::Everything);
+        }
+        levels
+    }
+
+    /// Looks for a solution of `goal` at `point`, which satisfies `abstraction`, and then at points
+    /// that differ from it in a few variables.
+    pub(super) fn solution_near(
         &mut self,
         goal: Term,
         abstraction: &Replaced,
         mut point: Assignment,
         budget: &Budget,
     ) -> Option<Assignment> {
-        let mut program = Program::new(
-            &self.terms,
-            &abstraction
-                .applications
-                .values()
-                .copied()
-                .collect::<Vec<Term>>(),
-        );
+        // Give each uninterpreted application in the goal the value of its replacement.
+        let replacements: Vec<Term> = abstraction.applications.values().copied().collect();
+        let mut program = Program::new(&self.terms, &replacements);
         program.load(&point).run();
-        let unknowns = self.terms.unknowns(&[goal]);
-        point.retain(|term, _| unknowns.binary_search(term).is_ok());
-        point.extend(
-            abstraction
-                .applications
-                .iter()
-                .map(|(old, new)| (*old, program.value(*new).clone())),
-        );
-        let attempt = |this: &mut Self| {
-            let (mut program, mut points) = (
-                Program::new(&this.terms, &[goal]),
-                Points::new(&this.terms, goal, &this.usual),
-            );
-            let (cost, chance): (u64, f32) = (program.cost(), 1.5 / unknowns.len().max(3) as f32);
-            let tried = (0..NEARBY_POINTS).take_while(|at| *at == 0 || budget.spend(cost).is_ok());
-            tried
-                .map(|at| points.vary(point.clone(), if at == 0 { 0.0 } else { chance }))
-                .find(|own| program.load(own).run().holds(goal))
-                .map(Some)
-        };
-        self.attempt(Method::Points, attempt).flatten()
+        let variables = self.terms.unknowns(&[goal]);
+        point.retain(|term, _| variables.binary_search(term).is_ok());
+        let applications = abstraction.applications.iter();
+        point.extend(applications.map(|(old, new)| (*old, program.value(*new).clone())));
+
+        // A sample redraws one or two variables on average.
+        let redraw_chance = 1.5 / variables.len().max(3) as f32;
+        let answer = self.attempt(Method::Evaluation, goal, |solver| {
+            let mut program = Program::new(&solver.terms, &[goal]);
+            let mut sampler = Sampler::new(&solver.terms, goal, &solver.likely_flags);
+            for index in 0..NEARBY_SAMPLES {
+                if index > 0 && budget.spend(program.cost()).is_err() {
+                    break;
+                }
+                let chance = if index == 0 { 0.0 } else { redraw_chance };
+                let sample = sampler.vary(point.clone(), chance);
+                if program.load(&sample).run().holds(goal) {
+                    return Answer::Sat(sample);
+                }
+            }
+            Answer::INCONCLUSIVE
+        });
+        match answer {
+            Answer::Sat(solution) => Some(solution),
+            _ => None,
+        }
     }
 }

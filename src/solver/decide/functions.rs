@@ -1,33 +1,53 @@
-//! Decides a goal about memory, in which most of the work is to tell which questions to the world are the same.
+//! Decides a goal about memory. Such a goal reads the environment through uninterpreted functions,
+//! and most of the work is to find which applications have equal arguments.
 
 use super::abstraction::{self, Level};
-use super::z3::{Answer, Engine};
 use super::{Method, Solver};
-use crate::rung::smt::encode::Failure;
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::solver::backend::Strategy;
 use crate::solver::terms::{Operator, Replaced, Term, Terms};
+use crate::solver::{Answer, Reason};
 
-/// Up to this many terms, the time that a goal takes goes to its arithmetic, at which other engines are better.
-const MOST_TERMS: usize = 400;
-/// The goals of one check are much alike, so after this many failures the other engines are left out.
-const MOST_FAILURES: u8 = 2;
-/// The time for an engine that mostly answers at once or not at all, and the time for a circuit.
+/// If a goal with at most this many terms is slow, its arithmetic is to blame, and the fallback
+/// strategies are better at that than congruence closure.
+const MAX_FALLBACK_TERMS: usize = 400;
+/// The goals of one check are much alike, so the fallbacks are skipped after this many failures.
+const MAX_FALLBACK_FAILURES: u8 = 2;
+/// The time for a strategy that usually answers at once or not at all.
 const SHORT_TURN: u64 = 40 * MILLISECOND;
-const CIRCUIT_TURN: u64 = 600 * MILLISECOND;
+/// With less time than this, all of it goes to congruence closure.
+const MIN_BUDGET_FOR_FALLBACKS: u64 = 4 * SHORT_TURN;
+/// Ackermann's reduction gets this long, and at most this fraction of what is left, so that most of
+/// the budget remains for congruence closure.
+const ACKERMANN_TURN: u64 = 600 * MILLISECOND;
+const ACKERMANN_BUDGET_DIVISOR: u64 = 3;
 
-/// The goal with a variable that is equal to each application, by which a solution tells its value.
-fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
-    let mut applications = terms.cone(&[goal]);
-    applications.retain(|term| matches!(terms[*term].operator, Operator::Apply(_)));
-    let named: Vec<(Term, Term)> = applications
-        .into_iter()
-        .map(|own| (own, terms.variable("answer".into(), terms.width(own))))
-        .collect();
-    let facts: Vec<Term> = named
+/// Replaces each float operator by an uninterpreted function.
+fn with_uninterpreted_floats(terms: &mut Terms, goal: Term) -> Replaced {
+    terms.replace_abstract(goal, |terms, node| {
+        let Operator::Float(operator, precision) = node.operator else {
+            return None;
+        };
+        let name = format!("{operator:?}.{}", node.width);
+        let function = terms.named_function(&name, precision.into());
+        Some(terms.make(function, node.width, &node.operands))
+    })
+}
+
+/// Adds `f(x) = v` to the goal for each application, with a fresh `v`. The back end reports only
+/// the values of variables, so this is how a solution gives the value of `f(x)`.
+fn with_named_applications(terms: &mut Terms, goal: Term) -> Replaced {
+    let mut named = Vec::new();
+    for term in terms.cone(&[goal]) {
+        if matches!(terms[term].operator, Operator::Apply(_)) {
+            named.push((term, terms.variable("answer".into(), terms.width(term))));
+        }
+    }
+    let mut facts: Vec<Term> = named
         .iter()
-        .map(|(own, name)| terms.equal(*own, *name))
-        .chain([goal])
+        .map(|(application, variable)| terms.equal(*application, *variable))
         .collect();
+    facts.push(goal);
     Replaced {
         root: terms.conjunction(&facts),
         applications: named.into_iter().collect(),
@@ -35,67 +55,51 @@ fn with_names(terms: &mut Terms, goal: Term) -> Replaced {
 }
 
 impl Solver<'_> {
-    /// Floats are left uninterpreted, but for their lemmas.
+    /// Decides `goal` by congruence closure. Nothing is known of floats beyond their lemmas.
     pub(super) fn by_functions(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let mut same = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);
-        let plain = self.terms.replace_abstract(same.root, |terms, node| {
-            let Operator::Float(operator, precision) = node.operator else {
-                return None;
-            };
-            let function =
-                terms.named_function(&format!("{operator:?}.{}", node.width), precision.into());
-            Some(terms.make(function, node.width, &node.operands))
-        });
-        let named = with_names(&mut self.terms, plain.root);
-        let name = |new: Term| {
-            named
-                .applications
-                .get(plain.applications.get(&new)?)
-                .copied()
-        };
-        same.applications = same
-            .applications
-            .into_iter()
-            .filter_map(|(old, new)| Some((old, name(new)?)))
-            .collect();
-        self.can_start_z3(budget)
-            .then_some(())
-            .ok_or(Failure::Exhausted)?;
-        let query = self.query(Engine::Functions, named.root, &[]);
-        let tries_others = self.shortcuts
-            && self.failures_of_other_engines < MOST_FAILURES
-            && budget.left() > 4 * SHORT_TURN
-            && self.terms.cone(&[goal]).len() <= MOST_TERMS;
-        let mut answer = self.timed(
-            &query,
-            &budget.slice(if tries_others { SHORT_TURN } else { u64::MAX }),
-        );
-        if tries_others && answer == Err(Failure::Exhausted) {
-            let is_false = self.is_ruled_out_by_other_engines(plain.root, budget);
-            self.failures_of_other_engines += u8::from(!is_false);
-            answer = if is_false {
-                Ok(None)
-            } else {
-                self.timed(&query, budget)
-            };
+        let expanded = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);
+        let without_floats = with_uninterpreted_floats(&mut self.terms, expanded.root);
+        let named = with_named_applications(&mut self.terms, without_floats.root);
+        let abstracted = expanded.followed_by(&without_floats).followed_by(&named);
+        if !self.can_start_backend(budget) {
+            return Answer::Unknown(Reason::Exhausted);
         }
-        self.hardest = self.hardest.max(Method::Functions);
-        answer?
-            .map(|point| {
-                self.near(goal, &same, point, budget)
-                    .ok_or(Failure::Approximation)
-            })
-            .transpose()
+        let query = self.query(Strategy::Functions, abstracted.root, &[]);
+        let has_fallbacks = self.shortcuts
+            && self.fallback_failures < MAX_FALLBACK_FAILURES
+            && budget.left() > MIN_BUDGET_FOR_FALLBACKS
+            && self.terms.cone(&[goal]).len() <= MAX_FALLBACK_TERMS;
+        let first_turn = if has_fallbacks { SHORT_TURN } else { u64::MAX };
+        let mut answer = self.run_query(goal, &query, &budget.slice(first_turn));
+        if has_fallbacks && answer == Answer::Unknown(Reason::Exhausted) {
+            if self.rules_out_by_fallbacks(without_floats.root, budget) {
+                answer = Answer::Unsat;
+            } else {
+                self.fallback_failures += 1;
+                answer = self.run_query(goal, &query, budget);
+            }
+        }
+        self.credit(Method::Functions);
+        let Answer::Sat(point) = answer else {
+            return answer;
+        };
+        match self.solution_near(goal, &abstracted, point, budget) {
+            Some(solution) => Answer::Sat(solution),
+            None => Answer::Unknown(Reason::Approximation),
+        }
     }
 
-    /// Over integers, with each application left free, or else as a circuit. Solutions are left to congruence closure.
-    pub(super) fn is_ruled_out_by_other_engines(&mut self, goal: Term, budget: &Budget) -> bool {
-        let free = self.terms.replace_abstract(goal, |terms, node| {
+    /// Whether `goal` is proved unsatisfiable over the integers, with a free variable for each
+    /// application, or else by Ackermann's reduction. Solutions are left to congruence closure.
+    pub(super) fn rules_out_by_fallbacks(&mut self, goal: Term, budget: &Budget) -> bool {
+        let without_functions = self.terms.replace_abstract(goal, |terms, node| {
             Some(terms.variable("answer".into(), node.width))
         });
-        self.rules_out_by_arithmetic(free.root, &budget.slice(SHORT_TURN)) || {
-            let query = self.query(Engine::Ackermann, goal, &[]);
-            self.timed(&query, &budget.slice(CIRCUIT_TURN.min(budget.left() / 3))) == Ok(None)
+        if self.rules_out_by_arithmetic(without_functions.root, &budget.slice(SHORT_TURN)) {
+            return true;
         }
+        let query = self.query(Strategy::Ackermann, goal, &[]);
+        let turn = ACKERMANN_TURN.min(budget.left() / ACKERMANN_BUDGET_DIVISOR);
+        self.run_query(goal, &query, &budget.slice(turn)).is_unsat()
     }
 }

@@ -1,194 +1,248 @@
-//! Decides whether a goal can hold, by the cheapest method that will do.
+//! Decides whether a goal is satisfiable, by the cheapest method that suffices.
+//!
+//! [`Solver::solve`] tries, in order: goals already known to be unsatisfiable, a few sampled
+//! assignments, a small decision diagram, and many sampled assignments. What follows depends on the
+//! goal:
+//!
+//! - A goal about memory goes straight to `functions`, without samples or diagrams.
+//! - A goal with floats or uninterpreted functions goes to `abstraction`.
+//! - A pure bit-vector goal is split and simplified by `cases`, and what remains goes to the SMT
+//!   back end through `portfolio`.
+//!
+//! `context` is a separate entry point, for goals that come with many assumptions.
 
 mod abstraction;
-mod blast;
+mod bdd;
 mod cases;
-mod circuits;
 mod context;
-mod diagram;
 mod functions;
-mod integers;
-mod layout;
-mod points;
+mod lemmas;
+mod method;
 mod portfolio;
-pub mod smtlib;
+mod sampler;
 #[cfg(test)]
 mod tests;
-mod z3;
 
-pub use context::{
-    Case, Context, Depth, Radius, Verdict as Nearby, are_plainly_equal, atoms, implication,
-    is_connective, is_product,
-};
-pub use points::Points;
-pub use z3::{Answer, version};
+pub use context::{CaseResult, are_equal, are_plainly_equal, contradicts, rule_out_case};
+pub use method::Method;
+pub use sampler::Sampler;
 
+pub use super::facts::{Case, Context, Depth, atoms, implication, is_connective, is_product};
+
+use super::backend::{BACKEND, Query, Strategy, Variable};
 use super::terms::{Assignment, FALSE, Operator, Program, Term, Terms};
-use crate::rung::smt::encode::Failure;
+use super::{Answer, Prefix, Reason, smtlib};
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
 use crate::runtime::stats::Stats;
-use blast::{Allowance, Verdict};
+use abstraction::Level;
+use bdd::{DiagramResult, WorkLimits};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smtlib::Prefix;
 use std::time::Instant;
-use z3::{Engine, Query};
 
-const SMALL_DIAGRAM: Allowance = Allowance {
-    per_term: 12_000,
-    in_all: 40_000,
-    factor_bits: 6,
-};
-const LARGE_DIAGRAM: Allowance = Allowance {
-    per_term: 300_000,
-    in_all: 500_000,
-    factor_bits: 9,
-};
+/// How many assignments are sampled before a small diagram is tried, and after it has failed.
+const FEW_SAMPLES: usize = 16;
+const MANY_SAMPLES: usize = 512;
+/// Sampling may take this many steps for each assignment, so a large goal gets fewer samples.
+const STEPS_PER_SAMPLE: u64 = 16;
+/// The back end cannot be interrupted while it starts, which takes about this long.
+const BACKEND_STARTUP: u64 = 10 * MILLISECOND;
 
-const FEW_POINTS: usize = 16;
-const MANY_POINTS: usize = 512;
-/// The most that one attempt to do without Z3 may take.
-const SHORTCUT: u64 = 20 * MILLISECOND;
-
-/// Z3 cannot be stopped while it starts, which takes about this long.
-const STARTING_Z3: u64 = 10 * MILLISECOND;
-
-/// How a query was settled, from the cheapest way to the costliest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Method {
-    Identical,
-    Terms,
-    Points,
-    Diagram,
-    Cases,
-    Integers,
-    Bits,
-    Functions,
-    Floats,
-    Quantifiers,
-    Windows,
-    Induction,
+pub fn version() -> &'static str {
+    BACKEND.version()
 }
 
-impl Method {
-    pub fn name(self) -> &'static str {
+/// How much work a decision diagram may take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DiagramSize {
+    Small,
+    Large,
+}
+
+impl DiagramSize {
+    fn limits(self) -> WorkLimits {
         match self {
-            Method::Identical => "identity",
-            Method::Terms => "terms",
-            Method::Points => "evaluation",
-            Method::Diagram => "decision diagram",
-            Method::Cases => "case split",
-            Method::Windows => "windows",
-            Method::Induction => "induction",
-            Method::Integers => "Z3 over integers",
-            Method::Bits => "Z3",
-            Method::Functions => "Z3 with functions",
-            Method::Floats => "Z3 with floats",
-            Method::Quantifiers => "Z3 with quantifiers",
+            DiagramSize::Small => WorkLimits::SMALL,
+            DiagramSize::Large => WorkLimits::LARGE,
         }
     }
 }
 
-/// A query as it was asked, for a user to check with any solver.
+/// A query as SMT-LIB text, which a user can check with any solver.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Recorded {
+    /// What the query establishes, such as `refinement`. It becomes part of a file name.
     pub purpose: String,
     pub script: String,
     pub logic: String,
+    /// `None` if the query was not decided.
     pub satisfiable: Option<bool>,
 }
 
+/// Holds the terms of one check, and remembers what it has learned about them.
 pub struct Solver<'s> {
     pub terms: Terms,
-    /// When false, every query goes straight to Z3.
+    /// Whether to simplify, sample and build decision diagrams. If false, every goal goes straight
+    /// to the back end.
     pub shortcuts: bool,
+    /// How many strategies of the back end may run at once.
     pub threads: usize,
     pub stats: &'s mut Stats,
-    /// The costliest method that has settled a query.
+    /// The costliest method that has decided a goal so far.
     pub hardest: Method,
+    /// Set this to `Some` to have [`Self::record`] keep queries.
     pub recorded: Option<Vec<Recorded>>,
-    /// The values that the flags of the input mostly have where a goal holds.
-    pub usual: FxHashMap<Term, bool>,
-    /// Whether the goals are about blocks of memory.
+    /// The value that some one-bit variables have in most solutions, which guides sampling. For
+    /// example, most goals are trivially false when an argument is poison.
+    pub likely_flags: FxHashMap<Term, bool>,
+    /// Whether the goals are about memory objects, which uninterpreted functions describe.
     pub has_objects: bool,
-    unsatisfiable: FxHashSet<Term>,
-    /// The goals that a small diagram has failed to settle.
+    known_unsat: FxHashSet<Term>,
+    /// The goals that a small diagram has failed to decide.
     too_large: FxHashSet<Term>,
-    by_arithmetic: FxHashMap<Term, bool>,
-    /// How often other engines have failed where congruence closure was slow.
-    failures_of_other_engines: u8,
-}
-
-/// Whether a small diagram shows that a goal cannot hold.
-pub fn is_plainly_false(terms: &Terms, goal: Term, budget: &Budget) -> bool {
-    goal == FALSE
-        || matches!(
-            blast::decide(terms, goal, &[], SMALL_DIAGRAM, budget),
-            Verdict::Unsatisfiable
-        )
+    /// The results of [`Self::rules_out_by_arithmetic`].
+    ruled_out_by_arithmetic: FxHashMap<Term, bool>,
+    /// How often the fallback strategies for a goal about memory have failed.
+    fallback_failures: u8,
 }
 
 impl<'s> Solver<'s> {
     pub fn new(shortcuts: bool, threads: usize, stats: &'s mut Stats) -> Solver<'s> {
-        let (terms, hardest) = (Terms::new(shortcuts), Method::Terms);
         Solver {
-            terms,
+            terms: Terms::new(shortcuts),
             shortcuts,
             threads,
             stats,
-            hardest,
+            hardest: Method::Terms,
             recorded: None,
+            likely_flags: FxHashMap::default(),
             has_objects: false,
+            known_unsat: FxHashSet::from_iter([FALSE]),
             too_large: FxHashSet::default(),
-            by_arithmetic: FxHashMap::default(),
-            failures_of_other_engines: 0,
-            usual: FxHashMap::default(),
-            unsatisfiable: FxHashSet::from_iter([FALSE]),
+            ruled_out_by_arithmetic: FxHashMap::default(),
+            fallback_failures: 0,
         }
     }
 
-    /// Times one attempt, which gives `None` if it settles nothing.
-    fn attempt(
-        &mut self,
-        method: Method,
-        work: impl FnOnce(&mut Self) -> Option<Option<Assignment>>,
-    ) -> Option<Option<Assignment>> {
-        let start = Instant::now();
-        let settled = work(self);
-        self.stats.record(method.name(), start);
-        settled.inspect(|_| self.hardest = self.hardest.max(method))
+    /// Decides `goal` by any method.
+    pub fn solve(&mut self, goal: Term, budget: &Budget) -> Answer {
+        self.solve_cheaply(goal, budget)
+            .or_else(|| self.solve_fully(goal, budget))
     }
 
-    fn timed(&mut self, query: &Query, budget: &Budget) -> Answer {
-        let start = Instant::now();
-        let answer = query.solve(budget);
-        self.stats.record(query.engine.method().name(), start);
+    /// The first half of [`Self::solve`]: only the methods that take microseconds.
+    pub fn solve_cheaply(&mut self, goal: Term, budget: &Budget) -> Answer {
+        let goal = self.prepare(goal);
+        if self.known_unsat.contains(&goal) {
+            return Answer::Unsat;
+        }
+        if !self.shortcuts || self.is_about_memory(goal) {
+            return Answer::INCONCLUSIVE;
+        }
+        self.by_sampling(goal, FEW_SAMPLES, budget)
+            .or_else(|| self.by_small_diagram(goal, budget))
+    }
+
+    /// The second half of [`Self::solve`], for a goal that [`Self::solve_cheaply`] did not decide.
+    pub fn solve_fully(&mut self, goal: Term, budget: &Budget) -> Answer {
+        let goal = self.prepare(goal);
+        let was_simplifying = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
+        let answer = self.by_costly_methods(goal, budget);
+        self.terms.simplifying = was_simplifying;
+        if answer.is_unsat() {
+            self.known_unsat.insert(goal);
+        }
+        tracing::debug!(goal = goal.index(), %answer, "tried the costly methods");
         answer
     }
 
-    pub fn record(
-        &mut self,
-        purpose: &str,
-        goal: Term,
-        prefix: &Prefix,
-        satisfiable: Option<bool>,
-    ) {
-        if let Some(recorded) = &mut self.recorded {
-            recorded.push(Recorded {
-                purpose: purpose.into(),
-                script: smtlib::script(&self.terms, goal, prefix),
-                logic: if self.terms.needs_abstraction(goal) {
-                    "ALL"
-                } else {
-                    "BV"
-                }
-                .into(),
-                satisfiable,
-            });
+    /// Whether `goal` is proved unsatisfiable. This can be quicker than [`Self::solve`], because
+    /// for a goal about memory it does not refine an abstraction in search of an exact solution.
+    pub fn rules_out(&mut self, goal: Term, budget: &Budget) -> bool {
+        let is_float = |term: &Term| matches!(self.terms[*term].operator, Operator::Float(..));
+        if self.known_unsat.contains(&goal)
+            || !self.is_about_memory(goal)
+            || self.terms.cone(&[goal]).iter().any(is_float)
+        {
+            return self.solve(goal, budget).is_unsat();
         }
+        let is_unsat = self.by_functions(goal, budget).is_unsat();
+        if is_unsat {
+            self.known_unsat.insert(goal);
+        }
+        is_unsat
     }
 
-    /// Recording keeps terms as they were built, and they are then simplified only to be solved.
-    fn prepared(&mut self, goal: Term) -> Term {
+    /// Whether `goal` is proved unsatisfiable over the integers, which suits a goal that is mostly
+    /// sums and comparisons.
+    pub fn rules_out_by_arithmetic(&mut self, goal: Term, budget: &Budget) -> bool {
+        if let Some(is_unsat) = self.ruled_out_by_arithmetic.get(&goal) {
+            return *is_unsat;
+        }
+        let start = Instant::now();
+        let mut answer = Answer::INCONCLUSIVE;
+        if let Some(script) = smtlib::integers::script(&self.terms, goal) {
+            let query = Query {
+                strategy: Strategy::Simplex,
+                script,
+                variables: Vec::new(),
+            };
+            answer = BACKEND.solve(&query, budget);
+        }
+        self.note_attempt(Method::Integers, goal, &answer, start);
+        self.ruled_out_by_arithmetic.insert(goal, answer.is_unsat());
+        answer.is_unsat()
+    }
+
+    /// Decides `goal` under `prefix` with the back end.
+    pub fn solve_quantified(&mut self, goal: Term, prefix: &Prefix, budget: &Budget) -> Answer {
+        let goal = self.prepare(goal);
+        if !self.can_start_backend(budget) || abstraction::has_wide_remainder(&self.terms, goal) {
+            return Answer::INCONCLUSIVE;
+        }
+        self.attempt(Method::Quantifiers, goal, |solver| {
+            BACKEND.solve(&solver.query(Strategy::Quantifiers, goal, prefix), budget)
+        })
+    }
+
+    /// Decides `goal` under `prefix` by eliminating the quantifiers from its decision diagram.
+    pub fn solve_quantified_by_diagram(
+        &mut self,
+        goal: Term,
+        prefix: &Prefix,
+        size: DiagramSize,
+        budget: &Budget,
+    ) -> Answer {
+        let goal = self.prepare(goal);
+        // SMT solvers seldom decide floats under quantifiers, so a user could not check such a
+        // recorded query. Declining makes the caller record quantifier-free instances.
+        let would_be_uncheckable = self.recorded.is_some() && self.terms.needs_abstraction(goal);
+        if !self.shortcuts || would_be_uncheckable {
+            return Answer::INCONCLUSIVE;
+        }
+        self.by_diagram(goal, prefix, size.limits(), budget)
+    }
+
+    /// Keeps a query and its answer, if queries are being recorded.
+    pub fn record(&mut self, purpose: &str, goal: Term, prefix: &Prefix, answer: &Answer) {
+        let Some(recorded) = &mut self.recorded else {
+            return;
+        };
+        let is_pure_bit_vector = !self.terms.needs_abstraction(goal);
+        recorded.push(Recorded {
+            purpose: purpose.into(),
+            script: smtlib::script(&self.terms, goal, prefix),
+            logic: if is_pure_bit_vector { "BV" } else { "ALL" }.into(),
+            satisfiable: match answer {
+                Answer::Sat(_) => Some(true),
+                Answer::Unsat => Some(false),
+                Answer::Unknown(_) => None,
+            },
+        });
+    }
+
+    /// While queries are recorded, terms are built without simplification, so that the record does
+    /// not depend on our rewrite rules. Such a goal is simplified here, just to be solved.
+    fn prepare(&mut self, goal: Term) -> Term {
         if self.shortcuts && !self.terms.simplifying {
             self.terms.simplify(goal)
         } else {
@@ -200,226 +254,144 @@ impl<'s> Solver<'s> {
         self.has_objects && self.terms.needs_abstraction(goal)
     }
 
-    /// Only by the methods that take microseconds.
-    pub fn solve_cheaply(&mut self, goal: Term, budget: &Budget) -> Option<Option<Assignment>> {
-        let goal = self.prepared(goal);
-        if self.unsatisfiable.contains(&goal) {
-            return Some(None);
-        }
-        (self.shortcuts && !self.is_about_memory(goal)).then_some(())?;
-        self.by_points(goal, FEW_POINTS, budget)
-            .or_else(|| self.by_diagram_alone(goal, budget))
-    }
-
-    /// An assignment that makes `goal` hold, if there is one.
-    pub fn solve(&mut self, goal: Term, budget: &Budget) -> Answer {
-        self.solve_cheaply(goal, budget)
-            .map_or_else(|| self.solve_fully(goal, budget), Ok)
-    }
-
-    /// The same for a goal that is mostly sums and comparisons.
-    pub fn rules_out_by_arithmetic(&mut self, goal: Term, budget: &Budget) -> bool {
-        if let Some(known) = self.by_arithmetic.get(&goal) {
-            return *known;
-        }
-        let start = Instant::now();
-        let query = integers::script(&self.terms, goal).map(|script| Query {
-            engine: Engine::Arithmetic,
-            script,
-            unknowns: Vec::new(),
-        });
-        let is_false = query.is_some_and(|own| own.solve(budget) == Ok(None));
-        self.stats.record(Method::Integers.name(), start);
-        *self.by_arithmetic.entry(goal).or_insert(is_false)
-    }
-
-    /// Whether a goal is shown not to hold. No time goes to making a solution exact.
-    pub fn rules_out(&mut self, goal: Term, budget: &Budget) -> bool {
-        let has_floats = |terms: &Terms| {
-            terms
-                .cone(&[goal])
-                .iter()
-                .any(|own| matches!(terms[*own].operator, Operator::Float(..)))
-        };
-        if self.unsatisfiable.contains(&goal)
-            || !self.is_about_memory(goal)
-            || has_floats(&self.terms)
-        {
-            return self.solve(goal, budget) == Ok(None);
-        }
-        let is_false = self.by_functions(goal, budget) == Ok(None);
-        self.unsatisfiable.extend(is_false.then_some(goal));
-        is_false
-    }
-
-    pub fn solve_fully(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let goal = self.prepared(goal);
-        let is_about_memory = self.is_about_memory(goal);
-        let was_simplifying = std::mem::replace(&mut self.terms.simplifying, self.shortcuts);
-        let answer = match (self.shortcuts && !is_about_memory)
-            .then(|| self.by_points(goal, MANY_POINTS, budget))
-            .flatten()
-        {
-            Some(point) => Ok(point),
-            None if is_about_memory => match self.by_functions(goal, budget) {
-                Err(Failure::Approximation) => self.by_abstraction(goal, budget),
+    fn by_costly_methods(&mut self, goal: Term, budget: &Budget) -> Answer {
+        if self.is_about_memory(goal) {
+            return match self.by_functions(goal, budget) {
+                Answer::Unknown(Reason::Approximation) => self.by_abstraction(goal, budget),
                 answer => answer,
-            },
-            None if self.terms.needs_abstraction(goal) => self.by_abstraction(goal, budget),
-            None if self.shortcuts => self.by_alternatives(goal, budget),
-            None => self.by_portfolio(vec![goal], budget),
-        };
-        self.terms.simplifying = was_simplifying;
-        self.unsatisfiable
-            .extend((answer == Ok(None)).then_some(goal));
-        answer
+            };
+        }
+        if self.shortcuts
+            && let answer @ Answer::Sat(_) = self.by_sampling(goal, MANY_SAMPLES, budget)
+        {
+            return answer;
+        }
+        if self.terms.needs_abstraction(goal) {
+            self.by_abstraction(goal, budget)
+        } else if self.shortcuts {
+            self.by_alternatives(goal, budget)
+        } else {
+            self.by_portfolio(vec![goal], budget)
+        }
     }
 
-    fn by_alternatives(&mut self, goal: Term, budget: &Budget) -> Answer {
-        let mut hard = Vec::new();
-        for way in cases::alternatives(&mut self.terms, goal) {
-            let mut settled = (way != goal)
-                .then(|| self.by_diagram_alone(way, budget))
-                .flatten();
-            let swept = if settled.is_none() {
-                self.swept(way, &budget.slice(SHORTCUT))
-            } else {
-                way
-            };
-            settled =
-                settled.or_else(|| (swept != way).then(|| self.by_diagram_alone(swept, budget))?);
-            settled = settled.or_else(|| self.by_cases(swept, 0, &budget.slice(SHORTCUT)));
-            // Without a product in it, a goal is likelier to yield to a larger diagram than to Z3.
-            let is_linear = |terms: &Terms| {
-                !terms
-                    .cone(&[swept])
-                    .into_iter()
-                    .any(|term| cases::is_hard(terms, term))
-            };
-            match settled.or_else(|| {
-                is_linear(&self.terms)
-                    .then(|| self.by_diagram(swept, &[], LARGE_DIAGRAM, budget))?
-            }) {
-                Some(None) => {}
-                Some(point) => return Ok(point),
-                None => hard.push(swept),
+    /// Evaluates `goal` on up to `count` sampled assignments. It never answers `Unsat`.
+    fn by_sampling(&mut self, goal: Term, count: usize, budget: &Budget) -> Answer {
+        self.attempt(Method::Evaluation, goal, |solver| {
+            let mut program = Program::new(&solver.terms, &[goal]);
+            let mut sampler = Sampler::new(&solver.terms, goal, &solver.likely_flags);
+            let budget = budget.counted(count as u64 * STEPS_PER_SAMPLE);
+            for _ in 0..count {
+                if budget.spend(program.cost()).is_err() {
+                    break;
+                }
+                let point = sampler.vary(Assignment::default(), 1.0);
+                if program.load(&point).run().holds(goal) {
+                    return Answer::Sat(point);
+                }
             }
-        }
-        self.by_portfolio(hard, budget)
-    }
-
-    fn by_diagram_alone(&mut self, goal: Term, budget: &Budget) -> Option<Option<Assignment>> {
-        if self.unsatisfiable.contains(&goal) {
-            return Some(None);
-        }
-        self.too_large.insert(goal).then_some(())?;
-        let settled = self.by_diagram(goal, &[], SMALL_DIAGRAM, budget);
-        if settled.is_some() {
-            self.too_large.remove(&goal);
-        }
-        self.unsatisfiable
-            .extend((settled == Some(None)).then_some(goal));
-        settled
-    }
-
-    fn by_points(
-        &mut self,
-        goal: Term,
-        count: usize,
-        budget: &Budget,
-    ) -> Option<Option<Assignment>> {
-        self.attempt(Method::Points, |this| {
-            let (mut program, mut points) = (
-                Program::new(&this.terms, &[goal]),
-                Points::new(&this.terms, goal, &this.usual),
-            );
-            let (cost, budget) = (program.cost(), budget.counted(count as u64 * 16));
-            let tried = (0..count).take_while(|_| budget.spend(cost).is_ok());
-            tried
-                .map(|_| points.vary(Assignment::default(), 1.0))
-                .find(|point| program.load(point).run().holds(goal))
-                .map(Some)
+            Answer::INCONCLUSIVE
         })
+    }
+
+    /// Tries a small diagram, unless one has already proved `goal` unsatisfiable or failed on it.
+    fn by_small_diagram(&mut self, goal: Term, budget: &Budget) -> Answer {
+        if self.known_unsat.contains(&goal) {
+            return Answer::Unsat;
+        }
+        if self.too_large.contains(&goal) {
+            return Answer::INCONCLUSIVE;
+        }
+        let answer = self.by_diagram(goal, &[], WorkLimits::SMALL, budget);
+        match answer {
+            Answer::Sat(_) => {}
+            Answer::Unsat => _ = self.known_unsat.insert(goal),
+            Answer::Unknown(_) => _ = self.too_large.insert(goal),
+        }
+        answer
     }
 
     fn by_diagram(
         &mut self,
         goal: Term,
         prefix: &Prefix,
-        allowance: Allowance,
+        limits: WorkLimits,
         budget: &Budget,
-    ) -> Option<Option<Assignment>> {
-        self.attempt(Method::Diagram, |this| {
-            let was_simplifying = std::mem::replace(&mut this.terms.simplifying, true);
-            let same = abstraction::with_lemmas(&mut this.terms, goal, abstraction::Level::Nothing);
-            this.terms.simplifying = was_simplifying;
-            match blast::decide(&this.terms, same.root, prefix, allowance, budget) {
-                Verdict::Unsatisfiable => Some(None),
-                Verdict::Candidate(point) if !prefix.is_empty() => Some(Some(point)),
-                Verdict::Candidate(point) if this.terms.needs_abstraction(goal) => {
-                    this.near(goal, &same, point, budget).map(Some)
-                }
-                Verdict::Candidate(point) if this.terms.holds(goal, &point) => Some(Some(point)),
-                _ => None,
+    ) -> Answer {
+        self.attempt(Method::Diagram, goal, |solver| {
+            let terms = &mut solver.terms;
+            let was_simplifying = std::mem::replace(&mut terms.simplifying, true);
+            let expanded = abstraction::with_lemmas(terms, goal, Level::Nothing);
+            terms.simplifying = was_simplifying;
+            let point = match bdd::decide(terms, expanded.root, prefix, limits, budget) {
+                DiagramResult::Unsat => return Answer::Unsat,
+                DiagramResult::TooLarge => return Answer::INCONCLUSIVE,
+                DiagramResult::Candidate(point) => point,
+            };
+            // Under quantifiers no term is left opaque, so the candidate needs no check.
+            if !prefix.is_empty() {
+                Answer::Sat(point)
+            } else if terms.needs_abstraction(goal) {
+                let solution = solver.solution_near(goal, &expanded, point, budget);
+                solution.map_or(Answer::INCONCLUSIVE, Answer::Sat)
+            } else if terms.holds(goal, &point) {
+                Answer::Sat(point)
+            } else {
+                Answer::INCONCLUSIVE
             }
         })
     }
 
-    fn query(&self, engine: Engine, goal: Term, prefix: &Prefix) -> Query {
+    fn can_start_backend(&self, budget: &Budget) -> bool {
+        budget.left() >= BACKEND_STARTUP || !self.shortcuts
+    }
+
+    /// The query for `goal` over bit-vectors.
+    fn query(&self, strategy: Strategy, goal: Term, prefix: &Prefix) -> Query {
         let terms = &self.terms;
-        let unknowns = terms
-            .unknowns(&[goal])
-            .into_iter()
-            .map(|term| (term, smtlib::symbol(terms, term), terms.width(term)));
+        let variables = terms.unknowns(&[goal]).into_iter().map(|term| Variable {
+            term,
+            symbol: smtlib::symbol(terms, term),
+            width: terms.width(term),
+        });
         Query {
-            engine,
+            strategy,
             script: smtlib::script(terms, goal, prefix),
-            unknowns: unknowns.collect(),
+            variables: variables.collect(),
         }
     }
 
-    /// By a decision diagram alone. An assignment gives the unknowns that `prefix` does not bind.
-    pub fn eliminate(
-        &mut self,
-        goal: Term,
-        prefix: &Prefix,
-        persist: bool,
-        budget: &Budget,
-    ) -> Option<Option<Assignment>> {
-        let goal = self.prepared(goal);
-        // Other solvers seldom decide floats under quantifiers, so instances make the better record.
-        (self.shortcuts && !(self.recorded.is_some() && self.terms.needs_abstraction(goal))).then(
-            || {
-                self.by_diagram(
-                    goal,
-                    prefix,
-                    if persist {
-                        LARGE_DIAGRAM
-                    } else {
-                        SMALL_DIAGRAM
-                    },
-                    budget,
-                )
-            },
-        )?
+    /// Runs a query for `goal`. It leaves `hardest` alone, since the caller may reject the answer.
+    fn run_query(&mut self, goal: Term, query: &Query, budget: &Budget) -> Answer {
+        let start = Instant::now();
+        let answer = BACKEND.solve(query, budget);
+        self.note_attempt(query.strategy.into(), goal, &answer, start);
+        answer
     }
 
-    fn can_start_z3(&self, budget: &Budget) -> bool {
-        budget.left() >= STARTING_Z3 || !self.shortcuts
+    /// Times one method, and credits it if it decides the goal.
+    fn attempt(
+        &mut self,
+        method: Method,
+        goal: Term,
+        work: impl FnOnce(&mut Self) -> Answer,
+    ) -> Answer {
+        let start = Instant::now();
+        let answer = work(self);
+        self.note_attempt(method, goal, &answer, start);
+        if !answer.is_unknown() {
+            self.credit(method);
+        }
+        answer
     }
 
-    /// The same by Z3.
-    pub fn solve_quantified(
-        &mut self,
-        goal: Term,
-        prefix: &Prefix,
-        budget: &Budget,
-    ) -> Option<Option<Assignment>> {
-        let goal = self.prepared(goal);
-        (self.can_start_z3(budget) && !abstraction::is_too_large(&self.terms, goal))
-            .then_some(())?;
-        self.attempt(Method::Quantifiers, |this| {
-            this.query(Engine::General, goal, prefix).solve(budget).ok()
-        })
+    fn note_attempt(&mut self, method: Method, goal: Term, answer: &Answer, start: Instant) {
+        self.stats.record(method.name(), start);
+        tracing::trace!(goal = goal.index(), %answer, "tried {}", method.name());
+    }
+
+    /// Notes that an answer depends on `method`.
+    fn credit(&mut self, method: Method) {
+        self.hardest = self.hardest.max(method);
     }
 }

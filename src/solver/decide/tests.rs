@@ -1,7 +1,8 @@
 //! Seeded random terms, on which every method must agree with plain evaluation, and that with Z3.
 
 use super::*;
-use crate::ir::Format;
+use crate::solver::Quantifier;
+use crate::solver::smtlib::integers;
 use crate::solver::terms::floats::Direction;
 use crate::solver::terms::language::BINARY;
 use crate::solver::terms::{FloatOperator, Layout, Operator, TRUE, fold};
@@ -132,12 +133,14 @@ fn simplifying_keeps_the_value_of_every_term() {
                 .into_iter()
                 .map(|term| [term, terms.simplify(term)])
                 .collect();
-            let (mut program, mut points) = (
+            let (mut program, mut sampler) = (
                 Program::new(terms, pairs.as_flattened()),
-                Points::over(terms, variables.into()),
+                Sampler::over(terms, variables.into()),
             );
             for _ in 0..24 {
-                let run = program.load(&points.vary(Assignment::default(), 1.0)).run();
+                let run = program
+                    .load(&sampler.vary(Assignment::default(), 1.0))
+                    .run();
                 let wrong = pairs
                     .iter()
                     .find(|[plain, simple]| run.value(*plain) != run.value(*simple));
@@ -159,7 +162,7 @@ fn evaluation_agrees_with_z3() {
             let terms = &mut solver.terms;
             let (cone, mut program) = (terms.cone(&[goal]), Program::new(terms, &[goal]));
             program
-                .load(&Points::over(terms, variables.into()).vary(Assignment::default(), 1.0))
+                .load(&Sampler::over(terms, variables.into()).vary(Assignment::default(), 1.0))
                 .run();
             let mut claims = Vec::new();
             for term in cone {
@@ -169,8 +172,8 @@ fn evaluation_agrees_with_z3() {
             let all = terms.all(&claims);
             assert!(
                 matches!(
-                    solver.query(Engine::Blast, all, &[]).solve(&budget()),
-                    Ok(Some(_))
+                    BACKEND.solve(&solver.query(Strategy::BitBlast, all, &[]), &budget()),
+                    Answer::Sat(_)
                 ),
                 "{}",
                 smtlib::script(&solver.terms, all, &[])
@@ -183,21 +186,19 @@ fn evaluation_agrees_with_z3() {
 fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
     for_random_goals(3000, 3, |solver, goal, variables| {
         let rows = table(&solver.terms, goal, variables);
-        let answer = solver
-            .by_diagram(goal, &[], LARGE_DIAGRAM, &budget())
-            .expect("six bits are never too many");
+        let answer = solver.by_diagram(goal, &[], WorkLimits::LARGE, &budget());
+        assert!(!answer.is_unknown(), "six bits are never too many");
         assert_eq!(
-            answer.is_some(),
+            !answer.is_unsat(),
             rows.contains(&true),
             "{}",
             smtlib::script(&solver.terms, goal, &[])
         );
-        let for_all_y = [(smtlib::Quantifier::ForAll, vec![variables[1]])];
-        let answer = solver
-            .by_diagram(goal, &for_all_y, LARGE_DIAGRAM, &budget())
-            .expect("six bits are never too many");
+        let for_all_y = [(Quantifier::ForAll, vec![variables[1]])];
+        let answer = solver.by_diagram(goal, &for_all_y, WorkLimits::LARGE, &budget());
+        assert!(!answer.is_unknown(), "six bits are never too many");
         assert_eq!(
-            answer.is_some(),
+            !answer.is_unsat(),
             rows.chunks(8).any(|row| !row.contains(&false))
         );
     });
@@ -207,12 +208,12 @@ fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
 fn leaving_terms_opaque_never_invents_a_proof() {
     let mut proofs = 0;
     for_random_goals(3000, 3, |solver, goal, variables| {
-        let mean = Allowance {
+        let mean = WorkLimits {
             per_term: 4,
-            in_all: 100_000,
+            total: 100_000,
             factor_bits: 0,
         };
-        if solver.by_diagram(goal, &[], mean, &budget()) == Some(None) {
+        if solver.by_diagram(goal, &[], mean, &budget()).is_unsat() {
             assert!(
                 !table(&solver.terms, goal, variables).contains(&true),
                 "{}",
@@ -234,7 +235,7 @@ fn alternatives_and_sweeping_keep_the_solutions() {
         solver.terms.simplifying = true;
         let mut found = vec![false; 64];
         for way in cases::alternatives(&mut solver.terms, goal) {
-            let swept = solver.swept(way, &budget());
+            let swept = solver.sweep(way, &budget());
             found
                 .iter_mut()
                 .zip(table(&solver.terms, swept, variables))
@@ -246,11 +247,8 @@ fn alternatives_and_sweeping_keep_the_solutions() {
             "{}",
             smtlib::script(&solver.terms, goal, &[])
         );
-        assert!(
-            solver
-                .by_cases(goal, 0, &budget())
-                .is_none_or(|answer| answer.is_some() == wanted.contains(&true))
-        );
+        let answer = solver.by_cases(goal, 0, &budget());
+        assert!(answer.is_unknown() || answer.is_unsat() != wanted.contains(&true));
     });
 }
 
@@ -259,7 +257,7 @@ fn the_script_over_integers_admits_every_solution() {
     for width in [3, 32] {
         for_random_goals(400, width, |solver, goal, variables| {
             let point =
-                Points::over(&solver.terms, variables.into()).vary(Assignment::default(), 1.0);
+                Sampler::over(&solver.terms, variables.into()).vary(Assignment::default(), 1.0);
             let terms = &mut solver.terms;
             let goal = if goal.index() % 2 == 0 {
                 terms.simplify(goal)
@@ -280,13 +278,13 @@ fn the_script_over_integers_admits_every_solution() {
             }
             let satisfied = terms.all(&facts);
             let query = Query {
-                engine: Engine::Arithmetic,
+                strategy: Strategy::Simplex,
                 script: integers::script(terms, satisfied).unwrap(),
-                unknowns: Vec::new(),
+                variables: Vec::new(),
             };
             assert_ne!(
-                query.solve(&Budget::of_time(Duration::from_millis(300))),
-                Ok(None),
+                BACKEND.solve(&query, &Budget::of_time(Duration::from_millis(300))),
+                Answer::Unsat,
                 "{}",
                 query.script
             );
@@ -339,11 +337,11 @@ fn z3_proves_each_lemma_equal_to_its_operator() {
         let mut solver = Solver::new(false, 1, &mut stats);
         for term in float_nodes(&mut solver.terms, layout, other) {
             let node = solver.terms[term].clone();
-            let lemma = abstraction::lemma(&mut solver.terms, &node).unwrap();
+            let lemma = lemmas::expand(&mut solver.terms, &node).unwrap();
             let differ = solver.terms.distinct(term, lemma);
             assert_eq!(
-                solver.query(Engine::Floats, differ, &[]).solve(&budget()),
-                Ok(None),
+                BACKEND.solve(&solver.query(Strategy::Floats, differ, &[]), &budget()),
+                Answer::Unsat,
                 "{node:?}"
             );
         }
@@ -352,24 +350,26 @@ fn z3_proves_each_lemma_equal_to_its_operator() {
 
 #[test]
 fn the_evaluation_of_floats_agrees_with_z3() {
-    for (format, other) in Format::ALL.into_iter().zip([
-        Format::Double,
-        Format::Single,
-        Format::Half,
-        Format::Quad,
-        Format::BFloat,
-    ]) {
+    let [half, bfloat, single, double, quad] = [(16, 11), (16, 8), (32, 24), (64, 53), (128, 113)]
+        .map(|(width, precision)| Layout { width, precision });
+    for (layout, other) in [
+        (half, double),
+        (bfloat, single),
+        (single, half),
+        (double, quad),
+        (quad, bfloat),
+    ] {
         let mut stats = Stats::default();
         let mut solver = Solver::new(false, 1, &mut stats);
-        for term in float_nodes(&mut solver.terms, format.into(), other.into()) {
+        for term in float_nodes(&mut solver.terms, layout, other) {
             let terms = &mut solver.terms;
-            let (mut points, mut program) = (
-                Points::over(terms, terms.unknowns(&[term])),
+            let (mut sampler, mut program) = (
+                Sampler::over(terms, terms.unknowns(&[term])),
                 Program::new(terms, &[term]),
             );
             let mut differences = Vec::new();
             for _ in 0..40 {
-                let point = points.vary(Assignment::default(), 1.0);
+                let point = sampler.vary(Assignment::default(), 1.0);
                 let constants = point
                     .iter()
                     .map(|(unknown, bits)| {
@@ -383,13 +383,13 @@ fn the_evaluation_of_floats_agrees_with_z3() {
                     terms.replace(term, constants),
                     program.load(&point).run().value(term).clone(),
                 );
-                let value = terms.constant(format.width(), value);
+                let value = terms.constant(layout.width, value);
                 differences.push(terms.distinct(instance, value));
             }
             let differ = terms.any(&differences);
             assert_eq!(
-                solver.query(Engine::Floats, differ, &[]).solve(&budget()),
-                Ok(None),
+                BACKEND.solve(&solver.query(Strategy::Floats, differ, &[]), &budget()),
+                Answer::Unsat,
                 "{:?}",
                 solver.terms[term]
             );
@@ -420,7 +420,7 @@ fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
         [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
     let both = terms.all(&[less, greater]);
     let ruled_out = [tripled, both, doubled, less]
-        .map(|goal| solver.is_ruled_out_by_other_engines(goal, &budget().counted(u64::MAX)));
+        .map(|goal| solver.rules_out_by_fallbacks(goal, &budget().counted(u64::MAX)));
     assert_eq!(ruled_out, [true, true, false, false]);
 }
 

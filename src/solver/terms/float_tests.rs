@@ -133,7 +133,7 @@ fn each_rule_fires_is_proved_and_skips_its_near_miss() {
         let differ = solver.terms.distinct(written, simplified);
         assert_eq!(
             solver.solve(differ, &Budget::of_time(Duration::from_secs(120))),
-            Ok(None),
+            crate::solver::Answer::Unsat,
             "{name}"
         );
         let mut terms = Terms::new(false);

@@ -86,6 +86,19 @@ pub struct Replaced {
     pub applications: FxHashMap<Term, Term>,
 }
 
+impl Replaced {
+    /// Composes this replacement with `next`, which was applied to its result.
+    pub fn followed_by(self, next: &Replaced) -> Replaced {
+        let applications = self.applications.into_iter();
+        Replaced {
+            root: next.root,
+            applications: applications
+                .filter_map(|(old, new)| Some((old, *next.applications.get(&new)?)))
+                .collect(),
+        }
+    }
+}
+
 pub struct Terms {
     nodes: IndexSet<Node, FxBuildHasher>,
     known: Vec<Known>,

@@ -88,7 +88,9 @@ fn each_rule_skips_its_near_miss() {
 
 fn z3_finds_no_solution(solver: &mut Solver<'_>, goal: Term) -> bool {
     assert!(!solver.shortcuts);
-    solver.solve(goal, &Budget::of_time(Duration::from_secs(120))) == Ok(None)
+    solver
+        .solve(goal, &Budget::of_time(Duration::from_secs(120)))
+        .is_unsat()
 }
 
 /// The condition for the rule to be wrong at these parameters, unless it cannot be built with them.

@@ -1,228 +1,223 @@
-//! Many small facts, of which each goal needs few. A goal is tried with the nearest ones first.
-//!
-//! A fact that is left out, or a term that is left opaque, can only hide a proof.
+//! Rules out a case under the facts of a [`Context`], with small decision diagrams of the facts
+//! that are nearest to it. The back end is never called.
 
-mod congruence;
-mod nearby;
-mod products;
+mod equality;
 
-pub use congruence::are_plainly_equal;
-pub use nearby::{Radius, Verdict, implication};
-pub use products::is_product;
+pub use equality::{are_equal, are_plainly_equal};
 
+use super::bdd::{self, DiagramResult, WorkLimits};
+use crate::runtime::budget::Budget;
+use crate::solver::facts::{Case, Context, Depth, Radius, View, atoms};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
+use rustc_hash::FxHashMap;
 
-const MOST_CASES: usize = 32;
+/// For a case that has other methods still to be tried on it.
+const QUICK_LIMITS: WorkLimits = WorkLimits {
+    per_term: 6_000,
+    total: 20_000,
+    factor_bits: 6,
+};
+/// For a case that is given up if the diagrams fail.
+const LAST_RESORT_LIMITS: WorkLimits = WorkLimits {
+    per_term: 20_000,
+    total: 80_000,
+    factor_bits: 6,
+};
+/// The atoms of a case are not decided one by one if there are more than this many.
+const MAX_DECIDED_ATOMS: usize = 96;
+/// About how many clauses can be examined in one step of a budget.
+const CLAUSES_PER_STEP: u64 = 4;
 
-type Leaves = Rc<BTreeSet<Term>>;
+/// The outlines of a case that are tried first, and those that are tried last.
+const NEAR_OUTLINES: [(Radius, Depth); 2] = [
+    (Radius::SameAtoms, Depth::Arithmetic),
+    (Radius::Invariant, Depth::Arithmetic),
+];
+const FAR_OUTLINES: [(Radius, Depth); 2] = [
+    (Radius::Linked, Depth::Arithmetic),
+    (Radius::Linked, Depth::Selects),
+];
 
-/// Conditions that all hold: those of a path, and the rest, which say what is wrong there.
-#[derive(Clone)]
-pub struct Case {
-    pub path: Vec<Term>,
-    pub rest: Vec<Term>,
+pub enum CaseResult {
+    RuledOut,
+    /// Not ruled out. Holds the outlines that were too large for a diagram: proving any one of them
+    /// unsatisfiable would rule out the case.
+    Open(Vec<Term>),
 }
 
-/// Where its guard holds, so does its body.
-#[derive(Clone)]
-struct Clause {
-    guard: Term,
-    body: Term,
-    atoms: Vec<Term>,
-    /// It is one of the few that say what values are, and not just that the source is defined.
-    is_invariant: bool,
-}
-
-#[derive(Clone, Default)]
-pub struct Context {
-    clauses: Vec<Clause>,
-    stated: FxHashSet<(Term, Term)>,
-    /// What each gate implies of the path to it.
-    gates: FxHashMap<Term, Term>,
-    /// The conditions that paths are made of.
-    turns: BTreeSet<Term>,
-    /// What has been tried on each path, with so many facts.
-    denied: FxHashMap<(Vec<Term>, Term, usize), bool>,
-    notes: Rc<RefCell<Notes>>,
-}
-
-/// What is so of some terms whatever the facts are, and is shared by every copy of a context.
-#[derive(Default)]
-struct Notes {
-    leaves: FxHashMap<(Term, Depth), Leaves>,
-    conjuncts: FxHashMap<Term, Rc<[Term]>>,
-    opaque: FxHashMap<Term, Term>,
-    /// `None` where the diagram is too large.
-    is_false: FxHashMap<(Term, u64), Option<bool>>,
-}
-
-pub fn is_connective(terms: &Terms, term: Term) -> bool {
-    terms.width(term) == 1
-        && matches!(
-            terms[term].operator,
-            Operator::Not | Operator::And | Operator::Or | Operator::Xor | Operator::Ite
-        )
-}
-
-/// The conditions that a truth value is made of.
-pub fn atoms(terms: &Terms, roots: &[Term]) -> Vec<Term> {
-    let mut found = terms.reachable(roots, |own| is_connective(terms, own));
-    found.retain(|own| !is_connective(terms, *own) && terms.value(*own).is_none());
-    found
-}
-
-/// How far into terms to look.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Depth {
-    /// A choice between values counts as an unknown.
-    Arithmetic,
-    Choices,
-    /// Into the operands of unknown functions, too.
-    Questions,
-}
-
-fn is_leaf(terms: &Terms, term: Term, depth: Depth) -> bool {
-    match terms[term].operator {
-        Operator::Extract(_) => {
-            terms[terms[term].operands[0]].operator.is_abstract() && depth != Depth::Questions
-        }
-        Operator::Ite => terms.width(term) > 1 && depth == Depth::Arithmetic,
-        _ if products::is_product(terms, term) => depth != Depth::Questions,
-        other => other.is_unknown() || other.is_abstract(),
+/// Tries to prove that `case` contradicts the facts.
+///
+/// If `is_thorough`, a conjunct `a != b` is also attacked by comparing `a` and `b` operand by
+/// operand, and the diagrams are kept smaller because the caller will ask the back end next.
+pub fn rule_out_case(
+    context: &mut Context,
+    terms: &mut Terms,
+    case: &Case,
+    is_thorough: bool,
+    budget: &Budget,
+) -> CaseResult {
+    let limits = if is_thorough {
+        QUICK_LIMITS
+    } else {
+        LAST_RESORT_LIMITS
+    };
+    let mut view = context.view(terms, case);
+    let near_result = try_outlines(context, terms, &view, &NEAR_OUTLINES, limits, budget);
+    let CaseResult::Open(mut too_large) = near_result else {
+        return CaseResult::RuledOut;
+    };
+    if is_thorough && refutes_a_disequality(context, terms, case, budget) {
+        return CaseResult::RuledOut;
     }
+    if !too_large.is_empty()
+        && let Some(simplified) = without_decided_atoms(context, terms, case, budget)
+    {
+        view = context.view(terms, &simplified);
+        too_large.clear();
+    }
+    match try_outlines(context, terms, &view, &FAR_OUTLINES, limits, budget) {
+        CaseResult::Open(far) if far.is_empty() => CaseResult::Open(too_large),
+        result => result,
+    }
+}
+
+/// Whether the nearest facts prove that `condition` is false wherever all of `path` holds.
+pub fn contradicts(
+    context: &mut Context,
+    terms: &mut Terms,
+    path: &[Term],
+    condition: Term,
+    budget: &Budget,
+) -> bool {
+    let key = (path.to_vec(), condition, context.clause_count());
+    if let Some(is_ruled_out) = context.contradictions.get(&key) {
+        return *is_ruled_out;
+    }
+    let case = Case {
+        path: path.to_vec(),
+        rest: terms.conjuncts(condition, true),
+    };
+    let view = context.view(terms, &case);
+    let outlines = [(Radius::Invariant, Depth::Arithmetic)];
+    let result = try_outlines(context, terms, &view, &outlines, LAST_RESORT_LIMITS, budget);
+    let is_ruled_out = matches!(result, CaseResult::RuledOut);
+    context.contradictions.insert(key, is_ruled_out);
+    is_ruled_out
+}
+
+/// Whether `case` has a conjunct `a != b` although the case implies that `a` equals `b`.
+fn refutes_a_disequality(
+    context: &mut Context,
+    terms: &mut Terms,
+    case: &Case,
+    budget: &Budget,
+) -> bool {
+    let assumed = [&case.path[..], &case.rest].concat();
+    for conjunct in &case.rest {
+        let negated = terms.not(*conjunct);
+        if terms[negated].operator == Operator::Equal
+            && let [left, right] = terms[negated].operands[..]
+            && are_equal(context, terms, [left, right], &assumed, budget)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Replaces by constants the atoms of `case` that its path decides, each taken alone. Returns
+/// `None` if there are none.
+fn without_decided_atoms(
+    context: &mut Context,
+    terms: &mut Terms,
+    case: &Case,
+    budget: &Budget,
+) -> Option<Case> {
+    let mut candidates = atoms(terms, &case.rest);
+    candidates.retain(|atom| {
+        let node = &terms[*atom];
+        !node.operands.is_empty()
+            && !terms[node.operands[0]].operator.is_abstract()
+            && !node.operator.is_abstract()
+    });
+    if !(2..=MAX_DECIDED_ATOMS).contains(&candidates.len()) {
+        return None;
+    }
+    let mut decided = FxHashMap::default();
+    for atom in candidates {
+        // Most atoms come from poison conditions, which rarely hold. Such a condition is typically
+        // an inequality that is true or an equality that is false, so only that is refuted.
+        let (unlikely_condition, likely_value) = match terms[atom].operator {
+            Operator::Equal => (terms.not(atom), TRUE),
+            _ => (atom, FALSE),
+        };
+        if contradicts(context, terms, &case.path, unlikely_condition, budget) {
+            decided.insert(atom, likely_value);
+        }
+    }
+    if decided.is_empty() {
+        return None;
+    }
+    let mut rest = Vec::new();
+    for simplified in terms.replace_in(&case.rest, decided) {
+        rest.extend(terms.conjuncts(simplified, true));
+    }
+    let path = case.path.clone();
+    Some(Case { path, rest })
+}
+
+/// Builds a diagram for each of these outlines of a case, until one is unsatisfiable.
+fn try_outlines(
+    context: &Context,
+    terms: &mut Terms,
+    view: &View,
+    outlines: &[(Radius, Depth)],
+    limits: WorkLimits,
+    budget: &Budget,
+) -> CaseResult {
+    let cost = view.clause_count() as u64 / CLAUSES_PER_STEP;
+    let mut too_large = Vec::new();
+    for &(radius, depth) in outlines {
+        if budget.spend(cost).is_err() {
+            break;
+        }
+        let outline = context.outline(terms, view, radius, depth);
+        let goal = terms.conjunction(&outline);
+        let decide = || match bdd::decide_under(terms, outline[0], &outline[1..], limits, budget) {
+            DiagramResult::Unsat => Some(true),
+            DiagramResult::Candidate(_) => Some(false),
+            DiagramResult::TooLarge => None,
+        };
+        let cache = &mut context.cache.borrow_mut().is_unsat;
+        let is_unsat = *cache.entry((goal, limits.total)).or_insert_with(decide);
+        tracing::trace!(goal = goal.index(), ?is_unsat, "tried nearby facts");
+        match is_unsat {
+            Some(true) => return CaseResult::RuledOut,
+            None if !too_large.contains(&goal) => too_large.push(goal),
+            _ => {}
+        }
+    }
+    CaseResult::Open(too_large)
 }
 
 impl Context {
-    pub fn assume(&mut self, terms: &mut Terms, guard: Term, holds: Term) {
-        self.add(terms, guard, holds, false);
+    pub fn denies(
+        &mut self,
+        terms: &mut Terms,
+        path: &[Term],
+        condition: Term,
+        budget: &Budget,
+    ) -> bool {
+        contradicts(self, terms, path, condition, budget)
     }
 
-    pub fn assume_invariant(&mut self, terms: &mut Terms, guard: Term, holds: Term) {
-        self.add(terms, guard, holds, true);
-    }
-
-    fn add(&mut self, terms: &mut Terms, guard: Term, holds: Term, is_invariant: bool) {
-        self.note_path(terms, guard);
-        for body in terms
-            .conjuncts(holds, true)
-            .into_iter()
-            .filter(|own| *own != TRUE && guard != FALSE)
-        {
-            if self.stated.insert((guard, body)) {
-                self.clauses.push(Clause {
-                    guard,
-                    body,
-                    atoms: atoms(terms, &[body]),
-                    is_invariant,
-                });
-            }
-        }
-    }
-
-    pub fn define(&mut self, terms: &mut Terms, gate: Term, path: Term) {
-        self.note_path(terms, path);
-        self.gates.insert(gate, path);
-    }
-
-    pub fn note_path(&mut self, terms: &mut Terms, path: Term) {
-        let conjuncts = self.conjuncts_of(terms, path);
-        self.turns.extend(conjuncts.iter());
-    }
-
-    /// The same facts, of other terms.
-    pub fn mapped(&self, terms: &mut Terms, map: &FxHashMap<Term, Term>) -> Context {
-        let (mut new, own) = (
-            Context {
-                notes: self.notes.clone(),
-                ..Context::default()
-            },
-            |term: Term| map.get(&term).copied().unwrap_or(term),
-        );
-        self.turns
-            .iter()
-            .for_each(|turn| new.note_path(terms, own(*turn)));
-        self.clauses.iter().for_each(|clause| {
-            new.add(
-                terms,
-                own(clause.guard),
-                own(clause.body),
-                clause.is_invariant,
-            )
-        });
-        new.gates = self
-            .gates
-            .iter()
-            .map(|(gate, path)| (*gate, own(*path)))
-            .collect();
-        new
-    }
-
-    pub fn turns(&self) -> impl Iterator<Item = Term> {
-        self.turns.iter().copied()
-    }
-
-    pub fn roots(&self) -> Vec<Term> {
-        let clauses = self.clauses.iter().flat_map(|own| [own.guard, own.body]);
-        clauses
-            .chain(self.gates.values().copied())
-            .chain(self.turns.iter().copied())
-            .collect()
-    }
-
-    fn conjuncts_of(&mut self, terms: &mut Terms, term: Term) -> Rc<[Term]> {
-        self.notes
-            .borrow_mut()
-            .conjuncts
-            .entry(term)
-            .or_insert_with(|| terms.conjuncts(term, true).into())
-            .clone()
-    }
-
-    pub fn leaves(&mut self, terms: &Terms, term: Term, depth: Depth) -> Leaves {
-        let find = || {
-            let enters = |own: Term| depth == Depth::Questions || !is_leaf(terms, own, depth);
-            Rc::new(
-                terms
-                    .reachable(&[term], enters)
-                    .into_iter()
-                    .filter(|own| is_leaf(terms, *own, depth))
-                    .collect(),
-            )
-        };
-        self.notes
-            .borrow_mut()
-            .leaves
-            .entry((term, depth))
-            .or_insert_with(find)
-            .clone()
-    }
-
-    /// The ways in which a goal can hold.
-    pub fn cases(&mut self, terms: &mut Terms, goal: Term) -> Vec<Case> {
-        let (path, mut rest): (Vec<Term>, Vec<Term>) = terms
-            .conjuncts(goal, true)
-            .into_iter()
-            .partition(|own| self.turns.contains(own));
-        let ways = rest
-            .iter()
-            .enumerate()
-            .map(|(at, own)| (at, terms.conjuncts(*own, false)));
-        let ways = ways
-            .filter(|(_, own)| (2..=MOST_CASES).contains(&own.len()))
-            .max_by_key(|(_, own)| own.len());
-        let Some((at, ways)) = ways else {
-            return vec![Case { path, rest }];
-        };
-        rest.remove(at);
-        let case = |negated: Term| {
-            let way = terms.not(negated);
-            Case {
-                path: path.clone(),
-                rest: [rest.clone(), terms.conjuncts(way, true)].concat(),
-            }
-        };
-        ways.into_iter().map(case).collect()
+    pub fn are_equal(
+        &mut self,
+        terms: &mut Terms,
+        pair: [Term; 2],
+        on: &Case,
+        budget: &Budget,
+    ) -> bool {
+        are_equal(self, terms, pair, &on.path, budget)
     }
 }

@@ -1,18 +1,12 @@
 //! Writes terms as standard SMT-LIB. Z3 is given the same text as a user is.
 
+pub mod integers;
+
+use super::{Prefix, Quantifier};
 use crate::solver::terms::language::BINARY;
 use crate::solver::terms::{FloatOperator, Layout, Operator, TRUE, Term, Terms};
 use rustc_hash::FxHashSet;
 use std::fmt::Write;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quantifier {
-    ForAll,
-    Exists,
-}
-
-/// From the outside in. Unknowns that it does not bind are to be found.
-pub type Prefix = [(Quantifier, Vec<Term>)];
 
 /// A user's name stays in it only as far as it is plain.
 pub fn symbol(terms: &Terms, term: Term) -> String {

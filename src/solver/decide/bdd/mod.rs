@@ -1,12 +1,16 @@
 //! Decides a goal by its decision diagram. A term that is too costly is left opaque, which can only hide a proof.
 
-use super::circuits::{Bits, variety};
-use super::diagram::{Diagrams, Edge, NEVER, Rank};
-use super::layout::{Layout, WIDEST};
-use super::smtlib::{Prefix, Quantifier};
+mod circuits;
+mod diagram;
+mod order;
+
 use crate::runtime::budget::Budget;
 use crate::solver::terms::{Assignment, Node, Operator, Program, Term, Terms, fold};
+use crate::solver::{Prefix, Quantifier};
+use circuits::{Bits, variety};
 use dashu_int::{UBig, ops::BitTest};
+use diagram::{Diagrams, Edge, NEVER, Rank};
+use order::{Layout, WIDEST};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// About how many operations on nodes make one step of a budget.
@@ -18,15 +22,15 @@ const LEVEL: Rank = 1 << 14;
 
 /// How much to spend, in operations on nodes.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct WorkLimits {
     pub per_term: u64,
-    pub in_all: u64,
+    pub total: u64,
     /// A product or quotient whose factors or divisor have more different bits than this is left opaque untried.
     pub factor_bits: usize,
 }
 
-pub enum Verdict {
-    Unsatisfiable,
+pub enum DiagramResult {
+    Unsat,
     /// Satisfies the goal if nothing was left opaque.
     Candidate(Assignment),
     TooLarge,
@@ -49,12 +53,12 @@ pub fn decide(
     terms: &Terms,
     goal: Term,
     prefix: &Prefix,
-    allowance: Allowance,
+    limits: WorkLimits,
     budget: &Budget,
-) -> Verdict {
-    let (mut blaster, allowance) = (Blaster::new(terms, &[goal]), allowance.within(budget));
+) -> DiagramResult {
+    let (mut blaster, limits) = (Blaster::new(terms, &[goal]), limits.within(budget));
     let root = blaster
-        .blast(goal, allowance, prefix.is_empty())
+        .blast(goal, limits, prefix.is_empty())
         .and_then(|root| blaster.quantify(root, prefix));
     _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
     blaster.verdict(root)
@@ -65,20 +69,20 @@ pub fn decide_under(
     terms: &Terms,
     goal: Term,
     facts: &[Term],
-    allowance: Allowance,
+    limits: WorkLimits,
     budget: &Budget,
-) -> Verdict {
-    let (mut blaster, allowance) = (
+) -> DiagramResult {
+    let (mut blaster, limits) = (
         Blaster::new(terms, &[facts, &[goal]].concat()),
-        allowance.within(budget),
+        limits.within(budget),
     );
     let mut program = Program::new(terms, facts);
     let mut waiting: Vec<(Term, Vec<Term>)> = facts
         .iter()
         .map(|own| (*own, terms.unknowns(&[*own])))
         .collect();
-    let mut root = blaster.blast(goal, allowance, true);
-    while let (Verdict::Candidate(point), Some(so_far)) = (blaster.verdict(root), root) {
+    let mut root = blaster.blast(goal, limits, true);
+    while let (DiagramResult::Candidate(point), Some(so_far)) = (blaster.verdict(root), root) {
         blaster.diagrams.work_done += program.cost() * WORK_PER_STEP;
         let run = program.load(&point).run();
         let distance = |(fact, unknowns): &(Term, Vec<Term>)| {
@@ -100,18 +104,29 @@ pub fn decide_under(
             .min();
         let Some((_, at)) = nearest else { break };
         root = blaster
-            .blast(waiting.remove(at).0, allowance, true)
+            .blast(waiting.remove(at).0, limits, true)
             .and_then(|fact| blaster.diagrams.and(so_far, fact));
     }
     _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
     blaster.verdict(root)
 }
 
-impl Allowance {
-    fn within(self, budget: &Budget) -> Allowance {
-        Allowance {
-            in_all: self
-                .in_all
+impl WorkLimits {
+    pub const SMALL: WorkLimits = WorkLimits {
+        per_term: 12_000,
+        total: 40_000,
+        factor_bits: 6,
+    };
+    pub const LARGE: WorkLimits = WorkLimits {
+        per_term: 300_000,
+        total: 500_000,
+        factor_bits: 9,
+    };
+
+    fn within(self, budget: &Budget) -> WorkLimits {
+        WorkLimits {
+            total: self
+                .total
                 .min(budget.left().saturating_mul(WORK_PER_STEP / 4)),
             ..self
         }
@@ -123,7 +138,7 @@ fn tabulated(
     diagrams: &mut Diagrams,
     node: &Node,
     operands: &[&[Edge]],
-    allowance: Allowance,
+    limits: WorkLimits,
 ) -> Option<Bits> {
     let (inputs, inner): (Bits, usize) = (operands.concat(), operands[0].len());
     let each = |inputs: &[Edge]| -> Bits {
@@ -150,7 +165,7 @@ fn tabulated(
             .collect()
     };
     diagrams
-        .have_few_variables(&inputs, 2 * allowance.factor_bits)
+        .have_few_variables(&inputs, 2 * limits.factor_bits)
         .then(|| diagrams.tabulate(inputs, &each, &mut FxHashMap::default()))?
 }
 
@@ -167,9 +182,9 @@ impl<'t> Blaster<'t> {
         }
     }
 
-    fn verdict(&self, root: Option<Edge>) -> Verdict {
+    fn verdict(&self, root: Option<Edge>) -> DiagramResult {
         let Some(root) = root.filter(|own| *own != NEVER) else {
-            return root.map_or(Verdict::TooLarge, |_| Verdict::Unsatisfiable);
+            return root.map_or(DiagramResult::TooLarge, |_| DiagramResult::Unsat);
         };
         let (terms, mut assignment) = (self.terms, Assignment::default());
         for (term, bit) in self
@@ -191,10 +206,10 @@ impl<'t> Blaster<'t> {
                 Operator::Variable(_) | Operator::Apply(_)
             )
         });
-        Verdict::Candidate(assignment)
+        DiagramResult::Candidate(assignment)
     }
 
-    fn blast(&mut self, goal: Term, allowance: Allowance, may_be_opaque: bool) -> Option<Edge> {
+    fn blast(&mut self, goal: Term, limits: WorkLimits, may_be_opaque: bool) -> Option<Edge> {
         use Operator::*;
         let terms = self.terms;
         let mut order = terms.reachable(&[goal], |own| !self.bits.contains_key(&own));
@@ -202,7 +217,7 @@ impl<'t> Blaster<'t> {
         for term in order {
             let (node, width) = (&terms[term], terms.width(term) as usize);
             self.diagrams.work_done += width as u64 / 8;
-            (node.width <= WIDEST && self.diagrams.work_done < allowance.in_all).then_some(())?;
+            (node.width <= WIDEST && self.diagrams.work_done < limits.total).then_some(())?;
             if node.operator.is_unknown() || node.operands.is_empty() {
                 let constant =
                     |bits: &UBig| (0..width).map(|at| bits.bit(at).into()).collect::<Bits>();
@@ -232,12 +247,10 @@ impl<'t> Blaster<'t> {
                 || multiplies
                     && operands[usize::from(!node.operator.is_commutative())..]
                         .iter()
-                        .all(|bits| variety(bits) > allowance.factor_bits);
-            self.diagrams.work_limit = allowance
-                .in_all
-                .min(self.diagrams.work_done + allowance.per_term);
+                        .all(|bits| variety(bits) > limits.factor_bits);
+            self.diagrams.work_limit = limits.total.min(self.diagrams.work_done + limits.per_term);
             let exact: Option<Bits> = match node.operator {
-                Float(..) => tabulated(&mut self.diagrams, node, &operands, allowance),
+                Float(..) => tabulated(&mut self.diagrams, node, &operands, limits),
                 _ => (!is_hopeless)
                     .then(|| self.diagrams.circuit(node.operator, width, &operands))
                     .flatten(),
@@ -264,7 +277,7 @@ impl<'t> Blaster<'t> {
             bits.resize(width, NEVER);
             self.bits.insert(term, bits);
         }
-        self.diagrams.work_limit = allowance.in_all;
+        self.diagrams.work_limit = limits.total;
         Some(self.bits[&goal][0])
     }
 

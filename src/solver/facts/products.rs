@@ -52,7 +52,7 @@ pub fn lemmas(terms: &mut Terms, [a, b]: [Term; 2]) -> Vec<(Vec<Term>, Term)> {
 
 impl Context {
     /// Assumes the lemmas of each product under these terms.
-    pub fn note_products(&mut self, terms: &mut Terms, roots: &[Term]) {
+    pub fn assume_product_lemmas(&mut self, terms: &mut Terms, roots: &[Term]) {
         let products = terms
             .cone(roots)
             .into_iter()

@@ -3,7 +3,7 @@
 //! Arithmetic is translated exactly. A bitwise operation on two unknowns is only bounded, so the script may be
 //! satisfiable when the goal is not; never the other way round.
 
-use super::smtlib::symbol;
+use super::symbol;
 use crate::solver::terms::{Operator, TRUE, Term, Terms};
 use dashu_int::ops::{Abs, BitTest, DivEuclid};
 use dashu_int::{IBig, UBig};
