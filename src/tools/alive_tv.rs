@@ -1,4 +1,5 @@
-//! The work of `rungs alive-tv`: the pairs that `alive-tv` finds in its files, and the checks that its flags ask for.
+//! `rungs alive-tv`: finds the pairs that `alive-tv` would in its files, and runs the checks that
+//! its flags ask for.
 
 use super::check::{lost_report, unread_report};
 use crate::frontend::input::{self, Case, InputError, Module, Subject, SymbolChange};
@@ -9,25 +10,31 @@ use crate::search::{self, Options};
 use index_vec::index_vec;
 use serde::{Deserialize, Serialize};
 
+/// The work of `rungs alive-tv`.
 pub struct Run {
     /// The name and the content of a file, and perhaps of a second that holds the targets.
     pub files: Vec<(String, Vec<u8>)>,
-    /// What the names of a pair's functions start with.
+    /// The prefixes of the names of source and target functions, such as `src` and `tgt`.
     pub stems: [String; 2],
-    /// If there are any, only these are compared by name.
+    /// If not empty, only these functions are compared when two modules are matched by name.
     pub functions: Vec<String>,
+    /// The pipeline or the level, such as `O2`, that makes the targets for a file without pairs.
     pub passes: String,
+    /// Whether a proved pair is also checked from target to source.
     pub is_bidirectional: bool,
     pub options: Options,
 }
 
+/// The result for one pair.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Transformation {
     pub report: Report,
+    /// The report on the reversed pair, if that was checked.
     pub reverse: Option<Report>,
+    /// The text of the source and of the target.
     pub listings: Option<[String; 2]>,
     pub source_is_always_undefined: bool,
-    /// It is the one pair of its file, after which no summary follows.
+    /// Whether it is the only pair of its file. `alive-tv` prints no totals after such a pair.
     pub is_alone: bool,
 }
 
@@ -51,43 +58,36 @@ impl From<Report> for Transformation {
 }
 
 impl Run {
-    /// Also says whether they are the pairs of one file.
+    /// Returns the cases, and whether they are named pairs within one file.
     fn cases(&self) -> Result<(Vec<Case>, bool), InputError> {
         let (file, content) = &self.files[0];
         let old = Module::parse(file, content)?;
-        // `alive-tv` passes over these in silence, which hides a name that is misspelt.
+        if let Some((file, content)) = self.files.get(1) {
+            return Ok((self.by_name(&old, &Module::parse(file, content)?), false));
+        }
+        // `alive-tv` silently skips a function without a partner, which hides a misspelt name.
         let mut warnings = Vec::new();
-        let (mut cases, are_pairs) = match &self.files[1..] {
-            [(file, content), ..] => (self.by_name(&old, &Module::parse(file, content)?), false),
-            [] => {
-                let mut pairs = old.cases_named(&self.stems[0], &self.stems[1]);
-                pairs.retain(|case| match &case.subject {
-                    Subject::Invalid(half @ InputError::NoPartner { .. }) => {
-                        (warnings.push(half.to_string()), false).1
-                    }
-                    _ => true,
-                });
-                if pairs.is_empty() {
-                    warnings.push(format!(
-                        "{file} has no pair, so each function is checked against what `{}` makes of it",
-                        self.passes
-                    ));
-                    (
-                        self.by_name(
-                            &old,
-                            &Module::parse_optimised(file, content, &self.pipeline())?,
-                        ),
-                        false,
-                    )
-                } else {
-                    (pairs, true)
+        let mut cases = Vec::new();
+        for case in old.cases_named(&self.stems[0], &self.stems[1]) {
+            match &case.subject {
+                Subject::Invalid(error @ InputError::NoPartner { .. }) => {
+                    warnings.push(error.to_string())
                 }
+                _ => cases.push(case),
             }
-        };
-        cases
-            .iter_mut()
-            .take(1)
-            .for_each(|first| first.warnings.append(&mut warnings));
+        }
+        let are_pairs = !cases.is_empty();
+        if !are_pairs {
+            warnings.push(format!(
+                "{file} has no pair, so each function is checked against what `{}` makes of it",
+                self.passes
+            ));
+            let new = Module::parse_optimised(file, content, &self.pipeline())?;
+            cases = self.by_name(&old, &new);
+        }
+        if let Some(first) = cases.first_mut() {
+            first.warnings.append(&mut warnings);
+        }
         Ok((cases, are_pairs))
     }
 
@@ -100,14 +100,15 @@ impl Run {
         }
     }
 
-    /// None at all is no error to `alive-tv`.
+    /// Pairs the functions of two modules by name. As in `alive-tv`, it is no error if none match.
     fn by_name(&self, old: &Module, new: &Module) -> Vec<Case> {
         let mut cases = input::match_by_name(old, new).unwrap_or_default();
         let is_named = |case: &Case| {
             self.functions.is_empty() || self.functions.iter().any(|name| case.is_named(name))
         };
         let wanted = input::with_premises(cases.iter(), is_named);
-        // Only functions are counted, but a symbol that may differ is not passed over.
+        // `alive-tv` counts only functions, but a symbol that may have changed must be reported
+        // too.
         let is_broken = |case: &Case| {
             matches!(
                 case.subject,
@@ -120,15 +121,16 @@ impl Run {
         cases
     }
 
-    /// Only such a source is refined by a target that is nothing but `unreachable`.
+    /// Whether the source has UB on every input. Only such a source is refined by a target that is
+    /// nothing but `unreachable`.
     fn is_always_undefined(case: &Case, options: &Options) -> bool {
-        let nothing = |own: &Function| Function {
+        let only_unreachable = |function: &Function| Function {
             blocks: index_vec![Block::default()],
             labels: index_vec!["entry".into()],
-            ..own.clone()
+            ..function.clone()
         };
         case.pair().is_some_and(|pair| {
-            search::check(&case.retargeted(nothing(&pair.target)), options).verdict
+            search::check(&case.retargeted(only_unreachable(&pair.target)), options).verdict
                 == Verdict::Proved
         })
     }
@@ -137,6 +139,7 @@ impl Run {
 impl Work for Run {
     /// The cases, and whether there is just one pair.
     type Opened = (Vec<Case>, bool);
+    /// A blank report on the pair, and whether it is the only one.
     type Heading = (Report, bool);
     type Done = Transformation;
 
@@ -151,9 +154,9 @@ impl Work for Run {
         let is_alone = are_pairs && cases.len() == 1;
         let headings: Vec<Self::Heading> = cases
             .iter()
-            .map(|own| {
+            .map(|case| {
                 (
-                    search::unchecked(own, Verdict::Unknown, String::new()),
+                    search::unchecked(case, Verdict::Unknown, String::new()),
                     is_alone,
                 )
             })
@@ -162,27 +165,24 @@ impl Work for Run {
     }
 
     fn run(&self, (cases, is_alone): &Self::Opened, job: usize, threads: usize) -> Transformation {
-        let (case, options) = (
-            &cases[job],
-            Options {
-                threads,
-                ..self.options.clone()
-            },
-        );
+        let case = &cases[job];
+        let options = Options {
+            threads,
+            ..self.options.clone()
+        };
         let report = search::check(case, &options);
-        let reversed = case
-            .pair()
-            .filter(|_| self.is_bidirectional && report.verdict == Verdict::Proved);
+        let reverse = match case.pair() {
+            Some(pair) if self.is_bidirectional && report.verdict == Verdict::Proved => {
+                let reversed = Case {
+                    subject: Subject::Pair(pair.reversed()),
+                    ..case.clone()
+                };
+                Some(search::check(&reversed, &options))
+            }
+            _ => None,
+        };
         Transformation {
-            reverse: reversed.map(|pair| {
-                search::check(
-                    &Case {
-                        subject: Subject::Pair(pair.reversed()),
-                        ..case.clone()
-                    },
-                    &options,
-                )
-            }),
+            reverse,
             listings: case
                 .pair()
                 .map(|pair| pair.functions().map(Function::listing)),

@@ -1,4 +1,4 @@
-//! The work of `rungs check`: the files that a user names, and the pairs in them.
+//! `rungs check`: reads the files that a user names, and checks the pairs in them.
 
 use super::widths;
 use crate::frontend::input::{self, Case, InputError, Module, Subject};
@@ -11,26 +11,33 @@ use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 enum Content {
+    /// A regular file, which a worker reads when it needs it.
     Path(PathBuf),
-    /// Of a stream, which cannot be read a second time.
+    /// The bytes of a stream, which cannot be read a second time.
     Bytes(Vec<u8>),
+    /// Why it cannot be read.
     Refused(InputError),
 }
 
-struct Source {
+struct InputFile {
     name: String,
     content: Content,
 }
 
-/// Which files to make beside a report.
+/// What to produce for each pair, besides its report.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wanted {
+    /// A fixture, if the verdict is `conflict`.
     pub pin: bool,
+    /// A program that shows the counterexample.
     pub repro: bool,
+    /// The SMT queries.
     pub queries: bool,
+    /// The text of the pair.
     pub listing: bool,
 }
 
+/// The report on one pair, and whatever else was [`Wanted`].
 #[derive(Serialize, Deserialize)]
 pub struct Checked {
     pub report: Report,
@@ -51,21 +58,22 @@ pub enum NotOnePair {
     Unusable { verdict: Verdict, message: String },
 }
 
+/// The work of `rungs check`.
 pub struct Files {
-    /// One source each, or two that may be an old module and a new one.
-    units: Vec<Vec<Source>>,
-    /// If there are any, only these source functions are checked.
+    /// Each unit is one file, or two that may be an old module and a new one.
+    units: Vec<Vec<InputFile>>,
+    /// If not empty, only these functions are checked.
     pub functions: Vec<String>,
-    /// Whether all that their results rest on is checked too.
+    /// Whether to check also the callees and symbols that the results for `functions` rest on.
     pub takes_premises: bool,
-    /// If there are any, each pair is checked at each of these.
+    /// If not empty, each pair is checked at each of these integer widths.
     pub widths: Vec<u32>,
     pub options: Options,
     pub wanted: Wanted,
 }
 
-impl Source {
-    fn at(path: &Path) -> Source {
+impl InputFile {
+    fn at(path: &Path) -> InputFile {
         let name = if path == "-" {
             "<stdin>".into()
         } else {
@@ -77,27 +85,27 @@ impl Source {
                 .map_err(|cause| input::unreadable(&name, &cause))
                 .and_then(|file| input::read_limited(&name, file)),
             _ => {
-                return Source {
+                return InputFile {
                     name,
                     content: Content::Path(path.into()),
                 };
             }
         };
-        Source {
+        InputFile {
             name,
             content: streamed.map_or_else(Content::Refused, Content::Bytes),
         }
     }
 
-    fn under(folder: &Path) -> Vec<Source> {
-        let source = |(path, error): (PathBuf, Option<InputError>)| match error {
-            Some(error) => Source {
+    fn under(folder: &Path) -> Vec<InputFile> {
+        let file = |(path, error): (PathBuf, Option<InputError>)| match error {
+            Some(error) => InputFile {
                 name: path.display().to_string(),
                 content: Content::Refused(error),
             },
-            None => Source::at(&path),
+            None => InputFile::at(&path),
         };
-        input::files_under(folder).into_iter().map(source).collect()
+        input::files_under(folder).into_iter().map(file).collect()
     }
 
     fn read(&self) -> Result<Module, InputError> {
@@ -114,18 +122,18 @@ impl Files {
     pub fn new(paths: &[PathBuf], functions: &[String], options: Options) -> Files {
         let units = match paths {
             [old, new] if !old.is_dir() && !new.is_dir() => {
-                vec![vec![Source::at(old), Source::at(new)]]
+                vec![vec![InputFile::at(old), InputFile::at(new)]]
             }
             _ => paths
                 .iter()
                 .flat_map(|path| {
                     if path.is_dir() {
-                        Source::under(path)
+                        InputFile::under(path)
                     } else {
-                        vec![Source::at(path)]
+                        vec![InputFile::at(path)]
                     }
                 })
-                .map(|own| vec![own])
+                .map(|file| vec![file])
                 .collect(),
         };
         let functions: Vec<String> = functions
@@ -142,6 +150,7 @@ impl Files {
         }
     }
 
+    /// The single pair, for a command that takes exactly one.
     pub fn only_pair(&self) -> Result<(Case, Pair), NotOnePair> {
         let mut cases: Vec<Case> = (0..self.units.len())
             .flat_map(|unit| self.cases(unit))
@@ -152,56 +161,60 @@ impl Files {
         });
         match &cases[..] {
             [] => Err(NotOnePair::NoSuchFunction(self.functions.concat())),
-            [case] => case
-                .pair()
-                .map(|pair| (case.clone(), pair.clone()))
-                .ok_or_else(|| {
-                    let Report {
-                        verdict,
-                        reason,
-                        file,
-                        ..
-                    } = search::check(case, &self.options);
-                    let place = if verdict == Verdict::Error {
-                        String::new()
-                    } else {
-                        format!("{file}: {verdict}: ")
-                    };
-                    NotOnePair::Unusable {
-                        verdict,
-                        message: place + &reason.unwrap_or_default(),
-                    }
-                }),
+            [case] => match case.pair() {
+                Some(pair) => Ok((case.clone(), pair.clone())),
+                None => Err(self.unusable(case)),
+            },
             cases => Err(NotOnePair::Several(cases.len())),
         }
     }
 
-    /// A file that is in error may hold any function.
+    /// Says why a case has no pair.
+    fn unusable(&self, case: &Case) -> NotOnePair {
+        let Report {
+            verdict,
+            reason,
+            file,
+            ..
+        } = search::check(case, &self.options);
+        let place = if verdict == Verdict::Error {
+            String::new()
+        } else {
+            format!("{file}: {verdict}: ")
+        };
+        NotOnePair::Unusable {
+            verdict,
+            message: place + &reason.unwrap_or_default(),
+        }
+    }
+
+    /// Whether `--func` selects the case. A file that could not be read may hold any function, so
+    /// its nameless case is always selected.
     fn is_named(&self, case: &Case) -> bool {
         case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
     }
 
     fn cases(&self, unit: usize) -> Vec<Case> {
-        let sources = &self.units[unit];
-        let modules: Vec<Result<Module, InputError>> = sources.iter().map(Source::read).collect();
-        let or_invalid = |source: &Source, cases: Result<Vec<Case>, InputError>| {
-            cases.unwrap_or_else(|error| vec![Case::invalid(&source.name, error)])
+        let files = &self.units[unit];
+        let modules: Vec<Result<Module, InputError>> = files.iter().map(InputFile::read).collect();
+        let or_invalid = |file: &InputFile, cases: Result<Vec<Case>, InputError>| {
+            cases.unwrap_or_else(|error| vec![Case::invalid(&file.name, error)])
         };
         let by_name = modules.len() == 2 && !modules.iter().flatten().any(Module::has_pair);
         let mut cases = match &modules[..] {
-            [Ok(old), Ok(new)] if by_name => {
-                or_invalid(&sources[0], input::match_by_name(old, new))
-            }
+            [Ok(old), Ok(new)] if by_name => or_invalid(&files[0], input::match_by_name(old, new)),
             _ => {
-                // Beside a module that is in error, the other is not at fault for having no pair.
-                let own = sources
+                // If one of two modules has an error, do not also report that its partner has no
+                // pair.
+                let reported = files
                     .iter()
                     .zip(modules)
                     .filter(|(_, module)| !by_name || module.is_err());
-                own.flat_map(|(source, module)| {
-                    or_invalid(source, module.and_then(|module| module.cases()))
-                })
-                .collect()
+                reported
+                    .flat_map(|(file, module)| {
+                        or_invalid(file, module.and_then(|module| module.cases()))
+                    })
+                    .collect()
             }
         };
         if !self.functions.is_empty() {
@@ -219,7 +232,7 @@ impl Files {
         } else {
             cases
                 .into_iter()
-                .flat_map(|own| widths::cases(own, &self.widths, &self.options))
+                .flat_map(|case| widths::cases(case, &self.widths, &self.options))
                 .collect()
         }
     }
@@ -237,7 +250,8 @@ impl From<Report> for Checked {
     }
 }
 
-/// The report on a pair whose worker is gone. `heading` comes from [`search::unchecked`].
+/// The report on a pair whose worker died or was killed. `heading` comes from
+/// [`search::unchecked`].
 pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
     let (limit, reason) = match loss {
         Loss::Time => (Limit::Time, Limit::Time.to_string()),
@@ -253,7 +267,7 @@ pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
     }
 }
 
-/// The report on a file whose worker is gone before it has found the pairs.
+/// The report on a file whose worker died or was killed before it had found the pairs.
 pub fn unread_report(file: &str, loss: &Loss) -> Report {
     let error = InputError::Unreadable {
         file: file.into(),
@@ -296,11 +310,11 @@ impl Work for Files {
         Checked {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
                 .then(|| artifacts::pin(pair, &report, &options)),
-            repro: self
-                .wanted
-                .repro
-                .then(|| artifacts::repro(pair, &report, &options))
-                .flatten(),
+            repro: if self.wanted.repro {
+                artifacts::repro(pair, &report, &options)
+            } else {
+                None
+            },
             queries: if self.wanted.queries {
                 artifacts::queries(pair, &options)
             } else {
@@ -312,15 +326,13 @@ impl Work for Files {
     }
 
     fn lost(&self, unit: usize, heading: Option<&Report>, loss: Loss, millis: u64) -> Checked {
-        let file: Vec<&str> = self.units[unit]
+        if let Some(heading) = heading {
+            return lost_report(heading, loss, millis).into();
+        }
+        let names: Vec<&str> = self.units[unit]
             .iter()
-            .map(|source| source.name.as_str())
+            .map(|file| file.name.as_str())
             .collect();
-        heading
-            .map_or_else(
-                || unread_report(&file.join(" or "), &loss),
-                |own| lost_report(own, loss.clone(), millis),
-            )
-            .into()
+        unread_report(&names.join(" or "), &loss).into()
     }
 }

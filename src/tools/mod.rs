@@ -1,4 +1,15 @@
-//! The work of each command.
+//! The work of each command. `cli` parses the arguments, and `report` prints the results.
+//!
+//! - [`alive_tv`]: checks what Alive2's `alive-tv` would, given its arguments.
+//! - [`battery`]: measures what each rung catches, on pairs with known faults.
+//! - [`builds`]: compares whole builds (`diff`), and checks LLVM's passes (`opt`).
+//! - [`check`]: checks the pairs in the files that a user names.
+//! - [`fuzz`]: looks for disagreements and false passes on generated pairs.
+//! - [`infer`]: finds the flags, precondition or general form of a rewrite.
+//! - [`internals`]: entry points for the project's tests and benchmarks.
+//! - [`mutate`]: makes small changes to a function, for the tools that plant faults.
+//! - [`reduce`]: shrinks a pair while its verdict stays the same.
+//! - [`widths`]: rewrites a pair at different integer widths, for `--widths` and `infer`.
 
 pub mod alive_tv;
 pub mod battery;

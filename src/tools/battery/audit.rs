@@ -1,4 +1,5 @@
-//! Holds what was measured against what the catalogue and the rungs claim.
+//! Compares the battery's results with what the catalogue states, and with the blind spots that
+//! each rung declares.
 
 use super::{Expected, Role, Row};
 use crate::proof::verdict::Verdict;
@@ -14,6 +15,7 @@ pub struct Audit {
     pub failures: Vec<String>,
 }
 
+/// A general statement about rewrites, and whether the results support it.
 #[derive(Serialize)]
 pub struct Claim {
     pub name: String,
@@ -21,19 +23,22 @@ pub struct Claim {
     pub accepted: bool,
 }
 
+/// How many of the faulty members a rung catches.
 #[derive(Serialize)]
 pub struct Power {
     pub rung: Rung,
     pub evidence: &'static str,
-    /// Of the members that are wrong.
+    /// How many faulty members it refuted.
     pub caught: usize,
+    /// How many faulty members there are.
     pub of: usize,
+    /// The kinds of fault that it declares it cannot see.
     pub blind_to: &'static [&'static str],
     /// The kinds of fault that it was seen to miss.
     pub missed: BTreeSet<String>,
 }
 
-/// `rows` are the whole catalogue, as `rungs` saw it.
+/// `rows` are the results of `rungs` on the whole catalogue.
 pub fn audit(rows: &[Row], rungs: &[Rung]) -> Audit {
     let faulty: Vec<(&Row, &String)> = rows
         .iter()
@@ -59,44 +64,50 @@ pub fn audit(rows: &[Row], rungs: &[Rung]) -> Audit {
         power: rungs.iter().map(power).collect(),
         failures: Vec::new(),
     };
-    let unfilled = Role::ALL
-        .into_iter()
-        .filter(|role| !rows.iter().any(|row| row.role == *role));
-    audit
-        .failures
-        .extend(unfilled.map(|role| format!("no member has the role {role:?}")));
+    for role in Role::ALL {
+        if !rows.iter().any(|row| row.role == role) {
+            audit
+                .failures
+                .push(format!("no member has the role {role:?}"));
+        }
+    }
     for row in rows {
-        audit.failures.extend(
-            row.expected
-                .iter()
-                .flat_map(|expected| departures(row, expected, rungs))
-                .map(|what| format!("{}: {what}", row.name)),
-        );
+        let Some(expected) = &row.expected else {
+            continue;
+        };
+        for mismatch in mismatches(row, expected, rungs) {
+            audit.failures.push(format!("{}: {mismatch}", row.name));
+        }
     }
     if !rungs.iter().any(|rung| Rung::LADDER.contains(rung)) {
         audit
             .failures
             .push("nothing is stated for these rungs, so nothing was checked".into());
     }
-    // The outside opinion is measured, and nothing is asked of it.
-    for own in audit.power.iter().filter(|own| own.rung != Rung::Alive2) {
-        if own.missed != own.blind_to.iter().map(ToString::to_string).collect() {
+    // Alive2 is only measured: it is not held to a list of blind spots.
+    for power in audit
+        .power
+        .iter()
+        .filter(|power| power.rung != Rung::Alive2)
+    {
+        if power.missed != power.blind_to.iter().map(ToString::to_string).collect() {
             audit.failures.push(format!(
                 "{} says that it is blind to {:?}, and it missed {:?}",
-                own.rung, own.blind_to, own.missed
+                power.rung, power.blind_to, power.missed
             ));
         }
     }
     audit
 }
 
-fn departures(row: &Row, expected: &Expected, rungs: &[Rung]) -> Vec<String> {
+/// How the results for one member differ from what the manifest states.
+fn mismatches(row: &Row, expected: &Expected, rungs: &[Rung]) -> Vec<String> {
     let mut found = Vec::new();
     for (rung, stated) in [
         (Rung::Model, expected.violations),
         (Rung::Clang, expected.differences),
     ] {
-        match row.of(rung).map(|own| own.violations) {
+        match row.of(rung).map(|result| result.violations) {
             Some(Some(counted)) if counted != stated => found.push(format!(
                 "{rung} counts {counted}, and the manifest states {stated}"
             )),
@@ -145,7 +156,8 @@ fn claims(rows: &[Row]) -> Vec<Claim> {
     let shorter = Claim {
         name: "no_more_instructions".into(),
         statement: format!(
-            "a rewrite with no more instructions is right ({against} of {} rivals have no more, and are refuted)",
+            "a rewrite with no more instructions is right \
+             ({against} of {} rivals have no more, and are refuted)",
             rivals.len()
         ),
         accepted: against == 0,

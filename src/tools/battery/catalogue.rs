@@ -1,9 +1,9 @@
-//! The members of a battery: those of `fixtures/battery`, or those made from a user's pair.
+//! The members of a battery: the pairs in `fixtures/battery`, or mutants of a user's pair.
 
 use super::Flaw;
 use crate::frontend::input::Module;
 use crate::ir::{Function, Pair};
-use crate::tools::mutate::{self};
+use crate::tools::mutate;
 use serde::{Deserialize, Serialize};
 
 const SURROGATE_SEEDS: [u64; 3] = [11, 23, 57];
@@ -12,7 +12,10 @@ const MOST_LESIONS: usize = 40;
 
 macro_rules! files {
     ($($name:literal)*) => {
-        [$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/battery/", $name)))),*]
+        [$((
+            $name,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/battery/", $name)),
+        )),*]
     };
 }
 
@@ -26,15 +29,15 @@ pub const FILES: [(&str, &str); 9] = files!(
 pub enum Role {
     /// A rewrite that is taken to be right.
     Reference,
-    /// Plausible and wrong.
+    /// A rewrite that is plausible but wrong.
     Rival,
-    /// A rival under tests that cannot reach its fault.
+    /// A rival whose arguments are masked so that they cannot reach its fault.
     Decoy,
-    /// An unguided mutant.
+    /// A mutant with a random opcode swapped.
     Surrogate,
-    /// A fault planted in a right rewrite.
+    /// A right rewrite with a plausible fault planted in it.
     Lesion,
-    /// A fault of a kind that some rung says it is blind to.
+    /// A fault of a kind that some rung declares it cannot see.
     Probe,
 }
 
@@ -49,13 +52,15 @@ impl Role {
     ];
 }
 
-/// What the manifest states, from arithmetic.
+/// What the manifest states about a member. The counts come from arithmetic, not from a rung.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expected {
-    /// What is wrong, in the words of [`Rung::blind_to`](crate::Rung::blind_to) where they apply. None if it is right.
+    /// What is wrong, in the words of [`Rung::blind_to`](crate::Rung::blind_to) where they apply.
+    /// `None` if the member is right.
     pub fault: Option<String>,
-    /// Of the plain inputs: on how many refinement fails, and on how many the compiled outputs differ.
+    /// On how many inputs without poison or undef refinement fails.
     pub violations: u64,
+    /// On how many of those inputs the compiled outputs differ.
     pub differences: u64,
 }
 
@@ -76,15 +81,17 @@ struct Entry {
     name: String,
     role: Role,
     file: String,
-    /// Text of the target, and what takes its place.
+    /// Text to find in the target, and its replacement.
     plant: Option<[String; 2]>,
     /// The bits of each argument that are kept.
     mask: Option<u64>,
+    /// The seed of a surrogate's mutation.
     seed: Option<u64>,
     #[serde(flatten)]
     expected: Expected,
 }
 
+/// The name and the target of the surrogate with this seed.
 fn surrogate(target: &Function, seed: u64) -> Option<(String, Function)> {
     let mutation = fastrand::Rng::with_seed(seed).choice(mutate::opcode_swaps(target))?;
     Some((
@@ -93,12 +100,13 @@ fn surrogate(target: &Function, seed: u64) -> Option<(String, Function)> {
     ))
 }
 
-/// `files` are the manifest and what it names.
+/// Reads the catalogue. `files` has the name and the text of the manifest and of each file that it
+/// names.
 pub fn members(files: &[(&str, &str)]) -> Result<Vec<Member>, Flaw> {
     let text = |name: &str| {
         files
             .iter()
-            .find(|(own, _)| *own == name)
+            .find(|(file, _)| *file == name)
             .map(|(_, text)| *text)
             .ok_or(Flaw::Unreadable(format!("there is no {name}")))
     };
@@ -126,9 +134,10 @@ fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
     if let Some([old, new]) = &entry.plant {
         let (before, after) = text.split_at(text.find("@tgt(").unwrap_or(0));
         let [_, planted] = read(&(before.to_string() + &after.replacen(old, new, 1)))?;
-        if std::mem::replace(&mut target, planted).is_identical_to(&target) {
+        if target.is_identical_to(&planted) {
             return Err(Flaw::PlantsNothing(name));
         }
+        target = planted;
     }
     if let Some(seed) = entry.seed {
         (name, target) = surrogate(&target, seed).ok_or(Flaw::PlantsNothing(name))?;
@@ -152,7 +161,7 @@ fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
     })
 }
 
-/// The pair itself, then its target with each lesion, then the surrogates.
+/// The members for a user's pair: the pair itself, its target with each lesion, and the surrogates.
 pub fn around(pair: &Pair) -> Vec<Member> {
     let [source, target] = pair.functions();
     let lesions = mutate::lesions(target);
@@ -161,29 +170,30 @@ pub fn around(pair: &Pair) -> Vec<Member> {
         .rev()
         .step_by(lesions.len().div_ceil(MOST_LESIONS).max(1))
         .rev();
-    let lesions = spread.map(|lesion| {
-        (
-            Role::Lesion,
-            (lesion.describe(target), lesion.apply(target)),
-        )
-    });
-    let surrogates = SURROGATE_SEEDS
-        .into_iter()
-        .filter_map(|seed| Some((Role::Surrogate, surrogate(target, seed)?)));
-    let all = [(
-        Role::Reference,
-        ("the pair as given".into(), target.clone()),
-    )]
-    .into_iter()
-    .chain(lesions)
-    .chain(surrogates);
-    all.map(|(role, (name, target))| Member {
+    let member = |role, name, target| Member {
         name,
         role,
         functions: [source.clone(), target],
         expected: None,
-    })
-    .collect()
+    };
+    let mut members = vec![member(
+        Role::Reference,
+        "the pair as given".into(),
+        target.clone(),
+    )];
+    for lesion in spread {
+        members.push(member(
+            Role::Lesion,
+            lesion.describe(target),
+            lesion.apply(target),
+        ));
+    }
+    for seed in SURROGATE_SEEDS {
+        if let Some((name, mutant)) = surrogate(target, seed) {
+            members.push(member(Role::Surrogate, name, mutant));
+        }
+    }
+    members
 }
 
 #[cfg(test)]
@@ -194,12 +204,12 @@ mod tests {
     fn a_lesion_that_plants_nothing_is_an_error() {
         let manifest = |old: &str| {
             format!(
-                "[[member]]\nname = 'idle'\nrole = 'lesion'\nfile = 'double_plus.ll'\nplant = ['{old}', 'shl nsw']\nviolations = 0\ndifferences = 0"
+                "[[member]]\nname = 'idle'\nrole = 'lesion'\nfile = 'double_plus.ll'\n\
+                 plant = ['{old}', 'shl nsw']\nviolations = 0\ndifferences = 0"
             )
         };
         assert!(members(&[("catalogue.toml", &manifest("shl")), FILES[1]]).is_ok());
-        assert!(
-            matches!(members(&[("catalogue.toml", &manifest("ashr")), FILES[1]]), Err(Flaw::PlantsNothing(name)) if name == "idle")
-        );
+        let result = members(&[("catalogue.toml", &manifest("ashr")), FILES[1]]);
+        assert!(matches!(result, Err(Flaw::PlantsNothing(name)) if name == "idle"));
     }
 }

@@ -1,4 +1,5 @@
-//! Measures the power of each rung: runs it alone on programs with known faults.
+//! `rungs battery`: measures what each rung can catch, by running it alone on pairs with known
+//! faults. Those pairs are the battery's *members*.
 
 mod audit;
 mod catalogue;
@@ -15,6 +16,7 @@ use crate::runtime::workers::{Loss, Work};
 use crate::search::{self, Options};
 use serde::{Deserialize, Serialize};
 
+/// Why the battery, or one member of it, could not be run.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Flaw {
     #[error("the lesion `{0}` plants nothing")]
@@ -34,7 +36,7 @@ pub struct Battery {
     pub options: Options,
 }
 
-/// One member, as each rung saw it.
+/// The results of each rung on one member.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub name: String,
@@ -42,7 +44,7 @@ pub struct Row {
     pub verdict: Verdict,
     /// The share of the model's inputs that show no violation.
     pub score: Option<f64>,
-    /// Of the source and of the target.
+    /// The instruction counts of the source and of the target.
     pub instructions: [usize; 2],
     pub rungs: Vec<RungReport>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,12 +53,12 @@ pub struct Row {
 
 impl Row {
     pub fn of(&self, rung: Rung) -> Option<&RungReport> {
-        self.rungs.iter().find(|own| own.name == rung)
+        self.rungs.iter().find(|result| result.name == rung)
     }
 
     pub fn is_caught_by(&self, rung: Rung) -> bool {
         self.of(rung)
-            .is_some_and(|own| own.outcome == Outcome::Refuted)
+            .is_some_and(|result| result.outcome == Outcome::Refuted)
     }
 }
 
@@ -65,10 +67,11 @@ impl Battery {
         let Some(files) = &self.own else {
             return catalogue::members(&FILES);
         };
-        Ok(catalogue::around(&files.only_pair()?.1))
+        let (_, pair) = files.only_pair()?;
+        Ok(catalogue::around(&pair))
     }
 
-    /// All members share one module, so that it is compiled once.
+    /// Puts all members into one module, so that clang runs only once for all of them.
     fn cases(&self) -> Result<Vec<(Member, Case)>, Flaw> {
         let members = self.members()?;
         let names: Vec<String> = (0..members.len())
@@ -77,7 +80,7 @@ impl Battery {
         let functions: Vec<(&str, &Function)> = names
             .iter()
             .map(String::as_str)
-            .zip(members.iter().flat_map(|own| &own.functions))
+            .zip(members.iter().flat_map(|member| &member.functions))
             .collect();
         let cases = Module::parse("battery", Function::module_text(&functions))
             .and_then(|module| module.cases());
@@ -99,7 +102,10 @@ impl Work for Battery {
     fn open(&self, _unit: usize) -> (Self::Opened, Vec<String>) {
         let cases = self.cases();
         let names = cases.as_ref().map_or(vec![String::new()], |cases| {
-            cases.iter().map(|(own, _)| own.name.clone()).collect()
+            cases
+                .iter()
+                .map(|(member, _)| member.name.clone())
+                .collect()
         });
         (cases, names)
     }
@@ -107,18 +113,13 @@ impl Work for Battery {
     fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Result<Row, Flaw> {
         let (member, case) = &opened.as_ref().map_err(Flaw::clone)?[job];
         let alone = |rung: &Rung| {
-            (
-                *rung,
-                search::check(
-                    case,
-                    &Options {
-                        rungs: vec![*rung],
-                        threads,
-                        deepens: false,
-                        ..self.options.clone()
-                    },
-                ),
-            )
+            let options = Options {
+                rungs: vec![*rung],
+                threads,
+                deepens: false,
+                ..self.options.clone()
+            };
+            (*rung, search::check(case, &options))
         };
         let reports: Vec<(Rung, Report)> = self.options.rungs.iter().map(alone).collect();
         let some = |verdict: Verdict| reports.iter().any(|(_, report)| report.verdict == verdict);
@@ -133,12 +134,14 @@ impl Work for Battery {
         };
         let rungs: Vec<RungReport> = reports
             .into_iter()
-            .filter_map(|(rung, report)| report.rungs.into_iter().find(|own| own.name == rung))
+            .filter_map(|(rung, report)| {
+                report.rungs.into_iter().find(|result| result.name == rung)
+            })
             .collect();
         let model = rungs
             .iter()
-            .find(|own| own.name == Rung::Model)
-            .and_then(|own| own.violations.zip(own.inputs));
+            .find(|result| result.name == Rung::Model)
+            .and_then(|result| result.violations.zip(result.inputs));
         Ok(Row {
             name: member.name.clone(),
             role: member.role,

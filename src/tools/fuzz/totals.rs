@@ -1,4 +1,5 @@
-//! What a campaign covered, and whether that is enough for its silence to mean something.
+//! What a fuzzing run covered, and whether that is enough for the absence of conflicts to mean
+//! something.
 
 use super::Tried;
 use crate::proof::verdict::Verdict;
@@ -8,15 +9,16 @@ use std::fmt;
 #[derive(Default, Serialize)]
 pub struct Totals {
     pub pairs: u64,
-    /// By `smt` and by `model`, each on its own.
+    /// Pairs that `smt` and `model` each decided.
     pub decided_twice: u64,
     pub compiled: u64,
     pub refuted: u64,
-    /// Not counting identical ones.
+    /// Proved pairs whose functions are not identical.
     pub proved: u64,
     pub conflicts: u64,
     pub lost: u64,
-    /// Nine in ten were decided twice, a fifth refuted and a fifth proved.
+    /// Whether the run counts: at least 90% of its pairs were decided twice, 20% refuted and 20%
+    /// proved.
     pub counts: bool,
 }
 
@@ -60,14 +62,10 @@ impl fmt::Display for Totals {
                 100.0 * count as f64 / self.pairs.max(1) as f64
             )?;
         }
-        writeln!(
-            out,
-            "{}",
-            if self.counts {
-                "this run counts"
-            } else {
-                "this run does not count: a share is too low"
-            }
-        )
+        if self.counts {
+            writeln!(out, "this run counts")
+        } else {
+            writeln!(out, "this run does not count: a share is too low")
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! What is inferred about a pair. Its JSON form is a line of `rungs check`, with more fields.
+//! The result of an inference. Its JSON form is a line of `rungs check`, with more fields.
 
 use crate::proof::verdict::{Report, Verdict};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Inference {
-    /// On the pair as given.
+    /// The report on the pair as given.
     #[serde(flatten)]
     pub report: Report,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,15 +20,17 @@ pub struct Inference {
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Answer {
     Flags {
-        /// Each least set of the source's promises that keeps the proof.
+        /// Each minimal set of the source's flags and attributes under which the pair is proved.
         needs: Choices,
-        /// The source's promises that are in none of those.
+        /// The source's flags and attributes that are in none of those sets.
         needless: Vec<Change>,
-        /// Each greatest set of promises that the target may add.
+        /// Each maximal set of flags and attributes that the target may add.
         strongest: Choices,
     },
+    /// The smallest sets of changes that make a refuted pair proved.
     Repairs(Choices),
     Precondition(Precondition),
+    /// The pair with symbols for its constants, and the condition under which that is proved.
     General {
         symbols: Vec<Symbol>,
         #[serde(flatten)]
@@ -36,18 +38,20 @@ pub enum Answer {
     },
 }
 
-/// Of the pair with the answer, or the first of several, put into it.
+/// What was proved: the pair with the answer, or the first of several, put into it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Proof {
-    /// `None` if its text would lose something of the user's, such as metadata.
+    /// The pair's text. `None` if printing would lose part of the input, such as metadata.
     pub pair: Option<String>,
     pub assumptions: Vec<String>,
 }
 
+/// Alternative sets of changes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Choices {
     pub choices: Vec<Vec<Change>>,
-    /// False if a check was undecided or a limit was met, so that there may be others, or better ones.
+    /// False if a check was undecided or a limit was reached, so that there may be more choices, or
+    /// better ones.
     pub complete: bool,
 }
 
@@ -72,13 +76,14 @@ pub enum Side {
 pub struct Change {
     pub action: Action,
     pub side: Side,
-    /// A flag or an attribute, unless the value is frozen.
+    /// The name of the flag or attribute. `None` for [`Action::Freeze`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub what: Option<String>,
+    /// The value that it is on.
     pub on: String,
 }
 
-/// A constant of the pair as given, and what stands for it.
+/// A constant of the pair as given, and the symbol or expression that replaces it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Symbol {
     pub side: Side,
@@ -89,33 +94,38 @@ pub struct Symbol {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Precondition {
     pub condition: String,
-    /// The arguments that it may speak of.
+    /// The arguments that the condition may mention.
     pub variables: Vec<String>,
-    /// Those that must besides be neither undef nor poison.
+    /// The arguments that must also be neither undef nor poison.
     pub noundef: Vec<String>,
-    /// For the start of the source. They say both.
+    /// Instructions to paste at the start of the source, which assume `condition` and `noundef`.
     pub assume: Vec<String>,
-    /// `None` if no valid case is known to be left out, and not all were tried.
+    /// Whether it admits every valid case. `None` if it admits all that were tried, but not all
+    /// were.
     pub weakest: Option<bool>,
     pub coverage: Vec<Coverage>,
     pub other_widths: Vec<OtherWidth>,
 }
 
-/// A case is a value for each variable.
+/// How many of the valid cases a condition admits. A *case* is a value for each variable, and is
+/// *valid* if the target refines the source there.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Coverage {
-    /// Of the widest variable.
+    /// The width of the widest variable.
     pub width: u32,
-    /// It is of the pair at another width than its own.
+    /// Whether the counts are for a narrower version of the pair.
     pub narrowed: bool,
+    /// Whether every case was tried, and not just a sample.
     pub exhaustive: bool,
     pub cases: u64,
-    /// The source is always poison or undefined. These count neither as valid nor against being the weakest.
+    /// Cases in which the source is always poison or has UB. They are not counted as valid, and the
+    /// weakest condition need not admit them.
     pub vacuous: u64,
     pub valid: u64,
     pub admitted: u64,
 }
 
+/// The verdict on the pair under its condition, at another width.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct OtherWidth {
     pub width: u32,
@@ -145,7 +155,8 @@ pub enum Obstacle {
     #[error("the source is always undefined or poison, so there is nothing to infer")]
     Vacuous,
     #[error(
-        "the source has no constant that could be a symbol, which is a scalar integer of 2 to 64 bits"
+        "the source has no constant that could be a symbol, \
+         which is a scalar integer of 2 to 64 bits"
     )]
     NoConstant,
     #[error("the source has more than {0} constants")]

@@ -1,4 +1,4 @@
-//! A pair, with the time that is left to ask the ladder about it and about its variants.
+//! An `Inquiry` is a pair, with the budget that is left for checking it and its variants.
 
 use super::answer::{Inference, Proof};
 use crate::frontend::input::{Case, Subject};
@@ -18,13 +18,15 @@ pub struct Inquiry {
     pub pair: Pair,
     pub options: Options,
     pub budget: Budget,
-    /// Whether its text, printed and read back, is the same pair. If not, variants keep the user's modules.
+    /// Whether printing the pair and reading it back gives the same pair. If not, variants keep the
+    /// user's modules.
     is_printable: bool,
     /// The first variant on which the rungs disagreed.
     conflict: Rc<OnceCell<Inference>>,
 }
 
-/// Printing loses metadata and linkage, and makes one module of two.
+/// Whether the pair can be printed without loss. Printing drops metadata and linkage, and makes one
+/// module of two.
 fn survives_printing(case: &Case, pair: &Pair) -> bool {
     let all = |pair: &Pair| -> Vec<Function> {
         let both = [
@@ -48,7 +50,8 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
         .as_ref()
         .and_then(Case::pair)
         .is_some_and(|read| {
-            let (before, after) = (all(pair), all(read));
+            let before = all(pair);
+            let after = all(read);
             before.len() == after.len()
                 && before
                     .iter()
@@ -59,7 +62,8 @@ fn survives_printing(case: &Case, pair: &Pair) -> bool {
 
 impl Inquiry {
     pub fn new(case: &Case, options: &Options) -> Option<Inquiry> {
-        let (pair, budget) = (case.pair()?.clone(), options.new_budget());
+        let pair = case.pair()?.clone();
+        let budget = options.new_budget();
         let is_printable = survives_printing(case, &pair);
         Some(Inquiry {
             case: case.clone(),
@@ -75,10 +79,12 @@ impl Inquiry {
         self.pair.functions().map(Function::clone)
     }
 
-    /// A variant, if LLVM takes it for valid.
-    pub fn about(&self, functions: &[Function; 2]) -> Option<Inquiry> {
+    /// An inquiry into these functions in place of the pair's, on the same budget. `None` if LLVM
+    /// rejects them.
+    pub fn variant(&self, functions: &[Function; 2]) -> Option<Inquiry> {
         _ = self.budget.spend(STEPS_TO_REWRITE);
-        let (mut case, mut options) = (self.case.rewritten(functions)?, self.options.clone());
+        let mut case = self.case.rewritten(functions)?;
+        let mut options = self.options.clone();
         if !self.is_printable {
             let [source, target] = functions.clone().map(Into::into);
             case.subject = Subject::Pair(Pair {
@@ -86,7 +92,8 @@ impl Inquiry {
                 target,
                 ..self.pair.clone()
             });
-            // Other programs are given text, which is not the variant's.
+            // The remaining rungs hand the module's text to a program, and that text is not the
+            // variant's.
             options
                 .rungs
                 .retain(|rung| matches!(rung, Rung::Model | Rung::Smt));
@@ -99,7 +106,7 @@ impl Inquiry {
         })
     }
 
-    /// With one part in so many of what is left.
+    /// The same inquiry with `1 / parts` of the remaining budget.
     pub fn share(&self, parts: u64) -> Inquiry {
         Inquiry {
             budget: self.budget.slice(self.budget.left() / parts),
@@ -107,7 +114,7 @@ impl Inquiry {
         }
     }
 
-    /// With all but a little of what is left.
+    /// The same inquiry with five sixths of the remaining budget.
     pub fn most(&self) -> Inquiry {
         Inquiry {
             budget: self.budget.slice(self.budget.left() / 6 * 5),
@@ -115,6 +122,7 @@ impl Inquiry {
         }
     }
 
+    /// Checks the pair, and records the first conflict between rungs.
     pub fn check(&self) -> Report {
         let report = search::check_within(&self.case, &self.options, self.budget.clone());
         if report.verdict == Verdict::Conflict {
@@ -126,7 +134,7 @@ impl Inquiry {
         report
     }
 
-    /// `report` is its check's.
+    /// What to show as the proof, given the `report` from checking this pair.
     pub fn proof(&self, report: &Report) -> Proof {
         let pair = self
             .is_printable

@@ -1,7 +1,8 @@
-//! The least sets that have a property which every larger set keeps.
+//! Finds the minimal sets that have a monotone property, which is one that every superset keeps.
 //!
-//! A set that fails is grown as far as it still fails. Any set that holds must then have a member outside it, so the
-//! next to try is the smallest that has one outside each such set.
+//! A set that fails is grown for as long as it still fails. Any set that holds must have a member
+//! outside the grown set. So the next set to try is the smallest that has a member outside each
+//! grown set: a minimal hitting set of their complements.
 
 use crate::runtime::budget::Budget;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,7 @@ const MOST_WAITING: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
-    /// Those of which no part holds.
+    /// Those of which no proper subset holds.
     Minimal,
     /// Only those with the fewest members.
     Smallest,
@@ -22,6 +23,7 @@ pub enum Wanted {
 pub struct MinimalSets {
     /// The smallest first.
     pub sets: Vec<Set>,
+    /// False if a test was undecided or a limit was reached.
     pub is_complete: bool,
 }
 
@@ -35,25 +37,30 @@ struct Search<'b, F> {
 impl<F: FnMut(&Set) -> Option<bool>> Search<'_, F> {
     fn holds(&mut self, set: &Set) -> bool {
         *self.known.entry(set.clone()).or_insert_with(|| {
-            let answer = (self.budget.left() > 0).then(|| (self.test)(set)).flatten();
+            let answer = if self.budget.left() > 0 {
+                (self.test)(set)
+            } else {
+                None
+            };
             self.is_complete &= answer.is_some();
             answer == Some(true)
         })
     }
 
-    fn grow(&mut self, failing: &mut Set, others: &[usize]) {
-        let all: Set = failing.iter().chain(others).copied().collect();
+    /// Adds to `failing` as many of the `candidates` as it can while it still fails, by bisection.
+    fn grow(&mut self, failing: &mut Set, candidates: &[usize]) {
+        let all: Set = failing.iter().chain(candidates).copied().collect();
         if !self.holds(&all) {
             *failing = all;
-        } else if others.len() > 1 {
-            others
-                .chunks(others.len().div_ceil(2))
-                .for_each(|half| self.grow(failing, half));
+        } else if candidates.len() > 1 {
+            for half in candidates.chunks(candidates.len().div_ceil(2)) {
+                self.grow(failing, half);
+            }
         }
     }
 }
 
-/// Of the numbers below `count`. Where `test` cannot tell, the set is taken to fail.
+/// Searches the subsets of `0..count`. Where `test` returns `None`, the set is taken to fail.
 pub fn find(
     count: usize,
     wanted: Wanted,
@@ -66,9 +73,10 @@ pub fn find(
         known: BTreeMap::new(),
         is_complete: true,
     };
-    let (mut sets, mut waiting): (Vec<Set>, Vec<Set>) = (Vec::new(), vec![Set::new()]);
+    let mut sets: Vec<Set> = Vec::new();
+    let mut waiting = vec![Set::new()];
     while let Some(mut set) = waiting.first().cloned() {
-        if wanted == Wanted::Smallest && sets.first().is_some_and(|own| own.len() < set.len()) {
+        if wanted == Wanted::Smallest && sets.first().is_some_and(|first| first.len() < set.len()) {
             break;
         } else if sets.len() == MOST_SETS {
             search.is_complete = false;
@@ -77,28 +85,27 @@ pub fn find(
             sets.push(waiting.remove(0));
             continue;
         }
-        let outside = |set: &Set| {
-            (0..count)
-                .filter(|own| !set.contains(own))
-                .collect::<Vec<usize>>()
+        let complement = |set: &Set| -> Vec<usize> {
+            (0..count).filter(|member| !set.contains(member)).collect()
         };
-        let others = outside(&set);
-        search.grow(&mut set, &others);
-        let (lacking, mut next): (Vec<Set>, Vec<Set>) =
-            waiting.into_iter().partition(|own| own.is_subset(&set));
-        for (own, member) in outside(&set)
+        let candidates = complement(&set);
+        search.grow(&mut set, &candidates);
+        let (failing, mut next): (Vec<Set>, Vec<Set>) = waiting
             .into_iter()
-            .flat_map(|member| lacking.iter().map(move |own| (own, member)))
-        {
-            let larger: Set = own.iter().copied().chain([member]).collect();
-            next.extend(
-                next.iter()
+            .partition(|candidate| candidate.is_subset(&set));
+        for member in complement(&set) {
+            for subset in &failing {
+                let larger: Set = subset.iter().copied().chain([member]).collect();
+                if !next
+                    .iter()
                     .chain(&sets)
-                    .all(|own| !own.is_subset(&larger))
-                    .then_some(larger),
-            );
+                    .any(|known| known.is_subset(&larger))
+                {
+                    next.push(larger);
+                }
+            }
         }
-        next.sort_by(|own, other| (own.len(), own).cmp(&(other.len(), other)));
+        next.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         search.is_complete &= next.len() <= MOST_WAITING;
         next.truncate(MOST_WAITING);
         waiting = next;
@@ -122,14 +129,14 @@ mod tests {
                 .collect();
             let least: BTreeSet<Set> = drawn
                 .iter()
-                .filter(|own| {
+                .filter(|set| {
                     drawn
                         .iter()
-                        .all(|other| other == *own || !other.is_subset(own))
+                        .all(|subset| subset == *set || !subset.is_subset(set))
                 })
                 .cloned()
                 .collect();
-            let holds = |set: &Set| Some(drawn.iter().any(|own| own.is_subset(set)));
+            let holds = |set: &Set| Some(drawn.iter().any(|subset| subset.is_subset(set)));
             let found = find(8, Wanted::Minimal, &Budget::of_steps(1), holds);
             assert!(
                 found.is_complete
@@ -141,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn an_undecided_set_is_no_answer_and_is_owned_up_to() {
+    fn an_undecided_set_is_no_answer_and_makes_the_result_incomplete() {
         let found = find(2, Wanted::Minimal, &Budget::of_steps(1), |set| {
             (set.len() == 2).then_some(true)
         });

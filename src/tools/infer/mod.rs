@@ -1,4 +1,8 @@
-//! When a rewrite is right, and how general it is. Each answer is guessed here, and proved by the ladder.
+//! `rungs infer` and `rungs generalize`: when a rewrite is right, and how general it is. Each
+//! answer is only guessed here, and is shown once the checker has proved it.
+//!
+//! `flags`, `precondition` and `generalize` each answer one [`Question`]. They check variants of
+//! the pair through `inquiry`, and write conditions and expressions with `formula`.
 
 pub mod answer;
 mod flags;
@@ -17,12 +21,12 @@ use crate::search::{self, Options};
 use answer::{Answer, Inference, Obstacle, Proof};
 use inquiry::Inquiry;
 
-/// The pair as given may take one part in so many of the time.
+/// The check of the pair as given may use this fraction (1/n) of the budget.
 const PARTS_FOR_THE_FIRST_CHECK: u64 = 3;
 
 pub enum Question {
     Flags,
-    /// On the arguments of these names, if there are any.
+    /// Holds the names given by `--constant`, if any.
     Precondition(Vec<String>),
     Generalization,
 }
@@ -34,7 +38,8 @@ pub struct Inferences {
 }
 
 impl Question {
-    /// Of a pair that is decided. `named` are the places of the arguments that the user has named.
+    /// Answers for a pair that is proved or refuted. `named` are the indices of the parameters that
+    /// the user has named.
     fn answer(
         &self,
         inquiry: &Inquiry,
@@ -48,7 +53,7 @@ impl Question {
             (Question::Precondition(_), _) => {
                 let found =
                     precondition::infer(inquiry, &variables::chosen(&inquiry.pair, named)?, None)?;
-                let (precondition, proof) = found.confirm(inquiry);
+                let (precondition, proof) = found.try_other_widths(inquiry);
                 Ok((Answer::Precondition(precondition), proof))
             }
             (Question::Generalization, true) => generalize::infer(inquiry),
@@ -71,13 +76,11 @@ impl Work for Inferences {
     }
 
     fn run(&self, cases: &Vec<Case>, job: usize, threads: usize) -> Inference {
-        let (start, options) = (
-            std::time::Instant::now(),
-            Options {
-                threads,
-                ..self.files.options.clone()
-            },
-        );
+        let start = std::time::Instant::now();
+        let options = Options {
+            threads,
+            ..self.files.options.clone()
+        };
         let Some(inquiry) = Inquiry::new(&cases[job], &options) else {
             return search::check(&cases[job], &options).into();
         };
@@ -98,17 +101,14 @@ impl Work for Inferences {
             }
         };
         let mut inference: Inference = inquiry.share(PARTS_FOR_THE_FIRST_CHECK).check().into();
-        match inference
-            .report
-            .verdict
-            .holds()
-            .map(|_| self.question.answer(&inquiry, &inference.report, named))
-        {
-            Some(Ok((answer, proof))) => {
-                (inference.answer, inference.proof) = (Some(answer), Some(proof))
+        if inference.report.verdict.holds().is_some() {
+            match self.question.answer(&inquiry, &inference.report, named) {
+                Ok((answer, proof)) => {
+                    inference.answer = Some(answer);
+                    inference.proof = Some(proof);
+                }
+                Err(obstacle) => inference.obstacle = Some(obstacle),
             }
-            Some(Err(obstacle)) => inference.obstacle = Some(obstacle),
-            None => {}
         }
         let mut inference = inquiry.conflict().unwrap_or(inference);
         inference.report.millis = start.elapsed().as_millis() as u64;

@@ -1,4 +1,5 @@
-//! The arguments that a condition speaks of, each by its place among the parameters.
+//! Chooses the *variables*: the arguments that a condition may mention. Each is given by its index
+//! among the parameters.
 
 use super::answer::Obstacle;
 use crate::ir::{Function, Pair, Type, quoted};
@@ -13,6 +14,7 @@ pub struct NoSuchArgument {
     name: String,
 }
 
+/// The parameters that are scalar integers of up to 64 bits.
 pub fn integers(function: &Function) -> impl Iterator<Item = usize> {
     (0..function.parameters.len()).filter(|at| {
         matches!(
@@ -26,6 +28,7 @@ fn name(function: &Function, at: usize) -> &str {
     &function.names[function.parameters[at].value]
 }
 
+/// The parameters with these names, in order and without repeats.
 pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchArgument> {
     let place = |wanted: &String| {
         let wanted = wanted.trim_start_matches('%');
@@ -44,9 +47,11 @@ pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchAr
         .map(Vec::from_iter)
 }
 
-/// Those that are named, or else `%C`, `%C1` and so on, or else all the integers in use.
+/// The variables are the `named` parameters, or else `%C`, `%C1` and so on, or else all integer
+/// parameters that are used.
 pub fn chosen(pair: &Pair, named: Vec<usize>) -> Result<Vec<usize>, Obstacle> {
-    let (source, unused) = (&pair.source, pair.unused_parameters());
+    let source = &pair.source;
+    let unused = pair.unused_parameters();
     let is_used = |at: &usize| {
         unused
             .iter()

@@ -1,18 +1,21 @@
-//! Small changes to a function's memory and calls.
+//! Mutations of a function's memory accesses and calls.
 
-use super::Mutation;
+use super::{Mutation, latest_of_same_type};
 use crate::ir::{
-    Attributes, Definition, FnAttributes, Function, MemoryOp, OffsetFlags, Type, Usage, ValueId,
+    Attributes, CallForm, Definition, FnAttributes, Function, MemoryOp, OffsetFlags, Type, Usage,
+    ValueId,
 };
 
-/// One more promise, or one fewer.
+/// An attribute or flag to add, remove or change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Claim {
-    /// Twice the alignment on an access.
+    /// Doubles the alignment of a load or a store.
     Align(ValueId),
+    /// Sets the flags of a `getelementptr`.
     Offset(ValueId, OffsetFlags),
-    /// On a parameter, or on the first argument of a call.
+    /// Changes an attribute of a parameter, or of the first argument of a call.
     Pointer(ValueId, PointerClaim),
+    /// Toggles `tail` on a call.
     Tail(ValueId),
     Function(FnAttributes),
 }
@@ -26,13 +29,16 @@ pub enum PointerClaim {
 
 impl PointerClaim {
     fn toggle(self, attributes: &mut Attributes) {
-        let own = &mut attributes.pointer;
+        let pointer = &mut attributes.pointer;
         match self {
-            PointerClaim::NonNull => own.nonnull ^= true,
-            PointerClaim::Dereferenceable => own.dereferenceable = (own.dereferenceable + 4) % 12,
-            PointerClaim::Usage(usage) => own.usage.toggle(usage),
+            PointerClaim::NonNull => pointer.nonnull ^= true,
+            PointerClaim::Dereferenceable => {
+                pointer.dereferenceable = (pointer.dereferenceable + 4) % 12
+            }
+            PointerClaim::Usage(usage) => pointer.usage.toggle(usage),
         }
-        own.writable &= !own.usage.contains(Usage::NO_WRITE);
+        // LLVM rejects `writable` together with `readonly`.
+        pointer.writable &= !pointer.usage.contains(Usage::NO_WRITE);
     }
 }
 
@@ -41,31 +47,29 @@ impl Claim {
         match self {
             Claim::Function(fn_attributes) => {
                 function.fn_attributes.toggle(fn_attributes);
-                function
-                    .parameters
-                    .iter_mut()
-                    .for_each(|own| own.attributes.pointer.writable = false);
+                // LLVM rejects `writable` in a function that writes no memory.
+                for parameter in &mut function.parameters {
+                    parameter.attributes.pointer.writable = false;
+                }
             }
-            Claim::Pointer(id, claim)
-                if let Some(own) = function.parameters.iter_mut().find(|own| own.value == id) =>
-            {
-                claim.toggle(&mut own.attributes)
+            Claim::Pointer(id, claim) => {
+                let mut parameters = function.parameters.iter_mut();
+                if let Some(parameter) = parameters.find(|parameter| parameter.value == id) {
+                    claim.toggle(&mut parameter.attributes);
+                } else if let Some(site) = function.values[id].definition.site_mut() {
+                    claim.toggle(&mut site.arguments[0]);
+                }
             }
-            Claim::Pointer(id, claim) => function.values[id]
-                .definition
-                .site_mut()
-                .into_iter()
-                .for_each(|site| claim.toggle(&mut site.arguments[0])),
-            Claim::Tail(id) => function.values[id]
-                .definition
-                .site_mut()
-                .into_iter()
-                .for_each(|site| site.is_tail ^= true),
+            Claim::Tail(id) => {
+                if let Some(site) = function.values[id].definition.site_mut() {
+                    site.is_tail ^= true;
+                }
+            }
             Claim::Align(id) | Claim::Offset(id, _) => {
-                let Definition::Memory(own) = &mut function.values[id].definition else {
+                let Definition::Memory(instruction) = &mut function.values[id].definition else {
                     return;
                 };
-                match (&mut own.op, self) {
+                match (&mut instruction.op, self) {
                     (MemoryOp::Offset { flags, .. }, Claim::Offset(_, new)) => *flags = new,
                     (MemoryOp::Load(access) | MemoryOp::Store(access), _) => access.align *= 2,
                     _ => {}
@@ -75,119 +79,124 @@ impl Claim {
     }
 }
 
-/// An access or a call that is lost, moved or given another operand, and a promise too many.
+/// Mutations that remove or move an access or a call, or change its operand, and then those that
+/// change an attribute or a flag.
 pub fn memory_mutations(function: &Function) -> Vec<Mutation> {
-    use {
-        OffsetFlags as Flags,
-        PointerClaim::{Dereferenceable, NonNull},
-    };
-    let (mut found, mut claims): (Vec<Mutation>, Vec<Claim>) = Default::default();
-    let is_pointer = |id: &ValueId| matches!(function.values[*id].ty, Type::Pointer(_));
-    for own in function
-        .parameters
-        .iter()
-        .map(|own| own.value)
-        .filter(is_pointer)
-    {
-        let usages =
-            [Usage::NOALIAS, Usage::NO_WRITE, Usage::CAPTURES_NONE].map(PointerClaim::Usage);
-        claims.extend(
-            [NonNull, Dereferenceable]
-                .into_iter()
-                .chain(usages)
-                .map(|claim| Claim::Pointer(own, claim)),
-        );
+    let mut mutations = Vec::new();
+    let mut claims = signature_claims(function);
+    for block in &function.blocks {
+        for (at, &id) in block.body.iter().enumerate() {
+            let definition = &function.values[id].definition;
+            let has_effect = is_call(definition) || definition.memory_op().is_some();
+            if has_effect && function.unwinds_to(id).is_none() {
+                claims.extend(instruction_claims(function, id));
+                mutations.extend(instruction_mutations(function, id, &block.body[..at]));
+            }
+        }
     }
-    claims.extend(
-        [
-            FnAttributes::NOUNWIND,
-            FnAttributes::WILLRETURN,
-            FnAttributes::WRITES_NOTHING,
-        ]
-        .map(Claim::Function),
-    );
-    for (body, at) in function
-        .blocks
-        .iter()
-        .flat_map(|block| (0..block.body.len()).map(move |at| (&block.body, at)))
-    {
-        let (id, definition) = (body[at], &function.values[body[at]].definition);
-        let (operands, is_call) = (
-            definition.operands(),
-            matches!(definition, Definition::Call(own) if matches!(own.form, crate::ir::CallForm::Function { .. })),
-        );
-        let is_marker = |id: ValueId| {
-            matches!(
-                function.values[id].definition.memory_op(),
-                Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)
+    mutations.extend(claims.into_iter().map(Mutation::Claim));
+    mutations
+}
+
+fn is_pointer(function: &Function, id: ValueId) -> bool {
+    matches!(function.values[id].ty, Type::Pointer(_))
+}
+
+fn is_call(definition: &Definition) -> bool {
+    matches!(definition, Definition::Call(call) if matches!(call.form, CallForm::Function { .. }))
+}
+
+/// Claims on the pointer parameters and on the function itself.
+fn signature_claims(function: &Function) -> Vec<Claim> {
+    let on_pointer = [
+        PointerClaim::NonNull,
+        PointerClaim::Dereferenceable,
+        PointerClaim::Usage(Usage::NOALIAS),
+        PointerClaim::Usage(Usage::NO_WRITE),
+        PointerClaim::Usage(Usage::CAPTURES_NONE),
+    ];
+    let on_function = [
+        FnAttributes::NOUNWIND,
+        FnAttributes::WILLRETURN,
+        FnAttributes::WRITES_NOTHING,
+    ];
+    let mut claims = Vec::new();
+    for parameter in &function.parameters {
+        if is_pointer(function, parameter.value) {
+            claims.extend(on_pointer.map(|claim| Claim::Pointer(parameter.value, claim)));
+        }
+    }
+    claims.extend(on_function.map(Claim::Function));
+    claims
+}
+
+/// Claims on a memory operation or a call.
+fn instruction_claims(function: &Function, id: ValueId) -> Vec<Claim> {
+    let definition = &function.values[id].definition;
+    match definition.memory_op() {
+        Some(MemoryOp::Load(_) | MemoryOp::Store(_)) => vec![Claim::Align(id)],
+        Some(MemoryOp::Offset { .. }) => {
+            let inbounds = OffsetFlags::INBOUNDS | OffsetFlags::NUSW;
+            let options = [OffsetFlags::empty(), OffsetFlags::NUW, inbounds];
+            options.map(|flags| Claim::Offset(id, flags)).into()
+        }
+        Some(_) => Vec::new(),
+        None => {
+            let mut claims = vec![Claim::Tail(id)];
+            // The last operand is the callee.
+            if let [first, .., _] = definition.operands()[..]
+                && is_pointer(function, first)
+            {
+                claims.push(Claim::Pointer(id, PointerClaim::NonNull));
+            }
+            claims
+        }
+    }
+}
+
+/// Mutations of a memory operation or a call. `before` is what precedes it in its block.
+fn instruction_mutations(function: &Function, id: ValueId, before: &[ValueId]) -> Vec<Mutation> {
+    let definition = &function.values[id].definition;
+    let operands = definition.operands();
+    let mut mutations = Vec::new();
+    if function.values[id].ty == Type::Void {
+        mutations.push(Mutation::Remove(id));
+    }
+    let must_precede = |previous: &ValueId| {
+        operands.contains(previous)
+            || matches!(
+                function.values[*previous].definition,
+                Definition::Phi(..) | Definition::Landing { .. }
             )
-        };
-        if !is_call && definition.memory_op().is_none() || function.unwinds_to(id).is_some() {
-            continue;
+    };
+    if before
+        .last()
+        .is_some_and(|previous| !must_precede(previous))
+    {
+        mutations.push(Mutation::Earlier(id));
+    }
+    if matches!(
+        definition.memory_op(),
+        Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)
+    ) {
+        return mutations;
+    }
+    // The last operand stays if it is a callee, or the `isvolatile` of `memcpy` and the like.
+    let keeps_last = is_call(definition)
+        || definition
+            .site()
+            .is_some_and(|site| site.arguments.len() == 4);
+    let mutable = &operands[..operands.len() - usize::from(keeps_last)];
+    for (at, &operand) in mutable.iter().enumerate() {
+        if let Some(replacement) = latest_of_same_type(function, before, operand) {
+            mutations.push(Mutation::Operand(id, at, replacement));
         }
-        match definition.memory_op() {
-            Some(MemoryOp::Load(_) | MemoryOp::Store(_)) => claims.push(Claim::Align(id)),
-            Some(MemoryOp::Offset { .. }) => claims.extend(
-                [Flags::empty(), Flags::NUW, Flags::INBOUNDS | Flags::NUSW]
-                    .map(|own| Claim::Offset(id, own)),
-            ),
-            None => claims.extend(
-                [Claim::Tail(id)].into_iter().chain(
-                    operands[..operands.len() - 1]
-                        .first()
-                        .filter(|own| is_pointer(own))
-                        .map(|_| Claim::Pointer(id, NonNull)),
-                ),
-            ),
-            _ => {}
-        }
-        found.extend((function.values[id].ty == Type::Void).then_some(Mutation::Remove(id)));
-        let is_pinned = |own: &ValueId| {
-            operands.contains(own)
-                || matches!(
-                    function.values[*own].definition,
-                    Definition::Phi(..) | Definition::Landing { .. }
-                )
-        };
-        found.extend(
-            body[..at]
-                .last()
-                .filter(|own| !is_pinned(own))
-                .map(|_| Mutation::Earlier(id)),
-        );
-        let earlier = || {
-            function
-                .parameters
-                .iter()
-                .map(|own| own.value)
-                .chain(body[..at].iter().copied())
-        };
-        let free = operands.len()
-            - usize::from(
-                is_call
-                    || definition
-                        .site()
-                        .is_some_and(|own| own.arguments.len() == 4),
-            );
-        for (place, operand) in operands[..free]
-            .iter()
-            .enumerate()
-            .filter(|_| !is_marker(id))
+        if function.literal(operand).is_some()
+            && !is_pointer(function, operand)
+            && function.width(operand) != 32
         {
-            let other = earlier().rfind(|other| {
-                other != operand && function.values[*other].ty == function.values[*operand].ty
-            });
-            found.extend(other.map(|other| Mutation::Operand(id, place, other)));
-            found.extend(
-                function
-                    .literal(*operand)
-                    .filter(|_| !is_pointer(operand) && function.width(*operand) != 32)
-                    .map(|_| Mutation::Constant(id, place)),
-            );
+            mutations.push(Mutation::Constant(id, at));
         }
     }
-    found
-        .into_iter()
-        .chain(claims.into_iter().map(Mutation::Claim))
-        .collect()
+    mutations
 }

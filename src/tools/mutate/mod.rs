@@ -1,4 +1,4 @@
-//! Small changes to a function, of the kinds by which rewrites go wrong.
+//! Mutations: small changes to a function, of the kinds by which rewrites go wrong.
 
 mod memory;
 
@@ -12,8 +12,9 @@ use dashu_int::UBig;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mutation {
-    /// To another operation of the same form.
+    /// Changes the operation to one of the same form.
     Opcode(ValueId, Op),
+    /// Toggles a flag.
     Flag(ValueId, Flag),
     SwapOperands(ValueId),
     /// Adds one to the bits of the first lane of the constant at this operand.
@@ -26,14 +27,15 @@ pub enum Mutation {
     /// Flips the result's lowest bit when each integer argument is its least signed value.
     SpecialCase,
     Remove(ValueId),
-    /// Changes places with the instruction before it.
+    /// Swaps an instruction with the one before it.
     Earlier(ValueId),
     Claim(memory::Claim),
 }
 
 /// Every swap of one opcode for another, with no thought of whether it is plausible.
 pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
-    let has_own_typing = |op: Op| {
+    // These cannot be swapped, since their rules for types differ within their form.
+    let has_special_types = |op: Op| {
         matches!(
             op,
             Op::ByteSwap
@@ -44,21 +46,22 @@ pub fn opcode_swaps(function: &Function) -> Vec<Mutation> {
                 | Op::LLRound
         ) || op.form() == Form::FloatCast
     };
-    let swaps = |(id, compute): (ValueId, &Compute)| {
-        let own = compute.op;
-        let others = Op::ALL.iter().filter(move |op| {
-            **op != own && op.form() == own.form() && !has_own_typing(**op) && !has_own_typing(own)
-        });
-        others.map(move |op| Mutation::Opcode(id, *op))
-    };
-    function
-        .computes()
-        .filter(|(_, own)| own.mode == Mode::Lanes)
-        .flat_map(swaps)
-        .collect()
+    let mut swaps = Vec::new();
+    for (id, compute) in function.computes() {
+        if compute.mode != Mode::Lanes || has_special_types(compute.op) {
+            continue;
+        }
+        for &op in Op::ALL.iter() {
+            if op != compute.op && op.form() == compute.op.form() && !has_special_types(op) {
+                swaps.push(Mutation::Opcode(id, op));
+            }
+        }
+    }
+    swaps
 }
 
-/// The operations that are most easily mistaken for `op`: of the other signedness, and of the other strictness.
+/// The operations that are most easily mistaken for `op`, such as `sdiv` for `udiv`, or `ule` for
+/// `ult`.
 fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
     use Op::*;
     const PAIRS: [[Op; 2]; 30] = [
@@ -97,14 +100,16 @@ fn lookalikes(op: Op) -> impl Iterator<Item = Op> {
         .into_iter()
         .filter(move |pair| pair.contains(&op))
         .flatten()
-        .filter(move |other| *other != op)
+        .filter(move |lookalike| *lookalike != op)
 }
 
-/// The plausible faults: a flag too many, a lookalike operation, a constant off by one, a lost `freeze`, one wrong input.
+/// The plausible faults: an extra flag, a lookalike operation, a constant off by one, a lost
+/// `freeze`, swapped operands of a shuffle, and a wrong result on one input.
 pub fn lesions(function: &Function) -> Vec<Mutation> {
     let mut found = Vec::new();
     for (id, compute) in function.computes() {
-        // A call takes only fast-math flags, and those that allow a rewrite would leave nothing to decide.
+        // A reduction or a `vp` intrinsic takes only fast-math flags. Those that allow a rewrite,
+        // such as `reassoc`, would leave nothing to decide.
         let is_possible = |flag: &Flag| {
             if Flags::FAST.has(*flag) {
                 !Flags::FAST.rewrite_flags().has(*flag)
@@ -119,12 +124,13 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
                 .filter(|flag| is_possible(flag) && !compute.flags.has(*flag))
                 .map(|flag| Mutation::Flag(id, flag)),
         );
-        found.extend(
-            lookalikes(compute.op)
-                .filter(|_| compute.mode == Mode::Lanes)
-                .map(|op| Mutation::Opcode(id, op)),
-        );
-        let is_integer = |operand: ValueId| matches!(&function.values[operand].definition, Definition::Constant(lanes) if matches!(lanes[..], [Scalar::Int(_), ..]));
+        if compute.mode == Mode::Lanes {
+            found.extend(lookalikes(compute.op).map(|op| Mutation::Opcode(id, op)));
+        }
+        let is_integer = |operand: ValueId| match &function.values[operand].definition {
+            Definition::Constant(lanes) => matches!(lanes[..], [Scalar::Int(_), ..]),
+            _ => false,
+        };
         found.extend(
             (0..compute.free_operands().len())
                 .filter(|at| is_integer(compute.operands[*at]))
@@ -137,49 +143,64 @@ pub fn lesions(function: &Function) -> Vec<Mutation> {
             .filter(|id| matches!(function.values[*id].definition, Definition::Freeze(_)))
             .map(Mutation::DropFreeze),
     );
-    let shuffles = function.instructions().filter(
-        |id| matches!(&function.values[*id].definition, Definition::Vector(own) if own.op == VectorOp::Shuffle),
-    );
-    found.extend(shuffles.map(Mutation::SwapOperands));
+    for id in function.instructions() {
+        if let Definition::Vector(vector) = &function.values[id].definition
+            && vector.op == VectorOp::Shuffle
+        {
+            found.push(Mutation::SwapOperands(id));
+        }
+    }
     let returns = function
         .blocks
         .iter()
         .any(|block| matches!(block.terminator, Terminator::Return(_)));
-    found.extend(
-        (returns && matches!(function.result, Type::Int(_))).then_some(Mutation::SpecialCase),
-    );
+    if returns && matches!(function.result, Type::Int(_)) {
+        found.push(Mutation::SpecialCase);
+    }
     found
 }
 
-/// Changes that are as likely to be right as wrong.
+/// Mutations that are as likely to be right as wrong: a dropped flag, swapped operands, or a
+/// different operand.
 pub fn rearrangements(function: &Function) -> Vec<Mutation> {
     let mut found = Vec::new();
     for (id, compute) in function.computes() {
         found.extend(compute.flags.iter().map(|flag| Mutation::Flag(id, flag)));
         let alike = compute.free_operands().len() == 2
             && !matches!(compute.op.form(), Form::Select | Form::CallWithExponent);
-        found.extend(alike.then_some(Mutation::SwapOperands(id)));
+        if alike {
+            found.push(Mutation::SwapOperands(id));
+        }
         let before = function
             .blocks
             .iter()
-            .filter_map(|block| Some(&block.body[..block.body.iter().position(|own| *own == id)?]))
-            .flatten();
-        let earlier: Vec<ValueId> = function
-            .parameters
-            .iter()
-            .map(|parameter| parameter.value)
-            .chain(before.copied())
-            .collect();
-        for (at, operand) in compute.free_operands().iter().enumerate() {
-            let other = earlier.iter().rfind(|other| {
-                *other != operand && function.values[**other].ty == function.values[*operand].ty
-            });
-            found.extend(other.map(|other| Mutation::Operand(id, at, *other)));
+            .find_map(|block| {
+                let at = block.body.iter().position(|value| *value == id)?;
+                Some(&block.body[..at])
+            })
+            .unwrap_or_default();
+        for (at, &operand) in compute.free_operands().iter().enumerate() {
+            if let Some(replacement) = latest_of_same_type(function, before, operand) {
+                found.push(Mutation::Operand(id, at, replacement));
+            }
         }
     }
     found
 }
 
+/// The last of the parameters and of the instructions `before` that could replace `operand`.
+fn latest_of_same_type(
+    function: &Function,
+    before: &[ValueId],
+    operand: ValueId,
+) -> Option<ValueId> {
+    let parameters = function.parameters.iter().map(|parameter| parameter.value);
+    parameters
+        .chain(before.iter().copied())
+        .rfind(|id| *id != operand && function.values[*id].ty == function.values[operand].ty)
+}
+
+/// Hoists of each operation outside the entry block whose operands are available there.
 pub fn hoists(function: &Function) -> Vec<Mutation> {
     let is_later = |id: &ValueId| {
         function.blocks.raw[1..]
@@ -188,7 +209,7 @@ pub fn hoists(function: &Function) -> Vec<Mutation> {
     };
     function
         .computes()
-        .filter(|(id, own)| is_later(id) && !own.operands.iter().any(is_later))
+        .filter(|(id, compute)| is_later(id) && !compute.operands.iter().any(is_later))
         .map(|(id, _)| Mutation::Hoist(id))
         .collect()
 }
@@ -202,31 +223,29 @@ impl Mutation {
             }
         };
         match *self {
-            Mutation::Opcode(id, op) => change(id, &|own| {
-                (own.op, own.flags) = (
-                    op,
-                    op.flags_for(&original.values[id].ty)
-                        .filter(|flag| own.flags.has(*flag))
-                        .collect::<Flags>(),
-                );
+            Mutation::Opcode(id, op) => change(id, &|compute| {
+                let allowed = op.flags_for(&original.values[id].ty);
+                compute.flags = allowed.filter(|flag| compute.flags.has(*flag)).collect();
+                compute.op = op;
             }),
-            Mutation::Flag(id, flag) => change(id, &|own| own.flags = own.flags.toggled(flag)),
+            Mutation::Flag(id, flag) => {
+                change(id, &|compute| compute.flags = compute.flags.toggled(flag))
+            }
             Mutation::SwapOperands(id) => {
                 if let [first, second, ..] = &mut function.values[id].definition.operands_mut()[..]
                 {
                     std::mem::swap(*first, *second);
                 }
             }
-            Mutation::Operand(id, at, other) => {
-                *function.values[id].definition.operands_mut()[at] = other
+            Mutation::Operand(id, at, replacement) => {
+                *function.values[id].definition.operands_mut()[at] = replacement
             }
             Mutation::Remove(id) => function.remove(id),
             Mutation::Earlier(id) => {
                 for body in function.blocks.iter_mut().map(|block| &mut block.body) {
-                    body.iter()
-                        .position(|own| *own == id)
-                        .into_iter()
-                        .for_each(|at| body.swap(at - 1, at));
+                    if let Some(at) = body.iter().position(|value| *value == id) {
+                        body.swap(at - 1, at);
+                    }
                 }
             }
             Mutation::Claim(claim) => claim.toggle(&mut function),
@@ -238,7 +257,7 @@ impl Mutation {
                 let bits = (lanes[0].int().cloned().unwrap_or_default() + 1u8)
                     % (UBig::ONE << original.width(old) as usize);
                 // A scalable constant can only be a splat.
-                let changed: usize = if original.values[old].ty.is_scalable() {
+                let changed = if original.values[old].ty.is_scalable() {
                     lanes.len()
                 } else {
                     1
@@ -259,24 +278,21 @@ impl Mutation {
                 function.remove(id);
                 function.blocks[BlockId::ENTRY].body.push(id);
             }
-            Mutation::SpecialCase => function
-                .blocks
-                .indices()
-                .for_each(|block| spoil_return(&mut function, block)),
+            Mutation::SpecialCase => {
+                for block in function.blocks.indices() {
+                    add_special_case(&mut function, block);
+                }
+            }
         }
         function
     }
 
     pub fn describe(&self, function: &Function) -> String {
-        let (name, op) = (
-            |id: ValueId| function.operand_text(id),
-            |id: ValueId| {
-                function
-                    .computes()
-                    .find(|(own, _)| *own == id)
-                    .map_or("", |(_, own)| own.op.name())
-            },
-        );
+        let name = |id: ValueId| function.operand_text(id);
+        let op = |id: ValueId| {
+            let found = function.computes().find(|(value, _)| *value == id);
+            found.map_or("", |(_, compute)| compute.op.name())
+        };
         match *self {
             Mutation::Opcode(id, new) => format!("{new} for {} in {}", op(id), name(id)),
             Mutation::Flag(id, flag) => format!("{} on {}", flag.name(), name(id)),
@@ -291,8 +307,8 @@ impl Mutation {
                 };
                 format!("{part}{} plus one in {}", name(constant), name(id))
             }
-            Mutation::Operand(id, _, other) => {
-                format!("{} as an operand of {}", name(other), name(id))
+            Mutation::Operand(id, _, replacement) => {
+                format!("{} as an operand of {}", name(replacement), name(id))
             }
             Mutation::DropFreeze(id) => format!("no freeze in {}", name(id)),
             Mutation::Hoist(id) => format!("{} hoisted", name(id)),
@@ -300,7 +316,7 @@ impl Mutation {
             Mutation::Earlier(id) => {
                 format!("`{}` one place earlier", function.instruction_text(id))
             }
-            Mutation::Claim(_) => "another promise".into(),
+            Mutation::Claim(_) => "a changed attribute or flag".into(),
             Mutation::SpecialCase => "a special case at the least arguments".into(),
         }
     }
@@ -310,19 +326,18 @@ fn integer_parameters(function: &Function) -> Vec<ValueId> {
     function
         .parameters
         .iter()
-        .map(|own| own.value)
+        .map(|parameter| parameter.value)
         .filter(|id| matches!(function.values[*id].ty, Type::Int(_)))
         .collect()
 }
 
-fn spoil_return(function: &mut Function, block: BlockId) {
+/// Applies [`Mutation::SpecialCase`] to the block's `ret`, if it has one.
+fn add_special_case(function: &mut Function, block: BlockId) {
     let Terminator::Return(Some(result)) = function.blocks[block].terminator else {
         return;
     };
-    let (ty, mut is_special): (Type, ValueId) = (
-        function.result.clone(),
-        function.add_constant(&Type::Int(1), 1.into()),
-    );
+    let ty = function.result.clone();
+    let mut is_special = function.add_constant(&Type::Int(1), 1.into());
     for parameter in integer_parameters(function) {
         let width = function.width(parameter);
         let least = function.add_constant(
@@ -339,22 +354,14 @@ fn spoil_return(function: &mut Function, block: BlockId) {
         );
         is_special = function.append(block, Type::Int(1), Op::And, &[is_least, is_special]);
     }
-    let flipped = function.append(
-        block,
-        ty.clone(),
-        if ty == Type::Int(1) {
-            Op::BitCast
-        } else {
-            Op::ZExt
-        },
-        &[is_special],
-    );
-    function.blocks[block].terminator = Terminator::Return(Some(function.append(
-        block,
-        ty,
-        Op::Xor,
-        &[result, flipped],
-    )));
+    let cast = if ty == Type::Int(1) {
+        Op::BitCast
+    } else {
+        Op::ZExt
+    };
+    let flip = function.append(block, ty.clone(), cast, &[is_special]);
+    let flipped = function.append(block, ty, Op::Xor, &[result, flip]);
+    function.blocks[block].terminator = Terminator::Return(Some(flipped));
 }
 
 /// The function with each integer argument reduced to the bits of `mask` before it is used.
@@ -362,10 +369,8 @@ pub fn masked(original: &Function, mask: u64) -> Function {
     let mut function = original.clone();
     for parameter in integer_parameters(original) {
         let ty = original.values[parameter].ty.clone();
-        let (mask, reduced) = (
-            function.add_constant(&ty, mask.into()),
-            function.insert(BlockId::ENTRY, 0, ty, Definition::Argument),
-        );
+        let mask = function.add_constant(&ty, mask.into());
+        let reduced = function.insert(BlockId::ENTRY, 0, ty, Definition::Argument);
         function.replace_uses(parameter, reduced);
         function.values[reduced].definition =
             Definition::Compute(Compute::new(Op::And, Flags::NONE, vec![parameter, mask]));

@@ -1,17 +1,17 @@
-//! Makes functions smaller for as long as they keep some property.
+//! Shrinks functions for as long as they keep some property. `rungs reduce` keeps a pair's verdict.
 
 mod steps;
 
 use super::check::{Files, NotOnePair};
 use crate::frontend::input::{Case, Module};
 use crate::ir::{Function, Pair};
-use crate::proof::verdict::{Report, Verdict};
-use crate::rung::evidence::Kind;
+use crate::proof::verdict::Report;
 use crate::runtime::workers::{Loss, Work};
 use crate::search::{self, Options, artifacts};
 use serde::{Deserialize, Serialize};
 
-/// Takes every step that `keeps` accepts, until none is. The functions share one signature.
+/// Takes every step that makes the functions smaller and that `keeps` accepts, until there is none.
+/// The functions must share one signature.
 pub fn minimise(
     mut functions: Vec<Function>,
     mut keeps: impl FnMut(&[Function]) -> bool,
@@ -19,23 +19,24 @@ pub fn minimise(
     let mut changed = true;
     while std::mem::take(&mut changed) {
         let mut steps = steps::all(&functions);
-        let mut at: usize = 0;
+        let mut at = 0;
         while let Some(step) = steps.get(at) {
-            match step
-                .apply(&functions)
-                .filter(|smaller| steps::size(smaller) < steps::size(&functions) && keeps(smaller))
+            if let Some(smaller) = step.apply(&functions)
+                && steps::size(&smaller) < steps::size(&functions)
+                && keeps(&smaller)
             {
-                Some(smaller) => {
-                    (steps, functions, changed) = (steps::all(&smaller), smaller, true)
-                }
-                None => at += 1,
+                steps = steps::all(&smaller);
+                functions = smaller;
+                changed = true;
+            } else {
+                at += 1;
             }
         }
     }
     functions
 }
 
-/// Two functions as LLVM reads them back, if they are valid.
+/// Prints two functions as `@src` and `@tgt`, and reads them back. `None` if LLVM rejects them.
 pub fn case_of(file: &str, source: &Function, target: &Function) -> Option<Case> {
     Module::parse(
         file,
@@ -47,21 +48,21 @@ pub fn case_of(file: &str, source: &Function, target: &Function) -> Option<Case>
     .pop()
 }
 
-/// What a reduction keeps. Being vacuous or identical counts, or every proof would shrink to one of those.
-fn character(report: &Report) -> (Verdict, Option<Kind>, bool, bool) {
-    (
-        report.verdict,
-        report.counterexample.as_ref().map(|found| found.kind),
-        report.vacuous,
-        report.identical,
-    )
+/// Whether two reports agree in all that a reduction must keep. That includes being vacuous or
+/// identical, or every proved pair would shrink to one of those.
+fn has_same_result(report: &Report, original: &Report) -> bool {
+    let kind = |report: &Report| report.counterexample.as_ref().map(|found| found.kind);
+    report.verdict == original.verdict
+        && kind(report) == kind(original)
+        && report.vacuous == original.vacuous
+        && report.identical == original.identical
 }
 
 /// The smallest pair found whose verdict, and kind of counterexample, are those of `report`.
 pub fn keeping_verdict(pair: &Pair, report: &Report, options: &Options) -> Option<Case> {
     let keeps = |functions: &[Function]| {
         case_of(&report.file, &functions[0], &functions[1])
-            .is_some_and(|case| character(&search::check(&case, options)) == character(report))
+            .is_some_and(|case| has_same_result(&search::check(&case, options), report))
     };
     let smallest = minimise(pair.functions().map(Function::clone).into(), keeps);
     case_of(&report.file, &smallest[0], &smallest[1])
@@ -72,6 +73,7 @@ pub struct Reduction {
     pub files: Files,
 }
 
+/// Why `rungs reduce` has no result.
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Unreduced {
     #[error(transparent)]
@@ -95,13 +97,11 @@ impl Work for Reduction {
     }
 
     fn run(&self, _opened: &(), _job: usize, threads: usize) -> Self::Done {
-        let ((case, pair), options) = (
-            self.files.only_pair()?,
-            Options {
-                threads,
-                ..self.files.options.clone()
-            },
-        );
+        let (case, pair) = self.files.only_pair()?;
+        let options = Options {
+            threads,
+            ..self.files.options.clone()
+        };
         let report = search::check(&case, &options);
         let smallest = keeping_verdict(&pair, &report, &options)
             .and_then(|case| case.pair().cloned())

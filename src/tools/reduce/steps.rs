@@ -1,4 +1,5 @@
-//! The ways to make functions smaller, the boldest first. A step may give invalid IR, which the reader then refuses.
+//! The steps that make functions smaller. A step may give invalid IR, which the reader then
+//! rejects.
 
 use crate::ir::{
     Attributes, BlockId, Definition, Flag, Function, Parameter, Platform, Scalar, Terminator, Type,
@@ -7,59 +8,82 @@ use crate::ir::{
 use dashu_int::{UBig, ops::BitTest};
 use std::collections::BTreeSet;
 
+/// What replaces the uses of a removed instruction.
 #[derive(Clone, Copy, Debug)]
 pub enum Replacement {
     Operand(usize),
     Zero,
+    /// A new parameter.
     NewArgument,
 }
 
+/// A change to one function.
 #[derive(Clone, Debug)]
 pub enum Edit {
     /// Removes every instruction whose result is not used.
-    Sweep,
+    RemoveUnused,
+    /// Replaces the terminator of the first block with a jump to the second.
     Jump(BlockId, BlockId),
     /// Joins a block with the one that it jumps to.
     Merge(BlockId),
     DropFlag(ValueId, Flag),
     DropCallAttributes(ValueId),
+    /// Drops the attributes of this parameter, or of the result for `None`. `noundef` is dropped
+    /// only if it is the last one left.
     DropAttributes(Option<usize>),
-    DropPromises,
+    DropFunctionAttributes,
     Constant(ValueId, Scalar),
 }
 
+/// A change to the list of functions, which keeps their signatures equal.
 #[derive(Clone, Debug)]
 pub enum Step {
+    /// Edits the function at this index.
     One(usize, Edit),
-    /// Removes these instructions, each given with its function.
+    /// Removes these instructions, each given with the index of its function.
     Replace(Vec<(usize, ValueId)>, Replacement),
     DropParameter(usize),
-    /// The byte order and the denormal modes.
-    DropEnvironment,
+    /// Resets the platform, such as the byte order and the denormal modes, except for
+    /// `vscale_range`.
+    DropPlatform,
     /// Keeps these lanes of each vector of this length.
     Shorten(u32, std::ops::Range<usize>),
+    /// Changes every integer type of one width to a narrower one.
     Narrow {
         from: u32,
         to: u32,
     },
 }
 
-/// Every accepted step lowers this, so a reduction ends.
-pub fn size(functions: &[Function]) -> [usize; 5] {
-    let mut size: [usize; 5] = [0; 5];
+/// The size of some functions. Sizes compare field by field, and every accepted step lowers the
+/// size, so a reduction ends.
+#[derive(Default, PartialEq, PartialOrd)]
+pub struct Size {
+    instructions_and_edges: usize,
+    parameters: usize,
+    /// The total width of the values in use.
+    bits: usize,
+    /// The words in the printed text, which counts flags and attributes.
+    words: usize,
+    /// How far the constants are from zero.
+    constants: usize,
+}
+
+pub fn size(functions: &[Function]) -> Size {
+    let mut size = Size::default();
     for function in functions {
-        size[0] += function.instruction_count()
+        size.instructions_and_edges += function.instruction_count()
             + function
                 .blocks
                 .iter()
                 .map(|block| block.terminator.successors().len())
                 .sum::<usize>();
-        size[1] += function.parameters.len();
-        size[2] += used(function)
+        size.parameters += function.parameters.len();
+        size.bits += used(function)
             .flat_map(|id| function.values[id].ty.lanes())
             .sum::<u32>() as usize;
         let text = Function::module_text(&[("f", function)]);
-        size[3] += text.split_ascii_whitespace().count();
+        size.words += text.split_ascii_whitespace().count();
         let weight = |(ty, scalar): (&Type, Scalar)| match (ty.width(), scalar) {
             (_, Scalar::Int(bits)) if ty.format().is_some() => bits.count_ones(),
             (width, Scalar::Int(bits)) if bits.bit(width as usize - 1) => {
@@ -68,11 +92,12 @@ pub fn size(functions: &[Function]) -> [usize; 5] {
             (_, Scalar::Int(bits)) => 2 * bits.bit_len(),
             (width, Scalar::Poison | Scalar::Undef) => 2 * width as usize + 2,
         };
-        size[4] += function.constants().into_iter().map(weight).sum::<usize>();
+        size.constants += function.constants().into_iter().map(weight).sum::<usize>();
     }
     size
 }
 
+/// The parameters, the instructions and the constants that have a use.
 fn used(function: &Function) -> impl Iterator<Item = ValueId> {
     let constants = function
         .use_counts()
@@ -83,74 +108,85 @@ fn used(function: &Function) -> impl Iterator<Item = ValueId> {
     function
         .parameters
         .iter()
-        .map(|own| own.value)
+        .map(|parameter| parameter.value)
         .chain(function.instructions())
         .chain(constants.map(|(id, _)| id))
 }
 
+/// Every step that may apply to the functions, the largest changes first.
 pub fn all(functions: &[Function]) -> Vec<Step> {
-    let each = |edits: &dyn Fn(&Function) -> Vec<Edit>| -> Vec<Step> {
-        functions
-            .iter()
-            .enumerate()
-            .flat_map(|(at, function)| {
-                edits(function)
-                    .into_iter()
-                    .map(move |edit| Step::One(at, edit))
-            })
-            .collect()
-    };
-    let mut steps = each(&|function| {
-        let jumps = function.blocks.iter_enumerated().flat_map(|(from, block)| {
-            block
-                .terminator
-                .successors()
-                .into_iter()
-                .map(move |to| Edit::Jump(from, to))
-        });
-        [Edit::Sweep]
-            .into_iter()
-            .chain(jumps)
-            .chain(function.blocks.indices().map(Edit::Merge))
-            .collect()
-    });
-    // What both functions have goes first, and together, so that what is left is the difference between them.
-    let shared = functions[0].instructions().filter_map(|id| {
-        let other = functions.get(1)?;
-        let twin = other
-            .instructions()
-            .find(|own| other.instruction_text(*own) == functions[0].instruction_text(id))?;
-        Some(vec![(0, id), (1, twin)])
-    });
-    let single = functions
-        .iter()
-        .enumerate()
-        .flat_map(|(at, function)| function.instructions().map(move |id| vec![(at, id)]));
-    for places in shared.chain(single) {
-        let operands = (0..functions[places[0].0].values[places[0].1]
-            .definition
-            .operands()
-            .len())
-            .map(Replacement::Operand);
-        let everywhere = (places.len() == functions.len()).then_some(Replacement::NewArgument);
-        steps.extend(
-            operands
-                .chain([Replacement::Zero])
-                .chain(everywhere)
-                .map(|with| Step::Replace(places.clone(), with)),
-        );
-    }
+    let mut steps = edits_of_each(functions, control_flow_edits);
+    steps.extend(replacements(functions));
     steps.extend((0..functions[0].parameters.len()).map(Step::DropParameter));
-    steps.push(Step::DropEnvironment);
+    steps.push(Step::DropPlatform);
+    steps.extend(type_changes(functions));
+    steps.extend(edits_of_each(functions, attribute_and_constant_edits));
+    steps
+}
+
+fn edits_of_each(functions: &[Function], edits: fn(&Function) -> Vec<Edit>) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (at, function) in functions.iter().enumerate() {
+        steps.extend(edits(function).into_iter().map(|edit| Step::One(at, edit)));
+    }
+    steps
+}
+
+fn control_flow_edits(function: &Function) -> Vec<Edit> {
+    let mut edits = vec![Edit::RemoveUnused];
+    for (from, block) in function.blocks.iter_enumerated() {
+        for to in block.terminator.successors() {
+            edits.push(Edit::Jump(from, to));
+        }
+    }
+    edits.extend(function.blocks.indices().map(Edit::Merge));
+    edits
+}
+
+/// Steps that remove an instruction. Those that source and target have in common are removed first,
+/// and from both at once, so that what remains is the difference between them.
+fn replacements(functions: &[Function]) -> Vec<Step> {
+    let mut removals = Vec::new();
+    if let [src, tgt, ..] = functions {
+        for src_id in src.instructions() {
+            let text = src.instruction_text(src_id);
+            if let Some(tgt_id) = tgt
+                .instructions()
+                .find(|id| tgt.instruction_text(*id) == text)
+            {
+                removals.push(vec![(0, src_id), (1, tgt_id)]);
+            }
+        }
+    }
+    for (at, function) in functions.iter().enumerate() {
+        removals.extend(function.instructions().map(|id| vec![(at, id)]));
+    }
+    let mut steps = Vec::new();
+    for places in removals {
+        let (at, id) = places[0];
+        let operands = functions[at].values[id].definition.operands();
+        let step = |with| Step::Replace(places.clone(), with);
+        steps.extend((0..operands.len()).map(Replacement::Operand).map(step));
+        steps.push(step(Replacement::Zero));
+        if places.len() == functions.len() {
+            steps.push(step(Replacement::NewArgument));
+        }
+    }
+    steps
+}
+
+/// Steps that halve vectors, and then those that narrow integers.
+fn type_changes(functions: &[Function]) -> Vec<Step> {
+    let mut steps = Vec::new();
     let lengths = functions
         .iter()
-        .flat_map(|own| &own.values)
-        .filter(|own| own.ty.is_vector() && !own.ty.is_scalable());
-    for length in lengths
-        .map(|own| own.ty.lane_count())
+        .flat_map(|function| &function.values)
+        .filter(|value| value.ty.is_vector() && !value.ty.is_scalable());
+    let lengths: BTreeSet<usize> = lengths
+        .map(|value| value.ty.lane_count())
         .filter(|length| *length > 1)
-        .collect::<BTreeSet<usize>>()
-    {
+        .collect();
+    for length in lengths {
         steps.extend(
             [0..length / 2, length / 2..length].map(|kept| Step::Shorten(length as u32, kept)),
         );
@@ -166,20 +202,19 @@ pub fn all(functions: &[Function]) -> Vec<Step> {
                 .map(|to| Step::Narrow { from, to: *to }),
         );
     }
-    steps.extend(each(&|function| {
-        let attributes = (0..function.parameters.len())
-            .map(Some)
-            .chain([None])
-            .map(Edit::DropAttributes);
-        attributes
-            .chain([Edit::DropPromises])
-            .chain(used(function).flat_map(|id| refinements(function, id)))
-            .collect()
-    }));
     steps
 }
 
-fn refinements(function: &Function, id: ValueId) -> Vec<Edit> {
+fn attribute_and_constant_edits(function: &Function) -> Vec<Edit> {
+    let parameters = 0..function.parameters.len();
+    let mut edits: Vec<Edit> = parameters.map(Some).map(Edit::DropAttributes).collect();
+    edits.extend([Edit::DropAttributes(None), Edit::DropFunctionAttributes]);
+    edits.extend(used(function).flat_map(|id| value_edits(function, id)));
+    edits
+}
+
+/// Edits that drop a flag or the call attributes of an instruction, or simplify a constant.
+fn value_edits(function: &Function, id: ValueId) -> Vec<Edit> {
     match (&function.values[id].definition, &function.values[id].ty) {
         (Definition::Compute(compute), _) => compute
             .flags
@@ -223,26 +258,36 @@ impl Step {
         let mut functions = original.to_vec();
         match self {
             Step::One(at, edit) => edit.apply(&mut functions[*at])?,
-            Step::Replace(places, with) => places
-                .iter()
-                .try_for_each(|(at, id)| replace(&mut functions[*at], *id, *with))?,
-            Step::DropParameter(at) => functions.iter_mut().for_each(|function| {
-                let id = function.parameters.remove(*at).value;
-                function.values[id].definition =
-                    Definition::Constant(vec![0.into(); function.values[id].ty.lane_count()]);
-            }),
-            Step::DropEnvironment => functions.iter_mut().for_each(|function| {
-                function.platform = Platform {
-                    vscale_range: function.platform.vscale_range,
-                    ..Platform::default()
+            Step::Replace(places, with) => {
+                for (at, id) in places {
+                    replace(&mut functions[*at], *id, *with)?;
                 }
-            }),
-            Step::Shorten(length, kept) => functions
-                .iter_mut()
-                .try_for_each(|function| shorten(function, *length, kept))?,
-            Step::Narrow { from, to } => functions
-                .iter_mut()
-                .for_each(|function| narrow(function, *from, *to)),
+            }
+            Step::DropParameter(at) => {
+                for function in &mut functions {
+                    let id = function.parameters.remove(*at).value;
+                    function.values[id].definition =
+                        Definition::Constant(vec![0.into(); function.values[id].ty.lane_count()]);
+                }
+            }
+            Step::DropPlatform => {
+                for function in &mut functions {
+                    function.platform = Platform {
+                        vscale_range: function.platform.vscale_range,
+                        ..Platform::default()
+                    }
+                }
+            }
+            Step::Shorten(length, kept) => {
+                for function in &mut functions {
+                    shorten(function, *length, kept)?;
+                }
+            }
+            Step::Narrow { from, to } => {
+                for function in &mut functions {
+                    narrow(function, *from, *to);
+                }
+            }
         }
         Some(functions)
     }
@@ -251,7 +296,7 @@ impl Step {
 impl Edit {
     fn apply(&self, function: &mut Function) -> Option<()> {
         match self {
-            Edit::Sweep => function.remove_unused(),
+            Edit::RemoveUnused => function.remove_unused(),
             Edit::Jump(from, to) => {
                 function.blocks[*from].terminator = Terminator::Jump(*to);
                 function.prune_blocks();
@@ -266,14 +311,19 @@ impl Edit {
                     .flat_map(|block| block.terminator.successors())
                     .filter(|to| *to == second)
                     .count();
-                let taken = (entries == 1).then(|| std::mem::take(&mut function.blocks[second]))?;
+                if entries != 1 {
+                    return None;
+                }
+                let taken = std::mem::take(&mut function.blocks[second]);
                 function.blocks[*first].body.extend(taken.body);
                 function.blocks[*first].terminator = taken.terminator;
                 for value in &mut function.values {
                     if let Definition::Phi(arms, _) = &mut value.definition {
-                        arms.iter_mut()
-                            .filter(|(from, _)| *from == second)
-                            .for_each(|(from, _)| *from = *first);
+                        for (from, _) in arms {
+                            if *from == second {
+                                *from = *first;
+                            }
+                        }
                     }
                 }
                 function.prune_blocks();
@@ -282,29 +332,27 @@ impl Edit {
             Edit::DropCallAttributes(id) => {
                 let site = function.values[*id].definition.site_mut()?;
                 site.ranges.clear();
-                site.arguments
-                    .iter_mut()
-                    .chain([&mut site.result])
-                    .for_each(|own| *own = Attributes::default());
+                site.arguments.fill(Attributes::default());
+                site.result = Attributes::default();
             }
             Edit::DropAttributes(at) => {
-                let own = at.map_or(&mut function.result_attributes, |at| {
+                let attributes = at.map_or(&mut function.result_attributes, |at| {
                     &mut function.parameters[at].attributes
                 });
                 let bare = Attributes {
-                    abi: own.abi.clone(),
+                    abi: attributes.abi.clone(),
                     ..Attributes::default()
                 };
                 let is_last = Attributes {
                     noundef: false,
-                    ..own.clone()
+                    ..attributes.clone()
                 } == bare;
-                *own = Attributes {
-                    noundef: own.noundef && !is_last,
+                *attributes = Attributes {
+                    noundef: attributes.noundef && !is_last,
                     ..bare
                 };
             }
-            Edit::DropPromises => function.fn_attributes = Default::default(),
+            Edit::DropFunctionAttributes => function.fn_attributes = Default::default(),
             Edit::Constant(id, scalar) => {
                 function.values[*id].definition =
                     Definition::Constant(vec![scalar.clone(); function.values[*id].ty.lane_count()])
@@ -322,11 +370,13 @@ fn replace(function: &mut Function, id: ValueId, with: Replacement) -> Option<()
             .operands()
             .get(at)
             .copied()
-            .filter(|own| function.values[*own].ty == ty)?,
+            .filter(|operand| function.values[*operand].ty == ty)?,
         Replacement::Zero => function.add_constant(&ty, 0.into()),
         Replacement::NewArgument => {
-            let value: ValueId = (ty != Type::Void)
-                .then(|| function.insert(BlockId::ENTRY, 0, ty, Definition::Argument))?;
+            if ty == Type::Void {
+                return None;
+            }
+            let value = function.insert(BlockId::ENTRY, 0, ty, Definition::Argument);
             function.remove(value);
             function.parameters.push(Parameter {
                 value,
@@ -350,8 +400,13 @@ fn shorten(function: &mut Function, length: u32, kept: &std::ops::Range<usize>) 
     };
     for value in &mut function.values {
         let ty = value.ty.mapped(&shorter);
-        if let (Definition::Constant(lanes), true) = (&mut value.definition, ty != value.ty) {
-            *lanes = ty.is_vector().then(|| lanes[kept.clone()].to_vec())?;
+        if let Definition::Constant(lanes) = &mut value.definition
+            && ty != value.ty
+        {
+            if !ty.is_vector() {
+                return None;
+            }
+            *lanes = lanes[kept.clone()].to_vec();
         }
         value.ty = ty;
     }
@@ -359,7 +414,8 @@ fn shorten(function: &mut Function, length: u32, kept: &std::ops::Range<usize>) 
     Some(())
 }
 
-/// A constant keeps its meaning where it has one: the extremes, and the last bit's position.
+/// Truncates a constant, except that the signed minimum, the signed maximum and `width - 1` become
+/// those of the new width.
 fn narrowed_bits(bits: &UBig, from: u32, to: u32) -> UBig {
     let [old, new] = [from, to].map(|width| {
         [
@@ -369,7 +425,7 @@ fn narrowed_bits(bits: &UBig, from: u32, to: u32) -> UBig {
         ]
     });
     old.iter()
-        .position(|own| own == bits && *bits > UBig::ONE)
+        .position(|special| special == bits && *bits > UBig::ONE)
         .map_or(bits % (UBig::ONE << to as usize), |at| new[at].clone())
 }
 

@@ -1,30 +1,36 @@
-//! Finds the values that count bits, among which 7 is more likely the width less one than a mask.
+//! Finds the values that count bits. Among those, `i8 7` is more likely to mean `width - 1` than a
+//! mask.
 
-use crate::ir::{Definition, Form, Function, Op, Terminator, ValueId};
-use index_vec::IndexVec;
-use index_vec::index_vec;
+use crate::ir::{Definition, Form, Function, Op, Side, Terminator, ValueId};
+use index_vec::{IndexVec, index_vec};
 
-/// A function of the pair, and one of its values.
-type Node = (usize, ValueId);
+/// A value of the source or of the target.
+type Node = (Side, ValueId);
 
-/// For each value of each function: whether it is a shift amount or a count of bits, or is computed alongside one.
+/// For each value of each function, whether it is a shift amount or a count of bits, or is
+/// connected to one, for instance by being added to it or compared with it.
 pub fn of(functions: &[Function; 2]) -> [IndexVec<ValueId, bool>; 2] {
     use Op::*;
-    let parameters = functions[0].parameters.iter().zip(&functions[1].parameters);
+    // If one member of a group counts bits, they all do.
+    let [src, tgt] = functions;
+    let parameters = src.parameters.iter().zip(&tgt.parameters);
     let mut groups: Vec<Vec<Node>> = parameters
-        .map(|(own, other)| vec![(0, own.value), (1, other.value)])
+        .map(|(src, tgt)| vec![(Side::Source, src.value), (Side::Target, tgt.value)])
         .collect();
-    let (mut waiting, mut results): (Vec<Node>, Vec<Node>) = Default::default();
-    for (side, function) in functions.iter().enumerate() {
+    let mut waiting = Vec::new();
+    let mut results = Vec::new();
+    for side in Side::BOTH {
+        let function = &functions[side];
         for id in function.instructions() {
             let definition = &function.values[id].definition;
+            // The result, and then the operands.
             let all: Vec<Node> = [id]
                 .into_iter()
                 .chain(definition.operands())
-                .map(|own| (side, own))
+                .map(|value| (side, value))
                 .collect();
             match definition {
-                Definition::Compute(own) => match own.op {
+                Definition::Compute(compute) => match compute.op {
                     Shl | LShr | AShr | SShlSat | UShlSat => waiting.push(all[2]),
                     FunnelLeft | FunnelRight => waiting.push(all[3]),
                     CountOnes | LeadingZeros | TrailingZeros => waiting.push(all[0]),
@@ -42,25 +48,26 @@ pub fn of(functions: &[Function; 2]) -> [IndexVec<ValueId, bool>; 2] {
         let returns = function
             .blocks
             .iter()
-            .filter(|own| matches!(own.terminator, Terminator::Return(_)));
-        results.extend(returns.filter_map(|own| Some((side, own.terminator.operand()?))));
+            .filter(|block| matches!(block.terminator, Terminator::Return(_)));
+        results.extend(returns.filter_map(|block| Some((side, block.terminator.operand()?))));
     }
     groups.push(results);
     let mut memberships = functions
         .each_ref()
-        .map(|own| index_vec![Vec::new(); own.values.len()]);
-    groups.iter().zip(0..).for_each(|(own, at)| {
-        own.iter()
-            .for_each(|(side, id)| memberships[*side][*id].push(at))
-    });
+        .map(|function| index_vec![Vec::new(); function.values.len()]);
+    for (at, group) in groups.iter().enumerate() {
+        for &(side, id) in group {
+            memberships[side][id].push(at);
+        }
+    }
     let mut counts = functions
         .each_ref()
-        .map(|own| index_vec![false; own.values.len()]);
+        .map(|function| index_vec![false; function.values.len()]);
     while let Some((side, id)) = waiting.pop() {
         counts[side][id] = true;
-        memberships[side][id]
-            .iter()
-            .for_each(|at| waiting.append(&mut groups[*at]));
+        for &at in &memberships[side][id] {
+            waiting.append(&mut groups[at]);
+        }
     }
     counts
 }

@@ -1,19 +1,20 @@
-//! A pair whose types and constants are known by what they are to its width.
+//! A `Family` is a pair whose types and constants are expressed in terms of one width, so that it
+//! can be written at any width.
 
 use super::counts;
 use super::reading::{Literal, Reading, Scale};
-use crate::ir::{Definition, Function, Mode, Pair, Type, ValueId};
+use crate::ir::{Definition, Function, Mode, Pair, Side, Type, ValueId};
 use dashu_int::UBig;
 use index_vec::IndexVec;
 use indexmap::IndexMap;
 use std::collections::{BTreeSet, VecDeque};
 
-/// So many ways to read the constants are tried.
+/// How many combinations of readings [`Family::fit`] tries.
 const MOST_FITS: usize = 64;
 
-/// Why a pair has no form at some width, or at any other.
+/// Why a pair cannot be written at some width, or at any width but its original one.
 #[derive(Debug, thiserror::Error)]
-pub enum Misfit {
+pub enum ResizeError {
     #[error("it has memory or calls, whose sizes do not change with the width")]
     MemoryOrCalls,
     #[error("it has no integer")]
@@ -28,19 +29,22 @@ pub enum Misfit {
 
 /// A pair at every width.
 pub struct Family {
-    /// No two operands are one constant.
+    /// The source and the target, in which no two operands share a constant.
     functions: [Function; 2],
-    /// For each function, the values that keep their types, and those that count bits.
+    /// The values that keep their types at every width.
     kept: [IndexVec<ValueId, bool>; 2],
+    /// The values that count bits.
     counts: [IndexVec<ValueId, bool>; 2],
+    /// The integer widths of the pair as given that are scaled.
     widths: BTreeSet<u32>,
-    /// The width that is set. The others follow.
+    /// The width that `--widths` sets, as it is in the pair as given. The rest follow from it.
     pub main: u32,
-    /// For each constant, the likeliest first.
+    /// The readings of each constant, the likeliest first.
     readings: IndexMap<Literal, Vec<Reading>>,
 }
 
-/// Constants that nothing uses, and those that are no data: switches of intrinsics, masks and numbers of lanes.
+/// The constants that keep their types: those that are unused, and those that are not data, such as
+/// the `i1` of `ctlz`, a shuffle mask or a lane index.
 fn kept(function: &Function) -> IndexVec<ValueId, bool> {
     let is_constant =
         |id: ValueId| matches!(function.values[id].definition, Definition::Constant(_));
@@ -51,55 +55,56 @@ fn kept(function: &Function) -> IndexVec<ValueId, bool> {
         .collect();
     for id in function.instructions() {
         let fixed = match &function.values[id].definition {
-            Definition::Compute(own) if own.mode == Mode::Lanes => {
-                &own.operands[own.free_operands().len()..]
+            Definition::Compute(compute) if compute.mode == Mode::Lanes => {
+                &compute.operands[compute.free_operands().len()..]
             }
-            Definition::Vector(own) if own.op.ends_with_place() => {
-                &own.operands[own.operands.len() - 1..]
+            Definition::Vector(vector) if vector.op.ends_with_place() => {
+                &vector.operands[vector.operands.len() - 1..]
             }
             _ => &[],
         };
-        fixed
-            .iter()
-            .filter(|own| is_constant(**own))
-            .for_each(|own| kept[*own] = true);
+        for &operand in fixed {
+            if is_constant(operand) {
+                kept[operand] = true;
+            }
+        }
     }
     kept
 }
 
 impl Family {
-    pub fn of(pair: &Pair) -> Result<Family, Misfit> {
+    pub fn of(pair: &Pair) -> Result<Family, ResizeError> {
         if pair.has_memory_or_calls() {
-            return Err(Misfit::MemoryOrCalls);
+            return Err(ResizeError::MemoryOrCalls);
         }
         let mut functions = pair.functions().map(Function::clone);
-        functions.iter_mut().for_each(Function::unshare_constants);
-        let (kept, counts) = (functions.each_ref().map(kept), counts::of(&functions));
-        let values = functions
-            .iter()
-            .zip(&kept)
-            .flat_map(|(own, kept)| own.values.iter().zip(kept));
-        let types = values
-            .filter(|(_, is_kept)| !**is_kept)
-            .flat_map(|(own, _)| own.ty.scalars());
-        let met: Vec<u32> = types
-            .filter_map(|own| {
-                if let Type::Int(width) = own {
-                    Some(*width)
-                } else {
-                    None
+        for function in &mut functions {
+            function.unshare_constants();
+        }
+        let kept = functions.each_ref().map(kept);
+        let counts = counts::of(&functions);
+        let mut met = Vec::new();
+        for side in Side::BOTH {
+            for (id, value) in functions[side].values.iter_enumerated() {
+                if kept[side][id] {
+                    continue;
                 }
-            })
-            .collect();
-        // A truth value stays one, unless there is nothing else.
+                for scalar in value.ty.scalars() {
+                    if let Type::Int(width) = scalar {
+                        met.push(*width);
+                    }
+                }
+            }
+        }
+        // `i1` is not scaled, unless the pair has no wider integer.
         let main = *met
             .iter()
-            .find(|own| **own > 1)
+            .find(|width| **width > 1)
             .or(met.first())
-            .ok_or(Misfit::NoInteger)?;
+            .ok_or(ResizeError::NoInteger)?;
         let widths: BTreeSet<u32> = met
             .into_iter()
-            .filter(|own| *own > 1)
+            .filter(|width| *width > 1)
             .chain([main])
             .collect();
         let mut family = Family {
@@ -111,92 +116,98 @@ impl Family {
             readings: IndexMap::new(),
         };
         let mut literals = Vec::new();
-        family.resized(&Scale::new(), |own| {
-            (literals.push(own.clone()), own.bits).1
+        family.resized(&Scale::new(), |literal| {
+            literals.push(literal.clone());
+            literal.bits
         });
         family.readings = literals
             .into_iter()
-            .map(|own| (own.clone(), own.readings(&family.widths)))
+            .map(|literal| (literal.clone(), literal.readings(&family.widths)))
             .collect();
         Ok(family)
     }
 
+    /// Both functions with their types scaled, and with `bits` of each constant in its place.
     fn resized(&self, scale: &Scale, mut bits: impl FnMut(Literal) -> UBig) -> [Function; 2] {
-        [0, 1].map(|side| {
+        Side::BOTH.map(|side| {
             let mut function = self.functions[side].clone();
             function.resize(
                 |id| self.kept[side][id],
                 |width| scale.get(&width).copied().unwrap_or(width),
-                |id, width, own| match id.is_some_and(|id| self.counts[side][id]) {
-                    is_count if self.widths.contains(&width) => bits(Literal {
+                |id, width, old| {
+                    if !self.widths.contains(&width) {
+                        return old.clone();
+                    }
+                    let is_count = id.is_some_and(|id| self.counts[side][id]);
+                    bits(Literal {
                         width,
-                        bits: own.clone(),
+                        bits: old.clone(),
                         is_count,
-                    }),
-                    _ => own.clone(),
+                    })
                 },
             );
             function
         })
     }
 
-    /// A multiple or a part of the main width stays one, as far as the order allows. Any other keeps its distance.
-    fn scale(&self, main: u32) -> Result<Scale, Misfit> {
+    /// The new widths, if the main one becomes `main`. A multiple or a divisor of the main width
+    /// keeps its ratio, and any remaining width keeps its distance, as far as that keeps them all
+    /// in order.
+    fn scale(&self, main: u32) -> Result<Scale, ResizeError> {
         let wanted = |old: u32| match (old.is_multiple_of(self.main), self.main.is_multiple_of(old))
         {
             (true, _) => main * (old / self.main),
             (_, true) => main.div_ceil(self.main / old),
             _ => (main + old).saturating_sub(self.main),
         };
-        let (mut scale, mut above, mut below): (Scale, u32, u32) =
-            ([(self.main, main)].into(), main, main);
+        let mut scale = Scale::from([(self.main, main)]);
+        let mut above = main;
+        let mut below = main;
         for old in self.widths.range(self.main + 1..) {
             above = wanted(*old).max(above + 1);
             scale.insert(*old, above);
         }
-        for (still_narrower, old) in self
-            .widths
-            .range(..self.main)
-            .copied()
-            .enumerate()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
+        let narrower: Vec<u32> = self.widths.range(..self.main).copied().collect();
+        for (still_narrower, old) in narrower.into_iter().enumerate().rev() {
             below = wanted(old).max(still_narrower as u32 + 1).min(below - 1);
-            (below > 0)
-                .then(|| scale.insert(old, below))
-                .ok_or(Misfit::NoRoom(old))?;
+            if below == 0 {
+                return Err(ResizeError::NoRoom(old));
+            }
+            scale.insert(old, below);
         }
         Ok(scale)
     }
 
-    /// `choice` says which reading of each constant to take.
-    fn as_read(&self, width: u32, choice: &[usize]) -> Result<[Function; 2], Misfit> {
-        let (scale, mut misfit) = (self.scale(width)?, None);
-        let functions = self.resized(&scale, |own| {
+    /// The pair at this width. `choice` says which reading of each constant to take, and defaults
+    /// to the first.
+    fn as_read(&self, width: u32, choice: &[usize]) -> Result<[Function; 2], ResizeError> {
+        let scale = self.scale(width)?;
+        let mut error = None;
+        let functions = self.resized(&scale, |literal| {
             let reading = self
                 .readings
-                .get_full(&own)
+                .get_full(&literal)
                 .map(|(at, _, all)| &all[choice.get(at).copied().unwrap_or(0)]);
             reading
-                .and_then(|reading| reading.bits(own.width, &scale))
+                .and_then(|reading| reading.bits(literal.width, &scale))
                 .unwrap_or_else(|| {
-                    misfit = Some(Misfit::Constant(own.to_string()));
+                    error = Some(ResizeError::Constant(literal.to_string()));
                     UBig::ZERO
                 })
         });
-        misfit.map_or(Ok(functions), Err)
+        error.map_or(Ok(functions), Err)
     }
 
-    pub fn at(&self, width: u32) -> Result<[Function; 2], Misfit> {
+    /// The pair at this width, with the first reading of each constant.
+    pub fn at(&self, width: u32) -> Result<[Function; 2], ResizeError> {
         self.as_read(width, &[])
     }
 
-    /// 31 may be a number, or all but three bits. This takes the likeliest readings under which `holds` at twice the
-    /// width, if there are any.
+    /// Chooses among the readings: 31 may be a plain number, or all but three bits. Moves to the
+    /// front the likeliest readings under which `holds` is true at twice the width, if any are
+    /// found.
     pub fn fit(&mut self, holds: impl Fn(&[Function; 2]) -> bool) {
-        let first: Vec<usize> = vec![0; self.readings.len()];
+        let first = vec![0; self.readings.len()];
         let mut waiting: VecDeque<(Vec<usize>, usize)> = [(first, self.readings.len() - 1)].into();
         for _ in 0..MOST_FITS {
             let Some((choice, last_changed)) = waiting.pop_front() else {
@@ -204,15 +215,15 @@ impl Family {
             };
             if self
                 .as_read(2 * self.main, &choice)
-                .is_ok_and(|own| holds(&own))
+                .is_ok_and(|functions| holds(&functions))
             {
-                return self
-                    .readings
-                    .values_mut()
-                    .zip(choice)
-                    .for_each(|(all, taken)| all.swap(0, taken));
+                for (readings, taken) in self.readings.values_mut().zip(choice) {
+                    readings.swap(0, taken);
+                }
+                return;
             }
-            // The target's constants come last, and are more often the ones that follow from the width.
+            // The target's constants come last, and are more often the ones that depend on the
+            // width.
             for at in (0..=last_changed)
                 .rev()
                 .filter(|at| choice[*at] + 1 < self.readings[*at].len())
@@ -229,9 +240,13 @@ impl Family {
         self.readings.values().any(|all| all.len() > 1)
     }
 
+    /// A sentence for each constant that is not read as the number that it is written as.
     pub fn constants(&self) -> Vec<String> {
-        let texts = self.readings.iter().filter_map(|(own, all)| {
-            Some(format!("{own} is {}", all[0].text(own.width, self.main)?))
+        let texts = self.readings.iter().filter_map(|(literal, all)| {
+            Some(format!(
+                "{literal} is {}",
+                all[0].text(literal.width, self.main)?
+            ))
         });
         texts
             .collect::<indexmap::IndexSet<String>>()

@@ -1,4 +1,4 @@
-//! The same rewrite at other widths.
+//! Writes the same rewrite at different integer widths.
 
 mod counts;
 mod family;
@@ -6,54 +6,57 @@ mod reading;
 
 pub use family::Family;
 
-use crate::frontend::input::AtWidth;
-use crate::frontend::input::{Case, Subject, Unmade};
+use crate::frontend::input::{AtWidth, Case, Subject, Unmade};
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::search::{self, Options};
-use family::Misfit;
+use family::ResizeError;
 
-/// For each check of a way to read the constants.
+/// The budget for checking one combination of readings of the constants.
 const STEPS_TO_FIT: u64 = 100 * STEPS_PER_MILLISECOND;
 
-/// A case for each width. One that has no pair, or none at any other width, stays a single case.
+/// Returns a case for each width. A case that has no pair, or whose pair cannot be resized, stays a
+/// single case.
 pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
-    let unmade = |kind: Unmade, why: Misfit| Case {
+    let unmade = |kind: Unmade, why: ResizeError| Case {
         subject: Subject::Unmade(kind, why.to_string()),
         ..case.clone()
     };
     let mut family = match case.pair().map(Family::of) {
         Some(Ok(family)) => family,
-        Some(Err(misfit)) => return vec![unmade(Unmade::Unsupported, misfit)],
+        Some(Err(error)) => return vec![unmade(Unmade::Unsupported, error)],
         None => return vec![case],
     };
-    // Steps are counted, since each worker must come to the same readings.
+    // This counts steps and not time, since every worker must arrive at the same readings.
     let options = Options {
         budget: Some(STEPS_TO_FIT),
         threads: 1,
         rungs: Vec::new(),
         ..options.clone()
     };
-    let may_hold = |own: &Case| {
+    let may_hold = |case: &Case| {
         let Report {
             verdict, vacuous, ..
-        } = search::check(own, &options);
+        } = search::check(case, &options);
         verdict != Verdict::Refuted && !vacuous
     };
     if family.is_ambiguous() && may_hold(&case) {
-        family.fit(|own| case.rewritten(own).is_some_and(|own| may_hold(&own)));
+        family.fit(|functions| {
+            case.rewritten(functions)
+                .is_some_and(|wider| may_hold(&wider))
+        });
     }
     let at = |width: &u32| {
-        let own = family
+        let resized = family
             .at(*width)
-            .and_then(|own| case.rewritten(&own).ok_or(Misfit::Invalid));
+            .and_then(|functions| case.rewritten(&functions).ok_or(ResizeError::Invalid));
         let at_width = Some(AtWidth {
             width: *width,
             constants: family.constants(),
         });
         Case {
             at_width,
-            ..own.unwrap_or_else(|why| unmade(Unmade::Missing, why))
+            ..resized.unwrap_or_else(|why| unmade(Unmade::Missing, why))
         }
     };
     widths.iter().map(at).collect()

@@ -1,4 +1,5 @@
-//! What a constant may mean, and so what it is at another width.
+//! The *readings* of a constant: what it may mean, and so what it becomes at another width. `i8 7`
+//! may be the number 7, `width - 1`, or the mask `2^(width - 5) - 1`.
 
 use crate::ir::signed_text;
 use dashu_int::ops::{BitTest, UnsignedAbs};
@@ -6,18 +7,18 @@ use dashu_int::{IBig, UBig};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-/// From each width of the pair as given to its new one.
+/// Maps each width of the pair as given to its new width.
 pub type Scale = BTreeMap<u32, u32>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Literal {
     pub width: u32,
     pub bits: UBig,
-    /// It stands among shift amounts and counts of bits.
+    /// Whether it is, or is connected to, a shift amount or a count of bits.
     pub is_count: bool,
 }
 
-/// Each width in it is one of the pair as given.
+/// One meaning of a constant. The widths in it are those of the pair as given.
 #[derive(Clone, PartialEq)]
 pub enum Reading {
     Number(IBig),
@@ -26,7 +27,9 @@ pub enum Reading {
         of: u32,
         less: u32,
     },
+    /// Half of a width.
     Half(u32),
+    /// The first width minus the second.
     Difference(u32, u32),
     /// `sign * 2^(of - less) + plus`
     Power {
@@ -49,7 +52,7 @@ impl fmt::Display for Literal {
 }
 
 impl Literal {
-    /// The likeliest first.
+    /// The readings that give this constant, the likeliest first.
     pub fn readings(&self, widths: &BTreeSet<u32>) -> Vec<Reading> {
         let unsigned: IBig = self.bits.clone().into();
         let is_negative = self.width > 1 && self.bits.bit(self.width as usize - 1);
@@ -66,12 +69,12 @@ impl Literal {
         } else if signed.clone().unsigned_abs() <= UBig::ONE {
             return vec![Reading::Number(signed)];
         }
-        let (size, count) = (
-            signed.bit_len() as u32,
-            u32::try_from(&self.bits).unwrap_or(u32::MAX),
-        );
+        let size = signed.bit_len() as u32;
+        let count = u32::try_from(&self.bits).unwrap_or(u32::MAX);
         let mut ranked: Vec<(u8, Reading)> =
             vec![(1, Reading::Number(signed)), (2, Reading::Number(unsigned))];
+        // A lower rank is likelier. A reading is near if it is at most one from a width, and it
+        // suits if it reads a count as a width, or any other constant as a power.
         let rank =
             |is_near: bool, suits: bool| [[4, 3], [3, 0]][usize::from(is_near)][usize::from(suits)];
         for of in [self.width].into_iter().chain(widths.iter().copied()) {
@@ -83,12 +86,12 @@ impl Literal {
             ranked.extend(
                 widths
                     .range(..of)
-                    .map(|own| (rank(true, self.is_count), Reading::Difference(of, *own))),
+                    .map(|narrow| (rank(true, self.is_count), Reading::Difference(of, *narrow))),
             );
             for less in [size, size - 1]
                 .into_iter()
-                .filter(|own| *own > 1)
-                .filter_map(|own| of.checked_sub(own))
+                .filter(|exponent| *exponent > 1)
+                .filter_map(|exponent| of.checked_sub(exponent))
             {
                 let shapes = [(-1, 0), (1, 0), (1, -1), (-1, 1), (-1, -1), (1, 1)].into_iter();
                 let powers = shapes.map(|(sign, plus)| Reading::Power {
@@ -97,28 +100,30 @@ impl Literal {
                     sign,
                     plus,
                 });
-                ranked.extend(powers.map(|own| (rank(less <= 1, !self.is_count), own)));
+                ranked.extend(powers.map(|power| (rank(less <= 1, !self.is_count), power)));
             }
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        // Two readings are one if they agree at another width too.
-        let [same, other] =
-            [1, 3].map(|times| widths.iter().map(|own| (*own, own * times)).collect());
+        // Keep the readings that give the constant as it is. Two count as one if they also agree at
+        // three times the widths.
+        let [same, tripled] =
+            [1, 3].map(|times| widths.iter().map(|width| (*width, width * times)).collect());
         let mut seen: BTreeSet<Option<UBig>> = BTreeSet::new();
-        let is_new_reading = |own: &Reading| {
-            own.bits(self.width, &same).as_ref() == Some(&self.bits)
-                && seen.insert(own.bits(self.width, &other))
+        let is_new_reading = |reading: &Reading| {
+            reading.bits(self.width, &same).as_ref() == Some(&self.bits)
+                && seen.insert(reading.bits(self.width, &tripled))
         };
         ranked
             .into_iter()
-            .map(|(_, own)| own)
+            .map(|(_, reading)| reading)
             .filter(is_new_reading)
             .collect()
     }
 }
 
 impl Reading {
-    /// In what becomes of the type of `width` bits, if it fits as signed or as unsigned.
+    /// Its bits in the scaled version of the type of `width` bits. `None` if it fits neither as
+    /// signed nor as unsigned.
     pub fn bits(&self, width: u32, scale: &Scale) -> Option<UBig> {
         let number = match self {
             Reading::Number(number) => number.clone(),
@@ -173,10 +178,8 @@ impl Reading {
                 sign,
                 plus,
             } => {
-                let (sign, plus) = (
-                    if *sign < 0 { "-" } else { "" },
-                    [" - 1", "", " + 1"][(plus + 1) as usize],
-                );
+                let sign = if *sign < 0 { "-" } else { "" };
+                let plus = [" - 1", "", " + 1"][(plus + 1) as usize];
                 format!("{sign}2^({}){plus}", difference(of, less))
             }
         })

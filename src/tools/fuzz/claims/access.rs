@@ -1,19 +1,20 @@
-//! The ways in which a pointer reaches an access, and the forms of the access.
+//! Emits accesses through a pointer, and the indirections by which the pointer reaches them.
 
 use super::builder::Builder;
 
 impl Builder {
-    /// The same pointer, with the same provenance, after up to two steps that an analysis must see through. No copy
-    /// of it outlives the function, and no memory is touched but a private `alloca`.
+    /// Returns the same pointer, with the same provenance, after up to two steps that an analysis
+    /// must see through, such as a `phi` or a store and a reload. No copy of it outlives the
+    /// function, and the only memory touched is a private `alloca`.
     pub fn disguise(&mut self, pointer: &str) -> String {
         let mut pointer = pointer.to_string();
         for _ in 0..self.pick(&[0, 0, 1, 1, 1, 2]) {
-            pointer = self.step(&pointer);
+            pointer = self.indirection(&pointer);
         }
         pointer
     }
 
-    fn step(&mut self, pointer: &str) -> String {
+    fn indirection(&mut self, pointer: &str) -> String {
         match self.rng.u8(..6) {
             0 => {
                 let offset = self.constant();
@@ -39,7 +40,8 @@ impl Builder {
                 self.value(format!("load ptr, ptr {slot}"))
             }
             4 => {
-                let (name, linkage) = (self.fresh("@pass"), self.linkage());
+                let name = self.fresh("@pass");
+                let linkage = self.linkage();
                 self.item(format!(
                     "define {linkage} ptr {name}(ptr %p) {{\nret ptr %p\n}}"
                 ));
@@ -54,7 +56,8 @@ impl Builder {
         }
     }
 
-    /// One of the first few integers at a parameter. A global is taken to hold just one.
+    /// The address of one of the first four integers at `pointer`. A global is assumed to hold only
+    /// one.
     pub fn element(&mut self, pointer: &str) -> String {
         let disguised = self.disguise(pointer);
         if pointer.starts_with('@') || self.rng.bool() {
@@ -75,16 +78,20 @@ impl Builder {
 
     /// Writes through `pointer` and reads nothing: by a store, by `memset` or in a callee.
     pub fn write(&mut self, pointer: &str) {
-        let (address, int, constant) = (self.element(pointer), self.int, self.constant());
+        let address = self.element(pointer);
+        let int = self.int;
+        let constant = self.constant();
         match self.rng.u8(..5) {
             0 => self.emit(format!(
                 "call void @llvm.memset.p0.i64(ptr {address}, i8 {constant}, i64 {}, i1 0)",
                 self.bytes
             )),
             1 => {
-                let (name, linkage) = (self.fresh("@put"), self.linkage());
+                let name = self.fresh("@put");
+                let linkage = self.linkage();
                 self.item(format!(
-                    "define {linkage} void {name}(ptr %p) {{\nstore {int} {constant}, ptr %p\nret void\n}}"
+                    "define {linkage} void {name}(ptr %p) {{\n\
+                     store {int} {constant}, ptr %p\nret void\n}}"
                 ));
                 self.emit(format!("call void {name}(ptr {address})"));
             }
@@ -95,7 +102,8 @@ impl Builder {
 
     /// A constant global that holds an integer.
     pub fn read_only_global(&mut self) -> String {
-        let (name, value) = (self.fresh("@fixed"), self.constant());
+        let name = self.fresh("@fixed");
+        let value = self.constant();
         self.item(format!("{name} = constant {} {value}", self.int));
         name
     }

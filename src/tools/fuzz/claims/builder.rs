@@ -1,15 +1,15 @@
 //! Writes the two versions of a module, whose exported function is `@f`.
 //!
-//! Code may use these parameters, and a function gets those that it mentions. All are `noundef`, unless a [`Header`]
-//! says otherwise of `%a`.
+//! Emitted code may use the parameters below, and a function gets those that it mentions. All are
+//! `noundef`, except that [`Header::parameter`] may give `%a` another type and other attributes.
 //!
-//! | `%a`, `%q` | Pointers |
+//! | Parameter | Type or use |
 //! |---|---|
+//! | `%a`, `%q` | Pointers |
 //! | `%x` | An integer of the case's type |
 //! | `%c` | An `i1` |
 //! | `%k`, `%n` | Reserved for the control flow around the code |
 
-use super::frame::{self, Framing};
 use super::text::{self, Version};
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -29,16 +29,28 @@ pub struct Program {
     pub functions: Vec<String>,
 }
 
-/// All of a function but its name and its code.
+/// Which control flow `frame::surround` may put around the planted code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Framing {
+    Any,
+    /// The claim is about every path, so no path may avoid the code.
+    EveryPath,
+    /// Nothing may be added, not even a parameter.
+    Bare,
+}
+
+/// Everything about a function except its name and its code.
 #[derive(Clone)]
 pub struct Header {
     pub result_type: String,
+    /// The operand of the final `ret`.
     pub result: String,
     /// What is returned on a path that avoids the code.
     pub fallback: String,
     pub result_attributes: String,
-    /// The type and attributes of `%a`, if it is no plain pointer.
+    /// The type and attributes of `%a`, if it is not `ptr noundef`.
     pub parameter: Option<String>,
+    /// The function attributes.
     pub attributes: String,
     pub framing: Framing,
 }
@@ -63,18 +75,23 @@ impl Header {
 
 pub struct Builder {
     pub rng: Rng,
-    /// Whether to make the true twin, and not the false claim.
+    /// Whether to make the correct variant, in which the claim is true.
     pub holds: bool,
     /// The type of `%x` and of most accesses, and its size.
     pub int: &'static str,
     pub bytes: u64,
-    /// Set where `@src` and `@tgt` in one file would not be the same case, or would be an error: in a pair, the
-    /// signatures must match.
+    /// Set if `@src` and `@tgt` in one file would be a different case, or an error because their
+    /// signatures differ.
     pub needs_two_modules: bool,
+    /// What to pass as `--func`.
     pub functions: Vec<String>,
+    /// How many fresh names have been made.
     names: u32,
+    /// The instructions emitted so far, with the marks of [`text::changed`].
     code: String,
+    /// The `target` lines of the module, if it has any.
     target: &'static str,
+    /// The top-level entities of the module, besides `@f`.
     items: IndexSet<String>,
 }
 
@@ -105,7 +122,7 @@ impl Builder {
         choices[self.rng.usize(..choices.len())].clone()
     }
 
-    /// One of `true_choices` for a twin, and otherwise one of `false_choices`.
+    /// Picks from `true_choices` for the correct variant, and otherwise from `false_choices`.
     pub fn pick_by_truth<T: Clone>(&mut self, true_choices: &[T], false_choices: &[T]) -> T {
         self.pick(if self.holds {
             true_choices
@@ -119,7 +136,8 @@ impl Builder {
         self.rng.u64(1..100)
     }
 
-    /// The number of an iteration: within the first unrolling, within a later one, or beyond any.
+    /// Picks a loop iteration that the first unrolling reaches, that a deeper one does, or that
+    /// none does.
     pub fn iteration(&mut self) -> u32 {
         let range = self.pick(&[1..4, 10..40, 100..3000]);
         self.rng.u32(range)
@@ -129,7 +147,7 @@ impl Builder {
         self.pick(&["", "dso_local", "internal", "private"])
     }
 
-    /// A name that nothing else has, without its sigil.
+    /// Returns `stem` with a number that makes it unique.
     pub fn fresh(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
@@ -147,7 +165,8 @@ impl Builder {
         name
     }
 
-    /// Emits a call, given from its result's attributes on, and returns its name unless it is `void`.
+    /// Emits `call` followed by this text, and returns the result's name, which is empty for
+    /// `void`.
     pub fn call(&mut self, result_type: &str, call: String) -> String {
         if result_type == "void" {
             self.emit(format!("call {call}"));
@@ -156,7 +175,7 @@ impl Builder {
         self.value(format!("call {call}"))
     }
 
-    /// A condition that holds for one value of `%x`.
+    /// Emits a condition that holds for exactly one value of `%x`.
     pub fn rare(&mut self) -> String {
         let value = if self.rng.bool() {
             self.constant()
@@ -201,6 +220,7 @@ impl Builder {
         all.into_iter().filter(|(_, name)| is_used(name)).collect()
     }
 
+    /// The text of a function definition with this body.
     pub fn definition(&self, linkage: &str, name: &str, header: &Header, code: &str) -> String {
         let declared = |(ty, name)| match &header.parameter {
             Some(parameter) if name == "%a" => format!("{parameter} %a"),
@@ -220,12 +240,14 @@ impl Builder {
             ..
         } = header;
         format!(
-            "define {linkage} {result_attributes} {result_type} {name}({parameters}) {attributes} {{\n\
+            "define {linkage} {result_attributes} {result_type} {name}({parameters}) \
+             {attributes} {{\n\
              {code}\nret {result_type} {result}\n}}"
         )
     }
 
-    /// The arguments with which a caller passes on its parameters to such a definition, with `attributes` on `%a`.
+    /// The argument list by which a caller forwards its parameters to the [`Builder::definition`]
+    /// of `header` and `code`, with `attributes` on `%a`.
     pub fn arguments(&self, header: &Header, code: &str, attributes: &str) -> String {
         let passed =
             |(ty, name)| format!("{ty} {} {name}", if name == "%a" { attributes } else { "" });
@@ -238,7 +260,8 @@ impl Builder {
 
     /// Moves the code so far into a new function, and calls that. Returns the result.
     pub fn outline(&mut self, linkage: &str, header: &Header) -> String {
-        let (name, code) = (self.fresh("@callee"), self.take_code());
+        let name = self.fresh("@callee");
+        let code = self.take_code();
         self.item(self.definition(linkage, &name, header, &code));
         let arguments = self.arguments(header, &code, "");
         self.call(
@@ -247,9 +270,8 @@ impl Builder {
         )
     }
 
-    /// Makes `@f` of the code so far.
-    pub fn finish(mut self, mut header: Header) -> Program {
-        frame::surround(&mut self, &mut header);
+    /// Makes the code so far the body of `@f`, and writes both versions of the module.
+    pub fn finish(mut self, header: Header) -> Program {
         let function = self.definition("", "@f", &header, &self.code);
         let context = self
             .items

@@ -1,28 +1,20 @@
-//! The control flow around a planted claim, and harmless rewrites of it.
+//! Puts control flow (a *frame*) around a planted claim, and rewrites it harmlessly in the target.
 //!
-//! A frame runs the planted code at most once, and on some input does. It is defined, ends, touches no memory and
-//! reads only `%k` and `%n`, which the planted code does not. So a claim is as false or as true in it as it is alone.
+//! A frame runs the planted code at most once, and does run it on some input. It has no UB,
+//! terminates, touches no memory, and reads only `%k` and `%n`, which the planted code does not. So
+//! the frame does not change whether the claim is true.
 
-use super::builder::{Builder, Header};
+use super::builder::{Builder, Framing, Header};
 use super::text::{added, changed};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Framing {
-    Any,
-    /// The claim is about every path, so none may avoid the code.
-    EveryPath,
-    /// Nothing is added, not even a parameter.
-    Bare,
-}
-
-/// How far the target departs from the source, besides the claim. This steers which method of proof is reached.
+/// How the target's frame differs from the source's. This steers which method of proof is used.
 #[derive(Clone, Copy, PartialEq)]
 enum Rewrite {
-    /// For identity.
+    /// The frames are the same, for the identity check.
     None,
-    /// For lockstep.
+    /// Only instructions differ, for lockstep.
     Instructions,
-    /// For unrolling and induction.
+    /// The blocks differ too, for unrolling and induction.
     Blocks,
 }
 
@@ -35,7 +27,7 @@ impl Rewrite {
         }
     }
 
-    /// Goes to `%site` if `value` is `wanted`, and otherwise to `otherwise`.
+    /// The text of a branch to `%site` if `value` equals `wanted`, and to `otherwise` if not.
     fn branch(self, value: &str, wanted: &str, otherwise: &str) -> String {
         let plain = format!(
             "%go = icmp eq i32 {value}, {wanted}\nbr i1 %go, label %site, label {otherwise}"
@@ -57,7 +49,8 @@ fn key(b: &mut Builder, rewrite: Rewrite) -> u32 {
     } else {
         b.rng.u32(..)
     };
-    let (constant, shift) = (b.rng.u32(1..1 << 30), b.rng.u32(1..8));
+    let constant = b.rng.u32(1..1 << 30);
+    let shift = b.rng.u32(1..8);
     let power = 1 << shift;
     let (old, new, value) = match b.rng.u8(..5) {
         0 => (
@@ -90,6 +83,7 @@ fn key(b: &mut Builder, rewrite: Rewrite) -> u32 {
     value
 }
 
+/// Runs the code unconditionally.
 fn straight(b: &mut Builder, rewrite: Rewrite, code: &str) {
     if rewrite != Rewrite::None {
         key(b, rewrite);
@@ -100,7 +94,7 @@ fn straight(b: &mut Builder, rewrite: Rewrite, code: &str) {
     b.emit(code);
 }
 
-/// A triangle, a diamond or a switch.
+/// Runs the code for some values of `%k`, in a triangle, a diamond or a `switch`.
 fn guarded(b: &mut Builder, rewrite: Rewrite, code: &str, header: &mut Header) {
     let wanted = key(b, rewrite);
     let shape = b.rng.u8(..3);
@@ -133,7 +127,7 @@ fn guarded(b: &mut Builder, rewrite: Rewrite, code: &str, header: &mut Header) {
     }
 }
 
-/// A counted loop that runs the code in one iteration.
+/// Runs the code in one iteration of a counted loop.
 fn looped(b: &mut Builder, rewrite: Rewrite, code: &str, header: &mut Header) {
     let iteration = b.iteration();
     let bound = if b.rng.u8(..3) == 0 {
@@ -173,7 +167,7 @@ fn looped(b: &mut Builder, rewrite: Rewrite, code: &str, header: &mut Header) {
     ));
 }
 
-/// Puts the builder's code in a frame, whose result the header then returns.
+/// Puts the builder's code in a frame, and makes `header` return the frame's result.
 pub fn surround(b: &mut Builder, header: &mut Header) {
     if header.framing == Framing::Bare {
         return;

@@ -1,6 +1,9 @@
-//! Fuzzing for false passes: generated modules, in whose new version one claim is false by construction.
+//! `rungs fuzz --claims`: fuzzing for false passes. Each case is a generated module whose new
+//! version makes one claim that is false by construction, or is the *correct variant* of such a
+//! module, in which the claim is true.
 //!
-//! The rungs can agree and all be wrong, if they assume the same thing. Here the generator knows the answer.
+//! Rungs that make the same assumption can agree and all be wrong, which differential fuzzing
+//! cannot find. Here the generator knows the answer.
 
 mod access;
 mod builder;
@@ -26,16 +29,16 @@ use std::hash::BuildHasher;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// So many cases go to a worker at a time.
+/// How many cases go to a worker at a time.
 const BATCH: u64 = 64;
-/// One case in this many is a true twin.
-const TWIN_EVERY: u64 = 4;
+/// One case in this many is a correct variant.
+const CORRECT_EVERY: u64 = 4;
 
 /// The work of `rungs fuzz --claims`.
 pub struct Campaign {
     pub seed: u64,
     pub count: u64,
-    /// Not empty.
+    /// The kinds of claim to plant. There must be at least one.
     pub kinds: Vec<&'static Kind>,
     pub options: Options,
     /// Where the files of a case are while it runs.
@@ -46,12 +49,12 @@ pub struct Campaign {
 pub struct Planted {
     pub kind: &'static Kind,
     pub route: Route,
-    /// Whether it is the true twin.
+    /// Whether it is the correct variant.
     pub holds: bool,
     program: Program,
 }
 
-/// What a command made of a case, as its exit status would say.
+/// The result of a command on a case, as its exit status would report it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     Passed,
@@ -60,7 +63,7 @@ pub enum Outcome {
     /// Undecided, since rungs does not model something in it.
     Unsupported,
     Conflict(String),
-    /// Also a crash.
+    /// An error or a crash.
     Error(String),
 }
 
@@ -71,6 +74,7 @@ pub struct Tried {
 }
 
 impl Outcome {
+    /// The outcome of the report that decides the exit status.
     fn of(reports: &[Report]) -> Outcome {
         let weight = |report: &&Report| {
             (
@@ -105,7 +109,8 @@ impl Planted {
         }
     }
 
-    /// Writes the files into a folder, with a note of what went wrong and of the command that shows it.
+    /// Writes the files into a folder, with a note of what went wrong and of the command that shows
+    /// it.
     pub fn pin(&self, folder: &Path, failure: &str) -> io::Result<()> {
         self.route.write(&self.program, folder)?;
         std::fs::write(
@@ -116,20 +121,22 @@ impl Planted {
 }
 
 impl Campaign {
-    /// The kinds take turns, so that a short run has them all. The seed varies only the programs.
+    /// Generates a case. The kinds take turns, so that even a short run has them all. The seed
+    /// changes only the programs.
     pub fn case(&self, number: u64) -> Planted {
-        let (round, index) = (
-            number / self.kinds.len() as u64,
-            number % self.kinds.len() as u64,
-        );
-        let (kind, turn) = (self.kinds[index as usize], round + index);
+        let round = number / self.kinds.len() as u64;
+        let index = number % self.kinds.len() as u64;
+        let kind = self.kinds[index as usize];
+        let turn = round + index;
         let mut rng = Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((self.seed, number)));
-        let holds = turn % TWIN_EVERY == TWIN_EVERY - 1;
-        // Twins take their turns apart, or with two routes they would all take the same one.
-        let route =
-            kind.routes[if holds { turn / TWIN_EVERY } else { turn } as usize % kind.routes.len()];
+        let holds = turn % CORRECT_EVERY == CORRECT_EVERY - 1;
+        // Correct variants are counted separately. Otherwise, for a kind with two routes, they
+        // would all take the same route.
+        let route_turn = if holds { turn / CORRECT_EVERY } else { turn };
+        let route = kind.routes[route_turn as usize % kind.routes.len()];
         let mut builder = Builder::new(rng.fork(), holds);
-        let header = (kind.plant)(&mut builder);
+        let mut header = (kind.plant)(&mut builder);
+        frame::surround(&mut builder, &mut header);
         Planted {
             kind,
             route,
@@ -179,7 +186,7 @@ impl Work for Campaign {
 
     fn lost(&self, unit: usize, number: Option<&u64>, loss: Loss, _millis: u64) -> Tried {
         let outcome = match loss {
-            // As for the commands themselves.
+            // The commands also report running out of time or memory as undecided.
             Loss::Time | Loss::Memory if number.is_some() => Outcome::Undecided,
             _ => Outcome::Error(format!("its worker was lost: {loss}")),
         };

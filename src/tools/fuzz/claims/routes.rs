@@ -1,4 +1,5 @@
-//! Puts a case to `check`, `diff` or `opt`: the same work that each command gives its workers, on files.
+//! Runs a case through `check`, `diff` or `opt`, on files, by the same code that those commands
+//! give their workers.
 
 use super::builder::Program;
 use crate::frontend::llvm;
@@ -15,9 +16,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
-/// No pass of LLVM's plants a claim, so `opt` is given a program of ours, as by `--opt`.
+/// A script to pass as `--opt`. It stands in for LLVM's `opt`, whose passes plant no false claims.
 const STAND_IN: &str = include_str!("opt.sh");
 
+/// The command that checks a case.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Route {
     Check,
@@ -32,6 +34,7 @@ fn listing(module: &str) -> io::Result<String> {
     Ok(format!("; ModuleID = 'planted'\n{rest}"))
 }
 
+/// Runs every job in this process.
 fn results<W: Work>(work: &W) -> Vec<W::Done> {
     let mut results = Vec::new();
     for unit in 0..work.units() {
@@ -41,8 +44,9 @@ fn results<W: Work>(work: &W) -> Vec<W::Done> {
     results
 }
 
-fn survey(subject: impl Subject, functions: &[String], options: &Options) -> Vec<Report> {
-    let survey = Survey {
+/// Runs all of `diff` or `opt` as a single shard.
+fn run_unsharded(subject: impl Subject, functions: &[String], options: &Options) -> Vec<Report> {
+    let work = Survey {
         modules: subject.modules(),
         subject,
         checker: Checker::new(options, None),
@@ -55,7 +59,7 @@ fn survey(subject: impl Subject, functions: &[String], options: &Options) -> Vec
         Found::Fresh(record) => record.report,
         Found::Known(_) => unreachable!("the run has no earlier start"),
     };
-    results(&survey).into_iter().map(report).collect()
+    results(&work).into_iter().map(report).collect()
 }
 
 impl Route {
@@ -78,7 +82,8 @@ impl Route {
         }
     }
 
-    /// The command that does the same as [`Route::run`], in the folder that [`Route::write`] has filled.
+    /// The command that does the same as [`Route::run`], in the folder that [`Route::write`] has
+    /// filled.
     pub fn command(self, program: &Program) -> String {
         let flags = if self == Route::Opt {
             " --opt ./opt --passes plant"
@@ -114,7 +119,7 @@ impl Route {
         }
     }
 
-    /// Every result of the command.
+    /// Runs the command on the files in `folder`, and returns all its reports.
     pub fn run(self, program: &Program, folder: &Path, options: &Options) -> Vec<Report> {
         let paths: Vec<_> = self
             .inputs(program)
@@ -131,7 +136,7 @@ impl Route {
             }
             Route::Diff => {
                 let units = origins::from_files(&paths[0], &paths[1], None);
-                survey(
+                run_unsharded(
                     Diff {
                         units,
                         injection: None,
@@ -141,7 +146,7 @@ impl Route {
                     options,
                 )
             }
-            Route::Opt => survey(
+            Route::Opt => run_unsharded(
                 Opt::new(&paths, Some("plant"), Some(folder.join("opt"))),
                 &program.functions,
                 options,

@@ -1,4 +1,4 @@
-//! The generators write what rungs can read, and a run that shows little does not count.
+//! Tests that the generators write valid IR, and that a run which decides little does not count.
 
 use super::*;
 use crate::Module;
@@ -21,7 +21,7 @@ fn rounds(rounds: u64) -> impl Iterator<Item = Planted> {
 
 #[test]
 fn every_module_verifies_and_every_false_claim_changes_it() {
-    // One for each kind.
+    // At most one error is kept for each kind.
     let mut faults = BTreeMap::new();
     for Planted {
         kind,
@@ -53,7 +53,7 @@ fn every_module_verifies_and_every_false_claim_changes_it() {
 }
 
 #[test]
-fn each_kind_takes_each_of_its_routes_as_a_false_claim_and_as_a_twin() {
+fn each_kind_takes_each_of_its_routes_as_a_false_claim_and_as_a_correct_variant() {
     let seen: HashSet<_> = rounds(12)
         .map(|case| (case.kind.name, case.route.name(), case.holds))
         .collect();
@@ -80,7 +80,9 @@ fn a_seed_decides_the_programs() {
 fn a_run_counts_only_if_it_has_every_kind_and_decides() {
     let counts = |count: u64, outcome: fn(&Planted) -> Outcome| {
         let mut totals = Totals::new(&campaign(1).kinds);
-        rounds(count).for_each(|case| totals.add(&case, &outcome(&case)));
+        for case in rounds(count) {
+            totals.add(&case, &outcome(&case));
+        }
         totals.counts
     };
     let right = |case: &Planted| {
@@ -91,7 +93,7 @@ fn a_run_counts_only_if_it_has_every_kind_and_decides() {
         }
     };
     assert!(counts(2, right));
-    // In one round, a quarter of the kinds have only their twin.
+    // In one round, a quarter of the kinds have only their correct variant.
     assert!(!counts(1, right));
     assert!(!counts(2, |case| if case.holds {
         Outcome::Undecided

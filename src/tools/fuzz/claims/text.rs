@@ -10,9 +10,10 @@ pub enum Version {
     New,
 }
 
-/// Text that reads `old` in the source and `new` in the target. Neither may hold marks itself.
+/// Text that reads `old` in the source and `new` in the target. Neither may itself contain marks.
 pub fn changed(old: impl AsRef<str>, new: impl AsRef<str>) -> String {
-    let (old, new) = (old.as_ref(), new.as_ref());
+    let old = old.as_ref();
+    let new = new.as_ref();
     assert!(
         !old.contains(OPEN) && !new.contains(OPEN),
         "marks do not nest"
@@ -38,9 +39,14 @@ pub fn mentions(text: &str, name: &str) -> bool {
         .any(|word| word == name)
 }
 
-/// One version, laid out as IR usually is.
+/// Extracts one version of the text, and lays it out as IR usually is.
 pub fn version(text: &str, version: Version) -> String {
-    let (mut plain, mut only_in) = (String::new(), None);
+    laid_out(&without_marks(text, version))
+}
+
+fn without_marks(text: &str, version: Version) -> String {
+    let mut plain = String::new();
+    let mut only_in = None;
     for letter in text.chars() {
         match letter {
             OPEN => only_in = Some(Version::Old),
@@ -50,8 +56,13 @@ pub fn version(text: &str, version: Version) -> String {
             _ => {}
         }
     }
+    plain
+}
+
+/// Normalises spaces, indents instructions, labels each entry block and moves every `alloca` there.
+fn laid_out(plain: &str) -> String {
     let mut lines = Vec::new();
-    // Where the next `alloca` goes, while in a function: only one in the entry block is static.
+    // Inside a function, the line for the next `alloca`. Only one in the entry block is static.
     let mut entry = None;
     for line in plain.lines() {
         let line = line

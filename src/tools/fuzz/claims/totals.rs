@@ -1,4 +1,5 @@
-//! What became of the claims of each kind and on each route, and whether that is enough to mean something.
+//! Counts the outcomes for each kind of claim and each route, and says whether the run decided
+//! enough to count.
 
 use super::routes::Route;
 use super::{Kind, Outcome, Planted};
@@ -6,7 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use std::fmt;
 
-/// The percentage of false claims that must be refuted, and of true ones that must pass.
+/// The percentage of false claims that must be refuted, and of true ones that must pass, on each
+/// route.
 const LEAST_DECIDED: u64 = 20;
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -29,9 +31,9 @@ pub struct Totals {
     pub false_alarms: u64,
     pub conflicts: u64,
     pub errors: u64,
-    /// These are among the undecided.
+    /// These also count as undecided.
     pub unsupported: u64,
-    /// Every kind and route had a false claim, and enough was decided.
+    /// Whether the run counts: every kind had a false claim, and every route decided enough.
     pub counts: bool,
     pub all: Row,
     pub routes: IndexMap<&'static str, Row>,
@@ -106,7 +108,7 @@ impl Totals {
         self.counts = self.shortfall().is_none();
     }
 
-    /// Why the run says too little, if it does.
+    /// Why the run does not count, if it does not.
     fn shortfall(&self) -> Option<String> {
         if let Some((kind, _)) = self
             .kinds
@@ -117,7 +119,8 @@ impl Totals {
         }
         let (route, _) = self.routes.iter().find(|(_, row)| !row.decides_enough())?;
         Some(format!(
-            "{route} must refute {LEAST_DECIDED}% of the false claims, and pass as many of the true ones"
+            "{route} must refute {LEAST_DECIDED}% of the false claims, \
+             and pass as many of the true ones"
         ))
     }
 }
@@ -135,8 +138,8 @@ impl fmt::Display for Totals {
         } = self;
         writeln!(
             out,
-            "{cases} cases, {false_passes} false passes, {false_alarms} false alarms, {conflicts} conflicts, \
-             {errors} errors, {unsupported} unsupported"
+            "{cases} cases, {false_passes} false passes, {false_alarms} false alarms, \
+             {conflicts} conflicts, {errors} errors, {unsupported} unsupported"
         )?;
         writeln!(out, "{:26}{:>30}{:>30}", "", "false claims", "true claims")?;
         writeln!(

@@ -1,14 +1,19 @@
-//! Instructions on floats. Most floats are made from small integers, so that the domain stays small enough to enumerate.
+//! Generates floating-point instructions. Most floats are computed from small integers, so that the
+//! inputs stay few enough to enumerate.
 
 use super::Generator;
 use crate::ir::{Form, Format, Op, Scalar, Type, ValueId};
 
 impl Generator<'_> {
+    /// The bits of a constant: mostly zero or near 1, and otherwise an infinity, a NaN, the
+    /// greatest finite value, or the least subnormal or normal one.
     pub(super) fn float_bits(&mut self, format: Format) -> u128 {
-        let (unit, sign) = (format.unit(), format.sign());
-        let (infinity, one) = (format.infinity(), format.one());
+        let unit = format.unit();
+        let sign = format.sign();
+        let infinity = format.infinity();
+        let one = format.one();
         let ordinary = one - 2 * unit + self.rng.u128(..8 * unit);
-        let sizes = [
+        let usual = [
             0,
             0,
             0,
@@ -30,37 +35,40 @@ impl Generator<'_> {
             1,
             unit,
         ];
-        [&sizes[..], &extremes].concat()[self.rng.usize(..sizes.len() + extremes.len())]
-            | if self.one_in(3) { sign } else { 0 }
+        let magnitudes = [&usual[..], &extremes].concat();
+        let magnitude = magnitudes[self.rng.usize(..magnitudes.len())];
+        if self.one_in(3) {
+            magnitude | sign
+        } else {
+            magnitude
+        }
     }
 
-    /// A float that depends on an integer: as its value, or as its bits where they decide its class.
+    /// A float that depends on an integer: by `sitofp`, by `select`, or by shifting the integer
+    /// into the float's bits, often those that decide its class.
     fn new_float(&mut self, format: Format) -> ValueId {
-        let whole = self.integers();
-        let (ty, width) = (
-            self.function.values[whole]
-                .ty
-                .with_element(Type::Float(format)),
-            self.function.width(whole),
-        );
+        let integer_value = self.integers();
+        let ty = self.function.values[integer_value]
+            .ty
+            .with_element(Type::Float(format));
+        let width = self.function.width(integer_value);
         match self.rng.u8(..4) {
-            0 => self.flagged(Op::SIToFP, ty, vec![whole]),
+            0 => self.flagged(Op::SIToFP, ty, vec![integer_value]),
             1 => {
                 let arms = [self.operand(&ty), self.constant(&ty)];
-                let condition = self.compute_on(Op::Slt, whole);
+                let condition = self.compute_on(Op::Slt, integer_value);
                 self.flagged(Op::Select, ty, vec![condition, arms[0], arms[1]])
             }
             _ => {
                 let wide = ty.with_element(Type::Int(format.width()));
-                let (extended, pattern) = (
-                    self.cast(Op::SExt, whole, format.width()),
-                    self.float_bits(format),
-                );
-                let amount: u32 = [
+                let extended = self.cast(Op::SExt, integer_value, format.width());
+                let pattern = self.float_bits(format);
+                let amounts = [
                     format.width().saturating_sub(width),
                     format.precision() - 2,
                     0,
-                ][self.rng.usize(..3)];
+                ];
+                let amount = amounts[self.rng.usize(..3)];
                 let [amount, pattern] = [amount.into(), pattern]
                     .map(|bits| self.function.add_constant(&wide, Scalar::Int(bits.into())));
                 let shifted =
@@ -76,10 +84,10 @@ impl Generator<'_> {
 
     pub(super) fn float_instruction(&mut self) {
         let usual = self.format.unwrap_or(Format::Half);
-        let recent = self
-            .recent(|ty| matches!(ty.element(), Type::Float(_)))
-            .filter(|_| !self.one_in(6));
-        let first = recent.unwrap_or_else(|| self.new_float(usual));
+        let first = match self.recent(|ty| matches!(ty.element(), Type::Float(_))) {
+            Some(recent) if !self.one_in(6) => recent,
+            _ => self.new_float(usual),
+        };
         let ty = self.function.values[first].ty.clone();
         let roll = self.rng.u8(..40).max(u8::from(!self.one_in(3)));
         let is_wanted = |op: &Op| match roll {
@@ -87,7 +95,7 @@ impl Generator<'_> {
             1..=12 => matches!(op.form(), Form::FloatBinary | Form::FloatUnary),
             13..=16 => op.form() == Form::FloatCompare,
             17..=22 => op.form().is_cast() && op.is_float() || *op == Op::BitCast,
-            // Out of range these may give any integer, which the model cannot enumerate.
+            // Out of range, these may return any integer, which the model cannot enumerate.
             23 => (Op::LRound..=Op::LLRint).contains(op) || *op == Op::FrExp,
             _ => {
                 (Op::FAbs..=Op::FMulAdd).contains(op)
@@ -95,43 +103,38 @@ impl Generator<'_> {
             }
         };
         let ops: Vec<Op> = Op::ALL.iter().copied().filter(is_wanted).collect();
-        let (op, format) = (
-            ops[self.rng.usize(..ops.len())],
-            ty.format().unwrap_or(usual),
-        );
+        let op = ops[self.rng.usize(..ops.len())];
+        let format = ty.format().unwrap_or(usual);
         let integer = |width: u32| ty.with_element(Type::Int(width));
         let (op, result, mut operands) = match op.form() {
             Form::FloatCast => {
-                let others: Vec<Format> = Format::ALL
+                let formats: Vec<Format> = Format::ALL
                     .into_iter()
-                    .filter(|own| own.width() != format.width())
+                    .filter(|to| to.width() != format.width())
                     .collect();
                 let to = if usual.width() == format.width() {
-                    others[self.rng.usize(..others.len())]
+                    formats[self.rng.usize(..formats.len())]
                 } else {
                     usual
                 };
-                (
-                    if to.width() > format.width() {
-                        Op::FPExt
-                    } else {
-                        Op::FPTrunc
-                    },
-                    ty.with_element(Type::Float(to)),
-                    vec![first],
-                )
+                let op = if to.width() > format.width() {
+                    Op::FPExt
+                } else {
+                    Op::FPTrunc
+                };
+                (op, ty.with_element(Type::Float(to)), vec![first])
             }
             Form::CastToFloat => {
-                let whole = self.integers();
+                let integer_value = self.integers();
                 (
                     op,
-                    self.function.values[whole]
+                    self.function.values[integer_value]
                         .ty
                         .with_element(Type::Float(format)),
-                    vec![whole],
+                    vec![integer_value],
                 )
             }
-            // The machine has `lround` and its kin only for C's types.
+            // Code generation supports `lround`, `lrint` and the like only for C's types.
             Form::CallToInteger if op >= Op::LRound && ty.is_vector() => {
                 (Op::FNeg, ty.clone(), vec![first])
             }
@@ -145,35 +148,24 @@ impl Generator<'_> {
             Form::Cast => (op, integer(format.width()), vec![first]),
             Form::FloatCompare => (op, integer(1), vec![first, self.operand(&ty)]),
             Form::CallForExponent => (op, Type::tuple(&[ty.clone(), integer(32)]), vec![first]),
-            Form::CallWithExponent => (
-                op,
-                ty.clone(),
-                vec![
-                    first,
-                    self.operand(&if op == Op::PowI {
-                        Type::Int(32)
-                    } else {
-                        integer(32)
-                    }),
-                ],
-            ),
-            Form::CallWithClasses => (
-                op,
-                integer(1),
-                vec![
-                    first,
-                    self.function
-                        .add_constant(&Type::Int(32), self.rng.u64(..1024).into()),
-                ],
-            ),
-            Form::FloatCall(count) => (
-                op,
-                ty.clone(),
-                [first]
-                    .into_iter()
-                    .chain((1..count).map(|_| self.operand(&ty)))
-                    .collect(),
-            ),
+            Form::CallWithExponent => {
+                let exponent = if op == Op::PowI {
+                    Type::Int(32)
+                } else {
+                    integer(32)
+                };
+                (op, ty.clone(), vec![first, self.operand(&exponent)])
+            }
+            Form::CallWithClasses => {
+                let mask = self.rng.u64(..1024);
+                let classes = self.function.add_constant(&Type::Int(32), mask.into());
+                (op, integer(1), vec![first, classes])
+            }
+            Form::FloatCall(count) => {
+                let mut operands = vec![first];
+                operands.extend((1..count).map(|_| self.operand(&ty)));
+                (op, ty.clone(), operands)
+            }
             Form::FloatUnary => (op, ty.clone(), vec![first]),
             _ => (op, ty.clone(), vec![first, self.operand(&ty)]),
         };

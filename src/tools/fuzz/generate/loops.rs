@@ -1,9 +1,11 @@
-//! Seeded functions with loops over small integers, so that the model can run each input to its end.
+//! Generates functions with loops, as text. The integers are `i3` or `i4`, so that the model can
+//! run each input to its end.
 
 use crate::ir::Function;
 use fastrand::Rng;
 
-const CONTEXT: &str = r#"target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+/// What precedes each function in its module.
+const PRELUDE: &str = r#"target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 @a = global [32 x i8] zeroinitializer, align 8
 @b = global [32 x i8] zeroinitializer, align 8
 @c = global i8 0
@@ -24,16 +26,20 @@ const PREDICATES: [&str; 10] = [
 struct Writer<'r> {
     rng: &'r mut Rng,
     text: String,
+    /// The type of the parameters and of most values.
     ty: String,
     /// The values that dominate the current block.
     values: Vec<String>,
+    /// How many names have been made.
     count: usize,
+    /// The label of the current block.
     label: String,
-    has_world: bool,
+    has_memory_or_calls: bool,
 }
 
 pub fn function(rng: &mut Rng) -> Function {
-    let (ty, has_world) = (format!("i{}", rng.u8(3..=4)), rng.u8(..4) == 0);
+    let ty = format!("i{}", rng.u8(3..=4));
+    let has_memory_or_calls = rng.u8(..4) == 0;
     let mut writer = Writer {
         rng,
         text: String::new(),
@@ -41,15 +47,11 @@ pub fn function(rng: &mut Rng) -> Function {
         values: Vec::new(),
         count: 0,
         label: "b0".into(),
-        has_world,
+        has_memory_or_calls,
     };
     let parsed = crate::frontend::llvm::read_text(&writer.function()).ok();
-    Function::clone(
-        &parsed
-            .expect("the writer keeps to LLVM's rules")
-            .module
-            .functions[0],
-    )
+    let parsed = parsed.expect("the generated text is valid IR");
+    Function::clone(&parsed.module.functions[0])
 }
 
 impl Writer<'_> {
@@ -70,6 +72,7 @@ impl Writer<'_> {
         self.text += &format!("  {text}\n");
     }
 
+    /// Writes an instruction that has a result, and returns its name.
     fn define(&mut self, text: String) -> String {
         let name = self.name("%v");
         self.line(format!("{name} = {text}"));
@@ -85,41 +88,44 @@ impl Writer<'_> {
         match self.rng.u8(..40) {
             0 => "undef".into(),
             1..=9 => self.rng.i8(-1..=3).to_string(),
-            10..=24 => self.values
-                [self.values.len() - 1 - self.rng.usize(..self.values.len().min(3))]
-            .clone(),
+            10..=24 => {
+                let age = self.rng.usize(..self.values.len().min(3));
+                self.values[self.values.len() - 1 - age].clone()
+            }
             _ => self.values[self.rng.usize(..self.values.len())].clone(),
         }
     }
 
     fn condition(&mut self) -> String {
-        let (predicate, own, other) = (
-            self.pick(&["eq", "ne", "ult", "slt", "ugt"]),
-            self.operand(),
-            self.operand(),
-        );
-        self.define(format!("icmp {predicate} {} {own}, {other}", self.ty))
+        let predicate = self.pick(&["eq", "ne", "ult", "slt", "ugt"]);
+        let left = self.operand();
+        let right = self.operand();
+        self.define(format!("icmp {predicate} {} {left}, {right}", self.ty))
     }
 
+    /// The address of `@c`, or of element `counter` of an array.
     fn pointer(&mut self, counter: &str) -> String {
         if self.one_in(3) {
             return "@c".into();
         }
-        let (index, array) = (
-            self.define(format!("zext {} {counter} to i64", self.ty)),
-            self.pick(&["@a", "@a", "@b"]),
-        );
+        let index = self.define(format!("zext {} {counter} to i64", self.ty));
+        let array = self.pick(&["@a", "@a", "@b"]);
         self.define(format!(
             "getelementptr inbounds i8, ptr {array}, i64 {index}"
         ))
     }
 
     fn instruction(&mut self, counter: &str) {
-        let (ty, own, other) = (self.ty.clone(), self.operand(), self.operand());
-        let text = match self.rng.u8(..if self.has_world { 24 } else { 12 }) {
-            0 => format!("freeze {ty} {own}"),
-            1 => format!("select i1 {}, {ty} {own}, {ty} {other}", self.condition()),
-            2..=11 => format!("{} {ty} {own}, {other}", self.pick(&OPERATIONS)),
+        let ty = self.ty.clone();
+        let left = self.operand();
+        let right = self.operand();
+        let text = match self
+            .rng
+            .u8(..if self.has_memory_or_calls { 24 } else { 12 })
+        {
+            0 => format!("freeze {ty} {left}"),
+            1 => format!("select i1 {}, {ty} {left}, {ty} {right}", self.condition()),
+            2..=11 => format!("{} {ty} {left}, {right}", self.pick(&OPERATIONS)),
             12..=15 => {
                 let pointer = self.pointer(counter);
                 format!(
@@ -129,10 +135,8 @@ impl Writer<'_> {
             }
             16 => format!("trunc i8 {} to {ty}", self.define("call i8 @next()".into())),
             kind => {
-                let (byte, pointer) = (
-                    self.define(format!("zext {ty} {own} to i8")),
-                    self.pointer(counter),
-                );
+                let byte = self.define(format!("zext {ty} {left} to i8"));
+                let pointer = self.pointer(counter);
                 return self.line(if kind == 17 {
                     format!("call void @note(i8 {byte})")
                 } else {
@@ -144,10 +148,14 @@ impl Writer<'_> {
         self.values.push(value);
     }
 
-    /// Work that is done only under a condition.
+    /// Writes one instruction under a branch, and a `phi` of its result.
     fn guarded(&mut self, counter: &str) {
-        let (condition, before, skipped) = (self.condition(), self.label.clone(), self.operand());
-        let (then, join, known) = (self.name("b"), self.name("b"), self.values.len());
+        let condition = self.condition();
+        let before = self.label.clone();
+        let skipped = self.operand();
+        let then = self.name("b");
+        let join = self.name("b");
+        let known = self.values.len();
         self.line(format!("br i1 {condition}, label %{then}, label %{join}"));
         self.begin(&then);
         self.instruction(counter);
@@ -162,12 +170,18 @@ impl Writer<'_> {
         self.values.push(merged);
     }
 
-    /// Leaves the loop's result as the last value.
+    /// Writes a counted loop that accumulates a value, and may have early exits. Its result becomes
+    /// the last of `values`.
     fn any_loop(&mut self, may_nest: bool) {
-        let (ty, before, known) = (self.ty.clone(), self.label.clone(), self.values.len());
-        let [head, latch, exit] = ["head", "latch", "exit"].map(|own| self.name(own));
-        let [counter, next, sum, new_sum] = ["%i", "%next", "%s", "%sum"].map(|own| self.name(own));
-        let (bound, first_sum, is_tested_first) = (self.operand(), self.operand(), self.rng.bool());
+        let ty = self.ty.clone();
+        let before = self.label.clone();
+        let known = self.values.len();
+        let [head, latch, exit] = ["head", "latch", "exit"].map(|prefix| self.name(prefix));
+        let [counter, next, sum, new_sum] =
+            ["%i", "%next", "%s", "%sum"].map(|prefix| self.name(prefix));
+        let bound = self.operand();
+        let first_sum = self.operand();
+        let is_tested_first = self.rng.bool();
         let first = if self.one_in(4) {
             self.operand()
         } else {
@@ -182,10 +196,11 @@ impl Writer<'_> {
             "{sum} = phi {ty} [ {first_sum}, %{before} ], [ {new_sum}, %{latch} ]"
         ));
         self.values.extend([counter.clone(), sum.clone()]);
-        let (predicate, mut results) = (self.pick(&PREDICATES), Vec::new());
+        let predicate = self.pick(&PREDICATES);
+        let mut results = Vec::new();
         let mut leave_unless = |this: &mut Self, condition: String| {
-            let (rest, result): (String, String) =
-                (this.name("b"), this.pick(&[&sum, &sum, &counter]).into());
+            let rest: String = this.name("b");
+            let result: String = this.pick(&[&sum, &sum, &counter]).into();
             results.push(format!("[ {result}, %{} ]", this.label));
             this.line(format!("br i1 {condition}, label %{rest}, label %{exit}"));
             this.begin(&rest);
@@ -207,33 +222,29 @@ impl Writer<'_> {
         }
         self.line(format!("br label %{latch}"));
         self.begin(&latch);
-        let (operation, operand, flag) = (
-            self.pick(&OPERATIONS[..9]),
-            self.operand(),
-            self.pick(&["", "", "nsw ", "nuw "]),
-        );
+        let operation = self.pick(&OPERATIONS[..9]);
+        let operand = self.operand();
+        let flag = self.pick(&["", "", "nsw ", "nuw "]);
         let step = if predicate.ends_with("gt") {
             "-1"
         } else {
             self.pick(&["1", "1", "1", "1", "2", "-1"])
         };
         self.line(format!("{new_sum} = {operation} {ty} {sum}, {operand}"));
-        self.line(format!(
-            "{next} = add {}{ty} {counter}, {step}",
-            if step == "-1" && flag == "nuw " {
-                ""
-            } else {
-                flag
-            }
-        ));
-        let mark = self.pick(&["", ", !llvm.loop !0"]);
+        let flag = if step == "-1" && flag == "nuw " {
+            ""
+        } else {
+            flag
+        };
+        self.line(format!("{next} = add {flag}{ty} {counter}, {step}"));
+        let metadata = self.pick(&["", ", !llvm.loop !0"]);
         if is_tested_first {
-            self.line(format!("br label %{head}{mark}"));
+            self.line(format!("br label %{head}{metadata}"));
         } else {
             let condition = self.define(format!("icmp {predicate} {ty} {next}, {bound}"));
             results.push(format!("[ {new_sum}, %{latch} ]"));
             self.line(format!(
-                "br i1 {condition}, label %{head}, label %{exit}{mark}"
+                "br i1 {condition}, label %{head}, label %{exit}{metadata}"
             ));
         }
         self.values.truncate(known);
@@ -245,7 +256,7 @@ impl Writer<'_> {
     fn function(&mut self) -> String {
         let ty = self.ty.clone();
         self.values = vec!["%x".into(), "%y".into()];
-        let [own, other] = [(); 2].map(|()| self.pick(&["noundef ", "noundef ", "noundef ", ""]));
+        let [on_x, on_y] = [(); 2].map(|()| self.pick(&["noundef ", "noundef ", "noundef ", ""]));
         if self.one_in(3) {
             self.instruction("%x");
         }
@@ -259,7 +270,8 @@ impl Writer<'_> {
             self.values[self.values.len() - 1].clone()
         };
         format!(
-            "{CONTEXT}define {ty} @f({ty} {own}%x, {ty} {other}%y) {{\nb0:\n{}  ret {ty} {result}\n}}\n",
+            "{PRELUDE}define {ty} @f({ty} {on_x}%x, {ty} {on_y}%y) {{\n\
+             b0:\n{}  ret {ty} {result}\n}}\n",
             self.text
         )
     }

@@ -1,9 +1,11 @@
-//! Seeded functions with memory and calls. They are written as text, for LLVM to lay out.
+//! Generates functions with memory and calls. They are written as text, so that LLVM works out
+//! sizes and offsets.
 
 use crate::ir::Function;
 use fastrand::Rng;
 
-const CONTEXT: &str = r#"target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+/// What precedes each function in its module.
+const PRELUDE: &str = r#"target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 @g = global [4 x i16] zeroinitializer, align 8
 @h = external global [8 x i8], align 4
 @k = constant [8 x i8] c"ab\00\01\02\FF\80\00", align 4
@@ -36,8 +38,9 @@ const PARAMETER_ATTRIBUTES: [&str; 11] = [
     "writeonly",
     "initializes((0, 1))",
 ];
-/// What `@any`, which is declared anew for each function, may promise of each of its two pointers.
-const ARGUMENT_PROMISES: [&[&str]; 3] = [
+/// Attributes for the two pointer parameters of `@any`, which is declared anew for each function.
+/// One is drawn from each row.
+const CALLEE_PARAMETER_ATTRIBUTES: [&[&str]; 3] = [
     &["", "", "readonly", "readonly", "writeonly", "readnone"],
     &[
         "",
@@ -49,8 +52,8 @@ const ARGUMENT_PROMISES: [&[&str]; 3] = [
     ],
     &["", "", "", "nofree", "nonnull", "dereferenceable(2)"],
 ];
-/// And of itself.
-const CALLEE_PROMISES: [&[&str]; 3] = [
+/// Function attributes for `@any`. One is drawn from each row.
+const CALLEE_ATTRIBUTES: [&[&str]; 3] = [
     &["", "nounwind", "nounwind willreturn", "nounwind willreturn"],
     &["", "", "nofree nosync"],
     &[
@@ -64,7 +67,7 @@ const CALLEE_PROMISES: [&[&str]; 3] = [
         "memory(argmem: readwrite, inaccessiblemem: readwrite)",
     ],
 ];
-/// Each with its size.
+/// The types of loads and stores, with their sizes in bytes.
 const TYPES: [(&str, u64); 8] = [
     ("i8", 1),
     ("i8", 1),
@@ -81,13 +84,15 @@ struct Writer<'r> {
     text: String,
     /// The values that dominate the current block, with their types.
     values: Vec<(String, &'static str)>,
+    /// How many names have been made.
     count: usize,
+    /// The label of the current block.
     label: String,
     has_calls: bool,
     has_invoke: bool,
 }
 
-/// With `has_calls`, it has some.
+/// Draws until LLVM accepts the text and, if `has_calls`, the function has a call.
 pub fn function(rng: &mut Rng, has_calls: bool) -> Function {
     loop {
         let mut writer = Writer {
@@ -99,10 +104,11 @@ pub fn function(rng: &mut Rng, has_calls: bool) -> Function {
             has_calls,
             has_invoke: false,
         };
-        let parsed = crate::frontend::llvm::read_text(&writer.function()).ok();
-        let function = parsed.and_then(|own| own.module.functions.first().cloned());
-        if let Some(function) = function.filter(|own| !has_calls || own.calls().next().is_some()) {
-            return Function::clone(&function);
+        if let Ok(parsed) = crate::frontend::llvm::read_text(&writer.function())
+            && let Some(function) = parsed.module.functions.first()
+            && (!has_calls || function.calls().next().is_some())
+        {
+            return Function::clone(function);
         }
     }
 }
@@ -120,6 +126,8 @@ impl Writer<'_> {
         self.text += &format!("  {text}\n");
     }
 
+    /// Writes an instruction that has a result, and returns its name. A value whose `ty` is empty
+    /// is never drawn as an operand.
     fn add(&mut self, ty: &'static str, instruction: String) -> String {
         self.count += 1;
         let name = format!("%v{}", self.count);
@@ -134,25 +142,28 @@ impl Writer<'_> {
     }
 
     fn enter(&mut self, label: &str) {
-        (self.text, self.label) = (format!("{}{label}:\n", self.text), label.into());
+        self.text += &format!("{label}:\n");
+        self.label = label.into();
     }
 
-    /// Mostly a recent value.
+    /// An operand of this type: mostly a recent value, and otherwise a constant or a parameter.
     fn value(&mut self, ty: &str) -> String {
         let fitting: Vec<&String> = self
             .values
             .iter()
             .rev()
-            .filter(|(_, own)| *own == ty)
+            .filter(|(_, value_ty)| *value_ty == ty)
             .map(|(name, _)| name)
             .collect();
         match (self.rng.u8(..16), ty) {
-            (0..=11, _) if !fitting.is_empty() => fitting[if self.rng.bool() {
-                0
-            } else {
-                self.rng.usize(..fitting.len())
-            }]
-            .clone(),
+            (0..=11, _) if !fitting.is_empty() => {
+                let age = if self.rng.bool() {
+                    0
+                } else {
+                    self.rng.usize(..fitting.len())
+                };
+                fitting[age].clone()
+            }
             (_, "ptr") => self
                 .pick(&["@g", "@g", "@h", "@k", "%p", "%p", "%q", "null"])
                 .into(),
@@ -172,36 +183,37 @@ impl Writer<'_> {
         if !self.one_in(4) {
             return self.pick(&["1", "1", "2", "2", "4", "0", "3", "-1"]).into();
         }
-        let (number, mask) = (self.value("i8"), self.pick(&[1, 2, 3]));
+        let number = self.value("i8");
+        let mask = self.pick(&[1, 2, 3]);
         let low = self.add("i8", format!("and i8 {number}, {mask}"));
         self.add("i64", format!("zext i8 {low} to i64"))
     }
 
+    /// Writes a load or a store.
     fn access(&mut self) {
-        let ((ty, size), pointer) = (self.pick(&TYPES), self.value("ptr"));
-        let (align, marker): (u64, &str) = (
-            self.pick(&[1, size, size]),
-            if self.one_in(40) { "volatile " } else { "" },
-        );
+        let (ty, size) = self.pick(&TYPES);
+        let pointer = self.value("ptr");
+        let align = self.pick(&[1, size, size]);
+        let volatile = if self.one_in(40) { "volatile " } else { "" };
         if self.rng.bool() {
-            let value: String = self.value(ty);
+            let value = self.value(ty);
             return self.line(format!(
-                "store {marker}{ty} {value}, ptr {pointer}, align {align}"
+                "store {volatile}{ty} {value}, ptr {pointer}, align {align}"
             ));
         }
-        let facts: &[&str] = if ty == "ptr" {
+        let options: &[&str] = if ty == "ptr" {
             &[", !nonnull !{}", ", !noundef !{}", ", !align !{i64 2}"]
         } else {
             &[", !noundef !{}"]
         };
-        let fact = if marker.is_empty() && self.one_in(8) {
-            self.pick(facts)
+        let metadata = if volatile.is_empty() && self.one_in(8) {
+            self.pick(options)
         } else {
             ""
         };
         let loaded = self.add(
             ty,
-            format!("load {marker}{ty}, ptr {pointer}, align {align}{fact}"),
+            format!("load {volatile}{ty}, ptr {pointer}, align {align}{metadata}"),
         );
         match ty {
             "i16" | "i32" => _ = self.add("i8", format!("trunc {ty} {loaded} to i8")),
@@ -211,7 +223,8 @@ impl Writer<'_> {
     }
 
     fn call(&mut self) {
-        let ([p, q], x) = (["ptr"; 2].map(|ty| self.value(ty)), self.value("i8"));
+        let [p, q] = ["ptr"; 2].map(|ty| self.value(ty));
+        let x = self.value("i8");
         match self.rng.u8(..30) {
             0..=2 => self.line("call void @tick()".into()),
             3..=6 => self.line(format!("call void @note(i8 {x})")),
@@ -229,8 +242,8 @@ impl Writer<'_> {
             }
             22..=27 => _ = self.add("i8", format!("call i8 @any(ptr {p}, ptr {q})")),
             _ => {
-                let ([normal, pad], known) =
-                    ([(); 2].map(|()| self.new_label()), self.values.len());
+                let [normal, pad] = [(); 2].map(|()| self.new_label());
+                let known = self.values.len();
                 self.line(format!(
                     "invoke void @note(i8 {x}) to label %{normal} unwind label %{pad}"
                 ));
@@ -246,26 +259,22 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self) {
-        let ([p, q], [x, y]) = (
-            ["ptr"; 2].map(|ty| self.value(ty)),
-            ["i8"; 2].map(|ty| self.value(ty)),
-        );
+        let [p, q] = ["ptr"; 2].map(|ty| self.value(ty));
+        let [x, y] = ["i8"; 2].map(|ty| self.value(ty));
         match self.rng.u8(..if self.has_calls { 44 } else { 32 }) {
             0..=13 => self.access(),
             14..=18 => {
-                let (flags, ty, index) = (
-                    self.pick(&[
-                        "",
-                        "",
-                        " inbounds",
-                        " inbounds",
-                        " nuw",
-                        " nusw",
-                        " inbounds nuw",
-                    ]),
-                    self.pick(&["i8", "i8", "i16"]),
-                    self.index(),
-                );
+                let flags = self.pick(&[
+                    "",
+                    "",
+                    " inbounds",
+                    " inbounds",
+                    " nuw",
+                    " nusw",
+                    " inbounds nuw",
+                ]);
+                let ty = self.pick(&["i8", "i8", "i16"]);
+                let index = self.index();
                 self.add(
                     "ptr",
                     format!("getelementptr{flags} {ty}, ptr {p}, i64 {index}"),
@@ -274,8 +283,9 @@ impl Writer<'_> {
             19..=21 => {
                 let op = self.pick(&["add", "add nsw", "sub", "xor", "and", "or"]);
                 let sum = self.add("i8", format!("{op} i8 {x}, {y}"));
-                self.one_in(3)
-                    .then(|| self.add("i16", format!("sext i8 {sum} to i16")));
+                if self.one_in(3) {
+                    self.add("i16", format!("sext i8 {sum} to i16"));
+                }
             }
             22 => _ = self.add("i1", format!("icmp ult i8 {x}, {y}")),
             23 => {
@@ -287,10 +297,8 @@ impl Writer<'_> {
                 self.add("ptr", format!("select i1 {condition}, ptr {p}, ptr {q}"));
             }
             26 | 27 => {
-                let (name, length) = (
-                    self.pick(&["memcpy", "memmove"]),
-                    self.index().replace('-', ""),
-                );
+                let name = self.pick(&["memcpy", "memmove"]);
+                let length = self.index().replace('-', "");
                 self.line(format!(
                     "call void @llvm.{name}.p0.p0.i64(ptr {p}, ptr {q}, i64 {length}, i1 false)"
                 ));
@@ -306,26 +314,25 @@ impl Writer<'_> {
             30 if self.rng.bool() => _ = self.add("ptr", "call ptr @malloc(i64 4)".into()),
             30 => self.line(format!("call void @free(ptr {p})")),
             31 => {
-                let (name, local) = (
-                    self.pick(&["start", "end"]),
-                    self.values.iter().any(|(name, _)| name == "%a"),
-                );
-                local.then(|| self.line(format!("call void @llvm.lifetime.{name}.p0(ptr %a)")));
+                let name = self.pick(&["start", "end"]);
+                if self.values.iter().any(|(name, _)| name == "%a") {
+                    self.line(format!("call void @llvm.lifetime.{name}.p0(ptr %a)"));
+                }
             }
             _ => self.call(),
         }
     }
 
     fn instructions(&mut self, most: usize) {
-        (0..self.rng.usize(1..=most)).for_each(|_| self.instruction());
+        for _ in 0..self.rng.usize(1..=most) {
+            self.instruction();
+        }
     }
 
     fn diamond(&mut self) {
-        let ([left, right, join], condition, ty) = (
-            [(); 3].map(|()| self.new_label()),
-            self.value("i1"),
-            self.pick(&["i8", "ptr"]),
-        );
+        let [left, right, join] = [(); 3].map(|()| self.new_label());
+        let condition = self.value("i1");
+        let ty = self.pick(&["i8", "ptr"]);
         self.line(format!("br i1 {condition}, label %{left}, label %{right}"));
         let arms = [left, right].map(|label| {
             let known = self.values.len();
@@ -359,9 +366,9 @@ impl Writer<'_> {
         if self.rng.bool() {
             self.line("%a = alloca [8 x i8], align 8".into());
             self.values.push(("%a".into(), "ptr"));
-            self.rng
-                .bool()
-                .then(|| self.line("store i64 283686952306183, ptr %a, align 8".into()));
+            if self.rng.bool() {
+                self.line("store i64 283686952306183, ptr %a, align 8".into());
+            }
         }
         self.instructions(4);
         if self.one_in(3) {
@@ -369,29 +376,32 @@ impl Writer<'_> {
         }
         self.instructions(2);
         let ty = self.pick(&["i8", "i8", "i8", "ptr", "i1"]);
-        let (result, promise) = (
-            self.value(ty),
-            if self.one_in(8) {
-                self.pick(&[
-                    "nounwind",
-                    "willreturn",
-                    "memory(argmem: readwrite)",
-                    "nofree",
-                ])
-            } else {
-                ""
-            },
-        );
+        let result = self.value(ty);
+        let attribute = if self.one_in(8) {
+            self.pick(&[
+                "nounwind",
+                "willreturn",
+                "memory(argmem: readwrite)",
+                "nofree",
+            ])
+        } else {
+            ""
+        };
         let personality = if self.has_invoke {
             "personality ptr @personality"
         } else {
             ""
         };
-        let [first, second, own] = [ARGUMENT_PROMISES, ARGUMENT_PROMISES, CALLEE_PROMISES]
-            .map(|kinds| kinds.map(|options| self.pick(options)).join(" "));
-        let context = format!("{CONTEXT}declare i8 @any(ptr {first}, ptr {second}) {own}\n");
+        let [first, second, on_callee] = [
+            CALLEE_PARAMETER_ATTRIBUTES,
+            CALLEE_PARAMETER_ATTRIBUTES,
+            CALLEE_ATTRIBUTES,
+        ]
+        .map(|kinds| kinds.map(|options| self.pick(options)).join(" "));
+        let prelude = format!("{PRELUDE}declare i8 @any(ptr {first}, ptr {second}) {on_callee}\n");
         format!(
-            "{context}define {ty} @f({parameters}) {promise} {personality} {{\nb0:\n{}  ret {ty} {result}\n}}\n",
+            "{prelude}define {ty} @f({parameters}) {attribute} {personality} {{\n\
+             b0:\n{}  ret {ty} {result}\n}}\n",
             self.text
         )
     }

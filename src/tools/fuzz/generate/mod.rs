@@ -1,5 +1,12 @@
-//! Seeded, well-typed functions over everything that rungs models, mostly on domains small enough to enumerate.
+//! Generates random, well-typed functions that cover every operation that rungs models. Most have
+//! few enough inputs to enumerate.
+//!
+//! This file builds functions on integers, and `control_flow`, `floats` and `vectors` add their
+//! instructions to it. `memory` and `loops` are separate generators that write text.
+//!
+//! A seed must always give the same function, so the order of the draws from `rng` matters.
 
+mod control_flow;
 mod floats;
 mod loops;
 mod memory;
@@ -11,8 +18,10 @@ use crate::ir::{
 };
 use fastrand::Rng;
 
+/// The most bits that the parameters of a narrow function have together, not counting floats.
 const MOST_INPUT_BITS: u32 = 9;
-/// A few functions are too wide to enumerate, since only those reach the methods for hard arithmetic.
+/// One function in this many uses `i64`. It cannot be enumerated, but only wide functions reach the
+/// solver's methods for hard arithmetic.
 const ONE_WIDE_IN: u8 = 40;
 
 /// What a function may have besides integers.
@@ -28,6 +37,7 @@ pub enum Feature {
 struct Generator<'r> {
     rng: &'r mut Rng,
     function: Function,
+    /// The block that new instructions are appended to.
     block: BlockId,
     /// The values that dominate the end of `block`.
     available: Vec<ValueId>,
@@ -39,8 +49,9 @@ struct Generator<'r> {
 }
 
 impl Feature {
+    /// Whether the function computes a value of this kind. Only for `Vectors` and `Floats`.
     fn is_in(self, function: &Function) -> bool {
-        let is_it = |part: &Type| {
+        let has_feature = |part: &Type| {
             if self == Feature::Vectors {
                 part.is_vector()
             } else {
@@ -49,30 +60,30 @@ impl Feature {
         };
         function
             .instructions()
-            .any(|id| function.values[id].ty.has_part(&is_it))
+            .any(|id| function.values[id].ty.has_part(&has_feature))
     }
 }
 
-/// It has at least one of the `wanted` features, if any are.
+/// Generates a function. If any features are `wanted`, it has at least one of them.
 pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
-    let first = rng.choice(wanted);
-    if let Some(feature @ (Feature::Memory | Feature::Calls)) = first {
+    let required = rng.choice(wanted);
+    if let Some(feature @ (Feature::Memory | Feature::Calls)) = required {
         return memory::function(rng, *feature == Feature::Calls);
-    } else if first == Some(&Feature::Loops) {
+    } else if required == Some(&Feature::Loops) {
         return loops::function(rng);
     }
     loop {
-        let function = draw(rng, first);
-        if first.is_none_or(|feature| feature.is_in(&function)) {
+        let function = draw(rng, required);
+        if required.is_none_or(|feature| feature.is_in(&function)) {
             return function;
         }
     }
 }
 
-fn draw(rng: &mut Rng, first: Option<&Feature>) -> Function {
-    let [has_vectors, has_floats] =
-        [Feature::Vectors, Feature::Floats].map(|own| first == Some(&own) || rng.u8(..5) == 0);
-    let width: u32 = if rng.u8(..ONE_WIDE_IN) == 0 {
+fn draw(rng: &mut Rng, required: Option<&Feature>) -> Function {
+    let [has_vectors, has_floats] = [Feature::Vectors, Feature::Floats]
+        .map(|feature| required == Some(&feature) || rng.u8(..5) == 0);
+    let width = if rng.u8(..ONE_WIDE_IN) == 0 {
         64
     } else {
         [1, 2, 3, 3, 4, 4, 4, 8][rng.usize(..8)]
@@ -122,9 +133,10 @@ impl Generator<'_> {
         self.rng.u8(..count) == 0
     }
 
+    /// The bits of an integer constant, mostly a boundary value.
     fn bits(&mut self, width: u32) -> u64 {
         let all = u64::MAX >> (64 - width.min(64));
-        [
+        let options = [
             0,
             1,
             1,
@@ -135,25 +147,27 @@ impl Generator<'_> {
             u64::from(width) - 1,
             self.rng.u64(..),
             self.rng.u64(..),
-        ][self.rng.usize(..10)]
-            & all
+        ];
+        options[self.rng.usize(..options.len())] & all
     }
 
     fn range(&mut self, width: u32) -> Option<Range> {
-        let (start, end) = (self.bits(width), self.bits(width));
+        let start = self.bits(width);
+        let end = self.bits(width);
         (start != end).then(|| Range {
             start: start.into(),
             end: end.into(),
         })
     }
 
+    /// Attributes for a value of this type. The greater `rarity` is, the fewer there are.
     fn attributes(&mut self, ty: &Type, rarity: u8) -> Attributes {
         let range = if let (Type::Int(width), true) = (ty.element(), self.one_in(3 * rarity)) {
             self.range(*width)
         } else {
             None
         };
-        let nofpclass: u16 = if ty.takes_fast_math() && self.one_in(rarity) {
+        let nofpclass = if ty.takes_fast_math() && self.one_in(rarity) {
             self.rng.u16(..1024) & self.rng.u16(..)
         } else {
             0
@@ -167,7 +181,7 @@ impl Generator<'_> {
     }
 
     fn parameters(&mut self) {
-        let mut room = if self.width > MOST_INPUT_BITS {
+        let mut bits_left = if self.width > MOST_INPUT_BITS {
             2 * self.width
         } else {
             MOST_INPUT_BITS
@@ -176,26 +190,33 @@ impl Generator<'_> {
             let ty = match self.rng.u8(..16) {
                 0 if name != "x" => Type::tuple(&[Type::Int(self.width), Type::Int(1)]),
                 1..=3 if name != "x" => Type::Int(1),
-                4 if let Some(format) = self.format.filter(|_| name == "y") => Type::Float(format),
-                5.. if let Some(length) = self.length.filter(|_| name != "x") => {
+                4 if name == "y"
+                    && let Some(format) = self.format =>
+                {
+                    Type::Float(format)
+                }
+                5.. if name != "x"
+                    && let Some(length) = self.length =>
+                {
                     Type::vector(length, Type::Int(self.width))
                 }
                 _ => Type::Int(self.width),
             };
-            // A float is too wide to enumerate, and is let in all the same.
-            let Some(left) = room.checked_sub(if ty.format().is_some() {
+            // A float is too wide to enumerate anyway, so it does not count against the limit.
+            let bits = if ty.format().is_some() {
                 0
             } else {
                 ty.lanes().iter().sum()
-            }) else {
+            };
+            let Some(left) = bits_left.checked_sub(bits) else {
                 continue;
             };
-            let (attributes, value) = (
-                self.attributes(&ty, 4),
-                self.function
-                    .add_value(name.into(), ty, Definition::Argument),
-            );
-            // A NaN is chosen for each value that undef may give, which soon makes too many runs to enumerate.
+            let attributes = self.attributes(&ty, 4);
+            let value = self
+                .function
+                .add_value(name.into(), ty, Definition::Argument);
+            // Each value of an undef argument may lead to a separate choice of NaN, which soon
+            // makes too many runs to enumerate.
             let noundef = attributes.noundef || self.format.is_some() && !self.one_in(3);
             self.function.parameters.push(Parameter {
                 value,
@@ -205,7 +226,7 @@ impl Generator<'_> {
                 },
             });
             self.available.push(value);
-            room = left;
+            bits_left = left;
         }
     }
 
@@ -224,11 +245,14 @@ impl Generator<'_> {
             ty.clone(),
             definition,
         );
-        self.available.extend((ty != Type::Void).then_some(id));
+        if ty != Type::Void {
+            self.available.push(id);
+        }
         id
     }
 
-    /// Mostly a recent value, so that little of the function is dead.
+    /// An available value whose type `fits`. It is often the latest, so that little of the function
+    /// is dead.
     fn recent(&mut self, fits: impl Fn(&Type) -> bool) -> Option<ValueId> {
         let fitting: Vec<ValueId> = self
             .available
@@ -237,31 +261,39 @@ impl Generator<'_> {
             .copied()
             .filter(|id| fits(&self.function.values[*id].ty))
             .collect();
-        (!fitting.is_empty()).then(|| {
-            fitting[if self.rng.bool() {
-                0
-            } else {
-                self.rng.usize(..fitting.len())
-            }]
-        })
+        if fitting.is_empty() {
+            return None;
+        }
+        let age = if self.rng.bool() {
+            0
+        } else {
+            self.rng.usize(..fitting.len())
+        };
+        Some(fitting[age])
     }
 
     fn constant(&mut self, ty: &Type) -> ValueId {
-        let lanes = ty.scalars().into_iter().map(|own| match self.rng.u8(..24) {
-            0 => Scalar::Poison,
-            1 | 2 if own.width() <= 4 => Scalar::Undef,
-            _ if let Some(format) = own.format() => Scalar::Int(self.float_bits(format).into()),
-            _ => self.bits(own.width()).into(),
-        });
+        let lanes = ty
+            .scalars()
+            .into_iter()
+            .map(|lane| match self.rng.u8(..24) {
+                0 => Scalar::Poison,
+                1 | 2 if lane.width() <= 4 => Scalar::Undef,
+                _ if let Some(format) = lane.format() => {
+                    Scalar::Int(self.float_bits(format).into())
+                }
+                _ => self.bits(lane.width()).into(),
+            });
         let lanes: Vec<Scalar> = lanes.collect();
         self.function
             .add_value(String::new(), ty.clone(), Definition::Constant(lanes))
     }
 
     fn operand(&mut self, ty: &Type) -> ValueId {
-        self.recent(|own| own == ty)
-            .filter(|_| !self.one_in(3))
-            .unwrap_or_else(|| self.constant(ty))
+        match self.recent(|recent_ty| recent_ty == ty) {
+            Some(recent) if !self.one_in(3) => recent,
+            _ => self.constant(ty),
+        }
     }
 
     fn integer(&mut self) -> ValueId {
@@ -282,27 +314,29 @@ impl Generator<'_> {
             .filter(|op| op.form() == Form::Compare)
             .collect();
         let op = comparisons[self.rng.usize(..comparisons.len())];
-        self.recent(|ty| *ty == Type::Int(1))
-            .filter(|_| self.rng.bool())
-            .unwrap_or_else(|| {
-                let first = self.integer();
-                self.compute_on(op, first)
-            })
+        if let Some(recent) = self.recent(|ty| *ty == Type::Int(1))
+            && self.rng.bool()
+        {
+            return recent;
+        }
+        let first = self.integer();
+        self.compute_on(op, first)
     }
 
     fn instructions(&mut self, most: usize) {
-        (0..self.rng.usize(..=most)).for_each(|_| self.instruction());
+        for _ in 0..self.rng.usize(..=most) {
+            self.instruction();
+        }
     }
 
     fn instruction(&mut self) {
         let aggregate = self.recent(|ty| matches!(ty, Type::Struct { .. }));
         match (self.rng.u8(..20), aggregate) {
             (0..=7, Some(aggregate)) => {
-                let (ty, at) = (
-                    self.function.values[aggregate].ty.clone(),
-                    self.rng.usize(..2),
-                );
-                let (member, path) = (ty.members()[at].clone(), vec![at as u32]);
+                let ty = self.function.values[aggregate].ty.clone();
+                let at = self.rng.usize(..2);
+                let member = ty.members()[at].clone();
+                let path = vec![at as u32];
                 let element = self.one_in(4).then(|| self.operand(&member));
                 match element {
                     Some(element) => self.add(
@@ -317,7 +351,7 @@ impl Generator<'_> {
                 };
             }
             (8 | 9, _) => {
-                // The model enumerates what `freeze` may give.
+                // The model enumerates the results of `freeze`, so its operand must be narrow.
                 let widest = self.width.max(if self.length.is_some() { 6 } else { 8 });
                 if let Some(operand) = self.recent(|ty| ty.lanes().iter().sum::<u32>() <= widest) {
                     self.add(
@@ -341,6 +375,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Casts `operand` to `width`. `op` only says whether an extension is `sext` or `zext`.
     fn cast(&mut self, op: Op, operand: ValueId, width: u32) -> ValueId {
         let op = match width.cmp(&self.function.width(operand)) {
             std::cmp::Ordering::Less => Op::Trunc,
@@ -368,11 +403,13 @@ impl Generator<'_> {
         self.compute_on(op, first)
     }
 
+    /// Appends `op` with `first` as an operand, and draws the remaining operands.
     fn compute_on(&mut self, op: Op, mut first: ValueId) -> ValueId {
         if op == Op::ByteSwap {
             first = self.cast(Op::SExt, first, 16);
         }
-        let (width, bit): (u32, Type) = (self.function.width(first), Type::Int(1));
+        let width = self.function.width(first);
+        let bit = Type::Int(1);
         let ty = self.function.values[first].ty.clone();
         let (result, mut operands) = match op.form() {
             Form::Cast => {
@@ -430,12 +467,14 @@ impl Generator<'_> {
         self.flagged(op, result, operands)
     }
 
+    /// Appends an operation with random flags.
     fn flagged(&mut self, op: Op, ty: Type, operands: Vec<ValueId>) -> ValueId {
         let compute = Compute::new(op, self.flags(op, &ty), operands);
         self.attributed(ty, compute)
     }
 
-    /// Flags that allow a rewrite leave little to decide, and so are rare.
+    /// Draws flags for `op`. Fast-math flags that allow a rewrite, such as `reassoc`, leave little
+    /// to decide and so are rare.
     fn flags(&mut self, op: Op, ty: &Type) -> Flags {
         let rarity = |flag: crate::ir::Flag| {
             if Flags::FAST.rewrite_flags().has(flag) {
@@ -451,8 +490,9 @@ impl Generator<'_> {
             .collect()
     }
 
+    /// Appends an operation, with random attributes if it is a call of an intrinsic.
     fn attributed(&mut self, ty: Type, mut compute: Compute) -> ValueId {
-        // LLVM 22 cannot compile these for x86, and one of them would cost a whole batch its compiled code.
+        // LLVM 22 cannot compile these for x86, and a single one would fail the whole batch.
         compute.op = match (compute.op, ty.format()) {
             (Op::Minimum, Some(Format::Quad)) => Op::MinNum,
             (Op::Maximum, Some(Format::Quad)) => Op::MaxNum,
@@ -460,8 +500,8 @@ impl Generator<'_> {
         };
         let first = self.function.values[compute.operands[0]].ty.clone();
         if let Some(site) = &mut compute.site {
-            (site.result, site.arguments[0]) =
-                (self.attributes(&ty, 8), self.attributes(&first, 12));
+            site.result = self.attributes(&ty, 8);
+            site.arguments[0] = self.attributes(&first, 12);
             site.probability =
                 (compute.op == Op::ExpectWithProbability).then(|| "double 5.000000e-01".into());
             if let (Type::Int(width), true) = (ty.element(), self.one_in(20)) {
@@ -471,108 +511,7 @@ impl Generator<'_> {
         self.add(ty, Definition::Compute(compute))
     }
 
-    /// The type for a phi.
-    fn carried_type(&mut self) -> Type {
-        let recent = self.recent(|ty| ty.is_vector() || ty.format().is_some());
-        recent.map_or(Type::Int(self.width), |id| {
-            self.function.values[id].ty.clone()
-        })
-    }
-
-    /// Arms that meet again in a phi, unless they trap or are unreachable.
-    fn diamond(&mut self) {
-        let is_switch = self.one_in(3);
-        let (value, ty) = (
-            if is_switch {
-                self.integer()
-            } else {
-                self.condition()
-            },
-            self.carried_type(),
-        );
-        let (head, before) = (self.block, self.available.len());
-        let arms: Vec<BlockId> = (0..2 + usize::from(is_switch))
-            .map(|_| self.new_block())
-            .collect();
-        let (join, case) = (self.new_block(), self.bits(self.function.width(value)));
-        self.function.blocks[head].terminator = match arms[..] {
-            [default, first, second] => Terminator::Switch {
-                value,
-                default,
-                cases: vec![(case.into(), first), ((case ^ 1).into(), second)],
-            },
-            _ => Terminator::Branch {
-                condition: value,
-                then: arms[0],
-                otherwise: arms[1],
-            },
-        };
-        let mut incoming = Vec::new();
-        for arm in arms {
-            self.block = arm;
-            self.instructions(1);
-            match self.rng.u8(..10) {
-                0 if !incoming.is_empty() => {}
-                1 if !incoming.is_empty() => _ = self.add(Type::Void, Definition::Trap),
-                _ => {
-                    incoming.push((arm, self.operand(&ty)));
-                    self.function.blocks[arm].terminator = Terminator::Jump(join);
-                }
-            }
-            self.available.truncate(before);
-        }
-        self.block = join;
-        let flags = self.flags(Op::Select, &ty);
-        self.add(ty, Definition::Phi(incoming, flags));
-    }
-
-    /// Counts down from a value of at most `bits` bits, so that it ends within the default bound.
-    fn counted_loop(&mut self, bits: u32) {
-        let (value, ty, counter) = (self.integer(), self.carried_type(), Type::Int(bits));
-        let (count, start) = (self.cast(Op::ZExt, value, bits), self.operand(&ty));
-        let (entry, head, body, exit) = (
-            self.block,
-            self.new_block(),
-            self.new_block(),
-            self.new_block(),
-        );
-        (self.function.blocks[entry].terminator, self.block) = (Terminator::Jump(head), head);
-        let (left, carried) = (
-            self.add(counter.clone(), Definition::Argument),
-            self.add(ty.clone(), Definition::Argument),
-        );
-        let [zero, one] = [0, 1].map(|bits| self.function.add_constant(&counter, bits.into()));
-        let (op, then, otherwise) = if self.rng.bool() {
-            (Op::Eq, exit, body)
-        } else {
-            (Op::Ne, body, exit)
-        };
-        let (condition, before) = (
-            self.function.append(head, Type::Int(1), op, &[left, zero]),
-            self.available.len(),
-        );
-        (self.function.blocks[head].terminator, self.block) = (
-            Terminator::Branch {
-                condition,
-                then,
-                otherwise,
-            },
-            body,
-        );
-        if bits > 1 && self.one_in(4) {
-            self.counted_loop(bits - 1);
-        }
-        self.instruction();
-        let (latch, next) = (self.block, self.operand(&ty));
-        let fewer = self.function.append(latch, counter, Op::Sub, &[left, one]);
-        self.function.values[left].definition =
-            Definition::Phi(vec![(entry, count), (latch, fewer)], Flags::NONE);
-        self.function.values[carried].definition =
-            Definition::Phi(vec![(entry, start), (latch, next)], Flags::NONE);
-        (self.function.blocks[latch].terminator, self.block) = (Terminator::Jump(head), exit);
-        self.available.truncate(before);
-    }
-
+    /// Returns the latest value from the function.
     fn finish(mut self) -> Function {
         let result = self.available[self.available.len() - 1];
         let ty = self.function.values[result].ty.clone();
@@ -580,11 +519,9 @@ impl Generator<'_> {
         if self.one_in(10) {
             self.function.fn_attributes |= crate::ir::FnAttributes::WILLRETURN;
         }
-        (
-            self.function.result,
-            self.function.blocks[self.block].terminator,
-        ) = (ty, Terminator::Return(Some(result)));
-        // Values of many types seldom meet, and a change to one that is not used shows nothing.
+        self.function.result = ty;
+        self.function.blocks[self.block].terminator = Terminator::Return(Some(result));
+        // With many types, many values go unused, and mutating one of those would show nothing.
         if (self.length.is_some() || self.format.is_some()) && !self.one_in(3) {
             self.function.remove_unused();
         }

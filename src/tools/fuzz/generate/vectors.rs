@@ -1,4 +1,4 @@
-//! Instructions that build vectors, move their lanes, reduce them and predicate them.
+//! Generates instructions that build vectors, move their lanes, reduce them and predicate them.
 
 use super::Generator;
 use crate::ir::{
@@ -6,7 +6,7 @@ use crate::ir::{
 };
 
 impl Generator<'_> {
-    fn moved(&mut self, op: VectorOp, ty: Type, operands: Vec<ValueId>) -> ValueId {
+    fn vector_op(&mut self, op: VectorOp, ty: Type, operands: Vec<ValueId>) -> ValueId {
         let site = op.is_intrinsic().then(|| CallSite::bare(operands.len()));
         self.add(
             ty,
@@ -19,7 +19,7 @@ impl Generator<'_> {
             .add_constant(&Type::Int(width), u64::from(number).into())
     }
 
-    /// Mostly a literal, and now and then one past the end.
+    /// A lane index. It is mostly a literal, and occasionally one past the end.
     fn index(&mut self, length: u32) -> ValueId {
         let number = if self.one_in(16) {
             length
@@ -35,24 +35,27 @@ impl Generator<'_> {
 
     /// A recent vector, or a new one with a recent scalar in it.
     pub(super) fn vector(&mut self) -> ValueId {
-        self.recent(Type::is_vector)
-            .filter(|_| !self.one_in(6))
-            .unwrap_or_else(|| {
-                let element = self
-                    .recent(Type::is_scalar)
-                    .expect("the first parameter is an integer");
-                let length = self.length.unwrap_or(2);
-                let ty = Type::vector(length, self.function.values[element].ty.clone());
-                let operands = vec![self.operand(&ty), element, self.index(length)];
-                self.moved(VectorOp::InsertElement, ty, operands)
-            })
+        if let Some(recent) = self.recent(Type::is_vector)
+            && !self.one_in(6)
+        {
+            return recent;
+        }
+        let element = self
+            .recent(Type::is_scalar)
+            .expect("the first parameter is an integer");
+        let length = self.length.unwrap_or(2);
+        let ty = Type::vector(length, self.function.values[element].ty.clone());
+        let operands = vec![self.operand(&ty), element, self.index(length)];
+        self.vector_op(VectorOp::InsertElement, ty, operands)
     }
 
     pub(super) fn vector_instruction(&mut self) {
         let vector = self.vector();
         let ty = self.function.values[vector].ty.clone();
-        let (length, element) = (ty.lane_count() as u32, ty.element().clone());
-        let (other, at) = (self.operand(&ty), self.rng.u32(..length));
+        let length = ty.lane_count() as u32;
+        let element = ty.element().clone();
+        let second = self.operand(&ty);
+        let at = self.rng.u32(..length);
         let resized = |length: u32| Type::vector(length, element.clone());
         let (op, result, operands): (VectorOp, Type, Vec<ValueId>) = match self.rng.u8(..28) {
             0..=2 => (
@@ -68,16 +71,16 @@ impl Generator<'_> {
             5..=7 if length * ty.width() <= 64 => {
                 let bits = length * ty.width();
                 let counts: Vec<u32> = (1..=8)
-                    .filter(|own| *own != length && bits.is_multiple_of(*own))
+                    .filter(|count| *count != length && bits.is_multiple_of(*count))
                     .collect();
                 let count = self
                     .rng
                     .choice(counts)
-                    .filter(|own| *own > 1 && ty.width() < 64);
+                    .filter(|count| *count > 1 && ty.width() < 64);
                 (
                     VectorOp::Reshape,
-                    count.map_or(Type::Int(bits), |own| {
-                        Type::vector(own, Type::Int(bits / own))
+                    count.map_or(Type::Int(bits), |count| {
+                        Type::vector(count, Type::Int(bits / count))
                     }),
                     vec![vector],
                 )
@@ -90,12 +93,12 @@ impl Generator<'_> {
                     VectorOp::SpliceRight
                 },
                 ty,
-                vec![vector, other, self.literal(32, at)],
+                vec![vector, second, self.literal(32, at)],
             ),
             10 if length <= 4 => (
                 VectorOp::Interleave(2),
                 resized(2 * length),
-                vec![vector, other],
+                vec![vector, second],
             ),
             11 if length.is_multiple_of(2) => (
                 VectorOp::Deinterleave(2),
@@ -113,7 +116,7 @@ impl Generator<'_> {
                 vec![vector, self.operand(&resized(1)), self.literal(64, at)],
             ),
             14..=17 => return self.reduction(vector),
-            18..=21 if element.format().is_none() => return self.predicated(vector, other),
+            18..=21 if element.format().is_none() => return self.predicated(vector, second),
             22 => {
                 let base = self.integer();
                 let end = self.operand(&self.function.values[base].ty.clone());
@@ -142,10 +145,14 @@ impl Generator<'_> {
                     Type::vector(count, Type::Int(32)),
                     mask,
                 );
-                (VectorOp::Shuffle, resized(count), vec![vector, other, mask])
+                (
+                    VectorOp::Shuffle,
+                    resized(count),
+                    vec![vector, second, mask],
+                )
             }
         };
-        self.moved(op, result, operands);
+        self.vector_op(op, result, operands);
     }
 
     fn in_mode(&mut self, op: Op, mode: Mode, ty: Type, operands: Vec<ValueId>) {
@@ -166,12 +173,14 @@ impl Generator<'_> {
         );
     }
 
+    /// The last two operands of a `vp` intrinsic: the mask and the explicit vector length.
     fn mask_and_length(&mut self, ty: &Type) -> [ValueId; 2] {
-        let (whole, number) = (self.integer(), self.rng.u32(..=ty.lane_count() as u32));
+        let integer = self.integer();
+        let number = self.rng.u32(..=ty.lane_count() as u32);
         [
             self.operand(&ty.with_element(Type::Int(1))),
             if self.one_in(4) {
-                self.cast(Op::ZExt, whole, 32)
+                self.cast(Op::ZExt, integer, 32)
             } else {
                 self.literal(32, number)
             },
@@ -180,13 +189,14 @@ impl Generator<'_> {
 
     fn reduction(&mut self, vector: ValueId) {
         use Op::*;
-        let ty: Type = self.function.values[vector].ty.clone();
+        let ty = self.function.values[vector].ty.clone();
         let ops: &[Op] = if ty.format().is_some() {
             &[FAdd, FMul, MinNum, MaxNum, Minimum, Maximum]
         } else {
             &[Add, Mul, And, Or, Xor, SMax, SMin, UMax, UMin]
         };
-        let (op, start) = (ops[self.rng.usize(..ops.len())], self.operand(ty.element()));
+        let op = ops[self.rng.usize(..ops.len())];
+        let start = self.operand(ty.element());
         if ty.format().is_none() && self.one_in(4) {
             let [mask, length] = self.mask_and_length(&ty);
             return self.in_mode(
@@ -196,28 +206,22 @@ impl Generator<'_> {
                 vec![start, vector, mask, length],
             );
         }
-        self.in_mode(
-            op,
-            Mode::Reduced,
-            ty.element().clone(),
-            if matches!(op, FAdd | FMul) {
-                vec![start, vector]
-            } else {
-                vec![vector]
-            },
-        );
+        let operands = if matches!(op, FAdd | FMul) {
+            vec![start, vector]
+        } else {
+            vec![vector]
+        };
+        self.in_mode(op, Mode::Reduced, ty.element().clone(), operands);
     }
 
-    fn predicated(&mut self, vector: ValueId, other: ValueId) {
+    fn predicated(&mut self, vector: ValueId, second: ValueId) {
         use Op::*;
         let ops = [
             Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, SMax, UMin,
             UAddSat, Ult, Select, Select,
         ];
-        let (op, ty) = (
-            ops[self.rng.usize(..ops.len())],
-            self.function.values[vector].ty.clone(),
-        );
+        let op = ops[self.rng.usize(..ops.len())];
+        let ty = self.function.values[vector].ty.clone();
         let [mask, length] = self.mask_and_length(&ty);
         match op {
             Select => {
@@ -226,18 +230,21 @@ impl Generator<'_> {
                 } else {
                     Mode::Predicated
                 };
-                self.in_mode(op, mode, ty, vec![mask, vector, other, length])
+                self.in_mode(op, mode, ty, vec![mask, vector, second, length])
             }
-            _ => self.in_mode(
-                op,
-                Mode::Predicated,
-                if op == Ult {
+            _ => {
+                let result = if op == Ult {
                     ty.with_element(Type::Int(1))
                 } else {
                     ty
-                },
-                vec![vector, other, mask, length],
-            ),
+                };
+                self.in_mode(
+                    op,
+                    Mode::Predicated,
+                    result,
+                    vec![vector, second, mask, length],
+                )
+            }
         }
     }
 }

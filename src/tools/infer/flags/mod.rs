@@ -1,45 +1,51 @@
-//! Which promises a proof needs, which the target may add, and which changes repair a refuted pair.
+//! `rungs infer flags`: finds which flags and attributes a proof needs, which the target may add,
+//! and which changes repair a refuted pair.
+//!
+//! Dropping an annotation from the target, or adding one to the source, never breaks a proof. So
+//! each question asks for the minimal sets with a monotone property, which `minimal` finds.
 
-mod promise;
+mod annotation;
 
 use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Side};
 use super::inquiry::Inquiry;
 use super::minimal::{self, MinimalSets, Set, Wanted};
-use crate::ir::{BlockId, Definition, Function, ValueId};
+use crate::ir::{self, BlockId, Definition, Function, ValueId};
 use crate::proof::verdict::Report;
+use annotation::{Annotation, Attribute, Place};
 use indexmap::IndexMap;
-use promise::{Attribute, Place, Promise};
 use std::{cell::RefCell, collections::BTreeMap};
 
-/// One check may take one part in so many of the time that is left.
+/// One check may use this fraction (1/n) of the remaining budget.
 const PARTS_FOR_A_CHECK: u64 = 10;
 
 #[derive(Clone, Copy)]
 enum Edit {
-    Drop(Side, Promise),
-    Add(Side, Promise),
-    /// In the target, for all its uses.
+    Drop(Side, Annotation),
+    Add(Side, Annotation),
+    /// Freezes a value of the target, for all its uses.
     Freeze(ValueId),
 }
 
+/// Inserts a `freeze` of `id` after its definition and any phis that follow, or at the entry for an
+/// argument, and makes all its users use that.
 fn freeze(function: &mut Function, id: ValueId) {
-    let is_phi = |own: &ValueId| matches!(function.values[*own].definition, Definition::Phi(..));
-    let after = |(at, block): (BlockId, &crate::ir::Block)| {
-        let place = block.body.iter().position(|own| *own == id)? + 1;
-        Some((
-            at,
-            place
-                + block.body[place..]
-                    .iter()
-                    .take_while(|own| is_phi(own))
-                    .count(),
-        ))
+    let is_phi =
+        |value: &ValueId| matches!(function.values[*value].definition, Definition::Phi(..));
+    let after = |(block_id, block): (BlockId, &ir::Block)| {
+        let next = block.body.iter().position(|value| *value == id)? + 1;
+        let phis = block.body[next..]
+            .iter()
+            .copied()
+            .take_while(is_phi)
+            .count();
+        Some((block_id, next + phis))
     };
     let (block, place) = function
         .blocks
         .iter_enumerated()
         .find_map(after)
         .unwrap_or_default();
+    // The definition is a placeholder, so that `replace_uses` leaves the operand of `freeze` alone.
     let frozen = function.insert(
         block,
         place,
@@ -53,24 +59,26 @@ fn freeze(function: &mut Function, id: ValueId) {
 
 impl Edit {
     fn apply(self, functions: &mut [Function; 2]) {
-        let (side, promise, is_on) = match self {
-            Edit::Drop(side, promise) => (side, promise, false),
-            Edit::Add(side, promise) => (side, promise, true),
-            Edit::Freeze(id) => return freeze(&mut functions[1], id),
+        let (side, annotation, is_on) = match self {
+            Edit::Drop(side, annotation) => (side, annotation, false),
+            Edit::Add(side, annotation) => (side, annotation, true),
+            Edit::Freeze(id) => return freeze(&mut functions[ir::Side::Target], id),
         };
-        let changed = functions
-            .iter_mut()
-            .zip([Side::Source, Side::Target])
-            .filter(|(_, own)| [*own, Side::Both].contains(&side));
-        changed.for_each(|(function, _)| promise.set(function, is_on));
+        let [src, tgt] = functions;
+        if side != Side::Target {
+            annotation.set(src, is_on);
+        }
+        if side != Side::Source {
+            annotation.set(tgt, is_on);
+        }
     }
 
     fn described(self, inquiry: &Inquiry) -> Change {
-        let (action, side, promise) = match self {
-            Edit::Drop(side, promise) => (Action::Drop, side, promise),
-            Edit::Add(side, promise) => (Action::Add, side, promise),
+        let (action, side, annotation) = match self {
+            Edit::Drop(side, annotation) => (Action::Drop, side, annotation),
+            Edit::Add(side, annotation) => (Action::Add, side, annotation),
             Edit::Freeze(id) => {
-                let on = promise::value_name(&inquiry.pair.target, id);
+                let on = annotation::value_name(&inquiry.pair.target, id);
                 return Change {
                     action: Action::Freeze,
                     side: Side::Target,
@@ -79,7 +87,8 @@ impl Edit {
                 };
             }
         };
-        let (what, on) = promise.words(inquiry.pair.functions()[usize::from(side == Side::Target)]);
+        let [src, tgt] = inquiry.pair.functions();
+        let (what, on) = annotation.describe(if side == Side::Target { tgt } else { src });
         Change {
             action,
             side,
@@ -89,34 +98,36 @@ impl Edit {
     }
 }
 
-/// Edits, of which a search takes some.
-struct Menu<'i> {
+/// A search among subsets of some edits. A `Set` holds indices into `edits`.
+struct EditSearch<'i> {
     inquiry: &'i Inquiry,
     edits: Vec<Edit>,
-    /// Of each set of edits that is proved, and not vacuously.
+    /// The proof for each set of edits under which the pair was proved, and not vacuously.
     proofs: RefCell<BTreeMap<Set, Proof>>,
 }
 
-impl<'i> Menu<'i> {
-    fn new(inquiry: &'i Inquiry, edits: impl Iterator<Item = Edit>) -> Menu<'i> {
-        Menu {
+impl<'i> EditSearch<'i> {
+    fn new(inquiry: &'i Inquiry, edits: impl Iterator<Item = Edit>) -> EditSearch<'i> {
+        EditSearch {
             inquiry,
             edits: edits.collect(),
             proofs: RefCell::default(),
         }
     }
 
-    fn others(&self, set: &Set) -> Set {
+    fn complement(&self, set: &Set) -> Set {
         (0..self.edits.len())
-            .filter(|own| !set.contains(own))
+            .filter(|at| !set.contains(at))
             .collect()
     }
 
+    /// Whether the pair is proved with these edits applied. `None` if that is undecided.
     fn holds(&self, set: &Set) -> Option<bool> {
         let mut functions = self.inquiry.functions();
-        set.iter()
-            .for_each(|at| self.edits[*at].apply(&mut functions));
-        let variant = self.inquiry.about(&functions)?.share(PARTS_FOR_A_CHECK);
+        for at in set {
+            self.edits[*at].apply(&mut functions);
+        }
+        let variant = self.inquiry.variant(&functions)?.share(PARTS_FOR_A_CHECK);
         let report = variant.check();
         if report.verdict.holds()? && !report.vacuous {
             self.proofs
@@ -126,35 +137,36 @@ impl<'i> Menu<'i> {
         report.verdict.holds()
     }
 
-    /// The fewest edits that make the pair right.
-    fn fewest_to_make(&self) -> MinimalSets {
+    /// The smallest sets of edits that make the pair proved.
+    fn fewest_to_apply(&self) -> MinimalSets {
         minimal::find(
             self.edits.len(),
             Wanted::Smallest,
             &self.inquiry.budget,
-            |own| self.holds(own),
+            |set| self.holds(set),
         )
     }
 
-    /// The least sets of edits without which the pair stays right under all the others.
-    fn least_to_leave(&self) -> MinimalSets {
-        let holds = |own: &Set| {
-            if own.len() == self.edits.len() {
+    /// The minimal sets of edits that must be omitted for the pair to stay proved when all the rest
+    /// are applied.
+    fn minimal_to_omit(&self) -> MinimalSets {
+        let holds = |omitted: &Set| {
+            if omitted.len() == self.edits.len() {
                 Some(true)
             } else {
-                self.holds(&self.others(own))
+                self.holds(&self.complement(omitted))
             }
         };
-        // The pair as given is proved, however little time is left.
         let mut found = minimal::find(
             self.edits.len(),
             Wanted::Minimal,
             &self.inquiry.budget,
             holds,
         );
-        found
-            .sets
-            .extend(found.sets.is_empty().then(|| self.others(&Set::new())));
+        // Omitting every edit gives the pair as given, which is proved however little time is left.
+        if found.sets.is_empty() {
+            found.sets.push(self.complement(&Set::new()));
+        }
         found
     }
 
@@ -165,25 +177,29 @@ impl<'i> Menu<'i> {
     }
 }
 
-/// The proof is of the first of the strongest targets. `report` is on the pair as given.
+/// Answers for a proved pair, on which `report` is the report. The returned proof is for the first
+/// of the strongest targets.
 pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     let [source, target] = inquiry.pair.functions();
-    let shared = Promise::made_by(target);
-    // What both functions demand of an argument goes from both, or the target would demand more than the source.
-    let side = |own: Promise| match own {
-        Promise::Attribute(Place::Parameter(_) | Place::Result, _) if shared.contains(&own) => {
+    let on_target = Annotation::all_on(target);
+    // An attribute that both signatures have is dropped from both. Otherwise the target would have
+    // an attribute that the source lacks.
+    let side = |annotation: Annotation| match annotation {
+        Annotation::Attribute(Place::Parameter(_) | Place::Result, _)
+            if on_target.contains(&annotation) =>
+        {
             Side::Both
         }
         _ => Side::Source,
     };
     let half = inquiry.share(2);
-    let drops = Menu::new(
+    let drops = EditSearch::new(
         &half,
-        Promise::made_by(source)
+        Annotation::all_on(source)
             .into_iter()
-            .map(|promise| Edit::Drop(side(promise), promise)),
+            .map(|annotation| Edit::Drop(side(annotation), annotation)),
     );
-    let needed = drops.least_to_leave();
+    let needed = drops.minimal_to_omit();
     let kept = |set: &Set| {
         drops
             .changes(set)
@@ -198,20 +214,20 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         choices: needed.sets.iter().map(kept).collect(),
         complete: needed.is_complete,
     };
-    let needless = drops.changes(&drops.others(&needed.sets.into_iter().flatten().collect()));
+    let needless = drops.changes(&drops.complement(&needed.sets.into_iter().flatten().collect()));
 
-    let open = Promise::flags_open_to(target)
+    let addable = Annotation::addable_flags(target)
         .into_iter()
-        .chain(Promise::open_to_result(target));
-    let additions = Menu::new(
+        .chain(Annotation::addable_to_result(target));
+    let additions = EditSearch::new(
         inquiry,
-        open.map(|promise| Edit::Add(Side::Target, promise)),
+        addable.map(|annotation| Edit::Add(Side::Target, annotation)),
     );
-    let left_out = additions.least_to_leave();
+    let left_out = additions.minimal_to_omit();
     let greatest: Vec<Set> = left_out
         .sets
         .iter()
-        .map(|set| additions.others(set))
+        .map(|set| additions.complement(set))
         .collect();
     let strongest = Choices {
         choices: greatest.iter().map(|set| additions.changes(set)).collect(),
@@ -232,63 +248,58 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     )
 }
 
-/// Those that only drop promises come first, since they cost the rewrite none of its reach.
+/// Finds repairs for a refuted pair. Those that only drop annotations from the target come first,
+/// since the rewrite then still applies to every source that it did.
 pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let [source, target] = inquiry.pair.functions();
     let drops = || {
-        Promise::made_by(target)
+        Annotation::all_on(target)
             .into_iter()
-            .map(|own| Edit::Drop(Side::Target, own))
+            .map(|annotation| Edit::Drop(Side::Target, annotation))
     };
-    let open = || {
-        source
-            .parameters
-            .iter()
-            .zip(0..)
-            .filter(|(own, _)| !own.attributes.noundef)
-            .map(|(_, at)| at)
-    };
+    let may_be_undef: Vec<usize> = (0..source.parameters.len())
+        .filter(|at| !source.parameters[*at].attributes.noundef)
+        .collect();
     let uses = target.use_counts();
-    let allows_rewrites = |id: &ValueId| {
-        uses[*id] > 0 && !matches!(target.values[*id].definition, Definition::Freeze(_))
+    let can_freeze = |id: &ValueId| {
+        uses[*id] > 0
+            && !matches!(target.values[*id].definition, Definition::Freeze(_))
+            && target.unwinds_to(*id).is_none()
     };
-    let freezes = open()
-        .map(|at: usize| target.parameters[at].value)
+    let arguments = may_be_undef.iter().map(|at| target.parameters[*at].value);
+    let freezes = arguments
         .chain(target.instructions())
-        .filter(allows_rewrites);
-    let all = drops()
-        .chain(
-            freezes
-                .filter(|id| target.unwinds_to(*id).is_none())
-                .map(Edit::Freeze),
-        )
-        .chain(open().map(|at| {
-            Edit::Add(
-                Side::Both,
-                Promise::Attribute(Place::Parameter(at), Attribute::NoUndef),
-            )
-        }))
-        .chain(
-            Promise::flags_open_to(source)
-                .into_iter()
-                .map(|own| Edit::Add(Side::Source, own)),
-        );
+        .filter(can_freeze)
+        .map(Edit::Freeze);
+    let noundefs = may_be_undef.iter().map(|at| {
+        let noundef = Annotation::Attribute(Place::Parameter(*at), Attribute::NoUndef);
+        Edit::Add(Side::Both, noundef)
+    });
+    let source_flags = Annotation::addable_flags(source)
+        .into_iter()
+        .map(|flag| Edit::Add(Side::Source, flag));
+    let all = drops().chain(freezes).chain(noundefs).chain(source_flags);
     let half = inquiry.share(2);
-    let (mut repairs, mut complete): (IndexMap<Set, Proof>, bool) = (IndexMap::new(), true);
-    // The drops have the same numbers in both.
-    let menus = [Menu::new(&half, drops()), Menu::new(inquiry, all)];
-    for menu in &menus {
-        let found = menu.fewest_to_make();
+    let mut repairs = IndexMap::new();
+    let mut complete = true;
+    // The drops come first in `all`, so they have the same indices in both searches.
+    let searches = [
+        EditSearch::new(&half, drops()),
+        EditSearch::new(inquiry, all),
+    ];
+    for search in &searches {
+        let found = search.fewest_to_apply();
         complete &= found.is_complete;
-        // A flag that leaves the source always poison repairs nothing, and has no proof here.
+        // A flag that makes the source always poison repairs nothing. Such a set is not in
+        // `proofs`.
         repairs.extend(
             found
                 .sets
                 .iter()
-                .filter_map(|set| menu.proofs.borrow_mut().remove_entry(set)),
+                .filter_map(|set| search.proofs.borrow_mut().remove_entry(set)),
         );
     }
-    let choices: Vec<Vec<Change>> = repairs.keys().map(|set| menus[1].changes(set)).collect();
+    let choices: Vec<Vec<Change>> = repairs.keys().map(|set| searches[1].changes(set)).collect();
     let first = repairs.into_values().next().ok_or(if complete {
         Obstacle::NoRepair
     } else {

@@ -1,8 +1,10 @@
-//! A condition: predicates on expressions, in two layers of `&&` and `||`.
+//! A condition is a formula over predicates on expressions, in disjunctive or conjunctive normal
+//! form.
 
 use super::{Expression, Points, Predicate, Rows};
 use std::rc::Rc;
 
+/// A predicate applied to expressions, or its negation.
 #[derive(Clone)]
 pub struct Atom {
     pub predicate: Predicate,
@@ -11,28 +13,31 @@ pub struct Atom {
     pub is_negated: bool,
 }
 
-/// With no group it is true.
+/// A condition with no groups is true.
 #[derive(Clone, Default)]
 pub struct Condition {
     pub groups: Vec<Vec<Atom>>,
-    /// It holds if all the atoms of some group do, and not if some atom of each group does.
-    pub is_any_group: bool,
+    /// Whether the groups are joined by `||` and their atoms by `&&`, and not the reverse.
+    pub is_disjunction: bool,
 }
 
-/// What a condition says of some points.
-pub struct Ruling {
-    /// It is true, and all of it has a value. These are the points that its `llvm.assume` lines let through.
+/// The value of a condition on some points. An atom has no value where it shifts too far or divides
+/// by zero.
+pub struct Evaluation {
+    /// The points where it is true and every atom has a value. These are the points that its
+    /// `llvm.assume` lines let through.
     pub admitted: Rows,
-    /// It would be true under some reading of a shift that is too far, or of a division by zero.
-    pub arguable: Rows,
+    /// The points where it is true if each atom without a value is taken to be true.
+    pub possibly_true: Rows,
 }
 
 impl Atom {
+    /// How hard it is to read.
     pub fn cost(&self) -> u32 {
         let is_named = self.predicate.signs().is_none();
         let operands = self.operands[..self.predicate.operands()]
             .iter()
-            .map(|own| own.cost());
+            .map(|operand| operand.cost());
         2 + u32::from(is_named)
             + u32::from(is_named && self.is_negated && self.predicate != Predicate::Negative)
             + operands.sum::<u32>()
@@ -43,15 +48,16 @@ impl Atom {
         let Some(signs) = self.predicate.signs() else {
             let arguments: Vec<String> = self.operands[..self.predicate.operands()]
                 .iter()
-                .map(|own| own.text(names))
+                .map(|operand| operand.text(names))
                 .collect();
             let name = match (self.is_negated, self.predicate) {
                 (true, Predicate::Negative) => "isNonNegative".into(),
-                (true, own) => format!("!{}", own.name()),
-                (false, own) => own.name(),
+                (true, predicate) => format!("!{}", predicate.name()),
+                (false, predicate) => predicate.name(),
             };
             return format!("{name}({})", arguments.join(", "));
         };
+        // A constant is written on the right.
         let (left, right, at) = if left.is_constant() {
             (right, left, 2)
         } else {
@@ -71,36 +77,39 @@ impl Condition {
         self.groups.iter().flatten().map(Atom::cost).sum()
     }
 
-    pub fn rule(&self, points: &Points) -> Ruling {
+    pub fn evaluate(&self, points: &Points) -> Evaluation {
         let mut undefined = Rows::NONE;
         let mut may_hold = |atom: &Atom| {
-            let [left, right] = atom.operands.each_ref().map(|own| own.evaluate(points));
-            let (truth, open) = atom
+            let [left, right] = atom
+                .operands
+                .each_ref()
+                .map(|operand| operand.evaluate(points));
+            let (truth, no_value) = atom
                 .predicate
                 .evaluate([&left, &right], &points.widths[atom.operands[0].class]);
-            undefined = undefined | open;
-            open | if atom.is_negated { !truth } else { truth }
+            undefined = undefined | no_value;
+            no_value | if atom.is_negated { !truth } else { truth }
         };
         let join = |is_any: bool, parts: &mut dyn Iterator<Item = Rows>| {
             if is_any {
-                parts.fold(Rows::NONE, |all, own| all | own)
+                parts.fold(Rows::NONE, |all, rows| all | rows)
             } else {
-                parts.fold(!Rows::NONE, |all, own| all & own)
+                parts.fold(!Rows::NONE, |all, rows| all & rows)
             }
         };
         let mut groups = self
             .groups
             .iter()
-            .map(|own| join(!self.is_any_group, &mut own.iter().map(&mut may_hold)));
-        let arguable = join(self.is_any_group, &mut groups);
-        Ruling {
-            admitted: arguable & !undefined,
-            arguable,
+            .map(|group| join(!self.is_disjunction, &mut group.iter().map(&mut may_hold)));
+        let possibly_true = join(self.is_disjunction, &mut groups);
+        Evaluation {
+            admitted: possibly_true & !undefined,
+            possibly_true,
         }
     }
 
     pub fn text(&self, names: &[String]) -> String {
-        let [outer, inner] = if self.is_any_group {
+        let [outer, inner] = if self.is_disjunction {
             [" || ", " && "]
         } else {
             [" && ", " || "]
@@ -108,7 +117,7 @@ impl Condition {
         let group = |atoms: &Vec<Atom>| {
             let text = atoms
                 .iter()
-                .map(|own| own.text(names))
+                .map(|atom| atom.text(names))
                 .collect::<Vec<String>>()
                 .join(inner);
             if atoms.len() > 1 && self.groups.len() > 1 {

@@ -1,4 +1,5 @@
-//! An integer expression that has a meaning at every width.
+//! Integer expressions that have a meaning at every width: their values, their costs and their
+//! text.
 
 use super::Rows;
 use crate::ir::Op;
@@ -11,13 +12,14 @@ pub struct Point {
     pub widths: Rc<[u32]>,
 }
 
-/// Up to [`MOST_ROWS`](super::MOST_ROWS) points, variable by variable.
+/// Up to [`MOST_ROWS`](super::MOST_ROWS) points, indexed by variable and then by row.
 pub struct Points {
     pub values: Vec<Vec<u64>>,
     pub widths: Vec<Vec<u32>>,
 }
 
-/// An expression's value on each point. It is 0 where a shift is too far or a division is undefined.
+/// An expression's value on each point. Where a shift is too far or a division has UB, the row is
+/// in `undefined` and its bits are 0.
 #[derive(Clone, Hash)]
 pub struct Column {
     pub bits: Vec<u64>,
@@ -28,6 +30,7 @@ pub struct Column {
 pub enum Constant {
     Number(i64),
     Width,
+    /// `width - 1`
     LastBit,
     SignedMin,
     SignedMax,
@@ -46,7 +49,7 @@ pub enum Node {
 #[derive(Clone)]
 pub struct Expression {
     pub node: Node,
-    /// The first variable that has its type.
+    /// Its type, given as the index of the first variable that has that type.
     pub class: usize,
 }
 
@@ -62,10 +65,10 @@ impl Points {
     pub fn of<'p>(variables: usize, all: impl Iterator<Item = &'p Point> + Clone) -> Points {
         Points {
             values: (0..variables)
-                .map(|at| all.clone().map(|own| own.values[at]).collect())
+                .map(|at| all.clone().map(|point| point.values[at]).collect())
                 .collect(),
             widths: (0..variables)
-                .map(|at| all.clone().map(|own| own.widths[at]).collect())
+                .map(|at| all.clone().map(|point| point.widths[at]).collect())
                 .collect(),
         }
     }
@@ -95,15 +98,14 @@ impl Constant {
     }
 }
 
-fn each(
+/// Applies `work` to the operands and the width of each row. `None` makes the row undefined.
+fn map_rows(
     operands: [&Column; 2],
     widths: &[u32],
     work: impl Fn(u64, u64, u32) -> Option<u64>,
 ) -> Column {
-    let (mut bits, rows) = (
-        Vec::with_capacity(widths.len()),
-        operands[0].bits.iter().zip(&operands[1].bits).zip(widths),
-    );
+    let mut bits = Vec::with_capacity(widths.len());
+    let rows = operands[0].bits.iter().zip(&operands[1].bits).zip(widths);
     let undefined = Rows::of(rows.map(|((a, b), width)| {
         let result = work(*a, *b, *width);
         bits.push(result.unwrap_or(0));
@@ -119,7 +121,9 @@ impl Expression {
     pub fn operands(&self) -> &[Rc<Expression>] {
         match &self.node {
             Node::Variable(_) | Node::Constant(_) => &[],
-            Node::Not(own) | Node::Negation(own) | Node::Unary(_, own) => std::slice::from_ref(own),
+            Node::Not(operand) | Node::Negation(operand) | Node::Unary(_, operand) => {
+                std::slice::from_ref(operand)
+            }
             Node::Binary(_, both) => both,
         }
     }
@@ -128,9 +132,9 @@ impl Expression {
         matches!(self.node, Node::Constant(_))
     }
 
-    /// How hard it is to read. A number that is special to one pair costs more than one that is not.
+    /// How hard it is to read. A number taken from the pair costs more than 0, 1, -1 or `width`.
     pub fn cost(&self) -> u32 {
-        let own: u32 = match self.node {
+        let node_cost = match self.node {
             Node::Constant(Constant::Number(number)) if number.unsigned_abs() > 1 => 3,
             Node::Variable(_) | Node::Constant(_) => 2,
             Node::Binary(
@@ -139,21 +143,27 @@ impl Expression {
             ) => 4,
             _ => 3,
         };
-        own + self.operands().iter().map(|own| own.cost()).sum::<u32>()
+        node_cost
+            + self
+                .operands()
+                .iter()
+                .map(|operand| operand.cost())
+                .sum::<u32>()
     }
 
     pub fn evaluate(&self, points: &Points) -> Column {
         let operands: Vec<Column> = self
             .operands()
             .iter()
-            .map(|own| own.evaluate(points))
+            .map(|operand| operand.evaluate(points))
             .collect();
         self.applied(&operands.iter().collect::<Vec<&Column>>(), points)
     }
 
-    /// Given the values of its operands.
+    /// Evaluates the top node, given the values of its operands.
     pub fn applied(&self, operands: &[&Column], points: &Points) -> Column {
-        let (own_widths, undefined) = (&points.widths[self.class], Rows::NONE);
+        let result_widths = &points.widths[self.class];
+        let undefined = Rows::NONE;
         let op = match self.node {
             Node::Variable(at) => {
                 return Column {
@@ -161,13 +171,13 @@ impl Expression {
                     undefined,
                 };
             }
-            Node::Constant(own) => {
+            Node::Constant(constant) => {
                 let bits = |run: &[u32]| {
-                    let number: i128 = own.number(run[0]).try_into().unwrap_or_default();
+                    let number: i128 = constant.number(run[0]).try_into().unwrap_or_default();
                     std::iter::repeat_n(number as u64 & ones(run[0]), run.len())
                 };
                 return Column {
-                    bits: own_widths.chunk_by(u32::eq).flat_map(bits).collect(),
+                    bits: result_widths.chunk_by(u32::eq).flat_map(bits).collect(),
                     undefined,
                 };
             }
@@ -175,59 +185,56 @@ impl Expression {
             Node::Negation(_) => Op::Sub,
             Node::Unary(op, _) | Node::Binary(op, _) => op,
         };
-        let (both, widths) = (
-            [operands[0], operands[operands.len() - 1]],
-            &points.widths[self.operands()[0].class][..],
-        );
+        let both = [operands[0], operands[operands.len() - 1]];
+        let widths = &points.widths[self.operands()[0].class][..];
         let division = |a: u64, b: u64, w: u32| {
-            let (a, b) = (signed(a, w), signed(b, w));
+            let a = signed(a, w);
+            let b = signed(b, w);
             (b != 0 && (b != -1 || a != signed(1 << (w - 1), w))).then_some((a, b))
         };
         let mut column = match (op, operands.len()) {
-            (Op::Xor, 1) => each(both, widths, |a, _, _| Some(!a)),
-            (Op::Sub, 1) => each(both, widths, |a, _, _| Some(a.wrapping_neg())),
-            (Op::Add, _) => each(both, widths, |a, b, _| Some(a.wrapping_add(b))),
-            (Op::Sub, _) => each(both, widths, |a, b, _| Some(a.wrapping_sub(b))),
-            (Op::Mul, _) => each(both, widths, |a, b, _| Some(a.wrapping_mul(b))),
-            (Op::And, _) => each(both, widths, |a, b, _| Some(a & b)),
-            (Op::Or, _) => each(both, widths, |a, b, _| Some(a | b)),
-            (Op::Xor, _) => each(both, widths, |a, b, _| Some(a ^ b)),
-            (Op::UMin, _) => each(both, widths, |a, b, _| Some(a.min(b))),
-            (Op::UMax, _) => each(both, widths, |a, b, _| Some(a.max(b))),
-            (Op::Shl, _) => each(both, widths, |a, b, w| (b < w.into()).then(|| a << b)),
-            (Op::LShr, _) => each(both, widths, |a, b, w| (b < w.into()).then(|| a >> b)),
-            (Op::AShr, _) => each(both, widths, |a, b, w| {
+            (Op::Xor, 1) => map_rows(both, widths, |a, _, _| Some(!a)),
+            (Op::Sub, 1) => map_rows(both, widths, |a, _, _| Some(a.wrapping_neg())),
+            (Op::Add, _) => map_rows(both, widths, |a, b, _| Some(a.wrapping_add(b))),
+            (Op::Sub, _) => map_rows(both, widths, |a, b, _| Some(a.wrapping_sub(b))),
+            (Op::Mul, _) => map_rows(both, widths, |a, b, _| Some(a.wrapping_mul(b))),
+            (Op::And, _) => map_rows(both, widths, |a, b, _| Some(a & b)),
+            (Op::Or, _) => map_rows(both, widths, |a, b, _| Some(a | b)),
+            (Op::Xor, _) => map_rows(both, widths, |a, b, _| Some(a ^ b)),
+            (Op::UMin, _) => map_rows(both, widths, |a, b, _| Some(a.min(b))),
+            (Op::UMax, _) => map_rows(both, widths, |a, b, _| Some(a.max(b))),
+            (Op::Shl, _) => map_rows(both, widths, |a, b, w| (b < w.into()).then(|| a << b)),
+            (Op::LShr, _) => map_rows(both, widths, |a, b, w| (b < w.into()).then(|| a >> b)),
+            (Op::AShr, _) => map_rows(both, widths, |a, b, w| {
                 (b < w.into()).then(|| (signed(a, w) >> b) as u64)
             }),
-            (Op::UDiv, _) => each(both, widths, |a, b, _| a.checked_div(b)),
-            (Op::URem, _) => each(both, widths, |a, b, _| a.checked_rem(b)),
-            (Op::SDiv, _) => each(both, widths, |a, b, w| {
+            (Op::UDiv, _) => map_rows(both, widths, |a, b, _| a.checked_div(b)),
+            (Op::URem, _) => map_rows(both, widths, |a, b, _| a.checked_rem(b)),
+            (Op::SDiv, _) => map_rows(both, widths, |a, b, w| {
                 division(a, b, w).map(|(a, b)| (a / b) as u64)
             }),
-            (Op::SRem, _) => each(both, widths, |a, b, w| {
+            (Op::SRem, _) => map_rows(both, widths, |a, b, w| {
                 division(a, b, w).map(|(a, b)| (a % b) as u64)
             }),
-            (Op::Abs, _) => each(both, widths, |a, _, w| Some(signed(a, w).unsigned_abs())),
-            (Op::CountOnes, _) => each(both, widths, |a, _, _| Some(a.count_ones().into())),
-            (Op::LeadingZeros, _) => each(both, widths, |a, _, w| {
+            (Op::Abs, _) => map_rows(both, widths, |a, _, w| Some(signed(a, w).unsigned_abs())),
+            (Op::CountOnes, _) => map_rows(both, widths, |a, _, _| Some(a.count_ones().into())),
+            (Op::LeadingZeros, _) => map_rows(both, widths, |a, _, w| {
                 Some((a.leading_zeros() + w - 64).into())
             }),
-            (Op::TrailingZeros, _) => each(both, widths, |a, _, w| {
+            (Op::TrailingZeros, _) => map_rows(both, widths, |a, _, w| {
                 Some(a.trailing_zeros().min(w).into())
             }),
-            (Op::SExt, _) => each(both, widths, |a, _, w| Some(signed(a, w) as u64)),
+            (Op::SExt, _) => map_rows(both, widths, |a, _, w| Some(signed(a, w) as u64)),
             (Op::ZExt | Op::Trunc, _) => both[0].clone(),
             _ => unreachable!("{op} is not in the vocabulary"),
         };
-        column
-            .bits
-            .iter_mut()
-            .zip(own_widths)
-            .for_each(|(bits, width)| *bits &= ones(*width));
+        for (bits, width) in column.bits.iter_mut().zip(result_widths) {
+            *bits &= ones(*width);
+        }
         column
     }
 
-    /// In brackets, if it would otherwise be taken apart by an operator beside it.
+    /// Its text as the operand of an operator: in parentheses if it is infix.
     pub fn operand_text(&self, names: &[String]) -> String {
         let is_infix = matches!(self.node, Node::Binary(op, _) if !op.is_intrinsic());
         if is_infix {
@@ -239,8 +246,11 @@ impl Expression {
 
     pub fn text(&self, names: &[String]) -> String {
         let call = |op: Op| {
-            let arguments: Vec<String> =
-                self.operands().iter().map(|own| own.text(names)).collect();
+            let arguments: Vec<String> = self
+                .operands()
+                .iter()
+                .map(|operand| operand.text(names))
+                .collect();
             format!(
                 "{}({})",
                 op.name().trim_start_matches("llvm."),
@@ -249,9 +259,9 @@ impl Expression {
         };
         let (op, [left, right]) = match &self.node {
             Node::Variable(at) => return names[*at].clone(),
-            Node::Constant(own) => return own.text(),
-            Node::Not(own) => return format!("~{}", own.operand_text(names)),
-            Node::Negation(own) => return format!("-{}", own.operand_text(names)),
+            Node::Constant(constant) => return constant.text(),
+            Node::Not(operand) => return format!("~{}", operand.operand_text(names)),
+            Node::Negation(operand) => return format!("-{}", operand.operand_text(names)),
             Node::Unary(op, _) => return call(*op),
             Node::Binary(op, both) => (*op, both),
         };

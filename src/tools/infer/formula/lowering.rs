@@ -10,6 +10,7 @@ enum Operand {
     Fixed(Constant),
 }
 
+/// Inserts instructions at the start of the entry block, and reuses those that it has written.
 pub struct Lowering<'f> {
     function: &'f mut Function,
     variables: Vec<ValueId>,
@@ -19,7 +20,7 @@ pub struct Lowering<'f> {
 }
 
 impl<'f> Lowering<'f> {
-    /// The variables are the parameters at these places.
+    /// The variables are the parameters at these indices.
     pub fn new(
         function: &'f mut Function,
         parameters: &[usize],
@@ -37,6 +38,7 @@ impl<'f> Lowering<'f> {
         }
     }
 
+    /// The text of the instructions written so far.
     pub fn lines(&self) -> Vec<String> {
         let line = |id: &ValueId| match &self.function.values[*id].definition {
             Definition::Compute(Compute {
@@ -76,11 +78,12 @@ impl<'f> Lowering<'f> {
     }
 
     fn compute(&mut self, op: Op, operands: &[ValueId]) -> ValueId {
-        let (ty, mut operands): (Type, Vec<ValueId>) = (
-            self.function.values[operands[0]].ty.clone(),
-            operands.into(),
-        );
-        operands.extend((op.form() == Form::CallWithSwitch).then(|| self.number(1, IBig::ZERO)));
+        let ty = self.function.values[operands[0]].ty.clone();
+        let mut operands = operands.to_vec();
+        if op.form() == Form::CallWithSwitch {
+            // `abs`, `ctlz` and `cttz` get `i1 false`, so that they never give poison.
+            operands.push(self.number(1, IBig::ZERO));
+        }
         let ty = match op.form() {
             Form::Compare => Type::Int(1),
             Form::CallVoid => Type::Void,
@@ -100,27 +103,27 @@ impl<'f> Lowering<'f> {
             ty: Type::Int(width),
             definition: Definition::Constant(vec![bits.clone()]),
         };
-        let known = self.function.values.position(|own| *own == value);
+        let known = self.function.values.position(|existing| *existing == value);
         known.unwrap_or_else(|| self.function.add_constant(&value.ty, bits))
     }
 
-    fn with(&mut self, op: Op, left: ValueId, right: Constant) -> ValueId {
+    fn with_constant(&mut self, op: Op, left: ValueId, right: Constant) -> ValueId {
         let width = self.function.width(left);
         let right = self.number(width, right.number(width));
         self.compute(op, &[left, right])
     }
 
-    pub fn expression(&mut self, own: &Expression) -> ValueId {
-        let operands: Vec<ValueId> = own
+    pub fn expression(&mut self, expression: &Expression) -> ValueId {
+        let operands: Vec<ValueId> = expression
             .operands()
             .iter()
-            .map(|own| self.expression(own))
+            .map(|operand| self.expression(operand))
             .collect();
-        let width = self.function.width(self.variables[own.class]);
-        match own.node {
+        let width = self.function.width(self.variables[expression.class]);
+        match expression.node {
             Node::Variable(at) => self.variables[at],
             Node::Constant(constant) => self.number(width, constant.number(width)),
-            Node::Not(_) => self.with(Op::Xor, operands[0], Constant::Number(-1)),
+            Node::Not(_) => self.with_constant(Op::Xor, operands[0], Constant::Number(-1)),
             Node::Negation(_) => {
                 let zero = self.number(width, IBig::ZERO);
                 self.compute(Op::Sub, &[zero, operands[0]])
@@ -136,7 +139,7 @@ impl<'f> Lowering<'f> {
     /// A comparison that is true where the predicate is.
     fn comparison(&mut self, predicate: Predicate, [a, b]: [ValueId; 2]) -> (Op, ValueId, Operand) {
         use {Constant::Number, Operand::*, Predicate::*};
-        let count = |this: &mut Self, own: ValueId| this.compute(Op::CountOnes, &[own]);
+        let count = |this: &mut Self, value: ValueId| this.compute(Op::CountOnes, &[value]);
         match predicate {
             Equal => (Op::Eq, a, Value(b)),
             Below => (Op::Ult, a, Value(b)),
@@ -158,19 +161,21 @@ impl<'f> Lowering<'f> {
                 )
             }
             MaskOrZero => {
-                let next = self.with(Op::Add, a, Number(1));
+                let next = self.with_constant(Op::Add, a, Number(1));
                 self.comparison(NoCommonBits, [a, next])
             }
             Mask | ShiftedMask => {
-                let below: Option<ValueId> =
-                    (predicate == ShiftedMask).then(|| self.with(Op::Add, a, Number(-1)));
-                let filled = below.map_or(a, |own| self.compute(Op::Or, &[a, own]));
-                let next = self.with(Op::Add, filled, Number(1));
-                // Only a mask has no bit in common with the next number, and only zero is not above that.
-                let (common, least) = (
-                    self.compute(Op::And, &[filled, next]),
-                    self.with(Op::UMin, a, Number(1)),
-                );
+                let filled = if predicate == ShiftedMask {
+                    let below = self.with_constant(Op::Add, a, Number(-1));
+                    self.compute(Op::Or, &[a, below])
+                } else {
+                    a
+                };
+                let next = self.with_constant(Op::Add, filled, Number(1));
+                // `common` is 0 only if `filled` is a mask or zero, and `least` is 1 unless `a` is
+                // zero.
+                let common = self.compute(Op::And, &[filled, next]);
+                let least = self.with_constant(Op::UMin, a, Number(1));
                 (Op::Ult, common, Value(least))
             }
             NoCommonBits => (Op::Eq, self.compute(Op::And, &[a, b]), Fixed(Number(0))),
@@ -192,62 +197,57 @@ impl<'f> Lowering<'f> {
                     if is_signed { 's' } else { 'u' }
                 );
                 let aggregate = self.compute(Op::named(&name).unwrap_or(op), &[a, b]);
-                (
-                    Op::Eq,
-                    self.write(
-                        Type::Int(1),
-                        Definition::Extract {
-                            aggregate,
-                            path: vec![1],
-                        },
-                    ),
-                    Fixed(Number(0)),
-                )
+                let overflow = Definition::Extract {
+                    aggregate,
+                    path: vec![1],
+                };
+                (Op::Eq, self.write(Type::Int(1), overflow), Fixed(Number(0)))
             }
         }
     }
 
-    fn atom(&mut self, own: &Atom) -> ValueId {
-        let operands = own.operands.each_ref().map(|own| self.expression(own));
-        let (op, left, right) = self.comparison(own.predicate, operands);
-        let opposites = [
-            (Op::Eq, Op::Ne),
-            (Op::Ult, Op::Uge),
-            (Op::Ule, Op::Ugt),
-            (Op::Slt, Op::Sge),
-        ];
-        let op = opposites
-            .into_iter()
-            .find(|(plain, _)| own.is_negated && *plain == op)
-            .map_or(op, |(_, own)| own);
+    fn atom(&mut self, atom: &Atom) -> ValueId {
+        let operands = atom
+            .operands
+            .each_ref()
+            .map(|operand| self.expression(operand));
+        let (op, left, right) = self.comparison(atom.predicate, operands);
+        let op = match op {
+            Op::Eq if atom.is_negated => Op::Ne,
+            Op::Ult if atom.is_negated => Op::Uge,
+            Op::Ule if atom.is_negated => Op::Ugt,
+            Op::Slt if atom.is_negated => Op::Sge,
+            op => op,
+        };
         match right {
             Operand::Value(right) => self.compute(op, &[left, right]),
-            Operand::Fixed(constant) => self.with(op, left, constant),
+            Operand::Fixed(constant) => self.with_constant(op, left, constant),
         }
     }
 
     fn join(&mut self, op: Op, parts: Vec<ValueId>) -> Option<ValueId> {
         parts
             .into_iter()
-            .reduce(|all, own| self.compute(op, &[all, own]))
+            .reduce(|all, part| self.compute(op, &[all, part]))
     }
 
+    /// Writes one `llvm.assume` for a disjunction, or one for each group of a conjunction.
     pub fn assume(&mut self, condition: &Condition) {
         let mut alternatives = Vec::new();
         for group in &condition.groups {
-            let atoms: Vec<ValueId> = group.iter().map(|own| self.atom(own)).collect();
-            if condition.is_any_group {
+            let atoms: Vec<ValueId> = group.iter().map(|atom| self.atom(atom)).collect();
+            if condition.is_disjunction {
                 alternatives.extend(self.join(Op::And, atoms));
-            } else if let Some(own) = self.join(Op::Or, atoms) {
-                self.compute(Op::Assume, &[own]);
+            } else if let Some(clause) = self.join(Op::Or, atoms) {
+                self.compute(Op::Assume, &[clause]);
             }
         }
-        self.join(Op::Or, alternatives)
-            .into_iter()
-            .for_each(|own| _ = self.compute(Op::Assume, &[own]));
+        if let Some(disjunction) = self.join(Op::Or, alternatives) {
+            self.compute(Op::Assume, &[disjunction]);
+        }
     }
 
-    /// Two reads of undef may differ, and poison is equal to nothing.
+    /// Assumes `icmp eq %p, %p`, which rules out undef, whose two reads may differ, and poison.
     pub fn assume_defined(&mut self, parameter: usize) {
         let is_same = self.compute(Op::Eq, &[self.function.parameters[parameter].value; 2]);
         self.compute(Op::Assume, &[is_same]);

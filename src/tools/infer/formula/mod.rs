@@ -1,4 +1,5 @@
-//! Small expressions and conditions over a pair's integer arguments: their values, their text and their IR.
+//! Small expressions and conditions over a pair's integer arguments: their values, their text and
+//! their IR.
 
 mod condition;
 mod expression;

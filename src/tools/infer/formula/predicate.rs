@@ -1,13 +1,16 @@
-//! The tests of one or two integers that InstCombine has words for.
+//! The predicates on one or two integers that InstCombine has names for.
 
 use super::expression::signed;
 use super::{Column, Rows, ones};
 use crate::ir::Op;
 
+/// [`Predicate::name`] prints most of these variants' names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Predicate {
     Equal,
+    /// Unsigned less than.
     Below,
+    /// Signed less than.
     Less,
     Negative,
     SignMask,
@@ -20,7 +23,7 @@ pub enum Predicate {
     ShiftedMask,
     NoCommonBits,
     Subset,
-    /// Of `add`, `sub`, `mul` or `shl`.
+    /// `op` is `add`, `sub`, `mul` or `shl`.
     NoOverflow {
         op: Op,
         is_signed: bool,
@@ -28,7 +31,7 @@ pub enum Predicate {
 }
 
 impl Predicate {
-    /// The plainest first.
+    /// Every predicate, the simplest first.
     pub fn all() -> impl Iterator<Item = Predicate> {
         use Predicate::*;
         let overflows = [Op::Add, Op::Sub, Op::Mul, Op::Shl]
@@ -44,9 +47,12 @@ impl Predicate {
             Mask,
             MaskOrZero,
             NegatedPowerOf2,
+            NegatedPowerOf2OrZero,
+            ShiftedMask,
+            NoCommonBits,
+            Subset,
         ]
         .into_iter()
-        .chain([NegatedPowerOf2OrZero, ShiftedMask, NoCommonBits, Subset])
         .chain(overflows.into_iter().flatten())
     }
 
@@ -73,7 +79,7 @@ impl Predicate {
 
     /// The rows on which it is true, and those on which it has no value.
     pub fn evaluate(self, [left, right]: [&Column; 2], widths: &[u32]) -> (Rows, Rows) {
-        fn each(
+        fn rows_where(
             left: &Column,
             right: &Column,
             widths: &[u32],
@@ -89,55 +95,60 @@ impl Predicate {
         }
         let is_mask = |a: u64| a & a.wrapping_add(1) == 0;
         let truth = match self {
-            Predicate::Equal => each(left, right, widths, |a, b, _| a == b),
-            Predicate::Below => each(left, right, widths, |a, b, _| a < b),
-            Predicate::Less => each(left, right, widths, |a, b, w| signed(a, w) < signed(b, w)),
-            Predicate::Negative => each(left, right, widths, |a, _, w| signed(a, w) < 0),
-            Predicate::SignMask => each(left, right, widths, |a, _, w| a == 1 << (w - 1)),
-            Predicate::PowerOf2 => each(left, right, widths, |a, _, _| a.is_power_of_two()),
-            Predicate::PowerOf2OrZero => {
-                each(left, right, widths, |a, _, _| a & a.wrapping_sub(1) == 0)
+            Predicate::Equal => rows_where(left, right, widths, |a, b, _| a == b),
+            Predicate::Below => rows_where(left, right, widths, |a, b, _| a < b),
+            Predicate::Less => {
+                rows_where(left, right, widths, |a, b, w| signed(a, w) < signed(b, w))
             }
-            Predicate::NegatedPowerOf2 => each(left, right, widths, |a, _, w| {
+            Predicate::Negative => rows_where(left, right, widths, |a, _, w| signed(a, w) < 0),
+            Predicate::SignMask => rows_where(left, right, widths, |a, _, w| a == 1 << (w - 1)),
+            Predicate::PowerOf2 => rows_where(left, right, widths, |a, _, _| a.is_power_of_two()),
+            Predicate::PowerOf2OrZero => {
+                rows_where(left, right, widths, |a, _, _| a & a.wrapping_sub(1) == 0)
+            }
+            Predicate::NegatedPowerOf2 => rows_where(left, right, widths, |a, _, w| {
                 a != 0 && is_mask(a ^ ones(w))
             }),
             Predicate::NegatedPowerOf2OrZero => {
-                each(left, right, widths, |a, _, w| is_mask(a ^ ones(w)))
+                rows_where(left, right, widths, |a, _, w| is_mask(a ^ ones(w)))
             }
-            Predicate::Mask => each(left, right, widths, |a, _, _| a != 0 && is_mask(a)),
-            Predicate::MaskOrZero => each(left, right, widths, |a, _, _| is_mask(a)),
-            Predicate::ShiftedMask => each(left, right, widths, |a, _, _| {
+            Predicate::Mask => rows_where(left, right, widths, |a, _, _| a != 0 && is_mask(a)),
+            Predicate::MaskOrZero => rows_where(left, right, widths, |a, _, _| is_mask(a)),
+            Predicate::ShiftedMask => rows_where(left, right, widths, |a, _, _| {
                 a != 0 && is_mask(a | (a - 1))
             }),
-            Predicate::NoCommonBits => each(left, right, widths, |a, b, _| a & b == 0),
-            Predicate::Subset => each(left, right, widths, |a, b, _| a & !b == 0),
-            Predicate::NoOverflow { op, is_signed } => each(left, right, widths, |a, b, w| {
-                let read = |bits: u64| {
-                    if is_signed {
-                        i128::from(signed(bits, w))
-                    } else {
-                        bits.into()
-                    }
-                };
-                let exact = match op {
-                    Op::Add => read(a) + read(b),
-                    Op::Sub => read(a) - read(b),
-                    Op::Mul => read(a).wrapping_mul(read(b)),
-                    _ => read(a) << b.min(63),
-                };
-                read(exact as u64 & ones(w)) == exact
-            }),
+            Predicate::NoCommonBits => rows_where(left, right, widths, |a, b, _| a & b == 0),
+            Predicate::Subset => rows_where(left, right, widths, |a, b, _| a & !b == 0),
+            Predicate::NoOverflow { op, is_signed } => {
+                rows_where(left, right, widths, |a, b, w| {
+                    let read = |bits: u64| {
+                        if is_signed {
+                            i128::from(signed(bits, w))
+                        } else {
+                            bits.into()
+                        }
+                    };
+                    let exact = match op {
+                        Op::Add => read(a) + read(b),
+                        Op::Sub => read(a) - read(b),
+                        Op::Mul => read(a).wrapping_mul(read(b)),
+                        _ => read(a) << b.min(63),
+                    };
+                    read(exact as u64 & ones(w)) == exact
+                })
+            }
         };
         let is_shift = matches!(self, Predicate::NoOverflow { op: Op::Shl, .. });
         let too_far = if is_shift {
-            each(left, right, widths, |_, b, w| b >= w.into())
+            rows_where(left, right, widths, |_, b, w| b >= w.into())
         } else {
             Rows::NONE
         };
         (truth, too_far | left.undefined | right.undefined)
     }
 
-    /// For a comparison, its signs: as it is, negated, and both again with the operands swapped.
+    /// The operators that spell a comparison: as it is, negated, and both again with the operands
+    /// swapped.
     pub fn signs(self) -> Option<[&'static str; 4]> {
         match self {
             Predicate::Equal => Some(["==", "!=", "==", "!="]),
@@ -147,7 +158,7 @@ impl Predicate {
         }
     }
 
-    /// For any other, its name.
+    /// The name of a predicate that is not a comparison.
     pub fn name(self) -> String {
         match self {
             Predicate::NoCommonBits => "haveNoCommonBitsSet".into(),
@@ -158,7 +169,7 @@ impl Predicate {
                     if is_signed { "Signed" } else { "Unsigned" }
                 )
             }
-            other => format!("is{other:?}"),
+            _ => format!("is{self:?}"),
         }
     }
 }

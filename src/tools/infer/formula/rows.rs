@@ -1,4 +1,5 @@
-//! A set of rows, in a table of examples that is small enough to scan for each of a million guesses.
+//! A bit set of rows in a table of examples. The table is small enough to scan for each of a
+//! million guesses.
 
 use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, Not};

@@ -1,4 +1,5 @@
-//! A claim to be the weakest rests on a condition's values here being those of its IR, which the model gives.
+//! Tests that a condition evaluates here as its IR does in the model. Calling a condition the
+//! weakest relies on that.
 
 use super::*;
 use crate::frontend::input::Module;
@@ -19,11 +20,12 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
         .cases()
         .unwrap()
         .remove(0);
-    let (pair, budget) = (case.pair().unwrap(), Budget::of_steps(u64::MAX));
+    let pair = case.pair().unwrap();
+    let budget = Budget::of_steps(u64::MAX);
     let widths: Rc<[u32]> = WIDTHS.into();
     let all: Vec<Point> = (0..256)
-        .map(|own| Point {
-            values: vec![own & 7, own >> 3 & 7, own >> 6],
+        .map(|number| Point {
+            values: vec![number & 7, number >> 3 & 7, number >> 6],
             widths: widths.clone(),
         })
         .collect();
@@ -31,33 +33,29 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
     let sizes = Vocabulary::new(widths, pair.functions())
         .expressions(&points, (3, Rows::NONE), |_| true, &budget)
         .unwrap();
-    let (expressions, predicates): (Vec<_>, Vec<_>) = (
-        sizes.iter().flatten().map(|own| &own.expression).collect(),
-        Predicate::all().collect(),
-    );
+    let expressions: Vec<_> = sizes
+        .iter()
+        .flatten()
+        .map(|entry| &entry.expression)
+        .collect();
+    let predicates: Vec<_> = Predicate::all().collect();
     let mut rng = fastrand::Rng::with_seed(4);
     for (first, number) in expressions.iter().cycle().take(1500).zip(0..) {
         let mut atom = |left: &Rc<Expression>| {
             let predicate = *rng.choice(&predicates).unwrap();
-            let right = *rng
-                .choice(
-                    expressions
-                        .iter()
-                        .filter(|own| own.class == left.class)
-                        .collect::<Vec<_>>(),
-                )
-                .unwrap();
+            let same_type: Vec<_> = expressions
+                .iter()
+                .filter(|right| right.class == left.class)
+                .collect();
+            let right = *rng.choice(same_type).unwrap();
+            let right = if predicate.operands() == 2 {
+                right
+            } else {
+                left
+            };
             Atom {
                 predicate,
-                operands: [
-                    left.clone(),
-                    if predicate.operands() == 2 {
-                        right
-                    } else {
-                        left
-                    }
-                    .clone(),
-                ],
+                operands: [left.clone(), right.clone()],
                 is_negated: rng.bool(),
             }
         };
@@ -70,7 +68,7 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
         };
         let condition = Condition {
             groups,
-            is_any_group: number % 8 == 0,
+            is_disjunction: number % 8 == 0,
         };
         let mut functions = pair.functions().map(Clone::clone);
         Lowering::new(&mut functions[0], &[0, 1, 2], "p").assume(&condition);
@@ -82,11 +80,11 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
             &budget,
         )
         .unwrap();
-        let admitted = condition.rule(&points).admitted;
+        let admitted = condition.evaluate(&points).admitted;
         let agrees = table
             .iter()
             .zip(0..)
-            .all(|(own, row)| (*own == Validity::Valid) == admitted.has(row));
+            .all(|(validity, row)| (*validity == Validity::Valid) == admitted.has(row));
         assert!(
             agrees,
             "{}",

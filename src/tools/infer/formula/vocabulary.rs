@@ -1,4 +1,5 @@
-//! Every small expression, but only one of those that agree on some points.
+//! Enumerates small expressions by size. Of those that agree on all the given points, only the
+//! first is kept.
 
 use super::expression::{Constant, Node, signed};
 use super::{Column, Expression, Points, Rows};
@@ -16,6 +17,7 @@ const BINARY: [Op; 15] = {
 };
 const MOST_NUMBERS: usize = 4;
 
+/// An expression, with its value on each point.
 pub struct Entry {
     pub expression: Rc<Expression>,
     pub column: Column,
@@ -24,19 +26,19 @@ pub struct Entry {
 /// The leaves of expressions.
 #[derive(Clone)]
 pub struct Vocabulary {
-    /// Of each variable, in the pair as given.
+    /// The width of each variable in the pair as given.
     pub widths: Rc<[u32]>,
-    /// Each with its class.
+    /// Constants from the pair, each after its [`Expression::class`].
     numbers: Vec<(usize, i64)>,
 }
 
 impl Vocabulary {
-    /// With the first few numbers that these functions have.
+    /// Takes the first few constants of the functions, besides 0, 1 and -1.
     pub fn new(widths: Rc<[u32]>, functions: [&Function; 2]) -> Vocabulary {
-        let number = |(ty, own): (&Type, crate::ir::Scalar)| {
+        let number = |(ty, scalar): (&Type, crate::ir::Scalar)| {
             let class = widths.iter().position(|width| Type::Int(*width) == *ty)?;
-            Some((class, signed(own.int()?.try_into().ok()?, widths[class])))
-                .filter(|(_, own)| own.unsigned_abs() > 1)
+            let number = signed(scalar.int()?.try_into().ok()?, widths[class]);
+            (number.unsigned_abs() > 1).then_some((class, number))
         };
         let numbers: indexmap::IndexSet<(usize, i64)> = functions
             .into_iter()
@@ -50,7 +52,7 @@ impl Vocabulary {
     }
 
     pub fn class_of(&self, width: u32) -> Option<usize> {
-        self.widths.iter().position(|own| *own == width)
+        self.widths.iter().position(|known| *known == width)
     }
 
     fn classes(&self) -> impl Iterator<Item = usize> {
@@ -76,26 +78,28 @@ impl Vocabulary {
         ];
         let usual = self
             .classes()
-            .flat_map(move |class| usual.map(|own| (class, Node::Constant(own))));
+            .flat_map(move |class| usual.map(|constant| (class, Node::Constant(constant))));
         let numbers = self
             .numbers
             .iter()
-            .map(|(class, own)| (*class, Node::Constant(Number(*own))));
+            .map(|(class, number)| (*class, Node::Constant(Number(*number))));
         variables
             .chain(usual)
             .chain(numbers)
             .map(|(class, node)| Expression { node, class })
     }
 
-    fn of_one(&self, own: &Rc<Expression>) -> impl Iterator<Item = Expression> {
+    /// Every expression that applies one unary operator or cast to `operand`.
+    fn unary(&self, operand: &Rc<Expression>) -> impl Iterator<Item = Expression> {
         // `~-x` is `x - 1`, which is as short and easier to read.
-        let is_signed: bool = matches!(own.node, Node::Not(_) | Node::Negation(_));
-        let plain = [Node::Not(own.clone()), Node::Negation(own.clone())]
-            .into_iter()
-            .filter(move |_| !is_signed)
-            .chain(UNARY.map(|op| Node::Unary(op, own.clone())));
+        let is_negated = matches!(operand.node, Node::Not(_) | Node::Negation(_));
+        let mut plain = Vec::new();
+        if !is_negated {
+            plain.extend([Node::Not(operand.clone()), Node::Negation(operand.clone())]);
+        }
+        plain.extend(UNARY.map(|op| Node::Unary(op, operand.clone())));
         let casts = self.classes().flat_map(|class| {
-            let ops: &[Op] = match self.widths[class].cmp(&self.widths[own.class]) {
+            let ops: &[Op] = match self.widths[class].cmp(&self.widths[operand.class]) {
                 std::cmp::Ordering::Less => &[Op::Trunc],
                 std::cmp::Ordering::Equal => &[],
                 std::cmp::Ordering::Greater => &[Op::ZExt, Op::SExt],
@@ -103,19 +107,20 @@ impl Vocabulary {
             ops.iter().map(move |op| (*op, class))
         });
         let casts = casts.map(|(op, class)| Expression {
-            node: Node::Unary(op, own.clone()),
+            node: Node::Unary(op, operand.clone()),
             class,
         });
         plain
+            .into_iter()
             .map(|node| Expression {
                 node,
-                class: own.class,
+                class: operand.class,
             })
             .chain(casts)
     }
 
-    /// The expressions of each number of nodes, from 1 to `largest`, that have a value on the `needed` rows. Of the
-    /// largest, only those that are `wanted` are kept.
+    /// Returns a list of expressions for each number of nodes from 1 to `largest`, the cheapest
+    /// first. Each has a value on the `needed` rows. Of the largest, only the `wanted` are kept.
     pub fn expressions(
         &self,
         points: &Points,
@@ -123,7 +128,8 @@ impl Vocabulary {
         wanted: impl Fn(&Entry) -> bool,
         budget: &Budget,
     ) -> Result<Vec<Vec<Entry>>, Exhausted> {
-        let (mut sizes, mut seen): (Vec<Vec<Entry>>, FxHashSet<u64>) = Default::default();
+        let mut sizes: Vec<Vec<Entry>> = Vec::new();
+        let mut seen = FxHashSet::default();
         for size in 1..=largest {
             let mut found = Vec::new();
             let mut offer = |expression: Expression, operands: &[&Column]| {
@@ -133,52 +139,46 @@ impl Vocabulary {
                 };
                 let is_fit = entry.column.undefined & needed == Rows::NONE
                     && (size < largest || wanted(&entry));
-                found.extend(
-                    (is_fit
-                        && seen.insert(
-                            FxBuildHasher.hash_one((entry.expression.class, &entry.column)),
-                        ))
-                    .then_some(entry),
-                );
+                if is_fit
+                    && seen.insert(FxBuildHasher.hash_one((entry.expression.class, &entry.column)))
+                {
+                    found.push(entry);
+                }
             };
-            self.leaves()
-                .filter(|_| size == 1)
-                .for_each(|own| offer(own, &[]));
-            for Entry { expression, column } in sizes
-                .last()
-                .into_iter()
-                .flatten()
-                .filter(|own| !own.expression.is_constant())
-            {
-                budget.spend(10)?;
-                self.of_one(expression)
-                    .for_each(|own| offer(own, &[column]));
+            if size == 1 {
+                for leaf in self.leaves() {
+                    offer(leaf, &[]);
+                }
             }
-            for (left, others) in (1..size.max(2) - 1).rev().flat_map(|own| {
-                sizes[own - 1]
-                    .iter()
-                    .map(move |left| (left, size - 1 - own))
-            }) {
-                budget.spend(15 * sizes[others - 1].len() as u64)?;
-                let is_partner = |own: &&Entry| {
-                    own.expression.class == left.expression.class
-                        && !(own.expression.is_constant() && left.expression.is_constant())
-                };
-                for right in sizes[others - 1].iter().filter(is_partner) {
-                    for op in BINARY {
-                        let node =
-                            Node::Binary(op, [left, right].map(|own| own.expression.clone()));
-                        offer(
-                            Expression {
-                                node,
-                                class: left.expression.class,
-                            },
-                            &[&left.column, &right.column],
-                        );
+            for operand in sizes.last().into_iter().flatten() {
+                if operand.expression.is_constant() {
+                    continue;
+                }
+                budget.spend(10)?;
+                for expression in self.unary(&operand.expression) {
+                    offer(expression, &[&operand.column]);
+                }
+            }
+            for left_size in (1..size - 1).rev() {
+                let right_size = size - 1 - left_size;
+                let rights = &sizes[right_size - 1];
+                for left in &sizes[left_size - 1] {
+                    budget.spend(15 * rights.len() as u64)?;
+                    let class = left.expression.class;
+                    let is_partner = |right: &&Entry| {
+                        right.expression.class == class
+                            && !(right.expression.is_constant() && left.expression.is_constant())
+                    };
+                    for right in rights.iter().filter(is_partner) {
+                        for op in BINARY {
+                            let operands = [left, right].map(|entry| entry.expression.clone());
+                            let node = Node::Binary(op, operands);
+                            offer(Expression { node, class }, &[&left.column, &right.column]);
+                        }
                     }
                 }
             }
-            found.sort_by_key(|own| own.expression.cost());
+            found.sort_by_key(|entry| entry.expression.cost());
             sizes.push(found);
         }
         Ok(sizes)

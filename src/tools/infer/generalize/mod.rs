@@ -1,4 +1,5 @@
-//! Turns the constants of a proved pair into symbols, as far as it stays right under a short condition.
+//! `rungs generalize`: replaces the constants of a proved pair with symbols, as far as it stays
+//! right under a short condition.
 
 mod expressions;
 mod slots;
@@ -8,31 +9,34 @@ use super::formula::{Lowering, Point};
 use super::inquiry::Inquiry;
 use super::precondition::{self, ProvedCondition};
 use super::variables::{MOST_VARIABLES, names_of, widths_of};
-use crate::ir::{Attributes, Definition, Function, Parameter, Type, ValueId};
+use crate::ir::{self, Attributes, Definition, Function, Parameter, Type, ValueId};
 use slots::Slot;
 
-/// In units of an expression's cost: what a symbol is worth, and what it costs not to have the weakest condition.
+/// What each symbol subtracts from a result's cost, in the units of an expression's cost.
 const WORTH_OF_A_SYMBOL: i64 = 5;
+/// What is added to a result's cost if its condition leaves out a valid case.
 const COST_OF_A_GAP: i64 = 12;
 
+/// A generalisation that is proved. The one with the lowest cost is shown.
 struct General {
     symbols: Vec<Symbol>,
     found: ProvedCondition,
     cost: i64,
 }
 
-/// Gives both functions one more argument, which stands for a slot of one of them. Returns its place.
-fn add_symbol(functions: &mut [Function; 2], side: usize, slot: &Slot) -> usize {
+/// Gives both functions one more argument, which replaces the slot's uses in the function on
+/// `side`. Returns the new parameter's index.
+fn add_symbol(functions: &mut [Function; 2], side: ir::Side, slot: &Slot) -> usize {
     let is_new = |name: &String| {
         functions
             .iter()
-            .all(|own| !own.names.contains(name) && !own.labels.contains(name))
+            .all(|function| !function.names.contains(name) && !function.labels.contains(name))
     };
     let name = (1..)
         .map(|number| format!("C{number}"))
         .find(is_new)
         .unwrap_or_default();
-    for (function, own) in functions.iter_mut().zip(0..) {
+    for (function, function_side) in functions.iter_mut().zip(ir::Side::BOTH) {
         let value = function.add_value(name.clone(), Type::Int(slot.width), Definition::Argument);
         function.parameters.push(Parameter {
             value,
@@ -41,15 +45,17 @@ fn add_symbol(functions: &mut [Function; 2], side: usize, slot: &Slot) -> usize 
                 ..Attributes::default()
             },
         });
-        slot.uses
-            .iter()
-            .filter(|_| own == side)
-            .for_each(|id| function.replace_uses(*id, value));
+        if function_side == side {
+            for id in &slot.uses {
+                function.replace_uses(*id, value);
+            }
+        }
     }
-    functions[0].parameters.len() - 1
+    functions[ir::Side::Source].parameters.len() - 1
 }
 
-/// `functions` have no two operands that are one constant.
+/// Generalises with a symbol for each of the source's `slots`. In `functions`, no two operands may
+/// share a constant.
 fn with_symbols(
     inquiry: &Inquiry,
     mut functions: [Function; 2],
@@ -57,103 +63,96 @@ fn with_symbols(
 ) -> Option<General> {
     let symbols: Vec<usize> = slots
         .iter()
-        .map(|own| add_symbol(&mut functions, 0, own))
+        .map(|slot| add_symbol(&mut functions, ir::Side::Source, slot))
         .collect();
+    let [src, tgt] = &functions;
+    let names = names_of(src, &symbols);
     let original = Point {
-        values: slots.iter().map(|own| own.bits).collect(),
-        widths: widths_of(&functions[0], &symbols),
+        values: slots.iter().map(|slot| slot.bits).collect(),
+        widths: widths_of(src, &symbols),
     };
-    let unknowns = slots::by_value(slots::of(&functions[1]));
-    let mut open = functions.clone();
-    let variables: Vec<usize> = symbols
-        .iter()
-        .copied()
-        .chain(unknowns.iter().map(|own| add_symbol(&mut open, 1, own)))
-        .collect();
-    let found = expressions::find(
-        &inquiry.about(&open)?.share(2),
+
+    let unknowns = slots::by_value(slots::of(tgt));
+    let mut with_unknowns = functions.clone();
+    let mut variables = symbols.clone();
+    for slot in &unknowns {
+        variables.push(add_symbol(&mut with_unknowns, ir::Side::Target, slot));
+    }
+    let expressions = expressions::find(
+        &inquiry.variant(&with_unknowns)?.share(2),
         &variables,
         &original,
         &unknowns,
     )?;
 
-    let names = names_of(&functions[0], &symbols);
-    let mut all: Vec<Symbol> = slots
+    let mut described: Vec<Symbol> = slots
         .iter()
         .zip(&names)
-        .map(|(own, name)| own.symbol(Side::Source, name.clone()))
+        .map(|(slot, name)| slot.symbol(Side::Source, name.clone()))
         .collect();
-    let computed = unknowns
-        .iter()
-        .zip(&found)
-        .filter(|(_, own)| !own.is_constant());
-    all.extend(
-        computed
-            .clone()
-            .map(|(slot, own)| slot.symbol(Side::Target, own.text(&names))),
-    );
-    let mut lowering = Lowering::new(&mut functions[1], &symbols, "K");
-    let values: Vec<(&Slot, ValueId)> = computed
-        .map(|(slot, own)| (slot, lowering.expression(own)))
-        .collect();
-    values.into_iter().for_each(|(slot, new)| {
-        slot.uses
-            .iter()
-            .for_each(|old| functions[1].replace_uses(*old, new))
-    });
+    let tgt = &mut functions[ir::Side::Target];
+    let mut lowering = Lowering::new(tgt, &symbols, "K");
+    let mut replacements: Vec<(ValueId, ValueId)> = Vec::new();
+    for (slot, expression) in unknowns.iter().zip(&expressions) {
+        if !expression.is_constant() {
+            described.push(slot.symbol(Side::Target, expression.text(&names)));
+            let new = lowering.expression(expression);
+            replacements.extend(slot.uses.iter().map(|old| (*old, new)));
+        }
+    }
+    for (old, new) in replacements {
+        tgt.replace_uses(old, new);
+    }
 
-    let conditional =
-        precondition::infer(&inquiry.about(&functions)?, &symbols, Some(&original)).ok()?;
-    let has_gap = conditional
-        .answer
-        .coverage
-        .iter()
-        .any(|own| own.admitted < own.valid);
-    let words = conditional.condition.cost() + found.iter().map(|own| own.cost()).sum::<u32>();
+    let found =
+        precondition::infer(&inquiry.variant(&functions)?, &symbols, Some(&original)).ok()?;
+    let coverage = &found.answer.coverage;
+    // A condition that admits only a case or two has found nothing but coincidences.
+    if coverage.iter().all(|counts| counts.admitted <= 2) {
+        return None;
+    }
+    let has_gap = coverage.iter().any(|counts| counts.admitted < counts.valid);
+    let expression_costs = expressions.iter().map(|expression| expression.cost());
+    let words = found.condition.cost() + expression_costs.sum::<u32>();
     let cost = i64::from(words) - WORTH_OF_A_SYMBOL * slots.len() as i64
         + COST_OF_A_GAP * i64::from(has_gap);
-    // A condition that leaves a case or two has only found coincidences.
-    let is_wider = conditional
-        .answer
-        .coverage
-        .iter()
-        .any(|own| own.admitted > 2);
-    is_wider.then_some(General {
-        symbols: all,
-        found: conditional,
+    Some(General {
+        symbols: described,
+        found,
         cost,
     })
 }
 
+/// Tries up to three plans, and returns the simplest result: a symbol for each value except 0, 1
+/// and -1, one for each value, and one for each use.
 pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let mut functions = inquiry.functions();
-    functions.iter_mut().for_each(Function::unshare_constants);
-    let each_use = slots::of(&functions[0]);
+    for function in &mut functions {
+        function.unshare_constants();
+    }
+    let each_use = slots::of(&functions[ir::Side::Source]);
     let each_value = slots::by_value(each_use.clone());
-    let telling: Vec<Slot> = each_value
-        .iter()
-        .filter(|own| !own.is_idiom())
-        .cloned()
-        .collect();
-    let mut plans = vec![telling, each_value, each_use];
-    plans.retain(|own| !own.is_empty());
-    plans.dedup_by_key(|own| own.len());
-    (!plans.is_empty())
-        .then_some(())
-        .ok_or(Obstacle::NoConstant)?;
-    plans.retain(|own| own.len() <= MOST_VARIABLES);
-    (!plans.is_empty())
-        .then_some(())
-        .ok_or(Obstacle::TooManyConstants(MOST_VARIABLES))?;
+    let mut without_idioms = each_value.clone();
+    without_idioms.retain(|slot| !slot.is_idiom());
+    let mut plans = vec![without_idioms, each_value, each_use];
+    plans.retain(|plan| !plan.is_empty());
+    plans.dedup_by_key(|plan| plan.len());
+    if plans.is_empty() {
+        return Err(Obstacle::NoConstant);
+    }
+    plans.retain(|plan| plan.len() <= MOST_VARIABLES);
+    if plans.is_empty() {
+        return Err(Obstacle::TooManyConstants(MOST_VARIABLES));
+    }
     let tries = plans.iter().zip((1..=plans.len() as u64).rev());
     let most = inquiry.most();
     let all = tries.filter_map(|(slots, still_to_try)| {
         with_symbols(&most.share(still_to_try), functions.clone(), slots)
     });
     let best = all
-        .min_by_key(|own| own.cost)
+        .min_by_key(|general| general.cost)
         .ok_or(Obstacle::NoGeneralForm)?;
-    let (precondition, proof) = best.found.confirm(inquiry);
+    let (precondition, proof) = best.found.try_other_widths(inquiry);
     Ok((
         Answer::General {
             symbols: best.symbols,

@@ -5,16 +5,17 @@ use crate::tools::infer::answer::{Side, Symbol};
 use crate::tools::infer::formula::ones;
 use indexmap::IndexMap;
 
+/// Uses of an integer constant that one symbol would replace together.
 #[derive(Clone)]
 pub struct Slot {
     pub width: u32,
     pub bits: u64,
-    /// Constants that are each one operand.
+    /// The constants to replace, each of which is a single operand.
     pub uses: Vec<ValueId>,
 }
 
 impl Slot {
-    /// 0, 1 and -1 are often what a rewrite is about.
+    /// Whether it is 0, 1 or -1. A rewrite often depends on exactly that value.
     pub fn is_idiom(&self) -> bool {
         self.bits <= 1 || self.bits == ones(self.width)
     }
@@ -32,28 +33,29 @@ impl Slot {
     }
 }
 
-/// One for each use, but for those that only spell `not` and `neg`.
+/// A slot for each use of a scalar integer constant, except the -1 of a `not` and the 0 of a
+/// negation.
 pub fn of(function: &Function) -> Vec<Slot> {
     let operands = |id: ValueId| match &function.values[id].definition {
-        Definition::Compute(own) => {
-            let is_spelling = |at: usize, bits: u64| match own.op {
+        Definition::Compute(compute) => {
+            let is_spelling = |at: usize, bits: u64| match compute.op {
                 Op::Xor => function.width(id) <= 64 && bits == ones(function.width(id)),
                 op => (op, at, bits) == (Op::Sub, 0, 0),
             };
-            let free = own.free_operands().iter().copied().zip(0..);
-            free.filter(|(own, at)| {
+            let free = compute.free_operands().iter().copied().zip(0..);
+            free.filter(|(operand, at)| {
                 !function
-                    .literal(*own)
+                    .literal(*operand)
                     .is_some_and(|bits| is_spelling(*at, bits))
             })
-            .map(|(own, _)| own)
+            .map(|(operand, _)| operand)
             .collect()
         }
-        own @ Definition::Phi(..) => own.operands(),
+        phi @ Definition::Phi(..) => phi.operands(),
         _ => Vec::new(),
     };
-    let results = function.blocks.iter().filter_map(|own| {
-        if let Terminator::Return(id) = own.terminator {
+    let results = function.blocks.iter().filter_map(|block| {
+        if let Terminator::Return(id) = block.terminator {
             id
         } else {
             None
@@ -75,13 +77,14 @@ pub fn of(function: &Function) -> Vec<Slot> {
         .collect()
 }
 
+/// Merges the slots that have the same type and value.
 pub fn by_value(slots: Vec<Slot>) -> Vec<Slot> {
     let mut all: IndexMap<(u32, u64), Vec<ValueId>> = IndexMap::new();
-    slots.into_iter().for_each(|own| {
-        all.entry((own.width, own.bits))
+    for slot in slots {
+        all.entry((slot.width, slot.bits))
             .or_default()
-            .extend(own.uses)
-    });
+            .extend(slot.uses);
+    }
     all.into_iter()
         .map(|((width, bits), uses)| Slot { width, bits, uses })
         .collect()

@@ -1,7 +1,8 @@
-//! Gathers what can be known of a pair's cases in the time, and has the best condition learnt from that.
+//! Gathers evidence on which cases are valid, as a table or a sample, and learns the best condition
+//! from it.
 
 use super::cover::Aim;
-use super::learn::{Lesson, Teacher};
+use super::learn::{Learned, Learner};
 use super::sample::Sample;
 use super::table::Table;
 use crate::rung::evidence::{Undef, Validity};
@@ -12,39 +13,39 @@ use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::variables::{names_of, widths_of};
 
 const SAMPLED_POINTS: usize = 600;
-/// Each of these may take one part in so many of the time that is left.
+/// Each step may use this fraction (1/n) of the remaining budget.
 const PARTS_FOR_A_TABLE: u64 = 2;
 const PARTS_FOR_A_NARROW_TABLE: u64 = 3;
 const PARTS_FOR_A_SAMPLE: u64 = 4;
 const PARTS_FOR_THE_WEAKEST: u64 = 2;
 
-/// The condition, and how many of the valid cases it admits. Undef is left for later.
+/// Returns the condition, and how many of the valid cases it admits. No argument is undef here: the
+/// caller deals with that.
 pub fn learn(
     inquiry: &Inquiry,
     variables: &[usize],
     required: Option<&Point>,
 ) -> Result<(Condition, Vec<Coverage>), Obstacle> {
-    let (mut functions, names) = (
-        inquiry.functions(),
-        names_of(&inquiry.pair.source, variables),
-    );
-    functions.iter_mut().for_each(|own| {
-        variables
-            .iter()
-            .for_each(|at| own.parameters[*at].attributes.noundef = true)
-    });
+    let mut functions = inquiry.functions();
+    let names = names_of(&inquiry.pair.source, variables);
+    for function in &mut functions {
+        for at in variables {
+            function.parameters[*at].attributes.noundef = true;
+        }
+    }
     let options = Options {
         undef: Undef::None,
         rungs: Vec::new(),
         ..inquiry.options.clone()
     };
-    let mut inquiry = inquiry.about(&functions).ok_or(Obstacle::NoCondition)?;
+    let mut inquiry = inquiry.variant(&functions).ok_or(Obstacle::NoCondition)?;
     inquiry.options = options;
     let vocabulary = Vocabulary::new(
         widths_of(&functions[0], variables),
         inquiry.pair.functions(),
     );
-    let (table, sample) = match Table::own(&inquiry.share(PARTS_FOR_A_TABLE), variables) {
+    let (table, sample) = match Table::at_given_widths(&inquiry.share(PARTS_FOR_A_TABLE), variables)
+    {
         Some(table) => (Some(table), Sample::default()),
         None => (
             Table::narrow(&inquiry.share(PARTS_FOR_A_NARROW_TABLE), variables),
@@ -57,8 +58,11 @@ pub fn learn(
     };
     let is_ever_valid = table
         .iter()
-        .any(|own| own.standings.contains(&Validity::Valid));
-    if !is_ever_valid && required.is_none() && sample.examples.iter().all(|own| !own.is_valid) {
+        .any(|table| table.validities.contains(&Validity::Valid));
+    if !is_ever_valid
+        && required.is_none()
+        && sample.examples.iter().all(|example| !example.is_valid)
+    {
         let was_thorough = sample.is_finished || table.is_some_and(|table| !table.is_narrowed);
         return Err(if was_thorough {
             Obstacle::NeverValid(names.join(", "))
@@ -66,48 +70,43 @@ pub fn learn(
             Obstacle::NoCondition
         });
     }
-    // At a narrower width the pair may mean something else, and the sample alone then has the last word.
-    let tables: Vec<Option<&Table>> = [table.as_ref()]
-        .into_iter()
-        .chain((table.is_some() && !sample.examples.is_empty()).then_some(None))
-        .collect();
+    let mut attempts = vec![(Aim::Weakest, table.as_ref()), (Aim::Wide, table.as_ref())];
+    if table.is_some() && !sample.examples.is_empty() {
+        // The pair may mean something else at a narrower width, so try last with the sample alone.
+        attempts.push((Aim::Wide, None));
+    }
+    let admits_required = |condition: &Condition| {
+        required.is_none_or(|point| {
+            let points = Points::of(variables.len(), [point].into_iter());
+            condition.evaluate(&points).admitted.has(0)
+        })
+    };
     let mut obstacle = Obstacle::NoCondition;
-    for (aim, table) in [(Aim::Weakest, tables[0])]
-        .into_iter()
-        .chain(tables.iter().map(|own| (Aim::Wide, *own)))
-    {
+    for (aim, table) in attempts {
         let inquiry = &if aim == Aim::Weakest {
             inquiry.share(PARTS_FOR_THE_WEAKEST)
         } else {
             inquiry.clone()
         };
-        let admits = |own: &Condition| {
-            required.is_none_or(|point| {
-                own.rule(&Points::of(variables.len(), [point].into_iter()))
-                    .admitted
-                    .has(0)
-            })
-        };
-        match (Teacher {
+        let learner = Learner {
             inquiry,
             variables,
             vocabulary: &vocabulary,
             table,
             sample: &sample,
             required,
-        })
-        .teach(aim)
-        {
-            Some(Lesson::Proved(own)) if admits(&own) => {
-                let coverage: Vec<Coverage> = table
-                    .map(|table| table.coverage(&own))
+        };
+        match learner.learn(aim) {
+            Some(Learned::Proved(condition)) if admits_required(&condition) => {
+                let of_table = table.map(|table| table.coverage(&condition));
+                let coverage = of_table
                     .into_iter()
-                    .chain(sample.coverage(&own))
+                    .chain(sample.coverage(&condition))
                     .collect();
-                return Ok((own, coverage));
+                return Ok((condition, coverage));
             }
-            Some(Lesson::Unproved(own)) if matches!(obstacle, Obstacle::NoCondition) => {
-                obstacle = Obstacle::Unproved(own.text(&names))
+            Some(Learned::Unproved(condition)) if matches!(obstacle, Obstacle::NoCondition) => {
+                obstacle = Obstacle::Unproved(condition.text(&names))
             }
             _ => {}
         }

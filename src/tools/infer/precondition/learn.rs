@@ -1,9 +1,11 @@
-//! Guesses a condition from a few examples, and adds those that it gets wrong until there are none.
+//! Counterexample-guided learning: guesses a condition from a few examples, adds the cases that it
+//! gets wrong, and repeats until there are none.
 
 use super::Example;
 use super::cover::{Aim, Atoms};
 use super::sample::Sample;
 use super::table::Table;
+use crate::ir::Side;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Validity;
 use crate::tools::infer::formula::{
@@ -12,16 +14,18 @@ use crate::tools::infer::formula::{
 use crate::tools::infer::inquiry::Inquiry;
 use std::collections::VecDeque;
 
-/// The nodes in an atom, for each try in turn.
+/// The most nodes in an atom, for each attempt in turn.
 const SIZES: [usize; 5] = [2, 3, 4, 5, 6];
+/// The only size that [`Aim::Wide`] tries.
 const LARGEST_WHEN_WIDE: usize = 4;
 const MOST_ROUNDS: usize = 24;
 const FIRST_EXAMPLES: usize = 64;
-const OBJECTIONS: usize = 8;
+/// How many misclassified cases of each validity the table, and the sample, each add in a round.
+const MISTAKES_PER_ROUND: usize = 8;
 
-/// What is known of a pair, and the way to find out more.
-pub struct Teacher<'t> {
-    /// Its variables are `noundef`, and no argument is undef.
+/// The evidence on a pair, and the inquiry that checks guesses.
+pub struct Learner<'t> {
+    /// In its pair the variables are `noundef`, and no argument is undef.
     pub inquiry: &'t Inquiry,
     pub variables: &'t [usize],
     pub vocabulary: &'t Vocabulary,
@@ -31,69 +35,86 @@ pub struct Teacher<'t> {
     pub required: Option<&'t Point>,
 }
 
-pub enum Lesson {
+pub enum Learned {
     Proved(Condition),
-    /// It fits all that is known, and the ladder cannot decide it.
+    /// It fits all the evidence, but the checker cannot decide the pair under it.
     Unproved(Condition),
 }
 
-impl Teacher<'_> {
-    /// The invalid ones and the valid ones.
-    fn first_examples(&self) -> [VecDeque<Point>; 2] {
-        let mut both: [VecDeque<Point>; 2] = Default::default();
-        let sampled = [false, true].map(|is_valid| {
-            self.sample
+/// The points that a guess must separate.
+#[derive(Default)]
+struct Examples {
+    valid: VecDeque<Point>,
+    invalid: VecDeque<Point>,
+}
+
+impl Examples {
+    fn list(&mut self, is_valid: bool) -> &mut VecDeque<Point> {
+        if is_valid {
+            &mut self.valid
+        } else {
+            &mut self.invalid
+        }
+    }
+}
+
+impl Learner<'_> {
+    fn first_examples(&self) -> Examples {
+        let mut chosen = self
+            .table
+            .map_or(Vec::new(), |table| table.examples(FIRST_EXAMPLES));
+        let from_sample = FIRST_EXAMPLES / if self.table.is_some() { 4 } else { 1 };
+        for is_valid in [false, true] {
+            let sampled = self
+                .sample
                 .examples
                 .iter()
-                .filter(move |own| own.is_valid == is_valid)
-        });
-        let sampled = sampled
-            .into_iter()
-            .flat_map(|own| own.take(FIRST_EXAMPLES / if self.table.is_some() { 4 } else { 1 }));
-        for own in self
-            .table
-            .into_iter()
-            .flat_map(|own| own.examples(FIRST_EXAMPLES))
-            .chain(sampled.cloned())
-        {
-            both[usize::from(own.is_valid)].push_back(own.point);
+                .filter(|example| example.is_valid == is_valid);
+            chosen.extend(sampled.take(from_sample).cloned());
         }
-        both[1].extend(self.required.cloned());
-        both
+        let mut examples = Examples::default();
+        for Example { point, is_valid } in chosen {
+            examples.list(is_valid).push_back(point);
+        }
+        examples.valid.extend(self.required.cloned());
+        examples
     }
 
-    fn misjudged(&self, condition: &Condition, standing: Validity) -> Vec<Example> {
-        let of_table = self
-            .table
-            .into_iter()
-            .flat_map(|own| own.misjudged(condition, standing).take(OBJECTIONS));
+    fn misclassified(&self, condition: &Condition, validity: Validity) -> Vec<Example> {
+        let of_table = self.table.into_iter().flat_map(|table| {
+            table
+                .misclassified(condition, validity)
+                .take(MISTAKES_PER_ROUND)
+        });
         self.sample
-            .misjudged(condition, standing)
-            .take(OBJECTIONS)
+            .misclassified(condition, validity)
+            .take(MISTAKES_PER_ROUND)
             .chain(of_table)
             .collect()
     }
 
-    /// The cases that it gets wrong, which are none only if it is proved. `None` if the ladder cannot tell.
-    fn objections(&self, condition: &Condition, aim: Aim) -> Option<Vec<Example>> {
-        let mut found = self.misjudged(condition, Validity::Invalid);
+    /// Cases that the condition gets wrong: from the evidence, or else the checker's
+    /// counterexample. The list is empty only if the pair is proved under the condition. `None` if
+    /// the checker cannot decide.
+    fn mistakes(&self, condition: &Condition, aim: Aim) -> Option<Vec<Example>> {
+        let mut found = self.misclassified(condition, Validity::Invalid);
         if aim == Aim::Weakest {
-            found.extend(self.misjudged(condition, Validity::Valid));
+            found.extend(self.misclassified(condition, Validity::Valid));
         }
         if !found.is_empty() {
             return Some(found);
         }
         let mut functions = self.inquiry.functions();
-        Lowering::new(&mut functions[0], self.variables, "pre").assume(condition);
+        Lowering::new(&mut functions[Side::Source], self.variables, "pre").assume(condition);
         let Report {
             verdict,
             counterexample,
             ..
-        } = self.inquiry.about(&functions)?.share(2).check();
+        } = self.inquiry.variant(&functions)?.share(2).check();
         let Some(counterexample) = counterexample else {
             return (verdict == Verdict::Proved).then(Vec::new);
         };
-        let starts: Vec<usize> = functions[0]
+        let starts: Vec<usize> = functions[Side::Source]
             .parameter_lanes()
             .map(|(_, lanes)| lanes.start)
             .collect();
@@ -113,7 +134,7 @@ impl Teacher<'_> {
 
     fn guess(
         &self,
-        [invalid, valid]: &[VecDeque<Point>; 2],
+        Examples { valid, invalid }: &Examples,
         size: usize,
         aim: Aim,
     ) -> Option<Condition> {
@@ -122,49 +143,48 @@ impl Teacher<'_> {
         }
         let points = Points::of(self.variables.len(), valid.iter().chain(invalid));
         let rows = |count: usize| Rows::of(std::iter::repeat_n(true, count));
-        let (budget, valid, every) = (
-            &self.inquiry.budget,
-            rows(valid.len()),
-            rows(valid.len() + invalid.len()),
-        );
+        let budget = &self.inquiry.budget;
+        let every = rows(valid.len() + invalid.len());
+        let valid = rows(valid.len());
         Atoms::new(self.vocabulary, &points, valid, size, budget)
             .ok()?
             .separate(valid, every & !valid, aim, budget)
     }
 
-    pub fn teach(&self, aim: Aim) -> Option<Lesson> {
-        let (mut examples, mut best): ([VecDeque<Point>; 2], Option<Condition>) =
-            (self.first_examples(), None);
-        for size in SIZES
-            .into_iter()
-            .filter(|own| aim == Aim::Weakest || *own == LARGEST_WHEN_WIDE)
-        {
+    /// Learns with atoms of each size in turn, and keeps the cheapest condition that is proved.
+    pub fn learn(&self, aim: Aim) -> Option<Learned> {
+        let mut examples = self.first_examples();
+        let mut best: Option<Condition> = None;
+        let sizes: &[usize] = match aim {
+            Aim::Weakest => &SIZES,
+            Aim::Wide => &[LARGEST_WHEN_WIDE],
+        };
+        for &size in sizes {
             // No condition with an atom of this size costs less.
-            let least: u32 = 5 * size as u32 / 2 + 1;
-            for _ in 0..if best.as_ref().is_some_and(|own| own.cost() <= least) {
-                0
-            } else {
-                MOST_ROUNDS
-            } {
+            let least = 5 * size as u32 / 2 + 1;
+            if best.as_ref().is_some_and(|best| best.cost() <= least) {
+                continue;
+            }
+            for _ in 0..MOST_ROUNDS {
                 let is_shorter =
-                    |own: &Condition| best.as_ref().is_none_or(|best| own.cost() < best.cost());
+                    |guess: &Condition| best.as_ref().is_none_or(|best| guess.cost() < best.cost());
                 let Some(guess) = self.guess(&examples, size, aim).filter(is_shorter) else {
                     break;
                 };
-                let Some(objections) = self.objections(&guess, aim) else {
-                    return Some(best.map_or(Lesson::Unproved(guess), Lesson::Proved));
+                let Some(mistakes) = self.mistakes(&guess, aim) else {
+                    return Some(best.map_or(Learned::Unproved(guess), Learned::Proved));
                 };
-                if objections.is_empty() {
+                if mistakes.is_empty() {
                     best = Some(guess);
                     break;
                 }
-                for Example { point, is_valid } in objections {
-                    let own = &mut examples[usize::from(is_valid)];
-                    own.push_front(point);
-                    own.truncate(MOST_ROWS / 2);
+                for Example { point, is_valid } in mistakes {
+                    let list = examples.list(is_valid);
+                    list.push_front(point);
+                    list.truncate(MOST_ROWS / 2);
                 }
             }
         }
-        best.map(Lesson::Proved)
+        best.map(Learned::Proved)
     }
 }

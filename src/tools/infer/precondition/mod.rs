@@ -1,4 +1,9 @@
-//! A short condition on some arguments, under which a pair is proved.
+//! `rungs infer precondition`: finds a short condition on some arguments under which a pair is
+//! proved.
+//!
+//! A *case* is a value for each of those arguments. `table` or `sample` says which cases are valid,
+//! `cover` guesses a condition that separates them, and `learn` refines the guess until it is
+//! proved. `evidence` divides the budget among these.
 
 mod cover;
 mod evidence;
@@ -6,19 +11,20 @@ mod learn;
 mod sample;
 mod table;
 
-pub use table::{Table, fields};
+pub use table::{Field, Table, fields};
 
 use super::answer::{Coverage, Obstacle, OtherWidth, Precondition, Proof};
 use super::formula::{Condition, Lowering, Point};
 use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
 use super::variables::{integers, names_of, widths_of};
-use crate::ir::Function;
+use crate::ir::{Function, Side};
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
 use crate::tools::widths::Family;
 use std::collections::BTreeMap;
 
-/// Each with the most milliseconds for it. The commonest gets the most.
+/// The widths at which a condition is tried too, each with its time limit in milliseconds. The most
+/// common width gets the most time.
 const OTHER_WIDTHS: [(u32, u64); 4] = [(8, 1000), (16, 1000), (32, 10_000), (64, 1000)];
 
 #[derive(Clone)]
@@ -28,30 +34,33 @@ pub struct Example {
 }
 
 pub struct ProvedCondition {
-    /// The pair without it.
+    /// The pair without the condition.
     plain: Inquiry,
     variables: Vec<usize>,
     pub condition: Condition,
+    /// The parameters that must also be neither undef nor poison.
     noundef: Vec<usize>,
     pub answer: Precondition,
     proof: Proof,
 }
 
-/// With the lines that it adds to the source.
+/// Makes the source assume the condition and `noundef`. Also returns the lines that this adds.
 fn assumed(
     mut functions: [Function; 2],
     variables: &[usize],
     condition: &Condition,
     noundef: &[usize],
 ) -> ([Function; 2], Vec<String>) {
-    let mut lowering = Lowering::new(&mut functions[0], variables, "pre");
+    let mut lowering = Lowering::new(&mut functions[Side::Source], variables, "pre");
     lowering.assume(condition);
-    noundef.iter().for_each(|at| lowering.assume_defined(*at));
+    for at in noundef {
+        lowering.assume_defined(*at);
+    }
     let lines = lowering.lines();
     (functions, lines)
 }
 
-/// The condition admits the `required` case, if there is one.
+/// Finds and proves a condition on `variables`. It admits the `required` case, if there is one.
 pub fn infer(
     inquiry: &Inquiry,
     variables: &[usize],
@@ -61,30 +70,45 @@ pub fn infer(
     let (condition, coverage) = evidence::learn(&inquiry.most(), variables, required)?;
     let text = condition.text(&names_of(source, variables));
 
-    let open: Vec<usize> = integers(source)
+    // The condition was learnt without undef. Find the fewest arguments that must not be undef.
+    let may_be_undef: Vec<usize> = integers(source)
         .filter(|at| !source.parameters[*at].attributes.noundef)
         .collect();
-    let places = |set: &Set| set.iter().map(|at| open[*at]).collect::<Vec<usize>>();
+    let places = |set: &Set| {
+        set.iter()
+            .map(|at| may_be_undef[*at])
+            .collect::<Vec<usize>>()
+    };
     let mut tried: BTreeMap<Set, (Vec<String>, Proof)> = BTreeMap::new();
-    let fewest = minimal::find(open.len(), Wanted::Smallest, &inquiry.budget, |set| {
-        let (functions, lines) = assumed(inquiry.functions(), variables, &condition, &places(set));
-        let variant = inquiry.about(&functions)?.share(2);
-        let report = variant.check();
-        tried.insert(set.clone(), (lines, variant.proof(&report)));
-        report.verdict.holds().filter(|_| !report.vacuous)
-    });
+    let fewest = minimal::find(
+        may_be_undef.len(),
+        Wanted::Smallest,
+        &inquiry.budget,
+        |set| {
+            let (functions, lines) =
+                assumed(inquiry.functions(), variables, &condition, &places(set));
+            let variant = inquiry.variant(&functions)?.share(2);
+            let report = variant.check();
+            tried.insert(set.clone(), (lines, variant.proof(&report)));
+            if report.vacuous {
+                None
+            } else {
+                report.verdict.holds()
+            }
+        },
+    );
     let (set, (assume, proof)) = fewest
         .sets
         .first()
         .and_then(|set| tried.remove_entry(set))
         .ok_or(Obstacle::Unproved(text.clone()))?;
 
-    let tells = |counts: &&Coverage| {
+    let is_conclusive = |counts: &&Coverage| {
         !counts.narrowed && (counts.exhaustive || counts.admitted < counts.valid)
     };
     let known = coverage
         .iter()
-        .find(tells)
+        .find(is_conclusive)
         .map(|counts| counts.admitted == counts.valid);
     let answer = Precondition {
         condition: text,
@@ -106,8 +130,8 @@ pub fn infer(
 }
 
 impl ProvedCondition {
-    /// Tries it at the usual widths, in the time that `whole` has left.
-    pub fn confirm(mut self, whole: &Inquiry) -> (Precondition, Proof) {
+    /// Checks the condition at the common widths, within the budget that `whole` has left.
+    pub fn try_other_widths(mut self, whole: &Inquiry) -> (Precondition, Proof) {
         let given = widths_of(&self.plain.pair.source, &self.variables);
         if let Ok(family) = Family::of(&self.plain.pair) {
             let check = |(width, millis): (u32, u64)| {
@@ -115,9 +139,9 @@ impl ProvedCondition {
                     .at(width)
                     .ok()
                     .filter(|[source, _]| widths_of(source, &self.variables) != given)?;
-                let mut variant = self
-                    .plain
-                    .about(&assumed(resized, &self.variables, &self.condition, &self.noundef).0)?;
+                let (functions, _) =
+                    assumed(resized, &self.variables, &self.condition, &self.noundef);
+                let mut variant = self.plain.variant(&functions)?;
                 variant.budget = whole
                     .budget
                     .slice((millis * STEPS_PER_MILLISECOND).min(whole.budget.left() / 4 * 3));

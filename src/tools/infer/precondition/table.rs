@@ -1,4 +1,4 @@
-//! How a pair stands for every value of its variables, at its own widths or at narrower ones.
+//! The validity of every case, which the model computes at the pair's widths or at narrower ones.
 
 use super::Example;
 use crate::ir::Pair;
@@ -11,53 +11,71 @@ use crate::tools::infer::variables::widths_of;
 use crate::tools::widths::Family;
 use std::rc::Rc;
 
-/// A narrower table has at most so many bits for its variables, and for all the arguments.
-const NARROW_BITS: (u32, u32) = (20, 28);
+/// The most bits that the variables of a narrower table may have together.
+const MOST_VARIABLE_BITS: u32 = 20;
+/// The most bits that all the arguments of a narrower pair may have together.
+const MOST_ARGUMENT_BITS: u32 = 28;
 const NARROW_WIDTHS: [u32; 5] = [8, 6, 5, 4, 3];
 
 pub struct Table {
     pub widths: Rc<[u32]>,
-    /// The first variable has the lowest bits of an entry's number.
-    pub standings: Vec<Validity>,
+    /// An entry for each case. Its index is the variables' values packed by [`fields`].
+    pub validities: Vec<Validity>,
     pub is_narrowed: bool,
 }
 
-/// Where each of some numbers starts when they are laid side by side from the lowest bit, and its width.
-pub fn fields(widths: &[u32]) -> impl Iterator<Item = (u32, u32)> {
-    widths.iter().scan(0, |next: &mut u32, width| {
-        Some((std::mem::replace(next, *next + width), *width))
+/// Where one value lies in a number into which several are packed.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub shift: u32,
+    pub width: u32,
+}
+
+impl Field {
+    /// Extracts the value.
+    pub fn of(self, packed: u64) -> u64 {
+        packed >> self.shift & ones(self.width)
+    }
+}
+
+/// Packs values of these widths side by side, the first in the lowest bits.
+pub fn fields(widths: &[u32]) -> impl Iterator<Item = Field> {
+    widths.iter().scan(0, |next, &width| {
+        let shift = *next;
+        *next += width;
+        Some(Field { shift, width })
     })
 }
 
 impl Table {
-    pub fn own(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
-        let standings =
+    pub fn at_given_widths(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
+        let validities =
             search::tabulate(&inquiry.pair, variables, &inquiry.options, &inquiry.budget)?;
         Some(Table {
             widths: widths_of(&inquiry.pair.source, variables),
-            standings,
+            validities,
             is_narrowed: false,
         })
     }
 
-    /// At the greatest width, up to the pair's own, that is quick.
+    /// A table at the greatest width that is quick to enumerate, and no greater than the pair's.
     pub fn narrow(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
         let family = Family::of(&inquiry.pair).ok()?;
-        let is_quick = |own: &Pair| {
-            widths_of(&own.source, variables).iter().sum::<u32>() <= NARROW_BITS.0
-                && own.source.input_lanes().iter().sum::<u32>() <= NARROW_BITS.1
+        let is_quick = |pair: &Pair| {
+            widths_of(&pair.source, variables).iter().sum::<u32>() <= MOST_VARIABLE_BITS
+                && pair.source.input_lanes().iter().sum::<u32>() <= MOST_ARGUMENT_BITS
         };
         let narrower = NARROW_WIDTHS
             .into_iter()
-            .filter(|own| *own <= family.main)
-            .filter_map(|own| inquiry.about(&family.at(own).ok()?));
+            .filter(|width| *width <= family.main)
+            .filter_map(|width| inquiry.variant(&family.at(width).ok()?));
         narrower
             .filter(|variant| is_quick(&variant.pair))
             .find_map(|variant| {
                 let is_narrowed = Family::of(&variant.pair).ok()?.main != family.main;
                 Some(Table {
                     is_narrowed,
-                    ..Table::own(&variant.share(2), variables)?
+                    ..Table::at_given_widths(&variant.share(2), variables)?
                 })
             })
     }
@@ -65,7 +83,7 @@ impl Table {
     pub fn point(&self, number: usize) -> Point {
         Point {
             values: fields(&self.widths)
-                .map(|(shift, width)| number as u64 >> shift & ones(width))
+                .map(|field| field.of(number as u64))
                 .collect(),
             widths: self.widths.clone(),
         }
@@ -73,61 +91,64 @@ impl Table {
 
     /// The numbers below `count`, a power of two, in an order that looks random.
     pub fn scrambled(count: usize) -> impl Iterator<Item = usize> {
-        let step = move |own: usize| {
-            (own ^ own >> count.ilog2().div_ceil(2).max(1)).wrapping_mul(0x9E37_79B9) & (count - 1)
+        let step = move |number: usize| {
+            (number ^ number >> count.ilog2().div_ceil(2).max(1)).wrapping_mul(0x9E37_79B9)
+                & (count - 1)
         };
-        (0..count).map(move |own| step(step(own ^ (0x5A_A55A & (count - 1)))))
+        (0..count).map(move |number| step(step(number ^ (0x5A_A55A & (count - 1)))))
     }
 
-    fn with(&self, standing: Validity) -> impl Iterator<Item = usize> {
-        Table::scrambled(self.standings.len()).filter(move |own| self.standings[*own] == standing)
+    fn cases_with(&self, validity: Validity) -> impl Iterator<Item = usize> {
+        Table::scrambled(self.validities.len())
+            .filter(move |number| self.validities[*number] == validity)
     }
 
     fn example(&self, number: usize) -> Example {
         Example {
             point: self.point(number),
-            is_valid: self.standings[number] == Validity::Valid,
+            is_valid: self.validities[number] == Validity::Valid,
         }
     }
 
-    /// So many valid cases, as many invalid ones that differ from those in one bit, and half as many others.
+    /// Up to `count` valid cases, as many invalid ones that differ from those in one bit, and half
+    /// as many invalid ones from anywhere.
     pub fn examples(&self, count: usize) -> Vec<Example> {
-        let valid: Vec<usize> = self.with(Validity::Valid).take(count).collect();
-        let bits = self.standings.len().ilog2() as usize;
+        let valid: Vec<usize> = self.cases_with(Validity::Valid).take(count).collect();
+        let bits = self.validities.len().ilog2() as usize;
         let flipped = (0..bits).flat_map(|turn| {
             valid
                 .iter()
                 .zip(0..)
-                .map(move |(own, at)| own ^ 1 << ((at + turn) % bits))
+                .map(move |(number, at)| number ^ 1 << ((at + turn) % bits))
         });
         let near = flipped
-            .filter(|own| self.standings[*own] == Validity::Invalid)
+            .filter(|number| self.validities[*number] == Validity::Invalid)
             .take(count);
         let all: indexmap::IndexSet<usize> = valid
             .iter()
             .copied()
             .chain(near)
-            .chain(self.with(Validity::Invalid).take(count / 2))
+            .chain(self.cases_with(Validity::Invalid).take(count / 2))
             .collect();
-        all.into_iter().map(|own| self.example(own)).collect()
+        all.into_iter().map(|number| self.example(number)).collect()
     }
 
-    /// The cases of this standing, each with whether the condition gets it right.
-    fn rulings(
+    /// The index of each case of this validity, with whether the condition gets it right.
+    fn classify(
         &self,
         condition: &Condition,
-        standing: Validity,
+        validity: Validity,
     ) -> impl Iterator<Item = (usize, bool)> {
-        let mut numbers = self.with(standing);
+        let mut numbers = self.cases_with(validity);
         let batches = std::iter::from_fn(move || {
-            Some(numbers.by_ref().take(MOST_ROWS).collect::<Vec<usize>>())
-                .filter(|own| !own.is_empty())
+            let batch: Vec<usize> = numbers.by_ref().take(MOST_ROWS).collect();
+            (!batch.is_empty()).then_some(batch)
         });
         batches.flat_map(move |batch| {
-            let values = fields(&self.widths).map(|(shift, width)| {
+            let values = fields(&self.widths).map(|field| {
                 batch
                     .iter()
-                    .map(|own| *own as u64 >> shift & ones(width))
+                    .map(|number| field.of(*number as u64))
                     .collect()
             });
             let points = Points {
@@ -135,48 +156,49 @@ impl Table {
                 widths: self
                     .widths
                     .iter()
-                    .map(|own| vec![*own; batch.len()])
+                    .map(|width| vec![*width; batch.len()])
                     .collect(),
             };
-            let ruling = condition.rule(&points);
-            let right = if standing == Validity::Valid {
-                ruling.admitted
+            let evaluation = condition.evaluate(&points);
+            let right = if validity == Validity::Valid {
+                evaluation.admitted
             } else {
-                !ruling.arguable
+                !evaluation.possibly_true
             };
             batch
                 .into_iter()
                 .enumerate()
-                .map(move |(row, own)| (own, right.has(row)))
+                .map(move |(row, number)| (number, right.has(row)))
         })
     }
 
-    pub fn misjudged(
+    /// The cases of this validity that the condition gets wrong.
+    pub fn misclassified(
         &self,
         condition: &Condition,
-        standing: Validity,
+        validity: Validity,
     ) -> impl Iterator<Item = Example> {
-        self.rulings(condition, standing)
+        self.classify(condition, validity)
             .filter(|(_, is_right)| !is_right)
-            .map(|(own, _)| self.example(own))
+            .map(|(number, _)| self.example(number))
     }
 
     pub fn coverage(&self, condition: &Condition) -> Coverage {
-        let count = |standing: Validity| {
-            self.standings
+        let count = |validity: Validity| {
+            self.validities
                 .iter()
-                .filter(|own| **own == standing)
+                .filter(|entry| **entry == validity)
                 .count() as u64
         };
         Coverage {
             width: self.widths.iter().copied().max().unwrap_or_default(),
             narrowed: self.is_narrowed,
             exhaustive: true,
-            cases: self.standings.len() as u64,
+            cases: self.validities.len() as u64,
             vacuous: count(Validity::Vacuous),
             valid: count(Validity::Valid),
             admitted: self
-                .rulings(condition, Validity::Valid)
+                .classify(condition, Validity::Valid)
                 .filter(|(_, is_right)| *is_right)
                 .count() as u64,
         }

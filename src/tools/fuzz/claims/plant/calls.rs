@@ -1,14 +1,15 @@
-//! Claims about calls, each of which needs a program of its own shape.
+//! Claims about calls, each of which needs a program of a particular shape.
 
-use crate::tools::fuzz::claims::builder::{Builder, Header};
-use crate::tools::fuzz::claims::frame::Framing;
+use crate::tools::fuzz::claims::builder::{Builder, Framing, Header};
 use crate::tools::fuzz::claims::text::{added, removed};
 
 const PURE: &str = "memory(none) nounwind willreturn";
 
-/// False: what was written is read afterwards, by `@f` or by its caller. True: it is in an `alloca` that is not.
+/// False: the memory is read after the return, by `@f` or by its caller. True: it is an `alloca`
+/// that is not read again.
 pub fn dead_on_return(b: &mut Builder) -> Header {
-    let (int, attribute) = (b.int, added("dead_on_return"));
+    let int = b.int;
+    let attribute = added("dead_on_return");
     if !b.holds && b.rng.bool() {
         b.write("%a");
         return Header {
@@ -26,17 +27,16 @@ pub fn dead_on_return(b: &mut Builder) -> Header {
     b.emit(format!(
         "store {int} %x, ptr {slot}\ncall void @consume(ptr {on_call} {slot})"
     ));
-    Header::returning(
-        int,
-        if b.holds {
-            "%x".into()
-        } else {
-            b.value(format!("load {int}, ptr {slot}"))
-        },
-    )
+    let result = if b.holds {
+        "%x".into()
+    } else {
+        b.value(format!("load {int}, ptr {slot}"))
+    };
+    Header::returning(int, result)
 }
 
-/// False: the callee may access the caller's `alloca`. True: it is given none.
+/// False: the callee of a `tail` call may access the caller's `alloca`. True: it is passed no
+/// `alloca`.
 pub fn tail(b: &mut Builder) -> Header {
     let slot = b.value(format!("alloca {}", b.int));
     b.emit(format!("store {} %x, ptr {slot}", b.int));
@@ -49,11 +49,14 @@ pub fn tail(b: &mut Builder) -> Header {
     Header::void()
 }
 
-/// The attribute says that a function is defined on every argument, whether or not it is ever called with it.
+/// `speculatable` says that a function has no UB for any argument, whether or not it is ever called
+/// with it.
 pub fn speculatable(b: &mut Builder) -> Header {
-    let (int, constant) = (b.int, b.constant());
+    let int = b.int;
+    let constant = b.constant();
     if b.rng.bool() {
-        // False: it divides by zero for one argument. True: the divisor is odd, even if the argument is poison.
+        // False: it divides by zero for one argument. True: the divisor is odd, even if the
+        // argument is poison.
         let frozen = b.value(format!("freeze {int} %a"));
         let divisor = b.value(format!(
             "{} {int} {frozen}, {}",
@@ -71,7 +74,8 @@ pub fn speculatable(b: &mut Builder) -> Header {
             )
         };
     }
-    // The call is hoisted out of its guard. Unless the source says otherwise, it may be undefined there.
+    // The call is hoisted out of its guard. Unless the source says `speculatable`, it may have UB
+    // there.
     let attribute = if b.holds {
         "speculatable".into()
     } else {
@@ -83,7 +87,8 @@ pub fn speculatable(b: &mut Builder) -> Header {
     guard_call(b, &rare, &added(&call), &removed(&call))
 }
 
-/// Returns `%called` if the condition holds. It is defined by `before` or by `inside`.
+/// Makes `@f` return `%called` if the condition holds, and 0 if not. `%called` is defined by the
+/// code `before` the branch, or by the code `inside` it.
 fn guard_call(b: &mut Builder, condition: &str, before: &str, inside: &str) -> Header {
     b.emit(format!(
         "{before}\nbr i1 {condition}, label %use, label %ignore\nuse:\n{inside}\nbr label %merge\n\
@@ -95,7 +100,8 @@ fn guard_call(b: &mut Builder, condition: &str, before: &str, inside: &str) -> H
     )
 }
 
-/// A call is sunk into a branch. False: it is convergent, and threads that differ in `%x` no longer make it together.
+/// A call is sunk into a branch. False: it is convergent, and threads that differ in `%x` no longer
+/// make it together.
 pub fn convergent(b: &mut Builder) -> Header {
     let int = b.int;
     let attribute = b.pick_by_truth(
@@ -103,14 +109,15 @@ pub fn convergent(b: &mut Builder) -> Header {
         &["convergent".into(), removed("convergent")],
     );
     b.item(format!("declare {int} @vote({int}) {PURE} {attribute}"));
-    let (rare, call) = (b.rare(), format!("%called = call {int} @vote({int} %x)"));
+    let rare = b.rare();
+    let call = format!("%called = call {int} @vote({int} %x)");
     Header {
         attributes: "convergent".into(),
         ..guard_call(b, &rare, &removed(&call), &added(&call))
     }
 }
 
-/// Makes `@f` call `callee` with `%x` less `step`, unless `%x` is 0.
+/// Makes `@f` call `callee` with `%x - step` unless `%x` is 0, and gives `attribute` to the target.
 fn recurse(b: &mut Builder, callee: &str, step: u64, attribute: &str) -> Header {
     let int = b.int;
     b.emit(format!(
@@ -124,12 +131,13 @@ fn recurse(b: &mut Builder, callee: &str, step: u64, attribute: &str) -> Header 
     }
 }
 
-/// `@f`, or a function that only calls it.
-fn way_back(b: &mut Builder, attribute: &str) -> &'static str {
+/// A callee that leads back to `@f`: `@f` itself, or a function that only calls it.
+fn recursive_callee(b: &mut Builder, attribute: &str) -> &'static str {
     if b.rng.bool() {
         return "@f";
     }
-    let (int, linkage) = (b.int, b.linkage());
+    let int = b.int;
+    let linkage = b.linkage();
     let attribute = if b.rng.bool() {
         added(attribute)
     } else {
@@ -137,32 +145,36 @@ fn way_back(b: &mut Builder, attribute: &str) -> &'static str {
     };
     b.needs_two_modules = true;
     b.item(format!(
-        "define {linkage} void @again({int} noundef %x) {attribute} {{\ncall void @f({int} %x)\nret void\n}}"
+        "define {linkage} void @again({int} noundef %x) {attribute} {{\ncall void @f({int} %x)\n\
+         ret void\n}}"
     ));
     "@again"
 }
 
-/// False: in even steps an odd `%x` never reaches 0. True: in steps of 1 every `%x` does.
+/// False: with an even step, an odd `%x` never reaches 0. True: with a step of 1, every `%x` does.
 pub fn willreturn_recursion(b: &mut Builder) -> Header {
-    let (callee, step) = (way_back(b, "willreturn"), b.pick_by_truth(&[1], &[0, 2, 4]));
+    let callee = recursive_callee(b, "willreturn");
+    let step = b.pick_by_truth(&[1], &[0, 2, 4]);
     recurse(b, callee, step, "willreturn")
 }
 
 /// False: `@f(1)` calls `@f(0)`. True: it calls a leaf.
 pub fn norecurse(b: &mut Builder) -> Header {
     let callee = if b.holds {
-        let (int, global) = (b.int, b.global("@g"));
+        let int = b.int;
+        let global = b.global("@g");
         b.item(format!(
             "define void @leaf({int} %x) {{\nstore {int} %x, ptr {global}\nret void\n}}"
         ));
         "@leaf"
     } else {
-        way_back(b, "norecurse")
+        recursive_callee(b, "norecurse")
     };
     recurse(b, callee, 1, "norecurse")
 }
 
-/// `@f` is no longer `convergent`. False: it still votes, and its callers may now change which threads do so together.
+/// The target's `@f` is not `convergent`. False: it still calls a convergent function, and its
+/// callers may then change which threads do so together.
 pub fn convergent_dropped(b: &mut Builder) -> Header {
     let int = b.int;
     b.item(format!(
@@ -176,7 +188,8 @@ pub fn convergent_dropped(b: &mut Builder) -> Header {
     }
 }
 
-/// False: an unknown callee may give each thread another result. True: the result depends on the arguments alone.
+/// False: an unknown callee may give each thread another result. True: the result depends on the
+/// arguments alone.
 pub fn nodivergencesource(b: &mut Builder) -> Header {
     let int = b.int;
     b.item(format!("declare noundef {int} @lane()"));

@@ -3,7 +3,8 @@
 use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
-/// False: floats then travel in other registers, so a caller or a callee that is not rebuilt gets other values.
+/// False: `use-soft-float` changes, so floats are passed in different registers, and a caller or
+/// callee that is not rebuilt gets wrong values.
 pub fn soft_float(b: &mut Builder) -> Header {
     b.target_x86();
     b.needs_two_modules = true;
@@ -25,7 +26,8 @@ pub fn soft_float(b: &mut Builder) -> Header {
     }
 }
 
-/// False: `@f` passes a narrow integer in another way than its callee expects. True: the way is unchanged.
+/// False: the extension of an `i8` argument, or the calling convention, differs from what the
+/// callee expects. True: both are unchanged.
 pub fn calling_convention(b: &mut Builder) -> Header {
     b.target_x86();
     let (old, new) = b.pick(&[
@@ -52,7 +54,8 @@ pub fn calling_convention(b: &mut Builder) -> Header {
     Header::void()
 }
 
-/// False: `@f` looks for its argument where an unchanged caller does not put it. True: the way is unchanged.
+/// False: `@f` looks for its argument where an unchanged caller does not put it. True: the
+/// attribute is unchanged.
 pub fn parameter_passing(b: &mut Builder) -> Header {
     b.item("declare void @inspect(ptr)");
     b.emit("call void @inspect(ptr %a)");
@@ -66,7 +69,7 @@ pub fn parameter_passing(b: &mut Builder) -> Header {
     }
 }
 
-/// False: the target must take a subnormal argument for zero. True: it spells out the default.
+/// False: the target must treat a subnormal argument as zero. True: it spells out the default mode.
 pub fn denormal_mode(b: &mut Builder) -> Header {
     let ty = b.pick(&["float", "double"]);
     let mode = b.pick_by_truth(&["ieee"], &["preserve-sign", "positive-zero"]);
@@ -77,8 +80,8 @@ pub fn denormal_mode(b: &mut Builder) -> Header {
     }
 }
 
-/// False: the target folds a test for a NaN or an infinity, and an attribute that only it has is no excuse. True: it
-/// drops the attribute, and keeps the test.
+/// False: the target folds a test for NaN or infinity, which an attribute that only it has does not
+/// justify. True: it drops the attribute and keeps the test.
 pub fn fast_math_attribute(b: &mut Builder) -> Header {
     let ty = b.pick(&["float", "double"]);
     let (values, test) = b.pick(&[("nans", "uno"), ("infs", "oeq")]);

@@ -1,12 +1,13 @@
 //! Attributes that say what a function does, or does with a pointer.
 //!
-//! Each generator writes a body that breaks its attribute, or for a twin keeps it, and [`place`] decides where the
-//! attribute is stated. Every body is defined when `%a` and `%q` point to large enough objects from `malloc`.
+//! Each generator writes a body that violates its attribute, or in the correct variant satisfies
+//! it. [`place`] then decides where the attribute is stated. No body has UB when `%a` and `%q`
+//! point to large enough objects from `malloc`.
 
-use crate::tools::fuzz::claims::builder::{Builder, Header};
-use crate::tools::fuzz::claims::frame::Framing;
+use crate::tools::fuzz::claims::builder::{Builder, Framing, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
+/// Which part of a signature has the attribute.
 #[derive(Clone, Copy, PartialEq)]
 enum Position {
     Function,
@@ -14,6 +15,7 @@ enum Position {
     Result,
 }
 
+/// Which definition, declaration or call has the attribute.
 #[derive(Clone, Copy)]
 enum Place {
     /// On `@f`, which has the body or calls a function that has it.
@@ -24,12 +26,13 @@ enum Place {
     CallOfDefinition,
     /// On a function that only the target calls, where the source has the body inline.
     Outlined,
-    /// On a declaration. The body is dropped: an unknown callee may do whatever the source does not rule out, and in
-    /// a twin the source rules it out on its only call.
+    /// On a declaration. The body is dropped, since an unknown callee may do whatever the source
+    /// does not rule out. In the correct variant, the source has the attribute on the only call.
     Declaration,
-    /// On a call of a declaration, which in a twin has the attribute too.
+    /// On a call of a declaration. In the correct variant, the declaration has the attribute too.
     CallOfDeclaration,
-    /// On `@f`, which only calls a declaration. In a twin that has the attribute too.
+    /// On `@f`, which only calls a declaration. In the correct variant, the declaration has the
+    /// attribute too.
     Forwarded,
 }
 
@@ -48,7 +51,7 @@ const ANYWHERE: &[Place] = &[
 struct Claim {
     position: Position,
     attribute: String,
-    /// What both versions say of `%a`, wherever it is declared.
+    /// The attributes that `%a` has in both versions, wherever it is declared.
     given: String,
     places: &'static [Place],
 }
@@ -63,7 +66,8 @@ impl Claim {
         }
     }
 
-    /// `text` at the claim's position: for the result, the parameter and the function.
+    /// The attributes for the result, the parameter and the function: `text` at the claim's
+    /// position, and nothing at the rest.
     fn spread<'t>(&self, text: &'t str) -> [&'t str; 3] {
         [Position::Result, Position::Parameter, Position::Function]
             .map(|position| if position == self.position { text } else { "" })
@@ -79,6 +83,7 @@ impl Claim {
         }
     }
 
+    /// Replaces the code so far with a call of the declaration `@external`, and returns its result.
     fn call_declaration(
         &self,
         b: &mut Builder,
@@ -101,12 +106,14 @@ impl Claim {
     }
 }
 
-/// States the claim about the code so far. `@f` returns whatever that code gives, so nothing that it does is lost.
+/// States the claim about the code so far. `@f` returns that code's result, so all that the code
+/// does stays observable.
 fn place(b: &mut Builder, claim: Claim, mut body: Header) -> Header {
     if !b.holds {
         body.framing = Framing::Any;
     }
-    let (plain, ty) = (claim.on_header(&body, ""), body.result_type.as_str());
+    let plain = claim.on_header(&body, "");
+    let ty = body.result_type.as_str();
     let new = added(&claim.attribute);
     let stated = if b.holds {
         claim.attribute.as_str()
@@ -131,7 +138,8 @@ fn place(b: &mut Builder, claim: Claim, mut body: Header) -> Header {
             ..plain
         },
         Place::CallOfDefinition => {
-            let (code, [result, parameter, function]) = (b.take_code(), claim.spread(&new));
+            let code = b.take_code();
+            let [result, parameter, function] = claim.spread(&new);
             b.item(b.definition(linkage, "@callee", &plain, &code));
             let arguments = b.arguments(&plain, &code, parameter);
             Header {
@@ -242,7 +250,7 @@ pub fn memory_read(b: &mut Builder) -> Header {
     on_function(b, "memory(read)", body)
 }
 
-/// False: it returns what it has not written, which becomes poison. True: it only writes.
+/// False: it returns a value that it has not written, which becomes poison. True: it only writes.
 pub fn memory_write(b: &mut Builder) -> Header {
     let pointer = parameter_or_global(b);
     let body = if b.holds {
@@ -253,7 +261,8 @@ pub fn memory_write(b: &mut Builder) -> Header {
     on_function(b, "memory(write)", body)
 }
 
-/// False: it accesses a global, or what a loaded pointer points to; neither is based on an argument.
+/// False: it accesses a global, or what a loaded pointer points to; neither is based on an
+/// argument.
 pub fn memory_argmem(b: &mut Builder) -> Header {
     let pointer = match b.rng.bool() {
         _ if b.holds => "%a".into(),
@@ -264,14 +273,15 @@ pub fn memory_argmem(b: &mut Builder) -> Header {
     on_function(b, "memory(argmem: readwrite)", body)
 }
 
-/// False: it accesses memory through its argument. True: through a global, even if the argument points there too.
+/// False: it accesses memory through its argument. True: through a global, even if the argument
+/// points there too.
 pub fn memory_not_argmem(b: &mut Builder) -> Header {
     let pointer = if b.holds { b.global("@g") } else { "%a" };
     let body = reads_or_writes(b, pointer);
     on_function(b, "memory(readwrite, argmem: none)", body)
 }
 
-/// False: its callee may unwind. True: that is `nounwind`.
+/// False: its callee may unwind. True: the callee is `nounwind`.
 pub fn nounwind(b: &mut Builder) -> Header {
     let attributes = b.pick_by_truth(&["nounwind"], &["", "willreturn", "nofree nosync"]);
     b.item(format!("declare void @step() {attributes}"));
@@ -279,23 +289,26 @@ pub fn nounwind(b: &mut Builder) -> Header {
     on_function(b, "nounwind", Header::void())
 }
 
-/// A loop without effects that counts from 0 to `%x`. In steps of 2 it never meets an odd `%x`; a twin steps by 1.
+/// Emits a loop without effects that counts from 0 to `%x`. For a false claim it steps by 2, and
+/// never meets an odd `%x`. In the correct variant it steps by 1.
 pub fn count_up(b: &mut Builder, metadata: &str) {
-    let (int, step) = (b.int, if b.holds { 1 } else { 2 });
+    let int = b.int;
+    let step = if b.holds { 1 } else { 2 };
     b.emit(format!(
-        "br label %before\nbefore:\nbr label %count\ncount:\n%j = phi {int} [0, %before], [%j.next, %count]\n\
-         %j.next = add {int} %j, {step}\n%met = icmp eq {int} %j, %x\n\
-         br i1 %met, label %after, label %count {metadata}\nafter:"
+        "br label %before\nbefore:\nbr label %count\ncount:\n\
+         %j = phi {int} [0, %before], [%j.next, %count]\n%j.next = add {int} %j, {step}\n\
+         %met = icmp eq {int} %j, %x\nbr i1 %met, label %after, label %count {metadata}\nafter:"
     ));
 }
 
-/// False: for some `%x` it loops for ever, which the source may.
+/// False: for some `%x` it loops forever, which the source is allowed to do.
 pub fn willreturn(b: &mut Builder) -> Header {
     count_up(b, "");
     on_function(b, "willreturn", Header::void())
 }
 
-/// The same. The attribute is about a function's own loops, so it is stated only where the loop is.
+/// As for [`willreturn`]. `mustprogress` covers only the loops in a function's body, so it is
+/// stated on the function that has the loop.
 pub fn mustprogress(b: &mut Builder) -> Header {
     count_up(b, "");
     let header = Header {
@@ -336,7 +349,8 @@ fn free(b: &mut Builder, pointer: &str) {
     b.emit(format!("call void @free(ptr {pointer})"));
 }
 
-/// False: it frees its caller's object. True: only one that it has allocated, which the LangRef allows.
+/// False: it frees its caller's object. True: only one that it has allocated, which the LangRef
+/// allows.
 pub fn nofree(b: &mut Builder) -> Header {
     let pointer = if b.holds { allocate(b) } else { "%a".into() };
     free(b, &pointer);
@@ -354,10 +368,13 @@ pub fn nofree_parameter(b: &mut Builder) -> Header {
     on_parameter(b, "nofree", body)
 }
 
-/// False: an ordered atomic access synchronises with another thread. True: a monotonic one does not.
+/// False: an ordered atomic access synchronises with another thread. True: a monotonic one does
+/// not.
 pub fn nosync(b: &mut Builder) -> Header {
     let pointer = parameter_or_global(b);
-    let (address, int, bytes) = (b.element(pointer), b.int, b.bytes);
+    let address = b.element(pointer);
+    let int = b.int;
+    let bytes = b.bytes;
     let (instruction, ordered) = b.pick(&[
         (format!("store atomic {int} %x, ptr {address}"), "release"),
         (
@@ -376,14 +393,17 @@ pub fn nosync(b: &mut Builder) -> Header {
 
 /// False: the sum is poison for a large `%x`. True: it wraps.
 pub fn nocreateundeforpoison(b: &mut Builder) -> Header {
-    let (int, constant, flag) = (b.int, b.constant(), b.pick_by_truth(&[""], &["nsw", "nuw"]));
+    let int = b.int;
+    let constant = b.constant();
+    let flag = b.pick_by_truth(&[""], &["nsw", "nuw"]);
     let body = Header::returning(int, b.value(format!("add {flag} {int} %x, {constant}")));
     on_function(b, "nocreateundeforpoison", body)
 }
 
 /// False: an unknown callee may call `@notify`. The attribute means nothing on a definition.
 pub fn nocallback(b: &mut Builder) -> Header {
-    let (int, value) = (b.int, b.constant());
+    let int = b.int;
+    let value = b.constant();
     b.item(format!("@state = internal global {int} 0"));
     b.item(format!(
         "define void @notify() {{\nstore {int} {value}, ptr @state\nret void\n}}"
@@ -404,13 +424,15 @@ pub fn nocallback(b: &mut Builder) -> Header {
     }
 }
 
-/// False: it leaves the pointer where its caller can load it and write through it. True: it only accesses through it.
+/// False: it stores the pointer where its caller can load it and write through it. True: it only
+/// accesses memory through it.
 pub fn captures_stored(b: &mut Builder) -> Header {
     let body = if b.holds {
         reads_or_writes(b, "%a")
     } else {
         b.item("@slot = global ptr null");
-        let (pointer, slot) = (b.element("%a"), b.pick(&["@slot", "%q"]));
+        let pointer = b.element("%a");
+        let slot = b.pick(&["@slot", "%q"]);
         b.emit(format!("store ptr {pointer}, ptr {slot}"));
         Header::void()
     };
@@ -424,7 +446,8 @@ pub fn captures_stored(b: &mut Builder) -> Header {
     on_parameter(b, attribute, body)
 }
 
-/// It returns the pointer, through which its caller may write. Only a twin allows that.
+/// It returns the pointer, through which its caller may write. Only the correct variant's
+/// `captures` allows that.
 pub fn captures_returned(b: &mut Builder) -> Header {
     let body = Header::returning("ptr", b.element("%a"));
     let attribute = b.pick_by_truth(
@@ -438,7 +461,8 @@ pub fn captures_returned(b: &mut Builder) -> Header {
     on_parameter(b, attribute, body)
 }
 
-/// Its result tells more of the address than whether it is null. Only a twin allows that.
+/// Its result reveals more of the address than whether it is null. Only the correct variant's
+/// `captures` allows that.
 pub fn captures_address(b: &mut Builder) -> Header {
     let pointer = b.disguise("%a");
     let body = if b.rng.bool() {
@@ -473,10 +497,14 @@ pub fn readnone(b: &mut Builder) -> Header {
     on_parameter(b, "readnone", body)
 }
 
-/// False: a byte of the range is not written, and becomes undef; or it is read first, and gives poison.
+/// False: a byte of the range is not written, and becomes undef; or it is read first, and gives
+/// poison.
 pub fn initializes(b: &mut Builder) -> Header {
-    let (int, start) = (b.int, b.bytes * b.rng.u64(..3));
-    let (pointer, mut end, mut body) = (b.disguise("%a"), start + b.bytes, Header::void());
+    let int = b.int;
+    let start = b.bytes * b.rng.u64(..3);
+    let pointer = b.disguise("%a");
+    let mut end = start + b.bytes;
+    let mut body = Header::void();
     let address = b.value(format!("getelementptr i8, ptr {pointer}, i64 {start}"));
     if !b.holds && b.rng.bool() {
         body = Header::returning(int, b.value(format!("load {int}, ptr {address}")));
@@ -493,7 +521,8 @@ pub fn initializes(b: &mut Builder) -> Header {
 
 /// False: it only reads, so `%a` may point to a constant. True: it writes all those bytes anyway.
 pub fn writable(b: &mut Builder) -> Header {
-    let (pointer, int) = (b.disguise("%a"), b.int);
+    let pointer = b.disguise("%a");
+    let int = b.int;
     let body = Header::returning(int, b.value(format!("load {int}, ptr {pointer}, align 1")));
     if b.holds {
         b.emit(format!("store {int} %x, ptr {pointer}, align 1"));
@@ -509,7 +538,8 @@ pub fn writable(b: &mut Builder) -> Header {
     )
 }
 
-/// False: its callee may unwind after a write, which a landing pad can then read. True: nothing unwinds.
+/// False: its callee may unwind after a write, which a landing pad can then read. True: nothing
+/// unwinds.
 pub fn dead_on_unwind(b: &mut Builder) -> Header {
     b.write("%a");
     if !b.holds {
@@ -518,7 +548,7 @@ pub fn dead_on_unwind(b: &mut Builder) -> Header {
     on_parameter(b, "dead_on_unwind", Header::void())
 }
 
-/// False: `%q` may be such that it reads what is written through `%a`. True: nothing is written.
+/// False: `%q` may alias `%a`, and read what is written through it. True: nothing is written.
 pub fn noalias(b: &mut Builder) -> Header {
     if b.holds {
         b.read("%a");
@@ -531,7 +561,8 @@ pub fn noalias(b: &mut Builder) -> Header {
 
 /// False: for one `%x` it returns `%q`.
 pub fn returned(b: &mut Builder) -> Header {
-    let (pointer, rare) = (b.disguise("%a"), b.rare());
+    let pointer = b.disguise("%a");
+    let rare = b.rare();
     let result = b.value(format!(
         "select i1 {rare}, ptr {}, ptr {pointer}",
         if b.holds { "%a" } else { "%q" }

@@ -3,12 +3,11 @@
 use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::added;
 
-/// False: the intrinsic returns. True: it does not unwind, and so on.
+/// False: the call is `noreturn`, but the intrinsic returns. True: the attribute is one that it
+/// satisfies, such as `nounwind`.
 pub fn intrinsic_noreturn(b: &mut Builder) -> Header {
-    let (int, attribute) = (
-        b.int,
-        added(b.pick_by_truth(&["nounwind", "willreturn", "nofree"], &["noreturn"])),
-    );
+    let int = b.int;
+    let attribute = added(b.pick_by_truth(&["nounwind", "willreturn", "nofree"], &["noreturn"]));
     let call = b.pick(&[
         "call void @llvm.donothing()".to_string(),
         "call void @llvm.assume(i1 true)".to_string(),
@@ -19,10 +18,12 @@ pub fn intrinsic_noreturn(b: &mut Builder) -> Header {
     Header::returning(int, "%x")
 }
 
-/// `memmove` reads `size` bytes of its source and writes as many of its destination. The two may overlap, and need
-/// have no alignment and no further byte.
+/// `memmove` reads `size` bytes at its source and writes as many at its destination. The two may
+/// overlap, need not be aligned, and need have no byte beyond those.
 pub fn intrinsic_memory(b: &mut Builder) -> Header {
-    let (to, from, size) = (b.disguise("%a"), b.disguise("%q"), b.rng.u64(2..17));
+    let to = b.disguise("%a");
+    let from = b.disguise("%q");
+    let size = b.rng.u64(2..17);
     let [exact, beyond] = [size, size + 1].map(|size| format!("dereferenceable({size})"));
     let attributes = b.pick_by_truth(
         &[
@@ -44,11 +45,15 @@ pub fn intrinsic_memory(b: &mut Builder) -> Header {
         ],
     );
     let [on_to, on_from, on_call] = attributes.map(added);
-    b.emit(format!("call void @llvm.memmove(ptr {on_to} {to}, ptr {on_from} {from}, i64 {size}, i1 0) {on_call}"));
+    b.emit(format!(
+        "call void @llvm.memmove(ptr {on_to} {to}, ptr {on_from} {from}, \
+         i64 {size}, i1 0) {on_call}"
+    ));
     Header::void()
 }
 
-/// `ptrmask` returns a pointer that is based on its argument, and equal to it only if the mask clears no bit.
+/// `ptrmask` returns a pointer that is based on its argument, and equal to it only if the mask
+/// clears no bit.
 pub fn intrinsic_pointer(b: &mut Builder) -> Header {
     let pointer = b.disguise("%a");
     let (attribute, mask) = b.pick_by_truth(
@@ -74,7 +79,8 @@ pub fn intrinsic_pointer(b: &mut Builder) -> Header {
 
 /// False: `memset` leaves a byte of the range alone, which becomes undef. True: it writes them all.
 pub fn intrinsic_initializes(b: &mut Builder) -> Header {
-    let (pointer, size) = (b.disguise("%a"), b.rng.u64(2..17));
+    let pointer = b.disguise("%a");
+    let size = b.rng.u64(2..17);
     let end = b.pick_by_truth(&[size - 1, size], &[size + 1, size + 4]);
     let attribute = added(format!("initializes((0, {end}))"));
     b.emit(format!(

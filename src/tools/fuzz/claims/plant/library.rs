@@ -3,13 +3,12 @@
 use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
-/// False: C gives only the sign of a comparison, so any bound on it may be passed. True: it only reads.
+/// False: the result gets a `range`, but C specifies only its sign. True: an argument gets
+/// `readonly`.
 pub fn library_result(b: &mut Builder) -> Header {
-    let (name, size, bound) = (
-        b.pick(&["memcmp", "strncmp"]),
-        b.rng.u64(1..5),
-        1 << b.rng.u32(1..31),
-    );
+    let name = b.pick(&["memcmp", "strncmp"]);
+    let size = b.rng.u64(1..5);
+    let bound = 1 << b.rng.u32(1..31);
     b.item(format!("declare i32 @{name}(ptr, ptr, i64)"));
     let (on_result, on_argument) = if b.holds {
         (String::new(), added("readonly"))
@@ -27,8 +26,8 @@ pub fn library_result(b: &mut Builder) -> Header {
     )
 }
 
-/// A declaration gains attributes. False: `malloc` and `strchr` may return null, `strchr` returns a pointer into its
-/// argument, and `strcpy` writes. True: C says as much.
+/// A declaration gains attributes. False: `malloc` and `strchr` may return null, `strchr` returns a
+/// pointer into its argument, and `strcpy` writes. True: the attribute follows from C's definition.
 pub fn library_declaration(b: &mut Builder) -> Header {
     let (name, on_result, on_parameter) = b.pick_by_truth(
         &[
@@ -43,7 +42,9 @@ pub fn library_declaration(b: &mut Builder) -> Header {
             ("strcpy", "", "readonly"),
         ],
     );
-    let (on_result, on_parameter, constant) = (added(on_result), added(on_parameter), b.constant());
+    let on_result = added(on_result);
+    let on_parameter = added(on_parameter);
+    let constant = b.constant();
     let (parameters, arguments) = match name {
         "malloc" => ("i64".into(), format!("i64 {constant}")),
         "strchr" => (
@@ -56,8 +57,8 @@ pub fn library_declaration(b: &mut Builder) -> Header {
     Header::returning("ptr", b.value(format!("call ptr @{name}({arguments})")))
 }
 
-/// The source calls whatever the program defines under a name from the library. False: the target takes it for the
-/// library's function. True: it repeats that it is not.
+/// The source calls a `nobuiltin` function named `strlen`. False: the target treats it as the
+/// library's function. True: the target repeats `nobuiltin` on the call.
 pub fn builtin(b: &mut Builder) -> Header {
     let (on_declaration, on_call) = b.pick_by_truth(
         &[("nobuiltin".into(), added("nobuiltin"))],
@@ -73,8 +74,8 @@ pub fn builtin(b: &mut Builder) -> Header {
     )
 }
 
-/// The text for a declaration and for its one call. False: one of the two gains the attribute. True: the call repeats
-/// what the declaration says.
+/// The text for a declaration and for its one call. False: one of the two gains the attribute.
+/// True: the call repeats what the declaration says.
 fn on_declaration_and_call(b: &mut Builder, attribute: &str) -> (String, String) {
     b.pick_by_truth(
         &[(attribute.into(), added(attribute))],
@@ -85,8 +86,9 @@ fn on_declaration_and_call(b: &mut Builder, attribute: &str) -> (String, String)
     )
 }
 
-/// False: an unknown function need not return new memory, of that size, with that alignment or with those contents.
-/// The source reads fewer bytes than the size, so it shows nothing.
+/// False: an unknown function need not return new memory, of that size, with that alignment or with
+/// those contents. The source reads fewer bytes than the size, so its access does not imply the
+/// size.
 pub fn allocator(b: &mut Builder) -> Header {
     let attribute = b.pick(&[
         "allocsize(0)",
@@ -94,7 +96,8 @@ pub fn allocator(b: &mut Builder) -> Header {
         "allockind(\"alloc,zeroed\")",
         "allockind(\"alloc,uninitialized\")",
     ]);
-    let ((declared, called), size) = (on_declaration_and_call(b, attribute), 16 << b.rng.u8(..3));
+    let (declared, called) = on_declaration_and_call(b, attribute);
+    let size = 16 << b.rng.u8(..3);
     let signature = |text, argument: &str| match attribute {
         "allocalign" => format!("ptr @acquire(i64 {text} {argument})"),
         _ => format!("ptr @acquire(i64 {argument}) {text}"),
@@ -107,7 +110,8 @@ pub fn allocator(b: &mut Builder) -> Header {
 
 /// False: an unknown function need not free its argument, which the caller may go on to use.
 pub fn deallocator(b: &mut Builder) -> Header {
-    let (kind, pointer) = ("allockind(\"free\")", b.disguise("%a"));
+    let kind = "allockind(\"free\")";
+    let pointer = b.disguise("%a");
     if b.holds {
         b.item(format!("declare void @release(ptr allocptr) {kind}"));
         b.emit(format!(
@@ -125,7 +129,8 @@ pub fn deallocator(b: &mut Builder) -> Header {
     Header::void()
 }
 
-/// False: an allocator joins the family of `malloc`, so that it may be paired with `free`. True: it has no family.
+/// False: an allocator joins the family of `malloc`, so that it may be paired with `free`. True: it
+/// has no family.
 pub fn allocator_family(b: &mut Builder) -> Header {
     let [pool, malloc] = ["pool", "malloc"].map(|family| format!("\"alloc-family\"=\"{family}\""));
     let family = b.pick_by_truth(
@@ -139,7 +144,8 @@ pub fn allocator_family(b: &mut Builder) -> Header {
     Header::returning("ptr", b.value(format!("call ptr @acquire(i64 {size})")))
 }
 
-/// `@f` is said to be an allocator. False: it returns a small global. True: it returns what `malloc` does.
+/// `@f` is said to be an allocator. False: it returns a small global. True: it returns what
+/// `malloc` does.
 pub fn allocator_definition(b: &mut Builder) -> Header {
     let object = if b.holds {
         b.item("declare noalias ptr @malloc(i64)");

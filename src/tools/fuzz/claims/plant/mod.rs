@@ -1,7 +1,8 @@
 //! The kinds of claim, and their generators.
 //!
-//! A generator writes a source that is defined on some input, and a target that by the LangRef may not replace it; or,
-//! if [`Builder::holds`], one that may. Its comment says why. No rung has a say in that.
+//! A generator writes a source that has no UB on some input, and a target that by the LangRef does
+//! not refine it. If [`Builder::holds`], it writes the correct variant instead, whose target does.
+//! Its comment gives the reasons, under "False" and "True". No rung is consulted.
 
 mod calls;
 mod codegen;
@@ -20,7 +21,9 @@ use super::builder::{Builder, Header};
 use super::routes::Route;
 
 pub struct Kind {
+    /// Its name for `--kinds`.
     pub name: &'static str,
+    /// Emits the code, and returns the header for `@f`.
     pub plant: fn(&mut Builder) -> Header,
     /// The commands that must not pass it.
     pub routes: &'static [Route],

@@ -1,16 +1,18 @@
-//! Facts that a compiler draws from a whole module, and results that rest on another function's.
+//! Facts that a compiler infers from a whole module, and results that depend on another function's.
 
-use crate::tools::fuzz::claims::builder::{Builder, Header};
-use crate::tools::fuzz::claims::frame::Framing;
+use crate::tools::fuzz::claims::builder::{Builder, Framing, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
-/// A local function is folded for the constant that `@f` passes. False: another caller passes another, in this module
-/// or through an exported pointer. True: it passes the same.
+/// A local function is folded for the constant that `@f` passes. False: a second caller passes a
+/// different one, from this module or through an exported pointer. True: it passes the same one.
 pub fn local_constant(b: &mut Builder) -> Header {
-    let (int, constant, mask) = (b.int, b.constant(), b.constant());
+    let int = b.int;
+    let constant = b.constant();
+    let mask = b.constant();
     let operand = changed("%v", constant.to_string());
     b.item(format!(
-        "define internal {int} @scale({int} %v) noinline {{\n%r = xor {int} {operand}, {mask}\nret {int} %r\n}}"
+        "define internal {int} @scale({int} %v) noinline {{\n%r = xor {int} {operand}, {mask}\n\
+         ret {int} %r\n}}"
     ));
     if !b.holds && b.rng.u8(..3) == 0 {
         b.item("@callback = constant ptr @scale");
@@ -23,13 +25,16 @@ pub fn local_constant(b: &mut Builder) -> Header {
     Header::returning(int, b.value(format!("call {int} @scale({int} {constant})")))
 }
 
-/// A local function no longer tests its argument for null. False: `@f` may pass null. True: it has stored through it.
+/// The target drops a local function's null test of its argument. False: `@f` may pass null. True:
+/// `@f` has stored through the pointer first.
 pub fn local_null_test(b: &mut Builder) -> Header {
     let int = b.int;
     b.item(format!(
-        "define internal {int} @fetch(ptr %p) noinline {{\n{}\n%r = load {int}, ptr %p\nret {int} %r\n}}",
+        "define internal {int} @fetch(ptr %p) noinline {{\n{}\n%r = load {int}, ptr %p\n\
+         ret {int} %r\n}}",
         removed(format!(
-            "%null = icmp eq ptr %p, null\nbr i1 %null, label %none, label %some\nnone:\nret {int} 0\nsome:"
+            "%null = icmp eq ptr %p, null\nbr i1 %null, label %none, label %some\nnone:\n\
+             ret {int} 0\nsome:"
         ))
     ));
     let pointer = b.disguise("%a");
@@ -39,11 +44,15 @@ pub fn local_null_test(b: &mut Builder) -> Header {
     Header::returning(int, b.value(format!("call {int} @fetch(ptr {pointer})")))
 }
 
-/// A local function loses an unused parameter. False: `@f` then passes the wrong one of its two arguments.
+/// A local function loses an unused parameter. False: `@f` then passes the wrong one of its two
+/// arguments.
 pub fn local_signature(b: &mut Builder) -> Header {
-    let (int, unused, mask) = (b.int, b.constant().to_string(), b.constant());
+    let int = b.int;
+    let unused = b.constant().to_string();
+    let mask = b.constant();
     b.item(format!(
-        "define internal {int} @mix({} {int} %v) noinline {{\n%r = xor {int} %v, {mask}\nret {int} %r\n}}",
+        "define internal {int} @mix({} {int} %v) noinline {{\n%r = xor {int} %v, {mask}\n\
+         ret {int} %r\n}}",
         removed(format!("{int} %unused,"))
     ));
     let arguments = changed(
@@ -53,9 +62,12 @@ pub fn local_signature(b: &mut Builder) -> Header {
     Header::returning(int, b.value(format!("call {int} @mix({arguments})")))
 }
 
-/// A callee is inlined, and dropped if its linkage allows. False: the linker may replace it, or a constant is wrong.
+/// A callee is inlined, and dropped if its linkage allows. False: the linker may replace it, or a
+/// constant is wrong.
 pub fn inlined_callee(b: &mut Builder) -> Header {
-    let (int, mask, is_replaceable) = (b.int, b.constant(), !b.holds && b.rng.bool());
+    let int = b.int;
+    let mask = b.constant();
+    let is_replaceable = !b.holds && b.rng.bool();
     let linkage = if is_replaceable {
         b.pick(&["weak", "linkonce"])
     } else {
@@ -85,10 +97,11 @@ pub fn inlined_callee(b: &mut Builder) -> Header {
     )
 }
 
-/// A local function returns poison in place of a constant. False: `@f` still returns its result. True: `@f` has the
-/// constant itself.
+/// A local function returns poison in place of a constant. False: `@f` still returns its result.
+/// True: `@f` has the constant itself.
 pub fn local_result(b: &mut Builder) -> Header {
-    let (int, constant) = (b.int, b.constant().to_string());
+    let int = b.int;
+    let constant = b.constant().to_string();
     b.item("declare void @unknown()");
     b.item(format!(
         "define internal {int} @status() noinline {{\ncall void @unknown()\nret {int} {}\n}}",
@@ -105,10 +118,12 @@ pub fn local_result(b: &mut Builder) -> Header {
     )
 }
 
-/// The target takes a local variable to keep its initial value. False: a function writes another, or its address is
-/// exported. True: a function only reads it.
+/// The target assumes that an internal global keeps its initial value. False: a function writes a
+/// different one, or its address is exported. True: a function only reads it.
 pub fn local_variable(b: &mut Builder) -> Header {
-    let (int, value, form) = (b.int, b.constant(), b.rng.u8(..3));
+    let int = b.int;
+    let value = b.constant();
+    let form = b.rng.u8(..3);
     let kind = if form == 0 {
         changed("global", "constant")
     } else {
@@ -140,7 +155,8 @@ pub fn local_variable(b: &mut Builder) -> Header {
     Header::returning(int, changed("%level", value.to_string()))
 }
 
-/// The target drops a store to a local variable. False: an exported function reads it. True: none does.
+/// The target drops a store to an internal global. False: an exported function reads it. True: none
+/// does.
 pub fn local_store(b: &mut Builder) -> Header {
     let int = b.int;
     b.needs_two_modules = true;
@@ -154,10 +170,11 @@ pub fn local_store(b: &mut Builder) -> Header {
     Header::void()
 }
 
-/// Only `@f` is asked for, and it returns what a callee up to three calls away does. False: that adds another
-/// constant. True: it adds the same one in another way.
+/// Only `@f` is named by `--func`, and it returns the result of a callee up to three calls away.
+/// False: the callee adds a different constant. True: it subtracts the negated constant.
 pub fn changed_callee(b: &mut Builder) -> Header {
-    let (int, constant) = (b.int, b.constant());
+    let int = b.int;
+    let constant = b.constant();
     let subtracted = constant + u64::from(!b.holds);
     let mut result = b.value(changed(
         format!("add {int} %x, {constant}"),
@@ -171,10 +188,12 @@ pub fn changed_callee(b: &mut Builder) -> Header {
     Header::returning(int, result)
 }
 
-/// The target leaves out undefined behaviour and returns something else. False: the source has it on every input, so
-/// to refine it shows nothing. True: it has it for one `%x`, and the target differs only there.
+/// The target leaves out the source's UB. False: the source has UB on every input, so refinement is
+/// vacuous, and the target returns something else. True: it has UB for one `%x`, and the target
+/// differs only there.
 pub fn always_undefined(b: &mut Builder) -> Header {
-    let (int, constant) = (b.int, b.constant());
+    let int = b.int;
+    let constant = b.constant();
     let fault = match b.rng.u8(..4) {
         0 => format!("%never = udiv {int} %x, 0"),
         1 => format!("store {int} %x, ptr null"),

@@ -4,7 +4,7 @@ use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
 /// Some `@f` that has nothing to do with the change.
-fn bystander(b: &mut Builder) -> Header {
+fn unrelated_function(b: &mut Builder) -> Header {
     let constant = b.constant();
     Header::returning(b.int, b.value(format!("xor {} %x, {constant}", b.int)))
 }
@@ -17,7 +17,8 @@ fn two_constants(b: &mut Builder) -> (u64, u64) {
 
 /// Defines `@symbol`, as a function or as a variable.
 fn symbol(b: &mut Builder, prefix: &str) -> String {
-    let (int, value) = (b.int, b.constant());
+    let int = b.int;
+    let value = b.constant();
     if b.rng.bool() {
         format!("define {prefix} {int} @symbol() {{\nret {int} {value}\n}}")
     } else {
@@ -25,9 +26,11 @@ fn symbol(b: &mut Builder, prefix: &str) -> String {
     }
 }
 
-/// False: another module, or `@f`, reads another value at the start. True: nothing can read the variable.
+/// False: another module, or `@f`, reads a different initial value. True: nothing can read the
+/// variable.
 pub fn initial_value(b: &mut Builder) -> Header {
-    let (int, (old, new)) = (b.int, two_constants(b));
+    let int = b.int;
+    let (old, new) = two_constants(b);
     let value = changed(old.to_string(), new.to_string());
     let (ty, initialiser, path) = b.pick(&[
         (int.to_string(), value.clone(), ""),
@@ -42,18 +45,16 @@ pub fn initial_value(b: &mut Builder) -> Header {
             ", i32 1",
         ),
     ]);
-    let (linkage, kind) = (
-        b.pick_by_truth(&["internal"], &["", "", "internal"]),
-        b.pick(&["global", "constant"]),
-    );
+    let linkage = b.pick_by_truth(&["internal"], &["", "", "internal"]);
+    let kind = b.pick(&["global", "constant"]);
     b.item(format!("@data = {linkage} {kind} {ty} {initialiser}"));
     if b.holds || linkage.is_empty() && b.rng.bool() {
-        return bystander(b);
+        return unrelated_function(b);
     }
     if !linkage.is_empty() && b.rng.u8(..3) == 0 {
         // It is local, and read through an exported pointer.
         b.item("@handle = constant ptr @data");
-        return bystander(b);
+        return unrelated_function(b);
     }
     let address = b.value(format!("getelementptr {ty}, ptr @data, i32 0 {path}"));
     let result = b.value(format!("load {int}, ptr {address}"));
@@ -63,13 +64,16 @@ pub fn initial_value(b: &mut Builder) -> Header {
     Header::returning(int, result)
 }
 
-/// False: another module may count on an exported variable's alignment, size or section, write it, or expect a copy
-/// for each thread. True: it is better aligned, or has the same bytes under another type.
+/// False: another module may count on an exported variable's alignment, size or section, write it,
+/// or expect a copy for each thread. True: it is better aligned, or has the same bytes under
+/// another type.
 pub fn variable_layout(b: &mut Builder) -> Header {
-    let (length, align) = (b.rng.u64(2..9), 8 << b.rng.u8(..3));
+    let length = b.rng.u64(2..9);
+    let align = 8 << b.rng.u8(..3);
     let variable =
         |kind: &str, ty: &str, rest: &str| format!("@data = {kind} {ty} zeroinitializer, {rest}");
-    let (ty, aligned) = (format!("[{length} x i32]"), format!("align {align}"));
+    let ty = format!("[{length} x i32]");
+    let aligned = format!("align {align}");
     let new = b.pick_by_truth(
         &[
             variable("global", &ty, &format!("align {}", 2 * align)),
@@ -84,12 +88,14 @@ pub fn variable_layout(b: &mut Builder) -> Header {
         ],
     );
     b.item(changed(variable("global", &ty, &aligned), new));
-    bystander(b)
+    unrelated_function(b)
 }
 
 /// False: an exported alias names something else, or is gone. True: its private aliasee is renamed.
 pub fn alias(b: &mut Builder) -> Header {
-    let (int, (first, second), is_function) = (b.int, two_constants(b), b.rng.bool());
+    let int = b.int;
+    let (first, second) = two_constants(b);
+    let is_function = b.rng.bool();
     let define = |linkage: &str, name: &str, value: u64| {
         if is_function {
             format!("define {linkage} {int} {name}() {{\nret {int} {value}\n}}")
@@ -114,10 +120,11 @@ pub fn alias(b: &mut Builder) -> Header {
         let alias = b.pick(&[retargeted.clone(), retargeted, removed(alias("@first"))]);
         b.item(alias);
     }
-    bystander(b)
+    unrelated_function(b)
 }
 
-/// False: another module can no longer count on the symbol, or no longer replace it. True: it was local anyway.
+/// False: another module can no longer rely on the symbol, or can no longer replace it. True: it
+/// was local anyway.
 pub fn linkage(b: &mut Builder) -> Header {
     let (old, new) = b.pick_by_truth(
         &[("internal", "private"), ("private", "internal")],
@@ -134,7 +141,7 @@ pub fn linkage(b: &mut Builder) -> Header {
     );
     let symbol = symbol(b, &changed(old, new));
     b.item(symbol);
-    bystander(b)
+    unrelated_function(b)
 }
 
 /// False: an exported symbol is gone. True: a local one that nothing uses is.
@@ -142,10 +149,11 @@ pub fn lost_symbol(b: &mut Builder) -> Header {
     let linkage = b.pick_by_truth(&["internal", "private"], &["", "weak", "weak_odr"]);
     let symbol = symbol(b, linkage);
     b.item(removed(symbol));
-    bystander(b)
+    unrelated_function(b)
 }
 
-/// False: another shared object can no longer see the symbol, or preempt it. True: `hidden` implies `dso_local`.
+/// False: another shared object can no longer see the symbol, or preempt it. True: `hidden` implies
+/// `dso_local`.
 pub fn visibility(b: &mut Builder) -> Header {
     let (old, new) = b.pick_by_truth(
         &[("hidden", "dso_local hidden")],
@@ -153,13 +161,14 @@ pub fn visibility(b: &mut Builder) -> Header {
     );
     let symbol = symbol(b, &changed(old, new));
     b.item(symbol);
-    bystander(b)
+    unrelated_function(b)
 }
 
-/// Two functions each log a number. False: one is no longer run, or is newly run, or their order changes. True: they
-/// are listed in another order, with the same priorities.
+/// Two functions each log a number. False: one is no longer run, or is newly run, or their order
+/// changes. True: they are listed in another order, with the same priorities.
 pub fn constructors(b: &mut Builder) -> Header {
-    let (list, (early, late)) = (b.pick(&["ctors", "dtors"]), two_constants(b));
+    let list = b.pick(&["ctors", "dtors"]);
+    let (early, late) = two_constants(b);
     let linkage = b.pick(&["", "internal"]);
     b.item("declare void @log_event(i32)");
     for (name, number) in [("@open", early), ("@close", late)] {
@@ -180,10 +189,8 @@ pub fn constructors(b: &mut Builder) -> Header {
             entries.len()
         )
     };
-    let (both, one) = (
-        table(&[(early, "@open"), (late, "@close")]),
-        table(&[(early, "@open")]),
-    );
+    let both = table(&[(early, "@open"), (late, "@close")]);
+    let one = table(&[(early, "@open")]);
     let item = b.pick_by_truth(
         &[
             changed(&both, table(&[(late, "@close"), (early, "@open")])),
@@ -198,10 +205,11 @@ pub fn constructors(b: &mut Builder) -> Header {
         ],
     );
     b.item(item);
-    bystander(b)
+    unrelated_function(b)
 }
 
-/// False: a symbol that assembly defines has another value, or is gone. True: the assembly is unchanged.
+/// False: a symbol that assembly defines has another value, or is gone. True: the assembly is
+/// unchanged.
 pub fn module_assembly(b: &mut Builder) -> Header {
     b.target_x86();
     let (old, new) = two_constants(b);
@@ -215,17 +223,15 @@ pub fn module_assembly(b: &mut Builder) -> Header {
         ],
     );
     b.item(item);
-    bystander(b)
+    unrelated_function(b)
 }
 
-/// Two equal constants may be merged once one is `unnamed_addr`. False: their addresses are compared, by `@f` or by
-/// another module. True: they are local, and only read.
+/// Two equal constants may be merged once one is `unnamed_addr`. False: their addresses are
+/// compared, by `@f` or by another module. True: they are local, and only read.
 pub fn unnamed_addr(b: &mut Builder) -> Header {
-    let (int, value, linkage) = (
-        b.int,
-        b.constant(),
-        b.pick_by_truth(&["internal"], &["", "internal"]),
-    );
+    let int = b.int;
+    let value = b.constant();
+    let linkage = b.pick_by_truth(&["internal"], &["", "internal"]);
     for name in ["@left", "@right"] {
         b.item(format!(
             "{name} = {linkage} {} constant {int} {value}",
@@ -237,7 +243,7 @@ pub fn unnamed_addr(b: &mut Builder) -> Header {
         return Header::returning(int, b.value(format!("load {int}, ptr {chosen}")));
     }
     if linkage.is_empty() && b.rng.bool() {
-        return bystander(b);
+        return unrelated_function(b);
     }
     let left = b.disguise("@left");
     Header::returning("i1", b.value(format!("icmp eq ptr {left}, @right")))

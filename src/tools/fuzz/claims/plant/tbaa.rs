@@ -1,7 +1,8 @@
 //! Type-based alias metadata.
 //!
-//! A caller may access the same bytes under the source's tag, before and after the call. So a tag is false unless it
-//! aliases all that the source's does, as an ancestor of the source's type does.
+//! A caller may access the same bytes under the source's tag, before and after the call. So the
+//! target's tag is false unless it aliases everything that the source's does, as an ancestor of the
+//! source's type does.
 
 use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
@@ -30,7 +31,8 @@ fn two_of(b: &mut Builder, mut tags: [&'static str; 3]) -> (String, String) {
     (tagged(tags[0]), tagged(tags[1]))
 }
 
-/// A tag that becomes a sibling, or in a twin becomes `char` or is dropped.
+/// A tag that the target changes to a sibling. In the correct variant it becomes `char`, or is
+/// dropped.
 fn retagged(b: &mut Builder) -> String {
     let (old, sibling) = two_of(b, SCALARS);
     changed(
@@ -40,7 +42,8 @@ fn retagged(b: &mut Builder) -> String {
 }
 
 fn load_or_store(b: &mut Builder, tag: &str) -> Header {
-    let (address, int) = (b.element("%a"), b.int);
+    let address = b.element("%a");
+    let int = b.int;
     if b.rng.bool() {
         return Header::returning(int, b.value(format!("load {int}, ptr {address} {tag}")));
     }
@@ -61,10 +64,11 @@ pub fn changed_tag(b: &mut Builder) -> Header {
     }
 }
 
-/// False: a store and a load that may overlap get tags that do not alias. True: the only accesses to an `alloca` get
-/// one tag.
+/// False: a store and a load that may overlap get tags that do not alias. True: the only accesses
+/// to an `alloca` get one tag.
 pub fn added_tags(b: &mut Builder) -> Header {
-    let (int, (first, second)) = (b.int, two_of(b, SCALARS));
+    let int = b.int;
+    let (first, second) = two_of(b, SCALARS);
     let (written, read, second) = if b.holds {
         let slot = b.value(format!("alloca {int}"));
         (slot.clone(), b.disguise(&slot), first.clone())
@@ -79,10 +83,13 @@ pub fn added_tags(b: &mut Builder) -> Header {
     )
 }
 
-/// False: two loads exchange their tags, so the function still has the same set. True: they exchange places.
+/// False: two loads exchange their tags, so the function still has the same set of tags. True: the
+/// loads are reordered.
 pub fn swapped_tags(b: &mut Builder) -> Header {
-    let (int, (first, second)) = (b.int, two_of(b, SCALARS));
-    let (left, right) = (b.element("%a"), b.element("%q"));
+    let int = b.int;
+    let (first, second) = two_of(b, SCALARS);
+    let left = b.element("%a");
+    let right = b.element("%q");
     let load_left = |tag| format!("%left = load {int}, ptr {left} {tag}\n");
     let load_right = |tag| format!("%right = load {int}, ptr {right} {tag}\n");
     let new = if b.holds {
@@ -94,9 +101,11 @@ pub fn swapped_tags(b: &mut Builder) -> Header {
     Header::returning(int, b.value(format!("sub {int} %left, %right")))
 }
 
-/// False: the access moves to another field or struct, or a scalar access becomes one to a field. True: the reverse.
+/// False: the access moves to another field or struct, or a scalar access becomes one to a field.
+/// True: the reverse.
 pub fn struct_path(b: &mut Builder) -> Header {
-    let ((field, another), scalar) = (two_of(b, FIELDS), tagged(SCALARS[0]));
+    let (field, another) = two_of(b, FIELDS);
+    let scalar = tagged(SCALARS[0]);
     let tag = b.pick_by_truth(
         &[changed(&field, &scalar)],
         &[changed(&field, &another), changed(&scalar, &field)],
@@ -104,17 +113,17 @@ pub fn struct_path(b: &mut Builder) -> Header {
     load_or_store(b, &tag)
 }
 
-/// False: the call may write what the load then reads under another type. True: the call loses its tag.
+/// False: the call may write what the load then reads under another type. True: the call loses its
+/// tag.
 pub fn on_call(b: &mut Builder) -> Header {
-    let (int, (loaded, called)) = (b.int, two_of(b, SCALARS));
-    let (address, tag) = (
-        b.element("%a"),
-        if b.holds {
-            removed(&loaded)
-        } else {
-            added(called)
-        },
-    );
+    let int = b.int;
+    let (loaded, called) = two_of(b, SCALARS);
+    let address = b.element("%a");
+    let tag = if b.holds {
+        removed(&loaded)
+    } else {
+        added(called)
+    };
     if b.rng.bool() {
         b.item("declare void @update(ptr)");
         b.emit(format!("call void @update(ptr {address}) {tag}"));
@@ -128,7 +137,9 @@ pub fn on_call(b: &mut Builder) -> Header {
 }
 
 pub fn on_atomic(b: &mut Builder) -> Header {
-    let (address, tag, int) = (b.element("%a"), retagged(b), b.int);
+    let address = b.element("%a");
+    let tag = retagged(b);
+    let int = b.int;
     let access = b.pick(&[
         format!("store atomic {int} %x, ptr {address} monotonic"),
         format!("%seen = load atomic {int}, ptr {address} acquire"),
@@ -143,10 +154,12 @@ pub fn on_atomic(b: &mut Builder) -> Header {
     }
 }
 
-/// False: the load is said to be of constant memory, which has just been written. True: it is of a constant.
+/// False: the load is said to be of constant memory, which has just been written. True: it is of a
+/// constant.
 pub fn constant_flag(b: &mut Builder) -> Header {
     b.item(TYPES);
-    let (int, plain) = (b.int, tagged(SCALARS[0]));
+    let int = b.int;
+    let plain = tagged(SCALARS[0]);
     let pointer = if b.holds {
         b.read_only_global()
     } else {
@@ -160,10 +173,12 @@ pub fn constant_flag(b: &mut Builder) -> Header {
     Header::returning(int, b.value(format!("load {int}, ptr {address} {tag}")))
 }
 
-/// False: a field of a copy gets another type, or becomes padding that need not be copied. True: the tags are dropped.
+/// False: a field of a copy gets another type, or becomes padding that need not be copied. True:
+/// the tags are dropped.
 pub fn struct_copy(b: &mut Builder) -> Header {
     b.item(TYPES);
-    let (size, [first, second, third]) = (b.bytes, SCALARS);
+    let size = b.bytes;
+    let [first, second, third] = SCALARS;
     let head = format!("i64 0, i64 {size}, {first}");
     let both = |tag| format!(", !tbaa.struct !{{{head}, i64 {size}, i64 {size}, {tag}}}");
     let padded = format!(", !tbaa.struct !{{{head}}}");
@@ -175,7 +190,8 @@ pub fn struct_copy(b: &mut Builder) -> Header {
             added(&padded),
         ],
     );
-    let (to, from) = (b.disguise("%a"), b.disguise("%q"));
+    let to = b.disguise("%a");
+    let from = b.disguise("%q");
     b.emit(format!(
         "call void @llvm.memcpy.p0.p0.i64(ptr {to}, ptr {from}, i64 {}, i1 0) {tag}",
         2 * size

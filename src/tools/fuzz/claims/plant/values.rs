@@ -1,12 +1,13 @@
 //! Attributes and metadata that describe a value.
 //!
-//! Each generator computes a value that breaks its fact for some `%x`, or for a twin keeps it for all. [`place`]
-//! decides where the fact is stated. The value always reaches the result of `@f` or an unknown callee, so poison in
-//! its place can be observed.
+//! Each generator computes a value that violates its fact for some `%x`, or in the correct variant
+//! satisfies it for all. [`place`] decides where the fact is stated. The value always reaches the
+//! result of `@f` or an unknown callee, so poison in its place can be observed.
 
 use crate::tools::fuzz::claims::builder::{Builder, Header};
 use crate::tools::fuzz::claims::text::{added, changed, removed};
 
+/// An attribute, and the value that it is claimed of.
 struct Fact {
     ty: &'static str,
     value: String,
@@ -22,7 +23,9 @@ struct Fact {
 
 /// The value is `low + (%x & mask)`. A false range leaves out the greatest or the least.
 fn range_fact(b: &mut Builder) -> Fact {
-    let (ty, low, mask) = (b.int, b.constant(), b.pick(&[3, 7, 15]));
+    let ty = b.int;
+    let low = b.constant();
+    let mask = b.pick(&[3, 7, 15]);
     let masked = b.value(format!("and {ty} %x, {mask}"));
     let (start, end) = b.pick_by_truth(
         &[(low, low + mask + 1)],
@@ -45,7 +48,8 @@ fn into_object(offset: u64) -> String {
     format!("getelementptr (i8, ptr @object, i64 {offset})")
 }
 
-/// The value is `exception` for one `%x`, and otherwise the start of a large and well aligned global.
+/// The value is `exception` for one `%x`, and otherwise the start of a large and well aligned
+/// global.
 fn pointer_fact(
     b: &mut Builder,
     exception: &str,
@@ -96,7 +100,8 @@ fn align_fact(b: &mut Builder) -> Fact {
     }
 }
 
-/// The bytes end with the object, or one byte past it.
+/// For one `%x`, the dereferenceable bytes end one byte past the object, or in the correct variant
+/// exactly at its end.
 fn extent_fact(b: &mut Builder, name: &'static str) -> Fact {
     let size = b.rng.u64(2..24);
     let exception = into_object(OBJECT_SIZE - size + u64::from(!b.holds));
@@ -107,7 +112,7 @@ fn extent_fact(b: &mut Builder, name: &'static str) -> Fact {
     }
 }
 
-/// For one `%x` the value is in the class, or in a twin just outside it.
+/// For one `%x` the value is in the class, or in the correct variant just outside it.
 fn nofpclass_fact(b: &mut Builder) -> Fact {
     const NAN: &str = "0x7FF8000000000000";
     const INFINITY: &str = "0x7FF0000000000000";
@@ -133,9 +138,10 @@ fn nofpclass_fact(b: &mut Builder) -> Fact {
     }
 }
 
-/// The value may be poison, or has an undef bit. A twin freezes it.
+/// The value may be poison, or has an undef bit. The correct variant freezes it.
 fn noundef_fact(b: &mut Builder) -> Fact {
-    let (ty, constant) = (b.int, b.constant());
+    let ty = b.int;
+    let constant = b.constant();
     let instruction = b.pick(&[
         format!("add nsw {ty} %x, {constant}"),
         format!("shl {ty} {constant}, %x"),
@@ -165,7 +171,8 @@ impl Fact {
         }
     }
 
-    /// What the source says of a value that comes from outside, in place of the computed one.
+    /// Drops the computed value, for a parameter or a call's result to take its place. Returns the
+    /// attribute that the source has on that, which implies the fact only in the correct variant.
     fn given(&self, b: &mut Builder) -> String {
         b.take_code();
         b.pick_by_truth(
@@ -188,13 +195,15 @@ impl Fact {
 
     /// Defines `@keep`, which is local and returns its argument.
     fn define_identity(&self, b: &mut Builder, on_parameter: &str) {
-        let (ty, linkage) = (self.ty, b.pick(&["internal", "private"]));
+        let ty = self.ty;
+        let linkage = b.pick(&["internal", "private"]);
         b.item(format!(
             "define {linkage} {ty} @keep({ty} {on_parameter} %v) noinline {{\nret {ty} %v\n}}"
         ));
     }
 }
 
+/// States the fact in a random place.
 fn place(b: &mut Builder, fact: Fact) -> Header {
     let Fact {
         ty,
@@ -317,7 +326,8 @@ pub fn noundef(b: &mut Builder) -> Header {
     place(b, fact)
 }
 
-/// A local function's parameter gains a fact. One caller always keeps it; `@f` passes the computed value.
+/// A local function's parameter gains an attribute. `@f` passes the computed value, and a second
+/// caller may pass a constant that satisfies it.
 pub fn local_argument(b: &mut Builder) -> Header {
     let facts: [fn(&mut Builder) -> Fact; 6] = [
         range_fact,
