@@ -1,7 +1,6 @@
-//! What a check cannot follow exactly, and which verdict that stands in the way of.
+//! Records where a check is not exact, and which verdict that rules out.
 
-use super::{Function, ValueId, quoted};
-
+/// A construct that a check could not model exactly.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Approximation {
     pub kind: ApproximationKind,
@@ -10,14 +9,16 @@ pub struct Approximation {
     pub place: String,
 }
 
+/// The verdict that an approximation rules out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Direction {
     /// A claim of the target is not checked, so there is no proof.
     BlocksProof,
-    /// A fact of the source is not used, so a counterexample may be a false one.
+    /// A fact that the source states is not used, so a counterexample may be spurious.
     BlocksRefutation,
 }
 
+/// What is approximated. [`Self::subject`] describes each variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum ApproximationKind {
     Attribute,
@@ -38,14 +39,14 @@ pub enum ApproximationKind {
     Provenance,
     /// Only one of the modules has a local symbol, or they give it different sizes.
     LocalSymbol,
-    /// The values that a local variable can have, where its address is passed around.
+    /// The values of a global variable with local linkage, whose address is passed around.
     LocalVariable,
     /// The source calls a function whose body the target's compiler may have seen.
     UnseenCallee,
 }
 
 impl ApproximationKind {
-    /// What is not settled, as the subject of a sentence.
+    /// A noun phrase for messages.
     pub fn subject(self) -> &'static str {
         match self {
             ApproximationKind::Attribute => "an attribute",
@@ -75,24 +76,5 @@ impl ApproximationKind {
                 "the body of a callee that an optimising build may inline"
             }
         }
-    }
-}
-
-impl Function {
-    /// Names an instruction in a message.
-    pub fn place_of(&self, id: ValueId) -> String {
-        format!(
-            "@{} has `{}`",
-            quoted(&self.name),
-            self.instruction_text(id)
-        )
-    }
-
-    pub fn approximate(&mut self, kind: ApproximationKind, direction: Direction, place: String) {
-        self.approximations.insert(Approximation {
-            kind,
-            direction,
-            place,
-        });
     }
 }

@@ -1,6 +1,7 @@
-//! The attributes of arguments, results, functions and calls: names and numbers, not meanings.
+//! The attributes of parameters, results, functions and calls.
+//!
+//! `analysis/implication.rs` says when one set of them implies another.
 
-use super::{Type, floats, signed_text};
 use dashu_int::UBig;
 use std::sync::Arc;
 
@@ -10,14 +11,14 @@ pub struct Attributes {
     pub noundef: bool,
     pub returned: bool,
     pub range: Option<Range>,
-    /// The classes of float that are ruled out, in the bits of `llvm.is.fpclass`.
+    /// The classes of float that are ruled out, as a mask of `llvm.is.fpclass`.
     pub nofpclass: u16,
-    /// `signext` and its kin, which the two functions must agree on.
+    /// `signext`, `inreg` and the like, on which the source and the target must agree.
     pub abi: Vec<&'static str>,
     pub pointer: PointerAttributes,
 }
 
-/// A number is 0 where its attribute is absent.
+/// The attributes that apply only to pointers. A number is 0 if its attribute is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PointerAttributes {
     pub nonnull: bool,
@@ -32,17 +33,19 @@ pub struct PointerAttributes {
     pub allocator: Vec<&'static str>,
 }
 
-/// `byval` or `sret`.
+/// `byval(T)` or `sret(T)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pointee {
+    /// True for `byval`, and false for `sret`.
     pub is_copied: bool,
     pub ty: Arc<str>,
     pub size: u64,
-    /// What of it is part of the ABI.
+    /// The part that matters to the ABI, as text to compare, such as `byval(8 bytes) align 4`.
     pub slot: Arc<str>,
 }
 
-/// From `start` up to but not including `end`, wrapping around. Empty when they are equal.
+/// A `range` from `start` up to but not including `end`. It may wrap, and is empty if the two are
+/// equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Range {
     pub start: UBig,
@@ -50,11 +53,16 @@ pub struct Range {
 }
 
 bitflags::bitflags! {
-    /// What a function promises of a pointer that it takes. The low bits are the complement of `captures`.
+    /// The attributes that limit what a function does with a pointer argument.
+    ///
+    /// Each flag forbids something, so more flags make a stronger statement. The low byte is
+    /// therefore the complement of `captures`: `RETURNS_NO_*` are about capture by the return
+    /// value, and `KEEPS_NO_*` about any other capture.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Usage: u16 {
         const RETURNS_NO_ADDRESS = 0x03;
         const RETURNS_NO_PROVENANCE = 0x0C;
+        /// Not even `address_is_null` is captured.
         const KEEPS_NO_NULLNESS = 0x10;
         const KEEPS_NO_ADDRESS = 0x30;
         const KEEPS_NO_PROVENANCE = 0xC0;
@@ -67,7 +75,11 @@ bitflags::bitflags! {
         const DEAD_ON_UNWIND = 1 << 13;
     }
 
-    /// What a function or a call promises. The low bits are the complement of `memory`.
+    /// The attributes of a function or a call.
+    ///
+    /// The low 12 bits are the complement of `memory`, with a "does not read" and a "does not
+    /// write" bit for each location: `argmem`, `inaccessiblemem` (`HIDDEN`), `errnomem`, other
+    /// memory, `target_mem0` and `target_mem1`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct FnAttributes: u32 {
         const READS_NO_ARGUMENT = 1;
@@ -80,6 +92,7 @@ bitflags::bitflags! {
         const WRITES_NO_OTHER = 1 << 7;
         const READS_NOTHING = 0x555;
         const WRITES_NOTHING = 0xAAA;
+        /// All the bits of `memory`, which together are `memory(none)`.
         const MEMORY = 0xFFF;
         const MUSTPROGRESS = 1 << 12;
         const NOCALLBACK = 1 << 13;
@@ -99,7 +112,7 @@ bitflags::bitflags! {
 }
 
 impl Usage {
-    /// Those that are one attribute each.
+    /// The flags that are written as one word. `readnone` comes before its two halves.
     pub const NAMED: [(Usage, &str); 7] = [
         (Usage::NO_READ.union(Usage::NO_WRITE), "readnone"),
         (Usage::NO_WRITE, "readonly"),
@@ -110,53 +123,37 @@ impl Usage {
         (Usage::DEAD_ON_UNWIND, "dead_on_unwind"),
     ];
 
-    /// The promises not to keep an argument that a callee with this usage may break. What comes back in its result is
-    /// taken to be kept.
+    /// The attributes of a parameter that constrain the caller too, and not only the callee.
+    pub const BINDING_CALLER: Usage = Usage::NOALIAS
+        .union(Usage::DEAD_ON_RETURN)
+        .union(Usage::DEAD_ON_UNWIND);
+
+    /// The `KEEPS_NO_*` flags that a caller may violate by passing a pointer to a parameter with
+    /// this usage. Capture by the callee's return value counts as a capture.
     pub fn may_be_kept(self) -> Usage {
         let allowed = (Usage::CAPTURES_NONE - self).bits();
         Usage::from_bits_truncate(allowed << 4 | allowed)
             & (Usage::KEEPS_NO_ADDRESS | Usage::KEEPS_NO_PROVENANCE)
     }
-
-    fn words(mut self) -> Vec<String> {
-        let components = |bits: u16| {
-            let address = ["", "address_is_null", "", "address"][usize::from(bits & 3)];
-            let provenance = ["", "read_provenance", "", "provenance"][usize::from(bits >> 2)];
-            let text: String = [address, provenance]
-                .join(", ")
-                .trim_matches([',', ' '])
-                .into();
-            if text.is_empty() { "none".into() } else { text }
-        };
-        let captures = match (!self.bits() >> 4 & 15, !self.bits() & 15) {
-            (15, 15) => None,
-            (kept, returned) if kept == returned => Some(components(kept)),
-            (0, returned) => Some(format!("ret: {}", components(returned))),
-            (kept, returned) => Some(format!(
-                "{}, ret: {}",
-                components(kept),
-                components(returned)
-            )),
-        };
-        let named = Usage::NAMED
-            .into_iter()
-            .filter(|(own, _)| self.contains(*own).then(|| self.remove(*own)).is_some());
-        named
-            .map(|(_, name)| name.into())
-            .chain(captures.map(|own| format!("captures({own})")))
-            .collect()
-    }
 }
 
 impl FnAttributes {
-    /// Those that are settled where the call is made, whatever its callee does to memory.
+    /// The attributes that a rung checks at the call itself, whatever the callee does to memory.
     pub const CHECKED_AT_CALL: FnAttributes = FnAttributes::OF_ENDING
         .union(FnAttributes::NOUNWIND)
         .union(FnAttributes::RESTRICTIONS);
-    /// Those that forbid passes something. It is to drop one that is a claim.
+
+    /// The attributes that forbid transformations. Unlike with the rest, the target makes a claim
+    /// by dropping one.
     pub const RESTRICTIONS: FnAttributes = FnAttributes::NOBUILTIN.union(FnAttributes::CONVERGENT);
 
-    /// Those that are one attribute each.
+    /// The attributes about termination. A function without memory accesses and calls can violate
+    /// only these.
+    pub const OF_ENDING: FnAttributes = FnAttributes::MUSTPROGRESS
+        .union(FnAttributes::NORETURN)
+        .union(FnAttributes::WILLRETURN);
+
+    /// The flags that are written as one word.
     pub const NAMED: [(FnAttributes, &str); 14] = [
         (FnAttributes::BUILTIN, "builtin"),
         (FnAttributes::CONVERGENT, "convergent"),
@@ -173,49 +170,15 @@ impl FnAttributes {
         (FnAttributes::SPECULATABLE, "speculatable"),
         (FnAttributes::WILLRETURN, "willreturn"),
     ];
-    /// The only ones that a function without memory and calls can break.
-    pub const OF_ENDING: FnAttributes = FnAttributes::MUSTPROGRESS
-        .union(FnAttributes::NORETURN)
-        .union(FnAttributes::WILLRETURN);
-
-    /// Each after a space.
-    pub fn text(self) -> String {
-        let access = |place: u32| {
-            ["readwrite", "write", "read", "none"][(self.bits() >> (2 * place) & 3) as usize]
-        };
-        let places = [
-            (0, "argmem"),
-            (1, "inaccessiblemem"),
-            (2, "errnomem"),
-            (4, "target_mem0"),
-            (5, "target_mem1"),
-        ];
-        let others = places
-            .into_iter()
-            .filter(|(place, _)| access(*place) != access(3));
-        let others: String = others
-            .map(|(place, name)| format!(", {name}: {}", access(place)))
-            .collect();
-        let memory = self
-            .intersects(FnAttributes::MEMORY)
-            .then(|| format!(" memory({}{others})", access(3)));
-        let named = FnAttributes::NAMED
-            .into_iter()
-            .filter(|(own, _)| self.contains(*own));
-        named
-            .map(|(_, name)| format!(" {name}"))
-            .chain(memory)
-            .collect()
-    }
 }
 
 impl PointerAttributes {
-    /// The bytes that either `dereferenceable` attribute promises of a pointer that is not null.
+    /// How many bytes are dereferenceable if the pointer is not null.
     pub fn dereferenceable_unless_null(&self) -> u64 {
         self.dereferenceable.max(self.dereferenceable_or_null)
     }
 
-    /// Whether a parameter points into a block that no callee frees.
+    /// Whether the parameter points into an object that no callee may free.
     pub fn is_dereferenceable(&self) -> bool {
         self.dereferenceable > 0 || self.pointee.is_some()
     }
@@ -226,23 +189,31 @@ impl PointerAttributes {
 }
 
 impl Attributes {
-    /// What changes the ABI, and so must be the same on a call and on its callee.
+    /// No attribute but `noundef`.
+    pub fn only_noundef() -> Attributes {
+        Attributes {
+            noundef: true,
+            ..Attributes::default()
+        }
+    }
+
+    /// The attributes that affect the ABI, and so must be the same on a call and on its callee.
     pub fn passing(&self) -> (&[&'static str], Option<&str>) {
         (
             &self.abi,
-            self.pointer.pointee.as_ref().map(|own| &*own.slot),
+            self.pointer.pointee.as_ref().map(|pointee| &*pointee.slot),
         )
     }
 
-    /// `byval`.
+    /// Whether it has `byval`.
     pub fn is_copied(&self) -> bool {
         self.pointer
             .pointee
             .as_ref()
-            .is_some_and(|own| own.is_copied)
+            .is_some_and(|pointee| pointee.is_copied)
     }
 
-    /// Whether a value passes through unchanged and unchecked.
+    /// Whether there are only ABI attributes, so that a value passes unchanged and unchecked.
     pub fn constrain_nothing(&self) -> bool {
         *self
             == Attributes {
@@ -251,84 +222,20 @@ impl Attributes {
             }
     }
 
-    /// `noundef` alone, if one of `all` makes poison undefined. A call and its callee describe one value, so this holds
-    /// of the poison that the other's attributes make too.
+    /// Returns `noundef` alone if any of `all` makes poison undefined behaviour, and otherwise no
+    /// attribute.
+    ///
+    /// A call site and its callee describe the same value. So `noundef` on one also applies to the
+    /// poison that results from, say, `nonnull` on the other.
     pub fn definedness<'a>(all: impl IntoIterator<Item = &'a Attributes>) -> Attributes {
-        let is_strict = |own: &Attributes| {
-            let pointee = own.pointer.pointee.as_ref().map_or(0, |own| own.size);
-            own.noundef || own.pointer.dereferenceable_unless_null().max(pointee) > 0
+        let forbids_poison = |attributes: &Attributes| {
+            let pointer = &attributes.pointer;
+            let pointee_size = pointer.pointee.as_ref().map_or(0, |pointee| pointee.size);
+            attributes.noundef || pointer.dereferenceable_unless_null().max(pointee_size) > 0
         };
         Attributes {
-            noundef: all.into_iter().any(is_strict),
+            noundef: all.into_iter().any(forbids_poison),
             ..Attributes::default()
         }
-    }
-
-    /// Each attribute followed by a space, in LLVM's order.
-    pub fn text(&self, ty: &Type) -> String {
-        const ORDER: &str = "allocalign allocptr dead_on_return dead_on_unwind inreg nest noalias noext nofree noundef \
-            nonnull readnone readonly returned signext swiftasync swiftself writable writeonly zeroext byval sret \
-            align captures dereferenceable dereferenceable_or_null nofpclass range initializes";
-        let own = &self.pointer;
-        let flags = [
-            (self.noundef, "noundef"),
-            (self.returned, "returned"),
-            (own.nonnull, "nonnull"),
-            (own.writable, "writable"),
-        ];
-        let flags = flags
-            .into_iter()
-            .filter(|(is_set, _)| *is_set)
-            .map(|(_, name)| name);
-        let mut words: Vec<String> = self
-            .abi
-            .iter()
-            .chain(&own.allocator)
-            .copied()
-            .chain(flags)
-            .map(String::from)
-            .collect();
-        words.extend(own.usage.words());
-        words.extend(own.pointee.iter().map(|own| {
-            format!(
-                "{}({})",
-                if own.is_copied { "byval" } else { "sret" },
-                own.ty
-            )
-        }));
-        words.extend((own.align != 0).then(|| format!("align {}", own.align)));
-        let sizes = [
-            ("dereferenceable", own.dereferenceable),
-            ("dereferenceable_or_null", own.dereferenceable_or_null),
-        ];
-        words.extend(
-            sizes
-                .into_iter()
-                .filter(|(_, size)| *size != 0)
-                .map(|(name, size)| format!("{name}({size})")),
-        );
-        words.extend(
-            (self.nofpclass != 0)
-                .then(|| format!("nofpclass({})", floats::classes_text(self.nofpclass))),
-        );
-        if let (Some(Range { start, end }), ty @ Type::Int(width)) = (&self.range, ty.element()) {
-            words.push(format!(
-                "range({ty} {}, {})",
-                signed_text(*width, start),
-                signed_text(*width, end)
-            ));
-        }
-        let ranges: Vec<String> = own
-            .initializes
-            .iter()
-            .map(|own| format!("({}, {})", own.start, own.end))
-            .collect();
-        words.extend((!ranges.is_empty()).then(|| format!("initializes({})", ranges.join(", "))));
-        words.sort_by_key(|word| {
-            ORDER
-                .split_ascii_whitespace()
-                .position(|own| word.split(['(', ' ']).next() == Some(own))
-        });
-        words.into_iter().map(|word| word + " ").collect()
     }
 }

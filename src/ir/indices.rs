@@ -29,7 +29,8 @@ impl BlockId {
     pub const ENTRY: BlockId = BlockId::from_raw_unchecked(0);
 }
 
-/// One of the two functions of a pair. It indexes any `[T; 2]` that holds the source's and then the target's.
+/// One of the two functions of a pair. It indexes any `[T; 2]` that holds the source's part and
+/// then the target's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
     Source,

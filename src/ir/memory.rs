@@ -1,31 +1,7 @@
-//! Pointers, and the instructions that make them or go through them: names and shapes, not meanings.
+//! The instructions that compute pointers or access memory.
 
 use super::{Aliasing, CallSite, Flags, Op, Type, ValueId};
-use dashu_int::UBig;
-use std::sync::Arc;
-
-/// A pointer's lane is its address, and above that its block, and above that its tag.
-pub const OBJECT_BITS: u32 = 16;
-pub const TAG_BITS: u32 = 6;
-pub const PROVENANCE_BITS: u32 = OBJECT_BITS + TAG_BITS;
-
-/// An address space, with the widths that the layout gives it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Space {
-    pub number: u32,
-    pub bits: u32,
-    pub index_bits: u32,
-}
-
-/// A pointer's lane, taken apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Pointer {
-    /// The object that it may reach, as [`Objects`](super::Objects) numbers them. 0 is none.
-    pub object: u32,
-    /// The parameter that it is based on, counted from 1, where that matters.
-    pub tag: u32,
-    pub address: u64,
-}
+use std::{ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MemoryInstruction {
@@ -35,20 +11,22 @@ pub struct MemoryInstruction {
     pub site: Option<Box<CallSite>>,
 }
 
+/// The operation of a [`MemoryInstruction`]. Operands are in LLVM's order unless a variant says
+/// otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryOp {
     /// The address of one of [`Function::globals`](super::Function::globals).
     Global(usize),
-    /// A constant vector or aggregate, of its members.
+    /// A constant vector or aggregate, whose operands are its members.
     Members,
-    /// Of as many elements as its operand says.
+    /// `alloca`. `size` is that of one element, and the operand is the number of elements.
     Alloca {
         element: Arc<str>,
         size: u64,
         align: u64,
     },
     Load(Access),
-    /// Of a value and a pointer.
+    /// `store`. The operands are the value and the pointer.
     Store(Access),
     /// `getelementptr`, with a stride for each index.
     Offset {
@@ -56,51 +34,68 @@ pub enum MemoryOp {
         flags: OffsetFlags,
         strides: Vec<Stride>,
     },
+    /// `icmp` of pointers.
     Compare(Op, Flags),
+    /// `ptrtoint`.
     ToInteger,
+    /// `ptrtoaddr`.
     ToAddress,
+    /// `inttoptr`.
     FromInteger,
+    /// `llvm.ptrmask`.
     Mask,
+    /// `llvm.threadlocal.address`.
     ThreadLocal,
-    /// Its operand, under the attributes of its site.
+    /// Returns its operand, with the result attributes of its site applied. It keeps the attributes
+    /// of an inlined call, or the metadata of a promoted load.
     Same,
-    /// Of the arguments of a `tail` call whose callee's body follows. That body may also use memory that has escaped.
+    /// Precedes the inlined body of a `tail` call, which must not access the caller's stack. The
+    /// operands are the call's arguments.
     TailCall {
+        /// The body may also access escaped memory, and not only what its arguments point to.
         looks_elsewhere: bool,
     },
     LifetimeStart,
     LifetimeEnd,
-    /// Of a destination, a source and a length, and then a flag that is false.
+    /// `llvm.memcpy`. The operands are the destination, the source, the length and `false`.
     Copy,
+    /// `llvm.memmove`, with the same operands.
     Move,
-    /// Of a destination, a byte and a length, and then a flag that is false.
+    /// `llvm.memset`. The operands are the destination, the byte, the length and `false`.
     Fill,
-    /// Of a pointer or a vector of them, a mask, and the lanes that are kept.
+    /// `llvm.masked.load` or `gather`. The operands are a pointer or a vector of pointers, the mask
+    /// and the pass-through vector.
     MaskedLoad,
-    /// Of a vector, a pointer or a vector of them, and a mask.
+    /// `llvm.masked.store` or `scatter`. The operands are the vector, a pointer or a vector of
+    /// pointers, and the mask.
     MaskedStore,
-    /// Of the constant `true`, and then the operands of each bundle.
+    /// `llvm.assume` with operand bundles, each listed with its number of operands. The operands
+    /// are `true`, followed by those of each bundle.
     Assume(Vec<(Bundle, usize)>),
-    /// Of a count, the size of each, an alignment, and the block to be moved if there is one.
+    /// A heap allocation. The operands are the count, the element size and the alignment. A
+    /// reallocation adds the old pointer, and in Rust the old size.
     Allocate {
         family: Family,
         is_zeroed: bool,
     },
-    /// Of a pointer, and for Rust its size and its alignment.
+    /// A deallocation. The operand is the pointer, followed in Rust by the size and the alignment.
     Free(Family),
-    /// An intrinsic that only tells passes something. The scopes of its site start anew.
+    /// An intrinsic that is only a hint to passes. If its site has alias scopes, it is
+    /// `llvm.experimental.noalias.scope.decl`, and starts a new instance of each.
     Marker,
-    /// Stands before an instruction that breaks an attribute, and says which. It is undefined, unless it has an operand
-    /// that is zero, null or poison.
+    /// Inserted where an instruction violates an attribute, with the name of the cause. It is
+    /// undefined behaviour, unless it has an operand that is zero, null or poison.
     Violation(&'static str),
 }
 
+/// The allocator that a heap object belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     C,
     Rust,
 }
 
+/// The tag of an operand bundle of `llvm.assume`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bundle {
     Align,
@@ -111,17 +106,18 @@ pub enum Bundle {
     Cold,
 }
 
-/// What an index adds to an address.
+/// What an index of a `getelementptr` adds to the address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stride {
-    /// So many bytes: the place of the field that it names.
+    /// The index selects a struct field at this byte offset.
     Field(u64),
-    /// Itself, times so many.
+    /// The index is multiplied by this element size.
     Element(u64),
 }
 
 bitflags::bitflags! {
-    /// As the C API numbers them. `INBOUNDS` comes with `NUSW`.
+    /// The flags of a `getelementptr`, numbered as in the C API. `INBOUNDS` is always set together
+    /// with `NUSW`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct OffsetFlags: u8 {
         const INBOUNDS = 1;
@@ -130,53 +126,21 @@ bitflags::bitflags! {
     }
 }
 
+/// The alignment, layout and metadata of a load or a store.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Access {
     pub align: u64,
-    /// For an aggregate, where each of its scalars and vectors starts, and then its size.
+    /// For an aggregate, the offset of each scalar and vector in it, followed by its size.
     pub offsets: Arc<[u64]>,
     pub aliasing: Option<Arc<Aliasing>>,
 }
 
-/// The lanes of a value that lie in memory as one integer: a scalar, or a vector whose lanes are not whole bytes.
+/// Lanes that are stored as one integer: a single scalar, or a whole vector such as `<8 x i1>`
+/// whose lanes are not whole bytes.
 pub struct Piece<'t> {
     pub offset: u64,
-    pub lanes: std::ops::Range<usize>,
+    pub lanes: Range<usize>,
     pub element: &'t Type,
-}
-
-impl Space {
-    pub const DEFAULT: Space = Space {
-        number: 0,
-        bits: 64,
-        index_bits: 64,
-    };
-}
-
-impl Pointer {
-    pub fn of(lane: &UBig, space: Space) -> Pointer {
-        let bits: u128 = lane.try_into().unwrap_or_default();
-        Pointer::with_provenance(
-            (bits >> space.bits) as u32,
-            (bits % (1 << space.bits)) as u64,
-        )
-    }
-
-    pub fn with_provenance(provenance: u32, address: u64) -> Pointer {
-        Pointer {
-            object: provenance % (1 << OBJECT_BITS),
-            tag: provenance >> OBJECT_BITS,
-            address,
-        }
-    }
-
-    pub fn provenance(self) -> u32 {
-        self.tag << OBJECT_BITS | self.object
-    }
-
-    pub fn lane(self, space: Space) -> UBig {
-        (u128::from(self.provenance()) << space.bits | u128::from(self.address)).into()
-    }
 }
 
 impl Bundle {
@@ -191,20 +155,20 @@ impl Bundle {
 }
 
 impl MemoryInstruction {
-    /// `free`, or `realloc`, whose fourth operand is the old block.
-    pub fn frees(&self) -> bool {
-        matches!(
-            (&self.op, self.operands.len()),
-            (MemoryOp::Free(_), _) | (MemoryOp::Allocate { .. }, 4..)
-        )
-    }
-
     pub fn new(op: MemoryOp, operands: Vec<ValueId>) -> MemoryInstruction {
         MemoryInstruction {
             op,
             operands,
             site: None,
         }
+    }
+
+    /// Whether it is a `free`, or a `realloc`, whose fourth operand is the old pointer.
+    pub fn frees(&self) -> bool {
+        matches!(
+            (&self.op, self.operands.len()),
+            (MemoryOp::Free(_), _) | (MemoryOp::Allocate { .. }, 4..)
+        )
     }
 
     pub fn aliasing(&self) -> &Aliasing {
@@ -214,7 +178,7 @@ impl MemoryInstruction {
             .unwrap_or(Aliasing::NONE)
     }
 
-    /// The alignment that its site gives an operand.
+    /// The `align` attribute of an operand, or 1.
     pub fn align_of(&self, operand: usize) -> u64 {
         self.site
             .as_ref()
@@ -243,7 +207,7 @@ impl Access {
         }
     }
 
-    /// That of an intrinsic, which carries its metadata on its call.
+    /// An access made by an intrinsic, with the alias metadata of its call.
     pub fn of_intrinsic(instruction: &MemoryInstruction, align: u64) -> Access {
         let aliasing = instruction
             .site
@@ -255,36 +219,75 @@ impl Access {
         }
     }
 
-    /// The pieces of a value of this type, and how many bytes it takes with their padding.
+    /// Splits a value of type `ty` into pieces. Also returns its size in bytes, with padding.
     pub fn pieces<'t>(&self, ty: &'t Type) -> (Vec<Piece<'t>>, u64) {
-        let (mut pieces, mut lane, mut end): (Vec<Piece<'t>>, usize, u64) = (Vec::new(), 0, 0);
+        let mut pieces = Vec::new();
+        let mut lane = 0;
+        let mut end = 0;
         for (at, part) in ty.first_class_parts().into_iter().enumerate() {
-            let (element, count) = (part.element(), part.lane_count());
-            let each: usize = if element.space().is_some() || element.width().is_multiple_of(8) {
-                1
-            } else {
-                count
-            };
+            let element = part.element();
+            let count = part.lane_count();
+            let is_whole_bytes = element.space().is_some() || element.width().is_multiple_of(8);
+            let lanes_per_piece = if is_whole_bytes { 1 } else { count };
             end = self.offsets.get(at).copied().unwrap_or(0);
-            for _ in 0..count / each {
+            for _ in 0..count / lanes_per_piece {
                 let piece = Piece {
                     offset: end,
-                    lanes: lane..lane + each,
+                    lanes: lane..lane + lanes_per_piece,
                     element,
                 };
-                (lane, end) = (lane + each, end + piece.size());
+                lane += lanes_per_piece;
+                end += piece.size();
                 pieces.push(piece);
             }
         }
         (pieces, self.offsets.last().copied().unwrap_or(end))
     }
 
+    /// The number of bytes that a value of type `ty` covers, with padding.
+    pub fn size_of(&self, ty: &Type) -> u64 {
+        self.pieces(ty).1
+    }
+
     pub fn aliasing(&self) -> &Aliasing {
         self.aliasing.as_deref().unwrap_or(Aliasing::NONE)
     }
 
-    /// Whether their tags say that the two never touch the same byte.
-    pub fn is_apart_from(&self, other: &Access) -> bool {
-        self.aliasing().is_apart_by_type(other.aliasing())
+    /// Whether `!tbaa` says that the two accesses never overlap.
+    pub fn is_apart_from(&self, second: &Access) -> bool {
+        self.aliasing().is_apart_by_type(second.aliasing())
+    }
+}
+
+impl Aliasing {
+    /// Splits a copy of `length` bytes by its `!tbaa.struct`: one access for each field, and then
+    /// one for each run of padding.
+    pub fn parts(&self, length: u64) -> Vec<(Range<u64>, Access)> {
+        let access = |aliasing: Aliasing| Access {
+            aliasing: aliasing.shared(),
+            ..Access::aligned(1)
+        };
+        let mut parts = Vec::new();
+        for field in self.fields.iter().flatten() {
+            let bytes = field.offset..field.bytes().end.min(length);
+            if !bytes.is_empty() {
+                let tag = Some(field.tag.clone());
+                parts.push((
+                    bytes,
+                    access(Aliasing {
+                        tag,
+                        ..Aliasing::default()
+                    }),
+                ));
+            }
+        }
+        let padding = access(Aliasing {
+            fields: Some(Vec::new()),
+            ..Aliasing::default()
+        });
+        for bytes in self.padding(length) {
+            parts.push((bytes, padding.clone()));
+        }
+        parts
     }
 }

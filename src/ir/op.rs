@@ -1,8 +1,10 @@
-//! The scalar operations and their flags: names and shapes, not meanings.
+//! The table of scalar operations, and their flags. Their meanings are in `encodings/` and in the
+//! model.
 
 use super::Type;
 
-/// How an operation is written and typed. `W` is the width of its first operand, and `F` and `G` are floats.
+/// The syntax and type of an operation. `iW` is the type of the first operand, `iV` is another
+/// integer type, and `F` and `G` are floating-point types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// `add iW %a, %b`
@@ -51,13 +53,14 @@ pub enum Form {
 
 macro_rules! operations {
     ($($variant:ident $name:literal $form:expr, [$($flag:ident)*];)*) => {
+        /// A scalar instruction or intrinsic.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Op { $($variant),* }
 
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$variant),*];
 
-            /// As written in IR, with a dot before a predicate. `encodings/` uses the same names.
+            /// The name in IR, with a dot before a predicate: `icmp.eq`. `encodings/` uses it too.
             pub fn name(self) -> &'static str {
                 match self { $(Op::$variant => $name),* }
             }
@@ -67,7 +70,7 @@ macro_rules! operations {
                 match self { $(Op::$variant => $form),* }
             }
 
-            /// The flags that it may carry, but for those of fast math.
+            /// The flags that it may carry, apart from fast-math flags.
             pub fn flags(self) -> &'static [Flag] {
                 match self { $(Op::$variant => &[$(Flag::$flag),*]),* }
             }
@@ -227,12 +230,16 @@ impl Op {
         self.name().starts_with("llvm.")
     }
 
-    /// The opcode and the predicate of a comparison.
+    /// The opcode and the predicate of a comparison, such as `("icmp", "eq")`.
     pub fn predicate(self) -> Option<(&'static str, &'static str)> {
-        self.name().split_once('.').filter(|_| !self.is_intrinsic())
+        if self.is_intrinsic() {
+            None
+        } else {
+            self.name().split_once('.')
+        }
     }
 
-    /// Whether its type has a float in it, whatever the operands.
+    /// Whether it always takes or returns a float. `select` and `bitcast` do not.
     pub fn is_float(self) -> bool {
         use Form::*;
         matches!(
@@ -244,12 +251,12 @@ impl Op {
         )
     }
 
-    /// Whether it takes a float for the number that it is.
+    /// Whether it treats a float as a number, and not as a pattern of bits.
     pub fn is_arithmetic(self) -> bool {
         self.is_float() && !self.keeps_bits()
     }
 
-    /// Whether it acts on a float's sign or class alone, and so is no arithmetic.
+    /// Whether it only copies a float's bits, changes its sign or tests its class.
     pub fn keeps_bits(self) -> bool {
         matches!(
             self,
@@ -257,7 +264,7 @@ impl Op {
         )
     }
 
-    /// `sin` and its kin, of which the LangRef does not say what they give.
+    /// Whether the LangRef leaves the exact result open, as for `llvm.sin`.
     pub fn is_uninterpreted(self) -> bool {
         use Op::*;
         matches!(
@@ -266,16 +273,14 @@ impl Op {
         ) || matches!(self, Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | PowI)
     }
 
-    /// The flags that it may carry when it gives `result`.
+    /// The flags that it may carry, including fast-math flags, if its result has type `result`.
     pub fn flags_for(self, result: &Type) -> impl Iterator<Item = Flag> + use<> {
         let is_fast = match self.form() {
             Form::Cast | Form::CastToFloat => false,
             form => form == Form::FloatCompare || result.takes_fast_math(),
         };
-        self.flags()
-            .iter()
-            .copied()
-            .chain(Flags::FAST.iter().filter(move |_| is_fast))
+        let fast_math = if is_fast { Flags::FAST } else { Flags::NONE };
+        self.flags().iter().copied().chain(fast_math.iter())
     }
 }
 
@@ -296,6 +301,7 @@ impl Form {
     }
 }
 
+/// A poison-generating flag or a fast-math flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flag {
     Nuw,
@@ -342,6 +348,7 @@ impl Flag {
     }
 }
 
+/// A set of [`Flag`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags(u16);
 
@@ -349,7 +356,7 @@ impl Flags {
     pub const NONE: Flags = Flags(0);
     pub const FAST: Flags = Flags(0x7F << Flag::Reassoc as u16);
 
-    /// Those that allow a rewrite, and have no exact meaning.
+    /// The fast-math flags in the set that allow rewrites, and so have no exact meaning.
     pub fn rewrite_flags(self) -> Flags {
         self.iter()
             .filter(|flag| {
@@ -361,19 +368,8 @@ impl Flags {
             .collect()
     }
 
-    pub fn includes(self, others: Flags) -> bool {
-        self.0 & others.0 == others.0
-    }
-
-    /// Each after a space.
-    pub fn text(self) -> String {
-        if self == Flags::FAST {
-            " fast".into()
-        } else {
-            self.iter()
-                .map(|flag| format!(" {}", flag.name()))
-                .collect()
-        }
+    pub fn includes(self, subset: Flags) -> bool {
+        self.0 & subset.0 == subset.0
     }
 
     pub fn has(self, flag: Flag) -> bool {

@@ -1,34 +1,35 @@
-//! Two functions to compare, and the text that they came from.
+//! A pair of functions to compare, and the modules that they come from.
 
-use super::{Function, Global, ValueId, quoted};
+use super::{Approximation, Direction, Function, Global, ValueId, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{ops::Range, sync::Arc};
 
-/// A file as it was read: what the rungs that run other programs hand to them.
+/// A file of IR as it was read.
 #[derive(Debug, Default)]
 pub struct Module {
-    /// The user's own text, or LLVM's listing of their bitcode.
+    /// The user's text, or LLVM's listing of their bitcode. Rungs that run other programs pass this
+    /// to them.
     pub text: String,
     /// The definitions in it that rungs can read.
     pub functions: Vec<Arc<Function>>,
-    /// Why code compiled from it must not be run.
+    /// Why code compiled from it must not be run, if it must not.
     pub hazard: Option<String>,
-    /// Where each function is, by the name that its global has.
-    places: FxHashMap<String, usize>,
+    /// The position of each function in `functions`, by its name as it follows `@`.
+    positions: FxHashMap<String, usize>,
 }
 
 impl Module {
     pub fn new(text: String, functions: Vec<Arc<Function>>, hazard: Option<String>) -> Module {
-        let places: FxHashMap<String, usize> = functions
+        let positions = functions
             .iter()
-            .map(|own| quoted(&own.name))
+            .map(|function| quoted(&function.name))
             .zip(0..)
             .collect();
         Module {
             text,
             functions,
             hazard,
-            places,
+            positions,
         }
     }
 
@@ -36,24 +37,23 @@ impl Module {
         self.function(&global.name)
     }
 
-    /// By its name as it follows `@`.
+    /// Finds a function by its name as it follows `@`.
     pub fn function(&self, symbol: &str) -> Option<&Function> {
-        self.places.get(symbol).map(|at| &*self.functions[*at])
+        self.positions.get(symbol).map(|at| &*self.functions[*at])
     }
 
-    /// A function, and each body in this module that a check of it might follow into.
+    /// `function`, followed by each function of this module that it refers to, directly or not.
     pub fn with_callees<'m>(&'m self, function: &'m Function) -> Vec<&'m Function> {
-        let (mut found, mut seen) = (vec![function], FxHashSet::default());
-        for next in 0.. {
-            let Some(own) = found.get(next).copied() else {
-                break;
-            };
-            found.extend(
-                own.globals
-                    .iter()
-                    .filter(|own| seen.insert(&own.name))
-                    .filter_map(|own| self.body_of(own)),
-            );
+        let mut found = vec![function];
+        let mut seen = FxHashSet::default();
+        let mut next = 0;
+        while let Some(caller) = found.get(next).copied() {
+            for global in &caller.globals {
+                if seen.insert(&global.name) {
+                    found.extend(self.body_of(global));
+                }
+            }
+            next += 1;
         }
         found
     }
@@ -84,7 +84,7 @@ impl Pair {
         }
     }
 
-    /// Both functions changed alike. The modules stay as they were read.
+    /// Applies `change` to both functions. The modules stay as they were read.
     pub fn changed(&self, change: impl Fn(&Function) -> Function) -> Pair {
         Pair {
             source: change(&self.source).into(),
@@ -93,26 +93,21 @@ impl Pair {
         }
     }
 
-    /// The first approximation of either function that stands in the way in this direction.
-    pub fn approximation(&self, direction: super::Direction) -> Option<&super::Approximation> {
+    /// The first approximation of either function that has this direction.
+    pub fn approximation(&self, direction: Direction) -> Option<&Approximation> {
         self.functions()
             .into_iter()
             .flat_map(|function| &function.approximations)
-            .find(|found| found.direction == direction)
+            .find(|approximation| approximation.direction == direction)
     }
 
+    /// The source and the target, in that order.
     pub fn functions(&self) -> [&Function; 2] {
         [&self.source, &self.target]
     }
 
     pub fn is_of_one_module(&self) -> bool {
         Arc::ptr_eq(&self.source_module, &self.target_module)
-    }
-
-    pub fn has_cycle(&self) -> bool {
-        self.functions()
-            .into_iter()
-            .any(|own| super::BlockOrder::of(own).has_cycle())
     }
 
     pub fn has_memory_or_calls(&self) -> bool {
@@ -128,7 +123,7 @@ impl Pair {
             let mut parameters = self
                 .functions()
                 .into_iter()
-                .map(|each| &each.parameters[at])
+                .map(|function| &function.parameters[at])
                 .zip(&uses);
             parameters.all(|(parameter, uses)| {
                 uses[parameter.value] == 0 && parameter.attributes.constrain_nothing()
@@ -148,10 +143,5 @@ impl Pair {
         self.unused_parameters()
             .into_iter()
             .flat_map(|(_, lanes)| lanes)
-    }
-
-    /// A module that holds this pair alone, as `@src` and `@tgt`.
-    pub fn listing(&self) -> String {
-        Function::module_text(&[("src", &self.source), ("tgt", &self.target)])
     }
 }

@@ -1,4 +1,4 @@
-//! What a module holds besides the bodies of its functions.
+//! The symbol table of a module: all that it holds besides the bodies of its functions.
 
 use super::{Cell, Global};
 use indexmap::IndexMap;
@@ -8,10 +8,12 @@ use std::sync::Arc;
 pub struct Symbols {
     /// Definitions and declarations, each by its name as it follows `@`.
     pub by_name: IndexMap<String, Symbol>,
+    /// The module-level assembly.
     pub assembly: String,
     /// The strings of `!llvm.linker.options` and `!llvm.dependent-libraries`.
     pub linker_options: Vec<String>,
-    /// The functions that may be called through a pointer, and whose bodies may be others than the module shows.
+    /// The functions that may be called through a pointer, and for which the module has no exact
+    /// body.
     pub indirect_callees: Vec<Arc<Global>>,
     /// `llvm.global_ctors` and `llvm.global_dtors`, in the order of the arrays.
     pub constructors: Vec<Structor>,
@@ -25,13 +27,13 @@ pub struct Symbols {
 pub struct Structor {
     pub priority: u64,
     pub function: String,
-    /// The global whose discarding discards the entry.
+    /// The associated global. The entry is discarded if that is.
     pub key: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Symbol {
-    /// As a result names it: without the `@`, and unquoted.
+    /// The name in a result: without the `@`, and unquoted.
     pub name: String,
     pub kind: SymbolKind,
     pub linkage: Linkage,
@@ -42,11 +44,11 @@ pub struct Symbol {
     pub is_retained: bool,
     pub comdat: Option<String>,
     pub align: u64,
-    /// Its visibility, section and the like, each with its name.
+    /// Its visibility, section and the like, as pairs of a name and a value.
     pub properties: Vec<(&'static str, String)>,
     /// A variable's initial value, or what an alias or an ifunc stands for.
     pub contents: Contents,
-    /// The same as it is written, and cut short, for messages.
+    /// The contents as written, shortened for messages.
     pub contents_text: String,
     /// The symbols that its body or its contents mention.
     pub mentions: Vec<String>,
@@ -79,21 +81,21 @@ pub enum Linkage {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Contents {
     None,
-    /// Runs of equal bytes.
+    /// Runs of equal bytes, each with its length.
     Bytes(Vec<(Cell, u64)>),
     /// A constant that cannot be laid out, as it is written, with the types that it names.
     Text(String),
 }
 
-/// How its own module uses a symbol.
+/// How a symbol is used within its module.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
     pub count: usize,
     /// The symbols whose bodies or contents have the uses.
     pub users: Vec<String>,
-    /// Each use is a call of it, with its own type and convention.
+    /// Each use is a direct call with the function's type and calling convention.
     pub are_calls: bool,
-    /// Each use calls it, or reads or writes through it, so nothing can tell its address from another.
+    /// Each use calls it, or reads or writes through it, so its address is never observed.
     pub ignore_address: bool,
 }
 
@@ -115,7 +117,7 @@ impl Linkage {
 }
 
 impl Symbol {
-    /// Whether only its own module's code can reach it by name.
+    /// Whether only the IR of its module can refer to it by name.
     pub fn is_local(&self) -> bool {
         self.linkage == Linkage::Local && !self.is_retained
     }
@@ -129,13 +131,14 @@ impl Symbol {
         ) && !self.is_retained
     }
 
-    /// The loader may act on what a section holds, as on `.init_array`, though no code names it.
+    /// Whether it is a variable in a named section. The loader may use such a variable, as in
+    /// `.init_array`, though no code refers to it.
     pub fn is_data_in_section(&self) -> bool {
         let is_placed = |(name, value): &(&str, String)| *name == "section" && value != "none";
         self.kind == SymbolKind::Variable && self.properties.iter().any(is_placed)
     }
 
-    /// That of its contents, if they could be laid out.
+    /// The size of its contents in bytes, if they could be laid out.
     pub fn size(&self) -> Option<u64> {
         let Contents::Bytes(runs) = &self.contents else {
             return None;
@@ -143,7 +146,7 @@ impl Symbol {
         Some(runs.iter().map(|(_, count)| count).sum())
     }
 
-    /// Whether it is a function all of whose calls are in its module, and name it.
+    /// Whether it is a function that is only ever called directly, from this module.
     pub fn has_known_callers(&self) -> bool {
         self.kind == SymbolKind::Function && self.is_local() && self.uses.are_calls
     }
@@ -154,6 +157,7 @@ impl Symbols {
         self.by_name.get(name).filter(|symbol| symbol.is_defined)
     }
 
+    /// The constructors whose functions are not constructors of `new`.
     pub fn constructors_not_in<'s>(
         &'s self,
         new: &'s Symbols,
@@ -165,7 +169,8 @@ impl Symbols {
         })
     }
 
-    /// Whether a constructor that `new` lacks may write a variable. GlobalOpt runs one, and keeps only what it wrote.
+    /// Whether a constructor that `new` lacks may write `variable`. GlobalOpt runs constructors at
+    /// compile time, and keeps only the values that they store.
     pub fn may_be_evaluated(&self, variable: &str, new: &Symbols) -> bool {
         self.constructors_not_in(new)
             .any(|entry| self.reachable_from(&entry.function).contains(variable))

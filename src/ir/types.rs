@@ -4,7 +4,11 @@ use super::{Format, PROVENANCE_BITS, Space};
 use dashu_int::UBig;
 use std::{ops::Range, sync::Arc};
 
-/// A value of any type is a flat list of lanes, each poison or not on its own.
+/// The greatest number of lanes in one vector or aggregate.
+pub const MAX_LANES: usize = 4096;
+
+/// An LLVM type. A value of any type is a flat list of *lanes*, one for each scalar in it, and each
+/// lane can be poison separately.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Type {
     #[default]
@@ -12,7 +16,7 @@ pub enum Type {
     Int(u32),
     Float(Format),
     Pointer(Space),
-    /// A scalable one has `length` lanes for each unit of `vscale`.
+    /// `vscale` is `None` for a fixed vector. A scalable one has `length * vscale` lanes.
     Vector {
         length: u32,
         vscale: Option<u32>,
@@ -29,7 +33,8 @@ pub enum Type {
     },
 }
 
-/// One lane of a constant or of an input. Integers, floats and pointers are their bits, read as unsigned.
+/// One lane of a constant or of an input. Integers, floats and pointers are their bits, read as
+/// unsigned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scalar {
     Int(UBig),
@@ -38,6 +43,7 @@ pub enum Scalar {
 }
 
 impl Type {
+    /// An unnamed, unpacked struct.
     pub fn tuple(fields: &[Type]) -> Type {
         Type::Struct {
             name: None,
@@ -54,7 +60,8 @@ impl Type {
         }
     }
 
-    /// A vector of this one's length, or a scalar if this is not a vector.
+    /// A vector of `element` with this vector's length, or `element` itself if this is not a
+    /// vector.
     pub fn with_element(&self, element: Type) -> Type {
         match self {
             Type::Vector { length, vscale, .. } => Type::Vector {
@@ -66,7 +73,7 @@ impl Type {
         }
     }
 
-    /// The element of a vector, and any other type itself.
+    /// The element type of a vector. Any other type is returned as it is.
     pub fn element(&self) -> &Type {
         if let Type::Vector { element, .. } = self {
             element
@@ -117,18 +124,29 @@ impl Type {
         })
     }
 
-    pub fn has_part(&self, is_it: &impl Fn(&Type) -> bool) -> bool {
-        is_it(self)
+    /// Whether `predicate` holds of this type, or of any type nested in it.
+    pub fn has_part(&self, predicate: &impl Fn(&Type) -> bool) -> bool {
+        predicate(self)
             || match self {
                 Type::Vector { element, .. } | Type::Array { element, .. } => {
-                    element.has_part(is_it)
+                    element.has_part(predicate)
                 }
-                Type::Struct { fields, .. } => fields.iter().any(|field| field.has_part(is_it)),
+                Type::Struct { fields, .. } => fields.iter().any(|field| field.has_part(predicate)),
                 Type::Void | Type::Int(_) | Type::Float(_) | Type::Pointer(_) => false,
             }
     }
 
-    /// With `change` applied to each part, from the inside out.
+    /// Whether it is, or holds, a pointer.
+    pub fn has_pointer(&self) -> bool {
+        self.has_part(&|part| matches!(part, Type::Pointer(_)))
+    }
+
+    /// Whether it is, or holds, a float.
+    pub fn has_float(&self) -> bool {
+        self.has_part(&|part| matches!(part, Type::Float(_)))
+    }
+
+    /// Applies `change` to each nested type, from the inside out, and then to the whole.
     pub fn mapped(&self, change: &impl Fn(Type) -> Type) -> Type {
         let mut ty = self.clone();
         match &mut ty {
@@ -143,6 +161,7 @@ impl Type {
         change(ty)
     }
 
+    /// The type with each scalable vector in it instantiated at the vscale `new`.
     pub fn at_vscale(&self, new: u32) -> Type {
         self.mapped(&|part| match part {
             Type::Vector {
@@ -154,11 +173,11 @@ impl Type {
                 vscale: vscale.map(|_| new),
                 element,
             },
-            other => other,
+            _ => part,
         })
     }
 
-    /// The lanes of a constant, with those of each scalable vector in it `count` times over.
+    /// The lanes of a constant, with those of each scalable vector in it repeated `count` times.
     pub fn repeated_lanes(&self, lanes: &[Scalar], count: u32) -> Vec<Scalar> {
         match self {
             Type::Vector {
@@ -167,7 +186,7 @@ impl Type {
             _ if !self.is_scalable() => lanes.to_vec(),
             _ => self
                 .split(lanes)
-                .flat_map(|(member, own)| member.repeated_lanes(own, count))
+                .flat_map(|(member, member_lanes)| member.repeated_lanes(member_lanes, count))
                 .collect(),
         }
     }
@@ -198,13 +217,14 @@ impl Type {
         }
     }
 
-    /// The width of a scalar, or of the first lane of anything else. It is 0 if there is none.
+    /// The width of a scalar's lane, or of the first lane of anything else, or 0 if there is none.
+    /// A pointer's lane includes its provenance.
     pub fn width(&self) -> u32 {
         match self.element() {
             Type::Int(width) => *width,
             Type::Float(format) => format.width(),
             Type::Pointer(space) => space.bits + PROVENANCE_BITS,
-            other => other.scalars().first().map_or(0, |lane| lane.width()),
+            aggregate => aggregate.scalars().first().map_or(0, |lane| lane.width()),
         }
     }
 
@@ -213,7 +233,7 @@ impl Type {
         match self.element() {
             Type::Int(_) | Type::Pointer(_) => None,
             Type::Float(format) => Some(*format),
-            other => other.scalars().first()?.format(),
+            aggregate => aggregate.scalars().first()?.format(),
         }
     }
 
@@ -262,7 +282,7 @@ impl Type {
                     .is_some_and(|first| matches!(first.element(), Type::Float(_)))
                     && fields.iter().all(|field| *field == fields[0])
             }
-            other => matches!(other.element(), Type::Float(_)),
+            _ => matches!(self.element(), Type::Float(_)),
         }
     }
 }

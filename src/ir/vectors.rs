@@ -1,17 +1,18 @@
-//! The ways in which an instruction can treat a vector other than lane by lane: names and shapes, not meanings.
+//! Instructions that move or combine the lanes of vectors.
 
 use super::{CallSite, Op, ValueId};
 
-/// An instruction or intrinsic that moves lanes about, or makes them from their positions.
+/// An instruction or intrinsic that rearranges lanes, or computes them from their positions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VectorInstruction {
     pub op: VectorOp,
-    /// The mask of a shuffle is its last.
+    /// The mask of a `shufflevector` is the last operand.
     pub operands: Vec<ValueId>,
     /// Present on intrinsics only.
     pub site: Option<Box<CallSite>>,
 }
 
+/// The operation of a [`VectorInstruction`]. [`Self::name`] gives LLVM's name for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum VectorOp {
     /// A `bitcast` between a vector and a type of another shape.
@@ -24,7 +25,7 @@ pub enum VectorOp {
     Reverse,
     SpliceLeft,
     SpliceRight,
-    /// Of so many vectors.
+    /// Interleaves this many vectors.
     Interleave(u8),
     Deinterleave(u8),
     Steps,
@@ -35,16 +36,16 @@ pub enum VectorOp {
 /// How a scalar operation is applied to vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Mode {
-    /// To each lane. An operand that is a scalar serves them all.
+    /// Lane by lane. A scalar operand is used for every lane.
     #[default]
     Lanes,
-    /// `llvm.vp.*`. The operands end with a mask, unless it is a `select`, and a length.
+    /// `llvm.vp.*`. The last operands are a mask, which a `select` lacks, and a vector length.
     Predicated,
-    /// `llvm.vp.merge`: a `select` whose operands end with a pivot.
+    /// `llvm.vp.merge`: a `select` whose last operand is a pivot.
     Merged,
-    /// `llvm.vector.reduce.*`, of a vector that may follow a start.
+    /// `llvm.vector.reduce.*`. The operands are an optional start value and a vector.
     Reduced,
-    /// `llvm.vp.reduce.*`, of a start, a vector, a mask and a length.
+    /// `llvm.vp.reduce.*`. The operands are a start value, a vector, a mask and a vector length.
     PredicatedReduction,
 }
 
@@ -67,7 +68,7 @@ impl VectorOp {
         .chain((2..=8).flat_map(|count| [Interleave(count), Deinterleave(count)]))
     }
 
-    /// Whether its last operand says which lanes it takes.
+    /// Whether its last operand is an index, an offset or a shuffle mask.
     pub fn ends_with_place(self) -> bool {
         use VectorOp::*;
         matches!(
@@ -130,7 +131,8 @@ impl Mode {
         matches!(self, Mode::Reduced | Mode::PredicatedReduction)
     }
 
-    /// The name, without type suffixes, that LLVM's intrinsic for `op` in this mode has if there is one.
+    /// The name, without type suffixes, that an intrinsic for `op` in this mode would have. LLVM
+    /// need not define it.
     pub fn intrinsic(self, op: Op) -> Option<String> {
         let stem = match (op, op.predicate()) {
             (Op::FTrunc, _) => "roundtozero",

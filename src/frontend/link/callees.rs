@@ -1,62 +1,141 @@
-//! Gives the calls that are left their callees, and each callee what the source knows of it.
+//! Groups the calls that remain after inlining by their [`Callee`], and records what is known of
+//! each callee.
 
 use super::{Follow, library};
 use crate::ir::{
-    AccessKind, Attributes, Body, Call, CallAttributes, CallForm, CallSite, Callee, Definition,
-    Flags, Function,
+    AccessKind, Body, Call, CallAttributes, CallForm, CallSite, Callee, Cell, Definition, Flags,
+    FnAttributes, Function, Global, Module, Pair, Side, Type, Usage, ValueId,
 };
-use crate::ir::{Cell, FnAttributes, Global, MemoryOp, Module, Pair, Type, Usage, ValueId};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
-/// What two calls must have in common to be calls of one callee: its name, and how its arguments are passed.
-fn key(function: &Function, call: &Call) -> (String, String) {
-    let declared = function.called(call);
-    let passing = |(at, own): (usize, &Attributes)| {
-        format!(
-            "{:?} {:?}",
-            function.values[call.operands[at]].ty.scalars(),
-            own.passing()
-        )
+/// A callee, with its calls in the source and in the target.
+struct Group {
+    callee: Callee,
+    calls: [Vec<ValueId>; 2],
+}
+
+/// Sets [`Call::callee`] on every call of both functions.
+pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
+    let alike = if follow == Follow::Unshared {
+        used_alike(functions)
+    } else {
+        FxHashSet::default()
     };
-    let result = &call.site.result.abi;
-    let passing: String = call
-        .site
-        .arguments
-        .iter()
-        .enumerate()
-        .map(passing)
-        .chain([format!("{result:?}")])
-        .collect();
-    match &call.form {
-        CallForm::Function {
-            signature,
-            convention,
-            ..
-        } => {
-            let name = declared.map_or("a function pointer".into(), |(global, _)| {
-                format!("@{}", global.name)
-            });
-            (name, format!("{signature} {convention} {passing}"))
+    let nothing_is_replaced = has_replaced_nothing(functions);
+    let mut groups: IndexMap<Key, Group> = IndexMap::new();
+    for side in Side::BOTH {
+        let function = &functions[side];
+        for (id, call) in function.calls() {
+            let attributes = attributes_of(function, id, call);
+            let called = function.called(call);
+            let number = groups.len() as u32 + 1;
+            let Group { callee, calls } =
+                groups
+                    .entry(Key::of(function, call))
+                    .or_insert_with_key(|key| {
+                        let facts = if side == Side::Source
+                            || matches!(call.form, CallForm::Access { .. })
+                        {
+                            attributes.clone()
+                        } else {
+                            facts_for_new_callee(function, id, call, pair)
+                        };
+                        let callee = Callee {
+                            number,
+                            name: key.name.clone(),
+                            facts,
+                            is_indirect: called.is_none()
+                                && matches!(call.form, CallForm::Function { .. }),
+                            ..Callee::default()
+                        };
+                        Group {
+                            callee,
+                            calls: Default::default(),
+                        }
+                    });
+            calls[side].push(id);
+            let is_ordinary = nothing_is_replaced
+                && called.is_some_and(|(global, _)| library::is_only_replaced(&global.name));
+            callee.is_known_to_llvm |= !is_ordinary && is_known_to_llvm(function, call, &alike);
+            if let Some((_, declaration)) = called {
+                callee.has_body |= declaration.body.may_be_inlined();
+                callee.may_vary |= declaration.is_conditional;
+            }
+            if side == Side::Source && attributes != callee.facts {
+                callee.facts = callee.facts.common(&attributes);
+                callee.has_mixed_attributes = true;
+            }
         }
-        CallForm::Assembly { written, text } => (text.clone(), format!("{written} {passing}")),
-        CallForm::Access { words, .. } => {
-            let name: Vec<&str> = words[0]
-                .split(' ')
-                .take_while(|own| own.chars().all(char::is_alphabetic))
-                .take(2)
-                .collect();
-            (name.join(" "), words.concat() + &passing)
+    }
+    for mut group in groups.into_values() {
+        group.note_variation(&functions[Side::Target], &pair.target_module);
+        let callee = Arc::new(group.callee);
+        for side in Side::BOTH {
+            for id in &group.calls[side] {
+                if let Definition::Call(call) = &mut functions[side].values[*id].definition {
+                    call.callee = Some(callee.clone());
+                }
+            }
         }
     }
 }
 
-/// An access is an event like a call, with promises of its own.
-fn claims(function: &Function, id: ValueId, call: &Call) -> CallAttributes {
-    let own = function.claims(id, call);
+/// Two calls have the same callee if they have the same key.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    /// What messages call it.
+    name: String,
+    /// Its type, and how its arguments and its result are passed.
+    interface: String,
+}
+
+impl Key {
+    fn of(function: &Function, call: &Call) -> Key {
+        let mut passing = String::new();
+        for (argument, attributes) in call.operands.iter().zip(&call.site.arguments) {
+            let scalars = function.values[*argument].ty.scalars();
+            passing += &format!("{scalars:?} {:?}", attributes.passing());
+        }
+        passing += &format!("{:?}", call.site.result.abi);
+        match &call.form {
+            CallForm::Function {
+                signature,
+                convention,
+                ..
+            } => Key {
+                name: match function.called(call) {
+                    Some((global, _)) => format!("@{}", global.name),
+                    None => "a function pointer".into(),
+                },
+                interface: format!("{signature} {convention} {passing}"),
+            },
+            CallForm::Assembly { written, text } => Key {
+                name: text.clone(),
+                interface: format!("{written} {passing}"),
+            },
+            CallForm::Access { words, .. } => {
+                let opcode: Vec<&str> = words[0]
+                    .split(' ')
+                    .take_while(|word| word.chars().all(char::is_alphabetic))
+                    .take(2)
+                    .collect();
+                Key {
+                    name: opcode.join(" "),
+                    interface: words.concat() + &passing,
+                }
+            }
+        }
+    }
+}
+
+/// The attributes of a call. An atomic or volatile access gets those of a call that behaves like
+/// it.
+fn attributes_of(function: &Function, id: ValueId, call: &Call) -> CallAttributes {
+    let attributes = function.claims(id, call);
     let CallForm::Access { kind, .. } = call.form else {
-        return own;
+        return attributes;
     };
     let always = FnAttributes::NOUNWIND | FnAttributes::NOCALLBACK | FnAttributes::NORECURSE;
     let volatile = always
@@ -76,93 +155,130 @@ fn claims(function: &Function, id: ValueId, call: &Call) -> CallAttributes {
             Usage::empty(),
         ),
     };
-    let mut usages = vec![usage; own.usages.len()];
-    // A volatile access shows its address, and gives nobody the right to use it.
-    if let Some(address) = usages
-        .last_mut()
-        .filter(|_| kind != AccessKind::Synchronising)
+    let mut usages = vec![usage; attributes.usages.len()];
+    // A volatile access exposes its address, but does not capture its provenance.
+    if kind != AccessKind::Synchronising
+        && let Some(address) = usages.last_mut()
     {
         *address |= Usage::KEEPS_NO_PROVENANCE | Usage::RETURNS_NO_PROVENANCE;
     }
     CallAttributes {
         fn_attributes,
         usages,
-        ..own
+        ..attributes
     }
 }
 
-/// The callees of whose bodies two builds seem to have made the same use: each calls them as often, uses as many of
-/// their results and passes as many poison arguments. What a callee does to a local variable is never so plain.
-fn treated_alike(functions: &[Function; 2]) -> FxHashSet<String> {
-    let [own, other] = functions.each_ref().map(|function| {
-        let (uses, mut counts) = (function.use_counts(), FxHashMap::<String, [usize; 3]>::default());
-        let is_dropped = |id: &&ValueId| {
-            matches!(&function.values[**id].definition, Definition::Constant(lanes) if lanes.iter().any(|own| own.int().is_none()))
-        };
-        for (id, call) in function.calls() {
-            let Some((global, _)) = function.called(call) else { continue };
-            let [calls, results, dropped] = counts.entry(global.name.clone()).or_default();
-            *calls += 1;
-            *results += usize::from(uses[id] > 0);
-            *dropped += call.arguments().iter().filter(is_dropped).count();
-        }
-        let is_variable = |own: &Arc<Global>| own.is_local && !own.is_constant && own.declaration.is_none();
-        Some(counts).filter(|_| function.callees_have_results && !function.globals.iter().any(is_variable)).unwrap_or_default()
-    });
-    own.into_iter()
-        .filter(|(name, counts)| other.get(name) == Some(counts))
-        .map(|(name, _)| name)
+/// What is known of a callee that only the target calls. The target is no evidence for itself, so
+/// only an external declaration that the source's module shares counts.
+fn facts_for_new_callee(
+    target: &Function,
+    id: ValueId,
+    call: &Call,
+    pair: &Pair,
+) -> CallAttributes {
+    let declared = target
+        .called(call)
+        .map(|(_, declaration)| declaration)
+        .filter(|declaration| pair.is_of_one_module() && declaration.body == Body::MissingProgram);
+    let site = CallSite::bare(call.site.arguments.len());
+    let is_void = target.values[id].ty == Type::Void;
+    CallAttributes::of(declared, FnAttributes::empty(), &site, is_void)
+}
+
+/// The traces that interprocedural passes leave on the calls of one callee.
+#[derive(Default, PartialEq)]
+struct CallCounts {
+    calls: usize,
+    used_results: usize,
+    /// Constant arguments with undef or poison in them, as dead argument elimination leaves.
+    dead_arguments: usize,
+}
+
+/// The callees of whose bodies both builds seem to have made the same use, going by their
+/// [`CallCounts`].
+fn used_alike(functions: &[Function; 2]) -> FxHashSet<String> {
+    let [in_source, in_target] = functions.each_ref().map(call_counts);
+    in_source
+        .into_iter()
+        .filter(|(name, counts)| in_target.get(name) == Some(counts))
+        .map(|(name, _)| name.into())
         .collect()
 }
 
-/// Whether neither function can have come from the other by a fold of a call that LLVM only replaces: both make the
-/// same such calls with the same texts, and use no result. Those are then calls like any other.
+/// Empty unless the callees get verdicts in the same run. Also empty if the function refers to a
+/// variable with local linkage, since the counts do not show what a pass knew of a callee's effect
+/// on that.
+fn call_counts(function: &Function) -> FxHashMap<&str, CallCounts> {
+    let mut by_callee: FxHashMap<&str, CallCounts> = FxHashMap::default();
+    let is_local_variable = |global: &Arc<Global>| {
+        global.is_local && !global.is_constant && global.declaration.is_none()
+    };
+    if !function.callees_have_results || function.globals.iter().any(is_local_variable) {
+        return by_callee;
+    }
+    let uses = function.use_counts();
+    let is_dead = |id: &&ValueId| match &function.values[**id].definition {
+        Definition::Constant(lanes) => lanes.iter().any(|lane| lane.int().is_none()),
+        _ => false,
+    };
+    for (id, call) in function.calls() {
+        if let Some((global, _)) = function.called(call) {
+            let counts = by_callee.entry(&global.name).or_default();
+            counts.calls += 1;
+            counts.used_results += usize::from(uses[id] > 0);
+            counts.dead_arguments += call.arguments().iter().filter(is_dead).count();
+        }
+    }
+    by_callee
+}
+
+/// Whether LLVM cannot have rewritten a call such as `printf` between the two functions: both make
+/// the same such calls with the same constant strings, and use none of the results. These can then
+/// be treated as calls of unknown functions.
 fn has_replaced_nothing(functions: &[Function; 2]) -> bool {
-    let [own, other] = functions.each_ref().map(|function| {
-        let (uses, mut counts) = (
-            function.use_counts(),
-            FxHashMap::<(&str, Vec<&[Cell]>), usize>::default(),
-        );
+    let [in_source, in_target] = functions.each_ref().map(|function| {
+        let uses = function.use_counts();
+        let mut counts = FxHashMap::<(&str, Vec<&[Cell]>), usize>::default();
         for (id, call) in function.calls() {
-            let Some((callee, _)) = function.called(call) else {
-                continue;
-            };
-            if library::is_only_replaced(&callee.name) {
-                let texts = call
+            if let Some((callee, _)) = function.called(call)
+                && library::is_only_replaced(&callee.name)
+            {
+                if uses[id] > 0 {
+                    return None;
+                }
+                let strings = call
                     .arguments()
                     .iter()
                     .filter_map(|id| function.global_at(*id)?.contents.as_deref());
-                (uses[id] == 0)
-                    .then(|| *counts.entry((&callee.name, texts.collect())).or_default() += 1)?;
+                *counts.entry((&callee.name, strings.collect())).or_default() += 1;
             }
         }
         Some(counts)
     });
-    own.is_some() && own == other
+    in_source.is_some() && in_source == in_target
 }
 
+/// Whether a pass may have relied on knowledge of the callee that rungs lacks. `alike` is the
+/// result of [`used_alike`].
 fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>) -> bool {
     call.flags != Flags::NONE
         || match (&call.form, function.called(call)) {
             (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
             (CallForm::Assembly { .. }, _) => false,
-            (_, Some((global, own))) => {
-                !own.allocator.is_empty()
-                    || own.body.may_be_inlined() && !alike.contains(&global.name)
+            (_, Some((global, declaration))) => {
+                !declaration.allocator.is_empty()
+                    || declaration.body.may_be_inlined() && !alike.contains(&global.name)
                     || global.name.starts_with("llvm.")
                     || library::is_folded(&global.name)
             }
-            // It names a function of another type or ABI.
-            (_, None) => call.operands.last().is_some_and(|id| {
-                matches!(
-                    function.values[*id].definition.memory_op(),
-                    Some(MemoryOp::Global(_))
-                )
-            }),
+            // A direct call with the wrong type or ABI.
+            (_, None) => function.misfits_callee(call),
         }
 }
 
-/// Whether a call of a function that a module defines may come to a `freeze` or another choice.
+/// Whether a call of a function that `module` defines may reach a `freeze` or another choice. A
+/// body that rungs cannot read may.
 fn may_choose(module: &Module, callee: &Global) -> bool {
     let is_unread = |global: &Global| {
         global
@@ -180,92 +296,25 @@ fn may_choose(module: &Module, callee: &Global) -> bool {
             .is_some_and(|body| module.with_callees(body).into_iter().any(chooses))
 }
 
-/// Settles which callees may answer two like calls differently, once the calls of each are known.
-fn note_variation(
-    callee: &mut Callee,
-    [source, target]: [Vec<ValueId>; 2],
-    function: &Function,
-    module: &Module,
-) {
-    if callee
-        .facts
-        .fn_attributes
-        .contains(FnAttributes::CONVERGENT)
-    {
-        callee.may_vary = true;
-        callee.is_known_to_llvm |= source.len() != target.len();
-    } else if let (true, [first, rest @ ..]) = (callee.is_read_only(), &target[..]) {
-        let named = function.called(super::inline::call_at(function, *first));
-        let is_repeated = !rest.is_empty() || function.may_repeat(*first);
-        callee.may_vary =
-            is_repeated && named.is_some_and(|(global, _)| may_choose(module, global));
-    }
-}
-
-pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
-    let mut callees: IndexMap<(String, String), Callee> = IndexMap::new();
-    let alike = if follow == Follow::Unshared {
-        treated_alike(functions)
-    } else {
-        FxHashSet::default()
-    };
-    let keeps_calls = has_replaced_nothing(functions);
-    let mut sites = Vec::new();
-    for (side, function) in functions.iter().enumerate() {
-        for (id, call) in function.calls() {
-            let (own, declared) = (
-                claims(function, id, call),
-                function.called(call).map(|(_, own)| own),
-            );
-            let (key, number) = (key(function, call), callees.len() as u32 + 1);
-            let first = || Callee {
-                number,
-                name: key.0.clone(),
-                facts: match (side, &call.form) {
-                    (0, _) | (_, CallForm::Access { .. }) => own.clone(),
-                    _ => {
-                        let site = CallSite::bare(own.usages.len());
-                        CallAttributes::of(
-                            declared.filter(|declared| {
-                                pair.is_of_one_module() && declared.body == Body::MissingProgram
-                            }),
-                            FnAttributes::empty(),
-                            &site,
-                            function.values[id].ty == Type::Void,
-                        )
-                    }
-                },
-                is_indirect: declared.is_none() && matches!(call.form, CallForm::Function { .. }),
-                ..Callee::default()
-            };
-            let entry = callees.entry(key.clone());
-            sites.push((side, id, entry.index()));
-            let callee = entry.or_insert_with(first);
-            let is_plain =
-                |(own, _): (&Global, _)| keeps_calls && library::is_only_replaced(&own.name);
-            callee.is_known_to_llvm |= is_known_to_llvm(function, call, &alike)
-                && !function.called(call).is_some_and(is_plain);
-            callee.has_body |= declared.is_some_and(|declared| declared.body.may_be_inlined());
-            callee.may_vary |= declared.is_some_and(|declared| declared.is_conditional);
-            if side == 0 && own != callee.facts {
-                (callee.facts, callee.has_mixed_attributes) = (callee.facts.common(&own), true);
-            }
-        }
-    }
-    for (at, callee) in callees.values_mut().enumerate() {
-        let calls = [0, 1].map(|wanted| {
-            sites
-                .iter()
-                .filter(|(side, _, of)| (*side, *of) == (wanted, at))
-                .map(|(_, id, _)| *id)
-                .collect()
-        });
-        note_variation(callee, calls, &functions[1], &pair.target_module);
-    }
-    let callees: Vec<Arc<Callee>> = callees.into_values().map(Arc::new).collect();
-    for (side, id, at) in sites {
-        if let Definition::Call(call) = &mut functions[side].values[id].definition {
-            call.callee = Some(callees[at].clone());
+impl Group {
+    /// Decides whether two calls with the same arguments and memory may give different results.
+    fn note_variation(&mut self, target: &Function, target_module: &Module) {
+        let callee = &mut self.callee;
+        let [in_source, in_target] = &self.calls;
+        if callee
+            .facts
+            .fn_attributes
+            .contains(FnAttributes::CONVERGENT)
+        {
+            callee.may_vary = true;
+            callee.is_known_to_llvm |= in_source.len() != in_target.len();
+        } else if callee.is_read_only()
+            && let [first, rest @ ..] = &in_target[..]
+        {
+            let called = target.called(target.call_at(*first));
+            let is_repeated = !rest.is_empty() || target.may_repeat(*first);
+            callee.may_vary =
+                is_repeated && called.is_some_and(|(global, _)| may_choose(target_module, global));
         }
     }
 }

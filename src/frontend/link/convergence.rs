@@ -1,8 +1,11 @@
-//! Whether the same threads make each `convergent` call together, given that each thread makes the same calls.
+//! Checks that the same threads make each `convergent` call together in the source and in the
+//! target.
+//!
+//! The rungs show that each single thread makes the same calls, but not which threads meet at them.
 
 use crate::ir::{ApproximationKind, BlockId, Call, Direction, Function, ValueId};
 
-/// The calls of the callee that `like` calls.
+/// The calls in `function` that have the same callee as `like`.
 fn calls_like(function: &Function, like: &Call) -> Vec<ValueId> {
     function
         .calls()
@@ -11,7 +14,8 @@ fn calls_like(function: &Function, like: &Call) -> Vec<ValueId> {
         .collect()
 }
 
-/// A lone call outside any cycle joins all the threads that make it, and so does each in the entry block.
+/// Whether all the threads that call the callee of `like` do so together. That is so if there is a
+/// single call outside any cycle, or if all the calls are in the entry block.
 fn joins_all_threads(function: &Function, like: &Call) -> bool {
     let calls = calls_like(function, like);
     matches!(calls[..], [only] if !function.may_repeat(only))
@@ -20,15 +24,15 @@ fn joins_all_threads(function: &Function, like: &Call) -> bool {
             .all(|id| function.blocks[BlockId::ENTRY].body.contains(id))
 }
 
-pub fn mark_unproved([source, target]: &mut [Function; 2]) {
-    let is_unproved = |(_, call): &(ValueId, &Call)| {
-        !joins_all_threads(source, call) || !joins_all_threads(target, call)
-    };
-    let place = source
+/// Blocks the proof if the threads at a `convergent` call of the source may differ in the target.
+pub fn mark_unproved(source: &Function, target: &mut Function) {
+    let unproved = source
         .convergent_calls()
-        .find(is_unproved)
-        .map(|(id, _)| source.place_of(id));
-    if let Some(place) = place.filter(|_| !source.is_identical_to(target)) {
+        .find(|(_, call)| !joins_all_threads(source, call) || !joins_all_threads(target, call));
+    if let Some((id, _)) = unproved
+        && !source.is_identical_to(target)
+    {
+        let place = source.place_of(id);
         target.approximate(
             ApproximationKind::Convergence,
             Direction::BlocksProof,

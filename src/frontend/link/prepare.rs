@@ -1,4 +1,5 @@
-//! Drops the target's claims that an analysis proves, and marks those that no rung can judge.
+//! Drops the target's claims that an analysis proves, and records an approximation for those that
+//! no rung can check.
 
 use super::{header, library};
 use crate::ir::analysis::has_independent_iterations;
@@ -9,8 +10,59 @@ use crate::ir::{
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+/// The pair as every proof method takes it. Calls are not yet resolved.
+pub fn prepared(pair: &Pair) -> Pair {
+    let mut prepared = pair.clone();
+    if header::claims(&pair.source, &pair.target).is_some() {
+        header::drop_proved(&pair.source, Arc::make_mut(&mut prepared.target));
+    }
+    for function in [&mut prepared.source, &mut prepared.target] {
+        if function.parallel_accesses().next().is_some() && has_independent_iterations(function) {
+            for block in &mut Arc::make_mut(function).blocks {
+                block.parallel_groups.clear();
+            }
+        }
+    }
+    let mut block_proof = |kind: ApproximationKind, place: String| {
+        Arc::make_mut(&mut prepared.target).approximate(kind, Direction::BlocksProof, place);
+    };
+    for place in added_allocator_attributes(pair) {
+        block_proof(ApproximationKind::AllocatorAttribute, place);
+    }
+    for (kind, place) in dropped_restrictions(pair) {
+        block_proof(kind, place);
+    }
+
+    // An attribute such as `"no-nans-fp-math"` also covers arguments and results, which fast-math
+    // flags do not. So the flags that stand for it are not exact.
+    let relaxations = &pair.source.unmodelled_attributes;
+    let added = pair
+        .target
+        .unmodelled_attributes
+        .iter()
+        .find(|attribute| !relaxations.contains(attribute));
+    if let Some(attribute) = added {
+        let place = format!("only @{} has {attribute}", quoted(&pair.target.name));
+        block_proof(ApproximationKind::FloatAttribute, place);
+    }
+    if let Some(attribute) = relaxations.first() {
+        let place = format!("@{} has {attribute}", quoted(&pair.source.name));
+        Arc::make_mut(&mut prepared.source).approximate(
+            ApproximationKind::FloatAttribute,
+            Direction::BlocksRefutation,
+            place,
+        );
+    }
+    for function in [&mut prepared.source, &mut prepared.target] {
+        if !function.unmodelled_attributes.is_empty() {
+            add_fast_math_flags(Arc::make_mut(function));
+        }
+    }
+    prepared
+}
+
 /// Gives each operation the fast-math flags that the function's attributes stand for.
-fn spell_out_float_attributes(function: &mut Function) {
+fn add_fast_math_flags(function: &mut Function) {
     let flags_of = |attribute: &String| match attribute.split('"').nth(1).unwrap_or_default() {
         "no-nans-fp-math" => &[Flag::Nnan][..],
         "no-infs-fp-math" => &[Flag::Ninf],
@@ -42,7 +94,8 @@ fn spell_out_float_attributes(function: &mut Function) {
     }
 }
 
-/// All that the calls of one callee, and its declaration, say of it as an allocator.
+/// Each allocator attribute on a call or on its callee's declaration, with the name of the callee
+/// if the call is direct.
 fn allocator_attributes(function: &Function) -> BTreeSet<(Option<&str>, &str)> {
     let mut found = BTreeSet::new();
     for (_, call) in function.calls() {
@@ -59,17 +112,16 @@ fn allocator_attributes(function: &Function) -> BTreeSet<(Option<&str>, &str)> {
     found
 }
 
-/// What the target claims that neither an analysis nor a rung can judge.
-fn unjudged(pair: &Pair) -> Vec<(ApproximationKind, String)> {
-    let (source, target, name) = (&*pair.source, &*pair.target, quoted(&pair.target.name));
-    let mut found = Vec::new();
+/// Describes each allocator attribute that only the target has, on its header or on a call.
+fn added_allocator_attributes(pair: &Pair) -> Vec<String> {
+    let [source, target] = pair.functions();
+    let name = quoted(&target.name);
+    let mut places = Vec::new();
     for attribute in target.allocator.difference(&source.allocator) {
-        found.push((
-            ApproximationKind::AllocatorAttribute,
-            format!("only @{name} has `{attribute}`"),
-        ));
+        places.push(format!("only @{name} has `{attribute}`"));
     }
-    let declares = |callee: Option<&str>, attribute: &str| {
+    // Within one module, the source has the same declaration, though it may not call it.
+    let is_declared = |callee: Option<&str>, attribute: &str| {
         let global = target
             .globals
             .iter()
@@ -79,82 +131,35 @@ fn unjudged(pair: &Pair) -> Vec<(ApproximationKind, String)> {
                 .and_then(|global| global.declaration.as_ref())
                 .is_some_and(|declared| declared.allocator.contains(attribute))
     };
-    for (callee, attribute) in
-        allocator_attributes(target).difference(&allocator_attributes(source))
-    {
-        if !declares(*callee, attribute) {
-            found.push((
-                ApproximationKind::AllocatorAttribute,
-                format!("only @{name} makes a call with `{attribute}`"),
-            ));
+    let [in_source, in_target] = [source, target].map(allocator_attributes);
+    for (callee, attribute) in in_target.difference(&in_source) {
+        if !is_declared(*callee, attribute) {
+            places.push(format!("only @{name} makes a call with `{attribute}`"));
         }
     }
-    let dropped = (source.fn_attributes - target.fn_attributes) & FnAttributes::RESTRICTIONS;
+    places
+}
+
+/// Describes a `convergent` or a `nobuiltin` that the target has dropped, if it has a call to which
+/// that matters.
+fn dropped_restrictions(pair: &Pair) -> Vec<(ApproximationKind, String)> {
+    let [source, target] = pair.functions();
+    let dropped = source
+        .fn_attributes
+        .restrictions_dropped_by(target.fn_attributes);
+    let mut found = Vec::new();
     if dropped.contains(FnAttributes::CONVERGENT) && target.convergent_calls().next().is_some() {
-        found.push((
-            ApproximationKind::Convergence,
-            format!("@{name} is no longer `convergent`"),
-        ));
+        let place = format!("@{} is no longer `convergent`", quoted(&target.name));
+        found.push((ApproximationKind::Convergence, place));
     }
     let is_library = |(_, call): &(ValueId, &Call)| {
         library::builtin_name(target, call).is_some_and(library::is_folded)
     };
-    if let (true, Some((id, _))) = (
-        dropped.contains(FnAttributes::NOBUILTIN),
-        target.calls().find(is_library),
-    ) {
-        found.push((
-            ApproximationKind::Attribute,
-            format!("{}, and is no longer `nobuiltin`", target.place_of(id)),
-        ));
+    if dropped.contains(FnAttributes::NOBUILTIN)
+        && let Some((id, _)) = target.calls().find(is_library)
+    {
+        let place = format!("{}, and is no longer `nobuiltin`", target.place_of(id));
+        found.push((ApproximationKind::Attribute, place));
     }
     found
-}
-
-/// The pair as every method takes it: the target has no attribute left that an analysis can prove.
-pub fn prepared(pair: &Pair) -> Pair {
-    let mut prepared = pair.clone();
-    if header::new_claims(&pair.source, &pair.target).is_some() {
-        header::drop_proved(&pair.source, Arc::make_mut(&mut prepared.target));
-    }
-    for function in [&mut prepared.source, &mut prepared.target] {
-        if function.parallel_accesses().next().is_some() && has_independent_iterations(function) {
-            Arc::make_mut(function)
-                .blocks
-                .iter_mut()
-                .for_each(|block| block.parallel_groups.clear());
-        }
-    }
-    for (kind, place) in unjudged(pair) {
-        Arc::make_mut(&mut prepared.target).approximate(kind, Direction::BlocksProof, place);
-    }
-    // These also speak of arguments and results, which no flag does.
-    let added = pair
-        .target
-        .unmodelled_attributes
-        .iter()
-        .find(|attribute| !pair.source.unmodelled_attributes.contains(attribute));
-    if let Some(attribute) = added {
-        let place = format!("only @{} has {attribute}", quoted(&pair.target.name));
-        Arc::make_mut(&mut prepared.target).approximate(
-            ApproximationKind::FloatAttribute,
-            Direction::BlocksProof,
-            place,
-        );
-    }
-    if let Some(attribute) = pair.source.unmodelled_attributes.first() {
-        let place = format!("@{} has {attribute}", quoted(&pair.source.name));
-        Arc::make_mut(&mut prepared.source).approximate(
-            ApproximationKind::FloatAttribute,
-            Direction::BlocksRefutation,
-            place,
-        );
-    }
-    for function in [&mut prepared.source, &mut prepared.target]
-        .into_iter()
-        .filter(|function| !function.unmodelled_attributes.is_empty())
-    {
-        spell_out_float_attributes(Arc::make_mut(function));
-    }
-    prepared
 }

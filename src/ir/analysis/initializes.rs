@@ -1,12 +1,11 @@
-//! Whether a body keeps `initializes`: it writes the bytes before it reads them, and before it returns.
+//! Proves `initializes`: a body writes the bytes before it reads them, and before it returns.
 
-use super::origins::Origins;
+use super::{BlockOrder, origins::Origins};
 use crate::ir::{
-    BlockOrder, CallForm, Definition, FnAttributes, Function, MemoryOp, Stride, Terminator, Type,
-    Usage, ValueId,
+    BlockId, Call, CallForm, Definition, FnAttributes, Function, MemoryOp, Stride, Terminator,
+    Type, Usage, ValueId,
 };
-use index_vec::IndexVec;
-use index_vec::index_vec;
+use index_vec::{IndexVec, index_vec};
 use std::ops::Range;
 
 /// The ranges of bytes that may still be unwritten.
@@ -32,7 +31,7 @@ fn remove(pending: &mut Pending, written: &Range<i64>) {
     }
 }
 
-/// How far a pointer lies from `base`, if constants alone say so.
+/// The distance in bytes from `base` to `pointer`, if only constant offsets lie between them.
 fn offset(function: &Function, base: ValueId, mut pointer: ValueId) -> Option<i64> {
     let mut total = 0i64;
     while pointer != base {
@@ -64,10 +63,12 @@ struct Walk<'f> {
 }
 
 impl Walk<'_> {
+    /// Whether a pointer may be based on the parameter.
     fn is_based(&self, pointer: ValueId) -> bool {
         self.origins[pointer].may_be(Origins::parameter(self.parameter))
     }
 
+    /// The bytes that an access covers, relative to the parameter, if they are known.
     fn bytes(&self, pointer: ValueId, size: Option<u64>) -> Option<Range<i64>> {
         let start = offset(
             self.function,
@@ -77,100 +78,100 @@ impl Walk<'_> {
         Some(start..start.checked_add_unsigned(size?)?)
     }
 
-    /// `None` if the instruction may read a pending byte, or let something else do so.
-    fn step(&self, id: ValueId, pending: &mut Pending) -> Option<()> {
+    fn may_read_pending(&self, pointer: ValueId, size: Option<u64>, pending: &Pending) -> bool {
+        let is_pending = |bytes: Range<i64>| pending.iter().any(|range| overlap(range, &bytes));
+        self.is_based(pointer) && self.bytes(pointer, size).is_none_or(is_pending)
+    }
+
+    fn write(&self, pointer: ValueId, size: Option<u64>, pending: &mut Pending) {
+        if let Some(bytes) = self.bytes(pointer, size) {
+            remove(pending, &bytes);
+        }
+    }
+
+    /// Removes what an instruction writes from `pending`. Returns false if it may read a pending
+    /// byte, or let other code do so.
+    fn step(&self, id: ValueId, pending: &mut Pending) -> bool {
+        use MemoryOp::*;
         let function = self.function;
         let definition = &function.values[id].definition;
         let operands = definition.operands();
-        let read = |pointer: ValueId, size: Option<u64>, pending: &Pending| {
-            let misses = |bytes: Range<i64>| !pending.iter().any(|range| overlap(range, &bytes));
-            (!self.is_based(pointer) || self.bytes(pointer, size).is_some_and(misses)).then_some(())
-        };
-        let write = |pointer: ValueId, size: Option<u64>, pending: &mut Pending| {
-            self.bytes(pointer, size)
-                .inspect(|bytes| remove(pending, bytes));
-        };
         match (definition, definition.memory_op()) {
-            (_, Some(MemoryOp::Load(access))) => read(
-                operands[0],
-                Some(access.pieces(&function.values[id].ty).1),
-                pending,
-            )?,
-            (_, Some(MemoryOp::Store(access))) => {
-                write(
-                    operands[1],
-                    Some(access.pieces(&function.values[operands[0]].ty).1),
-                    pending,
-                );
-                (pending.is_empty() || !self.is_based(operands[0])).then_some(())?;
+            (_, Some(Load(access))) => {
+                let size = access.size_of(&function.values[id].ty);
+                !self.may_read_pending(operands[0], Some(size), pending)
             }
-            (_, Some(op @ (MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill))) => {
+            (_, Some(Store(access))) => {
+                let size = access.size_of(&function.values[operands[0]].ty);
+                self.write(operands[1], Some(size), pending);
+                pending.is_empty() || !self.is_based(operands[0])
+            }
+            (_, Some(op @ (Copy | Move | Fill))) => {
                 let length = function.literal(operands[2]);
-                if *op != MemoryOp::Fill {
-                    read(operands[1], length, pending)?;
+                if *op != Fill && self.may_read_pending(operands[1], length, pending) {
+                    return false;
                 }
-                write(operands[0], length, pending);
+                self.write(operands[0], length, pending);
+                true
             }
             (Definition::Call(call), _) if !matches!(call.form, CallForm::Access { .. }) => {
-                let claims = function.claims(id, call);
-                let based: Vec<usize> = (0..operands.len())
-                    .filter(|at| self.is_based(operands[*at]))
-                    .collect();
-                for at in &based {
-                    let usage = claims.usages.get(*at)?;
-                    // Another argument could read what this one has yet to write.
-                    for range in claims.initialised_through(*at).filter(|_| based.len() == 1) {
-                        let start = self.bytes(operands[*at], Some(0))?.start;
-                        remove(
-                            pending,
-                            &(start.checked_add(range.start)?..start.checked_add(range.end)?),
-                        );
-                    }
-                    let cannot_read = usage.contains(Usage::NO_READ | Usage::KEEPS_NO_PROVENANCE);
-                    // The first write may not be volatile or atomic.
-                    let is_plain = usage.contains(Usage::NO_WRITE)
-                        || claims.fn_attributes.contains(FnAttributes::NOSYNC);
-                    (pending.is_empty() || cannot_read && is_plain).then_some(())?;
-                }
-                // A call that unwinds need not have written anything.
-                (based.is_empty() || function.unwinds_to(id).is_none()).then_some(())?;
+                self.call(id, call, pending).is_some()
             }
             (Definition::Call(_), _)
-            | (
-                _,
-                Some(
-                    MemoryOp::ToInteger
-                    | MemoryOp::MaskedLoad
-                    | MemoryOp::MaskedStore
-                    | MemoryOp::Free(_),
-                ),
-            )
-            | (_, Some(MemoryOp::Allocate { .. })) => operands
-                .iter()
-                .all(|id| !self.is_based(*id))
-                .then_some(())?,
-            _ => {}
+            | (_, Some(ToInteger | MaskedLoad | MaskedStore | Free(_) | Allocate { .. })) => {
+                !operands.iter().any(|operand| self.is_based(*operand))
+            }
+            _ => true,
+        }
+    }
+
+    /// [`Self::step`] for a call, with `None` for false.
+    fn call(&self, id: ValueId, call: &Call, pending: &mut Pending) -> Option<()> {
+        let attributes = self.function.claims(id, call);
+        let based: Vec<usize> = (0..call.operands.len())
+            .filter(|at| self.is_based(call.operands[*at]))
+            .collect();
+        for &at in &based {
+            let usage = attributes.usages.get(at)?;
+            // A second argument could read what this one has yet to write.
+            if based.len() == 1 {
+                for range in attributes.initialised_through(at) {
+                    let start = self.bytes(call.operands[at], Some(0))?.start;
+                    let written = start.checked_add(range.start)?..start.checked_add(range.end)?;
+                    remove(pending, &written);
+                }
+            }
+            let cannot_read = usage.contains(Usage::NO_READ | Usage::KEEPS_NO_PROVENANCE);
+            // The first write must not be volatile or atomic.
+            let is_plain = usage.contains(Usage::NO_WRITE)
+                || attributes.fn_attributes.contains(FnAttributes::NOSYNC);
+            if !(pending.is_empty() || cannot_read && is_plain) {
+                return None;
+            }
+        }
+        // A call that unwinds need not have written anything.
+        if !based.is_empty() && self.function.unwinds_to(id).is_some() {
+            return None;
         }
         Some(())
     }
 }
 
-/// Whether `function` initialises these ranges of what a parameter points to.
+/// Whether `function` initialises these ranges of the memory that a parameter points to.
 pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>]) -> bool {
-    let (walk, order) = (
-        Walk {
-            function,
-            origins: Origins::of(function),
-            parameter,
-        },
-        BlockOrder::of(function),
-    );
+    let walk = Walk {
+        function,
+        origins: Origins::of(function),
+        parameter,
+    };
+    let order = BlockOrder::of(function);
     let mut on_entry = index_vec![Vec::new(); function.blocks.len()];
-    on_entry[0] = ranges.into();
+    on_entry[BlockId::ENTRY] = ranges.into();
     for at in &order.blocks {
-        let (block, mut pending) = (&function.blocks[*at], on_entry[*at].clone());
+        let block = &function.blocks[*at];
+        let mut pending = on_entry[*at].clone();
         for id in &block.body {
-            if !pending.is_empty() && walk.step(*id, &mut pending).is_none() {
+            if !pending.is_empty() && !walk.step(*id, &mut pending) {
                 return false;
             }
         }
@@ -179,10 +180,10 @@ pub fn initializes(function: &Function, parameter: usize, ranges: &[Range<i64>])
         }
         for next in block.terminator.successors() {
             let mut new = pending.clone();
-            on_entry[next]
-                .iter()
-                .for_each(|known| remove(&mut new, known));
-            // Only a cycle with two entries can bring its head a byte that was not pending there.
+            for known in &on_entry[next] {
+                remove(&mut new, known);
+            }
+            // Only in an irreducible cycle can a backward edge bring a new pending byte.
             if order.position[next] <= order.position[*at] && !new.is_empty() {
                 return false;
             }

@@ -1,18 +1,21 @@
-//! The pointers that are poison or not null at an instruction.
+//! Finds the pointers that are either poison or not null at a given instruction.
 
+use super::Loops;
 use crate::ir::{
-    BlockId, Definition, Function, Loops, MemoryOp, OffsetFlags, Op, Terminator, Type, ValueId,
+    BlockId, Definition, Function, MemoryOp, OffsetFlags, Op, Terminator, Type, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct NonNull<'f> {
     function: &'f Function,
-    flow: Loops,
-    /// For each pointer, the blocks that are undefined if it is null, with the first place in each that is.
-    needs: FxHashMap<ValueId, FxHashMap<BlockId, usize>>,
+    loops: Loops,
+    /// For each pointer, the blocks with an instruction that is undefined if the pointer is null,
+    /// and the position of the first such instruction in each.
+    dereferences: FxHashMap<ValueId, FxHashMap<BlockId, usize>>,
 }
 
-/// An `inbounds` offset is null or poison if its base is null, and is not null otherwise.
+/// Strips `getelementptr inbounds`. Its result is null or poison if its base is null, and is not
+/// null otherwise.
 fn base(function: &Function, id: ValueId) -> ValueId {
     let step = |id: &ValueId| match function.values[*id].definition.memory_op()? {
         MemoryOp::Offset { flags, .. } if flags.contains(OffsetFlags::INBOUNDS) => {
@@ -20,38 +23,41 @@ fn base(function: &Function, id: ValueId) -> ValueId {
         }
         _ => None,
     };
-    // In a block that is never reached, an offset may be its own base.
+    // In an unreachable block, a `getelementptr` may take itself as its base.
     std::iter::successors(Some(id), step)
         .take(function.values.len())
         .last()
         .unwrap_or(id)
 }
 
-fn is_never_valid_as_null(function: &Function, id: ValueId) -> bool {
-    matches!(function.values[id].ty, Type::Pointer(space) if !function.platform.has_valid_null(space))
+/// Whether a value is a pointer in an address space where no object lies at null.
+fn null_is_invalid(function: &Function, id: ValueId) -> bool {
+    match function.values[id].ty {
+        Type::Pointer(space) => !function.platform.has_valid_null(space),
+        _ => false,
+    }
 }
 
 impl<'f> NonNull<'f> {
-    /// `None` if a cycle can be entered at two blocks.
+    /// `None` if the control flow is irreducible.
     pub fn of(function: &'f Function) -> Option<NonNull<'f>> {
-        let mut needs: FxHashMap<ValueId, FxHashMap<BlockId, usize>> = FxHashMap::default();
+        let mut dereferences: FxHashMap<ValueId, FxHashMap<BlockId, usize>> = FxHashMap::default();
         for (at, block) in function.blocks.iter_enumerated() {
             for (place, id) in block.body.iter().enumerate() {
                 let definition = &function.values[*id].definition;
-                let (operands, has_bytes) = (definition.operands(), |id: ValueId| {
-                    function.values[id].ty.lane_count() > 0
-                });
+                let operands = definition.operands();
+                let has_bytes = |id: ValueId| function.values[id].ty.lane_count() > 0;
                 for (position, operand) in operands.iter().enumerate() {
-                    let is_needed = || match definition.memory_op() {
+                    let forbids_null = || match definition.memory_op() {
                         Some(MemoryOp::Load(_)) => has_bytes(*id),
                         Some(MemoryOp::Store(_)) => position == 1 && has_bytes(operands[0]),
                         _ => function
                             .attributes_at(*id, Some(position))
                             .iter()
-                            .any(|given| given.noundef && given.pointer.nonnull),
+                            .any(|attributes| attributes.noundef && attributes.pointer.nonnull),
                     };
-                    if is_never_valid_as_null(function, *operand) && is_needed() {
-                        needs
+                    if null_is_invalid(function, *operand) && forbids_null() {
+                        dereferences
                             .entry(base(function, *operand))
                             .or_default()
                             .entry(at)
@@ -62,14 +68,14 @@ impl<'f> NonNull<'f> {
         }
         Some(NonNull {
             function,
-            flow: Loops::of(function)?,
-            needs,
+            loops: Loops::of(function)?,
+            dereferences,
         })
     }
 
     /// Whether `pointer` is poison or not null whenever `user` is reached.
     pub fn at(&self, pointer: ValueId, user: ValueId) -> bool {
-        self.flow.home[user].is_none_or(|block| {
+        self.loops.home[user].is_none_or(|block| {
             let place = self.function.blocks[block]
                 .body
                 .iter()
@@ -79,11 +85,13 @@ impl<'f> NonNull<'f> {
         })
     }
 
-    /// The same at the end of a block.
+    /// Whether `pointer` is poison or not null at the terminator of `block`.
     pub fn at_end(&self, pointer: ValueId, block: BlockId) -> bool {
         self.holds(pointer, (block, usize::MAX), &mut FxHashSet::default())
     }
 
+    /// `phis` holds the phis that have been entered. They are assumed not to be null, by induction
+    /// on the length of the run.
     fn holds(
         &self,
         pointer: ValueId,
@@ -91,28 +99,28 @@ impl<'f> NonNull<'f> {
         phis: &mut FxHashSet<ValueId>,
     ) -> bool {
         let function = self.function;
-        if !is_never_valid_as_null(function, pointer) {
+        if !null_is_invalid(function, pointer) {
             return false;
-        } else if self.flow.order.position[block] == usize::MAX {
+        } else if !self.loops.order.is_reachable(block) {
             return true;
         }
         let root = base(function, pointer);
-        let was_needed = self.needs.get(&root).is_some_and(|blocks| {
+        let was_dereferenced = self.dereferences.get(&root).is_some_and(|blocks| {
             blocks.get(&block).is_some_and(|first| *first < place)
                 || self
-                    .flow
+                    .loops
                     .dominators(block)
                     .any(|dominator| blocks.contains_key(&dominator))
         });
         let was_tested = || {
             std::iter::once(block)
-                .chain(self.flow.dominators(block))
-                .any(|to| match self.flow.predecessors[to][..] {
+                .chain(self.loops.dominators(block))
+                .any(|to| match self.loops.predecessors[to][..] {
                     [from] => self.edge_rules_out_null(root, from, to),
                     _ => false,
                 })
         };
-        was_needed
+        was_dereferenced
             || was_tested()
             || stacker::maybe_grow(1 << 16, 1 << 20, || {
                 self.by_definition(root, (block, place), phis)
@@ -134,7 +142,9 @@ impl<'f> NonNull<'f> {
         let mut attributes = of_parameter
             .map(|parameter| &parameter.attributes)
             .chain(function.attributes_at(pointer, None));
-        if attributes.any(|given| given.pointer.nonnull || given.pointer.dereferenceable > 0) {
+        if attributes
+            .any(|attributes| attributes.pointer.nonnull || attributes.pointer.dereferenceable > 0)
+        {
             return true;
         }
         match (definition, definition.memory_op()) {
@@ -144,7 +154,7 @@ impl<'f> NonNull<'f> {
                 .iter()
                 .all(|arm| self.holds(*arm, point, phis)),
             (Definition::Phi(arms, _), _) => {
-                let home = self.flow.home[pointer].unwrap_or(BlockId::ENTRY);
+                let home = self.loops.home[pointer].unwrap_or(BlockId::ENTRY);
                 !phis.insert(pointer)
                     || arms.iter().all(|(from, arm)| {
                         self.edge_rules_out_null(base(function, *arm), *from, home)
@@ -168,7 +178,7 @@ impl<'f> NonNull<'f> {
         then != otherwise && self.rules_out_null(pointer, condition, then == to)
     }
 
-    /// Whether `pointer` is not null where `condition` has this value.
+    /// Whether `pointer` cannot be null if `condition` equals `value`.
     fn rules_out_null(&self, pointer: ValueId, condition: ValueId, value: bool) -> bool {
         let function = self.function;
         let definition = &function.values[condition].definition;

@@ -1,14 +1,14 @@
-//! What each pointer of a function may be based on.
+//! Finds the parameters and the kinds of object that each pointer may be based on.
 
 use crate::ir::{Definition, Function, MemoryOp, Scalar, Usage, ValueId};
-use index_vec::IndexVec;
-use index_vec::index_vec;
+use index_vec::{IndexVec, index_vec};
 
-/// A set of parameters and of other kinds of object. It is empty for an invalid null, and for a value without a pointer.
+/// A set of parameters and of kinds of object. It is empty for a value that holds no pointer, and
+/// for null where no object may lie there.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Origins(u128);
 
-/// A later parameter counts as [`Origins::UNKNOWN`].
+/// Parameters past this number count as [`Origins::UNKNOWN`].
 pub const TRACKED_PARAMETERS: usize = 120;
 
 impl Origins {
@@ -17,7 +17,7 @@ impl Origins {
     pub const FRESH: Origins = Origins(1 << 121);
     pub const CONSTANT: Origins = Origins(1 << 122);
     pub const GLOBAL: Origins = Origins(1 << 123);
-    /// Anything that has escaped.
+    /// Any object that has escaped.
     pub const UNKNOWN: Origins = Origins(1 << 124);
 
     pub fn parameter(at: usize) -> Origins {
@@ -28,30 +28,33 @@ impl Origins {
         }
     }
 
-    pub fn with(self, other: Origins) -> Origins {
-        Origins(self.0 | other.0)
+    /// The union.
+    pub fn with(self, second: Origins) -> Origins {
+        Origins(self.0 | second.0)
     }
 
-    pub fn may_be(self, other: Origins) -> bool {
-        self.0 & other.0 != 0
+    /// Whether the two sets intersect.
+    pub fn may_be(self, second: Origins) -> bool {
+        self.0 & second.0 != 0
     }
 
+    /// The positions of the parameters in the set.
     pub fn parameters(self) -> impl Iterator<Item = usize> {
         let bits = self.0 % (1 << TRACKED_PARAMETERS);
         (0..(u128::BITS - bits.leading_zeros()) as usize).filter(move |at| bits >> at & 1 == 1)
     }
 
-    /// Whether it is one parameter, or some global variable, and nothing else.
+    /// Whether it is exactly one parameter, or exactly [`Origins::GLOBAL`].
     pub fn is_exact(self) -> bool {
         self == Origins::GLOBAL || self.0.is_power_of_two() && self.parameters().next().is_some()
     }
 
-    /// For each value.
+    /// The origins of each value.
     pub fn of(function: &Function) -> IndexVec<ValueId, Origins> {
         let mut origins = index_vec![Origins::default(); function.values.len()];
         for (at, parameter) in function.parameters.iter().enumerate() {
-            if has_pointer(function, parameter.value) {
-                // `argmem` covers what a pointer argument points to, and not the pointers in a vector or a struct.
+            if function.values[parameter.value].ty.has_pointer() {
+                // `argmem` does not cover the pointers inside a vector or a struct.
                 let is_pointer = function.values[parameter.value].ty.is_scalar();
                 let besides = if is_pointer {
                     Origins::default()
@@ -64,13 +67,14 @@ impl Origins {
         for (id, value) in function
             .values
             .iter_enumerated()
-            .filter(|(id, _)| has_pointer(function, *id))
+            .filter(|(_, value)| value.ty.has_pointer())
         {
             let null_is_valid = value.ty.has_part(&|part| {
                 part.space()
                     .is_some_and(|space| function.platform.has_valid_null(space))
             });
-            if matches!(&value.definition, Definition::Constant(lanes) if null_is_valid || lanes.contains(&Scalar::Undef))
+            if let Definition::Constant(lanes) = &value.definition
+                && (null_is_valid || lanes.contains(&Scalar::Undef))
             {
                 origins[id] = Origins::UNKNOWN;
             }
@@ -80,7 +84,9 @@ impl Origins {
             .iter()
             .copied()
             .chain(function.instructions());
-        let pointers: Vec<ValueId> = pointers.filter(|id| has_pointer(function, *id)).collect();
+        let pointers: Vec<ValueId> = pointers
+            .filter(|id| function.values[*id].ty.has_pointer())
+            .collect();
         loop {
             let mut has_grown = false;
             for id in &pointers {
@@ -93,12 +99,6 @@ impl Origins {
             }
         }
     }
-}
-
-pub fn has_pointer(function: &Function, id: ValueId) -> bool {
-    function.values[id]
-        .ty
-        .has_part(&|part| part.space().is_some())
 }
 
 fn of_instruction(
@@ -122,23 +122,23 @@ fn of_instruction(
             Origins::UNKNOWN
         }
         (_, Some(MemoryOp::MaskedLoad)) => Origins::UNKNOWN.with(origins[definition.operands()[2]]),
-        // Of poison it makes any pointer.
+        // `freeze` turns poison into an arbitrary pointer.
         (Definition::Freeze(_), _) => of_operands().with(Origins::UNKNOWN),
         (Definition::Call(call), _) => {
-            let claims = function.claims(id, call);
-            let returned = call.arguments().iter().zip(&claims.usages).enumerate();
-            returned
-                .filter(|(at, (_, usage))| {
-                    claims.returns == Some(*at) || !usage.contains(Usage::RETURNS_NO_PROVENANCE)
-                })
-                .fold(
-                    if claims.is_fresh {
-                        Origins::FRESH
-                    } else {
-                        Origins::UNKNOWN
-                    },
-                    |all, (_, (argument, _))| all.with(origins[*argument]),
-                )
+            let attributes = function.claims(id, call);
+            let mut result = if attributes.is_fresh {
+                Origins::FRESH
+            } else {
+                Origins::UNKNOWN
+            };
+            for (at, argument) in call.arguments().iter().enumerate() {
+                if attributes.returns == Some(at)
+                    || !attributes.usages[at].contains(Usage::RETURNS_NO_PROVENANCE)
+                {
+                    result = result.with(origins[*argument]);
+                }
+            }
+            result
         }
         _ => of_operands(),
     }

@@ -1,16 +1,18 @@
-//! Whether the loops keep `llvm.loop.parallel_accesses`: no two iterations touch the same byte, if one writes it.
+//! Proves `llvm.loop.parallel_accesses`: if one iteration writes a byte, no other accesses it.
 
+use super::Loops;
 use crate::ir::{
-    Definition, Flag, Function, LoopId, Loops, MemoryOp, OffsetFlags, Op, Stride, Type, ValueId,
+    Definition, Flag, Function, LoopId, MemoryOp, OffsetFlags, Op, Stride, Type, ValueId,
 };
 
-/// Whether a value is another in each iteration: a phi of the header that steps by one and never wraps.
-fn is_counter(function: &Function, loops: &Loops, within: LoopId, id: ValueId) -> bool {
+/// Whether a value differs in every iteration, because it is a phi of the header that increases by
+/// one and never wraps.
+fn is_counter(function: &Function, loops: &Loops, loop_id: LoopId, id: ValueId) -> bool {
     let Definition::Phi(arms, _) = &function.values[id].definition else {
         return false;
     };
     let steps = |next: ValueId| match &function.values[next].definition {
-        // An offset of 64 bits leaves every object long before it wraps.
+        // A 64-bit index leaves any object long before it wraps.
         Definition::Compute(add) => {
             let cannot_wrap = function.width(id) == u64::BITS
                 || add.flags.has(Flag::Nsw)
@@ -24,21 +26,20 @@ fn is_counter(function: &Function, loops: &Loops, within: LoopId, id: ValueId) -
     };
     let mut from_latches = arms
         .iter()
-        .filter(|(from, _)| loops.all[within].blocks.contains(from));
-    loops.home[id] == Some(loops.all[within].header) && from_latches.all(|(_, next)| steps(*next))
+        .filter(|(from, _)| loops.all[loop_id].blocks.contains(from));
+    loops.home[id] == Some(loops.all[loop_id].header) && from_latches.all(|(_, next)| steps(*next))
 }
 
-/// The pointer of a load or a store of one array element, which a counter of the loop picks.
-fn element(function: &Function, loops: &Loops, within: LoopId, id: ValueId) -> Option<ValueId> {
-    let (definition, operands) = (
-        &function.values[id].definition,
-        function.values[id].definition.operands(),
-    );
+/// The pointer of a load or a store, if it has the form `&array[i]`, where `array` is invariant in
+/// the loop and `i` is a counter of it.
+fn element(function: &Function, loops: &Loops, loop_id: LoopId, id: ValueId) -> Option<ValueId> {
+    let definition = &function.values[id].definition;
+    let operands = definition.operands();
     let (pointer, size) = match definition.memory_op()? {
-        MemoryOp::Load(access) => (operands[0], access.pieces(&function.values[id].ty).1),
+        MemoryOp::Load(access) => (operands[0], access.size_of(&function.values[id].ty)),
         MemoryOp::Store(access) => (
             operands[1],
-            access.pieces(&function.values[operands[0]].ty).1,
+            access.size_of(&function.values[operands[0]].ty),
         ),
         _ => return None,
     };
@@ -54,16 +55,18 @@ fn element(function: &Function, loops: &Loops, within: LoopId, id: ValueId) -> O
     let is_apart = flags.contains(OffsetFlags::INBOUNDS)
         && size <= *stride
         && function.width(index) <= space.index_bits;
-    (is_apart && !loops.defines(within, base) && is_counter(function, loops, within, index))
+    (is_apart && !loops.defines(loop_id, base) && is_counter(function, loops, loop_id, index))
         .then_some(pointer)
 }
 
+/// Whether, in each loop, the accesses that are marked parallel are all loads, or all go through
+/// one pointer that selects a different array element in each iteration.
 pub fn has_independent_iterations(function: &Function) -> bool {
     let Some(loops) = Loops::of(function) else {
         return false;
     };
-    loops.all.indices().all(|within| {
-        let groups: Vec<&u32> = loops.all[within]
+    loops.all.indices().all(|loop_id| {
+        let groups: Vec<&u32> = loops.all[loop_id]
             .latches
             .iter()
             .flat_map(|latch| &function.blocks[*latch].parallel_groups)
@@ -77,7 +80,7 @@ pub fn has_independent_iterations(function: &Function) -> bool {
                 .any(|group| groups.contains(&group))
         };
         let listed: Vec<ValueId> = loops
-            .instructions(function, within)
+            .instructions(function, loop_id)
             .filter(is_listed)
             .collect();
         let is_load = |id: &ValueId| {
@@ -88,7 +91,7 @@ pub fn has_independent_iterations(function: &Function) -> bool {
         };
         let elements: Vec<_> = listed
             .iter()
-            .map(|id| element(function, &loops, within, *id))
+            .map(|id| element(function, &loops, loop_id, *id))
             .collect();
         listed.iter().all(is_load)
             || elements

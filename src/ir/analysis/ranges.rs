@@ -1,77 +1,73 @@
-//! The interval in which an integer lies unless it is poison.
+//! Finds an interval in which an integer lies, unless it is poison.
 
 use crate::ir::{Definition, Flag, Function, Mode, Op, Range, Type, ValueId};
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 
 /// How many definitions are followed back.
-const DEEPEST: u32 = 6;
+const MAX_DEPTH: u32 = 6;
 
-/// Signed bounds, both of which it may reach.
+/// Inclusive signed bounds on an integer of `width` bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
-    least: i128,
-    most: i128,
+    min: i128,
+    max: i128,
     width: u32,
 }
 
 impl Interval {
     fn full(width: u32) -> Interval {
         Interval {
-            least: -(1 << (width - 1)),
-            most: (1 << (width - 1)) - 1,
+            min: -(1 << (width - 1)),
+            max: (1 << (width - 1)) - 1,
             width,
         }
     }
 
-    /// Of the low `width` bits of a number.
+    /// The interval that holds only the low `width` bits of `bits`.
     pub fn single(bits: u64, width: u32) -> Interval {
         let spare = u64::BITS - width;
         let number = i128::from((bits << spare) as i64 >> spare);
         Interval {
-            least: number,
-            most: number,
+            min: number,
+            max: number,
             width,
         }
     }
 
-    pub fn union(self, other: Interval) -> Interval {
+    pub fn union(self, second: Interval) -> Interval {
         Interval {
-            least: self.least.min(other.least),
-            most: self.most.max(other.most),
+            min: self.min.min(second.min),
+            max: self.max.max(second.max),
             ..self
         }
     }
 
-    /// Its bits, if it holds one number.
+    /// The bits of its value, if it holds only one.
     pub fn only_value(self) -> Option<u64> {
-        (self.least == self.most).then(|| self.least.rem_euclid(1 << self.width) as u64)
+        (self.min == self.max).then(|| self.min.rem_euclid(1 << self.width) as u64)
     }
 
-    /// As an attribute. `None` if it says nothing.
+    /// The interval as a `range` attribute, or `None` if it holds every value.
     pub fn range(self) -> Option<Range> {
         let bits = |number: i128| UBig::from(number.rem_euclid(1 << self.width) as u64);
         (self != Interval::full(self.width)).then(|| Range {
-            start: bits(self.least),
-            end: bits(self.most + 1),
+            start: bits(self.min),
+            end: bits(self.max + 1),
         })
     }
 
     fn of_range(range: &Range, width: u32) -> Option<Interval> {
-        let (start, end) = (
-            u64::try_from(&range.start).ok()?,
-            u64::try_from(&range.end).ok()?,
-        );
-        let (least, most) = (
-            Interval::single(start, width).least,
-            Interval::single(end.wrapping_sub(1), width).least,
-        );
-        (least <= most).then_some(Interval { least, most, width })
+        let start = u64::try_from(&range.start).ok()?;
+        let end = u64::try_from(&range.end).ok()?;
+        let min = Interval::single(start, width).min;
+        let max = Interval::single(end.wrapping_sub(1), width).min;
+        (min <= max).then_some(Interval { min, max, width })
     }
 
     /// `None` for anything but an integer of at most 64 bits.
     pub fn of(function: &Function, id: ValueId) -> Option<Interval> {
-        Interval::within(function, id, DEEPEST)
+        Interval::within(function, id, MAX_DEPTH)
     }
 
     fn within(function: &Function, id: ValueId, depth: u32) -> Option<Interval> {
@@ -96,7 +92,7 @@ impl Interval {
                     .find(|parameter| parameter.value == id)?;
                 return Interval::of_range(parameter.attributes.range.as_ref()?, width);
             }
-            // Each arm costs a level, so that a wide phi cannot make this slow.
+            // The more arms, the less depth each gets, so that a wide phi cannot make this slow.
             Definition::Phi(arms, _) => {
                 let depth = depth.saturating_sub(arms.len().ilog2());
                 let arms = arms
@@ -107,48 +103,51 @@ impl Interval {
             Definition::Compute(compute) if compute.mode == Mode::Lanes => compute,
             _ => return None,
         };
-        let (full, operand) = (Interval::full(width), |at: usize| of(compute.operands[at]));
-        let (least, most) = match compute.op {
+        let full = Interval::full(width);
+        let operand = |at: usize| of(compute.operands[at]);
+        let (min, max) = match compute.op {
             Op::Select => return Some(operand(1)?.union(operand(2)?)),
-            Op::SExt => (operand(0)?.least, operand(0)?.most),
-            Op::ZExt if operand(0)?.least >= 0 => (operand(0)?.least, operand(0)?.most),
+            Op::SExt => (operand(0)?.min, operand(0)?.max),
+            Op::ZExt if operand(0)?.min >= 0 => (operand(0)?.min, operand(0)?.max),
             Op::ZExt => (0, (1 << operand(0)?.width) - 1),
             Op::And => (
                 0,
                 [operand(0)?, operand(1)?]
                     .iter()
-                    .filter(|mask| mask.least >= 0)
-                    .map(|mask| mask.most)
+                    .filter(|mask| mask.min >= 0)
+                    .map(|mask| mask.max)
                     .min()?,
             ),
             Op::Add => (
-                operand(0)?.least + operand(1)?.least,
-                operand(0)?.most + operand(1)?.most,
+                operand(0)?.min + operand(1)?.min,
+                operand(0)?.max + operand(1)?.max,
             ),
             Op::Sub => (
-                operand(0)?.least - operand(1)?.most,
-                operand(0)?.most - operand(1)?.least,
+                operand(0)?.min - operand(1)?.max,
+                operand(0)?.max - operand(1)?.min,
             ),
             _ => return None,
         };
         let clamped = Interval {
-            least: least.max(full.least),
-            most: most.min(full.most),
+            min: min.max(full.min),
+            max: max.min(full.max),
             width,
         };
-        let cannot_wrap =
-            (clamped.least, clamped.most) == (least, most) || compute.flags.has(Flag::Nsw);
-        (cannot_wrap && clamped.least <= clamped.most).then_some(clamped)
+        let cannot_wrap = (clamped.min, clamped.max) == (min, max) || compute.flags.has(Flag::Nsw);
+        (cannot_wrap && clamped.min <= clamped.max).then_some(clamped)
     }
 }
 
-/// Whether an integer is poison or not negative. Unlike an [`Interval`], this sees through a counter of a loop.
+/// Whether an integer is poison or not negative. Unlike [`Interval::of`], this handles the counter
+/// of a loop.
 pub fn is_non_negative(function: &Function, id: ValueId) -> bool {
-    // Each value is taken to be so while its operands are looked at, which is an induction on the length of the run.
-    let (mut waiting, mut seen) = (vec![id], FxHashSet::from_iter([id]));
+    // A value that is met again is assumed not to be negative, by induction on the length of the
+    // run.
+    let mut waiting = vec![id];
+    let mut seen = FxHashSet::from_iter([id]);
     while let Some(id) = waiting.pop() {
         let needed = match &function.values[id].definition {
-            _ if Interval::of(function, id).is_some_and(|found| found.least >= 0) => Vec::new(),
+            _ if Interval::of(function, id).is_some_and(|found| found.min >= 0) => Vec::new(),
             Definition::Phi(arms, _) => arms.iter().map(|(_, arm)| *arm).collect(),
             Definition::Compute(compute) if compute.mode == Mode::Lanes => match compute.op {
                 Op::Add | Op::Mul if compute.flags.has(Flag::Nsw) => compute.operands.clone(),

@@ -1,12 +1,20 @@
-//! Writes one instruction as LLVM would.
+//! Prints instructions, calls and terminators.
 
-use super::print::joined;
-use super::{
-    CallSite, Compute, Definition, Flags, Form, Function, Mode, Op, Type, ValueId,
-    VectorInstruction, VectorOp,
+use super::{convention_text, joined};
+use crate::ir::{
+    Attributes, BlockId, Call, CallForm, CallSite, Compute, Definition, Flags, Form, Function,
+    Mode, Op, Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp, quoted,
 };
+use dashu_int::UBig;
+use std::fmt;
 
-/// A type as it stands in the name of an intrinsic.
+impl fmt::Display for Op {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+/// A type as it is spelled in the name of an intrinsic: `v4i32`.
 fn suffix(ty: &Type) -> String {
     match ty {
         Type::Float(format) => format.suffix().into(),
@@ -22,18 +30,46 @@ fn suffix(ty: &Type) -> String {
                 suffix(element)
             )
         }
-        other => other.to_string(),
+        _ => ty.to_string(),
     }
 }
 
+/// The name of an overloaded intrinsic, with a suffix for each type.
 pub(super) fn mangled(name: String, types: &[&Type]) -> String {
     types
         .iter()
         .fold(name, |name, ty| format!("{name}.{}", suffix(ty)))
 }
 
+/// A call of the intrinsic `callee`.
+pub(super) fn intrinsic_text(
+    flags: Flags,
+    ty: &Type,
+    site: &CallSite,
+    callee: &str,
+    arguments: Vec<String>,
+) -> String {
+    let tail = if site.is_tail { "tail " } else { "" };
+    format!(
+        "{tail}call{} {}{ty} @{callee}({})",
+        flags.text(),
+        site.result.text(ty),
+        joined(arguments)
+    )
+}
+
 impl Function {
-    /// Without metadata.
+    /// Names an instruction in a message.
+    pub fn place_of(&self, id: ValueId) -> String {
+        format!(
+            "@{} has `{}`",
+            quoted(&self.name),
+            self.instruction_text(id)
+        )
+    }
+
+    /// An instruction without its metadata. For one that stands in for the user's, it gives the
+    /// user's text.
     pub fn instruction_text(&self, id: ValueId) -> String {
         if let Some(original) = self.originals.get(&id) {
             return original.clone();
@@ -45,15 +81,7 @@ impl Function {
             Definition::Compute(compute) => self.compute_text(ty, compute),
             Definition::Vector(instruction) => self.vector_text(ty, instruction),
             Definition::Memory(instruction) => self.memory_text(ty, instruction),
-            Definition::Call(call) => self.event_text(
-                if self.unwinds_to(id).is_some() {
-                    "invoke"
-                } else {
-                    "call"
-                },
-                ty,
-                call,
-            ),
+            Definition::Call(call) => self.call_text(id, call),
             Definition::Landing {
                 is_cleanup,
                 clauses,
@@ -99,27 +127,34 @@ impl Function {
         }
     }
 
+    /// An operand with its type and attributes: `ptr nonnull %p`.
+    pub(super) fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
+        let ty = &self.values[id].ty;
+        format!("{ty} {}{}", attributes.text(ty), self.operand_text(id))
+    }
+
     pub(super) fn arguments(&self, operands: &[ValueId], site: &CallSite) -> Vec<String> {
         let arguments = operands
             .iter()
             .zip(&site.arguments)
-            .map(|(id, own)| self.attributed(*id, own));
+            .map(|(id, attributes)| self.attributed(*id, attributes));
         arguments.chain(site.probability.clone()).collect()
     }
 
     fn compute_text(&self, ty: &Type, compute: &Compute) -> String {
         let Compute { op, operands, .. } = compute;
-        let (flags, first) = (compute.flags.text(), self.typed(operands[0]));
+        let flags = compute.flags.text();
+        let first = self.typed(operands[0]);
         if let Some(site) = &compute.site {
             let mut arguments = self.arguments(operands, site);
             if let Some((_, predicate)) = op.predicate() {
                 arguments.insert(2, format!("metadata !\"{predicate}\""));
             }
-            return call_text(
+            return intrinsic_text(
                 compute.flags,
                 ty,
                 site,
-                &self.callee(ty, compute),
+                &self.intrinsic_name(ty, compute),
                 arguments,
             );
         }
@@ -141,7 +176,7 @@ impl Function {
         }
     }
 
-    fn callee(
+    fn intrinsic_name(
         &self,
         ty: &Type,
         Compute {
@@ -201,7 +236,7 @@ impl Function {
             VectorOp::Deinterleave(_) => vec![operand(0)],
             _ => vec![ty],
         };
-        call_text(
+        intrinsic_text(
             Flags::NONE,
             ty,
             site,
@@ -209,20 +244,101 @@ impl Function {
             self.arguments(operands, site),
         )
     }
-}
 
-pub(super) fn call_text(
-    flags: Flags,
-    ty: &Type,
-    site: &CallSite,
-    callee: &str,
-    arguments: Vec<String>,
-) -> String {
-    let tail = if site.is_tail { "tail " } else { "" };
-    format!(
-        "{tail}call{} {}{ty} @{callee}({})",
-        flags.text(),
-        site.result.text(ty),
-        joined(arguments)
-    )
+    /// Leaves out the call's function attributes.
+    fn call_text(&self, id: ValueId, call: &Call) -> String {
+        let (written, convention, callee) = match &call.form {
+            CallForm::Function {
+                written,
+                convention,
+                ..
+            } => {
+                let callee = self.operand_text(call.operands[call.operands.len() - 1]);
+                (written, *convention, callee)
+            }
+            CallForm::Assembly { written, text } => (written, 0, text.clone()),
+            CallForm::Access { words, .. } => return self.access_text(call, words),
+        };
+        let tail = if call.site.is_tail { "tail " } else { "" };
+        let opcode = if self.unwinds_to(id).is_some() {
+            "invoke"
+        } else {
+            "call"
+        };
+        format!(
+            "{tail}{opcode}{} {}{}{written} {callee}({})",
+            call.flags.text(),
+            convention_text(convention),
+            call.site.result.text(&self.values[id].ty),
+            joined(self.arguments(call.arguments(), &call.site))
+        )
+    }
+
+    /// An atomic or volatile access, or a fence: its `words`, with its operands between them.
+    fn access_text(&self, access: &Call, words: &[String]) -> String {
+        let align = access
+            .site
+            .arguments
+            .iter()
+            .map(|argument| argument.pointer.align.max(1))
+            .max();
+        let align = align.map_or(String::new(), |align| format!(", align {align}"));
+        let operands = access
+            .operands
+            .iter()
+            .map(|id| self.operand_text(*id))
+            .chain([align]);
+        words
+            .iter()
+            .zip(operands)
+            .map(|(word, operand)| format!("{word}{operand}"))
+            .collect()
+    }
+
+    /// A terminator on one line, without its metadata.
+    pub fn terminator_text(&self, block: BlockId) -> String {
+        let label = |to: &BlockId| format!("label %{}", self.labels[*to]);
+        match &self.blocks[block].terminator {
+            Terminator::Return(None) => "ret void".into(),
+            Terminator::Return(Some(value)) => format!("ret {}", self.typed(*value)),
+            Terminator::Jump(to) => format!("br {}", label(to)),
+            Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
+                format!(
+                    "br {}, {}, {}",
+                    self.typed(*condition),
+                    label(then),
+                    label(otherwise)
+                )
+            }
+            Terminator::Switch {
+                value,
+                default,
+                cases,
+            } => {
+                let ty = &self.values[*value].ty;
+                let case = |(bits, to): &(UBig, BlockId)| {
+                    format!(
+                        "{ty} {}, {} ",
+                        ty.constant_text(&[Scalar::Int(bits.clone())]),
+                        label(to)
+                    )
+                };
+                let cases: String = cases.iter().map(case).collect();
+                format!(
+                    "switch {}, {} [ {cases}]",
+                    self.typed(*value),
+                    label(default)
+                )
+            }
+            Terminator::Invoke { normal, unwind } => {
+                format!("to {} unwind {}", label(normal), label(unwind))
+            }
+            Terminator::Resume(value) => format!("resume {}", self.typed(*value)),
+            Terminator::Unreachable => "unreachable".into(),
+        }
+    }
 }

@@ -1,15 +1,16 @@
-//! The order of a function's blocks, and where its cycles are.
+//! Orders the blocks of a function, and finds its cycles. It also handles irreducible control flow.
 
-use super::{BlockId, Function};
+use crate::ir::{BlockId, Function, MemoryOp, Pair, ValueId};
 use index_vec::{IndexVec, index_vec};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct BlockOrder {
-    /// The reachable blocks in reverse postorder: every edge goes forward, unless it closes a cycle.
+    /// The reachable blocks in reverse postorder: every edge goes forward, unless it closes a
+    /// cycle.
     pub blocks: Vec<BlockId>,
-    /// Each block's place in `blocks`.
+    /// Each block's position in `blocks`, or `usize::MAX` if it is unreachable.
     pub position: IndexVec<BlockId, usize>,
-    /// Whether an edge comes back to each block.
+    /// Whether each block is the target of a backward edge.
     pub is_head: IndexVec<BlockId, bool>,
 }
 
@@ -19,8 +20,7 @@ impl BlockOrder {
         let successors = |block: BlockId| function.blocks[block].terminator.successors();
         let mut seen = index_vec![false; count];
         let mut blocks = Vec::new();
-        let mut stack: Vec<(BlockId, Vec<BlockId>)> =
-            vec![(BlockId::ENTRY, successors(BlockId::ENTRY))];
+        let mut stack = vec![(BlockId::ENTRY, successors(BlockId::ENTRY))];
         seen[BlockId::ENTRY] = true;
         while let Some((block, waiting)) = stack.last_mut() {
             match waiting.pop() {
@@ -53,29 +53,32 @@ impl BlockOrder {
         }
     }
 
+    pub fn is_reachable(&self, block: BlockId) -> bool {
+        self.position[block] != usize::MAX
+    }
+
     pub fn has_cycle(&self) -> bool {
         self.is_head.contains(&true)
     }
 
-    /// Among the reachable blocks.
+    /// The reachable predecessors of each block, listed once for each edge.
     pub fn predecessors(&self, function: &Function) -> IndexVec<BlockId, Vec<BlockId>> {
         let mut predecessors = index_vec![Vec::new(); function.blocks.len()];
         for block in &self.blocks {
-            function.blocks[*block]
-                .terminator
-                .successors()
-                .into_iter()
-                .for_each(|next| predecessors[next].push(*block));
+            for next in function.blocks[*block].terminator.successors() {
+                predecessors[next].push(*block);
+            }
         }
         predecessors
     }
 
-    /// For each head, the later heads that lie on a cycle through it. All are given by their positions.
+    /// For each [head](Self::is_head), the later heads that lie on a cycle through it. Blocks are
+    /// given by their positions.
     pub fn inner_heads(&self, function: &Function) -> BTreeMap<usize, BTreeSet<usize>> {
         let predecessors = self.predecessors(function);
         let inside = |head: &BlockId| {
-            let (mut body, mut stack): (BTreeSet<usize>, Vec<BlockId>) =
-                (BTreeSet::new(), predecessors[*head].clone());
+            let mut body = BTreeSet::new();
+            let mut stack = predecessors[*head].clone();
             while let Some(block) = stack.pop() {
                 if self.position[block] > self.position[*head] && body.insert(self.position[block])
                 {
@@ -94,37 +97,13 @@ impl BlockOrder {
 }
 
 impl Function {
-    /// Each phi of a block, with what it gives when control comes from another.
-    pub fn phis(
-        &self,
-        from: BlockId,
-        to: BlockId,
-    ) -> impl Iterator<Item = (super::ValueId, super::ValueId)> {
-        self.blocks[to]
-            .body
-            .iter()
-            .map_while(move |id| match &self.values[*id].definition {
-                super::Definition::Phi(arms, _) => arms
-                    .iter()
-                    .find(|(own, _)| *own == from)
-                    .map(|(_, arm)| (*id, *arm)),
-                _ => None,
-            })
-    }
-
     /// Whether an instruction lies on a cycle.
-    pub fn may_repeat(&self, id: super::ValueId) -> bool {
-        let Some(home) = self
-            .blocks
-            .iter()
-            .position(|block| block.body.contains(&id))
-        else {
+    pub fn may_repeat(&self, id: ValueId) -> bool {
+        let Some((home, _)) = self.locate(id) else {
             return false;
         };
-        let (mut waiting, mut seen) = (
-            self.blocks[home].terminator.successors(),
-            index_vec![false; self.blocks.len()],
-        );
+        let mut waiting = self.blocks[home].terminator.successors();
+        let mut seen = index_vec![false; self.blocks.len()];
         while let Some(block) = waiting.pop() {
             if !std::mem::replace(&mut seen[block], true) {
                 waiting.extend(self.blocks[block].terminator.successors());
@@ -133,14 +112,23 @@ impl Function {
         seen[home]
     }
 
-    /// The landing pad of a call that is an `invoke`.
-    pub fn unwinds_to(&self, call: super::ValueId) -> Option<BlockId> {
-        self.personality?;
-        self.blocks.iter().find_map(|block| match block.terminator {
-            super::Terminator::Invoke { unwind, .. } if block.body.last() == Some(&call) => {
-                Some(unwind)
-            }
-            _ => None,
-        })
+    /// Whether an alias scope is declared inside a cycle, so that it separates only the accesses of
+    /// one iteration.
+    pub fn renews_scopes(&self) -> bool {
+        let declares = |id: &ValueId| {
+            let definition = &self.values[*id].definition;
+            definition.memory_op() == Some(&MemoryOp::Marker) && definition.aliasing().has_scopes()
+        };
+        self.instructions()
+            .filter(declares)
+            .any(|id| self.may_repeat(id))
+    }
+}
+
+impl Pair {
+    pub fn has_cycle(&self) -> bool {
+        self.functions()
+            .into_iter()
+            .any(|function| BlockOrder::of(function).has_cycle())
     }
 }

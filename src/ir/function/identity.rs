@@ -1,11 +1,39 @@
-//! All that a verdict on a function can depend on, for a hash.
+//! Syntactic equality and hashing of functions.
 
 use super::Function;
 use std::hash::{Hash, Hasher};
 
+impl Function {
+    /// Whether the two are the same but for the names of the functions, their values and their
+    /// blocks.
+    pub fn is_identical_to(&self, second: &Function) -> bool {
+        self.is_written_like(second) && self.globals == second.globals
+    }
+
+    /// Like [`Self::is_identical_to`], but compares globals only by name. Their two modules may
+    /// declare them differently.
+    pub fn is_written_like(&self, second: &Function) -> bool {
+        let global_names = self.globals.iter().map(|global| &global.name);
+        self.convention == second.convention
+            && self.parameters == second.parameters
+            && self.result == second.result
+            && self.result_attributes == second.result_attributes
+            && self.fn_attributes == second.fn_attributes
+            && self.inert == second.inert
+            && self.platform == second.platform
+            && self.unmodelled_attributes == second.unmodelled_attributes
+            && self.values == second.values
+            && self.blocks == second.blocks
+            && self.allocator == second.allocator
+            && self.personality == second.personality
+            && global_names.eq(second.globals.iter().map(|global| &global.name))
+    }
+}
+
+/// Hashes all that a verdict can depend on, which is everything but source locations.
 impl Hash for Function {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        // With no `..`, so that a new field cannot be forgotten.
+        // The pattern has no `..`, so that a new field cannot be forgotten.
         let Function {
             name,
             convention,

@@ -1,0 +1,166 @@
+//! Instantiates the bodies of `library.ll` for a call.
+
+use super::comparisons;
+use super::names::{INTERNAL_PREFIX, body_text, is_in};
+use crate::frontend::llvm;
+use crate::ir::{Call, FnAttributes, Function, MemoryOp, Space, Type, Usage, ValueId};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+pub struct Bodies {
+    /// The target uses more than the sign of the result of a comparison such as `strcmp`.
+    sees_magnitude: bool,
+    /// The bodies that have been read, by their text. `None` for one that could not be read.
+    by_text: FxHashMap<String, Option<Arc<Function>>>,
+}
+
+impl Bodies {
+    pub fn new(sees_magnitude: bool) -> Bodies {
+        Bodies {
+            sees_magnitude,
+            by_text: FxHashMap::default(),
+        }
+    }
+
+    /// The body for a call of `name`, if there is one that fits the call's type and attributes.
+    pub fn for_call(
+        &mut self,
+        function: &Function,
+        id: ValueId,
+        call: &Call,
+        name: &str,
+    ) -> Option<Function> {
+        let name = if name == ".magnitude" && self.sees_magnitude {
+            ".wide"
+        } else {
+            name
+        };
+        let mut text = body_text(name)?.to_string();
+        if name.ends_with("cmp") {
+            for helper in comparisons::unobservable_choices(function, id, call) {
+                text = text.replace(helper, "..itself");
+            }
+        }
+        let types: Vec<&Type> = call
+            .arguments()
+            .iter()
+            .map(|argument| &function.values[*argument].ty)
+            .collect();
+        let space = types.iter().find_map(|ty| ty.space());
+        let text = fill_placeholders(&text, space.unwrap_or(Space::DEFAULT).index_bits);
+        let body = self
+            .by_text
+            .entry(text)
+            .or_insert_with_key(|text| read(text, function))
+            .as_deref()?;
+        let parameter_types = body
+            .parameters
+            .iter()
+            .map(|parameter| &body.values[parameter.value].ty);
+        let fits = body.result == function.values[id].ty && parameter_types.eq(types);
+        if !fits || has_false_attribute(function, id, call, name) {
+            return None;
+        }
+        Some(Function {
+            name: name.trim_start_matches('.').into(),
+            ..body.clone()
+        })
+    }
+}
+
+/// `size_bits` is the width of `size_t`.
+fn fill_placeholders(text: &str, size_bits: u32) -> String {
+    text.replace("$size", &format!("i{size_bits}"))
+        .replace("$largest", &(u64::MAX >> (65 - size_bits)).to_string())
+        .replace("$self", INTERNAL_PREFIX)
+        .replace(
+            "$reads",
+            "nounwind willreturn nosync nocallback memory(argmem: read)",
+        )
+}
+
+/// Parses a body under the data layout of `caller`.
+fn read(text: &str, caller: &Function) -> Option<Arc<Function>> {
+    let layout = caller
+        .context
+        .iter()
+        .find(|line| line.starts_with("target"))
+        .map_or("", String::as_str);
+    let parsed = llvm::read_text(&format!("{layout}{}{text}\n", declarations(text))).ok()?;
+    parsed.module.functions.first().cloned()
+}
+
+/// Declares each function of `library.ll` that a body calls, with the types of the call.
+fn declarations(body: &str) -> String {
+    let declaration = |line: &str| {
+        let (before, rest) = line.split_once(&format!(" @\"{INTERNAL_PREFIX}"))?;
+        let (name, arguments) = rest.split_once('(')?;
+        let types: Vec<&str> = arguments
+            .split(", ")
+            .filter_map(|argument| argument.split([' ', ')']).next())
+            .collect();
+        Some(format!(
+            "declare {} @\"{INTERNAL_PREFIX}{name}({})\n",
+            before.rsplit(' ').next()?,
+            types.join(", ")
+        ))
+    };
+    body.lines().filter_map(declaration).collect()
+}
+
+/// Whether the call has an attribute that may be false of the library function `name`. Inlining the
+/// body would lose it.
+fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str) -> bool {
+    let attributes = function.claims(id, call);
+    let is_pointer = |value: ValueId| function.values[value].ty.space().is_some();
+    let writes_first = name.ends_with("cpy") || is_in("memmove memset", name);
+    // `at` counts only the pointer arguments.
+    let false_usage = |at: usize| {
+        let mut usage = Usage::DEAD_ON_RETURN;
+        usage |= if at == 0 && writes_first {
+            Usage::NO_WRITE
+        } else {
+            Usage::NO_READ
+        };
+        if at == 0 && is_pointer(id) {
+            usage |= Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS;
+        }
+        if name == "memmove" {
+            usage |= Usage::NOALIAS;
+        }
+        usage
+    };
+    let pointers = call
+        .arguments()
+        .iter()
+        .zip(&attributes.usages)
+        .filter(|(argument, _)| is_pointer(**argument));
+    pointers
+        .enumerate()
+        .any(|(at, (_, usage))| usage.intersects(false_usage(at)))
+        || attributes
+            .returns
+            .is_some_and(|at| at > 0 || !is_in("memcpy memmove memset strcpy", name))
+        || attributes.is_fresh
+        || attributes
+            .fn_attributes
+            .contains(FnAttributes::SPECULATABLE)
+        || !attributes.initializes.is_empty()
+        || call.site.is_tail && is_passed_alloca(function, call)
+}
+
+/// Whether an argument is an `alloca`, or a chain of `getelementptr`s from one.
+fn is_passed_alloca(function: &Function, call: &Call) -> bool {
+    let base = |id: &ValueId| {
+        matches!(
+            function.values[*id].definition.memory_op(),
+            Some(MemoryOp::Offset { .. })
+        )
+        .then(|| function.values[*id].definition.operands()[0])
+    };
+    let mut bases = call
+        .arguments()
+        .iter()
+        .flat_map(|id| std::iter::successors(Some(*id), base).take(function.values.len()));
+    bases.any(|id| function.values[id].definition.is_alloca())
+}

@@ -1,0 +1,209 @@
+//! Calls and the other observable events: inline assembly, and atomic and volatile accesses.
+
+use super::{Aliasing, Attributes, Flags, FnAttributes, Range, Usage, ValueId};
+use std::{collections::BTreeSet, sync::Arc};
+
+/// A `call` or an `invoke`, or an access that is treated as one. An intrinsic that rungs models is
+/// not a `Call`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub form: CallForm,
+    /// The arguments, followed by the callee if the form is [`CallForm::Function`].
+    pub operands: Vec<ValueId>,
+    pub site: Box<CallSite>,
+    pub fn_attributes: FnAttributes,
+    pub flags: Flags,
+    /// Set by `frontend::link`.
+    pub callee: Option<Arc<Callee>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum CallForm {
+    /// A direct or indirect call. `written` is the type as the instruction spells it, and
+    /// `signature` is the function type with named structs expanded.
+    Function {
+        written: String,
+        signature: String,
+        convention: u32,
+    },
+    /// Inline assembly. `text` is what stands in the place of the callee.
+    Assembly { written: String, text: String },
+    /// An atomic or volatile access, or a fence. `words` holds the text around its operands,
+    /// without the alignment.
+    Access {
+        words: Vec<String>,
+        kind: AccessKind,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    VolatileLoad,
+    VolatileStore,
+    /// An access or fence at which another thread may read and write any memory that it can reach.
+    Synchronising,
+}
+
+/// The attributes and metadata on one call of a function or of an intrinsic.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallSite {
+    /// The attributes of each argument.
+    pub arguments: Vec<Attributes>,
+    pub result: Attributes,
+    /// `!range` metadata: the result lies in one of these. Empty when there is none.
+    pub ranges: Vec<Range>,
+    /// The last operand of `llvm.expect.with.probability`, as printed.
+    pub probability: Option<String>,
+    /// `tail` or `musttail`, on a call that can access memory.
+    pub is_tail: bool,
+    pub aliasing: Option<Arc<Aliasing>>,
+    /// For an intrinsic, the function attributes on the call that may be false of it.
+    pub fn_attributes: FnAttributes,
+    /// `allockind`, `allocsize` and the other attributes that describe an allocator.
+    pub allocator: BTreeSet<String>,
+}
+
+/// What all the calls of one callee have in common, in both functions of a pair.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Callee {
+    /// Its position among the pair's callees, counted from 1.
+    pub number: u32,
+    pub name: String,
+    /// What the callee is known to do, going by the source.
+    pub facts: CallAttributes,
+    /// The source's calls of it differ in their attributes, and `facts` has only the common ones.
+    pub has_mixed_attributes: bool,
+    /// It is called through a pointer, which is the call's last operand.
+    pub is_indirect: bool,
+    /// LLVM may know more about it than rungs does, so no counterexample may depend on what it
+    /// does.
+    pub is_known_to_llvm: bool,
+    /// One of the modules has a body for it, so it may do less than its attributes allow.
+    pub has_body: bool,
+    /// Two calls with the same arguments and memory may behave differently, for example because the
+    /// callee is nondeterministic or `convergent`.
+    pub may_vary: bool,
+}
+
+/// The attributes that describe what a callee does, as opposed to the values that it takes and
+/// returns.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallAttributes {
+    pub fn_attributes: FnAttributes,
+    /// The usage of each argument.
+    pub usages: Vec<Usage>,
+    /// Each range of an `initializes` attribute, with the position of its argument.
+    pub initializes: Vec<(usize, std::ops::Range<i64>)>,
+    /// The position of the `returned` argument.
+    pub returns: Option<usize>,
+    /// The result is `noalias`.
+    pub is_fresh: bool,
+    pub aliasing: Option<Arc<Aliasing>>,
+}
+
+impl Call {
+    pub fn is_volatile_store(&self) -> bool {
+        matches!(
+            self.form,
+            CallForm::Access {
+                kind: AccessKind::VolatileStore,
+                ..
+            }
+        )
+    }
+
+    pub fn arguments(&self) -> &[ValueId] {
+        &self.operands[..self.site.arguments.len()]
+    }
+
+    /// The operands in which two calls of one [`Callee`] can differ: the arguments, and the
+    /// function pointer of an indirect call.
+    pub fn compared(&self) -> &[ValueId] {
+        if self.linked().is_indirect {
+            &self.operands
+        } else {
+            self.arguments()
+        }
+    }
+
+    /// The callee. Panics if the pair has not been linked.
+    pub fn linked(&self) -> &Arc<Callee> {
+        self.callee
+            .as_ref()
+            .expect("a pair is linked before a rung sees it")
+    }
+}
+
+impl CallSite {
+    /// A site with no attributes.
+    pub fn bare(operands: usize) -> Box<CallSite> {
+        Box::new(CallSite {
+            arguments: vec![Attributes::default(); operands],
+            ..CallSite::default()
+        })
+    }
+}
+
+impl Callee {
+    /// Whether its calls are read-only calls: they write nothing, and their result and termination
+    /// depend only on their arguments and on memory.
+    pub fn is_read_only(&self) -> bool {
+        self.facts
+            .fn_attributes
+            .contains(FnAttributes::WRITES_NOTHING)
+            && !self.may_vary
+    }
+
+    /// Whether a call may synchronise with other threads, and so order a store or make it visible
+    /// to them.
+    pub fn is_barrier(&self) -> bool {
+        let fn_attributes = self.facts.fn_attributes;
+        !self.is_read_only()
+            && !fn_attributes.contains(FnAttributes::NOSYNC)
+            && !fn_attributes.contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER)
+    }
+
+    /// Whether it may write memory that it may not read. The contents of that memory after the call
+    /// then depend on more than the callee has read, since it may leave bytes unchanged.
+    pub fn writes_without_reading(&self) -> bool {
+        let is_write_only = |unread: FnAttributes, unwritten: FnAttributes| {
+            self.facts.fn_attributes & (unread | unwritten) == unread
+        };
+        is_write_only(FnAttributes::READS_NO_OTHER, FnAttributes::WRITES_NO_OTHER)
+            || is_write_only(FnAttributes::READS_NO_ERRNO, FnAttributes::WRITES_NO_ERRNO)
+            || self
+                .facts
+                .usages
+                .iter()
+                .any(|usage| *usage & (Usage::NO_READ | Usage::NO_WRITE) == Usage::NO_READ)
+    }
+}
+
+impl CallAttributes {
+    pub fn aliasing(&self) -> &Aliasing {
+        self.aliasing.as_deref().unwrap_or(Aliasing::NONE)
+    }
+
+    /// The ranges of the caller's memory that the callee initialises through argument `at`. There
+    /// are none for `byval`, since the callee writes only its copy.
+    pub fn initialised_through(
+        &self,
+        at: usize,
+    ) -> impl Iterator<Item = &std::ops::Range<i64>> + Clone {
+        self.initializes
+            .iter()
+            .filter(move |(argument, _)| {
+                *argument == at && !self.usages[at].contains(Usage::NO_WRITE)
+            })
+            .map(|(_, range)| range)
+    }
+
+    /// Whether there is no attribute. Alias metadata does not count.
+    pub fn is_empty(&self) -> bool {
+        self.fn_attributes.is_empty()
+            && self.usages.iter().all(Usage::is_empty)
+            && self.initializes.is_empty()
+            && self.returns.is_none()
+            && !self.is_fresh
+    }
+}
