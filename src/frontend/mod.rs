@@ -1,4 +1,8 @@
-//! From users' files to `ir`.
+//! Turns the files that users give into pairs of [`ir`](crate::ir) functions.
+//!
+//! - [`llvm`] parses and verifies a module with LLVM, and lowers it to `ir`.
+//! - [`input`] reads files, and decides which functions and symbols are compared with which.
+//! - [`link`] resolves each call of a pair to a body, a library function or an unknown callee.
 
 pub mod input;
 pub mod link;

@@ -3,7 +3,7 @@
 use crate::frontend::llvm::Rejected;
 use std::collections::BTreeSet;
 
-/// What follows the file's name in the message.
+/// The error message, without the file name that it follows.
 pub fn explain(rejected: &Rejected, text: &str) -> String {
     match rejected {
         Rejected::ByParser(_) if text.contains('\0') => {
@@ -18,6 +18,7 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
     }
 }
 
+/// Advice for the mistakes that are common in IR pasted from a review or a bug report.
 fn hint(message: &str, text: &str) -> Option<String> {
     let headline = message.lines().next()?;
     let quoted = headline.split('\'').nth(1).unwrap_or_default();
@@ -33,25 +34,33 @@ fn hint(message: &str, text: &str) -> Option<String> {
             })
     };
     Some(if text.lines().any(|line| line.trim() == "=>") {
-        "this is Alive2's `=>` listing, not IR: write the two sides as LLVM functions named @src and @tgt".into()
+        "this is Alive2's `=>` listing, not IR: write the two sides as LLVM functions named \
+         @src and @tgt"
+            .into()
     } else if text.lines().any(is_diff) {
-        "this is a diff: write the old function as @src and the new one as @tgt, without the leading `+` and `-`".into()
+        "this is a diff: write the old function as @src and the new one as @tgt, without the \
+         leading `+` and `-`"
+            .into()
     } else if says("redefinition of function") {
         format!("there is a second @{quoted}: give each pair its own suffix, as in @src2 and @tgt2")
     } else if says("floating point constant invalid for type") {
-        "a decimal constant must be exact in its type: write it in hexadecimal, as in `float 0x3FB99999A0000000` for 0.1".into()
+        "a decimal constant must be exact in its type: write it in hexadecimal, as in \
+         `float 0x3FB99999A0000000` for 0.1"
+            .into()
     } else if says("use of undefined value '@") {
         format!(
-            "{quoted} is not declared: add its `declare` line, or its definition if it is a variable"
+            "{quoted} is not declared: add its `declare` line, or its definition if it is a \
+             variable"
         )
     } else if says("use of undefined metadata") {
         format!(
-            "{quoted} is not defined: paste its `{quoted} = ...` line too, or delete the references to it"
+            "{quoted} is not defined: paste its `{quoted} = ...` line too, or delete the \
+             references to it"
         )
     } else if says("use of undefined type")
         || says("unsized type")
         || says("must be sized")
-        || undefined_struct(message, text)
+        || names_undefined_struct(message, text)
     {
         "a struct is not defined: paste its `%name = type { ... }` line too".into()
     } else if headline.contains("expected top-level entity")
@@ -64,7 +73,7 @@ fn hint(message: &str, text: &str) -> Option<String> {
 }
 
 /// Whether the line that LLVM points at names a struct that the text does not define.
-fn undefined_struct(message: &str, text: &str) -> bool {
+fn names_undefined_struct(message: &str, text: &str) -> bool {
     let words = message
         .lines()
         .nth(1)
@@ -79,9 +88,10 @@ fn undefined_struct(message: &str, text: &str) -> bool {
         .any(|name| !text.contains(&format!("{name} = type")))
 }
 
-/// The verifier prints the instructions at fault and no position, so find the last of them in the text.
+/// Adds a position to a message of the verifier, which prints the instructions at fault but not
+/// where they are. The position is that of the last of them that can be found in the text.
 fn locate(message: &str, function: Option<&str>, text: &str) -> String {
-    // A source and its target often have the same line.
+    // Search from the start of the broken function, since a source and its target share many lines.
     let defines = |line: &str| {
         function.is_some_and(|name| {
             line.trim_start().starts_with("define") && line.contains(&format!("@{name}("))
@@ -114,7 +124,7 @@ fn locate(message: &str, function: Option<&str>, text: &str) -> String {
         .rev()
         .find_map(|culprit| find(&|line| words(line) == words(culprit)))
         .or_else(|| {
-            // LLVM may print it otherwise than the user wrote it, but under the same name.
+            // LLVM may print an instruction differently from the text, but it keeps the name.
             culprits
                 .iter()
                 .rev()
@@ -144,8 +154,9 @@ fn locate(message: &str, function: Option<&str>, text: &str) -> String {
     }
 }
 
-/// Warns of attribute groups that are used and not defined, which LLVM drops without a word.
-pub fn silent_changes(text: &str) -> Vec<String> {
+/// A warning for each attribute group, such as `#0`, that is used but not defined. LLVM drops those
+/// silently.
+pub fn undefined_attribute_groups(text: &str) -> Vec<String> {
     let mut defined: BTreeSet<u32> = BTreeSet::new();
     let mut used = Vec::new();
     for (number, line) in text
@@ -153,8 +164,8 @@ pub fn silent_changes(text: &str) -> Vec<String> {
         .enumerate()
         .filter(|(_, line)| line.contains('#'))
     {
-        let outside_strings: String = line.split('"').step_by(2).collect();
-        let code = outside_strings.split(';').next().unwrap_or_default();
+        let without_strings: String = line.split('"').step_by(2).collect();
+        let code = without_strings.split(';').next().unwrap_or_default();
         let groups = code.split('#').skip(1).filter_map(|rest| {
             rest.split(|next: char| !next.is_ascii_digit())
                 .next()?
@@ -163,15 +174,19 @@ pub fn silent_changes(text: &str) -> Vec<String> {
         });
         match code.trim_start() {
             code if code.starts_with("attributes") => defined.extend(groups),
-            // LLVM gives an intrinsic its own attributes in any case.
+            // LLVM resets the attributes of an intrinsic's declaration anyway.
             code if code.starts_with("declare") && code.contains("@llvm.") => {}
             _ => used.extend(groups.map(|group| (number + 1, group))),
         }
     }
-    let undefined = used.into_iter().filter(|(_, group)| defined.insert(*group));
-    undefined
-        .map(|(line, group)| {
-            format!("line {line}: attribute group #{group} is not defined, so LLVM dropped it")
-        })
-        .collect()
+    let mut warnings = Vec::new();
+    for (line, group) in used {
+        // Inserting the group makes its first use the only one that is reported.
+        if defined.insert(group) {
+            warnings.push(format!(
+                "line {line}: attribute group #{group} is not defined, so LLVM dropped it"
+            ));
+        }
+    }
+    warnings
 }

@@ -1,27 +1,28 @@
-//! From the files that users bring to pairs of functions.
+//! Reads users' files as [`Module`]s, and finds the [`Case`]s to check in them.
+//!
+//! - `files` reads bytes, `paste` cleans up pasted text, and `diagnose` explains LLVM's errors.
+//! - `case` defines a case: one pair of functions, or one symbol, that gets a verdict.
+//! - `pairing` finds the `@src` and `@tgt` functions of one module.
+//! - `versions` pairs the functions and symbols of two versions of a module.
 
-mod callers;
+mod case;
 mod diagnose;
-mod facts;
-mod front_end;
-mod module_pair;
+mod files;
 mod pairing;
-mod parameters;
 mod paste;
-mod premises;
-mod renaming;
-mod symbols;
-mod variables;
 mod versions;
 
-pub use facts::{add_value_attributes, with_attributes_of};
-pub use pairing::{AtWidth, Callers, Case, Subject, Unmade};
-pub use premises::with_premises;
-pub use symbols::SymbolChange;
-pub use versions::{Versions, match_by_name};
+pub use case::{AtWidth, Callers, Case, Subject, SymbolChange, Unmade};
+pub use files::{files_under, read_file, read_limited, text_of, unreadable};
+pub use versions::{
+    Versions, add_value_attributes, match_by_name, with_attributes_of, with_premises,
+};
 
 use super::llvm;
-use std::{fs::File, io::Read, path::Path, path::PathBuf};
+use crate::ir::{self, quoted};
+use rustc_hash::FxHashMap;
+use std::path::Path;
+use std::sync::Arc;
 
 /// The largest file that rungs reads.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -56,14 +57,14 @@ pub enum InputError {
         "{file}: no pair to check: define @src and @tgt, or give two files to compare function by function"
     )]
     NoPair { file: String },
-    /// It holds one function of a pair without the other.
+    /// It defines only one function of a pair.
     #[error("{file}: @{found} has no partner: the file does not define @{wanted}")]
     NoPartner {
         file: String,
         found: String,
         wanted: String,
     },
-    /// The two functions of a pair cannot be called in the same way.
+    /// The two functions of a pair have different signatures.
     #[error(
         "{file}: the signatures differ: @{source_name} is `{source_type}` and @{target_name} is `{target_type}`"
     )]
@@ -80,15 +81,23 @@ pub enum InputError {
 #[derive(Clone, Debug)]
 pub struct Module {
     file: String,
-    ir: std::sync::Arc<crate::ir::Module>,
+    /// The functions that could be lowered.
+    ir: Arc<ir::Module>,
+    /// Every function with a body, including the unsupported ones.
     definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
-    symbols: std::sync::Arc<crate::ir::Symbols>,
-    /// Its variables have been moved from the stack to registers.
+    symbols: Arc<ir::Symbols>,
+    /// Whether this is the result of [`Module::promoted`].
     is_promoted: bool,
 }
 
 impl Module {
+    /// Reads a `.ll` or `.bc` file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Module, InputError> {
+        let path = path.as_ref();
+        Module::parse(&path.display().to_string(), read_file(path)?)
+    }
+
     /// Reads IR as text or as bitcode. `file` is the name that messages and reports give it.
     pub fn parse(file: &str, content: impl AsRef<[u8]>) -> Result<Module, InputError> {
         Module::parse_with(file, content.as_ref(), |bytes, text| {
@@ -96,14 +105,14 @@ impl Module {
         })
     }
 
-    /// The same, for a comparison with another build of the same program.
+    /// Parses a module and normalises it for a comparison with another build of the same program.
     pub(crate) fn parse_comparable(file: &str, bytes: &[u8]) -> Result<Module, InputError> {
         Module::parse_with(file, bytes, |bytes, text| {
             llvm::read_comparable(text.map_or(bytes, str::as_bytes))
         })
     }
 
-    /// The same, as a pipeline leaves it.
+    /// Parses a module and runs a pass pipeline on it.
     pub(crate) fn parse_optimised(
         file: &str,
         bytes: &[u8],
@@ -114,145 +123,108 @@ impl Module {
         })
     }
 
-    /// `read` is given the bytes, and their clean text unless they are bitcode.
+    /// `read` is given the bytes and, unless they are bitcode, their cleaned text.
     fn parse_with(
         file: &str,
         bytes: &[u8],
         read: impl FnOnce(&[u8], Option<&str>) -> Result<llvm::Parsed, llvm::Rejected>,
     ) -> Result<Module, InputError> {
-        let (text, file) = (text_of(file, bytes)?, file.into());
+        let text = text_of(file, bytes)?;
         let parsed = read(bytes, text.as_deref());
         let text = text.unwrap_or_default();
         match parsed {
-            Ok(llvm::Parsed {
-                module,
-                definitions,
-                symbols,
-            }) => {
-                let warnings = diagnose::silent_changes(&text);
-                Ok(Module {
-                    file,
-                    ir: module,
-                    definitions,
-                    warnings,
-                    symbols,
-                    is_promoted: false,
-                })
-            }
+            Ok(parsed) => Ok(Module {
+                file: file.into(),
+                ir: parsed.module,
+                definitions: parsed.definitions,
+                warnings: diagnose::undefined_attribute_groups(&text),
+                symbols: parsed.symbols,
+                is_promoted: false,
+            }),
             Err(rejected) => {
                 let diagnostic = diagnose::explain(&rejected, &text);
+                let line = diagnostic.split(':').nth(1);
                 Err(InputError::Invalid {
-                    file,
-                    line: diagnostic
-                        .split(':')
-                        .nth(1)
-                        .and_then(|line| line.parse().ok()),
+                    file: file.into(),
+                    line: line.and_then(|line| line.parse().ok()),
                     diagnostic,
                 })
             }
         }
     }
 
-    /// The functions as they were read, under a comment on each that is unsupported.
+    /// Prints the functions as they were lowered, after a comment for each unsupported one.
     pub(crate) fn listing(&self) -> String {
-        let unsupported = |own: &llvm::Definition| {
-            Some(format!(
-                "; @{} has {}\n",
-                crate::ir::quoted(&own.name),
-                own.function.as_ref().err()?
-            ))
-        };
+        let mut text = String::new();
+        for definition in &self.definitions {
+            if let Err(construct) = &definition.function {
+                text += &format!("; @{} has {construct}\n", quoted(&definition.name));
+            }
+        }
         let functions: Vec<_> = self
             .ir
             .functions
             .iter()
             .map(|function| (function.name.as_str(), &**function))
             .collect();
+        text + &ir::Function::module_text(&functions)
+    }
+
+    /// The module's data layout string.
+    pub(crate) fn layout(&self) -> &str {
+        &self.symbols.layout
+    }
+
+    /// Whether the module defines `name` with a linkage that lets it drop the definition.
+    pub(crate) fn has_discardable(&self, name: &str) -> bool {
+        self.symbols
+            .definition(&quoted(name))
+            .is_some_and(ir::Symbol::is_discardable)
+    }
+
+    /// Whether the module both defines and uses `name`.
+    pub(crate) fn has_users_of(&self, name: &str) -> bool {
+        self.symbols
+            .definition(&quoted(name))
+            .is_some_and(|symbol| symbol.uses.count > 0)
+    }
+
+    /// A copy in which `alloca`s are promoted to SSA values, where that changes no behaviour.
+    /// Induction needs a loop's variables in that form.
+    pub(crate) fn promoted(&self) -> Module {
+        Module {
+            is_promoted: true,
+            ..self.map_functions(|_, _, function| _ = function.promote_allocas())
+        }
+    }
+
+    /// A copy in which `change` has been applied to each supported function. It is also given the
+    /// `symbol` and the `signature` of the function's [`llvm::Definition`].
+    fn map_functions(&self, mut change: impl FnMut(&str, &str, &mut ir::Function)) -> Module {
+        let mut definitions = self.definitions.clone();
+        let mut functions = Vec::new();
+        for definition in &mut definitions {
+            if let Ok(function) = &mut definition.function {
+                change(
+                    &definition.symbol,
+                    &definition.signature,
+                    Arc::make_mut(function),
+                );
+                functions.push(function.clone());
+            }
+        }
+        let ir = ir::Module::new(self.ir.text.clone(), functions, self.ir.hazard.clone());
+        Module {
+            ir: ir.into(),
+            definitions,
+            ..self.clone()
+        }
+    }
+
+    fn definitions_by_name(&self) -> FxHashMap<&str, &llvm::Definition> {
         self.definitions
             .iter()
-            .filter_map(unsupported)
-            .collect::<String>()
-            + &crate::ir::Function::module_text(&functions)
+            .map(|definition| (definition.name.as_str(), definition))
+            .collect()
     }
-
-    /// Reads a `.ll` or `.bc` file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Module, InputError> {
-        Module::parse(
-            &path.as_ref().display().to_string(),
-            read_file(path.as_ref())?,
-        )
-    }
-}
-
-pub fn read_file(path: &Path) -> Result<Vec<u8>, InputError> {
-    let file = path.display().to_string();
-    let opened = File::open(path).map_err(|cause| unreadable(&file, &cause))?;
-    if opened
-        .metadata()
-        .is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES)
-    {
-        return Err(InputError::TooLarge { file });
-    }
-    read_limited(&file, opened)
-}
-
-/// What a file holds as clean text, or `None` if it is bitcode.
-pub fn text_of(file: &str, bytes: &[u8]) -> Result<Option<String>, InputError> {
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(InputError::TooLarge { file: file.into() });
-    }
-    match (!llvm::is_bitcode(bytes)).then(|| paste::clean(bytes)) {
-        Some(text) if text.trim().is_empty() => Err(InputError::Empty { file: file.into() }),
-        text => Ok(text),
-    }
-}
-
-/// The files of IR under a folder, in order. A folder with none is an error.
-pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
-    let is_ir = |path: &Path| {
-        path.extension().is_some_and(|extension| {
-            ["ll", "bc"]
-                .iter()
-                .any(|own| extension.eq_ignore_ascii_case(own))
-        }) && (path.is_file() || !path.exists())
-    };
-    let found = walkdir::WalkDir::new(folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_map(|entry| match entry {
-            Ok(entry) => is_ir(entry.path()).then(|| (entry.into_path(), None)),
-            Err(error) => {
-                let path: PathBuf = error.path().unwrap_or(folder).into();
-                let error = unreadable(&path.display().to_string(), &error.into_io_error()?);
-                Some((path, Some(error)))
-            }
-        });
-    let found: Vec<(PathBuf, Option<InputError>)> = found.collect();
-    let empty = || {
-        vec![(
-            folder.into(),
-            Some(InputError::EmptyFolder {
-                file: folder.display().to_string(),
-            }),
-        )]
-    };
-    if found.is_empty() { empty() } else { found }
-}
-
-pub fn unreadable(file: &str, cause: &std::io::Error) -> InputError {
-    let cause = cause.to_string();
-    InputError::Unreadable {
-        file: file.into(),
-        cause: cause.split(" (os error").next().unwrap_or_default().into(),
-    }
-}
-
-/// Stops one byte past the limit, which [`Module::parse`] then refuses.
-pub fn read_limited(file: &str, stream: impl Read) -> Result<Vec<u8>, InputError> {
-    let mut bytes = Vec::new();
-    stream
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|cause| unreadable(file, &cause))?;
-    Ok(bytes)
 }

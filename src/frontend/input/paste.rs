@@ -1,5 +1,6 @@
 //! Undoes what editors and web pages do to IR. Every line keeps its number.
 
+/// Decodes a file, normalises its white space, and extracts the IR if it is Markdown.
 pub fn clean(bytes: &[u8]) -> String {
     let text = decode(bytes);
     let text = if text.is_ascii() {
@@ -14,7 +15,8 @@ pub fn clean(bytes: &[u8]) -> String {
     }
 }
 
-/// A byte that is not UTF-8 becomes LLVM's escape for it, so that names and strings keep their bytes.
+/// Decodes UTF-8, or UTF-16 with a byte order mark. An invalid byte of UTF-8 becomes LLVM's escape
+/// for it, such as `\FF`, so that names and strings keep their bytes.
 fn decode(bytes: &[u8]) -> String {
     if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
         return encoding_rs::UTF_8.decode(bytes).0.into_owned();
@@ -27,7 +29,7 @@ fn decode(bytes: &[u8]) -> String {
     {
         text += chunk.valid();
         for byte in chunk.invalid() {
-            // A lone backslash stands for itself, and must not pair with that of the escape.
+            // Double a lone backslash, which would otherwise pair up with that of the escape.
             if text.bytes().rev().take_while(|last| *last == b'\\').count() % 2 == 1 {
                 text.push('\\');
             }
@@ -37,7 +39,7 @@ fn decode(bytes: &[u8]) -> String {
     text
 }
 
-/// Outside strings, a non-breaking space is a space and a zero-width mark is nothing.
+/// Turns Unicode white space into plain spaces and drops zero-width marks, except in strings.
 fn plain_spaces(line: &str) -> String {
     let mut in_string = false;
     let plain = line.chars().filter_map(|character| {
@@ -45,23 +47,21 @@ fn plain_spaces(line: &str) -> String {
         match character {
             _ if in_string || character.is_ascii() => Some(character),
             '\u{feff}' | '\u{200b}' | '\u{2060}' => None,
-            _ => Some(if character.is_whitespace() {
-                ' '
-            } else {
-                character
-            }),
+            _ if character.is_whitespace() => Some(' '),
+            _ => Some(character),
         }
     });
     plain.chain(['\n']).collect()
 }
 
+/// Whether the line opens or closes a Markdown code block.
 fn is_fence(line: &str) -> bool {
     ["```", "~~~"]
         .iter()
         .any(|fence| line.trim_start().starts_with(fence))
 }
 
-/// Keeps the stretches between fences that hold IR, and blanks the prose and other listings around them.
+/// Splits the text at its fences, keeps the parts that hold IR, and blanks all the rest.
 fn without_markdown(text: &str) -> String {
     let is_ir = |line: &&str| {
         let line = line.trim_start();
@@ -71,12 +71,11 @@ fn without_markdown(text: &str) -> String {
             || starts(&["@", "!", "%"]) && line.split_ascii_whitespace().nth(1) == Some("=")
     };
     let lines: Vec<&str> = text.lines().collect();
-    let stretches = lines.split(|line| is_fence(line)).map(|stretch| {
-        let keep = stretch.iter().any(is_ir);
-        stretch
-            .iter()
+    let parts = lines.split(|line| is_fence(line)).map(|part| {
+        let keep = part.iter().any(is_ir);
+        part.iter()
             .map(|line| format!("{}\n", if keep { line } else { "" }))
             .collect::<String>()
     });
-    stretches.collect::<Vec<String>>().join("\n")
+    parts.collect::<Vec<String>>().join("\n")
 }

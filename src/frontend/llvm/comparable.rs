@@ -1,11 +1,19 @@
-//! Takes out of a module what two builds of one program differ in for no reason that a caller could see. Each step
-//! keeps the module's meaning exactly, since a target goes through them too.
+//! Normalises a module, so that two builds of one program do not differ in what no caller can see.
+//!
+//! The target is normalised too, so each step must preserve the module's meaning exactly. A step
+//! that only refined the module could hide a fault.
 
 use super::ffi::{self, Opcode};
 use super::symbols::is_only_called;
 use std::hash::BuildHasher;
 
-pub fn make(module: &mut ffi::Module) {
+pub fn normalise(module: &mut ffi::Module) {
+    name_unnamed_functions(module);
+    reset_local_calling_conventions(module);
+    normalise_local_constants(module);
+}
+
+fn name_unnamed_functions(module: &ffi::Module) {
     let unnamed: Vec<_> = module
         .definitions()
         .filter(|function| function.name().is_empty())
@@ -13,32 +21,33 @@ pub fn make(module: &mut ffi::Module) {
     for (number, function) in unnamed.into_iter().enumerate() {
         function.rename(&format!("unnamed.{number}"));
     }
-    for function in module
-        .definitions()
-        .filter(|function| function.is_local() && is_only_called(*function))
-    {
-        // No caller minds which convention it has.
-        function
-            .users()
-            .into_iter()
-            .for_each(|call| call.set_call_convention(0));
-        function.set_convention(0);
+}
+
+/// The convention of a function is unobservable if all its calls are known and agree with it.
+fn reset_local_calling_conventions(module: &ffi::Module) {
+    for function in module.definitions() {
+        if function.is_local() && is_only_called(function) {
+            for call in function.users() {
+                call.set_call_convention(0);
+            }
+            function.set_convention(0);
+        }
     }
+}
+
+/// Marks the local variables that are only read as `constant`, and names strings by their contents.
+fn normalise_local_constants(module: &ffi::Module) {
     for variable in module.variables().filter(|variable| variable.is_local()) {
         let Some(initialiser) = variable.initialiser() else {
             continue;
         };
         if is_only_read(variable) {
             variable.make_constant();
-        } else if !variable.is_constant() {
-            continue;
         }
-        // Strings are numbered as they come, and one more or less shifts all the rest.
-        if variable.name().starts_with(b".str") {
-            variable.rename(&format!(
-                ".str.{:016x}",
-                rustc_hash::FxBuildHasher.hash_one(initialiser.text())
-            ));
+        // clang numbers strings in order, so one more or one fewer would rename all the rest.
+        if variable.is_constant() && variable.name().starts_with(b".str") {
+            let hash = rustc_hash::FxBuildHasher.hash_one(initialiser.text());
+            variable.rename(&format!(".str.{hash:016x}"));
         }
     }
 }
@@ -49,7 +58,8 @@ fn is_only_read(pointer: ffi::Value<'_>) -> bool {
         .into_iter()
         .all(|user| match user.operation() {
             Some(Opcode::LLVMLoad) => !user.is_volatile() && !user.is_atomic(),
-            // Only a block that is never reached can hold an offset from itself, and no global leads there.
+            // Unreachable code may hold a cycle of `getelementptr`s, but no global is the base of one,
+            // so this recursion ends.
             Some(Opcode::LLVMGetElementPtr) => is_only_read(user),
             Some(Opcode::LLVMCall) => {
                 user.callee().name().starts_with(b"llvm.memcpy.") && user.operands()[0] != pointer

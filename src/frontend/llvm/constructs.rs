@@ -16,45 +16,52 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
+    /// It has a meaning in `ir`.
     Modelled,
-    /// Changes how a value is passed, so the two functions must agree on it.
+    /// It changes how a value is passed, so the two functions must agree on it.
     MustMatch,
-    /// Says nothing of what a function does.
+    /// It says nothing about what a function does.
     NoMeaning,
-    /// The same if the function has no float arithmetic. Otherwise it is unsupported.
+    /// It has no meaning in a function without float arithmetic, and is unsupported in any other.
     OnlyWithoutFloats,
-    /// Gives floats a freedom that has no exact meaning. It stands for a fast-math flag on each operation, and a
-    /// target that adds it is never proved. It counts only if it is not `"false"` and the function has a float.
-    SetAside,
+    /// It relaxes float arithmetic in a way that has no exact definition. It stands for a fast-math
+    /// flag on each operation, and a target that adds it is never proved. It is ignored if its
+    /// value is `"false"` or the function has no floats.
+    Approximated,
     Unsupported,
 }
 
 use {Kind::*, Treatment::*};
 
+/// Each row gives one treatment to a list of names, which are separated by white space.
 pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Opcode,
         Modelled,
-        "ret br switch unreachable add sub mul udiv sdiv urem srem shl lshr ashr and or xor trunc zext sext bitcast \
-         icmp phi call select extractvalue insertvalue freeze extractelement insertelement shufflevector fneg fadd \
-         fsub fmul fdiv frem fcmp fptoui fptosi uitofp sitofp fptrunc fpext alloca load store getelementptr \
-         ptrtoint ptrtoaddr inttoptr fence atomiccmpxchg atomicrmw invoke resume landingpad",
+        "ret br switch unreachable add sub mul udiv sdiv urem srem shl lshr ashr and or xor trunc \
+         zext sext bitcast icmp phi call select extractvalue insertvalue freeze extractelement \
+         insertelement shufflevector fneg fadd fsub fmul fdiv frem fcmp fptoui fptosi uitofp \
+         sitofp fptrunc fpext alloca load store getelementptr ptrtoint ptrtoaddr inttoptr fence \
+         atomiccmpxchg atomicrmw invoke resume landingpad",
     ),
     (
         Opcode,
         Unsupported,
-        "indirectbr callbr addrspacecast vaarg cleanupret catchret catchpad cleanuppad catchswitch userop1 userop2",
+        "indirectbr callbr addrspacecast vaarg cleanupret catchret catchpad cleanuppad \
+         catchswitch userop1 userop2",
     ),
     (
         Flag,
         Modelled,
-        "nuw nsw exact disjoint nneg samesign nnan ninf nsz arcp contract afn reassoc fast inbounds nusw volatile tail musttail",
+        "nuw nsw exact disjoint nneg samesign nnan ninf nsz arcp contract afn reassoc fast \
+         inbounds nusw volatile tail musttail",
     ),
     (Flag, NoMeaning, "notail"),
     (
         Type,
         Modelled,
-        "void integer half bfloat float double fp128 vector scalablevector struct array label function pointer",
+        "void integer half bfloat float double fp128 vector scalablevector struct array label \
+         function pointer",
     ),
     (
         Type,
@@ -64,10 +71,12 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Attribute,
         Modelled,
-        "noundef range nofpclass noreturn willreturn mustprogress vscale_range memory nobuiltin nocallback nofree \
-         norecurse nosync nounwind speculatable null_pointer_is_valid align captures dead_on_return dead_on_unwind \
-         dereferenceable dereferenceable_or_null initializes noalias nonnull readnone readonly returned writable \
-         writeonly allockind allocsize allocalign allocptr builtin convergent nodivergencesource nocreateundeforpoison",
+        "noundef range nofpclass noreturn willreturn mustprogress vscale_range memory nobuiltin \
+         nocallback nofree norecurse nosync nounwind speculatable null_pointer_is_valid align \
+         captures dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null \
+         initializes noalias nonnull readnone readonly returned writable writeonly allockind \
+         allocsize allocalign allocptr builtin convergent nodivergencesource \
+         nocreateundeforpoison",
     ),
     (Attribute, OnlyWithoutFloats, "strictfp"),
     (
@@ -79,13 +88,13 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         Attribute,
         NoMeaning,
         "alignstack alwaysinline cold disable_sanitizer_instrumentation fn_ret_thunk_extern hot \
-         hybrid_patchable immarg inlinehint jumptable minsize nocf_check \
-         noduplicate noimplicitfloat noinline nomerge nonlazybind noprofile \
-         noredzone nosanitize_bounds nosanitize_coverage optdebug \
-         optforfuzzing optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
-         sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
-         sanitize_thread sanitize_type shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong \
-         uwtable",
+         hybrid_patchable immarg inlinehint jumptable minsize nocf_check noduplicate \
+         noimplicitfloat noinline nomerge nonlazybind noprofile noredzone nosanitize_bounds \
+         nosanitize_coverage optdebug optforfuzzing optnone optsize safestack sanitize_address \
+         sanitize_alloc_token sanitize_hwaddress sanitize_memory sanitize_memtag \
+         sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking \
+         sanitize_thread sanitize_type shadowcallstack skipprofile speculative_load_hardening ssp \
+         sspreq sspstrong uwtable",
     ),
     (
         Attribute,
@@ -97,8 +106,8 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         StringAttribute,
         NoMeaning,
         "target-cpu tune-cpu frame-pointer min-legal-vector-width prefer-vector-width probe-stack \
-         stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins no-inline-line-tables \
-         use-sample-profile profile-sample-accurate no-trapping-math \
+         stack-protector-buffer-size disable-tail-calls no-jump-tables no-builtins \
+         no-inline-line-tables use-sample-profile profile-sample-accurate no-trapping-math \
          correctly-rounded-divide-sqrt-fp-math instcombine-no-verify-fixpoint",
     ),
     (
@@ -106,28 +115,31 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         Modelled,
         "denormal-fp-math denormal-fp-math-f32 alloc-family alloc-variant-zeroed",
     ),
-    // As far as they say in which registers floats and vectors are passed.
+    // These must match only as far as they decide which registers pass floats and vectors.
     (StringAttribute, MustMatch, "use-soft-float target-features"),
     (
         StringAttribute,
-        SetAside,
-        "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math approx-func-fp-math",
+        Approximated,
+        "less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math \
+         unsafe-fp-math approx-func-fp-math",
     ),
     (
         Metadata,
         Modelled,
-        "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null alias.scope noalias \
-         invariant.load tbaa.struct llvm.access.group",
+        "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null \
+         alias.scope noalias invariant.load tbaa.struct llvm.access.group",
     ),
     (
         Metadata,
         NoMeaning,
-        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix nontemporal heapallocsite",
+        "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix \
+         nontemporal heapallocsite",
     ),
 ];
 
+/// Every name of this kind in the table, with its treatment.
 pub fn names(kind: Kind) -> impl Iterator<Item = (&'static str, Treatment)> {
-    let rows = TABLE.iter().filter(move |(own, ..)| *own == kind);
+    let rows = TABLE.iter().filter(move |(row_kind, ..)| *row_kind == kind);
     rows.flat_map(|(_, treatment, names)| {
         names
             .split_ascii_whitespace()
@@ -137,15 +149,15 @@ pub fn names(kind: Kind) -> impl Iterator<Item = (&'static str, Treatment)> {
 
 pub fn treatment(kind: Kind, name: &str) -> Treatment {
     names(kind)
-        .find(|(own, _)| *own == name)
+        .find(|(listed, _)| *listed == name)
         .map_or(Unsupported, |(_, treatment)| treatment)
 }
 
-/// The name of an attribute kind, which the C API cannot give.
+/// The name and treatment of a numbered attribute kind. The C API only maps names to numbers.
 pub fn attribute(kind: u32) -> (&'static str, Treatment) {
     static BY_KIND: LazyLock<FxHashMap<u32, (&str, Treatment)>> = LazyLock::new(|| {
         names(Attribute)
-            .map(|entry| (ffi::attribute_kind(entry.0), entry))
+            .map(|(name, treatment)| (ffi::attribute_kind(name), (name, treatment)))
             .collect()
     });
     BY_KIND
@@ -161,7 +173,8 @@ pub fn unclassified_attribute_kinds() -> Vec<u32> {
         .collect()
 }
 
-/// The table's name for an opcode or a type kind of the C API.
+/// The table's name for a constant of the C API: `add` for `LLVMAdd`, `half` for
+/// `LLVMHalfTypeKind`.
 pub fn api_name(constant: impl std::fmt::Debug) -> String {
     format!("{constant:?}")
         .trim_start_matches("LLVM")

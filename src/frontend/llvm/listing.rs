@@ -1,27 +1,51 @@
-//! LLVM's own listing of a module, and the check that `ir` prints back the same.
+//! LLVM's listing of a module, and the check that a lowered function prints back the same.
 //!
-//! A flag that the reader lost would fool the model and the encoder alike. So a function is handed
-//! on only if each of its lines equals LLVM's, once what has no meaning is taken off.
+//! A flag that lowering lost would mislead the model and the `smt` rung alike. So a function is
+//! accepted only if each of its lines equals LLVM's, apart from what has no meaning or is known to
+//! be read through the C API.
 
 use super::constructs::{self, Kind, Treatment};
 use super::{Unsupported, ffi};
-use crate::ir::{self, Function, MemoryOp, Terminator};
+use crate::ir::{self, BlockId, Function, MemoryOp, Terminator};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 
+/// Metadata that is a graph of nodes. It is read through the C API and not compared as text.
+const GRAPH_METADATA: [&str; 7] = [
+    "tbaa",
+    "tbaa.struct",
+    "alias.scope",
+    "noalias",
+    "invariant.load",
+    "llvm.access.group",
+    "llvm.loop",
+];
+
+/// A module's listing, which is printed when it is first needed.
 pub struct Listing<'m> {
     module: &'m ffi::Module,
     printed: OnceCell<Printed>,
 }
 
+#[derive(Default)]
 struct Printed {
     text: String,
     /// For each definition, its header and then one line for each instruction.
     definitions: Vec<Vec<String>>,
-    /// The first line of each function, by its name as it follows `@`.
+    /// The first line of each function, by its name as it is printed after `@`.
     headers: FxHashMap<String, String>,
-    /// `!3` to `!{i8 0, i8 2}`.
+    /// Each metadata node by its number: `!3` maps to `!{i8 0, i8 2}`, say.
     nodes: FxHashMap<String, String>,
+}
+
+/// An instruction as `ir` prints it.
+struct LoweredLine<'f> {
+    text: String,
+    /// Each kind of metadata on it, with the text of the node.
+    metadata: Vec<(&'f str, String)>,
+    /// Whether it is a [`MemoryOp::Marker`]. That stands for several intrinsics, so its text is not
+    /// compared.
+    is_marker: bool,
 }
 
 impl<'m> Listing<'m> {
@@ -33,132 +57,123 @@ impl<'m> Listing<'m> {
     }
 
     fn printed(&self) -> &Printed {
-        self.printed.get_or_init(|| split(self.module.listing()))
+        self.printed
+            .get_or_init(|| Printed::parse(self.module.listing()))
     }
 
     pub fn text(&self) -> &str {
         &self.printed().text
     }
 
+    /// A line of the module's `definition`th function. Line 0 is its header, and past its last
+    /// instruction the result is empty.
     pub fn line(&self, definition: usize, line: usize) -> &str {
-        self.printed()
-            .definitions
-            .get(definition)
+        let lines = self.printed().definitions.get(definition);
+        lines
             .and_then(|lines| lines.get(line))
             .map_or("", String::as_str)
     }
 
-    pub fn header(&self, name: &str) -> &str {
-        self.printed().headers.get(name).map_or("", String::as_str)
+    /// The `define` or `declare` line of a function.
+    pub fn header(&self, symbol: &str) -> &str {
+        self.printed()
+            .headers
+            .get(symbol)
+            .map_or("", String::as_str)
     }
 
+    /// Checks that `function` prints as the module's `definition`th function does.
     pub fn check(&self, definition: usize, function: &Function) -> Result<(), Unsupported> {
         check_header(self.line(definition, 0), function)?;
-        let mut lines = (1..).map(|line| self.line(definition, line));
-        for (id, block) in function.blocks.iter_enumerated() {
-            let mut ours: Vec<(String, Vec<(&str, String)>)> = block
-                .body
-                .iter()
-                .map(|own| {
-                    (
-                        function.instruction_text(*own),
-                        function.metadata_texts(*own),
-                    )
-                })
-                .collect();
-            match (&block.terminator, ours.last_mut()) {
-                (Terminator::Invoke { .. }, Some((call, _))) => {
-                    *call += &format!(" {}", function.terminator_text(id))
-                }
-                _ => ours.push((function.terminator_text(id), Vec::new())),
-            }
-            for (at, ((text, nodes), line)) in ours.into_iter().zip(&mut lines).enumerate() {
-                if block.body.get(at).is_none_or(|own| {
-                    function.values[*own].definition.memory_op() != Some(&MemoryOp::Marker)
-                }) {
-                    self.check_line(line, &text, nodes)?;
+        let mut llvm_lines = (1..).map(|line| self.line(definition, line));
+        for block in function.blocks.indices() {
+            let lowered_lines = lowered_lines(function, block);
+            for (lowered, llvm_line) in lowered_lines.into_iter().zip(&mut llvm_lines) {
+                if !lowered.is_marker {
+                    self.check_line(llvm_line, lowered)?;
                 }
             }
         }
-        match lines.next() {
+        match llvm_lines.next() {
             Some("") | None => Ok(()),
             Some(extra) => Err(Unsupported::Unread(extra.into())),
         }
     }
 
-    fn check_line(
-        &self,
-        line: &str,
-        ours: &str,
-        mut our_nodes: Vec<(&str, String)>,
-    ) -> Result<(), Unsupported> {
-        /// These are graphs of nodes, which were read through the API.
-        const GRAPHS: [&str; 7] = [
-            "tbaa",
-            "tbaa.struct",
-            "alias.scope",
-            "noalias",
-            "invariant.load",
-            "llvm.access.group",
-            "llvm.loop",
-        ];
-        let (theirs, attachments) = without_metadata(line);
-        for (kind, node) in attachments {
+    fn check_line(&self, llvm_line: &str, lowered: LoweredLine<'_>) -> Result<(), Unsupported> {
+        let unread = || Unsupported::Unread(llvm_line.into());
+        let (llvm_text, attachments) = split_metadata(llvm_line);
+        let mut unmatched = lowered.metadata;
+        for (kind, number) in attachments {
             check_metadata(kind)?;
             if constructs::treatment(Kind::Metadata, kind) == Treatment::Modelled
-                && !GRAPHS.contains(&kind)
+                && !GRAPH_METADATA.contains(&kind)
             {
-                let at = our_nodes.iter().position(|(own, text)| {
-                    *own == kind && self.printed().nodes.get(node) == Some(text)
-                });
-                our_nodes.remove(at.ok_or_else(|| Unsupported::Unread(line.into()))?);
+                let node = self.printed().nodes.get(number);
+                let position = unmatched
+                    .iter()
+                    .position(|(name, text)| *name == kind && node == Some(text));
+                unmatched.remove(position.ok_or_else(unread)?);
             }
         }
-        let (theirs, ours) = (without_groups(theirs), without_groups(ours));
-        let same = theirs == ours
-            || theirs == ours.replacen("tail call ", "musttail call ", 1)
-            || ["tail call ", "notail call "]
-                .iter()
-                .any(|marked| theirs == ours.replacen("call ", marked, 1));
-        if same && our_nodes.is_empty() {
+        let llvm_text = without_attribute_groups(llvm_text);
+        let text = without_attribute_groups(&lowered.text);
+        // `ir` prints `musttail` as `tail`, drops `notail`, and keeps `tail` only where it matters.
+        let is_same = llvm_text == text
+            || llvm_text == text.replacen("tail call ", "musttail call ", 1)
+            || llvm_text == text.replacen("call ", "tail call ", 1)
+            || llvm_text == text.replacen("call ", "notail call ", 1);
+        if is_same && unmatched.is_empty() {
             Ok(())
         } else {
-            Err(Unsupported::Unread(line.into()))
+            Err(unread())
         }
     }
 }
 
-/// A line, and each kind of metadata on it with its node.
-pub fn without_metadata(mut line: &str) -> (&str, Vec<(&str, &str)>) {
+fn lowered_lines(function: &Function, block: BlockId) -> Vec<LoweredLine<'_>> {
+    let body = function.blocks[block].body.iter();
+    let mut lines = Vec::from_iter(body.map(|&id| LoweredLine {
+        text: function.instruction_text(id),
+        metadata: function.metadata_texts(id),
+        is_marker: function.values[id].definition.memory_op() == Some(&MemoryOp::Marker),
+    }));
+    let terminator = function.terminator_text(block);
+    match (&function.blocks[block].terminator, lines.last_mut()) {
+        // `ir` splits an `invoke` into a call and a terminator.
+        (Terminator::Invoke { .. }, Some(call)) => call.text += &format!(" {terminator}"),
+        _ => lines.push(LoweredLine {
+            text: terminator,
+            metadata: Vec::new(),
+            is_marker: false,
+        }),
+    }
+    lines
+}
+
+/// Splits a line into its instruction and its metadata attachments, such as `("dbg", "!12")`.
+pub fn split_metadata(mut line: &str) -> (&str, Vec<(&str, &str)>) {
     let mut attachments = Vec::new();
-    while let Some((rest, own)) = line
-        .rsplit_once(", !")
-        .and_then(|(rest, last)| Some((rest, attachment(last)?)))
+    while let Some((rest, last)) = line.rsplit_once(", !")
+        && let Some((kind, node)) = last.split_once(' ')
+        && is_numbered('!', node)
     {
-        attachments.push(own);
+        attachments.push((kind, node));
         line = rest;
     }
     (line, attachments)
 }
 
-/// A call's attribute group is read through the API.
-pub fn without_groups(line: &str) -> String {
-    let is_group = |word: &&str| {
-        word.strip_prefix('#')
-            .is_some_and(|number| number.parse::<u32>().is_ok())
-    };
-    line.split(' ')
-        .filter(|word| !is_group(word))
-        .collect::<Vec<&str>>()
-        .join(" ")
+/// Drops references such as `#0` from a line. The attributes in them are read through the C API.
+pub fn without_attribute_groups(line: &str) -> String {
+    let words = line.split(' ').filter(|word| !is_numbered('#', word));
+    words.collect::<Vec<_>>().join(" ")
 }
 
-/// The kind and the node of `dbg !12`.
-fn attachment(text: &str) -> Option<(&str, &str)> {
-    text.split_once(' ').filter(|(_, node)| {
-        node.strip_prefix('!')
-            .is_some_and(|number| number.parse::<u32>().is_ok())
-    })
+/// Whether a word is `sigil` followed by a number.
+fn is_numbered(sigil: char, word: &str) -> bool {
+    let digits = word.strip_prefix(sigil);
+    digits.is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 
 fn check_metadata(kind: &str) -> Result<(), Unsupported> {
@@ -168,72 +183,75 @@ fn check_metadata(kind: &str) -> Result<(), Unsupported> {
     }
 }
 
-/// Before the signature stand only linkage and the like, and the calling convention, which was read.
+/// Checks that a `define` line holds the signature as `ir` prints it, and nothing unread besides.
 fn check_header(line: &str, function: &Function) -> Result<(), Unsupported> {
     let unread = || Unsupported::Unread(line.into());
+    let signature = function.signature_text(&ir::quoted(&function.name));
     let (before, after) = line
-        .split_once(&format!(
-            " {}",
-            function.signature_text(&ir::quoted(&function.name))
-        ))
+        .split_once(&format!(" {signature}"))
         .ok_or_else(unread)?;
+    // Only the linkage and the like, and the calling convention, may precede the signature. An
+    // attribute there is one of the result that lowering has lost.
     let is_attribute =
         |word: &str| ffi::attribute_kind(word.split('(').next().unwrap_or(word)) != 0;
     if before.split(' ').any(is_attribute) {
         return Err(unread());
     }
-    // Every other piece is between quotes: the name of a section or the like.
-    for word in after
-        .split('"')
-        .step_by(2)
-        .flat_map(str::split_ascii_whitespace)
-    {
-        match word {
-            "gc" => return Err(Unsupported::Other("a garbage collector")),
-            "prefix" | "prologue" => return Err(Unsupported::Other("prefix or prologue data")),
-            _ => word
-                .strip_prefix('!')
-                .filter(|kind| kind.parse::<u32>().is_err())
-                .map_or(Ok(()), check_metadata)?,
+    // Skip what is between quotes, such as the name of a section.
+    let unquoted = after.split('"').step_by(2);
+    for word in unquoted.flat_map(str::split_ascii_whitespace) {
+        match (word, word.strip_prefix('!')) {
+            ("gc", _) => return Err(Unsupported::Other("a garbage collector")),
+            ("prefix" | "prologue", _) => {
+                return Err(Unsupported::Other("prefix or prologue data"));
+            }
+            (_, Some(kind)) if !is_numbered('!', word) => check_metadata(kind)?,
+            _ => {}
         }
     }
     Ok(())
 }
 
-fn split(text: String) -> Printed {
-    let mut definitions: Vec<Vec<String>> = Vec::new();
-    let [mut nodes, mut headers]: [FxHashMap<String, String>; 2] = Default::default();
-    for line in text.lines() {
-        if line.starts_with("define ") || line.starts_with("declare ") {
-            let name: &str = line.split_once(" @").map_or("", |(_, rest)| rest);
-            let end: Option<usize> = name
-                .strip_prefix('"')
-                .map_or(name.find('('), |rest| rest.find('"').map(|at| at + 2));
-            headers.insert(name[..end.unwrap_or(0)].into(), line.into());
-        }
-        if line.starts_with("define ") {
-            definitions.push(vec![line.into()]);
-        } else if let (true, Some((number, node))) = (line.starts_with('!'), line.split_once(" = "))
-        {
-            nodes.insert(number.into(), node.into());
-        } else if let (Some(lines), Some(body)) = (definitions.last_mut(), line.strip_prefix("  "))
-        {
-            match lines.last_mut() {
-                _ if body.trim_start().starts_with("#dbg_") => {}
-                // The cases of a switch, the clauses of a landing pad, or where an `invoke` goes.
-                Some(last) if body.starts_with([' ', ']']) => {
-                    *last += &format!(" {}", body.trim_start())
+impl Printed {
+    fn parse(text: String) -> Printed {
+        let mut printed = Printed::default();
+        for line in text.lines() {
+            if line.starts_with("define ") || line.starts_with("declare ") {
+                printed
+                    .headers
+                    .insert(symbol_in_header(line).into(), line.into());
+            }
+            if line.starts_with("define ") {
+                printed.definitions.push(vec![line.into()]);
+            } else if line.starts_with('!')
+                && let Some((number, node)) = line.split_once(" = ")
+            {
+                printed.nodes.insert(number.into(), node.into());
+            } else if let Some(lines) = printed.definitions.last_mut()
+                && let Some(body) = line.strip_prefix("  ")
+            {
+                match lines.last_mut() {
+                    _ if body.trim_start().starts_with("#dbg_") => {}
+                    // A `switch`, a `landingpad` and an `invoke` continue on indented lines.
+                    Some(last) if body.starts_with([' ', ']']) => {
+                        *last += &format!(" {}", body.trim_start());
+                    }
+                    _ => lines.push(body.into()),
                 }
-                _ => lines.push(body.into()),
             }
         }
+        Printed { text, ..printed }
     }
-    Printed {
-        text,
-        definitions,
-        headers,
-        nodes,
-    }
+}
+
+/// The name after `@` in a `define` or `declare` line, with its quotes.
+fn symbol_in_header(line: &str) -> &str {
+    let (_, rest) = line.split_once(" @").unwrap_or_default();
+    let end = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.find('"').map(|length| length + 2),
+        None => rest.find('('),
+    };
+    &rest[..end.unwrap_or(0)]
 }
 
 #[cfg(test)]
@@ -246,11 +264,8 @@ mod tests {
 
     fn check_after(change: impl Fn(&mut Function)) -> Result<(), Unsupported> {
         let module = ffi::Module::parse(TEXT.as_bytes()).unwrap();
-        let mut function = (*crate::frontend::llvm::read_text(TEXT)
-            .unwrap()
-            .module
-            .functions[0])
-            .clone();
+        let parsed = crate::frontend::llvm::read_text(TEXT).unwrap();
+        let mut function = Function::clone(&parsed.module.functions[0]);
         change(&mut function);
         Listing::of(&module).check(0, &function)
     }

@@ -1,20 +1,37 @@
-//! Reads and verifies IR with LLVM 22, and runs its passes.
+//! Parses and verifies IR with LLVM 22, lowers it to [`ir`], and runs LLVM's passes.
+//!
+//! Lowering fails closed. A construct that [`constructs`] does not list is [`Unsupported`], and a
+//! function is accepted only if `ir` prints it back as LLVM does, which `listing` checks.
+//!
+//! `ffi` wraps the C API. `lower` lowers a function's body, with the help of `types`, `attributes`
+//! and `globals`. `symbols` reads the rest of a module.
+//!
+//! # Where to add something
+//!
+//! - **An attribute:** classify it in [`constructs::TABLE`]. A function attribute that has no
+//!   meaning for refinement needs nothing more. Otherwise read it in `attributes.rs`: in
+//!   `FunctionLevel` if it is on a function or a call, and in `read_values` if it is on a
+//!   parameter or a result. One that is a single bit needs only an entry in
+//!   [`ir::FnAttributes::NAMED`] or [`ir::Usage::NAMED`]. `ir` must print it back.
+//! - **An intrinsic:** `Intrinsic::recognise` in `lower/intrinsics.rs` finds it by name. It
+//!   searches the tables of [`ir::Op`] and [`ir::VectorOp`], so one that computes on values needs
+//!   only its entry there. One that touches memory needs an arm in `recognise`, and its accesses
+//!   in `may_break_attribute`. To treat one as an unknown callee, add it to `OPAQUE`.
 
-mod aliasing;
 mod attributes;
-mod calls;
 mod comparable;
 pub mod constructs;
 mod ffi;
 mod globals;
-mod hazard;
+mod initialisers;
 pub mod library_table;
 mod listing;
 mod lower;
 mod opt;
-mod pointers;
 mod symbols;
+mod text;
 mod types;
+mod unsafe_to_run;
 
 pub use ffi::version;
 pub use opt::run_as_opt;
@@ -29,26 +46,27 @@ pub const MAX_WIDTH: u32 = 16_384;
 pub const MAX_INSTRUCTIONS: usize = 500_000;
 /// The most bytes in a constant that a function mentions.
 pub const MAX_CONSTANT_BYTES: u64 = 1 << 20;
-/// The most globals that one function mentions, those in the initialisers of its constants included.
+/// The most globals that one function may mention, directly or through its constants.
 pub const MAX_GLOBALS: usize = 4096;
 
-/// Why LLVM refused a module, in its own words.
+/// Why LLVM refused a module, with LLVM's message.
 #[derive(Debug, thiserror::Error)]
 pub enum Rejected {
     /// For text, this starts with `:line:column:`.
     #[error("{0}")]
     ByParser(String),
-    /// `function` is as it follows `@`, if the fault is in one.
+    /// `function` is the broken function, if there is one, as its name is printed after `@`.
     #[error("{message}")]
     ByVerifier {
         message: String,
         function: Option<String>,
     },
+    /// A pass pipeline is malformed, or its output is invalid.
     #[error("{0}")]
     Pipeline(String),
 }
 
-/// Why a valid function has no `ir`.
+/// Why a valid function cannot be lowered to `ir`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unsupported {
     #[error("the instruction `{0}`")]
@@ -81,7 +99,7 @@ pub enum Unsupported {
     TooManyLanes,
     #[error("{0} instructions, past the limit of {MAX_INSTRUCTIONS}")]
     TooLong(usize),
-    /// What LLVM printed and what `ir` printed differ, so the reader lost something.
+    /// What LLVM printed and what `ir` printed differ, so lowering lost something.
     #[error("something in `{0}` that rungs does not read")]
     Unread(String),
 }
@@ -89,42 +107,50 @@ pub enum Unsupported {
 /// A function that has a body.
 #[derive(Clone, Debug)]
 pub struct Definition {
+    /// The name without quotes or escapes.
     pub name: String,
-    /// The name as it follows `@`.
+    /// The name as it is printed after `@`.
     pub symbol: String,
-    /// Its type and whatever else a caller depends on. Two functions compare only if these are equal.
+    /// Its type and the rest of its ABI. Two functions are compared only if these are equal.
     pub signature: String,
     pub function: Result<Arc<ir::Function>, Unsupported>,
 }
 
+/// A module that has been parsed, verified and lowered.
 pub struct Parsed {
+    /// The functions that could be lowered.
     pub module: Arc<ir::Module>,
+    /// Every function with a body, including the unsupported ones.
     pub definitions: Vec<Definition>,
     pub symbols: Arc<ir::Symbols>,
 }
 
+/// Whether a file starts with the magic number of bitcode, raw or wrapped.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(b"\xDE\xC0\x17\x0B")
 }
 
 pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
-    Ok(lower_module(&verified(text.as_bytes())?, Some(text)))
+    Ok(lower_module(
+        &parse_and_verify(text.as_bytes())?,
+        Some(text),
+    ))
 }
 
-/// Reads text or bitcode for a comparison with another build.
+/// Reads text or bitcode, and normalises it for a comparison with another build.
 pub fn read_comparable(input: &[u8]) -> Result<Parsed, Rejected> {
-    let mut module = verified(input)?;
-    comparable::make(&mut module);
+    let mut module = parse_and_verify(input)?;
+    comparable::normalise(&mut module);
     Ok(lower_module(&module, None))
 }
 
 pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
-    Ok(lower_module(&verified(bytes)?, None))
+    Ok(lower_module(&parse_and_verify(bytes)?, None))
 }
 
-/// Reads a module as a pipeline, written as for `opt -passes=`, leaves it.
+/// Reads a module after running a pipeline on it, which is written as for `opt -passes=`.
 pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejected> {
-    let mut module = verified(input.as_ref())?;
+    let mut module = parse_and_verify(input.as_ref())?;
     module
         .run_passes(pipeline)
         .and_then(|()| module.verify())
@@ -133,21 +159,10 @@ pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejec
     read_text(&module.listing()).map_err(|error| Rejected::Pipeline(error.to_string()))
 }
 
-/// A symbol as text, and no two as the same text: a byte that is not UTF-8 becomes NUL, which LLVM allows in no name,
-/// and two hexadecimal digits.
-fn symbol(name: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in name.utf8_chunks() {
-        text += chunk.valid();
-        text.extend(chunk.invalid().iter().map(|byte| format!("\0{byte:02X}")));
-    }
-    text
-}
-
-fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
+fn parse_and_verify(input: &[u8]) -> Result<ffi::Module, Rejected> {
     let mut module = ffi::Module::parse(input).map_err(Rejected::ByParser)?;
     if module.verify().is_err() {
-        // Broken debug information alone does not make a module invalid to LLVM's own tools.
+        // Broken debug information alone does not make a module invalid to LLVM's tools.
         module.strip_debug_information();
         module.verify().map_err(|message| Rejected::ByVerifier {
             message,
@@ -157,45 +172,56 @@ fn verified(input: &[u8]) -> Result<ffi::Module, Rejected> {
     Ok(module)
 }
 
-fn lower_module<'m>(module: &'m ffi::Module, text: Option<&str>) -> Parsed {
-    /// The architectures on which arithmetic gives a NaN no payload but an operand's.
-    const PLAIN_NANS: [&str; 8] = [
-        "x86_64", "i386", "i686", "arm", "thumb", "aarch64", "riscv", "powerpc",
-    ];
-    let (reader, triple) = (Reader::of(module), module.triple());
-    let listing = &reader.listing;
-    let platform = ir::Platform {
-        big_endian: module.is_big_endian(),
-        has_extra_nans: !triple.is_empty()
-            && !PLAIN_NANS.iter().any(|name| triple.starts_with(name)),
-        ..Default::default()
-    };
-    let define = |(index, function): (usize, ffi::Value<'m>)| Definition {
-        name: symbol(function.name()),
-        symbol: globals::name(function),
-        signature: attributes::signature(function, &reader.layout),
-        function: lower::function(function, &reader, index, platform).map(Arc::new),
-    };
-    let definitions: Vec<Definition> = module.definitions().enumerate().map(define).collect();
-    let functions: Vec<Arc<ir::Function>> = definitions
+/// `source_text` is the text that the module was parsed from, if it has not been changed since.
+fn lower_module(module: &ffi::Module, source_text: Option<&str>) -> Parsed {
+    let reader = Reader::of(module);
+    let platform = platform(module);
+    let mut definitions = Vec::new();
+    for (index, function) in module.definitions().enumerate() {
+        definitions.push(Definition {
+            name: text::unquoted_name(function.name()),
+            symbol: text::global_name(function),
+            signature: attributes::signature(function, &reader.layout),
+            function: lower::function(function, &reader, index, platform).map(Arc::new),
+        });
+    }
+    let functions: Vec<_> = definitions
         .iter()
-        .filter_map(|each| each.function.clone().ok())
+        .filter_map(|definition| definition.function.clone().ok())
         .collect();
     let symbols = symbols::read(module, &reader);
     // With nothing to check there is no need for a listing, which a huge constant makes slow.
-    let module = if functions.is_empty() {
+    let lowered = if functions.is_empty() {
         ir::Module::default()
     } else {
-        let hazard = hazard::find(listing.text(), &definitions);
+        let listing = reader.listing.text();
+        let unsafe_to_run = unsafe_to_run::reason(listing, &functions);
         ir::Module::new(
-            text.unwrap_or(listing.text()).to_string(),
+            source_text.unwrap_or(listing).into(),
             functions,
-            hazard,
+            unsafe_to_run,
         )
     };
     Parsed {
-        module: Arc::new(module),
+        module: Arc::new(lowered),
         definitions,
         symbols: symbols.into(),
+    }
+}
+
+/// The part of the platform that the module sets. A function's attributes set the rest.
+fn platform(module: &ffi::Module) -> ir::Platform {
+    /// The architectures that have no target-specific NaN payloads.
+    const WITHOUT_EXTRA_NANS: [&str; 8] = [
+        "x86_64", "i386", "i686", "arm", "thumb", "aarch64", "riscv", "powerpc",
+    ];
+    let triple = module.triple();
+    ir::Platform {
+        big_endian: module.is_big_endian(),
+        has_extra_nans: !triple.is_empty()
+            && !WITHOUT_EXTRA_NANS
+                .iter()
+                .any(|name| triple.starts_with(name)),
+        ..Default::default()
     }
 }

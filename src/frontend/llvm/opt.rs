@@ -1,9 +1,10 @@
-//! The built-in stand-in for `opt -S`.
+//! A built-in replacement for `opt -S`, which runs the passes of the LLVM that rungs links.
 
-use super::{Rejected, ffi, verified};
+use super::text::target_lines;
+use super::{Rejected, ffi, parse_and_verify};
 use std::ffi::CString;
 
-/// The flags that `opt` itself defines, in the form of its help. LLVM's libraries define all the rest.
+/// Help for the flags that the `opt` driver defines. LLVM's libraries define all the rest.
 const DRIVER_HELP: &str = "\
 General options:
 
@@ -24,9 +25,10 @@ struct DriverFlags {
 }
 
 impl DriverFlags {
-    /// Also returns the options that are left for LLVM's libraries.
+    /// Extracts the driver's flags, and returns the options that are left for LLVM's libraries.
     fn take_from(options: &[CString]) -> (DriverFlags, Vec<CString>) {
-        let (mut flags, mut rest) = (DriverFlags::default(), Vec::new());
+        let mut flags = DriverFlags::default();
+        let mut rest = Vec::new();
         for option in options {
             match option.to_str().ok().and_then(|text| text.split_once('=')) {
                 Some(("-aa-pipeline", value)) => flags.aa_pipeline = CString::new(value).ok(),
@@ -54,18 +56,14 @@ impl DriverFlags {
     }
 }
 
-/// The parser gives an access without `align` the alignment of the layout, so the layout must be in the text.
+/// The text of a module with another triple and data layout. It must be parsed again, because the
+/// parser takes the alignment of an access without `align` from the layout in the text.
 fn with_target(input: &[u8], module: &ffi::Module, triple: &str, layout: &str) -> String {
     let text = match str::from_utf8(input) {
         Ok(text) if !super::is_bitcode(input) => text.into(),
         _ => module.listing(),
     };
-    let string = |value: &str| crate::ir::quoted(value).trim_matches('"').to_string();
-    let mut result = format!(
-        "target datalayout = \"{}\"\ntarget triple = \"{}\"\n",
-        string(layout),
-        string(triple)
-    );
+    let mut result = target_lines(layout, triple);
     for line in text.lines() {
         let mut words = line.split([' ', '\t', '=']).filter(|word| !word.is_empty());
         if !matches!(
@@ -78,8 +76,8 @@ fn with_target(input: &[u8], module: &ffi::Module, triple: &str, layout: &str) -
     result
 }
 
-/// Does what `opt -S` does with these options, which are for the whole process. Warnings and passes print to standard
-/// error.
+/// Does what `opt -S` does with these options, which then apply to the whole process. Warnings, and
+/// whatever the passes print, go to standard error.
 pub fn run_as_opt(input: &[u8], pipeline: &str, options: &[CString]) -> Result<String, Rejected> {
     let (flags, options) = DriverFlags::take_from(options);
     if options
@@ -115,9 +113,9 @@ pub fn run_as_opt(input: &[u8], pipeline: &str, options: &[CString]) -> Result<S
         layout = machine.data_layout();
     }
     if triple != module.triple() || layout != module.layout() {
-        module = verified(with_target(input, &module, &triple, &layout).as_bytes())?;
+        module = parse_and_verify(with_target(input, &module, &triple, &layout).as_bytes())?;
     } else if module.verify().is_err() {
-        module = verified(input)?;
+        module = parse_and_verify(input)?;
     }
     if machine.is_some() {
         module.set_subtarget(&flags.cpu, &features);

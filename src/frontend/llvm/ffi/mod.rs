@@ -28,10 +28,10 @@ pub use inkwell::llvm_sys::{
 };
 pub use target::{TargetMachine, normalize_triple};
 
-/// The place of a function's own attributes. Its result's is 0, and its parameters count from 1.
+/// The index of function attributes. The result has index 0, and parameters count from 1.
 pub const FUNCTION_INDEX: u32 = LLVMAttributeFunctionIndex;
 
-/// A module in a context of its own.
+/// A module, together with the context that holds only it.
 pub struct Module {
     context: LLVMContextRef,
     raw: LLVMModuleRef,
@@ -46,7 +46,7 @@ pub struct Type<'m>(LLVMTypeRef, PhantomData<&'m Module>);
 #[derive(Clone, Copy)]
 pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m Module>);
 
-/// Takes over a string that LLVM allocated.
+/// Copies a string that LLVM allocated, and frees it.
 unsafe fn take_message(message: *mut c_char) -> String {
     if message.is_null() {
         return String::new();
@@ -58,6 +58,7 @@ unsafe fn take_message(message: *mut c_char) -> String {
     }
 }
 
+/// Borrows a string of LLVM's. `start` may be null if `length` is 0.
 unsafe fn bytes<'m>(start: *const c_char, length: usize) -> &'m [u8] {
     if length == 0 {
         &[]
@@ -66,6 +67,7 @@ unsafe fn bytes<'m>(start: *const c_char, length: usize) -> &'m [u8] {
     }
 }
 
+/// Wraps a value, unless it is null.
 fn handle<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {
     (!raw.is_null()).then_some(Value(raw, PhantomData))
 }
@@ -75,17 +77,16 @@ pub fn version() -> String {
     format!("{major}.{minor}.{patch}")
 }
 
-/// The host's processor, and its features as `+has,-lacks`.
-pub fn host_cpu() -> (String, String) {
-    unsafe {
-        (
-            take_message(LLVMGetHostCPUName()),
-            take_message(LLVMGetHostCPUFeatures()),
-        )
-    }
+pub fn host_cpu() -> String {
+    unsafe { take_message(LLVMGetHostCPUName()) }
 }
 
-/// 0 for a name that LLVM does not know.
+/// The features that the host has and lacks, as in `+sse2,-avx512f`.
+pub fn host_features() -> String {
+    unsafe { take_message(LLVMGetHostCPUFeatures()) }
+}
+
+/// The number of an attribute kind, or 0 for a name that LLVM does not know.
 pub fn attribute_kind(name: &str) -> u32 {
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
@@ -94,15 +95,16 @@ pub fn attribute_kind_count() -> u32 {
     unsafe { LLVMGetLastEnumAttributeKind() - 1 }
 }
 
-/// Gives LLVM options as `opt` takes them. Only the first call in a process counts, and reading a module makes one.
+/// Sets LLVM's command-line options. Only the first call in a process has any effect, and
+/// [`Module::parse`] makes one.
 pub fn set_options(more: &[CString]) {
     static OPTIONS: Once = Once::new();
     OPTIONS.call_once(|| {
-        // That upgrade aborts the process on an invalid module that has debug information.
+        // Upgrading debug information aborts the process if the module is invalid.
         let always = [c"rungs", c"-disable-auto-upgrade-debug-info"];
         let all: Vec<*const c_char> = always
             .into_iter()
-            .chain(more.iter().map(|own| &**own))
+            .chain(more.iter().map(CString::as_c_str))
             .map(CStr::as_ptr)
             .collect();
         unsafe { LLVMParseCommandLineOptions(all.len() as i32, all.as_ptr(), null()) }

@@ -1,4 +1,4 @@
-//! Reads, verifies and transforms a module, and asks its data layout.
+//! Reads, verifies and transforms a module, and queries its data layout.
 
 use super::{Module, TargetMachine, Type, Value, bytes, handle, set_options, take_message};
 use inkwell::llvm_sys::{
@@ -12,7 +12,7 @@ use std::{iter::successors, ptr::null_mut};
 extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
 
 impl Module {
-    /// Reads text or bitcode. The error is LLVM's own, and starts with `:line:column:` for text.
+    /// Reads text or bitcode. The error is LLVM's message, and starts with `:line:column:` for text.
     pub fn parse(input: &[u8]) -> Result<Module, String> {
         set_options(&[]);
         unsafe {
@@ -70,7 +70,8 @@ impl Module {
         self.run_passes_for(pipeline, None, None)
     }
 
-    /// The same with a target's cost model, and with alias analyses written as for `opt -aa-pipeline=`.
+    /// Runs a pipeline with a target's cost model, and with alias analyses that are written as for
+    /// `opt -aa-pipeline=`.
     pub fn run_passes_for(
         &mut self,
         pipeline: &str,
@@ -108,12 +109,13 @@ impl Module {
             .into_owned()
     }
 
-    /// The distance between two of a type in an array, or `None` if it has no fixed size.
+    /// The alloc size of a type in bytes, or `None` if it has no fixed size.
     pub fn stride(&self, ty: Type<'_>) -> Option<u64> {
         ty.has_fixed_size()
             .then(|| unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.0) })
     }
 
+    /// The ABI alignment of a type, or `None` if it has no fixed size.
     pub fn alignment(&self, ty: Type<'_>) -> Option<u64> {
         ty.has_fixed_size().then(|| {
             unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.raw), ty.0) }.into()
@@ -121,13 +123,13 @@ impl Module {
     }
 
     pub fn field_offset(&self, ty: Type<'_>, field: usize) -> Option<u64> {
-        let exists = ty.has_fixed_size() && field < ty.structure().2?.len();
+        let exists = ty.has_fixed_size() && field < ty.fields()?.len();
         exists.then(|| unsafe {
             LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.raw), ty.0, field as u32)
         })
     }
 
-    /// What the code generator gives a variable that states no alignment.
+    /// The alignment that the code generator gives a variable without `align`.
     pub fn preferred_alignment(&self, variable: Value<'_>) -> Option<u64> {
         let is_sized = variable.kind() == LLVMValueKind::LLVMGlobalVariableValueKind
             && variable.held_type().has_fixed_size();
@@ -137,14 +139,16 @@ impl Module {
         })
     }
 
-    /// A module flag that is a number.
+    /// The value of a module flag, if it is set to an integer.
     pub fn flag(&self, name: &str) -> Option<u64> {
         let flag = unsafe { LLVMGetModuleFlag(self.raw, name.as_ptr().cast(), name.len()) };
-        (!flag.is_null()).then_some(())?;
+        if flag.is_null() {
+            return None;
+        }
         let node = handle(unsafe { LLVMMetadataAsValue(LLVMGetModuleContext(self.raw), flag) })?;
         node.node_operands()
             .pop()
-            .filter(|own| own.kind() == LLVMValueKind::LLVMConstantIntValueKind)
+            .filter(|operand| operand.kind() == LLVMValueKind::LLVMConstantIntValueKind)
             .map(Value::low_word)
     }
 
@@ -154,21 +158,29 @@ impl Module {
             .into_owned()
     }
 
+    /// The module as LLVM prints it.
     pub fn listing(&self) -> String {
         unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
     }
 
+    /// The functions, whether defined or declared, in the order of the listing.
+    pub(super) fn functions(&self) -> impl Iterator<Item = Value<'_>> {
+        let first = handle(unsafe { LLVMGetFirstFunction(self.raw) });
+        successors(first, |function| {
+            handle(unsafe { LLVMGetNextFunction(function.0) })
+        })
+    }
+
     /// The functions that have a body, in the order of the listing.
     pub fn definitions(&self) -> impl Iterator<Item = Value<'_>> {
-        successors(handle(unsafe { LLVMGetFirstFunction(self.raw) }), |at| {
-            handle(unsafe { LLVMGetNextFunction(at.0) })
-        })
-        .filter(|function| unsafe { LLVMIsDeclaration(function.0) } == 0)
+        self.functions()
+            .filter(|function| !function.is_declaration())
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Value<'_>> {
-        successors(handle(unsafe { LLVMGetFirstGlobal(self.raw) }), |at| {
-            handle(unsafe { LLVMGetNextGlobal(at.0) })
+        let first = handle(unsafe { LLVMGetFirstGlobal(self.raw) });
+        successors(first, |variable| {
+            handle(unsafe { LLVMGetNextGlobal(variable.0) })
         })
     }
 
@@ -184,7 +196,9 @@ impl Module {
             ]
         };
         lists.into_iter().flat_map(|(first, next)| {
-            successors(handle(first), move |at| handle(unsafe { next(at.0) }))
+            successors(handle(first), move |global| {
+                handle(unsafe { next(global.0) })
+            })
         })
     }
 
@@ -196,8 +210,9 @@ impl Module {
         nodes.into_iter().filter_map(handle).collect()
     }
 
+    /// The `module asm` text, quoted and escaped as a name is.
     pub fn assembly(&self) -> String {
-        let mut length: usize = 0;
+        let mut length = 0;
         crate::ir::quoted(unsafe { bytes(LLVMGetModuleInlineAsm(self.raw, &mut length), length) })
     }
 }

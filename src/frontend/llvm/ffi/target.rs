@@ -1,13 +1,14 @@
 //! Target machines, from which passes learn what is legal and what is cheap.
 
-use super::{Attribute, FUNCTION_INDEX, Module, handle, take_message};
+use super::{Attribute, FUNCTION_INDEX, Module, take_message};
 use inkwell::llvm_sys::{core::*, target::*, target_machine::*};
 use std::ffi::{CString, c_char};
-use std::{iter::successors, ptr::null_mut, sync::Once};
+use std::{ptr::null_mut, sync::Once};
 
 pub struct TargetMachine(pub(super) LLVMTargetMachineRef);
 
-/// LLVM is linked statically, and each target adds to the size of the binary and to the time that it takes to load.
+/// Registers only two targets. LLVM is linked statically, so each one makes the binary larger and
+/// slower to load.
 fn register_targets() {
     static TARGETS: Once = Once::new();
     TARGETS.call_once(|| unsafe {
@@ -28,15 +29,14 @@ pub fn normalize_triple(triple: &str) -> String {
 }
 
 impl TargetMachine {
-    /// As `opt` makes it. `None` if there is no target for the triple.
+    /// Creates a machine as `opt` does. Returns `None` if there is no target for the triple.
     pub fn new(triple: &str, cpu: &str, features: &str) -> Option<TargetMachine> {
         register_targets();
-        let (triple, cpu, features) = (
-            CString::new(triple).ok()?,
-            CString::new(cpu).ok()?,
-            CString::new(features).ok()?,
-        );
-        let (mut target, mut message) = (null_mut(), null_mut());
+        let triple = CString::new(triple).ok()?;
+        let cpu = CString::new(cpu).ok()?;
+        let features = CString::new(features).ok()?;
+        let mut target = null_mut();
+        let mut message = null_mut();
         unsafe {
             if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
                 take_message(message);
@@ -76,12 +76,10 @@ impl Drop for TargetMachine {
 }
 
 impl Module {
-    /// As `-mcpu` and `-mattr` do: a function keeps a processor that it names, and the features follow those it has.
+    /// Applies `-mcpu` and `-mattr` as `opt` does. A function that names a processor keeps it, and
+    /// the features are appended to those that it has.
     pub fn set_subtarget(&mut self, cpu: &str, features: &str) {
-        let first = handle(unsafe { LLVMGetFirstFunction(self.raw) });
-        for function in successors(first, |function| {
-            handle(unsafe { LLVMGetNextFunction(function.0) })
-        }) {
+        for function in self.functions() {
             let attributes: Vec<_> = function
                 .attributes(FUNCTION_INDEX)
                 .into_iter()

@@ -1,4 +1,4 @@
-//! Types, and what they are made of.
+//! Getters for types and their parts.
 
 use super::{Type, TypeKind, take_message};
 use inkwell::llvm_sys::{LLVMTypeKind, core::*};
@@ -24,7 +24,7 @@ impl<'m> Type<'m> {
         unsafe { LLVMGetPointerAddressSpace(self.0) }
     }
 
-    /// The types that it is made of. For a function's, those of its result and its parameters.
+    /// Its contained types. For a function type, they are the result and then the parameters.
     pub fn parts(self) -> Vec<Type<'m>> {
         let mut parts = vec![null_mut(); unsafe { LLVMGetNumContainedTypes(self.0) } as usize];
         unsafe { LLVMGetSubtypes(self.0, parts.as_mut_ptr()) };
@@ -34,12 +34,14 @@ impl<'m> Type<'m> {
             .collect()
     }
 
-    pub fn takes_more(self) -> bool {
+    /// Whether it is the type of a variadic function.
+    pub fn is_variadic(self) -> bool {
         self.kind() == TypeKind::LLVMFunctionTypeKind
             && unsafe { LLVMIsFunctionVarArg(self.0) } != 0
     }
 
-    /// LLVM aborts if it is asked for the size of anything else. A struct holds a scalable vector only directly.
+    /// LLVM aborts if it is asked for the size of a type for which this is false. Only first parts
+    /// are searched, since a sized struct with a scalable vector holds nothing but such vectors.
     pub(super) fn has_fixed_size(self) -> bool {
         let is_scalable = |ty: &Type<'_>| {
             matches!(
@@ -51,7 +53,7 @@ impl<'m> Type<'m> {
             && !successors(Some(self), |ty| ty.parts().first().copied()).any(|ty| is_scalable(&ty))
     }
 
-    /// The least length and the element, if it is a vector.
+    /// The length and the element type of a vector. A scalable one gives its length at `vscale` 1.
     pub fn vector(self) -> Option<(u32, Type<'m>)> {
         matches!(
             self.kind(),
@@ -76,22 +78,22 @@ impl<'m> Type<'m> {
         }
     }
 
-    /// A struct's name if it has one, whether it is packed, and its fields unless it is opaque.
-    pub fn structure(self) -> (Option<&'m [u8]>, bool, Option<Vec<Type<'m>>>) {
+    /// The name of a struct, unless it is a literal struct.
+    pub fn struct_name(self) -> Option<&'m [u8]> {
         assert!(self.kind() == TypeKind::LLVMStructTypeKind);
-        unsafe {
-            let name = LLVMGetStructName(self.0);
-            let field = |at: u32| Type(LLVMStructGetTypeAtIndex(self.0, at), PhantomData);
-            let fields = (LLVMIsOpaqueStruct(self.0) == 0).then(|| {
-                (0..LLVMCountStructElementTypes(self.0))
-                    .map(field)
-                    .collect()
-            });
-            (
-                (!name.is_null()).then(|| CStr::from_ptr(name).to_bytes()),
-                LLVMIsPackedStruct(self.0) != 0,
-                fields,
-            )
-        }
+        let name = unsafe { LLVMGetStructName(self.0) };
+        (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes())
+    }
+
+    pub fn is_packed(self) -> bool {
+        assert!(self.kind() == TypeKind::LLVMStructTypeKind);
+        unsafe { LLVMIsPackedStruct(self.0) != 0 }
+    }
+
+    /// The fields of a struct, unless it is opaque.
+    pub fn fields(self) -> Option<Vec<Type<'m>>> {
+        assert!(self.kind() == TypeKind::LLVMStructTypeKind);
+        let is_opaque = unsafe { LLVMIsOpaqueStruct(self.0) != 0 };
+        (!is_opaque).then(|| self.parts())
     }
 }

@@ -1,13 +1,14 @@
-//! Functions, blocks, instructions, constants and metadata.
+//! Getters for values: functions, blocks, instructions, constants and metadata.
 
 use super::{Attribute, Linkage, Type, Value, ValueKind, bytes, handle, take_message};
 use inkwell::llvm_sys::{
     LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMTailCallKind,
     LLVMUnnamedAddr, LLVMValueKind, comdat::*, core::*, prelude::*,
 };
+use std::ffi::{CStr, CString};
 use std::{iter::successors, marker::PhantomData, ptr::null_mut};
 
-/// Defines a check like LLVM's own, for a value that may be of several kinds.
+/// Defines a check in the style of `LLVMIsA*`, which accepts any of several kinds of value.
 macro_rules! kinds {
     ($($name:ident: $($is_a:ident)|*;)*) => {$(
         unsafe fn $name(raw: LLVMValueRef) -> LLVMValueRef {
@@ -25,18 +26,22 @@ kinds! {
 }
 
 unsafe fn is_constant_gep(raw: LLVMValueRef) -> LLVMValueRef {
-    let is_it = unsafe {
+    let is_gep = unsafe {
         !LLVMIsAConstantExpr(raw).is_null()
             && LLVMGetConstOpcode(raw) == LLVMOpcode::LLVMGetElementPtr
     };
-    if is_it { raw } else { null_mut() }
+    if is_gep { raw } else { null_mut() }
 }
 
-/// Defines getters that check the kind of value before they call LLVM.
+/// Defines methods of [`Value`], in groups. Each method asserts its group's check, such as
+/// `LLVMIsAFunction`, and then runs its body as unsafe code on the raw value.
 macro_rules! getters {
-    ($($is_a:ident { $(fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block)* })*) => {
+    ($($is_a:ident {$(
+        $(#[$doc:meta])*
+        fn $name:ident($value:ident $(, $argument:ident: $kind:ty)*) -> $result:ty $body:block
+    )*})*) => {
         impl<'m> Value<'m> {
-            $($(pub fn $name(self $(, $argument: $kind)*) -> $result {
+            $($($(#[$doc])* pub fn $name(self $(, $argument: $kind)*) -> $result {
                 let $value = self.0;
                 assert!(!unsafe { $is_a($value) }.is_null(), stringify!($is_a));
                 unsafe { $body }
@@ -47,13 +52,19 @@ macro_rules! getters {
 
 getters! {
     LLVMIsAFunction {
-        fn personality(raw) -> Option<Value<'m>> { (LLVMHasPersonalityFn(raw) != 0).then(|| Value(LLVMGetPersonalityFn(raw), PhantomData)) }
-        fn result_type(raw) -> Type<'m> { Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData) }
+        fn personality(raw) -> Option<Value<'m>> {
+            (LLVMHasPersonalityFn(raw) != 0).then(|| Value(LLVMGetPersonalityFn(raw), PhantomData))
+        }
+        fn result_type(raw) -> Type<'m> {
+            Type(LLVMGetReturnType(LLVMGlobalGetValueType(raw)), PhantomData)
+        }
         fn is_variadic(raw) -> bool { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(raw)) != 0 }
         fn convention(raw) -> u32 { LLVMGetFunctionCallConv(raw) }
         fn set_convention(raw, convention: u32) -> () { LLVMSetFunctionCallConv(raw, convention) }
         fn is_intrinsic(raw) -> bool { LLVMGetIntrinsicID(raw) != 0 }
-        fn parameters(raw) -> Vec<Value<'m>> { (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect() }
+        fn parameters(raw) -> Vec<Value<'m>> {
+            (0..LLVMCountParams(raw)).filter_map(|at| handle(LLVMGetParam(raw, at))).collect()
+        }
         fn blocks(raw) -> Vec<Value<'m>> {
             let mut blocks = vec![null_mut(); LLVMCountBasicBlocks(raw) as usize];
             LLVMGetBasicBlocks(raw, blocks.as_mut_ptr());
@@ -74,30 +85,47 @@ getters! {
     LLVMIsAInstruction {
         fn opcode(raw) -> LLVMOpcode { LLVMGetInstructionOpcode(raw) }
         fn successors(raw) -> Vec<Value<'m>> {
-            (0..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, at)))).collect()
+            let successor = |at| handle(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, at)));
+            (0..LLVMGetNumSuccessors(raw)).filter_map(successor).collect()
         }
-        // These five read bits that opcodes share: ask only for a flag that the opcode has.
+        // These five read bits that opcodes share, so ask only for a flag that the opcode can have.
         fn has_nuw(raw) -> bool { LLVMGetNUW(raw) != 0 }
         fn has_nsw(raw) -> bool { LLVMGetNSW(raw) != 0 }
         fn has_exact(raw) -> bool { LLVMGetExact(raw) != 0 }
         fn has_disjoint(raw) -> bool { LLVMGetIsDisjoint(raw) != 0 }
         fn has_nneg(raw) -> bool { LLVMGetNNeg(raw) != 0 }
-        fn fast_math_bits(raw) -> u32 { if LLVMCanValueUseFastMathFlags(raw) != 0 { LLVMGetFastMathFlags(raw) } else { 0 } }
-        fn indices(raw) -> Vec<u32> { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec() }
+        fn fast_math_bits(raw) -> u32 {
+            if LLVMCanValueUseFastMathFlags(raw) != 0 { LLVMGetFastMathFlags(raw) } else { 0 }
+        }
+        /// The indices of an `extractvalue` or an `insertvalue`.
+        fn indices(raw) -> Vec<u32> {
+            std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec()
+        }
+        /// The debug location, as `file:line`.
         fn source_line(raw) -> Option<String> {
-            let (line, mut length): (u32, u32) = (LLVMGetDebugLocLine(raw), 0);
-            (line != 0).then(|| format!("{}:{line}", String::from_utf8_lossy(bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize))))
+            let line = LLVMGetDebugLocLine(raw);
+            (line != 0).then(|| {
+                let mut length = 0;
+                let file = bytes(LLVMGetDebugLocFilename(raw, &mut length), length as usize);
+                format!("{}:{line}", String::from_utf8_lossy(file))
+            })
         }
         fn source_column(raw) -> u32 { LLVMGetDebugLocColumn(raw) }
-        fn parent_function(raw) -> Value<'m> { Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData) }
+        fn parent_function(raw) -> Value<'m> {
+            Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(raw)), PhantomData)
+        }
         fn has_metadata(raw) -> bool { LLVMHasMetadata(raw) != 0 }
         fn metadata(raw, kind: &str) -> Option<Value<'m>> {
-            let kind = LLVMGetMDKindIDInContext(LLVMGetValueContext(raw), kind.as_ptr().cast(), kind.len() as u32);
+            let context = LLVMGetValueContext(raw);
+            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
             handle(LLVMGetMetadata(raw, kind))
         }
     }
     LLVMIsAUser {
-        fn operands(raw) -> Vec<Value<'m>> { (0..LLVMGetNumOperands(raw)).filter_map(|at| handle(LLVMGetOperand(raw, at as u32))).collect() }
+        fn operands(raw) -> Vec<Value<'m>> {
+            let operand = |at| handle(LLVMGetOperand(raw, at as u32));
+            (0..LLVMGetNumOperands(raw)).filter_map(operand).collect()
+        }
     }
     is_gep {
         fn indexed_type(raw) -> Type<'m> { Type(LLVMGetGEPSourceElementType(raw), PhantomData) }
@@ -105,7 +133,9 @@ getters! {
     }
     is_access {
         fn is_volatile(raw) -> bool { LLVMGetVolatile(raw) != 0 }
-        fn is_atomic(raw) -> bool { LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic }
+        fn is_atomic(raw) -> bool {
+            LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+        }
     }
     is_aligned {
         fn align(raw) -> u64 { LLVMGetAlignment(raw).into() }
@@ -117,15 +147,27 @@ getters! {
         fn is_cleanup(raw) -> bool { LLVMIsCleanup(raw) != 0 }
     }
     LLVMIsAGlobalValue {
+        /// A function's type, or the type of a variable's contents.
         fn held_type(raw) -> Type<'m> { Type(LLVMGlobalGetValueType(raw), PhantomData) }
         fn linkage(raw) -> Linkage { LLVMGetLinkage(raw) }
-        fn is_local(raw) -> bool { matches!(LLVMGetLinkage(raw), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage) }
-        fn rename(raw, name: &str) -> () { LLVMSetValueName2(raw, name.as_ptr().cast(), name.len()) }
+        fn is_local(raw) -> bool {
+            use Linkage::*;
+            matches!(LLVMGetLinkage(raw), LLVMInternalLinkage | LLVMPrivateLinkage)
+        }
+        fn rename(raw, name: &str) -> () {
+            LLVMSetValueName2(raw, name.as_ptr().cast(), name.len())
+        }
         fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
         fn unnamed_address(raw) -> LLVMUnnamedAddr { LLVMGetUnnamedAddress(raw) }
     }
     LLVMIsAGlobalVariable {
-        fn initialiser(raw) -> Option<Value<'m>> { handle(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0) }
+        /// Returns `None` for a declaration, and for an `externally_initialized` variable.
+        fn initialiser(raw) -> Option<Value<'m>> {
+            if LLVMIsExternallyInitialized(raw) != 0 {
+                return None;
+            }
+            handle(LLVMGetInitializer(raw))
+        }
         fn is_constant(raw) -> bool { LLVMIsGlobalConstant(raw) != 0 }
         fn make_constant(raw) -> () { LLVMSetGlobalConstant(raw, 1) }
         fn is_thread_local(raw) -> bool { LLVMIsThreadLocal(raw) != 0 }
@@ -138,25 +180,29 @@ getters! {
         fn float_predicate(raw) -> LLVMRealPredicate { LLVMGetFCmpPredicate(raw) }
     }
     LLVMIsAShuffleVectorInst {
+        /// A poison lane is `None`.
         fn mask(raw) -> Vec<Option<u32>> {
-            (0..LLVMGetNumMaskElements(raw)).map(|at| LLVMGetMaskValue(raw, at).try_into().ok()).collect()
+            let lane = |at| LLVMGetMaskValue(raw, at).try_into().ok();
+            (0..LLVMGetNumMaskElements(raw)).map(lane).collect()
         }
     }
     LLVMIsAConstantFP {
-        // There is no getter for the exact bits, but a cast of a constant is folded.
+        /// An integer constant with the same bits. They have no getter, but LLVM folds the cast.
         fn as_integer(raw, width: u32) -> Value<'m> {
-            Value(LLVMConstBitCast(raw, LLVMIntTypeInContext(LLVMGetValueContext(raw), width)), PhantomData)
+            let ty = LLVMIntTypeInContext(LLVMGetValueContext(raw), width);
+            Value(LLVMConstBitCast(raw, ty), PhantomData)
         }
     }
     LLVMIsAConstantExpr {
         fn constant_opcode(raw) -> LLVMOpcode { LLVMGetConstOpcode(raw) }
-        // What LLVM prints as `splat (...)` of a scalable vector is a shuffle of an `insertelement`.
+        /// The `x` of a scalable `splat (x)`, which LLVM stores as a shuffle of an `insertelement`.
         fn splatted(raw) -> Option<Value<'m>> {
             let is = |value: LLVMValueRef, opcode: LLVMOpcode| {
                 !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == opcode
             };
-            (is(raw, LLVMOpcode::LLVMShuffleVector) && is(LLVMGetOperand(raw, 0), LLVMOpcode::LLVMInsertElement))
-                .then(|| Value(LLVMGetOperand(LLVMGetOperand(raw, 0), 1), PhantomData))
+            let is_splat = is(raw, LLVMOpcode::LLVMShuffleVector)
+                && is(LLVMGetOperand(raw, 0), LLVMOpcode::LLVMInsertElement);
+            is_splat.then(|| Value(LLVMGetOperand(LLVMGetOperand(raw, 0), 1), PhantomData))
         }
     }
     LLVMIsAPHINode {
@@ -166,20 +212,30 @@ getters! {
         }
     }
     LLVMIsASwitchInst {
-        fn case_values(raw) -> Vec<Value<'m>> { (1..LLVMGetNumSuccessors(raw)).filter_map(|at| handle(LLVMGetSwitchCaseValue(raw, at))).collect() }
+        fn case_values(raw) -> Vec<Value<'m>> {
+            let case = |at| handle(LLVMGetSwitchCaseValue(raw, at));
+            (1..LLVMGetNumSuccessors(raw)).filter_map(case).collect()
+        }
     }
     is_call {
         fn called_type(raw) -> Type<'m> { Type(LLVMGetCalledFunctionType(raw), PhantomData) }
-        fn argument_count(raw) -> usize { LLVMGetNumArgOperands(raw) as usize }
+        fn arguments(raw) -> Vec<Value<'m>> {
+            let argument = |at| handle(LLVMGetOperand(raw, at));
+            (0..LLVMGetNumArgOperands(raw)).filter_map(argument).collect()
+        }
+        /// Whether it is marked `tail` or `musttail`.
         fn is_tail(raw) -> bool {
             use LLVMTailCallKind::*;
-            !LLVMIsACallInst(raw).is_null() && matches!(LLVMGetTailCallKind(raw), LLVMTailCallKindTail | LLVMTailCallKindMustTail)
+            !LLVMIsACallInst(raw).is_null()
+                && matches!(LLVMGetTailCallKind(raw), LLVMTailCallKindTail | LLVMTailCallKindMustTail)
         }
-        // Each with its tag and the number of its operands.
+        /// The tag and the number of operands of each operand bundle.
         fn bundles(raw) -> Vec<(String, usize)> {
             let read = |at: u32| {
-                let (bundle, mut length) = (LLVMGetOperandBundleAtIndex(raw, at), 0);
-                let tag: String = String::from_utf8_lossy(bytes(LLVMGetOperandBundleTag(bundle, &mut length), length)).into();
+                let bundle = LLVMGetOperandBundleAtIndex(raw, at);
+                let mut length = 0;
+                let tag = bytes(LLVMGetOperandBundleTag(bundle, &mut length), length);
+                let tag = String::from_utf8_lossy(tag).into_owned();
                 let count = LLVMGetNumOperandBundleArgs(bundle) as usize;
                 LLVMDisposeOperandBundle(bundle);
                 (tag, count)
@@ -188,7 +244,9 @@ getters! {
         }
         fn callee(raw) -> Value<'m> { Value(LLVMGetCalledValue(raw), PhantomData) }
         fn call_convention(raw) -> u32 { LLVMGetInstructionCallConv(raw) }
-        fn set_call_convention(raw, convention: u32) -> () { LLVMSetInstructionCallConv(raw, convention) }
+        fn set_call_convention(raw, convention: u32) -> () {
+            LLVMSetInstructionCallConv(raw, convention)
+        }
         fn call_attributes(raw, index: u32) -> Vec<Attribute<'m>> {
             let mut found = vec![null_mut(); LLVMGetCallSiteAttributeCount(raw, index) as usize];
             LLVMGetCallSiteAttributes(raw, index, found.as_mut_ptr());
@@ -199,7 +257,10 @@ getters! {
         fn low_word(raw) -> u64 { LLVMConstIntGetZExtValue(raw) }
     }
     LLVMIsAConstant {
-        fn members(raw) -> Vec<Value<'m>> { (0..).map_while(|at| handle(LLVMGetAggregateElement(raw, at))).collect() }
+        /// The elements of an aggregate or a vector.
+        fn members(raw) -> Vec<Value<'m>> {
+            (0..).map_while(|at| handle(LLVMGetAggregateElement(raw, at))).collect()
+        }
     }
 }
 
@@ -213,7 +274,7 @@ impl<'m> Value<'m> {
     }
 
     pub fn name(self) -> &'m [u8] {
-        let mut length: usize = 0;
+        let mut length = 0;
         unsafe { bytes(LLVMGetValueName2(self.0, &mut length), length) }
     }
 
@@ -225,12 +286,20 @@ impl<'m> Value<'m> {
         !unsafe { LLVMIsAGlobalValue(self.0) }.is_null()
     }
 
+    /// The zero-extended value, if this is an integer constant of at most 64 bits.
+    pub fn as_u64(self) -> Option<u64> {
+        let is_integer = self.kind() == ValueKind::LLVMConstantIntValueKind;
+        (is_integer && self.ty().width() <= u64::BITS).then(|| self.low_word())
+    }
+
+    /// Whether it is a metadata node, as opposed to a metadata string or any other value.
     pub fn is_node(self) -> bool {
         self.kind() == ValueKind::LLVMMetadataAsValueValueKind
             && !unsafe { LLVMIsAMDNode(self.0) }.is_null()
     }
 
-    /// What the linker and the loader are told of a global besides its linkage, each with its name.
+    /// The properties of a global that the linker and the loader see, besides its linkage. Each is
+    /// a name for messages, and a value.
     pub fn linker_properties(self) -> Vec<(&'static str, String)> {
         assert!(self.is_global());
         let word = |constant: &dyn std::fmt::Debug, suffix: &str| {
@@ -258,36 +327,27 @@ impl<'m> Value<'m> {
                 ));
             }
             if !LLVMIsAGlobalObject(self.0).is_null() {
-                let (section, comdat) = (LLVMGetSection(self.0), LLVMGetComdat(self.0));
-                let section = if section.is_null() {
-                    c""
+                let section = LLVMGetSection(self.0);
+                let section = if section.is_null() || *section == 0 {
+                    "none".into()
                 } else {
-                    std::ffi::CStr::from_ptr(section)
+                    crate::ir::quoted(CStr::from_ptr(section).to_bytes())
                 };
-                found.push((
-                    "section",
-                    if section.is_empty() {
-                        "none".into()
-                    } else {
-                        crate::ir::quoted(section.to_bytes())
-                    },
-                ));
-                let kind = || word(&LLVMGetComdatSelectionKind(comdat), "ComdatSelectionKind");
-                found.push((
-                    "comdat selection",
-                    if comdat.is_null() {
-                        "none".into()
-                    } else {
-                        kind()
-                    },
-                ));
+                found.push(("section", section));
+                let comdat = LLVMGetComdat(self.0);
+                let selection = if comdat.is_null() {
+                    "none".into()
+                } else {
+                    word(&LLVMGetComdatSelectionKind(comdat), "ComdatSelectionKind")
+                };
+                found.push(("comdat selection", selection));
             }
             found
         }
     }
 
-    /// `unnamed_addr`, or `local_unnamed_addr` where that says as much: no other module has the symbol, or this one
-    /// compares it with another.
+    /// Whether a global is `unnamed_addr`. `local_unnamed_addr` counts too if no other module can
+    /// name the global, or if this module compares its address with that of a global.
     pub fn has_unnamed_address(self) -> bool {
         match self.unnamed_address() {
             LLVMUnnamedAddr::LLVMNoUnnamedAddr => false,
@@ -302,12 +362,14 @@ impl<'m> Value<'m> {
         }
     }
 
-    /// The name of a global's comdat, as it follows `$`.
+    /// The name of a global's comdat, as it is printed after `$`.
     pub fn comdat(self) -> Option<String> {
-        unsafe { !LLVMIsAGlobalObject(self.0).is_null() && !LLVMGetComdat(self.0).is_null() }
-            .then_some(())?;
-        // The C API does not give the name. Most bear that of their symbol, and to print a function takes long.
-        let is_named_alike = std::ffi::CString::new(self.name()).is_ok_and(|name| unsafe {
+        if unsafe { LLVMIsAGlobalObject(self.0).is_null() || LLVMGetComdat(self.0).is_null() } {
+            return None;
+        }
+        // The name has no getter, and printing a function to find it is slow. So first try the
+        // global's name, which most comdats have.
+        let is_named_alike = CString::new(self.name()).is_ok_and(|name| unsafe {
             LLVMGetOrInsertComdat(LLVMGetGlobalParent(self.0), name.as_ptr())
                 == LLVMGetComdat(self.0)
         });
@@ -319,17 +381,16 @@ impl<'m> Value<'m> {
         Some(header.rsplit_once(" comdat($")?.1.split(')').next()?.into())
     }
 
-    /// One for each use.
+    /// The user of each use, so one that uses the value twice is listed twice.
     pub fn users(self) -> Vec<Value<'m>> {
-        let present = |own: LLVMUseRef| (!own.is_null()).then_some(own);
-        let uses = successors(present(unsafe { LLVMGetFirstUse(self.0) }), |at| {
-            present(unsafe { LLVMGetNextUse(*at) })
-        });
-        uses.filter_map(|own| handle(unsafe { LLVMGetUser(own) }))
+        let non_null = |raw: LLVMUseRef| (!raw.is_null()).then_some(raw);
+        let first = non_null(unsafe { LLVMGetFirstUse(self.0) });
+        let uses = successors(first, |raw| non_null(unsafe { LLVMGetNextUse(*raw) }));
+        uses.filter_map(|raw| handle(unsafe { LLVMGetUser(raw) }))
             .collect()
     }
 
-    /// Of an instruction or a constant expression.
+    /// The opcode of an instruction or a constant expression.
     pub fn operation(self) -> Option<LLVMOpcode> {
         match self.kind() {
             ValueKind::LLVMInstructionValueKind => Some(self.opcode()),
@@ -352,7 +413,7 @@ impl<'m> Value<'m> {
 
     /// The text of a metadata string; empty for anything else.
     pub fn node_string(self) -> &'m [u8] {
-        let mut length: u32 = 0;
+        let mut length = 0;
         unsafe { bytes(LLVMGetMDString(self.0, &mut length), length as usize) }
     }
 }
