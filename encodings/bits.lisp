@@ -1,4 +1,5 @@
-; LangRef, "Bit Manipulation Intrinsics". A count is made in the N bits that it needs, and then extended.
+; LangRef, "Bit Manipulation Intrinsics".
+; A count of bits is computed in the N bits that it needs, and then extended to W.
 
 (instruction llvm.bitreverse ((a W)) W
   (value (fold (i 1 W) (reversed (bit 0 a)) (concat reversed (bit i a)))))
@@ -20,7 +21,7 @@
   (value (zero_extend (- W N) (fold (i 0 W) (count (bv W N)) (ite (bit (- W 1 i) a) (bv (- W 1 i) N) count))))
   (poison-when is-zero (and zero-is-poison (= a zero))))
 
-; In SMT-LIB a shift by the whole width gives zero, which is right for an amount of zero here.
+; If the amount is 0, one operand is shifted by W. SMT-LIB defines that as zero, as is needed here.
 (instruction llvm.fshl ((a W) (b W) (c W)) W
   (let amount (bvurem c (bv W W)))
   (value (bvor (bvshl a amount) (bvlshr b (bvsub (bv W W) amount)))))

@@ -3,7 +3,7 @@
 (define (bit i a) (extract i i a))
 (define (negative a) (bit (- (width a) 1) a))
 
-; The signed or unsigned number `wide` is unchanged by keeping its low n bits.
+; Whether `wide` is the zero or sign extension of its low n bits.
 (define (fits-unsigned n wide) (= wide (zero_extend (- (width wide) n) (extract (- n 1) 0 wide))))
 (define (fits-signed n wide) (= wide (sign_extend (- (width wide) n) (extract (- n 1) 0 wide))))
 
@@ -14,4 +14,5 @@
 (define (unsigned-shl-overflows a b) (distinct (bvlshr (bvshl a b) b) a))
 (define (signed-shl-overflows a b) (distinct (bvashr (bvshl a b) b) a))
 
+; Whether a shift amount is at least the width, which makes the shift poison.
 (define (too-far amount) (bvuge amount (bv (width amount) (width amount))))

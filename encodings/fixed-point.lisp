@@ -1,8 +1,10 @@
 ; LangRef, "Fixed Point Arithmetic Intrinsics".
 ;
-; The helpers work on signed numbers of 2W + 2 bits, in which nothing overflows. `up` says which way an inexact
-; result is rounded, which the LangRef leaves open. A poison operand may stand for any value, so overflow is
-; judged at its least and its greatest.
+; The helpers compute on signed numbers of 2W + 2 bits, in which nothing overflows. The LangRef
+; leaves open how an inexact result is rounded, so the choice `up` decides it.
+;
+; Overflow is undefined behaviour, and a poison operand may stand for any value. So overflow is
+; tested with a poison operand at its least and at its greatest value, and with both roundings.
 
 (define (signed a) (sign_extend (+ (width a) 2) a))
 (define (unsigned a) (zero_extend (+ (width a) 2) a))

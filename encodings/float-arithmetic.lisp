@@ -1,5 +1,5 @@
-; LangRef, "Unary Operations", "Binary Operations" and "Standard C/C++ Library Intrinsics", on floats.
-; P is the precision of the first operand.
+; LangRef, "Unary Operations", "Binary Operations" and "Standard C/C++ Library Intrinsics", on
+; floats. P is the precision of the first operand.
 
 (instruction fneg ((a W)) W (value (negated a)))
 (instruction llvm.fabs ((a W)) W (value (absolute a)))
@@ -26,7 +26,8 @@
 (instruction llvm.rint ((a W)) W (value (fp.roundToIntegral RNE P a)))
 (instruction llvm.nearbyint ((a W)) W (value (fp.roundToIntegral RNE P a)))
 
-; With three more bits of exponent no float is subnormal, and scaling is a change of the exponent alone.
+; `roomy` widens the exponent by three bits. No value of the original format is then subnormal, so
+; multiplying by a power of two only changes the exponent.
 (define (roomy p a) (fp.convert p a (+ (width a) 3) p))
 (define (is-special p a) (or (is-zero a) (not (is-finite p a))))
 (define (with-exponent p e a) (concat (negative a) (concat e (fraction p a))))
@@ -46,7 +47,8 @@
   (value (ite (is-special P a) a (concat (negative a) (concat (bv (- (bias P a) 1) (exponent-bits P a)) (fraction P wide))))
          (ite (is-zero a) (bv 0 V) (ite (is-finite P a) (extract (- V 1) 0 (sign_extend V found)) unspecified))))
 
-; The LangRef does not say what these give, but they give the same for the same operands.
+; The LangRef does not specify these results exactly, so each is an uninterpreted function: all that
+; is known is that equal operands give equal results.
 (instruction llvm.sin ((a W)) W (value (unknown sin P a)))
 (instruction llvm.cos ((a W)) W (value (unknown cos P a)))
 (instruction llvm.tan ((a W)) W (value (unknown tan P a)))

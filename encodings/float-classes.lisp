@@ -1,5 +1,5 @@
-; What can be said of a float in plain bitvectors: its sign, its class and its order. p is its precision, which counts
-; the hidden bit. LangRef, "Floating-Point Types" and "llvm.is.fpclass".
+; The sign, class and order of floats, in bit-vector operations. p is the precision, which includes
+; the implicit bit. LangRef, "Floating-Point Types" and "llvm.is.fpclass".
 
 (define (exponent-bits p a) (- (width a) p))
 (define (bias p a) (- (power (- (exponent-bits p a) 1)) 1))
@@ -15,7 +15,7 @@
 (define (with-sign sign a) (concat sign (magnitude a)))
 (define (zero-like sign a) (concat sign (bv 0 (- (width a) 1))))
 
-; Constants of a's format.
+; Constants in the same format as a.
 (define (infinity p a) (concat false (concat (bv -1 (exponent-bits p a)) (bv 0 (- p 1)))))
 (define (quiet-bit p a) (bvshl (bv 1 (width a)) (bv (- p 2) (width a))))
 (define (preferred-nan p a) (bvor (infinity p a) (quiet-bit p a)))
@@ -28,6 +28,7 @@
 (define (is-zero a) (is-0 (magnitude a)))
 (define (is-subnormal p a) (and (is-0 (exponent p a)) (not (is-zero a))))
 
+; `classes` is the test mask of llvm.is.fpclass.
 (define (in-classes p a classes)
   (let ((sign (negative a)))
     (ite (is-nan p a) (ite (bit (- p 2) a) (bit 1 classes) (bit 0 classes))
@@ -36,7 +37,8 @@
     (ite (is-subnormal p a) (ite sign (bit 4 classes) (bit 7 classes))
                             (ite sign (bit 3 classes) (bit 8 classes))))))))
 
-; The last three do not look for NaNs. In `precedes`, -0 comes before +0.
+; `equal`, `precedes` and `less` assume that neither operand is a NaN. Only `precedes` orders -0
+; before +0.
 (define (unordered p a b) (or (is-nan p a) (is-nan p b)))
 (define (equal a b) (or (= a b) (and (is-zero a) (is-zero b))))
 (define (precedes a b)

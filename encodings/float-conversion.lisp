@@ -1,5 +1,5 @@
-; LangRef, "Conversion Operations" on floats, the saturating conversions, and llvm.lround with its kin.
-; P is the precision of the operand, and Q of the result.
+; LangRef, "Conversion Operations" on floats, the saturating conversions, and llvm.lround,
+; llvm.llround, llvm.lrint and llvm.llrint. P is the precision of the operand, and Q of the result.
 
 (instruction fptrunc ((a W)) V (value (fp.convert P a V Q)))
 (instruction fpext ((a W)) V (value (fp.convert P a V Q)))
@@ -8,12 +8,13 @@
   (value (fp.from_signed (zero_extend 1 a) V Q))
   (poison-if nneg (negative a)))
 
-; The size of a, rounded towards zero. It has n bits, and is right if a is below two to the n.
+; |a| rounded towards zero, as an n-bit integer. It is meaningful only if |a| < 2^n.
 (define (whole-part p a n)
   (let ((bits (+ n (width a)))
         (power (bvsub (zero_extend (+ n p) (exponent p a)) (bv (bias p a) bits)))
         (digits (zero_extend (- bits p) (concat true (fraction p a)))))
     (ite (negative power) (bv 0 n) (extract (+ n p -2) (- p 1) (bvshl digits power)))))
+; Whether a is finite and |a| < 2^n.
 (define (below-power p a n)
   (bvult (exponent p a) (bv (min (+ (bias p a) n) (+ (* 2 (bias p a)) 1)) (exponent-bits p a))))
 
@@ -39,6 +40,7 @@
   (let extreme (ite (is-nan P a) (bv 0 V) (ite (negative a) (bvnot greatest) greatest)))
   (value (ite (fits-as-signed P a V) (to-signed P a V) extreme)))
 
+; a as a signed integer or, if it does not fit, the arbitrary value `any`.
 (define (signed-or p a any) (ite (fits-as-signed p a (width any)) (to-signed p a (width any)) any))
 
 (instruction llvm.lround ((a W)) V

@@ -23,9 +23,11 @@
 
 (define (lesser a b) (ite (precedes b a) b a))
 (define (greater a b) (ite (precedes a b) b a))
+; If an operand is a NaN, `nan-or` gives that NaN, and `other-or` gives the opposite operand.
 (define (nan-or p a b number) (ite (is-nan p a) a (ite (is-nan p b) b number)))
 (define (other-or p a b number) (ite (is-nan p a) b (ite (is-nan p b) a number)))
-; A signalling NaN gives a NaN, unless the run takes it for a quiet one.
+; A signalling NaN operand may give a NaN, or may be treated as a quiet one. The choice `signals`
+; decides which.
 (define (signal-or p a b signals number)
   (ite (and signals (or (is-signalling p a) (is-signalling p b))) (preferred-nan p a) (other-or p a b number)))
 

@@ -1,19 +1,24 @@
-; What every operation on floats obeys. `encode/floats.rs` puts these around each definition.
+; The rules that float operations share: NaN payloads, denormal modes and nsz. The encoder applies
+; them around the definition of each instruction.
 
-; LangRef, "Behavior of Floating-Point NaN values". A run wishes for a NaN, and gets it if that is allowed.
+; LangRef, "Behavior of Floating-Point NaN values". The sign and payload of a NaN result are
+; nondeterministic. A run chooses arbitrary bits (`wish`), and the result has their payload if the
+; LangRef allows it. p and q are the precisions of an operand and of the result.
 
-; The sign and the fraction of a, as a NaN of the format of `like`, whose precision is q.
+; The NaN a, converted to the format of `like`. It keeps its sign and the high bits of its fraction.
 (define (as-nan p a q like)
   (bvor (infinity q like)
         (concat (negative a)
                 (zero_extend (exponent-bits q like) (extract (+ p q -2) p (concat (fraction p a) (bv 0 q)))))))
 
+; Whether a is a NaN whose payload, unchanged or quieted, is the chosen one.
 (define (hands-on p a q wish)
   (let ((moved (as-nan p a q wish)))
     (and (is-nan p a)
          (or (= (fraction q wish) (fraction q moved))
              (= (fraction q wish) (fraction q (bvor moved (quiet-bit q wish))))))))
 
+; The chosen NaN if its payload is allowed, and otherwise the preferred NaN with the chosen sign.
 (define (granted q wish allowed)
   (ite (and allowed (not (is-0 (fraction q wish))))
        (bvor wish (infinity q wish))
@@ -21,8 +26,8 @@
 
 (define (quieted q a) (bvor a (quiet-bit q a)))
 
-; LangRef, "denormal-fp-math".
+; LangRef, "denormal-fp-math". A subnormal becomes +0, or a zero of the same sign.
 (define (flushed p a keeps-sign) (ite (is-subnormal p a) (zero-like (and keeps-sign (negative a)) a) a))
 
-; LangRef, "Fast-Math Flags": nsz.
+; LangRef, "Fast-Math Flags". Under nsz, a zero takes the chosen sign.
 (define (zero-signed sign a) (ite (is-zero a) (zero-like sign a) a))

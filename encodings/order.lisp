@@ -1,4 +1,5 @@
-; LangRef, "Standard C/C++ Library Intrinsics": abs, the minima and maxima, and the three-way comparisons.
+; LangRef, "Standard C/C++ Library Intrinsics": abs, the minima and maxima, and the three-way
+; comparisons.
 
 (instruction llvm.abs ((a W) (min-is-poison 1)) W
   (value (ite (negative a) (bvneg a) a))

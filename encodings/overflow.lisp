@@ -18,7 +18,7 @@
 (instruction llvm.umul.with.overflow ((a W) (b W)) (W 1)
   (value (bvmul a b) (bvumulo a b)))
 
-; A signed sum, difference or shift can only overflow on the side of its first operand.
+; A signed sum, difference or shift that overflows saturates to smin if a is negative, else to smax.
 (instruction llvm.sadd.sat ((a W) (b W)) W
   (value (ite (signed-add-overflows a b) (ite (negative a) smin smax) (bvadd a b))))
 

@@ -1,14 +1,20 @@
-; Each float operator, written as what its operands' signs and classes settle around a core on their sizes. The two
-; are equal, as the tests prove, so much can be decided while the cores are left uninterpreted. The helpers of
-; encodings/float-classes.lisp are in scope.
+; Each float operator, rewritten so that bit-vector operations handle the signs, zeros, infinities
+; and NaNs. The operator itself remains only as a "core", which is mostly applied to magnitudes.
+; Many goals can then be proved while the cores are left uninterpreted.
+;
+; The tests prove each lemma equal to its operator, in two small formats. p and q are precisions.
+; The helpers of encodings/common.lisp and encodings/float-classes.lisp are in scope.
 
 (define (is-one p a) (= (absolute a) (float-one p a)))
 (define (size-is-less a b) (bvult (magnitude a) (magnitude b)))
 
-; A core is never a NaN, and some are known to be finite or not to be zero.
+; Wherever its result is used, a core is not a NaN, and some are also finite or nonzero. These three
+; leave the true value of such a core unchanged, and force an uninterpreted one into that range.
 (define (a-number p core) (ite (is-finite p core) core (infinity p core)))
 (define (a-finite-number p core) (ite (is-finite p core) core (bvnot (bvshl (quiet-bit p core) (bv 1 (width core))))))
 (define (not-zero core) (ite (is-zero core) (bv 1 (width core)) core))
+
+; Assembles a result from the condition that it is a NaN, its sign and its magnitude.
 (define (result p is-nan sign size) (ite is-nan (preferred-nan p size) (with-sign sign size)))
 
 (define (add p a b)
@@ -63,7 +69,7 @@
     (negative a)
     (ite (or (is-zero a) (is-infinite p a)) a (not-zero (a-finite-number p (fp.sqrt p (absolute a)))))))
 
-; These three are given their cores.
+; The cores of round, convert and from-signed are built in lemmas.rs.
 (define (round p a core)
   (result p (is-nan p a) (negative a) (ite (or (is-zero a) (is-infinite p a)) a (a-finite-number p core))))
 

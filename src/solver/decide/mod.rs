@@ -47,8 +47,33 @@ const STEPS_PER_SAMPLE: u64 = 16;
 /// The back end cannot be interrupted while it starts, which takes about this long.
 const BACKEND_STARTUP: u64 = 10 * MILLISECOND;
 
+/// The version of the back end.
 pub fn version() -> &'static str {
     BACKEND.version()
+}
+
+impl Context {
+    /// [`contradicts`], as a method.
+    pub fn denies(
+        &mut self,
+        terms: &mut Terms,
+        path: &[Term],
+        condition: Term,
+        budget: &Budget,
+    ) -> bool {
+        contradicts(self, terms, path, condition, budget)
+    }
+
+    /// [`are_equal`] on the path of a case, as a method.
+    pub fn are_equal(
+        &mut self,
+        terms: &mut Terms,
+        pair: [Term; 2],
+        on: &Case,
+        budget: &Budget,
+    ) -> bool {
+        are_equal(self, terms, pair, &on.path, budget)
+    }
 }
 
 /// How much work a decision diagram may take.

@@ -1,4 +1,5 @@
-//! Seeded random terms, on which every method must agree with plain evaluation, and that with Z3.
+//! Checks every method against evaluation on seeded random terms, and evaluation against the back
+//! end.
 
 use super::*;
 use crate::solver::Quantifier;
@@ -14,7 +15,7 @@ fn budget() -> Budget {
     Budget::of_time(Duration::from_secs(120))
 }
 
-/// A term of the given width over `variables`, built without simplification.
+/// A random term of the given width over `variables`.
 fn random_term(
     terms: &mut Terms,
     rng: &mut Rng,
@@ -31,11 +32,8 @@ fn random_term(
     } else {
         Operator::SignExtend
     };
-    match if depth == 0 {
-        rng.u8(..3)
-    } else {
-        rng.u8(..20)
-    } {
+    let kinds = if depth == 0 { 3 } else { 20 };
+    match rng.u8(..kinds) {
         0 => {
             let choices = [
                 UBig::ZERO,
@@ -83,19 +81,21 @@ fn random_term(
                 (arithmetic, width)
             };
             let [left, right] = [inner; 2].map(|width| operand(terms, rng, width));
-            terms.binary(rng.choice(choices).unwrap().1, left, right)
+            let (_, operator) = rng.choice(choices).unwrap();
+            terms.binary(*operator, left, right)
         }
     }
 }
 
-/// Calls `check` with a random goal over two variables of `width` bits.
+/// Calls `check` on `count` random goals, unsimplified, over two variables of `width` bits.
 fn for_random_goals(
     count: u64,
     width: u32,
     mut check: impl FnMut(&mut Solver<'_>, Term, [Term; 2]),
 ) {
     for seed in 0..count {
-        let (mut stats, mut rng) = (Stats::default(), Rng::with_seed(seed));
+        let mut stats = Stats::default();
+        let mut rng = Rng::with_seed(seed);
         let mut solver = Solver::new(true, 1, &mut stats);
         solver.terms.simplifying = false;
         let variables = ["x", "y"].map(|name| solver.terms.variable(name.into(), width));
@@ -133,10 +133,8 @@ fn simplifying_keeps_the_value_of_every_term() {
                 .into_iter()
                 .map(|term| [term, terms.simplify(term)])
                 .collect();
-            let (mut program, mut sampler) = (
-                Program::new(terms, pairs.as_flattened()),
-                Sampler::over(terms, variables.into()),
-            );
+            let mut program = Program::new(terms, pairs.as_flattened());
+            let mut sampler = Sampler::over(terms, variables.into());
             for _ in 0..24 {
                 let run = program
                     .load(&sampler.vary(Assignment::default(), 1.0))
@@ -160,16 +158,16 @@ fn evaluation_agrees_with_z3() {
     for width in [1, 5, 65] {
         for_random_goals(60, width, |solver, goal, variables| {
             let terms = &mut solver.terms;
-            let (cone, mut program) = (terms.cone(&[goal]), Program::new(terms, &[goal]));
+            let mut program = Program::new(terms, &[goal]);
             program
                 .load(&Sampler::over(terms, variables.into()).vary(Assignment::default(), 1.0))
                 .run();
-            let mut claims = Vec::new();
-            for term in cone {
+            let mut equalities = Vec::new();
+            for term in terms.cone(&[goal]) {
                 let value = terms.constant(terms.width(term), program.value(term).clone());
-                claims.push(terms.equal(term, value));
+                equalities.push(terms.equal(term, value));
             }
-            let all = terms.all(&claims);
+            let all = terms.all(&equalities);
             assert!(
                 matches!(
                     BACKEND.solve(&solver.query(Strategy::BitBlast, all, &[]), &budget()),
@@ -208,12 +206,12 @@ fn diagrams_decide_as_enumeration_does_with_and_without_quantifiers() {
 fn leaving_terms_opaque_never_invents_a_proof() {
     let mut proofs = 0;
     for_random_goals(3000, 3, |solver, goal, variables| {
-        let mean = WorkLimits {
+        let tiny = WorkLimits {
             per_term: 4,
             total: 100_000,
             factor_bits: 0,
         };
-        if solver.by_diagram(goal, &[], mean, &budget()).is_unsat() {
+        if solver.by_diagram(goal, &[], tiny, &budget()).is_unsat() {
             assert!(
                 !table(&solver.terms, goal, variables).contains(&true),
                 "{}",
@@ -228,18 +226,18 @@ fn leaving_terms_opaque_never_invents_a_proof() {
 #[test]
 fn alternatives_and_sweeping_keep_the_solutions() {
     for_random_goals(3000, 3, |solver, goal, variables| {
-        let (wanted, goal) = (
-            table(&solver.terms, goal, variables),
-            solver.terms.simplify(goal),
-        );
+        let wanted = table(&solver.terms, goal, variables);
+        let goal = solver.terms.simplify(goal);
         solver.terms.simplifying = true;
         let mut found = vec![false; 64];
-        for way in cases::alternatives(&mut solver.terms, goal) {
-            let swept = solver.sweep(way, &budget());
-            found
-                .iter_mut()
-                .zip(table(&solver.terms, swept, variables))
-                .for_each(|(own, row)| *own |= row);
+        for alternative in cases::alternatives(&mut solver.terms, goal) {
+            let swept = solver.sweep(alternative, &budget());
+            for (row, holds) in table(&solver.terms, swept, variables)
+                .into_iter()
+                .enumerate()
+            {
+                found[row] |= holds;
+            }
         }
         assert_eq!(
             found,
@@ -292,14 +290,13 @@ fn the_script_over_integers_admits_every_solution() {
     }
 }
 
-/// Each float operator with a layout, as a node over new variables.
-fn float_nodes(terms: &mut Terms, layout: Layout, other: Layout) -> Vec<Term> {
+/// Applies each float operator to fresh variables. The results have `layout`, and one conversion
+/// starts from `source`.
+fn float_nodes(terms: &mut Terms, layout: Layout, source: Layout) -> Vec<Term> {
     use FloatOperator::*;
     let [a, b, c] = ["a", "b", "c"].map(|name| terms.variable(name.into(), layout.width));
-    let (foreign, bit) = (
-        terms.variable("d".into(), other.width),
-        terms.variable("p".into(), 1),
-    );
+    let foreign = terms.variable("d".into(), source.width);
+    let bit = terms.variable("p".into(), 1);
     let unary =
         Direction::ALL
             .map(Round)
@@ -308,34 +305,25 @@ fn float_nodes(terms: &mut Terms, layout: Layout, other: Layout) -> Vec<Term> {
     let operands = unary
         .map(|operator| (operator, vec![a]))
         .chain([Add, Mul, Div, Rem, WithNaN].map(|operator| (operator, vec![a, b])));
-    let others = [
+    let remaining = [
         (Fma, vec![a, b, c]),
-        (Convert(other.precision), vec![foreign]),
+        (Convert(source.precision), vec![foreign]),
         (FromSigned, vec![bit]),
         (FromSigned, vec![foreign]),
     ];
     operands
-        .chain(others)
+        .chain(remaining)
         .map(|(operator, operands)| terms.float(operator, layout, &operands))
         .collect()
 }
 
 #[test]
 fn z3_proves_each_lemma_equal_to_its_operator() {
-    let [small, large] = [
-        Layout {
-            width: 6,
-            precision: 3,
-        },
-        Layout {
-            width: 8,
-            precision: 4,
-        },
-    ];
-    for (layout, other) in [(small, large), (large, small)] {
+    let [small, large] = [(6, 3), (8, 4)].map(|(width, precision)| Layout { width, precision });
+    for (layout, source) in [(small, large), (large, small)] {
         let mut stats = Stats::default();
         let mut solver = Solver::new(false, 1, &mut stats);
-        for term in float_nodes(&mut solver.terms, layout, other) {
+        for term in float_nodes(&mut solver.terms, layout, source) {
             let node = solver.terms[term].clone();
             let lemma = lemmas::expand(&mut solver.terms, &node).unwrap();
             let differ = solver.terms.distinct(term, lemma);
@@ -352,7 +340,7 @@ fn z3_proves_each_lemma_equal_to_its_operator() {
 fn the_evaluation_of_floats_agrees_with_z3() {
     let [half, bfloat, single, double, quad] = [(16, 11), (16, 8), (32, 24), (64, 53), (128, 113)]
         .map(|(width, precision)| Layout { width, precision });
-    for (layout, other) in [
+    for (layout, source) in [
         (half, double),
         (bfloat, single),
         (single, half),
@@ -361,28 +349,20 @@ fn the_evaluation_of_floats_agrees_with_z3() {
     ] {
         let mut stats = Stats::default();
         let mut solver = Solver::new(false, 1, &mut stats);
-        for term in float_nodes(&mut solver.terms, layout, other) {
+        for term in float_nodes(&mut solver.terms, layout, source) {
             let terms = &mut solver.terms;
-            let (mut sampler, mut program) = (
-                Sampler::over(terms, terms.unknowns(&[term])),
-                Program::new(terms, &[term]),
-            );
+            let mut sampler = Sampler::over(terms, terms.unknowns(&[term]));
+            let mut program = Program::new(terms, &[term]);
             let mut differences = Vec::new();
             for _ in 0..40 {
                 let point = sampler.vary(Assignment::default(), 1.0);
-                let constants = point
-                    .iter()
-                    .map(|(unknown, bits)| {
-                        (
-                            *unknown,
-                            terms.constant(terms.width(*unknown), bits.clone()),
-                        )
-                    })
-                    .collect();
-                let (instance, value) = (
-                    terms.replace(term, constants),
-                    program.load(&point).run().value(term).clone(),
-                );
+                let mut constants = FxHashMap::default();
+                for (&variable, bits) in &point {
+                    let constant = terms.constant(terms.width(variable), bits.clone());
+                    constants.insert(variable, constant);
+                }
+                let instance = terms.replace(term, constants);
+                let value = program.load(&point).run().value(term).clone();
                 let value = terms.constant(layout.width, value);
                 differences.push(terms.distinct(instance, value));
             }
@@ -398,26 +378,23 @@ fn the_evaluation_of_floats_agrees_with_z3() {
 }
 
 #[test]
-fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
+fn the_fallback_strategies_rule_out_only_what_cannot_hold() {
     let mut stats = Stats::default();
     let mut solver = Solver::new(false, 1, &mut stats);
     let terms = &mut solver.terms;
-    let (x, y, function) = (
-        terms.variable("x".into(), 8),
-        terms.variable("y".into(), 8),
-        terms.named_function("f", 0),
-    );
-    let [of_x, of_y] = [x, y].map(|own| terms.make(function, 8, &[own]));
+    let [x, y] = ["x", "y"].map(|name| terms.variable(name.into(), 8));
+    let function = terms.named_function("f", 0);
+    let [of_x, of_y] = [x, y].map(|variable| terms.make(function, 8, &[variable]));
     let differ = terms.distinct(of_x, of_y);
-    // Three has an inverse modulo 256, and two has none.
+    // `3x = 3y` implies `x = y` modulo 256, but `2x = 2y` does not.
     let [tripled, doubled] = [3u8, 2].map(|factor| {
         let factor = terms.constant(8, factor);
-        let [left, right] = [x, y].map(|own| terms.binary(Operator::Mul, own, factor));
+        let [left, right] = [x, y].map(|variable| terms.binary(Operator::Mul, variable, factor));
         let same = terms.equal(left, right);
         terms.all(&[same, differ])
     });
-    let [less, greater] =
-        [(of_x, of_y), (of_y, of_x)].map(|(own, other)| terms.binary(Operator::ULess, own, other));
+    let [less, greater] = [(of_x, of_y), (of_y, of_x)]
+        .map(|(left, right)| terms.binary(Operator::ULess, left, right));
     let both = terms.all(&[less, greater]);
     let ruled_out = [tripled, both, doubled, less]
         .map(|goal| solver.rules_out_by_fallbacks(goal, &budget().counted(u64::MAX)));
@@ -428,7 +405,8 @@ fn engines_other_than_congruence_closure_rule_out_only_what_cannot_hold() {
 fn a_goal_with_an_unknown_function_has_no_script_over_integers() {
     let mut stats = Stats::default();
     let terms = &mut Solver::new(false, 1, &mut stats).terms;
-    let (x, function) = (terms.variable("x".into(), 8), terms.named_function("f", 0));
+    let x = terms.variable("x".into(), 8);
+    let function = terms.named_function("f", 0);
     let of_x = terms.make(function, 8, &[x]);
     let goal = terms.binary(Operator::ULess, of_x, x);
     assert_eq!(integers::script(terms, goal), None);

@@ -1,73 +1,77 @@
-//! What is known of a product of two unknowns, which is otherwise left opaque.
+//! Lemmas about a product of two non-constant terms. Such a product is left opaque in a diagram, so
+//! nothing else is known about it there.
 
 use super::{Context, implication};
 use crate::solver::terms::{Operator, TRUE, Term, Terms};
+use std::collections::BTreeSet;
 
-/// Up to this width a product is no trouble for a diagram.
-const NARROW: u32 = 6;
+/// Up to this width, a diagram can compute a product exactly.
+const NARROW_PRODUCT: u32 = 6;
 
+/// Whether `term` is a wide product of two non-constant terms, or the overflow test for one.
 pub fn is_product(terms: &Terms, term: Term) -> bool {
+    use Operator::*;
     let operands = &terms[term].operands;
-    matches!(
-        terms[term].operator,
-        Operator::Mul | Operator::UMulOverflows | Operator::SMulOverflows
-    ) && terms.width(operands[0]) > NARROW
-        && operands.iter().all(|own| terms.value(*own).is_none())
+    matches!(terms[term].operator, Mul | UMulOverflows | SMulOverflows)
+        && terms.width(operands[0]) > NARROW_PRODUCT
+        && operands.iter().all(|factor| terms.value(*factor).is_none())
 }
 
+struct Lemma {
+    premises: Vec<Term>,
+    conclusion: Term,
+}
+
+/// The condition that `term` is the extension of its low `bits` bits.
 fn fits(terms: &mut Terms, term: Term, bits: u32, extension: Operator) -> Term {
     let low = terms.extract(0, bits, term);
-    let back = terms.extend(extension, terms.width(term), low);
-    terms.equal(back, term)
+    let extended = terms.extend(extension, terms.width(term), low);
+    terms.equal(extended, term)
 }
 
-/// Each lemma as its premises and its conclusion.
-pub fn lemmas(terms: &mut Terms, [a, b]: [Term; 2]) -> Vec<(Vec<Term>, Term)> {
+fn lemmas(terms: &mut Terms, [a, b]: [Term; 2]) -> [Lemma; 4] {
+    use Operator::*;
     let width = terms.width(a);
-    let [product, unsigned, signed] = [
-        Operator::Mul,
-        Operator::UMulOverflows,
-        Operator::SMulOverflows,
-    ]
-    .map(|own| terms.binary(own, a, b));
-    let (zero, [is_unsigned, is_signed]) = (
-        terms.constant(width, 0u8),
-        [unsigned, signed].map(|own| terms.not(own)),
-    );
-    let [a_natural, b_natural, natural] =
-        [a, b, product].map(|own| fits(terms, own, width - 1, Operator::ZeroExtend));
-    let [a_small, b_small] = [a, b].map(|own| fits(terms, own, width / 2, Operator::SignExtend));
-    let [a_low, b_low] = [a, b].map(|own| fits(terms, own, width / 2, Operator::ZeroExtend));
-    let [a_zero, b_zero, is_zero] = [a, b, product].map(|own| terms.equal(own, zero));
-    vec![
-        (vec![a_small, b_small], is_signed),
-        (vec![a_low, b_low], is_unsigned),
-        (
-            vec![a_natural, b_natural, is_signed],
-            terms.all(&[natural, is_unsigned]),
-        ),
-        (vec![terms.any(&[a_zero, b_zero])], is_zero),
+    let product = terms.binary(Mul, a, b);
+    let unsigned_overflow = terms.binary(UMulOverflows, a, b);
+    let signed_overflow = terms.binary(SMulOverflows, a, b);
+    let zero = terms.constant(width, 0u8);
+    let nuw = terms.not(unsigned_overflow);
+    let nsw = terms.not(signed_overflow);
+    let [a_nneg, b_nneg, product_nneg] =
+        [a, b, product].map(|term| fits(terms, term, width - 1, ZeroExtend));
+    let fit_signed_half = [a, b].map(|factor| fits(terms, factor, width / 2, SignExtend));
+    let fit_unsigned_half = [a, b].map(|factor| fits(terms, factor, width / 2, ZeroExtend));
+    let [a_zero, b_zero, product_zero] = [a, b, product].map(|term| terms.equal(term, zero));
+    let lemma = |premises: &[Term], conclusion| Lemma {
+        premises: premises.to_vec(),
+        conclusion,
+    };
+    [
+        lemma(&fit_signed_half, nsw),
+        lemma(&fit_unsigned_half, nuw),
+        lemma(&[a_nneg, b_nneg, nsw], terms.all(&[product_nneg, nuw])),
+        lemma(&[terms.any(&[a_zero, b_zero])], product_zero),
     ]
 }
 
 impl Context {
-    /// Assumes the lemmas of each product under these terms.
+    /// Assumes the lemmas for each product under `roots`.
     pub fn assume_product_lemmas(&mut self, terms: &mut Terms, roots: &[Term]) {
-        let products = terms
+        let factor_pairs: BTreeSet<[Term; 2]> = terms
             .cone(roots)
             .into_iter()
-            .filter(|own| is_product(terms, *own));
-        let factors: std::collections::BTreeSet<[Term; 2]> = products
-            .map(|own| [terms[own].operands[0], terms[own].operands[1]])
+            .filter(|term| is_product(terms, *term))
+            .map(|product| [terms[product].operands[0], terms[product].operands[1]])
             .collect();
-        for (premises, conclusion) in factors
+        let lemmas: Vec<Lemma> = factor_pairs
             .into_iter()
-            .flat_map(|own| lemmas(terms, own))
-            .collect::<Vec<_>>()
-        {
-            let holds = terms.all(&premises);
-            let lemma = implication(terms, holds, conclusion);
-            self.assume_invariant(terms, TRUE, lemma);
+            .flat_map(|factors| lemmas(terms, factors))
+            .collect();
+        for lemma in lemmas {
+            let premise = terms.all(&lemma.premises);
+            let fact = implication(terms, premise, lemma.conclusion);
+            self.assume_invariant(terms, TRUE, fact);
         }
     }
 }
@@ -81,20 +85,23 @@ mod tests {
     fn each_lemma_holds_of_all_numbers_of_an_even_and_an_odd_width() {
         for width in [6, 7] {
             let mut terms = Terms::new(false);
-            let factors = ["a", "b"].map(|name| terms.variable(name.into(), width));
-            for (premises, conclusion) in lemmas(&mut terms, factors) {
-                let given = terms.all(&premises);
-                let (mut program, mut applied) = (Program::new(&terms, &[given, conclusion]), 0);
+            let [a, b] = ["a", "b"].map(|name| terms.variable(name.into(), width));
+            for lemma in lemmas(&mut terms, [a, b]) {
+                let premise = terms.all(&lemma.premises);
+                let mut program = Program::new(&terms, &[premise, lemma.conclusion]);
+                let mut has_applied = false;
                 for both in 0u32..1 << (2 * width) {
-                    let point: Assignment = factors
-                        .into_iter()
-                        .zip([both >> width, both % (1 << width)].map(Into::into))
-                        .collect();
+                    let point = Assignment::from_iter([
+                        (a, (both >> width).into()),
+                        (b, (both % (1 << width)).into()),
+                    ]);
                     let run = program.load(&point).run();
-                    assert!(!run.holds(given) || run.holds(conclusion), "{point:?}");
-                    applied += u32::from(run.holds(given));
+                    if run.holds(premise) {
+                        assert!(run.holds(lemma.conclusion), "{point:?}");
+                        has_applied = true;
+                    }
                 }
-                assert!(applied > 0);
+                assert!(has_applied);
             }
         }
     }

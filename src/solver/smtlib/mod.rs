@@ -1,24 +1,137 @@
-//! Writes terms as standard SMT-LIB. Z3 is given the same text as a user is.
+//! Prints a goal as standard SMT-LIB. The back end reads the same syntax that users are given.
+//!
+//! A one-bit term has the sort `Bool`, and a wider term is a bit-vector. Each subterm is bound once
+//! by `let`, so a script is linear in the size of the goal.
 
+mod floats;
 pub mod integers;
 
+use super::terms::language::BINARY;
+use super::terms::{Operator, TRUE, Term, Terms};
 use super::{Prefix, Quantifier};
-use crate::solver::terms::language::BINARY;
-use crate::solver::terms::{FloatOperator, Layout, Operator, TRUE, Term, Terms};
+use floats::FloatResult;
 use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
-/// A user's name stays in it only as far as it is plain.
+/// How many characters of a variable's name are kept in its symbol.
+const MAX_NAME_LENGTH: usize = 40;
+
+/// The symbol for a term: `%name!12` for a variable and otherwise `t12`, where 12 is the term's
+/// number. Names come from users' files, so only harmless characters are kept.
 pub fn symbol(terms: &Terms, term: Term) -> String {
-    let plain = |character: &char| character.is_ascii_alphanumeric() || "._".contains(*character);
-    match terms.name(term) {
-        Some(name) => format!(
-            "%{}!{}",
-            name.chars().filter(plain).take(40).collect::<String>(),
-            term.index()
-        ),
-        None => format!("t{}", term.index()),
+    let Some(name) = terms.name(term) else {
+        return format!("t{}", term.index());
+    };
+    let name: String = name
+        .chars()
+        .filter(|letter| letter.is_ascii_alphanumeric() || "._".contains(*letter))
+        .take(MAX_NAME_LENGTH)
+        .collect();
+    format!("%{name}!{}", term.index())
+}
+
+/// Returns the declarations that `goal` needs, and its assertion under `prefix`.
+pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
+    let (variables, operations): (Vec<Term>, Vec<Term>) = terms
+        .cone(&[goal])
+        .into_iter()
+        .filter(|term| terms.value(*term).is_none())
+        .partition(|term| terms[*term].operator.is_unknown());
+    let floats: Vec<FloatResult> = operations
+        .iter()
+        .filter_map(|term| FloatResult::of(terms, *term))
+        .collect();
+    // The bits of a float that depends on a bound variable must be bound inside its quantifier.
+    let quantified = depending_on_prefix(terms, &operations, prefix);
+    let (bound_floats, free_floats): (Vec<FloatResult>, Vec<FloatResult>) = floats
+        .iter()
+        .partition(|float| quantified.contains(&float.term));
+    let with_sort = |term: Term| format!("{} {}", symbol(terms, term), sort(terms.width(term)));
+
+    let mut text = String::new();
+    for variable in variables {
+        if !quantified.contains(&variable) {
+            _ = writeln!(text, "(declare-const {})", with_sort(variable));
+        }
     }
+    text.extend(function_declarations(terms, &operations));
+    for float in free_floats {
+        _ = writeln!(text, "(declare-const {})", float.bits_with_sort());
+    }
+
+    text += "(assert\n";
+    let mut unclosed = 1;
+    let mut bind = |binder: &str, bindings: Vec<String>| {
+        if !bindings.is_empty() {
+            _ = writeln!(text, " ({binder} (({}))", bindings.join(")("));
+            unclosed += 1;
+        }
+    };
+    for (quantifier, bound) in prefix {
+        let binder = match quantifier {
+            Quantifier::ForAll => "forall",
+            Quantifier::Exists => "exists",
+        };
+        bind(binder, bound.iter().copied().map(with_sort).collect());
+    }
+    let bound_bits = bound_floats.into_iter().map(FloatResult::bits_with_sort);
+    bind("exists", bound_bits.collect());
+    for term in operations {
+        if let Some(float) = FloatResult::of(terms, term) {
+            bind("let", vec![float.binding(terms)]);
+        }
+        let binding = format!("{} {}", symbol(terms, term), expression(terms, term));
+        bind("let", vec![binding]);
+    }
+
+    let mut body = operand(terms, goal);
+    if !floats.is_empty() {
+        let constraints: Vec<String> = floats.into_iter().map(FloatResult::constraint).collect();
+        body = format!("(and {body} {})", constraints.join(" "));
+    }
+    format!("{text} {body}{}\n", ")".repeat(unclosed))
+}
+
+/// The variables that `prefix` binds, and those of `operations` that depend on one.
+fn depending_on_prefix(terms: &Terms, operations: &[Term], prefix: &Prefix) -> FxHashSet<Term> {
+    let bound = prefix.iter().flat_map(|(_, bound)| bound);
+    let mut dependent: FxHashSet<Term> = bound.copied().collect();
+    for term in operations {
+        let operands = &terms[*term].operands;
+        if operands.iter().any(|operand| dependent.contains(operand)) {
+            dependent.insert(*term);
+        }
+    }
+    dependent
+}
+
+fn function_declarations(terms: &Terms, operations: &[Term]) -> BTreeSet<String> {
+    let mut declarations = BTreeSet::new();
+    for &term in operations {
+        if let Operator::Apply(_) = terms[term].operator {
+            let operands = terms[term].operands.iter();
+            let sorts: Vec<String> = operands.map(|arg| sort(terms.width(*arg))).collect();
+            declarations.insert(format!(
+                "(declare-fun {} ({}) {})\n",
+                function_symbol(terms, term),
+                sorts.join(" "),
+                sort(terms.width(term))
+            ));
+        }
+    }
+    declarations
+}
+
+/// The symbol for the function of an application, such as `Apply.Named.0...64`. One function may
+/// be applied at several widths, so the symbol ends with the widths of the operands.
+fn function_symbol(terms: &Terms, application: Term) -> String {
+    let node = &terms[application];
+    let mut symbol = format!("{:?}", node.operator).replace(['(', ')'], ".");
+    for operand in &node.operands {
+        _ = write!(symbol, ".{}", terms.width(*operand));
+    }
+    symbol
 }
 
 fn sort(width: u32) -> String {
@@ -29,6 +142,7 @@ fn sort(width: u32) -> String {
     }
 }
 
+/// A reference to a term: a literal or a symbol.
 fn operand(terms: &Terms, term: Term) -> String {
     match (terms.value(term), terms.width(term)) {
         (Some(_), 1) => (term == TRUE).to_string(),
@@ -37,278 +151,55 @@ fn operand(terms: &Terms, term: Term) -> String {
     }
 }
 
+/// Like [`operand`], but a one-bit term is converted from `Bool` to a bit-vector.
+fn bit_vector_operand(terms: &Terms, term: Term) -> String {
+    let text = operand(terms, term);
+    if terms.width(term) == 1 {
+        format!("(ite {text} #b1 #b0)")
+    } else {
+        text
+    }
+}
+
+/// The definition of a term that has operands.
 fn expression(terms: &Terms, term: Term) -> String {
     use Operator::*;
     let node = &terms[term];
-    let (width, inner): (u32, u32) = (node.width, terms.width(node.operands[0]));
-    let plain = || {
-        node.operands
-            .iter()
-            .map(|each| operand(terms, *each))
-            .collect::<Vec<String>>()
-            .join(" ")
+    let width = node.width;
+    let apply = |function: &str, print: fn(&Terms, Term) -> String| {
+        let operands: Vec<String> = node.operands.iter().map(|arg| print(terms, *arg)).collect();
+        format!("({function} {})", operands.join(" "))
     };
-    let vector = |at: usize| match (
-        operand(terms, node.operands[at]),
-        terms.width(node.operands[at]),
-    ) {
-        (truth, 1) => format!("(ite {truth} #b1 #b0)"),
-        (bits, _) => bits,
+    let added_bits = || width - terms.width(node.operands[0]);
+    let binary_name = || {
+        let entry = BINARY.iter().find(|(_, binary)| *binary == node.operator);
+        entry.expect("the remaining operators are binary").0
     };
-    let name = || {
-        BINARY
-            .iter()
-            .find(|(_, own)| *own == node.operator)
-            .map_or("concat", |(name, _)| name)
-    };
-    let bits = match node.operator {
-        Apply(_) => return format!("({} {})", function_symbol(terms, term), plain()),
-        Float(FloatOperator::WithNaN, precision) => {
-            let is_nan = |at: usize| {
-                format!(
-                    "(fp.isNaN {})",
-                    float_operand(terms, node.operands[at], precision)
-                )
-            };
-            return format!(
-                "(ite (and {} {}) {} {})",
-                is_nan(0),
-                is_nan(1),
-                vector(1),
-                vector(0)
-            );
-        }
-        Float(_, precision) => {
-            return format!(
-                "(ite (fp.isNaN f{0}) (_ bv{1} {width}) b{0})",
-                term.index(),
-                Layout { width, precision }.nan()
-            );
-        }
-        Ite => return format!("(ite {})", plain()),
-        Equal => return format!("(= {})", plain()),
-        Not if width == 1 => return format!("(not {})", plain()),
-        And | Or | Xor if width == 1 => return format!("({} {})", &name()["bv".len()..], plain()),
+    // The arms that return early have the right sort already. The rest name a function that gives a
+    // bit-vector.
+    let function = match node.operator {
+        Apply(_) => return apply(&function_symbol(terms, term), operand),
+        Float(..) => return floats::bits_expression(terms, term),
+        Ite => return apply("ite", operand),
+        Equal => return apply("=", operand),
+        Not if width == 1 => return apply("not", operand),
+        And if width == 1 => return apply("and", operand),
+        Or if width == 1 => return apply("or", operand),
+        Xor if width == 1 => return apply("xor", operand),
         ULess | SLess | UMulOverflows | SMulOverflows => {
-            return format!("({} {} {})", name(), vector(0), vector(1));
+            return apply(binary_name(), bit_vector_operand);
         }
-        Not => format!("(bvnot {})", vector(0)),
-        Extract(low) => format!("((_ extract {} {low}) {})", low + width - 1, vector(0)),
-        ZeroExtend => format!("((_ zero_extend {}) {})", width - inner, vector(0)),
-        SignExtend => format!("((_ sign_extend {}) {})", width - inner, vector(0)),
-        _ => format!("({} {} {})", name(), vector(0), vector(1)),
+        Not => "bvnot",
+        Concat => "concat",
+        Extract(low) => &format!("(_ extract {} {low})", low + width - 1),
+        ZeroExtend => &format!("(_ zero_extend {})", added_bits()),
+        SignExtend => &format!("(_ sign_extend {})", added_bits()),
+        _ => binary_name(),
     };
+    let bits = apply(function, bit_vector_operand);
     if width == 1 {
         format!("(= {bits} #b1)")
     } else {
         bits
     }
-}
-
-fn function_symbol(terms: &Terms, application: Term) -> String {
-    let widths: String = terms[application]
-        .operands
-        .iter()
-        .map(|own| format!(".{}", terms.width(*own)))
-        .collect();
-    format!("{:?}{widths}", terms[application].operator).replace(['(', ')'], ".")
-}
-
-/// The layout of a term that a float operator computes. It then has two more symbols: `fN` is the float, and `bN`
-/// is some bits of it, which SMT-LIB has no function for.
-fn computed_layout(terms: &Terms, term: Term) -> Option<Layout> {
-    let Operator::Float(operator, precision) = terms[term].operator else {
-        return None;
-    };
-    (operator != FloatOperator::WithNaN).then(|| Layout {
-        width: terms.width(term),
-        precision,
-    })
-}
-
-fn to_float(layout: Layout) -> String {
-    format!("(_ to_fp {} {})", layout.exponent_bits(), layout.precision)
-}
-
-fn float_operand(terms: &Terms, term: Term, precision: u32) -> String {
-    match (Layout {
-        width: terms.width(term),
-        precision,
-    }) {
-        layout if computed_layout(terms, term) == Some(layout) => format!("f{}", term.index()),
-        layout => format!("({} {})", to_float(layout), operand(terms, term)),
-    }
-}
-
-fn float_expression(terms: &Terms, term: Term, layout: Layout) -> String {
-    use FloatOperator::*;
-    let (Operator::Float(operator, precision), operands) =
-        (terms[term].operator, &terms[term].operands)
-    else {
-        unreachable!("it has a layout")
-    };
-    let float = |at: usize| float_operand(terms, operands[at], precision);
-    let all = || {
-        (0..operands.len())
-            .map(float)
-            .collect::<Vec<String>>()
-            .join(" ")
-    };
-    match operator {
-        Add | Mul | Div | Fma | Sqrt => format!(
-            "(fp.{} RNE {})",
-            format!("{operator:?}").to_lowercase(),
-            all()
-        ),
-        Round(direction) => format!("(fp.roundToIntegral {} {})", direction.name(), all()),
-        Convert(from) => format!(
-            "({} RNE {})",
-            to_float(layout),
-            float_operand(terms, operands[0], from)
-        ),
-        FromSigned if terms.width(operands[0]) == 1 => {
-            format!(
-                "({} RNE (ite {} #b11 #b00))",
-                to_float(layout),
-                operand(terms, operands[0])
-            )
-        }
-        FromSigned => format!("({} RNE {})", to_float(layout), operand(terms, operands[0])),
-        // SMT-LIB's remainder is to the nearest multiple, and may be negative.
-        Rem => format!(
-            "(let ((r (fp.rem (fp.abs {0}) (fp.abs {1})))) (let ((s (ite (fp.isNegative r) (fp.add RNE r (fp.abs {1})) r))) \
-             (ite (fp.isNegative {0}) (fp.neg s) s)))",
-            float(0),
-            float(1)
-        ),
-        WithNaN => unreachable!("it has no layout"),
-    }
-}
-
-/// The declarations, and the assertion of `goal` under `prefix`.
-pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
-    let (unknowns, computed): (Vec<Term>, Vec<Term>) = terms
-        .cone(&[goal])
-        .into_iter()
-        .partition(|term| terms[*term].operator.is_unknown());
-    let typed = |term: &Term| format!("{} {}", symbol(terms, *term), sort(terms.width(*term)));
-    let free = unknowns
-        .iter()
-        .filter(|unknown| !prefix.iter().any(|(_, bound)| bound.contains(unknown)));
-    let mut text: String = free
-        .map(|unknown| format!("(declare-const {})\n", typed(unknown)))
-        .collect();
-    let applications = computed
-        .iter()
-        .filter(|term| matches!(terms[**term].operator, Operator::Apply(_)));
-    let declaration = |term: &Term| {
-        let sorts: Vec<String> = terms[*term]
-            .operands
-            .iter()
-            .map(|own| sort(terms.width(*own)))
-            .collect();
-        format!(
-            "(declare-fun {} ({}) {})\n",
-            function_symbol(terms, *term),
-            sorts.join(" "),
-            sort(terms.width(*term))
-        )
-    };
-    text.extend(
-        applications
-            .map(declaration)
-            .collect::<std::collections::BTreeSet<String>>(),
-    );
-    let floats: Vec<(usize, Layout)> = computed
-        .iter()
-        .filter_map(|term| Some((term.index(), computed_layout(terms, *term)?)))
-        .collect();
-    // The bits of a float that depends on a bound variable must be bound inside it.
-    let mut is_bound: FxHashSet<usize> = prefix
-        .iter()
-        .flat_map(|(_, bound)| bound)
-        .map(|term| term.index())
-        .collect();
-    for term in &computed {
-        is_bound.extend(
-            terms[*term]
-                .operands
-                .iter()
-                .any(|own| is_bound.contains(&own.index()))
-                .then_some(term.index()),
-        );
-    }
-    let float_bits = |bound: bool| -> Vec<String> {
-        let those = floats
-            .iter()
-            .filter(|(index, _)| is_bound.contains(index) == bound);
-        those
-            .map(|(index, layout)| format!("b{index} {}", sort(layout.width)))
-            .collect()
-    };
-    text.extend(
-        float_bits(false)
-            .into_iter()
-            .map(|own| format!("(declare-const {own})\n")),
-    );
-    let mut open: usize = 1;
-    text += "(assert\n";
-    for (quantifier, bound) in prefix.iter().filter(|(_, bound)| !bound.is_empty()) {
-        let binder = if *quantifier == Quantifier::ForAll {
-            "forall"
-        } else {
-            "exists"
-        };
-        _ = writeln!(
-            text,
-            " ({binder} ({})",
-            bound
-                .iter()
-                .map(|term| format!("({})", typed(term)))
-                .collect::<String>()
-        );
-        open += 1;
-    }
-    if !float_bits(true).is_empty() {
-        _ = writeln!(
-            text,
-            " (exists ({})",
-            float_bits(true)
-                .iter()
-                .map(|own| format!("({own})"))
-                .collect::<String>()
-        );
-        open += 1;
-    }
-    for term in computed
-        .into_iter()
-        .filter(|term| terms.value(*term).is_none())
-    {
-        if let Some(layout) = computed_layout(terms, term) {
-            _ = writeln!(
-                text,
-                " (let ((f{} {}))",
-                term.index(),
-                float_expression(terms, term, layout)
-            );
-            open += 1;
-        }
-        _ = writeln!(
-            text,
-            " (let (({} {}))",
-            symbol(terms, term),
-            expression(terms, term)
-        );
-        open += 1;
-    }
-    let links: String = floats
-        .iter()
-        .map(|(index, layout)| format!(" (= f{index} ({} b{index}))", to_float(*layout)))
-        .collect();
-    let goal = if links.is_empty() {
-        operand(terms, goal)
-    } else {
-        format!("(and {}{links})", operand(terms, goal))
-    };
-    format!("{text} {goal}{}\n", ")".repeat(open))
 }

@@ -1,12 +1,13 @@
-//! Short names for building terms.
+//! Constructors for the common operators, which work out the width of the result.
 
-use super::{FALSE, Operator, TRUE, Term, Terms};
+use super::{FALSE, Operator, TRUE, Term, Terms, deeper};
+use rustc_hash::FxHashSet;
 
 impl Terms {
-    /// For an operator whose result is as wide as its operands, or is a truth value.
+    /// Builds an arithmetic, bitwise or comparison operator, or `Concat`.
     pub fn binary(&mut self, operator: Operator, left: Term, right: Term) -> Term {
         use Operator::*;
-        let width: u32 = match operator {
+        let width = match operator {
             Equal | ULess | SLess | UMulOverflows | SMulOverflows => 1,
             Concat => self.width(left) + self.width(right),
             _ => self.width(left),
@@ -18,12 +19,14 @@ impl Terms {
         self.make(Operator::Not, self.width(term), &[term])
     }
 
-    /// Truth values that are constant drop out even when nothing else is simplified: most are the encoder's own.
+    /// The conjunction of `conditions`. Constants are folded even when not simplifying, because
+    /// most of them come from the encoder and not from the program.
     pub fn all(&mut self, conditions: &[Term]) -> Term {
         self.connect(Operator::And, TRUE, FALSE, conditions)
     }
 
-    /// Like [`Self::all`], but never traded for an equal term that was built earlier, which may be the harder one.
+    /// Like [`Self::all`], but not simplified. Simplifying could return an equivalent term that was
+    /// built earlier and is harder to decide.
     pub fn conjunction(&mut self, facts: &[Term]) -> Term {
         let was_simplifying = std::mem::replace(&mut self.simplifying, false);
         let conjunction = self.all(facts);
@@ -31,6 +34,7 @@ impl Terms {
         conjunction
     }
 
+    /// The disjunction of `conditions`, with constants folded as by [`Self::all`].
     pub fn any(&mut self, conditions: &[Term]) -> Term {
         self.connect(Operator::Or, FALSE, TRUE, conditions)
     }
@@ -45,11 +49,10 @@ impl Terms {
         if conditions.contains(&absorbing) {
             return absorbing;
         }
-        let others = conditions
+        conditions
             .iter()
             .copied()
-            .filter(|condition| *condition != neutral);
-        others
+            .filter(|condition| *condition != neutral)
             .reduce(|left, right| self.binary(operator, left, right))
             .unwrap_or(neutral)
     }
@@ -64,13 +67,11 @@ impl Terms {
     }
 
     pub fn ite(&mut self, condition: Term, then: Term, otherwise: Term) -> Term {
-        self.make(
-            Operator::Ite,
-            self.width(then),
-            &[condition, then, otherwise],
-        )
+        let width = self.width(then);
+        self.make(Operator::Ite, width, &[condition, then, otherwise])
     }
 
+    /// The `width` bits of `term` that start at bit `low`.
     pub fn extract(&mut self, low: u32, width: u32, term: Term) -> Term {
         if width == self.width(term) {
             term
@@ -79,32 +80,33 @@ impl Terms {
         }
     }
 
-    /// Like [`Self::extract`], but from each arm of a choice, so that a part that is known in each stays known.
+    /// Like [`Self::extract`], but pushed into the arms of `ite` and the parts of `Concat`. A field
+    /// that is constant in each arm, such as the provenance of a pointer, thus stays visibly so.
     pub fn field(&mut self, term: Term, low: u32, width: u32) -> Term {
-        if let Some(known) = self.fields.get(&(term, low, width)) {
-            return *known;
+        if let Some(field) = self.fields.get(&(term, low, width)) {
+            return *field;
         }
-        let result = match (self[term].operator, &self[term].operands.clone()[..]) {
+        let field = match (self[term].operator, &self[term].operands[..]) {
             _ if width == self.width(term) => term,
             _ if let Some(bits) = self.value(term) => self.constant(width, bits >> low as usize),
-            (Operator::Ite, [condition, then, otherwise]) => {
-                let [then, otherwise] =
-                    [then, otherwise].map(|arm| super::deeper(|| self.field(*arm, low, width)));
-                self.ite(*condition, then, otherwise)
+            (Operator::Ite, &[condition, then, otherwise]) => {
+                let then = deeper(|| self.field(then, low, width));
+                let otherwise = deeper(|| self.field(otherwise, low, width));
+                self.ite(condition, then, otherwise)
             }
-            (Operator::Concat, [_, right]) if low + width <= self.width(*right) => {
-                self.field(*right, low, width)
+            (Operator::Concat, &[_, low_part]) if low + width <= self.width(low_part) => {
+                self.field(low_part, low, width)
             }
-            (Operator::Concat, [left, right]) if low >= self.width(*right) => {
-                self.field(*left, low - self.width(*right), width)
+            (Operator::Concat, &[high_part, low_part]) if low >= self.width(low_part) => {
+                self.field(high_part, low - self.width(low_part), width)
             }
             _ => self.extract(low, width, term),
         };
-        self.fields.insert((term, low, width), result);
-        result
+        self.fields.insert((term, low, width), field);
+        field
     }
 
-    /// `operator` is one of the two extensions.
+    /// Widens `term` to `width` bits. `operator` is `ZeroExtend` or `SignExtend`.
     pub fn extend(&mut self, operator: Operator, width: u32, term: Term) -> Term {
         if width == self.width(term) {
             term
@@ -113,13 +115,17 @@ impl Terms {
         }
     }
 
-    /// The conditions that must all hold for `condition` to have the value `truth`.
+    /// Conditions that all hold exactly when `condition` has the value `truth`. For `a & !(b | c)`
+    /// and true, they are `a`, `!b` and `!c`.
     pub fn conjuncts(&mut self, condition: Term, truth: bool) -> Vec<Term> {
-        let mut seen: rustc_hash::FxHashSet<(Term, bool)> = Default::default();
-        let (mut stack, mut found) = (vec![(condition, truth)], Vec::new());
+        let mut seen = FxHashSet::default();
+        let mut stack = vec![(condition, truth)];
+        let mut found = Vec::new();
         while let Some((term, truth)) = stack.pop() {
+            if !seen.insert((term, truth)) {
+                continue;
+            }
             match (self[term].operator, truth) {
-                _ if !seen.insert((term, truth)) => {}
                 (Operator::Not, _) => stack.push((self[term].operands[0], !truth)),
                 (Operator::And, true) | (Operator::Or, false) => {
                     stack.extend(self[term].operands.iter().map(|part| (*part, truth)))

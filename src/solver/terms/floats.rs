@@ -1,16 +1,19 @@
-//! The operators on floats. A float is a bitvector like any other.
+//! The operators on floats. A float is an ordinary bit-vector term, which they read as IEEE 754.
 //!
-//! Each operator but `WithNaN` takes all NaNs alike, and gives only the one that `Layout::nan` names.
+//! They round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN operand, and
+//! produce only the NaN that [`Layout::nan`] returns.
 
 use super::{Operator, Term, Terms};
 
+/// An IEEE 754 binary format. LLVM's `float` has a width of 32 and a precision of 24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub width: u32,
-    /// The bits of the significand, the hidden one included.
+    /// The number of bits in the significand, including the implicit one.
     pub precision: u32,
 }
 
+/// A rounding mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     NearestEven,
@@ -25,17 +28,26 @@ pub enum FloatOperator {
     Add,
     Mul,
     Div,
-    /// As C's `fmod`.
+    /// C's `fmod`, which is LLVM's `frem`.
     Rem,
     Fma,
     Sqrt,
-    /// To a whole number.
+    /// Rounds to an integral value.
     Round(Direction),
-    /// From a float of this precision.
+    /// Converts from a float of this precision. A conversion to the same layout changes only NaNs.
     Convert(u32),
+    /// Converts from a signed integer.
     FromSigned,
-    /// The first operand or, if both are NaNs, the second.
+    /// The second operand if both are NaNs, and otherwise the first. It gives a result the NaN bits
+    /// that the run has chosen.
     WithNaN,
+}
+
+impl FloatOperator {
+    /// Whether the first two operands can be swapped.
+    pub(super) fn is_commutative(self) -> bool {
+        matches!(self, Self::Add | Self::Mul | Self::Fma)
+    }
 }
 
 impl Direction {
@@ -47,9 +59,15 @@ impl Direction {
         Direction::TowardZero,
     ];
 
-    /// As in SMT-LIB.
+    /// Its name in SMT-LIB.
     pub fn name(self) -> &'static str {
-        ["RNE", "RNA", "RTP", "RTN", "RTZ"][self as usize]
+        match self {
+            Direction::NearestEven => "RNE",
+            Direction::NearestAway => "RNA",
+            Direction::Up => "RTP",
+            Direction::Down => "RTN",
+            Direction::TowardZero => "RTZ",
+        }
     }
 }
 
@@ -58,26 +76,25 @@ impl Layout {
         self.width - self.precision
     }
 
-    /// Whether each float of the other layout is one of this.
-    pub fn holds(self, other: Layout) -> bool {
-        self.precision >= other.precision && self.exponent_bits() >= other.exponent_bits()
+    /// Whether this layout can represent every value of `narrow` exactly.
+    pub fn holds(self, narrow: Layout) -> bool {
+        self.precision >= narrow.precision && self.exponent_bits() >= narrow.exponent_bits()
     }
 
-    /// Whether a sum, product, quotient or root of narrow floats, rounded to this and then to `narrow`, is as if
-    /// rounded once (Figueroa, "When is double rounding innocuous?", 1995). The exponents must leave room too.
-    pub(super) fn hides_rounding_for(self, narrow: Layout) -> bool {
+    /// Whether a sum, product, quotient or square root of `narrow` floats is unchanged by rounding
+    /// it to this layout before rounding it to `narrow` (Figueroa, "When is double rounding
+    /// innocuous?", 1995). The range of the exponent must leave room too.
+    pub(super) fn is_double_rounding_innocuous(self, narrow: Layout) -> bool {
         self.precision >= 2 * narrow.precision + 2
             && self.exponent_bits() >= narrow.exponent_bits() + 2
     }
 }
 
 impl Terms {
+    /// Builds a float operator whose result has this layout.
     pub fn float(&mut self, operator: FloatOperator, layout: Layout, operands: &[Term]) -> Term {
-        self.make(
-            Operator::Float(operator, layout.precision),
-            layout.width,
-            operands,
-        )
+        let operator = Operator::Float(operator, layout.precision);
+        self.make(operator, layout.width, operands)
     }
 
     pub fn convert(&mut self, term: Term, from: Layout, to: Layout) -> Term {

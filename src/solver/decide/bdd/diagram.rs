@@ -1,19 +1,23 @@
-//! Binary decision diagrams: the normal form of a function of bits. Every operation can run out of work.
+//! Reduced ordered binary decision diagrams with complemented edges.
+//!
+//! An operation that returns an `Option` gives `None` once the work limit is reached.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A node's number, doubled, plus one if the function is negated. Equal functions are equal edges.
+/// A Boolean function: twice the index of a node, plus one if the node's function is negated. So
+/// `edge ^ 1` is the negation of `edge`. Equal functions are equal edges.
 pub type Edge = u32;
-/// A variable's place in the order. The least is nearest the root.
+/// A variable, named by its place in the order. The least rank is nearest to the root.
 pub type Rank = u32;
 
 pub const NEVER: Edge = 0;
 pub const ALWAYS: Edge = 1;
 
-/// Results that are looked up again are mostly recent, and a larger cache would leave the processor's.
-const LARGEST_CACHE: usize = 1 << 16;
+/// The results that are reused are mostly recent, and a larger table would not fit in the
+/// processor's cache.
+const MAX_CACHE_SIZE: usize = 1 << 16;
 
-/// `low` is never negated.
+/// The function `if rank { high } else { low }`. To keep it canonical, `low` is never negated.
 #[derive(Clone, Copy, PartialEq)]
 struct Node {
     rank: Rank,
@@ -21,20 +25,21 @@ struct Node {
     high: Edge,
 }
 
+/// A store of diagrams that share their nodes.
 pub struct Diagrams {
+    /// Node 0 is the only leaf.
     nodes: Vec<Node>,
-    /// The numbers of the nodes, by hash, with linear probing. Zero is a free slot.
+    /// A hash table of indices into `nodes`, with linear probing. Zero marks a free slot.
     unique: Vec<u32>,
-    /// Recent results of `ite`, each of which overwrites the last with its hash.
-    recent: Vec<([Edge; 3], Edge)>,
+    /// A direct-mapped cache from the arguments of [`Self::ite`] to its result.
+    cache: Vec<([Edge; 3], Edge)>,
     pub work_done: u64,
-    /// An operation gives `None` once `work_done` reaches this.
     pub work_limit: u64,
 }
 
 fn hash([first, second, third]: [u32; 3]) -> usize {
-    let mixed: u64 =
-        (u64::from(first) << 32 | u64::from(second)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+    let pair = u64::from(first) << 32 | u64::from(second);
+    let mixed = pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
     ((mixed ^ u64::from(third) << 20).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as usize
 }
 
@@ -48,7 +53,7 @@ impl Diagrams {
         Diagrams {
             nodes: vec![leaf],
             unique: vec![0; 1 << 11],
-            recent: vec![Default::default(); 1 << 10],
+            cache: vec![Default::default(); 1 << 10],
             work_done: 0,
             work_limit: 0,
         }
@@ -58,6 +63,7 @@ impl Diagrams {
         self.node(rank, NEVER, ALWAYS)
     }
 
+    /// Finds or creates the node for `if rank { high } else { low }`.
     fn node(&mut self, rank: Rank, low: Edge, high: Edge) -> Edge {
         if low == high {
             return low;
@@ -80,98 +86,98 @@ impl Diagrams {
         edge ^ negated
     }
 
-    /// Where the node is in `unique`, or would go.
+    /// The slot of `unique` that holds `node`, or else the free slot where it belongs.
     fn slot(&self, node: Node) -> usize {
-        let is_its_place =
-            |at: &usize| self.unique[*at] == 0 || self.nodes[self.unique[*at] as usize] == node;
-        self.probes(node).find(is_its_place).unwrap_or_default()
+        let fits = |slot: &usize| {
+            self.unique[*slot] == 0 || self.nodes[self.unique[*slot] as usize] == node
+        };
+        self.probes(node).find(fits).unwrap_or_default()
     }
 
+    /// The endless sequence of slots to try for `node`.
     fn probes(&self, node: Node) -> impl Iterator<Item = usize> {
-        (hash([node.rank, node.low, node.high])..).map(|at| at & (self.unique.len() - 1))
+        (hash([node.rank, node.low, node.high])..).map(|slot| slot & (self.unique.len() - 1))
     }
 
     #[cold]
     fn grow(&mut self) {
         self.unique = vec![0; 4 * self.unique.len()];
-        for number in 1..self.nodes.len() {
-            // No two are equal, so none is looked at on the way to a free slot.
+        for index in 1..self.nodes.len() {
+            // The nodes are all distinct, so there is no need to compare them while probing.
             let slot = self
-                .probes(self.nodes[number])
-                .find(|at| self.unique[*at] == 0);
-            self.unique[slot.unwrap_or_default()] = number as u32;
+                .probes(self.nodes[index])
+                .find(|slot| self.unique[*slot] == 0);
+            self.unique[slot.unwrap_or_default()] = index as u32;
         }
-        self.recent = self
-            .recent
-            .repeat((LARGEST_CACHE / self.recent.len()).min(4));
+        // Repeating the cache keeps each entry findable under the longer mask.
+        let factor = (MAX_CACHE_SIZE / self.cache.len()).min(4);
+        self.cache = self.cache.repeat(factor);
     }
 
     fn rank(&self, edge: Edge) -> Rank {
         self.nodes[edge as usize >> 1].rank
     }
 
-    /// The function when the variable of `rank` is false, and when it is true.
+    /// The function when the variable `rank` is false, and when it is true. That variable must not
+    /// be below the top of `edge`.
     fn cofactors(&self, edge: Edge, rank: Rank) -> (Edge, Edge) {
         let node = self.nodes[edge as usize >> 1];
         if node.rank == rank {
-            (node.low ^ edge & 1, node.high ^ edge & 1)
+            (node.low ^ (edge & 1), node.high ^ (edge & 1))
         } else {
             (edge, edge)
         }
     }
 
-    fn work(&mut self) -> Option<()> {
+    /// Counts one unit of work, and fails at the limit.
+    fn count_work(&mut self) -> Option<()> {
         self.work_done += 1;
         (self.work_done < self.work_limit).then_some(())
     }
 
+    /// The function `if test { then } else { otherwise }`.
     pub fn ite(&mut self, mut test: Edge, mut then: Edge, mut otherwise: Edge) -> Option<Edge> {
         if test & 1 == 1 {
-            (test, then, otherwise) = (test ^ 1, otherwise, then);
+            test ^= 1;
+            std::mem::swap(&mut then, &mut otherwise);
         }
         if test == NEVER {
             return Some(otherwise);
         }
-        then = if then >> 1 == test >> 1 {
-            then & 1 ^ ALWAYS
-        } else {
-            then
-        };
-        otherwise = if otherwise >> 1 == test >> 1 {
-            otherwise & 1
-        } else {
-            otherwise
-        };
+        // An arm that is the test, or its negation, is a constant wherever it is taken.
+        if then >> 1 == test >> 1 {
+            then = (then & 1) ^ ALWAYS;
+        }
+        if otherwise >> 1 == test >> 1 {
+            otherwise &= 1;
+        }
         if then == otherwise {
             return Some(then);
         }
         if then <= ALWAYS && otherwise <= ALWAYS {
             return Some(test ^ otherwise);
         }
+
+        // A function and its negation share one entry of the cache.
         let negated = then & 1;
         let key = [test, then ^ negated, otherwise ^ negated];
         let hash = hash(key);
-        let (seen, result) = self.recent[hash & (self.recent.len() - 1)];
-        if seen == key {
+        let (cached_key, result) = self.cache[hash & (self.cache.len() - 1)];
+        if cached_key == key {
             return Some(result ^ negated);
         }
-        self.work()?;
-        let rank = self
-            .rank(test)
-            .min(self.rank(then))
-            .min(self.rank(otherwise));
-        let (test, then, otherwise) = (
-            self.cofactors(key[0], rank),
-            self.cofactors(key[1], rank),
-            self.cofactors(key[2], rank),
-        );
-        let (low, high) = (
-            self.ite(test.0, then.0, otherwise.0)?,
-            self.ite(test.1, then.1, otherwise.1)?,
-        );
+        self.count_work()?;
+        let rank = self.rank(test).min(self.rank(then));
+        let rank = rank.min(self.rank(otherwise));
+        let (test_low, test_high) = self.cofactors(key[0], rank);
+        let (then_low, then_high) = self.cofactors(key[1], rank);
+        let (otherwise_low, otherwise_high) = self.cofactors(key[2], rank);
+        let low = self.ite(test_low, then_low, otherwise_low)?;
+        let high = self.ite(test_high, then_high, otherwise_high)?;
         let result = self.node(rank, low, high);
-        let slot = hash & (self.recent.len() - 1);
-        self.recent[slot] = (key, result);
+        // The cache may have grown since the lookup.
+        let slot = hash & (self.cache.len() - 1);
+        self.cache[slot] = (key, result);
         Some(result ^ negated)
     }
 
@@ -187,98 +193,97 @@ impl Diagrams {
         self.ite(left.min(right), left.max(right) ^ 1, left.max(right))
     }
 
-    /// True where some values of the `bound` variables make `edge` true. `done` serves one `bound` only.
+    /// Existentially quantifies the variables that `is_bound` accepts. `memo` must not be reused
+    /// with a different set of variables.
     pub fn exists(
         &mut self,
         edge: Edge,
-        bound: &impl Fn(Rank) -> bool,
-        done: &mut FxHashMap<Edge, Edge>,
+        is_bound: &impl Fn(Rank) -> bool,
+        memo: &mut FxHashMap<Edge, Edge>,
     ) -> Option<Edge> {
-        if let Some(result) = done
-            .get(&edge)
-            .copied()
-            .or((edge <= ALWAYS).then_some(edge))
-        {
-            return Some(result);
+        if edge <= ALWAYS {
+            return Some(edge);
         }
-        self.work()?;
+        if let Some(result) = memo.get(&edge) {
+            return Some(*result);
+        }
+        self.count_work()?;
         let rank = self.rank(edge);
         let (low, high) = self.cofactors(edge, rank);
-        let low = self.exists(low, bound, done)?;
-        let high = if low == ALWAYS && bound(rank) {
-            low
-        } else {
-            self.exists(high, bound, done)?
-        };
-        let result = if bound(rank) {
-            self.or(low, high)?
-        } else {
+        let low = self.exists(low, is_bound, memo)?;
+        let result = if !is_bound(rank) {
+            let high = self.exists(high, is_bound, memo)?;
             self.node(rank, low, high)
+        } else if low == ALWAYS {
+            ALWAYS
+        } else {
+            let high = self.exists(high, is_bound, memo)?;
+            self.or(low, high)?
         };
-        done.insert(edge, result);
+        memo.insert(edge, result);
         Some(result)
     }
 
-    /// Whether the functions depend on at most `most` variables between them.
-    pub fn have_few_variables(&self, edges: &[Edge], most: usize) -> bool {
-        let (mut waiting, mut seen, mut ranks): (Vec<Edge>, FxHashSet<Edge>, FxHashSet<Rank>) =
-            (edges.into(), Default::default(), Default::default());
-        while let Some(edge) = waiting.pop().filter(|_| ranks.len() <= most) {
+    /// Whether these functions together depend on at most `limit` variables.
+    pub fn have_few_variables(&self, edges: &[Edge], limit: usize) -> bool {
+        let mut pending = edges.to_vec();
+        let mut seen = FxHashSet::default();
+        let mut ranks = FxHashSet::default();
+        while let Some(edge) = pending.pop() {
             if edge > ALWAYS && seen.insert(edge >> 1) {
                 let node = self.nodes[edge as usize >> 1];
                 ranks.insert(node.rank);
-                waiting.extend([node.low, node.high]);
+                if ranks.len() > limit {
+                    return false;
+                }
+                pending.extend([node.low, node.high]);
             }
         }
-        ranks.len() <= most
+        true
     }
 
-    /// The bits of any function of `inputs`, found by calling `each` for every way in which they can be constants.
+    /// Builds the output bits of an arbitrary function of `inputs`, by calling `evaluate` on each
+    /// vector of constants that the inputs can be.
     pub fn tabulate(
         &mut self,
         inputs: Vec<Edge>,
-        each: &impl Fn(&[Edge]) -> Vec<Edge>,
-        done: &mut FxHashMap<Vec<Edge>, Vec<Edge>>,
+        evaluate: &impl Fn(&[Edge]) -> Vec<Edge>,
+        memo: &mut FxHashMap<Vec<Edge>, Vec<Edge>>,
     ) -> Option<Vec<Edge>> {
-        if let Some(outputs) = done.get(&inputs) {
+        if let Some(outputs) = memo.get(&inputs) {
             return Some(outputs.clone());
         }
         self.work_done += inputs.len() as u64 / 4;
-        self.work()?;
-        let outputs = match inputs
-            .iter()
-            .map(|edge| self.rank(*edge))
-            .min()
-            .filter(|rank| *rank != Rank::MAX)
-        {
-            None => each(&inputs),
+        self.count_work()?;
+        let outputs = match inputs.iter().map(|edge| self.rank(*edge)).min() {
+            None | Some(Rank::MAX) => evaluate(&inputs),
             Some(rank) => {
-                let (low, high): (Vec<Edge>, Vec<Edge>) = inputs
-                    .iter()
-                    .map(|edge| self.cofactors(*edge, rank))
-                    .unzip();
-                let (low, high) = (
-                    self.tabulate(low, each, done)?,
-                    self.tabulate(high, each, done)?,
-                );
-                low.into_iter()
-                    .zip(high)
+                let cofactors = inputs.iter().map(|edge| self.cofactors(*edge, rank));
+                let (low_inputs, high_inputs) = cofactors.unzip();
+                let low_outputs = self.tabulate(low_inputs, evaluate, memo)?;
+                let high_outputs = self.tabulate(high_inputs, evaluate, memo)?;
+                std::iter::zip(low_outputs, high_outputs)
                     .map(|(low, high)| self.node(rank, low, high))
                     .collect()
             }
         };
-        done.insert(inputs, outputs.clone());
+        memo.insert(inputs, outputs.clone());
         Some(outputs)
     }
 
-    /// The variables to set, with all others false, to make `edge` true. It must not be [`NEVER`].
-    pub fn example(&self, mut edge: Edge) -> Vec<Rank> {
+    /// Returns variables that make `edge` true when they are set and all the rest are clear. `edge`
+    /// must not be [`NEVER`].
+    pub fn satisfying_variables(&self, mut edge: Edge) -> Vec<Rank> {
         let mut set = Vec::new();
         while edge > ALWAYS {
             let rank = self.rank(edge);
             let (low, high) = self.cofactors(edge, rank);
-            set.extend((low == NEVER).then_some(rank));
-            edge = if low == NEVER { high } else { low };
+            if low == NEVER {
+                set.push(rank);
+                edge = high;
+            } else {
+                edge = low;
+            }
         }
         set
     }

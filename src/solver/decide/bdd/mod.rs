@@ -1,4 +1,7 @@
-//! Decides a goal by its decision diagram. A term that is too costly is left opaque, which can only hide a proof.
+//! Decides a goal by bit-blasting it into a binary decision diagram.
+//!
+//! A term whose diagram would be too costly is left *opaque*: its bits become fresh variables. That
+//! only adds solutions, so `Unsat` is still a proof, but a solution has to be checked.
 
 mod circuits;
 mod diagram;
@@ -7,108 +10,30 @@ mod order;
 use crate::runtime::budget::Budget;
 use crate::solver::terms::{Assignment, Node, Operator, Program, Term, Terms, fold};
 use crate::solver::{Prefix, Quantifier};
-use circuits::{Bits, variety};
+use circuits::{Bits, distinct_bits};
 use dashu_int::{UBig, ops::BitTest};
 use diagram::{Diagrams, Edge, NEVER, Rank};
-use order::{Layout, WIDEST};
+use order::{MAX_WIDTH, VariableOrder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// About how many operations on nodes make one step of a budget.
+/// About how many operations on diagram nodes make one step of a budget.
 const WORK_PER_STEP: u64 = 20;
-/// Operations recurse once for each variable, so this bounds the stack.
-const MOST_VARIABLES: usize = 6000;
-/// A rank is a level and, below this many, a number within the level.
-const LEVEL: Rank = 1 << 14;
+/// One diagram may take this fraction of the remaining budget, which leaves time for other methods.
+const BUDGET_DIVISOR: u64 = 4;
+/// Operations on diagrams recurse once for each variable, so this bounds the depth of the stack.
+const MAX_VARIABLES: usize = 6000;
+/// The rank of a variable is `level * RANKS_PER_LEVEL + n`, where `n` orders it within its level.
+const RANKS_PER_LEVEL: Rank = 1 << 14;
 
-/// How much to spend, in operations on nodes.
+/// How many operations on nodes a diagram may take.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkLimits {
+    /// A term that takes more is left opaque.
     pub per_term: u64,
     pub total: u64,
-    /// A product or quotient whose factors or divisor have more different bits than this is left opaque untried.
+    /// A product is left opaque without trying if both factors have more distinct non-constant bits
+    /// than this, and a quotient or remainder if its divisor has.
     pub factor_bits: usize,
-}
-
-pub enum DiagramResult {
-    Unsat,
-    /// Satisfies the goal if nothing was left opaque.
-    Candidate(Assignment),
-    TooLarge,
-}
-
-struct Blaster<'t> {
-    terms: &'t Terms,
-    layout: Layout,
-    diagrams: Diagrams,
-    bits: FxHashMap<Term, Bits>,
-    /// The term and the bit that each variable stands for.
-    variables: FxHashMap<Rank, (Term, usize)>,
-    /// Equal operands give equal results, however opaque.
-    opaque: FxHashMap<(Operator, Vec<Bits>, usize), Bits>,
-    /// The terms that have variables of their own.
-    opaque_terms: Vec<Term>,
-}
-
-pub fn decide(
-    terms: &Terms,
-    goal: Term,
-    prefix: &Prefix,
-    limits: WorkLimits,
-    budget: &Budget,
-) -> DiagramResult {
-    let (mut blaster, limits) = (Blaster::new(terms, &[goal]), limits.within(budget));
-    let root = blaster
-        .blast(goal, limits, prefix.is_empty())
-        .and_then(|root| blaster.quantify(root, prefix));
-    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
-    blaster.verdict(root)
-}
-
-/// Decides a goal under some facts, of which it takes in only those that a candidate breaks, the nearest first.
-pub fn decide_under(
-    terms: &Terms,
-    goal: Term,
-    facts: &[Term],
-    limits: WorkLimits,
-    budget: &Budget,
-) -> DiagramResult {
-    let (mut blaster, limits) = (
-        Blaster::new(terms, &[facts, &[goal]].concat()),
-        limits.within(budget),
-    );
-    let mut program = Program::new(terms, facts);
-    let mut waiting: Vec<(Term, Vec<Term>)> = facts
-        .iter()
-        .map(|own| (*own, terms.unknowns(&[*own])))
-        .collect();
-    let mut root = blaster.blast(goal, limits, true);
-    while let (DiagramResult::Candidate(point), Some(so_far)) = (blaster.verdict(root), root) {
-        blaster.diagrams.work_done += program.cost() * WORK_PER_STEP;
-        let run = program.load(&point).run();
-        let distance = |(fact, unknowns): &(Term, Vec<Term>)| {
-            let new = unknowns
-                .iter()
-                .filter(|own| !blaster.bits.contains_key(own));
-            let is_linked = unknowns.is_empty() || new.clone().count() < unknowns.len();
-            (is_linked && !run.holds(*fact)).then(|| {
-                (
-                    new.map(|own| terms.width(*own).min(8)).sum::<u32>(),
-                    unknowns.len(),
-                )
-            })
-        };
-        let nearest = waiting
-            .iter()
-            .enumerate()
-            .filter_map(|(at, own)| Some((distance(own)?, at)))
-            .min();
-        let Some((_, at)) = nearest else { break };
-        root = blaster
-            .blast(waiting.remove(at).0, limits, true)
-            .and_then(|fact| blaster.diagrams.and(so_far, fact));
-    }
-    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
-    blaster.verdict(root)
 }
 
 impl WorkLimits {
@@ -124,174 +49,250 @@ impl WorkLimits {
     };
 
     fn within(self, budget: &Budget) -> WorkLimits {
+        let share = budget.left().saturating_mul(WORK_PER_STEP / BUDGET_DIVISOR);
         WorkLimits {
-            total: self
-                .total
-                .min(budget.left().saturating_mul(WORK_PER_STEP / 4)),
+            total: self.total.min(share),
             ..self
         }
     }
 }
 
-/// A float operator has no circuit, but on few variables it can be computed for all their values.
-fn tabulated(
-    diagrams: &mut Diagrams,
-    node: &Node,
-    operands: &[&[Edge]],
+pub enum DiagramResult {
+    Unsat,
+    /// An assignment that satisfies the goal, provided that no term was left opaque.
+    Candidate(Assignment),
+    TooLarge,
+}
+
+/// Decides `goal` under `prefix`. If there are quantifiers, no term is left opaque: a fresh
+/// variable would not depend on the bound variables as the term does.
+pub fn decide(
+    terms: &Terms,
+    goal: Term,
+    prefix: &Prefix,
     limits: WorkLimits,
-) -> Option<Bits> {
-    let (inputs, inner): (Bits, usize) = (operands.concat(), operands[0].len());
-    let each = |inputs: &[Edge]| -> Bits {
-        let number = |bits: &[Edge]| {
-            UBig::from_words(
-                &bits
-                    .chunks(64)
-                    .map(|word| {
-                        word.iter()
-                            .rfold(0, |high, bit| high << 1 | u64::from(*bit))
-                    })
-                    .collect::<Vec<u64>>(),
-            )
-        };
-        let values: Vec<UBig> = inputs.chunks(inner).map(number).collect();
-        let result = fold::apply(
-            node.operator,
-            node.width,
-            inner as u32,
-            &values.iter().collect::<Vec<&UBig>>(),
-        );
-        (0..node.width as usize)
-            .map(|at| result.bit(at).into())
-            .collect()
-    };
-    diagrams
-        .have_few_variables(&inputs, 2 * limits.factor_bits)
-        .then(|| diagrams.tabulate(inputs, &each, &mut FxHashMap::default()))?
+    budget: &Budget,
+) -> DiagramResult {
+    let mut blaster = Blaster::new(terms, &[goal], limits, budget);
+    blaster.allows_opaque = prefix.is_empty();
+    let root = blaster
+        .blast(goal)
+        .and_then(|root| blaster.quantify(root, prefix));
+    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
+    blaster.result(root)
+}
+
+/// Decides the conjunction of `goal` and `facts`, adding the facts to the diagram lazily.
+///
+/// A fact is added only when the current candidate violates it, and facts that bring in few new
+/// variables go first. The final candidate may violate facts that share no variable with the
+/// diagram.
+pub fn decide_under(
+    terms: &Terms,
+    goal: Term,
+    facts: &[Term],
+    limits: WorkLimits,
+    budget: &Budget,
+) -> DiagramResult {
+    let mut blaster = Blaster::new(terms, &[facts, &[goal]].concat(), limits, budget);
+    let mut program = Program::new(terms, facts);
+    let mut unused: Vec<(Term, Vec<Term>)> = facts
+        .iter()
+        .map(|fact| (*fact, terms.unknowns(&[*fact])))
+        .collect();
+    let mut root = blaster.blast(goal);
+    while let Some(conjunction) = root
+        && let DiagramResult::Candidate(point) = blaster.result(root)
+    {
+        blaster.diagrams.work_done += program.cost() * WORK_PER_STEP;
+        let run = program.load(&point).run();
+        let nearest = unused
+            .iter()
+            .enumerate()
+            .filter(|(_, (fact, _))| !run.holds(*fact))
+            .filter_map(|(index, (_, variables))| Some((blaster.distance(variables)?, index)))
+            .min();
+        let Some((_, index)) = nearest else { break };
+        let (fact, _) = unused.remove(index);
+        root = blaster
+            .blast(fact)
+            .and_then(|edge| blaster.diagrams.and(conjunction, edge));
+    }
+    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
+    blaster.result(root)
+}
+
+/// How much a fact would enlarge a diagram.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    /// The widths of the variables that the diagram lacks, each counted up to 8.
+    new_bits: u32,
+    variables: usize,
+}
+
+struct Blaster<'t> {
+    terms: &'t Terms,
+    limits: WorkLimits,
+    allows_opaque: bool,
+    order: VariableOrder,
+    diagrams: Diagrams,
+    /// The bits of each term that has been blasted.
+    bits: FxHashMap<Term, Bits>,
+    /// The term, and the bit of it, that each variable of the diagram stands for.
+    variables: FxHashMap<Rank, (Term, usize)>,
+    /// The bits of each opaque term, by its operator, operands and width. Equal operands thus still
+    /// give equal results.
+    opaque: FxHashMap<(Operator, Vec<Bits>, usize), Bits>,
+    /// The terms whose bits are variables of the diagram.
+    free_terms: Vec<Term>,
 }
 
 impl<'t> Blaster<'t> {
-    fn new(terms: &'t Terms, roots: &[Term]) -> Blaster<'t> {
+    fn new(terms: &'t Terms, roots: &[Term], limits: WorkLimits, budget: &Budget) -> Blaster<'t> {
         Blaster {
             terms,
-            layout: Layout::of(terms, &terms.cone(roots)),
+            order: VariableOrder::of(terms, &terms.cone(roots)),
+            limits: limits.within(budget),
+            allows_opaque: true,
             diagrams: Diagrams::new(),
-            bits: Default::default(),
-            variables: Default::default(),
-            opaque: Default::default(),
-            opaque_terms: Vec::new(),
+            bits: FxHashMap::default(),
+            variables: FxHashMap::default(),
+            opaque: FxHashMap::default(),
+            free_terms: Vec::new(),
         }
     }
 
-    fn verdict(&self, root: Option<Edge>) -> DiagramResult {
-        let Some(root) = root.filter(|own| *own != NEVER) else {
-            return root.map_or(DiagramResult::TooLarge, |_| DiagramResult::Unsat);
+    /// For a fact with these variables. Returns `None` if it has some, and all of them are new.
+    fn distance(&self, variables: &[Term]) -> Option<Distance> {
+        let is_new = |variable: &&Term| !self.bits.contains_key(variable);
+        if !variables.is_empty() && variables.iter().all(|variable| is_new(&variable)) {
+            return None;
+        }
+        let new = variables.iter().filter(is_new);
+        Some(Distance {
+            new_bits: new.map(|term| self.terms.width(*term).min(8)).sum(),
+            variables: variables.len(),
+        })
+    }
+
+    /// Reads the result from the diagram of the goal, which is `None` if it was too large.
+    fn result(&self, root: Option<Edge>) -> DiagramResult {
+        let root = match root {
+            None => return DiagramResult::TooLarge,
+            Some(NEVER) => return DiagramResult::Unsat,
+            Some(root) => root,
         };
-        let (terms, mut assignment) = (self.terms, Assignment::default());
-        for (term, bit) in self
-            .diagrams
-            .example(root)
-            .iter()
-            .map(|rank| self.variables[rank])
-        {
+        let mut assignment = Assignment::default();
+        for rank in self.diagrams.satisfying_variables(root) {
+            let (term, bit) = self.variables[&rank];
             assignment.entry(term).or_default().set_bit(bit);
         }
-        let applications = self
-            .opaque_terms
-            .iter()
-            .filter(|term| matches!(terms[**term].operator, Operator::Apply(_)));
-        applications.for_each(|term| _ = assignment.entry(*term).or_default());
+        // An application that an assignment leaves out evaluates to a hash, so a zero is spelt out.
+        for term in &self.free_terms {
+            if matches!(self.terms[*term].operator, Operator::Apply(_)) {
+                assignment.entry(*term).or_default();
+            }
+        }
         assignment.retain(|term, _| {
-            matches!(
-                terms[*term].operator,
-                Operator::Variable(_) | Operator::Apply(_)
-            )
+            let operator = self.terms[*term].operator;
+            matches!(operator, Operator::Variable(_) | Operator::Apply(_))
         });
         DiagramResult::Candidate(assignment)
     }
 
-    fn blast(&mut self, goal: Term, limits: WorkLimits, may_be_opaque: bool) -> Option<Edge> {
-        use Operator::*;
+    /// Returns the diagram of a one-bit term, or `None` if a limit is reached.
+    fn blast(&mut self, goal: Term) -> Option<Edge> {
         let terms = self.terms;
-        let mut order = terms.reachable(&[goal], |own| !self.bits.contains_key(&own));
-        order.retain(|own| !self.bits.contains_key(own));
-        for term in order {
-            let (node, width) = (&terms[term], terms.width(term) as usize);
-            self.diagrams.work_done += width as u64 / 8;
-            (node.width <= WIDEST && self.diagrams.work_done < limits.total).then_some(())?;
-            if node.operator.is_unknown() || node.operands.is_empty() {
-                let constant =
-                    |bits: &UBig| (0..width).map(|at| bits.bit(at).into()).collect::<Bits>();
-                let bits: Bits = terms
-                    .value(term)
-                    .map(constant)
-                    .or_else(|| self.fresh(term))?;
-                self.bits.insert(term, bits);
-                continue;
+        let mut new_terms = terms.reachable(&[goal], |term| !self.bits.contains_key(&term));
+        new_terms.retain(|term| !self.bits.contains_key(term));
+        for term in new_terms {
+            let width = terms.width(term);
+            self.diagrams.work_done += u64::from(width) / 8;
+            if width > MAX_WIDTH || self.diagrams.work_done >= self.limits.total {
+                return None;
             }
-            // Bits that nothing looks at are left clear. Low bits of these operations depend on low bits alone.
-            let seen = if matches!(node.operator, Add | Sub | Mul | And | Or | Xor) {
-                self.layout.seen[&term] as usize
-            } else {
-                usize::MAX
+            let bits = match terms.value(term) {
+                Some(value) => constant_bits(value, width),
+                None if terms[term].operands.is_empty() => self.fresh_bits(term)?,
+                None => self.blast_operation(term)?,
             };
-            let operands: Vec<&[Edge]> = node
-                .operands
-                .iter()
-                .map(|operand| &self.bits[operand][..seen.min(terms.width(*operand) as usize)])
-                .collect();
-            let multiplies = matches!(
-                node.operator,
-                Mul | UDiv | URem | SDiv | SRem | UMulOverflows | SMulOverflows
-            );
-            let is_hopeless = node.operator.is_abstract()
-                || multiplies
-                    && operands[usize::from(!node.operator.is_commutative())..]
-                        .iter()
-                        .all(|bits| variety(bits) > limits.factor_bits);
-            self.diagrams.work_limit = limits.total.min(self.diagrams.work_done + limits.per_term);
-            let exact: Option<Bits> = match node.operator {
-                Float(..) => tabulated(&mut self.diagrams, node, &operands, limits),
-                _ => (!is_hopeless)
-                    .then(|| self.diagrams.circuit(node.operator, width, &operands))
-                    .flatten(),
-            };
-            let mut bits: Bits = match exact {
-                Some(bits) => bits,
-                None if !may_be_opaque => return None,
-                None => {
-                    let mut key: (Operator, Vec<Bits>, usize) = (
-                        node.operator,
-                        operands.iter().map(|bits| bits.to_vec()).collect(),
-                        width,
-                    );
-                    key.1[..if node.operator.is_commutative() { 2 } else { 0 }].sort();
-                    let bits = self
-                        .opaque
-                        .get(&key)
-                        .cloned()
-                        .or_else(|| self.fresh(term))?;
-                    self.opaque.insert(key, bits.clone());
-                    bits
-                }
-            };
-            bits.resize(width, NEVER);
             self.bits.insert(term, bits);
         }
-        self.diagrams.work_limit = limits.total;
+        self.diagrams.work_limit = self.limits.total;
         Some(self.bits[&goal][0])
     }
 
-    fn fresh(&mut self, term: Term) -> Option<Bits> {
-        self.opaque_terms.push(term);
-        let (width, number) = (self.terms.width(term), self.variables.len());
-        let bit = |at: u32| {
-            let rank = self.layout.level(term, width, at) * LEVEL + number as Rank;
-            self.variables.insert(rank, (term, at as usize));
-            self.diagrams.variable(rank)
+    /// Returns the bits of a term whose operands have been blasted.
+    fn blast_operation(&mut self, term: Term) -> Option<Bits> {
+        use Operator::*;
+        let node = &self.terms[term];
+        let width = node.width as usize;
+        // The low bits of these operators depend only on the low bits of their operands, so high
+        // bits that the goal ignores are not computed, and are left zero.
+        let demanded = match node.operator {
+            Add | Sub | Mul | And | Or | Xor => self.order.demanded_bits(term) as usize,
+            _ => usize::MAX,
         };
-        (number + width as usize <= MOST_VARIABLES).then(|| (0..width).map(bit).collect())
+        let operands: Vec<&[Edge]> = node
+            .operands
+            .iter()
+            .map(|operand| &self.bits[operand])
+            .map(|bits| &bits[..demanded.min(bits.len())])
+            .collect();
+        let limits = self.limits;
+        let is_wide = |bits: &&[Edge]| distinct_bits(bits) > limits.factor_bits;
+        self.diagrams.work_limit = limits.total.min(self.diagrams.work_done + limits.per_term);
+        let exact = match node.operator {
+            Float(..) => tabulate_float(&mut self.diagrams, node, &operands, limits),
+            Apply(_) => None,
+            Mul | UMulOverflows | SMulOverflows if operands.iter().all(is_wide) => None,
+            UDiv | URem | SDiv | SRem if is_wide(&operands[1]) => None,
+            operator => self.diagrams.circuit(operator, width, &operands),
+        };
+        let mut bits = match exact {
+            Some(bits) => bits,
+            None if self.allows_opaque => {
+                let operands = operands.iter().map(|bits| bits.to_vec()).collect();
+                self.opaque_bits(term, operands)?
+            }
+            None => return None,
+        };
+        bits.resize(width, NEVER);
+        Some(bits)
     }
 
+    fn opaque_bits(&mut self, term: Term, mut operands: Vec<Bits>) -> Option<Bits> {
+        let node = &self.terms[term];
+        if node.operator.is_commutative() {
+            operands[..2].sort();
+        }
+        let key = (node.operator, operands, node.width as usize);
+        if let Some(bits) = self.opaque.get(&key) {
+            return Some(bits.clone());
+        }
+        let bits = self.fresh_bits(term)?;
+        self.opaque.insert(key, bits.clone());
+        Some(bits)
+    }
+
+    /// Creates a variable of the diagram for each bit of `term`.
+    fn fresh_bits(&mut self, term: Term) -> Option<Bits> {
+        self.free_terms.push(term);
+        let width = self.terms.width(term);
+        let earlier = self.variables.len();
+        if earlier + width as usize > MAX_VARIABLES {
+            return None;
+        }
+        let mut bits = Bits::with_capacity(width as usize);
+        for bit in 0..width {
+            let rank = self.order.level(term, width, bit) * RANKS_PER_LEVEL + earlier as Rank;
+            self.variables.insert(rank, (term, bit as usize));
+            bits.push(self.diagrams.variable(rank));
+        }
+        Some(bits)
+    }
+
+    /// Eliminates the quantifiers of `prefix`, innermost first.
     fn quantify(&mut self, mut root: Edge, prefix: &Prefix) -> Option<Edge> {
         for (quantifier, bound) in prefix.iter().rev().filter(|(_, bound)| !bound.is_empty()) {
             let ranks: FxHashSet<Rank> = self
@@ -300,13 +301,49 @@ impl<'t> Blaster<'t> {
                 .filter(|(_, (term, _))| bound.contains(term))
                 .map(|(rank, _)| *rank)
                 .collect();
-            let negated: Edge = (*quantifier == Quantifier::ForAll).into();
-            root = self.diagrams.exists(
-                root ^ negated,
-                &|rank| ranks.contains(&rank),
-                &mut FxHashMap::default(),
-            )? ^ negated;
+            let is_bound = |rank| ranks.contains(&rank);
+            // "For all x, f" is "there is no x with not f".
+            let negation = Edge::from(*quantifier == Quantifier::ForAll);
+            let memo = &mut FxHashMap::default();
+            root = self.diagrams.exists(root ^ negation, &is_bound, memo)? ^ negation;
         }
         Some(root)
     }
+}
+
+fn constant_bits(value: &UBig, width: u32) -> Bits {
+    let bits = (0..width as usize).map(|bit| Edge::from(value.bit(bit)));
+    bits.collect()
+}
+
+/// The number whose bits are these constant edges.
+fn constant_value(bits: &[Edge]) -> UBig {
+    let word = |bits: &[Edge]| {
+        bits.iter()
+            .rfold(0, |high, bit| high << 1 | u64::from(*bit))
+    };
+    let words: Vec<u64> = bits.chunks(64).map(word).collect();
+    UBig::from_words(&words)
+}
+
+/// A float operator has no circuit. If its operands depend on few variables, it can still be
+/// evaluated for every value of those.
+fn tabulate_float(
+    diagrams: &mut Diagrams,
+    node: &Node,
+    operands: &[&[Edge]],
+    limits: WorkLimits,
+) -> Option<Bits> {
+    let inputs = operands.concat();
+    if !diagrams.have_few_variables(&inputs, 2 * limits.factor_bits) {
+        return None;
+    }
+    let operand_width = operands[0].len();
+    let evaluate = |inputs: &[Edge]| {
+        let values: Vec<UBig> = inputs.chunks(operand_width).map(constant_value).collect();
+        let values: Vec<&UBig> = values.iter().collect();
+        let result = fold::apply(node.operator, node.width, operand_width as u32, &values);
+        constant_bits(&result, node.width)
+    };
+    diagrams.tabulate(inputs, &evaluate, &mut FxHashMap::default())
 }

@@ -199,25 +199,3 @@ fn try_outlines(
     }
     CaseResult::Open(too_large)
 }
-
-impl Context {
-    pub fn denies(
-        &mut self,
-        terms: &mut Terms,
-        path: &[Term],
-        condition: Term,
-        budget: &Budget,
-    ) -> bool {
-        contradicts(self, terms, path, condition, budget)
-    }
-
-    pub fn are_equal(
-        &mut self,
-        terms: &mut Terms,
-        pair: [Term; 2],
-        on: &Case,
-        budget: &Budget,
-    ) -> bool {
-        are_equal(self, terms, pair, &on.path, budget)
-    }
-}

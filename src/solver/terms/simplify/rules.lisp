@@ -1,11 +1,17 @@
 ; (rule NAME PATTERN RESULT (when CONDITION...) (example TERM) (near-miss TERM))
 ;
-; In a pattern c, d and e match constants, p and q match truth values, and other letters match anything. W is the
-; width of the pattern's last operand. Each condition must simplify to true. The tests prove every rule with Z3, see
-; it fire on its example (by default, the pattern itself), and see it skip its near miss.
-; What the normal forms and the known bits already do, such as (bvand a a) and (bvadd a zero), has no rule.
+; In a pattern, c, d and e match constants, p and q match one-bit terms, and any other letter
+; matches anything. W is the width of the pattern's last operand. The operands of a commutative
+; operator match in either order.
+;
+; The first rule that matches is applied, provided that each condition simplifies to true and the
+; result can be built: (extract h l a) cannot if the range lies outside a.
+;
+; The tests prove every rule at four widths, and check that it fires on its example (by default, the
+; pattern itself) and not on its near miss. There is no rule for what the normal forms and known
+; bits already do, such as (bvand a a) and (bvadd a zero).
 
-; Choice
+; Selects
 
 (rule ite-not (ite (not p) a b) (ite p b a)
   (near-miss (ite p a b)))

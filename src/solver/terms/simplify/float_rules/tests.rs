@@ -1,14 +1,18 @@
-//! Each rule for floats fires on its example, is proved there by Z3, and skips its near miss.
+//! Each float rule fires on its example, is proved there by the back end, and skips its near miss.
 
-use super::language::{Helpers, Meaning, Scope, parse};
-use super::*;
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
+use crate::solver::Answer;
 use crate::solver::decide::Solver;
+use crate::solver::terms::language::{self, Helpers, Scope, parse};
+use crate::solver::terms::{Term, Terms};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// A name, an example and a near miss. `a`, `b` and `c` are floats of 6 bits with a precision of 3, in which 12 is one
-/// and 32 is the sign. `(wide a)` has 13 bits and a precision of 8, and `(middling a)` 10 and 5. `i` and `j` are i3.
+/// The name of each rule, an example and a near miss.
+///
+/// `a`, `b` and `c` are floats of 6 bits with a precision of 3, in which `(bv 12 6)` is 1.0 and
+/// `(bv 32 6)` is the sign bit. `i` and `j` are 3-bit integers, and `p` is a condition.
 const RULES: [(&str, &str, &str); 18] = [
     (
         "nan-bits-do-not-matter",
@@ -93,63 +97,60 @@ const RULES: [(&str, &str, &str); 18] = [
     ),
     (
         "compute-narrowly",
-        "(concat (concat (narrow (fp.add 8 (wide a) (wide b))) (narrow (fp.mul 8 (wide a) (wide b)))) \
-      (concat (narrow (fp.div 8 (wide a) (wide b))) (concat (narrow (fp.sqrt 8 (wide a))) (narrow (fp.fmod 8 (wide a) (wide b))))))",
+        "(concat (concat (narrow (fp.add 8 (wide a) (wide b)))
+                         (narrow (fp.mul 8 (wide a) (wide b))))
+                 (concat (narrow (fp.div 8 (wide a) (wide b)))
+                         (concat (narrow (fp.sqrt 8 (wide a)))
+                                 (narrow (fp.fmod 8 (wide a) (wide b))))))",
         "(fp.convert 5 (fp.div 5 (middling a) (middling b)) 6 3)",
     ),
 ];
-const HELPERS: &str =
-    "(define (wide a) (fp.convert 3 a 13 8)) (define (middling a) (fp.convert 3 a 10 5))
-    (define (narrow a) (fp.convert 8 a 6 3)) (define (whole a) (fp.from_signed a 6 3))";
 
-/// The term as it is written, and as it is simplified.
+/// Conversions between those floats and ones of 13 and of 10 bits, and from an integer.
+const HELPERS: &str = "
+    (define (wide a) (fp.convert 3 a 13 8))
+    (define (middling a) (fp.convert 3 a 10 5))
+    (define (narrow a) (fp.convert 8 a 6 3))
+    (define (whole a) (fp.from_signed a 6 3))";
+
+/// Returns the term as it is written, and as it is simplified.
 fn build(terms: &mut Terms, text: &str) -> [Term; 2] {
-    let (mut helpers, expression) = (Helpers::default(), parse(text).unwrap().remove(0));
-    assert!(
-        parse(HELPERS)
-            .unwrap()
-            .iter()
-            .all(|form| language::define(&mut helpers, form))
-    );
-    let widths = [("a", 6), ("b", 6), ("c", 6), ("i", 3), ("j", 3), ("p", 1)];
-    let names =
-        widths.map(|(name, width)| (name, Meaning::Term(terms.variable(name.into(), width))));
-    let written = Scope {
-        helpers: &helpers,
-        names: names.into(),
+    let mut helpers = Helpers::default();
+    for form in parse(HELPERS).unwrap() {
+        assert!(language::define(&mut helpers, &form));
     }
-    .term(terms, &expression)
-    .unwrap();
+    let expression = parse(text).unwrap().remove(0);
+    let mut scope = Scope::new(&helpers);
+    for (name, width) in [("a", 6), ("b", 6), ("c", 6), ("i", 3), ("j", 3), ("p", 1)] {
+        let variable = terms.variable(name.into(), width);
+        scope.names.push((name, variable.into()));
+    }
+    let written = scope.term(terms, &expression).unwrap();
     [written, terms.simplify(written)]
 }
 
 #[test]
 fn each_rule_fires_is_proved_and_skips_its_near_miss() {
     for (name, example, near_miss) in RULES {
+        let has_fired = |terms: &Terms| terms.simplifier.fired.contains(&name);
         let mut stats = Stats::default();
         let mut solver = Solver::new(false, 1, &mut stats);
         let [written, simplified] = build(&mut solver.terms, example);
-        assert!(solver.terms.fired.contains(&name), "{name} does not fire");
+        assert!(has_fired(&solver.terms), "{name} does not fire");
+
         let differ = solver.terms.distinct(written, simplified);
-        assert_eq!(
-            solver.solve(differ, &Budget::of_time(Duration::from_secs(120))),
-            crate::solver::Answer::Unsat,
-            "{name}"
-        );
+        let budget = Budget::of_time(Duration::from_secs(120));
+        assert_eq!(solver.solve(differ, &budget), Answer::Unsat, "{name}");
+
         let mut terms = Terms::new(false);
         build(&mut terms, near_miss);
-        assert!(
-            !terms.fired.contains(&name),
-            "{name} fires on its near miss"
-        );
+        assert!(!has_fired(&terms), "{name} fires on its near miss");
     }
 }
 
 #[test]
 fn every_rule_has_an_example() {
-    let names = include_str!("float_rules.rs").split('"').skip(1).step_by(2);
-    assert_eq!(
-        names.collect::<std::collections::BTreeSet<_>>(),
-        RULES.map(|(name, ..)| name).into()
-    );
+    let string_literals = include_str!("mod.rs").split('"').skip(1).step_by(2);
+    let names = RULES.map(|(name, ..)| name);
+    assert_eq!(BTreeSet::from_iter(string_literals), names.into());
 }
