@@ -1,4 +1,8 @@
-//! The sources of evidence. None imports another: they are worth having only while they are independent.
+//! The rungs: independent methods of finding out whether a target refines its source.
+//!
+//! [`clang`] compiles and runs both functions, [`model`] interprets them, [`smt`] encodes them for
+//! a solver, and [`alive2`] asks an installed `alive-tv`. No rung imports another, because they
+//! check each other only as long as they share no bugs. They share the types of [`evidence`].
 
 pub mod alive2;
 pub mod clang;

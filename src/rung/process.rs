@@ -1,27 +1,31 @@
-//! Finds and runs the other programs that two rungs need.
+//! Finds external programs, such as clang and `alive-tv`, and runs them with a time limit.
 
 use super::evidence::Rung;
-use std::io::{self, Read, Seek};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 use wait_timeout::ChildExt;
 
-/// As good as for ever, and short enough to add to any time.
+/// Caps a time limit, so that adding it to the current time cannot overflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
+/// A rung cannot run because its program is not installed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the {rung} rung is absent: there is no program `{wanted}`; {remedy}")]
 pub struct MissingProgram {
     pub rung: Rung,
     pub wanted: String,
+    /// What the user can do about it.
     pub remedy: &'static str,
 }
 
+/// Why a program gave no [`Output`]. An exit status other than 0 is not such an error.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RunError {
     #[error("it ran out of time")]
-    Late,
+    TimedOut,
     #[error("it could not be run: {0}")]
     System(String),
 }
@@ -38,7 +42,7 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// The program that the user set, or else the first of `names` on the PATH.
+/// Finds the program that the user named in `setting`, or else the first of `names` on the PATH.
 pub fn locate(
     rung: Rung,
     setting: Option<&Path>,
@@ -56,14 +60,13 @@ pub fn locate(
         })
 }
 
-/// Passes everything through unnamed files, so that no pipe can fill.
+/// Runs a command with `input` as its standard input, and kills it after `limit`. All three streams
+/// are temporary files, so that a full pipe cannot block it.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, RunError> {
-    let [mut stdin, mut stdout, mut stderr] = [
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-    ];
-    io::Write::write_all(&mut stdin, input)?;
+    let mut stdin = tempfile::tempfile()?;
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
+    stdin.write_all(input)?;
     stdin.rewind()?;
     let mut child = command
         .stdin(Stdio::from(stdin))
@@ -73,19 +76,20 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
     let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
         child.kill()?;
         child.wait()?;
-        return Err(RunError::Late);
-    };
-    let contents = |file: &mut std::fs::File| -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        file.rewind()
-            .and_then(|()| file.read_to_end(&mut bytes))
-            .map(|_| bytes)
+        return Err(RunError::TimedOut);
     };
     Ok(Output {
         status,
-        stdout: contents(&mut stdout)?,
-        stderr: String::from_utf8_lossy(&contents(&mut stderr)?).into_owned(),
+        stdout: contents(stdout)?,
+        stderr: String::from_utf8_lossy(&contents(stderr)?).into_owned(),
     })
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// The line of `PROGRAM --version` that holds `mark`.

@@ -1,7 +1,7 @@
 //! Compiles the driver once, and each module once at each level, however many pairs it holds.
 
-use super::{Declined, LEVELS, stubs, wrappers};
-use crate::ir::Module;
+use super::{Declined, LEVELS, host, stubs, wrappers};
+use crate::ir::{Function, Module};
 use crate::rung::process::{self, RunError};
 use crate::runtime::budget::Budget;
 use std::path::{Path, PathBuf};
@@ -9,150 +9,153 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tempfile::TempDir;
 
-/// A compiler and a module. The driver has no module.
-type Order = (PathBuf, Option<Weak<Module>>);
-type Built = Result<Arc<TempDir>, Declined>;
+/// A folder of compiled files, which is deleted when nothing uses it any longer.
+type Build = Result<Arc<TempDir>, Declined>;
 
-/// What has been compiled so far. Each product is a folder that lives as long as something uses it.
+/// The builds that have been made so far, including those that failed.
 #[derive(Debug, Default)]
 pub struct BuildCache {
-    /// Where to make the folders, if not in the system's place for them.
+    /// Where to make the folders, if not in the system's temporary folder.
     pub parent: Option<PathBuf>,
-    built: Mutex<Vec<(Order, Built)>>,
+    entries: Mutex<Vec<Entry>>,
 }
 
-fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
-    let output = process::run(command, text.as_bytes(), budget.patience())?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(Declined::failed("clang cannot compile it", &output.stderr))
-    }
+#[derive(Debug)]
+struct Entry {
+    clang: PathBuf,
+    /// `None` for the driver. The entry is evicted once its module has been dropped.
+    module: Option<Weak<Module>>,
+    build: Build,
 }
 
 impl BuildCache {
     pub fn inside(parent: PathBuf) -> BuildCache {
         BuildCache {
             parent: Some(parent),
-            built: Mutex::default(),
+            entries: Mutex::default(),
         }
     }
 
-    fn once(
+    /// A folder that holds the program `driver`.
+    pub fn driver(&self, clang: &Path, budget: &Budget) -> Build {
+        self.get_or_build(clang, None, |folder| {
+            let mut command = Command::new(clang);
+            command.current_dir(folder);
+            command.args(["-O2", "-x", "c", "-", "-o", "driver", "-ldl"]);
+            let text = concat!(include_str!("driver.c"), include_str!("scripts.c"));
+            compile(&mut command, text, budget)
+        })
+    }
+
+    /// A folder that holds a module's shared library for each level, with the level as its name.
+    pub fn libraries(&self, clang: &Path, module: &Arc<Module>, budget: &Budget) -> Build {
+        if let Some(reason) = &module.hazard {
+            return Err(Declined::UnsafeToRun(reason.clone()));
+        }
+        self.get_or_build(clang, Some(module), |folder| {
+            build_libraries(clang, module, folder, budget)
+        })
+    }
+
+    /// Returns the cached build, or else has `build` fill a new folder.
+    fn get_or_build(
         &self,
         clang: &Path,
         module: Option<&Arc<Module>>,
         build: impl FnOnce(&Path) -> Result<(), Declined>,
-    ) -> Built {
-        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        built.retain(|((_, module), _)| {
-            module
+    ) -> Build {
+        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|entry| {
+            entry
+                .module
                 .as_ref()
                 .is_none_or(|module| module.strong_count() > 0)
         });
-        let is_it =
-            |own: &Option<Weak<Module>>| own.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr);
-        if let Some((.., product)) = built
-            .iter()
-            .find(|((program, own), _)| program == clang && is_it(own))
-        {
-            return product.clone();
+        let cached = entries.iter().find(|entry| {
+            entry.clang == clang
+                && entry.module.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr)
+        });
+        if let Some(entry) = cached {
+            return entry.build.clone();
         }
-        let folder = TempDir::with_prefix_in(
-            "rungs-",
-            self.parent.clone().unwrap_or_else(std::env::temp_dir),
-        )
-        .map_err(RunError::from)?;
-        let product = build(folder.path()).map(|()| folder.into());
-        // Another pair may have more time left.
-        if !matches!(product, Err(Declined::RunError(RunError::Late))) {
-            built.push(((clang.into(), module.map(Arc::downgrade)), product.clone()));
+        let parent = self.parent.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = TempDir::with_prefix_in("rungs-", parent).map_err(RunError::from)?;
+        let build = build(folder.path()).map(|()| folder.into());
+        // A timeout is not cached, since another pair may have more time left.
+        if !matches!(build, Err(Declined::RunError(RunError::TimedOut))) {
+            entries.push(Entry {
+                clang: clang.into(),
+                module: module.map(Arc::downgrade),
+                build: build.clone(),
+            });
         }
-        product
+        build
     }
+}
 
-    /// A folder that holds the program `driver`.
-    pub fn driver(&self, clang: &Path, budget: &Budget) -> Built {
-        self.once(clang, None, |folder| {
-            let arguments = ["-O2", "-x", "c", "-", "-o", "driver", "-ldl"];
-            compile(
-                Command::new(clang).current_dir(folder).args(arguments),
-                concat!(include_str!("driver.c"), include_str!("scripts.c")),
-                budget,
-            )
-        })
-    }
+/// Compiles a module's text, with a wrapper for each function that the host can run. A library
+/// exports only the symbols that the driver looks up.
+fn build_libraries(
+    clang: &Path,
+    module: &Module,
+    folder: &Path,
+    budget: &Budget,
+) -> Result<(), Declined> {
+    let functions = || module.functions.iter().map(|function| &**function);
+    let (indices, runnable): (Vec<usize>, Vec<&Function>) = functions()
+        .enumerate()
+        .filter(|(_, function)| host::unmet_need(function, module).is_none())
+        .unzip();
+    let needs_stubs = runnable
+        .iter()
+        .any(|function| function.has_memory_or_calls());
 
-    /// A folder that holds a library for each level, named as the level. It exports the wrappers and nothing else.
-    pub fn libraries(&self, clang: &Path, module: &Arc<Module>, budget: &Budget) -> Built {
-        if let Some(hazard) = &module.hazard {
-            return Err(Declined::Hazard(hazard.clone()));
+    let mut text = format!("{}\n", module.text);
+    let mut exported = format!("{};", wrappers::HOOK);
+    for (index, function) in indices.into_iter().zip(&runnable) {
+        let wrapper = wrappers::symbol(index);
+        let globals_getter = wrappers::globals_getter_symbol(&wrapper);
+        text += &wrappers::wrapper(&wrapper, &function.name, function);
+        if needs_stubs {
+            text += &wrappers::globals_getter(&globals_getter, function);
         }
-        self.once(clang, Some(module), |folder| {
-            let functions = module
-                .functions
-                .iter()
-                .enumerate()
-                .filter(|(_, own)| super::foreign_to(own, module).is_none());
-            let (mut wrappers, mut exported): (String, String) =
-                (String::new(), "rungs.hook;".into());
-            let has_world = functions.clone().any(|(_, own)| own.has_memory_or_calls());
-            for (symbol, own) in functions
-                .clone()
-                .map(|(at, own)| (wrappers::symbol(at), own))
-            {
-                wrappers += &wrappers::wrapper(&symbol, &own.name, own);
-                wrappers
-                    .extend(has_world.then(|| stubs::table(&stubs::table_symbol(&symbol), own)));
-                exported += &format!("{symbol};{};", stubs::table_symbol(&symbol));
-            }
-            if has_world {
-                std::fs::write(
-                    folder.join("stubs.ll"),
-                    stubs::module(functions.map(|(_, own)| &**own)),
-                )
-                .map_err(RunError::from)?;
-            }
-            std::fs::write(
-                folder.join("exports"),
-                format!("{{ global: {exported} local: *; }};"),
-            )
-            .map_err(RunError::from)?;
-            LEVELS.iter().try_for_each(|level| {
-                let mut command = Command::new(clang);
-                command.current_dir(folder).args([
-                    &format!("-{level}"),
-                    "-x",
-                    "ir",
-                    "-",
-                    "-o",
-                    level,
-                    "-w",
-                ]);
-                command.args([
-                    "-shared",
-                    "-fPIC",
-                    "-nostartfiles",
-                    "-fno-crash-diagnostics",
-                    "-mllvm",
-                    "-trap-unreachable",
-                ]);
-                command.args(has_world.then_some("stubs.ll"));
-                // Whatever the wrappers do not reach is left out, with all that it refers to.
-                command.args([
-                    "-ffunction-sections",
-                    "-fdata-sections",
-                    "-Wl,--gc-sections,--version-script=exports",
-                ]);
-                command.args(super::libraries_for(
-                    module.functions.iter().map(|own| &**own),
-                ));
-                compile(
-                    &mut command,
-                    &format!("{}\n{wrappers}", module.text),
-                    budget,
-                )
-            })
-        })
+        exported += &format!("{wrapper};{globals_getter};");
+    }
+    let write = |name, text| std::fs::write(folder.join(name), text).map_err(RunError::from);
+    if needs_stubs {
+        write("stubs.ll", stubs::module(&runnable))?;
+    }
+    write("exports", format!("{{ global: {exported} local: *; }};"))?;
+
+    for level in LEVELS {
+        let mut command = Command::new(clang);
+        command.current_dir(folder);
+        command.args([&format!("-{level}"), "-x", "ir", "-", "-o", level, "-w"]);
+        command.args([
+            "-shared",
+            "-fPIC",
+            "-nostartfiles",
+            "-fno-crash-diagnostics",
+        ]);
+        command.args(["-mllvm", "-trap-unreachable"]);
+        if needs_stubs {
+            command.arg("stubs.ll");
+        }
+        // Drop whatever the wrappers do not reach, together with the symbols that it refers to.
+        command.args(["-ffunction-sections", "-fdata-sections"]);
+        command.arg("-Wl,--gc-sections,--version-script=exports");
+        command.args(host::link_flags(functions()));
+        compile(&mut command, &text, budget)?;
+    }
+    Ok(())
+}
+
+/// Runs clang with `text` as its standard input.
+fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
+    let output = process::run(command, text.as_bytes(), budget.patience())?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(Declined::failed("clang cannot compile it", &output.stderr))
     }
 }

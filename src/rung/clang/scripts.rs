@@ -1,24 +1,11 @@
-//! Has compiled code repeat the runs that the model made, on buffers and with callees that follow a script.
+//! Has compiled code repeat the runs that the model has written down as [`Script`]s. Each script is
+//! translated into commands, which `scripts.c` interprets.
 
-use super::{Compiled, Declined, stubs, wrappers};
+use super::{Compiled, Declined, DriverRun, status, stubs, wrappers};
 use crate::rung::evidence::script::{Cue, Place, Script, Seen};
 use crate::runtime::budget::Budget;
 
-/// As `scripts.c` numbers them.
-#[derive(Clone, Copy)]
-enum Code {
-    Map,
-    Stage,
-    Run,
-    Called,
-    Resume,
-    Word,
-    Pointer,
-    Put,
-    Holds,
-}
-
-/// How compiled code left a script.
+/// How compiled code departed from a script.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Departure {
     #[error("gives {found:#x} {place}, where the model has {wanted:#x}")]
@@ -39,159 +26,212 @@ pub enum Departure {
     Unmapped,
 }
 
-/// The steps for the driver, each with the place that it is about.
-#[derive(Default)]
-struct Steps {
-    steps: Vec<([u64; 4], String)>,
-    most_words: usize,
+/// The opcodes of `scripts.c`, in its order. That file says what each does with its operands.
+#[derive(Clone, Copy)]
+enum Opcode {
+    Map,
+    SetInput,
+    Run,
+    ExpectCall,
+    Return,
+    ExpectWord,
+    ExpectPointer,
+    Write,
+    ExpectByte,
 }
 
-impl Steps {
-    fn add(&mut self, code: Code, numbers: [u64; 3], place: &str) {
-        self.steps.push((
-            [code as u64, numbers[0], numbers[1], numbers[2]],
-            place.into(),
-        ));
-    }
+struct Command {
+    opcode: Opcode,
+    /// The relocated object that an address in the operands lies in, or 0.
+    object: u64,
+    operands: [u64; 2],
+    /// For a command that expects a value, where that is, as a message puts it.
+    place: String,
+}
 
-    /// Gives the lanes to compiled code, or with a place, expects them of it. Returns how many words they take.
-    fn lanes(&mut self, lanes: &[Seen], place: Option<&str>) -> u64 {
-        let mut next: u64 = 0;
-        for lane in lanes {
-            let words = match lane {
-                Seen::Bits(width, bits) => bits
-                    .as_words()
-                    .iter()
-                    .copied()
-                    .chain(std::iter::repeat(0))
-                    .take(wrappers::words(*width))
-                    .collect(),
-                Seen::Any(width) => vec![0; wrappers::words(*width)],
-                Seen::Pointer(own) => vec![own.address],
-            };
-            for word in words {
-                match (lane, place) {
-                    (_, None) => self.add(Code::Stage, [0, next, word], ""),
-                    (Seen::Bits(..), Some(place)) => self.add(Code::Word, [0, next, word], place),
-                    (Seen::Pointer(own), Some(place)) => self.add(
-                        Code::Pointer,
-                        [own.moved_block.unwrap_or(0).into(), word, next],
-                        place,
-                    ),
-                    (Seen::Any(_), _) => {}
-                }
-                next += 1;
-            }
-        }
-        self.most_words = self.most_words.max(next as usize);
-        next
-    }
+/// The commands for one script.
+#[derive(Default)]
+struct Program {
+    commands: Vec<Command>,
+    /// The most words in any one list of arguments or result.
+    max_words: usize,
+}
 
-    /// The source's wrapper is function 0 and the table of its globals 1, and the target's follow.
-    fn of(script: &Script, side: usize) -> Steps {
-        let (mut steps, first) = (Steps::default(), 2 * side as u64);
-        let at = |place: &Place, byte: &u8| {
-            [
-                place.moved_block.unwrap_or(0).into(),
-                place.address,
-                (*byte).into(),
-            ]
-        };
-        for cue in script {
-            match cue {
-                Cue::Map(range) => steps.add(Code::Map, [0, range.start, range.end], ""),
+fn object_of(place: &Place) -> u64 {
+    place.moved_block.unwrap_or(0).into()
+}
+
+/// The words of a lane, as the model has it.
+fn words_of(lane: &Seen) -> Vec<u64> {
+    match lane {
+        Seen::Bits(width, bits) => wrappers::lane_words(*width, bits),
+        Seen::Any(width) => vec![0; wrappers::words(*width)],
+        Seen::Pointer(place) => vec![place.address],
+    }
+}
+
+impl Program {
+    /// `wrapper` is the driver's index for the function's wrapper. Its getter of globals is next.
+    fn of(script: &Script, wrapper: u64) -> Program {
+        let mut program = Program::default();
+        for step in script {
+            match step {
+                Cue::Map(range) => program.act(Opcode::Map, [range.start, range.end]),
                 Cue::Globals(lanes) => {
-                    steps.add(Code::Run, [0, first + 1, 0], "");
-                    steps.lanes(lanes, Some("for a global"));
+                    program.act(Opcode::Run, [wrapper + 1, 0]);
+                    program.expect(lanes, "for a global");
                 }
-                Cue::Put(place, byte) => steps.add(Code::Put, at(place, byte), ""),
-                Cue::Holds(place, byte) => steps.add(
-                    Code::Holds,
-                    at(place, byte),
-                    &format!("in memory at {:#x}", place.address),
-                ),
+                Cue::Put(place, byte) => {
+                    let operands = [place.address, u64::from(*byte)];
+                    program.push(Opcode::Write, object_of(place), operands, "");
+                }
+                Cue::Holds(place, byte) => {
+                    let operands = [place.address, u64::from(*byte)];
+                    let text = format!("in memory at {:#x}", place.address);
+                    program.push(Opcode::ExpectByte, object_of(place), operands, &text);
+                }
                 Cue::Enter(lanes) => {
-                    steps.lanes(lanes, None);
-                    steps.add(Code::Run, [0, first, 0], "");
+                    program.set_input(lanes);
+                    program.act(Opcode::Run, [wrapper, 0]);
                 }
                 Cue::Calls(name, lanes) => {
-                    steps.add(
-                        Code::Called,
-                        [0, stubs::number(name.trim_start_matches('@')), 0],
-                        "",
-                    );
-                    steps.lanes(lanes, Some(&format!("to {name}")));
+                    let callee = stubs::callee_number(name.trim_start_matches('@'));
+                    program.act(Opcode::ExpectCall, [callee, 0]);
+                    program.expect(lanes, &format!("to {name}"));
                 }
                 Cue::Answer(lanes) => {
-                    let words = steps.lanes(lanes, None);
-                    steps.add(Code::Resume, [0, words, 0], "");
+                    let word_count = program.set_input(lanes);
+                    program.act(Opcode::Return, [word_count, 0]);
                 }
-                Cue::Returns(lanes) => _ = steps.lanes(lanes, Some("as its result")),
+                Cue::Returns(lanes) => program.expect(lanes, "as its result"),
             }
         }
-        steps
+        program
+    }
+
+    fn push(&mut self, opcode: Opcode, object: u64, operands: [u64; 2], place: &str) {
+        let place = place.into();
+        self.commands.push(Command {
+            opcode,
+            object,
+            operands,
+            place,
+        });
+    }
+
+    /// Adds a command that concerns no object and compares no value.
+    fn act(&mut self, opcode: Opcode, operands: [u64; 2]) {
+        self.push(opcode, 0, operands, "");
+    }
+
+    /// Fills the driver's input with these lanes. Returns how many words they take.
+    fn set_input(&mut self, lanes: &[Seen]) -> u64 {
+        let words: Vec<u64> = lanes.iter().flat_map(words_of).collect();
+        for (index, word) in (0..).zip(&words) {
+            self.act(Opcode::SetInput, [index, *word]);
+        }
+        self.max_words = self.max_words.max(words.len());
+        words.len() as u64
+    }
+
+    /// Compares these lanes with what compiled code has just returned or passed to a callee.
+    fn expect(&mut self, lanes: &[Seen], place: &str) {
+        let mut index = 0;
+        for lane in lanes {
+            for word in words_of(lane) {
+                match lane {
+                    Seen::Bits(..) => self.push(Opcode::ExpectWord, 0, [index, word], place),
+                    Seen::Pointer(pointer) => {
+                        self.push(
+                            Opcode::ExpectPointer,
+                            object_of(pointer),
+                            [word, index],
+                            place,
+                        );
+                    }
+                    Seen::Any(_) => {}
+                }
+                index += 1;
+            }
+        }
+        self.max_words = self.max_words.max(index as usize);
+    }
+
+    /// Appends the program in the form that the driver reads.
+    fn encode(&self, words: &mut Vec<u64>) {
+        words.push(self.commands.len() as u64);
+        for command in &self.commands {
+            words.extend([command.opcode as u64, command.object]);
+            words.extend(command.operands);
+        }
+    }
+
+    /// Interprets what the driver reports of this program: its status, how many commands it began,
+    /// and the value that the last comparison found.
+    fn departure(&self, [status, begun, found]: [u64; 3]) -> Option<Departure> {
+        match status {
+            status::RETURNED => None,
+            status::TRAPPED => Some(Departure::Traps),
+            status::HUNG => Some(Departure::Hangs),
+            status::OTHER_CALL => Some(Departure::OtherCall),
+            status::NO_CALL => Some(Departure::NoCall),
+            status::UNMAPPED => Some(Departure::Unmapped),
+            _ => {
+                let failed = self.commands.get((begun as usize).checked_sub(1)?)?;
+                let wanted = match (failed.opcode, failed.operands) {
+                    (Opcode::ExpectPointer, [address, _]) => address,
+                    (_, [_, value]) => value,
+                };
+                let place = failed.place.clone();
+                Some(Departure::Differs {
+                    place,
+                    found,
+                    wanted,
+                })
+            }
+        }
     }
 }
 
 impl Compiled<'_> {
-    /// For each script, how the function of that side left it, if it did.
+    /// Plays each script on the source (side 0) or the target (side 1), compiled at `level`.
+    /// Returns for each how compiled code departed from it, if it did.
     pub fn play(
         &self,
         level: &str,
         scripts: &[(usize, &Script)],
         budget: &Budget,
     ) -> Result<Vec<Option<Departure>>, Declined> {
-        let all: Vec<Steps> = scripts
+        // The driver has two functions for each side: its wrapper, and its getter of globals.
+        let mut functions = Vec::new();
+        for function in &self.functions {
+            let library = function.libraries.path().join(level);
+            functions.push((library.clone(), function.wrapper.clone()));
+            functions.push((library, wrappers::globals_getter_symbol(&function.wrapper)));
+        }
+        let programs: Vec<Program> = scripts
             .iter()
-            .map(|(side, script)| Steps::of(script, *side))
+            .map(|&(side, script)| Program::of(script, 2 * side as u64))
             .collect();
-        let words = all.iter().flat_map(|own| {
-            [own.steps.len() as u64]
-                .into_iter()
-                .chain(own.steps.iter().flat_map(|(words, _)| *words))
-        });
-        let globals: usize = self
-            .pair
-            .functions()
-            .iter()
-            .map(|own| own.globals.len())
-            .sum();
-        let size = (all.iter().map(|own| own.most_words).max().unwrap_or(0) + globals).to_string();
-        let symbols = self.functions.iter().flat_map(|(folder, symbol)| {
-            [symbol.clone(), stubs::table_symbol(symbol)]
-                .map(|own| (folder.path().join(level), own))
-        });
-        let output = self.run_driver(
-            ["scripts", &size, &size],
-            symbols,
-            &words.collect::<Vec<u64>>(),
-            budget,
-        )?;
-        let departure = |(steps, [ending, begun, found]): (&Steps, &[u64; 3])| match ending {
-            0 => None,
-            1 => Some(Departure::Traps),
-            2 => Some(Departure::Hangs),
-            3 => Some(Departure::OtherCall),
-            4 => Some(Departure::NoCall),
-            5 => Some(Departure::Unmapped),
-            _ => {
-                let ([code, _, b, c], place) =
-                    steps.steps.get((*begun as usize).wrapping_sub(1))?;
-                Some(Departure::Differs {
-                    place: place.clone(),
-                    found: *found,
-                    wanted: if *code == Code::Pointer as u64 {
-                        *b
-                    } else {
-                        *c
-                    },
-                })
-            }
+        let mut stdin = Vec::new();
+        for program in &programs {
+            program.encode(&mut stdin);
+        }
+        let max_words = programs.iter().map(|program| program.max_words).max();
+        let global_count = self.pair.source.globals.len() + self.pair.target.globals.len();
+        let buffer_words = max_words.unwrap_or(0) + global_count;
+        let run = DriverRun {
+            mode: "scripts",
+            input_words: buffer_words,
+            result_words: buffer_words,
+            functions,
+            stdin: &stdin,
         };
-        Ok(all
-            .iter()
-            .zip(output.as_chunks().0)
-            .map(departure)
+        let output = self.run_driver(run, budget)?;
+        let (reports, _) = output.as_chunks();
+        let departures = programs.iter().zip(reports);
+        Ok(departures
+            .map(|(program, report)| program.departure(*report))
             .collect())
     }
 }

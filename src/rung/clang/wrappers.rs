@@ -1,171 +1,161 @@
-//! IR that calls a function with its arguments in memory, so that one C driver can call any.
+//! Writes the IR that connects compiled functions to the driver.
+//!
+//! The driver is one fixed C program, so it exchanges every value as an array of 64-bit words. Each
+//! lane takes whole words, the lowest first. A *wrapper* unpacks words into the arguments of a
+//! function and packs its result. A *stub* does the reverse for a callee that the driver plays.
 
-use crate::ir::{Attributes, Function, Parameter, Type, quoted};
+use crate::ir::{Attributes, Declaration, Function, Scalar, Type, convention_text, quoted};
+use dashu_int::UBig;
 use std::fmt::Write;
 
-const FEW_BITS: u32 = 16;
+/// The global in which the driver stores the function that stubs call.
+pub const HOOK: &str = "rungs.hook";
 
-/// A lane takes this many words of 64 bits, the lowest first.
+/// A wrapper with at most this many bits of input runs so few times that optimising it would take
+/// longer than all its runs.
+const MAX_UNOPTIMISED_BITS: u32 = 16;
+
+/// These decide how vectors and floats are passed, so a wrapper must have those of its callee.
+const INHERITED_ATTRIBUTES: [&str; 4] = [
+    "target-cpu",
+    "target-features",
+    "min-legal-vector-width",
+    "use-soft-float",
+];
+
+/// How many words a lane of this width takes.
 pub fn words(width: u32) -> usize {
     width.div_ceil(64) as usize
 }
 
-pub fn symbol(number: usize) -> String {
-    format!("rungs.call.{number}")
+/// How many words lanes of these widths take together.
+pub fn total_words(widths: &[u32]) -> usize {
+    widths.iter().map(|width| words(*width)).sum()
 }
 
-/// The body of a wrapper, as it is written.
-struct Body {
-    text: String,
-    values: usize,
-    /// The next word to read or to write.
-    word: usize,
+/// Packs the bits of one lane.
+pub fn lane_words(width: u32, bits: &UBig) -> Vec<u64> {
+    let mut packed = bits.as_words().to_vec();
+    packed.resize(words(width), 0);
+    packed
 }
 
-impl Body {
-    /// Returns the name of the result.
-    fn add(&mut self, instruction: String) -> String {
-        self.values += 1;
-        _ = writeln!(self.text, "  %v{} = {instruction}", self.values);
-        format!("%v{}", self.values)
-    }
-
-    /// `value` as an integer of `to` bits.
-    fn resized(&mut self, value: &str, from: usize, to: usize) -> String {
-        if from == to {
-            value.into()
-        } else {
-            self.add(format!(
-                "{} i{from} {value} to i{to}",
-                if from < to { "zext" } else { "trunc" }
-            ))
-        }
-    }
-
-    /// The address of the next lane's words, and how many bits they have.
-    fn next_words(&mut self, pointer: &str, width: u32) -> (String, usize) {
-        self.word += words(width);
-        (
-            self.add(format!(
-                "getelementptr i64, ptr {pointer}, i64 {}",
-                self.word - words(width)
-            )),
-            64 * words(width),
-        )
-    }
-
-    fn load(&mut self, ty: &Type) -> String {
-        if let Type::Pointer(space) = ty {
-            let (address, _) = self.next_words("%input", space.bits);
-            return self.add(format!("load ptr, ptr {address}, align 8"));
-        } else if ty.is_scalar() {
-            let (address, stored) = self.next_words("%input", ty.width());
-            let word = self.add(format!("load i{stored}, ptr {address}, align 8"));
-            let bits = self.resized(&word, stored, ty.width() as usize);
-            return self.add(format!("bitcast i{} {bits} to {ty}", ty.width()));
-        }
-        let (opcode, index) = if ty.is_vector() {
-            ("insertelement", "i32 ")
-        } else {
-            ("insertvalue", "")
-        };
-        ty.members()
-            .into_iter()
-            .enumerate()
-            .fold("poison".into(), |whole, (at, member)| {
-                let own = self.load(member);
-                self.add(format!(
-                    "{opcode} {ty} {whole}, {member} {own}, {index}{at}"
-                ))
-            })
-    }
-
-    fn store(&mut self, ty: &Type, value: &str) {
-        if let Type::Pointer(space) = ty {
-            let (address, _) = self.next_words("%result", space.bits);
-            _ = writeln!(self.text, "  store ptr {value}, ptr {address}, align 8");
-        } else if ty.is_scalar() {
-            let (address, stored) = self.next_words("%result", ty.width());
-            let bits = self.add(format!("bitcast {ty} {value} to i{}", ty.width()));
-            let word = self.resized(&bits, ty.width() as usize, stored);
-            _ = writeln!(
-                self.text,
-                "  store i{stored} {word}, ptr {address}, align 8"
-            );
-        }
-        let (opcode, index) = if ty.is_vector() {
-            ("extractelement", "i32 ")
-        } else {
-            ("extractvalue", "")
-        };
-        for (at, member) in ty.members().into_iter().enumerate() {
-            let own = self.add(format!("{opcode} {ty} {value}, {index}{at}"));
-            self.store(member, &own);
-        }
-    }
+/// Packs the arguments of a function. A lane that is poison or undef becomes 0.
+pub fn input_words(function: &Function, input: &[Scalar]) -> Vec<u64> {
+    let lanes = function.input_lanes().into_iter().zip(input);
+    lanes
+        .flat_map(|(width, lane)| lane_words(width, lane.int().unwrap_or(&UBig::ZERO)))
+        .collect()
 }
 
-/// Defines `void @SYMBOL(ptr input, ptr result)`, which calls the function that is named `callee`.
+/// The symbol of the wrapper for the function that has this index in its module.
+pub fn symbol(index: usize) -> String {
+    format!("rungs.call.{index}")
+}
+
+/// The symbol of the [`globals_getter`] that goes with a wrapper.
+pub fn globals_getter_symbol(wrapper: &str) -> String {
+    format!("{wrapper}.globals")
+}
+
+/// Defines `void @SYMBOL(ptr %input, ptr %result)`, which calls `function` by the name `callee`.
 pub fn wrapper(symbol: &str, callee: &str, function: &Function) -> String {
-    // Optimising a wrapper that runs so few times would take longer than all its runs.
-    let effort = if function.input_lanes().iter().sum::<u32>() <= FEW_BITS
-        || function.has_memory_or_calls()
-    {
-        " noinline optnone"
-    } else {
-        ""
-    };
-    // How a vector is passed depends on the processor's features, so the caller must have the callee's.
-    let is_inherited = |(key, _): &(&str, &str)| {
-        [
-            "target-cpu",
-            "target-features",
-            "min-legal-vector-width",
-            "use-soft-float",
-        ]
-        .contains(key)
-    };
-    let inherited = function
-        .inert
-        .iter()
-        .filter_map(|own| own.split_once('='))
-        .filter(is_inherited);
-    let features: String = inherited
-        .map(|(key, value)| format!(" \"{key}\"=\"{}\"", quoted(value).trim_matches('"')))
-        .collect();
-    let text = format!("define void @{symbol}(ptr %input, ptr %result){effort}{features} {{\n");
-    let mut body = Body {
-        text,
-        values: 0,
-        word: 0,
-    };
-    let argument = |parameter: &Parameter| {
+    let mut attributes = String::new();
+    let input_bits: u32 = function.input_lanes().iter().sum();
+    if input_bits <= MAX_UNOPTIMISED_BITS || function.has_memory_or_calls() {
+        attributes += " noinline optnone";
+    }
+    for attribute in &function.inert {
+        if let Some((key, value)) = attribute.split_once('=')
+            && INHERITED_ATTRIBUTES.contains(&key)
+        {
+            attributes += &format!(" \"{key}\"=\"{}\"", quoted(value).trim_matches('"'));
+        }
+    }
+    let mut body = Body::new(format!(
+        "define void @{symbol}(ptr %input, ptr %result){attributes}"
+    ));
+    let mut arguments = Vec::new();
+    for parameter in &function.parameters {
         let ty = &function.values[parameter.value].ty;
-        format!("{ty} {}{}", abi_text(&parameter.attributes), body.load(ty))
-    };
-    let arguments = function
-        .parameters
-        .iter()
-        .map(argument)
-        .collect::<Vec<String>>()
-        .join(", ");
-    let (ty, convention) = (&function.result, function.convention_text());
-    let (assigned, returned) = (
-        if *ty == Type::Void { "" } else { "%value = " },
+        let abi = abi_text(&parameter.attributes);
+        arguments.push(format!("{ty} {abi}{}", body.unpack(ty)));
+    }
+    let ty = &function.result;
+    let assignment = if *ty == Type::Void { "" } else { "%value = " };
+    body.statement(format!(
+        "{assignment}call {}{}{ty} @{}({}) noinline nobuiltin",
+        function.convention_text(),
         abi_text(&function.result_attributes),
-    );
-    _ = writeln!(
-        body.text,
-        "  {assigned}call {convention}{returned}{ty} @{}({arguments}) noinline nobuiltin",
-        quoted(callee)
-    );
-    body.word = 0;
-    body.store(ty, "%value");
-    body.text + "  ret void\n}\n"
+        quoted(callee),
+        arguments.join(", ")
+    ));
+    body.next_word = 0;
+    body.pack(ty, "%value");
+    body.finish("ret void")
 }
 
-/// Each followed by a space.
-pub fn abi_text(attributes: &Attributes) -> String {
+/// Defines a function with the type of a wrapper, whose result is the address of each global that
+/// `function` mentions.
+pub fn globals_getter(symbol: &str, function: &Function) -> String {
+    let mut body = Body::new(format!("define void @{symbol}(ptr %unused, ptr %table)"));
+    for (index, global) in function.globals.iter().enumerate() {
+        body.statement(format!(
+            "%at{index} = getelementptr ptr, ptr %table, i64 {index}"
+        ));
+        body.statement(format!("store ptr @{}, ptr %at{index}", global.name));
+    }
+    body.finish("ret void")
+}
+
+/// Defines a callee that passes `number` and its arguments to the driver, and returns what the
+/// driver answers.
+pub fn stub(
+    name: &str,
+    number: u64,
+    declaration: &Declaration,
+    result: &Type,
+    parameters: &[(&Type, &Attributes)],
+) -> String {
+    let parameter_texts: Vec<String> = parameters
+        .iter()
+        .enumerate()
+        .map(|(index, (ty, attributes))| format!("{ty} {}%p{index}", abi_text(attributes)))
+        .collect();
+    let mut body = Body::new(format!(
+        "define {}{}{result} @{name}({}) noinline optnone",
+        convention_text(declaration.convention),
+        abi_text(&declaration.result),
+        parameter_texts.join(", ")
+    ));
+    // The buffers are named from the point of view of `Body`: the arguments are packed into
+    // `%result`, and the driver's answer is unpacked from `%input`.
+    let argument_words: usize = parameters
+        .iter()
+        .map(|(ty, _)| total_words(&ty.lanes()))
+        .sum();
+    let answer_words = total_words(&result.lanes());
+    body.statement(format!(
+        "%result = alloca [{argument_words} x i64], align 8"
+    ));
+    body.statement(format!("%input = alloca [{answer_words} x i64], align 8"));
+    for (index, (ty, _)) in parameters.iter().enumerate() {
+        body.pack(ty, &format!("%p{index}"));
+    }
+    let hook = body.value(format!("load ptr, ptr @{HOOK}"));
+    body.statement(format!(
+        "call void {hook}(i64 {number}, ptr %result, ptr %input)"
+    ));
+    body.next_word = 0;
+    let value = match result {
+        Type::Void => String::new(),
+        _ => body.unpack(result),
+    };
+    body.finish(&format!("ret {result} {value}"))
+}
+
+/// The attributes that change how a value is passed, such as `signext`, each followed by a space.
+fn abi_text(attributes: &Attributes) -> String {
     attributes
         .abi
         .iter()
@@ -173,49 +163,103 @@ pub fn abi_text(attributes: &Attributes) -> String {
         .collect()
 }
 
-/// Defines a callee that gives its arguments to the driver, and returns what the driver says. `head` comes before its type.
-pub fn stub(
-    head: &str,
-    name: &str,
-    number: u64,
-    result: &Type,
-    parameters: &[(&Type, &Attributes)],
-) -> String {
-    let listed: Vec<String> = parameters
-        .iter()
-        .enumerate()
-        .map(|(at, (ty, own))| format!("{ty} {}%p{at}", abi_text(own)))
-        .collect();
-    let size = |ty: &Type| ty.lanes().into_iter().map(words).sum::<usize>();
-    let (given, taken): (usize, usize) = (
-        parameters.iter().map(|(ty, _)| size(ty)).sum(),
-        size(result),
-    );
-    let text = format!(
-        "define {head}{result} @{name}({}) noinline optnone {{\n",
-        listed.join(", ")
-    ) + &format!(
-        "  %result = alloca [{given} x i64], align 8\n  %input = alloca [{taken} x i64], align 8\n"
-    );
-    let mut body = Body {
-        text,
-        values: 0,
-        word: 0,
-    };
-    parameters
-        .iter()
-        .enumerate()
-        .for_each(|(at, (ty, _))| body.store(ty, &format!("%p{at}")));
-    let hook = body.add("load ptr, ptr @rungs.hook".into());
-    _ = writeln!(
-        body.text,
-        "  call void {hook}(i64 {number}, ptr %result, ptr %input)"
-    );
-    body.word = 0;
-    let value = if *result == Type::Void {
-        String::new()
-    } else {
-        body.load(result)
-    };
-    body.text + &format!("  ret {result} {value}\n}}\n")
+/// A function that is being written. It unpacks values from `%input`, and packs them into `%result`.
+struct Body {
+    text: String,
+    value_count: usize,
+    /// The index of the next word to read or to write.
+    next_word: usize,
+}
+
+impl Body {
+    fn new(header: String) -> Body {
+        Body {
+            text: header + " {\n",
+            value_count: 0,
+            next_word: 0,
+        }
+    }
+
+    fn finish(self, terminator: &str) -> String {
+        format!("{}  {terminator}\n}}\n", self.text)
+    }
+
+    fn statement(&mut self, instruction: String) {
+        _ = writeln!(self.text, "  {instruction}");
+    }
+
+    /// Appends an instruction, and returns the name of its result.
+    fn value(&mut self, instruction: String) -> String {
+        self.value_count += 1;
+        let name = format!("%v{}", self.value_count);
+        self.statement(format!("{name} = {instruction}"));
+        name
+    }
+
+    /// Zero-extends or truncates an integer from `from` bits to `to` bits.
+    fn resized(&mut self, value: &str, from: u32, to: u32) -> String {
+        if from == to {
+            return value.into();
+        }
+        let opcode = if from < to { "zext" } else { "trunc" };
+        self.value(format!("{opcode} i{from} {value} to i{to}"))
+    }
+
+    /// The address in `buffer` of the next lane, which has this width.
+    fn next_lane(&mut self, buffer: &str, width: u32) -> String {
+        let word = self.next_word;
+        self.next_word += words(width);
+        self.value(format!("getelementptr i64, ptr {buffer}, i64 {word}"))
+    }
+
+    /// Loads a value from the next words of `%input`, and returns its name.
+    fn unpack(&mut self, ty: &Type) -> String {
+        if let Type::Pointer(space) = ty {
+            let address = self.next_lane("%input", space.bits);
+            return self.value(format!("load ptr, ptr {address}, align 8"));
+        }
+        if ty.is_scalar() {
+            let width = ty.width();
+            let padded = width.next_multiple_of(64);
+            let address = self.next_lane("%input", width);
+            let loaded = self.value(format!("load i{padded}, ptr {address}, align 8"));
+            let bits = self.resized(&loaded, padded, width);
+            return self.value(format!("bitcast i{width} {bits} to {ty}"));
+        }
+        let mut whole = "poison".to_string();
+        for (index, member) in ty.members().into_iter().enumerate() {
+            let element = self.unpack(member);
+            whole = self.value(if ty.is_vector() {
+                format!("insertelement {ty} {whole}, {member} {element}, i32 {index}")
+            } else {
+                format!("insertvalue {ty} {whole}, {member} {element}, {index}")
+            });
+        }
+        whole
+    }
+
+    /// Stores a value to the next words of `%result`.
+    fn pack(&mut self, ty: &Type, value: &str) {
+        if let Type::Pointer(space) = ty {
+            let address = self.next_lane("%result", space.bits);
+            self.statement(format!("store ptr {value}, ptr {address}, align 8"));
+        } else if ty.is_scalar() {
+            let width = ty.width();
+            let padded = width.next_multiple_of(64);
+            let address = self.next_lane("%result", width);
+            let bits = self.value(format!("bitcast {ty} {value} to i{width}"));
+            let extended = self.resized(&bits, width, padded);
+            self.statement(format!(
+                "store i{padded} {extended}, ptr {address}, align 8"
+            ));
+        }
+        for (index, member) in ty.members().into_iter().enumerate() {
+            let element = self.value(if ty.is_vector() {
+                format!("extractelement {ty} {value}, i32 {index}")
+            } else {
+                format!("extractvalue {ty} {value}, {index}")
+            });
+            self.pack(member, &element);
+        }
+    }
 }

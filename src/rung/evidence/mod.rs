@@ -1,4 +1,15 @@
-//! What the rungs are asked, and what they answer. They exchange inputs and runs in these types, and share no code that runs them.
+//! The types in which the rungs are given work and report what they find.
+//!
+//! The rungs exchange inputs and runs as this plain data, and share no code that executes a
+//! function. So one rung can check what another has found.
+//!
+//! - `rungs`: the rungs themselves, and the [`Outcome`] that each reports for a pair.
+//! - `environment`: the memory and the callees that both functions of a pair run against. It
+//!   defines the terms *environment*, *question* and *event*.
+//! - `counterexample`: a [`Candidate`] that a rung proposes, and the [`Counterexample`] that it
+//!   becomes once the model has replayed it.
+//! - [`picture`]: the memory and the calls of a counterexample, as they are reported in JSON.
+//! - [`script`]: a run of the model, written down for compiled code to repeat.
 
 mod counterexample;
 mod environment;
@@ -12,12 +23,13 @@ pub use counterexample::{
 pub use environment::{COUNT_BITS, Environment, Part, Question, Topic};
 pub use rungs::{Outcome, Rung, RungReport};
 
-/// Gives an enum the lower-case names that it has in JSON, for text too.
+/// Implements `Display` for enums without fields, with the names that their variants have in JSON.
 macro_rules! display_as_in_json {
     ($($kind:ty),*) => {$(
         impl std::fmt::Display for $kind {
             fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                out.pad(serde_json::to_value(self).map_err(|_| std::fmt::Error)?.as_str().unwrap_or_default())
+                let json = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
+                out.pad(json.as_str().unwrap_or_default())
             }
         }
     )*};
@@ -26,10 +38,11 @@ pub(crate) use display_as_in_json;
 
 display_as_in_json!(Kind, Outcome, Rung);
 
-/// How a pair stands once some of its arguments are fixed. A later one outweighs an earlier.
+/// Whether the target refines the source once some of the arguments are fixed. The validity of a
+/// set of inputs is the maximum over its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Validity {
-    /// The source is always poison or undefined, and the target refines it.
+    /// It does, but the source always returns poison or has undefined behaviour.
     Vacuous,
     Valid,
     Invalid,

@@ -1,45 +1,55 @@
-//! The memory and the calls of a counterexample. A value is written as an argument is: `i32 7`, or `ptr &A+4`.
+//! The memory and the calls of a counterexample, as they are shown to the user.
+//!
+//! These types are serialised into `--json` and into stored results, so the names of their fields
+//! and variants must not change. In those names, a `block` is a memory object.
+//!
+//! Each value is text, written like an argument: `i32 7`, or `ptr &A+4` for a pointer 4 bytes into
+//! the object `A`.
 
 use serde::{Deserialize, Serialize};
 
-/// What a pair that touches memory or makes calls was run in, and what came of it.
+/// The environment of a counterexample, and the first difference between its two runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scene {
-    /// The blocks from outside, as they are on entry.
+    /// The objects that exist before the function is called, as they are on entry.
     pub memory: Vec<Block>,
     /// The source's calls in order, and then those that only the target makes.
     pub calls: Vec<Call>,
-    /// The results of the allocations that give null, such as `%p`.
+    /// The allocating calls that return null, each by the name of its result, such as `%p`.
     pub failed_allocations: Vec<String>,
     /// `None` if the runs differ only in how they end.
     pub parting: Option<Parting>,
 }
 
+/// A memory object.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Block {
     pub name: String,
     /// `None` if neither run depends on its bounds.
     pub size: Option<u64>,
-    /// In hexadecimal, since a reader of JSON may round a number of 64 bits. `None` if neither run looks at it.
+    /// `None` if neither run observes it. It is hexadecimal text, since a reader of JSON may round
+    /// a 64-bit number.
     pub address: Option<String>,
     pub alive: bool,
     pub read_only: bool,
     pub contents: Vec<Content>,
 }
 
+/// A value that an object holds at an offset.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Content {
     pub offset: i64,
     pub value: String,
 }
 
+/// An offset into the object with this name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Place {
     pub block: String,
     pub offset: i64,
 }
 
-/// What a callee leaves in memory.
+/// A value that a callee writes to memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Write {
     #[serde(flatten)]
@@ -47,6 +57,7 @@ pub struct Write {
     pub value: String,
 }
 
+/// The caller's half of a call: what is called, and with which arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invocation {
     pub kind: CallKind,
@@ -54,14 +65,15 @@ pub struct Invocation {
     pub arguments: Vec<String>,
 }
 
-/// It says what a callee's text is.
+/// How to read [`Invocation::callee`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CallKind {
-    /// `@f`.
+    /// The name of a function: `@f`.
     Function,
     /// The pointer that is called: `&A`.
     Indirect,
+    /// Inline assembly.
     Assembly,
     /// A volatile or atomic access, or a fence: `store volatile`.
     Access,
@@ -69,6 +81,7 @@ pub enum CallKind {
     Output,
 }
 
+/// A call, and what the callee does in this environment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     #[serde(flatten)]
@@ -77,9 +90,11 @@ pub struct Call {
     pub ending: CallEnding,
     pub result: Option<String>,
     pub writes: Vec<Write>,
+    /// The names of the objects that it frees.
     pub frees: Vec<String>,
 }
 
+/// Which of the two runs makes a call.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MadeBy {
@@ -93,32 +108,35 @@ pub enum MadeBy {
 pub enum CallEnding {
     Returns,
     Unwinds,
-    /// It does neither.
+    /// The callee neither returns nor unwinds.
     Stops,
 }
 
-/// The first place where two runs part. `call` counts the calls that each has made by then, and is `None` at the end.
+/// The first difference between the two runs. `call` is the number of calls that each has made
+/// before it, or `None` if the difference is seen when the functions end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Parting {
-    /// A side is `None` if it makes no further call.
+    /// The runs make different calls. A side is `None` if it makes no further call.
     Callee {
         call: usize,
         source: Option<Invocation>,
         target: Option<Invocation>,
     },
+    /// The runs pass different values for the argument with this index.
     Argument {
         call: usize,
         argument: usize,
         source: String,
         target: String,
     },
-    /// Whether each marks as `tail` a call that uses its stack.
+    /// For each run, whether it marks as `tail` a call that uses the caller's stack.
     Tail {
         call: usize,
         source: bool,
         target: bool,
     },
+    /// The runs leave different values in memory.
     Contents {
         call: Option<usize>,
         block: String,
@@ -126,14 +144,14 @@ pub enum Parting {
         source: String,
         target: String,
     },
-    /// An access of the target claims something of this byte that no access of the source does.
+    /// An access in the target makes a claim about this byte that no access in the source makes.
     Claim {
         block: String,
         offset: i64,
         instruction: String,
         cause: String,
     },
-    /// Whether the block is alive in each.
+    /// For each run, whether the object is alive.
     Life {
         call: Option<usize>,
         block: String,

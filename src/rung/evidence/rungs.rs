@@ -1,8 +1,8 @@
-//! The rungs, what each can establish, and what one says about a pair.
+//! Names the rungs, says what each can establish, and holds what one reports about a pair.
 
 use serde::{Deserialize, Serialize};
 
-/// One source of evidence.
+/// One independent method of checking a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -18,6 +18,7 @@ pub enum Rung {
 }
 
 impl Rung {
+    /// The rungs that can affect a verdict.
     pub(crate) const LADDER: [Rung; 3] = [Rung::Clang, Rung::Model, Rung::Smt];
     pub(crate) const EVERY: [Rung; 4] = [Rung::Clang, Rung::Model, Rung::Smt, Rung::Alive2];
 
@@ -25,10 +26,12 @@ impl Rung {
     pub const fn evidence(self) -> &'static str {
         match self {
             Rung::Clang => {
-                "Compares the outputs of the code that clang compiles at -O0 and -O2, on the inputs run."
+                "Compares the outputs of the code that clang compiles at -O0 and -O2, on the \
+                 inputs run."
             }
             Rung::Model => {
-                "Decides refinement under the interpreter's reading of the LangRef, on the inputs run."
+                "Decides refinement under the interpreter's reading of the LangRef, on the inputs \
+                 run."
             }
             Rung::Smt => "Decides refinement under the bitvector encodings, for all inputs.",
             Rung::Alive2 => {
@@ -52,7 +55,7 @@ impl Rung {
     }
 }
 
-/// What one rung concluded on its own.
+/// What one rung concluded, before it is reconciled with the other rungs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -73,7 +76,7 @@ pub enum Outcome {
     Declined,
 }
 
-/// What one rung saw of one pair.
+/// What one rung reports about one pair.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RungReport {
@@ -81,7 +84,7 @@ pub struct RungReport {
     pub name: Rung,
     /// Its conclusion.
     pub outcome: Outcome,
-    /// Whether it covered every input that is made of plain values.
+    /// Whether it covered every input that has no poison or undef.
     pub exhaustive: bool,
     /// How many such inputs it ran. Poison and undef arguments are tried besides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -89,7 +92,7 @@ pub struct RungReport {
     /// On how many of them refinement fails or, for `clang`, the compiled outputs differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub violations: Option<u64>,
-    /// [`Rung::evidence`].
+    /// The text of [`Rung::evidence`].
     pub evidence: String,
     /// What it saw, in a phrase.
     pub detail: String,
@@ -97,18 +100,18 @@ pub struct RungReport {
 
 impl RungReport {
     pub(crate) fn new(name: Rung, outcome: Outcome, detail: impl Into<String>) -> RungReport {
-        let (evidence, detail) = (name.evidence().into(), detail.into());
         RungReport {
             name,
             outcome,
             exhaustive: false,
             inputs: None,
             violations: None,
-            evidence,
-            detail,
+            evidence: name.evidence().into(),
+            detail: detail.into(),
         }
     }
 
+    /// A phrase such as `256 inputs` or `1 sampled input`.
     pub(crate) fn inputs_text(count: u64, exhaustive: bool) -> String {
         format!(
             "{count}{} input{}",
@@ -117,6 +120,7 @@ impl RungReport {
         )
     }
 
+    /// The same report, with the counts of a rung that runs inputs.
     pub(crate) fn counting(self, exhaustive: bool, inputs: u64, violations: u64) -> RungReport {
         RungReport {
             exhaustive,

@@ -1,74 +1,117 @@
-//! One run of a function with memory and calls, as the model made it, for compiled code to repeat.
+//! A script: one run of a function with memory and calls, written down by the model so that
+//! compiled code can repeat it.
+//!
+//! A script sets up memory, plays the part of each callee, and lists the calls, bytes and result
+//! that compiled code is expected to produce.
 
 use dashu_int::UBig;
 use std::{collections::BTreeMap, ops::Range};
 
-/// A block that compiled code places itself has its number, and an address in it is then where the model had it.
+/// An address, as the model had it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
+    /// The number of the object, if it is one whose address compiled code chooses: a global, or an
+    /// allocation that the function makes. `address` must then be relocated. Every other object is
+    /// mapped at the address that it had in the model.
     pub moved_block: Option<u32>,
     pub address: u64,
 }
 
-/// One lane, with its width in compiled code.
+/// The value of one lane of an argument or a result.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
+    /// An integer or a float: its width, and its bits.
     Bits(u32, UBig),
-    /// The first pointer into a moved block says where that block is.
+    /// The first pointer that compiled code gives into a relocated object reveals where that is.
     Pointer(Place),
-    /// Poison or undef.
+    /// Poison or undef of this width, for which compiled code may have any bits.
     Any(u32),
 }
 
+/// One step of a script.
 #[derive(Clone, Debug)]
 pub enum Cue {
-    /// These addresses are memory.
+    /// Map memory at these addresses.
     Map(Range<u64>),
-    /// Where the function's globals are.
+    /// Find out where the function's globals are. Each is given with its address in the model.
     Globals(Vec<Seen>),
+    /// Write a byte, as initial memory or on behalf of a callee.
     Put(Place, u8),
+    /// Expect memory to hold a byte, at the call or the return that precedes this step.
     Holds(Place, u8),
-    /// The function is called with these lanes.
+    /// Call the function with these arguments.
     Enter(Vec<Seen>),
-    /// It calls this callee with these, which then does what follows until it answers.
+    /// Expect a call of this callee with these arguments. The steps up to the next `Answer` are
+    /// performed inside that call.
     Calls(String, Vec<Seen>),
+    /// Return from the callee with this result.
     Answer(Vec<Seen>),
+    /// Expect the function to return this result.
     Returns(Vec<Seen>),
 }
 
 pub type Script = Vec<Cue>;
 
-/// A call or the return, with its lanes and with the bytes that are then known.
-type Scene<'s> = (&'s str, &'s [Seen], BTreeMap<Place, u8>);
-
-fn scenes(script: &Script) -> Vec<Scene<'_>> {
-    let (mut scenes, mut given): (Vec<Scene<'_>>, BTreeMap<Place, u8>) = Default::default();
-    for cue in script {
-        match (cue, scenes.last_mut()) {
-            (Cue::Calls(name, lanes), _) => scenes.push((name, lanes, std::mem::take(&mut given))),
-            (Cue::Returns(lanes), _) => scenes.push(("", lanes, std::mem::take(&mut given))),
-            (Cue::Put(place, byte), _) => _ = given.insert(*place, *byte),
-            (Cue::Holds(place, byte), Some((.., bytes))) => _ = bytes.insert(*place, *byte),
-            _ => {}
-        }
-    }
-    scenes
+/// What can be observed at one call, or at the function's return.
+struct Observation<'s> {
+    /// Empty for the return.
+    callee: &'s str,
+    /// The arguments of the call, or the function's result.
+    lanes: &'s [Seen],
+    /// The bytes that were put since the previous observation, overridden by those expected here.
+    bytes: BTreeMap<Place, u8>,
 }
 
-/// Whether two scripts differ in a call, in a defined lane, or in a byte that both know.
-pub fn differ(own: &Script, other: &Script) -> bool {
-    let lanes_differ = |(own, other): (&Seen, &Seen)| {
-        own != other && ![own, other].iter().any(|own| matches!(own, Seen::Any(_)))
-    };
-    scenes(own)
-        .into_iter()
-        .zip(scenes(other))
-        .any(|(own, other)| {
-            own.0 != other.0
-                || own.1.iter().zip(other.1).any(lanes_differ)
-                || own
-                    .2
-                    .iter()
-                    .any(|(place, byte)| other.2.get(place).is_some_and(|own| own != byte))
-        })
+impl Observation<'_> {
+    fn differs_from(&self, other: &Observation<'_>) -> bool {
+        let lanes_differ = |lanes: (&Seen, &Seen)| match lanes {
+            (Seen::Any(_), _) | (_, Seen::Any(_)) => false,
+            (left, right) => left != right,
+        };
+        let byte_differs = |(place, byte): (&Place, &u8)| {
+            other.bytes.get(place).is_some_and(|known| known != byte)
+        };
+        self.callee != other.callee
+            || self.lanes.iter().zip(other.lanes).any(lanes_differ)
+            || self.bytes.iter().any(byte_differs)
+    }
+}
+
+fn observations(script: &Script) -> Vec<Observation<'_>> {
+    let mut observations: Vec<Observation<'_>> = Vec::new();
+    let mut put = BTreeMap::new();
+    for step in script {
+        match step {
+            Cue::Calls(callee, lanes) => {
+                let bytes = std::mem::take(&mut put);
+                observations.push(Observation {
+                    callee,
+                    lanes,
+                    bytes,
+                });
+            }
+            Cue::Returns(lanes) => {
+                let bytes = std::mem::take(&mut put);
+                observations.push(Observation {
+                    callee: "",
+                    lanes,
+                    bytes,
+                });
+            }
+            Cue::Put(place, byte) => _ = put.insert(*place, *byte),
+            Cue::Holds(place, byte) => {
+                if let Some(last) = observations.last_mut() {
+                    last.bytes.insert(*place, *byte);
+                }
+            }
+            Cue::Map(_) | Cue::Globals(_) | Cue::Enter(_) | Cue::Answer(_) => {}
+        }
+    }
+    observations
+}
+
+/// Whether two scripts differ in a callee, in a lane that both define, or in a byte that both know.
+pub fn differ(source: &Script, target: &Script) -> bool {
+    let mut pairs = observations(source).into_iter().zip(observations(target));
+    pairs.any(|(src, tgt)| src.differs_from(&tgt))
 }
