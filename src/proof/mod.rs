@@ -1,30 +1,89 @@
-//! The rules by which a target is shown to refine a source, and the one function that turns a proof into a pass.
+//! Everything that must be trusted for a verdict, on top of the rungs and the solver.
 //!
-//! A [`Proof`] can be had only from a function here. One that joins premises checks that each is proved, and says what
-//! its caller must ensure of them. Nothing outside this room gives a report the verdict `proved`.
+//! [`check`] decides a case. It asks an untrusted [`Search`] what to try next and for guesses, and
+//! checks whatever it is given, so that a bug in the search can cost time but cannot cause a pass.
+//!
+//! - `rules/` has a file or a folder for each proof rule. A new rule goes there.
+//! - `conditions/` builds verification conditions, and `smt/` decides them.
+//! - `validation/` runs the rungs on one pair, and reconciles their answers.
+//! - [`conclude`] turns a [`Proof`] into the verdict `proved`. Nothing else gives that verdict.
 
 mod assumptions;
+mod check;
 mod conclude;
-pub mod lockstep;
+mod conditions;
+mod linked;
+mod lockstep;
 mod obstacles;
-pub mod parts;
-pub mod refinement;
+mod options;
+mod rules;
+mod shares;
+mod smt;
+mod validation;
 pub mod verdict;
-pub mod windows;
-pub mod witness;
 
-pub use assumptions::of_rungs as assumptions_of_rungs;
-pub use conclude::{Trial, Vacuity, conclude};
-pub use obstacles::{Obstacle, against_proof, against_refutation, approximation};
+pub use check::{check, check_identity, unchecked};
+pub use conclude::conclude;
+pub use linked::Linked;
+pub use obstacles::{against_proof, against_refutation};
+pub use options::{Options, PlantedFaults, Vacuity};
+pub use rules::induction;
+pub use rules::split::Platforms;
+pub use rules::{by_chain, by_reference, of_no_steps};
+pub use shares::Shares;
+pub use smt::{InductionFailure, SmtAnswer, SmtSession, instantiation};
+pub use validation::Validation;
 
-use crate::frontend::input::{Case, Subject, SymbolChange};
-use crate::ir::Pair;
-use crate::rung::model::Tally;
-use crate::search::symbolic::{Answer, Smt};
-use crate::solver::decide::Method;
+use crate::ir::{Pair, Scalar, Type};
+use crate::rung::evidence::{Environment, Input};
+use crate::runtime::budget::Budget;
+use instantiation::WitnessGuesser;
 use std::collections::BTreeSet;
 use verdict::{Assumption, Derivation, Report, Rule, Verdict};
 
+/// The untrusted half of the prover. No method returns evidence: each one either calls back into
+/// this module, which records the result itself, or returns a guess that this module checks.
+pub trait Search {
+    /// The fractions of a budget that the steps in this module may use.
+    fn shares(&self) -> &Shares;
+
+    /// Runs the `model` and `smt` rungs on a pair, in any order.
+    fn run_rungs(&self, validation: &mut Validation<'_>);
+
+    /// Tries the proof rules of the `smt` rung on a pair, in any order.
+    fn run_smt_rules(&self, session: &mut SmtSession<'_>, budget: &Budget);
+
+    fn witness_guesser(&self) -> &dyn WitnessGuesser;
+
+    /// Offers `try_input` ever simpler variants of a failing input, leaving `fixed_lanes` alone.
+    /// `try_input` returns whether the variant fails too, and the caller keeps the last that does.
+    fn shrink_input(
+        &self,
+        input: Input,
+        types: &[&Type],
+        fixed_lanes: &[usize],
+        budget: &Budget,
+        try_input: &mut dyn FnMut(&[Scalar]) -> bool,
+    );
+
+    /// The same for the initial memory and the callee behaviour of a counterexample.
+    fn shrink_environment(
+        &self,
+        environment: Environment,
+        budget: &Budget,
+        try_environment: &mut dyn FnMut(&Environment) -> bool,
+    );
+}
+
+/// What stays the same throughout the check of a case.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub options: &'a Options,
+    pub search: &'a dyn Search,
+    pub faults: &'a PlantedFaults,
+}
+
+/// Evidence that a target refines a source. Only the rules in this module can build one.
 pub struct Proof {
     rule: Rule,
     /// The two functions as the rule saw them. `None` for a rule that only joins its premises.
@@ -46,102 +105,33 @@ impl Proof {
         }
     }
 
-    /// `None` unless every premise is proved.
+    /// `None` unless there is a premise and every premise is proved. The caller must ensure that
+    /// the premises fit together as `rule` requires.
     fn from_premises(rule: Rule, premises: &[&Report]) -> Option<Proof> {
-        let derivation = |report: &&Report| {
-            report
-                .derivation
-                .clone()
-                .filter(|_| report.verdict == Verdict::Proved)
-        };
-        let derivations: Vec<Derivation> =
-            premises.iter().map(derivation).collect::<Option<_>>()?;
+        if premises.is_empty() {
+            return None;
+        }
+        let mut derivations = Vec::new();
+        for report in premises {
+            if report.verdict != Verdict::Proved {
+                return None;
+            }
+            let derivation = report.derivation.clone()?;
+            // Nested uses of one rule are flattened, so a chain of chains is a single chain.
+            if derivation.rule == rule {
+                derivations.extend(derivation.premises);
+            } else {
+                derivations.push(derivation);
+            }
+        }
         let is_vacuous = match rule {
             Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
             _ => premises.iter().any(|report| report.vacuous),
         };
-        // A link that is itself a chain gives its links.
-        let links = |premise: Derivation| {
-            if premise.rule == rule {
-                premise.premises
-            } else {
-                vec![premise]
-            }
-        };
-        let derivations = derivations.into_iter().flat_map(links).collect();
-        (!premises.is_empty()).then(|| Proof {
+        Some(Proof {
             premises: derivations,
             is_vacuous,
             ..Proof::new(rule, None, BTreeSet::new())
         })
     }
-
-    pub fn rule(&self) -> Rule {
-        self.rule
-    }
-}
-
-pub fn by_identity(pair: &Pair) -> Option<Proof> {
-    let is_identical = pair.source.is_identical_to(&pair.target);
-    is_identical.then(|| {
-        Proof::new(
-            Rule::Identity,
-            Some(pair),
-            assumptions::given_to(&pair.source),
-        )
-    })
-}
-
-/// The start of a chain: a function refines itself.
-pub fn of_no_steps() -> Proof {
-    Proof::new(Rule::Chain, None, BTreeSet::new())
-}
-
-/// What the solver or the model has found of the pair that `smt` holds, if that is a proof.
-pub fn by_rungs(smt: &Smt<'_>, answer: Option<&Answer>, tally: Option<&Tally>) -> Option<Proof> {
-    let rule = match answer {
-        Some(Answer::Proved(found)) if found.method == Method::Identical && smt.trust_identity => {
-            return by_identity(smt.pair).or_else(|| {
-                Some(Proof::new(
-                    Rule::Solver,
-                    Some(smt.pair),
-                    assumptions::of_rungs(smt),
-                ))
-            });
-        }
-        Some(Answer::Proved(_)) => Rule::Solver,
-        _ if tally.is_some_and(Tally::proves) => Rule::Enumeration,
-        _ => return None,
-    };
-    Some(Proof::new(rule, Some(smt.pair), assumptions::of_rungs(smt)))
-}
-
-/// Of a case that needs no run: a symbol that is kept, or a function that no other module can miss.
-pub fn by_symbols(case: &Case) -> Option<Proof> {
-    let rule = match &case.subject {
-        Subject::Symbol(SymbolChange::Same | SymbolChange::Refined) => Rule::Symbol,
-        Subject::Discarded(_) => Rule::Discarded,
-        _ => return None,
-    };
-    Some(Proof::new(rule, None, BTreeSet::new()))
-}
-
-/// The parts must cover every state that the pair may be run in.
-pub fn by_split(parts: &[&Report]) -> Option<Proof> {
-    Proof::from_premises(Rule::Split, parts)
-}
-
-/// The target of each link must be the source of the next. A link may come with the results that it rests on.
-pub fn by_chain(links: &[&Report]) -> Option<Proof> {
-    Proof::from_premises(Rule::Chain, links)
-}
-
-/// Each build against the reference. A function that only the new build has needs only that one.
-pub fn by_reference(builds: &[&Report]) -> Option<Proof> {
-    Proof::from_premises(Rule::Reference, builds)
-}
-
-/// There must be a report on each of the function's callers, with the function inlined into it.
-pub fn by_callers(callers: &[&Report]) -> Option<Proof> {
-    Proof::from_premises(Rule::Callers, callers)
 }

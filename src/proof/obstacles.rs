@@ -1,16 +1,15 @@
-//! What in a pair has no exact meaning, or none that rungs models, and what that does to a verdict.
+//! Finds what in a pair has no exact meaning, or none that rungs models, and so blocks a verdict.
 
 use super::verdict::Limit;
 use crate::ir::{
     Approximation, Definition, Direction, Flags, Function, Global, MemoryOp, Op, Pair, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
 
 /// Why a pair is `unknown`.
 pub struct Obstacle {
     pub limit: Limit,
-    /// Where in the pair it lies.
+    /// The instruction or attribute that causes it, as text.
     pub place: Option<String>,
 }
 
@@ -21,134 +20,135 @@ impl From<Limit> for Obstacle {
 }
 
 impl Obstacle {
-    pub fn reason(&self) -> String {
-        self.place.as_ref().map_or_else(
-            || self.limit.to_string(),
-            |place| format!("{place}: {}", self.limit),
-        )
-    }
-}
-
-impl From<&Approximation> for Obstacle {
-    fn from(found: &Approximation) -> Obstacle {
-        let (limit, trouble) = match found.direction {
-            Direction::BlocksProof => (Limit::Claim, "cannot check"),
-            Direction::BlocksRefutation => (Limit::SetAside, "does not model"),
-        };
+    fn at(limit: Limit, place: String) -> Obstacle {
         Obstacle {
             limit,
-            place: Some(format!(
-                "{}, and rungs {trouble} {}",
-                found.place,
-                found.kind.subject()
-            )),
+            place: Some(place),
+        }
+    }
+
+    pub fn reason(&self) -> String {
+        match &self.place {
+            Some(place) => format!("{place}: {}", self.limit),
+            None => self.limit.to_string(),
         }
     }
 }
 
-/// Whether two functions may pass a float or a vector in different registers, by what their target features say.
+impl From<&Approximation> for Obstacle {
+    fn from(approximation: &Approximation) -> Obstacle {
+        let (limit, verb) = match approximation.direction {
+            Direction::BlocksProof => (Limit::Claim, "cannot check"),
+            Direction::BlocksRefutation => (Limit::SetAside, "does not model"),
+        };
+        let subject = approximation.kind.subject();
+        let place = format!("{}, and rungs {verb} {subject}", approximation.place);
+        Obstacle::at(limit, place)
+    }
+}
+
+/// Whether `target-features` or `target-cpu` may make the two functions pass a float or a vector in
+/// different registers.
 fn may_differ_in_registers(pair: &Pair) -> bool {
-    let features = pair.functions().map(|function| {
-        function
-            .string_attribute("target-features")
-            .unwrap_or_default()
+    let [src_features, tgt_features] = pair.functions().map(|function| {
+        let list = function.string_attribute("target-features");
+        FxHashSet::from_iter(list.unwrap_or_default().split(','))
     });
-    let [old, new] = features.map(|list| list.split(',').collect::<FxHashSet<&str>>());
-    let takes_registers =
-        |feature: &&str| feature.starts_with('-') || feature.contains("soft-float");
-    let [old_cpu, new_cpu] = pair
+    let [src_cpu, tgt_cpu] = pair
         .functions()
         .map(|function| function.string_attribute("target-cpu"));
-    // A vector of over 128 bits is split or passed in memory where the processor has no register for it.
-    let passes = |least_bits: u32| {
+    let removes_registers =
+        |feature: &&str| feature.starts_with('-') || feature.contains("soft-float");
+    let passes_in_vector_registers = |least_bits: u32| {
         pair.functions()
             .iter()
             .any(|function| function.passes_in_vector_registers(least_bits))
     };
-    old.symmetric_difference(&new).any(takes_registers) && passes(0)
-        || (old != new || old_cpu != new_cpu) && passes(129)
+    let mut changed_features = src_features.symmetric_difference(&tgt_features);
+    if changed_features.any(removes_registers) && passes_in_vector_registers(0) {
+        return true;
+    }
+    // A vector of over 128 bits is split or passed in memory if no register is wide enough for it.
+    (src_features != tgt_features || src_cpu != tgt_cpu) && passes_in_vector_registers(129)
 }
 
-/// The rungs give both functions one world, which is the source's.
-fn platform_mismatch(pair: &Pair) -> Option<String> {
-    let [source, target] = pair
-        .functions()
-        .map(|function| function.platform.is_null_valid);
-    let nulls = (source != target && pair.has_memory_or_calls())
-        .then(|| "only one function has `null_pointer_is_valid`".into());
-    let [source, target] = pair
-        .functions()
-        .map(|function| function.personality.map(|id| function.operand_text(id)));
-    let lands = |function: &Function| {
-        function
-            .calls()
-            .any(|(id, _)| function.unwinds_to(id).is_some())
-    };
-    let personalities = (source != target && pair.functions().into_iter().all(lands))
-        .then(|| "the personalities differ".into());
-    let old: FxHashMap<&str, &Global> = pair
+/// A global of which the target's module guarantees less than the source's module does.
+fn weakened_global(pair: &Pair) -> Option<&Global> {
+    let src_globals: FxHashMap<&str, &Global> = pair
         .source
         .globals
         .iter()
         .map(|global| (&*global.name, &**global))
         .collect();
-    let is_weaker = |global: &&Arc<Global>| {
-        let is_kept = |old: &Global| {
-            if global.declaration.is_some() {
-                old.may_be_null || !global.may_be_null
-            } else {
-                global.keeps_attributes_of(old)
-            }
-        };
-        old.get(&*global.name).is_some_and(|old| !is_kept(old))
+    let is_weakened = |tgt: &&Global| match src_globals.get(&*tgt.name) {
+        None => false,
+        Some(src) if tgt.declaration.is_some() => tgt.may_be_null && !src.may_be_null,
+        Some(src) => !tgt.keeps_attributes_of(src),
     };
-    let weaker = || {
-        Some(format!(
-            "the target's module promises less of @{}",
-            pair.target.globals.iter().find(is_weaker)?.name
-        ))
-    };
-    let registers = || {
-        may_differ_in_registers(pair)
-            .then(|| "the target features change how a value is passed".into())
-    };
-    nulls.or(personalities).or_else(weaker).or_else(registers)
+    let mut tgt_globals = pair.target.globals.iter().map(|global| &**global);
+    tgt_globals.find(is_weakened)
 }
 
-/// What no proof of the pair covers, whichever rule has found it.
-pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
-    if let Some(found) = pair.approximation(Direction::BlocksProof) {
-        return Some(found.into());
+/// The rungs run both functions in the source's environment. This names a difference that makes
+/// that wrong for the target.
+fn environment_mismatch(pair: &Pair) -> Option<String> {
+    if pair.source.platform.is_null_valid != pair.target.platform.is_null_valid
+        && pair.has_memory_or_calls()
+    {
+        return Some("only one function has `null_pointer_is_valid`".into());
     }
-    if let Some(place) = platform_mismatch(pair) {
-        return Some(Obstacle {
-            limit: Limit::Surroundings,
-            place: Some(place),
-        });
+    let [src_personality, tgt_personality] = pair
+        .functions()
+        .map(|function| function.personality.map(|id| function.operand_text(id)));
+    let has_invoke = |function: &Function| {
+        function
+            .calls()
+            .any(|(id, _)| function.unwinds_to(id).is_some())
+    };
+    if src_personality != tgt_personality && pair.functions().into_iter().all(has_invoke) {
+        return Some("the personalities differ".into());
     }
-    // The rungs take an operation that rounds nothing to be exact, whatever it allows to be rewritten around it. So the
-    // target must allow no rewrite that the source does not.
-    let fast_math_flags =
+    if let Some(global) = weakened_global(pair) {
+        let name = &global.name;
+        return Some(format!("the target's module guarantees less about @{name}"));
+    }
+    if may_differ_in_registers(pair) {
+        return Some("the target features change how a value is passed".into());
+    }
+    None
+}
+
+/// The rungs treat an operation that rounds nothing as exact, even if a flag such as `reassoc`
+/// lets later passes rewrite around it. So the target must allow no rewrite that the source does
+/// not.
+fn new_fast_math_flags(pair: &Pair) -> Option<Obstacle> {
+    let flags_of =
         |function: &Function, id: ValueId| function.values[id].definition.flags().rewrite_flags();
-    let given: FxHashSet<Flags> = pair
+    let allowed: FxHashSet<Flags> = pair
         .source
         .instructions()
-        .map(|id| fast_math_flags(&pair.source, id))
+        .map(|id| flags_of(&pair.source, id))
         .chain([Flags::NONE])
         .collect();
     let id = pair.target.instructions().find(|id| {
-        !given
-            .iter()
-            .any(|flags| flags.includes(fast_math_flags(&pair.target, *id)))
+        let used = flags_of(&pair.target, *id);
+        !allowed.iter().any(|flags| flags.includes(used))
     })?;
-    let flags = fast_math_flags(&pair.target, id).text();
-    Some(Obstacle {
-        limit: Limit::FastMath,
-        place: Some(format!(
-            "{}, and no instruction of the source has{flags}",
-            pair.target.place_of(id)
-        )),
-    })
+    let flags = flags_of(&pair.target, id).text();
+    let place = pair.target.place_of(id);
+    let place = format!("{place}, and no instruction of the source has{flags}");
+    Some(Obstacle::at(Limit::FastMath, place))
+}
+
+/// Something in the pair that no proof covers, whichever rule found the proof.
+pub fn against_proof(pair: &Pair) -> Option<Obstacle> {
+    if let Some(approximation) = pair.approximation(Direction::BlocksProof) {
+        return Some(approximation.into());
+    }
+    if let Some(place) = environment_mismatch(pair) {
+        return Some(Obstacle::at(Limit::Surroundings, place));
+    }
+    new_fast_math_flags(pair)
 }
 
 /// A fact of the source that no rung uses, and that may rule a counterexample out.
@@ -157,43 +157,42 @@ pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
         .map(Obstacle::from)
 }
 
-/// The likeliest cause of an answer that holds only of an approximation.
-pub fn approximation(pair: &Pair) -> Obstacle {
-    let first = |limit: Limit, is_it: fn(&Function, &Definition) -> bool| {
-        let found = |function: &Function| {
-            let id = function
-                .instructions()
-                .find(|id| is_it(function, &function.values[*id].definition))?;
-            Some(Obstacle {
-                limit,
-                place: Some(function.place_of(id)),
-            })
-        };
-        pair.functions().into_iter().find_map(found)
-    };
-    let is_guessed = |function: &Function, definition: &Definition| match definition {
-        Definition::Call(call) => function.misfits_callee(call),
-        _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
-    };
-    first(Limit::FastMath, |_, definition| matches!(definition, Definition::Compute(compute) if compute.allows_rewrites()))
-        .or_else(|| {
-            first(
-                Limit::World,
-                |_, definition| matches!(definition, Definition::Call(call) if call.linked().is_known_to_llvm),
-            )
-        })
-        .or_else(|| {
-            first(
-                Limit::Uninterpreted,
-                |_, definition| matches!(definition, Definition::Compute(compute) if compute.op.is_uninterpreted()),
-            )
-        })
-        .or_else(|| {
-            first(
-                Limit::Approximation,
-                |_, definition| matches!(definition, Definition::Compute(compute) if compute.op == Op::FRem),
-            )
-        })
-        .or_else(|| first(Limit::World, is_guessed))
-        .unwrap_or(if pair.has_memory_or_calls() { Limit::World } else { Limit::Approximation }.into())
+/// The likeliest reason why the solver could decide only an approximation of the pair.
+pub fn likeliest_approximation(pair: &Pair) -> Obstacle {
+    type IsCause = fn(&Function, &Definition) -> bool;
+    let causes: [(Limit, IsCause); 5] = [
+        (Limit::FastMath, |_, definition| match definition {
+            Definition::Compute(compute) => compute.allows_rewrites(),
+            _ => false,
+        }),
+        (Limit::World, |_, definition| match definition {
+            Definition::Call(call) => call.linked().is_known_to_llvm,
+            _ => false,
+        }),
+        (Limit::Uninterpreted, |_, definition| match definition {
+            Definition::Compute(compute) => compute.op.is_uninterpreted(),
+            _ => false,
+        }),
+        (Limit::Approximation, |_, definition| match definition {
+            Definition::Compute(compute) => compute.op == Op::FRem,
+            _ => false,
+        }),
+        (Limit::World, |function, definition| match definition {
+            Definition::Call(call) => function.misfits_callee(call),
+            _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
+        }),
+    ];
+    for (limit, is_cause) in causes {
+        for function in pair.functions() {
+            let mut ids = function.instructions();
+            if let Some(id) = ids.find(|id| is_cause(function, &function.values[*id].definition)) {
+                return Obstacle::at(limit, function.place_of(id));
+            }
+        }
+    }
+    if pair.has_memory_or_calls() {
+        Limit::World.into()
+    } else {
+        Limit::Approximation.into()
+    }
 }

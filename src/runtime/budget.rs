@@ -7,12 +7,42 @@ use std::time::{Duration, Instant};
 /// A step is about a microsecond of work, so one number can mean either.
 pub const STEPS_PER_MILLISECOND: u64 = 1000;
 
+/// The least time that an external program gets when the budget is a count of steps.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exhausted;
 
-/// Clones and slices draw on the same time and the same count.
+/// A fraction of what is left of a budget, with an optional cap in steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    numerator: u64,
+    denominator: u64,
+    cap: u64,
+}
+
+impl Share {
+    pub const ALL: Share = Share::new(1, 1);
+
+    pub const fn new(numerator: u64, denominator: u64) -> Share {
+        Share {
+            numerator,
+            denominator,
+            cap: u64::MAX,
+        }
+    }
+
+    pub const fn at_most(self, cap: u64) -> Share {
+        Share { cap, ..self }
+    }
+
+    /// In steps. It divides first, so that an unlimited budget does not overflow.
+    pub fn of(self, budget: &Budget) -> u64 {
+        (budget.left() / self.denominator * self.numerator).min(self.cap)
+    }
+}
+
+/// A deadline, a count of steps, or both. Clones and slices draw on the same time and count.
 #[derive(Clone, Debug)]
 pub struct Budget {
     deadline: Option<Instant>,
@@ -22,6 +52,7 @@ pub struct Budget {
 #[derive(Clone, Debug)]
 struct Counter {
     spent: Arc<AtomicU64>,
+    /// The value of `spent` at which this budget is exhausted.
     end: u64,
 }
 
@@ -43,7 +74,8 @@ impl Budget {
         }
     }
 
-    /// Whether steps are counted. Work must then not depend on the clock or on a race between threads.
+    /// Whether steps are counted. Work must then depend neither on the clock nor on a race between
+    /// threads.
     pub fn is_counted(&self) -> bool {
         self.counter.is_some()
     }
@@ -53,7 +85,8 @@ impl Budget {
             .map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    /// How long to wait for another program, whose work cannot be counted: generously, if steps are what counts.
+    /// How long to wait for an external program. Its work cannot be counted, so a budget without a
+    /// deadline allows it ten seconds, plus ten microseconds for each step that is left.
     pub fn patience(&self) -> Duration {
         self.time_left().unwrap_or_else(|| {
             LEAST_PATIENCE.saturating_add(Duration::from_micros(self.left().saturating_mul(10)))
@@ -66,7 +99,7 @@ impl Budget {
             .map(|counter| counter.end.saturating_sub(counter.spent.load(Relaxed)))
     }
 
-    /// In steps, whichever way it is measured.
+    /// The steps that are left, where a microsecond before the deadline counts as one step.
     pub fn left(&self) -> u64 {
         let by_clock = self
             .time_left()
@@ -89,7 +122,8 @@ impl Budget {
         }
     }
 
-    /// At most `steps` of this budget, measured as it is.
+    /// At most `steps` of this budget. The slice counts steps if this budget does, and otherwise
+    /// has a deadline.
     pub fn slice(&self, steps: u64) -> Budget {
         if self.is_counted() {
             return self.counted(steps);
@@ -97,7 +131,13 @@ impl Budget {
         Budget::of_time(Duration::from_micros(steps.min(self.left())))
     }
 
-    /// At most `steps` of this budget, counted even under a clock: for work whose result should not vary.
+    /// A slice whose size is `share` of what is left.
+    pub fn share(&self, share: Share) -> Budget {
+        self.slice(share.of(self))
+    }
+
+    /// At most `steps` of this budget, counted even if it only has a deadline. This is for work
+    /// whose result should not vary with the machine's speed.
     pub fn counted(&self, steps: u64) -> Budget {
         let counter = match &self.counter {
             Some(Counter { spent, end }) => Counter {

@@ -1,4 +1,5 @@
-//! Each operation on floats, in each format: the encoding, the model and compiled code against each other.
+//! Tests that the SMT encoding, the interpreter and compiled code agree on each floating-point
+//! operation, in each format.
 
 use super::tests::only_case;
 use super::*;
@@ -8,6 +9,7 @@ use crate::ir::{
     Parameter,
 };
 use crate::ir::{Scalar, Terminator, Type};
+use crate::proof::verdict::Verdict;
 use crate::rung::evidence::{Outcome, Rung};
 use crate::rung::model::arms::{self, Effect, Lane, Shape};
 use crate::rung::model::plain_inputs;
@@ -17,7 +19,7 @@ use dashu_int::UBig;
 use index_vec::index_vec;
 use std::collections::BTreeSet;
 
-/// The ways to type an operation whose main format is this one: its operands, and its result.
+/// The operand types and the result type of each variant of `op` on floats of `format`.
 fn typings(op: Op, format: Format) -> Vec<(Vec<Type>, Type)> {
     let (float, bit) = (Type::Float(format), Type::Int(1));
     let widths: &[u32] = if (Op::LRound..=Op::LLRint).contains(&op) {
@@ -26,7 +28,7 @@ fn typings(op: Op, format: Format) -> Vec<(Vec<Type>, Type)> {
         &[1, 8, 32, 64, 128]
     };
     let integers = widths.iter().map(|width| Type::Int(*width));
-    let is_right_way = |to: &Format| {
+    let is_legal_cast = |to: &Format| {
         to.width() != format.width() && (to.width() > format.width()) == (op == Op::FPExt)
     };
     match op.form() {
@@ -36,7 +38,7 @@ fn typings(op: Op, format: Format) -> Vec<(Vec<Type>, Type)> {
         Form::FloatCompare => vec![(vec![float; 2], bit)],
         Form::FloatCast => Format::ALL
             .into_iter()
-            .filter(is_right_way)
+            .filter(is_legal_cast)
             .map(|to| (vec![float.clone()], Type::Float(to)))
             .collect(),
         Form::CastToInteger | Form::CallToInteger => {
@@ -49,7 +51,8 @@ fn typings(op: Op, format: Format) -> Vec<(Vec<Type>, Type)> {
     }
 }
 
-/// A function that is the operation alone. A mask of classes is a literal, which `classes` gives.
+/// A function that applies `op` to its parameters and returns the result. If `classes` is given, it
+/// is the constant mask of `llvm.is.fpclass`, in place of a second parameter.
 fn function(op: Op, (operands, result): &(Vec<Type>, Type), classes: Option<u64>) -> Function {
     let mut function = Function {
         result: result.clone(),
@@ -93,10 +96,10 @@ fn each_typing() -> impl Iterator<Item = (Op, (Vec<Type>, Type))> {
     })
 }
 
-/// What an unspecified lane is taken to be.
+/// The value that the encoding and the interpreter are both made to give for an unspecified result.
 const ANY: u8 = 1;
 
-/// Poison is an empty result.
+/// Every result that the interpreter allows. Poison is represented by an empty list of lanes.
 fn modelled(effect: Effect) -> BTreeSet<Vec<UBig>> {
     match effect {
         Effect::AnyOf(options) => options.into_iter().flat_map(modelled).collect(),
@@ -106,11 +109,12 @@ fn modelled(effect: Effect) -> BTreeSet<Vec<UBig>> {
             .collect()]
         .into(),
         Effect::Poison(_) => [Vec::new()].into(),
-        other => panic!("{other:?}"),
+        unexpected => panic!("{unexpected:?}"),
     }
 }
 
-/// Over all its choices, the encoding gives the very set of results that the model does.
+/// Asserts that on each of `inputs`, the results that the encoding gives over all its
+/// nondeterministic choices are exactly those that the interpreter allows.
 fn assert_agreement(
     op: Op,
     (types, result): &(Vec<Type>, Type),
@@ -118,7 +122,9 @@ fn assert_agreement(
     denormals: Denormals,
     inputs: &[Vec<Scalar>],
 ) {
-    let (format, result_format, results) = (types[0].format(), result.format(), result.lanes());
+    let format = types[0].format();
+    let result_format = result.format();
+    let results = result.lanes();
     let exponent_width = if matches!(op, Op::LdExp | Op::FrExp) {
         32
     } else {
@@ -150,15 +156,16 @@ fn assert_agreement(
             poison: FALSE,
         })
         .collect();
-    let (mut bits, mut wish): (Vec<Term>, Option<Term>) = Default::default();
+    let mut bits: Vec<Term> = Vec::new();
+    let mut nan_choice: Option<Term> = None;
     let instance = Encodings::built_in().instantiate(
         &mut terms,
         &operation,
         &operands,
-        &mut |terms, liberty| {
-            let variable = terms.variable(liberty.name.into(), terms.width(liberty.natural));
-            match liberty.name {
-                "nan" => wish = Some(variable),
+        &mut |terms, choice| {
+            let variable = terms.variable(choice.name.into(), terms.width(choice.natural));
+            match choice.name {
+                "nan" => nan_choice = Some(variable),
                 "any" | "unspecified" => return terms.constant(terms.width(variable), ANY),
                 _ => bits.push(variable),
             }
@@ -176,31 +183,32 @@ fn assert_agreement(
     for input in inputs {
         let values: Vec<Lane> = input.iter().map(|lane| lane.int().cloned()).collect();
         let wanted = modelled(arms::apply(shape, &values.iter().collect::<Vec<_>>()));
-        operands
-            .iter()
-            .zip(values.iter().flatten())
-            .for_each(|(lane, own)| program.set(lane.bits, own.clone()));
-        // Each result is wished for, and so are NaNs that are one bit off.
-        let near = |own: &UBig| {
-            [0, 1, 1 << (result_format.map_or(2, Format::precision) - 2)].map(|bit: u128| own ^ bit)
+        for (lane, value) in operands.iter().zip(values.iter().flatten()) {
+            program.set(lane.bits, value.clone());
+        }
+        // The encoding takes the bits of a NaN result from a variable, if those bits are allowed. Set
+        // it to each allowed result, and to patterns one bit away, which it may have to reject.
+        let near = |nan: &UBig| {
+            [0, 1, 1 << (result_format.map_or(2, Format::precision) - 2)].map(|bit: u128| nan ^ bit)
         };
-        let wishes: BTreeSet<UBig> = wanted
+        let nans: BTreeSet<UBig> = wanted
             .iter()
             .filter(|_| wanted.len() > 1)
-            .flat_map(|own| own.first())
+            .flat_map(|lanes| lanes.first())
             .flat_map(near)
             .chain([UBig::ZERO])
             .collect();
         let mut encoded = BTreeSet::new();
-        for (wished, number) in wishes
+        for (nan, number) in nans
             .iter()
-            .flat_map(|own| (0..1u8 << bits.len()).map(move |number| (own, number)))
+            .flat_map(|nan| (0..1u8 << bits.len()).map(move |number| (nan, number)))
         {
-            wish.into_iter()
-                .for_each(|variable| program.set(variable, wished.clone()));
-            bits.iter()
-                .enumerate()
-                .for_each(|(at, variable)| program.set(*variable, (number >> at & 1).into()));
+            if let Some(variable) = nan_choice {
+                program.set(variable, nan.clone());
+            }
+            for (position, variable) in bits.iter().enumerate() {
+                program.set(*variable, (number >> position & 1).into());
+            }
             let run = program.run();
             encoded.insert(
                 lanes
@@ -217,10 +225,10 @@ fn assert_agreement(
 #[test]
 fn the_encodings_and_the_model_allow_the_same_results() {
     for (op, typing) in each_typing() {
-        let own = function(op, &typing, None);
+        let tested = function(op, &typing, None);
         let pair = Pair {
-            source: own.clone().into(),
-            target: own.into(),
+            source: tested.clone().into(),
+            target: tested.into(),
             source_module: Default::default(),
             target_module: Default::default(),
         };
@@ -260,17 +268,17 @@ fn the_encodings_and_the_model_allow_the_same_results() {
 #[test]
 #[ignore = "slow: scripts/release runs it"]
 fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
-    // LLVM 22 cannot compile these two for x86.
+    // LLVM 22 cannot compile `llvm.minimum` or `llvm.maximum` on `fp128` for x86.
     let compiles = |(op, (_, result)): &(Op, (Vec<Type>, Type))| {
         !matches!(
             (op, result.format()),
             (Op::Minimum | Op::Maximum, Some(Format::Quad))
         )
     };
-    let each = each_typing()
+    let with_masks = each_typing()
         .filter(compiles)
         .zip([0x155, 0x2AA, 0x0F0, 0x30F].into_iter().cycle());
-    let functions: Vec<Function> = each
+    let functions: Vec<Function> = with_masks
         .map(|((op, typing), classes)| function(op, &typing, Some(classes)))
         .collect();
     let names: Vec<String> = (0..functions.len()).map(|at| format!("f{at}")).collect();
@@ -292,7 +300,8 @@ fn compiled_code_gives_what_the_model_allows_or_departs_in_a_listed_way() {
     };
     let mut wrong = Vec::new();
     for case in crate::frontend::input::match_by_name(&module, &module).unwrap() {
-        let (report, source) = (check(&case, &options), &case.pair().unwrap().source);
+        let report = check(&case, &options);
+        let source = &case.pair().unwrap().source;
         let domain = 1u64 << source.input_lanes().iter().sum::<u32>().min(10);
         assert!(
             report.rungs[0].outcome != Outcome::Declined && report.rungs[0].inputs >= Some(domain),

@@ -1,44 +1,32 @@
-//! Runs the rungs on a pair, and reconciles what they say.
+//! The untrusted half of the prover: it decides what to try next, and guesses what a proof needs.
+//!
+//! The `proof` module checks every guess and records every result, so a bug here can cost time or
+//! leave a pair undecided, but cannot make a verdict wrong. Start with `schedule.rs`.
 
 pub mod artifacts;
-mod callees;
-mod callers;
-mod climb;
-mod compiled;
-mod confirm;
-mod definition_attributes;
-mod environments;
 #[cfg(test)]
 mod float_tests;
-pub mod induction;
-mod lanewise;
-mod linked;
-pub mod loops;
-mod options;
-mod reconcile;
-mod scripted;
+mod induction;
+mod schedule;
 mod shrink;
-mod small_pairs;
-pub mod symbolic;
+mod smt_rules;
 #[cfg(test)]
 pub mod tests;
-mod undef_reads;
+mod witness;
 
-pub use linked::Linked;
-pub use options::{Options, Planted};
+pub use crate::proof::{Linked, Options, PlantedFaults, check_identity as by_identity, unchecked};
 
-use crate::frontend::input::{Case, Subject, SymbolChange, Unmade};
-use crate::frontend::link::{self, Follow};
-use crate::ir::{MAX_LANES, Pair, quoted};
-use crate::proof;
-use crate::proof::verdict::{self, Direction, Directions, Limit, Report, Verdict};
+use crate::frontend::input::Case;
+use crate::ir::{Pair, Scalar, Type};
+use crate::proof::instantiation::WitnessGuesser;
+use crate::proof::verdict::Report;
+use crate::proof::{self, Platforms, Search, Setup, Shares, SmtSession, Validation};
 use crate::rung::clang::Compiled;
-use crate::rung::evidence::{Counterexample, Validity};
+use crate::rung::evidence::{Environment, Input, Validity};
 use crate::runtime::budget::Budget;
-use climb::Climb;
-use options::Programs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+/// How long [`precompile`] waits for clang.
 const LONGEST_COMPILATION: Duration = Duration::from_secs(20);
 
 /// Decides whether the target of a case refines its source.
@@ -46,90 +34,50 @@ pub fn check(case: &Case, options: &Options) -> Report {
     check_within(case, options, options.new_budget())
 }
 
-/// The same, on a part of some larger budget.
+/// Like [`check`], but spends `budget` in place of the timeout or step count in `options`.
 pub fn check_within(case: &Case, options: &Options, budget: Budget) -> Report {
-    let start = Instant::now();
-    let report = match (&case.subject, options.programs()) {
-        (Subject::Pair(pair), Ok(programs)) => check_pair(case, pair, options, &programs, budget),
-        (Subject::Pair(_), Err(absent)) => unchecked(case, Verdict::Error, absent.to_string()),
-        (Subject::Invalid(error), _) => unchecked(case, Verdict::Error, error.to_string()),
-        (Subject::Unmade(kind, why), _) => {
-            let verdict = match kind {
-                Unmade::Error => Verdict::Error,
-                Unmade::Unsupported => Verdict::Unsupported,
-                Unmade::Missing => Verdict::Missing,
-            };
-            unchecked(case, verdict, why.clone())
-        }
-        (
-            Subject::Unsupported {
-                function,
-                construct,
-            },
-            _,
-        ) => unchecked(
-            case,
-            Verdict::Unsupported,
-            format!("@{} has {construct}", quoted(function)),
-        ),
-        (Subject::OnlyIn { file }, _) => {
-            unchecked(case, Verdict::Missing, format!("only {file} defines it"))
-        }
-        (Subject::Symbol(SymbolChange::Broken { old, new }), _) => {
-            refuted(case, Counterexample::of_symbol(old.clone(), new.clone()))
-        }
-        (Subject::Symbol(SymbolChange::Unclear(why)), _) => {
-            unchecked(case, Verdict::Unknown, String::new())
-                .undecided(Limit::Surroundings, why.clone())
-        }
-        (
-            Subject::Symbol(SymbolChange::Same | SymbolChange::Refined) | Subject::Discarded(_),
-            _,
-        ) => {
-            let report = unchecked(case, Verdict::Unknown, String::new());
-            let why = if let Subject::Discarded(why) = &case.subject {
-                Some(why.clone())
-            } else {
-                None
-            };
-            let concluded =
-                proof::by_symbols(case).map(|proof| proof::conclude(proof, report.clone(), None));
-            Report {
-                reason: why,
-                ..concluded.unwrap_or(report)
-            }
-        }
-        (Subject::SignatureChanged { old, new }, _) => unchecked(
-            case,
-            Verdict::Missing,
-            format!("its signature changed from `{old}` to `{new}`"),
-        ),
+    proof::check(case, setup(options), budget)
+}
+
+/// Like [`check`], but gives a rung wrong semantics. Tests use it to show that the mistake is
+/// reported as a conflict between rungs.
+pub fn check_with_faults(case: &Case, options: &Options, faults: &PlantedFaults) -> Report {
+    let setup = Setup {
+        faults,
+        ..setup(options)
     };
-    Report {
-        millis: start.elapsed().as_millis() as u64,
-        ..report
+    proof::check(case, setup, options.new_budget())
+}
+
+/// What the `proof` module needs for a check: `options`, this module's search, and no faults.
+pub fn setup(options: &Options) -> Setup<'_> {
+    static NO_FAULTS: PlantedFaults = PlantedFaults {
+        encodings: None,
+        arms: None,
+    };
+    Setup {
+        options,
+        search: &Heuristics,
+        faults: &NO_FAULTS,
     }
 }
 
-/// Compiles the module that these cases share ahead of their checks, whose time it then does not take. Returns false
-/// if the `clang` rung was asked for and declines it.
+/// Compiles the module that `cases` share into the build cache, so that no single check pays for
+/// the compilation. Returns false if the `clang` rung was asked for and declines the module.
 pub fn precompile(cases: &[Case], options: &Options) -> bool {
-    let (program, pair) = (
-        options.programs().ok().and_then(|own| own.clang),
-        cases.iter().find_map(Case::pair),
-    );
-    program.zip(pair).is_none_or(|(program, pair)| {
-        Compiled::new(
-            &program,
-            &options.build_cache,
-            pair,
-            &Budget::of_time(LONGEST_COMPILATION),
-        )
-        .is_ok()
-    })
+    let clang = options.programs().ok().and_then(|programs| programs.clang);
+    let (Some(clang), Some(pair)) = (clang, cases.iter().find_map(Case::pair)) else {
+        return true;
+    };
+    let budget = Budget::of_time(LONGEST_COMPILATION);
+    Compiled::new(&clang, &options.build_cache, pair, &budget).is_ok()
 }
 
-/// How the pair stands for each value of the arguments at these places, by [`Model::tabulate`](crate::rung::model::Model).
+/// For each combination of values of the arguments numbered `parameters`, asks the model whether
+/// the target refines the source for all values of the other arguments.
+///
+/// Returns `None` if the budget is too small, if the pair can run under more than one `vscale` or
+/// denormal mode, or if the source has a fact that the model ignores.
 pub fn tabulate(
     pair: &Pair,
     parameters: &[usize],
@@ -137,191 +85,53 @@ pub fn tabulate(
     budget: &Budget,
 ) -> Option<Vec<Validity>> {
     let linked = Linked::of(pair);
-    let is_plain = proof::against_refutation(&linked.pair).is_none()
-        && environments::of(pair, 2).each.len() == 1;
-    let lanes: Vec<usize> = pair
-        .source
-        .parameter_lanes()
-        .map(|(_, lanes)| lanes.start)
-        .collect();
-    let lanes: Vec<usize> = parameters.iter().map(|at| lanes[*at]).collect();
-    is_plain.then(|| linked.model(options).tabulate(&lanes, budget))?
-}
-
-/// The pass of two identical functions in the same surroundings, with no rung run.
-pub fn by_identity(case: &Case) -> Option<Report> {
-    let report = proof::conclude(
-        proof::by_identity(case.pair()?)?,
-        unchecked(case, Verdict::Unknown, String::new()),
-        None,
-    );
-    (report.verdict == Verdict::Proved).then_some(report)
-}
-
-fn refuted(case: &Case, found: Counterexample) -> Report {
-    Report {
-        reason: None,
-        counterexample: Some(found),
-        ..unchecked(case, Verdict::Refuted, String::new())
-    }
-}
-
-/// The report on a case that no rung has seen.
-pub fn unchecked(case: &Case, verdict: Verdict, reason: String) -> Report {
-    Report {
-        schema: verdict::SCHEMA,
-        file: case.file.clone(),
-        name: case.name.clone(),
-        target_file: case.target_file.clone(),
-        target_name: case.target_name.clone(),
-        verdict,
-        reason: Some(reason),
-        limit: None,
-        decided_by: None,
-        millis: 0,
-        assumptions: Vec::new(),
-        derivation: None,
-        rests_on: case.rests_on.clone(),
-        iterations: None,
-        invariants: Vec::new(),
-        vacuous: false,
-        identical: case.is_identical(),
-        rungs: Vec::new(),
-        counterexample: None,
-        counterexamples: Vec::new(),
-        warnings: case.warnings.clone(),
-        findings: Vec::new(),
-        known_findings: 0,
-        directions: None,
-        stats: None,
-        at_width: case.at_width.clone(),
-    }
-}
-
-fn check_one_way(
-    case: &Case,
-    pair: &Pair,
-    options: &Options,
-    programs: &Programs,
-    budget: &Budget,
-) -> Report {
-    if let Some(found) = definition_attributes::other_float_abi(pair) {
-        return refuted(case, found);
-    } else if let Some(found) =
-        definition_attributes::false_speculatable(pair, options, budget.slice(budget.left() / 4))
+    if proof::against_refutation(&linked.pair).is_some()
+        || Platforms::of(pair, 2).variants.len() != 1
     {
-        let Report {
-            counterexample,
-            rungs,
-            decided_by,
-            ..
-        } = found;
-        let blank = unchecked(case, Verdict::Refuted, String::new());
-        return Report {
-            reason: None,
-            counterexample,
-            rungs,
-            decided_by,
-            ..blank
-        };
+        return None;
     }
-    let mut states = environments::of(pair, options.vscale);
-    if options.trust_identity && pair.source.is_identical_to(&pair.target) {
-        states.each.truncate(1);
-        states.gap = None;
-    }
-    let climb = |linked: &Linked, budget: Budget| {
-        Climb::new(linked, options, budget)
-            .run(programs)
-            .reconcile(unchecked(case, Verdict::Unknown, String::new()))
-    };
-    let Some(report) = states.check_each(|pair| callees::check(pair, budget, climb)) else {
-        let reason = format!("at the least vscale a vector is past the limit of {MAX_LANES} lanes");
-        return unchecked(case, Verdict::Unsupported, reason);
-    };
-    let is_accepted = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
-    if !is_accepted || pair.source.callees_have_results || !link::has_changed_callee(pair) {
-        return report;
-    }
-    // That rests on the result for a changed callee, which whoever asked for this one pair may not look at. One callee
-    // may have many callers, so each looks only briefly for a difference that comes from it.
-    let brief = budget.slice(budget.left() / 4);
-    environments::of(pair, options.vscale)
-        .check_each(|pair| climb(&Linked::new(pair, Follow::Binding), brief.clone()))
-        .filter(|followed| matches!(followed.verdict, Verdict::Refuted | Verdict::Conflict))
-        .unwrap_or(report)
+    let first_lanes = Vec::from_iter(pair.source.parameter_lanes().map(|(_, lanes)| lanes.start));
+    let lanes = Vec::from_iter(parameters.iter().map(|parameter| first_lanes[*parameter]));
+    linked.model(options).tabulate(&lanes, budget)
 }
 
-fn check_pair(
-    case: &Case,
-    pair: &Pair,
-    options: &Options,
-    programs: &Programs,
-    budget: Budget,
-) -> Report {
-    let one_way =
-        |pair: &Pair, budget: Budget| check_one_way(case, pair, options, programs, &budget);
-    if !options.both_ways {
-        let report = one_way(pair, budget.clone());
-        return match case.callers() {
-            Some(callers) if report.verdict == Verdict::Refuted => {
-                callers::judge(callers, report, options, &budget)
-            }
-            _ => report,
-        };
+/// Answers each request of the `proof` module by calling the submodule that handles it.
+struct Heuristics;
+
+impl Search for Heuristics {
+    fn shares(&self) -> &Shares {
+        &schedule::PROOF_SHARES
     }
-    let forward = one_way(pair, budget.slice(budget.left() / 2));
-    let backward = one_way(&pair.reversed(), budget);
-    let weight = |report: &Report| {
-        (
-            verdict::precedence(report.verdict.exit_status()),
-            report.verdict.uncertainty(),
-            report.vacuous,
-        )
-    };
-    let shown = if weight(&backward) > weight(&forward) {
-        Direction::Backward
-    } else {
-        Direction::Forward
-    };
-    let directions = Some(Directions {
-        forward: forward.verdict,
-        backward: backward.verdict,
-        shown,
-    });
-    let both = proof::by_split(&[&forward, &backward]);
-    let (mut report, other) = if shown == Direction::Forward {
-        (forward, backward)
-    } else {
-        (backward, forward)
-    };
-    if let Some(both) = both {
-        report = Report {
-            vacuous: report.vacuous,
-            ..proof::conclude(both, report, None)
-        };
+
+    fn run_rungs(&self, validation: &mut Validation<'_>) {
+        schedule::run(validation);
     }
-    let has_assumptions = matches!(report.verdict, Verdict::Proved | Verdict::Bounded);
-    let assumptions = if has_assumptions {
-        other.assumptions
-    } else {
-        Vec::new()
-    };
-    report.vacuous |= other.vacuous;
-    report.known_findings = report.known_findings.max(other.known_findings);
-    for (own, others) in [
-        (&mut report.findings, other.findings),
-        (&mut report.warnings, other.warnings),
-        (&mut report.assumptions, assumptions),
-    ] {
-        let new: Vec<String> = others
-            .into_iter()
-            .filter(|line| !own.contains(line))
-            .collect();
-        own.extend(new);
+
+    fn run_smt_rules(&self, session: &mut SmtSession<'_>, budget: &Budget) {
+        smt_rules::run(session, budget);
     }
-    Report {
-        directions,
-        ..report
+
+    fn witness_guesser(&self) -> &dyn WitnessGuesser {
+        &witness::Guesser
+    }
+
+    fn shrink_input(
+        &self,
+        input: Input,
+        types: &[&Type],
+        fixed_lanes: &[usize],
+        budget: &Budget,
+        try_input: &mut dyn FnMut(&[Scalar]) -> bool,
+    ) {
+        shrink::shrink_input(input, types, fixed_lanes, budget, try_input);
+    }
+
+    fn shrink_environment(
+        &self,
+        environment: Environment,
+        budget: &Budget,
+        try_environment: &mut dyn FnMut(&Environment) -> bool,
+    ) {
+        shrink::shrink_environment(environment, budget, try_environment);
     }
 }

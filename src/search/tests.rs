@@ -1,8 +1,10 @@
-//! The two readings of the LangRef against each other, and what happens when one of them is broken on purpose.
+//! Tests that the SMT encodings and the interpreter agree on each integer operation, and that a
+//! mistake planted in either one is reported as a conflict.
 
 use super::*;
 use crate::frontend::input::Module;
 use crate::ir::{Flags, Form, Op};
+use crate::proof::verdict::Verdict;
 use crate::rung::evidence::Rung;
 use crate::rung::model::arms::{self, Effect, Shape};
 use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
@@ -10,48 +12,68 @@ use crate::solver::terms::language::Expression;
 use crate::solver::terms::{Program, Term, Terms};
 use dashu_int::UBig;
 
-/// Past this many combinations of operands, this many seeded ones are tried.
+/// An operation with more combinations of operands than this is tested on this many random ones.
 const MOST_INPUTS: u64 = 1 << 20;
 
-/// One way to type an operation: its operands' widths, its literal operand if any, and its result's widths.
-struct Typing(Vec<u32>, Option<(u32, u64)>, Vec<u32>);
+/// The widths at which an operation is tested.
+struct Typing {
+    operands: Vec<u32>,
+    /// The width and the value of a last operand that must be a constant, as in `llvm.ctlz`.
+    literal: Option<(u32, u64)>,
+    results: Vec<u32>,
+}
 
-/// At the smallest legal widths, and at eight bits.
+fn typing(operands: Vec<u32>, literal: Option<(u32, u64)>, results: Vec<u32>) -> Typing {
+    Typing {
+        operands,
+        literal,
+        results,
+    }
+}
+
+/// Typings of `op` at the smallest legal widths, and at eight bits.
 fn typings(op: Op) -> Vec<Typing> {
     let at = |w: u32| match (op, op.form()) {
         (Op::Trunc, _) => vec![
-            Typing(vec![w + 1], None, vec![w]),
-            Typing(vec![8], None, vec![w.min(3)]),
+            typing(vec![w + 1], None, vec![w]),
+            typing(vec![8], None, vec![w.min(3)]),
         ],
         (Op::ZExt | Op::SExt, _) => vec![
-            Typing(vec![w], None, vec![w + 1]),
-            Typing(vec![w.min(3)], None, vec![8]),
+            typing(vec![w], None, vec![w + 1]),
+            typing(vec![w.min(3)], None, vec![8]),
         ],
-        (Op::ByteSwap, _) => vec![Typing(
+        (Op::ByteSwap, _) => vec![typing(
             vec![if w == 1 { 16 } else { 48 }],
             None,
             vec![if w == 1 { 16 } else { 48 }],
         )],
-        (_, Form::Cast) => vec![Typing(vec![w], None, vec![w])],
-        (_, Form::Binary) => vec![Typing(vec![w; 2], None, vec![w])],
-        (_, Form::Call(count)) => vec![Typing(vec![w; count], None, vec![w])],
-        (_, Form::Compare) => vec![Typing(vec![w; 2], None, vec![1])],
-        (_, Form::Select) => vec![Typing(vec![1, w, w], None, vec![w])],
+        (_, Form::Cast) => vec![typing(vec![w], None, vec![w])],
+        (_, Form::Binary) => vec![typing(vec![w; 2], None, vec![w])],
+        (_, Form::Call(count)) => vec![typing(vec![w; count], None, vec![w])],
+        (_, Form::Compare) => vec![typing(vec![w; 2], None, vec![1])],
+        (_, Form::Select) => vec![typing(vec![1, w, w], None, vec![w])],
         (_, Form::CallWithSwitch) => (0..2)
-            .map(|switch| Typing(vec![w], Some((1, switch)), vec![w]))
+            .map(|switch| typing(vec![w], Some((1, switch)), vec![w]))
             .collect(),
         (_, Form::CallWithScale) => (0..u64::from(w) + u64::from(op.name().starts_with("llvm.u")))
-            .map(|scale| Typing(vec![w; 2], Some((32, scale)), vec![w]))
+            .map(|scale| typing(vec![w; 2], Some((32, scale)), vec![w]))
             .collect(),
-        (_, Form::CallWithOverflow) => vec![Typing(vec![w; 2], None, vec![w, 1])],
-        (_, Form::CallThreeWay) => vec![Typing(vec![w; 2], None, vec![w.max(2)])],
-        (_, Form::CallVoid) => vec![Typing(vec![1], None, vec![])],
+        (_, Form::CallWithOverflow) => vec![typing(vec![w; 2], None, vec![w, 1])],
+        (_, Form::CallThreeWay) => vec![typing(vec![w; 2], None, vec![w.max(2)])],
+        (_, Form::CallVoid) => vec![typing(vec![1], None, vec![])],
         _ => unreachable!("{op} acts on floats"),
     };
     [1, 2, 3, 8].into_iter().flat_map(at).collect()
 }
 
-fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typing) {
+/// Asserts that the encoding and the interpreter give the same value, or the same cause of poison or
+/// undefined behaviour, for each combination of operands, poison included.
+fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
+    let Typing {
+        operands: widths,
+        literal,
+        results,
+    } = typing;
     let mut terms = Terms::new(true);
     let variable = |width: &u32| encode::Lane {
         bits: terms.variable("bits".into(), *width),
@@ -110,7 +132,7 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
             let digit = rest % ((1 << width) + 1);
             rest /= (1 << width) + 1;
             inputs.push((digit < 1 << width).then(|| digit.into()));
-            // The bits of a poison operand must not matter.
+            // A poison operand gets random bits, to test that the encoding ignores them.
             program.set(
                 operand.bits,
                 if digit < 1 << width {
@@ -168,7 +190,7 @@ fn assert_agreement(op: Op, flags: Flags, Typing(widths, literal, results): &Typ
             );
             let modelled = match &effect {
                 Effect::AnyOf(down_and_up) => down_and_up[usize::from(rounds_up)].clone(),
-                other => other.clone(),
+                only => only.clone(),
             };
             assert_eq!(encoded, modelled, "{shape:?} on {inputs:?}");
         }
@@ -189,9 +211,9 @@ fn assert_agreement_of(chosen: impl Fn(Op) -> bool) {
                 .filter(|(at, _)| subset >> at & 1 == 1)
                 .map(|(_, flag)| *flag)
                 .collect();
-            typings(op)
-                .iter()
-                .for_each(|typing| assert_agreement(op, flags, typing));
+            for typing in typings(op) {
+                assert_agreement(op, flags, &typing);
+            }
         }
     }
 }
@@ -206,26 +228,26 @@ fn encodings_and_model_agree_on_everything_else() {
     assert_agreement_of(|op| op.form() != Form::CallWithScale);
 }
 
-/// The built-in encodings, without the `nsw` clauses.
-pub fn without_nsw() -> Planted {
+/// A fault for the `smt` rung: its encodings ignore `nsw`, so signed overflow is never poison.
+pub fn without_nsw() -> PlantedFaults {
     let is_nsw = |clause: &Expression| clause.to_string().starts_with("(poison-if nsw");
     let forms = Encodings::forms().unwrap().into_iter().map(|form| {
         Expression::List(
             form.items()
                 .iter()
-                .filter(|own| !is_nsw(own))
+                .filter(|clause| !is_nsw(clause))
                 .cloned()
                 .collect(),
         )
     });
-    Planted {
+    PlantedFaults {
         encodings: Some(Encodings::new(forms.collect()).unwrap().into()),
         arms: None,
     }
 }
 
-/// The model's arms, but that an arithmetic shift is a logical one.
-pub fn with_wrong_shift() -> Planted {
+/// A fault for the interpreter: it computes `ashr` as if it were `lshr`.
+pub fn with_wrong_shift() -> PlantedFaults {
     let arms: arms::Arms = |shape, operands| {
         arms::apply(
             Shape {
@@ -239,7 +261,7 @@ pub fn with_wrong_shift() -> Planted {
             operands,
         )
     };
-    Planted {
+    PlantedFaults {
         encodings: None,
         arms: Some(arms),
     }
@@ -253,37 +275,39 @@ pub fn only_case(text: &str) -> Case {
         .remove(0)
 }
 
-/// The conflict shows with the fault, in the pinned file too, and goes with it.
-fn assert_conflict_is_pinned(fixture: &str, rungs: &[Rung], planted: Planted, truth: Verdict) {
+/// Asserts that checking `fixture` with the `planted` fault gives a conflict. The file that records
+/// the conflict must give it again with the fault, and must give `truth` without the fault.
+fn assert_conflict_is_pinned(
+    fixture: &str,
+    rungs: &[Rung],
+    planted: PlantedFaults,
+    truth: Verdict,
+) {
     let case = only_case(
         &std::fs::read_to_string(format!("{}/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR")))
             .unwrap(),
     );
-    let sound = Options {
+    let options = Options {
         rungs: rungs.into(),
         timeout: Duration::from_secs(120),
         ..Options::default()
     };
-    let faulty = Options {
-        planted,
-        ..sound.clone()
-    };
-    let report = check(&case, &faulty);
+    let report = check_with_faults(&case, &options, &planted);
     assert_eq!(
         (report.verdict, report.verdict.exit_status()),
         (Verdict::Conflict, 4),
         "{report:?}"
     );
-    let pinned = artifacts::pin(case.pair().unwrap(), &report, &faulty).text;
+    let pinned = artifacts::pin(case.pair().unwrap(), &report, &options).text;
     assert!(
         pinned.contains("; expect: agreement") && pinned.contains("; model said"),
         "{pinned}"
     );
     assert_eq!(
-        check(&only_case(&pinned), &faulty).verdict,
+        check_with_faults(&only_case(&pinned), &options, &planted).verdict,
         Verdict::Conflict
     );
-    assert_eq!(check(&only_case(&pinned), &sound).verdict, truth);
+    assert_eq!(check(&only_case(&pinned), &options).verdict, truth);
 }
 
 #[test]
@@ -331,26 +355,20 @@ fn no_argument_points_to_a_variable_of_the_function() {
     use crate::ir::{FIRST_LOCAL, FIRST_PRIVATE, Pointer, Scalar, Space};
     let function = |name: &str, result: &str| {
         format!(
-            "define i8 @{name}(ptr %p) {{\n %a = alloca i8\n store i8 1, ptr %a\n store i8 2, ptr %p\n\
-             %kept = load i8, ptr %a\n ret i8 {result}\n}}\n"
+            "define i8 @{name}(ptr %p) {{\n %a = alloca i8\n store i8 1, ptr %a\n\
+             store i8 2, ptr %p\n %kept = load i8, ptr %a\n ret i8 {result}\n}}\n"
         )
     };
-    let is_violated = |result: &str, block: u32| {
+    let is_violated = |result: &str, object: u32| {
         let text = function("src", "%kept") + &function("tgt", result);
-        let case = crate::frontend::input::Module::parse("t", text)
-            .unwrap()
-            .cases()
-            .unwrap()
-            .remove(0);
+        let case = only_case(&text);
         let pointer = Pointer {
-            object: block,
+            object,
             tag: 0,
-            address: u64::from(block) << 32,
+            address: u64::from(object) << 32,
         };
-        let (input, options) = (
-            [Scalar::Int(pointer.lane(Space::DEFAULT))],
-            Options::default(),
-        );
+        let input = [Scalar::Int(pointer.lane(Space::DEFAULT))];
+        let options = Options::default();
         Linked::of(case.pair().unwrap())
             .model(&options)
             .judging(&options.new_budget(), |judge| {

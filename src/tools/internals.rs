@@ -1,4 +1,4 @@
-//! What the project's own tests and benchmarks need beyond the API. It may change in any release.
+//! What this project's tests and benchmarks need beyond the API. It may change in any release.
 
 pub use super::battery::FILES as BATTERY_FILES;
 pub use crate::frontend::llvm::constructs;
@@ -6,10 +6,10 @@ pub use crate::ir::Op;
 pub use crate::rung::smt::Encodings;
 pub use crate::solver::terms::language::Expression;
 
-use crate::Case;
-use crate::Options;
 use crate::rung::clang;
 use crate::search;
+use crate::{Case, Options, Report};
+use std::sync::Arc;
 
 pub fn without_identity_shortcut(options: Options) -> Options {
     Options {
@@ -25,14 +25,13 @@ pub fn without_simplification(options: Options) -> Options {
     }
 }
 
-pub fn with_encodings(options: Options, encodings: Encodings) -> Options {
-    Options {
-        planted: search::Planted {
-            encodings: Some(encodings.into()),
-            arms: None,
-        },
-        ..options
-    }
+/// Checks `case` with `encodings` in place of the built-in encodings of the `smt` rung.
+pub fn check_with_encodings(case: &Case, options: &Options, encodings: &Arc<Encodings>) -> Report {
+    let faults = search::PlantedFaults {
+        encodings: Some(encodings.clone()),
+        arms: None,
+    };
+    search::check_with_faults(case, options, &faults)
 }
 
 /// The source against itself, and the target against itself.
@@ -51,31 +50,23 @@ pub fn run_passes(text: &str, pipeline: &str) -> bool {
 /// Builds the terms of both functions, and returns how many there are.
 pub fn encode(case: &Case, options: &Options) -> Option<usize> {
     search::Linked::of(case.pair()?)
-        .smt(options)
+        .smt(search::setup(options))
         .term_count(&options.new_budget())
         .ok()
 }
 
 /// Runs the model on the whole domain, and returns the number of plain inputs.
 pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
-    Some(
-        search::Linked::of(case.pair()?)
-            .model(options)
-            .enumerate(1, options.threads, &options.new_budget())?
-            .inputs,
-    )
+    let linked = search::Linked::of(case.pair()?);
+    let model = linked.model(options);
+    let result = model.enumerate(1, options.threads, &options.new_budget())?;
+    Some(result.inputs)
 }
 
 /// Runs the code compiled at -O2 on every input, and returns their number.
 pub fn sweep_optimised(case: &Case, options: &Options) -> Option<u64> {
-    let (program, budget) = (
-        clang::locate(options.clang.as_deref()).ok()?,
-        options.new_budget(),
-    );
-    Some(
-        clang::Compiled::new(&program, &options.build_cache, case.pair()?, &budget)
-            .ok()?
-            .sweep(&clang::LEVELS[1..], &budget)?
-            .inputs,
-    )
+    let program = clang::locate(options.clang.as_deref()).ok()?;
+    let budget = options.new_budget();
+    let code = clang::Compiled::new(&program, &options.build_cache, case.pair()?, &budget).ok()?;
+    Some(code.sweep(&clang::LEVELS[1..], &budget)?.inputs)
 }

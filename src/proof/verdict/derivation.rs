@@ -1,4 +1,4 @@
-//! The record of a finished proof: its rule, its premises, and what it takes for granted.
+//! The record of a finished proof: its rule, its premises, and its assumptions.
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -7,10 +7,10 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Derivation {
     pub rule: Rule,
-    /// Those of the premises too.
+    /// Includes the assumptions of the premises.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub assumptions: BTreeSet<Assumption>,
-    /// Premises that are alike stand once.
+    /// Equal premises are listed once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub premises: Vec<Derivation>,
 }
@@ -24,7 +24,8 @@ pub enum Rule {
     Solver,
     /// The model has run every input.
     Enumeration,
-    /// The two take the same steps. The premises are the operands that differ.
+    /// The two functions have the same blocks and effects. There is a premise for each operand that
+    /// differs.
     Lockstep,
     /// A premise for each `vscale`, each mode for denormals, or each direction.
     Split,
@@ -40,7 +41,7 @@ pub enum Rule {
     Symbol,
 }
 
-/// All that a pass may take for granted. Each can be stated without a look at the target.
+/// Everything that a pass may assume. Each can be stated without looking at the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Assumption {
@@ -52,7 +53,7 @@ pub enum Assumption {
     // What the source states about its own run.
     SourceAliasMetadata,
     SourceNoalias,
-    // What lies outside both modules.
+    // Code that is in neither module.
     DeterministicCallees,
     NoGuessedAddresses,
     PlainNanPayloads,
@@ -68,15 +69,24 @@ impl fmt::Display for Assumption {
             Assumption::NoUndefArgument => "no argument is undef",
             Assumption::NoPoisonArgument => "no argument is poison",
             Assumption::NoUndefFromOutside => {
-                "no undef is in memory on entry, or comes from a callee or from memory that a callee may write"
+                "no undef is in memory on entry, or comes from a callee or from memory that a \
+                 callee may write"
             }
-            Assumption::SourceAliasMetadata => "the source keeps what its `!tbaa` and its alias scopes state",
-            Assumption::SourceNoalias => "callees keep what the source's `noalias` parameters state",
+            Assumption::SourceAliasMetadata => {
+                "the source keeps what its `!tbaa` and its alias scopes state"
+            }
+            Assumption::SourceNoalias => {
+                "callees keep what the source's `noalias` parameters state"
+            }
             Assumption::DeterministicCallees => {
                 "a callee that writes nothing gives the same for the same arguments and memory"
             }
-            Assumption::NoGuessedAddresses => "no code outside makes a pointer from an address that it was not given",
-            Assumption::PlainNanPayloads => "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm",
+            Assumption::NoGuessedAddresses => {
+                "no code outside makes a pointer from an address that it was not given"
+            }
+            Assumption::PlainNanPayloads => {
+                "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm"
+            }
             Assumption::LibraryTable => "library functions do what LLVM's table of them says",
             Assumption::FrontEnd => "what the front end states in the optimiser's input is true",
         })

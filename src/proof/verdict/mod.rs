@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub const SCHEMA: u32 = 1;
 
 /// The warning on a vacuous proof.
-pub const VACUOUS: &str = "the proof is vacuous: the source is undefined or poison on every input, so anything refines it";
+pub const VACUOUS: &str = "the proof is vacuous: the source is undefined or poison on every \
+                           input, so anything refines it";
 
 display_as_in_json!(Verdict);
 
@@ -32,7 +33,8 @@ pub enum Verdict {
     Unknown,
     /// The pair uses a construct that rungs does not model.
     Unsupported,
-    /// Of two modules, only one has the function, or its signature differs. Or the pair has no form at some width.
+    /// Only one of two modules has the function, or its signature differs between them, or the pair
+    /// has no form at some width.
     Missing,
     /// The input is unreadable or invalid, or a rung that was asked for is absent.
     Error,
@@ -41,7 +43,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Of two verdicts on one question, the one with less doubt is the better answer.
+    /// Of two verdicts on one question, the one with the lower number is the better answer.
     pub(crate) fn uncertainty(self) -> u8 {
         match self {
             Verdict::Proved | Verdict::Refuted => 0,
@@ -50,7 +52,7 @@ impl Verdict {
         }
     }
 
-    /// `None` if it is neither a proof nor a refutation.
+    /// Whether refinement holds. `None` if the verdict is neither a proof nor a refutation.
     pub(crate) fn holds(self) -> Option<bool> {
         (self.uncertainty() == 0).then_some(self == Verdict::Proved)
     }
@@ -67,7 +69,7 @@ impl Verdict {
     }
 }
 
-/// Of several exit statuses, the one with the highest precedence stands.
+/// A run with several results exits with the status that has the highest precedence.
 pub fn precedence(exit_status: u8) -> usize {
     [0, 3, 2, 1, 4]
         .iter()
@@ -75,7 +77,7 @@ pub fn precedence(exit_status: u8) -> usize {
         .unwrap_or_default()
 }
 
-/// What stood in the way of a verdict. Each message says what to try.
+/// Why a pair is undecided. Each message says what to try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -89,55 +91,66 @@ pub enum Limit {
     Memory,
     #[error("the check crashed, which is a bug in rungs")]
     Crash,
-    #[error("too many reads of undef to follow; try --undef none, or make the arguments `noundef`")]
+    #[error("too many uses of undef to encode; try --undef none, or make the arguments `noundef`")]
     UndefReads,
     #[error(
-        "the target uses a value from memory or from a callee more often than the source, which is wrong if it is undef; try `!noundef`, or --undef none"
+        "the target uses a loaded value or a call's result more often than the source, which is \
+         wrong if that value is undef; try `!noundef`, or --undef none"
     )]
     UndefInMemory,
     #[error("the only counterexamples found could not be replayed in the model")]
     Replay,
     #[error(
-        "the rungs that ran did not cover every input and every run, and so prove nothing; try without --rungs"
+        "the rungs that ran did not cover every input and every run, and so prove nothing; try \
+         without --rungs"
     )]
     Evidence,
     #[error(
-        "it rests on `reassoc`, `arcp`, `contract` or `afn`, which have no exact meaning; try without those flags"
+        "the result depends on `reassoc`, `arcp`, `contract` or `afn`, which have no exact \
+         semantics; try without those flags"
     )]
     FastMath,
     #[error(
-        "it rests on what `sin`, `pow` or one of their kin gives, which the LangRef does not say; try a pair that takes the result as an argument"
+        "the result depends on a math function such as `sin` or `pow`, whose exact value the \
+         LangRef does not specify; try a pair that takes that value as an argument"
     )]
     Uninterpreted,
     #[error(
-        "the only counterexamples found rest on an approximation; try a narrower type, or arguments that cannot be undef"
+        "the only counterexamples found depend on an approximation; try a narrower type, or \
+         arguments that cannot be undef"
     )]
     Approximation,
     #[error(
-        "the only counterexamples found may be ruled out by a fact that rungs does not use; try without it"
+        "the only counterexamples found may be ruled out by an attribute or metadata of the \
+         source that rungs does not model; try without it"
     )]
     SetAside,
     #[error(
-        "the only counterexamples found rest on a guess about a callee or a block of memory; try a pair that leaves that call, attribute or `inttoptr` as it is"
+        "the only counterexamples found depend on an approximation of a callee or of memory; try \
+         a pair that leaves that call, attribute or `inttoptr` as it is"
     )]
     World,
     #[error(
-        "the two functions do not run in the same surroundings; try a pair that declares them alike"
+        "the two functions do not run in the same environment; try a pair that declares them alike"
     )]
     Surroundings,
-    #[error("the target claims what is neither proved nor refuted; try without that claim")]
+    #[error(
+        "an attribute, flag or metadata that only the target has is neither proved nor refuted; \
+         try without it"
+    )]
     Claim,
     #[error(
-        "the proof means nothing unless the source is defined on some input; try with a reference"
+        "the proof is vacuous unless the source is defined on some input; try with a reference"
     )]
     Vacuous,
     #[error(
-        "the two differ, but perhaps only in ways that the function's callers rule out; try a larger --timeout"
+        "the two functions differ, but perhaps only where no caller can tell; try a larger \
+         --timeout"
     )]
     Callers,
 }
 
-/// Everything that is known about one pair. Its JSON form is a line of `rungs check --format json`.
+/// Everything that is known about one pair. As JSON, it is a line of `rungs check --format json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -157,20 +170,21 @@ pub struct Report {
     /// Why it is neither `proved` nor `refuted`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// For `unknown`, what stood in the way.
+    /// For `unknown`, the kind of reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
-    /// The rung that the verdict rests on.
+    /// The rung that gave the verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<Rung>,
     /// The time that the check took.
     pub millis: u64,
-    /// What a proof or a bounded check took for granted.
+    /// What a proof or a bounded check assumed.
     pub assumptions: Vec<String>,
     /// For `proved`, the rules that the proof is made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) derivation: Option<Derivation>,
-    /// Of two modules, the functions and symbols whose own results this one holds only together with.
+    /// When two modules are compared, the functions and symbols that must pass too for this result
+    /// to hold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rests_on: Vec<String>,
     /// For a pair that is `bounded` by its loops, how many back edges of each were followed.
@@ -196,7 +210,7 @@ pub struct Report {
     /// What seems wrong with another tool: a miscompilation by clang, or Alive2's dissent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
-    /// How many of those are of a fault that rungs lists.
+    /// How many of those are LLVM bugs that rungs already lists.
     #[serde(skip)]
     pub(crate) known_findings: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -208,7 +222,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// The same evidence, which falls short of a verdict for this reason.
+    /// Turns the verdict into `unknown`, and keeps what each rung saw.
     pub(crate) fn undecided(self, limit: Limit, reason: String) -> Report {
         Report {
             verdict: Verdict::Unknown,
@@ -225,7 +239,7 @@ impl Report {
     }
 }
 
-/// What a proof claims of a loop of the source, and of the target's that keeps step with it.
+/// The relational invariant of a source loop and of the target loop that is aligned with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invariant {
     /// The blocks at which a step starts.
@@ -234,11 +248,11 @@ pub struct Invariant {
     /// How many iterations the source makes before the first step, and in each.
     pub peeled_iterations: u32,
     pub iterations_per_step: u32,
-    /// `n` is the number of steps so far, and a value of the target has a prime.
+    /// In these, `n` is the number of steps so far, and a value of the target has a prime.
     pub relations: Vec<String>,
 }
 
-/// The two verdicts of a check in both ways. The rest of the report describes the one that is `shown`.
+/// The verdicts of a check in both directions. The rest of the report describes the `shown` one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Directions {
     pub forward: Verdict,
@@ -246,6 +260,7 @@ pub struct Directions {
     pub shown: Direction,
 }
 
+/// `Forward` asks whether the target refines the source, and `Backward` the reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {

@@ -1,427 +1,301 @@
-//! Guesses which loop of the target stands for which of the source, and how their iterations line up.
+//! Guesses which loop of the target was made from which loop of the source, by comparing features
+//! that passes seldom change.
 
-use super::shapes::{Shape, signed_literal};
+use super::alignment::{alignments, is_rotated};
+use super::loop_view::{LoopPair, LoopView, signed_literal};
 use crate::ir::{
-    BlockId, Definition, Form, Function, LoopId, Loops, MemoryOp, Op, Side, Terminator,
+    BlockId, Definition, Form, Loop, LoopId, Loops, MemoryOp, Op, Pair, Side, Terminator, ValueId,
 };
-use crate::rung::smt::encode::plan::{LoopAlignment, Plan, RelationalInvariant};
+use crate::proof::induction::has_events;
+use crate::rung::smt::encode::plan::{Plan, RelationalInvariant};
 use index_vec::IndexVec;
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-/// A loop without a partner is followed to its end if constants say that it ends this soon.
-const LONGEST_FOLLOWED: u32 = 64;
-/// How far one is followed that can have no summary, where constants say nothing.
-const USUALLY_FOLLOWED: u32 = 8;
-const MOST_PEELED: u32 = 3;
-const LONGEST_STRIDE: u32 = 16;
-const MOST_STARTS: usize = 4;
+/// A loop with no partner in the other function is fully unrolled if its trip count is a constant no
+/// greater than this.
+const MAX_UNROLLED_TRIP_COUNT: u32 = 64;
+/// A loop that has no invariant and no small constant trip count is unrolled this many times. The
+/// proof must then show that it has ended.
+const DEFAULT_UNROLLING: u32 = 8;
 
-/// What passes seldom change about a loop and the way to it.
-fn traits(shape: Shape<'_>) -> FxHashSet<u64> {
-    let (function, mut found) = (shape.function, FxHashSet::default());
-    let mut note = |what: &str, detail: String, weight: u8| {
-        found.extend((0..weight).map(|copy| FxBuildHasher.hash_one((what, &detail, copy))))
-    };
-    for id in shape.instructions() {
-        let (definition, ty) = (shape.definition(id), &function.values[id].ty);
+/// A set of hashed features of a loop, such as "calls `@f`" or "has 2 stores". Two loops are similar
+/// if their sets overlap. A feature with weight `w` is inserted as `w` different hashes.
+#[derive(Default)]
+struct Features(FxHashSet<u64>);
+
+impl Features {
+    fn of(view: LoopView<'_>) -> Features {
+        let mut features = Features::default();
+        for id in view.instructions() {
+            features.add_instruction(view, id);
+        }
+        for increment in view
+            .header_phis()
+            .filter_map(|phi| view.constant_increment(phi))
+        {
+            features.add("step", increment, 2);
+        }
+        if let Some(count) = view.trip_count() {
+            features.add("trips", count, 2);
+        }
+        features.add("stores", view.stores().count(), 2);
+        let is_inside = |nested: &&Loop| view.contains(nested.header);
+        features.add("loops", view.loops.all.iter().filter(is_inside).count(), 3);
+        features.add_position(view);
+        features
+    }
+
+    fn add(&mut self, kind: &str, detail: impl ToString, weight: u8) {
+        let detail = detail.to_string();
+        for copy in 0..weight {
+            self.0.insert(FxBuildHasher.hash_one((kind, &detail, copy)));
+        }
+    }
+
+    fn add_instruction(&mut self, view: LoopView<'_>, id: ValueId) {
+        let definition = view.definition(id);
         match (definition, definition.memory_op()) {
-            (Definition::Call(call), _) => note("call", call.linked().name.clone(), 3),
-            (Definition::Compute(own), _)
-                if !matches!(own.op.form(), Form::Cast | Form::Compare | Form::Select) =>
+            (Definition::Call(call), _) => self.add("call", &call.linked().name, 3),
+            // Passes freely add and remove casts, comparisons, selects and index arithmetic.
+            (Definition::Compute(compute), _)
+                if !matches!(compute.op.form(), Form::Cast | Form::Compare | Form::Select)
+                    && !matches!(compute.op, Op::Add | Op::Sub | Op::Mul | Op::Shl) =>
             {
-                note(
-                    "op",
-                    own.op.name().into(),
-                    u8::from(!matches!(own.op, Op::Add | Op::Sub | Op::Mul | Op::Shl)),
-                )
+                self.add("op", compute.op.name(), 1);
             }
-            (_, Some(MemoryOp::Load(_))) => note("load", ty.width().to_string(), 1),
-            (_, Some(MemoryOp::Store(_))) => note(
-                "store",
-                function.width(definition.operands()[0]).to_string(),
-                2,
-            ),
+            (_, Some(MemoryOp::Load(_))) => self.add("load", view.ty(id).width(), 1),
+            (_, Some(MemoryOp::Store(_))) => {
+                self.add("store", view.function.width(definition.operands()[0]), 2);
+            }
             (_, Some(op @ (MemoryOp::Copy | MemoryOp::Fill | MemoryOp::Free(_)))) => {
-                note("memory", format!("{op:?}"), 2)
+                self.add("memory", format!("{op:?}"), 2);
             }
+            (_, Some(MemoryOp::Offset { .. })) => return,
             _ => {}
         }
-        if !matches!(definition.memory_op(), Some(MemoryOp::Offset { .. })) {
-            let numbers = definition
-                .operands()
-                .into_iter()
-                .filter_map(|own| signed_literal(function, own));
-            numbers
-                .filter(|own| own.abs() > 1)
-                .for_each(|own| note("number", own.abs().to_string(), 1));
+        for operand in definition.operands() {
+            if let Some(number) = signed_literal(view.function, operand)
+                && number.abs() > 1
+            {
+                self.add("number", number.abs(), 1);
+            }
         }
     }
-    shape
-        .phis()
-        .filter_map(|phi| shape.constant_step(phi))
-        .for_each(|step| note("step", step.to_string(), 2));
-    shape
-        .trip_count()
-        .into_iter()
-        .for_each(|count| note("trips", count.to_string(), 2));
-    let stores = shape.accesses(true).count();
-    note("stores", stores.to_string(), 2);
-    let is_inside = |own: &&crate::ir::Loop| shape.own().blocks.contains(&own.header);
-    note(
-        "loops",
-        shape.loops.all.iter().filter(is_inside).count().to_string(),
-        3,
-    );
-    let way: Vec<BlockId> = [shape.own().header]
-        .into_iter()
-        .chain(shape.loops.dominators(shape.own().header))
-        .collect();
-    for pair in way.windows(2) {
-        if let Terminator::Switch { cases, .. } = &function.blocks[pair[1]].terminator {
-            cases
-                .iter()
-                .filter(|(_, to)| *to == pair[0])
-                .for_each(|(case, _)| note("case", case.to_string(), 6));
+
+    /// Adds features that tell where the loop is in its function: the `switch` cases that lead to
+    /// it, and how many calls and how many sibling loops come before it.
+    fn add_position(&mut self, view: LoopView<'_>) {
+        let mut calls = 0;
+        let mut below = view.header();
+        for above in view.loops.dominators(below) {
+            let block = &view.function.blocks[above];
+            if let Terminator::Switch { cases, .. } = &block.terminator {
+                for (value, _) in cases.iter().filter(|(_, to)| *to == below) {
+                    self.add("case", value, 6);
+                }
+            }
+            let is_call = |id: &&ValueId| matches!(view.definition(**id), Definition::Call(_));
+            calls += block.body.iter().filter(is_call).count();
+            below = above;
+        }
+        self.add("calls before", calls, 2);
+        let earlier_loops = view.loops.all.indices().take(view.id.index());
+        let preceding_siblings = earlier_loops
+            .filter(|id| view.loops.all[*id].parent == view.info().parent)
+            .filter(|id| leads_to(LoopView { id: *id, ..view }, view.id));
+        self.add("loops before", preceding_siblings.count(), 3);
+    }
+
+    /// The Jaccard index of the two sets of features, in thousandths.
+    fn similarity(&self, other: &Features) -> usize {
+        1000 * self.0.intersection(&other.0).count() / self.0.union(&other.0).count()
+    }
+}
+
+/// Whether control can get from the loop `from` to the header of `to` without taking a back edge.
+fn leads_to(from: LoopView<'_>, to: LoopId) -> bool {
+    let position = &from.loops.order.position;
+    let mut reached: FxHashSet<BlockId> = FxHashSet::default();
+    let mut pending = vec![from.header()];
+    while let Some(block) = pending.pop() {
+        for next in from.function.blocks[block].terminator.successors() {
+            if position[next] > position[block] && reached.insert(next) {
+                pending.push(next);
+            }
         }
     }
-    let before = way[1..]
-        .iter()
-        .flat_map(|block| &function.blocks[*block].body);
-    let calls = before.filter(|id| matches!(shape.definition(**id), Definition::Call(_)));
-    note("calls before", calls.count().to_string(), 2);
-    let siblings = shape
-        .loops
-        .all
-        .indices()
-        .take(shape.id.index())
-        .filter(|own| shape.loops.all[*own].parent == shape.own().parent);
-    note(
-        "loops before",
-        siblings
-            .filter(|own| leads_to(Shape { id: *own, ..shape }, shape.id))
-            .count()
-            .to_string(),
-        3,
-    );
-    found
+    reached.contains(&from.loops.all[to].header)
 }
 
-/// Whether control can go from one loop to another without a back edge.
-fn leads_to(from: Shape<'_>, to: LoopId) -> bool {
-    let (position, mut seen) = (&from.loops.order.position, FxHashSet::<BlockId>::default());
-    let mut waiting = vec![from.own().header];
-    while let Some(block) = waiting.pop() {
-        let nexts = from.function.blocks[block]
-            .terminator
-            .successors()
-            .into_iter();
-        waiting
-            .extend(nexts.filter(|next| position[*next] > position[block] && seen.insert(*next)));
-    }
-    seen.contains(&from.loops.all[to].header)
+fn small_trip_count(view: LoopView<'_>) -> Option<u32> {
+    view.trip_count()
+        .filter(|count| *count <= MAX_UNROLLED_TRIP_COUNT)
 }
 
+/// Which target loop a source loop is paired with, if several are equally similar to it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TieBreak {
+    /// The first one.
+    InOrder,
+    /// The last one, which suits a pass that has swapped two similar loops.
+    Reversed,
+}
+
+/// The loops of both functions with their features, from which to guess which loops correspond.
 pub struct Pairing<'a> {
-    functions: [&'a Function; 2],
+    pair: &'a Pair,
     loops: &'a [Loops; 2],
-    traits: [IndexVec<LoopId, FxHashSet<u64>>; 2],
-    /// Whether the loops that are likest are kept apart, which gives another guess.
-    is_contrary: bool,
+    features: [IndexVec<LoopId, Features>; 2],
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(
-        functions: [&'a Function; 2],
-        loops: &'a [Loops; 2],
-        is_contrary: bool,
-    ) -> Pairing<'a> {
-        let of = |side: Side| {
-            loops[side]
-                .all
-                .indices()
-                .map(|id| {
-                    traits(Shape {
-                        function: functions[side],
-                        loops: &loops[side],
-                        id,
-                    })
-                })
+    pub fn new(pair: &'a Pair, loops: &'a [Loops; 2]) -> Pairing<'a> {
+        let features = Side::BOTH.map(|side| {
+            let ids = loops[side].all.indices();
+            ids.map(|id| Features::of(LoopView::new(pair, loops, side, id)))
                 .collect()
-        };
+        });
         Pairing {
-            functions,
+            pair,
             loops,
-            traits: [of(Side::Source), of(Side::Target)],
-            is_contrary,
+            features,
         }
     }
 
-    fn shape(&self, side: Side, id: LoopId) -> Shape<'a> {
-        Shape {
-            function: self.functions[side],
-            loops: &self.loops[side],
-            id,
-        }
+    fn view(&self, side: Side, id: LoopId) -> LoopView<'a> {
+        LoopView::new(self.pair, self.loops, side, id)
     }
 
-    /// With no rules and no facts yet.
-    pub fn plan(&self) -> Plan<'a> {
-        let followed = |side: Side| {
-            let count = |id: LoopId| {
-                self.shape(side, id)
-                    .trip_count()
-                    .filter(|own| *own <= LONGEST_FOLLOWED)
+    /// A plan in which the loops are paired and aligned, and whose invariants are still empty.
+    pub fn plan(&self, tie_break: TieBreak) -> Plan<'a> {
+        let unrolled = Side::BOTH.map(|side| {
+            let unrolling = |id: LoopId| match small_trip_count(self.view(side, id)) {
+                // The trip count is only an estimate, so allow two more iterations.
+                Some(count) => count + 2,
+                None => DEFAULT_UNROLLING,
             };
-            self.loops[side]
-                .all
-                .indices()
-                .map(|id| count(id).map_or(USUALLY_FOLLOWED, |own| own + 2))
-                .collect()
-        };
+            self.loops[side].all.indices().map(unrolling).collect()
+        });
         let mut plan = Plan {
             loops: self.loops,
             invariants: Vec::new(),
-            unrolled: [followed(Side::Source), followed(Side::Target)],
+            unrolled,
         };
-        self.pair_within(&mut plan, [Some(None); 2], None);
+        self.pair_children(&mut plan, None, tie_break);
         plan
     }
 
-    /// Pairs the loops that lie directly within one of each side, or in no loop. The target may have no such place.
-    fn pair_within(
-        &self,
-        plan: &mut Plan<'a>,
-        around: [Option<Option<LoopId>>; 2],
-        parent: Option<usize>,
-    ) {
-        let [sources, targets]: [Vec<LoopId>; 2] = [Side::Source, Side::Target].map(|side| {
-            self.loops[side]
-                .all
-                .indices()
-                .filter(|own| Some(self.loops[side].all[*own].parent) == around[side])
-                .collect()
-        });
-        let likeness = |(own, other): &(LoopId, LoopId)| {
-            let (own, other) = (
-                &self.traits[Side::Source][*own],
-                &self.traits[Side::Target][*other],
-            );
-            std::cmp::Reverse(1000 * own.intersection(other).count() / own.union(other).count())
-        };
-        let mut all: Vec<(LoopId, LoopId)> = sources
-            .iter()
-            .flat_map(|own| targets.iter().map(|other| (*own, *other)))
-            .collect();
-        all.sort_by_cached_key(likeness);
-        if self.is_contrary && sources.len() > 1 {
-            all.sort_by_cached_key(|(own, other)| {
-                (likeness(&(*own, *other)), *own, std::cmp::Reverse(*other))
-            });
+    /// The loops of `side` that are nested directly in the loop of the `parent` invariant, or the
+    /// outermost loops if there is no parent.
+    fn children(&self, side: Side, parent: Option<&RelationalInvariant>) -> Vec<LoopId> {
+        let parent_loop = parent.and_then(|invariant| invariant.loop_of(side));
+        if parent.is_some() && parent_loop.is_none() {
+            return Vec::new();
         }
+        let all = &self.loops[side].all;
+        all.indices()
+            .filter(|id| all[*id].parent == parent_loop)
+            .collect()
+    }
+
+    /// Greedily pairs source loops with target loops, the most similar first. Each target loop is
+    /// used once. A source loop may get several, such as a vector loop and its scalar remainder.
+    fn most_similar(
+        &self,
+        src_loops: &[LoopId],
+        tgt_loops: &[LoopId],
+        tie_break: TieBreak,
+    ) -> Vec<(LoopId, LoopId)> {
+        let mut candidates = Vec::new();
+        for &src in src_loops {
+            candidates.extend(tgt_loops.iter().map(|tgt| (src, *tgt)));
+        }
+        if tie_break == TieBreak::Reversed && src_loops.len() > 1 {
+            candidates.sort_by_key(|(src, tgt)| (*src, Reverse(*tgt)));
+        }
+        let [src_features, tgt_features] = &self.features;
+        candidates.sort_by_cached_key(|(src, tgt)| {
+            Reverse(src_features[*src].similarity(&tgt_features[*tgt]))
+        });
         let mut pairs: Vec<(LoopId, LoopId)> = Vec::new();
-        for may_share in [false, true] {
-            for (own, other) in &all {
-                if pairs
-                    .iter()
-                    .all(|taken| taken.1 != *other && (may_share || taken.0 != *own))
-                {
-                    pairs.push((*own, *other));
+        for may_reuse_source in [false, true] {
+            for &(src, tgt) in &candidates {
+                let conflicts = |(paired_src, paired_tgt): &(LoopId, LoopId)| {
+                    *paired_tgt == tgt || !may_reuse_source && *paired_src == src
+                };
+                if !pairs.iter().any(conflicts) {
+                    pairs.push((src, tgt));
                 }
             }
         }
         pairs.sort_unstable();
-        for source in sources {
-            let (shape, partners) = (
-                self.shape(Side::Source, source),
-                pairs.iter().filter(|own| own.0 == source).map(|own| own.1),
-            );
-            let is_short = shape
-                .trip_count()
-                .is_some_and(|own| own <= LONGEST_FOLLOWED);
-            let is_alone = partners.clone().next().is_none() && !is_short && !shape.has_events();
-            for target in partners.clone().map(Some).chain(is_alone.then_some(None)) {
-                let is_followed = target.is_some_and(|own| {
-                    partners
-                        .clone()
-                        .any(|other| leads_to(self.shape(Side::Target, own), other))
-                });
-                let alignment = alignments(
-                    shape,
-                    target.map(|own| self.shape(Side::Target, own)),
-                    is_followed,
-                )[0];
-                let first = plan
-                    .invariants
-                    .iter()
-                    .find(|own| (own.source, own.parent) == (source, parent));
-                let is_remainder = first.is_some_and(|own| own.is_followed);
-                let alignment = LoopAlignment {
-                    start: first.map_or(alignment.start, |own| own.alignment.start),
-                    peeled: if is_remainder { 0 } else { alignment.peeled },
-                    ..alignment
-                };
-                let is_tested_first =
-                    target.is_some_and(|own| !is_tested_last(self.shape(Side::Target, own)));
-                plan.invariants.push(RelationalInvariant {
-                    source,
-                    target,
-                    parent,
-                    alignment,
-                    is_followed,
-                    is_tested_first,
-                    ..RelationalInvariant::default()
-                });
-                self.pair_within(
-                    plan,
-                    [Some(Some(source)), target.map(Some)],
-                    Some(plan.invariants.len() - 1),
-                );
-            }
-        }
+        pairs
     }
-}
 
-/// Whether a block ends the loop on some edge, at once or by a constant that the next block tests.
-fn decides(shape: Shape<'_>, block: BlockId) -> bool {
-    let is_told = |next: BlockId| {
-        let test = shape.function.blocks[next].terminator.operand();
-        let arms = shape.function.phis(block, next);
-        shape.exits(next) && { arms }
-            .any(|(phi, arm)| Some(phi) == test && shape.function.literal(arm).is_some())
-    };
-    shape.exits(block)
-        || shape.function.blocks[block]
-            .terminator
-            .successors()
-            .into_iter()
-            .any(is_told)
-}
-
-fn is_tested_last(shape: Shape<'_>) -> bool {
-    let before = |block: &BlockId| match shape.loops.predecessors[*block][..] {
-        [only] if shape.function.blocks[*block].body.is_empty() && !shape.exits(*block) => {
-            Some(only)
-        }
-        _ => None,
-    };
-    shape.own().latches.iter().any(|latch| {
-        std::iter::successors(Some(*latch), before)
-            .take(8)
-            .any(|own| shape.exits(own))
-    })
-}
-
-/// The ways in which the iterations may line up, the likeliest first.
-pub fn alignments(
-    source: Shape<'_>,
-    target: Option<Shape<'_>>,
-    is_followed: bool,
-) -> Vec<LoopAlignment> {
-    let header = source.own().header;
-    let Some(target) = target else {
-        return vec![LoopAlignment {
-            start: header,
-            peeled: 0,
-            stride: 1,
-        }];
-    };
-    let is_own = |block: &BlockId| source.loops.innermost[*block] == Some(source.id);
-    let tests = source
-        .loops
-        .order
-        .blocks
-        .iter()
-        .copied()
-        .filter(is_own)
-        .filter(|own| decides(source, *own));
-    let stays = |block: BlockId| {
-        let nexts = source.function.blocks[block]
-            .terminator
-            .successors()
-            .into_iter()
-            .filter(is_own);
-        nexts
-            .filter(|next| *next != header)
-            .min_by_key(|next| source.loops.order.position[*next])
-    };
-    let mut starts: Vec<BlockId> = tests.filter_map(stays).take(MOST_STARTS).collect();
-    let is_rotated = is_tested_last(target) && !is_tested_last(source);
-    starts.insert(usize::from(is_rotated).min(starts.len()), header);
-
-    let counters = |shape: Shape<'_>| -> Vec<(i128, Option<i128>)> {
-        let counter = |phi| {
-            Some((
-                shape.constant_step(phi).filter(|own| *own != 0)?,
-                shape.constant_start(phi),
-            ))
-        };
-        shape.phis().filter_map(counter).collect()
-    };
-    let (own, others) = (counters(source), counters(target));
-    let both = || {
-        own.iter()
-            .flat_map(|own| others.iter().map(move |other| (own, other)))
-    };
-    let ratio = |((own, _), (other, _)): (&(i128, _), &(i128, _))| {
-        u32::try_from(other.abs() / own.abs())
-            .ok()
-            .filter(|_| other % own == 0)
-    };
-    let mut strides: Vec<u32> = both()
-        .filter_map(ratio)
-        .chain([1])
-        .filter(|own| *own <= LONGEST_STRIDE)
-        .collect();
-    let [size, other_size] = [source, target].map(|shape| {
-        let is_work = |id: &_| !matches!(shape.definition(*id), Definition::Phi(..));
-        shape.instructions().filter(is_work).count() as u32
-    });
-    let has_same_step = both().any(|(own, other)| own.0 == other.0);
-    strides.extend((2..=4).filter(|own| {
-        both().next().is_none() && other_size + 2 >= size.saturating_sub(1).max(1) * own
-    }));
-    strides.sort_by_key(|own| {
-        (*own == 1) != (has_same_step && !is_followed || both().next().is_none())
-    });
-    type Counter = (i128, Option<i128>);
-    let candidate = |(own, other): (&Counter, &Counter)| {
-        u32::try_from((other.1? - own.1?) / own.0)
-            .ok()
-            .filter(|_| own.0 == other.0)
-    };
-    let peeled: Vec<u32> = both()
-        .filter_map(candidate)
-        .min()
-        .into_iter()
-        .chain(0..=MOST_PEELED)
-        .filter(|own| *own <= LONGEST_STRIDE)
-        .collect();
-    let mut ranked = Vec::new();
-    for (start, a) in starts.iter().zip(0..) {
-        for (stride, b) in strides
-            .iter()
-            .collect::<indexmap::IndexSet<_>>()
-            .into_iter()
-            .zip(0..)
-        {
-            for (peeled, c) in peeled
+    /// Adds to `plan` an invariant for each pair of loops that is nested directly in the loops of
+    /// the invariant at index `parent`, or in no loop. Then does the same for their inner loops.
+    fn pair_children(&self, plan: &mut Plan<'a>, parent: Option<usize>, tie_break: TieBreak) {
+        let parent_invariant = parent.map(|index| &plan.invariants[index]);
+        let [src_loops, tgt_loops] = Side::BOTH.map(|side| self.children(side, parent_invariant));
+        let pairs = self.most_similar(&src_loops, &tgt_loops, tie_break);
+        for src_loop in src_loops {
+            let source = self.view(Side::Source, src_loop);
+            let partners: Vec<LoopId> = pairs
                 .iter()
-                .collect::<indexmap::IndexSet<_>>()
-                .into_iter()
-                .zip(0..)
+                .filter(|(src, _)| *src == src_loop)
+                .map(|(_, tgt)| *tgt)
+                .collect();
+            let mut targets =
+                Vec::from_iter(partners.iter().map(|id| Some(self.view(Side::Target, *id))));
+            // A source loop that the target lacks gets an invariant without a partner. But if it is
+            // short, or makes calls with side effects, it gets none and is unrolled.
+            if partners.is_empty()
+                && small_trip_count(source).is_none()
+                && !has_events(source.function, source.loops, src_loop)
             {
-                ranked.push((
-                    2 * a + 4 * b + if *peeled == 0 { c } else { 6 * c },
-                    LoopAlignment {
-                        start: *start,
-                        peeled: *peeled,
-                        stride: *stride,
-                    },
-                ));
+                targets.push(None);
+            }
+            for target in targets {
+                let invariant =
+                    empty_invariant(plan, LoopPair { source, target }, &partners, parent);
+                plan.invariants.push(invariant);
+                self.pair_children(plan, Some(plan.invariants.len() - 1), tie_break);
             }
         }
     }
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, alignment)| alignment).collect()
+}
+
+/// An invariant for `loop_pair` that has its likeliest alignment, and no rules or facts yet.
+/// `partners` lists every target loop that the source loop is paired with.
+fn empty_invariant(
+    plan: &Plan<'_>,
+    loop_pair: LoopPair<'_>,
+    partners: &[LoopId],
+    parent: Option<usize>,
+) -> RelationalInvariant {
+    let LoopPair { source, target } = loop_pair;
+    let has_remainder =
+        target.is_some_and(|target| partners.iter().any(|partner| leads_to(target, *partner)));
+    let mut alignment = alignments(loop_pair, has_remainder)[0];
+    // All invariants of one source loop start their steps at the same block. A remainder loop
+    // continues where the loop before it stopped, so it has no peeled iterations.
+    let is_sibling =
+        |earlier: &&RelationalInvariant| (earlier.source, earlier.parent) == (source.id, parent);
+    if let Some(first) = plan.invariants.iter().find(is_sibling) {
+        alignment.start = first.alignment.start;
+        if first.is_followed {
+            alignment.peeled = 0;
+        }
+    }
+    RelationalInvariant {
+        source: source.id,
+        target: target.map(|target| target.id),
+        parent,
+        alignment,
+        is_followed: has_remainder,
+        is_tested_first: target.is_some_and(|target| !is_rotated(target)),
+        ..RelationalInvariant::default()
+    }
 }

@@ -1,253 +1,288 @@
-//! Makes the first plan of an attempt, and changes it where one of its claims has failed.
+//! Fills in the first invariants of an induction plan, and changes them when an obligation fails.
 
-use super::guess::{self, Shapes};
-use super::{Attempt, pairing, traces};
-use crate::ir::Side;
-use crate::ir::ValueId;
-use crate::rung::smt::encode::plan::{Carried, Fact, Quantity, RelationalInvariant, Rule};
-use crate::rung::smt::encode::{Claim, EncodedFunction, Failure, InputLane, Subject};
+use super::alignment::alignments;
+use super::ranking::{self, Ranking};
+use super::traces::{self, Traces};
+use super::{Attempt, facts, is_about_alignment, rules};
+use crate::ir::{Side, ValueId};
+use crate::proof::induction::{Induction, needs_termination_proof};
+use crate::rung::smt::encode::plan::{Quantity, Rule};
+use crate::rung::smt::encode::{Claim, EncodedFunction, Failure, Subject};
+use std::cmp::Reverse;
 use std::time::Instant;
 
-/// How many ways to line up the iterations of one loop are tried.
-const MOST_PACES: usize = 8;
+/// How many further alignments of a pair of loops are tried after the first one fails.
+const MAX_UNTRIED_ALIGNMENTS: usize = 8;
 
-impl Attempt<'_, '_, '_> {
+/// If `rule` says that a source value equals a value of the target, returns that target value.
+fn equated_value(rule: &Rule) -> Option<ValueId> {
+    match rule {
+        Rule::Like(tgt_value, _) => Some(*tgt_value),
+        _ => None,
+    }
+}
+
+impl<'r> Attempt<'r> {
     pub(super) fn guess_alignments(&mut self) {
-        let others = |invariant: &RelationalInvariant| {
-            let Shapes { source, target } = self.shapes(invariant);
-            let all = pairing::alignments(source, target, invariant.is_followed).into_iter();
-            all.filter(|own| *own != invariant.alignment)
-                .take(MOST_PACES)
-                .collect()
-        };
-        self.alignments = self.plan.invariants.iter().map(others).collect();
+        for (index, invariant) in self.plan.invariants.iter().enumerate() {
+            let mut untried = alignments(self.loop_pair(index), invariant.is_followed);
+            untried.retain(|alignment| *alignment != invariant.alignment);
+            untried.truncate(MAX_UNTRIED_ALIGNMENTS);
+            self.untried_alignments.push(untried);
+        }
     }
 
-    /// Gives every summary its first rules and facts.
-    pub(super) fn guess(&mut self) -> Result<(), Failure> {
-        for at in 0..self.plan.invariants.len() {
-            self.shapes(&self.plan.invariants[at])
-                .first_rules(&mut self.plan.invariants[at]);
+    /// Replaces the rules and the facts of every invariant by a first guess for the current loop
+    /// alignments. The guess comes from the code, and from running a few steps on random values.
+    pub(super) fn guess_invariants(
+        &mut self,
+        induction: &mut Induction<'r, '_>,
+    ) -> Result<(), Failure> {
+        let indices = 0..self.plan.invariants.len();
+        for index in indices.clone() {
+            rules::set_initial_rules(self.loop_pair(index), &mut self.plan.invariants[index]);
         }
-        let (sides, start) = (self.encode(false)?, Instant::now());
-        let gathered = sides.each_ref().map(EncodedFunction::gathered);
-        let traces = traces::traces(
-            &mut self.solver.terms,
-            self.smt.pair.functions(),
-            &self.plan,
-            &self.inputs,
-            gathered,
-        );
-        self.solver.stats.record("traces", start);
-        self.limits.clear();
-        for at in 0..self.plan.invariants.len() {
-            let (mut invariant, shapes) = (
-                self.plan.invariants[at].clone(),
-                self.shapes(&self.plan.invariants[at]),
-            );
-            let live = traces::live(shapes.source, &invariant);
-            let all = invariant.carried[Side::Source].iter().map(|own| {
-                traces::rivals(
-                    shapes,
-                    (at, &invariant),
-                    (own.id, live.contains(&own.id)),
-                    &traces,
-                )
-            });
-            let mut all: Vec<(usize, (usize, Vec<Rule>))> = all.enumerate().collect();
-            // A value of the target goes first to the one that is most like it, and a likeness by chance then counts for nothing.
-            all.sort_by_key(|(_, (score, _))| std::cmp::Reverse(*score));
-            let mut taken = Vec::new();
-            for (place, (score, mut rivals)) in all {
-                let Carried { id, rule, .. } = &mut invariant.carried[Side::Source][place];
-                let is_taken =
-                    |own: &Rule| matches!(own, Rule::Like(other, _) if taken.contains(other));
-                let may_share = *rule != Rule::Recomputed && score >= traces::SURE;
-                rivals.retain(|own| may_share || !is_taken(own));
-                rivals.sort_by_key(|own| (matches!(own, Rule::Free | Rule::Based), is_taken(own)));
-                *rule = rivals.remove(0);
-                taken.extend(if let Rule::Like(other, _) = rule {
-                    Some(*other)
-                } else {
-                    None
-                });
-                self.rivals.insert((at, *id), rivals);
-            }
-            self.limits.push(traces::limits(
-                &self.solver.terms,
-                &self.smt.pair.target,
-                gathered[Side::Target].passages.get(&at),
-            ));
-            let is_matched = |id: ValueId| {
-                invariant.carried[Side::Source]
-                    .iter()
-                    .any(|own| matches!(own.rule, Rule::Like(other, _) if other == id))
-            };
-            let unmatched: Vec<bool> = invariant.carried[Side::Target]
-                .iter()
-                .map(|own| matches!(own.rule, Rule::Free | Rule::Based) && !is_matched(own.id))
-                .collect();
-            for (own, _) in invariant.carried[Side::Target]
-                .iter_mut()
-                .zip(unmatched)
-                .filter(|(_, is_unmatched)| *is_unmatched)
-            {
-                own.rule = shapes
-                    .target
-                    .and_then(|target| guess::counted(target, own.id, 1))
-                    .unwrap_or(own.rule.clone());
-            }
-            self.plan.invariants[at] = invariant;
-            self.renew_facts(at);
+        let encoded = induction.encode(&mut self.plan, false)?;
+        let start = Instant::now();
+        let gathered = encoded.each_ref().map(EncodedFunction::gathered);
+        let (terms, inputs) = induction.terms_and_inputs();
+        let traces = traces::record(terms, self.pair, &self.plan, inputs, gathered);
+        let upper_bounds = |index| match gathered[Side::Target].passages.get(&index) {
+            Some(passage) => facts::upper_bounds(terms, &self.pair.target, passage),
+            None => Vec::new(),
+        };
+        self.upper_bounds = indices.clone().map(upper_bounds).collect();
+        induction.stats().record("traces", start);
+        for index in indices {
+            self.choose_source_rules(index, &traces);
+            self.count_unmatched_target_phis(index);
+            self.reset_facts(index);
         }
         Ok(())
     }
 
-    fn renew_facts(&mut self, at: usize) {
-        let (shapes, invariant) = (
-            self.shapes(&self.plan.invariants[at]),
-            &mut self.plan.invariants[at],
-        );
-        self.unsettled.insert(at);
-        shapes.size_count(invariant);
-        invariant.facts = shapes.facts(invariant, self.is_thorough);
-        let is_free = |own: &&Fact| matches!(own.quantities()[0], Quantity::Now(side, id) if invariant.rule(side, id) == Some(&Rule::Free));
-        let limits: Vec<Fact> = self.limits[at]
-            .iter()
-            .filter(is_free)
-            .filter(|own| !invariant.facts.contains(own))
-            .cloned()
-            .collect();
-        invariant.facts.extend(limits);
-    }
-
-    pub(super) fn weaken(&mut self, broken: &[(usize, Claim)]) {
-        for (at, invariant) in self.plan.invariants.iter_mut().enumerate() {
-            let facts = std::mem::take(&mut invariant.facts).into_iter().enumerate();
-            invariant.facts = facts
-                .filter(|(own, _)| !broken.contains(&(at, Claim::Fact(*own))))
-                .map(|(_, own)| own)
-                .collect();
-            invariant.carried[Side::Target]
-                .iter_mut()
-                .for_each(|own| own.is_clean &= !broken.contains(&(at, Claim::Clean(own.id))));
-        }
-        for (at, claim) in broken {
-            let Claim::Steady(id) = claim else { continue };
-            let first = self.inputs.lanes.len();
-            for width in self.smt.pair.target.values[*id].ty.lanes() {
-                let [bits, poison, undef] =
-                    [("", width), (".poison", 1), (".undef", 1)].map(|(what, width)| {
-                        self.solver
-                            .terms
-                            .variable(format!("loop{at}.{id}{what}"), width)
-                    });
-                self.inputs.lanes.push(InputLane {
-                    bits,
-                    poison,
-                    undef,
-                });
-            }
-            self.inputs.are_partly_undef = true;
-            self.set_rule(
-                *at,
-                Side::Target,
-                *id,
-                Rule::Varying(first..self.inputs.lanes.len()),
-            );
-        }
-    }
-
-    /// Also gives up what rested on the rule that it replaces.
-    fn set_rule(&mut self, at: usize, side: Side, id: ValueId, rule: Rule) {
-        let (varies, invariant) = (
-            matches!(rule, Rule::Varying(_)),
-            &mut self.plan.invariants[at],
-        );
-        invariant
-            .promoted
-            .retain(|own| !(varies && own.value == id));
-        for own in &mut invariant.carried[side] {
-            if own.id == id {
-                own.rule = rule.clone();
-            } else if matches!(&own.rule, Rule::Counted(sum) if sum.iter().any(|(_, other)| *other == Some(id)))
-            {
-                own.rule = Rule::Free;
-            }
-        }
-        let types = self.smt.pair.functions().map(|function| &function.values);
-        for own in invariant.carried[Side::Source]
+    /// Gives each carried value of the source its likeliest rule, usually "equals this value of the
+    /// target". Its other candidate rules are kept in `untried_rules`.
+    fn choose_source_rules(&mut self, index: usize, traces: &Traces) {
+        let loop_pair = self.loop_pair(index);
+        let invariant = &mut self.plan.invariants[index];
+        let rankings = ranking::rank_rules(loop_pair, index, invariant, traces);
+        // The source value that agrees best with a target value takes it first, so that a value
+        // which agrees with it only by chance does not.
+        let mut by_score: Vec<_> = invariant.carried[Side::Source]
             .iter_mut()
-            .filter(|_| varies)
+            .zip(rankings)
+            .collect();
+        by_score.sort_by_key(|(_, ranking)| Reverse(ranking.best_score));
+        let mut taken = Vec::new();
+        for (
+            carried,
+            Ranking {
+                best_score,
+                mut rules,
+            },
+        ) in by_score
         {
-            if matches!(own.rule, Rule::Like(other, _) if other == id && types[Side::Source][own.id].ty != types[Side::Target][id].ty)
-            {
-                own.rule = Rule::Free;
-            }
+            let is_taken = |rule: &Rule| equated_value(rule).is_some_and(|id| taken.contains(&id));
+            let may_share =
+                carried.rule != Rule::Recomputed && best_score >= ranking::ALMOST_ALWAYS;
+            rules.retain(|rule| may_share || !is_taken(rule));
+            rules.sort_by_key(|rule| (matches!(rule, Rule::Free | Rule::Based), is_taken(rule)));
+            carried.rule = rules.remove(0);
+            taken.extend(equated_value(&carried.rule));
+            self.untried_rules.insert((index, carried.id), rules);
         }
-        self.renew_facts(at);
     }
 
-    /// Returns false if nothing is left to try.
-    pub(super) fn mend(&mut self, subject: Subject) -> Result<bool, Failure> {
-        let at = match subject {
-            Subject::RelationalInvariant(at, ..) => Some(at),
-            Subject::Ends(side, own) => self
-                .plan
-                .invariants
+    /// A target phi that no source value is equated with would be unconstrained. If it is an
+    /// induction variable, this gives it the rule `start + n * increment` instead.
+    fn count_unmatched_target_phis(&mut self, index: usize) {
+        let Some(target) = self.loop_pair(index).target else {
+            return;
+        };
+        let [src_values, tgt_phis] = &mut self.plan.invariants[index].carried;
+        for phi in tgt_phis {
+            let mut matched = src_values
                 .iter()
-                .position(|invariant| invariant.loop_of(side) == Some(own)),
+                .filter_map(|value| equated_value(&value.rule));
+            if matches!(phi.rule, Rule::Free | Rule::Based)
+                && !matched.any(|id| id == phi.id)
+                && let Some(rule) = rules::counted(target, phi.id, 1)
+            {
+                phi.rule = rule;
+            }
+        }
+    }
+
+    /// Replaces the facts of an invariant by all candidates that suit its current rules. Facts that
+    /// were dropped earlier come back, since they may hold under the new rules.
+    fn reset_facts(&mut self, index: usize) {
+        let loop_pair = self.loop_pair(index);
+        let invariant = &mut self.plan.invariants[index];
+        let must_terminate = needs_termination_proof(self.pair, self.plan.loops, invariant);
+        invariant.count_bits = rules::step_count_width(loop_pair, invariant);
+        invariant.facts = facts::candidates(loop_pair, invariant, self.is_thorough, must_terminate);
+        for bound in &self.upper_bounds[index] {
+            if let Quantity::Now(side, id) = bound.quantities()[0]
+                && invariant.rule(side, id) == Some(&Rule::Free)
+                && !invariant.facts.contains(bound)
+            {
+                invariant.facts.push(bound.clone());
+            }
+        }
+        self.changed.insert(index);
+    }
+
+    /// Removes the `failed` claims from the plan. Each comes with the index of its invariant.
+    pub(super) fn weaken(&mut self, induction: &mut Induction<'r, '_>, failed: &[(usize, Claim)]) {
+        tracing::debug!(?failed, "dropping claims");
+        for (index, invariant) in self.plan.invariants.iter_mut().enumerate() {
+            let has_failed = |claim: Claim| failed.contains(&(index, claim));
+            invariant.facts = std::mem::take(&mut invariant.facts)
+                .into_iter()
+                .enumerate()
+                .filter(|(position, _)| !has_failed(Claim::Fact(*position)))
+                .map(|(_, fact)| fact)
+                .collect();
+            for phi in &mut invariant.carried[Side::Target] {
+                phi.is_clean &= !has_failed(Claim::Clean(phi.id));
+            }
+        }
+        // A phi that was not shown to be free of undef must be treated as any set of values.
+        for &(index, claim) in failed {
+            if let Claim::Steady(phi) = claim {
+                let rule = induction.varying_rule(index, phi);
+                self.set_rule(index, Side::Target, phi, rule);
+            }
+        }
+    }
+
+    /// Gives the value `id` of `side` a new `rule` in the invariant numbered `index`. Other rules
+    /// that depended on the old one become `Rule::Free`, which claims nothing.
+    fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Rule) {
+        tracing::debug!(invariant = index, ?side, %id, ?rule, "repair: another rule");
+        let invariant = &mut self.plan.invariants[index];
+        for carried in &mut invariant.carried[side] {
+            if carried.id == id {
+                carried.rule = rule.clone();
+            } else if let Rule::Counted(increment) = &carried.rule
+                && increment.iter().any(|(_, addend)| *addend == Some(id))
+            {
+                carried.rule = Rule::Free;
+            }
+        }
+        // A value that may be undef cannot stand for memory contents, nor be cast to another width.
+        if matches!(rule, Rule::Varying(_)) {
+            invariant.promoted.retain(|promotion| promotion.value != id);
+            for carried in &mut invariant.carried[Side::Source] {
+                if equated_value(&carried.rule) == Some(id)
+                    && self.pair.source.values[carried.id].ty != self.pair.target.values[id].ty
+                {
+                    carried.rule = Rule::Free;
+                }
+            }
+        }
+        self.reset_facts(index);
+    }
+
+    /// Changes the part of the plan that the failed obligation `subject` is about to its next
+    /// candidate. Returns false if there is no candidate left.
+    pub(super) fn repair(
+        &mut self,
+        induction: &mut Induction<'r, '_>,
+        subject: Subject,
+    ) -> Result<bool, Failure> {
+        let index = match subject {
+            Subject::RelationalInvariant(index, ..) => Some(index),
+            Subject::Ends(side, id) => {
+                let mut invariants = self.plan.invariants.iter();
+                invariants.position(|invariant| invariant.loop_of(side) == Some(id))
+            }
             Subject::Behaviour | Subject::Claim(..) => None,
         };
-        let Some(at) = at else { return Ok(false) };
-        let (shapes, invariant) = (
-            self.shapes(&self.plan.invariants[at]),
-            &mut self.plan.invariants[at],
-        );
-        match subject {
-            Subject::RelationalInvariant(.., Claim::Rule(Side::Target, id))
-                if invariant.rule(Side::Target, id) != Some(&Rule::Free) =>
-            {
-                let loose = shapes
-                    .target
-                    .map(|own| guess::loose(own, id))
-                    .filter(|own| Some(own) != invariant.rule(Side::Target, id));
-                self.set_rule(at, Side::Target, id, loose.unwrap_or(Rule::Free));
+        let Some(index) = index else {
+            return Ok(false);
+        };
+        if is_about_alignment(subject) {
+            return self.try_next_alignment(induction, index);
+        }
+        Ok(match subject {
+            Subject::RelationalInvariant(.., Claim::Rule(Side::Target, id)) => {
+                self.weaken_target_rule(index, id)
             }
             Subject::RelationalInvariant(.., Claim::Rule(Side::Source, id)) => {
-                let is_steady = |rule: &Rule| !matches!(rule, Rule::Like(other, _) if matches!(invariant.rule(Side::Target, *other), Some(Rule::Varying(_))));
-                let rivals = self.rivals.entry((at, id)).or_default();
-                let Some(next) =
-                    std::iter::from_fn(|| (!rivals.is_empty()).then(|| rivals.remove(0)))
-                        .find(is_steady)
-                else {
-                    return Ok(false);
-                };
-                self.set_rule(at, Side::Source, id, next);
+                self.try_next_source_rule(index, id)
             }
-            Subject::RelationalInvariant(.., Claim::Memory) if invariant.sweep.is_some() => {
-                invariant.sweep = None;
-                self.renew_facts(at);
-            }
-            Subject::RelationalInvariant(.., Claim::Memory)
-                if invariant.promoted.pop().is_some() => {}
-            Subject::RelationalInvariant(.., Claim::Together) | Subject::Ends(..)
-                if !self.alignments[at].is_empty() =>
-            {
-                let (alignment, own) = (
-                    self.alignments[at].remove(0),
-                    (invariant.source, invariant.parent),
-                );
-                invariant.alignment = alignment;
-                self.plan
-                    .invariants
-                    .iter_mut()
-                    .filter(|other| (other.source, other.parent) == own)
-                    .for_each(|own| own.alignment.start = alignment.start);
-                self.guess()?;
-            }
-            _ => return Ok(false),
+            Subject::RelationalInvariant(.., Claim::Memory) => self.drop_memory_guess(index),
+            _ => false,
+        })
+    }
+
+    /// Falls back to "points into the same object as at the start" if that fits the target's `phi`,
+    /// and otherwise to no rule at all. Returns false if the phi already has no rule.
+    fn weaken_target_rule(&mut self, index: usize, phi: ValueId) -> bool {
+        let current = self.plan.invariants[index].rule(Side::Target, phi);
+        if current == Some(&Rule::Free) {
+            return false;
         }
+        let target = self.loop_pair(index).target;
+        let weaker = target
+            .map(|target| rules::fallback(target, phi))
+            .filter(|rule| Some(rule) != current);
+        self.set_rule(index, Side::Target, phi, weaker.unwrap_or(Rule::Free));
+        true
+    }
+
+    /// Gives the source's value `id` its next untried rule, skipping any that equates it with a
+    /// target value that may be undef. Returns false if no rule is left.
+    fn try_next_source_rule(&mut self, index: usize, id: ValueId) -> bool {
+        let invariant = &self.plan.invariants[index];
+        let untried = self.untried_rules.entry((index, id)).or_default();
+        while !untried.is_empty() {
+            let rule = untried.remove(0);
+            let tgt_rule = equated_value(&rule).and_then(|phi| invariant.rule(Side::Target, phi));
+            if !matches!(tgt_rule, Some(Rule::Varying(_))) {
+                self.set_rule(index, Side::Source, id, rule);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Drops one guess about how the two memories differ: that the source's loop acts as a `memset`
+    /// or `memcpy`, or else that the target keeps a location in a register. False if none is left.
+    fn drop_memory_guess(&mut self, index: usize) -> bool {
+        tracing::debug!(invariant = index, "repair: one guess about memory fewer");
+        let invariant = &mut self.plan.invariants[index];
+        if invariant.sweep.take().is_some() {
+            self.reset_facts(index);
+            return true;
+        }
+        invariant.promoted.pop().is_some()
+    }
+
+    /// Switches to the next way of lining up the iterations of a pair of loops, and then guesses all
+    /// invariants afresh. Returns false if no alignment is left.
+    fn try_next_alignment(
+        &mut self,
+        induction: &mut Induction<'r, '_>,
+        index: usize,
+    ) -> Result<bool, Failure> {
+        if self.untried_alignments[index].is_empty() {
+            return Ok(false);
+        }
+        let alignment = self.untried_alignments[index].remove(0);
+        tracing::debug!(invariant = index, ?alignment, "repair: another alignment");
+        let realigned = &mut self.plan.invariants[index];
+        realigned.alignment = alignment;
+        // A source loop may be paired with several target loops. Its steps start at one block in all.
+        let src_loop = (realigned.source, realigned.parent);
+        for invariant in &mut self.plan.invariants {
+            if (invariant.source, invariant.parent) == src_loop {
+                invariant.alignment.start = alignment.start;
+            }
+        }
+        self.guess_invariants(induction)?;
         Ok(true)
     }
 }

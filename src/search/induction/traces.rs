@@ -1,380 +1,233 @@
-//! Runs a few steps of the loops on made-up values, to see which values of the source and the target move alike.
+//! Evaluates a few steps of each encoded loop on random inputs, and records the carried values. A
+//! source value and a target value with the same trace are probably equal.
 
-use super::guess::{Shapes, counted, loose};
-use super::shapes::Shape;
-use crate::ir::{BlockId, Definition, Flag, Function, Side, Type, ValueId};
-use crate::rung::smt::encode::plan::{
-    Cast, Fact, Order, Plan, Quantity, RelationalInvariant, Rule,
-};
-use crate::rung::smt::encode::{Gathered, Inputs, Passage, Visit};
-use crate::solver::terms::{Assignment, Operator, Program, Term, Terms, fold};
+use crate::ir::{Pair, Side, Type, ValueId};
+use crate::rung::smt::encode::plan::{Plan, RelationalInvariant, Rule};
+use crate::rung::smt::encode::{Gathered, Inputs};
+use crate::solver::terms::{Assignment, Program, Term, Terms, fold};
 use dashu_int::UBig;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-const POINTS: usize = 6;
+/// How many random inputs the loops are evaluated on.
+const INPUTS: usize = 6;
+/// How many steps of an outermost loop are evaluated on each input.
 const STEPS: usize = 3;
-const MOST_RIVALS: usize = 3;
-const DEEPEST: u32 = 6;
-/// Two values that agree so many times in a hundred are most likely the same.
-pub const SURE: usize = 90;
 
-/// The lanes of each carried value at each step, by its summary, its side and itself.
-pub type Traces = FxHashMap<(usize, Side, ValueId), Vec<Vec<UBig>>>;
+/// Identifies a value that is carried around a loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TraceKey {
+    /// The index of the loop's invariant in the plan.
+    pub invariant: usize,
+    pub side: Side,
+    pub value: ValueId,
+}
 
-/// Some terms, and the unknowns that they are the next values of.
-struct Move {
+/// For each carried value, its lanes at the start of every step that was evaluated.
+pub type Traces = FxHashMap<TraceKey, Vec<Vec<UBig>>>;
+
+/// A simultaneous assignment to the variables that stand for a loop's state.
+struct Transition {
+    /// Each variable, with the term for its new value.
+    updates: Vec<(Term, Term)>,
+    /// Evaluates the terms for the new values.
     program: Program,
-    settings: Vec<(Term, Term)>,
 }
 
-struct Walk {
-    /// Into the loop, and once around it.
-    moves: [Move; 2],
-    watch: Program,
-    watched: Vec<((usize, Side, ValueId), Vec<Term>)>,
-    children: Vec<usize>,
-}
+impl Transition {
+    fn new(terms: &Terms, updates: Vec<(Term, Term)>) -> Transition {
+        let new_values = Vec::from_iter(updates.iter().map(|(_, value)| *value));
+        Transition {
+            program: Program::new(terms, &new_values),
+            updates,
+        }
+    }
 
-/// The unknown that a part of a value is, with that part of another value.
-fn parts(terms: &mut Terms, ty: &Type, head: Term, real: Term) -> Option<(Term, Term)> {
-    let [head, real] = [head, real].map(|own| {
-        ty.space()
-            .map_or(own, |space| terms.field(own, 0, space.bits))
-    });
-    terms[head].operator.is_unknown().then_some((head, real))
-}
-
-impl Move {
-    fn make(&mut self, point: &mut Assignment) {
-        let run = self.program.load(point).run();
-        point.extend(
-            self.settings
-                .iter()
-                .map(|(unknown, term)| (*unknown, run.value(*term).clone())),
-        );
+    fn apply(&mut self, state: &mut Assignment) {
+        let run = self.program.load(state).run();
+        for (variable, value) in &self.updates {
+            state.insert(*variable, run.value(*value).clone());
+        }
     }
 }
 
-fn walk(
-    terms: &mut Terms,
-    functions: [&Function; 2],
-    (at, invariant): (usize, &RelationalInvariant),
-    sides: [&Gathered; 2],
-) -> Walk {
-    let (mut settings, mut watched): ([Vec<(Term, Term)>; 2], Vec<_>) = Default::default();
-    for side in [Side::Source, Side::Target] {
-        let Some(Passage {
-            entry, head, again, ..
-        }) = sides[side].passages.get(&at)
-        else {
-            continue;
-        };
-        for (own, visit) in settings.iter_mut().zip([Some(entry), again.as_ref()]) {
-            let Some(Visit { real, count, .. }) = visit else {
+/// Evaluates a source loop and its target loop together, one step at a time.
+struct Simulator {
+    enter: Transition,
+    step: Transition,
+    /// The terms for the lanes of each carried value.
+    observed: Vec<(TraceKey, Vec<Term>)>,
+    /// Evaluates the terms in `observed`.
+    observer: Program,
+    /// The indices of the simulators for the loops that are nested directly in this one.
+    inner: Vec<usize>,
+}
+
+/// The address in `bits` if `ty` is a pointer, and otherwise all of `bits`.
+fn numeric_part(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
+    match ty.space() {
+        Some(space) => terms.field(bits, 0, space.bits),
+        None => bits,
+    }
+}
+
+impl Simulator {
+    fn new(
+        terms: &mut Terms,
+        pair: &Pair,
+        index: usize,
+        invariant: &RelationalInvariant,
+        gathered: [&Gathered; 2],
+    ) -> Simulator {
+        let mut on_entry = Vec::new();
+        let mut on_step = Vec::new();
+        let mut observed = Vec::new();
+        for side in Side::BOTH {
+            let Some(passage) = gathered[side].passages.get(&index) else {
                 continue;
             };
-            own.push((head.count, *count));
-            for carried in invariant.carried[side]
-                .iter()
-                .filter(|own| matches!(own.rule, Rule::Free | Rule::Based))
-            {
+            let lane_types = |id: ValueId| pair.functions()[side].values[id].ty.scalars();
+            // `head` is the symbolic state at the start of an arbitrary step. Its variables are the
+            // step count and the values that no rule determines.
+            let head = &passage.head;
+            let arrivals = [
+                (&mut on_entry, Some(&passage.entry)),
+                (&mut on_step, passage.again.as_ref()),
+            ];
+            for (updates, arrival) in arrivals {
+                let Some(arrival) = arrival else { continue };
+                updates.push((head.count, arrival.count));
+                for carried in &invariant.carried[side] {
+                    if !matches!(carried.rule, Rule::Free | Rule::Based) {
+                        continue;
+                    }
+                    let id = carried.id;
+                    let lanes = head.taken[&id].lanes.iter().zip(&arrival.real[&id].lanes);
+                    for ((at_head, arriving), ty) in lanes.zip(lane_types(id)) {
+                        let variable = numeric_part(terms, ty, at_head.bits);
+                        let value = numeric_part(terms, ty, arriving.bits);
+                        if terms[variable].operator.is_unknown() {
+                            updates.push((variable, value));
+                        }
+                    }
+                }
+            }
+            for carried in &invariant.carried[side] {
+                let key = TraceKey {
+                    invariant: index,
+                    side,
+                    value: carried.id,
+                };
                 let lanes = head.taken[&carried.id]
                     .lanes
                     .iter()
-                    .zip(&real[&carried.id].lanes);
-                let typed = lanes.zip(functions[side].values[carried.id].ty.scalars());
-                own.extend(
-                    typed.filter_map(|((head, real), ty)| parts(terms, ty, head.bits, real.bits)),
-                );
+                    .zip(lane_types(carried.id));
+                let lanes = lanes.map(|(lane, ty)| numeric_part(terms, ty, lane.bits));
+                observed.push((key, Vec::from_iter(lanes)));
             }
         }
-        for id in invariant.carried[side].iter().map(|own| own.id) {
-            let lanes = head.taken[&id]
-                .lanes
-                .iter()
-                .zip(functions[side].values[id].ty.scalars());
-            let bits = lanes.map(|(own, ty)| {
-                ty.space()
-                    .map_or(own.bits, |space| terms.field(own.bits, 0, space.bits))
-            });
-            watched.push(((at, side, id), bits.collect::<Vec<Term>>()));
+        let roots = Vec::from_iter(observed.iter().flat_map(|(_, lanes)| lanes).copied());
+        Simulator {
+            enter: Transition::new(terms, on_entry),
+            step: Transition::new(terms, on_step),
+            observer: Program::new(terms, &roots),
+            observed,
+            inner: Vec::new(),
         }
     }
-    let moves = settings.map(|settings| Move {
-        program: Program::new(
-            terms,
-            &settings
-                .iter()
-                .map(|(_, term)| *term)
-                .collect::<Vec<Term>>(),
-        ),
-        settings,
-    });
-    let roots: Vec<Term> = watched
-        .iter()
-        .flat_map(|(_, lanes)| lanes.clone())
-        .collect();
-    Walk {
-        moves,
-        watch: Program::new(terms, &roots),
-        watched,
-        children: Vec::new(),
+
+    fn observe(&mut self, state: &Assignment, traces: &mut Traces) {
+        let run = self.observer.load(state).run();
+        for (key, lanes) in &self.observed {
+            let values = lanes.iter().map(|lane| run.value(*lane).clone());
+            traces.entry(*key).or_default().push(values.collect());
+        }
     }
 }
 
-fn run(walks: &mut [Walk], at: usize, point: &mut Assignment, traces: &mut Traces, steps: usize) {
-    walks[at].moves[0].make(point);
+/// Enters the loop of `simulators[index]` from `state`, and records `steps` steps of it, each with
+/// the steps of its inner loops. Exit tests are ignored.
+fn simulate(
+    simulators: &mut [Simulator],
+    index: usize,
+    steps: usize,
+    state: &mut Assignment,
+    traces: &mut Traces,
+) {
+    simulators[index].enter.apply(state);
     for step in 0..steps {
         if step > 0 {
-            walks[at].moves[1].make(point);
+            simulators[index].step.apply(state);
         }
-        let Walk {
-            watch,
-            watched,
-            children,
-            ..
-        } = &mut walks[at];
-        let values = watch.load(point).run();
-        for (key, lanes) in watched.iter() {
-            traces
-                .entry(*key)
-                .or_default()
-                .push(lanes.iter().map(|own| values.value(*own).clone()).collect());
-        }
-        // Deep in a nest, fewer steps keep the work small.
-        for child in children.clone() {
-            run(
-                walks,
-                child,
-                point,
-                traces,
-                if step == 0 { steps } else { steps - 1 },
-            );
+        simulators[index].observe(state, traces);
+        // After the first step, inner loops get one step fewer, which keeps a deep nest cheap.
+        let inner_steps = if step == 0 { steps } else { steps - 1 };
+        for inner in simulators[index].inner.clone() {
+            simulate(simulators, inner, inner_steps, state, traces);
         }
     }
 }
 
-pub fn traces(
+/// Records the traces of all loops in `plan`. `gathered` comes from encoding the pair under `plan`.
+pub fn record(
     terms: &mut Terms,
-    functions: [&Function; 2],
+    pair: &Pair,
     plan: &Plan<'_>,
     inputs: &Inputs,
-    sides: [&Gathered; 2],
+    gathered: [&Gathered; 2],
 ) -> Traces {
-    let values: Vec<Term> = inputs.lanes.iter().map(|own| own.bits).collect();
-    let mut walks: Vec<Walk> = plan
+    let mut simulators: Vec<Simulator> = plan
         .invariants
         .iter()
         .enumerate()
-        .map(|own| walk(terms, functions, own, sides))
+        .map(|(index, invariant)| Simulator::new(terms, pair, index, invariant, gathered))
         .collect();
-    let mut order: Vec<usize> = (0..walks.len()).collect();
-    order.sort_by_key(|at| plan.invariants[*at].source);
-    order.iter().for_each(|at| {
-        plan.invariants[*at]
-            .parent
-            .into_iter()
-            .for_each(|own| walks[own].children.push(*at))
-    });
-    let roots = walks
+    let mut in_source_order: Vec<usize> = (0..simulators.len()).collect();
+    in_source_order.sort_by_key(|index| plan.invariants[*index].source);
+    let mut outermost = Vec::new();
+    for index in in_source_order {
+        match plan.invariants[index].parent {
+            Some(parent) => simulators[parent].inner.push(index),
+            None => outermost.push(index),
+        }
+    }
+
+    let new_values: Vec<Term> = simulators
         .iter()
-        .flat_map(|own| own.moves.iter().flat_map(|own| &own.settings))
-        .map(|(_, term)| *term);
-    let unknowns = terms.unknowns(&roots.collect::<Vec<Term>>());
-    let gates: Vec<Term> = sides
-        .iter()
-        .flat_map(|own| own.passages.values())
-        .map(|own| own.gate)
+        .flat_map(|simulator| {
+            simulator
+                .enter
+                .updates
+                .iter()
+                .chain(&simulator.step.updates)
+        })
+        .map(|(_, value)| *value)
         .collect();
-    let (mut traces, mut rng) = (Traces::default(), fastrand::Rng::with_seed(1));
-    for number in 0..POINTS {
-        let mut value = |own: &Term| match terms.width(*own) {
-            // The rest are flags for poison, undef and the ways in which a call may fail to return.
-            1 => UBig::from(gates.contains(own) || values.contains(own) && rng.bool()),
-            width => fold::truncated(rng.u64(1..1 << [5, 10, 16][number % 3]).into(), width),
+    let unknowns = terms.unknowns(&new_values);
+    let arguments: Vec<Term> = inputs.lanes.iter().map(|lane| lane.bits).collect();
+    // A gate is the flag that lets control enter a loop's arbitrary step, so every gate is set.
+    let gates: Vec<Term> = gathered
+        .iter()
+        .flat_map(|loops| loops.passages.values())
+        .map(|passage| passage.gate)
+        .collect();
+    let mut traces = Traces::default();
+    let mut rng = fastrand::Rng::with_seed(1);
+    for number in 0..INPUTS {
+        let value_bits = [5, 10, 16][number % 3];
+        let mut random_value = |unknown: &Term| match terms.width(*unknown) {
+            1 if gates.contains(unknown) => UBig::ONE,
+            1 if arguments.contains(unknown) => UBig::from(rng.bool()),
+            // Other one-bit unknowns flag poison, undef, or a call that does not return. Clear them.
+            1 => UBig::ZERO,
+            width => fold::truncated(rng.u64(1..1 << value_bits).into(), width),
         };
-        let mut point: Assignment = unknowns.iter().map(|own| (*own, value(own))).collect();
-        for at in order
+        let mut state: Assignment = unknowns
             .iter()
-            .filter(|at| plan.invariants[**at].parent.is_none())
-        {
-            run(&mut walks, *at, &mut point, &mut traces, STEPS);
+            .map(|unknown| (*unknown, random_value(unknown)))
+            .collect();
+        for &index in &outermost {
+            simulate(&mut simulators, index, STEPS, &mut state, &mut traces);
         }
     }
     traces
-}
-
-/// The greatest that a term can be as an unsigned number, by its last few operations.
-fn greatest(terms: &Terms, term: Term, depth: u32) -> Option<u128> {
-    let (node, by_bits) = (&terms[term], terms.bounds(term)?.1);
-    let operand = |at: usize| greatest(terms, node.operands[at], depth.checked_sub(1)?);
-    let by_parts = || match node.operator {
-        Operator::Add => operand(0)?.checked_add(operand(1)?),
-        Operator::Mul => operand(0)?.checked_mul(operand(1)?),
-        Operator::ZeroExtend => operand(0),
-        Operator::Ite => Some(operand(1)?.max(operand(2)?)),
-        _ => None,
-    };
-    Some(by_parts().map_or(by_bits, |own| own.min(by_bits)))
-}
-
-/// That a value of the target is no greater than its terms show that it gets.
-pub fn limits(terms: &Terms, function: &Function, passage: Option<&Passage>) -> Vec<Fact> {
-    let Some(Passage {
-        entry,
-        again: Some(again),
-        ..
-    }) = passage
-    else {
-        return Vec::new();
-    };
-    let facts = |id: &ValueId| {
-        let ([own], [next], Type::Int(width)) = (
-            &entry.real[id].lanes[..],
-            &again.real[id].lanes[..],
-            &function.values[*id].ty,
-        ) else {
-            return None;
-        };
-        let (most, now) = (
-            greatest(terms, own.bits, DEEPEST)?.max(greatest(terms, next.bits, DEEPEST)?),
-            Quantity::Now(Side::Target, *id),
-        );
-        let bits: u32 = (u128::BITS - most.leading_zeros()).max(1);
-        let at_most = (!most.wrapping_add(1).is_power_of_two()).then_some(Fact::Ordered(
-            now,
-            Order::AtMost { is_signed: false },
-            Quantity::Number(most as i128),
-        ));
-        (bits < *width).then(|| [Fact::Fits(now, bits, false)].into_iter().chain(at_most))
-    };
-    entry.real.keys().filter_map(facts).flatten().collect()
-}
-
-/// How like a value of the source is to one of the target, and the rules to try for it, the likeliest first. The last always holds.
-pub fn rivals(
-    shapes: Shapes<'_>,
-    (at, invariant): (usize, &RelationalInvariant),
-    (id, is_live): (ValueId, bool),
-    traces: &Traces,
-) -> (usize, Vec<Rule>) {
-    let (source, ty) = (shapes.source, &shapes.source.function.values[id].ty);
-    let own = traces.get(&(at, Side::Source, id));
-    let mut ranked = Vec::new();
-    for other in invariant.carried[Side::Target].iter().map(|own| own.id) {
-        let (Some(target), Some(own), Some(theirs)) =
-            (shapes.target, own, traces.get(&(at, Side::Target, other)))
-        else {
-            continue;
-        };
-        let casts = match (ty, &target.function.values[other].ty) {
-            (own, other) if own == other => vec![(Cast::Plain, Operator::ZeroExtend)],
-            (Type::Int(own), Type::Int(other)) if own > other => {
-                vec![
-                    (Cast::Plain, Operator::ZeroExtend),
-                    (Cast::SignExtended, Operator::SignExtend),
-                ]
-            }
-            (Type::Int(_), Type::Int(_)) => {
-                let has = |flag: Flag| {
-                    source
-                        .arms(id, true)
-                        .iter()
-                        .any(|own| source.definition(*own).flags().has(flag))
-                };
-                let checked = [(Flag::Nsw, true), (Flag::Nuw, false)]
-                    .into_iter()
-                    .find(|(flag, _)| has(*flag));
-                let casts = checked
-                    .map(|(_, is_signed)| Cast::Narrowed { is_signed })
-                    .into_iter()
-                    .chain([Cast::Plain]);
-                casts.map(|cast| (cast, Operator::Extract(0))).collect()
-            }
-            _ => continue,
-        };
-        for (cast, operator) in casts {
-            let agrees = |(own, theirs): &(&Vec<UBig>, &Vec<UBig>)| match ty {
-                Type::Int(width) => {
-                    own[0]
-                        == fold::apply(
-                            operator,
-                            *width,
-                            target.function.width(other),
-                            &[&theirs[0]],
-                        )
-                }
-                _ => own == theirs,
-            };
-            ranked.push((
-                100 * own.iter().zip(theirs).filter(agrees).count() / own.len(),
-                Rule::Like(other, cast),
-            ));
-        }
-    }
-    let is_header_phi = source.phis().any(|own| own == id);
-    let is_sure = counted(source, id, invariant.alignment.stride).is_some();
-    let least: usize = if is_sure {
-        SURE
-    } else if is_header_phi {
-        1
-    } else {
-        30
-    };
-    let score = ranked.iter().map(|(score, _)| *score).max().unwrap_or(0);
-    if invariant.rule(Side::Source, id) == Some(&Rule::Recomputed) {
-        let best = ranked
-            .into_iter()
-            .filter(|(score, _)| *score >= SURE)
-            .rev()
-            .max_by_key(|(score, _)| *score);
-        let best = best.map(|(_, rule)| rule).filter(|_| is_live);
-        return (score, best.into_iter().chain([Rule::Recomputed]).collect());
-    }
-    let is_used_later = is_header_phi || is_live;
-    ranked.retain(|(score, _)| is_used_later && *score >= least);
-    ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    let (likely, unlikely): (Vec<_>, Vec<_>) = ranked
-        .into_iter()
-        .take(MOST_RIVALS)
-        .partition(|(score, _)| *score >= 50);
-    let [likely, unlikely] = [likely, unlikely].map(|own| own.into_iter().map(|(_, rule)| rule));
-    let all = likely
-        .chain(counted(source, id, invariant.alignment.stride))
-        .chain(unlikely);
-    (score, all.chain([loose(source, id), Rule::Free]).collect())
-}
-
-/// The values that are computed before a step starts and that it may use.
-pub fn live(source: Shape<'_>, invariant: &RelationalInvariant) -> FxHashSet<ValueId> {
-    let (function, before): (&Function, FxHashSet<BlockId>) = (
-        source.function,
-        source.loops.dominators(invariant.alignment.start).collect(),
-    );
-    let is_later = |id: &ValueId| {
-        source.loops.home[*id].is_some_and(|own| !before.contains(&own))
-            || matches!(source.definition(*id), Definition::Phi(..))
-    };
-    let later = source
-        .loops
-        .order
-        .blocks
-        .iter()
-        .filter(|own| !before.contains(own));
-    let mut waiting: Vec<ValueId> = later
-        .filter_map(|own| function.blocks[*own].terminator.operand())
-        .collect();
-    waiting.extend(
-        function
-            .instructions()
-            .filter(is_later)
-            .flat_map(|id| source.definition(id).operands()),
-    );
-    let mut found = FxHashSet::default();
-    while let Some(id) = waiting.pop() {
-        if found.insert(id) && invariant.rule(Side::Source, id) == Some(&Rule::Recomputed) {
-            waiting.extend(source.definition(id).operands());
-        }
-    }
-    found
 }

@@ -1,0 +1,57 @@
+//! A pair whose calls have been resolved, which is the form that the model and the encoder take.
+
+use super::Setup;
+use super::options::Options;
+use super::smt::SmtChecker;
+use crate::frontend::link::{self, Follow};
+use crate::ir::{Objects, Pair};
+use crate::rung::model::Model;
+use crate::rung::smt::Encodings;
+
+pub struct Linked {
+    /// The pair with the callees that `follow` selects inlined.
+    pub pair: Pair,
+    /// The pair as it was read, which is what clang and Alive2 are given.
+    pub original: Pair,
+    pub follow: Follow,
+    /// The memory objects, if the pair has memory accesses or calls.
+    objects: Option<Objects>,
+}
+
+impl Linked {
+    pub fn new(original: &Pair, follow: Follow) -> Linked {
+        let pair = link::link(original, follow);
+        Linked {
+            objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
+            pair,
+            original: original.clone(),
+            follow,
+        }
+    }
+
+    /// Inlines the callees that only one of the two functions calls.
+    pub fn of(pair: &Pair) -> Linked {
+        Linked::new(pair, Follow::Unshared)
+    }
+
+    pub fn smt<'p>(&'p self, setup: Setup<'p>) -> SmtChecker<'p> {
+        let planted = setup.faults.encodings.as_deref();
+        SmtChecker {
+            pair: &self.pair,
+            objects: self.objects.as_ref(),
+            encodings: planted.unwrap_or_else(|| Encodings::built_in()),
+            options: setup.options,
+            search: setup.search,
+        }
+    }
+
+    pub fn model(&self, options: &Options) -> Model<'_> {
+        Model {
+            pair: &self.pair,
+            objects: self.objects.as_ref(),
+            undef: options.undef,
+            poison: options.poison,
+            planted: None,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The unrolling rule: encode both functions whole, with each loop unrolled a fixed number of times.
+//!
+//! It proves a pair if no run within the bound is a counterexample and no run exceeds the bound. For
+//! a pair without loops, this is the plain refinement query.
+
+use crate::proof::conditions::differs_from_all;
+use crate::proof::smt::{Bound, SmtAnswer, SmtSession, encode_pair};
+use crate::rung::evidence::Undef;
+use crate::rung::smt::encode::{Failure, Inputs, Setting};
+use crate::rung::smt::violations::Cut;
+use crate::runtime::budget::Budget;
+use crate::solver::terms::FALSE;
+
+impl SmtSession<'_> {
+    /// Follows up to `unroll` back edges of each loop. Returns false if the solver gave no answer,
+    /// in which case an earlier bounded answer is kept.
+    pub fn prove_by_unrolling(&mut self, unroll: u32, budget: &Budget) -> bool {
+        let _span = tracing::debug_span!("unrolling", unroll, allowance = budget.left()).entered();
+        let result = self.decide_unrolled(unroll, budget);
+        match &result {
+            Ok(answer) => tracing::debug!(outcome = answer.name(), "finished"),
+            Err(failure) => tracing::debug!(%failure, "gave up"),
+        }
+        let is_answered = result.is_ok();
+        self.answer
+            .update(result.unwrap_or_else(SmtAnswer::Unknown));
+        is_answered
+    }
+
+    /// The inputs without undef arguments, and then those with, if there are any. Most
+    /// counterexamples need no undef, and most of the first proof carries over to the second.
+    fn input_stages(&mut self) -> Vec<Inputs> {
+        let inputs = self.smt.symbolic_inputs(&mut self.solver.terms);
+        for lane in &inputs.lanes {
+            let likely = [(lane.poison, false), (lane.undef, true)];
+            self.solver.likely_flags.extend(likely);
+        }
+        let mut stages = vec![Inputs {
+            are_partly_undef: false,
+            ..inputs.without_undef()
+        }];
+        let has_undef_flag = inputs.lanes.iter().any(|lane| lane.undef != FALSE);
+        if self.smt.options.undef == Undef::Whole && has_undef_flag {
+            stages.push(Inputs {
+                is_proved_without_undef: true,
+                ..inputs
+            });
+        }
+        stages
+    }
+
+    fn decide_unrolled(&mut self, unroll: u32, budget: &Budget) -> Result<SmtAnswer, Failure> {
+        let stages = self.input_stages();
+        let smt = self.smt;
+        let solver = &mut self.solver;
+        let mut proved_within_bound = Vec::new();
+        for inputs in &stages {
+            let setting = Setting {
+                unroll,
+                ..smt.setting(inputs, budget)
+            };
+            let comparison = encode_pair(solver, setting, smt.pair.functions())?;
+            let assumed = differs_from_all(&mut solver.terms, inputs, smt.pair, self.excluded);
+            if let Some(candidate) =
+                smt.find_counterexample(solver, setting, &comparison, assumed)?
+            {
+                return Ok(SmtAnswer::Refuted(candidate));
+            }
+            proved_within_bound.push((comparison, assumed));
+        }
+        for (comparison, assumed) in &proved_within_bound {
+            if !comparison.may_exceed_bound() {
+                continue;
+            }
+            // With memory, it is not worth much time to be sure that a longer run exists.
+            let has_memory = smt.objects.is_some();
+            let budget = if has_memory {
+                budget.share(smt.search.shares().longer_run)
+            } else {
+                budget.clone()
+            };
+            match smt.find_violation(solver, comparison, *assumed, Cut::Fails, &budget) {
+                Ok(None) => {}
+                Err(failure) if !has_memory => return Err(failure),
+                Ok(Some(_)) | Err(_) => {
+                    return Ok(SmtAnswer::Bounded(Bound::of(comparison, unroll)));
+                }
+            }
+        }
+        Ok(SmtAnswer::proved_by(solver.hardest))
+    }
+}

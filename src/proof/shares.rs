@@ -1,0 +1,54 @@
+//! The fractions of a budget that the search grants to the trusted steps.
+
+use crate::runtime::budget::Share;
+
+/// How much of the remaining budget each step may use. A bad value can cost a verdict, but cannot
+/// make one wrong. The values, with their reasons, are in `search/schedule.rs`.
+pub struct Shares {
+    /// The forward direction of a check in both directions.
+    pub forward_direction: Share,
+    /// Refuting a `speculatable` attribute that only the target has.
+    pub speculatable: Share,
+    /// A check with shared callees left opaque, if they could be inlined later.
+    pub opaque_callees: Share,
+    /// Rechecking a counterexample with shared callees inlined.
+    pub inlined_callees: Share,
+    /// Looking for a difference that comes from a changed callee, after a pass.
+    pub changed_callee: Share,
+
+    /// One subproblem of the lockstep rule, out of the budget for them all.
+    pub lockstep_subproblem: Share,
+    /// One query of the window rule.
+    pub window: Share,
+    /// The last and largest query for a required obligation of an induction.
+    pub obligation: Share,
+    /// Finding witnesses for the source's reads of undef in such an obligation.
+    pub obligation_witnesses: Share,
+
+    /// Asking whether a pair with memory has a run that exceeds the unroll bound.
+    pub longer_run: Share,
+    /// Looking for a counterexample in which each object has a separate address range.
+    pub tidy_memory: Share,
+    /// Looking for a replayable counterexample, after the coarse and the exact encoding gave one.
+    pub replayable_after_refinement: Share,
+    /// Looking for a replayable counterexample, after the first encoding, itself exact, gave one.
+    pub replayable: Share,
+    /// Looking for a counterexample that depends on no approximation.
+    pub exact_counterexample: Share,
+
+    /// Asking the solver about the input of the model's counterexample.
+    pub second_opinion: Share,
+    /// Asking the solver for one more counterexample.
+    pub further_counterexample: Share,
+    /// Shrinking a counterexample.
+    pub shrinking: Share,
+    /// The model's search for an input on which the source is defined.
+    pub defined_run: Share,
+
+    /// Running compiled code on every input.
+    pub compiled_sweep: Share,
+    /// Running the model on the inputs on which compiled outputs differ.
+    pub compiled_differences: Share,
+    /// Asking the model what compiled code must do.
+    pub compiled_expectations: Share,
+}

@@ -1,0 +1,111 @@
+//! What the `smt` rung says about a pair.
+
+use crate::ir::Side;
+use crate::proof::conditions::Comparison;
+use crate::proof::verdict::Invariant;
+use crate::rung::evidence::Candidate;
+use crate::rung::smt::Failure;
+use crate::solver::Reason;
+use crate::solver::decide::Method;
+
+#[derive(Clone, Debug)]
+pub enum SmtAnswer {
+    Proved(SmtProof),
+    /// No run that ends within the unroll bound is a counterexample, but longer runs may exist.
+    Bounded(Bound),
+    /// A candidate with no `hints.behaviour` depends on an approximation, and may be false.
+    Refuted(Candidate),
+    Unknown(Failure),
+}
+
+/// Evidence that the solver has proved a pair. The search cannot build one.
+#[derive(Clone, Debug)]
+pub struct SmtProof {
+    /// The costliest method that the proof needed.
+    pub(in crate::proof) method: Method,
+    pub(in crate::proof) invariants: Vec<Invariant>,
+}
+
+/// How far the loops were unrolled.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub iterations: u32,
+    /// Constant folding alone shows that a function runs for longer.
+    pub is_certainly_exceeded: bool,
+    /// For each side, the labels of the blocks that control cannot reach within the bound.
+    pub(in crate::proof) unreached: [Vec<String>; 2],
+    pub(in crate::proof) induction_failure: Option<InductionFailure>,
+}
+
+/// Why induction gave no proof.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum InductionFailure {
+    #[error("the control flow is irreducible")]
+    Irreducible,
+    #[error("a loop allocates memory")]
+    Allocates,
+    #[error("only the target has `noalias` on a parameter")]
+    NewNoalias,
+    /// With the obligation that failed, as a clause.
+    #[error("could not prove that {0}")]
+    Unproved(String),
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Failure {
+        match reason {
+            Reason::Exhausted | Reason::Inconclusive => Failure::Exhausted,
+            Reason::OutOfMemory => Failure::OutOfMemory,
+            Reason::Approximation => Failure::Approximation,
+        }
+    }
+}
+
+impl SmtAnswer {
+    pub(in crate::proof) fn proved_by(method: Method) -> SmtAnswer {
+        SmtAnswer::Proved(SmtProof {
+            method,
+            invariants: Vec::new(),
+        })
+    }
+
+    /// Replaces this answer by a later one, except that a bounded result outlives a later failure.
+    pub(in crate::proof) fn update(&mut self, later: SmtAnswer) {
+        if !matches!(
+            (&*self, &later),
+            (SmtAnswer::Bounded(_), SmtAnswer::Unknown(_))
+        ) {
+            *self = later;
+        }
+    }
+
+    /// One word, for the debug log.
+    pub fn name(&self) -> &'static str {
+        match self {
+            SmtAnswer::Proved(_) => "proved",
+            SmtAnswer::Bounded(_) => "bounded",
+            SmtAnswer::Refuted(_) => "refuted",
+            SmtAnswer::Unknown(_) => "unknown",
+        }
+    }
+}
+
+impl SmtProof {
+    /// Whether it is a proof by induction over some loop.
+    pub fn has_invariants(&self) -> bool {
+        !self.invariants.is_empty()
+    }
+}
+
+impl Bound {
+    pub(in crate::proof) fn of(comparison: &Comparison<'_>, iterations: u32) -> Bound {
+        Bound {
+            iterations,
+            is_certainly_exceeded: comparison.certainly_exceeds_bound(),
+            unreached: Side::BOTH.map(|side| comparison.unreached_blocks(side)),
+            induction_failure: None,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Decides the verification conditions of a pair with the solver.
+
+mod answer;
+pub mod instantiation;
+mod refinement;
+
+pub use answer::{Bound, InductionFailure, SmtAnswer, SmtProof};
+pub use refinement::encode_pair;
+
+use super::Search;
+use super::conditions;
+use super::options::Options;
+use crate::ir::{Objects, Pair, Scalar};
+use crate::rung::evidence::Input;
+use crate::rung::smt::encode::{AbstractionLevel, Aim, Inputs, Scope, Setting};
+use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{Encodings, Failure};
+use crate::runtime::budget::Budget;
+use crate::runtime::stats::Stats;
+use crate::solver::decide::{Method, Recorded, Solver};
+use crate::solver::terms::{TRUE, Terms};
+
+/// A linked pair, with what it takes to encode and solve it.
+#[derive(Clone, Copy)]
+pub struct SmtChecker<'p> {
+    pub(super) pair: &'p Pair,
+    /// The memory objects, if the pair has memory accesses or calls.
+    pub(super) objects: Option<&'p Objects>,
+    pub(super) encodings: &'p Encodings,
+    pub(super) options: &'p Options,
+    pub(super) search: &'p dyn Search,
+}
+
+/// One run of the `smt` rung on a pair. The search calls the proof rules, which are its methods in
+/// `rules/`. They share one solver, and record their answer here.
+pub struct SmtSession<'a> {
+    pub(super) smt: SmtChecker<'a>,
+    pub(super) solver: Solver<'a>,
+    /// Inputs that are known counterexamples, and are not to be found again.
+    pub(super) excluded: &'a [Input],
+    pub(super) answer: SmtAnswer,
+    pub(super) induction_failure: Option<InductionFailure>,
+}
+
+impl<'a> SmtSession<'a> {
+    fn new(smt: SmtChecker<'a>, excluded: &'a [Input], stats: &'a mut Stats) -> SmtSession<'a> {
+        SmtSession {
+            smt,
+            solver: Solver::new(smt.options.simplify, smt.options.threads, stats),
+            excluded,
+            answer: SmtAnswer::Unknown(Failure::Exhausted),
+            induction_failure: None,
+        }
+    }
+
+    /// A session that keeps its queries just as the encodings give them, so that another solver can
+    /// check them without trusting any simplification.
+    pub fn recording(smt: SmtChecker<'a>, stats: &'a mut Stats) -> SmtSession<'a> {
+        let mut session = SmtSession::new(smt, &[], stats);
+        session.solver.terms.simplifying = false;
+        session.solver.recorded = Some(Vec::new());
+        session
+    }
+
+    /// Removes and returns the queries that have been recorded so far.
+    pub fn take_recorded(&mut self) -> Vec<Recorded> {
+        let recorded = self.solver.recorded.as_mut();
+        recorded.map(std::mem::take).unwrap_or_default()
+    }
+
+    pub fn pair(&self) -> &'a Pair {
+        self.smt.pair
+    }
+
+    pub fn options(&self) -> &'a Options {
+        self.smt.options
+    }
+
+    pub fn has_memory_or_calls(&self) -> bool {
+        self.smt.objects.is_some()
+    }
+
+    /// The best answer so far.
+    pub fn answer(&self) -> &SmtAnswer {
+        &self.answer
+    }
+
+    fn finish(mut self) -> SmtAnswer {
+        if let SmtAnswer::Bounded(bound) = &mut self.answer {
+            bound.induction_failure = self.induction_failure;
+        }
+        self.answer
+    }
+}
+
+impl SmtChecker<'_> {
+    /// How the pair is encoded unless a rule says otherwise.
+    pub(super) fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
+        let scope = self.objects.map(|objects| Scope {
+            pair: self.pair,
+            objects,
+            abstraction: AbstractionLevel::Coarse,
+        });
+        Setting {
+            encodings: self.encodings,
+            inputs,
+            unroll: self.options.unroll,
+            aim: Aim::Proof,
+            budget,
+            scope,
+            inducting: None,
+        }
+    }
+
+    /// Variables for the arguments. They have flags for undef even under `--undef none`.
+    pub(super) fn symbolic_inputs(&self, terms: &mut Terms) -> Inputs {
+        let inputs = Inputs {
+            are_partly_undef: self.options.partly_undef,
+            ..Inputs::symbolic(terms, &self.pair.source)
+        };
+        if self.options.poison {
+            inputs
+        } else {
+            inputs.without_poison()
+        }
+    }
+
+    /// Decides refinement on all inputs but those `excluded`.
+    pub(super) fn prove(
+        &self,
+        excluded: &[Input],
+        budget: &Budget,
+        stats: &mut Stats,
+    ) -> SmtAnswer {
+        if self.options.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
+            return SmtAnswer::proved_by(Method::Identical);
+        }
+        let mut session = SmtSession::new(*self, excluded, stats);
+        self.search.run_smt_rules(&mut session, budget);
+        session.finish()
+    }
+
+    /// Decides refinement on one input.
+    pub(super) fn decide_input(
+        &self,
+        input: &[Scalar],
+        budget: &Budget,
+        stats: &mut Stats,
+    ) -> SmtAnswer {
+        let solver = &mut Solver::new(self.options.simplify, 1, stats);
+        let inputs = Inputs::given(&mut solver.terms, &self.pair.source, input);
+        let setting = self.setting(&inputs, budget);
+        let comparison = match encode_pair(solver, setting, self.pair.functions()) {
+            Ok(comparison) => comparison,
+            Err(failure) => return SmtAnswer::Unknown(failure),
+        };
+        match self.find_counterexample(solver, setting, &comparison, TRUE) {
+            Ok(Some(candidate)) => SmtAnswer::Refuted(candidate),
+            Ok(None) if comparison.may_exceed_bound() => {
+                SmtAnswer::Bounded(Bound::of(&comparison, setting.unroll))
+            }
+            Ok(None) => SmtAnswer::proved_by(solver.hardest),
+            Err(failure) => SmtAnswer::Unknown(failure),
+        }
+    }
+
+    /// Whether the source may be undefined or poison on every input. `None` if the budget ends, or
+    /// if the answer lies past the unroll bound.
+    pub(super) fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Option<bool> {
+        let solver = &mut Solver::new(self.options.simplify, 1, stats);
+        let inputs = Inputs::symbolic(&mut solver.terms, &self.pair.source).without_undef();
+        let mut has_defined_run = |cut: Cut| {
+            let setting = self.setting(&inputs, budget);
+            let source = setting
+                .source(&mut solver.terms, &self.pair.source, None)
+                .ok()?;
+            let problem = conditions::defined_run(&mut solver.terms, &inputs, &source, cut);
+            solver.has_objects = source.has_memory_objects();
+            let solution = self.solve(solver, problem, budget).ok()?;
+            Some(solution.is_some())
+        };
+        if has_defined_run(Cut::Excused)? {
+            Some(false)
+        } else if has_defined_run(Cut::Fails)? {
+            None
+        } else {
+            Some(true)
+        }
+    }
+
+    /// How many terms it takes to encode the two functions, with undef arguments.
+    pub fn term_count(&self, budget: &Budget) -> Result<usize, Failure> {
+        let mut terms = Terms::new(self.options.simplify);
+        let inputs = Inputs::symbolic(&mut terms, &self.pair.source);
+        let setting = self.setting(&inputs, budget);
+        conditions::Comparison::new(&mut terms, setting, self.pair.functions())?;
+        Ok(terms.count())
+    }
+}

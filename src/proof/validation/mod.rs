@@ -1,0 +1,253 @@
+//! Runs the rungs on one linked pair, and records what each says.
+//!
+//! The search calls the public methods of [`Validation`], in any order and with any budgets. Then
+//! `finish` replays the candidate counterexamples and reconciles the answers into a verdict.
+
+mod compiled;
+mod confirm;
+mod reconcile;
+mod scripted;
+mod undef_in_memory;
+
+use super::linked::Linked;
+use super::options::{Options, Programs, Vacuity};
+use super::rules::CheckSubproblem;
+use super::smt::{SmtAnswer, SmtChecker};
+use super::verdict::{Report, Verdict};
+use super::{Proof, Setup, lockstep};
+use crate::frontend::link::Follow;
+use crate::ir::{Pair, Scalar};
+use crate::rung::alive2;
+use crate::rung::evidence::{Counterexample, Rung, RungReport, Undef};
+use crate::rung::model::{Model, Tally};
+use crate::runtime::budget::Budget;
+use crate::runtime::stats::Stats;
+use compiled::ClangResult;
+use std::time::Instant;
+
+/// What the rungs have said about a pair so far.
+pub struct Validation<'p> {
+    pair: &'p Pair,
+    /// The pair before linking, which is what clang, Alive2 and the lockstep rule are given.
+    original: &'p Pair,
+    options: &'p Options,
+    model: Model<'p>,
+    smt: SmtChecker<'p>,
+    check_subproblem: CheckSubproblem<'p>,
+    /// No callee that both functions call has been inlined.
+    keeps_shared_calls: bool,
+    budget: Budget,
+    stats: Stats,
+
+    model_result: Option<Tally>,
+    smt_answer: Option<SmtAnswer>,
+    /// A proof by the lockstep rule, with the number of subproblems that it took.
+    lockstep: Option<(Proof, usize)>,
+    /// The solver has a proof, but undef in memory has not been shown to be harmless.
+    may_spread_undef: bool,
+    clang_result: Option<ClangResult>,
+    alive2_report: Option<RungReport>,
+    /// The counterexamples that the model has replayed.
+    counterexamples: Vec<Counterexample>,
+    /// The rung that found the first of them.
+    refuted_by: Option<Rung>,
+    /// A sentence for each disagreement between rungs.
+    conflicts: Vec<String>,
+}
+
+impl<'p> Validation<'p> {
+    pub(super) fn new(
+        linked: &'p Linked,
+        setup: Setup<'p>,
+        check_subproblem: CheckSubproblem<'p>,
+        budget: Budget,
+    ) -> Validation<'p> {
+        Validation {
+            pair: &linked.pair,
+            original: &linked.original,
+            options: setup.options,
+            model: Model {
+                planted: setup.faults.arms,
+                ..linked.model(setup.options)
+            },
+            smt: linked.smt(setup),
+            check_subproblem,
+            keeps_shared_calls: linked.follow == Follow::Unshared,
+            budget,
+            stats: Stats::default(),
+            model_result: None,
+            smt_answer: None,
+            lockstep: None,
+            may_spread_undef: false,
+            clang_result: None,
+            alive2_report: None,
+            counterexamples: Vec::new(),
+            refuted_by: None,
+            conflicts: Vec::new(),
+        }
+    }
+
+    pub fn pair(&self) -> &'p Pair {
+        self.pair
+    }
+
+    pub fn options(&self) -> &'p Options {
+        self.options
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    pub fn has_memory_or_calls(&self) -> bool {
+        self.model.objects.is_some()
+    }
+
+    pub fn model_result(&self) -> Option<&Tally> {
+        self.model_result.as_ref()
+    }
+
+    pub fn smt_answer(&self) -> Option<&SmtAnswer> {
+        self.smt_answer.as_ref()
+    }
+
+    /// Whether some rung has a proof, or has a violation that depends on no approximation.
+    pub fn is_decided(&self) -> bool {
+        self.has_certain_violation()
+            || self.lockstep.is_some()
+            || self.model_result().is_some_and(Tally::proves)
+            || matches!(self.smt_answer, Some(SmtAnswer::Proved(_)))
+    }
+
+    /// Whether a rung is sure of a violation, whether or not the model has replayed it.
+    fn has_certain_violation(&self) -> bool {
+        let by_model = self
+            .model_result()
+            .is_some_and(|result| !result.candidates.is_empty());
+        let by_smt = match &self.smt_answer {
+            Some(SmtAnswer::Refuted(candidate)) => candidate.hints.behaviour.is_some(),
+            _ => false,
+        };
+        by_model || by_smt
+    }
+
+    /// Runs the model on about `inputs` boundary and random inputs.
+    pub fn sample(&mut self, inputs: usize, budget: &Budget) {
+        let start = Instant::now();
+        let wanted = self.options.counterexamples;
+        let result = self.model.sample(inputs, wanted, budget);
+        self.stats.record("sample", start);
+        self.merge_model_result(result);
+    }
+
+    /// The same, but lets each run execute up to `instructions` instructions.
+    pub fn sample_long_runs(&mut self, inputs: usize, instructions: usize, budget: &Budget) {
+        let start = Instant::now();
+        let wanted = self.options.counterexamples;
+        let result = self.model.sample_runs(inputs, instructions, wanted, budget);
+        self.stats.record("long runs", start);
+        self.merge_model_result(result);
+    }
+
+    /// Runs the model on inputs that are mutated to reach new edges of the source.
+    pub fn search_inputs(&mut self, seed: u64, budget: &Budget) {
+        let start = Instant::now();
+        let result = self.model.search(seed, budget);
+        self.stats.record("search", start);
+        self.merge_model_result(result);
+    }
+
+    /// Runs the model on every input, if the budget allows that.
+    pub fn enumerate(&mut self, budget: &Budget) {
+        let start = Instant::now();
+        let wanted = self.options.counterexamples;
+        let result = self.model.enumerate(wanted, self.options.threads, budget);
+        self.stats.record("enumeration", start);
+        if let Some(result) = result {
+            self.merge_model_result(result);
+        }
+    }
+
+    /// Runs the `smt` rung. A proof by it counts only after [`Self::check_undef_in_memory`].
+    pub fn solve(&mut self, budget: &Budget) {
+        let answer = self.smt.prove(&[], budget, &mut self.stats);
+        self.may_spread_undef = matches!(answer, SmtAnswer::Proved(_));
+        match &mut self.smt_answer {
+            Some(earlier) => earlier.update(answer),
+            None => self.smt_answer = Some(answer),
+        }
+    }
+
+    /// Tries the lockstep rule. That inlines no callee, so this does nothing once shared callees
+    /// are inlined.
+    pub fn prove_in_lockstep(&mut self, budget: &Budget) {
+        if !self.keeps_shared_calls {
+            return;
+        }
+        let options = Options {
+            // Only the solver can let an argument be any set of values.
+            rungs: vec![Rung::Smt],
+            undef: Undef::Whole,
+            poison: true,
+            partly_undef: true,
+            vacuity: Vacuity::Ignored,
+            both_ways: false,
+            counterexamples: 1,
+            ..self.options.clone()
+        };
+        let start = Instant::now();
+        let steps_for_each = self.smt.search.shares().lockstep_subproblem.of(budget);
+        let mut prover = |pair: Pair| {
+            budget.spend(1).ok()?;
+            let report = (self.check_subproblem)(pair, &options, budget.slice(steps_for_each));
+            if report.verdict == Verdict::Conflict {
+                self.conflicts.extend(report.reason.clone());
+            }
+            Some(report)
+        };
+        self.lockstep = lockstep::prove(self.original, &mut prover);
+        self.stats.record("lockstep", start);
+    }
+
+    /// Replays the candidate counterexamples, runs the external rungs, and fills in `report`, which
+    /// so far only names the pair.
+    pub(super) fn finish(mut self, programs: &Programs, report: Report) -> Report {
+        self.confirm_candidates();
+        if let Some(clang) = &programs.clang {
+            let start = Instant::now();
+            self.run_clang(clang);
+            self.stats.record("clang", start);
+        }
+        if let Some(alive_tv) = &programs.alive_tv {
+            let Options { undef, unroll, .. } = *self.options;
+            let opinion = alive2::ask(alive_tv, self.original, undef, unroll, &self.budget);
+            self.alive2_report = Some(opinion);
+        }
+        self.reconcile(report)
+    }
+
+    /// Keeps the counts of whichever result covers more inputs, and the candidates of both.
+    fn merge_model_result(&mut self, new: Tally) {
+        let old = self.model_result.take().unwrap_or_default();
+        let old_is_wider = (old.exhaustive, old.inputs) > (new.exhaustive, new.inputs);
+        let (mut wider, narrower) = if old_is_wider { (old, new) } else { (new, old) };
+        wider.candidates.extend(narrower.candidates);
+        wider.saw_defined_run |= narrower.saw_defined_run;
+        self.model_result = Some(wider);
+    }
+
+    /// An input as text, such as `%x = i8 0, %y = i8 -1`.
+    fn describe(&self, input: &[Scalar]) -> String {
+        let arguments: Vec<String> = self
+            .pair
+            .source
+            .argument_texts(input, &|pointer| pointer.to_string())
+            .map(|(name, value)| format!("{name} = {value}"))
+            .collect();
+        if arguments.is_empty() {
+            "no arguments".into()
+        } else {
+            arguments.join(", ")
+        }
+    }
+}

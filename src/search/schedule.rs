@@ -1,0 +1,300 @@
+//! The schedule: which strategy runs on a pair when, and how much of the budget it may use.
+//!
+//! A share is a fraction of the budget that is left when the strategy starts, not of the whole
+//! budget. The *model* is the interpreter, and `smt` is the rung that asks a solver.
+
+use crate::ir::Pair;
+use crate::proof::{Shares, SmtAnswer, Validation};
+use crate::rung::evidence::Rung;
+use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MS, Share};
+use Condition::*;
+use Strategy::*;
+
+/// A strategy, the conditions that must all hold for it to run, and its share of the budget.
+type Row = (Strategy, &'static [Condition], Share);
+
+/// The order of strategies when `--rungs` is not given. It aims at the quickest verdict.
+#[rustfmt::skip]
+const DEFAULT_SCHEDULE: &[Row] = &[
+    // A few interpreted inputs find most wrong rewrites, and cross-check any later proof.
+    (QuickSample,       &[],                               Share::new(1, 4)),
+    (Lockstep,          &[Undecided, LockstepFirst],       Share::new(1, 2)),
+    // With few input bits, either solving or enumerating may be quicker, so they take short turns.
+    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(9 * MS)),
+    (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2).at_most(20 * MS)),
+    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(80 * MS)),
+    (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2)),
+    // A long function with memory is slow to solve, so first search briefly for a failing input.
+    (BriefInputSearch,  &[Undecided, LongWithMemory],      Share::new(1, 10)),
+    // The solver's main turn is one of these three rows. It gets most of the budget, because an
+    // induction needs all the time that it can get and an input search succeeds early or never.
+    (Smt,               &[Undecided, HasLoop],             Share::new(18, 20)),
+    (Smt,               &[Undecided, LoopFreeAndHard],     Share::new(16, 20)),
+    (Smt,               &[Undecided, LoopFreeAndEasy],     Share::new(19, 20)),
+    (Lockstep,          &[Undecided, LockstepLast],        Share::new(1, 2)),
+    (UndefInMemory,     &[],                               Share::new(2, 3)),
+    // If the solver has not decided the pair, the interpreter gets the rest of the budget.
+    (InputSearch,       &[Undecided, HasMemory],           Share::new(3, 4)),
+    (LongSample,        &[Undecided],                      Share::new(1, 4)),
+    (LongRuns(1 << 15), &[Undecided, HasLoop],             Share::new(1, 4)),
+    (LongRuns(1 << 20), &[Undecided, HasLoop],             Share::new(1, 4)),
+    (Enumerate,         &[Undecided, OnlySampled],         Share::new(3, 4)),
+    // A proof by induction does not show that the source is ever defined, so look for such a run.
+    (Enumerate,         &[OnlySampled, InductionMayBeVacuous], Share::new(1, 2).at_most(300 * MS)),
+];
+
+/// The order of strategies under `--rungs`. Each rung that the user names runs as far as it can,
+/// even if an earlier rung has already decided the pair.
+#[rustfmt::skip]
+const NAMED_RUNGS_SCHEDULE: &[Row] = &[
+    (QuickSample,       &[ModelNamed],                                  Share::new(1, 4)),
+    (Enumerate,         &[ModelNamed, OneRungNamed],                    Share::new(9, 10)),
+    (Enumerate,         &[ModelNamed, SeveralRungsNamed],               Share::new(5, 10)),
+    (LongSample,        &[ModelNamed, OnlySampled],                     Share::new(1, 4)),
+    (Smt,               &[SmtNamed],                                    Share::new(19, 20)),
+    // The interpreter cross-checks a solver's proof even if `--rungs` does not name `model`.
+    (QuickSample,       &[ProofNotSampled],                             Share::new(1, 4)),
+    (UndefInMemory,     &[],                                            Share::new(2, 3)),
+    (LongRuns(1 << 15), &[ModelNamed, OnlySampled, Undecided, HasLoop], Share::new(1, 4)),
+    (LongRuns(1 << 20), &[ModelNamed, OnlySampled, Undecided, HasLoop], Share::new(1, 4)),
+];
+
+/// If `--rungs` names `clang` or `alive2`, which run last, the solver leaves this much for each.
+const RESERVE_FOR_EXTERNAL_RUNG: Share = Share::new(1, 4).at_most(2000 * MS);
+/// A sample is limited by a count of steps, which a slow machine takes longer over. This limits its
+/// time as well.
+const SAMPLE_DEADLINE: Share = Share::new(1, 2);
+
+/// The window rule can prove a pair but never refute it, so half is kept for the whole-pair query.
+pub const WINDOWS: Share = Share::new(1, 2);
+/// The shallow unrolling before induction. Most wrong loops fail within a few iterations.
+pub const FIRST_UNROLLING: Share = Share::new(1, 6);
+/// The shallow unrolling before induction, if the pair has memory. It gets less, since even one
+/// unrolled iteration with memory can cost more than a whole induction.
+pub const FIRST_UNROLLING_WITH_MEMORY: Share = Share::new(1, 12);
+/// Induction on a short function. The rest goes to deeper unrolling, if induction fails.
+pub const INDUCTION_IF_SHORT: Share = Share::new(6, 8);
+/// Induction on a long function, where deeper unrolling would get less far with what is left.
+pub const INDUCTION_IF_LONG: Share = Share::new(7, 8);
+/// All induction attempts after the first, together. They seldom succeed, so they leave some time.
+pub const INDUCTION_RETRIES: Share = Share::new(3, 4);
+/// `--emit-smt` unrolls a pair with loops for this long, and keeps the rest for induction.
+pub const RECORDED_UNROLLING: Share = Share::new(1, 3);
+
+/// The shares for the steps that the `proof` module runs by itself.
+pub const PROOF_SHARES: Shares = Shares {
+    // When a pair is checked in both directions, the two get equal budgets.
+    forward_direction: Share::new(1, 2),
+    // Testing a new `speculatable` attribute comes before the check proper, which needs more.
+    speculatable: Share::new(1, 4),
+    // Half is kept for a second check with the callees inlined.
+    opaque_callees: Share::new(1, 2),
+    // After a refutation, half is kept for other values of `vscale` and for the function's callers.
+    inlined_callees: Share::new(1, 2),
+    // A changed callee may have many callers, so each looks only briefly for a difference in it.
+    changed_callee: Share::new(1, 4),
+
+    // A lockstep proof has many subproblems, and one hard subproblem must not starve the rest.
+    lockstep_subproblem: Share::new(1, 10),
+    // A window that is not proved is retried with more context, so one query must leave time.
+    window: Share::new(1, 4),
+    // An induction obligation that times out must leave time to repair the invariant and retry.
+    obligation: Share::new(1, 2),
+    obligation_witnesses: Share::new(1, 2),
+
+    // A timeout on "does a run exceed the unroll bound?" only gives `bounded`, the likely answer.
+    longer_run: Share::new(1, 8),
+    // The simplified memory layout can only refute. Half is kept for the exact one, which can prove.
+    tidy_memory: Share::new(1, 2),
+    // These three queries only improve a candidate counterexample, and must leave time to replay it.
+    replayable_after_refinement: Share::new(1, 2),
+    replayable: Share::new(1, 4),
+    exact_counterexample: Share::new(1, 2),
+
+    // The interpreter has already refuted the pair, and the solver only cross-checks that input.
+    second_opinion: Share::new(1, 4).at_most(200 * MS),
+    // Each further counterexample from the solver must leave time to replay it.
+    further_counterexample: Share::new(1, 2),
+    // Shrinking a counterexample changes no verdict, and the shrunk input must still be replayed.
+    shrinking: Share::new(1, 2).at_most(20 * MS),
+    // If the interpreter finds no input on which the source is defined, the solver looks next.
+    defined_run: Share::new(1, 2).at_most(300 * MS),
+
+    // Running compiled code on every input is the main work of the `clang` rung.
+    compiled_sweep: Share::new(4, 5),
+    // Interpreting the inputs on which compiled outputs differ must leave time to replay one.
+    compiled_differences: Share::new(1, 4),
+    // Interpreting what compiled code should do must leave time for the comparisons that follow.
+    compiled_expectations: Share::new(1, 2),
+};
+
+#[derive(Clone, Copy, Debug)]
+enum Strategy {
+    /// Interpret about 128 boundary and random inputs.
+    QuickSample,
+    /// Interpret up to 65,536 boundary and random inputs.
+    LongSample,
+    /// Interpret sampled inputs for up to this many instructions each, to find a bug that shows
+    /// only in a late iteration of a loop.
+    LongRuns(usize),
+    /// Interpret every input.
+    Enumerate,
+    /// Mutate inputs and initial memory to reach new branches of the source.
+    InputSearch,
+    /// Run `InputSearch` for a time that is proportional to the length of the source.
+    BriefInputSearch,
+    /// Ask the solver: by windows, unrolling or induction, as `smt_rules.rs` decides.
+    Smt,
+    /// Match the two functions block by block, and prove each operand that differs.
+    Lockstep,
+    /// Check that the target is still correct if a load or a call yields undef.
+    UndefInMemory,
+}
+
+#[derive(Clone, Copy)]
+enum Condition {
+    /// No rung has a proof yet, and none is sure of a violation.
+    Undecided,
+    HasLoop,
+    /// The pair accesses memory or makes calls.
+    HasMemory,
+    /// The pair has no memory or calls, and at most 24 bits of arguments.
+    FewInputBits,
+    /// The pair has memory or calls, and its source has at least 32 instructions.
+    LongWithMemory,
+    /// The pair has no loop and is `LongWithMemory`.
+    LoopFreeAndHard,
+    /// The pair has no loop and is not `LongWithMemory`.
+    LoopFreeAndEasy,
+    /// The options ask for the lockstep rule before the solver.
+    LockstepFirst,
+    /// The lockstep rule was not tried before the solver, and the pair has memory or a loop.
+    LockstepLast,
+    /// The interpreter has run, but not on every input.
+    OnlySampled,
+    /// The solver has a proof by induction, and the interpreter has seen no defined source run.
+    InductionMayBeVacuous,
+    /// The solver has a proof, and the interpreter has not run at all.
+    ProofNotSampled,
+    ModelNamed,
+    SmtNamed,
+    OneRungNamed,
+    SeveralRungsNamed,
+}
+
+/// Runs each row of the schedule whose conditions hold when its turn comes.
+pub fn run(validation: &mut Validation<'_>) {
+    let schedule = if validation.options().rungs.is_empty() {
+        DEFAULT_SCHEDULE
+    } else {
+        NAMED_RUNGS_SCHEDULE
+    };
+    for &(strategy, conditions, share) in schedule {
+        if conditions
+            .iter()
+            .all(|condition| condition.holds(validation))
+        {
+            let allowance = share.of(validation.budget());
+            let _span = tracing::debug_span!("strategy", ?strategy, allowance).entered();
+            strategy.run(validation, allowance);
+            tracing::debug!(
+                decided = validation.is_decided(),
+                smt = validation.smt_answer().map(SmtAnswer::name),
+                interpreted_inputs = validation.model_result().map(|result| result.inputs),
+                steps_left = validation.budget().left(),
+                "finished"
+            );
+        }
+    }
+}
+
+/// A run with memory and calls is slow, and sampling finds a bug there early or not at all. So a
+/// sample of such a pair has at most this many inputs.
+const INPUTS_WITH_MEMORY: usize = 256;
+const LONG_SAMPLE_STEPS: u64 = 300 * MS;
+/// The steps that `BriefInputSearch` gets for each instruction of the source.
+const SEARCH_STEPS_PER_INSTRUCTION: u64 = MS / 4;
+
+impl Strategy {
+    /// Runs the strategy for at most `allowance` steps of the budget.
+    fn run(self, validation: &mut Validation<'_>, allowance: u64) {
+        let whole = validation.budget().clone();
+        match self {
+            QuickSample => sample(validation, 128, 2 * MS, allowance),
+            LongSample => sample(validation, 1 << 16, LONG_SAMPLE_STEPS, allowance),
+            LongRuns(instructions) => {
+                let budget = whole.slice(allowance).counted(LONG_SAMPLE_STEPS);
+                validation.sample_long_runs(256, instructions, &budget);
+            }
+            Enumerate => validation.enumerate(&whole.slice(allowance)),
+            InputSearch => validation.search_inputs(1, &whole.slice(allowance)),
+            BriefInputSearch => {
+                let steps = source_length(validation.pair()) * SEARCH_STEPS_PER_INSTRUCTION;
+                validation.search_inputs(0, &whole.slice(steps.min(allowance)));
+            }
+            Smt => {
+                let reserve = reserve_for_external_rungs(validation, &whole);
+                validation.solve(&whole.slice(allowance - reserve));
+            }
+            Lockstep => validation.prove_in_lockstep(&whole.slice(allowance)),
+            UndefInMemory => validation.check_undef_in_memory(&whole.slice(allowance)),
+        }
+    }
+}
+
+fn source_length(pair: &Pair) -> u64 {
+    pair.source.instruction_count() as u64
+}
+
+fn reserve_for_external_rungs(validation: &Validation<'_>, budget: &Budget) -> u64 {
+    let is_named = |rung: &&Rung| validation.options().names(**rung);
+    let named = [Rung::Clang, Rung::Alive2].iter().filter(is_named).count();
+    named as u64 * RESERVE_FOR_EXTERNAL_RUNG.of(budget)
+}
+
+/// Interprets up to `inputs` inputs for about `steps` steps, and never for more than `allowance`.
+fn sample(validation: &mut Validation<'_>, inputs: usize, steps: u64, allowance: u64) {
+    // A long function gets more steps, so that at least a few inputs are run to the end.
+    let steps = steps.max(2 * source_length(validation.pair()));
+    let inputs = if validation.has_memory_or_calls() {
+        inputs.min(INPUTS_WITH_MEMORY)
+    } else {
+        inputs
+    };
+    let budget = validation.budget().share(SAMPLE_DEADLINE);
+    validation.sample(inputs, &budget.counted(steps.min(allowance)));
+}
+
+impl Condition {
+    fn holds(self, validation: &Validation<'_>) -> bool {
+        let pair = validation.pair();
+        let options = validation.options();
+        let has_memory = validation.has_memory_or_calls();
+        let model_result = validation.model_result();
+        let smt_proof = match validation.smt_answer() {
+            Some(SmtAnswer::Proved(proof)) => Some(proof),
+            _ => None,
+        };
+        match self {
+            Undecided => !validation.is_decided(),
+            HasLoop => pair.has_cycle(),
+            HasMemory => has_memory,
+            FewInputBits => !has_memory && pair.source.input_lanes().iter().sum::<u32>() <= 24,
+            LongWithMemory => has_memory && source_length(pair) >= 32,
+            LoopFreeAndHard => LongWithMemory.holds(validation) && !pair.has_cycle(),
+            LoopFreeAndEasy => !LongWithMemory.holds(validation) && !pair.has_cycle(),
+            LockstepFirst => options.lockstep_first,
+            LockstepLast => !options.lockstep_first && (has_memory || pair.has_cycle()),
+            OnlySampled => model_result.is_some_and(|result| !result.exhaustive),
+            InductionMayBeVacuous => {
+                smt_proof.is_some_and(|proof| proof.has_invariants())
+                    && model_result.is_some_and(|result| !result.saw_defined_run)
+            }
+            ProofNotSampled => smt_proof.is_some() && model_result.is_none(),
+            ModelNamed => options.names(Rung::Model),
+            SmtNamed => options.names(Rung::Smt),
+            OneRungNamed => options.rungs.len() == 1,
+            SeveralRungsNamed => options.rungs.len() > 1,
+        }
+    }
+}
