@@ -186,8 +186,8 @@ fn assert_agreement(
         for (lane, value) in operands.iter().zip(values.iter().flatten()) {
             program.set(lane.bits, value.clone());
         }
-        // The encoding takes the bits of a NaN result from a variable, if those bits are allowed. Set
-        // it to each allowed result, and to patterns one bit away, which it may have to reject.
+        // The encoding takes the bits of a NaN result from a variable, if those bits are allowed.
+        // Set it to each allowed result, and to patterns one bit away, which it may have to reject.
         let near = |nan: &UBig| {
             [0, 1, 1 << (result_format.map_or(2, Format::precision) - 2)].map(|bit: u128| nan ^ bit)
         };

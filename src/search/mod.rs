@@ -29,6 +29,9 @@ use std::time::Duration;
 /// How long [`precompile`] waits for clang.
 const LONGEST_COMPILATION: Duration = Duration::from_secs(20);
 
+/// The signature of [`check`], for a tool whose tests replace it by [`check_with_faults`].
+pub type Check<'a> = &'a dyn Fn(&Case, &Options) -> Report;
+
 /// Decides whether the target of a case refines its source.
 pub fn check(case: &Case, options: &Options) -> Report {
     check_within(case, options, options.new_budget())

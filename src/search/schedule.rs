@@ -104,9 +104,11 @@ pub const PROOF_SHARES: Shares = Shares {
 
     // A timeout on "does a run exceed the unroll bound?" only gives `bounded`, the likely answer.
     longer_run: Share::new(1, 8),
-    // The simplified memory layout can only refute. Half is kept for the exact one, which can prove.
+    // The simplified memory layout can only refute. Half is kept for the exact one, which can
+    // prove.
     tidy_memory: Share::new(1, 2),
-    // These three queries only improve a candidate counterexample, and must leave time to replay it.
+    // These three queries only improve a candidate counterexample, and must leave time to replay
+    // it.
     replayable_after_refinement: Share::new(1, 2),
     replayable: Share::new(1, 4),
     exact_counterexample: Share::new(1, 2),

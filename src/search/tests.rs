@@ -66,8 +66,8 @@ fn typings(op: Op) -> Vec<Typing> {
     [1, 2, 3, 8].into_iter().flat_map(at).collect()
 }
 
-/// Asserts that the encoding and the interpreter give the same value, or the same cause of poison or
-/// undefined behaviour, for each combination of operands, poison included.
+/// Asserts that the encoding and the interpreter give the same value, or the same cause of poison
+/// or undefined behaviour, for each combination of operands, poison included.
 fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
     let Typing {
         operands: widths,

@@ -63,25 +63,25 @@ fn every_mutant_of_the_encodings_is_caught() {
         for (change, mutant) in mutants(form) {
             let mut forms = forms.clone();
             forms[at] = mutant;
-            let options = internals::with_encodings(
-                options(&[Rung::Model, Rung::Smt]),
-                Encodings::new(forms).unwrap(),
-            );
+            let encodings = Encodings::new(forms).unwrap().into();
+            let check = |fixture: &crate::support::Fixture| {
+                let options = fixture.options(&options(&[Rung::Model, Rung::Smt]));
+                internals::check_with_encodings(&fixture.case(), &options, &encodings)
+            };
             let relevant = fixtures.iter().filter(|own| {
                 own.path.split('/').nth(1) != Some("widths")
                     && (name.starts_with('(') || own.text.contains(&word))
             });
-            let caught =
-                relevant
-                    .map(|own| (own, own.check(&options)))
-                    .find_map(|(own, report)| {
-                        let is_malformed = report.rungs.iter().any(|rung| {
-                            rung.name == Rung::Smt
-                                && rung.detail.starts_with("a mistake in the encodings")
-                        });
-                        (is_malformed || stated(&report) != own.expected())
-                            .then_some(report.verdict == Verdict::Conflict)
+            let caught = relevant
+                .map(|own| (own, check(own)))
+                .find_map(|(own, report)| {
+                    let is_malformed = report.rungs.iter().any(|rung| {
+                        rung.name == Rung::Smt
+                            && rung.detail.starts_with("a mistake in the encodings")
                     });
+                    (is_malformed || stated(&report) != own.expected())
+                        .then_some(report.verdict == Verdict::Conflict)
+                });
             total += 1;
             by_verdict += usize::from(caught == Some(true));
             survivors.extend(caught.is_none().then(|| format!("{name}: {change}")));

@@ -145,6 +145,11 @@ impl Fixture {
     }
 
     pub fn check(&self, options: &Options) -> Report {
+        rungs::check(&self.case(), &self.options(options))
+    }
+
+    /// `options`, with the settings that the fixture's header states.
+    pub fn options(&self, options: &Options) -> Options {
         let mut options = options.clone();
         options.undef = if self.states("undef") == Some("none") {
             Undef::None
@@ -154,7 +159,7 @@ impl Fixture {
         options.unroll = self
             .states("unroll")
             .map_or(options.unroll, |bound| bound.parse().unwrap());
-        rungs::check(&self.case(), &options)
+        options
     }
 }
 

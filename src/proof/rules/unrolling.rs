@@ -1,7 +1,8 @@
-//! The unrolling rule: encode both functions whole, with each loop unrolled a fixed number of times.
+//! The unrolling rule: encode both functions whole, with each loop unrolled a fixed number of
+//! times.
 //!
-//! It proves a pair if no run within the bound is a counterexample and no run exceeds the bound. For
-//! a pair without loops, this is the plain refinement query.
+//! It proves a pair if no run within the bound is a counterexample and no run exceeds the bound.
+//! For a pair without loops, this is the plain refinement query.
 
 use crate::proof::conditions::differs_from_all;
 use crate::proof::smt::{Bound, SmtAnswer, SmtSession, encode_pair};

@@ -1,4 +1,5 @@
-//! Looks for a violation of refinement in an encoded pair. `Ok(None)` is a proof that there is none.
+//! Looks for a violation of refinement in an encoded pair. `Ok(None)` is a proof that there is
+//! none.
 
 use super::SmtChecker;
 use super::instantiation;

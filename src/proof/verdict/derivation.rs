@@ -50,7 +50,7 @@ pub enum Assumption {
     NoUndefArgument,
     NoPoisonArgument,
     NoUndefFromOutside,
-    // What the source states about its own run.
+    // What the source's attributes and metadata state.
     SourceAliasMetadata,
     SourceNoalias,
     // Code that is in neither module.

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 const MAX_BLIND_PEELING: u32 = 3;
 /// The most source iterations that may be peeled, or that one target iteration may stand for.
 const MAX_ITERATIONS: u32 = 16;
-/// How many blocks besides the header are tried as the start of the source's step.
+/// How many source blocks, besides the header, are tried as the counterpart of the target's header.
 const MAX_START_BLOCKS: usize = 4;
 
 /// A header phi that advances by a constant other than zero.
@@ -52,7 +52,9 @@ pub fn alignments(loop_pair: LoopPair<'_>, has_remainder: bool) -> Vec<LoopAlign
     for (start_rank, start) in start_blocks(source, target).into_iter().enumerate() {
         for (stride_rank, &stride) in strides.iter().enumerate() {
             for (peeling_rank, &peeled) in peelings.iter().enumerate() {
-                // Try another start block before another stride, and that before unlikely peeling.
+                // Alignments are tried in order of cost. The second-best start block is cheaper
+                // than the second-best stride, which is cheaper than peeling that no counter
+                // suggests.
                 let peeling_weight = if peeled == 0 { 1 } else { 6 };
                 let cost = 2 * start_rank + 4 * stride_rank + peeling_weight * peeling_rank;
                 let alignment = LoopAlignment {
@@ -69,7 +71,8 @@ pub fn alignments(loop_pair: LoopPair<'_>, has_remainder: bool) -> Vec<LoopAlign
 }
 
 /// The source blocks that may correspond to the target's header: the source's header, and the block
-/// after each exit test. If only the target is rotated, the block after the first test leads.
+/// after each exit test. If only the target is rotated, the block after the first test is tried
+/// first.
 fn start_blocks(source: LoopView<'_>, target: LoopView<'_>) -> Vec<BlockId> {
     let order = &source.loops.order;
     let is_directly_inside = |block: &BlockId| source.loops.innermost[*block] == Some(source.id);

@@ -40,7 +40,8 @@ pub fn candidates(
                 continue;
             }
             let tests = Vec::from_iter(exit_tests.iter().filter(|test| test.phi == carried.id));
-            // A source value that equals a target value usually gets its range from that one.
+            // A source value that is equated with a target phi usually needs no range facts, since
+            // the facts about that phi cover it.
             let is_independent_phi =
                 !matches!(carried.rule, Rule::Like(..)) && view.is_header_phi(carried.id);
             if is_independent_phi || is_thorough || starts_at_header && !tests.is_empty() {
@@ -98,8 +99,8 @@ fn is_comparable(
     ty.is_scalar() && ty.format().is_none() && !may_be_undef && carried.rule != Rule::Recomputed
 }
 
-/// If the source's steps start below its header, the branches on the way there must have been taken.
-/// For example, a step that starts after the exit test knows that the test passed.
+/// The invariant may be stated at a block below the source's header. This proposes that each branch
+/// that dominates that block was taken towards it: for example, that the exit test has passed.
 fn branch_conditions(source: LoopView<'_>, invariant: &RelationalInvariant) -> Vec<Fact> {
     let mut facts = Vec::new();
     let mut below: BlockId = invariant.alignment.start;
@@ -148,8 +149,9 @@ fn widening_facts(
     facts
 }
 
-/// Comparisons of the carried value `id` with zero, with its start value, and with the bounds of its
-/// exit `tests`. If it is a counter, also limits on the step count, which has `count_width` bits.
+/// Comparisons of the carried value `id` with zero, with its start value, and with the bounds of
+/// its exit `tests`. If it is a counter, also limits on the number of iterations so far, which has
+/// `count_width` bits.
 fn range_facts(
     view: LoopView<'_>,
     side: Side,
@@ -192,7 +194,8 @@ fn range_facts(
             if is_equality {
                 facts.push(Fact::Ordered(now, Order::Differs, bound));
             }
-            // A counter that may wrap does not limit the step count, so state that limit directly.
+            // If the counter may wrap, its value does not bound the number of iterations so far. So
+            // propose directly that this number is at most the distance from start to bound.
             let may_wrap =
                 is_narrower_than_count || is_equality && view.constant_start(id) != Some(0);
             if matches!(increment, Some(1 | -1)) && may_wrap {

@@ -280,7 +280,8 @@ impl<'a> LoopView<'a> {
                 }
                 Some(address)
             }
-            // A phi at a join inside the loop is linear if all its incoming values are the same sum.
+            // A phi at a join inside the loop is linear if all its incoming values are the same
+            // sum.
             Definition::Phi(..) if self.loops.innermost[self.loops.home[id]?] == Some(self.id) => {
                 let first = operand(0)?;
                 (1..operands.len())

@@ -77,7 +77,8 @@ struct Attempt<'r> {
     has_cheap_checks: bool,
     /// For each invariant, the loop alignments to try if the current one fails.
     untried_alignments: Vec<Vec<LoopAlignment>>,
-    /// For each invariant and each source value in it, the rules to try if the current one fails.
+    /// For each invariant and each source value in it, the claims to try about that value, such as
+    /// "equals this target phi", if the current one is not inductive.
     untried_rules: FxHashMap<(usize, ValueId), Vec<Rule>>,
     /// For each invariant, upper bounds on the target's phis, as facts that are worth trying.
     upper_bounds: Vec<Vec<Fact>>,
@@ -124,11 +125,14 @@ impl<'r> Attempt<'r> {
     ) -> Result<Vec<Invariant>, InductionFailure> {
         self.guess_alignments();
         self.guess_invariants(induction)?;
-        // Alignments are tried from the likeliest on. If they all fail, report the first failure.
+        // Loop alignments are tried from the likeliest on. If they all fail, the user is told why
+        // the first one failed, since that says most.
         let mut first_alignment_failure = None;
         loop {
             self.drop_failing_facts(induction)?;
-            // The final check merges equal values of the two functions, which makes queries easier.
+            // For the check that may conclude the proof, the encoder also merges values that it
+            // proves equal in the two functions. That takes time, but makes the remaining queries
+            // easier.
             let mut check = induction.check(&mut self.plan, true)?;
             let failed = self.failed_claims(&mut check, true)?;
             if !failed.is_empty() {
@@ -166,8 +170,9 @@ impl<'r> Attempt<'r> {
         }
     }
 
-    /// Checks the claims that the plan could do without, and returns those that fail, each with the
-    /// index of its invariant. Unless `is_final`, it skips the invariants that have not changed.
+    /// Checks that each droppable claim of the loop invariants, such as `%i <= %n`, is inductive.
+    /// Returns those that fail, each with the index of its invariant. Unless `is_final`, it skips
+    /// the invariants that have not changed since their last check.
     fn failed_claims(
         &mut self,
         check: &mut PlanCheck<'_, '_, '_>,
@@ -224,8 +229,8 @@ impl<'r> Attempt<'r> {
     }
 }
 
-/// Whether a failed obligation says that two loops do not iterate together, or that a fully unrolled
-/// loop does not end in time. Another loop alignment may fix either.
+/// Whether a failed obligation says that two loops do not iterate together, or that a fully
+/// unrolled loop does not end in time. Another loop alignment may fix either.
 fn is_about_alignment(subject: Subject) -> bool {
     matches!(
         subject,

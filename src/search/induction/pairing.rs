@@ -13,15 +13,15 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-/// A loop with no partner in the other function is fully unrolled if its trip count is a constant no
-/// greater than this.
+/// A loop with no partner in the other function is fully unrolled if its trip count is a constant
+/// no greater than this.
 const MAX_UNROLLED_TRIP_COUNT: u32 = 64;
 /// A loop that has no invariant and no small constant trip count is unrolled this many times. The
 /// proof must then show that it has ended.
 const DEFAULT_UNROLLING: u32 = 8;
 
-/// A set of hashed features of a loop, such as "calls `@f`" or "has 2 stores". Two loops are similar
-/// if their sets overlap. A feature with weight `w` is inserted as `w` different hashes.
+/// A set of hashed features of a loop, such as "calls `@f`" or "has 2 stores". Two loops are
+/// similar if their sets overlap. A feature with weight `w` is inserted as `w` different hashes.
 #[derive(Default)]
 struct Features(FxHashSet<u64>);
 

@@ -11,8 +11,8 @@ use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 
-/// Two values that are equal in at least this percentage of the evaluated steps are almost certainly
-/// the same.
+/// Two values that are equal in at least this percentage of the evaluated steps are almost
+/// certainly the same.
 pub const ALMOST_ALWAYS: usize = 90;
 /// Two values that are equal in at least this percentage of the evaluated steps are probably the
 /// same.
@@ -20,11 +20,12 @@ const MOSTLY: usize = 50;
 /// At most this many rules of the form "equals this target phi" are tried for one source value.
 const MAX_EQUALITIES: usize = 3;
 
-/// The candidate rules for one value of the source.
+/// The candidate claims of a loop invariant about one loop-carried value of the source.
 pub struct Ranking {
     /// The highest percentage of evaluated steps in which the value equals some phi of the target.
     pub best_score: usize,
-    /// The likeliest rule comes first. The last rule always holds.
+    /// What the invariant might claim about the value, the likeliest first. The last claim is
+    /// trivial, and so always holds.
     pub rules: Vec<Rule>,
 }
 
@@ -35,7 +36,8 @@ struct Equality {
     rule: Rule,
 }
 
-/// One ranking for each source value in `invariant`, which is at `index` in the plan.
+/// Ranks the candidate claims about each loop-carried source value of `invariant`, in the order of
+/// those values. `index` is the position of `invariant` in the plan, by which `traces` is keyed.
 pub fn rank_rules(
     loop_pair: LoopPair<'_>,
     index: usize,
@@ -82,7 +84,8 @@ fn rules_for_state(
 ) -> Vec<Rule> {
     let is_header_phi = source.is_header_phi(id);
     let closed_form = counted(source, id, stride);
-    // An induction variable has a good closed form, so an equality must be near certain to be tried.
+    // An induction variable is well described by `start + n * increment`. So "equals a target phi"
+    // is tried for it only if the two agreed on almost every sampled iteration.
     let min_score = if closed_form.is_some() {
         ALMOST_ALWAYS
     } else if is_header_phi {

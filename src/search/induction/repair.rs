@@ -61,14 +61,15 @@ impl<'r> Attempt<'r> {
         Ok(())
     }
 
-    /// Gives each carried value of the source its likeliest rule, usually "equals this value of the
-    /// target". Its other candidate rules are kept in `untried_rules`.
+    /// For each loop-carried value of the source, puts the likeliest claim about it into the
+    /// invariant, usually "equals this phi of the target". Its other candidates go to
+    /// `untried_rules`.
     fn choose_source_rules(&mut self, index: usize, traces: &Traces) {
         let loop_pair = self.loop_pair(index);
         let invariant = &mut self.plan.invariants[index];
         let rankings = ranking::rank_rules(loop_pair, index, invariant, traces);
-        // The source value that agrees best with a target value takes it first, so that a value
-        // which agrees with it only by chance does not.
+        // Source values are matched with target phis in order of how well they agreed on the random
+        // inputs. A value that agreed with a phi only by chance then finds that phi already taken.
         let mut by_score: Vec<_> = invariant.carried[Side::Source]
             .iter_mut()
             .zip(rankings)
@@ -133,7 +134,8 @@ impl<'r> Attempt<'r> {
         self.changed.insert(index);
     }
 
-    /// Removes the `failed` claims from the plan. Each comes with the index of its invariant.
+    /// Removes from the loop invariants the claims that `failed` to be inductive. Each comes with
+    /// the index of its invariant.
     pub(super) fn weaken(&mut self, induction: &mut Induction<'r, '_>, failed: &[(usize, Claim)]) {
         tracing::debug!(?failed, "dropping claims");
         for (index, invariant) in self.plan.invariants.iter_mut().enumerate() {
@@ -148,7 +150,9 @@ impl<'r> Attempt<'r> {
                 phi.is_clean &= !has_failed(Claim::Clean(phi.id));
             }
         }
-        // A phi that was not shown to be free of undef must be treated as any set of values.
+        // `Claim::Steady` says that a target phi does not depend on undef. Without that claim, each
+        // use of the phi may see another value, so it must be modelled as an arbitrary set of
+        // values.
         for &(index, claim) in failed {
             if let Claim::Steady(phi) = claim {
                 let rule = induction.varying_rule(index, phi);
@@ -157,8 +161,9 @@ impl<'r> Attempt<'r> {
         }
     }
 
-    /// Gives the value `id` of `side` a new `rule` in the invariant numbered `index`. Other rules
-    /// that depended on the old one become `Rule::Free`, which claims nothing.
+    /// Changes what the loop invariant at `index` claims about the value `id` of `side` to `rule`.
+    /// The rules of other values that depended on the old one become `Rule::Free`, which claims
+    /// nothing.
     fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Rule) {
         tracing::debug!(invariant = index, ?side, %id, ?rule, "repair: another rule");
         let invariant = &mut self.plan.invariants[index];
@@ -171,7 +176,8 @@ impl<'r> Attempt<'r> {
                 carried.rule = Rule::Free;
             }
         }
-        // A value that may be undef cannot stand for memory contents, nor be cast to another width.
+        // `Rule::Varying` means that the target phi may be undef. Drop the guesses that it holds
+        // the contents of a memory location, or that a source value is a cast of it.
         if matches!(rule, Rule::Varying(_)) {
             invariant.promoted.retain(|promotion| promotion.value != id);
             for carried in &mut invariant.carried[Side::Source] {
@@ -185,8 +191,9 @@ impl<'r> Attempt<'r> {
         self.reset_facts(index);
     }
 
-    /// Changes the part of the plan that the failed obligation `subject` is about to its next
-    /// candidate. Returns false if there is no candidate left.
+    /// The proof obligation `subject` has failed. This replaces the guess behind it, such as a loop
+    /// alignment or an equality between two phis, by the next candidate. Returns false if none is
+    /// left.
     pub(super) fn repair(
         &mut self,
         induction: &mut Induction<'r, '_>,
@@ -261,8 +268,8 @@ impl<'r> Attempt<'r> {
         invariant.promoted.pop().is_some()
     }
 
-    /// Switches to the next way of lining up the iterations of a pair of loops, and then guesses all
-    /// invariants afresh. Returns false if no alignment is left.
+    /// Switches to the next candidate for how the iterations of a pair of loops line up, and then
+    /// guesses all invariants afresh. Returns false if no alignment is left.
     fn try_next_alignment(
         &mut self,
         induction: &mut Induction<'r, '_>,
@@ -275,7 +282,8 @@ impl<'r> Attempt<'r> {
         tracing::debug!(invariant = index, ?alignment, "repair: another alignment");
         let realigned = &mut self.plan.invariants[index];
         realigned.alignment = alignment;
-        // A source loop may be paired with several target loops. Its steps start at one block in all.
+        // A source loop may be paired with several target loops, such as a vector loop and its
+        // remainder. All those invariants must be stated at the same block of the source.
         let src_loop = (realigned.source, realigned.parent);
         for invariant in &mut self.plan.invariants {
             if (invariant.source, invariant.parent) == src_loop {

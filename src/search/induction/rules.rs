@@ -31,8 +31,9 @@ pub fn set_initial_rules(loop_pair: LoopPair<'_>, invariant: &mut RelationalInva
     invariant.count_bits = step_count_width(loop_pair, invariant);
 }
 
-/// The source's steps begin at the block `start`, which need not be the header. So it carries the
-/// phis of `start`, and every value of the loop's blocks that strictly dominate `start`.
+/// Lists the source values that the loop invariant must describe, each with a first rule. The
+/// invariant is stated at the block `start`, which need not be the header. So these are the phis of
+/// `start`, and every value of the loop's blocks that strictly dominate `start`.
 fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
     let source = loop_pair.source;
     let mut dominators: Vec<BlockId> = source.loops.dominators(start).collect();
@@ -60,7 +61,9 @@ fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
         .collect()
 }
 
-/// A rule for each phi of the target loop's header.
+/// For each phi of the target loop's header, a guess at what it holds in any iteration: the
+/// contents of a memory location, a linear function of the iteration count, or a function of other
+/// phis.
 fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     let mut phis = Vec::new();
     for id in target.header_phis() {
@@ -96,8 +99,9 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     phis
 }
 
-/// The width in bits that the step count `n` needs: that of the widest induction variable. One more
-/// bit is added for a variable that grows by `n * (n - 1) / 2`, since the division loses a bit.
+/// The width in bits for `n`, the invariant's count of iterations so far: that of the widest
+/// induction variable. One more bit is added for a variable that grows by `n * (n - 1) / 2`, since
+/// the division loses a bit.
 pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant) -> u32 {
     let mut width = 1;
     for (side, view) in loop_pair.views() {
@@ -112,8 +116,9 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
     width
 }
 
-/// The rule for an induction variable, where one step is `stride` iterations. The increment of `phi`
-/// must be loop-invariant. If `stride` is 1, it may also be a phi with a constant increment.
+/// If `phi` is an induction variable, returns the rule `phi = start + n * stride * increment`,
+/// where `n` counts groups of `stride` iterations. The increment of `phi` must be loop-invariant.
+/// If `stride` is 1, it may also be a phi with a constant increment.
 pub fn counted(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
     if !view.is_header_phi(phi) {
         return None;
@@ -192,9 +197,9 @@ fn mirrored_place(view: LoopView<'_>, phi: ValueId) -> Option<Place> {
         .find(holds_every_next_value)
 }
 
-/// Whether `phi` holds something that the previous iteration computed or loaded in advance, from the
-/// next values of `other_phis`. For example, `%x = phi [%first, %entry], [%x.next, %latch]`, where
-/// `%x.next` is loaded from `a[%i.next]`, always holds `a[%i]`.
+/// Whether `phi` holds something that the previous iteration computed or loaded in advance, from
+/// the next values of `other_phis`. For example, `%x = phi [%first, %entry], [%x.next, %latch]`,
+/// where `%x.next` is loaded from `a[%i.next]`, always holds `a[%i]`.
 fn is_precomputed(view: LoopView<'_>, phi: ValueId, other_phis: &[ValueId]) -> bool {
     let [next] = view.next_values(phi)[..] else {
         return false;

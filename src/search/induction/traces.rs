@@ -1,9 +1,9 @@
 //! Evaluates a few steps of each encoded loop on random inputs, and records the carried values. A
 //! source value and a target value with the same trace are probably equal.
 
-use crate::ir::{Pair, Side, Type, ValueId};
-use crate::rung::smt::encode::plan::{Plan, RelationalInvariant, Rule};
-use crate::rung::smt::encode::{Gathered, Inputs};
+use crate::ir::{Function, Pair, Side, Type, ValueId};
+use crate::rung::smt::encode::plan::{Carried, Plan, RelationalInvariant, Rule};
+use crate::rung::smt::encode::{Gathered, Inputs, Visit};
 use crate::solver::terms::{Assignment, Program, Term, Terms, fold};
 use dashu_int::UBig;
 use rustc_hash::FxHashMap;
@@ -70,6 +70,32 @@ fn numeric_part(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
     }
 }
 
+/// Pairs each variable in `head`, the symbolic state at the start of an arbitrary step, with its
+/// value in `arrival`. Those variables are the step count and the values that no rule determines.
+fn updates(
+    terms: &mut Terms,
+    function: &Function,
+    carried: &[Carried],
+    head: &Visit,
+    arrival: &Visit,
+) -> Vec<(Term, Term)> {
+    let mut updates = vec![(head.count, arrival.count)];
+    for Carried { id, rule, .. } in carried {
+        if !matches!(rule, Rule::Free | Rule::Based) {
+            continue;
+        }
+        let lanes = head.taken[id].lanes.iter().zip(&arrival.real[id].lanes);
+        for ((at_head, arriving), ty) in lanes.zip(function.values[*id].ty.scalars()) {
+            let variable = numeric_part(terms, ty, at_head.bits);
+            let value = numeric_part(terms, ty, arriving.bits);
+            if terms[variable].operator.is_unknown() {
+                updates.push((variable, value));
+            }
+        }
+    }
+    updates
+}
+
 impl Simulator {
     fn new(
         terms: &mut Terms,
@@ -85,33 +111,14 @@ impl Simulator {
             let Some(passage) = gathered[side].passages.get(&index) else {
                 continue;
             };
-            let lane_types = |id: ValueId| pair.functions()[side].values[id].ty.scalars();
-            // `head` is the symbolic state at the start of an arbitrary step. Its variables are the
-            // step count and the values that no rule determines.
+            let function = pair.functions()[side];
+            let carried = &invariant.carried[side];
             let head = &passage.head;
-            let arrivals = [
-                (&mut on_entry, Some(&passage.entry)),
-                (&mut on_step, passage.again.as_ref()),
-            ];
-            for (updates, arrival) in arrivals {
-                let Some(arrival) = arrival else { continue };
-                updates.push((head.count, arrival.count));
-                for carried in &invariant.carried[side] {
-                    if !matches!(carried.rule, Rule::Free | Rule::Based) {
-                        continue;
-                    }
-                    let id = carried.id;
-                    let lanes = head.taken[&id].lanes.iter().zip(&arrival.real[&id].lanes);
-                    for ((at_head, arriving), ty) in lanes.zip(lane_types(id)) {
-                        let variable = numeric_part(terms, ty, at_head.bits);
-                        let value = numeric_part(terms, ty, arriving.bits);
-                        if terms[variable].operator.is_unknown() {
-                            updates.push((variable, value));
-                        }
-                    }
-                }
+            on_entry.extend(updates(terms, function, carried, head, &passage.entry));
+            if let Some(after_step) = &passage.again {
+                on_step.extend(updates(terms, function, carried, head, after_step));
             }
-            for carried in &invariant.carried[side] {
+            for carried in carried {
                 let key = TraceKey {
                     invariant: index,
                     side,
@@ -120,7 +127,7 @@ impl Simulator {
                 let lanes = head.taken[&carried.id]
                     .lanes
                     .iter()
-                    .zip(lane_types(carried.id));
+                    .zip(function.values[carried.id].ty.scalars());
                 let lanes = lanes.map(|(lane, ty)| numeric_part(terms, ty, lane.bits));
                 observed.push((key, Vec::from_iter(lanes)));
             }
@@ -217,7 +224,8 @@ pub fn record(
         let mut random_value = |unknown: &Term| match terms.width(*unknown) {
             1 if gates.contains(unknown) => UBig::ONE,
             1 if arguments.contains(unknown) => UBig::from(rng.bool()),
-            // Other one-bit unknowns flag poison, undef, or a call that does not return. Clear them.
+            // Other one-bit unknowns flag poison, undef, or a call that does not return. Clear
+            // them.
             1 => UBig::ZERO,
             width => fold::truncated(rng.u64(1..1 << value_bits).into(), width),
         };

@@ -36,7 +36,8 @@ pub fn improve(
     for index in (0..start.len()).filter(|index| request.is_free[*index]) {
         proposals[index] = proposals_for(terms, goal, index);
     }
-    // A partly undef argument may not contain a computed value, so inversion is of no use there.
+    // A partly undef argument is an unknown set of values, which need not contain a value that is
+    // computed by running the source backwards. So no such witness is built in that case.
     let mut inversions: IndexSet<Witness> = IndexSet::new();
     if !goal.problem.inputs.are_partly_undef {
         inversions.extend((0..INVERSIONS).map(|seed| invert(terms, request, seed)));
@@ -60,7 +61,8 @@ pub fn improve(
             break;
         }
     }
-    // Plain copies of target terms make simpler queries, so an inverted witness must score higher.
+    // The witnesses from running the source backwards come last, and must score strictly higher to
+    // be taken. Their terms are more complex than the proposals, and make harder queries.
     for witness in inversions {
         best.consider(witness, &mut scorer, whole_budget);
     }
@@ -82,7 +84,8 @@ fn for_each_neighbour(
                 choices[sibling].origin == choices[index].origin
                     && proposals[sibling].contains(&term)
             };
-            // Changing all siblings at once is tried only for the first of them.
+            // Siblings are choices of the same origin that are offered the same term. Giving it to
+            // all of them yields the same witness from each, so that is tried only from the first.
             if !(0..index).any(is_sibling) {
                 let mut all_changed = current.clone();
                 for sibling in (index..current.len()).filter(|sibling| is_sibling(*sibling)) {
@@ -115,7 +118,8 @@ fn proposals_for(terms: &mut Terms, goal: &QuantifiedGoal<'_>, index: usize) -> 
     if problem.inputs.are_partly_undef {
         return proposals.into_iter().collect();
     }
-    // The encoder supplies guesses only for a source with floats. There, also try flipping the sign.
+    // `guessed_choices` is non-empty only if the source has float operations. In that case, also
+    // propose the first few terms with their sign bit flipped.
     if !goal.guessed_choices.is_empty() {
         let sign = terms.constant(width, fold::power(width - 1));
         for copy in Vec::from_iter(proposals.iter().take(4).copied()) {

@@ -18,7 +18,7 @@ use crate::ir::Function;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options, artifacts};
+use crate::search::{self, Check, Options, artifacts};
 use generate::Feature;
 use pairs::{GeneratedPair, optimised};
 use serde::{Deserialize, Serialize};
@@ -79,15 +79,20 @@ fn has_memory_or_calls(case: &Case) -> bool {
 }
 
 /// Reduces a pair whose verdict is `conflict`, and makes a fixture of it.
-fn reduced_conflict(case: &Case, report: &Report, options: &Options) -> Option<artifacts::File> {
+fn reduced_conflict(
+    case: &Case,
+    report: &Report,
+    options: &Options,
+    check: Check<'_>,
+) -> Option<artifacts::File> {
     let options = &Options {
         timeout: options.timeout.max(TIME_TO_COMPILE),
         ..options.clone()
     };
-    let smallest =
-        reduce::keeping_verdict(case.pair()?, report, options).unwrap_or_else(|| case.clone());
+    let smallest = reduce::keeping_verdict_under(case.pair()?, report, options, check)
+        .unwrap_or_else(|| case.clone());
     // Z3's answers depend on its earlier queries, so the conflict may not show again.
-    let again = search::check(&smallest, options);
+    let again = check(&smallest, options);
     let (case, report) = if again.verdict == Verdict::Conflict {
         (&smallest, &again)
     } else {
@@ -106,6 +111,7 @@ fn find_conflict(
     case: &Case,
     report: &Report,
     options: &Options,
+    check: Check<'_>,
 ) -> Option<artifacts::File> {
     let unsimplified = Options {
         simplify: false,
@@ -114,13 +120,13 @@ fn find_conflict(
     };
     let checks_again = number.is_multiple_of(UNSIMPLIFIED_EVERY)
         || !has_memory_or_calls(case) && !is_decided_by(Rung::Model, case, report);
-    let second = checks_again.then(|| search::check(case, &unsimplified));
+    let second = checks_again.then(|| check(case, &unsimplified));
     if report.verdict == Verdict::Conflict {
-        return reduced_conflict(case, report, options);
+        return reduced_conflict(case, report, options, check);
     }
     let second = second?;
     match (report.verdict, second.verdict) {
-        (_, Verdict::Conflict) => reduced_conflict(case, &second, &unsimplified),
+        (_, Verdict::Conflict) => reduced_conflict(case, &second, &unsimplified, check),
         (Verdict::Proved, Verdict::Refuted) | (Verdict::Refuted, Verdict::Proved) => {
             let reason = Some(format!(
                 "it is {} with simplification, and {} without",
@@ -137,6 +143,63 @@ fn find_conflict(
 }
 
 impl Campaign {
+    /// Checks one generated pair with `check`.
+    fn run_with(&self, (pair, case): &(GeneratedPair, Option<Case>), check: Check<'_>) -> Tried {
+        let Some(case) = case else {
+            return self.lost(
+                0,
+                Some(&pair.number),
+                Loss::Crash("LLVM refuses it".into()),
+                0,
+            );
+        };
+        // Generated functions are short, so they would never be split into windows by default.
+        let windows_from = if pair.number % 2 == 1 {
+            0
+        } else {
+            self.options.windows_from
+        };
+        // Generated loops are short too, so unrolling would decide most before induction is tried.
+        let inducts_first = self.features.contains(&Feature::Loops);
+        let options = Options {
+            threads: 1,
+            trust_identity: false,
+            windows_from,
+            inducts_first,
+            ..self.options.clone()
+        };
+        let report = check(case, &options);
+        let conflict = find_conflict(pair.number, case, &report, &options, check);
+        let decided = |rung| is_decided_by(rung, case, &report);
+        let clang = report
+            .rungs
+            .iter()
+            .find(|result| result.name == Rung::Clang);
+        Tried {
+            number: pair.number,
+            verdict: Some(if conflict.is_some() {
+                Verdict::Conflict
+            } else {
+                report.verdict
+            }),
+            identical: report.identical,
+            decided_twice: decided(Rung::Smt) && decided(Rung::Model),
+            compiled: clang.is_some_and(|result| result.outcome != Outcome::Declined),
+            conflict,
+            finding: match pair.pipeline {
+                Some(pipeline) if report.verdict == Verdict::Refuted => {
+                    self.miscompiled_by_passes(&pair.source, pipeline)
+                }
+                // The `clang` rung lists known LLVM bugs, which are not reported again.
+                _ if report.findings.len() > report.known_findings => {
+                    self.miscompiled_by_clang(pair)
+                }
+                _ => None,
+            },
+            loss: None,
+        }
+    }
+
     /// Parses and compiles the pairs as one module. If LLVM or clang fails on it, splits the pairs
     /// into smaller modules. A single pair that LLVM rejects gives `None`.
     fn cases(&self, pairs: &[GeneratedPair]) -> Vec<Option<Case>> {
@@ -247,60 +310,7 @@ impl Work for Campaign {
     }
 
     fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Tried {
-        let (pair, case) = &opened[job];
-        let Some(case) = case else {
-            return self.lost(
-                0,
-                Some(&pair.number),
-                Loss::Crash("LLVM refuses it".into()),
-                0,
-            );
-        };
-        // Generated functions are short, so they would never be split into windows by default.
-        let windows_from = if pair.number % 2 == 1 {
-            0
-        } else {
-            self.options.windows_from
-        };
-        // Generated loops are short too, so unrolling would decide most before induction is tried.
-        let inducts_first = self.features.contains(&Feature::Loops);
-        let options = Options {
-            threads: 1,
-            trust_identity: false,
-            windows_from,
-            inducts_first,
-            ..self.options.clone()
-        };
-        let report = search::check(case, &options);
-        let conflict = find_conflict(pair.number, case, &report, &options);
-        let decided = |rung| is_decided_by(rung, case, &report);
-        let clang = report
-            .rungs
-            .iter()
-            .find(|result| result.name == Rung::Clang);
-        Tried {
-            number: pair.number,
-            verdict: Some(if conflict.is_some() {
-                Verdict::Conflict
-            } else {
-                report.verdict
-            }),
-            identical: report.identical,
-            decided_twice: decided(Rung::Smt) && decided(Rung::Model),
-            compiled: clang.is_some_and(|result| result.outcome != Outcome::Declined),
-            conflict,
-            finding: match pair.pipeline {
-                Some(pipeline) if report.verdict == Verdict::Refuted => {
-                    self.miscompiled_by_passes(&pair.source, pipeline)
-                }
-                // The `clang` rung lists known LLVM bugs, which are not reported again.
-                _ if report.findings.len() > report.known_findings => {
-                    self.miscompiled_by_clang(pair)
-                }
-                _ => None,
-            },
-            loss: None,
-        }
+        self.run_with(&opened[job], &search::check)
     }
 
     fn lost(&self, unit: usize, number: Option<&u64>, loss: Loss, _millis: u64) -> Tried {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::{Definition, Flag, Mode, Op, VectorOp};
-use crate::search::Planted;
+use crate::search::PlantedFaults;
 use crate::search::tests::{with_wrong_shift, without_nsw};
 use fastrand::Rng;
 use std::collections::HashSet;
@@ -74,11 +74,10 @@ fn generated_functions_are_valid_and_use_every_operation_and_flag() {
 }
 
 /// Fuzzes with a fault planted in a rung, and returns the fixture for the first conflict.
-fn first_conflict(planted: Planted) -> String {
+fn first_conflict(planted: PlantedFaults) -> String {
     let options = Options {
         rungs: vec![Rung::Model, Rung::Smt],
         budget: Some(300_000),
-        planted,
         ..Options::default()
     };
     let campaign = Campaign {
@@ -87,9 +86,12 @@ fn first_conflict(planted: Planted) -> String {
         features: Vec::new(),
         options,
     };
+    let check = |case: &Case, options: &Options| search::check_with_faults(case, options, &planted);
     let conflict = (0..campaign.units()).find_map(|unit| {
-        let (opened, numbers) = campaign.open(unit);
-        (0..numbers.len()).find_map(|job| campaign.run(&opened, job, 1).conflict)
+        let (opened, _) = campaign.open(unit);
+        opened
+            .iter()
+            .find_map(|pair| campaign.run_with(pair, &check).conflict)
     });
     conflict.expect("the fault is found").text
 }

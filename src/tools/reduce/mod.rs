@@ -60,9 +60,19 @@ fn has_same_result(report: &Report, original: &Report) -> bool {
 
 /// The smallest pair found whose verdict, and kind of counterexample, are those of `report`.
 pub fn keeping_verdict(pair: &Pair, report: &Report, options: &Options) -> Option<Case> {
+    keeping_verdict_under(pair, report, options, &search::check)
+}
+
+/// The same, with the verdicts that `check` gives.
+pub fn keeping_verdict_under(
+    pair: &Pair,
+    report: &Report,
+    options: &Options,
+    check: search::Check<'_>,
+) -> Option<Case> {
     let keeps = |functions: &[Function]| {
         case_of(&report.file, &functions[0], &functions[1])
-            .is_some_and(|case| has_same_result(&search::check(&case, options), report))
+            .is_some_and(|case| has_same_result(&check(&case, options), report))
     };
     let smallest = minimise(pair.functions().map(Function::clone).into(), keeps);
     case_of(&report.file, &smallest[0], &smallest[1])

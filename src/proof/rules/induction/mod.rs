@@ -1,4 +1,5 @@
-//! The induction rule: proves refinement for every trip count, from a plan that the search proposes.
+//! The induction rule: proves refinement for every trip count, from a plan that the search
+//! proposes.
 //!
 //! A [`Plan`] pairs and aligns the loops, and gives each pair a relational invariant. The encoder
 //! replaces each loop by one arbitrary step from a state that satisfies the invariant, and emits an
@@ -173,8 +174,8 @@ impl<'r, 'a> Induction<'r, 'a> {
         self.environment = None;
     }
 
-    /// The rule that lets the target's value `id`, in the invariant numbered `invariant`, be any set
-    /// of values. Fresh input lanes stand for it, and all inputs then count as partly undef.
+    /// The rule that lets the target's value `id`, in the invariant numbered `invariant`, be any
+    /// set of values. Fresh input lanes stand for it, and all inputs then count as partly undef.
     pub fn varying_rule(&mut self, invariant: usize, id: ValueId) -> Rule {
         let first_lane = self.inputs.lanes.len();
         let terms = &mut self.solver.terms;

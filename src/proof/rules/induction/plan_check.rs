@@ -9,12 +9,12 @@ use crate::rung::smt::encode::plan::{Plan, Rule};
 use crate::rung::smt::encode::{Claim, EncodedFunction, Failure, Obligation, Stage, Subject};
 use crate::solver::decide::Method;
 
-/// One encoding of a plan. It borrows the [`Induction`], so that neither the plan nor the inputs can
-/// change between the first obligation and the conclusion.
+/// One encoding of a plan. It borrows the [`Induction`], so that neither the plan nor the inputs
+/// can change between the first obligation and the conclusion.
 ///
-/// An obligation is *optional* if the plan could do without the claim behind it, such as `%i <= %n`.
-/// The search discharges those one by one, with an effort of its choosing, and drops from its next
-/// plan the claims that fail. [`Self::conclude`] discharges the rest.
+/// An obligation is *optional* if the plan could do without the claim behind it, such as
+/// `%i <= %n`. The search discharges those one by one, with an effort of its choosing, and drops
+/// from its next plan the claims that fail. [`Self::conclude`] discharges the rest.
 pub struct PlanCheck<'c, 'r, 'a> {
     induction: &'c mut Induction<'r, 'a>,
     plan: Plan<'r>,

@@ -33,8 +33,8 @@ pub fn needs_termination_proof(
             && has_events(source, src_loops, invariant.source)
 }
 
-/// Whether the loop needs a ranking function, and `invariant` has none. If it has one, an obligation
-/// checks that each step decreases it.
+/// Whether the loop needs a ranking function, and `invariant` has none. If it has one, an
+/// obligation checks that each step decreases it.
 pub fn lacks_termination_proof(
     pair: &Pair,
     loops: &[Loops; 2],
