@@ -54,7 +54,8 @@ pub enum InputError {
     },
     /// It is valid, and holds no `@src` or `@tgt`.
     #[error(
-        "{file}: no pair to check: define @src and @tgt, or give two files to compare function by function"
+        "{file}: no pair to check: define @src and @tgt, or give two files to compare function by \
+         function"
     )]
     NoPair { file: String },
     /// It defines only one function of a pair.
@@ -66,7 +67,8 @@ pub enum InputError {
     },
     /// The two functions of a pair have different signatures.
     #[error(
-        "{file}: the signatures differ: @{source_name} is `{source_type}` and @{target_name} is `{target_type}`"
+        "{file}: the signatures differ: @{source_name} is `{source_type}` and @{target_name} is \
+         `{target_type}`"
     )]
     SignaturesDiffer {
         file: String,

@@ -58,8 +58,8 @@ fn is_only_read(pointer: ffi::Value<'_>) -> bool {
         .into_iter()
         .all(|user| match user.operation() {
             Some(Opcode::LLVMLoad) => !user.is_volatile() && !user.is_atomic(),
-            // Unreachable code may hold a cycle of `getelementptr`s, but no global is the base of one,
-            // so this recursion ends.
+            // Unreachable code may hold a cycle of `getelementptr`s, but no global is the base of
+            // one, so this recursion ends.
             Some(Opcode::LLVMGetElementPtr) => is_only_read(user),
             Some(Opcode::LLVMCall) => {
                 user.callee().name().starts_with(b"llvm.memcpy.") && user.operands()[0] != pointer

@@ -24,8 +24,8 @@ pub enum Treatment {
     NoMeaning,
     /// It has no meaning in a function without float arithmetic, and is unsupported in any other.
     OnlyWithoutFloats,
-    /// It relaxes float arithmetic in a way that has no exact definition. It stands for a fast-math
-    /// flag on each operation, and a target that adds it is never proved. It is ignored if its
+    /// It relaxes float arithmetic with no exact definition. It stands for a fast-math flag on
+    /// each operation, and a target that adds it is never proved. It is ignored if its
     /// value is `"false"` or the function has no floats.
     Approximated,
     Unsupported,

@@ -209,7 +209,7 @@ impl<'m> Layout<'m> {
         }
     }
 
-    /// The text of a type with its structs spelled out, since two modules may name them differently.
+    /// The text of a type with its structs spelled out, since their names vary between modules.
     pub fn structural_text(&self, ty: ffi::Type<'_>) -> String {
         if ty.kind() == TypeKind::LLVMFunctionTypeKind {
             let mut parts =

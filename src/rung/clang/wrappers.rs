@@ -163,7 +163,7 @@ fn abi_text(attributes: &Attributes) -> String {
         .collect()
 }
 
-/// A function that is being written. It unpacks values from `%input`, and packs them into `%result`.
+/// A function that is being written. It unpacks from `%input`, and packs into `%result`.
 struct Body {
     text: String,
     value_count: usize,

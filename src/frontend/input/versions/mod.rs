@@ -2,8 +2,8 @@
 //!
 //! Functions cannot simply be checked one by one, because an optimiser reasons across them: it
 //! infers `nounwind` for a callee, say, and then relies on that in a caller. The source is given
-//! such a fact only if something other than the target's say-so justifies it. Where that is the
-//! result of another case, the other case is recorded as a *premise*.
+//! such a fact only if something independent of the target's claim justifies it. Where that is the
+//! result of another case, that case is recorded as a *premise*.
 //!
 //! The steps, in order:
 //!

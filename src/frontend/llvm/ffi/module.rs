@@ -12,7 +12,7 @@ use std::{iter::successors, ptr::null_mut};
 extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
 
 impl Module {
-    /// Reads text or bitcode. The error is LLVM's message, and starts with `:line:column:` for text.
+    /// Reads text or bitcode. For text, LLVM's error message starts with `:line:column:`.
     pub fn parse(input: &[u8]) -> Result<Module, String> {
         set_options(&[]);
         unsafe {

@@ -99,7 +99,8 @@ getters! {
         }
         /// The indices of an `extractvalue` or an `insertvalue`.
         fn indices(raw) -> Vec<u32> {
-            std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize).to_vec()
+            let count = LLVMGetNumIndices(raw) as usize;
+            std::slice::from_raw_parts(LLVMGetIndices(raw), count).to_vec()
         }
         /// The debug location, as `file:line`.
         fn source_line(raw) -> Option<String> {
@@ -227,7 +228,10 @@ getters! {
         fn is_tail(raw) -> bool {
             use LLVMTailCallKind::*;
             !LLVMIsACallInst(raw).is_null()
-                && matches!(LLVMGetTailCallKind(raw), LLVMTailCallKindTail | LLVMTailCallKindMustTail)
+                && matches!(
+                    LLVMGetTailCallKind(raw),
+                    LLVMTailCallKindTail | LLVMTailCallKindMustTail
+                )
         }
         /// The tag and the number of operands of each operand bundle.
         fn bundles(raw) -> Vec<(String, usize)> {

@@ -62,8 +62,8 @@ impl<'m> Lowering<'m, '_> {
         aliasing.shared()
     }
 
-    /// A hash of a `!tbaa` node and of all that it refers to. Adds the lines that define those nodes
-    /// to the function's context.
+    /// A hash of a `!tbaa` node and of all that it refers to. Adds the lines that define those
+    /// nodes to the function's context.
     fn type_key(&mut self, node: ffi::Value<'m>) -> u64 {
         if let Some(key) = self.metadata.type_keys.get(&node) {
             return *key;

@@ -251,7 +251,7 @@ impl<'m> Lowering<'m, '_> {
             && inert.any(|attribute| attribute.starts_with("strictfp"))
     }
 
-    /// Lowers those of `arguments` that are not metadata, and the attributes of them and the result.
+    /// Lowers those of `arguments` that are not metadata, their attributes, and the result's.
     fn operands_and_site(
         &mut self,
         call: ffi::Value<'m>,

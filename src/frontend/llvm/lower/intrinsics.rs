@@ -122,8 +122,8 @@ pub fn is_bulk_write(op: &MemoryOp) -> bool {
     matches!(op, MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill)
 }
 
-/// Whether a call has an attribute that its intrinsic may break, in a way that the rungs would not
-/// report as undefined behaviour. An example is `writeonly` on the source of a `memcpy`.
+/// Whether a call has an attribute that its intrinsic may break without the rungs reporting that
+/// as undefined behaviour. An example is `writeonly` on the source of a `memcpy`.
 pub fn may_break_attribute(op: &MemoryOp, fn_attributes: FnAttributes, site: &CallSite) -> bool {
     // The arguments through which the intrinsic writes and reads.
     let (written, read) = match op {

@@ -117,7 +117,7 @@ impl<'m> LlvmBlock<'m> {
         self.instructions[self.instructions.len() - 1]
     }
 
-    /// The instructions that become values. An `invoke` is both the last of them and the terminator.
+    /// The instructions that become values. An `invoke` is the last of them, and the terminator.
     fn body(&self) -> &[ffi::Value<'m>] {
         match self.terminator().opcode() {
             Opcode::LLVMInvoke => &self.instructions,
