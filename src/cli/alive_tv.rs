@@ -1,8 +1,9 @@
-//! `rungs alive-tv`, which is also what rungs is under that name.
+//! `rungs alive-tv`, which takes the place of Alive2's tool. rungs also behaves like this when its
+//! executable is named `alive-tv`.
 
 use super::settings::GRACE;
 use super::terminal::Terminal;
-use super::unseen::Unseen;
+use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
 use crate::frontend::input;
 use crate::report::{self, alive_tv::Log};
@@ -16,12 +17,15 @@ use std::{ffi::OsString, ops::ControlFlow, path::PathBuf, time::Duration};
 
 pub const NAME: &str = "alive-tv";
 
-/// The exit statuses of `alive-tv`. To refute a pair is no failure there.
+/// The exit statuses of `alive-tv`. A refuted pair is no failure there.
 const FAILED: u8 = 1;
 const INVALID_INPUT: u8 = 255;
 
+/// The memory that a worker uses before it checks anything, in MiB.
+const BASE_MEMORY: u64 = 128;
+
 #[derive(Parser)]
-#[command(name = NAME, version, args_override_self = true, mut_args = as_in_llvm)]
+#[command(name = NAME, version, args_override_self = true, mut_args = with_optional_value)]
 #[command(
     about = "rungs, with the flags, the verdict lines and the exit status of Alive2's alive-tv"
 )]
@@ -56,7 +60,7 @@ struct AliveTv {
     /// Follow the loops of both functions at least this far
     #[arg(long, default_value = "0", value_name = "N")]
     src_unroll: u32,
-    /// The same
+    /// The same as --src-unroll
     #[arg(long, default_value = "0", value_name = "N")]
     tgt_unroll: u32,
     /// The pipeline for a file that has no pair
@@ -77,7 +81,7 @@ struct AliveTv {
 }
 
 /// LLVM's switches may have a value, as in `--quiet=false`.
-fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
+fn with_optional_value(flag: clap::Arg) -> clap::Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
         return flag;
     }
@@ -96,19 +100,20 @@ fn as_in_llvm(flag: clap::Arg) -> clap::Arg {
 
 /// LLVM's long flags may have one dash.
 fn with_two_dashes(argument: OsString) -> OsString {
-    let is_long = |own: &&str| own.len() > 2 && own.starts_with('-') && !own.starts_with("--");
-    argument
-        .to_str()
-        .filter(is_long)
-        .map_or_else(|| argument.clone(), |own| format!("-{own}").into())
+    match argument.to_str() {
+        Some(flag) if flag.len() > 2 && flag.starts_with('-') && !flag.starts_with("--") => {
+            format!("-{flag}").into()
+        }
+        _ => argument,
+    }
 }
 
 impl AliveTv {
     fn run(self) -> Result<u8, Failure> {
-        /// What a worker holds before it checks anything.
-        const OWN_MEMORY: u64 = 128;
+        super::log::start()?;
+
         let read = |path: &PathBuf| Ok((path.display().to_string(), input::read_file(path)?));
-        let usual = Options::default();
+        let defaults = Options::default();
         let options = Options {
             undef: if self.disable_undef_input {
                 Undef::None
@@ -121,23 +126,23 @@ impl AliveTv {
             } else {
                 Duration::from_millis(self.smt_to)
             },
-            unroll: usual.unroll.max(self.src_unroll).max(self.tgt_unroll),
+            unroll: defaults.unroll.max(self.src_unroll).max(self.tgt_unroll),
             trust_identity: !self.always_verify,
-            ..usual
+            ..defaults
         };
-        // One more tells whether the source is always undefined.
-        let checks: u32 = 2 + u32::from(self.bidirectional);
+        // One check beyond the pair itself finds out whether the source is always undefined.
+        let checks = 2 + u32::from(self.bidirectional);
         let time = Some(options.timeout.saturating_mul(checks).saturating_add(GRACE));
         let memory = self
             .smt_max_mem
-            .saturating_add(OWN_MEMORY)
+            .saturating_add(BASE_MEMORY)
             .saturating_mul(1 << 20);
         let limits = Limits {
             workers: options.threads,
             time,
             memory,
         };
-        let mut unseen = Unseen::new(&self.func);
+        let mut unmatched = UnmatchedNames::new(&self.func);
         let work = Run {
             files: [&self.first]
                 .into_iter()
@@ -150,28 +155,33 @@ impl AliveTv {
             is_bidirectional: self.bidirectional,
             options,
         };
-        let (terminal, mut log) = (Terminal::default(), Log::new(self.quiet, self.fail_src_ub));
-        let (mut is_alone, mut is_fatal) = (false, false);
+        let terminal = Terminal::default();
+        let mut log = Log::new(self.quiet, self.fail_src_ub);
+        let mut is_alone = false;
+        let mut is_fatal = false;
         let mut warnings = IndexSet::new();
-        let ended = workers::supervise(&work, limits, |own, _| {
-            (is_alone, is_fatal) = (own.is_alone, own.is_fatal());
-            unseen.see([&own.report.name, &own.report.target_name]);
-            warnings.extend(own.report.warnings.iter().cloned());
-            match own.report.reason.as_ref().filter(|_| is_fatal) {
-                Some(message) => terminal.note(&report::error(message)),
-                None => terminal.out(&log.enter(&own))?,
+        let ended = workers::supervise(&work, limits, |transformation, _| {
+            is_alone = transformation.is_alone;
+            is_fatal = transformation.is_fatal();
+            unmatched.see([
+                &transformation.report.name,
+                &transformation.report.target_name,
+            ]);
+            warnings.extend(transformation.report.warnings.iter().cloned());
+            match &transformation.report.reason {
+                Some(message) if is_fatal => terminal.note(&report::error(message)),
+                _ => terminal.out(&log.enter(&transformation))?,
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        warnings.extend(
-            unseen
-                .names()
-                .filter(|_| !is_fatal)
-                .map(|name| format!("no function named @{name} was checked")),
-        );
-        warnings
-            .iter()
-            .for_each(|warning| terminal.note(&format!("warning: {}", report::inert(warning))));
+        if !is_fatal {
+            for name in unmatched.names() {
+                warnings.insert(format!("no function named @{name} was checked"));
+            }
+        }
+        for warning in &warnings {
+            terminal.note(&format!("warning: {}", report::inert(warning)));
+        }
         if !is_alone && !is_fatal && ended == Ended::Finished {
             terminal.out(&log.to_string())?;
         }
@@ -184,11 +194,8 @@ impl AliveTv {
 }
 
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    match AliveTv::try_parse_from(
-        [NAME.into()]
-            .into_iter()
-            .chain(arguments.into_iter().map(with_two_dashes)),
-    ) {
+    let arguments = arguments.into_iter().map(with_two_dashes);
+    match AliveTv::try_parse_from([NAME.into()].into_iter().chain(arguments)) {
         Ok(command) => command
             .run()
             .unwrap_or_else(|failure| failure.report(&Terminal::default()).min(FAILED)),

@@ -1,4 +1,4 @@
-//! `rungs backends`.
+//! `rungs backends`: lists the rungs, and the programs behind them.
 
 use super::Failure;
 use super::settings::{Format, Programs};
@@ -52,7 +52,8 @@ impl Backends {
                 Rung::Alive2 => alive2::locate(self.programs.alive_tv.as_deref())
                     .map(|program| described(program, "alive-tv")),
             };
-            let (evidence, blind_to) = (name.evidence(), name.blind_to());
+            let evidence = name.evidence();
+            let blind_to = name.blind_to();
             if self.format == Format::Json {
                 let remedy = found.as_ref().err().map(|absent| absent.remedy);
                 terminal.json(&Backend {

@@ -1,4 +1,4 @@
-//! `rungs battery`.
+//! `rungs battery`: measures which faults each rung catches.
 
 use super::settings::{Format, Prepared, Settings};
 use super::terminal::Terminal;
@@ -6,7 +6,7 @@ use super::{Failure, status_of};
 use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::rung::evidence::Rung;
-use crate::runtime::workers::{self, Ended, Limits};
+use crate::runtime::workers::{self, Ended};
 use crate::tools::battery::{self, Audit, Row};
 use crate::tools::check::Files;
 use clap::Args;
@@ -14,7 +14,7 @@ use std::{ops::ControlFlow, path::PathBuf};
 
 #[derive(Args)]
 pub struct Battery {
-    /// A rewrite of your own to plant faults in, in place of the catalogue
+    /// A rewrite to plant faults in, in place of the catalogue
     #[arg(value_name = "PAIR.ll")]
     pair: Option<PathBuf>,
     /// The pair to take, if the file has several
@@ -40,34 +40,30 @@ impl Battery {
         let Prepared {
             options, limits, ..
         } = &self.settings.prepare(&Rung::LADDER)?;
-        let own = self
+        let user_pair = self
             .pair
             .map(|path| Files::new(&[path], self.func.as_slice(), options.clone()));
-        let (work, rungs) = (
-            battery::Battery {
-                own,
-                options: options.clone(),
-            },
-            &options.rungs,
-        );
-        let (mut terminal, mut rows, mut statuses) = (Terminal::default(), Vec::new(), vec![0]);
-        let limits = Limits {
-            time: limits
-                .time
-                .map(|time| time.saturating_mul(rungs.len() as u32)),
-            ..*limits
+        let runs_catalogue = user_pair.is_none();
+        let work = battery::Battery {
+            own: user_pair,
+            options: options.clone(),
         };
+        let rungs = &options.rungs;
+        let mut terminal = Terminal::default();
+        let mut rows = Vec::new();
+        let mut statuses = Vec::new();
+        let limits = limits.with_time_for(rungs.len() as u32);
         let ended = workers::supervise(&work, limits, |row, progress| {
-            row.map_or_else(
-                |flaw| statuses.push(Failure::Battery(flaw).report(&terminal)),
-                |row| rows.push(row),
-            );
+            match row {
+                Ok(row) => rows.push(row),
+                Err(error) => statuses.push(Failure::Battery(error).report(&terminal)),
+            }
             terminal.advance(rows.len() as u64, progress.expected);
             Ok(ControlFlow::Continue(()))
         })?;
         terminal.clear();
         let audit =
-            (work.own.is_none() && ended == Ended::Finished).then(|| battery::audit(&rows, rungs));
+            (runs_catalogue && ended == Ended::Finished).then(|| battery::audit(&rows, rungs));
         match self.format {
             _ if rows.is_empty() => {}
             Format::Json => terminal.json(&Measured {
@@ -75,20 +71,19 @@ impl Battery {
                 members: &rows,
                 audit: audit.as_ref(),
             })?,
-            Format::Text => terminal.out(
-                &(report::battery::table(&rows, rungs)
-                    + &audit.as_ref().map_or(String::new(), report::battery::audit)),
-            )?,
+            Format::Text => {
+                let summary = audit.as_ref().map_or(String::new(), report::battery::audit);
+                terminal.out(&(report::battery::table(&rows, rungs) + &summary))?;
+            }
         }
-        statuses.extend(audit.map_or(
-            rows.first().map(|given| given.verdict.exit_status()),
-            |audit| Some((!audit.failures.is_empty()).into()),
-        ));
-        statuses.extend(
-            rows.iter()
-                .filter(|row| row.verdict == Verdict::Conflict)
-                .map(|row| row.verdict.exit_status()),
-        );
+        if let Some(audit) = &audit {
+            statuses.push(u8::from(!audit.failures.is_empty()));
+        } else if let Some(rewrite) = rows.first() {
+            statuses.push(rewrite.verdict.exit_status());
+        }
+        if rows.iter().any(|row| row.verdict == Verdict::Conflict) {
+            statuses.push(Verdict::Conflict.exit_status());
+        }
         Ok(status_of(ended, statuses))
     }
 }

@@ -1,8 +1,8 @@
-//! `rungs check`.
+//! `rungs check`: checks pairs of functions, and writes the files that were asked for.
 
 use super::settings::{Allowed, ReviewFormat, Settings, positive};
-use super::terminal::{Terminal, save};
-use super::unseen::Unseen;
+use super::terminal::{Terminal, file_stem, save};
+use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
 use crate::frontend::llvm::MAX_WIDTH;
 use crate::proof::verdict::{Report, Verdict};
@@ -21,7 +21,8 @@ enum Denied {
 
 #[derive(Args)]
 pub struct Check {
-    /// Files that define @src and @tgt, folders of them, or - for standard input; or an old and a new module
+    /// Files that define @src and @tgt, folders of them, or - for standard input; or an old and a
+    /// new module
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -33,7 +34,8 @@ pub struct Check {
     #[arg(long)]
     both_ways: bool,
     /// Check the same rewrite at each of these widths, such as 1..64 or 8,16,32
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = widths, conflicts_with_all = ["both_ways", "stats"])]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = widths)]
+    #[arg(conflicts_with_all = ["both_ways", "stats"])]
     widths: Vec<RangeInclusive<u32>>,
     /// Show this many different counterexamples, if there are so many
     #[arg(long, default_value = "1", value_name = "N", value_parser = positive::<usize>())]
@@ -67,20 +69,20 @@ struct Output {
     emit_smt: Option<PathBuf>,
 }
 
-/// One width, or a range with both its ends.
+/// Parses one width, or a range that includes both its ends.
 fn widths(text: &str) -> Result<RangeInclusive<u32>, String> {
-    let width = |own: &str| {
-        own.trim()
+    let width = |text: &str| {
+        text.trim()
             .trim_start_matches(['=', 'i'])
             .parse()
             .ok()
-            .filter(|own| (1..=MAX_WIDTH).contains(own))
+            .filter(|width| (1..=MAX_WIDTH).contains(width))
     };
     let (first, last) = text.split_once("..").unwrap_or((text, text));
     let range = width(first)
         .zip(width(last))
         .map(|(first, last)| first..=last)
-        .filter(|own| !own.is_empty());
+        .filter(|range| !range.is_empty());
     range.ok_or(format!(
         "give widths from 1 to {MAX_WIDTH}, such as 1..64 or 8,16,32"
     ))
@@ -116,19 +118,20 @@ impl Check {
             listing: output.format == ReviewFormat::Markdown,
         };
         files.widths = Vec::from_iter(widths.into_iter().flatten().collect::<BTreeSet<u32>>());
-        let mut limits = prepared.limits;
-        // The queries are written by a run of their own.
-        limits.time = limits
-            .time
-            .map(|time| time.saturating_mul(if files.wanted.queries { 2 } else { 1 }));
-        let (mut terminal, mut summary) = (Terminal::default(), Summary::default());
-        let (mut statuses, mut unseen) = (Vec::new(), Unseen::new(&func));
-        // The rows of a pair's table so far.
+        // Writing the queries takes a second check.
+        let limits = prepared
+            .limits
+            .with_time_for(if files.wanted.queries { 2 } else { 1 });
+        let mut terminal = Terminal::default();
+        let mut summary = Summary::default();
+        let mut statuses = Vec::new();
+        let mut unmatched = UnmatchedNames::new(&func);
+        // Under `--widths`, the results for the current pair so far.
         let mut table = Vec::new();
         let ended = workers::supervise(&files, limits, |checked, progress| {
             let report = &checked.report;
             summary.add(report);
-            unseen.see([&report.name, &report.target_name]);
+            unmatched.see([&report.name, &report.target_name]);
             if report.at_width.is_none() || output.format == ReviewFormat::Json {
                 output.show(&terminal, &checked, progress.expected > 1)?;
             }
@@ -149,15 +152,14 @@ impl Check {
         terminal.clear();
         output.close_table(&terminal, table)?;
         if ended == Ended::Finished {
-            statuses.extend(unseen.names().map(|name| {
-                Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)
-            }));
-            output.emit_repro.inspect(|path| {
-                terminal.note(&format!(
-                    "note: {} was not written: there is no counterexample that compiled code can show",
-                    path.display()
-                ))
-            });
+            for name in unmatched.names() {
+                statuses
+                    .push(Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal));
+            }
+            if let Some(path) = &output.emit_repro {
+                let why = "there is no counterexample that compiled code can show";
+                terminal.note(&format!("note: {} was not written: {why}", path.display()));
+            }
         }
         let closing = if ended == Ended::Finished {
             summary.to_string()
@@ -178,10 +180,14 @@ impl Output {
         let verdicts = report
             .directions
             .map_or([report.verdict; 2], |both| [both.forward, both.backward]);
-        let passes = |own: &Verdict| {
-            *own == Verdict::Proved || self.allow.iter().any(|other| other.verdict() == *own)
+        let passes = |verdict: &Verdict| {
+            *verdict == Verdict::Proved
+                || self
+                    .allow
+                    .iter()
+                    .any(|allowed| allowed.verdict() == *verdict)
         };
-        let status: u8 = if verdicts.iter().all(passes) {
+        let status = if verdicts.iter().all(passes) {
             0
         } else {
             report.verdict.exit_status()
@@ -196,11 +202,12 @@ impl Output {
     fn show(
         &self,
         terminal: &Terminal,
-        Checked {
-            report, listing, ..
-        }: &Checked,
+        checked: &Checked,
         is_one_of_many: bool,
     ) -> std::io::Result<()> {
+        let Checked {
+            report, listing, ..
+        } = checked;
         terminal.error_of(report);
         let gap = if is_one_of_many { "\n" } else { "" };
         match self.format {
@@ -213,8 +220,8 @@ impl Output {
         }
     }
 
-    /// Shows a pair at its widths, and gives their statuses. Where it has no form there is nothing to be wrong, unless
-    /// that is everywhere.
+    /// Prints the table of one pair at several widths, and returns their exit statuses. A width at
+    /// which the pair has no form does not count, unless that is so at every width.
     fn close_table(&self, terminal: &Terminal, mut rows: Vec<Report>) -> std::io::Result<Vec<u8>> {
         let table = if self.format == ReviewFormat::Markdown {
             markdown::widths
@@ -251,34 +258,25 @@ impl Output {
                     report::title(&checked.report)
                 ));
             }
-            let name: String = checked
-                .report
-                .name
-                .chars()
-                .filter(|own| own.is_ascii_alphanumeric() || *own == '_')
-                .take(60)
-                .collect();
+            let name = file_stem(&checked.report.name);
             let heading = format!("; {}\n", report::title(&checked.report).replace('\n', " "));
-            checked.queries.files.iter().try_for_each(|file| {
-                save(
-                    &folder.join(format!("{number}-{name}-{}", file.name)),
-                    &(heading.clone() + &file.text),
-                )
-            })?;
-        }
-        match (
-            &checked.repro,
-            self.emit_repro
-                .take_if(|_| matches!(checked.repro, Some(Ok(_)))),
-        ) {
-            (Some(Ok(program)), Some(path)) => {
-                save(&path, program)?;
-                terminal.note(&format!(
-                    "note: wrote {}; its second line says how to compile it",
-                    path.display()
-                ));
+            for file in &checked.queries.files {
+                let path = folder.join(format!("{number}-{name}-{}", file.name));
+                save(&path, &(heading.clone() + &file.text))?;
             }
-            (Some(Err(why)), _) if self.emit_repro.is_some() => {
+        }
+        // Only the first program is written, so writing it uses up the path.
+        match &checked.repro {
+            Some(Ok(program)) => {
+                if let Some(path) = self.emit_repro.take() {
+                    save(&path, program)?;
+                    terminal.note(&format!(
+                        "note: wrote {}; its second line says how to compile it",
+                        path.display()
+                    ));
+                }
+            }
+            Some(Err(why)) if self.emit_repro.is_some() => {
                 terminal.note(&format!("note: compiled code cannot show this: {why}"))
             }
             _ => {}

@@ -1,25 +1,32 @@
-//! `rungs diff`.
+//! `rungs diff`: compares two builds.
 
 use super::Failure;
 use super::settings::positive;
-use super::sharded_run::{LongRun, Patience, Task};
-use crate::tools::builds::compiler::Compiler;
-use crate::tools::builds::diff::{self, Injection};
+use super::sharded_run::{LongRun, Task, TimeLimit};
+use crate::frontend::input;
+use crate::tools::builds::compilers::compiler::Compiler;
+use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
+use crate::tools::builds::diff;
+use crate::tools::builds::faults::Injection;
 use crate::tools::builds::origins::{self, Unit};
-use crate::tools::builds::passes::LONGEST_PIPELINE;
 use clap::Args;
 use std::{path::PathBuf, time::Duration};
 
-/// A function takes up to four checks, and three more behind a difference of each side. Their passes may follow.
+/// The time limit for one function, as a multiple of the time for one check. A function takes up to
+/// four checks, and three more for what a difference on each side may mask.
 const CHECKS_PER_FUNCTION: u32 = 10;
+/// The same limit where the function may also be checked pass by pass.
 const CHECKS_BY_PASSES: u32 = 66;
-/// To pair the functions of a large module takes a worker some time, once.
+/// Extra time, since a worker has to pair the functions of a large module once.
 const PAIRING: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("3").help("The time for one check of a function")))]
+#[command(mut_arg("timeout", |timeout| {
+    timeout.default_value("3").help("The time for one check of a function")
+}))]
 pub struct Diff {
-    /// The old and the new module, or two folders of them; with --old and --new, sources or a compile_commands.json
+    /// The old and the new module, or two folders of them; with --old and --new, sources or a
+    /// compile_commands.json
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The old compiler with its flags, such as 'clang-19 -O2'
@@ -28,10 +35,11 @@ pub struct Diff {
     /// The new compiler with its flags
     #[arg(long, value_name = "COMMAND", requires = "old")]
     new: Option<Compiler>,
-    /// What both builds must refine: an unoptimised module or folder or, with --old and --new, a compiler whose passes are left out
+    /// What both builds must refine: an unoptimised module or folder or, with --old and --new, a
+    /// compiler whose passes are left out
     #[arg(long, value_name = "UNOPTIMISED")]
     reference: Option<PathBuf>,
-    /// Do not go pass by pass where a whole function is too far changed
+    /// Do not fall back on checking pass by pass when a function has changed too much
     #[arg(long, requires = "old")]
     whole: bool,
     /// Plant this many faults in the new build, and count those that are caught
@@ -45,13 +53,14 @@ pub struct Diff {
 }
 
 impl Diff {
+    /// The modules to compare, and a title for the run.
     fn units(&self) -> Result<(Vec<Unit>, String), Failure> {
         match (self.old.as_ref().zip(self.new.as_ref()), &self.paths[..]) {
             (Some((old, new)), paths) => {
                 let reference = self
                     .reference
                     .as_ref()
-                    .map(|own| own.to_string_lossy().parse::<Compiler>())
+                    .map(|command| command.to_string_lossy().parse::<Compiler>())
                     .transpose()?;
                 Ok((
                     origins::from_sources(paths, [old, new], reference.as_ref()),
@@ -60,16 +69,12 @@ impl Diff {
             }
             (None, [old, new]) => {
                 let mut all = [old, new].into_iter().chain(&self.reference);
-                if let Some((path, cause)) = all
-                    .clone()
-                    .find_map(|own| Some((own, own.metadata().err()?)))
-                {
-                    return Err(crate::frontend::input::unreadable(
-                        &path.display().to_string(),
-                        &cause,
-                    )
-                    .into());
-                } else if all.any(|own| own.is_dir() != old.is_dir()) {
+                for path in all.clone() {
+                    if let Err(cause) = path.metadata() {
+                        return Err(input::unreadable(&path.display().to_string(), &cause).into());
+                    }
+                }
+                if all.any(|path| path.is_dir() != old.is_dir()) {
                     return Err(Failure::NotTwoBuilds);
                 }
                 Ok((
@@ -84,13 +89,11 @@ impl Diff {
     pub fn run(self) -> Result<u8, Failure> {
         self.run
             .start_reports(self.paths.iter().chain(&self.reference))?;
-        let ((units, title), injection) = (
-            self.units()?,
-            self.inject.map(|count| Injection {
-                count,
-                seed: self.seed,
-            }),
-        );
+        let (units, title) = self.units()?;
+        let injection = self.inject.map(|count| Injection {
+            count,
+            seed: self.seed,
+        });
         let goes_by_passes = self.old.is_some() && !self.whole && injection.is_none();
         let task = Task {
             subject: diff::Diff {
@@ -101,15 +104,15 @@ impl Diff {
             arguments: (title.clone(), self.reference, injection, goes_by_passes),
             paths: self.paths,
             title,
-            patience: if goes_by_passes {
-                Patience {
+            time_limit: if goes_by_passes {
+                TimeLimit {
                     checks: CHECKS_BY_PASSES,
-                    besides: LONGEST_PIPELINE,
+                    extra: LONGEST_PIPELINE,
                 }
             } else {
-                Patience {
+                TimeLimit {
                     checks: CHECKS_PER_FUNCTION,
-                    besides: PAIRING,
+                    extra: PAIRING,
                 }
             },
         };

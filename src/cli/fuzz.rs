@@ -1,11 +1,11 @@
-//! `rungs fuzz`.
+//! `rungs fuzz`: looks for bugs in rungs itself, with generated pairs or with planted false claims.
 
 use super::settings::{Format, Prepared, Settings, positive, seconds};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::proof::verdict::{self, Verdict};
 use crate::rung::evidence::Rung;
-use crate::runtime::workers::{self, Limits};
+use crate::runtime::workers;
 use crate::tools::fuzz::generate::Feature;
 use crate::tools::fuzz::{Campaign, Totals, claims};
 use clap::{Args, ValueEnum, builder::PossibleValuesParser};
@@ -13,9 +13,10 @@ use indexmap::IndexSet;
 use std::time::{Duration, Instant};
 use std::{ops::ControlFlow, path::PathBuf};
 
-/// A pair that is being reduced is checked many times over.
+/// The time limit for one pair, in checks. Reducing a conflict checks it many times.
 const CHECKS_PER_PAIR: u32 = 300;
-/// A case has several functions, and `opt` goes on to reduce one that it refutes.
+/// The time limit for one planted claim, in checks. Its module has several functions, and `opt`
+/// reduces the one that it refutes.
 const CHECKS_PER_CLAIM: u32 = 30;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -28,7 +29,9 @@ enum FeatureName {
 }
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("0.3").default_value_if("claims", "true", "0.05")))]
+#[command(mut_arg("timeout", |timeout| {
+    timeout.default_value("0.3").default_value_if("claims", "true", "0.05")
+}))]
 pub struct Fuzz {
     /// The same seed gives the same pairs
     #[arg(long, default_value = "0")]
@@ -126,21 +129,19 @@ impl Fuzz {
             options: options.clone(),
             scratch: scratch.path().into(),
         };
-        let limits = Limits {
-            time: limits
-                .time
-                .map(|time| time.saturating_mul(CHECKS_PER_CLAIM)),
-            ..*limits
-        };
-        let (mut terminal, mut totals) =
-            (Terminal::default(), claims::Totals::new(&campaign.kinds));
-        let (start, mut statuses) = (Instant::now(), Vec::new());
+        let limits = limits.with_time_for(CHECKS_PER_CLAIM);
+        let mut terminal = Terminal::default();
+        let mut totals = claims::Totals::new(&campaign.kinds);
+        let start = Instant::now();
+        let mut statuses = Vec::new();
         let ended =
             workers::supervise(&campaign, limits, |claims::Tried { number, outcome }, _| {
                 let case = campaign.case(number);
                 totals.add(&case, &outcome);
                 if let Some(failure) = case.failure(&outcome) {
-                    let (kind, route, seed) = (case.kind.name, case.route.name(), self.seed);
+                    let kind = case.kind.name;
+                    let route = case.route.name();
+                    let seed = self.seed;
                     let failure =
                         format!("{kind} by {route}, seed {seed}, case {number}: {failure}");
                     let path = pin.join(format!("{kind}-{route}-{seed}-{number}"));
@@ -175,12 +176,11 @@ impl Fuzz {
             (totals.conflicts > 0, Verdict::Conflict),
             (!totals.counts, Verdict::Unknown),
         ];
-        statuses.extend(
-            failures
-                .iter()
-                .filter(|(occurs, _)| *occurs)
-                .map(|(_, verdict)| verdict.exit_status()),
-        );
+        for (occurs, verdict) in failures {
+            if occurs {
+                statuses.push(verdict.exit_status());
+            }
+        }
         Ok(status_of(ended, statuses))
     }
 
@@ -205,16 +205,12 @@ impl Fuzz {
                 .collect(),
             options: options.clone(),
         };
-        let limits = Limits {
-            time: limits.time.map(|time| time.saturating_mul(CHECKS_PER_PAIR)),
-            ..*limits
-        };
-        let (mut terminal, mut totals, mut findings) = (
-            Terminal::default(),
-            Totals::default(),
-            IndexSet::<String>::new(),
-        );
-        let (start, mut statuses): (Instant, Vec<u8>) = (Instant::now(), vec![0]);
+        let limits = limits.with_time_for(CHECKS_PER_PAIR);
+        let mut terminal = Terminal::default();
+        let mut totals = Totals::default();
+        let mut findings = IndexSet::<String>::new();
+        let start = Instant::now();
+        let mut statuses = Vec::new();
         let ended = workers::supervise(&campaign, limits, |tried, _| {
             totals.add(&tried);
             if let Some(loss) = &tried.loss {
@@ -228,15 +224,13 @@ impl Fuzz {
                     tried.number,
                     path.display()
                 ));
-                statuses.extend(
-                    save(&path, &file.text)
-                        .err()
-                        .map(|failure| failure.report(&terminal)),
-                );
+                if let Err(failure) = save(&path, &file.text) {
+                    statuses.push(failure.report(&terminal));
+                }
             }
-            if let Some(finding) = tried
-                .finding
-                .filter(|finding| findings.insert(finding.clone()) && self.format == Format::Text)
+            if let Some(finding) = tried.finding
+                && findings.insert(finding.clone())
+                && self.format == Format::Text
             {
                 terminal.out(&format!("finding on pair {}\n{finding}\n", tried.number))?;
             }
@@ -262,7 +256,9 @@ impl Fuzz {
                 findings.len()
             ))?,
         }
-        statuses.extend((totals.conflicts > 0).then(|| Verdict::Conflict.exit_status()));
+        if totals.conflicts > 0 {
+            statuses.push(Verdict::Conflict.exit_status());
+        }
         Ok(status_of(ended, statuses))
     }
 }

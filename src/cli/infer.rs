@@ -2,7 +2,7 @@
 
 use super::settings::{Prepared, ReviewFormat, Settings};
 use super::terminal::{Terminal, save};
-use super::unseen::Unseen;
+use super::unmatched::UnmatchedNames;
 use super::{Failure, INFERENCE_STATUSES, status_of};
 use crate::proof::verdict::Verdict;
 use crate::report::{self, markdown};
@@ -15,13 +15,15 @@ use std::{ops::ControlFlow, path::PathBuf};
 
 #[derive(Subcommand)]
 pub enum Infer {
-    /// The flags that a proof needs and that the target may add, or the smallest repairs of a refuted pair
+    /// The flags that a proof needs and that the target may add, or the smallest repairs of a
+    /// refuted pair
     #[command(after_help = INFERENCE_STATUSES)]
     Flags(Pairs),
     /// A short condition on the arguments under which the pair is proved
     #[command(after_help = INFERENCE_STATUSES)]
     Precondition {
-        /// An argument that stands for a constant; may be repeated [default: %C, %C1 and so on, or else all]
+        /// An argument that stands for a constant; may be repeated [default: %C, %C1 and so on, or
+        /// else all]
         #[arg(long, value_name = "NAME", value_delimiter = ',')]
         constant: Vec<String>,
         #[command(flatten)]
@@ -30,7 +32,9 @@ pub enum Infer {
 }
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("30").help("The time for all the checks of one pair")))]
+#[command(mut_arg("timeout", |timeout| {
+    timeout.default_value("30").help("The time for all the checks of one pair")
+}))]
 pub struct Pairs {
     /// Files that define @src and @tgt, folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
@@ -60,15 +64,19 @@ impl Infer {
 fn show(
     terminal: &Terminal,
     format: ReviewFormat,
-    own: &Inference,
+    inference: &Inference,
     gap: &str,
 ) -> std::io::Result<()> {
-    terminal.error_of(&own.report);
+    terminal.error_of(&inference.report);
     match format {
-        ReviewFormat::Json => terminal.json(own),
-        _ if own.report.verdict == Verdict::Error => Ok(()),
-        ReviewFormat::Text => terminal.out(&(gap.to_string() + &report::inference::text(own))),
-        ReviewFormat::Markdown => terminal.out(&(gap.to_string() + &markdown::inference(own))),
+        ReviewFormat::Json => terminal.json(inference),
+        _ if inference.report.verdict == Verdict::Error => Ok(()),
+        ReviewFormat::Text => {
+            terminal.out(&(gap.to_string() + &report::inference::text(inference)))
+        }
+        ReviewFormat::Markdown => {
+            terminal.out(&(gap.to_string() + &markdown::inference(inference)))
+        }
     }
 }
 
@@ -80,21 +88,20 @@ impl Pairs {
         let mut files = Files::new(&self.paths, &self.func, options.clone());
         files.takes_premises = false;
         let work = Inferences { files, question };
-        let (mut terminal, mut unseen) = (Terminal::default(), Unseen::new(&self.func));
-        let (mut statuses, mut pair): (Vec<u8>, Option<String>) = Default::default();
-        let ended = workers::supervise(&work, *limits, |own, progress| {
-            show(
-                &terminal,
-                self.format,
-                &own,
-                if statuses.is_empty() { "" } else { "\n" },
-            )?;
-            unseen.see([&own.report.name, &own.report.target_name]);
-            statuses.push(own.exit_status());
+        let mut terminal = Terminal::default();
+        let mut unmatched = UnmatchedNames::new(&self.func);
+        let mut statuses = Vec::new();
+        let mut pair = None;
+        let ended = workers::supervise(&work, *limits, |inference, progress| {
+            let gap = if statuses.is_empty() { "" } else { "\n" };
+            show(&terminal, self.format, &inference, gap)?;
+            unmatched.see([&inference.report.name, &inference.report.target_name]);
+            statuses.push(inference.exit_status());
             terminal.advance(statuses.len() as u64, progress.expected);
-            pair = own
-                .pair()
-                .filter(|_| own.answer.is_some())
+            pair = inference
+                .answer
+                .as_ref()
+                .and(inference.pair())
                 .map(String::from);
             Ok(if self.output.is_some() && progress.expected > 1 {
                 ControlFlow::Break(())
@@ -107,17 +114,18 @@ impl Pairs {
             (Some(_), _) if ended == Ended::Stopped => return Err(Failure::SeveralOutputs),
             (Some(path), Some(text)) => save(&path, &text)?,
             (Some(path), None) => terminal.note(&format!(
-                "note: {} was not written: there is no answer, or its text would lose a part of the input",
+                "note: {} was not written: there is no answer, \
+                 or its text would lose a part of the input",
                 path.display()
             )),
             (None, _) => {}
         }
-        let unseen = unseen.names().filter(|_| ended == Ended::Finished);
-        statuses.extend(
-            unseen.map(|name| {
-                Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal)
-            }),
-        );
+        if ended == Ended::Finished {
+            for name in unmatched.names() {
+                statuses
+                    .push(Failure::NotOnePair(NotOnePair::NoSuchFunction(name)).report(&terminal));
+            }
+        }
         Ok(status_of(ended, statuses))
     }
 }

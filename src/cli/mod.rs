@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line: one module for each subcommand, and what they share.
 
 mod alive_tv;
 mod backends;
@@ -7,6 +7,7 @@ mod check;
 mod diff;
 mod fuzz;
 mod infer;
+mod log;
 mod opt;
 mod reduce;
 mod result_sink;
@@ -14,7 +15,7 @@ mod settings;
 mod sharded_run;
 mod stored;
 mod terminal;
-mod unseen;
+mod unmatched;
 
 use crate::frontend::input::{InputError, Module};
 use crate::proof::verdict::{self, Verdict};
@@ -22,9 +23,11 @@ use crate::report;
 use crate::rung::process::MissingProgram;
 use crate::runtime::workers::Ended;
 use crate::tools::battery::Flaw;
-use crate::tools::builds::buckets::BadRules;
-use crate::tools::builds::compiler::BadCommand;
-use crate::tools::builds::result_reader::Damage;
+use crate::tools::builds::compilers::compiler::BadCommand;
+use crate::tools::builds::compilers::optimiser;
+use crate::tools::builds::stored::merge::Mismatch;
+use crate::tools::builds::stored::reader::StoreError;
+use crate::tools::builds::triage::buckets::BadRules;
 use crate::tools::check::NotOnePair;
 use crate::tools::infer::Question;
 use crate::tools::reduce::Unreduced;
@@ -34,13 +37,16 @@ use terminal::Terminal;
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 proved, 1 refuted, 2 error, 3 undecided, 4 two rungs disagree.";
-const BUILD_STATUSES: &str = "Exit status: 0 all Identical or Equivalent, 1 any Different, 2 error, 3 undecided, 4 two rungs disagree.";
-
-const INFERENCE_STATUSES: &str = "Exit status: 0 answered, 1 refuted and not answered, 2 error, 3 undecided, 4 two rungs disagree.";
+const BUILD_STATUSES: &str = "Exit status: 0 all Identical or Equivalent, 1 any Different, \
+    2 error, 3 undecided, 4 two rungs disagree.";
+const INFERENCE_STATUSES: &str = "Exit status: 0 answered, 1 refuted and not answered, \
+    2 error, 3 undecided, 4 two rungs disagree.";
+const LOG_HELP: &str = "For a debug log on standard error, set RUNGS_LOG to a level such as \
+    `debug`, or to a filter such as `rungs::search=debug`.";
 
 /// Proves that one LLVM IR function may replace another, or shows an input on which it may not
 #[derive(Parser)]
-#[command(name = "rungs", version, after_help = EXIT_STATUSES)]
+#[command(name = "rungs", version, after_help = format!("{EXIT_STATUSES}\n\n{LOG_HELP}"))]
 enum Command {
     /// Check that each target refines its source
     #[command(after_help = EXIT_STATUSES)]
@@ -68,13 +74,14 @@ enum Command {
     Merge(stored::Merge),
     /// Make one HTML page of the results of one or more runs
     Report(stored::Report),
-    #[command(name = crate::tools::builds::passes::BUILT_IN, hide = true)]
+    #[command(name = optimiser::BUILT_IN, hide = true)]
     RunPasses(opt::RunPasses),
-    /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your own rewrite
+    /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your
+    /// rewrite
     Battery(battery::Battery),
     /// Check generated pairs on every rung, in search of a disagreement between them
     Fuzz(fuzz::Fuzz),
-    /// Make a pair smaller while its verdict, and the kind of its counterexample, stay
+    /// Make a pair smaller, keeping its verdict and the kind of its counterexample
     Reduce(reduce::Reduce),
     /// Print the functions of a file as rungs reads them
     Show {
@@ -90,6 +97,7 @@ enum Command {
     },
 }
 
+/// An error that ends a command, or fails it as a whole.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
@@ -105,7 +113,8 @@ enum Failure {
     #[error(transparent)]
     Battery(Flaw),
     #[error(
-        "give two modules or two folders, with a reference of the same kind; or give sources, with --old and --new"
+        "give two modules or two folders, with a reference of the same kind; \
+         or give sources, with --old and --new"
     )]
     NotTwoBuilds,
     #[error("--output takes one pair; choose it with --func")]
@@ -123,9 +132,11 @@ enum Failure {
     #[error(transparent)]
     Rules(#[from] BadRules),
     #[error(transparent)]
-    Results(#[from] Damage),
+    Results(#[from] StoreError),
     #[error(transparent)]
-    Shards(#[from] crate::tools::builds::merge::Mismatch),
+    Shards(#[from] Mismatch),
+    #[error(transparent)]
+    Log(#[from] log::LogError),
     #[error(transparent)]
     System(#[from] io::Error),
 }
@@ -133,28 +144,22 @@ enum Failure {
 impl Failure {
     /// Tells the user, and returns the exit status.
     fn report(self, terminal: &Terminal) -> u8 {
+        if matches!(&self, Failure::System(cause) if cause.kind() == io::ErrorKind::BrokenPipe) {
+            return status_of(Ended::Signalled(signal_hook::consts::SIGPIPE as u8), []);
+        }
+        terminal.note(&report::error(&self.to_string()));
         match self {
-            Failure::System(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
-                status_of(Ended::Signalled(signal_hook::consts::SIGPIPE as u8), [])
+            Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable { verdict, .. }))
+            | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable { verdict, .. })) => {
+                verdict.exit_status()
             }
-            failure => {
-                terminal.note(&report::error(&failure.to_string()));
-                match failure {
-                    Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable {
-                        verdict,
-                        ..
-                    }))
-                    | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable {
-                        verdict, ..
-                    })) => verdict.exit_status(),
-                    _ => Verdict::Error.exit_status(),
-                }
-            }
+            _ => Verdict::Error.exit_status(),
         }
     }
 }
 
-/// The status that takes precedence or, after a signal, the one that a shell would report.
+/// The exit status with the highest precedence or, after a signal, the one that a shell would
+/// report.
 fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
     match ended {
         Ended::Signalled(number) => 128 + number,
@@ -165,42 +170,49 @@ fn status_of(ended: Ended, statuses: impl IntoIterator<Item = u8>) -> u8 {
     }
 }
 
+impl Command {
+    fn run(self) -> Result<u8, Failure> {
+        // The standard error of `run-passes` is parsed as IR dumps. `alive-tv` starts the log
+        // itself.
+        if !matches!(self, Command::RunPasses(_) | Command::AliveTv { .. }) {
+            log::start()?;
+        }
+        match self {
+            Command::Infer(infer) => infer.run(),
+            Command::Generalize(pairs) => pairs.run(Question::Generalization),
+            Command::AliveTv { arguments } => Ok(alive_tv::main(arguments)),
+            Command::Check(check) => check.run(),
+            Command::Diff(diff) => diff.run(),
+            Command::Opt(opt) => opt.run(),
+            Command::Merge(merge) => merge.run(),
+            Command::Report(report) => report.run(),
+            Command::RunPasses(passes) => passes.run(),
+            Command::Battery(battery) => battery.run(),
+            Command::Fuzz(fuzz) => fuzz.run(),
+            Command::Reduce(reduce) => reduce.run(),
+            Command::Show { file } => {
+                Terminal::default().out(&Module::read(file)?.listing())?;
+                Ok(0)
+            }
+            Command::Backends(backends) => backends.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Command::command(), "rungs", &mut script);
+                Terminal::default().out(&String::from_utf8_lossy(&script))?;
+                Ok(0)
+            }
+        }
+    }
+}
+
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
-    if arguments
-        .next()
-        .map(PathBuf::from)
-        .is_some_and(|own| own.file_name() == Some(alive_tv::NAME.as_ref()))
-    {
+    let program = PathBuf::from(arguments.next().unwrap_or_default());
+    if program.file_name() == Some(alive_tv::NAME.as_ref()) {
         return alive_tv::main(arguments).into();
     }
-    let status = match Command::parse() {
-        Command::Infer(infer) => infer.run(),
-        Command::Generalize(pairs) => pairs.run(Question::Generalization),
-        Command::AliveTv { arguments } => Ok(alive_tv::main(arguments)),
-        Command::Check(check) => check.run(),
-        Command::Diff(diff) => diff.run(),
-        Command::Opt(opt) => opt.run(),
-        Command::Merge(merge) => merge.run(),
-        Command::Report(report) => report.run(),
-        Command::RunPasses(passes) => passes.run(),
-        Command::Battery(battery) => battery.run(),
-        Command::Fuzz(fuzz) => fuzz.run(),
-        Command::Reduce(reduce) => reduce.run(),
-        Command::Show { file } => Module::read(file)
-            .map_err(Failure::from)
-            .and_then(|module| Ok(Terminal::default().out(&module.listing()).map(|()| 0)?)),
-        Command::Backends(backends) => backends.run(),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "rungs", &mut script);
-            Terminal::default()
-                .out(&String::from_utf8_lossy(&script))
-                .map(|()| 0)
-                .map_err(Failure::from)
-        }
-    };
+    let status = Command::parse().run();
     status
         .unwrap_or_else(|failure| failure.report(&Terminal::default()))
         .into()

@@ -1,18 +1,21 @@
-//! `rungs opt`.
+//! `rungs opt`: checks a pipeline pass by pass.
 
 use super::Failure;
-use super::sharded_run::{LongRun, Patience, Task};
-use super::terminal::{Terminal, save};
+use super::sharded_run::{LongRun, Task, TimeLimit};
+use super::terminal::{Terminal, file_stem, save};
 use crate::frontend::{input, llvm};
 use crate::tools::builds::Record;
-use crate::tools::builds::compiler::BadCommand;
-use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES, CHECKS_PER_REDUCTION};
-use crate::tools::builds::passes::LONGEST_PIPELINE;
+use crate::tools::builds::compilers::compiler::BadCommand;
+use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
+use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES};
+use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
 use clap::Args;
 use std::{ffi::CString, path::Path, path::PathBuf};
 
 #[derive(Args)]
-#[command(mut_arg("timeout", |timeout| timeout.default_value("3").help("The time for one pass on one function")))]
+#[command(mut_arg("timeout", |timeout| {
+    timeout.default_value("3").help("The time for one pass on one function")
+}))]
 pub struct Opt {
     /// Modules, folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
@@ -20,7 +23,7 @@ pub struct Opt {
     /// The pipeline, as for `opt -passes` [default: those of each file's RUN: lines]
     #[arg(long, short, value_name = "PIPELINE")]
     passes: Option<String>,
-    /// Your own build of opt [default: the built-in LLVM]
+    /// The opt to run [default: the built-in LLVM]
     #[arg(long, value_name = "PROGRAM")]
     opt: Option<PathBuf>,
     /// Where to write the reduced pair for each pass that goes wrong
@@ -41,8 +44,7 @@ fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), 
     let Some(reproduction) = &record.reproduction else {
         return Ok(());
     };
-    let plain = |own: &char| own.is_ascii_alphanumeric() || *own == '_';
-    let name: String = record.report.name.chars().filter(plain).take(60).collect();
+    let name = file_stem(&record.report.name);
     let path =
         |ending: &str| folder.join(format!("{name}-{:08x}.{ending}", record.digest() as u32));
     save(&path("ll"), &reproduction.reduced)?;
@@ -57,8 +59,9 @@ fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), 
 impl Opt {
     pub fn run(self) -> Result<u8, Failure> {
         self.run.start_reports(self.paths.iter().chain(&self.opt))?;
-        let located = |own: &PathBuf| {
-            which::which(own).map_err(|_| BadCommand::MissingProgram(own.display().to_string()))
+        let located = |program: &PathBuf| {
+            which::which(program)
+                .map_err(|_| BadCommand::MissingProgram(program.display().to_string()))
         };
         let program = self.opt.as_ref().map(located).transpose()?;
         let task = Task {
@@ -69,9 +72,9 @@ impl Opt {
                 .unwrap_or_else(|| "the passes of each RUN: line".into()),
             arguments: (self.passes, self.opt),
             paths: self.paths,
-            patience: Patience {
+            time_limit: TimeLimit {
                 checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12,
-                besides: LONGEST_PIPELINE,
+                extra: LONGEST_PIPELINE,
             },
         };
         self.run.run(task, |record, terminal| {

@@ -1,15 +1,15 @@
-//! `rungs reduce`.
+//! `rungs reduce`: makes a pair smaller.
 
 use super::settings::{Prepared, Settings};
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
-use crate::runtime::workers::{self, Limits};
+use crate::runtime::workers;
 use crate::tools::check::Files;
 use crate::tools::reduce::Reduction;
 use clap::Args;
 use std::{ops::ControlFlow, path::PathBuf};
 
-/// A reduction is stopped after as long as this many checks may take.
+/// The time limit for a reduction, as a multiple of the time for one check.
 const MOST_CHECKS: u32 = 300;
 
 #[derive(Args)]
@@ -35,10 +35,7 @@ impl Reduce {
         let work = Reduction {
             files: Files::new(&[self.pair], self.func.as_slice(), options.clone()),
         };
-        let limits = Limits {
-            time: limits.time.map(|time| time.saturating_mul(MOST_CHECKS)),
-            ..*limits
-        };
+        let limits = limits.with_time_for(MOST_CHECKS);
         let mut reduced = None;
         let ended = workers::supervise(&work, limits, |done, _| {
             reduced = Some(done);

@@ -1,4 +1,5 @@
-//! What becomes of the records of a build: buckets, the baseline, output, reports and the exit status.
+//! Takes the records of `diff`, `opt` and `merge`: applies buckets and the baseline, prints them,
+//! writes the reports, and works out the exit status.
 
 use super::Failure;
 use super::settings::{Allowed, Format};
@@ -7,10 +8,10 @@ use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::report::builds::Totals;
 use crate::report::builds::html::Page;
-use crate::report::builds::junit::{Suite, Validity};
-use crate::tools::builds::baseline::Baseline;
-use crate::tools::builds::buckets::Rules;
-use crate::tools::builds::result_reader::Damage;
+use crate::report::builds::junit::{CaseResult, Suite};
+use crate::tools::builds::stored::reader::StoreError;
+use crate::tools::builds::triage::baseline::Baseline;
+use crate::tools::builds::triage::buckets::Rules;
 use crate::tools::builds::{Category, Record};
 use clap::Args;
 use std::cmp::Reverse;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sorting differences")]
-pub struct Sorting {
+pub struct TriageFlags {
     /// A TOML file of rules that put differences into buckets
     #[arg(long, value_name = "FILE")]
     buckets: Option<PathBuf>,
@@ -48,24 +49,28 @@ pub struct Outputs {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     #[command(flatten)]
-    sorting: Sorting,
+    triage: TriageFlags,
 }
 
-pub struct Sorter {
-    /// Without rules of its own, a command that reads stored records keeps their buckets.
+/// The bucket rules and the baseline, read and ready to apply.
+pub struct Triage {
+    /// A command that reads stored records keeps their buckets, unless it is given rules.
     keeps_buckets: bool,
     rules: Rules,
     baseline: Baseline,
 }
 
-pub struct Ledger {
+/// Where the records of a run go, one by one.
+pub struct ResultSink {
     outputs: Outputs,
-    sorter: Sorter,
+    triage: Triage,
     totals: Totals,
-    standings: Vec<Validity>,
+    /// How each record so far counts in the JUnit report.
+    results: Vec<CaseResult>,
     /// What went wrong with the run as a whole, which the reports must show too.
     errors: Vec<String>,
-    /// A line of JSON waits for the next, since the last one has to say that the run got to its end.
+    /// A record is printed as JSON only when the next one comes, since the last has to say that the
+    /// run finished.
     unprinted: Option<Record>,
     pub terminal: Terminal,
     pub status: u8,
@@ -84,8 +89,8 @@ pub fn create(path: &Path) -> Result<BufWriter<File>, Failure> {
         .map_err(unwritable(path))
 }
 
-/// Sees that a report can be written, before a long run and without harm to any of `inputs`. Returns whether it is a
-/// regular file, as opposed to a pipe or a terminal, which keeps nothing from an earlier run.
+/// Checks, before a long run, that a report can be written and is none of `inputs`. Returns whether
+/// it is a regular file. A pipe or a terminal keeps nothing from an earlier run.
 fn reserve(path: &Path, inputs: &[&PathBuf]) -> Result<bool, Failure> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
@@ -100,7 +105,8 @@ fn reserve(path: &Path, inputs: &[&PathBuf]) -> Result<bool, Failure> {
     Ok(path.is_file())
 }
 
-/// Replaces any earlier reports by ones that fail. This comes first, since a run that is killed can tidy up nothing.
+/// Replaces any earlier reports by ones that show a failure. This is done first, since a run that
+/// is killed could not do it afterwards.
 pub fn start_reports(
     html: Option<&Path>,
     junit: Option<&Path>,
@@ -127,7 +133,7 @@ pub fn start_reports(
         }
         Ok(())
     };
-    // One that cannot be written must not leave the second stale.
+    // Both are tried, so that a failure to write the first does not leave the second stale.
     html.map_or(Ok(()), start_page)
         .and(junit.map_or(Ok(()), start_suite))
 }
@@ -137,18 +143,18 @@ impl Outputs {
         &'p self,
         inputs: impl Iterator<Item = &'p PathBuf>,
     ) -> Result<(), Failure> {
-        let inputs: Vec<_> = inputs.chain(self.sorting.files()).collect();
+        let inputs: Vec<_> = inputs.chain(self.triage.files()).collect();
         start_reports(self.html.as_deref(), self.junit.as_deref(), &inputs)
     }
 }
 
-impl Sorting {
+impl TriageFlags {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.buckets.iter().chain(&self.baseline)
     }
 
-    pub fn prepare(&self, reads_stored: bool) -> Result<Sorter, Failure> {
-        Ok(Sorter {
+    pub fn prepare(&self, reads_stored: bool) -> Result<Triage, Failure> {
+        Ok(Triage {
             keeps_buckets: reads_stored && self.buckets.is_none() && self.accept.is_empty(),
             rules: Rules::new(self.buckets.as_deref(), &self.accept)?,
             baseline: self
@@ -161,8 +167,8 @@ impl Sorting {
     }
 }
 
-impl Sorter {
-    pub fn sort(&self, record: &mut Record) {
+impl Triage {
+    pub fn apply(&self, record: &mut Record) {
         if !self.keeps_buckets {
             self.rules.assign(record);
         }
@@ -174,14 +180,11 @@ impl Sorter {
                 verdict::precedence(finding.report.verdict.exit_status()),
             )
         };
-        let worst = record
-            .further
-            .iter()
-            .map(weight)
-            .zip(0..)
-            .min_by_key(|(weight, at)| (Reverse(*weight), *at));
-        if let Some((_, at)) = worst.filter(|(worst, _)| *worst > weight(record)) {
-            record.lead_with(at);
+        let further = record.further.iter().map(weight).enumerate();
+        if let Some((at, worst)) = further.min_by_key(|(_, weight)| Reverse(*weight))
+            && worst > weight(record)
+        {
+            record.promote(at);
         }
     }
 
@@ -190,7 +193,7 @@ impl Sorter {
         page: &mut Page<BufWriter<File>>,
         mut record: Record,
     ) -> io::Result<()> {
-        self.sort(&mut record);
+        self.apply(&mut record);
         page.add(
             &record,
             self.rules
@@ -199,14 +202,14 @@ impl Sorter {
     }
 }
 
-impl Ledger {
-    pub fn new(outputs: Outputs, reads_stored: bool) -> Result<Ledger, Failure> {
-        let sorter = outputs.sorting.prepare(reads_stored)?;
-        Ok(Ledger {
+impl ResultSink {
+    pub fn new(outputs: Outputs, reads_stored: bool) -> Result<ResultSink, Failure> {
+        let triage = outputs.triage.prepare(reads_stored)?;
+        Ok(ResultSink {
             outputs,
-            sorter,
+            triage,
             totals: Totals::default(),
-            standings: Vec::new(),
+            results: Vec::new(),
             errors: Vec::new(),
             unprinted: None,
             terminal: Terminal::default(),
@@ -214,22 +217,23 @@ impl Ledger {
         })
     }
 
+    /// The exit status for this record alone.
     fn status_of(&self, record: &Record) -> u8 {
         let verdict = record.report.verdict;
+        let is_allowed = self
+            .outputs
+            .allow
+            .iter()
+            .any(|allowed| allowed.verdict() == verdict);
         match &record.fault {
             _ if verdict == Verdict::Conflict => verdict.exit_status(),
-            // A planted fault is meant to be caught. What fails is one that is real and is passed.
+            // A planted fault is meant to be caught. The run fails only for one that is observable
+            // and passes.
             Some(fault) if record.category != Category::Error => {
                 u8::from(fault.observable == Some(true))
             }
-            // `--allow` may pass the finding that stands for the function, and not another.
-            _ if record.is_excused()
-                || self
-                    .outputs
-                    .allow
-                    .iter()
-                    .any(|own| own.verdict() == verdict) =>
-            {
+            // Excusing the main finding does not excuse the further ones.
+            _ if record.is_excused() || is_allowed => {
                 let further = record.further.iter().map(|finding| self.status_of(finding));
                 further
                     .max_by_key(|status| verdict::precedence(*status))
@@ -246,29 +250,26 @@ impl Ledger {
     }
 
     fn fail(&mut self, status: u8) {
-        self.status = std::cmp::max_by_key(self.status, status, |own| verdict::precedence(*own));
+        self.status =
+            std::cmp::max_by_key(self.status, status, |status| verdict::precedence(*status));
     }
 
     /// `expected` is how many records there will be, as far as is known.
-    pub fn enter(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
-        self.sorter.sort(record);
+    pub fn add(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
+        self.triage.apply(record);
         self.totals.add(record);
-        self.standings
-            .push(Validity::of(record, self.status_of(record)));
-        self.fail(self.status_of(record));
-        let error = record
-            .report
-            .reason
-            .as_ref()
-            .filter(|_| record.report.verdict == Verdict::Error);
-        error.inspect(|own| self.terminal.note(&report::error(own)));
+        let status = self.status_of(record);
+        self.results.push(CaseResult::of(record, status));
+        self.fail(status);
+        self.terminal.error_of(&record.report);
+        let is_error = record.report.verdict == Verdict::Error && record.report.reason.is_some();
         match self.outputs.format {
             Format::Json => {
                 if let Some(previous) = self.unprinted.replace(record.clone()) {
                     self.terminal.json(&previous)?;
                 }
             }
-            Format::Text if error.is_some() && record.report.name.is_empty() => {}
+            Format::Text if is_error && record.report.name.is_empty() => {}
             Format::Text => self.terminal.out(&report::builds::text(record))?,
         }
         self.terminal.advance(self.totals.total(), expected);
@@ -276,16 +277,17 @@ impl Ledger {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.standings.is_empty()
+        self.results.is_empty()
     }
 
-    /// Says that every record of the run has been entered.
+    /// Notes that every record of the run has been added.
     pub fn mark_complete(&mut self) {
         if let Some(last) = &mut self.unprinted {
-            last.run_size = Some(self.standings.len());
+            last.run_size = Some(self.results.len());
         }
     }
 
+    /// Prints the totals, after `prefix`.
     pub fn close(&mut self, prefix: &str) -> io::Result<()> {
         if let Some(last) = self.unprinted.take() {
             self.terminal.json(&last)?;
@@ -302,29 +304,29 @@ impl Ledger {
         Ok(())
     }
 
-    /// `records` gives again all that was entered, in order.
+    /// `records` must give again all the records that were added, in order.
     pub fn write_reports<I>(&self, run: &str, records: impl Fn() -> I) -> Result<(), Failure>
     where
-        I: Iterator<Item = Result<Record, Damage>>,
+        I: Iterator<Item = Result<Record, StoreError>>,
     {
         if let Some(path) = &self.outputs.html {
             let mut page = Page::start(create(path)?).map_err(unwritable(path))?;
             page.begin_run(run, &self.errors)
                 .map_err(unwritable(path))?;
-            records().try_for_each(|own| {
-                self.sorter
-                    .add_to_page(&mut page, own?)
-                    .map_err(unwritable(path))
-            })?;
+            for record in records() {
+                self.triage
+                    .add_to_page(&mut page, record?)
+                    .map_err(unwritable(path))?;
+            }
             page.finish().map_err(unwritable(path))?;
         }
         if let Some(path) = &self.outputs.junit {
-            let mut suite = Suite::start(create(path)?, &self.standings, &self.errors)
+            let mut suite = Suite::start(create(path)?, &self.results, &self.errors)
                 .map_err(unwritable(path))?;
-            for (record, standing) in records().zip(&self.standings) {
+            for (record, result) in records().zip(&self.results) {
                 let mut record = record?;
-                self.sorter.sort(&mut record);
-                suite.add(&record, *standing).map_err(unwritable(path))?;
+                self.triage.apply(&mut record);
+                suite.add(&record, *result).map_err(unwritable(path))?;
             }
             suite.finish().map_err(unwritable(path))?;
         }

@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 use tempfile::TempDir;
 
-/// How long past its time a worker is left to stop by itself.
+/// How long a worker may overrun its timeout before it is killed.
 pub const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -19,7 +19,7 @@ pub enum Format {
     Json,
 }
 
-/// For the commands whose results go into a review.
+/// The formats of the commands whose results may go into a code review.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum ReviewFormat {
     Text,
@@ -27,6 +27,7 @@ pub enum ReviewFormat {
     Markdown,
 }
 
+/// The verdicts that `--allow` can let pass.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Allowed {
     Bounded,
@@ -79,17 +80,20 @@ pub struct Programs {
 #[derive(Args)]
 #[command(next_help_heading = "How each pair is checked")]
 pub struct Settings {
-    /// The rungs to run, each as far as it can go
+    /// The rungs to run; each checks as much as it can
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     rungs: Vec<RungName>,
     /// What an argument without `noundef` may be
     #[arg(long, default_value = "whole")]
     undef: UndefName,
     /// The time for one pair, by the wall clock
-    #[arg(long, default_value = "10", value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    #[arg(long, default_value = "10", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(allow_negative_numbers = true)]
     timeout: Duration,
-    /// Count steps in place of the clock, so that a run repeats exactly; a million are about a second
-    #[arg(long, value_name = "STEPS", conflicts_with = "timeout", value_parser = positive::<u64>())]
+    /// Count steps in place of the clock, so that a run repeats exactly; a million are about a
+    /// second
+    #[arg(long, value_name = "STEPS", conflicts_with = "timeout")]
+    #[arg(value_parser = positive::<u64>())]
     budget: Option<u64>,
     /// The memory for one pair
     #[arg(long, default_value = "4096", value_name = "MIB", value_parser = positive::<u64>())]
@@ -98,12 +102,14 @@ pub struct Settings {
     #[arg(long, default_value = "8", value_name = "N")]
     unroll: u32,
     /// The greatest vscale to try for scalable vectors whose lanes differ
-    #[arg(long, default_value = "16", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value = "16", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     vscale: u32,
     /// How many cores to use [default: all]
-    #[arg(long, short, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, short, value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     jobs: Option<usize>,
-    /// Leave terms as the encodings give them, and put every query to Z3
+    /// Do not simplify terms, and send every query to Z3
     #[arg(long)]
     no_simplify: bool,
     #[command(flatten)]
@@ -129,12 +135,13 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 pub struct Prepared {
     pub options: Options,
     pub limits: Limits,
-    /// Holds what workers compile. It is the supervisor's to remove, since they may be killed.
+    /// The folder for what workers compile. The supervisor removes it, since a worker may be
+    /// killed.
     _scratch: Option<TempDir>,
 }
 
 impl Settings {
-    /// `default_rungs` stand in for an absent `--rungs`.
+    /// `default_rungs` are used if `--rungs` is absent.
     pub fn prepare(self, default_rungs: &[Rung]) -> Result<Prepared, Failure> {
         let named = self.rungs.iter().flat_map(|name| match name {
             RungName::All => &Rung::LADDER[..],

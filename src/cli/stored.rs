@@ -1,13 +1,13 @@
 //! `rungs merge` and `rungs report`, which work on stored results.
 
 use super::Failure;
-use super::result_sink::{Ledger, Outputs, Sorting, create, start_reports, unwritable};
+use super::result_sink::{Outputs, ResultSink, TriageFlags, create, start_reports, unwritable};
 use super::terminal::Terminal;
 use crate::proof::verdict::Verdict;
 use crate::report;
 use crate::report::builds::html::Page;
-use crate::tools::builds::merge::{Coverage, Merged};
-use crate::tools::builds::result_reader::{Shelf, Span};
+use crate::tools::builds::stored::merge::{Coverage, Merged};
+use crate::tools::builds::stored::reader::{ResultReader, Span};
 use clap::Args;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub struct Report {
     #[arg(long, value_name = "FILE")]
     html: PathBuf,
     #[command(flatten)]
-    sorting: Sorting,
+    triage: TriageFlags,
 }
 
 impl Merge {
@@ -39,45 +39,46 @@ impl Merge {
         self.outputs.start_reports(self.files.iter())?;
         let merged = Merged::of(&self.files)?;
         let mismatches = merged.coverage.mismatches();
-        let mut ledger = Ledger::new(self.outputs, true)?;
+        let mut sink = ResultSink::new(self.outputs, true)?;
         for record in merged.records() {
             let mut record = record?;
-            // Shards that are all there become one run. Else each line keeps what shows the gap to its next reader.
+            // A complete set of shards becomes one run. Otherwise each record keeps the fields that
+            // show the gap to the next reader.
             if mismatches.is_empty() {
                 record.shard = None;
                 record.run_size = None;
             }
-            ledger.enter(&mut record, 0)?;
+            sink.add(&mut record, 0)?;
         }
         if mismatches.is_empty() {
-            ledger.mark_complete();
+            sink.mark_complete();
         }
         for mismatch in mismatches {
-            ledger.error(mismatch.into());
+            sink.error(mismatch.into());
         }
-        if ledger.is_empty() {
-            ledger.error(Failure::NothingChecked);
+        if sink.is_empty() {
+            sink.error(Failure::NothingChecked);
         }
-        ledger.close("")?;
-        ledger.write_reports("all shards", || merged.records())?;
-        Ok(ledger.status)
+        sink.close("")?;
+        sink.write_reports("all shards", || merged.records())?;
+        Ok(sink.status)
     }
 }
 
-/// A file of results, and why it is not a whole run.
+/// A file of results, with any reasons why it is not a whole run.
 struct StoredRun {
-    shelf: Shelf,
+    reader: ResultReader,
     spans: Vec<Span>,
     errors: Vec<String>,
 }
 
 impl StoredRun {
     fn read(path: &Path) -> Result<StoredRun, Failure> {
-        let shelf = Shelf::open(path)?;
+        let reader = ResultReader::open(path)?;
         let mut spans = Vec::new();
         // A file may hold several runs one after another, and each must be whole.
         let mut runs = BTreeMap::<String, Coverage>::new();
-        shelf.each(|record, span| {
+        reader.for_each(|record, span| {
             spans.push(span);
             runs.entry(record.run.clone()).or_default().add(record);
         })?;
@@ -90,7 +91,7 @@ impl StoredRun {
             errors.push("it holds no results".into());
         }
         Ok(StoredRun {
-            shelf,
+            reader,
             spans,
             errors,
         })
@@ -99,14 +100,15 @@ impl StoredRun {
 
 impl Report {
     pub fn run(self) -> Result<u8, Failure> {
-        let inputs: Vec<_> = self.files.iter().chain(self.sorting.files()).collect();
+        let inputs: Vec<_> = self.files.iter().chain(self.triage.files()).collect();
         start_reports(Some(&self.html), None, &inputs)?;
         let runs = self
             .files
             .iter()
             .map(|path| StoredRun::read(path))
             .collect::<Result<Vec<_>, _>>()?;
-        let (sorter, failed) = (self.sorting.prepare(true)?, unwritable(&self.html));
+        let triage = self.triage.prepare(true)?;
+        let failed = unwritable(&self.html);
         let mut page = Page::start(create(&self.html)?).map_err(&failed)?;
         let mut status = 0;
         for (run, path) in runs.iter().zip(&self.files) {
@@ -117,8 +119,8 @@ impl Report {
             }
             page.begin_run(&name, &run.errors).map_err(&failed)?;
             for span in &run.spans {
-                sorter
-                    .add_to_page(&mut page, run.shelf.record(*span)?)
+                triage
+                    .add_to_page(&mut page, run.reader.record(*span)?)
                     .map_err(&failed)?;
             }
         }

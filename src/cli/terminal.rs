@@ -37,10 +37,10 @@ impl Terminal {
                 .write_all(text.as_bytes())
                 .and_then(|()| stream.flush())
         };
-        self.bar
-            .as_ref()
-            .map(|bar| bar.suspend(&mut write))
-            .unwrap_or_else(write)
+        match &self.bar {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
     }
 
     pub fn out(&self, text: &str) -> io::Result<()> {
@@ -51,20 +51,24 @@ impl Terminal {
         self.write(io::stdout(), &(serde_json::to_string(value)? + "\n"))
     }
 
+    /// Writes a line to standard error.
     pub fn note(&self, line: &str) {
         _ = self.write(anstream::stderr(), &format!("{line}\n"));
     }
 
     /// Tells the user of a report whose verdict is `error`.
-    pub fn error_of(&self, own: &Report) {
-        own.reason
-            .iter()
-            .filter(|_| own.verdict == Verdict::Error)
-            .for_each(|message| self.note(&report::error(message)));
+    pub fn error_of(&self, report: &Report) {
+        if report.verdict == Verdict::Error
+            && let Some(message) = &report.reason
+        {
+            self.note(&report::error(message));
+        }
     }
 
     pub fn clear(&mut self) {
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
     }
 }
 
@@ -72,6 +76,12 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         self.clear();
     }
+}
+
+/// As much of a function's name as is safe in the name of a file.
+pub fn file_stem(function: &str) -> String {
+    let is_safe = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_';
+    function.chars().filter(is_safe).take(60).collect()
 }
 
 /// Writes a file, and makes its folder if need be.

@@ -1,4 +1,5 @@
-//! Results in the lines that scripts search `alive-tv`'s output for. Only a proof is ever called correct.
+//! Prints results with the phrases that scripts look for in the output of `alive-tv`. Only a proof
+//! is ever called correct.
 
 use super::{counterexample, inert};
 use crate::proof::verdict::{Limit, Report, Verdict};
@@ -16,7 +17,7 @@ pub struct Log {
     pub errors: u64,
 }
 
-/// A reason may quote the user's text, which must not start a line of its own.
+/// A reason may quote the user's text. That is indented, so that it cannot pass for a verdict line.
 fn reason(report: &Report) -> String {
     inert(report.reason.as_deref().unwrap_or_default()).replace('\n', "\n  ")
 }
@@ -44,8 +45,9 @@ impl Log {
     }
 
     fn refutation(&self, line: &str, report: &Report) -> String {
-        let Some(found) = report.counterexample.as_ref().filter(|_| !self.is_quiet) else {
-            return format!("{line}\n");
+        let found = match &report.counterexample {
+            Some(found) if !self.is_quiet => found,
+            _ => return format!("{line}\n"),
         };
         let error = match found.kind {
             Kind::Value => "Value mismatch",
@@ -62,19 +64,19 @@ impl Log {
         ) + "\n"
     }
 
-    fn proof(&self, own: &Transformation) -> String {
-        let warning = if own.source_is_always_undefined {
+    fn proof(&self, transformation: &Transformation) -> String {
+        let warning = if transformation.source_is_always_undefined {
             "WARNING: Source function is always UB.\n\n"
         } else {
             ""
         };
-        let notes = own
-            .report
-            .assumptions
-            .iter()
-            .filter(|_| !self.is_quiet)
-            .map(|own| format!("  assuming that {}\n", inert(own)));
-        let reverse = own
+        let mut notes = String::new();
+        if !self.is_quiet {
+            for assumption in &transformation.report.assumptions {
+                notes += &format!("  assuming that {}\n", inert(assumption));
+            }
+        }
+        let reverse = transformation
             .reverse
             .as_ref()
             .map_or(String::new(), |report| match report.verdict {
@@ -87,39 +89,42 @@ impl Log {
                     undecided(report)
                 ),
             });
-        format!(
-            "{warning}Transformation seems to be correct!\n{}{reverse}",
-            notes.collect::<String>()
-        )
+        format!("{warning}Transformation seems to be correct!\n{notes}{reverse}")
     }
 
-    /// Counts it, and gives its lines.
-    pub fn enter(&mut self, own: &Transformation) -> String {
-        let is_conflict = own
+    /// Counts a result, and returns the lines to print for it.
+    pub fn enter(&mut self, transformation: &Transformation) -> String {
+        let is_conflict = transformation
             .reverse
             .iter()
-            .any(|own| own.verdict == Verdict::Conflict);
+            .any(|reverse| reverse.verdict == Verdict::Conflict);
         self.errors += u64::from(is_conflict);
-        let (verdict, count) = match own.report.verdict {
-            Verdict::Proved if own.source_is_always_undefined && self.fails_undefined_source => (
-                "ERROR: Source function is always UB\n".into(),
-                &mut self.unproved,
-            ),
-            Verdict::Proved => (self.proof(own), &mut self.correct),
+        let (verdict, count) = match transformation.report.verdict {
+            Verdict::Proved
+                if transformation.source_is_always_undefined && self.fails_undefined_source =>
+            {
+                (
+                    "ERROR: Source function is always UB\n".into(),
+                    &mut self.unproved,
+                )
+            }
+            Verdict::Proved => (self.proof(transformation), &mut self.correct),
             Verdict::Refuted => (
-                self.refutation("Transformation doesn't verify!", &own.report),
+                self.refutation("Transformation doesn't verify!", &transformation.report),
                 &mut self.incorrect,
             ),
-            Verdict::Unsupported | Verdict::Conflict => (undecided(&own.report), &mut self.errors),
-            _ => (undecided(&own.report), &mut self.unproved),
+            Verdict::Unsupported | Verdict::Conflict => {
+                (undecided(&transformation.report), &mut self.errors)
+            }
+            _ => (undecided(&transformation.report), &mut self.unproved),
         };
         *count += 1;
-        let listings = own.listings.iter().filter(|_| !self.is_quiet);
-        let listings: String = listings
-            .map(|[source, target]| {
-                format!("\n{:-<40}\n{}=>\n{}", "", inert(source), inert(target))
-            })
-            .collect();
+        let mut listings = String::new();
+        if !self.is_quiet
+            && let Some([source, target]) = &transformation.listings
+        {
+            listings = format!("\n{:-<40}\n{}=>\n{}", "", inert(source), inert(target));
+        }
         format!("{listings}{verdict}\n")
     }
 }

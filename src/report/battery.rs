@@ -1,4 +1,4 @@
-//! The battery's table.
+//! The results of `rungs battery`: a table of which rung catches which fault, and its audit.
 
 use super::inert;
 use crate::proof::verdict::Verdict;
@@ -68,17 +68,12 @@ pub fn table(rows: &[Row], rungs: &[Rung]) -> String {
 pub fn audit(audit: &Audit) -> String {
     let mut text: String = "\n".into();
     for claim in &audit.claims {
-        _ = writeln!(
-            text,
-            "{}  {}: {}",
-            if claim.accepted {
-                "accepted"
-            } else {
-                "rejected"
-            },
-            claim.name,
-            claim.statement
-        );
+        let status = if claim.accepted {
+            "accepted"
+        } else {
+            "rejected"
+        };
+        _ = writeln!(text, "{status}  {}: {}", claim.name, claim.statement);
     }
     text += "\n";
     for power in &audit.power {
@@ -98,9 +93,8 @@ pub fn audit(audit: &Audit) -> String {
     } else {
         "\n"
     };
-    text + &audit
-        .failures
-        .iter()
-        .map(|failure| format!("FAILED  {failure}\n"))
-        .collect::<String>()
+    for failure in &audit.failures {
+        _ = writeln!(text, "FAILED  {failure}");
+    }
+    text
 }

@@ -7,21 +7,22 @@ use crate::rung::evidence::{Counterexample, Kind, Step};
 const WIDEST: usize = 132;
 const GUTTER: usize = 5;
 
-/// The type of a scalar or a vector is plain from the functions.
-fn bare(value: &str) -> &str {
+/// Drops the type from a scalar or a vector such as `i8 -1`, since the functions already show it.
+fn without_type(value: &str) -> &str {
     let is_vector = value.starts_with('<') && !value.starts_with("<{");
     let split = if is_vector {
         value.split_once("> ")
     } else if value.starts_with("ptr addrspace(") {
         value.split_once(") ")
+    } else if value.starts_with(char::is_alphabetic) {
+        value.split_once(' ')
     } else {
-        value
-            .split_once(' ')
-            .filter(|_| value.starts_with(char::is_alphabetic))
+        None
     };
-    split.map_or(value, |(_, bare)| bare)
+    split.map_or(value, |(_, without_type)| without_type)
 }
 
+/// Says in one sentence what goes wrong, and for which arguments.
 pub fn sentence(found: &Counterexample) -> String {
     let what = match found.kind {
         Kind::Value => "the target returns another value than the source",
@@ -45,19 +46,19 @@ pub fn sentence(found: &Counterexample) -> String {
         .inputs()
         .filter(|(name, _)| !found.unused.iter().any(|unused| unused == name));
     let used: Vec<String> = used
-        .map(|(name, value)| format!("{name} = {}", bare(value)))
+        .map(|(name, value)| format!("{name} = {}", without_type(value)))
         .chain(found.settings.clone())
         .collect();
     let inputs = match (&used[..], &found.scene) {
         ([], None) => ", on every input".into(),
-        // It may turn on memory, or on what a callee does.
+        // The failure may depend on memory, or on what a callee does.
         ([], Some(_)) => String::new(),
         (used, _) => format!(", for {}", used.join(", ")),
     };
     let failures = match found
         .scene
         .as_ref()
-        .map_or(&[][..], |own| &own.failed_allocations)
+        .map_or(&[][..], |scene| &scene.failed_allocations)
     {
         [] => String::new(),
         [only] => format!(", when the allocation of {only} fails"),
@@ -73,64 +74,74 @@ pub fn sentence(found: &Counterexample) -> String {
     }
 }
 
-/// Each line with its width, which colours do not count towards.
-fn column(title: &str, run: &[Step]) -> Vec<(String, usize)> {
+#[derive(Clone, Default)]
+struct Line {
+    text: String,
+    /// Its width on the screen, which does not count colour codes.
+    width: usize,
+}
+
+/// The lines for one run.
+fn column(title: &str, run: &[Step]) -> Vec<Line> {
     let widest = |text: fn(&Step) -> &String| {
-        run.iter()
-            .map(|step| text(step).len())
+        let widths = run.iter().map(|step| text(step).len());
+        widths
             .filter(|width| *width < WIDEST / 2)
             .max()
             .unwrap_or(0)
     };
-    let (instructions, values) = (widest(|step| &step.instruction), widest(|step| &step.value));
+    let instruction_width = widest(|step| &step.instruction.text);
+    let value_width = widest(|step| &step.value);
     let line = |step: &Step| {
         let plain = format!(
-            "{:instructions$}    {:values$}",
-            step.instruction, step.value
+            "{:instruction_width$}    {:value_width$}",
+            step.instruction.text, step.value
         );
-        match (&step.cause, &step.choice) {
-            (None, Some(choice)) => (
-                format!("{plain}   {FAINT}<- {choice}{FAINT:#}"),
-                plain.len() + "   <- ".len() + choice.len(),
-            ),
-            (Some(cause), _) => (
-                format!("{plain}   {WRONG}<- {cause}{WRONG:#}"),
-                plain.len() + "   <- ".len() + cause.len(),
-            ),
-            _ => (plain.trim_end().into(), plain.trim_end().len()),
+        let (style, remark) = match (&step.cause, &step.choice) {
+            (Some(cause), _) => (WRONG, cause),
+            (None, Some(choice)) => (FAINT, choice),
+            (None, None) => {
+                let text = plain.trim_end();
+                return Line {
+                    text: text.into(),
+                    width: text.len(),
+                };
+            }
+        };
+        Line {
+            text: format!("{plain}   {style}<- {remark}{style:#}"),
+            width: plain.len() + "   <- ".len() + remark.len(),
         }
     };
-    [(format!("{STRONG}{title}{STRONG:#}"), title.len())]
-        .into_iter()
-        .chain(run.iter().map(line))
-        .collect()
+    let title = Line {
+        text: format!("{STRONG}{title}{STRONG:#}"),
+        width: title.len(),
+    };
+    [title].into_iter().chain(run.iter().map(line)).collect()
 }
 
 pub fn text(found: &Counterexample) -> String {
     if found.kind == Kind::Symbol {
         return format!("  {}\n\n", super::inert(&sentence(found)));
     }
-    let (left, right) = (
-        column("source", &found.source_run),
-        column("target", &found.target_run),
-    );
+    let left = column("source", &found.source_run);
+    let right = column("target", &found.target_run);
     let [left_width, right_width] =
-        [&left, &right].map(|lines| lines.iter().map(|(_, width)| *width).max().unwrap_or(0));
-    let blank: (String, usize) = (String::new(), 0);
+        [&left, &right].map(|lines| lines.iter().map(|line| line.width).max().unwrap_or(0));
+    let blank = Line::default();
     let lines: Vec<String> = if left_width + GUTTER + right_width <= WIDEST {
         let row = |at: usize| {
-            let ((own, width), (other, _)) = (
-                left.get(at).unwrap_or(&blank),
-                right.get(at).unwrap_or(&blank),
-            );
-            format!("{own}{:1$}{other}", "", left_width + GUTTER - width)
+            let src = left.get(at).unwrap_or(&blank);
+            let tgt = right.get(at).unwrap_or(&blank);
+            let padding = " ".repeat(left_width + GUTTER - src.width);
+            format!("{}{padding}{}", src.text, tgt.text)
         };
         (0..left.len().max(right.len())).map(row).collect()
     } else {
         [left, vec![blank], right]
             .concat()
             .into_iter()
-            .map(|(line, _)| line)
+            .map(|line| line.text)
             .collect()
     };
     let runs: String = lines
@@ -140,20 +151,15 @@ pub fn text(found: &Counterexample) -> String {
     format!("  {}\n{}{runs}\n", sentence(found), scene(found))
 }
 
-/// Where the runs part in memory or calls, and what those are.
+/// Where the runs diverge in memory or calls, and then the memory and the calls themselves.
 pub fn scene(found: &Counterexample) -> String {
-    let parting: String = found
-        .scene
-        .iter()
-        .filter_map(picture::parting)
-        .map(|own| format!("  {WRONG}{own}{WRONG:#}\n"))
-        .collect();
+    let Some(scene) = &found.scene else {
+        return "\n".into();
+    };
+    let divergence = picture::divergence(scene).map(|text| format!("  {WRONG}{text}{WRONG:#}\n"));
     format!(
-        "{parting}\n{}",
-        found
-            .scene
-            .iter()
-            .map(picture::sections)
-            .collect::<String>()
+        "{}\n{}",
+        divergence.unwrap_or_default(),
+        picture::sections(scene)
     )
 }

@@ -1,7 +1,7 @@
-//! What was inferred about a pair.
+//! The answers of `rungs infer` and `rungs generalize`, as text.
 
 use super::{STRONG, WARNING, counterexample, inert, notes, style, title};
-use crate::proof::verdict::{Report, Verdict};
+use crate::proof::verdict::Verdict;
 use crate::tools::infer::answer::{
     Action, Answer, Change, Choices, Coverage, Inference, Precondition, Side, Symbol,
 };
@@ -9,7 +9,7 @@ use crate::tools::infer::answer::{
 fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     let lines: String = lines
         .into_iter()
-        .map(|own| format!("    {}\n", inert(&own)))
+        .map(|line| format!("    {}\n", inert(&line)))
         .collect();
     if lines.is_empty() {
         lines
@@ -18,27 +18,28 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-fn promise(own: &Change) -> String {
-    let sides = if own.side == Side::Both {
+fn flag_text(change: &Change) -> String {
+    let sides = if change.side == Side::Both {
         " (in both functions)"
     } else {
         ""
     };
     format!(
         "{} on {}{sides}",
-        own.what.as_deref().unwrap_or_default(),
-        own.on
+        change.what.as_deref().unwrap_or_default(),
+        change.on
     )
 }
 
-fn repair(own: &Change) -> String {
-    let (what, on) = (own.what.as_deref().unwrap_or_default(), &own.on);
-    let side = if own.side == Side::Source {
+fn repair(change: &Change) -> String {
+    let what = change.what.as_deref().unwrap_or_default();
+    let on = &change.on;
+    let side = if change.side == Side::Source {
         "source"
     } else {
         "target"
     };
-    match (own.action, own.side) {
+    match (change.action, change.side) {
         (Action::Freeze, _) => format!("freeze {on} in the target"),
         (Action::Drop, _) => format!("drop {what} from {on} in the {side}"),
         (_, Side::Both) => format!("make {on} {what}"),
@@ -46,22 +47,28 @@ fn repair(own: &Change) -> String {
     }
 }
 
-/// A line for each, or `empty` for the choice of nothing.
+/// A section with a line for each alternative. `empty` stands for the one that changes nothing.
 fn choices(title: &str, all: &Choices, empty: &str, words: fn(&Change) -> String) -> String {
-    let line = |(own, at): (&Vec<Change>, usize)| {
-        let text = if own.is_empty() {
+    let mut lines = Vec::new();
+    for changes in &all.choices {
+        let text = if changes.is_empty() {
             empty.into()
         } else {
-            own.iter().map(words).collect::<Vec<String>>().join(", ")
+            changes.iter().map(words).collect::<Vec<_>>().join(", ")
         };
-        if at == 0 { text } else { format!("or {text}") }
-    };
-    let doubt =
-        (!all.complete).then(|| "(not every choice was decided, so there may be others)".into());
-    section(title, all.choices.iter().zip(0..).map(line).chain(doubt))
+        lines.push(if lines.is_empty() {
+            text
+        } else {
+            format!("or {text}")
+        });
+    }
+    if !all.complete {
+        lines.push("(not every choice was decided, so there may be others)".into());
+    }
+    section(title, lines)
 }
 
-fn coverage(own: &Coverage) -> String {
+fn coverage(coverage: &Coverage) -> String {
     let Coverage {
         width,
         exhaustive,
@@ -69,83 +76,69 @@ fn coverage(own: &Coverage) -> String {
         valid,
         admitted,
         ..
-    } = *own;
-    let cases = format!(
-        "{valid} valid cases {} i{width}",
-        if exhaustive { "at" } else { "in a sample at" }
-    );
-    let aside = if exhaustive && vacuous > 0 {
+    } = *coverage;
+    let place = if exhaustive { "at" } else { "in a sample at" };
+    let cases = format!("{valid} valid cases {place} i{width}");
+    let vacuous_cases = if exhaustive && vacuous > 0 {
         format!("; in {vacuous} more the source is always poison or undefined")
     } else {
         String::new()
     };
     // Rounded down, so that only all of them is 100%.
-    let share: f64 = (admitted * 1000 / valid.max(1)) as f64 / 10.0;
+    let share = (admitted * 1000 / valid.max(1)) as f64 / 10.0;
     if (admitted, valid) == (1, 1) {
-        format!(
-            "it admits the{}{aside}",
-            cases.replacen("1 valid cases", " one valid case", 1)
-        )
+        format!("it admits the one valid case {place} i{width}{vacuous_cases}")
     } else if admitted == valid {
-        format!("it admits all {cases}{aside}")
+        format!("it admits all {cases}{vacuous_cases}")
     } else {
-        format!("it admits {admitted} of the {cases}, or {share}%{aside}")
+        format!("it admits {admitted} of the {cases}, or {share}%{vacuous_cases}")
     }
 }
 
-fn precondition(own: &Precondition) -> String {
-    let defined = own
-        .noundef
-        .iter()
-        .map(|name| format!("{name} is neither undef nor poison"));
-    let parts = (own.condition != "true")
-        .then(|| own.condition.clone())
-        .into_iter()
-        .chain(defined);
-    let lines: Vec<String> = parts
-        .zip(0..)
-        .map(|(part, at)| if at == 0 { part } else { format!("and {part}") })
-        .collect();
-    let title = match own.weakest {
-        Some(true) if !own.noundef.is_empty() => {
+fn precondition(precondition: &Precondition) -> String {
+    let has_condition = precondition.condition != "true";
+    let mut lines = Vec::new();
+    if has_condition {
+        lines.push(precondition.condition.clone());
+    }
+    for name in &precondition.noundef {
+        let and = if lines.is_empty() { "" } else { "and " };
+        lines.push(format!("{and}{name} is neither undef nor poison"));
+    }
+    let title = match precondition.weakest {
+        Some(true) if !precondition.noundef.is_empty() => {
             "proved under a precondition that is the weakest for plain values"
         }
         Some(true) => "proved under the weakest precondition",
         Some(false) => "proved under a precondition that is not the weakest",
         None => "proved under a precondition that may be the weakest",
     };
-    let widths = |verdict: Verdict, words: &str| {
-        let is_so =
-            |own: Verdict| own == verdict || own.uncertainty() > 0 && verdict.uncertainty() > 0;
-        let all: Vec<String> = own
-            .other_widths
-            .iter()
-            .filter(|own| is_so(own.verdict))
-            .map(|own| format!("i{}", own.width))
-            .collect();
-        (!all.is_empty()).then(|| format!("{words} {}", all.join(", ")))
-    };
-    let others = [
-        (Verdict::Proved, "it is also proved at"),
-        (Verdict::Refuted, "it is not enough at"),
-        (Verdict::Unknown, "it is undecided at"),
-    ];
-    let remarks = own
-        .coverage
-        .iter()
-        .filter(|_| own.condition != "true")
-        .map(coverage)
-        .chain(
-            others
-                .into_iter()
-                .filter_map(|(verdict, words)| widths(verdict, words)),
-        );
-    let heading = if lines.is_empty() {
+    let mut text = if lines.is_empty() {
         format!("  {STRONG}it needs no precondition{STRONG:#}\n")
     } else {
         section(title, lines)
     };
-    heading + &remarks.map(|own| format!("  {own}\n")).collect::<String>()
+    if has_condition {
+        for counted in &precondition.coverage {
+            text += &format!("  {}\n", coverage(counted));
+        }
+    }
+    let phrases = [
+        (Verdict::Proved, "it is also proved at"),
+        (Verdict::Refuted, "it is not enough at"),
+        (Verdict::Unknown, "it is undecided at"),
+    ];
+    for (verdict, phrase) in phrases {
+        let checks = precondition
+            .other_widths
+            .iter()
+            .filter(|check| check.verdict.holds() == verdict.holds());
+        let widths: Vec<_> = checks.map(|check| format!("i{}", check.width)).collect();
+        if !widths.is_empty() {
+            text += &format!("  {phrase} {}\n", widths.join(", "));
+        }
+    }
+    text
 }
 
 fn symbol(symbol: &Symbol) -> String {
@@ -170,23 +163,16 @@ fn answer(answer: &Answer) -> String {
         } => {
             let needless = needless
                 .iter()
-                .map(promise)
+                .map(flag_text)
                 .collect::<Vec<String>>()
                 .join(", ");
-            choices(
-                "of the source's flags and attributes, the proof needs",
-                needs,
-                "none",
-                promise,
-            ) + &section(
-                "it does not need",
-                (!needless.is_empty()).then_some(needless),
-            ) + &choices(
-                "the most that the target may add is",
-                strongest,
-                "nothing",
-                promise,
-            )
+            let title = "of the source's flags and attributes, the proof needs";
+            let mut text = choices(title, needs, "none", flag_text);
+            if !needless.is_empty() {
+                text += &section("it does not need", [needless]);
+            }
+            let title = "the most that the target may add is";
+            text + &choices(title, strongest, "nothing", flag_text)
         }
         Answer::Repairs(repairs) => choices("proved if you", repairs, "", repair),
         Answer::Precondition(found) => {
@@ -200,64 +186,48 @@ fn answer(answer: &Answer) -> String {
     }
 }
 
-/// The verdict, which is not that of the answer.
-pub fn verdict(Inference { report, answer, .. }: &Inference) -> String {
-    format!(
-        "{}{}",
-        report.verdict,
-        if answer.is_some() && report.verdict == Verdict::Refuted {
-            " as written"
-        } else {
-            ""
-        }
-    )
+/// The verdict on the pair as it was given, without the answer put into it.
+pub fn verdict(inference: &Inference) -> String {
+    let verdict = inference.report.verdict;
+    if inference.answer.is_some() && verdict == Verdict::Refuted {
+        format!("{verdict} as written")
+    } else {
+        verdict.to_string()
+    }
 }
 
-pub fn body(
-    Inference {
-        report,
-        answer: found,
-        proof,
-        obstacle,
-    }: &Inference,
-) -> String {
-    let assumptions = proof
-        .as_ref()
-        .map_or(&report.assumptions, |proof| &proof.assumptions)
-        .clone();
-    let parts = [
-        report
-            .counterexample
-            .iter()
-            .map(|found| format!("  {}\n", counterexample::sentence(found)))
-            .collect(),
-        found.iter().map(answer).collect(),
-        notes(&Report {
-            assumptions,
-            ..report.clone()
-        }),
-        obstacle
-            .iter()
-            .map(|why| {
-                format!(
-                    "  {WARNING}no answer{WARNING:#}: {}\n",
-                    inert(&why.to_string())
-                )
-            })
-            .collect(),
-    ];
-    parts.concat()
+pub fn body(inference: &Inference) -> String {
+    let mut report = inference.report.clone();
+    if let Some(proof) = &inference.proof {
+        report.assumptions.clone_from(&proof.assumptions);
+    }
+    let mut text = String::new();
+    if let Some(found) = &report.counterexample {
+        text += &format!("  {}\n", counterexample::sentence(found));
+    }
+    if let Some(found) = &inference.answer {
+        text += &answer(found);
+    }
+    text += &notes(&report);
+    if let Some(why) = &inference.obstacle {
+        text += &format!(
+            "  {WARNING}no answer{WARNING:#}: {}\n",
+            inert(&why.to_string())
+        );
+    }
+    text
 }
 
-/// A general pair is shown, as is one on which the rungs disagree.
+/// The pair itself is printed only if it was generalised, or if the rungs disagree on it.
 pub fn text(inference: &Inference) -> String {
-    let (report, style) = (&inference.report, style(inference.report.verdict));
+    let report = &inference.report;
+    let style = style(report.verdict);
     let is_shown = matches!(inference.answer, Some(Answer::General { .. }))
         || report.verdict == Verdict::Conflict;
-    let pair = inference
-        .pair()
-        .filter(|_| is_shown)
-        .map_or(String::new(), |pair| format!("\n{}", inert(pair)));
+    let pair = match inference.pair() {
+        Some(pair) if is_shown => format!("\n{}", inert(pair)),
+        _ => String::new(),
+    };
     format!(
         "{style}{}{style:#}  {}\n{}{pair}",
         verdict(inference),

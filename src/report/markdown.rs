@@ -1,13 +1,14 @@
-//! Results to paste into a pull request. A user's text only ever stands in code, where Markdown does not act on it.
+//! Results to paste into a pull request. A user's text appears only in code spans and code blocks,
+//! where Markdown does not interpret it.
 
 use super::{evidence, inert, inference, notes, title, widths};
 use crate::proof::verdict::Report;
 use crate::tools::infer::answer::Inference;
 
-/// More backticks than any run of them in `text`.
+/// At least `least` backticks, and more than any run of them in `text`.
 fn fence(text: &str, least: usize) -> String {
     "`".repeat(
-        text.split(|own| own != '`')
+        text.split(|letter| letter != '`')
             .map(|run| run.len() + 1)
             .max()
             .unwrap_or(0)
@@ -21,7 +22,8 @@ fn plain(text: &str) -> String {
 
 fn span(text: &str) -> String {
     let text = plain(text).replace('\n', " ");
-    let (fence, pad) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
+    let fence = fence(&text, 1);
+    let pad = if text.contains('`') { " " } else { "" };
     if text.is_empty() {
         text
     } else {
@@ -39,13 +41,13 @@ fn block(language: &str, text: &str) -> String {
     }
 }
 
-/// Lines that were indented under a headline.
+/// A code block for lines that are indented for the terminal.
 fn body(text: &str) -> String {
     block(
         "text",
         &plain(text)
             .lines()
-            .map(|own| own.strip_prefix("  ").unwrap_or(own).to_string() + "\n")
+            .map(|line| line.strip_prefix("  ").unwrap_or(line).to_string() + "\n")
             .collect::<String>(),
     )
 }
@@ -55,10 +57,10 @@ fn heading(report: &Report) -> String {
     format!("**{}{vacuous}** {}\n", report.verdict, span(&title(report)))
 }
 
-pub fn report(own: &Report, listing: Option<&str>) -> String {
-    heading(own)
+pub fn report(report: &Report, listing: Option<&str>) -> String {
+    heading(report)
         + &block("llvm", listing.unwrap_or_default())
-        + &body(&(notes(own) + &evidence(own)))
+        + &body(&(notes(report) + &evidence(report)))
 }
 
 pub fn inference(found: &Inference) -> String {
@@ -79,20 +81,23 @@ pub fn inference(found: &Inference) -> String {
 }
 
 pub fn widths(all: &[Report]) -> String {
-    let row = |own: &widths::Row| {
+    let row = |row: &widths::Row| {
         format!(
             "| {} | {} | {} |\n",
-            own.widths,
-            own.verdict,
-            span(&own.remark).replace('|', "\\|")
+            row.widths,
+            row.verdict,
+            span(&row.remark).replace('|', "\\|")
         )
     };
-    let shown = all.iter().find(|own| own.counterexample.is_some());
+    let shown = all.iter().find(|result| result.counterexample.is_some());
     format!(
         "{}\n\n| Width | Verdict | |\n|---|---|---|\n{}{}{}",
         span(&super::headline(&all[0])),
         widths::rows(all).iter().map(row).collect::<String>(),
         body(&widths::footnotes(all)),
-        shown.map_or(String::new(), |own| format!("\n{}", report(own, None)))
+        shown.map_or(String::new(), |result| format!(
+            "\n{}",
+            report(result, None)
+        ))
     )
 }

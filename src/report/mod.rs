@@ -1,4 +1,5 @@
-//! Text for people, from finished results. It carries colours, which the stream takes out where they are not wanted.
+//! Formats finished results for people. The text carries colour codes, which the output stream
+//! removes where they are not wanted.
 
 pub mod alive_tv;
 pub mod battery;
@@ -31,7 +32,7 @@ fn style(verdict: Verdict) -> Style {
     }
 }
 
-/// A user's text, with nothing left in it that a terminal would act on.
+/// Replaces the control characters in a user's text, so that a terminal does not act on them.
 pub fn inert(text: &str) -> String {
     text.replace(
         |character: char| character.is_control() && !matches!(character, '\n' | '\t'),
@@ -53,40 +54,42 @@ pub fn error(message: &str) -> String {
     }
 }
 
+/// The files and the functions of a pair.
 pub fn headline(report: &Report) -> String {
-    let (source, target) = (quoted(&report.name), quoted(&report.target_name));
+    let source = quoted(&report.name);
+    let target = quoted(&report.target_name);
     let arrow = if report.directions.is_some() {
         "<->"
     } else {
         "->"
     };
     match &report.target_file {
-        Some(other) => inert(&format!("{} {arrow} {other}  @{source}", report.file)),
+        Some(target_file) => inert(&format!("{} {arrow} {target_file}  @{source}", report.file)),
         None => inert(&format!("{}  @{source} {arrow} @{target}", report.file)),
     }
 }
 
-/// With the width, if the pair was made at another than its own.
+/// The headline, with the width if the pair was rewritten to one under `--widths`.
 pub fn title(report: &Report) -> String {
     headline(report)
         + &report
             .at_width
             .as_ref()
-            .map_or(String::new(), |own| format!("  at i{}", own.width))
+            .map_or(String::new(), |at| format!("  at i{}", at.width))
 }
 
-fn invariant(own: &Invariant) -> String {
+fn invariant(invariant: &Invariant) -> String {
     let Invariant {
         source_block: source,
         target_block: target,
         peeled_iterations: peeled,
         iterations_per_step: stride,
         relations,
-    } = own;
+    } = invariant;
     let place = target
         .as_ref()
-        .map_or(format!("{source}, in the source alone"), |own| {
-            format!("{source} and {own}'")
+        .map_or(format!("{source}, in the source alone"), |target| {
+            format!("{source} and {target}'")
         });
     let steps = if *stride > 1 {
         format!("n steps of {stride} iterations")
@@ -100,7 +103,7 @@ fn invariant(own: &Invariant) -> String {
     };
     let lines: String = relations
         .iter()
-        .map(|own| format!("    {}\n", inert(own)))
+        .map(|relation| format!("    {}\n", inert(relation)))
         .collect();
     format!(
         "  {STRONG}invariant{STRONG:#} at {}, after {first}{steps}\n{lines}",
@@ -117,7 +120,7 @@ pub fn text(report: &Report) -> String {
     first_line(report) + &notes(report) + &evidence(report)
 }
 
-/// The other results that a pass holds only together with.
+/// Names the results that must also pass for this pass to hold.
 pub fn rests_on(report: &Report) -> Option<String> {
     const MOST_NAMED: usize = 6;
     let mut names: Vec<String> = report
@@ -133,7 +136,7 @@ pub fn rests_on(report: &Report) -> Option<String> {
     (is_pass && !names.is_empty()).then(|| format!("rests on {}", names.join(", ")))
 }
 
-/// What qualifies the verdict.
+/// The lines that qualify the verdict: its reason, assumptions, warnings and the like.
 fn notes(report: &Report) -> String {
     let mut text = String::new();
     if let Some(both) = report.directions {
@@ -153,32 +156,25 @@ fn notes(report: &Report) -> String {
         .as_ref()
         .is_some_and(|proof| proof.rule == Rule::Symbol);
     let things = if is_symbol { "symbols" } else { "functions" };
-    let notes = report.reason.iter().map(|reason| inert(reason));
-    let notes = notes.chain(
-        report
-            .identical
-            .then(|| format!("the two {things} are identical")),
-    );
-    let notes = notes.chain(rests_on(report).map(|names| inert(&names)));
-    let notes = notes.chain(
-        report
-            .assumptions
-            .iter()
-            .map(|assumption| format!("assuming that {assumption}")),
-    );
-    let notes = notes.chain(
-        report
-            .warnings
-            .iter()
-            .map(|warning| format!("{WARNING}warning{WARNING:#}: {}", inert(warning))),
-    );
-    let notes = notes.chain(
-        report
-            .findings
-            .iter()
-            .map(|finding| format!("{WARNING}finding{WARNING:#}: {}", inert(finding))),
-    );
-    notes.for_each(|note| _ = writeln!(text, "  {note}"));
+    let mut note = |line: &str| _ = writeln!(text, "  {line}");
+    if let Some(reason) = &report.reason {
+        note(&inert(reason));
+    }
+    if report.identical {
+        note(&format!("the two {things} are identical"));
+    }
+    if let Some(premises) = rests_on(report) {
+        note(&inert(&premises));
+    }
+    for assumption in &report.assumptions {
+        note(&format!("assuming that {assumption}"));
+    }
+    for warning in &report.warnings {
+        note(&format!("{WARNING}warning{WARNING:#}: {}", inert(warning)));
+    }
+    for finding in &report.findings {
+        note(&format!("{WARNING}finding{WARNING:#}: {}", inert(finding)));
+    }
     text
 }
 
@@ -190,9 +186,9 @@ fn evidence(report: &Report) -> String {
     } else {
         &report.counterexamples
     };
-    shown
-        .iter()
-        .for_each(|found| text += &counterexample::text(found));
+    for found in shown {
+        text += &counterexample::text(found);
+    }
     for rung in &report.rungs {
         _ = writeln!(text, "  {:7} {}", rung.name, inert(&rung.detail));
         if report

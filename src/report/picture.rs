@@ -15,18 +15,19 @@ fn limited(mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-/// `A+8`.
-fn place(block: &str, offset: i64) -> String {
+/// An address in an object, such as `A+8`.
+fn place(object: &str, offset: i64) -> String {
     if offset == 0 {
-        block.into()
+        object.into()
     } else {
-        format!("{block}{offset:+}")
+        format!("{object}{offset:+}")
     }
 }
 
-fn invocation(own: &Invocation) -> String {
-    let (callee, arguments) = (&own.callee, own.arguments.join(", "));
-    match own.kind {
+fn invocation(call: &Invocation) -> String {
+    let callee = &call.callee;
+    let arguments = call.arguments.join(", ");
+    match call.kind {
         CallKind::Function | CallKind::Assembly => format!("{callee}({arguments})"),
         CallKind::Indirect => format!("({callee})({arguments})"),
         CallKind::Access => format!("`{}`", format!("{callee} {arguments}").trim_end()),
@@ -34,28 +35,35 @@ fn invocation(own: &Invocation) -> String {
     }
 }
 
-/// What a run does next, after its name.
-fn deed(next: Option<&Invocation>, is_first: bool) -> String {
-    match next.map(|own| (own.kind, own)) {
-        None if is_first => "makes no call".into(),
-        None => "makes no further call".into(),
-        Some((CallKind::Output, own)) => format!("prints {}", own.callee),
-        Some((CallKind::Access | CallKind::Assembly, own)) => format!("runs {}", invocation(own)),
-        Some((CallKind::Function | CallKind::Indirect, own)) => {
-            format!("calls {}", invocation(own))
+/// What a run does next, as a phrase to follow "the source" or "the target".
+fn next_action(next: Option<&Invocation>, is_first: bool) -> String {
+    let Some(call) = next else {
+        return if is_first {
+            "makes no call"
+        } else {
+            "makes no further call"
         }
+        .into();
+    };
+    match call.kind {
+        CallKind::Output => format!("prints {}", call.callee),
+        CallKind::Access | CallKind::Assembly => format!("runs {}", invocation(call)),
+        CallKind::Function | CallKind::Indirect => format!("calls {}", invocation(call)),
     }
 }
 
-pub fn parting(scene: &Scene) -> Option<String> {
-    let when = |call: Option<usize>| match call
-        .map(|at| (at + 1, scene.calls.get(at).map(|own| &own.invocation)))
-    {
-        None => "at the end".into(),
-        Some((number, Some(own))) if own.kind == CallKind::Function => {
-            format!("at call {number} ({})", own.callee)
+/// Says where the two runs first differ in memory or calls.
+pub fn divergence(scene: &Scene) -> Option<String> {
+    let when = |call: Option<usize>| {
+        let Some(at) = call else {
+            return "at the end".into();
+        };
+        match scene.calls.get(at).map(|call| &call.invocation) {
+            Some(call) if call.kind == CallKind::Function => {
+                format!("at call {} ({})", at + 1, call.callee)
+            }
+            _ => format!("at call {}", at + 1),
         }
-        Some((number, _)) => format!("at call {number}"),
     };
     let sides =
         |source: &str, target: &str| format!("{source} in the source and {target} in the target");
@@ -66,7 +74,8 @@ pub fn parting(scene: &Scene) -> Option<String> {
             source,
             target,
         } => {
-            let [source, target] = [source, target].map(|own| deed(own.as_ref(), *call == 0));
+            let [source, target] =
+                [source, target].map(|next| next_action(next.as_ref(), *call == 0));
             format!(
                 "at call {}, the source {source} and the target {target}",
                 call + 1
@@ -131,52 +140,53 @@ pub fn parting(scene: &Scene) -> Option<String> {
     })
 }
 
-fn description(block: &Block) -> String {
-    let size = block
-        .size
-        .map(|own| format!("{own} byte{}", if own == 1 { "" } else { "s" }));
-    let extent: Vec<String> = size
-        .into_iter()
-        .chain(block.address.iter().map(|own| format!("at {own}")))
-        .collect();
-    let notes = [
-        (!extent.is_empty()).then(|| extent.join(" ")),
-        (!block.alive).then(|| "dead".into()),
-        block.read_only.then(|| "read-only".into()),
-    ];
-    notes
-        .into_iter()
-        .flatten()
-        .collect::<Vec<String>>()
-        .join(", ")
+fn description(object: &Block) -> String {
+    let mut extent = Vec::new();
+    if let Some(size) = object.size {
+        extent.push(format!("{size} byte{}", if size == 1 { "" } else { "s" }));
+    }
+    if let Some(address) = &object.address {
+        extent.push(format!("at {address}"));
+    }
+    let mut notes = Vec::new();
+    if !extent.is_empty() {
+        notes.push(extent.join(" "));
+    }
+    if !object.alive {
+        notes.push("dead".into());
+    }
+    if object.read_only {
+        notes.push("read-only".into());
+    }
+    notes.join(", ")
 }
 
-fn memory(blocks: &[Block]) -> Vec<String> {
-    let blocks: Vec<&Block> = blocks
+/// An entry for each object of which there is something to say.
+fn memory(objects: &[Block]) -> Vec<String> {
+    let is_shown = |object: &&Block| !description(object).is_empty() || !object.contents.is_empty();
+    let objects: Vec<_> = objects.iter().filter(is_shown).collect();
+    let widest = objects
         .iter()
-        .filter(|own| !description(own).is_empty() || !own.contents.is_empty())
-        .collect();
-    let widest = blocks.iter().map(|own| own.name.len()).max().unwrap_or(0);
-    let drawn = |block: &&Block| {
-        let contents: Vec<String> = block
-            .contents
-            .iter()
-            .map(|own| format!("{:+}: {}", own.offset, own.value))
-            .collect();
-        let contents: String = limited(contents)
-            .iter()
-            .map(|line| format!("\n  {:widest$}    {line}", ""))
-            .collect();
-        format!("{:widest$}  {}{contents}", block.name, description(block))
+        .map(|object| object.name.len())
+        .max()
+        .unwrap_or(0);
+    let entry = |object: &Block| {
+        let contents = object.contents.iter();
+        let contents = contents.map(|content| format!("{:+}: {}", content.offset, content.value));
+        let mut text = format!("{:widest$}  {}", object.name, description(object));
+        for line in limited(contents.collect()) {
+            text += &format!("\n  {:widest$}    {line}", "");
+        }
+        text
     };
-    blocks.iter().map(drawn).collect()
+    objects.into_iter().map(entry).collect()
 }
 
-fn call(own: &Call) -> String {
-    let ending = match (own.ending, &own.result) {
+fn call(call: &Call) -> String {
+    let ending = match (call.ending, &call.result) {
         (CallEnding::Returns, Some(result)) => Some(format!("returns {result}")),
         (CallEnding::Returns, None)
-            if matches!(own.invocation.kind, CallKind::Access | CallKind::Output) =>
+            if matches!(call.invocation.kind, CallKind::Access | CallKind::Output) =>
         {
             None
         }
@@ -187,33 +197,37 @@ fn call(own: &Call) -> String {
     let listed = |verb: &str, all: Vec<String>| {
         (!all.is_empty()).then(|| format!("{verb} {}", limited(all).join(", ")))
     };
-    let writes = own.writes.iter().map(|own| {
+    let writes = call.writes.iter().map(|write| {
         format!(
             "{} at {}",
-            own.value,
-            place(&own.place.block, own.place.offset)
+            write.value,
+            place(&write.place.block, write.place.offset)
         )
     });
-    let deeds: Vec<String> = [
+    let effects: Vec<String> = [
         ending,
         listed("leaves", writes.collect()),
-        listed("frees", own.frees.clone()),
+        listed("frees", call.frees.clone()),
     ]
     .into_iter()
     .flatten()
     .collect();
-    let only = match own.made_by {
+    let only = match call.made_by {
         MadeBy::Both => "",
         MadeBy::Source => " (source only)",
         MadeBy::Target => " (target only)",
     };
-    format!("{} {}", invocation(&own.invocation), deeds.join(", and "))
-        .trim_end()
-        .to_string()
+    format!(
+        "{} {}",
+        invocation(&call.invocation),
+        effects.join(", and ")
+    )
+    .trim_end()
+    .to_string()
         + only
 }
 
-/// The blocks and the calls, each under a title if there are any.
+/// The objects and the calls, each under a title if there are any.
 pub fn sections(scene: &Scene) -> String {
     let sections = [
         ("memory on entry", memory(&scene.memory)),

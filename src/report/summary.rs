@@ -1,4 +1,4 @@
-//! The closing line for many pairs.
+//! The closing line of `rungs check`, which counts the verdicts of many pairs.
 
 use super::style;
 use crate::proof::verdict::{Report, Verdict};

@@ -1,10 +1,10 @@
 //! One pair at several widths, as a table.
 
 use super::{STRONG, counterexample, headline, inert, notes, style};
-use crate::proof::verdict::{Report, Verdict};
+use crate::proof::verdict::{Report, VACUOUS, Verdict};
 use indexmap::IndexSet;
 
-/// Widths that follow one another, and have one answer.
+/// Consecutive widths that have the same result.
 pub struct Row {
     pub widths: String,
     pub verdict: Verdict,
@@ -12,16 +12,18 @@ pub struct Row {
 }
 
 fn width(report: &Report) -> u32 {
-    report.at_width.as_ref().map_or(0, |own| own.width)
+    report.at_width.as_ref().map_or(0, |at| at.width)
 }
 
 pub fn rows(all: &[Report]) -> Vec<Row> {
-    let is_alike = |own: &Report, next: &Report| {
-        width(own) + 1 == width(next)
-            && (own.verdict, own.vacuous, &own.reason) == (next.verdict, next.vacuous, &next.reason)
+    let is_alike = |report: &Report, next: &Report| {
+        width(report) + 1 == width(next)
+            && (report.verdict, report.vacuous, &report.reason)
+                == (next.verdict, next.vacuous, &next.reason)
     };
     let row = |run: &[Report]| {
-        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let first = &run[0];
+        let last = &run[run.len() - 1];
         let at = if run.len() > 1 {
             format!("at i{}, ", width(first))
         } else {
@@ -50,13 +52,13 @@ pub fn footnotes(all: &[Report]) -> String {
     let constants = all[0]
         .at_width
         .iter()
-        .flat_map(|own| &own.constants)
-        .map(|own| format!("  {own}\n"));
-    let qualifications = |own: &Report| {
-        let warnings: Vec<String> = own
+        .flat_map(|at| &at.constants)
+        .map(|constant| format!("  {constant}\n"));
+    let qualifications = |report: &Report| {
+        let warnings: Vec<String> = report
             .warnings
             .iter()
-            .filter(|line| *line != crate::proof::verdict::VACUOUS)
+            .filter(|line| *line != VACUOUS)
             .cloned()
             .collect();
         notes(&Report {
@@ -64,7 +66,7 @@ pub fn footnotes(all: &[Report]) -> String {
             identical: false,
             directions: None,
             warnings,
-            ..own.clone()
+            ..report.clone()
         })
     };
     let qualifications: String = all.iter().map(qualifications).collect();
@@ -75,23 +77,22 @@ pub fn footnotes(all: &[Report]) -> String {
         + "  no other width was checked\n"
 }
 
-/// The first counterexample follows the table.
+/// The table, followed by the first counterexample.
 pub fn text(all: &[Report]) -> String {
     let rows = rows(all);
-    let widest = rows.iter().map(|own| own.widths.len()).max().unwrap_or(0);
-    let line = |Row {
-                    widths,
-                    verdict,
-                    remark,
-                }: &Row| {
-        let (style, gap) = (
-            style(*verdict),
-            if remark.is_empty() {
-                0
-            } else {
-                9usize.saturating_sub(verdict.to_string().len()).max(2)
-            },
-        );
+    let widest = rows.iter().map(|row| row.widths.len()).max().unwrap_or(0);
+    let line = |row: &Row| {
+        let Row {
+            widths,
+            verdict,
+            remark,
+        } = row;
+        let style = style(*verdict);
+        let gap = if remark.is_empty() {
+            0
+        } else {
+            9usize.saturating_sub(verdict.to_string().len()).max(2)
+        };
         format!(
             "  {widths:widest$}  {style}{verdict}{style:#}{:gap$}{}\n",
             "",
@@ -100,8 +101,8 @@ pub fn text(all: &[Report]) -> String {
     };
     let shown = all
         .iter()
-        .find(|own| own.counterexample.is_some())
-        .map(|own| format!("\n{}", super::text(own)));
+        .find(|report| report.counterexample.is_some())
+        .map(|report| format!("\n{}", super::text(report)));
     let table: String = rows.iter().map(line).collect();
     format!(
         "{STRONG}{}{STRONG:#}\n{table}{}{}",

@@ -10,6 +10,7 @@ pub struct Stats {
     pub steps: Vec<Timing>,
 }
 
+/// How often one step of the search ran, and how long it took in all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timing {
     pub step: String,
@@ -18,19 +19,17 @@ pub struct Timing {
 }
 
 impl Stats {
+    /// Counts one run of `step`, which started at `since` and has just ended.
     pub fn record(&mut self, step: &str, since: std::time::Instant) {
-        let at = self
-            .steps
-            .iter()
-            .position(|timing| timing.step == step)
-            .unwrap_or_else(|| {
-                self.steps.push(Timing {
-                    step: step.into(),
-                    runs: 0,
-                    micros: 0,
-                });
-                self.steps.len() - 1
+        let known = self.steps.iter().position(|timing| timing.step == step);
+        let at = known.unwrap_or(self.steps.len());
+        if known.is_none() {
+            self.steps.push(Timing {
+                step: step.into(),
+                runs: 0,
+                micros: 0,
             });
+        }
         self.steps[at].runs += 1;
         self.steps[at].micros += since.elapsed().as_micros() as u64;
     }

@@ -1,4 +1,5 @@
-//! One page that needs nothing else. The results are data in it, which its script shows a screenful at a time.
+//! A self-contained HTML report. It embeds the results as JSON, and its script shows them a page at
+//! a time.
 
 use super::{remark, root_cause};
 use crate::report::counterexample;
@@ -21,7 +22,7 @@ impl<W: Write> Page<W> {
     }
 
     fn line(&mut self, value: serde_json::Value) -> io::Result<()> {
-        // Nothing in the data can then end its element.
+        // With `<` escaped, no text in the results can close the `<script>` element.
         writeln!(self.0, "{}", value.to_string().replace('<', "\\u003c"))
     }
 
@@ -31,17 +32,23 @@ impl<W: Write> Page<W> {
     }
 
     pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {
+        let excuse = match (record.accepted, record.in_baseline) {
+            (true, _) => "accepted",
+            (_, true) => "in the baseline",
+            _ => "",
+        };
+        let cause = record.root_cause.as_ref();
+        let listings = record.listings.as_ref();
         let difference = record.report.counterexample.as_ref().map(|found| {
-            let places = record.root_cause.as_ref().map(|own| [&own.source, &own.target]);
             json!({
                 "bucket": record.bucket,
                 "description": bucket_description,
-                "excuse": if record.accepted { "accepted" } else if record.in_baseline { "in the baseline" } else { "" },
+                "excuse": excuse,
                 "sentence": counterexample::sentence(found),
                 "scene": anstream::adapter::strip_str(&counterexample::scene(found)).to_string(),
-                "cause": record.root_cause.as_ref().map(root_cause),
-                "places": places,
-                "listings": record.listings.as_ref().map(|own| [&own.source, &own.target]),
+                "cause": cause.map(root_cause),
+                "places": cause.map(|cause| [&cause.source, &cause.target]),
+                "listings": listings.map(|listings| [&listings.source, &listings.target]),
                 "runs": [&found.source_run, &found.target_run],
             })
         });
@@ -58,7 +65,7 @@ impl<W: Write> Page<W> {
         } = record;
         self.line(json!([
             category.to_string(),
-            record.name_for_people(),
+            record.display_name(),
             symbol,
             module,
             remark(record),

@@ -1,4 +1,4 @@
-//! JUnit XML: a case for each function.
+//! A report in JUnit XML, with a test case for each function.
 
 use super::{remark, root_cause};
 use crate::report::inert;
@@ -7,7 +7,7 @@ use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Validity {
+pub enum CaseResult {
     Passed,
     Failure,
     Error,
@@ -15,38 +15,38 @@ pub enum Validity {
     Skipped,
 }
 
-impl Validity {
-    /// `status` is what the record alone would have the command exit with.
-    pub fn of(record: &Record, status: u8) -> Validity {
+impl CaseResult {
+    /// `status` is the exit status for this record alone.
+    pub fn of(record: &Record, status: u8) -> CaseResult {
         let is_caught = record.fault.is_some() && record.category == Category::Different;
         match status {
-            1 => Validity::Failure,
-            2 | 4 => Validity::Error,
-            _ if record.category.passes() || is_caught => Validity::Passed,
-            _ => Validity::Skipped,
+            1 => CaseResult::Failure,
+            2 | 4 => CaseResult::Error,
+            _ if record.category.passes() || is_caught => CaseResult::Passed,
+            _ => CaseResult::Skipped,
         }
     }
 }
 
 pub struct Suite<W: Write>(quick_xml::Writer<W>);
 
-/// XML has no way at all to write a control character, or these two.
+/// Replaces the characters that XML cannot represent: control characters, U+FFFE and U+FFFF.
 fn writable(text: &str) -> String {
     inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 impl<W: Write> Suite<W> {
     /// Each of `errors` is about the run as a whole, and becomes a case.
-    pub fn start(out: W, standings: &[Validity], errors: &[String]) -> io::Result<Suite<W>> {
+    pub fn start(out: W, results: &[CaseResult], errors: &[String]) -> io::Result<Suite<W>> {
         let mut writer = quick_xml::Writer::new_with_indent(out, ' ', 1);
-        let count = |wanted: Validity| standings.iter().filter(|own| **own == wanted).count();
+        let count = |wanted: CaseResult| results.iter().filter(|result| **result == wanted).count();
         let counts = [
-            ("failures", count(Validity::Failure)),
-            ("errors", count(Validity::Error) + errors.len()),
-            ("skipped", count(Validity::Skipped)),
+            ("failures", count(CaseResult::Failure)),
+            ("errors", count(CaseResult::Error) + errors.len()),
+            ("skipped", count(CaseResult::Skipped)),
         ];
         let mut suite = BytesStart::new("testsuite").with_attributes([("name", "rungs")]);
-        for (name, count) in [("tests", standings.len() + errors.len())]
+        for (name, count) in [("tests", results.len() + errors.len())]
             .into_iter()
             .chain(counts)
         {
@@ -70,43 +70,39 @@ impl<W: Write> Suite<W> {
         Ok(Suite(writer))
     }
 
-    pub fn add(&mut self, record: &Record, standing: Validity) -> io::Result<()> {
+    pub fn add(&mut self, record: &Record, result: CaseResult) -> io::Result<()> {
         let module = writable(if record.module.is_empty() {
             &record.report.file
         } else {
             &record.module
         });
-        let (name, time) = (
-            writable(if record.report.name.is_empty() {
-                "(the whole module)"
-            } else {
-                record.name_for_people()
-            }),
-            format!("{:.3}", record.report.millis as f64 / 1000.0),
-        );
+        let name = writable(if record.report.name.is_empty() {
+            "(the whole module)"
+        } else {
+            record.display_name()
+        });
+        let time = format!("{:.3}", record.report.millis as f64 / 1000.0);
         let case = self.0.create_element("testcase").with_attributes([
             ("classname", &*module),
             ("name", &*name),
             ("time", &*time),
         ]);
-        let element = match standing {
-            Validity::Passed => return case.write_empty().map(drop),
-            Validity::Failure => "failure",
-            Validity::Error => "error",
-            Validity::Skipped => "skipped",
+        let element = match result {
+            CaseResult::Passed => return case.write_empty().map(drop),
+            CaseResult::Failure => "failure",
+            CaseResult::Error => "error",
+            CaseResult::Skipped => "skipped",
         };
         let message = writable(&format!(
             "{}: {}",
             record.category,
             record.bucket.clone().unwrap_or_else(|| remark(record))
         ));
-        let details = writable(
-            &[remark(record)]
-                .into_iter()
-                .chain(record.root_cause.as_ref().map(root_cause))
-                .collect::<Vec<String>>()
-                .join("\n"),
-        );
+        let mut details = remark(record);
+        if let Some(cause) = &record.root_cause {
+            details += &format!("\n{}", root_cause(cause));
+        }
+        let details = writable(&details);
         let inner = |writer: &mut quick_xml::Writer<W>| {
             writer
                 .create_element(element)
@@ -118,9 +114,9 @@ impl<W: Write> Suite<W> {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        ["testsuite", "testsuites"]
-            .into_iter()
-            .try_for_each(|own| self.0.write_event(Event::End(BytesEnd::new(own))))?;
+        for element in ["testsuite", "testsuites"] {
+            self.0.write_event(Event::End(BytesEnd::new(element)))?;
+        }
         writeln!(self.0.get_mut()).and_then(|()| self.0.get_mut().flush())
     }
 }

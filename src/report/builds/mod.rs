@@ -1,4 +1,4 @@
-//! The results for a whole build: as text, as a page, and for CI.
+//! The results of `diff`, `opt` and `merge`: as text, as an HTML page, and as JUnit XML.
 
 pub mod html;
 pub mod junit;
@@ -21,29 +21,29 @@ fn directions(both: Directions) -> &'static str {
     }
 }
 
-fn fault(own: &Fault) -> String {
-    let fate = match (own.located, own.observable) {
+fn fault(fault: &Fault) -> String {
+    let fate = match (fault.located, fault.observable) {
         (Some(true), _) => ", which is the root cause",
         (Some(false), _) => ", which is not the root cause",
         (_, Some(true)) => ", which a run tells from the original",
         (_, Some(false)) => ", which no run tells from the original",
         _ => "",
     };
-    format!("fault {}: {}{fate}", own.number, own.description)
+    format!("fault {}: {}{fate}", fault.number, fault.description)
 }
 
 pub fn root_cause(cause: &RootCause) -> String {
-    let place = |own: &Place| {
-        let value = if own.value.is_empty() {
+    let place = |place: &Place| {
+        let value = if place.value.is_empty() {
             String::new()
         } else {
-            format!(", which gives {}", own.value)
+            format!(", which gives {}", place.value)
         };
-        let line = own
+        let line = place
             .line
             .as_ref()
             .map_or(String::new(), |line| format!(" ({line})"));
-        format!("`{}`{line}{value}", own.instruction)
+        format!("`{}`{line}{value}", place.instruction)
     };
     match (&cause.source, &cause.target) {
         (Some(source), Some(target)) => {
@@ -61,7 +61,7 @@ pub fn root_cause(cause: &RootCause) -> String {
     }
 }
 
-/// The other differences that have been found in a function.
+/// Lists the buckets of the further differences in a function.
 fn further(record: &Record) -> Option<String> {
     let text = |finding: &Record| {
         let excuse = if finding.accepted {
@@ -77,9 +77,9 @@ fn further(record: &Record) -> Option<String> {
     (!texts.is_empty()).then(|| format!("also differs by {}", texts.join(", ")))
 }
 
-/// What there is to say of a function in one line, beside its category.
+/// Everything that qualifies the category of a function, in one line.
 pub fn remark(record: &Record) -> String {
-    let blame = record.blame.map(|own| match own {
+    let blame = record.blame.map(|blame| match blame {
         Blame::Old => "the old build does not refine the reference",
         Blame::New => "the new build does not refine the reference",
         Blame::Both => "neither build refines the reference",
@@ -90,49 +90,47 @@ pub fn remark(record: &Record) -> String {
     } else {
         "is the first pass that is not proved"
     };
-    let parts = [
-        record.fault.as_ref().map(fault),
-        blame.map(String::from),
-        record
-            .report
-            .directions
-            .filter(|_| record.category == Category::Equivalent)
-            .map(|own| directions(own).into()),
-        record.pass.as_ref().map(|own| format!("{own} {verb}")),
-        record
-            .steps
-            .as_ref()
-            .filter(|own| own.changing > 0)
-            .map(|own| format!("{} of {} changing passes proved", own.proved, own.changing)),
-        record.report.reason.clone(),
-        super::rests_on(&record.report),
-        further(record),
-    ];
-    let warnings = record
-        .report
-        .warnings
-        .iter()
-        .map(|own| format!("warning: {own}"));
-    parts
-        .into_iter()
-        .flatten()
-        .chain(warnings)
-        .collect::<Vec<String>>()
-        .join("; ")
+    let mut parts = Vec::new();
+    parts.extend(record.fault.as_ref().map(fault));
+    parts.extend(blame.map(String::from));
+    if record.category == Category::Equivalent
+        && let Some(both) = record.report.directions
+    {
+        parts.push(directions(both).into());
+    }
+    if let Some(pass) = &record.pass {
+        parts.push(format!("{pass} {verb}"));
+    }
+    if let Some(steps) = &record.steps
+        && steps.changing > 0
+    {
+        parts.push(format!(
+            "{} of {} changing passes proved",
+            steps.proved, steps.changing
+        ));
+    }
+    parts.extend(record.report.reason.clone());
+    parts.extend(super::rests_on(&record.report));
+    parts.extend(further(record));
+    for warning in &record.report.warnings {
+        parts.push(format!("warning: {warning}"));
+    }
+    parts.join("; ")
 }
 
 /// The function's name, after its module's if that has one.
-pub fn whereabouts(record: &Record) -> String {
+pub fn qualified_name(record: &Record) -> String {
     let module = if record.module.is_empty() { "" } else { "  " };
-    format!("{}{module}{}", record.module, record.name_for_people())
+    format!("{}{module}{}", record.module, record.display_name())
 }
 
 pub fn text(record: &Record) -> String {
-    let (style, remark) = (style(record.report.verdict), inert(&remark(record)));
+    let style = style(record.report.verdict);
+    let remark = inert(&remark(record));
     let mut text = format!(
         "{style}{:11}{style:#}  {}",
         record.category,
-        inert(&whereabouts(record))
+        inert(&qualified_name(record))
     );
     if record.in_baseline {
         text += "  (in the baseline)";
@@ -145,20 +143,20 @@ pub fn text(record: &Record) -> String {
         };
     };
     let accepted = if record.accepted { ", accepted" } else { "" };
-    let lines = [
-        (!remark.is_empty()).then_some(remark),
-        record
-            .root_cause
-            .as_ref()
-            .map(|own| format!("{STRONG}root cause{STRONG:#}: {}", inert(&root_cause(own)))),
-        record
-            .bucket
-            .as_ref()
-            .map(|own| format!("{STRONG}bucket{STRONG:#}: {}{accepted}", inert(own))),
-    ];
     text += "\n";
-    text.extend(lines.into_iter().flatten().map(|own| format!("  {own}\n")));
-    if record.in_baseline || record.accepted || record.fault.is_some() {
+    if !remark.is_empty() {
+        text += &format!("  {remark}\n");
+    }
+    if let Some(cause) = &record.root_cause {
+        text += &format!(
+            "  {STRONG}root cause{STRONG:#}: {}\n",
+            inert(&root_cause(cause))
+        );
+    }
+    if let Some(bucket) = &record.bucket {
+        text += &format!("  {STRONG}bucket{STRONG:#}: {}{accepted}\n", inert(bucket));
+    }
+    if record.is_excused() || record.fault.is_some() {
         text
     } else {
         text + &counterexample::text(found)

@@ -1,4 +1,5 @@
 "use strict";
+// Shows the results that are embedded in the page, with filters and a hundred rows at a time.
 // Every text from the results goes in as a text node, never as markup.
 
 /** @typedef {{step: number, instruction: string}} Place */
@@ -50,8 +51,8 @@ let page = 0;
 function grouped(rows, key) {
   const groups = new Map();
   for (const row of rows) {
-    const own = key(row);
-    if (own !== undefined) (groups.get(own) ?? groups.set(own, []).get(own)).push(row);
+    const name = key(row);
+    if (name !== undefined) (groups.get(name) ?? groups.set(name, []).get(name)).push(row);
   }
   return groups;
 }
@@ -60,7 +61,7 @@ function grouped(rows, key) {
 function bar(run) {
   const groups = grouped(run.rows, (row) => row.category);
   const [parts, legend] = [element("div", { className: "bar" }), element("div", { className: "legend" })];
-  for (const category of CATEGORIES.filter((own) => groups.has(own))) {
+  for (const category of CATEGORIES.filter((name) => groups.has(name))) {
     const count = groups.get(category)?.length ?? 0;
     const label = `${count} ${category}`;
     const part = element("button", { className: category, title: label, ariaLabel: label, onclick: () => showRun(run, category) });
@@ -77,7 +78,7 @@ function bar(run) {
 /** @param {string} title @param {string[]} lines @param {number} marked @returns {HTMLElement} */
 function listing(title, lines, marked) {
   const mark = element("mark", {}, `${lines[marked]}\n`);
-  const text = (/** @type {string[]} */ own) => own.map((line) => `${line}\n`).join("");
+  const text = (/** @type {string[]} */ part) => part.map((line) => `${line}\n`).join("");
   const body = element("pre", {}, ...(marked < 0 ? [text(lines)] : [text(lines.slice(0, marked)), mark, text(lines.slice(marked + 1))]));
   requestAnimationFrame(() => (body.scrollTop = mark.offsetTop - body.clientHeight / 2));
   return element("div", {}, element("h3", {}, title), body);
@@ -97,9 +98,9 @@ function sideBySide({ listings, places, runs: traces }) {
 
 /** @param {Row} row @returns {HTMLElement[]} */
 function details({ symbol, remark, assumptions, difference }) {
-  const sentences = [symbol && `Symbol: ${symbol}`, remark, ...assumptions.map((own) => `Assuming that ${own}`)];
+  const sentences = [symbol && `Symbol: ${symbol}`, remark, ...assumptions.map((assumption) => `Assuming that ${assumption}`)];
   sentences.push(difference?.sentence ?? "", difference?.cause ? `Root cause: ${difference.cause}` : "");
-  const parts = sentences.filter(Boolean).map((own) => element("p", {}, own));
+  const parts = sentences.filter(Boolean).map((sentence) => element("p", {}, sentence));
   if (difference?.scene) parts.push(element("pre", {}, difference.scene.trimEnd()));
   return difference ? [...parts, sideBySide(difference)] : parts;
 }
@@ -108,9 +109,9 @@ function details({ symbol, remark, assumptions, difference }) {
 function entry(row) {
   const faint = [row.module, row.difference?.bucket, row.difference?.excuse, row.remark].filter(Boolean).join(" | ");
   const tag = element("span", { className: `tag ${row.category}` }, row.category);
-  const own = element("details", {}, element("summary", {}, tag, element("code", {}, row.name), element("span", { className: "faint" }, faint)));
-  own.addEventListener("toggle", () => own.append(...details(row)), { once: true });
-  return own;
+  const item = element("details", {}, element("summary", {}, tag, element("code", {}, row.name), element("span", { className: "faint" }, faint)));
+  item.addEventListener("toggle", () => item.append(...details(row)), { once: true });
+  return item;
 }
 
 /** @param {number} wanted */
@@ -119,7 +120,7 @@ function showPage(wanted) {
   /** @type {string[]} */
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const matches = (/** @type {Row} */ row) =>
-    (!category || row.category === category) && (!bucket || row.difference?.bucket === bucket) && words.every((own) => row.words.includes(own));
+    (!category || row.category === category) && (!bucket || row.difference?.bucket === bucket) && words.every((word) => row.words.includes(word));
   const found = shownRun.rows.filter(matches);
   page = wanted;
   const rows = found.slice(page * PAGE_LENGTH, (page + 1) * PAGE_LENGTH);
@@ -132,7 +133,7 @@ function showPage(wanted) {
 
 /** @param {string} id @param {string} all @param {string[]} names @param {string} chosen */
 function offer(id, all, names, chosen) {
-  byId(id).replaceChildren(new Option(all, ""), ...names.map((own) => new Option(own, own, false, own === chosen)));
+  byId(id).replaceChildren(new Option(all, ""), ...names.map((name) => new Option(name, name, false, name === chosen)));
 }
 
 /** @param {Run} run @param {string} category @param {string} bucket */
@@ -143,7 +144,7 @@ function showRun(run, category, bucket = "") {
   const lines = buckets.slice(0, MOST_BUCKETS_LISTED).map(([name, rows]) => {
     const link = element("button", { className: "link", onclick: () => showRun(run, "", name) }, name);
     const note = (rows.every((row) => row.difference?.excuse === "accepted") ? "Accepted. " : "") + rows[0].difference?.description;
-    return element("tr", {}, ...[`${rows.length}`, link, note].map((own) => element("td", {}, own)));
+    return element("tr", {}, ...[`${rows.length}`, link, note].map((cell) => element("td", {}, cell)));
   });
   const more = buckets.length > lines.length ? `${buckets.length - lines.length} more are in the list below.` : "";
   byId("buckets").replaceChildren(...(lines.length ? [element("h2", {}, "Buckets"), element("table", {}, ...lines), more] : []));

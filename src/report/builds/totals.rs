@@ -1,16 +1,20 @@
-//! The closing lines for a build.
+//! The closing lines for a build, which count its categories, buckets and assumptions.
 
 use crate::report::inert;
 use crate::tools::builds::{Category, Record};
 use std::{collections::BTreeMap, fmt};
 
+/// Counts of the faults that `--inject` has planted.
 #[derive(Default)]
 struct Faults {
     planted: u64,
     caught: u64,
+    /// Caught, with the right root cause.
     located: u64,
     passed: u64,
+    /// Passed, although a run tells them from the original.
     observable: u64,
+    /// Passed, and could not be run.
     untried: u64,
 }
 
@@ -19,27 +23,25 @@ pub struct Totals {
     categories: BTreeMap<Category, u64>,
     /// By name, and by whether it is accepted.
     buckets: BTreeMap<(String, bool), u64>,
-    /// How many results make each.
+    /// How many results make each assumption.
     assumptions: BTreeMap<String, u64>,
     faults: Faults,
-    known: u64,
+    in_baseline: u64,
 }
 
 impl Totals {
     pub fn add(&mut self, record: &Record) {
         *self.categories.entry(record.category).or_default() += 1;
-        record.bucket.iter().for_each(|own| {
+        if let Some(bucket) = &record.bucket {
             *self
                 .buckets
-                .entry((own.clone(), record.accepted))
-                .or_default() += 1
-        });
-        record
-            .report
-            .assumptions
-            .iter()
-            .for_each(|text| *self.assumptions.entry(text.clone()).or_default() += 1);
-        self.known += u64::from(record.in_baseline);
+                .entry((bucket.clone(), record.accepted))
+                .or_default() += 1;
+        }
+        for assumption in &record.report.assumptions {
+            *self.assumptions.entry(assumption.clone()).or_default() += 1;
+        }
+        self.in_baseline += u64::from(record.in_baseline);
         if let Some(fault) = &record.fault {
             self.faults.planted += 1;
             self.faults.caught += u64::from(record.category == Category::Different);
@@ -73,7 +75,7 @@ impl fmt::Display for Totals {
         let counts: Vec<String> = self
             .categories
             .iter()
-            .map(|(own, count)| format!("{count} {own}"))
+            .map(|(category, count)| format!("{count} {category}"))
             .collect();
         write!(
             out,
@@ -82,8 +84,8 @@ impl fmt::Display for Totals {
             if counts.is_empty() { "" } else { ": " },
             counts.join(", ")
         )?;
-        if self.known > 0 {
-            write!(out, "; {} in the baseline", self.known)?;
+        if self.in_baseline > 0 {
+            write!(out, "; {} in the baseline", self.in_baseline)?;
         }
         let Faults {
             planted,
@@ -113,17 +115,12 @@ impl fmt::Display for Totals {
                 Ok(())
             };
         }
-        let mut buckets: Vec<(&(String, bool), &u64)> = self.buckets.iter().collect();
+        let mut buckets: Vec<_> = self.buckets.iter().collect();
         buckets.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        buckets
-            .into_iter()
-            .try_for_each(|((name, is_accepted), count)| {
-                write!(
-                    out,
-                    "\n{count:6}  {}{}",
-                    inert(name),
-                    if *is_accepted { " (accepted)" } else { "" }
-                )
-            })
+        for ((name, is_accepted), count) in buckets {
+            let accepted = if *is_accepted { " (accepted)" } else { "" };
+            write!(out, "\n{count:6}  {}{accepted}", inert(name))?;
+        }
+        Ok(())
     }
 }

@@ -1,15 +1,18 @@
-//! A rung's claim that an input breaks refinement, and the replayed run that a user is shown.
+//! Candidate counterexamples, as a rung proposes them, and the replayed counterexample that a user
+//! is shown.
 
-use crate::ir::{Approximation, Scalar, ValueId};
+use crate::ir::{Approximation, BlockId, Function, Scalar, ValueId};
 use dashu_int::UBig;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// One scalar for each lane of each argument.
 pub type Input = Vec<Scalar>;
 
-/// An input on which a rung says that refinement fails. It is no counterexample until the model has replayed it.
+/// An input on which a rung says that refinement fails. It becomes a [`Counterexample`] only when
+/// the model has replayed it.
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
     pub input: Input,
@@ -20,27 +23,30 @@ pub struct Candidate {
 /// How to make the target go wrong, where it has too many choices for the model to try them all.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// What the target's instructions that make a fixed choice give, by their lanes.
+    /// The results of the target's fixed choices, such as `freeze`, by instruction and lane.
     pub chosen: FxHashMap<(ValueId, usize), UBig>,
-    /// What its reads of undef give, with their widths.
+    /// The width and the value of each read of undef in the target.
     pub undef: Vec<(u32, UBig)>,
-    /// What it then does, which the solver found that no run of the source allows.
+    /// What the target then does. The solver has found that no run of the source allows it.
     pub behaviour: Option<Behaviour>,
-    /// What the solver could not follow exactly, if the lead rests on that.
+    /// The approximation that the candidate depends on, if any.
     pub approximation: Option<Approximation>,
 }
 
+/// A behaviour of the target that the source does not have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Behaviour {
     Undefined,
     Traps,
-    /// Results that it may give, lane by lane, of which no one run of the source allows all.
+    /// Results that the target may return, each lane by lane. No one run of the source allows them
+    /// all.
     Returns(Vec<Vec<Scalar>>),
-    /// Something, in its calls, its memory or its result, that no run of the source allows.
+    /// Its calls, its memory or its result are something that no run of the source allows.
     Differs,
 }
 
-/// An instruction as the model ran it, with the lanes of its operands and of its result. `None` is poison.
+/// An instruction as the model ran it, with the lanes of its operands and of its result. A lane
+/// that is `None` is poison.
 pub struct Executed {
     pub id: ValueId,
     pub operands: Vec<Vec<Option<UBig>>>,
@@ -71,7 +77,7 @@ pub enum Kind {
     Value,
     /// It returns poison.
     Poison,
-    /// Its result depends on undef in a way that the source's does not.
+    /// Its result depends on undef where the source's does not.
     Undef,
     /// It has undefined behaviour.
     Ub,
@@ -98,11 +104,12 @@ pub struct Counterexample {
     pub source: String,
     /// What the target does, such as `i8 poison`.
     pub target: String,
-    /// The state that the functions are run in, where it is not the only one: `vscale = 2`.
+    /// The platform settings that the functions are run with, where several are possible: `vscale =
+    /// 2`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[serde(rename = "environment")]
     pub(crate) settings: Vec<String>,
-    /// For a vector, the first lane in which the result goes wrong, if one does on its own.
+    /// For a vector, the first lane of the result that is wrong when taken alone, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lane: Option<usize>,
     /// The arguments that neither function uses.
@@ -111,7 +118,7 @@ pub struct Counterexample {
     pub(crate) choices: Vec<String>,
     /// False when the model replayed the target alone, and the solver answered for the source.
     pub(crate) source_enumerated: bool,
-    /// For a pair that touches memory or makes calls.
+    /// The memory and the calls, for a pair that has any.
     #[serde(flatten)]
     pub(crate) scene: Option<super::picture::Scene>,
     #[serde(skip)]
@@ -121,37 +128,38 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
-    /// Of what each module says of a symbol.
+    /// A counterexample without runs. `source` and `target` are what each module says of a symbol.
     pub(crate) fn of_symbol(source: String, target: String) -> Counterexample {
-        let (
-            input,
-            inputs,
-            settings,
-            lane,
-            unused,
-            choices,
-            scene,
-            environment,
-            source_run,
-            target_run,
-        ) = Default::default();
-        let (kind, source_enumerated) = (Kind::Symbol, true);
         Counterexample {
-            kind,
-            input,
-            inputs,
+            kind: Kind::Symbol,
+            input: Input::new(),
+            inputs: IndexMap::new(),
             source,
             target,
-            settings,
-            lane,
-            unused,
-            choices,
-            source_enumerated,
-            scene,
-            environment,
-            source_run,
-            target_run,
+            settings: Vec::new(),
+            lane: None,
+            unused: Vec::new(),
+            choices: Vec::new(),
+            source_enumerated: true,
+            scene: None,
+            environment: Default::default(),
+            source_run: Vec::new(),
+            target_run: Vec::new(),
         }
+    }
+
+    /// Whether it shows that a `speculatable` target is undefined on some input. The source is then
+    /// not run, and its only step stands for a call that a pass might add.
+    pub(crate) fn refutes_speculatable(&self) -> bool {
+        matches!(&self.source_run[..], [only] if only.instruction.function.is_none())
+    }
+
+    /// The name of the flag, attribute or rule that this step of the target's run breaks.
+    pub(crate) fn rule_broken_by_target(&self, step: usize) -> Option<&'static str> {
+        if self.refutes_speculatable() && step + 1 == self.target_run.len() {
+            return Some("speculatable");
+        }
+        self.target_run[step].instruction.rule
     }
 
     /// Each argument with its value, such as `("%x", "i8 -1")`.
@@ -165,12 +173,58 @@ impl Counterexample {
 /// One line of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
-    pub instruction: String,
+    pub instruction: Instruction,
+    /// Its result, or how the run ends there. It is empty if there is neither.
     pub value: String,
-    /// The clause that made it poison or undefined.
+    /// Why its result is poison or its behaviour undefined, as a sentence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// What the LangRef left it to choose.
+    /// The nondeterministic choice that it made, as a sentence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<String>,
+}
+
+/// What a [`Step`] executes. Only the text is written to JSON, so the other fields are empty in a
+/// step that has come from the cache or from another process.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Instruction {
+    /// As the user wrote it, without metadata. It is for people to read.
+    pub text: String,
+    /// The function that the model ran, after linking. `None` for a line that is only a remark.
+    #[serde(skip)]
+    pub function: Option<Arc<Function>>,
+    /// The instruction or the argument in that function.
+    #[serde(skip)]
+    pub value: Option<ValueId>,
+    /// For a terminator, its block. The step for a function's entry has neither id.
+    #[serde(skip)]
+    pub block: Option<BlockId>,
+    /// The name of what [`Step::cause`] describes, such as `nsw` or `noundef`.
+    #[serde(skip)]
+    pub rule: Option<&'static str>,
+    /// The run ends here with undefined behaviour.
+    #[serde(skip)]
+    pub is_ub: bool,
+}
+
+impl From<&str> for Instruction {
+    fn from(text: &str) -> Instruction {
+        Instruction {
+            text: text.into(),
+            ..Instruction::default()
+        }
+    }
+}
+
+impl Step {
+    /// A step that has only its text so far.
+    pub fn new(text: &str) -> Step {
+        Step {
+            instruction: text.into(),
+            value: String::new(),
+            cause: None,
+            choice: None,
+        }
+    }
 }

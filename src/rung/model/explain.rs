@@ -1,4 +1,5 @@
-//! Puts a traced run into words.
+//! Turns a traced run into the [`Step`]s of a counterexample: each instruction, with its result and
+//! what went wrong there.
 
 use super::arms::{Effect, Lane, Shape};
 use super::floats::Number;
@@ -10,6 +11,7 @@ use crate::ir::{
 };
 use crate::ir::{joined_in_runs, signed_text};
 use crate::rung::evidence::Step;
+use std::sync::Arc;
 
 /// A long run shows this many steps at its start, and as many at its end.
 const SHOWN_AT_EACH_END: usize = 100;
@@ -20,7 +22,7 @@ type Namer<'n> = &'n dyn Fn(Pointer) -> String;
 
 pub const ANY_VALUE: &str = "the result may be any value";
 
-/// What a run was free to choose among these `options`.
+/// Describes the choice that an operation makes among these `options`.
 pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
     const NANS: u16 = 0b11;
     let is_nan = |effect: &Effect| match (effect, shape.result_format) {
@@ -43,6 +45,16 @@ pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
     }
 }
 
+/// Whether a set can be shown as its only member.
+fn is_single(ty: &Type, set: &Set, whole: bool) -> bool {
+    set.len() == 1 && (whole || ty.format().is_some())
+}
+
+fn is_every_value(ty: &Type, set: &Set) -> bool {
+    ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(set.len())
+}
+
+/// The values that a result may have. `whole` says that the set has all of them, and is no sample.
 pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String {
     let text = |lanes: &[Lane]| {
         ty.value_text_with(
@@ -54,24 +66,30 @@ pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String
         )
     };
     if let (Set::Lanes(lanes), Type::Vector { element, .. }) = (set, ty) {
-        let lane = |own: &Set| match set_text(element, own, whole || own.len() == 1, pointer) {
-            several if several.starts_with("any of") => format!("({several})"),
-            one => one,
+        let lane_text = |lane: &Set| {
+            let whole = whole || lane.len() == 1;
+            let text = set_text(element, lane, whole, pointer);
+            if is_single(element, lane, whole) || is_every_value(element, lane) {
+                text
+            } else {
+                format!("({text})")
+            }
         };
-        return format!("<{}>", joined_in_runs(lanes.iter().map(lane).collect()));
+        return format!(
+            "<{}>",
+            joined_in_runs(lanes.iter().map(lane_text).collect())
+        );
     }
     let shown: Vec<String> = set
         .members()
         .take(SHOWN_MEMBERS)
         .map(|member| text(&member))
         .collect();
-    match (set.len(), ty) {
-        (1, _) if whole || ty.format().is_some() => shown.concat(),
-        (count, _) if ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(count) => {
-            "undef".into()
-        }
-        (count, _) if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
-        (count, _) if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
+    match set.len() {
+        _ if is_single(ty, set, whole) => shown.concat(),
+        _ if is_every_value(ty, set) => "undef".into(),
+        count if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
+        count if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
         _ => format!("any of {}, ...", shown.join(", ")),
     }
 }
@@ -97,7 +115,7 @@ pub fn ending_text(
     }
 }
 
-/// Whether a value only holds another to the attributes of a callee whose body has been put in.
+/// Whether linking has added this value only to apply the attributes of an inlined callee.
 fn is_passed_on(function: &Function, id: ValueId) -> bool {
     matches!(
         function.values[id].definition.memory_op(),
@@ -105,14 +123,15 @@ fn is_passed_on(function: &Function, id: ValueId) -> bool {
     ) && !function.originals.contains_key(&id)
 }
 
-/// Whether a step only joins a callee's body to its caller. The linker puts what follows a call in a block that it
-/// calls `.rest`, and the body right after that.
+/// Whether a step only joins an inlined body to its caller. Linking moves what follows the call
+/// into a block whose label ends in `.rest`, and puts the body's blocks right after that one.
 fn is_glue(function: &Function, place: Place) -> bool {
     let is_rest = |block: BlockId| function.labels[block].ends_with(".rest");
     match place {
-        Place::Terminator(block) => {
-            matches!(function.blocks[block].terminator, Terminator::Jump(to) if is_rest(to) || to > 0 && is_rest(to - 1))
-        }
+        Place::Terminator(block) => match function.blocks[block].terminator {
+            Terminator::Jump(to) => is_rest(to) || to > 0 && is_rest(to - 1),
+            _ => false,
+        },
         Place::Value(id) => match &function.values[id].definition {
             Definition::Memory(check) if matches!(check.op, MemoryOp::Violation(_)) => true,
             Definition::Phi(..) => {
@@ -120,18 +139,23 @@ fn is_glue(function: &Function, place: Place) -> bool {
                     && function
                         .blocks
                         .iter_enumerated()
-                        .any(|(at, own)| own.body.first() == Some(&id) && is_rest(at))
+                        .any(|(at, block)| block.body.first() == Some(&id) && is_rest(at))
             }
-            Definition::Memory(own) if own.op == MemoryOp::LifetimeEnd => own.site.is_none(),
+            Definition::Memory(memory) if memory.op == MemoryOp::LifetimeEnd => {
+                memory.site.is_none()
+            }
             _ => is_passed_on(function, id),
         },
         Place::Entry => false,
     }
 }
 
-/// A run in the user's own instructions: a library call is one step, with what went wrong or was chosen inside it.
+/// The run in terms of the instructions that the user wrote. The body of a library function becomes
+/// one event, which carries anything that went wrong or was chosen inside it.
 pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
-    let (mut written, mut open) = (Vec::new(), None);
+    let mut written = Vec::new();
+    // The library call that is being run, as one event.
+    let mut open = None;
     for event in events {
         let id = if let Place::Value(id) = event.place {
             Some(id)
@@ -148,19 +172,19 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             });
         }
         let Some(call) = &mut open else {
-            written.extend(
-                (event.cause.is_some() || !is_glue(function, event.place)).then(|| event.clone()),
-            );
+            if event.cause.is_some() || !is_glue(function, event.place) {
+                written.push(event.clone());
+            }
             continue;
         };
         // Undefined behaviour ends the run, and outweighs any poison before it.
         if event.cause.is_some() && (call.cause.is_none() || event.value.is_none()) {
-            call.cause = event.cause.clone().map(|own| match own.name {
+            call.cause = event.cause.clone().map(|cause| match cause.name {
                 "an assumed bundle does not hold" => Cause {
                     name: "not all of the bytes can be read",
-                    ..own
+                    ..cause
                 },
-                _ => own,
+                _ => cause,
             });
         }
         if id.is_some_and(|id| matches!(function.values[id].definition, Definition::Freeze(_))) {
@@ -170,10 +194,13 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             let is_zero = event
                 .value
                 .iter()
-                .flat_map(|own| own.set.defined())
+                .flat_map(|value| value.set.defined())
                 .flatten()
-                .any(|own| own.is_zero());
-            (call.value, call.choice) = (event.value.clone(), call.choice.filter(|_| !is_zero));
+                .any(|bits| bits.is_zero());
+            call.value = event.value.clone();
+            if is_zero {
+                call.choice = None;
+            }
             written.extend(open.take());
         }
     }
@@ -181,43 +208,41 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
     written
 }
 
-/// Arguments appear only where an attribute was broken.
+/// The steps of a run. An argument is a step only if it breaks an attribute.
 pub fn steps(
     function: &Function,
     events: &[Event],
     ending: &Ending,
     pointer: Namer<'_>,
 ) -> Vec<Step> {
-    let is_argument = |event: &Event| matches!(event.place, Place::Value(id) if function.values[id].definition == Definition::Argument);
-    let events: Vec<&Event> = events
+    let is_argument = |event: &Event| match event.place {
+        Place::Value(id) => function.values[id].definition == Definition::Argument,
+        _ => false,
+    };
+    let events: Vec<_> = events
         .iter()
         .filter(|event| event.cause.is_some() || !is_argument(event))
         .collect();
     let skipped = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
     let (start, end) = events.split_at(events.len().min(SHOWN_AT_EACH_END));
-    let gap = (skipped > 0).then(|| Step {
-        instruction: format!("... {skipped} more steps"),
-        value: String::new(),
-        cause: None,
-        choice: None,
-    });
-    let described = |event: &&Event| step(function, event, pointer);
-    let mut steps: Vec<Step> = start
-        .iter()
-        .map(described)
-        .chain(gap)
-        .chain(end[skipped..].iter().map(described))
-        .collect();
-    if let (Some(last), Ending::Traps | Ending::Undefined | Ending::Unwinds(_) | Ending::Stops) =
-        (steps.last_mut(), ending)
+    let shared = Arc::new(function.clone());
+    let described = |event: &&Event| step(&shared, event, pointer);
+    let mut steps: Vec<_> = start.iter().map(described).collect();
+    if skipped > 0 {
+        steps.push(Step::new(&format!("... {skipped} more steps")));
+    }
+    steps.extend(end[skipped..].iter().map(described));
+    if let Some(last) = steps.last_mut()
+        && !matches!(ending, Ending::Returns(_) | Ending::Cut)
     {
         last.value = ending_text(function, ending, true, pointer);
+        last.instruction.is_ub = matches!(ending, Ending::Undefined);
     }
     steps
 }
 
-fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
-    let (instruction, ty) = match event.place {
+fn step(function: &Arc<Function>, event: &Event, pointer: Namer<'_>) -> Step {
+    let (text, ty) = match event.place {
         Place::Value(id) if is_passed_on(function, id) => {
             let passed = function.operand_text(function.values[id].definition.operands()[0]);
             (
@@ -229,22 +254,36 @@ fn step(function: &Function, event: &Event, pointer: Namer<'_>) -> Step {
         Place::Terminator(block) => (function.terminator_text(block), &function.result),
         Place::Entry => ("(entry)".into(), &function.result),
     };
-    let value = match &event.value {
-        Some(Value { set, whole }) if *ty != Type::Void => set_text(ty, set, *whole, pointer),
-        _ => String::new(),
-    };
-    Step {
-        instruction,
-        value,
-        cause: event
-            .cause
-            .as_ref()
-            .map(|cause| cause_text(function, event.place, ty.element(), cause)),
-        choice: event.choice.map(String::from),
+    let mut step = Step::new(&text);
+    step.instruction.function = Some(function.clone());
+    match event.place {
+        Place::Value(id) => step.instruction.value = Some(id),
+        Place::Terminator(block) => step.instruction.block = Some(block),
+        Place::Entry => {}
+    }
+    if let Some(Value { set, whole }) = &event.value
+        && *ty != Type::Void
+    {
+        step.value = set_text(ty, set, *whole, pointer);
+    }
+    if let Some(cause) = &event.cause {
+        step.instruction.rule = Some(rule_name(cause));
+        step.cause = Some(cause_text(function, event.place, ty.element(), cause));
+    }
+    step.choice = event.choice.map(String::from);
+    step
+}
+
+/// The name by which root causes and buckets know a cause. The model's name for it may go on with
+/// an explanation, as in `nounwind: the callee unwinds`.
+fn rule_name(cause: &Cause) -> &'static str {
+    match cause.name {
+        "noundef-is-poison" | "noundef-is-undef" => "noundef",
+        name => name.split_once(':').map_or(name, |(rule, _)| rule),
     }
 }
 
-/// For a flag or an attribute that rules out classes of float.
+/// Explains a flag or an attribute that rules out classes of floats.
 fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
     let (classes, what) = match cause.name {
         "nnan" => (0b11, "a NaN"),
@@ -258,14 +297,14 @@ fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
         .flatten()
         .zip(format.into_iter().cycle());
     let culprit = operands.find(|(bits, format)| Number::new(*format, bits).class() & classes != 0);
-    Some(format!(
-        "{}: {} is {what}",
-        cause.name,
-        culprit.map_or("the result".into(), |(bits, format)| format
-            .value_text(bits))
-    ))
+    let culprit = culprit.map_or("the result".into(), |(bits, format)| {
+        format.value_text(bits)
+    });
+    Some(format!("{}: {culprit} is {what}", cause.name))
 }
 
+/// Explains a cause with the values that broke it: `nsw: 127 + 1 overflows i8`. A name that is
+/// already a sentence is left as it is.
 fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
     if cause.name.contains(' ') {
         return cause.name.into();
@@ -277,21 +316,17 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         },
         Place::Terminator(_) | Place::Entry => None,
     };
-    let (op, width): (Option<Op>, u32) = (
-        compute.map(|own| own.op),
-        compute.map_or(ty.width(), |own| function.width(own.operands[0])),
-    );
+    let op = compute.map(|compute| compute.op);
+    let width = compute.map_or(ty.width(), |compute| function.width(compute.operands[0]));
     let unsigned = matches!(
         cause.name,
         "nuw" | "shift-too-far" | "range" | "length-too-great"
     ) || matches!(op, Some(Op::UDiv | Op::LShr));
     let format = compute
-        .map_or(ty, |own| &function.values[own.operands[0]].ty)
+        .map_or(ty, |compute| &function.values[compute.operands[0]].ty)
         .format();
     let operand = |at: usize| match cause.operands.get(at) {
-        Some(Some(bits)) if let Some(format) = format.filter(|_| !unsigned) => {
-            format.value_text(bits)
-        }
+        Some(Some(bits)) if !unsigned && let Some(format) = format => format.value_text(bits),
         Some(Some(bits)) if unsigned || width == 0 || ty.space().is_some() => bits.to_string(),
         Some(Some(bits)) => signed_text(width, bits),
         _ => "poison".into(),
@@ -299,7 +334,8 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
     if let Some(text) = class_text(cause, format.or(ty.format())) {
         return text;
     }
-    let (a, b) = (operand(0), operand(1));
+    let a = operand(0);
+    let b = operand(1);
     let sign = match op {
         Some(Op::Add) => "+",
         Some(Op::Sub) => "-",
@@ -329,7 +365,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         "branch-on-undef" => "two reads of the condition may differ".into(),
         "noreturn" => "the function returns".into(),
         "willreturn" => "the function does not return".into(),
-        other => return other.into(),
+        name => return name.into(),
     };
     format!("{}: {why}", cause.name)
 }

@@ -1,4 +1,4 @@
-//! Checks many pairs on several processes, so that a crash or a runaway loses one pair only.
+//! Checks many pairs in several processes, so that a crash or a runaway check loses only one pair.
 
 pub mod queue;
 mod supervisor;
@@ -8,12 +8,13 @@ pub use supervisor::{Ended, Limits, supervise};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-/// Work that comes in units, such as files, each of which must be opened to find the jobs in it.
+/// Work that comes in units, such as files. A unit must be opened to find the jobs in it.
 pub trait Work {
-    /// Stays in the worker that opened the unit.
+    /// An opened unit. It stays in the worker that opened it.
     type Opened;
-    /// Says enough about a job to report its loss.
+    /// Describes a job to the supervisor, well enough to report it if its worker is lost.
     type Heading: Serialize + DeserializeOwned;
+    /// The result of a job.
     type Done: Serialize + DeserializeOwned;
 
     /// The time that opening a unit may take.
@@ -21,8 +22,10 @@ pub trait Work {
 
     fn units(&self) -> usize;
     fn open(&self, unit: usize) -> (Self::Opened, Vec<Self::Heading>);
+    /// `threads` is how many cores the job may use.
     fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Self::Done;
-    /// What stands for a job, or for a unit that could not be opened, when its worker is gone.
+    /// The result to report when a worker is lost. `heading` is `None` if it was lost while it
+    /// opened the unit.
     fn lost(
         &self,
         unit: usize,
@@ -32,6 +35,7 @@ pub trait Work {
     ) -> Self::Done;
 }
 
+/// Why a worker was lost.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Loss {
     #[error("it took too long")]

@@ -1,15 +1,16 @@
-//! Which task goes to a free worker, and which results may be handed on so that they stay in order.
+//! Decides which task a free worker gets, and puts the results back in order.
 
 use super::worker::Task;
 use std::collections::{BTreeMap, BTreeSet};
 
 struct Unit<Heading, Done> {
     headings: Vec<Heading>,
-    /// How many of its jobs have been given out, and how many handed on.
-    given: usize,
-    handed_on: usize,
+    /// How many of its jobs have been given to a worker.
+    assigned: usize,
+    /// How many of its results have been delivered to the caller.
+    delivered: usize,
     done: BTreeMap<usize, Done>,
-    /// Stands for the unit if it could not be opened.
+    /// The result for the unit if it could not be opened.
     failure: Option<Done>,
 }
 
@@ -17,14 +18,14 @@ pub struct Schedule<Heading, Done> {
     total: usize,
     /// How many units a worker has been told to open.
     begun: usize,
-    /// The first unit that has not been wholly handed on.
+    /// The first unit with a result that has not been delivered.
     first: usize,
     opened: BTreeMap<usize, Unit<Heading, Done>>,
-    /// The opened units that have jobs to give out.
+    /// The opened units that have unassigned jobs.
     unfinished: BTreeSet<usize>,
-    /// Those of them whose worker is gone.
+    /// The units that have lost a worker, and may have to be opened again.
     orphans: BTreeSet<usize>,
-    /// The jobs known, counting one for each unit that is not open yet.
+    /// The number of known jobs, counting one for each unit that is not open yet.
     pub expected: u64,
 }
 
@@ -49,20 +50,21 @@ impl<Heading, Done> Schedule<Heading, Done> {
         self.begun < self.total || !self.unfinished.is_empty()
     }
 
-    /// A worker keeps to the unit that it has open, then opens a new one, and then helps with another's.
+    /// A worker stays with the unit that it has open. After that it takes an orphaned unit, then a
+    /// new one, and last it helps with another worker's.
     pub fn next_task(&mut self, has_open: Option<usize>) -> Option<Task> {
         if let Some(unit) = has_open.filter(|unit| self.unfinished.contains(unit)) {
             return Some(Task::Run {
                 unit,
-                job: self.give_out(unit)?,
+                job: self.assign_job(unit)?,
                 threads: 1,
             });
         }
-        // Every later result waits for these.
-        if let Some(unit) = std::iter::from_fn(|| self.orphans.pop_first())
-            .find(|own| self.unfinished.contains(own))
-        {
-            return Some(Task::Open { unit });
+        // Results are delivered in order, so every later one waits for an orphaned unit.
+        while let Some(unit) = self.orphans.pop_first() {
+            if self.unfinished.contains(&unit) {
+                return Some(Task::Open { unit });
+            }
         }
         if self.begun < self.total {
             self.begun += 1;
@@ -79,16 +81,17 @@ impl<Heading, Done> Schedule<Heading, Done> {
         self.orphans.insert(unit);
     }
 
-    pub fn give_out(&mut self, unit: usize) -> Option<usize> {
-        let own = self
+    /// Takes the next unassigned job of a unit.
+    pub fn assign_job(&mut self, unit: usize) -> Option<usize> {
+        let opened = self
             .opened
             .get_mut(&unit)
-            .filter(|own| own.given < own.headings.len())?;
-        own.given += 1;
-        if own.given == own.headings.len() {
+            .filter(|opened| opened.assigned < opened.headings.len())?;
+        opened.assigned += 1;
+        if opened.assigned == opened.headings.len() {
             self.unfinished.remove(&unit);
         }
-        Some(own.given - 1)
+        Some(opened.assigned - 1)
     }
 
     pub fn is_open(&self, unit: usize) -> bool {
@@ -99,14 +102,15 @@ impl<Heading, Done> Schedule<Heading, Done> {
     pub fn open(&mut self, unit: usize, headings: Vec<Heading>, failure: Option<Done>) {
         if !self.is_open(unit) {
             self.expected = self.expected + headings.len().max(1) as u64 - 1;
-            self.unfinished
-                .extend((!headings.is_empty()).then_some(unit));
+            if !headings.is_empty() {
+                self.unfinished.insert(unit);
+            }
             self.opened.insert(
                 unit,
                 Unit {
                     headings,
-                    given: 0,
-                    handed_on: 0,
+                    assigned: 0,
+                    delivered: 0,
                     done: BTreeMap::new(),
                     failure,
                 },
@@ -119,22 +123,21 @@ impl<Heading, Done> Schedule<Heading, Done> {
     }
 
     pub fn finish(&mut self, unit: usize, job: usize, done: Done) {
-        self.opened
-            .entry(unit)
-            .and_modify(|own| _ = own.done.insert(job, done));
+        if let Some(opened) = self.opened.get_mut(&unit) {
+            opened.done.insert(job, done);
+        }
     }
 
     /// The next result in order, if it is there.
     pub fn next_done(&mut self) -> Option<Done> {
         loop {
-            let own = self.opened.get_mut(&self.first)?;
-            if own.handed_on < own.headings.len() {
-                return own
-                    .done
-                    .remove(&own.handed_on)
-                    .inspect(|_| own.handed_on += 1);
+            let opened = self.opened.get_mut(&self.first)?;
+            if opened.delivered < opened.headings.len() {
+                let done = opened.done.remove(&opened.delivered)?;
+                opened.delivered += 1;
+                return Some(done);
             }
-            if let Some(failure) = own.failure.take() {
+            if let Some(failure) = opened.failure.take() {
                 return Some(failure);
             }
             self.opened.remove(&self.first);

@@ -1,4 +1,4 @@
-//! Keeps workers busy, and replaces those that crash or pass a limit.
+//! Keeps workers busy, and replaces those that crash or exceed a limit.
 
 use super::queue::Schedule;
 use super::worker::{Reply, Task, Worker};
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// How often the limits are looked at.
+/// How often the limits are checked.
 const TICK: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug)]
@@ -23,10 +23,20 @@ pub struct Limits {
     pub memory: u64,
 }
 
+impl Limits {
+    /// The same limits, for a job that consists of this many checks.
+    pub fn with_time_for(self, checks: u32) -> Limits {
+        Limits {
+            time: self.time.map(|time| time.saturating_mul(checks)),
+            ..self
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ended {
     Finished,
-    /// The caller had seen enough.
+    /// The caller asked to stop.
     Stopped,
     Signalled(u8),
 }
@@ -37,16 +47,19 @@ pub struct Progress {
     pub expected: u64,
 }
 
-struct Post {
+/// A worker, and what it is doing.
+struct Slot {
     worker: Worker,
+    /// The unit that it has open.
     has_open: Option<usize>,
+    /// Its task, and when that was given.
     busy: Option<(Task, Instant)>,
 }
 
 struct Supervisor<'w, W: Work> {
     work: &'w W,
     limits: Limits,
-    posts: Vec<Post>,
+    slots: Vec<Slot>,
     schedule: Schedule<W::Heading, W::Done>,
 }
 
@@ -63,26 +76,22 @@ pub fn supervise<W: Work>(
     let mut supervisor = Supervisor {
         work,
         limits,
-        posts: Vec::new(),
+        slots: Vec::new(),
         schedule: Schedule::new(work.units()),
     };
-    let mut last_look = Instant::now();
+    let mut last_check = Instant::now();
     while !supervisor.schedule.is_finished() {
         supervisor.assign()?;
         supervisor.collect();
-        if last_look.elapsed() >= TICK {
+        if last_check.elapsed() >= TICK {
             supervisor.enforce_limits();
-            last_look = Instant::now();
+            last_check = Instant::now();
         }
         while let Some(done) = supervisor.schedule.next_done() {
-            if take(
-                done,
-                Progress {
-                    expected: supervisor.schedule.expected,
-                },
-            )?
-            .is_break()
-            {
+            let progress = Progress {
+                expected: supervisor.schedule.expected,
+            };
+            if take(done, progress)?.is_break() {
                 return Ok(Ended::Stopped);
             }
         }
@@ -95,75 +104,80 @@ pub fn supervise<W: Work>(
 
 impl<W: Work> Supervisor<'_, W> {
     fn assign(&mut self) -> io::Result<()> {
-        // Workers that have something open go first, so that no other opens it in vain.
-        self.posts
-            .sort_by_key(|post| std::cmp::Reverse(post.busy.is_none().then_some(post.has_open)));
+        // Idle workers that have a unit open go first, so that no second one opens it in vain.
+        self.slots
+            .sort_by_key(|slot| std::cmp::Reverse(slot.busy.is_none().then_some(slot.has_open)));
         for at in 0..self.limits.workers {
             if !self.schedule.has_tasks() {
                 break;
             }
-            if at == self.posts.len() {
-                self.posts.push(Post {
+            if at == self.slots.len() {
+                self.slots.push(Slot {
                     worker: Worker::start(self.work)?,
                     has_open: None,
                     busy: None,
                 });
             }
-            let others_busy = self.posts.iter().filter(|post| post.busy.is_some()).count();
-            let post = &mut self.posts[at];
-            let Some(mut task) = post
-                .busy
-                .is_none()
-                .then(|| self.schedule.next_task(post.has_open))
-                .flatten()
-            else {
+            let busy_workers = self.slots.iter().filter(|slot| slot.busy.is_some()).count();
+            let slot = &mut self.slots[at];
+            if slot.busy.is_some() {
+                continue;
+            }
+            let Some(mut task) = self.schedule.next_task(slot.has_open) else {
                 continue;
             };
-            if let (Task::Run { threads, .. }, false) = (&mut task, self.schedule.has_tasks()) {
-                *threads = self.limits.workers - others_busy;
+            // The last job may use all the cores that are idle.
+            if let Task::Run { threads, .. } = &mut task
+                && !self.schedule.has_tasks()
+            {
+                *threads = self.limits.workers - busy_workers;
             }
             // If the worker has died, that is seen when its reply is awaited.
-            _ = post.worker.give(task);
-            post.busy = Some((task, Instant::now()));
+            _ = slot.worker.give(task);
+            slot.busy = Some((task, Instant::now()));
         }
         Ok(())
     }
 
+    /// Waits up to one tick for replies, and takes those that have come.
     fn collect(&mut self) {
         let mut channels: Vec<PollFd<'_>> = self
-            .posts
+            .slots
             .iter()
-            .map(|post| PollFd::new(&post.worker.channel, PollFlags::IN))
+            .map(|slot| PollFd::new(&slot.worker.channel, PollFlags::IN))
             .collect();
         _ = poll(&mut channels, Timespec::try_from(TICK).ok().as_ref());
         let ready: Vec<usize> = (0..channels.len())
             .filter(|at| !channels[*at].revents().is_empty())
             .collect();
         for at in ready.into_iter().rev() {
-            let post = &mut self.posts[at];
-            match (post.worker.receive::<W>(), post.busy) {
+            let slot = &mut self.slots[at];
+            match (slot.worker.receive::<W>(), slot.busy) {
                 (Ok(None), _) => {}
                 (Ok(Some(Reply::Opened(headings))), Some((Task::Open { unit }, _))) => {
-                    (post.has_open, post.busy) = (Some(unit), None);
+                    slot.has_open = Some(unit);
+                    slot.busy = None;
                     self.schedule.open(unit, headings, None);
                 }
                 (Ok(Some(Reply::Done(done))), Some((Task::Run { unit, job, .. }, _))) => {
-                    post.busy = None;
+                    slot.busy = None;
                     self.schedule.finish(unit, job, done);
                 }
-                (Ok(Some(Reply::Panicked(message))), _) => self.dismiss(at, Loss::Crash(message)),
-                _ => self.dismiss(at, Loss::Crash("its process died".into())),
+                (Ok(Some(Reply::Panicked(message))), _) => {
+                    self.remove_worker(at, Loss::Crash(message))
+                }
+                _ => self.remove_worker(at, Loss::Crash("its process died".into())),
             }
         }
     }
 
     fn enforce_limits(&mut self) {
-        for at in (0..self.posts.len()).rev() {
-            let Post {
+        for at in (0..self.slots.len()).rev() {
+            let Slot {
                 worker,
                 busy: Some((task, since)),
                 ..
-            } = &self.posts[at]
+            } = &self.slots[at]
             else {
                 continue;
             };
@@ -172,7 +186,8 @@ impl<W: Work> Supervisor<'_, W> {
             } else {
                 self.limits.time
             };
-            // While the supervisor waited for a slow reader of its output, the reply may have come in good time.
+            // The supervisor may have been blocked by a slow reader of its output, while the reply
+            // came in time.
             let has_replied = || {
                 poll(
                     &mut [PollFd::new(&worker.channel, PollFlags::IN)],
@@ -180,42 +195,39 @@ impl<W: Work> Supervisor<'_, W> {
                 ) == Ok(1)
             };
             if allowed.is_some_and(|allowed| since.elapsed() > allowed) && !has_replied() {
-                self.dismiss(at, Loss::Time);
+                self.remove_worker(at, Loss::Time);
             } else if worker.resident_bytes() > self.limits.memory && !has_replied() {
-                self.dismiss(at, Loss::Memory);
+                self.remove_worker(at, Loss::Memory);
             }
         }
     }
 
-    fn dismiss(&mut self, at: usize, loss: Loss) {
-        let Post { has_open, busy, .. } = self.posts.remove(at);
-        has_open
-            .into_iter()
-            .for_each(|unit| self.schedule.orphan(unit));
+    /// Kills a worker, and reports its task as lost.
+    fn remove_worker(&mut self, at: usize, loss: Loss) {
+        let Slot { has_open, busy, .. } = self.slots.remove(at);
+        if let Some(unit) = has_open {
+            self.schedule.orphan(unit);
+        }
         let Some((task, since)) = busy else { return };
         let millis = since.elapsed().as_millis() as u64;
         let (unit, job) = match task {
             Task::Run { unit, job, .. } => (unit, Some(job)),
-            // Losing a job with each failure keeps a unit that will not open again from being tried for ever.
+            // Each failure to reopen a unit costs one of its jobs, so that it is not retried
+            // forever.
             Task::Open { unit } if self.schedule.is_open(unit) => {
-                (unit, self.schedule.give_out(unit))
+                (unit, self.schedule.assign_job(unit))
             }
             Task::Open { unit } => {
-                return self.schedule.open(
-                    unit,
-                    Vec::new(),
-                    Some(self.work.lost(unit, None, loss, millis)),
-                );
+                let failure = self.work.lost(unit, None, loss, millis);
+                self.schedule.open(unit, Vec::new(), Some(failure));
+                return;
             }
         };
         self.schedule.orphan(unit);
         if let Some(job) = job {
-            self.schedule.finish(
-                unit,
-                job,
-                self.work
-                    .lost(unit, self.schedule.heading(unit, job), loss, millis),
-            );
+            let heading = self.schedule.heading(unit, job);
+            let done = self.work.lost(unit, heading, loss, millis);
+            self.schedule.finish(unit, job, done);
         }
     }
 }

@@ -38,17 +38,20 @@ fn send(mut channel: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 }
 
 impl Worker {
-    /// The caller must have no other thread. Forking, and not starting anew, spares loading LLVM and Z3 again.
+    /// Forks a worker, which saves loading LLVM and Z3 again. The caller must have no second
+    /// thread.
     pub fn start<W: Work>(work: &W) -> io::Result<Worker> {
         let (channel, far_end) = UnixStream::pair()?;
         let fork::Fork::Parent(pid) = fork::fork()? else {
             drop(channel);
             _ = std::panic::catch_unwind(AssertUnwindSafe(|| serve(work, far_end)));
-            // Nothing of the supervisor's, such as its buffered output or its scratch folder, may be finished here.
+            // Exit without running destructors, which would flush the supervisor's buffered output
+            // or remove its scratch folder.
             signal_hook::low_level::exit(1);
         };
         let pid = Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?;
-        // A group of its own keeps Ctrl-C from it, and lets one signal stop the programs that it has started.
+        // A separate process group shields the worker from Ctrl-C, and lets one signal stop it with
+        // all the programs that it has started.
         _ = process::setpgid(Some(pid), Some(pid));
         Ok(Worker {
             pid,
@@ -68,27 +71,29 @@ impl Worker {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             count => self.received.extend(&buffer[..count]),
         }
-        self.received
-            .ends_with(b"\n")
-            .then(|| Ok(serde_json::from_slice(&std::mem::take(&mut self.received))?))
-            .transpose()
+        if !self.received.ends_with(b"\n") {
+            return Ok(None);
+        }
+        let line = std::mem::take(&mut self.received);
+        Ok(Some(serde_json::from_slice(&line)?))
     }
 
-    /// With the programs that it has started.
+    /// The memory that it uses, with that of the programs that it has started.
     pub fn resident_bytes(&self) -> u64 {
         fn pages(pid: &str) -> u64 {
             let read = |name: &str| {
                 std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default()
             };
-            let own = read("statm")
+            let resident = read("statm")
                 .split(' ')
                 .nth(1)
                 .and_then(|pages| pages.parse().ok())
                 .unwrap_or(0);
-            own + read(&format!("task/{pid}/children"))
-                .split_ascii_whitespace()
-                .map(pages)
-                .sum::<u64>()
+            resident
+                + read(&format!("task/{pid}/children"))
+                    .split_ascii_whitespace()
+                    .map(pages)
+                    .sum::<u64>()
         }
         pages(&self.pid.as_raw_nonzero().to_string()) * rustix::param::page_size() as u64
     }
@@ -102,15 +107,17 @@ impl Drop for Worker {
     }
 }
 
+/// The worker's main loop. Whatever LLVM or Z3 prints is discarded. The debug log is not, since it
+/// writes to a duplicate of standard error.
 fn serve<W: Work>(work: &W, channel: UnixStream) -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     let nowhere = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&nowhere)?;
     rustix::stdio::dup2_stderr(&nowhere)?;
-    let last_words = channel.try_clone()?;
+    let panic_channel = channel.try_clone()?;
     std::panic::set_hook(Box::new(move |panic| {
         _ = send(
-            &last_words,
+            &panic_channel,
             &Reply::<(), ()>::Panicked(panic.to_string().replace('\n', " ")),
         )
     }));
@@ -122,8 +129,8 @@ fn serve<W: Work>(work: &W, channel: UnixStream) -> io::Result<()> {
             }
             (Task::Open { unit } | Task::Run { unit, .. }, _) => {
                 drop(opened.take());
-                let (own, headings) = work.open(unit);
-                opened = Some(own);
+                let (unit_state, headings) = work.open(unit);
+                opened = Some(unit_state);
                 Reply::Opened(headings)
             }
         };

@@ -1,10 +1,10 @@
-//! Plants seeded faults in the new build, to measure how many a comparison catches.
+//! `rungs diff --inject`: plants seeded faults in the new build, to measure how many are caught.
 
-use super::record::Fault;
+use super::record::{Blame, Fault, Location};
 use super::sharded_run::Job;
-use super::{Category, Record};
+use super::{Category, Record, digest};
 use crate::frontend::input::{self, Case, Versions};
-use crate::ir::{Definition, Function, MemoryOp, Terminator, ValueId};
+use crate::ir::{Function, MemoryOp, ValueId};
 use crate::proof::verdict::Verdict;
 use crate::rung::evidence::{Outcome, Rung};
 use crate::search::{self, Options};
@@ -18,13 +18,14 @@ pub struct Injection {
     pub seed: u64,
 }
 
-/// The faults that have one instruction to their name, by family.
+/// The faults that change exactly one instruction, each with that instruction. They are grouped
+/// into lesions, swapped opcodes and lost stores, and an empty group is left out.
 fn families(function: &Function) -> Vec<Vec<(ValueId, Mutation)>> {
-    let placed = |own: Mutation| match own {
+    let with_instruction = |mutation: Mutation| match mutation {
         Mutation::Opcode(id, _)
         | Mutation::Flag(id, _)
         | Mutation::Constant(id, _)
-        | Mutation::SwapOperands(id) => Some((id, own)),
+        | Mutation::SwapOperands(id) => Some((id, mutation)),
         _ => None,
     };
     let is_store = |id: &ValueId| {
@@ -33,97 +34,109 @@ fn families(function: &Function) -> Vec<Vec<(ValueId, Mutation)>> {
             Some(MemoryOp::Store(_))
         )
     };
-    let mut all: Vec<Vec<(ValueId, Mutation)>> = vec![
-        mutate::lesions(function)
-            .into_iter()
-            .filter_map(placed)
-            .collect(),
-        mutate::opcode_swaps(function)
-            .into_iter()
-            .filter_map(placed)
-            .collect(),
-        function
-            .instructions()
-            .filter(is_store)
-            .map(|id| (id, Mutation::Remove(id)))
-            .collect(),
-    ];
-    all.retain(|own| !own.is_empty());
-    all
-}
-
-/// The text of an instruction, and of the first that uses it.
-fn with_first_user(function: &Function, id: ValueId) -> Vec<String> {
-    let users = function.blocks.iter_enumerated().flat_map(|(at, block)| {
-        let uses =
-            |own: &&ValueId| Definition::operands(&function.values[**own].definition).contains(&id);
-        let last = (Terminator::operand(&block.terminator) == Some(id))
-            .then(|| function.terminator_text(at));
-        block
-            .body
-            .iter()
-            .filter(uses)
-            .map(|own| function.instruction_text(*own))
-            .chain(last)
-            .collect::<Vec<String>>()
-    });
-    [function.instruction_text(id)]
+    let lesions = mutate::lesions(function)
         .into_iter()
-        .chain(users.take(1))
-        .collect()
+        .filter_map(with_instruction);
+    let swaps = mutate::opcode_swaps(function)
+        .into_iter()
+        .filter_map(with_instruction);
+    let stores = function.instructions().filter(is_store);
+    let lost_stores = stores.map(|id| (id, Mutation::Remove(id)));
+    let mut families: Vec<Vec<_>> = vec![lesions.collect(), swaps.collect(), lost_stores.collect()];
+    families.retain(|family| !family.is_empty());
+    families
 }
 
-/// Whether a run of the model, or of compiled code where clang is at hand, tells the two apart, on arguments that
-/// `source` is judged on.
-fn is_observable(
-    source: &Function,
-    [original, faulty]: [&Function; 2],
-    options: &Options,
-) -> Option<bool> {
-    let mut original = original.clone();
-    for (parameter, judged) in original.parameters.iter_mut().zip(&source.parameters) {
-        input::add_value_attributes(&mut parameter.attributes, &judged.attributes);
+fn first_user(function: &Function, id: ValueId) -> Option<Location> {
+    for (at, block) in function.blocks.iter_enumerated() {
+        let is_user = |user: &&ValueId| function.values[**user].definition.operands().contains(&id);
+        if let Some(user) = block.body.iter().find(is_user) {
+            return Some(Location::Instruction(*user));
+        }
+        if block.terminator.operand() == Some(id) {
+            return Some(Location::Terminator(at));
+        }
     }
-    let case = reduce::case_of("fault", &original, faulty)?;
-    let with = |rungs: &[Rung]| Options {
-        rungs: rungs.into(),
-        ..options.clone()
-    };
-    let both = with(&[Rung::Clang, Rung::Model]);
-    let report = search::check(
-        &case,
-        &if both.programs().is_ok() {
-            both
-        } else {
-            with(&[Rung::Model])
-        },
-    );
-    Some(
-        report.verdict == Verdict::Refuted
-            || report
-                .rungs
-                .iter()
-                .any(|own| own.outcome == Outcome::Refuted),
-    )
+    None
+}
+
+/// A fault in one instruction of a function of the new build.
+struct Planted<'f> {
+    original: &'f Function,
+    faulty: Function,
+    id: ValueId,
+    mutation: Mutation,
+}
+
+impl Planted<'_> {
+    /// Whether the root cause of a difference is the faulty instruction or its first user.
+    fn is_root_cause_of(&self, record: &Record) -> bool {
+        let Some(cause) = &record.root_cause else {
+            return false;
+        };
+        match (&self.mutation, &cause.source, &cause.target) {
+            // The lost store is seen in the source, which is another build and has other ids. It is
+            // recognised by its text or, where the names differ too, by its line.
+            (Mutation::Remove(_), Some(lost), None) => {
+                lost.instruction == self.original.instruction_text(self.id)
+                    || lost.line.is_some()
+                        && lost.line.as_ref() == self.original.lines.get(&self.id)
+            }
+            // If only the old build is blamed, the counterexample is not about the faulty function.
+            _ if record.blame == Some(Blame::Old) => false,
+            (_, _, place) => {
+                place
+                    .as_ref()
+                    .and_then(|place| place.location)
+                    .is_some_and(|location| {
+                        location == Location::Instruction(self.id)
+                            || Some(location) == first_user(&self.faulty, self.id)
+                    })
+            }
+        }
+    }
+
+    /// Whether some run tells the faulty function from the original, on arguments that satisfy the
+    /// attributes of `source`. It is run in the model and, if clang is present, as compiled code.
+    fn is_observable(&self, source: &Function, options: &Options) -> Option<bool> {
+        let mut original = self.original.clone();
+        for (parameter, src) in original.parameters.iter_mut().zip(&source.parameters) {
+            input::add_value_attributes(&mut parameter.attributes, &src.attributes);
+        }
+        let case = reduce::case_of("fault", &original, &self.faulty)?;
+        let mut options = Options {
+            rungs: vec![Rung::Clang, Rung::Model],
+            ..options.clone()
+        };
+        if options.programs().is_err() {
+            options.rungs = vec![Rung::Model];
+        }
+        let report = search::check(&case, &options);
+        let is_refuted_by_a_rung = report
+            .rungs
+            .iter()
+            .any(|rung| rung.outcome == Outcome::Refuted);
+        Some(report.verdict == Verdict::Refuted || is_refuted_by_a_rung)
+    }
 }
 
 impl Injection {
-    fn rng(self, number: u64, purpose: u64) -> Rng {
-        Rng::with_seed(super::digest(&(self.seed, number, purpose)) as u64)
+    /// `stream` is 0 for the choice of a function, and 1 for the choice of a fault in it.
+    fn rng(self, number: u64, stream: u64) -> Rng {
+        Rng::with_seed(digest(&(self.seed, number, stream)) as u64)
     }
 
     /// Each module gets an equal share of the faults, and each of its functions an equal chance.
     pub fn jobs(self, versions: &Versions, module: usize, modules: usize) -> Vec<Job> {
-        let hosts: Vec<&Case> = versions
-            .cases()
-            .filter(|own| {
-                own.pair()
-                    .is_some_and(|pair| !families(&pair.target).is_empty())
-            })
-            .collect();
+        let can_be_mutated = |case: &&Case| {
+            case.pair()
+                .is_some_and(|pair| !families(&pair.target).is_empty())
+        };
+        let cases: Vec<_> = versions.cases().filter(can_be_mutated).collect();
         let job = |number: u64| {
+            let case = *self.rng(number, 0).choice(&cases)?;
             Some(Job {
-                case: (*self.rng(number, 0).choice(&hosts)?).clone(),
+                case: case.clone(),
                 fault: Some(number),
             })
         };
@@ -133,6 +146,7 @@ impl Injection {
             .collect()
     }
 
+    /// Plants the fault with this number in the target of `case`, and has `compare` check it.
     pub fn try_fault(
         self,
         case: &Case,
@@ -140,39 +154,31 @@ impl Injection {
         options: &Options,
         compare: impl Fn(&Case) -> Record,
     ) -> Option<Record> {
-        let (original, mut rng) = (&case.pair()?.target, self.rng(number, 1));
+        let pair = case.pair()?;
+        let original = &*pair.target;
+        let mut rng = self.rng(number, 1);
         let family = rng.choice(families(original))?;
         let (id, mutation) = rng.choice(family)?;
-        let faulty = mutation.apply(original);
-        let record = compare(&case.retargeted(faulty.clone()));
-        let located = (record.category == Category::Different).then(|| {
-            let Some(cause) = &record.root_cause else {
-                return false;
-            };
-            match (&mutation, &cause.source, &cause.target) {
-                // The old build's text for a store that is lost may have other names.
-                (Mutation::Remove(_), Some(lost), None) => {
-                    lost.instruction == original.instruction_text(id)
-                        || lost.line.is_some() && lost.line.as_ref() == original.lines.get(&id)
-                }
-                (_, _, place) => place
-                    .as_ref()
-                    .is_some_and(|own| with_first_user(&faulty, id).contains(&own.instruction)),
-            }
-        });
-        let observable = record
-            .category
-            .passes()
-            .then(|| is_observable(&case.pair()?.source, [original, &faulty], options))
-            .flatten();
-        Some(Record {
-            fault: Some(Fault {
-                number,
-                description: mutation.describe(original),
-                located,
-                observable,
-            }),
-            ..record
-        })
+        let planted = Planted {
+            original,
+            faulty: mutation.apply(original),
+            id,
+            mutation,
+        };
+
+        let mut record = compare(&case.retargeted(planted.faulty.clone()));
+        let mut fault = Fault {
+            number,
+            description: planted.mutation.describe(original),
+            located: None,
+            observable: None,
+        };
+        if record.category == Category::Different {
+            fault.located = Some(planted.is_root_cause_of(&record));
+        } else if record.category.passes() {
+            fault.observable = planted.is_observable(&pair.source, options);
+        }
+        record.fault = Some(fault);
+        Some(record)
     }
 }

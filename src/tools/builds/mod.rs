@@ -1,37 +1,29 @@
-//! Validates a whole build: against another build, or pass by pass. Each function gives one [`Record`].
+//! Validates a whole build, against another build ([`diff`]) or pass by pass ([`opt`]). Each
+//! function gives one [`Record`].
+//!
+//! The code that combines checks of single pairs into a passing result is in `trusted`.
 
-pub mod baseline;
-pub mod buckets;
-mod cause;
-mod checker;
-pub mod compiler;
-mod database;
+pub mod compilers;
 pub mod diff;
-mod dumps;
-mod faults;
-mod further;
-pub mod journal;
-pub mod merge;
+pub mod faults;
 pub mod opt;
-mod opt_flags;
-pub mod origins;
-pub mod passes;
 pub mod record;
-mod reproduce;
-pub mod result_reader;
-mod run_lines;
+mod root_cause;
 pub mod sharded_run;
-mod whole_module;
+pub mod stored;
+pub mod triage;
+mod trusted;
 
-pub use checker::Checker;
+pub use compilers::origins;
 pub use record::{Category, Record};
+pub use trusted::checker::Checker;
 
 use crate::frontend::input::InputError;
 use std::hash::Hash;
 
-/// Why a file gave no functions, or a function no steps.
+/// Why a module could not be read, or a function could not be followed through a pipeline.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Flaw {
+pub enum BuildError {
     #[error(transparent)]
     Input(#[from] InputError),
     #[error("{file}: `{program}` failed: {message}")]
@@ -47,21 +39,24 @@ pub enum Flaw {
     #[error("{file}: the optimiser printed no module")]
     NoListing { file: String },
     #[error(
-        "{file}: @{function} cannot be told apart in what the optimiser prints; give it a name in UTF-8"
+        "{file}: @{function} cannot be told apart in what the optimiser prints; \
+         give it a name in UTF-8"
     )]
     Unfindable { file: String, function: String },
     #[error("{file}: reading it did not finish: {cause}")]
     Lost { file: String, cause: String },
 }
 
-/// Long enough that two contents never share one by chance, and the same on every machine of one kind.
+/// A hash that is long enough for two contents never to share it by chance. It is the same on all
+/// machines of one architecture.
 pub fn digest(content: &impl Hash) -> u128 {
     let mut hasher = xxhash_rust::xxh3::Xxh3::new();
     content.hash(&mut hasher);
     hasher.digest128()
 }
 
-/// Tells this build of rungs from every other, since a stored pass is only as good as the build that found it.
+/// Identifies this build of rungs. A stored result is reused only by the build that found it, since
+/// another may have had a bug.
 pub fn build_digest() -> String {
     let parts = (
         env!("RUNGS_SOURCE_DIGEST"),

@@ -1,7 +1,9 @@
-//! Puts the functions of many modules to workers: those of one shard, and only those that have no result yet.
+//! Hands the functions of many modules to workers: those that belong to this shard, and that have
+//! no result yet from an earlier start of the run.
 
-use super::record::{Fault, demangled};
-use super::{Checker, Flaw, Record, build_digest};
+use super::compilers::compiler::LONGEST_COMPILATION;
+use super::record::{Fault, Shard, demangled};
+use super::{BuildError, Checker, Record, build_digest};
 use crate::frontend::input::{self, Case, InputError};
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::workers::{Loss, Work};
@@ -11,67 +13,42 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
-/// The `K`th of `N` parts, from 1.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Shard {
-    pub number: u32,
-    pub of: u32,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("give K/N with K from 1 to N, such as 2/8")]
-pub struct BadShard;
-
-impl std::str::FromStr for Shard {
-    type Err = BadShard;
-
-    fn from_str(text: &str) -> Result<Shard, BadShard> {
-        let shard = text.split_once('/').and_then(|(own, of)| {
-            Some(Shard {
-                number: own.parse().ok()?,
-                of: of.parse().ok()?,
-            })
-        });
-        shard
-            .filter(|own| (1..=own.of).contains(&own.number))
-            .ok_or(BadShard)
-    }
-}
-
-impl std::fmt::Display for Shard {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}/{}", self.number, self.of)
-    }
-}
-
-/// A function to judge, perhaps with a fault planted in it.
+/// A function to check.
 pub struct Job {
     pub case: Case,
+    /// The number of the fault to plant in it, under `--inject`.
     pub fault: Option<u64>,
 }
 
-pub struct Opening<State> {
+pub struct OpenedModule<State> {
+    /// What the checks of its functions share.
     pub state: State,
-    /// Of all that has been read.
+    /// A digest of everything that has been read for it.
     pub digest: u128,
     pub jobs: Vec<Job>,
 }
 
-/// What is being validated.
+/// What is being validated: two builds, or a pipeline.
 pub trait Subject {
     type State;
 
     /// The name of each module.
     fn modules(&self) -> Vec<String>;
-    fn open(&self, module: usize) -> Result<Opening<Self::State>, Flaw>;
-    fn judge(&self, state: &Self::State, job: &Job, checker: &Checker) -> Result<Record, Flaw>;
+    fn open(&self, module: usize) -> Result<OpenedModule<Self::State>, BuildError>;
+    fn check(
+        &self,
+        state: &Self::State,
+        job: &Job,
+        checker: &Checker,
+    ) -> Result<Record, BuildError>;
 }
 
+/// A run of `rungs diff` or `rungs opt`, or one shard of it.
 pub struct Survey<S> {
     pub subject: S,
     pub modules: Vec<String>,
     pub checker: Checker,
-    /// If there are any, only these functions are judged, and what their results rest on.
+    /// If there are any, only these functions are checked, with what their results rest on.
     pub functions: Vec<String>,
     pub shard: Option<Shard>,
     /// A digest of the options.
@@ -80,23 +57,26 @@ pub struct Survey<S> {
     pub known: FxHashSet<u128>,
 }
 
+/// A worker's answer for one job.
 #[derive(Serialize, Deserialize)]
 pub enum Found {
     Fresh(Box<Record>),
-    /// The run has this job's record from an earlier start.
+    /// An earlier start of the run has left the record with this digest.
     Known(u128),
 }
 
-/// Stands for a job's record until there is one.
+/// A record that says only which job it is for. It stands for the result until there is one.
 type Heading = Box<Record>;
 
-fn error_report(file: &str, flaw: &Flaw) -> Report {
-    let case = Case::invalid(file, InputError::Empty { file: file.into() });
-    search::unchecked(&case, Verdict::Error, flaw.to_string())
+/// A module as a worker holds it.
+pub enum Loaded<State> {
+    Jobs(State, Vec<(Job, Heading)>),
+    /// The module could not be opened, and this is its only result.
+    Failed(Box<Record>),
 }
 
 impl<S: Subject> Survey<S> {
-    fn heading(&self, module: usize, report: Report, fault: Option<u64>, content: u128) -> Heading {
+    fn heading(&self, module: usize, report: Report, fault: Option<u64>, input: u128) -> Heading {
         Box::new(Record {
             module: self.modules[module].clone(),
             fault: fault.map(|number| Fault {
@@ -107,10 +87,18 @@ impl<S: Subject> Survey<S> {
             }),
             shard: self.shard,
             run: self.run.clone(),
-            input: format!("{content:032x}"),
+            input: format!("{input:032x}"),
             build: build_digest(),
             ..report.into()
         })
+    }
+
+    /// The result for a module that cannot be opened.
+    fn failure(&self, module: usize, error: &BuildError) -> Box<Record> {
+        let file = &self.modules[module];
+        let case = Case::invalid(file, InputError::Empty { file: file.into() });
+        let report = search::unchecked(&case, Verdict::Error, error.to_string());
+        self.heading(module, report, None, 0)
     }
 
     fn is_wanted(&self, case: &Case) -> bool {
@@ -119,137 +107,109 @@ impl<S: Subject> Survey<S> {
         self.functions.is_empty() || self.functions.iter().any(is_named)
     }
 
-    fn is_in_shard(&self, heading: &Record) -> bool {
-        // Text, and not a hash of Rust's making, so that every release and every machine agree.
-        let key = format!("{}\n{}", heading.module, heading.report.name);
-        let is_ours = |shard: Shard| {
-            xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % u64::from(shard.of)
-                == u64::from(shard.number - 1)
-        };
-        self.shard.is_none_or(is_ours)
+    /// The answer for a job that an earlier start of the run has done.
+    fn recall(&self, heading: &Record) -> Option<Found> {
+        let digest = heading.digest();
+        self.known.contains(&digest).then_some(Found::Known(digest))
     }
 }
 
-fn under(heading: &Record, record: Record) -> Found {
-    let Record {
-        module,
-        module_size,
-        shard,
-        run,
-        input,
-        build,
-        demangled,
-        fault,
-        report,
-        ..
-    } = heading.clone();
-    let report = Report {
-        file: report.file,
-        target_file: report.target_file,
-        ..record.report
-    };
+/// Completes the result of a check with what its heading says about the job and the run.
+fn completed(heading: &Record, record: Record) -> Found {
+    let heading = heading.clone();
     Found::Fresh(Box::new(Record {
-        module,
-        module_size,
-        shard,
-        run,
-        input,
-        build,
-        demangled,
-        fault: record.fault.or(fault),
-        report,
+        module: heading.module,
+        module_size: heading.module_size,
+        shard: heading.shard,
+        run: heading.run,
+        input: heading.input,
+        build: heading.build,
+        demangled: heading.demangled,
+        fault: record.fault.or(heading.fault),
+        report: Report {
+            file: heading.report.file,
+            target_file: heading.report.target_file,
+            ..record.report
+        },
         ..record
     }))
 }
 
 impl<S: Subject> Work for Survey<S> {
-    type Opened = (Option<S::State>, Vec<(Option<Job>, Heading)>);
+    type Opened = Loaded<S::State>;
     type Heading = Heading;
     type Done = Found;
 
     /// Three compilers may have to run.
-    const LONGEST_OPENING: Duration = super::compiler::LONGEST_COMPILATION.saturating_mul(4);
+    const LONGEST_OPENING: Duration = LONGEST_COMPILATION.saturating_mul(4);
 
     fn units(&self) -> usize {
         self.modules.len()
     }
 
     fn open(&self, module: usize) -> (Self::Opened, Vec<Heading>) {
-        let opened = match self.subject.open(module) {
-            Ok(Opening {
-                state,
-                digest,
-                jobs,
-            }) => {
-                let wanted = input::with_premises(jobs.iter().map(|job| &job.case), |case| {
-                    self.is_wanted(case)
-                });
-                let headed = |job: Job| {
-                    let heading = self.heading(
-                        module,
-                        search::unchecked(&job.case, Verdict::Unknown, String::new()),
-                        job.fault,
-                        digest,
-                    );
-                    wanted
-                        .contains(&job.case.name)
-                        .then_some((Some(job), heading))
-                };
-                let mut jobs: Vec<(Option<Job>, Heading)> =
-                    jobs.into_iter().filter_map(headed).collect();
-                let module_size = jobs.len();
-                jobs.retain(|(_, heading)| self.is_in_shard(heading));
-                jobs.iter_mut()
-                    .for_each(|(_, heading)| heading.module_size = module_size);
-                (Some(state), jobs)
+        let OpenedModule {
+            state,
+            digest,
+            mut jobs,
+        } = match self.subject.open(module) {
+            Ok(opened) => opened,
+            Err(error) => {
+                let failure = self.failure(module, &error);
+                return (Loaded::Failed(failure.clone()), vec![failure]);
             }
-            Err(flaw) => (
-                None,
-                vec![(
-                    None,
-                    self.heading(module, error_report(&self.modules[module], &flaw), None, 0),
-                )],
-            ),
         };
-        let headings: Vec<Heading> = opened.1.iter().map(|(_, own)| own.clone()).collect();
-        (opened, headings)
+        let cases = jobs.iter().map(|job| &job.case);
+        let wanted = input::with_premises(cases, |case| self.is_wanted(case));
+        jobs.retain(|job| wanted.contains(&job.case.name));
+        let module_size = jobs.len();
+        let mut in_shard = Vec::new();
+        for job in jobs {
+            let report = search::unchecked(&job.case, Verdict::Unknown, String::new());
+            let mut heading = self.heading(module, report, job.fault, digest);
+            heading.module_size = module_size;
+            if self.shard.is_none_or(|shard| shard.contains(&heading)) {
+                in_shard.push((job, heading));
+            }
+        }
+        let headings = in_shard
+            .iter()
+            .map(|(_, heading)| heading.clone())
+            .collect();
+        (Loaded::Jobs(state, in_shard), headings)
     }
 
-    fn run(&self, (state, jobs): &Self::Opened, job: usize, _threads: usize) -> Found {
-        let (state, job, heading) = match (state, &jobs[job]) {
-            (_, (_, heading)) if self.known.contains(&heading.digest()) => {
-                return Found::Known(heading.digest());
+    fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Found {
+        let (state, (job, heading)) = match opened {
+            Loaded::Jobs(state, jobs) => (state, &jobs[job]),
+            Loaded::Failed(failure) => {
+                return self
+                    .recall(failure)
+                    .unwrap_or_else(|| Found::Fresh(failure.clone()));
             }
-            (Some(state), (Some(job), heading)) => (state, job, heading),
-            (_, (_, heading)) => return Found::Fresh(heading.clone()),
         };
+        if let Some(known) = self.recall(heading) {
+            return known;
+        }
         let start = Instant::now();
-        let failed =
-            |flaw: Flaw| search::unchecked(&job.case, Verdict::Error, flaw.to_string()).into();
-        let mut record = self
-            .subject
-            .judge(state, job, &self.checker)
-            .unwrap_or_else(failed);
+        let mut record = match self.subject.check(state, job, &self.checker) {
+            Ok(record) => record,
+            Err(error) => search::unchecked(&job.case, Verdict::Error, error.to_string()).into(),
+        };
         record.report.millis = start.elapsed().as_millis() as u64;
-        under(heading, record)
+        completed(heading, record)
     }
 
     fn lost(&self, module: usize, heading: Option<&Heading>, loss: Loss, millis: u64) -> Found {
         let Some(heading) = heading else {
-            let flaw = Flaw::Lost {
+            let error = BuildError::Lost {
                 file: self.modules[module].clone(),
                 cause: loss.to_string(),
             };
-            return Found::Fresh(self.heading(
-                module,
-                error_report(&self.modules[module], &flaw),
-                None,
-                0,
-            ));
+            return Found::Fresh(self.failure(module, &error));
         };
-        if self.known.contains(&heading.digest()) {
-            return Found::Known(heading.digest());
-        }
-        under(heading, lost_report(&heading.report, loss, millis).into())
+        self.recall(heading).unwrap_or_else(|| {
+            completed(heading, lost_report(&heading.report, loss, millis).into())
+        })
     }
 }

@@ -1,10 +1,10 @@
-//! The names from `--func` that no result has had so far.
+//! Tracks the names given to `--func` that no result has had so far.
 
-pub struct Unseen(Vec<String>);
+pub struct UnmatchedNames(Vec<String>);
 
-impl Unseen {
-    pub fn new(names: &[String]) -> Unseen {
-        Unseen(
+impl UnmatchedNames {
+    pub fn new(names: &[String]) -> UnmatchedNames {
+        UnmatchedNames(
             names
                 .iter()
                 .map(|name| name.trim_start_matches('@').into())
@@ -12,7 +12,7 @@ impl Unseen {
         )
     }
 
-    /// A result may go by either of two names.
+    /// Crosses off the names of a result, which may go by either of two.
     pub fn see(&mut self, names: [&str; 2]) {
         self.0.retain(|name| !names.contains(&name.as_str()));
     }

@@ -1,7 +1,7 @@
 //! Reads a `compile_commands.json`.
 
-use super::Flaw;
 use super::compiler::Source;
+use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 
 #[derive(serde::Deserialize)]
@@ -12,16 +12,20 @@ struct Entry {
     command: Option<String>,
 }
 
-/// The flags of clang and GCC whose argument is the next word, apart from those that start with `-X`.
-const TAKE_AN_ARGUMENT: &str = "-A -B -D -F -G -I -L -T -U -b -e -l -u -x -z -arch -aux-info -cxx-isystem \
-    -darwin-target-variant -darwin-target-variant-triple -dependency-dot -dependency-file -dumpbase -dumpbase-ext \
-    -dumpdir -fdebug-compilation-dir -fmodule-implementation-of -fmodules-user-build-path -framework -gcc-toolchain \
-    -iapinotes-modules -idirafter -iframework -iframeworkwithsysroot -imacros -imultilib -include -include-pch \
-    -install_name -iprefix -iquote -isysroot -isystem -isystem-after -ivfsoverlay -iwithprefix -iwithprefixbefore \
-    -iwithsysroot -meabi -mllvm -mmlir -module-dependency-dir -mthread-model -resource-dir -rpath \
-    -serialize-diagnostics -specs -stdlib++-isystem -target -vfsoverlay -working-directory -wrapper --config \
-    --define-macro --for-linker --imacros --include --include-directory --language --library-directory --param \
-    --prefix --serialize-diagnostics --specs --std --stdlib --sysroot --system-header-prefix --undefine-macro";
+/// The flags of clang and GCC that take the next word as an argument, except those starting with
+/// `-X`.
+const TAKE_AN_ARGUMENT: &str = "\
+    -A -B -D -F -G -I -L -T -U -b -e -l -u -x -z -arch -aux-info -cxx-isystem \
+    -darwin-target-variant -darwin-target-variant-triple -dependency-dot -dependency-file \
+    -dumpbase -dumpbase-ext -dumpdir -fdebug-compilation-dir -fmodule-implementation-of \
+    -fmodules-user-build-path -framework -gcc-toolchain -iapinotes-modules -idirafter \
+    -iframework -iframeworkwithsysroot -imacros -imultilib -include -include-pch -install_name \
+    -iprefix -iquote -isysroot -isystem -isystem-after -ivfsoverlay -iwithprefix \
+    -iwithprefixbefore -iwithsysroot -meabi -mllvm -mmlir -module-dependency-dir -mthread-model \
+    -resource-dir -rpath -serialize-diagnostics -specs -stdlib++-isystem -target -vfsoverlay \
+    -working-directory -wrapper --config --define-macro --for-linker --imacros --include \
+    --include-directory --language --library-directory --param --prefix --serialize-diagnostics \
+    --specs --std --stdlib --sysroot --system-header-prefix --undefine-macro";
 
 /// The flags whose next word names an output.
 const NAME_AN_OUTPUT: [&str; 6] = ["-o", "--output", "-MF", "-MT", "-MQ", "-MJ"];
@@ -44,8 +48,9 @@ fn is_level(flag: &str) -> bool {
 }
 
 impl Entry {
-    /// Without the compiler, the file, the level and all that names an output. A flag and its argument stay or go
-    /// together. `None` if there is no command, or if it ends before an argument.
+    /// The words of the command, without the compiler, the file, the optimisation level and
+    /// anything that names an output. A flag and its argument stay or go together. `None` if there
+    /// is no command, or if it ends where an argument should follow.
     fn flags(&self) -> Option<Vec<String>> {
         let words = self
             .arguments
@@ -60,7 +65,8 @@ impl Entry {
                 words.next()?;
             } else if takes_an_argument(&word) {
                 let argument = words.next()?;
-                // These reach the compiler proper, where they would override the level of both builds.
+                // These reach the compiler proper, where they would override the level of both
+                // builds.
                 let sets_level =
                     is_level(&argument) && (word == "-Xclang" || word.starts_with("-Xarch_"));
                 if !sets_level {
@@ -85,34 +91,34 @@ impl Entry {
     }
 }
 
-/// A file's path from the database's folder if it lies there, and how to compile it.
-pub type Listed = (PathBuf, Result<Source, Flaw>);
+/// A source file's name, relative to the database if it lies near that, and how to compile it.
+pub type Listed = (PathBuf, Result<Source, BuildError>);
 
-pub fn read(path: &Path) -> Result<Vec<Listed>, Flaw> {
-    let flaw = |cause: String| Flaw::Database {
+pub fn read(path: &Path) -> Result<Vec<Listed>, BuildError> {
+    let invalid = |cause: String| BuildError::Database {
         file: path.display().to_string(),
         cause,
     };
     let bytes = crate::frontend::input::read_file(path)?;
     let entries: Vec<Entry> = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|own| flaw(own.to_string()))?;
+        .map_err(|error| invalid(error.to_string()))?;
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-    let home = real(path.parent().unwrap_or(path).join("."));
+    let database_folder = real(path.parent().unwrap_or(path).join("."));
     let listed = |entry: Entry| {
-        let folder = home.join(&entry.directory);
-        let whole = real(folder.join(&entry.file));
+        let folder = database_folder.join(&entry.directory);
+        let full_path = real(folder.join(&entry.file));
         // A build folder mostly lies beside the sources.
-        let name = home
+        let name = database_folder
             .ancestors()
             .take(2)
-            .find_map(|own| whole.strip_prefix(own).ok())
-            .unwrap_or(&whole);
+            .find_map(|ancestor| full_path.strip_prefix(ancestor).ok())
+            .unwrap_or(&full_path);
         let source = match entry.flags() {
-            _ if !folder.is_dir() => Err(flaw(format!(
+            _ if !folder.is_dir() => Err(invalid(format!(
                 "the directory {} does not exist",
                 entry.directory.display()
             ))),
-            None => Err(flaw(format!(
+            None => Err(invalid(format!(
                 "{} has no complete command",
                 entry.file.display()
             ))),
@@ -125,7 +131,7 @@ pub fn read(path: &Path) -> Result<Vec<Listed>, Flaw> {
         (name.into(), source)
     };
     if entries.is_empty() {
-        Err(flaw("it lists no file".into()))
+        Err(invalid("it lists no file".into()))
     } else {
         Ok(entries.into_iter().map(listed).collect())
     }

@@ -1,7 +1,8 @@
-//! The commands that one of LLVM's tests gives `opt`. The lines are data: nothing in them is run.
+//! Reads the `opt` commands in the `RUN:` lines of an LLVM test. The lines are data: nothing in
+//! them is executed.
 
-/// Flags of `opt` that only say what to print or to verify, and change nothing that a pass does.
-const IDLE: [&str; 13] = [
+/// Flags of `opt` that only say what to print or verify, and do not affect what a pass does.
+const IGNORED_FLAGS: [&str; 13] = [
     "S",
     "f",
     "debug",
@@ -37,18 +38,19 @@ pub enum Unhonoured {
     #[error("the optimiser has no flag `{0}`; try --opt with one that has it")]
     UnknownFlag(String),
     #[error(
-        "`{0}` is not passed on, since it may load a plug-in, use a file or change what the optimiser prints"
+        "`{0}` is not passed on, since it may load a plug-in, use a file \
+         or change what the optimiser prints"
     )]
     Refused(String),
-    /// In the optimiser's words.
+    /// `message` is the optimiser's.
     #[error("the optimiser objects to `{arguments}`: {message}")]
     Rejected { arguments: String, message: String },
 }
 
-/// One command.
+/// One `opt` command of a test.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
-    /// Tells it from the other commands of its test.
+    /// Distinguishes it from the other commands of its test.
     pub label: String,
     pub pipeline: Option<String>,
     /// The remaining words, of which only the optimiser knows the meaning.
@@ -66,7 +68,7 @@ pub fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
 }
 
 impl Run {
-    /// `words` follow `opt`.
+    /// Reads the words that follow `opt`.
     fn of_arguments(words: &[String]) -> Run {
         let mut run = Run::default();
         let mut pipelines = Vec::new();
@@ -94,7 +96,7 @@ impl Run {
                 }
                 Some(("o", None)) => _ = words.next(),
                 Some(("" | "o", _) | ("enable-new-pm", None | Some("1" | "true"))) => {}
-                Some((name, _)) if IDLE.contains(&name) => {}
+                Some((name, _)) if IGNORED_FLAGS.contains(&name) => {}
                 None if word == "%s" => {}
                 _ => run.arguments.push(word.into()),
             }
@@ -139,7 +141,7 @@ impl Run {
     }
 }
 
-/// Also with a version, as in `opt-22`.
+/// Whether a program is `opt`, perhaps with a version, as in `opt-22`.
 fn is_opt(name: &str) -> bool {
     name == "opt"
         || name
@@ -168,10 +170,13 @@ fn run_lines(test: &str) -> Vec<String> {
     lines
 }
 
-/// Splits a line at `|`, `||`, `&&` and `;` outside quotes. With each command comes whether it reads from a pipe.
+/// Splits a line at `|`, `||`, `&&` and `;`, except in quotes. Each command comes with whether it
+/// reads from a pipe.
 fn commands(line: &str) -> Vec<(&str, bool)> {
     let mut commands = Vec::new();
-    let (mut start, mut reads_pipe, mut quote) = (0, false, None);
+    let mut start = 0;
+    let mut reads_pipe = false;
+    let mut quote = None;
     let mut letters = line.char_indices();
     while let Some((at, letter)) = letters.next() {
         if letter == '\\' && quote != Some('\'') {
@@ -195,7 +200,7 @@ fn commands(line: &str) -> Vec<(&str, bool)> {
     commands
 }
 
-/// Each different command that runs `opt`, or may, in order. No two have the same label.
+/// Each distinct command that runs `opt`, or may do so, in order. No two have the same label.
 pub fn read(test: &str) -> Vec<Run> {
     let mut runs = Vec::new();
     for line in run_lines(test) {
@@ -228,8 +233,10 @@ mod tests {
 
     #[test]
     fn each_way_to_write_a_command_is_read() {
-        let test = "; RUN: opt < %s -passes='loop(licm),simplifycfg<a;b>' -S 2>&1|FileCheck %s --check-prefix opt\n\
-            ; RUN: opt -S -p instcombine \\\n; RUN:   -mtriple x86_64 %s -o %t; opt -O2 <%s >%t && llc -O3 %s\n\
+        let test = "; RUN: opt < %s -passes='loop(licm),simplifycfg<a;b>' -S 2>&1|FileCheck %s \
+            --check-prefix opt\n\
+            ; RUN: opt -S -p instcombine \\\n; RUN:   -mtriple x86_64 %s -o %t; \
+            opt -O2 <%s >%t && llc -O3 %s\n\
             ;; RUN: opt -instsimplify -sccp -S < %s\n";
         let expected = [
             "loop(licm),simplifycfg<a;b>",
@@ -243,8 +250,8 @@ mod tests {
 
     #[test]
     fn only_commands_that_ask_for_the_same_are_one_run() {
-        let test = "; RUN: opt -p gvn %s\n; RUN: opt -S --passes=gvn < %s\n; RUN: opt -p gvn -enable-pre=0 %s\n\
-            ; RUN: opt -p gvn < %t\n";
+        let test = "; RUN: opt -p gvn %s\n; RUN: opt -S --passes=gvn < %s\n\
+            ; RUN: opt -p gvn -enable-pre=0 %s\n; RUN: opt -p gvn < %t\n";
         assert_eq!(labels(test), ["gvn", "gvn -enable-pre=0", "gvn #3"]);
     }
 }

@@ -1,9 +1,8 @@
-//! Joins the shards of a run, and sees whether they make up a whole one.
+//! Joins the shards of a run, and checks that they make up a whole one.
 
-use super::record::Identity;
-use super::result_reader::{Damage, Shelf, Span, system};
-use super::sharded_run::Shard;
-use super::{Record, digest};
+use super::reader::{ResultReader, Span, StoreError, io_error};
+use crate::tools::builds::record::{Identity, Shard};
+use crate::tools::builds::{Record, digest};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -17,9 +16,10 @@ pub enum Mismatch {
     #[error("the shards were not given the same {0}")]
     Inputs(String),
     #[error("no file has the results of shard {0}")]
-    MissingProgram(Shard),
+    MissingShard(Shard),
     #[error(
-        "{module} has {size} functions, and the files have results for {found}; a shard is absent or unfinished"
+        "{module} has {size} functions, and the files have results for {found}; \
+         a shard is absent or unfinished"
     )]
     Incomplete {
         module: String,
@@ -33,38 +33,40 @@ pub enum Mismatch {
 }
 
 #[derive(Default)]
-struct Module {
+struct ModuleCoverage {
     file: String,
     inputs: BTreeSet<String>,
     size: usize,
-    /// The digest of each identity.
+    /// The digest of the [`Identity`] of each of its records.
     found: FxHashSet<u128>,
 }
 
 /// The lines of one shard, or of a run without shards.
 #[derive(Default)]
-struct Part {
+struct ShardCoverage {
     lines: usize,
     run_size: Option<usize>,
 }
 
-/// Whether some records make up a whole run.
+/// Collects what is needed to tell whether some records make up a whole run.
 #[derive(Default)]
 pub struct Coverage {
-    modules: BTreeMap<String, Module>,
-    parts: BTreeMap<Option<Shard>, Part>,
+    modules: BTreeMap<String, ModuleCoverage>,
+    shards: BTreeMap<Option<Shard>, ShardCoverage>,
+    /// The digest of the options, with the number of shards.
     runs: BTreeSet<(String, Option<u32>)>,
     builds: BTreeSet<String>,
-    /// A shard may have had no function, and its file is then a blank line. A file of no bytes is no shard's.
+    /// A shard without functions leaves a blank line, so each of these files accounts for one
+    /// absent shard. A file of no bytes does not.
     blank_files: BTreeSet<PathBuf>,
 }
 
 impl Coverage {
     pub fn add(&mut self, record: Record) {
         let identity = digest(&record.identity());
-        let part = self.parts.entry(record.shard).or_default();
-        part.lines += 1;
-        part.run_size = part.run_size.max(record.run_size);
+        let coverage = self.shards.entry(record.shard).or_default();
+        coverage.lines += 1;
+        coverage.run_size = coverage.run_size.max(record.run_size);
         self.builds.insert(record.build);
         self.runs
             .insert((record.run, record.shard.map(|shard| shard.of)));
@@ -80,39 +82,39 @@ impl Coverage {
     /// The first sign that results are absent.
     fn gap(&self) -> Option<Mismatch> {
         let of = self
-            .parts
+            .shards
             .keys()
             .flatten()
             .next()
             .map_or(0, |shard| shard.of);
-        let shards = (1..=of).map(|number| Shard { number, of });
-        if let Some(shard) = shards
-            .filter(|shard| !self.parts.contains_key(&Some(*shard)))
-            .nth(self.blank_files.len())
-        {
-            return Some(Mismatch::MissingProgram(shard));
+        let all = (1..=of).map(|number| Shard { number, of });
+        let mut absent = all.filter(|shard| !self.shards.contains_key(&Some(*shard)));
+        if let Some(shard) = absent.nth(self.blank_files.len()) {
+            return Some(Mismatch::MissingShard(shard));
         }
-        if let Some(Module {
-            file, size, found, ..
-        }) = self
-            .modules
-            .values()
-            .find(|module| module.found.len() < module.size)
-        {
+        let is_incomplete = |module: &&ModuleCoverage| module.found.len() < module.size;
+        if let Some(module) = self.modules.values().find(is_incomplete) {
             return Some(Mismatch::Incomplete {
-                module: file.clone(),
-                size: *size,
-                found: found.len(),
+                module: module.file.clone(),
+                size: module.size,
+                found: module.found.len(),
             });
         }
-        // Only a build that names itself is known to write `run_size`.
+        // Only a build of rungs that writes `build_digest` is known to write `run_size` too.
         let needs_size = !self.builds.contains("");
-        let is_short = |part: &Part| part.run_size.map_or(needs_size, |size| part.lines < size);
-        let (shard, _) = self.parts.iter().find(|(_, part)| is_short(part))?;
+        let is_short = |coverage: &ShardCoverage| {
+            coverage
+                .run_size
+                .map_or(needs_size, |size| coverage.lines < size)
+        };
+        let (shard, _) = self
+            .shards
+            .iter()
+            .find(|(_, coverage)| is_short(coverage))?;
         Some(shard.map_or(Mismatch::CutShort, Mismatch::ShardCutShort))
     }
 
-    /// The first of each kind.
+    /// Why the records are not one whole run. Only the first mismatch of each kind is listed.
     pub fn mismatches(&self) -> Vec<Mismatch> {
         if self.builds.len() > 1 {
             return vec![Mismatch::Builds];
@@ -128,23 +130,26 @@ impl Coverage {
     }
 }
 
+/// The records of several files, sorted by identity. Of two with one identity, the later counts.
 #[derive(Default)]
 pub struct Merged {
-    shelves: Vec<Shelf>,
+    readers: Vec<ResultReader>,
+    /// For each record, the index of its file's reader and its place in that file.
     places: BTreeMap<Identity, (usize, Span)>,
     pub coverage: Coverage,
 }
 
 impl Merged {
-    pub fn of(paths: &[PathBuf]) -> Result<Merged, Damage> {
+    pub fn of(paths: &[PathBuf]) -> Result<Merged, StoreError> {
         let mut merged = Merged::default();
         for path in paths {
-            let (shelf, mut is_empty) = (Shelf::open(path)?, true);
-            shelf.each(|record, span| {
+            let reader = ResultReader::open(path)?;
+            let mut is_empty = true;
+            reader.for_each(|record, span| {
                 is_empty = false;
                 merged
                     .places
-                    .insert(record.identity(), (merged.shelves.len(), span));
+                    .insert(record.identity(), (merged.readers.len(), span));
                 merged.coverage.add(record);
             })?;
             if is_empty && path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
@@ -152,16 +157,16 @@ impl Merged {
                 merged
                     .coverage
                     .blank_files
-                    .insert(path.canonicalize().map_err(system(path))?);
+                    .insert(path.canonicalize().map_err(io_error(path))?);
             }
-            merged.shelves.push(shelf);
+            merged.readers.push(reader);
         }
         Ok(merged)
     }
 
-    pub fn records(&self) -> impl Iterator<Item = Result<Record, Damage>> {
+    pub fn records(&self) -> impl Iterator<Item = Result<Record, StoreError>> {
         self.places
             .values()
-            .map(|(at, span)| self.shelves[*at].record(*span))
+            .map(|(at, span)| self.readers[*at].record(*span))
     }
 }

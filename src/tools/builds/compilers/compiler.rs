@@ -1,7 +1,7 @@
-//! A user's compiler, run on a source file. No shell ever sees a command.
+//! Runs a user's compiler on a source file. No shell ever sees a command.
 
-use super::Flaw;
 use crate::rung::process::{self, Output};
+use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -15,7 +15,7 @@ pub struct Compiler {
     flags: Vec<String>,
 }
 
-/// A file, with what its build gives the compiler.
+/// A source file, with the working directory and the flags that its build gives the compiler.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub path: PathBuf,
@@ -45,13 +45,29 @@ impl std::str::FromStr for Compiler {
     }
 }
 
-/// What a program has printed, if it succeeds.
+/// The first line of standard error that looks like an error message.
+fn first_error(stderr: &str) -> Option<&str> {
+    // An optimiser prints its IR dumps among its messages.
+    let is_ir = |line: &str| {
+        line.starts_with([' ', '@', '!', ';'])
+            || line.starts_with("define ")
+            || line.starts_with("declare ")
+    };
+    let is_error = |line: &str| {
+        ["error", "ERROR", "unknown", "Assertion"]
+            .iter()
+            .any(|word| line.contains(word))
+    };
+    stderr.lines().find(|line| !is_ir(line) && is_error(line))
+}
+
+/// Runs a program to its end. If it fails, the error names `file`.
 pub fn output_of(
     command: &mut Command,
     input: &[u8],
     file: &str,
     limit: Duration,
-) -> Result<Output, Flaw> {
+) -> Result<Output, BuildError> {
     let program = Path::new(command.get_program())
         .file_name()
         .unwrap_or_default()
@@ -59,27 +75,10 @@ pub fn output_of(
         .to_string();
     let message = match process::run(command, input, limit) {
         Ok(output) if output.status.success() => return Ok(output),
-        Ok(Output { stderr, status, .. }) => {
-            // An optimiser's dumps stand among its messages.
-            let is_listing = |line: &str| {
-                line.starts_with([' ', '@', '!', ';'])
-                    || line.starts_with("define ")
-                    || line.starts_with("declare ")
-            };
-            let is_telling = |line: &&str| {
-                ["error", "ERROR", "unknown", "Assertion"]
-                    .iter()
-                    .any(|own| line.contains(own))
-            };
-            stderr
-                .lines()
-                .filter(|own| !is_listing(own))
-                .find(is_telling)
-                .map_or(status.to_string(), String::from)
-        }
-        Err(trouble) => trouble.to_string(),
+        Ok(output) => first_error(&output.stderr).map_or(output.status.to_string(), String::from),
+        Err(error) => error.to_string(),
     };
-    Err(Flaw::Program {
+    Err(BuildError::Program {
         file: file.into(),
         program,
         message,
@@ -94,7 +93,7 @@ impl Compiler {
     fn is_rustc(&self) -> bool {
         self.program
             .file_name()
-            .is_some_and(|own| own.to_string_lossy().contains("rustc"))
+            .is_some_and(|name| name.to_string_lossy().contains("rustc"))
     }
 
     pub fn text(&self) -> String {
@@ -109,11 +108,11 @@ impl Compiler {
 
     pub fn optimises(&self) -> bool {
         let level = self.flags.iter().rev().find(|flag| is_level(flag));
-        level.is_some_and(|own| !own.ends_with('0'))
+        level.is_some_and(|level| !level.ends_with('0'))
     }
 
     /// Whether the two commands differ in nothing but their level of optimisation.
-    pub fn is_but_for_level(&self, second: &Compiler) -> bool {
+    pub fn differs_only_in_level(&self, second: &Compiler) -> bool {
         // rustc takes `-C opt-level=3` as two words, and `-Ofast` changes what the program means.
         let rest = |compiler: &Compiler| {
             let flags = compiler
@@ -125,43 +124,49 @@ impl Compiler {
         self.program == second.program && rest(self) == rest(second)
     }
 
-    /// The same compiler on IR from standard input, if it can read any.
+    /// The command that runs this compiler on IR from standard input. rustc has none.
     pub fn as_optimiser(&self) -> Option<Command> {
+        if self.is_rustc() {
+            return None;
+        }
         let mut command = Command::new(&self.program);
         command
             .args(&self.flags)
             .args(["-w", "-S", "-emit-llvm", "-o", "-", "-x", "ir", "-"]);
-        (!self.is_rustc()).then_some(command)
+        Some(command)
     }
 
-    /// The IR as text: after the passes, or as the front end hands it to them.
-    pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, Flaw> {
-        let (mut command, file) = (
-            Command::new(&self.program),
-            source.path.display().to_string(),
-        );
+    /// Returns the IR as text: after the passes, or else as the front end hands it to them.
+    pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, BuildError> {
+        let file = source.path.display().to_string();
+        let mut command = Command::new(&self.program);
         command.current_dir(&source.folder);
         if self.is_rustc() {
             command
                 .arg("-Cdebuginfo=line-tables-only")
                 .args(&self.flags)
                 .args(["--emit=llvm-ir=-", "-Ccodegen-units=1", "-Awarnings"]);
-            command.args((!runs_passes).then_some("-Cno-prepopulate-passes"));
+            if !runs_passes {
+                command.arg("-Cno-prepopulate-passes");
+            }
             let is_program = std::fs::read_to_string(source.folder.join(&source.path))
-                .is_ok_and(|own| own.contains("fn main("));
-            let has_type = self.flags.iter().any(|own| own.starts_with("--crate-type"));
-            command.args((!is_program && !has_type).then_some("--crate-type=lib"));
+                .is_ok_and(|code| code.contains("fn main("));
+            let has_type = self
+                .flags
+                .iter()
+                .any(|flag| flag.starts_with("--crate-type"));
+            if !is_program && !has_type {
+                command.arg("--crate-type=lib");
+            }
         } else {
             command
                 .arg("-gline-tables-only")
                 .args(&source.flags)
                 .args(&self.flags)
                 .args(["-w", "-S", "-emit-llvm", "-o", "-"]);
-            command.args(if runs_passes {
-                &[][..]
-            } else {
-                &["-Xclang", "-disable-llvm-passes"]
-            });
+            if !runs_passes {
+                command.args(["-Xclang", "-disable-llvm-passes"]);
+            }
         }
         // A name that starts with a dash or an at sign would be read as flags.
         let is_plain = !file.starts_with(['-', '@']);

@@ -1,7 +1,8 @@
-//! Which flags of a `RUN:` line the optimiser is given.
+//! Decides which flags of a `RUN:` line are passed to the optimiser.
 //!
-//! A test is data, so it may tune a pass and must not make the optimiser load, read or write a file. The optimiser's
-//! help says what each flag takes. A number, a truth value or a choice from a list names no file, and other text may.
+//! A test is data: it may tune a pass, but must not make the optimiser load, read or write a file.
+//! The optimiser's help says what each flag takes. A number, a boolean or a choice from a list
+//! cannot name a file, and any other text may.
 
 use super::run_lines::{Run, Unhonoured, split_flag};
 use regex::Regex;
@@ -25,12 +26,12 @@ const TAKE_HARMLESS_TEXT: [&str; 11] = [
 /// How the help writes a value that is a number, or (`value`) a choice from a list.
 const PLAIN_VALUES: [&str; 8] = ["int", "uint", "long", "ulong", "number", "N", "n", "value"];
 
-/// In the name of a pass or a flag, these mark one that uses a file or a viewer without being given its name.
+/// Words that mark a pass or a flag which uses a file or a viewer without being given its name.
 const FILE_WORDS: [&str; 11] = [
     "dot", "dump", "export", "file", "filename", "gcov", "jscop", "plugin", "polly", "save", "view",
 ];
 
-/// In the name of a flag, these mark one that prints among the modules that rungs reads, or keeps them from it.
+/// Words that mark a flag which prints among the modules that rungs reads, or suppresses them.
 const OUTPUT_WORDS: [&str; 13] = [
     "bc", "bisect", "debug", "debugify", "h", "help", "pm", "print", "remarks", "time", "trace",
     "verbose", "version",
@@ -42,16 +43,19 @@ fn has_word(text: &str, words: &[&str]) -> bool {
 }
 
 struct Flag {
-    /// What the help calls its value, unless it is a switch.
+    /// What the help calls its value, such as `int`. `None` if it takes no value.
     value: Option<String>,
     mentions_files: bool,
 }
 
 /// The flags that an optimiser has.
-pub struct Help(FxHashMap<String, Flag>);
+pub struct Help {
+    flags: FxHashMap<String, Flag>,
+}
 
 impl Help {
-    /// Reads what `-help-hidden` prints. Passes are indented further, and so are no flags.
+    /// Reads what `-help-hidden` prints. Passes are indented further, and so are not taken for
+    /// flags.
     pub fn parse(text: &str) -> Help {
         let pattern =
             Regex::new(r"(?m)^  --?([^\s=\[]+)(?:\[?=<([^>]*)>)?(.*)").expect("it is valid");
@@ -70,7 +74,7 @@ impl Help {
                 },
             );
         }
-        Help(flags)
+        Help { flags }
     }
 }
 
@@ -85,7 +89,7 @@ impl Flag {
     }
 }
 
-/// As much of a command as can be honoured.
+/// The part of a command that rungs can carry out, and the reasons for leaving out the rest.
 pub struct Invocation {
     pub pipeline: Option<String>,
     /// Each is one word, `-name` or `-name=value`, so that none is taken for a file.
@@ -96,8 +100,9 @@ pub struct Invocation {
 impl Invocation {
     /// `help` is called only if there are flags.
     pub fn of<'h>(run: &Run, help: impl Fn() -> &'h Help) -> Invocation {
-        let (mut flags, mut passes, mut unhonoured) =
-            (Vec::new(), Vec::new(), run.unhonoured.clone());
+        let mut flags = Vec::new();
+        let mut passes = Vec::new();
+        let mut unhonoured = run.unhonoured.clone();
         let mut words = run.arguments.iter().map(String::as_str);
         while let Some(word) = words.next() {
             let Some((name, mut value)) = split_flag(word) else {
@@ -109,7 +114,7 @@ impl Invocation {
                 unhonoured.push(cause(word.into()));
                 continue;
             };
-            let known = help().0.get(name);
+            let known = help().flags.get(name);
             if value.is_none() && known.is_some_and(|flag| flag.value.is_some()) {
                 value = Some(words.next().unwrap_or_default());
             }

@@ -1,6 +1,9 @@
-//! Modules as an optimiser prints them. They may be of any version of LLVM, so they are handled as text.
+//! Reads the modules that an optimiser prints between passes. They may come from any version of
+//! LLVM, so they are handled as text.
 
-use super::digest;
+use crate::tools::builds::compilers::optimiser::is_module;
+use crate::tools::builds::digest;
+use indexmap::IndexSet;
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
@@ -9,30 +12,31 @@ static GLOBAL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"@("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
 static NAMED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"[@%]("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
-/// Also a quoted string, in which a number is only text.
+/// An attribute group or a metadata node: `#0`, `!3`. It also matches a whole quoted string, so
+/// that a number inside one is not taken for either.
 static NUMBERED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""[^"]*"|[#!]\d+"#).expect("it is valid"));
 static BANNER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(?:; )?\*\*\* IR Dump (Before|After) (.*?) on .*$").expect("it is valid")
 });
 static LINKAGE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^define (internal |private |linkonce_odr |linkonce |weak_odr |weak |available_externally )?")
-        .expect("it is valid")
+    let linkages = "internal|private|linkonce_odr|linkonce|weak_odr|weak|available_externally";
+    Regex::new(&format!("^define ((?:{linkages}) )?")).expect("it is valid")
 });
 
-/// A module at one point of a pipeline, and the pass that has made it so.
+/// A module at one point of a pipeline, and the pass that has produced it.
 pub struct Dump<'t> {
     pub pass: String,
     pub text: &'t str,
 }
 
-/// What `-print-before-all -print-after-all -print-module-scope` has printed.
+/// Splits what `-print-before-all -print-after-all -print-module-scope` has printed.
 pub fn split(printed: &str) -> Vec<Dump<'_>> {
     let banners: Vec<regex::Captures<'_>> = BANNER.captures_iter(printed).collect();
     let ends = banners
         .iter()
         .skip(1)
-        .map(|own| own.get_match().start())
+        .map(|banner| banner.get_match().start())
         .chain([printed.len()]);
     let dump = |(banner, end): (&regex::Captures<'_>, usize)| Dump {
         pass: if &banner[1] == "After" {
@@ -46,11 +50,11 @@ pub fn split(printed: &str) -> Vec<Dump<'_>> {
         .iter()
         .zip(ends)
         .map(dump)
-        .filter(|own| own.text.contains("; ModuleID"))
+        .filter(|dump| is_module(dump.text))
         .collect()
 }
 
-/// The lines of a module, but that a definition is one item.
+/// The top-level items of a module. A function definition is one item, and so is any other line.
 fn items(module: &str) -> impl Iterator<Item = &str> {
     let mut rest = module;
     std::iter::from_fn(move || {
@@ -59,45 +63,52 @@ fn items(module: &str) -> impl Iterator<Item = &str> {
         } else {
             "\n"
         };
-        let item: &str;
-        (item, rest) = rest.split_at(rest.find(ending).map_or(rest.len(), |at| at + ending.len()));
+        let end = rest.find(ending).map_or(rest.len(), |at| at + ending.len());
+        let item = &rest[..end];
+        rest = &rest[end..];
         (!item.is_empty()).then_some(item)
     })
 }
 
-/// As it follows `@`.
+/// The name of the global that an item defines or declares, without the `@`.
 fn name_of(item: &str) -> Option<&str> {
     let is_named = ["define ", "declare ", "@"]
         .iter()
-        .any(|own| item.starts_with(own));
-    Some(GLOBAL.captures(is_named.then_some(item)?)?.get(1)?.as_str())
+        .any(|start| item.starts_with(start));
+    if !is_named {
+        return None;
+    }
+    Some(GLOBAL.captures(item)?.get(1)?.as_str())
 }
 
 fn definition<'t>(module: &'t str, name: &str) -> Option<&'t str> {
-    items(module).find(|own| own.starts_with("define ") && name_of(own) == Some(name))
+    items(module).find(|item| item.starts_with("define ") && name_of(item) == Some(name))
 }
 
 /// Whether a pass may delete a function that nothing in its module uses.
 pub fn is_discardable(module: &str, name: &str) -> bool {
-    let linkage = definition(module, name).and_then(|own| LINKAGE.captures(own)?.get(1));
-    linkage.is_some_and(|own| !own.as_str().starts_with("weak"))
+    let linkage = definition(module, name).and_then(|item| LINKAGE.captures(item)?.get(1));
+    linkage.is_some_and(|linkage| !linkage.as_str().starts_with("weak"))
 }
 
-/// What can be compared of a function that is printed without its module.
+/// A function's definition without the numbers of attribute groups and metadata, which mean nothing
+/// apart from a module.
 pub fn bare_definition(module: &str, name: &str) -> Option<String> {
     Some(NUMBERED.replace_all(definition(module, name)?, "").into())
 }
 
-/// Each changes when its subject does, and not when attribute groups and metadata are only numbered anew.
+/// Digests that change when a function does, but not when attribute groups and metadata are only
+/// renumbered.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Fingerprint {
-    /// Of the function, and the variables and types that it names.
+    /// Covers the function, and the variables and types that it names.
     pub function: u128,
-    /// Of the headers of the functions that it names, and the bodies of those that a pass has made.
+    /// Also covers the signatures of the functions that it names, and the bodies of those that a
+    /// pass has created.
     callees: u128,
 }
 
-/// As they follow `@`.
+/// The names of the functions that a module defines, without the `@`.
 pub fn defined_functions(module: &str) -> FxHashSet<&str> {
     items(module)
         .filter(|item| item.starts_with("define "))
@@ -108,8 +119,8 @@ pub fn defined_functions(module: &str) -> FxHashSet<&str> {
 /// `originals` are the functions that the module had before any pass.
 pub fn fingerprint(module: &str, name: &str, originals: &FxHashSet<&str>) -> Option<Fingerprint> {
     let definition = definition(module, name)?;
-    let numbered = items(module).filter_map(|own| {
-        own.trim_start_matches("attributes ")
+    let numbered = items(module).filter_map(|item| {
+        item.trim_start_matches("attributes ")
             .split_once(" = ")
             .filter(|(key, _)| key.starts_with(['#', '!', '@', '%']))
     });
@@ -125,14 +136,9 @@ pub fn fingerprint(module: &str, name: &str, originals: &FxHashSet<&str>) -> Opt
         else {
             continue;
         };
-        meanings.insert(
-            key,
-            if originals.contains(&key[1..]) {
-                item.lines().next().unwrap_or(item)
-            } else {
-                item
-            },
-        );
+        let header = item.lines().next().unwrap_or(item);
+        let is_original = originals.contains(&key[1..]);
+        meanings.insert(key, if is_original { header } else { item });
     }
     Some(Fingerprint {
         function,
@@ -140,21 +146,25 @@ pub fn fingerprint(module: &str, name: &str, originals: &FxHashSet<&str>) -> Opt
     })
 }
 
-/// Of a definition, and of the meaning of each name and number in it.
+/// Hashes a definition and, transitively, what each name and number in it stands for. Numbers are
+/// replaced by their order of appearance, and debug information is left out.
 fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
-    let (mut order, mut waiting) = (indexmap::IndexSet::<&str>::new(), vec![definition]);
+    let mut order = IndexSet::<&str>::new();
+    let mut waiting = vec![definition];
     let mut parts: Vec<String> = Vec::new();
     while let Some(text) = waiting.pop() {
         for (key, meaning) in NAMED
             .find_iter(text)
-            .filter_map(|own| meanings.get_key_value(own.as_str()))
+            .filter_map(|name| meanings.get_key_value(name.as_str()))
         {
-            waiting.extend(order.insert(key).then_some(*meaning));
+            if order.insert(key) {
+                waiting.push(meaning);
+            }
         }
         let renumbered = NUMBERED.replace_all(text, |found: &regex::Captures<'_>| {
             let meaning = meanings
                 .get_key_value(&found[0])
-                .filter(|(_, own)| !own.contains("!DI"));
+                .filter(|(_, meaning)| !meaning.contains("!DI"));
             let Some((key, meaning)) = meaning else {
                 return if found[0].starts_with('"') {
                     found[0].into()
@@ -163,7 +173,9 @@ fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
                 };
             };
             let (number, is_new) = order.insert_full(key);
-            waiting.extend(is_new.then_some(*meaning));
+            if is_new {
+                waiting.push(meaning);
+            }
             format!("#{number}")
         });
         parts.push(renumbered.into());
@@ -171,38 +183,45 @@ fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
     digest(&parts)
 }
 
-/// A large module cut down to one function and what it mentions, with its nearest callees' bodies up to `room` bytes.
+/// Cuts a module down to one function and what it mentions. The nearest callees keep their bodies,
+/// up to `room` bytes in all.
 pub fn cut_down(module: &str, name: &str, mut room: usize) -> String {
     let named: FxHashMap<&str, &str> = items(module)
-        .filter_map(|own| Some((name_of(own)?, own)))
+        .filter_map(|item| Some((name_of(item)?, item)))
         .collect();
     let in_metadata = items(module)
-        .filter(|own| own.starts_with('!'))
-        .flat_map(|own| GLOBAL.find_iter(own));
-    let mut wanted: indexmap::IndexSet<&str> = [name]
+        .filter(|item| item.starts_with('!'))
+        .flat_map(|item| GLOBAL.find_iter(item));
+    let mut wanted: IndexSet<&str> = [name]
         .into_iter()
-        .chain(in_metadata.map(|own| &own.as_str()[1..]))
+        .chain(in_metadata.map(|global| &global.as_str()[1..]))
         .collect();
-    let (mut emptied, mut next): (FxHashSet<&str>, usize) = (FxHashSet::default(), 0);
+    let mut emptied = FxHashSet::default();
+    let mut next = 0;
     let header = |item: &'_ str| item.lines().next().unwrap_or_default().to_string();
-    while let Some(own) = wanted.get_index(next).copied() {
-        let mut item = named.get(own).copied().unwrap_or_default();
+    while let Some(global) = wanted.get_index(next).copied() {
+        let mut item = named.get(global).copied().unwrap_or_default();
         if next > 0 && item.starts_with("define ") && item.len() > room {
-            emptied.insert(own);
+            emptied.insert(global);
             item = &item[..header(item).len()];
         }
-        (room, next) = (room.saturating_sub(item.len()), next + 1);
-        wanted.extend(GLOBAL.find_iter(item).map(|own| &own.as_str()[1..]));
+        room = room.saturating_sub(item.len());
+        next += 1;
+        wanted.extend(
+            GLOBAL
+                .find_iter(item)
+                .map(|mentioned| &mentioned.as_str()[1..]),
+        );
     }
     let kept = |item: &str| match name_of(item) {
-        // With its callers gone, the function must still be worth keeping.
-        Some(own) if own == name => Some(LINKAGE.replace(item, "define ").into_owned()),
+        // Its callers are gone, so it is made external to keep passes from deleting it.
+        Some(global) if global == name => Some(LINKAGE.replace(item, "define ").into_owned()),
         // No pass looks into a body that the linker may replace.
-        Some(own) if emptied.contains(own) => Some(format!(
+        Some(global) if emptied.contains(global) => Some(format!(
             "{}\n  unreachable\n}}\n",
             LINKAGE.replace(&header(item), "define weak ")
         )),
-        Some(own) if !wanted.contains(own) => None,
+        Some(global) if !wanted.contains(global) => None,
         _ => Some(item.into()),
     };
     items(module).filter_map(kept).collect()

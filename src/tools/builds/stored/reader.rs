@@ -1,14 +1,14 @@
 //! Reads records from disk, one line of JSON each.
 
-use super::Record;
 use crate::proof::verdict::SCHEMA;
+use crate::tools::builds::Record;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
-pub enum Damage {
+pub enum StoreError {
     #[error("{}: {cause}", path.display())]
     System { path: PathBuf, cause: io::Error },
     #[error("{}:{line}: not a result of `rungs diff` or `rungs opt`: {cause}", path.display())]
@@ -23,11 +23,15 @@ pub enum Damage {
         line: usize,
         schema: u32,
     },
-    #[error("{}: it holds the results of a run with other options; remove it, or name another file", .0.display())]
+    #[error("{}: it holds the results of a run with other options; \
+             remove it, or name another file", .0.display())]
     OtherRun(PathBuf),
     #[error("{}: another run is writing to it", .0.display())]
     Busy(PathBuf),
-    #[error("{}: results are read more than once, so this must be a regular file", .0.display())]
+    #[error(
+        "{}: results are read more than once, so this must be a regular file",
+        .0.display()
+    )]
     NotAFile(PathBuf),
     #[error("{}: its run has not finished; start that again to resume it", .0.display())]
     Unfinished(PathBuf),
@@ -40,63 +44,61 @@ pub struct Span {
     pub(super) length: usize,
 }
 
-/// A file of records. Only the places of its lines are kept in memory.
-pub struct Shelf {
+/// A file of records. They are read on demand, so that a caller need keep only their [`Span`]s.
+pub struct ResultReader {
     pub(super) path: PathBuf,
     pub(super) file: File,
 }
 
-/// It exists from the start of a run to its end.
-pub(super) fn marker(path: &Path) -> PathBuf {
+/// The file that exists beside the results from the start of a run until it finishes.
+pub(super) fn unfinished_marker(path: &Path) -> PathBuf {
     path.with_added_extension("unfinished")
 }
 
-pub(super) fn system(path: &Path) -> impl Fn(io::Error) -> Damage {
-    |cause| Damage::System {
+pub(super) fn io_error(path: &Path) -> impl Fn(io::Error) -> StoreError {
+    |cause| StoreError::System {
         path: path.into(),
         cause,
     }
 }
 
-impl Shelf {
-    /// The results of a finished run.
-    pub fn open(path: &Path) -> Result<Shelf, Damage> {
-        if marker(path).exists() {
-            return Err(Damage::Unfinished(path.into()));
-        } else if path.metadata().is_ok_and(|own| !own.is_file()) {
-            return Err(Damage::NotAFile(path.into()));
+impl ResultReader {
+    /// Opens the results of a finished run.
+    pub fn open(path: &Path) -> Result<ResultReader, StoreError> {
+        if unfinished_marker(path).exists() {
+            return Err(StoreError::Unfinished(path.into()));
+        } else if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(StoreError::NotAFile(path.into()));
         }
-        Ok(Shelf {
+        Ok(ResultReader {
             path: path.into(),
-            file: File::open(path).map_err(system(path))?,
+            file: File::open(path).map_err(io_error(path))?,
         })
     }
 
-    /// Gives each record to `take`, and returns where the last ends. With `forgives`, a torn last line is no error.
+    /// Gives each record to `take`, and returns the offset at which the last one ends. With
+    /// `may_be_torn`, a partly written last line is ignored.
     pub(super) fn scan(
         &self,
-        forgives: bool,
-        mut take: impl FnMut(Record, Span) -> Result<(), Damage>,
-    ) -> Result<u64, Damage> {
-        let (mut reader, mut start, path) =
-            (BufReader::new(&self.file), 0u64, || self.path.clone());
-        reader.rewind().map_err(system(&self.path))?;
+        may_be_torn: bool,
+        mut take: impl FnMut(Record, Span) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        let mut reader = BufReader::new(&self.file);
+        let mut start = 0;
+        let path = || self.path.clone();
+        reader.rewind().map_err(io_error(&self.path))?;
         for line in 1.. {
             let mut bytes = Vec::new();
             let length = reader
                 .read_until(b'\n', &mut bytes)
-                .map_err(system(&self.path))?;
-            if length == 0
-                || forgives
-                    && !bytes.ends_with(b"\n")
-                    && (bytes.starts_with(b"{\"sch") || b"{\"sch".starts_with(&bytes))
-            {
+                .map_err(io_error(&self.path))?;
+            if length == 0 || may_be_torn && is_torn(&bytes) {
                 break;
             }
             match parse(&bytes) {
                 _ if bytes.trim_ascii().is_empty() => {}
                 Ok(record) if record.report.schema > SCHEMA => {
-                    return Err(Damage::TooNew {
+                    return Err(StoreError::TooNew {
                         path: path(),
                         line,
                         schema: record.report.schema,
@@ -104,7 +106,7 @@ impl Shelf {
                 }
                 Ok(record) => take(record, Span { start, length })?,
                 Err(cause) => {
-                    return Err(Damage::NoRecord {
+                    return Err(StoreError::NoRecord {
                         path: path(),
                         line,
                         cause,
@@ -116,7 +118,7 @@ impl Shelf {
         Ok(start)
     }
 
-    pub fn each(&self, mut take: impl FnMut(Record, Span)) -> Result<(), Damage> {
+    pub fn for_each(&self, mut take: impl FnMut(Record, Span)) -> Result<(), StoreError> {
         self.scan(false, |record, span| {
             take(record, span);
             Ok(())
@@ -124,13 +126,19 @@ impl Shelf {
         .map(drop)
     }
 
-    pub fn record(&self, span: Span) -> Result<Record, Damage> {
+    pub fn record(&self, span: Span) -> Result<Record, StoreError> {
         let mut bytes: Vec<u8> = vec![0; span.length];
         self.file
             .read_exact_at(&mut bytes, span.start)
             .and_then(|()| Ok(parse(&bytes)?))
-            .map_err(system(&self.path))
+            .map_err(io_error(&self.path))
     }
+}
+
+/// Whether a line is the start of a record whose writing was interrupted.
+fn is_torn(line: &[u8]) -> bool {
+    const START: &[u8] = b"{\"sch";
+    !line.ends_with(b"\n") && (line.starts_with(START) || START.starts_with(line))
 }
 
 fn parse(line: &[u8]) -> serde_json::Result<Record> {

@@ -1,0 +1,7 @@
+//! Helps a user to deal with differences: groups them, recognises known ones, looks for those that
+//! they mask, and reduces them for a bug report.
+
+pub mod baseline;
+pub mod buckets;
+pub mod masked;
+pub mod reproduce;

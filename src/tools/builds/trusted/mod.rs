@@ -1,0 +1,17 @@
+//! The code that a passing result of `rungs diff` or `rungs opt` depends on, beyond the check of
+//! one pair. **A bug in this folder can be a false pass.**
+//!
+//! | File | What it must get right |
+//! |---|---|
+//! | `checker` | A cached result answers the same question. Joined results give the weaker one |
+//! | `dumps`, `changes` | No change by a pass to a function, or to what it uses, is missed |
+//! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
+//! | `reference` | A difference is cleared only if both builds refine the reference |
+//! | `whole_module` | What a pipeline does to symbols and to the data layout has a result too |
+
+pub mod chain;
+pub mod changes;
+pub mod checker;
+mod dumps;
+pub mod reference;
+pub mod whole_module;
