@@ -39,7 +39,7 @@ pub fn obligation(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
                 Some(id) => format!(" at `{}`", pair.target.instruction_text(id)),
                 None => String::new(),
             };
-            format!("the target's claim about {}{place} holds", kind.subject())
+            format!("the target is right about {}{place}", kind.subject())
         }
         Subject::Ends(side, id) => format!(
             "the {}'s loop at {} terminates, or aligns with a loop of the {}",
