@@ -7,9 +7,10 @@
 
 mod window;
 
+use crate::ir::analysis::{Purity, is_pure};
 use crate::ir::{
-    Block, BlockId, BlockOrder, Definition, Flag, FnAttributes, Form, Function, Scalar, Side,
-    Terminator, Type, ValueId,
+    Block, BlockId, BlockOrder, Definition, FnAttributes, Function, Scalar, Side, Terminator, Type,
+    ValueId,
 };
 use crate::proof::smt::{SmtAnswer, SmtChecker, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
@@ -70,16 +71,8 @@ fn match_all_blocks(smt: SmtChecker<'_>, solver: &mut Solver<'_>, budget: &Budge
 }
 
 /// Whether two copies of this instruction, on the same operands, must give the same result.
-fn is_deterministic(definition: &Definition) -> bool {
-    match definition {
-        Definition::Compute(compute) => {
-            let form = compute.op.form();
-            let chooses_nan = compute.op.is_arithmetic() && form != Form::FloatCompare;
-            !chooses_nan && !compute.flags.has(Flag::Nsz) && form != Form::CallWithScale
-        }
-        Definition::Vector(_) | Definition::Extract { .. } | Definition::Insert { .. } => true,
-        _ => false,
-    }
+fn is_deterministic(function: &Function, id: ValueId) -> bool {
+    is_pure(function, id, Purity::Deterministic)
 }
 
 /// `None` if `to_source` has no source value for some operand.
@@ -228,7 +221,7 @@ impl<'a> Matcher<'a> {
                 continue;
             };
             let copies = index.by_key.entry(key).or_default();
-            if is_deterministic(definition) && !copies.is_empty() {
+            if is_deterministic(source, id) && !copies.is_empty() {
                 self.canonical[id] = copies[0];
             } else {
                 copies.insert(0, id);
@@ -281,7 +274,7 @@ impl<'a> Matcher<'a> {
     fn same_instruction(&self, index: &mut BlockIndex<'a>, id: ValueId) -> Option<ValueId> {
         let key = key(self.target, id, |operand| self.matches[operand])?;
         let copies = index.by_key.get_mut(&key)?;
-        if is_deterministic(&self.target.values[id].definition) {
+        if is_deterministic(self.target, id) {
             copies.first().copied()
         } else {
             // One choice of the source, such as a `freeze`, cannot stand for two of the target.

@@ -32,6 +32,13 @@ impl Matcher<'_> {
         }
     }
 
+    fn is_deterministic(&self, node: Node) -> bool {
+        match node {
+            Node::Source(id) => is_deterministic(self.source, id),
+            Node::Target(id) => is_deterministic(self.target, id),
+        }
+    }
+
     /// The node for the operand `id` of `user`. A matched value of the target is replaced by the
     /// source value that it refines, which can only make the target less defined.
     fn operand(&self, user: Node, id: ValueId) -> Node {
@@ -54,7 +61,7 @@ impl Matcher<'_> {
         while let Some((node, depth_left)) = queue.pop_front() {
             let value = self.value(node);
             let is_shared = matches!(node, Node::Source(id) if self.matched.contains(&id));
-            let is_expanded = is_deterministic(&value.definition)
+            let is_expanded = self.is_deterministic(node)
                 && (!is_shared || depth_left > 0 || !value.ty.is_scalar())
                 && interior.len() < MAX_WINDOW_SIZE;
             let is_constant = matches!(value.definition, Definition::Constant(_));
@@ -100,10 +107,9 @@ impl Matcher<'_> {
             for operand in definition.operands_mut() {
                 *operand = copies[&self.operand(node, *operand)];
             }
-            let is_instruction = is_deterministic(&definition);
             let copy = function.add_value(String::new(), self.value(node).ty.clone(), definition);
             copies.insert(node, copy);
-            if is_instruction {
+            if self.is_deterministic(node) {
                 function.blocks[BlockId::ENTRY].body.push(copy);
             }
         }
