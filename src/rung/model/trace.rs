@@ -1,0 +1,46 @@
+//! The steps of a run, which the interpreter records for a replay and for the guided search.
+
+use super::memory::Draw;
+use super::value::{Lane, Value};
+use crate::ir::{BlockId, ValueId};
+
+/// Where a step is in its function.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    /// An argument or an instruction.
+    Value(ValueId),
+    Terminator(BlockId),
+    Entry,
+}
+
+/// One step of a traced run.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub place: Place,
+    /// `None` if the step has no result, or does not complete.
+    pub value: Option<Value>,
+    /// Why it made poison or had undefined behaviour.
+    pub cause: Option<Cause>,
+    /// What the LangRef left it to choose, in words.
+    pub choice: Option<&'static str>,
+    /// What the environment invented for it, in guided mode.
+    pub draws: Vec<Draw>,
+}
+
+impl Event {
+    /// The argument or instruction, if the step is one.
+    pub fn value_id(&self) -> Option<ValueId> {
+        match self.place {
+            Place::Value(id) => Some(id),
+            Place::Terminator(_) | Place::Entry => None,
+        }
+    }
+}
+
+/// A flag, clause or attribute that was violated, and the operands that violated it.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    /// This reaches the JSON output, and stored bucket rules match on it. Do not reword one.
+    pub name: &'static str,
+    pub operands: Vec<Lane>,
+}
