@@ -1,8 +1,8 @@
 //! Describes each step of a run in a form that can be compared with the steps of the opposite run.
 
 use crate::ir::{
-    Call, CallForm, Definition, Function, MemoryOp, Module, Op, Pair, Scalar, Side, Terminator,
-    Type, ValueId,
+    Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op, Pair, Scalar, Side,
+    Terminator, Type, ValueId,
 };
 use crate::rung::evidence::{Counterexample, Step};
 use crate::tools::builds::record::{Location, Site};
@@ -117,7 +117,9 @@ impl<'f> Description<'f> {
                 description.add_operand(function, id);
                 return description;
             }
-            Definition::Compute(compute) if compute.site.is_none() => plain(&opcode(compute.op)),
+            Definition::Compute(compute) if compute.site.is_none() => {
+                plain(&opcode(compute.op, compute.flags))
+            }
             Definition::Vector(vector) if vector.site.is_none() => plain(&vector.op.name()),
             Definition::Compute(_) | Definition::Vector(_) | Definition::Trap => {
                 Description::of_intrinsic(function, id)
@@ -133,7 +135,7 @@ impl<'f> Description<'f> {
                 MemoryOp::Load(_) => plain("load"),
                 MemoryOp::Store(_) => Description::new(Site::Store, "store"),
                 MemoryOp::Offset { .. } => plain("getelementptr"),
-                MemoryOp::Compare(op, _) => plain(&opcode(*op)),
+                MemoryOp::Compare(op, flags) => plain(&opcode(*op, *flags)),
                 MemoryOp::ToInteger => plain("ptrtoint"),
                 MemoryOp::ToAddress => plain("ptrtoaddr"),
                 MemoryOp::FromInteger => plain("inttoptr"),
@@ -207,6 +209,30 @@ impl<'f> Description<'f> {
         description
     }
 
+    /// A call in an inlined body that linking has then replaced, by inlining it too or as a library
+    /// call. Only its `text` survives, so the callee and the arguments are read from that.
+    fn of_replaced_call(function: &'f Function, id: ValueId, text: &'f str) -> Option<Self> {
+        let (callee, arguments) = split_call(text)?;
+        let mut description = Description::new(site_of_call(function, id, callee), callee);
+        description.constants.push(callee.into());
+        for argument in arguments.split(", ") {
+            // An attribute such as `range(i8 0, 4)` has a comma inside it.
+            if argument.matches('(').count() > argument.matches(')').count() {
+                continue;
+            }
+            let operand = argument.rsplit(' ').next()?;
+            match operand.strip_prefix('%') {
+                Some(name) => description.variables.push(name),
+                None if operand.is_empty() => {}
+                None => description.constants.push(operand.into()),
+            }
+        }
+        if function.values[id].ty != Type::Void {
+            description.name = Some(&function.names[id]);
+        }
+        Some(description)
+    }
+
     fn of_call(function: &Function, id: ValueId, call: &Call) -> Self {
         if let CallForm::Access { words, .. } = &call.form {
             return match first_word(&words[0]) {
@@ -257,8 +283,12 @@ impl<'f> Description<'f> {
 }
 
 /// With the predicate of a comparison: `icmp slt`.
-fn opcode(op: Op) -> String {
+fn opcode(op: Op, flags: Flags) -> String {
     match op.predicate() {
+        // Stored bucket names have `afn` in the place of the predicate.
+        Some((opcode, _)) if flags.has(Flag::Afn) && flags != Flags::FAST => {
+            format!("{opcode} afn")
+        }
         Some((opcode, predicate)) => format!("{opcode} {predicate}"),
         None => op.name().into(),
     }
@@ -272,11 +302,15 @@ fn first_word(text: &str) -> &str {
 /// to mangle it, so it is taken from the printed call.
 fn intrinsic_name(function: &Function, id: ValueId) -> String {
     let call = function.instruction_text(id);
-    let from_callee = call.find(" @").map_or("call", |at| &call[at + 1..]);
-    from_callee
-        .split_once('(')
-        .map_or(from_callee, |(name, _)| name)
+    split_call(&call)
+        .map_or("call", |(callee, _)| callee)
         .into()
+}
+
+/// The callee of a printed direct call, with its `@`, and the list of arguments.
+fn split_call(text: &str) -> Option<(&str, &str)> {
+    let (callee, rest) = text[text.find(" @")? + 1..].split_once('(')?;
+    Some((callee, rest.strip_suffix(')').unwrap_or(rest)))
 }
 
 /// An intrinsic that gives a value counts as an ordinary instruction.
@@ -403,6 +437,13 @@ impl<'f> Unlinker<'f> {
             (None, None) => return (Description::of_attribute(), None),
         };
         let (function, location) = self.original(linked, location);
+        if std::ptr::eq(function, linked)
+            && let Location::Instruction(id) = location
+            && let Some(text) = linked.originals.get(&id)
+            && let Some(description) = Description::of_replaced_call(linked, id, text)
+        {
+            return (description, None);
+        }
         let is_callee = !std::ptr::eq(function, linked) && !std::ptr::eq(function, self.given);
         let in_given = if is_callee {
             None
