@@ -16,6 +16,7 @@ mod linked;
 mod lockstep;
 mod obstacles;
 mod options;
+pub mod oracle;
 mod rules;
 mod shares;
 mod smt;

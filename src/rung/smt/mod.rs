@@ -1,17 +1,34 @@
-//! The `smt` rung: what a pair means as terms, under the definitions in `encodings/`.
+//! The `smt` rung: encodes what a pair of functions does as terms, and builds the conditions under
+//! which the target fails to refine the source. It decides none of them.
+//!
+//! Start at `function`, which encodes one function, and `violations`, which compares two. The
+//! encoder has four parts. Each has a struct for its state, and uses only the parts above it:
+//!
+//! | Part | State | Job |
+//! |---|---|---|
+//! | `values` | `Values` | Scalars, floats, vectors, undef and other choices |
+//! | `memory` | `MemoryState` | Objects, pointers, loads, stores and escapes |
+//! | `calls` | `CallState` | Observable calls, read-only calls, and the function's exits |
+//! | `control` | `ControlFlow` | Basic blocks, unrolling, and loops in a proof by induction |
+//!
+//! `attributes` lies between `memory` and `calls`, and has one module for each LLVM attribute.
+//! Scalar semantics are data, in `encodings/*.lisp`. The small equalities that the encoder needs
+//! proved as it goes are put to an `oracle`.
 
+mod approximation;
+mod attributes;
+mod bitvector;
+mod calls;
+mod control;
 pub mod encode;
+mod failure;
+mod function;
+mod inputs;
+mod memory;
+pub mod oracle;
+mod unknowns;
+mod values;
 pub mod violations;
 
-pub use encode::{Encodings, Failure};
-
-use crate::solver::terms::Layout;
-
-impl From<crate::ir::Format> for Layout {
-    fn from(format: crate::ir::Format) -> Layout {
-        Layout {
-            width: format.width(),
-            precision: format.precision(),
-        }
-    }
-}
+pub use failure::Failure;
+pub use values::encodings::Encodings;

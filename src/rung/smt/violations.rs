@@ -1,221 +1,252 @@
-//! The ways in which a target's calls, memory, result and ending can fail to refine the source's.
+//! Builds the conditions under which the target's result, calls, memory or exit fail to refine the
+//! source's.
 //!
-//! Each event of the target must have a twin in the source: one of the same name, that follows the same event. If the
-//! last events are the same too, so are the two sequences.
+//! Each event (observable call) of the target must have a match in the source: an event with the
+//! same name, whose previous event has the same name too. If the last events also have the same
+//! name, the two sequences of calls are the same.
 
-use super::encode::{
-    ApproximationGuard, Asked, Effects, EncodedFunction, Event, Hazard, Lane, Owner, Seen,
-};
+use super::approximation::ApproximationGuard;
+use super::attributes::Owner;
+use super::bitvector::boolean;
+use super::calls::{Effects, Event, ReadOnlyArguments};
+use super::function::EncodedFunction;
+use super::memory::ObservedByte;
+use super::values::Lane;
 use crate::ir::{ApproximationKind, FnAttributes, Function, PROVENANCE_BITS, Side, TAG_BITS, Type};
-
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
-/// What a run that goes past the loop bound counts as.
+/// How to treat a run that is cut, that is, goes on in a loop beyond what is encoded.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cut {
-    /// No counterexample: an input refutes only if no run of the source on it is cut.
+    /// A cut run is not a violation. An input is a counterexample only if no run of the source on
+    /// it is cut.
     Excused,
-    /// An obstacle to a proof.
+    /// A cut run of either function counts as a violation, so that a proof covers all runs.
     Fails,
 }
 
-/// A way to fail, and the lane of the result that it is about, if any.
+/// A condition under which refinement fails. If it compares two lanes, it comes with their index in
+/// [`Violations::lanes`].
 pub type Violation = (Term, Option<usize>);
 
-/// Values that the source gives, and that the target's must refine.
+/// The conditions under which the target fails to refine the source, for a pair with pointers or
+/// calls.
 pub struct Violations {
-    /// The source's lane and the target's, for each lane that a way names.
+    /// Each pair of a source lane and a target lane that a violation compares. The lanes of the
+    /// results come first.
     pub lanes: Vec<(Lane, Lane)>,
-    /// Ways that one use of a value gives. Each use reads undef anew, so the source may answer each group on its own.
+    /// The violations, grouped by the use of a value that they concern. Each use reads undef
+    /// afresh, so a proof may choose the source's reads separately for each group.
     pub groups: Vec<Vec<Violation>>,
-    /// Ways to fail at an event that comes before any undefined behaviour of the source.
+    /// Violations at an observable call, each under the condition that the source has had no
+    /// undefined behaviour before that call.
     early: Vec<Term>,
-    /// More ways, each a group of its own, in which a claim of the target may be false.
+    /// Further conditions, not in `groups`, under which an attribute or metadata of the target may
+    /// be false. A proof must refute each of them.
     pub claims: Vec<ApproximationGuard>,
-    /// Those of the groups' ways that a lead can be blamed on.
+    /// The conditions in `groups` that come from approximations. They explain a candidate
+    /// counterexample that the model rejects.
     pub approximation_guards: Vec<ApproximationGuard>,
-    /// One of the groups' ways may be no failure.
+    /// Whether some condition in `groups` can hold even though the target is correct.
     pub has_doubt: bool,
     is_null_valid: bool,
 }
 
 impl Violations {
-    /// The first lanes are those of the result.
+    /// `function` is the source, and `sides` has the encoding and the effects of the source and of
+    /// the target.
     pub fn new(
         terms: &mut Terms,
         function: &Function,
         sides: [(&EncodedFunction, &Effects); 2],
         cut: Cut,
     ) -> Violations {
-        let [(source, own), (target, other)] = sides;
+        let [(source, src), (target, tgt)] = sides;
         let mut violations = Violations {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
-            claims: other.claims.clone(),
-            approximation_guards: [&other.approximation_guards[..], &own.approximation_guards]
-                .concat(),
-            has_doubt: !(own.approximation_guards.is_empty()
-                && other.approximation_guards.is_empty()),
+            claims: tgt.deferred_guards.clone(),
+            approximation_guards: [&tgt.guards[..], &src.guards].concat(),
+            has_doubt: !(src.guards.is_empty() && tgt.guards.is_empty()),
             is_null_valid: function.platform.is_null_valid,
         };
-        let ends = if cut == Cut::Excused {
+        let is_complete = if cut == Cut::Excused {
             terms.not(target.cut)
         } else {
             TRUE
         };
-        let [unwinds, stops, other_unwinds, other_stops] =
-            [&own.unwinds, &own.stops, &other.unwinds, &other.stops].map(|ways| terms.any(ways));
-        let stays = terms.any(&[source.traps, stops]);
-        let [comes_back, returns] = [stays, terms.any(&[stays, unwinds])].map(|own| {
-            let goes_on = terms.not(own);
-            terms.all(&[ends, goes_on])
-        });
-        violations.value(
-            terms,
-            returns,
-            &function.result,
-            [&source.result, &target.result],
-        );
-        let none = terms.constant(u32::BITS, 0u8);
-        let endings = [
-            (source.traps, target.traps),
-            (unwinds, other_unwinds),
-            (stops, other_stops),
-            (own.last.unwrap_or(none), other.last.unwrap_or(none)),
-        ];
-        let mut plain = vec![if cut == Cut::Fails {
-            terms.any(&[source.cut, target.cut])
+        violations.compare_exits(terms, &function.result, sides, cut, is_complete);
+        for event in &tgt.events {
+            violations.compare_event(terms, source, src, event);
+        }
+        for call in &tgt.read_only_arguments {
+            if call.reads_undef {
+                violations.compare_undef_arguments(terms, &src.read_only_arguments, call);
+            }
+        }
+        // With unrolling, the source may justify what the target does only in an iteration beyond
+        // the bound, so cut runs are left out. In a proof by induction a cut ends the arbitrary
+        // step, which stands for every iteration, so they are included.
+        let is_checked = if target.is_inductive {
+            TRUE
         } else {
-            FALSE
-        }];
-        for (own, other) in endings {
-            let differs = terms.distinct(own, other);
-            plain.push(terms.all(&[ends, differs]));
+            is_complete
+        };
+        violations.compare_attributes(terms, src, tgt, is_checked);
+        if let Some(owner) = src.attributes.owner {
+            violations.resolve_noalias_owner(terms, source, src, owner);
         }
-        let known: rustc_hash::FxHashSet<&Term> = source.undefined_ways.iter().collect();
-        plain.extend(
-            target
-                .undefined_ways
-                .iter()
-                .filter(|way| !known.contains(way)),
-        );
-        plain.extend(
-            own.approximation_guards
-                .iter()
-                .chain(&other.approximation_guards)
-                .map(|doubt| doubt.condition),
-        );
-        plain
-            .into_iter()
-            .collect::<indexmap::IndexSet<Term>>()
-            .into_iter()
-            .for_each(|way| violations.groups.push(vec![(way, None)]));
-        for (own, other) in own
-            .thrown
-            .iter()
-            .zip(&other.thrown)
-            .filter(|(own, other)| terms.width(own.bits) == terms.width(other.bits))
-            .collect::<Vec<_>>()
-        {
-            let when = terms.all(&[ends, unwinds]);
-            violations.value(
-                terms,
-                when,
-                &Type::Int(terms.width(own.bits)),
-                [&[*own], &[*other]],
-            );
-        }
-        if let Some(seen) = own.seen.zip(other.seen) {
-            violations.memory(terms, comes_back, seen.into());
-        }
-        other
-            .events
-            .iter()
-            .for_each(|event| violations.event(terms, (source, own), event));
-        other
-            .quiet
-            .iter()
-            .filter(|own| own.reads_undef)
-            .for_each(|call| violations.asked(terms, &own.quiet, call));
-        // An unrolled source may find its excuse past the bound. An induction's cut ends a step, which stands for all.
-        let counts = if target.is_of_induction() { TRUE } else { ends };
-        other
-            .hazards
-            .iter()
-            .for_each(|hazard| violations.doubt_new_hazard(terms, counts, &own.hazards, hazard));
-        own.lives
-            .parted_in(terms, &other.lives)
-            .into_iter()
-            .for_each(|way| violations.doubt(terms, ApproximationKind::Lifetime, &[counts, way]));
-        for doubt in other.probe.map_or(Vec::new(), |address| {
-            other.unshared_claims(terms, own, address)
-        }) {
-            violations.claims.push(ApproximationGuard {
-                condition: terms.all(&[counts, doubt.condition]),
-                ..doubt
-            });
-        }
-        violations.claims.retain(|doubt| doubt.condition != FALSE);
-        own.owner
-            .into_iter()
-            .for_each(|owner| violations.settle_owner(terms, (source, own), owner));
         violations
     }
 
-    fn doubt_new_hazard(
+    /// Compares how the two functions end, what they return or throw, and the memory that they
+    /// leave to the caller. `is_complete` is the condition under which the target's run counts as
+    /// having ended.
+    fn compare_exits(
         &mut self,
         terms: &mut Terms,
-        when: Term,
-        hazards: &[Hazard],
-        other: &Hazard,
+        result_ty: &Type,
+        sides: [(&EncodedFunction, &Effects); 2],
+        cut: Cut,
+        is_complete: Term,
     ) {
-        let excuses: Vec<Term> = hazards
-            .iter()
-            .map(|own| own.excuses(terms, other))
-            .collect();
-        let is_excused = terms.any(&excuses);
-        let is_new = [when, other.arises, terms.not(is_excused)];
-        self.doubt(terms, ApproximationKind::Attribute, &is_new);
+        let [(source, src), (target, tgt)] = sides;
+        let src_unwinds = terms.any(&src.unwinds);
+        let src_diverges = terms.any(&src.divergences);
+        let tgt_unwinds = terms.any(&tgt.unwinds);
+        let tgt_diverges = terms.any(&tgt.divergences);
+        let never_reaches_caller = terms.any(&[source.traps, src_diverges]);
+        let does_not_return = terms.any(&[never_reaches_caller, src_unwinds]);
+        let [reaches_caller, returns] = [never_reaches_caller, does_not_return].map(|opposite| {
+            let holds = terms.not(opposite);
+            terms.all(&[is_complete, holds])
+        });
+        self.compare_values(terms, returns, result_ty, &source.result, &target.result);
+
+        let no_event = terms.constant(u32::BITS, 0u8);
+        let mut conditions = IndexSet::new();
+        conditions.insert(if cut == Cut::Fails {
+            terms.any(&[source.cut, target.cut])
+        } else {
+            FALSE
+        });
+        for (in_source, in_target) in [
+            (source.traps, target.traps),
+            (src_unwinds, tgt_unwinds),
+            (src_diverges, tgt_diverges),
+            (
+                src.last_event.unwrap_or(no_event),
+                tgt.last_event.unwrap_or(no_event),
+            ),
+        ] {
+            let differs = terms.distinct(in_source, in_target);
+            conditions.insert(terms.all(&[is_complete, differs]));
+        }
+        let src_undefined: FxHashSet<&Term> = source.undefined_conditions.iter().collect();
+        conditions.extend(
+            target
+                .undefined_conditions
+                .iter()
+                .copied()
+                .filter(|condition| !src_undefined.contains(condition)),
+        );
+        conditions.extend(
+            src.guards
+                .iter()
+                .chain(&tgt.guards)
+                .map(|guard| guard.condition),
+        );
+        for condition in conditions {
+            self.add(condition);
+        }
+
+        for (src_lane, tgt_lane) in src.exception.iter().zip(&tgt.exception) {
+            let width = terms.width(src_lane.bits);
+            if width == terms.width(tgt_lane.bits) {
+                let when = terms.all(&[is_complete, src_unwinds]);
+                self.compare_values(terms, when, &Type::Int(width), &[*src_lane], &[*tgt_lane]);
+            }
+        }
+        self.compare_memory(terms, reaches_caller, src.observed, tgt.observed);
     }
 
-    fn doubt(&mut self, terms: &mut Terms, kind: ApproximationKind, conditions: &[Term]) {
-        let doubt = terms.all(conditions);
+    /// Blocks a proof wherever `when` holds and the target risks more than the source: it may let a
+    /// callee violate an attribute, separate two lifetimes, or claim more for an access.
+    fn compare_attributes(&mut self, terms: &mut Terms, src: &Effects, tgt: &Effects, when: Term) {
+        for in_target in &tgt.attributes.possible_violations {
+            let matches: Vec<Term> = src
+                .attributes
+                .possible_violations
+                .iter()
+                .map(|in_source| in_source.matches(terms, in_target))
+                .collect();
+            let is_in_source = terms.any(&matches);
+            let conditions = [when, in_target.condition, terms.not(is_in_source)];
+            self.block_proof_if(terms, ApproximationKind::Attribute, &conditions);
+        }
+        for is_lost in src.lifetimes.overlaps_lost_in(terms, &tgt.lifetimes) {
+            self.block_proof_if(terms, ApproximationKind::Lifetime, &[when, is_lost]);
+        }
+        let has_events = !tgt.events.is_empty();
+        for mut guard in tgt.attributes.unjustified_claims(
+            terms,
+            &src.attributes,
+            tgt.probed_address,
+            has_events,
+        ) {
+            guard.condition = terms.all(&[when, guard.condition]);
+            self.claims.push(guard);
+        }
+        self.claims.retain(|guard| guard.condition != FALSE);
+    }
+
+    /// Adds a violation that compares no lanes, as a separate group.
+    fn add(&mut self, condition: Term) {
+        self.groups.push(vec![(condition, None)]);
+    }
+
+    fn block_proof_if(&mut self, terms: &mut Terms, kind: ApproximationKind, conditions: &[Term]) {
+        let condition = terms.all(conditions);
         self.approximation_guards.push(ApproximationGuard {
             kind,
             side: Side::Target,
             at: None,
-            condition: doubt,
+            condition,
         });
-        self.has_doubt |= doubt != FALSE;
-        self.groups
-            .extend((doubt != FALSE).then(|| vec![(doubt, None)]));
+        if condition != FALSE {
+            self.has_doubt = true;
+            self.add(condition);
+        }
     }
 
-    /// Hides from callees, in both functions, what the source writes through a `noalias` parameter.
-    fn settle_owner(
+    /// Substitutes for the placeholder that says through which `noalias` parameter the source
+    /// writes the compared byte. In both functions, this hides the byte from callees that lack that
+    /// parameter.
+    fn resolve_noalias_owner(
         &mut self,
         terms: &mut Terms,
-        (source, effects): (&EncodedFunction, &Effects),
-        own: Owner,
+        source: &EncodedFunction,
+        src: &Effects,
+        owner: Owner,
     ) {
-        let none = terms.constant(TAG_BITS, 0u8);
-        // A source that chooses could hide a byte from a callee by one choice, and match its answer by another.
-        let chooses = source.mentions_fixed(terms, &[shown(effects), vec![own.tag]].concat());
-        self.substitute(
-            terms,
-            (
-                own.variable,
-                if own.has_quiet_reader || chooses {
-                    none
-                } else {
-                    own.tag
-                },
-            ),
-        );
+        let untagged = terms.constant(TAG_BITS, 0u8);
+        // If the source makes fixed choices, as by `freeze`, a proof could use one choice to hide
+        // the byte from a callee and another to match the call. So nothing is hidden then.
+        let depends_on_choice =
+            source.mentions_fixed(terms, &[shown(src), vec![owner.tag]].concat());
+        let tag = if owner.has_read_only_reader || depends_on_choice {
+            untagged
+        } else {
+            owner.tag
+        };
+        self.substitute(terms, owner.placeholder, tag);
     }
 
-    fn substitute(&mut self, terms: &mut Terms, replacement: (Term, Term)) {
+    fn substitute(&mut self, terms: &mut Terms, variable: Term, replacement: Term) {
+        // No `..` here, so that a new field with terms cannot be overlooked.
         let Violations {
             lanes,
             groups,
@@ -225,273 +256,309 @@ impl Violations {
             has_doubt: _,
             is_null_valid: _,
         } = self;
-        let lanes = lanes.iter_mut().flat_map(|(own, other)| [own, other]);
-        let mut places: Vec<&mut Term> = lanes
-            .flat_map(|lane| [&mut lane.bits, &mut lane.poison])
-            .collect();
-        places.extend(groups.iter_mut().flatten().map(|(way, _)| way).chain(early));
+        let mut places: Vec<&mut Term> = Vec::new();
+        for (src, tgt) in lanes {
+            places.extend([
+                &mut src.bits,
+                &mut src.poison,
+                &mut tgt.bits,
+                &mut tgt.poison,
+            ]);
+        }
+        places.extend(groups.iter_mut().flatten().map(|(condition, _)| condition));
+        places.extend(early);
         places.extend(
             claims
                 .iter_mut()
                 .chain(approximation_guards)
-                .map(|doubt| &mut doubt.condition),
+                .map(|guard| &mut guard.condition),
         );
-        let old: Vec<Term> = places.iter().map(|own| **own).collect();
-        let new = terms.replace_in(&old, [replacement].into_iter().collect());
-        places
-            .into_iter()
-            .zip(new)
-            .for_each(|(place, term)| *place = term);
+        let old: Vec<Term> = places.iter().map(|place| **place).collect();
+        let new = terms.replace_in(&old, [(variable, replacement)].into_iter().collect());
+        for (place, term) in places.into_iter().zip(new) {
+            *place = term;
+        }
     }
 
-    /// A quiet call is answered for one read of each argument, but its callee may make many. So each read that the
-    /// target offers it must be one that the source does.
-    fn asked(&mut self, terms: &mut Terms, calls: &[Asked], other: &Asked) {
-        let (mut misses, mut ways) = (vec![other.when], Vec::new());
-        for own in calls.iter().filter(|own| own.callee == other.callee) {
-            let mut wrong = Vec::new();
-            for (own, other) in own
-                .lanes
-                .iter()
-                .zip(&other.lanes)
-                .filter(|(_, own)| terms.mentions_choice(own.bits))
-                .collect::<Vec<_>>()
-            {
-                let conditions = [
-                    terms.not(own.poison),
-                    terms.not(other.poison),
-                    terms.distinct(own.bits, other.bits),
-                ];
-                wrong.push(terms.all(&conditions));
-                ways.push((FALSE, Some(self.lanes.len())));
-                self.lanes.push((*own, *other));
+    /// Checks a read-only call of the target whose arguments depend on undef. Its result is encoded
+    /// for one read of each argument, but the callee may read an argument many times. So every
+    /// value that the target's argument may take must be one that it may take in some call of the
+    /// source.
+    fn compare_undef_arguments(
+        &mut self,
+        terms: &mut Terms,
+        src_calls: &[ReadOnlyArguments],
+        tgt_call: &ReadOnlyArguments,
+    ) {
+        let mut matches_no_call = vec![tgt_call.when];
+        let mut group = Vec::new();
+        for src_call in src_calls
+            .iter()
+            .filter(|call| call.callee == tgt_call.callee)
+        {
+            let mut differences = Vec::new();
+            for (src, tgt) in src_call.lanes.iter().zip(&tgt_call.lanes) {
+                if terms.mentions_choice(tgt.bits) {
+                    differences.push(src.differs_without_poison(terms, *tgt));
+                    group.push((FALSE, Some(self.lanes.len())));
+                    self.lanes.push((*src, *tgt));
+                }
             }
-            misses.push(terms.any(&wrong));
+            matches_no_call.push(terms.any(&differences));
         }
-        if let Some((way, _)) = ways.first_mut() {
-            *way = terms.all(&misses);
-            self.groups.push(ways);
+        // The first entry carries the whole condition. The rest only name the lanes.
+        if let Some((condition, _)) = group.first_mut() {
+            *condition = terms.all(&matches_no_call);
+            self.groups.push(group);
         }
     }
 
-    /// A null pointer has no provenance, and one without any is refined by any other of its address.
-    fn differs(&self, terms: &mut Terms, ty: &Type, own: Term, other: Term) -> Term {
-        let Some(space) = ty.space().filter(|_| own != other) else {
-            return terms.distinct(own, other);
+    /// The condition that the target's bits do not refine the source's. For pointers the addresses
+    /// must be equal. The provenance must be too, unless the source's pointer has none or is a null
+    /// that cannot be accessed.
+    fn bits_differ(&self, terms: &mut Terms, ty: &Type, src: Term, tgt: Term) -> Term {
+        let Some(space) = ty.space().filter(|_| src != tgt) else {
+            return terms.distinct(src, tgt);
         };
-        let [address, other_address] = [own, other].map(|bits| terms.field(bits, 0, space.bits));
-        let [provenance, other_provenance] =
-            [own, other].map(|bits| terms.field(bits, space.bits, PROVENANCE_BITS));
-        let [has_some, is_somewhere] = [provenance, address].map(|term| {
+        let [src_address, tgt_address] = [src, tgt].map(|bits| terms.field(bits, 0, space.bits));
+        let [src_provenance, tgt_provenance] =
+            [src, tgt].map(|bits| terms.field(bits, space.bits, PROVENANCE_BITS));
+        let [has_provenance, is_not_null] = [src_provenance, src_address].map(|term| {
             let zero = terms.constant(terms.width(term), 0u8);
             terms.distinct(term, zero)
         });
-        let is_somewhere = if self.is_null_valid || space.number != 0 {
+        let may_be_accessed = if self.is_null_valid || space.number != 0 {
             TRUE
         } else {
-            is_somewhere
+            is_not_null
         };
-        let changed = terms.distinct(provenance, other_provenance);
-        let ways = [
-            terms.distinct(address, other_address),
-            terms.all(&[has_some, is_somewhere, changed]),
+        let provenance_differs = terms.distinct(src_provenance, tgt_provenance);
+        let differences = [
+            terms.distinct(src_address, tgt_address),
+            terms.all(&[has_provenance, may_be_accessed, provenance_differs]),
         ];
-        terms.any(&ways)
+        terms.any(&differences)
     }
 
-    fn value(&mut self, terms: &mut Terms, when: Term, ty: &Type, [own, others]: [&[Lane]; 2]) {
-        let mut ways = Vec::new();
-        for ((own, other), ty) in own.iter().zip(others).zip(ty.scalars()) {
-            let (demanded, differs) = (
-                terms.not(own.poison),
-                self.differs(terms, ty, own.bits, other.bits),
-            );
-            let wrong = terms.any(&[other.poison, differs]);
-            let wrong = if own == other {
-                FALSE
-            } else {
-                terms.all(&[demanded, wrong])
-            };
-            ways.push((terms.all(&[when, wrong]), Some(self.lanes.len())));
-            self.lanes.push((*own, *other));
-        }
-        self.groups.push(ways);
-    }
-
-    fn memory(&mut self, terms: &mut Terms, when: Term, [own, other]: [Seen; 2]) {
-        let is_broken = own.is_broken_by(terms, &other);
-        self.groups.push(vec![(
-            terms.all(&[when, is_broken]),
-            Some(self.lanes.len()),
-        )]);
-        self.lanes.push((
-            Lane {
-                bits: own.data,
-                poison: own.poison,
-            },
-            Lane {
-                bits: other.data,
-                poison: other.poison,
-            },
-        ));
-    }
-
-    fn event(
+    /// Adds a group with one violation for each lane: `when` holds, and the target's lane does not
+    /// refine the source's.
+    fn compare_values(
         &mut self,
         terms: &mut Terms,
-        (source, effects): (&EncodedFunction, &Effects),
-        other: &Event,
+        when: Term,
+        ty: &Type,
+        src_lanes: &[Lane],
+        tgt_lanes: &[Lane],
     ) {
-        let mut twins = Vec::new();
-        for own in effects.events.iter().filter(|own| may_be_twins(own, other)) {
-            let (same_name, first) = (terms.equal(own.name, other.name), self.groups.len());
-            let is_twin = terms.all(&[own.when, same_name]);
-            let (when, none) = (
-                terms.all(&[other.when, is_twin]),
-                terms.constant(u32::BITS, 0u8),
-            );
-            twins.push(is_twin);
+        let mut group = Vec::new();
+        for ((src, tgt), ty) in src_lanes.iter().zip(tgt_lanes).zip(ty.scalars()) {
+            let is_not_poison = terms.not(src.poison);
+            let differs = self.bits_differ(terms, ty, src.bits, tgt.bits);
+            let is_wrong = terms.any(&[tgt.poison, differs]);
+            let is_violated = if src == tgt {
+                FALSE
+            } else {
+                terms.all(&[is_not_poison, is_wrong])
+            };
+            group.push((terms.all(&[when, is_violated]), Some(self.lanes.len())));
+            self.lanes.push((*src, *tgt));
+        }
+        self.groups.push(group);
+    }
+
+    fn compare_memory(
+        &mut self,
+        terms: &mut Terms,
+        when: Term,
+        src: ObservedByte,
+        tgt: ObservedByte,
+    ) {
+        let is_violated = src.is_not_refined_by(terms, &tgt);
+        self.groups.push(vec![(
+            terms.all(&[when, is_violated]),
+            Some(self.lanes.len()),
+        )]);
+        let as_lane = |byte: ObservedByte| Lane {
+            bits: byte.data,
+            poison: byte.poison,
+        };
+        self.lanes.push((as_lane(src), as_lane(tgt)));
+    }
+
+    /// Requires that the source makes a call that matches the target's observable call `tgt`, and
+    /// that the target's refines it.
+    fn compare_event(
+        &mut self,
+        terms: &mut Terms,
+        source: &EncodedFunction,
+        src_effects: &Effects,
+        tgt: &Event,
+    ) {
+        let mut matches = Vec::new();
+        for src in src_effects.events.iter().filter(|src| may_match(src, tgt)) {
+            let is_match = is_made_with_name(terms, src, tgt.name);
+            let when = terms.all(&[tgt.when, is_match]);
+            matches.push(is_match);
             if when == FALSE {
                 continue;
             }
-            let may_unwind = !own
-                .callee
-                .facts
-                .fn_attributes
-                .contains(FnAttributes::NOUNWIND);
-            let claims_more =
-                !own.claims.include(&other.claims) || may_unwind && own.catches != other.catches;
-            self.approximation_guards
-                .extend(claims_more.then_some(ApproximationGuard {
-                    kind: ApproximationKind::CalleeAttribute,
-                    side: Side::Target,
-                    at: Some(other.at),
-                    condition: when,
-                }));
-            let ways = [
-                terms.distinct(own.previous.unwrap_or(none), other.previous.unwrap_or(none)),
-                if claims_more { TRUE } else { FALSE },
-                if other.is_tail && !own.is_tail {
-                    other.reaches_stack
-                } else {
-                    FALSE
-                },
-            ];
-            let either = terms.any(&ways);
-            self.groups.push(vec![(terms.all(&[when, either]), None)]);
-            for ((ty, own), (_, others)) in own.arguments.iter().zip(&other.arguments) {
-                self.has_doubt |= may_reach_more(terms, ty, [own, others]);
-                self.value(terms, when, ty, [own, others]);
-            }
-            self.memory(terms, when, [own.seen, other.seen]);
+            let first_group = self.groups.len();
+            self.compare_matched_events(terms, when, src, tgt);
             if source.choices.iter().any(|choice| choice.is_fixed) {
-                let ways: Vec<Term> = self.groups[first..]
+                let conditions: Vec<Term> = self.groups[first_group..]
                     .iter()
                     .flatten()
-                    .map(|(way, _)| *way)
+                    .map(|(condition, _)| *condition)
                     .collect();
-                self.note_early(terms, source, own, ways);
+                self.note_early(terms, source, src, &conditions);
             }
         }
-        let has_twin = terms.any(&twins);
-        let is_alone = terms.not(has_twin);
-        self.groups
-            .push(vec![(terms.all(&[other.when, is_alone]), None)]);
+        let has_match = terms.any(&matches);
+        let is_unmatched = terms.not(has_match);
+        self.add(terms.all(&[tgt.when, is_unmatched]));
     }
 
+    /// Compares the order, the attributes, the arguments and the visible memory of two calls, where
+    /// `when` says that both are made and have the same name.
+    fn compare_matched_events(&mut self, terms: &mut Terms, when: Term, src: &Event, tgt: &Event) {
+        let may_unwind = !src
+            .callee
+            .facts
+            .fn_attributes
+            .contains(FnAttributes::NOUNWIND);
+        let adds_claims =
+            !src.attributes.include(&tgt.attributes) || may_unwind && src.catches != tgt.catches;
+        if adds_claims {
+            self.approximation_guards.push(ApproximationGuard {
+                kind: ApproximationKind::CalleeAttribute,
+                side: Side::Target,
+                at: Some(tgt.at),
+                condition: when,
+            });
+        }
+        let no_event = terms.constant(u32::BITS, 0u8);
+        let is_reordered = terms.distinct(
+            src.previous.unwrap_or(no_event),
+            tgt.previous.unwrap_or(no_event),
+        );
+        let violates_tail = if tgt.is_tail && !src.is_tail {
+            tgt.reaches_stack
+        } else {
+            FALSE
+        };
+        let is_wrong = terms.any(&[is_reordered, boolean(adds_claims), violates_tail]);
+        self.add(terms.all(&[when, is_wrong]));
+        for ((ty, src_lanes), (_, tgt_lanes)) in src.arguments.iter().zip(&tgt.arguments) {
+            self.has_doubt |= provenance_may_differ(terms, ty, src_lanes, tgt_lanes);
+            self.compare_values(terms, when, ty, src_lanes, tgt_lanes);
+        }
+        self.compare_memory(terms, when, src.observed, tgt.observed);
+    }
+
+    /// Records that one of `violations` holds at the source's call `event`, while the source has
+    /// had no undefined behaviour before that call.
     fn note_early(
         &mut self,
         terms: &mut Terms,
         source: &EncodedFunction,
         event: &Event,
-        ways: Vec<Term>,
+        violations: &[Term],
     ) {
-        let (undefined, fails) = (
-            terms.any(&source.undefined_ways[..event.undefined_before]),
-            terms.any(&ways),
-        );
-        let defined = terms.not(undefined);
-        self.early.push(terms.all(&[defined, fails]));
+        let is_undefined = terms.any(&source.undefined_conditions[..event.undefined_before]);
+        let is_violated = terms.any(violations);
+        let is_defined = terms.not(is_undefined);
+        self.early.push(terms.all(&[is_defined, is_violated]));
     }
 
-    /// An answer is given to the target's call. The source may be undefined by it only if it made that same call, and
-    /// not by choosing another in the knowledge of what the answer would be.
+    /// The condition that the two functions' calls differ before the source has any undefined
+    /// behaviour. Undefined behaviour later in the source does not excuse that.
+    ///
+    /// A callee's result belongs to the call that the target makes. Without this check, the source
+    /// could pass a different argument, by its choice for a `freeze`, and then use that same result
+    /// to reach undefined behaviour.
     pub fn fails_early(
         &mut self,
         terms: &mut Terms,
-        (source, own): (&EncodedFunction, &Effects),
-        other: &Effects,
+        (source, src_effects): (&EncodedFunction, &Effects),
+        tgt_effects: &Effects,
     ) -> Term {
-        for event in &own.events {
-            let twin = |own: &Event| {
-                let same_name = terms.equal(own.name, event.name);
-                terms.all(&[own.when, same_name])
-            };
-            let twins: Vec<Term> = other
+        for src in &src_effects.events {
+            let matches: Vec<Term> = tgt_effects
                 .events
                 .iter()
-                .filter(|own| may_be_twins(own, event))
-                .map(twin)
+                .filter(|tgt| may_match(src, tgt))
+                .map(|tgt| is_made_with_name(terms, tgt, src.name))
                 .collect();
-            let has_twin = terms.any(&twins);
-            let is_alone = terms.not(has_twin);
-            let way = terms.all(&[event.when, is_alone]);
-            self.note_early(terms, source, event, vec![way]);
+            let has_match = terms.any(&matches);
+            let is_unmatched = terms.not(has_match);
+            let violation = terms.all(&[src.when, is_unmatched]);
+            self.note_early(terms, source, src, &[violation]);
         }
         terms.any(&self.early)
     }
 }
 
-/// Whether an argument of the target may rightly reach a block that the source's does not: one that is poison or has no
-/// provenance. The target's callee is taken to use that block, though the source's would be undefined if it did.
-fn may_reach_more(terms: &mut Terms, ty: &Type, [own, others]: [&[Lane]; 2]) -> bool {
-    own.iter()
-        .zip(others)
+/// The condition that the call `event` is made, and has this `name`.
+fn is_made_with_name(terms: &mut Terms, event: &Event, name: Term) -> Term {
+    let same_name = terms.equal(event.name, name);
+    terms.all(&[event.when, same_name])
+}
+
+/// Whether a pointer argument has different terms for its provenance in the two functions. The
+/// target may correctly pass any provenance where the source passes poison or none. The encoding
+/// then lets the target's callee use that object, which the source's could not, so a counterexample
+/// may be false.
+fn provenance_may_differ(
+    terms: &mut Terms,
+    ty: &Type,
+    src_lanes: &[Lane],
+    tgt_lanes: &[Lane],
+) -> bool {
+    src_lanes
+        .iter()
+        .zip(tgt_lanes)
         .zip(ty.scalars())
-        .any(|((own, other), ty)| {
+        .any(|((src, tgt), ty)| {
             ty.space().is_some_and(|space| {
-                terms.field(own.bits, space.bits, PROVENANCE_BITS)
-                    != terms.field(other.bits, space.bits, PROVENANCE_BITS)
+                terms.field(src.bits, space.bits, PROVENANCE_BITS)
+                    != terms.field(tgt.bits, space.bits, PROVENANCE_BITS)
             })
         })
 }
 
-fn may_be_twins(own: &Event, other: &Event) -> bool {
-    own.callee.number == other.callee.number
-        && own.counts.start() <= other.counts.end()
-        && other.counts.start() <= own.counts.end()
+/// Whether two calls may have the same name: they have the same callee, and may follow the same
+/// number of calls of it.
+fn may_match(src: &Event, tgt: &Event) -> bool {
+    src.callee.number == tgt.callee.number
+        && src.earlier_calls.start() <= tgt.earlier_calls.end()
+        && tgt.earlier_calls.start() <= src.earlier_calls.end()
 }
 
-/// Whether a difference in what two calls promise may be all that a counterexample rests on.
-pub fn differ_in_claims(own: &Effects, other: &Effects) -> bool {
-    let differ = |own: &Event, other: &Event| {
-        !own.claims.include(&other.claims)
-            || own.catches != other.catches
-            || own.is_tail != other.is_tail
+/// Whether two calls that may match differ in their attributes, their `landingpad` clauses or
+/// `tail`. The solver may then find a violation that is due to that difference alone.
+pub fn differ_in_claims(src: &Effects, tgt: &Effects) -> bool {
+    let differ = |src: &Event, tgt: &Event| {
+        !src.attributes.include(&tgt.attributes)
+            || src.catches != tgt.catches
+            || src.is_tail != tgt.is_tail
     };
-    other.events.iter().any(|event| {
-        own.events
+    tgt.events.iter().any(|tgt| {
+        src.events
             .iter()
-            .any(|own| may_be_twins(own, event) && differ(own, event))
+            .any(|src| may_match(src, tgt) && differ(src, tgt))
     })
 }
 
-/// All that the source's events show.
+/// The terms for everything that a function's observable calls reveal to their callees: the
+/// arguments, whether each call is made, and the compared byte of memory.
 pub fn shown(effects: &Effects) -> Vec<Term> {
-    let of_event = |own: &Event| {
-        let lanes = own
-            .arguments
-            .iter()
-            .flat_map(|(_, lanes)| lanes)
-            .flat_map(|lane| [lane.bits, lane.poison]);
-        lanes
-            .chain([
-                own.when,
-                own.seen.data,
-                own.seen.poison,
-                own.seen.provenance,
-            ])
-            .collect::<Vec<Term>>()
-    };
-    effects.events.iter().flat_map(of_event).collect()
+    let mut revealed = Vec::new();
+    for event in &effects.events {
+        for lane in event.arguments.iter().flat_map(|(_, lanes)| lanes) {
+            revealed.extend([lane.bits, lane.poison]);
+        }
+        let byte = event.observed;
+        revealed.extend([event.when, byte.data, byte.poison, byte.provenance]);
+    }
+    revealed
 }

@@ -1,0 +1,220 @@
+//! Attributes and metadata, with one module for each attribute or family.
+//!
+//! An attribute is encoded in one or more of three manners:
+//!
+//! 1. **Exactly.** A violation is undefined behaviour or poison, in both functions.
+//! 2. **As a claim.** If the encoding cannot show a violation, the source's attribute is ignored.
+//!    If only the target has the attribute, a proof is blocked wherever the target might violate
+//!    it.
+//! 3. **By comparison.** If both functions have the attribute and a callee or the caller might
+//!    violate it, the target may give them that opportunity only where the source does. See
+//!    `possible_violations` and `access_claims`.
+//!
+//! | Module | Attributes | Hooked in at |
+//! |---|---|---|
+//! | `noundef` | `noundef`, `range`, `nofpclass` | `apply` |
+//! | `dereferenceable` | `dereferenceable`, `align`, `nonnull` | `apply`, entry, `free`, call |
+//! | `byval` | `byval` | entry, access |
+//! | `writable` | `writable` | `apply`, entry |
+//! | `returned` | `returned` | `ret`, call |
+//! | `captures` | `captures` | use, escape, call |
+//! | `noalias` | `noalias` | access, call, `ret`, exit |
+//! | `readonly` | `readonly`, `writeonly`, `readnone` | access, load, copy, call |
+//! | `memory_effects` | `memory(...)` | access, load, copy, allocation, call |
+//! | `initializes` | `initializes` | entry, load, copy, call, exit |
+//! | `nofree` | `nofree` | `free`, call |
+//! | `dead_on_exit` | `dead_on_return`, `dead_on_unwind` | entry, exit |
+//! | `termination` | `nounwind`, `willreturn`, `noreturn` | `ret`, `resume`, trap, call |
+//! | `inherited` | `nosync`, `norecurse` and the like | call |
+//! | `tail` | `tail` | call, memory intrinsic |
+//! | `tbaa` | `!tbaa`, `!tbaa.struct` | access, copy, fill |
+//! | `scopes` | `!alias.scope`, `!noalias` | access, exit |
+//! | `invariant_load` | `!invariant.load` | access |
+//! | `parallel_accesses` | `llvm.loop.parallel_accesses` | exit |
+//! | `introduced_stores` | none: the right to store to shared memory | access |
+//!
+//! To add an attribute, have the front end record it in `ir`, and write a module here that names
+//! its LangRef section, says what it means, and says how it is encoded. Call that module from
+//! `memory_hooks` (accesses, uses, escapes), `call_hooks` (calls) or `function_hooks` (entry,
+//! `ret`, exit, and `apply` for attributes of a value), and add a row above.
+
+mod access_claims;
+mod access_log;
+mod byval;
+mod call_hooks;
+mod captures;
+mod dead_on_exit;
+mod dereferenceable;
+mod function_hooks;
+mod inherited;
+mod initializes;
+mod introduced_stores;
+mod invariant_load;
+mod memory_effects;
+mod memory_hooks;
+mod noalias;
+pub mod nofree;
+pub mod noundef;
+mod overlaps;
+mod parallel_accesses;
+mod possible_violations;
+mod readonly;
+pub mod returned;
+mod scopes;
+pub mod tail;
+mod tbaa;
+pub mod termination;
+mod writable;
+
+pub use function_hooks::{Observers, apply, apply_without_memory};
+pub use noalias::Owner;
+pub use possible_violations::PossibleViolation;
+
+use super::memory::{Memory, Pointer};
+use crate::ir::{FnAttributes, Function, PointerAttributes, Usage};
+use crate::solver::terms::{Term, Terms};
+use access_claims::ClaimedAccess;
+use access_log::{AccessLog, UnknownWrites};
+
+/// A pointer parameter of the function that is being encoded.
+#[derive(Clone, Copy)]
+struct Parameter<'a> {
+    /// The tag of the pointers that are based on this parameter, or 0 if no attribute needs one.
+    tag: u32,
+    pointer: Pointer,
+    attributes: &'a PointerAttributes,
+    /// The attributes of the same parameter in the source. While the source is encoded, they equal
+    /// `attributes`.
+    src_attributes: &'a PointerAttributes,
+}
+
+impl Parameter<'_> {
+    fn has(&self, usage: Usage) -> bool {
+        self.attributes.usage.contains(usage)
+    }
+
+    /// The attributes, such as `readonly` and `captures`, that the target has on this parameter and
+    /// the source lacks.
+    fn added_usage(&self) -> Usage {
+        self.attributes.usage - self.src_attributes.usage
+    }
+}
+
+/// A pointer that a call passes to its callee.
+#[derive(Clone, Copy)]
+pub struct PassedPointer {
+    /// The index of the argument that contains it.
+    pub argument: usize,
+    pub pointer: Pointer,
+}
+
+/// The state that is needed to check the attributes of the function that is being encoded.
+pub struct Checks<'a> {
+    parameters: Vec<Parameter<'a>>,
+    /// The function attributes that the target has and the source lacks. It is empty while the
+    /// source is encoded.
+    added_fn_attributes: FnAttributes,
+    /// Whether an alias scope is declared inside a loop, so that it separates only the accesses of
+    /// one iteration.
+    renews_scopes: bool,
+    /// Whether some call has `!alias.scope` or `!noalias` metadata.
+    has_scoped_call: bool,
+    has_writing_call: bool,
+    log: AccessLog,
+    callee_uses: Vec<noalias::CalleeUse>,
+    facts: AttributeFacts,
+}
+
+/// What the attributes of one function leave to be compared with the other function, once both are
+/// encoded.
+#[derive(Clone, Default)]
+pub struct AttributeFacts {
+    pub possible_violations: Vec<PossibleViolation>,
+    pub owner: Option<Owner>,
+    accesses: Vec<ClaimedAccess>,
+    /// A bit mask of the tags of the `noalias` parameters.
+    noalias_tags: u64,
+}
+
+/// The lengths of the lists in [`Checks`], to which they can be cut back after something has been
+/// encoded speculatively.
+pub struct Checkpoint {
+    accesses: usize,
+    unknown_writes: usize,
+    callee_uses: usize,
+    possible_violations: usize,
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(function: &Function, source: &Function) -> Checks<'a> {
+        Checks {
+            parameters: Vec::new(),
+            added_fn_attributes: function.fn_attributes
+                - source.fn_attributes
+                - FnAttributes::RESTRICTIONS,
+            renews_scopes: function.renews_scopes(),
+            has_scoped_call: scopes::first_scoped_call(function).is_some(),
+            has_writing_call: function.calls().any(|(_, call)| {
+                !call
+                    .linked()
+                    .facts
+                    .fn_attributes
+                    .contains(FnAttributes::WRITES_NOTHING)
+            }),
+            log: AccessLog::default(),
+            callee_uses: Vec::new(),
+            facts: AttributeFacts::default(),
+        }
+    }
+
+    pub fn finish(self) -> AttributeFacts {
+        self.facts
+    }
+
+    /// The condition that `pointer` is based on a parameter that satisfies `predicate`.
+    fn is_based_on(
+        &self,
+        terms: &mut Terms,
+        pointer: Pointer,
+        predicate: impl Fn(&Parameter<'a>) -> bool,
+    ) -> Term {
+        let cases: Vec<Term> = self
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.tag != 0 && predicate(parameter))
+            .map(|parameter| pointer.has_tag(terms, parameter.tag))
+            .collect();
+        terms.any(&cases)
+    }
+
+    /// Notes that a proof by induction has skipped some iterations of a loop. Their writes are not
+    /// in the log, so from here on the source counts every byte as written, and gets no more poison
+    /// from `initializes` or `writeonly`.
+    pub fn note_skipped_iterations(&mut self, memory: &Memory<'_, '_>) {
+        if memory.is_source() {
+            self.log.unknown_writes.push(UnknownWrites {
+                when: memory.values.reached,
+                through: None,
+                event: None,
+            });
+        }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            accesses: self.log.accesses.len(),
+            unknown_writes: self.log.unknown_writes.len(),
+            callee_uses: self.callee_uses.len(),
+            possible_violations: self.facts.possible_violations.len(),
+        }
+    }
+
+    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+        self.log.accesses.truncate(checkpoint.accesses);
+        self.log.unknown_writes.truncate(checkpoint.unknown_writes);
+        self.callee_uses.truncate(checkpoint.callee_uses);
+        self.facts
+            .possible_violations
+            .truncate(checkpoint.possible_violations);
+    }
+}

@@ -1,0 +1,113 @@
+//! Calls of unknown functions, and the exits of the function itself.
+//!
+//! A call that may write memory is an *event*: it is observable, so the target must make the same
+//! events as the source, in the same order. An event is named by its callee and by how many calls
+//! of that callee came before it. What the callee does is an unknown that depends on this name
+//! alone, which is sound once the two functions' events are shown to match. A *read-only call* is
+//! not observable, and may be moved, merged or removed.
+
+mod call;
+mod environment;
+mod events;
+mod exits;
+mod outcome;
+mod read_only;
+
+pub use environment::Outside;
+pub use events::Event;
+pub use exits::Effects;
+pub use read_only::ReadOnlyArguments;
+
+use super::attributes::Checks;
+use super::memory::{Memory, MemoryState, PathState, Scope, SharedMemory};
+use super::unknowns::Unknowns;
+use super::values::{Lane, Values};
+use crate::ir::Side;
+use crate::solver::terms::{Term, Terms};
+use exits::Exit;
+use read_only::ReadOnlyCall;
+
+/// The calls and the exits that have been encoded so far.
+#[derive(Default)]
+struct CallState {
+    events: Vec<Event>,
+    /// The read-only calls of both functions. The source starts with the target's.
+    read_only_calls: Vec<ReadOnlyCall>,
+    read_only_arguments: Vec<ReadOnlyArguments>,
+    /// The path conditions under which the function unwinds.
+    unwinds: Vec<Term>,
+    /// The path conditions under which a callee neither returns nor unwinds.
+    divergences: Vec<Term>,
+    /// The exception with which the function unwinds, if it may.
+    exception: Vec<Lane>,
+    /// Set by an `invoke`, until its block's terminator is encoded.
+    unwind_edge: Option<UnwindEdge>,
+    exits: Vec<Exit>,
+}
+
+/// The condition under which an `invoke` goes to its landing pad, and the state with which it
+/// arrives.
+pub struct UnwindEdge {
+    pub condition: Term,
+    pub state: PathState,
+}
+
+/// The state of the parts of the encoder that exist only for a pair with pointers or calls.
+pub struct EffectState<'a> {
+    pub memory: MemoryState<'a>,
+    pub checks: Checks<'a>,
+    calls: CallState,
+}
+
+/// The operations for calls and exits, with the parts of the encoder that they need.
+pub struct Calls<'c, 'a> {
+    pub memory: Memory<'c, 'a>,
+    pub checks: &'c mut Checks<'a>,
+    state: &'c mut CallState,
+}
+
+impl<'a> EffectState<'a> {
+    /// The source continues from `target`, the environment that encoding the target produced.
+    /// Otherwise a new environment is made, with the variables of the `earlier` encoding of the
+    /// same pair if there is one.
+    pub fn new(
+        scope: Scope<'a>,
+        side: Side,
+        target: Option<&Outside>,
+        earlier: Option<&Outside>,
+        unknowns: Option<&'a Unknowns>,
+    ) -> EffectState<'a> {
+        let mut calls = CallState::default();
+        let shared = match target {
+            Some(target) => {
+                calls.read_only_calls = target.read_only_calls.clone();
+                target.memory.clone()
+            }
+            None => SharedMemory::new(scope, earlier.map(|earlier| &earlier.memory)),
+        };
+        EffectState {
+            memory: MemoryState::new(scope, shared, unknowns),
+            checks: Checks::new(scope.pair.functions()[side], &scope.pair.source),
+            calls,
+        }
+    }
+
+    pub fn borrow<'c>(
+        &'c mut self,
+        terms: &'c mut Terms,
+        values: &'c mut Values<'a>,
+    ) -> Calls<'c, 'a> {
+        Calls {
+            memory: Memory::new(terms, values, &mut self.memory),
+            checks: &mut self.checks,
+            state: &mut self.calls,
+        }
+    }
+}
+
+impl Calls<'_, '_> {
+    /// Takes the edge to the landing pad, if the current block ends in an `invoke` that may unwind.
+    pub fn take_unwind_edge(&mut self) -> Option<UnwindEdge> {
+        self.state.unwind_edge.take()
+    }
+}

@@ -1,0 +1,131 @@
+//! What encoding a function for a proof by induction produces: verification conditions, and the
+//! states at each loop.
+
+use crate::ir::{ApproximationKind, LoopId, Side, ValueId};
+use crate::rung::smt::memory::{Escapable, PathState};
+use crate::rung::smt::values::{Origin, Value};
+use crate::solver::facts::Context;
+use crate::solver::terms::Term;
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub type ValueMap = BTreeMap<ValueId, Value>;
+
+/// Where a loop invariant is checked: on entry to the loop, or at the end of an arbitrary step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Base,
+    Step,
+}
+
+/// The part of a loop invariant that a verification condition checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// The two functions reach the start of a step on the same inputs, and after the same calls.
+    Together,
+    /// The target's memory refines the source's.
+    Memory,
+    /// This loop-carried value is what its rule says.
+    Rule(Side, ValueId),
+    /// The loop does not make this value of the target poison.
+    Clean(ValueId),
+    /// This loop-carried value of the target does not depend on undef.
+    Steady(ValueId),
+    /// The fact at this index in the invariant holds.
+    Fact(usize),
+    /// The loop terminates.
+    Ends,
+}
+
+/// What a verification condition is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// A part of the invariant with this index in the plan.
+    RelationalInvariant(usize, Stage, Claim),
+    /// This loop needs no more iterations than the plan unrolls or assigns to steps.
+    Ends(Side, LoopId),
+    /// An attribute or metadata of the target is justified. The value is the instruction that has
+    /// it, if any.
+    Claim(ApproximationKind, Option<ValueId>),
+    /// The target's result, calls, memory and undefined behaviour refine the source's.
+    Behaviour,
+}
+
+/// A verification condition.
+#[derive(Clone, Copy, Debug)]
+pub struct Obligation {
+    pub subject: Subject,
+    /// The condition under which it is violated. A proof shows that this is unsatisfiable.
+    pub way: Term,
+    /// If it compares two values, the bits that the source's value has to match. They are a hint
+    /// for choosing the source's reads of undef.
+    pub wanted: Option<Term>,
+}
+
+/// The state of one function at the start of a step of a loop.
+#[derive(Clone)]
+pub struct Visit {
+    /// The path condition.
+    pub when: Term,
+    /// The loop-carried values as the function really computes them. It is empty for the arbitrary
+    /// step.
+    pub real: ValueMap,
+    /// The real loop-carried values, with each read of undef replaced by one particular value.
+    pub(super) representatives: ValueMap,
+    /// The loop-carried values as the rules of the invariant give them.
+    pub taken: ValueMap,
+    /// Like `taken`, but before the values are narrowed to the widths that `Fact::Fits` states.
+    pub(super) unnarrowed: ValueMap,
+    /// The number of steps before this point.
+    pub count: Term,
+    /// At the end of a step, the count at its start, which is `count - 1`.
+    pub(super) previous_count: Option<Term>,
+    pub(super) state: PathState,
+}
+
+/// The three states at which one function meets a loop's invariant.
+#[derive(Clone)]
+pub struct Passage {
+    /// The variable that guards the arbitrary step. It implies that both functions reach the loop
+    /// and that the invariant holds at `head`.
+    pub gate: Term,
+    /// The state on entry to the loop.
+    pub entry: Visit,
+    /// The arbitrary state at the start of a step.
+    pub head: Visit,
+    /// The state at the end of that step, if the loop may continue.
+    pub again: Option<Visit>,
+    /// The loop-invariant values that the invariant refers to, with each read of undef replaced by
+    /// one particular value.
+    pub(super) unchanging: ValueMap,
+    /// How many pointers had been stored in private objects on entry to the loop.
+    pub(super) privately_stored: usize,
+}
+
+/// The results of encoding one function for a proof by induction.
+#[derive(Clone, Default)]
+pub struct Gathered {
+    /// The states at each loop that the function reaches, by the index of its invariant.
+    pub passages: BTreeMap<usize, Passage>,
+    pub obligations: Vec<Obligation>,
+    /// The conditions under which the encoding of the source stops at a loop that the target lacks.
+    /// The real run goes on from there, so it must not be compared with the target's.
+    pub pauses: Vec<Term>,
+    /// What escapes during a step although the invariant with that index does not list it. If there
+    /// is any, this encoding is invalid and must be repeated with a revised plan.
+    pub escapes: Vec<(usize, Escapable)>,
+    /// The conditions of the function's `br` instructions, and the atomic formulas within them.
+    pub branch_conditions: BTreeSet<Term>,
+    /// The facts that the proof may assume. For the source they include its loop invariants and
+    /// that it has no undefined behaviour.
+    pub context: Context,
+    /// Formulas that are true on all inputs, and that the solver would not find for itself.
+    pub lemmas: Vec<Term>,
+    /// Whether some value that the function stores may depend on undef.
+    pub stores_undef: bool,
+    /// The variable for each read of undef, by its origin and its number.
+    pub reads: BTreeMap<(Origin, u32), Term>,
+    /// For the variable of each fixed choice, the indices of the invariants in whose steps it is
+    /// made, outermost first.
+    pub surrounding: FxHashMap<Term, Vec<usize>>,
+}

@@ -1,0 +1,360 @@
+//! The start and the end of a loop's arbitrary step. The invariant is checked on entry to the loop,
+//! assumed at the start of the step, and checked again at its end.
+
+use super::Induction;
+use super::arithmetic::narrowed;
+use super::bindings::Bindings;
+use super::plan::{Fact, Quantity, RelationalInvariant, Rule};
+use super::results::{Claim, Passage, Stage, Subject, ValueMap, Visit};
+use crate::ir::{BlockId, Definition, Function, Side};
+use crate::rung::smt::control::{Arrival, Traversal};
+use crate::rung::smt::failure::Failure;
+use crate::solver::terms::{FALSE, Operator, TRUE, Term};
+
+fn has_landing_pad(function: &Function, block: BlockId) -> bool {
+    function.blocks[block]
+        .body
+        .iter()
+        .any(|id| matches!(function.values[*id].definition, Definition::Landing { .. }))
+}
+
+impl Induction<'_, '_> {
+    /// Enters `arrival` and records the real state there, after `count` steps of the invariant at
+    /// `index`.
+    fn real_visit(
+        &mut self,
+        index: usize,
+        arrival: &Arrival,
+        count: Term,
+    ) -> Result<Visit, Failure> {
+        let invariant = &self.plan.invariants[index];
+        self.walker().enter(arrival.clone());
+        let real: ValueMap = invariant.carried[self.side()]
+            .iter()
+            .map(|carried| (carried.id, self.value(carried.id)))
+            .collect();
+        let representatives = real
+            .iter()
+            .map(|(id, value)| (*id, self.representative(value)))
+            .collect();
+        if self.is_source() {
+            self.look_ahead(
+                &self.loops().all[invariant.source],
+                invariant.alignment.start,
+            )?;
+            self.walker().enter(arrival.clone());
+        }
+        Ok(Visit {
+            when: self.values.reached,
+            real,
+            representatives,
+            unnarrowed: ValueMap::new(),
+            taken: ValueMap::new(),
+            count,
+            previous_count: None,
+            state: arrival.state.clone(),
+        })
+    }
+
+    /// Checks the invariant at `index` on entry to its loop, and returns the arbitrary state at the
+    /// start of a step. If the plan cannot handle this arrival, requires it to be unreachable and
+    /// returns `None`.
+    pub(super) fn begin_step(
+        &mut self,
+        index: usize,
+        arrival: Arrival,
+    ) -> Result<Option<Arrival>, Failure> {
+        let side = self.side();
+        let loops = self.loops();
+        let invariant = &self.plan.invariants[index];
+        let target = self.target_passage(index);
+        let target_never_arrives =
+            self.is_source() && invariant.target.is_some() && target.is_none();
+        // An invariant cannot describe an exception in flight, so a step cannot start at a landing
+        // pad.
+        let starts_at_pad =
+            has_landing_pad(self.values.function, self.plan.alignment(side, index).start);
+        if target_never_arrives || starts_at_pad || self.results.passages.contains_key(&index) {
+            self.must_refute(
+                Subject::RelationalInvariant(index, Stage::Base, Claim::Together),
+                &[arrival.condition],
+            );
+            return Ok(None);
+        }
+
+        // Check the base case.
+        let loop_id = invariant.loop_of(side).expect("this function has the loop");
+        let zero = self.terms.constant(invariant.count_bits, 0u8);
+        let mut entry = self.real_visit(index, &arrival, zero)?;
+        let unchanging = self.unchanging_values(invariant)?;
+        let mut loop_effects = self.memory().loop_effects(loops, loop_id);
+        let initial = entry.clone();
+        let bindings = Bindings::new(index, invariant, side, &initial, &unchanging, target);
+        let tgt_entry = target.map(|passage| &passage.entry);
+        self.check_invariant(bindings.at(None, tgt_entry), &mut entry, None)?;
+
+        // Skip any number of steps.
+        let gate = self.pass_gate(index, &entry, tgt_entry);
+        let when = self.values.reached;
+        let count = self.loop_variable(index, "count", invariant.count_bits);
+        let count = narrowed(self.terms, invariant, Quantity::Count, count);
+        if invariant.sweep.is_some() {
+            // A sweep describes the loop's writes exactly, so nothing needs to be havocked.
+            loop_effects = None;
+        }
+        let mut calls = self.calls();
+        let privately_stored = calls.memory.escape_privately_stored(calls.checks, 0);
+        calls.checks.note_skipped_iterations(&calls.memory);
+        calls.memory.havoc_loop(
+            index,
+            invariant.target.is_some(),
+            loop_effects,
+            &invariant.escapes,
+        );
+
+        // Assume the invariant.
+        let tgt_head = target.map(|passage| &passage.head);
+        let bindings = bindings.at(None, tgt_head);
+        self.assume_memory(bindings, count)?;
+        let mut head = Visit {
+            when,
+            count,
+            state: self.path_state(),
+            real: ValueMap::new(),
+            ..initial.clone()
+        };
+        self.apply_rules(bindings, &mut head, true)?;
+        for fact in &invariant.facts {
+            if self.is_source() && !matches!(fact, Fact::Shrinks(..)) {
+                let holds = self.fact_holds(bindings.at(Some(&head), tgt_head), fact, None)?;
+                self.assume_in_step(index, gate, holds);
+            }
+        }
+
+        let mut values = arrival.values;
+        for (id, value) in &mut values {
+            match head.taken.get(id) {
+                Some(assumed) => *value = assumed.clone(),
+                // The loop changes this value, but the invariant has no rule for it.
+                None if loops.defines(loop_id, *id) => return Err(Failure::Approximation),
+                None => {}
+            }
+        }
+        self.results.passages.insert(
+            index,
+            Passage {
+                gate,
+                entry,
+                head,
+                again: None,
+                unchanging,
+                privately_stored,
+            },
+        );
+        Ok(Some(Arrival {
+            condition: when,
+            values,
+            state: self.path_state(),
+        }))
+    }
+
+    /// Returns the gate, the variable that guards the arbitrary step of the invariant at `index`.
+    /// Runs on which it is false stop here, and the path condition continues with those on which it
+    /// is true.
+    fn pass_gate(&mut self, index: usize, entry: &Visit, tgt_entry: Option<&Visit>) -> Term {
+        let gate = self.loop_variable(index, "gate", 1);
+        if let Some(equivalences) = &mut self.values.equivalences {
+            equivalences.reach_gate(self.terms, gate);
+        }
+        let is_closed = self.terms.not(gate);
+        self.stop_following(index, &[entry.when, is_closed]);
+        // The source takes over the target's path condition, so that the two share terms in the
+        // step. The base case checks that both reach the loop on the same inputs.
+        self.values.reached = self.terms.all(&[tgt_entry.unwrap_or(entry).when, gate]);
+        if self.is_source() {
+            let both_arrive = self
+                .terms
+                .all(&[entry.when, tgt_entry.map_or(TRUE, |visit| visit.when)]);
+            self.values
+                .induction
+                .context
+                .define(self.terms, gate, both_arrive);
+        }
+        gate
+    }
+
+    /// Checks the invariant at `index` at the end of its arbitrary step. The run is not followed
+    /// further.
+    pub(super) fn end_step(&mut self, index: usize, arrival: Arrival) -> Result<(), Failure> {
+        let invariant = &self.plan.invariants[index];
+        let subject = |claim| Subject::RelationalInvariant(index, Stage::Step, claim);
+        let mut passage = self.results.passages[&index].clone();
+        let target = self.target_passage(index);
+        if target.is_some_and(|passage| passage.again.is_none()) {
+            self.must_refute(subject(Claim::Together), &[arrival.condition]);
+            return Ok(());
+        }
+        let one = self.terms.constant(invariant.count_bits, 1u8);
+        let count = self.terms.binary(Operator::Add, passage.head.count, one);
+        let mut again = self.real_visit(index, &arrival, count)?;
+        again.previous_count = Some(passage.head.count);
+        let bindings = Bindings::new(
+            index,
+            invariant,
+            self.side(),
+            &passage.entry,
+            &passage.unchanging,
+            target,
+        );
+        let tgt_again = target.and_then(|passage| passage.again.as_ref());
+        let step_start = [Some(&passage.head), target.map(|passage| &passage.head)];
+        self.check_invariant(bindings.at(None, tgt_again), &mut again, Some(step_start))?;
+
+        let mut calls = self.calls();
+        calls
+            .memory
+            .escape_privately_stored(calls.checks, passage.privately_stored);
+        let escapes = calls.memory.path().escaped_since(&passage.head.state);
+        let liveness_differs = calls.memory.stack_liveness_differs(&passage.head.state);
+        self.results
+            .escapes
+            .extend(escapes.into_iter().map(|escapable| (index, escapable)));
+        self.must_refute(subject(Claim::Memory), &[again.when, liveness_differs]);
+        self.stop_following(index, &[again.when]);
+        passage.again = Some(again);
+        self.results.passages.insert(index, passage);
+        Ok(())
+    }
+
+    /// Records that the encoding does not follow runs that satisfy all `conditions` any further in
+    /// the loop of the invariant at `index`.
+    fn stop_following(&mut self, index: usize, conditions: &[Term]) {
+        let condition = self.terms.all(conditions);
+        if self.plan.invariants[index].target.is_some() {
+            self.flow.cut.push(condition);
+        } else {
+            self.results.pauses.push(condition);
+        }
+    }
+
+    /// Adds verification conditions that the real state `visit` satisfies everything that the start
+    /// of a step assumes. At the end of a step, `step_start` has both functions' states at its
+    /// start. On entry to the loop it is `None`.
+    fn check_invariant(
+        &mut self,
+        bindings: Bindings<'_>,
+        visit: &mut Visit,
+        step_start: Option<[Option<&Visit>; 2]>,
+    ) -> Result<(), Failure> {
+        let stage = if step_start.is_some() {
+            Stage::Step
+        } else {
+            Stage::Base
+        };
+        let subject = |claim| Subject::RelationalInvariant(bindings.index, stage, claim);
+        let tgt_visit = bindings.current[Side::Target];
+        let when = self
+            .terms
+            .all(&[visit.when, tgt_visit.map_or(TRUE, |tgt| tgt.when)]);
+        if let Some(tgt) = tgt_visit {
+            for (one_arrives, partner_arrives) in [(visit.when, tgt.when), (tgt.when, visit.when)] {
+                let partner_is_absent = self.terms.not(partner_arrives);
+                self.must_refute(subject(Claim::Together), &[one_arrives, partner_is_absent]);
+            }
+            let calls_differ = visit.state.last_event_differs(self.terms, &tgt.state);
+            self.must_refute(subject(Claim::Together), &[when, calls_differ]);
+        }
+        self.apply_rules(bindings, visit, false)?;
+        for carried in &bindings.invariant.carried[self.side()] {
+            for violation in self.rule_violations(carried, visit) {
+                self.must_refute_with_witness(
+                    subject(violation.claim),
+                    &[when, violation.condition],
+                    violation.wanted,
+                );
+            }
+        }
+
+        // Facts and memory relate the two functions, so they are checked with the source, which is
+        // encoded second.
+        if !self.is_source() {
+            return Ok(());
+        }
+        let bindings = bindings.at(Some(visit), tgt_visit);
+        for (number, fact) in bindings.invariant.facts.iter().enumerate() {
+            let holds = self.fact_holds(bindings, fact, step_start)?;
+            let fails = self.terms.not(holds);
+            self.must_refute(subject(Claim::Fact(number)), &[when, fails]);
+        }
+        for violation in self.memory_violations(bindings)? {
+            self.must_refute(subject(Claim::Memory), &[when, violation]);
+        }
+        Ok(())
+    }
+
+    /// Lets the proof assume `holds` wherever `gate`, the variable that guards the step of the
+    /// invariant at `index`, is true.
+    fn assume_in_step(&mut self, index: usize, gate: Term, holds: Term) {
+        self.values
+            .induction
+            .context
+            .assume_invariant(self.terms, gate, holds);
+        if self.reuses_target_terms {
+            self.values.induction.step_facts.push((index, holds));
+        }
+    }
+
+    /// After the source is encoded, requires that the target never enters a loop, or completes a
+    /// step, that the source's encoding did not reach at all.
+    pub(super) fn check_no_step_is_missed(&mut self) {
+        for index in 0..self.plan.invariants.len() {
+            let Some(tgt) = self.target_passage(index) else {
+                continue;
+            };
+            let (stage, missed) = match self.results.passages.get(&index) {
+                None => (Stage::Base, Some(&tgt.entry)),
+                Some(src) if src.again.is_none() => (Stage::Step, tgt.again.as_ref()),
+                Some(_) => (Stage::Step, None),
+            };
+            self.must_refute(
+                Subject::RelationalInvariant(index, stage, Claim::Together),
+                &[missed.map_or(FALSE, |visit| visit.when)],
+            );
+            if stage == Stage::Base {
+                self.assume_in_step(index, tgt.gate, FALSE);
+            }
+        }
+    }
+
+    /// The values of this function that `invariant` refers to and that are not loop-carried.
+    fn unchanging_values(&mut self, invariant: &RelationalInvariant) -> Result<ValueMap, Failure> {
+        let side = self.side();
+        let mut ids = Vec::new();
+        for quantity in invariant.facts.iter().flat_map(Fact::quantities) {
+            if let Quantity::Now(its_side, id) = quantity
+                && its_side == side
+            {
+                ids.push(id);
+            }
+        }
+        for carried in &invariant.carried[side] {
+            match &carried.rule {
+                Rule::Counted(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
+                Rule::Loaded(place) => ids.push(place.pointer),
+                _ => {}
+            }
+        }
+        if side == Side::Target {
+            ids.extend(
+                invariant
+                    .promoted
+                    .iter()
+                    .map(|promotion| promotion.place.pointer),
+            );
+        }
+        ids.retain(|id| invariant.rule(side, *id).is_none());
+        ids.into_iter()
+            .map(|id| Ok((id, self.unchanging_value(invariant, id)?)))
+            .collect()
+    }
+}

@@ -1,0 +1,347 @@
+//! Encodes a whole function: sets up the parts of the encoder, runs a traversal of its blocks, and
+//! collects the results.
+
+use super::calls::{EffectState, Effects, Outside};
+use super::control::induction::plan::Plan;
+use super::control::induction::{Gathered, Induction};
+use super::control::{ControlFlow, Walker, unroll};
+use super::failure::Failure;
+use super::inputs::Inputs;
+use super::memory::Scope;
+use super::oracle::Oracle;
+use super::unknowns::Unknowns;
+use super::values::encodings::Encodings;
+use super::values::{
+    Aim, Choice, ComputedTerm, Config, Equivalences, FloatChoice, FloatChoices, Lane, Origin,
+    Values,
+};
+use crate::ir::{BlockId, Function, Side, ValueId};
+use crate::runtime::budget::Budget;
+use crate::solver::terms::{Term, Terms};
+use index_vec::IndexVec;
+use std::rc::Rc;
+
+/// What a function does, as terms over its inputs, the environment and its nondeterministic
+/// choices.
+#[derive(Clone)]
+pub struct EncodedFunction {
+    /// The condition that the function has undefined behaviour.
+    pub undefined: Term,
+    /// The condition that the function calls `llvm.trap`.
+    pub traps: Term,
+    /// The condition that the run goes on in a loop beyond what is encoded.
+    pub cut: Term,
+    pub result: Vec<Lane>,
+    pub choices: Vec<Choice>,
+    /// For each origin of undef, the variable of its read number 0.
+    pub first_reads: Vec<(Origin, Term)>,
+    /// The resulting bits of each `freeze`, and of each float operation that makes a choice, by
+    /// instruction and lane.
+    pub chosen: Vec<((ValueId, usize), Term)>,
+    /// The bits of each lane of each SSA value. A proof tries them as values for the source's
+    /// choices.
+    pub computed: Vec<(ValueId, Term)>,
+    /// Whether a float operation was approximated such that a counterexample may be a false one.
+    pub is_approximate: bool,
+    /// The separate conditions for undefined behaviour, in the order in which they were encoded.
+    /// `undefined` is their disjunction.
+    pub undefined_conditions: Vec<Term>,
+    /// For a pair with pointers or calls: the function's effects on memory and its calls, and the
+    /// variables for the environment so far.
+    pub world: Option<Rc<(Effects, Outside)>>,
+    /// Whether each block was encoded. A block was not if its path condition simplified to false,
+    /// or if it lies beyond the unrolling bound.
+    pub visited: IndexVec<BlockId, bool>,
+    /// Whether the function was encoded for a proof by induction.
+    pub is_inductive: bool,
+    /// For the target, the float choices that the source may copy.
+    float_choices: Vec<FloatChoice>,
+    /// For the target, the terms that the source may reuse where it computes an equal value.
+    reusable_terms: Vec<ComputedTerm>,
+    gathered: Option<Rc<Gathered>>,
+}
+
+impl EncodedFunction {
+    /// The results for the function's loops. Panics unless it was encoded with
+    /// [`Setting::inducting`] set. [`Setting::encode_for_induction`] returns the same without that
+    /// risk.
+    pub fn gathered(&self) -> &Gathered {
+        self.gathered
+            .as_deref()
+            .expect("it was encoded for an induction")
+    }
+}
+
+/// A function that is encoded for a proof by induction. Such an encoding always has memory, and
+/// results for its loops.
+pub struct InductiveEncoding {
+    pub function: EncodedFunction,
+    pub effects: Rc<(Effects, Outside)>,
+    pub loops: Gathered,
+}
+
+/// The options with which both functions of a pair are encoded.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub encodings: &'a Encodings,
+    pub inputs: &'a Inputs,
+    /// How many back edges of each loop are followed when loops are unrolled.
+    pub unroll: u32,
+    pub aim: Aim,
+    pub budget: &'a Budget,
+    /// Must be set if the pair has pointers or calls, and for a proof by induction.
+    pub scope: Option<Scope<'a>>,
+    /// If set, loops are encoded for a proof by induction. Otherwise they are unrolled.
+    pub inducting: Option<Inducting<'a>>,
+}
+
+/// The further options with which a pair is encoded for a proof by induction.
+#[derive(Clone, Copy)]
+pub struct Inducting<'a> {
+    pub plan: &'a Plan<'a>,
+    pub unknowns: &'a Unknowns,
+    /// The environment from the previous encoding of the same pair, whose variables are reused.
+    pub earlier: Option<&'a Outside>,
+    /// Whether to replace terms of the source by terms of the target that are proved equal. That
+    /// slows the encoding, but usually saves more time in the proof.
+    pub has_twins: bool,
+}
+
+fn environment_of(function: Option<&EncodedFunction>) -> Option<&Outside> {
+    let (_, environment) = function?.world.as_deref()?;
+    Some(environment)
+}
+
+impl<'a> Setting<'a> {
+    /// Encodes the target. It is encoded first, so that the source can copy its choices and reuse
+    /// its terms.
+    pub fn target(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+    ) -> Result<EncodedFunction, Failure> {
+        self.encode(terms, function, Side::Target, None)
+    }
+
+    /// Encodes the source, against the encoded `target` if there is one.
+    pub fn source(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+        target: Option<&EncodedFunction>,
+    ) -> Result<EncodedFunction, Failure> {
+        self.encode(terms, function, Side::Source, target)
+    }
+
+    fn encode(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+        side: Side,
+        target: Option<&EncodedFunction>,
+    ) -> Result<EncodedFunction, Failure> {
+        let Some(inducting) = self.inducting else {
+            return self.encode_unrolled(terms, function, side, target);
+        };
+        let scope = self.scope.ok_or(Failure::Approximation)?;
+        let target = target.map(|target| (target, target.gathered()));
+        let encoding = self.encode_for_induction(terms, scope, inducting, side, target)?;
+        Ok(EncodedFunction {
+            world: Some(encoding.effects),
+            gathered: Some(Rc::new(encoding.loops)),
+            ..encoding.function
+        })
+    }
+
+    fn new_values<'v>(
+        &self,
+        terms: &Terms,
+        function: &'v Function,
+        side: Side,
+        target: Option<&'v EncodedFunction>,
+        has_memory: bool,
+    ) -> Values<'v>
+    where
+        'a: 'v,
+    {
+        let oracle: &dyn Oracle = &crate::proof::oracle::SolverOracle;
+        let config = Config {
+            encodings: self.encodings,
+            budget: self.budget,
+            oracle,
+            has_memory,
+        };
+        let float_choices = match side {
+            Side::Target => FloatChoices::of_target(self.aim),
+            Side::Source => {
+                let tgt_choices = target.map_or(&[][..], |target| &target.float_choices);
+                FloatChoices::of_source(self.aim, terms, function, self.inputs, tgt_choices)
+            }
+        };
+        Values::new(terms, function, side, self.inputs, config, float_choices)
+    }
+
+    /// Prepares to replace terms of the source by equal terms of `target`, using up to a third of
+    /// the remaining budget.
+    fn equivalences(
+        &self,
+        terms: &Terms,
+        target: &EncodedFunction,
+        gates: &[Term],
+    ) -> Equivalences {
+        Equivalences::new(
+            terms,
+            &target.reusable_terms,
+            gates,
+            self.budget.slice(self.budget.left() / 3),
+        )
+    }
+
+    fn encode_unrolled(
+        &self,
+        terms: &mut Terms,
+        function: &Function,
+        side: Side,
+        target: Option<&EncodedFunction>,
+    ) -> Result<EncodedFunction, Failure> {
+        let tgt_environment = environment_of(target);
+        let mut values = self.new_values(terms, function, side, target, self.scope.is_some());
+        // Without memory objects, the solver's later stages find equal terms more cheaply.
+        let has_objects = tgt_environment.is_some_and(|environment| !environment.has_no_objects());
+        if let Some(target) = target
+            && has_objects
+            && terms.simplifying
+        {
+            values.equivalences = Some(self.equivalences(terms, target, &[]));
+        }
+        let mut effects = self
+            .scope
+            .map(|scope| EffectState::new(scope, side, tgt_environment, None, None));
+        let mut flow = ControlFlow::new(function);
+
+        let mut walker = Walker {
+            terms,
+            values: &mut values,
+            effects: effects.as_mut(),
+            flow: &mut flow,
+        };
+        walker.enter_function()?;
+        unroll(walker, self.unroll)?;
+        let effects = effects.map(|effects| Rc::new(effects.finish(terms, &mut values)));
+        Ok(collect(terms, values, flow, effects))
+    }
+
+    /// Encodes one function of `scope.pair` for a proof by induction. Encode the target first, and
+    /// pass its `function` and `loops` as `target` when encoding the source.
+    pub fn encode_for_induction(
+        &self,
+        terms: &mut Terms,
+        scope: Scope<'_>,
+        inducting: Inducting<'_>,
+        side: Side,
+        target: Option<(&EncodedFunction, &Gathered)>,
+    ) -> Result<InductiveEncoding, Failure> {
+        let function = scope.pair.functions()[side];
+        let (tgt_function, tgt_loops) = target.unzip();
+        let mut values = self.new_values(terms, function, side, tgt_function, true);
+        values.induction.is_active = true;
+        values.induction.context = inducting.unknowns.context.clone();
+        if let Some((tgt_function, tgt_loops)) = target
+            && inducting.has_twins
+        {
+            values.induction.tgt_branch_conditions = Some(&tgt_loops.branch_conditions);
+            if terms.simplifying {
+                let gates: Vec<Term> = tgt_loops
+                    .passages
+                    .values()
+                    .map(|passage| passage.gate)
+                    .collect();
+                values.equivalences = Some(self.equivalences(terms, tgt_function, &gates));
+            }
+        }
+        let mut effects = EffectState::new(
+            scope,
+            side,
+            environment_of(tgt_function),
+            inducting.earlier,
+            Some(inducting.unknowns),
+        );
+        let mut flow = ControlFlow::new(function);
+        let mut loops = Gathered::default();
+
+        let mut induction = Induction {
+            terms,
+            values: &mut values,
+            effects: &mut effects,
+            flow: &mut flow,
+            plan: inducting.plan,
+            unknowns: inducting.unknowns,
+            target: tgt_loops,
+            reuses_target_terms: inducting.has_twins,
+            results: &mut loops,
+        };
+        induction.run()?;
+        loops.stores_undef = effects.memory.stores_undef();
+        let effects = Rc::new(effects.finish(terms, &mut values));
+        loops.context = std::mem::take(&mut values.induction.context);
+        loops.lemmas = std::mem::take(&mut values.induction.lemmas);
+        loops.branch_conditions = std::mem::take(&mut values.induction.branch_conditions);
+        loops.surrounding = std::mem::take(&mut values.choices.steps_at_choice);
+        loops.reads = values.choices.reads.clone().into_iter().collect();
+        Ok(InductiveEncoding {
+            function: collect(terms, values, flow, Some(effects.clone())),
+            effects,
+            loops,
+        })
+    }
+}
+
+/// Gathers the results from the parts of the encoder, once every block is encoded.
+fn collect(
+    terms: &mut Terms,
+    mut values: Values<'_>,
+    flow: ControlFlow,
+    effects: Option<Rc<(Effects, Outside)>>,
+) -> EncodedFunction {
+    values
+        .float_choices
+        .guess_best_copies(&mut values.choices.made);
+    let result = match flow.result {
+        Some(value) => value.lanes.into_vec(),
+        // The function returns no value on any path, so any bits will do.
+        None => values
+            .function
+            .result
+            .lanes()
+            .into_iter()
+            .map(|width| Lane::defined(terms.constant(width, 0u8)))
+            .collect(),
+    };
+    let mut computed = Vec::new();
+    for (id, value) in values.table.iter_enumerated() {
+        computed.extend(
+            value
+                .iter()
+                .flat_map(|value| &value.lanes)
+                .map(|lane| (id, lane.bits)),
+        );
+    }
+    EncodedFunction {
+        undefined: terms.any(&values.undefined),
+        traps: terms.any(&flow.traps),
+        cut: terms.any(&flow.cut),
+        result,
+        first_reads: values.choices.first_reads(),
+        choices: values.choices.made,
+        chosen: values.choices.chosen,
+        computed,
+        is_approximate: values.float_choices.is_approximate,
+        undefined_conditions: values.undefined,
+        world: effects,
+        visited: flow.visited,
+        is_inductive: values.induction.is_active,
+        float_choices: values.float_choices.made,
+        reusable_terms: values.computed,
+        gathered: None,
+    }
+}
