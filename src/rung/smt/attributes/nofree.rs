@@ -17,9 +17,9 @@ pub(super) fn is_added(checks: &Checks<'_>) -> bool {
 
 /// Whether a call of `callee` is encoded as possibly freeing memory.
 ///
-/// It is even if the source is `nofree`, because the callee may still free what the function has
-/// allocated. A counterexample may then have it free more than that, so the encoding is marked as
-/// inexact.
+/// That does not depend on whether the source is `nofree`, since its callees may still free what it
+/// has allocated. A counterexample may then have the callee free other memory too, so the encoding
+/// is marked as inexact.
 pub fn callee_may_free(memory: &mut Memory<'_, '_>, callee: &Callee) -> bool {
     let may_free = !callee.facts.fn_attributes.contains(FnAttributes::NOFREE);
     let source_is_nofree = memory

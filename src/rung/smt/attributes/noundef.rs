@@ -1,6 +1,5 @@
 //! `noundef`, `range` and `nofpclass`: LangRef, "Parameter Attributes"
-//! (LangRef.html#parameter-attributes). The front end turns `!noundef` and `!range` on a load or a
-//! call into the same data.
+//! (LangRef.html#parameter-attributes). The metadata `!noundef` and `!range` are encoded here too.
 //!
 //! A value outside its `range`, or in a class that `nofpclass` excludes, is poison. It is undefined
 //! behaviour for a `noundef` value to be poison or undef. All three are encoded exactly, and

@@ -51,7 +51,8 @@ impl Calls<'_, '_> {
             self.check_callee_pointer(call, &mut operands)?;
         }
         let pointers = self.passed_pointers(call, &operands);
-        // The model knows more about these callees than is encoded.
+        // The encoding may let such a callee do something that it cannot, so only the model
+        // can confirm a counterexample.
         self.memory.note_inexact(
             callee.has_mixed_attributes
                 || callee.is_known_to_llvm

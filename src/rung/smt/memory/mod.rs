@@ -29,14 +29,18 @@
 //! | Purpose | Operations |
 //! |---|---|
 //! | Instructions | `instruction`, `store`, `defined_pointer`, `copy_argument` |
+//! | Undefined behaviour | `undefined_if`, `undefined_unless` |
 //! | Objects | `property`, `locals`, `is_null`, `is_invalid_null`, `is_dereferenceable` |
 //! | Parameters | `add_parameter`, `noalias_tags`, `mark_noalias`, `mark_never_freed` |
 //! | Control flow | `path`, `path_mut`, `merge`, `begin_conditional`, `end_conditional` |
 //! | Escapes | `escape`, `escape_lane`, `escaped`, `possible_pointers`, `pointers_in` |
-//! | Calls | `next_event`, `call_output`, `pointer_from_callee`, `havoc_by_call` |
+//! | Calls | `call_count`, `next_event`, `call_output`, `pointer_from_callee`, `havoc_by_call` |
 //! | Comparison | `view`, `probe`, `probed_pointer`, `observe`, `may_differ` |
 //! | Induction | `checkpoint`, `roll_back`, and the methods in `induction/` |
-//! | Approximations | `block_proof_if`, `defer_guard`, `note_inexact` |
+//! | Approximations | `block_proof_if`, `defer_guard`, `note_inexact`, `note_coarse` |
+//!
+//! [`SharedMemory`] is the part of the state that the target hands on to the source. Afterwards it
+//! gives the constraints on addresses for a query, and the environment of a counterexample.
 //!
 //! Memory does not interpret attributes. An operation that an attribute may restrict takes
 //! [`Hooks`] and calls them at the right moment.
