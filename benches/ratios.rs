@@ -128,7 +128,7 @@ fn main() -> ExitCode {
 
     let folder = std::env::args()
         .skip(1)
-        .find(|own| !own.starts_with('-'))
+        .find(|argument| !argument.starts_with('-'))
         .unwrap_or(format!("{root}/fixtures/instructions"));
     goal(
         "two cores over one",

@@ -5,8 +5,8 @@ use llvm_ir::function::{FunctionAttribute, MemoryEffect, ParameterAttribute};
 /// Those of a parameter, an argument or a result, each before a space.
 pub fn of_value(attributes: &[ParameterAttribute]) -> String {
     use ParameterAttribute::*;
-    let texts = attributes.iter().filter_map(|own| match own {
-        NoAlias | NoUndef | NonNull | Returned => Some(format!("{own:?} ").to_lowercase()),
+    let texts = attributes.iter().filter_map(|attribute| match attribute {
+        NoAlias | NoUndef | NonNull | Returned => Some(format!("{attribute:?} ").to_lowercase()),
         SignExt => Some("signext ".into()),
         ByVal(ty) => Some(format!("byval({ty}) ")),
         SRet(ty) => Some(format!("sret({ty}) ")),
@@ -21,9 +21,9 @@ pub fn of_value(attributes: &[ParameterAttribute]) -> String {
 /// Those of a function or a call, each after a space.
 pub fn of_function(attributes: &[FunctionAttribute]) -> String {
     use FunctionAttribute::*;
-    let texts = attributes.iter().filter_map(|own| match own {
+    let texts = attributes.iter().filter_map(|attribute| match attribute {
         NoBuiltin | NoFree | NoRecurse | NoReturn | NoSync | NoUnwind | WillReturn => {
-            Some(format!(" {own:?}").to_lowercase())
+            Some(format!(" {attribute:?}").to_lowercase())
         }
         NullPointerIsValid => Some(" null_pointer_is_valid".into()),
         Memory {

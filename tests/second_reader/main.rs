@@ -74,7 +74,7 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
         .filter_entry(|entry| entry.file_name() != "modules" && entry.file_name() != "claims")
         .map(|entry| entry.unwrap().into_path());
     let (mut compared, mut differences) = (0, Vec::new());
-    for path in entries.filter(|path| path.extension().is_some_and(|own| own == "ll")) {
+    for path in entries.filter(|path| path.extension().is_some_and(|extension| extension == "ll")) {
         let text = std::fs::read_to_string(&path).unwrap();
         let not_in_llvm_19 = [
             "samesign",
@@ -109,13 +109,13 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             .iter()
             .chain(&not_printed_here)
             .any(|word| code().any(|line| line.contains(word)));
-        let theirs = (!is_excused).then(|| {
+        let parsed = (!is_excused).then(|| {
             Module::from_ir_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
         });
-        let Some(module) = theirs else { continue };
-        let theirs = module.functions.iter().flat_map(|own| {
+        let Some(module) = parsed else { continue };
+        let by_crate = module.functions.iter().flat_map(|function| {
             Printer(&module)
-                .function(own)
+                .function(function)
                 .unwrap_or_else(|| panic!("{}", path.display()))
         });
         let shown = String::from_utf8(
@@ -130,7 +130,7 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
         // An invoke is shown on two lines.
         let shown = shown.replace("\n  to label", " to label");
         let outside_definitions = ["}", "!", "@", "declare ", "target "];
-        let ours = shown
+        let by_rungs = shown
             .lines()
             .filter(|line| {
                 !line.is_empty()
@@ -139,9 +139,11 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
                         .any(|start| line.starts_with(start))
             })
             .map(|line| without_unread(line.trim()));
-        let (ours, theirs): (Vec<_>, Vec<_>) = (ours.collect(), theirs.collect());
-        differences
-            .extend((ours != theirs).then(|| format!("{}: {ours:?} {theirs:?}", path.display())));
+        let (by_rungs, by_crate): (Vec<_>, Vec<_>) = (by_rungs.collect(), by_crate.collect());
+        differences.extend(
+            (by_rungs != by_crate)
+                .then(|| format!("{}: {by_rungs:?} {by_crate:?}", path.display())),
+        );
         compared += 1;
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));

@@ -33,7 +33,7 @@ fn float(value: f64) -> String {
     }
 }
 
-fn constant(own: &Constant) -> Option<String> {
+fn constant(value: &Constant) -> Option<String> {
     let members = |members: &[llvm_ir::ConstantRef]| {
         let typed = members.iter().map(|member| {
             Some(format!(
@@ -44,7 +44,7 @@ fn constant(own: &Constant) -> Option<String> {
         });
         Some(typed.collect::<Option<Vec<_>>>()?.join(", "))
     };
-    Some(match own {
+    Some(match value {
         Constant::Int { bits: 1, value } => (*value == 1).to_string(),
         Constant::Int {
             bits: bits @ ..=64,
@@ -54,25 +54,25 @@ fn constant(own: &Constant) -> Option<String> {
         Constant::Vector(lanes)
             if lanes
                 .iter()
-                .all(|own| constant(own).is_some_and(|text| text == "0")) =>
+                .all(|lane| constant(lane).is_some_and(|text| text == "0")) =>
         {
             "zeroinitializer".into()
         }
         Constant::Vector(lanes)
-            if lanes
-                .iter()
-                .all(|own| constant(own) == constant(&lanes[0]).filter(|text| text != "HALF")) =>
+            if lanes.iter().all(|lane| {
+                constant(lane) == constant(&lanes[0]).filter(|text| text != "HALF")
+            }) =>
         {
             format!("splat ({})", members(&lanes[..1])?)
         }
         Constant::Vector(lanes) => format!("<{}>", members(lanes)?),
         Constant::Null(_) => "null".into(),
         Constant::GlobalReference { name, .. } => format!("@{}", label(name)),
-        Constant::GetElementPtr(own) => {
+        Constant::GetElementPtr(gep) => {
             format!(
                 "getelementptr (ptr {}, {})",
-                constant(&own.address)?,
-                members(&own.indices)?
+                constant(&gep.address)?,
+                members(&gep.indices)?
             )
         }
         Constant::Undef(_) => "undef".into(),
@@ -92,7 +92,7 @@ impl Printer<'_> {
     fn bare(&self, operand: &Operand) -> Option<String> {
         match operand {
             Operand::LocalOperand { name, .. } => Some(name.to_string()),
-            Operand::ConstantOperand(own) => constant(own),
+            Operand::ConstantOperand(value) => constant(value),
             Operand::MetadataOperand => None,
         }
     }
@@ -109,7 +109,7 @@ impl Printer<'_> {
         Some(
             operands
                 .into_iter()
-                .map(|own| self.typed(own))
+                .map(|operand| self.typed(operand))
                 .collect::<Option<Vec<_>>>()?
                 .join(", "),
         )
@@ -131,13 +131,13 @@ impl Printer<'_> {
             } => type_name(result_type),
             variadic => variadic.to_string(),
         };
-        let callee = callee.map_or(Some("asm".into()), |own| self.bare(own))?;
-        let arguments = arguments.iter().map(|(own, passed)| {
+        let callee = callee.map_or(Some("asm".into()), |callee| self.bare(callee))?;
+        let arguments = arguments.iter().map(|(argument, passed)| {
             Some(format!(
                 "{} {}{}",
-                type_name(&self.0.type_of(own)),
+                type_name(&self.0.type_of(argument)),
                 attributes::of_value(passed),
-                self.bare(own)?
+                self.bare(argument)?
             ))
         });
         let arguments = arguments.collect::<Option<Vec<_>>>()?.join(", ");
@@ -149,9 +149,9 @@ impl Printer<'_> {
 
     fn instruction(&self, instruction: &Instruction) -> Option<String> {
         macro_rules! binary {
-            ($own:ident, $name:expr $(, $flag:ident)*) => {{
-                let flags: &[&str] = &[$(if $own.$flag { concat!(" ", stringify!($flag)) } else { "" }),*];
-                format!("{}{} {}, {}", $name, flags.concat(), self.typed(&$own.operand0)?, self.bare(&$own.operand1)?)
+            ($inst:ident, $name:expr $(, $flag:ident)*) => {{
+                let flags: &[&str] = &[$(if $inst.$flag { concat!(" ", stringify!($flag)) } else { "" }),*];
+                format!("{}{} {}, {}", $name, flags.concat(), self.typed(&$inst.operand0)?, self.bare(&$inst.operand1)?)
             }};
         }
         let cast = |name: &str, operand: &Operand| {
@@ -162,150 +162,150 @@ impl Printer<'_> {
             ))
         };
         let text = match instruction {
-            Instruction::Add(own) => binary!(own, "add", nuw, nsw),
-            Instruction::Sub(own) => binary!(own, "sub", nuw, nsw),
-            Instruction::Mul(own) => binary!(own, "mul", nuw, nsw),
-            Instruction::Shl(own) => binary!(own, "shl", nuw, nsw),
-            Instruction::UDiv(own) => binary!(own, "udiv", exact),
-            Instruction::SDiv(own) => binary!(own, "sdiv", exact),
-            Instruction::LShr(own) => binary!(own, "lshr", exact),
-            Instruction::AShr(own) => binary!(own, "ashr", exact),
-            Instruction::URem(own) => binary!(own, "urem"),
-            Instruction::SRem(own) => binary!(own, "srem"),
-            Instruction::And(own) => binary!(own, "and"),
-            Instruction::Or(own) => binary!(own, "or"),
-            Instruction::Xor(own) => binary!(own, "xor"),
-            Instruction::ICmp(own) => binary!(own, format!("icmp {}", own.predicate)),
-            Instruction::FAdd(own) => binary!(own, "fadd"),
-            Instruction::FSub(own) => binary!(own, "fsub"),
-            Instruction::FMul(own) => binary!(own, "fmul"),
-            Instruction::FDiv(own) => binary!(own, "fdiv"),
-            Instruction::FRem(own) => binary!(own, "frem"),
-            Instruction::FCmp(own) => binary!(own, format!("fcmp {}", own.predicate)),
-            Instruction::FNeg(own) => format!("fneg {}", self.typed(&own.operand)?),
-            Instruction::FPExt(own) => cast("fpext", &own.operand)?,
-            Instruction::FPTrunc(own) => cast("fptrunc", &own.operand)?,
-            Instruction::FPToUI(own) => cast("fptoui", &own.operand)?,
-            Instruction::FPToSI(own) => cast("fptosi", &own.operand)?,
-            Instruction::UIToFP(own) => cast("uitofp", &own.operand)?,
-            Instruction::SIToFP(own) => cast("sitofp", &own.operand)?,
-            Instruction::ExtractElement(own) => {
+            Instruction::Add(inst) => binary!(inst, "add", nuw, nsw),
+            Instruction::Sub(inst) => binary!(inst, "sub", nuw, nsw),
+            Instruction::Mul(inst) => binary!(inst, "mul", nuw, nsw),
+            Instruction::Shl(inst) => binary!(inst, "shl", nuw, nsw),
+            Instruction::UDiv(inst) => binary!(inst, "udiv", exact),
+            Instruction::SDiv(inst) => binary!(inst, "sdiv", exact),
+            Instruction::LShr(inst) => binary!(inst, "lshr", exact),
+            Instruction::AShr(inst) => binary!(inst, "ashr", exact),
+            Instruction::URem(inst) => binary!(inst, "urem"),
+            Instruction::SRem(inst) => binary!(inst, "srem"),
+            Instruction::And(inst) => binary!(inst, "and"),
+            Instruction::Or(inst) => binary!(inst, "or"),
+            Instruction::Xor(inst) => binary!(inst, "xor"),
+            Instruction::ICmp(inst) => binary!(inst, format!("icmp {}", inst.predicate)),
+            Instruction::FAdd(inst) => binary!(inst, "fadd"),
+            Instruction::FSub(inst) => binary!(inst, "fsub"),
+            Instruction::FMul(inst) => binary!(inst, "fmul"),
+            Instruction::FDiv(inst) => binary!(inst, "fdiv"),
+            Instruction::FRem(inst) => binary!(inst, "frem"),
+            Instruction::FCmp(inst) => binary!(inst, format!("fcmp {}", inst.predicate)),
+            Instruction::FNeg(inst) => format!("fneg {}", self.typed(&inst.operand)?),
+            Instruction::FPExt(inst) => cast("fpext", &inst.operand)?,
+            Instruction::FPTrunc(inst) => cast("fptrunc", &inst.operand)?,
+            Instruction::FPToUI(inst) => cast("fptoui", &inst.operand)?,
+            Instruction::FPToSI(inst) => cast("fptosi", &inst.operand)?,
+            Instruction::UIToFP(inst) => cast("uitofp", &inst.operand)?,
+            Instruction::SIToFP(inst) => cast("sitofp", &inst.operand)?,
+            Instruction::ExtractElement(inst) => {
                 format!(
                     "extractelement {}, {}",
-                    self.typed(&own.vector)?,
-                    self.typed(&own.index)?
+                    self.typed(&inst.vector)?,
+                    self.typed(&inst.index)?
                 )
             }
-            Instruction::InsertElement(own) => format!(
+            Instruction::InsertElement(inst) => format!(
                 "insertelement {}, {}, {}",
-                self.typed(&own.vector)?,
-                self.typed(&own.element)?,
-                self.typed(&own.index)?
+                self.typed(&inst.vector)?,
+                self.typed(&inst.element)?,
+                self.typed(&inst.index)?
             ),
             // It gives a mask's poison as undef.
-            Instruction::ShuffleVector(own) => format!(
+            Instruction::ShuffleVector(inst) => format!(
                 "shufflevector {}, {}, {}",
-                self.typed(&own.operand0)?,
-                self.typed(&own.operand1)?,
-                self.typed(&Operand::ConstantOperand(own.mask.clone()))?
+                self.typed(&inst.operand0)?,
+                self.typed(&inst.operand1)?,
+                self.typed(&Operand::ConstantOperand(inst.mask.clone()))?
                     .replace("undef", "poison")
             ),
-            Instruction::Trunc(own) => cast("trunc", &own.operand)?,
-            Instruction::ZExt(own) => cast("zext", &own.operand)?,
-            Instruction::SExt(own) => cast("sext", &own.operand)?,
-            Instruction::BitCast(own) => cast("bitcast", &own.operand)?,
-            Instruction::Freeze(own) => format!("freeze {}", self.typed(&own.operand)?),
-            Instruction::Select(own) => format!(
+            Instruction::Trunc(inst) => cast("trunc", &inst.operand)?,
+            Instruction::ZExt(inst) => cast("zext", &inst.operand)?,
+            Instruction::SExt(inst) => cast("sext", &inst.operand)?,
+            Instruction::BitCast(inst) => cast("bitcast", &inst.operand)?,
+            Instruction::Freeze(inst) => format!("freeze {}", self.typed(&inst.operand)?),
+            Instruction::Select(inst) => format!(
                 "select {}, {}, {}",
-                self.typed(&own.condition)?,
-                self.typed(&own.true_value)?,
-                self.typed(&own.false_value)?
+                self.typed(&inst.condition)?,
+                self.typed(&inst.true_value)?,
+                self.typed(&inst.false_value)?
             ),
-            Instruction::ExtractValue(own) => {
+            Instruction::ExtractValue(inst) => {
                 format!(
                     "extractvalue {}, {}",
-                    self.typed(&own.aggregate)?,
-                    own.indices[0]
+                    self.typed(&inst.aggregate)?,
+                    inst.indices[0]
                 )
             }
-            Instruction::InsertValue(own) => format!(
+            Instruction::InsertValue(inst) => format!(
                 "insertvalue {}, {}, {}",
-                self.typed(&own.aggregate)?,
-                self.typed(&own.element)?,
-                own.indices[0]
+                self.typed(&inst.aggregate)?,
+                self.typed(&inst.element)?,
+                inst.indices[0]
             ),
-            Instruction::Phi(own) => {
-                let arms = own
+            Instruction::Phi(inst) => {
+                let arms = inst
                     .incoming_values
                     .iter()
                     .map(|(value, from)| Some(format!("[ {}, {from} ]", self.bare(value)?)));
                 format!(
                     "phi {} {}",
-                    own.to_type,
+                    inst.to_type,
                     arms.collect::<Option<Vec<_>>>()?.join(", ")
                 )
             }
-            Instruction::PtrToInt(own) => cast("ptrtoint", &own.operand)?,
-            Instruction::IntToPtr(own) => cast("inttoptr", &own.operand)?,
-            Instruction::Alloca(own) => {
-                let count = format!(", {}", self.typed(&own.num_elements)?);
+            Instruction::PtrToInt(inst) => cast("ptrtoint", &inst.operand)?,
+            Instruction::IntToPtr(inst) => cast("inttoptr", &inst.operand)?,
+            Instruction::Alloca(inst) => {
+                let count = format!(", {}", self.typed(&inst.num_elements)?);
                 format!(
                     "alloca {}{}, align {}",
-                    own.allocated_type,
+                    inst.allocated_type,
                     keyword(count != ", i32 1", &count),
-                    own.alignment
+                    inst.alignment
                 )
             }
-            Instruction::Load(own) => format!(
+            Instruction::Load(inst) => format!(
                 "load {}{}, {}, align {}",
-                keyword(own.volatile, "volatile "),
-                type_name(&own.loaded_ty),
-                self.typed(&own.address)?,
-                own.alignment
+                keyword(inst.volatile, "volatile "),
+                type_name(&inst.loaded_ty),
+                self.typed(&inst.address)?,
+                inst.alignment
             ),
-            Instruction::Store(own) => format!(
+            Instruction::Store(inst) => format!(
                 "store {}{}, align {}",
-                keyword(own.volatile, "volatile "),
-                self.list([&own.value, &own.address])?,
-                own.alignment
+                keyword(inst.volatile, "volatile "),
+                self.list([&inst.value, &inst.address])?,
+                inst.alignment
             ),
-            Instruction::GetElementPtr(own) => format!(
+            Instruction::GetElementPtr(inst) => format!(
                 "getelementptr {}{}, {}",
-                keyword(own.in_bounds, "inbounds "),
-                own.source_element_type,
-                self.list([&own.address].into_iter().chain(&own.indices))?
+                keyword(inst.in_bounds, "inbounds "),
+                inst.source_element_type,
+                self.list([&inst.address].into_iter().chain(&inst.indices))?
             ),
-            Instruction::Fence(own) => format!("fence {}", own.atomicity),
-            Instruction::AtomicRMW(own) => {
+            Instruction::Fence(inst) => format!("fence {}", inst.atomicity),
+            Instruction::AtomicRMW(inst) => {
                 format!(
                     "atomicrmw {} {} {}",
-                    own.operation,
-                    self.list([&own.address, &own.value])?,
-                    own.atomicity
+                    inst.operation,
+                    self.list([&inst.address, &inst.value])?,
+                    inst.atomicity
                 )
             }
-            Instruction::CmpXchg(own) => format!(
+            Instruction::CmpXchg(inst) => format!(
                 "cmpxchg {} {} {}",
-                self.list([&own.address, &own.expected, &own.replacement])?,
-                own.atomicity,
-                own.failure_memory_ordering
+                self.list([&inst.address, &inst.expected, &inst.replacement])?,
+                inst.atomicity,
+                inst.failure_memory_ordering
             ),
-            Instruction::Call(own) => format!(
+            Instruction::Call(inst) => format!(
                 "{}call {}{}",
-                keyword(own.is_tail_call, "tail "),
+                keyword(inst.is_tail_call, "tail "),
                 self.call(
-                    &own.function_ty,
-                    &own.return_attributes,
-                    own.function.as_ref().right(),
-                    &own.arguments
+                    &inst.function_ty,
+                    &inst.return_attributes,
+                    inst.function.as_ref().right(),
+                    &inst.arguments
                 )?,
-                attributes::of_function(&own.function_attributes)
+                attributes::of_function(&inst.function_attributes)
             ),
-            Instruction::LandingPad(own) => format!(
+            Instruction::LandingPad(inst) => format!(
                 "landingpad {}{}{}",
-                own.result_type,
-                keyword(own.cleanup, " cleanup"),
-                " CLAUSE".repeat(own.clauses.len())
+                inst.result_type,
+                keyword(inst.cleanup, " cleanup"),
+                " CLAUSE".repeat(inst.clauses.len())
             ),
             other => panic!("{other} is in a fixture, and not in this test"),
         };
@@ -318,25 +318,26 @@ impl Printer<'_> {
 
     fn terminator(&self, terminator: &Terminator) -> Option<String> {
         Some(match terminator {
-            Terminator::Ret(own) => {
+            Terminator::Ret(terminator) => {
                 format!(
                     "ret {}",
-                    own.return_operand
+                    terminator
+                        .return_operand
                         .as_ref()
                         .map_or(Some("void".into()), |value| self.typed(value))?
                 )
             }
-            Terminator::Br(own) => format!("br label {}", own.dest),
-            Terminator::CondBr(own) => {
+            Terminator::Br(terminator) => format!("br label {}", terminator.dest),
+            Terminator::CondBr(terminator) => {
                 format!(
                     "br {}, label {}, label {}",
-                    self.typed(&own.condition)?,
-                    own.true_dest,
-                    own.false_dest
+                    self.typed(&terminator.condition)?,
+                    terminator.true_dest,
+                    terminator.false_dest
                 )
             }
-            Terminator::Switch(own) => {
-                let cases = own.dests.iter().map(|(value, to)| {
+            Terminator::Switch(terminator) => {
+                let cases = terminator.dests.iter().map(|(value, to)| {
                     Some(format!(
                         "{} {}, label {to} ",
                         self.0.type_of(value),
@@ -345,28 +346,30 @@ impl Printer<'_> {
                 });
                 format!(
                     "switch {}, label {} [ {}]",
-                    self.typed(&own.operand)?,
-                    own.default_dest,
+                    self.typed(&terminator.operand)?,
+                    terminator.default_dest,
                     cases.collect::<Option<String>>()?
                 )
             }
-            Terminator::Invoke(own) => format!(
+            Terminator::Invoke(terminator) => format!(
                 "{}invoke {}{} to label {} unwind label {}",
                 keyword(
-                    *self.0.type_of(own) != Type::VoidType,
-                    &format!("{} = ", own.result)
+                    *self.0.type_of(terminator) != Type::VoidType,
+                    &format!("{} = ", terminator.result)
                 ),
                 self.call(
-                    &own.function_ty,
-                    &own.return_attributes,
-                    own.function.as_ref().right(),
-                    &own.arguments
+                    &terminator.function_ty,
+                    &terminator.return_attributes,
+                    terminator.function.as_ref().right(),
+                    &terminator.arguments
                 )?,
-                attributes::of_function(&own.function_attributes),
-                own.return_label,
-                own.exception_label
+                attributes::of_function(&terminator.function_attributes),
+                terminator.return_label,
+                terminator.exception_label
             ),
-            Terminator::Resume(own) => format!("resume {}", self.typed(&own.operand)?),
+            Terminator::Resume(terminator) => {
+                format!("resume {}", self.typed(&terminator.operand)?)
+            }
             Terminator::Unreachable(_) => "unreachable".into(),
             other => panic!("{other} is in a fixture, and not in this test"),
         })
@@ -376,18 +379,18 @@ impl Printer<'_> {
         let parameters: Vec<String> = function
             .parameters
             .iter()
-            .map(|own| {
+            .map(|parameter| {
                 format!(
                     "{} {}{}",
-                    type_name(&own.ty),
-                    attributes::of_value(&own.attributes),
-                    own.name
+                    type_name(&parameter.ty),
+                    attributes::of_value(&parameter.attributes),
+                    parameter.name
                 )
             })
             .collect();
-        let mut promises = attributes::of_function(&function.function_attributes);
+        let mut fn_attributes = attributes::of_function(&function.function_attributes);
         if let Some(personality) = &function.personality_function {
-            promises += &format!(" personality ptr {}", constant(personality)?);
+            fn_attributes += &format!(" personality ptr {}", constant(personality)?);
         }
         let result = format!(
             "{}{}",
@@ -395,7 +398,7 @@ impl Printer<'_> {
             function.return_type
         );
         let mut lines = vec![format!(
-            "define {result} @{}({}){promises} {{",
+            "define {result} @{}({}){fn_attributes} {{",
             function.name,
             parameters.join(", ")
         )];
@@ -408,7 +411,7 @@ impl Printer<'_> {
                 block
                     .instrs
                     .iter()
-                    .map(|own| self.instruction(own))
+                    .map(|instruction| self.instruction(instruction))
                     .collect::<Option<Vec<_>>>()?,
             );
             lines.push(self.terminator(&block.term)?);

@@ -11,15 +11,15 @@ fn lines(text: &str, arguments: &str) -> (i32, Vec<String>) {
     let ran = Desk::new().with("p.ll", text).run(&format!(
         "ln -s $(which rungs) alive-tv; ./alive-tv {arguments}"
     ));
-    let is_told = |own: &&str| {
-        own.ends_with(['!', 's', ':']) && !own.contains('%') || own.starts_with("ERROR")
+    let is_told = |line: &&str| {
+        line.ends_with(['!', 's', ':']) && !line.contains('%') || line.starts_with("ERROR")
     };
     (
         ran.status,
         ran.out
             .lines()
             .filter(is_told)
-            .map(|own| own.trim().into())
+            .map(|line| line.trim().into())
             .collect(),
     )
 }
@@ -80,11 +80,11 @@ fn undef_and_poison_are_turned_off_apart() {
         "--disable-poison-input=false",
     ];
     assert_eq!(
-        flags.map(|own| first(&by_undef, own)),
+        flags.map(|flag| first(&by_undef, flag)),
         [INCORRECT, CORRECT, INCORRECT, INCORRECT]
     );
     assert_eq!(
-        flags.map(|own| first(&by_poison, own)),
+        flags.map(|flag| first(&by_poison, flag)),
         [INCORRECT, INCORRECT, CORRECT, INCORRECT]
     );
 }
@@ -178,7 +178,7 @@ fn a_name_that_is_misspelt_gets_a_warning() {
     assert!(
         ["@src has no partner", "has no pair", "@nosuch"]
             .iter()
-            .all(|own| warnings.contains(own)),
+            .all(|warning| warnings.contains(warning)),
         "{warnings}"
     );
 }

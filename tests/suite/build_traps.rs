@@ -117,10 +117,10 @@ fn a_file_of_no_bytes_does_not_stand_for_a_shard() {
 
 #[test]
 fn a_pointer_is_known_not_to_be_null_only_after_it_has_been_needed() {
-    let module = |before: &str, promise: &str, after: &str| {
+    let module = |before: &str, attribute: &str, after: &str| {
         format!(
             "declare i1 @g(ptr)\ndefine void @f(ptr %p) {{\nentry:\n %q = getelementptr inbounds i8, ptr %p, i64 4\n {before}
-             br label %loop\nloop:\n %c = call i1 @g(ptr {promise} %p)\n {after}\n br i1 %c, label %loop, label %end\nend:\n ret void\n}}"
+             br label %loop\nloop:\n %c = call i1 @g(ptr {attribute} %p)\n {after}\n br i1 %c, label %loop, label %end\nend:\n ret void\n}}"
         )
     };
     let store = "store i8 0, ptr %q";

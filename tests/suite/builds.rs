@@ -249,8 +249,8 @@ fn buckets_and_a_baseline_leave_only_what_is_new() {
         "{EXAMPLE} --format json > all.jsonl; grep -v halve all.jsonl > some.jsonl"
     ));
     assert_eq!(
-        ["all", "some"].map(|own| desk
-            .run(&format!("{EXAMPLE} --baseline {own}.jsonl"))
+        ["all", "some"].map(|baseline| desk
+            .run(&format!("{EXAMPLE} --baseline {baseline}.jsonl"))
             .status),
         [0, 1]
     );
@@ -290,14 +290,14 @@ fn the_first_pass_that_goes_wrong_is_named_and_its_pair_is_reduced() {
     let reduced = desk.run("rungs check --format json rungs-pairs").verdicts();
     assert!(
         !reduced.is_empty()
-            && reduced.iter().all(|own| own == "refuted")
+            && reduced.iter().all(|verdict| verdict == "refuted")
             && !desk.path("hit").exists()
     );
     let again = desk.run(
         "rungs opt rungs-pairs --passes jump-threading --func src --pairs again --format json",
     );
     assert!(
-        again.verdicts().iter().all(|own| own == "refuted") && again.status == 1,
+        again.verdicts().iter().all(|verdict| verdict == "refuted") && again.status == 1,
         "{}",
         again.out
     );

@@ -34,7 +34,7 @@ fn emitted_queries_have_the_status_that_they_state() {
     let loops = [
         "short", "rotated", "widened", "peeled", "promoted", "deleted",
     ]
-    .map(|own| format!("fixtures/loops/{own}.*"));
+    .map(|name| format!("fixtures/loops/{name}.*"));
     desk.run(&format!(
         "rungs check --emit-smt queries fixtures/traps fixtures/flags {}",
         loops.join(" ")

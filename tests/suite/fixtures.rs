@@ -130,10 +130,10 @@ fn each_listed_departure_of_compiled_code_is_still_there() {
     let table = std::fs::read_to_string(format!("{ROOT}/FINDINGS.md")).unwrap();
     let listed = fixtures_under("fixtures/conflicts")
         .into_iter()
-        .filter(|own| {
+        .filter(|fixture| {
             table.contains(&format!(
                 "| `{}` |",
-                &own.path["fixtures/conflicts/".len()..]
+                &fixture.path["fixtures/conflicts/".len()..]
             ))
         });
     let findings: Vec<_> = listed
@@ -148,7 +148,7 @@ fn each_listed_departure_of_compiled_code_is_still_there() {
         findings.len() >= 5
             && findings
                 .iter()
-                .all(|(own, _)| own.first().is_some_and(|text| text.contains("since"))),
+                .all(|(findings, _)| findings.first().is_some_and(|text| text.contains("since"))),
         "{findings:#?}"
     );
 }

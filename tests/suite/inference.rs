@@ -24,15 +24,16 @@ fn ask(command: &str, text: &str) -> Value {
 
 /// Each as its changes in short, such as `drop nsw %r`.
 fn choices(found: &Value) -> Vec<String> {
-    let words = |own: &Value| {
+    let words = |change: &Value| {
         ["action", "what", "on"]
             .iter()
-            .filter_map(|key| own[key].as_str())
+            .filter_map(|key| change[key].as_str())
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let choice = |own: &Value| {
-        own.as_array()
+    let choice = |changes: &Value| {
+        changes
+            .as_array()
             .unwrap()
             .iter()
             .map(words)
@@ -81,7 +82,7 @@ fn every_least_need_and_every_greatest_target_is_given() {
          %g = icmp ne i8 %e, 0; %h = freeze i1 %g; %r = or i1 %f, %h; ret i1 %r",
     );
     let strongest = choices(&ask("infer flags", &text)["strongest"]);
-    let has_both = |own: &String| own.contains("nsw %a") && own.contains("nsw %d");
+    let has_both = |choice: &String| choice.contains("nsw %a") && choice.contains("nsw %d");
     assert!(
         strongest.len() > 1 && !strongest.iter().any(has_both),
         "{strongest:?}"
@@ -89,7 +90,7 @@ fn every_least_need_and_every_greatest_target_is_given() {
     assert!(
         ["nsw %a", "nsw %d"]
             .iter()
-            .all(|flag| strongest.iter().any(|own| own.contains(flag)))
+            .all(|flag| strongest.iter().any(|choice| choice.contains(flag)))
     );
 }
 
@@ -151,7 +152,7 @@ fn the_weakest_precondition_is_found_and_its_lines_can_be_pasted() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|own| format!("{}\n", own.as_str().unwrap()))
+        .map(|line| format!("{}\n", line.as_str().unwrap()))
         .collect();
     let pasted = shifts("i8").replacen("{\n", &format!("{{\n{lines}"), 1);
     assert_eq!(
@@ -175,8 +176,10 @@ fn a_wide_pair_gets_its_condition_and_no_claim_to_the_weakest() {
 #[test]
 fn a_condition_that_is_not_the_weakest_says_what_it_leaves_out() {
     // The two agree on the 128 negative numbers, and on those of the others that are primes: 31 below 128.
-    let primes = (2..128).filter(|own| (2..*own).all(|factor| own % factor != 0));
-    let cases: String = primes.map(|own| format!("i8 {own}, label %yes ")).collect();
+    let primes = (2..128).filter(|number| (2..*number).all(|factor| number % factor != 0));
+    let cases: String = primes
+        .map(|number| format!("i8 {number}, label %yes "))
+        .collect();
     let target = format!(
         "%n = icmp slt i8 %C, 0; switch i8 %C, label %no [{cases}]; yes:; ret i1 true; no:; ret i1 %n"
     );
@@ -281,7 +284,7 @@ fn markdown_keeps_a_user_s_text_in_code() {
         let outside_spans: String = prose
             .split("````")
             .step_by(2)
-            .flat_map(|own| own.split("``").step_by(2))
+            .flat_map(|line| line.split("``").step_by(2))
             .collect();
         assert!(out.contains("**refuted**") && out.contains("<b>"), "{out}");
         assert!(

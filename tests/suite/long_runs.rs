@@ -8,7 +8,7 @@ const DIFF: &str = "rungs diff examples/old.ll examples/new.ll";
 fn names(desk: &Desk, file: &str) -> Vec<String> {
     let mut all: Vec<String> = fields(&desk.run(&format!("cat {file}")), "/name")
         .iter()
-        .map(|own| own.as_str().unwrap().into())
+        .map(|value| value.as_str().unwrap().into())
         .collect();
     all.sort();
     all
@@ -303,7 +303,7 @@ fn junit_is_well_formed_and_keeps_names_as_text() {
 const READER: &str = r#"<script>
 const seen = [];
 const look = () => seen.push(document.getElementById("count").textContent);
-const set = (id, value) => { const own = document.getElementById(id); own.value = value; own.dispatchEvent(new Event("input")); look(); };
+const set = (id, value) => { const field = document.getElementById(id); field.value = value; field.dispatchEvent(new Event("input")); look(); };
 look();
 seen.push(document.querySelectorAll(".run").length, document.querySelectorAll("details").length);
 document.getElementById("next").click();

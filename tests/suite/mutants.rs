@@ -68,18 +68,18 @@ fn every_mutant_of_the_encodings_is_caught() {
                 let options = fixture.options(&options(&[Rung::Model, Rung::Smt]));
                 internals::check_with_encodings(&fixture.case(), &options, &encodings)
             };
-            let relevant = fixtures.iter().filter(|own| {
-                own.path.split('/').nth(1) != Some("widths")
-                    && (name.starts_with('(') || own.text.contains(&word))
+            let relevant = fixtures.iter().filter(|fixture| {
+                fixture.path.split('/').nth(1) != Some("widths")
+                    && (name.starts_with('(') || fixture.text.contains(&word))
             });
             let caught = relevant
-                .map(|own| (own, check(own)))
-                .find_map(|(own, report)| {
+                .map(|fixture| (fixture, check(fixture)))
+                .find_map(|(fixture, report)| {
                     let is_malformed = report.rungs.iter().any(|rung| {
                         rung.name == Rung::Smt
                             && rung.detail.starts_with("a mistake in the encodings")
                     });
-                    (is_malformed || stated(&report) != own.expected())
+                    (is_malformed || stated(&report) != fixture.expected())
                         .then_some(report.verdict == Verdict::Conflict)
                 });
             total += 1;

@@ -21,7 +21,7 @@ pub fn files_under(folder: &str, extension: &str) -> Vec<(String, String)> {
         .sort_by_file_name()
         .into_iter()
         .map(|entry| entry.unwrap().into_path());
-    let paths = entries.filter(|path| path.extension().is_some_and(|own| own == extension));
+    let paths = entries.filter(|path| path.extension().is_some_and(|found| found == extension));
     paths
         .map(|path| {
             (
@@ -73,7 +73,7 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
         share().into_iter().chain(other.join().unwrap()).collect()
     });
     done.sort_by_key(|(at, _)| *at);
-    done.into_iter().map(|(_, own)| own).collect()
+    done.into_iter().map(|(_, result)| result).collect()
 }
 
 pub fn fixture_text(name: &str) -> String {
@@ -111,8 +111,8 @@ pub fn stated(report: &Report) -> String {
         .counterexample
         .as_ref()
         .map_or(String::new(), |found| format!(" {}", found.kind));
-    let limit = report.limit.map_or(String::new(), |own| {
-        format!(" {}", serde_json::json!(own).as_str().unwrap())
+    let limit = report.limit.map_or(String::new(), |limit| {
+        format!(" {}", serde_json::json!(limit).as_str().unwrap())
     });
     format!(
         "{}{kind}{limit}{}",

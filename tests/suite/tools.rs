@@ -8,7 +8,7 @@ fn member<'a>(battery: &'a Value, name: &str) -> &'a Value {
         .as_array()
         .unwrap()
         .iter()
-        .find(|own| own["name"] == name)
+        .find(|member| member["name"] == name)
         .unwrap_or_else(|| panic!("no {name}"))
 }
 
@@ -79,24 +79,27 @@ fn the_catalogue_conforms() {
         "lesion",
         "probe",
     ] {
-        let cast: Vec<&Value> = members.iter().filter(|own| own["role"] == role).collect();
+        let cast: Vec<&Value> = members
+            .iter()
+            .filter(|member| member["role"] == role)
+            .collect();
         assert!(!cast.is_empty(), "{role}");
-        for own in cast {
+        for member in cast {
             assert!(
-                outcomes(own).len() == 3
-                    && !outcomes(own)
+                outcomes(member).len() == 3
+                    && !outcomes(member)
                         .iter()
                         .any(|outcome| ["declined", "unknown"].contains(outcome)),
-                "{own}"
+                "{member}"
             );
             assert_eq!(
-                own["verdict"],
+                member["verdict"],
                 if ["reference", "decoy"].contains(&role) {
                     "proved"
                 } else {
                     "refuted"
                 },
-                "{own}"
+                "{member}"
             );
         }
     }
@@ -129,7 +132,7 @@ fn the_catalogue_conforms() {
         embedded,
         fixtures_under("fixtures/battery")
             .into_iter()
-            .map(|own| own.path)
+            .map(|fixture| fixture.path)
             .collect::<Vec<_>>()
     );
 }

@@ -8,7 +8,7 @@ fn by_width(widths: &str, text: &str) -> (String, serde_json::Value) {
         "rungs check p.ll --widths {widths} --format json --timeout 60"
     ));
     (
-        ran.verdicts().iter().map(|own| &own[..1]).collect(),
+        ran.verdicts().iter().map(|verdict| &verdict[..1]).collect(),
         ran.lines()[0]["constants"].clone(),
     )
 }
@@ -72,7 +72,7 @@ fn a_width_at_which_the_rewrite_is_wrong_fails_the_run() {
         .lines()
         .skip(1)
         .take(3)
-        .map(|own| own.split("  the").next().unwrap().trim().into())
+        .map(|line| line.split("  the").next().unwrap().trim().into())
         .collect();
     assert_eq!(
         (ran.status, rows),
@@ -115,7 +115,9 @@ fn a_pair_that_has_no_form_at_a_width_is_not_passed() {
     );
     let desk = Desk::new().with("p.ll", pair("i16(i16 %x)", swap, "ret i16 %x"));
     assert_eq!(
-        ["1..16", "1..15"].map(|own| desk.run(&format!("rungs check p.ll --widths {own}")).status),
+        ["1..16", "1..15"].map(|widths| desk
+            .run(&format!("rungs check p.ll --widths {widths}"))
+            .status),
         [0, 3]
     );
     let ran = run("rungs check fixtures/memory/memmove.proved.ll --widths 1..8 --format json");

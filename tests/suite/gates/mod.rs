@@ -1,11 +1,11 @@
 //! The gates, which `scripts/test` runs by number before anything else. Gate 4 has a binary of its own.
 
 mod claims;
+mod correct_variants;
 pub mod counts;
 mod determinism;
 mod import_graph;
 mod imports;
 mod manual;
 mod totality;
-mod twins;
 mod usage;

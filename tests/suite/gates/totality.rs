@@ -68,7 +68,7 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
         ["proved", "refuted"].iter().all(|verdict| {
             fixtures
                 .iter()
-                .any(|own| own.path == format!("fixtures/{name}.{verdict}.ll"))
+                .any(|fixture| fixture.path == format!("fixtures/{name}.{verdict}.ll"))
         })
     };
     let forms = Encodings::forms().unwrap();
@@ -82,7 +82,7 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
         // What is uninterpreted never refutes.
         let is_proved = fixtures
             .iter()
-            .any(|own| own.path == format!("fixtures/instructions/{op}.proved.ll"));
+            .any(|fixture| fixture.path == format!("fixtures/instructions/{op}.proved.ll"));
         assert!(
             has_both(&format!("instructions/{op}")) || op.is_uninterpreted() && is_proved,
             "{op} lacks a fixture"
@@ -120,10 +120,10 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
                 &["refuted", "unknown claim", "unknown surroundings"],
             ] {
                 assert!(
-                    fixtures.iter().any(|own| verdicts
+                    fixtures.iter().any(|fixture| verdicts
                         .iter()
-                        .any(|verdict| own.expected().starts_with(verdict))
-                        && uses(&own.text)),
+                        .any(|verdict| fixture.expected().starts_with(verdict))
+                        && uses(&fixture.text)),
                     "no {verdicts:?} fixture uses {name}"
                 );
             }

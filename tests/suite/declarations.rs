@@ -232,7 +232,8 @@ fn variables_that_live_together_are_not_parted_where_their_addresses_are_seen() 
     let asked = "LIVES; %s = call i1 @same(ptr %a, ptr %b); store i1 %s, ptr %p; ret void; never:; +b; unreachable";
     for (body, parted) in [(late, "+a; -a; +b"), (asked, "+a; -a; +b"), (asked, "+a")] {
         let verdict = |lives: &str| {
-            let [source, target] = ["+a; +b", lives].map(|own| marked(&body.replace("LIVES", own)));
+            let [source, target] =
+                ["+a; +b", lives].map(|markers| marked(&body.replace("LIVES", markers)));
             let functions = pair("void(ptr noundef %p, i32 noundef %n)", &source, &target);
             checked(&[functions + "declare i1 @same(ptr, ptr) memory(none) nounwind willreturn"])["verdict"].clone()
         };
@@ -277,8 +278,8 @@ fn a_pointer_that_only_undef_keeps_from_being_poison_may_be_captured() {
 }
 
 #[test]
-fn a_followed_callee_that_may_free_a_dereferenceable_parameter_is_an_assumption() {
-    for (attribute, is_assumed) in [
+fn a_followed_callee_that_may_free_a_dereferenceable_parameter_is_not_proved() {
+    for (attribute, has_attribute) in [
         ("", false),
         ("dereferenceable_or_null(4)", true),
         ("sret(i32)", true),
@@ -294,12 +295,9 @@ fn a_followed_callee_that_may_free_a_dereferenceable_parameter_is_an_assumption(
             "declare void @free(ptr)
             define void @drop(ptr {attribute} %p) {{\n call void @free(ptr %p)\n ret void\n}}\n{functions}"
         )]);
-        let is_named = report["assumptions"]
-            .to_string()
-            .contains("@drop keeps the promises");
         assert_eq!(
-            report["verdict"] == "proved" && !is_named,
-            !is_assumed,
+            report["verdict"] == "proved",
+            !has_attribute,
             "{attribute}: {report}"
         );
     }

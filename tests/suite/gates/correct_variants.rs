@@ -6,10 +6,9 @@ use rungs::{Rung, Verdict, internals};
 #[test]
 fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
     let all = fixtures();
-    for fixture in all
-        .iter()
-        .filter(|own| own.expected().starts_with("refuted") || own.path.ends_with(".unknown.ll"))
-    {
+    for fixture in all.iter().filter(|fixture| {
+        fixture.expected().starts_with("refuted") || fixture.path.ends_with(".unknown.ll")
+    }) {
         let path = fixture.states("twin").map_or(
             fixture
                 .path
@@ -19,7 +18,7 @@ fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
         );
         let twin = all
             .iter()
-            .find(|own| own.path == path && own.path != fixture.path)
+            .find(|twin| twin.path == path && twin.path != fixture.path)
             .unwrap_or_else(|| panic!("{} has no twin", fixture.path));
         assert_eq!(twin.check(&options(&[])).verdict, Verdict::Proved, "{path}");
     }

@@ -34,7 +34,7 @@ fn instructions(run: &Value) -> Vec<&str> {
 
 fn assert_says(text: &str, line: &str) {
     assert!(
-        text.lines().any(|own| own.trim() == line),
+        text.lines().any(|printed| printed.trim() == line),
         "no line is `{line}` in\n{text}"
     );
 }
@@ -102,7 +102,7 @@ fn a_copy_shows_the_bytes_that_it_read() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|own| own["name"] == "@from")
+        .find(|object| object["name"] == "@from")
         .unwrap();
     let copied = from["contents"][0]["value"].as_str().unwrap();
     assert!(
