@@ -1,4 +1,5 @@
-//! Runs the kernels that are named on the command line, once each, for `scripts/instruction-counts`.
+//! Runs the kernels that are named on the command line, once each, for
+//! `scripts/instruction-counts`.
 
 mod support;
 

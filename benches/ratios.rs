@@ -1,6 +1,7 @@
-//! The goals for speed and memory, each a ratio of two things measured side by side. Exits with 1 if one is missed.
+//! The goals for speed and memory, each a ratio of two things measured side by side. Exits with 1
+//! if one is missed.
 //!
-//! `cargo bench --bench ratios -- FOLDER` takes the pairs for the two-core goal from a folder of your own.
+//! `cargo bench --bench ratios -- FOLDER` takes the pairs for the two-core goal from `FOLDER`.
 
 mod support;
 

@@ -26,14 +26,14 @@
 (instruction llvm.rint ((a W)) W (value (fp.roundToIntegral RNE P a)))
 (instruction llvm.nearbyint ((a W)) W (value (fp.roundToIntegral RNE P a)))
 
-; `roomy` widens the exponent by three bits. No value of the original format is then subnormal, so
+; `with-wider-exponent` widens the exponent by three bits. No value of the original format is then subnormal, so
 ; multiplying by a power of two only changes the exponent.
-(define (roomy p a) (fp.convert p a (+ (width a) 3) p))
+(define (with-wider-exponent p a) (fp.convert p a (+ (width a) 3) p))
 (define (is-special p a) (or (is-zero a) (not (is-finite p a))))
 (define (with-exponent p e a) (concat (negative a) (concat e (fraction p a))))
 
 (instruction llvm.ldexp ((a W) (n V)) W
-  (let wide (roomy P a))
+  (let wide (with-wider-exponent P a))
   (let bits (exponent-bits P wide))
   (let reach (bv (* 3 (+ (bias P a) 1)) (+ V bits)))
   (let steps (clamp (bvneg reach) reach (sign_extend bits n)))
@@ -42,7 +42,7 @@
 
 (instruction llvm.frexp ((a W)) (W V)
   (choice unspecified V)
-  (let wide (roomy P a))
+  (let wide (with-wider-exponent P a))
   (let found (bvsub (exponent P wide) (bv (- (bias P wide) 1) (exponent-bits P wide))))
   (value (ite (is-special P a) a (concat (negative a) (concat (bv (- (bias P a) 1) (exponent-bits P a)) (fraction P wide))))
          (ite (is-zero a) (bv 0 V) (ite (is-finite P a) (extract (- V 1) 0 (sign_extend V found)) unspecified))))

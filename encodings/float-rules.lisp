@@ -2,7 +2,7 @@
 ; them around the definition of each instruction.
 
 ; LangRef, "Behavior of Floating-Point NaN values". The sign and payload of a NaN result are
-; nondeterministic. A run chooses arbitrary bits (`wish`), and the result has their payload if the
+; nondeterministic. A run chooses arbitrary bits (`chosen`), and the result has their payload if the
 ; LangRef allows it. p and q are the precisions of an operand and of the result.
 
 ; The NaN a, converted to the format of `like`. It keeps its sign and the high bits of its fraction.
@@ -12,17 +12,17 @@
                 (zero_extend (exponent-bits q like) (extract (+ p q -2) p (concat (fraction p a) (bv 0 q)))))))
 
 ; Whether a is a NaN whose payload, unchanged or quieted, is the chosen one.
-(define (hands-on p a q wish)
-  (let ((moved (as-nan p a q wish)))
+(define (propagates-payload p a q chosen)
+  (let ((moved (as-nan p a q chosen)))
     (and (is-nan p a)
-         (or (= (fraction q wish) (fraction q moved))
-             (= (fraction q wish) (fraction q (bvor moved (quiet-bit q wish))))))))
+         (or (= (fraction q chosen) (fraction q moved))
+             (= (fraction q chosen) (fraction q (bvor moved (quiet-bit q chosen))))))))
 
 ; The chosen NaN if its payload is allowed, and otherwise the preferred NaN with the chosen sign.
-(define (granted q wish allowed)
-  (ite (and allowed (not (is-0 (fraction q wish))))
-       (bvor wish (infinity q wish))
-       (with-sign (negative wish) (preferred-nan q wish))))
+(define (allowed-nan q chosen allowed)
+  (ite (and allowed (not (is-0 (fraction q chosen))))
+       (bvor chosen (infinity q chosen))
+       (with-sign (negative chosen) (preferred-nan q chosen))))
 
 (define (quieted q a) (bvor a (quiet-bit q a)))
 

@@ -1,5 +1,5 @@
-//! A translation validator for LLVM IR: proves that one function may replace another, or shows an input on which it
-//! may not.
+//! A translation validator for LLVM IR: proves that one function may replace another, or shows an
+//! input on which it may not.
 //!
 //! Parse a [`Module`], take its [`Case`]s, [`check`] each, and read the [`Report`].
 //!
@@ -43,8 +43,9 @@ mod solver;
 mod tools;
 
 pub use frontend::input::{Case, InputError, Module, match_by_name};
+pub use proof::Options;
 pub use proof::verdict::{Limit, Report, Verdict};
 pub use rung::evidence::{Counterexample, Kind, Outcome, Rung, RungReport, Undef};
-pub use search::{Options, check};
+pub use search::check;
 #[doc(hidden)]
 pub use tools::internals;

@@ -20,7 +20,8 @@ pub fn options(rungs: &[Rung], threads: usize) -> Options {
     options
 }
 
-/// Two functions of this many instructions, which differ in one near the middle. Most values are used twice.
+/// Two functions of this many instructions, which differ in one near the middle. Most values are
+/// used twice.
 pub fn long_pair(instructions: usize) -> String {
     let function = |name: &str, middle: &str| {
         let line = |at: usize| {

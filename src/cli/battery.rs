@@ -39,13 +39,13 @@ impl Battery {
     pub fn run(self) -> Result<u8, Failure> {
         let Prepared {
             options, limits, ..
-        } = &self.settings.prepare(&Rung::LADDER)?;
+        } = &self.settings.prepare(&Rung::BUILT_IN)?;
         let user_pair = self
             .pair
             .map(|path| Files::new(&[path], self.func.as_slice(), options.clone()));
         let runs_catalogue = user_pair.is_none();
         let work = battery::Battery {
-            own: user_pair,
+            pair: user_pair,
             options: options.clone(),
         };
         let rungs = &options.rungs;

@@ -188,7 +188,7 @@ impl Fuzz {
         let pin = self.pin.unwrap_or_else(|| "fixtures/conflicts".into());
         let Prepared {
             options, limits, ..
-        } = &self.settings.prepare(&Rung::LADDER)?;
+        } = &self.settings.prepare(&Rung::BUILT_IN)?;
         let campaign = Campaign {
             seed: self.seed,
             count: self.seconds.map_or(self.count, |_| u32::MAX.into()),

@@ -22,7 +22,7 @@ use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::rung::process::MissingProgram;
 use crate::runtime::workers::Ended;
-use crate::tools::battery::Flaw;
+use crate::tools::battery::BatteryError;
 use crate::tools::builds::compilers::compiler::BadCommand;
 use crate::tools::builds::compilers::optimiser;
 use crate::tools::builds::stored::merge::Mismatch;
@@ -30,7 +30,7 @@ use crate::tools::builds::stored::reader::StoreError;
 use crate::tools::builds::triage::buckets::BadRules;
 use crate::tools::check::NotOnePair;
 use crate::tools::infer::Question;
-use crate::tools::reduce::Unreduced;
+use crate::tools::reduce::ReduceError;
 use clap::{CommandFactory, Parser};
 use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
 use terminal::Terminal;
@@ -107,11 +107,11 @@ enum Failure {
     #[error(transparent)]
     NotOnePair(NotOnePair),
     #[error(transparent)]
-    Unreduced(#[from] Unreduced),
+    Unreduced(#[from] ReduceError),
     #[error(transparent)]
     Input(#[from] InputError),
     #[error(transparent)]
-    Battery(Flaw),
+    Battery(BatteryError),
     #[error(
         "give two modules or two folders, with a reference of the same kind; \
          or give sources, with --old and --new"
@@ -149,10 +149,12 @@ impl Failure {
         }
         terminal.note(&report::error(&self.to_string()));
         match self {
-            Failure::Unreduced(Unreduced::NotOnePair(NotOnePair::Unusable { verdict, .. }))
-            | Failure::Battery(Flaw::NotOnePair(NotOnePair::Unusable { verdict, .. })) => {
-                verdict.exit_status()
-            }
+            Failure::Unreduced(ReduceError::NotOnePair(NotOnePair::Unusable {
+                verdict, ..
+            }))
+            | Failure::Battery(BatteryError::NotOnePair(NotOnePair::Unusable {
+                verdict, ..
+            })) => verdict.exit_status(),
             _ => Verdict::Error.exit_status(),
         }
     }

@@ -1,11 +1,11 @@
 //! The flags that several commands share.
 
 use super::Failure;
+use crate::proof::Options;
 use crate::proof::verdict::Verdict;
 use crate::rung::clang::BuildCache;
 use crate::rung::evidence::{Rung, Undef};
 use crate::runtime::workers::Limits;
-use crate::search::Options;
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 use tempfile::TempDir;
@@ -144,7 +144,7 @@ impl Settings {
     /// `default_rungs` are used if `--rungs` is absent.
     pub fn prepare(self, default_rungs: &[Rung]) -> Result<Prepared, Failure> {
         let named = self.rungs.iter().flat_map(|name| match name {
-            RungName::All => &Rung::LADDER[..],
+            RungName::All => &Rung::BUILT_IN[..],
             RungName::Clang => &[Rung::Clang],
             RungName::Model => &[Rung::Model],
             RungName::Smt => &[Rung::Smt],

@@ -7,7 +7,7 @@ use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
 use crate::runtime::workers::{self, Ended};
 use crate::tools::builds::record::Shard;
-use crate::tools::builds::sharded_run::{Found, Subject, Survey};
+use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
 use crate::tools::builds::stored::journal::Journal;
 use crate::tools::builds::{Checker, Record, digest};
 use clap::Args;
@@ -122,7 +122,7 @@ impl LongRun {
                 "note: --output has results of another build of rungs, so those are checked again",
             );
         }
-        let work = Survey {
+        let work = ShardedRun {
             modules: subject.modules(),
             subject,
             checker,

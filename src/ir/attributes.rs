@@ -37,7 +37,7 @@ pub struct PointerAttributes {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pointee {
     /// True for `byval`, and false for `sret`.
-    pub is_copied: bool,
+    pub is_byval: bool,
     pub ty: Arc<str>,
     pub size: u64,
     /// The part that matters to the ABI, as text to compare, such as `byval(8 bytes) align 4`.
@@ -78,14 +78,14 @@ bitflags::bitflags! {
     /// The attributes of a function or a call.
     ///
     /// The low 12 bits are the complement of `memory`, with a "does not read" and a "does not
-    /// write" bit for each location: `argmem`, `inaccessiblemem` (`HIDDEN`), `errnomem`, other
+    /// write" bit for each location: `argmem`, `inaccessiblemem`, `errnomem`, other
     /// memory, `target_mem0` and `target_mem1`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct FnAttributes: u32 {
         const READS_NO_ARGUMENT = 1;
         const WRITES_NO_ARGUMENT = 1 << 1;
-        const READS_NO_HIDDEN = 1 << 2;
-        const WRITES_NO_HIDDEN = 1 << 3;
+        const READS_NO_INACCESSIBLE = 1 << 2;
+        const WRITES_NO_INACCESSIBLE = 1 << 3;
         const READS_NO_ERRNO = 1 << 4;
         const WRITES_NO_ERRNO = 1 << 5;
         const READS_NO_OTHER = 1 << 6;
@@ -139,7 +139,7 @@ impl Usage {
 
 impl FnAttributes {
     /// The attributes that a rung checks at the call itself, whatever the callee does to memory.
-    pub const CHECKED_AT_CALL: FnAttributes = FnAttributes::OF_ENDING
+    pub const CHECKED_AT_CALL: FnAttributes = FnAttributes::TERMINATION
         .union(FnAttributes::NOUNWIND)
         .union(FnAttributes::RESTRICTIONS);
 
@@ -149,7 +149,7 @@ impl FnAttributes {
 
     /// The attributes about termination. A function without memory accesses and calls can violate
     /// only these.
-    pub const OF_ENDING: FnAttributes = FnAttributes::MUSTPROGRESS
+    pub const TERMINATION: FnAttributes = FnAttributes::MUSTPROGRESS
         .union(FnAttributes::NORETURN)
         .union(FnAttributes::WILLRETURN);
 
@@ -198,7 +198,7 @@ impl Attributes {
     }
 
     /// The attributes that affect the ABI, and so must be the same on a call and on its callee.
-    pub fn passing(&self) -> (&[&'static str], Option<&str>) {
+    pub fn abi_key(&self) -> (&[&'static str], Option<&str>) {
         (
             &self.abi,
             self.pointer.pointee.as_ref().map(|pointee| &*pointee.slot),
@@ -206,15 +206,15 @@ impl Attributes {
     }
 
     /// Whether it has `byval`.
-    pub fn is_copied(&self) -> bool {
+    pub fn is_byval(&self) -> bool {
         self.pointer
             .pointee
             .as_ref()
-            .is_some_and(|pointee| pointee.is_copied)
+            .is_some_and(|pointee| pointee.is_byval)
     }
 
     /// Whether there are only ABI attributes, so that a value passes unchanged and unchecked.
-    pub fn constrain_nothing(&self) -> bool {
+    pub fn constrains_nothing(&self) -> bool {
         *self
             == Attributes {
                 abi: self.abi.clone(),

@@ -1,6 +1,6 @@
 //! The global variables and functions that a function refers to.
 
-use super::{Attributes, FnAttributes, Space};
+use super::{AddressSpace, Attributes, FnAttributes};
 use std::{collections::BTreeSet, sync::Arc};
 
 /// A global variable or function, as the code that refers to it sees it.
@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, sync::Arc};
 pub struct Global {
     /// The name as it follows `@`, quoted if need be.
     pub name: String,
-    pub space: Space,
+    pub space: AddressSpace,
     pub align: u64,
     /// The size in bytes, or a lower bound on it if `is_sized` is false.
     pub size: u64,
@@ -69,7 +69,7 @@ pub struct Declaration {
 pub enum Body {
     /// The function is only declared.
     #[default]
-    MissingProgram,
+    Absent,
     /// The linker may pick an unrelated definition.
     Replaceable,
     /// `linkonce_odr` or `weak_odr`: the linker may pick another definition that was compiled from

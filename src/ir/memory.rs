@@ -29,7 +29,7 @@ pub enum MemoryOp {
     /// `store`. The operands are the value and the pointer.
     Store(Access),
     /// `getelementptr`, with a stride for each index.
-    Offset {
+    Gep {
         element: Arc<str>,
         flags: OffsetFlags,
         strides: Vec<Stride>,
@@ -48,12 +48,12 @@ pub enum MemoryOp {
     ThreadLocal,
     /// Returns its operand, with the result attributes of its site applied. It keeps the attributes
     /// of an inlined call, or the metadata of a promoted load.
-    Same,
+    Identity,
     /// Precedes the inlined body of a `tail` call, which must not access the caller's stack. The
     /// operands are the call's arguments.
     TailCall {
         /// The body may also access escaped memory, and not only what its arguments point to.
-        looks_elsewhere: bool,
+        accesses_escaped: bool,
     },
     LifetimeStart,
     LifetimeEnd,

@@ -17,13 +17,13 @@
 //! # Adding an attribute
 //!
 //! 1. Give it a field or a flag in `attributes.rs`. A flag that is written as one word also gets a
-//! row in [`Usage::NAMED`] or [`FnAttributes::NAMED`].
+//!    row in [`Usage::NAMED`] or [`FnAttributes::NAMED`].
 //! 2. Classify it in `frontend/llvm/constructs.rs`, read it in `frontend/llvm/attributes.rs`, and
-//! print it in `print/attributes.rs`.
+//!    print it in `print/attributes.rs`.
 //! 3. Order it in `analysis/implication.rs`. Otherwise lockstep would not see that only the target
-//! has it.
+//!    has it.
 //! 4. Give it a meaning in the model and in the `smt` rung, or have `frontend/link` record an
-//! [`Approximation`] that blocks the proof.
+//!    [`Approximation`] that blocks the proof.
 //!
 //! # Adding an intrinsic
 //!
@@ -31,7 +31,7 @@
 //!   model, and a proved and a refuted fixture. The gates name whichever is missing. If it can be
 //!   undefined or nondeterministic, say so in `analysis/purity.rs`.
 //! - One that moves the lanes of a vector starts as a [`VectorOp`].
-//! - One on memory starts as a [`MemoryOp`]. `frontend/llvm/calls.rs` recognises it,
+//! - One on memory starts as a [`MemoryOp`]. `frontend/llvm/lower/calls.rs` recognises it,
 //!   `print/memory.rs` prints it, and `analysis/effects/walk.rs` and `analysis/initializes.rs` must
 //!   be told what it accesses.
 
@@ -64,7 +64,7 @@ pub use approximation::{Approximation, ApproximationKind, Direction};
 pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
 pub use calls::{AccessKind, Call, CallAttributes, CallForm, CallSite, Callee};
 pub use floats::{Denormals, Flushing, Format};
-pub use function::{Function, Given, Parameter};
+pub use function::{FactOrigin, Function, Parameter};
 pub use globals::{Body, Cell, Declaration, Global};
 pub use indices::{BlockId, LoopId, Side, ValueId};
 pub use instruction::{Block, Compute, Definition, Terminator, Value};
@@ -74,8 +74,10 @@ pub use objects::{ERRNO_OBJECT, FIRST_LOCAL, FIRST_PRIVATE, Local, Objects};
 pub use op::{Flag, Flags, Form, Op};
 pub use pair::{Module, Pair};
 pub use platform::Platform;
-pub use pointer::{OBJECT_BITS, PROVENANCE_BITS, Pointer, Space, TAG_BITS};
+pub use pointer::{AddressSpace, OBJECT_BITS, PROVENANCE_BITS, Pointer, TAG_BITS};
 pub use print::{convention_text, group_text, joined_in_runs, signed_text};
-pub use symbols::{Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses};
+pub use symbols::{
+    Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses, transitive_closure,
+};
 pub use types::{MAX_LANES, Scalar, Type};
 pub use vectors::{Mode, VectorInstruction, VectorOp};

@@ -13,13 +13,17 @@ pub struct Module {
     /// The definitions in it that rungs can read.
     pub functions: Vec<Arc<Function>>,
     /// Why code compiled from it must not be run, if it must not.
-    pub hazard: Option<String>,
+    pub unsafe_to_run: Option<String>,
     /// The position of each function in `functions`, by its name as it follows `@`.
     positions: FxHashMap<String, usize>,
 }
 
 impl Module {
-    pub fn new(text: String, functions: Vec<Arc<Function>>, hazard: Option<String>) -> Module {
+    pub fn new(
+        text: String,
+        functions: Vec<Arc<Function>>,
+        unsafe_to_run: Option<String>,
+    ) -> Module {
         let positions = functions
             .iter()
             .map(|function| quoted(&function.name))
@@ -28,7 +32,7 @@ impl Module {
         Module {
             text,
             functions,
-            hazard,
+            unsafe_to_run,
             positions,
         }
     }
@@ -126,7 +130,7 @@ impl Pair {
                 .map(|function| &function.parameters[at])
                 .zip(&uses);
             parameters.all(|(parameter, uses)| {
-                uses[parameter.value] == 0 && parameter.attributes.constrain_nothing()
+                uses[parameter.value] == 0 && parameter.attributes.constrains_nothing()
             })
         };
         let unused = self

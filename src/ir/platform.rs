@@ -1,6 +1,6 @@
 //! The platform: the properties of the machine and its modes on which a function's meaning depends.
 
-use super::{Denormals, Format, Space};
+use super::{AddressSpace, Denormals, Format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Platform {
@@ -43,7 +43,7 @@ impl Platform {
     }
 
     /// Whether an object may lie at address 0.
-    pub fn has_valid_null(&self, space: Space) -> bool {
+    pub fn has_valid_null(&self, space: AddressSpace) -> bool {
         self.is_null_valid || space.number != 0
     }
 

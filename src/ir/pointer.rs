@@ -11,7 +11,7 @@ pub const PROVENANCE_BITS: u32 = OBJECT_BITS + TAG_BITS;
 
 /// An address space, with the widths that the data layout gives its pointers and indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Space {
+pub struct AddressSpace {
     pub number: u32,
     pub bits: u32,
     pub index_bits: u32,
@@ -27,8 +27,8 @@ pub struct Pointer {
     pub address: u64,
 }
 
-impl Space {
-    pub const DEFAULT: Space = Space {
+impl AddressSpace {
+    pub const DEFAULT: AddressSpace = AddressSpace {
         number: 0,
         bits: 64,
         index_bits: 64,
@@ -36,7 +36,7 @@ impl Space {
 }
 
 impl Pointer {
-    pub fn of(lane: &UBig, space: Space) -> Pointer {
+    pub fn of(lane: &UBig, space: AddressSpace) -> Pointer {
         let bits: u128 = lane.try_into().unwrap_or_default();
         Pointer::with_provenance(
             (bits >> space.bits) as u32,
@@ -56,7 +56,7 @@ impl Pointer {
         self.tag << OBJECT_BITS | self.object
     }
 
-    pub fn lane(self, space: Space) -> UBig {
+    pub fn lane(self, space: AddressSpace) -> UBig {
         (u128::from(self.provenance()) << space.bits | u128::from(self.address)).into()
     }
 }

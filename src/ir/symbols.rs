@@ -2,6 +2,7 @@
 
 use super::{Cell, Global};
 use indexmap::IndexMap;
+use indexmap::IndexSet;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -177,19 +178,27 @@ impl Symbols {
     }
 
     /// The names that `start` mentions, directly or not.
-    pub fn reachable_from<'s>(&'s self, start: &str) -> indexmap::IndexSet<&'s str> {
+    pub fn reachable_from<'s>(&'s self, start: &str) -> IndexSet<&'s str> {
         let mentions = |name: &str| {
-            self.by_name
-                .get(name)
-                .into_iter()
+            let symbol = self.by_name.get(name).into_iter();
+            symbol
                 .flat_map(|symbol| &symbol.mentions)
+                .map(String::as_str)
         };
-        let mut found: indexmap::IndexSet<&str> = mentions(start).map(String::as_str).collect();
-        let mut next = 0;
-        while let Some(name) = found.get_index(next).copied() {
-            found.extend(mentions(name).map(String::as_str));
-            next += 1;
-        }
-        found
+        transitive_closure(mentions(start), mentions)
     }
+}
+
+/// `start` and everything that `successors` reaches from it, in breadth-first order.
+pub fn transitive_closure<'s, Successors: IntoIterator<Item = &'s str>>(
+    start: impl IntoIterator<Item = &'s str>,
+    successors: impl Fn(&'s str) -> Successors,
+) -> IndexSet<&'s str> {
+    let mut reached = IndexSet::from_iter(start);
+    let mut next = 0;
+    while let Some(name) = reached.get_index(next).copied() {
+        reached.extend(successors(name));
+        next += 1;
+    }
+    reached
 }

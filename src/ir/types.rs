@@ -1,6 +1,6 @@
 //! Types, and the scalars that fill their lanes.
 
-use super::{Format, PROVENANCE_BITS, Space};
+use super::{AddressSpace, Format, PROVENANCE_BITS};
 use dashu_int::UBig;
 use std::{ops::Range, sync::Arc};
 
@@ -15,7 +15,7 @@ pub enum Type {
     Void,
     Int(u32),
     Float(Format),
-    Pointer(Space),
+    Pointer(AddressSpace),
     /// `vscale` is `None` for a fixed vector. A scalable one has `length * vscale` lanes.
     Vector {
         length: u32,
@@ -87,7 +87,7 @@ impl Type {
     }
 
     /// The address space of a pointer, or of a vector of them.
-    pub fn space(&self) -> Option<Space> {
+    pub fn space(&self) -> Option<AddressSpace> {
         if let Type::Pointer(space) = self.element() {
             Some(*space)
         } else {

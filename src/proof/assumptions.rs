@@ -2,17 +2,17 @@
 
 use super::options::Options;
 use super::verdict::Assumption;
-use crate::ir::{Call, Function, Given, MemoryOp, Op, Pair, Type, ValueId};
+use crate::ir::{Call, FactOrigin, Function, MemoryOp, Op, Pair, Type, ValueId};
 use crate::rung::evidence::Undef;
 use std::collections::BTreeSet;
 
 /// The assumptions behind the facts that were added to `source` when its pair was formed.
 pub fn given_to(source: &Function) -> BTreeSet<Assumption> {
-    let assumption = |given: &Given| match given {
-        Given::LibraryTable => Assumption::LibraryTable,
-        Given::FrontEnd => Assumption::FrontEnd,
+    let assumption = |origin: &FactOrigin| match origin {
+        FactOrigin::LibraryTable => Assumption::LibraryTable,
+        FactOrigin::FrontEnd => Assumption::FrontEnd,
     };
-    source.given.iter().map(assumption).collect()
+    source.fact_origins.iter().map(assumption).collect()
 }
 
 /// What the encoder and the model assume of a linked pair.

@@ -198,7 +198,12 @@ impl PairChecker<'_> {
         // one pair may never check that callee. So inline it, and look briefly for a difference.
         let budget = budget.share(shares.changed_callee);
         Platforms::of(pair, options.vscale)
-            .check_each(|pair| validate(&Linked::new(pair, Follow::Binding), budget.clone()))
+            .check_each(|pair| {
+                validate(
+                    &Linked::new(pair, Follow::ConstrainingCaller),
+                    budget.clone(),
+                )
+            })
             .filter(|inlined| matches!(inlined.verdict, Verdict::Refuted | Verdict::Conflict))
             .unwrap_or(report)
     }

@@ -4,16 +4,14 @@
 //! checks whatever it is given, so that a bug in the search can cost time but cannot cause a pass.
 //!
 //! - `rules/` has a file or a folder for each proof rule. A new rule goes there.
-//! - `conditions/` builds verification conditions, and `smt/` decides them.
+//! - `smt/` decides the verification conditions that `rung/smt/conditions/` builds.
 //! - `validation/` runs the rungs on one pair, and reconciles their answers.
 //! - [`conclude`] turns a [`Proof`] into the verdict `proved`. Nothing else gives that verdict.
 
 mod assumptions;
 mod check;
 mod conclude;
-mod conditions;
 mod linked;
-mod lockstep;
 mod obstacles;
 mod options;
 pub mod oracle;
@@ -30,7 +28,7 @@ pub use obstacles::{against_proof, against_refutation};
 pub use options::{Options, PlantedFaults, Vacuity};
 pub use rules::induction;
 pub use rules::split::Platforms;
-pub use rules::{by_chain, by_reference, of_no_steps};
+pub use rules::{by_chain, by_empty_chain, by_reference};
 pub use shares::Shares;
 pub use smt::{InductionFailure, SmtAnswer, SmtSession, instantiation};
 pub use validation::Validation;

@@ -1,6 +1,7 @@
 //! Finds what in a pair has no exact meaning, or none that rungs models, and so blocks a verdict.
 
 use super::verdict::Limit;
+use crate::ir::analysis::Implies;
 use crate::ir::{
     Approximation, Definition, Direction, Flags, Function, Global, MemoryOp, Op, Pair, ValueId,
 };
@@ -83,7 +84,7 @@ fn weakened_global(pair: &Pair) -> Option<&Global> {
     let is_weakened = |tgt: &&Global| match src_globals.get(&*tgt.name) {
         None => false,
         Some(src) if tgt.declaration.is_some() => tgt.may_be_null && !src.may_be_null,
-        Some(src) => !tgt.keeps_attributes_of(src),
+        Some(src) => !tgt.implies(src),
     };
     let mut tgt_globals = pair.target.globals.iter().map(|global| &**global);
     tgt_globals.find(is_weakened)
@@ -178,7 +179,7 @@ pub fn likeliest_approximation(pair: &Pair) -> Obstacle {
             _ => false,
         }),
         (Limit::World, |function, definition| match definition {
-            Definition::Call(call) => function.misfits_callee(call),
+            Definition::Call(call) => function.mismatches_callee(call),
             _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
         }),
     ];

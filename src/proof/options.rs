@@ -2,7 +2,7 @@
 
 use crate::rung::evidence::{Rung, Undef};
 use crate::rung::process::MissingProgram;
-use crate::rung::{alive2, clang, model::arms::Arms, smt::Encodings};
+use crate::rung::{alive2, clang, model::scalar::ScalarSemantics, smt::Encodings};
 use crate::runtime::budget::Budget;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -76,7 +76,7 @@ pub struct PlantedFaults {
     /// Replaces the built-in encodings of the `smt` rung.
     pub encodings: Option<Arc<Encodings>>,
     /// Replaces the function with which the model computes each operation.
-    pub arms: Option<Arms>,
+    pub semantics: Option<ScalarSemantics>,
 }
 
 impl Default for Options {

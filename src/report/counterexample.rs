@@ -1,6 +1,6 @@
 //! A counterexample as a diagnostic: what goes wrong, and the two runs side by side.
 
-use super::{FAINT, STRONG, WRONG, picture};
+use super::{FAINT, STRONG, WRONG, scene};
 use crate::rung::evidence::{Counterexample, Kind, Step};
 
 /// Runs that would be wider than this side by side are shown one above the other.
@@ -156,10 +156,10 @@ pub fn scene(found: &Counterexample) -> String {
     let Some(scene) = &found.scene else {
         return "\n".into();
     };
-    let divergence = picture::divergence(scene).map(|text| format!("  {WRONG}{text}{WRONG:#}\n"));
+    let divergence = scene::divergence(scene).map(|text| format!("  {WRONG}{text}{WRONG:#}\n"));
     format!(
         "{}\n{}",
         divergence.unwrap_or_default(),
-        picture::sections(scene)
+        scene::sections(scene)
     )
 }

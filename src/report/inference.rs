@@ -3,7 +3,7 @@
 use super::{STRONG, WARNING, counterexample, inert, notes, style, title};
 use crate::proof::verdict::Verdict;
 use crate::tools::infer::answer::{
-    Action, Answer, Change, Choices, Coverage, Inference, Precondition, Side, Symbol,
+    Action, Answer, Change, Choices, Coverage, Inference, Precondition, Sides, Symbol,
 };
 
 fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
@@ -19,7 +19,7 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 }
 
 fn flag_text(change: &Change) -> String {
-    let sides = if change.side == Side::Both {
+    let sides = if change.side == Sides::Both {
         " (in both functions)"
     } else {
         ""
@@ -34,7 +34,7 @@ fn flag_text(change: &Change) -> String {
 fn repair(change: &Change) -> String {
     let what = change.what.as_deref().unwrap_or_default();
     let on = &change.on;
-    let side = if change.side == Side::Source {
+    let side = if change.side == Sides::Source {
         "source"
     } else {
         "target"
@@ -42,7 +42,7 @@ fn repair(change: &Change) -> String {
     match (change.action, change.side) {
         (Action::Freeze, _) => format!("freeze {on} in the target"),
         (Action::Drop, _) => format!("drop {what} from {on} in the {side}"),
-        (_, Side::Both) => format!("make {on} {what}"),
+        (_, Sides::Both) => format!("make {on} {what}"),
         _ => format!("require {what} on {on} in the {side}"),
     }
 }
@@ -145,7 +145,7 @@ fn symbol(symbol: &Symbol) -> String {
     format!(
         "{} in the {} is {}",
         symbol.constant,
-        if symbol.side == Side::Source {
+        if symbol.side == Sides::Source {
             "source"
         } else {
             "target"

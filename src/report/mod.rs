@@ -7,14 +7,14 @@ pub mod builds;
 mod counterexample;
 pub mod inference;
 pub mod markdown;
-mod picture;
+mod scene;
 mod summary;
 pub mod widths;
 
 pub use summary::Summary;
 
 use crate::ir::quoted;
-use crate::proof::verdict::{Direction, Invariant, Report, Rule, Verdict};
+use crate::proof::verdict::{CheckDirection, Invariant, Report, Rule, Verdict};
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -140,7 +140,7 @@ pub fn rests_on(report: &Report) -> Option<String> {
 fn notes(report: &Report) -> String {
     let mut text = String::new();
     if let Some(both) = report.directions {
-        let swapped = if both.shown == Direction::Backward {
+        let swapped = if both.shown == CheckDirection::Backward {
             "; below, source and target have changed places"
         } else {
             ""

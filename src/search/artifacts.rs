@@ -3,14 +3,14 @@
 
 use super::{induction, schedule};
 use crate::ir::{Pair, Scalar};
-use crate::proof::verdict::{Direction, Report};
+use crate::proof::verdict::{CheckDirection, Report};
 use crate::proof::{self, Linked, Options, Platforms, SmtAnswer, SmtSession};
 use crate::rung::clang::{self, repro};
 use crate::rung::evidence::{Input, Kind, Undef};
 use crate::rung::model::Obligation;
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::Recorded;
+use crate::solver::decide::RecordedQuery;
 use serde::{Deserialize, Serialize};
 use std::hash::BuildHasher;
 
@@ -45,14 +45,14 @@ pub enum Invisible {
     #[error("the difference is in how the function is called, and not in what it does")]
     Symbol,
     #[error(transparent)]
-    Foreign(clang::Foreign),
+    Foreign(clang::UnmetNeed),
 }
 
 /// Swaps the source and the target if `report` describes the backward direction of a check in both
 /// directions.
 fn in_reported_direction(pair: &Pair, report: &Report) -> Pair {
     match report.directions {
-        Some(directions) if directions.shown == Direction::Backward => pair.reversed(),
+        Some(directions) if directions.shown == CheckDirection::Backward => pair.reversed(),
         _ => pair.clone(),
     }
 }
@@ -72,7 +72,7 @@ pub fn directives(expected: &str, options: &Options) -> String {
 
 /// Turns a conflict between rungs into a test fixture: the pair, under comments that give each
 /// rung's answer.
-pub fn pin(pair: &Pair, report: &Report, options: &Options) -> File {
+pub fn conflict_fixture(pair: &Pair, report: &Report, options: &Options) -> File {
     let pair = in_reported_direction(pair, report);
     // If the module is just `@src` and `@tgt`, keep the user's text. The bug may be in our reader,
     // and printing the functions again would then hide it.
@@ -124,10 +124,10 @@ fn repro_program(
         return Err(Invisible::Symbol);
     }
     if pair.has_memory_or_calls() {
-        return Err(Invisible::Foreign(clang::Foreign::MemoryOrCalls));
+        return Err(Invisible::Foreign(clang::UnmetNeed::MemoryOrCalls));
     }
-    if let Some(foreign) = clang::foreign_platform(pair) {
-        return Err(Invisible::Foreign(foreign));
+    if let Some(need) = clang::foreign_platform(pair) {
+        return Err(Invisible::Foreign(need));
     }
     if input.contains(&Scalar::Poison) || input.contains(&Scalar::Undef) {
         return Err(Invisible::Argument);
@@ -181,7 +181,11 @@ pub fn queries(pair: &Pair, options: &Options) -> Queries {
 
 /// Returns the queries of a proof by unrolling, or else of a proof by induction, with `true`. If
 /// neither proves the pair, returns the queries of the unrolling, with `false`.
-fn record_queries(linked: &Linked, options: &Options, budget: &Budget) -> (Vec<Recorded>, bool) {
+fn record_queries(
+    linked: &Linked,
+    options: &Options,
+    budget: &Budget,
+) -> (Vec<RecordedQuery>, bool) {
     let mut stats = Stats::default();
     let mut session = SmtSession::recording(linked.smt(super::setup(options)), &mut stats);
     let has_loop = linked.pair.has_cycle();
@@ -200,13 +204,13 @@ fn record_queries(linked: &Linked, options: &Options, budget: &Budget) -> (Vec<R
 }
 
 /// A complete SMT-LIB file for `query`. Each of `settings`, such as `vscale = 2`, is a comment.
-fn smtlib_text(query: &Recorded, settings: &[String]) -> String {
+fn smtlib_text(query: &RecordedQuery, settings: &[String]) -> String {
     let comments = String::from_iter(settings.iter().map(|setting| format!("; {setting}\n")));
     let status = match query.satisfiable {
         Some(true) => "sat",
         Some(false) => "unsat",
         None => "unknown",
     };
-    let Recorded { logic, script, .. } = query;
+    let RecordedQuery { logic, script, .. } = query;
     format!("{comments}(set-logic {logic})\n(set-info :status {status})\n{script}(check-sat)\n")
 }

@@ -11,9 +11,9 @@ use crate::ir::{
 use crate::ir::{Scalar, Terminator, Type};
 use crate::proof::verdict::Verdict;
 use crate::rung::evidence::{Outcome, Rung};
-use crate::rung::model::arms::{self, Effect, Lane, Shape};
 use crate::rung::model::plain_inputs;
-use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
+use crate::rung::model::scalar::{self, Effect, Lane, Shape};
+use crate::rung::smt::{self, Encodings, encodings::Operation};
 use crate::solver::terms::{FALSE, Program, Term, Terms};
 use dashu_int::UBig;
 use index_vec::index_vec;
@@ -151,7 +151,7 @@ fn assert_agreement(
     let mut terms = Terms::new(true);
     let operands: Vec<_> = types
         .iter()
-        .map(|ty| encode::Lane {
+        .map(|ty| smt::Lane {
             bits: terms.variable("x".into(), ty.width()),
             poison: FALSE,
         })
@@ -182,7 +182,7 @@ fn assert_agreement(
     );
     for input in inputs {
         let values: Vec<Lane> = input.iter().map(|lane| lane.int().cloned()).collect();
-        let wanted = modelled(arms::apply(shape, &values.iter().collect::<Vec<_>>()));
+        let wanted = modelled(scalar::apply(shape, &values.iter().collect::<Vec<_>>()));
         for (lane, value) in operands.iter().zip(values.iter().flatten()) {
             program.set(lane.bits, value.clone());
         }

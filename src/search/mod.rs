@@ -14,13 +14,13 @@ mod smt_rules;
 pub mod tests;
 mod witness;
 
-pub use crate::proof::{Linked, Options, PlantedFaults, check_identity as by_identity, unchecked};
-
 use crate::frontend::input::Case;
 use crate::ir::{Pair, Scalar, Type};
 use crate::proof::instantiation::WitnessGuesser;
 use crate::proof::verdict::Report;
-use crate::proof::{self, Platforms, Search, Setup, Shares, SmtSession, Validation};
+use crate::proof::{
+    self, Linked, Options, PlantedFaults, Platforms, Search, Setup, Shares, SmtSession, Validation,
+};
 use crate::rung::clang::Compiled;
 use crate::rung::evidence::{Environment, Input, Validity};
 use crate::runtime::budget::Budget;
@@ -56,7 +56,7 @@ pub fn check_with_faults(case: &Case, options: &Options, faults: &PlantedFaults)
 pub fn setup(options: &Options) -> Setup<'_> {
     static NO_FAULTS: PlantedFaults = PlantedFaults {
         encodings: None,
-        arms: None,
+        semantics: None,
     };
     Setup {
         options,

@@ -236,7 +236,7 @@ impl Strategy {
             }
             Smt => {
                 let reserve = reserve_for_external_rungs(validation, &whole);
-                validation.solve(&whole.slice(allowance - reserve));
+                validation.solve(&whole.slice(allowance.saturating_sub(reserve)));
             }
             Lockstep => validation.prove_in_lockstep(&whole.slice(allowance)),
             UndefInMemory => validation.check_undef_in_memory(&whole.slice(allowance)),

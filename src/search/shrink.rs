@@ -1,7 +1,7 @@
 //! Proposes simpler variants of a counterexample, so that the user is shown small values.
 
 use crate::ir::{Format, Scalar, Type};
-use crate::rung::evidence::{Environment, Input, Part, Topic};
+use crate::rung::evidence::{CalleePart, Environment, Input, Topic};
 use crate::runtime::budget::Budget;
 use dashu_int::{UBig, ops::BitTest};
 
@@ -156,7 +156,7 @@ pub fn shrink_environment(
     budget: &Budget,
     still_fails: &mut dyn FnMut(&Environment) -> bool,
 ) {
-    let is_data = |topic: Topic| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(_)));
+    let is_data = |topic: Topic| matches!(topic, Topic::Byte | Topic::Answer(CalleePart::Lane(_)));
     let (data, flags): (Vec<_>, Vec<_>) = environment
         .answers
         .iter()

@@ -6,8 +6,8 @@ use crate::frontend::input::Module;
 use crate::ir::{Flags, Form, Op};
 use crate::proof::verdict::Verdict;
 use crate::rung::evidence::Rung;
-use crate::rung::model::arms::{self, Effect, Shape};
-use crate::rung::smt::encode::{self, Encodings, encodings::Operation};
+use crate::rung::model::scalar::{self, Effect, Shape};
+use crate::rung::smt::{self, Encodings, encodings::Operation};
 use crate::solver::terms::language::Expression;
 use crate::solver::terms::{Program, Term, Terms};
 use dashu_int::UBig;
@@ -75,12 +75,12 @@ fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
         results,
     } = typing;
     let mut terms = Terms::new(true);
-    let variable = |width: &u32| encode::Lane {
+    let variable = |width: &u32| smt::Lane {
         bits: terms.variable("bits".into(), *width),
         poison: terms.variable("poison".into(), 1),
     };
-    let mut operands: Vec<encode::Lane> = widths.iter().map(variable).collect();
-    operands.extend(literal.map(|(width, bits)| encode::Lane {
+    let mut operands: Vec<smt::Lane> = widths.iter().map(variable).collect();
+    operands.extend(literal.map(|(width, bits)| smt::Lane {
         bits: terms.constant(width, bits),
         poison: terms.constant(1, 0u8),
     }));
@@ -145,7 +145,7 @@ fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
             program.set(operand.poison, (digit == 1 << width).into());
         }
         inputs.extend(literal.map(|(_, bits)| Some(UBig::from(bits))));
-        let effect = arms::apply(shape, &inputs.iter().collect::<Vec<_>>());
+        let effect = scalar::apply(shape, &inputs.iter().collect::<Vec<_>>());
         for rounds_up in [false, true]
             .into_iter()
             .take(if op.form() == Form::CallWithScale {
@@ -242,14 +242,14 @@ pub fn without_nsw() -> PlantedFaults {
     });
     PlantedFaults {
         encodings: Some(Encodings::new(forms.collect()).unwrap().into()),
-        arms: None,
+        semantics: None,
     }
 }
 
 /// A fault for the interpreter: it computes `ashr` as if it were `lshr`.
 pub fn with_wrong_shift() -> PlantedFaults {
-    let arms: arms::Arms = |shape, operands| {
-        arms::apply(
+    let semantics: scalar::ScalarSemantics = |shape, operands| {
+        scalar::apply(
             Shape {
                 op: if shape.op == Op::AShr {
                     Op::LShr
@@ -263,7 +263,7 @@ pub fn with_wrong_shift() -> PlantedFaults {
     };
     PlantedFaults {
         encodings: None,
-        arms: Some(arms),
+        semantics: Some(semantics),
     }
 }
 
@@ -298,7 +298,7 @@ fn assert_conflict_is_pinned(
         (Verdict::Conflict, 4),
         "{report:?}"
     );
-    let pinned = artifacts::pin(case.pair().unwrap(), &report, &options).text;
+    let pinned = artifacts::conflict_fixture(case.pair().unwrap(), &report, &options).text;
     assert!(
         pinned.contains("; expect: agreement") && pinned.contains("; model said"),
         "{pinned}"
@@ -312,7 +312,7 @@ fn assert_conflict_is_pinned(
 
 #[test]
 fn an_encoding_without_its_nsw_clause_is_a_conflict() {
-    for rungs in [&[][..], &[Rung::Smt], &Rung::LADDER] {
+    for rungs in [&[][..], &[Rung::Smt], &Rung::BUILT_IN] {
         assert_conflict_is_pinned(
             "flags/shl.nsw.refuted.ll",
             rungs,
@@ -352,7 +352,7 @@ fn a_wrong_model_arm_is_a_conflict_with_smt_and_with_clang() {
 
 #[test]
 fn no_argument_points_to_a_variable_of_the_function() {
-    use crate::ir::{FIRST_LOCAL, FIRST_PRIVATE, Pointer, Scalar, Space};
+    use crate::ir::{AddressSpace, FIRST_LOCAL, FIRST_PRIVATE, Pointer, Scalar};
     let function = |name: &str, result: &str| {
         format!(
             "define i8 @{name}(ptr %p) {{\n %a = alloca i8\n store i8 1, ptr %a\n\
@@ -367,7 +367,7 @@ fn no_argument_points_to_a_variable_of_the_function() {
             tag: 0,
             address: u64::from(object) << 32,
         };
-        let input = [Scalar::Int(pointer.lane(Space::DEFAULT))];
+        let input = [Scalar::Int(pointer.lane(AddressSpace::DEFAULT))];
         let options = Options::default();
         Linked::of(case.pair().unwrap())
             .model(&options)

@@ -5,8 +5,9 @@ use super::check::{lost_report, unread_report};
 use crate::frontend::input::{self, Case, InputError, Module, Subject, SymbolChange};
 use crate::ir::{Block, Function};
 use crate::proof::verdict::{Report, Verdict};
+use crate::proof::{self, Options};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options};
+use crate::search;
 use index_vec::index_vec;
 use serde::{Deserialize, Serialize};
 
@@ -156,7 +157,7 @@ impl Work for Run {
             .iter()
             .map(|case| {
                 (
-                    search::unchecked(case, Verdict::Unknown, String::new()),
+                    proof::unchecked(case, Verdict::Unknown, String::new()),
                     is_alone,
                 )
             })

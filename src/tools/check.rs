@@ -4,9 +4,10 @@ use super::widths;
 use crate::frontend::input::{self, Case, InputError, Module, Subject};
 use crate::ir::Pair;
 use crate::proof::verdict::{Limit, Report, Verdict};
+use crate::proof::{self, Options};
 use crate::runtime::workers::{Loss, Work};
+use crate::search;
 use crate::search::artifacts::{self, File, Invisible, Queries};
-use crate::search::{self, Options};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -251,7 +252,7 @@ impl From<Report> for Checked {
 }
 
 /// The report on a pair whose worker died or was killed. `heading` comes from
-/// [`search::unchecked`].
+/// [`crate::proof::unchecked`].
 pub fn lost_report(heading: &Report, loss: Loss, millis: u64) -> Report {
     let (limit, reason) = match loss {
         Loss::Time => (Limit::Time, Limit::Time.to_string()),
@@ -273,7 +274,7 @@ pub fn unread_report(file: &str, loss: &Loss) -> Report {
         file: file.into(),
         cause: format!("LLVM's reader did not finish: {loss}"),
     };
-    search::unchecked(
+    proof::unchecked(
         &Case::invalid(file, error.clone()),
         Verdict::Error,
         error.to_string(),
@@ -293,7 +294,7 @@ impl Work for Files {
         let cases = self.cases(unit);
         let headings: Vec<Report> = cases
             .iter()
-            .map(|case| search::unchecked(case, Verdict::Unknown, String::new()))
+            .map(|case| proof::unchecked(case, Verdict::Unknown, String::new()))
             .collect();
         (cases, headings)
     }
@@ -309,7 +310,7 @@ impl Work for Files {
         };
         Checked {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
-                .then(|| artifacts::pin(pair, &report, &options)),
+                .then(|| artifacts::conflict_fixture(pair, &report, &options)),
             repro: if self.wanted.repro {
                 artifacts::repro(pair, &report, &options)
             } else {

@@ -6,6 +6,7 @@ pub use crate::ir::Op;
 pub use crate::rung::smt::Encodings;
 pub use crate::solver::terms::language::Expression;
 
+use crate::proof;
 use crate::rung::clang;
 use crate::search;
 use crate::{Case, Options, Report};
@@ -27,9 +28,9 @@ pub fn without_simplification(options: Options) -> Options {
 
 /// Checks `case` with `encodings` in place of the built-in encodings of the `smt` rung.
 pub fn check_with_encodings(case: &Case, options: &Options, encodings: &Arc<Encodings>) -> Report {
-    let faults = search::PlantedFaults {
+    let faults = proof::PlantedFaults {
         encodings: Some(encodings.clone()),
-        arms: None,
+        semantics: None,
     };
     search::check_with_faults(case, options, &faults)
 }
@@ -49,7 +50,7 @@ pub fn run_passes(text: &str, pipeline: &str) -> bool {
 
 /// Builds the terms of both functions, and returns how many there are.
 pub fn encode(case: &Case, options: &Options) -> Option<usize> {
-    search::Linked::of(case.pair()?)
+    proof::Linked::of(case.pair()?)
         .smt(search::setup(options))
         .term_count(&options.new_budget())
         .ok()
@@ -57,7 +58,7 @@ pub fn encode(case: &Case, options: &Options) -> Option<usize> {
 
 /// Runs the model on the whole domain, and returns the number of plain inputs.
 pub fn enumerate(case: &Case, options: &Options) -> Option<u64> {
-    let linked = search::Linked::of(case.pair()?);
+    let linked = proof::Linked::of(case.pair()?);
     let model = linked.model(options);
     let result = model.enumerate(1, options.threads, &options.new_budget())?;
     Some(result.inputs)

@@ -1,6 +1,7 @@
 //! Gate 4: the `llvm-ir` crate, on LLVM 19, must read each fixture as rungs does.
 //!
-//! Two LLVMs cannot share a process, so this binary does not link the library and asks `rungs show`.
+//! Two LLVMs cannot share a process, so this binary does not link the library and asks
+//! `rungs show`.
 
 mod attributes;
 mod printer;

@@ -10,7 +10,7 @@ fn label(name: &Name) -> String {
     name.to_string().trim_start_matches('%').to_string()
 }
 
-/// The crate's own text leaves out the address space.
+/// The crate's text leaves out the address space.
 fn type_name(ty: &Type) -> String {
     match ty {
         Type::PointerType {

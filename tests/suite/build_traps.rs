@@ -32,10 +32,10 @@ fn assert_passes_only_if_right(
 }
 
 #[test]
-fn a_local_function_s_demand_does_not_excuse_a_wrong_call() {
-    let module = |demand: &str, mask: u8| {
+fn a_local_function_s_attribute_does_not_excuse_a_wrong_call() {
+    let module = |attribute: &str, mask: u8| {
         format!(
-            "define internal i8 @g(i8 {demand} %x) noinline {{\n ret i8 %x\n}}
+            "define internal i8 @g(i8 {attribute} %x) noinline {{\n ret i8 %x\n}}
             define i8 @f(i8 %x) {{\n %m = and i8 %x, {mask}\n %r = call i8 @g(i8 %m)\n ret i8 %r\n}}"
         )
     };
@@ -244,7 +244,8 @@ fn symbols_that_are_not_utf_8_stay_apart() {
     let define = |name: &str, value: u8| {
         format!("define i8 @\"{name}\"() {{\n %r = add i8 {value}, 0\n ret i8 %r\n}}\n")
     };
-    // The last name is U+FFFD, which is valid, and is what a lossy conversion makes of the first two.
+    // The last name is U+FFFD, which is valid, and is what a lossy conversion makes of the first
+    // two.
     let module = |prefix: &str, value: u8| {
         ["\\FF", "\\FE", "\\EF\\BF\\BD"]
             .map(|suffix| define(&format!("{prefix}{suffix}"), value))

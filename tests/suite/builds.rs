@@ -1,5 +1,5 @@
-//! `rungs diff` and `rungs opt`. In `examples`, the new `halve` rounds -1 to -1 where C has 0, and the new `next` has
-//! an `nsw` that the reference has and the old one lacks.
+//! `rungs diff` and `rungs opt`. In `examples`, the new `halve` rounds -1 to -1 where C has 0, and
+//! the new `next` has an `nsw` that the reference has and the old one lacks.
 
 use crate::support::*;
 use serde_json::{Value, json};

@@ -223,7 +223,8 @@ fn a_caller_is_no_better_than_the_callee_that_changed() {
     };
     assert_eq!(check("", "shl i8 %x, 2"), ("refuted".into(), 1));
     assert_eq!(check("", "shl i8 %x, 1"), ("proved".into(), 0));
-    // The linker may put another body in its place, so only the callee's own result shows the fault.
+    // The linker may put another body in its place, so only the result for the callee shows the
+    // fault.
     assert_eq!(check("weak", "shl i8 %x, 2"), ("proved".into(), 1));
 }
 
@@ -252,7 +253,7 @@ fn a_call_through_a_table_rests_on_its_callee() {
 }
 
 #[test]
-fn a_callee_s_promises_do_not_hide_that_it_changed() {
+fn a_callee_s_attributes_do_not_hide_that_it_changed() {
     let module = |stored: u8| {
         format!(
             "define void @h(ptr captures(none) %p) memory(argmem: write) {{\n store i8 {stored}, ptr %p\n ret void\n}}\n\

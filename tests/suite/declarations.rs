@@ -1,4 +1,5 @@
-//! Folds that are right of a plain module, and that one word about a callee or a global makes wrong.
+//! Folds that are right of a plain module, and that one word about a callee or a global makes
+//! wrong.
 
 use crate::support::*;
 
@@ -50,7 +51,7 @@ fn a_source_that_negates_a_comparison_does_not_excuse_a_wrong_sign() {
 }
 
 #[test]
-fn a_followed_callee_keeps_its_own_view_of_the_library() {
+fn an_inlined_callee_keeps_its_view_of_the_library() {
     let module = |attribute: &str| {
         let functions = pair(
             "double()",

@@ -1,4 +1,5 @@
-//! The other programs: compiled code, the files that a user can check with them, and the outside opinion.
+//! The other programs: compiled code, the files that a user can check with them, and the outside
+//! opinion.
 
 use crate::support::*;
 

@@ -97,7 +97,7 @@ fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
 }
 
 #[test]
-fn pinned_conflicts_stay_mended() {
+fn pinned_conflicts_stay_fixed() {
     let mut options = options(&[Rung::Clang, Rung::Model, Rung::Smt]);
     options.budget = Some(2_000_000);
     let pinned = fixtures_under("fixtures/conflicts");

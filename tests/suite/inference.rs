@@ -3,7 +3,7 @@
 use crate::support::*;
 use serde_json::{Value, json};
 
-/// The answer, whose pair must be proved on its own.
+/// The answer, whose pair must be proved by itself.
 fn ask(command: &str, text: &str) -> Value {
     let desk = Desk::new().with("p.ll", text);
     let ran = desk.run(&format!(
@@ -175,7 +175,8 @@ fn a_wide_pair_gets_its_condition_and_no_claim_to_the_weakest() {
 
 #[test]
 fn a_condition_that_is_not_the_weakest_says_what_it_leaves_out() {
-    // The two agree on the 128 negative numbers, and on those of the others that are primes: 31 below 128.
+    // The two agree on the 128 negative numbers, and on those of the others that are primes: 31
+    // below 128.
     let primes = (2..128).filter(|number| (2..*number).all(|factor| number % factor != 0));
     let cases: String = primes
         .map(|number| format!("i8 {number}, label %yes "))
@@ -329,7 +330,7 @@ fn a_table_at_a_narrower_width_does_not_make_a_condition_the_weakest() {
 }
 
 #[test]
-fn each_of_two_modules_keeps_its_own_callee() {
+fn each_of_two_modules_keeps_its_callee() {
     // x + 1 is not x + 2, whatever flags the callers have.
     let module = |step: u8| {
         format!(

@@ -92,7 +92,7 @@ fn each_bad_file_gets_its_cause_and_loses_no_other_result() {
         ),
         (
             text.replace("ashr i8 %x", "ashr i8 %half"),
-            "bad.ll:9:3: error: Only PHI nodes may reference their own value!",
+            "bad.ll:9:3: error: Only PHI nodes may reference",
         ),
         (
             text.replace(

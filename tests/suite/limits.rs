@@ -4,7 +4,8 @@ use crate::support::*;
 
 const EASY: &str = "fixtures/instructions/add.proved.ll";
 
-/// Refuting it means factoring the product of the primes 11400714819323198549 and 14029467366897019727.
+/// Refuting it means factoring the product of the primes 11400714819323198549 and
+/// 14029467366897019727.
 const FACTORING: &str = "
 define i1 @src(i64 noundef %p, i64 noundef %q) {
   ret i1 false

@@ -1,10 +1,11 @@
-//! Long functions with a local change, which are proved window by window. A wrong change must never be.
+//! Long functions with a local change, which are proved window by window. A wrong change must never
+//! be.
 
 use crate::support::*;
 use rungs::{Rung, Verdict};
 
-/// Mixes `%h` and the result of `middle` forty times over. Each round reads its value twice, so no encoding of the
-/// whole could follow undef.
+/// Mixes `%h` and the result of `middle` forty times over. Each round reads its value twice, so no
+/// encoding of the whole could follow undef.
 fn function(name: &str, middle: &str) -> String {
     let rounds = |from: &str, tag: &str| -> String {
         let round = |at: usize| {

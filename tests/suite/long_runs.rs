@@ -104,7 +104,8 @@ fn the_cache_answers_only_the_same_question() {
     assert!(ask("").contains(r#""category":"different""#));
 }
 
-/// Rewrites stored lines as another build might have left them: everything passes. It may or may not have named itself.
+/// Rewrites stored lines as another build might have left them: everything passes. It may or may
+/// not have named itself.
 fn as_from_another_build(desk: &Desk, file: &str, build: Option<&str>) {
     let mut text = String::new();
     for mut line in desk.run(&format!("cat {file}")).lines() {

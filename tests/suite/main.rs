@@ -1,4 +1,5 @@
-//! The tests of the command and of the library as a whole. They share one binary, since linking LLVM is slow.
+//! The tests of the command and of the library as a whole. They share one binary, since linking
+//! LLVM is slow.
 
 mod alive_tv;
 mod build_traps;

@@ -259,7 +259,7 @@ fn a_library_call_is_one_step() {
 }
 
 #[test]
-fn a_followed_callee_shows_only_its_own_instructions() {
+fn an_inlined_callee_shows_only_the_instructions_written_in_it() {
     let twice =
         "define i8 @twice(i8 noundef %x) {\n%a = alloca i8\n%r = add i8 %x, %x\nret i8 %r\n}";
     let (found, _) = refuted(

@@ -1,4 +1,5 @@
-//! `rungs diff` passes two modules only if the new one can stand for the old, in its data and its claims too.
+//! `rungs diff` passes two modules only if the new one can stand for the old, in its data and its
+//! claims too.
 
 use crate::support::*;
 
@@ -122,7 +123,8 @@ fn a_reference_clears_no_function_by_a_false_attribute_of_its_callee() {
     }
 }
 
-/// The reference may give any number. The old build chose 0, said so, and its caller was proved with that.
+/// The reference may give any number. The old build chose 0, said so, and its caller was proved
+/// with that.
 #[test]
 fn a_cleared_callee_keeps_the_attributes_that_its_caller_was_proved_with() {
     let module = |range: &str, chosen: &str, result: &str| {

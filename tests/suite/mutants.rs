@@ -1,11 +1,12 @@
-//! Mutation of `encodings/`: dropping or flipping any one clause must change what some fixture gets.
+//! Mutation of `encodings/`: dropping or flipping any one clause must change what some fixture
+//! gets.
 
 use crate::support::*;
 use rungs::internals::{self, Encodings, Expression};
 use rungs::{Rung, Verdict};
 
-/// In SMT-LIB, `bvsdiv` of a number that is not negative by zero is -1. That is below the unsigned range, so the
-/// `overflow` clause makes the same inputs undefined.
+/// In SMT-LIB, `bvsdiv` of a number that is not negative by zero is -1. That is below the unsigned
+/// range, so the `overflow` clause makes the same inputs undefined.
 const EQUIVALENT: [&str; 1] = ["llvm.udiv.fix: drop (ub division-by-zero (= b zero))"];
 
 fn flipped(expression: &Expression) -> Expression {
@@ -72,16 +73,17 @@ fn every_mutant_of_the_encodings_is_caught() {
                 fixture.path.split('/').nth(1) != Some("widths")
                     && (name.starts_with('(') || fixture.text.contains(&word))
             });
-            let caught = relevant
-                .map(|fixture| (fixture, check(fixture)))
-                .find_map(|(fixture, report)| {
-                    let is_malformed = report.rungs.iter().any(|rung| {
-                        rung.name == Rung::Smt
-                            && rung.detail.starts_with("a mistake in the encodings")
+            let caught =
+                relevant
+                    .map(|fixture| (fixture, check(fixture)))
+                    .find_map(|(fixture, report)| {
+                        let is_malformed = report.rungs.iter().any(|rung| {
+                            rung.name == Rung::Smt
+                                && rung.detail.starts_with("a mistake in the encodings")
+                        });
+                        (is_malformed || stated(&report) != fixture.expected())
+                            .then_some(report.verdict == Verdict::Conflict)
                     });
-                    (is_malformed || stated(&report) != fixture.expected())
-                        .then_some(report.verdict == Verdict::Conflict)
-                });
             total += 1;
             by_verdict += usize::from(caught == Some(true));
             survivors.extend(caught.is_none().then(|| format!("{name}: {change}")));

@@ -163,7 +163,8 @@ impl Fixture {
     }
 }
 
-/// A folder to run the command in. `fixtures`, `benches` and `examples` lead from it to the project's.
+/// A folder to run the command in. `fixtures`, `benches` and `examples` lead from it to the
+/// project's.
 pub struct Desk(TempDir);
 
 pub struct Ran {

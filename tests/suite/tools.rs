@@ -156,7 +156,7 @@ fn a_figure_that_differs_from_the_manifest_fails() {
 }
 
 #[test]
-fn faults_are_planted_in_a_users_own_rewrite() {
+fn faults_are_planted_in_a_users_rewrite() {
     let ran = run("rungs battery --format json fixtures/instructions/udiv.proved.ll");
     let battery = ran.json();
     assert_eq!(ran.status, 0);

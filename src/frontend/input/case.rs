@@ -85,7 +85,7 @@ pub struct Callers {
     pub callee: ir::Pair,
     /// The symbols to inline: the function, and then its direct and indirect callers that have no
     /// pair.
-    pub through: Vec<String>,
+    pub inlined: Vec<String>,
     /// The callers to prove.
     pub pairs: Vec<ir::Pair>,
     /// The symbols of all the module's functions that may be validated through their callers. The
@@ -93,7 +93,7 @@ pub struct Callers {
     pub changed_locals: Arc<[String]>,
     /// Whether the target seems to rely on its callers: they all pass the same float or address
     /// for some parameter, or the target returns `poison` or `undef`.
-    pub may_narrow: bool,
+    pub may_rely_on_callers: bool,
 }
 
 /// Marks a pair that was derived from the user's pair by changing its bit width.
@@ -137,7 +137,7 @@ impl Subject {
 
 impl Case {
     /// A case with no warnings, premises or callers.
-    pub(crate) fn unwarned(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
+    pub(crate) fn new(file: &str, name: &str, target_name: &str, subject: Subject) -> Case {
         Case {
             file: file.into(),
             target_file: None,
@@ -156,17 +156,17 @@ impl Case {
     pub(crate) fn of_pair(pair: ir::Pair) -> Case {
         let name = pair.source.name.clone();
         let target_name = pair.target.name.clone();
-        Case::unwarned("", &name, &target_name, Subject::Pair(pair))
+        Case::new("", &name, &target_name, Subject::Pair(pair))
     }
 
     /// A case that stands for a whole file that gave no pair.
     pub(crate) fn invalid(file: &str, error: InputError) -> Case {
-        Case::unwarned(file, "", "", Subject::Invalid(error))
+        Case::new(file, "", "", Subject::Invalid(error))
     }
 
     /// A case that stands for a whole file on which a tool has failed.
     pub(crate) fn unmade(file: &str, why: String) -> Case {
-        Case::unwarned(file, "", "", Subject::Unmade(Unmade::Error, why))
+        Case::new(file, "", "", Subject::Unmade(Unmade::Error, why))
     }
 
     /// The source function's name, without the `@`.

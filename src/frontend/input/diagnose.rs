@@ -42,7 +42,9 @@ fn hint(message: &str, text: &str) -> Option<String> {
          leading `+` and `-`"
             .into()
     } else if says("redefinition of function") {
-        format!("there is a second @{quoted}: give each pair its own suffix, as in @src2 and @tgt2")
+        format!(
+            "there is a second @{quoted}: give each pair a different suffix, as in @src2 and @tgt2"
+        )
     } else if says("floating point constant invalid for type") {
         "a decimal constant must be exact in its type: write it in hexadecimal, as in \
          `float 0x3FB99999A0000000` for 0.1"

@@ -215,7 +215,11 @@ impl Module {
                 functions.push(function.clone());
             }
         }
-        let ir = ir::Module::new(self.ir.text.clone(), functions, self.ir.hazard.clone());
+        let ir = ir::Module::new(
+            self.ir.text.clone(),
+            functions,
+            self.ir.unsafe_to_run.clone(),
+        );
         Module {
             ir: ir.into(),
             definitions,

@@ -83,7 +83,7 @@ impl Module {
         };
         Case {
             warnings: self.warnings.clone(),
-            ..Case::unwarned(&self.file, name, target_name, subject)
+            ..Case::new(&self.file, name, target_name, subject)
         }
     }
 }

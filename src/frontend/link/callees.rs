@@ -96,7 +96,7 @@ impl Key {
         let mut passing = String::new();
         for (argument, attributes) in call.operands.iter().zip(&call.site.arguments) {
             let scalars = function.values[*argument].ty.scalars();
-            passing += &format!("{scalars:?} {:?}", attributes.passing());
+            passing += &format!("{scalars:?} {:?}", attributes.abi_key());
         }
         passing += &format!("{:?}", call.site.result.abi);
         match &call.form {
@@ -133,7 +133,7 @@ impl Key {
 /// The attributes of a call. An atomic or volatile access gets those of a call that behaves like
 /// it.
 fn attributes_of(function: &Function, id: ValueId, call: &Call) -> CallAttributes {
-    let attributes = function.claims(id, call);
+    let attributes = function.call_attributes(id, call);
     let CallForm::Access { kind, .. } = call.form else {
         return attributes;
     };
@@ -142,8 +142,8 @@ fn attributes_of(function: &Function, id: ValueId, call: &Call) -> CallAttribute
         | FnAttributes::NOFREE
         | (FnAttributes::MEMORY
             - FnAttributes::READS_NO_ARGUMENT
-            - FnAttributes::READS_NO_HIDDEN
-            - FnAttributes::WRITES_NO_HIDDEN);
+            - FnAttributes::READS_NO_INACCESSIBLE
+            - FnAttributes::WRITES_NO_INACCESSIBLE);
     let (fn_attributes, usage) = match kind {
         AccessKind::VolatileLoad => (
             volatile | FnAttributes::WILLRETURN | FnAttributes::MUSTPROGRESS,
@@ -180,7 +180,7 @@ fn facts_for_new_callee(
     let declared = target
         .called(call)
         .map(|(_, declaration)| declaration)
-        .filter(|declaration| pair.is_of_one_module() && declaration.body == Body::MissingProgram);
+        .filter(|declaration| pair.is_of_one_module() && declaration.body == Body::Absent);
     let site = CallSite::bare(call.site.arguments.len());
     let is_void = target.values[id].ty == Type::Void;
     CallAttributes::of(declared, FnAttributes::empty(), &site, is_void)
@@ -273,7 +273,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
                     || library::is_folded(&global.name)
             }
             // A direct call with the wrong type or ABI.
-            (_, None) => function.misfits_callee(call),
+            (_, None) => function.mismatches_callee(call),
         }
 }
 
@@ -284,7 +284,7 @@ fn may_choose(module: &Module, callee: &Global) -> bool {
         global
             .declaration
             .as_ref()
-            .is_some_and(|declared| declared.body != Body::MissingProgram)
+            .is_some_and(|declared| declared.body != Body::Absent)
             && module.body_of(global).is_none()
     };
     let chooses = |body: &Function| {

@@ -65,7 +65,7 @@ pub fn mark_unproved(source: &Function, target: &mut Function) {
         target.approximate(ApproximationKind::Attribute, Direction::BlocksProof, place);
     }
     // The rungs themselves check reads, writes and captures of accessible memory.
-    added.fn_attributes -= FnAttributes::MEMORY - FnAttributes::WRITES_NO_HIDDEN;
+    added.fn_attributes -= FnAttributes::MEMORY - FnAttributes::WRITES_NO_INACCESSIBLE;
     for usage in &mut added.usages {
         *usage &= Usage::NOFREE;
     }

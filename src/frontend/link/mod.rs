@@ -6,9 +6,9 @@
 //! 2. `inline` replaces calls by the bodies that the modules define.
 //! 3. `library` replaces calls of C's library and of Rust's allocator by their meanings.
 //! 4. `callees` gives each remaining call a [`Callee`](crate::ir::Callee), whose behaviour is
-//! unknown but shared by both functions.
+//!    unknown but shared by both functions.
 //! 5. `header`, `violations` and `convergence` turn certain violations of attributes into
-//! instructions, and record an approximation for a claim that no rung can check.
+//!    instructions, and record an approximation for a claim that no rung can check.
 //!
 //! The model and the `smt` rung both work on the result. The `clang` rung compiles the user's text
 //! instead, and so cross-checks these stages.
@@ -22,7 +22,7 @@ mod library;
 mod prepare;
 mod violations;
 
-pub use inline::{Follow, has_more_to_follow, with_bodies_of};
+pub use inline::{Follow, has_more_to_inline, with_bodies_of};
 pub use prepare::prepared;
 
 use crate::ir::{Direction, Function, Global, Pair, Side};

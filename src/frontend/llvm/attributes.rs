@@ -116,7 +116,8 @@ impl FunctionLevel {
     /// Whether `memory(...)` rules out `llvm.trap`, which LLVM models as a write to inaccessible
     /// memory.
     pub fn forbids_trap(&self) -> bool {
-        self.fn_attributes.contains(FnAttributes::WRITES_NO_HIDDEN)
+        self.fn_attributes
+            .contains(FnAttributes::WRITES_NO_INACCESSIBLE)
     }
 }
 
@@ -179,7 +180,7 @@ pub fn read_values<'l>(
                 }
                 "byval" | "sret" if let Some(ty) = attribute.ty() => {
                     pointer.pointee = Some(Pointee {
-                        is_copied: name == "byval",
+                        is_byval: name == "byval",
                         size: layout.stride(ty)?,
                         ty: text::type_name(ty).into(),
                         slot: pointee_abi(name, ty, &attributes, layout).into(),

@@ -104,7 +104,7 @@ impl<'m> Reader<'m> {
             is_conditional: false,
             body: match function.linkage() {
                 _ if self.is_exact(function) => Body::Exact,
-                _ if function.is_declaration() => Body::MissingProgram,
+                _ if function.is_declaration() => Body::Absent,
                 _ if self.is_interposable(function) => Body::Replaceable,
                 Linkage::LLVMAvailableExternallyLinkage => Body::Copied,
                 _ => Body::Equivalent,

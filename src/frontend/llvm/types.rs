@@ -2,7 +2,7 @@
 
 use super::ffi::{self, TypeKind, ValueKind};
 use super::{MAX_WIDTH, Unsupported, text};
-use crate::ir::{self, Format, MAX_LANES, Scalar, Space, Stride, Type};
+use crate::ir::{self, AddressSpace, Format, MAX_LANES, Scalar, Stride, Type};
 use dashu_int::{IBig, UBig, ops::RemEuclid};
 
 /// A module's data layout.
@@ -11,11 +11,11 @@ pub struct Layout<'m> {
     /// The data layout string.
     pub text: String,
     /// The address spaces that the string specifies, the last first, since a later one overrides.
-    spaces: Vec<Space>,
+    spaces: Vec<AddressSpace>,
 }
 
 /// Parses `p[n]:<size>:<abi>[:<pref>[:<idx>]]`. The C API has no getter for the index width.
-fn parse_space(specification: &str) -> Option<Space> {
+fn parse_space(specification: &str) -> Option<AddressSpace> {
     let mut fields = specification.strip_prefix('p')?.split(':');
     let number = match fields.next()? {
         "" => 0,
@@ -26,7 +26,7 @@ fn parse_space(specification: &str) -> Option<Space> {
         Some(digits) => digits.parse().ok()?,
         None => bits,
     };
-    Some(Space {
+    Some(AddressSpace {
         number,
         bits,
         index_bits,
@@ -57,7 +57,7 @@ impl<'m> Layout<'m> {
 
     /// Returns `None` unless the pointers of an address space are plain addresses, of whole bytes
     /// and at most 64 bits. A `pu` or `pe` anywhere in the layout rules out every space.
-    fn space(&self, number: u32) -> Option<Space> {
+    fn space(&self, number: u32) -> Option<AddressSpace> {
         let is_non_integral = |specification: &str| match specification.split_once(':') {
             Some(("ni", numbers)) => numbers
                 .split(':')
@@ -66,11 +66,11 @@ impl<'m> Layout<'m> {
             None => false,
         };
         let specified = |number: u32| self.spaces.iter().find(|space| space.number == number);
-        let space = Space {
+        let space = AddressSpace {
             number,
             ..*specified(number)
                 .or(specified(0))
-                .unwrap_or(&Space::DEFAULT)
+                .unwrap_or(&AddressSpace::DEFAULT)
         };
         let is_supported = space.bits <= u64::BITS
             && space.bits.is_multiple_of(8)

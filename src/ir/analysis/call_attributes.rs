@@ -111,7 +111,7 @@ fn usage_of_argument<'a>(
     fn_attributes: FnAttributes,
     is_void: bool,
 ) -> Usage {
-    if written.clone().any(Attributes::is_copied) {
+    if written.clone().any(Attributes::is_byval) {
         // `byval` reads the original. The other attributes describe only the callee's copy.
         return Usage::CAPTURES_NONE | Usage::NO_WRITE | Usage::NOFREE;
     }
@@ -135,11 +135,11 @@ fn usage_of_argument<'a>(
 
 impl Function {
     /// All the attributes of the call `id`, as [`CallAttributes::of`] combines them.
-    pub fn claims(&self, id: ValueId, call: &Call) -> CallAttributes {
+    pub fn call_attributes(&self, id: ValueId, call: &Call) -> CallAttributes {
         let declared = self.called(call).map(|(_, declaration)| declaration);
         let mut fn_attributes = call.fn_attributes;
         // A call with the wrong type may be undefined, so it cannot be speculated.
-        if self.misfits_callee(call) {
+        if self.mismatches_callee(call) {
             fn_attributes -= FnAttributes::SPECULATABLE;
         }
         CallAttributes::of(
@@ -152,7 +152,7 @@ impl Function {
 
     pub fn convergent_calls(&self) -> impl Iterator<Item = (ValueId, &Call)> {
         self.calls().filter(|(id, call)| {
-            self.claims(*id, call)
+            self.call_attributes(*id, call)
                 .fn_attributes
                 .contains(FnAttributes::CONVERGENT)
         })

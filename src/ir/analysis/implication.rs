@@ -51,7 +51,7 @@ impl Attributes {
 
     /// Whether the ABI attributes are equal, and with `byval` or `sret` the alignment too.
     pub fn is_passed_like(&self, second: &Attributes) -> bool {
-        self.passing() == second.passing()
+        self.abi_key() == second.abi_key()
             && (self.pointer.pointee.is_none() || self.pointer.align == second.pointer.align)
     }
 }
@@ -170,11 +170,6 @@ impl Implies for CallAttributes {
 }
 
 impl CallAttributes {
-    /// [`Implies::implies`].
-    pub fn include(&self, weaker: &CallAttributes) -> bool {
-        self.implies(weaker)
-    }
-
     /// The attributes that `known` lacks, without alias metadata.
     pub fn beyond(&self, known: &CallAttributes) -> CallAttributes {
         let usages = self.usages.iter().zip(&known.usages);
@@ -224,13 +219,6 @@ impl Implies for TypeTag {
             self.ancestors[0] == general.ancestors[0] && self.path.contains(&general.path[0])
         };
         is_on_the_path && (self.is_constant || !general.is_constant)
-    }
-}
-
-impl TypeTag {
-    /// [`Implies::implies`], for callers that do not import the trait.
-    pub fn implies(&self, general: &TypeTag) -> bool {
-        Implies::implies(self, general)
     }
 }
 
@@ -328,12 +316,5 @@ impl Implies for Global {
             && (self.is_sized || !weaker.is_sized)
             && (weaker.may_be_null || !self.may_be_null)
             && (weaker.may_be_merged || !self.may_be_merged)
-    }
-}
-
-impl Global {
-    /// [`Implies::implies`].
-    pub fn keeps_attributes_of(&self, weaker: &Global) -> bool {
-        self.implies(weaker)
     }
 }

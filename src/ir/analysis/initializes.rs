@@ -36,7 +36,7 @@ fn offset(function: &Function, base: ValueId, mut pointer: ValueId) -> Option<i6
     let mut total = 0i64;
     while pointer != base {
         let definition = &function.values[pointer].definition;
-        let (MemoryOp::Offset { strides, .. }, Type::Pointer(_)) =
+        let (MemoryOp::Gep { strides, .. }, Type::Pointer(_)) =
             (definition.memory_op()?, &function.values[pointer].ty)
         else {
             return None;
@@ -127,7 +127,7 @@ impl Walk<'_> {
 
     /// [`Self::step`] for a call, with `None` for false.
     fn call(&self, id: ValueId, call: &Call, pending: &mut Pending) -> Option<()> {
-        let attributes = self.function.claims(id, call);
+        let attributes = self.function.call_attributes(id, call);
         let based: Vec<usize> = (0..call.operands.len())
             .filter(|at| self.is_based(call.operands[*at]))
             .collect();

@@ -18,7 +18,7 @@ pub struct NonNull<'f> {
 /// null otherwise.
 fn base(function: &Function, id: ValueId) -> ValueId {
     let step = |id: &ValueId| match function.values[*id].definition.memory_op()? {
-        MemoryOp::Offset { flags, .. } if flags.contains(OffsetFlags::INBOUNDS) => {
+        MemoryOp::Gep { flags, .. } if flags.contains(OffsetFlags::INBOUNDS) => {
             Some(function.values[*id].definition.operands()[0])
         }
         _ => None,

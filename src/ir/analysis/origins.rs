@@ -125,7 +125,7 @@ fn of_instruction(
         // `freeze` turns poison into an arbitrary pointer.
         (Definition::Freeze(_), _) => of_operands().with(Origins::UNKNOWN),
         (Definition::Call(call), _) => {
-            let attributes = function.claims(id, call);
+            let attributes = function.call_attributes(id, call);
             let mut result = if attributes.is_fresh {
                 Origins::FRESH
             } else {

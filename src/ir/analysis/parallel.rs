@@ -44,7 +44,7 @@ fn element(function: &Function, loops: &Loops, loop_id: LoopId, id: ValueId) -> 
         _ => return None,
     };
     let offset = &function.values[pointer].definition;
-    let (MemoryOp::Offset { flags, strides, .. }, Type::Pointer(space)) =
+    let (MemoryOp::Gep { flags, strides, .. }, Type::Pointer(space)) =
         (offset.memory_op()?, &function.values[pointer].ty)
     else {
         return None;

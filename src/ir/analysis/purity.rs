@@ -19,10 +19,6 @@ use crate::ir::{
 /// | `shufflevector`, `extractelement` and their kind | yes | no | no |
 /// | `getelementptr`, `icmp` on pointers | no | yes | yes |
 #[derive(Clone, Copy)]
-#[expect(
-    dead_code,
-    reason = "windows and loop encoding do not call `is_pure` yet"
-)]
 pub enum Purity {
     /// Nothing more, but the instruction must not need the memory model. It may be undefined.
     Deterministic,
@@ -38,7 +34,7 @@ pub fn is_pure(function: &Function, id: ValueId, purity: Purity) -> bool {
     let definition = &function.values[id].definition;
     let is_on_pointers = matches!(
         definition.memory_op(),
-        Some(MemoryOp::Offset { .. } | MemoryOp::Compare(..))
+        Some(MemoryOp::Gep { .. } | MemoryOp::Compare(..))
     );
     let has_float = |value: ValueId| function.values[value].ty.has_float();
     let is_on_values = match definition {
@@ -114,12 +110,11 @@ impl Function {
                     && !may_divide_badly
                     && compute.mode == Mode::Lanes
             }
-            Definition::Memory(instruction) => matches!(
-                instruction.op,
-                MemoryOp::Offset { .. } | MemoryOp::Compare(..)
-            ),
+            Definition::Memory(instruction) => {
+                matches!(instruction.op, MemoryOp::Gep { .. } | MemoryOp::Compare(..))
+            }
             Definition::Call(call) => self
-                .claims(id, call)
+                .call_attributes(id, call)
                 .fn_attributes
                 .contains(FnAttributes::SPECULATABLE | FnAttributes::WRITES_NOTHING),
             Definition::Freeze(_)
@@ -192,7 +187,7 @@ impl Function {
                     noundef: false,
                     ..attributes.clone()
                 }
-                .constrain_nothing()
+                .constrains_nothing()
             })
     }
 

@@ -56,12 +56,12 @@ impl Function {
             .zip(&declaration.parameters)
             .chain([(&call.site.result, &declaration.result)]);
         let fits = (signature, convention) == (&declaration.signature, &declaration.convention)
-            && passed.all(|(at_site, declared)| at_site.passing() == declared.passing());
+            && passed.all(|(at_site, declared)| at_site.abi_key() == declared.abi_key());
         fits.then_some((global, declaration))
     }
 
     /// Whether a direct call names a global that is not a function of the call's type and ABI.
-    pub fn misfits_callee(&self, call: &Call) -> bool {
+    pub fn mismatches_callee(&self, call: &Call) -> bool {
         let is_direct = call
             .operands
             .last()

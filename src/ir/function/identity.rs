@@ -53,7 +53,7 @@ impl Hash for Function {
             unmodelled_attributes,
             allocator,
             approximations,
-            given,
+            fact_origins,
             context,
             personality,
             originals,
@@ -61,7 +61,7 @@ impl Hash for Function {
             is_local,
             callees_have_results,
             lines: _,
-            last_lines: _,
+            terminator_lines: _,
             columns: _,
         } = self;
         (
@@ -94,7 +94,7 @@ impl Hash for Function {
             library_calls,
             is_local,
             callees_have_results,
-            given,
+            fact_origins,
         )
             .hash(state);
     }

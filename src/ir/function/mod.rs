@@ -47,7 +47,7 @@ pub struct Function {
     /// What pairing and linking could not represent exactly.
     pub approximations: BTreeSet<Approximation>,
     /// The origins of the facts that pairing has added to the function.
-    pub given: BTreeSet<Given>,
+    pub fact_origins: BTreeSet<FactOrigin>,
     /// The lines that a module needs in order to hold the printed function: the data layout, and
     /// the types and metadata that are kept only as text.
     pub context: BTreeSet<String>,
@@ -64,14 +64,14 @@ pub struct Function {
     /// The source location of each instruction, such as `zlib.c:12`, from debug information.
     pub lines: BTreeMap<ValueId, String>,
     /// The source location of each block's terminator.
-    pub last_lines: BTreeMap<BlockId, String>,
+    pub terminator_lines: BTreeMap<BlockId, String>,
     /// The source column of each instruction.
     pub columns: BTreeMap<ValueId, u32>,
 }
 
 /// Where a fact that is assumed of a function comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Given {
+pub enum FactOrigin {
     /// LLVM's table of library functions.
     LibraryTable,
     /// The IR that the front end gave to the optimiser.

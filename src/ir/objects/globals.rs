@@ -12,7 +12,7 @@ impl Objects {
         let [source, target] = pair.functions();
         let changed = changed_tables(source, target);
         self.globals = source.globals.clone();
-        self.blocks[Side::Source] = (FIRST_GLOBAL..).take(self.globals.len()).collect();
+        self.global_numbers[Side::Source] = (FIRST_GLOBAL..).take(self.globals.len()).collect();
         for tgt in &target.globals {
             let is_alike =
                 |global: &Global| global.is_like(tgt) && !changed.contains(&*global.name);
@@ -23,14 +23,17 @@ impl Objects {
                     && holds_only_data(src)
                     && is_alike(src)
                     && src.align <= tgt.align
-                    && !self.blocks[Side::Target].contains(object)
+                    && !self.global_numbers[Side::Target].contains(object)
                     && !target.globals.iter().any(keeps_name)
             };
             let namesake = source
                 .globals
                 .iter()
                 .position(|src| src.name == tgt.name && is_alike(src));
-            let mut numbered = source.globals.iter().zip(&self.blocks[Side::Source]);
+            let mut numbered = source
+                .globals
+                .iter()
+                .zip(&self.global_numbers[Side::Source]);
             let at = namesake
                 .or_else(|| numbered.position(is_renamed))
                 .unwrap_or_else(|| {
@@ -41,7 +44,7 @@ impl Objects {
             if tgt.is_exact && tgt.align > self.globals[at].align {
                 Arc::make_mut(&mut self.globals[at]).align = tgt.align;
             }
-            self.blocks[Side::Target].push(FIRST_GLOBAL + at as u32);
+            self.global_numbers[Side::Target].push(FIRST_GLOBAL + at as u32);
         }
     }
 }

@@ -54,7 +54,7 @@ impl Objects {
                 };
                 let starts_dead = started.contains(&site.id);
                 let local = Local {
-                    block: first + number as u32,
+                    first_object: first + number as u32,
                     is_paired: partners.contains(&Some(number)),
                     starts_dead,
                     is_unmarked: !starts_dead && !ended.contains(&site.id),
@@ -120,7 +120,7 @@ fn sites(function: &Function) -> Vec<Site<'_>> {
     let mut sites = Vec::new();
     for (at, parameter) in function.parameters.iter().enumerate() {
         if let Some(pointee) = &parameter.attributes.pointer.pointee
-            && pointee.is_copied
+            && pointee.is_byval
         {
             sites.push(Site {
                 parameter: Some(at),

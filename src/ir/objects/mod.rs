@@ -26,7 +26,7 @@ pub const FIRST_PRIVATE: u32 = 1 << 15;
 #[derive(Clone, Copy, Debug)]
 pub struct Local {
     /// The object that it allocates the first time that it runs.
-    pub block: u32,
+    pub first_object: u32,
     /// A site of the opposite function allocates objects with the same numbers.
     pub is_paired: bool,
     /// It is dead until `llvm.lifetime.start`.
@@ -41,7 +41,7 @@ pub struct Objects {
     pub globals: Vec<Arc<Global>>,
     /// For the source and the target, the object of each of
     /// [`Function::globals`](super::Function::globals).
-    pub blocks: [Vec<u32>; 2],
+    pub global_numbers: [Vec<u32>; 2],
     /// For the source and the target, the allocation sites.
     pub locals: [FxHashMap<ValueId, Local>; 2],
     /// The difference between the numbers of two successive objects of one site.
@@ -83,7 +83,7 @@ impl Objects {
     /// The object of the global `name`, to which the initialiser of `holder` refers.
     pub fn object_named(&self, holder: u32, name: &str) -> Option<u32> {
         let of_side = self
-            .blocks
+            .global_numbers
             .iter()
             .find(|objects| objects.contains(&holder))?;
         of_side.iter().copied().find(|object| {
@@ -96,6 +96,7 @@ impl Objects {
     /// have run out.
     pub fn nth_object(&self, local: Local, count: u32) -> Option<u32> {
         let offset = count.checked_mul(self.stride)?;
-        (local.block % FIRST_LOCAL + offset < FIRST_LOCAL).then_some(local.block + offset)
+        (local.first_object % FIRST_LOCAL + offset < FIRST_LOCAL)
+            .then_some(local.first_object + offset)
     }
 }

@@ -33,7 +33,7 @@ impl Attributes {
         }
         words.extend(pointer.usage.words());
         if let Some(pointee) = &pointer.pointee {
-            let name = if pointee.is_copied { "byval" } else { "sret" };
+            let name = if pointee.is_byval { "byval" } else { "sret" };
             words.push(format!("{name}({})", pointee.ty));
         }
         if pointer.align != 0 {

@@ -39,7 +39,7 @@ impl Function {
                 return format!("load {ty}, {}, align {}", typed(), access.align);
             }
             MemoryOp::Store(access) => return format!("store {}, align {}", typed(), access.align),
-            MemoryOp::Offset { element, flags, .. } => {
+            MemoryOp::Gep { element, flags, .. } => {
                 return format!("getelementptr{} {element}, {}", flags.text(), typed());
             }
             MemoryOp::Compare(op, flags) => {
@@ -54,7 +54,7 @@ impl Function {
             MemoryOp::ToInteger => return format!("ptrtoint {} to {ty}", typed()),
             MemoryOp::ToAddress => return format!("ptrtoaddr {} to {ty}", typed()),
             MemoryOp::FromInteger => return format!("inttoptr {} to {ty}", typed()),
-            MemoryOp::Same => ("pass", Vec::new()),
+            MemoryOp::Identity => ("pass", Vec::new()),
             MemoryOp::TailCall { .. } => ("tail", Vec::new()),
             MemoryOp::Mask => ("llvm.ptrmask", vec![ty, type_of(1)]),
             MemoryOp::ThreadLocal => ("llvm.threadlocal.address", vec![ty]),

@@ -145,7 +145,7 @@ impl Function {
     fn header_text(&self, name: &str) -> String {
         let mut fn_attributes = self.fn_attributes;
         if !self.has_memory_or_calls() {
-            fn_attributes &= FnAttributes::OF_ENDING | FnAttributes::SPECULATABLE;
+            fn_attributes &= FnAttributes::TERMINATION | FnAttributes::SPECULATABLE;
         }
         let mut text = format!(
             "define {}{}{}{}",

@@ -337,9 +337,9 @@ impl<'f> Promotion<'f> {
         let definition = &mut self.function.values[load].definition;
         match definition.site() {
             // Metadata such as `!range` and `!noundef` must still apply to the value.
-            Some(site) if !site.ranges.is_empty() || !site.result.constrain_nothing() => {
+            Some(site) if !site.ranges.is_empty() || !site.result.constrains_nothing() => {
                 *definition = Definition::Memory(MemoryInstruction {
-                    op: MemoryOp::Same,
+                    op: MemoryOp::Identity,
                     operands: vec![held],
                     site: Some(Box::new(site.clone())),
                 });

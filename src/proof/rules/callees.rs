@@ -14,7 +14,7 @@ fn call_attributes<'f>(
 ) -> (CallAttributes, Vec<Vec<&'f Attributes>>) {
     let positions = (0..call.arguments().len()).map(Some).chain([None]);
     let by_position = positions.map(|position| function.attributes_at(id, position));
-    (function.claims(id, call), by_position.collect())
+    (function.call_attributes(id, call), by_position.collect())
 }
 
 /// Whether the target's header, or one of its calls, has attributes that the source's does not. It
@@ -42,7 +42,7 @@ pub fn check(
     validate: impl Fn(&Linked, Budget) -> Report,
 ) -> Report {
     let opaque = Linked::of(pair);
-    if !link::has_more_to_follow(&opaque.pair) {
+    if !link::has_more_to_inline(&opaque.pair) {
         return validate(&opaque, budget.clone());
     }
     let first = validate(&opaque, budget.share(shares.opaque_callees));

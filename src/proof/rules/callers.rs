@@ -71,13 +71,13 @@ pub fn reconsider(
     budget: &Budget,
     check: CheckSubproblem<'_>,
 ) -> Report {
-    let mut names: FxHashSet<&str> = callers.through.iter().map(String::as_str).collect();
+    let mut names: FxHashSet<&str> = callers.inlined.iter().map(String::as_str).collect();
     let mut reports = check_callers(callers, &names, options, budget, check);
     let holds_if_other_locals_refine = by_callers(&reports).is_some();
     // Two local functions could each hide the other's difference, if the check of each assumes
     // that the other refines. So the proof must also hold with every changed local inlined.
     names.extend(callers.changed_locals.iter().map(String::as_str));
-    if holds_if_other_locals_refine && names.len() > callers.through.len() {
+    if holds_if_other_locals_refine && names.len() > callers.inlined.len() {
         reports = check_callers(callers, &names, options, budget, check);
     }
     if let Some(proof) = by_callers(&reports) {
@@ -109,7 +109,7 @@ pub fn reconsider(
             .as_ref()
             .is_some_and(|report| matches!(report.verdict, Verdict::Proved | Verdict::Bounded))
     };
-    if callers.may_narrow
+    if callers.may_rely_on_callers
         || holds_if_other_locals_refine
         || needs_null
         || reports.iter().all(is_proved_or_bounded)

@@ -2,8 +2,8 @@
 //!
 //! A rule does one of three things:
 //!
-//! - It builds a [`Proof`] directly, or from the reports on its premises: `callers`, `split`, and
-//!   the functions in this file.
+//! - It builds a [`Proof`] directly, or from the reports on its premises: `callers`, `lockstep`,
+//!   `split`, and the functions in this file.
 //! - It is a method of [`SmtSession`](super::SmtSession), which records its answer: `unrolling`,
 //!   `windows` and `induction`. The search decides when to call it.
 //! - It says when a verdict stands: `callees` and `definition_attributes`.
@@ -12,6 +12,7 @@ pub mod callees;
 pub mod callers;
 pub mod definition_attributes;
 pub mod induction;
+pub mod lockstep;
 pub mod split;
 mod unrolling;
 mod windows;
@@ -70,7 +71,7 @@ pub(super) fn by_symbols(case: &Case) -> Option<Proof> {
 }
 
 /// The empty chain of passes. The caller must ensure that no pass has changed the function.
-pub fn of_no_steps() -> Proof {
+pub fn by_empty_chain() -> Proof {
     Proof::new(Rule::Chain, None, BTreeSet::new())
 }
 

@@ -4,11 +4,11 @@
 //! It proves a pair if no run within the bound is a counterexample and no run exceeds the bound.
 //! For a pair without loops, this is the plain refinement query.
 
-use crate::proof::conditions::differs_from_all;
 use crate::proof::smt::{Bound, SmtAnswer, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::{Failure, Inputs, Setting};
+use crate::rung::smt::conditions::differs_from_all;
 use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{EncodingOptions, Failure, Inputs};
 use crate::runtime::budget::Budget;
 use crate::solver::terms::FALSE;
 
@@ -56,14 +56,14 @@ impl SmtSession<'_> {
         let solver = &mut self.solver;
         let mut proved_within_bound = Vec::new();
         for inputs in &stages {
-            let setting = Setting {
+            let encoding_options = EncodingOptions {
                 unroll,
-                ..smt.setting(inputs, budget)
+                ..smt.encoding_options(inputs, budget)
             };
-            let comparison = encode_pair(solver, setting, smt.pair.functions())?;
+            let comparison = encode_pair(solver, encoding_options, smt.pair.functions())?;
             let assumed = differs_from_all(&mut solver.terms, inputs, smt.pair, self.excluded);
             if let Some(candidate) =
-                smt.find_counterexample(solver, setting, &comparison, assumed)?
+                smt.find_counterexample(solver, encoding_options, &comparison, assumed)?
             {
                 return Ok(SmtAnswer::Refuted(candidate));
             }

@@ -1,10 +1,10 @@
 //! What the `smt` rung says about a pair.
 
 use crate::ir::Side;
-use crate::proof::conditions::Comparison;
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::Candidate;
 use crate::rung::smt::Failure;
+use crate::rung::smt::conditions::Comparison;
 use crate::solver::Reason;
 use crate::solver::decide::Method;
 

@@ -7,8 +7,8 @@
 //!
 //! Witnesses come from an untrusted [`WitnessGuesser`]. `QuantifiedGoal::admits` checks them.
 
-use crate::proof::conditions::{Problem, Solution, with_witnesses};
-use crate::rung::smt::encode::{Choice, Failure, Origin};
+use crate::rung::smt::conditions::{Problem, Solution, with_witnesses};
+use crate::rung::smt::{Choice, Failure, Origin};
 use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND};
 use crate::solver::decide::{DiagramSize, Solver};
 use crate::solver::terms::{Assignment, Program, TRUE, Term, Terms};
@@ -143,11 +143,11 @@ impl<'a> QuantifiedGoal<'a> {
         }
         // A partly undef argument is an unknown set of values. Its only known members are its
         // representative and what the target has read from the same argument.
-        let is_copied = |tgt_choice: &Choice| {
+        let is_byval = |tgt_choice: &Choice| {
             tgt_choice.origin == choice.origin && problem.term_for(tgt_choice) == term
         };
         term == problem.inputs.representative(terms, choice.origin)
-            || problem.target.iter().any(is_copied)
+            || problem.target.iter().any(is_byval)
     }
 
     /// Whether a guessed `witness` is sound in each term in which it differs from `start`.
@@ -304,7 +304,7 @@ impl Instantiator<'_, '_> {
     /// The values that `point` gives to the input and to the target's fixed choices.
     fn outermost_values(&self, point: &Assignment) -> Assignment {
         let bound = [&self.goal.tgt_reads[..], &self.goal.variables()].concat();
-        let unknowns = self.solver.terms.unknowns(&[self.goal.problem.goal]);
+        let unknowns = self.solver.terms.variables(&[self.goal.problem.goal]);
         unknowns
             .into_iter()
             .filter(|unknown| !bound.contains(unknown))
@@ -451,7 +451,7 @@ impl Instantiator<'_, '_> {
                 values.insert(*variable, program.value(*term).clone());
             }
             let mut replacements: FxHashMap<Term, Term> = FxHashMap::default();
-            for unknown in terms.unknowns(&[goal]) {
+            for unknown in terms.variables(&[goal]) {
                 let width = terms.width(unknown);
                 let index = variables.iter().position(|variable| *variable == unknown);
                 let replacement = match index.filter(|index| is_free[*index]) {

@@ -8,16 +8,17 @@ pub use answer::{Bound, InductionFailure, SmtAnswer, SmtProof};
 pub use refinement::encode_pair;
 
 use super::Search;
-use super::conditions;
 use super::options::Options;
+use super::oracle::SolverOracle;
 use crate::ir::{Objects, Pair, Scalar};
 use crate::rung::evidence::Input;
-use crate::rung::smt::encode::{AbstractionLevel, Aim, Inputs, Scope, Setting};
+use crate::rung::smt::conditions;
 use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{AbstractionLevel, Aim, EncodingOptions, Inputs, MemoryOptions};
 use crate::rung::smt::{Encodings, Failure};
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::{Method, Recorded, Solver};
+use crate::solver::decide::{Method, RecordedQuery, Solver};
 use crate::solver::terms::{TRUE, Terms};
 
 /// A linked pair, with what it takes to encode and solve it.
@@ -63,7 +64,7 @@ impl<'a> SmtSession<'a> {
     }
 
     /// Removes and returns the queries that have been recorded so far.
-    pub fn take_recorded(&mut self) -> Vec<Recorded> {
+    pub fn take_recorded(&mut self) -> Vec<RecordedQuery> {
         let recorded = self.solver.recorded.as_mut();
         recorded.map(std::mem::take).unwrap_or_default()
     }
@@ -95,20 +96,24 @@ impl<'a> SmtSession<'a> {
 
 impl SmtChecker<'_> {
     /// How the pair is encoded unless a rule says otherwise.
-    pub(super) fn setting<'a>(&'a self, inputs: &'a Inputs, budget: &'a Budget) -> Setting<'a> {
-        let scope = self.objects.map(|objects| Scope {
+    pub(super) fn encoding_options<'a>(
+        &'a self,
+        inputs: &'a Inputs,
+        budget: &'a Budget,
+    ) -> EncodingOptions<'a> {
+        let memory_options = self.objects.map(|objects| MemoryOptions {
             pair: self.pair,
             objects,
             abstraction: AbstractionLevel::Coarse,
         });
-        Setting {
+        EncodingOptions {
             encodings: self.encodings,
             inputs,
             unroll: self.options.unroll,
             aim: Aim::Proof,
             budget,
-            scope,
-            inducting: None,
+            memory_options,
+            oracle: &SolverOracle,
         }
     }
 
@@ -149,15 +154,15 @@ impl SmtChecker<'_> {
     ) -> SmtAnswer {
         let solver = &mut Solver::new(self.options.simplify, 1, stats);
         let inputs = Inputs::given(&mut solver.terms, &self.pair.source, input);
-        let setting = self.setting(&inputs, budget);
-        let comparison = match encode_pair(solver, setting, self.pair.functions()) {
+        let encoding_options = self.encoding_options(&inputs, budget);
+        let comparison = match encode_pair(solver, encoding_options, self.pair.functions()) {
             Ok(comparison) => comparison,
             Err(failure) => return SmtAnswer::Unknown(failure),
         };
-        match self.find_counterexample(solver, setting, &comparison, TRUE) {
+        match self.find_counterexample(solver, encoding_options, &comparison, TRUE) {
             Ok(Some(candidate)) => SmtAnswer::Refuted(candidate),
             Ok(None) if comparison.may_exceed_bound() => {
-                SmtAnswer::Bounded(Bound::of(&comparison, setting.unroll))
+                SmtAnswer::Bounded(Bound::of(&comparison, encoding_options.unroll))
             }
             Ok(None) => SmtAnswer::proved_by(solver.hardest),
             Err(failure) => SmtAnswer::Unknown(failure),
@@ -170,8 +175,8 @@ impl SmtChecker<'_> {
         let solver = &mut Solver::new(self.options.simplify, 1, stats);
         let inputs = Inputs::symbolic(&mut solver.terms, &self.pair.source).without_undef();
         let mut has_defined_run = |cut: Cut| {
-            let setting = self.setting(&inputs, budget);
-            let source = setting
+            let encoding_options = self.encoding_options(&inputs, budget);
+            let source = encoding_options
                 .source(&mut solver.terms, &self.pair.source, None)
                 .ok()?;
             let problem = conditions::defined_run(&mut solver.terms, &inputs, &source, cut);
@@ -192,8 +197,8 @@ impl SmtChecker<'_> {
     pub fn term_count(&self, budget: &Budget) -> Result<usize, Failure> {
         let mut terms = Terms::new(self.options.simplify);
         let inputs = Inputs::symbolic(&mut terms, &self.pair.source);
-        let setting = self.setting(&inputs, budget);
-        conditions::Comparison::new(&mut terms, setting, self.pair.functions())?;
+        let encoding_options = self.encoding_options(&inputs, budget);
+        conditions::Comparison::new(&mut terms, encoding_options, self.pair.functions())?;
         Ok(terms.count())
     }
 }

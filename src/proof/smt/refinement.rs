@@ -4,10 +4,10 @@
 use super::SmtChecker;
 use super::instantiation;
 use crate::ir::Function;
-use crate::proof::conditions::{Comparison, Goals, Problem, Question, Solution};
 use crate::rung::evidence::Candidate;
-use crate::rung::smt::encode::{AbstractionLevel, Aim, Failure, Scope, Setting};
+use crate::rung::smt::conditions::{Comparison, Goals, Problem, Question, Solution};
 use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{AbstractionLevel, Aim, EncodingOptions, Failure, MemoryOptions};
 use crate::runtime::budget::{Budget, Share};
 use crate::solver::decide::Solver;
 use crate::solver::terms::Term;
@@ -17,25 +17,31 @@ use std::time::Instant;
 /// Encodes two functions, and prepares `solver` for goals about them.
 pub fn encode_pair<'a>(
     solver: &mut Solver<'_>,
-    setting: Setting<'a>,
+    encoding_options: EncodingOptions<'a>,
     functions: [&'a Function; 2],
 ) -> Result<Comparison<'a>, Failure> {
     let start = Instant::now();
-    let comparison = Comparison::new(&mut solver.terms, setting, functions)?;
+    let comparison = Comparison::new(&mut solver.terms, encoding_options, functions)?;
     solver.stats.record("encoding", start);
     solver.has_objects = comparison.has_memory_objects();
     Ok(comparison)
 }
 
-fn encoded_at(setting: Setting<'_>, abstraction: AbstractionLevel, aim: Aim) -> Setting<'_> {
-    let scope = setting.scope.map(|scope| Scope {
-        abstraction,
-        ..scope
-    });
-    Setting {
+fn encoded_at(
+    encoding_options: EncodingOptions<'_>,
+    abstraction: AbstractionLevel,
+    aim: Aim,
+) -> EncodingOptions<'_> {
+    let memory_options = encoding_options
+        .memory_options
+        .map(|memory_options| MemoryOptions {
+            abstraction,
+            ..memory_options
+        });
+    EncodingOptions {
         aim,
-        scope,
-        ..setting
+        memory_options,
+        ..encoding_options
     }
 }
 
@@ -56,21 +62,21 @@ impl SmtChecker<'_> {
 
     /// Looks for a counterexample within the unroll bound, among the inputs that satisfy `assumed`.
     /// If the result for `comparison` may be due to an approximation, this encodes the pair again,
-    /// with variants of `setting`.
+    /// with variants of `encoding_options`.
     pub(in crate::proof) fn find_counterexample(
         &self,
         solver: &mut Solver<'_>,
-        setting: Setting<'_>,
+        encoding_options: EncodingOptions<'_>,
         comparison: &Comparison<'_>,
         assumed: Term,
     ) -> Result<Option<Candidate>, Failure> {
-        let budget = setting.budget;
+        let budget = encoding_options.budget;
         let shares = self.search.shares();
         let mut result = self.find_violation(solver, comparison, assumed, Cut::Excused, budget);
 
         let mut retry_at = |abstraction: AbstractionLevel, share: Share| {
-            let setting = encoded_at(setting, abstraction, Aim::Proof);
-            let finer = encode_pair(solver, setting, self.pair.functions())?;
+            let encoding_options = encoded_at(encoding_options, abstraction, Aim::Proof);
+            let finer = encode_pair(solver, encoding_options, self.pair.functions())?;
             self.find_violation(solver, &finer, assumed, Cut::Excused, &budget.share(share))
         };
         // The tidy and the replayable level leave out some memory layouts, so they can only refute.
@@ -95,8 +101,12 @@ impl SmtChecker<'_> {
         // So far, inexact operations have erred on the side that keeps a proof sound. Erring on the
         // other side may give a counterexample that is certain.
         if comparison.is_approximate() && may_be_spurious(&result) {
-            let setting = encoded_at(setting, AbstractionLevel::Tidy, Aim::Counterexample);
-            let for_refuting = encode_pair(solver, setting, self.pair.functions())?;
+            let encoding_options = encoded_at(
+                encoding_options,
+                AbstractionLevel::Tidy,
+                Aim::Counterexample,
+            );
+            let for_refuting = encode_pair(solver, encoding_options, self.pair.functions())?;
             if !for_refuting.is_approximate() {
                 let budget = budget.share(shares.exact_counterexample);
                 let found =

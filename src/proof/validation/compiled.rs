@@ -193,7 +193,7 @@ impl Validation<'_> {
                 let run = self.model.executed(function, input, &budget);
                 let cause = run
                     .iter()
-                    .find_map(|executed| clang::known_departure(function, executed));
+                    .find_map(|executed| clang::known_miscompilation(function, executed));
                 let Some(cause) = cause else {
                     return Some(mismatch());
                 };

@@ -12,9 +12,10 @@ mod undef_in_memory;
 use super::linked::Linked;
 use super::options::{Options, Programs, Vacuity};
 use super::rules::CheckSubproblem;
+use super::rules::lockstep;
 use super::smt::{SmtAnswer, SmtChecker};
 use super::verdict::{Report, Verdict};
-use super::{Proof, Setup, lockstep};
+use super::{Proof, Setup};
 use crate::frontend::link::Follow;
 use crate::ir::{Pair, Scalar};
 use crate::rung::alive2;
@@ -67,7 +68,7 @@ impl<'p> Validation<'p> {
             original: &linked.original,
             options: setup.options,
             model: Model {
-                planted: setup.faults.arms,
+                planted: setup.faults.semantics,
                 ..linked.model(setup.options)
             },
             smt: linked.smt(setup),
@@ -152,7 +153,7 @@ impl<'p> Validation<'p> {
     /// Runs the model on inputs that are mutated to reach new edges of the source.
     pub fn search_inputs(&mut self, seed: u64, budget: &Budget) {
         let start = Instant::now();
-        let result = self.model.search(seed, budget);
+        let result = self.model.guided_search(seed, budget);
         self.stats.record("search", start);
         self.merge_model_result(result);
     }

@@ -6,7 +6,7 @@
 use super::Validation;
 use super::compiled::{ClangResult, Miscompilation};
 use crate::ir::{Body, FnAttributes, Function, Side, quoted};
-use crate::rung::clang::{self, Declined, Departure, Foreign, LEVELS};
+use crate::rung::clang::{self, Declined, Departure, LEVELS, UnmetNeed};
 use crate::rung::evidence::{Candidate, Outcome, Rung, RungReport};
 use crate::rung::model::ScriptedRun;
 
@@ -25,11 +25,12 @@ fn calls(function: &Function, name: &str) -> bool {
 fn has_same_events(original: &Function, linked: &Function) -> bool {
     let mut external = original.globals.iter().filter(|global| {
         let declaration = global.declaration.as_ref();
-        declaration.is_some_and(|declaration| declaration.body == Body::MissingProgram)
+        declaration.is_some_and(|declaration| declaration.body == Body::Absent)
     });
     let is_stub_just_if_event = |name: &str| calls(linked, name) != clang::is_library(name);
     // The compiler may drop or move a call that has no side effect.
-    let may_vanish = |attributes: FnAttributes| attributes.contains(FnAttributes::WRITES_NO_HIDDEN);
+    let may_vanish =
+        |attributes: FnAttributes| attributes.contains(FnAttributes::WRITES_NO_INACCESSIBLE);
     external.all(|callee| !calls(original, &callee.name) || is_stub_just_if_event(&callee.name))
         && linked.calls().all(|(_, call)| {
             call.linked().is_known_to_llvm || !may_vanish(call.linked().facts.fn_attributes)
@@ -69,7 +70,7 @@ impl Validation<'_> {
             // An inlined callee may bring globals that the compiled function's table lacks.
             if !has_same_events(original, linked) || !linked.globals.starts_with(&original.globals)
             {
-                return Err(Declined::Foreign(Foreign::Callee));
+                return Err(Declined::UnmetNeed(UnmetNeed::Callee));
             }
         }
         let runs = self.record_runs();
@@ -79,7 +80,7 @@ impl Validation<'_> {
         for (index, run) in runs.iter().enumerate() {
             for side in Side::BOTH {
                 if let Some(script) = &run.scripts[side] {
-                    scripts.push((side as usize, script));
+                    scripts.push((side, script));
                     origins.push((index, side));
                 }
             }

@@ -257,13 +257,13 @@ pub struct Invariant {
 pub struct Directions {
     pub forward: Verdict,
     pub backward: Verdict,
-    pub shown: Direction,
+    pub shown: CheckDirection,
 }
 
 /// `Forward` asks whether the target refines the source, and `Backward` the reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Direction {
+pub enum CheckDirection {
     Forward,
     Backward,
 }

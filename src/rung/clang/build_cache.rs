@@ -49,7 +49,7 @@ impl BuildCache {
 
     /// A folder that holds a module's shared library for each level, with the level as its name.
     pub fn libraries(&self, clang: &Path, module: &Arc<Module>, budget: &Budget) -> Build {
-        if let Some(reason) = &module.hazard {
+        if let Some(reason) = &module.unsafe_to_run {
             return Err(Declined::UnsafeToRun(reason.clone()));
         }
         self.get_or_build(clang, Some(module), |folder| {

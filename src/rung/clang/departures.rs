@@ -8,7 +8,7 @@ use crate::rung::evidence::Executed;
 use dashu_int::{UBig, ops::BitTest};
 
 /// Why LLVM may miscompile an instruction on the operands that it had in this run.
-pub fn known_departure(function: &Function, run: &Executed) -> Option<&'static str> {
+pub fn known_miscompilation(function: &Function, run: &Executed) -> Option<&'static str> {
     let value = &function.values[run.id];
     let ty = &value.ty;
     if has_signalling_nan(ty, &run.result, Format::BFloat) {

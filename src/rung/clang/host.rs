@@ -2,8 +2,8 @@
 //! it must be linked with there.
 
 use crate::ir::{
-    Attributes, Body, Call, CallForm, Format, Function, Global, MemoryOp, Module, Pair, Space,
-    Type, VectorOp,
+    AddressSpace, Attributes, Body, Call, CallForm, Format, Function, Global, MemoryOp, Module,
+    Pair, Type, VectorOp,
 };
 
 /// The end of the data layout of x86-64.
@@ -11,7 +11,7 @@ const X86_64_LAYOUT: &str = "-i64:64-i128:128-f80:128-n8:16:32:64-S128";
 
 /// Something that a pair needs, and that compiled code on the host does not have.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
-pub enum Foreign {
+pub enum UnmetNeed {
     #[error("compiled code has no scalable vectors here")]
     ScalableVectors,
     #[error("compiled code has another byte order here")]
@@ -31,26 +31,26 @@ pub enum Foreign {
 
 /// The first thing that a pair needs and the host lacks. clang would not always complain: it
 /// silently replaces the module's byte order with the host's, for example.
-pub fn foreign_platform(pair: &Pair) -> Option<Foreign> {
+pub fn foreign_platform(pair: &Pair) -> Option<UnmetNeed> {
     unmet_need(&pair.source, &pair.source_module)
         .or_else(|| unmet_need(&pair.target, &pair.target_module))
 }
 
 /// The first thing that one function needs and the host lacks.
-pub fn unmet_need(function: &Function, module: &Module) -> Option<Foreign> {
+pub fn unmet_need(function: &Function, module: &Module) -> Option<UnmetNeed> {
     let platform = &function.platform;
     if function.has_memory_or_calls()
-        && let Some(foreign) = unmet_environment_need(function, module, &[])
+        && let Some(need) = unmet_environment_need(function, module, &[])
     {
-        Some(foreign)
+        Some(need)
     } else if function.uses_vscale() {
-        Some(Foreign::ScalableVectors)
+        Some(UnmetNeed::ScalableVectors)
     } else if platform.big_endian != cfg!(target_endian = "big")
         && function.has_vector_op(VectorOp::Reshape)
     {
-        Some(Foreign::ByteOrder)
+        Some(UnmetNeed::ByteOrder)
     } else if platform.may_flush() && function.has_floats() {
-        Some(Foreign::Denormals)
+        Some(UnmetNeed::Denormals)
     } else {
         None
     }
@@ -62,12 +62,12 @@ fn unmet_environment_need(
     function: &Function,
     module: &Module,
     callers: &[&str],
-) -> Option<Foreign> {
+) -> Option<UnmetNeed> {
     if depends_on_foreign_layout(function) {
-        return Some(Foreign::Layout);
+        return Some(UnmetNeed::Layout);
     }
     let is_available = |global: &Global| match &global.declaration {
-        Some(declaration) if declaration.body != Body::MissingProgram => {
+        Some(declaration) if declaration.body != Body::Absent => {
             let callers = [callers, &[&function.name]].concat();
             module.body_of(global).is_some_and(|body| {
                 !callers.contains(&&*body.name)
@@ -88,7 +88,7 @@ fn unmet_environment_need(
     if is_supported {
         None
     } else {
-        Some(Foreign::Callee)
+        Some(UnmetNeed::Callee)
     }
 }
 
@@ -111,7 +111,10 @@ fn has_no_pointee(attributes: &Attributes) -> bool {
 
 /// Whether a function's memory may be laid out differently under the host's data layout.
 fn depends_on_foreign_layout(function: &Function) -> bool {
-    let is_unusual_pointer = |ty: &Type| ty.space().is_some_and(|space| space != Space::DEFAULT);
+    let is_unusual_pointer = |ty: &Type| {
+        ty.space()
+            .is_some_and(|space| space != AddressSpace::DEFAULT)
+    };
     if function.platform.big_endian
         || function
             .values
@@ -129,7 +132,7 @@ fn depends_on_foreign_layout(function: &Function) -> bool {
         return false;
     }
     let depends_on_layout = |op: &MemoryOp| match op {
-        MemoryOp::Alloca { element, .. } | MemoryOp::Offset { element, .. } => {
+        MemoryOp::Alloca { element, .. } | MemoryOp::Gep { element, .. } => {
             !is_layout_independent(element)
         }
         MemoryOp::Load(access) | MemoryOp::Store(access) => !access.offsets.is_empty(),

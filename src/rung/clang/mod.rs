@@ -20,8 +20,8 @@ mod stubs;
 mod wrappers;
 
 pub use build_cache::BuildCache;
-pub use departures::known_departure;
-pub use host::{Foreign, foreign_platform};
+pub use departures::known_miscompilation;
+pub use host::{UnmetNeed, foreign_platform};
 pub use scripts::Departure;
 pub use stubs::is_library;
 
@@ -60,7 +60,7 @@ pub enum Declined {
     #[error("{0}")]
     UnsafeToRun(String),
     #[error(transparent)]
-    Foreign(Foreign),
+    UnmetNeed(UnmetNeed),
     /// clang or the driver failed. Holds what failed, and its error message.
     #[error("{0}: {1}")]
     Failed(&'static str, String),
@@ -159,8 +159,8 @@ impl<'p> Compiled<'p> {
         pair: &'p Pair,
         budget: &Budget,
     ) -> Result<Compiled<'p>, Declined> {
-        if let Some(foreign) = foreign_platform(pair) {
-            return Err(Declined::Foreign(foreign));
+        if let Some(need) = foreign_platform(pair) {
+            return Err(Declined::UnmetNeed(need));
         }
         let compile = |function: &Function, module: &Arc<Module>| {
             let index = module

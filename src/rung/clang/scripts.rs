@@ -2,7 +2,8 @@
 //! translated into commands, which `scripts.c` interprets.
 
 use super::{Compiled, Declined, DriverRun, status, stubs, wrappers};
-use crate::rung::evidence::script::{Cue, Place, Script, Seen};
+use crate::ir::Side;
+use crate::rung::evidence::script::{LaneValue, Place, Script, ScriptStep};
 use crate::runtime::budget::Budget;
 
 /// How compiled code departed from a script.
@@ -58,15 +59,15 @@ struct Program {
 }
 
 fn object_of(place: &Place) -> u64 {
-    place.moved_block.unwrap_or(0).into()
+    place.relocated_object.unwrap_or(0).into()
 }
 
 /// The words of a lane, as the model has it.
-fn words_of(lane: &Seen) -> Vec<u64> {
+fn words_of(lane: &LaneValue) -> Vec<u64> {
     match lane {
-        Seen::Bits(width, bits) => wrappers::lane_words(*width, bits),
-        Seen::Any(width) => vec![0; wrappers::words(*width)],
-        Seen::Pointer(place) => vec![place.address],
+        LaneValue::Bits(width, bits) => wrappers::lane_words(*width, bits),
+        LaneValue::Any(width) => vec![0; wrappers::words(*width)],
+        LaneValue::Pointer(place) => vec![place.address],
     }
 }
 
@@ -76,34 +77,34 @@ impl Program {
         let mut program = Program::default();
         for step in script {
             match step {
-                Cue::Map(range) => program.act(Opcode::Map, [range.start, range.end]),
-                Cue::Globals(lanes) => {
+                ScriptStep::Map(range) => program.act(Opcode::Map, [range.start, range.end]),
+                ScriptStep::Globals(lanes) => {
                     program.act(Opcode::Run, [wrapper + 1, 0]);
                     program.expect(lanes, "for a global");
                 }
-                Cue::Put(place, byte) => {
+                ScriptStep::Put(place, byte) => {
                     let operands = [place.address, u64::from(*byte)];
                     program.push(Opcode::Write, object_of(place), operands, "");
                 }
-                Cue::Holds(place, byte) => {
+                ScriptStep::Holds(place, byte) => {
                     let operands = [place.address, u64::from(*byte)];
                     let text = format!("in memory at {:#x}", place.address);
                     program.push(Opcode::ExpectByte, object_of(place), operands, &text);
                 }
-                Cue::Enter(lanes) => {
+                ScriptStep::Enter(lanes) => {
                     program.set_input(lanes);
                     program.act(Opcode::Run, [wrapper, 0]);
                 }
-                Cue::Calls(name, lanes) => {
+                ScriptStep::Calls(name, lanes) => {
                     let callee = stubs::callee_number(name.trim_start_matches('@'));
                     program.act(Opcode::ExpectCall, [callee, 0]);
                     program.expect(lanes, &format!("to {name}"));
                 }
-                Cue::Answer(lanes) => {
+                ScriptStep::Answer(lanes) => {
                     let word_count = program.set_input(lanes);
                     program.act(Opcode::Return, [word_count, 0]);
                 }
-                Cue::Returns(lanes) => program.expect(lanes, "as its result"),
+                ScriptStep::Returns(lanes) => program.expect(lanes, "as its result"),
             }
         }
         program
@@ -125,7 +126,7 @@ impl Program {
     }
 
     /// Fills the driver's input with these lanes. Returns how many words they take.
-    fn set_input(&mut self, lanes: &[Seen]) -> u64 {
+    fn set_input(&mut self, lanes: &[LaneValue]) -> u64 {
         let words: Vec<u64> = lanes.iter().flat_map(words_of).collect();
         for (index, word) in (0..).zip(&words) {
             self.act(Opcode::SetInput, [index, *word]);
@@ -135,13 +136,13 @@ impl Program {
     }
 
     /// Compares these lanes with what compiled code has just returned or passed to a callee.
-    fn expect(&mut self, lanes: &[Seen], place: &str) {
+    fn expect(&mut self, lanes: &[LaneValue], place: &str) {
         let mut index = 0;
         for lane in lanes {
             for word in words_of(lane) {
                 match lane {
-                    Seen::Bits(..) => self.push(Opcode::ExpectWord, 0, [index, word], place),
-                    Seen::Pointer(pointer) => {
+                    LaneValue::Bits(..) => self.push(Opcode::ExpectWord, 0, [index, word], place),
+                    LaneValue::Pointer(pointer) => {
                         self.push(
                             Opcode::ExpectPointer,
                             object_of(pointer),
@@ -149,7 +150,7 @@ impl Program {
                             place,
                         );
                     }
-                    Seen::Any(_) => {}
+                    LaneValue::Any(_) => {}
                 }
                 index += 1;
             }
@@ -194,12 +195,12 @@ impl Program {
 }
 
 impl Compiled<'_> {
-    /// Plays each script on the source (side 0) or the target (side 1), compiled at `level`.
+    /// Plays each script on the function of its side, compiled at `level`.
     /// Returns for each how compiled code departed from it, if it did.
     pub fn play(
         &self,
         level: &str,
-        scripts: &[(usize, &Script)],
+        scripts: &[(Side, &Script)],
         budget: &Budget,
     ) -> Result<Vec<Option<Departure>>, Declined> {
         // The driver has two functions for each side: its wrapper, and its getter of globals.

@@ -61,7 +61,7 @@ pub fn module(functions: &[&Function]) -> String {
 
 fn needs_definition(global: &Global) -> bool {
     let declaration = global.declaration.as_ref();
-    let has_body = declaration.is_some_and(|declaration| declaration.body != Body::MissingProgram);
+    let has_body = declaration.is_some_and(|declaration| declaration.body != Body::Absent);
     !global.is_sized && !has_body && !is_library(&global.name)
 }
 

@@ -120,7 +120,7 @@ pub struct Counterexample {
     pub(crate) source_enumerated: bool,
     /// The memory and the calls, for a pair that has any.
     #[serde(flatten)]
-    pub(crate) scene: Option<super::picture::Scene>,
+    pub(crate) scene: Option<super::scene::Scene>,
     #[serde(skip)]
     pub(crate) environment: super::Environment,
     pub(crate) source_run: Vec<Step>,

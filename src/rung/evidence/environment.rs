@@ -63,12 +63,12 @@ pub enum Topic {
     /// One part of what a callee does. The operands are `[event]`, or for a read-only call
     /// `[callee, version, arguments...]`. The version tells apart calls with equal arguments that
     /// may still give different results, as when memory has changed between them.
-    Answer(Part),
+    Answer(CalleePart),
 }
 
 /// One part of what a callee does in a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Part {
+pub enum CalleePart {
     /// The bits of this lane of its result.
     Lane(u32),
     /// Whether this lane of its result is poison.

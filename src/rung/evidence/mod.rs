@@ -8,19 +8,19 @@
 //!   defines the terms *environment*, *question* and *event*.
 //! - `counterexample`: a [`Candidate`] that a rung proposes, and the [`Counterexample`] that it
 //!   becomes once the model has replayed it.
-//! - [`picture`]: the memory and the calls of a counterexample, as they are reported in JSON.
+//! - [`scene`]: the memory and the calls of a counterexample, as they are reported in JSON.
 //! - [`script`]: a run of the model, written down for compiled code to repeat.
 
 mod counterexample;
 mod environment;
-pub mod picture;
 mod rungs;
+pub mod scene;
 pub mod script;
 
 pub use counterexample::{
     Behaviour, Candidate, Counterexample, Executed, Hints, Input, Kind, Step,
 };
-pub use environment::{COUNT_BITS, Environment, Part, Question, Topic};
+pub use environment::{COUNT_BITS, CalleePart, Environment, Question, Topic};
 pub use rungs::{Outcome, Rung, RungReport};
 
 /// Implements `Display` for enums without fields, with the names that their variants have in JSON.

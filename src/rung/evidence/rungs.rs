@@ -19,7 +19,7 @@ pub enum Rung {
 
 impl Rung {
     /// The rungs that can affect a verdict.
-    pub(crate) const LADDER: [Rung; 3] = [Rung::Clang, Rung::Model, Rung::Smt];
+    pub(crate) const BUILT_IN: [Rung; 3] = [Rung::Clang, Rung::Model, Rung::Smt];
     pub(crate) const EVERY: [Rung; 4] = [Rung::Clang, Rung::Model, Rung::Smt, Rung::Alive2];
 
     /// What a pass on this rung establishes. Every report quotes it.

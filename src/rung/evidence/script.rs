@@ -13,13 +13,13 @@ pub struct Place {
     /// The number of the object, if it is one whose address compiled code chooses: a global, or an
     /// allocation that the function makes. `address` must then be relocated. Every other object is
     /// mapped at the address that it had in the model.
-    pub moved_block: Option<u32>,
+    pub relocated_object: Option<u32>,
     pub address: u64,
 }
 
 /// The value of one lane of an argument or a result.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Seen {
+pub enum LaneValue {
     /// An integer or a float: its width, and its bits.
     Bits(u32, UBig),
     /// The first pointer that compiled code gives into a relocated object reveals where that is.
@@ -30,42 +30,42 @@ pub enum Seen {
 
 /// One step of a script.
 #[derive(Clone, Debug)]
-pub enum Cue {
+pub enum ScriptStep {
     /// Map memory at these addresses.
     Map(Range<u64>),
     /// Find out where the function's globals are. Each is given with its address in the model.
-    Globals(Vec<Seen>),
+    Globals(Vec<LaneValue>),
     /// Write a byte, as initial memory or on behalf of a callee.
     Put(Place, u8),
     /// Expect memory to hold a byte, at the call or the return that precedes this step.
     Holds(Place, u8),
     /// Call the function with these arguments.
-    Enter(Vec<Seen>),
+    Enter(Vec<LaneValue>),
     /// Expect a call of this callee with these arguments. The steps up to the next `Answer` are
     /// performed inside that call.
-    Calls(String, Vec<Seen>),
+    Calls(String, Vec<LaneValue>),
     /// Return from the callee with this result.
-    Answer(Vec<Seen>),
+    Answer(Vec<LaneValue>),
     /// Expect the function to return this result.
-    Returns(Vec<Seen>),
+    Returns(Vec<LaneValue>),
 }
 
-pub type Script = Vec<Cue>;
+pub type Script = Vec<ScriptStep>;
 
 /// What can be observed at one call, or at the function's return.
 struct Observation<'s> {
     /// Empty for the return.
     callee: &'s str,
     /// The arguments of the call, or the function's result.
-    lanes: &'s [Seen],
+    lanes: &'s [LaneValue],
     /// The bytes that were put since the previous observation, overridden by those expected here.
     bytes: BTreeMap<Place, u8>,
 }
 
 impl Observation<'_> {
     fn differs_from(&self, other: &Observation<'_>) -> bool {
-        let lanes_differ = |lanes: (&Seen, &Seen)| match lanes {
-            (Seen::Any(_), _) | (_, Seen::Any(_)) => false,
+        let lanes_differ = |lanes: (&LaneValue, &LaneValue)| match lanes {
+            (LaneValue::Any(_), _) | (_, LaneValue::Any(_)) => false,
             (left, right) => left != right,
         };
         let byte_differs = |(place, byte): (&Place, &u8)| {
@@ -82,7 +82,7 @@ fn observations(script: &Script) -> Vec<Observation<'_>> {
     let mut put = BTreeMap::new();
     for step in script {
         match step {
-            Cue::Calls(callee, lanes) => {
+            ScriptStep::Calls(callee, lanes) => {
                 let bytes = std::mem::take(&mut put);
                 observations.push(Observation {
                     callee,
@@ -90,7 +90,7 @@ fn observations(script: &Script) -> Vec<Observation<'_>> {
                     bytes,
                 });
             }
-            Cue::Returns(lanes) => {
+            ScriptStep::Returns(lanes) => {
                 let bytes = std::mem::take(&mut put);
                 observations.push(Observation {
                     callee: "",
@@ -98,13 +98,16 @@ fn observations(script: &Script) -> Vec<Observation<'_>> {
                     bytes,
                 });
             }
-            Cue::Put(place, byte) => _ = put.insert(*place, *byte),
-            Cue::Holds(place, byte) => {
+            ScriptStep::Put(place, byte) => _ = put.insert(*place, *byte),
+            ScriptStep::Holds(place, byte) => {
                 if let Some(last) = observations.last_mut() {
                     last.bytes.insert(*place, *byte);
                 }
             }
-            Cue::Map(_) | Cue::Globals(_) | Cue::Enter(_) | Cue::Answer(_) => {}
+            ScriptStep::Map(_)
+            | ScriptStep::Globals(_)
+            | ScriptStep::Enter(_)
+            | ScriptStep::Answer(_) => {}
         }
     }
     observations

@@ -1,10 +1,10 @@
 //! Turns a traced run into the [`Step`]s of a counterexample: each instruction, with its result and
 //! what went wrong there.
 
-use super::arms::{Effect, Lane, Shape};
-use super::floats::Number;
-use super::interpreter::{Cause, Ending, Event, Place, Value};
-use super::sets::Set;
+use super::interpreter::{Cause, Ending, Place, TraceStep, Value};
+use super::scalar::float::Number;
+use super::scalar::{Effect, Lane, Shape};
+use super::value::Set;
 use crate::ir::{
     BlockId, Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator,
     Type, ValueId,
@@ -46,16 +46,17 @@ pub fn choice_name(shape: &Shape, options: &[Effect]) -> &'static str {
 }
 
 /// Whether a set can be shown as its only member.
-fn is_single(ty: &Type, set: &Set, whole: bool) -> bool {
-    set.len() == 1 && (whole || ty.format().is_some())
+fn is_single(ty: &Type, set: &Set, is_complete: bool) -> bool {
+    set.len() == 1 && (is_complete || ty.format().is_some())
 }
 
 fn is_every_value(ty: &Type, set: &Set) -> bool {
     ty.is_scalar() && 1usize.checked_shl(ty.width()) == Some(set.len())
 }
 
-/// The values that a result may have. `whole` says that the set has all of them, and is no sample.
-pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String {
+/// The values that a result may have. `is_complete` says that the set has all of them, and is no
+/// sample.
+pub fn set_text(ty: &Type, set: &Set, is_complete: bool, pointer: Namer<'_>) -> String {
     let text = |lanes: &[Lane]| {
         ty.value_text_with(
             &lanes
@@ -67,9 +68,9 @@ pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String
     };
     if let (Set::Lanes(lanes), Type::Vector { element, .. }) = (set, ty) {
         let lane_text = |lane: &Set| {
-            let whole = whole || lane.len() == 1;
-            let text = set_text(element, lane, whole, pointer);
-            if is_single(element, lane, whole) || is_every_value(element, lane) {
+            let is_complete = is_complete || lane.len() == 1;
+            let text = set_text(element, lane, is_complete, pointer);
+            if is_single(element, lane, is_complete) || is_every_value(element, lane) {
                 text
             } else {
                 format!("({text})")
@@ -86,10 +87,10 @@ pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String
         .map(|member| text(&member))
         .collect();
     match set.len() {
-        _ if is_single(ty, set, whole) => shown.concat(),
+        _ if is_single(ty, set, is_complete) => shown.concat(),
         _ if is_every_value(ty, set) => "undef".into(),
-        count if whole && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
-        count if whole => format!("any of {}, ... ({count} values)", shown.join(", ")),
+        count if is_complete && count <= SHOWN_MEMBERS => format!("any of {}", shown.join(", ")),
+        count if is_complete => format!("any of {}, ... ({count} values)", shown.join(", ")),
         _ => format!("any of {}, ...", shown.join(", ")),
     }
 }
@@ -97,7 +98,7 @@ pub fn set_text(ty: &Type, set: &Set, whole: bool, pointer: Namer<'_>) -> String
 pub fn ending_text(
     function: &Function,
     ending: &Ending,
-    whole: bool,
+    is_complete: bool,
     pointer: Namer<'_>,
 ) -> String {
     match ending {
@@ -105,7 +106,7 @@ pub fn ending_text(
         Ending::Returns(set) => format!(
             "{} {}",
             function.result,
-            set_text(&function.result, set, whole, pointer)
+            set_text(&function.result, set, is_complete, pointer)
         ),
         Ending::Unwinds(_) => "unwinds".into(),
         Ending::Stops => "never returns".into(),
@@ -119,7 +120,7 @@ pub fn ending_text(
 fn is_passed_on(function: &Function, id: ValueId) -> bool {
     matches!(
         function.values[id].definition.memory_op(),
-        Some(MemoryOp::Same | MemoryOp::TailCall { .. })
+        Some(MemoryOp::Identity | MemoryOp::TailCall { .. })
     ) && !function.originals.contains_key(&id)
 }
 
@@ -151,19 +152,19 @@ fn is_glue(function: &Function, place: Place) -> bool {
 }
 
 /// The run in terms of the instructions that the user wrote. The body of a library function becomes
-/// one event, which carries anything that went wrong or was chosen inside it.
-pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
+/// one step, which carries anything that went wrong or was chosen inside it.
+pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
     let mut written = Vec::new();
-    // The library call that is being run, as one event.
+    // The library call that is being run, as one step.
     let mut open = None;
-    for event in events {
-        let id = if let Place::Value(id) = event.place {
+    for traced in trace {
+        let id = if let Place::Value(id) = traced.place {
             Some(id)
         } else {
             None
         };
         if let Some(call) = id.and_then(|id| function.library_calls.get(&id)) {
-            open.get_or_insert(Event {
+            open.get_or_insert(TraceStep {
                 place: Place::Value(*call),
                 value: None,
                 cause: None,
@@ -172,14 +173,14 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
             });
         }
         let Some(call) = &mut open else {
-            if event.cause.is_some() || !is_glue(function, event.place) {
-                written.push(event.clone());
+            if traced.cause.is_some() || !is_glue(function, traced.place) {
+                written.push(traced.clone());
             }
             continue;
         };
         // Undefined behaviour ends the run, and outweighs any poison before it.
-        if event.cause.is_some() && (call.cause.is_none() || event.value.is_none()) {
-            call.cause = event.cause.clone().map(|cause| match cause.name {
+        if traced.cause.is_some() && (call.cause.is_none() || traced.value.is_none()) {
+            call.cause = traced.cause.clone().map(|cause| match cause.name {
                 "an assumed bundle does not hold" => Cause {
                     name: "not all of the bytes can be read",
                     ..cause
@@ -190,14 +191,14 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
         if id.is_some_and(|id| matches!(function.values[id].definition, Definition::Freeze(_))) {
             call.choice = Some("C leaves the exact value open");
         }
-        if event.place == call.place {
-            let is_zero = event
+        if traced.place == call.place {
+            let is_zero = traced
                 .value
                 .iter()
                 .flat_map(|value| value.set.defined())
                 .flatten()
                 .any(|bits| bits.is_zero());
-            call.value = event.value.clone();
+            call.value = traced.value.clone();
             if is_zero {
                 call.choice = None;
             }
@@ -210,23 +211,22 @@ pub fn as_written(function: &Function, events: &[Event]) -> Vec<Event> {
 
 /// The steps of a run. An argument is a step only if it breaks an attribute.
 pub fn steps(
-    function: &Function,
-    events: &[Event],
+    function: &Arc<Function>,
+    trace: &[TraceStep],
     ending: &Ending,
     pointer: Namer<'_>,
 ) -> Vec<Step> {
-    let is_argument = |event: &Event| match event.place {
+    let is_argument = |traced: &TraceStep| match traced.place {
         Place::Value(id) => function.values[id].definition == Definition::Argument,
         _ => false,
     };
-    let events: Vec<_> = events
+    let trace: Vec<_> = trace
         .iter()
-        .filter(|event| event.cause.is_some() || !is_argument(event))
+        .filter(|traced| traced.cause.is_some() || !is_argument(traced))
         .collect();
-    let skipped = events.len().saturating_sub(2 * SHOWN_AT_EACH_END);
-    let (start, end) = events.split_at(events.len().min(SHOWN_AT_EACH_END));
-    let shared = Arc::new(function.clone());
-    let described = |event: &&Event| step(&shared, event, pointer);
+    let skipped = trace.len().saturating_sub(2 * SHOWN_AT_EACH_END);
+    let (start, end) = trace.split_at(trace.len().min(SHOWN_AT_EACH_END));
+    let described = |traced: &&TraceStep| step(function, traced, pointer);
     let mut steps: Vec<_> = start.iter().map(described).collect();
     if skipped > 0 {
         steps.push(Step::new(&format!("... {skipped} more steps")));
@@ -241,8 +241,8 @@ pub fn steps(
     steps
 }
 
-fn step(function: &Arc<Function>, event: &Event, pointer: Namer<'_>) -> Step {
-    let (text, ty) = match event.place {
+fn step(function: &Arc<Function>, traced: &TraceStep, pointer: Namer<'_>) -> Step {
+    let (text, ty) = match traced.place {
         Place::Value(id) if is_passed_on(function, id) => {
             let passed = function.operand_text(function.values[id].definition.operands()[0]);
             (
@@ -256,26 +256,29 @@ fn step(function: &Arc<Function>, event: &Event, pointer: Namer<'_>) -> Step {
     };
     let mut step = Step::new(&text);
     step.instruction.function = Some(function.clone());
-    match event.place {
+    match traced.place {
         Place::Value(id) => step.instruction.value = Some(id),
         Place::Terminator(block) => step.instruction.block = Some(block),
         Place::Entry => {}
     }
-    if let Some(Value { set, whole }) = &event.value
+    if let Some(Value { set, is_complete }) = &traced.value
         && *ty != Type::Void
     {
-        step.value = set_text(ty, set, *whole, pointer);
+        step.value = set_text(ty, set, *is_complete, pointer);
     }
-    if let Some(cause) = &event.cause {
+    if let Some(cause) = &traced.cause {
         step.instruction.rule = Some(rule_name(cause));
-        step.cause = Some(cause_text(function, event.place, ty.element(), cause));
+        step.cause = Some(cause_text(function, traced.place, ty.element(), cause));
     }
-    step.choice = event.choice.map(String::from);
+    step.choice = traced.choice.map(String::from);
     step
 }
 
 /// The name by which root causes and buckets know a cause. The model's name for it may go on with
 /// an explanation, as in `nounwind: the callee unwinds`.
+///
+/// Stored results and bucket rules hold these names, so a cause without a colon must not be
+/// reworded. In them, a "block" is a memory object.
 fn rule_name(cause: &Cause) -> &'static str {
     match cause.name {
         "noundef-is-poison" | "noundef-is-undef" => "noundef",

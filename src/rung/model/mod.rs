@@ -39,13 +39,12 @@ pub use compiled::{Obligation, ScriptedRun};
 pub use inputs::plain_inputs;
 pub use judge::Judgement;
 pub use replay::Replay;
-pub use scalar as arms;
+
 pub use tally::Tally;
 
 use super::evidence::Undef;
 use crate::ir::{Objects, Pair};
-use scalar::{Arms, float as floats};
-use value as sets;
+use scalar::ScalarSemantics;
 
 /// A pair and the domain of its inputs. Its methods are in `inputs`, `judge`, `replay` and
 /// `compiled`.
@@ -57,7 +56,7 @@ pub struct Model<'p> {
     /// Whether an argument may be poison.
     pub poison: bool,
     /// Replaces [`scalar::apply`], so that a test can show that a fault in it is caught.
-    pub planted: Option<Arms>,
+    pub planted: Option<ScalarSemantics>,
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Scalar values on which wrong rewrites tend to fail: boundaries, the constants of the pair, and
 //! seeded random values. Both the arguments and the environment are drawn from these.
 
-use crate::ir::{FIRST_LOCAL, Format, Pair, Pointer, Scalar, Space, Type};
+use crate::ir::{AddressSpace, FIRST_LOCAL, Format, Pair, Pointer, Scalar, Type};
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -121,7 +121,7 @@ pub fn uniform_bits(width: u32, rng: &mut Rng) -> UBig {
 
 /// Where an object starts unless the environment says otherwise. Each object gets a separate
 /// stretch of addresses, as far as the address space has room.
-pub fn default_start(object: u32, space: Space) -> u64 {
+pub fn default_start(object: u32, space: AddressSpace) -> u64 {
     let stretch = if space.bits >= 32 {
         object.into()
     } else {
@@ -131,12 +131,12 @@ pub fn default_start(object: u32, space: Space) -> u64 {
 }
 
 /// The usual size of an object whose size the pair does not give.
-pub fn default_size(space: Space) -> u64 {
+pub fn default_size(space: AddressSpace) -> u64 {
     1 << (space.bits / 2 - 1).min(space.index_bits - 2).min(16)
 }
 
 /// A pointer into one of a few objects, so that two draws often alias. Some are null or misaligned.
-pub fn aliasing_pointer(space: Space, rng: &mut Rng) -> Pointer {
+pub fn aliasing_pointer(space: AddressSpace, rng: &mut Rng) -> Pointer {
     let object = rng.u32(FEW_OBJECTS);
     let offset = match rng.u8(..16) {
         0 => return Pointer::default(),
@@ -153,7 +153,7 @@ pub fn aliasing_pointer(space: Space, rng: &mut Rng) -> Pointer {
 }
 
 /// A valid pointer into one of many objects, so that two draws seldom alias.
-pub fn distinct_pointer(space: Space, rng: &mut Rng) -> Pointer {
+pub fn distinct_pointer(space: AddressSpace, rng: &mut Rng) -> Pointer {
     let object = rng.u32(MANY_OBJECTS);
     let offset = if rng.u8(..3) == 0 {
         0

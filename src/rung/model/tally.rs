@@ -17,7 +17,7 @@ pub struct Tally {
     /// The first violations, whether their inputs are plain or not.
     pub candidates: Vec<Candidate>,
     /// How many inputs, plain or not, could not be decided.
-    pub unsettled: u64,
+    pub undecided: u64,
     /// On some input, the source is defined and is not poison.
     pub saw_defined_run: bool,
     /// On some input, no run of the source that was tried is undefined or poison, though a run that
@@ -52,7 +52,7 @@ impl Tally {
         }
         match judgement {
             Judgement::Holds => {}
-            Judgement::Suspect(_) | Judgement::Open => self.unsettled += 1,
+            Judgement::Suspect(_) | Judgement::Open => self.undecided += 1,
             Judgement::Violated(kind) => {
                 if is_plain {
                     self.count_violations(kind, 1);
@@ -72,7 +72,7 @@ impl Tally {
     /// Adds the tally of further inputs.
     pub(super) fn merge(&mut self, part: Tally, wanted: usize) {
         self.inputs += part.inputs;
-        self.unsettled += part.unsettled;
+        self.undecided += part.undecided;
         self.saw_defined_run |= part.saw_defined_run;
         self.may_have_defined_run |= part.may_have_defined_run;
         for (kind, inputs) in part.violations {
@@ -84,7 +84,7 @@ impl Tally {
     }
 
     pub fn proves(&self) -> bool {
-        self.covers_domain && self.unsettled == 0 && self.candidates.is_empty()
+        self.covers_domain && self.undecided == 0 && self.candidates.is_empty()
     }
 
     pub fn report(&self) -> RungReport {

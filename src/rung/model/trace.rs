@@ -15,7 +15,7 @@ pub enum Place {
 
 /// One step of a traced run.
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct TraceStep {
     pub place: Place,
     /// `None` if the step has no result, or does not complete.
     pub value: Option<Value>,
@@ -27,7 +27,7 @@ pub struct Event {
     pub draws: Vec<Draw>,
 }
 
-impl Event {
+impl TraceStep {
     /// The argument or instruction, if the step is one.
     pub fn value_id(&self) -> Option<ValueId> {
         match self.place {

@@ -3,7 +3,7 @@
 //! Most sets have one member. `undef` has many, and so may a value computed from it: `and i8 undef,
 //! 1` is `{0, 1}`. Each use reads anew, so the operands of an instruction vary independently.
 
-use crate::ir::{Pointer, Space, Type};
+use crate::ir::{AddressSpace, Pointer, Type};
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
@@ -20,19 +20,22 @@ pub type Tuple = SmallVec<[Lane; 1]>;
 pub struct Value {
     pub set: Set,
     /// False when `set` is only a sample of what a use may read.
-    pub whole: bool,
+    pub is_complete: bool,
 }
 
 impl Value {
     /// A value whose set lists everything that a use may read.
     pub fn complete(set: Set) -> Value {
-        Value { set, whole: true }
+        Value {
+            set,
+            is_complete: true,
+        }
     }
 
     /// Poison allows any value, so a set that is poison is complete even if it was sampled.
     pub fn complete_if(is_complete: bool, set: Set) -> Value {
         Value {
-            whole: is_complete || set.is_poison(),
+            is_complete: is_complete || set.is_poison(),
             set,
         }
     }
@@ -41,7 +44,7 @@ impl Value {
         Value::complete(Set::lane(lane))
     }
 
-    pub fn pointer(pointer: Pointer, space: Space) -> Value {
+    pub fn pointer(pointer: Pointer, space: AddressSpace) -> Value {
         Value::scalar(Some(pointer.lane(space)))
     }
 
@@ -57,7 +60,7 @@ impl Value {
     /// A value whose lanes vary independently.
     pub fn of_lanes(lanes: Vec<Value>) -> Value {
         Value {
-            whole: lanes.iter().all(|lane| lane.whole),
+            is_complete: lanes.iter().all(|lane| lane.is_complete),
             set: Set::of_lanes(lanes.into_iter().map(|lane| lane.set).collect()),
         }
     }
@@ -69,7 +72,7 @@ impl Value {
     pub fn lanes_at(&self, lanes: Range<usize>) -> Value {
         Value {
             set: self.set.lanes_at(lanes),
-            whole: self.whole,
+            is_complete: self.is_complete,
         }
     }
 }

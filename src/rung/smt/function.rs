@@ -1,13 +1,13 @@
 //! Encodes a whole function: sets up the parts of the encoder, runs a traversal of its blocks, and
 //! collects the results.
 
-use super::calls::{EffectState, Effects, Outside};
+use super::calls::{EffectState, Effects, SymbolicEnvironment};
 use super::control::induction::plan::Plan;
-use super::control::induction::{Gathered, Induction};
+use super::control::induction::{Induction, LoopResults};
 use super::control::{ControlFlow, Walker, unroll};
 use super::failure::Failure;
 use super::inputs::Inputs;
-use super::memory::Scope;
+use super::memory::MemoryOptions;
 use super::oracle::Oracle;
 use super::unknowns::Unknowns;
 use super::values::encodings::Encodings;
@@ -48,7 +48,7 @@ pub struct EncodedFunction {
     pub undefined_conditions: Vec<Term>,
     /// For a pair with pointers or calls: the function's effects on memory and its calls, and the
     /// variables for the environment so far.
-    pub world: Option<Rc<(Effects, Outside)>>,
+    pub effects: Option<Rc<(Effects, SymbolicEnvironment)>>,
     /// Whether each block was encoded. A block was not if its path condition simplified to false,
     /// or if it lies beyond the unrolling bound.
     pub visited: IndexVec<BlockId, bool>,
@@ -58,17 +58,15 @@ pub struct EncodedFunction {
     float_choices: Vec<FloatChoice>,
     /// For the target, the terms that the source may reuse where it computes an equal value.
     reusable_terms: Vec<ComputedTerm>,
-    gathered: Option<Rc<Gathered>>,
 }
 
 impl EncodedFunction {
-    /// The results for the function's loops. Panics unless it was encoded with
-    /// [`Setting::inducting`] set. [`Setting::encode_for_induction`] returns the same without that
-    /// risk.
-    pub fn gathered(&self) -> &Gathered {
-        self.gathered
-            .as_deref()
-            .expect("it was encoded for an induction")
+    /// Whether one of `roots` depends on a fixed choice of this function, such as a `freeze`.
+    pub fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
+        let mentioned = terms.reachable(roots, |term| terms.mentions_choice(term));
+        self.choices
+            .iter()
+            .any(|choice| choice.is_fixed && mentioned.binary_search(&choice.variable).is_ok())
     }
 }
 
@@ -76,81 +74,73 @@ impl EncodedFunction {
 /// results for its loops.
 pub struct InductiveEncoding {
     pub function: EncodedFunction,
-    pub effects: Rc<(Effects, Outside)>,
-    pub loops: Gathered,
+    effects: Rc<(Effects, SymbolicEnvironment)>,
+    pub loops: LoopResults,
+}
+
+impl InductiveEncoding {
+    pub fn effects(&self) -> &Effects {
+        let (effects, _) = &*self.effects;
+        effects
+    }
+
+    pub fn environment(&self) -> &SymbolicEnvironment {
+        let (_, environment) = &*self.effects;
+        environment
+    }
 }
 
 /// The options with which both functions of a pair are encoded.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct EncodingOptions<'a> {
     pub encodings: &'a Encodings,
     pub inputs: &'a Inputs,
     /// How many back edges of each loop are followed when loops are unrolled.
     pub unroll: u32,
     pub aim: Aim,
     pub budget: &'a Budget,
-    /// Must be set if the pair has pointers or calls, and for a proof by induction.
-    pub scope: Option<Scope<'a>>,
-    /// If set, loops are encoded for a proof by induction. Otherwise they are unrolled.
-    pub inducting: Option<Inducting<'a>>,
+    /// Proves the small equalities that the encoder needs as it goes.
+    pub oracle: &'a dyn Oracle,
+    /// Must be set to unroll a pair that has pointers or calls.
+    pub memory_options: Option<MemoryOptions<'a>>,
 }
 
 /// The further options with which a pair is encoded for a proof by induction.
 #[derive(Clone, Copy)]
-pub struct Inducting<'a> {
+pub struct InductionOptions<'a> {
     pub plan: &'a Plan<'a>,
     pub unknowns: &'a Unknowns,
     /// The environment from the previous encoding of the same pair, whose variables are reused.
-    pub earlier: Option<&'a Outside>,
+    pub earlier: Option<&'a SymbolicEnvironment>,
     /// Whether to replace terms of the source by terms of the target that are proved equal. That
     /// slows the encoding, but usually saves more time in the proof.
-    pub has_twins: bool,
+    pub reuses_target_terms: bool,
 }
 
-fn environment_of(function: Option<&EncodedFunction>) -> Option<&Outside> {
-    let (_, environment) = function?.world.as_deref()?;
+fn environment_of(function: Option<&EncodedFunction>) -> Option<&SymbolicEnvironment> {
+    let (_, environment) = function?.effects.as_deref()?;
     Some(environment)
 }
 
-impl<'a> Setting<'a> {
-    /// Encodes the target. It is encoded first, so that the source can copy its choices and reuse
-    /// its terms.
+impl<'a> EncodingOptions<'a> {
+    /// Encodes the target, with its loops unrolled. It is encoded first, so that the source can
+    /// copy its choices and reuse its terms.
     pub fn target(
         &self,
         terms: &mut Terms,
         function: &Function,
     ) -> Result<EncodedFunction, Failure> {
-        self.encode(terms, function, Side::Target, None)
+        self.encode_unrolled(terms, function, Side::Target, None)
     }
 
-    /// Encodes the source, against the encoded `target` if there is one.
+    /// Encodes the source, with its loops unrolled, against the encoded `target` if there is one.
     pub fn source(
         &self,
         terms: &mut Terms,
         function: &Function,
         target: Option<&EncodedFunction>,
     ) -> Result<EncodedFunction, Failure> {
-        self.encode(terms, function, Side::Source, target)
-    }
-
-    fn encode(
-        &self,
-        terms: &mut Terms,
-        function: &Function,
-        side: Side,
-        target: Option<&EncodedFunction>,
-    ) -> Result<EncodedFunction, Failure> {
-        let Some(inducting) = self.inducting else {
-            return self.encode_unrolled(terms, function, side, target);
-        };
-        let scope = self.scope.ok_or(Failure::Approximation)?;
-        let target = target.map(|target| (target, target.gathered()));
-        let encoding = self.encode_for_induction(terms, scope, inducting, side, target)?;
-        Ok(EncodedFunction {
-            world: Some(encoding.effects),
-            gathered: Some(Rc::new(encoding.loops)),
-            ..encoding.function
-        })
+        self.encode_unrolled(terms, function, Side::Source, target)
     }
 
     fn new_values<'v>(
@@ -164,11 +154,10 @@ impl<'a> Setting<'a> {
     where
         'a: 'v,
     {
-        let oracle: &dyn Oracle = &crate::proof::oracle::SolverOracle;
         let config = Config {
             encodings: self.encodings,
             budget: self.budget,
-            oracle,
+            oracle: self.oracle,
             has_memory,
         };
         let float_choices = match side {
@@ -205,7 +194,8 @@ impl<'a> Setting<'a> {
         target: Option<&EncodedFunction>,
     ) -> Result<EncodedFunction, Failure> {
         let tgt_environment = environment_of(target);
-        let mut values = self.new_values(terms, function, side, target, self.scope.is_some());
+        let mut values =
+            self.new_values(terms, function, side, target, self.memory_options.is_some());
         // Without memory objects, the solver's later stages find equal terms more cheaply.
         let has_objects = tgt_environment.is_some_and(|environment| !environment.has_no_objects());
         if let Some(target) = target
@@ -214,9 +204,9 @@ impl<'a> Setting<'a> {
         {
             values.equivalences = Some(self.equivalences(terms, target, &[]));
         }
-        let mut effects = self
-            .scope
-            .map(|scope| EffectState::new(scope, side, tgt_environment, None, None));
+        let mut effects = self.memory_options.map(|memory_options| {
+            EffectState::new(memory_options, side, tgt_environment, None, None)
+        });
         let mut flow = ControlFlow::new(function);
 
         let mut walker = Walker {
@@ -231,53 +221,54 @@ impl<'a> Setting<'a> {
         Ok(collect(terms, values, flow, effects))
     }
 
-    /// Encodes one function of `scope.pair` for a proof by induction. Encode the target first, and
-    /// pass its `function` and `loops` as `target` when encoding the source.
+    /// Encodes one function of `memory_options.pair` for a proof by induction. Encode the target
+    /// first, and pass it as `target` when encoding the source.
     pub fn encode_for_induction(
         &self,
         terms: &mut Terms,
-        scope: Scope<'_>,
-        inducting: Inducting<'_>,
+        memory_options: MemoryOptions<'_>,
+        induction_options: InductionOptions<'_>,
         side: Side,
-        target: Option<(&EncodedFunction, &Gathered)>,
+        target: Option<&InductiveEncoding>,
     ) -> Result<InductiveEncoding, Failure> {
-        let function = scope.pair.functions()[side];
+        let function = memory_options.pair.functions()[side];
+        let target = target.map(|target| (&target.function, &target.loops));
         let (tgt_function, tgt_loops) = target.unzip();
         let mut values = self.new_values(terms, function, side, tgt_function, true);
         values.induction.is_active = true;
-        values.induction.context = inducting.unknowns.context.clone();
+        values.induction.context = induction_options.unknowns.context.clone();
         if let Some((tgt_function, tgt_loops)) = target
-            && inducting.has_twins
+            && induction_options.reuses_target_terms
         {
             values.induction.tgt_branch_conditions = Some(&tgt_loops.branch_conditions);
             if terms.simplifying {
                 let gates: Vec<Term> = tgt_loops
-                    .passages
+                    .states_by_invariant
                     .values()
-                    .map(|passage| passage.gate)
+                    .map(|loop_states| loop_states.gate)
                     .collect();
                 values.equivalences = Some(self.equivalences(terms, tgt_function, &gates));
             }
         }
         let mut effects = EffectState::new(
-            scope,
+            memory_options,
             side,
             environment_of(tgt_function),
-            inducting.earlier,
-            Some(inducting.unknowns),
+            induction_options.earlier,
+            Some(induction_options.unknowns),
         );
         let mut flow = ControlFlow::new(function);
-        let mut loops = Gathered::default();
+        let mut loops = LoopResults::default();
 
         let mut induction = Induction {
             terms,
             values: &mut values,
             effects: &mut effects,
             flow: &mut flow,
-            plan: inducting.plan,
-            unknowns: inducting.unknowns,
+            plan: induction_options.plan,
+            unknowns: induction_options.unknowns,
             target: tgt_loops,
-            reuses_target_terms: inducting.has_twins,
+            reuses_target_terms: induction_options.reuses_target_terms,
             results: &mut loops,
         };
         induction.run()?;
@@ -286,7 +277,7 @@ impl<'a> Setting<'a> {
         loops.context = std::mem::take(&mut values.induction.context);
         loops.lemmas = std::mem::take(&mut values.induction.lemmas);
         loops.branch_conditions = std::mem::take(&mut values.induction.branch_conditions);
-        loops.surrounding = std::mem::take(&mut values.choices.steps_at_choice);
+        loops.steps_at_choice = std::mem::take(&mut values.choices.steps_at_choice);
         loops.reads = values.choices.reads.clone().into_iter().collect();
         Ok(InductiveEncoding {
             function: collect(terms, values, flow, Some(effects.clone())),
@@ -301,7 +292,7 @@ fn collect(
     terms: &mut Terms,
     mut values: Values<'_>,
     flow: ControlFlow,
-    effects: Option<Rc<(Effects, Outside)>>,
+    effects: Option<Rc<(Effects, SymbolicEnvironment)>>,
 ) -> EncodedFunction {
     values
         .float_choices
@@ -337,11 +328,10 @@ fn collect(
         computed,
         is_approximate: values.float_choices.is_approximate,
         undefined_conditions: values.undefined,
-        world: effects,
+        effects,
         visited: flow.visited,
         is_inductive: values.induction.is_active,
         float_choices: values.float_choices.made,
         reusable_terms: values.computed,
-        gathered: None,
     }
 }

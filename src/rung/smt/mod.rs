@@ -1,8 +1,10 @@
 //! The `smt` rung: encodes what a pair of functions does as terms, and builds the conditions under
 //! which the target fails to refine the source. It decides none of them.
 //!
-//! Start at `function`, which encodes one function, and `violations`, which compares two. The
-//! encoder has four parts. Each has a struct for its state, and uses only the parts above it:
+//! Start at `function`, which encodes one function, and `violations`, which compares two.
+//! `conditions` turns the violations into goals for the solver.
+//!
+//! The encoder has four parts. Each has a struct for its state, and uses only the parts above it:
 //!
 //! | Part | State | Job |
 //! |---|---|---|
@@ -19,8 +21,8 @@ mod approximation;
 mod attributes;
 mod bitvector;
 mod calls;
+pub mod conditions;
 mod control;
-pub mod encode;
 mod failure;
 mod function;
 mod inputs;
@@ -30,5 +32,17 @@ mod unknowns;
 mod values;
 pub mod violations;
 
+pub use approximation::ApproximationGuard;
+pub use calls::{Effects, SymbolicEnvironment};
+pub use control::induction::{
+    InvariantPart, LoopResults, LoopState, LoopStates, Obligation, Stage, Subject, plan,
+};
 pub use failure::Failure;
+pub use function::{EncodedFunction, EncodingOptions, InductionOptions, InductiveEncoding};
+pub use inputs::{InputLane, Inputs};
+pub use memory::{AbstractionLevel, MemoryOptions};
+pub use unknowns::Unknowns;
+#[cfg(test)]
+pub use values::encodings;
 pub use values::encodings::Encodings;
+pub use values::{Aim, Choice, Float, Lane, Origin, as_nan_choice};

@@ -12,6 +12,7 @@ use super::calls::{Effects, Event, ReadOnlyArguments};
 use super::function::EncodedFunction;
 use super::memory::ObservedByte;
 use super::values::Lane;
+use crate::ir::analysis::Implies;
 use crate::ir::{ApproximationKind, FnAttributes, Function, PROVENANCE_BITS, Side, TAG_BITS, Type};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use indexmap::IndexSet;
@@ -45,12 +46,12 @@ pub struct Violations {
     early: Vec<Term>,
     /// Further conditions, not in `groups`, under which an attribute or metadata of the target may
     /// be false. A proof must refute each of them.
-    pub claims: Vec<ApproximationGuard>,
+    pub deferred_guards: Vec<ApproximationGuard>,
     /// The conditions in `groups` that come from approximations. They explain a candidate
     /// counterexample that the model rejects.
     pub approximation_guards: Vec<ApproximationGuard>,
     /// Whether some condition in `groups` can hold even though the target is correct.
-    pub has_doubt: bool,
+    pub may_be_spurious: bool,
     is_null_valid: bool,
 }
 
@@ -68,9 +69,9 @@ impl Violations {
             lanes: Vec::new(),
             groups: Vec::new(),
             early: Vec::new(),
-            claims: tgt.deferred_guards.clone(),
+            deferred_guards: tgt.deferred_guards.clone(),
             approximation_guards: [&tgt.guards[..], &src.guards].concat(),
-            has_doubt: !(src.guards.is_empty() && tgt.guards.is_empty()),
+            may_be_spurious: !(src.guards.is_empty() && tgt.guards.is_empty()),
             is_null_valid: function.platform.is_null_valid,
         };
         let is_complete = if cut == Cut::Excused {
@@ -198,9 +199,10 @@ impl Violations {
             has_events,
         ) {
             guard.condition = terms.all(&[when, guard.condition]);
-            self.claims.push(guard);
+            self.deferred_guards.push(guard);
         }
-        self.claims.retain(|guard| guard.condition != FALSE);
+        self.deferred_guards
+            .retain(|guard| guard.condition != FALSE);
     }
 
     /// Adds a violation that compares no lanes, as a separate group.
@@ -217,7 +219,7 @@ impl Violations {
             condition,
         });
         if condition != FALSE {
-            self.has_doubt = true;
+            self.may_be_spurious = true;
             self.add(condition);
         }
     }
@@ -236,7 +238,7 @@ impl Violations {
         // If the source makes fixed choices, as by `freeze`, a proof could use one choice to hide
         // the byte from a callee and another to match the call. So nothing is hidden then.
         let depends_on_choice =
-            source.mentions_fixed(terms, &[shown(src), vec![owner.tag]].concat());
+            source.mentions_fixed(terms, &[revealed_to_callees(src), vec![owner.tag]].concat());
         let tag = if owner.has_read_only_reader || depends_on_choice {
             untagged
         } else {
@@ -251,9 +253,9 @@ impl Violations {
             lanes,
             groups,
             early,
-            claims,
+            deferred_guards,
             approximation_guards,
-            has_doubt: _,
+            may_be_spurious: _,
             is_null_valid: _,
         } = self;
         let mut places: Vec<&mut Term> = Vec::new();
@@ -268,7 +270,7 @@ impl Violations {
         places.extend(groups.iter_mut().flatten().map(|(condition, _)| condition));
         places.extend(early);
         places.extend(
-            claims
+            deferred_guards
                 .iter_mut()
                 .chain(approximation_guards)
                 .map(|guard| &mut guard.condition),
@@ -427,7 +429,7 @@ impl Violations {
             .fn_attributes
             .contains(FnAttributes::NOUNWIND);
         let adds_claims =
-            !src.attributes.include(&tgt.attributes) || may_unwind && src.catches != tgt.catches;
+            !src.attributes.implies(&tgt.attributes) || may_unwind && src.catches != tgt.catches;
         if adds_claims {
             self.approximation_guards.push(ApproximationGuard {
                 kind: ApproximationKind::CalleeAttribute,
@@ -449,7 +451,7 @@ impl Violations {
         let is_wrong = terms.any(&[is_reordered, boolean(adds_claims), violates_tail]);
         self.add(terms.all(&[when, is_wrong]));
         for ((ty, src_lanes), (_, tgt_lanes)) in src.arguments.iter().zip(&tgt.arguments) {
-            self.has_doubt |= provenance_may_differ(terms, ty, src_lanes, tgt_lanes);
+            self.may_be_spurious |= provenance_may_differ(terms, ty, src_lanes, tgt_lanes);
             self.compare_values(terms, when, ty, src_lanes, tgt_lanes);
         }
         self.compare_memory(terms, when, src.observed, tgt.observed);
@@ -538,7 +540,7 @@ fn may_match(src: &Event, tgt: &Event) -> bool {
 /// `tail`. The solver may then find a violation that is due to that difference alone.
 pub fn differ_in_claims(src: &Effects, tgt: &Effects) -> bool {
     let differ = |src: &Event, tgt: &Event| {
-        !src.attributes.include(&tgt.attributes)
+        !src.attributes.implies(&tgt.attributes)
             || src.catches != tgt.catches
             || src.is_tail != tgt.is_tail
     };
@@ -551,7 +553,7 @@ pub fn differ_in_claims(src: &Effects, tgt: &Effects) -> bool {
 
 /// The terms for everything that a function's observable calls reveal to their callees: the
 /// arguments, whether each call is made, and the compared byte of memory.
-pub fn shown(effects: &Effects) -> Vec<Term> {
+pub fn revealed_to_callees(effects: &Effects) -> Vec<Term> {
     let mut revealed = Vec::new();
     for event in &effects.events {
         for lane in event.arguments.iter().flat_map(|(_, lanes)| lanes) {

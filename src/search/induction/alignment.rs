@@ -3,7 +3,7 @@
 
 use super::loop_view::{LoopPair, LoopView};
 use crate::ir::BlockId;
-use crate::rung::smt::encode::plan::LoopAlignment;
+use crate::rung::smt::plan::LoopAlignment;
 use indexmap::IndexSet;
 
 /// Up to this many peeled iterations are tried even if the loop counters do not suggest peeling.

@@ -6,10 +6,10 @@
 use super::loop_view::LoopPair;
 use crate::ir::{BlockId, Pair, Side, ValueId};
 use crate::proof::verdict::Invariant;
-use crate::rung::smt::encode::plan::{
+use crate::rung::smt::plan::{
     Carried, Cast, Fact, Order, Plan, Promotion, Quantity, RelationalInvariant, Rule, Sum,
 };
-use crate::rung::smt::encode::{Claim, Stage, Subject};
+use crate::rung::smt::{InvariantPart, Stage, Subject};
 use indexmap::IndexSet;
 use std::cmp::Ordering;
 
@@ -47,8 +47,8 @@ pub fn obligation(pair: &Pair, plan: &Plan<'_>, subject: Subject) -> String {
             label(pair, side, plan.loops[side].all[id].header),
             SIDE_NAMES[side.opposite()]
         ),
-        Subject::RelationalInvariant(index, stage, claim) => {
-            Printer::new(pair, plan, index).claim(stage, claim)
+        Subject::RelationalInvariant(index, stage, part) => {
+            Printer::new(pair, plan, index).part(stage, part)
         }
     }
 }
@@ -127,7 +127,7 @@ impl<'a> Printer<'a> {
     fn start(&self, side: Side, id: ValueId) -> String {
         let continues_earlier_loop =
             self.plan.invariants.iter().any(|invariant| {
-                invariant.source == self.invariant.source && invariant.is_followed
+                invariant.source == self.invariant.source && invariant.has_remainder
             });
         let starts_with_first_iteration =
             side == Side::Target || self.invariant.alignment.peeled == 0 && !continues_earlier_loop;
@@ -161,7 +161,7 @@ impl<'a> Printer<'a> {
             text += &match addend {
                 None => count.into(),
                 Some(id) => match self.invariant.rule(side, id) {
-                    Some(Rule::Counted(inner)) => {
+                    Some(Rule::Affine(inner)) => {
                         let quadratic = self.growth(side, inner, "n * (n - 1) / 2");
                         format!("({} * n{quadratic})", self.start(side, id))
                     }
@@ -178,19 +178,19 @@ impl<'a> Printer<'a> {
         let name = self.name(side, id);
         Some(match &carried.rule {
             Rule::Free | Rule::Varying(_) | Rule::Recomputed => return None,
-            Rule::Based => format!("{name} is based on {}", self.start(side, id)),
-            Rule::Counted(increment) => {
+            Rule::SameProvenance => format!("{name} is based on {}", self.start(side, id)),
+            Rule::Affine(increment) => {
                 let sum = self.start(side, id) + &self.growth(side, increment, "n");
                 format!("{name} = {}", sum.strip_prefix("0 + ").unwrap_or(&sum))
             }
             Rule::Loaded(place) => format!("{name} = load {}", self.tgt_name(place.pointer)),
-            Rule::Foreseen => {
+            Rule::Pipelined => {
                 let tgt_loop = self.loop_pair().target?.info();
                 let mut incoming = self.pair.target.phis(tgt_loop.latches[0], tgt_loop.header);
                 let (_, next) = incoming.find(|(phi, _)| *phi == id)?;
                 format!("{name} is {} of the other values", self.tgt_name(next))
             }
-            Rule::Like(tgt_value, cast) => {
+            Rule::EqualsTarget(tgt_value, cast) => {
                 let widths = self
                     .pair
                     .source
@@ -228,7 +228,7 @@ impl<'a> Printer<'a> {
                 format!("{} fits {kind}{bits}", text(value))
             }
             Fact::CountWithin(high, low) => format!("n <=u {} - {}", text(high), text(low)),
-            Fact::Kept(place, id) => {
+            Fact::StillHolds(place, id) => {
                 format!(
                     "{} = load {}",
                     self.tgt_name(*id),
@@ -237,13 +237,13 @@ impl<'a> Printer<'a> {
             }
             Fact::Later(inner) => format!("n = 0 or {}", self.fact(inner)),
             Fact::Swept => "the first n elements are in bounds".into(),
-            Fact::Shrinks(value, Quantity::Number(0), _) => {
+            Fact::Decreases(value, Quantity::Number(0), _) => {
                 format!("{} falls with each step", text(value))
             }
-            Fact::Shrinks(Quantity::Number(-1), value, _) => {
+            Fact::Decreases(Quantity::Number(-1), value, _) => {
                 format!("{} rises with each step", text(value))
             }
-            Fact::Shrinks(high, low, _) => {
+            Fact::Decreases(high, low, _) => {
                 format!("{} - {} falls with each step", text(high), text(low))
             }
         }
@@ -265,7 +265,7 @@ impl<'a> Printer<'a> {
     /// subsumes, and every ranking function but the first.
     fn shown_facts(&self) -> Vec<&'a Fact> {
         let facts = &self.invariant.facts;
-        let is_ranking_function = |fact: &&Fact| matches!(fact, Fact::Shrinks(..));
+        let is_ranking_function = |fact: &&Fact| matches!(fact, Fact::Decreases(..));
         let is_redundant = |fact: &Fact| match fact {
             Fact::Ordered(low, Order::AtMost { is_signed: false }, _)
                 if self.quantity(*low) == "0" =>
@@ -299,23 +299,23 @@ impl<'a> Printer<'a> {
         relations.into_iter().collect()
     }
 
-    /// One claim of the invariant, in its base case or its inductive step, as a clause.
-    fn claim(&self, stage: Stage, claim: Claim) -> String {
+    /// One part of the invariant, in its base case or its inductive step, as a clause.
+    fn part(&self, stage: Stage, part: InvariantPart) -> String {
         let source = self.source_block();
         let place = match self.target_block() {
             Some(target) => format!("{source} and {target}'"),
             None => source.clone(),
         };
-        let relation = match (claim, stage) {
-            (Claim::Together, Stage::Base) => {
+        let relation = match (part, stage) {
+            (InvariantPart::Lockstep, Stage::Base) => {
                 return format!("the loops at {place} are entered under the same conditions");
             }
-            (Claim::Together, Stage::Step) => {
+            (InvariantPart::Lockstep, Stage::Step) => {
                 return format!("the loops at {place} take their back edges together");
             }
-            (Claim::Ends, _) => return format!("the loop at {source} terminates"),
-            (Claim::Memory, _) => Some("the two memories are equal".into()),
-            (Claim::Rule(side, id), _) => {
+            (InvariantPart::Ends, _) => return format!("the loop at {source} terminates"),
+            (InvariantPart::Memory, _) => Some("the two memories are equal".into()),
+            (InvariantPart::Rule(side, id), _) => {
                 let carried = self.invariant.carried[side]
                     .iter()
                     .find(|value| value.id == id);

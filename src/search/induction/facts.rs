@@ -3,10 +3,8 @@
 
 use super::loop_view::{ExitTest, LoopPair, LoopView, has_whole_bytes};
 use crate::ir::{BlockId, Function, Op, Side, Terminator, Type, ValueId};
-use crate::rung::smt::encode::Passage;
-use crate::rung::smt::encode::plan::{
-    Carried, Cast, Fact, Order, Quantity, RelationalInvariant, Rule,
-};
+use crate::rung::smt::LoopStates;
+use crate::rung::smt::plan::{Carried, Cast, Fact, Order, Quantity, RelationalInvariant, Rule};
 use crate::solver::terms::{Operator, Term, Terms};
 use indexmap::IndexSet;
 
@@ -43,11 +41,11 @@ pub fn candidates(
             // A source value that is equated with a target phi usually needs no range facts, since
             // the facts about that phi cover it.
             let is_independent_phi =
-                !matches!(carried.rule, Rule::Like(..)) && view.is_header_phi(carried.id);
+                !matches!(carried.rule, Rule::EqualsTarget(..)) && view.is_header_phi(carried.id);
             if is_independent_phi || is_thorough || starts_at_header && !tests.is_empty() {
                 // If the exit test is in the header, the counter may start beyond its bound. Then
                 // `%i <= %n` holds only after the first step, so that weaker fact is tried too.
-                let may_start_past_bound = matches!(carried.rule, Rule::Counted(_))
+                let may_start_past_bound = matches!(carried.rule, Rule::Affine(_))
                     && view.is_exiting(view.header())
                     && (loop_pair.target.is_none() || is_thorough);
                 for fact in range_facts(view, side, carried.id, &tests, invariant.count_bits) {
@@ -92,7 +90,7 @@ fn is_comparable(
 ) -> bool {
     let is_varying = |id| matches!(invariant.rule(Side::Target, id), Some(Rule::Varying(_)));
     let may_be_undef = match carried.rule {
-        Rule::Like(tgt_value, _) => is_varying(tgt_value),
+        Rule::EqualsTarget(tgt_value, _) => is_varying(tgt_value),
         _ => side == Side::Target && is_varying(carried.id),
     };
     let ty = view.ty(carried.id);
@@ -128,13 +126,13 @@ fn widening_facts(
     rule: &Rule,
 ) -> Vec<Fact> {
     let mut facts = Vec::new();
-    if let Rule::Like(wide, cast) = *rule
+    if let Rule::EqualsTarget(wide, cast) = *rule
         && let Some(target) = loop_pair.target
         && cast != Cast::SignExtended
         && target.function.width(wide) > src_ty.width()
     {
         let width = src_ty.width();
-        if matches!(invariant.rule(Side::Target, wide), Some(Rule::Counted(_))) {
+        if matches!(invariant.rule(Side::Target, wide), Some(Rule::Affine(_))) {
             facts.push(Fact::Fits(Quantity::Count, width.max(1), false));
             facts.push(Fact::Fits(Quantity::Count, (width - 1).max(1), false));
         }
@@ -219,12 +217,12 @@ fn ranking_functions(side: Side, id: ValueId, tests: &[&ExitTest]) -> Vec<Fact> 
     let now = Quantity::Now(side, id);
     let mut facts = Vec::new();
     for (high, low) in [(now, Quantity::Number(0)), (Quantity::Number(-1), now)] {
-        facts.extend([false, true].map(|is_signed| Fact::Shrinks(high, low, is_signed)));
+        facts.extend([false, true].map(|is_signed| Fact::Decreases(high, low, is_signed)));
     }
     for test in tests {
         let bound = Quantity::Now(side, test.bound);
-        facts.push(Fact::Shrinks(bound, now, false));
-        facts.push(Fact::Shrinks(now, bound, false));
+        facts.push(Fact::Decreases(bound, now, false));
+        facts.push(Fact::Decreases(now, bound, false));
     }
     facts
 }
@@ -243,7 +241,7 @@ fn hoisted_loads(target: LoopView<'_>) -> Vec<Fact> {
             && has_whole_bytes(target.ty(id))
             && let Some(place) = target.invariant_place(load)
         {
-            facts.push(Fact::Kept(place, id));
+            facts.push(Fact::StillHolds(place, id));
         }
     }
     facts
@@ -251,12 +249,12 @@ fn hoisted_loads(target: LoopView<'_>) -> Vec<Fact> {
 
 /// Upper bounds on the integer phis of a target loop, read from the terms for their start values
 /// and next values. For example, a phi that starts at 0 and is then masked with 255 fits 8 bits.
-pub fn upper_bounds(terms: &Terms, target: &Function, passage: &Passage) -> Vec<Fact> {
+pub fn upper_bounds(terms: &Terms, target: &Function, loop_states: &LoopStates) -> Vec<Fact> {
     let mut facts = Vec::new();
-    let Some(after_step) = &passage.again else {
+    let Some(after_step) = &loop_states.back_edge else {
         return facts;
     };
-    for (id, start) in &passage.entry.real {
+    for (id, start) in &loop_states.entry.real {
         if let Type::Int(width) = target.values[*id].ty
             && let ([start], [next]) = (&start.lanes[..], &after_step.real[id].lanes[..])
             && let Some(max_start) = max_value(terms, start.bits, MAX_BOUND_DEPTH)

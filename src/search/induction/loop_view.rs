@@ -1,12 +1,12 @@
 //! Reads the induction variables, exit tests and memory accesses of a loop, much as LLVM's
 //! `ScalarEvolution` does. The answers ignore overflow and casts, since they only guide guesses.
 
+use crate::ir::analysis::{Purity, is_pure};
 use crate::ir::{
     BlockId, Definition, Flag, Form, Function, Loop, LoopId, Loops, MemoryOp, Op, Pair, Scalar,
     Side, Stride, Terminator, Type, ValueId,
 };
-use crate::rung::smt::encode::is_pure;
-use crate::rung::smt::encode::plan::{Place, RelationalInvariant, Sum};
+use crate::rung::smt::plan::{Place, RelationalInvariant, Sum};
 use dashu_int::ops::BitTest;
 use indexmap::IndexSet;
 
@@ -219,7 +219,7 @@ impl<'a> LoopView<'a> {
             if is_known(value) || self.loops.comes_before(self.id, value) {
                 continue;
             }
-            if fuel == 0 || !is_pure(self.function, value) {
+            if fuel == 0 || !is_pure(self.function, value, Purity::FloatFree) {
                 return false;
             }
             fuel -= 1;
@@ -269,7 +269,7 @@ impl<'a> LoopView<'a> {
                 Op::ZExt | Op::SExt | Op::Trunc => operand(0),
                 _ => None,
             },
-            Definition::Memory(gep) if let MemoryOp::Offset { strides, .. } = &gep.op => {
+            Definition::Memory(gep) if let MemoryOp::Gep { strides, .. } = &gep.op => {
                 let mut address = operand(0)?;
                 for (stride, index) in strides.iter().zip(1..) {
                     let offset = match stride {

@@ -26,8 +26,8 @@ use crate::ir::{Pair, ValueId};
 use crate::proof::induction::{Conclusion, Effort, Induction, PlanCheck};
 use crate::proof::verdict::Invariant;
 use crate::proof::{InductionFailure, SmtSession};
-use crate::rung::smt::encode::plan::{Fact, LoopAlignment, Plan, Quantity, Rule};
-use crate::rung::smt::encode::{Claim, Failure, Subject};
+use crate::rung::smt::plan::{Fact, LoopAlignment, Plan, Quantity, Rule};
+use crate::rung::smt::{Failure, InvariantPart, Subject};
 use crate::runtime::budget::Budget;
 use loop_view::LoopPair;
 use pairing::{Pairing, TieBreak};
@@ -77,7 +77,7 @@ struct Attempt<'r> {
     has_cheap_checks: bool,
     /// For each invariant, the loop alignments to try if the current one fails.
     untried_alignments: Vec<Vec<LoopAlignment>>,
-    /// For each invariant and each source value in it, the claims to try about that value, such as
+    /// For each invariant and each source value in it, the rules to try for that value, such as
     /// "equals this target phi", if the current one is not inductive.
     untried_rules: FxHashMap<(usize, ValueId), Vec<Rule>>,
     /// For each invariant, upper bounds on the target's phis, as facts that are worth trying.
@@ -170,49 +170,47 @@ impl<'r> Attempt<'r> {
         }
     }
 
-    /// Checks that each droppable claim of the loop invariants, such as `%i <= %n`, is inductive.
+    /// Checks that each droppable part of the loop invariants, such as `%i <= %n`, is inductive.
     /// Returns those that fail, each with the index of its invariant. Unless `is_final`, it skips
     /// the invariants that have not changed since their last check.
     fn failed_claims(
         &mut self,
         check: &mut PlanCheck<'_, '_, '_>,
         is_final: bool,
-    ) -> Result<Vec<(usize, Claim)>, Failure> {
+    ) -> Result<Vec<(usize, InvariantPart)>, Failure> {
         let mut failed = Vec::new();
-        for (index, (invariant, claim)) in check.optional_claims().into_iter().enumerate() {
+        for (index, (invariant, part)) in check.optional_parts().into_iter().enumerate() {
             let is_due = is_final || self.changed.contains(&invariant);
-            if !is_due || failed.contains(&(invariant, claim)) {
+            if !is_due || failed.contains(&(invariant, part)) {
                 continue;
             }
-            let effort = self.effort(invariant, claim, is_final);
-            if self.is_plainly_false(invariant, claim)
-                || !check.discharge_optional(index, effort)?
-            {
-                failed.push((invariant, claim));
+            let effort = self.effort(invariant, part, is_final);
+            if self.is_plainly_false(invariant, part) || !check.discharge_optional(index, effort)? {
+                failed.push((invariant, part));
             }
         }
         self.changed = failed.iter().map(|(invariant, _)| *invariant).collect();
         Ok(failed)
     }
 
-    /// Whether `claim` says that a phi of the target is free of undef, though the phi may start as
+    /// Whether `part` says that a phi of the target is free of undef, though the phi may start as
     /// the constant `undef`.
-    fn is_plainly_false(&self, invariant: usize, claim: Claim) -> bool {
-        match (claim, self.loop_pair(invariant).target) {
-            (Claim::Steady(phi), Some(target)) => target.may_start_undef(phi),
+    fn is_plainly_false(&self, invariant: usize, part: InvariantPart) -> bool {
+        match (part, self.loop_pair(invariant).target) {
+            (InvariantPart::NotUndef(phi), Some(target)) => target.may_start_undef(phi),
             _ => false,
         }
     }
 
-    /// How hard to try to prove `claim` before dropping it from the invariant.
-    fn effort(&self, invariant: usize, claim: Claim, is_final: bool) -> Effort {
+    /// How hard to try to prove `part` before dropping it from the invariant.
+    fn effort(&self, invariant: usize, part: InvariantPart, is_final: bool) -> Effort {
         if is_final || self.is_thorough || !self.has_cheap_checks {
             return Effort::Brief;
         }
-        let fact = match claim {
-            Claim::Fact(index) => &self.plan.invariants[invariant].facts[index],
-            // A proof seldom succeeds without the claim that a value is free of undef.
-            Claim::Steady(_) => return Effort::Brief,
+        let fact = match part {
+            InvariantPart::Fact(index) => &self.plan.invariants[invariant].facts[index],
+            // A proof seldom succeeds without knowing that a value is free of undef.
+            InvariantPart::NotUndef(_) => return Effort::Brief,
             _ => return Effort::Arithmetic,
         };
         // Comparisons with a constant or with a start value, such as `0 <= %i`, are proposed for
@@ -234,6 +232,6 @@ impl<'r> Attempt<'r> {
 fn is_about_alignment(subject: Subject) -> bool {
     matches!(
         subject,
-        Subject::RelationalInvariant(.., Claim::Together) | Subject::Ends(..)
+        Subject::RelationalInvariant(.., InvariantPart::Lockstep) | Subject::Ends(..)
     )
 }

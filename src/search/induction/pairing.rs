@@ -7,7 +7,7 @@ use crate::ir::{
     BlockId, Definition, Form, Loop, LoopId, Loops, MemoryOp, Op, Pair, Side, Terminator, ValueId,
 };
 use crate::proof::induction::has_events;
-use crate::rung::smt::encode::plan::{Plan, RelationalInvariant};
+use crate::rung::smt::plan::{Plan, RelationalInvariant};
 use index_vec::IndexVec;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::cmp::Reverse;
@@ -72,7 +72,7 @@ impl Features {
             (_, Some(op @ (MemoryOp::Copy | MemoryOp::Fill | MemoryOp::Free(_)))) => {
                 self.add("memory", format!("{op:?}"), 2);
             }
-            (_, Some(MemoryOp::Offset { .. })) => return,
+            (_, Some(MemoryOp::Gep { .. })) => return,
             _ => {}
         }
         for operand in definition.operands() {
@@ -285,7 +285,7 @@ fn empty_invariant(
         |earlier: &&RelationalInvariant| (earlier.source, earlier.parent) == (source.id, parent);
     if let Some(first) = plan.invariants.iter().find(is_sibling) {
         alignment.start = first.alignment.start;
-        if first.is_followed {
+        if first.has_remainder {
             alignment.peeled = 0;
         }
     }
@@ -294,7 +294,7 @@ fn empty_invariant(
         target: target.map(|target| target.id),
         parent,
         alignment,
-        is_followed: has_remainder,
+        has_remainder,
         is_tested_first: target.is_some_and(|target| !is_rotated(target)),
         ..RelationalInvariant::default()
     }

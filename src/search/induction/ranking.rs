@@ -2,10 +2,10 @@
 //! often it equals a phi of the target when both loops are evaluated on random inputs.
 
 use super::loop_view::{LoopPair, LoopView};
-use super::rules::{counted, fallback};
+use super::rules::{affine, fallback};
 use super::traces::{TraceKey, Traces};
 use crate::ir::{BlockId, Flag, Side, Type, ValueId};
-use crate::rung::smt::encode::plan::{Carried, Cast, RelationalInvariant, Rule};
+use crate::rung::smt::plan::{Carried, Cast, RelationalInvariant, Rule};
 use crate::solver::terms::{Operator, fold};
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
@@ -20,11 +20,11 @@ const MOSTLY: usize = 50;
 /// At most this many rules of the form "equals this target phi" are tried for one source value.
 const MAX_EQUALITIES: usize = 3;
 
-/// The candidate claims of a loop invariant about one loop-carried value of the source.
+/// The candidate rules of a loop invariant for one loop-carried value of the source.
 pub struct Ranking {
     /// The highest percentage of evaluated steps in which the value equals some phi of the target.
     pub best_score: usize,
-    /// What the invariant might claim about the value, the likeliest first. The last claim is
+    /// What the invariant might say about the value, the likeliest first. The last rule is
     /// trivial, and so always holds.
     pub rules: Vec<Rule>,
 }
@@ -36,7 +36,7 @@ struct Equality {
     rule: Rule,
 }
 
-/// Ranks the candidate claims about each loop-carried source value of `invariant`, in the order of
+/// Ranks the candidate rules for each loop-carried source value of `invariant`, in the order of
 /// those values. `index` is the position of `invariant` in the plan, by which `traces` is keyed.
 pub fn rank_rules(
     loop_pair: LoopPair<'_>,
@@ -83,7 +83,7 @@ fn rules_for_state(
     is_live: bool,
 ) -> Vec<Rule> {
     let is_header_phi = source.is_header_phi(id);
-    let closed_form = counted(source, id, stride);
+    let closed_form = affine(source, id, stride);
     // An induction variable is well described by `start + n * increment`. So "equals a target phi"
     // is tried for it only if the two agreed on almost every sampled iteration.
     let min_score = if closed_form.is_some() {
@@ -143,7 +143,7 @@ fn equalities(
             let equal_steps = src_trace.iter().zip(tgt_trace).filter(are_equal).count();
             equalities.push(Equality {
                 score: 100 * equal_steps / src_trace.len(),
-                rule: Rule::Like(phi, cast),
+                rule: Rule::EqualsTarget(phi, cast),
             });
         }
     }

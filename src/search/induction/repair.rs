@@ -6,8 +6,8 @@ use super::traces::{self, Traces};
 use super::{Attempt, facts, is_about_alignment, rules};
 use crate::ir::{Side, ValueId};
 use crate::proof::induction::{Induction, needs_termination_proof};
-use crate::rung::smt::encode::plan::{Quantity, Rule};
-use crate::rung::smt::encode::{Claim, EncodedFunction, Failure, Subject};
+use crate::rung::smt::plan::{Quantity, Rule};
+use crate::rung::smt::{Failure, InvariantPart, Subject};
 use std::cmp::Reverse;
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ const MAX_UNTRIED_ALIGNMENTS: usize = 8;
 /// If `rule` says that a source value equals a value of the target, returns that target value.
 fn equated_value(rule: &Rule) -> Option<ValueId> {
     match rule {
-        Rule::Like(tgt_value, _) => Some(*tgt_value),
+        Rule::EqualsTarget(tgt_value, _) => Some(*tgt_value),
         _ => None,
     }
 }
@@ -25,7 +25,7 @@ fn equated_value(rule: &Rule) -> Option<ValueId> {
 impl<'r> Attempt<'r> {
     pub(super) fn guess_alignments(&mut self) {
         for (index, invariant) in self.plan.invariants.iter().enumerate() {
-            let mut untried = alignments(self.loop_pair(index), invariant.is_followed);
+            let mut untried = alignments(self.loop_pair(index), invariant.has_remainder);
             untried.retain(|alignment| *alignment != invariant.alignment);
             untried.truncate(MAX_UNTRIED_ALIGNMENTS);
             self.untried_alignments.push(untried);
@@ -44,11 +44,12 @@ impl<'r> Attempt<'r> {
         }
         let encoded = induction.encode(&mut self.plan, false)?;
         let start = Instant::now();
-        let gathered = encoded.each_ref().map(EncodedFunction::gathered);
+        let loop_results = encoded.each_ref().map(|encoding| &encoding.loops);
         let (terms, inputs) = induction.terms_and_inputs();
-        let traces = traces::record(terms, self.pair, &self.plan, inputs, gathered);
-        let upper_bounds = |index| match gathered[Side::Target].passages.get(&index) {
-            Some(passage) => facts::upper_bounds(terms, &self.pair.target, passage),
+        let traces = traces::record(terms, self.pair, &self.plan, inputs, loop_results);
+        let upper_bounds = |index| match loop_results[Side::Target].states_by_invariant.get(&index)
+        {
+            Some(loop_states) => facts::upper_bounds(terms, &self.pair.target, loop_states),
             None => Vec::new(),
         };
         self.upper_bounds = indices.clone().map(upper_bounds).collect();
@@ -61,7 +62,7 @@ impl<'r> Attempt<'r> {
         Ok(())
     }
 
-    /// For each loop-carried value of the source, puts the likeliest claim about it into the
+    /// For each loop-carried value of the source, puts the likeliest rule for it into the
     /// invariant, usually "equals this phi of the target". Its other candidates go to
     /// `untried_rules`.
     fn choose_source_rules(&mut self, index: usize, traces: &Traces) {
@@ -88,7 +89,12 @@ impl<'r> Attempt<'r> {
             let may_share =
                 carried.rule != Rule::Recomputed && best_score >= ranking::ALMOST_ALWAYS;
             rules.retain(|rule| may_share || !is_taken(rule));
-            rules.sort_by_key(|rule| (matches!(rule, Rule::Free | Rule::Based), is_taken(rule)));
+            rules.sort_by_key(|rule| {
+                (
+                    matches!(rule, Rule::Free | Rule::SameProvenance),
+                    is_taken(rule),
+                )
+            });
             carried.rule = rules.remove(0);
             taken.extend(equated_value(&carried.rule));
             self.untried_rules.insert((index, carried.id), rules);
@@ -106,9 +112,9 @@ impl<'r> Attempt<'r> {
             let mut matched = src_values
                 .iter()
                 .filter_map(|value| equated_value(&value.rule));
-            if matches!(phi.rule, Rule::Free | Rule::Based)
+            if matches!(phi.rule, Rule::Free | Rule::SameProvenance)
                 && !matched.any(|id| id == phi.id)
-                && let Some(rule) = rules::counted(target, phi.id, 1)
+                && let Some(rule) = rules::affine(target, phi.id, 1)
             {
                 phi.rule = rule;
             }
@@ -134,35 +140,39 @@ impl<'r> Attempt<'r> {
         self.changed.insert(index);
     }
 
-    /// Removes from the loop invariants the claims that `failed` to be inductive. Each comes with
+    /// Removes from the loop invariants the parts that `failed` to be inductive. Each comes with
     /// the index of its invariant.
-    pub(super) fn weaken(&mut self, induction: &mut Induction<'r, '_>, failed: &[(usize, Claim)]) {
-        tracing::debug!(?failed, "dropping claims");
+    pub(super) fn weaken(
+        &mut self,
+        induction: &mut Induction<'r, '_>,
+        failed: &[(usize, InvariantPart)],
+    ) {
+        tracing::debug!(?failed, "dropping parts of invariants");
         for (index, invariant) in self.plan.invariants.iter_mut().enumerate() {
-            let has_failed = |claim: Claim| failed.contains(&(index, claim));
+            let has_failed = |part: InvariantPart| failed.contains(&(index, part));
             invariant.facts = std::mem::take(&mut invariant.facts)
                 .into_iter()
                 .enumerate()
-                .filter(|(position, _)| !has_failed(Claim::Fact(*position)))
+                .filter(|(position, _)| !has_failed(InvariantPart::Fact(*position)))
                 .map(|(_, fact)| fact)
                 .collect();
             for phi in &mut invariant.carried[Side::Target] {
-                phi.is_clean &= !has_failed(Claim::Clean(phi.id));
+                phi.is_never_new_poison &= !has_failed(InvariantPart::NotPoison(phi.id));
             }
         }
-        // `Claim::Steady` says that a target phi does not depend on undef. Without that claim, each
-        // use of the phi may see another value, so it must be modelled as an arbitrary set of
+        // `InvariantPart::NotUndef` says that a target phi does not depend on undef. Without it,
+        // each use of the phi may see another value, so it must be modelled as an arbitrary set of
         // values.
-        for &(index, claim) in failed {
-            if let Claim::Steady(phi) = claim {
+        for &(index, part) in failed {
+            if let InvariantPart::NotUndef(phi) = part {
                 let rule = induction.varying_rule(index, phi);
                 self.set_rule(index, Side::Target, phi, rule);
             }
         }
     }
 
-    /// Changes what the loop invariant at `index` claims about the value `id` of `side` to `rule`.
-    /// The rules of other values that depended on the old one become `Rule::Free`, which claims
+    /// Changes what the loop invariant at `index` says about the value `id` of `side` to `rule`.
+    /// The rules of other values that depended on the old one become `Rule::Free`, which says
     /// nothing.
     fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Rule) {
         tracing::debug!(invariant = index, ?side, %id, ?rule, "repair: another rule");
@@ -170,7 +180,7 @@ impl<'r> Attempt<'r> {
         for carried in &mut invariant.carried[side] {
             if carried.id == id {
                 carried.rule = rule.clone();
-            } else if let Rule::Counted(increment) = &carried.rule
+            } else if let Rule::Affine(increment) = &carried.rule
                 && increment.iter().any(|(_, addend)| *addend == Some(id))
             {
                 carried.rule = Rule::Free;
@@ -214,13 +224,15 @@ impl<'r> Attempt<'r> {
             return self.try_next_alignment(induction, index);
         }
         Ok(match subject {
-            Subject::RelationalInvariant(.., Claim::Rule(Side::Target, id)) => {
+            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Target, id)) => {
                 self.weaken_target_rule(index, id)
             }
-            Subject::RelationalInvariant(.., Claim::Rule(Side::Source, id)) => {
+            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Source, id)) => {
                 self.try_next_source_rule(index, id)
             }
-            Subject::RelationalInvariant(.., Claim::Memory) => self.drop_memory_guess(index),
+            Subject::RelationalInvariant(.., InvariantPart::Memory) => {
+                self.drop_memory_guess(index)
+            }
             _ => false,
         })
     }

@@ -4,11 +4,9 @@
 //! as "its start value plus `4 * n`" or "whatever is in memory at `%p`".
 
 use super::loop_view::{LoopPair, LoopView, MemoryAccess, has_whole_bytes};
+use crate::ir::analysis::{Purity, is_pure};
 use crate::ir::{Access, BlockId, Definition, MemoryOp, Op, Side, Type, ValueId};
-use crate::rung::smt::encode::is_pure;
-use crate::rung::smt::encode::plan::{
-    Carried, Place, Promotion, RelationalInvariant, Rule, Sum, Sweep,
-};
+use crate::rung::smt::plan::{Carried, Place, Promotion, RelationalInvariant, Rule, Sum, Sweep};
 use indexmap::IndexSet;
 
 /// Resets `invariant` to the rules that the code suggests, with no facts. A source value that may
@@ -39,12 +37,12 @@ fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
     let mut dominators: Vec<BlockId> = source.loops.dominators(start).collect();
     dominators.retain(|block| source.contains(*block));
     let rule_for = |id: ValueId| {
-        if is_pure(source.function, id) {
+        if is_pure(source.function, id, Purity::FloatFree) {
             Rule::Recomputed
         } else if loop_pair.target.is_some() {
             Rule::Free
         } else {
-            counted(source, id, 1).unwrap_or_else(|| fallback(source, id))
+            affine(source, id, 1).unwrap_or_else(|| fallback(source, id))
         }
     };
     dominators
@@ -56,7 +54,7 @@ fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
         .map(|id| Carried {
             id,
             rule: rule_for(id),
-            is_clean: false,
+            is_never_new_poison: false,
         })
         .collect()
 }
@@ -70,14 +68,18 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
         let rule = if let Some(place) = mirrored_place(target, id) {
             Rule::Loaded(place)
         } else if target.constant_increment(id).is_some()
-            && let Some(rule) = counted(target, id, 1)
+            && let Some(rule) = affine(target, id, 1)
         {
             rule
         } else {
             fallback(target, id)
         };
-        let is_clean = !matches!(rule, Rule::Loaded(_));
-        phis.push(Carried { id, rule, is_clean });
+        let is_never_new_poison = !matches!(rule, Rule::Loaded(_));
+        phis.push(Carried {
+            id,
+            rule,
+            is_never_new_poison,
+        });
     }
     // A rule must come after those of the phis that it mentions. So each phi that is computed from
     // the remaining ones moves to the end, in front of those that were moved before it.
@@ -85,13 +87,14 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     for index in (0..phis.len()).rev() {
         let id = phis[index].id;
         let rest = Vec::from_iter(phis.iter().map(|phi| phi.id).filter(|phi| *phi != id));
-        if matches!(phis[index].rule, Rule::Free | Rule::Based) && is_precomputed(target, id, &rest)
+        if matches!(phis[index].rule, Rule::Free | Rule::SameProvenance)
+            && is_precomputed(target, id, &rest)
         {
             phis.remove(index);
             derived.push(Carried {
                 id,
-                rule: Rule::Foreseen,
-                is_clean: false,
+                rule: Rule::Pipelined,
+                is_never_new_poison: false,
             });
         }
     }
@@ -106,7 +109,7 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
     let mut width = 1;
     for (side, view) in loop_pair.views() {
         for carried in &invariant.carried[side] {
-            if let Rule::Counted(increment) = &carried.rule {
+            if let Rule::Affine(increment) = &carried.rule {
                 let mut addends = increment.iter().filter_map(|(_, id)| *id);
                 let is_quadratic = addends.any(|id| !view.is_loop_invariant(id));
                 width = width.max(view.numeric_width(carried.id) + u32::from(is_quadratic));
@@ -119,7 +122,7 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
 /// If `phi` is an induction variable, returns the rule `phi = start + n * stride * increment`,
 /// where `n` counts groups of `stride` iterations. The increment of `phi` must be loop-invariant.
 /// If `stride` is 1, it may also be a phi with a constant increment.
-pub fn counted(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
+pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
     if !view.is_header_phi(phi) {
         return None;
     }
@@ -133,7 +136,7 @@ pub fn counted(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
         }
         per_step.push((coefficient.checked_mul(stride.into())?, id));
     }
-    Some(Rule::Counted(per_step))
+    Some(Rule::Affine(per_step))
 }
 
 /// The weakest useful rule for `id`. If it is a pointer phi that is only advanced by
@@ -151,7 +154,7 @@ pub fn fallback(view: LoopView<'_>, id: ValueId) -> Rule {
             Definition::Phi(arms, _) if view.defines(base) => {
                 bases.extend(arms.iter().map(|(_, value)| *value));
             }
-            Definition::Memory(gep) if matches!(gep.op, MemoryOp::Offset { .. }) => {
+            Definition::Memory(gep) if matches!(gep.op, MemoryOp::Gep { .. }) => {
                 bases.insert(gep.operands[0]);
             }
             Definition::Compute(select) if select.op == Op::Select => {
@@ -160,7 +163,7 @@ pub fn fallback(view: LoopView<'_>, id: ValueId) -> Rule {
             _ => return Rule::Free,
         }
     }
-    Rule::Based
+    Rule::SameProvenance
 }
 
 /// A loop-invariant location whose contents `phi` mirrors, because every new value of the phi is
@@ -279,7 +282,9 @@ fn promotions(source: LoopView<'_>, target: LoopView<'_>) -> Vec<Promotion> {
 fn sweep(view: LoopView<'_>) -> Option<Sweep> {
     let may_write = |id: &ValueId| {
         let op = view.definition(*id).memory_op();
-        op.is_some_and(|op| !matches!(op, MemoryOp::Load(_)) && !is_pure(view.function, *id))
+        op.is_some_and(|op| {
+            !matches!(op, MemoryOp::Load(_)) && !is_pure(view.function, *id, Purity::FloatFree)
+        })
     };
     let [only_write] = Vec::from_iter(view.instructions().filter(may_write))[..] else {
         return None;

@@ -2,8 +2,8 @@
 //! source value and a target value with the same trace are probably equal.
 
 use crate::ir::{Function, Pair, Side, Type, ValueId};
-use crate::rung::smt::encode::plan::{Carried, Plan, RelationalInvariant, Rule};
-use crate::rung::smt::encode::{Gathered, Inputs, Visit};
+use crate::rung::smt::plan::{Carried, Plan, RelationalInvariant, Rule};
+use crate::rung::smt::{Inputs, LoopResults, LoopState};
 use crate::solver::terms::{Assignment, Program, Term, Terms, fold};
 use dashu_int::UBig;
 use rustc_hash::FxHashMap;
@@ -76,19 +76,19 @@ fn updates(
     terms: &mut Terms,
     function: &Function,
     carried: &[Carried],
-    head: &Visit,
-    arrival: &Visit,
+    head: &LoopState,
+    arrival: &LoopState,
 ) -> Vec<(Term, Term)> {
     let mut updates = vec![(head.count, arrival.count)];
     for Carried { id, rule, .. } in carried {
-        if !matches!(rule, Rule::Free | Rule::Based) {
+        if !matches!(rule, Rule::Free | Rule::SameProvenance) {
             continue;
         }
-        let lanes = head.taken[id].lanes.iter().zip(&arrival.real[id].lanes);
+        let lanes = head.assumed[id].lanes.iter().zip(&arrival.real[id].lanes);
         for ((at_head, arriving), ty) in lanes.zip(function.values[*id].ty.scalars()) {
             let variable = numeric_part(terms, ty, at_head.bits);
             let value = numeric_part(terms, ty, arriving.bits);
-            if terms[variable].operator.is_unknown() {
+            if terms[variable].operator.is_variable() {
                 updates.push((variable, value));
             }
         }
@@ -102,20 +102,20 @@ impl Simulator {
         pair: &Pair,
         index: usize,
         invariant: &RelationalInvariant,
-        gathered: [&Gathered; 2],
+        loop_results: [&LoopResults; 2],
     ) -> Simulator {
         let mut on_entry = Vec::new();
         let mut on_step = Vec::new();
         let mut observed = Vec::new();
         for side in Side::BOTH {
-            let Some(passage) = gathered[side].passages.get(&index) else {
+            let Some(loop_states) = loop_results[side].states_by_invariant.get(&index) else {
                 continue;
             };
             let function = pair.functions()[side];
             let carried = &invariant.carried[side];
-            let head = &passage.head;
-            on_entry.extend(updates(terms, function, carried, head, &passage.entry));
-            if let Some(after_step) = &passage.again {
+            let head = &loop_states.head;
+            on_entry.extend(updates(terms, function, carried, head, &loop_states.entry));
+            if let Some(after_step) = &loop_states.back_edge {
                 on_step.extend(updates(terms, function, carried, head, after_step));
             }
             for carried in carried {
@@ -124,7 +124,7 @@ impl Simulator {
                     side,
                     value: carried.id,
                 };
-                let lanes = head.taken[&carried.id]
+                let lanes = head.assumed[&carried.id]
                     .lanes
                     .iter()
                     .zip(function.values[carried.id].ty.scalars());
@@ -174,19 +174,20 @@ fn simulate(
     }
 }
 
-/// Records the traces of all loops in `plan`. `gathered` comes from encoding the pair under `plan`.
+/// Records the traces of all loops in `plan`. `loop_results` comes from encoding the pair under
+/// `plan`.
 pub fn record(
     terms: &mut Terms,
     pair: &Pair,
     plan: &Plan<'_>,
     inputs: &Inputs,
-    gathered: [&Gathered; 2],
+    loop_results: [&LoopResults; 2],
 ) -> Traces {
     let mut simulators: Vec<Simulator> = plan
         .invariants
         .iter()
         .enumerate()
-        .map(|(index, invariant)| Simulator::new(terms, pair, index, invariant, gathered))
+        .map(|(index, invariant)| Simulator::new(terms, pair, index, invariant, loop_results))
         .collect();
     let mut in_source_order: Vec<usize> = (0..simulators.len()).collect();
     in_source_order.sort_by_key(|index| plan.invariants[*index].source);
@@ -209,13 +210,13 @@ pub fn record(
         })
         .map(|(_, value)| *value)
         .collect();
-    let unknowns = terms.unknowns(&new_values);
+    let unknowns = terms.variables(&new_values);
     let arguments: Vec<Term> = inputs.lanes.iter().map(|lane| lane.bits).collect();
     // A gate is the flag that lets control enter a loop's arbitrary step, so every gate is set.
-    let gates: Vec<Term> = gathered
+    let gates: Vec<Term> = loop_results
         .iter()
-        .flat_map(|loops| loops.passages.values())
-        .map(|passage| passage.gate)
+        .flat_map(|loops| loops.states_by_invariant.values())
+        .map(|loop_states| loop_states.gate)
         .collect();
     let mut traces = Traces::default();
     let mut rng = fastrand::Rng::with_seed(1);

@@ -3,7 +3,7 @@
 
 use crate::ir::Side;
 use crate::proof::instantiation::{QuantifiedGoal, Witness};
-use crate::rung::smt::encode::Choice;
+use crate::rung::smt::Choice;
 use crate::solver::terms::{Term, Terms};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

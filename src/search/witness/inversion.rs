@@ -5,8 +5,8 @@
 //! should be `%r - %x`.
 
 use crate::proof::instantiation::{Witness, WitnessRequest};
-use crate::solver::terms::exact::Size;
-use crate::solver::terms::{FloatOperator, Layout, Operator, Term, Terms, fold};
+use crate::solver::terms::exact::Magnitude;
+use crate::solver::terms::{FloatLayout, FloatOperator, Operator, Term, Terms, fold};
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -145,11 +145,11 @@ fn invert_operation(
             ]
         }
         Float(FloatOperator::Convert(operand_precision), precision) => {
-            let result_layout = Layout {
+            let result_layout = FloatLayout {
                 width: node.width,
                 precision,
             };
-            let operand_layout = Layout {
+            let operand_layout = FloatLayout {
                 width,
                 precision: operand_precision,
             };
@@ -162,10 +162,10 @@ fn invert_operation(
         // a number does if the other operands are neutral: -0.0 for an addition, and otherwise 1.0.
         Float(operator, precision) if width == node.width => {
             let neutral = match operator {
-                FloatOperator::Add => (true, Size::Zero),
-                _ => (false, Size::Finite(1u8.into(), 0)),
+                FloatOperator::Add => (true, Magnitude::Zero),
+                _ => (false, Magnitude::Finite(1u8.into(), 0)),
             };
-            let neutral = terms.constant(width, Layout { width, precision }.encode(&neutral));
+            let neutral = terms.constant(width, FloatLayout { width, precision }.encode(&neutral));
             let for_the_rest = match operator {
                 FloatOperator::WithNaN => result,
                 _ => neutral,

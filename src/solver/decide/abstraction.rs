@@ -166,7 +166,7 @@ impl Solver<'_> {
         let replacements: Vec<Term> = abstraction.applications.values().copied().collect();
         let mut program = Program::new(&self.terms, &replacements);
         program.load(&point).run();
-        let variables = self.terms.unknowns(&[goal]);
+        let variables = self.terms.variables(&[goal]);
         point.retain(|term, _| variables.binary_search(term).is_ok());
         let applications = abstraction.applications.iter();
         point.extend(applications.map(|(old, new)| (*old, program.value(*new).clone())));

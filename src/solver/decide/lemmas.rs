@@ -4,9 +4,9 @@
 //! operations, and applies the operator itself only to magnitudes. That inner application is the
 //! lemma's *core*, and many goals can be proved while it is left uninterpreted.
 
-use crate::solver::terms::floats::Direction;
+use crate::solver::terms::floats::RoundingMode;
 use crate::solver::terms::language::{self, Helpers, Meaning};
-use crate::solver::terms::{FALSE, FloatOperator, Layout, Node, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, FloatLayout, FloatOperator, Node, Operator, TRUE, Term, Terms};
 use std::sync::LazyLock;
 
 /// The core of a conversion from an integer takes a magnitude of at least this width, so that equal
@@ -42,7 +42,7 @@ pub fn expand(terms: &mut Terms, node: &Node) -> Option<Term> {
     let Operator::Float(operator, precision) = node.operator else {
         return None;
     };
-    let layout = Layout {
+    let layout = FloatLayout {
         width: node.width,
         precision,
     };
@@ -55,10 +55,15 @@ pub fn expand(terms: &mut Terms, node: &Node) -> Option<Term> {
         FloatOperator::Fma => "fma",
         FloatOperator::Sqrt => "sqrt",
         FloatOperator::WithNaN => "with-nan",
-        FloatOperator::Round(direction) => return Some(round(terms, direction, layout, operand)),
+        FloatOperator::Round(mode) => return Some(round(terms, mode, layout, operand)),
         FloatOperator::Convert(precision) => {
             let width = terms.width(operand);
-            return Some(convert(terms, Layout { width, precision }, layout, operand));
+            return Some(convert(
+                terms,
+                FloatLayout { width, precision },
+                layout,
+                operand,
+            ));
         }
         FloatOperator::FromSigned => return Some(from_signed(terms, layout, operand)),
     };
@@ -67,29 +72,29 @@ pub fn expand(terms: &mut Terms, node: &Node) -> Option<Term> {
     Some(call(terms, name, &arguments))
 }
 
-fn round(terms: &mut Terms, direction: Direction, layout: Layout, value: Term) -> Term {
+fn round(terms: &mut Terms, mode: RoundingMode, layout: FloatLayout, value: Term) -> Term {
     // Rounding up or down depends on the sign, so those cores keep it.
-    let argument = match direction {
-        Direction::Up | Direction::Down => value,
+    let argument = match mode {
+        RoundingMode::Up | RoundingMode::Down => value,
         _ => call(terms, "absolute", &[value.into()]),
     };
-    let core = terms.float(FloatOperator::Round(direction), layout, &[argument]);
+    let core = terms.float(FloatOperator::Round(mode), layout, &[argument]);
     call(terms, "round", &[layout.into(), value.into(), core.into()])
 }
 
-fn convert(terms: &mut Terms, from: Layout, to: Layout, value: Term) -> Term {
+fn convert(terms: &mut Terms, from: FloatLayout, to: FloatLayout, value: Term) -> Term {
     let magnitude = call(terms, "absolute", &[value.into()]);
     let core = if from == to {
         value
     } else {
         terms.convert(magnitude, from, to)
     };
-    let is_exact = boolean(to.holds(from));
+    let is_exact = boolean(to.can_represent(from));
     let arguments = [from.into(), value.into(), to.into(), core.into(), is_exact];
     call(terms, "convert", &arguments)
 }
 
-fn from_signed(terms: &mut Terms, layout: Layout, integer: Term) -> Term {
+fn from_signed(terms: &mut Terms, layout: FloatLayout, integer: Term) -> Term {
     let width = terms.width(integer);
     let is_negative = terms.extract(width - 1, 1, integer);
     let zero = terms.constant(width, 0u8);

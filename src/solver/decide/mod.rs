@@ -27,8 +27,6 @@ pub use context::{CaseResult, are_equal, are_plainly_equal, contradicts, rule_ou
 pub use method::Method;
 pub use sampler::Sampler;
 
-pub use super::facts::{Case, Context, Depth, atoms, implication, is_connective, is_product};
-
 use super::backend::{BACKEND, Query, Strategy, Variable};
 use super::terms::{Assignment, FALSE, Operator, Program, Term, Terms};
 use super::{Answer, Prefix, Reason, smtlib};
@@ -46,35 +44,6 @@ const MANY_SAMPLES: usize = 512;
 const STEPS_PER_SAMPLE: u64 = 16;
 /// The back end cannot be interrupted while it starts, which takes about this long.
 const BACKEND_STARTUP: u64 = 10 * MILLISECOND;
-
-/// The version of the back end.
-pub fn version() -> &'static str {
-    BACKEND.version()
-}
-
-impl Context {
-    /// [`contradicts`], as a method.
-    pub fn denies(
-        &mut self,
-        terms: &mut Terms,
-        path: &[Term],
-        condition: Term,
-        budget: &Budget,
-    ) -> bool {
-        contradicts(self, terms, path, condition, budget)
-    }
-
-    /// [`are_equal`] on the path of a case, as a method.
-    pub fn are_equal(
-        &mut self,
-        terms: &mut Terms,
-        pair: [Term; 2],
-        on: &Case,
-        budget: &Budget,
-    ) -> bool {
-        are_equal(self, terms, pair, &on.path, budget)
-    }
-}
 
 /// How much work a decision diagram may take.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,7 +63,7 @@ impl DiagramSize {
 
 /// A query as SMT-LIB text, which a user can check with any solver.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Recorded {
+pub struct RecordedQuery {
     /// What the query establishes, such as `refinement`. It becomes part of a file name.
     pub purpose: String,
     pub script: String,
@@ -115,7 +84,7 @@ pub struct Solver<'s> {
     /// The costliest method that has decided a goal so far.
     pub hardest: Method,
     /// Set this to `Some` to have [`Self::record`] keep queries.
-    pub recorded: Option<Vec<Recorded>>,
+    pub recorded: Option<Vec<RecordedQuery>>,
     /// The value that some one-bit variables have in most solutions, which guides sampling. For
     /// example, most goals are trivially false when an argument is poison.
     pub likely_flags: FxHashMap<Term, bool>,
@@ -253,7 +222,7 @@ impl<'s> Solver<'s> {
             return;
         };
         let is_pure_bit_vector = !self.terms.needs_abstraction(goal);
-        recorded.push(Recorded {
+        recorded.push(RecordedQuery {
             purpose: purpose.into(),
             script: smtlib::script(&self.terms, goal, prefix),
             logic: if is_pure_bit_vector { "BV" } else { "ALL" }.into(),
@@ -374,7 +343,7 @@ impl<'s> Solver<'s> {
     /// The query for `goal` over bit-vectors.
     fn query(&self, strategy: Strategy, goal: Term, prefix: &Prefix) -> Query {
         let terms = &self.terms;
-        let variables = terms.unknowns(&[goal]).into_iter().map(|term| Variable {
+        let variables = terms.variables(&[goal]).into_iter().map(|term| Variable {
             term,
             symbol: smtlib::symbol(terms, term),
             width: terms.width(term),

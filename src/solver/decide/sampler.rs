@@ -22,7 +22,7 @@ impl Sampler {
     pub fn new(terms: &Terms, goal: Term, likely_flags: &FxHashMap<Term, bool>) -> Sampler {
         let cone = terms.cone(&[goal]);
         let mut variables = cone.clone();
-        variables.retain(|term| terms[*term].operator.is_unknown());
+        variables.retain(|term| terms[*term].operator.is_variable());
         let mut sampler = Sampler::over(terms, variables);
         let constants = cone.iter().filter_map(|term| terms.value(*term).cloned());
         sampler.constants.extend(constants);

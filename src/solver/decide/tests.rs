@@ -4,9 +4,9 @@
 use super::*;
 use crate::solver::Quantifier;
 use crate::solver::smtlib::integers;
-use crate::solver::terms::floats::Direction;
+use crate::solver::terms::floats::RoundingMode;
 use crate::solver::terms::language::BINARY;
-use crate::solver::terms::{FloatOperator, Layout, Operator, TRUE, fold};
+use crate::solver::terms::{FloatLayout, FloatOperator, Operator, TRUE, fold};
 use dashu_int::UBig;
 use fastrand::Rng;
 use std::time::Duration;
@@ -292,16 +292,16 @@ fn the_script_over_integers_admits_every_solution() {
 
 /// Applies each float operator to fresh variables. The results have `layout`, and one conversion
 /// starts from `source`.
-fn float_nodes(terms: &mut Terms, layout: Layout, source: Layout) -> Vec<Term> {
+fn float_nodes(terms: &mut Terms, layout: FloatLayout, source: FloatLayout) -> Vec<Term> {
     use FloatOperator::*;
     let [a, b, c] = ["a", "b", "c"].map(|name| terms.variable(name.into(), layout.width));
     let foreign = terms.variable("d".into(), source.width);
     let bit = terms.variable("p".into(), 1);
-    let unary =
-        Direction::ALL
-            .map(Round)
-            .into_iter()
-            .chain([Sqrt, FromSigned, Convert(layout.precision)]);
+    let unary = RoundingMode::ALL.map(Round).into_iter().chain([
+        Sqrt,
+        FromSigned,
+        Convert(layout.precision),
+    ]);
     let operands = unary
         .map(|operator| (operator, vec![a]))
         .chain([Add, Mul, Div, Rem, WithNaN].map(|operator| (operator, vec![a, b])));
@@ -319,7 +319,8 @@ fn float_nodes(terms: &mut Terms, layout: Layout, source: Layout) -> Vec<Term> {
 
 #[test]
 fn z3_proves_each_lemma_equal_to_its_operator() {
-    let [small, large] = [(6, 3), (8, 4)].map(|(width, precision)| Layout { width, precision });
+    let [small, large] =
+        [(6, 3), (8, 4)].map(|(width, precision)| FloatLayout { width, precision });
     for (layout, source) in [(small, large), (large, small)] {
         let mut stats = Stats::default();
         let mut solver = Solver::new(false, 1, &mut stats);
@@ -339,7 +340,7 @@ fn z3_proves_each_lemma_equal_to_its_operator() {
 #[test]
 fn the_evaluation_of_floats_agrees_with_z3() {
     let [half, bfloat, single, double, quad] = [(16, 11), (16, 8), (32, 24), (64, 53), (128, 113)]
-        .map(|(width, precision)| Layout { width, precision });
+        .map(|(width, precision)| FloatLayout { width, precision });
     for (layout, source) in [
         (half, double),
         (bfloat, single),
@@ -351,7 +352,7 @@ fn the_evaluation_of_floats_agrees_with_z3() {
         let mut solver = Solver::new(false, 1, &mut stats);
         for term in float_nodes(&mut solver.terms, layout, source) {
             let terms = &mut solver.terms;
-            let mut sampler = Sampler::over(terms, terms.unknowns(&[term]));
+            let mut sampler = Sampler::over(terms, terms.variables(&[term]));
             let mut program = Program::new(terms, &[term]);
             let mut differences = Vec::new();
             for _ in 0..40 {

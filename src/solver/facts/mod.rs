@@ -29,7 +29,7 @@ pub struct Case {
     /// The conjuncts that are path conditions.
     pub path: Vec<Term>,
     /// The remaining conjuncts, which say what goes wrong on that path.
-    pub rest: Vec<Term>,
+    pub violation: Vec<Term>,
 }
 
 /// The fact that `guard` implies `body`.
@@ -80,7 +80,7 @@ pub enum Depth {
     Selects,
     /// Look into everything. An application of a float operator or an uninterpreted function is a
     /// leaf, and so are the leaves of its operands.
-    Questions,
+    Everything,
 }
 
 pub fn is_connective(terms: &Terms, term: Term) -> bool {
@@ -104,11 +104,11 @@ pub fn implication(terms: &mut Terms, premise: Term, conclusion: Term) -> Term {
 fn is_leaf(terms: &Terms, term: Term, depth: Depth) -> bool {
     match terms[term].operator {
         Operator::Extract(_) => {
-            terms[terms[term].operands[0]].operator.is_abstract() && depth != Depth::Questions
+            terms[terms[term].operands[0]].operator.is_abstract() && depth != Depth::Everything
         }
         Operator::Ite => terms.width(term) > 1 && depth == Depth::Arithmetic,
-        _ if is_product(terms, term) => depth != Depth::Questions,
-        operator => operator.is_unknown() || operator.is_abstract(),
+        _ if is_product(terms, term) => depth != Depth::Everything,
+        operator => operator.is_variable() || operator.is_abstract(),
     }
 }
 
@@ -138,7 +138,7 @@ impl Context {
     }
 
     /// Assumes that the variable `gate` implies the condition `path`.
-    pub fn define(&mut self, terms: &mut Terms, gate: Term, path: Term) {
+    pub fn define_gate(&mut self, terms: &mut Terms, gate: Term, path: Term) {
         self.note_path(terms, path);
         self.gates.insert(gate, path);
     }
@@ -197,7 +197,7 @@ impl Context {
     /// The leaves of `root` at a depth.
     pub fn leaves(&self, terms: &Terms, root: Term, depth: Depth) -> Leaves {
         let find = || {
-            let enters = |term| depth == Depth::Questions || !is_leaf(terms, term, depth);
+            let enters = |term| depth == Depth::Everything || !is_leaf(terms, term, depth);
             let reached = terms.reachable(&[root], enters).into_iter();
             let leaves = reached.filter(|term| is_leaf(terms, *term, depth));
             Rc::new(leaves.collect())
@@ -210,26 +210,26 @@ impl Context {
     /// Splits `goal` on its largest disjunction that is not a path condition. The goal holds
     /// exactly when one of the cases does.
     pub fn cases(&self, terms: &mut Terms, goal: Term) -> Vec<Case> {
-        let (path, mut rest): (Vec<Term>, Vec<Term>) = terms
+        let (path, mut violation): (Vec<Term>, Vec<Term>) = terms
             .conjuncts(goal, true)
             .into_iter()
             .partition(|conjunct| self.path_conditions.contains(conjunct));
-        let largest = rest
+        let largest = violation
             .iter()
             .map(|conjunct| terms.conjuncts(*conjunct, false))
             .enumerate()
             .filter(|(_, negated_disjuncts)| (2..=MAX_CASES).contains(&negated_disjuncts.len()))
             .max_by_key(|(_, negated_disjuncts)| negated_disjuncts.len());
         let Some((index, negated_disjuncts)) = largest else {
-            return vec![Case { path, rest }];
+            return vec![Case { path, violation }];
         };
-        rest.remove(index);
+        violation.remove(index);
         let mut cases = Vec::new();
         for negated in negated_disjuncts {
             let disjunct = terms.not(negated);
             cases.push(Case {
                 path: path.clone(),
-                rest: [rest.clone(), terms.conjuncts(disjunct, true)].concat(),
+                violation: [violation.clone(), terms.conjuncts(disjunct, true)].concat(),
             });
         }
         cases

@@ -64,15 +64,15 @@ impl Context {
     /// Returns the conjunction of `case` and the facts within `radius`, as a goal for a solver.
     pub fn sliced(&self, terms: &mut Terms, case: &Case, radius: Radius) -> Term {
         let view = self.view(terms, case);
-        let mut facts = self.select(terms, &view, radius, Depth::Questions).facts;
+        let mut facts = self.select(terms, &view, radius, Depth::Everything).facts;
         let mut seen = FxHashSet::default();
-        let mut pending = terms.unknowns(&facts);
+        let mut pending = terms.variables(&facts);
         while let Some(variable) = pending.pop() {
             if let Some(&path) = self.gates.get(&variable)
                 && seen.insert(variable)
             {
                 facts.push(implication(terms, variable, path));
-                pending.extend(terms.unknowns(&[path]));
+                pending.extend(terms.variables(&[path]));
             }
         }
         terms.conjunction(&facts)
@@ -112,9 +112,13 @@ impl Context {
         outline
     }
 
-    pub(in crate::solver) fn view(&self, terms: &mut Terms, Case { path, rest }: &Case) -> View {
+    pub(in crate::solver) fn view(
+        &self,
+        terms: &mut Terms,
+        Case { path, violation }: &Case,
+    ) -> View {
         let mut known = BTreeSet::from([TRUE]);
-        let mut pending = [&path[..], rest].concat();
+        let mut pending = [&path[..], violation].concat();
         while let Some(condition) = pending.pop() {
             if known.insert(condition)
                 && let Some(&implied) = self.gates.get(&condition)
@@ -124,10 +128,10 @@ impl Context {
         }
         let gate_implications = self.gate_implications(terms, &known);
         let applicable = self.applicable_clauses(terms, &known);
-        let goal = if rest.is_empty() {
+        let goal = if violation.is_empty() {
             path.first().copied().unwrap_or(TRUE)
         } else {
-            terms.conjunction(rest)
+            terms.conjunction(violation)
         };
         View {
             known,
@@ -223,7 +227,7 @@ impl Context {
         };
         let mut facts = view.gate_implications.clone();
         let mut conditionals_left = match depth {
-            Depth::Questions => usize::MAX,
+            Depth::Everything => usize::MAX,
             _ => MAX_CONDITIONAL_CLAUSES,
         };
         for applicable in &view.applicable {

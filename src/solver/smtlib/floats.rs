@@ -3,17 +3,17 @@
 //! Our floats are bit-vectors, but SMT-LIB has no function from a float to its bits. So term 12,
 //! if a float operator computes it, gets two more symbols: `f12` is the SMT-LIB float, and `b12` is
 //! a bit-vector variable that is constrained to encode it. `t12` is then `b12`, except that every
-//! NaN becomes [`Layout::nan`].
+//! NaN becomes [`FloatLayout::nan`].
 
 use super::{bit_vector_operand, operand, sort};
-use crate::solver::terms::{FloatOperator, Layout, Operator, Term, Terms};
+use crate::solver::terms::{FloatLayout, FloatOperator, Operator, Term, Terms};
 
 /// A term that SMT-LIB computes as a float: one with any float operator but `WithNaN`.
 #[derive(Clone, Copy)]
 pub struct FloatResult {
     pub term: Term,
     operator: FloatOperator,
-    layout: Layout,
+    layout: FloatLayout,
 }
 
 impl FloatResult {
@@ -60,7 +60,7 @@ impl FloatResult {
             Div => apply("fp.div RNE"),
             Fma => apply("fp.fma RNE"),
             Sqrt => apply("fp.sqrt RNE"),
-            Round(direction) => apply(&format!("fp.roundToIntegral {}", direction.name())),
+            Round(mode) => apply(&format!("fp.roundToIntegral {}", mode.name())),
             Convert(from) => convert(float_operand(terms, operands[0], from)),
             // As a signed number, a set bit is -1.
             FromSigned if terms.width(operands[0]) == 1 => {
@@ -107,12 +107,12 @@ pub fn bits_expression(terms: &Terms, term: Term) -> String {
     }
 }
 
-fn layout_of(terms: &Terms, term: Term, precision: u32) -> Layout {
+fn layout_of(terms: &Terms, term: Term, precision: u32) -> FloatLayout {
     let width = terms.width(term);
-    Layout { width, precision }
+    FloatLayout { width, precision }
 }
 
-fn to_float(layout: Layout) -> String {
+fn to_float(layout: FloatLayout) -> String {
     format!("(_ to_fp {} {})", layout.exponent_bits(), layout.precision)
 }
 

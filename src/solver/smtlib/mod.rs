@@ -37,7 +37,7 @@ pub fn script(terms: &Terms, goal: Term, prefix: &Prefix) -> String {
         .cone(&[goal])
         .into_iter()
         .filter(|term| terms.value(*term).is_none())
-        .partition(|term| terms[*term].operator.is_unknown());
+        .partition(|term| terms[*term].operator.is_variable());
     let floats: Vec<FloatResult> = operations
         .iter()
         .filter_map(|term| FloatResult::of(terms, *term))

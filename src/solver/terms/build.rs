@@ -1,6 +1,6 @@
 //! Constructors for the common operators, which work out the width of the result.
 
-use super::{FALSE, Operator, TRUE, Term, Terms, deeper};
+use super::{FALSE, Operator, TRUE, Term, Terms, with_stack};
 use rustc_hash::FxHashSet;
 
 impl Terms {
@@ -90,8 +90,8 @@ impl Terms {
             _ if width == self.width(term) => term,
             _ if let Some(bits) = self.value(term) => self.constant(width, bits >> low as usize),
             (Operator::Ite, &[condition, then, otherwise]) => {
-                let then = deeper(|| self.field(then, low, width));
-                let otherwise = deeper(|| self.field(otherwise, low, width));
+                let then = with_stack(|| self.field(then, low, width));
+                let otherwise = with_stack(|| self.field(otherwise, low, width));
                 self.ite(condition, then, otherwise)
             }
             (Operator::Concat, &[_, low_part]) if low + width <= self.width(low_part) => {

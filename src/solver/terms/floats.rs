@@ -1,13 +1,13 @@
 //! The operators on floats. A float is an ordinary bit-vector term, which they read as IEEE 754.
 //!
 //! They round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN operand, and
-//! produce only the NaN that [`Layout::nan`] returns.
+//! produce only the NaN that [`FloatLayout::nan`] returns.
 
 use super::{Operator, Term, Terms};
 
 /// An IEEE 754 binary format. LLVM's `float` has a width of 32 and a precision of 24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Layout {
+pub struct FloatLayout {
     pub width: u32,
     /// The number of bits in the significand, including the implicit one.
     pub precision: u32,
@@ -15,7 +15,7 @@ pub struct Layout {
 
 /// A rounding mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Direction {
+pub enum RoundingMode {
     NearestEven,
     NearestAway,
     Up,
@@ -33,7 +33,7 @@ pub enum FloatOperator {
     Fma,
     Sqrt,
     /// Rounds to an integral value.
-    Round(Direction),
+    Round(RoundingMode),
     /// Converts from a float of this precision. A conversion to the same layout changes only NaNs.
     Convert(u32),
     /// Converts from a signed integer.
@@ -50,41 +50,41 @@ impl FloatOperator {
     }
 }
 
-impl Direction {
-    pub const ALL: [Direction; 5] = [
-        Direction::NearestEven,
-        Direction::NearestAway,
-        Direction::Up,
-        Direction::Down,
-        Direction::TowardZero,
+impl RoundingMode {
+    pub const ALL: [RoundingMode; 5] = [
+        RoundingMode::NearestEven,
+        RoundingMode::NearestAway,
+        RoundingMode::Up,
+        RoundingMode::Down,
+        RoundingMode::TowardZero,
     ];
 
     /// Its name in SMT-LIB.
     pub fn name(self) -> &'static str {
         match self {
-            Direction::NearestEven => "RNE",
-            Direction::NearestAway => "RNA",
-            Direction::Up => "RTP",
-            Direction::Down => "RTN",
-            Direction::TowardZero => "RTZ",
+            RoundingMode::NearestEven => "RNE",
+            RoundingMode::NearestAway => "RNA",
+            RoundingMode::Up => "RTP",
+            RoundingMode::Down => "RTN",
+            RoundingMode::TowardZero => "RTZ",
         }
     }
 }
 
-impl Layout {
+impl FloatLayout {
     pub fn exponent_bits(self) -> u32 {
         self.width - self.precision
     }
 
     /// Whether this layout can represent every value of `narrow` exactly.
-    pub fn holds(self, narrow: Layout) -> bool {
+    pub fn can_represent(self, narrow: FloatLayout) -> bool {
         self.precision >= narrow.precision && self.exponent_bits() >= narrow.exponent_bits()
     }
 
     /// Whether a sum, product, quotient or square root of `narrow` floats is unchanged by rounding
     /// it to this layout before rounding it to `narrow` (Figueroa, "When is double rounding
     /// innocuous?", 1995). The range of the exponent must leave room too.
-    pub(super) fn is_double_rounding_innocuous(self, narrow: Layout) -> bool {
+    pub(super) fn is_double_rounding_innocuous(self, narrow: FloatLayout) -> bool {
         self.precision >= 2 * narrow.precision + 2
             && self.exponent_bits() >= narrow.exponent_bits() + 2
     }
@@ -92,12 +92,17 @@ impl Layout {
 
 impl Terms {
     /// Builds a float operator whose result has this layout.
-    pub fn float(&mut self, operator: FloatOperator, layout: Layout, operands: &[Term]) -> Term {
+    pub fn float(
+        &mut self,
+        operator: FloatOperator,
+        layout: FloatLayout,
+        operands: &[Term],
+    ) -> Term {
         let operator = Operator::Float(operator, layout.precision);
         self.make(operator, layout.width, operands)
     }
 
-    pub fn convert(&mut self, term: Term, from: Layout, to: Layout) -> Term {
+    pub fn convert(&mut self, term: Term, from: FloatLayout, to: FloatLayout) -> Term {
         self.float(FloatOperator::Convert(from.precision), to, &[term])
     }
 }

@@ -11,7 +11,7 @@ mod program;
 mod replace;
 mod simplify;
 
-pub use floats::{FloatOperator, Layout};
+pub use floats::{FloatLayout, FloatOperator};
 pub use fold::exact;
 pub use program::{Assignment, Program};
 pub use replace::Replaced;
@@ -106,7 +106,7 @@ pub struct Terms {
 }
 
 /// Runs one level of a recursion over terms, and grows the stack first if little of it is left.
-pub fn deeper<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 4 << 20, work)
 }
 
@@ -127,8 +127,7 @@ impl Operator {
         matches!(self, Operator::Apply(_) | Operator::Float(..))
     }
 
-    /// Whether this is a variable.
-    pub fn is_unknown(self) -> bool {
+    pub fn is_variable(self) -> bool {
         matches!(self, Operator::Variable(_))
     }
 }
@@ -293,9 +292,9 @@ impl Terms {
     }
 
     /// The variables in `roots`, sorted.
-    pub fn unknowns(&self, roots: &[Term]) -> Vec<Term> {
+    pub fn variables(&self, roots: &[Term]) -> Vec<Term> {
         let mut variables = self.cone(roots);
-        variables.retain(|term| self[*term].operator.is_unknown());
+        variables.retain(|term| self[*term].operator.is_variable());
         variables
     }
 }

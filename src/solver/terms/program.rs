@@ -53,7 +53,7 @@ impl Program {
         let (variables, operations): (Vec<Term>, Vec<Term>) = cone
             .into_iter()
             .filter(|term| terms.value(*term).is_none())
-            .partition(|term| terms[*term].operator.is_unknown());
+            .partition(|term| terms[*term].operator.is_variable());
         let abstract_count = operations
             .iter()
             .filter(|term| terms[**term].operator.is_abstract())

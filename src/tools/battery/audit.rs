@@ -79,7 +79,7 @@ pub fn audit(rows: &[Row], rungs: &[Rung]) -> Audit {
             audit.failures.push(format!("{}: {mismatch}", row.name));
         }
     }
-    if !rungs.iter().any(|rung| Rung::LADDER.contains(rung)) {
+    if !rungs.iter().any(|rung| Rung::BUILT_IN.contains(rung)) {
         audit
             .failures
             .push("nothing is stated for these rungs, so nothing was checked".into());

@@ -1,6 +1,6 @@
 //! The members of a battery: the pairs in `fixtures/battery`, or mutants of a user's pair.
 
-use super::Flaw;
+use super::BatteryError;
 use crate::frontend::input::Module;
 use crate::ir::{Function, Pair};
 use crate::tools::mutate;
@@ -102,16 +102,16 @@ fn surrogate(target: &Function, seed: u64) -> Option<(String, Function)> {
 
 /// Reads the catalogue. `files` has the name and the text of the manifest and of each file that it
 /// names.
-pub fn members(files: &[(&str, &str)]) -> Result<Vec<Member>, Flaw> {
+pub fn members(files: &[(&str, &str)]) -> Result<Vec<Member>, BatteryError> {
     let text = |name: &str| {
         files
             .iter()
             .find(|(file, _)| *file == name)
             .map(|(_, text)| *text)
-            .ok_or(Flaw::Unreadable(format!("there is no {name}")))
+            .ok_or(BatteryError::Unreadable(format!("there is no {name}")))
     };
     let manifest: Manifest = toml::from_str(text("catalogue.toml")?)
-        .map_err(|error| Flaw::Unreadable(error.to_string()))?;
+        .map_err(|error| BatteryError::Unreadable(error.to_string()))?;
     manifest
         .member
         .into_iter()
@@ -119,15 +119,18 @@ pub fn members(files: &[(&str, &str)]) -> Result<Vec<Member>, Flaw> {
         .collect()
 }
 
-fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
-    let read = |text: &str| -> Result<[Function; 2], Flaw> {
+fn member(text: &str, entry: Entry) -> Result<Member, BatteryError> {
+    let read = |text: &str| -> Result<[Function; 2], BatteryError> {
         let cases = Module::parse(&entry.file, text)
             .and_then(|module| module.cases())
-            .map_err(|error| Flaw::Unreadable(error.to_string()))?;
+            .map_err(|error| BatteryError::Unreadable(error.to_string()))?;
         cases[0]
             .pair()
             .map(|pair| pair.functions().map(Function::clone))
-            .ok_or(Flaw::Unreadable(format!("{} holds no pair", entry.file)))
+            .ok_or(BatteryError::Unreadable(format!(
+                "{} holds no pair",
+                entry.file
+            )))
     };
     let [source, mut target] = read(text)?;
     let mut name = entry.name.clone();
@@ -135,14 +138,14 @@ fn member(text: &str, entry: Entry) -> Result<Member, Flaw> {
         let (before, after) = text.split_at(text.find("@tgt(").unwrap_or(0));
         let [_, planted] = read(&(before.to_string() + &after.replacen(old, new, 1)))?;
         if target.is_identical_to(&planted) {
-            return Err(Flaw::PlantsNothing(name));
+            return Err(BatteryError::PlantsNothing(name));
         }
         target = planted;
     }
     if let Some(seed) = entry.seed {
-        (name, target) = surrogate(&target, seed).ok_or(Flaw::PlantsNothing(name))?;
+        (name, target) = surrogate(&target, seed).ok_or(BatteryError::PlantsNothing(name))?;
         if name != entry.name {
-            return Err(Flaw::Unreadable(format!(
+            return Err(BatteryError::Unreadable(format!(
                 "the surrogate that is pinned as `{}` is now `{name}`",
                 entry.name
             )));
@@ -210,6 +213,6 @@ mod tests {
         };
         assert!(members(&[("catalogue.toml", &manifest("shl")), FILES[1]]).is_ok());
         let result = members(&[("catalogue.toml", &manifest("ashr")), FILES[1]]);
-        assert!(matches!(result, Err(Flaw::PlantsNothing(name)) if name == "idle"));
+        assert!(matches!(result, Err(BatteryError::PlantsNothing(name)) if name == "idle"));
     }
 }

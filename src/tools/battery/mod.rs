@@ -10,15 +10,16 @@ pub use catalogue::{Expected, FILES, Member, Role};
 use super::check::{Files, NotOnePair};
 use crate::frontend::input::{Case, Module};
 use crate::ir::Function;
+use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::{Outcome, Rung, RungReport};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options};
+use crate::search;
 use serde::{Deserialize, Serialize};
 
 /// Why the battery, or one member of it, could not be run.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
-pub enum Flaw {
+pub enum BatteryError {
     #[error("the lesion `{0}` plants nothing")]
     PlantsNothing(String),
     #[error("the catalogue is unreadable: {0}")]
@@ -32,7 +33,7 @@ pub enum Flaw {
 /// The work of `rungs battery`.
 pub struct Battery {
     /// The user's pair, in place of the catalogue.
-    pub own: Option<Files>,
+    pub pair: Option<Files>,
     pub options: Options,
 }
 
@@ -63,8 +64,8 @@ impl Row {
 }
 
 impl Battery {
-    fn members(&self) -> Result<Vec<Member>, Flaw> {
-        let Some(files) = &self.own else {
+    fn members(&self) -> Result<Vec<Member>, BatteryError> {
+        let Some(files) = &self.pair else {
             return catalogue::members(&FILES);
         };
         let (_, pair) = files.only_pair()?;
@@ -72,7 +73,7 @@ impl Battery {
     }
 
     /// Puts all members into one module, so that clang runs only once for all of them.
-    fn cases(&self) -> Result<Vec<(Member, Case)>, Flaw> {
+    fn cases(&self) -> Result<Vec<(Member, Case)>, BatteryError> {
         let members = self.members()?;
         let names: Vec<String> = (0..members.len())
             .flat_map(|at| [format!("src{at}"), format!("tgt{at}")])
@@ -84,16 +85,16 @@ impl Battery {
             .collect();
         let cases = Module::parse("battery", Function::module_text(&functions))
             .and_then(|module| module.cases());
-        let cases = cases.map_err(|error| Flaw::Unreadable(error.to_string()))?;
+        let cases = cases.map_err(|error| BatteryError::Unreadable(error.to_string()))?;
         search::precompile(&cases, &self.options);
         Ok(members.into_iter().zip(cases).collect())
     }
 }
 
 impl Work for Battery {
-    type Opened = Result<Vec<(Member, Case)>, Flaw>;
+    type Opened = Result<Vec<(Member, Case)>, BatteryError>;
     type Heading = String;
-    type Done = Result<Row, Flaw>;
+    type Done = Result<Row, BatteryError>;
 
     fn units(&self) -> usize {
         1
@@ -110,8 +111,8 @@ impl Work for Battery {
         (cases, names)
     }
 
-    fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Result<Row, Flaw> {
-        let (member, case) = &opened.as_ref().map_err(Flaw::clone)?[job];
+    fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Result<Row, BatteryError> {
+        let (member, case) = &opened.as_ref().map_err(BatteryError::clone)?[job];
         let alone = |rung: &Rung| {
             let options = Options {
                 rungs: vec![*rung],
@@ -161,8 +162,8 @@ impl Work for Battery {
         name: Option<&String>,
         loss: Loss,
         _millis: u64,
-    ) -> Result<Row, Flaw> {
-        Err(Flaw::Lost(
+    ) -> Result<Row, BatteryError> {
+        Err(BatteryError::Lost(
             name.map_or("the battery".into(), String::clone),
             loss.to_string(),
         ))

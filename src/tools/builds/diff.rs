@@ -8,8 +8,8 @@ use super::triage::masked;
 use super::trusted::reference::{Build, Builds, Comparison};
 use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input::{Case, Versions};
+use crate::proof;
 use crate::proof::verdict::Verdict;
-use crate::search;
 
 pub struct Diff {
     pub units: Vec<Unit>,
@@ -74,7 +74,7 @@ impl Subject for Diff {
         let record = injection.try_fault(&job.case, number, &checker.options, compare);
         Ok(record.unwrap_or_else(|| {
             let reason = "no fault can be planted in it";
-            search::unchecked(&job.case, Verdict::Unsupported, reason.into()).into()
+            proof::unchecked(&job.case, Verdict::Unsupported, reason.into()).into()
         }))
     }
 }

@@ -61,7 +61,7 @@ pub fn build_digest() -> String {
     let parts = (
         env!("RUNGS_SOURCE_DIGEST"),
         crate::frontend::llvm::version(),
-        crate::solver::decide::version(),
+        crate::solver::backend::BACKEND.version(),
     );
     format!("{:016x}", digest(&parts) as u64)
 }

@@ -12,7 +12,6 @@ use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input::{self, Case, InputError, Module};
 use crate::proof;
 use crate::proof::verdict::{Report, Verdict};
-use crate::search;
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -296,7 +295,7 @@ impl Subject for Opt {
         let causes: Vec<_> = state.unhonoured.iter().map(Unhonoured::to_string).collect();
         let reason = format!("not honoured: {}", causes.join("; "));
         let unsupported = || {
-            let report = search::unchecked(case, Verdict::Unsupported, reason.clone());
+            let report = proof::unchecked(case, Verdict::Unsupported, reason.clone());
             Record::from(Report {
                 identical: false,
                 ..report
@@ -338,7 +337,7 @@ impl Pipeline {
             match changes::follow(optimiser, &self.listing, result, case.name(), &case.file) {
                 Err(error @ BuildError::Unfindable { .. }) => {
                     return Ok(
-                        search::unchecked(case, Verdict::Unsupported, error.to_string()).into(),
+                        proof::unchecked(case, Verdict::Unsupported, error.to_string()).into(),
                     );
                 }
                 changes => changes?,
@@ -346,9 +345,9 @@ impl Pipeline {
         let before_any_pass = if matches!(case.subject, input::Subject::Discarded(_)) {
             checker.check(case).report
         } else {
-            let report = search::unchecked(case, Verdict::Unknown, String::new());
+            let report = proof::unchecked(case, Verdict::Unknown, String::new());
             proof::conclude(
-                proof::of_no_steps(),
+                proof::by_empty_chain(),
                 Report {
                     identical: true,
                     ..report

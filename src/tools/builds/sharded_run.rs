@@ -5,9 +5,9 @@ use super::compilers::compiler::LONGEST_COMPILATION;
 use super::record::{Fault, Shard, demangled};
 use super::{BuildError, Checker, Record, build_digest};
 use crate::frontend::input::{self, Case, InputError};
+use crate::proof;
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::workers::{Loss, Work};
-use crate::search;
 use crate::tools::check::lost_report;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ pub trait Subject {
 }
 
 /// A run of `rungs diff` or `rungs opt`, or one shard of it.
-pub struct Survey<S> {
+pub struct ShardedRun<S> {
     pub subject: S,
     pub modules: Vec<String>,
     pub checker: Checker,
@@ -75,7 +75,7 @@ pub enum Loaded<State> {
     Failed(Box<Record>),
 }
 
-impl<S: Subject> Survey<S> {
+impl<S: Subject> ShardedRun<S> {
     fn heading(&self, module: usize, report: Report, fault: Option<u64>, input: u128) -> Heading {
         Box::new(Record {
             module: self.modules[module].clone(),
@@ -97,7 +97,7 @@ impl<S: Subject> Survey<S> {
     fn failure(&self, module: usize, error: &BuildError) -> Box<Record> {
         let file = &self.modules[module];
         let case = Case::invalid(file, InputError::Empty { file: file.into() });
-        let report = search::unchecked(&case, Verdict::Error, error.to_string());
+        let report = proof::unchecked(&case, Verdict::Error, error.to_string());
         self.heading(module, report, None, 0)
     }
 
@@ -135,7 +135,7 @@ fn completed(heading: &Record, record: Record) -> Found {
     }))
 }
 
-impl<S: Subject> Work for Survey<S> {
+impl<S: Subject> Work for ShardedRun<S> {
     type Opened = Loaded<S::State>;
     type Heading = Heading;
     type Done = Found;
@@ -165,7 +165,7 @@ impl<S: Subject> Work for Survey<S> {
         let module_size = jobs.len();
         let mut in_shard = Vec::new();
         for job in jobs {
-            let report = search::unchecked(&job.case, Verdict::Unknown, String::new());
+            let report = proof::unchecked(&job.case, Verdict::Unknown, String::new());
             let mut heading = self.heading(module, report, job.fault, digest);
             heading.module_size = module_size;
             if self.shard.is_none_or(|shard| shard.contains(&heading)) {
@@ -194,7 +194,7 @@ impl<S: Subject> Work for Survey<S> {
         let start = Instant::now();
         let mut record = match self.subject.check(state, job, &self.checker) {
             Ok(record) => record,
-            Err(error) => search::unchecked(&job.case, Verdict::Error, error.to_string()).into(),
+            Err(error) => proof::unchecked(&job.case, Verdict::Error, error.to_string()).into(),
         };
         record.report.millis = start.elapsed().as_millis() as u64;
         completed(heading, record)

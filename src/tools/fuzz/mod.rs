@@ -15,10 +15,11 @@ pub use totals::Totals;
 use super::reduce;
 use crate::frontend::input::{Case, Module};
 use crate::ir::Function;
+use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Check, Options, artifacts};
+use crate::search::{self, Check, artifacts};
 use generate::Feature;
 use pairs::{GeneratedPair, optimised};
 use serde::{Deserialize, Serialize};
@@ -98,7 +99,7 @@ fn reduced_conflict(
     } else {
         (case, report)
     };
-    Some(artifacts::pin(case.pair()?, report, options))
+    Some(artifacts::conflict_fixture(case.pair()?, report, options))
 }
 
 /// Returns a fixture if the rungs disagree with each other in `report`, or if they do so or reach
@@ -132,7 +133,7 @@ fn find_conflict(
                 "it is {} with simplification, and {} without",
                 report.verdict, second.verdict
             ));
-            Some(artifacts::pin(
+            Some(artifacts::conflict_fixture(
                 case.pair()?,
                 &Report { reason, ..second },
                 &unsimplified,

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::{Definition, Flag, Mode, Op, VectorOp};
-use crate::search::PlantedFaults;
+use crate::proof::PlantedFaults;
 use crate::search::tests::{with_wrong_shift, without_nsw};
 use fastrand::Rng;
 use std::collections::HashSet;

@@ -66,7 +66,7 @@ pub enum Action {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Side {
+pub enum Sides {
     Source,
     Target,
     Both,
@@ -75,7 +75,7 @@ pub enum Side {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub action: Action,
-    pub side: Side,
+    pub side: Sides,
     /// The name of the flag or attribute. `None` for [`Action::Freeze`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub what: Option<String>,
@@ -86,7 +86,7 @@ pub struct Change {
 /// A constant of the pair as given, and the symbol or expression that replaces it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Symbol {
-    pub side: Side,
+    pub side: Sides,
     pub constant: String,
     pub expression: String,
 }

@@ -3,10 +3,11 @@
 use super::answer::{Inference, Proof};
 use crate::frontend::input::{Case, Subject};
 use crate::ir::{Function, Pair};
+use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Rung;
 use crate::runtime::budget::Budget;
-use crate::search::{self, Options};
+use crate::search;
 use std::{cell::OnceCell, rc::Rc};
 
 /// What it costs to print a variant and read it back.

@@ -16,8 +16,9 @@ mod variables;
 use super::check::Files;
 use crate::frontend::input::Case;
 use crate::proof::verdict::{Report, Verdict};
+use crate::proof::{self, Options};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options};
+use crate::search;
 use answer::{Answer, Inference, Obstacle, Proof};
 use inquiry::Inquiry;
 
@@ -92,7 +93,7 @@ impl Work for Inferences {
         let named = match variables::named(&inquiry.pair.source, names) {
             Ok(named) => named,
             Err(error) => {
-                return search::unchecked(
+                return proof::unchecked(
                     &cases[job],
                     Verdict::Error,
                     format!("{}: {error}", cases[job].file),

@@ -70,7 +70,7 @@ impl Claim {
                     return;
                 };
                 match (&mut instruction.op, self) {
-                    (MemoryOp::Offset { flags, .. }, Claim::Offset(_, new)) => *flags = new,
+                    (MemoryOp::Gep { flags, .. }, Claim::Offset(_, new)) => *flags = new,
                     (MemoryOp::Load(access) | MemoryOp::Store(access), _) => access.align *= 2,
                     _ => {}
                 }
@@ -135,7 +135,7 @@ fn instruction_claims(function: &Function, id: ValueId) -> Vec<Claim> {
     let definition = &function.values[id].definition;
     match definition.memory_op() {
         Some(MemoryOp::Load(_) | MemoryOp::Store(_)) => vec![Claim::Align(id)],
-        Some(MemoryOp::Offset { .. }) => {
+        Some(MemoryOp::Gep { .. }) => {
             let inbounds = OffsetFlags::INBOUNDS | OffsetFlags::NUSW;
             let options = [OffsetFlags::empty(), OffsetFlags::NUW, inbounds];
             options.map(|flags| Claim::Offset(id, flags)).into()

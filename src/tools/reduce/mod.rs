@@ -5,9 +5,10 @@ mod steps;
 use super::check::{Files, NotOnePair};
 use crate::frontend::input::{Case, Module};
 use crate::ir::{Function, Pair};
+use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, Options, artifacts};
+use crate::search::{self, artifacts};
 use serde::{Deserialize, Serialize};
 
 /// Takes every step that makes the functions smaller and that `keeps` accepts, until there is none.
@@ -85,7 +86,7 @@ pub struct Reduction {
 
 /// Why `rungs reduce` has no result.
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
-pub enum Unreduced {
+pub enum ReduceError {
     #[error(transparent)]
     NotOnePair(#[from] NotOnePair),
     #[error("the reduction was stopped: {0}")]
@@ -96,7 +97,7 @@ impl Work for Reduction {
     type Opened = ();
     type Heading = ();
     /// The smaller pair, as a fixture.
-    type Done = Result<String, Unreduced>;
+    type Done = Result<String, ReduceError>;
 
     fn units(&self) -> usize {
         1
@@ -134,6 +135,6 @@ impl Work for Reduction {
     }
 
     fn lost(&self, _unit: usize, _heading: Option<&()>, loss: Loss, _millis: u64) -> Self::Done {
-        Err(Unreduced::Lost(loss.to_string()))
+        Err(ReduceError::Lost(loss.to_string()))
     }
 }

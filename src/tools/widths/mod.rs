@@ -7,9 +7,10 @@ mod reading;
 pub use family::Family;
 
 use crate::frontend::input::{AtWidth, Case, Subject, Unmade};
+use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
 use crate::runtime::budget::STEPS_PER_MILLISECOND;
-use crate::search::{self, Options};
+use crate::search;
 use family::ResizeError;
 
 /// The budget for checking one combination of readings of the constants.

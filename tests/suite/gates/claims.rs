@@ -15,8 +15,8 @@ const RESTRICTIONS: [&str; 4] = [
     "strictfp",
 ];
 
-/// Where these differ the pair is an error or unsupported, which a fixture cannot state. Each row has the end of
-/// a signature, with `_` in the attribute's place, and then the attribute.
+/// Where these differ the pair is an error or unsupported, which a fixture cannot state. Each row
+/// has the end of a signature, with `_` in the attribute's place, and then the attribute.
 const MISMATCHES: &[(&str, &str)] = &[
     ("half %x, i8 _ %y)", "signext"),
     ("half %x, i8 _ %y)", "zeroext"),
@@ -58,7 +58,8 @@ fn text_of(module: &str, function: &str) -> String {
     reached.map(|definition| &definition[0]).collect()
 }
 
-/// Each use of an attribute or a kind of metadata, with its value: `range(i8 0, 4)`, `align 8`, `!tbaa !3`.
+/// Each use of an attribute or a kind of metadata, with its value: `range(i8 0, 4)`, `align 8`,
+/// `!tbaa !3`.
 fn uses<'t>(text: &'t str, name: &str) -> Vec<&'t str> {
     let pattern = Regex::new(&format!(
         r#" ({}(?:\(.*?\)|=".*?"| !?\d+)?)[\s,)]"#,
@@ -71,7 +72,8 @@ fn uses<'t>(text: &'t str, name: &str) -> Vec<&'t str> {
         .collect()
 }
 
-/// Whether the target has it more often than the source, or with another value. A restriction is the reverse.
+/// Whether the target has it more often than the source, or with another value. A restriction is
+/// the reverse.
 fn is_claimed(module: &str, name: &str) -> bool {
     let sides = if RESTRICTIONS.contains(&name) {
         ["src", "tgt"]

@@ -1,10 +1,10 @@
-//! No refutation without a legal twin, and no function that fails to refine itself.
+//! No refutation without a correct variant, and no function that fails to refine itself.
 
 use crate::support::*;
 use rungs::{Rung, Verdict, internals};
 
 #[test]
-fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
+fn gate_5_every_refuted_fixture_has_a_variant_that_is_proved() {
     let all = fixtures();
     for fixture in all.iter().filter(|fixture| {
         fixture.expected().starts_with("refuted") || fixture.path.ends_with(".unknown.ll")
@@ -14,13 +14,17 @@ fn gate_5_every_refuted_fixture_has_a_twin_that_is_proved() {
                 .path
                 .replace(".refuted.", ".proved.")
                 .replace(".unknown.", ".proved."),
-            |twin| format!("fixtures/{twin}"),
+            |variant| format!("fixtures/{variant}"),
         );
-        let twin = all
+        let variant = all
             .iter()
-            .find(|twin| twin.path == path && twin.path != fixture.path)
-            .unwrap_or_else(|| panic!("{} has no twin", fixture.path));
-        assert_eq!(twin.check(&options(&[])).verdict, Verdict::Proved, "{path}");
+            .find(|variant| variant.path == path && variant.path != fixture.path)
+            .unwrap_or_else(|| panic!("{} has no correct variant", fixture.path));
+        assert_eq!(
+            variant.check(&options(&[])).verdict,
+            Verdict::Proved,
+            "{path}"
+        );
     }
 }
 
@@ -42,7 +46,8 @@ fn gate_5_every_function_refines_itself_without_the_shortcut() {
             let may_stay_bounded = (fixture.expected() == "bounded"
                 || fixture.text.contains("<vscale x"))
                 && report.verdict == Verdict::Bounded;
-            // `smt` makes no use of what the source says of its iterations, so it cannot discharge the target's claim.
+            // `smt` makes no use of what the source says of its iterations, so it cannot discharge
+            // the target's claim.
             let may_stay_unknown = fixture.text.contains("llvm.loop.parallel_accesses")
                 && fixture.expected() != "proved"
                 && report.limit == Some(rungs::Limit::Claim);

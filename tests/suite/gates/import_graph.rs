@@ -1,4 +1,5 @@
-//! Reads which file of `src` imports which. A re-export is followed to the file that defines the item.
+//! Reads which file of `src` imports which. A re-export is followed to the file that defines the
+//! item.
 
 use crate::support::files_under;
 use proc_macro2::{TokenStream, TokenTree};
@@ -36,7 +37,8 @@ fn starts_with_colons(tokens: &[TokenTree]) -> bool {
 
 #[derive(Default)]
 struct File {
-    /// Every path with `::` in it. One that starts with another crate stands under the file's module.
+    /// Every path with `::` in it. One that starts with another crate stands under the file's
+    /// module.
     mentioned: BTreeSet<Path>,
     /// The paths of its `use` items, by their last names.
     used: BTreeMap<String, Path>,

@@ -1,4 +1,5 @@
-//! Which code may import which. This keeps the rungs independent, and the trusted rooms apart from the rest.
+//! Which code may import which. This keeps the rungs independent, and the trusted rooms apart from
+//! the rest.
 
 use super::import_graph::{ImportGraph, Path};
 use crate::support::{ROOT, files_under};
@@ -19,6 +20,7 @@ const FORBIDDEN: [(&str, &[&str]); 6] = [
         "rung/smt",
         &[
             "frontend",
+            "solver/backend",
             "solver/decide",
             "rung/model",
             "rung/clang",

@@ -1,7 +1,8 @@
 //! Every command that the documents show is run, and what it prints is what they show.
 //!
-//! In a `console` block, a line that starts with `$ ` is a command. In its output `...` stands for any text, line
-//! breaks included. With `RUNGS_UPDATE_DOCS` set, output that differs is written into the document.
+//! In a `console` block, a line that starts with `$ ` is a command. In its output `...` stands for
+//! any text, line breaks included. With `RUNGS_UPDATE_DOCS` set, output that differs is written
+//! into the document.
 
 use crate::support::{Desk, ROOT, files_under, in_parallel};
 

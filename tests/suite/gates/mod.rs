@@ -1,4 +1,5 @@
-//! The gates, which `scripts/test` runs by number before anything else. Gate 4 has a binary of its own.
+//! The gates, which `scripts/test` runs by number before anything else. Gate 4 has a separate
+//! binary.
 
 mod claims;
 mod correct_variants;

@@ -1,6 +1,7 @@
-//! Every construct of LLVM is classified once, and each that is modelled has an encoding and fixtures.
+//! Every construct of LLVM is classified once, and each that is modelled has an encoding and
+//! fixtures.
 //!
-//! That each has a model arm is checked by the compiler: the arms match on every operation.
+//! The compiler checks that the model computes each, since it matches on every operation.
 
 use crate::support::fixtures;
 use inkwell::llvm_sys::{LLVMOpcode, LLVMTypeKind};
@@ -114,7 +115,8 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
                         }
                     })
             };
-            // No run can show that some attributes are false, and a target that adds one wrongly is only not proved.
+            // No run can show that some attributes are false, and a target that adds one wrongly is
+            // only not proved.
             for verdicts in [
                 &["proved"][..],
                 &["refuted", "unknown claim", "unknown surroundings"],

@@ -9,11 +9,6 @@ const NOT_INDUCTIVE: FnAttributes = FnAttributes::WILLRETURN
     .union(FnAttributes::NORECURSE)
     .union(FnAttributes::SPECULATABLE);
 
-/// The members of [`Usage`] that constrain the caller, and not the callee.
-const CALLER_OBLIGATIONS: Usage = Usage::NOALIAS
-    .union(Usage::DEAD_ON_RETURN)
-    .union(Usage::DEAD_ON_UNWIND);
-
 /// Adds the attributes that describe the value itself, such as `nonnull` and `range`. On a
 /// parameter, they are obligations of the caller.
 pub fn add_value_attributes(known: &mut Attributes, added: &Attributes) {
@@ -57,7 +52,11 @@ pub fn with_attributes_of(function: &Function, donor: &Function) -> Option<Funct
     merged.fn_attributes |= donor.fn_attributes - FnAttributes::RESTRICTIONS;
     add_all(&mut merged.result_attributes, &donor.result_attributes);
     for (known, added) in merged.parameters.iter_mut().zip(&donor.parameters) {
-        add_usage(&mut known.attributes, &added.attributes, CALLER_OBLIGATIONS);
+        add_usage(
+            &mut known.attributes,
+            &added.attributes,
+            Usage::BINDING_CALLER,
+        );
     }
     (merged.declaration() != function.declaration()).then_some(merged)
 }
@@ -86,7 +85,7 @@ pub fn merge_declarations(known: &Declaration, added: &Declaration, extent: Exte
         match extent {
             Extent::All => add_all(known, added),
             Extent::WithoutValueAttributes => add_usage(known, added, Usage::empty()),
-            Extent::Inductive => add_usage(known, added, CALLER_OBLIGATIONS),
+            Extent::Inductive => add_usage(known, added, Usage::BINDING_CALLER),
         }
     }
     merged

@@ -48,36 +48,36 @@ fn find(
     functions: &FxHashMap<&str, &Case>,
     changed_locals: &Arc<[String]>,
 ) -> Option<Callers> {
-    let mut through = vec![symbol.to_string()];
+    let mut inlined = vec![symbol.to_string()];
     let mut pairs = Vec::new();
     let mut seen = FxHashSet::from_iter([symbol]);
     let mut next = 0;
-    while let Some(inlined) = through.get(next) {
-        if !modules.new.knows_callers_of(inlined) {
+    while let Some(name) = inlined.get(next) {
+        if !modules.new.knows_callers_of(name) {
             return None;
         }
-        for user in &modules.new.symbols.by_name[inlined].uses.users {
+        for user in &modules.new.symbols.by_name[name].uses.users {
             if !seen.insert(user) {
                 continue;
             }
             match &functions.get(&**user)?.subject {
                 Subject::Pair(pair) => pairs.push(pair.clone()),
-                Subject::Discarded(_) => through.push(user.clone()),
+                Subject::Discarded(_) => inlined.push(user.clone()),
                 _ => return None,
             }
         }
         next += 1;
     }
     let sites = modules.old.calls_of(symbol).unwrap_or_default();
-    let may_narrow = (0..callee.source.parameters.len())
+    let may_rely_on_callers = (0..callee.source.parameters.len())
         .any(|parameter| is_always_same_constant(&sites, parameter))
         || returns_poison_or_undef(&callee.target);
     (!pairs.is_empty()).then(|| Callers {
         callee: callee.clone(),
-        through,
+        inlined,
         pairs,
         changed_locals: changed_locals.clone(),
-        may_narrow,
+        may_rely_on_callers,
     })
 }
 

@@ -24,7 +24,7 @@ impl ModulePair<'_> {
     }
 
     fn case(&self, name: &str, subject: Subject) -> Case {
-        let mut case = Case::unwarned(&self.old.file, name, name, subject);
+        let mut case = Case::new(&self.old.file, name, name, subject);
         case.target_file = Some(self.new.file.clone());
         for module in [self.old, self.new] {
             for warning in &module.warnings {

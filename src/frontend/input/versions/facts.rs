@@ -8,7 +8,7 @@ use super::attributes::{Extent, merge_declarations, merge_with_allocator};
 use super::is_external_function;
 use crate::frontend::input::Module;
 use crate::frontend::llvm::library_table;
-use crate::ir::{Body, Declaration, FnAttributes, Function, Given, Global};
+use crate::ir::{Body, Declaration, FactOrigin, FnAttributes, Function, Global};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ struct Fact {
     global: Arc<Global>,
     recursive: Option<RecursiveFact>,
     /// The trusted sources that the added attributes come from.
-    given: Vec<Given>,
+    fact_origins: Vec<FactOrigin>,
 }
 
 /// A weaker fact about a function, for the callers that it may itself call.
@@ -56,7 +56,7 @@ impl GlobalFacts {
             let fact = match (&before.declaration, &after.declaration) {
                 (Some(known), Some(claimed)) if known.signature != claimed.signature => continue,
                 (Some(known), Some(claimed))
-                    if known.body != Body::MissingProgram && claimed.body == Body::Exact =>
+                    if known.body != Body::Absent && claimed.body == Body::Exact =>
                 {
                     facts.of_definition([old, new], [before, after], [known, claimed])
                 }
@@ -65,19 +65,19 @@ impl GlobalFacts {
                     if let Some(global) = library.get(&before.name)
                         && !known.fn_attributes.contains(FnAttributes::NOBUILTIN)
                     {
-                        trusted.push((Given::LibraryTable, &**global));
+                        trusted.push((FactOrigin::LibraryTable, &**global));
                     }
                     if let Some(global) = front_end_globals.get(&*before.name)
-                        && known.body == Body::MissingProgram
+                        && known.body == Body::Absent
                     {
-                        trusted.push((Given::FrontEnd, *global));
+                        trusted.push((FactOrigin::FrontEnd, *global));
                     }
                     Fact::from_trusted([before, after], [known, claimed], &trusted)
                 }
                 (None, None) => Fact {
                     global: redeclared(before, after, None),
                     recursive: None,
-                    given: Vec::new(),
+                    fact_origins: Vec::new(),
                 },
                 _ => continue,
             };
@@ -128,7 +128,7 @@ impl GlobalFacts {
         Fact {
             global: global_with(assumed),
             recursive,
-            given: Vec::new(),
+            fact_origins: Vec::new(),
         }
     }
 
@@ -143,12 +143,12 @@ impl GlobalFacts {
             let Some(fact) = self.by_symbol.get(&global.name) else {
                 continue;
             };
-            if allows_builtins || !fact.given.contains(&Given::LibraryTable) {
+            if allows_builtins || !fact.fact_origins.contains(&FactOrigin::LibraryTable) {
                 *global = match &fact.recursive {
                     Some(weaker) if weaker.reachable.contains(symbol) => weaker.global.clone(),
                     _ => fact.global.clone(),
                 };
-                function.given.extend(&fact.given);
+                function.fact_origins.extend(&fact.fact_origins);
             }
         }
     }
@@ -181,24 +181,24 @@ impl Fact {
     fn from_trusted(
         [before, after]: [&Global; 2],
         [known, claimed]: [&Declaration; 2],
-        trusted: &[(Given, &Global)],
+        trusted: &[(FactOrigin, &Global)],
     ) -> Fact {
         let mut assumed = known.clone();
-        let mut given = Vec::new();
+        let mut fact_origins = Vec::new();
         for (origin, global) in trusted {
             let Some(declaration) = &global.declaration else {
                 continue;
             };
             let stronger = strengthened(&assumed, claimed, declaration);
             if declaration.signature == known.signature && stronger != assumed {
-                given.push(*origin);
+                fact_origins.push(*origin);
                 assumed = stronger;
             }
         }
         Fact {
             global: redeclared(before, after, Some(assumed)),
             recursive: None,
-            given,
+            fact_origins,
         }
     }
 }

@@ -8,8 +8,9 @@
 use super::attributes::add_all;
 use crate::frontend::input::Module;
 use crate::frontend::llvm;
+use crate::ir::analysis::Implies;
 use crate::ir::{
-    Aliasing, Definition, Field, FnAttributes, Function, Given, MemoryInstruction, MemoryOp,
+    Aliasing, Definition, FactOrigin, Field, FnAttributes, Function, MemoryInstruction, MemoryOp,
     OffsetFlags, Op, Stride, TypeTag, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -98,7 +99,7 @@ impl<'m> FrontEnd<'m> {
             is_changed |= add_header_attributes(function, unoptimised);
         }
         if is_changed {
-            function.given.insert(Given::FrontEnd);
+            function.fact_origins.insert(FactOrigin::FrontEnd);
         }
     }
 
@@ -129,7 +130,7 @@ impl<'m> FrontEnd<'m> {
         let aliasing = old.aliasing();
         let mut annotated = old.clone();
         if let Definition::Memory(MemoryInstruction {
-            op: MemoryOp::Offset { flags, .. },
+            op: MemoryOp::Gep { flags, .. },
             ..
         }) = &mut annotated
         {
@@ -330,7 +331,7 @@ struct VariableIndex {
 impl Gep {
     fn of(function: &Function, id: ValueId) -> Option<Gep> {
         let Definition::Memory(MemoryInstruction {
-            op: MemoryOp::Offset { flags, strides, .. },
+            op: MemoryOp::Gep { flags, strides, .. },
             operands,
             ..
         }) = &function.values[id].definition

@@ -124,5 +124,5 @@ impl Module {
 /// Whether a global is a function that its module declares but does not define.
 fn is_external_function(global: &Global) -> bool {
     let declaration = global.declaration.as_ref();
-    declaration.is_some_and(|declaration| declaration.body == Body::MissingProgram)
+    declaration.is_some_and(|declaration| declaration.body == Body::Absent)
 }

@@ -6,6 +6,7 @@
 use super::module_pair::ModulePair;
 use super::symbols::TARGET_TRIPLE;
 use crate::frontend::input::{Case, Subject};
+use crate::ir::transitive_closure;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -98,18 +99,4 @@ fn dependencies<'m>(
     .flatten()
     .map(String::as_str)
     .chain([TARGET_TRIPLE])
-}
-
-/// `start` and everything that `successors` reaches from it, in breadth-first order.
-fn transitive_closure<'s>(
-    start: impl IntoIterator<Item = &'s str>,
-    successors: impl Fn(&'s str) -> Vec<&'s str>,
-) -> IndexSet<&'s str> {
-    let mut reached = IndexSet::from_iter(start);
-    let mut next = 0;
-    while let Some(name) = reached.get_index(next).copied() {
-        reached.extend(successors(name));
-        next += 1;
-    }
-    reached
 }

@@ -19,7 +19,7 @@ pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
         .iter()
         .map(|parameter| &parameter.attributes)
         .chain(&call.site.arguments)
-        .any(Attributes::is_copied);
+        .any(Attributes::is_byval);
     let has_dynamic_alloca = body
         .blocks
         .iter()

@@ -29,7 +29,7 @@ pub enum Follow {
     /// Also the callees with an attribute that constrains their caller, such as a `noalias`
     /// parameter, which inlining loses. That is sound once the target's calls have been shown to be
     /// the source's.
-    Binding,
+    ConstrainingCaller,
 }
 
 /// Both functions, with the callees that `follow` selects inlined.
@@ -39,7 +39,8 @@ pub fn inline_callees(pair: &Pair, follow: Follow) -> [Function; 2] {
     let target = Inliner::for_target(pair).run(|caller, id, body| {
         // `kept` may lack some such callees, if the search for them stopped at `MAX_VALUES`.
         is_wanted(body)
-            && (follow == Follow::Binding || !claims::constrains_caller(caller, id, body))
+            && (follow == Follow::ConstrainingCaller
+                || !claims::constrains_caller(caller, id, body))
     });
     let source = Inliner::for_source(pair, &target).run(|_, _, body| is_wanted(body));
     [source, target]
@@ -63,7 +64,7 @@ pub fn with_bodies_of(pair: &Pair, names: &FxHashSet<&str>) -> Option<Pair> {
 }
 
 /// Whether [`Follow::Shared`] might inline more than has been inlined in this linked pair.
-pub fn has_more_to_follow(pair: &Pair) -> bool {
+pub fn has_more_to_inline(pair: &Pair) -> bool {
     pair.functions()
         .into_iter()
         .any(|function| !defined_callees(function).is_empty())
@@ -97,7 +98,7 @@ fn kept_callees(pair: &Pair, follow: Follow) -> FxHashSet<String> {
         follow == Follow::Unshared && in_target.get(*name) == Some(signature)
     });
     let mut kept: FxHashSet<String> = shared.map(|(name, _)| name.to_string()).collect();
-    if follow != Follow::Binding
+    if follow != Follow::ConstrainingCaller
         && !defined_callees(&pair.target)
             .iter()
             .all(|name| kept.contains(*name))
@@ -213,7 +214,7 @@ fn gather_writable(function: &mut Function, id: ValueId) {
 /// it may hold facts that were learnt from another version of the body.
 fn declaration_for(function: &Function, call: &Call, body: &Function) -> Declaration {
     match function.called(call) {
-        Some((_, declared)) if declared.body == Body::MissingProgram => declared.clone(),
+        Some((_, declared)) if declared.body == Body::Absent => declared.clone(),
         _ => Declaration {
             fn_attributes: body.fn_attributes,
             ..Declaration::default()

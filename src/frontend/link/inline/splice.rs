@@ -190,7 +190,7 @@ impl Splice<'_> {
         caller
             .approximations
             .extend(body.approximations.iter().cloned());
-        caller.given.extend(&body.given);
+        caller.fact_origins.extend(&body.fact_origins);
         for (id, text) in &body.originals {
             caller.originals.insert(copies[*id], text.clone());
         }
@@ -300,7 +300,7 @@ impl Splice<'_> {
 /// An instruction that returns `value`, with the result attributes of `site` applied.
 fn identity(value: ValueId, site: CallSite) -> Definition {
     Definition::Memory(MemoryInstruction {
-        op: MemoryOp::Same,
+        op: MemoryOp::Identity,
         operands: vec![value],
         site: Some(Box::new(site)),
     })
@@ -322,7 +322,7 @@ fn apply_attributes(
     };
     result.pointer.usage = Default::default();
     result.pointer.initializes.clear();
-    if result.constrain_nothing() {
+    if result.constrains_nothing() {
         return value;
     }
     let definition = identity(
@@ -344,16 +344,16 @@ fn insert_tail_check(caller: &mut Function, id: ValueId, call: &Call, fn_attribu
         caller
             .parameters
             .iter()
-            .any(|parameter| parameter.attributes.is_copied())
+            .any(|parameter| parameter.attributes.is_byval())
             || caller
                 .instructions()
                 .any(|id| caller.values[id].definition.is_alloca())
     };
     if call.site.is_tail && has_stack_objects() {
-        let looks_elsewhere =
+        let accesses_escaped =
             !fn_attributes.contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER);
         let check = MemoryInstruction::new(
-            MemoryOp::TailCall { looks_elsewhere },
+            MemoryOp::TailCall { accesses_escaped },
             call.arguments().to_vec(),
         );
         caller.insert_before(id, Type::Void, Definition::Memory(check));

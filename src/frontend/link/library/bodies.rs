@@ -3,7 +3,7 @@
 use super::comparisons;
 use super::names::{INTERNAL_PREFIX, body_text, is_in};
 use crate::frontend::llvm;
-use crate::ir::{Call, FnAttributes, Function, MemoryOp, Space, Type, Usage, ValueId};
+use crate::ir::{AddressSpace, Call, FnAttributes, Function, MemoryOp, Type, Usage, ValueId};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -47,7 +47,7 @@ impl Bodies {
             .map(|argument| &function.values[*argument].ty)
             .collect();
         let space = types.iter().find_map(|ty| ty.space());
-        let text = fill_placeholders(&text, space.unwrap_or(Space::DEFAULT).index_bits);
+        let text = fill_placeholders(&text, space.unwrap_or(AddressSpace::DEFAULT).index_bits);
         let body = self
             .by_text
             .entry(text)
@@ -111,7 +111,7 @@ fn declarations(body: &str) -> String {
 /// Whether the call has an attribute that may be false of the library function `name`. Inlining the
 /// body would lose it.
 fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str) -> bool {
-    let attributes = function.claims(id, call);
+    let attributes = function.call_attributes(id, call);
     let is_pointer = |value: ValueId| function.values[value].ty.space().is_some();
     let writes_first = name.ends_with("cpy") || is_in("memmove memset", name);
     // `at` counts only the pointer arguments.
@@ -154,7 +154,7 @@ fn is_passed_alloca(function: &Function, call: &Call) -> bool {
     let base = |id: &ValueId| {
         matches!(
             function.values[*id].definition.memory_op(),
-            Some(MemoryOp::Offset { .. })
+            Some(MemoryOp::Gep { .. })
         )
         .then(|| function.values[*id].definition.operands()[0])
     };

@@ -56,7 +56,7 @@ fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Opti
         _ => return None,
     };
     let is_read_only = function
-        .claims(id, call)
+        .call_attributes(id, call)
         .fn_attributes
         .contains(FnAttributes::WRITES_NOTHING);
     if !(is_in(EXACT, stem) || is_read_only && is_in(WITHOUT_ERRNO, stem)) {
@@ -146,14 +146,14 @@ fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> 
     let (op, operands) = allocator_function(name, &shape)?;
 
     // The instruction would lose these attributes, which may be false of an allocator.
-    let attributes = function.claims(id, call);
+    let attributes = function.call_attributes(id, call);
     let frees = shape.starts_with('p');
     let false_usage = Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE | Usage::DEAD_ON_RETURN;
     if site.aliasing.is_some()
         || !attributes.initializes.is_empty()
         || attributes
             .fn_attributes
-            .intersects(FnAttributes::WRITES_NO_HIDDEN | FnAttributes::SPECULATABLE)
+            .intersects(FnAttributes::WRITES_NO_INACCESSIBLE | FnAttributes::SPECULATABLE)
         || frees && attributes.usages[0].intersects(false_usage)
         || frees && attributes.fn_attributes.contains(FnAttributes::NOFREE)
     {

@@ -50,7 +50,7 @@ more:
 }
 
 ; Only the sign of a comparison's result is specified. A run chooses a value of 25 bits, or else a source that negates
-; it could choose to overflow, and so allow anything. LLVM's own expansions subtract at most three bytes.
+; it could choose to overflow, and so allow anything. LLVM's expansions subtract at most three bytes.
 ;; .magnitude
 define i32 @f() {
   %any = freeze i32 poison

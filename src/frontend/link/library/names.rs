@@ -104,7 +104,7 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
         return internal;
     }
     let fn_attributes = call.fn_attributes | declaration.fn_attributes;
-    let is_builtin = declaration.body == Body::MissingProgram
+    let is_builtin = declaration.body == Body::Absent
         && C_CONVENTIONS.contains(&declaration.convention)
         && !(fn_attributes | function.fn_attributes).contains(FnAttributes::NOBUILTIN)
         && !fn_attributes.contains(FnAttributes::NORETURN);

@@ -58,7 +58,7 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call) -> bool {
             && attributes.pointer.dereferenceable_unless_null() <= size
     };
     let site = &call.site;
-    let attributes = function.claims(id, call);
+    let attributes = function.call_attributes(id, call);
     site.result.range.is_some()
         || !site.ranges.is_empty()
         || site.aliasing.is_some()
@@ -97,8 +97,9 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
         written: String::new(),
         text: format!("the output of \"{}\"", quoted(text).trim_matches('"')),
     };
-    let fn_attributes =
-        function.claims(id, call).fn_attributes | FnAttributes::NOUNWIND | FnAttributes::NOFREE;
+    let fn_attributes = function.call_attributes(id, call).fn_attributes
+        | FnAttributes::NOUNWIND
+        | FnAttributes::NOFREE;
     function.values[id].ty = Type::Void;
     function.values[id].definition = Definition::Call(Call {
         form,

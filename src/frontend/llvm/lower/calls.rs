@@ -91,7 +91,7 @@ impl<'m> Lowering<'m, '_> {
             self.function.originals.insert(self.value_ids[&call], line);
         }
         for attributes in site.arguments.iter().chain([&site.result]) {
-            let (abi, pointee_abi) = attributes.passing();
+            let (abi, pointee_abi) = attributes.abi_key();
             if let Some(attribute) = abi.first().copied().or(pointee_abi) {
                 return Err(unsupported(attribute));
             }

@@ -32,7 +32,7 @@ impl<'m> Lowering<'m, '_> {
                 size: self.reader.layout.stride(value.allocated_type())?,
                 align: alignment(value),
             },
-            Opcode::LLVMGetElementPtr => MemoryOp::Offset {
+            Opcode::LLVMGetElementPtr => MemoryOp::Gep {
                 element: self.type_text(value.indexed_type()).into(),
                 flags: OffsetFlags::from_bits_truncate(value.offset_flags() as u8),
                 strides: self.reader.layout.gep_strides(value)?,

@@ -231,7 +231,7 @@ impl<'m, 'r> Lowering<'m, 'r> {
         }
         if let Some(line) = last.source_line() {
             self.function
-                .last_lines
+                .terminator_lines
                 .insert(self.function.blocks.next_idx(), line);
         }
 

@@ -37,7 +37,7 @@ pub struct Effects {
 
 /// The function attributes that this analysis can prove.
 const PROVABLE: FnAttributes = FnAttributes::MEMORY
-    .union(FnAttributes::OF_ENDING)
+    .union(FnAttributes::TERMINATION)
     .union(FnAttributes::NOCALLBACK)
     .union(FnAttributes::NOFREE)
     .union(FnAttributes::NORECURSE)
@@ -107,7 +107,7 @@ impl Effects {
         }
         let is_noreturn = |id: ValueId, call: &Call| {
             function
-                .claims(id, call)
+                .call_attributes(id, call)
                 .fn_attributes
                 .contains(FnAttributes::NORETURN)
         };
@@ -135,7 +135,7 @@ fn tail_call_may_access_stack(function: &Function, walk: &Walk<'_>) -> bool {
             let mut arguments = call.arguments().iter().zip(&call.site.arguments);
             call.site.is_tail
                 && (has_escaped
-                    || arguments.any(|(id, attributes)| !attributes.is_copied() && is_on_stack(id)))
+                    || arguments.any(|(id, attributes)| !attributes.is_byval() && is_on_stack(id)))
         })
 }
 

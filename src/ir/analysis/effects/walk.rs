@@ -12,7 +12,7 @@ const ARGUMENT_MEMORY: FnAttributes =
     FnAttributes::READS_NO_ARGUMENT.union(FnAttributes::WRITES_NO_ARGUMENT);
 
 const INACCESSIBLE_MEMORY: FnAttributes =
-    FnAttributes::READS_NO_HIDDEN.union(FnAttributes::WRITES_NO_HIDDEN);
+    FnAttributes::READS_NO_INACCESSIBLE.union(FnAttributes::WRITES_NO_INACCESSIBLE);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
@@ -58,7 +58,8 @@ impl<'f> Walk<'f> {
             },
             Definition::Trap => {
                 self.note(TERMINATION, None);
-                self.note(FnAttributes::WRITES_NO_HIDDEN, None).is_certain = true;
+                self.note(FnAttributes::WRITES_NO_INACCESSIBLE, None)
+                    .is_certain = true;
             }
             _ => {}
         }
@@ -243,10 +244,10 @@ impl<'f> Walk<'f> {
 
     fn call(&mut self, call: &Call) {
         let function = self.function;
-        let attributes = function.claims(self.at, call);
+        let attributes = function.call_attributes(self.at, call);
         let external = function
             .called(call)
-            .filter(|(_, declaration)| declaration.body == Body::MissingProgram);
+            .filter(|(_, declaration)| declaration.body == Body::Absent);
         let preserved = self.preserved_by_call(attributes.fn_attributes, external.is_some());
         self.note(PROVABLE - preserved, None);
         if let [freed] = *call.arguments()
@@ -295,7 +296,7 @@ impl<'f> Walk<'f> {
         let can_unwind = |(id, call): (ValueId, &Call)| {
             !calls_itself(function, call)
                 && !function
-                    .claims(id, call)
+                    .call_attributes(id, call)
                     .fn_attributes
                     .contains(FnAttributes::NOUNWIND)
         };

@@ -2,9 +2,9 @@
 
 use super::Induction;
 use crate::ir::Side;
-use crate::proof::conditions::InductionConditions;
-use crate::rung::smt::encode::plan::Plan;
-use crate::rung::smt::encode::{Failure, Obligation, Stage, Subject};
+use crate::rung::smt::conditions::InductionConditions;
+use crate::rung::smt::plan::Plan;
+use crate::rung::smt::{Failure, Obligation, Stage, Subject};
 use crate::runtime::budget::STEPS_PER_MILLISECOND as MILLISECOND;
 use crate::solver::decide::{CaseResult, rule_out_case};
 use crate::solver::facts::{Case, Context, Radius};
@@ -55,7 +55,7 @@ impl Induction<'_, '_> {
         effort: Effort,
     ) -> bool {
         let terms = &mut self.solver.terms;
-        let mut goal = [obligation.way];
+        let mut goal = [obligation.violation];
         terms.replace_choices(&mut goal, conditions.copied_reads.clone());
         if goal == [FALSE] {
             return true;
@@ -146,7 +146,7 @@ impl<'r> Induction<'r, '_> {
             Subject::RelationalInvariant(_, Stage::Step, _) | Subject::Ends(..) => "step",
             Subject::Behaviour | Subject::Claim(..) => "refinement",
         };
-        let mut src_choices = encoded[Side::Source].choices.iter();
+        let mut src_choices = encoded[Side::Source].function.choices.iter();
         let reads_undef = src_choices.any(|choice| !choice.is_fixed);
         for purpose in ["base", "step", "refinement"] {
             let mut obligations = conditions.obligations.clone();
@@ -158,12 +158,12 @@ impl<'r> Induction<'r, '_> {
                 obligations.len().max(1)
             };
             for chunk in obligations.chunks(size) {
-                let goals = Vec::from_iter(chunk.iter().map(|obligation| obligation.way));
+                let goals = Vec::from_iter(chunk.iter().map(|obligation| obligation.violation));
                 let joined = Obligation {
-                    way: self.solver.terms.any(&goals),
+                    violation: self.solver.terms.any(&goals),
                     ..chunk[0]
                 };
-                if joined.way == FALSE {
+                if joined.violation == FALSE {
                     continue;
                 }
                 let mut problem = conditions.problem(&mut self.solver.terms, &joined, purpose);

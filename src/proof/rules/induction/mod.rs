@@ -15,15 +15,15 @@ pub use plan_check::{Conclusion, PlanCheck};
 pub use termination::{has_events, needs_termination_proof};
 
 use crate::ir::{Function, Loops, MemoryOp, Objects, Pair, Side, Usage, ValueId};
-use crate::proof::conditions::InductionConditions;
 use crate::proof::options::Options;
 use crate::proof::smt::{InductionFailure, SmtAnswer, SmtChecker, SmtProof, SmtSession};
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::plan::{Plan, Rule};
-use crate::rung::smt::encode::{
-    AbstractionLevel, EncodedFunction, Failure, Inducting, InputLane, Inputs, Outside, Scope,
-    Setting, Unknowns,
+use crate::rung::smt::conditions::InductionConditions;
+use crate::rung::smt::plan::{Plan, Rule};
+use crate::rung::smt::{
+    AbstractionLevel, Failure, InductionOptions, InductiveEncoding, InputLane, Inputs,
+    MemoryOptions, SymbolicEnvironment, Unknowns,
 };
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
@@ -47,7 +47,7 @@ pub struct Induction<'r, 'a> {
     /// The rules that `varying_rule` has handed out, each with its invariant and its value.
     varying_rules: Vec<(usize, ValueId, Rule)>,
     /// The unknowns for memory and callees in the last encoding, which the next one reuses.
-    environment: Option<Outside>,
+    environment: Option<SymbolicEnvironment>,
 
     /// Set by [`PlanCheck::conclude`] alone.
     proved: Option<(Plan<'r>, Method)>,
@@ -192,7 +192,7 @@ impl<'r, 'a> Induction<'r, 'a> {
         rule
     }
 
-    /// Encodes both functions under `plan`. `merges_equal_values` replaces terms of the source by
+    /// Encodes both functions under `plan`. `reuses_target_terms` replaces terms of the source by
     /// terms of the target that are proved equal, which takes time but makes obligations easier.
     ///
     /// An encoding is void if an object escapes in a step and the invariant does not list it. This
@@ -200,36 +200,43 @@ impl<'r, 'a> Induction<'r, 'a> {
     pub fn encode(
         &mut self,
         plan: &mut Plan<'r>,
-        merges_equal_values: bool,
-    ) -> Result<[EncodedFunction; 2], Failure> {
+        reuses_target_terms: bool,
+    ) -> Result<[InductiveEncoding; 2], Failure> {
         // The loop structure is a fact about the pair, so the plan's word is not taken for it.
         plan.loops = self.loops;
         loop {
             let start = Instant::now();
-            let pair = self.smt.pair;
-            let setting = Setting {
-                scope: Some(Scope {
-                    pair,
-                    objects: self.objects,
-                    abstraction: AbstractionLevel::Coarse,
-                }),
-                inducting: Some(Inducting {
-                    plan,
-                    unknowns: self.unknowns,
-                    earlier: self.environment.as_ref(),
-                    has_twins: merges_equal_values,
-                }),
-                ..self.smt.setting(&self.inputs, &self.budget)
+            let encoding_options = self.smt.encoding_options(&self.inputs, &self.budget);
+            let memory_options = MemoryOptions {
+                pair: self.smt.pair,
+                objects: self.objects,
+                abstraction: AbstractionLevel::Coarse,
             };
-            let target = setting.target(&mut self.solver.terms, &pair.target)?;
-            let source = setting.source(&mut self.solver.terms, &pair.source, Some(&target))?;
+            let induction_options = InductionOptions {
+                plan,
+                unknowns: self.unknowns,
+                earlier: self.environment.as_ref(),
+                reuses_target_terms,
+            };
+            let terms = &mut self.solver.terms;
+            let mut encode = |side, target: Option<&InductiveEncoding>| {
+                encoding_options.encode_for_induction(
+                    terms,
+                    memory_options,
+                    induction_options,
+                    side,
+                    target,
+                )
+            };
+            let target = encode(Side::Target, None)?;
+            let source = encode(Side::Source, Some(&target))?;
             self.solver.stats.record("encoding", start);
-            self.solver.has_objects = source.has_memory_objects();
-            self.environment = source.environment().cloned();
+            self.solver.has_objects = source.function.has_memory_objects();
+            self.environment = Some(source.environment().clone());
 
             let encoded = [source, target];
             let escapes = Side::BOTH
-                .map(|side| encoded[side].gathered().escapes.clone())
+                .map(|side| encoded[side].loops.escapes.clone())
                 .concat();
             if escapes.is_empty() {
                 return Ok(encoded);
@@ -243,7 +250,7 @@ impl<'r, 'a> Induction<'r, 'a> {
     fn conditions(
         &mut self,
         plan: &Plan<'_>,
-        encoded: &[EncodedFunction; 2],
+        encoded: &[InductiveEncoding; 2],
     ) -> InductionConditions {
         let terms = &mut self.solver.terms;
         InductionConditions::new(terms, &self.smt.pair.source, plan, &self.inputs, encoded)

@@ -4,21 +4,21 @@ use super::Induction;
 use super::discharge::Effort;
 use super::termination::lacks_termination_proof;
 use crate::ir::Side;
-use crate::proof::conditions::InductionConditions;
-use crate::rung::smt::encode::plan::{Plan, Rule};
-use crate::rung::smt::encode::{Claim, EncodedFunction, Failure, Obligation, Stage, Subject};
+use crate::rung::smt::conditions::InductionConditions;
+use crate::rung::smt::plan::{Plan, Rule};
+use crate::rung::smt::{Failure, InductiveEncoding, InvariantPart, Obligation, Stage, Subject};
 use crate::solver::decide::Method;
 
 /// One encoding of a plan. It borrows the [`Induction`], so that neither the plan nor the inputs
 /// can change between the first obligation and the conclusion.
 ///
-/// An obligation is *optional* if the plan could do without the claim behind it, such as
+/// An obligation is *optional* if the plan could do without the part behind it, such as
 /// `%i <= %n`. The search discharges those one by one, with an effort of its choosing, and drops
-/// from its next plan the claims that fail. [`Self::conclude`] discharges the rest.
+/// from its next plan the parts that fail. [`Self::conclude`] discharges the rest.
 pub struct PlanCheck<'c, 'r, 'a> {
     induction: &'c mut Induction<'r, 'a>,
     plan: Plan<'r>,
-    encoded: [EncodedFunction; 2],
+    encoded: [InductiveEncoding; 2],
     conditions: InductionConditions,
     optional: Vec<Obligation>,
     /// One flag for each optional obligation.
@@ -32,14 +32,16 @@ pub enum Conclusion {
     Failed(Subject),
 }
 
-/// The index of the invariant and the claim in it, if `obligation` is optional.
-fn optional_claim(obligation: &Obligation) -> Option<(usize, Claim)> {
+/// The index of the invariant and the part of it, if `obligation` is optional.
+fn optional_part(obligation: &Obligation) -> Option<(usize, InvariantPart)> {
     match obligation.subject {
         Subject::RelationalInvariant(
             invariant,
             _,
-            claim @ (Claim::Fact(_) | Claim::Clean(_) | Claim::Steady(_)),
-        ) => Some((invariant, claim)),
+            part @ (InvariantPart::Fact(_)
+            | InvariantPart::NotPoison(_)
+            | InvariantPart::NotUndef(_)),
+        ) => Some((invariant, part)),
         _ => None,
     }
 }
@@ -49,12 +51,12 @@ impl<'r, 'a> Induction<'r, 'a> {
     pub fn check(
         &mut self,
         plan: &mut Plan<'r>,
-        merges_equal_values: bool,
+        reuses_target_terms: bool,
     ) -> Result<PlanCheck<'_, 'r, 'a>, Failure> {
-        let encoded = self.encode(plan, merges_equal_values)?;
+        let encoded = self.encode(plan, reuses_target_terms)?;
         let conditions = self.conditions(plan, &encoded);
         let mut optional = conditions.obligations.clone();
-        optional.retain(|obligation| optional_claim(obligation).is_some());
+        optional.retain(|obligation| optional_part(obligation).is_some());
         Ok(PlanCheck {
             induction: self,
             plan: plan.clone(),
@@ -67,10 +69,10 @@ impl<'r, 'a> Induction<'r, 'a> {
 }
 
 impl PlanCheck<'_, '_, '_> {
-    /// For each optional obligation, the index of its invariant and the claim that it checks. A
-    /// claim may occur twice: for the base case and for the step.
-    pub fn optional_claims(&self) -> Vec<(usize, Claim)> {
-        self.optional.iter().filter_map(optional_claim).collect()
+    /// For each optional obligation, the index of its invariant and the part that it checks. A
+    /// part may occur twice: for the base case and for the step.
+    pub fn optional_parts(&self) -> Vec<(usize, InvariantPart)> {
+        self.optional.iter().filter_map(optional_part).collect()
     }
 
     /// Tries to discharge the optional obligation at `index`, and returns whether that succeeded.
@@ -99,22 +101,22 @@ impl PlanCheck<'_, '_, '_> {
         // Building the conditions is deterministic, so this gives the facts and the witnesses under
         // which the optional obligations were discharged.
         let mut conditions = induction.conditions(&plan, &encoded);
-        let passages = &encoded[Side::Source].gathered().passages;
-        for (&index, passage) in passages {
+        let states_by_invariant = &encoded[Side::Source].loops.states_by_invariant;
+        for (&index, loop_states) in states_by_invariant {
             let invariant = &plan.invariants[index];
-            let may_iterate = passage.again.is_some();
+            let may_iterate = loop_states.back_edge.is_some();
             if may_iterate && lacks_termination_proof(induction.pair(), plan.loops, invariant) {
-                let subject = Subject::RelationalInvariant(index, Stage::Step, Claim::Ends);
+                let subject = Subject::RelationalInvariant(index, Stage::Step, InvariantPart::Ends);
                 return Ok(Conclusion::Failed(subject));
             }
         }
 
         let mut required = conditions.obligations.clone();
-        required.retain(|obligation| optional_claim(obligation).is_none());
+        required.retain(|obligation| optional_part(obligation).is_none());
         // The first failure tells the search what to repair, so the likely root causes go first.
         required.sort_by_key(|obligation| match obligation.subject {
-            Subject::RelationalInvariant(.., Claim::Rule(Side::Target, _)) => 0,
-            Subject::RelationalInvariant(.., Claim::Memory) | Subject::Behaviour => 2,
+            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Target, _)) => 0,
+            Subject::RelationalInvariant(.., InvariantPart::Memory) | Subject::Behaviour => 2,
             Subject::Claim(..) => 3,
             _ => 1,
         });
@@ -124,13 +126,15 @@ impl PlanCheck<'_, '_, '_> {
             }
         }
 
-        let method = if passages.is_empty() {
+        let method = if states_by_invariant.is_empty() {
             induction.solver.hardest.max(Method::Diagram)
         } else {
             Method::Induction
         };
         induction.proved = Some((plan, method));
-        Ok(Conclusion::Proved(passages.keys().copied().collect()))
+        Ok(Conclusion::Proved(
+            states_by_invariant.keys().copied().collect(),
+        ))
     }
 
     /// A `Rule::Varying` that [`Induction::varying_rule`] did not hand out for its value. The
@@ -144,8 +148,8 @@ impl PlanCheck<'_, '_, '_> {
                         side == Side::Target && self.induction.varying_rules.contains(&entry)
                     };
                     if matches!(carried.rule, Rule::Varying(_)) && !is_handed_out() {
-                        let claim = Claim::Rule(side, carried.id);
-                        return Some(Subject::RelationalInvariant(index, Stage::Base, claim));
+                        let part = InvariantPart::Rule(side, carried.id);
+                        return Some(Subject::RelationalInvariant(index, Stage::Base, part));
                     }
                 }
             }

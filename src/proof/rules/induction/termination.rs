@@ -1,7 +1,7 @@
 //! Says when an induction must also prove that a loop of the source terminates.
 
 use crate::ir::{Definition, FnAttributes, Function, LoopId, Loops, Pair};
-use crate::rung::smt::encode::plan::{Fact, RelationalInvariant};
+use crate::rung::smt::plan::{Fact, RelationalInvariant};
 
 /// Whether a loop has a call that is not read-only.
 pub fn has_events(function: &Function, loops: &Loops, id: LoopId) -> bool {
@@ -40,7 +40,7 @@ pub fn lacks_termination_proof(
     loops: &[Loops; 2],
     invariant: &RelationalInvariant,
 ) -> bool {
-    let is_ranking_function = |fact: &Fact| matches!(fact, Fact::Shrinks(..));
+    let is_ranking_function = |fact: &Fact| matches!(fact, Fact::Decreases(..));
     needs_termination_proof(pair, loops, invariant)
         && !invariant.facts.iter().any(is_ranking_function)
 }

@@ -9,7 +9,7 @@ pub use platforms::Platforms;
 use crate::ir::Pair;
 use crate::proof::Proof;
 use crate::proof::conclude::conclude;
-use crate::proof::verdict::{self, Direction, Directions, Report, Rule, VACUOUS, Verdict};
+use crate::proof::verdict::{self, CheckDirection, Directions, Report, Rule, VACUOUS, Verdict};
 use crate::rung::evidence::Outcome;
 use platforms::Gap;
 
@@ -94,9 +94,9 @@ pub fn join_directions(forward: Report, backward: Report) -> Report {
         (precedence, verdict.uncertainty(), report.vacuous)
     };
     let shown = if severity(&backward) > severity(&forward) {
-        Direction::Backward
+        CheckDirection::Backward
     } else {
-        Direction::Forward
+        CheckDirection::Forward
     };
     let directions = Directions {
         forward: forward.verdict,
@@ -105,8 +105,8 @@ pub fn join_directions(forward: Report, backward: Report) -> Report {
     };
     let proof = Proof::from_premises(Rule::Split, &[&forward, &backward]);
     let (mut report, hidden) = match shown {
-        Direction::Forward => (forward, backward),
-        Direction::Backward => (backward, forward),
+        CheckDirection::Forward => (forward, backward),
+        CheckDirection::Backward => (backward, forward),
     };
     let is_vacuous = report.vacuous || hidden.vacuous;
     if let Some(proof) = proof {

@@ -14,8 +14,8 @@ use crate::ir::{
 };
 use crate::proof::smt::{SmtAnswer, SmtChecker, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
-use crate::rung::smt::encode::{InputLane, Inputs};
 use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{InputLane, Inputs};
 use crate::runtime::budget::Budget;
 use crate::solver::decide::{Method, Sampler, Solver};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
@@ -103,7 +103,7 @@ fn differ_only_in_instructions(source: &Function, target: &Function) -> bool {
         (
             Vec::from_iter(parameters.map(|parameter| parameter.attributes.clone())),
             function.result_attributes.clone(),
-            function.fn_attributes & FnAttributes::OF_ENDING,
+            function.fn_attributes & FnAttributes::TERMINATION,
             function.platform,
             terminators,
         )
@@ -123,8 +123,8 @@ fn signatures(smt: &SmtChecker<'_>, budget: &Budget) -> Option<Signatures> {
     let functions = smt.pair.functions();
     let mut terms = Terms::new(false);
     let inputs = Inputs::symbolic(&mut terms, &smt.pair.source).without_undef();
-    let setting = smt.setting(&inputs, budget);
-    let [source, target] = functions.map(|function| setting.target(&mut terms, function));
+    let encoding_options = smt.encoding_options(&inputs, budget);
+    let [source, target] = functions.map(|function| encoding_options.target(&mut terms, function));
     let computed = [source.ok()?.computed, target.ok()?.computed];
     let roots: Vec<Term> = computed.iter().flatten().map(|(_, term)| *term).collect();
     let mut program = Program::new(&terms, &roots);
@@ -345,8 +345,9 @@ impl<'a> Matcher<'a> {
             is_proved_without_undef: false,
         };
         let budget = self.budget.share(self.smt.search.shares().window);
-        let setting = self.smt.setting(&inputs, &budget);
-        let Ok(comparison) = encode_pair(solver, setting, window.functions.each_ref()) else {
+        let encoding_options = self.smt.encoding_options(&inputs, &budget);
+        let Ok(comparison) = encode_pair(solver, encoding_options, window.functions.each_ref())
+        else {
             return false;
         };
         let violation = self

@@ -277,7 +277,7 @@ impl<'a> Columns<'a> {
         // The attributes of an argument apply to this call only, so they act on a copy.
         let mut copies = Vec::new();
         if let Some(site) = &compute.site
-            && !site.arguments.iter().all(Attributes::constrain_nothing)
+            && !site.arguments.iter().all(Attributes::constrains_nothing)
         {
             copies.extend(operands.map(Column::clone));
             for (copy, attributes) in copies.iter_mut().zip(&site.arguments) {

@@ -4,8 +4,8 @@
 //! *moved*: compiled code places them itself, and the driver learns where one is only when it is
 //! shown a pointer into it. A run that needs more than that gets no script.
 
-use crate::ir::{Pointer, Scalar, Side, Space, Type};
-use crate::rung::evidence::script::{Cue, Place, Script, Seen};
+use crate::ir::{AddressSpace, Pointer, Scalar, Side, Type};
+use crate::rung::evidence::script::{LaneValue, Place, Script, ScriptStep};
 use crate::rung::evidence::{Environment, Topic};
 use crate::rung::model::memory::{
     Byte, ENTRY, EventId, Memory, ObjectId, Placement, SharedEnvironment, is_local,
@@ -63,7 +63,7 @@ pub fn write(
         writer.call(event, effects)?;
     }
     let lanes = writer.lanes(&env.pair.functions()[side].result, result);
-    writer.script.push(Cue::Returns(lanes));
+    writer.script.push(ScriptStep::Returns(lanes));
     writer.expect_bytes(&effects.final_memory, |object| {
         effects.visible.includes(env, object) && !effects.dead.contains(&object)
     })?;
@@ -86,7 +86,7 @@ impl Writer<'_, '_> {
 
     fn place(&self, object: ObjectId, address: u64) -> Place {
         Place {
-            moved_block: self.is_moved(object).then_some(object),
+            relocated_object: self.is_moved(object).then_some(object),
             address,
         }
     }
@@ -102,7 +102,7 @@ impl Writer<'_, '_> {
             {
                 return None;
             }
-            self.script.push(Cue::Map(range));
+            self.script.push(ScriptStep::Map(range));
         }
         Some(())
     }
@@ -110,14 +110,16 @@ impl Writer<'_, '_> {
     /// Locates the globals, fills memory, and calls the function.
     fn enter(&mut self, globals: usize, input: &[Scalar]) -> Option<()> {
         let env = self.env;
-        let all_globals = &env.objects.blocks[self.side];
+        let all_globals = &env.objects.global_numbers[self.side];
         let globals = &all_globals[..globals];
         let start = |object: &ObjectId| {
-            Seen::Pointer(self.place(*object, env.extent(*object, Space::DEFAULT).start))
+            LaneValue::Pointer(
+                self.place(*object, env.extent(*object, AddressSpace::DEFAULT).start),
+            )
         };
         let starts = globals.iter().map(start).collect();
         self.located.extend(globals);
-        self.script.push(Cue::Globals(starts));
+        self.script.push(ScriptStep::Globals(starts));
         self.put_bytes(ENTRY, |object| {
             !is_local(object) && (!env.is_global(object) || all_globals.contains(&object))
         })?;
@@ -125,7 +127,7 @@ impl Writer<'_, '_> {
         let ty = Type::tuple(&Vec::from_iter(types.into_iter().cloned()));
         let arguments = Set::One(input.iter().map(|lane| lane.int().cloned()).collect());
         let lanes = self.supplied_lanes(&ty, &arguments)?;
-        self.script.push(Cue::Enter(lanes));
+        self.script.push(ScriptStep::Enter(lanes));
         Some(())
     }
 
@@ -145,7 +147,7 @@ impl Writer<'_, '_> {
             .flat_map(|(ty, set)| self.lanes(ty, set))
             .collect();
         self.script
-            .push(Cue::Calls(event.callee.name.clone(), arguments));
+            .push(ScriptStep::Calls(event.callee.name.clone(), arguments));
         self.expect_bytes(&event.memory, |object| event.reads.includes(env, object))?;
         let havoc = effects.final_memory.havoc_of(event.id);
         self.put_bytes(event.id, |object| {
@@ -153,12 +155,12 @@ impl Writer<'_, '_> {
                 && event.memory.object(env, object).is_alive()
         })?;
         let result = self.supplied_lanes(&function.values[id].ty, result)?;
-        self.script.push(Cue::Answer(result));
+        self.script.push(ScriptStep::Answer(result));
         Some(())
     }
 
     /// The lanes of a value that the driver sees. A pointer among them locates its object.
-    fn lanes(&mut self, ty: &Type, set: &Set) -> Vec<Seen> {
+    fn lanes(&mut self, ty: &Type, set: &Set) -> Vec<LaneValue> {
         let mut lanes = Vec::new();
         for (at, ty) in ty.scalars().into_iter().enumerate() {
             let lane = set.lane_at(at);
@@ -167,22 +169,21 @@ impl Writer<'_, '_> {
                 (Some(bits), Some(space)) => {
                     let pointer = Pointer::of(bits, space);
                     let place = self.place(pointer.object, pointer.address);
-                    self.located.extend(place.moved_block);
-                    Seen::Pointer(place)
+                    self.located.extend(place.relocated_object);
+                    LaneValue::Pointer(place)
                 }
-                (Some(bits), None) => Seen::Bits(ty.width(), bits.clone()),
-                (None, Some(space)) => Seen::Any(space.bits),
-                (None, None) => Seen::Any(ty.width()),
+                (Some(bits), None) => LaneValue::Bits(ty.width(), bits.clone()),
+                (None, Some(space)) => LaneValue::Any(space.bits),
+                (None, None) => LaneValue::Any(ty.width()),
             });
         }
         lanes
     }
 
     /// The lanes of a value that the driver gives the function. None may point into a moved object.
-    fn supplied_lanes(&mut self, ty: &Type, set: &Set) -> Option<Vec<Seen>> {
+    fn supplied_lanes(&mut self, ty: &Type, set: &Set) -> Option<Vec<LaneValue>> {
         let lanes = self.lanes(ty, set);
-        let is_moved =
-            |lane: &Seen| matches!(lane, Seen::Pointer(place) if place.moved_block.is_some());
+        let is_moved = |lane: &LaneValue| matches!(lane, LaneValue::Pointer(place) if place.relocated_object.is_some());
         if lanes.iter().any(is_moved) {
             None
         } else {
@@ -213,7 +214,7 @@ impl Writer<'_, '_> {
                 return None;
             }
             self.script
-                .push(Cue::Put(self.place(object, address), answer as u8));
+                .push(ScriptStep::Put(self.place(object, address), answer as u8));
         }
         Some(())
     }
@@ -256,7 +257,8 @@ impl Writer<'_, '_> {
                 if let Byte::Data(bits, provenance) = *byte
                     && !self.has_moved_provenance(provenance)
                 {
-                    self.script.push(Cue::Holds(self.place(id, *address), bits));
+                    self.script
+                        .push(ScriptStep::Holds(self.place(id, *address), bits));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! A repeatable sample of inputs.
 
-use crate::ir::{Format, Pair, Scalar, Space, Type};
+use crate::ir::{AddressSpace, Format, Pair, Scalar, Type};
 use crate::rung::evidence::{Hints, Input};
 use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
@@ -16,7 +16,7 @@ use std::rc::Rc;
 /// Draws the values of one lane of the input.
 struct LaneSampler {
     width: u32,
-    space: Option<Space>,
+    space: Option<AddressSpace>,
     format: Option<Format>,
     pool: Rc<[UBig]>,
 }

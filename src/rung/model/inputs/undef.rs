@@ -6,7 +6,7 @@
 
 use super::sample::plain_inputs;
 use crate::ir::{BlockId, Definition, Function, MemoryOp, ValueId};
-use crate::rung::evidence::{Candidate, Environment, Hints, Part, Question, Topic, Undef};
+use crate::rung::evidence::{CalleePart, Candidate, Environment, Hints, Question, Topic, Undef};
 use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
 use crate::rung::model::judge::{Judge, Judgement};
@@ -148,7 +148,7 @@ fn undef_positions(environment: &Environment) -> Vec<Question> {
     let questions = environment
         .answers
         .keys()
-        .filter(|(topic, _)| matches!(topic, Topic::Byte | Topic::Answer(Part::Lane(0))));
+        .filter(|(topic, _)| matches!(topic, Topic::Byte | Topic::Answer(CalleePart::Lane(0))));
     let (first, mut rest): (Vec<&Question>, Vec<&Question>) = questions.partition(starts_value);
     fastrand::Rng::with_seed(environment.seed).shuffle(&mut rest);
     first

@@ -1,7 +1,7 @@
 //! Loads and stores: whether an access is allowed, and which bytes it reads or writes.
 
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Access, MemoryInstruction, Pointer, Space, Type, ValueId};
+use crate::ir::{Access, AddressSpace, MemoryInstruction, Pointer, Type, ValueId};
 use crate::rung::model::memory::Byte;
 use crate::rung::model::run::{AccessRecord, SuppliedValue};
 
@@ -21,7 +21,7 @@ impl Interpreter<'_> {
     pub(super) fn fault(
         &mut self,
         pointer: Pointer,
-        space: Space,
+        space: AddressSpace,
         size: u64,
         writes: bool,
     ) -> Option<&'static str> {
@@ -50,7 +50,7 @@ impl Interpreter<'_> {
     pub(super) fn check_access(
         &mut self,
         pointer: Pointer,
-        space: Space,
+        space: AddressSpace,
         size: u64,
         access: &Access,
         writes: bool,
@@ -116,7 +116,7 @@ impl Interpreter<'_> {
     pub(super) fn load(
         &mut self,
         from: Pointer,
-        space: Space,
+        space: AddressSpace,
         ty: &Type,
         access: &Access,
     ) -> Result<Value, Halt> {
@@ -129,7 +129,7 @@ impl Interpreter<'_> {
             let is_split = piece.lanes.len() > 1 && !value.set.is_independent();
             lanes.extend((0..piece.lanes.len()).map(|at| Value {
                 set: value.set.lane_at(at),
-                whole: value.whole && !is_split,
+                is_complete: value.is_complete && !is_split,
             }));
         }
         let value = Value::of_lanes(lanes);

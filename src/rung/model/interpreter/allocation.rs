@@ -1,14 +1,14 @@
 //! Making and freeing objects: `alloca`, and the allocators of C and Rust.
 
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Access, Family, Pointer, Space, ValueId};
+use crate::ir::{Access, AddressSpace, Family, Pointer, ValueId};
 use crate::rung::evidence::Topic;
 use crate::rung::model::memory::{Backing, Byte, Layout, NO_ALLOCATOR};
 use crate::rung::model::run::AllocationAttempt;
 use dashu_int::{UBig, ops::BitTest};
 
 /// The size, if an object can be that large: less than half of the range of the index type.
-fn possible_size(size: UBig, space: Space) -> Option<u64> {
+fn possible_size(size: UBig, space: AddressSpace) -> Option<u64> {
     if size.bit_len() < space.index_bits as usize {
         size.try_into().ok()
     } else {
@@ -137,7 +137,7 @@ impl Interpreter<'_> {
     /// The operands are the pointer and, in Rust, its size and its alignment.
     pub(super) fn free(
         &mut self,
-        space: Space,
+        space: AddressSpace,
         family: Family,
         operands: &[Value],
     ) -> Result<(), Halt> {
@@ -158,7 +158,7 @@ impl Interpreter<'_> {
     fn check_free(
         &mut self,
         pointer: Pointer,
-        space: Space,
+        space: AddressSpace,
         family: Family,
         stated: Option<StatedLayout<'_>>,
     ) -> Result<Option<Pointer>, Halt> {

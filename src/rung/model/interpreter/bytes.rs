@@ -47,7 +47,7 @@ impl Interpreter<'_> {
         }
         let set = value.set.lanes_at(piece.lanes.clone());
         let most = self.effort.tuples;
-        self.is_complete &= value.whole && set.len() <= most;
+        self.is_complete &= value.is_complete && set.len() <= most;
         self.work(set.len().min(most))?;
         let mut members: Vec<Vec<Byte>> = set
             .members()
@@ -59,7 +59,7 @@ impl Interpreter<'_> {
         }
         let stored = Rc::new(StoredSet {
             set,
-            is_complete: value.whole && value.set.is_independent(),
+            is_complete: value.is_complete && value.set.is_independent(),
             element: piece.element.clone(),
             members,
         });
@@ -81,7 +81,7 @@ impl Interpreter<'_> {
         if let Some(stored) = stored_set(&bytes, piece) {
             return Ok(Value {
                 set: stored.set.clone(),
-                whole: stored.is_complete,
+                is_complete: stored.is_complete,
             });
         }
         // One undef byte can be enumerated. Any other mixture is sampled.

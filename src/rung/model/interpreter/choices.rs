@@ -79,7 +79,7 @@ pub fn arbitrary(width: u32, effort: Effort, hinted: Vec<UBig>) -> Value {
                 .map(|bits| smallvec![Some(bits)])
                 .collect(),
         ),
-        whole: false,
+        is_complete: false,
     }
 }
 

@@ -14,7 +14,7 @@ impl Interpreter<'_> {
         operands: &[&Value],
         mut apply: impl FnMut(&mut Self, &[Tuple]) -> Result<Tuple, Halt>,
     ) -> Result<Value, Halt> {
-        let is_complete = operands.iter().all(|operand| operand.whole);
+        let is_complete = operands.iter().all(|operand| operand.is_complete);
         let mut members: SmallVec<[Tuple; 3]> = operands
             .iter()
             .map(|operand| operand.set.member(0))
@@ -74,7 +74,7 @@ impl Interpreter<'_> {
                 1 => operand.clone(),
                 _ => Value {
                     set: Set::One(operand.set.member(indices[at])),
-                    whole: operand.whole,
+                    is_complete: operand.is_complete,
                 },
             };
             let narrowed: Vec<Value> = operands.iter().enumerate().map(narrow).collect();
@@ -97,7 +97,7 @@ impl Interpreter<'_> {
             .flat_map(|value| value.set.members().take(share));
         let is_complete = values
             .iter()
-            .all(|value| value.whole && value.set.len() <= share);
+            .all(|value| value.is_complete && value.set.len() <= share);
         Value::complete_if(is_complete, Set::of(members.collect()))
     }
 }

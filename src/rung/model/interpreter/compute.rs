@@ -92,7 +92,8 @@ impl Interpreter<'_> {
             })?
         };
         // Flags such as `reassoc` allow more than the exact result, and nothing says how much more.
-        value.whole = value.whole && (!compute.allows_rewrites() || value.set.is_poison());
+        value.is_complete =
+            value.is_complete && (!compute.allows_rewrites() || value.set.is_poison());
         Ok(value)
     }
 
@@ -131,7 +132,7 @@ impl Interpreter<'_> {
             if may_be_off && (may_be_on || mode != Mode::Merged) {
                 result = Value::poison(lane.results);
             }
-            result.whole &= mask.whole;
+            result.is_complete &= mask.is_complete;
             results.push(result);
         }
         if vector.results == lanes.len() {
@@ -171,7 +172,7 @@ impl Interpreter<'_> {
                 operands.pop()
             };
             let mask = mask.unwrap_or_else(|| boolean(true));
-            self.is_complete &= length.whole && mask.whole;
+            self.is_complete &= length.is_complete && mask.is_complete;
             let length = length.set.first_lane();
             if mode != Mode::Merged
                 && length
@@ -267,7 +268,7 @@ impl Interpreter<'_> {
     /// Applies the operation to operands that have one lane each.
     fn scalar(&mut self, application: Application, operands: &[&Value]) -> Result<Value, Halt> {
         let shape = application.shape;
-        let is_complete = operands.iter().all(|operand| operand.whole);
+        let is_complete = operands.iter().all(|operand| operand.is_complete);
         let combinations = operands.iter().fold(1usize, |product, operand| {
             product.saturating_mul(operand.set.len())
         });
@@ -293,7 +294,7 @@ impl Interpreter<'_> {
             this.resolve(application, &operands, apply(shape, &operands))
         })?;
         self.is_complete &=
-            value.whole && combinations <= self.effort.tuples || !may_be_undefined(shape.op);
+            value.is_complete && combinations <= self.effort.tuples || !may_be_undefined(shape.op);
         Ok(value)
     }
 
@@ -380,11 +381,11 @@ impl Interpreter<'_> {
             }
             (true, true) => Value {
                 set: then.set.clone(),
-                whole: then.whole && otherwise.whole,
+                is_complete: then.is_complete && otherwise.is_complete,
             },
             (true, false) => then.clone(),
             (false, _) => otherwise.clone(),
         };
-        Value::complete_if(value.whole && condition.whole, value.set)
+        Value::complete_if(value.is_complete && condition.is_complete, value.set)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Ending, Halt, Interpreter, Value};
 use crate::ir::{
-    Attributes, BlockId, Definition, MemoryInstruction, MemoryOp, Pointer, Space, Terminator,
-    ValueId,
+    AddressSpace, Attributes, BlockId, Definition, MemoryInstruction, MemoryOp, Pointer,
+    Terminator, ValueId,
 };
 use crate::rung::model::value::{Lane, Set};
 use dashu_int::UBig;
@@ -109,8 +109,8 @@ impl Interpreter<'_> {
                     Ok(members.iter().flatten().cloned().collect())
                 });
             }
-            MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
-            MemoryOp::Offset { .. }
+            MemoryOp::Identity | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
+            MemoryOp::Gep { .. }
             | MemoryOp::Compare(..)
             | MemoryOp::ToInteger
             | MemoryOp::ToAddress
@@ -131,7 +131,7 @@ impl Interpreter<'_> {
             MemoryOp::Store(access) => {
                 let to = self.defined_pointer(ids[1], &operands[1])?;
                 let ty = &self.function.values[ids[0]].ty;
-                self.check_access(to, self.space_of(ids[1]), access.pieces(ty).1, access, true)?;
+                self.check_access(to, self.space_of(ids[1]), access.size_of(ty), access, true)?;
                 self.store_unchecked(to, ids[0], &operands[0], ty, access)?;
             }
             MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill => {
@@ -177,7 +177,7 @@ impl Interpreter<'_> {
             }
             Terminator::Unreachable => Err(self.undefined("unreachable")),
             Terminator::Resume(id) => {
-                self.is_complete &= self.values[*id].whole;
+                self.is_complete &= self.values[*id].is_complete;
                 Err(self.unwind(self.values[*id].set.clone()))
             }
             Terminator::Return(id) => {
@@ -201,7 +201,7 @@ impl Interpreter<'_> {
         }
         for member in exception.members() {
             if let Some(bits) = &member[0] {
-                let pointer = Pointer::of(bits, Space::DEFAULT);
+                let pointer = Pointer::of(bits, AddressSpace::DEFAULT);
                 self.history.effects.returned.insert(pointer.object);
             }
         }

@@ -114,7 +114,7 @@ impl Interpreter<'_> {
         let element = function.values[if is_store { ids[0] } else { id }]
             .ty
             .element();
-        let size = Access::default().pieces(element).1;
+        let size = Access::default().size_of(element);
         let space = self.space_of(pointer_id);
         let is_scattered = function.values[pointer_id].ty.is_vector();
         // The LangRef does not say what an undefined mask does, or a poison pointer if no lane is
@@ -224,7 +224,7 @@ impl Interpreter<'_> {
         operands: &[Value],
     ) -> Result<(), Halt> {
         if let Some(operand) = operands.first() {
-            if operand.set.len() > 1 || !operand.whole {
+            if operand.set.len() > 1 || !operand.is_complete {
                 self.approximate();
                 return Ok(());
             }

@@ -40,14 +40,14 @@ mod undef;
 mod vectors;
 
 pub use super::run::Ending;
-pub use super::trace::{Cause, Event, Place};
+pub use super::trace::{Cause, Place, TraceStep};
 pub use super::value::Value;
 pub use choices::{Effort, Oracle};
 pub use history::History;
 
 use super::memory::{Heap, SharedEnvironment};
 use super::run::{Effects, Run};
-use super::scalar::Arms;
+use super::scalar::ScalarSemantics;
 use super::value::{Lane, Set, Tuple};
 use crate::ir::{BlockId, Definition, Function, Loops, Scalar, Side, ValueId};
 use crate::rung::evidence::Hints;
@@ -86,7 +86,7 @@ pub struct Interpreter<'a> {
     effort: Effort,
     hints: &'a Hints,
     /// Replaces the scalar semantics in a test, which also turns the fast path off.
-    planted: Option<Arms>,
+    planted: Option<ScalarSemantics>,
     budget: &'a Budget,
     /// The values that can affect the path of a run, and not only its result.
     control_values: Vec<ValueId>,
@@ -113,7 +113,7 @@ pub struct Interpreter<'a> {
     pub history: History,
 
     /// Set this to `Some` to record the steps of the following runs.
-    pub trace: Option<Vec<Event>>,
+    pub trace: Option<Vec<TraceStep>>,
     /// The cause and the choice for the next step of the trace.
     cause: Option<Cause>,
     choice: Option<&'static str>,
@@ -124,7 +124,7 @@ impl<'a> Interpreter<'a> {
         function: &'a Function,
         effort: Effort,
         hints: &'a Hints,
-        planted: Option<Arms>,
+        planted: Option<ScalarSemantics>,
         budget: &'a Budget,
     ) -> Self {
         let initial = |value: &crate::ir::Value| match &value.definition {
@@ -280,7 +280,7 @@ impl<'a> Interpreter<'a> {
         let returned = match &next {
             Err(Halt::Ended(Ending::Returns(set))) => Some(Value {
                 set: set.clone(),
-                whole: self.is_complete,
+                is_complete: self.is_complete,
             }),
             _ => None,
         };
@@ -308,7 +308,7 @@ impl<'a> Interpreter<'a> {
     fn record(&mut self, place: Place, value: Option<&Value>) {
         if let Some(trace) = &mut self.trace {
             let draws = self.heap.as_ref().map(|heap| heap.env().take_draws());
-            trace.push(Event {
+            trace.push(TraceStep {
                 place,
                 value: value.cloned(),
                 cause: self.cause.take(),
@@ -360,7 +360,7 @@ impl<'a> Interpreter<'a> {
             };
             return Err(self.undefined(cause));
         }
-        self.is_complete &= value.whole;
+        self.is_complete &= value.is_complete;
         Ok(())
     }
 

@@ -3,8 +3,8 @@
 use super::history::PointerArgument;
 use super::{Halt, Interpreter, Value};
 use crate::ir::{
-    Flag, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Op, Pointer, Space, Stride,
-    Type, ValueId,
+    AddressSpace, Flag, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Op, Pointer,
+    Stride, Type, ValueId,
 };
 use crate::rung::evidence::Topic;
 use crate::rung::model::memory::is_local;
@@ -32,11 +32,11 @@ fn signed(bits: &UBig, width: u32) -> IBig {
 }
 
 /// The low bits of a pointer's address, as many as the index type has.
-fn index_bits(pointer: Pointer, space: Space) -> UBig {
+fn index_bits(pointer: Pointer, space: AddressSpace) -> UBig {
     wrapped(&pointer.address.into(), space.index_bits)
 }
 
-fn with_index_bits(pointer: Pointer, space: Space, bits: UBig) -> Pointer {
+fn with_index_bits(pointer: Pointer, space: AddressSpace, bits: UBig) -> Pointer {
     let address = UBig::from(pointer.address) - index_bits(pointer, space) + bits;
     Pointer {
         address: address.try_into().unwrap_or_default(),
@@ -63,7 +63,7 @@ fn may_come_from_pointer(function: &Function, integer: ValueId) -> bool {
 }
 
 impl Interpreter<'_> {
-    pub(super) fn space_of(&self, id: ValueId) -> Space {
+    pub(super) fn space_of(&self, id: ValueId) -> AddressSpace {
         self.function.values[id]
             .ty
             .space()
@@ -131,7 +131,7 @@ impl Interpreter<'_> {
     pub(super) fn global_address(&self, index: usize) -> Value {
         let heap = self.heap();
         let space = self.function.globals[index].space;
-        let object = heap.env().objects.blocks[heap.side()][index];
+        let object = heap.env().objects.global_numbers[heap.side()][index];
         let address = heap.extent(object, space).start;
         Value::pointer(
             Pointer {
@@ -182,7 +182,7 @@ impl Interpreter<'_> {
         let space = self.space_of(instruction.operands[0]);
         let pointer = Pointer::of(bits[0], space);
         match &instruction.op {
-            MemoryOp::Offset { flags, strides, .. } => {
+            MemoryOp::Gep { flags, strides, .. } => {
                 let widths = instruction.operands[1..]
                     .iter()
                     .map(|index| self.function.width(*index));
@@ -296,7 +296,12 @@ impl Interpreter<'_> {
 
     /// Whether a comparison has the same result wherever the objects lie, and captures nothing
     /// that `captures` forbids.
-    fn is_independent_of_layout(&self, op: Op, space: Space, pointers: [Pointer; 2]) -> bool {
+    fn is_independent_of_layout(
+        &self,
+        op: Op,
+        space: AddressSpace,
+        pointers: [Pointer; 2],
+    ) -> bool {
         let is_equality = matches!(op, Op::Eq | Op::Ne);
         if !pointers.iter().any(|pointer| is_local(pointer.object)) {
             let may_test = |pointer: &Pointer| {
@@ -328,7 +333,7 @@ impl Interpreter<'_> {
         &mut self,
         op: Op,
         flags: Flags,
-        space: Space,
+        space: AddressSpace,
         pointers: [Pointer; 2],
     ) -> Lane {
         if !self.is_independent_of_layout(op, space, pointers) || flags.has(Flag::SameSign) {
@@ -362,7 +367,7 @@ impl Interpreter<'_> {
     fn get_element_pointer(
         &mut self,
         mut pointer: Pointer,
-        space: Space,
+        space: AddressSpace,
         flags: OffsetFlags,
         strides: &[Stride],
         indices: &[(&UBig, u32)],

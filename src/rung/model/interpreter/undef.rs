@@ -34,7 +34,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn freeze(&mut self, id: ValueId, operand: Value) -> Value {
-        self.is_complete &= operand.whole;
+        self.is_complete &= operand.is_complete;
         let mut member = match &operand.set {
             Set::Lanes(lanes) => lanes
                 .iter()
@@ -57,7 +57,7 @@ impl Interpreter<'_> {
     pub(super) fn pick_any(&mut self, id: ValueId, lane: usize, width: u32) -> Lane {
         let hinted = Vec::from_iter(self.hints.chosen(id, lane).cloned());
         let options = choices::arbitrary(width, self.effort, hinted);
-        self.is_complete &= options.whole;
+        self.is_complete &= options.is_complete;
         self.pick(id, lane, &options.set).swap_remove(0)
     }
 

@@ -74,7 +74,7 @@ impl Interpreter<'_> {
                 return Ok(Value::poison(1));
             };
             let mut element = operands[0].lane(at);
-            element.whole &= operands[1].whole;
+            element.is_complete &= operands[1].is_complete;
             Ok(element)
         })
     }
@@ -86,7 +86,7 @@ impl Interpreter<'_> {
                 return Ok(Value::poison(count));
             };
             let mut vector = this.insert_lanes(&operands[0], at..at + 1, &operands[1])?;
-            vector.whole &= operands[2].whole;
+            vector.is_complete &= operands[2].is_complete;
             Ok(vector)
         })
     }
@@ -169,7 +169,7 @@ impl Interpreter<'_> {
         // Forgetting the old lanes first keeps the combinations few.
         let rest = Value {
             set: base.set.with_poison_at(lanes.clone()),
-            whole: base.whole,
+            is_complete: base.is_complete,
         };
         self.combine(&[&rest, part], |_, members| {
             let mut member = members[0].clone();

@@ -80,8 +80,9 @@ impl Comparison<'_, '_> {
                 .filter(|call| call.callee == event.callee)
                 .count()
         };
-        let removable =
-            FnAttributes::WRITES_NO_HIDDEN | FnAttributes::WILLRETURN | FnAttributes::NOUNWIND;
+        let removable = FnAttributes::WRITES_NO_INACCESSIBLE
+            | FnAttributes::WILLRETURN
+            | FnAttributes::NOUNWIND;
         // Other threads can tell how often this one makes a `convergent` call.
         attributes.contains(removable)
             && (!attributes.contains(FnAttributes::CONVERGENT)

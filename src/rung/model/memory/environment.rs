@@ -7,7 +7,7 @@
 //! invented value is logged as a [`Draw`], which a later trial can force to be another value.
 
 use super::{Layout, ObjectId, is_local};
-use crate::ir::{Objects, Pair, Space, Type};
+use crate::ir::{AddressSpace, Objects, Pair, Type};
 use crate::rung::evidence::{Environment, Topic};
 use crate::rung::model::random;
 use dashu_int::UBig;
@@ -32,7 +32,7 @@ pub type Forced = FxHashMap<u64, UBig>;
 /// Where an object lies.
 #[derive(Clone)]
 pub struct Placement {
-    pub space: Space,
+    pub space: AddressSpace,
     pub range: Range<u64>,
 }
 
@@ -254,7 +254,7 @@ impl<'a> SharedEnvironment<'a> {
     }
 
     /// The addresses of an object that is not local.
-    pub fn extent(&self, object: ObjectId, space: Space) -> Range<u64> {
+    pub fn extent(&self, object: ObjectId, space: AddressSpace) -> Range<u64> {
         self.place(object, space, None)
     }
 
@@ -263,7 +263,7 @@ impl<'a> SharedEnvironment<'a> {
     pub(super) fn place(
         &self,
         object: ObjectId,
-        space: Space,
+        space: AddressSpace,
         layout: Option<Layout>,
     ) -> Range<u64> {
         let is_null_invalid = !self.pair.source.platform.has_valid_null(space);

@@ -43,7 +43,7 @@ pub use havoc::{Escaped, Havoc, Reach};
 pub use object::{Allocation, Backing, Object};
 pub use snapshot::Memory;
 
-use crate::ir::{FIRST_LOCAL, Function, Local, Pointer, Side, Space, ValueId};
+use crate::ir::{AddressSpace, FIRST_LOCAL, Function, Local, Pointer, Side, ValueId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::{ops::Range, rc::Rc};
 
@@ -125,7 +125,7 @@ impl<'a> Heap<'a> {
     }
 
     /// The addresses of an object. They are empty for a local object that this run has not made.
-    pub fn extent(&self, id: ObjectId, space: Space) -> Range<u64> {
+    pub fn extent(&self, id: ObjectId, space: AddressSpace) -> Range<u64> {
         match self.memory.allocation(id) {
             Some(allocation) => allocation.range.clone(),
             None if is_local(id) => 0..0,

@@ -184,7 +184,7 @@ impl Model<'_> {
         let inputs = source
             .argument_texts(&candidate.input, &pointer_text)
             .collect();
-        let runs = [(source, &src), (&*self.pair.target, &tgt)];
+        let runs = [(&self.pair.source, &src), (&self.pair.target, &tgt)];
         let [source_run, target_run] = runs.map(|(function, traced)| {
             let steps = explain::as_written(function, &traced.steps);
             explain::steps(function, &steps, &traced.run.ending, &pointer_text)

@@ -6,14 +6,14 @@ use crate::rung::model::explain;
 use crate::rung::model::interpreter::{Interpreter, Oracle};
 use crate::rung::model::judge::Judge;
 use crate::rung::model::run::{Ending, Run};
-use crate::rung::model::trace::{Cause, Event, Place};
+use crate::rung::model::trace::{Cause, Place, TraceStep};
 use crate::rung::model::value::Set;
 use crate::runtime::budget::Exhausted;
 
 pub struct Traced {
     pub run: Run,
     pub is_complete: bool,
-    pub steps: Vec<Event>,
+    pub steps: Vec<TraceStep>,
 }
 
 impl Traced {
@@ -62,7 +62,7 @@ impl Traced {
 
     /// Whether both take the same steps, with the same values and causes, and end alike.
     pub fn is_like(&self, other: &Traced) -> bool {
-        fn key(step: &Event) -> (Place, Option<&Set>, Option<&str>) {
+        fn key(step: &TraceStep) -> (Place, Option<&Set>, Option<&str>) {
             (
                 step.place,
                 step.value.as_ref().map(|value| &value.set),
@@ -79,7 +79,7 @@ impl Traced {
         function: &Function,
         pointer_text: &dyn Fn(Pointer) -> String,
     ) -> Vec<String> {
-        let choice = |step: &Event| {
+        let choice = |step: &TraceStep| {
             let id = step.value_id()?;
             let value = &function.values[id];
             if !matches!(value.definition, Definition::Freeze(_)) && step.choice.is_none() {

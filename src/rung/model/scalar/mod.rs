@@ -102,7 +102,7 @@ pub enum Effect {
 }
 
 /// The type of [`apply`], for the tests that put a faulty version in its place.
-pub type Arms = fn(Shape, &[&Lane]) -> Effect;
+pub type ScalarSemantics = fn(Shape, &[&Lane]) -> Effect;
 
 fn gives(bits: impl Into<UBig>) -> Effect {
     Effect::Gives(smallvec![Some(bits.into())])

@@ -15,7 +15,7 @@ fn copied_pointee(attributes: &PointerAttributes) -> Option<&Pointee> {
     attributes
         .pointee
         .as_ref()
-        .filter(|pointee| pointee.is_copied)
+        .filter(|pointee| pointee.is_byval)
 }
 
 /// The value that `parameter` has inside the function: a pointer to a copy if it is `byval`, and

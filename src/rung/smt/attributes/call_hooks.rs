@@ -88,7 +88,7 @@ impl Checks<'_> {
             .contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER);
         inherited::is_missing_from(self, callee)
             || uses_escaped_memory && self.parameters.iter().any(is_at_risk)
-            || dereferenceable::may_be_violated_by(self, &memory.scope().pair.source, callee)
+            || dereferenceable::may_be_violated_by(self, &memory.options().pair.source, callee)
     }
 
     /// The conditions under which the callee may violate an attribute that only the target has, by

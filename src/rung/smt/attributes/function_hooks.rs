@@ -64,7 +64,7 @@ impl<'a> Checks<'a> {
         };
         let mut value = byval::on_entry(memory, declared, argument)?;
         let mut pointer = memory.pointer(value.lanes[0], space);
-        let tag = memory.scope().objects.tags[index];
+        let tag = memory.options().objects.tags[index];
         if tag != 0 {
             pointer.tag = memory.terms.constant(TAG_BITS, tag);
             value.lanes[0].bits = pointer.bits(memory.terms);
@@ -76,7 +76,7 @@ impl<'a> Checks<'a> {
             tag,
             pointer: memory.pointer(representative.lanes[0], space),
             attributes: &declared.attributes.pointer,
-            src_attributes: &memory.scope().pair.source.parameters[index]
+            src_attributes: &memory.options().pair.source.parameters[index]
                 .attributes
                 .pointer,
         };

@@ -110,14 +110,14 @@ pub(super) fn has_pending_byte(
     let offset = memory.terms.variable("copied".into(), from.space.bits);
     let address = memory.terms.binary(Operator::Add, from.address, offset);
     let length = resized(memory.terms, length, from.space.bits);
-    let is_copied = memory.terms.binary(Operator::ULess, offset, length);
+    let is_byval = memory.terms.binary(Operator::ULess, offset, length);
     let is_pending = is_pending(
         checks,
         memory,
         Pointer { address, ..from },
         Through::Parameter,
     );
-    memory.terms.all(&[is_copied, is_pending])
+    memory.terms.all(&[is_byval, is_pending])
 }
 
 /// Records that `callee` may access the byte at `address` through `parameter` before that byte is

@@ -69,6 +69,6 @@ pub(super) fn forbids_callee(
     if !is_added(checks) {
         return FALSE;
     }
-    let attributes = memory.scope().pair.target.fn_attributes;
+    let attributes = memory.options().pair.target.fn_attributes;
     forbids(memory, attributes, pointer, writes)
 }

@@ -133,7 +133,7 @@ pub(super) fn on_return(memory: &mut Memory<'_, '_>, pointer: Pointer) {
         cases.push(memory.terms.all(&conditions));
     }
     let is_null_or_new = memory.terms.any(&cases);
-    if is_noalias && !has_noalias_result(&memory.scope().pair.source) {
+    if is_noalias && !has_noalias_result(&memory.options().pair.source) {
         let is_violated = memory.terms.not(is_null_or_new);
         memory.block_proof_if(ApproximationKind::Attribute, is_violated);
     }

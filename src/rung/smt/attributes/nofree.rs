@@ -23,7 +23,7 @@ pub(super) fn is_added(checks: &Checks<'_>) -> bool {
 pub fn callee_may_free(memory: &mut Memory<'_, '_>, callee: &Callee) -> bool {
     let may_free = !callee.facts.fn_attributes.contains(FnAttributes::NOFREE);
     let source_is_nofree = memory
-        .scope()
+        .options()
         .pair
         .source
         .fn_attributes

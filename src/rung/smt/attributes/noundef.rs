@@ -8,7 +8,7 @@
 use crate::ir::{Attributes, Range, Type};
 use crate::rung::smt::failure::Failure;
 use crate::rung::smt::values::{Value, Values};
-use crate::solver::terms::{Layout, Operator, Term, Terms};
+use crate::solver::terms::{FloatLayout, Operator, Term, Terms};
 
 /// Makes each lane of `value` poison unless it lies in one of the `ranges`, which may wrap around.
 pub fn poison_outside_ranges(terms: &mut Terms, value: &mut Value, ranges: &[Range]) {
@@ -42,7 +42,7 @@ pub(super) fn poison_excluded_values(
         let classes = terms.constant(u16::BITS, attributes.nofpclass);
         for lane in &mut value.lanes {
             let arguments = [
-                Layout::from(format).into(),
+                FloatLayout::from(format).into(),
                 lane.bits.into(),
                 classes.into(),
             ];

@@ -39,7 +39,7 @@ pub(super) fn forbidden_overlaps(
     let mut uses_metadata = memory.is_source() && access.metadata.aliasing.is_some();
     // A proof seldom needs the undefined behaviour that the source's metadata implies, so the
     // `Coarse` abstraction level leaves it out.
-    if uses_metadata && memory.scope().abstraction == AbstractionLevel::Coarse {
+    if uses_metadata && memory.options().abstraction == AbstractionLevel::Coarse {
         memory.note_coarse();
         uses_metadata = false;
     }

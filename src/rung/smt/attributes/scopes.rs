@@ -50,7 +50,7 @@ pub(super) fn remove(access: &mut Access) {
 /// loop. The two cannot then be compared.
 pub(super) fn check_target_calls(memory: &mut Memory<'_, '_>) {
     if let Some(call) = first_scoped_call(memory.values.function)
-        && memory.scope().pair.source.renews_scopes()
+        && memory.options().pair.source.renews_scopes()
     {
         memory.defer_guard(ApproximationKind::Scope, Some(call), TRUE);
     }

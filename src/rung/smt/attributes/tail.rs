@@ -36,7 +36,7 @@ pub fn callee_reaches_stack(
 ) -> Term {
     let by_reference: Vec<Pointer> = pointers
         .iter()
-        .filter(|passed| !call.site.arguments[passed.argument].is_copied())
+        .filter(|passed| !call.site.arguments[passed.argument].is_byval())
         .map(|passed| passed.pointer)
         .collect();
     can_find_stack(memory, &by_reference, uses_escaped)

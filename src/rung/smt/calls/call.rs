@@ -110,7 +110,7 @@ impl Calls<'_, '_> {
                 attributes::apply(&mut self.memory, operands[index].clone(), ty, declared)?;
             // If the declaration's attributes may have made the argument poison, a `noundef` on the
             // call site must be checked again.
-            let may_be_new_poison = !declared.constrain_nothing() && !declared.noundef;
+            let may_be_new_poison = !declared.constrains_nothing() && !declared.noundef;
             let recheck =
                 Attributes::definedness(may_be_new_poison.then(|| &call.site.arguments[index]));
             operands[index] = attributes::apply(&mut self.memory, argument, ty, &recheck)?;

@@ -8,7 +8,7 @@ use crate::solver::terms::{Assignment, Term, Terms};
 
 /// The variables that stand for the environment of a pair, and the constraints on them.
 #[derive(Clone)]
-pub struct Outside {
+pub struct SymbolicEnvironment {
     pub(super) memory: SharedMemory,
     pub(super) read_only_calls: Vec<ReadOnlyCall>,
     /// Whether the `Coarse` abstraction level has left anything out, so that a counterexample may
@@ -16,7 +16,7 @@ pub struct Outside {
     pub is_coarse: bool,
 }
 
-impl Outside {
+impl SymbolicEnvironment {
     /// Whether the encoding has needed the address of no object, as when the functions only pass
     /// integers to their callees.
     pub fn has_no_objects(&self) -> bool {
@@ -25,18 +25,23 @@ impl Outside {
 
     /// The constraints on each object's addresses that do not involve other objects, such as its
     /// alignment.
-    pub fn extent_facts(&self) -> impl Iterator<Item = Term> {
+    pub fn extent_constraints(&self) -> impl Iterator<Item = Term> {
         self.memory.extent_constraints()
     }
 
     /// The constraints on the layout of memory that a query about `goal` should assume.
-    pub fn facts(&self, terms: &mut Terms, goal: Term) -> Term {
+    pub fn layout_constraints(&self, terms: &mut Terms, goal: Term) -> Term {
         self.memory.layout_constraints(terms, goal)
     }
 
     /// Turns the solver's `solution` to `goal` into a concrete environment, in which the model can
     /// replay the counterexample.
-    pub fn world(&self, terms: &Terms, goal: Term, solution: &Assignment) -> Environment {
+    pub fn concrete_environment(
+        &self,
+        terms: &Terms,
+        goal: Term,
+        solution: &Assignment,
+    ) -> Environment {
         let mut environment = self.memory.concrete_environment(terms, goal, solution);
         add_read_only_outputs(terms, &self.read_only_calls, solution, &mut environment);
         environment

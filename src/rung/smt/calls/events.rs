@@ -4,7 +4,7 @@
 use super::Calls;
 use super::outcome::Outputs;
 use crate::ir::{Access, Call, CallAttributes, Callee, Type, ValueId};
-use crate::rung::evidence::{COUNT_BITS, Part};
+use crate::rung::evidence::{COUNT_BITS, CalleePart};
 use crate::rung::smt::attributes::{PassedPointer, nofree, tail};
 use crate::rung::smt::bitvector::{add_constant, equals_constant};
 use crate::rung::smt::failure::Failure;
@@ -78,7 +78,7 @@ impl Calls<'_, '_> {
             previous: self.memory.path().last_event,
             arguments,
             observed,
-            attributes: function.claims(id, call),
+            attributes: function.call_attributes(id, call),
             catches: function.catches(id),
             is_tail: call.site.is_tail,
             reaches_stack,
@@ -126,7 +126,13 @@ impl Calls<'_, '_> {
 
     /// One output of a call of `callee` that follows `count` earlier calls of it. Each possible
     /// count has a variable, and this selects among them.
-    fn event_output(&mut self, callee: &Callee, count: CallCount, part: Part, width: u32) -> Term {
+    fn event_output(
+        &mut self,
+        callee: &Callee,
+        count: CallCount,
+        part: CalleePart,
+        width: u32,
+    ) -> Term {
         let first_name = callee.number << COUNT_BITS;
         let variables: Vec<Term> = (count.min..=count.max)
             .map(|earlier| self.memory.call_output(first_name + earlier, part, width))

@@ -1,7 +1,7 @@
 //! The exits of a function: returning, unwinding, and never coming back. Merges them into what the
 //! caller observes.
 
-use super::environment::Outside;
+use super::environment::SymbolicEnvironment;
 use super::events::Event;
 use super::read_only::{ReadOnlyArguments, ReadOnlyCall};
 use super::{Calls, EffectState};
@@ -180,7 +180,11 @@ impl Calls<'_, '_> {
 impl<'a> EffectState<'a> {
     /// Returns the function's effects and the environment so far, once all of its blocks are
     /// encoded.
-    pub fn finish(mut self, terms: &mut Terms, values: &mut Values<'a>) -> (Effects, Outside) {
+    pub fn finish(
+        mut self,
+        terms: &mut Terms,
+        values: &mut Values<'a>,
+    ) -> (Effects, SymbolicEnvironment) {
         values.reached = TRUE;
         let mut calls = self.borrow(terms, values);
         calls.checks.check_unencoded_metadata(&mut calls.memory);
@@ -205,7 +209,7 @@ impl<'a> EffectState<'a> {
             deferred_guards: approximations.deferred_guards,
             is_approximate: approximations.may_be_spurious,
         };
-        let environment = Outside {
+        let environment = SymbolicEnvironment {
             is_coarse: shared.is_coarse,
             memory: shared,
             read_only_calls: self.calls.read_only_calls,

@@ -13,13 +13,13 @@ mod exits;
 mod outcome;
 mod read_only;
 
-pub use environment::Outside;
+pub use environment::SymbolicEnvironment;
 pub use events::Event;
 pub use exits::Effects;
 pub use read_only::ReadOnlyArguments;
 
 use super::attributes::Checks;
-use super::memory::{Memory, MemoryState, PathState, Scope, SharedMemory};
+use super::memory::{Memory, MemoryOptions, MemoryState, PathState, SharedMemory};
 use super::unknowns::Unknowns;
 use super::values::{Lane, Values};
 use crate::ir::Side;
@@ -71,10 +71,10 @@ impl<'a> EffectState<'a> {
     /// Otherwise a new environment is made, with the variables of the `earlier` encoding of the
     /// same pair if there is one.
     pub fn new(
-        scope: Scope<'a>,
+        memory_options: MemoryOptions<'a>,
         side: Side,
-        target: Option<&Outside>,
-        earlier: Option<&Outside>,
+        target: Option<&SymbolicEnvironment>,
+        earlier: Option<&SymbolicEnvironment>,
         unknowns: Option<&'a Unknowns>,
     ) -> EffectState<'a> {
         let mut calls = CallState::default();
@@ -83,11 +83,14 @@ impl<'a> EffectState<'a> {
                 calls.read_only_calls = target.read_only_calls.clone();
                 target.memory.clone()
             }
-            None => SharedMemory::new(scope, earlier.map(|earlier| &earlier.memory)),
+            None => SharedMemory::new(memory_options, earlier.map(|earlier| &earlier.memory)),
         };
         EffectState {
-            memory: MemoryState::new(scope, shared, unknowns),
-            checks: Checks::new(scope.pair.functions()[side], &scope.pair.source),
+            memory: MemoryState::new(memory_options, shared, unknowns),
+            checks: Checks::new(
+                memory_options.pair.functions()[side],
+                &memory_options.pair.source,
+            ),
             calls,
         }
     }

@@ -2,8 +2,8 @@
 //! and what its result is.
 
 use super::{Calls, UnwindEdge};
-use crate::ir::{Call, Callee, Flag, FnAttributes, PROVENANCE_BITS, Space, ValueId};
-use crate::rung::evidence::Part;
+use crate::ir::{AddressSpace, Call, Callee, Flag, FnAttributes, PROVENANCE_BITS, ValueId};
+use crate::rung::evidence::CalleePart;
 use crate::rung::smt::attributes::returned;
 use crate::rung::smt::attributes::termination::{Ending, forbids};
 use crate::rung::smt::bitvector::boolean;
@@ -13,9 +13,9 @@ use crate::rung::smt::values::{Lane, Value};
 use crate::solver::terms::{FALSE, TRUE, Term};
 
 /// The unknowns that say what one call does, apart from its writes to memory.
-pub type Outputs = Vec<(Part, Term)>;
+pub type Outputs = Vec<(CalleePart, Term)>;
 
-fn output(outputs: &Outputs, wanted: Part) -> Option<Term> {
+fn output(outputs: &Outputs, wanted: CalleePart) -> Option<Term> {
     outputs
         .iter()
         .find(|(part, _)| *part == wanted)
@@ -25,31 +25,34 @@ fn output(outputs: &Outputs, wanted: Part) -> Option<Term> {
 impl Calls<'_, '_> {
     /// The outputs that the call `id` has, with their widths. Those that the callee's attributes
     /// rule out are left out, such as the exception of a `nounwind` callee.
-    pub(super) fn output_widths(&self, id: ValueId, callee: &Callee) -> Vec<(Part, u32)> {
+    pub(super) fn output_widths(&self, id: ValueId, callee: &Callee) -> Vec<(CalleePart, u32)> {
         let function = self.memory.values.function;
         let attributes = callee.facts.fn_attributes;
         let mut parts = Vec::new();
         for (index, width) in (0..).zip(function.values[id].ty.lanes()) {
-            parts.extend([(Part::Lane(index), width), (Part::Poison(index), 1)]);
+            parts.extend([
+                (CalleePart::Lane(index), width),
+                (CalleePart::Poison(index), 1),
+            ]);
         }
         if callee.writes_without_reading() {
-            parts.push((Part::Abstains, 1));
+            parts.push((CalleePart::Abstains, 1));
         }
         if !attributes.contains(FnAttributes::WILLRETURN) {
-            parts.push((Part::Stops, 1));
+            parts.push((CalleePart::Stops, 1));
         }
         if !attributes.contains(FnAttributes::NOUNWIND) {
-            parts.push((Part::Unwinds, 1));
+            parts.push((CalleePart::Unwinds, 1));
             if function.may_skip_pad(id) {
-                parts.push((Part::Uncaught, 1));
+                parts.push((CalleePart::Uncaught, 1));
             }
             parts.extend([
-                (Part::Thrown(0), self.memory.exception_bits()),
-                (Part::Thrown(1), 32),
+                (CalleePart::Thrown(0), self.memory.exception_bits()),
+                (CalleePart::Thrown(1), 32),
             ]);
         }
         if callee.is_read_only() && !attributes.contains(FnAttributes::SPECULATABLE) {
-            parts.push((Part::Undefined, 1));
+            parts.push((CalleePart::Undefined, 1));
         }
         parts
     }
@@ -64,12 +67,12 @@ impl Calls<'_, '_> {
         operands: &[Value],
     ) -> Result<Value, Failure> {
         let function = self.memory.values.function;
-        let call_attributes = function.claims(id, call).fn_attributes;
+        let call_attributes = function.call_attributes(id, call).fn_attributes;
         self.memory
-            .undefined_if(output(outputs, Part::Undefined).unwrap_or(FALSE));
-        let unwinds = output(outputs, Part::Unwinds).unwrap_or(FALSE);
+            .undefined_if(output(outputs, CalleePart::Undefined).unwrap_or(FALSE));
+        let unwinds = output(outputs, CalleePart::Unwinds).unwrap_or(FALSE);
         let does_not_unwind = self.memory.terms.not(unwinds);
-        let diverges = match output(outputs, Part::Stops) {
+        let diverges = match output(outputs, CalleePart::Stops) {
             None => FALSE,
             Some(_) if forbids(call.linked().facts.fn_attributes, Ending::Returns) => {
                 does_not_unwind
@@ -86,8 +89,8 @@ impl Calls<'_, '_> {
             self.state.divergences.push(self.memory.values.reached);
             self.exit_without_returning();
         }
-        if let Some(pointer) = output(outputs, Part::Thrown(0))
-            && let Some(selector) = output(outputs, Part::Thrown(1))
+        if let Some(pointer) = output(outputs, CalleePart::Thrown(0))
+            && let Some(selector) = output(outputs, CalleePart::Thrown(1))
         {
             self.memory.values.reached = self.memory.terms.all(&[is_called, unwinds]);
             let space = self.exception_space(pointer);
@@ -96,7 +99,10 @@ impl Calls<'_, '_> {
             if forbids(call_attributes, Ending::Unwinds) {
                 self.memory.undefined_if(TRUE);
             } else if function.unwinds_to(id).is_some() {
-                self.unwind_to_pad(exception, output(outputs, Part::Uncaught).unwrap_or(FALSE));
+                self.unwind_to_pad(
+                    exception,
+                    output(outputs, CalleePart::Uncaught).unwrap_or(FALSE),
+                );
             } else {
                 self.unwind(exception, false);
             }
@@ -110,10 +116,10 @@ impl Calls<'_, '_> {
     }
 
     /// The address space of an exception's pointer, given its `bits`.
-    pub(super) fn exception_space(&self, bits: Term) -> Space {
-        Space {
+    pub(super) fn exception_space(&self, bits: Term) -> AddressSpace {
+        AddressSpace {
             bits: self.memory.terms.width(bits) - PROVENANCE_BITS,
-            ..Space::DEFAULT
+            ..AddressSpace::DEFAULT
         }
     }
 
@@ -156,8 +162,8 @@ impl Calls<'_, '_> {
             result = argument.clone();
         } else {
             for (index, lane_ty) in (0..).zip(ty.scalars()) {
-                let (mut bits, poison) = output(outputs, Part::Lane(index))
-                    .zip(output(outputs, Part::Poison(index)))
+                let (mut bits, poison) = output(outputs, CalleePart::Lane(index))
+                    .zip(output(outputs, CalleePart::Poison(index)))
                     .expect("each lane has outputs");
                 if let Some(space) = lane_ty.space() {
                     bits = self.memory.pointer_from_callee(bits, space);

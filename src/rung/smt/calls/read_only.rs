@@ -3,8 +3,9 @@
 
 use super::Calls;
 use super::outcome::Outputs;
+use crate::ir::analysis::Implies;
 use crate::ir::{ApproximationKind, Call, FnAttributes, Side, ValueId};
-use crate::rung::evidence::{Environment, Part, Topic};
+use crate::rung::evidence::{CalleePart, Environment, Topic};
 use crate::rung::smt::attributes::{PassedPointer, tail};
 use crate::rung::smt::bitvector::boolean;
 use crate::rung::smt::memory::{Memory, View};
@@ -71,7 +72,7 @@ pub fn add_read_only_outputs(
     let mut program = Program::new(terms, &roots);
     let run = program.load(solution).run();
 
-    type ConcreteOutputs = Vec<(Part, UBig)>;
+    type ConcreteOutputs = Vec<(CalleePart, UBig)>;
     let mut by_arguments: IndexMap<(u32, Vec<UBig>), IndexSet<ConcreteOutputs>> = IndexMap::new();
     for side in Side::BOTH {
         for call in calls
@@ -154,7 +155,7 @@ impl Calls<'_, '_> {
         let side = self.memory.values.side;
         let when = self.memory.values.reached;
         let adds_attributes =
-            side == Side::Target && !callee.facts.include(&function.claims(id, call));
+            side == Side::Target && !callee.facts.implies(&function.call_attributes(id, call));
         self.memory
             .block_proof_if(ApproximationKind::CalleeAttribute, boolean(adds_attributes));
         let compared = &operands[..call.compared().len()];
@@ -188,7 +189,7 @@ impl Calls<'_, '_> {
         let reads_inaccessible = !callee
             .facts
             .fn_attributes
-            .contains(FnAttributes::READS_NO_HIDDEN);
+            .contains(FnAttributes::READS_NO_INACCESSIBLE);
         let mut this_call = ReadOnlyCall {
             callee: callee.number,
             side,

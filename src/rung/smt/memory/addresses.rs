@@ -6,8 +6,8 @@ use super::hooks::{EscapeRoute, Hooks};
 use super::pointer::Pointer;
 use super::reach::{Escaped, external_provenance};
 use crate::ir::{
-    ApproximationKind, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op, PROVENANCE_BITS,
-    Space, Stride, Usage, ValueId,
+    AddressSpace, ApproximationKind, Flag, Flags, MemoryInstruction, MemoryOp, OffsetFlags, Op,
+    PROVENANCE_BITS, Stride, Usage, ValueId,
 };
 use crate::rung::evidence::Topic;
 use crate::rung::smt::bitvector::{as_u64, equals_constant, resized};
@@ -160,7 +160,7 @@ impl Memory<'_, '_> {
         let space = self.space_of(instruction.operands[0]);
         let pointer = self.pointer(lanes[0], space);
         match &instruction.op {
-            MemoryOp::Offset { flags, strides, .. } => {
+            MemoryOp::Gep { flags, strides, .. } => {
                 self.get_element_ptr(pointer, *flags, strides, &lanes[1..])
             }
             MemoryOp::Compare(op, flags) => {
@@ -177,7 +177,7 @@ impl Memory<'_, '_> {
                 hooks.on_use(self, pointer, Usage::KEEPS_NO_ADDRESS);
                 if *cast == MemoryOp::ToInteger {
                     self.escape_pointer(hooks, pointer, EscapeRoute::AsInteger);
-                } else if !self.is_source() && self.scope().pair.source.has_ptrtoint() {
+                } else if !self.is_source() && self.options().pair.source.has_ptrtoint() {
                     // Unlike `ptrtoint`, `ptrtoaddr` does not expose provenance. If it replaces a
                     // `ptrtoint` of the source, a callee or the caller may have relied on that.
                     self.block_proof_if(ApproximationKind::Provenance, TRUE);
@@ -190,7 +190,7 @@ impl Memory<'_, '_> {
     /// Encodes `inttoptr`. The provenance is an unknown function of the address, and may name a
     /// local object only if that has escaped and the integer is not a constant. Null gets no
     /// provenance.
-    fn int_to_ptr(&mut self, integer: Term, space: Space, is_constant: bool) -> Term {
+    fn int_to_ptr(&mut self, integer: Term, space: AddressSpace, is_constant: bool) -> Term {
         let escaped = if is_constant {
             Escaped::new()
         } else {

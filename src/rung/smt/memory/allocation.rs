@@ -6,7 +6,7 @@ use super::hooks::{Hooks, MemoryAccess};
 use super::log::{Change, Chunk};
 use super::pointer::Pointer;
 use super::shared::{ALLOCATOR_BITS, LocalObject, Property};
-use crate::ir::{Access, ApproximationKind, Family, Local, Space, Usage, ValueId};
+use crate::ir::{Access, AddressSpace, ApproximationKind, Family, Local, Usage, ValueId};
 use crate::rung::evidence::Topic;
 use crate::rung::smt::bitvector::{add_constant, at_most, equals_constant, resized};
 use crate::rung::smt::failure::Failure;
@@ -19,7 +19,7 @@ fn allocation_size(
     terms: &mut Terms,
     count: Term,
     element_size: Term,
-    space: Space,
+    space: AddressSpace,
 ) -> (Term, Term) {
     let width = space
         .bits
@@ -71,7 +71,7 @@ impl Memory<'_, '_> {
     /// Describes the allocating instruction or `byval` parameter `id`, and returns the number of
     /// the next object that it creates.
     fn next_object(&mut self, id: ValueId) -> Result<(Local, u32), Failure> {
-        let objects = self.scope().objects;
+        let objects = self.options().objects;
         let local = objects.locals[self.values.side][&id];
         let count = self.state.allocation_counts.entry(id).or_default();
         let earlier = std::mem::replace(count, *count + 1);
@@ -90,7 +90,7 @@ impl Memory<'_, '_> {
         &mut self,
         number: u32,
         local: LocalObject,
-        space: Space,
+        space: AddressSpace,
         succeeds: Term,
     ) -> Pointer {
         let exists = self.terms.all(&[self.values.reached, succeeds]);

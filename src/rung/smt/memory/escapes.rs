@@ -6,7 +6,9 @@ use super::hooks::{EscapeRoute, Hooks};
 use super::log::Query;
 use super::pointer::{Pointer, PointerLane};
 use super::reach::{Escapable, Escape, Escaped, external_provenance};
-use crate::ir::{Access, ApproximationKind, FIRST_PRIVATE, PROVENANCE_BITS, Space, Type, Usage};
+use crate::ir::{
+    Access, AddressSpace, ApproximationKind, FIRST_PRIVATE, PROVENANCE_BITS, Type, Usage,
+};
 use crate::rung::smt::values::Lane;
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use indexmap::IndexSet;
@@ -66,7 +68,7 @@ impl Memory<'_, '_> {
 
     /// Turns arbitrary `bits` into a pointer that a callee can return or throw. It points into a
     /// local object only if that has escaped.
-    pub fn pointer_from_callee(&mut self, bits: Term, space: Space) -> Term {
+    pub fn pointer_from_callee(&mut self, bits: Term, space: AddressSpace) -> Term {
         let escaped = self.escaped();
         let raw = self.terms.extract(space.bits, PROVENANCE_BITS, bits);
         let address = self.terms.extract(0, space.bits, bits);

@@ -50,7 +50,7 @@ impl Memory<'_, '_> {
         match &instruction.op {
             MemoryOp::Global(index) => {
                 let space = function.globals[*index].space;
-                let number = self.scope().objects.blocks[self.values.side][*index];
+                let number = self.options().objects.global_numbers[self.values.side][*index];
                 let object = self.terms.constant(OBJECT_BITS, number);
                 let start = self.property(Property::Start(space), object);
                 let pointer = Pointer::to_object(self.terms, number, start, space);
@@ -66,7 +66,7 @@ impl Memory<'_, '_> {
                     .collect();
                 return Ok(Value { lanes, reads });
             }
-            MemoryOp::Same | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
+            MemoryOp::Identity | MemoryOp::ThreadLocal => return Ok(operands[0].clone()),
             MemoryOp::Alloca { size, align, .. } => {
                 return self.alloca(id, *size, *align, &operands[0]);
             }
@@ -98,8 +98,8 @@ impl Memory<'_, '_> {
             ),
             MemoryOp::Free(family) => self.free(hooks, *family, ids[0], operands)?,
             MemoryOp::Assume(bundles) => self.assume(bundles, ids, operands)?,
-            MemoryOp::TailCall { looks_elsewhere } => {
-                hooks.on_inlined_tail_call(self, ids, operands, *looks_elsewhere)
+            MemoryOp::TailCall { accesses_escaped } => {
+                hooks.on_inlined_tail_call(self, ids, operands, *accesses_escaped)
             }
             MemoryOp::Marker => {}
             MemoryOp::Violation(_) => match (ids.first(), operands.first()) {

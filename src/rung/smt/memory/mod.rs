@@ -73,8 +73,8 @@ use super::approximation::{ApproximationGuard, Approximations};
 use super::bitvector::{add_constant, at_most, equals_constant, resized};
 use super::unknowns::Unknowns;
 use super::values::{Lane, Reads, Values};
-use crate::ir::{ApproximationKind, Callee, Objects, Pair, Side, Space, ValueId};
-use crate::rung::evidence::{COUNT_BITS, Part, Topic};
+use crate::ir::{AddressSpace, ApproximationKind, Callee, Objects, Pair, Side, ValueId};
+use crate::rung::evidence::{COUNT_BITS, CalleePart, Topic};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms, fold};
 use log::{Change, Havoc};
 use std::collections::BTreeMap;
@@ -82,7 +82,7 @@ use std::rc::Rc;
 
 /// What is needed to encode a pair that accesses memory or makes calls.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct MemoryOptions<'a> {
     pub pair: &'a Pair,
     pub objects: &'a Objects,
     pub abstraction: AbstractionLevel,
@@ -90,7 +90,7 @@ pub struct Scope<'a> {
 
 /// The memory of the function that is being encoded.
 pub struct MemoryState<'a> {
-    scope: Scope<'a>,
+    options: MemoryOptions<'a>,
     /// Set in a proof by induction, which keeps the same variables across encodings.
     unknowns: Option<&'a Unknowns>,
     shared: SharedMemory,
@@ -116,9 +116,13 @@ pub struct MemoryState<'a> {
 }
 
 impl<'a> MemoryState<'a> {
-    pub fn new(scope: Scope<'a>, shared: SharedMemory, unknowns: Option<&'a Unknowns>) -> Self {
+    pub fn new(
+        options: MemoryOptions<'a>,
+        shared: SharedMemory,
+        unknowns: Option<&'a Unknowns>,
+    ) -> Self {
         MemoryState {
-            scope,
+            options,
             unknowns,
             shared,
             path: PathState::default(),
@@ -134,8 +138,8 @@ impl<'a> MemoryState<'a> {
         }
     }
 
-    pub fn scope(&self) -> Scope<'a> {
-        self.scope
+    pub fn options(&self) -> MemoryOptions<'a> {
+        self.options
     }
 
     /// Whether some value that the function stores may depend on undef.
@@ -176,8 +180,8 @@ impl<'m, 'a> Memory<'m, 'a> {
         }
     }
 
-    pub fn scope(&self) -> Scope<'a> {
-        self.state.scope
+    pub fn options(&self) -> MemoryOptions<'a> {
+        self.state.options
     }
 
     pub fn is_source(&self) -> bool {
@@ -190,11 +194,11 @@ impl<'m, 'a> Memory<'m, 'a> {
         self.state.unknowns.is_some()
     }
 
-    pub fn pointer(&mut self, lane: Lane, space: Space) -> Pointer {
+    pub fn pointer(&mut self, lane: Lane, space: AddressSpace) -> Pointer {
         Pointer::from_bits(self.terms, lane.bits, space)
     }
 
-    fn space_of(&self, id: ValueId) -> Space {
+    fn space_of(&self, id: ValueId) -> AddressSpace {
         self.values.function.values[id]
             .ty
             .space()
@@ -364,7 +368,7 @@ impl<'m, 'a> Memory<'m, 'a> {
 
     /// The variable for one output of the call with the name `event`, such as a lane of its result
     /// or whether it unwinds. Both functions get the same variable.
-    pub fn call_output(&mut self, event: u32, part: Part, width: u32) -> Term {
+    pub fn call_output(&mut self, event: u32, part: CalleePart, width: u32) -> Term {
         self.state
             .shared
             .variable(self.terms, Topic::Answer(part), &[event], width, 0)

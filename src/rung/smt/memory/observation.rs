@@ -46,7 +46,7 @@ impl Memory<'_, '_> {
         // A proof by induction sees only one iteration's writes, so it cannot tell which bytes the
         // source writes through a `noalias` parameter, and reserves none.
         let has_noalias = self
-            .scope()
+            .options()
             .pair
             .source
             .parameters

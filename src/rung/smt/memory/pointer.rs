@@ -1,7 +1,7 @@
 //! A pointer as terms. In a lane, the address is in the low bits, the object above it, and the tag
 //! on top.
 
-use crate::ir::{OBJECT_BITS, PROVENANCE_BITS, Space, TAG_BITS};
+use crate::ir::{AddressSpace, OBJECT_BITS, PROVENANCE_BITS, TAG_BITS};
 use crate::rung::smt::bitvector::{add_constant, equals_constant, resized};
 use crate::solver::terms::{Operator, TRUE, Term, Terms};
 
@@ -12,7 +12,7 @@ pub struct Pointer {
     /// The number of the memory object that the pointer may access, or 0 if none.
     pub object: Term,
     pub address: Term,
-    pub space: Space,
+    pub space: AddressSpace,
 }
 
 /// A pointer, and the condition that it is poison.
@@ -23,7 +23,7 @@ pub struct PointerLane {
 }
 
 impl Pointer {
-    pub fn from_bits(terms: &mut Terms, bits: Term, space: Space) -> Pointer {
+    pub fn from_bits(terms: &mut Terms, bits: Term, space: AddressSpace) -> Pointer {
         let provenance = terms.field(bits, space.bits, PROVENANCE_BITS);
         let address = terms.field(bits, 0, space.bits);
         Pointer::with_provenance(terms, provenance, address, space)
@@ -33,7 +33,7 @@ impl Pointer {
         terms: &mut Terms,
         provenance: Term,
         address: Term,
-        space: Space,
+        space: AddressSpace,
     ) -> Pointer {
         Pointer {
             tag: terms.field(provenance, OBJECT_BITS, TAG_BITS),
@@ -48,7 +48,7 @@ impl Pointer {
         terms: &mut Terms,
         object: u32,
         address: Term,
-        space: Space,
+        space: AddressSpace,
     ) -> Pointer {
         Pointer {
             tag: terms.constant(TAG_BITS, 0u8),
@@ -93,7 +93,7 @@ impl Pointer {
     /// Replaces the low bits of the address, as many as the data layout's index type has, by `low`.
     /// Pointer arithmetic changes only those bits.
     pub(super) fn with_index_bits(self, terms: &mut Terms, low: Term) -> Pointer {
-        let Space {
+        let AddressSpace {
             bits, index_bits, ..
         } = self.space;
         let address = if index_bits < bits {

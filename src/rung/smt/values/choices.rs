@@ -56,7 +56,7 @@ impl Inputs {
             Origin::Argument(lane) => self.lanes[lane].bits,
             Origin::Constant(width)
             | Origin::Poison(width)
-            | Origin::Liberty(width)
+            | Origin::Operation(width)
             | Origin::Probe(width) => terms.constant(width, 0u8),
             Origin::Selector => FALSE,
         }

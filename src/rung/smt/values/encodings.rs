@@ -4,7 +4,7 @@
 use super::value::Lane;
 use crate::ir::{Denormals, Flags, Op};
 use crate::solver::terms::language::{self, Expression, Helpers, LanguageError, Meaning, Scope};
-use crate::solver::terms::{FALSE, Layout, Term, Terms};
+use crate::solver::terms::{FALSE, FloatLayout, Term, Terms};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -39,9 +39,9 @@ pub struct Operation {
     /// The width of each scalar of the result. `llvm.sadd.with.overflow`, for example, has two.
     pub results: Vec<u32>,
     /// The float format of the first operand, if it is a float.
-    pub layout: Option<Layout>,
+    pub layout: Option<FloatLayout>,
     /// The float format of the result, if it is a float.
-    pub result_layout: Option<Layout>,
+    pub result_layout: Option<FloatLayout>,
     /// The denormal modes: the input mode of the operands' format, and the output mode of the
     /// result's format.
     pub denormals: Denormals,

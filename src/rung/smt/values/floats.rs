@@ -5,7 +5,7 @@ use super::encodings::{ChoiceRequest, Choose, Encodings, Instance, Operation};
 use super::value::Lane;
 use crate::ir::{Flag, Flags, Flushing, Form, Format, Op};
 use crate::solver::terms::language::{LanguageError, Meaning};
-use crate::solver::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, FloatLayout, FloatOperator, Operator, TRUE, Term, Terms};
 
 /// The name of the choice of which NaN an operation returns.
 pub const NAN: &str = "nan";
@@ -17,9 +17,9 @@ pub const DEVIATION: &str = "deviation";
 /// The names of the choices of the sign of a zero in the first and the second operand under `nsz`.
 const OPERAND_ZEROS: [&str; 2] = ["first-zero", "second-zero"];
 
-impl From<Format> for Layout {
-    fn from(format: Format) -> Layout {
-        Layout {
+impl From<Format> for FloatLayout {
+    fn from(format: Format) -> FloatLayout {
+        FloatLayout {
             width: format.width(),
             precision: format.precision(),
         }
@@ -28,7 +28,7 @@ impl From<Format> for Layout {
 
 impl Operation {
     /// The float format of the operand at this index, or `None` if that operand is an integer.
-    pub fn layout_at(&self, operand: usize) -> Option<Layout> {
+    pub fn layout_at(&self, operand: usize) -> Option<FloatLayout> {
         let ends_in_integer = matches!(
             self.op.form(),
             Form::CallWithExponent | Form::CallWithClasses
@@ -129,7 +129,7 @@ impl Encodings {
     fn flushed(
         &self,
         terms: &mut Terms,
-        layout: Layout,
+        layout: FloatLayout,
         bits: Term,
         mode: Flushing,
     ) -> Result<Term, LanguageError> {
@@ -159,21 +159,21 @@ impl Encodings {
     }
 
     /// The float `result`, with nondeterministic bits if it is a NaN. The choice ranges over all
-    /// bit patterns, and the helper `granted` maps it to a NaN that the LangRef allows for these
-    /// operands.
+    /// bit patterns, and the helper `allowed-nan` maps it to a NaN that the LangRef allows for
+    /// these operands.
     fn with_any_nan(
         &self,
         terms: &mut Terms,
         op: Op,
-        operands: &[(Layout, Term)],
-        layout: Layout,
+        operands: &[(FloatLayout, Term)],
+        layout: FloatLayout,
         result: Term,
         choose: Choose<'_>,
     ) -> Result<Term, LanguageError> {
         if operands.is_empty() {
             return Ok(result);
         }
-        let arguments = |(from, bits): &(Layout, Term), last: Term| -> [Meaning; 4] {
+        let arguments = |(from, bits): &(FloatLayout, Term), last: Term| -> [Meaning; 4] {
             [(*from).into(), (*bits).into(), layout.into(), last.into()]
         };
         let mut natural = terms.constant(layout.width, 0u8);
@@ -190,12 +190,12 @@ impl Encodings {
         let chosen = request(terms, choose, NAN, natural, result);
         let mut propagates = Vec::new();
         for operand in operands {
-            propagates.push(self.call(terms, "hands-on", &arguments(operand, chosen))?);
+            propagates.push(self.call(terms, "propagates-payload", &arguments(operand, chosen))?);
         }
         let is_propagated = terms.any(&propagates);
         let mut nan = self.call(
             terms,
-            "granted",
+            "allowed-nan",
             &[layout.into(), chosen.into(), is_propagated.into()],
         )?;
         if op == Op::Canonicalize {

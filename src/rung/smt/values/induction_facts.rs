@@ -70,13 +70,13 @@ impl Values<'_> {
         // Rank the target's conditions by the share of their unknowns that the source's condition
         // has too.
         let path = terms.conjuncts(self.reached, true);
-        let src_leaves = facts.context.leaves(terms, condition, Depth::Questions);
+        let src_leaves = facts.context.leaves(terms, condition, Depth::Everything);
         let mut candidates = Vec::new();
         for &tgt in tgt_conditions {
             if terms.mentions_choice(tgt) {
                 continue;
             }
-            let tgt_leaves = facts.context.leaves(terms, tgt, Depth::Questions);
+            let tgt_leaves = facts.context.leaves(terms, tgt, Depth::Everything);
             let common = src_leaves.intersection(&tgt_leaves).count();
             let total = src_leaves.union(&tgt_leaves).count();
             if 2 * common > total {

@@ -7,7 +7,7 @@ use super::float_choices::ChoiceSite;
 use super::value::{Lane, Reads, Value, union_of_reads};
 use crate::ir::{Compute, Denormals, Flags, Function, Mode, Op, Type, ValueId};
 use crate::rung::smt::failure::Failure;
-use crate::solver::terms::{FALSE, Layout, Operator, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, FloatLayout, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 
 /// The mask bit of a lane that is always enabled.
@@ -50,8 +50,8 @@ fn operation_of(
         op,
         flags,
         results,
-        layout: operand_ty.format().map(Layout::from),
-        result_layout: result_ty.format().map(Layout::from),
+        layout: operand_ty.format().map(FloatLayout::from),
+        result_layout: result_ty.format().map(FloatLayout::from),
         denormals: Denormals {
             input: denormals(operand_ty).input,
             output: denormals(result_ty).output,

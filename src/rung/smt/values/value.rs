@@ -26,7 +26,7 @@ pub enum Origin {
     Poison(u32),
     /// A choice of this width that the LangRef leaves to an operation, such as the payload of a
     /// NaN.
-    Liberty(u32),
+    Operation(u32),
     /// One bit that selects among the source's alternatives for a float choice, such as whether to
     /// copy the NaN that the target chose.
     Selector,

@@ -9,7 +9,7 @@ use super::induction_facts::InductionFacts;
 use super::value::Lane;
 use crate::ir::{Flag, Op};
 use crate::solver::facts::{implication, is_product};
-use crate::solver::terms::{Operator, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{Operator, TRUE, Term, Terms, with_stack};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -101,8 +101,9 @@ impl Widening {
         };
         let result = match self.non_wrapping.get(&(lane, is_signed)).copied() {
             Some((operator, operands)) => {
-                let [left, right] = operands
-                    .map(|operand| deeper(|| self.extend(terms, facts, operand, is_signed, width)));
+                let [left, right] = operands.map(|operand| {
+                    with_stack(|| self.extend(terms, facts, operand, is_signed, width))
+                });
                 let wide = terms.binary(operator, left, right);
                 if facts.is_active && is_product(terms, wide) {
                     // The solver's lemmas about products apply only if it knows that the wide

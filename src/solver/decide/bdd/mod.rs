@@ -98,7 +98,7 @@ pub fn decide_under(
     let mut program = Program::new(terms, facts);
     let mut unused: Vec<(Term, Vec<Term>)> = facts
         .iter()
-        .map(|fact| (*fact, terms.unknowns(&[*fact])))
+        .map(|fact| (*fact, terms.variables(&[*fact])))
         .collect();
     let mut root = blaster.blast(goal);
     while let Some(conjunction) = root

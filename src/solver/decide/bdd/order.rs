@@ -35,7 +35,7 @@ impl VariableOrder {
     /// `cone` has all the subterms of a goal, each after its operands.
     pub fn of(terms: &Terms, cone: &[Term]) -> VariableOrder {
         let mut order = VariableOrder::default();
-        let is_computed = |term: &&Term| !terms[**term].operator.is_unknown();
+        let is_computed = |term: &&Term| !terms[**term].operator.is_variable();
         for term in cone.iter().filter(is_computed) {
             order.align_operands(terms, *term);
         }

@@ -5,7 +5,7 @@ use super::contradicts;
 use crate::runtime::budget::Budget;
 use crate::solver::decide::bdd::{self, DiagramResult, WorkLimits};
 use crate::solver::facts::{Context, is_connective};
-use crate::solver::terms::{FALSE, Node, Operator, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{FALSE, Node, Operator, TRUE, Term, Terms, with_stack};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -98,7 +98,7 @@ impl Comparer<'_> {
     /// Like [`Self::are_equal`], with `condition` added to the path.
     fn are_equal_if(&mut self, condition: Term, pair: [Term; 2], path: &[Term]) -> bool {
         let path = [path, &self.terms.conjuncts(condition, true)].concat();
-        deeper(|| self.are_equal(pair, &path))
+        with_stack(|| self.are_equal(pair, &path))
     }
 
     fn is_false(&mut self, condition: Term, path: &[Term]) -> bool {
@@ -280,7 +280,7 @@ impl Cut {
         let is_supported = |operand: &Term| self.supports(terms, *operand, height - 1);
         height > 0
             && !node.operator.is_abstract()
-            && !node.operator.is_unknown()
+            && !node.operator.is_variable()
             && node.operands.iter().all(is_supported)
     }
 }

@@ -95,7 +95,7 @@ pub fn contradicts(
     }
     let case = Case {
         path: path.to_vec(),
-        rest: terms.conjuncts(condition, true),
+        violation: terms.conjuncts(condition, true),
     };
     let view = context.view(terms, &case);
     let outlines = [(Radius::Invariant, Depth::Arithmetic)];
@@ -112,8 +112,8 @@ fn refutes_a_disequality(
     case: &Case,
     budget: &Budget,
 ) -> bool {
-    let assumed = [&case.path[..], &case.rest].concat();
-    for conjunct in &case.rest {
+    let assumed = [&case.path[..], &case.violation].concat();
+    for conjunct in &case.violation {
         let negated = terms.not(*conjunct);
         if terms[negated].operator == Operator::Equal
             && let [left, right] = terms[negated].operands[..]
@@ -133,7 +133,7 @@ fn without_decided_atoms(
     case: &Case,
     budget: &Budget,
 ) -> Option<Case> {
-    let mut candidates = atoms(terms, &case.rest);
+    let mut candidates = atoms(terms, &case.violation);
     candidates.retain(|atom| {
         let node = &terms[*atom];
         !node.operands.is_empty()
@@ -158,12 +158,12 @@ fn without_decided_atoms(
     if decided.is_empty() {
         return None;
     }
-    let mut rest = Vec::new();
-    for simplified in terms.replace_in(&case.rest, decided) {
-        rest.extend(terms.conjuncts(simplified, true));
+    let mut violation = Vec::new();
+    for simplified in terms.replace_in(&case.violation, decided) {
+        violation.extend(terms.conjuncts(simplified, true));
     }
     let path = case.path.clone();
-    Some(Case { path, rest })
+    Some(Case { path, violation })
 }
 
 /// Builds a diagram for each of these outlines of a case, until one is unsatisfiable.

@@ -3,7 +3,7 @@
 
 pub mod exact;
 
-use super::{Layout, Operator, Unknown};
+use super::{FloatLayout, Operator, Unknown};
 use dashu_int::{UBig, ops::BitTest};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -77,7 +77,7 @@ pub fn apply(operator: Operator, width: u32, operand_width: u32, operands: &[&UB
         }
         Ite => operands[if a.is_one() { 1 } else { 2 }].clone(),
         Float(operator, precision) => {
-            let layout = Layout { width, precision };
+            let layout = FloatLayout { width, precision };
             exact::apply(operator, layout, operand_width, operands)
         }
         Apply(function) => arbitrary_result(function, width, operands),

@@ -10,7 +10,7 @@ mod syntax;
 pub use operators::BINARY;
 pub use syntax::{Expression, LanguageError, parse};
 
-use super::{FALSE, Layout, TRUE, Term, Terms, fold};
+use super::{FALSE, FloatLayout, TRUE, Term, Terms, fold};
 use dashu_int::{UBig, ops::PowerOfTwo};
 use rustc_hash::FxHashMap;
 
@@ -32,8 +32,8 @@ impl From<Term> for Meaning {
 }
 
 /// A layout is passed as its precision, since the width can be read from a term.
-impl From<Layout> for Meaning {
-    fn from(layout: Layout) -> Meaning {
+impl From<FloatLayout> for Meaning {
+    fn from(layout: FloatLayout) -> Meaning {
         Meaning::Number(layout.precision.into())
     }
 }

@@ -1,8 +1,8 @@
 //! The built-in operators of the language, each of which builds a term.
 
 use super::{Expression, LanguageError, Meaning, Result, Scope};
-use crate::solver::terms::floats::Direction;
-use crate::solver::terms::{FALSE, FloatOperator, Layout, Operator, TRUE, Term, Terms, fold};
+use crate::solver::terms::floats::RoundingMode;
+use crate::solver::terms::{FALSE, FloatLayout, FloatOperator, Operator, TRUE, Term, Terms, fold};
 
 /// The operators that take two operands of the same width, by their names in SMT-LIB.
 pub const BINARY: [(&str, Operator); 18] = {
@@ -193,11 +193,11 @@ impl<'a> Scope<'a> {
             }
             ("fp.from_signed", [_, width, to]) => (FromSigned, &arguments[..1], to, Some(width)),
             ("fp.roundToIntegral", [Expression::Name(mode), precision, _]) => {
-                let direction = Direction::ALL
+                let rounding = RoundingMode::ALL
                     .into_iter()
-                    .find(|direction| direction.name() == &**mode)
+                    .find(|rounding| rounding.name() == &**mode)
                     .ok_or_else(|| form.malformed())?;
-                (Round(direction), &arguments[2..], precision, None)
+                (Round(rounding), &arguments[2..], precision, None)
             }
             ("fp.sqrt", [precision, _]) => (Sqrt, &arguments[1..], precision, None),
             ("fp.add", [precision, _, _]) => (Add, &arguments[1..], precision, None),
@@ -216,6 +216,6 @@ impl<'a> Scope<'a> {
         let precision = self.number(terms, precision)? as u32;
         let is_as_wide = |operand: &Term| terms.width(*operand) == operand_width;
         form.check_widths((2..width).contains(&precision) && operands.iter().all(is_as_wide))?;
-        Ok(terms.float(operator, Layout { width, precision }, &operands))
+        Ok(terms.float(operator, FloatLayout { width, precision }, &operands))
     }
 }

@@ -134,12 +134,12 @@ impl<'f> Description<'f> {
                 }
                 MemoryOp::Load(_) => plain("load"),
                 MemoryOp::Store(_) => Description::new(Site::Store, "store"),
-                MemoryOp::Offset { .. } => plain("getelementptr"),
+                MemoryOp::Gep { .. } => plain("getelementptr"),
                 MemoryOp::Compare(op, flags) => plain(&opcode(*op, *flags)),
                 MemoryOp::ToInteger => plain("ptrtoint"),
                 MemoryOp::ToAddress => plain("ptrtoaddr"),
                 MemoryOp::FromInteger => plain("inttoptr"),
-                MemoryOp::Same | MemoryOp::TailCall { .. } => {
+                MemoryOp::Identity | MemoryOp::TailCall { .. } => {
                     operands.truncate(1);
                     Description::of_passed_value(function, operands.first().copied())
                 }

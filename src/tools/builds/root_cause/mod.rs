@@ -11,7 +11,7 @@ mod actions;
 
 use super::record::{Location, Place, RootCause, Site};
 use crate::ir::{Function, Pair, Side};
-use crate::rung::evidence::picture::Parting;
+use crate::rung::evidence::scene::Divergence;
 use crate::rung::evidence::{Counterexample, Kind};
 use actions::Action;
 use std::cmp::Reverse;
@@ -127,7 +127,7 @@ fn ends_by_breaking_a_rule(source: &[Action<'_>], target: &[Action<'_>]) -> bool
 /// then take equal steps, but the model names the access.
 fn false_claim(found: &Counterexample) -> Option<&str> {
     match found.scene.as_ref()?.parting.as_ref()? {
-        Parting::Claim { instruction, .. } => Some(instruction),
+        Divergence::Claim { instruction, .. } => Some(instruction),
         _ => None,
     }
 }
@@ -203,7 +203,7 @@ pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
 fn line_of(function: &Function, location: Location) -> Option<&String> {
     match location {
         Location::Instruction(id) => function.lines.get(&id),
-        Location::Terminator(block) => function.last_lines.get(&block),
+        Location::Terminator(block) => function.terminator_lines.get(&block),
     }
 }
 

@@ -61,11 +61,11 @@ fn drop_from_instruction(definition: &mut Definition, rule: &str) {
     }
     match definition {
         Definition::Memory(MemoryInstruction { op, .. }) => match (op, rule) {
-            (MemoryOp::Offset { flags, .. }, "inbounds") => *flags -= OffsetFlags::INBOUNDS,
-            (MemoryOp::Offset { flags, .. }, "nusw") => {
+            (MemoryOp::Gep { flags, .. }, "inbounds") => *flags -= OffsetFlags::INBOUNDS,
+            (MemoryOp::Gep { flags, .. }, "nusw") => {
                 *flags -= OffsetFlags::INBOUNDS | OffsetFlags::NUSW
             }
-            (MemoryOp::Offset { flags, .. }, "nuw") => *flags -= OffsetFlags::NUW,
+            (MemoryOp::Gep { flags, .. }, "nuw") => *flags -= OffsetFlags::NUW,
             (MemoryOp::Compare(_, flags), "samesign") => *flags = Default::default(),
             (MemoryOp::Load(access) | MemoryOp::Store(access), "align") => access.align = 1,
             (MemoryOp::Load(access) | MemoryOp::Store(access), "tbaa") => access.aliasing = None,

@@ -3,9 +3,10 @@
 
 use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
+use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::rung::evidence::Kind;
-use crate::search::{self, Options, artifacts};
+use crate::search::{self, artifacts};
 use crate::tools::builds::Checker;
 use crate::tools::builds::compilers::optimiser::Optimiser;
 use crate::tools::builds::record::Reproduction;

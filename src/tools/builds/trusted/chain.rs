@@ -75,7 +75,7 @@ fn check_change(
         && let Some(callers) = &mut case.callers
     {
         *callers = Callers {
-            may_narrow: true,
+            may_rely_on_callers: true,
             ..(**callers).clone()
         }
         .into();

@@ -2,12 +2,13 @@
 
 use crate::frontend::input::Case;
 use crate::ir::{Function, Pair};
+use crate::proof::Options;
 use crate::proof::verdict::{self, Limit, Report, Verdict};
 use crate::proof::{self, Proof, Vacuity};
-use crate::rung::evidence::picture::{Call, MadeBy};
+use crate::rung::evidence::scene::{Call, MadeBy};
 use crate::rung::evidence::{Counterexample, Undef};
 use crate::runtime::cache::Cache;
-use crate::search::{self, Options};
+use crate::search;
 use crate::tools::builds::record::{Listings, Location, RootCause};
 use crate::tools::builds::{Category, Record, build_digest, digest, root_cause};
 use indexmap::IndexSet;
@@ -126,7 +127,7 @@ impl Checker {
         }
         let callers = case.callers().map(|callers| {
             let bodies = Vec::from_iter(callers.pairs.iter().map(bodies));
-            (bodies, &callers.changed_locals, callers.may_narrow)
+            (bodies, &callers.changed_locals, callers.may_rely_on_callers)
         });
         Some(digest(&(
             self.digest(),
@@ -137,7 +138,7 @@ impl Checker {
     }
 
     fn answer(&self, case: &Case) -> Answer {
-        if let Some(report) = search::by_identity(case) {
+        if let Some(report) = proof::check_identity(case) {
             return Answer::new(report, case);
         }
         let check = || Answer::new(search::check(case, &self.options), case);

@@ -9,7 +9,7 @@ use super::{chain, changes};
 use crate::frontend::input::{self, Case, Module, Versions};
 use crate::ir::Pair;
 use crate::proof;
-use crate::proof::verdict::{Direction, Directions, Limit, Report, Verdict};
+use crate::proof::verdict::{CheckDirection, Directions, Limit, Report, Verdict};
 use crate::tools::builds::compilers::optimiser::Optimiser;
 use crate::tools::builds::compilers::origins::Origin;
 use crate::tools::builds::record::Blame;
@@ -163,7 +163,7 @@ impl Comparison<'_> {
         record.report.directions = backward.map(|backward| Directions {
             forward,
             backward,
-            shown: Direction::Forward,
+            shown: CheckDirection::Forward,
         });
         record
     }

@@ -78,7 +78,7 @@ pub fn with_whole_module(
             old: format!("`{old}`"),
             new: format!("`{new}`"),
         };
-        cases.push(Case::unwarned(
+        cases.push(Case::new(
             file,
             DATA_LAYOUT,
             DATA_LAYOUT,

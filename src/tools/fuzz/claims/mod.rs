@@ -18,9 +18,9 @@ mod totals;
 pub use plant::{KINDS, Kind};
 pub use totals::Totals;
 
+use crate::proof::Options;
 use crate::proof::verdict::{self, Report, Verdict};
 use crate::runtime::workers::{Loss, Work};
-use crate::search::Options;
 use builder::{Builder, Program};
 use fastrand::Rng;
 use routes::Route;

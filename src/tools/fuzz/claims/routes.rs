@@ -3,12 +3,12 @@
 
 use super::builder::Program;
 use crate::frontend::llvm;
+use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::runtime::workers::Work;
-use crate::search::Options;
 use crate::tools::builds::diff::Diff;
 use crate::tools::builds::opt::Opt;
-use crate::tools::builds::sharded_run::{Found, Subject, Survey};
+use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
 use crate::tools::builds::{Checker, origins};
 use crate::tools::check::Files;
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ fn results<W: Work>(work: &W) -> Vec<W::Done> {
 
 /// Runs all of `diff` or `opt` as a single shard.
 fn run_unsharded(subject: impl Subject, functions: &[String], options: &Options) -> Vec<Report> {
-    let work = Survey {
+    let work = ShardedRun {
         modules: subject.modules(),
         subject,
         checker: Checker::new(options, None),

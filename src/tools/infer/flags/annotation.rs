@@ -155,7 +155,7 @@ impl Annotation {
             if poison_operand(function, id) == Some(true) {
                 all.push(Annotation::PoisonOperand(id));
             }
-            if let Some(MemoryOp::Offset { flags, .. }) = definition.memory_op() {
+            if let Some(MemoryOp::Gep { flags, .. }) = definition.memory_op() {
                 let parts = [*flags & INBOUNDS, *flags & OffsetFlags::NUW]
                     .into_iter()
                     .filter(|part| !part.is_empty());
@@ -203,7 +203,7 @@ impl Annotation {
                             .map(|flag| Annotation::Flag(id, flag)),
                     );
                 }
-                Definition::Memory(memory) if let MemoryOp::Offset { flags, .. } = memory.op => {
+                Definition::Memory(memory) if let MemoryOp::Gep { flags, .. } = memory.op => {
                     let lacking = [INBOUNDS, OffsetFlags::NUW]
                         .into_iter()
                         .filter(|part| !flags.contains(*part));
@@ -247,7 +247,7 @@ impl Annotation {
             }
             Annotation::Offset(id, changed) => {
                 if let Definition::Memory(memory) = &mut function.values[id].definition
-                    && let MemoryOp::Offset { flags, .. } = &mut memory.op
+                    && let MemoryOp::Gep { flags, .. } = &mut memory.op
                 {
                     flags.set(changed, is_on);
                 }

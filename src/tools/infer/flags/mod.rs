@@ -6,7 +6,7 @@
 
 mod annotation;
 
-use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Side};
+use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Sides};
 use super::inquiry::Inquiry;
 use super::minimal::{self, MinimalSets, Set, Wanted};
 use crate::ir::{self, BlockId, Definition, Function, ValueId};
@@ -20,8 +20,8 @@ const PARTS_FOR_A_CHECK: u64 = 10;
 
 #[derive(Clone, Copy)]
 enum Edit {
-    Drop(Side, Annotation),
-    Add(Side, Annotation),
+    Drop(Sides, Annotation),
+    Add(Sides, Annotation),
     /// Freezes a value of the target, for all its uses.
     Freeze(ValueId),
 }
@@ -65,10 +65,10 @@ impl Edit {
             Edit::Freeze(id) => return freeze(&mut functions[ir::Side::Target], id),
         };
         let [src, tgt] = functions;
-        if side != Side::Target {
+        if side != Sides::Target {
             annotation.set(src, is_on);
         }
-        if side != Side::Source {
+        if side != Sides::Source {
             annotation.set(tgt, is_on);
         }
     }
@@ -81,14 +81,14 @@ impl Edit {
                 let on = annotation::value_name(&inquiry.pair.target, id);
                 return Change {
                     action: Action::Freeze,
-                    side: Side::Target,
+                    side: Sides::Target,
                     what: None,
                     on,
                 };
             }
         };
         let [src, tgt] = inquiry.pair.functions();
-        let (what, on) = annotation.describe(if side == Side::Target { tgt } else { src });
+        let (what, on) = annotation.describe(if side == Sides::Target { tgt } else { src });
         Change {
             action,
             side,
@@ -188,9 +188,9 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         Annotation::Attribute(Place::Parameter(_) | Place::Result, _)
             if on_target.contains(&annotation) =>
         {
-            Side::Both
+            Sides::Both
         }
-        _ => Side::Source,
+        _ => Sides::Source,
     };
     let half = inquiry.share(2);
     let drops = EditSearch::new(
@@ -221,7 +221,7 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         .chain(Annotation::addable_to_result(target));
     let additions = EditSearch::new(
         inquiry,
-        addable.map(|annotation| Edit::Add(Side::Target, annotation)),
+        addable.map(|annotation| Edit::Add(Sides::Target, annotation)),
     );
     let left_out = additions.minimal_to_omit();
     let greatest: Vec<Set> = left_out
@@ -255,7 +255,7 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let drops = || {
         Annotation::all_on(target)
             .into_iter()
-            .map(|annotation| Edit::Drop(Side::Target, annotation))
+            .map(|annotation| Edit::Drop(Sides::Target, annotation))
     };
     let may_be_undef: Vec<usize> = (0..source.parameters.len())
         .filter(|at| !source.parameters[*at].attributes.noundef)
@@ -273,11 +273,11 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         .map(Edit::Freeze);
     let noundefs = may_be_undef.iter().map(|at| {
         let noundef = Annotation::Attribute(Place::Parameter(*at), Attribute::NoUndef);
-        Edit::Add(Side::Both, noundef)
+        Edit::Add(Sides::Both, noundef)
     });
     let source_flags = Annotation::addable_flags(source)
         .into_iter()
-        .map(|flag| Edit::Add(Side::Source, flag));
+        .map(|flag| Edit::Add(Sides::Source, flag));
     let all = drops().chain(freezes).chain(noundefs).chain(source_flags);
     let half = inquiry.share(2);
     let mut repairs = IndexMap::new();

@@ -3,9 +3,10 @@
 
 use super::*;
 use crate::frontend::input::Module;
+use crate::proof::Options;
 use crate::rung::evidence::Validity;
 use crate::runtime::budget::Budget;
-use crate::search::{self, Options};
+use crate::search;
 use std::rc::Rc;
 
 const WIDTHS: [u32; 3] = [3, 3, 2];

@@ -4,7 +4,7 @@
 mod expressions;
 mod slots;
 
-use super::answer::{Answer, Obstacle, Proof, Side, Symbol};
+use super::answer::{Answer, Obstacle, Proof, Sides, Symbol};
 use super::formula::{Lowering, Point};
 use super::inquiry::Inquiry;
 use super::precondition::{self, ProvedCondition};
@@ -88,14 +88,14 @@ fn with_symbols(
     let mut described: Vec<Symbol> = slots
         .iter()
         .zip(&names)
-        .map(|(slot, name)| slot.symbol(Side::Source, name.clone()))
+        .map(|(slot, name)| slot.symbol(Sides::Source, name.clone()))
         .collect();
     let tgt = &mut functions[ir::Side::Target];
     let mut lowering = Lowering::new(tgt, &symbols, "K");
     let mut replacements: Vec<(ValueId, ValueId)> = Vec::new();
     for (slot, expression) in unknowns.iter().zip(&expressions) {
         if !expression.is_constant() {
-            described.push(slot.symbol(Side::Target, expression.text(&names)));
+            described.push(slot.symbol(Sides::Target, expression.text(&names)));
             let new = lowering.expression(expression);
             replacements.extend(slot.uses.iter().map(|old| (*old, new)));
         }

@@ -1,7 +1,7 @@
 //! The constants of a function that a symbol could stand for.
 
 use crate::ir::{Definition, Function, Op, Terminator, Type, ValueId, signed_text};
-use crate::tools::infer::answer::{Side, Symbol};
+use crate::tools::infer::answer::{Sides, Symbol};
 use crate::tools::infer::formula::ones;
 use indexmap::IndexMap;
 
@@ -20,7 +20,7 @@ impl Slot {
         self.bits <= 1 || self.bits == ones(self.width)
     }
 
-    pub fn symbol(&self, side: Side, expression: String) -> Symbol {
+    pub fn symbol(&self, side: Sides, expression: String) -> Symbol {
         Symbol {
             side,
             constant: format!(

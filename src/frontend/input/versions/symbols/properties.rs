@@ -45,7 +45,7 @@ pub fn unnamed_address([old, new]: [&Symbol; 2]) -> SymbolChange {
     let is_unobservable = old.is_local() && (old.uses.ignore_address || new.uses.ignore_address);
     let describe = |is_unnamed| match is_unnamed {
         true => "`unnamed_addr`".into(),
-        false => "an address of its own".into(),
+        false => "a significant address".into(),
     };
     compare(
         [old.has_unnamed_address, new.has_unnamed_address],

@@ -19,7 +19,7 @@ use crate::rung::model::memory::Forced;
 use crate::rung::model::random::distinct_pointer;
 use crate::rung::model::run::Ending;
 use crate::rung::model::tally::Tally;
-use crate::rung::model::trace::{Event, Place};
+use crate::rung::model::trace::{Place, TraceStep};
 use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
 use index_vec::IndexVec;
@@ -56,10 +56,10 @@ enum Quality {
 }
 
 impl Quality {
-    fn of(source: &Runs, steps: &[Event]) -> Quality {
+    fn of(source: &Runs, steps: &[TraceStep]) -> Quality {
         let length = Reverse(steps.len());
         if source.endings().last() == Some(&Ending::Undefined) {
-            let distinct: FxHashSet<_> = steps.iter().map(Event::value_id).collect();
+            let distinct: FxHashSet<_> = steps.iter().map(TraceStep::value_id).collect();
             Quality::Undefined(distinct.len(), length)
         } else if source.was_cut() {
             Quality::Cut(length)
@@ -75,7 +75,7 @@ impl Quality {
 struct Tried {
     trial: Trial,
     /// The trace of the source.
-    steps: Vec<Event>,
+    steps: Vec<TraceStep>,
     quality: Quality,
     /// The least distance of any block that it ran.
     distance: u32,
@@ -118,7 +118,7 @@ struct GuidedSearch<'a> {
 }
 
 /// The blocks that a trace completes, each after the index of its terminator among the steps.
-fn path(steps: &[Event]) -> impl Iterator<Item = (usize, BlockId)> {
+fn path(steps: &[TraceStep]) -> impl Iterator<Item = (usize, BlockId)> {
     steps
         .iter()
         .enumerate()
@@ -129,7 +129,7 @@ fn path(steps: &[Event]) -> impl Iterator<Item = (usize, BlockId)> {
 }
 
 /// The edges that a trace covers, in the order in which it first takes them.
-fn edges(steps: &[Event]) -> Vec<Edge> {
+fn edges(steps: &[TraceStep]) -> Vec<Edge> {
     let blocks = Vec::from_iter(path(steps).map(|(_, block)| block));
     let mut counts: IndexMap<_, u32, FxBuildHasher> = IndexMap::default();
     for (at, from) in blocks.iter().enumerate() {
@@ -295,7 +295,7 @@ impl GuidedSearch<'_> {
 
 impl Model<'_> {
     /// Ends at the first violation. The tally counts no inputs, since many come more than once.
-    pub fn search(&self, seed: u64, budget: &Budget) -> Tally {
+    pub fn guided_search(&self, seed: u64, budget: &Budget) -> Tally {
         self.search_until(seed, budget, |_| false)
     }
 

@@ -3,11 +3,11 @@
 
 use super::{Goal, Trial, Tried, path};
 use crate::ir::{
-    Definition, Function, MemoryOp, Pointer, Scalar, Space, Terminator, Type, ValueId,
+    AddressSpace, Definition, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId,
 };
 use crate::rung::model::memory::{Draw, is_local};
 use crate::rung::model::random::{default_start, distinct_pointer, uniform_bits};
-use crate::rung::model::trace::{Event, Place};
+use crate::rung::model::trace::{Place, TraceStep};
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -38,19 +38,19 @@ struct Slice<'t> {
     operands: Vec<Operand<'t>>,
 }
 
-fn first_lane(step: &Event) -> Option<UBig> {
+fn first_lane(step: &TraceStep) -> Option<UBig> {
     step.value.as_ref()?.set.member(0).first()?.clone()
 }
 
 /// The index of the last step that defines `id`.
-fn latest(steps: &[Event], id: ValueId) -> Option<usize> {
+fn latest(steps: &[TraceStep], id: ValueId) -> Option<usize> {
     steps
         .iter()
         .rposition(|step| step.place == Place::Value(id))
 }
 
 /// The store whose value a load through `pointer` would give after these steps.
-fn last_store(function: &Function, steps: &[Event], pointer: ValueId) -> Option<usize> {
+fn last_store(function: &Function, steps: &[TraceStep], pointer: ValueId) -> Option<usize> {
     // A constant address is not in the trace, and is compared by its id.
     let address = |before: usize, id: ValueId| {
         latest(&steps[..before], id)
@@ -69,7 +69,7 @@ fn last_store(function: &Function, steps: &[Event], pointer: ValueId) -> Option<
 }
 
 /// The backward slice of the step at `start`, breadth first.
-fn slice<'t>(function: &'t Function, steps: &'t [Event], start: usize) -> Slice<'t> {
+fn slice<'t>(function: &'t Function, steps: &'t [TraceStep], start: usize) -> Slice<'t> {
     let mut slice = Slice::default();
     let mut queue = IndexSet::from([start]);
     for next in 0..MOST_STEPS {
@@ -183,7 +183,7 @@ fn new_value(ty: &Type, old: &UBig, operands: &[Operand<'_>], rng: &mut Rng) -> 
 
 /// `nearby` is another pointer in the slice.
 fn new_pointer(
-    space: Space,
+    space: AddressSpace,
     old: Pointer,
     nearby: Pointer,
     suggestion: Suggestion,

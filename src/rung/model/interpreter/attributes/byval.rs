@@ -15,7 +15,7 @@ impl Interpreter<'_> {
     ) -> Result<Option<Pointer>, Halt> {
         let attributes = &parameter.attributes.pointer;
         match &attributes.pointee {
-            Some(pointee) if pointee.is_copied => {
+            Some(pointee) if pointee.is_byval => {
                 let layout = Layout {
                     size: pointee.size,
                     align: attributes.align.max(1),

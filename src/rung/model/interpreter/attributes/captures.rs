@@ -10,7 +10,7 @@
 //! address that it may not capture, its run is only approximate.
 
 use super::claims::ArgumentClaims;
-use crate::ir::{Callee, Pointer, Space, Usage};
+use crate::ir::{AddressSpace, Callee, Pointer, Usage};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{Byte, is_local};
@@ -65,7 +65,11 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn check_capture_by_return(&mut self, pointer: Pointer) -> Result<(), Halt> {
-        let space = self.function.result.space().unwrap_or(Space::DEFAULT);
+        let space = self
+            .function
+            .result
+            .space()
+            .unwrap_or(AddressSpace::DEFAULT);
         // Where null is not a valid address it is just the constant, whatever it was computed from.
         if pointer.address == 0 && !self.function.platform.has_valid_null(space) {
             return Ok(());

@@ -24,7 +24,7 @@ impl<'c> CallClaims<'c> {
     pub fn new(pair: &Pair, id: ValueId, call: &'c Call) -> CallClaims<'c> {
         let callee = call.linked();
         let facts = &callee.facts;
-        let claimed = pair.target.claims(id, call);
+        let claimed = pair.target.call_attributes(id, call);
         let mut inherited =
             pair.target.fn_attributes - FnAttributes::SPECULATABLE - FnAttributes::NOCALLBACK;
         // An unknown callee is not taken to recurse into a local function, or under `nocallback`.

@@ -6,13 +6,13 @@
 //! it. `byval` and `sret` imply the same for the size of their type. All are checked at the moment
 //! when the pointer is passed or returned.
 
-use crate::ir::{Pointer, PointerAttributes, Space};
+use crate::ir::{AddressSpace, Pointer, PointerAttributes};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
 
 /// The most members of a value whose pointers are looked at.
 const MOST_MEMBERS: usize = 1 << 12;
 
-fn pointers(value: &Value, space: Space) -> Vec<Pointer> {
+fn pointers(value: &Value, space: AddressSpace) -> Vec<Pointer> {
     let lanes = value.set.members().take(MOST_MEMBERS).flatten();
     lanes
         .flatten()
@@ -24,7 +24,7 @@ impl Interpreter<'_> {
     pub(super) fn apply_pointer_attributes(
         &mut self,
         mut value: Value,
-        space: Space,
+        space: AddressSpace,
         attributes: &PointerAttributes,
     ) -> Result<Value, Halt> {
         if attributes.align > 1 {
@@ -50,7 +50,7 @@ impl Interpreter<'_> {
     fn check_dereferenceable(
         &mut self,
         value: &Value,
-        space: Space,
+        space: AddressSpace,
         attributes: &PointerAttributes,
     ) -> Result<(), Halt> {
         let pointee_size = attributes

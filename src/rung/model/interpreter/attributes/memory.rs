@@ -15,10 +15,11 @@ use crate::rung::model::memory::is_local;
 /// `argmem` is left to `readonly`, which looks at each argument.
 pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
     let no_writes = FnAttributes::WRITES_NO_OTHER
-        | FnAttributes::WRITES_NO_HIDDEN
+        | FnAttributes::WRITES_NO_INACCESSIBLE
         | FnAttributes::WRITES_NO_ERRNO;
-    let no_reads =
-        FnAttributes::READS_NO_OTHER | FnAttributes::READS_NO_HIDDEN | FnAttributes::READS_NO_ERRNO;
+    let no_reads = FnAttributes::READS_NO_OTHER
+        | FnAttributes::READS_NO_INACCESSIBLE
+        | FnAttributes::READS_NO_ERRNO;
     if call.added.intersects(no_writes) {
         Some("memory: the callee writes where this rules it out")
     } else if call.added.intersects(no_reads) {
@@ -55,7 +56,8 @@ impl Interpreter<'_> {
 
     /// `free` reads and writes both its argument and the allocator's `inaccessiblemem`.
     pub(super) fn memory_forbids_free(&self, pointer: Pointer) -> bool {
-        let no_inaccessible = FnAttributes::READS_NO_HIDDEN | FnAttributes::WRITES_NO_HIDDEN;
+        let no_inaccessible =
+            FnAttributes::READS_NO_INACCESSIBLE | FnAttributes::WRITES_NO_INACCESSIBLE;
         self.function.fn_attributes.intersects(no_inaccessible)
             || self.memory_forbids(pointer, false)
             || self.memory_forbids(pointer, true)

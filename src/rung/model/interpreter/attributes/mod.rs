@@ -79,9 +79,10 @@ pub use writable::INTRODUCED_STORE;
 
 use super::history::PointerArgument;
 use super::{Ending, Halt, Interpreter, Value};
+use crate::ir::analysis::Implies;
 use crate::ir::{
-    Attributes, Call, CallForm, Function, Pair, Pointer, PointerAttributes, Space, Type, Usage,
-    ValueId,
+    AddressSpace, Attributes, Call, CallForm, Function, Pair, Pointer, PointerAttributes, Type,
+    Usage, ValueId,
 };
 use crate::rung::model::run::AccessRecord;
 use claims::{ArgumentClaims, CallClaims};
@@ -271,7 +272,9 @@ impl Interpreter<'_> {
             .or_else(|| initializes::violated_through_argument(&claims))?;
         // The callee needs a valid pointer. This test comes last, because it gives the object its
         // addresses and may make the run approximate.
-        let is_valid = self.fault(pointer, Space::DEFAULT, 1, false).is_none();
+        let is_valid = self
+            .fault(pointer, AddressSpace::DEFAULT, 1, false)
+            .is_none();
         is_valid.then_some(cause)
     }
 
@@ -291,7 +294,7 @@ impl Interpreter<'_> {
         // `|=` does not short-circuit, so the environment is asked the same whatever is found.
         let mut may_violate = self.callee_exceeds_memory(facts);
         if !matches!(call.form, CallForm::Access { .. }) {
-            may_violate |= !facts.include(&self.function.claims(id, call));
+            may_violate |= !facts.implies(&self.function.call_attributes(id, call));
             // It pays no heed to the `!tbaa` and the scopes of the call.
             may_violate |= call.site.aliasing.is_some();
         }
@@ -317,7 +320,7 @@ impl Interpreter<'_> {
         self.check_returned_parameter(&result.set)?;
         let result =
             self.apply_attributes(result, &function.result, &function.result_attributes)?;
-        self.is_complete &= result.whole;
+        self.is_complete &= result.is_complete;
         if self.heap.is_some() {
             for pointer in result.set.pointers(&function.result) {
                 self.check_capture_by_return(pointer)?;

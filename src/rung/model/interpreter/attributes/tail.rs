@@ -44,7 +44,7 @@ impl Interpreter<'_> {
         };
         let uses_stack = arguments
             .iter()
-            .filter(|argument| !call.site.arguments[argument.index].is_copied())
+            .filter(|argument| !call.site.arguments[argument.index].is_byval())
             .map(|argument| argument.pointer.object)
             .chain(heap.escaped().objects().iter().copied())
             .any(is_reached_stack);

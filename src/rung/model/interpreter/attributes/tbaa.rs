@@ -8,6 +8,7 @@
 
 use super::Conflict;
 use super::claims::CallClaims;
+use crate::ir::analysis::Implies;
 use crate::ir::{Call, CallForm, Pair, TypeTag};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::memory::is_local;

@@ -69,6 +69,6 @@ impl Interpreter<'_> {
         if first_rejected.is_some() {
             self.blame(cause, &[&first_rejected]);
         }
-        Value::complete_if(value.whole, set)
+        Value::complete_if(value.is_complete, set)
     }
 }

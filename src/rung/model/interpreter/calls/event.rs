@@ -2,7 +2,7 @@
 
 use super::Invocation;
 use crate::ir::{Access, AccessKind, CallForm, FnAttributes};
-use crate::rung::evidence::{COUNT_BITS, Part, Topic};
+use crate::rung::evidence::{COUNT_BITS, CalleePart, Topic};
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{EventId, Havoc, Reach};
 use crate::rung::model::run::CallEvent;
@@ -31,13 +31,13 @@ impl Interpreter<'_> {
         } = call.form
             && let Some(from) = pointers.last()
         {
-            let size = Access::default().pieces(&function.values[id].ty).1;
+            let size = Access::default().size_of(&function.values[id].ty);
             self.history.volatile_loads.push((from.pointer, size));
         }
         if !callee
             .facts
             .fn_attributes
-            .contains(FnAttributes::WRITES_NO_HIDDEN)
+            .contains(FnAttributes::WRITES_NO_INACCESSIBLE)
         {
             self.history.effects.inaccessible_writes += 1;
         }
@@ -65,7 +65,7 @@ impl Interpreter<'_> {
         let writes_nothing = callee.writes_without_reading()
             && self
                 .env()
-                .happens(Topic::Answer(Part::Abstains), &[event], Some(3));
+                .happens(Topic::Answer(CalleePart::Abstains), &[event], Some(3));
         if !writes_nothing {
             let havoc = Havoc {
                 event,

@@ -17,7 +17,7 @@ mod read_only;
 use super::history::PointerArgument;
 use super::{Halt, Interpreter, Value};
 use crate::ir::{
-    AccessKind, Attributes, Call, CallForm, Callee, FnAttributes, Space, Usage, ValueId,
+    AccessKind, AddressSpace, Attributes, Call, CallForm, Callee, FnAttributes, Usage, ValueId,
 };
 use crate::rung::model::memory::{Reach, is_local};
 use std::collections::BTreeSet;
@@ -44,7 +44,7 @@ impl Interpreter<'_> {
         let mut operands = self.apply_declared_attributes(call, operands)?;
         self.check_callee_pointer(call, &operands)?;
         operands.truncate(call.compared().len());
-        self.is_complete &= operands.iter().all(|operand| operand.whole);
+        self.is_complete &= operands.iter().all(|operand| operand.is_complete);
         let mut pointers = Vec::new();
         for (index, (argument, value)) in call.arguments().iter().zip(&operands).enumerate() {
             for pointer in value.set.pointers(&function.values[*argument].ty) {
@@ -92,7 +92,7 @@ impl Interpreter<'_> {
             let ty = &function.values[call.operands[at]].ty;
             let passed = self.apply_attributes(operands[at].clone(), ty, declared)?;
             // A `noundef` on the call also covers poison from the declaration's attributes.
-            let may_add_poison = !declared.constrain_nothing() && !declared.noundef;
+            let may_add_poison = !declared.constrains_nothing() && !declared.noundef;
             let definedness =
                 Attributes::definedness(may_add_poison.then(|| &call.site.arguments[at]));
             operands[at] = self.apply_attributes(passed, ty, &definedness)?;
@@ -180,7 +180,9 @@ impl Interpreter<'_> {
                 .iter()
                 .all(|&PointerArgument { pointer, .. }| {
                     !is_local(pointer.object)
-                        && self.fault(pointer, Space::DEFAULT, size, true).is_none()
+                        && self
+                            .fault(pointer, AddressSpace::DEFAULT, size, true)
+                            .is_none()
                 })
     }
 

@@ -2,8 +2,8 @@
 //! returning a value.
 
 use super::Invocation;
-use crate::ir::{Callee, FnAttributes, Function, Pointer, Space, Type};
-use crate::rung::evidence::{Part, Topic};
+use crate::ir::{AddressSpace, Callee, FnAttributes, Function, Pointer, Type};
+use crate::rung::evidence::{CalleePart, Topic};
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter, Value};
 use crate::rung::model::memory::{Escaped, SharedEnvironment};
 use crate::rung::model::value::{Set, Tuple};
@@ -20,29 +20,29 @@ struct Questions<'q, 'a> {
 }
 
 impl Questions<'_, '_> {
-    fn ask(&self, part: Part, invent: impl FnOnce(&mut Rng) -> UBig) -> UBig {
+    fn ask(&self, part: CalleePart, invent: impl FnOnce(&mut Rng) -> UBig) -> UBig {
         self.env
             .ask(Topic::Answer(part), self.key.iter().cloned(), invent)
     }
 
     /// This is so only if the environment was given that answer, as by the solver.
-    fn is_given(&self, part: Part) -> bool {
+    fn is_given(&self, part: CalleePart) -> bool {
         self.ask(part, |_| UBig::ZERO).is_one()
     }
 
-    fn rarely(&self, part: Part, once_in: u8) -> bool {
+    fn rarely(&self, part: CalleePart, once_in: u8) -> bool {
         self.ask(part, |rng| self.env.rarely(once_in, rng).into())
             .is_one()
     }
 
-    fn rarely_unless_forced(&self, part: Part, once_in: u8) -> bool {
+    fn rarely_unless_forced(&self, part: CalleePart, once_in: u8) -> bool {
         self.ask(part, |rng| {
             self.env.rarely_unless_forced(once_in, rng).into()
         })
         .is_one()
     }
 
-    fn lane(&self, part: Part, ty: &Type) -> UBig {
+    fn lane(&self, part: CalleePart, ty: &Type) -> UBig {
         let bits = self.ask(part, |rng| self.env.invent(ty, rng));
         match ty.space() {
             Some(space) => self.escaped.admit(Pointer::of(&bits, space)).lane(space),
@@ -52,12 +52,12 @@ impl Questions<'_, '_> {
 }
 
 /// Address space 0, as the function's data layout has it.
-fn exception_space(function: &Function) -> Space {
+fn exception_space(function: &Function) -> AddressSpace {
     let scalars = function.values.iter().flat_map(|value| value.ty.scalars());
     let mut spaces = scalars.filter_map(Type::space);
     spaces
         .find(|space| space.number == 0)
-        .unwrap_or(Space::DEFAULT)
+        .unwrap_or(AddressSpace::DEFAULT)
 }
 
 /// The values that `bits` has if its low byte is undef.
@@ -77,7 +77,7 @@ impl Interpreter<'_> {
         let function = self.function;
         let callee = call.linked();
         let has_fact = |attribute: FnAttributes| callee.facts.fn_attributes.contains(attribute);
-        let claimed = function.claims(id, call).fn_attributes;
+        let claimed = function.call_attributes(id, call).fn_attributes;
         let questions = Questions {
             env: self.env().clone(),
             key,
@@ -85,7 +85,7 @@ impl Interpreter<'_> {
         };
         if callee.is_read_only()
             && !has_fact(FnAttributes::SPECULATABLE)
-            && questions.is_given(Part::Undefined)
+            && questions.is_given(CalleePart::Undefined)
         {
             return Err(self.undefined("the callee is undefined on these arguments"));
         }
@@ -96,17 +96,17 @@ impl Interpreter<'_> {
             32
         };
         if !has_fact(FnAttributes::NOUNWIND)
-            && questions.rarely_unless_forced(Part::Unwinds, unwinds_once_in)
+            && questions.rarely_unless_forced(CalleePart::Unwinds, unwinds_once_in)
         {
             let pointer = Type::Pointer(exception_space(function));
             let exception = Set::One(smallvec![
-                Some(questions.lane(Part::Thrown(0), &pointer)),
-                Some(questions.lane(Part::Thrown(1), &Type::Int(32))),
+                Some(questions.lane(CalleePart::Thrown(0), &pointer)),
+                Some(questions.lane(CalleePart::Thrown(1), &Type::Int(32))),
             ]);
             self.record_outcome(callee, Ending::Unwinds(exception.clone()));
             self.check_callee_may_unwind(claimed)?;
             let is_caught = function.unwinds_to(id).is_some()
-                && !(function.may_skip_pad(id) && questions.rarely(Part::Uncaught, 4));
+                && !(function.may_skip_pad(id) && questions.rarely(CalleePart::Uncaught, 4));
             return Err(if is_caught {
                 Halt::Lands(exception)
             } else {
@@ -114,7 +114,8 @@ impl Interpreter<'_> {
             });
         }
         if !has_fact(FnAttributes::WILLRETURN)
-            && (has_fact(FnAttributes::NORETURN) || questions.rarely_unless_forced(Part::Stops, 32))
+            && (has_fact(FnAttributes::NORETURN)
+                || questions.rarely_unless_forced(CalleePart::Stops, 32))
         {
             self.record_outcome(callee, Ending::Stops);
             self.check_callee_may_diverge(claimed)?;
@@ -130,11 +131,11 @@ impl Interpreter<'_> {
     fn call_result(&self, invocation: &Invocation<'_>, questions: &Questions<'_, '_>) -> Value {
         let ty = &self.function.values[invocation.id].ty;
         let lane = |(scalar, at): (&Type, u32)| {
-            let is_poison = questions.rarely(Part::Poison(at), 48);
+            let is_poison = questions.rarely(CalleePart::Poison(at), 48);
             if is_poison {
                 None
             } else {
-                Some(questions.lane(Part::Lane(at), scalar))
+                Some(questions.lane(CalleePart::Lane(at), scalar))
             }
         };
         let lanes: Tuple = ty.scalars().into_iter().zip(0..).map(lane).collect();
@@ -143,9 +144,9 @@ impl Interpreter<'_> {
         }
         let is_undef = ty.is_scalar()
             && ty.space().is_none()
-            && self
-                .env()
-                .is_undef(Topic::Answer(Part::Lane(0)), || questions.key.to_vec());
+            && self.env().is_undef(Topic::Answer(CalleePart::Lane(0)), || {
+                questions.key.to_vec()
+            });
         Value::complete(match &lanes[..] {
             [Some(bits)] if is_undef => with_undef_low_byte(bits, ty.width()),
             _ => Set::One(lanes),

@@ -37,7 +37,7 @@ impl Interpreter<'_> {
         let inaccessible_writes = if callee
             .facts
             .fn_attributes
-            .contains(FnAttributes::READS_NO_HIDDEN)
+            .contains(FnAttributes::READS_NO_INACCESSIBLE)
         {
             0
         } else {

@@ -2,14 +2,14 @@
 
 use super::SceneBuilder;
 use crate::ir::{Call, CallForm, Side, Type, ValueId};
-use crate::rung::evidence::picture::{self, CallEnding, CallKind, Invocation, MadeBy};
+use crate::rung::evidence::scene::{self, CallEnding, CallKind, Invocation, MadeBy};
 use crate::rung::model::memory::{EventId, ObjectId};
 use crate::rung::model::run::{CallEvent, Ending, SuppliedValue};
 use std::collections::BTreeMap;
 
 impl SceneBuilder<'_> {
     /// The events of the source, and then those that only the target has.
-    pub(super) fn calls(&self, supplied: &[SuppliedValue]) -> Vec<picture::Call> {
+    pub(super) fn calls(&self, supplied: &[SuppliedValue]) -> Vec<scene::Call> {
         let by_id: [BTreeMap<EventId, &CallEvent>; 2] = self.effects.map(|effects| {
             effects
                 .events
@@ -40,15 +40,15 @@ impl SceneBuilder<'_> {
         event: &CallEvent,
         made_by: MadeBy,
         supplied: &[SuppliedValue],
-    ) -> picture::Call {
+    ) -> scene::Call {
         let ty = self
             .site(side, event)
             .map(|(id, _)| &self.function(side).values[id].ty);
-        let write = |supplied: &SuppliedValue| picture::Write {
+        let write = |supplied: &SuppliedValue| scene::Write {
             place: self.place(supplied.from),
             value: self.typed_text(&supplied.ty, &supplied.value),
         };
-        picture::Call {
+        scene::Call {
             invocation: self.invocation(side, event),
             made_by,
             ending: match event.outcome {
@@ -72,12 +72,12 @@ impl SceneBuilder<'_> {
     }
 
     /// What each run calls as its event at this index.
-    pub(super) fn different_callees(&self, index: usize) -> picture::Parting {
+    pub(super) fn different_callees(&self, index: usize) -> scene::Divergence {
         let [source, target] = Side::BOTH.map(|side| {
             let event = self.effects[side].events.get(index)?;
             Some(self.invocation(side, event))
         });
-        picture::Parting::Callee {
+        scene::Divergence::Callee {
             call: index,
             source,
             target,

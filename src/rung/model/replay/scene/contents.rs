@@ -2,7 +2,7 @@
 //! accessed with.
 
 use super::SceneBuilder;
-use crate::ir::{Access, Definition, MemoryOp, Pointer, Side, Space, Type, ValueId};
+use crate::ir::{Access, AddressSpace, Definition, MemoryOp, Pointer, Side, Type, ValueId};
 use crate::rung::evidence::{Question, Topic};
 use crate::rung::model::memory::{Backing, Byte, ENTRY, EventId, Memory, Object, ObjectId};
 use crate::rung::model::run::{AccessRecord, SuppliedValue};
@@ -63,7 +63,7 @@ impl Location {
 
 /// The size in bytes of a scalar or a vector.
 fn size_of(ty: &Type) -> u64 {
-    Access::default().pieces(ty).1
+    Access::default().size_of(ty)
 }
 
 impl SceneBuilder<'_> {
@@ -119,7 +119,7 @@ impl SceneBuilder<'_> {
             let may_be_there =
                 address.is_none_or(|set| set.pointers(&values[to].ty).contains(&write.pointer));
             let ty = &values[value].ty;
-            if may_be_there && *access == write.access && access.pieces(ty).1 == write.size {
+            if may_be_there && *access == write.access && access.size_of(ty) == write.size {
                 return Some(ty);
             }
         }
@@ -291,7 +291,7 @@ impl SceneBuilder<'_> {
     fn rows(&self, mut start: Location, mut bytes: &[Byte]) -> Vec<SuppliedValue> {
         let placement = self.env.placement(start.object);
         let pointer_type =
-            Type::Pointer(placement.map_or(Space::DEFAULT, |placement| placement.space));
+            Type::Pointer(placement.map_or(AddressSpace::DEFAULT, |placement| placement.space));
         let leading_pointer = |bytes: &[Byte]| match bytes.get(..size_of(&pointer_type) as usize)? {
             bytes @ [Byte::Data(_, 1..), ..] => self.scalar(&pointer_type, bytes),
             _ => None,

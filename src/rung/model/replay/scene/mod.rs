@@ -10,7 +10,7 @@ mod contents;
 use super::traced::Traced;
 use crate::ir::{ERRNO_OBJECT, Function, MemoryOp, Pointer, Side, Type, ValueId};
 use crate::rung::evidence::Topic;
-use crate::rung::evidence::picture::{self, Content, Scene};
+use crate::rung::evidence::scene::{self, Content, Scene};
 use crate::rung::model::explain::set_text;
 use crate::rung::model::interpreter::History;
 use crate::rung::model::judge::{Difference, Judge};
@@ -18,7 +18,7 @@ use crate::rung::model::memory::{
     Byte, ENTRY, Havoc, Heap, Object, ObjectId, Placement, SharedEnvironment, is_local,
 };
 use crate::rung::model::run::{AccessRecord, Effects, SuppliedValue};
-use crate::rung::model::trace::Event;
+use crate::rung::model::trace::TraceStep;
 use crate::rung::model::value::Set;
 use dashu_int::UBig;
 use indexmap::IndexSet;
@@ -31,7 +31,7 @@ pub struct SceneBuilder<'s> {
     heaps: [&'s Heap<'s>; 2],
     histories: [&'s History; 2],
     effects: [&'s Effects; 2],
-    traces: [&'s [Event]; 2],
+    traces: [&'s [TraceStep]; 2],
     /// The objects whose addresses the runs needed.
     placements: BTreeMap<ObjectId, Placement>,
     /// The caller's objects, in the order in which they were first named. They are A, B, C...
@@ -46,7 +46,7 @@ struct Executed<'s> {
     side: Side,
     function: &'s Function,
     id: ValueId,
-    step: &'s Event,
+    step: &'s TraceStep,
 }
 
 impl<'s> Executed<'s> {
@@ -85,7 +85,7 @@ impl<'s> SceneBuilder<'s> {
     /// named.
     pub fn build(&self, difference: Option<&Difference>) -> Scene {
         let mut at_difference = Vec::new();
-        let parting = difference
+        let divergence = difference
             .and_then(|difference| self.describe_difference(difference, &mut at_difference));
         let supplied = self.supplied_values(at_difference);
         let calls = self.calls(&supplied);
@@ -93,7 +93,7 @@ impl<'s> SceneBuilder<'s> {
             memory: self.objects(&supplied),
             calls,
             failed_allocations: self.failed_allocations(),
-            parting,
+            parting: divergence,
         }
     }
 
@@ -152,7 +152,7 @@ impl<'s> SceneBuilder<'s> {
         }
     }
 
-    fn place(&self, pointer: Pointer) -> picture::Place {
+    fn place(&self, pointer: Pointer) -> scene::Place {
         let origin = match self.placements.get(&pointer.object) {
             Some(placement) => placement.range.start,
             None => *self
@@ -161,7 +161,7 @@ impl<'s> SceneBuilder<'s> {
                 .entry(pointer.object)
                 .or_insert(pointer.address),
         };
-        picture::Place {
+        scene::Place {
             block: self.name(pointer.object),
             offset: pointer.address.wrapping_sub(origin) as i64,
         }
@@ -176,11 +176,11 @@ impl<'s> SceneBuilder<'s> {
             return format!("{:#x}", pointer.address);
         }
         match self.place(pointer) {
-            picture::Place {
+            scene::Place {
                 block: name,
                 offset: 0,
             } => format!("&{name}"),
-            picture::Place {
+            scene::Place {
                 block: name,
                 offset,
             } => format!("&{name}{offset:+}"),
@@ -209,7 +209,7 @@ impl<'s> SceneBuilder<'s> {
     }
 
     /// The globals that matter, and then the caller's objects that have been named.
-    fn objects(&self, supplied: &[SuppliedValue]) -> Vec<picture::Block> {
+    fn objects(&self, supplied: &[SuppliedValue]) -> Vec<scene::Object> {
         let shows_addresses = self.addresses_matter();
         // A question that no run has asked does not matter, so no answer is invented for it here.
         let answers = self.env.settled().answers;
@@ -232,7 +232,7 @@ impl<'s> SceneBuilder<'s> {
                     .map(|range| range.start)
                     .or(self.origins.borrow().get(&object).copied());
             let writable = answers.get(&(Topic::Writable, smallvec![object.into()]));
-            picture::Block {
+            scene::Object {
                 name,
                 size: range.map(|range| range.end.wrapping_sub(range.start)),
                 address: if shows_addresses {
@@ -269,7 +269,7 @@ impl<'s> SceneBuilder<'s> {
             {
                 for operand in user.definition.operands() {
                     if let Some(MemoryOp::Global(index)) = values[operand].definition.memory_op() {
-                        globals.insert(self.env.objects.blocks[side][*index]);
+                        globals.insert(self.env.objects.global_numbers[side][*index]);
                     }
                 }
             }
@@ -283,7 +283,7 @@ impl<'s> SceneBuilder<'s> {
         &self,
         difference: &Difference,
         supplied: &mut Vec<SuppliedValue>,
-    ) -> Option<picture::Parting> {
+    ) -> Option<scene::Divergence> {
         let events = |index: usize| self.effects.map(|effects| effects.events.get(index));
         Some(match *difference {
             Difference::Callee { event } => self.different_callees(event),
@@ -299,14 +299,14 @@ impl<'s> SceneBuilder<'s> {
                     let (ty, set) = &call.arguments[index];
                     self.typed_text(ty, set)
                 });
-                picture::Parting::Argument {
+                scene::Divergence::Argument {
                     call: event,
                     argument: index,
                     source,
                     target,
                 }
             }
-            Difference::Tail { event } => picture::Parting::Tail {
+            Difference::Tail { event } => scene::Divergence::Tail {
                 call: event,
                 source: events(event)[Side::Source]?.violates_tail,
                 target: true,
@@ -324,8 +324,8 @@ impl<'s> SceneBuilder<'s> {
                 let (start, [source, target]) = self
                     .values_around(place, memories, supplied)
                     .unwrap_or_else(|| (place, self.byte_texts(bytes)));
-                let picture::Place { block, offset } = self.place(start);
-                picture::Parting::Contents {
+                let scene::Place { block, offset } = self.place(start);
+                scene::Divergence::Contents {
                     call: event,
                     block,
                     offset,
@@ -337,7 +337,7 @@ impl<'s> SceneBuilder<'s> {
                 event,
                 object,
                 is_alive_in_source,
-            } => picture::Parting::Life {
+            } => scene::Divergence::Life {
                 call: event,
                 block: self.name(object),
                 source: is_alive_in_source,
@@ -349,9 +349,9 @@ impl<'s> SceneBuilder<'s> {
                 cause,
                 ..
             } => {
-                let picture::Place { block, offset } = self.place(place);
+                let scene::Place { block, offset } = self.place(place);
                 let instruction = self.function(Side::Target).instruction_text(instruction);
-                picture::Parting::Claim {
+                scene::Divergence::Claim {
                     block,
                     offset,
                     instruction,

@@ -1,7 +1,7 @@
 //! The values of both functions on which a loop invariant is evaluated.
 
 use super::plan::{Place, RelationalInvariant};
-use super::results::{Passage, ValueMap, Visit};
+use super::results::{LoopState, LoopStates, ValueMap};
 use crate::ir::{Side, Type, ValueId};
 use crate::rung::smt::memory::Location;
 use crate::rung::smt::values::Value;
@@ -14,11 +14,11 @@ pub struct Bindings<'b> {
     pub index: usize,
     pub invariant: &'b RelationalInvariant,
     /// Each function's state on entry to the loop.
-    entries: [Option<&'b Visit>; 2],
+    entries: [Option<&'b LoopState>; 2],
     /// Each function's values that do not change during the loop.
     unchanging: [Option<&'b ValueMap>; 2],
     /// Each function's state at the point where the invariant is evaluated.
-    pub current: [Option<&'b Visit>; 2],
+    pub current: [Option<&'b LoopState>; 2],
 }
 
 impl<'b> Bindings<'b> {
@@ -28,15 +28,15 @@ impl<'b> Bindings<'b> {
         index: usize,
         invariant: &'b RelationalInvariant,
         side: Side,
-        entry: &'b Visit,
+        entry: &'b LoopState,
         unchanging: &'b ValueMap,
-        target: Option<&'b Passage>,
+        target: Option<&'b LoopStates>,
     ) -> Bindings<'b> {
         let mut bindings = Bindings {
             index,
             invariant,
-            entries: [None, target.map(|passage| &passage.entry)],
-            unchanging: [None, target.map(|passage| &passage.unchanging)],
+            entries: [None, target.map(|loop_states| &loop_states.entry)],
+            unchanging: [None, target.map(|loop_states| &loop_states.unchanging)],
             current: [None; 2],
         };
         bindings.entries[side] = Some(entry);
@@ -45,18 +45,18 @@ impl<'b> Bindings<'b> {
     }
 
     /// The same bindings, evaluated at these states of the source and the target.
-    pub fn at(self, src: Option<&'b Visit>, tgt: Option<&'b Visit>) -> Bindings<'b> {
+    pub fn at(self, src: Option<&'b LoopState>, tgt: Option<&'b LoopState>) -> Bindings<'b> {
         Bindings {
             current: [src, tgt],
             ..self
         }
     }
 
-    pub fn entry(&self, side: Side) -> &'b Visit {
+    pub fn entry(&self, side: Side) -> &'b LoopState {
         self.entries[side].expect("an invariant refers only to functions that reach its loop")
     }
 
-    pub fn now(&self, side: Side) -> &'b Visit {
+    pub fn now(&self, side: Side) -> &'b LoopState {
         self.current[side].expect("facts are evaluated when both functions' states are known")
     }
 
@@ -73,7 +73,7 @@ impl<'b> Bindings<'b> {
     /// The current value of a loop-carried value as its rule gives it, or a value that does not
     /// change during the loop.
     pub fn value(&self, side: Side, id: ValueId) -> &'b Value {
-        let carried = self.current[side].and_then(|visit| visit.taken.get(&id));
+        let carried = self.current[side].and_then(|state| state.assumed.get(&id));
         carried
             .or_else(|| self.unchanging[side]?.get(&id))
             .expect("an invariant refers only to carried and unchanging values")

@@ -4,7 +4,7 @@ use super::Induction;
 use super::arithmetic::{converted, fits, numeric_part, signed_constant};
 use super::bindings::Bindings;
 use super::plan::{Fact, Order, Quantity};
-use super::results::Visit;
+use super::results::LoopState;
 use crate::ir::Side;
 use crate::rung::smt::bitvector::resized;
 use crate::rung::smt::failure::Failure;
@@ -88,7 +88,7 @@ impl Induction<'_, '_> {
         &mut self,
         bindings: Bindings<'_>,
         fact: &Fact,
-        step_start: Option<[Option<&Visit>; 2]>,
+        step_start: Option<[Option<&LoopState>; 2]>,
     ) -> Result<Term, Failure> {
         Ok(match *fact {
             Fact::Holds(id, expected) => {
@@ -129,7 +129,7 @@ impl Induction<'_, '_> {
                     limit,
                 )
             }
-            Fact::Kept(ref place, id) => {
+            Fact::StillHolds(ref place, id) => {
                 let location =
                     bindings.location(place, &self.function_of(Side::Target).values[id].ty);
                 let loaded_earlier = bindings.value(Side::Target, id).lanes[0];
@@ -149,10 +149,10 @@ impl Induction<'_, '_> {
             Fact::Swept => {
                 let now = bindings.now(Side::Source);
                 let done = self.swept_so_far(bindings, now.count)?;
-                let next = self.swept_from(bindings, &now.taken, now.count)?;
+                let next = self.swept_from(bindings, &now.assumed, now.count)?;
                 self.memory().is_valid_sweep(&done, &next)
             }
-            Fact::Shrinks(left, right, is_signed) => {
+            Fact::Decreases(left, right, is_signed) => {
                 let Some([src_start, tgt_start]) = step_start else {
                     return Ok(TRUE);
                 };

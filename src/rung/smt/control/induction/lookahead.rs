@@ -7,8 +7,8 @@
 
 use super::Induction;
 use super::plan::RelationalInvariant;
-use crate::ir::analysis::{self, Purity};
-use crate::ir::{BlockId, Definition, Function, Loop, MemoryOp, Side, Terminator, ValueId};
+use crate::ir::analysis::{Purity, is_pure};
+use crate::ir::{BlockId, Definition, Loop, MemoryOp, Side, Terminator, ValueId};
 use crate::rung::smt::control::Traversal;
 use crate::rung::smt::failure::Failure;
 use crate::rung::smt::values::Value;
@@ -18,12 +18,6 @@ use rustc_hash::FxHashSet;
 /// The most instructions and blocks that one look ahead visits.
 const MAX_INSTRUCTIONS: usize = 96;
 
-/// Whether an instruction's result is a function of its operands: it reads no memory and makes no
-/// nondeterministic choice. Float operations are excluded, since they may choose a NaN.
-pub fn is_pure(function: &Function, id: ValueId) -> bool {
-    analysis::is_pure(function, id, Purity::FloatFree)
-}
-
 /// Whether an instruction writes no memory and calls nothing, so that a look ahead may leave it out
 /// and go on with the next.
 fn can_be_skipped(definition: &Definition) -> bool {
@@ -31,7 +25,7 @@ fn can_be_skipped(definition: &Definition) -> bool {
         Definition::Compute(_) | Definition::Vector(_) | Definition::Freeze(_) => true,
         _ => matches!(
             definition.memory_op(),
-            Some(MemoryOp::Load(_) | MemoryOp::Offset { .. } | MemoryOp::Compare(..))
+            Some(MemoryOp::Load(_) | MemoryOp::Gep { .. } | MemoryOp::Compare(..))
         ),
     }
 }
@@ -54,7 +48,7 @@ impl Induction<'_, '_> {
         operands: Vec<Value>,
     ) -> Result<Value, Failure> {
         let function = self.values.function;
-        if !is_pure(function, id) {
+        if !is_pure(function, id, Purity::FloatFree) {
             return Err(Failure::Approximation);
         }
         let mut saved = Vec::new();
@@ -130,7 +124,7 @@ impl Induction<'_, '_> {
                 (Definition::Phi(..), _) => continue,
                 (_, Some(MemoryOp::Load(_) | MemoryOp::Store(_) | MemoryOp::LifetimeStart))
                     if has_operands => {}
-                _ if has_operands && is_pure(function, id) => {}
+                _ if has_operands && is_pure(function, id, Purity::FloatFree) => {}
                 _ if can_be_skipped(definition) => {
                     lookahead.skipped.insert(id);
                     continue;

@@ -31,8 +31,7 @@ mod schedule;
 mod steps;
 mod sweeps;
 
-pub use lookahead::is_pure;
-pub use results::{Claim, Gathered, Obligation, Passage, Stage, Subject, Visit};
+pub use results::{InvariantPart, LoopResults, LoopState, LoopStates, Obligation, Stage, Subject};
 
 use super::{ControlFlow, Traversal, Walker};
 use crate::ir::{Function, Loops, Side, ValueId};
@@ -53,10 +52,10 @@ pub struct Induction<'i, 'a> {
     pub plan: &'a Plan<'a>,
     pub unknowns: &'a Unknowns,
     /// While the source is encoded, the results for the target, which was encoded first.
-    pub target: Option<&'a Gathered>,
+    pub target: Option<&'a LoopResults>,
     /// Whether terms of the source may be replaced by equal terms of the target.
     pub reuses_target_terms: bool,
-    pub results: &'i mut Gathered,
+    pub results: &'i mut LoopResults,
 }
 
 impl<'a> Traversal<'a> for Induction<'_, 'a> {
@@ -84,7 +83,7 @@ impl<'a> Induction<'_, 'a> {
     }
 
     fn function_of(&self, side: Side) -> &'a Function {
-        self.effects.memory.scope().pair.functions()[side]
+        self.effects.memory.options().pair.functions()[side]
     }
 
     /// The loops of the function that is being encoded.
@@ -115,8 +114,8 @@ impl<'a> Induction<'_, 'a> {
 
     /// While the source is encoded, how the target passed through the loop with the invariant at
     /// `index`, if it reached that loop.
-    fn target_passage(&self, index: usize) -> Option<&'a Passage> {
-        self.target?.passages.get(&index)
+    fn target_states(&self, index: usize) -> Option<&'a LoopStates> {
+        self.target?.states_by_invariant.get(&index)
     }
 
     /// A variable that belongs to the invariant at `index`. Both functions, and all encodings of
@@ -135,13 +134,13 @@ impl<'a> Induction<'_, 'a> {
         &mut self,
         subject: Subject,
         conditions: &[Term],
-        wanted: Option<Term>,
+        witness_hint: Option<Term>,
     ) {
-        let way = self.terms.all(conditions);
+        let violation = self.terms.all(conditions);
         self.results.obligations.push(Obligation {
             subject,
-            way,
-            wanted,
+            violation,
+            witness_hint,
         });
     }
 

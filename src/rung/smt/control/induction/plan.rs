@@ -32,7 +32,7 @@ pub struct RelationalInvariant {
     pub alignment: LoopAlignment,
     /// Whether the source's loop may keep running after the target's has ended, as when the target
     /// has a remainder loop.
-    pub is_followed: bool,
+    pub has_remainder: bool,
     /// Whether the target's loop tests its exit condition at the start of an iteration, and not at
     /// the end.
     pub is_tested_first: bool,
@@ -68,9 +68,9 @@ pub struct LoopAlignment {
 pub struct Carried {
     pub id: ValueId,
     pub rule: Rule,
-    /// For a value of the target, the claim that the loop does not make it poison: it is poison
+    /// For a value of the target, whether the loop never makes it poison: it is poison
     /// only if it was on entry to the loop, and under [`Rule::Free`] never.
-    pub is_clean: bool,
+    pub is_never_new_poison: bool,
 }
 
 /// Says what a loop-carried value is assumed to be at the start of a step. The target's real value
@@ -83,18 +83,18 @@ pub enum Rule {
     /// of which stands for an arbitrary set of values.
     Varying(std::ops::Range<usize>),
     /// A pointer with any address, and with the provenance that it had on entry to the loop.
-    Based,
+    SameProvenance,
     /// An induction variable: its value on entry, plus this sum for each step so far. The sum may
     /// include another induction variable whose increment is loop-invariant.
-    Counted(Sum),
+    Affine(Sum),
     /// The value that memory holds at this place.
     Loaded(Place),
     /// A phi of the target whose incoming value from the latch is computed one iteration ahead. It
     /// equals that computation, with each other phi of the header in place of that phi's incoming
     /// value from the latch.
-    Foreseen,
+    Pipelined,
     /// A value of the source that equals this value of the target, after a cast.
-    Like(ValueId, Cast),
+    EqualsTarget(ValueId, Cast),
     /// The result of the value's defining instruction, applied to the assumed values of its
     /// operands.
     Recomputed,
@@ -183,13 +183,13 @@ pub enum Fact {
     CountWithin(Quantity, Quantity),
     /// The source's memory at this place still holds the given value, which the target loaded
     /// before the loop.
-    Kept(Place, ValueId),
+    StillHolds(Place, ValueId),
     /// The elements that the invariant's [`Sweep`] has covered so far may all be accessed, and the
     /// next element follows them.
     Swept,
     /// The first quantity minus the second decreases in each step, as a signed number if the flag
     /// is true. This shows termination, and is checked but never assumed.
-    Shrinks(Quantity, Quantity, bool),
+    Decreases(Quantity, Quantity, bool),
 }
 
 impl Fact {
@@ -198,9 +198,9 @@ impl Fact {
             Fact::Holds(id, _) => vec![Quantity::Now(Side::Source, *id)],
             Fact::Ordered(left, _, right)
             | Fact::CountWithin(left, right)
-            | Fact::Shrinks(left, right, _) => vec![*left, *right],
+            | Fact::Decreases(left, right, _) => vec![*left, *right],
             Fact::Fits(quantity, ..) => vec![*quantity],
-            Fact::Kept(place, id) => vec![
+            Fact::StillHolds(place, id) => vec![
                 Quantity::Now(Side::Target, place.pointer),
                 Quantity::Now(Side::Target, *id),
             ],

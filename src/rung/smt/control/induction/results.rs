@@ -20,17 +20,17 @@ pub enum Stage {
 
 /// The part of a loop invariant that a verification condition checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Claim {
+pub enum InvariantPart {
     /// The two functions reach the start of a step on the same inputs, and after the same calls.
-    Together,
+    Lockstep,
     /// The target's memory refines the source's.
     Memory,
     /// This loop-carried value is what its rule says.
     Rule(Side, ValueId),
     /// The loop does not make this value of the target poison.
-    Clean(ValueId),
+    NotPoison(ValueId),
     /// This loop-carried value of the target does not depend on undef.
-    Steady(ValueId),
+    NotUndef(ValueId),
     /// The fact at this index in the invariant holds.
     Fact(usize),
     /// The loop terminates.
@@ -41,7 +41,7 @@ pub enum Claim {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     /// A part of the invariant with this index in the plan.
-    RelationalInvariant(usize, Stage, Claim),
+    RelationalInvariant(usize, Stage, InvariantPart),
     /// This loop needs no more iterations than the plan unrolls or assigns to steps.
     Ends(Side, LoopId),
     /// An attribute or metadata of the target is justified. The value is the instruction that has
@@ -56,15 +56,15 @@ pub enum Subject {
 pub struct Obligation {
     pub subject: Subject,
     /// The condition under which it is violated. A proof shows that this is unsatisfiable.
-    pub way: Term,
+    pub violation: Term,
     /// If it compares two values, the bits that the source's value has to match. They are a hint
     /// for choosing the source's reads of undef.
-    pub wanted: Option<Term>,
+    pub witness_hint: Option<Term>,
 }
 
 /// The state of one function at the start of a step of a loop.
 #[derive(Clone)]
-pub struct Visit {
+pub struct LoopState {
     /// The path condition.
     pub when: Term,
     /// The loop-carried values as the function really computes them. It is empty for the arbitrary
@@ -73,8 +73,8 @@ pub struct Visit {
     /// The real loop-carried values, with each read of undef replaced by one particular value.
     pub(super) representatives: ValueMap,
     /// The loop-carried values as the rules of the invariant give them.
-    pub taken: ValueMap,
-    /// Like `taken`, but before the values are narrowed to the widths that `Fact::Fits` states.
+    pub assumed: ValueMap,
+    /// Like `assumed`, but before the values are narrowed to the widths that `Fact::Fits` states.
     pub(super) unnarrowed: ValueMap,
     /// The number of steps before this point.
     pub count: Term,
@@ -85,16 +85,16 @@ pub struct Visit {
 
 /// The three states at which one function meets a loop's invariant.
 #[derive(Clone)]
-pub struct Passage {
+pub struct LoopStates {
     /// The variable that guards the arbitrary step. It implies that both functions reach the loop
     /// and that the invariant holds at `head`.
     pub gate: Term,
     /// The state on entry to the loop.
-    pub entry: Visit,
+    pub entry: LoopState,
     /// The arbitrary state at the start of a step.
-    pub head: Visit,
+    pub head: LoopState,
     /// The state at the end of that step, if the loop may continue.
-    pub again: Option<Visit>,
+    pub back_edge: Option<LoopState>,
     /// The loop-invariant values that the invariant refers to, with each read of undef replaced by
     /// one particular value.
     pub(super) unchanging: ValueMap,
@@ -104,9 +104,9 @@ pub struct Passage {
 
 /// The results of encoding one function for a proof by induction.
 #[derive(Clone, Default)]
-pub struct Gathered {
+pub struct LoopResults {
     /// The states at each loop that the function reaches, by the index of its invariant.
-    pub passages: BTreeMap<usize, Passage>,
+    pub states_by_invariant: BTreeMap<usize, LoopStates>,
     pub obligations: Vec<Obligation>,
     /// The conditions under which the encoding of the source stops at a loop that the target lacks.
     /// The real run goes on from there, so it must not be compared with the target's.
@@ -127,5 +127,5 @@ pub struct Gathered {
     pub reads: BTreeMap<(Origin, u32), Term>,
     /// For the variable of each fixed choice, the indices of the invariants in whose steps it is
     /// made, outermost first.
-    pub surrounding: FxHashMap<Term, Vec<usize>>,
+    pub steps_at_choice: FxHashMap<Term, Vec<usize>>,
 }

@@ -6,7 +6,7 @@ use super::arithmetic::{
 };
 use super::bindings::Bindings;
 use super::plan::{Carried, Cast, Fact, Quantity, Rule, Sum};
-use super::results::{Claim, Visit};
+use super::results::{InvariantPart, LoopState};
 use crate::ir::{LoopId, MemoryOp, PROVENANCE_BITS, Side, Type, ValueId};
 use crate::rung::smt::bitvector::resized;
 use crate::rung::smt::failure::Failure;
@@ -17,28 +17,28 @@ use std::ops::Range;
 
 /// A condition under which a real loop-carried value is not what its rule says.
 pub struct RuleViolation {
-    pub claim: Claim,
+    pub part: InvariantPart,
     pub condition: Term,
     /// The bits that the source's value would have to match, as a hint for choosing its reads of
     /// undef.
-    pub wanted: Option<Term>,
+    pub witness_hint: Option<Term>,
 }
 
 impl Induction<'_, '_> {
-    /// Sets each loop-carried value, in `visit.taken` and as the current SSA value, to what its
+    /// Sets each loop-carried value, in `state.assumed` and as the current SSA value, to what its
     /// rule gives. Whatever a rule leaves open is a variable if `is_arbitrary`, and otherwise comes
     /// from the real value.
     pub(super) fn apply_rules(
         &mut self,
         bindings: Bindings<'_>,
-        visit: &mut Visit,
+        state: &mut LoopState,
         is_arbitrary: bool,
     ) -> Result<(), Failure> {
         let side = self.side();
         for carried in &bindings.invariant.carried[side] {
             let id = carried.id;
-            let mut value = self.value_by_rule(bindings, visit, carried, is_arbitrary)?;
-            visit.unnarrowed.insert(id, value.clone());
+            let mut value = self.value_by_rule(bindings, state, carried, is_arbitrary)?;
+            state.unnarrowed.insert(id, value.clone());
             if let [lane] = &mut value.lanes[..]
                 && is_arbitrary
                 && side == Side::Target
@@ -51,7 +51,7 @@ impl Induction<'_, '_> {
                 );
             }
             self.values.table[id] = Some(value.clone());
-            visit.taken.insert(id, value);
+            state.assumed.insert(id, value);
         }
         Ok(())
     }
@@ -59,23 +59,28 @@ impl Induction<'_, '_> {
     fn value_by_rule(
         &mut self,
         bindings: Bindings<'_>,
-        visit: &Visit,
+        state: &LoopState,
         carried: &Carried,
         is_arbitrary: bool,
     ) -> Result<Value, Failure> {
-        let Carried { id, rule, is_clean } = carried;
+        let Carried {
+            id,
+            rule,
+            is_never_new_poison,
+        } = carried;
         let side = self.side();
         let function = self.values.function;
         let ty = &function.values[*id].ty;
         let unconstrained = if is_arbitrary {
             self.arbitrary_value(bindings.index, *id)
         } else {
-            visit.representatives[id].clone()
+            state.representatives[id].clone()
         };
         let on_entry = &bindings.entry(side).representatives[id];
         // Builds an integer, or a pointer that keeps the provenance that it had on entry.
         let with_number = |this: &mut Self, number: Term| {
-            let keeps_poison = *is_clean || side == Side::Source && *rule != Rule::Based;
+            let keeps_poison =
+                *is_never_new_poison || side == Side::Source && *rule != Rule::SameProvenance;
             let poison = if keeps_poison {
                 on_entry.lanes[0].poison
             } else {
@@ -88,24 +93,28 @@ impl Induction<'_, '_> {
             Rule::Free => {
                 let lane = |(lane, ty): (&Lane, &Type)| Lane {
                     bits: self.memory().with_valid_provenance(lane.bits, ty),
-                    poison: if *is_clean { FALSE } else { lane.poison },
+                    poison: if *is_never_new_poison {
+                        FALSE
+                    } else {
+                        lane.poison
+                    },
                 };
                 Value::without_reads(unconstrained.lanes.iter().zip(ty.scalars()).map(lane))
             }
             Rule::Varying(lanes) if is_arbitrary => self.varying_value(lanes.clone(), ty),
-            Rule::Varying(_) => visit.real[id].clone(),
-            Rule::Based => {
+            Rule::Varying(_) => state.real[id].clone(),
+            Rule::SameProvenance => {
                 let address = numeric_part(self.terms, ty, unconstrained.lanes[0].bits);
                 with_number(self, address)
             }
-            Rule::Counted(increment) => {
+            Rule::Affine(increment) => {
                 let start = numeric_part(self.terms, ty, on_entry.lanes[0].bits);
                 let width = self.terms.width(start);
                 let total = self.total_increment(
                     bindings,
                     increment,
-                    visit.count,
-                    visit.previous_count,
+                    state.count,
+                    state.previous_count,
                     width,
                 );
                 let current = self.terms.binary(Operator::Add, start, total);
@@ -113,12 +122,16 @@ impl Induction<'_, '_> {
             }
             Rule::Loaded(place) => self
                 .memory()
-                .peek(&visit.state, bindings.location(place, ty)),
-            Rule::Like(tgt_id, cast) => match bindings.invariant.rule(Side::Target, *tgt_id) {
-                Some(Rule::Varying(lanes)) if is_arbitrary => self.varying_value(lanes.clone(), ty),
-                _ => self.cast_target_value(bindings, *tgt_id, *cast, ty),
-            },
-            Rule::Foreseen => {
+                .peek(&state.state, bindings.location(place, ty)),
+            Rule::EqualsTarget(tgt_id, cast) => {
+                match bindings.invariant.rule(Side::Target, *tgt_id) {
+                    Some(Rule::Varying(lanes)) if is_arbitrary => {
+                        self.varying_value(lanes.clone(), ty)
+                    }
+                    _ => self.cast_target_value(bindings, *tgt_id, *cast, ty),
+                }
+            }
+            Rule::Pipelined => {
                 let loop_id = bindings
                     .invariant
                     .target
@@ -131,7 +144,7 @@ impl Induction<'_, '_> {
                     .iter()
                     .find(|(phi, _)| phi == id)
                     .expect("it is a phi of the header");
-                self.value_in_previous_iteration(bindings, visit, loop_id, &phis, *incoming)?
+                self.value_in_previous_iteration(bindings, state, loop_id, &phis, *incoming)?
             }
             Rule::Recomputed => {
                 let operands = function.values[*id]
@@ -151,7 +164,7 @@ impl Induction<'_, '_> {
     fn value_in_previous_iteration(
         &mut self,
         bindings: Bindings<'_>,
-        visit: &Visit,
+        state: &LoopState,
         loop_id: LoopId,
         phis: &[(ValueId, ValueId)],
         id: ValueId,
@@ -159,7 +172,7 @@ impl Induction<'_, '_> {
         let from_phi = phis
             .iter()
             .filter(|(_, incoming)| *incoming == id)
-            .find_map(|(phi, _)| visit.taken.get(phi));
+            .find_map(|(phi, _)| state.assumed.get(phi));
         if let Some(value) = from_phi {
             return Ok(self.representative(value));
         }
@@ -171,7 +184,7 @@ impl Induction<'_, '_> {
         let mut operands = Vec::new();
         for operand in &operand_ids {
             operands
-                .push(self.value_in_previous_iteration(bindings, visit, loop_id, phis, *operand)?);
+                .push(self.value_in_previous_iteration(bindings, state, loop_id, phis, *operand)?);
         }
         let Some(MemoryOp::Load(access)) = ir_value.definition.memory_op() else {
             return self.evaluate_pure(id, operands);
@@ -182,7 +195,7 @@ impl Induction<'_, '_> {
             ty: &ir_value.ty,
             access,
         };
-        Ok(self.memory().peek(&visit.state, location))
+        Ok(self.memory().peek(&state.state, location))
     }
 
     /// Variables for the loop-carried value `id` at the start of an arbitrary step of the invariant
@@ -243,7 +256,7 @@ impl Induction<'_, '_> {
                 // If `id` is itself an induction variable, its growth is added 0 + 1 + ... +
                 // (count - 1) times. At the end of a step that is written as the sum at the start
                 // of the step plus one more summand, so that the two are easy to relate.
-                if let Some(Rule::Counted(inner_increment)) = bindings.invariant.rule(side, id) {
+                if let Some(Rule::Affine(inner_increment)) = bindings.invariant.rule(side, id) {
                     let mut times =
                         triangular_number(self.terms, previous_count.unwrap_or(count), width);
                     if let Some(previous_count) = previous_count {
@@ -288,18 +301,18 @@ impl Induction<'_, '_> {
         }])
     }
 
-    /// The conditions under which the real value of `carried` at `visit` violates its rule. The
+    /// The conditions under which the real value of `carried` at `state` violates its rule. The
     /// target's real value must refine what the rule gives, and what the rule gives must refine the
     /// source's real value.
     pub(super) fn rule_violations(
         &mut self,
         carried: &Carried,
-        visit: &Visit,
+        state: &LoopState,
     ) -> Vec<RuleViolation> {
         let id = carried.id;
         let side = self.side();
-        let mut real = visit.real[&id].clone();
-        let assumed = &visit.taken[&id];
+        let mut real = state.real[&id].clone();
+        let assumed = &state.assumed[&id];
         let mut violations = Vec::new();
         if matches!(carried.rule, Rule::Recomputed | Rule::Varying(_)) {
             return violations;
@@ -308,17 +321,17 @@ impl Induction<'_, '_> {
             let representative = self.representative(&real);
             for (one_read, any_read) in representative.lanes.iter().zip(&real.lanes) {
                 violations.push(RuleViolation {
-                    claim: Claim::Steady(id),
+                    part: InvariantPart::NotUndef(id),
                     condition: one_read.is_not_refined_by(self.terms, *any_read),
-                    wanted: None,
+                    witness_hint: None,
                 });
             }
             real = representative;
         }
-        let poison_claim = if carried.is_clean {
-            Claim::Clean(id)
+        let poison_claim = if carried.is_never_new_poison {
+            InvariantPart::NotPoison(id)
         } else {
-            Claim::Rule(side, id)
+            InvariantPart::Rule(side, id)
         };
         for (real, assumed) in real.lanes.iter().zip(&assumed.lanes) {
             let (original, refined) = if side == Side::Target {
@@ -334,14 +347,14 @@ impl Induction<'_, '_> {
             let changes_bits =
                 self.terms
                     .all(&[original_is_defined, refined_is_defined, bits_differ]);
-            for (claim, condition) in [
+            for (part, condition) in [
                 (poison_claim, adds_poison),
-                (Claim::Rule(side, id), changes_bits),
+                (InvariantPart::Rule(side, id), changes_bits),
             ] {
                 violations.push(RuleViolation {
-                    claim,
+                    part,
                     condition,
-                    wanted: Some(refined.bits),
+                    witness_hint: Some(refined.bits),
                 });
             }
         }
@@ -354,9 +367,9 @@ impl Induction<'_, '_> {
                 .map(|violation| violation.condition)
                 .collect();
             return vec![RuleViolation {
-                claim: Claim::Rule(side, id),
+                part: InvariantPart::Rule(side, id),
                 condition: self.terms.any(&conditions),
-                wanted: assumed.lanes.first().map(|lane| lane.bits),
+                witness_hint: assumed.lanes.first().map(|lane| lane.bits),
             }];
         }
         violations

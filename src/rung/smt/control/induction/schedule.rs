@@ -3,7 +3,7 @@
 
 use super::Induction;
 use super::plan::LoopAlignment;
-use super::results::{Passage, Subject, Visit};
+use super::results::{LoopState, LoopStates, Subject};
 use crate::ir::{BlockId, Function, LoopId, Loops, Type, ValueId};
 use crate::rung::smt::control::{Arrival, Traversal};
 use crate::rung::smt::failure::Failure;
@@ -104,10 +104,11 @@ impl Induction<'_, '_> {
         let function = self.values.function;
         let loops = self.loops();
         if let (Some(target), Some(equivalences)) = (self.target, &mut self.values.equivalences) {
-            let mut passages: Vec<&Passage> = target.passages.values().collect();
-            passages.sort_by_key(|passage| passage.entry.when);
-            for passage in passages {
-                equivalences.sample_gate_as(self.terms, passage.gate, passage.entry.when);
+            let mut states_by_invariant: Vec<&LoopStates> =
+                target.states_by_invariant.values().collect();
+            states_by_invariant.sort_by_key(|loop_states| loop_states.entry.when);
+            for loop_states in states_by_invariant {
+                equivalences.sample_gate_as(self.terms, loop_states.gate, loop_states.entry.when);
             }
         }
 
@@ -160,7 +161,7 @@ impl Induction<'_, '_> {
         mut head: Arrival,
     ) -> Arrival {
         let invariant = &self.plan.invariants[index];
-        if !(self.is_source() && invariant.is_followed && invariant.is_tested_first) {
+        if !(self.is_source() && invariant.has_remainder && invariant.is_tested_first) {
             return head;
         }
         let target_continues = self.target_completes_step(index);
@@ -181,29 +182,33 @@ impl Induction<'_, '_> {
     /// The condition that the target takes the back edge at the end of the arbitrary step of the
     /// invariant at `index`.
     fn target_completes_step(&mut self, index: usize) -> Term {
-        self.target_reaches(index, |passage| passage.again.as_ref())
+        self.target_reaches(index, |loop_states| loop_states.back_edge.as_ref())
     }
 
-    /// The condition that the target reaches a `visit` of the invariant at `index`, with each gate
+    /// The condition that the target reaches a state of the invariant at `index`, with each gate
     /// variable that the source has yet to reach set to false.
     ///
     /// A loop's gate implies that the source has reached that loop. If the source's path there
     /// depended on the gate, that implication would be circular, and would rule out steps that do
     /// happen.
-    fn target_reaches(&mut self, index: usize, visit: fn(&Passage) -> Option<&Visit>) -> Term {
+    fn target_reaches(
+        &mut self,
+        index: usize,
+        state: fn(&LoopStates) -> Option<&LoopState>,
+    ) -> Term {
         let Some(target) = self.target else {
             return FALSE;
         };
         let when = target
-            .passages
+            .states_by_invariant
             .get(&index)
-            .and_then(visit)
-            .map_or(FALSE, |visit| visit.when);
+            .and_then(state)
+            .map_or(FALSE, |state| state.when);
         let unreached_gates: FxHashMap<Term, Term> = target
-            .passages
+            .states_by_invariant
             .iter()
-            .filter(|(index, _)| !self.results.passages.contains_key(index))
-            .map(|(_, passage)| (passage.gate, FALSE))
+            .filter(|(index, _)| !self.results.states_by_invariant.contains_key(index))
+            .map(|(_, loop_states)| (loop_states.gate, FALSE))
             .collect();
         self.terms.replace(when, unreached_gates)
     }
@@ -309,8 +314,8 @@ impl Induction<'_, '_> {
                 return send(self, progress.after_pass(), TRUE);
             }
             let target_continues = self.target_completes_step(index);
-            let may_outlast_target =
-                self.is_source() && (max_remainder > 0 || self.plan.invariants[index].is_followed);
+            let may_outlast_target = self.is_source()
+                && (max_remainder > 0 || self.plan.invariants[index].has_remainder);
             let end_of_step = Progress {
                 iteration: END_OF_STEP,
                 passes: 0,
@@ -342,7 +347,7 @@ impl Induction<'_, '_> {
                 continue;
             }
             let target_enters =
-                self.target_reaches(invariants[number], |passage| Some(&passage.entry));
+                self.target_reaches(invariants[number], |loop_states| Some(&loop_states.entry));
             let has_alternative = may_unroll_more || number + 1 < invariants.len();
             send(
                 self,

@@ -5,7 +5,7 @@ use super::Induction;
 use super::arithmetic::narrowed;
 use super::bindings::Bindings;
 use super::plan::{Fact, Quantity, RelationalInvariant, Rule};
-use super::results::{Claim, Passage, Stage, Subject, ValueMap, Visit};
+use super::results::{InvariantPart, LoopState, LoopStates, Stage, Subject, ValueMap};
 use crate::ir::{BlockId, Definition, Function, Side};
 use crate::rung::smt::control::{Arrival, Traversal};
 use crate::rung::smt::failure::Failure;
@@ -21,12 +21,12 @@ fn has_landing_pad(function: &Function, block: BlockId) -> bool {
 impl Induction<'_, '_> {
     /// Enters `arrival` and records the real state there, after `count` steps of the invariant at
     /// `index`.
-    fn real_visit(
+    fn real_state(
         &mut self,
         index: usize,
         arrival: &Arrival,
         count: Term,
-    ) -> Result<Visit, Failure> {
+    ) -> Result<LoopState, Failure> {
         let invariant = &self.plan.invariants[index];
         self.walker().enter(arrival.clone());
         let real: ValueMap = invariant.carried[self.side()]
@@ -44,12 +44,12 @@ impl Induction<'_, '_> {
             )?;
             self.walker().enter(arrival.clone());
         }
-        Ok(Visit {
+        Ok(LoopState {
             when: self.values.reached,
             real,
             representatives,
             unnarrowed: ValueMap::new(),
-            taken: ValueMap::new(),
+            assumed: ValueMap::new(),
             count,
             previous_count: None,
             state: arrival.state.clone(),
@@ -67,16 +67,19 @@ impl Induction<'_, '_> {
         let side = self.side();
         let loops = self.loops();
         let invariant = &self.plan.invariants[index];
-        let target = self.target_passage(index);
+        let target = self.target_states(index);
         let target_never_arrives =
             self.is_source() && invariant.target.is_some() && target.is_none();
         // An invariant cannot describe an exception in flight, so a step cannot start at a landing
         // pad.
         let starts_at_pad =
             has_landing_pad(self.values.function, self.plan.alignment(side, index).start);
-        if target_never_arrives || starts_at_pad || self.results.passages.contains_key(&index) {
+        if target_never_arrives
+            || starts_at_pad
+            || self.results.states_by_invariant.contains_key(&index)
+        {
             self.must_refute(
-                Subject::RelationalInvariant(index, Stage::Base, Claim::Together),
+                Subject::RelationalInvariant(index, Stage::Base, InvariantPart::Lockstep),
                 &[arrival.condition],
             );
             return Ok(None);
@@ -85,12 +88,12 @@ impl Induction<'_, '_> {
         // Check the base case.
         let loop_id = invariant.loop_of(side).expect("this function has the loop");
         let zero = self.terms.constant(invariant.count_bits, 0u8);
-        let mut entry = self.real_visit(index, &arrival, zero)?;
+        let mut entry = self.real_state(index, &arrival, zero)?;
         let unchanging = self.unchanging_values(invariant)?;
         let mut loop_effects = self.memory().loop_effects(loops, loop_id);
         let initial = entry.clone();
         let bindings = Bindings::new(index, invariant, side, &initial, &unchanging, target);
-        let tgt_entry = target.map(|passage| &passage.entry);
+        let tgt_entry = target.map(|loop_states| &loop_states.entry);
         self.check_invariant(bindings.at(None, tgt_entry), &mut entry, None)?;
 
         // Skip any number of steps.
@@ -113,10 +116,10 @@ impl Induction<'_, '_> {
         );
 
         // Assume the invariant.
-        let tgt_head = target.map(|passage| &passage.head);
+        let tgt_head = target.map(|loop_states| &loop_states.head);
         let bindings = bindings.at(None, tgt_head);
         self.assume_memory(bindings, count)?;
-        let mut head = Visit {
+        let mut head = LoopState {
             when,
             count,
             state: self.path_state(),
@@ -125,7 +128,7 @@ impl Induction<'_, '_> {
         };
         self.apply_rules(bindings, &mut head, true)?;
         for fact in &invariant.facts {
-            if self.is_source() && !matches!(fact, Fact::Shrinks(..)) {
+            if self.is_source() && !matches!(fact, Fact::Decreases(..)) {
                 let holds = self.fact_holds(bindings.at(Some(&head), tgt_head), fact, None)?;
                 self.assume_in_step(index, gate, holds);
             }
@@ -133,20 +136,20 @@ impl Induction<'_, '_> {
 
         let mut values = arrival.values;
         for (id, value) in &mut values {
-            match head.taken.get(id) {
+            match head.assumed.get(id) {
                 Some(assumed) => *value = assumed.clone(),
                 // The loop changes this value, but the invariant has no rule for it.
                 None if loops.defines(loop_id, *id) => return Err(Failure::Approximation),
                 None => {}
             }
         }
-        self.results.passages.insert(
+        self.results.states_by_invariant.insert(
             index,
-            Passage {
+            LoopStates {
                 gate,
                 entry,
                 head,
-                again: None,
+                back_edge: None,
                 unchanging,
                 privately_stored,
             },
@@ -161,7 +164,12 @@ impl Induction<'_, '_> {
     /// Returns the gate, the variable that guards the arbitrary step of the invariant at `index`.
     /// Runs on which it is false stop here, and the path condition continues with those on which it
     /// is true.
-    fn pass_gate(&mut self, index: usize, entry: &Visit, tgt_entry: Option<&Visit>) -> Term {
+    fn pass_gate(
+        &mut self,
+        index: usize,
+        entry: &LoopState,
+        tgt_entry: Option<&LoopState>,
+    ) -> Term {
         let gate = self.loop_variable(index, "gate", 1);
         if let Some(equivalences) = &mut self.values.equivalences {
             equivalences.reach_gate(self.terms, gate);
@@ -174,11 +182,11 @@ impl Induction<'_, '_> {
         if self.is_source() {
             let both_arrive = self
                 .terms
-                .all(&[entry.when, tgt_entry.map_or(TRUE, |visit| visit.when)]);
+                .all(&[entry.when, tgt_entry.map_or(TRUE, |state| state.when)]);
             self.values
                 .induction
                 .context
-                .define(self.terms, gate, both_arrive);
+                .define_gate(self.terms, gate, both_arrive);
         }
         gate
     }
@@ -187,42 +195,54 @@ impl Induction<'_, '_> {
     /// further.
     pub(super) fn end_step(&mut self, index: usize, arrival: Arrival) -> Result<(), Failure> {
         let invariant = &self.plan.invariants[index];
-        let subject = |claim| Subject::RelationalInvariant(index, Stage::Step, claim);
-        let mut passage = self.results.passages[&index].clone();
-        let target = self.target_passage(index);
-        if target.is_some_and(|passage| passage.again.is_none()) {
-            self.must_refute(subject(Claim::Together), &[arrival.condition]);
+        let subject = |part| Subject::RelationalInvariant(index, Stage::Step, part);
+        let mut loop_states = self.results.states_by_invariant[&index].clone();
+        let target = self.target_states(index);
+        if target.is_some_and(|loop_states| loop_states.back_edge.is_none()) {
+            self.must_refute(subject(InvariantPart::Lockstep), &[arrival.condition]);
             return Ok(());
         }
         let one = self.terms.constant(invariant.count_bits, 1u8);
-        let count = self.terms.binary(Operator::Add, passage.head.count, one);
-        let mut again = self.real_visit(index, &arrival, count)?;
-        again.previous_count = Some(passage.head.count);
+        let count = self
+            .terms
+            .binary(Operator::Add, loop_states.head.count, one);
+        let mut back_edge = self.real_state(index, &arrival, count)?;
+        back_edge.previous_count = Some(loop_states.head.count);
         let bindings = Bindings::new(
             index,
             invariant,
             self.side(),
-            &passage.entry,
-            &passage.unchanging,
+            &loop_states.entry,
+            &loop_states.unchanging,
             target,
         );
-        let tgt_again = target.and_then(|passage| passage.again.as_ref());
-        let step_start = [Some(&passage.head), target.map(|passage| &passage.head)];
-        self.check_invariant(bindings.at(None, tgt_again), &mut again, Some(step_start))?;
+        let tgt_again = target.and_then(|loop_states| loop_states.back_edge.as_ref());
+        let step_start = [
+            Some(&loop_states.head),
+            target.map(|loop_states| &loop_states.head),
+        ];
+        self.check_invariant(
+            bindings.at(None, tgt_again),
+            &mut back_edge,
+            Some(step_start),
+        )?;
 
         let mut calls = self.calls();
         calls
             .memory
-            .escape_privately_stored(calls.checks, passage.privately_stored);
-        let escapes = calls.memory.path().escaped_since(&passage.head.state);
-        let liveness_differs = calls.memory.stack_liveness_differs(&passage.head.state);
+            .escape_privately_stored(calls.checks, loop_states.privately_stored);
+        let escapes = calls.memory.path().escaped_since(&loop_states.head.state);
+        let liveness_differs = calls.memory.stack_liveness_differs(&loop_states.head.state);
         self.results
             .escapes
             .extend(escapes.into_iter().map(|escapable| (index, escapable)));
-        self.must_refute(subject(Claim::Memory), &[again.when, liveness_differs]);
-        self.stop_following(index, &[again.when]);
-        passage.again = Some(again);
-        self.results.passages.insert(index, passage);
+        self.must_refute(
+            subject(InvariantPart::Memory),
+            &[back_edge.when, liveness_differs],
+        );
+        self.stop_following(index, &[back_edge.when]);
+        loop_states.back_edge = Some(back_edge);
+        self.results.states_by_invariant.insert(index, loop_states);
         Ok(())
     }
 
@@ -237,40 +257,43 @@ impl Induction<'_, '_> {
         }
     }
 
-    /// Adds verification conditions that the real state `visit` satisfies everything that the start
+    /// Adds verification conditions that the real `state` satisfies everything that the start
     /// of a step assumes. At the end of a step, `step_start` has both functions' states at its
     /// start. On entry to the loop it is `None`.
     fn check_invariant(
         &mut self,
         bindings: Bindings<'_>,
-        visit: &mut Visit,
-        step_start: Option<[Option<&Visit>; 2]>,
+        state: &mut LoopState,
+        step_start: Option<[Option<&LoopState>; 2]>,
     ) -> Result<(), Failure> {
         let stage = if step_start.is_some() {
             Stage::Step
         } else {
             Stage::Base
         };
-        let subject = |claim| Subject::RelationalInvariant(bindings.index, stage, claim);
-        let tgt_visit = bindings.current[Side::Target];
+        let subject = |part| Subject::RelationalInvariant(bindings.index, stage, part);
+        let tgt_state = bindings.current[Side::Target];
         let when = self
             .terms
-            .all(&[visit.when, tgt_visit.map_or(TRUE, |tgt| tgt.when)]);
-        if let Some(tgt) = tgt_visit {
-            for (one_arrives, partner_arrives) in [(visit.when, tgt.when), (tgt.when, visit.when)] {
+            .all(&[state.when, tgt_state.map_or(TRUE, |tgt| tgt.when)]);
+        if let Some(tgt) = tgt_state {
+            for (one_arrives, partner_arrives) in [(state.when, tgt.when), (tgt.when, state.when)] {
                 let partner_is_absent = self.terms.not(partner_arrives);
-                self.must_refute(subject(Claim::Together), &[one_arrives, partner_is_absent]);
+                self.must_refute(
+                    subject(InvariantPart::Lockstep),
+                    &[one_arrives, partner_is_absent],
+                );
             }
-            let calls_differ = visit.state.last_event_differs(self.terms, &tgt.state);
-            self.must_refute(subject(Claim::Together), &[when, calls_differ]);
+            let calls_differ = state.state.last_event_differs(self.terms, &tgt.state);
+            self.must_refute(subject(InvariantPart::Lockstep), &[when, calls_differ]);
         }
-        self.apply_rules(bindings, visit, false)?;
+        self.apply_rules(bindings, state, false)?;
         for carried in &bindings.invariant.carried[self.side()] {
-            for violation in self.rule_violations(carried, visit) {
+            for violation in self.rule_violations(carried, state) {
                 self.must_refute_with_witness(
-                    subject(violation.claim),
+                    subject(violation.part),
                     &[when, violation.condition],
-                    violation.wanted,
+                    violation.witness_hint,
                 );
             }
         }
@@ -280,14 +303,14 @@ impl Induction<'_, '_> {
         if !self.is_source() {
             return Ok(());
         }
-        let bindings = bindings.at(Some(visit), tgt_visit);
+        let bindings = bindings.at(Some(state), tgt_state);
         for (number, fact) in bindings.invariant.facts.iter().enumerate() {
             let holds = self.fact_holds(bindings, fact, step_start)?;
             let fails = self.terms.not(holds);
-            self.must_refute(subject(Claim::Fact(number)), &[when, fails]);
+            self.must_refute(subject(InvariantPart::Fact(number)), &[when, fails]);
         }
         for violation in self.memory_violations(bindings)? {
-            self.must_refute(subject(Claim::Memory), &[when, violation]);
+            self.must_refute(subject(InvariantPart::Memory), &[when, violation]);
         }
         Ok(())
     }
@@ -308,17 +331,17 @@ impl Induction<'_, '_> {
     /// step, that the source's encoding did not reach at all.
     pub(super) fn check_no_step_is_missed(&mut self) {
         for index in 0..self.plan.invariants.len() {
-            let Some(tgt) = self.target_passage(index) else {
+            let Some(tgt) = self.target_states(index) else {
                 continue;
             };
-            let (stage, missed) = match self.results.passages.get(&index) {
+            let (stage, missed) = match self.results.states_by_invariant.get(&index) {
                 None => (Stage::Base, Some(&tgt.entry)),
-                Some(src) if src.again.is_none() => (Stage::Step, tgt.again.as_ref()),
+                Some(src) if src.back_edge.is_none() => (Stage::Step, tgt.back_edge.as_ref()),
                 Some(_) => (Stage::Step, None),
             };
             self.must_refute(
-                Subject::RelationalInvariant(index, stage, Claim::Together),
-                &[missed.map_or(FALSE, |visit| visit.when)],
+                Subject::RelationalInvariant(index, stage, InvariantPart::Lockstep),
+                &[missed.map_or(FALSE, |state| state.when)],
             );
             if stage == Stage::Base {
                 self.assume_in_step(index, tgt.gate, FALSE);
@@ -339,7 +362,7 @@ impl Induction<'_, '_> {
         }
         for carried in &invariant.carried[side] {
             match &carried.rule {
-                Rule::Counted(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
+                Rule::Affine(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
                 Rule::Loaded(place) => ids.push(place.pointer),
                 _ => {}
             }

@@ -3,7 +3,7 @@
 
 use super::Induction;
 use super::bindings::Bindings;
-use super::results::{Claim, Stage, Subject, ValueMap};
+use super::results::{InvariantPart, Stage, Subject, ValueMap};
 use crate::ir::{Access, Side, ValueId};
 use crate::rung::smt::failure::Failure;
 use crate::rung::smt::memory::SweptRange;
@@ -75,7 +75,7 @@ impl Induction<'_, '_> {
                 .space()
                 .expect("a store has a pointer"),
             count,
-            element_size: Access::default().pieces(&function.values[stored].ty).1,
+            element_size: Access::default().size_of(&function.values[stored].ty),
         })
     }
 
@@ -95,25 +95,27 @@ impl Induction<'_, '_> {
         {
             return Ok(());
         }
-        let passage = self.results.passages[&index].clone();
+        let loop_states = self.results.states_by_invariant[&index].clone();
         let bindings = Bindings::new(
             index,
             invariant,
             Side::Source,
-            &passage.entry,
-            &passage.unchanging,
+            &loop_states.entry,
+            &loop_states.unchanging,
             None,
         );
-        let done = self.swept_so_far(bindings, passage.head.count)?;
+        let done = self.swept_so_far(bindings, loop_states.head.count)?;
         let breaks_sweep = self.memory().next_element_breaks_sweep(&done);
         self.must_refute(
-            Subject::RelationalInvariant(index, Stage::Step, Claim::Memory),
+            Subject::RelationalInvariant(index, Stage::Step, InvariantPart::Memory),
             &[self.values.reached, breaks_sweep],
         );
         let one = self.terms.constant(invariant.count_bits, 1u8);
-        let count = self.terms.binary(Operator::Add, passage.head.count, one);
+        let count = self
+            .terms
+            .binary(Operator::Add, loop_states.head.count, one);
         let mut calls = self.calls();
-        calls.memory.use_contents_of(&passage.entry.state);
+        calls.memory.use_contents_of(&loop_states.entry.state);
         calls
             .memory
             .apply_sweep(calls.checks, &SweptRange { count, ..done });

@@ -2,8 +2,8 @@
 //! iterations.
 
 use crate::ir::{
-    Access, Call, Definition, FnAttributes, Function, LoopId, Loops, MemoryInstruction, MemoryOp,
-    Space, Usage, ValueId,
+    Access, AddressSpace, Call, Definition, FnAttributes, Function, LoopId, Loops,
+    MemoryInstruction, MemoryOp, Usage, ValueId,
 };
 use crate::rung::smt::memory::Memory;
 use crate::rung::smt::memory::log::{Change, Havoc, LoopWrite};
@@ -108,14 +108,14 @@ impl Memory<'_, '_> {
         let mut reach = Reach::default();
         for pointer in pointers {
             let sources = pointer_sources(function, loops, loop_id, *pointer);
-            let any_address = self.terms.constant(Space::DEFAULT.bits, 0u8);
+            let any_address = self.terms.constant(AddressSpace::DEFAULT.bits, 0u8);
             if sources.is_frozen {
                 for number in self.state.shared.locals.keys() {
                     reach.arguments.push(Pointer::to_object(
                         self.terms,
                         *number,
                         any_address,
-                        Space::DEFAULT,
+                        AddressSpace::DEFAULT,
                     ));
                 }
             }
@@ -159,7 +159,7 @@ impl Memory<'_, '_> {
     /// What the loop may write or free, or `None` if it does neither.
     pub fn loop_effects(&mut self, loops: &Loops, loop_id: LoopId) -> Option<LoopEffects> {
         let function = self.values.function;
-        let may_copy_undef = !self.scope().objects.locals[self.values.side].is_empty()
+        let may_copy_undef = !self.options().objects.locals[self.values.side].is_empty()
             || function
                 .memory_instructions()
                 .any(|(_, instruction)| stores_aggregate(instruction));
@@ -175,7 +175,7 @@ impl Memory<'_, '_> {
                 (_, Some(MemoryOp::Store(store))) => {
                     access.aliasing = store.aliasing.clone();
                     if !loops.defines(loop_id, operands[1]) {
-                        size = Some(store.pieces(&function.values[operands[0]].ty).1);
+                        size = Some(store.size_of(&function.values[operands[0]].ty));
                     }
                     may_write_undef = !store.offsets.is_empty();
                     self.reach_in_loop(loops, loop_id, &operands[1..])

@@ -9,7 +9,7 @@ use crate::rung::smt::bitvector::equals_constant;
 use crate::rung::smt::memory::Memory;
 use crate::rung::smt::memory::log::{Change, Query, Version};
 use crate::rung::smt::memory::shared::SharedMemory;
-use crate::solver::terms::{FALSE, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{FALSE, TRUE, Term, Terms, with_stack};
 use rustc_hash::FxHashMap;
 
 /// A load or a copy that the target makes in a proof by induction.
@@ -43,14 +43,14 @@ impl Search<'_> {
             return *known;
         }
         let query = &self.read.query;
-        let before = deeper(|| self.has_lost_undef(earlier));
+        let before = with_stack(|| self.has_lost_undef(earlier));
         let (is_replaced, if_replaced) = match &*change {
             Change::Merge {
                 condition,
                 otherwise,
             } => (
                 self.terms.not(*condition),
-                deeper(|| self.has_lost_undef(*otherwise)),
+                with_stack(|| self.has_lost_undef(*otherwise)),
             ),
             Change::Store { to, chunk, .. }
                 if !self.read.is_copy && query.size * 8 <= self.terms.width(chunk.data).into() =>

@@ -81,7 +81,7 @@ impl Memory<'_, '_> {
     /// Lets the source continue with the target's memory, which the invariant says refines the
     /// source's. Does nothing if the source has a local object that the target lacks.
     pub fn adopt_target_memory(&mut self, tgt: &PathState) {
-        if self.scope().objects.locals[Side::Source]
+        if self.options().objects.locals[Side::Source]
             .values()
             .all(|local| local.is_paired)
         {
@@ -99,14 +99,14 @@ impl Memory<'_, '_> {
         };
         let mut existing = Escaped::new();
         for local in self
-            .scope()
+            .options()
             .objects
             .locals
             .iter()
             .flat_map(|locals| locals.values())
         {
-            if self.locals().contains_key(&local.block) {
-                existing.insert(Escapable::Object(local.block), always);
+            if self.locals().contains_key(&local.first_object) {
+                existing.insert(Escapable::Object(local.first_object), always);
             }
         }
         for &(tag, _) in &self.state.parameters {
@@ -121,7 +121,7 @@ impl Memory<'_, '_> {
     }
 
     fn pointer_to(&mut self, location: Location<'_>) -> Pointer {
-        let ty = &self.scope().pair.target.values[location.pointer_id].ty;
+        let ty = &self.options().pair.target.values[location.pointer_id].ty;
         self.pointer(
             location.pointer,
             ty.space().expect("a location has a pointer"),
@@ -243,14 +243,14 @@ impl Memory<'_, '_> {
             .map(|location| {
                 (
                     self.pointer_to(*location),
-                    Access::default().pieces(location.ty).1,
+                    Access::default().size_of(location.ty),
                 )
             })
             .collect();
-        let paired_locals: BTreeSet<u32> = self.scope().objects.locals[Side::Source]
+        let paired_locals: BTreeSet<u32> = self.options().objects.locals[Side::Source]
             .values()
-            .filter(|local| local.is_paired && self.locals().contains_key(&local.block))
-            .map(|local| local.block)
+            .filter(|local| local.is_paired && self.locals().contains_key(&local.first_object))
+            .map(|local| local.first_object)
             .collect();
         let terms = &mut *self.terms;
         let shared = &mut self.state.shared;

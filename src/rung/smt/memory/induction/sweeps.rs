@@ -1,7 +1,7 @@
 //! The effect on memory of a sweep: a loop that fills or copies one array element in each
 //! iteration, and so acts like `memset` or `memcpy`.
 
-use crate::ir::{Access, Space};
+use crate::ir::{Access, AddressSpace};
 use crate::rung::smt::bitvector::{at_most, equals_constant, resized};
 use crate::rung::smt::memory::Memory;
 use crate::rung::smt::memory::hooks::{Hooks, MemoryAccess};
@@ -19,7 +19,7 @@ pub struct SweptRange {
     /// repeated.
     pub from: Lane,
     pub is_copy: bool,
-    pub space: Space,
+    pub space: AddressSpace,
     pub count: Term,
     pub element_size: u64,
 }

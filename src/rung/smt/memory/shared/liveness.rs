@@ -7,7 +7,7 @@ use crate::rung::evidence::Topic;
 use crate::rung::smt::bitvector::{boolean, equals_constant};
 use crate::rung::smt::memory::log::{Change, Havoc, Version};
 use crate::rung::smt::memory::reach::{Escapable, Escaped, Reach};
-use crate::solver::terms::{FALSE, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{FALSE, TRUE, Term, Terms, with_stack};
 
 impl SharedMemory {
     /// The condition that `object` is among the objects in `reach`. A constant global never is,
@@ -76,7 +76,7 @@ impl SharedMemory {
             };
         };
         let alive_in = |this: &mut SharedMemory, terms: &mut Terms, version: Version| {
-            deeper(|| this.is_alive_in_log(terms, version, object, number))
+            with_stack(|| this.is_alive_in_log(terms, version, object, number))
         };
         let is_on_stack = local.is_some_and(|local| !local.is_heap);
         let result = match &*change {

@@ -14,9 +14,11 @@ mod reading;
 pub use objects::{ALLOCATOR_BITS, LocalObject, Property};
 pub use probe::{ObservedByte, Probe, View};
 
-use super::Scope;
+use super::MemoryOptions;
 use super::log::{Chunk, Log, Query, Version};
-use crate::ir::{Cell, ERRNO_OBJECT, FnAttributes, Function, Global, PROVENANCE_BITS, Space, Type};
+use crate::ir::{
+    AddressSpace, Cell, ERRNO_OBJECT, FnAttributes, Function, Global, PROVENANCE_BITS, Type,
+};
 use crate::rung::evidence::{Environment, Question, Topic};
 use crate::solver::terms::{Assignment, Operator, Program, Term, Terms};
 use dashu_int::UBig;
@@ -62,7 +64,7 @@ pub struct SharedMemory {
     pub(super) log: Log,
     /// The objects that the functions allocate, by their numbers.
     pub(super) locals: BTreeMap<u32, LocalObject>,
-    extents: IndexMap<(Term, Space), Extent, FxBuildHasher>,
+    extents: IndexMap<(Term, AddressSpace), Extent, FxBuildHasher>,
     property_cache: FxHashMap<(Property, Term), Term>,
     read_cache: FxHashMap<(Version, Query), Chunk>,
     liveness_cache: FxHashMap<(Version, Term), Term>,
@@ -95,9 +97,9 @@ fn may_free(function: &Function) -> bool {
 
 impl SharedMemory {
     /// `earlier` is a previous encoding of the same pair, whose variables are reused.
-    pub fn new(scope: Scope<'_>, earlier: Option<&SharedMemory>) -> SharedMemory {
-        let objects = scope.objects;
-        let functions = scope.pair.functions();
+    pub fn new(options: MemoryOptions<'_>, earlier: Option<&SharedMemory>) -> SharedMemory {
+        let objects = options.objects;
+        let functions = options.pair.functions();
         let spaces = functions
             .iter()
             .flat_map(|function| &function.values)
@@ -119,16 +121,16 @@ impl SharedMemory {
                 }
             }
         }
-        let platform = &scope.pair.source.platform;
+        let platform = &options.pair.source.platform;
         SharedMemory {
-            abstraction: scope.abstraction,
+            abstraction: options.abstraction,
             is_coarse: false,
             globals: objects.globals.clone().into(),
             is_null_valid: platform.is_null_valid,
             is_big_endian: platform.big_endian,
             may_free: functions.into_iter().any(may_free),
-            address_bits: address_bits.unwrap_or(Space::DEFAULT.bits),
-            exception_bits: default_space.unwrap_or(Space::DEFAULT).bits + PROVENANCE_BITS,
+            address_bits: address_bits.unwrap_or(AddressSpace::DEFAULT.bits),
+            exception_bits: default_space.unwrap_or(AddressSpace::DEFAULT).bits + PROVENANCE_BITS,
             log: Log::default(),
             locals: BTreeMap::new(),
             extents: IndexMap::default(),
@@ -161,16 +163,16 @@ impl SharedMemory {
         ERRNO_OBJECT + 1..ERRNO_OBJECT + 1 + self.globals.len() as u32
     }
 
-    pub(super) fn has_valid_null(&self, space: Space) -> bool {
+    pub(super) fn has_valid_null(&self, space: AddressSpace) -> bool {
         self.is_null_valid || space.number != 0
     }
 
     /// The address space in which memories are compared. Its addresses are as wide as the widest in
     /// either function.
-    pub(super) fn widest_space(&self) -> Space {
-        Space {
+    pub(super) fn widest_space(&self) -> AddressSpace {
+        AddressSpace {
             bits: self.address_bits,
-            ..Space::DEFAULT
+            ..AddressSpace::DEFAULT
         }
     }
 

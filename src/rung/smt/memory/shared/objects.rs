@@ -2,13 +2,13 @@
 //! and which allocator made them.
 
 use super::{AbstractionLevel, SharedMemory};
-use crate::ir::{FIRST_LOCAL, OBJECT_BITS, Space};
+use crate::ir::{AddressSpace, FIRST_LOCAL, OBJECT_BITS};
 use crate::rung::evidence::Topic;
 use crate::rung::smt::bitvector::{
     add_constant, as_u64, at_most, boolean, equals_constant, resized,
 };
 use crate::rung::smt::memory::pointer::Pointer;
-use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, deeper, fold};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, fold, with_stack};
 use rustc_hash::FxHashMap;
 
 /// The width of the number that says which allocator made an object: 0 for none, 1 for C's, and
@@ -35,9 +35,9 @@ pub struct LocalObject {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Property {
     /// The address of the object's first byte.
-    Start(Space),
+    Start(AddressSpace),
     /// The address just past the object's last byte.
-    End(Space),
+    End(AddressSpace),
     Writable,
     Allocator,
     /// Whether the function itself allocates the object.
@@ -50,7 +50,7 @@ pub enum Property {
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub object: Term,
-    pub space: Space,
+    pub space: AddressSpace,
     pub start: Term,
     pub end: Term,
     /// The condition that the object exists. A local object does not if its allocation fails or is
@@ -98,7 +98,7 @@ impl SharedMemory {
         let result = match (terms[object].operator, &terms[object].operands[..]) {
             (Operator::Ite, &[condition, then, otherwise]) => {
                 let [then, otherwise] = [then, otherwise]
-                    .map(|arm| deeper(|| self.split_object(terms, arm, cache, per_object)));
+                    .map(|arm| with_stack(|| self.split_object(terms, arm, cache, per_object)));
                 terms.ite(condition, then, otherwise)
             }
             (Operator::Constant(_), _) => {
@@ -152,7 +152,13 @@ impl SharedMemory {
 
     /// The condition that an object can lie from `start` to `end`: it does not wrap around, its
     /// size fits in a signed index, and it does not start at null unless null is a valid address.
-    fn is_valid_extent(&self, terms: &mut Terms, start: Term, end: Term, space: Space) -> Term {
+    fn is_valid_extent(
+        &self,
+        terms: &mut Terms,
+        start: Term,
+        end: Term,
+        space: AddressSpace,
+    ) -> Term {
         let size = terms.binary(Operator::Sub, end, start);
         let limit = terms.constant(space.bits, fold::power(space.index_bits - 1));
         let is_at_null = if self.has_valid_null(space) {
@@ -176,7 +182,7 @@ impl SharedMemory {
 
     /// The start and end addresses of `object`, which must not be an `ite`. The first request for
     /// an object creates its extent.
-    fn bounds(&mut self, terms: &mut Terms, object: Term, space: Space) -> (Term, Term) {
+    fn bounds(&mut self, terms: &mut Terms, object: Term, space: AddressSpace) -> (Term, Term) {
         let number = as_u64(terms, object).map(|number| number as u32);
         let null_is_invalid = !self.has_valid_null(space);
         let zero = terms.constant(space.bits, 0u8);
@@ -274,7 +280,7 @@ impl SharedMemory {
         terms: &mut Terms,
         number: u32,
         mut local: LocalObject,
-        space: Space,
+        space: AddressSpace,
         exists: Term,
     ) -> (Term, Term) {
         debug_assert!(number >= FIRST_LOCAL);

@@ -11,7 +11,7 @@ use crate::rung::smt::bitvector::{as_u64, at_most, boolean, resized};
 use crate::rung::smt::memory::log::{Change, Chunk, Havoc, LoopWrite, Purpose, Query, Version};
 use crate::rung::smt::memory::pointer::{Pointer, noalias_tag_of, overlap};
 use crate::rung::smt::memory::reach::{Escaped, external_provenance};
-use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, deeper};
+use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, with_stack};
 
 /// Whether `noalias` guarantees that a write through `to` does not affect `query`: the two pointers
 /// have different constant tags, and one is that of a `noalias` parameter.
@@ -193,7 +193,7 @@ impl SharedMemory {
         }
         let chunk = match self.log.last_change(version) {
             Some((earlier, change)) => {
-                deeper(|| self.read_change(terms, earlier, version, &change, query))
+                with_stack(|| self.read_change(terms, earlier, version, &change, query))
             }
             None => {
                 let entry = terms.constant(u32::BITS, 0u8);

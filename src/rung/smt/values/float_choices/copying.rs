@@ -5,7 +5,7 @@ use super::FloatChoice;
 use super::similarity::{Float, Samples};
 use crate::rung::smt::bitvector::boolean;
 use crate::rung::smt::values::floats::{DEVIATION, NAN, ZERO};
-use crate::solver::terms::{FloatOperator, Layout, Operator, Term, Terms, fold};
+use crate::solver::terms::{FloatLayout, FloatOperator, Operator, Term, Terms, fold};
 
 /// `bits`, with the top bit flipped where `condition` holds.
 pub(super) fn negated_if(terms: &mut Terms, bits: Term, condition: Term) -> Term {
@@ -16,7 +16,7 @@ pub(super) fn negated_if(terms: &mut Terms, bits: Term, condition: Term) -> Term
 }
 
 /// The formats of the two values, if both are floats and the formats differ.
-fn differing_layouts(from: Float, to: Float) -> Option<(Layout, Layout)> {
+fn differing_layouts(from: Float, to: Float) -> Option<(FloatLayout, FloatLayout)> {
     from.layout.zip(to.layout).filter(|(from, to)| from != to)
 }
 

@@ -156,7 +156,7 @@ impl<'a> FloatChoices<'a> {
         match (self.aim, is_source) {
             (Aim::Counterexample, _) if is_deviation => request.natural,
             (Aim::Counterexample, true) if site.depends_on_undef => {
-                choices.next_read(terms, Origin::Liberty(width), site.reads)
+                choices.next_read(terms, Origin::Operation(width), site.reads)
             }
             (_, true) => self.choose_for_source(terms, choices, &choice, site.depends_on_undef),
             (_, false) => {
@@ -166,7 +166,7 @@ impl<'a> FloatChoices<'a> {
                     _ if site.depends_on_undef && self.aim == Aim::Proof => {
                         terms.make(function, width, site.operands)
                     }
-                    _ => choices.fresh(terms, Origin::Liberty(width), true),
+                    _ => choices.fresh(terms, Origin::Operation(width), true),
                 };
                 choice.term = term;
                 self.made.push(choice);
@@ -190,7 +190,7 @@ impl<'a> FloatChoices<'a> {
         let is_deviation = &*src.name == DEVIATION;
         if !depends_on_undef && !is_deviation {
             let guess = copies.first().map_or(src.term, |copy| copy.term);
-            return choices.fresh_with_guess(terms, Origin::Liberty(width), guess);
+            return choices.fresh_with_guess(terms, Origin::Operation(width), guess);
         }
 
         let mut chosen = src.term;
@@ -224,7 +224,7 @@ impl<'a> FloatChoices<'a> {
         }
 
         let zero = terms.constant(width, 0u8);
-        let constant = choices.fresh_with_guess(terms, Origin::Liberty(width), zero);
+        let constant = choices.fresh_with_guess(terms, Origin::Operation(width), zero);
         let is_constant = choices.fresh_with_guess(terms, Origin::Selector, FALSE);
         let chosen = terms.ite(is_constant, constant, chosen);
         let flips_sign = choices.fresh_with_guess(terms, Origin::Selector, FALSE);

@@ -7,8 +7,8 @@
 use super::FloatChoice;
 use crate::ir::Function;
 use crate::rung::smt::inputs::Inputs;
-use crate::solver::terms::exact::Size;
-use crate::solver::terms::{Layout, Operator, Term, Terms, Unknown, fold};
+use crate::solver::terms::exact::Magnitude;
+use crate::solver::terms::{FloatLayout, Operator, Term, Terms, Unknown, fold};
 use dashu_int::UBig;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -24,7 +24,7 @@ const MAX_COMPARED: usize = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Float {
     pub bits: Term,
-    pub layout: Option<Layout>,
+    pub layout: Option<FloatLayout>,
 }
 
 /// How well two values agree on the sample inputs.
@@ -50,7 +50,7 @@ pub struct Samples {
     values: FxHashMap<Term, [UBig; POINTS]>,
     /// Maps a sample input and a magnitude to the indices of the target's choices whose operation
     /// has an operand or a result of that magnitude on that input.
-    by_magnitude: FxHashMap<(usize, Size), Vec<usize>>,
+    by_magnitude: FxHashMap<(usize, Magnitude), Vec<usize>>,
 }
 
 impl Samples {
@@ -75,9 +75,9 @@ impl Samples {
                 continue;
             }
             let value = |point: usize| match ty.format() {
-                Some(format) => Layout::from(format).encode(&(
+                Some(format) => FloatLayout::from(format).encode(&(
                     rng.bool(),
-                    Size::Finite((rng.u32(..128) | 1).into(), rng.i64(-8..0)),
+                    Magnitude::Finite((rng.u32(..128) | 1).into(), rng.i64(-8..0)),
                 )),
                 None if ty.width() == 1 && point < 2 => point.into(),
                 None => fold::truncated(rng.u32(..128).into(), ty.width()),
@@ -93,7 +93,7 @@ impl Samples {
     }
 
     /// The sign and the magnitude of `float` on each sample input.
-    fn evaluate(&mut self, terms: &Terms, float: Float) -> [(bool, Size); POINTS] {
+    fn evaluate(&mut self, terms: &Terms, float: Float) -> [(bool, Magnitude); POINTS] {
         let mut missing = terms.reachable(&[float.bits], |term| !self.values.contains_key(&term));
         missing.retain(|term| !self.values.contains_key(term));
         for term in missing {
@@ -119,7 +119,7 @@ impl Samples {
             // no float and no integer of another width.
             None => (
                 false,
-                Size::Finite(bits << 1, terms.width(float.bits).into()),
+                Magnitude::Finite(bits << 1, terms.width(float.bits).into()),
             ),
         };
         self.values[&float.bits].each_ref().map(decode)
@@ -127,7 +127,7 @@ impl Samples {
 
     /// The keys of `choice` in `by_magnitude`. Constant operands say little about an operation, so
     /// they are left out unless its result is not known.
-    fn keys(&mut self, terms: &Terms, choice: &FloatChoice) -> Vec<(usize, Size)> {
+    fn keys(&mut self, terms: &Terms, choice: &FloatChoice) -> Vec<(usize, Magnitude)> {
         let is_telling =
             |operand: &&Float| choice.result.is_none() || terms.value(operand.bits).is_none();
         let mut keys = Vec::new();

@@ -8,8 +8,8 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 
-use crate::solver::terms::exact::Size;
-use crate::solver::terms::{FloatOperator, Layout, Node, Operator, Term, Terms};
+use crate::solver::terms::exact::Magnitude;
+use crate::solver::terms::{FloatLayout, FloatOperator, Node, Operator, Term, Terms};
 use FloatOperator::*;
 use dashu_int::UBig;
 use smallvec::SmallVec;
@@ -24,7 +24,7 @@ impl Terms {
             return None;
         };
         let width = node.width;
-        let layout = Layout { width, precision };
+        let layout = FloatLayout { width, precision };
         let (name, term) = self.first_float_rule(operator, layout, &node.operands)?;
         self.note_fired(name);
         Some(term)
@@ -33,13 +33,13 @@ impl Terms {
     fn first_float_rule(
         &mut self,
         operator: FloatOperator,
-        layout: Layout,
+        layout: FloatLayout,
         operands: &[Term],
     ) -> Option<Rewrite> {
         let operand_layout = match operator {
             WithNaN => return None,
             FromSigned => return self.convert_before_extending(operands[0], layout),
-            Convert(precision) => Layout {
+            Convert(precision) => FloatLayout {
                 width: self.width(operands[0]),
                 precision,
             },
@@ -67,7 +67,7 @@ impl Terms {
         match (operator, operands) {
             (Convert(_), &[operand]) => self.simplify_conversion(operand, operand_layout, layout),
             (Add, &[left, right]) if left == right => {
-                let two = layout.encode(&(false, Size::Finite(UBig::ONE, 1)));
+                let two = layout.encode(&(false, Magnitude::Finite(UBig::ONE, 1)));
                 let two = self.constant(layout.width, two);
                 Some(("add-to-itself", self.float(Mul, layout, &[left, two])))
             }
@@ -88,7 +88,7 @@ impl Terms {
     }
 
     /// Converts an extended integer without the bits that only repeat its sign.
-    fn convert_before_extending(&mut self, integer: Term, layout: Layout) -> Option<Rewrite> {
+    fn convert_before_extending(&mut self, integer: Term, layout: FloatLayout) -> Option<Rewrite> {
         let operand = *self[integer].operands.first()?;
         let signed_width = self.width(operand) + 1;
         let narrow = match self[integer].operator {
@@ -106,7 +106,7 @@ impl Terms {
     fn compute_in_each_arm(
         &mut self,
         operator: FloatOperator,
-        layout: Layout,
+        layout: FloatLayout,
         operands: &[Term],
     ) -> Option<Term> {
         let select = operands
@@ -131,7 +131,7 @@ impl Terms {
     fn compute_on_integers(
         &mut self,
         operator: FloatOperator,
-        layout: Layout,
+        layout: FloatLayout,
         [left, right]: [Term; 2],
     ) -> Option<Term> {
         let mut left = self.as_integral(left, layout)?;
@@ -171,12 +171,12 @@ impl Terms {
     fn drop_identity_or_negation(
         &mut self,
         operator: FloatOperator,
-        layout: Layout,
+        layout: FloatLayout,
         operands: &[Term],
     ) -> Option<Rewrite> {
         let decoded = |term: Term| self.value(term).map(|bits| layout.decode(bits));
-        let is_one = |term| decoded(term) == Some((false, Size::Finite(UBig::ONE, 0)));
-        let is_minus_zero = |term| decoded(term) == Some((true, Size::Zero));
+        let is_one = |term| decoded(term) == Some((false, Magnitude::Finite(UBig::ONE, 0)));
+        let is_minus_zero = |term| decoded(term) == Some((true, Magnitude::Zero));
         Some(match (operator, operands) {
             (Add, &[a, b]) if is_minus_zero(b) => {
                 ("add-minus-zero", self.convert(a, layout, layout))
@@ -203,11 +203,16 @@ impl Terms {
         })
     }
 
-    fn simplify_conversion(&mut self, operand: Term, from: Layout, to: Layout) -> Option<Rewrite> {
+    fn simplify_conversion(
+        &mut self,
+        operand: Term,
+        from: FloatLayout,
+        to: FloatLayout,
+    ) -> Option<Rewrite> {
         if let Some((value, original)) = self.as_widening(operand, from) {
             return Some(("convert-after-widening", self.convert(value, original, to)));
         }
-        let is_narrowing = from != to && from.holds(to);
+        let is_narrowing = from != to && from.can_represent(to);
         if is_narrowing && let Some(narrow) = self.narrowed(operand, from, to, 0) {
             return Some(("narrow-what-fits", self.convert(narrow, to, to)));
         }
@@ -233,11 +238,11 @@ impl Terms {
 }
 
 /// The bits of `1 / divisor`, if the divisor is a power of two whose inverse is representable.
-fn exact_inverse(divisor: &UBig, layout: Layout) -> Option<UBig> {
-    let (is_negative, Size::Finite(digits, scale)) = layout.decode(divisor) else {
+fn exact_inverse(divisor: &UBig, layout: FloatLayout) -> Option<UBig> {
+    let (is_negative, Magnitude::Finite(digits, scale)) = layout.decode(divisor) else {
         return None;
     };
-    let inverse = (is_negative, Size::Finite(UBig::ONE, -scale));
+    let inverse = (is_negative, Magnitude::Finite(UBig::ONE, -scale));
     let bits = layout.encode(&inverse);
     (digits.is_one() && layout.decode(&bits) == inverse).then_some(bits)
 }

@@ -1,8 +1,8 @@
 //! Recognises the shapes of float terms that the rules look for. Negation and absolute value are
 //! not float operators: they are `xor` and `and` with a mask.
 
-use crate::solver::terms::exact::Size;
-use crate::solver::terms::{FloatOperator, Layout, Node, Operator, Term, Terms, fold};
+use crate::solver::terms::exact::Magnitude;
+use crate::solver::terms::{FloatLayout, FloatOperator, Node, Operator, Term, Terms, fold};
 use dashu_int::ops::BitTest;
 use smallvec::SmallVec;
 
@@ -21,7 +21,7 @@ impl Terms {
     pub(super) fn as_float_operation(
         &self,
         term: Term,
-        layout: Layout,
+        layout: FloatLayout,
     ) -> Option<(FloatOperator, SmallVec<[Term; 3]>)> {
         match self[term].operator {
             Operator::Float(operator, precision) if precision == layout.precision => {
@@ -32,15 +32,19 @@ impl Terms {
     }
 
     /// If `term` is a lossless conversion to `layout`, returns its operand with that one's layout.
-    pub(super) fn as_widening(&self, term: Term, layout: Layout) -> Option<(Term, Layout)> {
+    pub(super) fn as_widening(
+        &self,
+        term: Term,
+        layout: FloatLayout,
+    ) -> Option<(Term, FloatLayout)> {
         let (FloatOperator::Convert(precision), operands) =
             self.as_float_operation(term, layout)?
         else {
             return None;
         };
         let width = self.width(operands[0]);
-        let from = Layout { width, precision };
-        layout.holds(from).then_some((operands[0], from))
+        let from = FloatLayout { width, precision };
+        layout.can_represent(from).then_some((operands[0], from))
     }
 
     /// Returns `x` if `term` is `fneg x`.
@@ -57,10 +61,10 @@ impl Terms {
     }
 
     /// Recognises a nonzero integral constant, an exact `sitofp`, or a negation of either.
-    pub(super) fn as_integral(&mut self, term: Term, layout: Layout) -> Option<Integral> {
+    pub(super) fn as_integral(&mut self, term: Term, layout: FloatLayout) -> Option<Integral> {
         let constant = self.value(term).map(|bits| layout.decode(bits));
         let integer = match (constant, self.as_float_operation(term, layout)) {
-            (Some((is_negative, Size::Finite(digits, scale @ 0..64))), _) => {
+            (Some((is_negative, Magnitude::Finite(digits, scale @ 0..64))), _) => {
                 let mut bits = digits << scale as usize;
                 let width = bits.bit_len() as u32 + 1;
                 if is_negative {
@@ -87,7 +91,7 @@ impl Terms {
     }
 
     /// Whether `layout` can represent every value of a signed integer exactly.
-    pub(super) fn converts_exactly(&self, integer: Term, layout: Layout) -> bool {
+    pub(super) fn converts_exactly(&self, integer: Term, layout: FloatLayout) -> bool {
         if self[integer].operator == Operator::SignExtend {
             return self.converts_exactly(self[integer].operands[0], layout);
         }
@@ -106,7 +110,7 @@ impl Terms {
     }
 
     /// Returns the same float, without the operations that only change the bits of a NaN.
-    pub(super) fn without_nan_bits(&mut self, term: Term, layout: Layout, depth: u32) -> Term {
+    pub(super) fn without_nan_bits(&mut self, term: Term, layout: FloatLayout, depth: u32) -> Term {
         if let Some((FloatOperator::WithNaN, operands)) = self.as_float_operation(term, layout) {
             return self.without_nan_bits(operands[0], layout, depth);
         }
@@ -128,8 +132,8 @@ impl Terms {
     pub(super) fn narrowed(
         &mut self,
         term: Term,
-        wide: Layout,
-        narrow: Layout,
+        wide: FloatLayout,
+        narrow: FloatLayout,
         depth: u32,
     ) -> Option<Term> {
         if let Some(number) = self.value(term).map(|bits| wide.decode(bits)) {
@@ -139,7 +143,7 @@ impl Terms {
             return (magnitude == rounded).then(|| self.constant(narrow.width, bits));
         }
         if let Some((operand, from)) = self.as_widening(term, wide) {
-            let fits = narrow.holds(from);
+            let fits = narrow.can_represent(from);
             return fits.then(|| self.convert(operand, from, narrow));
         }
         if let Some((FloatOperator::FromSigned, operands)) = self.as_float_operation(term, wide) {

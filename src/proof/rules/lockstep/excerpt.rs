@@ -34,7 +34,7 @@ pub fn of_values(
     let ty = &matching.source.values[src].ty;
     if let Some(space) = ty.space() {
         let offset = excerpt.add_argument(&Type::Int(space.index_bits), Attributes::only_noundef());
-        let op = MemoryOp::Offset {
+        let op = MemoryOp::Gep {
             element: "i8".into(),
             flags: Default::default(),
             strides: vec![Stride::Element(1)],
@@ -278,8 +278,8 @@ impl<'m, 'a> Excerpt<'m, 'a> {
                 involved.push(operand);
                 involved.extend(pure_operands(operand));
             }
-            let is_copied = |id: &ValueId| self.copies[Side::Source].contains_key(id);
-            if then != otherwise && involved.iter().any(is_copied) {
+            let is_byval = |id: &ValueId| self.copies[Side::Source].contains_key(id);
+            if then != otherwise && involved.iter().any(is_byval) {
                 let condition = self.copy_source(condition, MAX_DEPTH / 2);
                 let taken = Definition::Constant(vec![u64::from(then == block).into()]);
                 let taken = self.add(&Type::Int(1), taken);

@@ -1,15 +1,15 @@
 //! Asks which terms of an encoded function depend on its nondeterministic choices.
 
 use super::problem::Aim;
-use crate::rung::smt::encode::{EncodedFunction, Inputs, Origin, Outside};
 use crate::rung::smt::violations::Violation;
+use crate::rung::smt::{EncodedFunction, Inputs, Origin, SymbolicEnvironment};
 use crate::solver::terms::{TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 
 impl EncodedFunction {
     /// The unknowns that stand for memory and callees, if the pair has any.
-    pub fn environment(&self) -> Option<&Outside> {
-        self.world.as_deref().map(|(_, environment)| environment)
+    pub fn environment(&self) -> Option<&SymbolicEnvironment> {
+        self.effects.as_deref().map(|(_, environment)| environment)
     }
 
     pub fn has_memory_objects(&self) -> bool {
@@ -53,14 +53,6 @@ impl EncodedFunction {
         self.choices
             .iter()
             .any(|choice| mentioned.binary_search(&choice.variable).is_ok())
-    }
-
-    /// Whether one of `roots` depends on a fixed choice of this function, such as a `freeze`.
-    pub fn mentions_fixed(&self, terms: &Terms, roots: &[Term]) -> bool {
-        let mentioned = terms.reachable(roots, |term| terms.mentions_choice(term));
-        self.choices
-            .iter()
-            .any(|choice| choice.is_fixed && mentioned.binary_search(&choice.variable).is_ok())
     }
 
     /// Replaces this target's first read of each undef argument by the argument's bits, which are

@@ -1,7 +1,7 @@
 //! Encodes a source and a target over the same inputs.
 
 use crate::ir::{BlockOrder, Function, Side};
-use crate::rung::smt::encode::{EncodedFunction, Failure, Inputs, Setting};
+use crate::rung::smt::{EncodedFunction, EncodingOptions, Failure, Inputs};
 use crate::solver::terms::{FALSE, TRUE, Terms};
 
 pub struct Comparison<'a> {
@@ -14,13 +14,13 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(
         terms: &mut Terms,
-        setting: Setting<'a>,
+        encoding_options: EncodingOptions<'a>,
         functions: [&'a Function; 2],
     ) -> Result<Comparison<'a>, Failure> {
-        let target = setting.target(terms, functions[Side::Target])?;
-        let source = setting.source(terms, functions[Side::Source], Some(&target))?;
+        let target = encoding_options.target(terms, functions[Side::Target])?;
+        let source = encoding_options.source(terms, functions[Side::Source], Some(&target))?;
         Ok(Comparison {
-            inputs: setting.inputs,
+            inputs: encoding_options.inputs,
             functions,
             source,
             target,

@@ -2,7 +2,7 @@
 
 use crate::ir::Pair;
 use crate::rung::evidence::Input;
-use crate::rung::smt::encode::Inputs;
+use crate::rung::smt::Inputs;
 use crate::solver::terms::{FALSE, Term, Terms};
 
 /// The condition that `inputs` differs from each of `excluded`, in a lane that the pair uses.

@@ -2,8 +2,8 @@
 
 use super::comparison::Comparison;
 use crate::ir::Side;
-use crate::rung::smt::encode::{ApproximationGuard, Effects, EncodedFunction};
 use crate::rung::smt::violations::{self, Cut, Violation, Violations};
+use crate::rung::smt::{ApproximationGuard, Effects, EncodedFunction};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 
 /// Asks for an input on which `given` holds and some violation does.
@@ -22,7 +22,7 @@ pub struct Question<'c> {
     /// Whether a solution is certainly a counterexample.
     pub(super) is_exact: bool,
     /// The conditions under which a claim of the target may be false. They are not in `groups`.
-    claims: Vec<ApproximationGuard>,
+    deferred_guards: Vec<ApproximationGuard>,
     /// The approximations that a solution may depend on.
     pub(super) approximation_guards: Vec<ApproximationGuard>,
 }
@@ -38,10 +38,10 @@ impl<'c> Question<'c> {
             given: TRUE,
             groups: Vec::new(),
             is_exact: true,
-            claims: Vec::new(),
+            deferred_guards: Vec::new(),
             approximation_guards: Vec::new(),
         };
-        match (&comparison.source.world, &comparison.target.world) {
+        match (&comparison.source.effects, &comparison.target.effects) {
             (Some(src), Some(tgt)) => question.compare_effects(terms, [&src.0, &tgt.0]),
             _ => question.compare_results(terms),
         }
@@ -90,7 +90,7 @@ impl<'c> Question<'c> {
         // The source must not pick a `freeze` with foreknowledge of what a callee will return, and
         // so become undefined later. A mismatch at an earlier call therefore counts regardless.
         let may_use_foreknowledge = source.mentions_fixed(terms, &[source.undefined])
-            && source.mentions_fixed(terms, &violations::shown(src_effects));
+            && source.mentions_fixed(terms, &violations::revealed_to_callees(src_effects));
         if may_use_foreknowledge {
             let fails_early = found.fails_early(terms, (source, src_effects), tgt_effects);
             given = terms.any(&[given, fails_early]);
@@ -100,7 +100,7 @@ impl<'c> Question<'c> {
         // the runs that end within the bound.
         if self.cut == Cut::Fails && !source.mentions_any(terms, source.cut) {
             found.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
-            found.claims.clear();
+            found.deferred_guards.clear();
         }
         let src_ends = match self.cut {
             Cut::Excused => terms.not(source.cut),
@@ -108,22 +108,22 @@ impl<'c> Question<'c> {
         };
         self.given = terms.all(&[given, src_ends]);
         self.is_exact = !(may_use_foreknowledge
-            || found.has_doubt
+            || found.may_be_spurious
             || src_effects.is_approximate
             || tgt_effects.is_approximate
             || violations::differ_in_claims(src_effects, tgt_effects));
         (self.source.result, self.target.result) = found.lanes.into_iter().unzip();
         self.groups = found.groups;
-        self.claims = found.claims;
+        self.deferred_guards = found.deferred_guards;
         self.approximation_guards = found.approximation_guards;
     }
 
     /// The follow-up question, whether a claim of the target can be false. `None` if it has none.
     pub fn about_claims(mut self, terms: &Terms) -> Option<Question<'c>> {
-        if self.claims.is_empty() {
+        if self.deferred_guards.is_empty() {
             return None;
         }
-        let claims = std::mem::take(&mut self.claims);
+        let claims = std::mem::take(&mut self.deferred_guards);
         let conditions = Vec::from_iter(claims.iter().map(|claim| claim.condition));
         // One fixed choice of the source must satisfy the claims and everything else at once. If
         // none is involved, the violations that are already ruled out need not be asked again.

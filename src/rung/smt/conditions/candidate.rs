@@ -5,7 +5,7 @@ use super::problem::Solution;
 use super::question::Question;
 use crate::ir::{Approximation, Scalar};
 use crate::rung::evidence::{Behaviour, Candidate, Environment, Hints};
-use crate::rung::smt::encode::{InputLane, Lane, Origin};
+use crate::rung::smt::{InputLane, Lane, Origin};
 use crate::solver::terms::{Program, Term, Terms};
 
 impl Goals<'_> {
@@ -68,7 +68,7 @@ impl Goals<'_> {
             });
         }
         let environment = match (source.environment(), solution.last()) {
-            (Some(unknowns), Some(point)) => unknowns.world(terms, goal, point),
+            (Some(unknowns), Some(point)) => unknowns.concrete_environment(terms, goal, point),
             _ => Environment::default(),
         };
         hints.approximation = self.approximation_at(terms, solution);
@@ -93,7 +93,7 @@ impl Goals<'_> {
         let inputs = self.question.comparison.inputs;
         let choices = self.question.target.choices.iter();
         let reads = choices
-            .filter(|choice| !matches!(choice.origin, Origin::Liberty(_) | Origin::Probe(_)));
+            .filter(|choice| !matches!(choice.origin, Origin::Operation(_) | Origin::Probe(_)));
         let mut values: Vec<Term> = reads.clone().map(|read| read.variable).collect();
         values.extend(reads.map(|read| inputs.representative(terms, read.origin)));
         values

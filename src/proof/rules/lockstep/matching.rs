@@ -156,7 +156,7 @@ pub fn skeleton(definition: &Definition) -> Definition {
             MemoryOp::Load(access) | MemoryOp::Store(access) => {
                 (access.align, access.aliasing) = Default::default()
             }
-            MemoryOp::Offset { element, flags, .. } => (*element, *flags) = Default::default(),
+            MemoryOp::Gep { element, flags, .. } => (*element, *flags) = Default::default(),
             MemoryOp::Compare(_, flags) => *flags = Flags::NONE,
             _ => {}
         },

@@ -3,9 +3,9 @@
 use super::choices::with_witnesses;
 use super::problem::Problem;
 use crate::ir::{Function, Side};
-use crate::rung::smt::encode::plan::Plan;
-use crate::rung::smt::encode::{Choice, EncodedFunction, Inputs, Obligation, Subject};
+use crate::rung::smt::plan::Plan;
 use crate::rung::smt::violations::{Cut, Violations};
+use crate::rung::smt::{Choice, InductiveEncoding, Inputs, Obligation, Subject};
 use crate::solver::facts::{Case, Context, Radius};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
@@ -32,24 +32,24 @@ impl InductionConditions {
         src_function: &Function,
         plan: &Plan<'_>,
         inputs: &Inputs,
-        encoded: &[EncodedFunction; 2],
+        encoded: &[InductiveEncoding; 2],
     ) -> InductionConditions {
         let [source, target] = encoded;
-        let mut src_reads = source.choices.clone();
+        let mut src_reads = source.function.choices.clone();
         src_reads.retain(|choice| !choice.is_fixed);
         let mut obligations =
             obligations(terms, src_function, plan, encoded, !src_reads.is_empty());
-        let mut goals = Vec::from_iter(obligations.iter().map(|obligation| obligation.way));
+        let mut goals = Vec::from_iter(obligations.iter().map(|obligation| obligation.violation));
         let facts = facts(terms, encoded, &goals);
 
         let witnesses = fixed_choice_witnesses(terms, inputs, encoded);
         terms.replace_choices(&mut goals, witnesses.clone());
         for (obligation, goal) in obligations.iter_mut().zip(goals) {
-            obligation.way = goal;
+            obligation.violation = goal;
         }
-        let tgt_reads = &target.gathered().reads;
+        let tgt_reads = &target.loops.reads;
         let copied_reads: FxHashMap<Term, Term> = source
-            .gathered()
+            .loops
             .reads
             .iter()
             .map(|(key @ (origin, _), src_read)| match tgt_reads.get(key) {
@@ -65,8 +65,9 @@ impl InductionConditions {
             facts,
             copied_reads,
             src_reads,
-            tgt_choices: target.choices.clone(),
+            tgt_choices: target.function.choices.clone(),
             tgt_values: target
+                .function
                 .computed
                 .iter()
                 .rev()
@@ -84,7 +85,7 @@ impl InductionConditions {
     ) -> Problem<'a> {
         let case = Case {
             path: Vec::new(),
-            rest: vec![obligation.way],
+            violation: vec![obligation.violation],
         };
         let goal = self.facts.sliced(terms, &case, Radius::All);
         let tgt_values = self.tgt_values.iter().copied();
@@ -98,7 +99,11 @@ impl InductionConditions {
             is_approximate: terms.needs_abstraction(goal),
             roots: [vec![goal], vec![goal]],
             aims: Vec::new(),
-            suggestions: obligation.wanted.into_iter().chain(tgt_values).collect(),
+            suggestions: obligation
+                .witness_hint
+                .into_iter()
+                .chain(tgt_values)
+                .collect(),
         }
     }
 }
@@ -108,14 +113,13 @@ fn obligations(
     terms: &mut Terms,
     src_function: &Function,
     plan: &Plan<'_>,
-    encoded: &[EncodedFunction; 2],
+    encoded: &[InductiveEncoding; 2],
     src_reads_undef: bool,
 ) -> Vec<Obligation> {
-    let [src_loops, tgt_loops] = encoded.each_ref().map(EncodedFunction::gathered);
-    let with_effects = encoded.each_ref().map(|function| {
-        let (effects, _) = function.world.as_deref().expect("induction encodes memory");
-        (function, effects)
-    });
+    let [src_loops, tgt_loops] = encoded.each_ref().map(|encoding| &encoding.loops);
+    let with_effects = encoded
+        .each_ref()
+        .map(|encoding| (&encoding.function, encoding.effects()));
     let violations = Violations::new(terms, src_function, with_effects, Cut::Excused);
     let mut obligations = [&tgt_loops.obligations[..], &src_loops.obligations].concat();
     for group in &violations.groups {
@@ -132,15 +136,15 @@ fn obligations(
             let compared_lanes = first_lane.map(|lane| violations.lanes[lane]);
             obligations.push(Obligation {
                 subject: Subject::Behaviour,
-                way: terms.any(&conditions),
-                wanted: compared_lanes.map(|(_, tgt_lane)| tgt_lane.bits),
+                violation: terms.any(&conditions),
+                witness_hint: compared_lanes.map(|(_, tgt_lane)| tgt_lane.bits),
             });
         }
     }
-    obligations.extend(violations.claims.iter().map(|claim| Obligation {
-        subject: Subject::Claim(claim.kind, claim.at),
-        way: claim.condition,
-        wanted: None,
+    obligations.extend(violations.deferred_guards.iter().map(|guard| Obligation {
+        subject: Subject::Claim(guard.kind, guard.at),
+        violation: guard.condition,
+        witness_hint: None,
     }));
 
     // A run in which the source stops at a loop that the target lacks is unfinished. It counts only
@@ -154,16 +158,16 @@ fn obligations(
             }
             _ => is_finished,
         };
-        obligation.way = terms.conjunction(&[obligation.way, counts]);
+        obligation.violation = terms.conjunction(&[obligation.violation, counts]);
     }
-    obligations.retain(|obligation| obligation.way != FALSE);
+    obligations.retain(|obligation| obligation.violation != FALSE);
     obligations
 }
 
 /// What the obligations may assume: what holds wherever the source is defined, which includes the
 /// invariants, and lemmas about the terms in those facts and in `goals`.
-fn facts(terms: &mut Terms, encoded: &[EncodedFunction; 2], goals: &[Term]) -> Context {
-    let [src_loops, tgt_loops] = encoded.each_ref().map(EncodedFunction::gathered);
+fn facts(terms: &mut Terms, encoded: &[InductiveEncoding; 2], goals: &[Term]) -> Context {
+    let [src_loops, tgt_loops] = encoded.each_ref().map(|encoding| &encoding.loops);
     let mut facts = src_loops.context.clone();
     for path in tgt_loops.context.path_conditions() {
         facts.note_path(terms, path);
@@ -172,10 +176,7 @@ fn facts(terms: &mut Terms, encoded: &[EncodedFunction; 2], goals: &[Term]) -> C
         facts.assume_invariant(terms, TRUE, *lemma);
     }
     let environment = encoded[Side::Source].environment();
-    for fact in environment
-        .expect("induction encodes memory")
-        .extent_facts()
-    {
+    for fact in environment.extent_constraints() {
         facts.assume(terms, TRUE, fact);
     }
     let roots = [&facts.roots(), goals].concat();
@@ -191,14 +192,20 @@ fn facts(terms: &mut Terms, encoded: &[EncodedFunction; 2], goals: &[Term]) -> C
 fn fixed_choice_witnesses(
     terms: &mut Terms,
     inputs: &Inputs,
-    [source, target]: &[EncodedFunction; 2],
+    [source, target]: &[InductiveEncoding; 2],
 ) -> FxHashMap<Term, Term> {
     let mut witnesses: FxHashMap<Term, Term> = FxHashMap::default();
     let mut times_used: FxHashMap<Term, usize> = FxHashMap::default();
-    for src_choice in source.choices.iter().filter(|choice| choice.is_fixed) {
-        let src_nest = &source.gathered().surrounding[&src_choice.variable];
-        let tgt_nest = |choice: &Choice| &target.gathered().surrounding[&choice.variable];
+    for src_choice in source
+        .function
+        .choices
+        .iter()
+        .filter(|choice| choice.is_fixed)
+    {
+        let src_nest = &source.loops.steps_at_choice[&src_choice.variable];
+        let tgt_nest = |choice: &Choice| &target.loops.steps_at_choice[&choice.variable];
         let copy = target
+            .function
             .choices
             .iter()
             .filter(|choice| choice.is_fixed && choice.origin == src_choice.origin)

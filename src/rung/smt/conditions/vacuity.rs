@@ -1,8 +1,8 @@
 //! The condition under which a source does something that a target must preserve.
 
 use super::problem::Problem;
-use crate::rung::smt::encode::{EncodedFunction, Inputs};
 use crate::rung::smt::violations::Cut;
+use crate::rung::smt::{EncodedFunction, Inputs};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 
@@ -29,7 +29,7 @@ pub fn defined_run<'a>(
     let allows_anything = terms.any(&[source.undefined, returns_only_poison, exceeds_bound]);
     let goal = terms.not(allows_anything);
     let facts = match source.environment() {
-        Some(environment) => environment.facts(terms, goal),
+        Some(environment) => environment.layout_constraints(terms, goal),
         None => TRUE,
     };
     let lanes = source.all_lanes();

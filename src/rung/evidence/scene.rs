@@ -12,18 +12,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scene {
     /// The objects that exist before the function is called, as they are on entry.
-    pub memory: Vec<Block>,
+    pub memory: Vec<Object>,
     /// The source's calls in order, and then those that only the target makes.
     pub calls: Vec<Call>,
     /// The allocating calls that return null, each by the name of its result, such as `%p`.
     pub failed_allocations: Vec<String>,
     /// `None` if the runs differ only in how they end.
-    pub parting: Option<Parting>,
+    pub parting: Option<Divergence>,
 }
 
 /// A memory object.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Block {
+pub struct Object {
     pub name: String,
     /// `None` if neither run depends on its bounds.
     pub size: Option<u64>,
@@ -116,7 +116,7 @@ pub enum CallEnding {
 /// before it, or `None` if the difference is seen when the functions end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Parting {
+pub enum Divergence {
     /// The runs make different calls. A side is `None` if it makes no further call.
     Callee {
         call: usize,

@@ -1,8 +1,8 @@
 //! The memory and the calls of a counterexample, in words.
 
 use super::STRONG;
-use crate::rung::evidence::picture::{
-    Block, Call, CallEnding, CallKind, Invocation, MadeBy, Parting, Scene,
+use crate::rung::evidence::scene::{
+    Call, CallEnding, CallKind, Divergence, Invocation, MadeBy, Object, Scene,
 };
 
 const MOST_LINES: usize = 24;
@@ -69,7 +69,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
         |source: &str, target: &str| format!("{source} in the source and {target} in the target");
     let life = |is_alive: &bool| if *is_alive { "alive" } else { "dead" };
     Some(match scene.parting.as_ref()? {
-        Parting::Callee {
+        Divergence::Callee {
             call,
             source,
             target,
@@ -81,7 +81,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
                 call + 1
             )
         }
-        Parting::Argument {
+        Divergence::Argument {
             call,
             argument,
             source,
@@ -94,13 +94,13 @@ pub fn divergence(scene: &Scene) -> Option<String> {
                 sides(source, target)
             )
         }
-        Parting::Tail { call, .. } => {
+        Divergence::Tail { call, .. } => {
             format!(
                 "{}, the target says `tail`, and the callee uses its stack",
                 when(Some(*call))
             )
         }
-        Parting::Contents {
+        Divergence::Contents {
             call,
             block,
             offset,
@@ -114,7 +114,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
                 sides(source, target)
             )
         }
-        Parting::Claim {
+        Divergence::Claim {
             block,
             offset,
             instruction,
@@ -125,7 +125,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
                 place(block, *offset)
             )
         }
-        Parting::Life {
+        Divergence::Life {
             call,
             block,
             source,
@@ -140,7 +140,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
     })
 }
 
-fn description(object: &Block) -> String {
+fn description(object: &Object) -> String {
     let mut extent = Vec::new();
     if let Some(size) = object.size {
         extent.push(format!("{size} byte{}", if size == 1 { "" } else { "s" }));
@@ -162,15 +162,16 @@ fn description(object: &Block) -> String {
 }
 
 /// An entry for each object of which there is something to say.
-fn memory(objects: &[Block]) -> Vec<String> {
-    let is_shown = |object: &&Block| !description(object).is_empty() || !object.contents.is_empty();
+fn memory(objects: &[Object]) -> Vec<String> {
+    let is_shown =
+        |object: &&Object| !description(object).is_empty() || !object.contents.is_empty();
     let objects: Vec<_> = objects.iter().filter(is_shown).collect();
     let widest = objects
         .iter()
         .map(|object| object.name.len())
         .max()
         .unwrap_or(0);
-    let entry = |object: &Block| {
+    let entry = |object: &Object| {
         let contents = object.contents.iter();
         let contents = contents.map(|content| format!("{:+}: {}", content.offset, content.value));
         let mut text = format!("{:widest$}  {}", object.name, description(object));

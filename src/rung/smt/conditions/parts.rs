@@ -5,8 +5,8 @@
 //! often do, are proved once.
 
 use crate::ir::Side;
-use crate::rung::smt::encode::{Choice, Inputs};
 use crate::rung::smt::violations::Violation;
+use crate::rung::smt::{Choice, Inputs};
 use crate::solver::terms::{Operator, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,7 +36,7 @@ pub fn split(terms: &Terms, violations: Vec<Violation>, src_choices: &[Choice]) 
     let choices: FxHashSet<Term> = src_choices.iter().map(|choice| choice.variable).collect();
     let mut parts: Vec<Part> = Vec::new();
     for (condition, lane) in violations {
-        let unknowns: FxHashSet<Term> = terms.unknowns(&[condition]).into_iter().collect();
+        let unknowns: FxHashSet<Term> = terms.variables(&[condition]).into_iter().collect();
         let chosen: Vec<Term> = unknowns.intersection(&choices).copied().collect();
         let mut merged = Part {
             violations: vec![condition],

@@ -35,8 +35,8 @@ fn are_called_alike(globals: [&Global; 2]) -> bool {
     let [src, tgt] = globals.map(|global| {
         let declaration = global.declaration.as_ref()?;
         let values = declaration.parameters.iter().chain([&declaration.result]);
-        let passing: Vec<_> = values.map(Attributes::passing).collect();
-        Some((&declaration.signature, declaration.convention, passing))
+        let abi_keys: Vec<_> = values.map(Attributes::abi_key).collect();
+        Some((&declaration.signature, declaration.convention, abi_keys))
     });
     src == tgt
 }

@@ -66,8 +66,8 @@ impl<'a, 'p> Steps<'a, 'p> {
         let Steps { source, target, .. } = self;
         let [src, tgt] = self.definitions(ids);
         if let (Definition::Call(src_call), Definition::Call(tgt_call)) = (src, tgt) {
-            let stated = source.claims(src_id, src_call);
-            let claimed = target.claims(tgt_id, tgt_call);
+            let stated = source.call_attributes(src_id, src_call);
+            let claimed = target.call_attributes(tgt_id, tgt_call);
             // No rung runs the call, so even the attributes that a rung would check must be
             // implied.
             if !stated.implies(&claimed) || !stated.fn_attributes.implies(&claimed.fn_attributes) {

@@ -73,7 +73,7 @@ impl<'a, 'p> Values<'a, 'p> {
         let src = &source.values[src_id].definition;
         let tgt = &target.values[tgt_id].definition;
         let claims_nothing = match (src.memory_op(), tgt.memory_op()) {
-            (_, Some(MemoryOp::Offset { flags, .. })) => {
+            (_, Some(MemoryOp::Gep { flags, .. })) => {
                 offset_flags(source, src_id).is_some_and(|stated| stated.contains(*flags))
             }
             (Some(MemoryOp::Compare(_, stated)), Some(MemoryOp::Compare(_, claimed))) => {
@@ -175,7 +175,7 @@ impl<'a, 'p> Values<'a, 'p> {
 /// is a constant that is not negative.
 fn offset_flags(function: &Function, id: ValueId) -> Option<OffsetFlags> {
     let value = &function.values[id];
-    let MemoryOp::Offset { flags, strides, .. } = value.definition.memory_op()? else {
+    let MemoryOp::Gep { flags, strides, .. } = value.definition.memory_op()? else {
         return None;
     };
     let index_bits = value.ty.space()?.index_bits;

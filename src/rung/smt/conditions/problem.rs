@@ -1,6 +1,6 @@
 //! A goal together with the nondeterministic choices that quantify it.
 
-use crate::rung::smt::encode::{Choice, Inputs};
+use crate::rung::smt::{Choice, Inputs};
 use crate::solver::Quantifier;
 use crate::solver::terms::{Assignment, FALSE, TRUE, Term, Terms, fold};
 use rustc_hash::FxHashMap;
@@ -73,7 +73,7 @@ impl Problem<'_> {
     /// undef, and the source cannot avoid the violation just by reading a NaN from it, as under
     /// `nnan`. The choices of float operations make it costly to prove the other inputs again.
     pub fn restrict_to_undef_inputs(&mut self, terms: &mut Terms) {
-        let mentioned = terms.unknowns(&[self.goal]);
+        let mentioned = terms.variables(&[self.goal]);
         let reads_as_nans: FxHashMap<Term, Term> = self
             .source
             .iter()

@@ -1,5 +1,5 @@
 //! Builds verification conditions from encoded functions, and reads their solutions. It decides
-//! nothing, and imports nothing else of `proof`.
+//! nothing.
 //!
 //! A *goal* is a one-bit term that holds just when something is wrong, so an unsatisfiable goal is
 //! a proof. A *violation* is one disjunct of a goal, such as "lane 2 of the result differs".

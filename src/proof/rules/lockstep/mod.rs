@@ -15,9 +15,9 @@ mod matching;
 mod steps;
 mod values;
 
-use super::verdict::{Report, Rule};
-use super::{Proof, assumptions};
 use crate::ir::Pair;
+use crate::proof::verdict::{Report, Rule};
+use crate::proof::{Proof, assumptions};
 use matching::Matching;
 use steps::Steps;
 

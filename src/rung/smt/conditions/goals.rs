@@ -4,9 +4,9 @@ use super::parts::{self, Outline, Part};
 use super::problem::Problem;
 use super::question::Question;
 use crate::ir::{Format, Side};
-use crate::rung::smt::encode::{EncodedFunction, Float, Origin, as_nan_choice};
 use crate::rung::smt::violations::{Cut, Violation};
-use crate::solver::terms::{FALSE, Layout, Operator, TRUE, Term, Terms, fold};
+use crate::rung::smt::{EncodedFunction, Float, Origin, as_nan_choice};
+use crate::solver::terms::{FALSE, FloatLayout, Operator, TRUE, Term, Terms, fold};
 use rustc_hash::FxHashMap;
 
 /// A question, split into goals. It has no solution if none of them has.
@@ -104,7 +104,7 @@ impl<'c> Goals<'c> {
         let Question { source, target, .. } = &self.question;
         let comparison = self.question.comparison;
         let facts = match source.environment() {
-            Some(environment) if term != FALSE => environment.facts(terms, term),
+            Some(environment) if term != FALSE => environment.layout_constraints(terms, term),
             _ => TRUE,
         };
         let term = terms.conjunction(&[facts, term]);
@@ -140,24 +140,28 @@ impl<'c> Goals<'c> {
             .scalars();
         let mut suggestions =
             Vec::from_iter(part.lanes.iter().map(|lane| target.result[*lane].bits));
-        let is_chosen = |layout: &Layout| {
+        let is_chosen = |layout: &FloatLayout| {
             let mut choices = source.choices.iter();
-            choices.any(|choice| choice.origin == Origin::Liberty(layout.width))
+            choices.any(|choice| choice.origin == Origin::Operation(layout.width))
         };
         for &lane in &part.lanes {
             let Some(format) = result_types.get(lane).and_then(|ty| ty.format()) else {
                 continue;
             };
-            let layout = Layout::from(format);
+            let layout = FloatLayout::from(format);
             let result = target.result[lane].bits;
             let sign = terms.constant(layout.width, fold::power(layout.width - 1));
             for bits in [result, terms.binary(Operator::Xor, result, sign)] {
                 suggestions.extend([bits, terms.extract(layout.width - 1, 1, bits)]);
-                let float = |layout: Layout| Float {
+                let float = |layout: FloatLayout| Float {
                     bits,
                     layout: Some(layout),
                 };
-                for chosen in Format::ALL.map(Layout::from).into_iter().filter(is_chosen) {
+                for chosen in Format::ALL
+                    .map(FloatLayout::from)
+                    .into_iter()
+                    .filter(is_chosen)
+                {
                     suggestions.push(as_nan_choice(terms, float(layout), float(chosen)));
                 }
             }
@@ -228,7 +232,7 @@ fn split_by_choices(
     let facts: Vec<(Term, Vec<Term>)> = terms
         .conjuncts(given, true)
         .into_iter()
-        .map(|fact| (fact, terms.unknowns(&[fact])))
+        .map(|fact| (fact, terms.variables(&[fact])))
         .collect();
     let parts: Vec<Part> = groups
         .into_iter()
