@@ -77,3 +77,23 @@ fn gate_7_every_command_in_the_documents_prints_what_they_show() {
     });
     assert!(commands.iter().sum::<usize>() >= 10);
 }
+
+#[test]
+fn gate_7_the_architecture_gives_each_room_its_size() {
+    let text = std::fs::read_to_string(format!("{ROOT}/docs/architecture.md")).unwrap();
+    let row = regex::Regex::new(r"(?m)^\| `([\w/]+)` \|.*\| ([\d,]+) \|$").unwrap();
+    let rows = Vec::from_iter(row.captures_iter(&text));
+    assert!(rows.len() >= 10);
+    for row in rows {
+        let stated: usize = row[2].replace(',', "").parse().unwrap();
+        let mut lines = 0;
+        for (path, source) in files_under(&format!("src/{}", &row[1]), "rs") {
+            if !path.ends_with("tests.rs") {
+                let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+                lines += code.lines().count();
+            }
+        }
+        let is_close = stated.abs_diff(lines) <= lines / 10;
+        assert!(is_close, "{} has {lines} lines, not {stated}", &row[1]);
+    }
+}
