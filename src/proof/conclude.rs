@@ -6,8 +6,8 @@ use super::obstacles::against_proof;
 use super::options::Vacuity;
 use super::smt::SmtChecker;
 use super::verdict::{Derivation, Limit, Report, Rule, VACUOUS, Verdict};
-use crate::rung::model::{Model, Tally};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::rung::model::{Model, ModelResult};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::runtime::stats::Stats;
 use indexmap::IndexSet;
 
@@ -25,14 +25,14 @@ pub struct CrossCheck<'c, 'p> {
     pub(super) model: &'c Model<'p>,
     pub(super) smt: &'c SmtChecker<'p>,
     /// What the model has seen of the pair so far.
-    pub(super) model_result: Option<&'c Tally>,
+    pub(super) model_result: Option<&'c ModelResult>,
     pub(super) budget: &'c Budget,
     pub(super) stats: &'c mut Stats,
 }
 
 impl CrossCheck<'_, '_> {
     /// Whether the source is undefined or poison on every input. `None` if that is undecided.
-    fn is_vacuous(&mut self, model_result: &Tally) -> Option<bool> {
+    fn is_vacuous(&mut self, model_result: &ModelResult) -> Option<bool> {
         let policy = self.smt.options.vacuity;
         if model_result.saw_defined_run || policy == Vacuity::Ignored {
             return Some(false);

@@ -28,7 +28,7 @@ pub struct Shares {
     /// Asking whether a pair with memory has a run that exceeds the unroll bound.
     pub longer_run: Share,
     /// Looking for a counterexample in which each object has a separate address range.
-    pub tidy_memory: Share,
+    pub fixed_addresses: Share,
     /// Looking for a replayable counterexample, after the coarse and the exact encoding gave one.
     pub replayable_after_refinement: Share,
     /// Looking for a replayable counterexample, after the first encoding, itself exact, gave one.

@@ -27,7 +27,11 @@ pub fn ask(program: &Path, pair: &Pair, undef: Undef, unroll: u32, budget: &Budg
         .functions()
         .iter()
         .any(|function| BlockOrder::of(function).has_cycle());
-    let output = process::run(&mut command, pair.listing().as_bytes(), budget.patience());
+    let output = process::run(
+        &mut command,
+        pair.listing().as_bytes(),
+        budget.external_timeout(),
+    );
     let (outcome, detail) = match output {
         Ok(output) => {
             let text = String::from_utf8_lossy(&output.stdout).into_owned() + &output.stderr;

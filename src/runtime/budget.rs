@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// A step is about a microsecond of work, so one number can mean either.
-pub const STEPS_PER_MILLISECOND: u64 = 1000;
+pub const MILLISECOND: u64 = 1000;
 
 /// The least time that an external program gets when the budget is a count of steps.
-const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+const LEAST_EXTERNAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exhausted;
@@ -87,9 +87,10 @@ impl Budget {
 
     /// How long to wait for an external program. Its work cannot be counted, so a budget without a
     /// deadline allows it ten seconds, plus ten microseconds for each step that is left.
-    pub fn patience(&self) -> Duration {
+    pub fn external_timeout(&self) -> Duration {
         self.time_left().unwrap_or_else(|| {
-            LEAST_PATIENCE.saturating_add(Duration::from_micros(self.left().saturating_mul(10)))
+            LEAST_EXTERNAL_TIMEOUT
+                .saturating_add(Duration::from_micros(self.left().saturating_mul(10)))
         })
     }
 

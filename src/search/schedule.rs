@@ -6,7 +6,7 @@
 use crate::ir::Pair;
 use crate::proof::{Shares, SmtAnswer, Validation};
 use crate::rung::evidence::Rung;
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MS, Share};
+use crate::runtime::budget::{Budget, MILLISECOND, Share};
 use Condition::*;
 use Strategy::*;
 
@@ -20,17 +20,17 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (QuickSample,       &[],                               Share::new(1, 4)),
     (Lockstep,          &[Undecided, LockstepFirst],       Share::new(1, 2)),
     // With few input bits, either solving or enumerating may be quicker, so they take short turns.
-    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(9 * MS)),
-    (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2).at_most(20 * MS)),
-    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(80 * MS)),
+    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(9 * MILLISECOND)),
+    (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2).at_most(20 * MILLISECOND)),
+    (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(80 * MILLISECOND)),
     (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2)),
     // A long function with memory is slow to solve, so first search briefly for a failing input.
     (BriefInputSearch,  &[Undecided, LongWithMemory],      Share::new(1, 10)),
     // The solver's main turn is one of these three rows. It gets most of the budget, because an
     // induction needs all the time that it can get and an input search succeeds early or never.
     (Smt,               &[Undecided, HasLoop],             Share::new(18, 20)),
-    (Smt,               &[Undecided, LoopFreeAndHard],     Share::new(16, 20)),
-    (Smt,               &[Undecided, LoopFreeAndEasy],     Share::new(19, 20)),
+    (Smt,               &[Undecided, LoopFreeLongWithMemory],     Share::new(16, 20)),
+    (Smt,               &[Undecided, LoopFreeOtherwise],     Share::new(19, 20)),
     (Lockstep,          &[Undecided, LockstepLast],        Share::new(1, 2)),
     (UndefInMemory,     &[],                               Share::new(2, 3)),
     // If the solver has not decided the pair, the interpreter gets the rest of the budget.
@@ -40,7 +40,7 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (LongRuns(1 << 20), &[Undecided, HasLoop],             Share::new(1, 4)),
     (Enumerate,         &[Undecided, OnlySampled],         Share::new(3, 4)),
     // A proof by induction does not show that the source is ever defined, so look for such a run.
-    (Enumerate,         &[OnlySampled, InductionMayBeVacuous], Share::new(1, 2).at_most(300 * MS)),
+    (Enumerate,         &[OnlySampled, InductionMayBeVacuous], Share::new(1, 2).at_most(300 * MILLISECOND)),
 ];
 
 /// The order of strategies under `--rungs`. Each rung that the user names runs as far as it can,
@@ -60,7 +60,7 @@ const NAMED_RUNGS_SCHEDULE: &[Row] = &[
 ];
 
 /// If `--rungs` names `clang` or `alive2`, which run last, the solver leaves this much for each.
-const RESERVE_FOR_EXTERNAL_RUNG: Share = Share::new(1, 4).at_most(2000 * MS);
+const RESERVE_FOR_EXTERNAL_RUNG: Share = Share::new(1, 4).at_most(2000 * MILLISECOND);
 /// A sample is limited by a count of steps, which a slow machine takes longer over. This limits its
 /// time as well.
 const SAMPLE_DEADLINE: Share = Share::new(1, 2);
@@ -106,7 +106,7 @@ pub const PROOF_SHARES: Shares = Shares {
     longer_run: Share::new(1, 8),
     // The simplified memory layout can only refute. Half is kept for the exact one, which can
     // prove.
-    tidy_memory: Share::new(1, 2),
+    fixed_addresses: Share::new(1, 2),
     // These three queries only improve a candidate counterexample, and must leave time to replay
     // it.
     replayable_after_refinement: Share::new(1, 2),
@@ -114,13 +114,13 @@ pub const PROOF_SHARES: Shares = Shares {
     exact_counterexample: Share::new(1, 2),
 
     // The interpreter has already refuted the pair, and the solver only cross-checks that input.
-    second_opinion: Share::new(1, 4).at_most(200 * MS),
+    second_opinion: Share::new(1, 4).at_most(200 * MILLISECOND),
     // Each further counterexample from the solver must leave time to replay it.
     further_counterexample: Share::new(1, 2),
     // Shrinking a counterexample changes no verdict, and the shrunk input must still be replayed.
-    shrinking: Share::new(1, 2).at_most(20 * MS),
+    shrinking: Share::new(1, 2).at_most(20 * MILLISECOND),
     // If the interpreter finds no input on which the source is defined, the solver looks next.
-    defined_run: Share::new(1, 2).at_most(300 * MS),
+    defined_run: Share::new(1, 2).at_most(300 * MILLISECOND),
 
     // Running compiled code on every input is the main work of the `clang` rung.
     compiled_sweep: Share::new(4, 5),
@@ -165,9 +165,9 @@ enum Condition {
     /// The pair has memory or calls, and its source has at least 32 instructions.
     LongWithMemory,
     /// The pair has no loop and is `LongWithMemory`.
-    LoopFreeAndHard,
+    LoopFreeLongWithMemory,
     /// The pair has no loop and is not `LongWithMemory`.
-    LoopFreeAndEasy,
+    LoopFreeOtherwise,
     /// The options ask for the lockstep rule before the solver.
     LockstepFirst,
     /// The lockstep rule was not tried before the solver, and the pair has memory or a loop.
@@ -213,16 +213,16 @@ pub fn run(validation: &mut Validation<'_>) {
 /// A run with memory and calls is slow, and sampling finds a bug there early or not at all. So a
 /// sample of such a pair has at most this many inputs.
 const INPUTS_WITH_MEMORY: usize = 256;
-const LONG_SAMPLE_STEPS: u64 = 300 * MS;
+const LONG_SAMPLE_STEPS: u64 = 300 * MILLISECOND;
 /// The steps that `BriefInputSearch` gets for each instruction of the source.
-const SEARCH_STEPS_PER_INSTRUCTION: u64 = MS / 4;
+const SEARCH_STEPS_PER_INSTRUCTION: u64 = MILLISECOND / 4;
 
 impl Strategy {
     /// Runs the strategy for at most `allowance` steps of the budget.
     fn run(self, validation: &mut Validation<'_>, allowance: u64) {
         let whole = validation.budget().clone();
         match self {
-            QuickSample => sample(validation, 128, 2 * MS, allowance),
+            QuickSample => sample(validation, 128, 2 * MILLISECOND, allowance),
             LongSample => sample(validation, 1 << 16, LONG_SAMPLE_STEPS, allowance),
             LongRuns(instructions) => {
                 let budget = whole.slice(allowance).counted(LONG_SAMPLE_STEPS);
@@ -283,8 +283,8 @@ impl Condition {
             HasMemory => has_memory,
             FewInputBits => !has_memory && pair.source.input_lanes().iter().sum::<u32>() <= 24,
             LongWithMemory => has_memory && source_length(pair) >= 32,
-            LoopFreeAndHard => LongWithMemory.holds(validation) && !pair.has_cycle(),
-            LoopFreeAndEasy => !LongWithMemory.holds(validation) && !pair.has_cycle(),
+            LoopFreeLongWithMemory => LongWithMemory.holds(validation) && !pair.has_cycle(),
+            LoopFreeOtherwise => !LongWithMemory.holds(validation) && !pair.has_cycle(),
             LockstepFirst => options.lockstep_first,
             LockstepLast => !options.lockstep_first && (has_memory || pair.has_cycle()),
             OnlySampled => model_result.is_some_and(|result| !result.exhaustive),

@@ -23,7 +23,7 @@ use super::verdict::{Report, Rule};
 use super::{Proof, assumptions};
 use crate::frontend::input::{Case, Subject, SymbolChange};
 use crate::ir::Pair;
-use crate::rung::model::Tally;
+use crate::rung::model::ModelResult;
 use crate::runtime::budget::Budget;
 use crate::solver::decide::Method;
 use std::collections::BTreeSet;
@@ -45,14 +45,14 @@ pub(super) fn by_rungs(
     pair: &Pair,
     options: &Options,
     smt_answer: Option<&SmtAnswer>,
-    model_result: Option<&Tally>,
+    model_result: Option<&ModelResult>,
 ) -> Option<Proof> {
     let rule = match smt_answer {
         Some(SmtAnswer::Proved(proof)) if proof.method == Method::Identical => {
             return by_identity(pair);
         }
         Some(SmtAnswer::Proved(_)) => Rule::Solver,
-        _ if model_result.is_some_and(Tally::proves) => Rule::Enumeration,
+        _ if model_result.is_some_and(ModelResult::proves) => Rule::Enumeration,
         _ => return None,
     };
     let assumptions = assumptions::of_rungs(pair, options);

@@ -80,7 +80,7 @@ impl SmtSession<'_> {
             } else {
                 budget.clone()
             };
-            match smt.find_violation(solver, comparison, *assumed, Cut::Fails, &budget) {
+            match smt.find_violation(solver, comparison, *assumed, Cut::IsViolation, &budget) {
                 Ok(None) => {}
                 Err(failure) if !has_memory => return Err(failure),
                 Ok(Some(_)) | Err(_) => {

@@ -9,7 +9,7 @@
 
 use crate::rung::smt::conditions::{Problem, Solution, with_witnesses};
 use crate::rung::smt::{Choice, Failure, Origin};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::decide::{DiagramSize, Solver};
 use crate::solver::terms::{Assignment, Program, TRUE, Term, Terms};
 use crate::solver::{Answer, Prefix};
@@ -265,7 +265,7 @@ impl Instantiator<'_, '_> {
             _ => Answer::INCONCLUSIVE,
         };
         if answer.is_unknown() && round >= ROUNDS_BEFORE_QUANTIFIERS && round.is_power_of_two() {
-            let steps = (round * round) as u64 * 2 * STEPS_PER_MILLISECOND;
+            let steps = (round * round) as u64 * 2 * MILLISECOND;
             answer = self
                 .solver
                 .solve_quantified(goal, prefix, &self.budget.slice(steps));

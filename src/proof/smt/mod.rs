@@ -184,9 +184,9 @@ impl SmtChecker<'_> {
             let solution = self.solve(solver, problem, budget).ok()?;
             Some(solution.is_some())
         };
-        if has_defined_run(Cut::Excused)? {
+        if has_defined_run(Cut::Ignored)? {
             Some(false)
-        } else if has_defined_run(Cut::Fails)? {
+        } else if has_defined_run(Cut::IsViolation)? {
             None
         } else {
             Some(true)

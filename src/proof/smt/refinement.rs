@@ -72,16 +72,16 @@ impl SmtChecker<'_> {
     ) -> Result<Option<Candidate>, Failure> {
         let budget = encoding_options.budget;
         let shares = self.search.shares();
-        let mut result = self.find_violation(solver, comparison, assumed, Cut::Excused, budget);
+        let mut result = self.find_violation(solver, comparison, assumed, Cut::Ignored, budget);
 
         let mut retry_at = |abstraction: AbstractionLevel, share: Share| {
             let encoding_options = encoded_at(encoding_options, abstraction, Aim::Proof);
             let finer = encode_pair(solver, encoding_options, self.pair.functions())?;
-            self.find_violation(solver, &finer, assumed, Cut::Excused, &budget.share(share))
+            self.find_violation(solver, &finer, assumed, Cut::Ignored, &budget.share(share))
         };
         // The tidy and the replayable level leave out some memory layouts, so they can only refute.
         if comparison.is_coarse() && may_be_spurious(&result) {
-            result = retry_at(AbstractionLevel::Tidy, shares.tidy_memory);
+            result = retry_at(AbstractionLevel::FixedAddresses, shares.fixed_addresses);
             if !matches!(result, Ok(Some(_))) {
                 result = retry_at(AbstractionLevel::Exact, Share::ALL);
                 let share = shares.replayable_after_refinement;
@@ -103,14 +103,14 @@ impl SmtChecker<'_> {
         if comparison.is_approximate() && may_be_spurious(&result) {
             let encoding_options = encoded_at(
                 encoding_options,
-                AbstractionLevel::Tidy,
+                AbstractionLevel::FixedAddresses,
                 Aim::Counterexample,
             );
             let for_refuting = encode_pair(solver, encoding_options, self.pair.functions())?;
             if !for_refuting.is_approximate() {
                 let budget = budget.share(shares.exact_counterexample);
                 let found =
-                    self.find_violation(solver, &for_refuting, assumed, Cut::Excused, &budget);
+                    self.find_violation(solver, &for_refuting, assumed, Cut::Ignored, &budget);
                 if matches!(found, Ok(Some(_))) {
                     return found;
                 }

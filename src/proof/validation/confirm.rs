@@ -6,7 +6,7 @@ use crate::ir::Scalar;
 use crate::proof::smt::SmtAnswer;
 use crate::rung::evidence::{Candidate, Counterexample, Environment, Input, Rung};
 use crate::rung::model::{Judgement, Replay};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::runtime::stats::Stats;
 use std::time::Instant;
 

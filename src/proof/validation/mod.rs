@@ -20,7 +20,7 @@ use crate::frontend::link::Follow;
 use crate::ir::{Pair, Scalar};
 use crate::rung::alive2;
 use crate::rung::evidence::{Counterexample, Rung, RungReport, Undef};
-use crate::rung::model::{Model, Tally};
+use crate::rung::model::{Model, ModelResult};
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
 use compiled::ClangResult;
@@ -40,7 +40,7 @@ pub struct Validation<'p> {
     budget: Budget,
     stats: Stats,
 
-    model_result: Option<Tally>,
+    model_result: Option<ModelResult>,
     smt_answer: Option<SmtAnswer>,
     /// A proof by the lockstep rule, with the number of subproblems that it took.
     lockstep: Option<(Proof, usize)>,
@@ -104,7 +104,7 @@ impl<'p> Validation<'p> {
         self.model.objects.is_some()
     }
 
-    pub fn model_result(&self) -> Option<&Tally> {
+    pub fn model_result(&self) -> Option<&ModelResult> {
         self.model_result.as_ref()
     }
 
@@ -116,7 +116,7 @@ impl<'p> Validation<'p> {
     pub fn is_decided(&self) -> bool {
         self.has_certain_violation()
             || self.lockstep.is_some()
-            || self.model_result().is_some_and(Tally::proves)
+            || self.model_result().is_some_and(ModelResult::proves)
             || matches!(self.smt_answer, Some(SmtAnswer::Proved(_)))
     }
 
@@ -228,7 +228,7 @@ impl<'p> Validation<'p> {
     }
 
     /// Keeps the counts of whichever result covers more inputs, and the candidates of both.
-    fn merge_model_result(&mut self, new: Tally) {
+    fn merge_model_result(&mut self, new: ModelResult) {
         let old = self.model_result.take().unwrap_or_default();
         let old_is_wider = (old.exhaustive, old.inputs) > (new.exhaustive, new.inputs);
         let (mut wider, narrower) = if old_is_wider { (old, new) } else { (new, old) };

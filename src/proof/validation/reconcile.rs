@@ -10,7 +10,7 @@ use crate::proof::smt::{Bound, SmtAnswer};
 use crate::proof::verdict::{Limit, Report, Rule, Verdict};
 use crate::proof::{Proof, assumptions, rules};
 use crate::rung::evidence::{Outcome, Rung, RungReport};
-use crate::rung::model::Tally;
+use crate::rung::model::ModelResult;
 use crate::rung::smt::Failure;
 
 fn within(iterations: u32) -> String {
@@ -238,7 +238,7 @@ impl Validation<'_> {
     }
 
     fn model_report(&self) -> Option<RungReport> {
-        let of_runs = self.model_result().map(Tally::report);
+        let of_runs = self.model_result().map(ModelResult::report);
         let (outcome, detail) = match (&of_runs, self.counterexamples.first()) {
             (Some(report), _) if report.outcome == Outcome::Refuted || report.exhaustive => {
                 return of_runs;
@@ -283,7 +283,7 @@ impl Validation<'_> {
             (SmtAnswer::Unknown(failure @ Failure::Encoding(_)), _) => {
                 (Outcome::Unknown, failure.to_string())
             }
-            (SmtAnswer::Unknown(_), _) if self.model_result().is_some_and(Tally::proves) => {
+            (SmtAnswer::Unknown(_), _) if self.model_result().is_some_and(ModelResult::proves) => {
                 (Outcome::Unknown, "had not finished".into())
             }
             (SmtAnswer::Unknown(failure), _) => {

@@ -152,7 +152,7 @@ fn build_libraries(
 
 /// Runs clang with `text` as its standard input.
 fn compile(command: &mut Command, text: &str, budget: &Budget) -> Result<(), Declined> {
-    let output = process::run(command, text.as_bytes(), budget.patience())?;
+    let output = process::run(command, text.as_bytes(), budget.external_timeout())?;
     if output.status.success() {
         Ok(())
     } else {

@@ -280,7 +280,7 @@ impl<'p> Compiled<'p> {
             .iter()
             .flat_map(|word| word.to_ne_bytes())
             .collect();
-        let output = process::run(&mut command, &stdin, budget.patience())?;
+        let output = process::run(&mut command, &stdin, budget.external_timeout())?;
         if !output.status.success() {
             return Err(Declined::failed(
                 "the compiled code cannot be run",

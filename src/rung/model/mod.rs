@@ -15,7 +15,7 @@
 //! | `columns` | The fast path, which runs a simple function on many inputs at once |
 //! | `interpreter` | Runs one function on one input. It has a module for each attribute |
 //! | `judge` | Decides refinement on one input |
-//! | `tally` | Adds up judgements, and reports them |
+//! | `model_result` | Adds up judgements, and reports them |
 //! | `inputs` | Chooses inputs: by sampling, enumeration or guided search |
 //! | `replay` | Turns a candidate into a counterexample |
 //! | `compiled` | Says what compiled code must do, for the `clang` rung |
@@ -27,11 +27,11 @@ mod inputs;
 mod interpreter;
 mod judge;
 mod memory;
+mod model_result;
 mod random;
 mod replay;
 mod run;
 pub mod scalar;
-mod tally;
 mod trace;
 mod value;
 
@@ -40,7 +40,7 @@ pub use inputs::plain_inputs;
 pub use judge::Judgement;
 pub use replay::Replay;
 
-pub use tally::Tally;
+pub use model_result::ModelResult;
 
 use super::evidence::Undef;
 use crate::ir::{Objects, Pair};

@@ -23,9 +23,9 @@ use rustc_hash::FxHashSet;
 pub enum Cut {
     /// A cut run is not a violation. An input is a counterexample only if no run of the source on
     /// it is cut.
-    Excused,
+    Ignored,
     /// A cut run of either function counts as a violation, so that a proof covers all runs.
-    Fails,
+    IsViolation,
 }
 
 /// A condition under which refinement fails. If it compares two lanes, it comes with their index in
@@ -74,7 +74,7 @@ impl Violations {
             may_be_spurious: !(src.guards.is_empty() && tgt.guards.is_empty()),
             is_null_valid: function.platform.is_null_valid,
         };
-        let is_complete = if cut == Cut::Excused {
+        let is_complete = if cut == Cut::Ignored {
             terms.not(target.cut)
         } else {
             TRUE
@@ -129,7 +129,7 @@ impl Violations {
 
         let no_event = terms.constant(u32::BITS, 0u8);
         let mut conditions = IndexSet::new();
-        conditions.insert(if cut == Cut::Fails {
+        conditions.insert(if cut == Cut::IsViolation {
             terms.any(&[source.cut, target.cut])
         } else {
             FALSE

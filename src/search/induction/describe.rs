@@ -7,7 +7,7 @@ use super::loop_view::LoopPair;
 use crate::ir::{BlockId, Pair, Side, ValueId};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::plan::{
-    Carried, Cast, Fact, Order, Plan, Promotion, Quantity, RelationalInvariant, Rule, Sum,
+    Carried, Cast, Fact, Order, Plan, Promotion, Quantity, Relation, RelationalInvariant, Sum,
 };
 use crate::rung::smt::{InvariantPart, Stage, Subject};
 use indexmap::IndexSet;
@@ -161,7 +161,7 @@ impl<'a> Printer<'a> {
             text += &match addend {
                 None => count.into(),
                 Some(id) => match self.invariant.rule(side, id) {
-                    Some(Rule::Affine(inner)) => {
+                    Some(Relation::Affine(inner)) => {
                         let quadratic = self.growth(side, inner, "n * (n - 1) / 2");
                         format!("({} * n{quadratic})", self.start(side, id))
                     }
@@ -177,20 +177,20 @@ impl<'a> Printer<'a> {
         let id = carried.id;
         let name = self.name(side, id);
         Some(match &carried.rule {
-            Rule::Free | Rule::Varying(_) | Rule::Recomputed => return None,
-            Rule::SameProvenance => format!("{name} is based on {}", self.start(side, id)),
-            Rule::Affine(increment) => {
+            Relation::Free | Relation::Varying(_) | Relation::Recomputed => return None,
+            Relation::SameProvenance => format!("{name} is based on {}", self.start(side, id)),
+            Relation::Affine(increment) => {
                 let sum = self.start(side, id) + &self.growth(side, increment, "n");
                 format!("{name} = {}", sum.strip_prefix("0 + ").unwrap_or(&sum))
             }
-            Rule::Loaded(place) => format!("{name} = load {}", self.tgt_name(place.pointer)),
-            Rule::Pipelined => {
+            Relation::Loaded(place) => format!("{name} = load {}", self.tgt_name(place.pointer)),
+            Relation::Pipelined => {
                 let tgt_loop = self.loop_pair().target?.info();
                 let mut incoming = self.pair.target.phis(tgt_loop.latches[0], tgt_loop.header);
                 let (_, next) = incoming.find(|(phi, _)| *phi == id)?;
                 format!("{name} is {} of the other values", self.tgt_name(next))
             }
-            Rule::EqualsTarget(tgt_value, cast) => {
+            Relation::EqualsTarget(tgt_value, cast) => {
                 let widths = self
                     .pair
                     .source
@@ -315,7 +315,7 @@ impl<'a> Printer<'a> {
             }
             (InvariantPart::Ends, _) => return format!("the loop at {source} terminates"),
             (InvariantPart::Memory, _) => Some("the two memories are equal".into()),
-            (InvariantPart::Rule(side, id), _) => {
+            (InvariantPart::Relation(side, id), _) => {
                 let carried = self.invariant.carried[side]
                     .iter()
                     .find(|value| value.id == id);

@@ -4,7 +4,7 @@
 use super::loop_view::{ExitTest, LoopPair, LoopView, has_whole_bytes};
 use crate::ir::{BlockId, Function, Op, Side, Terminator, Type, ValueId};
 use crate::rung::smt::LoopStates;
-use crate::rung::smt::plan::{Carried, Cast, Fact, Order, Quantity, RelationalInvariant, Rule};
+use crate::rung::smt::plan::{Carried, Cast, Fact, Order, Quantity, Relation, RelationalInvariant};
 use crate::solver::terms::{Operator, Term, Terms};
 use indexmap::IndexSet;
 
@@ -40,12 +40,12 @@ pub fn candidates(
             let tests = Vec::from_iter(exit_tests.iter().filter(|test| test.phi == carried.id));
             // A source value that is equated with a target phi usually needs no range facts, since
             // the facts about that phi cover it.
-            let is_independent_phi =
-                !matches!(carried.rule, Rule::EqualsTarget(..)) && view.is_header_phi(carried.id);
+            let is_independent_phi = !matches!(carried.rule, Relation::EqualsTarget(..))
+                && view.is_header_phi(carried.id);
             if is_independent_phi || is_thorough || starts_at_header && !tests.is_empty() {
                 // If the exit test is in the header, the counter may start beyond its bound. Then
                 // `%i <= %n` holds only after the first step, so that weaker fact is tried too.
-                let may_start_past_bound = matches!(carried.rule, Rule::Affine(_))
+                let may_start_past_bound = matches!(carried.rule, Relation::Affine(_))
                     && view.is_exiting(view.header())
                     && (loop_pair.target.is_none() || is_thorough);
                 for fact in range_facts(view, side, carried.id, &tests, invariant.count_bits) {
@@ -88,13 +88,13 @@ fn is_comparable(
     side: Side,
     carried: &Carried,
 ) -> bool {
-    let is_varying = |id| matches!(invariant.rule(Side::Target, id), Some(Rule::Varying(_)));
+    let is_varying = |id| matches!(invariant.rule(Side::Target, id), Some(Relation::Varying(_)));
     let may_be_undef = match carried.rule {
-        Rule::EqualsTarget(tgt_value, _) => is_varying(tgt_value),
+        Relation::EqualsTarget(tgt_value, _) => is_varying(tgt_value),
         _ => side == Side::Target && is_varying(carried.id),
     };
     let ty = view.ty(carried.id);
-    ty.is_scalar() && ty.format().is_none() && !may_be_undef && carried.rule != Rule::Recomputed
+    ty.is_scalar() && ty.format().is_none() && !may_be_undef && carried.rule != Relation::Recomputed
 }
 
 /// The invariant may be stated at a block below the source's header. This proposes that each branch
@@ -123,16 +123,19 @@ fn widening_facts(
     loop_pair: LoopPair<'_>,
     invariant: &RelationalInvariant,
     src_ty: &Type,
-    rule: &Rule,
+    rule: &Relation,
 ) -> Vec<Fact> {
     let mut facts = Vec::new();
-    if let Rule::EqualsTarget(wide, cast) = *rule
+    if let Relation::EqualsTarget(wide, cast) = *rule
         && let Some(target) = loop_pair.target
         && cast != Cast::SignExtended
         && target.function.width(wide) > src_ty.width()
     {
         let width = src_ty.width();
-        if matches!(invariant.rule(Side::Target, wide), Some(Rule::Affine(_))) {
+        if matches!(
+            invariant.rule(Side::Target, wide),
+            Some(Relation::Affine(_))
+        ) {
             facts.push(Fact::Fits(Quantity::Count, width.max(1), false));
             facts.push(Fact::Fits(Quantity::Count, (width - 1).max(1), false));
         }

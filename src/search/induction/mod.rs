@@ -26,7 +26,7 @@ use crate::ir::{Pair, ValueId};
 use crate::proof::induction::{Conclusion, Effort, Induction, PlanCheck};
 use crate::proof::verdict::Invariant;
 use crate::proof::{InductionFailure, SmtSession};
-use crate::rung::smt::plan::{Fact, LoopAlignment, Plan, Quantity, Rule};
+use crate::rung::smt::plan::{Fact, LoopAlignment, Plan, Quantity, Relation};
 use crate::rung::smt::{Failure, InvariantPart, Subject};
 use crate::runtime::budget::Budget;
 use loop_view::LoopPair;
@@ -79,7 +79,7 @@ struct Attempt<'r> {
     untried_alignments: Vec<Vec<LoopAlignment>>,
     /// For each invariant and each source value in it, the rules to try for that value, such as
     /// "equals this target phi", if the current one is not inductive.
-    untried_rules: FxHashMap<(usize, ValueId), Vec<Rule>>,
+    untried_rules: FxHashMap<(usize, ValueId), Vec<Relation>>,
     /// For each invariant, upper bounds on the target's phis, as facts that are worth trying.
     upper_bounds: Vec<Vec<Fact>>,
     /// The invariants that have changed since their facts were last checked.

@@ -5,7 +5,7 @@ use super::loop_view::{LoopPair, LoopView};
 use super::rules::{affine, fallback};
 use super::traces::{TraceKey, Traces};
 use crate::ir::{BlockId, Flag, Side, Type, ValueId};
-use crate::rung::smt::plan::{Carried, Cast, RelationalInvariant, Rule};
+use crate::rung::smt::plan::{Carried, Cast, Relation, RelationalInvariant};
 use crate::solver::terms::{Operator, fold};
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
@@ -26,14 +26,14 @@ pub struct Ranking {
     pub best_score: usize,
     /// What the invariant might say about the value, the likeliest first. The last rule is
     /// trivial, and so always holds.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<Relation>,
 }
 
 /// A rule that equates a source value with a target phi.
 struct Equality {
     /// The percentage of the evaluated steps in which the two were equal.
     score: usize,
-    rule: Rule,
+    rule: Relation,
 }
 
 /// Ranks the candidate rules for each loop-carried source value of `invariant`, in the order of
@@ -50,7 +50,7 @@ pub fn rank_rules(
         let scores = equalities.iter().map(|equality| equality.score);
         let best_score = scores.max().unwrap_or(0);
         let is_live = live.contains(&carried.id);
-        let rules = if carried.rule == Rule::Recomputed {
+        let rules = if carried.rule == Relation::Recomputed {
             rules_for_pure_value(equalities, is_live)
         } else {
             let stride = invariant.alignment.stride;
@@ -63,13 +63,15 @@ pub fn rank_rules(
 
 /// A pure instruction can always be recomputed from its operands. Equating it with a target phi is
 /// tried first only if the instruction is still used and the two are almost always equal.
-fn rules_for_pure_value(equalities: Vec<Equality>, is_live: bool) -> Vec<Rule> {
+fn rules_for_pure_value(equalities: Vec<Equality>, is_live: bool) -> Vec<Relation> {
     let best = equalities
         .into_iter()
         .min_by_key(|equality| Reverse(equality.score));
     match best {
-        Some(best) if is_live && best.score >= ALMOST_ALWAYS => vec![best.rule, Rule::Recomputed],
-        _ => vec![Rule::Recomputed],
+        Some(best) if is_live && best.score >= ALMOST_ALWAYS => {
+            vec![best.rule, Relation::Recomputed]
+        }
+        _ => vec![Relation::Recomputed],
     }
 }
 
@@ -81,7 +83,7 @@ fn rules_for_state(
     stride: u32,
     mut equalities: Vec<Equality>,
     is_live: bool,
-) -> Vec<Rule> {
+) -> Vec<Relation> {
     let is_header_phi = source.is_header_phi(id);
     let closed_form = affine(source, id, stride);
     // An induction variable is well described by `start + n * increment`. So "equals a target phi"
@@ -97,14 +99,14 @@ fn rules_for_state(
     equalities.sort_by_key(|equality| Reverse(equality.score));
     equalities.truncate(MAX_EQUALITIES);
     let likely = equalities.partition_point(|equality| equality.score >= MOSTLY);
-    let mut rules: Vec<Rule> = equalities
+    let mut rules: Vec<Relation> = equalities
         .into_iter()
         .map(|equality| equality.rule)
         .collect();
     if let Some(rule) = closed_form {
         rules.insert(likely, rule);
     }
-    rules.extend([fallback(source, id), Rule::Free]);
+    rules.extend([fallback(source, id), Relation::Free]);
     rules
 }
 
@@ -143,7 +145,7 @@ fn equalities(
             let equal_steps = src_trace.iter().zip(tgt_trace).filter(are_equal).count();
             equalities.push(Equality {
                 score: 100 * equal_steps / src_trace.len(),
-                rule: Rule::EqualsTarget(phi, cast),
+                rule: Relation::EqualsTarget(phi, cast),
             });
         }
     }
@@ -196,7 +198,7 @@ fn live_values(source: LoopView<'_>, invariant: &RelationalInvariant) -> FxHashS
     }
     let mut live = FxHashSet::default();
     while let Some(id) = pending.pop() {
-        if live.insert(id) && invariant.rule(Side::Source, id) == Some(&Rule::Recomputed) {
+        if live.insert(id) && invariant.rule(Side::Source, id) == Some(&Relation::Recomputed) {
             pending.extend(source.definition(id).operands());
         }
     }

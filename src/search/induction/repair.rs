@@ -6,7 +6,7 @@ use super::traces::{self, Traces};
 use super::{Attempt, facts, is_about_alignment, rules};
 use crate::ir::{Side, ValueId};
 use crate::proof::induction::{Induction, needs_termination_proof};
-use crate::rung::smt::plan::{Quantity, Rule};
+use crate::rung::smt::plan::{Quantity, Relation};
 use crate::rung::smt::{Failure, InvariantPart, Subject};
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -15,9 +15,9 @@ use std::time::Instant;
 const MAX_UNTRIED_ALIGNMENTS: usize = 8;
 
 /// If `rule` says that a source value equals a value of the target, returns that target value.
-fn equated_value(rule: &Rule) -> Option<ValueId> {
+fn equated_value(rule: &Relation) -> Option<ValueId> {
     match rule {
-        Rule::EqualsTarget(tgt_value, _) => Some(*tgt_value),
+        Relation::EqualsTarget(tgt_value, _) => Some(*tgt_value),
         _ => None,
     }
 }
@@ -85,13 +85,14 @@ impl<'r> Attempt<'r> {
             },
         ) in by_score
         {
-            let is_taken = |rule: &Rule| equated_value(rule).is_some_and(|id| taken.contains(&id));
+            let is_taken =
+                |rule: &Relation| equated_value(rule).is_some_and(|id| taken.contains(&id));
             let may_share =
-                carried.rule != Rule::Recomputed && best_score >= ranking::ALMOST_ALWAYS;
+                carried.rule != Relation::Recomputed && best_score >= ranking::ALMOST_ALWAYS;
             rules.retain(|rule| may_share || !is_taken(rule));
             rules.sort_by_key(|rule| {
                 (
-                    matches!(rule, Rule::Free | Rule::SameProvenance),
+                    matches!(rule, Relation::Free | Relation::SameProvenance),
                     is_taken(rule),
                 )
             });
@@ -112,7 +113,7 @@ impl<'r> Attempt<'r> {
             let mut matched = src_values
                 .iter()
                 .filter_map(|value| equated_value(&value.rule));
-            if matches!(phi.rule, Rule::Free | Rule::SameProvenance)
+            if matches!(phi.rule, Relation::Free | Relation::SameProvenance)
                 && !matched.any(|id| id == phi.id)
                 && let Some(rule) = rules::affine(target, phi.id, 1)
             {
@@ -131,7 +132,7 @@ impl<'r> Attempt<'r> {
         invariant.facts = facts::candidates(loop_pair, invariant, self.is_thorough, must_terminate);
         for bound in &self.upper_bounds[index] {
             if let Quantity::Now(side, id) = bound.quantities()[0]
-                && invariant.rule(side, id) == Some(&Rule::Free)
+                && invariant.rule(side, id) == Some(&Relation::Free)
                 && !invariant.facts.contains(bound)
             {
                 invariant.facts.push(bound.clone());
@@ -172,29 +173,29 @@ impl<'r> Attempt<'r> {
     }
 
     /// Changes what the loop invariant at `index` says about the value `id` of `side` to `rule`.
-    /// The rules of other values that depended on the old one become `Rule::Free`, which says
+    /// The rules of other values that depended on the old one become `Relation::Free`, which says
     /// nothing.
-    fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Rule) {
+    fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Relation) {
         tracing::debug!(invariant = index, ?side, %id, ?rule, "repair: another rule");
         let invariant = &mut self.plan.invariants[index];
         for carried in &mut invariant.carried[side] {
             if carried.id == id {
                 carried.rule = rule.clone();
-            } else if let Rule::Affine(increment) = &carried.rule
+            } else if let Relation::Affine(increment) = &carried.rule
                 && increment.iter().any(|(_, addend)| *addend == Some(id))
             {
-                carried.rule = Rule::Free;
+                carried.rule = Relation::Free;
             }
         }
-        // `Rule::Varying` means that the target phi may be undef. Drop the guesses that it holds
+        // `Relation::Varying` means that the target phi may be undef. Drop the guesses that it holds
         // the contents of a memory location, or that a source value is a cast of it.
-        if matches!(rule, Rule::Varying(_)) {
+        if matches!(rule, Relation::Varying(_)) {
             invariant.promoted.retain(|promotion| promotion.value != id);
             for carried in &mut invariant.carried[Side::Source] {
                 if equated_value(&carried.rule) == Some(id)
                     && self.pair.source.values[carried.id].ty != self.pair.target.values[id].ty
                 {
-                    carried.rule = Rule::Free;
+                    carried.rule = Relation::Free;
                 }
             }
         }
@@ -224,10 +225,10 @@ impl<'r> Attempt<'r> {
             return self.try_next_alignment(induction, index);
         }
         Ok(match subject {
-            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Target, id)) => {
+            Subject::RelationalInvariant(.., InvariantPart::Relation(Side::Target, id)) => {
                 self.weaken_target_rule(index, id)
             }
-            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Source, id)) => {
+            Subject::RelationalInvariant(.., InvariantPart::Relation(Side::Source, id)) => {
                 self.try_next_source_rule(index, id)
             }
             Subject::RelationalInvariant(.., InvariantPart::Memory) => {
@@ -241,14 +242,14 @@ impl<'r> Attempt<'r> {
     /// and otherwise to no rule at all. Returns false if the phi already has no rule.
     fn weaken_target_rule(&mut self, index: usize, phi: ValueId) -> bool {
         let current = self.plan.invariants[index].rule(Side::Target, phi);
-        if current == Some(&Rule::Free) {
+        if current == Some(&Relation::Free) {
             return false;
         }
         let target = self.loop_pair(index).target;
         let weaker = target
             .map(|target| rules::fallback(target, phi))
             .filter(|rule| Some(rule) != current);
-        self.set_rule(index, Side::Target, phi, weaker.unwrap_or(Rule::Free));
+        self.set_rule(index, Side::Target, phi, weaker.unwrap_or(Relation::Free));
         true
     }
 
@@ -260,7 +261,7 @@ impl<'r> Attempt<'r> {
         while !untried.is_empty() {
             let rule = untried.remove(0);
             let tgt_rule = equated_value(&rule).and_then(|phi| invariant.rule(Side::Target, phi));
-            if !matches!(tgt_rule, Some(Rule::Varying(_))) {
+            if !matches!(tgt_rule, Some(Relation::Varying(_))) {
                 self.set_rule(index, Side::Source, id, rule);
                 return true;
             }

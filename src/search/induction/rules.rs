@@ -6,7 +6,9 @@
 use super::loop_view::{LoopPair, LoopView, MemoryAccess, has_whole_bytes};
 use crate::ir::analysis::{Purity, is_pure};
 use crate::ir::{Access, BlockId, Definition, MemoryOp, Op, Side, Type, ValueId};
-use crate::rung::smt::plan::{Carried, Place, Promotion, RelationalInvariant, Rule, Sum, Sweep};
+use crate::rung::smt::plan::{
+    Carried, Place, Promotion, Relation, RelationalInvariant, Sum, Sweep,
+};
 use indexmap::IndexSet;
 
 /// Resets `invariant` to the rules that the code suggests, with no facts. A source value that may
@@ -38,9 +40,9 @@ fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
     dominators.retain(|block| source.contains(*block));
     let rule_for = |id: ValueId| {
         if is_pure(source.function, id, Purity::FloatFree) {
-            Rule::Recomputed
+            Relation::Recomputed
         } else if loop_pair.target.is_some() {
-            Rule::Free
+            Relation::Free
         } else {
             affine(source, id, 1).unwrap_or_else(|| fallback(source, id))
         }
@@ -66,7 +68,7 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     let mut phis = Vec::new();
     for id in target.header_phis() {
         let rule = if let Some(place) = mirrored_place(target, id) {
-            Rule::Loaded(place)
+            Relation::Loaded(place)
         } else if target.constant_increment(id).is_some()
             && let Some(rule) = affine(target, id, 1)
         {
@@ -74,7 +76,7 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
         } else {
             fallback(target, id)
         };
-        let is_never_new_poison = !matches!(rule, Rule::Loaded(_));
+        let is_never_new_poison = !matches!(rule, Relation::Loaded(_));
         phis.push(Carried {
             id,
             rule,
@@ -87,13 +89,13 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     for index in (0..phis.len()).rev() {
         let id = phis[index].id;
         let rest = Vec::from_iter(phis.iter().map(|phi| phi.id).filter(|phi| *phi != id));
-        if matches!(phis[index].rule, Rule::Free | Rule::SameProvenance)
+        if matches!(phis[index].rule, Relation::Free | Relation::SameProvenance)
             && is_precomputed(target, id, &rest)
         {
             phis.remove(index);
             derived.push(Carried {
                 id,
-                rule: Rule::Pipelined,
+                rule: Relation::Pipelined,
                 is_never_new_poison: false,
             });
         }
@@ -109,7 +111,7 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
     let mut width = 1;
     for (side, view) in loop_pair.views() {
         for carried in &invariant.carried[side] {
-            if let Rule::Affine(increment) = &carried.rule {
+            if let Relation::Affine(increment) = &carried.rule {
                 let mut addends = increment.iter().filter_map(|(_, id)| *id);
                 let is_quadratic = addends.any(|id| !view.is_loop_invariant(id));
                 width = width.max(view.numeric_width(carried.id) + u32::from(is_quadratic));
@@ -122,7 +124,7 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
 /// If `phi` is an induction variable, returns the rule `phi = start + n * stride * increment`,
 /// where `n` counts groups of `stride` iterations. The increment of `phi` must be loop-invariant.
 /// If `stride` is 1, it may also be a phi with a constant increment.
-pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
+pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Relation> {
     if !view.is_header_phi(phi) {
         return None;
     }
@@ -136,14 +138,14 @@ pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Rule> {
         }
         per_step.push((coefficient.checked_mul(stride.into())?, id));
     }
-    Some(Rule::Affine(per_step))
+    Some(Relation::Affine(per_step))
 }
 
 /// The weakest useful rule for `id`. If it is a pointer phi that is only advanced by
 /// `getelementptr`, it stays in the object that it started in. Otherwise nothing is claimed.
-pub fn fallback(view: LoopView<'_>, id: ValueId) -> Rule {
+pub fn fallback(view: LoopView<'_>, id: ValueId) -> Relation {
     if !matches!(view.ty(id), Type::Pointer(_)) || !view.is_header_phi(id) {
-        return Rule::Free;
+        return Relation::Free;
     }
     let mut bases: IndexSet<ValueId> = view.next_values(id).into_iter().collect();
     let mut next = 0;
@@ -160,10 +162,10 @@ pub fn fallback(view: LoopView<'_>, id: ValueId) -> Rule {
             Definition::Compute(select) if select.op == Op::Select => {
                 bases.extend(&select.operands[1..]);
             }
-            _ => return Rule::Free,
+            _ => return Relation::Free,
         }
     }
-    Rule::SameProvenance
+    Relation::SameProvenance
 }
 
 /// A loop-invariant location whose contents `phi` mirrors, because every new value of the phi is

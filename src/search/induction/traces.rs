@@ -2,7 +2,7 @@
 //! source value and a target value with the same trace are probably equal.
 
 use crate::ir::{Function, Pair, Side, Type, ValueId};
-use crate::rung::smt::plan::{Carried, Plan, RelationalInvariant, Rule};
+use crate::rung::smt::plan::{Carried, Plan, Relation, RelationalInvariant};
 use crate::rung::smt::{Inputs, LoopResults, LoopState};
 use crate::solver::terms::{Assignment, Program, Term, Terms, fold};
 use dashu_int::UBig;
@@ -81,7 +81,7 @@ fn updates(
 ) -> Vec<(Term, Term)> {
     let mut updates = vec![(head.count, arrival.count)];
     for Carried { id, rule, .. } in carried {
-        if !matches!(rule, Rule::Free | Rule::SameProvenance) {
+        if !matches!(rule, Relation::Free | Relation::SameProvenance) {
             continue;
         }
         let lanes = head.assumed[id].lanes.iter().zip(&arrival.real[id].lanes);

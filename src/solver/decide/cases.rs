@@ -3,7 +3,7 @@
 
 use super::bdd::WorkLimits;
 use super::{Method, Sampler, Solver};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::Answer;
 use crate::solver::terms::{Assignment, FALSE, Operator, Program, TRUE, Term, Terms};
 use dashu_int::UBig;

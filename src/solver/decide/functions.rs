@@ -3,7 +3,7 @@
 
 use super::abstraction::{self, Level};
 use super::{Method, Solver};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::backend::Strategy;
 use crate::solver::terms::{Operator, Replaced, Term, Terms};
 use crate::solver::{Answer, Reason};

@@ -30,7 +30,7 @@ pub use sampler::Sampler;
 use super::backend::{BACKEND, Query, Strategy, Variable};
 use super::terms::{Assignment, FALSE, Operator, Program, Term, Terms};
 use super::{Answer, Prefix, Reason, smtlib};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::runtime::stats::Stats;
 use abstraction::Level;
 use bdd::{DiagramResult, WorkLimits};

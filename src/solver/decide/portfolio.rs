@@ -5,7 +5,7 @@
 use super::bdd::WorkLimits;
 use super::method::RACE_STEP;
 use super::{Solver, cases};
-use crate::runtime::budget::{Budget, STEPS_PER_MILLISECOND as MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::backend::{self, Query, Strategy};
 use crate::solver::terms::{Term, Terms};
 use crate::solver::{Answer, Reason, smtlib};

@@ -9,12 +9,12 @@ pub use family::Family;
 use crate::frontend::input::{AtWidth, Case, Subject, Unmade};
 use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
-use crate::runtime::budget::STEPS_PER_MILLISECOND;
+use crate::runtime::budget::MILLISECOND;
 use crate::search;
 use family::ResizeError;
 
 /// The budget for checking one combination of readings of the constants.
-const STEPS_TO_FIT: u64 = 100 * STEPS_PER_MILLISECOND;
+const STEPS_TO_FIT: u64 = 100 * MILLISECOND;
 
 /// Returns a case for each width. A case that has no pair, or whose pair cannot be resized, stays a
 /// single case.

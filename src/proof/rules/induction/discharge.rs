@@ -5,7 +5,7 @@ use crate::ir::Side;
 use crate::rung::smt::conditions::InductionConditions;
 use crate::rung::smt::plan::Plan;
 use crate::rung::smt::{Failure, Obligation, Stage, Subject};
-use crate::runtime::budget::STEPS_PER_MILLISECOND as MILLISECOND;
+use crate::runtime::budget::MILLISECOND;
 use crate::solver::decide::{CaseResult, rule_out_case};
 use crate::solver::facts::{Case, Context, Radius};
 use crate::solver::terms::FALSE;

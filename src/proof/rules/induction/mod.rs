@@ -20,7 +20,7 @@ use crate::proof::smt::{InductionFailure, SmtAnswer, SmtChecker, SmtProof, SmtSe
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::Undef;
 use crate::rung::smt::conditions::InductionConditions;
-use crate::rung::smt::plan::{Plan, Rule};
+use crate::rung::smt::plan::{Plan, Relation};
 use crate::rung::smt::{
     AbstractionLevel, Failure, InductionOptions, InductiveEncoding, InputLane, Inputs,
     MemoryOptions, SymbolicEnvironment, Unknowns,
@@ -45,7 +45,7 @@ pub struct Induction<'r, 'a> {
     /// The arguments, followed by the lanes that `varying_rule` has added.
     inputs: Inputs,
     /// The rules that `varying_rule` has handed out, each with its invariant and its value.
-    varying_rules: Vec<(usize, ValueId, Rule)>,
+    varying_rules: Vec<(usize, ValueId, Relation)>,
     /// The unknowns for memory and callees in the last encoding, which the next one reuses.
     environment: Option<SymbolicEnvironment>,
 
@@ -176,7 +176,7 @@ impl<'r, 'a> Induction<'r, 'a> {
 
     /// The rule that lets the target's value `id`, in the invariant numbered `invariant`, be any
     /// set of values. Fresh input lanes stand for it, and all inputs then count as partly undef.
-    pub fn varying_rule(&mut self, invariant: usize, id: ValueId) -> Rule {
+    pub fn varying_rule(&mut self, invariant: usize, id: ValueId) -> Relation {
         let first_lane = self.inputs.lanes.len();
         let terms = &mut self.solver.terms;
         for width in self.smt.pair.target.values[id].ty.lanes() {
@@ -187,7 +187,7 @@ impl<'r, 'a> Induction<'r, 'a> {
             });
         }
         self.inputs.are_partly_undef = true;
-        let rule = Rule::Varying(first_lane..self.inputs.lanes.len());
+        let rule = Relation::Varying(first_lane..self.inputs.lanes.len());
         self.varying_rules.push((invariant, id, rule.clone()));
         rule
     }

@@ -5,7 +5,7 @@ use super::discharge::Effort;
 use super::termination::lacks_termination_proof;
 use crate::ir::Side;
 use crate::rung::smt::conditions::InductionConditions;
-use crate::rung::smt::plan::{Plan, Rule};
+use crate::rung::smt::plan::{Plan, Relation};
 use crate::rung::smt::{Failure, InductiveEncoding, InvariantPart, Obligation, Stage, Subject};
 use crate::solver::decide::Method;
 
@@ -115,7 +115,7 @@ impl PlanCheck<'_, '_, '_> {
         required.retain(|obligation| optional_part(obligation).is_none());
         // The first failure tells the search what to repair, so the likely root causes go first.
         required.sort_by_key(|obligation| match obligation.subject {
-            Subject::RelationalInvariant(.., InvariantPart::Rule(Side::Target, _)) => 0,
+            Subject::RelationalInvariant(.., InvariantPart::Relation(Side::Target, _)) => 0,
             Subject::RelationalInvariant(.., InvariantPart::Memory) | Subject::Behaviour => 2,
             Subject::Claim(..) => 3,
             _ => 1,
@@ -137,7 +137,7 @@ impl PlanCheck<'_, '_, '_> {
         ))
     }
 
-    /// A `Rule::Varying` that [`Induction::varying_rule`] did not hand out for its value. The
+    /// A `Relation::Varying` that [`Induction::varying_rule`] did not hand out for its value. The
     /// encoder assumes that nothing else constrains the lanes of such a rule.
     fn foreign_varying_rule(&self) -> Option<Subject> {
         for (index, invariant) in self.plan.invariants.iter().enumerate() {
@@ -147,8 +147,8 @@ impl PlanCheck<'_, '_, '_> {
                         let entry = (index, carried.id, carried.rule.clone());
                         side == Side::Target && self.induction.varying_rules.contains(&entry)
                     };
-                    if matches!(carried.rule, Rule::Varying(_)) && !is_handed_out() {
-                        let part = InvariantPart::Rule(side, carried.id);
+                    if matches!(carried.rule, Relation::Varying(_)) && !is_handed_out() {
+                        let part = InvariantPart::Relation(side, carried.id);
                         return Some(Subject::RelationalInvariant(index, Stage::Base, part));
                     }
                 }

@@ -278,8 +278,8 @@ impl<'m, 'a> Excerpt<'m, 'a> {
                 involved.push(operand);
                 involved.extend(pure_operands(operand));
             }
-            let is_byval = |id: &ValueId| self.copies[Side::Source].contains_key(id);
-            if then != otherwise && involved.iter().any(is_byval) {
+            let is_copied = |id: &ValueId| self.copies[Side::Source].contains_key(id);
+            if then != otherwise && involved.iter().any(is_copied) {
                 let condition = self.copy_source(condition, MAX_DEPTH / 2);
                 let taken = Definition::Constant(vec![u64::from(then == block).into()]);
                 let taken = self.add(&Type::Int(1), taken);

@@ -350,9 +350,9 @@ impl<'a> Matcher<'a> {
         else {
             return false;
         };
-        let violation = self
-            .smt
-            .find_violation(solver, &comparison, TRUE, Cut::Fails, &budget);
+        let violation =
+            self.smt
+                .find_violation(solver, &comparison, TRUE, Cut::IsViolation, &budget);
         matches!(violation, Ok(None))
     }
 }

@@ -6,7 +6,7 @@ use crate::rung::evidence::{Hints, Input};
 use crate::rung::model::Model;
 use crate::rung::model::columns::kernels::{Column, Mask, ROWS, ones};
 use crate::rung::model::columns::violations;
-use crate::rung::model::tally::Tally;
+use crate::rung::model::model_result::ModelResult;
 use crate::runtime::budget::{Budget, Exhausted};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{array::from_fn, ops::Range};
@@ -77,7 +77,7 @@ impl Model<'_> {
     ///
     /// Inputs with poison and undef come last, and are tried only while fewer than `wanted`
     /// violations are known.
-    pub fn enumerate(&self, wanted: usize, threads: usize, budget: &Budget) -> Option<Tally> {
+    pub fn enumerate(&self, wanted: usize, threads: usize, budget: &Budget) -> Option<ModelResult> {
         let widths = self.pair.source.input_lanes();
         if widths.iter().sum::<u32>() > MOST_BITS || self.objects.is_some() {
             return None;
@@ -100,39 +100,39 @@ impl Model<'_> {
             widths: &widths,
             fixed: vec![None; widths.len()],
         };
-        let mut tally = enumeration.sweep(&subdomain).ok()?;
-        tally.exhaustive = true;
+        let mut result = enumeration.sweep(&subdomain).ok()?;
+        result.exhaustive = true;
         // A counter with a digit for each lane: 0 for plain, or else one of its special values.
         let specials = self.special_values();
         let mut digits = vec![0; widths.len()];
         while let Some(lane) = (0..digits.len()).find(|lane| digits[*lane] < specials[*lane].len())
         {
-            if tally.candidates.len() >= wanted {
-                return Some(tally);
+            if result.candidates.len() >= wanted {
+                return Some(result);
             }
             digits[..lane].fill(0);
             subdomain.fixed[..lane].fill(None);
             subdomain.fixed[lane] = Some(specials[lane][digits[lane]].clone());
             digits[lane] += 1;
             match enumeration.sweep(&subdomain) {
-                Ok(part) => tally.merge(part, wanted),
-                Err(Exhausted) => return Some(tally),
+                Ok(part) => result.merge(part, wanted),
+                Err(Exhausted) => return Some(result),
             }
         }
-        tally.covers_domain = true;
-        Some(tally)
+        result.covers_domain = true;
+        Some(result)
     }
 }
 
 impl Enumeration<'_, '_> {
     /// Runs a subdomain in rounds that grow. The cost so far predicts the cost of the rest.
-    fn sweep(&mut self, subdomain: &Subdomain<'_>) -> Result<Tally, Exhausted> {
+    fn sweep(&mut self, subdomain: &Subdomain<'_>) -> Result<ModelResult, Exhausted> {
         let by_column =
             self.main.columns.is_some() && !subdomain.fixed.contains(&Some(Scalar::Undef));
         let unit = if by_column { ROWS as u64 } else { 1 };
         let size = subdomain.size();
         let at_start = self.budget.left();
-        let mut tally = Tally::default();
+        let mut result = ModelResult::default();
         let mut done = 0;
         while done < size {
             let spent = at_start - self.budget.left();
@@ -152,14 +152,14 @@ impl Enumeration<'_, '_> {
             let chunk = ((end - done) / (16 * unit)).max(1) * unit;
             let wanted = self.wanted;
             let parts = self.in_parallel(threads, done..end, chunk, |runner, numbers| {
-                runner.tally(subdomain, numbers, by_column, wanted)
+                runner.result(subdomain, numbers, by_column, wanted)
             })?;
             for part in parts {
-                tally.merge(part, wanted);
+                result.merge(part, wanted);
             }
             done = end;
         }
-        Ok(tally)
+        Ok(result)
     }
 
     /// Has the threads take `chunk` of the `numbers` at a time, and gives the tallies in order.
@@ -168,8 +168,8 @@ impl Enumeration<'_, '_> {
         threads: usize,
         numbers: Range<u64>,
         chunk: u64,
-        run: impl Fn(&mut Runner<'_>, Range<u64>) -> Result<Tally, Exhausted> + Sync,
-    ) -> Result<Vec<Tally>, Exhausted> {
+        run: impl Fn(&mut Runner<'_>, Range<u64>) -> Result<ModelResult, Exhausted> + Sync,
+    ) -> Result<Vec<ModelResult>, Exhausted> {
         let next = AtomicU64::new(numbers.start);
         let work = |runner: &mut Runner<'_>| {
             let mut parts = Vec::new();
@@ -202,19 +202,19 @@ impl Enumeration<'_, '_> {
 
 impl Runner<'_> {
     /// Judges the inputs with these `numbers`.
-    fn tally(
+    fn result(
         &mut self,
         subdomain: &Subdomain<'_>,
         numbers: Range<u64>,
         by_column: bool,
         wanted: usize,
-    ) -> Result<Tally, Exhausted> {
-        let mut tally = Tally::default();
+    ) -> Result<ModelResult, Exhausted> {
+        let mut result = ModelResult::default();
         let (true, Some([source, target])) = (by_column, &mut self.columns) else {
             for number in numbers {
-                tally.add(&mut self.judge, subdomain.input(number), wanted)?;
+                result.add(&mut self.judge, subdomain.input(number), wanted)?;
             }
-            return Ok(tally);
+            return Ok(result);
         };
         let is_plain = subdomain.fixed.iter().all(Option::is_none);
         for first in numbers.clone().step_by(ROWS) {
@@ -229,16 +229,16 @@ impl Runner<'_> {
                 from_fn(|row| source.needs_interpreter[row] | target.needs_interpreter[row]);
             let decided: Mask = from_fn(|row| (row < rows) & !needs_interpreter[row]);
             if is_plain {
-                tally.inputs += count(&decided);
+                result.inputs += count(&decided);
             }
             // The rows on which the source is defined, less those already counted as violations.
             let mut remaining: Mask = from_fn(|row| decided[row] & !source.undefined[row]);
-            if !tally.saw_defined_run {
+            if !result.saw_defined_run {
                 let has_value = |row: usize| {
                     source.result().is_empty()
                         || source.result().iter().any(|lane| !lane.poison[row])
                 };
-                tally.saw_defined_run =
+                result.saw_defined_run =
                     (0..ROWS).any(|row| remaining[row] && (source.trapped[row] || has_value(row)));
             }
             for (kind, violated) in violations(source, target) {
@@ -248,22 +248,22 @@ impl Runner<'_> {
                 }
                 remaining = from_fn(|row| remaining[row] & !violated[row]);
                 if is_plain {
-                    tally.count_violations(kind, count(&hits));
+                    result.count_violations(kind, count(&hits));
                 }
-                let room = wanted.saturating_sub(tally.candidates.len());
+                let room = wanted.saturating_sub(result.candidates.len());
                 for row in (0..ROWS).filter(|row| hits[*row]).take(room) {
-                    tally
+                    result
                         .candidates
                         .push(subdomain.input(first + row as u64).into());
                 }
             }
             if count(&needs_interpreter) > 0 {
                 for row in (0..rows).filter(|row| needs_interpreter[*row]) {
-                    tally.add(&mut self.judge, subdomain.input(first + row as u64), wanted)?;
+                    result.add(&mut self.judge, subdomain.input(first + row as u64), wanted)?;
                 }
             }
         }
-        Ok(tally)
+        Ok(result)
     }
 }
 

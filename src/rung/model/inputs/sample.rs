@@ -5,8 +5,8 @@ use crate::rung::evidence::{Hints, Input};
 use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
 use crate::rung::model::judge::Judge;
+use crate::rung::model::model_result::ModelResult;
 use crate::rung::model::random::{self, FIRST_FLOATS, uniform_bits};
-use crate::rung::model::tally::Tally;
 use crate::runtime::budget::Budget;
 use dashu_int::UBig;
 use fastrand::Rng;
@@ -81,7 +81,7 @@ pub fn plain_inputs(pair: &Pair) -> impl Iterator<Item = Input> + use<> {
 
 impl Model<'_> {
     /// Judges about `count` inputs, until `wanted` violations are found or the budget runs out.
-    pub fn sample(&self, count: usize, wanted: usize, budget: &Budget) -> Tally {
+    pub fn sample(&self, count: usize, wanted: usize, budget: &Budget) -> ModelResult {
         self.sample_runs(count, Effort::QUICK.instructions, wanted, budget)
     }
 
@@ -92,21 +92,21 @@ impl Model<'_> {
         instructions: usize,
         wanted: usize,
         budget: &Budget,
-    ) -> Tally {
+    ) -> ModelResult {
         let hints = Hints::default();
         let effort = Effort {
             instructions,
             ..Effort::QUICK
         };
         let mut judge = Judge::new(self, effort, &hints, budget);
-        let mut tally = Tally::default();
+        let mut result = ModelResult::default();
         for (input, seed) in self.sampled_inputs(count).zip(0..) {
             judge.set_seed(seed);
-            if tally.candidates.len() >= wanted || tally.add(&mut judge, input, wanted).is_err() {
+            if result.candidates.len() >= wanted || result.add(&mut judge, input, wanted).is_err() {
                 break;
             }
         }
-        tally
+        result
     }
 
     /// `count` plain inputs, and then a quarter as many with poison and undef. A repeated input is

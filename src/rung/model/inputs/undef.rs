@@ -10,8 +10,8 @@ use crate::rung::evidence::{CalleePart, Candidate, Environment, Hints, Question,
 use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
 use crate::rung::model::judge::{Judge, Judgement};
-use crate::rung::model::tally::Tally;
-use crate::runtime::budget::{Budget, Exhausted, STEPS_PER_MILLISECOND};
+use crate::rung::model::model_result::ModelResult;
+use crate::runtime::budget::{Budget, Exhausted, MILLISECOND};
 use dashu_int::UBig;
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
@@ -176,7 +176,7 @@ impl Model<'_> {
 
     /// Looks for a violation that needs such an undef, starting from `aim` if there is one. `None`
     /// if there is no reason to look.
-    pub fn sample_undef(&self, aim: Option<Candidate>, budget: &Budget) -> Option<Tally> {
+    pub fn sample_undef(&self, aim: Option<Candidate>, budget: &Budget) -> Option<ModelResult> {
         let [_, tgt] = self.undef_reads()?;
         let milliseconds = match self.may_spread_undef() {
             true if aim.is_some() => 400,
@@ -185,12 +185,12 @@ impl Model<'_> {
             false if tgt.repeats > 0 => 4,
             false => return None,
         };
-        let budget = budget.counted((milliseconds * STEPS_PER_MILLISECOND).min(budget.left() / 2));
-        let mut tally = Tally::default();
+        let budget = budget.counted((milliseconds * MILLISECOND).min(budget.left() / 2));
+        let mut result = ModelResult::default();
         if let Ok(Some(candidate)) = self.find_undef_violation(aim, &budget) {
-            tally.candidates.push(candidate);
+            result.candidates.push(candidate);
         }
-        Some(tally)
+        Some(result)
     }
 
     /// Runs each input once to see what it reads, and then again with undef in one such position.

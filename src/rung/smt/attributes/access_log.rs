@@ -65,9 +65,9 @@ impl AccessLog {
         tag: Option<u32>,
         counted: Writes,
     ) -> Term {
-        // In the model, a callee writes every byte that it can. The `Tidy` abstraction level does
+        // In the model, a callee writes every byte that it can. The `FixedAddresses` abstraction level does
         // the same, so that its counterexamples replay.
-        let callees_write_all = memory.options().abstraction == AbstractionLevel::Tidy;
+        let callees_write_all = memory.options().abstraction == AbstractionLevel::FixedAddresses;
         let terms = &mut *memory.terms;
         let has_tag = |terms: &mut Terms, pointer: Pointer| {
             tag.map_or(TRUE, |tag| pointer.has_tag(terms, tag))

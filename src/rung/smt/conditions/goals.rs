@@ -116,8 +116,8 @@ impl<'c> Goals<'c> {
         let lanes = &goal.part.lanes;
         Problem {
             purpose: match self.question.cut {
-                Cut::Excused => "refinement",
-                Cut::Fails => "loop-bound",
+                Cut::Ignored => "refinement",
+                Cut::IsViolation => "loop-bound",
             },
             goal: term,
             inputs: comparison.inputs,

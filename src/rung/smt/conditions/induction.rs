@@ -120,7 +120,7 @@ fn obligations(
     let with_effects = encoded
         .each_ref()
         .map(|encoding| (&encoding.function, encoding.effects()));
-    let violations = Violations::new(terms, src_function, with_effects, Cut::Excused);
+    let violations = Violations::new(terms, src_function, with_effects, Cut::Ignored);
     let mut obligations = [&tgt_loops.obligations[..], &src_loops.obligations].concat();
     for group in &violations.groups {
         // A group is one use of a value. The source reads undef once for that use, and the same

@@ -57,8 +57,8 @@ impl<'c> Question<'c> {
         let tgt_ends = terms.not(target.cut);
         let src_returns = terms.not(source.traps);
         let (given, is_compared, exceeds_bound) = match self.cut {
-            Cut::Fails => (src_is_defined, TRUE, terms.any(&[source.cut, target.cut])),
-            Cut::Excused => (terms.all(&[src_is_defined, src_ends]), tgt_ends, FALSE),
+            Cut::IsViolation => (src_is_defined, TRUE, terms.any(&[source.cut, target.cut])),
+            Cut::Ignored => (terms.all(&[src_is_defined, src_ends]), tgt_ends, FALSE),
         };
         let traps_differ = terms.distinct(source.traps, target.traps);
         let mut group = vec![
@@ -96,15 +96,15 @@ impl<'c> Question<'c> {
             given = terms.any(&[given, fails_early]);
             found.groups.push(vec![(fails_early, None)]);
         }
-        // `Cut::Fails` is asked after `Cut::Excused`, which has ruled out every other violation for
+        // `Cut::IsViolation` is asked after `Cut::Ignored`, which has ruled out every other violation for
         // the runs that end within the bound.
-        if self.cut == Cut::Fails && !source.mentions_any(terms, source.cut) {
+        if self.cut == Cut::IsViolation && !source.mentions_any(terms, source.cut) {
             found.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
             found.deferred_guards.clear();
         }
         let src_ends = match self.cut {
-            Cut::Excused => terms.not(source.cut),
-            Cut::Fails => TRUE,
+            Cut::Ignored => terms.not(source.cut),
+            Cut::IsViolation => TRUE,
         };
         self.given = terms.all(&[given, src_ends]);
         self.is_exact = !(may_use_foreknowledge

@@ -7,7 +7,7 @@ use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 
 /// Asks for an input on which no run of `source` is undefined or returns only poison. Under
-/// `Cut::Excused`, no run may exceed the unroll bound either.
+/// `Cut::Ignored`, no run may exceed the unroll bound either.
 pub fn defined_run<'a>(
     terms: &mut Terms,
     inputs: &'a Inputs,
@@ -23,8 +23,8 @@ pub fn defined_run<'a>(
         terms.all(&conjuncts)
     };
     let exceeds_bound = match cut {
-        Cut::Excused => source.cut,
-        Cut::Fails => FALSE,
+        Cut::Ignored => source.cut,
+        Cut::IsViolation => FALSE,
     };
     let allows_anything = terms.any(&[source.undefined, returns_only_poison, exceeds_bound]);
     let goal = terms.not(allows_anything);

@@ -19,7 +19,7 @@ use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
 use super::variables::{integers, names_of, widths_of};
 use crate::ir::{Function, Side};
-use crate::runtime::budget::STEPS_PER_MILLISECOND;
+use crate::runtime::budget::MILLISECOND;
 use crate::tools::widths::Family;
 use std::collections::BTreeMap;
 
@@ -144,7 +144,7 @@ impl ProvedCondition {
                 let mut variant = self.plain.variant(&functions)?;
                 variant.budget = whole
                     .budget
-                    .slice((millis * STEPS_PER_MILLISECOND).min(whole.budget.left() / 4 * 3));
+                    .slice((millis * MILLISECOND).min(whole.budget.left() / 4 * 3));
                 let report = variant.check();
                 (!report.vacuous).then_some(OtherWidth {
                     width,

@@ -4,7 +4,7 @@ use super::Example;
 use crate::ir::{Definition, Function, Scalar};
 use crate::proof::verdict::Verdict;
 use crate::rung::evidence::Validity;
-use crate::runtime::budget::STEPS_PER_MILLISECOND;
+use crate::runtime::budget::MILLISECOND;
 use crate::tools::infer::answer::Coverage;
 use crate::tools::infer::formula::{Condition, Point, Points, ones};
 use crate::tools::infer::inquiry::Inquiry;
@@ -12,7 +12,7 @@ use crate::tools::infer::variables::widths_of;
 use fastrand::Rng;
 use indexmap::IndexSet;
 
-const STEPS_FOR_A_POINT: u64 = 40 * STEPS_PER_MILLISECOND;
+const STEPS_FOR_A_POINT: u64 = 40 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Sample {

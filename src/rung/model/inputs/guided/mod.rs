@@ -16,9 +16,9 @@ use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
 use crate::rung::model::judge::{Judge, Judgement, Runs};
 use crate::rung::model::memory::Forced;
+use crate::rung::model::model_result::ModelResult;
 use crate::rung::model::random::distinct_pointer;
 use crate::rung::model::run::Ending;
-use crate::rung::model::tally::Tally;
 use crate::rung::model::trace::{Place, TraceStep};
 use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
@@ -295,13 +295,13 @@ impl GuidedSearch<'_> {
 
 impl Model<'_> {
     /// Ends at the first violation. The tally counts no inputs, since many come more than once.
-    pub fn guided_search(&self, seed: u64, budget: &Budget) -> Tally {
+    pub fn guided_search(&self, seed: u64, budget: &Budget) -> ModelResult {
         self.search_until(seed, budget, |_| false)
     }
 
     /// Whether the search finds an input on which the source runs to its end and is defined.
     pub fn finds_defined_run(&self, budget: &Budget) -> bool {
-        self.search_until(0, budget, |tally| tally.saw_defined_run)
+        self.search_until(0, budget, |result| result.saw_defined_run)
             .saw_defined_run
     }
 
@@ -309,8 +309,8 @@ impl Model<'_> {
         &self,
         seed: u64,
         budget: &Budget,
-        is_enough: impl Fn(&Tally) -> bool,
-    ) -> Tally {
+        is_enough: impl Fn(&ModelResult) -> bool,
+    ) -> ModelResult {
         let source = &self.pair.source;
         let hints = Hints::default();
         let mut judge = Judge::new(self, EFFORT, &hints, budget);
@@ -321,9 +321,9 @@ impl Model<'_> {
             rng: Rng::with_seed(seed),
         };
         let mut inputs = plain_inputs(self.pair);
-        let mut tally = Tally::default();
+        let mut result = ModelResult::default();
         let mut since_progress = 0;
-        while since_progress < PATIENCE * source.instruction_count() && !is_enough(&tally) {
+        while since_progress < PATIENCE * source.instruction_count() && !is_enough(&result) {
             let mutated = if since_progress % FRESH_ONCE_IN > 0 {
                 search.mutated_trial()
             } else {
@@ -335,12 +335,12 @@ impl Model<'_> {
                 break;
             };
             if tried.is_violation {
-                tally.candidates.push(judge.candidate(tried.trial.input));
-                tally.saw_defined_run = true;
+                result.candidates.push(judge.candidate(tried.trial.input));
+                result.saw_defined_run = true;
                 break;
             }
             let has_ended = matches!(tried.quality, Quality::Exact(_) | Quality::Inexact(_));
-            tally.saw_defined_run |=
+            result.saw_defined_run |=
                 has_ended && (judge.env.is_some() || !judge.source.allow_any_result());
             since_progress = if search.keep(tried) {
                 1
@@ -348,6 +348,6 @@ impl Model<'_> {
                 since_progress + 1
             };
         }
-        tally
+        result
     }
 }

@@ -27,9 +27,9 @@ mod memory;
 pub mod plan;
 mod results;
 mod rules;
-mod schedule;
 mod steps;
 mod sweeps;
+mod traversal;
 
 pub use results::{InvariantPart, LoopResults, LoopState, LoopStates, Obligation, Stage, Subject};
 

@@ -67,16 +67,16 @@ pub struct LoopAlignment {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Carried {
     pub id: ValueId,
-    pub rule: Rule,
+    pub rule: Relation,
     /// For a value of the target, whether the loop never makes it poison: it is poison
-    /// only if it was on entry to the loop, and under [`Rule::Free`] never.
+    /// only if it was on entry to the loop, and under [`Relation::Free`] never.
     pub is_never_new_poison: bool,
 }
 
 /// Says what a loop-carried value is assumed to be at the start of a step. The target's real value
 /// must refine the assumed value, and the assumed value must refine the source's real value.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Rule {
+pub enum Relation {
     /// Any single value.
     Free,
     /// A value that may depend on undef. It is represented by these extra lanes of the inputs, each
@@ -216,7 +216,7 @@ impl RelationalInvariant {
     }
 
     /// The rule for a value, or `None` if it is not loop-carried.
-    pub fn rule(&self, side: Side, id: ValueId) -> Option<&Rule> {
+    pub fn rule(&self, side: Side, id: ValueId) -> Option<&Relation> {
         self.carried[side]
             .iter()
             .find(|carried| carried.id == id)

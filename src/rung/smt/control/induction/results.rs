@@ -26,7 +26,7 @@ pub enum InvariantPart {
     /// The target's memory refines the source's.
     Memory,
     /// This loop-carried value is what its rule says.
-    Rule(Side, ValueId),
+    Relation(Side, ValueId),
     /// The loop does not make this value of the target poison.
     NotPoison(ValueId),
     /// This loop-carried value of the target does not depend on undef.

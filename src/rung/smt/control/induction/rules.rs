@@ -5,7 +5,7 @@ use super::arithmetic::{
     converted, fits, narrowed, numeric_part, signed_constant, triangular_number, with_numeric_part,
 };
 use super::bindings::Bindings;
-use super::plan::{Carried, Cast, Fact, Quantity, Rule, Sum};
+use super::plan::{Carried, Cast, Fact, Quantity, Relation, Sum};
 use super::results::{InvariantPart, LoopState};
 use crate::ir::{LoopId, MemoryOp, PROVENANCE_BITS, Side, Type, ValueId};
 use crate::rung::smt::bitvector::resized;
@@ -80,7 +80,7 @@ impl Induction<'_, '_> {
         // Builds an integer, or a pointer that keeps the provenance that it had on entry.
         let with_number = |this: &mut Self, number: Term| {
             let keeps_poison =
-                *is_never_new_poison || side == Side::Source && *rule != Rule::SameProvenance;
+                *is_never_new_poison || side == Side::Source && *rule != Relation::SameProvenance;
             let poison = if keeps_poison {
                 on_entry.lanes[0].poison
             } else {
@@ -90,7 +90,7 @@ impl Induction<'_, '_> {
             Value::without_reads([Lane { bits, poison }])
         };
         Ok(match rule {
-            Rule::Free => {
+            Relation::Free => {
                 let lane = |(lane, ty): (&Lane, &Type)| Lane {
                     bits: self.memory().with_valid_provenance(lane.bits, ty),
                     poison: if *is_never_new_poison {
@@ -101,13 +101,13 @@ impl Induction<'_, '_> {
                 };
                 Value::without_reads(unconstrained.lanes.iter().zip(ty.scalars()).map(lane))
             }
-            Rule::Varying(lanes) if is_arbitrary => self.varying_value(lanes.clone(), ty),
-            Rule::Varying(_) => state.real[id].clone(),
-            Rule::SameProvenance => {
+            Relation::Varying(lanes) if is_arbitrary => self.varying_value(lanes.clone(), ty),
+            Relation::Varying(_) => state.real[id].clone(),
+            Relation::SameProvenance => {
                 let address = numeric_part(self.terms, ty, unconstrained.lanes[0].bits);
                 with_number(self, address)
             }
-            Rule::Affine(increment) => {
+            Relation::Affine(increment) => {
                 let start = numeric_part(self.terms, ty, on_entry.lanes[0].bits);
                 let width = self.terms.width(start);
                 let total = self.total_increment(
@@ -120,18 +120,18 @@ impl Induction<'_, '_> {
                 let current = self.terms.binary(Operator::Add, start, total);
                 with_number(self, current)
             }
-            Rule::Loaded(place) => self
+            Relation::Loaded(place) => self
                 .memory()
                 .peek(&state.state, bindings.location(place, ty)),
-            Rule::EqualsTarget(tgt_id, cast) => {
+            Relation::EqualsTarget(tgt_id, cast) => {
                 match bindings.invariant.rule(Side::Target, *tgt_id) {
-                    Some(Rule::Varying(lanes)) if is_arbitrary => {
+                    Some(Relation::Varying(lanes)) if is_arbitrary => {
                         self.varying_value(lanes.clone(), ty)
                     }
                     _ => self.cast_target_value(bindings, *tgt_id, *cast, ty),
                 }
             }
-            Rule::Pipelined => {
+            Relation::Pipelined => {
                 let loop_id = bindings
                     .invariant
                     .target
@@ -146,7 +146,7 @@ impl Induction<'_, '_> {
                     .expect("it is a phi of the header");
                 self.value_in_previous_iteration(bindings, state, loop_id, &phis, *incoming)?
             }
-            Rule::Recomputed => {
+            Relation::Recomputed => {
                 let operands = function.values[*id]
                     .definition
                     .operands()
@@ -256,7 +256,7 @@ impl Induction<'_, '_> {
                 // If `id` is itself an induction variable, its growth is added 0 + 1 + ... +
                 // (count - 1) times. At the end of a step that is written as the sum at the start
                 // of the step plus one more summand, so that the two are easy to relate.
-                if let Some(Rule::Affine(inner_increment)) = bindings.invariant.rule(side, id) {
+                if let Some(Relation::Affine(inner_increment)) = bindings.invariant.rule(side, id) {
                     let mut times =
                         triangular_number(self.terms, previous_count.unwrap_or(count), width);
                     if let Some(previous_count) = previous_count {
@@ -314,7 +314,7 @@ impl Induction<'_, '_> {
         let mut real = state.real[&id].clone();
         let assumed = &state.assumed[&id];
         let mut violations = Vec::new();
-        if matches!(carried.rule, Rule::Recomputed | Rule::Varying(_)) {
+        if matches!(carried.rule, Relation::Recomputed | Relation::Varying(_)) {
             return violations;
         }
         if side == Side::Target && !real.reads.is_empty() {
@@ -331,7 +331,7 @@ impl Induction<'_, '_> {
         let poison_claim = if carried.is_never_new_poison {
             InvariantPart::NotPoison(id)
         } else {
-            InvariantPart::Rule(side, id)
+            InvariantPart::Relation(side, id)
         };
         for (real, assumed) in real.lanes.iter().zip(&assumed.lanes) {
             let (original, refined) = if side == Side::Target {
@@ -349,7 +349,7 @@ impl Induction<'_, '_> {
                     .all(&[original_is_defined, refined_is_defined, bits_differ]);
             for (part, condition) in [
                 (poison_claim, adds_poison),
-                (InvariantPart::Rule(side, id), changes_bits),
+                (InvariantPart::Relation(side, id), changes_bits),
             ] {
                 violations.push(RuleViolation {
                     part,
@@ -367,7 +367,7 @@ impl Induction<'_, '_> {
                 .map(|violation| violation.condition)
                 .collect();
             return vec![RuleViolation {
-                part: InvariantPart::Rule(side, id),
+                part: InvariantPart::Relation(side, id),
                 condition: self.terms.any(&conditions),
                 witness_hint: assumed.lanes.first().map(|lane| lane.bits),
             }];

@@ -4,7 +4,7 @@
 use super::Induction;
 use super::arithmetic::narrowed;
 use super::bindings::Bindings;
-use super::plan::{Fact, Quantity, RelationalInvariant, Rule};
+use super::plan::{Fact, Quantity, Relation, RelationalInvariant};
 use super::results::{InvariantPart, LoopState, LoopStates, Stage, Subject, ValueMap};
 use crate::ir::{BlockId, Definition, Function, Side};
 use crate::rung::smt::control::{Arrival, Traversal};
@@ -362,8 +362,8 @@ impl Induction<'_, '_> {
         }
         for carried in &invariant.carried[side] {
             match &carried.rule {
-                Rule::Affine(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
-                Rule::Loaded(place) => ids.push(place.pointer),
+                Relation::Affine(sum) => ids.extend(sum.iter().filter_map(|(_, id)| *id)),
+                Relation::Loaded(place) => ids.push(place.pointer),
                 _ => {}
             }
         }

@@ -5,10 +5,10 @@ use super::{AbstractionLevel, SharedMemory};
 use crate::rung::smt::bitvector::resized;
 use crate::solver::terms::{Operator, TRUE, Term, Terms};
 
-/// At the `Tidy` abstraction level, the size of an object fits in this many bits.
+/// At the `FixedAddresses` abstraction level, the size of an object fits in this many bits.
 const TIDY_SIZE_BITS: u32 = 20;
 
-/// The constraint of the `Tidy` abstraction level: the object is small, and its start address has
+/// The constraint of the `FixedAddresses` abstraction level: the object is small, and its start address has
 /// the object's number in the high half and zeros in the low half.
 fn is_tidy(terms: &mut Terms, extent: &Extent) -> Term {
     let bits = extent.space.bits;
@@ -59,7 +59,7 @@ impl SharedMemory {
         for (index, extent) in extents.iter().enumerate() {
             match self.abstraction {
                 AbstractionLevel::Coarse => {}
-                AbstractionLevel::Tidy => constraints.push(is_tidy(terms, extent)),
+                AbstractionLevel::FixedAddresses => constraints.push(is_tidy(terms, extent)),
                 AbstractionLevel::Replayable | AbstractionLevel::Exact => {
                     for earlier in &extents[..index] {
                         constraints.push(self.disjointness(terms, extent, earlier));
@@ -67,7 +67,7 @@ impl SharedMemory {
                 }
             }
         }
-        if let AbstractionLevel::Tidy | AbstractionLevel::Replayable = self.abstraction {
+        if let AbstractionLevel::FixedAddresses | AbstractionLevel::Replayable = self.abstraction {
             constraints.extend(&self.preferences);
         }
         terms.conjunction(&constraints)

@@ -38,7 +38,7 @@ pub enum AbstractionLevel {
     Coarse,
     /// An under-approximation that suffices for most counterexamples. Each object is small, and
     /// starts at an address that is computed from its number.
-    Tidy,
+    FixedAddresses,
     /// Like `Exact`, but limited to what the model can replay: an object that the function did not
     /// allocate never takes the addresses of a dead one.
     Replayable,
@@ -74,7 +74,7 @@ pub struct SharedMemory {
     /// The byte at which the two functions' memories are compared, once it is needed.
     pub(super) probe: Option<Probe>,
     /// Constraints that keep a counterexample simple, such as a bound on the length of a `memcpy`.
-    /// They apply only at the `Tidy` and `Replayable` abstraction levels.
+    /// They apply only at the `FixedAddresses` and `Replayable` abstraction levels.
     pub(super) preferences: Vec<Term>,
     /// The variables of the environment, by what they stand for.
     variables: IndexMap<Question, Term, FxBuildHasher>,

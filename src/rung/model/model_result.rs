@@ -9,7 +9,7 @@ use crate::runtime::budget::Exhausted;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct ModelResult {
     /// How many plain inputs were judged.
     pub inputs: u64,
     /// How many of those violate refinement, by the kind of violation.
@@ -29,7 +29,7 @@ pub struct Tally {
     pub covers_domain: bool,
 }
 
-impl Tally {
+impl ModelResult {
     /// Judges one input, and keeps it as a candidate while there are fewer than `wanted`.
     pub(super) fn add(
         &mut self,
@@ -70,7 +70,7 @@ impl Tally {
     }
 
     /// Adds the tally of further inputs.
-    pub(super) fn merge(&mut self, part: Tally, wanted: usize) {
+    pub(super) fn merge(&mut self, part: ModelResult, wanted: usize) {
         self.inputs += part.inputs;
         self.undecided += part.undecided;
         self.saw_defined_run |= part.saw_defined_run;
