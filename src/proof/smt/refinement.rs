@@ -79,7 +79,7 @@ impl SmtChecker<'_> {
             let finer = encode_pair(solver, encoding_options, self.pair.functions())?;
             self.find_violation(solver, &finer, assumed, Cut::Ignored, &budget.share(share))
         };
-        // The tidy and the replayable level leave out some memory layouts, so they can only refute.
+        // `FixedAddresses` and `Replayable` leave out some memory layouts, so they can only refute.
         if comparison.is_coarse() && may_be_spurious(&result) {
             result = retry_at(AbstractionLevel::FixedAddresses, shares.fixed_addresses);
             if !matches!(result, Ok(Some(_))) {

@@ -69,7 +69,7 @@ impl ModelResult {
         *self.violations.entry(kind).or_default() += inputs;
     }
 
-    /// Adds the tally of further inputs.
+    /// Adds the result of further inputs.
     pub(super) fn merge(&mut self, part: ModelResult, wanted: usize) {
         self.inputs += part.inputs;
         self.undecided += part.undecided;

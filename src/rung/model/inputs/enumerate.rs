@@ -73,7 +73,7 @@ struct Enumeration<'a, 'n> {
 }
 
 impl Model<'_> {
-    /// The tally of the entire domain. It gives up as soon as the budget looks too small.
+    /// The result of the entire domain. It gives up as soon as the budget looks too small.
     ///
     /// Inputs with poison and undef come last, and are tried only while fewer than `wanted`
     /// violations are known.

@@ -294,7 +294,7 @@ impl GuidedSearch<'_> {
 }
 
 impl Model<'_> {
-    /// Ends at the first violation. The tally counts no inputs, since many come more than once.
+    /// Ends at the first violation. The result counts no inputs, since many come more than once.
     pub fn guided_search(&self, seed: u64, budget: &Budget) -> ModelResult {
         self.search_until(seed, budget, |_| false)
     }
