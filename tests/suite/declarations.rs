@@ -1,4 +1,4 @@
-//! Folds that are right of a plain module, and that one word about a callee or a global makes
+//! Folds that are right in a plain module, and that one word of a declaration makes wrong.
 //! wrong.
 
 use crate::support::*;
@@ -387,4 +387,52 @@ fn no_callee_frees_a_parameter_that_is_dereferenceable_unless_null() {
         "nonnull dereferenceable_or_null(4)",
         "dereferenceable_or_null(4)",
     );
+}
+
+#[test]
+fn dead_on_return_also_kills_what_was_written_before_unwinding() {
+    let verdict = |source: &str, target: &str| {
+        let signature = "void(ptr noundef dead_on_return %p, ptr noundef %q)";
+        let [source, target] = [source, target].map(|store| {
+            format!(
+                "%same = icmp eq ptr %p, %q; call void @llvm.assume(i1 %same); {store}; \
+                 call void @throw(); unreachable"
+            )
+        });
+        let functions = pair(signature, &source, &target).replace(
+            "dead_on_return",
+            "dead_on_return writable dereferenceable(1)",
+        );
+        let module = format!("declare void @throw() noreturn memory(none)\n{functions}");
+        checked(&[module])["verdict"].clone()
+    };
+    // A byte that is written through %p is poison to the caller, and one through %q is not.
+    assert_ne!(
+        verdict("store i8 1, ptr %q", "store i8 1, ptr %p"),
+        "proved"
+    );
+    assert_eq!(verdict("store i8 1, ptr %p", "%x = add i8 0, 0"), "proved");
+}
+
+#[test]
+fn wide_characters_are_four_bytes_apart_whatever_the_alignment_of_i32() {
+    let verdict = |length: u32| {
+        let functions = pair(
+            "i64()",
+            "%length = call i64 @wcslen(ptr @text); ret i64 %length",
+            &format!("ret i64 {length}"),
+        );
+        let module = format!(
+            r#"target datalayout = "e-i32:64"
+            @text = constant [20 x i8] c"a\00\00\00\00\00\00\00b{zeros}", align 8
+            declare i64 @wcslen(ptr)
+            {functions}
+            !llvm.module.flags = !{{!0}}
+            !0 = !{{i32 1, !"wchar_size", i32 4}}"#,
+            zeros = r"\00".repeat(11)
+        );
+        checked(&[module])["verdict"].clone()
+    };
+    assert_eq!(verdict(1), "proved");
+    assert_eq!(verdict(2), "refuted");
 }

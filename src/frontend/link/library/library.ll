@@ -25,7 +25,7 @@ define $size @f(ptr noundef %s) {
 end:
   ret $size 0
 more:
-  %next = getelementptr i32, ptr %s, $size 1
+  %next = getelementptr i8, ptr %s, $size 4
   %rest = call noundef range($size 0, $largest) $size @"$self.wcslen"(ptr %next) $reads
   %length = add $size %rest, 1
   ret $size %length

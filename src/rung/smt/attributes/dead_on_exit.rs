@@ -2,9 +2,9 @@
 //! (LangRef.html#parameter-attributes).
 //!
 //! The caller does not depend on the memory behind the parameter after the function returns, or
-//! after it unwinds. So the bytes that the function has written through the parameter are encoded
-//! as poison on that kind of exit. The attributes describe the callers, so if only the target has
-//! one, no proof is possible.
+//! after it unwinds; `dead_on_return` covers both. So the bytes that the function has written
+//! through the parameter are encoded as poison on that kind of exit. The attributes describe the
+//! callers, so if only the target has one, no proof is possible.
 
 use super::access_log::Writes;
 use super::{Checks, Parameter};
@@ -32,11 +32,8 @@ pub(super) fn on_exit(
     unwinds: Term,
 ) {
     for parameter in &checks.parameters {
-        for (attribute, exits) in [
-            (Usage::DEAD_ON_RETURN, returns),
-            (Usage::DEAD_ON_UNWIND, unwinds),
-        ] {
-            if parameter.has(attribute) {
+        for (attributes, exits) in [(Usage::DEAD_ON_RETURN, returns), (EITHER, unwinds)] {
+            if parameter.attributes.usage.intersects(attributes) {
                 let is_written =
                     checks
                         .log

@@ -338,7 +338,7 @@ impl Interpreter<'_> {
     pub(super) fn check_unwind(&mut self) -> Result<(), Halt> {
         self.check_function_may_unwind()?;
         self.check_capture_in_memory()?;
-        self.poison_dead_memory(Usage::DEAD_ON_UNWIND)
+        self.poison_dead_memory(dead_on_exit::ON_UNWIND)
     }
 
     /// Adds to the effects of a finished run what can only be told from all of it.
