@@ -20,6 +20,45 @@ const VACUITY_STEPS: u64 = 1000 * MILLISECOND;
 const MAYBE_VACUOUS: &str =
     "the proof may be vacuous: no input was found on which the source is defined and not poison";
 
+/// Whether a proof by `rule` is refused unless it comes with a [`CrossCheck`].
+fn needs_cross_check(rule: Rule) -> bool {
+    match rule {
+        // These run or encode a pair.
+        Rule::Solver | Rule::Enumeration | Rule::Lockstep => true,
+        // These only join premises, each of which has been concluded already.
+        Rule::Split | Rule::Chain | Rule::Reference | Rule::Callers => false,
+        // These do not depend on what any instruction means.
+        Rule::Identity | Rule::Discarded | Rule::Symbol => false,
+    }
+}
+
+/// When a cross-checked proof passes under [`Vacuity::Fails`] although the source is not known to
+/// have a defined run.
+#[derive(Clone, Copy, PartialEq)]
+enum VacuityExemption {
+    Always,
+    /// Unless the source is shown to have no defined run.
+    IfUndecided,
+    Never,
+}
+
+fn vacuity_exemption(rule: Rule) -> VacuityExemption {
+    match rule {
+        Rule::Identity => VacuityExemption::Always,
+        // The target takes the same steps as the source, so undefined behaviour in the source
+        // cannot hide a change.
+        Rule::Lockstep => VacuityExemption::IfUndecided,
+        Rule::Solver
+        | Rule::Enumeration
+        | Rule::Split
+        | Rule::Chain
+        | Rule::Reference
+        | Rule::Callers
+        | Rule::Discarded
+        | Rule::Symbol => VacuityExemption::Never,
+    }
+}
+
 /// What is needed to test a proof against the model, and for vacuity.
 pub struct CrossCheck<'c, 'p> {
     pub(super) model: &'c Model<'p>,
@@ -61,7 +100,8 @@ impl CrossCheck<'_, '_> {
             return Err((Limit::Replay, Limit::Replay.to_string()));
         }
         let vacuity_fails = self.smt.options.vacuity == Vacuity::Fails;
-        if vacuity_fails && rule == Rule::Identity {
+        let exemption = vacuity_exemption(rule);
+        if vacuity_fails && exemption == VacuityExemption::Always {
             return Ok(());
         }
         let is_vacuous = self.is_vacuous(&model_result);
@@ -70,9 +110,7 @@ impl CrossCheck<'_, '_> {
             Some(false) => {}
             Some(true) if vacuity_fails => return Err((Limit::Vacuous, VACUOUS.into())),
             Some(true) => report.warnings.push(VACUOUS.into()),
-            // The target takes the same steps as the source, so undefined behaviour in the source
-            // cannot hide a change.
-            None if vacuity_fails && rule == Rule::Lockstep => {}
+            None if vacuity_fails && exemption == VacuityExemption::IfUndecided => {}
             None if vacuity_fails => return Err((Limit::Vacuous, MAYBE_VACUOUS.into())),
             None => report.warnings.push(MAYBE_VACUOUS.into()),
         }
@@ -93,6 +131,7 @@ pub fn conclude(
         premises,
         mut assumptions,
         is_vacuous,
+        _seal,
     } = proof;
     if let Some(obstacle) = pair.as_ref().and_then(against_proof) {
         return report.undecided(obstacle.limit, obstacle.reason());
@@ -100,9 +139,7 @@ pub fn conclude(
     report.vacuous = is_vacuous;
     let outcome = match cross_check {
         Some(mut cross_check) => cross_check.run(rule, &mut report),
-        None if matches!(rule, Rule::Solver | Rule::Enumeration | Rule::Lockstep) => {
-            Err((Limit::Evidence, Limit::Evidence.to_string()))
-        }
+        None if needs_cross_check(rule) => Err((Limit::Evidence, Limit::Evidence.to_string())),
         None => Ok(()),
     };
     if let Err((limit, reason)) = outcome {

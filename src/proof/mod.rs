@@ -3,9 +3,10 @@
 //! [`check`] decides a case. It asks an untrusted [`Search`] what to try next and for guesses, and
 //! checks whatever it is given, so that a bug in the search can cost time but cannot cause a pass.
 //!
-//! - `rules/` has a file or a folder for each proof rule. A new rule goes there.
+//! - `rules/` has a file or a folder for each proof rule. Its `mod.rs` says how to add one.
 //! - `smt/` decides the verification conditions that `rung/smt/conditions/` builds.
 //! - `validation/` runs the rungs on one pair, and reconciles their answers.
+//! - [`record_queries`] picks the queries for `--emit-smt`, and says whether they make up a proof.
 //! - [`conclude`] turns a [`Proof`] into the verdict `proved`. Nothing else gives that verdict.
 
 mod assumptions;
@@ -15,6 +16,7 @@ mod linked;
 mod obstacles;
 mod options;
 pub mod oracle;
+mod recording;
 mod rules;
 mod shares;
 mod smt;
@@ -24,8 +26,9 @@ pub mod verdict;
 pub use check::{check, check_identity, unchecked};
 pub use conclude::conclude;
 pub use linked::Linked;
-pub use obstacles::{against_proof, against_refutation};
+pub use obstacles::against_refutation;
 pub use options::{Options, PlantedFaults, Vacuity};
+pub use recording::{PairQuery, record_queries};
 pub use rules::induction;
 pub use rules::split::Platforms;
 pub use rules::{by_chain, by_empty_chain, by_reference};
@@ -36,9 +39,10 @@ pub use validation::Validation;
 use crate::ir::{Pair, Scalar, Type};
 use crate::rung::evidence::{Environment, Input};
 use crate::runtime::budget::Budget;
+use induction::Induction;
 use instantiation::WitnessGuesser;
 use std::collections::BTreeSet;
-use verdict::{Assumption, Derivation, Report, Rule, Verdict};
+use verdict::{Assumption, Derivation, Invariant, Rule};
 
 /// The untrusted half of the prover. No method returns evidence: each one either calls back into
 /// this module, which records the result itself, or returns a guess that this module checks.
@@ -51,6 +55,14 @@ pub trait Search {
 
     /// Tries the proof rules of the `smt` rung on a pair, in any order.
     fn run_smt_rules(&self, session: &mut SmtSession<'_>, budget: &Budget);
+
+    /// Proposes plans to the induction rule, which checks them. The result is only text for a
+    /// report: the invariants, or why there is no proof.
+    fn find_induction_plan(
+        &self,
+        induction: &mut Induction<'_, '_>,
+        budget: &Budget,
+    ) -> Result<Vec<Invariant>, InductionFailure>;
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser;
 
@@ -82,7 +94,7 @@ pub struct Setup<'a> {
     pub faults: &'a PlantedFaults,
 }
 
-/// Evidence that a target refines a source. Only the rules in this module can build one.
+/// Evidence that a target refines a source. Only the code in `rules/` can build one.
 pub struct Proof {
     rule: Rule,
     /// The two functions as the rule saw them. `None` for a rule that only joins its premises.
@@ -91,46 +103,5 @@ pub struct Proof {
     assumptions: BTreeSet<Assumption>,
     /// The premises show that the source is undefined on every input.
     is_vacuous: bool,
-}
-
-impl Proof {
-    fn new(rule: Rule, pair: Option<&Pair>, assumptions: BTreeSet<Assumption>) -> Proof {
-        Proof {
-            rule,
-            pair: pair.cloned(),
-            premises: Vec::new(),
-            assumptions,
-            is_vacuous: false,
-        }
-    }
-
-    /// `None` unless there is a premise and every premise is proved. The caller must ensure that
-    /// the premises fit together as `rule` requires.
-    fn from_premises(rule: Rule, premises: &[&Report]) -> Option<Proof> {
-        if premises.is_empty() {
-            return None;
-        }
-        let mut derivations = Vec::new();
-        for report in premises {
-            if report.verdict != Verdict::Proved {
-                return None;
-            }
-            let derivation = report.derivation.clone()?;
-            // Nested uses of one rule are flattened, so a chain of chains is a single chain.
-            if derivation.rule == rule {
-                derivations.extend(derivation.premises);
-            } else {
-                derivations.push(derivation);
-            }
-        }
-        let is_vacuous = match rule {
-            Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
-            _ => premises.iter().any(|report| report.vacuous),
-        };
-        Some(Proof {
-            premises: derivations,
-            is_vacuous,
-            ..Proof::new(rule, None, BTreeSet::new())
-        })
-    }
+    _seal: rules::Seal,
 }

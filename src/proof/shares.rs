@@ -1,5 +1,6 @@
 //! The fractions of a budget that the search grants to the trusted steps.
 
+use crate::rung::model::ReplayShares;
 use crate::runtime::budget::Share;
 
 /// How much of the remaining budget each step may use. A bad value can cost a verdict, but cannot
@@ -25,6 +26,10 @@ pub struct Shares {
     /// Finding witnesses for the source's reads of undef in such an obligation.
     pub obligation_witnesses: Share,
 
+    /// The encoder's search for terms of the source that equal terms of the target.
+    pub equivalences: Share,
+    /// Unrolling a pair with loops for `--emit-smt`.
+    pub recorded_unrolling: Share,
     /// Asking whether a pair with memory has a run that exceeds the unroll bound.
     pub longer_run: Share,
     /// Looking for a counterexample in which each object has a separate address range.
@@ -36,6 +41,10 @@ pub struct Shares {
     /// Looking for a counterexample that depends on no approximation.
     pub exact_counterexample: Share,
 
+    /// The model's search for a violation that needs undef in memory or from a callee.
+    pub undef_sample: Share,
+    /// The model's attempts to replay a candidate.
+    pub replay: ReplayShares,
     /// Asking the solver about the input of the model's counterexample.
     pub second_opinion: Share,
     /// Asking the solver for one more counterexample.

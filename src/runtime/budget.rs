@@ -36,9 +36,14 @@ impl Share {
         Share { cap, ..self }
     }
 
-    /// In steps. It divides first, so that an unlimited budget does not overflow.
+    /// In steps.
     pub fn of(self, budget: &Budget) -> u64 {
-        (budget.left() / self.denominator * self.numerator).min(self.cap)
+        self.of_amount(budget.left())
+    }
+
+    /// It divides first, so that an unlimited budget does not overflow.
+    pub fn of_amount(self, amount: u64) -> u64 {
+        (amount / self.denominator * self.numerator).min(self.cap)
     }
 }
 

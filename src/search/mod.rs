@@ -3,7 +3,6 @@
 //! The `proof` module checks every guess and records every result, so a bug here can cost time or
 //! leave a pair undecided, but cannot make a verdict wrong. Start with `schedule.rs`.
 
-pub mod artifacts;
 #[cfg(test)]
 mod float_tests;
 mod induction;
@@ -16,10 +15,12 @@ mod witness;
 
 use crate::frontend::input::Case;
 use crate::ir::{Pair, Scalar, Type};
+use crate::proof::induction::Induction;
 use crate::proof::instantiation::WitnessGuesser;
-use crate::proof::verdict::Report;
+use crate::proof::verdict::{Invariant, Report};
 use crate::proof::{
-    self, Linked, Options, PlantedFaults, Platforms, Search, Setup, Shares, SmtSession, Validation,
+    self, InductionFailure, Linked, Options, PlantedFaults, Platforms, Search, Setup, Shares,
+    SmtSession, Validation,
 };
 use crate::rung::clang::Compiled;
 use crate::rung::evidence::{Environment, Input, Validity};
@@ -112,6 +113,14 @@ impl Search for Heuristics {
 
     fn run_smt_rules(&self, session: &mut SmtSession<'_>, budget: &Budget) {
         smt_rules::run(session, budget);
+    }
+
+    fn find_induction_plan(
+        &self,
+        induction: &mut Induction<'_, '_>,
+        budget: &Budget,
+    ) -> Result<Vec<Invariant>, InductionFailure> {
+        induction::find_plan(induction, budget)
     }
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser {

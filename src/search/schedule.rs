@@ -2,10 +2,15 @@
 //!
 //! A share is a fraction of the budget that is left when the strategy starts, not of the whole
 //! budget. The *model* is the interpreter, and `smt` is the rung that asks a solver.
+//!
+//! Two parts keep their shares beside their code, as named [`Share`] constants: `solver/decide`,
+//! which divides the budget of one goal among its methods, and `tools/infer`, which divides its
+//! budget among many checks.
 
 use crate::ir::Pair;
 use crate::proof::{Shares, SmtAnswer, Validation};
 use crate::rung::evidence::Rung;
+use crate::rung::model::ReplayShares;
 use crate::runtime::budget::{Budget, MILLISECOND, Share};
 use Condition::*;
 use Strategy::*;
@@ -26,12 +31,16 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2)),
     // A long function with memory is slow to solve, so first search briefly for a failing input.
     (BriefInputSearch,  &[Undecided, LongWithMemory],      Share::new(1, 10)),
-    // The solver's main turn is one of these three rows. It gets most of the budget, because an
+    // The solver's main turn is one of the next three rows. It gets most of the budget, because an
     // induction needs all the time that it can get and an input search succeeds early or never.
+    // With a loop, a tenth is kept for lockstep and for the interpreter's long runs.
     (Smt,               &[Undecided, HasLoop],             Share::new(18, 20)),
-    (Smt,               &[Undecided, LoopFreeLongWithMemory],     Share::new(16, 20)),
-    (Smt,               &[Undecided, LoopFreeOtherwise],     Share::new(19, 20)),
+    // The solver often times out here, so a fifth is kept for lockstep and the input search.
+    (Smt,               &[Undecided, LoopFreeLongWithMemory], Share::new(16, 20)),
+    // A twentieth is kept to replay a candidate or, if there is none, for the rows below.
+    (Smt,               &[Undecided, LoopFreeOtherwise],   Share::new(19, 20)),
     (Lockstep,          &[Undecided, LockstepLast],        Share::new(1, 2)),
+    // This share bounds only the solver's part. The interpreter then gets `undef_sample`, below.
     (UndefInMemory,     &[],                               Share::new(2, 3)),
     // If the solver has not decided the pair, the interpreter gets the rest of the budget.
     (InputSearch,       &[Undecided, HasMemory],           Share::new(3, 4)),
@@ -44,7 +53,8 @@ const DEFAULT_SCHEDULE: &[Row] = &[
 ];
 
 /// The order of strategies under `--rungs`. Each rung that the user names runs as far as it can,
-/// even if an earlier rung has already decided the pair.
+/// even if an earlier rung has already decided the pair. There is no input search and no lockstep
+/// here, so a pair that only those decide stays undecided under `--rungs`.
 #[rustfmt::skip]
 const NAMED_RUNGS_SCHEDULE: &[Row] = &[
     (QuickSample,       &[ModelNamed],                                  Share::new(1, 4)),
@@ -78,10 +88,8 @@ pub const INDUCTION_IF_SHORT: Share = Share::new(6, 8);
 pub const INDUCTION_IF_LONG: Share = Share::new(7, 8);
 /// All induction attempts after the first, together. They seldom succeed, so they leave some time.
 pub const INDUCTION_RETRIES: Share = Share::new(3, 4);
-/// `--emit-smt` unrolls a pair with loops for this long, and keeps the rest for induction.
-pub const RECORDED_UNROLLING: Share = Share::new(1, 3);
 
-/// The shares for the steps that the `proof` module runs by itself.
+/// The shares for the steps that the `proof` module runs by itself, or hands on to a rung.
 pub const PROOF_SHARES: Shares = Shares {
     // When a pair is checked in both directions, the two get equal budgets.
     forward_direction: Share::new(1, 2),
@@ -102,6 +110,10 @@ pub const PROOF_SHARES: Shares = Shares {
     obligation: Share::new(1, 2),
     obligation_witnesses: Share::new(1, 2),
 
+    // Equal terms only make the query easier, so most is kept for the query itself.
+    equivalences: Share::new(1, 3),
+    // The rest is kept for induction.
+    recorded_unrolling: Share::new(1, 3),
     // A timeout on "does a run exceed the unroll bound?" only gives `bounded`, the likely answer.
     longer_run: Share::new(1, 8),
     // The simplified memory layout can only refute. Half is kept for the exact one, which can
@@ -113,6 +125,14 @@ pub const PROOF_SHARES: Shares = Shares {
     replayable: Share::new(1, 4),
     exact_counterexample: Share::new(1, 2),
 
+    // Half is kept to replay what this finds.
+    undef_sample: Share::new(1, 2),
+    // An effort that runs out of time must leave some for the later ones.
+    replay: ReplayShares {
+        first: Share::new(1, 8),
+        quick: Share::new(1, 8),
+        hinted: Share::new(1, 2),
+    },
     // The interpreter has already refuted the pair, and the solver only cross-checks that input.
     second_opinion: Share::new(1, 4).at_most(200 * MILLISECOND),
     // Each further counterexample from the solver must leave time to replay it.
@@ -218,7 +238,8 @@ const LONG_SAMPLE_STEPS: u64 = 300 * MILLISECOND;
 const SEARCH_STEPS_PER_INSTRUCTION: u64 = MILLISECOND / 4;
 
 impl Strategy {
-    /// Runs the strategy for at most `allowance` steps of the budget.
+    /// Runs the strategy for at most `allowance` steps of the budget. For `UndefInMemory`, that
+    /// bounds only the solver's part.
     fn run(self, validation: &mut Validation<'_>, allowance: u64) {
         let whole = validation.budget().clone();
         match self {

@@ -10,6 +10,7 @@ use crate::rung::model::scalar::{self, Effect, Shape};
 use crate::rung::smt::{self, Encodings, encodings::Operation};
 use crate::solver::terms::language::Expression;
 use crate::solver::terms::{Program, Term, Terms};
+use crate::tools::artifacts;
 use dashu_int::UBig;
 
 /// An operation with more combinations of operands than this is tested on this many random ones.

@@ -1,5 +1,6 @@
 //! `rungs check`: reads the files that a user names, and checks the pairs in them.
 
+use super::artifacts::{self, File, Invisible, Queries};
 use super::widths;
 use crate::frontend::input::{self, Case, InputError, Module, Subject};
 use crate::ir::Pair;
@@ -7,7 +8,6 @@ use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::proof::{self, Options};
 use crate::runtime::workers::{Loss, Work};
 use crate::search;
-use crate::search::artifacts::{self, File, Invisible, Queries};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 

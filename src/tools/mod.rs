@@ -1,6 +1,7 @@
 //! The work of each command. `cli` parses the arguments, and `report` prints the results.
 //!
 //! - [`alive_tv`]: checks what Alive2's `alive-tv` would, given its arguments.
+//! - [`artifacts`]: writes SMT-LIB files, reproducers and fixtures, for the other tools.
 //! - [`battery`]: measures what each rung catches, on pairs with known faults.
 //! - [`builds`]: compares whole builds (`diff`), and checks LLVM's passes (`opt`).
 //! - [`check`]: checks the pairs in the files that a user names.
@@ -12,6 +13,7 @@
 //! - [`widths`]: rewrites a pair at different integer widths, for `--widths` and `infer`.
 
 pub mod alive_tv;
+pub mod artifacts;
 pub mod battery;
 pub mod builds;
 pub mod check;

@@ -1,12 +1,56 @@
 //! The proof rules. A rule of more than a few lines has a file or a folder here.
 //!
-//! A rule does one of three things:
+//! There are four kinds of rule. These are the steps for adding each, with paths relative to
+//! `proof/`.
 //!
-//! - It builds a [`Proof`] directly, or from the reports on its premises: `callers`, `lockstep`,
-//!   `split`, and the functions in this file.
-//! - It is a method of [`SmtSession`](super::SmtSession), which records its answer: `unrolling`,
-//!   `windows` and `induction`. The search decides when to call it.
-//! - It says when a verdict stands: `callees` and `definition_attributes`.
+//! # A rule that builds a [`Proof`] from a case or from premises
+//!
+//! Examples are `callers`, `split`, [`by_symbols`] and [`by_chain`].
+//!
+//! 1. Add a variant to [`Rule`]. Its kebab-case name is public JSON, as `derivation.rule`, so add
+//!    it to the table of rules in the docs too.
+//! 2. The compiler then asks for four decisions: `needs_cross_check` and `vacuity_exemption` in
+//!    `conclude.rs`, the vacuity of premises in [`Proof::from_premises`], and `rung_of` in
+//!    `validation/reconcile.rs`.
+//! 3. Build the proof with [`Proof::new`] or [`Proof::from_premises`]. Give `new` the pair if the
+//!    rule reads one, since only then can a claim that nothing checks block the pass.
+//! 4. Give `new` the assumptions too: [`assumptions::given_to`] for any pair, or
+//!    [`assumptions::of_rungs`] if the rule encodes or runs it. Those of the premises are added by
+//!    `conclude`. A new `Assumption` is public JSON as well.
+//! 5. Call the rule, usually from `check.rs`, and pass its proof to `conclude`.
+//!
+//! # A rule that the schedule runs on a pair
+//!
+//! The example is `lockstep`. Take steps 1 to 4, with `needs_cross_check` true, and then:
+//!
+//! 5. In `validation/mod.rs`, give `Validation` a field for the proof and a public method that runs
+//!    the rule and times it for `--stats`. Test the field in `is_decided`, or the schedule will go
+//!    on after the proof.
+//! 6. In `validation/reconcile.rs`, have `reconcile` take the proof from that field, name the step
+//!    in `deciding_step`, and report on the rung, as `lockstep_report` does.
+//! 7. In `validation/undef_in_memory.rs`, exempt the rule if it holds when a load or a call yields
+//!    undef. If it does not, its method must set `may_spread_undef`, as `solve` does, and
+//!    `check_undef_in_memory` must count its proof in `is_proved`.
+//!    The compiler checks neither.
+//! 8. In `search/schedule.rs`, add a `Strategy` that calls the method, and a row for it in each
+//!    schedule that should run it, before the `UndefInMemory` row.
+//!
+//! # A rule of the `smt` rung
+//!
+//! Examples are `unrolling`, `windows` and `induction`. All are reported as [`Rule::Solver`], and
+//! get its cross-check, its assumptions and its guard against undef in memory.
+//!
+//! 1. Write a method of [`SmtSession`](super::SmtSession) that sets the session's `answer`.
+//! 2. If `--stats` should credit the rule by name, add a [`ProofMethod`].
+//! 3. Call the method from `search/smt_rules.rs`, with a share from `search/schedule.rs`.
+//! 4. `--emit-smt` uses only the rules that `recording.rs` calls.
+//!
+//! # A rule that says when a verdict stands
+//!
+//! Examples are `callees` and `definition_attributes`. Such a rule builds no proof, so it needs
+//! only a call from `check.rs`.
+//!
+//! A rule of any kind that divides its budget takes the fraction from [`Shares`](super::Shares).
 
 pub mod callees;
 pub mod callers;
@@ -18,18 +62,72 @@ mod unrolling;
 mod windows;
 
 use super::options::Options;
-use super::smt::SmtAnswer;
-use super::verdict::{Report, Rule};
+use super::smt::{ProofMethod, SmtAnswer};
+use super::verdict::{Assumption, Report, Rule, Verdict};
 use super::{Proof, assumptions};
 use crate::frontend::input::{Case, Subject, SymbolChange};
 use crate::ir::Pair;
 use crate::rung::model::ModelResult;
 use crate::runtime::budget::Budget;
-use crate::solver::decide::Method;
 use std::collections::BTreeSet;
 
 /// Runs a full check of a pair that a rule needs as a premise.
 pub type CheckSubproblem<'a> = &'a dyn Fn(Pair, &Options, Budget) -> Report;
+
+/// A field of every [`Proof`]. Code outside this folder cannot make a seal, and so cannot make a
+/// proof.
+pub(super) struct Seal(());
+
+impl Proof {
+    fn new(rule: Rule, pair: Option<&Pair>, assumptions: BTreeSet<Assumption>) -> Proof {
+        Proof {
+            rule,
+            pair: pair.cloned(),
+            premises: Vec::new(),
+            assumptions,
+            is_vacuous: false,
+            _seal: Seal(()),
+        }
+    }
+
+    /// `None` unless there is a premise and every premise is proved. The caller must ensure that
+    /// the premises fit together as `rule` requires.
+    fn from_premises(rule: Rule, premises: &[&Report]) -> Option<Proof> {
+        if premises.is_empty() {
+            return None;
+        }
+        let mut derivations = Vec::new();
+        for report in premises {
+            if report.verdict != Verdict::Proved {
+                return None;
+            }
+            let derivation = report.derivation.clone()?;
+            // Nested uses of one rule are flattened, so a chain of chains is a single chain.
+            if derivation.rule == rule {
+                derivations.extend(derivation.premises);
+            } else {
+                derivations.push(derivation);
+            }
+        }
+        let is_vacuous = match rule {
+            // Each premise covers some of the runs, so one with a defined run is enough.
+            Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
+            Rule::Chain | Rule::Reference => premises.iter().any(|report| report.vacuous),
+            // These rules need more than proved premises.
+            Rule::Identity
+            | Rule::Solver
+            | Rule::Enumeration
+            | Rule::Lockstep
+            | Rule::Discarded
+            | Rule::Symbol => return None,
+        };
+        Some(Proof {
+            premises: derivations,
+            is_vacuous,
+            ..Proof::new(rule, None, BTreeSet::new())
+        })
+    }
+}
 
 /// A function refines an identical one.
 pub(super) fn by_identity(pair: &Pair) -> Option<Proof> {
@@ -48,7 +146,7 @@ pub(super) fn by_rungs(
     model_result: Option<&ModelResult>,
 ) -> Option<Proof> {
     let rule = match smt_answer {
-        Some(SmtAnswer::Proved(proof)) if proof.method == Method::Identical => {
+        Some(SmtAnswer::Proved(proof)) if proof.method == ProofMethod::Identical => {
             return by_identity(pair);
         }
         Some(SmtAnswer::Proved(_)) => Rule::Solver,

@@ -4,7 +4,7 @@
 //! It proves a pair if no run within the bound is a counterexample and no run exceeds the bound.
 //! For a pair without loops, this is the plain refinement query.
 
-use crate::proof::smt::{Bound, SmtAnswer, SmtSession, encode_pair};
+use crate::proof::smt::{Bound, ProofMethod, SmtAnswer, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
 use crate::rung::smt::conditions::differs_from_all;
 use crate::rung::smt::violations::Cut;
@@ -88,6 +88,6 @@ impl SmtSession<'_> {
                 }
             }
         }
-        Ok(SmtAnswer::proved_by(solver.hardest))
+        Ok(SmtAnswer::proved_by(ProofMethod::Solver(solver.hardest)))
     }
 }

@@ -7,6 +7,7 @@ use crate::rung::smt::Failure;
 use crate::rung::smt::conditions::Comparison;
 use crate::solver::Reason;
 use crate::solver::decide::Method;
+use std::borrow::Cow;
 
 #[derive(Clone, Debug)]
 pub enum SmtAnswer {
@@ -21,9 +22,31 @@ pub enum SmtAnswer {
 /// Evidence that the solver has proved a pair. The search cannot build one.
 #[derive(Clone, Debug)]
 pub struct SmtProof {
-    /// The costliest method that the proof needed.
-    pub(in crate::proof) method: Method,
+    pub(in crate::proof) method: ProofMethod,
     pub(in crate::proof) invariants: Vec<Invariant>,
+}
+
+/// What a proof of the `smt` rung is credited to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProofMethod {
+    /// The two functions are the same, so no goal was built.
+    Identical,
+    /// The costliest method that the solver needed for a goal.
+    Solver(Method),
+    Windows,
+    Induction,
+}
+
+impl ProofMethod {
+    /// The name of the step in `--stats`.
+    pub fn name(self) -> Cow<'static, str> {
+        match self {
+            ProofMethod::Identical => "identity".into(),
+            ProofMethod::Solver(method) => method.name(),
+            ProofMethod::Windows => "windows".into(),
+            ProofMethod::Induction => "induction".into(),
+        }
+    }
 }
 
 /// How far the loops were unrolled.
@@ -64,7 +87,7 @@ impl From<Reason> for Failure {
 }
 
 impl SmtAnswer {
-    pub(in crate::proof) fn proved_by(method: Method) -> SmtAnswer {
+    pub(in crate::proof) fn proved_by(method: ProofMethod) -> SmtAnswer {
         SmtAnswer::Proved(SmtProof {
             method,
             invariants: Vec::new(),

@@ -4,7 +4,7 @@ mod answer;
 pub mod instantiation;
 mod refinement;
 
-pub use answer::{Bound, InductionFailure, SmtAnswer, SmtProof};
+pub use answer::{Bound, InductionFailure, ProofMethod, SmtAnswer, SmtProof};
 pub use refinement::encode_pair;
 
 use super::Search;
@@ -18,7 +18,7 @@ use crate::rung::smt::{AbstractionLevel, Aim, EncodingOptions, Inputs, MemoryOpt
 use crate::rung::smt::{Encodings, Failure};
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::{Method, RecordedQuery, Solver};
+use crate::solver::decide::{RecordedQuery, Solver};
 use crate::solver::terms::{TRUE, Terms};
 
 /// A linked pair, with what it takes to encode and solve it.
@@ -56,7 +56,7 @@ impl<'a> SmtSession<'a> {
 
     /// A session that keeps its queries just as the encodings give them, so that another solver can
     /// check them without trusting any simplification.
-    pub fn recording(smt: SmtChecker<'a>, stats: &'a mut Stats) -> SmtSession<'a> {
+    pub(super) fn recording(smt: SmtChecker<'a>, stats: &'a mut Stats) -> SmtSession<'a> {
         let mut session = SmtSession::new(smt, &[], stats);
         session.solver.terms.simplifying = false;
         session.solver.recorded = Some(Vec::new());
@@ -64,7 +64,7 @@ impl<'a> SmtSession<'a> {
     }
 
     /// Removes and returns the queries that have been recorded so far.
-    pub fn take_recorded(&mut self) -> Vec<RecordedQuery> {
+    pub(super) fn take_recorded(&mut self) -> Vec<RecordedQuery> {
         let recorded = self.solver.recorded.as_mut();
         recorded.map(std::mem::take).unwrap_or_default()
     }
@@ -112,6 +112,7 @@ impl SmtChecker<'_> {
             unroll: self.options.unroll,
             aim: Aim::Proof,
             budget,
+            equivalences_share: self.search.shares().equivalences,
             memory_options,
             oracle: &SolverOracle,
         }
@@ -138,7 +139,7 @@ impl SmtChecker<'_> {
         stats: &mut Stats,
     ) -> SmtAnswer {
         if self.options.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
-            return SmtAnswer::proved_by(Method::Identical);
+            return SmtAnswer::proved_by(ProofMethod::Identical);
         }
         let mut session = SmtSession::new(*self, excluded, stats);
         self.search.run_smt_rules(&mut session, budget);
@@ -164,7 +165,7 @@ impl SmtChecker<'_> {
             Ok(None) if comparison.may_exceed_bound() => {
                 SmtAnswer::Bounded(Bound::of(&comparison, encoding_options.unroll))
             }
-            Ok(None) => SmtAnswer::proved_by(solver.hardest),
+            Ok(None) => SmtAnswer::proved_by(ProofMethod::Solver(solver.hardest)),
             Err(failure) => SmtAnswer::Unknown(failure),
         }
     }

@@ -96,7 +96,7 @@ impl Validation<'_> {
             candidate.input[lane] = 0.into();
         }
         let start = Instant::now();
-        match self.model.replay(&candidate, &self.budget) {
+        match self.replay(&candidate) {
             Replay::Confirmed(found) if is_wanted && self.is_new(&candidate.input) => {
                 let smallest = self.shrink(&candidate, &found).unwrap_or(*found);
                 self.counterexamples.push(smallest);
@@ -111,6 +111,11 @@ impl Validation<'_> {
             _ => {}
         }
         self.stats.record("replay", start);
+    }
+
+    fn replay(&self, candidate: &Candidate) -> Replay {
+        let shares = self.smt.search.shares().replay;
+        self.model.replay(candidate, shares, &self.budget)
     }
 
     fn is_new(&self, input: &[Scalar]) -> bool {
@@ -131,7 +136,7 @@ impl Validation<'_> {
         if smaller.input == candidate.input && smaller.environment == found.environment {
             return None;
         }
-        match self.model.replay(&smaller, &self.budget) {
+        match self.replay(&smaller) {
             Replay::Confirmed(counterexample) => Some(*counterexample),
             _ => None,
         }

@@ -46,10 +46,16 @@ fn lockstep_report(subproblems: usize) -> RungReport {
 
 /// The rung that a proof is credited to.
 fn rung_of(proof: &Proof) -> Rung {
-    if proof.rule == Rule::Enumeration {
-        Rung::Model
-    } else {
-        Rung::Smt
+    match proof.rule {
+        Rule::Enumeration => Rung::Model,
+        Rule::Identity | Rule::Solver | Rule::Lockstep => Rung::Smt,
+        // A `Validation` never holds a proof by one of these.
+        Rule::Split
+        | Rule::Chain
+        | Rule::Reference
+        | Rule::Callers
+        | Rule::Discarded
+        | Rule::Symbol => Rung::Smt,
     }
 }
 

@@ -56,7 +56,8 @@ impl Validation<'_> {
             }
         }
         let start = Instant::now();
-        if let Some(result) = self.model.sample_undef(hint, &self.budget) {
+        let share = self.smt.search.shares().undef_sample;
+        if let Some(result) = self.model.sample_undef(hint, share, &self.budget) {
             self.stats.record("undef in memory", start);
             self.merge_model_result(result);
         }

@@ -38,7 +38,7 @@ mod value;
 pub use compiled::{Obligation, ScriptedRun};
 pub use inputs::plain_inputs;
 pub use judge::Judgement;
-pub use replay::Replay;
+pub use replay::{Replay, ReplayShares};
 
 pub use model_result::ModelResult;
 

@@ -16,7 +16,7 @@ use super::values::{
     Values,
 };
 use crate::ir::{BlockId, Function, Side, ValueId};
-use crate::runtime::budget::Budget;
+use crate::runtime::budget::{Budget, Share};
 use crate::solver::terms::{Term, Terms};
 use index_vec::IndexVec;
 use std::rc::Rc;
@@ -99,6 +99,8 @@ pub struct EncodingOptions<'a> {
     pub unroll: u32,
     pub aim: Aim,
     pub budget: &'a Budget,
+    /// How much of `budget` may go to finding terms of the source that equal terms of the target.
+    pub equivalences_share: Share,
     /// Proves the small equalities that the encoder needs as it goes.
     pub oracle: &'a dyn Oracle,
     /// Must be set to unroll a pair that has pointers or calls.
@@ -170,8 +172,7 @@ impl<'a> EncodingOptions<'a> {
         Values::new(terms, function, side, self.inputs, config, float_choices)
     }
 
-    /// Prepares to replace terms of the source by equal terms of `target`, using up to a third of
-    /// the remaining budget.
+    /// Prepares to replace terms of the source by equal terms of `target`.
     fn equivalences(
         &self,
         terms: &Terms,
@@ -182,7 +183,7 @@ impl<'a> EncodingOptions<'a> {
             terms,
             &target.reusable_terms,
             gates,
-            self.budget.slice(self.budget.left() / 3),
+            self.budget.share(self.equivalences_share),
         )
     }
 

@@ -41,7 +41,7 @@ pub fn prove(session: &mut SmtSession<'_>, budget: &Budget) -> bool {
 
 /// Makes up to three attempts: with the likeliest pairing of loops, with that pairing and more
 /// candidate facts, and with another pairing. Returns the invariants of the first that succeeds.
-fn find_plan(
+pub fn find_plan(
     induction: &mut Induction<'_, '_>,
     budget: &Budget,
 ) -> Result<Vec<Invariant>, InductionFailure> {

@@ -1,7 +1,17 @@
 //! The interface to an SMT solver.
 //!
 //! To use another solver, implement [`Backend`] in a file beside this one and name it in
-//! [`BACKEND`].
+//! [`BACKEND`]. It then replaces Z3: a build has one solver, and nothing selects one at run time.
+//! The steps of `--stats` take their names from [`Backend::name`].
+//!
+//! A new solver also touches:
+//!
+//! - `Cargo.toml`, for its crate and the `vendored` feature;
+//! - `build.rs`, which finds and links the library;
+//! - `scripts/setup`, which installs the library, `scripts/package`, which ships it, and
+//!   `scripts/release`, which checks the archive for it;
+//! - `CONFINED` in `tests/suite/gates/imports.rs`, which lets only one file name the crate;
+//! - the help of `--no-simplify`, and the tests and docs that quote the name "Z3".
 
 mod z3;
 

@@ -16,10 +16,10 @@ const MAX_PROPAGATION_ROUNDS: usize = 3;
 const MAX_ALTERNATIVES: usize = 8;
 const MAX_SPLIT_DEPTH: u32 = 4;
 /// How many assignments are sampled to find terms that may be equal.
-const SWEEP_SAMPLES: usize = 128;
+const EQUALITY_SAMPLES: usize = 128;
 /// About how many terms can be evaluated and stored in one step of a budget.
-const SWEPT_TERMS_PER_STEP: u64 = 16;
-/// The most that sweeping, or a first case split, may take for one alternative.
+const SAMPLED_TERMS_PER_STEP: u64 = 16;
+/// The most that merging equal terms, or a first case split, may take for one alternative.
 const SHORTCUT_TURN: u64 = 20 * MILLISECOND;
 
 /// Whether `term` multiplies or divides by anything but the constants 0, 1 and 2.
@@ -165,11 +165,11 @@ impl Solver<'_> {
                 answer = self.by_small_diagram(alternative, budget);
             }
             if answer.is_unknown() {
-                let swept = self.sweep(alternative, &budget.slice(SHORTCUT_TURN));
-                if swept != alternative {
-                    answer = self.by_small_diagram(swept, budget);
+                let merged = self.merge_equal_terms(alternative, &budget.slice(SHORTCUT_TURN));
+                if merged != alternative {
+                    answer = self.by_small_diagram(merged, budget);
                 }
-                alternative = swept;
+                alternative = merged;
             }
             if answer.is_unknown() {
                 answer = self.by_cases(alternative, 0, &budget.slice(SHORTCUT_TURN));
@@ -216,9 +216,9 @@ impl Solver<'_> {
     /// Returns an equivalent goal, in which operands of hard operations are replaced by earlier
     /// terms that equal them, so that two products may become the same term.
     ///
-    /// As in SAT sweeping, samples suggest the equalities. A small diagram proves each one from the
-    /// conjuncts of the goal that have no hard operation.
-    pub(super) fn sweep(&mut self, goal: Term, budget: &Budget) -> Term {
+    /// Samples suggest the equalities. A small diagram proves each one from the conjuncts of
+    /// the goal that have no hard operation.
+    pub(super) fn merge_equal_terms(&mut self, goal: Term, budget: &Budget) -> Term {
         let mut easy_facts = self.terms.conjuncts(goal, true);
         easy_facts.retain(|fact| hard_operands(&self.terms, *fact).is_empty());
         let assumed = self.terms.conjunction(&easy_facts);
@@ -265,9 +265,9 @@ impl Solver<'_> {
     ) -> Vec<Vec<UBig>> {
         let mut program = Program::new(&self.terms, &[goal, assumed]);
         let mut sampler = Sampler::new(&self.terms, goal, &self.likely_flags);
-        let cost = cone.len() as u64 / SWEPT_TERMS_PER_STEP;
+        let cost = cone.len() as u64 / SAMPLED_TERMS_PER_STEP;
         let mut signatures = vec![Vec::new(); cone.len()];
-        for _ in 0..SWEEP_SAMPLES {
+        for _ in 0..EQUALITY_SAMPLES {
             if budget.spend(cost).is_err() {
                 break;
             }

@@ -3,7 +3,7 @@
 
 use super::abstraction::{self, Level};
 use super::{Method, Solver};
-use crate::runtime::budget::{Budget, MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND, Share};
 use crate::solver::backend::Strategy;
 use crate::solver::terms::{Operator, Replaced, Term, Terms};
 use crate::solver::{Answer, Reason};
@@ -17,10 +17,8 @@ const MAX_FALLBACK_FAILURES: u8 = 2;
 const SHORT_TURN: u64 = 40 * MILLISECOND;
 /// With less time than this, all of it goes to congruence closure.
 const MIN_BUDGET_FOR_FALLBACKS: u64 = 4 * SHORT_TURN;
-/// Ackermann's reduction gets this long, and at most this fraction of what is left, so that most of
-/// the budget remains for congruence closure.
-const ACKERMANN_TURN: u64 = 600 * MILLISECOND;
-const ACKERMANN_BUDGET_DIVISOR: u64 = 3;
+/// Ackermann's reduction leaves most of the budget for congruence closure.
+const ACKERMANN_SHARE: Share = Share::new(1, 3).at_most(600 * MILLISECOND);
 
 /// Replaces each float operator by an uninterpreted function.
 fn with_uninterpreted_floats(terms: &mut Terms, goal: Term) -> Replaced {
@@ -99,7 +97,7 @@ impl Solver<'_> {
             return true;
         }
         let query = self.query(Strategy::Ackermann, goal, &[]);
-        let turn = ACKERMANN_TURN.min(budget.left() / ACKERMANN_BUDGET_DIVISOR);
-        self.run_query(goal, &query, &budget.slice(turn)).is_unsat()
+        self.run_query(goal, &query, &budget.share(ACKERMANN_SHARE))
+            .is_unsat()
     }
 }

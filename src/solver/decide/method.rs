@@ -1,12 +1,11 @@
 //! The names of the methods that can decide a goal.
 
-use crate::solver::backend::Strategy;
+use crate::solver::backend::{BACKEND, Strategy};
+use std::borrow::Cow;
 
-/// How a goal or a pair of functions was decided, in order from cheapest to costliest.
+/// How a goal was decided, in order from cheapest to costliest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
-    /// The two functions are the same, so no goal was built.
-    Identical,
     /// The goal simplified to `false` as it was built.
     Terms,
     /// A sampled assignment satisfies the goal.
@@ -18,33 +17,30 @@ pub enum Method {
     Functions,
     Floats,
     Quantifiers,
-    /// This and the next are proof rules of the solver's callers, which pose many goals.
-    Windows,
-    Induction,
 }
 
 impl Method {
     /// The name of the step in `--stats`.
-    pub fn name(self) -> &'static str {
+    pub fn name(self) -> Cow<'static, str> {
+        let backend = BACKEND.name();
         match self {
-            Method::Identical => "identity",
-            Method::Terms => "terms",
-            Method::Evaluation => "evaluation",
-            Method::Diagram => "decision diagram",
-            Method::Cases => "case split",
-            Method::Windows => "windows",
-            Method::Induction => "induction",
-            Method::Integers => "Z3 over integers",
-            Method::Bits => "Z3",
-            Method::Functions => "Z3 with functions",
-            Method::Floats => "Z3 with floats",
-            Method::Quantifiers => "Z3 with quantifiers",
+            Method::Terms => "terms".into(),
+            Method::Evaluation => "evaluation".into(),
+            Method::Diagram => "decision diagram".into(),
+            Method::Cases => "case split".into(),
+            Method::Integers => format!("{backend} over integers").into(),
+            Method::Bits => backend.into(),
+            Method::Functions => format!("{backend} with functions").into(),
+            Method::Floats => format!("{backend} with floats").into(),
+            Method::Quantifiers => format!("{backend} with quantifiers").into(),
         }
     }
 }
 
 /// The name in `--stats` of a race between strategies.
-pub const RACE_STEP: &str = "Z3 on two cores";
+pub fn race_step() -> String {
+    format!("{} on two cores", BACKEND.name())
+}
 
 impl From<Strategy> for Method {
     fn from(strategy: Strategy) -> Method {

@@ -380,7 +380,7 @@ impl<'s> Solver<'s> {
     }
 
     fn note_attempt(&mut self, method: Method, goal: Term, answer: &Answer, start: Instant) {
-        self.stats.record(method.name(), start);
+        self.stats.record(&method.name(), start);
         tracing::trace!(goal = goal.index(), %answer, "tried {}", method.name());
     }
 

@@ -3,7 +3,7 @@
 //! does.
 
 use super::bdd::WorkLimits;
-use super::method::RACE_STEP;
+use super::method::race_step;
 use super::{Solver, cases};
 use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::backend::{self, Query, Strategy};
@@ -143,7 +143,7 @@ impl Solver<'_> {
         let winner = backend::race(queries, &budget.slice(turn), |answer| {
             decides(&self.terms, open.goal, answer)
         });
-        self.stats.record(RACE_STEP, start);
+        self.stats.record(&race_step(), start);
         let Some((index, answer)) = winner else {
             open.queries.rotate_right(1);
             return None;

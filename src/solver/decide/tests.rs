@@ -224,15 +224,15 @@ fn leaving_terms_opaque_never_invents_a_proof() {
 }
 
 #[test]
-fn alternatives_and_sweeping_keep_the_solutions() {
+fn alternatives_and_merging_equal_terms_keep_the_solutions() {
     for_random_goals(3000, 3, |solver, goal, variables| {
         let wanted = table(&solver.terms, goal, variables);
         let goal = solver.terms.simplify(goal);
         solver.terms.simplifying = true;
         let mut found = vec![false; 64];
         for alternative in cases::alternatives(&mut solver.terms, goal) {
-            let swept = solver.sweep(alternative, &budget());
-            for (row, holds) in table(&solver.terms, swept, variables)
+            let merged = solver.merge_equal_terms(alternative, &budget());
+            for (row, holds) in table(&solver.terms, merged, variables)
                 .into_iter()
                 .enumerate()
             {

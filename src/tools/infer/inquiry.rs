@@ -6,7 +6,7 @@ use crate::ir::{Function, Pair};
 use crate::proof::Options;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Rung;
-use crate::runtime::budget::Budget;
+use crate::runtime::budget::{Budget, Share};
 use crate::search;
 use std::{cell::OnceCell, rc::Rc};
 
@@ -107,18 +107,10 @@ impl Inquiry {
         })
     }
 
-    /// The same inquiry with `1 / parts` of the remaining budget.
-    pub fn share(&self, parts: u64) -> Inquiry {
+    /// The same inquiry with `share` of the remaining budget.
+    pub fn share(&self, share: Share) -> Inquiry {
         Inquiry {
-            budget: self.budget.slice(self.budget.left() / parts),
-            ..self.clone()
-        }
-    }
-
-    /// The same inquiry with five sixths of the remaining budget.
-    pub fn most(&self) -> Inquiry {
-        Inquiry {
-            budget: self.budget.slice(self.budget.left() / 6 * 5),
+            budget: self.budget.share(share),
             ..self.clone()
         }
     }

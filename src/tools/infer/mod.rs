@@ -17,13 +17,14 @@ use super::check::Files;
 use crate::frontend::input::Case;
 use crate::proof::verdict::{Report, Verdict};
 use crate::proof::{self, Options};
+use crate::runtime::budget::Share;
 use crate::runtime::workers::{Loss, Work};
 use crate::search;
 use answer::{Answer, Inference, Obstacle, Proof};
 use inquiry::Inquiry;
 
-/// The check of the pair as given may use this fraction (1/n) of the budget.
-const PARTS_FOR_THE_FIRST_CHECK: u64 = 3;
+/// For the check of the pair as given.
+const FIRST_CHECK_SHARE: Share = Share::new(1, 3);
 
 pub enum Question {
     Flags,
@@ -101,7 +102,7 @@ impl Work for Inferences {
                 .into();
             }
         };
-        let mut inference: Inference = inquiry.share(PARTS_FOR_THE_FIRST_CHECK).check().into();
+        let mut inference: Inference = inquiry.share(FIRST_CHECK_SHARE).check().into();
         if inference.report.verdict.holds().is_some() {
             match self.question.answer(&inquiry, &inference.report, named) {
                 Ok((answer, proof)) => {

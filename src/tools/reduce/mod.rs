@@ -8,7 +8,8 @@ use crate::ir::{Function, Pair};
 use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::runtime::workers::{Loss, Work};
-use crate::search::{self, artifacts};
+use crate::search;
+use crate::tools::artifacts;
 use serde::{Deserialize, Serialize};
 
 /// Takes every step that makes the functions smaller and that `keeps` accepts, until there is none.

@@ -16,7 +16,9 @@ pub use termination::{has_events, needs_termination_proof};
 
 use crate::ir::{Function, Loops, MemoryOp, Objects, Pair, Side, Usage, ValueId};
 use crate::proof::options::Options;
-use crate::proof::smt::{InductionFailure, SmtAnswer, SmtChecker, SmtProof, SmtSession};
+use crate::proof::smt::{
+    InductionFailure, ProofMethod, SmtAnswer, SmtChecker, SmtProof, SmtSession,
+};
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::Undef;
 use crate::rung::smt::conditions::InductionConditions;
@@ -27,7 +29,7 @@ use crate::rung::smt::{
 };
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
-use crate::solver::decide::{Method, Solver};
+use crate::solver::decide::Solver;
 use crate::solver::terms::Terms;
 use std::time::Instant;
 
@@ -50,7 +52,7 @@ pub struct Induction<'r, 'a> {
     environment: Option<SymbolicEnvironment>,
 
     /// Set by [`PlanCheck::conclude`] alone.
-    proved: Option<(Plan<'r>, Method)>,
+    proved: Option<(Plan<'r>, ProofMethod)>,
 }
 
 impl SmtSession<'_> {

@@ -4,6 +4,7 @@ use super::Induction;
 use super::discharge::Effort;
 use super::termination::lacks_termination_proof;
 use crate::ir::Side;
+use crate::proof::smt::ProofMethod;
 use crate::rung::smt::conditions::InductionConditions;
 use crate::rung::smt::plan::{Plan, Relation};
 use crate::rung::smt::{Failure, InductiveEncoding, InvariantPart, Obligation, Stage, Subject};
@@ -127,9 +128,9 @@ impl PlanCheck<'_, '_, '_> {
         }
 
         let method = if states_by_invariant.is_empty() {
-            induction.solver.hardest.max(Method::Diagram)
+            ProofMethod::Solver(induction.solver.hardest.max(Method::Diagram))
         } else {
-            Method::Induction
+            ProofMethod::Induction
         };
         induction.proved = Some((plan, method));
         Ok(Conclusion::Proved(

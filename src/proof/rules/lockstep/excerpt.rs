@@ -4,7 +4,7 @@
 //! argument, constrained only by what the source is known to guarantee. So a proof of the small
 //! pair covers every run of the long ones.
 
-use super::matching::{Matching, fixed_address, is_pure};
+use super::matching::{Matching, fixed_address, is_movable};
 use crate::ir::analysis::is_non_negative;
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Function, MemoryInstruction, MemoryOp,
@@ -194,7 +194,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
         }
         let value = &source.values[id];
         let operands = value.definition.operands();
-        let copy = if is_pure(source, id)
+        let copy = if is_movable(source, id)
             && depth < MAX_DEPTH
             && self.function.values.len() < MAX_VALUES
         {
@@ -237,7 +237,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
         }
         let is_too_large =
             depth >= MAX_VALUES as u32 || self.copies[Side::Target].len() >= MAX_VALUES;
-        if is_too_large || !is_pure(target, id) {
+        if is_too_large || !is_movable(target, id) {
             return None;
         }
         let operands = target.values[id].definition.operands().into_iter();
@@ -253,7 +253,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
     fn copy_path_conditions(&mut self) -> Vec<ValueId> {
         let Matching { source, loops, .. } = self.matching;
         let pure_operands = |id: ValueId| {
-            if is_pure(source, id) {
+            if is_movable(source, id) {
                 source.values[id].definition.operands()
             } else {
                 Vec::new()

@@ -7,13 +7,13 @@ use crate::ir::{BlockId, CallSite, Definition, Flags, Function, Loops, MemoryOp,
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Whether an instruction is not a step. The two functions may compute such values anywhere, or not
-/// at all, so they must never be undefined.
-pub fn is_pure(function: &Function, id: ValueId) -> bool {
+/// Whether an instruction is pure and never has undefined behaviour. Such an instruction is not a
+/// step: the two functions may compute it anywhere, or not at all.
+pub fn is_movable(function: &Function, id: ValueId) -> bool {
     analysis::is_pure(function, id, Purity::NeverUndefined)
 }
 
-/// Two instructions that correspond, and that are not pure.
+/// Two instructions that correspond, and that are not movable.
 pub struct Step {
     pub ids: [ValueId; 2],
     /// The block of the source's instruction.
@@ -112,7 +112,7 @@ pub fn match_blocks([source, target]: [&Function; 2]) -> Option<Vec<[BlockId; 2]
 pub fn match_steps([source, target]: [&Function; 2], blocks: &[[BlockId; 2]]) -> Option<Vec<Step>> {
     let steps_in = |function: &Function, block: BlockId| -> Vec<ValueId> {
         let body = function.blocks[block].body.iter().copied();
-        body.filter(|id| !is_pure(function, *id)).collect()
+        body.filter(|id| !is_movable(function, *id)).collect()
     };
     let mut steps = Vec::new();
     for &[src_block, tgt_block] in blocks {

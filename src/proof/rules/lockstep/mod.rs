@@ -1,13 +1,15 @@
 //! Proves a pair whose functions take the same steps, however long they are and however they loop.
 //!
-//! A *step* is a terminator, or an instruction that is not [pure](matching::is_pure): a load, a
-//! store, a call, a phi, a division and so on. Suppose that the functions have the same blocks,
-//! with the same steps in each. If no step of the target adds an attribute, and each of its
-//! operands refines the source's, then the target's run refines the source's by induction on the
-//! steps. No loop invariant is needed.
+//! A *step* is a terminator, or an instruction that is not [movable]: a load, a store, a
+//! call, a phi, a division and so on. Suppose that the functions have the same blocks, with the
+//! same steps in each. If no step of the target adds an attribute, and each of its operands refines
+//! the source's, then the target's run refines the source's by induction on the steps.
+//! No loop invariant is needed.
 //!
 //! The operands are pure functions of earlier steps. So each one that differs is proved as a *small
 //! pair*, which has neither loops nor memory accesses.
+//!
+//! [movable]: matching::is_movable
 
 mod excerpt;
 mod header;

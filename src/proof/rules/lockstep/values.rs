@@ -1,7 +1,7 @@
 //! Proves that a value of the target refines one of the source, given that the results of all steps
 //! do.
 
-use super::matching::{Matching, is_pure, skeleton};
+use super::matching::{Matching, is_movable, skeleton};
 use super::{Prover, excerpt};
 use crate::ir::analysis::implies_values;
 use crate::ir::{
@@ -37,30 +37,30 @@ impl<'a, 'p> Values<'a, 'p> {
         if source.values[src].ty != target.values[tgt].ty {
             return false;
         }
-        let src_is_pure = is_pure(source, src);
-        let tgt_is_pure = is_pure(target, tgt);
-        if !src_is_pure && !tgt_is_pure {
+        let src_is_movable = is_movable(source, src);
+        let tgt_is_movable = is_movable(target, tgt);
+        if !src_is_movable && !tgt_is_movable {
             return self.matching.are_same_leaf(ids);
         }
         if let Some(known) = self.cache.get(&ids) {
             return *known;
         }
         // What holds where a value is computed holds at each of its uses, so one proof serves all.
-        let block = if src_is_pure {
+        let block = if src_is_movable {
             self.matching.loops.home[src].unwrap_or(BlockId::ENTRY)
         } else {
             block
         };
-        let both_are_pure = src_is_pure && tgt_is_pure;
-        let holds = both_are_pure
+        let both_are_movable = src_is_movable && tgt_is_movable;
+        let holds = both_are_movable
             && stacker::maybe_grow(1 << 16, 1 << 20, || self.is_same_operation(ids, block))
             || self.has_no_new_base(ids)
                 && excerpt::of_values(&self.matching, ids, block)
                     .is_some_and(|small| self.proves(small));
-        if src_is_pure {
+        if src_is_movable {
             self.cache.insert(ids, holds);
         }
-        if holds && both_are_pure {
+        if holds && both_are_movable {
             self.matching.partners.insert(tgt, src);
         }
         holds
@@ -206,7 +206,7 @@ fn bases(function: &Function, id: ValueId) -> Vec<ValueId> {
         let value = &function.values[id];
         let is_pointer = value.ty.has_pointer();
         if is_pointer && !matches!(value.definition, Definition::Constant(_)) && seen.insert(id) {
-            if is_pure(function, id) {
+            if is_movable(function, id) {
                 waiting.extend(value.definition.operands())
             } else {
                 found.push(id)

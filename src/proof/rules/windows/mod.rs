@@ -12,12 +12,12 @@ use crate::ir::{
     Block, BlockId, BlockOrder, Definition, FnAttributes, Function, Scalar, Side, Terminator, Type,
     ValueId,
 };
-use crate::proof::smt::{SmtAnswer, SmtChecker, SmtSession, encode_pair};
+use crate::proof::smt::{ProofMethod, SmtAnswer, SmtChecker, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
 use crate::rung::smt::violations::Cut;
 use crate::rung::smt::{InputLane, Inputs};
 use crate::runtime::budget::Budget;
-use crate::solver::decide::{Method, Sampler, Solver};
+use crate::solver::decide::{Sampler, Solver};
 use crate::solver::terms::{Assignment, FALSE, Program, TRUE, Term, Terms};
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -48,10 +48,12 @@ impl SmtSession<'_> {
         let is_proved = self.smt.options.simplify
             && self.smt.objects.is_none()
             && match_all_blocks(self.smt, &mut self.solver, budget);
-        self.solver.stats.record(Method::Windows.name(), start);
+        self.solver
+            .stats
+            .record(&ProofMethod::Windows.name(), start);
         tracing::debug!(allowance, is_proved, "tried windows");
         if is_proved {
-            self.answer = SmtAnswer::proved_by(Method::Windows);
+            self.answer = SmtAnswer::proved_by(ProofMethod::Windows);
         }
         is_proved
     }

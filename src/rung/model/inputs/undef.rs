@@ -11,7 +11,7 @@ use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
 use crate::rung::model::judge::{Judge, Judgement};
 use crate::rung::model::model_result::ModelResult;
-use crate::runtime::budget::{Budget, Exhausted, MILLISECOND};
+use crate::runtime::budget::{Budget, Exhausted, MILLISECOND, Share};
 use dashu_int::UBig;
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
@@ -175,8 +175,13 @@ impl Model<'_> {
     }
 
     /// Looks for a violation that needs such an undef, starting from `aim` if there is one. `None`
-    /// if there is no reason to look.
-    pub fn sample_undef(&self, aim: Option<Candidate>, budget: &Budget) -> Option<ModelResult> {
+    /// if there is no reason to look. It uses at most `share` of `budget`.
+    pub fn sample_undef(
+        &self,
+        aim: Option<Candidate>,
+        share: Share,
+        budget: &Budget,
+    ) -> Option<ModelResult> {
         let [_, tgt] = self.undef_reads()?;
         let milliseconds = match self.may_spread_undef() {
             true if aim.is_some() => 400,
@@ -185,7 +190,7 @@ impl Model<'_> {
             false if tgt.repeats > 0 => 4,
             false => return None,
         };
-        let budget = budget.counted((milliseconds * MILLISECOND).min(budget.left() / 2));
+        let budget = budget.counted((milliseconds * MILLISECOND).min(share.of(budget)));
         let mut result = ModelResult::default();
         if let Ok(Some(candidate)) = self.find_undef_violation(aim, &budget) {
             result.candidates.push(candidate);

@@ -11,12 +11,22 @@ use super::value::{Set, Tuple};
 use super::{Model, explain};
 use crate::ir::{Pointer, Scalar};
 use crate::rung::evidence::{Behaviour, Candidate, Counterexample, Environment};
-use crate::runtime::budget::{Budget, Exhausted};
+use crate::runtime::budget::{Budget, Exhausted, Share};
 use scene::SceneBuilder;
 use traced::Traced;
 
 /// The most starts and ends of objects that are tightened for a counterexample.
 const MOST_BOUNDS: usize = 16;
+
+/// How much of the remaining budget each effort of a replay may use, in the order in which they are
+/// tried. The last effort, `Effort::THOROUGH`, gets all that is left.
+#[derive(Clone, Copy)]
+pub struct ReplayShares {
+    /// For `Effort::REPLAY`.
+    pub first: Share,
+    pub quick: Share,
+    pub hinted: Share,
+}
 
 pub enum Replay {
     Confirmed(Box<Counterexample>),
@@ -68,14 +78,14 @@ fn first_violation<'j>(judge: &'j Judge<'_>) -> Result<Option<Violation<'j>>, Ex
 
 impl Model<'_> {
     /// Tries several efforts in turn, each with a share of what is left of the budget.
-    pub fn replay(&self, candidate: &Candidate, budget: &Budget) -> Replay {
+    pub fn replay(&self, candidate: &Candidate, shares: ReplayShares, budget: &Budget) -> Replay {
         for (effort, share) in [
-            (Effort::REPLAY, 8),
-            (Effort::QUICK, 8),
-            (Effort::HINTED, 2),
-            (Effort::THOROUGH, 1),
+            (Effort::REPLAY, shares.first),
+            (Effort::QUICK, shares.quick),
+            (Effort::HINTED, shares.hinted),
+            (Effort::THOROUGH, Share::ALL),
         ] {
-            let budget = budget.slice(budget.left() / share);
+            let budget = budget.share(share);
             let mut judge = Judge::new(self, effort, &candidate.hints, &budget);
             match self.replay_with(&mut judge, candidate) {
                 Ok(Replay::Unconfirmed) | Err(Exhausted) => {}

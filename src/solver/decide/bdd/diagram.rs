@@ -8,7 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// `edge ^ 1` is the negation of `edge`. Equal functions are equal edges.
 pub type Edge = u32;
 /// A variable, named by its place in the order. The least rank is nearest to the root.
-pub type Rank = u32;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank(pub u32);
+
+impl Rank {
+    /// The leaf comes after every variable.
+    const LEAF: Rank = Rank(u32::MAX);
+}
 
 pub const NEVER: Edge = 0;
 pub const ALWAYS: Edge = 1;
@@ -46,7 +52,7 @@ fn hash([first, second, third]: [u32; 3]) -> usize {
 impl Diagrams {
     pub fn new() -> Diagrams {
         let leaf = Node {
-            rank: Rank::MAX,
+            rank: Rank::LEAF,
             low: NEVER,
             high: NEVER,
         };
@@ -96,7 +102,7 @@ impl Diagrams {
 
     /// The endless sequence of slots to try for `node`.
     fn probes(&self, node: Node) -> impl Iterator<Item = usize> {
-        (hash([node.rank, node.low, node.high])..).map(|slot| slot & (self.unique.len() - 1))
+        (hash([node.rank.0, node.low, node.high])..).map(|slot| slot & (self.unique.len() - 1))
     }
 
     #[cold]
@@ -256,7 +262,7 @@ impl Diagrams {
         self.work_done += inputs.len() as u64 / 4;
         self.count_work()?;
         let outputs = match inputs.iter().map(|edge| self.rank(*edge)).min() {
-            None | Some(Rank::MAX) => evaluate(&inputs),
+            None | Some(Rank::LEAF) => evaluate(&inputs),
             Some(rank) => {
                 let cofactors = inputs.iter().map(|edge| self.cofactors(*edge, rank));
                 let (low_inputs, high_inputs) = cofactors.unzip();

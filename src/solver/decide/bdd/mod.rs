@@ -7,7 +7,7 @@ mod circuits;
 mod diagram;
 mod order;
 
-use crate::runtime::budget::Budget;
+use crate::runtime::budget::{Budget, Share};
 use crate::solver::terms::{Assignment, Node, Operator, Program, Term, Terms, fold};
 use crate::solver::{Prefix, Quantifier};
 use circuits::{Bits, distinct_bits};
@@ -19,11 +19,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// About how many operations on diagram nodes make one step of a budget.
 const WORK_PER_STEP: u64 = 20;
 /// One diagram may take this fraction of the remaining budget, which leaves time for other methods.
-const BUDGET_DIVISOR: u64 = 4;
+const DIAGRAM_SHARE: Share = Share::new(1, 4);
 /// Operations on diagrams recurse once for each variable, so this bounds the depth of the stack.
 const MAX_VARIABLES: usize = 6000;
 /// The rank of a variable is `level * RANKS_PER_LEVEL + n`, where `n` orders it within its level.
-const RANKS_PER_LEVEL: Rank = 1 << 14;
+const RANKS_PER_LEVEL: u32 = 1 << 14;
 
 /// How many operations on nodes a diagram may take.
 #[derive(Clone, Copy, Debug)]
@@ -49,9 +49,10 @@ impl WorkLimits {
     };
 
     fn within(self, budget: &Budget) -> WorkLimits {
-        let share = budget.left().saturating_mul(WORK_PER_STEP / BUDGET_DIVISOR);
+        let work_per_step = DIAGRAM_SHARE.of_amount(WORK_PER_STEP);
+        let allowed_work = budget.left().saturating_mul(work_per_step);
         WorkLimits {
-            total: self.total.min(share),
+            total: self.total.min(allowed_work),
             ..self
         }
     }
@@ -285,7 +286,8 @@ impl<'t> Blaster<'t> {
         }
         let mut bits = Bits::with_capacity(width as usize);
         for bit in 0..width {
-            let rank = self.order.level(term, width, bit) * RANKS_PER_LEVEL + earlier as Rank;
+            let level = self.order.level(term, width, bit);
+            let rank = Rank(level * RANKS_PER_LEVEL + earlier as u32);
             self.variables.insert(rank, (term, bit as usize));
             bits.push(self.diagrams.variable(rank));
         }

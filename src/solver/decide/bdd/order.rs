@@ -4,7 +4,6 @@
 //! Bits that meet in an operation should be neighbours in the order. In `(x << 3) + y`, bit `i` of
 //! `x` is placed beside bit `i + 3` of `y`.
 
-use super::diagram::Rank;
 use crate::solver::terms::{FloatOperator, Operator, Term, Terms};
 use dashu_int::ops::BitTest;
 use rustc_hash::FxHashMap;
@@ -54,14 +53,14 @@ impl VariableOrder {
     ///
     /// High bits come before low bits. Each carry of a sum then adds a node above the previous
     /// carry, and shares the rest of it.
-    pub fn level(&self, term: Term, width: u32, bit: u32) -> Rank {
+    pub fn level(&self, term: Term, width: u32, bit: u32) -> u32 {
         match self.amount_bits.get(&term) {
             _ if width == 1 => 0,
             Some(count) if bit < *count => CONTROL_LEVELS - bit,
             _ => {
                 let reach = i64::from(MAX_WIDTH);
                 let position = i64::from(bit) + self.root_position(term).bit.clamp(-reach, reach);
-                CONTROL_LEVELS + (3 * reach - position) as Rank
+                CONTROL_LEVELS + (3 * reach - position) as u32
             }
         }
     }

@@ -11,12 +11,15 @@ use super::inquiry::Inquiry;
 use super::minimal::{self, MinimalSets, Set, Wanted};
 use crate::ir::{self, BlockId, Definition, Function, ValueId};
 use crate::proof::verdict::Report;
+use crate::runtime::budget::Share;
 use annotation::{Annotation, Attribute, Place};
 use indexmap::IndexMap;
 use std::{cell::RefCell, collections::BTreeMap};
 
-/// One check may use this fraction (1/n) of the remaining budget.
-const PARTS_FOR_A_CHECK: u64 = 10;
+/// For the check of one set of edits.
+const CHECK_SHARE: Share = Share::new(1, 10);
+/// For a search among sets of edits that must leave time for a later one.
+const SEARCH_SHARE: Share = Share::new(1, 2);
 
 #[derive(Clone, Copy)]
 enum Edit {
@@ -127,7 +130,7 @@ impl<'i> EditSearch<'i> {
         for at in set {
             self.edits[*at].apply(&mut functions);
         }
-        let variant = self.inquiry.variant(&functions)?.share(PARTS_FOR_A_CHECK);
+        let variant = self.inquiry.variant(&functions)?.share(CHECK_SHARE);
         let report = variant.check();
         if report.verdict.holds()? && !report.vacuous {
             self.proofs
@@ -192,7 +195,7 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
         }
         _ => Sides::Source,
     };
-    let half = inquiry.share(2);
+    let half = inquiry.share(SEARCH_SHARE);
     let drops = EditSearch::new(
         &half,
         Annotation::all_on(source)
@@ -279,7 +282,7 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         .into_iter()
         .map(|flag| Edit::Add(Sides::Source, flag));
     let all = drops().chain(freezes).chain(noundefs).chain(source_flags);
-    let half = inquiry.share(2);
+    let half = inquiry.share(SEARCH_SHARE);
     let mut repairs = IndexMap::new();
     let mut complete = true;
     // The drops come first in `all`, so they have the same indices in both searches.

@@ -10,7 +10,13 @@ use super::inquiry::Inquiry;
 use super::precondition::{self, ProvedCondition};
 use super::variables::{MOST_VARIABLES, names_of, widths_of};
 use crate::ir::{self, Attributes, Definition, Function, Parameter, Type, ValueId};
+use crate::runtime::budget::Share;
 use slots::Slot;
+
+/// For all choices of constants to generalize, which divide it evenly.
+const PLANS_SHARE: Share = Share::new(5, 6);
+/// For finding expressions for the target's constants.
+const EXPRESSIONS_SHARE: Share = Share::new(1, 2);
 
 /// What each symbol subtracts from a result's cost, in the units of an expression's cost.
 const WORTH_OF_A_SYMBOL: i64 = 5;
@@ -79,7 +85,7 @@ fn with_symbols(
         variables.push(add_symbol(&mut with_unknowns, ir::Side::Target, slot));
     }
     let expressions = expressions::find(
-        &inquiry.variant(&with_unknowns)?.share(2),
+        &inquiry.variant(&with_unknowns)?.share(EXPRESSIONS_SHARE),
         &variables,
         &original,
         &unknowns,
@@ -145,9 +151,13 @@ pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         return Err(Obstacle::TooManyConstants(MOST_VARIABLES));
     }
     let tries = plans.iter().zip((1..=plans.len() as u64).rev());
-    let most = inquiry.most();
+    let most = inquiry.share(PLANS_SHARE);
     let all = tries.filter_map(|(slots, still_to_try)| {
-        with_symbols(&most.share(still_to_try), functions.clone(), slots)
+        with_symbols(
+            &most.share(Share::new(1, still_to_try)),
+            functions.clone(),
+            slots,
+        )
     });
     let best = all
         .min_by_key(|general| general.cost)

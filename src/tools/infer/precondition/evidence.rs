@@ -7,17 +7,18 @@ use super::sample::Sample;
 use super::table::Table;
 use crate::proof::Options;
 use crate::rung::evidence::{Undef, Validity};
+use crate::runtime::budget::Share;
 use crate::tools::infer::answer::{Coverage, Obstacle};
 use crate::tools::infer::formula::{Condition, Point, Points, Vocabulary};
 use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::variables::{names_of, widths_of};
 
 const SAMPLED_POINTS: usize = 600;
-/// Each step may use this fraction (1/n) of the remaining budget.
-const PARTS_FOR_A_TABLE: u64 = 2;
-const PARTS_FOR_A_NARROW_TABLE: u64 = 3;
-const PARTS_FOR_A_SAMPLE: u64 = 4;
-const PARTS_FOR_THE_WEAKEST: u64 = 2;
+// How much of the remaining budget each step may use.
+const TABLE_SHARE: Share = Share::new(1, 2);
+const NARROW_TABLE_SHARE: Share = Share::new(1, 3);
+const SAMPLE_SHARE: Share = Share::new(1, 4);
+const WEAKEST_SHARE: Share = Share::new(1, 2);
 
 /// Returns the condition, and how many of the valid cases it admits. No argument is undef here: the
 /// caller deals with that.
@@ -44,16 +45,11 @@ pub fn learn(
         widths_of(&functions[0], variables),
         inquiry.pair.functions(),
     );
-    let (table, sample) = match Table::at_given_widths(&inquiry.share(PARTS_FOR_A_TABLE), variables)
-    {
+    let (table, sample) = match Table::at_given_widths(&inquiry.share(TABLE_SHARE), variables) {
         Some(table) => (Some(table), Sample::default()),
         None => (
-            Table::narrow(&inquiry.share(PARTS_FOR_A_NARROW_TABLE), variables),
-            Sample::new(
-                &inquiry.share(PARTS_FOR_A_SAMPLE),
-                variables,
-                SAMPLED_POINTS,
-            ),
+            Table::narrow(&inquiry.share(NARROW_TABLE_SHARE), variables),
+            Sample::new(&inquiry.share(SAMPLE_SHARE), variables, SAMPLED_POINTS),
         ),
     };
     let is_ever_valid = table
@@ -84,7 +80,7 @@ pub fn learn(
     let mut obstacle = Obstacle::NoCondition;
     for (aim, table) in attempts {
         let inquiry = &if aim == Aim::Weakest {
-            inquiry.share(PARTS_FOR_THE_WEAKEST)
+            inquiry.share(WEAKEST_SHARE)
         } else {
             inquiry.clone()
         };

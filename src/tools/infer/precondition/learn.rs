@@ -8,11 +8,15 @@ use super::table::Table;
 use crate::ir::Side;
 use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Validity;
+use crate::runtime::budget::Share;
 use crate::tools::infer::formula::{
     Condition, Lowering, MOST_ROWS, Point, Points, Rows, Vocabulary,
 };
 use crate::tools::infer::inquiry::Inquiry;
 use std::collections::VecDeque;
+
+/// For the check of one candidate condition.
+const CHECK_SHARE: Share = Share::new(1, 2);
 
 /// The most nodes in an atom, for each attempt in turn.
 const SIZES: [usize; 5] = [2, 3, 4, 5, 6];
@@ -110,7 +114,7 @@ impl Learner<'_> {
             verdict,
             counterexample,
             ..
-        } = self.inquiry.variant(&functions)?.share(2).check();
+        } = self.inquiry.variant(&functions)?.share(CHECK_SHARE).check();
         let Some(counterexample) = counterexample else {
             return (verdict == Verdict::Proved).then(Vec::new);
         };

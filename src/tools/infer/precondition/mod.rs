@@ -19,9 +19,16 @@ use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
 use super::variables::{integers, names_of, widths_of};
 use crate::ir::{Function, Side};
-use crate::runtime::budget::MILLISECOND;
+use crate::runtime::budget::{MILLISECOND, Share};
 use crate::tools::widths::Family;
 use std::collections::BTreeMap;
+
+/// For learning the condition. The rest is kept for proving it with undef arguments.
+const LEARNING_SHARE: Share = Share::new(5, 6);
+/// For the check with one set of `noundef` arguments.
+const NOUNDEF_CHECK_SHARE: Share = Share::new(1, 2);
+/// For the check of the condition at one other width.
+const OTHER_WIDTH_SHARE: Share = Share::new(3, 4);
 
 /// The widths at which a condition is tried too, each with its time limit in milliseconds. The most
 /// common width gets the most time.
@@ -67,7 +74,8 @@ pub fn infer(
     required: Option<&Point>,
 ) -> Result<ProvedCondition, Obstacle> {
     let source = &inquiry.pair.source;
-    let (condition, coverage) = evidence::learn(&inquiry.most(), variables, required)?;
+    let (condition, coverage) =
+        evidence::learn(&inquiry.share(LEARNING_SHARE), variables, required)?;
     let text = condition.text(&names_of(source, variables));
 
     // The condition was learnt without undef. Find the fewest arguments that must not be undef.
@@ -87,7 +95,7 @@ pub fn infer(
         |set| {
             let (functions, lines) =
                 assumed(inquiry.functions(), variables, &condition, &places(set));
-            let variant = inquiry.variant(&functions)?.share(2);
+            let variant = inquiry.variant(&functions)?.share(NOUNDEF_CHECK_SHARE);
             let report = variant.check();
             tried.insert(set.clone(), (lines, variant.proof(&report)));
             if report.vacuous {
@@ -144,7 +152,7 @@ impl ProvedCondition {
                 let mut variant = self.plain.variant(&functions)?;
                 variant.budget = whole
                     .budget
-                    .slice((millis * MILLISECOND).min(whole.budget.left() / 4 * 3));
+                    .share(OTHER_WIDTH_SHARE.at_most(millis * MILLISECOND));
                 let report = variant.check();
                 (!report.vacuous).then_some(OtherWidth {
                     width,

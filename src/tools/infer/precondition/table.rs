@@ -3,6 +3,7 @@
 use super::Example;
 use crate::ir::Pair;
 use crate::rung::evidence::Validity;
+use crate::runtime::budget::Share;
 use crate::search;
 use crate::tools::infer::answer::Coverage;
 use crate::tools::infer::formula::{Condition, MOST_ROWS, Point, Points, ones};
@@ -10,6 +11,9 @@ use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::variables::widths_of;
 use crate::tools::widths::Family;
 use std::rc::Rc;
+
+/// For the table of one narrowed variant, since the next is tried if it fails.
+const NARROWED_SHARE: Share = Share::new(1, 2);
 
 /// The most bits that the variables of a narrower table may have together.
 const MOST_VARIABLE_BITS: u32 = 20;
@@ -75,7 +79,7 @@ impl Table {
                 let is_narrowed = Family::of(&variant.pair).ok()?.main != family.main;
                 Some(Table {
                     is_narrowed,
-                    ..Table::at_given_widths(&variant.share(2), variables)?
+                    ..Table::at_given_widths(&variant.share(NARROWED_SHARE), variables)?
                 })
             })
     }
