@@ -1,6 +1,6 @@
 //! The instructions that compute pointers or access memory.
 
-use super::{Aliasing, CallSite, Flags, Op, Type, ValueId};
+use super::{Aliasing, CallSite, Flags, Op, Reason, Type, ValueId};
 use std::{ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,9 +83,9 @@ pub enum MemoryOp {
     /// An intrinsic that is only a hint to passes. If its site has alias scopes, it is
     /// `llvm.experimental.noalias.scope.decl`, and starts a new instance of each.
     Marker,
-    /// Inserted where an instruction violates an attribute, with the name of the cause. It is
+    /// Inserted where an instruction violates an attribute, with the reason to report. It is
     /// undefined behaviour, unless it has an operand that is zero, null or poison.
-    Violation(&'static str),
+    Violation(Reason),
 }
 
 /// The allocator that a heap object belongs to.

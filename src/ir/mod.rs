@@ -53,6 +53,7 @@ mod pair;
 mod platform;
 mod pointer;
 mod print;
+mod reason;
 mod symbols;
 mod transform;
 mod types;
@@ -64,7 +65,7 @@ pub use approximation::{Approximation, ApproximationKind, Direction};
 pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
 pub use calls::{AccessKind, Call, CallAttributes, CallForm, CallSite, Callee};
 pub use floats::{Denormals, Flushing, Format};
-pub use function::{FactOrigin, Function, Parameter};
+pub use function::{FactOrigin, Function, Original, OriginalKind, Parameter};
 pub use globals::{Body, Cell, Declaration, Global};
 pub use indices::{BlockId, LoopId, Side, ValueId};
 pub use instruction::{Block, Compute, Definition, Terminator, Value};
@@ -76,6 +77,7 @@ pub use pair::{Module, Pair};
 pub use platform::Platform;
 pub use pointer::{AddressSpace, OBJECT_BITS, PROVENANCE_BITS, Pointer, TAG_BITS};
 pub use print::{convention_text, group_text, joined_in_runs, signed_text};
+pub use reason::Reason;
 pub use symbols::{
     Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses, transitive_closure,
 };

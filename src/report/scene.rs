@@ -119,6 +119,7 @@ pub fn divergence(scene: &Scene) -> Option<String> {
             offset,
             instruction,
             cause,
+            ..
         } => {
             format!(
                 "at {}, the target's `{instruction}` breaks {cause}",

@@ -19,6 +19,7 @@ mod convergence;
 mod header;
 mod inline;
 mod library;
+mod originals;
 mod prepare;
 mod violations;
 

@@ -1,16 +1,18 @@
 //! Makes the violation of an attribute explicit, as a [`MemoryOp::Violation`] instruction that the
 //! rungs run like any other.
 
+use super::originals;
 use crate::ir::analysis::Effects;
 use crate::ir::{
     ApproximationKind, BlockId, CallAttributes, Compute, Definition, Direction, Flags,
-    FnAttributes, Function, MemoryInstruction, MemoryOp, Op, Terminator, Type, Usage, ValueId,
+    FnAttributes, Function, MemoryInstruction, MemoryOp, Op, Reason, Terminator, Type, Usage,
+    ValueId,
 };
 
 /// Undefined behaviour with this cause, unless the value `unless_zero` is zero, null or poison.
 #[derive(Clone, Copy)]
 struct Violation {
-    cause: &'static str,
+    cause: Reason,
     unless_zero: Option<ValueId>,
 }
 
@@ -26,9 +28,7 @@ impl Violation {
     /// Inserts it before the instruction `id`, whose text and source line it takes.
     fn insert_before(self, function: &mut Function, id: ValueId) {
         let added = function.insert_before(id, Type::Void, self.definition());
-        function
-            .originals
-            .insert(added, function.instruction_text(id));
+        originals::record_check(function, added, id);
         if let Some(line) = function.lines.get(&id).cloned() {
             function.lines.insert(added, line);
         }
@@ -36,39 +36,39 @@ impl Violation {
 }
 
 /// The cause to report for an instruction that violates these attributes.
-fn cause(fn_attributes: FnAttributes, usage: Usage) -> Option<&'static str> {
+fn cause(fn_attributes: FnAttributes, usage: Usage) -> Option<Reason> {
     let causes = [
         (
             usage.contains(Usage::NOFREE),
-            "nofree: the parameter is freed",
+            Reason::Explained("nofree", "the parameter is freed"),
         ),
         (
             usage.contains(Usage::NO_WRITE),
-            "readonly: the parameter is written through",
+            Reason::Explained("readonly", "the parameter is written through"),
         ),
         (
             usage.intersects(Usage::KEEPS_NO_PROVENANCE),
-            "captures: the parameter is left in memory",
+            Reason::Explained("captures", "the parameter is left in memory"),
         ),
         (
             fn_attributes.contains(FnAttributes::NOFREE),
-            "nofree: the function frees memory",
+            Reason::Explained("nofree", "the function frees memory"),
         ),
         (
             fn_attributes.contains(FnAttributes::NOSYNC),
-            "nosync: the function synchronises with other threads",
+            Reason::Explained("nosync", "the function synchronises with other threads"),
         ),
         (
             fn_attributes.contains(FnAttributes::NORECURSE),
-            "norecurse: the function calls itself",
+            Reason::Explained("norecurse", "the function calls itself"),
         ),
         (
             fn_attributes.contains(FnAttributes::WILLRETURN),
-            "willreturn: the function calls itself for ever",
+            Reason::Explained("willreturn", "the function calls itself for ever"),
         ),
         (
             fn_attributes.intersects(FnAttributes::WRITES_NOTHING),
-            "memory: the function may not write there",
+            Reason::Explained("memory", "the function may not write there"),
         ),
     ];
     causes
@@ -84,7 +84,10 @@ pub fn mark_certain(body: &mut Function, effects: &Effects, claims: &CallAttribu
         if claims.fn_attributes.contains(FnAttributes::SPECULATABLE)
             && effect.against.intersects(FnAttributes::WRITES_NOTHING)
         {
-            let cause = "speculatable: the function has an effect besides its result";
+            let cause = Reason::Explained(
+                "speculatable",
+                "the function has an effect besides its result",
+            );
             Violation { cause, unless_zero }.insert_before(body, effect.at);
         }
         let usage = effect
@@ -103,7 +106,7 @@ fn insert_equality_check(
     block: BlockId,
     place: usize,
     [first, second]: [ValueId; 2],
-    cause: &'static str,
+    cause: Reason,
 ) -> Option<ValueId> {
     let operands = vec![first, second];
     let comparison = match &function.values[first].ty {
@@ -126,7 +129,7 @@ fn insert_equality_check(
 /// Checks `returned` on a parameter, at each `ret` of a body that is about to be inlined. Returns
 /// false if the type cannot be compared.
 pub fn check_returned_by_body(body: &mut Function, parameter: usize) -> bool {
-    const CAUSE: &str = "returned: the function returns another value";
+    const CAUSE: Reason = Reason::Explained("returned", "the function returns another value");
     let argument = body.parameters[parameter].value;
     for block in body.blocks.indices() {
         let Terminator::Return(Some(result)) = body.blocks[block].terminator else {
@@ -136,14 +139,14 @@ pub fn check_returned_by_body(body: &mut Function, parameter: usize) -> bool {
         let Some(check) = insert_equality_check(body, block, end, [result, argument], CAUSE) else {
             return false;
         };
-        body.originals.insert(check, body.terminator_text(block));
+        originals::record_return_check(body, check, block);
     }
     true
 }
 
 /// Checks `returned` on an argument of an intrinsic, after each such call in the target.
 pub fn check_returned_by_intrinsics(target: &mut Function) {
-    const CAUSE: &str = "returned: the call gives another value";
+    const CAUSE: Reason = Reason::Explained("returned", "the call gives another value");
     for block in target.blocks.indices() {
         for place in (0..target.blocks[block].body.len()).rev() {
             let id = target.blocks[block].body[place];
@@ -153,7 +156,7 @@ pub fn check_returned_by_intrinsics(target: &mut Function) {
             if let Some(check) =
                 insert_equality_check(target, block, place + 1, [id, argument], CAUSE)
             {
-                target.originals.insert(check, target.instruction_text(id));
+                originals::record_check(target, check, id);
             } else {
                 let place = target.place_of(id);
                 target.approximate(ApproximationKind::Attribute, Direction::BlocksProof, place);
@@ -189,7 +192,7 @@ fn violation_by_intrinsic(function: &Function, id: ValueId) -> Option<Violation>
     let site = definition.site()?;
     if site.fn_attributes.contains(FnAttributes::NORETURN) {
         return Some(Violation {
-            cause: "noreturn: the call returns",
+            cause: Reason::Explained("noreturn", "the call returns"),
             unless_zero: None,
         });
     }
@@ -199,10 +202,10 @@ fn violation_by_intrinsic(function: &Function, id: ValueId) -> Option<Violation>
                 .fn_attributes
                 .contains(FnAttributes::WRITES_NO_ARGUMENT) =>
         {
-            "memory: the call may not write there"
+            Reason::Explained("memory", "the call may not write there")
         }
         Copy | Move | Fill if site.arguments[0].pointer.usage.contains(Usage::NO_WRITE) => {
-            "readonly: the argument is written through"
+            Reason::Explained("readonly", "the argument is written through")
         }
         _ => return None,
     };

@@ -30,7 +30,8 @@ impl Function {
     }
 }
 
-/// Hashes all that a verdict can depend on, which is everything but source locations.
+/// Hashes all that a verdict can depend on, which is everything but source locations and
+/// the marks that only shorten a printed run.
 impl Hash for Function {
     fn hash<H: Hasher>(&self, state: &mut H) {
         // The pattern has no `..`, so that a new field cannot be forgotten.
@@ -60,6 +61,7 @@ impl Hash for Function {
             library_calls,
             is_local,
             callees_have_results,
+            inlining_glue: _,
             lines: _,
             terminator_lines: _,
             columns: _,

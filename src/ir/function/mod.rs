@@ -3,6 +3,9 @@
 mod calls;
 mod features;
 mod identity;
+mod originals;
+
+pub use originals::{Original, OriginalKind};
 
 use super::{
     Approximation, ApproximationKind, Attributes, Block, BlockId, Compute, Definition, Direction,
@@ -10,6 +13,7 @@ use super::{
     Value, ValueId,
 };
 use index_vec::{IndexVec, index_vec};
+use originals::InliningGlue;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -52,9 +56,9 @@ pub struct Function {
     /// the types and metadata that are kept only as text.
     pub context: BTreeSet<String>,
     pub personality: Option<ValueId>,
-    /// For an instruction that rungs put in the place of one of the user's, the text of the user's
-    /// instruction.
-    pub originals: BTreeMap<ValueId, String>,
+    /// For an instruction that rungs put in the place of one of the user's, the user's instruction.
+    pub originals: BTreeMap<ValueId, Original>,
+    pub inlining_glue: InliningGlue,
     /// For a value inlined from the body of a library function, the user's call of that function.
     pub library_calls: BTreeMap<ValueId, ValueId>,
     /// No other module can call it.

@@ -3,7 +3,7 @@
 use super::{convention_text, joined};
 use crate::ir::{
     Attributes, BlockId, Call, CallForm, CallSite, Compute, Definition, Flags, Form, Function,
-    Mode, Op, Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp, quoted,
+    Mode, Op, OriginalKind, Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp, quoted,
 };
 use dashu_int::UBig;
 use std::fmt;
@@ -72,7 +72,7 @@ impl Function {
     /// user's text.
     pub fn instruction_text(&self, id: ValueId) -> String {
         if let Some(original) = self.originals.get(&id) {
-            return original.clone();
+            return original.text.clone();
         }
         let ty = &self.values[id].ty;
         let indices = |path: &[u32]| joined(path.iter().map(u32::to_string));
@@ -127,6 +127,28 @@ impl Function {
         }
     }
 
+    /// The name of the intrinsic that an instruction calls, with its type suffixes and without the
+    /// `@`: `llvm.smax.i32`. `None` if the instruction is not printed as a call of an intrinsic.
+    pub fn intrinsic_name(&self, id: ValueId) -> Option<String> {
+        if let Some(original) = self.originals.get(&id)
+            && let OriginalKind::Intrinsic { name } = &original.kind
+        {
+            return Some(name.clone());
+        }
+        let ty = &self.values[id].ty;
+        match &self.values[id].definition {
+            Definition::Compute(compute) if compute.site.is_some() => {
+                Some(self.scalar_intrinsic_name(ty, compute))
+            }
+            Definition::Vector(vector) if vector.site.is_some() => {
+                Some(self.vector_intrinsic_name(ty, vector.op, &vector.operands))
+            }
+            Definition::Memory(instruction) => self.memory_intrinsic_name(ty, instruction),
+            Definition::Trap => Some("llvm.trap".into()),
+            _ => None,
+        }
+    }
+
     /// An operand with its type and attributes: `ptr nonnull %p`.
     pub(super) fn attributed(&self, id: ValueId, attributes: &Attributes) -> String {
         let ty = &self.values[id].ty;
@@ -154,7 +176,7 @@ impl Function {
                 compute.flags,
                 ty,
                 site,
-                &self.intrinsic_name(ty, compute),
+                &self.scalar_intrinsic_name(ty, compute),
                 arguments,
             );
         }
@@ -176,7 +198,7 @@ impl Function {
         }
     }
 
-    fn intrinsic_name(
+    fn scalar_intrinsic_name(
         &self,
         ty: &Type,
         Compute {
@@ -230,19 +252,24 @@ impl Function {
                 joined(operands.iter().enumerate().map(typed))
             );
         };
+        intrinsic_text(
+            Flags::NONE,
+            ty,
+            site,
+            &self.vector_intrinsic_name(ty, *op, operands),
+            self.arguments(operands, site),
+        )
+    }
+
+    fn vector_intrinsic_name(&self, ty: &Type, op: VectorOp, operands: &[ValueId]) -> String {
+        let operand = |at: usize| &self.values[operands[at]].ty;
         let types = match op {
             VectorOp::ExtractPart | VectorOp::ActiveLanes => vec![ty, operand(0)],
             VectorOp::InsertPart => vec![ty, operand(1)],
             VectorOp::Deinterleave(_) => vec![operand(0)],
             _ => vec![ty],
         };
-        intrinsic_text(
-            Flags::NONE,
-            ty,
-            site,
-            &mangled(op.name(), &types),
-            self.arguments(operands, site),
-        )
+        mangled(op.name(), &types)
     }
 
     /// Leaves out the call's function attributes.

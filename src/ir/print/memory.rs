@@ -5,23 +5,21 @@
 
 use super::instruction::{intrinsic_text, mangled};
 use super::{joined, metadata::scope_list_text};
-use crate::ir::{Bundle, CallSite, Flags, Function, MemoryInstruction, MemoryOp, Type, ValueId};
+use crate::ir::{
+    Aliasing, Bundle, CallSite, Flags, Function, MemoryInstruction, MemoryOp, Type, ValueId,
+};
 
 impl Function {
     pub(super) fn memory_text(&self, ty: &Type, instruction: &MemoryInstruction) -> String {
         let operands = &instruction.operands;
-        let type_of = |at: usize| &self.values[operands[at]].ty;
         let typed = || joined(operands.iter().map(|id| self.typed(*id)));
-        let by_lane = |pointer: usize, many: &'static str, one: &'static str| {
-            if type_of(pointer).is_vector() {
-                many
-            } else {
-                one
-            }
+        let name = || {
+            self.memory_intrinsic_name(ty, instruction)
+                .expect("an operation without an opcode is printed as a call")
         };
-        let (name, types) = match &instruction.op {
-            MemoryOp::Global(at) => return format!("@{}", self.globals[*at].name),
-            MemoryOp::Members => return ty.bracketed(typed()),
+        match &instruction.op {
+            MemoryOp::Global(at) => format!("@{}", self.globals[*at].name),
+            MemoryOp::Members => ty.bracketed(typed()),
             MemoryOp::Alloca { element, align, .. } => {
                 let count = if typed() == "i32 1" {
                     String::new()
@@ -33,27 +31,77 @@ impl Function {
                     .replacen("ptr", ",", 1)
                     .trim_end_matches(',')
                     .into();
-                return format!("alloca {element}{count}, align {align}{space}");
+                format!("alloca {element}{count}, align {align}{space}")
             }
             MemoryOp::Load(access) => {
-                return format!("load {ty}, {}, align {}", typed(), access.align);
+                format!("load {ty}, {}, align {}", typed(), access.align)
             }
-            MemoryOp::Store(access) => return format!("store {}, align {}", typed(), access.align),
+            MemoryOp::Store(access) => format!("store {}, align {}", typed(), access.align),
             MemoryOp::Gep { element, flags, .. } => {
-                return format!("getelementptr{} {element}, {}", flags.text(), typed());
+                format!("getelementptr{} {element}, {}", flags.text(), typed())
             }
             MemoryOp::Compare(op, flags) => {
                 let (_, predicate) = op.predicate().unwrap_or_default();
                 let first = self.typed(operands[0]);
-                return format!(
+                format!(
                     "icmp{} {predicate} {first}, {}",
                     flags.text(),
                     self.operand_text(operands[1])
-                );
+                )
             }
-            MemoryOp::ToInteger => return format!("ptrtoint {} to {ty}", typed()),
-            MemoryOp::ToAddress => return format!("ptrtoaddr {} to {ty}", typed()),
-            MemoryOp::FromInteger => return format!("inttoptr {} to {ty}", typed()),
+            MemoryOp::ToInteger => format!("ptrtoint {} to {ty}", typed()),
+            MemoryOp::ToAddress => format!("ptrtoaddr {} to {ty}", typed()),
+            MemoryOp::FromInteger => format!("inttoptr {} to {ty}", typed()),
+            MemoryOp::Assume(bundles) => self.assume_text(operands, bundles),
+            MemoryOp::Marker if let Some(aliasing) = declared_scopes(instruction) => {
+                format!(
+                    "call void @{}(metadata {})",
+                    name(),
+                    scope_list_text(&aliasing.scopes)
+                )
+            }
+            _ => {
+                let site = instruction
+                    .site
+                    .clone()
+                    .unwrap_or_else(|| CallSite::bare(operands.len()));
+                intrinsic_text(
+                    Flags::NONE,
+                    ty,
+                    &site,
+                    &name(),
+                    self.arguments(operands, &site),
+                )
+            }
+        }
+    }
+
+    /// `None` for an operation that is an instruction or a constant in LLVM.
+    pub(super) fn memory_intrinsic_name(
+        &self,
+        ty: &Type,
+        instruction: &MemoryInstruction,
+    ) -> Option<String> {
+        let operands = &instruction.operands;
+        let type_of = |at: usize| &self.values[operands[at]].ty;
+        let by_lane = |pointer: usize, many: &'static str, one: &'static str| {
+            if type_of(pointer).is_vector() {
+                many
+            } else {
+                one
+            }
+        };
+        let (name, types) = match &instruction.op {
+            MemoryOp::Global(_)
+            | MemoryOp::Members
+            | MemoryOp::Alloca { .. }
+            | MemoryOp::Load(_)
+            | MemoryOp::Store(_)
+            | MemoryOp::Gep { .. }
+            | MemoryOp::Compare(..)
+            | MemoryOp::ToInteger
+            | MemoryOp::ToAddress
+            | MemoryOp::FromInteger => return None,
             MemoryOp::Identity => ("pass", Vec::new()),
             MemoryOp::TailCall { .. } => ("tail", Vec::new()),
             MemoryOp::Mask => ("llvm.ptrmask", vec![ty, type_of(1)]),
@@ -71,35 +119,16 @@ impl Function {
                 by_lane(1, "llvm.masked.scatter", "llvm.masked.store"),
                 vec![type_of(0), type_of(1)],
             ),
-            MemoryOp::Assume(bundles) => return self.assume_text(operands, bundles),
+            MemoryOp::Assume(_) => ("llvm.assume", Vec::new()),
             MemoryOp::Allocate { .. } => ("allocate", Vec::new()),
             MemoryOp::Free(_) => ("free", Vec::new()),
-            MemoryOp::Marker => match instruction
-                .site
-                .as_ref()
-                .and_then(|site| site.aliasing.as_ref())
-            {
-                Some(aliasing) => {
-                    let scopes = scope_list_text(&aliasing.scopes);
-                    return format!(
-                        "call void @llvm.experimental.noalias.scope.decl(metadata {scopes})"
-                    );
-                }
-                None => ("llvm.donothing", Vec::new()),
-            },
+            MemoryOp::Marker if declared_scopes(instruction).is_some() => {
+                ("llvm.experimental.noalias.scope.decl", Vec::new())
+            }
+            MemoryOp::Marker => ("llvm.donothing", Vec::new()),
             MemoryOp::Violation(_) => ("violation", Vec::new()),
         };
-        let site = instruction
-            .site
-            .clone()
-            .unwrap_or_else(|| CallSite::bare(operands.len()));
-        intrinsic_text(
-            Flags::NONE,
-            ty,
-            &site,
-            &mangled(name.into(), &types),
-            self.arguments(operands, &site),
-        )
+        Some(mangled(name.into(), &types))
     }
 
     fn assume_text(&self, operands: &[ValueId], bundles: &[(Bundle, usize)]) -> String {
@@ -116,4 +145,9 @@ impl Function {
         let condition = self.typed(operands[0]);
         format!("call void @llvm.assume({condition}) [ {bundles} ]")
     }
+}
+
+/// The scopes of a [`MemoryOp::Marker`] that is a `llvm.experimental.noalias.scope.decl`.
+fn declared_scopes(marker: &MemoryInstruction) -> Option<&Aliasing> {
+    marker.site.as_ref()?.aliasing.as_deref()
 }

@@ -6,6 +6,7 @@
 //! Each value is text, written like an argument: `i32 7`, or `ptr &A+4` for a pointer 4 bytes into
 //! the object `A`.
 
+use crate::ir::ValueId;
 use serde::{Deserialize, Serialize};
 
 /// The environment of a counterexample, and the first difference between its two runs.
@@ -63,6 +64,10 @@ pub struct Invocation {
     pub kind: CallKind,
     pub callee: String,
     pub arguments: Vec<String>,
+    /// For each argument that is one pointer into an object that the function has allocated, the
+    /// name of that object, such as `%a`. It is empty in a scene that was read from JSON.
+    #[serde(skip)]
+    pub locals: Vec<Option<String>>,
 }
 
 /// How to read [`Invocation::callee`].
@@ -149,6 +154,9 @@ pub enum Divergence {
         block: String,
         offset: i64,
         instruction: String,
+        /// That instruction in the linked target. `None` in a scene that was read from JSON.
+        #[serde(skip)]
+        id: Option<ValueId>,
         cause: String,
     },
     /// For each run, whether the object is alive.

@@ -6,7 +6,7 @@ use super::scalar::float::Number;
 use super::scalar::{Effect, Lane, Shape};
 use super::value::Set;
 use crate::ir::{
-    BlockId, Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Scalar, Terminator,
+    Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Reason, Scalar, Terminator,
     Type, ValueId,
 };
 use crate::ir::{joined_in_runs, signed_text};
@@ -124,24 +124,17 @@ fn is_passed_on(function: &Function, id: ValueId) -> bool {
     ) && !function.originals.contains_key(&id)
 }
 
-/// Whether a step only joins an inlined body to its caller. Linking moves what follows the call
-/// into a block whose label ends in `.rest`, and puts the body's blocks right after that one.
+/// Whether a step only joins an inlined body to its caller.
 fn is_glue(function: &Function, place: Place) -> bool {
-    let is_rest = |block: BlockId| function.labels[block].ends_with(".rest");
+    let glue = &function.inlining_glue;
     match place {
         Place::Terminator(block) => match function.blocks[block].terminator {
-            Terminator::Jump(to) => is_rest(to) || to > 0 && is_rest(to - 1),
+            Terminator::Jump(to) => glue.jump_targets.contains(&to),
             _ => false,
         },
         Place::Value(id) => match &function.values[id].definition {
             Definition::Memory(check) if matches!(check.op, MemoryOp::Violation(_)) => true,
-            Definition::Phi(..) => {
-                function.names[id].ends_with(".result")
-                    && function
-                        .blocks
-                        .iter_enumerated()
-                        .any(|(at, block)| block.body.first() == Some(&id) && is_rest(at))
-            }
+            Definition::Phi(..) => glue.result_phis.contains(&id),
             Definition::Memory(memory) if memory.op == MemoryOp::LifetimeEnd => {
                 memory.site.is_none()
             }
@@ -180,9 +173,9 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
         };
         // Undefined behaviour ends the run, and outweighs any poison before it.
         if traced.cause.is_some() && (call.cause.is_none() || traced.value.is_none()) {
-            call.cause = traced.cause.clone().map(|cause| match cause.name {
-                "an assumed bundle does not hold" => Cause {
-                    name: "not all of the bytes can be read",
+            call.cause = traced.cause.clone().map(|cause| match cause.reason {
+                Reason::FALSE_BUNDLE => Cause {
+                    reason: Reason::Sentence("not all of the bytes can be read"),
                     ..cause
                 },
                 _ => cause,
@@ -274,21 +267,18 @@ fn step(function: &Arc<Function>, traced: &TraceStep, pointer: Namer<'_>) -> Ste
     step
 }
 
-/// The name by which root causes and buckets know a cause. The model's name for it may go on with
-/// an explanation, as in `nounwind: the callee unwinds`.
-///
-/// Stored results and bucket rules hold these names, so a cause without a colon must not be
-/// reworded. In them, a "block" is a memory object.
+/// The name by which root causes and buckets know a cause.
 fn rule_name(cause: &Cause) -> &'static str {
-    match cause.name {
+    match cause.reason.rule() {
         "noundef-is-poison" | "noundef-is-undef" => "noundef",
-        name => name.split_once(':').map_or(name, |(rule, _)| rule),
+        rule => rule,
     }
 }
 
 /// Explains a flag or an attribute that rules out classes of floats.
 fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
-    let (classes, what) = match cause.name {
+    let rule = cause.reason.rule();
+    let (classes, what) = match rule {
         "nnan" => (0b11, "a NaN"),
         "ninf" => (0b10_0000_0100, "infinite"),
         "nofpclass" => (u16::MAX, "ruled out"),
@@ -303,15 +293,15 @@ fn class_text(cause: &Cause, format: Option<Format>) -> Option<String> {
     let culprit = culprit.map_or("the result".into(), |(bits, format)| {
         format.value_text(bits)
     });
-    Some(format!("{}: {culprit} is {what}", cause.name))
+    Some(format!("{rule}: {culprit} is {what}"))
 }
 
-/// Explains a cause with the values that broke it: `nsw: 127 + 1 overflows i8`. A name that is
-/// already a sentence is left as it is.
+/// Explains a cause with the values that broke it: `nsw: 127 + 1 overflows i8`. A reason that is
+/// already in words is left as it is.
 fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> String {
-    if cause.name.contains(' ') {
-        return cause.name.into();
-    }
+    let Reason::Rule(rule) = cause.reason else {
+        return cause.reason.to_string();
+    };
     let compute = match place {
         Place::Value(id) => match &function.values[id].definition {
             Definition::Compute(compute) => Some(compute),
@@ -321,10 +311,8 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
     };
     let op = compute.map(|compute| compute.op);
     let width = compute.map_or(ty.width(), |compute| function.width(compute.operands[0]));
-    let unsigned = matches!(
-        cause.name,
-        "nuw" | "shift-too-far" | "range" | "length-too-great"
-    ) || matches!(op, Some(Op::UDiv | Op::LShr));
+    let unsigned = matches!(rule, "nuw" | "shift-too-far" | "range" | "length-too-great")
+        || matches!(op, Some(Op::UDiv | Op::LShr));
     let format = compute
         .map_or(ty, |compute| &function.values[compute.operands[0]].ty)
         .format();
@@ -347,7 +335,7 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         Some(Op::LShr | Op::AShr) => ">>",
         _ => "/",
     };
-    let why = match cause.name {
+    let why = match rule {
         "nuw" | "nsw" if op.map(Op::form) == Some(Form::Cast) => {
             format!("{a} does not fit in {ty}")
         }
@@ -370,5 +358,5 @@ fn cause_text(function: &Function, place: Place, ty: &Type, cause: &Cause) -> St
         "willreturn" => "the function does not return".into(),
         name => return name.into(),
     };
-    format!("{}: {why}", cause.name)
+    format!("{rule}: {why}")
 }

@@ -2,7 +2,7 @@
 
 use super::memory::Draw;
 use super::value::{Lane, Value};
-use crate::ir::{BlockId, ValueId};
+use crate::ir::{BlockId, Reason, ValueId};
 
 /// Where a step is in its function.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +40,6 @@ impl TraceStep {
 /// A flag, clause or attribute that was violated, and the operands that violated it.
 #[derive(Clone, Debug)]
 pub struct Cause {
-    /// This reaches the JSON output, and stored bucket rules match on it. Do not reword one.
-    pub name: &'static str,
+    pub reason: Reason,
     pub operands: Vec<Lane>,
 }

@@ -5,10 +5,11 @@
 //! of the result.
 
 use super::{declaration_for, fn_attributes_for};
+use crate::frontend::link::originals;
 use crate::ir::{
     Aliasing, ApproximationKind, Attributes, BlockId, Call, CallSite, Declaration, Definition,
-    Direction, Flags, FnAttributes, Function, MemoryInstruction, MemoryOp, Scope, Terminator, Type,
-    ValueId,
+    Direction, Flags, FnAttributes, Function, MemoryInstruction, MemoryOp, OriginalKind, Scope,
+    Terminator, Type, ValueId,
 };
 use index_vec::{IndexVec, index_vec};
 use indexmap::IndexSet;
@@ -48,6 +49,11 @@ pub fn splice(
     splice.copy_values();
     splice.copy_tables();
     splice.caller.blocks[before].terminator = Terminator::Jump(splice.entry);
+    splice
+        .caller
+        .inlining_glue
+        .jump_targets
+        .extend([splice.entry, after]);
     let returned = splice.copy_blocks(after);
     splice.finish_call(id, after, returned);
     // A call after an `llvm.trap` may have been dropped.
@@ -191,8 +197,14 @@ impl Splice<'_> {
             .approximations
             .extend(body.approximations.iter().cloned());
         caller.fact_origins.extend(&body.fact_origins);
-        for (id, text) in &body.originals {
-            caller.originals.insert(copies[*id], text.clone());
+        for (id, original) in &body.originals {
+            let mut original = original.clone();
+            if let OriginalKind::Call { callee, arguments } = &mut original.kind {
+                for operand in arguments.iter_mut().chain([callee]) {
+                    *operand = copies[*operand];
+                }
+            }
+            caller.originals.insert(copies[*id], original);
         }
         for (id, line) in &body.lines {
             caller.lines.insert(copies[*id], line.clone());
@@ -278,6 +290,7 @@ impl Splice<'_> {
         let phi = Definition::Phi(returned, Flags::NONE);
         let mut result = caller.add_value(name.clone(), body.result.clone(), phi);
         caller.blocks[after].body.push(result);
+        caller.inlining_glue.result_phis.insert(result);
         result = apply_attributes(caller, after, result, &name, &body.result_attributes);
         if declared.result != body.result_attributes {
             result = apply_attributes(caller, after, result, &name, &declared.result);
@@ -291,8 +304,7 @@ impl Splice<'_> {
             ranges: call.site.ranges.clone(),
             ..*CallSite::bare(1)
         };
-        let original = caller.instruction_text(id);
-        caller.originals.insert(id, original);
+        originals::record_call(caller, id);
         caller.values[id].definition = identity(result, site);
     }
 }

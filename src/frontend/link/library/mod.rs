@@ -18,6 +18,7 @@ mod output;
 pub use names::{builtin_name, is_folded, is_only_replaced};
 
 use super::inline;
+use crate::frontend::link::originals;
 use crate::ir::{Call, Direction, Function, Side, ValueId};
 use bodies::Bodies;
 use names::INTERNAL_PREFIX;
@@ -69,7 +70,7 @@ impl Library {
                 continue;
             }
             if let Some(definition) = instructions::for_call(function, id, &call, &name) {
-                function.originals.insert(id, function.instruction_text(id));
+                originals::record_call(function, id);
                 function.values[id].definition = definition;
             } else if let Some(body) = self.bodies.for_call(function, id, &call, &name) {
                 let is_recursive =

@@ -1,6 +1,7 @@
 //! Normalises calls that print a known text, and whose result is unused. So `printf("a\n")` and
 //! `puts("a")` become the same event.
 
+use crate::frontend::link::originals;
 use crate::ir::{
     Attributes, Call, CallForm, CallSite, Cell, Definition, FnAttributes, Function, Type, Usage,
     ValueId, quoted,
@@ -88,7 +89,7 @@ pub fn resolve(function: &mut Function, id: ValueId, call: &Call, name: &str) {
     if !has_right_type || function.use_counts()[id] > 0 || has_false_attribute(function, id, call) {
         return;
     }
-    function.originals.insert(id, function.instruction_text(id));
+    originals::record_call(function, id);
     if text.is_empty() {
         return function.remove(id);
     }

@@ -8,7 +8,7 @@ use crate::frontend::llvm::ffi::{self, FUNCTION_INDEX, Opcode, TypeKind, ValueKi
 use crate::frontend::llvm::{Unsupported, listing};
 use crate::ir::{
     Aliasing, Bundle, Call, CallForm, CallSite, Compute, Definition, Flags, FnAttributes,
-    MemoryInstruction, MemoryOp, Op, Type, ValueId, VectorInstruction,
+    MemoryInstruction, MemoryOp, Op, Original, OriginalKind, Type, ValueId, VectorInstruction,
 };
 
 impl<'m> Lowering<'m, '_> {
@@ -87,8 +87,13 @@ impl<'m> Lowering<'m, '_> {
         }
         // `llvm.memcpy.inline` is lowered like `llvm.memcpy`, but must print as it was written.
         if name.contains(".inline.") {
-            let line = listing::without_attribute_groups(self.bare_line(call));
-            self.function.originals.insert(self.value_ids[&call], line);
+            let original = Original {
+                text: listing::without_attribute_groups(self.bare_line(call)),
+                kind: OriginalKind::Intrinsic { name: name.into() },
+            };
+            self.function
+                .originals
+                .insert(self.value_ids[&call], original);
         }
         for attributes in site.arguments.iter().chain([&site.result]) {
             let (abi, pointee_abi) = attributes.abi_key();

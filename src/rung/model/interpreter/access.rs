@@ -1,7 +1,7 @@
 //! Loads and stores: whether an access is allowed, and which bytes it reads or writes.
 
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Access, AddressSpace, MemoryInstruction, Pointer, Type, ValueId};
+use crate::ir::{Access, AddressSpace, MemoryInstruction, Pointer, Reason, Type, ValueId};
 use crate::rung::model::memory::Byte;
 use crate::rung::model::run::{AccessRecord, SuppliedValue};
 
@@ -24,7 +24,7 @@ impl Interpreter<'_> {
         space: AddressSpace,
         size: u64,
         writes: bool,
-    ) -> Option<&'static str> {
+    ) -> Option<Reason> {
         let range = self.heap().extent(pointer.object, space);
         let object = self.heap().object(pointer.object);
         if !range.contains(&pointer.address) || !object.is_alive() {
@@ -32,14 +32,14 @@ impl Interpreter<'_> {
         }
         let end = pointer.address.checked_add(size);
         if pointer.object == 0 && range.is_empty() {
-            Some("the pointer points to no block")
+            Some(Reason::Sentence("the pointer points to no block"))
         } else if pointer.address < range.start || end.is_none_or(|end| end > range.end) {
-            Some("the access is outside its block")
+            Some(Reason::Sentence("the access is outside its block"))
         } else if !object.is_alive() && (writes || !object.is_on_stack()) {
             // A load from a dead stack object is allowed, and gives poison.
-            Some("the block is dead")
+            Some(Reason::Sentence("the block is dead"))
         } else if writes && !self.env().is_writable(pointer.object) {
-            Some("the block is read-only")
+            Some(Reason::Sentence("the block is read-only"))
         } else {
             None
         }
@@ -62,7 +62,7 @@ impl Interpreter<'_> {
             return Err(self.undefined(cause));
         }
         if !self.is_aligned(pointer, access.align) {
-            return Err(self.undefined("align: the pointer is not so aligned"));
+            return Err(self.undefined(Reason::Explained("align", "the pointer is not so aligned")));
         }
         self.check_permission(pointer, writes)?;
         // If the run ends before these are put back, it is left with no recorded accesses.

@@ -1,7 +1,7 @@
 //! Making and freeing objects: `alloca`, and the allocators of C and Rust.
 
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Access, AddressSpace, Family, Pointer, ValueId};
+use crate::ir::{Access, AddressSpace, Family, Pointer, Reason, ValueId};
 use crate::rung::evidence::Topic;
 use crate::rung::model::memory::{Backing, Byte, Layout, NO_ALLOCATOR};
 use crate::rung::model::run::AllocationAttempt;
@@ -55,7 +55,7 @@ impl Interpreter<'_> {
     ) -> Result<Value, Halt> {
         let space = self.space_of(id);
         let Some(size) = possible_size(self.defined_number(count)? * element_size, space) else {
-            return Err(self.undefined("the block is too large"));
+            return Err(self.undefined(Reason::Sentence("the block is too large")));
         };
         let pointer =
             self.allocate_on_stack(id, Layout { size, align }, Backing::Filled(Byte::Undef))?;
@@ -176,9 +176,9 @@ impl Interpreter<'_> {
             || stated.is_some_and(|stated| *stated.size != (range.end - range.start).into())
         {
             self.approximate_if_guessed(pointer);
-            return Err(
-                self.undefined("the pointer is not the start of a live block of this allocator")
-            );
+            return Err(self.undefined(Reason::Sentence(
+                "the pointer is not the start of a live block of this allocator",
+            )));
         }
         self.check_permission_to_free(pointer)?;
         // Freeing an object counts as a write to all of it.

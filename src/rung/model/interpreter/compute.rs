@@ -1,7 +1,7 @@
 //! Applies a scalar operation to values: lane by lane, under a mask, or as a reduction.
 
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Compute, Flags, Mode, Op, ValueId};
+use crate::ir::{Compute, Flags, Mode, Op, Reason, ValueId};
 use crate::rung::model::scalar::{self, Effect, Shape, may_be_undefined};
 use crate::rung::model::value::{Lane, Set, Tuple};
 use crate::rung::model::{columns, explain};
@@ -179,7 +179,7 @@ impl Interpreter<'_> {
                     .as_ref()
                     .is_none_or(|length| *length > UBig::from(count))
             {
-                return Err(self.undefined_on("length-too-great", &[&length]));
+                return Err(self.undefined_on(Reason::Rule("length-too-great"), &[&length]));
             }
             masks.push(match length {
                 Some(length) if length > UBig::from(at) || mask.set.is_poison() => mask,
@@ -307,10 +307,10 @@ impl Interpreter<'_> {
     ) -> Result<Tuple, Halt> {
         match effect {
             Effect::Gives(result) => Ok(result),
-            Effect::Undefined(cause) => Err(self.undefined_on(cause, operands)),
+            Effect::Undefined(cause) => Err(self.undefined_on(Reason::Rule(cause), operands)),
             Effect::Poison(cause) => {
                 if let Some(cause) = cause {
-                    self.blame(cause, operands);
+                    self.blame(Reason::Rule(cause), operands);
                 }
                 Ok(smallvec![None; application.results])
             }

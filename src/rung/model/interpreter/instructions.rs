@@ -2,7 +2,7 @@
 
 use super::{Ending, Halt, Interpreter, Value};
 use crate::ir::{
-    AddressSpace, Attributes, BlockId, Definition, MemoryInstruction, MemoryOp, Pointer,
+    AddressSpace, Attributes, BlockId, Definition, MemoryInstruction, MemoryOp, Pointer, Reason,
     Terminator, ValueId,
 };
 use crate::rung::model::value::{Lane, Set};
@@ -147,7 +147,7 @@ impl Interpreter<'_> {
             }
             MemoryOp::Free(family) => self.free(self.space_of(ids[0]), *family, operands)?,
             MemoryOp::Assume(bundles) => self.assume_bundles(bundles, ids, operands)?,
-            MemoryOp::Violation(cause) => self.violation_marker(cause, ids, operands)?,
+            MemoryOp::Violation(cause) => self.violation_marker(*cause, ids, operands)?,
             MemoryOp::Marker | MemoryOp::TailCall { .. } => {}
         }
         Ok(Value::void())
@@ -175,7 +175,7 @@ impl Interpreter<'_> {
                 let case = cases.iter().find(|(case, _)| Some(case) == bits.as_ref());
                 Ok(case.map_or(*default, |(_, to)| *to))
             }
-            Terminator::Unreachable => Err(self.undefined("unreachable")),
+            Terminator::Unreachable => Err(self.undefined(Reason::Rule("unreachable"))),
             Terminator::Resume(id) => {
                 self.is_complete &= self.values[*id].is_complete;
                 Err(self.unwind(self.values[*id].set.clone()))
@@ -190,7 +190,11 @@ impl Interpreter<'_> {
 
     fn branch_on(&mut self, id: ValueId) -> Result<Lane, Halt> {
         let value = self.values[id].clone();
-        self.require_defined(&value, "branch-on-poison", "branch-on-undef")?;
+        self.require_defined(
+            &value,
+            Reason::Rule("branch-on-poison"),
+            Reason::Rule("branch-on-undef"),
+        )?;
         Ok(value.set.first_lane())
     }
 

@@ -3,7 +3,9 @@
 
 use super::access::{MOST_BYTES, advanced};
 use super::{Halt, Interpreter, Value};
-use crate::ir::{Access, Bundle, MemoryInstruction, MemoryOp, Piece, Pointer, Type, ValueId};
+use crate::ir::{
+    Access, Bundle, MemoryInstruction, MemoryOp, Piece, Pointer, Reason, Type, ValueId,
+};
 use dashu_int::UBig;
 
 impl Interpreter<'_> {
@@ -11,8 +13,8 @@ impl Interpreter<'_> {
     pub(super) fn defined_number(&mut self, value: &Value) -> Result<UBig, Halt> {
         self.require_defined(
             value,
-            "an operand is poison",
-            "two reads of an operand may differ",
+            Reason::Sentence("an operand is poison"),
+            Reason::Sentence("two reads of an operand may differ"),
         )?;
         Ok(value.set.first_lane().unwrap_or_default())
     }
@@ -57,7 +59,9 @@ impl Interpreter<'_> {
             let distance = from.address.abs_diff(to.address);
             let overlaps = from.object == to.object && (1..length).contains(&distance);
             if instruction.op == MemoryOp::Copy && overlaps {
-                return Err(self.undefined("the source and the destination overlap"));
+                return Err(
+                    self.undefined(Reason::Sentence("the source and the destination overlap"))
+                );
             }
             self.check_tail_intrinsic(instruction, from)?;
         }
@@ -124,8 +128,8 @@ impl Interpreter<'_> {
         }
         self.require_defined(
             mask,
-            "the mask is poison",
-            "two reads of the mask may differ",
+            Reason::Sentence("the mask is poison"),
+            Reason::Sentence("two reads of the mask may differ"),
         )?;
         let mut lanes = Vec::new();
         for (at, enabled) in mask.set.member(0).into_iter().enumerate() {
@@ -170,7 +174,7 @@ impl Interpreter<'_> {
         for (bundle, count) in bundles {
             let operands = Vec::from_iter(rest.by_ref().take(*count));
             if !self.bundle_holds(*bundle, &operands)? {
-                return Err(self.undefined("an assumed bundle does not hold"));
+                return Err(self.undefined(Reason::FALSE_BUNDLE));
             }
         }
         Ok(())
@@ -219,7 +223,7 @@ impl Interpreter<'_> {
     /// poison.
     pub(super) fn violation_marker(
         &mut self,
-        cause: &'static str,
+        cause: Reason,
         ids: &[ValueId],
         operands: &[Value],
     ) -> Result<(), Halt> {

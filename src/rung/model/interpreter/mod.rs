@@ -49,7 +49,7 @@ use super::memory::{Heap, SharedEnvironment};
 use super::run::{Effects, Run};
 use super::scalar::ScalarSemantics;
 use super::value::{Lane, Set, Tuple};
-use crate::ir::{BlockId, Definition, Function, Loops, Scalar, Side, ValueId};
+use crate::ir::{BlockId, Definition, Function, Loops, Reason, Scalar, Side, ValueId};
 use crate::rung::evidence::Hints;
 use crate::runtime::budget::{Budget, Exhausted};
 use index_vec::IndexVec;
@@ -182,7 +182,7 @@ impl<'a> Interpreter<'a> {
     fn execute(&mut self, input: &[Scalar]) -> Result<Infallible, Halt> {
         let function = self.function;
         if !function.platform.allows_vscale(function.platform.vscale) {
-            let halt = self.undefined("vscale_range");
+            let halt = self.undefined(Reason::Rule("vscale_range"));
             self.record(Place::Entry, None);
             return Err(halt);
         }
@@ -319,10 +319,10 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Says why the current step makes poison. Only the first cause is kept.
-    fn blame(&mut self, name: &'static str, operands: &[&Lane]) {
+    fn blame(&mut self, reason: Reason, operands: &[&Lane]) {
         if self.trace.is_some() && self.cause.is_none() {
             let operands = operands.iter().map(|lane| (*lane).clone()).collect();
-            self.cause = Some(Cause { name, operands });
+            self.cause = Some(Cause { reason, operands });
         }
     }
 
@@ -334,12 +334,12 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Ends the run with undefined behaviour.
-    fn undefined(&mut self, cause: &'static str) -> Halt {
+    fn undefined(&mut self, cause: Reason) -> Halt {
         self.undefined_on(cause, &[])
     }
 
     /// The cause of undefined behaviour replaces any cause of poison in the same step.
-    fn undefined_on(&mut self, cause: &'static str, operands: &[&Lane]) -> Halt {
+    fn undefined_on(&mut self, cause: Reason, operands: &[&Lane]) -> Halt {
         self.cause = None;
         self.blame(cause, operands);
         Halt::Ended(Ending::Undefined)
@@ -349,8 +349,8 @@ impl<'a> Interpreter<'a> {
     fn require_defined(
         &mut self,
         value: &Value,
-        on_poison: &'static str,
-        on_undef: &'static str,
+        on_poison: Reason,
+        on_undef: Reason,
     ) -> Result<(), Halt> {
         if value.set.defined().is_none() {
             let cause = if value.set.has_poison() {

@@ -2,7 +2,7 @@
 
 use super::attributes::termination::must_leave;
 use super::{Ending, Halt, Interpreter, Place};
-use crate::ir::{BlockId, Loops};
+use crate::ir::{BlockId, Loops, Reason};
 use crate::rung::model::memory::{Heap, Memory};
 use crate::rung::model::value::Set;
 use std::collections::BTreeSet;
@@ -48,7 +48,9 @@ impl Interpreter<'_> {
         if self.is_complete && detector.kept.as_ref().is_some_and(is_current) {
             let loops = self.loops.get_or_init(|| Loops::of(self.function));
             let halt = match must_leave(self.function, loops.as_ref(), &detector.blocks) {
-                Some(true) => self.undefined("mustprogress: the loop never ends"),
+                Some(true) => {
+                    self.undefined(Reason::Explained("mustprogress", "the loop never ends"))
+                }
                 Some(false) => Halt::Ended(Ending::Stops),
                 None => Halt::CUT,
             };

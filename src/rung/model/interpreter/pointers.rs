@@ -4,7 +4,7 @@ use super::history::PointerArgument;
 use super::{Halt, Interpreter, Value};
 use crate::ir::{
     AddressSpace, Flag, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Op, Pointer,
-    Stride, Type, ValueId,
+    Reason, Stride, Type, ValueId,
 };
 use crate::rung::evidence::Topic;
 use crate::rung::model::memory::is_local;
@@ -74,8 +74,8 @@ impl Interpreter<'_> {
     pub(super) fn defined_pointer(&mut self, id: ValueId, value: &Value) -> Result<Pointer, Halt> {
         self.require_defined(
             value,
-            "the pointer is poison",
-            "two reads of the pointer may differ",
+            Reason::Sentence("the pointer is poison"),
+            Reason::Sentence("two reads of the pointer may differ"),
         )?;
         let bits = value.set.first_lane().unwrap_or_default();
         Ok(Pointer::of(&bits, self.space_of(id)))
@@ -344,7 +344,10 @@ impl Interpreter<'_> {
         let [a, b] = pointers.map(|pointer| index_bits(pointer, space));
         let [signed_a, signed_b] = [&a, &b].map(|bits| signed(bits, space.index_bits));
         if flags.has(Flag::SameSign) && (signed_a < IBig::ZERO) != (signed_b < IBig::ZERO) {
-            self.blame("samesign: the addresses differ in sign", &[]);
+            self.blame(
+                Reason::Explained("samesign", "the addresses differ in sign"),
+                &[],
+            );
             return None;
         }
         let holds = match op {
@@ -371,7 +374,7 @@ impl Interpreter<'_> {
         flags: OffsetFlags,
         strides: &[Stride],
         indices: &[(&UBig, u32)],
-    ) -> Result<Pointer, &'static str> {
+    ) -> Result<Pointer, Reason> {
         let width = space.index_bits;
         let fits_signed =
             |number: &IBig| (-power_of_two(width - 1)..power_of_two(width - 1)).contains(number);
@@ -381,9 +384,9 @@ impl Interpreter<'_> {
         let bounds =
             (is_inbounds && has_nonzero_index).then(|| self.heap().extent(pointer.object, space));
         let check_bounds = |pointer: Pointer| match &bounds {
-            Some(range) if !(range.start..=range.end).contains(&pointer.address) => {
-                Err("inbounds: the pointer is outside its block")
-            }
+            Some(range) if !(range.start..=range.end).contains(&pointer.address) => Err(
+                Reason::Explained("inbounds", "the pointer is outside its block"),
+            ),
             _ => Ok(()),
         };
         check_bounds(pointer)?;
@@ -406,9 +409,9 @@ impl Interpreter<'_> {
                 && fits_unsigned(&(&address + &signed_offset));
             if flags.contains(OffsetFlags::NUSW) && !nusw_holds {
                 return Err(if is_inbounds {
-                    "inbounds: the offset wraps around"
+                    Reason::Explained("inbounds", "the offset wraps around")
                 } else {
-                    "nusw: the offset wraps around"
+                    Reason::Explained("nusw", "the offset wraps around")
                 });
             }
             let nuw_holds = || {
@@ -417,7 +420,10 @@ impl Interpreter<'_> {
                     && fits_unsigned(&(&address + &unsigned_offset))
             };
             if flags.contains(OffsetFlags::NUW) && !nuw_holds() {
-                return Err("nuw: the offset, read as unsigned, wraps around");
+                return Err(Reason::Explained(
+                    "nuw",
+                    "the offset, read as unsigned, wraps around",
+                ));
             }
             pointer = with_index_bits(pointer, space, wrapped(&(address + signed_offset), width));
             check_bounds(pointer)?;

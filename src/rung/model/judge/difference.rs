@@ -1,6 +1,6 @@
 //! The result of comparing one run of the source with one run of the target.
 
-use crate::ir::{Pointer, ValueId};
+use crate::ir::{Pointer, Reason, ValueId};
 use crate::rung::model::memory::{Byte, ObjectId};
 
 /// The first point at which two runs differ. An `event` is an index into their lists of events. In
@@ -36,7 +36,7 @@ pub enum Difference {
         /// How many accesses the same instruction had made before.
         earlier: usize,
         place: Pointer,
-        cause: &'static str,
+        cause: Reason,
     },
     /// They end differently, or with different results.
     Ending,

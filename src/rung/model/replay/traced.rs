@@ -1,6 +1,6 @@
 //! A run that is repeated with its steps recorded.
 
-use crate::ir::{Definition, Function, Pointer, Scalar, Side, ValueId};
+use crate::ir::{Definition, Function, Pointer, Reason, Scalar, Side, ValueId};
 use crate::rung::evidence::Kind;
 use crate::rung::model::explain;
 use crate::rung::model::interpreter::{Interpreter, Oracle};
@@ -44,14 +44,14 @@ impl Traced {
 
     /// Gives `instruction`, after `earlier` executions of it, a cause that only the comparison with
     /// the source could find. If that is undefined behaviour, the run ends there.
-    pub fn blame(&mut self, instruction: ValueId, earlier: usize, cause: &'static str, kind: Kind) {
+    pub fn blame(&mut self, instruction: ValueId, earlier: usize, cause: Reason, kind: Kind) {
         let executions =
             (0..self.steps.len()).filter(|at| self.steps[*at].place == Place::Value(instruction));
         let Some(at) = executions.take(earlier + 1).last() else {
             return;
         };
         self.steps[at].cause = Some(Cause {
-            name: cause,
+            reason: cause,
             operands: Vec::new(),
         });
         if kind == Kind::Ub {
@@ -62,11 +62,11 @@ impl Traced {
 
     /// Whether both take the same steps, with the same values and causes, and end alike.
     pub fn is_like(&self, other: &Traced) -> bool {
-        fn key(step: &TraceStep) -> (Place, Option<&Set>, Option<&str>) {
+        fn key(step: &TraceStep) -> (Place, Option<&Set>, Option<Reason>) {
             (
                 step.place,
                 step.value.as_ref().map(|value| &value.set),
-                step.cause.as_ref().map(|cause| cause.name),
+                step.cause.as_ref().map(|cause| cause.reason),
             )
         }
         self.run.ending == other.run.ending

@@ -1,13 +1,12 @@
 //! Describes each step of a run in a form that can be compared with the steps of the opposite run.
 
 use crate::ir::{
-    Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op, Pair, Scalar, Side,
-    Terminator, Type, ValueId,
+    Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op, OriginalKind, Pair,
+    Scalar, Side, Terminator, Type, ValueId,
 };
 use crate::rung::evidence::{Counterexample, Step};
 use crate::tools::builds::record::{Location, Site};
 use rustc_hash::FxHashMap;
-use std::cell::OnceCell;
 
 /// A step of a run: which operation it applied to which values.
 pub struct Action<'r> {
@@ -108,6 +107,11 @@ impl<'f> Description<'f> {
     }
 
     fn of_value(function: &'f Function, id: ValueId) -> Self {
+        if let Some(original) = function.originals.get(&id)
+            && let OriginalKind::Call { callee, arguments } = &original.kind
+        {
+            return Description::of_replaced_call(function, id, *callee, arguments);
+        }
         let value = &function.values[id];
         let mut operands = value.definition.operands();
         let plain = |opcode: &str| Description::new(Site::Instruction, opcode);
@@ -203,34 +207,31 @@ impl<'f> Description<'f> {
     }
 
     fn of_intrinsic(function: &Function, id: ValueId) -> Self {
-        let callee = intrinsic_name(function, id);
+        let callee = match function.intrinsic_name(id) {
+            Some(name) => format!("@{name}"),
+            None => "call".into(),
+        };
         let mut description = Description::new(site_of_call(function, id, &callee), &callee);
         description.constants.push(callee);
         description
     }
 
-    /// A call in an inlined body that linking has then replaced, by inlining it too or as a library
-    /// call. Only its `text` survives, so the callee and the arguments are read from that.
-    fn of_replaced_call(function: &'f Function, id: ValueId, text: &'f str) -> Option<Self> {
-        let (callee, arguments) = split_call(text)?;
-        let mut description = Description::new(site_of_call(function, id, callee), callee);
-        description.constants.push(callee.into());
-        for argument in arguments.split(", ") {
-            // An attribute such as `range(i8 0, 4)` has a comma inside it.
-            if argument.matches('(').count() > argument.matches(')').count() {
-                continue;
-            }
-            let operand = argument.rsplit(' ').next()?;
-            match operand.strip_prefix('%') {
-                Some(name) => description.variables.push(name),
-                None if operand.is_empty() => {}
-                None => description.constants.push(operand.into()),
-            }
+    /// A call that linking has replaced, by inlining it or as a library call.
+    fn of_replaced_call(
+        function: &'f Function,
+        id: ValueId,
+        callee: ValueId,
+        arguments: &[ValueId],
+    ) -> Self {
+        let name = function.operand_text(callee);
+        let mut description = Description::new(site_of_call(function, id, &name), name);
+        for operand in arguments.iter().chain([&callee]) {
+            description.add_operand(function, *operand);
         }
         if function.values[id].ty != Type::Void {
             description.name = Some(&function.names[id]);
         }
-        Some(description)
+        description
     }
 
     fn of_call(function: &Function, id: ValueId, call: &Call) -> Self {
@@ -298,21 +299,6 @@ fn first_word(text: &str) -> &str {
     text.split_once(' ').map_or(text, |(word, _)| word)
 }
 
-/// The name of an intrinsic with its type suffixes: `@llvm.smax.i32`. Only the printer knows how
-/// to mangle it, so it is taken from the printed call.
-fn intrinsic_name(function: &Function, id: ValueId) -> String {
-    let call = function.instruction_text(id);
-    split_call(&call)
-        .map_or("call", |(callee, _)| callee)
-        .into()
-}
-
-/// The callee of a printed direct call, with its `@`, and the list of arguments.
-fn split_call(text: &str) -> Option<(&str, &str)> {
-    let (callee, rest) = text[text.find(" @")? + 1..].split_once('(')?;
-    Some((callee, rest.strip_suffix(')').unwrap_or(rest)))
-}
-
 /// An intrinsic that gives a value counts as an ordinary instruction.
 fn site_of_call(function: &Function, id: ValueId, callee: &str) -> Site {
     let has_result = function.values[id].ty != Type::Void;
@@ -357,9 +343,6 @@ fn first_global(function: &Function, id: ValueId) -> Option<String> {
 struct Unlinker<'f> {
     given: &'f Function,
     module: &'f Module,
-    /// The instructions of `given` and of its callees, under the keys that
-    /// [`Function::originals`] refers to them by.
-    originals: OnceCell<FxHashMap<String, (&'f Function, Location)>>,
 }
 
 impl<'f> Unlinker<'f> {
@@ -381,46 +364,44 @@ impl<'f> Unlinker<'f> {
         }
     }
 
-    fn index_originals(&self, linked: &'f Function) -> FxHashMap<String, (&'f Function, Location)> {
-        let mut index = FxHashMap::default();
-        for function in self
-            .module
-            .with_callees(self.given)
-            .into_iter()
-            .chain([linked])
-        {
-            for id in function.instructions() {
-                let op = function.values[id].definition.memory_op();
-                if !matches!(op, Some(MemoryOp::Violation(_))) {
-                    let original = (function, Location::Instruction(id));
-                    index
-                        .entry(function.instruction_text(id))
-                        .or_insert(original);
-                }
-            }
-            for block in function.blocks.indices() {
-                let original = (function, Location::Terminator(block));
-                index
-                    .entry(function.terminator_text(block))
-                    .or_insert(original);
-            }
+    /// The function with this name, among those that have been linked into `linked`.
+    fn function_named(&self, linked: &'f Function, name: &str) -> Option<&'f Function> {
+        if name == linked.name {
+            return Some(linked);
         }
-        index
+        let mut callees = self.module.with_callees(self.given).into_iter();
+        callees.find(|callee| callee.name == name)
     }
 
-    /// The instruction that a step shows: the one that was run, or the one that it replaces.
+    /// The instruction that a step shows: the one that was run, the one that it replaces, or the
+    /// one at which it checks an attribute.
     fn original(&self, linked: &'f Function, location: Location) -> (&'f Function, Location) {
         let Location::Instruction(id) = location else {
             return (linked, location);
         };
-        let Some(key) = linked.originals.get(&id) else {
+        let Some(original) = linked.originals.get(&id) else {
             return (linked, location);
         };
         if self.location_in_given(linked, location).is_some() {
             return (self.given, location);
         }
-        let index = self.originals.get_or_init(|| self.index_originals(linked));
-        index.get(key).copied().unwrap_or((linked, location))
+        let (name, checked) = match &original.kind {
+            OriginalKind::CheckedInstruction { function, id } => {
+                (function, Location::Instruction(*id))
+            }
+            OriginalKind::CheckedReturn { function, block } => {
+                (function, Location::Terminator(*block))
+            }
+            OriginalKind::Intrinsic { .. } | OriginalKind::Call { .. } => {
+                return (linked, location);
+            }
+        };
+        match self.function_named(linked, name) {
+            // The checked instruction may itself have been replaced.
+            Some(function) if std::ptr::eq(function, linked) => self.original(linked, checked),
+            Some(callee) => (callee, checked),
+            None => (linked, location),
+        }
     }
 
     /// What a step executes, and where that stands in the given function.
@@ -437,13 +418,6 @@ impl<'f> Unlinker<'f> {
             (None, None) => return (Description::of_attribute(), None),
         };
         let (function, location) = self.original(linked, location);
-        if std::ptr::eq(function, linked)
-            && let Location::Instruction(id) = location
-            && let Some(text) = linked.originals.get(&id)
-            && let Some(description) = Description::of_replaced_call(linked, id, text)
-        {
-            return (description, None);
-        }
         let is_callee = !std::ptr::eq(function, linked) && !std::ptr::eq(function, self.given);
         let in_given = if is_callee {
             None
@@ -460,11 +434,7 @@ pub fn of_run<'r>(found: &'r Counterexample, pair: &'r Pair, side: Side) -> Vec<
         Side::Source => (&found.source_run, &*pair.source, &*pair.source_module),
         Side::Target => (&found.target_run, &*pair.target, &*pair.target_module),
     };
-    let unlinker = Unlinker {
-        given,
-        module,
-        originals: OnceCell::new(),
-    };
+    let unlinker = Unlinker { given, module };
     let position_of = |name: &str| {
         let mut parameters = given.parameters.iter().take(found.inputs.len());
         parameters.position(|parameter| given.names[parameter.value] == name)

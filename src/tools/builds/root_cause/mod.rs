@@ -10,7 +10,7 @@
 mod actions;
 
 use super::record::{Location, Place, RootCause, Site};
-use crate::ir::{Function, Pair, Side};
+use crate::ir::{Function, Pair, Side, ValueId};
 use crate::rung::evidence::scene::Divergence;
 use crate::rung::evidence::{Counterexample, Kind};
 use actions::Action;
@@ -125,9 +125,9 @@ fn ends_by_breaking_a_rule(source: &[Action<'_>], target: &[Action<'_>]) -> bool
 
 /// The instruction whose aliasing metadata is false, if that is what refutes the pair. Both runs
 /// then take equal steps, but the model names the access.
-fn false_claim(found: &Counterexample) -> Option<&str> {
+fn false_claim(found: &Counterexample) -> Option<ValueId> {
     match found.scene.as_ref()?.parting.as_ref()? {
-        Divergence::Claim { instruction, .. } => Some(instruction),
+        Divergence::Claim { id, .. } => *id,
         _ => None,
     }
 }
@@ -142,7 +142,7 @@ fn diverging_steps(
     let claim = false_claim(found);
     let mut blamed = target
         .iter()
-        .position(|action| claim == Some(&action.step.instruction.text));
+        .position(|action| claim.is_some() && action.step.instruction.value == claim);
     if blamed.is_none() && found.kind == Kind::Ub && ends_by_breaking_a_rule(source, target) {
         blamed = Some(last);
     }

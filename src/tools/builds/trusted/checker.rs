@@ -21,8 +21,8 @@ pub struct Checker {
     cache: Option<Cache>,
 }
 
-/// What one check finds, in the form that is cached. The root cause is a part of it because it
-/// cannot be found again from the JSON of a report.
+/// What one check finds, in the form that is cached. The fields beside the report are stored
+/// because they cannot be found again from its JSON.
 #[derive(Serialize, Deserialize)]
 struct Answer {
     #[serde(flatten)]
@@ -30,6 +30,8 @@ struct Answer {
     root_cause: Option<RootCause>,
     /// The locations of the root cause in the source and the target, which its JSON leaves out.
     locations: [Option<Location>; 2],
+    /// What [`passes_different_allocas`] says of the counterexample.
+    passes_different_allocas: bool,
 }
 
 impl Answer {
@@ -43,6 +45,10 @@ impl Answer {
             .map(RootCause::locations)
             .unwrap_or_default();
         Answer {
+            passes_different_allocas: report
+                .counterexample
+                .as_ref()
+                .is_some_and(passes_different_allocas),
             report,
             root_cause,
             locations,
@@ -152,9 +158,9 @@ impl Checker {
             return cached.restored(case);
         }
         let mut answer = check();
-        let stored = cache.store(key, &answer);
-        if let Err(error) = stored
-            && answer.report.verdict != Verdict::Error
+        // An error may have a cause that the key does not cover, such as a program that has failed.
+        if answer.report.verdict != Verdict::Error
+            && let Err(error) = cache.store(key, &answer)
         {
             answer.report.warnings.push(error.to_string());
         }
@@ -164,10 +170,10 @@ impl Checker {
     pub fn check(&self, case: &Case) -> Record {
         let answer = self.answer(case);
         let mut record = Record::from(answer.report);
-        let (Some(found), Some(pair)) = (&record.report.counterexample, case.pair()) else {
+        let (Some(_), Some(pair)) = (&record.report.counterexample, case.pair()) else {
             return record;
         };
-        if passes_different_allocas(found) {
+        if answer.passes_different_allocas {
             let reason =
                 "the two pass a callee different variables, which rungs may have paired wrongly";
             return record.undecided(Limit::World, reason.into());
@@ -187,27 +193,17 @@ impl Checker {
 
 /// Whether the two runs give one callee pointers into different allocas. Inlining leaves many
 /// unnamed allocas that look alike, and their pairing is only a guess, so this refutes nothing.
+///
+/// `found` must come from a check in this process, and not from JSON.
 fn passes_different_allocas(found: &Counterexample) -> bool {
-    /// A counterexample holds an argument only as text. `ptr &%a+4` points into the alloca `%a`.
-    fn alloca_of(argument: &str) -> Option<&str> {
-        argument.strip_prefix("ptr &%")?.split('+').next()
-    }
     let calls_only_by = |side: MadeBy| {
         let calls = found.scene.iter().flat_map(|scene| &scene.calls);
         calls.filter(move |call| call.made_by == side)
     };
     let differ = |src: &Call, tgt: &Call| {
-        let mut arguments = src
-            .invocation
-            .arguments
-            .iter()
-            .zip(&tgt.invocation.arguments);
+        let mut locals = src.invocation.locals.iter().zip(&tgt.invocation.locals);
         src.invocation.callee == tgt.invocation.callee
-            && arguments.any(|(src, tgt)| {
-                alloca_of(src)
-                    .zip(alloca_of(tgt))
-                    .is_some_and(|(src, tgt)| src != tgt)
-            })
+            && locals.any(|both| matches!(both, (Some(src), Some(tgt)) if src != tgt))
     };
     calls_only_by(MadeBy::Source)
         .any(|src| calls_only_by(MadeBy::Target).any(|tgt| differ(src, tgt)))

@@ -7,18 +7,27 @@
 //! violates one by claiming it of a callee that the source allows to do that thing.
 
 use super::claims::CallClaims;
-use crate::ir::FnAttributes;
+use crate::ir::{FnAttributes, Reason};
 
-pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let adds = |attribute: FnAttributes| call.added.contains(attribute);
     if adds(FnAttributes::NOSYNC) {
-        Some("nosync: the callee synchronises with other threads")
+        Some(Reason::Explained(
+            "nosync",
+            "the callee synchronises with other threads",
+        ))
     } else if adds(FnAttributes::NORECURSE) && call.may_access_anything() {
-        Some("norecurse: the callee recurses")
+        Some(Reason::Explained("norecurse", "the callee recurses"))
     } else if adds(FnAttributes::NOCALLBACK) && call.may_access_anything() {
-        Some("nocallback: the callee calls back into this module")
+        Some(Reason::Explained(
+            "nocallback",
+            "the callee calls back into this module",
+        ))
     } else if adds(FnAttributes::SPECULATABLE) {
-        Some("speculatable: the callee is undefined on some arguments")
+        Some(Reason::Explained(
+            "speculatable",
+            "the callee is undefined on some arguments",
+        ))
     } else {
         None
     }

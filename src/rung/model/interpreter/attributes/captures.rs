@@ -10,7 +10,7 @@
 //! address that it may not capture, its run is only approximate.
 
 use super::claims::ArgumentClaims;
-use crate::ir::{AddressSpace, Callee, Pointer, Usage};
+use crate::ir::{AddressSpace, Callee, Pointer, Reason, Usage};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{Byte, is_local};
@@ -20,9 +20,12 @@ pub(super) const KEPT: Usage = Usage::KEEPS_NO_ADDRESS.union(Usage::KEEPS_NO_PRO
 const RETURNED: Usage = Usage::RETURNS_NO_ADDRESS.union(Usage::RETURNS_NO_PROVENANCE);
 const NO_PROVENANCE: Usage = Usage::KEEPS_NO_PROVENANCE.union(Usage::RETURNS_NO_PROVENANCE);
 
-pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<Reason> {
     let is_violated = argument.added.intersects(KEPT) && argument.call.may_write_other_memory();
-    is_violated.then_some("captures: the callee keeps the argument")
+    is_violated.then_some(Reason::Explained(
+        "captures",
+        "the callee keeps the argument",
+    ))
 }
 
 impl Interpreter<'_> {
@@ -76,7 +79,7 @@ impl Interpreter<'_> {
         }
         let usage = self.usage_of(pointer);
         if usage.contains(RETURNED) && self.is_target() {
-            return Err(self.undefined("captures: the parameter is returned"));
+            return Err(self.undefined(Reason::Explained("captures", "the parameter is returned")));
         }
         if usage.intersects(RETURNED) {
             self.approximate_if_source();
@@ -101,7 +104,10 @@ impl Interpreter<'_> {
             .any(|object| object.written().values().any(is_forbidden));
         if is_captured {
             if self.is_target() {
-                return Err(self.undefined("captures: the parameter is left in memory"));
+                return Err(self.undefined(Reason::Explained(
+                    "captures",
+                    "the parameter is left in memory",
+                )));
             }
             self.approximate();
         }

@@ -5,7 +5,7 @@
 //! parameter had become poison. In the target, it is made poison. In the source, the entire object
 //! is left out when the final memories are compared. `dead_on_return` implies `dead_on_unwind`.
 
-use crate::ir::Usage;
+use crate::ir::{Reason, Usage};
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter};
 use crate::rung::model::memory::Byte;
 
@@ -26,9 +26,9 @@ impl Interpreter<'_> {
             let attributes = self.usage_of(record.pointer) & dead;
             if record.writes && !attributes.is_empty() {
                 let cause = if attributes.contains(Usage::DEAD_ON_UNWIND) {
-                    "dead_on_unwind: what was written there is now poison"
+                    Reason::Explained("dead_on_unwind", "what was written there is now poison")
                 } else {
-                    "dead_on_return: what was written there is now poison"
+                    Reason::Explained("dead_on_return", "what was written there is now poison")
                 };
                 self.blame(cause, &[]);
                 let size = record.size.min(MOST_BYTES) as usize;

@@ -6,7 +6,7 @@
 //! it. `byval` and `sret` imply the same for the size of their type. All are checked at the moment
 //! when the pointer is passed or returned.
 
-use crate::ir::{AddressSpace, Pointer, PointerAttributes};
+use crate::ir::{AddressSpace, Pointer, PointerAttributes, Reason};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
 
 /// The most members of a value whose pointers are looked at.
@@ -32,16 +32,22 @@ impl Interpreter<'_> {
             for pointer in pointers(&value, space) {
                 self.is_aligned(pointer, attributes.align);
             }
-            value = self.poison_unless(value, "align: the pointer is not so aligned", |bits| {
-                Pointer::of(bits, space)
-                    .address
-                    .is_multiple_of(attributes.align)
-            });
+            value = self.poison_unless(
+                value,
+                Reason::Explained("align", "the pointer is not so aligned"),
+                |bits| {
+                    Pointer::of(bits, space)
+                        .address
+                        .is_multiple_of(attributes.align)
+                },
+            );
         }
         if attributes.nonnull {
-            value = self.poison_unless(value, "nonnull: the pointer is null", |bits| {
-                Pointer::of(bits, space).address != 0
-            });
+            value = self.poison_unless(
+                value,
+                Reason::Explained("nonnull", "the pointer is null"),
+                |bits| Pointer::of(bits, space).address != 0,
+            );
         }
         self.check_dereferenceable(&value, space, attributes)?;
         Ok(value)
@@ -64,8 +70,8 @@ impl Interpreter<'_> {
         }
         self.require_defined(
             value,
-            "dereferenceable: the pointer is poison",
-            "dereferenceable: the pointer is undef",
+            Reason::Explained("dereferenceable", "the pointer is poison"),
+            Reason::Explained("dereferenceable", "the pointer is undef"),
         )?;
         for pointer in pointers(value, space) {
             let size = if pointer.address == 0 {
@@ -77,7 +83,10 @@ impl Interpreter<'_> {
                 continue;
             }
             if self.fault(pointer, space, size, false).is_some() {
-                return Err(self.undefined("dereferenceable: not all of those bytes can be read"));
+                return Err(self.undefined(Reason::Explained(
+                    "dereferenceable",
+                    "not all of those bytes can be read",
+                )));
             }
             if attributes.writable {
                 self.check_writable(pointer)?;

@@ -7,7 +7,7 @@
 //! to such bytes to a callee is approximate.
 
 use super::claims::ArgumentClaims;
-use crate::ir::{Pointer, Usage};
+use crate::ir::{Pointer, Reason, Usage};
 use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::memory::{Backing, Byte};
@@ -15,14 +15,17 @@ use crate::rung::model::memory::{Backing, Byte};
 /// The most bytes of one parameter that are checked on return.
 const MOST_BYTES: usize = 1 << 12;
 
-pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<Reason> {
     let facts = argument.call.facts;
     let mut claimed = argument.call.claimed.initializes.iter();
     let is_violated = claimed
         .any(|claim @ (index, _)| *index == argument.index && !facts.initializes.contains(claim))
         && !facts.usages[argument.index].contains(Usage::NO_READ)
         && facts.initialised_through(argument.index).next().is_none();
-    is_violated.then_some("initializes: the callee reads these bytes before it writes them")
+    is_violated.then_some(Reason::Explained(
+        "initializes",
+        "the callee reads these bytes before it writes them",
+    ))
 }
 
 impl Interpreter<'_> {
@@ -73,7 +76,10 @@ impl Interpreter<'_> {
                 if !is_written && *self.heap().object(byte.object).backing() == Backing::Entry {
                     self.heap_mut().write(byte, [Byte::Undef]);
                     self.blame(
-                        "initializes: the function returns before it has written these bytes",
+                        Reason::Explained(
+                            "initializes",
+                            "the function returns before it has written these bytes",
+                        ),
                         &[],
                     );
                 }

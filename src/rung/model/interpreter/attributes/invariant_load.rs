@@ -5,6 +5,7 @@
 //! that the source says it of.
 
 use super::Conflict;
+use crate::ir::Reason;
 use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::memory::{Backing, is_local};
 use crate::rung::model::run::AccessRecord;
@@ -15,15 +16,18 @@ fn is_invariant(record: &AccessRecord) -> bool {
 
 pub(super) fn conflict(earlier: &AccessRecord, new: &AccessRecord) -> Option<Conflict> {
     (is_invariant(earlier) || is_invariant(new)).then_some(Conflict {
-        cause: "invariant.load: these bytes are also written",
+        cause: Reason::Explained("invariant.load", "these bytes are also written"),
         // A local object has to be initialised first.
         is_certain: !is_local(new.pointer.object),
     })
 }
 
-pub(super) fn unjustified(src: &[&AccessRecord], tgt: &AccessRecord) -> Option<&'static str> {
+pub(super) fn unjustified(src: &[&AccessRecord], tgt: &AccessRecord) -> Option<Reason> {
     let is_added = is_invariant(tgt) && !src.iter().any(|record| is_invariant(record));
-    is_added.then_some("invariant.load: the source lets this memory change")
+    is_added.then_some(Reason::Explained(
+        "invariant.load",
+        "the source lets this memory change",
+    ))
 }
 
 impl Interpreter<'_> {

@@ -8,12 +8,12 @@
 //! written that byte already.
 
 use super::claims::CallClaims;
-use crate::ir::{CallAttributes, ERRNO_OBJECT, FnAttributes, Pointer, Usage};
+use crate::ir::{CallAttributes, ERRNO_OBJECT, FnAttributes, Pointer, Reason, Usage};
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::is_local;
 
 /// `argmem` is left to `readonly`, which looks at each argument.
-pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let no_writes = FnAttributes::WRITES_NO_OTHER
         | FnAttributes::WRITES_NO_INACCESSIBLE
         | FnAttributes::WRITES_NO_ERRNO;
@@ -21,9 +21,15 @@ pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> 
         | FnAttributes::READS_NO_INACCESSIBLE
         | FnAttributes::READS_NO_ERRNO;
     if call.added.intersects(no_writes) {
-        Some("memory: the callee writes where this rules it out")
+        Some(Reason::Explained(
+            "memory",
+            "the callee writes where this rules it out",
+        ))
     } else if call.added.intersects(no_reads) {
-        Some("memory: the callee reads where this rules it out")
+        Some(Reason::Explained(
+            "memory",
+            "the callee reads where this rules it out",
+        ))
     } else {
         None
     }
@@ -49,7 +55,10 @@ impl Interpreter<'_> {
 
     pub(super) fn check_memory_allows_write(&mut self, pointer: Pointer) -> Result<(), Halt> {
         if self.memory_forbids(pointer, true) {
-            return Err(self.undefined("memory: the function may not write there"));
+            return Err(self.undefined(Reason::Explained(
+                "memory",
+                "the function may not write there",
+            )));
         }
         Ok(())
     }

@@ -81,15 +81,15 @@ use super::history::PointerArgument;
 use super::{Ending, Halt, Interpreter, Value};
 use crate::ir::analysis::Implies;
 use crate::ir::{
-    AddressSpace, Attributes, Call, CallForm, Function, Pair, Pointer, PointerAttributes, Type,
-    Usage, ValueId,
+    AddressSpace, Attributes, Call, CallForm, Function, Pair, Pointer, PointerAttributes, Reason,
+    Type, Usage, ValueId,
 };
 use crate::rung::model::run::AccessRecord;
 use claims::{ArgumentClaims, CallClaims};
 
 /// Metadata says that two accesses do not overlap, and they do.
 struct Conflict {
-    cause: &'static str,
+    cause: Reason,
     /// False if the metadata may not apply to these two executions of the accesses.
     is_certain: bool,
 }
@@ -106,11 +106,7 @@ fn usage_of_tag(function: &Function, tag: u32) -> Usage {
 
 /// What an access of the target claims about a byte of the caller's memory, that none of the
 /// source's accesses to that byte justifies.
-pub fn unjustified_claim(
-    pair: &Pair,
-    src: &[&AccessRecord],
-    tgt: &AccessRecord,
-) -> Option<&'static str> {
+pub fn unjustified_claim(pair: &Pair, src: &[&AccessRecord], tgt: &AccessRecord) -> Option<Reason> {
     if let Some(cause) = writable::introduced_store(src, tgt) {
         return Some(cause);
     }
@@ -181,7 +177,7 @@ impl Interpreter<'_> {
                 self.approximate();
             }
             self.blame(
-                "it is read before it is written, which an attribute rules out",
+                Reason::Sentence("it is read before it is written, which an attribute rules out"),
                 &[],
             );
         }
@@ -252,7 +248,7 @@ impl Interpreter<'_> {
         &mut self,
         call: &CallClaims<'_>,
         argument: PointerArgument,
-    ) -> Option<&'static str> {
+    ) -> Option<Reason> {
         let pointer = argument.pointer;
         // What the target says of its parameter, it also says of a callee that it passes that to.
         let inherited = self.usage_of(pointer)

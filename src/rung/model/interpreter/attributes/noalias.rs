@@ -12,7 +12,7 @@
 //! turns out not to be fresh is approximate.
 
 use super::claims::{ArgumentClaims, CallClaims};
-use crate::ir::{Callee, Pointer, Type, Usage};
+use crate::ir::{Callee, Pointer, Reason, Type, Usage};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{ObjectId, Reach, is_local};
@@ -20,18 +20,24 @@ use crate::rung::model::value::Set;
 use dashu_int::UBig;
 use std::collections::BTreeSet;
 
-pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let is_violated = call.claimed.is_fresh && !call.facts.is_fresh && call.may_access_anything();
-    is_violated.then_some("noalias: the callee returns a pointer that others hold too")
+    is_violated.then_some(Reason::Explained(
+        "noalias",
+        "the callee returns a pointer that others hold too",
+    ))
 }
 
-pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_through_argument(argument: &ArgumentClaims<'_>) -> Option<Reason> {
     let is_violated = argument.added.contains(Usage::NOALIAS)
         && argument.may_be_written
         && argument.is_callers_object
         && argument.call.may_write_other_memory()
         && !argument.source_usage.contains(Usage::NOALIAS);
-    is_violated.then_some("noalias: the callee also writes these bytes through another pointer")
+    is_violated.then_some(Reason::Explained(
+        "noalias",
+        "the callee also writes these bytes through another pointer",
+    ))
 }
 
 impl Interpreter<'_> {
@@ -44,9 +50,10 @@ impl Interpreter<'_> {
         if earlier.tag != new.tag
             && (self.usage_of(earlier) | self.usage_of(new)).contains(Usage::NOALIAS)
         {
-            return Err(
-                self.undefined("noalias: these bytes are also accessed through another pointer")
-            );
+            return Err(self.undefined(Reason::Explained(
+                "noalias",
+                "these bytes are also accessed through another pointer",
+            )));
         }
         Ok(())
     }
@@ -136,9 +143,10 @@ impl Interpreter<'_> {
             return Ok(());
         }
         if self.is_target() && self.is_known_to_caller(pointer.object) {
-            return Err(self.undefined(
-                "noalias: the result points to an object that the caller can already reach",
-            ));
+            return Err(self.undefined(Reason::Explained(
+                "noalias",
+                "the result points to an object that the caller can already reach",
+            )));
         }
         self.approximate_if_source();
         Ok(())

@@ -6,26 +6,26 @@
 //! source allows to free. A run that itself calls `free` in spite of it is approximate.
 
 use super::claims::{ArgumentClaims, CallClaims};
-use crate::ir::{Callee, FnAttributes, Function, Pointer, Usage};
+use crate::ir::{Callee, FnAttributes, Function, Pointer, Reason, Usage};
 use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::memory::ObjectId;
 
-pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let is_violated = call.added.contains(FnAttributes::NOFREE) && call.may_write_other_memory();
-    is_violated.then_some("nofree: the callee frees memory")
+    is_violated.then_some(Reason::Explained("nofree", "the callee frees memory"))
 }
 
 pub(super) fn violated_through_argument(
     source: &Function,
     argument: &ArgumentClaims<'_>,
-) -> Option<&'static str> {
+) -> Option<Reason> {
     let is_violated = argument.added.contains(Usage::NOFREE)
         && argument.may_be_written
         && argument.is_callers_object
         && !source.fn_attributes.contains(FnAttributes::NOFREE)
         && !argument.source_usage.contains(Usage::NOFREE);
-    is_violated.then_some("nofree: the callee frees the argument")
+    is_violated.then_some(Reason::Explained("nofree", "the callee frees the argument"))
 }
 
 impl Interpreter<'_> {

@@ -6,7 +6,7 @@
 //! overlaps.
 
 use super::Conflict;
-use crate::ir::{BlockId, LoopId, Loops};
+use crate::ir::{BlockId, LoopId, Loops, Reason};
 use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::run::AccessRecord;
 
@@ -57,7 +57,10 @@ impl Interpreter<'_> {
         };
         let mut enclosing = loops.around(loops.home[new.instruction]?);
         enclosing.any(is_violated).then_some(Conflict {
-            cause: "parallel_accesses: an earlier iteration touches the same bytes",
+            cause: Reason::Explained(
+                "parallel_accesses",
+                "an earlier iteration touches the same bytes",
+            ),
             is_certain: true,
         })
     }

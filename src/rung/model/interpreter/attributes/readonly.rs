@@ -8,18 +8,24 @@
 
 use super::claims::ArgumentClaims;
 use super::usage_of_tag;
-use crate::ir::{CallAttributes, FnAttributes, Pointer, Usage};
+use crate::ir::{CallAttributes, FnAttributes, Pointer, Reason, Usage};
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::SharedEnvironment;
 
 pub(super) fn violated_through_argument(
     env: &SharedEnvironment<'_>,
     argument: &ArgumentClaims<'_>,
-) -> Option<&'static str> {
+) -> Option<Reason> {
     if argument.added.contains(Usage::NO_WRITE) && argument.may_be_written {
-        Some("readonly: the callee writes through the argument")
+        Some(Reason::Explained(
+            "readonly",
+            "the callee writes through the argument",
+        ))
     } else if argument.added.contains(Usage::NO_READ) && env.is_writable(argument.pointer.object) {
-        Some("writeonly: the callee reads through the argument")
+        Some(Reason::Explained(
+            "writeonly",
+            "the callee reads through the argument",
+        ))
     } else {
         None
     }
@@ -37,7 +43,10 @@ impl Interpreter<'_> {
     /// Called for any access.
     pub(super) fn check_readnone(&mut self, pointer: Pointer) -> Result<(), Halt> {
         if self.is_readonly(pointer) && self.is_writeonly(pointer) {
-            return Err(self.undefined("readnone: the parameter is used for an access"));
+            return Err(self.undefined(Reason::Explained(
+                "readnone",
+                "the parameter is used for an access",
+            )));
         }
         Ok(())
     }
@@ -45,7 +54,10 @@ impl Interpreter<'_> {
     /// Called for a write.
     pub(super) fn check_readonly(&mut self, pointer: Pointer) -> Result<(), Halt> {
         if self.is_readonly(pointer) {
-            return Err(self.undefined("readonly: the parameter is written through"));
+            return Err(self.undefined(Reason::Explained(
+                "readonly",
+                "the parameter is written through",
+            )));
         }
         Ok(())
     }

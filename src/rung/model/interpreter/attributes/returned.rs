@@ -4,13 +4,16 @@
 //! function that has it and returns a different value has undefined behaviour.
 
 use super::claims::CallClaims;
-use crate::ir::{Call, Type};
+use crate::ir::{Call, Reason, Type};
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::value::Set;
 
-pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<&'static str> {
+pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let is_violated = call.claimed.returns.is_some() && call.facts.returns.is_none();
-    is_violated.then_some("returned: the callee returns another value")
+    is_violated.then_some(Reason::Explained(
+        "returned",
+        "the callee returns another value",
+    ))
 }
 
 impl Interpreter<'_> {
@@ -38,7 +41,10 @@ impl Interpreter<'_> {
         let mut lanes = argument.member(0).into_iter().zip(result.member(0));
         let differs = lanes.any(|(given, got)| given.is_some() && got.is_some() && given != got);
         if differs && argument.len() == 1 && result.len() == 1 {
-            return Err(self.undefined("returned: the function returns another value"));
+            return Err(self.undefined(Reason::Explained(
+                "returned",
+                "the function returns another value",
+            )));
         }
         Ok(())
     }

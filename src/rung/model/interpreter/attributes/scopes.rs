@@ -6,7 +6,7 @@
 
 use super::Conflict;
 use super::claims::CallClaims;
-use crate::ir::{Function, Pair};
+use crate::ir::{Function, Pair, Reason};
 use crate::rung::model::memory::is_local;
 use crate::rung::model::run::AccessRecord;
 
@@ -20,7 +20,10 @@ pub(super) fn conflict(
         .aliasing()
         .is_apart_by_scope(earlier.access.aliasing());
     is_apart.then(|| Conflict {
-        cause: "noalias: an access that this one's scopes keep apart touches the same bytes",
+        cause: Reason::Explained(
+            "noalias",
+            "an access that this one's scopes keep apart touches the same bytes",
+        ),
         // A scope that is declared inside a loop only separates the accesses of one iteration.
         is_certain: !function.renews_scopes(),
     })
@@ -30,7 +33,7 @@ pub(super) fn violated_by_callee(
     pair: &Pair,
     call: &CallClaims<'_>,
     earlier: &[AccessRecord],
-) -> Option<&'static str> {
+) -> Option<Reason> {
     let is_claimed_apart = |record: &AccessRecord| {
         !is_local(record.pointer.object)
             && call
@@ -42,5 +45,8 @@ pub(super) fn violated_by_callee(
         && call.facts.aliasing.is_none()
         && pair.is_of_one_module()
         && earlier.iter().any(is_claimed_apart);
-    is_violated.then_some("noalias: the callee writes what its scopes keep it apart from")
+    is_violated.then_some(Reason::Explained(
+        "noalias",
+        "the callee writes what its scopes keep it apart from",
+    ))
 }

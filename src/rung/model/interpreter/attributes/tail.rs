@@ -4,7 +4,7 @@
 //! intrinsic that does so has undefined behaviour. An unknown callee that can reach one is recorded
 //! in its event: in the target that is a violation, and in the source the run is approximate.
 
-use crate::ir::{Call, MemoryInstruction, Pointer};
+use crate::ir::{Call, MemoryInstruction, Pointer, Reason};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{ObjectId, Reach, is_local};
@@ -18,7 +18,10 @@ impl Interpreter<'_> {
     ) -> Result<(), Halt> {
         let is_tail = instruction.site.as_ref().is_some_and(|site| site.is_tail);
         if is_tail && self.heap().object(pointer.object).is_on_stack() {
-            return Err(self.undefined("tail: the call uses the caller's stack"));
+            return Err(self.undefined(Reason::Explained(
+                "tail",
+                "the call uses the caller's stack",
+            )));
         }
         Ok(())
     }

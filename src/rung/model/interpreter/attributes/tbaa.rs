@@ -9,7 +9,7 @@
 use super::Conflict;
 use super::claims::CallClaims;
 use crate::ir::analysis::Implies;
-use crate::ir::{Call, CallForm, Pair, TypeTag};
+use crate::ir::{Call, CallForm, Pair, Reason, TypeTag};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::memory::is_local;
 use crate::rung::model::run::AccessRecord;
@@ -20,7 +20,7 @@ pub(super) fn conflict(earlier: &AccessRecord, new: &AccessRecord) -> Option<Con
         .aliasing()
         .is_apart_by_type(earlier.access.aliasing());
     is_apart.then_some(Conflict {
-        cause: "tbaa: these bytes are also accessed as another type",
+        cause: Reason::Explained("tbaa", "these bytes are also accessed as another type"),
         is_certain: true,
     })
 }
@@ -47,7 +47,7 @@ pub(super) fn unjustified(
     pair: &Pair,
     src: &[&AccessRecord],
     tgt: &AccessRecord,
-) -> Option<&'static str> {
+) -> Option<Reason> {
     let claimed = tgt.access.aliasing();
     let src_tags = src
         .iter()
@@ -55,9 +55,10 @@ pub(super) fn unjustified(
     if let Some(tag) = &claimed.tag
         && is_tag_unjustified(pair, src_tags, tag)
     {
-        return Some(
-            "tbaa: the source lets a caller access these bytes as a type that this tag rules out",
-        );
+        return Some(Reason::Explained(
+            "tbaa",
+            "the source lets a caller access these bytes as a type that this tag rules out",
+        ));
     }
     let adds_padding = claimed.is_padding()
         && tgt.writes
@@ -65,7 +66,10 @@ pub(super) fn unjustified(
         && !src
             .iter()
             .any(|record| record.access.aliasing().is_padding());
-    adds_padding.then_some("tbaa.struct: the source copies these bytes, which are no padding")
+    adds_padding.then_some(Reason::Explained(
+        "tbaa.struct",
+        "the source copies these bytes, which are no padding",
+    ))
 }
 
 /// For the tag on a call, or on a volatile or atomic access.
@@ -74,7 +78,7 @@ pub(super) fn violated_by_callee(
     call: &Call,
     claims: &CallClaims<'_>,
     arguments: &[PointerArgument],
-) -> Option<&'static str> {
+) -> Option<Reason> {
     let tgt_tag = claims.claimed.aliasing().tag.as_ref()?;
     let src_tag = claims.facts.aliasing().tag.as_ref();
     let reaches_callers_memory = arguments
@@ -84,6 +88,8 @@ pub(super) fn violated_by_callee(
     let is_violated = is_tag_unjustified(pair, std::iter::once(src_tag), tgt_tag)
         && reaches_callers_memory
         && (claims.is_callee_arbitrary || matches!(call.form, CallForm::Access { .. }));
-    is_violated
-        .then_some("tbaa: the source lets this access memory of a type that the tag rules out")
+    is_violated.then_some(Reason::Explained(
+        "tbaa",
+        "the source lets this access memory of a type that the tag rules out",
+    ))
 }

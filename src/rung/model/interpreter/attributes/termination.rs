@@ -6,7 +6,7 @@
 //! never coming back, returning, or looping for ever without an effect. A modelled callee ends only
 //! as the source allows, and the attributes of the call are checked when it does.
 
-use crate::ir::{BlockId, FnAttributes, Function, Loops};
+use crate::ir::{BlockId, FnAttributes, Function, Loops, Reason};
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter};
 use std::collections::BTreeSet;
 
@@ -41,7 +41,7 @@ impl Interpreter<'_> {
         &mut self,
         attributes: FnAttributes,
         attribute: FnAttributes,
-        cause: &'static str,
+        cause: Reason,
     ) -> Result<(), Halt> {
         if attributes.contains(attribute) {
             Err(self.undefined(cause))
@@ -54,7 +54,7 @@ impl Interpreter<'_> {
         self.undefined_if(
             self.function.fn_attributes,
             FnAttributes::NORETURN,
-            "noreturn",
+            Reason::Rule("noreturn"),
         )
     }
 
@@ -62,7 +62,7 @@ impl Interpreter<'_> {
         self.undefined_if(
             self.function.fn_attributes,
             FnAttributes::NOUNWIND,
-            "nounwind: the function unwinds",
+            Reason::Explained("nounwind", "the function unwinds"),
         )
     }
 
@@ -73,7 +73,7 @@ impl Interpreter<'_> {
             .fn_attributes
             .contains(FnAttributes::WILLRETURN)
         {
-            self.undefined("willreturn")
+            self.undefined(Reason::Rule("willreturn"))
         } else {
             Halt::Ended(Ending::Traps)
         }
@@ -83,14 +83,22 @@ impl Interpreter<'_> {
         &mut self,
         call: FnAttributes,
     ) -> Result<(), Halt> {
-        self.undefined_if(call, FnAttributes::NORETURN, "noreturn: the callee returns")
+        self.undefined_if(
+            call,
+            FnAttributes::NORETURN,
+            Reason::Explained("noreturn", "the callee returns"),
+        )
     }
 
     pub(in crate::rung::model::interpreter) fn check_callee_may_unwind(
         &mut self,
         call: FnAttributes,
     ) -> Result<(), Halt> {
-        self.undefined_if(call, FnAttributes::NOUNWIND, "nounwind: the callee unwinds")
+        self.undefined_if(
+            call,
+            FnAttributes::NOUNWIND,
+            Reason::Explained("nounwind", "the callee unwinds"),
+        )
     }
 
     /// If the callee never comes back, neither does this function.
@@ -102,7 +110,7 @@ impl Interpreter<'_> {
         self.undefined_if(
             attributes,
             FnAttributes::WILLRETURN,
-            "willreturn: the callee does not return",
+            Reason::Explained("willreturn", "the callee does not return"),
         )
     }
 }

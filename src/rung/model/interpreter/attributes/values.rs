@@ -6,7 +6,7 @@
 //! `noundef`, poison or a value with several members is undefined behaviour. `noundef` is applied
 //! last, so it also covers the poison that other attributes make.
 
-use crate::ir::{Range, Type};
+use crate::ir::{Range, Reason, Type};
 use crate::rung::model::interpreter::{Halt, Interpreter, Value};
 use crate::rung::model::scalar::float::Number;
 use crate::rung::model::value::{Set, is_in_range};
@@ -22,7 +22,7 @@ impl Interpreter<'_> {
         if ranges.is_empty() {
             return value;
         }
-        self.poison_unless(value, "range", |bits| {
+        self.poison_unless(value, Reason::Rule("range"), |bits| {
             ranges
                 .iter()
                 .any(|range| is_in_range(&range.start, &range.end, bits))
@@ -33,7 +33,7 @@ impl Interpreter<'_> {
         let Some(format) = ty.format() else {
             return value;
         };
-        self.poison_unless(value, "nofpclass", |bits| {
+        self.poison_unless(value, Reason::Rule("nofpclass"), |bits| {
             Number::new(format, bits).class() & classes == 0
         })
     }
@@ -42,14 +42,18 @@ impl Interpreter<'_> {
         &mut self,
         value: &Value,
     ) -> Result<(), Halt> {
-        self.require_defined(value, "noundef-is-poison", "noundef-is-undef")
+        self.require_defined(
+            value,
+            Reason::Rule("noundef-is-poison"),
+            Reason::Rule("noundef-is-undef"),
+        )
     }
 
     /// Replaces each lane that is not `allowed` by poison, and blames `cause` for the first.
     pub(super) fn poison_unless(
         &mut self,
         value: Value,
-        cause: &'static str,
+        cause: Reason,
         allowed: impl Fn(&UBig) -> bool,
     ) -> Value {
         let mut first_rejected = None;

@@ -6,14 +6,16 @@
 //! that no other thread can be using, such as that of a `writable` parameter. The attribute itself
 //! is undefined behaviour on a dereferenceable pointer into a read-only object.
 
-use crate::ir::Pointer;
+use crate::ir::{Pointer, Reason};
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::run::AccessRecord;
 
-pub const INTRODUCED_STORE: &str =
-    "data race: the source does not store there, and another thread may use it";
+pub const INTRODUCED_STORE: Reason = Reason::Explained(
+    "data race",
+    "the source does not store there, and another thread may use it",
+);
 
-pub(super) fn introduced_store(src: &[&AccessRecord], tgt: &AccessRecord) -> Option<&'static str> {
+pub(super) fn introduced_store(src: &[&AccessRecord], tgt: &AccessRecord) -> Option<Reason> {
     let is_introduced = tgt.writes && !src.iter().any(|record| record.writes);
     is_introduced.then_some(INTRODUCED_STORE)
 }
@@ -21,7 +23,7 @@ pub(super) fn introduced_store(src: &[&AccessRecord], tgt: &AccessRecord) -> Opt
 impl Interpreter<'_> {
     pub(super) fn check_writable(&mut self, pointer: Pointer) -> Result<(), Halt> {
         if !self.env().is_writable(pointer.object) {
-            return Err(self.undefined("writable: the block is read-only"));
+            return Err(self.undefined(Reason::Explained("writable", "the block is read-only")));
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ mod read_only;
 use super::history::PointerArgument;
 use super::{Halt, Interpreter, Value};
 use crate::ir::{
-    AccessKind, AddressSpace, Attributes, Call, CallForm, Callee, FnAttributes, Usage, ValueId,
+    AccessKind, AddressSpace, Attributes, Call, CallForm, Callee, FnAttributes, Reason, Usage,
+    ValueId,
 };
 use crate::rung::model::memory::{Reach, is_local};
 use std::collections::BTreeSet;
@@ -110,7 +111,7 @@ impl Interpreter<'_> {
         }
         let pointer = self.defined_pointer(*id, value)?;
         if pointer.address == 0 && !self.function.platform.has_valid_null(self.space_of(*id)) {
-            return Err(self.undefined("the callee is null"));
+            return Err(self.undefined(Reason::Sentence("the callee is null")));
         }
         // It may be a function that is also called by name, or no function at all.
         if call.linked().is_indirect && self.env().is_local_or_global(pointer.object) {

@@ -2,7 +2,7 @@
 //! returning a value.
 
 use super::Invocation;
-use crate::ir::{AddressSpace, Callee, FnAttributes, Function, Pointer, Type};
+use crate::ir::{AddressSpace, Callee, FnAttributes, Function, Pointer, Reason, Type};
 use crate::rung::evidence::{CalleePart, Topic};
 use crate::rung::model::interpreter::{Ending, Halt, Interpreter, Value};
 use crate::rung::model::memory::{Escaped, SharedEnvironment};
@@ -87,7 +87,9 @@ impl Interpreter<'_> {
             && !has_fact(FnAttributes::SPECULATABLE)
             && questions.is_given(CalleePart::Undefined)
         {
-            return Err(self.undefined("the callee is undefined on these arguments"));
+            return Err(self.undefined(Reason::Sentence(
+                "the callee is undefined on these arguments",
+            )));
         }
         // Exceptions are more interesting in a function that can catch them.
         let unwinds_once_in = if function.personality.is_some() {

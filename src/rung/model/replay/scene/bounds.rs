@@ -1,7 +1,7 @@
 //! How much of each object's placement the runs depend on: its size, and its address.
 
 use super::{Executed, SceneBuilder};
-use crate::ir::{MemoryOp, Op, Pointer, Type};
+use crate::ir::{MemoryOp, Op, Pointer, Reason, Type};
 use crate::rung::evidence::{Environment, Question, Topic};
 use crate::rung::model::memory::Placement;
 use crate::rung::model::value::Set;
@@ -12,8 +12,10 @@ use smallvec::smallvec;
 /// than was accessed.
 const LARGER_SIZES: [u64; 7] = [2, 4, 8, 16, 32, 64, 4096];
 
-/// The beginnings of the causes that depend on the bits of an address.
-const CAUSES_IN_ADDRESSES: [&str; 5] = ["align", "nuw", "nusw", "samesign", "an assumed bundle"];
+/// Whether the rule, when it is broken by a pointer, depends on the bits of the address.
+fn depends_on_address(reason: Reason) -> bool {
+    reason == Reason::FALSE_BUNDLE || matches!(reason.rule(), "align" | "nuw" | "nusw" | "samesign")
+}
 
 fn has_cause_in_address(executed: &Executed<'_>) -> bool {
     let has_site = executed.function.values[executed.id]
@@ -23,12 +25,7 @@ fn has_cause_in_address(executed: &Executed<'_>) -> bool {
     let may_use_pointer =
         executed.ty().space().is_some() || executed.memory_op().is_some() || has_site;
     let cause = executed.step.cause.as_ref();
-    may_use_pointer
-        && cause.is_some_and(|cause| {
-            CAUSES_IN_ADDRESSES
-                .iter()
-                .any(|start| cause.name.starts_with(start))
-        })
+    may_use_pointer && cause.is_some_and(|cause| depends_on_address(cause.reason))
 }
 
 impl SceneBuilder<'_> {

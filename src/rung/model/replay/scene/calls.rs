@@ -3,8 +3,9 @@
 use super::SceneBuilder;
 use crate::ir::{Call, CallForm, Side, Type, ValueId};
 use crate::rung::evidence::scene::{self, CallEnding, CallKind, Invocation, MadeBy};
-use crate::rung::model::memory::{EventId, ObjectId};
+use crate::rung::model::memory::{EventId, ObjectId, is_local};
 use crate::rung::model::run::{CallEvent, Ending, SuppliedValue};
+use crate::rung::model::value::Set;
 use std::collections::BTreeMap;
 
 impl SceneBuilder<'_> {
@@ -116,6 +117,24 @@ impl SceneBuilder<'_> {
                 .iter()
                 .map(|(ty, set)| self.typed_text(ty, set))
                 .collect(),
+            locals: arguments
+                .iter()
+                .map(|(ty, set)| self.local_pointed_to(ty, set))
+                .collect(),
+        }
+    }
+
+    /// The name of the local object that a value points into, if the value is exactly one pointer
+    /// in the default address space.
+    fn local_pointed_to(&self, ty: &Type, set: &Set) -> Option<String> {
+        if !matches!(ty, Type::Pointer(space) if space.number == 0) || set.len() != 1 {
+            return None;
+        }
+        match set.pointers(ty)[..] {
+            [pointer] if pointer.address != 0 && is_local(pointer.object) => {
+                self.local_name(pointer.object)
+            }
+            _ => None,
         }
     }
 

@@ -130,16 +130,22 @@ impl<'s> SceneBuilder<'s> {
             .flat_map(|heap| heap.memory().havocs())
     }
 
+    /// A local object goes by the value that allocates it, such as `%a`.
+    fn local_name(&self, object: ObjectId) -> Option<String> {
+        self.heaps.iter().find_map(|heap| {
+            let allocation = heap.memory().allocation(object)?;
+            Some(heap.function().operand_text(allocation.by))
+        })
+    }
+
     fn name(&self, object: ObjectId) -> String {
         if let Some(global) = self.env.objects.global(object) {
             return format!("@{}", global.name);
         }
         if is_local(object) {
-            let name = self.heaps.iter().find_map(|heap| {
-                let allocation = heap.memory().allocation(object)?;
-                Some(heap.function().operand_text(allocation.by))
-            });
-            return name.unwrap_or_else(|| "a lost block".into());
+            return self
+                .local_name(object)
+                .unwrap_or_else(|| "an unknown local object".into());
         }
         // The object is only special if some callee may write it and no other.
         let singles_out_errno = |havoc: &Rc<Havoc>| havoc.reach.errno && !havoc.reach.other_memory;
@@ -350,12 +356,13 @@ impl<'s> SceneBuilder<'s> {
                 ..
             } => {
                 let scene::Place { block, offset } = self.place(place);
-                let instruction = self.function(Side::Target).instruction_text(instruction);
+
                 scene::Divergence::Claim {
                     block,
                     offset,
-                    instruction,
-                    cause: cause.into(),
+                    instruction: self.function(Side::Target).instruction_text(instruction),
+                    id: Some(instruction),
+                    cause: cause.to_string(),
                 }
             }
             Difference::Ending => return None,

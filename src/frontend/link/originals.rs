@@ -1,0 +1,34 @@
+//! Fills in [`Function::originals`] for the instructions that linking replaces or adds.
+
+use crate::ir::{BlockId, Function, Original, OriginalKind, ValueId};
+
+/// Records the direct call `id`, whose definition is about to be replaced.
+pub fn record_call(function: &mut Function, id: ValueId) {
+    let call = function.call_at(id);
+    let kind = OriginalKind::Call {
+        callee: call.operands[call.operands.len() - 1],
+        arguments: call.arguments().to_vec(),
+    };
+    let text = function.instruction_text(id);
+    function.originals.insert(id, Original { text, kind });
+}
+
+/// Records that `check` checks an attribute at the instruction `id`.
+pub fn record_check(function: &mut Function, check: ValueId, id: ValueId) {
+    let kind = OriginalKind::CheckedInstruction {
+        function: function.name.clone(),
+        id,
+    };
+    let text = function.instruction_text(id);
+    function.originals.insert(check, Original { text, kind });
+}
+
+/// Records that `check` checks an attribute at the `ret` of `block`.
+pub fn record_return_check(function: &mut Function, check: ValueId, block: BlockId) {
+    let kind = OriginalKind::CheckedReturn {
+        function: function.name.clone(),
+        block,
+    };
+    let text = function.terminator_text(block);
+    function.originals.insert(check, Original { text, kind });
+}
