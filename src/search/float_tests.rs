@@ -1,5 +1,5 @@
-//! Tests that the SMT encoding, the interpreter and compiled code agree on each floating-point
-//! operation, in each format.
+//! Tests that the SMT encoding, the model and compiled code agree on the floating-point operations,
+//! in each format. Those that are left uninterpreted are not tested.
 
 use super::tests::only_case;
 use super::*;
@@ -96,10 +96,10 @@ fn each_typing() -> impl Iterator<Item = (Op, (Vec<Type>, Type))> {
     })
 }
 
-/// The value that the encoding and the interpreter are both made to give for an unspecified result.
+/// The value that the encoding and the model are both made to give for an unspecified result.
 const ANY: u8 = 1;
 
-/// Every result that the interpreter allows. Poison is represented by an empty list of lanes.
+/// Every result that the model allows. Poison is represented by an empty list of lanes.
 fn modelled(effect: Effect) -> BTreeSet<Vec<UBig>> {
     match effect {
         Effect::AnyOf(options) => options.into_iter().flat_map(modelled).collect(),
@@ -114,7 +114,7 @@ fn modelled(effect: Effect) -> BTreeSet<Vec<UBig>> {
 }
 
 /// Asserts that on each of `inputs`, the results that the encoding gives over all its
-/// nondeterministic choices are exactly those that the interpreter allows.
+/// nondeterministic choices are exactly those that the model allows.
 fn assert_agreement(
     op: Op,
     (types, result): &(Vec<Type>, Type),

@@ -33,7 +33,8 @@ fn complexity(width: u32, scalar: &Scalar) -> Complexity {
 
 /// Integers of `width` bits that are simpler than `current`, the simplest first. They include every
 /// magnitude up to `max_small`. If that is [`SMALL`], they also include powers of two, masks of low
-/// bits, and `current` with a bit cleared or shifted right.
+/// bits, and `current` with a bit cleared or shifted right. If `current` is undef, poison comes
+/// last.
 fn simpler_integers(width: u32, current: &Scalar, max_small: usize) -> Vec<Scalar> {
     let mut magnitudes: Vec<UBig> = (0..=max_small).map(UBig::from).collect();
     if max_small == SMALL {
@@ -65,7 +66,7 @@ fn simpler_integers(width: u32, current: &Scalar, max_small: usize) -> Vec<Scala
 
 /// Floats that are simpler than `current`, the simplest first: the whole numbers up to 7, infinity
 /// and the quiet NaN, each with either sign; then `current` with the exponent of 1.0; then
-/// `current` with low bits of its significand cleared.
+/// `current` with low bits of its significand cleared. If `current` is undef, poison comes last.
 fn simpler_floats(format: Format, current: &Scalar) -> Vec<Scalar> {
     // Adding `unit` to the bits of a normal float doubles its value.
     let unit = format.unit();
@@ -105,7 +106,8 @@ pub fn shrink_input(
     budget: &Budget,
     still_fails: &mut dyn FnMut(&[Scalar]) -> bool,
 ) {
-    // Every lane is offered 0, 1 and -1 before any is offered more, in case the budget ends early.
+    // Every integer lane is offered 0, 1 and -1 before any integer lane is offered more, in case
+    // the budget ends early.
     for max_small in [1, SMALL] {
         let mut changed = true;
         while changed {

@@ -1,5 +1,5 @@
-//! Tests that the SMT encodings and the interpreter agree on each integer operation, and that a
-//! mistake planted in either one is reported as a conflict.
+//! Tests that the SMT encodings and the model agree on each integer operation, and that a mistake
+//! planted in either one is reported as a conflict.
 
 use super::*;
 use crate::frontend::input::Module;
@@ -32,7 +32,9 @@ fn typing(operands: Vec<u32>, literal: Option<(u32, u64)>, results: Vec<u32>) ->
     }
 }
 
-/// Typings of `op` at the smallest legal widths, and at eight bits.
+/// The typings of `op` at 1, 2, 3 and 8 bits. `bswap` needs an even number of bytes, and gets 16
+/// and 48 bits. `trunc`, `zext` and `sext` convert between each width and the next, and between 8
+/// bits and at most 3.
 fn typings(op: Op) -> Vec<Typing> {
     let at = |w: u32| match (op, op.form()) {
         (Op::Trunc, _) => vec![
@@ -67,8 +69,9 @@ fn typings(op: Op) -> Vec<Typing> {
     [1, 2, 3, 8].into_iter().flat_map(at).collect()
 }
 
-/// Asserts that the encoding and the interpreter give the same value, or the same cause of poison
-/// or undefined behaviour, for each combination of operands, poison included.
+/// Asserts that the encoding and the model give the same value, or the same cause of poison or
+/// undefined behaviour, for each combination of operands, poison included, or for [`MOST_INPUTS`]
+/// random ones if there are more.
 fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
     let Typing {
         operands: widths,
@@ -247,7 +250,7 @@ pub fn without_nsw() -> PlantedFaults {
     }
 }
 
-/// A fault for the interpreter: it computes `ashr` as if it were `lshr`.
+/// A fault for the model: it computes `ashr` as if it were `lshr`.
 pub fn with_wrong_shift() -> PlantedFaults {
     let semantics: scalar::ScalarSemantics = |shape, operands| {
         scalar::apply(

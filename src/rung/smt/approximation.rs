@@ -11,7 +11,8 @@ use crate::solver::terms::Term;
 pub struct ApproximationGuard {
     pub kind: ApproximationKind,
     pub side: Side,
-    /// The instruction at which the guard arose, or `None` if it concerns the function as a whole.
+    /// The instruction at which the guard arose. It is `None` for a terminator, a parameter, or the
+    /// function as a whole.
     pub at: Option<ValueId>,
     pub condition: Term,
 }

@@ -24,7 +24,8 @@ pub struct Inputs {
     /// type. The only values that the source is then known to be able to read from it are those
     /// that the target reads.
     pub are_partly_undef: bool,
-    /// Refinement is already known to hold wherever no argument is undef.
+    /// Refinement is already known to hold wherever no argument is undef. A query may then leave
+    /// those inputs out.
     pub is_proved_without_undef: bool,
 }
 

@@ -10,11 +10,11 @@
 //! |---|---|---|
 //! | `values` | `Values` | Scalars, floats, vectors, undef and other choices |
 //! | `memory` | `MemoryState` | Objects, pointers, loads, stores and escapes |
-//! | `calls` | `CallState` | Observable calls, read-only calls, and the function's exits |
+//! | `calls` | `CallState` | Events, read-only calls, and the function's exits |
 //! | `control` | `ControlFlow` | Basic blocks, unrolling, and loops in a proof by induction |
 //!
-//! `attributes` lies between `memory` and `calls`, and has one module for each LLVM attribute.
-//! Scalar semantics are data, in `encodings/*.lisp`. The small equalities that the encoder needs
+//! `attributes` lies between `memory` and `calls`, and has one module for each LLVM attribute or
+//! family. Scalar semantics are data, in `encodings/*.lisp`. The small facts that the encoder needs
 //! proved as it goes are put to an `oracle`.
 
 mod approximation;

@@ -2,7 +2,9 @@
 //!
 //! The encoder builds verification conditions and decides none. But a condition is far easier to
 //! decide if the source and the target use the same term for the same value, so the encoder asks an
-//! [`Oracle`] whether two terms are equal, and if so uses one for both.
+//! [`Oracle`] whether two terms are equal, and if so uses one for both. In a proof by induction it
+//! also asks whether a condition is impossible on a path, namely that a branch condition of the
+//! source differs from one of the target.
 
 use crate::runtime::budget::Budget;
 use crate::solver::facts::Context;

@@ -1,9 +1,10 @@
 //! Builds the conditions under which the target's result, calls, memory or exit fail to refine the
 //! source's.
 //!
-//! Each event (observable call) of the target must have a match in the source: an event with the
-//! same name, whose previous event has the same name too. If the last events also have the same
-//! name, the two sequences of calls are the same.
+//! An event's *name* is its callee and the number of earlier calls of that callee. Each event of
+//! the target must have a match in the source: an event with the same name, whose previous event
+//! has the same name too. If the last events also have the same name, the two sequences of calls
+//! are the same.
 
 use super::approximation::ApproximationGuard;
 use super::attributes::Owner;
@@ -36,13 +37,13 @@ pub type Violation = (Term, Option<usize>);
 /// calls.
 pub struct Violations {
     /// Each pair of a source lane and a target lane that a violation compares. The lanes of the
-    /// results come first.
+    /// results come first. They guide the guessing of witnesses.
     pub lanes: Vec<(Lane, Lane)>,
     /// The violations, grouped by the use of a value that they concern. Each use reads undef
     /// afresh, so a proof may choose the source's reads separately for each group.
     pub groups: Vec<Vec<Violation>>,
-    /// Violations at an observable call, each under the condition that the source has had no
-    /// undefined behaviour before that call.
+    /// Violations at an event, each under the condition that the source has had no undefined
+    /// behaviour before it. Only [`Violations::fails_early`] uses them.
     early: Vec<Term>,
     /// Further conditions, not in `groups`, under which an attribute or metadata of the target may
     /// be false. A proof must refute each of them.
@@ -174,8 +175,9 @@ impl Violations {
         self.compare_memory(terms, reaches_caller, src.observed, tgt.observed);
     }
 
-    /// Blocks a proof wherever `when` holds and the target risks more than the source: it may let a
-    /// callee violate an attribute, separate two lifetimes, or claim more for an access.
+    /// Blocks a proof wherever `when` holds and the target risks more than the source: it gets into
+    /// a situation that may violate an attribute and the source does not, two lifetimes overlap
+    /// only in the source, or an access claims more than any of the source's.
     fn compare_attributes(&mut self, terms: &mut Terms, src: &Effects, tgt: &Effects, when: Term) {
         for in_target in &tgt.attributes.possible_violations {
             let matches: Vec<Term> = src
@@ -205,7 +207,8 @@ impl Violations {
             .retain(|guard| guard.condition != FALSE);
     }
 
-    /// Adds a violation that compares no lanes, as a separate group.
+    /// Adds a violation that compares no lanes. It is a group by itself, so the source may choose
+    /// its reads of undef for this violation alone.
     fn add(&mut self, condition: Term) {
         self.groups.push(vec![(condition, None)]);
     }
@@ -224,9 +227,9 @@ impl Violations {
         }
     }
 
-    /// Substitutes for the placeholder that says through which `noalias` parameter the source
-    /// writes the compared byte. In both functions, this hides the byte from callees that lack that
-    /// parameter.
+    /// Both functions were encoded with a placeholder for the probed byte's owner, the `noalias`
+    /// parameter through which the source writes it. This puts in the real tag, which hides the
+    /// byte from callees that lack that parameter, or 0 where hiding it would be unsound.
     fn resolve_noalias_owner(
         &mut self,
         terms: &mut Terms,
@@ -285,7 +288,11 @@ impl Violations {
     /// Checks a read-only call of the target whose arguments depend on undef. Its result is encoded
     /// for one read of each argument, but the callee may read an argument many times. So every
     /// value that the target's argument may take must be one that it may take in some call of the
-    /// source.
+    /// source. If the source never calls this callee, the target's outputs are unconstrained, and
+    /// there is nothing to compare.
+    ///
+    /// This is unsound in one case: it does not check that the source makes that call on the same
+    /// input, so a call on a path that is not taken can justify the target's.
     fn compare_undef_arguments(
         &mut self,
         terms: &mut Terms,
@@ -342,8 +349,8 @@ impl Violations {
         terms.any(&differences)
     }
 
-    /// Adds a group with one violation for each lane: `when` holds, and the target's lane does not
-    /// refine the source's.
+    /// Compares one use of a value. Adds a group with one violation for each lane: `when` holds,
+    /// and the target's lane does not refine the source's.
     fn compare_values(
         &mut self,
         terms: &mut Terms,
@@ -387,8 +394,8 @@ impl Violations {
         self.lanes.push((as_lane(src), as_lane(tgt)));
     }
 
-    /// Requires that the source makes a call that matches the target's observable call `tgt`, and
-    /// that the target's refines it.
+    /// Requires that the source makes a call that matches the target's event `tgt`, and that the
+    /// target's refines it.
     fn compare_event(
         &mut self,
         terms: &mut Terms,
@@ -551,8 +558,8 @@ pub fn differ_in_claims(src: &Effects, tgt: &Effects) -> bool {
     })
 }
 
-/// The terms for everything that a function's observable calls reveal to their callees: the
-/// arguments, whether each call is made, and the compared byte of memory.
+/// The terms for everything that a function's events reveal to their callees: the arguments,
+/// whether each call is made, and the probed byte of memory.
 pub fn revealed_to_callees(effects: &Effects) -> Vec<Term> {
     let mut revealed = Vec::new();
     for event in &effects.events {

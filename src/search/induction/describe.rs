@@ -172,8 +172,9 @@ impl<'a> Printer<'a> {
         text
     }
 
-    /// The rule of a carried value, or `None` if the rule says nothing that is worth showing.
-    fn rule(&self, side: Side, carried: &Carried) -> Option<String> {
+    /// The relation of a carried value, or `None` if the relation says nothing that is worth
+    /// showing.
+    fn relation(&self, side: Side, carried: &Carried) -> Option<String> {
         let id = carried.id;
         let name = self.name(side, id);
         Some(match &carried.rule {
@@ -285,7 +286,7 @@ impl<'a> Printer<'a> {
         let mut relations = IndexSet::new();
         for side in [Side::Target, Side::Source] {
             for carried in &self.invariant.carried[side] {
-                relations.extend(self.rule(side, carried));
+                relations.extend(self.relation(side, carried));
             }
         }
         for promotion in &self.invariant.promoted {
@@ -319,7 +320,7 @@ impl<'a> Printer<'a> {
                 let carried = self.invariant.carried[side]
                     .iter()
                     .find(|value| value.id == id);
-                carried.and_then(|carried| self.rule(side, carried))
+                carried.and_then(|carried| self.relation(side, carried))
             }
             _ => None,
         };

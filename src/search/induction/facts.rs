@@ -117,16 +117,16 @@ fn branch_conditions(source: LoopView<'_>, invariant: &RelationalInvariant) -> V
     facts
 }
 
-/// For a source value of type `src_ty` whose `rule` equates it with a wider target value, as after
-/// `indvars` widens a counter: that the wide value, and the step count, fit the narrow type.
+/// For a source value of type `src_ty` whose `relation` equates it with a wider target value, as
+/// after `indvars` widens a counter: that the wide value, and the step count, fit the narrow type.
 fn widening_facts(
     loop_pair: LoopPair<'_>,
     invariant: &RelationalInvariant,
     src_ty: &Type,
-    rule: &Relation,
+    relation: &Relation,
 ) -> Vec<Fact> {
     let mut facts = Vec::new();
-    if let Relation::EqualsTarget(wide, cast) = *rule
+    if let Relation::EqualsTarget(wide, cast) = *relation
         && let Some(target) = loop_pair.target
         && cast != Cast::SignExtended
         && target.function.width(wide) > src_ty.width()
@@ -151,7 +151,7 @@ fn widening_facts(
 }
 
 /// Comparisons of the carried value `id` with zero, with its start value, and with the bounds of
-/// its exit `tests`. If it is a counter, also limits on the number of iterations so far, which has
+/// its exit `tests`. If it is a counter, also limits on the number of steps so far, which has
 /// `count_width` bits.
 fn range_facts(
     view: LoopView<'_>,
@@ -195,7 +195,7 @@ fn range_facts(
             if is_equality {
                 facts.push(Fact::Ordered(now, Order::Differs, bound));
             }
-            // If the counter may wrap, its value does not bound the number of iterations so far. So
+            // If the counter may wrap, its value does not bound the number of steps so far. So
             // propose directly that this number is at most the distance from start to bound.
             let may_wrap =
                 is_narrower_than_count || is_equality && view.constant_start(id) != Some(0);

@@ -5,11 +5,11 @@
 //!
 //! - a *loop alignment*, which says how many source iterations make one *step*, that is, one
 //!   iteration of the target;
-//! - a *relational invariant*, which has a *rule* for each value that is carried from step to step,
-//!   such as `%i = 4 * n` or `%sum = %sum'`, and further *facts*, such as `%i <= %len`.
+//! - a *relational invariant*, which has a *relation* for each value that is carried from step to
+//!   step, such as `%i = 4 * n` or `%sum = %sum'`, and further *facts*, such as `%i <= %len`.
 //!
 //! The search starts from a generous guess. As in the Houdini algorithm, it drops each fact that is
-//! not inductive. If a rule or an alignment fails, it tries the next candidate.
+//! not inductive. If a relation or an alignment fails, it tries the next candidate.
 
 mod alignment;
 mod describe;
@@ -17,8 +17,8 @@ mod facts;
 mod loop_view;
 mod pairing;
 mod ranking;
+mod relations;
 mod repair;
-mod rules;
 mod traces;
 
 use super::schedule;
@@ -77,9 +77,9 @@ struct Attempt<'r> {
     has_cheap_checks: bool,
     /// For each invariant, the loop alignments to try if the current one fails.
     untried_alignments: Vec<Vec<LoopAlignment>>,
-    /// For each invariant and each source value in it, the rules to try for that value, such as
+    /// For each invariant and each source value in it, the relations to try for that value, such as
     /// "equals this target phi", if the current one is not inductive.
-    untried_rules: FxHashMap<(usize, ValueId), Vec<Relation>>,
+    untried_relations: FxHashMap<(usize, ValueId), Vec<Relation>>,
     /// For each invariant, upper bounds on the target's phis, as facts that are worth trying.
     upper_bounds: Vec<Vec<Fact>>,
     /// The invariants that have changed since their facts were last checked.
@@ -102,7 +102,7 @@ impl<'r> Attempt<'r> {
             is_thorough,
             has_cheap_checks: induction.options().simplify,
             untried_alignments: Vec::new(),
-            untried_rules: FxHashMap::default(),
+            untried_relations: FxHashMap::default(),
             upper_bounds: Vec::new(),
             changed: BTreeSet::new(),
         };
@@ -134,7 +134,7 @@ impl<'r> Attempt<'r> {
             // proves equal in the two functions. That takes time, but makes the remaining queries
             // easier.
             let mut check = induction.check(&mut self.plan, true)?;
-            let failed = self.failed_claims(&mut check, true)?;
+            let failed = self.failed_parts(&mut check, true)?;
             if !failed.is_empty() {
                 self.weaken(induction, &failed);
                 continue;
@@ -157,12 +157,13 @@ impl<'r> Attempt<'r> {
         }
     }
 
-    /// Drops the facts that cheap checks cannot prove. Dropping one fact may break the proof of
-    /// another, so this repeats until no more are dropped.
+    /// Drops the facts, and the guesses that a phi is never poison or undef, that cheap checks
+    /// cannot prove. Dropping one may break the proof of another, so this repeats until no more are
+    /// dropped.
     fn drop_failing_facts(&mut self, induction: &mut Induction<'r, '_>) -> Result<(), Failure> {
         loop {
             let mut check = induction.check(&mut self.plan, false)?;
-            let failed = self.failed_claims(&mut check, false)?;
+            let failed = self.failed_parts(&mut check, false)?;
             if failed.is_empty() {
                 return Ok(());
             }
@@ -173,7 +174,7 @@ impl<'r> Attempt<'r> {
     /// Checks that each droppable part of the loop invariants, such as `%i <= %n`, is inductive.
     /// Returns those that fail, each with the index of its invariant. Unless `is_final`, it skips
     /// the invariants that have not changed since their last check.
-    fn failed_claims(
+    fn failed_parts(
         &mut self,
         check: &mut PlanCheck<'_, '_, '_>,
         is_final: bool,

@@ -250,7 +250,7 @@ impl<'a> Pairing<'a> {
             let mut targets =
                 Vec::from_iter(partners.iter().map(|id| Some(self.view(Side::Target, *id))));
             // A source loop that the target lacks gets an invariant without a partner. But if it is
-            // short, or makes calls with side effects, it gets none and is unrolled.
+            // short, or has an event, it gets none and is unrolled.
             if partners.is_empty()
                 && small_trip_count(source).is_none()
                 && !has_events(source.function, source.loops, src_loop)
@@ -267,7 +267,7 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// An invariant for `loop_pair` that has its likeliest alignment, and no rules or facts yet.
+/// An invariant for `loop_pair` that has its likeliest alignment, and no relations or facts yet.
 /// `partners` lists every target loop that the source loop is paired with.
 fn empty_invariant(
     plan: &Plan<'_>,

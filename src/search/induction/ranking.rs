@@ -1,8 +1,8 @@
-//! Ranks the candidate rules for each value that the source carries around a loop, mainly by how
-//! often it equals a phi of the target when both loops are evaluated on random inputs.
+//! Ranks the candidate relations for each value that the source carries around a loop, mainly by
+//! how often it equals a phi of the target when both loops are evaluated on random inputs.
 
 use super::loop_view::{LoopPair, LoopView};
-use super::rules::{affine, fallback};
+use super::relations::{affine, fallback};
 use super::traces::{TraceKey, Traces};
 use crate::ir::{BlockId, Flag, Side, Type, ValueId};
 use crate::rung::smt::plan::{Carried, Cast, Relation, RelationalInvariant};
@@ -17,28 +17,28 @@ pub const ALMOST_ALWAYS: usize = 90;
 /// Two values that are equal in at least this percentage of the evaluated steps are probably the
 /// same.
 const MOSTLY: usize = 50;
-/// At most this many rules of the form "equals this target phi" are tried for one source value.
+/// At most this many relations of the form "equals this target phi" are tried for one source value.
 const MAX_EQUALITIES: usize = 3;
 
-/// The candidate rules of a loop invariant for one loop-carried value of the source.
+/// The candidate relations of a loop invariant for one loop-carried value of the source.
 pub struct Ranking {
     /// The highest percentage of evaluated steps in which the value equals some phi of the target.
     pub best_score: usize,
-    /// What the invariant might say about the value, the likeliest first. The last rule is
+    /// What the invariant might say about the value, the likeliest first. The last relation is
     /// trivial, and so always holds.
-    pub rules: Vec<Relation>,
+    pub relations: Vec<Relation>,
 }
 
-/// A rule that equates a source value with a target phi.
+/// A relation that equates a source value with a target phi.
 struct Equality {
     /// The percentage of the evaluated steps in which the two were equal.
     score: usize,
-    rule: Relation,
+    relation: Relation,
 }
 
-/// Ranks the candidate rules for each loop-carried source value of `invariant`, in the order of
+/// Ranks the candidate relations for each loop-carried source value of `invariant`, in the order of
 /// those values. `index` is the position of `invariant` in the plan, by which `traces` is keyed.
-pub fn rank_rules(
+pub fn rank_relations(
     loop_pair: LoopPair<'_>,
     index: usize,
     invariant: &RelationalInvariant,
@@ -50,34 +50,38 @@ pub fn rank_rules(
         let scores = equalities.iter().map(|equality| equality.score);
         let best_score = scores.max().unwrap_or(0);
         let is_live = live.contains(&carried.id);
-        let rules = if carried.rule == Relation::Recomputed {
-            rules_for_pure_value(equalities, is_live)
+        let relations = if carried.rule == Relation::Recomputed {
+            relations_for_pure_value(equalities, is_live)
         } else {
             let stride = invariant.alignment.stride;
-            rules_for_state(loop_pair.source, carried.id, stride, equalities, is_live)
+            relations_for_state(loop_pair.source, carried.id, stride, equalities, is_live)
         };
-        Ranking { best_score, rules }
+        Ranking {
+            best_score,
+            relations,
+        }
     };
     invariant.carried[Side::Source].iter().map(rank).collect()
 }
 
 /// A pure instruction can always be recomputed from its operands. Equating it with a target phi is
 /// tried first only if the instruction is still used and the two are almost always equal.
-fn rules_for_pure_value(equalities: Vec<Equality>, is_live: bool) -> Vec<Relation> {
+fn relations_for_pure_value(equalities: Vec<Equality>, is_live: bool) -> Vec<Relation> {
     let best = equalities
         .into_iter()
         .min_by_key(|equality| Reverse(equality.score));
     match best {
         Some(best) if is_live && best.score >= ALMOST_ALWAYS => {
-            vec![best.rule, Relation::Recomputed]
+            vec![best.relation, Relation::Recomputed]
         }
         _ => vec![Relation::Recomputed],
     }
 }
 
-/// Orders the rules for a source value that cannot be recomputed, such as a phi or a load: likely
-/// equalities, then a closed form in the step count, then unlikely equalities, then no constraint.
-fn rules_for_state(
+/// Orders the relations for a source value that cannot be recomputed, such as a phi or a load:
+/// likely equalities, then a closed form in the step count, then unlikely equalities, then no
+/// constraint.
+fn relations_for_state(
     source: LoopView<'_>,
     id: ValueId,
     stride: u32,
@@ -87,7 +91,7 @@ fn rules_for_state(
     let is_header_phi = source.is_header_phi(id);
     let closed_form = affine(source, id, stride);
     // An induction variable is well described by `start + n * increment`. So "equals a target phi"
-    // is tried for it only if the two agreed on almost every sampled iteration.
+    // is tried for it only if the two agreed in almost every evaluated step.
     let min_score = if closed_form.is_some() {
         ALMOST_ALWAYS
     } else if is_header_phi {
@@ -99,15 +103,15 @@ fn rules_for_state(
     equalities.sort_by_key(|equality| Reverse(equality.score));
     equalities.truncate(MAX_EQUALITIES);
     let likely = equalities.partition_point(|equality| equality.score >= MOSTLY);
-    let mut rules: Vec<Relation> = equalities
+    let mut relations: Vec<Relation> = equalities
         .into_iter()
-        .map(|equality| equality.rule)
+        .map(|equality| equality.relation)
         .collect();
-    if let Some(rule) = closed_form {
-        rules.insert(likely, rule);
+    if let Some(relation) = closed_form {
+        relations.insert(likely, relation);
     }
-    rules.extend([fallback(source, id), Relation::Free]);
-    rules
+    relations.extend([fallback(source, id), Relation::Free]);
+    relations
 }
 
 /// Scores the source's value `id` against each phi of the target, under each cast that could turn
@@ -145,7 +149,7 @@ fn equalities(
             let equal_steps = src_trace.iter().zip(tgt_trace).filter(are_equal).count();
             equalities.push(Equality {
                 score: 100 * equal_steps / src_trace.len(),
-                rule: Relation::EqualsTarget(phi, cast),
+                relation: Relation::EqualsTarget(phi, cast),
             });
         }
     }

@@ -3,7 +3,7 @@
 use super::alignment::alignments;
 use super::ranking::{self, Ranking};
 use super::traces::{self, Traces};
-use super::{Attempt, facts, is_about_alignment, rules};
+use super::{Attempt, facts, is_about_alignment, relations};
 use crate::ir::{Side, ValueId};
 use crate::proof::induction::{Induction, needs_termination_proof};
 use crate::rung::smt::plan::{Quantity, Relation};
@@ -14,9 +14,9 @@ use std::time::Instant;
 /// How many further alignments of a pair of loops are tried after the first one fails.
 const MAX_UNTRIED_ALIGNMENTS: usize = 8;
 
-/// If `rule` says that a source value equals a value of the target, returns that target value.
-fn equated_value(rule: &Relation) -> Option<ValueId> {
-    match rule {
+/// If `relation` says that a source value equals a value of the target, returns that target value.
+fn equated_value(relation: &Relation) -> Option<ValueId> {
+    match relation {
         Relation::EqualsTarget(tgt_value, _) => Some(*tgt_value),
         _ => None,
     }
@@ -32,15 +32,19 @@ impl<'r> Attempt<'r> {
         }
     }
 
-    /// Replaces the rules and the facts of every invariant by a first guess for the current loop
-    /// alignments. The guess comes from the code, and from running a few steps on random values.
+    /// Replaces the relations and the facts of every invariant by a first guess for the current
+    /// loop alignments. The guess comes from the code, and from running a few steps on random
+    /// values.
     pub(super) fn guess_invariants(
         &mut self,
         induction: &mut Induction<'r, '_>,
     ) -> Result<(), Failure> {
         let indices = 0..self.plan.invariants.len();
         for index in indices.clone() {
-            rules::set_initial_rules(self.loop_pair(index), &mut self.plan.invariants[index]);
+            relations::set_initial_relations(
+                self.loop_pair(index),
+                &mut self.plan.invariants[index],
+            );
         }
         let encoded = induction.encode(&mut self.plan, false)?;
         let start = Instant::now();
@@ -55,20 +59,20 @@ impl<'r> Attempt<'r> {
         self.upper_bounds = indices.clone().map(upper_bounds).collect();
         induction.stats().record("traces", start);
         for index in indices {
-            self.choose_source_rules(index, &traces);
+            self.choose_source_relations(index, &traces);
             self.count_unmatched_target_phis(index);
             self.reset_facts(index);
         }
         Ok(())
     }
 
-    /// For each loop-carried value of the source, puts the likeliest rule for it into the
+    /// For each loop-carried value of the source, puts the likeliest relation for it into the
     /// invariant, usually "equals this phi of the target". Its other candidates go to
-    /// `untried_rules`.
-    fn choose_source_rules(&mut self, index: usize, traces: &Traces) {
+    /// `untried_relations`.
+    fn choose_source_relations(&mut self, index: usize, traces: &Traces) {
         let loop_pair = self.loop_pair(index);
         let invariant = &mut self.plan.invariants[index];
-        let rankings = ranking::rank_rules(loop_pair, index, invariant, traces);
+        let rankings = ranking::rank_relations(loop_pair, index, invariant, traces);
         // Source values are matched with target phis in order of how well they agreed on the random
         // inputs. A value that agreed with a phi only by chance then finds that phi already taken.
         let mut by_score: Vec<_> = invariant.carried[Side::Source]
@@ -81,29 +85,30 @@ impl<'r> Attempt<'r> {
             carried,
             Ranking {
                 best_score,
-                mut rules,
+                mut relations,
             },
         ) in by_score
         {
             let is_taken =
-                |rule: &Relation| equated_value(rule).is_some_and(|id| taken.contains(&id));
+                |relation: &Relation| equated_value(relation).is_some_and(|id| taken.contains(&id));
             let may_share =
                 carried.rule != Relation::Recomputed && best_score >= ranking::ALMOST_ALWAYS;
-            rules.retain(|rule| may_share || !is_taken(rule));
-            rules.sort_by_key(|rule| {
+            relations.retain(|relation| may_share || !is_taken(relation));
+            relations.sort_by_key(|relation| {
                 (
-                    matches!(rule, Relation::Free | Relation::SameProvenance),
-                    is_taken(rule),
+                    matches!(relation, Relation::Free | Relation::SameProvenance),
+                    is_taken(relation),
                 )
             });
-            carried.rule = rules.remove(0);
+            carried.rule = relations.remove(0);
             taken.extend(equated_value(&carried.rule));
-            self.untried_rules.insert((index, carried.id), rules);
+            self.untried_relations
+                .insert((index, carried.id), relations);
         }
     }
 
     /// A target phi that no source value is equated with would be unconstrained. If it is an
-    /// induction variable, this gives it the rule `start + n * increment` instead.
+    /// induction variable, this gives it the relation `start + n * increment` instead.
     fn count_unmatched_target_phis(&mut self, index: usize) {
         let Some(target) = self.loop_pair(index).target else {
             return;
@@ -115,20 +120,20 @@ impl<'r> Attempt<'r> {
                 .filter_map(|value| equated_value(&value.rule));
             if matches!(phi.rule, Relation::Free | Relation::SameProvenance)
                 && !matched.any(|id| id == phi.id)
-                && let Some(rule) = rules::affine(target, phi.id, 1)
+                && let Some(relation) = relations::affine(target, phi.id, 1)
             {
-                phi.rule = rule;
+                phi.rule = relation;
             }
         }
     }
 
-    /// Replaces the facts of an invariant by all candidates that suit its current rules. Facts that
-    /// were dropped earlier come back, since they may hold under the new rules.
+    /// Replaces the facts of an invariant by all candidates that suit its current relations. Facts
+    /// that were dropped earlier come back, since they may hold under the new relations.
     fn reset_facts(&mut self, index: usize) {
         let loop_pair = self.loop_pair(index);
         let invariant = &mut self.plan.invariants[index];
         let must_terminate = needs_termination_proof(self.pair, self.plan.loops, invariant);
-        invariant.count_bits = rules::step_count_width(loop_pair, invariant);
+        invariant.count_bits = relations::step_count_width(loop_pair, invariant);
         invariant.facts = facts::candidates(loop_pair, invariant, self.is_thorough, must_terminate);
         for bound in &self.upper_bounds[index] {
             if let Quantity::Now(side, id) = bound.quantities()[0]
@@ -166,30 +171,30 @@ impl<'r> Attempt<'r> {
         // values.
         for &(index, part) in failed {
             if let InvariantPart::NotUndef(phi) = part {
-                let rule = induction.varying_rule(index, phi);
-                self.set_rule(index, Side::Target, phi, rule);
+                let relation = induction.varying_rule(index, phi);
+                self.set_relation(index, Side::Target, phi, relation);
             }
         }
     }
 
-    /// Changes what the loop invariant at `index` says about the value `id` of `side` to `rule`.
-    /// The rules of other values that depended on the old one become `Relation::Free`, which says
-    /// nothing.
-    fn set_rule(&mut self, index: usize, side: Side, id: ValueId, rule: Relation) {
-        tracing::debug!(invariant = index, ?side, %id, ?rule, "repair: another rule");
+    /// Changes what the loop invariant at `index` says about the value `id` of `side` to
+    /// `relation`. An induction variable whose increment mentions `id` becomes `Relation::Free`,
+    /// which says nothing.
+    fn set_relation(&mut self, index: usize, side: Side, id: ValueId, relation: Relation) {
+        tracing::debug!(invariant = index, ?side, %id, rule = ?relation, "repair: another rule");
         let invariant = &mut self.plan.invariants[index];
         for carried in &mut invariant.carried[side] {
             if carried.id == id {
-                carried.rule = rule.clone();
+                carried.rule = relation.clone();
             } else if let Relation::Affine(increment) = &carried.rule
                 && increment.iter().any(|(_, addend)| *addend == Some(id))
             {
                 carried.rule = Relation::Free;
             }
         }
-        // `Relation::Varying` means that the target phi may be undef. Drop the guesses that it holds
-        // the contents of a memory location, or that a source value is a cast of it.
-        if matches!(rule, Relation::Varying(_)) {
+        // `Relation::Varying` means that the target phi may be undef. Drop the guesses that it
+        // holds the contents of a memory location, or that a source value is a cast of it.
+        if matches!(relation, Relation::Varying(_)) {
             invariant.promoted.retain(|promotion| promotion.value != id);
             for carried in &mut invariant.carried[Side::Source] {
                 if equated_value(&carried.rule) == Some(id)
@@ -226,10 +231,10 @@ impl<'r> Attempt<'r> {
         }
         Ok(match subject {
             Subject::RelationalInvariant(.., InvariantPart::Relation(Side::Target, id)) => {
-                self.weaken_target_rule(index, id)
+                self.weaken_target_relation(index, id)
             }
             Subject::RelationalInvariant(.., InvariantPart::Relation(Side::Source, id)) => {
-                self.try_next_source_rule(index, id)
+                self.try_next_source_relation(index, id)
             }
             Subject::RelationalInvariant(.., InvariantPart::Memory) => {
                 self.drop_memory_guess(index)
@@ -239,30 +244,32 @@ impl<'r> Attempt<'r> {
     }
 
     /// Falls back to "points into the same object as at the start" if that fits the target's `phi`,
-    /// and otherwise to no rule at all. Returns false if the phi already has no rule.
-    fn weaken_target_rule(&mut self, index: usize, phi: ValueId) -> bool {
+    /// and otherwise to `Relation::Free`, which says nothing. Returns false if the phi has that
+    /// already.
+    fn weaken_target_relation(&mut self, index: usize, phi: ValueId) -> bool {
         let current = self.plan.invariants[index].rule(Side::Target, phi);
         if current == Some(&Relation::Free) {
             return false;
         }
         let target = self.loop_pair(index).target;
         let weaker = target
-            .map(|target| rules::fallback(target, phi))
-            .filter(|rule| Some(rule) != current);
-        self.set_rule(index, Side::Target, phi, weaker.unwrap_or(Relation::Free));
+            .map(|target| relations::fallback(target, phi))
+            .filter(|relation| Some(relation) != current);
+        self.set_relation(index, Side::Target, phi, weaker.unwrap_or(Relation::Free));
         true
     }
 
-    /// Gives the source's value `id` its next untried rule, skipping any that equates it with a
-    /// target value that may be undef. Returns false if no rule is left.
-    fn try_next_source_rule(&mut self, index: usize, id: ValueId) -> bool {
+    /// Gives the source's value `id` its next untried relation, skipping any that equates it with a
+    /// target value that may be undef. Returns false if no relation is left.
+    fn try_next_source_relation(&mut self, index: usize, id: ValueId) -> bool {
         let invariant = &self.plan.invariants[index];
-        let untried = self.untried_rules.entry((index, id)).or_default();
+        let untried = self.untried_relations.entry((index, id)).or_default();
         while !untried.is_empty() {
-            let rule = untried.remove(0);
-            let tgt_rule = equated_value(&rule).and_then(|phi| invariant.rule(Side::Target, phi));
-            if !matches!(tgt_rule, Some(Relation::Varying(_))) {
-                self.set_rule(index, Side::Source, id, rule);
+            let relation = untried.remove(0);
+            let tgt_relation =
+                equated_value(&relation).and_then(|phi| invariant.rule(Side::Target, phi));
+            if !matches!(tgt_relation, Some(Relation::Varying(_))) {
+                self.set_relation(index, Side::Source, id, relation);
                 return true;
             }
         }

@@ -71,7 +71,8 @@ fn numeric_part(terms: &mut Terms, ty: &Type, bits: Term) -> Term {
 }
 
 /// Pairs each variable in `head`, the symbolic state at the start of an arbitrary step, with its
-/// value in `arrival`. Those variables are the step count and the values that no rule determines.
+/// value in `arrival`. Those variables are the step count and the values that no relation
+/// determines.
 fn updates(
     terms: &mut Terms,
     function: &Function,
@@ -80,8 +81,11 @@ fn updates(
     arrival: &LoopState,
 ) -> Vec<(Term, Term)> {
     let mut updates = vec![(head.count, arrival.count)];
-    for Carried { id, rule, .. } in carried {
-        if !matches!(rule, Relation::Free | Relation::SameProvenance) {
+    for Carried {
+        id, rule: relation, ..
+    } in carried
+    {
+        if !matches!(relation, Relation::Free | Relation::SameProvenance) {
             continue;
         }
         let lanes = head.assumed[id].lanes.iter().zip(&arrival.real[id].lanes);

@@ -14,7 +14,8 @@ use std::collections::BTreeSet;
 const MAX_CHOICES_PER_TERM: usize = 16;
 
 /// For each choice of the source, the target's choice of the same origin (the same argument, say)
-/// that is used most like it. If the target has none, some fixed value of that origin is used.
+/// that is used most like it. The representative value is used if the target has none, or if the
+/// encoder has a guess for every choice of the source.
 pub fn copy_target_choices(terms: &mut Terms, goal: &QuantifiedGoal<'_>) -> Witness {
     let problem = &goal.problem;
     let representatives: FxHashMap<Term, Term> = problem

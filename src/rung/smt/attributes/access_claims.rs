@@ -19,9 +19,11 @@ pub struct ClaimedAccess {
     when: Term,
     access: MemoryAccess,
     /// The name of the last call before the access that may synchronise with another thread, or 0.
+    /// `introduced_stores` compares it, so that no store is moved across such a call.
     last_barrier: Term,
     /// For an access of the target, each kind of claim that it makes, with the condition under
-    /// which the source must make it too.
+    /// which the source must make it too. It is empty for the source, whose accesses only serve to
+    /// justify the target's.
     claims: Vec<(ApproximationKind, Term)>,
 }
 
@@ -125,8 +127,8 @@ impl ClaimedAccess {
 
 impl AttributeFacts {
     /// For each claim of an access in the target, `self`, the condition that the source does not
-    /// make it for the byte at `address`. `has_events` says whether the target makes an observable
-    /// call.
+    /// make it for the byte at `address`. `has_events` says whether the target has an event, which
+    /// may write memory.
     pub fn unjustified_claims(
         &self,
         terms: &mut Terms,
@@ -197,7 +199,8 @@ fn claims_of(
     claims
 }
 
-/// Records an access, so that its claims can be compared with the other function's.
+/// Records an access for [`AttributeFacts::unjustified_claims`]: one of the target with the claims
+/// that it makes, and one of the source as a possible justification.
 pub(super) fn record(checks: &mut Checks<'_>, memory: &mut Memory<'_, '_>, access: &MemoryAccess) {
     let claims = if memory.is_source() {
         Vec::new()

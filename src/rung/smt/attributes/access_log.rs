@@ -44,8 +44,8 @@ pub struct UnknownWrites {
 pub enum Writes {
     /// Only those that certainly happen, at known addresses.
     Certain,
-    /// Also those of callees. Which bytes a callee writes is an uninterpreted predicate that both
-    /// functions share.
+    /// Also those of callees and of skipped loop iterations. Which bytes a callee writes is an
+    /// uninterpreted predicate that both functions share.
     Possible,
 }
 
@@ -65,8 +65,8 @@ impl AccessLog {
         tag: Option<u32>,
         counted: Writes,
     ) -> Term {
-        // In the model, a callee writes every byte that it can. The `FixedAddresses` abstraction level does
-        // the same, so that its counterexamples replay.
+        // In the model, a callee writes every byte that it can. The `FixedAddresses` abstraction
+        // level does the same, so that its counterexamples replay.
         let callees_write_all = memory.options().abstraction == AbstractionLevel::FixedAddresses;
         let terms = &mut *memory.terms;
         let has_tag = |terms: &mut Terms, pointer: Pointer| {

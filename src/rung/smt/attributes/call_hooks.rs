@@ -25,7 +25,8 @@ fn argument_usage(call: &Call, argument: usize) -> Usage {
 
 impl Checks<'_> {
     /// Records which `noalias` and `initializes` parameters a callee can use, given the objects
-    /// that it may read and those that it may write.
+    /// that it may read and those that it may write. The callee might violate those attributes, so
+    /// the target may give it that chance only where the source does. See `possible_violations`.
     pub fn note_callee_reach(
         &mut self,
         memory: &mut Memory<'_, '_>,
@@ -71,6 +72,8 @@ impl Checks<'_> {
     fn may_violate_claim(&self, memory: &Memory<'_, '_>, callee: &Callee) -> bool {
         let is_at_risk = |parameter: &Parameter<'_>| {
             let added = parameter.added_usage();
+            // The attributes that a callee could violate through a copy of the pointer that has
+            // escaped earlier.
             let is_restricted = added.intersects(Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE)
                 || self
                     .added_fn_attributes
@@ -153,6 +156,8 @@ impl Checks<'_> {
 
         for passed in pointers {
             let usage = argument_usage(call, passed.argument);
+            // Passing the pointer may violate each of these attributes of the caller's parameter,
+            // unless the callee has it on the argument too.
             let unrestricted = (Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage;
             self.on_use(memory, passed.pointer, usage.may_be_kept() | unrestricted);
         }
@@ -168,7 +173,7 @@ impl Checks<'_> {
         }
     }
 
-    /// Records what the callee's attributes guarantee once it has returned.
+    /// Records the writes that the callee's `initializes` guarantees once it has returned.
     pub fn after_call(
         &mut self,
         memory: &mut Memory<'_, '_>,

@@ -44,7 +44,7 @@ pub(super) fn on_escape(
         return;
     }
     // An escape in the source permits one in the target. So if undef selects the pointer, the
-    // source counts only one particular outcome, and the target counts them all.
+    // source counts only the outcome for the representative value, and the target counts them all.
     let mut pointers = memory.possible_pointers(lane.pointer);
     if memory.is_source() {
         pointers.drain(..pointers.len() - 1);

@@ -38,12 +38,15 @@ pub fn apply_without_memory(
     noundef::check(terms, values, value, attributes)
 }
 
-/// Which kinds of callee may observe the function's memory while it runs.
+/// Which kinds of callee may access memory while the function runs. `noalias::record_owner` needs
+/// this, because such a callee could violate `noalias` by accessing a byte that the function writes
+/// through a `noalias` parameter.
 #[derive(Clone, Copy)]
 pub struct Observers {
-    /// Whether the function makes an observable call.
+    /// Whether the function that is being encoded has an event.
     pub has_events: bool,
-    /// Whether either function makes a read-only call that reads memory.
+    /// Whether some read-only call reads memory. The target is encoded first, so for the target
+    /// this counts only its calls, and for the source those of both functions.
     pub has_read_only_reader: bool,
 }
 
@@ -121,7 +124,8 @@ impl<'a> Checks<'a> {
 
     /// Applies the attributes that take effect when the function returns or unwinds to `observed`,
     /// the byte at which the caller compares the two functions' memories. `unwinds` is the
-    /// condition that it unwinds.
+    /// condition that it unwinds. Also records what `noalias` leaves to be compared, since all
+    /// accesses are known by then.
     pub fn on_exit(
         &mut self,
         memory: &mut Memory<'_, '_>,

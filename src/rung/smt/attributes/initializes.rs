@@ -100,7 +100,8 @@ pub(super) fn is_pending(
 }
 
 /// A condition that the solver can satisfy if one of the `length` bytes at `from` has yet to be
-/// written as `initializes` requires.
+/// written as `initializes` requires. The byte's offset is a fresh variable, which the solver
+/// picks.
 pub(super) fn has_pending_byte(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,
@@ -110,19 +111,19 @@ pub(super) fn has_pending_byte(
     let offset = memory.terms.variable("copied".into(), from.space.bits);
     let address = memory.terms.binary(Operator::Add, from.address, offset);
     let length = resized(memory.terms, length, from.space.bits);
-    let is_byval = memory.terms.binary(Operator::ULess, offset, length);
+    let is_copied = memory.terms.binary(Operator::ULess, offset, length);
     let is_pending = is_pending(
         checks,
         memory,
         Pointer { address, ..from },
         Through::Parameter,
     );
-    memory.terms.all(&[is_byval, is_pending])
+    memory.terms.all(&[is_copied, is_pending])
 }
 
 /// Records that `callee` may access the byte at `address` through `parameter` before that byte is
 /// initialised. `may_access` has the conditions that the callee may read, and may write, through
-/// the parameter.
+/// the parameter. A proof is blocked where the target does so at a call and the source does not.
 pub(super) fn note_callee_use(
     checks: &mut Checks<'_>,
     memory: &mut Memory<'_, '_>,

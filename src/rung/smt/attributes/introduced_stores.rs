@@ -3,7 +3,7 @@
 //! This is not an attribute, but it is checked like one. A store that the source does not make can
 //! introduce a data race, even if it writes back the value that was there. So if other threads can
 //! reach a byte that the target stores to, the source must store to it too, with no synchronising
-//! call between the two.
+//! call between the two, unless both go through the same `noalias` parameter.
 
 use crate::rung::smt::bitvector::equals_constant;
 use crate::rung::smt::memory::{Escapable, Memory, MemoryAccess, Property};

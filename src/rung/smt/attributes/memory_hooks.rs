@@ -57,7 +57,8 @@ impl Hooks for Checks<'_> {
         }
         memory.note_inexact(true);
         // A function may read back what it has written, even where it may not otherwise read. If
-        // only the target has the restriction, a callee's possible writes do not count.
+        // only the target has the restriction, a callee's possible writes do not count. That can
+        // only give the target more poison, so it cannot make a false proof.
         let is_added = self
             .added_fn_attributes
             .intersects(FnAttributes::READS_NOTHING)

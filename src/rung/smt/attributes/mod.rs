@@ -33,10 +33,12 @@
 //! | `parallel_accesses` | `llvm.loop.parallel_accesses` | exit |
 //! | `introduced_stores` | none: the right to store to shared memory | access |
 //!
-//! To add an attribute, have the front end record it in `ir`, and write a module here that names
-//! its LangRef section, says what it means, and says how it is encoded. Call that module from
-//! `memory_hooks` (accesses, uses, escapes), `call_hooks` (calls) or `function_hooks` (entry,
-//! `ret`, exit, and `apply` for attributes of a value), and add a row above.
+//! To add an attribute, first follow "Adding an attribute" in `ir/mod.rs`. Then write a module here
+//! that names its LangRef section, says what it means, and says how it is encoded. Call that module
+//! from `memory_hooks` (accesses, uses, escapes), `call_hooks` (calls) or `function_hooks` (entry,
+//! `ret`, exit, and `apply` for attributes of a value), and add a row above. If a callee could
+//! violate a new parameter attribute, also add its flag to the `Usage` masks in `call_hooks.rs`, in
+//! `may_violate_claim` and `pass_arguments`. They list the flags by name, and miss any other.
 
 mod access_claims;
 mod access_log;
@@ -111,13 +113,14 @@ pub struct PassedPointer {
 /// The state that is needed to check the attributes of the function that is being encoded.
 pub struct Checks<'a> {
     parameters: Vec<Parameter<'a>>,
-    /// The function attributes that the target has and the source lacks. It is empty while the
-    /// source is encoded.
+    /// The function attributes that the target has and the source lacks, other than `nobuiltin` and
+    /// `convergent`, which claim nothing. It is empty while the source is encoded.
     added_fn_attributes: FnAttributes,
     /// Whether an alias scope is declared inside a loop, so that it separates only the accesses of
     /// one iteration.
     renews_scopes: bool,
-    /// Whether some call has `!alias.scope` or `!noalias` metadata.
+    /// Whether some call has `!alias.scope` or `!noalias` metadata. A callee's accesses are not
+    /// encoded, so the target's scopes must then be justified by the source's.
     has_scoped_call: bool,
     has_writing_call: bool,
     log: AccessLog,
@@ -129,15 +132,20 @@ pub struct Checks<'a> {
 /// encoded.
 #[derive(Clone, Default)]
 pub struct AttributeFacts {
+    /// The situations in which an attribute may be violated unseen. The target may get into one
+    /// only where the source does.
     pub possible_violations: Vec<PossibleViolation>,
+    /// Which `noalias` parameter hides the probed byte from callees. Only the source's is used.
     pub owner: Option<Owner>,
+    /// The function's accesses. What the target's claim, the source's must claim too.
     accesses: Vec<ClaimedAccess>,
     /// A bit mask of the tags of the `noalias` parameters.
     noalias_tags: u64,
 }
 
 /// The lengths of the lists in [`Checks`], to which they can be cut back after something has been
-/// encoded speculatively.
+/// encoded speculatively. The accesses in [`AttributeFacts`] are not cut back, so one that the
+/// source is about to make can justify a claim of the target.
 pub struct Checkpoint {
     accesses: usize,
     unknown_writes: usize,
@@ -189,7 +197,8 @@ impl<'a> Checks<'a> {
 
     /// Notes that a proof by induction has skipped some iterations of a loop. Their writes are not
     /// in the log, so from here on the source counts every byte as written, and gets no more poison
-    /// from `initializes` or `writeonly`.
+    /// from `initializes` or `writeonly`. The target counts none of them, and so may get more
+    /// poison than it really has. Both err on the side of failing the proof.
     pub fn note_skipped_iterations(&mut self, memory: &Memory<'_, '_>) {
         if memory.is_source() {
             self.log.unknown_writes.push(UnknownWrites {

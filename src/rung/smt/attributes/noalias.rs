@@ -5,8 +5,9 @@
 //! returns null or a new allocation.
 //!
 //! - Between two accesses of the function itself, a violation is undefined behaviour.
-//! - A byte that the source writes through the parameter is hidden from a callee that has no
-//!   pointer based on it. See [`Owner`].
+//! - A byte that the source writes through the parameter is *hidden* from a callee that has no
+//!   pointer based on it, so the two memories may differ there at the call. For the exceptions, see
+//!   [`Owner`].
 //! - Where a callee might violate it, the target may give the callee that opportunity only where
 //!   the source does.
 //! - If only the target has it, a proof is blocked by any call that may access memory through an
@@ -20,8 +21,11 @@ use crate::rung::smt::bitvector::equals_constant;
 use crate::rung::smt::memory::{Escapable, Memory, MemoryAccess, Pointer, Property, tags_in};
 use crate::solver::terms::{FALSE, Term, Terms};
 
-/// Says through which `noalias` parameter a function writes the byte at which the two functions'
-/// memories are compared. A callee that lacks that parameter cannot access the byte.
+/// The *owner* of the probed byte: the `noalias` parameter through which a function writes it. The
+/// source's owner hides the byte, in both functions, from callees that lack that parameter.
+/// `resolve_noalias_owner` in `violations.rs` applies it. Nothing is hidden in a proof by
+/// induction, if a read-only call reads memory, or if the source's fixed choices affect the owner
+/// or its events.
 #[derive(Clone, Copy)]
 pub struct Owner {
     /// A placeholder for the source's `tag`. Both functions are encoded with it, because the tag is
@@ -29,8 +33,8 @@ pub struct Owner {
     pub placeholder: Term,
     /// The tag of the parameter through which the byte is written, or 0 if there is none.
     pub tag: Term,
-    /// Whether some read-only call reads memory. Its result is encoded as if earlier callees could
-    /// write reserved bytes, so no byte may then be hidden from those callees.
+    /// Whether some read-only call reads memory; for the source, a call of either function. Its
+    /// result is encoded as if no byte were hidden from earlier callees, so none may then be.
     pub has_read_only_reader: bool,
 }
 
@@ -139,9 +143,9 @@ pub(super) fn on_return(memory: &mut Memory<'_, '_>, pointer: Pointer) {
     }
 }
 
-/// Works out through which `noalias` parameter the function writes `byte`, once all its writes are
-/// known. Does nothing if `placeholder` is a constant, which means that no byte is hidden from
-/// callees.
+/// Records the owner of `byte`, that is, the `noalias` parameter through which the function writes
+/// it, once all its writes are known. Does nothing if `placeholder` is a constant, which means that
+/// no byte is hidden from callees.
 pub(super) fn record_owner(
     checks: &mut Checks<'_>,
     memory: &mut Memory<'_, '_>,
@@ -153,8 +157,10 @@ pub(super) fn record_owner(
     if memory.terms.value(placeholder).is_some() {
         return;
     }
-    // Such a write in the target matters only if a callee might also access the byte. The source's
-    // is always recorded, since it permits the target's.
+    // A callee that accesses the byte through another pointer would violate `noalias`. So if a
+    // callee of the target may access memory, a proof is blocked where the target makes such a
+    // write and the source does not. The source's write is always recorded, since it permits the
+    // target's.
     let is_relevant = memory.is_source() || has_read_only_reader || has_events;
     let mut tag = memory.terms.constant(TAG_BITS, 0u8);
     for parameter in checks
@@ -216,8 +222,12 @@ pub(super) fn record_aliased_accesses(
             let mut condition = checks
                 .log
                 .has_accessed_without_tag(terms, byte, tag, only_writes);
-            // The two functions have the same callees, so it is enough to ask in the target whether
-            // a callee may conflict.
+            // `compare_attributes` in `violations.rs` blocks a proof where the target's condition
+            // holds and the source's does not. The source's need not include the conflict: if a
+            // callee of the target really conflicts, the source makes the same call and violates
+            // `noalias` too. That is so because events must match, and a read-only call that the
+            // source lacks may be undefined, which fails the proof. The exception is a
+            // `speculatable` callee, which is taken to cause no undefined behaviour.
             if !is_source {
                 condition = terms.all(&[condition, callee_may_conflict]);
             }

@@ -30,7 +30,8 @@ pub(super) fn are_all_accesses_encoded(memory: &mut Memory<'_, '_>, pointer: Poi
 
 /// The conditions under which `access` is undefined behaviour because it overlaps an earlier
 /// access, and one of the two writes. `noalias` forbids that in both functions. Alias metadata is
-/// taken to forbid it only in the source.
+/// taken to forbid it only in the source. In the target it is a claim, for
+/// [`check_target_metadata`].
 pub(super) fn forbidden_overlaps(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,
@@ -79,8 +80,9 @@ pub(super) fn forbidden_overlaps(
 }
 
 /// Blocks a proof if an access of the target may overlap an earlier one although their alias
-/// metadata says that they do not. This settles scopes if no call has any, and otherwise only
-/// metadata on private objects. `access_claims` handles the rest.
+/// metadata says that they do not. That settles all metadata on a private object, and scopes on any
+/// object if no call has scopes. `access_claims` handles the rest, and everything in a proof by
+/// induction.
 pub(super) fn check_target_metadata(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,

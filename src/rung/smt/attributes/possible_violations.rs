@@ -12,7 +12,8 @@ use crate::rung::smt::memory::Pointer;
 use crate::solver::terms::{FALSE, Term, Terms};
 
 /// What may violate a parameter's attribute. "The probed byte" is the arbitrary byte at which the
-/// two functions' memories are compared.
+/// two functions' memories are compared. In the three situations for `noalias`, the part about a
+/// callee is required only in the target.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Situation {
     /// The function accesses the probed byte through a pointer that is not based on the `noalias`
@@ -47,7 +48,8 @@ pub struct PossibleViolation {
 
 impl PossibleViolation {
     /// The condition that the source, to which `self` belongs, gets into the same situation as the
-    /// target does in `tgt`.
+    /// target does in `tgt`. Where no situation of the source matches, `compare_attributes` in
+    /// `violations.rs` blocks a proof.
     pub fn matches(&self, terms: &mut Terms, tgt: &PossibleViolation) -> Term {
         match (self.situation, tgt.situation) {
             _ if self.tag != tgt.tag => FALSE,

@@ -2,8 +2,8 @@
 //!
 //! It says that the callee accesses no `alloca` of the caller, except through a `byval` argument.
 //! For a memory intrinsic, such an access is undefined behaviour. For another callee it is not
-//! encoded, so the target may have the marker only if the source's call has it too, or if the
-//! callee cannot reach the stack.
+//! encoded, so the target may have the marker only if the callee cannot reach the stack, or if the
+//! call is an event that has it in the source too.
 
 use super::PassedPointer;
 use crate::ir::{ApproximationKind, Call, MemoryInstruction, ValueId};

@@ -12,14 +12,17 @@ use crate::rung::smt::memory::{Hooks, Memory, MemoryAccess, Pointer};
 use crate::solver::terms::{TRUE, Term};
 
 /// Whether the source's metadata claims at least as much about types, and about padding, as the
-/// target's.
+/// target's. [`access_fields`] has already split each `!tbaa.struct` into one access for each field
+/// or run of padding, so the lists of fields need not be equal. `ir/analysis/implication.rs`
+/// compares whole instructions, and so does require that.
 pub(super) fn implies(src: &Aliasing, tgt: &Aliasing) -> bool {
     src.implies_tag_of(tgt) && (src.is_padding() || !tgt.is_padding())
 }
 
 /// The conditions under which the source must justify the type tag of the target's `access`.
 /// `may_change` says that the object is not constant, and `may_conflict` that it may also have
-/// accesses that are not encoded.
+/// accesses that are not encoded. A tag that marks memory as constant, or that rungs cannot read,
+/// needs it even if all accesses are encoded. So does a write to the padding of a `!tbaa.struct`.
 pub(super) fn claims(access: &MemoryAccess, may_change: Term, may_conflict: Term) -> Vec<Term> {
     let metadata = access.metadata.aliasing();
     let mut conditions = Vec::new();

@@ -51,8 +51,8 @@ impl Calls<'_, '_> {
             self.check_callee_pointer(call, &mut operands)?;
         }
         let pointers = self.passed_pointers(call, &operands);
-        // The encoding may let such a callee do something that it cannot, so only the model
-        // can confirm a counterexample.
+        // For these kinds of callee, the encoding allows behaviour that the real callee cannot
+        // have. That cannot make a false proof, but the model may reject a counterexample.
         self.memory.note_inexact(
             callee.has_mixed_attributes
                 || callee.is_known_to_llvm

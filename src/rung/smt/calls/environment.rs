@@ -10,6 +10,8 @@ use crate::solver::terms::{Assignment, Term, Terms};
 #[derive(Clone)]
 pub struct SymbolicEnvironment {
     pub(super) memory: SharedMemory,
+    /// The read-only calls so far. The target's are handed on, so that a call of the source can
+    /// take the outputs of an equal one.
     pub(super) read_only_calls: Vec<ReadOnlyCall>,
     /// Whether the `Coarse` abstraction level has left anything out, so that a counterexample may
     /// need an environment that cannot exist.

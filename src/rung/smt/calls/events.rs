@@ -1,5 +1,5 @@
-//! Events: the calls that may write memory, and that the target must therefore make just as the
-//! source does.
+//! Events: the calls that are not read-only, which the target must make just as the source does. A
+//! volatile or atomic access is represented as such a call.
 
 use super::Calls;
 use super::outcome::Outputs;
@@ -14,7 +14,8 @@ use crate::solver::terms::Term;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-/// An observable call.
+/// An event, with all that `violations.rs` compares with the other function's event of the same
+/// name.
 #[derive(Clone)]
 pub struct Event {
     pub at: ValueId,
@@ -24,27 +25,32 @@ pub struct Event {
     /// Identifies the call in both functions: the callee's number in the high bits, and the number
     /// of earlier calls of that callee in the low bits.
     pub name: Term,
-    /// Bounds on the number of earlier calls of the same callee.
+    /// Bounds on the number of earlier calls of the same callee. Two events whose bounds do not
+    /// overlap cannot have the same name, and are not compared.
     pub earlier_calls: RangeInclusive<u32>,
-    /// The name of the previous observable call, if there may be one.
+    /// The name of the previous event, if there may be one. Comparing it keeps the events in order.
     pub previous: Option<Term>,
     pub arguments: Vec<(Type, Vec<Lane>)>,
     /// What the callee finds in the byte at which the two functions' memories are compared.
     pub observed: ObservedByte,
     /// The attributes of the call, together with those of the callee's declaration.
     pub attributes: CallAttributes,
-    /// For an `invoke`, the clauses of its `landingpad` as text.
+    /// For an `invoke`, the clauses of its `landingpad` as text. They must be the same in both
+    /// functions if the callee may unwind.
     pub catches: String,
     pub is_tail: bool,
-    /// The condition that the callee can access a stack object of the function.
+    /// The condition that the callee can access a stack object of the function. The target may not
+    /// add `tail` where it holds.
     pub reaches_stack: Term,
     /// How many of the function's conditions for undefined behaviour were encoded before the call.
+    /// In the source, the later ones do not excuse a mismatch at this call. See
+    /// `Violations::fails_early`.
     pub undefined_before: usize,
 }
 
 impl Calls<'_, '_> {
-    /// Records an observable call, lets it write the objects in `writes`, and returns its unknown
-    /// outputs. `view` is the memory that the callee can observe.
+    /// Records an event, lets it write the objects in `writes`, and returns its unknown outputs.
+    /// `view` is the memory that the callee can observe.
     pub(super) fn event(
         &mut self,
         id: ValueId,
@@ -110,7 +116,8 @@ impl Calls<'_, '_> {
         if call.is_volatile_store()
             && let Some(to) = pointers.last()
         {
-            // This store is not checked against `noalias`, so a counterexample might violate that.
+            // A volatile store is an event that also writes its value. That write is not checked
+            // against `noalias`, so a counterexample might violate the attribute.
             self.memory.note_inexact(self.memory.noalias_tags() != 0);
             let ty = &function.values[call.operands[0]].ty;
             self.memory.store(

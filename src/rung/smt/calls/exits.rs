@@ -33,13 +33,14 @@ pub struct Effects {
     pub divergences: Vec<Term>,
     /// The exception with which the function unwinds. It is empty if the function never does.
     pub exception: Vec<Lane>,
-    /// The name of the last observable call of the run, or 0. It is `None` if the function has no
-    /// exit.
+    /// The name of the last event of the run, or 0. It is `None` if the function has no exit.
+    /// Comparing it shows that the target omits no event at the end.
     pub last_event: Option<Term>,
     /// What the caller finds, after the function returns or unwinds, in the byte at which the two
     /// functions' memories are compared.
     pub observed: ObservedByte,
-    /// The address of the byte at which the two functions' memories are compared.
+    /// The address of the byte at which the two functions' memories are compared. The target's
+    /// claims about its accesses are checked at the same address.
     pub probed_address: Term,
     pub attributes: AttributeFacts,
     pub lifetimes: Lifetimes,
@@ -73,7 +74,7 @@ impl Calls<'_, '_> {
     }
 
     /// Leaves the function with `exception`. If it comes from a `resume`, its pointer escapes. One
-    /// that comes straight from a callee is already known outside.
+    /// that comes straight from a callee is already known to other code.
     pub fn unwind(&mut self, exception: Vec<Lane>, is_resumed: bool) {
         if forbids(self.memory.values.function.fn_attributes, Ending::Unwinds) {
             return self.memory.undefined_if(TRUE);
@@ -118,7 +119,7 @@ impl Calls<'_, '_> {
     }
 
     /// Merges the states at all exits that reach the caller into the current state. Returns the
-    /// name of the last observable call, over all exits.
+    /// name of the last event, over all exits.
     fn merge_exits(&mut self) -> Option<Term> {
         let no_event = self.memory.terms.constant(u32::BITS, 0u8);
         let mut last_event = None;

@@ -1,10 +1,10 @@
 //! Calls of unknown functions, and the exits of the function itself.
 //!
-//! A call that may write memory is an *event*: it is observable, so the target must make the same
-//! events as the source, in the same order. An event is named by its callee and by how many calls
-//! of that callee came before it. What the callee does is an unknown that depends on this name
-//! alone, which is sound once the two functions' events are shown to match. A *read-only call* is
-//! not observable, and may be moved, merged or removed.
+//! A call that is not read-only is an *event*, and so is a volatile or atomic access: it is
+//! observable, so the target must make the same events as the source, in the same order. An event
+//! is named by its callee and by how many calls of that callee came before it. What the callee does
+//! is an unknown that depends on this name alone, which is sound once the two functions' events are
+//! shown to match. A *read-only call* is not observable, and may be moved, merged or removed.
 
 mod call;
 mod environment;
@@ -31,7 +31,8 @@ use read_only::ReadOnlyCall;
 #[derive(Default)]
 struct CallState {
     events: Vec<Event>,
-    /// The read-only calls of both functions. The source starts with the target's.
+    /// The read-only calls so far, whose outputs a later equal call takes. The target is encoded
+    /// first, so its list has only its calls, and the source's has those of both functions.
     read_only_calls: Vec<ReadOnlyCall>,
     read_only_arguments: Vec<ReadOnlyArguments>,
     /// The path conditions under which the function unwinds.
@@ -52,7 +53,8 @@ pub struct UnwindEdge {
     pub state: PathState,
 }
 
-/// The state of the parts of the encoder that exist only for a pair with pointers or calls.
+/// The state for memory, attributes and calls. A pair with no pointers and no calls has none,
+/// except in a proof by induction.
 pub struct EffectState<'a> {
     pub memory: MemoryState<'a>,
     pub checks: Checks<'a>,
@@ -67,9 +69,9 @@ pub struct Calls<'c, 'a> {
 }
 
 impl<'a> EffectState<'a> {
-    /// The source continues from `target`, the environment that encoding the target produced.
-    /// Otherwise a new environment is made, with the variables of the `earlier` encoding of the
-    /// same pair if there is one.
+    /// When the source is encoded, `target` is the environment that encoding the target produced,
+    /// and the source continues from it. Without one, a new environment is made, which reuses the
+    /// variables of an `earlier` encoding of the same pair if there is one.
     pub fn new(
         memory_options: MemoryOptions<'a>,
         side: Side,

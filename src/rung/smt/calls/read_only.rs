@@ -1,5 +1,6 @@
 //! Read-only calls. They write nothing, so the target may move, merge or remove them. Two such
-//! calls give the same outputs if the callee cannot tell them apart.
+//! calls give the same outputs if the callee cannot tell them apart. One output says whether the
+//! call is undefined, so the target cannot add a call unless the callee is `speculatable`.
 
 use super::Calls;
 use super::outcome::Outputs;
@@ -19,15 +20,17 @@ use indexmap::{IndexMap, IndexSet};
 pub struct ReadOnlyCall {
     callee: u32,
     side: Side,
-    /// In a proof by induction, the loops in whose arbitrary iteration the call is made.
+    /// In a proof by induction, the loops in whose arbitrary step the call is made, outermost
+    /// first. They limit which calls of the source may take this one's outputs.
     enclosing_steps: Vec<usize>,
     when: Term,
     /// The lanes of the arguments, with each read of undef replaced by a fixed choice.
     arguments: Vec<Lane>,
-    /// If the callee reads inaccessible memory, the name of the last observable call, which may
-    /// have changed that memory.
+    /// If the callee reads inaccessible memory, the name of the last event, which may have changed
+    /// that memory.
     previous_event: Option<Term>,
-    /// For an `invoke` that may unwind, the clauses of its `landingpad` as text.
+    /// For an `invoke` that may unwind, the clauses of its `landingpad` as text. Calls with
+    /// different clauses never share outputs.
     catches: String,
     view: View,
     outputs: Outputs,
@@ -39,8 +42,9 @@ impl ReadOnlyCall {
     }
 }
 
-/// The arguments of a read-only call as the callee receives them, with their reads of undef still
-/// open.
+/// The arguments of a read-only call before their reads of undef are replaced by fixed choices. The
+/// callee may read an undef argument many times, so `compare_undef_arguments` in `violations.rs`
+/// compares these too.
 #[derive(Clone)]
 pub struct ReadOnlyArguments {
     pub callee: u32,
@@ -110,11 +114,12 @@ pub fn add_read_only_outputs(
 }
 
 /// A condition that the solver can satisfy if `call` may give other outputs than `earlier`: an
-/// argument differs, an observable call has come between, or some byte that the callee can read
-/// differs.
+/// argument differs, an event has come between, or some byte that the callee can read differs.
 fn may_differ(memory: &mut Memory<'_, '_>, call: &ReadOnlyCall, earlier: &ReadOnlyCall) -> Term {
-    // A call of the source may take the outputs of a call of the target whose inputs refine its
-    // inputs. But a call before a loop cannot take those of a call in each iteration.
+    // The source is encoded second, so if the sides differ, `call` is the source's and `earlier`
+    // the target's. The source may take the outputs of a call with more defined inputs, since those
+    // refine its outputs. But one call before a loop cannot match a different call of the target in
+    // each step.
     let allows_refinement =
         earlier.side != call.side && call.enclosing_steps.starts_with(&earlier.enclosing_steps);
     let terms = &mut *memory.terms;

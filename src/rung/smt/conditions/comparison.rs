@@ -4,6 +4,7 @@ use crate::ir::{BlockOrder, Function, Side};
 use crate::rung::smt::{EncodedFunction, EncodingOptions, Failure, Inputs};
 use crate::solver::terms::{FALSE, TRUE, Terms};
 
+/// The encodings of both functions of a pair, with their loops unrolled.
 pub struct Comparison<'a> {
     pub inputs: &'a Inputs,
     pub(super) functions: [&'a Function; 2],
@@ -52,7 +53,8 @@ impl<'a> Comparison<'a> {
             .collect()
     }
 
-    /// Whether some operation is encoded inexactly, so that a counterexample may be a false one.
+    /// Whether some float operation is encoded inexactly, so that a counterexample may be a false
+    /// one.
     pub fn is_approximate(&self) -> bool {
         self.source.is_approximate || self.target.is_approximate
     }

@@ -17,6 +17,7 @@ pub struct Goals<'c> {
     aliases: FxHashMap<Term, Term>,
     /// The target before that replacement.
     unaliased_target: EncodedFunction,
+    /// The role of each choice and undef flag, which [`Goals::outline`] must keep apart.
     roles: FxHashMap<Term, usize>,
 }
 
@@ -64,8 +65,9 @@ impl<'c> Goals<'c> {
         roots.extend(source.roots(&source.all_lanes()));
         let mut aliases = FxHashMap::default();
         if source.mentions_fixed(terms, &roots) {
-            // One fixed choice must avoid the violations of every group, so the groups are merged.
-            // They then share the source's reads too, which can make a false solution.
+            // Each group has the violations for one use of a value. A fixed choice of the source is
+            // the same at every use, so the groups are merged. They then share the source's reads
+            // too, which cannot make a false proof, but can make a false counterexample.
             let has_reads = source.choices.iter().any(|choice| !choice.is_fixed);
             question.is_exact &= groups.len() == 1 || !has_reads;
             groups = vec![groups.concat()];
@@ -185,7 +187,8 @@ fn split(
         if source.result.len() <= 1 {
             return vec![Goal::unsplit(terms, given, &groups[0], source.all_lanes())];
         }
-        // Each cause of undefined behaviour in the target becomes a separate violation.
+        // Without memory there is one group, whose first violation is that the target is undefined.
+        // Split that into its causes, which may concern different lanes.
         let (tgt_undefined, _) = groups[0].remove(0);
         for safety_condition in terms.conjuncts(tgt_undefined, false) {
             groups[0].push((terms.not(safety_condition), None));
@@ -201,8 +204,9 @@ fn split(
     }
 }
 
-/// The facts about memory bear on all violations alike, so the groups that depend on no choice of
-/// the source are solved together.
+/// One goal for each group of violations (those for one use of a value) that depends on a choice of
+/// the source, and one for all the other groups. Those are solved together because the facts about
+/// memory bear on all of them alike.
 fn split_with_memory(
     terms: &mut Terms,
     source: &EncodedFunction,

@@ -10,19 +10,21 @@ use crate::solver::facts::{Case, Context, Radius};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use rustc_hash::FxHashMap;
 
-/// The source's fixed choices are already replaced by witnesses here. Its reads of undef are not.
+/// The obligations of one encoding of a plan, and the facts that they may assume. The source's
+/// fixed choices are already replaced by witnesses here. Its reads of undef are not.
 pub struct InductionConditions {
     inputs: Inputs,
     pub obligations: Vec<Obligation>,
     /// The facts, with the source's reads of undef as variables.
     facts: Context,
-    /// For each read of the source, the matching read of the target, which is its first witness.
+    /// The first witness for each read of the source: the target's read with the same origin and
+    /// number, or else the representative value.
     pub copied_reads: FxHashMap<Term, Term>,
     /// The facts with `copied_reads` substituted.
     pub facts_with_copied_reads: Context,
     pub src_reads: Vec<Choice>,
     tgt_choices: Vec<Choice>,
-    /// The target's values, the latest first.
+    /// The target's values, the latest first, to suggest as witnesses for the source's reads.
     tgt_values: Vec<Term>,
 }
 
@@ -123,8 +125,9 @@ fn obligations(
     let violations = Violations::new(terms, src_function, with_effects, Cut::Ignored);
     let mut obligations = [&tgt_loops.obligations[..], &src_loops.obligations].concat();
     for group in &violations.groups {
-        // A group is one use of a value. The source reads undef once for that use, and the same
-        // read must avoid all its violations. Without such reads, each is proved separately.
+        // A group has the violations for one use of a value. The source reads undef once for that
+        // use, and the same read must avoid all its violations. Without such reads, each is proved
+        // separately.
         let size = if src_reads_undef {
             group.len().max(1)
         } else {
@@ -147,8 +150,9 @@ fn obligations(
         witness_hint: None,
     }));
 
-    // A run in which the source stops at a loop that the target lacks is unfinished. It counts only
-    // for the obligations of such loops.
+    // At a loop that the target lacks, the encoding drops the source's run if the gate is false or
+    // the step ends, while the target's run goes on. Such a run is unfinished, so it counts only
+    // for the invariants of loops that the target lacks.
     let is_paused = terms.any(&src_loops.pauses);
     let is_finished = terms.not(is_paused);
     for obligation in &mut obligations {

@@ -55,8 +55,9 @@ pub fn split(terms: &Terms, violations: Vec<Violation>, src_choices: &[Choice]) 
     parts
 }
 
-/// For each choice, a number for the quantifier that binds it. An argument's undef flag has a role
-/// too, since only some of its values may be left to prove.
+/// The *role* of each choice: a number for the quantifier that binds it. Goals have the same
+/// outline only if their variables agree in role. An argument's undef flag has a role too, since a
+/// goal may be restricted to inputs on which some such flag is set.
 pub fn roles(choices: [&[Choice]; 2], inputs: &Inputs) -> FxHashMap<Term, usize> {
     const UNDEF_FLAG: usize = 4;
     let mut roles = FxHashMap::default();
@@ -71,7 +72,7 @@ pub fn roles(choices: [&[Choice]; 2], inputs: &Inputs) -> FxHashMap<Term, usize>
 }
 
 /// Two goals with the same outline have the same answer, unless a choice is restricted by something
-/// that the goals do not state.
+/// that the goals do not state, as a read of a partly undef argument is.
 pub fn outline(terms: &Terms, goal: Term, roles: &FxHashMap<Term, usize>) -> Outline {
     let mut term_numbers: FxHashMap<Term, usize> = FxHashMap::default();
     let mut function_numbers: FxHashMap<Operator, usize> = FxHashMap::default();

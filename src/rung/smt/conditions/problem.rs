@@ -17,16 +17,19 @@ pub struct Problem<'a> {
     pub inputs: &'a Inputs,
     pub source: Vec<Choice>,
     pub target: Vec<Choice>,
-    /// Choices of the target that `goal` has another term for. `roots` still mention them.
+    /// The target's first reads of undef arguments, each with the term that replaces it in `goal`.
+    /// `roots` still mention the reads themselves.
     pub aliases: FxHashMap<Term, Term>,
     /// A solution may be a false counterexample, so it is not worth a long search.
     pub is_approximate: bool,
 
     // The remaining fields only guide the guessing of witnesses.
-    /// The results and the ending of each function.
+    /// For each function, the terms for its result and for whether it is undefined, traps or is
+    /// cut. In an induction, both are just the goal.
     pub roots: [Vec<Term>; 2],
     pub aims: Vec<Aim>,
-    /// The target's result, and then its other values.
+    /// Terms that a choice of the source might copy: the target's result, and then its other
+    /// values.
     pub suggestions: Vec<Term>,
 }
 

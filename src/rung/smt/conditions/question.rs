@@ -17,11 +17,13 @@ pub struct Question<'c> {
     pub(super) target: EncodedFunction,
     /// What must hold of the source, above all that it is defined.
     pub(super) given: Term,
-    /// The violations, grouped by the use of a value that they concern.
+    /// The violations, grouped by the use of a value that they concern. The source may read undef
+    /// differently for each group.
     pub(super) groups: Vec<Vec<Violation>>,
     /// Whether a solution is certainly a counterexample.
     pub(super) is_exact: bool,
-    /// The conditions under which a claim of the target may be false. They are not in `groups`.
+    /// The conditions under which a claim of the target may be false. They are not in `groups`, and
+    /// [`Question::about_claims`] asks about them afterwards.
     deferred_guards: Vec<ApproximationGuard>,
     /// The approximations that a solution may depend on.
     pub(super) approximation_guards: Vec<ApproximationGuard>,
@@ -48,8 +50,8 @@ impl<'c> Question<'c> {
         question
     }
 
-    /// For functions without memory or calls. There is one group, whose first violation is that the
-    /// target is undefined.
+    /// Compares functions without memory or calls. All violations form one group, and the first is
+    /// that the target is undefined, which `split` in `goals.rs` relies on.
     fn compare_results(&mut self, terms: &mut Terms) {
         let Question { source, target, .. } = &*self;
         let src_is_defined = terms.not(source.undefined);
@@ -77,7 +79,7 @@ impl<'c> Question<'c> {
         self.groups = vec![group];
     }
 
-    /// For functions with memory or calls.
+    /// Compares functions with memory or calls: their results, events, memory and attributes.
     fn compare_effects(&mut self, terms: &mut Terms, [src_effects, tgt_effects]: [&Effects; 2]) {
         let Question { source, target, .. } = &*self;
         let mut found = Violations::new(
@@ -96,8 +98,9 @@ impl<'c> Question<'c> {
             given = terms.any(&[given, fails_early]);
             found.groups.push(vec![(fails_early, None)]);
         }
-        // `Cut::IsViolation` is asked after `Cut::Ignored`, which has ruled out every other violation for
-        // the runs that end within the bound.
+        // `proof/rules/unrolling.rs` asks with `Cut::IsViolation` only after `Cut::Ignored` has
+        // ruled out every other violation for the runs that end within the bound. So it remains to
+        // ask whether a run is cut, unless a choice of the source decides that.
         if self.cut == Cut::IsViolation && !source.mentions_any(terms, source.cut) {
             found.groups = vec![vec![(terms.any(&[source.cut, target.cut]), None)]];
             found.deferred_guards.clear();

@@ -3,8 +3,7 @@
 //!
 //! [`Walker`] encodes one block, and sends each instruction to the part of the encoder that handles
 //! it. A [`Traversal`] decides which block comes next. There are two: `unroll` follows each loop
-//! for a bounded number of iterations, and `induction` replaces each loop by one arbitrary
-//! iteration.
+//! for a bounded number of iterations, and `induction` replaces each loop by one arbitrary step.
 
 pub mod induction;
 mod instructions;
@@ -27,7 +26,8 @@ use std::collections::BTreeMap;
 pub struct ControlFlow {
     /// The path conditions under which the function calls `llvm.trap`.
     pub traps: Vec<Term>,
-    /// The path conditions under which the encoding stops following a run inside a loop.
+    /// The path conditions under which the encoding stops following a run inside a loop: at the
+    /// unroll bound or, in an induction, at a false gate or the end of a step.
     pub cut: Vec<Term>,
     /// The returned value, merged over the `ret` instructions encoded so far.
     pub result: Option<Value>,
@@ -59,7 +59,7 @@ struct Arrival {
 pub struct Walker<'w, 'a> {
     pub terms: &'w mut Terms,
     pub values: &'w mut Values<'a>,
-    /// Memory and calls, or `None` for a pair that has no pointers and no calls.
+    /// Memory and calls, or `None` when a pair with no pointers and no calls is unrolled.
     pub effects: Option<&'w mut EffectState<'a>>,
     pub flow: &'w mut ControlFlow,
 }

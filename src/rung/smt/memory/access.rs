@@ -219,7 +219,8 @@ impl Memory<'_, '_> {
     }
 
     /// Renumbers the reads of undef in a value that is about to be stored, so that it shares none
-    /// with any value stored before.
+    /// with any value stored before. One load may combine bytes of several stores, whose reads must
+    /// be independent.
     pub(super) fn prepare_to_store(&mut self, value: &Value) -> Result<Value, Failure> {
         let value =
             self.values

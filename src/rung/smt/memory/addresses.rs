@@ -301,8 +301,9 @@ impl Memory<'_, '_> {
         for step in steps {
             let address = terms.extract(0, width, pointer.address);
             if is_inbounds {
-                // A step between two addresses in one object cannot wrap, so `inbounds` covers
-                // `nusw`. For `nuw` it remains to check that the step is not negative.
+                // An offset from one address to another in the same object cannot wrap, so
+                // `inbounds` covers `nusw`. For `nuw` it remains to check that the offset is not
+                // negative.
                 if flags.contains(OffsetFlags::NUW) {
                     poisons.push(terms.extract(width - 1, 1, step));
                 }

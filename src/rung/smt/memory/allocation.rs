@@ -210,8 +210,9 @@ impl Memory<'_, '_> {
         let align = operands[2];
         hooks.on_allocate(self);
 
-        // An allocation that the target has removed is taken to succeed. That is one of the
-        // source's behaviours, so it is enough for a proof.
+        // An allocation that the target has removed is taken to succeed, if its size and alignment
+        // are valid. A proof needs only one behaviour of the source that matches the target's, and
+        // this is one that the source may have.
         let is_only_in_source = self.is_source() && !local.is_paired;
         self.note_inexact(is_only_in_source);
         let terms = &mut *self.terms;

@@ -86,8 +86,8 @@ impl Memory<'_, '_> {
         route: EscapeRoute,
     ) {
         hooks.on_escape(self, lane, condition, route);
-        // For an argument, the call has already compared the callee's `captures` with the
-        // function's.
+        // For an argument, `pass_arguments` has already checked the callee's `captures` against
+        // those of the function's parameters.
         let violated = if route == EscapeRoute::Passed {
             Usage::empty()
         } else {

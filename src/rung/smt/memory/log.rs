@@ -151,7 +151,8 @@ pub enum Purpose {
     /// The function itself loads the bytes.
     Load,
     /// The two functions' memories are compared at this byte. `owner` is the tag of the `noalias`
-    /// parameter through which the source writes it, or 0.
+    /// parameter through which the source writes it, or 0. A callee that lacks that parameter
+    /// cannot have written the byte.
     Probe { owner: Term },
     /// The byte at which memories are compared was written by a copy, and this reads the byte that
     /// it was copied from.

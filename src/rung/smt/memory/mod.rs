@@ -20,7 +20,9 @@
 //!   entry, and what callees do. Both functions use the same variables for it.
 //! - The **abstraction level** ([`AbstractionLevel`]) says how exactly the environment is encoded.
 //! - The **probe** is one arbitrary byte, which the solver picks. The target's memory refines the
-//!   source's if it does so at the probe.
+//!   source's if it does so at the probe. Its **owner** is the `noalias` parameter, if any, through
+//!   which the source writes it. The byte is **hidden** from a callee that has no pointer based on
+//!   its owner.
 //!
 //! # Operations
 //!
@@ -107,10 +109,12 @@ pub struct MemoryState<'a> {
     /// The pointers that have been stored in private objects, each with the path condition of the
     /// store. They have not escaped yet.
     privately_stored: Vec<(PointerLane, Term)>,
-    /// How many objects each allocating instruction has created so far.
+    /// How many objects each allocating instruction has created so far. In an unrolled loop, each
+    /// iteration gets another object.
     allocation_counts: BTreeMap<ValueId, u32>,
     lifetimes: Lifetimes,
-    /// In a proof by induction, the target's loads and copies.
+    /// In a proof by induction, the target's loads and copies. `guard_against_lost_undef` checks
+    /// that none of them reads undef that the havoc of a loop has made look defined.
     recorded_reads: Vec<induction::RecordedRead>,
     approximations: Approximations,
 }
@@ -189,7 +193,7 @@ impl<'m, 'a> Memory<'m, 'a> {
     }
 
     /// Whether the function is being encoded for a proof by induction, which sees only one
-    /// arbitrary iteration of each loop.
+    /// arbitrary step of each loop.
     pub fn is_inductive(&self) -> bool {
         self.state.unknowns.is_some()
     }
@@ -214,7 +218,8 @@ impl<'m, 'a> Memory<'m, 'a> {
         self.undefined_if(fails);
     }
 
-    /// The local objects that either function has allocated so far, by their numbers.
+    /// The local objects so far, by their numbers. The target is encoded first, so it sees only its
+    /// objects, and the source sees those of both functions.
     pub fn locals(&self) -> &BTreeMap<u32, LocalObject> {
         &self.state.shared.locals
     }

@@ -44,7 +44,8 @@ impl Memory<'_, '_> {
                 .fresh(self.terms, Origin::Probe(width), false),
         });
         // A proof by induction sees only one iteration's writes, so it cannot tell which bytes the
-        // source writes through a `noalias` parameter, and reserves none.
+        // source writes through a `noalias` parameter, and hides none from callees. Otherwise the
+        // owner, the tag of that parameter, is a placeholder until the source is encoded.
         let has_noalias = self
             .options()
             .pair

@@ -23,9 +23,10 @@ pub struct PathState {
     pub(super) version: Version,
     /// The number of calls so far, by the callee's number.
     pub call_counts: BTreeMap<u32, CallCount>,
-    /// The name of the last observable call, if there may have been one.
+    /// The name of the last event, if there may have been one.
     pub last_event: Option<Term>,
-    /// The name of the last call that may synchronise with another thread.
+    /// The name of the last call that may synchronise with another thread. The target may not move
+    /// a store across such a call.
     pub last_barrier: Option<Term>,
     /// The condition under which each local object and each parameter's tag has escaped.
     pub escaped: BTreeMap<Escapable, Term>,
@@ -69,8 +70,9 @@ impl PathState {
             let count = self.call_count(terms, callee);
             let earlier_count = earlier.call_count(terms, callee);
             let merged = if shared.abstraction == AbstractionLevel::Coarse {
-                // Counts only serve to name calls. A proof needs just that no two calls on one path
-                // get the same name, so the larger count will do for both paths.
+                // Counts serve only to name events, and a proof needs just that no two events on
+                // one path get the same name. So the larger count will do for both paths. Matching
+                // events may then get different names, which can only lose a proof.
                 shared.is_coarse |= count != earlier_count;
                 if count.max >= earlier_count.max {
                     count
@@ -106,7 +108,7 @@ impl PathState {
         }
     }
 
-    /// The condition that the last observable call differs between the two states.
+    /// The condition that the last event differs between the two states.
     pub fn last_event_differs(&self, terms: &mut Terms, second: &PathState) -> Term {
         let no_event = terms.constant(u32::BITS, 0u8);
         terms.distinct(

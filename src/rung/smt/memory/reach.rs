@@ -56,9 +56,9 @@ impl Reach {
         self
     }
 
-    /// The condition that a callee may access a byte that is reserved for the `noalias` parameter
-    /// with tag `owner`. It may if it is passed a pointer with that tag, or if the tag has escaped.
-    /// An `owner` of 0 means that the byte is not reserved.
+    /// The condition that a callee may access a byte that only pointers with the tag `owner`, that
+    /// of a `noalias` parameter, may access. It may if it is passed such a pointer, or if the tag
+    /// has escaped. An `owner` of 0 means that the byte is hidden from no callee.
     pub fn may_use(&self, terms: &mut Terms, escaped: &Escaped, owner: Term) -> Term {
         let mut cases = vec![equals_constant(terms, owner, 0)];
         for argument in &self.arguments {

@@ -36,14 +36,16 @@ pub struct Choices<'a> {
     inputs: &'a Inputs,
     /// The variable for each read of undef, by its origin and its number.
     pub reads: FxHashMap<(Origin, u32), Term>,
-    /// In a proof by induction, the loops whose arbitrary iteration is being encoded, outermost
-    /// first. Each is given as the index of its invariant in the plan.
+    /// In a proof by induction, the loops whose arbitrary step is being encoded, outermost first.
+    /// Each is given as the index of its invariant in the plan.
     pub enclosing_steps: Vec<usize>,
     /// For the variable of each fixed choice, what `enclosing_steps` was when the choice was made.
+    /// It keeps a witness for a choice before a loop from depending on a choice inside it.
     pub steps_at_choice: FxHashMap<Term, Vec<usize>>,
     pub made: Vec<Choice>,
     /// The resulting bits of each `freeze`, and of each float operation that makes a choice, by
-    /// instruction and lane.
+    /// instruction and lane. The target's go into a candidate, so that the model can replay the
+    /// same choices.
     pub chosen: Vec<((ValueId, usize), Term)>,
 }
 

@@ -1,5 +1,6 @@
-//! Loads the definitions in `encodings/*.lisp` and applies them to operands. They are the encoder's
-//! only source of scalar semantics.
+//! Loads the definitions in `encodings/*.lisp` and applies them to operands. They define the
+//! operations on integers and floats. `floats.rs` adds what float operations have in common, and
+//! `memory` encodes those on pointers.
 
 use super::value::Lane;
 use crate::ir::{Denormals, Flags, Op};

@@ -1,14 +1,15 @@
 //! Replaces a term of the source by a term of the target that is proved equal to it.
 //!
 //! Whatever the two functions then compute from that value is one shared term, and the solver never
-//! has to rediscover the equality. Candidates are found by evaluating terms on sample inputs, and
-//! the [`Oracle`] proves them. The bits of a value matter only where it is reached and is not
-//! poison, so equality is proved under that assumption.
+//! has to rediscover the equality. A *candidate* is here a term of the target that may be equal.
+//! Candidates are found by evaluating terms on sample inputs, and the [`Oracle`] proves the
+//! equality. The bits of a value matter only where it is reached and is not poison, so equality is
+//! proved under that assumption.
 //!
 //! A proof by induction adds one restriction. It assumes that a value computed before a loop has
 //! the same bits in every iteration, even on inputs where those bits do not matter. So a term that
 //! the target computes inside or after a loop is not a candidate until the source has also reached
-//! that loop's gate, the variable that guards its arbitrary iteration.
+//! that loop's gate, the variable that guards its arbitrary step.
 
 use crate::rung::smt::oracle::Oracle;
 use crate::runtime::budget::Budget;

@@ -22,7 +22,8 @@ pub struct InductionFacts<'a> {
     pub context: Context,
     /// Formulas that are true on all inputs, and that the solver would not find for itself.
     pub lemmas: Vec<Term>,
-    /// The conditions of the function's `br` instructions, and the atomic formulas within them.
+    /// The conditions of the function's `br` instructions, and the atomic formulas within them. The
+    /// target's become the source's `tgt_branch_conditions`.
     pub branch_conditions: BTreeSet<Term>,
     /// Set for the source if it may replace its branch conditions by these, which are the target's.
     pub tgt_branch_conditions: Option<&'a BTreeSet<Term>>,

@@ -62,8 +62,8 @@ pub struct Values<'a> {
     /// The conditions under which the function has undefined behaviour, in the order in which they
     /// were encoded.
     pub undefined: Vec<Term>,
-    /// The bits of each value and the path condition of each block. The target's list is where the
-    /// source looks for equivalent terms.
+    /// If the pair is encoded with memory, the bits of each value and the path condition of each
+    /// block. The target's list is where the source looks for equivalent terms.
     pub computed: Vec<ComputedTerm>,
     /// Set when the source is encoded and may reuse the target's terms.
     pub equivalences: Option<Equivalences>,

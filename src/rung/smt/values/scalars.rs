@@ -261,8 +261,8 @@ impl Values<'_> {
     }
 
     /// Applies the operation to one lane of each operand. `index` is the number of the lane, or of
-    /// the step in a reduction. The lane can cause undefined behaviour only if `mask` is true or
-    /// poison.
+    /// the operation within a reduction. The lane can cause undefined behaviour only if `mask` is
+    /// true or poison.
     fn apply_to_lane(
         &mut self,
         terms: &mut Terms,

@@ -1,4 +1,4 @@
-//! The arithmetic on terms that the rules and facts of loop invariants need.
+//! The arithmetic on terms that the relations and facts of loop invariants need.
 
 use super::plan::{Fact, Quantity, RelationalInvariant};
 use crate::ir::{PROVENANCE_BITS, Type};

@@ -70,7 +70,7 @@ impl<'b> Bindings<'b> {
         }
     }
 
-    /// The current value of a loop-carried value as its rule gives it, or a value that does not
+    /// The current value of a loop-carried value as its relation gives it, or a value that does not
     /// change during the loop.
     pub fn value(&self, side: Side, id: ValueId) -> &'b Value {
         let carried = self.current[side].and_then(|state| state.assumed.get(&id));

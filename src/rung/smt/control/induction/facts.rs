@@ -33,7 +33,8 @@ fn is_ordered(terms: &mut Terms, left: Term, order: Order, right: Term) -> Term 
 
 impl Induction<'_, '_> {
     /// The term for a quantity. A constant is given `width` bits, and anything else keeps its
-    /// width. Only a loop-carried value counts as poison.
+    /// width. Only a loop-carried value can be poison here. For a value from before the loop, a
+    /// fact speaks of its bits alone.
     fn quantity(&mut self, bindings: Bindings<'_>, quantity: Quantity, width: u32) -> Lane {
         let (side, id, value) = match quantity {
             Quantity::Number(number) => {

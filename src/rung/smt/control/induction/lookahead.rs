@@ -70,7 +70,7 @@ impl Induction<'_, '_> {
     }
 
     /// A value that does not change during the invariant's loop, with each read of undef replaced
-    /// by one particular value. If it is not computed before the loop, it is evaluated from its
+    /// by its representative value. If it is not computed before the loop, it is evaluated from its
     /// operands.
     pub(super) fn unchanging_value(
         &mut self,
@@ -93,8 +93,8 @@ impl Induction<'_, '_> {
     }
 
     /// Records the undefined behaviour of the instructions that the source is about to run in its
-    /// loop, from `block` on. It leaves nothing else behind, except values that will be encoded
-    /// again before they are used.
+    /// loop, from `block` on. Their accesses can also justify claims of the target. The path
+    /// condition and memory are restored, and the values are encoded again before they are used.
     pub(super) fn look_ahead(&mut self, within: &Loop, block: BlockId) -> Result<(), Failure> {
         let mut lookahead = Lookahead {
             within,

@@ -25,7 +25,8 @@ impl<'a> Induction<'_, 'a> {
     }
 
     /// Sets up memory at the start of an arbitrary step, after `count` steps. What the loop may
-    /// write has already been havocked, and this adds what the invariant knows.
+    /// write has already been havocked, and this adds what the invariant knows. The source takes
+    /// over the target's memory where it can, so that their loads are the same terms.
     pub(super) fn assume_memory(
         &mut self,
         bindings: Bindings<'_>,
@@ -73,7 +74,8 @@ impl<'a> Induction<'_, 'a> {
     }
 
     /// The conditions under which the source's real memory is not refined by the memory that a step
-    /// assumes for it: the target's, with the promoted values written back.
+    /// assumes for it: the target's, with the promoted values written back. There are none for a
+    /// loop that the target lacks.
     pub(super) fn memory_violations(
         &mut self,
         bindings: Bindings<'_>,

@@ -1,5 +1,5 @@
-//! Encodes a function for a proof by induction: each loop is replaced by one arbitrary iteration,
-//! and what that assumes becomes verification conditions.
+//! Encodes a function for a proof by induction: each loop is replaced by one arbitrary step, and
+//! what that assumes becomes verification conditions.
 //!
 //! A [`Plan`] gives each loop of the source a relational invariant, and usually a partner loop in
 //! the target. A *step* is one iteration of the target's loop together with the matching iterations
@@ -17,7 +17,8 @@
 //! not depend on that gate, in either function.
 //!
 //! At the start of a step, the target's state may be assumed less defined than it really is, and
-//! the source's more defined. That lets the two functions share their terms.
+//! the source's more defined. That lets the two functions share their terms. It is sound because
+//! either change can only make refinement harder to show.
 
 mod arithmetic;
 mod bindings;
@@ -25,8 +26,8 @@ mod facts;
 mod lookahead;
 mod memory;
 pub mod plan;
+mod relations;
 mod results;
-mod rules;
 mod steps;
 mod sweeps;
 mod traversal;
@@ -107,7 +108,7 @@ impl<'a> Induction<'_, 'a> {
         self.values.get(self.terms, id)
     }
 
-    /// `value` with each read of undef replaced by one particular value.
+    /// `value` with each read of undef replaced by its representative value.
     fn representative(&mut self, value: &Value) -> Value {
         self.values.choices.representative(self.terms, value)
     }
@@ -125,7 +126,7 @@ impl<'a> Induction<'_, 'a> {
             .get(self.terms, format!("loop{index}.{name}"), width)
     }
 
-    /// Adds a verification condition: the proof must show that `conditions` cannot all hold.
+    /// Adds an obligation: the proof must show that `conditions` cannot all hold.
     fn must_refute(&mut self, subject: Subject, conditions: &[Term]) {
         self.must_refute_with_witness(subject, conditions, None);
     }

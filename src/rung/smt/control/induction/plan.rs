@@ -34,10 +34,11 @@ pub struct RelationalInvariant {
     /// has a remainder loop.
     pub has_remainder: bool,
     /// Whether the target's loop tests its exit condition at the start of an iteration, and not at
-    /// the end.
+    /// the end. With a remainder, the source must then skip the step in which the target only
+    /// leaves.
     pub is_tested_first: bool,
     /// For each function, the values that change from one step to the next. Each comes after the
-    /// values that its rule refers to.
+    /// values that its relation refers to.
     pub carried: [Vec<Carried>; 2],
     pub facts: Vec<Fact>,
     pub promoted: Vec<Promotion>,
@@ -45,7 +46,8 @@ pub struct RelationalInvariant {
     pub sweep: Option<Sweep>,
     /// The width of the variable that counts the steps so far.
     pub count_bits: u32,
-    /// The local objects and parameter tags that may escape during a step.
+    /// The local objects and parameter tags that may escape during a step. They count as escaped
+    /// from the start of the step, since an earlier step may have let them.
     pub escapes: BTreeSet<Escapable>,
 }
 
@@ -67,6 +69,7 @@ pub struct LoopAlignment {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Carried {
     pub id: ValueId,
+    /// The relation that the value satisfies at the start of each step.
     pub rule: Relation,
     /// For a value of the target, whether the loop never makes it poison: it is poison
     /// only if it was on entry to the loop, and under [`Relation::Free`] never.
@@ -89,9 +92,8 @@ pub enum Relation {
     Affine(Sum),
     /// The value that memory holds at this place.
     Loaded(Place),
-    /// A phi of the target whose incoming value from the latch is computed one iteration ahead. It
-    /// equals that computation, with each other phi of the header in place of that phi's incoming
-    /// value from the latch.
+    /// A phi of the target that the previous iteration computed in advance, from the next values of
+    /// other phis. If its incoming value from the latch is `a[%i.next]`, it equals `a[%i]`.
     Pipelined,
     /// A value of the source that equals this value of the target, after a cast.
     EqualsTarget(ValueId, Cast),
@@ -173,6 +175,8 @@ pub enum Order {
 pub enum Fact {
     /// This `i1` value of the source is not poison, and has the given truth value.
     Holds(ValueId, bool),
+    /// The first quantity is in this order to the second, or one of them is a loop-carried value
+    /// that is poison.
     Ordered(Quantity, Order, Quantity),
     /// The quantity fits in this many bits: as a signed number if the flag is true, and otherwise
     /// as an unsigned one.
@@ -215,7 +219,7 @@ impl RelationalInvariant {
         [Some(self.source), self.target][side]
     }
 
-    /// The rule for a value, or `None` if it is not loop-carried.
+    /// The relation for a value, or `None` if it is not loop-carried.
     pub fn rule(&self, side: Side, id: ValueId) -> Option<&Relation> {
         self.carried[side]
             .iter()

@@ -25,7 +25,7 @@ pub enum InvariantPart {
     Lockstep,
     /// The target's memory refines the source's.
     Memory,
-    /// This loop-carried value is what its rule says.
+    /// This loop-carried value is what its relation says.
     Relation(Side, ValueId),
     /// The loop does not make this value of the target poison.
     NotPoison(ValueId),
@@ -67,18 +67,20 @@ pub struct Obligation {
 pub struct LoopState {
     /// The path condition.
     pub when: Term,
-    /// The loop-carried values as the function really computes them. It is empty for the arbitrary
-    /// step.
+    /// The loop-carried values as the function really computes them. It is empty at the start of
+    /// the arbitrary step, where they are only assumed.
     pub real: ValueMap,
-    /// The real loop-carried values, with each read of undef replaced by one particular value.
+    /// The real loop-carried values, with each read of undef replaced by its representative value.
     pub(super) representatives: ValueMap,
-    /// The loop-carried values as the rules of the invariant give them.
+    /// The loop-carried values as the relations of the invariant give them.
     pub assumed: ValueMap,
     /// Like `assumed`, but before the values are narrowed to the widths that `Fact::Fits` states.
+    /// That fact is evaluated on these, since it is trivially true of the narrowed ones.
     pub(super) unnarrowed: ValueMap,
     /// The number of steps before this point.
     pub count: Term,
-    /// At the end of a step, the count at its start, which is `count - 1`.
+    /// At the end of a step, the count at its start, which is `count - 1`. A quadratic induction
+    /// variable is written in terms of it, so that its two values are easy to relate.
     pub(super) previous_count: Option<Term>,
     pub(super) state: PathState,
 }
@@ -96,9 +98,10 @@ pub struct LoopStates {
     /// The state at the end of that step, if the loop may continue.
     pub back_edge: Option<LoopState>,
     /// The loop-invariant values that the invariant refers to, with each read of undef replaced by
-    /// one particular value.
+    /// its representative value.
     pub(super) unchanging: ValueMap,
-    /// How many pointers had been stored in private objects on entry to the loop.
+    /// How many pointers had been stored in private objects on entry to the loop. Those have
+    /// escaped already, and the later ones escape at the end of the step.
     pub(super) privately_stored: usize,
 }
 
@@ -108,24 +111,29 @@ pub struct LoopResults {
     /// The states at each loop that the function reaches, by the index of its invariant.
     pub states_by_invariant: BTreeMap<usize, LoopStates>,
     pub obligations: Vec<Obligation>,
-    /// The conditions under which the encoding of the source stops at a loop that the target lacks.
-    /// The real run goes on from there, so it must not be compared with the target's.
+    /// The conditions under which the encoding of the source stops at a loop that the target lacks,
+    /// because the gate is false or the step has ended. The real run goes on from there, so it must
+    /// not be compared with the target's.
     pub pauses: Vec<Term>,
     /// What escapes during a step although the invariant with that index does not list it. If there
     /// is any, this encoding is invalid and must be repeated with a revised plan.
     pub escapes: Vec<(usize, Escapable)>,
-    /// The conditions of the function's `br` instructions, and the atomic formulas within them.
+    /// The conditions of the function's `br` instructions, and the atomic formulas within them. The
+    /// source tries to replace its conditions by the target's.
     pub branch_conditions: BTreeSet<Term>,
     /// The facts that the proof may assume. For the source they include its loop invariants and
     /// that it has no undefined behaviour.
     pub context: Context,
     /// Formulas that are true on all inputs, and that the solver would not find for itself.
     pub lemmas: Vec<Term>,
-    /// Whether some value that the function stores may depend on undef.
+    /// Whether some value that the function stores may depend on undef. If so for the target, the
+    /// source does not take over the target's memory at the start of a step.
     pub stores_undef: bool,
-    /// The variable for each read of undef, by its origin and its number.
+    /// The variable for each read of undef, by its origin and its number. A read of the source
+    /// first tries to copy the target's with the same key.
     pub reads: BTreeMap<(Origin, u32), Term>,
     /// For the variable of each fixed choice, the indices of the invariants in whose steps it is
-    /// made, outermost first.
+    /// made, outermost first. A choice of the source may copy one of the target only if it is made
+    /// inside all of those steps too.
     pub steps_at_choice: FxHashMap<Term, Vec<usize>>,
 }

@@ -20,7 +20,8 @@ fn has_landing_pad(function: &Function, block: BlockId) -> bool {
 
 impl Induction<'_, '_> {
     /// Enters `arrival` and records the real state there, after `count` steps of the invariant at
-    /// `index`.
+    /// `index`. For the source it also looks ahead, so that the proof may assume that the coming
+    /// instructions are defined.
     fn real_state(
         &mut self,
         index: usize,
@@ -126,7 +127,7 @@ impl Induction<'_, '_> {
             real: ValueMap::new(),
             ..initial.clone()
         };
-        self.apply_rules(bindings, &mut head, true)?;
+        self.apply_relations(bindings, &mut head, true)?;
         for fact in &invariant.facts {
             if self.is_source() && !matches!(fact, Fact::Decreases(..)) {
                 let holds = self.fact_holds(bindings.at(Some(&head), tgt_head), fact, None)?;
@@ -138,7 +139,7 @@ impl Induction<'_, '_> {
         for (id, value) in &mut values {
             match head.assumed.get(id) {
                 Some(assumed) => *value = assumed.clone(),
-                // The loop changes this value, but the invariant has no rule for it.
+                // The loop changes this value, but the invariant has no relation for it.
                 None if loops.defines(loop_id, *id) => return Err(Failure::Approximation),
                 None => {}
             }
@@ -247,7 +248,8 @@ impl Induction<'_, '_> {
     }
 
     /// Records that the encoding does not follow runs that satisfy all `conditions` any further in
-    /// the loop of the invariant at `index`.
+    /// the loop of the invariant at `index`. If both functions have the loop, the run is cut.
+    /// Otherwise only the source's run stops, which is recorded as a pause.
     fn stop_following(&mut self, index: usize, conditions: &[Term]) {
         let condition = self.terms.all(conditions);
         if self.plan.invariants[index].target.is_some() {
@@ -287,9 +289,9 @@ impl Induction<'_, '_> {
             let calls_differ = state.state.last_event_differs(self.terms, &tgt.state);
             self.must_refute(subject(InvariantPart::Lockstep), &[when, calls_differ]);
         }
-        self.apply_rules(bindings, state, false)?;
+        self.apply_relations(bindings, state, false)?;
         for carried in &bindings.invariant.carried[self.side()] {
-            for violation in self.rule_violations(carried, state) {
+            for violation in self.relation_violations(carried, state) {
                 self.must_refute_with_witness(
                     subject(violation.part),
                     &[when, violation.condition],
@@ -327,8 +329,9 @@ impl Induction<'_, '_> {
         }
     }
 
-    /// After the source is encoded, requires that the target never enters a loop, or completes a
-    /// step, that the source's encoding did not reach at all.
+    /// Called after either function is encoded, but does nothing for the target, which comes first.
+    /// Requires that the target never enters a loop, or completes a step, that the source's
+    /// encoding did not reach at all.
     pub(super) fn check_no_step_is_missed(&mut self) {
         for index in 0..self.plan.invariants.len() {
             let Some(tgt) = self.target_states(index) else {

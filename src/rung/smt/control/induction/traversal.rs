@@ -18,12 +18,12 @@ struct Progress {
     /// The position of the loop's header in the block order. In the last entry of a [`Route`], the
     /// position of the block itself.
     position: usize,
-    /// `2 * n` in the unrolled iterations before the loop's invariant number `n`, and `2 * n + 1`
-    /// in the arbitrary step of that invariant.
-    stage: usize,
-    /// How many back edges have been taken in this stage, or [`END_OF_STEP`].
+    /// Which part of the loop's run this is. The phase is `2 * n` in the unrolled iterations before
+    /// the loop's invariant number `n`, and `2 * n + 1` in the arbitrary step of that invariant.
+    phase: usize,
+    /// How many back edges have been taken in this phase, or [`END_OF_STEP`].
     iteration: u32,
-    /// How many times this stage has passed through the block at which steps start.
+    /// How many times this phase has passed through the block at which steps start.
     passes: u32,
 }
 
@@ -36,12 +36,12 @@ impl Progress {
     }
 
     fn is_in_step(self) -> bool {
-        self.stage % 2 == 1
+        self.phase % 2 == 1
     }
 
-    fn at_stage(self, stage: usize) -> Progress {
+    fn at_phase(self, phase: usize) -> Progress {
         Progress {
-            stage,
+            phase,
             ..Progress::at(self.position)
         }
     }
@@ -92,7 +92,7 @@ impl Induction<'_, '_> {
                 enclosing.last().copied(),
             );
             if progress.is_in_step() {
-                enclosing.push(innermost[progress.stage / 2]);
+                enclosing.push(innermost[progress.phase / 2]);
             }
         }
         (enclosing, innermost)
@@ -151,8 +151,8 @@ impl Induction<'_, '_> {
     }
 
     /// If the target's loop tests its exit first and leaves, it makes no step, so the source must
-    /// not make one either. Sends the source on to the loop's next stage in that case, and returns
-    /// the arrival for the other case.
+    /// not make one either. Sends the source on to its remaining iterations in that case, and
+    /// returns the arrival for the other case.
     fn split_off_early_exit(
         &mut self,
         waiting: &mut Waiting,
@@ -171,10 +171,10 @@ impl Induction<'_, '_> {
             ..head.clone()
         };
         let (_, invariants) = self.invariants_along(route);
-        let mut next_stage = route.clone();
-        next_stage[route.len() - 1].stage += 1;
+        let mut next_phase = route.clone();
+        next_phase[route.len() - 1].phase += 1;
         let position = self.loops().order.position[invariant.alignment.start];
-        self.at_step_boundary(waiting, next_stage, &invariants, position, exiting);
+        self.at_step_boundary(waiting, next_phase, &invariants, position, exiting);
         head.condition = self.terms.all(&[head.condition, target_continues]);
         head
     }
@@ -189,8 +189,8 @@ impl Induction<'_, '_> {
     /// variable that the source has yet to reach set to false.
     ///
     /// A loop's gate implies that the source has reached that loop. If the source's path there
-    /// depended on the gate, that implication would be circular, and would rule out steps that do
-    /// happen.
+    /// depended on the gate, that implication would be circular, and would rule out steps that
+    /// do happen.
     fn target_reaches(
         &mut self,
         index: usize,
@@ -309,8 +309,8 @@ impl Induction<'_, '_> {
         };
 
         if progress.is_in_step() {
-            let index = invariants[progress.stage / 2];
-            if progress.passes < alignments[progress.stage / 2].stride {
+            let index = invariants[progress.phase / 2];
+            if progress.passes < alignments[progress.phase / 2].stride {
                 return send(self, progress.after_pass(), TRUE);
             }
             let target_continues = self.target_completes_step(index);
@@ -330,11 +330,11 @@ impl Induction<'_, '_> {
                     TRUE
                 },
             );
-            progress = progress.at_stage(progress.stage + 1);
+            progress = progress.at_phase(progress.phase + 1);
         }
 
         let peeled = |alignment: &LoopAlignment| {
-            if progress.stage == 0 {
+            if progress.phase == 0 {
                 alignment.peeled
             } else {
                 0
@@ -342,7 +342,7 @@ impl Induction<'_, '_> {
         };
         let may_unroll_more =
             progress.passes < alignments.iter().map(peeled).max().unwrap_or(0) + max_remainder;
-        for number in progress.stage / 2..invariants.len() {
+        for number in progress.phase / 2..invariants.len() {
             if progress.passes < peeled(&alignments[number]) {
                 continue;
             }
@@ -351,7 +351,7 @@ impl Induction<'_, '_> {
             let has_alternative = may_unroll_more || number + 1 < invariants.len();
             send(
                 self,
-                progress.at_stage(2 * number + 1),
+                progress.at_phase(2 * number + 1),
                 if has_alternative { target_enters } else { TRUE },
             );
         }

@@ -223,7 +223,8 @@ impl Memory<'_, '_> {
 
     /// Changes the state to that after any number of iterations of a loop: it applies `effects`
     /// with unknown data, and lets everything in `escapes` escape. `invariant` is the index of the
-    /// loop's invariant, and `is_in_both` says whether both functions have the loop.
+    /// loop's invariant, and `is_in_both` says whether both functions have the loop. If so, the
+    /// skipped steps count as one event, so that the events before and after them stay in order.
     pub fn havoc_loop(
         &mut self,
         invariant: usize,
@@ -231,8 +232,9 @@ impl Memory<'_, '_> {
         effects: Option<LoopEffects>,
         escapes: &BTreeSet<Escapable>,
     ) {
-        // The skipped iterations are named like a call. A call's name has the callee's number,
-        // which is never 0, in its high bits, so a small number is free for this use.
+        // The skipped steps get a name, as an event does, and the bytes that they write are an
+        // unknown function of it. An event's name has the callee's number, which is never 0, in its
+        // high bits, so a small number is free for this use.
         let event = self.terms.constant(u32::BITS, 2 * invariant + 1);
         for &escapable in escapes {
             let exists = match escapable {

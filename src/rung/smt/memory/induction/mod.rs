@@ -1,5 +1,5 @@
-//! The memory operations that a proof by induction needs to set up an arbitrary iteration of a
-//! loop, and to compare the two functions' memories between iterations.
+//! The memory operations that a proof by induction needs to set up an arbitrary step of a loop, and
+//! to compare the two functions' memories between iterations.
 
 mod loop_writes;
 mod lost_undef;
@@ -129,7 +129,7 @@ impl Memory<'_, '_> {
     }
 
     /// The value at `location` in the memory of `state`, read without any check or effect. Undef in
-    /// memory is replaced by one particular value.
+    /// memory is replaced by its representative value.
     pub fn peek(&mut self, state: &PathState, location: Location<'_>) -> Value {
         let from = self.pointer_to(location);
         let (_, size) = location.access.pieces(location.ty);

@@ -7,8 +7,8 @@ use crate::rung::smt::bitvector::{add_constant, as_u64, boolean};
 use crate::rung::smt::memory::log::{Chunk, INITIAL, Query};
 use crate::solver::terms::{FALSE, Operator, Terms};
 
-/// At the `Coarse` abstraction level, a load from a constant table gives unknown data if it could
-/// be at more offsets than this.
+/// At the `Coarse` abstraction level, a load from a constant table of plain data, with no pointer,
+/// undef or poison, gives unknown data if it could be at more offsets than this.
 const MAX_COARSE_OFFSETS: usize = 64;
 
 impl SharedMemory {

@@ -6,16 +6,16 @@ use crate::rung::smt::bitvector::resized;
 use crate::solver::terms::{Operator, TRUE, Term, Terms};
 
 /// At the `FixedAddresses` abstraction level, the size of an object fits in this many bits.
-const TIDY_SIZE_BITS: u32 = 20;
+const FIXED_ADDRESS_SIZE_BITS: u32 = 20;
 
-/// The constraint of the `FixedAddresses` abstraction level: the object is small, and its start address has
-/// the object's number in the high half and zeros in the low half.
-fn is_tidy(terms: &mut Terms, extent: &Extent) -> Term {
+/// The constraint of the `FixedAddresses` abstraction level: the object is small, and its start
+/// address has the object's number in the high half and zeros in the low half.
+fn has_fixed_address(terms: &mut Terms, extent: &Extent) -> Term {
     let bits = extent.space.bits;
     let number = resized(terms, extent.object, bits);
     let shift = terms.constant(bits, bits / 2);
     let start = terms.binary(Operator::Shl, number, shift);
-    let size_bits = (bits / 2).min(TIDY_SIZE_BITS);
+    let size_bits = (bits / 2).min(FIXED_ADDRESS_SIZE_BITS);
     let [start_high, end_high] =
         [start, extent.end].map(|bound| terms.extract(size_bits, bits - size_bits, bound));
     let conditions = [
@@ -59,7 +59,9 @@ impl SharedMemory {
         for (index, extent) in extents.iter().enumerate() {
             match self.abstraction {
                 AbstractionLevel::Coarse => {}
-                AbstractionLevel::FixedAddresses => constraints.push(is_tidy(terms, extent)),
+                AbstractionLevel::FixedAddresses => {
+                    constraints.push(has_fixed_address(terms, extent))
+                }
                 AbstractionLevel::Replayable | AbstractionLevel::Exact => {
                     for earlier in &extents[..index] {
                         constraints.push(self.disjointness(terms, extent, earlier));
@@ -73,8 +75,9 @@ impl SharedMemory {
         terms.conjunction(&constraints)
     }
 
-    /// Whether two objects may have addresses in common. That is so for constants that may be
-    /// merged, and for objects that need not be alive at the same time.
+    /// Whether two objects may have addresses in common. That is so for objects in different
+    /// address spaces, for constants that may be merged, and for objects that need not be alive at
+    /// the same time.
     ///
     /// A global is always alive, and so is an `alloca` without lifetime markers. An object of the
     /// caller may be dead or be freed, so a heap allocation may reuse its addresses, but a stack

@@ -62,7 +62,8 @@ pub struct SharedMemory {
     /// The width of the pointer that an exception carries, including its provenance.
     pub(super) exception_bits: u32,
     pub(super) log: Log,
-    /// The objects that the functions allocate, by their numbers.
+    /// The objects that the functions allocate, by their numbers. If both allocate one, the
+    /// source's entry replaces the target's.
     pub(super) locals: BTreeMap<u32, LocalObject>,
     extents: IndexMap<(Term, AddressSpace), Extent, FxBuildHasher>,
     property_cache: FxHashMap<(Property, Term), Term>,
@@ -76,7 +77,8 @@ pub struct SharedMemory {
     /// Constraints that keep a counterexample simple, such as a bound on the length of a `memcpy`.
     /// They apply only at the `FixedAddresses` and `Replayable` abstraction levels.
     pub(super) preferences: Vec<Term>,
-    /// The variables of the environment, by what they stand for.
+    /// The variables of the environment, by what they stand for. Both functions look them up here,
+    /// and a counterexample's environment is read from them.
     variables: IndexMap<Question, Term, FxBuildHasher>,
     /// What each uninterpreted function of the environment stands for.
     topics: FxHashMap<Operator, Topic>,

@@ -59,7 +59,8 @@ pub(super) struct Extent {
     /// The constraints on `start` and `end` that do not involve other objects, such as alignment.
     pub constraint: Term,
     /// For an object that is neither a global nor allocated by the function, the condition that it
-    /// is alive during the whole run.
+    /// is alive during the whole run. At the `Exact` abstraction level, two such objects must be
+    /// disjoint only if both stay alive.
     pub stays_alive: Option<Term>,
 }
 
@@ -274,7 +275,8 @@ impl SharedMemory {
     ///
     /// An object that both functions allocate has one address in both. The second result is the
     /// condition that this is not justified, because the target gave the object a different size or
-    /// allocator, a smaller alignment or a shorter lifetime.
+    /// allocator, a smaller alignment or a shorter lifetime. It is false while the target, which
+    /// comes first, is encoded.
     pub fn add_local(
         &mut self,
         terms: &mut Terms,

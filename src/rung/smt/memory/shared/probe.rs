@@ -29,10 +29,11 @@ pub struct View {
     pub version: Version,
     pub reach: Reach,
     pub escaped: Escaped,
-    /// Whether a value that was stored before this point may depend on undef.
+    /// Whether a value that was stored before this point may depend on undef. If so, a read-only
+    /// call treats this memory as different from any other version.
     pub holds_undef_reads: bool,
-    /// Whether the observer also sees bytes that are reserved for a `noalias` parameter that it
-    /// does not have. The caller and other threads do, and a callee does not.
+    /// Whether the observer also sees a byte that `noalias` hides from callees without the
+    /// parameter. The caller does, and so do other threads at a volatile or atomic access.
     pub ignores_noalias: bool,
 }
 
@@ -42,14 +43,14 @@ pub struct Probe {
     pub object: Term,
     pub address: Term,
     /// The tag of the `noalias` parameter through which the source writes this byte at any time, or
-    /// 0 if there is none. A callee may access the byte only if it has a pointer with that tag.
+    /// 0 if there is none. The byte is hidden from a callee that has no pointer with that tag.
     pub owner: Term,
 }
 
 impl ObservedByte {
-    /// The condition that the target's byte `tgt` fails to refine this byte of the source. Whether
-    /// the byte is alive must also agree, except that a stack object that is dead in the source may
-    /// be alive in the target.
+    /// The condition that the target's byte `tgt` fails to refine this byte of the source, where
+    /// the source's observer can access it. Whether the byte is alive must also agree, except that
+    /// a stack object that is dead in the source may be alive in the target.
     pub fn is_not_refined_by(&self, terms: &mut Terms, tgt: &ObservedByte) -> Term {
         let lacks_provenance = equals_constant(terms, self.provenance, 0);
         let provenance_differs = terms.distinct(self.provenance, tgt.provenance);
@@ -113,7 +114,8 @@ impl SharedMemory {
     }
 
     /// The byte at `from`, for an observer who can access it. `owner` is the tag of the `noalias`
-    /// parameter for which the byte is reserved, or 0.
+    /// parameter through which the source writes the byte, or 0. Callees that lack that parameter
+    /// leave the byte unchanged.
     pub fn byte_at(
         &mut self,
         terms: &mut Terms,

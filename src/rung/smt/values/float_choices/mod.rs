@@ -2,10 +2,11 @@
 //! inexact results under fast-math flags.
 //!
 //! An operation makes such a choice once for each value of its operands. If the operands do not
-//! depend on undef, the choice is a variable. Otherwise the target's choice is an uninterpreted
-//! function of the operands, and the source's is one of a few functions that are likely to match
-//! it. The source may really choose any function, so restricting it is sound for proofs, but may
-//! give false counterexamples.
+//! depend on undef, the choice is a variable. Otherwise, and always for an inexact result, a proof
+//! approximates it: the target's choice is an uninterpreted function of the operands or of the
+//! exact result, and the source's is one of a few functions that are likely to match it. The source
+//! may really choose any function, so restricting it is sound for proofs, but may give false
+//! counterexamples.
 
 mod copying;
 mod similarity;
@@ -50,8 +51,8 @@ pub struct FloatChoice {
     /// For the target, the term for the choice: a variable, or an application of an uninterpreted
     /// function. For the source, the default choice.
     term: Term,
-    /// In a proof by induction, the loops in whose arbitrary iteration the choice is made. A choice
-    /// of the source can copy this one only if it is inside all of those loops too.
+    /// In a proof by induction, the loops in whose arbitrary step the choice is made. A choice of
+    /// the source can copy this one only if it is inside all of those loops too.
     enclosing_steps: Vec<usize>,
 }
 
@@ -66,8 +67,8 @@ struct CopiedChoice {
 /// choice of the target.
 struct CopySelector {
     variable: Term,
-    /// Identifies the source's operation. Selectors with the same number are alternatives for the
-    /// same choice.
+    /// Identifies the source's choice. Selectors with the same number are alternatives for it, of
+    /// which the first guess enables at most one.
     group: usize,
     tgt_index: usize,
     similarity: Similarity,
@@ -76,7 +77,8 @@ struct CopySelector {
 /// The choices that the float operations of one function make.
 pub struct FloatChoices<'a> {
     aim: Aim,
-    /// The choices made so far. Only the target records them.
+    /// The choices made so far. Only the target records them: it is encoded first, and the source
+    /// copies from them.
     pub made: Vec<FloatChoice>,
     /// Set for the source: the target's choices, and sample values by which to find those that
     /// resemble a choice of the source.
@@ -176,8 +178,8 @@ impl<'a> FloatChoices<'a> {
     }
 
     /// The term for a choice of the source. If the choice can be a plain variable, its first guess
-    /// is to copy the most similar choice of the target. Otherwise it is a selection among the
-    /// default, copies of the target's choices, and a constant.
+    /// is to copy the most similar choice of the target. Otherwise it is a selection among a few
+    /// alternatives, such as the default, copies of the target's choices, and a constant.
     fn choose_for_source(
         &mut self,
         terms: &mut Terms,

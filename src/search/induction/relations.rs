@@ -1,7 +1,7 @@
-//! Guesses the rules of a loop invariant from the code alone.
+//! Guesses the relations of a loop invariant from the code alone.
 //!
-//! A *rule* says what a value that is carried around a loop holds at the start of each step, such
-//! as "its start value plus `4 * n`" or "whatever is in memory at `%p`".
+//! A *relation* says what a value that is carried around a loop holds at the start of each step,
+//! such as "its start value plus `4 * n`" or "whatever is in memory at `%p`".
 
 use super::loop_view::{LoopPair, LoopView, MemoryAccess, has_whole_bytes};
 use crate::ir::analysis::{Purity, is_pure};
@@ -11,14 +11,14 @@ use crate::rung::smt::plan::{
 };
 use indexmap::IndexSet;
 
-/// Resets `invariant` to the rules that the code suggests, with no facts. A source value that may
-/// equal a target value is left unconstrained here, and is matched later by running the loops.
-pub fn set_initial_rules(loop_pair: LoopPair<'_>, invariant: &mut RelationalInvariant) {
-    invariant.carried[Side::Source] = source_rules(loop_pair, invariant.alignment.start);
+/// Resets `invariant` to the relations that the code suggests, with no facts. A source value that
+/// may equal a target value is left unconstrained here, and is matched later by running the loops.
+pub fn set_initial_relations(loop_pair: LoopPair<'_>, invariant: &mut RelationalInvariant) {
+    invariant.carried[Side::Source] = source_relations(loop_pair, invariant.alignment.start);
     invariant.facts = Vec::new();
     match loop_pair.target {
         Some(target) => {
-            invariant.carried[Side::Target] = target_rules(target);
+            invariant.carried[Side::Target] = target_relations(target);
             invariant.promoted = promotions(loop_pair.source, target);
             invariant.sweep = None;
         }
@@ -31,14 +31,14 @@ pub fn set_initial_rules(loop_pair: LoopPair<'_>, invariant: &mut RelationalInva
     invariant.count_bits = step_count_width(loop_pair, invariant);
 }
 
-/// Lists the source values that the loop invariant must describe, each with a first rule. The
+/// Lists the source values that the loop invariant must describe, each with a first relation. The
 /// invariant is stated at the block `start`, which need not be the header. So these are the phis of
 /// `start`, and every value of the loop's blocks that strictly dominate `start`.
-fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
+fn source_relations(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
     let source = loop_pair.source;
     let mut dominators: Vec<BlockId> = source.loops.dominators(start).collect();
     dominators.retain(|block| source.contains(*block));
-    let rule_for = |id: ValueId| {
+    let relation_for = |id: ValueId| {
         if is_pure(source.function, id, Purity::FloatFree) {
             Relation::Recomputed
         } else if loop_pair.target.is_some() {
@@ -55,36 +55,36 @@ fn source_rules(loop_pair: LoopPair<'_>, start: BlockId) -> Vec<Carried> {
         .filter(|id| *source.ty(*id) != Type::Void)
         .map(|id| Carried {
             id,
-            rule: rule_for(id),
+            rule: relation_for(id),
             is_never_new_poison: false,
         })
         .collect()
 }
 
-/// For each phi of the target loop's header, a guess at what it holds in any iteration: the
-/// contents of a memory location, a linear function of the iteration count, or a function of other
-/// phis.
-fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
+/// For each phi of the target loop's header, a guess at what it holds in any step: the contents of
+/// a memory location, a linear function of the step count, a function of other phis, or else the
+/// [`fallback`].
+fn target_relations(target: LoopView<'_>) -> Vec<Carried> {
     let mut phis = Vec::new();
     for id in target.header_phis() {
-        let rule = if let Some(place) = mirrored_place(target, id) {
+        let relation = if let Some(place) = mirrored_place(target, id) {
             Relation::Loaded(place)
         } else if target.constant_increment(id).is_some()
-            && let Some(rule) = affine(target, id, 1)
+            && let Some(relation) = affine(target, id, 1)
         {
-            rule
+            relation
         } else {
             fallback(target, id)
         };
-        let is_never_new_poison = !matches!(rule, Relation::Loaded(_));
+        let is_never_new_poison = !matches!(relation, Relation::Loaded(_));
         phis.push(Carried {
             id,
-            rule,
+            rule: relation,
             is_never_new_poison,
         });
     }
-    // A rule must come after those of the phis that it mentions. So each phi that is computed from
-    // the remaining ones moves to the end, in front of those that were moved before it.
+    // A relation must come after those of the phis that it mentions. So each phi that is computed
+    // from the remaining ones moves to the end, in front of those that were moved before it.
     let mut derived = Vec::new();
     for index in (0..phis.len()).rev() {
         let id = phis[index].id;
@@ -104,9 +104,9 @@ fn target_rules(target: LoopView<'_>) -> Vec<Carried> {
     phis
 }
 
-/// The width in bits for `n`, the invariant's count of iterations so far: that of the widest
-/// induction variable. One more bit is added for a variable that grows by `n * (n - 1) / 2`, since
-/// the division loses a bit.
+/// The width in bits for `n`, the invariant's count of steps so far: that of the widest induction
+/// variable. One more bit is added for a variable that grows by `n * (n - 1) / 2`, since the
+/// division loses a bit.
 pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant) -> u32 {
     let mut width = 1;
     for (side, view) in loop_pair.views() {
@@ -121,9 +121,9 @@ pub fn step_count_width(loop_pair: LoopPair<'_>, invariant: &RelationalInvariant
     width
 }
 
-/// If `phi` is an induction variable, returns the rule `phi = start + n * stride * increment`,
-/// where `n` counts groups of `stride` iterations. The increment of `phi` must be loop-invariant.
-/// If `stride` is 1, it may also be a phi with a constant increment.
+/// If `phi` is an induction variable, returns the relation `phi = start + n * stride * increment`,
+/// where `n` counts steps of `stride` iterations each. The increment of `phi` must be
+/// loop-invariant. If `stride` is 1, it may also be a phi with a constant increment.
 pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Relation> {
     if !view.is_header_phi(phi) {
         return None;
@@ -141,7 +141,7 @@ pub fn affine(view: LoopView<'_>, phi: ValueId, stride: u32) -> Option<Relation>
     Some(Relation::Affine(per_step))
 }
 
-/// The weakest useful rule for `id`. If it is a pointer phi that is only advanced by
+/// The weakest useful relation for `id`. If it is a pointer phi that is only advanced by
 /// `getelementptr`, it stays in the object that it started in. Otherwise nothing is claimed.
 pub fn fallback(view: LoopView<'_>, id: ValueId) -> Relation {
     if !matches!(view.ty(id), Type::Pointer(_)) || !view.is_header_phi(id) {

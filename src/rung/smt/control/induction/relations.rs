@@ -1,4 +1,5 @@
-//! Turns the rule for each loop-carried value into terms, and checks the real values against them.
+//! Turns the relation for each loop-carried value into terms, and checks the real values against
+//! them.
 
 use super::Induction;
 use super::arithmetic::{
@@ -15,8 +16,8 @@ use crate::rung::smt::values::{Lane, Value};
 use crate::solver::terms::{FALSE, Operator, Term};
 use std::ops::Range;
 
-/// A condition under which a real loop-carried value is not what its rule says.
-pub struct RuleViolation {
+/// A condition under which a real loop-carried value is not what its relation says.
+pub struct RelationViolation {
     pub part: InvariantPart,
     pub condition: Term,
     /// The bits that the source's value would have to match, as a hint for choosing its reads of
@@ -26,9 +27,9 @@ pub struct RuleViolation {
 
 impl Induction<'_, '_> {
     /// Sets each loop-carried value, in `state.assumed` and as the current SSA value, to what its
-    /// rule gives. Whatever a rule leaves open is a variable if `is_arbitrary`, and otherwise comes
-    /// from the real value.
-    pub(super) fn apply_rules(
+    /// relation gives. Whatever a relation leaves open is a variable if `is_arbitrary`, and
+    /// otherwise comes from the real value.
+    pub(super) fn apply_relations(
         &mut self,
         bindings: Bindings<'_>,
         state: &mut LoopState,
@@ -37,7 +38,7 @@ impl Induction<'_, '_> {
         let side = self.side();
         for carried in &bindings.invariant.carried[side] {
             let id = carried.id;
-            let mut value = self.value_by_rule(bindings, state, carried, is_arbitrary)?;
+            let mut value = self.value_by_relation(bindings, state, carried, is_arbitrary)?;
             state.unnarrowed.insert(id, value.clone());
             if let [lane] = &mut value.lanes[..]
                 && is_arbitrary
@@ -56,7 +57,7 @@ impl Induction<'_, '_> {
         Ok(())
     }
 
-    fn value_by_rule(
+    fn value_by_relation(
         &mut self,
         bindings: Bindings<'_>,
         state: &LoopState,
@@ -65,7 +66,7 @@ impl Induction<'_, '_> {
     ) -> Result<Value, Failure> {
         let Carried {
             id,
-            rule,
+            rule: relation,
             is_never_new_poison,
         } = carried;
         let side = self.side();
@@ -79,8 +80,8 @@ impl Induction<'_, '_> {
         let on_entry = &bindings.entry(side).representatives[id];
         // Builds an integer, or a pointer that keeps the provenance that it had on entry.
         let with_number = |this: &mut Self, number: Term| {
-            let keeps_poison =
-                *is_never_new_poison || side == Side::Source && *rule != Relation::SameProvenance;
+            let keeps_poison = *is_never_new_poison
+                || side == Side::Source && *relation != Relation::SameProvenance;
             let poison = if keeps_poison {
                 on_entry.lanes[0].poison
             } else {
@@ -89,7 +90,7 @@ impl Induction<'_, '_> {
             let bits = with_numeric_part(this.terms, ty, on_entry.lanes[0].bits, number);
             Value::without_reads([Lane { bits, poison }])
         };
-        Ok(match rule {
+        Ok(match relation {
             Relation::Free => {
                 let lane = |(lane, ty): (&Lane, &Type)| Lane {
                     bits: self.memory().with_valid_provenance(lane.bits, ty),
@@ -135,7 +136,7 @@ impl Induction<'_, '_> {
                 let loop_id = bindings
                     .invariant
                     .target
-                    .expect("only the target has this rule");
+                    .expect("only the target has this relation");
                 let tgt_loop = &self.plan.loops[Side::Target].all[loop_id];
                 let phis: Vec<_> = function
                     .phis(tgt_loop.latches[0], tgt_loop.header)
@@ -301,14 +302,15 @@ impl Induction<'_, '_> {
         }])
     }
 
-    /// The conditions under which the real value of `carried` at `state` violates its rule. The
-    /// target's real value must refine what the rule gives, and what the rule gives must refine the
-    /// source's real value.
-    pub(super) fn rule_violations(
+    /// The conditions under which the real value of `carried` at `state` violates its relation. The
+    /// target's real value must refine what the relation gives, and what the relation gives must
+    /// refine the source's real value. There are none for `Recomputed`, which follows from the
+    /// operands, or for `Varying`, which allows any value.
+    pub(super) fn relation_violations(
         &mut self,
         carried: &Carried,
         state: &LoopState,
-    ) -> Vec<RuleViolation> {
+    ) -> Vec<RelationViolation> {
         let id = carried.id;
         let side = self.side();
         let mut real = state.real[&id].clone();
@@ -320,7 +322,7 @@ impl Induction<'_, '_> {
         if side == Side::Target && !real.reads.is_empty() {
             let representative = self.representative(&real);
             for (one_read, any_read) in representative.lanes.iter().zip(&real.lanes) {
-                violations.push(RuleViolation {
+                violations.push(RelationViolation {
                     part: InvariantPart::NotUndef(id),
                     condition: one_read.is_not_refined_by(self.terms, *any_read),
                     witness_hint: None,
@@ -328,7 +330,7 @@ impl Induction<'_, '_> {
             }
             real = representative;
         }
-        let poison_claim = if carried.is_never_new_poison {
+        let poison_part = if carried.is_never_new_poison {
             InvariantPart::NotPoison(id)
         } else {
             InvariantPart::Relation(side, id)
@@ -348,10 +350,10 @@ impl Induction<'_, '_> {
                 self.terms
                     .all(&[original_is_defined, refined_is_defined, bits_differ]);
             for (part, condition) in [
-                (poison_claim, adds_poison),
+                (poison_part, adds_poison),
                 (InvariantPart::Relation(side, id), changes_bits),
             ] {
-                violations.push(RuleViolation {
+                violations.push(RelationViolation {
                     part,
                     condition,
                     witness_hint: Some(refined.bits),
@@ -366,7 +368,7 @@ impl Induction<'_, '_> {
                 .iter()
                 .map(|violation| violation.condition)
                 .collect();
-            return vec![RuleViolation {
+            return vec![RelationViolation {
                 part: InvariantPart::Relation(side, id),
                 condition: self.terms.any(&conditions),
                 witness_hint: assumed.lanes.first().map(|lane| lane.bits),
