@@ -299,3 +299,42 @@ fn a_callee_whose_name_has_a_raw_byte_is_not_taken_for_another() {
         [0, 1]
     );
 }
+
+/// For `%n = 0` the unguarded loop fills 2^32 bytes, and the `memset` none.
+#[test]
+fn a_fill_whose_trip_count_wraps_is_no_memset_of_that_count() {
+    let header = "define void @f(ptr noundef %p, i32 noundef %n) mustprogress";
+    let fill = |entry: &str| {
+        format!(
+            "{header} {{
+            entry:
+              %is_empty = icmp eq i32 %n, 0
+              {entry}
+            loop:
+              %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+              %index = zext i32 %i to i64
+              %element = getelementptr inbounds i8, ptr %p, i64 %index
+              store i8 0, ptr %element
+              %next = add i32 %i, 1
+              %more = icmp ne i32 %next, %n
+              br i1 %more, label %loop, label %exit
+            exit:
+              ret void
+            }}"
+        )
+    };
+    let memset = format!(
+        "{header} {{
+          %length = zext i32 %n to i64
+          call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 %length, i1 false)
+          ret void
+        }}"
+    );
+    let guarded = fill("br i1 %is_empty, label %exit, label %loop");
+    assert_eq!(category(&guarded, &memset), "equivalent");
+    let unguarded = category(&fill("br label %loop"), &memset);
+    assert!(
+        ["different", "bounded", "timeout"].contains(&&*unguarded),
+        "{unguarded}"
+    );
+}

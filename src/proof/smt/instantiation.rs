@@ -90,7 +90,10 @@ impl<'a> QuantifiedGoal<'a> {
     fn new(terms: &mut Terms, mut problem: Problem<'a>) -> QuantifiedGoal<'a> {
         let mut guessed_choices = problem.source.clone();
         guessed_choices.retain(|choice| choice.guess.is_some());
-        if problem.inputs.is_proved_without_undef && !guessed_choices.is_empty() {
+        // The restriction lets the source read a NaN, which a partly undef argument may lack.
+        let inputs = problem.inputs;
+        if inputs.is_proved_without_undef && !inputs.are_partly_undef && !guessed_choices.is_empty()
+        {
             problem.restrict_to_undef_inputs(terms);
         }
         let mentioned = terms.reachable(&[problem.goal], |term| terms.mentions_choice(term));
@@ -143,11 +146,11 @@ impl<'a> QuantifiedGoal<'a> {
         }
         // A partly undef argument is an unknown set of values. Its only known members are its
         // representative and what the target has read from the same argument.
-        let is_byval = |tgt_choice: &Choice| {
+        let is_copied = |tgt_choice: &Choice| {
             tgt_choice.origin == choice.origin && problem.term_for(tgt_choice) == term
         };
         term == problem.inputs.representative(terms, choice.origin)
-            || problem.target.iter().any(is_byval)
+            || problem.target.iter().any(is_copied)
     }
 
     /// Whether a guessed `witness` is sound in each term in which it differs from `start`.
@@ -389,7 +392,7 @@ impl Instantiator<'_, '_> {
                 }
             }
         }
-        if !self.goal.is_early.contains(&true) {
+        if !self.goal.is_early.contains(&true) || self.goal.problem.inputs.are_partly_undef {
             return Ok(None);
         }
         // Then change early choices too, which starts a new group.

@@ -9,6 +9,7 @@
 mod discharge;
 mod plan_check;
 mod termination;
+mod well_formed;
 
 pub use discharge::Effort;
 pub use plan_check::{Conclusion, PlanCheck};

@@ -3,6 +3,7 @@
 use super::Induction;
 use super::discharge::Effort;
 use super::termination::lacks_termination_proof;
+use super::well_formed::malformed_part;
 use crate::ir::Side;
 use crate::proof::smt::ProofMethod;
 use crate::rung::smt::conditions::InductionConditions;
@@ -90,7 +91,8 @@ impl PlanCheck<'_, '_, '_> {
         if let Some(index) = self.is_discharged.iter().position(|is_done| !is_done) {
             return Ok(Conclusion::Failed(self.optional[index].subject));
         }
-        if let Some(subject) = self.foreign_varying_rule() {
+        let malformed = malformed_part(self.induction.pair(), &self.plan);
+        if let Some(subject) = malformed.or_else(|| self.foreign_varying_rule()) {
             return Ok(Conclusion::Failed(subject));
         }
         let PlanCheck {

@@ -9,10 +9,13 @@ use crate::rung::smt::{InvariantPart, Stage, Subject};
 
 /// The first part of `plan` that is malformed. The search can repair it like a failed obligation.
 pub fn malformed_part(pair: &Pair, plan: &Plan<'_>) -> Option<Subject> {
-    plan.invariants.iter().enumerate().find_map(|(index, invariant)| {
-        let part = malformed_part_of(pair, plan, invariant)?;
-        Some(Subject::RelationalInvariant(index, Stage::Base, part))
-    })
+    plan.invariants
+        .iter()
+        .enumerate()
+        .find_map(|(index, invariant)| {
+            let part = malformed_part_of(pair, plan, invariant)?;
+            Some(Subject::RelationalInvariant(index, Stage::Base, part))
+        })
 }
 
 fn malformed_part_of(
@@ -92,7 +95,10 @@ impl Loop<'_> {
             Relation::Affine(increment) => {
                 let is_affine = |id| matches!(invariant.rule(side, id), Some(Relation::Affine(_)));
                 let is_quadratic = increment.iter().filter_map(|(_, id)| *id).any(is_affine);
-                let width = value.ty.space().map_or(value.ty.width(), |space| space.bits);
+                let width = value
+                    .ty
+                    .space()
+                    .map_or(value.ty.width(), |space| space.bits);
                 !is_quadratic || invariant.count_bits > width
             }
             _ => true,
@@ -114,7 +120,10 @@ impl Loop<'_> {
             || invariant.alignment.stride != 1
             || !invariant.facts.contains(&Fact::Swept)
             || !instructions.filter(may_write).eq([sweep.store])
-            || !matches!(definition(sweep.store).memory_op(), Some(MemoryOp::Store(_)))
+            || !matches!(
+                definition(sweep.store).memory_op(),
+                Some(MemoryOp::Store(_))
+            )
             || !self.runs_once_per_iteration(sweep.store)
         {
             return false;
@@ -184,20 +193,34 @@ mod tests {
         );
         let cases = Module::parse("pair.ll", &text).unwrap().cases().unwrap();
         let pair = Linked::of(cases[0].pair().unwrap()).pair;
-        let loops = pair.functions().map(|function| Loops::of(function).unwrap());
+        let loops = pair
+            .functions()
+            .map(|function| Loops::of(function).unwrap());
         let mut invariant = RelationalInvariant {
-            alignment: LoopAlignment { start: BlockId::new(1), peeled: 0, stride: 1 },
+            alignment: LoopAlignment {
+                start: BlockId::new(1),
+                peeled: 0,
+                stride: 1,
+            },
             count_bits: 8,
             ..RelationalInvariant::default()
         };
         change(&pair.source, &mut invariant);
-        let plan = Plan { loops: &loops, invariants: vec![invariant], unrolled: Default::default() };
+        let plan = Plan {
+            loops: &loops,
+            invariants: vec![invariant],
+            unrolled: Default::default(),
+        };
         malformed_part(&pair, &plan).is_none()
     }
 
     fn carried(function: &Function, name: &str, rule: Relation) -> Carried {
         let id = function.names.position(|found| found == name).unwrap();
-        Carried { id, rule, is_never_new_poison: false }
+        Carried {
+            id,
+            rule,
+            is_never_new_poison: false,
+        }
     }
 
     #[test]
@@ -216,7 +239,10 @@ mod tests {
         let fill = "store i8 %x, ptr %element";
         assert!(is_well_formed(fill, sweep));
         assert!(!is_well_formed("store i8 %i, ptr %element", sweep));
-        assert!(!is_well_formed(&format!("store i8 1, ptr %p\n{fill}"), sweep));
+        assert!(!is_well_formed(
+            &format!("store i8 1, ptr %p\n{fill}"),
+            sweep
+        ));
         assert!(!is_well_formed(fill, |function, invariant| {
             sweep(function, invariant);
             invariant.facts.clear();

@@ -5,6 +5,7 @@ use super::Induction;
 use super::bindings::Bindings;
 use super::results::{InvariantPart, Stage, Subject, ValueMap};
 use crate::ir::{Access, Side, ValueId};
+use crate::rung::smt::bitvector::equals_constant;
 use crate::rung::smt::failure::Failure;
 use crate::rung::smt::memory::SweptRange;
 use crate::rung::smt::values::Value;
@@ -114,6 +115,13 @@ impl Induction<'_, '_> {
         let count = self
             .terms
             .binary(Operator::Add, loop_states.head.count, one);
+        // If the count wrapped around to 0, every store of the loop would be forgotten. That is
+        // what `do p[i] = 0; while (++i != n)` does for `n == 0`.
+        let wraps = equals_constant(self.terms, count, 0);
+        self.must_refute(
+            Subject::RelationalInvariant(index, Stage::Step, InvariantPart::Memory),
+            &[self.values.reached, wraps],
+        );
         let mut calls = self.calls();
         calls.memory.use_contents_of(&loop_states.entry.state);
         calls
