@@ -1,7 +1,7 @@
 //! Every construct of LLVM is classified once, and each that is modelled has an encoding and
 //! fixtures.
 //!
-//! The compiler checks that the model computes each, since it matches on every operation.
+//! The unit tests of `search` run each operation in the model, against its encoding.
 
 use crate::support::fixtures;
 use inkwell::llvm_sys::{LLVMOpcode, LLVMTypeKind};
