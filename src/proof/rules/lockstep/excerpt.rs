@@ -1,6 +1,6 @@
 //! Cuts a small pair out of two long functions.
 //!
-//! The small pair has one block of pure instructions. Any value that it does not compute is an
+//! The small pair has one block of movable instructions. Any value that it does not compute is an
 //! argument, constrained only by what the source is known to guarantee. So a proof of the small
 //! pair covers every run of the long ones.
 
@@ -184,7 +184,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
         Some(argument)
     }
 
-    /// Copies a value of the source. What is not pure, or lies past the limits, becomes an
+    /// Copies a value of the source. What is not movable, or lies past the limits, becomes an
     /// argument.
     fn copy_source(&mut self, id: ValueId, depth: u32) -> ValueId {
         let source = self.matching.source;
@@ -214,7 +214,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
     }
 
     /// Copies a value of the target, down to values that refine the source's. `None` if it is too
-    /// large, or depends on a constant expression that is not pure.
+    /// large, or depends on a constant expression that is not movable.
     fn copy_target(&mut self, id: ValueId, depth: u32) -> Option<ValueId> {
         let Matching {
             target,
@@ -252,7 +252,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
     /// involve a value that has been copied.
     fn copy_path_conditions(&mut self) -> Vec<ValueId> {
         let Matching { source, loops, .. } = self.matching;
-        let pure_operands = |id: ValueId| {
+        let movable_operands = |id: ValueId| {
             if is_movable(source, id) {
                 source.values[id].definition.operands()
             } else {
@@ -274,9 +274,9 @@ impl<'m, 'a> Excerpt<'m, 'a> {
                 continue;
             };
             let mut involved = vec![condition];
-            for operand in pure_operands(condition) {
+            for operand in movable_operands(condition) {
                 involved.push(operand);
-                involved.extend(pure_operands(operand));
+                involved.extend(movable_operands(operand));
             }
             let is_copied = |id: &ValueId| self.copies[Side::Source].contains_key(id);
             if then != otherwise && involved.iter().any(is_copied) {

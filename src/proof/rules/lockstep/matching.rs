@@ -30,8 +30,8 @@ pub struct Matching<'a> {
     pub source_blocks: FxHashMap<BlockId, BlockId>,
     /// For each argument and each step of the target, the source's.
     pub anchors: FxHashMap<ValueId, ValueId>,
-    /// For a pure value of the target, a value of the source that it is proved to refine wherever
-    /// that is available.
+    /// For a movable value of the target, a value of the source that it is proved to refine
+    /// wherever that is available.
     pub partners: FxHashMap<ValueId, ValueId>,
 }
 
