@@ -1,4 +1,15 @@
 //! The command line: one module for each subcommand, and what they share.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `check`, `alive_tv`, `reduce`, `infer` | The commands on pairs of functions |
+//! | `diff`, `opt`, `stored` | The commands on builds. `stored` has `merge` and `report` |
+//! | `backends`, `battery`, `fuzz` | The commands about rungs itself |
+//! | `settings` | The flags that several commands share |
+//! | `sharded_run` | The long run of `diff` and `opt`, which can be split and resumed |
+//! | `result_sink` | Applies buckets and the baseline to records, and writes the reports |
+//! | `unmatched` | The names given to `--func` that match nothing |
+//! | `terminal`, `log` | The output streams with the progress bar, and the debug log |
 
 mod alive_tv;
 mod backends;

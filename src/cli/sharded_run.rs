@@ -6,7 +6,7 @@ use super::terminal::Terminal;
 use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
 use crate::runtime::workers::{self, Ended};
-use crate::tools::builds::record::Shard;
+use crate::tools::builds::shard::Shard;
 use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
 use crate::tools::builds::stored::journal::Journal;
 use crate::tools::builds::{Checker, Record, digest};

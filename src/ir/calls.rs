@@ -29,10 +29,13 @@ pub enum CallForm {
     /// Inline assembly. `text` is what stands in the place of the callee.
     Assembly { written: String, text: String },
     /// An atomic or volatile access, or a fence. `words` holds the text around its operands,
-    /// without the alignment.
+    /// without the alignment. It identifies the event and is printed, and the other fields say what
+    /// it means.
     Access {
         words: Vec<String>,
         kind: AccessKind,
+        opcode: AccessOpcode,
+        qualifiers: AccessQualifiers,
     },
 }
 
@@ -42,6 +45,37 @@ pub enum AccessKind {
     VolatileStore,
     /// An access or fence at which another thread may read and write any memory that it can reach.
     Synchronising,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessOpcode {
+    Load,
+    Store,
+    AtomicRmw,
+    CmpXchg,
+    Fence,
+}
+
+impl AccessOpcode {
+    pub fn name(self) -> &'static str {
+        match self {
+            AccessOpcode::Load => "load",
+            AccessOpcode::Store => "store",
+            AccessOpcode::AtomicRmw => "atomicrmw",
+            AccessOpcode::CmpXchg => "cmpxchg",
+            AccessOpcode::Fence => "fence",
+        }
+    }
+}
+
+/// The volatility, the ordering and the scope of a [`CallForm::Access`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AccessQualifiers {
+    pub is_volatile: bool,
+    /// It has an ordering that is stronger than `monotonic`.
+    pub is_ordered: bool,
+    /// It has a `syncscope`, and so may not synchronise with every thread.
+    pub has_scope: bool,
 }
 
 /// The attributes and metadata on one call of a function or of an intrinsic.

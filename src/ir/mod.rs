@@ -16,24 +16,65 @@
 //!
 //! # Adding an attribute
 //!
-//! 1. Give it a field or a flag in `attributes.rs`. A flag that is written as one word also gets a
-//!    row in [`Usage::NAMED`] or [`FnAttributes::NAMED`].
-//! 2. Classify it in `frontend/llvm/constructs.rs`, read it in `frontend/llvm/attributes.rs`, and
-//!    print it in `print/attributes.rs`.
-//! 3. Order it in `analysis/implication.rs`. Otherwise lockstep would not see that only the target
-//!    has it.
-//! 4. Give it a meaning in the model and in the `smt` rung, or have `frontend/link` record an
-//!    [`Approximation`] that blocks the proof.
+//! Paths that start with `frontend`, `rung` or `search` are in `src/`, and the rest are here.
+//!
+//! 1. Classify it in `TABLE` in `frontend/llvm/constructs.rs`. A function attribute that has no
+//!    meaning for refinement needs nothing more.
+//! 2. Give it a flag or a field in `attributes.rs`.
+//!    - A flag that is written as one word gets a row in [`Usage::NAMED`] or
+//!      [`FnAttributes::NAMED`], by which it is read and printed. A [`Usage`] flag also gets tags,
+//!      implication and its place in [`CallAttributes`] with no more code.
+//!    - A field is read in `frontend/llvm/attributes.rs`: in `read_values` if it is on a parameter
+//!      or a result, and otherwise in `FunctionLevel`. Print it in `print/attributes.rs`, and order
+//!      it in `analysis/implication.rs`, or lockstep would not see that only the target has it.
+//!    - An attribute of a parameter or a result also needs its place in `ORDER` in
+//!      `print/attributes.rs`, since the text must match LLVM's.
+//! 3. For a field, see whether it belongs in these:
+//!
+//!    | Place | When |
+//!    |---|---|
+//!    | `needs_tag` in `objects/tags.rs` | It is about the pointers based on a parameter |
+//!    | `analysis/call_attributes.rs` | It says what a callee does |
+//!    | `frontend/input/versions/attributes.rs` | Two versions of a declaration may merge it |
+//!    | `frontend/link/inline/splice.rs` | Inlining must apply it to a value, or strip it |
+//!
+//! 4. For a [`Usage`] flag, see whether it belongs in these masks:
+//!
+//!    | Mask | When |
+//!    |---|---|
+//!    | [`Usage::BINDING_CALLER`] | It constrains the caller too |
+//!    | In `frontend/llvm/lower/intrinsics.rs` | An intrinsic may break it |
+//!    | In `frontend/link/library/instructions.rs` | A library function may break it |
+//!
+//! 5. Give it a meaning in `rung/model/interpreter/attributes/` and in `rung/smt/attributes/`, or
+//!    have `frontend/link` record an [`Approximation`] that blocks the proof. The model's fast
+//!    path, `rung/model/columns/`, applies attributes separately, so it too must know of one that
+//!    can occur in a function without memory and calls.
+//! 6. Add a proved and a refuted fixture.
 //!
 //! # Adding an intrinsic
 //!
-//! - One on scalars is a row of the table in `op.rs`, a definition in `encodings/`, an arm in the
-//!   model, and a proved and a refuted fixture. The gates name whichever is missing. If it can be
-//!   undefined or nondeterministic, say so in `analysis/purity.rs`.
-//! - One that moves the lanes of a vector starts as a [`VectorOp`].
-//! - One on memory starts as a [`MemoryOp`]. `frontend/llvm/lower/calls.rs` recognises it,
-//!   `print/memory.rs` prints it, and `analysis/effects/walk.rs` and `analysis/initializes.rs` must
-//!   be told what it accesses.
+//! `Intrinsic::recognise` in `frontend/llvm/lower/intrinsics.rs` finds an intrinsic by name. To
+//! treat one as an unknown callee, add it to `OPAQUE` there.
+//!
+//! For one on scalars:
+//!
+//! 1. Add a row to the table in `op.rs`, which `recognise` searches.
+//! 2. Define it in `encodings/`. A new file there must be listed in `FILES` in
+//!    `rung/smt/values/encodings.rs`.
+//! 3. Give it an arm in `rung/model/scalar/`. List it there in `is_signed` if it reads its operands
+//!    as signed, and in `may_be_undefined` if it can be undefined.
+//! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`.
+//!    `search/purity_tests.rs` checks that file and `may_be_undefined` against the encodings.
+//! 5. Add a proved and a refuted fixture.
+//!
+//! One that moves the lanes of a vector starts as a [`VectorOp`], whose table `recognise` searches
+//! too.
+//!
+//! One on memory starts as a [`MemoryOp`], with an arm in `recognise` and a name in
+//! `print/memory.rs`. Tell `may_break_attribute`, beside `recognise`, what it accesses, and also
+//! `analysis/effects/walk.rs` and `analysis/initializes.rs`. The model and the `smt` rung each need
+//! an arm for it.
 
 mod aliasing;
 pub mod analysis;
@@ -60,10 +101,12 @@ mod types;
 mod vectors;
 
 pub use aliasing::{Aliasing, Field, Scope, TypeNode, TypeTag};
-pub use analysis::{BlockOrder, Loop, Loops};
+pub use analysis::{BlockOrder, Catches, Loop, Loops};
 pub use approximation::{Approximation, ApproximationKind, Direction};
 pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
-pub use calls::{AccessKind, Call, CallAttributes, CallForm, CallSite, Callee};
+pub use calls::{
+    AccessKind, AccessOpcode, AccessQualifiers, Call, CallAttributes, CallForm, CallSite, Callee,
+};
 pub use floats::{Denormals, Flushing, Format};
 pub use function::{FactOrigin, Function, Original, OriginalKind, Parameter};
 pub use globals::{Body, Cell, Declaration, Global};

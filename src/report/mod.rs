@@ -1,5 +1,13 @@
 //! Formats finished results for people. The text carries colour codes, which the output stream
 //! removes where they are not wanted.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `counterexample`, `scene` | The two runs side by side, and their memory and calls |
+//! | `summary`, `widths` | The closing count of verdicts, and one pair at several widths |
+//! | `markdown`, `alive_tv` | Results for a pull request, and in the phrases of `alive-tv` |
+//! | `builds/` | The results of `diff`, `opt` and `merge`, as text, HTML and JUnit XML |
+//! | `inference`, `battery` | The answers of `infer` and `generalize`, and the battery's table |
 
 pub mod alive_tv;
 pub mod battery;

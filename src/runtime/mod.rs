@@ -1,4 +1,11 @@
 //! Budgets, timings, the on-disk cache and worker processes. This room imports no other.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `budget` | How much work may still be done, by the clock or by a count of steps |
+//! | `cache` | A folder of JSON values that processes share |
+//! | `stats` | The timings that `--stats` shows |
+//! | `workers/` | Checks pairs in several processes, so that a crash loses only one |
 
 pub mod budget;
 pub mod cache;

@@ -6,6 +6,8 @@
 #[cfg(test)]
 mod float_tests;
 mod induction;
+#[cfg(test)]
+mod purity_tests;
 mod schedule;
 mod shrink;
 mod smt_rules;

@@ -6,17 +6,7 @@
 //! `ffi` wraps the C API. `lower` lowers a function's body, with the help of `types`, `attributes`
 //! and `globals`. `symbols` reads the rest of a module.
 //!
-//! # Where to add something
-//!
-//! - **An attribute:** classify it in [`constructs::TABLE`]. A function attribute that has no
-//!   meaning for refinement needs nothing more. Otherwise read it in `attributes.rs`: in
-//!   `FunctionLevel` if it is on a function or a call, and in `read_values` if it is on a
-//!   parameter or a result. One that is a single bit needs only an entry in
-//!   [`ir::FnAttributes::NAMED`] or [`ir::Usage::NAMED`]. `ir` must print it back.
-//! - **An intrinsic:** `Intrinsic::recognise` in `lower/intrinsics.rs` finds it by name. It
-//!   searches the tables of [`ir::Op`] and [`ir::VectorOp`], so one that computes on values needs
-//!   only its entry there. One that touches memory needs an arm in `recognise`, and its accesses
-//!   in `may_break_attribute`. To treat one as an unknown callee, add it to `OPAQUE`.
+//! The steps for adding an attribute or an intrinsic are in the documentation of [`ir`].
 
 mod attributes;
 mod comparable;

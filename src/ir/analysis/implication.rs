@@ -6,10 +6,13 @@
 //! - [`Implies::implies`] is the order itself.
 //! - `beyond` gives the part of one set that another does not state.
 //! - `consequences` gives what follows from a set without being written in it.
+//!
+//! A field that is not compared would count as implied. So the weaker side is taken apart by a
+//! pattern without `..`, and a new field does not compile until it has a place in the order.
 
 use crate::ir::{
     Aliasing, Attributes, Block, CallAttributes, CallSite, Definition, FnAttributes, Global,
-    MemoryOp, TypeTag, Usage,
+    MemoryOp, PointerAttributes, TypeTag, Usage,
 };
 
 pub trait Implies {
@@ -28,25 +31,68 @@ impl Attributes {
     /// The half of [`Implies::implies`] that is about what the value is: `noundef`, `range`,
     /// `nofpclass`, `nonnull`, `align` and the two kinds of `dereferenceable`.
     fn implies_value_of(&self, weaker: &Attributes) -> bool {
+        // The fields that are ignored here belong to `implies_usage_of`.
+        let Attributes {
+            noundef,
+            range,
+            nofpclass,
+            pointer: weaker_pointer,
+            returned: _,
+            abi: _,
+        } = weaker;
+        let PointerAttributes {
+            nonnull,
+            align,
+            dereferenceable,
+            dereferenceable_or_null,
+            writable: _,
+            usage: _,
+            initializes: _,
+            pointee: _,
+            allocator: _,
+        } = weaker_pointer;
         let pointer = &self.pointer;
-        (self.noundef || !weaker.noundef)
-            && (weaker.range.is_none() || self.range == weaker.range)
-            && self.nofpclass & weaker.nofpclass == weaker.nofpclass
-            && (pointer.nonnull || !weaker.pointer.nonnull)
-            && pointer.align.max(1) >= weaker.pointer.align
-            && pointer.dereferenceable >= weaker.pointer.dereferenceable
-            && pointer.dereferenceable_unless_null() >= weaker.pointer.dereferenceable_or_null
+        (self.noundef || !noundef)
+            && (range.is_none() || self.range == *range)
+            && self.nofpclass & nofpclass == *nofpclass
+            && (pointer.nonnull || !nonnull)
+            && pointer.align.max(1) >= *align
+            && pointer.dereferenceable >= *dereferenceable
+            && pointer.dereferenceable_unless_null() >= *dereferenceable_or_null
     }
 
     /// The half of [`Implies::implies`] that is about how the value is passed and used.
     pub fn implies_usage_of(&self, weaker: &Attributes) -> bool {
+        let Attributes {
+            returned,
+            pointer: weaker_pointer,
+            // `is_passed_like` compares this.
+            abi: _,
+            // These belong to `implies_value_of`.
+            noundef: _,
+            range: _,
+            nofpclass: _,
+        } = weaker;
+        let PointerAttributes {
+            usage,
+            writable,
+            initializes,
+            // `is_passed_like` compares this.
+            pointee: _,
+            // `allocalign` and `allocptr` are no part of this order.
+            allocator: _,
+            // These belong to `implies_value_of`.
+            nonnull: _,
+            align: _,
+            dereferenceable: _,
+            dereferenceable_or_null: _,
+        } = weaker_pointer;
         let pointer = &self.pointer;
         self.is_passed_like(weaker)
-            && pointer.usage.contains(weaker.pointer.usage)
-            && (self.returned || !weaker.returned)
-            && (pointer.writable || !weaker.pointer.writable)
-            && (weaker.pointer.initializes.is_empty()
-                || pointer.initializes == weaker.pointer.initializes)
+            && pointer.usage.contains(*usage)
+            && (self.returned || !returned)
+            && (pointer.writable || !writable)
+            && (initializes.is_empty() || pointer.initializes == *initializes)
     }
 
     /// Whether the ABI attributes are equal, and with `byval` or `sret` the alignment too.
@@ -159,7 +205,20 @@ impl Implies for CallAttributes {
     fn implies(&self, weaker: &CallAttributes) -> bool {
         let mut added = weaker.beyond(self);
         added.fn_attributes -= FnAttributes::CHECKED_AT_CALL;
-        added.is_empty()
+        let CallAttributes {
+            fn_attributes,
+            usages,
+            initializes,
+            returns,
+            is_fresh,
+            // `beyond` leaves this out, and it is compared below.
+            aliasing: _,
+        } = added;
+        fn_attributes.is_empty()
+            && usages.iter().all(Usage::is_empty)
+            && initializes.is_empty()
+            && returns.is_none()
+            && !is_fresh
             && weaker.usages.len() <= self.usages.len()
             && self.aliasing().implies(weaker.aliasing())
             && self
@@ -225,10 +284,19 @@ impl Implies for TypeTag {
 impl Implies for Aliasing {
     /// Access groups are ignored, since they state nothing without a loop that lists them.
     fn implies(&self, weaker: &Aliasing) -> bool {
+        let Aliasing {
+            fields,
+            is_invariant,
+            groups: _,
+            // `implies_tag_of` and `implies_scopes_of` compare these.
+            tag: _,
+            scopes: _,
+            noalias: _,
+        } = weaker;
         self.implies_tag_of(weaker)
             && self.implies_scopes_of(weaker)
-            && (weaker.fields.is_none() || self.fields == weaker.fields)
-            && (self.is_invariant || !weaker.is_invariant)
+            && (fields.is_none() || self.fields == *fields)
+            && (self.is_invariant || !is_invariant)
     }
 }
 
@@ -287,23 +355,40 @@ impl Implies for Definition {
         };
         let bare = CallSite::default();
         let site = self.site().unwrap_or(&bare);
-        let weaker_site = weaker.site().unwrap_or(&bare);
+        let CallSite {
+            fn_attributes,
+            is_tail,
+            ranges,
+            result,
+            // This is compared through `Definition::aliasing`.
+            aliasing: _,
+            // The caller compares these.
+            arguments: _,
+            // A branch probability and the description of an allocator are no part of this order.
+            probability: _,
+            allocator: _,
+        } = weaker.site().unwrap_or(&bare);
         op_implies
             && self.aliasing().implies(weaker.aliasing())
             && self.flags().includes(weaker.flags())
-            && site.fn_attributes.contains(weaker_site.fn_attributes)
-            && (site.is_tail || !weaker_site.is_tail)
-            && (weaker_site.ranges.is_empty() || site.ranges == weaker_site.ranges)
-            && site.result.implies_usage_of(&weaker_site.result)
+            && site.fn_attributes.contains(*fn_attributes)
+            && (site.is_tail || !is_tail)
+            && (ranges.is_empty() || site.ranges == *ranges)
+            && site.result.implies_usage_of(result)
     }
 }
 
 impl Implies for Block {
     /// Compares the `!llvm.loop` metadata of the terminators.
     fn implies(&self, weaker: &Block) -> bool {
+        let Block {
+            must_progress,
+            parallel_groups,
+            body: _,
+            terminator: _,
+        } = weaker;
         let is_listed = |group: &u32| self.parallel_groups.contains(group);
-        (self.must_progress || !weaker.must_progress)
-            && weaker.parallel_groups.iter().all(is_listed)
+        (self.must_progress || !must_progress) && parallel_groups.iter().all(is_listed)
     }
 }
 

@@ -18,6 +18,7 @@ mod ranges;
 
 pub use block_order::BlockOrder;
 pub use effects::Effects;
+pub use exceptions::Catches;
 pub use implication::{Implies, implies_values, implies_writable};
 pub use initializes::initializes;
 pub use loops::{Loop, Loops};

@@ -8,7 +8,8 @@ pub use totals::Totals;
 
 use super::{FAINT, STRONG, counterexample, inert, style};
 use crate::proof::verdict::{Directions, Verdict};
-use crate::tools::builds::record::{Blame, Fault, Place, RootCause};
+use crate::tools::builds::record::{Blame, Fault};
+use crate::tools::builds::root_cause::{Place, RootCause};
 use crate::tools::builds::{Category, Record};
 
 fn directions(both: Directions) -> &'static str {

@@ -2,7 +2,7 @@
 
 use super::memory::{EventId, Memory, ObjectId, Reach};
 use super::value::Set;
-use crate::ir::{Access, Callee, Pointer, Type, ValueId};
+use crate::ir::{Access, Callee, Catches, Pointer, Type, ValueId};
 use dashu_int::UBig;
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
@@ -79,7 +79,7 @@ pub struct CallEvent {
     /// It is a volatile or atomic access, which is modelled as a call.
     pub is_access: bool,
     /// The clauses of its landing pad, as text.
-    pub catches: String,
+    pub catches: Catches,
     /// How the callee ended, if the run got that far.
     pub outcome: Option<Ending>,
 }

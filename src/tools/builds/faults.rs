@@ -1,6 +1,7 @@
 //! `rungs diff --inject`: plants seeded faults in the new build, to measure how many are caught.
 
-use super::record::{Blame, Fault, Location};
+use super::record::{Blame, Fault};
+use super::root_cause::Location;
 use super::sharded_run::Job;
 use super::{Category, Record, digest};
 use crate::frontend::input::{self, Case, Versions};

@@ -4,19 +4,21 @@
 //! The code that combines checks of single pairs into a passing result is in `trusted`.
 
 pub mod compilers;
+mod demangle;
 pub mod diff;
 pub mod faults;
 pub mod opt;
-pub mod record;
-mod root_cause;
+pub mod root_cause;
+pub mod shard;
 pub mod sharded_run;
 pub mod stored;
 pub mod triage;
 mod trusted;
 
 pub use compilers::origins;
-pub use record::{Category, Record};
+pub use trusted::category::Category;
 pub use trusted::checker::Checker;
+pub use trusted::record::{self, Record};
 
 use crate::frontend::input::InputError;
 use std::hash::Hash;

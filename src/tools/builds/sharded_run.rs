@@ -2,7 +2,9 @@
 //! no result yet from an earlier start of the run.
 
 use super::compilers::compiler::LONGEST_COMPILATION;
-use super::record::{Fault, Shard, demangled};
+use super::demangle::demangled;
+use super::record::Fault;
+use super::shard::Shard;
 use super::{BuildError, Checker, Record, build_digest};
 use crate::frontend::input::{self, Case, InputError};
 use crate::proof;
@@ -168,7 +170,10 @@ impl<S: Subject> Work for ShardedRun<S> {
             let report = proof::unchecked(&job.case, Verdict::Unknown, String::new());
             let mut heading = self.heading(module, report, job.fault, digest);
             heading.module_size = module_size;
-            if self.shard.is_none_or(|shard| shard.contains(&heading)) {
+            if self
+                .shard
+                .is_none_or(|shard| shard.contains(&heading.module, &heading.report.name))
+            {
                 in_shard.push((job, heading));
             }
         }

@@ -5,8 +5,8 @@ use crate::frontend::llvm::Unsupported;
 use crate::frontend::llvm::ffi::{self, Opcode, TypeKind};
 use crate::frontend::llvm::types::Layout;
 use crate::ir::{
-    Access, AccessKind, Call, CallForm, CallSite, Definition, Flags, FnAttributes,
-    MemoryInstruction, MemoryOp, OffsetFlags,
+    Access, AccessKind, AccessOpcode, AccessQualifiers, Call, CallForm, CallSite, Definition,
+    Flags, FnAttributes, MemoryInstruction, MemoryOp, OffsetFlags,
 };
 
 impl<'m> Lowering<'m, '_> {
@@ -110,7 +110,12 @@ impl<'m> Lowering<'m, '_> {
         words.push(rest.into());
         site.aliasing = self.aliasing(instruction);
         Ok(Definition::Call(Call {
-            form: CallForm::Access { words, kind },
+            form: CallForm::Access {
+                opcode: access_opcode(instruction.opcode()),
+                qualifiers: access_qualifiers(&words, kind),
+                words,
+                kind,
+            },
             operands,
             site,
             fn_attributes: FnAttributes::empty(),
@@ -132,6 +137,33 @@ fn observable_kind(value: ffi::Value<'_>, opcode: Opcode) -> Option<AccessKind> 
         Opcode::LLVMLoad if value.is_volatile() => Some(AccessKind::VolatileLoad),
         Opcode::LLVMStore if value.is_volatile() => Some(AccessKind::VolatileStore),
         _ => None,
+    }
+}
+
+/// `opcode` is one for which [`observable_kind`] gives a kind.
+fn access_opcode(opcode: Opcode) -> AccessOpcode {
+    match opcode {
+        Opcode::LLVMLoad => AccessOpcode::Load,
+        Opcode::LLVMStore => AccessOpcode::Store,
+        Opcode::LLVMAtomicRMW => AccessOpcode::AtomicRmw,
+        Opcode::LLVMAtomicCmpXchg => AccessOpcode::CmpXchg,
+        Opcode::LLVMFence => AccessOpcode::Fence,
+        _ => unreachable!("no other instruction is an observable access"),
+    }
+}
+
+/// Reads the keywords in LLVM's text around the operands of an access.
+fn access_qualifiers(words: &[String], kind: AccessKind) -> AccessQualifiers {
+    let has_word = |wanted: &[&str]| {
+        words
+            .iter()
+            .flat_map(|text| text.split([' ', ',']))
+            .any(|word| wanted.contains(&word))
+    };
+    AccessQualifiers {
+        is_volatile: kind != AccessKind::Synchronising || has_word(&["volatile"]),
+        is_ordered: has_word(&["acquire", "release", "acq_rel", "seq_cst"]),
+        has_scope: words.iter().any(|text| text.contains("syncscope")),
     }
 }
 

@@ -3,8 +3,8 @@
 use super::{ACCESSES, CAPTURES, Effect, PROVABLE, TERMINATION, may_return};
 use crate::ir::analysis::{BlockOrder, origins::Origins};
 use crate::ir::{
-    AccessKind, Body, Call, CallAttributes, CallForm, Definition, FnAttributes, Function,
-    MemoryInstruction, MemoryOp, Op, Usage, ValueId, quoted,
+    AccessOpcode, AccessQualifiers, Body, Call, CallAttributes, CallForm, Definition, FnAttributes,
+    Function, MemoryInstruction, MemoryOp, Op, Usage, ValueId, quoted,
 };
 use index_vec::IndexVec;
 
@@ -53,7 +53,9 @@ impl<'f> Walk<'f> {
         match &self.function.values[id].definition {
             Definition::Memory(instruction) => self.memory(instruction),
             Definition::Call(call) => match &call.form {
-                CallForm::Access { words, kind } => self.volatile_or_atomic(call, words, *kind),
+                CallForm::Access {
+                    opcode, qualifiers, ..
+                } => self.volatile_or_atomic(call, *opcode, *qualifiers),
                 _ => self.call(call),
             },
             Definition::Trap => {
@@ -199,21 +201,23 @@ impl<'f> Walk<'f> {
         }
     }
 
-    fn volatile_or_atomic(&mut self, call: &Call, words: &[String], kind: AccessKind) {
-        let has_word = |wanted: &[&str]| {
-            words
-                .iter()
-                .flat_map(|text| text.split([' ', ',']))
-                .any(|word| wanted.contains(&word))
-        };
-        let is_load = words[0].starts_with("load");
-        let is_store = words[0].starts_with("store");
-        let is_volatile = kind != AccessKind::Synchronising || has_word(&["volatile"]);
+    fn volatile_or_atomic(
+        &mut self,
+        call: &Call,
+        opcode: AccessOpcode,
+        qualifiers: AccessQualifiers,
+    ) {
+        let AccessQualifiers {
+            is_volatile,
+            is_ordered,
+            has_scope,
+        } = qualifiers;
+        let is_load = opcode == AccessOpcode::Load;
+        let is_store = opcode == AccessOpcode::Store;
         let address = call.operands.get(usize::from(is_store)).copied();
-        let is_ordered = has_word(&["acquire", "release", "acq_rel", "seq_cst"]);
         if is_volatile || is_ordered {
             let is_certain = is_ordered
-                && !words.iter().any(|text| text.contains("syncscope"))
+                && !has_scope
                 && address.is_none_or(|pointer| self.origins[pointer].is_exact());
             self.note_violation(FnAttributes::NOSYNC, is_certain, address);
         }

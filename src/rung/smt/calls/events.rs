@@ -3,7 +3,7 @@
 
 use super::Calls;
 use super::outcome::Outputs;
-use crate::ir::{Access, Call, CallAttributes, Callee, Type, ValueId};
+use crate::ir::{Access, Call, CallAttributes, Callee, Catches, Type, ValueId};
 use crate::rung::evidence::{COUNT_BITS, CalleePart};
 use crate::rung::smt::attributes::{PassedPointer, nofree, tail};
 use crate::rung::smt::bitvector::{add_constant, equals_constant};
@@ -35,9 +35,9 @@ pub struct Event {
     pub observed: ObservedByte,
     /// The attributes of the call, together with those of the callee's declaration.
     pub attributes: CallAttributes,
-    /// For an `invoke`, the clauses of its `landingpad` as text. They must be the same in both
+    /// For an `invoke`, the clauses of its `landingpad`. They must be the same in both
     /// functions if the callee may unwind.
-    pub catches: String,
+    pub catches: Catches,
     pub is_tail: bool,
     /// The condition that the callee can access a stack object of the function. The target may not
     /// add `tail` where it holds.

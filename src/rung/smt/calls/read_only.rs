@@ -5,7 +5,7 @@
 use super::Calls;
 use super::outcome::Outputs;
 use crate::ir::analysis::Implies;
-use crate::ir::{ApproximationKind, Call, FnAttributes, Side, ValueId};
+use crate::ir::{ApproximationKind, Call, Catches, FnAttributes, Side, ValueId};
 use crate::rung::evidence::{CalleePart, Environment, Topic};
 use crate::rung::smt::attributes::{PassedPointer, tail};
 use crate::rung::smt::bitvector::boolean;
@@ -29,9 +29,9 @@ pub struct ReadOnlyCall {
     /// If the callee reads inaccessible memory, the name of the last event, which may have changed
     /// that memory.
     previous_event: Option<Term>,
-    /// For an `invoke` that may unwind, the clauses of its `landingpad` as text. Calls with
+    /// For an `invoke` that may unwind, the clauses of its `landingpad`. Calls with
     /// different clauses never share outputs.
-    catches: String,
+    catches: Catches,
     view: View,
     outputs: Outputs,
 }
@@ -209,7 +209,7 @@ impl Calls<'_, '_> {
             catches: if may_unwind {
                 function.catches(id)
             } else {
-                String::new()
+                Catches::default()
             },
             view,
             outputs,

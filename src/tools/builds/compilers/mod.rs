@@ -1,4 +1,11 @@
 //! Runs compilers and optimisers, and reads the files that say how to run them.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `origins` | Where each version of each module comes from |
+//! | `compiler`, `database` | Run a user's compiler, and read a `compile_commands.json` |
+//! | `optimiser` | A program that runs LLVM's passes |
+//! | `run_lines`, `opt_flags` | Read the `opt` commands of an LLVM test, and select their flags |
 
 pub mod compiler;
 mod database;

@@ -1,11 +1,11 @@
 //! Describes each step of a run in a form that can be compared with the steps of the opposite run.
 
+use super::description::{Location, Site};
 use crate::ir::{
-    Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op, OriginalKind, Pair,
-    Scalar, Side, Terminator, Type, ValueId,
+    AccessOpcode, Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op,
+    OriginalKind, Pair, Scalar, Side, Terminator, Type, ValueId,
 };
 use crate::rung::evidence::{Counterexample, Step};
-use crate::tools::builds::record::{Location, Site};
 use rustc_hash::FxHashMap;
 
 /// A step of a run: which operation it applied to which values.
@@ -16,7 +16,7 @@ pub struct Action<'r> {
     /// The name of its result.
     pub name: Option<&'r str>,
     pub site: Site,
-    /// As in [`RootCause::operation`](crate::tools::builds::record::RootCause::operation).
+    /// As in [`RootCause::operation`](super::RootCause::operation).
     pub operation: String,
     /// Sorted, since two versions often differ only in the order of operands.
     pub operands: Vec<Operand>,
@@ -235,11 +235,13 @@ impl<'f> Description<'f> {
     }
 
     fn of_call(function: &Function, id: ValueId, call: &Call) -> Self {
-        if let CallForm::Access { words, .. } = &call.form {
-            return match first_word(&words[0]) {
-                "store" => Description::new(Site::Store, "store"),
-                opcode => Description::new(Site::Instruction, opcode),
+        if let CallForm::Access { opcode, .. } = call.form {
+            let site = if opcode == AccessOpcode::Store {
+                Site::Store
+            } else {
+                Site::Instruction
             };
+            return Description::new(site, opcode.name());
         }
         // An indirect call goes by the first global that it is given.
         let (arguments, callee) = call.operands.split_at(call.arguments().len());

@@ -8,8 +8,10 @@
 //! This is a heuristic. It names buckets and guides the reader, and no verdict depends on it.
 
 mod actions;
+mod description;
 
-use super::record::{Location, Place, RootCause, Site};
+pub use description::{Location, Place, RootCause, Site};
+
 use crate::ir::{Function, Pair, Side, ValueId};
 use crate::rung::evidence::scene::Divergence;
 use crate::rung::evidence::{Counterexample, Kind};

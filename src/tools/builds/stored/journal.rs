@@ -1,7 +1,7 @@
 //! Appends the records of a run to a file, from which it can be resumed.
 
 use super::reader::{ResultReader, Span, StoreError, io_error, unfinished_marker};
-use crate::tools::builds::record::Shard;
+use crate::tools::builds::shard::Shard;
 use crate::tools::builds::{Category, Record, build_digest};
 use rustc_hash::FxHashMap;
 use std::{fs::File, io::Write, path::Path};

@@ -1,7 +1,8 @@
 //! Joins the shards of a run, and checks that they make up a whole one.
 
 use super::reader::{ResultReader, Span, StoreError, io_error};
-use crate::tools::builds::record::{Identity, Shard};
+use crate::tools::builds::record::Identity;
+use crate::tools::builds::shard::Shard;
 use crate::tools::builds::{Record, digest};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,7 +3,8 @@
 
 use crate::frontend::input::{self, InputError};
 use crate::rung::evidence::Kind;
-use crate::tools::builds::record::{Blame, Site};
+use crate::tools::builds::record::Blame;
+use crate::tools::builds::root_cause::Site;
 use crate::tools::builds::{Category, Record};
 use regex::Regex;
 use serde::Deserialize;

@@ -11,7 +11,7 @@ use crate::ir::{
 };
 use crate::proof::verdict::Limit;
 use crate::rung::evidence::{Kind, Undef};
-use crate::tools::builds::record::{Location, RootCause, Site};
+use crate::tools::builds::root_cause::{Location, RootCause, Site};
 use crate::tools::builds::{Category, Checker, Record};
 use std::sync::Arc;
 

@@ -3,15 +3,19 @@
 //!
 //! | File | What it must get right |
 //! |---|---|
+//! | `category` | Only a proved function passes |
+//! | `record` | A result keeps the category of its verdict, and its further findings |
 //! | `checker` | A cached result answers the same question. Joined results give the weaker one |
 //! | `dumps`, `changes` | No change by a pass to a function, or to what it uses, is missed |
 //! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
 //! | `reference` | A difference is cleared only if both builds refine the reference |
 //! | `whole_module` | What a pipeline does to symbols and to the data layout has a result too |
 
+pub mod category;
 pub mod chain;
 pub mod changes;
 pub mod checker;
 mod dumps;
+pub mod record;
 pub mod reference;
 pub mod whole_module;

@@ -1,4 +1,7 @@
 //! Compares the properties of two symbols: everything but an initialiser or a body.
+//!
+//! A stored baseline knows a difference between two symbols by a digest of their descriptions, such
+//! as "a constant". To reword a description makes each such finding new to existing baselines.
 
 use super::change::{all, compare};
 use crate::frontend::input::SymbolChange;

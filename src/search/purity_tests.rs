@@ -1,0 +1,52 @@
+//! Tests that the lists of operations that may be undefined or nondeterministic, in
+//! `ir/analysis/purity.rs` and in the model, cover those that are so in `encodings/`.
+
+use crate::ir::analysis::{Purity, is_pure};
+use crate::ir::{Compute, Definition, Flags, Function, Op, Type};
+use crate::rung::model::scalar::may_be_undefined;
+use crate::rung::smt::Encodings;
+use crate::solver::terms::language::Expression;
+
+/// The operations whose definition has a clause that starts with `keyword`.
+fn operations_with(keyword: &str) -> Vec<Op> {
+    let is_wanted = |clause: &Expression| clause.call().is_some_and(|(head, _)| head == keyword);
+    let mut found = Vec::new();
+    for form in Encodings::forms().unwrap() {
+        if let Some(("instruction", [Expression::Name(name), _, _, clauses @ ..])) = form.call()
+            && clauses.iter().any(is_wanted)
+        {
+            found.push(Op::named(name).unwrap());
+        }
+    }
+    assert!(!found.is_empty(), "no definition has a `{keyword}` clause");
+    found
+}
+
+/// The instruction has no flags, attributes, operands or floats, so that only `op` can make it
+/// impure.
+fn has_purity(op: Op, purity: Purity) -> bool {
+    let mut function = Function::default();
+    let definition = Definition::Compute(Compute::new(op, Flags::NONE, Vec::new()));
+    let id = function.add_value("result".into(), Type::Int(8), definition);
+    is_pure(&function, id, purity)
+}
+
+#[test]
+fn an_operation_with_a_ub_clause_may_be_undefined() {
+    assert!(has_purity(Op::Add, Purity::NeverUndefined));
+    for op in operations_with("ub") {
+        assert!(
+            !has_purity(op, Purity::NeverUndefined),
+            "{op}, in purity.rs"
+        );
+        assert!(may_be_undefined(op), "{op}, in the model");
+    }
+}
+
+#[test]
+fn an_operation_with_a_choice_clause_is_not_deterministic() {
+    assert!(has_purity(Op::Add, Purity::Deterministic));
+    for op in operations_with("choice") {
+        assert!(!has_purity(op, Purity::Deterministic), "{op}");
+    }
+}
