@@ -436,3 +436,28 @@ fn wide_characters_are_four_bytes_apart_whatever_the_alignment_of_i32() {
     assert_eq!(verdict(1), "proved");
     assert_eq!(verdict(2), "refuted");
 }
+
+/// The callee may be `xor %v, %v`, which is 0 for a frozen argument and anything for undef.
+#[test]
+fn a_read_only_call_on_a_frozen_value_is_not_the_call_on_undef() {
+    let module = |argument: &str| {
+        format!(
+            "declare i8 @f(i8) memory(none) nounwind willreturn
+            define i8 @src(i1 noundef %c) {{
+              br i1 %c, label %then, label %else
+            then:
+              %x = call i8 @f(i8 undef)
+              ret i8 %x
+            else:
+              %frozen = freeze i8 undef
+              %y = call i8 @f(i8 {argument})
+              ret i8 %y
+            }}
+            define i8 @tgt(i1 noundef %c) {{
+              %x = call i8 @f(i8 undef)
+              ret i8 %x
+            }}"
+        )
+    };
+    assert_proved_only_of(module, "undef", "%frozen");
+}

@@ -286,13 +286,13 @@ impl Violations {
     }
 
     /// Checks a read-only call of the target whose arguments depend on undef. Its result is encoded
-    /// for one read of each argument, but the callee may read an argument many times. So every
+    /// for two reads of each argument, but the callee may read an argument many times. So every
     /// value that the target's argument may take must be one that it may take in some call of the
     /// source. If the source never calls this callee, the target's outputs are unconstrained, and
     /// there is nothing to compare.
     ///
-    /// This is unsound in one case: it does not check that the source makes that call on the same
-    /// input, so a call on a path that is not taken can justify the target's.
+    /// That call need not be the one whose result the source uses. A source call that has a frozen
+    /// argument is kept from standing in for the target's by `ReadOnlyCall::reread_arguments`.
     fn compare_undef_arguments(
         &mut self,
         terms: &mut Terms,

@@ -26,6 +26,9 @@ pub struct ReadOnlyCall {
     when: Term,
     /// The lanes of the arguments, with each read of undef replaced by a fixed choice.
     arguments: Vec<Lane>,
+    /// The same with other reads. A callee can tell `undef` from each of its values, as by
+    /// `xor %v, %v`, so two calls are alike only if they can agree on two reads.
+    reread_arguments: Vec<Lane>,
     /// If the callee reads inaccessible memory, the name of the last event, which may have changed
     /// that memory.
     previous_event: Option<Term>,
@@ -134,6 +137,11 @@ fn may_differ(memory: &mut Memory<'_, '_>, call: &ReadOnlyCall, earlier: &ReadOn
             differences.push(terms.distinct(lane.poison, earlier_lane.poison));
         }
     }
+    if call.reread_arguments != call.arguments || earlier.reread_arguments != earlier.arguments {
+        for (lane, earlier_lane) in call.reread_arguments.iter().zip(&earlier.reread_arguments) {
+            differences.push(lane.is_not_refined_by(terms, *earlier_lane));
+        }
+    }
     if call.reads_memory()
         && earlier.view.version != call.view.version
         && !differences.contains(&TRUE)
@@ -175,16 +183,15 @@ impl Calls<'_, '_> {
         });
         tail::on_read_only_call(&mut self.memory, call, pointers, view.reach.escaped_memory);
 
-        let mut arguments = Vec::new();
-        for value in compared {
-            arguments.extend(
-                self.memory
-                    .values
-                    .choices
-                    .fix_reads(self.memory.terms, value)
-                    .lanes,
-            );
-        }
+        let mut read_arguments = || {
+            let choices = &mut self.memory.values.choices;
+            let values = compared
+                .iter()
+                .map(|value| choices.fix_reads(self.memory.terms, value));
+            Vec::from_iter(values.flat_map(|value| value.lanes))
+        };
+        let arguments = read_arguments();
+        let reread_arguments = read_arguments();
         let mut outputs = Outputs::new();
         for (part, width) in self.output_widths(id, callee) {
             let name = format!("{}.{part:?}", callee.name);
@@ -201,6 +208,7 @@ impl Calls<'_, '_> {
             enclosing_steps: self.memory.values.choices.enclosing_steps.clone(),
             when,
             arguments,
+            reread_arguments,
             previous_event: if reads_inaccessible {
                 self.memory.path().last_event
             } else {
