@@ -16,7 +16,8 @@
 //!
 //! # Adding an attribute
 //!
-//! Paths that start with `frontend`, `rung` or `search` are in `src/`, and the rest are here.
+//! Paths that start with `frontend`, `rung`, `search` or `tools` are in `src/`. Those with
+//! `encodings`, `fixtures` or `tests` are at the root, and the rest are here.
 //!
 //! 1. Classify it in `TABLE` in `frontend/llvm/constructs.rs`. A function attribute that has no
 //!    meaning for refinement needs nothing more.
@@ -45,12 +46,15 @@
 //!    | [`Usage::BINDING_CALLER`] | It constrains the caller too |
 //!    | In `frontend/llvm/lower/intrinsics.rs` | An intrinsic may break it |
 //!    | In `frontend/link/library/instructions.rs` | A library function may break it |
+//!    | Two in `rung/smt/attributes/call_hooks.rs` | A callee that is given the pointer may break it |
 //!
 //! 5. Give it a meaning in `rung/model/interpreter/attributes/` and in `rung/smt/attributes/`, or
 //!    have `frontend/link` record an [`Approximation`] that blocks the proof. The model's fast
 //!    path, `rung/model/columns/`, applies attributes separately, so it too must know of one that
 //!    can occur in a function without memory and calls.
-//! 6. Add a proved and a refuted fixture.
+//! 6. Add a proved and a refuted fixture to `fixtures/claims`, the latter with `; claim: NAME`, and
+//!    count them in `tests/suite/gates/counts.txt`. Add a generator of false claims to
+//!    `tools/fuzz/claims/plant`. If LLVM 19 lacks the attribute, tell `tests/second_reader`.
 //!
 //! # Adding an intrinsic
 //!
@@ -63,10 +67,12 @@
 //! 2. Define it in `encodings/`. A new file there must be listed in `FILES` in
 //!    `rung/smt/values/encodings.rs`.
 //! 3. Give it an arm in `rung/model/scalar/`. List it there in `is_signed` if it reads its operands
-//!    as signed, and in `may_be_undefined` if it can be undefined.
+//!    as signed, and in `may_be_undefined` if it can be undefined. An arm never sees poison, so
+//!    undefined behaviour goes in `undefined_behaviour` in `integer.rs`.
 //! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`.
 //!    `search/purity_tests.rs` checks that file and `may_be_undefined` against the encodings.
-//! 5. Add a proved and a refuted fixture.
+//! 5. Add `fixtures/instructions/NAME.proved.ll` and `NAME.refuted.ll`, and count them in
+//!    `tests/suite/gates/counts.txt`.
 //!
 //! One that moves the lanes of a vector starts as a [`VectorOp`], whose table `recognise` searches
 //! too.

@@ -50,6 +50,9 @@
 //! Examples are `callees` and `definition_attributes`. Such a rule builds no proof, so it needs
 //! only a call from `check.rs`.
 //!
+//! A rule is trusted, so it needs a fixture that only it proves, and for each of its conditions a
+//! wrong pair that would pass without that condition.
+//!
 //! A rule of any kind that divides its budget takes the fraction from [`Shares`](super::Shares).
 
 pub mod callees;
