@@ -12,14 +12,16 @@ use crate::rung::smt::bitvector::resized;
 use crate::rung::smt::memory::{Memory, MemoryAccess, Property, noalias_tag_of};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 
-/// An access, with what it claims about code outside the function.
+/// A load or a store, with what it claims about code outside the function: by `!tbaa`, for example,
+/// that no access of another type overlaps it. The source's accesses must justify the target's.
 #[derive(Clone)]
 pub struct ClaimedAccess {
     at: Option<ValueId>,
     when: Term,
     access: MemoryAccess,
     /// The name of the last call before the access that may synchronise with another thread, or 0.
-    /// `introduced_stores` compares it, so that no store is moved across such a call.
+    /// `introduced_stores` compares the source's name with the target's, so that no store is moved
+    /// across such a call.
     last_barrier: Term,
     /// For an access of the target, each kind of claim that it makes, with the condition under
     /// which the source must make it too. It is empty for the source, whose accesses only serve to

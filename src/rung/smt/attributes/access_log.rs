@@ -29,7 +29,7 @@ impl LoggedAccess {
 }
 
 /// Writes to unknown addresses, by a callee or by the loop iterations that a proof by induction
-/// skips.
+/// skips. They are logged because they may initialise a byte, for `initializes` or `writeonly`.
 pub struct UnknownWrites {
     pub when: Term,
     /// If set, the writes go through this argument of a call, and so stay within its object.
@@ -39,7 +39,7 @@ pub struct UnknownWrites {
     pub event: Option<Term>,
 }
 
-/// Which writes to take into account.
+/// Which writes [`AccessLog::has_written`] counts when it decides whether a byte has been written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Writes {
     /// Only those that certainly happen, at known addresses.

@@ -156,8 +156,9 @@ impl Checks<'_> {
 
         for passed in pointers {
             let usage = argument_usage(call, passed.argument);
-            // Passing the pointer may violate each of these attributes of the caller's parameter,
-            // unless the callee has it on the argument too.
+            // If the pointer is based on a parameter of this function, passing it may violate that
+            // parameter's `readonly`, `writeonly`, `nofree` or `captures`, unless the callee has
+            // the same attribute on the argument.
             let unrestricted = (Usage::NO_READ | Usage::NO_WRITE | Usage::NOFREE) - usage;
             self.on_use(memory, passed.pointer, usage.may_be_kept() | unrestricted);
         }

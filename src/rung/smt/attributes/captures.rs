@@ -18,9 +18,9 @@ pub(super) fn may_capture_provenance(usage: Usage) -> bool {
     usage.may_be_kept().intersects(Usage::KEEPS_NO_PROVENANCE)
 }
 
-/// Records that a pointer escapes, for each parameter whose `captures` forbids that. Comparing the
-/// two functions' pointers would miss this, because the target may have any pointer where the
-/// source has poison.
+/// Records a possible violation for each parameter that the escaping pointer may be based on, and
+/// whose `captures` forbids the escape. It is not enough to compare the pointers that the two
+/// functions let escape: where the source's is poison, the target's may be any pointer.
 pub(super) fn on_escape(
     checks: &mut Checks<'_>,
     memory: &mut Memory<'_, '_>,

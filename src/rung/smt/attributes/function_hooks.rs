@@ -46,7 +46,7 @@ pub struct Observers {
     /// Whether the function that is being encoded has an event.
     pub has_events: bool,
     /// Whether some read-only call reads memory. The target is encoded first, so for the target
-    /// this counts only its calls, and for the source those of both functions.
+    /// only its calls count, and for the source the calls of both functions do.
     pub has_read_only_reader: bool,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Checks<'a> {
         Ok(value)
     }
 
-    /// Checks a pointer that the function returns.
+    /// Checks a returned pointer against a `noalias` that only the target has on its result.
     pub fn on_return(&self, memory: &mut Memory<'_, '_>, pointer: Pointer) {
         noalias::on_return(memory, pointer);
     }

@@ -16,8 +16,8 @@ pub(super) const ARGUMENT_MEMORY: FnAttributes =
 /// violate.
 pub(super) fn is_missing_from(checks: &Checks<'_>, callee: &Callee) -> bool {
     let attributes = callee.facts.fn_attributes;
-    // Argument memory is checked for each pointer that is passed, and the other three are encoded
-    // exactly.
+    // Argument memory is checked for each pointer that is passed. `noreturn`, `willreturn` and
+    // `nounwind` are encoded exactly, in `termination`.
     let checked_elsewhere = ARGUMENT_MEMORY
         | FnAttributes::NORETURN
         | FnAttributes::WILLRETURN

@@ -18,7 +18,9 @@ use crate::rung::smt::memory::{Memory, MemoryAccess, ObservedByte, Pointer, over
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use std::ops::Range;
 
-/// Through which pointers a byte counts as pending initialisation.
+/// Through which pointers a byte that `initializes` covers, and that is not yet written, counts as
+/// pending. A load is affected only through the parameter, but after the return the caller finds
+/// such a byte undef through any pointer.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Through {
     /// Only through pointers that are based on the parameter with `initializes`.
@@ -146,8 +148,8 @@ pub(super) fn note_callee_use(
 }
 
 /// The condition that `passed` is based on a parameter whose `initializes` only the target has, and
-/// that `callee` does not itself initialise all of those ranges. Even a callee that only writes may
-/// violate it, by a volatile write.
+/// that `callee` does not itself initialise all of that parameter's ranges. Even a callee that only
+/// writes may violate the attribute, by a volatile write.
 pub(super) fn may_be_violated_by(
     checks: &Checks<'_>,
     terms: &mut Terms,
@@ -217,9 +219,10 @@ pub(super) fn on_exit(
     is_left_pending: Term,
 ) {
     observed.is_undef = memory.terms.any(&[observed.is_undef, is_left_pending]);
-    // The byte is then undef instead of poison. But in the target, a byte that counts as unwritten
-    // may really have been written with poison, by a skipped loop iteration or by a callee whose
-    // writes are not counted. So there the poison must stay.
+    // A byte that `initializes` covers and that is left unwritten is undef, even if it held poison
+    // on entry. But in the target, a byte that counts as unwritten may really have been written
+    // with poison, by a skipped loop iteration or by a callee whose writes are not counted. So
+    // there the poison must stay.
     let may_miss_writes = memory.is_inductive() || checks.parameters.iter().any(is_added);
     if memory.is_source() || !may_miss_writes {
         let is_initialised = memory.terms.not(is_left_pending);

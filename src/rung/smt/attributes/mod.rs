@@ -117,11 +117,13 @@ pub struct Checks<'a> {
     /// `convergent`, which claim nothing. It is empty while the source is encoded.
     added_fn_attributes: FnAttributes,
     /// Whether an alias scope is declared inside a loop, so that it separates only the accesses of
-    /// one iteration.
+    /// one iteration. The source's scopes are then ignored.
     renews_scopes: bool,
     /// Whether some call has `!alias.scope` or `!noalias` metadata. A callee's accesses are not
     /// encoded, so the target's scopes must then be justified by the source's.
     has_scoped_call: bool,
+    /// Whether some callee may write memory. `noalias::claim` then makes the source justify the
+    /// target's reads through a `noalias` parameter.
     has_writing_call: bool,
     log: AccessLog,
     callee_uses: Vec<noalias::CalleeUse>,
@@ -135,17 +137,21 @@ pub struct AttributeFacts {
     /// The situations in which an attribute may be violated unseen. The target may get into one
     /// only where the source does.
     pub possible_violations: Vec<PossibleViolation>,
-    /// Which `noalias` parameter hides the probed byte from callees. Only the source's is used.
+    /// The `noalias` parameter through which the function writes the probed byte. The source's
+    /// hides that byte from callees that lack the parameter. The target's is not used.
     pub owner: Option<Owner>,
-    /// The function's accesses. What the target's claim, the source's must claim too.
+    /// The function's loads and stores. `unjustified_claims` requires each claim of a target
+    /// access, such as its `!tbaa` tag, to be made by a source access of the same byte.
     accesses: Vec<ClaimedAccess>,
-    /// A bit mask of the tags of the `noalias` parameters.
+    /// A bit mask of the tags of the `noalias` parameters, by which `unjustified_claims` tells
+    /// whether two accesses go through the same one.
     noalias_tags: u64,
 }
 
-/// The lengths of the lists in [`Checks`], to which they can be cut back after something has been
-/// encoded speculatively. The accesses in [`AttributeFacts`] are not cut back, so one that the
-/// source is about to make can justify a claim of the target.
+/// The lengths of the lists in [`Checks`], so that `roll_back` can undo speculative encoding, as
+/// when a proof by induction looks ahead into the source's loop. `accesses` is the length of the
+/// access log. `AttributeFacts::accesses` is kept on purpose: if the target has hoisted a load, the
+/// source's later load, seen by looking ahead, can justify what the target's load claims.
 pub struct Checkpoint {
     accesses: usize,
     unknown_writes: usize,

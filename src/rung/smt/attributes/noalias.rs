@@ -33,13 +33,15 @@ pub struct Owner {
     pub placeholder: Term,
     /// The tag of the parameter through which the byte is written, or 0 if there is none.
     pub tag: Term,
-    /// Whether some read-only call reads memory; for the source, a call of either function. Its
-    /// result is encoded as if no byte were hidden from earlier callees, so none may then be.
+    /// Whether some read-only call reads memory; for the source, a call of either function. Such a
+    /// call's result is encoded as if `noalias` hid no byte from earlier callees. So if this is
+    /// set, `resolve_noalias_owner` hides none.
     pub has_read_only_reader: bool,
 }
 
 /// A call that may access memory through the `noalias` parameter with this tag, under the condition
-/// `when`.
+/// `when`. It may conflict with an access that the function makes through another pointer, which
+/// `record_aliased_accesses` checks.
 pub struct CalleeUse {
     tag: u32,
     when: Term,
@@ -65,9 +67,9 @@ pub(super) fn separates(terms: &mut Terms, noalias_tags: u64, pointers: [Pointer
     terms.any(&cases)
 }
 
-/// The condition under which an access of the target needs an access of the source to the same byte
-/// through the same `noalias` parameter, or likewise through none. `may_change` says that the
-/// object is not constant.
+/// The condition under which the source must justify the target's `access` as to `noalias`. The
+/// source must then access the same byte through the same `noalias` parameter, or through none if
+/// `access` uses none. `may_change` says that the object is not constant.
 pub(super) fn claim(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,
@@ -157,10 +159,10 @@ pub(super) fn record_owner(
     if memory.terms.value(placeholder).is_some() {
         return;
     }
-    // A callee that accesses the byte through another pointer would violate `noalias`. So if a
-    // callee of the target may access memory, a proof is blocked where the target makes such a
-    // write and the source does not. The source's write is always recorded, since it permits the
-    // target's.
+    // If the function writes `byte` through a `noalias` parameter, a callee that accesses it
+    // through another pointer violates `noalias`. So if a callee of the target may access memory, a
+    // proof is blocked where the target makes such a write and the source does not. The source's
+    // write is always recorded, since it permits the target's.
     let is_relevant = memory.is_source() || has_read_only_reader || has_events;
     let mut tag = memory.terms.constant(TAG_BITS, 0u8);
     for parameter in checks
@@ -222,12 +224,12 @@ pub(super) fn record_aliased_accesses(
             let mut condition = checks
                 .log
                 .has_accessed_without_tag(terms, byte, tag, only_writes);
-            // `compare_attributes` in `violations.rs` blocks a proof where the target's condition
-            // holds and the source's does not. The source's need not include the conflict: if a
-            // callee of the target really conflicts, the source makes the same call and violates
-            // `noalias` too. That is so because events must match, and a read-only call that the
-            // source lacks may be undefined, which fails the proof. The exception is a
-            // `speculatable` callee, which is taken to cause no undefined behaviour.
+            // `compare_attributes` in `violations.rs` blocks a proof where the target's `condition`
+            // holds and the source's does not. Only the target's includes `callee_may_conflict`. If
+            // a callee of the target really conflicts, the source makes the same call and violates
+            // `noalias` too: events must match, and a read-only call that the source lacks may be
+            // undefined, which fails the proof. The exception is a `speculatable` callee, which is
+            // taken to cause no undefined behaviour.
             if !is_source {
                 condition = terms.all(&[condition, callee_may_conflict]);
             }

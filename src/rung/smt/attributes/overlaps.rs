@@ -80,9 +80,10 @@ pub(super) fn forbidden_overlaps(
 }
 
 /// Blocks a proof if an access of the target may overlap an earlier one although their alias
-/// metadata says that they do not. That settles all metadata on a private object, and scopes on any
-/// object if no call has scopes. `access_claims` handles the rest, and everything in a proof by
-/// induction.
+/// metadata says that they do not. This check suffices where every access that could conflict is
+/// encoded: for all metadata on a private object, and for scopes on any object if no call has
+/// scopes. Otherwise, and always in a proof by induction, `access_claims` requires the source to
+/// make the same claim.
 pub(super) fn check_target_metadata(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,

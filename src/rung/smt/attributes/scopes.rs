@@ -35,8 +35,9 @@ pub(super) fn claim(
     }
 }
 
-/// Drops the scopes from an access of the source. If the source declares a scope inside a loop, it
-/// covers only one iteration, and cannot justify the target's.
+/// Drops `!alias.scope` and `!noalias` from an access of the source. `access_claims::record` does
+/// so if the source declares a scope inside a loop: such a scope covers only one iteration, and
+/// cannot justify the target's.
 pub(super) fn remove(access: &mut Access) {
     access.aliasing = Aliasing {
         scopes: Vec::new(),
@@ -46,8 +47,9 @@ pub(super) fn remove(access: &mut Access) {
     .shared();
 }
 
-/// Blocks any proof if the target has scopes on a call while the source declares a scope inside a
-/// loop. The two cannot then be compared.
+/// Blocks any proof if the target has alias scopes on a call while the source declares a scope
+/// inside a loop. The source's scope then covers only one iteration, and cannot justify the
+/// target's.
 pub(super) fn check_target_calls(memory: &mut Memory<'_, '_>) {
     if let Some(call) = first_scoped_call(memory.values.function)
         && memory.options().pair.source.renews_scopes()

@@ -43,7 +43,8 @@ pub fn callee_reaches_stack(
 }
 
 /// Blocks a proof if the target marks a read-only call `tail` and the callee can reach the stack.
-/// Such a call need not match any call of the source.
+/// Unlike an event, a read-only call is not paired with a call of the source whose `tail` could
+/// justify it.
 pub fn on_read_only_call(
     memory: &mut Memory<'_, '_>,
     call: &Call,

@@ -22,7 +22,8 @@ pub(super) fn implies(src: &Aliasing, tgt: &Aliasing) -> bool {
 /// The conditions under which the source must justify the type tag of the target's `access`.
 /// `may_change` says that the object is not constant, and `may_conflict` that it may also have
 /// accesses that are not encoded. A tag that marks memory as constant, or that rungs cannot read,
-/// needs it even if all accesses are encoded. So does a write to the padding of a `!tbaa.struct`.
+/// must be justified even if all accesses are encoded. So must a write to the padding of a
+/// `!tbaa.struct`.
 pub(super) fn claims(access: &MemoryAccess, may_change: Term, may_conflict: Term) -> Vec<Term> {
     let metadata = access.metadata.aliasing();
     let mut conditions = Vec::new();

@@ -160,9 +160,10 @@ impl Calls<'_, '_> {
                         .escape_lane(self.checks, *lane, ty, EscapeRoute::Untracked);
                 }
                 for pointer in self.memory.pointers_in(*lane, ty) {
-                    // A poison pointer gives the callee access to nothing, but here it keeps the
-                    // provenance that it was computed from. That matters only if the callee could
-                    // not reach it anyway.
+                    // A poison pointer really gives the callee access to nothing, but its encoding
+                    // keeps the provenance that it was computed from. That is inexact only if the
+                    // provenance is a local object or a parameter's tag, which the callee might not
+                    // otherwise have.
                     let grants_access = self.may_have_restricted_provenance(pointer);
                     self.memory
                         .note_inexact(representative.poison != FALSE && grants_access);

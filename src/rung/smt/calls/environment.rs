@@ -10,8 +10,8 @@ use crate::solver::terms::{Assignment, Term, Terms};
 #[derive(Clone)]
 pub struct SymbolicEnvironment {
     pub(super) memory: SharedMemory,
-    /// The read-only calls so far. The target's are handed on, so that a call of the source can
-    /// take the outputs of an equal one.
+    /// The read-only calls so far. The source's encoding starts with the target's list, so that a
+    /// call of the source can take the outputs of an equal call of the target.
     pub(super) read_only_calls: Vec<ReadOnlyCall>,
     /// Whether the `Coarse` abstraction level has left anything out, so that a counterexample may
     /// need an environment that cannot exist.
@@ -19,8 +19,8 @@ pub struct SymbolicEnvironment {
 }
 
 impl SymbolicEnvironment {
-    /// Whether the encoding has needed the address of no object, as when the functions only pass
-    /// integers to their callees.
+    /// Whether no object has been given an address, as when the functions only pass integers to
+    /// their callees.
     pub fn has_no_objects(&self) -> bool {
         self.memory.has_no_objects()
     }

@@ -28,7 +28,8 @@ pub struct Event {
     /// Bounds on the number of earlier calls of the same callee. Two events whose bounds do not
     /// overlap cannot have the same name, and are not compared.
     pub earlier_calls: RangeInclusive<u32>,
-    /// The name of the previous event, if there may be one. Comparing it keeps the events in order.
+    /// The name of the previous event, if there may be one. It must be the same in both functions,
+    /// which keeps their events in the same order.
     pub previous: Option<Term>,
     pub arguments: Vec<(Type, Vec<Lane>)>,
     /// What the callee finds in the byte at which the two functions' memories are compared.
@@ -43,8 +44,8 @@ pub struct Event {
     /// add `tail` where it holds.
     pub reaches_stack: Term,
     /// How many of the function's conditions for undefined behaviour were encoded before the call.
-    /// In the source, the later ones do not excuse a mismatch at this call. See
-    /// `Violations::fails_early`.
+    /// Undefined behaviour that the source has only after the call does not excuse a target that
+    /// makes the call differently. See `Violations::fails_early`.
     pub undefined_before: usize,
 }
 
@@ -131,8 +132,9 @@ impl Calls<'_, '_> {
         Ok(outputs)
     }
 
-    /// One output of a call of `callee` that follows `count` earlier calls of it. Each possible
-    /// count has a variable, and this selects among them.
+    /// One output, such as a lane of the result, of a call of `callee` that follows `count` earlier
+    /// calls of it. The count may depend on the path, so the output is an `ite` over one variable
+    /// for each possible count.
     fn event_output(
         &mut self,
         callee: &Callee,

@@ -14,7 +14,8 @@ use crate::rung::smt::memory::{
 use crate::rung::smt::values::{Lane, Value, Values};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 
-/// A point at which a run of the function ends.
+/// A point at which a run of the function ends. `merge_exits` joins them all to find the run's last
+/// event and the memory that the caller sees.
 pub struct Exit {
     when: Term,
     /// Whether the caller gets control back, and so can observe memory.
@@ -33,8 +34,8 @@ pub struct Effects {
     pub divergences: Vec<Term>,
     /// The exception with which the function unwinds. It is empty if the function never does.
     pub exception: Vec<Lane>,
-    /// The name of the last event of the run, or 0. It is `None` if the function has no exit.
-    /// Comparing it shows that the target omits no event at the end.
+    /// The name of the last event of the run, or 0. It is `None` if the function has no exit. It
+    /// must be the same in both functions, so that the target omits no event at the end.
     pub last_event: Option<Term>,
     /// What the caller finds, after the function returns or unwinds, in the byte at which the two
     /// functions' memories are compared.
@@ -73,8 +74,8 @@ impl Calls<'_, '_> {
         self.exit(false);
     }
 
-    /// Leaves the function with `exception`. If it comes from a `resume`, its pointer escapes. One
-    /// that comes straight from a callee is already known to other code.
+    /// Leaves the function with `exception`. If `is_resumed`, a `resume` throws it, and its pointer
+    /// escapes. Otherwise it comes straight from a callee, and is already known to other code.
     pub fn unwind(&mut self, exception: Vec<Lane>, is_resumed: bool) {
         if forbids(self.memory.values.function.fn_attributes, Ending::Unwinds) {
             return self.memory.undefined_if(TRUE);

@@ -41,7 +41,8 @@ struct CallState {
     divergences: Vec<Term>,
     /// The exception with which the function unwinds, if it may.
     exception: Vec<Lane>,
-    /// Set by an `invoke`, until its block's terminator is encoded.
+    /// The edge from an `invoke` to its landing pad, kept from when the call is encoded until the
+    /// block's terminator takes it with `take_unwind_edge`.
     unwind_edge: Option<UnwindEdge>,
     exits: Vec<Exit>,
 }

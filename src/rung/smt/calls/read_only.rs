@@ -15,22 +15,25 @@ use crate::solver::terms::{Assignment, Program, TRUE, Term, Terms};
 use dashu_int::UBig;
 use indexmap::{IndexMap, IndexSet};
 
-/// A call that writes no memory, with everything that its outputs may depend on.
+/// A call that writes no memory, with everything that its outputs may depend on. `may_differ`
+/// compares two of them to decide whether they share outputs.
 #[derive(Clone)]
 pub struct ReadOnlyCall {
     callee: u32,
     side: Side,
     /// In a proof by induction, the loops in whose arbitrary step the call is made, outermost
-    /// first. They limit which calls of the source may take this one's outputs.
+    /// first. A call of the source may take the outputs of a more defined call of the target only
+    /// if it is inside all of that call's loops. See `may_differ`.
     enclosing_steps: Vec<usize>,
     when: Term,
     /// The lanes of the arguments, with each read of undef replaced by a fixed choice.
     arguments: Vec<Lane>,
-    /// The same with other reads. A callee can tell `undef` from each of its values, as by
-    /// `xor %v, %v`, so two calls are alike only if they can agree on two reads.
+    /// `arguments` again, with a second, independent choice for each read of undef. A callee can
+    /// tell `undef` from any one value, as by `xor %v, %v`, so `may_differ` lets two calls share
+    /// outputs only if their arguments agree on both reads.
     reread_arguments: Vec<Lane>,
     /// If the callee reads inaccessible memory, the name of the last event, which may have changed
-    /// that memory.
+    /// that memory. Calls that follow different events do not share outputs.
     previous_event: Option<Term>,
     /// For an `invoke` that may unwind, the clauses of its `landingpad`. Calls with
     /// different clauses never share outputs.
@@ -121,8 +124,8 @@ pub fn add_read_only_outputs(
 fn may_differ(memory: &mut Memory<'_, '_>, call: &ReadOnlyCall, earlier: &ReadOnlyCall) -> Term {
     // The source is encoded second, so if the sides differ, `call` is the source's and `earlier`
     // the target's. The source may take the outputs of a call with more defined inputs, since those
-    // refine its outputs. But one call before a loop cannot match a different call of the target in
-    // each step.
+    // refine its outputs. That is not allowed if `earlier` is in a loop that `call` is outside of:
+    // the source's one call cannot match a different call of the target in each step.
     let allows_refinement =
         earlier.side != call.side && call.enclosing_steps.starts_with(&earlier.enclosing_steps);
     let terms = &mut *memory.terms;

@@ -49,8 +49,8 @@ impl Memory<'_, '_> {
         Ok(self.pointer(lane, self.space_of(id)))
     }
 
-    /// Whether each lane of `id` is the constant `undef`. The list is empty if `id` is not a
-    /// constant.
+    /// Whether each lane of `id` is the constant `undef`, so that a store can write it as undef
+    /// bytes. The list is empty if `id` is not a constant.
     pub(super) fn undef_lanes(&self, id: ValueId) -> Vec<bool> {
         match &self.values.function.values[id].definition {
             Definition::Constant(lanes) => {
@@ -218,9 +218,9 @@ impl Memory<'_, '_> {
         terms.ite(has_no_undef, data, with_undef)
     }
 
-    /// Renumbers the reads of undef in a value that is about to be stored, so that it shares none
-    /// with any value stored before. One load may combine bytes of several stores, whose reads must
-    /// be independent.
+    /// Renumbers the reads of undef in `value`, before it is stored, so that it shares none with
+    /// any value stored earlier. One load may combine bytes of several stores, whose reads must be
+    /// independent.
     pub(super) fn prepare_to_store(&mut self, value: &Value) -> Result<Value, Failure> {
         let value =
             self.values

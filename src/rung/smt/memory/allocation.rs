@@ -52,7 +52,8 @@ fn allocator_id(terms: &mut Terms, family: Family, align: Option<Term>) -> Term 
     }
 }
 
-/// The size and the alignment that a caller passes to Rust's deallocator.
+/// The size and the alignment that are passed to Rust's deallocator or reallocator. `check_free`
+/// makes it undefined behaviour if the object was allocated with others.
 #[derive(Clone, Copy)]
 struct PassedLayout {
     size: Term,
@@ -75,8 +76,8 @@ impl Memory<'_, '_> {
         let local = objects.locals[self.values.side][&id];
         let count = self.state.allocation_counts.entry(id).or_default();
         let earlier = std::mem::replace(count, *count + 1);
-        // The model numbers an instruction's objects by how often it has run. This numbers them by
-        // how often it has been encoded, which may differ in an unrolled loop.
+        // The model numbers an instruction's objects by how often it has run, but `earlier` counts
+        // how often it has been encoded. The two may differ in an unrolled loop.
         self.note_inexact(earlier > 0);
         let number = objects
             .nth_object(local, earlier)
@@ -212,7 +213,7 @@ impl Memory<'_, '_> {
 
         // An allocation that the target has removed is taken to succeed, if its size and alignment
         // are valid. A proof needs only one behaviour of the source that matches the target's, and
-        // this is one that the source may have.
+        // success is always a possible one.
         let is_only_in_source = self.is_source() && !local.is_paired;
         self.note_inexact(is_only_in_source);
         let terms = &mut *self.terms;
@@ -310,7 +311,8 @@ impl Memory<'_, '_> {
                 this.block_proof_if(ApproximationKind::Attribute, condition);
             }
             hooks.on_use(this, pointer, Usage::NOFREE);
-            // For the other attributes, freeing an object counts as a write to all of it.
+            // For attributes such as `readonly` and `noalias`, freeing an object counts as a write
+            // to all of it.
             hooks.on_access(
                 this,
                 MemoryAccess {

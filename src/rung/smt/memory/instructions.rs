@@ -111,9 +111,10 @@ impl Memory<'_, '_> {
         Ok(Value::default())
     }
 
-    /// Encodes a marker for a violated attribute, which is undefined behaviour unless its operand
-    /// is zero, null or poison. If undef decides that, it is encoded as defined: in the target this
-    /// blocks a proof, and the model judges any counterexample.
+    /// Encodes `MemoryOp::Violation`, which is inserted where an instruction violates an attribute.
+    /// It is undefined behaviour unless `operand` is zero, null or poison. If that depends on
+    /// undef, no undefined behaviour is recorded. Instead a proof is blocked if this is the target,
+    /// and the model judges any counterexample.
     fn undefined_unless_zero(&mut self, id: ValueId, operand: &Value) {
         let lane = operand.lanes[0];
         let bits = match self.values.function.values[id].ty.space() {

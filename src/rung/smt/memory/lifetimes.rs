@@ -10,10 +10,12 @@ use crate::rung::smt::bitvector::as_u64;
 use crate::solver::terms::{FALSE, Term, Terms};
 use std::collections::BTreeMap;
 
+/// Which local objects of one function are alive at the same time. Two objects that are so in the
+/// source must be so in the target, or the target could give them the same address.
 #[derive(Clone, Default)]
 pub struct Lifetimes {
     /// The condition under which each local object is allocated. It then has an address, even if
-    /// its lifetime never starts.
+    /// its lifetime never starts, so `overlaps_lost_in` must consider it.
     allocated: BTreeMap<u32, Term>,
     /// For two objects, the lower number first, the condition that they are ever alive at the same
     /// time.

@@ -69,12 +69,14 @@ pub enum Change {
         to: Pointer,
         chunk: Chunk,
         /// The provenance to use when the two functions' memories are compared. It is that of
-        /// `chunk`, except that a null pointer that cannot be accessed has none.
+        /// `chunk`, except that a stored null pointer that cannot be accessed has none, so that all
+        /// such nulls compare equal.
         compared_provenance: Term,
         access: Access,
     },
-    /// A load of exactly these bytes gives `chunk`. Any other read is unaffected, so this says
-    /// nothing about the individual bytes.
+    /// A load at `to` of exactly the width of `chunk` gives `chunk`. Any other read is unaffected,
+    /// so nothing is said of the individual bytes. A proof by induction uses this to assume that a
+    /// promoted location holds the value of the target's register.
     AssumedLoad {
         to: Pointer,
         chunk: Chunk,
@@ -108,12 +110,12 @@ pub enum Change {
 /// The unknown effect of a call or a loop on memory: it may overwrite some objects with arbitrary
 /// bytes, and free them.
 pub struct Havoc {
-    /// The name of the call or the loop. The bytes that it writes are an unknown function of this
-    /// name.
+    /// The name of the call or the loop. The bytes that it writes are an unknown function of the
+    /// name, so calls with the same name write the same bytes in both functions.
     pub event: Term,
     pub writes: Reach,
-    /// `None` if it frees nothing. Otherwise it may free the heap objects in `writes`, except for
-    /// those listed.
+    /// `None` if the call or the loop frees nothing. Otherwise it may free the heap objects in
+    /// `writes`, except for those listed, which `dereferenceable` parameters point to.
     pub frees_all_but: Option<Vec<Term>>,
     /// What had escaped before the call, and may be written without being passed. A pointer that
     /// this very call captures is not included, since a `readonly` argument stays read-only.
@@ -130,6 +132,9 @@ pub struct LoopWrite {
     /// Set if every iteration writes to the same place: this many bytes at the first pointer in
     /// `havoc.writes`.
     pub size: Option<u64>,
+    /// Whether the instruction may write undef bytes, such as an aggregate's padding. Havocked
+    /// bytes are never undef, so `guard_against_lost_undef` blocks a proof if the target may read
+    /// them.
     pub may_write_undef: bool,
 }
 
@@ -154,8 +159,9 @@ pub enum Purpose {
     /// parameter through which the source writes it, or 0. A callee that lacks that parameter
     /// cannot have written the byte.
     Probe { owner: Term },
-    /// The byte at which memories are compared was written by a copy, and this reads the byte that
-    /// it was copied from.
+    /// The probed byte was written by a copy, and the query reads the byte that it was copied from.
+    /// As for `Probe`, a stored pointer gives its `compared_provenance`. But the byte is another
+    /// one, so the probe's owner does not apply.
     CopiedToProbe,
 }
 

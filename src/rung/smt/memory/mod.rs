@@ -93,7 +93,8 @@ pub struct MemoryOptions<'a> {
 /// The memory of the function that is being encoded.
 pub struct MemoryState<'a> {
     options: MemoryOptions<'a>,
-    /// Set in a proof by induction, which keeps the same variables across encodings.
+    /// Set only in a proof by induction. It hands out variables by name, so that each encoding of
+    /// the pair gets the same ones, as for the probe.
     unknowns: Option<&'a Unknowns>,
     shared: SharedMemory,
     path: PathState,
@@ -104,10 +105,12 @@ pub struct MemoryState<'a> {
     /// The objects that no callee frees, because the source marks a parameter that points to them
     /// `dereferenceable`.
     never_freed: Vec<Term>,
-    /// The reads of undef that all stored values make together. No two stored values share one.
+    /// The reads of undef in all values stored so far. No two stored values share one. A load
+    /// starts from this set, since it may return any of those values.
     stored_reads: Reads,
     /// The pointers that have been stored in private objects, each with the path condition of the
-    /// store. They have not escaped yet.
+    /// store. They have not escaped yet, but do if, for example, `copy` moves private bytes to an
+    /// object that is not private.
     privately_stored: Vec<(PointerLane, Term)>,
     /// How many objects each allocating instruction has created so far. In an unrolled loop, each
     /// iteration gets another object.
@@ -164,7 +167,7 @@ pub struct Memory<'m, 'a> {
 }
 
 /// The state before an operation that happens only under a condition, such as one lane of a masked
-/// store.
+/// store. [`Memory::end_conditional`] restores it where the condition is false.
 pub struct Conditional {
     condition: Term,
     reached: Term,
@@ -218,8 +221,8 @@ impl<'m, 'a> Memory<'m, 'a> {
         self.undefined_if(fails);
     }
 
-    /// The local objects so far, by their numbers. The target is encoded first, so it sees only its
-    /// objects, and the source sees those of both functions.
+    /// The local objects so far, by their numbers. The target is encoded first, so for the target
+    /// these are only its objects, and for the source they are those of both functions.
     pub fn locals(&self) -> &BTreeMap<u32, LocalObject> {
         &self.state.shared.locals
     }

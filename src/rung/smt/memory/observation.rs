@@ -25,9 +25,9 @@ impl Memory<'_, '_> {
     /// The arbitrary byte at which the two functions' memories are compared, which is created on
     /// first use.
     ///
-    /// It is encoded like a read of undef in the target, so the source must make its fixed choices
-    /// without knowing it. A proof by induction settles those choices beforehand, and so can use
-    /// plain variables.
+    /// The probe is encoded like a read of undef in the target, so the source must make its fixed
+    /// choices, as for `freeze`, without knowing which byte is compared. A proof by induction
+    /// settles those choices beforehand, and so can use plain variables.
     pub fn probe(&mut self) -> Probe {
         if let Some(probe) = self.state.shared.probe {
             return probe;

@@ -8,7 +8,8 @@ use crate::rung::smt::values::Lane;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// How many times one callee has been called: a term, and bounds on its value.
+/// How many times one callee has been called, which names its next event. The count may depend on
+/// the path, so it is a term, with bounds on its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CallCount {
     pub min: u32,
@@ -70,9 +71,10 @@ impl PathState {
             let count = self.call_count(terms, callee);
             let earlier_count = earlier.call_count(terms, callee);
             let merged = if shared.abstraction == AbstractionLevel::Coarse {
-                // Counts serve only to name events, and a proof needs just that no two events on
-                // one path get the same name. So the larger count will do for both paths. Matching
-                // events may then get different names, which can only lose a proof.
+                // Call counts serve only to name events, and a proof needs just that no two events
+                // on one path get the same name. So the larger count will do for both paths. An
+                // event may then get different names in the two functions, which can only lose a
+                // proof.
                 shared.is_coarse |= count != earlier_count;
                 if count.max >= earlier_count.max {
                     count

@@ -32,12 +32,12 @@ pub type Escaped = BTreeMap<Escapable, Escape>;
 /// A set of objects that a callee or a loop may read, or may write.
 #[derive(Clone, Default, PartialEq)]
 pub struct Reach {
-    /// Includes every object that the function did not allocate, and every local object that has
-    /// escaped.
+    /// Whether the set includes every object that the function did not allocate, and every local
+    /// object that has escaped.
     pub escaped_memory: bool,
-    /// Includes the object that holds `errno`.
+    /// Whether the set includes the object that holds `errno`.
     pub errno: bool,
-    /// Includes the objects that these pointers point into.
+    /// Pointers whose objects are in the set, such as the arguments of a call.
     pub arguments: Vec<Pointer>,
 }
 
@@ -56,9 +56,10 @@ impl Reach {
         self
     }
 
-    /// The condition that a callee may access a byte that only pointers with the tag `owner`, that
-    /// of a `noalias` parameter, may access. It may if it is passed such a pointer, or if the tag
-    /// has escaped. An `owner` of 0 means that the byte is hidden from no callee.
+    /// The condition that a callee with this reach may have a pointer with the tag `owner`: it is
+    /// passed one, or the tag has escaped. Only then may it access a byte that belongs to the
+    /// `noalias` parameter with that tag. An `owner` of 0 gives true, since the byte is hidden from
+    /// no callee.
     pub fn may_use(&self, terms: &mut Terms, escaped: &Escaped, owner: Term) -> Term {
         let mut cases = vec![equals_constant(terms, owner, 0)];
         for argument in &self.arguments {
@@ -74,8 +75,8 @@ impl Reach {
     }
 }
 
-/// Maps any bits whose low part numbers an object to an object that existed before the function was
-/// called.
+/// Maps arbitrary `bits` to the number of an object that existed before the function was called, by
+/// keeping only the low `EXTERNAL_OBJECT_BITS`. Local objects have higher numbers.
 pub(super) fn external_object(terms: &mut Terms, bits: Term) -> Term {
     let low = terms.extract(0, EXTERNAL_OBJECT_BITS, bits);
     terms.extend(Operator::ZeroExtend, OBJECT_BITS, low)

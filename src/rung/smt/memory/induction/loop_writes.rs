@@ -28,7 +28,8 @@ struct Write {
 #[derive(Default)]
 pub struct LoopEffects {
     writes: Vec<Write>,
-    /// Whether the loop makes a call that may synchronise with another thread.
+    /// Whether the loop makes a call that may synchronise with another thread. `havoc_loop` then
+    /// counts the skipped steps as such a call, which no store may be moved across.
     has_barrier: bool,
     /// The objects that the loop may free, and also write.
     frees: Option<Reach>,
@@ -37,16 +38,17 @@ pub struct LoopEffects {
     frees_directly: bool,
 }
 
-/// Where a pointer that is used in a loop may get its provenance.
+/// Where a pointer that is used in a loop may get its provenance. From this, `reach_in_loop` finds
+/// the objects that a write through the pointer may change in any iteration.
 #[derive(Default)]
 struct PointerSources {
     /// The allocations, and the pointers from before the loop, that it may be based on.
     bases: Vec<ValueId>,
-    /// Whether it may be loaded, returned by a call or cast from an integer, and so point into any
-    /// escaped or external object.
+    /// Whether the pointer may be loaded, returned by a call or cast from an integer, and so point
+    /// into any escaped or external object.
     is_unknown: bool,
-    /// Whether it may be a frozen undef, and so point even into a local object that has not
-    /// escaped.
+    /// Whether the pointer may be a frozen undef, and so point even into a local object that has
+    /// not escaped.
     is_frozen: bool,
 }
 
@@ -96,7 +98,7 @@ fn pointer_sources(
     sources
 }
 
-/// Whether this stores an aggregate, whose padding becomes undef.
+/// Whether `instruction` stores an aggregate, whose padding becomes undef.
 fn stores_aggregate(instruction: &MemoryInstruction) -> bool {
     matches!(&instruction.op, MemoryOp::Store(access) if !access.offsets.is_empty())
 }
@@ -233,8 +235,8 @@ impl Memory<'_, '_> {
         escapes: &BTreeSet<Escapable>,
     ) {
         // The skipped steps get a name, as an event does, and the bytes that they write are an
-        // unknown function of it. An event's name has the callee's number, which is never 0, in its
-        // high bits, so a small number is free for this use.
+        // unknown function of that name. A small number cannot clash with a real event's name,
+        // whose high bits hold the callee's number, which is never 0.
         let event = self.terms.constant(u32::BITS, 2 * invariant + 1);
         for &escapable in escapes {
             let exists = match escapable {

@@ -12,7 +12,8 @@ use crate::rung::smt::memory::shared::SharedMemory;
 use crate::solver::terms::{FALSE, TRUE, Term, Terms, with_stack};
 use rustc_hash::FxHashMap;
 
-/// A load or a copy that the target makes in a proof by induction.
+/// A load or a copy that the target makes in a proof by induction. `guard_against_lost_undef` later
+/// checks that it reads no undef that the havoc of a loop has made look defined.
 pub struct RecordedRead {
     at: Option<ValueId>,
     when: Term,
@@ -22,7 +23,8 @@ pub struct RecordedRead {
     is_copy: bool,
 }
 
-/// A backward search through the log for undef that one read may have missed.
+/// A backward search through the log, for bytes of `read` that may really be undef although the
+/// havoc of a loop has made them look defined.
 struct Search<'s> {
     shared: &'s mut SharedMemory,
     terms: &'s mut Terms,

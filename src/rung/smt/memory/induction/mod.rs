@@ -23,11 +23,12 @@ use crate::rung::smt::values::{Lane, Value};
 use crate::solver::terms::{Operator, TRUE, Term};
 use std::collections::BTreeSet;
 
-/// A scalar in memory that a loop invariant speaks of.
+/// A scalar in memory that a loop invariant speaks of, such as one that the target has promoted to
+/// a register.
 #[derive(Clone, Copy)]
 pub struct Location<'l> {
     pub pointer: Lane,
-    /// The value of the target that `pointer` encodes.
+    /// The IR value of the target that `pointer` encodes. Its type gives the address space.
     pub pointer_id: ValueId,
     /// The type of the scalar, which fills a whole number of bytes.
     pub ty: &'l Type,
@@ -62,9 +63,9 @@ impl Memory<'_, '_> {
             .truncate(checkpoint.privately_stored);
     }
 
-    /// Lets the pointers that were stored in private objects escape, except for the first `skipped`
-    /// of them, because another iteration of the loop may copy them out. Returns how many such
-    /// pointers there are in all.
+    /// Lets the pointers that were stored in private objects escape, because another iteration of
+    /// the loop may copy them out. The first `skipped` are left out, as an earlier call has handled
+    /// them. Returns how many there are in all, to pass as `skipped` next time.
     pub fn escape_privately_stored(&mut self, hooks: &mut dyn Hooks, skipped: usize) -> usize {
         let stored = self.state.privately_stored.clone();
         for &(lane, when) in &stored[skipped..] {
@@ -79,7 +80,8 @@ impl Memory<'_, '_> {
     }
 
     /// Lets the source continue with the target's memory, which the invariant says refines the
-    /// source's. Does nothing if the source has a local object that the target lacks.
+    /// source's, so that the two functions' loads are the same terms. Does nothing if the source
+    /// has a local object that the target lacks.
     pub fn adopt_target_memory(&mut self, tgt: &PathState) {
         if self.options().objects.locals[Side::Source]
             .values()
@@ -164,8 +166,9 @@ impl Memory<'_, '_> {
         self.store(hooks, to, location.ty, &value, location.access)
     }
 
-    /// Makes a load of exactly `location` give `lane`. This is weaker than a store, since it says
-    /// nothing about single bytes: a load gives poison even if only one byte is poison.
+    /// Makes a load of exactly `location` give `lane`, and says nothing about its single bytes. A
+    /// store would say too much: if `lane` is poison it would make every byte poison, whereas one
+    /// poison byte is enough for the load to give poison.
     pub fn assume_load(&mut self, location: Location<'_>, lane: Lane) {
         let to = self.pointer_to(location);
         let chunk = match location.ty.space() {
@@ -207,8 +210,9 @@ impl Memory<'_, '_> {
         }]));
     }
 
-    /// The condition that some stack object is alive now and was dead in the state `earlier`, or
-    /// the reverse.
+    /// The condition that some stack object is alive in the current state and was dead in
+    /// `earlier`, or the reverse. A proof by induction must show that a step of a loop causes no
+    /// such change.
     pub fn stack_liveness_differs(&mut self, earlier: &PathState) -> Term {
         let stack: Vec<u32> = self
             .locals()

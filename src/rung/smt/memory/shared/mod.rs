@@ -80,7 +80,8 @@ pub struct SharedMemory {
     /// The variables of the environment, by what they stand for. Both functions look them up here,
     /// and a counterexample's environment is read from them.
     variables: IndexMap<Question, Term, FxBuildHasher>,
-    /// What each uninterpreted function of the environment stands for.
+    /// What each uninterpreted function of the environment stands for, so that
+    /// `concrete_environment` can turn its values in a solution into answers for the model.
     topics: FxHashMap<Operator, Topic>,
 }
 
@@ -149,8 +150,8 @@ impl SharedMemory {
         }
     }
 
-    /// Whether the encoding has needed the address of no object, as when the functions only pass
-    /// integers to their callees.
+    /// Whether no object has been given an address, as when the functions only pass integers to
+    /// their callees.
     pub fn has_no_objects(&self) -> bool {
         self.extents.is_empty()
     }

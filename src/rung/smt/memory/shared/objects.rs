@@ -64,7 +64,8 @@ pub(super) struct Extent {
     pub stays_alive: Option<Term>,
 }
 
-/// A pointer's position within an object whose number is known.
+/// A pointer's position within an object whose number is known. It lets `is_in_bounds` compare the
+/// offset with the size, whatever the object's address.
 struct Position {
     offset: Term,
     min_size: Term,
@@ -242,8 +243,8 @@ impl SharedMemory {
         let bounds_are_zero = [start, end].map(|bound| terms.equal(bound, zero));
         let is_empty = terms.all(&bounds_are_zero);
 
-        // If an unknown object turns out to be a global, the global's extent is used, and this one
-        // must not count as a second object.
+        // If the symbolic `object` turns out to be a global, the global's extent is used. The
+        // extent made here must then not count as a second object.
         let mut reasons_absent = Vec::new();
         if number.is_none() && self.abstraction != AbstractionLevel::Coarse {
             for global in self.global_objects() {
@@ -286,8 +287,8 @@ impl SharedMemory {
         exists: Term,
     ) -> (Term, Term) {
         debug_assert!(number >= FIRST_LOCAL);
-        // If only the target's object can die early, it may share its address with another
-        // short-lived object, which the source's cannot.
+        // If the object lives to the end in the source but can die early in the target, the target
+        // may give its address to another short-lived object too. The source cannot do that.
         let dies_in_target = self
             .locals
             .get(&number)

@@ -29,8 +29,9 @@ pub struct View {
     pub version: Version,
     pub reach: Reach,
     pub escaped: Escaped,
-    /// Whether a value that was stored before this point may depend on undef. If so, a read-only
-    /// call treats this memory as different from any other version.
+    /// Whether a value that was stored before this point may depend on undef. If so,
+    /// `Memory::may_differ` takes this memory to differ from any other version, so a read-only call
+    /// that reads it shares no outputs with a call on another version.
     pub holds_undef_reads: bool,
     /// Whether the observer also sees a byte that `noalias` hides from callees without the
     /// parameter. The caller does, and so do other threads at a volatile or atomic access.
@@ -100,8 +101,9 @@ impl SharedMemory {
             .collect()
     }
 
-    /// The object that a probe's arbitrary `object` bits denote: an observable local if they are
-    /// the number of one, and otherwise an object that existed before the call.
+    /// The object that a probe's arbitrary `object` bits denote: the local object with that number,
+    /// if there is one that is not private, and otherwise an object that existed before the
+    /// function was called.
     pub fn probed_object(&self, terms: &mut Terms, object: Term) -> Term {
         let cases: Vec<Term> = self
             .observable_locals()
