@@ -24,7 +24,8 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     // A few interpreted inputs find most wrong rewrites, and cross-check any later proof.
     (QuickSample,       &[],                               Share::new(1, 4)),
     (Lockstep,          &[Undecided, LockstepFirst],       Share::new(1, 2)),
-    // With few input bits, either solving or enumerating may be quicker, so they take short turns.
+    // With few input bits, either the solver or interpreting every input may be quicker, so the two
+    // take short turns.
     (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(9 * MILLISECOND)),
     (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2).at_most(20 * MILLISECOND)),
     (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(80 * MILLISECOND)),
@@ -35,12 +36,15 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     // induction needs all the time that it can get and an input search succeeds early or never.
     // With a loop, a tenth is kept for lockstep and for the interpreter's long runs.
     (Smt,               &[Undecided, HasLoop],             Share::new(18, 20)),
-    // The solver often times out here, so a fifth is kept for lockstep and the input search.
+    // The solver often times out on a long function with memory, so a fifth is kept for lockstep
+    // and the input search.
     (Smt,               &[Undecided, LoopFreeLongWithMemory], Share::new(16, 20)),
-    // A twentieth is kept to replay a candidate or, if there is none, for the rows below.
+    // The solver's main turn on any other pair without loops. A twentieth is kept to replay a
+    // candidate or, if there is none, for the rows below.
     (Smt,               &[Undecided, LoopFreeOtherwise],   Share::new(19, 20)),
     (Lockstep,          &[Undecided, LockstepLast],        Share::new(1, 2)),
-    // This share bounds only the solver's part. The interpreter then gets `undef_sample`, below.
+    // Checks the target when a load or a call yields undef. The share bounds only the solver's
+    // part. The interpreter then gets `PROOF_SHARES.undef_sample`.
     (UndefInMemory,     &[],                               Share::new(2, 3)),
     // If the solver has not decided the pair, the interpreter gets the rest of the budget.
     (InputSearch,       &[Undecided, HasMemory],           Share::new(3, 4)),
@@ -71,11 +75,11 @@ const NAMED_RUNGS_SCHEDULE: &[Row] = &[
 
 /// If `--rungs` names `clang` or `alive2`, which run last, the solver leaves this much for each.
 const RESERVE_FOR_EXTERNAL_RUNG: Share = Share::new(1, 4).at_most(2000 * MILLISECOND);
-/// A sample is limited by a count of steps, which a slow machine takes longer over. This limits its
-/// time as well.
+/// The share for interpreting sampled inputs in [`sample`]. That is limited by a count of steps,
+/// which a slow machine takes longer over, so this limits its time as well.
 const SAMPLE_DEADLINE: Share = Share::new(1, 2);
 
-/// The window rule can prove a pair but never refute it, so half is kept for the whole-pair query.
+/// Proving a pair by windows. That can never refute it, so half is kept for the whole-pair query.
 pub const WINDOWS: Share = Share::new(1, 2);
 /// The shallow unrolling before induction. Most wrong loops fail within a few iterations.
 pub const FIRST_UNROLLING: Share = Share::new(1, 6);
@@ -91,43 +95,60 @@ pub const INDUCTION_RETRIES: Share = Share::new(3, 4);
 
 /// The shares for the steps that the `proof` module runs by itself, or hands on to a rung.
 pub const PROOF_SHARES: Shares = Shares {
-    // When a pair is checked in both directions, the two get equal budgets.
+    // Checking that the target refines the source, when the reverse is checked too. The two
+    // directions get equal budgets.
     forward_direction: Share::new(1, 2),
-    // Testing a new `speculatable` attribute comes before the check proper, which needs more.
+    // Trying to refute a `speculatable` attribute that only the target has. The refinement check
+    // comes afterwards, and needs more.
     speculatable: Share::new(1, 4),
-    // Half is kept for a second check with the callees inlined.
+    // The first check, which does not look into the callees that both functions share. Half is kept
+    // for a second check with them inlined.
     opaque_callees: Share::new(1, 2),
-    // After a refutation, half is kept for other values of `vscale` and for the function's callers.
+    // Checking a refuted pair again with its shared callees inlined. Half is kept for other values
+    // of `vscale` and for the function's callers.
     inlined_callees: Share::new(1, 2),
-    // A changed callee may have many callers, so each looks only briefly for a difference in it.
+    // Checking an accepted pair again with its changed callees inlined, to find a difference in
+    // one. A callee may have many callers, so each looks only briefly.
     changed_callee: Share::new(1, 4),
 
-    // A lockstep proof has many subproblems, and one hard subproblem must not starve the rest.
+    // One subproblem of a lockstep proof. There are many, and a hard one must not starve the rest.
     lockstep_subproblem: Share::new(1, 10),
-    // A window that is not proved is retried with more context, so one query must leave time.
+    // The query for one window. If it fails, the window is retried with more context, which needs
+    // time too.
     window: Share::new(1, 4),
-    // An induction obligation that times out must leave time to repair the invariant and retry.
+    // The last and largest query for one obligation of an induction. If it times out, time must be
+    // left to repair the invariant and retry.
     obligation: Share::new(1, 2),
+    // Finding witnesses for the source's reads of undef in one obligation of an induction.
     obligation_witnesses: Share::new(1, 2),
 
-    // Equal terms only make the query easier, so most is kept for the query itself.
+    // The encoder's search for terms of the source that equal terms of the target. They only make
+    // the refinement query easier, so most is kept for that query.
     equivalences: Share::new(1, 3),
-    // The rest is kept for induction.
+    // Unrolling a pair with loops to record its queries for `--emit-smt`. The rest is kept for
+    // induction, in case unrolling does not prove the pair.
     recorded_unrolling: Share::new(1, 3),
-    // A timeout on "does a run exceed the unroll bound?" only gives `bounded`, the likely answer.
+    // Asking whether a run of a pair with memory exceeds the unroll bound. A timeout only gives the
+    // verdict `bounded`, which is the likely answer anyway.
     longer_run: Share::new(1, 8),
-    // The simplified memory layout can only refute. Half is kept for the exact one, which can
-    // prove.
+    // Looking for a counterexample with each object in a separate, fixed address range. That can
+    // only refute, so half is kept for the exact memory layout, which can also prove.
     fixed_addresses: Share::new(1, 2),
-    // These three queries only improve a candidate counterexample, and must leave time to replay
-    // it.
+    // Looking for a candidate that the model can replay, after the coarse and then the exact
+    // abstraction level gave one. Half is kept for the replay.
     replayable_after_refinement: Share::new(1, 2),
+    // Looking for a candidate that the model can replay, after the first query gave one that may
+    // have pointers to no object. The rest is kept for the replay.
     replayable: Share::new(1, 4),
+    // Looking for a candidate that depends on no approximated float operation. Half is kept to
+    // replay it.
     exact_counterexample: Share::new(1, 2),
 
-    // Half is kept to replay what this finds.
+    // The interpreter's search for a violation that needs undef in memory or from a callee. Half is
+    // kept to replay a candidate that it finds.
     undef_sample: Share::new(1, 2),
-    // An effort that runs out of time must leave some for the later ones.
+    // The first three of the four attempts in `Model::replay`, which interpret a candidate under
+    // different limits. One that runs out of time must leave some for the later ones.
     replay: ReplayShares {
         first: Share::new(1, 8),
         quick: Share::new(1, 8),
@@ -135,18 +156,21 @@ pub const PROOF_SHARES: Shares = Shares {
     },
     // The interpreter has already refuted the pair, and the solver only cross-checks that input.
     second_opinion: Share::new(1, 4).at_most(200 * MILLISECOND),
-    // Each further counterexample from the solver must leave time to replay it.
+    // Asking the solver for one more counterexample, on another input. Half is kept to replay it.
     further_counterexample: Share::new(1, 2),
     // Shrinking a counterexample changes no verdict, and the shrunk input must still be replayed.
     shrinking: Share::new(1, 2).at_most(20 * MILLISECOND),
-    // If the interpreter finds no input on which the source is defined, the solver looks next.
+    // The interpreter's search for an input on which the source is defined, to show that a proof is
+    // not vacuous. If it finds none, the solver looks next.
     defined_run: Share::new(1, 2).at_most(300 * MILLISECOND),
 
     // Running compiled code on every input is the main work of the `clang` rung.
     compiled_sweep: Share::new(4, 5),
-    // Interpreting the inputs on which compiled outputs differ must leave time to replay one.
+    // Interpreting the inputs on which the compiled source and target differ, to find a violation.
+    // Time must be left to replay it.
     compiled_differences: Share::new(1, 4),
-    // Interpreting what compiled code should do must leave time for the comparisons that follow.
+    // Interpreting the functions to learn what their compiled code must do. Half is kept for the
+    // comparisons that follow.
     compiled_expectations: Share::new(1, 2),
 };
 
@@ -239,7 +263,7 @@ const SEARCH_STEPS_PER_INSTRUCTION: u64 = MILLISECOND / 4;
 
 impl Strategy {
     /// Runs the strategy for at most `allowance` steps of the budget. For `UndefInMemory`, that
-    /// bounds only the solver's part.
+    /// bounds only the solver's query, and not the interpreter's search after it.
     fn run(self, validation: &mut Validation<'_>, allowance: u64) {
         let whole = validation.budget().clone();
         match self {

@@ -96,7 +96,8 @@ fn unroll_repeatedly(session: &mut SmtSession<'_>, first: u32, last: u32, budget
         let (true, SmtAnswer::Bounded(bound)) = (was_decided, session.answer()) else {
             return;
         };
-        // The next query runs only if `margin` times the cost of this one is left.
+        // Unrolling goes further only if the budget still has `margin` times what the last query
+        // cost.
         let margin = if bound.is_certainly_exceeded {
             // Constants decide how far the loop runs, so more unrolling is cheap and may end it.
             2

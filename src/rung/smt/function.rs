@@ -33,10 +33,12 @@ pub struct EncodedFunction {
     pub cut: Term,
     pub result: Vec<Lane>,
     pub choices: Vec<Choice>,
-    /// For each origin of undef, the variable of its read number 0.
+    /// For each origin of undef, the variable of its first read. `identify_first_reads` replaces
+    /// the target's first read of an argument by that argument's bits, to simplify the query.
     pub first_reads: Vec<(Origin, Term)>,
     /// The resulting bits of each `freeze`, and of each float operation that makes a choice, by
-    /// instruction and lane.
+    /// instruction and lane. The target's go into a candidate, so that the model can replay the
+    /// same choices.
     pub chosen: Vec<((ValueId, usize), Term)>,
     /// The bits of each lane of each SSA value. A proof tries them as values for the source's
     /// choices.
@@ -44,15 +46,17 @@ pub struct EncodedFunction {
     /// Whether a float operation was approximated such that a counterexample may be a false one.
     pub is_approximate: bool,
     /// The separate conditions for undefined behaviour, in the order in which they were encoded.
-    /// `undefined` is their disjunction.
+    /// `undefined` is their disjunction. The order lets `Violations` select those that come before
+    /// a given call.
     pub undefined_conditions: Vec<Term>,
     /// For a pair with pointers or calls: the function's effects on memory and its calls, and the
     /// variables for the environment so far.
     pub effects: Option<Rc<(Effects, SymbolicEnvironment)>>,
     /// Whether each block was encoded. A block was not if its path condition simplified to false,
-    /// or if it lies beyond the unrolling bound.
+    /// or if it lies beyond the unrolling bound. A `bounded` verdict lists such blocks.
     pub visited: IndexVec<BlockId, bool>,
-    /// Whether the function was encoded for a proof by induction.
+    /// Whether the function was encoded for a proof by induction. `Violations::new` then checks the
+    /// target's attributes on cut runs too.
     pub is_inductive: bool,
     /// For the target, the float choices that the source may copy.
     float_choices: Vec<FloatChoice>,

@@ -24,8 +24,8 @@ pub struct Inputs {
     /// type. The only values that the source is then known to be able to read from it are those
     /// that the target reads.
     pub are_partly_undef: bool,
-    /// Refinement is already known to hold wherever no argument is undef. A query may then leave
-    /// those inputs out.
+    /// Whether refinement is already proved wherever no argument is undef.
+    /// `Problem::restrict_to_undef_inputs` may then leave those inputs out of a query.
     pub is_proved_without_undef: bool,
 }
 

@@ -10,8 +10,8 @@ use std::cell::RefCell;
 #[derive(Default)]
 pub struct Unknowns {
     named: RefCell<FxHashMap<(String, u32), Term>>,
-    /// The context that each encoding starts from. It holds no facts, only cached analyses of
-    /// terms.
+    /// The empty set of assumed facts from which each encoding starts. It carries cached analyses
+    /// of terms, so that they are not repeated.
     pub context: Context,
 }
 

@@ -43,10 +43,12 @@ pub struct Violations {
     /// afresh, so a proof may choose the source's reads separately for each group.
     pub groups: Vec<Vec<Violation>>,
     /// Violations at an event, each under the condition that the source has had no undefined
-    /// behaviour before it. Only [`Violations::fails_early`] uses them.
+    /// behaviour before it. Later undefined behaviour must not excuse them, or the source could
+    /// choose a `freeze` knowing what the callee will return. Only [`Violations::fails_early`] uses
+    /// them.
     early: Vec<Term>,
-    /// Further conditions, not in `groups`, under which an attribute or metadata of the target may
-    /// be false. A proof must refute each of them.
+    /// Conditions under which an attribute or metadata of the target may be false. A proof must
+    /// refute each. They seldom hold, so they are not in `groups`, and go to the solver last.
     pub deferred_guards: Vec<ApproximationGuard>,
     /// The conditions in `groups` that come from approximations. They explain a candidate
     /// counterexample that the model rejects.
@@ -89,9 +91,10 @@ impl Violations {
                 violations.compare_undef_arguments(terms, &src.read_only_arguments, call);
             }
         }
-        // With unrolling, the source may justify what the target does only in an iteration beyond
-        // the bound, so cut runs are left out. In a proof by induction a cut ends the arbitrary
-        // step, which stands for every iteration, so they are included.
+        // `is_checked` selects the runs on which the target's attributes are checked. With
+        // unrolling, the source may justify one only in an iteration beyond the bound, so cut runs
+        // are left out. In a proof by induction a cut ends the arbitrary step, which stands for
+        // every iteration, so they are included.
         let is_checked = if target.is_inductive {
             TRUE
         } else {
@@ -175,9 +178,10 @@ impl Violations {
         self.compare_memory(terms, reaches_caller, src.observed, tgt.observed);
     }
 
-    /// Blocks a proof wherever `when` holds and the target risks more than the source: it gets into
-    /// a situation that may violate an attribute and the source does not, two lifetimes overlap
-    /// only in the source, or an access claims more than any of the source's.
+    /// Blocks a proof wherever `when` holds and the target may be wrong in a way that is not
+    /// encoded exactly: only the target gets into a situation that may violate an attribute, two
+    /// objects are alive together only in the source, or an access of the target claims more than
+    /// any of the source's.
     fn compare_attributes(&mut self, terms: &mut Terms, src: &Effects, tgt: &Effects, when: Term) {
         for in_target in &tgt.attributes.possible_violations {
             let matches: Vec<Term> = src
@@ -291,8 +295,9 @@ impl Violations {
     /// source. If the source never calls this callee, the target's outputs are unconstrained, and
     /// there is nothing to compare.
     ///
-    /// That call need not be the one whose result the source uses. A source call that has a frozen
-    /// argument is kept from standing in for the target's by `ReadOnlyCall::reread_arguments`.
+    /// The matching call of the source need not be the one whose result the source uses.
+    /// `ReadOnlyCall::reread_arguments` keeps a source call with a frozen argument from standing in
+    /// for the target's.
     fn compare_undef_arguments(
         &mut self,
         terms: &mut Terms,
@@ -315,7 +320,9 @@ impl Violations {
             }
             matches_no_call.push(terms.any(&differences));
         }
-        // The first entry carries the whole condition. The rest only name the lanes.
+        // The group has one real violation, that no call of the source matches, which goes in its
+        // first entry. The other entries stay false, and only list lanes to guide the guessing of
+        // witnesses.
         if let Some((condition, _)) = group.first_mut() {
             *condition = terms.all(&matches_no_call);
             self.groups.push(group);
@@ -464,8 +471,8 @@ impl Violations {
         self.compare_memory(terms, when, src.observed, tgt.observed);
     }
 
-    /// Records that one of `violations` holds at the source's call `event`, while the source has
-    /// had no undefined behaviour before that call.
+    /// Records for [`Violations::fails_early`] the condition that one of `violations` holds at the
+    /// source's call `event`, while the source has had no undefined behaviour before that call.
     fn note_early(
         &mut self,
         terms: &mut Terms,

@@ -122,8 +122,9 @@ impl<'a> Printer<'a> {
         self.name(Side::Target, id)
     }
 
-    /// What the carried value `id` is in the first step: the phi's incoming value from outside the
-    /// loop if that is what it is, and otherwise `first(%x)`.
+    /// The text for the loop-carried value `id` at the start of the first step. For a header phi in
+    /// the loop's first iteration, that is its one incoming value from outside the loop. Otherwise
+    /// it is `first(%x)`.
     fn start(&self, side: Side, id: ValueId) -> String {
         let continues_earlier_loop =
             self.plan.invariants.iter().any(|invariant| {

@@ -117,8 +117,8 @@ fn branch_conditions(source: LoopView<'_>, invariant: &RelationalInvariant) -> V
     facts
 }
 
-/// For a source value of type `src_ty` whose `relation` equates it with a wider target value, as
-/// after `indvars` widens a counter: that the wide value, and the step count, fit the narrow type.
+/// If `relation` equates a source value of type `src_ty` with a wider target value, as after
+/// `indvars` widens a counter, proposes that the wide value and the step count fit in `src_ty`.
 fn widening_facts(
     loop_pair: LoopPair<'_>,
     invariant: &RelationalInvariant,
@@ -230,8 +230,8 @@ fn ranking_functions(side: Side, id: ValueId, tests: &[&ExitTest]) -> Vec<Fact> 
     facts
 }
 
-/// For each load that the target has hoisted above its loop and uses inside it: that the location
-/// still holds the loaded value.
+/// For each load that the target has hoisted above its loop and uses inside it, proposes that the
+/// source's memory still holds the loaded value there.
 fn hoisted_loads(target: LoopView<'_>) -> Vec<Fact> {
     let used: IndexSet<ValueId> = target
         .instructions()

@@ -408,7 +408,7 @@ impl<'a> LoopView<'a> {
         self.exit_tests().into_iter().filter_map(count).min()
     }
 
-    /// The pointer of `id`, if that is a load anywhere in the function.
+    /// The access that the instruction `id` makes, if it is a load. It need not be inside the loop.
     pub fn as_load(self, id: ValueId) -> Option<MemoryAccess> {
         match self.definition(id) {
             Definition::Memory(load) if matches!(load.op, MemoryOp::Load(_)) => {
@@ -422,7 +422,8 @@ impl<'a> LoopView<'a> {
         }
     }
 
-    /// The pointer and the value of `id`, if that is a store anywhere in the function.
+    /// The access that the instruction `id` makes, if it is a store. It need not be inside the
+    /// loop.
     pub fn as_store(self, id: ValueId) -> Option<MemoryAccess> {
         match self.definition(id) {
             Definition::Memory(store) if matches!(store.op, MemoryOp::Store(_)) => {

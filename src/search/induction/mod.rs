@@ -73,16 +73,19 @@ struct Attempt<'r> {
     plan: Plan<'r>,
     /// Whether to propose rarely needed facts too, and to ask the solver before dropping any fact.
     is_thorough: bool,
-    /// False under `--no-simplify`, which turns off the decision diagrams that cheap checks use.
+    /// Whether a fact may be dropped after only a cheap check, by decision diagrams or arithmetic.
+    /// False under `--no-simplify`, which turns off the diagrams. See [`Attempt::effort`].
     has_cheap_checks: bool,
     /// For each invariant, the loop alignments to try if the current one fails.
     untried_alignments: Vec<Vec<LoopAlignment>>,
     /// For each invariant and each source value in it, the relations to try for that value, such as
     /// "equals this target phi", if the current one is not inductive.
     untried_relations: FxHashMap<(usize, ValueId), Vec<Relation>>,
-    /// For each invariant, upper bounds on the target's phis, as facts that are worth trying.
+    /// For each invariant, upper bounds on the target's phis, such as "fits in 8 bits".
+    /// [`Attempt::reset_facts`] proposes them for the phis that no relation constrains.
     upper_bounds: Vec<Vec<Fact>>,
-    /// The invariants that have changed since their facts were last checked.
+    /// The invariants that have changed since their facts were last checked. Until the final check,
+    /// [`Attempt::failed_parts`] skips all the others.
     changed: BTreeSet<usize>,
 }
 

@@ -137,9 +137,9 @@ fn small_trip_count(view: LoopView<'_>) -> Option<u32> {
 /// Which target loop a source loop is paired with, if several are equally similar to it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TieBreak {
-    /// The first one.
+    /// The first of the equally similar target loops.
     InOrder,
-    /// The last one, which suits a pass that has swapped two similar loops.
+    /// The last of the equally similar target loops, which suits a pass that has swapped two loops.
     Reversed,
 }
 

@@ -23,6 +23,7 @@ const MAX_EQUALITIES: usize = 3;
 /// The candidate relations of a loop invariant for one loop-carried value of the source.
 pub struct Ranking {
     /// The highest percentage of evaluated steps in which the value equals some phi of the target.
+    /// `choose_source_relations` lets the values with the highest score pick their phi first.
     pub best_score: usize,
     /// What the invariant might say about the value, the likeliest first. The last relation is
     /// trivial, and so always holds.

@@ -83,8 +83,9 @@ fn target_relations(target: LoopView<'_>) -> Vec<Carried> {
             is_never_new_poison,
         });
     }
-    // A relation must come after those of the phis that it mentions. So each phi that is computed
-    // from the remaining ones moves to the end, in front of those that were moved before it.
+    // The encoder evaluates relations in order, so each must come after those of the phis that it
+    // mentions. A `Pipelined` phi, which is computed from phis still in `phis`, therefore moves to
+    // the end, in front of those that were moved before it.
     let mut derived = Vec::new();
     for index in (0..phis.len()).rev() {
         let id = phis[index].id;

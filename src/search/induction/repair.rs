@@ -243,9 +243,9 @@ impl<'r> Attempt<'r> {
         })
     }
 
-    /// Falls back to "points into the same object as at the start" if that fits the target's `phi`,
-    /// and otherwise to `Relation::Free`, which says nothing. Returns false if the phi has that
-    /// already.
+    /// Weakens the relation of the target's `phi`, which was not inductive: to "points into the
+    /// same object as on entry" if that suits it, and otherwise to `Relation::Free`, which says
+    /// nothing. Returns false if it is `Free` already.
     fn weaken_target_relation(&mut self, index: usize, phi: ValueId) -> bool {
         let current = self.plan.invariants[index].rule(Side::Target, phi);
         if current == Some(&Relation::Free) {

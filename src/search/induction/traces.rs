@@ -25,7 +25,8 @@ pub struct TraceKey {
 /// For each carried value, its lanes at the start of every step that was evaluated.
 pub type Traces = FxHashMap<TraceKey, Vec<Vec<UBig>>>;
 
-/// A simultaneous assignment to the variables that stand for a loop's state.
+/// The effect of entering a loop, or of one step of it: a simultaneous assignment to the variables
+/// that stand for the step count and the loop-carried values.
 struct Transition {
     /// Each variable, with the term for its new value.
     updates: Vec<(Term, Term)>,

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-/// A term that depends on more choices than this is ignored, since it says little about any one.
+/// When choices of the two functions are matched by the terms that use them, a term that depends on
+/// more choices than this is ignored, since it says little about any one.
 const MAX_CHOICES_PER_TERM: usize = 16;
 
 /// For each choice of the source, the target's choice of the same origin (the same argument, say)

@@ -50,7 +50,8 @@ pub fn improve(
         witness: start.clone(),
     };
     while best.score < scorer.perfect_score() {
-        // Take the best of all neighbours. The first one that helps often leads into a dead end.
+        // Move to the best of all the witnesses that differ from the current one by one proposed
+        // term. Taking the first that scores higher often leads into a dead end.
         let current = best.witness.clone();
         for_each_neighbour(goal, &current, &proposals, |neighbour| {
             if neighbour != current && best.score < scorer.perfect_score() {
@@ -118,8 +119,8 @@ fn proposals_for(terms: &mut Terms, goal: &QuantifiedGoal<'_>, index: usize) -> 
     if problem.inputs.are_partly_undef {
         return proposals.into_iter().collect();
     }
-    // `guessed_choices` is non-empty only if the source has float operations. In that case, also
-    // propose the first few terms with their sign bit flipped.
+    // A choice with a guess usually belongs to a float operation of the source. If there is one,
+    // also propose the first few terms with their sign bit flipped.
     if !goal.guessed_choices.is_empty() {
         let sign = terms.constant(width, fold::power(width - 1));
         for copy in Vec::from_iter(proposals.iter().take(4).copied()) {
@@ -169,11 +170,12 @@ struct Scorer {
     points: Vec<TestPoint>,
 }
 
-/// Two evaluators that are loaded with the same test input.
+/// One test input on which witnesses are scored, loaded into two evaluators.
 struct TestPoint {
     /// Evaluates the goal, once the source's choices are set.
     goal: Program,
-    /// Has already evaluated every term that a witness may contain.
+    /// Holds the value on this input of every term that a witness may contain, so that scoring a
+    /// witness only has to look up the values for the source's choices.
     witness_terms: Program,
 }
 

@@ -9,8 +9,9 @@ use crate::rung::smt::{InputLane, Lane, Origin};
 use crate::solver::terms::{Program, Term, Terms};
 
 impl Goals<'_> {
-    /// The candidate for a `solution` of `goal`. Its hints state the target's behaviour only if it
-    /// is certainly a counterexample.
+    /// The candidate for a `solution` of `goal`. Its hints say what the target does on that input
+    /// only if it is certainly a counterexample. The model may then trust that no run of the source
+    /// allows that behaviour.
     pub fn candidate(
         &self,
         terms: &mut Terms,
@@ -60,7 +61,8 @@ impl Goals<'_> {
             .iter()
             .map(|(lane, bits)| (*lane, program.value(*bits).clone()))
             .collect();
-        // A candidate cannot say which bits of a partly undef argument are undef.
+        // The target's behaviour is predicted only for a certain counterexample. With a partly
+        // undef argument it is not certain, since a candidate cannot say which bits are undef.
         if self.question.is_exact && !is_approximate && !inputs.are_partly_undef {
             hints.behaviour = Some(match source.environment() {
                 Some(_) => Behaviour::Differs,

@@ -21,7 +21,8 @@ impl EncodedFunction {
         (0..self.result.len()).collect()
     }
 
-    /// The terms for these lanes of the result, and for how the run ends.
+    /// The terms for the given `lanes` of the result, and for whether the run is undefined, traps
+    /// or is cut.
     pub(super) fn roots(&self, lanes: &[usize]) -> Vec<Term> {
         let results = lanes
             .iter()
@@ -31,8 +32,9 @@ impl EncodedFunction {
             .collect()
     }
 
-    /// How this source could allow the target's result: by returning the same, by returning poison,
-    /// or by being undefined.
+    /// The ways in which `self`, the source, could allow the target's result: by returning the
+    /// same, by returning poison, or by being undefined. The search for witnesses works backwards
+    /// from them.
     pub(super) fn aims(&self, lanes: &[usize], target: Option<&EncodedFunction>) -> Vec<Aim> {
         let mut aims = Vec::new();
         if let Some(target) = target {
@@ -59,8 +61,8 @@ impl EncodedFunction {
     /// otherwise unused when it is undef. Returns the replacements.
     ///
     /// A target that reads each argument once then gives the very query that was proved without
-    /// undef. This moves those reads outside the quantifier for the source's fixed choices, so it
-    /// is sound only when the source has none.
+    /// undef. The replacement moves those reads outside the quantifier for the source's fixed
+    /// choices, so it is sound only when the goal mentions none.
     pub(super) fn identify_first_reads(
         &mut self,
         terms: &mut Terms,

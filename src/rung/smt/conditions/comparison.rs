@@ -59,7 +59,8 @@ impl<'a> Comparison<'a> {
         self.source.is_approximate || self.target.is_approximate
     }
 
-    /// Whether the encoding of memory admits impossible states, such as overlapping objects.
+    /// Whether the encoding of memory admits impossible states, such as overlapping objects. If a
+    /// candidate may be false, the query is then repeated at a finer abstraction level.
     pub fn is_coarse(&self) -> bool {
         let environment = self.source.environment();
         environment.is_some_and(|environment| environment.is_coarse)

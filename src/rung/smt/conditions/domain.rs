@@ -5,7 +5,8 @@ use crate::rung::evidence::Input;
 use crate::rung::smt::Inputs;
 use crate::solver::terms::{FALSE, Term, Terms};
 
-/// The condition that `inputs` differs from each of `excluded`, in a lane that the pair uses.
+/// The condition that `inputs` differs from each of `excluded`, in a lane that the pair uses. It
+/// keeps the solver from finding a known counterexample again.
 pub fn differs_from_all(
     terms: &mut Terms,
     inputs: &Inputs,

@@ -9,23 +9,28 @@ use crate::rung::smt::{EncodedFunction, Float, Origin, as_nan_choice};
 use crate::solver::terms::{FALSE, FloatLayout, Operator, TRUE, Term, Terms, fold};
 use rustc_hash::FxHashMap;
 
-/// A question, split into goals. It has no solution if none of them has.
+/// A [`Question`], which asks whether refinement can fail, split into goals that are solved one at
+/// a time. Refinement holds if none of them has a solution.
 pub struct Goals<'c> {
     pub(super) question: Question<'c>,
     pub list: Vec<Goal>,
-    /// The target's first reads of undef arguments, each with the term that replaces it.
+    /// The target's first read of each undef argument, with the argument's bits, which replace it
+    /// in the goals. See [`EncodedFunction::identify_first_reads`].
     aliases: FxHashMap<Term, Term>,
-    /// The target before that replacement.
+    /// The target before `aliases` was applied to it. Witnesses are guessed from how it uses its
+    /// reads of undef, so the reads must still be visible.
     unaliased_target: EncodedFunction,
-    /// The role of each choice and undef flag, which [`Goals::outline`] must keep apart.
+    /// For each choice, a number for the quantifier that binds it, and another number for each
+    /// argument's undef flag. [`Goals::outline`] treats two variables as alike only if these agree.
     roles: FxHashMap<Term, usize>,
 }
 
 pub struct Goal {
     part: Part,
-    /// The goal without the facts that concern only other parts. If it is unsatisfiable, so is
-    /// `full`.
+    /// `full` without the assumed facts that share no variable with this goal's violations. It is
+    /// solved first, as it is smaller. If it is unsatisfiable, so is `full`.
     pub relaxed: Term,
+    /// The condition that all assumed facts hold, and that one of the violations does.
     pub full: Term,
 }
 
@@ -87,7 +92,8 @@ impl<'c> Goals<'c> {
     }
 
     /// A key under which goals that differ only in variable names are equal, as those for the lanes
-    /// of a vector often are. `None` if such goals may have different answers, or are unlikely.
+    /// of a vector often are, so that only one is solved. `None` if such goals may have different
+    /// answers, or are unlikely to occur.
     pub fn outline(&self, terms: &Terms, goal: &Goal) -> Option<Outline> {
         let source = &self.question.source;
         // With partly undef inputs, a read may copy only reads of the same argument, which an
@@ -110,8 +116,9 @@ impl<'c> Goals<'c> {
             _ => TRUE,
         };
         let term = terms.conjunction(&[facts, term]);
-        // Finding witnesses is exact only if no choice of the source is an argument of one of the
-        // uninterpreted functions that stand for memory and callees.
+        // The search for witnesses is exact only if no choice of the source is an argument of one
+        // of the uninterpreted functions that stand for memory and callees. If one may be, a
+        // solution may be a false counterexample.
         let choice_may_reach_environment = source.environment().is_some()
             && terms.needs_abstraction(term)
             && source.mentions_any(terms, term);

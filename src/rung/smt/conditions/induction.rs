@@ -15,12 +15,14 @@ use rustc_hash::FxHashMap;
 pub struct InductionConditions {
     inputs: Inputs,
     pub obligations: Vec<Obligation>,
-    /// The facts, with the source's reads of undef as variables.
+    /// What the obligations may assume, such as the invariants and that the source is defined. The
+    /// source's reads of undef are still variables in it.
     facts: Context,
     /// The first witness for each read of the source: the target's read with the same origin and
     /// number, or else the representative value.
     pub copied_reads: FxHashMap<Term, Term>,
-    /// The facts with `copied_reads` substituted.
+    /// `facts` with each read of the source replaced as in `copied_reads`, for trying an obligation
+    /// without a search for witnesses.
     pub facts_with_copied_reads: Context,
     pub src_reads: Vec<Choice>,
     tgt_choices: Vec<Choice>,
@@ -150,9 +152,9 @@ fn obligations(
         witness_hint: None,
     }));
 
-    // At a loop that the target lacks, the encoding drops the source's run if the gate is false or
-    // the step ends, while the target's run goes on. Such a run is unfinished, so it counts only
-    // for the invariants of loops that the target lacks.
+    // At a loop that the target lacks, the encoding stops following the source's run if the gate is
+    // false or the step ends, while the target's run goes on. The two cannot be compared then, so
+    // such a paused run can violate only the invariants of loops that the target lacks.
     let is_paused = terms.any(&src_loops.pauses);
     let is_finished = terms.not(is_paused);
     for obligation in &mut obligations {

@@ -15,11 +15,13 @@ pub struct Part {
     pub violations: Vec<Term>,
     /// The lanes of the result that the violations concern.
     pub lanes: Vec<usize>,
-    /// The unknowns that the violations mention.
+    /// The variables that the violations mention. Two parts are merged if they share one that is a
+    /// choice of the source.
     pub unknowns: FxHashSet<Term>,
 }
 
 /// A goal with its terms numbered in breadth-first order, so that variable names do not matter.
+/// Once a goal is proved, others with an equal outline are skipped.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Outline(Vec<OutlineNode>);
 
@@ -28,7 +30,9 @@ struct OutlineNode {
     /// `None` for a variable or an uninterpreted function.
     operator: Option<Operator>,
     width: u32,
-    /// The numbers of the operands, followed by a variable's role or a function's number.
+    /// The position of each operand in the [`Outline`]. Then, for a variable, its entry in
+    /// [`roles`] if it has one, and for an uninterpreted function, its number in order of first
+    /// use.
     numbers: Vec<usize>,
 }
 

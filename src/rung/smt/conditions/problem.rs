@@ -5,7 +5,8 @@ use crate::solver::Quantifier;
 use crate::solver::terms::{Assignment, FALSE, TRUE, Term, Terms, fold};
 use rustc_hash::FxHashMap;
 
-/// Each argument that is tested for an easy NaN costs a pass over the goal, so only this many are.
+/// The most argument lanes for which [`Problem::restrict_to_undef_inputs`] tests whether the source
+/// avoids the violation by reading a NaN from undef. Each test is a pass over the goal.
 const MAX_NAN_TESTS: usize = 16;
 
 /// Asks for an input and fixed choices of the target such that, for all fixed choices of the
@@ -20,7 +21,7 @@ pub struct Problem<'a> {
     /// The target's first reads of undef arguments, each with the term that replaces it in `goal`.
     /// `roots` still mention the reads themselves.
     pub aliases: FxHashMap<Term, Term>,
-    /// A solution may be a false counterexample, so it is not worth a long search.
+    /// Whether a solution may be a false counterexample, and so is not worth a long search.
     pub is_approximate: bool,
 
     // The remaining fields only guide the guessing of witnesses.
@@ -33,14 +34,16 @@ pub struct Problem<'a> {
     pub suggestions: Vec<Term>,
 }
 
-/// A term of the source, and a value for it that would make the goal false.
+/// A term of the source, and a value for it that would make the goal false, such as the result of
+/// the target. A witness is guessed by working backwards from that value to the choices.
 #[derive(Clone, Copy)]
 pub struct Aim {
     pub term: Term,
     pub value: Term,
 }
 
-/// Assignments that share the input and the target's fixed choices, and differ in its reads.
+/// A solution of a [`Problem`]. Its assignments share the input and the target's fixed choices, and
+/// differ in the target's reads of undef, which may depend on the source's fixed choices.
 pub type Solution = Vec<Assignment>;
 
 impl Problem<'_> {

@@ -6,7 +6,8 @@ use crate::rung::smt::violations::{self, Cut, Violation, Violations};
 use crate::rung::smt::{ApproximationGuard, Effects, EncodedFunction};
 use crate::solver::terms::{FALSE, TRUE, Term, Terms};
 
-/// Asks for an input on which `given` holds and some violation does.
+/// Asks whether refinement can fail: is there an input on which `given` holds, and so does one of
+/// the violations in `groups`?
 #[derive(Clone)]
 pub struct Question<'c> {
     pub(super) comparison: &'c Comparison<'c>,
@@ -90,7 +91,8 @@ impl<'c> Question<'c> {
         );
         let mut given = terms.not(source.undefined);
         // The source must not pick a `freeze` with foreknowledge of what a callee will return, and
-        // so become undefined later. A mismatch at an earlier call therefore counts regardless.
+        // so become undefined later. Where it could, a mismatch at a call counts as a violation
+        // even if the source has undefined behaviour after that call.
         let may_use_foreknowledge = source.mentions_fixed(terms, &[source.undefined])
             && source.mentions_fixed(terms, &violations::revealed_to_callees(src_effects));
         if may_use_foreknowledge {
@@ -128,8 +130,9 @@ impl<'c> Question<'c> {
         }
         let claims = std::mem::take(&mut self.deferred_guards);
         let conditions = Vec::from_iter(claims.iter().map(|claim| claim.condition));
-        // One fixed choice of the source must satisfy the claims and everything else at once. If
-        // none is involved, the violations that are already ruled out need not be asked again.
+        // The source must avoid every violation and satisfy the claims with the same fixed choices,
+        // so the earlier violations stay in the question. They are dropped, as already ruled out,
+        // if neither the claims nor the source's undefined behaviour depend on a fixed choice.
         let roots = [&conditions[..], &[self.source.undefined]].concat();
         if !self.source.mentions_fixed(terms, &roots) {
             self.groups.clear();

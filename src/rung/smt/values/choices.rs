@@ -151,7 +151,8 @@ impl<'a> Choices<'a> {
         self.subvalue(terms, whole, &whole.lanes[index..=index])
     }
 
-    /// For each origin of undef, the variable of its read number 0.
+    /// For each origin of undef, the variable of its first read. A proof may replace the target's
+    /// first read of an argument by that argument's bits. See `identify_first_reads`.
     pub fn first_reads(&self) -> Vec<(Origin, Term)> {
         self.reads
             .iter()

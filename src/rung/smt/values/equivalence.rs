@@ -20,7 +20,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::{BuildHasher, Hash};
 
-/// The number of sample inputs.
+/// The number of sample inputs on which terms are evaluated, to guess which ones are equal.
 const POINTS: usize = 12;
 /// The most terms of the target that the oracle is asked to compare with one term of the source.
 const MAX_CANDIDATES: usize = 2;
@@ -30,7 +30,7 @@ const MAX_CANDIDATES: usize = 2;
 struct Sample {
     values: [UBig; POINTS],
     /// The variables and uninterpreted applications that the term's value is computed from, as a
-    /// set with one hashed bit for each.
+    /// set with one hashed bit for each. [`score`] favours two terms that have the same set.
     support: u64,
 }
 
@@ -45,15 +45,16 @@ impl Sample {
     }
 }
 
-/// A term that a function computes, and the path condition under which it does.
+/// A term that a function computes, and the path condition under which it does. One of the target
+/// may later replace an equal term of the source.
 #[derive(Clone, Copy)]
 pub struct ComputedTerm {
     pub term: Term,
     pub reached: Term,
 }
 
-/// The terms of one basic block of the target, which become candidates once the source has reached
-/// the loops on the path to that block.
+/// The terms of one basic block of the target. They may replace terms of the source only once the
+/// source has reached the gate of each loop on the path to that block.
 struct PendingBlock {
     unreached_gates: Vec<Term>,
     terms: Vec<Term>,

@@ -20,12 +20,15 @@ pub struct InductionFacts<'a> {
     /// The facts that the proof may assume. For the source they include its loop invariants and
     /// that it has no undefined behaviour.
     pub context: Context,
-    /// Formulas that are true on all inputs, and that the solver would not find for itself.
+    /// Formulas that are true on all inputs, and that the solver would not find for itself, such as
+    /// that a widened `mul nsw` extends the narrow product. Every obligation may assume them.
     pub lemmas: Vec<Term>,
     /// The conditions of the function's `br` instructions, and the atomic formulas within them. The
     /// target's become the source's `tgt_branch_conditions`.
     pub branch_conditions: BTreeSet<Term>,
-    /// Set for the source if it may replace its branch conditions by these, which are the target's.
+    /// While the source is encoded, the target's branch conditions, if it may reuse them.
+    /// [`Values::matched_branch_condition`] looks among them for one that equals a condition of the
+    /// source.
     pub tgt_branch_conditions: Option<&'a BTreeSet<Term>>,
     /// The facts that may be assumed in showing that a value of the source equals one of the
     /// target. Each comes with the index of the loop invariant that it is part of.

@@ -137,7 +137,8 @@ impl Values<'_> {
             return self.apply_fast_math_flags(terms, id, flags, value);
         }
 
-        // An operation such as `llvm.sadd.with.overflow` returns a struct of two vectors.
+        // The lanes of each field of the result. Most operations have one field, but one such as
+        // `llvm.sadd.with.overflow` returns a struct of two.
         let mut fields: [SmallVec<[Lane; 1]>; 2] = Default::default();
         for (index, mask) in masks.into_iter().enumerate() {
             let lanes: SmallVec<[Lane; 3]> = operands

@@ -14,11 +14,13 @@ use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Widening {
-    /// The operator and the operands of each result that is poison if it wraps. The flag in the key
-    /// is true for signed wrapping (`nsw`) and false for unsigned (`nuw`).
+    /// The operator and the operands of each result that is poison if it wraps, so that a later
+    /// `sext` or `zext` of it can be distributed over them. The flag in the key is true for signed
+    /// wrapping (`nsw`) and false for unsigned (`nuw`).
     non_wrapping: FxHashMap<(Lane, bool), (Operator, [Lane; 2])>,
     /// Where a lane of the source was replaced by an equal lane of the target, this maps the
-    /// replacement and the path condition back to the original lane.
+    /// replacement and the path condition back to the original lane. `rewrite` needs the original
+    /// to look it up in `non_wrapping`.
     originals: FxHashMap<(Lane, Term), Lane>,
     /// Caches each extension by its operand, whether it is signed, and its width.
     extended: FxHashMap<(Lane, bool, u32), Term>,

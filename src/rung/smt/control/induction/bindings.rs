@@ -7,7 +7,7 @@ use crate::rung::smt::memory::Location;
 use crate::rung::smt::values::Value;
 
 /// Gives terms to the values that a loop invariant refers to, at one point of the loop. The target
-/// is encoded first, so while it is, there are no entries for the source.
+/// is encoded before the source, so the source's entries are `None` while the target is encoded.
 #[derive(Clone, Copy)]
 pub struct Bindings<'b> {
     /// The index of the invariant in the plan.

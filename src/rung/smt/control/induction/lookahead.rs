@@ -15,11 +15,12 @@ use crate::rung::smt::values::Value;
 use crate::solver::terms::FALSE;
 use rustc_hash::FxHashSet;
 
-/// The most instructions and blocks that one look ahead visits.
+/// The most instructions and blocks that [`Induction::look_ahead`] encodes ahead of execution, to
+/// learn the undefined behaviour that the source is about to have.
 const MAX_INSTRUCTIONS: usize = 96;
 
-/// Whether an instruction writes no memory and calls nothing, so that a look ahead may leave it out
-/// and go on with the next.
+/// Whether an instruction writes no memory and calls nothing. When the source's coming instructions
+/// are encoded in advance, such a one may be left out without ending the walk.
 fn can_be_skipped(definition: &Definition) -> bool {
     match definition {
         Definition::Compute(_) | Definition::Vector(_) | Definition::Freeze(_) => true,

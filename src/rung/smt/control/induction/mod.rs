@@ -54,7 +54,8 @@ pub struct Induction<'i, 'a> {
     pub unknowns: &'a Unknowns,
     /// While the source is encoded, the results for the target, which was encoded first.
     pub target: Option<&'a LoopResults>,
-    /// Whether terms of the source may be replaced by equal terms of the target.
+    /// Whether terms of the source may be replaced by equal terms of the target. If so,
+    /// `assume_in_step` keeps each invariant's facts for proving those equalities.
     pub reuses_target_terms: bool,
     pub results: &'i mut LoopResults,
 }

@@ -1,8 +1,8 @@
 //! The plan for a proof by induction: which loops are paired, how their iterations line up, and an
 //! invariant for each pair.
 //!
-//! A plan is an untrusted guess. The encoder emits a verification condition for each part of it
-//! that it relies on.
+//! A plan is an untrusted guess. Each part of it that the encoder relies on either gets a
+//! verification condition, or is checked syntactically by `proof/rules/induction/well_formed.rs`.
 
 use crate::ir::{Access, BlockId, LoopId, Loops, Side, ValueId};
 use crate::rung::smt::memory::Escapable;
@@ -34,8 +34,8 @@ pub struct RelationalInvariant {
     /// has a remainder loop.
     pub has_remainder: bool,
     /// Whether the target's loop tests its exit condition at the start of an iteration, and not at
-    /// the end. With a remainder, the source must then skip the step in which the target only
-    /// leaves.
+    /// the end. Its last visit to the header then does no work, so with `has_remainder` the source
+    /// must make no step for it. See `split_off_early_exit`.
     pub is_tested_first: bool,
     /// For each function, the values that change from one step to the next. Each comes after the
     /// values that its relation refers to.
@@ -97,8 +97,8 @@ pub enum Relation {
     Pipelined,
     /// A value of the source that equals this value of the target, after a cast.
     EqualsTarget(ValueId, Cast),
-    /// The result of the value's defining instruction, applied to the assumed values of its
-    /// operands.
+    /// A pure instruction of the source, such as `%j = add %i, 1`. It equals that instruction
+    /// applied to the assumed values of its operands.
     Recomputed,
 }
 
@@ -135,8 +135,9 @@ pub struct Promotion {
     pub value: ValueId,
     /// Whether `value` is loop-carried and equals what the source's memory holds at the location.
     pub is_carried: bool,
-    /// Whether `value` starts as a load of the location. It then tells only what a load of the
-    /// whole location gives, and not what each byte holds.
+    /// Whether `value` starts as a load of the location. The invariant then says only that a load
+    /// of the whole location gives `value`, and not that its bytes are those that a store of
+    /// `value` would write.
     pub is_loaded: bool,
 }
 
@@ -181,7 +182,8 @@ pub enum Fact {
     /// The quantity fits in this many bits: as a signed number if the flag is true, and otherwise
     /// as an unsigned one.
     Fits(Quantity, u32, bool),
-    /// The inner fact holds once at least one step has been made.
+    /// The inner fact holds once at least one step has been made. For example, `%i <= %n` may be
+    /// false on entry, before the first exit test.
     Later(Box<Fact>),
     /// The number of steps so far is at most the first quantity minus the second.
     CountWithin(Quantity, Quantity),

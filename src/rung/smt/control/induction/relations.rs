@@ -27,8 +27,9 @@ pub struct RelationViolation {
 
 impl Induction<'_, '_> {
     /// Sets each loop-carried value, in `state.assumed` and as the current SSA value, to what its
-    /// relation gives. Whatever a relation leaves open is a variable if `is_arbitrary`, and
-    /// otherwise comes from the real value.
+    /// relation gives. A relation may leave something open, such as a pointer's address. That is a
+    /// variable if `is_arbitrary`, at the start of the arbitrary step, and otherwise comes from the
+    /// value that the function really computes.
     pub(super) fn apply_relations(
         &mut self,
         bindings: Bindings<'_>,
@@ -254,9 +255,10 @@ impl Induction<'_, '_> {
                     .unwrap_or_else(|| bindings.value(side, id));
                 let initial = converted(self.terms, initial.lanes[0].bits, width, true);
                 summand = self.terms.binary(Operator::Mul, summand, initial);
-                // If `id` is itself an induction variable, its growth is added 0 + 1 + ... +
-                // (count - 1) times. At the end of a step that is written as the sum at the start
-                // of the step plus one more summand, so that the two are easy to relate.
+                // If `id` is itself an induction variable, as `%i` is in `sum += i`, its increment
+                // is added 0 + 1 + ... + (count - 1) times. At the end of a step, that number is
+                // written as its value at the start plus `previous_count`, so that the solver can
+                // relate the two.
                 if let Some(Relation::Affine(inner_increment)) = bindings.invariant.rule(side, id) {
                     let mut times =
                         triangular_number(self.terms, previous_count.unwrap_or(count), width);

@@ -70,7 +70,8 @@ pub struct LoopState {
     /// The loop-carried values as the function really computes them. It is empty at the start of
     /// the arbitrary step, where they are only assumed.
     pub real: ValueMap,
-    /// The real loop-carried values, with each read of undef replaced by its representative value.
+    /// `real` with each read of undef replaced by its representative value. Relations and facts use
+    /// these where they need one definite value, such as the start of an induction variable.
     pub(super) representatives: ValueMap,
     /// The loop-carried values as the relations of the invariant give them.
     pub assumed: ValueMap,
@@ -79,8 +80,9 @@ pub struct LoopState {
     pub(super) unnarrowed: ValueMap,
     /// The number of steps before this point.
     pub count: Term,
-    /// At the end of a step, the count at its start, which is `count - 1`. A quadratic induction
-    /// variable is written in terms of it, so that its two values are easy to relate.
+    /// At the end of a step, the count at its start, which is `count - 1`. `total_increment` writes
+    /// a quadratic induction variable, such as `sum += i`, in terms of it, so that the solver can
+    /// relate the values before and after the step.
     pub(super) previous_count: Option<Term>,
     pub(super) state: PathState,
 }
@@ -100,8 +102,9 @@ pub struct LoopStates {
     /// The loop-invariant values that the invariant refers to, with each read of undef replaced by
     /// its representative value.
     pub(super) unchanging: ValueMap,
-    /// How many pointers had been stored in private objects on entry to the loop. Those have
-    /// escaped already, and the later ones escape at the end of the step.
+    /// How many pointers had been stored in private objects on entry to the loop. `begin_step`
+    /// treats those as escaped, and `end_step` uses this count to do the same for the ones that the
+    /// step stores.
     pub(super) privately_stored: usize,
 }
 
@@ -118,22 +121,25 @@ pub struct LoopResults {
     /// What escapes during a step although the invariant with that index does not list it. If there
     /// is any, this encoding is invalid and must be repeated with a revised plan.
     pub escapes: Vec<(usize, Escapable)>,
-    /// The conditions of the function's `br` instructions, and the atomic formulas within them. The
-    /// source tries to replace its conditions by the target's.
+    /// The conditions of the function's `br` instructions, and the atomic formulas within them.
+    /// `matched_branch_condition` replaces a condition of the source by an equal one of the target,
+    /// so that the two functions share their path conditions.
     pub branch_conditions: BTreeSet<Term>,
     /// The facts that the proof may assume. For the source they include its loop invariants and
     /// that it has no undefined behaviour.
     pub context: Context,
-    /// Formulas that are true on all inputs, and that the solver would not find for itself.
+    /// Formulas that are true on all inputs, and that the solver would not find for itself, such as
+    /// that a widened `mul nsw` extends the narrow product. Every obligation may assume them.
     pub lemmas: Vec<Term>,
-    /// Whether some value that the function stores may depend on undef. If so for the target, the
-    /// source does not take over the target's memory at the start of a step.
+    /// Whether some value that the function stores may depend on undef. At the start of a step,
+    /// `assume_memory` gives the source the target's memory only if this is false for the target.
     pub stores_undef: bool,
     /// The variable for each read of undef, by its origin and its number. A read of the source
     /// first tries to copy the target's with the same key.
     pub reads: BTreeMap<(Origin, u32), Term>,
     /// For the variable of each fixed choice, the indices of the invariants in whose steps it is
-    /// made, outermost first. A choice of the source may copy one of the target only if it is made
-    /// inside all of those steps too.
+    /// made, outermost first. A choice made before a loop must not depend on one made inside it, so
+    /// `fixed_choice_witnesses` lets the source copy a choice of the target only from within all of
+    /// that choice's steps.
     pub steps_at_choice: FxHashMap<Term, Vec<usize>>,
 }

@@ -97,13 +97,15 @@ impl Induction<'_, '_> {
         let tgt_entry = target.map(|loop_states| &loop_states.entry);
         self.check_invariant(bindings.at(None, tgt_entry), &mut entry, None)?;
 
-        // Skip any number of steps.
+        // Jump ahead to the start of an arbitrary step: pass the gate, make the step count a
+        // variable, and havoc what the loop may write.
         let gate = self.pass_gate(index, &entry, tgt_entry);
         let when = self.values.reached;
         let count = self.loop_variable(index, "count", invariant.count_bits);
         let count = narrowed(self.terms, invariant, Quantity::Count, count);
         if invariant.sweep.is_some() {
-            // A sweep describes the loop's writes exactly, so nothing needs to be havocked.
+            // A sweep's store is the loop's only write, as `well_formed.rs` checks, and
+            // `assume_memory` applies it exactly. So nothing needs to be havocked.
             loop_effects = None;
         }
         let mut calls = self.calls();
@@ -249,7 +251,7 @@ impl Induction<'_, '_> {
 
     /// Records that the encoding does not follow runs that satisfy all `conditions` any further in
     /// the loop of the invariant at `index`. If both functions have the loop, the run is cut.
-    /// Otherwise only the source's run stops, which is recorded as a pause.
+    /// Otherwise the target's run goes on, and `pauses` keeps the two from being compared.
     fn stop_following(&mut self, index: usize, conditions: &[Term]) {
         let condition = self.terms.all(conditions);
         if self.plan.invariants[index].target.is_some() {
@@ -329,9 +331,9 @@ impl Induction<'_, '_> {
         }
     }
 
-    /// Called after either function is encoded, but does nothing for the target, which comes first.
     /// Requires that the target never enters a loop, or completes a step, that the source's
-    /// encoding did not reach at all.
+    /// encoding did not reach at all. It does nothing after the target is encoded, since the source
+    /// is encoded second.
     pub(super) fn check_no_step_is_missed(&mut self) {
         for index in 0..self.plan.invariants.len() {
             let Some(tgt) = self.target_states(index) else {

@@ -18,12 +18,14 @@ struct Progress {
     /// The position of the loop's header in the block order. In the last entry of a [`Route`], the
     /// position of the block itself.
     position: usize,
-    /// Which part of the loop's run this is. The phase is `2 * n` in the unrolled iterations before
-    /// the loop's invariant number `n`, and `2 * n + 1` in the arbitrary step of that invariant.
+    /// Which part of the loop's run this is. A source loop may have several invariants, as for a
+    /// vector loop and its remainder. The phase is `2 * n` in the unrolled iterations before
+    /// invariant number `n`, and `2 * n + 1` in the arbitrary step of that invariant.
     phase: usize,
     /// How many back edges have been taken in this phase, or [`END_OF_STEP`].
     iteration: u32,
-    /// How many times this phase has passed through the block at which steps start.
+    /// How many times this phase has passed through the block at which steps start. It is compared
+    /// with the alignment's `peeled` and `stride` to decide when a step starts and ends.
     passes: u32,
 }
 
@@ -150,9 +152,9 @@ impl Induction<'_, '_> {
         Ok(())
     }
 
-    /// If the target's loop tests its exit first and leaves, it makes no step, so the source must
-    /// not make one either. Sends the source on to its remaining iterations in that case, and
-    /// returns the arrival for the other case.
+    /// Handles a target loop that tests its exit first and has a remainder. Where the target leaves
+    /// at that test, it makes no step, so the source must make none either: those runs are sent on
+    /// to the source's remaining iterations. Returns `head` restricted to the other runs.
     fn split_off_early_exit(
         &mut self,
         waiting: &mut Waiting,
@@ -295,7 +297,8 @@ impl Induction<'_, '_> {
             .map(|alignment| alignment.stride - 1)
             .max()
             .unwrap_or(0);
-        // `send` takes the runs that satisfy `guard` out of those that are still unassigned.
+        // `unassigned` is the condition for the runs that have not been given a next `Progress`.
+        // `send` queues those of them that satisfy `guard` at `progress`, and removes them from it.
         let mut unassigned = arrival.condition;
         let mut send = |this: &mut Self, progress: Progress, guard: Term| {
             let condition = this.terms.all(&[unassigned, guard]);

@@ -153,8 +153,8 @@ fn applied_to_source_operands(
         let (agreement, _, src_operand) =
             candidates.max_by_key(|(agreement, same_index, _)| (agreement.points, *same_index))?;
         if !terms.mentions_choice(tgt_operand.bits) {
-            // This operand of the target depends on the inputs alone, so the source's choice may
-            // use it as it is.
+            // This operand of the target depends on no choice, so the source's choice may use it
+            // unchanged.
             operands.push(tgt_operand.bits);
         } else if agreement.points > 0 {
             let bits = converted(terms, src_operand, *tgt_operand);

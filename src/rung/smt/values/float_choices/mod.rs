@@ -67,8 +67,8 @@ struct CopiedChoice {
 /// choice of the target.
 struct CopySelector {
     variable: Term,
-    /// Identifies the source's choice. Selectors with the same number are alternatives for it, of
-    /// which the first guess enables at most one.
+    /// Identifies the source's choice. Selectors with the same number offer it different choices of
+    /// the target to copy, and [`FloatChoices::guess_best_copies`] enables at most one of them.
     group: usize,
     tgt_index: usize,
     similarity: Similarity,

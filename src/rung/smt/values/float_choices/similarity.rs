@@ -14,7 +14,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
-/// The number of sample inputs.
+/// The number of sample inputs on which float operations are evaluated, to see which are alike.
 const POINTS: usize = 6;
 /// Roughly how many of the target's choices are compared in full with one choice of the source.
 const MAX_COMPARED: usize = 32;
@@ -49,7 +49,8 @@ pub struct Similarity {
 pub struct Samples {
     values: FxHashMap<Term, [UBig; POINTS]>,
     /// Maps a sample input and a magnitude to the indices of the target's choices whose operation
-    /// has an operand or a result of that magnitude on that input.
+    /// has an operand or a result of that magnitude on that input. [`Samples::most_similar`] looks
+    /// there, so as not to compare a choice of the source with all of them.
     by_magnitude: FxHashMap<(usize, Magnitude), Vec<usize>>,
 }
 
