@@ -64,6 +64,17 @@ pub fn mark_unproved(source: &Function, target: &mut Function) {
         );
         target.approximate(ApproximationKind::Attribute, Direction::BlocksProof, place);
     }
+    // The rungs let a load or a store reach `errno` if it may reach other memory, since any unknown
+    // pointer may point there. So they cannot check a claim about `errno` alone.
+    for (errno, rest) in [
+        (FnAttributes::READS_NO_ERRNO, FnAttributes::READS_NO_OTHER),
+        (FnAttributes::WRITES_NO_ERRNO, FnAttributes::WRITES_NO_OTHER),
+    ] {
+        if added.fn_attributes.contains(errno) && !target.fn_attributes.contains(rest) {
+            let place = format!("only @{} restricts `errnomem`", quoted(&target.name));
+            target.approximate(ApproximationKind::Attribute, Direction::BlocksProof, place);
+        }
+    }
     // The rungs themselves check reads, writes and captures of accessible memory.
     added.fn_attributes -= FnAttributes::MEMORY - FnAttributes::WRITES_NO_INACCESSIBLE;
     for usage in &mut added.usages {

@@ -66,6 +66,8 @@ impl Search<'_> {
             Change::Fill {
                 to, length: None, ..
             } => (self.terms.equal(to.object, query.from.object), FALSE),
+            // The calls of a loop are logged after its stores, but a store may have come last.
+            Change::Call(havoc) if self.is_loop_with_event(earlier, havoc.event) => (FALSE, FALSE),
             Change::Call(havoc) => (
                 self.shared.is_written_by(self.terms, havoc, earlier, query),
                 FALSE,
@@ -91,6 +93,17 @@ impl Search<'_> {
         let result = self.terms.ite(is_replaced, if_replaced, before);
         self.cache.insert(version, result);
         result
+    }
+
+    /// Whether the last change in `version` is the stores of the skipped steps named `event`.
+    fn is_loop_with_event(&self, version: Version, event: Term) -> bool {
+        self.shared
+            .log
+            .last_change(version)
+            .is_some_and(|(_, change)| match &*change {
+                Change::Loop(writes) => writes.iter().any(|write| write.havoc.event == event),
+                _ => false,
+            })
     }
 
     /// The condition that some byte being read is undef in `version`. For a copy, that may be any
