@@ -16,7 +16,7 @@
 //!
 //! # Adding an attribute
 //!
-//! Paths that start with `frontend`, `rung`, `search` or `tools` are in `src/`. Those with
+//! Paths that start with `frontend`, `rung`, `proof`, `search` or `tools` are in `src/`. Those with
 //! `encodings`, `fixtures` or `tests` are at the root, and the rest are here.
 //!
 //! 1. Classify it in `TABLE` in `frontend/llvm/constructs.rs`. A function attribute that has no
@@ -45,13 +45,16 @@
 //!    |---|---|
 //!    | [`Usage::BINDING_CALLER`] | It constrains the caller too |
 //!    | In `frontend/llvm/lower/intrinsics.rs` | An intrinsic may break it |
-//!    | In `frontend/link/library/instructions.rs` | A library function may break it |
-//!    | Two in `rung/smt/attributes/call_hooks.rs` | A callee that is given the pointer may break it |
+//!    | In `instructions.rs` and `bodies.rs` of `frontend/link/library` | A library function may break it |
+//!    | Two in `rung/smt/attributes/call_hooks.rs` | A callee that has the pointer may break it |
+//!    | `inherited` in `rung/model/interpreter/attributes/mod.rs` | The same |
 //!
 //! 5. Give it a meaning in `rung/model/interpreter/attributes/` and in `rung/smt/attributes/`, or
 //!    have `frontend/link` record an [`Approximation`] that blocks the proof. The model's fast
 //!    path, `rung/model/columns/`, applies attributes separately, so it too must know of one that
-//!    can occur in a function without memory and calls.
+//!    can occur in a function without memory and calls. If accesses in different iterations can
+//!    break it together, `proof/rules/induction/mod.rs` must refuse a target that adds it, as it
+//!    does for `noalias`. To prove it without a solver, extend `analysis/effects/`.
 //! 6. Add a proved and a refuted fixture to `fixtures/claims`, the latter with `; claim: NAME`, and
 //!    count them in `tests/suite/gates/counts.txt`. Add a generator of false claims to
 //!    `tools/fuzz/claims/plant`. If LLVM 19 lacks the attribute, tell `tests/second_reader`.
@@ -69,8 +72,9 @@
 //! 3. Give it an arm in `rung/model/scalar/`. List it there in `is_signed` if it reads its operands
 //!    as signed, and in `may_be_undefined` if it can be undefined. An arm never sees poison, so
 //!    undefined behaviour goes in `undefined_behaviour` in `integer.rs`.
-//! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`.
-//!    `search/purity_tests.rs` checks that file and `may_be_undefined` against the encodings.
+//! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`, both for
+//!    `is_pure` and in `is_total`. `search/purity_tests.rs` checks those and `may_be_undefined`
+//!    against the encodings.
 //! 5. Add `fixtures/instructions/NAME.proved.ll` and `NAME.refuted.ll`, and count them in
 //!    `tests/suite/gates/counts.txt`.
 //!

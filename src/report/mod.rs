@@ -4,7 +4,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `counterexample`, `scene` | The two runs side by side, and their memory and calls |
-//! | `summary`, `widths` | The closing count of verdicts, and one pair at several widths |
+//! | `totals`, `widths` | The closing count of verdicts, and one pair at several widths |
 //! | `markdown`, `alive_tv` | Results for a pull request, and in the phrases of `alive-tv` |
 //! | `builds/` | The results of `diff`, `opt` and `merge`, as text, HTML and JUnit XML |
 //! | `inference`, `battery` | The answers of `infer` and `generalize`, and the battery's table |
@@ -16,10 +16,10 @@ mod counterexample;
 pub mod inference;
 pub mod markdown;
 mod scene;
-mod summary;
+mod totals;
 pub mod widths;
 
-pub use summary::Summary;
+pub use totals::Summary;
 
 use crate::ir::quoted;
 use crate::proof::verdict::{CheckDirection, Invariant, Report, Rule, Verdict};

@@ -31,14 +31,24 @@ fn has_purity(op: Op, purity: Purity) -> bool {
     is_pure(&function, id, purity)
 }
 
+/// Whether `op` counts as defined for all values of its operands.
+fn is_total(op: Op) -> bool {
+    let mut function = Function::default();
+    let operand = function.add_value("x".into(), Type::Int(8), Definition::Argument);
+    let definition = Definition::Compute(Compute::new(op, Flags::NONE, vec![operand; 3]));
+    let id = function.add_value("result".into(), Type::Int(8), definition);
+    function.is_total(id)
+}
+
 #[test]
 fn an_operation_with_a_ub_clause_may_be_undefined() {
-    assert!(has_purity(Op::Add, Purity::NeverUndefined));
+    assert!(has_purity(Op::Add, Purity::NeverUndefined) && is_total(Op::Add));
     for op in operations_with("ub") {
         assert!(
             !has_purity(op, Purity::NeverUndefined),
             "{op}, in purity.rs"
         );
+        assert!(!is_total(op), "{op}, in is_total");
         assert!(may_be_undefined(op), "{op}, in the model");
     }
 }

@@ -338,3 +338,40 @@ fn a_fill_whose_trip_count_wraps_is_no_memset_of_that_count() {
         "{unguarded}"
     );
 }
+
+/// `2 * undef` is even, and `undef + undef` is not.
+#[test]
+fn undef_that_a_loop_stores_after_a_call_is_still_there() {
+    let verdict = |stored: &str| {
+        let define = |name: &str, double: &str| {
+            format!(
+                "define i8 @{name}(ptr noundef %p, i32 noundef %n) {{
+                entry:
+                  store i8 0, ptr %p
+                  br label %loop
+                loop:
+                  %i = phi i32 [ 0, %entry ], [ %next, %body ]
+                  %done = icmp eq i32 %i, %n
+                  br i1 %done, label %exit, label %body
+                body:
+                  call void @f()
+                  %is_late = icmp ugt i32 %i, 1
+                  %byte = select i1 %is_late, i8 {stored}, i8 0
+                  store i8 %byte, ptr %p
+                  %next = add i32 %i, 1
+                  br label %loop
+                exit:
+                  %v = load i8, ptr %p
+                  %r = {double}
+                  ret i8 %r
+                }}\n"
+            )
+        };
+        let functions = define("src", "mul i8 %v, 2") + &define("tgt", "add i8 %v, %v");
+        let desk = Desk::new().with("p.ll", functions + "declare void @f()");
+        desk.run("rungs check p.ll --undef none --budget 2000000")
+            .status
+    };
+    assert_eq!(verdict("7"), 0);
+    assert!(matches!(verdict("undef"), 1 | 3));
+}

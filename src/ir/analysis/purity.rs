@@ -92,7 +92,7 @@ impl Compute {
 impl Function {
     /// Whether an instruction has no side effect, and is defined whatever its variable operands
     /// are. Unlike a pure one, it may be nondeterministic.
-    fn is_total(&self, id: ValueId) -> bool {
+    pub fn is_total(&self, id: ValueId) -> bool {
         let definition = &self.values[id].definition;
         let is_total = match definition {
             Definition::Compute(compute) => {

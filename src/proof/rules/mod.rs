@@ -50,6 +50,8 @@
 //! Examples are `callees` and `definition_attributes`. Such a rule builds no proof, so it needs
 //! only a call from `check.rs`.
 //!
+//! # Every rule
+//!
 //! A rule is trusted, so it needs a fixture that only it proves, and for each of its conditions a
 //! wrong pair that would pass without that condition.
 //!

@@ -190,9 +190,10 @@ pub(super) fn record_owner(
     });
 }
 
-/// For each `noalias` parameter that a callee may use, records whether the function accesses the
-/// byte at `address` in its object through some other pointer. Call this once all accesses and
-/// calls are known.
+/// A callee that uses a `noalias` parameter may conflict with the function's accesses through other
+/// pointers. For each such parameter, this records whether one of those touches the byte at the
+/// probe's `address` in the parameter's object. A proof is blocked where only the target's does.
+/// Call this once all accesses and calls are known.
 pub(super) fn record_aliased_accesses(
     checks: &mut Checks<'_>,
     memory: &mut Memory<'_, '_>,

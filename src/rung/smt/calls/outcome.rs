@@ -115,7 +115,7 @@ impl Calls<'_, '_> {
         self.result(id, call, outputs, operands)
     }
 
-    /// The address space of an exception's pointer, given its `bits`.
+    /// The default address space, with the address width of the exception's pointer `bits`.
     pub(super) fn exception_space(&self, bits: Term) -> AddressSpace {
         AddressSpace {
             bits: self.memory.terms.width(bits) - PROVENANCE_BITS,

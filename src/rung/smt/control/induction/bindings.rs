@@ -60,7 +60,8 @@ impl<'b> Bindings<'b> {
         self.current[side].expect("facts are evaluated when both functions' states are known")
     }
 
-    /// The location in memory of a scalar of type `ty` at `place`.
+    /// The location that `place` points to, accessed as a `ty`. A [`Place`] names a pointer that
+    /// the target computes before the loop, so the target's value serves for both functions.
     pub fn location<'l>(&self, place: &'l Place, ty: &'l Type) -> Location<'l> {
         Location {
             pointer: self.value(Side::Target, place.pointer).lanes[0],
