@@ -74,8 +74,11 @@ fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
             fixture.expected() == "bounded",
             fixture.states("needs") == Some("simplification"),
         );
+        // Counted, since under the clock a loaded machine can end one of the solver's short turns.
+        let mut counted = brief(is_bounded);
+        counted.budget.get_or_insert(20_000_000);
         assert_eq!(
-            stated(&fixture.check(&brief(is_bounded))),
+            stated(&fixture.check(&counted)),
             fixture.expected(),
             "{}",
             fixture.path
