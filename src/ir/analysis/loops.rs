@@ -99,6 +99,17 @@ impl Loops {
         })
     }
 
+    /// Whether an instruction runs exactly once in each iteration that reaches a back edge.
+    pub fn runs_once_per_iteration(&self, loop_id: LoopId, instruction: ValueId) -> bool {
+        let Some(block) = self.home[instruction] else {
+            return false;
+        };
+        let is_dominated = |latch: &BlockId| {
+            *latch == block || self.dominators(*latch).any(|above| above == block)
+        };
+        self.innermost[block] == Some(loop_id) && self.all[loop_id].latches.iter().all(is_dominated)
+    }
+
     /// The strict dominators of a block, nearest first.
     pub fn dominators(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(self.immediate_dominator[block], |dominator| {

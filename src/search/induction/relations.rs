@@ -318,13 +318,9 @@ fn sweep(view: LoopView<'_>) -> Option<Sweep> {
 /// By how many bytes the pointer of `access` advances from one iteration to the next. `None` unless
 /// that is a constant and the access runs exactly once in every iteration.
 fn bytes_per_iteration(view: LoopView<'_>, access: MemoryAccess) -> Option<i128> {
-    let block = view.loops.home[access.instruction]?;
-    let is_dominated = |latch: &BlockId| {
-        *latch == block || view.loops.dominators(*latch).any(|above| above == block)
-    };
-    let runs_once_per_iteration = view.loops.innermost[block] == Some(view.id)
-        && view.info().latches.iter().all(is_dominated);
-    if !runs_once_per_iteration
+    if !view
+        .loops
+        .runs_once_per_iteration(view.id, access.instruction)
         || !view.is_computed_from(access.pointer, &|id| view.is_header_phi(id))
     {
         return None;

@@ -3,7 +3,7 @@
 
 use super::termination::has_events;
 use crate::ir::analysis::{Purity, is_pure};
-use crate::ir::{BlockId, Function, LoopId, Loops, MemoryOp, Pair, Side, ValueId};
+use crate::ir::{Function, LoopId, Loops, MemoryOp, Pair, Side, ValueId};
 use crate::rung::smt::plan::{Carried, Fact, Plan, Relation, RelationalInvariant, Sweep};
 use crate::rung::smt::{InvariantPart, Stage, Subject};
 
@@ -124,26 +124,17 @@ impl Loop<'_> {
                 definition(sweep.store).memory_op(),
                 Some(MemoryOp::Store(_))
             )
-            || !self.runs_once_per_iteration(sweep.store)
+            || !self.loops.runs_once_per_iteration(self.id, sweep.store)
         {
             return false;
         }
         let stored = definition(sweep.store).operands()[0];
         match sweep.load {
-            Some(load) => load == stored && is_load(load) && self.runs_once_per_iteration(load),
+            Some(load) => {
+                load == stored && is_load(load) && self.loops.runs_once_per_iteration(self.id, load)
+            }
             None => self.is_invariant(stored),
         }
-    }
-
-    fn runs_once_per_iteration(self, instruction: ValueId) -> bool {
-        let Some(block) = self.loops.home[instruction] else {
-            return false;
-        };
-        let is_dominated = |latch: &BlockId| {
-            *latch == block || self.loops.dominators(*latch).any(|above| above == block)
-        };
-        self.loops.innermost[block] == Some(self.id)
-            && self.loops.all[self.id].latches.iter().all(is_dominated)
     }
 
     /// Whether a value is a pure function of values from outside the loop.
@@ -167,6 +158,7 @@ impl Loop<'_> {
 mod tests {
     use super::*;
     use crate::Module;
+    use crate::ir::BlockId;
     use crate::proof::Linked;
     use crate::rung::smt::plan::LoopAlignment;
 
