@@ -135,4 +135,4 @@ pub use symbols::{
     Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses, transitive_closure,
 };
 pub use types::{MAX_LANES, Scalar, Type};
-pub use vectors::{Mode, VectorInstruction, VectorOp};
+pub use vectors::{LaneSource, Mode, VectorInstruction, VectorOp};

@@ -42,6 +42,7 @@ impl Linked {
             encodings: planted.unwrap_or_else(|| Encodings::built_in()),
             options: setup.options,
             search: setup.search,
+            dropped_obligation: setup.faults.dropped_obligation,
         }
     }
 

@@ -29,11 +29,11 @@ pub use linked::Linked;
 pub use obstacles::against_refutation;
 pub use options::{Options, PlantedFaults, Vacuity};
 pub use recording::{PairQuery, record_queries};
-pub use rules::induction;
 pub use rules::split::Platforms;
 pub use rules::{by_chain, by_empty_chain, by_reference};
+pub use rules::{induction, simulation};
 pub use shares::Shares;
-pub use smt::{InductionFailure, SmtAnswer, SmtSession, instantiation};
+pub use smt::{InductionFailure, SimulationFailure, SmtAnswer, SmtSession, instantiation};
 pub use validation::Validation;
 
 use crate::ir::{Pair, Scalar, Type};

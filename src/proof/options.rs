@@ -2,6 +2,7 @@
 
 use crate::rung::evidence::{Rung, Undef};
 use crate::rung::process::MissingProgram;
+use crate::rung::smt::simulation::Obligation;
 use crate::rung::{alive2, clang, model::scalar::ScalarSemantics, smt::Encodings};
 use crate::runtime::budget::Budget;
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -77,6 +78,8 @@ pub struct PlantedFaults {
     pub encodings: Option<Arc<Encodings>>,
     /// Replaces the function with which the model computes each operation.
     pub semantics: Option<ScalarSemantics>,
+    /// An obligation that the simulation rule takes for granted.
+    pub dropped_obligation: Option<Obligation>,
 }
 
 impl Default for Options {

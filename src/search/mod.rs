@@ -10,6 +10,7 @@ mod induction;
 mod purity_tests;
 mod schedule;
 mod shrink;
+mod simulation;
 mod smt_rules;
 #[cfg(test)]
 pub mod tests;
@@ -60,6 +61,7 @@ pub fn setup(options: &Options) -> Setup<'_> {
     static NO_FAULTS: PlantedFaults = PlantedFaults {
         encodings: None,
         semantics: None,
+        dropped_obligation: None,
     };
     Setup {
         options,

@@ -13,7 +13,9 @@ const COST_OF_DOUBLING: u64 = 6;
 const MAX_UNROLL: u32 = 1 << 30;
 
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
-    if session.pair().has_cycle() {
+    if std::env::var("SIM").is_ok() {
+        session.prove_by_simulation(|simulation| super::simulation::search(simulation, budget));
+    } else if session.pair().has_cycle() {
         run_with_loops(session, budget);
     } else if session.has_memory_or_calls() {
         session.prove_by_unrolling(session.options().unroll, budget);

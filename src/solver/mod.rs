@@ -17,6 +17,7 @@ pub mod facts;
 mod prefix;
 mod smtlib;
 pub mod terms;
+pub mod words;
 
 pub use answer::{Answer, Reason};
 pub use prefix::{Prefix, Quantifier};

@@ -30,7 +30,7 @@ pub fn without_simplification(options: Options) -> Options {
 pub fn check_with_encodings(case: &Case, options: &Options, encodings: &Arc<Encodings>) -> Report {
     let faults = proof::PlantedFaults {
         encodings: Some(encodings.clone()),
-        semantics: None,
+        ..Default::default()
     };
     search::check_with_faults(case, options, &faults)
 }

@@ -62,6 +62,7 @@ pub mod callers;
 pub mod definition_attributes;
 pub mod induction;
 pub mod lockstep;
+pub mod simulation;
 pub mod split;
 mod unrolling;
 mod windows;

@@ -24,6 +24,8 @@ pub enum SmtAnswer {
 pub struct SmtProof {
     pub(in crate::proof) method: ProofMethod,
     pub(in crate::proof) invariants: Vec<Invariant>,
+    /// It may need values from memory and from callees not to be undef.
+    pub(in crate::proof) may_spread_undef: bool,
 }
 
 /// What a proof of the `smt` rung is credited to.
@@ -35,6 +37,7 @@ pub enum ProofMethod {
     Solver(Method),
     Windows,
     Induction,
+    Simulation,
 }
 
 impl ProofMethod {
@@ -44,6 +47,7 @@ impl ProofMethod {
             ProofMethod::Identical => "identity".into(),
             ProofMethod::Solver(method) => method.name(),
             ProofMethod::Windows => "windows".into(),
+            ProofMethod::Simulation => "simulation".into(),
             ProofMethod::Induction => "induction".into(),
         }
     }
@@ -76,6 +80,19 @@ pub enum InductionFailure {
     Failed(#[from] Failure),
 }
 
+/// Why the simulation rule gave no proof.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SimulationFailure {
+    /// With what the rule does not cover, as a noun phrase.
+    #[error("the pair has {0}")]
+    Unsupported(&'static str),
+    /// With the edge of the product graph, and the obligation that failed there as a clause.
+    #[error("{edge}, could not prove that {clause}")]
+    Unproved { edge: String, clause: String },
+    #[error("the budget ran out")]
+    Exhausted,
+}
+
 impl From<Reason> for Failure {
     fn from(reason: Reason) -> Failure {
         match reason {
@@ -91,6 +108,7 @@ impl SmtAnswer {
         SmtAnswer::Proved(SmtProof {
             method,
             invariants: Vec::new(),
+            may_spread_undef: true,
         })
     }
 

@@ -4,7 +4,7 @@ mod answer;
 pub mod instantiation;
 mod refinement;
 
-pub use answer::{Bound, InductionFailure, ProofMethod, SmtAnswer, SmtProof};
+pub use answer::{Bound, InductionFailure, ProofMethod, SimulationFailure, SmtAnswer, SmtProof};
 pub use refinement::encode_pair;
 
 use super::Search;
@@ -13,6 +13,7 @@ use super::oracle::SolverOracle;
 use crate::ir::{Objects, Pair, Scalar};
 use crate::rung::evidence::Input;
 use crate::rung::smt::conditions;
+use crate::rung::smt::simulation::Obligation;
 use crate::rung::smt::violations::Cut;
 use crate::rung::smt::{AbstractionLevel, Aim, EncodingOptions, Inputs, MemoryOptions};
 use crate::rung::smt::{Encodings, Failure};
@@ -30,6 +31,7 @@ pub struct SmtChecker<'p> {
     pub(super) encodings: &'p Encodings,
     pub(super) options: &'p Options,
     pub(super) search: &'p dyn Search,
+    pub(super) dropped_obligation: Option<Obligation>,
 }
 
 /// One run of the `smt` rung on a pair. The search calls the proof rules, which are its methods in
@@ -41,6 +43,7 @@ pub struct SmtSession<'a> {
     pub(super) excluded: &'a [Input],
     pub(super) answer: SmtAnswer,
     pub(super) induction_failure: Option<InductionFailure>,
+    pub(super) simulation_failure: Option<SimulationFailure>,
 }
 
 impl<'a> SmtSession<'a> {
@@ -51,6 +54,7 @@ impl<'a> SmtSession<'a> {
             excluded,
             answer: SmtAnswer::Unknown(Failure::Exhausted),
             induction_failure: None,
+            simulation_failure: None,
         }
     }
 

@@ -44,7 +44,8 @@ impl Validation<'_> {
             self.may_spread_undef = false;
             return;
         }
-        let is_proved = matches!(self.smt_answer, Some(SmtAnswer::Proved(_)));
+        let is_proved =
+            matches!(&self.smt_answer, Some(SmtAnswer::Proved(proof)) if proof.may_spread_undef);
         self.may_spread_undef = is_proved && self.model.may_spread_undef();
         // A counterexample to the changed pair only tells the model where to look first.
         let mut hint = None;

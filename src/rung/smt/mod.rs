@@ -28,6 +28,7 @@ mod function;
 mod inputs;
 mod memory;
 pub mod oracle;
+pub mod simulation;
 mod unknowns;
 mod values;
 pub mod violations;

@@ -22,6 +22,7 @@ mod portfolio;
 mod sampler;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use context::{CaseResult, are_equal, are_plainly_equal, contradicts, rule_out_case};
 pub use method::Method;

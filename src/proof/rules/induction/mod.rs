@@ -118,7 +118,11 @@ impl SmtSession<'_> {
         if induction.solver.recorded.is_some() {
             induction.record_queries(&mut plan)?;
         }
-        Ok(SmtProof { method, invariants })
+        Ok(SmtProof {
+            method,
+            invariants,
+            may_spread_undef: true,
+        })
     }
 }
 

@@ -20,6 +20,7 @@ pub use choices::{Choice, Choices};
 pub use equivalence::{ComputedTerm, Equivalences};
 pub use float_choices::{Aim, Float, FloatChoice, FloatChoices, as_nan_choice};
 pub use induction_facts::InductionFacts;
+pub use scalars::operation_of;
 pub use value::{Lane, Origin, Reads, Value};
 
 use super::failure::Failure;

@@ -27,7 +27,7 @@ struct Lanewise {
 }
 
 /// The scalar operation that instruction `id` applies to each lane.
-fn operation_of(
+pub fn operation_of(
     function: &Function,
     id: ValueId,
     op: Op,

@@ -4,17 +4,13 @@
 use super::Values;
 use super::scalars::select_lane;
 use super::value::{Lane, Value};
-use crate::ir::{Type, ValueId, VectorInstruction, VectorOp};
+use crate::ir::{LaneSource, ValueId, VectorInstruction, VectorOp};
 use crate::rung::smt::bitvector::boolean;
 use crate::rung::smt::failure::Failure;
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
 
 type Lanes = SmallVec<[Lane; 1]>;
-
-/// Where a lane of the result comes from: the index of an operand, and of a lane within it. `None`
-/// means that the lane is poison.
-type LaneSource = Option<(usize, usize)>;
 
 fn constant(terms: &mut Terms, width: u32, number: usize, is_poison: bool) -> Lane {
     Lane {
@@ -118,7 +114,7 @@ impl Values<'_> {
         let function = self.function;
         let count = function.values[id].ty.lane_count();
         let width = function.width(id);
-        if let Some(sources) = self.lane_sources(terms, id, instruction, operands) {
+        if let Some(sources) = function.lane_sources(id, instruction) {
             return self.permute(terms, sources, operands, width);
         }
         let (operands, reads) = self.independent_operands(terms, operands, false)?;
@@ -166,78 +162,6 @@ impl Values<'_> {
             }
         };
         Ok(Value { lanes, reads })
-    }
-
-    /// For an instruction that only moves lanes by constant amounts, such as `shufflevector`, where
-    /// each lane of the result comes from. Returns `None` for any other instruction.
-    fn lane_sources(
-        &self,
-        terms: &Terms,
-        id: ValueId,
-        instruction: &VectorInstruction,
-        operands: &[Value],
-    ) -> Option<Vec<LaneSource>> {
-        let ty = &self.function.values[id].ty;
-        let last = operands.last()?;
-        let as_index = |lane: &Lane| {
-            if lane.poison != FALSE {
-                return None;
-            }
-            usize::try_from(terms.value(lane.bits)?).ok()
-        };
-        let count = ty.lane_count();
-        let length = operands[0].lanes.len();
-        let immediate = as_index(&last.lanes[0]).unwrap_or(0).min(u32::MAX as usize);
-        let start_of = |part: &Type| {
-            if part.is_scalable() {
-                immediate * self.function.platform.vscale as usize
-            } else {
-                immediate
-            }
-        };
-        let lanes_of = |operand: usize| {
-            (0..operands[operand].lanes.len()).map(move |lane| Some((operand, lane)))
-        };
-        let both = || lanes_of(0).chain(lanes_of(1));
-        let sources: Vec<LaneSource> = match instruction.op {
-            VectorOp::Shuffle => last
-                .lanes
-                .iter()
-                .map(|lane| as_index(lane).map(|index| (index / length, index % length)))
-                .collect(),
-            VectorOp::Reverse => lanes_of(0).rev().collect(),
-            VectorOp::SpliceLeft => both().skip(immediate).take(count).collect(),
-            VectorOp::SpliceRight => both()
-                .skip(length.saturating_sub(immediate))
-                .take(count)
-                .collect(),
-            VectorOp::Interleave(factor) => (0..length)
-                .flat_map(|lane| (0..factor.into()).map(move |operand| Some((operand, lane))))
-                .collect(),
-            VectorOp::Deinterleave(factor) => (0..factor.into())
-                .flat_map(|first| lanes_of(0).skip(first).step_by(factor.into()))
-                .collect(),
-            VectorOp::ExtractPart => lanes_of(0).skip(start_of(ty)).take(count).collect(),
-            VectorOp::InsertPart => {
-                let start = start_of(&self.function.values[instruction.operands[1]].ty);
-                let end = start + operands[1].lanes.len();
-                if end <= length {
-                    let before = lanes_of(0).take(start);
-                    let after = lanes_of(0).skip(end);
-                    before.chain(lanes_of(1)).chain(after).collect()
-                } else {
-                    Vec::new()
-                }
-            }
-            _ => return None,
-        };
-        // Lanes are missing if a subvector lies partly outside the vector, as it may for
-        // `llvm.vector.extract`. The whole result is then poison.
-        Some(if sources.len() == count {
-            sources
-        } else {
-            vec![None; count]
-        })
     }
 
     /// Builds a vector from the given lanes of the operands. Each lane of the result is a separate

@@ -1,0 +1,74 @@
+//! The order in which the blocks of a function are walked.
+
+use crate::ir::{BlockId, Function, LoopId, Loops};
+use crate::rung::smt::simulation::Liveness;
+use index_vec::{IndexVec, index_vec};
+
+/// The control flow of one function.
+pub struct Layout {
+    pub loops: Loops,
+    pub liveness: Liveness,
+    /// The place of each block in an order in which only back edges go backwards, and the blocks of
+    /// each loop stand together.
+    rank: IndexVec<BlockId, usize>,
+}
+
+/// Where some runs of a function are waiting. Those at one position can be joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// In a step, how many back edges of its loop have been taken, or [`Position::OUTSIDE`].
+    pub lap: u32,
+    rank: usize,
+    pub block: BlockId,
+}
+
+impl Position {
+    /// The lap of a run that has left the loop.
+    pub const OUTSIDE: u32 = u32::MAX;
+}
+
+impl Layout {
+    pub fn new(function: &Function, loops: Loops) -> Layout {
+        let mut blocks = loops.order.blocks.clone();
+        blocks.sort_by_cached_key(|&block| {
+            let headers = loops.around(block).map(|it| loops.all[it].header);
+            let mut key = Vec::from_iter(
+                [block]
+                    .into_iter()
+                    .chain(headers)
+                    .map(|it| loops.order.position[it]),
+            );
+            key.reverse();
+            key
+        });
+        let mut rank = index_vec![usize::MAX; function.blocks.len()];
+        for (place, block) in blocks.into_iter().enumerate() {
+            rank[block] = place;
+        }
+        Layout {
+            liveness: Liveness::of(function, &loops),
+            loops,
+            rank,
+        }
+    }
+
+    pub fn position(&self, lap: u32, block: BlockId) -> Position {
+        Position {
+            lap,
+            rank: self.rank[block],
+            block,
+        }
+    }
+
+    /// Where an edge to `block` leads from `lap` of a step of this loop.
+    pub fn position_after(&self, step: Option<LoopId>, lap: u32, block: BlockId) -> Position {
+        let lap = match step.map(|it| &self.loops.all[it]) {
+            Some(it) if lap == Position::OUTSIDE || !it.blocks.contains(&block) => {
+                Position::OUTSIDE
+            }
+            Some(it) if it.header == block => lap + 1,
+            _ => lap,
+        };
+        self.position(lap, block)
+    }
+}

@@ -1,0 +1,158 @@
+//! Splits and joins path conditions. The target takes over a path of the source wherever its own is
+//! equivalent, since the source's facts and accesses are filed under those.
+
+use super::{Simulator, Stop};
+use crate::solver::words::{Effort, Path, Word};
+use rustc_hash::FxHashSet;
+
+/// How many of the source's paths are considered for one of the target.
+const MAX_CANDIDATES: usize = 24;
+/// How many of those are put to the solver.
+const MAX_ATTEMPTS: usize = 3;
+
+#[derive(Default)]
+pub struct Branching {
+    /// The paths that only the target has taken.
+    of_target: FxHashSet<Path>,
+}
+
+impl Simulator<'_> {
+    /// The path on which the current one goes on under `condition`, or `None` if it plainly cannot.
+    pub fn narrow(&mut self, condition: Word) -> Option<Path> {
+        let path = self.state.path;
+        if let Some(holds) = self.look_up(condition) {
+            return holds.then_some(path);
+        } else if let Some(existing) = self.facts.paths.existing_child(path, condition) {
+            return Some(existing);
+        } else if !self.is_following() {
+            return Some(self.facts.child(&mut self.words, path, condition));
+        }
+        for [first, second] in self
+            .words
+            .conjuncts(condition)
+            .into_iter()
+            .flat_map(|[a, b]| [[a, b], [b, a]])
+        {
+            if let Some(existing) = self.facts.paths.existing_child(path, first) {
+                return self.on_path(existing, |this| this.narrow(second));
+            }
+        }
+        Some(self.equivalent_path(condition).unwrap_or_else(|| {
+            let child = self.facts.child(&mut self.words, path, condition);
+            self.branching.of_target.insert(child);
+            child
+        }))
+    }
+
+    /// A path of the source that is proved equivalent to the current path with `condition`.
+    fn equivalent_path(&mut self, condition: Word) -> Option<Path> {
+        let paths = &mut self.facts.paths;
+        let ancestors = std::iter::successors(Some(self.state.path), |it| Some(paths.parent(*it)));
+        let shared = ancestors
+            .take(4)
+            .find(|it| !self.branching.of_target.contains(it))?;
+        let taken = paths.condition_below(&mut self.words, shared, self.state.path);
+        let wanted = self.words.and(taken, condition);
+        let mut candidates = vec![shared];
+        let mut next = 0;
+        while next < candidates.len().min(MAX_CANDIDATES) {
+            let children = paths
+                .children(candidates[next])
+                .iter()
+                .rev()
+                .take(MAX_CANDIDATES / 2);
+            candidates.extend(children.filter(|it| !self.branching.of_target.contains(it)));
+            next += 1;
+        }
+        let unknowns = self.words.unknowns(wanted);
+        let mut attempts = 0;
+        for &candidate in candidates.iter().skip(1).take(2 * MAX_CANDIDATES) {
+            let offered = self
+                .facts
+                .paths
+                .condition_below(&mut self.words, shared, candidate);
+            let is_related = match (&unknowns, self.words.unknowns(offered)) {
+                (Some(ours), Some(its)) => its.iter().any(|it| ours.contains(it)),
+                _ => true,
+            };
+            if !is_related || !self.look_alike([wanted, offered]) {
+                continue;
+            }
+            let are_equivalent = |this: &mut Self| {
+                this.proves_given(wanted, offered, Effort::Cases)
+                    && this.proves_given(offered, wanted, Effort::Cases)
+            };
+            if self.on_path(shared, are_equivalent) {
+                self.on_path(candidate, |this| this.assume(wanted));
+                return Some(candidate);
+            }
+            attempts += 1;
+            if attempts == MAX_ATTEMPTS {
+                break;
+            }
+        }
+        None
+    }
+
+    /// The paths on which `condition` holds and fails. One that is proved infeasible is `None`.
+    pub(super) fn branch(&mut self, condition: Word, effort: Effort) -> [Option<Path>; 2] {
+        let conditions = [condition, self.words.not(condition)];
+        let is_new = self
+            .facts
+            .paths
+            .existing_child(self.state.path, condition)
+            .is_none();
+        if (is_new || effort > Effort::Quick) && self.look_up(condition).is_none() {
+            // A proof leaves a lemma, which `narrow` finds.
+            _ = conditions.iter().any(|it| self.proves(*it, effort));
+        }
+        conditions.map(|it| self.narrow(it))
+    }
+
+    /// Takes two paths that exclude each other. Returns their disjunction, and a condition that is
+    /// true on the first and false on the second.
+    pub(super) fn join_paths(&mut self, first: Path, second: Path) -> (Path, Word) {
+        let paths = &mut self.facts.paths;
+        let common = paths.common_ancestor(first, second);
+        let [left, right] =
+            [first, second].map(|it| paths.condition_below(&mut self.words, common, it));
+        let depth = paths.depth(common) + 1;
+        let forks = [first, second].map(|it| paths.condition(paths.ancestor_at(it, depth)));
+        let selector = if first == common {
+            self.words.not(right)
+        } else if second != common && self.words.not(forks[0]) == forks[1] {
+            forks[0]
+        } else {
+            left
+        };
+        let either = self.words.or(left, right);
+        let joined = self.on_path(common, |this| {
+            if this.facts.paths.existing_child(common, either).is_none() {
+                this.proves(either, Effort::Cases);
+            }
+            this.narrow(either)
+        });
+        // If the facts rule out both paths, either will do.
+        (joined.unwrap_or(first), selector)
+    }
+
+    /// Runs `work` only where `condition` holds, as if it were in a block of its own. Gives `None`
+    /// if that is nowhere.
+    pub(super) fn only_if<T>(
+        &mut self,
+        condition: Word,
+        work: impl FnOnce(&mut Self) -> Result<T, Stop>,
+    ) -> Result<Option<T>, Stop> {
+        let before = self.state.clone();
+        let Some(path) = self.narrow(condition) else {
+            return Ok(None);
+        };
+        self.state.path = path;
+        let result = work(self)?;
+        if path != before.path {
+            let after = self.state.clone();
+            self.state = self.either_state(before.path, condition, &after, &before);
+        }
+        Ok(Some(result))
+    }
+}

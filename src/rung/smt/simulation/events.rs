@@ -1,0 +1,499 @@
+//! Events: the calls, allocations and exits that both functions must make in the same order.
+//!
+//! The source records each, with new variables for what comes of it. The target must find one that
+//! follows the same event as its own, and then takes over those variables.
+
+use super::calls::PureCall;
+use super::memory::{Change, Extent, Havoc, Pointees, Tags, members};
+use super::table::Table;
+use super::{Arrival, Lane, Obligation, Role, Simulator, State, Stop, Value};
+use crate::ir::{Family, FnAttributes, Terminator, ValueId};
+use crate::solver::words::{Effort, Kind, NAME_WIDTH, Path, Word};
+use std::rc::Rc;
+
+/// An event is found through this many of the events that may come just before it.
+const MAX_PREDECESSORS: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    /// With the number of the callee.
+    Call(u32),
+    /// With the stack object, the size of an element and the alignment.
+    Alloca(usize, u64, u64),
+    /// With whether the new object is zeroed.
+    Allocate(Family, bool),
+    Free(Family),
+    /// Declares alias scopes.
+    Declare(Tags),
+    Return,
+    Unwind,
+    Trap,
+}
+
+/// What may happen during an event. Those of the source count for both functions.
+#[derive(Clone, Copy)]
+pub struct Effects {
+    pub reads: Pointees,
+    pub writes: Pointees,
+    pub ends_epoch: bool,
+    pub may_not_return: bool,
+    pub may_unwind: bool,
+}
+
+impl Effects {
+    pub const NONE: Effects = Effects {
+        reads: Pointees::NONE,
+        writes: Pointees::NONE,
+        ends_epoch: false,
+        may_not_return: false,
+        may_unwind: false,
+    };
+}
+
+/// One lane of an event's result.
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub width: u32,
+    /// For a pointer, what it may point to.
+    pub pointees: Option<Pointees>,
+}
+
+struct Event {
+    /// A variable that stands for it. Later events have greater ones.
+    name: Word,
+    at: Option<ValueId>,
+    before: State,
+    operands: Vec<Value>,
+    effects: Effects,
+    /// The objects whose contents can be seen during it.
+    visible: Pointees,
+    /// The condition that it has returned or unwound.
+    history: Word,
+    /// The result, and if a landing pad may follow, whether it unwinds and with what exception.
+    outputs: Value,
+}
+
+#[derive(Default)]
+pub struct Events {
+    /// By the action, and by the name of an event that may come just before, or an `ite` of them.
+    of_source: Table<(Action, Word), Rc<Event>>,
+    pub pure_calls: Table<u32, PureCall>,
+    /// The state and the exception with which the last `invoke` unwinds.
+    pub unwinding: Option<(State, Value)>,
+    /// The last instruction does not return.
+    pub has_ended: bool,
+}
+
+pub type Checkpoint = [usize; 2];
+
+impl Events {
+    pub fn checkpoint(&self) -> Checkpoint {
+        [self.of_source.len(), self.pure_calls.len()]
+    }
+
+    pub fn roll_back(&mut self, [of_source, pure_calls]: &Checkpoint) {
+        self.of_source.truncate(*of_source);
+        self.pure_calls.truncate(*pure_calls);
+        self.has_ended = false;
+    }
+}
+
+impl Simulator<'_> {
+    /// A premise for what holds after either of two histories.
+    pub(super) fn common_history(&mut self, first: Word, second: Word) -> Word {
+        if self.is_following() {
+            Word::TRUE
+        } else {
+            self.words.and(first, second)
+        }
+    }
+
+    pub(super) fn leave_function(
+        &mut self,
+        action: Action,
+        lanes: &[Lane],
+    ) -> Result<Vec<Arrival>, Stop> {
+        let forbidding = match action {
+            Action::Unwind => FnAttributes::NOUNWIND,
+            Action::Trap => FnAttributes::WILLRETURN,
+            _ => FnAttributes::empty(),
+        };
+        if self.function().fn_attributes.intersects(forbidding) {
+            self.undefined_unless(Obligation::Defined, Word::FALSE)?;
+        } else {
+            let reads = self.memory.objects.all_but(self.memory.objects.stack);
+            self.event(
+                action,
+                &[lanes.into()],
+                &[],
+                Effects {
+                    reads,
+                    ..Effects::NONE
+                },
+            )?;
+        }
+        self.events.has_ended = false;
+        Ok(Vec::new())
+    }
+
+    /// `last_event`, and the first few events that it is a choice among.
+    fn possible_last_events(&self) -> Vec<Word> {
+        let mut found = vec![self.state.last_event];
+        let mut next = 0;
+        while next < found.len().min(MAX_PREDECESSORS) {
+            if self.words[found[next]].kind == Kind::Ite {
+                let arms = &self.words[found[next]].operands[1..];
+                found.extend(Vec::from_iter(
+                    arms.iter().copied().filter(|it| !found.contains(it)),
+                ));
+            }
+            next += 1;
+        }
+        found
+    }
+
+    /// Makes an event, and returns its outputs.
+    pub(super) fn event(
+        &mut self,
+        action: Action,
+        operands: &[Value],
+        outputs: &[Output],
+        effects: Effects,
+    ) -> Result<Value, Stop> {
+        let mut result = match self.role {
+            Role::LookingAhead => return Err(Stop::AtEvent),
+            Role::Following => self.follow_event(action, operands, outputs)?,
+            Role::Leading | Role::Exploring => {
+                let event = Rc::new(self.new_event(action, operands, outputs, effects));
+                for previous in self.possible_last_events() {
+                    self.events
+                        .of_source
+                        .insert((action, previous), event.clone());
+                }
+                self.take_effect(&event);
+                event.outputs.clone()
+            }
+        };
+        if result.len() > outputs.len() {
+            let unwinding = Value::from_iter(result.drain(outputs.len()..));
+            self.unwind(unwinding[0].bits, unwinding[1..].into())?;
+        }
+        Ok(result)
+    }
+
+    fn new_output(&mut self, name: &str, event: Word, output: Output) -> Lane {
+        let bits = self.words.apply(name, output.width, &[event]);
+        let poison = self.words.apply(&format!("{name}.poison"), 1, &[event]);
+        let mut lane = Lane {
+            poison,
+            reads: self.loaded_reads(bits),
+            ..self.plain(bits)
+        };
+        if let Some(pointees) = output.pointees {
+            lane.provenance = self.words.variable("object", NAME_WIDTH);
+            self.declare_pointees(lane.provenance, pointees);
+        }
+        lane
+    }
+
+    fn new_event(
+        &mut self,
+        action: Action,
+        operands: &[Value],
+        outputs: &[Output],
+        effects: Effects,
+    ) -> Event {
+        let name = self
+            .words
+            .variable(format!("event{}", self.events.of_source.len()), NAME_WIDTH);
+        let mut lanes = Value::new();
+        for (at, output) in outputs.iter().enumerate() {
+            lanes.push(self.new_output(&format!("{action:?}.{at}"), name, *output));
+            // Two results of one callee should not look alike, except when two runs are explored.
+            if self.role == Role::Leading {
+                let sample = self.words.variable("sample", output.width);
+                self.samples.copy(lanes[at].bits, sample);
+            }
+        }
+        let mut visible = effects.reads.union(effects.writes);
+        if effects.may_unwind {
+            // The caller sees its memory if the exception passes by, or skips the landing pad.
+            let has_pads = self
+                .pair
+                .functions()
+                .iter()
+                .any(|it| it.personality.is_some());
+            if !has_pads
+                || self
+                    .current
+                    .is_some_and(|id| self.function().may_skip_pad(id))
+            {
+                visible = visible.union(self.memory.objects.all_but(self.memory.objects.stack));
+            }
+            if has_pads {
+                let exception = [
+                    (1, None),
+                    (
+                        self.memory.objects.pointer_bits,
+                        Some(self.escaped_objects()),
+                    ),
+                    (32, None),
+                ];
+                for (at, (width, pointees)) in exception.into_iter().enumerate() {
+                    lanes.push(self.new_output(
+                        &format!("exception{at}"),
+                        name,
+                        Output { width, pointees },
+                    ));
+                }
+            }
+        }
+        let history = if effects.may_not_return {
+            self.words.variable("returned", 1)
+        } else {
+            self.state.history
+        };
+        Event {
+            name,
+            at: self.current,
+            before: self.state.clone(),
+            operands: operands.to_vec(),
+            effects,
+            visible,
+            history,
+            outputs: lanes,
+        }
+    }
+
+    fn take_effect(&mut self, event: &Event) {
+        let Effects {
+            writes, ends_epoch, ..
+        } = event.effects;
+        self.state.last_event = event.name;
+        self.state.history = event.history;
+        self.state.escaped |= event.before.escaped;
+        if ends_epoch {
+            self.state.epoch = event.name;
+        }
+        if writes != Pointees::NONE {
+            let extent = Extent::from(writes);
+            self.memory.written.push((self.side, extent));
+            self.change(
+                0,
+                Change::Havoc(Havoc {
+                    name: event.name,
+                    extents: [extent].into(),
+                    compared: event.visible,
+                }),
+            );
+            // That is `Assumption::NoUndefFromOutside`.
+            let outside = if writes.includes(Pointees::outside_or(0)) {
+                super::memory::OUTSIDE
+            } else {
+                0
+            };
+            self.state.uninitialised &= !(writes.tracked | outside);
+        }
+    }
+
+    /// Goes on along the path on which the callee returns. If it unwinds, an `invoke` has an edge to
+    /// follow, and a plain call leaves the function.
+    fn unwind(&mut self, unwinds: Word, exception: Value) -> Result<(), Stop> {
+        let function = self.function();
+        let id = self.current.expect("only an instruction unwinds");
+        let returns = self.words.not(unwinds);
+        let [unwinding, returning] = [unwinds, returns].map(|it| self.narrow(it));
+        let before = self.state.clone();
+        if let Some(path) = unwinding {
+            self.state.path = path;
+            let is_invoke = |block: &crate::ir::Block| {
+                matches!(block.terminator, Terminator::Invoke { .. })
+                    && block.body.last() == Some(&id)
+            };
+            if function.blocks.iter().any(is_invoke) {
+                self.events.unwinding = Some((self.state.clone(), exception));
+            } else {
+                self.leave_function(Action::Unwind, &exception)?;
+            }
+        }
+        self.state = State {
+            path: returning.unwrap_or(before.path),
+            ..before
+        };
+        self.events.has_ended = returning.is_none();
+        Ok(())
+    }
+
+    /// Finds the source's event for each part of the current path.
+    fn follow_event(
+        &mut self,
+        action: Action,
+        operands: &[Value],
+        outputs: &[Output],
+    ) -> Result<Value, Stop> {
+        let before = self.state.clone();
+        let mut candidates = Vec::new();
+        for previous in self.possible_last_events() {
+            candidates.extend(self.events.of_source.get(&(action, previous)).cloned());
+            let is_certain = |it: &&Rc<Event>| {
+                it.before.last_event == before.last_event
+                    && self.facts.paths.is_within(before.path, it.before.path)
+            };
+            if let Some(certain) = candidates.iter().find(is_certain) {
+                candidates = vec![certain.clone()];
+                break;
+            }
+        }
+        candidates.sort_by_key(|it| it.name);
+        candidates.dedup_by_key(|it| it.name);
+        let mut conditions = Vec::from_iter(candidates.iter().map(|it| {
+            self.facts
+                .paths
+                .condition_given(&mut self.words, before.path, it.before.path)
+        }));
+        let mut is_matched = Word::FALSE;
+        let mut cases: Vec<(Word, State, Value)> = Vec::new();
+        let mut obligation = Obligation::Event;
+        for (at, event) in candidates.iter().enumerate() {
+            let is_last = conditions[at + 1..].iter().all(|it| *it == Word::FALSE);
+            let is_excluded = self.words.not(conditions[at]);
+            if conditions[at] == Word::FALSE || is_matched == Word::TRUE {
+                continue;
+            } else if self.proves(conditions[at], Effort::Cases) {
+                conditions[at] = Word::TRUE;
+            } else if self.proves(is_excluded, Effort::Cases) {
+                continue;
+            }
+            let mut condition = self.words.and_not(conditions[at], is_matched);
+            if is_last && is_matched == Word::FALSE && self.proves(condition, Effort::Full) {
+                condition = Word::TRUE;
+            }
+            let Some(path) = self.part_of_path(condition, event.before.path) else {
+                continue;
+            };
+            self.state.path = path;
+            let follows_same = self.words.equal(event.before.last_event, before.last_event);
+            if self.drops(Obligation::EventOrder)
+                || self.proves(
+                    follows_same,
+                    if is_last { Effort::Full } else { Effort::Cases },
+                )
+            {
+                self.require_same_event(event, action, operands)?;
+                cases.push((condition, self.state.clone(), event.outputs.clone()));
+                is_matched = self.words.or(is_matched, conditions[at]);
+                if condition == Word::TRUE
+                    || self.on_path(before.path, |this| this.proves(is_matched, Effort::Quick))
+                {
+                    is_matched = Word::TRUE;
+                }
+            } else {
+                obligation = Obligation::EventOrder;
+            }
+            self.state = before.clone();
+        }
+        self.require(obligation, is_matched)?;
+        let Some((_, mut state, mut result)) = cases.pop() else {
+            self.events.has_ended = true;
+            return Ok(outputs
+                .iter()
+                .map(|it| self.poison_lane(it.width))
+                .collect());
+        };
+        for (condition, then, its_result) in cases.into_iter().rev() {
+            if its_result.len() != result.len() {
+                return Err(Stop::Unsupported(
+                    "a call that stands for one that may unwind and one that may not",
+                ));
+            }
+            state = self.either_state(before.path, condition, &then, &state);
+            result = its_result
+                .into_iter()
+                .zip(result)
+                .map(|(a, b)| self.either_lane(condition, a, b))
+                .collect();
+        }
+        self.state = State {
+            path: before.path,
+            ..state
+        };
+        Ok(result)
+    }
+
+    /// The current path with `condition`, which implies the source's path `of_source`.
+    fn part_of_path(&mut self, condition: Word, of_source: Path) -> Option<Path> {
+        let paths = &mut self.facts.paths;
+        if paths.is_within(of_source, self.state.path)
+            && paths.condition_below(&mut self.words, self.state.path, of_source) == condition
+        {
+            return Some(of_source);
+        }
+        (condition != Word::FALSE).then(|| {
+            self.facts
+                .child(&mut self.words, self.state.path, condition)
+        })
+    }
+
+    /// Requires that the target, on the current path, makes the source's `event`, and then makes it.
+    fn require_same_event(
+        &mut self,
+        event: &Event,
+        action: Action,
+        operands: &[Value],
+    ) -> Result<(), Stop> {
+        // The events before it are those of the target, which have returned.
+        self.facts.remember(
+            &mut self.words,
+            self.state.path,
+            Word::TRUE,
+            event.before.history,
+        );
+        match (action, event.at) {
+            (Action::Call(_), Some(src)) => {
+                let reach = event.effects.reads.union(event.effects.writes);
+                self.require_same_call(src, &event.before, [&event.operands, operands], reach)?;
+            }
+            _ => {
+                self.insist(Obligation::Event, event.operands.len() == operands.len())?;
+                event
+                    .operands
+                    .iter()
+                    .zip(operands)
+                    .try_for_each(|(src, tgt)| self.require_refined_value(src, tgt))?;
+            }
+        }
+        for index in members(event.visible.tracked & self.memory.objects.stack) {
+            if self.memory.objects.locals[index].is_paired {
+                self.require_given(
+                    Obligation::Lifetime,
+                    event.before.alive[index],
+                    self.state.alive[index],
+                )?;
+            }
+        }
+        if event.visible != Pointees::NONE {
+            self.require_same_memory(
+                [event.before.memory[0], self.state.memory[0]],
+                &event.visible.into(),
+                0,
+            )?;
+        }
+        if !matches!(action, Action::Return | Action::Unwind | Action::Trap) {
+            self.adopt_memory(&event.before, 0);
+        }
+        self.take_effect(event);
+        self.facts
+            .assume(&mut self.words, self.state.path, Word::TRUE, event.history);
+        Ok(())
+    }
+
+    /// If the target's memory in this `region` refines all of the source's, takes over that version.
+    pub(super) fn adopt_memory(&mut self, source: &State, region: usize) {
+        let versions = [source.memory[region], self.state.memory[region]];
+        if versions[0] == versions[1] || self.has_same_memory(versions, &Pointees::ALL.into()) {
+            self.state.memory[region] = versions[0];
+            self.state.escaped |= source.escaped;
+            self.state.uninitialised |= source.uninitialised;
+        }
+    }
+}

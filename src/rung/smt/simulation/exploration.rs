@@ -1,0 +1,77 @@
+//! What the search may do to an arrival, and see of a run, while it explores. Nothing here is sound
+//! unless it is rolled back.
+
+use super::memory::{Access, Change, Extent, Havoc, ObjectSet, Pointees};
+use super::{Arrival, Checkpoint, Lane, Location, Role, Simulator};
+use crate::ir::Side;
+use crate::solver::words::Word;
+
+impl Simulator<'_> {
+    /// Forgets what `arrival` holds within `frame`.
+    pub fn forget_memory(&mut self, arrival: &mut Arrival, frame: &[Extent], name: Word) {
+        self.resume(arrival.side, Role::Exploring, &arrival.state);
+        for region in 0..self.state.memory.len() {
+            let extents = Vec::from_iter(
+                frame
+                    .iter()
+                    .copied()
+                    .filter(|it| self.memory.objects.region_of(it.pointees) == region),
+            );
+            if !extents.is_empty() {
+                self.change(
+                    region,
+                    Change::Havoc(Havoc {
+                        name,
+                        extents: extents.into(),
+                        compared: Pointees::NONE,
+                    }),
+                );
+            }
+        }
+        arrival.state = self.state.clone();
+    }
+
+    /// What a load of `location` would give at `arrival`.
+    pub fn content_at(&mut self, arrival: &Arrival, extent: &Extent) -> Lane {
+        self.resume(arrival.side, Role::Exploring, &arrival.state);
+        self.read(
+            arrival.state.memory[self.memory.objects.region_of(extent.pointees)],
+            extent,
+        )
+    }
+
+    /// The extent of an access that the source makes.
+    pub fn extent_at(&mut self, access: &Access, location: Location) -> Extent {
+        Extent {
+            pointees: self.pointees(location.provenance),
+            tags: access.tags,
+            location: Some(location),
+        }
+    }
+
+    pub fn accesses_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &Access> {
+        self.memory.accesses.since(checkpoint.memory.accesses)
+    }
+
+    pub fn writes_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &(Side, Extent)> {
+        self.memory.written[checkpoint.memory.written..].iter()
+    }
+
+    /// The stack objects that only one function has.
+    pub fn unpaired_objects(&self) -> ObjectSet {
+        let locals = self.memory.objects.locals.iter().enumerate();
+        locals
+            .filter(|(_, it)| !it.is_paired)
+            .map(|(at, _)| 1 << at)
+            .sum()
+    }
+
+    pub fn no_object(&self) -> Word {
+        self.memory.no_object
+    }
+
+    /// Whether the target has alias scopes that the source lacks.
+    pub fn has_new_scopes(&self) -> bool {
+        self.memory.has_new_scopes()
+    }
+}

@@ -1,0 +1,325 @@
+//! The start and the end of an object: `alloca`, lifetime markers, and the heap.
+//!
+//! A stack object that both functions have has one address, which the target chooses. An allocation
+//! that may run many times, or whose size varies, is an event that both must make.
+
+use super::objects::{Bounds, ObjectSet};
+use super::{Content, Extent, Location};
+use crate::ir::{Family, Side, ValueId};
+use crate::rung::smt::simulation::events::{Action, Effects, Output};
+use crate::rung::smt::simulation::{Lane, Obligation, Pointees, Simulator, Stop, Value};
+use crate::solver::words::{Sign, Word};
+use rustc_hash::FxHashMap;
+
+/// Which stack objects are alive when the lifetime of each starts.
+#[derive(Default)]
+pub struct Overlaps {
+    /// Those that may be, in the source.
+    possible: FxHashMap<usize, ObjectSet>,
+    /// Those that always are, in the target.
+    certain: FxHashMap<usize, ObjectSet>,
+}
+
+pub fn members(set: ObjectSet) -> impl Iterator<Item = usize> {
+    let rest = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
+    rest.take_while(|it| *it != 0)
+        .map(|it| it.trailing_zeros() as usize)
+}
+
+impl Simulator<'_> {
+    /// Gives every byte of the object of `provenance` this content, or poison.
+    fn reset_object(&mut self, provenance: Word, content: Option<Content>) {
+        let address = self.words.constant(self.memory.objects.pointer_bits, 0);
+        let content = content.unwrap_or_else(|| Content::Repeated(self.poison_lane(8)));
+        let location = Some(Location {
+            provenance,
+            address,
+            size: None,
+        });
+        let pointees = self.pointees(provenance);
+        self.write(
+            Extent {
+                location,
+                ..pointees.into()
+            },
+            content,
+        );
+    }
+
+    /// The pointer to a stack object of a constant size, which is allocated once.
+    pub(in crate::rung::smt::simulation) fn local_pointer(
+        &mut self,
+        index: usize,
+        size: u64,
+    ) -> Lane {
+        let local = &self.memory.objects.locals[index];
+        let (provenance, start) = (local.provenance, local.address);
+        let size = self
+            .words
+            .constant(self.memory.objects.pointer_bits, size.into());
+        self.define_bounds(provenance, Bounds { start, size });
+        Lane {
+            provenance,
+            ..self.plain(start)
+        }
+    }
+
+    fn set_alive(&mut self, index: usize, is_alive: bool) {
+        let mut alive = self.state.alive.to_vec();
+        alive[index] = Word::of(is_alive);
+        self.state.alive = alive.into();
+    }
+
+    pub(super) fn alloca(
+        &mut self,
+        id: ValueId,
+        element_size: u64,
+        align: u64,
+        operands: &[Value],
+    ) -> Result<Value, Stop> {
+        let index = self.memory.objects.local_of[&(self.side, id)];
+        let function = self.function();
+        let count = function.literal(function.values[id].definition.operands()[0]);
+        let starts_dead = self.objects.locals[self.side][&id].starts_dead;
+        let is_in_entry = function.blocks[crate::ir::BlockId::ENTRY]
+            .body
+            .contains(&id);
+        let pointer = match count.and_then(|it| it.checked_mul(element_size)) {
+            Some(size) if is_in_entry || !function.may_repeat(id) => {
+                self.local_pointer(index, size)
+            }
+            _ if self.memory.objects.locals[index].is_marked != [false; 2]
+                || !self.memory.objects.locals[index].is_paired =>
+            {
+                return Err(Stop::Unsupported(
+                    "an `alloca` of a variable size or in a loop that has lifetime markers or no counterpart",
+                ));
+            }
+            _ => {
+                let count: Value = [self.require_defined(operands[0][0])?].into();
+                let output = Output {
+                    width: self.memory.objects.pointer_bits,
+                    pointees: Some(Pointees::only(1 << index)),
+                };
+                let pointer = self.event(
+                    Action::Alloca(index, element_size, align),
+                    &[count],
+                    &[output],
+                    Effects::NONE,
+                )?[0];
+                let is_aligned = self.is_aligned(pointer.bits, align);
+                self.assume(is_aligned);
+                Lane {
+                    provenance: pointer.provenance,
+                    ..self.plain(pointer.bits)
+                }
+            }
+        };
+        self.set_alive(index, !starts_dead);
+        self.reset_object(pointer.provenance, (!starts_dead).then_some(Content::Undef));
+        Ok([pointer].into())
+    }
+
+    pub(super) fn lifetime_marker(&mut self, pointer: Lane, starts: bool) -> Result<(), Stop> {
+        let Some(index) = self
+            .memory
+            .objects
+            .locals
+            .iter()
+            .position(|it| it.provenance == pointer.provenance)
+        else {
+            return match pointer.poison {
+                Word::TRUE => Ok(()),
+                _ => Err(Stop::Unsupported(
+                    "a lifetime marker on anything but an `alloca`",
+                )),
+            };
+        };
+        if starts {
+            let set_where = |holds: &dyn Fn(Word) -> bool| {
+                self.state
+                    .alive
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, it)| holds(**it))
+                    .map(|(at, _)| 1 << at)
+                    .sum::<ObjectSet>()
+            };
+            let (possible, certain) = (
+                set_where(&|it| it != Word::FALSE),
+                set_where(&|it| it == Word::TRUE),
+            );
+            if self.side == Side::Source {
+                *self.memory.overlaps.possible.entry(index).or_default() |= possible;
+            } else if self.is_following() {
+                *self.memory.overlaps.certain.entry(index).or_insert(certain) &= certain;
+            }
+        }
+        self.set_alive(index, starts);
+        self.reset_object(pointer.provenance, starts.then_some(Content::Undef));
+        Ok(())
+    }
+
+    pub(super) fn require_alive(&mut self, objects: ObjectSet) -> Result<(), Stop> {
+        // An object that has escaped is accessed through an unknown pointer only if the source does
+        // so too, and it is alive wherever the source's is at each event.
+        let stack = objects & self.memory.objects.stack;
+        for index in members(if stack == objects {
+            stack
+        } else {
+            stack & !self.state.escaped
+        }) {
+            self.require(Obligation::Lifetime, self.state.alive[index])?;
+        }
+        Ok(())
+    }
+
+    /// A dead object may share its address with another, so the target must not look at it.
+    pub(super) fn observe_addresses(&mut self, operands: &[Value]) -> Result<(), Stop> {
+        if !self.is_following() {
+            return Ok(());
+        }
+        let observed = self.pointees_of_all(operands.iter().flatten());
+        let locals = &self.memory.objects.locals;
+        let known = if observed.is_within(observed.tracked) {
+            observed.tracked
+        } else {
+            observed.tracked & !self.state.escaped
+        };
+        let marked = members(known & self.memory.objects.stack)
+            .filter(|at| locals[*at].is_paired && locals[*at].is_marked[Side::Target]);
+        let marked = marked.map(|at| 1 << at).sum();
+        self.require_alive(marked)
+    }
+
+    /// Two objects that are alive at once in the source have different addresses there. So one must
+    /// be alive in the target whenever the other starts.
+    pub(super) fn check_overlapping_lifetimes(&mut self) -> Result<(), Stop> {
+        let (objects, overlaps) = (&self.memory.objects, &self.memory.overlaps);
+        let may_be_shared = |at: &usize| {
+            objects.locals[*at].is_paired && objects.locals[*at].is_marked[Side::Target]
+        };
+        let has = |sets: &FxHashMap<usize, ObjectSet>, a: usize, b: usize| {
+            sets.get(&a).is_some_and(|set| set >> b & 1 == 1)
+        };
+        let candidates =
+            Vec::from_iter(members(objects.stack & !objects.private).filter(may_be_shared));
+        let is_kept = |a: usize, b: usize| {
+            let is_unmarked = [a, b]
+                .iter()
+                .any(|it| !objects.locals[*it].is_marked[Side::Source]);
+            let overlaps_in_source =
+                is_unmarked || has(&overlaps.possible, a, b) || has(&overlaps.possible, b, a);
+            let never_starts = [a, b].iter().any(|it| !overlaps.certain.contains_key(it));
+            !overlaps_in_source
+                || never_starts
+                || has(&overlaps.certain, a, b)
+                || has(&overlaps.certain, b, a)
+        };
+        let mut pairs = candidates.iter().flat_map(|a| {
+            candidates
+                .iter()
+                .filter(move |b| a < *b)
+                .map(move |b| (*a, *b))
+        });
+        self.insist(Obligation::Lifetime, pairs.all(|(a, b)| is_kept(a, b)))
+    }
+
+    /// `malloc` and its like. The operands are the count, the size of an element and the alignment,
+    /// and for a reallocation the old object.
+    pub(super) fn allocate(
+        &mut self,
+        id: ValueId,
+        family: Family,
+        is_zeroed: bool,
+        operands: &[Value],
+    ) -> Result<Value, Stop> {
+        let operands: Result<Vec<Value>, Stop> = operands
+            .iter()
+            .map(|it| Ok([self.require_defined(it[0])?].into()))
+            .collect();
+        let operands = operands?;
+        let width = self.memory.objects.pointer_bits;
+        let new = self.memory.objects.allocated_by(self.side, id);
+        let old = self.pointees_of_all(operands.iter().flatten());
+        let effects = match operands.get(3) {
+            Some(_) => Effects {
+                reads: old,
+                writes: old.union(new),
+                ends_epoch: true,
+                ..Effects::NONE
+            },
+            None => Effects::NONE,
+        };
+        // The old object is kept if there is no new one.
+        let output = Output {
+            width,
+            pointees: Some(new.union(old)),
+        };
+        let result = self.event(
+            Action::Allocate(family, is_zeroed),
+            &operands,
+            &[output],
+            effects,
+        )?[0];
+        let pointer = Lane {
+            provenance: result.provenance,
+            ..self.plain(result.bits)
+        };
+        if operands.len() == 3 {
+            let zero = self.words.constant(8, 0);
+            self.reset_object(
+                pointer.provenance,
+                Some(if is_zeroed {
+                    Content::Repeated(self.plain(zero))
+                } else {
+                    Content::Undef
+                }),
+            );
+        } else {
+            self.state.uninitialised |= new.as_set();
+        }
+        let [count, size] = [0, 1].map(|at| {
+            self.words
+                .extend(Sign::Unsigned, width, operands[at][0].bits)
+        });
+        let size = self.words.multiply(count, size);
+        let bounds = self.bounds(pointer.provenance);
+        let mut facts = vec![
+            self.words.equal(bounds.start, pointer.bits),
+            self.words.equal(bounds.size, size),
+        ];
+        if let Some(align) = self
+            .words
+            .value(operands[2][0].bits)
+            .filter(|it| it.is_power_of_two())
+        {
+            facts.push(self.is_aligned(pointer.bits, align as u64));
+        }
+        let (has_failed, has_succeeded) =
+            (self.words.is_zero(pointer.bits), self.words.all(&facts));
+        let fact = self.words.or(has_failed, has_succeeded);
+        self.assume(fact);
+        Ok([pointer].into())
+    }
+
+    pub(super) fn free(&mut self, family: Family, operands: &[Value]) -> Result<(), Stop> {
+        let pointer = self.require_defined(operands[0][0])?;
+        let is_null = self.words.is_zero(pointer.bits);
+        let frees = self.words.not(is_null);
+        self.only_if(frees, |this| {
+            this.event(
+                Action::Free(family),
+                operands,
+                &[],
+                Effects {
+                    ends_epoch: true,
+                    ..Effects::NONE
+                },
+            )?;
+            this.reset_object(pointer.provenance, None);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Alias scopes: LangRef, "'noalias' and 'alias.scope' Metadata".
+//!
+//! Scopes that the source has on the same accesses need no proof. The vectoriser adds others, behind
+//! a test for overlap. They hold between any two iterations, so an access in a loop is kept as one
+//! of *another* iteration: with new variables for those of the loop, and the facts about them.
+
+use super::{Access, AccessKind, Location, Tags};
+use crate::ir::{Aliasing, Function, Pair, Scope, ValueId};
+use crate::rung::smt::simulation::events::{Action, Effects};
+use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
+use crate::solver::words::{Kind, Substitution, Word};
+use rustc_hash::FxHashSet;
+
+/// An access of the target that has scopes.
+#[derive(Clone, Copy)]
+pub struct ScopedAccess {
+    location: Location,
+    writes: bool,
+    tags: Tags,
+    /// The source implies its scopes.
+    is_inherited: bool,
+    /// A condition that holds if it is made.
+    is_made: Word,
+}
+
+pub struct Scoped {
+    /// Whether the target has a scope that the source lacks.
+    pub are_new: bool,
+    are_in_target: bool,
+    are_on_call: bool,
+    pub accesses: Vec<ScopedAccess>,
+}
+
+impl Scoped {
+    pub fn new(pair: &Pair) -> Scoped {
+        let scopes = |function: &Function| -> FxHashSet<Scope> {
+            let all = function
+                .aliasing()
+                .flat_map(|(_, it)| it.scopes.iter().chain(&it.noalias));
+            all.copied().collect()
+        };
+        let [in_source, in_target] = pair.functions().map(scopes);
+        let mut calls = pair.target.calls();
+        Scoped {
+            are_new: !in_target.is_subset(&in_source),
+            are_in_target: !in_target.is_empty(),
+            are_on_call: calls
+                .any(|(id, _)| pair.target.values[id].definition.aliasing().has_scopes()),
+            accesses: Vec::new(),
+        }
+    }
+}
+
+impl Simulator<'_> {
+    /// A scope that the source declares anew in a loop separates only the accesses up to its next
+    /// declaration. So the target must declare it in the same places, with the same accesses between.
+    pub(super) fn declare_scopes(&mut self, id: ValueId) -> Result<(), Stop> {
+        let aliasing: &Aliasing = self.function().values[id].definition.aliasing();
+        if aliasing.has_scopes()
+            && self.memory.tags.renews_scopes
+            && self.memory.scoped.are_in_target
+        {
+            let action = Action::Declare(self.memory.tags.intern(aliasing));
+            self.event(
+                action,
+                &[],
+                &[],
+                Effects {
+                    ends_epoch: true,
+                    ..Effects::NONE
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Checks the scopes of an access of the target, which `covering` cover in the source.
+    pub(super) fn check_scopes(
+        &mut self,
+        access: &Access,
+        covering: &[Access],
+    ) -> Result<(), Stop> {
+        let tags = &self.memory.tags;
+        let aliasing = tags.get(access.tags).clone();
+        if !aliasing.has_scopes() {
+            return Ok(());
+        }
+        let is_inherited = !covering.is_empty()
+            && covering
+                .iter()
+                .all(|it| tags.get(it.tags).implies_scopes_of(&aliasing));
+        let scoped = &self.memory.scoped;
+        self.insist(
+            Obligation::Scopes,
+            is_inherited || scoped.are_new && !scoped.are_on_call,
+        )?;
+        if !scoped.are_new {
+            return Ok(());
+        }
+        let (location, is_made) = self.in_another_iteration(access.location);
+        let writes = access.kind == AccessKind::Write;
+        let kept = ScopedAccess {
+            location,
+            writes,
+            tags: access.tags,
+            is_inherited,
+            is_made,
+        };
+        self.memory.scoped.accesses.push(kept);
+        for other in self.memory.scoped.accesses.clone() {
+            let may_conflict = (writes || other.writes) && !(is_inherited && other.is_inherited);
+            let [ours, its] =
+                [access.location, other.location].map(|it| self.pointees(it.provenance));
+            let may_overlap = self.widened(ours).overlaps(self.widened(its));
+            if may_conflict
+                && may_overlap
+                && self
+                    .memory
+                    .tags
+                    .get(other.tags)
+                    .is_apart_by_scope(&aliasing)
+            {
+                let are_disjoint = self.are_disjoint(access.location, other.location);
+                self.require_given(Obligation::Scopes, other.is_made, are_disjoint)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `location` in an arbitrary iteration of the open loops, and what is known of that iteration.
+    fn in_another_iteration(&mut self, location: Location) -> (Location, Word) {
+        let mut known = Vec::new();
+        let Some(outermost) = self.open_steps.first().cloned() else {
+            return (
+                location,
+                self.facts.paths.condition_below(
+                    &mut self.words,
+                    crate::solver::words::Path::ROOT,
+                    self.state.path,
+                ),
+            );
+        };
+        let parameters = Vec::from_iter(
+            self.open_steps
+                .iter()
+                .flat_map(|it| it.parameters.iter().copied()),
+        );
+        let is_about_parameters = |this: &Self, word: Word| {
+            let is_new = |part: Word| !this.words.predates(part, outermost.variables);
+            let parts = this.words.reachable(&[word], is_new);
+            is_new(word)
+                && parts.into_iter().all(|it| {
+                    !matches!(this.words[it].kind, Kind::Variable(_))
+                        || !is_new(it)
+                        || parameters.contains(&it)
+                })
+        };
+        for fact in self.facts.assumed_since(outermost.facts) {
+            if !fact.unknowns.is_empty()
+                && self.facts.applies(self.scope(), fact.path, fact.premise)
+                && is_about_parameters(self, fact.condition)
+            {
+                known.push(fact.condition);
+            }
+        }
+        known.push(self.facts.paths.condition_below(
+            &mut self.words,
+            crate::solver::words::Path::ROOT,
+            self.state.path,
+        ));
+        let mut renaming = Substitution::default();
+        for word in self.words.reachable(
+            &[&known[..], &[location.address], location.size.as_slice()].concat(),
+            |it| !self.words.predates(it, outermost.variables),
+        ) {
+            if matches!(self.words[word].kind, Kind::Variable(_))
+                && !self.words.predates(word, outermost.variables)
+            {
+                let twin = *self
+                    .twins
+                    .entry(word)
+                    .or_insert_with(|| self.words.variable("earlier", self.words.width(word)));
+                renaming.insert(word, twin);
+            }
+        }
+        let known = self.words.all(&known);
+        let mut rename = |word: Word| renaming.apply(&mut self.words, word);
+        (
+            Location {
+                address: rename(location.address),
+                size: location.size.map(&mut rename),
+                ..location
+            },
+            rename(known),
+        )
+    }
+}

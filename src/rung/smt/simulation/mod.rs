@@ -1,0 +1,199 @@
+//! Runs both functions of a pair symbolically, a block at a time, for the simulation rule.
+//!
+//! The source runs ahead. What it does is recorded, and that it has no undefined behaviour becomes
+//! facts. The target follows. Each thing that it does must be justified at once, by a small
+//! verification condition: an [`Obligation`]. Where it computes a value, a path condition or a
+//! memory that is proved equal to one of the source, it takes over the source's word. So the
+//! obligations that follow stay small, and most are between identical words.
+//!
+//! Unlike the encoding of a whole function, this one is relational. It does not say when an access
+//! or a call violates an attribute. It shows that the source makes the same access or call, with the
+//! same attributes or stronger ones. It therefore proves, and never refutes.
+//!
+//! `proof/rules/simulation` decides which block runs when.
+
+mod attributes;
+mod blocks;
+mod branching;
+mod calls;
+mod events;
+mod exploration;
+mod invariant;
+mod memory;
+mod obligations;
+mod state;
+mod table;
+mod values;
+
+pub use blocks::{Arrival, Liveness};
+pub use invariant::{Head, Invariant, Meaning, Overlay, Slot, Violation};
+pub use memory::{
+    Access, AccessKind, Content, Extent, Location, ObjectSet, Pointees, Tags, Version,
+};
+pub use obligations::{Obligation, Prover, Stop};
+pub use state::State;
+pub use values::{Lane, Value};
+
+use super::values::encodings::Encodings;
+use crate::ir::{Function, Objects, Pair, Side, ValueId};
+use crate::runtime::budget::Budget;
+use crate::solver::words::{Effort, Facts, Samples, Word, Words};
+use index_vec::{IndexVec, index_vec};
+use invariant::OpenStep;
+use rustc_hash::FxHashMap;
+
+/// What the pair may be given, and how the source makes its choices.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub allows_poison_arguments: bool,
+    pub allows_undef_arguments: bool,
+    pub hints: Hints,
+    /// An obligation to take for granted, so that a test can show that it is needed.
+    pub dropped: Option<Obligation>,
+}
+
+/// Choices that are sound either way, and that the search makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Hints {
+    /// Whether two float operations of the source with the same operands may give different NaNs.
+    /// The target needs that if it repeats one, and cannot have it if it has merged two.
+    pub repeats_choices: bool,
+    /// Whether the source reads undef once where an instruction uses it twice, as in `add %x, %x`.
+    pub merges_reads: bool,
+    /// Whether the target tests pointers for overlap, which makes it worth asking the solver whether
+    /// accesses through unrelated pointers are apart.
+    pub tests_overlap: bool,
+}
+
+/// What a run is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// The source's run.
+    Leading,
+    /// A run of the source into its future, for the facts and the accesses there. It stops at the
+    /// first event.
+    LookingAhead,
+    /// The target's run.
+    Following,
+    /// A run of either function that the search watches, and that is then rolled back.
+    Exploring,
+}
+
+pub struct Simulator<'a> {
+    pub pair: &'a Pair,
+    objects: &'a Objects,
+    encodings: &'a Encodings,
+    prover: &'a mut dyn Prover,
+    pub budget: Budget,
+    settings: Settings,
+    /// No query takes more effort than this.
+    pub effort_limit: Effort,
+
+    pub words: Words,
+    pub facts: Facts,
+    pub samples: Samples,
+
+    side: Side,
+    role: Role,
+    /// The instruction that is running, or `None` at a terminator.
+    current: Option<ValueId>,
+    state: State,
+    /// The values of the block that is running, and those that need no block.
+    tables: [IndexVec<ValueId, Option<Value>>; 2],
+    /// The loops whose step is running, outermost first.
+    open_steps: Vec<OpenStep>,
+    /// The arguments, which both functions share.
+    arguments: Vec<Value>,
+    /// For a variable of an open step, one for its value in another iteration.
+    twins: FxHashMap<Word, Word>,
+
+    branching: branching::Branching,
+    values: values::Values,
+    memory: memory::Memory,
+    events: events::Events,
+}
+
+/// What [`Simulator::roll_back`] returns to.
+#[derive(Clone)]
+pub struct Checkpoint {
+    facts: usize,
+    open_steps: Vec<OpenStep>,
+    values: values::Checkpoint,
+    memory: memory::Checkpoint,
+    events: events::Checkpoint,
+}
+
+impl<'a> Simulator<'a> {
+    pub fn new(
+        pair: &'a Pair,
+        objects: &'a Objects,
+        encodings: &'a Encodings,
+        prover: &'a mut dyn Prover,
+        settings: Settings,
+        budget: Budget,
+    ) -> Result<Simulator<'a>, Stop> {
+        let mut words = Words::default();
+        // A reduction has a summand for each lane and each iteration of a step.
+        if pair.has_cycle() || pair.functions().iter().any(|it| it.widest_value() > 1) {
+            words.max_operands = 400;
+        }
+        let mut memory = memory::Memory::new(pair, objects, &mut words)?;
+        Ok(Simulator {
+            pair,
+            objects,
+            encodings,
+            prover,
+            budget,
+            settings,
+            effort_limit: Effort::Full,
+            state: State::on_entry(&mut words, &mut memory),
+            words,
+            facts: Facts::default(),
+            samples: Samples::default(),
+            side: Side::Source,
+            role: Role::Leading,
+            current: None,
+            tables: pair.functions().map(|it| index_vec![None; it.values.len()]),
+            open_steps: Vec::new(),
+            arguments: Vec::new(),
+            twins: FxHashMap::default(),
+            branching: Default::default(),
+            values: Default::default(),
+            memory,
+            events: Default::default(),
+        })
+    }
+
+    fn function(&self) -> &'a Function {
+        self.pair.functions()[self.side]
+    }
+
+    fn is_following(&self) -> bool {
+        self.role == Role::Following
+    }
+
+    /// Makes `state` of the function on this `side` the place where things run and are proved.
+    pub fn resume(&mut self, side: Side, role: Role, state: &State) {
+        (self.side, self.role, self.current) = (side, role, None);
+        self.state.clone_from(state);
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            facts: self.facts.checkpoint(),
+            open_steps: self.open_steps.clone(),
+            values: self.values.checkpoint(),
+            memory: self.memory.checkpoint(),
+            events: self.events.checkpoint(),
+        }
+    }
+
+    /// Forgets all that was assumed or recorded since `checkpoint`.
+    pub fn roll_back(&mut self, checkpoint: &Checkpoint) {
+        self.facts.roll_back(checkpoint.facts);
+        self.open_steps.clone_from(&checkpoint.open_steps);
+        self.values.roll_back(&checkpoint.values);
+        self.memory.roll_back(&checkpoint.memory);
+        self.events.roll_back(&checkpoint.events);
+    }
+}

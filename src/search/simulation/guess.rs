@@ -1,0 +1,572 @@
+//! A guess at an invariant, which is weakened until it holds.
+
+use super::exploration::{Carried, Effects, Exploration};
+use super::facts::Counted;
+use super::relations::{self, Relation, is_function_of};
+use crate::ir::Side;
+use crate::rung::smt::simulation::{
+    AccessKind, Content, Extent, Invariant, Lane, Location, Meaning, ObjectSet, Obligation,
+    Overlay, Simulator, Slot, Violation,
+};
+use crate::solver::words::{Sign, Substitution, Word};
+use rustc_hash::FxHashSet;
+
+/// What a lane's poison is taken to be, if its relation does not hold with the first of these.
+#[derive(Clone, Copy, PartialEq)]
+enum Poison {
+    /// That of the lanes that it is related to.
+    Related,
+    /// That of any lane of the source.
+    AnyOfSource,
+    Own,
+}
+
+struct LaneGuess {
+    carried: Carried,
+    /// The relations that have not failed yet.
+    relations: Vec<Relation>,
+    poison: Poison,
+}
+
+/// What identifies a fact from one guess for two loops to the next: its side and its number there.
+pub type FactKey = (usize, usize);
+
+pub struct Guess<'e> {
+    explorations: &'e [Exploration],
+    strides: Vec<u32>,
+    is_thorough: bool,
+    count: Word,
+    is_later: Word,
+    lanes: Vec<Vec<LaneGuess>>,
+    effects: Effects,
+    unrelated: ObjectSet,
+    pub failed_facts: FxHashSet<FactKey>,
+    /// The locations that only the source loads in the loop, with what they hold on entry.
+    hoisted: Vec<(Location, Lane)>,
+    /// The stores that only the source makes in the loop.
+    sunk: Vec<Extent>,
+    /// What the facts and the contents of the last invariant came from.
+    fact_keys: Vec<FactKey>,
+    content_origins: Vec<(Location, Option<Slot>)>,
+}
+
+impl<'e> Guess<'e> {
+    pub fn new(
+        simulator: &mut Simulator<'_>,
+        explorations: &'e [Exploration],
+        strides: &[u32],
+        is_thorough: bool,
+    ) -> Guess<'e> {
+        let relations = relations::guess(simulator, explorations, strides);
+        let lanes = explorations
+            .iter()
+            .zip(relations)
+            .map(|(exploration, relations)| {
+                let lane = |(carried, relations): (&Carried, _)| LaneGuess {
+                    carried: carried.clone(),
+                    relations,
+                    poison: Poison::Related,
+                };
+                exploration
+                    .carried
+                    .iter()
+                    .zip(relations)
+                    .map(lane)
+                    .collect()
+            });
+        let mut guess = Guess {
+            explorations,
+            strides: strides.to_vec(),
+            is_thorough,
+            count: simulator.words.variable("n", u64::BITS),
+            is_later: simulator.words.variable("is later", 1),
+            lanes: lanes.collect(),
+            effects: explorations[explorations.len() - 1].effects.clone(),
+            unrelated: 0,
+            failed_facts: FxHashSet::default(),
+            hoisted: Vec::new(),
+            sunk: Vec::new(),
+            fact_keys: Vec::new(),
+            content_origins: Vec::new(),
+        };
+        guess.find_moved_accesses(simulator);
+        guess
+    }
+
+    /// Whether a lane of the target is related to the source, or starts where one of the source does.
+    pub fn has_relation(&self) -> bool {
+        let starts = Vec::from_iter(
+            self.lanes[0]
+                .iter()
+                .map(|it| Relation::Affine(it.carried.entry.bits)),
+        );
+        self.lanes[1..].iter().flatten().any(|it| {
+            matches!(it.relations[0], Relation::Equals(_)) || starts.contains(&it.relations[0])
+        })
+    }
+
+    fn find_moved_accesses(&mut self, simulator: &mut Simulator<'_>) {
+        let unpaired = simulator.unpaired_objects();
+        let written = self
+            .explorations
+            .iter()
+            .flat_map(|it| &it.accesses)
+            .filter(|it| it.kind == AccessKind::Write);
+        let written = Vec::from_iter(
+            written
+                .map(|it| simulator.pointees(it.location.provenance))
+                .chain(self.effects.frame.iter().map(|it| it.pointees)),
+        );
+        self.unrelated = written
+            .iter()
+            .filter(|it| it.is_within(unpaired))
+            .fold(0, |set, it| set | it.tracked);
+        let [source, target] = self.explorations else {
+            return;
+        };
+        for access in &source.accesses {
+            let location = access.location;
+            let is_fixed = [location.provenance, location.address]
+                .iter()
+                .all(|it| simulator.words.predates(*it, source.start));
+            let has = |exploration: &Exploration, kind: AccessKind| {
+                exploration.accesses.iter().any(|it| {
+                    it.kind == kind
+                        && it.location.provenance == location.provenance
+                        && simulator.words.predates(it.location.address, source.start)
+                        && it.location.address == location.address
+                })
+            };
+            let is_moved = is_fixed
+                && !has(target, access.kind)
+                && simulator.constant_size(location).is_some_and(|it| it <= 16);
+            let is_only_read = !has(source, AccessKind::Write);
+            let extent = simulator.extent_at(access, location);
+            if !is_moved || extent.pointees.is_within(self.unrelated) {
+                continue;
+            } else if access.kind == AccessKind::Write
+                && self.sunk.iter().all(|it| it.location != extent.location)
+            {
+                self.sunk.push(extent);
+            } else if let Some((_, loaded)) = access
+                .loaded
+                .filter(|_| is_only_read && self.hoisted.iter().all(|(it, _)| *it != location))
+                && !simulator.words.predates(loaded.bits, source.start)
+            {
+                self.hoisted
+                    .push((location, simulator.content_at(&source.entry, &extent)));
+            }
+        }
+    }
+
+    fn counted(&self, side: usize) -> Counted<'e> {
+        let start = |it: &LaneGuess| match it.relations[0] {
+            Relation::Affine(start) => Some(start),
+            _ => None,
+        };
+        Counted {
+            exploration: &self.explorations[side],
+            stride: self.strides[side],
+            count: self.count,
+            starts: self.lanes[side].iter().map(start).collect(),
+        }
+    }
+
+    /// The lane over its own variables, each of which becomes a parameter if it is used.
+    fn own_lane(&self, simulator: &mut Simulator<'_>, side: usize, index: usize) -> Lane {
+        let LaneGuess {
+            carried, poison, ..
+        } = &self.lanes[side][index];
+        let bits = self
+            .counted(side)
+            .induction(&mut simulator.words, index, 0)
+            .unwrap_or(carried.own.bits);
+        let is_induction = bits != carried.own.bits;
+        let mut of_source = self.lanes[0]
+            .iter()
+            .map(|it| &it.carried)
+            .filter(|it| it.may_be_poison);
+        let poison = match (side, poison) {
+            _ if !carried.may_be_poison && *poison == Poison::Related => Word::FALSE,
+            (1, Poison::Related) if is_induction => {
+                let is_twin = |it: &&Carried| {
+                    it.step.is_some()
+                        && it.entry.poison == carried.entry.poison
+                        && simulator.words.width(it.own.bits) == simulator.words.width(bits)
+                        && it.entry.bits == carried.entry.bits
+                };
+                of_source
+                    .find(is_twin)
+                    .map_or(carried.entry.poison, |it| it.own.poison)
+            }
+            (1, Poison::AnyOfSource) => simulator.words.any(&Vec::from_iter(
+                of_source
+                    .filter(|it| it.step.is_some())
+                    .map(|it| it.own.poison),
+            )),
+            _ if carried.next.poison == carried.own.poison && *poison == Poison::Related => {
+                carried.entry.poison
+            }
+            _ => carried.own.poison,
+        };
+        Lane {
+            bits,
+            poison,
+            ..carried.own
+        }
+    }
+
+    /// The definitions, and a substitution of them for the variables of both loops.
+    fn definitions(
+        &self,
+        simulator: &mut Simulator<'_>,
+        invariant: &mut Invariant,
+    ) -> Substitution {
+        let mut substitution = Substitution::default();
+        let mut related = Vec::new();
+        let insert = |substitution: &mut Substitution, side: usize, index: usize, lane: Lane| {
+            let now = self.lanes[side][index].carried.own;
+            let explored = self.explorations[side].carried[index].own;
+            substitution.insert(now.bits, lane.bits);
+            substitution.insert(now.poison, lane.poison);
+            if self.explorations[side].carried[index].pointees.is_some() {
+                substitution.insert(explored.provenance, lane.provenance);
+            }
+        };
+        for (side, lanes) in self.lanes.iter().enumerate() {
+            for (index, it) in lanes.iter().enumerate() {
+                let mut lane = self.own_lane(simulator, side, index);
+                let is_unchanged = it.carried.next
+                    == Lane {
+                        poison: it.carried.next.poison,
+                        ..it.carried.own
+                    }
+                    && it.carried.may_be_undef;
+                match it.relations[0] {
+                    Relation::Equals(other) => related.push((side, index, lane, other)),
+                    _ if is_unchanged && it.poison == Poison::Related => lane = it.carried.entry,
+                    _ => _ = invariant.definitions.insert(it.carried.slot, lane),
+                }
+                if !matches!(it.relations[0], Relation::Equals(_)) {
+                    insert(&mut substitution, side, index, lane);
+                }
+            }
+        }
+        let mut first = substitution.clone();
+        for (side, index, own, other) in related {
+            let it = &self.lanes[side][index];
+            let twin = self.lanes[1 - side]
+                .iter()
+                .find(|twin| twin.carried.own.bits == other.bits);
+            let other = Lane {
+                provenance: twin.map_or(other.provenance, |twin| twin.carried.own.provenance),
+                ..other
+            };
+            let [bits, poison, provenance] = [other.bits, other.poison, other.provenance]
+                .map(|word| first.apply(&mut simulator.words, word));
+            let lane = Lane {
+                bits,
+                poison: if it.poison == Poison::Own {
+                    own.poison
+                } else {
+                    poison
+                },
+                provenance,
+                ..own
+            };
+            invariant.definitions.insert(it.carried.slot, lane);
+            insert(&mut substitution, side, index, lane);
+        }
+        substitution
+    }
+
+    pub fn invariant(&mut self, simulator: &mut Simulator<'_>) -> Invariant {
+        self.drop_unsteady_relations(simulator);
+        let Effects {
+            frame,
+            escaped,
+            uninitialised,
+            has_events,
+            changes_epoch,
+        } = self.effects.clone();
+        let mut invariant = Invariant {
+            frame,
+            escaped,
+            uninitialised,
+            has_events,
+            changes_epoch,
+            unrelated: self.unrelated,
+            ..Invariant::default()
+        };
+        let mut substitution = self.definitions(simulator, &mut invariant);
+        let varying = Vec::from_iter(
+            self.lanes
+                .iter()
+                .flatten()
+                .filter(|it| it.carried.may_be_undef)
+                .map(|it| it.carried.own.bits),
+        );
+        let is_steady = |simulator: &Simulator<'_>, word: Word| {
+            !varying.iter().any(|it| simulator.words.mentions(word, *it))
+        };
+
+        let zero = simulator.words.constant(u64::BITS, 0);
+        let is_negative = simulator.words.less(Sign::Signed, self.count, zero);
+        let mut facts = vec![((usize::MAX, 0), simulator.words.not(is_negative))];
+        for side in 0..self.lanes.len() {
+            let counted = self.counted(side);
+            facts.extend(
+                counted
+                    .facts(simulator, self.is_thorough)
+                    .into_iter()
+                    .enumerate()
+                    .map(|(at, fact)| ((side, at), fact)),
+            );
+            invariant.rankings.extend(
+                counted
+                    .rankings(&mut simulator.words)
+                    .into_iter()
+                    .map(|it| substitution.apply(&mut simulator.words, it)),
+            );
+        }
+        invariant.rankings.retain(|it| is_steady(simulator, *it));
+        self.fact_keys.clear();
+        let mut seen = FxHashSet::from_iter([Word::TRUE]);
+        for (key, fact) in facts {
+            let fact = substitution.apply(&mut simulator.words, fact);
+            if seen.insert(fact) && !self.failed_facts.contains(&key) && is_steady(simulator, fact)
+            {
+                invariant.facts.push(fact);
+                self.fact_keys.push(key);
+            }
+        }
+
+        invariant.contents = self.hoisted.clone();
+        self.content_origins = self.hoisted.iter().map(|(it, _)| (*it, None)).collect();
+        invariant.overlays = self
+            .sunk
+            .iter()
+            .map(|extent| Overlay {
+                extent: *extent,
+                content: None,
+            })
+            .collect();
+        for it in self.lanes.iter().flatten() {
+            let (
+                Relation::Loaded(Extent {
+                    location: Some(location),
+                    ..
+                }),
+                Some(&lane),
+            ) = (it.relations[0], invariant.definitions.get(&it.carried.slot))
+            else {
+                continue;
+            };
+            let location = Location {
+                address: substitution.apply(&mut simulator.words, location.address),
+                ..location
+            };
+            if is_steady(simulator, location.address) {
+                invariant.contents.push((location, lane));
+                self.content_origins.push((location, Some(it.carried.slot)));
+                let overlay = invariant
+                    .overlays
+                    .iter_mut()
+                    .find(|it| it.extent.location == Some(location));
+                overlay
+                    .into_iter()
+                    .for_each(|it| it.content = Some(Content::Scalar(lane)));
+            }
+        }
+        self.add_parameters(simulator, &mut invariant);
+        invariant
+    }
+
+    fn add_parameters(&self, simulator: &Simulator<'_>, invariant: &mut Invariant) {
+        invariant.parameters = vec![
+            (self.count, Meaning::Count),
+            (self.is_later, Meaning::IsLater),
+        ];
+        for Carried {
+            slot,
+            own,
+            pointees,
+            may_be_undef,
+            ..
+        } in self.lanes.iter().flatten().map(|it| &it.carried)
+        {
+            invariant.parameters.push((
+                own.bits,
+                if *may_be_undef {
+                    Meaning::VaryingBits(*slot)
+                } else {
+                    Meaning::Bits(*slot)
+                },
+            ));
+            invariant
+                .parameters
+                .push((own.poison, Meaning::Poison(*slot)));
+            invariant
+                .parameters
+                .extend(pointees.map(|it| (own.provenance, Meaning::Provenance(*slot, it))));
+        }
+        let parameters = FxHashSet::from_iter(invariant.parameters.iter().map(|(it, _)| *it));
+        invariant.rankings.retain(|it| {
+            is_function_of(simulator, *it, self.explorations[0].start, |word| {
+                parameters.contains(&word)
+            })
+        });
+    }
+
+    /// Drops each relation to a lane that may be undef, but for plain equality.
+    fn drop_unsteady_relations(&mut self, simulator: &Simulator<'_>) {
+        let varying = Vec::from_iter(
+            self.lanes
+                .iter()
+                .flatten()
+                .filter(|it| it.carried.may_be_undef)
+                .map(|it| it.carried.own.bits),
+        );
+        for it in self.lanes.iter_mut().flatten() {
+            it.relations.retain(|relation| match relation {
+                Relation::Affine(_) => !it.carried.may_be_undef,
+                Relation::Equals(lane) => varying
+                    .iter()
+                    .all(|word| lane.bits == *word || !simulator.words.mentions(lane.bits, *word)),
+                _ => true,
+            });
+        }
+    }
+
+    fn lane_mut(&mut self, slot: Slot) -> Option<&mut LaneGuess> {
+        self.lanes
+            .get_mut(slot.side as usize)?
+            .iter_mut()
+            .find(|it| it.carried.slot == slot)
+    }
+
+    /// The lanes of the source that the first relation of `slot` mentions.
+    fn related_lanes(&mut self, simulator: &Simulator<'_>, slot: Slot) -> Vec<Slot> {
+        let Some(Relation::Equals(lane)) = self.lane_mut(slot).map(|it| it.relations[0]) else {
+            return Vec::new();
+        };
+        let opposite = self.lanes[slot.side.opposite() as usize]
+            .iter()
+            .map(|it| &it.carried);
+        opposite
+            .filter(|it| simulator.words.mentions(lane.bits, it.own.bits))
+            .map(|it| it.slot)
+            .collect()
+    }
+
+    /// Weakens the guess so that `violation` may go away. Returns whether anything has changed.
+    pub fn weaken(&mut self, simulator: &mut Simulator<'_>, violation: &Violation) -> bool {
+        match *violation {
+            Violation::Fact(at) => self.failed_facts.insert(self.fact_keys[at]),
+            Violation::Content(at) => match self.content_origins[at] {
+                (_, Some(slot)) => self.weaken_lane(simulator, slot, Obligation::Bits),
+                (location, None) => {
+                    self.hoisted.retain(|(it, _)| *it != location);
+                    true
+                }
+            },
+            Violation::Definition(slot, obligation) => {
+                self.weaken_lane(simulator, slot, obligation)
+            }
+            Violation::Varies(slot) => {
+                let mut has_changed = false;
+                for slot in self
+                    .related_lanes(simulator, slot)
+                    .into_iter()
+                    .chain([slot])
+                {
+                    has_changed |= self
+                        .lane_mut(slot)
+                        .is_some_and(|it| !std::mem::replace(&mut it.carried.may_be_undef, true));
+                }
+                has_changed || self.weaken_lane(simulator, slot, Obligation::Bits)
+            }
+            Violation::Pointees(slot, pointees) => self
+                .lane_mut(slot)
+                .map(|it| it.carried.allow_pointees(simulator, pointees))
+                .is_some(),
+            Violation::Frame(extent) => {
+                let (before, unpaired) = (self.effects.frame.len(), simulator.unpaired_objects());
+                self.unrelated |= if extent.pointees.is_within(unpaired) {
+                    extent.pointees.tracked
+                } else {
+                    0
+                };
+                self.effects
+                    .add_extent(simulator, extent, self.explorations[0].start);
+                self.effects.frame.len() > before
+            }
+            Violation::Memory(0) => !std::mem::take(&mut self.sunk).is_empty(),
+            Violation::Memory(private) => {
+                let is_new = private & !self.unrelated != 0;
+                self.unrelated |= private;
+                self.sunk.retain(|it| !it.pointees.is_within(private));
+                is_new
+            }
+            Violation::Effects {
+                escaped,
+                uninitialised,
+                has_events,
+                changes_epoch,
+            } => {
+                self.effects.escaped |= escaped;
+                self.effects.uninitialised |= uninitialised;
+                self.effects.has_events |= has_events;
+                self.effects.changes_epoch |= changes_epoch;
+                true
+            }
+            Violation::Other(_) => false,
+        }
+    }
+
+    fn weaken_lane(
+        &mut self,
+        simulator: &mut Simulator<'_>,
+        slot: Slot,
+        obligation: Obligation,
+    ) -> bool {
+        let related = self.related_lanes(simulator, slot);
+        if obligation == Obligation::NotPoison && slot.side == Side::Target {
+            let mut has_changed = false;
+            for slot in &related {
+                has_changed |= self
+                    .lane_mut(*slot)
+                    .is_some_and(|it| !std::mem::replace(&mut it.carried.may_be_poison, true));
+            }
+            if has_changed {
+                return true;
+            }
+        }
+        let Some(it) = self.lane_mut(slot) else {
+            return false;
+        };
+        let is_related = !related.is_empty();
+        match obligation {
+            Obligation::NotPoison if it.poison != Poison::Own => {
+                let is_induction =
+                    slot.side == Side::Target && matches!(it.relations[0], Relation::Affine(_));
+                it.poison = if is_induction && it.poison == Poison::Related {
+                    Poison::AnyOfSource
+                } else {
+                    Poison::Own
+                };
+                it.carried.may_be_poison = true;
+            }
+            Obligation::Provenance if it.carried.pointees.is_none() && !is_related => {
+                let pointees = simulator.pointees(it.carried.next.provenance);
+                it.carried.allow_pointees(simulator, pointees);
+            }
+            _ if it.relations.len() > 1 => {
+                it.relations.remove(0);
+                it.poison = Poison::Related;
+            }
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,345 @@
+//! Says which block runs next.
+//!
+//! The source runs as far as it can, and *pauses* at the cut of each loop. What comes after a paused
+//! loop *waits* for it. The target then follows. If it is stuck, the source is moved on: past a loop
+//! that this path avoids, or through a loop that the target has peeled, unrolled or deleted.
+
+use super::Plan;
+use super::shapes::Shapes;
+use super::steps::Lessons;
+use crate::ir::{BlockId, LoopId, Side};
+use crate::proof::simulation::{Position, Walk};
+use crate::proof::verdict::Invariant;
+use crate::rung::smt::simulation::{Obligation, Role, Stop};
+use crate::solver::words::{Effort, Path};
+use rustc_hash::FxHashSet;
+
+/// How many iterations of the source are run, one at a time, for one block of the target.
+const MAX_PEELED: u32 = 18;
+/// How many are run of a loop whose trip count is plainly constant.
+const MAX_UNROLLED: u32 = 260;
+/// Two loops that are less alike than this are not expected to be paired.
+const LEAST_LIKENESS: usize = 30;
+
+/// How far a walk has got.
+#[derive(Default)]
+pub struct Progress {
+    pub invariants: Vec<Invariant>,
+    /// The block of the target that ran last.
+    pub edge: Option<BlockId>,
+    /// The part of an invariant that failed last, as a clause.
+    pub relation: Option<String>,
+    /// The loops of the source that the walk has reached, the latest first.
+    pub suspects: Vec<LoopId>,
+    /// Whether the last pair of loops showed no sign of being cut at the same place.
+    pub failed_at_entry: bool,
+    pub lacks_repeats: bool,
+    pub rereads_undef: bool,
+}
+
+pub struct Guide<'g, 'a> {
+    pub walk: &'g mut Walk<'a>,
+    pub shapes: &'g Shapes,
+    pub plan: &'g Plan,
+    pub progress: &'g mut Progress,
+    pub lessons: Lessons,
+}
+
+impl<'g, 'a> Guide<'g, 'a> {
+    pub fn new(
+        walk: &'g mut Walk<'a>,
+        shapes: &'g Shapes,
+        plan: &'g Plan,
+        progress: &'g mut Progress,
+    ) -> Self {
+        Guide {
+            walk,
+            shapes,
+            plan,
+            progress,
+            lessons: Lessons::default(),
+        }
+    }
+
+    pub fn lead(mut self) -> Result<(), Stop> {
+        let result = self.follow();
+        self.progress.lacks_repeats = self.walk.simulator().lacks_repeated_choices();
+        self.progress.rereads_undef = self.walk.simulator().source_rereads_undef();
+        result
+    }
+
+    /// Whether `position` is in the loop of the innermost step, and before that step's end.
+    fn is_in_step(&self, side: Side, position: Position) -> bool {
+        self.walk.cut(side).is_none_or(|cut| {
+            position < self.walk.layouts[side].position(cut.stride, cut.position.block)
+        })
+    }
+
+    /// The loop, other than that of the step, at whose cut the function is at `position`.
+    pub fn loop_at(&self, side: Side, position: Position) -> Option<LoopId> {
+        let loops = &self.walk.layouts[side].loops;
+        let id = loops.innermost[position.block]
+            .filter(|id| self.walk.cut(side).is_none_or(|it| it.id != *id))?;
+        let cut = match side {
+            Side::Source => {
+                self.shapes[side][id].cuts[self.plan.failed_cuts.get(&id).copied().unwrap_or(0)]
+            }
+            Side::Target => loops.all[id].header,
+        };
+        (cut == position.block).then_some(id)
+    }
+
+    /// The positions of the source within the step, each with its loop if it is paused.
+    fn source_positions(&self) -> Vec<(Position, Option<LoopId>)> {
+        let positions = self.walk.frontier(Side::Source).keys().copied();
+        positions
+            .take_while(|it| self.is_in_step(Side::Source, *it))
+            .map(|it| (it, self.loop_at(Side::Source, it)))
+            .collect()
+    }
+
+    fn must_wait(&self, position: Position, paused: &[(Position, LoopId)]) -> bool {
+        paused.iter().any(|(at, id)| {
+            at.lap < position.lap || self.shapes[Side::Source][*id].reaches[position.block]
+        })
+    }
+
+    /// Runs the source on the path `within` until all of it is paused or waiting. Returns whether
+    /// anything ran.
+    pub fn advance_source(&mut self, within: Path) -> Result<bool, Stop> {
+        let mut has_run = false;
+        'next: loop {
+            let mut paused = Vec::new();
+            for (position, id) in self.source_positions() {
+                if within != Path::ROOT && !self.walk.has_source_at(position, within) {
+                    continue;
+                } else if let Some(id) = id {
+                    paused.push((position, id));
+                } else if !self.must_wait(position, &paused) {
+                    self.walk
+                        .run_source(position, within, self.pruning(position))?;
+                    has_run = true;
+                    continue 'next;
+                }
+            }
+            return Ok(has_run);
+        }
+    }
+
+    /// An exit of the source in the middle of a step is worth some effort to rule out.
+    fn pruning(&self, position: Position) -> Effort {
+        let Some(cut) = self.walk.cut(Side::Source).filter(|it| it.stride > 1) else {
+            return Effort::Quick;
+        };
+        let blocks = &self.walk.layouts[Side::Source].loops.all[cut.id].blocks;
+        let successors = self.walk.simulator().pair.source.blocks[position.block]
+            .terminator
+            .successors();
+        if successors.iter().all(|it| blocks.contains(it)) {
+            Effort::Quick
+        } else {
+            Effort::Cases
+        }
+    }
+
+    /// The loops at which the source may be paused on the path `within`, the earliest first.
+    pub fn paused_loops(&mut self, within: Path) -> Vec<(Position, LoopId)> {
+        let mut paused = Vec::from_iter(
+            self.source_positions()
+                .into_iter()
+                .filter_map(|(position, id)| Some((position, id?))),
+        );
+        paused.retain(|(position, _)| self.walk.has_source_at(*position, within));
+        // A run that is back at an outer loop is ahead of one that is still in an inner loop.
+        let loops = &self.walk.layouts[Side::Source].loops;
+        let all = paused.clone();
+        paused.sort_by_key(|(_, id)| {
+            all.iter()
+                .any(|(at, inner)| inner != id && loops.all[*id].blocks.contains(&at.block))
+        });
+        paused
+    }
+
+    /// Drops the paused runs of the source that cannot happen, so that nothing waits for them.
+    pub fn prune_source(&mut self) {
+        for (position, _) in self.source_positions() {
+            self.walk.prune(Side::Source, position, Effort::Cases);
+        }
+    }
+
+    /// Runs the target to its end, or to the end of the innermost step.
+    pub fn follow(&mut self) -> Result<(), Stop> {
+        loop {
+            self.advance_source(Path::ROOT)?;
+            let next = self.walk.frontier(Side::Target).keys().next().copied();
+            let Some(position) = next.filter(|it| self.is_in_step(Side::Target, *it)) else {
+                return Ok(());
+            };
+            let Some(arrival) = self.walk.join_target(position) else {
+                continue;
+            };
+            self.progress.edge = Some(position.block);
+            let result = match self.loop_at(Side::Target, position) {
+                Some(id) => self.enter_loop(position, id, &arrival),
+                None => self.run_block(position, arrival.state.path),
+            };
+            if let Err(stop) = result {
+                if !matches!(stop, Stop::Unproved { .. })
+                    || self.walk.prune(Side::Target, position, Effort::Full)
+                {
+                    return Err(stop);
+                }
+            }
+        }
+    }
+
+    /// Whether a loop of the target that is still to come looks like the source's loop `id`.
+    pub fn has_partner(&self, id: LoopId, from: Position) -> bool {
+        let layout = &self.walk.layouts[Side::Target];
+        let around = self.walk.cut(Side::Target).map(|it| it.id);
+        layout.loops.all.iter_enumerated().any(|(other, it)| {
+            it.parent == around
+                && layout.position(from.lap, it.header) >= from
+                && self.shapes[Side::Target][other].likeness(&self.shapes[Side::Source][id])
+                    >= LEAST_LIKENESS
+        })
+    }
+
+    pub fn run_block(&mut self, position: Position, path: Path) -> Result<(), Stop> {
+        let mut looked_ahead = FxHashSet::default();
+        let mut peeled = 0;
+        let mut failure = None;
+        loop {
+            let has_remedy = !self.source_positions().is_empty();
+            let stop = match self.walk.run_target(
+                position,
+                if has_remedy {
+                    Effort::Bits
+                } else {
+                    Effort::Full
+                },
+            ) {
+                Err(stop @ Stop::Unproved { .. }) if has_remedy => stop,
+                result => return result,
+            };
+            tracing::debug!(?stop, "the target is stuck");
+            if self.advance_source(path)? {
+                continue;
+            }
+            let Some(&(paused, id)) = self.paused_loops(path).first() else {
+                return self.walk.run_target(position, Effort::Full);
+            };
+            self.suspect(id);
+            let needs_event = matches!(
+                stop,
+                Stop::Unproved {
+                    obligation: Obligation::Event | Obligation::EventOrder,
+                    ..
+                }
+            );
+            if !needs_event && looked_ahead.insert((id, peeled)) {
+                self.walk.look_ahead(paused, path, id)?;
+                continue;
+            }
+            let has_partner = self.has_partner(id, position);
+            if has_partner
+                && !needs_event
+                && failure.is_none()
+                && self.walk.run_target(position, Effort::Full).is_ok()
+            {
+                return Ok(());
+            }
+            let first = failure.get_or_insert(stop).clone();
+            if peeled == MAX_PEELED {
+                return Err(first);
+            } else if has_partner || !self.pass_loop(paused, id, path, peeled)? {
+                self.peel(paused, path)?;
+            }
+            peeled += 1;
+        }
+    }
+
+    pub fn suspect(&mut self, id: LoopId) {
+        self.progress.suspects.retain(|it| *it != id);
+        self.progress.suspects.insert(0, id);
+    }
+
+    /// Runs one iteration of the loop at which the source is paused.
+    pub fn peel(&mut self, paused: Position, path: Path) -> Result<(), Stop> {
+        self.walk.run_source(paused, path, Effort::Cases)?;
+        self.advance_source(path)?;
+        self.walk.prune(Side::Source, paused, Effort::Cases);
+        self.advance_source(path).map(drop)
+    }
+
+    /// Takes the source through a loop that the target lacks, and returns whether it could. `peeled`
+    /// iterations have been run to no avail.
+    pub fn pass_loop(
+        &mut self,
+        paused: Position,
+        id: LoopId,
+        path: Path,
+        peeled: u32,
+    ) -> Result<bool, Stop> {
+        match self.constant_trip_count(paused, id, path)? {
+            Some(count) if count <= MAX_UNROLLED.into() => {
+                for _ in 0..=count {
+                    if self.walk.has_source_at(paused, path) {
+                        self.peel(paused, path)?;
+                        self.finish_inner_loops(id, path)?;
+                    }
+                }
+                Ok(true)
+            }
+            // After a vector loop, a few iterations may be left.
+            count if count.is_none() && self.lessons.has_paired(id) && peeled + 1 < MAX_PEELED => {
+                Ok(false)
+            }
+            _ if self.shapes[Side::Source][id].has_events => Ok(false),
+            _ => self.summarise(paused, id, path, self.walk.source_role()),
+        }
+    }
+
+    /// Takes the source through the loops inside `outer` that the target seems to lack too.
+    fn finish_inner_loops(&mut self, outer: LoopId, path: Path) -> Result<(), Stop> {
+        let is_inner = |this: &Self, id: LoopId| {
+            id != outer
+                && this.walk.layouts[Side::Source]
+                    .loops
+                    .around(this.walk.layouts[Side::Source].loops.all[id].header)
+                    .any(|it| it == outer)
+        };
+        while let Some(&(paused, id)) = self
+            .paused_loops(path)
+            .first()
+            .filter(|(_, id)| is_inner(self, *id))
+        {
+            let target = self.walk.frontier(Side::Target).keys().next().copied();
+            if target.is_some_and(|it| self.has_partner(id, it))
+                || !self.pass_loop(paused, id, path, MAX_PEELED)?
+            {
+                return Err(Stop::Unproved {
+                    obligation: Obligation::Arrival,
+                    at: None,
+                });
+            }
+            self.advance_source(path)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the source to the end of a step that it makes alone.
+    pub fn run_alone(&mut self) -> Result<(), Stop> {
+        self.advance_source(Path::ROOT)?;
+        while let Some(&(paused, id)) = self.paused_loops(Path::ROOT).first() {
+            let role: Role = self.walk.source_role();
+            if !self.summarise(paused, id, Path::ROOT, role)? {
+                return Err(Stop::Unproved {
+                    obligation: Obligation::Termination,
+                    at: None,
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Looks for a simulation: leads the walk through both functions, and guesses its invariants.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `guide` | Says which block runs next, and what to do when the target is stuck |
+//! | `steps` | Pairs two loops, and repairs their invariant until it is inductive |
+//! | `shapes` | What can be said of a loop without running it |
+//! | `exploration` | Runs one iteration of a loop on variables |
+//! | `strides` | How many iterations of each loop make a step |
+//! | `relations` | Which values of the two loops are equal |
+//! | `facts` | Bounds on the trip count and on the values, and rankings |
+//! | `guess` | Puts those together as an invariant, and weakens it |
+//! | `describe` | Puts an invariant or a failure in words |
+
+mod describe;
+mod exploration;
+mod facts;
+mod guess;
+mod guide;
+mod relations;
+mod shapes;
+mod steps;
+mod strides;
+
+use crate::ir::{LoopId, MemoryOp, Pair};
+use crate::proof::SimulationFailure;
+use crate::proof::simulation::Simulation;
+use crate::proof::verdict::Invariant;
+use crate::rung::smt::simulation::{Hints, Stop};
+use crate::runtime::budget::Budget;
+use guide::Guide;
+use rustc_hash::FxHashMap;
+
+/// How many walks are attempted.
+const MAX_ATTEMPTS: usize = 6;
+
+/// The choices that hold for a whole walk.
+#[derive(Clone, Default)]
+struct Plan {
+    hints: Hints,
+    /// Whether invariants also have the facts that are seldom needed.
+    is_thorough: bool,
+    /// For a loop of the source, how many of its likelier cuts have failed.
+    failed_cuts: FxHashMap<LoopId, usize>,
+}
+
+/// Whether the target looks at addresses more often than the source, as a test for overlap does.
+fn tests_overlap(pair: &Pair) -> bool {
+    let [source, target] = pair.functions().map(|function| {
+        let ops = function.memory_instructions().map(|(_, it)| &it.op);
+        ops.filter(|it| {
+            matches!(
+                it,
+                MemoryOp::Compare(..) | MemoryOp::ToInteger | MemoryOp::ToAddress
+            )
+        })
+        .count()
+    });
+    target > source
+}
+
+pub fn search(
+    simulation: &mut Simulation<'_, '_>,
+    budget: &Budget,
+) -> Result<Vec<Invariant>, SimulationFailure> {
+    let pair = simulation.pair();
+    let shapes = shapes::of(pair, simulation.layouts);
+    let mut plan = Plan::default();
+    plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
+    let mut first_failure = None;
+    for _ in 0..MAX_ATTEMPTS {
+        let mut progress = guide::Progress::default();
+        let result = simulation.attempt(plan.hints, budget, |walk| {
+            Guide::new(walk, &shapes, &plan, &mut progress).lead()
+        });
+        let Err(stop) = result else {
+            return Ok(progress.invariants);
+        };
+        let failure = describe::failure(pair, &stop, &progress);
+        tracing::debug!(%failure, "attempt failed");
+        first_failure.get_or_insert(failure);
+        let has_other_cut = |id: &LoopId| {
+            plan.failed_cuts.get(id).map_or(1, |it| it + 1) < shapes[0][*id].cuts.len()
+        };
+        if !matches!(stop, Stop::Unproved { .. }) || progress.edge.is_none() {
+            break;
+        } else if progress.lacks_repeats && !plan.hints.repeats_choices {
+            plan.hints.repeats_choices = true;
+        } else if progress.rereads_undef && !plan.hints.merges_reads {
+            plan.hints.merges_reads = true;
+        } else if let Some(id) = progress
+            .suspects
+            .iter()
+            .copied()
+            .find(has_other_cut)
+            .filter(|_| plan.is_thorough || progress.failed_at_entry)
+        {
+            *plan.failed_cuts.entry(id).or_default() += 1;
+        } else if !plan.is_thorough && !progress.suspects.is_empty() {
+            plan.is_thorough = true;
+        } else {
+            break;
+        }
+    }
+    Err(first_failure.unwrap_or(SimulationFailure::Exhausted))
+}

@@ -1,0 +1,249 @@
+//! What is known on which path, indexed so that a query finds the few facts that bear on it.
+
+use super::{Kind, Path, Paths, Word, Words};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+/// A disjunction is found through at most this many of its subformulas.
+const MAX_TRIGGERS: usize = 24;
+/// A fact about more unknowns than this is not found through them.
+const MAX_UNKNOWNS: usize = 12;
+/// Only this many of the facts about one condition are looked at, the latest first.
+const MAX_SCANNED: usize = 64;
+
+/// Where a query is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub path: Path,
+    /// Whether the premise of every fact may be taken to hold.
+    pub grants_premises: bool,
+}
+
+/// Says that `condition` holds wherever `path` and `premise` do.
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub path: Path,
+    pub premise: Word,
+    pub condition: Word,
+    /// The words in `condition` that linear arithmetic cannot look into.
+    pub unknowns: SmallVec<[Word; 4]>,
+}
+
+/// The index of a fact that defines a path, or of one that was assumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum FactId {
+    Lasting(u32),
+    Assumed(u32),
+}
+
+#[derive(Default)]
+pub struct Facts {
+    pub paths: Paths,
+    /// The conditions of paths, and axioms. They survive [`Self::roll_back`].
+    lasting: Vec<Fact>,
+    /// A fact that was rolled back leaves a gap, so that the indexes stay valid.
+    assumed: Vec<Option<Fact>>,
+    /// The facts that state a condition or its negation outright.
+    stating: FxHashMap<Word, SmallVec<[FactId; 2]>>,
+    /// The disjunctions in which a condition occurs.
+    mentioning: FxHashMap<Word, SmallVec<[FactId; 2]>>,
+    about: FxHashMap<Word, SmallVec<[FactId; 2]>>,
+}
+
+/// How a fact is added.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Lasting,
+    Assumed,
+    /// It follows from other facts, so it is kept only to be looked up.
+    Lemma,
+}
+
+impl Words {
+    /// The words in `root` that linear arithmetic cannot look into, or `None` if there are many.
+    pub fn unknowns(&self, root: Word) -> Option<SmallVec<[Word; 4]>> {
+        let mut found = SmallVec::new();
+        let mut seen = SmallVec::<[Word; 32]>::new();
+        let mut stack = SmallVec::<[Word; 16]>::from_slice(&[root]);
+        while let Some(word) = stack.pop() {
+            if seen.contains(&word) {
+                continue;
+            }
+            seen.push(word);
+            let node = &self[word];
+            match node.kind {
+                Kind::Variable(_) | Kind::Apply(_) | Kind::Ite | Kind::Product => found.push(word),
+                Kind::Fold(_) if node.operands.len() > 3 => found.push(word),
+                _ => stack.extend_from_slice(&node.operands),
+            }
+            if found.len() > MAX_UNKNOWNS || seen.len() > 8 * MAX_UNKNOWNS {
+                return None;
+            }
+        }
+        Some(found)
+    }
+}
+
+impl Facts {
+    pub fn get(&self, id: FactId) -> Option<&Fact> {
+        match id {
+            FactId::Lasting(index) => Some(&self.lasting[index as usize]),
+            FactId::Assumed(index) => self.assumed[index as usize].as_ref(),
+        }
+    }
+
+    /// The path on which `parent` and `condition` hold.
+    pub fn child(&mut self, words: &mut Words, parent: Path, condition: Word) -> Path {
+        if condition == Word::TRUE {
+            return parent;
+        } else if let Some(existing) = self.paths.existing_child(parent, condition) {
+            return existing;
+        }
+        let path = self.paths.add_child(parent, condition);
+        self.add(words, path, Word::TRUE, condition, Role::Lasting);
+        path
+    }
+
+    /// Adds a condition that always holds.
+    pub fn axiom(&mut self, words: &mut Words, condition: Word) {
+        self.add(words, Path::ROOT, Word::TRUE, condition, Role::Lasting);
+    }
+
+    /// Adds that `condition` holds wherever `path` and `premise` do.
+    pub fn assume(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word) {
+        self.add(words, path, premise, condition, Role::Assumed);
+        if condition == Word::FALSE && path != Path::ROOT {
+            let avoids_it = words.not(self.paths.condition(path));
+            self.assume(words, self.paths.parent(path), premise, avoids_it);
+        }
+    }
+
+    /// Like [`Self::assume`], for a condition that was proved. It is found only by looking it up,
+    /// and so does not crowd out the facts from which it follows.
+    pub fn remember(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word) {
+        self.add(words, path, premise, condition, Role::Lemma);
+    }
+
+    pub fn checkpoint(&self) -> usize {
+        self.assumed.len()
+    }
+
+    pub fn assumed_since(&self, checkpoint: usize) -> impl Iterator<Item = &Fact> {
+        self.assumed[checkpoint..].iter().flatten()
+    }
+
+    /// Forgets what was assumed since the checkpoint.
+    pub fn roll_back(&mut self, checkpoint: usize) {
+        self.assumed[checkpoint..].fill(None);
+    }
+
+    fn add(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word, role: Role) {
+        let mut waiting = vec![condition];
+        while let Some(condition) = waiting.pop() {
+            let (atom, holds) = words.literal(condition);
+            let subsumes = |fact: &Fact| {
+                fact.condition == condition
+                    && (fact.premise == premise || fact.premise == Word::TRUE)
+                    && self.paths.is_within(path, fact.path)
+            };
+            let mut known = self.listed(&self.stating, atom);
+            let is_known = known.any(|(id, fact)| {
+                subsumes(fact) && (role != Role::Lasting || matches!(id, FactId::Lasting(_)))
+            });
+            drop(known);
+            if condition == Word::TRUE || is_known {
+                continue;
+            }
+            let conjuncts = words.conjuncts(atom);
+            let is_split = holds && conjuncts.is_some();
+            let is_indexed = role != Role::Lemma && !is_split;
+            let unknowns = is_indexed.then(|| words.unknowns(atom)).flatten();
+            let fact = Fact {
+                path,
+                premise,
+                condition,
+                unknowns: unknowns.unwrap_or_default(),
+            };
+            let id = match role {
+                Role::Lasting => FactId::Lasting(self.lasting.len() as u32),
+                _ => FactId::Assumed(self.assumed.len() as u32),
+            };
+            self.stating.entry(atom).or_default().push(id);
+            for unknown in &fact.unknowns {
+                self.about.entry(*unknown).or_default().push(id);
+            }
+            match role {
+                Role::Lasting => self.lasting.push(fact),
+                _ => self.assumed.push(Some(fact)),
+            }
+            if is_split {
+                waiting.extend(conjuncts.into_iter().flatten());
+            } else if conjuncts.is_some() {
+                self.index_disjunction(words, atom, id);
+            }
+        }
+    }
+
+    fn index_disjunction(&mut self, words: &Words, negated: Word, id: FactId) {
+        let mut parts = vec![negated];
+        let mut seen = FxHashSet::default();
+        let mut next = 0;
+        while next < parts.len().min(MAX_TRIGGERS) {
+            for part in words.conjuncts(parts[next]).into_iter().flatten() {
+                let (atom, _) = words.literal(part);
+                if seen.insert(atom) {
+                    parts.push(atom);
+                    self.mentioning.entry(atom).or_default().push(id);
+                }
+            }
+            next += 1;
+        }
+    }
+
+    fn listed<'f>(
+        &'f self,
+        index: &'f FxHashMap<Word, SmallVec<[FactId; 2]>>,
+        word: Word,
+    ) -> impl Iterator<Item = (FactId, &'f Fact)> {
+        let ids = index.get(&word).into_iter().flatten().rev();
+        ids.filter_map(|id| Some((*id, self.get(*id)?)))
+    }
+
+    /// The facts that state or mention the condition `atom`, the latest first.
+    pub fn on_condition(&self, atom: Word) -> impl Iterator<Item = (FactId, &Fact)> {
+        let stating = self.listed(&self.stating, atom).take(MAX_SCANNED);
+        stating.chain(self.listed(&self.mentioning, atom).take(MAX_SCANNED))
+    }
+
+    /// The facts that have `unknown` among their [`Fact::unknowns`], the latest first.
+    pub fn on_unknown(&self, unknown: Word) -> impl Iterator<Item = (FactId, &Fact)> {
+        self.listed(&self.about, unknown)
+    }
+
+    /// Whether what holds on `path` under `premise` plainly holds in `scope`.
+    pub fn applies(&self, scope: Scope, path: Path, premise: Word) -> bool {
+        self.paths.is_within(scope.path, path) && self.grants(scope, premise)
+    }
+
+    /// Whether `premise`, which is no negation, plainly holds in `scope`.
+    pub fn grants(&self, scope: Scope, premise: Word) -> bool {
+        let states_it = |(_, fact): (FactId, &Fact)| {
+            (fact.condition, fact.premise) == (premise, Word::TRUE)
+                && self.paths.is_within(scope.path, fact.path)
+        };
+        scope.grants_premises
+            || premise == Word::TRUE
+            || self.listed(&self.stating, premise).any(states_it)
+    }
+
+    /// The truth of `condition`, if a fact that applies in `scope` states it.
+    pub fn look_up(&self, words: &Words, scope: Scope, condition: Word) -> Option<bool> {
+        if let Some(bits) = words.value(condition) {
+            return Some(bits == 1);
+        }
+        let (atom, _) = words.literal(condition);
+        let mut stating = self.listed(&self.stating, atom).take(4 * MAX_SCANNED);
+        let (_, fact) = stating.find(|(_, fact)| self.applies(scope, fact.path, fact.premise))?;
+        Some(fact.condition == condition)
+    }
+}
