@@ -7,7 +7,7 @@ use crate::proof::verdict::{self, Verdict};
 use crate::rung::evidence::Rung;
 use crate::runtime::workers;
 use crate::tools::fuzz::generate::Feature;
-use crate::tools::fuzz::{Campaign, Totals, claims};
+use crate::tools::fuzz::{Campaign, Totals, Tried, claims, programs};
 use clap::{Args, ValueEnum, builder::PossibleValuesParser};
 use indexmap::IndexSet;
 use std::time::{Duration, Instant};
@@ -26,12 +26,19 @@ enum FeatureName {
     Memory,
     Calls,
     Loops,
+    Arrays,
+    Branches,
 }
 
 #[derive(Args)]
 #[command(mut_arg("timeout", |timeout| {
-    timeout.default_value("0.3").default_value_if("claims", "true", "0.05")
+    timeout.default_value("0.3").default_value_ifs([
+        ("claims", "true", "0.05"),
+        ("with", "arrays", "0.04"),
+        ("with", "branches", "0.04"),
+    ])
 }))]
+#[command(mut_arg("unroll", |unroll| unroll.default_value_if("with", "arrays", "1")))]
 pub struct Fuzz {
     /// The same seed gives the same pairs
     #[arg(long, default_value = "0")]
@@ -186,32 +193,41 @@ impl Fuzz {
 
     fn compare_rungs(self) -> Result<u8, Failure> {
         let pin = self.pin.unwrap_or_else(|| "fixtures/conflicts".into());
+        let mut features = Vec::new();
+        let mut kinds = Vec::new();
+        for name in &self.with {
+            match name {
+                FeatureName::Vectors => features.push(Feature::Vectors),
+                FeatureName::Floats => features.push(Feature::Floats),
+                FeatureName::Memory => features.push(Feature::Memory),
+                FeatureName::Calls => features.push(Feature::Calls),
+                FeatureName::Loops => features.push(Feature::Loops),
+                FeatureName::Arrays => kinds.push(programs::Kind::Arrays),
+                FeatureName::Branches => kinds.push(programs::Kind::Branches),
+            }
+        }
+        let is_of_programs = !kinds.is_empty();
+        if is_of_programs && !features.is_empty() {
+            return Err(Failure::MixedFeatures);
+        }
+        let default_rungs = if is_of_programs {
+            &[Rung::Smt][..]
+        } else {
+            &Rung::BUILT_IN
+        };
         let Prepared {
             options, limits, ..
-        } = &self.settings.prepare(&Rung::BUILT_IN)?;
-        let campaign = Campaign {
-            seed: self.seed,
-            count: self.seconds.map_or(self.count, |_| u32::MAX.into()),
-            features: self
-                .with
-                .iter()
-                .map(|name| match name {
-                    FeatureName::Vectors => Feature::Vectors,
-                    FeatureName::Floats => Feature::Floats,
-                    FeatureName::Memory => Feature::Memory,
-                    FeatureName::Calls => Feature::Calls,
-                    FeatureName::Loops => Feature::Loops,
-                })
-                .collect(),
-            options: options.clone(),
-        };
+        } = &self.settings.prepare(default_rungs)?;
         let limits = limits.with_time_for(CHECKS_PER_PAIR);
         let mut terminal = Terminal::default();
-        let mut totals = Totals::default();
+        let mut totals = Totals {
+            run_to_end: is_of_programs.then_some(0),
+            ..Totals::default()
+        };
         let mut findings = IndexSet::<String>::new();
         let start = Instant::now();
         let mut statuses = Vec::new();
-        let ended = workers::supervise(&campaign, limits, |tried, _| {
+        let take = |tried: Tried, _| {
             totals.add(&tried);
             if let Some(loss) = &tried.loss {
                 terminal.note(loss);
@@ -241,7 +257,27 @@ impl Fuzz {
                 totals.pairs,
                 self.count,
             ))
-        })?;
+        };
+        let seed = self.seed;
+        let count = self.seconds.map_or(self.count, |_| u32::MAX.into());
+        let options = options.clone();
+        let ended = if is_of_programs {
+            let campaign = programs::Campaign {
+                seed,
+                count,
+                kinds,
+                options,
+            };
+            workers::supervise(&campaign, limits, take)?
+        } else {
+            let campaign = Campaign {
+                seed,
+                count,
+                features,
+                options,
+            };
+            workers::supervise(&campaign, limits, take)?
+        };
         terminal.clear();
         match self.format {
             Format::Json => terminal.json(&Finished {

@@ -130,6 +130,8 @@ enum Failure {
     NotTwoBuilds,
     #[error("--output takes one pair; choose it with --func")]
     SeveralOutputs,
+    #[error("--with cannot mix arrays or branches with other features; make two runs")]
+    MixedFeatures,
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]

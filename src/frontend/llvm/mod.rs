@@ -115,6 +115,19 @@ pub struct Parsed {
     pub symbols: Arc<ir::Symbols>,
 }
 
+/// A processor, as `-mtriple` and `-mcpu` name it.
+#[derive(Clone, Copy)]
+pub struct Processor {
+    triple: &'static str,
+    cpu: &'static str,
+}
+
+impl Processor {
+    pub const fn new(triple: &'static str, cpu: &'static str) -> Processor {
+        Processor { triple, cpu }
+    }
+}
+
 /// Whether a file starts with the magic number of bitcode, raw or wrapped.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(b"\xDE\xC0\x17\x0B")
@@ -140,9 +153,20 @@ pub fn read_bitcode(bytes: &[u8]) -> Result<Parsed, Rejected> {
 
 /// Reads a module after running a pipeline on it, which is written as for `opt -passes=`.
 pub fn optimise(input: impl AsRef<[u8]>, pipeline: &str) -> Result<Parsed, Rejected> {
+    optimise_for(input, pipeline, None)
+}
+
+/// The same, with the cost model of a processor. Without one, few passes find vectors worthwhile.
+pub fn optimise_for(
+    input: impl AsRef<[u8]>,
+    pipeline: &str,
+    processor: Option<Processor>,
+) -> Result<Parsed, Rejected> {
     let mut module = parse_and_verify(input.as_ref())?;
+    let machine =
+        processor.and_then(|Processor { triple, cpu }| ffi::TargetMachine::new(triple, cpu, ""));
     module
-        .run_passes(pipeline)
+        .run_passes_for(pipeline, machine.as_ref(), None)
         .and_then(|()| module.verify())
         .map_err(Rejected::Pipeline)?;
     // A pass can leave a constant of the wrong type, which only the parser notices.

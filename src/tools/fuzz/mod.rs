@@ -1,11 +1,13 @@
 //! `rungs fuzz`: differential fuzzing. Every rung checks each generated pair, and they must agree.
 //!
 //! `generate` makes a random function, `pairs` derives a target from it, and this file checks and
-//! reduces the pair. `claims` is a separate fuzzer, for `--claims`.
+//! reduces the pair. `claims` is a separate fuzzer, for `--claims`, and so is `programs`, for
+//! `--with arrays,branches`.
 
 pub mod claims;
 pub mod generate;
 mod pairs;
+pub mod programs;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -52,6 +54,8 @@ pub struct Tried {
     pub identical: bool,
     /// Whether `smt` and `model` each decided it.
     pub decided_twice: bool,
+    /// Whether the model saw a defined run of the source end. Only `programs` sets it.
+    pub run_to_end: bool,
     /// Whether the `clang` rung ran it.
     pub compiled: bool,
     /// The pair as a fixture, if two checks of it disagree.
@@ -186,6 +190,7 @@ impl Campaign {
             }),
             identical: report.identical,
             decided_twice: decided(Rung::Smt) && decided(Rung::Model),
+            run_to_end: false,
             compiled: clang.is_some_and(|result| result.outcome != Outcome::Declined),
             conflict,
             finding: match pair.pipeline {

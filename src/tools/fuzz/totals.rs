@@ -11,6 +11,9 @@ pub struct Totals {
     pub pairs: u64,
     /// Pairs that `smt` and `model` each decided.
     pub decided_twice: u64,
+    /// Pairs that the model ran to their end. Only a run of `programs` counts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_to_end: Option<u64>,
     pub compiled: u64,
     pub refuted: u64,
     /// Proved pairs whose functions are not identical.
@@ -18,7 +21,7 @@ pub struct Totals {
     pub conflicts: u64,
     pub lost: u64,
     /// Whether the run counts: at least 90% of its pairs were decided twice, 20% refuted and 20%
-    /// proved.
+    /// proved. `run_to_end`, if it is counted, takes the place of the first.
     pub counts: bool,
 }
 
@@ -26,6 +29,9 @@ impl Totals {
     pub fn add(&mut self, tried: &Tried) {
         self.pairs += 1;
         self.decided_twice += u64::from(tried.decided_twice);
+        if let Some(count) = &mut self.run_to_end {
+            *count += u64::from(tried.run_to_end);
+        }
         self.compiled += u64::from(tried.compiled);
         match tried.verdict {
             Some(Verdict::Refuted) => self.refuted += 1,
@@ -34,7 +40,7 @@ impl Totals {
             Some(_) => {}
             None => self.lost += 1,
         }
-        self.counts = 10 * self.decided_twice >= 9 * self.pairs
+        self.counts = 10 * self.run_to_end.unwrap_or(self.decided_twice) >= 9 * self.pairs
             && 5 * self.refuted.min(self.proved) >= self.pairs;
     }
 }
@@ -46,14 +52,24 @@ impl fmt::Display for Totals {
             "{} pairs, {} conflicts, {} lost",
             self.pairs, self.conflicts, self.lost
         )?;
-        let shares = [
-            (
-                self.decided_twice,
-                "decided by both smt and model (90% needed)",
+        let (first, last) = match self.run_to_end {
+            Some(count) => (
+                (count, "run to the end by the model (90% needed)"),
+                (self.decided_twice, "decided by both smt and model"),
             ),
+            None => (
+                (
+                    self.decided_twice,
+                    "decided by both smt and model (90% needed)",
+                ),
+                (self.compiled, "run by clang"),
+            ),
+        };
+        let shares = [
+            first,
             (self.refuted, "refuted (20% needed)"),
             (self.proved, "proved and not identical (20% needed)"),
-            (self.compiled, "run by clang"),
+            last,
         ];
         for (count, what) in shares {
             writeln!(

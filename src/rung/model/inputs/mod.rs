@@ -6,12 +6,14 @@
 //! | `enumerate` | Every input of a small domain, which can prove a pair |
 //! | `table` | The same, with a separate result for each value of some arguments |
 //! | `guided` | Mutations of earlier inputs, to reach code that random ones do not |
+//! | `given` | Those that the caller has chosen |
 //! | `undef` | Environments with undef in memory or in a callee's result |
 //!
 //! `runner` is what `enumerate` and `table` share. An input is *plain* if none of its lanes is
 //! poison or undef.
 
 mod enumerate;
+mod given;
 mod guided;
 mod runner;
 mod sample;
