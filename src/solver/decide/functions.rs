@@ -8,6 +8,8 @@ use crate::solver::backend::Strategy;
 use crate::solver::terms::{Operator, Replaced, Term, Terms};
 use crate::solver::{Answer, Reason};
 
+/// A goal with more terms than this seldom has a small diagram.
+const MAX_DIAGRAM_TERMS: usize = 400;
 /// If a goal with at most this many terms is slow, its arithmetic is to blame, and the fallback
 /// strategies are better at that than congruence closure.
 const MAX_FALLBACK_TERMS: usize = 400;
@@ -55,6 +57,9 @@ fn with_named_applications(terms: &mut Terms, goal: Term) -> Replaced {
 impl Solver<'_> {
     /// Decides `goal` by congruence closure. Nothing is known of floats beyond their lemmas.
     pub(super) fn by_functions(&mut self, goal: Term, budget: &Budget) -> Answer {
+        if self.rules_out_without_backend(goal, budget) {
+            return Answer::Unsat;
+        }
         let expanded = abstraction::with_lemmas(&mut self.terms, goal, Level::Nothing);
         let without_floats = with_uninterpreted_floats(&mut self.terms, expanded.root);
         let named = with_named_applications(&mut self.terms, without_floats.root);
@@ -85,6 +90,16 @@ impl Solver<'_> {
             Some(solution) => Answer::Sat(solution),
             None => Answer::Unknown(Reason::Approximation),
         }
+    }
+
+    /// Many goals only mention the environment, as when a rewrite of integers stands beside a call.
+    /// A small diagram proves those in less time than the back end takes to start. It is not tried
+    /// once the back end has been needed, since the goals of one check are much alike.
+    fn rules_out_without_backend(&mut self, goal: Term, budget: &Budget) -> bool {
+        self.shortcuts
+            && self.hardest < Method::Functions
+            && self.terms.cone(&[goal]).len() <= MAX_DIAGRAM_TERMS
+            && self.by_small_diagram(goal, budget).is_unsat()
     }
 
     /// Whether `goal` is proved unsatisfiable over the integers, with a free variable for each

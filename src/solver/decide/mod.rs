@@ -4,7 +4,7 @@
 //! assignments, a small decision diagram, and many sampled assignments. What follows depends on the
 //! goal:
 //!
-//! - A goal about memory goes straight to `functions`, without samples or diagrams.
+//! - A goal about memory goes straight to `functions`, without samples.
 //! - A goal with floats or uninterpreted functions goes to `abstraction`.
 //! - A pure bit-vector goal is split and simplified by `cases`, and what remains goes to the SMT
 //!   back end through `portfolio`.
