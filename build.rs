@@ -26,6 +26,9 @@ fn main() -> io::Result<()> {
         hasher.finish()
     );
     link_z3();
+    // LLVM's tables hold some 75,000 addresses. In a position-independent executable, the loader
+    // rewrites them at each start, which takes as long as a small check.
+    println!("cargo:rustc-link-arg-bins=-no-pie");
     Ok(())
 }
 

@@ -1,5 +1,5 @@
 //! The `rungs` command.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     rungs::cli::main()
 }

@@ -43,7 +43,7 @@ use crate::tools::check::NotOnePair;
 use crate::tools::infer::Question;
 use crate::tools::reduce::ReduceError;
 use clap::{CommandFactory, Parser};
-use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, io, path::PathBuf};
 use terminal::Terminal;
 
 const EXIT_STATUSES: &str =
@@ -220,15 +220,20 @@ impl Command {
     }
 }
 
-/// Runs the command that the process was started with.
-pub fn main() -> ExitCode {
+/// Runs the command that the process was started with, and ends the process.
+pub fn main() -> ! {
+    let status = run_command();
+    _ = io::Write::flush(&mut io::stdout());
+    // This skips the destructors of LLVM's thousands of options, which only free memory.
+    signal_hook::low_level::exit(status.into())
+}
+
+fn run_command() -> u8 {
     let mut arguments = std::env::args_os();
     let program = PathBuf::from(arguments.next().unwrap_or_default());
     if program.file_name() == Some(alive_tv::NAME.as_ref()) {
-        return alive_tv::main(arguments).into();
+        return alive_tv::main(arguments);
     }
     let status = Command::parse().run();
-    status
-        .unwrap_or_else(|failure| failure.report(&Terminal::default()))
-        .into()
+    status.unwrap_or_else(|failure| failure.report(&Terminal::default()))
 }

@@ -21,24 +21,50 @@ pub enum LanguageError {
     Widths(Expression),
 }
 
-/// Reads all the top-level expressions of a file.
+/// Reads all the top-level expressions of a file. Every process reads the built-in files, and a
+/// general S-expression crate takes longer over that than a small check does.
 pub fn parse(text: &str) -> Result<Vec<Expression>, LanguageError> {
-    lexpr::Parser::from_str(text)
-        .map(|value| convert(&value.map_err(|error| LanguageError::Syntax(error.to_string()))?))
-        .collect()
+    let unbalanced = || LanguageError::Syntax("the parentheses do not match".into());
+    // The items of all open lists, and where each of those lists starts among them.
+    let mut items = Vec::new();
+    let mut starts = Vec::new();
+    let mut at = 0;
+    while let Some(byte) = text.as_bytes().get(at) {
+        let rest = &text[at..];
+        let mut length = 1;
+        match byte {
+            b'(' => starts.push(items.len()),
+            b')' => {
+                let start = starts.pop().ok_or_else(unbalanced)?;
+                let list = items.drain(start..).collect();
+                items.push(Expression::List(list));
+            }
+            b';' => length = rest.find('\n').unwrap_or(rest.len()),
+            _ if byte.is_ascii_whitespace() => {}
+            _ => {
+                let ends =
+                    |byte: u8| matches!(byte, b'(' | b')' | b';') || byte.is_ascii_whitespace();
+                length = rest.bytes().position(ends).unwrap_or(rest.len());
+                items.push(atom(&rest[..length])?);
+            }
+        }
+        at += length;
+    }
+    if starts.is_empty() {
+        Ok(items)
+    } else {
+        Err(unbalanced())
+    }
 }
 
-fn convert(value: &lexpr::Value) -> Result<Expression, LanguageError> {
-    if let Some(number) = value.as_i64() {
-        Ok(Expression::Number(number))
-    } else if let Some(name) = value.as_symbol() {
-        Ok(Expression::Name(name.into()))
-    } else if let Some(items) = value.list_iter() {
-        let items: Result<_, _> = items.map(convert).collect();
-        items.map(Expression::List)
-    } else {
-        Err(LanguageError::Syntax(format!("unexpected {value}")))
+fn atom(word: &str) -> Result<Expression, LanguageError> {
+    let unsigned = word.strip_prefix('-').unwrap_or(word);
+    if !unsigned.starts_with(|first: char| first.is_ascii_digit()) {
+        return Ok(Expression::Name(word.into()));
     }
+    word.parse()
+        .map(Expression::Number)
+        .map_err(|_| LanguageError::Syntax(format!("unexpected {word}")))
 }
 
 impl Expression {
@@ -81,6 +107,26 @@ impl fmt::Display for Expression {
                 let items: Vec<String> = items.iter().map(ToString::to_string).collect();
                 write!(out, "({})", items.join(" "))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_numbers_and_comments_are_read() {
+        let forms = parse("(- a.b -1;)\n(2)()) x ; end").unwrap();
+        let printed = Vec::from_iter(forms.iter().map(ToString::to_string));
+        assert_eq!(printed, ["(- a.b -1 (2) ())", "x"]);
+        assert_eq!(forms[0].items()[2], Expression::Number(-1));
+    }
+
+    #[test]
+    fn malformed_text_is_refused() {
+        for text in ["(a", "a)", "1.5", "9223372036854775808"] {
+            assert!(parse(text).is_err(), "{text}");
         }
     }
 }
