@@ -187,8 +187,7 @@ impl Procedure {
             1 => {
                 let second = out.local_array(GROUP);
                 out.copy("memcpy", &second, &local, GROUP);
-                let result = out.define(format!("call {ty} @peek(ptr {second})"));
-                out.set(ty, &self.variables[0], &result);
+                out.line(format!("call void @show(ptr {second})"));
             }
             _ => {
                 let to = array(out);

@@ -265,6 +265,7 @@ impl<'r> Writer<'r> {
 declare void @note({ty}) nounwind willreturn memory(inaccessiblemem: readwrite)
 declare noundef {ty} @pure({ty}) nounwind willreturn memory(none)
 declare noundef {ty} @peek(ptr captures(none)) nounwind willreturn memory(argmem: read)
+declare void @show(ptr captures(none)) nounwind memory(argmem: read, inaccessiblemem: readwrite)
 declare void @fill(ptr captures(none)) nounwind willreturn nofree memory(argmem: write)
 declare void @take(ptr byval([4 x {ty}]) align {size}) nounwind nofree
 declare void @opaque(ptr) nofree
