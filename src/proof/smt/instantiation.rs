@@ -11,7 +11,7 @@ use crate::rung::smt::conditions::{Problem, Solution, with_witnesses};
 use crate::rung::smt::{Choice, Failure, Origin};
 use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::decide::{DiagramSize, Solver};
-use crate::solver::terms::{Assignment, Program, TRUE, Term, Terms};
+use crate::solver::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
 use crate::solver::{Answer, Prefix};
 use rustc_hash::FxHashMap;
 use std::time::Instant;
@@ -176,6 +176,30 @@ pub(super) fn solve(
         groups: Vec::new(),
     };
     instantiator.solve()
+}
+
+/// The constant that `point` gives to each application of an uninterpreted function, unless that
+/// depends on a choice. Those functions are the environment, which a witness cannot change.
+fn fixed_applications(terms: &mut Terms, point: &Assignment) -> FxHashMap<Term, Term> {
+    let mut applications = Vec::from_iter(point.keys().copied());
+    applications.retain(|term| {
+        matches!(terms[*term].operator, Operator::Apply(_)) && !terms.mentions_choice(*term)
+    });
+    applications.sort_unstable();
+    let mut program = Program::new(terms, &applications);
+    program.load(point).run();
+    let mut constants = FxHashMap::default();
+    for term in applications {
+        // Evaluation overrides the value of one that has the same operands as another.
+        if *program.value(term) != point[&term] {
+            return FxHashMap::default();
+        }
+        constants.insert(
+            term,
+            terms.constant(terms.width(term), point[&term].clone()),
+        );
+    }
+    constants
 }
 
 struct Instantiator<'a, 's> {
@@ -453,7 +477,7 @@ impl Instantiator<'_, '_> {
             for (variable, term) in variables.iter().zip(start) {
                 values.insert(*variable, program.value(*term).clone());
             }
-            let mut replacements: FxHashMap<Term, Term> = FxHashMap::default();
+            let mut replacements = fixed_applications(terms, point);
             for unknown in terms.variables(&[goal]) {
                 let width = terms.width(unknown);
                 let index = variables.iter().position(|variable| *variable == unknown);
