@@ -49,7 +49,8 @@ pub struct Fuzz {
     /// Go on for this long, in place of a count
     #[arg(long, conflicts_with = "count", value_parser = seconds)]
     seconds: Option<Duration>,
-    /// Make only sources that have at least one of these
+    /// Make only sources that have at least one of these. With arrays or branches, the defaults
+    /// are --rungs smt and --timeout 0.04
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     with: Vec<FeatureName>,
     /// Plant a false claim in each target, and see that check, diff and opt do not pass it

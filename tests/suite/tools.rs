@@ -197,6 +197,20 @@ fn a_short_campaign_counts_and_finds_no_conflict() {
 }
 
 #[test]
+fn the_model_runs_each_fuzzed_program_to_its_end() {
+    let ran =
+        run("rungs fuzz --with arrays,branches --count 40 --budget 20000 --pin pins --format json");
+    let totals = ran.json();
+    assert_eq!(
+        json!([ran.status, totals["conflicts"], totals["run_to_end"]]),
+        json!([0, 0, 40]),
+        "{}",
+        ran.err
+    );
+    assert_eq!(run("rungs fuzz --with arrays,loops").status, 2);
+}
+
+#[test]
 fn the_fuzzer_pins_a_conflict_and_exits_with_4() {
     let desk = Desk::new().with_program("cc", "sed 's/ = udiv i/ = urem i/' | clang-22 \"$@\"");
     let ran = desk.run("rungs fuzz --seed 1 --count 96 --budget 300000 --clang ./cc --pin pins");

@@ -112,7 +112,7 @@ fn is_proved_by_smt(report: &Report) -> bool {
     rungs.any(|rung| rung.name == Rung::Smt && rung.outcome == Outcome::Proved)
 }
 
-/// Checks a pair, and has the model run it. A violation despite a proof makes the report a conflict.
+/// Checks a pair, and has the model run it. A violation despite a proof is a conflict.
 fn check_and_run(case: &Case, options: &Options, check: Check<'_>) -> (Report, ModelResult) {
     let mut report = check(case, options);
     let Some(pair) = case.pair() else {

@@ -26,7 +26,7 @@ const CANONICAL_LOOP_PIPELINES: [&str; 14] = [
     "loop-load-elim,gvn",
     "loop-distribute",
     "loop(loop-unroll-and-jam),irce",
-    "loop-mssa(loop-versioning-licm,licm)",
+    "loop(loop-versioning-licm),loop-mssa(licm)",
 ];
 /// For loops as a front end writes them.
 const PLAIN_LOOP_PIPELINES: [&str; 8] = [
