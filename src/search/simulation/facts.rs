@@ -110,8 +110,9 @@ impl Counted<'_> {
             .or((at(limit) == Word::TRUE).then_some(u64::MAX))
     }
 
-    /// Facts over the number of steps, and over the loop's variables.
-    pub fn facts(&self, simulator: &mut Simulator<'_>, is_thorough: bool) -> Vec<Word> {
+    /// Facts over the number of steps, and over the loop's variables. Each is a list of forms, of which
+    /// the first that holds is enough.
+    pub fn facts(&self, simulator: &mut Simulator<'_>, is_thorough: bool) -> Vec<Vec<Word>> {
         let exploration = self.exploration;
         let mut facts = Vec::new();
         let steps = simulator.words.integer(self.count, Sign::Unsigned);
@@ -124,8 +125,16 @@ impl Counted<'_> {
         for condition in conditions(&simulator.words, exploration) {
             let words = &mut simulator.words;
             if let Some((speed, distance)) = self.distance_to_exit(words, condition) {
-                let limit = words.integer(distance, Sign::Unsigned);
-                facts.extend(steps.times(speed).and_then(|it| words.at_most(&it, &limit)));
+                let exact = Sign::BOTH.map(|sign| words.congruent_integer(distance, sign));
+                let limits = exact
+                    .into_iter()
+                    .flatten()
+                    .chain([words.integer(distance, Sign::Unsigned)]);
+                facts.push(
+                    limits
+                        .filter_map(|limit| words.at_most(&steps.times(speed)?, &limit))
+                        .collect(),
+                );
                 continue;
             }
             // What let the last iteration go on is often tested before the first too.
@@ -142,7 +151,7 @@ impl Counted<'_> {
             };
             if !mentions_stale && is_function_of(simulator, earlier, exploration.start, is_own) {
                 let is_first = simulator.words.is_zero(self.count);
-                facts.extend([earlier, simulator.words.or(is_first, earlier)]);
+                facts.push(vec![earlier, simulator.words.or(is_first, earlier)]);
             }
         }
         let words = &mut simulator.words;
@@ -165,7 +174,7 @@ impl Counted<'_> {
                         .and_then(|it| words.integer(start, sign).plus(it, &steps));
                     own.extend(exact.and_then(|it| words.fits(&it, sign, width)));
                 }
-            } else if is_thorough {
+            } else if is_thorough && it.slot.lane == 0 {
                 let zero = words.constant(width, 0);
                 let is_negative = words.less(Sign::Signed, it.own.bits, zero);
                 let mut bounds = vec![is_negative, words.is_zero(it.own.bits)];
@@ -177,7 +186,10 @@ impl Counted<'_> {
                 }
                 own.extend(bounds.into_iter().map(|it| words.not(it)));
             }
-            facts.extend(own.into_iter().map(|fact| words.or(it.own.poison, fact)));
+            facts.extend(
+                own.into_iter()
+                    .map(|fact| vec![words.or(it.own.poison, fact)]),
+            );
         }
         facts
     }

@@ -28,8 +28,9 @@ struct LaneGuess {
     poison: Poison,
 }
 
-/// What identifies a fact from one guess for two loops to the next: its side and its number there.
-pub type FactKey = (usize, usize);
+/// What identifies a fact from one guess for two loops to the next: its side, its number there, and its
+/// form.
+pub type FactKey = [usize; 3];
 
 pub struct Guess<'e> {
     explorations: &'e [Exploration],
@@ -312,16 +313,20 @@ impl<'e> Guess<'e> {
 
         let zero = simulator.words.constant(u64::BITS, 0);
         let is_negative = simulator.words.less(Sign::Signed, self.count, zero);
-        let mut facts = vec![((usize::MAX, 0), simulator.words.not(is_negative))];
+        let mut facts = vec![([usize::MAX; 3], simulator.words.not(is_negative))];
         for side in 0..self.lanes.len() {
             let counted = self.counted(side);
-            facts.extend(
-                counted
-                    .facts(simulator, self.is_thorough)
+            for (at, forms) in counted
+                .facts(simulator, self.is_thorough)
+                .into_iter()
+                .enumerate()
+            {
+                let mut forms = forms
                     .into_iter()
                     .enumerate()
-                    .map(|(at, fact)| ((side, at), fact)),
-            );
+                    .map(|(form, fact)| ([side, at, form], fact));
+                facts.extend(forms.find(|(key, _)| !self.failed_facts.contains(key)));
+            }
             invariant.rankings.extend(
                 counted
                     .rankings(&mut simulator.words)

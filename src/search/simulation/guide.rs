@@ -7,7 +7,7 @@
 use super::Plan;
 use super::shapes::Shapes;
 use super::steps::Lessons;
-use crate::ir::{BlockId, LoopId, Side};
+use crate::ir::{BlockId, LoopId, Side, Terminator};
 use crate::proof::simulation::{Position, Walk};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::simulation::{Obligation, Role, Stop};
@@ -18,6 +18,8 @@ use rustc_hash::FxHashSet;
 const MAX_PEELED: u32 = 18;
 /// How many are run of a loop whose trip count is plainly constant.
 const MAX_UNROLLED: u32 = 260;
+/// At most this many runs of the target are kept from being joined.
+const MAX_CASES: usize = 8;
 /// Two loops that are less alike than this are not expected to be paired.
 const LEAST_LIKENESS: usize = 30;
 
@@ -175,6 +177,10 @@ impl<'g, 'a> Guide<'g, 'a> {
             let Some(position) = next.filter(|it| self.is_in_step(Side::Target, *it)) else {
                 return Ok(());
             };
+            if self.should_separate(position) {
+                self.walk.separate(position);
+                continue;
+            }
             let Some(arrival) = self.walk.join_target(position) else {
                 continue;
             };
@@ -185,12 +191,35 @@ impl<'g, 'a> Guide<'g, 'a> {
             };
             if let Err(stop) = result {
                 if !matches!(stop, Stop::Unproved { .. })
-                    || self.walk.prune(Side::Target, position, Effort::Full)
+                    || self.walk.prune(Side::Target, position, Effort::Bits)
                 {
                     return Err(stop);
                 }
             }
         }
+    }
+
+    /// A remainder loop is reached from several places, each with the source at another iteration. It
+    /// is easier to prove once for each than once for their join.
+    fn should_separate(&self, position: Position) -> bool {
+        let count = self.walk.frontier(Side::Target)[&position].len();
+        if position.case > 0 || !(2..=MAX_CASES).contains(&count) {
+            return false;
+        }
+        let layout = &self.walk.layouts[Side::Target];
+        let next =
+            |block: &BlockId| match self.walk.simulator().pair.target.blocks[*block].terminator {
+                Terminator::Jump(next) => Some(next),
+                _ => None,
+            };
+        let mut ahead = std::iter::successors(Some(position.block), next).take(3);
+        ahead.any(|it| {
+            self.loop_at(Side::Target, layout.position(position.lap, it))
+                .is_some()
+        }) && self
+            .source_positions()
+            .iter()
+            .any(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)))
     }
 
     /// Whether a loop of the target that is still to come looks like the source's loop `id`.
@@ -199,7 +228,7 @@ impl<'g, 'a> Guide<'g, 'a> {
         let around = self.walk.cut(Side::Target).map(|it| it.id);
         layout.loops.all.iter_enumerated().any(|(other, it)| {
             it.parent == around
-                && layout.position(from.lap, it.header) >= from
+                && layout.position(from.lap, it.header) >= layout.position(from.lap, from.block)
                 && self.shapes[Side::Target][other].likeness(&self.shapes[Side::Source][id])
                     >= LEAST_LIKENESS
         })

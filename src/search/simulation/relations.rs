@@ -309,7 +309,8 @@ pub fn guess(
             .filter(|(it, _)| it.step.is_none() && !used.contains(&it.own.bits))
         {
             let pool = pool.get_or_insert_with(|| matcher.pool(1, &left));
-            let ranked = matcher.rank(1, pool, wanted, false);
+            let mut ranked = matcher.rank(1, pool, wanted, false);
+            ranked.retain(|(score, lane)| *score > 20 || target.results.contains(lane));
             its.extend(
                 ranked
                     .into_iter()

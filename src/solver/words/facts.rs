@@ -27,6 +27,7 @@ pub struct Fact {
     pub condition: Word,
     /// The words in `condition` that linear arithmetic cannot look into.
     pub unknowns: SmallVec<[Word; 4]>,
+    pub is_principal: bool,
 }
 
 /// The index of a fact that defines a path, or of one that was assumed.
@@ -48,6 +49,8 @@ pub struct Facts {
     /// The disjunctions in which a condition occurs.
     mentioning: FxHashMap<Word, SmallVec<[FactId; 2]>>,
     about: FxHashMap<Word, SmallVec<[FactId; 2]>>,
+    /// Like `about`, for the few facts that are likeliest to matter: paths, axioms and invariants.
+    principal: FxHashMap<Word, SmallVec<[FactId; 2]>>,
 }
 
 /// How a fact is added.
@@ -55,6 +58,7 @@ pub struct Facts {
 enum Role {
     Lasting,
     Assumed,
+    Principal,
     /// It follows from other facts, so it is kept only to be looked up.
     Lemma,
 }
@@ -118,6 +122,17 @@ impl Facts {
         }
     }
 
+    /// Like [`Self::assume`], for a fact that a query should try before all others.
+    pub fn assume_principal(
+        &mut self,
+        words: &mut Words,
+        path: Path,
+        premise: Word,
+        condition: Word,
+    ) {
+        self.add(words, path, premise, condition, Role::Principal);
+    }
+
     /// Like [`Self::assume`], for a condition that was proved. It is found only by looking it up,
     /// and so does not crowd out the facts from which it follows.
     pub fn remember(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word) {
@@ -148,7 +163,9 @@ impl Facts {
             };
             let mut known = self.listed(&self.stating, atom);
             let is_known = known.any(|(id, fact)| {
-                subsumes(fact) && (role != Role::Lasting || matches!(id, FactId::Lasting(_)))
+                subsumes(fact)
+                    && role != Role::Principal
+                    && (role != Role::Lasting || matches!(id, FactId::Lasting(_)))
             });
             drop(known);
             if condition == Word::TRUE || is_known {
@@ -163,6 +180,7 @@ impl Facts {
                 premise,
                 condition,
                 unknowns: unknowns.unwrap_or_default(),
+                is_principal: role == Role::Principal && !is_split,
             };
             let id = match role {
                 Role::Lasting => FactId::Lasting(self.lasting.len() as u32),
@@ -170,7 +188,12 @@ impl Facts {
             };
             self.stating.entry(atom).or_default().push(id);
             for unknown in &fact.unknowns {
-                self.about.entry(*unknown).or_default().push(id);
+                let index = if role == Role::Assumed {
+                    &mut self.about
+                } else {
+                    &mut self.principal
+                };
+                index.entry(*unknown).or_default().push(id);
             }
             match role {
                 Role::Lasting => self.lasting.push(fact),
@@ -216,8 +239,19 @@ impl Facts {
     }
 
     /// The facts that have `unknown` among their [`Fact::unknowns`], the latest first.
-    pub fn on_unknown(&self, unknown: Word) -> impl Iterator<Item = (FactId, &Fact)> {
-        self.listed(&self.about, unknown)
+    pub fn on_unknown(
+        &self,
+        unknown: Word,
+        are_principal: bool,
+    ) -> impl Iterator<Item = (FactId, &Fact)> {
+        self.listed(
+            if are_principal {
+                &self.principal
+            } else {
+                &self.about
+            },
+            unknown,
+        )
     }
 
     /// Whether what holds on `path` under `premise` plainly holds in `scope`.

@@ -22,7 +22,7 @@ mod terms;
 mod tests;
 mod text;
 
-pub use facts::{Fact, FactId, Facts, Scope};
+pub use facts::{FactId, Facts, Scope};
 pub use linear::{Linear, gcd};
 pub use paths::{Path, Paths};
 pub use query::{Effort, Query};
@@ -178,11 +178,6 @@ impl Default for Words {
 }
 
 impl Words {
-    /// How many words have been built.
-    pub fn count(&self) -> usize {
-        self.nodes.len()
-    }
-
     pub fn width(&self, word: Word) -> u32 {
         self[word].width
     }

@@ -60,12 +60,6 @@ impl Samples {
         )
     }
 
-    /// On how many of the assignments the two words are equal.
-    pub fn agreement(&mut self, words: &Words, pair: [Word; 2]) -> usize {
-        let [left, right] = pair.map(|word| self.values(words, word));
-        left.iter().zip(right).filter(|(a, b)| **a == *b).count()
-    }
-
     fn values(&mut self, words: &Words, word: Word) -> Values {
         if let Some(values) = self.values.get(&word) {
             return **values;

@@ -125,14 +125,6 @@ impl<'a> Walk<'a> {
         self.frame.step.as_ref()?.cuts.get(side as usize).copied()
     }
 
-    /// The path on which the innermost step runs.
-    pub fn step_path(&self) -> Path {
-        self.frame
-            .step
-            .as_ref()
-            .map_or(Path::ROOT, |it| it.head.arrivals[0].state.path)
-    }
-
     pub fn source_role(&self) -> Role {
         self.frame.step.as_ref().map_or(Role::Leading, |it| it.role)
     }
@@ -156,6 +148,25 @@ impl<'a> Walk<'a> {
                 .join(Role::Following, std::mem::take(arrivals)),
         ];
         arrivals.first().cloned()
+    }
+
+    /// Keeps the target's runs at `position` from being joined, unless they have the same values.
+    pub fn separate(&mut self, position: Position) {
+        let frontier = &mut self.frame.frontiers[Side::Target];
+        let arrivals = frontier.remove(&position).unwrap_or_default();
+        for arrival in &arrivals {
+            let first = arrivals
+                .iter()
+                .position(|it| it.values == arrival.values)
+                .unwrap_or(0);
+            frontier
+                .entry(Position {
+                    case: 1 + first,
+                    ..position
+                })
+                .or_default()
+                .push(arrival.clone());
+        }
     }
 
     /// Runs the target's block at `position`. If that fails, nothing has changed.
@@ -450,8 +461,13 @@ impl<'a> Walk<'a> {
             Obligation::EventOrder,
             !is_alone || !step.head.invariant.has_events,
         )?;
+        let leaving = self
+            .frame
+            .frontiers
+            .iter_mut()
+            .flat_map(|it| it.values_mut().flatten());
         self.simulator
-            .close_step(step.role, &step.head, repeating.as_ref());
+            .close_step(step.role, &step.head, repeating.as_ref(), leaving);
         let inner = std::mem::replace(&mut self.frame, self.outer.pop().ok_or(Stop::Exhausted)?);
         if step.role == self.source_role() {
             for (cut, frontier) in step.cuts.iter().zip(inner.frontiers) {

@@ -37,7 +37,7 @@ impl Simulator<'_> {
                         if is_noalias {
                             Pointees::only(bit)
                         } else {
-                            Pointees::outside_or(bit)
+                            Pointees::of_parameter(bit)
                         },
                     );
                 }

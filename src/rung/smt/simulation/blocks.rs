@@ -132,6 +132,7 @@ impl Simulator<'_> {
             }
         }
         self.current = None;
+        self.check_pending_scopes()?;
         let edges = match &function.blocks[block].terminator {
             Terminator::Jump(next) | Terminator::Invoke { normal: next, .. } => {
                 vec![(*next, self.state.path)]

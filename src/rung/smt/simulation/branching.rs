@@ -14,6 +14,8 @@ const MAX_ATTEMPTS: usize = 3;
 pub struct Branching {
     /// The paths that only the target has taken.
     of_target: FxHashSet<Path>,
+    /// Which way the last branch that was decided went. The next iteration's is likely to go so too.
+    was_taken: bool,
 }
 
 impl Simulator<'_> {
@@ -97,6 +99,7 @@ impl Simulator<'_> {
     /// The paths on which `condition` holds and fails. One that is proved infeasible is `None`.
     pub(super) fn branch(&mut self, condition: Word, effort: Effort) -> [Option<Path>; 2] {
         let conditions = [condition, self.words.not(condition)];
+        let likelier = usize::from(!self.branching.was_taken);
         let is_new = self
             .facts
             .paths
@@ -104,7 +107,12 @@ impl Simulator<'_> {
             .is_none();
         if (is_new || effort > Effort::Quick) && self.look_up(condition).is_none() {
             // A proof leaves a lemma, which `narrow` finds.
-            _ = conditions.iter().any(|it| self.proves(*it, effort));
+            if let Some(at) = [likelier, 1 - likelier]
+                .into_iter()
+                .find(|at| self.proves(conditions[*at], effort))
+            {
+                self.branching.was_taken = at == 0;
+            }
         }
         conditions.map(|it| self.narrow(it))
     }

@@ -160,6 +160,7 @@ impl Simulator<'_> {
         outputs: &[Output],
         effects: Effects,
     ) -> Result<Value, Stop> {
+        self.check_pending_scopes()?;
         let mut result = match self.role {
             Role::LookingAhead => return Err(Stop::AtEvent),
             Role::Following => self.follow_event(action, operands, outputs)?,

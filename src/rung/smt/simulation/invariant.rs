@@ -10,7 +10,7 @@
 use super::memory::{Change, Content, Extent, Havoc, Location, ObjectSet, Pointees, members};
 use super::{Arrival, Checkpoint, Lane, Obligation, Role, Simulator, State, Stop};
 use crate::ir::{Side, ValueId};
-use crate::solver::words::{Effort, Kind, NAME_WIDTH, Substitution, Word};
+use crate::solver::words::{Effort, Kind, Linear, NAME_WIDTH, Sign, Substitution, Word};
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
@@ -567,6 +567,7 @@ impl Simulator<'_> {
         if !violations.is_empty() {
             return Ok(Err(violations));
         }
+        self.restate_path_in_integers();
         let start = self.checkpoint();
         let mut step = OpenStep {
             number: self.words.variable_count(),
@@ -581,7 +582,7 @@ impl Simulator<'_> {
         self.resume_at(role, &arrivals);
         for fact in &invariant.facts {
             let fact = binding.substitution.apply(&mut self.words, *fact);
-            self.assume(fact);
+            self.assume_principal(fact);
         }
         Ok(Ok(Head {
             arrivals,
@@ -590,6 +591,50 @@ impl Simulator<'_> {
             entries,
             start,
         }))
+    }
+
+    /// Where the last few conditions of the path compare sums that are proved not to wrap, adds them as
+    /// comparisons of the summands. A test for overlap is of that kind.
+    fn restate_path_in_integers(&mut self) {
+        let paths = &self.facts.paths;
+        let ancestors = std::iter::successors(Some(self.state.path), |it| Some(paths.parent(*it)));
+        let conditions = Vec::from_iter(
+            ancestors
+                .take(8)
+                .map(|it| paths.condition(it))
+                .filter(|_| self.settings.hints.tests_overlap),
+        );
+        for condition in conditions {
+            let mut restated = Substitution::default();
+            for atom in self.words.reachable(&[condition], |it| {
+                matches!(self.words[it].kind, Kind::And | Kind::Not)
+            }) {
+                if self.words[atom].kind == Kind::AtMostZero
+                    && self.words[atom].operands.len() > 1
+                    && let Some(exact) = self.without_wraps(atom)
+                {
+                    restated.insert(atom, exact);
+                }
+            }
+            let restated = restated.apply(&mut self.words, condition);
+            if restated != condition {
+                self.assume_principal(restated);
+            }
+        }
+    }
+
+    fn without_wraps(&mut self, inequality: Word) -> Option<Word> {
+        let sum = self.words.linear_parts(inequality);
+        let mut total = Linear::constant(sum.constant);
+        for (reading, times) in sum.summands {
+            let (sign, word) = self.words.read_as_integer(reading);
+            let exact = self.words.congruent_integer(word, sign)?;
+            let fits = self.words.fits(&exact, sign, self.words.width(word))?;
+            self.proves(fits, Effort::Full).then_some(())?;
+            self.assume_principal(fits);
+            total = total.plus(times, &exact)?;
+        }
+        Some(self.words.at_most_zero(total))
     }
 
     fn bind_to_variables(&mut self, invariant: &Invariant, variables: &mut Vec<Word>) -> Binding {
@@ -754,9 +799,7 @@ impl Simulator<'_> {
                     at_head.apply(&mut self.words, *ranking),
                     binding.substitution.apply(&mut self.words, *ranking),
                 );
-                let goal = self
-                    .words
-                    .less(crate::solver::words::Sign::Unsigned, after, before);
+                let goal = self.words.less(Sign::Unsigned, after, before);
                 self.proves(goal, Effort::Bits)
             };
             violations.extend(
@@ -808,18 +851,72 @@ impl Simulator<'_> {
         violations
     }
 
-    /// Ends the innermost step. From here on it is the last one, so `repeating` is not taken.
-    pub fn close_step(&mut self, role: Role, head: &Head, repeating: Option<&Arrival>) {
+    /// Ends the innermost step. From here on it is the last one, so `repeating` is not taken. If that
+    /// gives the number of steps, the values of `leaving` are rewritten without it.
+    pub fn close_step<'r>(
+        &mut self,
+        role: Role,
+        head: &Head,
+        repeating: Option<&Arrival>,
+        leaving: impl Iterator<Item = &'r mut Arrival>,
+    ) {
         self.open_steps.pop();
         self.resume_at(role, &head.arrivals);
-        if let Some(arrival) = repeating {
-            let repeats = self.facts.paths.condition_given(
-                &mut self.words,
-                self.state.path,
-                arrival.state.path,
-            );
-            let ends = self.words.not(repeats);
-            self.assume(ends);
+        let Some(arrival) = repeating else { return };
+        let repeats =
+            self.facts
+                .paths
+                .condition_given(&mut self.words, self.state.path, arrival.state.path);
+        let ends = self.words.not(repeats);
+        self.assume_principal(ends);
+        let zero = (self.words[ends].kind == Kind::IsZero).then(|| self.words[ends].operands[0]);
+        let path = self.state.path;
+        if arrival.state.history != self.state.history {
+            return;
+        }
+        for arrival in leaving {
+            if arrival.state.path == path || !self.facts.paths.is_within(arrival.state.path, path) {
+                continue;
+            }
+            let last = self.facts.paths.condition(arrival.state.path);
+            let mut simplified = if last == ends { Word::TRUE } else { last };
+            if let Some(zero) = zero {
+                for lane in arrival.values.iter_mut().flat_map(|(_, value)| value) {
+                    lane.bits = self.without_count(lane.bits, head.variables[0], zero);
+                }
+                let (atom, holds) = self.words.literal(simplified);
+                if self.words[atom].kind == Kind::IsZero {
+                    let left =
+                        self.without_count(self.words[atom].operands[0], head.variables[0], zero);
+                    let is_zero = self.words.is_zero(left);
+                    simplified = if holds {
+                        is_zero
+                    } else {
+                        self.words.not(is_zero)
+                    };
+                }
+            }
+            if simplified != last {
+                let parent = self.facts.paths.parent(arrival.state.path);
+                arrival.state.path = self.facts.child(&mut self.words, parent, simplified);
+                self.on_path(arrival.state.path, |this| this.assume(last));
+            }
+        }
+    }
+
+    /// `word` less the multiple of `zero` that takes `count` out of it, if there is one.
+    fn without_count(&mut self, word: Word, count: Word, zero: Word) -> Word {
+        let width = self.words.width(word);
+        if !(2..=self.words.width(zero)).contains(&width) {
+            return word;
+        }
+        let [zero, count] = [zero, count].map(|it| self.words.extend(Sign::Unsigned, width, it));
+        match [word, zero].map(|it| self.words.summands(it).coefficient(count)) {
+            [wanted, offered] if wanted.checked_rem(offered) == Some(0) => {
+                self.words
+                    .sum(width, 0, &[(word, 1), (zero, -(wanted / offered))])
+            }
+            _ => word,
         }
     }
 }

@@ -134,6 +134,13 @@ impl Simulator<'_> {
         self.facts.assume(&mut self.words, path, history, condition);
     }
 
+    /// Like [`Self::assume`], for a fact that many proofs will need.
+    pub(super) fn assume_principal(&mut self, condition: Word) {
+        let Validity { path, history } = self.here();
+        self.facts
+            .assume_principal(&mut self.words, path, history, condition);
+    }
+
     /// Whether `goal` holds on the current path wherever `assumed` does.
     pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
         if assumed == goal || assumed == Word::FALSE || self.look_up(goal) == Some(true) {

@@ -2,7 +2,7 @@
 //! for terms. Only the operations nearest to the goal are kept, and the rest become variables.
 
 use super::cases::Search;
-use crate::runtime::budget::{MILLISECOND, Share};
+use crate::runtime::budget::{Budget, MILLISECOND, Share};
 use crate::solver::Answer;
 use crate::solver::decide::Solver;
 use crate::solver::terms::{Term, Terms};
@@ -67,7 +67,12 @@ fn lower_all(words: &Words, terms: &mut Terms, mut lowering: Lowering, all: &[Wo
     terms.all(&conditions)
 }
 
-pub fn refute(solver: &mut Solver<'_>, search: &mut Search<'_>, effort: Effort) -> bool {
+pub fn refute(
+    solver: &mut Solver<'_>,
+    search: &mut Search<'_>,
+    effort: Effort,
+    budget: &Budget,
+) -> bool {
     let words = &mut *search.words;
     // What holds before any split, starting with the goal.
     let (mut goal, mut facts) = (Vec::new(), Vec::new());
@@ -107,9 +112,7 @@ pub fn refute(solver: &mut Solver<'_>, search: &mut Search<'_>, effort: Effort) 
             Lowering::abstracting(kept),
             &conditions,
         );
-        let budget = search
-            .budget
-            .slice(ATTEMPT_SHARE.at_most(steps).of(search.budget));
+        let budget = budget.slice(ATTEMPT_SHARE.at_most(steps).of(budget));
         let answer = match effort {
             Effort::Full => solver.solve(term, &budget),
             _ => solver.solve_cheaply(term, &budget),

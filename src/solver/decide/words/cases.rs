@@ -279,6 +279,10 @@ impl<'s> Search<'s> {
         self.propagate()?;
         let mut split = self.open_clause().filter(|(_, distance)| *distance == 0);
         if split.is_none() {
+            self.apply_principal_facts()?;
+            split = self.goal_choice().map(|it| (it, 0));
+        }
+        if split.is_none() {
             self.apply_theories(depth)?;
             let choice = self.open_choice();
             split = [choice, self.open_clause()]

@@ -169,7 +169,7 @@ impl System {
         Err(Conflict(reasons))
     }
 
-    fn propagate_bounds(&mut self) -> Result<(), Conflict> {
+    pub fn propagate_bounds(&mut self) -> Result<(), Conflict> {
         let rows = std::mem::take(&mut self.rows);
         for _ in 0..MAX_ROUNDS {
             let mut has_changed = false;

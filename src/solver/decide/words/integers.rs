@@ -5,7 +5,7 @@
 //! What is not linear becomes a variable with a few true bounds, so a refutation here is a
 //! refutation of the words.
 
-use super::cases::Conflict;
+use super::cases::{Conflict, Support};
 use super::elimination::{Row, System, Variable};
 use super::theory::Literal;
 use crate::runtime::budget::Budget;
@@ -46,18 +46,41 @@ impl Integers<'_> {
             wrapping: Vec::new(),
             quotients: FxHashMap::default(),
         };
-        integers.read_shortest_first(literals);
-        let mut goal_variables = Vec::new();
-        for literal in literals {
-            let Some(row) = integers.row(literal) else {
-                continue;
-            };
-            if literal.support.distance == 0 {
-                goal_variables.extend(row.sum.summands.iter().map(|(variable, _)| *variable));
+        // The bounds that the simpler facts give show that most of the other sums do not wrap.
+        let stage = |literal: &Literal| {
+            let words = &integers.words;
+            let has_sum = words
+                .parts(literal.atom)
+                .iter()
+                .any(|it| words[*it].kind == Kind::Sum);
+            match literal.support {
+                Support { reasons: 0, .. } if !has_sum => 0,
+                Support {
+                    reasons: 0,
+                    distance: 1,
+                } => 1,
+                _ => 2,
             }
-            integers.system.rows.push(row);
+        };
+        let mut stages: [Vec<Literal>; 3] = Default::default();
+        literals.iter().for_each(|it| stages[stage(it)].push(*it));
+        let mut goal_variables = Vec::new();
+        for (at, literals) in stages.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            integers.read_shortest_first(literals);
+            for literal in literals {
+                let Some(row) = integers.row(literal) else {
+                    continue;
+                };
+                if literal.support.distance == 0 {
+                    goal_variables.extend(row.sum.summands.iter().map(|(variable, _)| *variable));
+                }
+                integers.system.rows.push(row);
+            }
+            if at < 2 {
+                integers.system.propagate_bounds()?;
+            }
         }
-        _ = budget.spend(literals.len() as u64);
+        _ = budget.spend(2 * literals.len() as u64);
         let branches = match effort {
             Effort::Quick => 8,
             Effort::Cases => 40,

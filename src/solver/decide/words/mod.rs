@@ -19,13 +19,18 @@ mod integers;
 mod theory;
 
 use super::Solver;
-use crate::runtime::budget::Budget;
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::words::{Effort, Facts, Query, Word, Words};
 use cases::Search;
 
 /// A bit for each case split on which a conclusion rests. A split that the refutation of its first
 /// case does not rest on needs no second case.
 type Reasons = u128;
+
+/// What the search on words may cost at each effort.
+const QUICK_STEPS: u64 = MILLISECOND;
+const CASES_STEPS: u64 = 8 * MILLISECOND;
+const FULL_STEPS: u64 = 200 * MILLISECOND;
 
 impl Solver<'_> {
     /// Whether the goal of `query` is proved. If queries are recorded, a proved one is kept with
@@ -40,9 +45,16 @@ impl Solver<'_> {
         if query.goal == Word::TRUE {
             return true;
         }
-        let mut search = Search::new(words, facts, query, budget);
+        let limited = budget.counted(match query.effort {
+            Effort::Quick => QUICK_STEPS,
+            Effort::Cases => CASES_STEPS,
+            Effort::Bits => 2 * CASES_STEPS,
+            Effort::Full => FULL_STEPS,
+        });
+        let mut search = Search::new(words, facts, query, &limited);
         let is_proved = search.refutes_negated_goal()
-            || query.effort >= Effort::Bits && bits::refute(self, &mut search, query.effort);
+            || query.effort >= Effort::Bits
+                && bits::refute(self, &mut search, query.effort, budget);
         if is_proved && self.recorded.is_some() {
             bits::record(self, &search, query.purpose);
         }

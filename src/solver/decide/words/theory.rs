@@ -4,11 +4,14 @@
 use super::Reasons;
 use super::cases::{Conflict, Search, Support};
 use super::integers::Integers;
-use crate::solver::words::{Effort, Fold, Kind, NAME_WIDTH, Node, Word};
+use crate::solver::words::{Effort, FactId, Fold, Kind, NAME_WIDTH, Node, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many words one round of rewriting, or one search for a choice, may visit.
 const MAX_VISITED: usize = 600;
+/// How many of the facts about one unknown are looked at, and how many principal ones are taken.
+const MAX_SCANNED: usize = 600;
+const MAX_PRINCIPAL: usize = 24;
 /// How many pairs of like operations are tested for equal operands.
 const MAX_CONGRUENCES: usize = 6;
 
@@ -40,67 +43,132 @@ impl Search<'_> {
             .collect()
     }
 
-    pub fn apply_theories(&mut self, depth: u32) -> Result<(), Conflict> {
-        // A fact joins the problem if it has at most this many unknowns that are not in it yet.
-        let (novelties, most_facts): (&[usize], _) = match self.query.effort {
-            Effort::Quick => (&[0, 1], 48),
-            Effort::Cases => (&[0, 1, 3], 96),
-            Effort::Bits | Effort::Full => (&[0, 1, 3, 4], 192),
-        };
+    fn goal_unknowns(&self) -> FxHashSet<Word> {
+        let literals = self
+            .literals()
+            .into_iter()
+            .filter(|it| it.support.distance == 0);
+        literals
+            .flat_map(|it| self.words.unknowns(it.atom).into_iter().flatten())
+            .collect()
+    }
+
+    /// Rewrites the goal, and tries arithmetic with the principal facts alone.
+    pub fn apply_principal_facts(&mut self) -> Result<(), Conflict> {
         self.rewrite_literals()?;
         self.apply_equalities()?;
-        let mut unknowns = FxHashSet::default();
-        let mut earlier = 0;
-        for &novelty in novelties {
-            for literal in self.literals() {
-                if literal.support.distance == 0 {
-                    unknowns.extend(self.words.unknowns(literal.atom).into_iter().flatten());
-                }
-            }
-            self.fetch_about(&unknowns, novelty, most_facts);
+        let mut unknowns = self.goal_unknowns();
+        let mut chosen = Vec::new();
+        for novelty in [1, 2] {
+            self.fetch_about(&unknowns, true, novelty, MAX_PRINCIPAL);
             self.propagate()?;
             let literals = self.rewrite_literals()?;
-            let chosen = self.arithmetic_literals(literals, &mut unknowns, novelty);
-            if std::mem::replace(&mut earlier, chosen.len()) != chosen.len() {
+            chosen = self.arithmetic_literals(literals, &mut unknowns, novelty);
+        }
+        Integers::refute(self.words, &chosen, self.query.effort, self.budget)
+    }
+
+    /// Tries arithmetic with ever more facts, and then congruence.
+    pub fn apply_theories(&mut self, depth: u32) -> Result<(), Conflict> {
+        // A fact joins the problem if it has at most this many unknowns that are not in it yet.
+        let rounds: &[(usize, usize)] = match self.query.effort {
+            Effort::Quick => &[(1, 8)],
+            Effort::Cases | Effort::Bits => &[(0, 16), (3, 16)],
+            Effort::Full => &[(0, 16), (3, 16), (4, 96)],
+        };
+        let mut unknowns = self.goal_unknowns();
+        let mut earlier = self.fetched.len();
+        for &(novelty, most) in rounds {
+            self.fetch_about(&unknowns, false, novelty, most);
+            self.fetch_about(&unknowns, true, novelty, MAX_PRINCIPAL);
+            self.propagate()?;
+            let literals = self.rewrite_literals()?;
+            let chosen = self.arithmetic_literals(literals, &mut unknowns, novelty.max(1));
+            if std::mem::replace(&mut earlier, self.fetched.len()) != self.fetched.len()
+                || depth > 0
+            {
                 Integers::refute(self.words, &chosen, self.query.effort, self.budget)?;
             }
         }
         self.apply_equalities()?;
         if self.query.effort > Effort::Quick && self.apply_congruence(depth) {
             self.propagate()?;
+            self.apply_principal_facts()?;
             return self.apply_theories(depth);
         }
         Ok(())
     }
 
-    fn fetch_about(&mut self, unknowns: &FxHashSet<Word>, novelty: usize, most: usize) {
+    /// Fetches the facts about each of `unknowns` that have at most `novelty` others. If there are more
+    /// than `most`, it takes the latest and a few of the earliest.
+    fn fetch_about(
+        &mut self,
+        unknowns: &FxHashSet<Word>,
+        are_principal: bool,
+        novelty: usize,
+        most: usize,
+    ) {
         let mut ids = Vec::new();
         for unknown in unknowns {
-            let near = self
+            let (mut certain, mut conditional) = (Vec::new(), Vec::new());
+            for (id, fact) in self
                 .facts
-                .on_unknown(*unknown)
-                .take(16 * most)
-                .filter(|(_, fact)| {
-                    let new = fact.unknowns.iter().filter(|it| !unknowns.contains(it));
-                    new.count() <= novelty
-                });
-            let (mut certain, mut conditional) = (0, 0);
-            for (id, fact) in near {
-                let (count, limit) =
+                .on_unknown(*unknown, are_principal)
+                .take(MAX_SCANNED)
+            {
+                if fact
+                    .unknowns
+                    .iter()
+                    .filter(|it| !unknowns.contains(it))
+                    .count()
+                    <= novelty
+                {
                     match self.facts.paths.is_within(self.query.scope.path, fact.path) {
-                        true => (&mut certain, most),
-                        false => (&mut conditional, most / 4),
-                    };
-                *count += 1;
-                if *count <= limit {
-                    ids.push(id);
+                        true => certain.push(id),
+                        // The condition of another path says nothing here.
+                        false if matches!(id, FactId::Assumed(_)) => conditional.push(id),
+                        false => {}
+                    }
                 }
             }
+            _ = self
+                .budget
+                .spend((certain.len() + conditional.len()) as u64 / 16);
+            ids.extend(
+                certain
+                    .iter()
+                    .take(most)
+                    .chain(certain.iter().rev().take(most / 2)),
+            );
+            let wants_conditional = !are_principal || self.query.effort > Effort::Quick;
+            ids.extend(
+                conditional
+                    .iter()
+                    .take(if wants_conditional { most / 4 } else { 0 }),
+            );
         }
-        _ = self.budget.spend(ids.len() as u64 / 4);
+        _ = self.budget.spend(ids.len() as u64 / 2);
         for id in ids {
-            self.fetch(id, 1 + novelty as u32);
+            self.fetch(id, if are_principal { 1 } else { 2 });
         }
+    }
+
+    /// The condition of an `ite` that is a summand of an equality in the goal.
+    pub fn goal_choice(&mut self) -> Option<Word> {
+        let mut literals = self.literals();
+        literals.retain(|it| {
+            it.support.distance == 0 && !it.holds && self.words[it.atom].kind == Kind::IsZero
+        });
+        literals.into_iter().rev().find_map(|literal| {
+            let sum = self.words.summands(self.words[literal.atom].operands[0]);
+            let choices = sum
+                .summands
+                .iter()
+                .rev()
+                .filter(|(it, _)| self.words[*it].kind == Kind::Ite);
+            let conditions = Vec::from_iter(choices.map(|(it, _)| self.words[*it].operands[0]));
+            conditions.into_iter().find(|it| self.truth(*it).is_none())
+        })
     }
 
     /// The comparisons among `literals` that are near enough to `unknowns`, which gains theirs.

@@ -121,7 +121,7 @@ impl Simulator<'_> {
             let is_constant = self.is_constant(access.location.provenance);
             self.insist(
                 Obligation::Readable,
-                is_constant || pointees.as_set() & objects.forbidden[0] == 0,
+                is_constant || pointees.bases() & objects.forbidden[0] == 0,
             )?;
         }
         self.justify(access, MAX_SPLITS)

@@ -95,6 +95,7 @@ impl Memory {
         self.accesses.truncate(checkpoint.accesses);
         self.written.truncate(checkpoint.written);
         self.scoped.accesses.truncate(checkpoint.scoped);
+        self.scoped.pending.clear();
         self.accesses.speculated.truncate(checkpoint.speculated);
     }
 }

@@ -32,12 +32,15 @@ pub struct Pointees {
     globals: Globals,
     /// The objects of the caller and of callees, and `errno`.
     unnamed: bool,
+    /// Whether the pointer may be based on no parameter, and yet point to an untracked object.
+    is_foreign: bool,
 }
 
 impl Pointees {
     pub const NONE: Pointees = Pointees::only(0);
     pub const UNNAMED: Pointees = Pointees {
         unnamed: true,
+        is_foreign: true,
         ..Pointees::NONE
     };
     pub const ALL: Pointees = Pointees::outside_or(!OUTSIDE);
@@ -47,6 +50,7 @@ impl Pointees {
             tracked,
             globals: Globals::None,
             unnamed: false,
+            is_foreign: false,
         }
     }
 
@@ -56,7 +60,22 @@ impl Pointees {
             tracked,
             globals: Globals::Any,
             unnamed: true,
+            is_foreign: true,
         }
+    }
+
+    /// What a parameter without `noalias` points to.
+    pub fn of_parameter(bit: ObjectSet) -> Pointees {
+        Pointees {
+            is_foreign: bit == 0,
+            ..Pointees::outside_or(bit)
+        }
+    }
+
+    /// The parameters and tracked objects that the pointer may be based on, with [`OUTSIDE`] for all
+    /// else.
+    pub fn bases(self) -> ObjectSet {
+        self.tracked | if self.is_foreign { OUTSIDE } else { 0 }
     }
 
     pub fn union(self, second: Pointees) -> Pointees {
@@ -69,6 +88,7 @@ impl Pointees {
             tracked: self.tracked | second.tracked,
             globals,
             unnamed: self.unnamed || second.unnamed,
+            is_foreign: self.is_foreign || second.is_foreign,
         }
     }
 
@@ -494,6 +514,7 @@ impl Simulator<'_> {
             provenance,
             Pointees {
                 globals: Globals::One(number),
+                is_foreign: true,
                 ..Pointees::NONE
             },
         );

@@ -8,7 +8,7 @@ use super::{Access, AccessKind, Location, Tags};
 use crate::ir::{Aliasing, Function, Pair, Scope, ValueId};
 use crate::rung::smt::simulation::events::{Action, Effects};
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
-use crate::solver::words::{Kind, Substitution, Word};
+use crate::solver::words::{Kind, Path, Substitution, Word};
 use rustc_hash::FxHashSet;
 
 /// An access of the target that has scopes.
@@ -29,6 +29,8 @@ pub struct Scoped {
     are_in_target: bool,
     are_on_call: bool,
     pub accesses: Vec<ScopedAccess>,
+    /// The accesses of the current block, with those that touch joined into one.
+    pub pending: Vec<(Path, ScopedAccess)>,
 }
 
 impl Scoped {
@@ -47,6 +49,7 @@ impl Scoped {
             are_on_call: calls
                 .any(|(id, _)| pair.target.values[id].definition.aliasing().has_scopes()),
             accesses: Vec::new(),
+            pending: Vec::new(),
         }
     }
 }
@@ -97,28 +100,71 @@ impl Simulator<'_> {
         if !scoped.are_new {
             return Ok(());
         }
-        let (location, is_made) = self.in_another_iteration(access.location);
         let writes = access.kind == AccessKind::Write;
-        let kept = ScopedAccess {
-            location,
+        let new = ScopedAccess {
+            location: access.location,
             writes,
             tags: access.tags,
             is_inherited,
-            is_made,
+            is_made: Word::TRUE,
         };
-        self.memory.scoped.accesses.push(kept);
+        let mut pending = std::mem::take(&mut self.memory.scoped.pending);
+        let kind = (self.state.path, writes, new.tags, is_inherited);
+ let mut alike = pending.iter_mut().filter(|(path, it)| (*path, it.writes, it.tags, it.is_inherited) == kind);
+        match alike.find_map(|(_, it)| Some((self.hull(it.location, new.location)?, it))) {
+            Some((hull, known)) => known.location = hull,
+            None => pending.push((self.state.path, new)),
+        }
+        self.memory.scoped.pending = pending;
+        Ok(())
+    }
+
+    /// The two locations as one, if they touch.
+    fn hull(&mut self, first: Location, second: Location) -> Option<Location> {
+        let [size, its_size] =
+            [self.constant_size(first)?, self.constant_size(second)?].map(i128::from);
+        let offset = self
+            .distance(first.address, second.address)
+            .filter(|it| (-its_size..=size).contains(it))?;
+        let (start, end) = (offset.min(0), size.max(offset + its_size));
+        let size = Some(
+            self.words
+                .constant(self.words.width(first.address), end - start),
+        );
+        (first.provenance == second.provenance).then_some(Location {
+            address: self.words.offset(first.address, start),
+            size,
+            ..first
+        })
+    }
+
+    /// Checks the accesses that [`Self::check_scopes`] has put off. That must be done before the next
+    /// event, and before the end of the block.
+    pub(in crate::rung::smt::simulation) fn check_pending_scopes(&mut self) -> Result<(), Stop> {
+        let pending = std::mem::take(&mut self.memory.scoped.pending);
+        pending.into_iter().try_for_each(|(path, access)| {
+            self.on_path(path, |this| this.check_against_earlier(access))
+        })
+    }
+
+    fn check_against_earlier(&mut self, access: ScopedAccess) -> Result<(), Stop> {
+        let (location, is_made) = self.in_another_iteration(access.location);
+        self.memory.scoped.accesses.push(ScopedAccess {
+            location,
+            is_made,
+            ..access
+        });
         for other in self.memory.scoped.accesses.clone() {
-            let may_conflict = (writes || other.writes) && !(is_inherited && other.is_inherited);
+            let may_conflict =
+                (access.writes || other.writes) && !(access.is_inherited && other.is_inherited);
             let [ours, its] =
                 [access.location, other.location].map(|it| self.pointees(it.provenance));
-            let may_overlap = self.widened(ours).overlaps(self.widened(its));
+            let tags = &self.memory.tags;
             if may_conflict
-                && may_overlap
-                && self
-                    .memory
-                    .tags
+                && self.widened(ours).overlaps(self.widened(its))
+                && tags
                     .get(other.tags)
-                    .is_apart_by_scope(&aliasing)
+                    .is_apart_by_scope(tags.get(access.tags))
             {
                 let are_disjoint = self.are_disjoint(access.location, other.location);
                 self.require_given(Obligation::Scopes, other.is_made, are_disjoint)?;
@@ -133,11 +179,9 @@ impl Simulator<'_> {
         let Some(outermost) = self.open_steps.first().cloned() else {
             return (
                 location,
-                self.facts.paths.condition_below(
-                    &mut self.words,
-                    crate::solver::words::Path::ROOT,
-                    self.state.path,
-                ),
+                self.facts
+                    .paths
+                    .condition_below(&mut self.words, Path::ROOT, self.state.path),
             );
         };
         let parameters = Vec::from_iter(
@@ -156,18 +200,18 @@ impl Simulator<'_> {
                 })
         };
         for fact in self.facts.assumed_since(outermost.facts) {
-            if !fact.unknowns.is_empty()
+            if fact.is_principal
                 && self.facts.applies(self.scope(), fact.path, fact.premise)
                 && is_about_parameters(self, fact.condition)
             {
                 known.push(fact.condition);
             }
         }
-        known.push(self.facts.paths.condition_below(
-            &mut self.words,
-            crate::solver::words::Path::ROOT,
-            self.state.path,
-        ));
+        known.push(
+            self.facts
+                .paths
+                .condition_below(&mut self.words, Path::ROOT, self.state.path),
+        );
         let mut renaming = Substitution::default();
         for word in self.words.reachable(
             &[&known[..], &[location.address], location.size.as_slice()].concat(),
