@@ -5,8 +5,8 @@
 //! 1. `prepare` drops the target's claims that an analysis proves.
 //! 2. `inline` replaces calls by the bodies that the modules define.
 //! 3. `library` replaces calls of C's library and of Rust's allocator by their meanings.
-//! 4. `callees` gives each remaining call a [`Callee`](crate::ir::Callee), whose behaviour is
-//!    unknown but shared by both functions.
+//! 4. `byval` copies the arguments that are passed so, and `callees` gives each remaining call a
+//!    [`Callee`](crate::ir::Callee), whose behaviour is unknown but shared by both functions.
 //! 5. `header`, `violations` and `convergence` turn certain violations of attributes into
 //!    instructions, and record an approximation for a claim that no rung can check.
 //!
@@ -14,6 +14,7 @@
 //! instead, and so cross-checks these stages.
 
 mod attributes;
+mod byval;
 mod callees;
 mod convergence;
 mod header;
@@ -50,6 +51,7 @@ pub fn link(pair: &Pair, follow: Follow) -> Pair {
         library.resolve(&mut functions[side], direction_of(side));
         violations::mark_intrinsics(&mut functions[side]);
     }
+    byval::copy_arguments(&mut functions);
     callees::assign(&mut functions, &pair, follow);
     let [source, mut target] = functions;
     header::drop_proved(&source, &mut target);

@@ -1,9 +1,8 @@
 //! Says whether a body can replace a call without a change in meaning.
 
 use super::fn_attributes_for;
-use crate::ir::{
-    Attributes, BlockOrder, Flags, FnAttributes, Function, Loops, Terminator, ValueId,
-};
+use crate::frontend::link::byval;
+use crate::ir::{BlockOrder, Flags, FnAttributes, Function, Loops, Terminator, ValueId};
 
 pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
     let call = caller.call_at(id);
@@ -14,12 +13,6 @@ pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
         matches!(personalities, [Some(outer), Some(inner)] if outer != inner);
     let float_modes_differ = !body.unmodelled_attributes.is_empty()
         && body.unmodelled_attributes != caller.unmodelled_attributes;
-    let has_byval = body
-        .parameters
-        .iter()
-        .map(|parameter| &parameter.attributes)
-        .chain(&call.site.arguments)
-        .any(Attributes::is_byval);
     let has_dynamic_alloca = body
         .blocks
         .iter()
@@ -31,7 +24,7 @@ pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
         || call.flags != Flags::NONE
         || personalities_differ
         || float_modes_differ
-        || has_byval
+        || !byval::can_copy_parameters(body)
         || has_dynamic_alloca
         || changes_endless_loops(caller, fn_attributes, body)
         || loses_exception(caller, id, fn_attributes, body))

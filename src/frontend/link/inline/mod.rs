@@ -9,7 +9,7 @@ mod splice;
 
 pub use splice::splice;
 
-use super::direction_of;
+use super::{byval, direction_of};
 use crate::ir::{
     Attributes, Body, Call, CallAttributes, Declaration, FnAttributes, Function, Global, Module,
     Pair, Side, Type, ValueId, quoted,
@@ -186,7 +186,8 @@ impl<'p> Inliner<'p> {
                 && !within.contains(&&*body.name)
                 && legality::can_inline(&function, id, body)
             {
-                let checked = claims::with_checks(&function, id, body, direction);
+                let mut checked = claims::with_checks(&function, id, body, direction);
+                byval::copy_parameters(&mut checked);
                 within.push(&body.name);
                 let calls = splice(&mut function, id, &checked, direction);
                 waiting.extend(calls.into_iter().map(|inner| (inner, within.clone())));

@@ -364,9 +364,12 @@ fn insert_tail_check(caller: &mut Function, id: ValueId, call: &Call, fn_attribu
     if call.site.is_tail && has_stack_objects() {
         let accesses_escaped =
             !fn_attributes.contains(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER);
+        // The callee gets only a copy of a `byval` argument.
+        let arguments = call.arguments().iter().zip(&call.site.arguments);
+        let shared = arguments.filter(|(_, attributes)| !attributes.is_byval());
         let check = MemoryInstruction::new(
             MemoryOp::TailCall { accesses_escaped },
-            call.arguments().to_vec(),
+            shared.map(|(argument, _)| *argument).collect(),
         );
         caller.insert_before(id, Type::Void, Definition::Memory(check));
     }
