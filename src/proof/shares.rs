@@ -32,6 +32,8 @@ pub struct Shares {
     pub recorded_unrolling: Share,
     /// Asking whether a pair with memory has a run that exceeds the unroll bound.
     pub longer_run: Share,
+    /// Asking whether some run within the unroll bound makes an iteration of each loop.
+    pub loop_coverage: Share,
     /// Looking for a counterexample in which each object has a separate address range.
     pub fixed_addresses: Share,
     /// Looking for a replayable counterexample, after the coarse and the exact encoding gave one.
@@ -47,10 +49,14 @@ pub struct Shares {
     pub replay: ReplayShares,
     /// Asking the solver about the input of the model's counterexample.
     pub second_opinion: Share,
+    /// The same for a pair with loops and memory.
+    pub second_opinion_on_loops: Share,
     /// Asking the solver for one more counterexample.
     pub further_counterexample: Share,
     /// Shrinking a counterexample.
     pub shrinking: Share,
+    /// The same for a pair with loops.
+    pub loop_shrinking: Share,
     /// The model's search for an input on which the source is defined.
     pub defined_run: Share,
 

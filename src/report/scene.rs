@@ -2,7 +2,7 @@
 
 use super::STRONG;
 use crate::rung::evidence::scene::{
-    Call, CallEnding, CallKind, Divergence, Invocation, MadeBy, Object, Scene,
+    Call, CallEnding, CallKind, Content, Divergence, Invocation, MadeBy, Object, Scene,
 };
 
 const MOST_LINES: usize = 24;
@@ -162,6 +162,31 @@ fn description(object: &Object) -> String {
     notes.join(", ")
 }
 
+/// A line for each value, or one line for a run of equal values at even distances.
+fn content_lines(mut contents: &[Content]) -> Vec<String> {
+    const SHORTEST_RUN: usize = 4;
+    let mut lines = Vec::new();
+    while let [first, rest @ ..] = contents {
+        let stride = rest
+            .first()
+            .map_or(0, |second| second.offset.wrapping_sub(first.offset));
+        let continues = |pair: &&[Content]| {
+            pair[1].value == first.value && pair[1].offset.wrapping_sub(pair[0].offset) == stride
+        };
+        let count = 1 + contents.windows(2).take_while(continues).count();
+        let Content { offset, value } = first;
+        if count < SHORTEST_RUN {
+            lines.push(format!("{offset:+}: {value}"));
+            contents = rest;
+        } else {
+            let [second, last] = [1, count - 1].map(|at| contents[at].offset);
+            lines.push(format!("{offset:+}, {second:+}, ... {last:+}: {value}"));
+            contents = &contents[count..];
+        }
+    }
+    lines
+}
+
 /// An entry for each object of which there is something to say.
 fn memory(objects: &[Object]) -> Vec<String> {
     let is_shown =
@@ -173,10 +198,8 @@ fn memory(objects: &[Object]) -> Vec<String> {
         .max()
         .unwrap_or(0);
     let entry = |object: &Object| {
-        let contents = object.contents.iter();
-        let contents = contents.map(|content| format!("{:+}: {}", content.offset, content.value));
         let mut text = format!("{:widest$}  {}", object.name, description(object));
-        for line in limited(contents.collect()) {
+        for line in limited(content_lines(&object.contents)) {
             text += &format!("\n  {:widest$}    {line}", "");
         }
         text

@@ -23,6 +23,8 @@ type Row = (Strategy, &'static [Condition], Share);
 const DEFAULT_SCHEDULE: &[Row] = &[
     // A few interpreted inputs find most wrong rewrites, and cross-check any later proof.
     (QuickSample,       &[],                               Share::new(1, 4)),
+    // A wrong unrolled or vectorised loop shows on a few chosen inputs, and seldom to a solver.
+    (QuickLoopSample,   &[Undecided, HasLoop],             Share::new(1, 4)),
     (Lockstep,          &[Undecided, LockstepFirst],       Share::new(1, 2)),
     // With few input bits, either the solver or interpreting every input may be quicker, so the two
     // take short turns.
@@ -47,6 +49,7 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     // part. The interpreter then gets `PROOF_SHARES.undef_sample`.
     (UndefInMemory,     &[],                               Share::new(2, 3)),
     // If the solver has not decided the pair, the interpreter gets the rest of the budget.
+    (LongLoopSample,    &[Undecided, HasLoop],             Share::new(1, 4)),
     (InputSearch,       &[Undecided, HasMemory],           Share::new(3, 4)),
     (LongSample,        &[Undecided],                      Share::new(1, 4)),
     (LongRuns(1 << 15), &[Undecided, HasLoop],             Share::new(1, 4)),
@@ -62,6 +65,7 @@ const DEFAULT_SCHEDULE: &[Row] = &[
 #[rustfmt::skip]
 const NAMED_RUNGS_SCHEDULE: &[Row] = &[
     (QuickSample,       &[ModelNamed],                                  Share::new(1, 4)),
+    (QuickLoopSample,   &[ModelNamed, Undecided, HasLoop],              Share::new(1, 4)),
     (Enumerate,         &[ModelNamed, OneRungNamed],                    Share::new(9, 10)),
     (Enumerate,         &[ModelNamed, SeveralRungsNamed],               Share::new(5, 10)),
     (LongSample,        &[ModelNamed, OnlySampled],                     Share::new(1, 4)),
@@ -69,6 +73,7 @@ const NAMED_RUNGS_SCHEDULE: &[Row] = &[
     // The interpreter cross-checks a solver's proof even if `--rungs` does not name `model`.
     (QuickSample,       &[ProofNotSampled],                             Share::new(1, 4)),
     (UndefInMemory,     &[],                                            Share::new(2, 3)),
+    (LongLoopSample,    &[ModelNamed, OnlySampled, Undecided, HasLoop], Share::new(1, 4)),
     (LongRuns(1 << 15), &[ModelNamed, OnlySampled, Undecided, HasLoop], Share::new(1, 4)),
     (LongRuns(1 << 20), &[ModelNamed, OnlySampled, Undecided, HasLoop], Share::new(1, 4)),
 ];
@@ -131,6 +136,9 @@ pub const PROOF_SHARES: Shares = Shares {
     // Asking whether a run of a pair with memory exceeds the unroll bound. A timeout only gives the
     // verdict `bounded`, which is the likely answer anyway.
     longer_run: Share::new(1, 8),
+    // Finding a run within the unroll bound through each loop. Without one the unrolling counts
+    // for nothing, but a deeper one may still find a counterexample.
+    loop_coverage: Share::new(1, 2),
     // Looking for a counterexample with each object in a separate, fixed address range. That can
     // only refute, so half is kept for the exact memory layout, which can also prove.
     fixed_addresses: Share::new(1, 2),
@@ -156,10 +164,14 @@ pub const PROOF_SHARES: Shares = Shares {
     },
     // The interpreter has already refuted the pair, and the solver only cross-checks that input.
     second_opinion: Share::new(1, 4).at_most(200 * MILLISECOND),
+    // With loops and memory it seldom answers, as the run mostly exceeds the unroll bound.
+    second_opinion_on_loops: Share::new(1, 4).at_most(25 * MILLISECOND),
     // Asking the solver for one more counterexample, on another input. Half is kept to replay it.
     further_counterexample: Share::new(1, 2),
     // Shrinking a counterexample changes no verdict, and the shrunk input must still be replayed.
     shrinking: Share::new(1, 2).at_most(20 * MILLISECOND),
+    // Each run of a loop is long, and each iteration that is saved is one less to read.
+    loop_shrinking: Share::new(1, 2).at_most(60 * MILLISECOND),
     // The interpreter's search for an input on which the source is defined, to show that a proof is
     // not vacuous. If it finds none, the solver looks next.
     defined_run: Share::new(1, 2).at_most(300 * MILLISECOND),
@@ -180,6 +192,10 @@ enum Strategy {
     QuickSample,
     /// Interpret up to 65,536 boundary and random inputs.
     LongSample,
+    /// Interpret trip counts around the target's steps, on separate and overlapping arrays.
+    QuickLoopSample,
+    /// The same with many more contents, and with runs that are long enough for large fixed counts.
+    LongLoopSample,
     /// Interpret sampled inputs for up to this many instructions each, to find a bug that shows
     /// only in a late iteration of a loop.
     LongRuns(usize),
@@ -257,6 +273,9 @@ pub fn run(validation: &mut Validation<'_>) {
 /// A run with memory and calls is slow, and sampling finds a bug there early or not at all. So a
 /// sample of such a pair has at most this many inputs.
 const INPUTS_WITH_MEMORY: usize = 256;
+/// Every correct pair with a loop pays up to this much. A step with memory takes about two
+/// microseconds.
+const QUICK_LOOP_SAMPLE_STEPS: u64 = 12 * MILLISECOND;
 const LONG_SAMPLE_STEPS: u64 = 300 * MILLISECOND;
 /// The steps that `BriefInputSearch` gets for each instruction of the source.
 const SEARCH_STEPS_PER_INSTRUCTION: u64 = MILLISECOND / 4;
@@ -269,6 +288,14 @@ impl Strategy {
         match self {
             QuickSample => sample(validation, 128, 2 * MILLISECOND, allowance),
             LongSample => sample(validation, 1 << 16, LONG_SAMPLE_STEPS, allowance),
+            QuickLoopSample => {
+                let budget = whole.slice(allowance).counted(QUICK_LOOP_SAMPLE_STEPS);
+                validation.sample_loops(1, 1 << 15, &budget);
+            }
+            LongLoopSample => {
+                let budget = whole.slice(allowance).counted(LONG_SAMPLE_STEPS);
+                validation.sample_loops(64, 1 << 20, &budget);
+            }
             LongRuns(instructions) => {
                 let budget = whole.slice(allowance).counted(LONG_SAMPLE_STEPS);
                 validation.sample_long_runs(256, instructions, &budget);

@@ -162,7 +162,7 @@ fn compiled_code_that_hangs_is_stopped() {
             line["verdict"].as_str(),
             line["rungs"][0]["exhaustive"].as_bool()
         ),
-        (Some("bounded"), Some(false))
+        (Some("unknown"), Some(false))
     );
 }
 

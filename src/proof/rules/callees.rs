@@ -1,10 +1,13 @@
 //! Decides when the callees that both functions call are inlined, and which verdict then stands.
 
 use crate::frontend::link::{self, Follow};
-use crate::ir::{Attributes, Call, CallAttributes, Function, MemoryOp, Pair, ValueId};
+use crate::ir::{
+    Attributes, Call, CallAttributes, Definition, Function, MemoryOp, Pair, Side, ValueId,
+};
 use crate::proof::linked::Linked;
 use crate::proof::shares::Shares;
 use crate::proof::verdict::{Limit, Report, Verdict};
+use crate::rung::evidence::{Counterexample, Kind, Step};
 use crate::runtime::budget::Budget;
 
 /// The attributes of a call, and those of each of its arguments and of its result.
@@ -24,6 +27,31 @@ fn has_new_attributes(pair: &Pair) -> bool {
     let known = Vec::from_iter(source.calls().map(|call| call_attributes(source, call)));
     let is_known = |call| known.contains(&call_attributes(target, call));
     source.declaration() != target.declaration() || !target.calls().all(is_known)
+}
+
+/// Whether a counterexample for the linked `pair` is surely due to no new attribute: the target
+/// breaks none, and both functions have each call that either run makes, with the same attributes.
+fn is_free_of_new_attributes(found: &Counterexample, pair: &Pair) -> bool {
+    let has_counterpart = |side: Side, id: ValueId| {
+        let [function, opposite] = [side, side.opposite()].map(|side| pair.functions()[side]);
+        let Definition::Call(call) = &function.values[id].definition else {
+            return true;
+        };
+        let attributes = call_attributes(function, (id, call));
+        opposite.calls().any(|candidate| {
+            candidate.1.linked().number == call.linked().number
+                && call_attributes(opposite, candidate) == attributes
+        })
+    };
+    let is_clear = |side: Side, step: &Step| match step.instruction.value {
+        Some(id) => has_counterpart(side, id),
+        // A line that stands for omitted steps may hide a call.
+        None => step.instruction.block.is_some(),
+    };
+    matches!(found.kind, Kind::Value | Kind::Memory | Kind::Call)
+        && found.target_run.iter().all(|step| step.cause.is_none())
+        && found.source_run.iter().all(|it| is_clear(Side::Source, it))
+        && found.target_run.iter().all(|it| is_clear(Side::Target, it))
 }
 
 /// Whether an analysis has found an instruction that violates an attribute, whatever callees do.
@@ -66,7 +94,11 @@ pub fn check(
     {
         return second;
     }
-    if has_new_attributes(&link::prepared(pair)) && !has_certain_violation(&inlined.pair.target) {
+    let stands = |found| is_free_of_new_attributes(found, &opaque.pair);
+    if has_new_attributes(&link::prepared(pair))
+        && !has_certain_violation(&inlined.pair.target)
+        && !first.counterexample.as_ref().is_some_and(stands)
+    {
         let reason =
             "the target claims what may be true of a callee's body, which rungs could not follow";
         return first.undecided(Limit::Claim, reason.into());

@@ -6,7 +6,7 @@
 
 use crate::proof::smt::{Bound, ProofMethod, SmtAnswer, SmtSession, encode_pair};
 use crate::rung::evidence::Undef;
-use crate::rung::smt::conditions::differs_from_all;
+use crate::rung::smt::conditions::{Comparison, differs_from_all};
 use crate::rung::smt::violations::Cut;
 use crate::rung::smt::{EncodingOptions, Failure, Inputs};
 use crate::runtime::budget::Budget;
@@ -50,6 +50,25 @@ impl SmtSession<'_> {
         stages
     }
 
+    /// Takes from [`Bound::uncovered`] each loop that a run within the bound makes an iteration of.
+    fn find_covered_loops(&mut self, pair: &Comparison<'_>, bound: &mut Bound, budget: &Budget) {
+        if let SmtAnswer::Bounded(earlier) = &self.answer
+            && earlier.iterations <= bound.iterations
+        {
+            bound.uncovered.clone_from(&earlier.uncovered);
+        }
+        // These queries are no part of a proof.
+        if bound.iterations == 0 || self.solver.recorded.is_some() {
+            return;
+        }
+        let budget = budget.share(self.smt.search.shares().loop_coverage);
+        bound.uncovered.retain(|&(side, header)| {
+            let problem = pair.iteration_of(&mut self.solver.terms, side, header);
+            let run = self.smt.solve(&mut self.solver, problem, &budget);
+            !matches!(run, Ok(Some(_)))
+        });
+    }
+
     fn decide_unrolled(&mut self, unroll: u32, budget: &Budget) -> Result<SmtAnswer, Failure> {
         let stages = self.input_stages();
         let smt = self.smt;
@@ -75,16 +94,19 @@ impl SmtSession<'_> {
             }
             // With memory, it is not worth much time to be sure that a longer run exists.
             let has_memory = smt.objects.is_some();
-            let budget = if has_memory {
+            let share = if has_memory {
                 budget.share(smt.search.shares().longer_run)
             } else {
                 budget.clone()
             };
-            match smt.find_violation(solver, comparison, *assumed, Cut::IsViolation, &budget) {
+            match smt.find_violation(solver, comparison, *assumed, Cut::IsViolation, &share) {
                 Ok(None) => {}
                 Err(failure) if !has_memory => return Err(failure),
                 Ok(Some(_)) | Err(_) => {
-                    return Ok(SmtAnswer::Bounded(Bound::of(comparison, unroll)));
+                    // The first stage has no undef, and so the simplest goals.
+                    let mut bound = Bound::of(comparison, unroll);
+                    self.find_covered_loops(&proved_within_bound[0].0, &mut bound, budget);
+                    return Ok(SmtAnswer::Bounded(bound));
                 }
             }
         }

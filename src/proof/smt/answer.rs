@@ -1,6 +1,6 @@
 //! What the `smt` rung says about a pair.
 
-use crate::ir::Side;
+use crate::ir::{BlockId, Side};
 use crate::proof::verdict::Invariant;
 use crate::rung::evidence::Candidate;
 use crate::rung::smt::Failure;
@@ -57,6 +57,8 @@ pub struct Bound {
     pub is_certainly_exceeded: bool,
     /// For each side, the labels of the blocks that control cannot reach within the bound.
     pub(in crate::proof) unreached: [Vec<String>; 2],
+    /// The header of each loop that no run within the bound was shown to make an iteration of.
+    pub(in crate::proof) uncovered: Vec<(Side, BlockId)>,
     pub(in crate::proof) induction_failure: Option<InductionFailure>,
 }
 
@@ -123,11 +125,13 @@ impl SmtProof {
 }
 
 impl Bound {
+    /// A bound that is not yet known to cover any loop.
     pub(in crate::proof) fn of(comparison: &Comparison<'_>, iterations: u32) -> Bound {
         Bound {
             iterations,
             is_certainly_exceeded: comparison.certainly_exceeds_bound(),
             unreached: Side::BOTH.map(|side| comparison.unreached_blocks(side)),
+            uncovered: comparison.loop_headers(),
             induction_failure: None,
         }
     }

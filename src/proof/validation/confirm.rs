@@ -6,7 +6,7 @@ use crate::ir::Scalar;
 use crate::proof::smt::SmtAnswer;
 use crate::rung::evidence::{Candidate, Counterexample, Environment, Input, Rung};
 use crate::rung::model::{Judgement, Replay};
-use crate::runtime::budget::{Budget, MILLISECOND};
+use crate::runtime::budget::{Budget, MILLISECOND, Share};
 use crate::runtime::stats::Stats;
 use std::time::Instant;
 
@@ -14,6 +14,8 @@ use std::time::Instant;
 const ENVIRONMENT_SHRINKING_STEPS: u64 = 10 * MILLISECOND;
 /// The solver's budget for one shrunk input. It is too small to start Z3, which is not worth it.
 const SHRUNK_INPUT_STEPS: u64 = 5 * MILLISECOND;
+
+type Judge<'j> = &'j mut dyn FnMut(&[Scalar], &Environment) -> Judgement;
 
 impl Validation<'_> {
     /// Replays the candidates of the model and of the solver, then asks the solver for more until
@@ -67,7 +69,13 @@ impl Validation<'_> {
 
     /// Asks the solver about an input on which the model has found a violation.
     fn put_to_smt(&mut self, input: &[Scalar]) {
-        let budget = self.budget.share(self.smt.search.shares().second_opinion);
+        let shares = self.smt.search.shares();
+        let share = if self.has_memory_or_calls() && self.pair.has_cycle() {
+            shares.second_opinion_on_loops
+        } else {
+            shares.second_opinion
+        };
+        let budget = self.budget.share(share);
         let on_input = self.smt.decide_input(input, &budget, &mut self.stats);
         if matches!(self.smt_answer, Some(SmtAnswer::Proved(_)))
             || matches!(on_input, SmtAnswer::Proved(_))
@@ -128,10 +136,30 @@ impl Validation<'_> {
     /// too.
     fn shrink(&self, candidate: &Candidate, found: &Counterexample) -> Option<Counterexample> {
         // Counting steps keeps the counterexample independent of the machine's load.
-        let steps = self.smt.search.shares().shrinking.of(&self.budget);
-        let budget = self.budget.counted(steps);
-        let smaller = self.model.judging(&budget, |judge| {
-            self.smallest_candidate(candidate, found, &budget, judge)
+        let shares = self.smt.search.shares();
+        let has_loop = self.pair.has_cycle();
+        let share = if has_loop {
+            shares.loop_shrinking
+        } else {
+            shares.shrinking
+        };
+        let budget = self.budget.counted(share.of(&self.budget));
+        let mut smaller = Candidate {
+            environment: found.environment.clone(),
+            ..candidate.clone()
+        };
+        self.model.judging(&budget, |judge| {
+            if has_loop {
+                // This judgement limits the length of all later runs.
+                judge(&smaller.input, &smaller.environment);
+                // Simple contents would tie the violation to a late iteration, so they come last.
+                self.shrink_input(&mut smaller, found, &budget.share(Share::new(1, 2)), judge);
+                self.shrink_environment(&mut smaller, &budget, judge);
+            } else {
+                let budget = budget.counted(ENVIRONMENT_SHRINKING_STEPS);
+                self.shrink_environment(&mut smaller, &budget, judge);
+            }
+            self.shrink_input(&mut smaller, found, &budget, judge);
         });
         if smaller.input == candidate.input && smaller.environment == found.environment {
             return None;
@@ -142,43 +170,40 @@ impl Validation<'_> {
         }
     }
 
-    /// Takes the search's proposals for a simpler environment and then for a simpler input, and
-    /// keeps those that still fail.
-    fn smallest_candidate(
+    /// Takes the search's proposals for a simpler environment, and keeps those that still fail.
+    fn shrink_environment(&self, candidate: &mut Candidate, budget: &Budget, judge: Judge<'_>) {
+        let environment = candidate.environment.clone();
+        let mut try_environment = |proposal: &Environment| {
+            let fails = matches!(judge(&candidate.input, proposal), Judgement::Violated(_));
+            if fails {
+                candidate.environment = proposal.clone();
+            }
+            fails
+        };
+        let search = self.smt.search;
+        search.shrink_environment(environment, budget, &mut try_environment);
+    }
+
+    /// The same for the input. `found` is the replay of the original candidate.
+    fn shrink_input(
         &self,
-        candidate: &Candidate,
+        candidate: &mut Candidate,
         found: &Counterexample,
         budget: &Budget,
-        judge: &mut dyn FnMut(&[Scalar], &Environment) -> Judgement,
-    ) -> Candidate {
-        let search = self.smt.search;
-        let mut environment = found.environment.clone();
-        search.shrink_environment(
-            environment.clone(),
-            &budget.counted(ENVIRONMENT_SHRINKING_STEPS),
-            &mut |proposal| {
-                let fails = matches!(judge(&candidate.input, proposal), Judgement::Violated(_));
-                if fails {
-                    environment = proposal.clone();
-                }
-                fails
-            },
-        );
-
+        judge: Judge<'_>,
+    ) {
         let types = self.pair.source.input_scalars();
         let pointer_lanes = (0..types.len()).filter(|lane| types[*lane].space().is_some());
         let fixed_lanes = Vec::from_iter(self.pair.unused_lanes().chain(pointer_lanes));
         let needs_solver = !found.source_enumerated || !candidate.hints.chosen.is_empty();
-        let mut smallest = Candidate {
-            environment: environment.clone(),
-            ..candidate.clone()
-        };
+        let environment = candidate.environment.clone();
+        let input = candidate.input.clone();
         let mut try_input = |input: &[Scalar]| {
             let is_allowed = self.options.poison || !input.contains(&Scalar::Poison);
             if !is_allowed || !self.is_new(input) {
                 return false;
             }
-            smallest = match judge(input, &environment) {
+            *candidate = match judge(input, &environment) {
                 Judgement::Violated(_) => Candidate {
                     environment: environment.clone(),
                     ..input.to_vec().into()
@@ -194,8 +219,7 @@ impl Validation<'_> {
             };
             true
         };
-        let input = candidate.input.clone();
+        let search = self.smt.search;
         search.shrink_input(input, &types, &fixed_lanes, budget, &mut try_input);
-        smallest
     }
 }

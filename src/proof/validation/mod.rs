@@ -150,6 +150,18 @@ impl<'p> Validation<'p> {
         self.merge_model_result(result);
     }
 
+    /// Runs the model on trip counts and arrays that reach the loops of the target. It tries up to
+    /// so many `settings`, and lets each run execute up to `instructions` instructions.
+    pub fn sample_loops(&mut self, settings: usize, instructions: usize, budget: &Budget) {
+        let start = Instant::now();
+        let reserve = self.budget.share(self.smt.search.shares().loop_shrinking);
+        let result = self
+            .model
+            .sample_loops(settings, instructions, budget, &reserve);
+        self.stats.record("loop sample", start);
+        self.merge_model_result(result);
+    }
+
     /// Runs the model on inputs that are mutated to reach new edges of the source.
     pub fn search_inputs(&mut self, seed: u64, budget: &Budget) {
         let start = Instant::now();

@@ -1,7 +1,7 @@
 //! Reconciles what each rung said into one verdict. A disagreement is a conflict, never a vote.
 
 use super::Validation;
-use crate::ir::{Direction, Side};
+use crate::ir::{Direction, Pair, Side};
 use crate::proof::conclude::{CrossCheck, conclude};
 use crate::proof::obstacles::{
     Obstacle, against_proof, against_refutation, likeliest_approximation,
@@ -32,6 +32,28 @@ fn bound_text(bound: &Bound) -> String {
         text += &format!("; induction failed: {failure}");
     }
     text
+}
+
+/// The reason for the verdict `unknown`, if the bound leaves a loop out.
+fn uncovered_text(bound: &Bound, pair: &Pair) -> String {
+    let mut loops = Vec::new();
+    for (side, name) in [(Side::Source, "source"), (Side::Target, "target")] {
+        let labels = &pair.functions()[side].labels;
+        let headers = bound.uncovered.iter().filter(|(of, _)| *of == side);
+        let headers = Vec::from_iter(headers.map(|(_, header)| format!("%{}", labels[*header])));
+        if !headers.is_empty() {
+            loops.push(format!("{} in the {name}", headers.join(", ")));
+        }
+    }
+    let mut text = format!(
+        "no run {} was found to cover the loop at {}",
+        within(bound.iterations),
+        loops.join(", or at ")
+    );
+    if let Some(failure) = &bound.induction_failure {
+        text += &format!("; induction failed: {failure}");
+    }
+    format!("{text}; {}", Limit::Unrolling)
 }
 
 fn lockstep_report(subproblems: usize) -> RungReport {
@@ -145,6 +167,9 @@ impl Validation<'_> {
             if let Some(SmtAnswer::Bounded(bound)) = &self.smt_answer
                 && against_proof(self.pair).is_none()
             {
+                if !bound.uncovered.is_empty() {
+                    return report.undecided(Limit::Unrolling, uncovered_text(bound, self.pair));
+                }
                 let assumptions = assumptions::of_rungs(self.pair, self.options);
                 return Report {
                     verdict: Verdict::Bounded,
@@ -290,6 +315,9 @@ impl Validation<'_> {
                 (Outcome::Unknown, failure.to_string())
             }
             (SmtAnswer::Unknown(_), _) if self.model_result().is_some_and(ModelResult::proves) => {
+                (Outcome::Unknown, "had not finished".into())
+            }
+            (SmtAnswer::Unknown(Failure::Exhausted), Some(_)) => {
                 (Outcome::Unknown, "had not finished".into())
             }
             (SmtAnswer::Unknown(failure), _) => {

@@ -148,6 +148,8 @@ pub enum Limit {
          --timeout"
     )]
     Callers,
+    #[error("try a larger --timeout, with an --unroll of at least that loop's step")]
+    Unrolling,
 }
 
 /// Everything that is known about one pair. As JSON, it is a line of `rungs check --format json`.

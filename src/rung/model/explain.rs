@@ -4,6 +4,7 @@
 use super::interpreter::{Cause, Ending, Place, TraceStep, Value};
 use super::scalar::float::Number;
 use super::scalar::{Effect, Lane, Shape};
+use super::trace::Omission;
 use super::value::Set;
 use crate::ir::{
     Definition, Flag, Form, Format, Function, MemoryOp, Op, Pointer, Reason, Scalar, Terminator,
@@ -163,6 +164,7 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
                 cause: None,
                 choice: None,
                 draws: Vec::new(),
+                ..*traced
             });
         }
         let Some(call) = &mut open else {
@@ -171,6 +173,7 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
             }
             continue;
         };
+        (call.accesses, call.events) = (traced.accesses, traced.events);
         // Undefined behaviour ends the run, and outweighs any poison before it.
         if traced.cause.is_some() && (call.cause.is_none() || traced.value.is_none()) {
             call.cause = traced.cause.clone().map(|cause| match cause.reason {
@@ -202,10 +205,34 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
     written
 }
 
+enum Line<'t> {
+    Shown(&'t TraceStep),
+    Omitted(&'t Omission),
+}
+
+impl Line<'_> {
+    fn step_count(&self) -> usize {
+        match self {
+            Line::Shown(_) => 1,
+            Line::Omitted(omission) => omission.steps.len(),
+        }
+    }
+}
+
+fn omission_text(function: &Function, omission: &Omission) -> String {
+    let header = &function.labels[omission.header];
+    match omission.iterations {
+        0 => format!("... {} more steps", omission.steps.len()),
+        1 => format!("... 1 more iteration of %{header}"),
+        count => format!("... {count} more iterations of %{header}"),
+    }
+}
+
 /// The steps of a run. An argument is a step only if it breaks an attribute.
 pub fn steps(
     function: &Arc<Function>,
     trace: &[TraceStep],
+    omissions: &[Omission],
     ending: &Ending,
     pointer: Namer<'_>,
 ) -> Vec<Step> {
@@ -213,16 +240,30 @@ pub fn steps(
         Place::Value(id) => function.values[id].definition == Definition::Argument,
         _ => false,
     };
-    let trace: Vec<_> = trace
-        .iter()
-        .filter(|traced| traced.cause.is_some() || !is_argument(traced))
-        .collect();
-    let skipped = trace.len().saturating_sub(2 * SHOWN_AT_EACH_END);
-    let (start, end) = trace.split_at(trace.len().min(SHOWN_AT_EACH_END));
-    let described = |traced: &&TraceStep| step(function, traced, pointer);
+    let mut lines = Vec::new();
+    let mut omissions = omissions.iter().peekable();
+    let mut at = 0;
+    while let Some(traced) = trace.get(at) {
+        if let Some(omission) = omissions.next_if(|omission| omission.steps.start == at) {
+            lines.push(Line::Omitted(omission));
+            at = omission.steps.end;
+            continue;
+        }
+        if traced.cause.is_some() || !is_argument(traced) {
+            lines.push(Line::Shown(traced));
+        }
+        at += 1;
+    }
+    let skipped = lines.len().saturating_sub(2 * SHOWN_AT_EACH_END);
+    let (start, end) = lines.split_at(lines.len().min(SHOWN_AT_EACH_END));
+    let described = |line: &Line<'_>| match line {
+        Line::Shown(traced) => step(function, traced, pointer),
+        Line::Omitted(omission) => Step::new(&omission_text(function, omission)),
+    };
     let mut steps: Vec<_> = start.iter().map(described).collect();
     if skipped > 0 {
-        steps.push(Step::new(&format!("... {skipped} more steps")));
+        let count: usize = end[..skipped].iter().map(Line::step_count).sum();
+        steps.push(Step::new(&format!("... {count} more steps")));
     }
     steps.extend(end[skipped..].iter().map(described));
     if let Some(last) = steps.last_mut()

@@ -15,8 +15,9 @@
 //! | `columns` | The fast path, which runs a simple function on many inputs at once |
 //! | `interpreter` | Runs one function on one input. It has a module for each attribute |
 //! | `judge` | Decides refinement on one input |
+//! | `iterations` | Chooses the iterations of a traced run to show |
 //! | `model_result` | Adds up judgements, and reports them |
-//! | `inputs` | Chooses inputs: by sampling, enumeration or guided search |
+//! | `inputs` | Chooses inputs: by sampling, enumeration or directed search |
 //! | `replay` | Turns a candidate into a counterexample |
 //! | `compiled` | Says what compiled code must do, for the `clang` rung |
 
@@ -25,6 +26,7 @@ mod compiled;
 mod explain;
 mod inputs;
 mod interpreter;
+mod iterations;
 mod judge;
 mod memory;
 mod model_result;

@@ -106,9 +106,11 @@ impl ModelResult {
                     format!("{violations} of {inputs} violate refinement: {counts}"),
                 )
             }
-            [] if !self.candidates.is_empty() => {
-                let cause = if self.candidates[0].environment.undef.is_some() {
+            [] if let Some(candidate) = self.candidates.first() => {
+                let cause = if candidate.environment.undef.is_some() {
                     "undef in memory or from a callee"
+                } else if candidate.input.iter().all(|lane| lane.int().is_some()) {
+                    "an input from a directed search"
                 } else {
                     "a poison or undef argument"
                 };

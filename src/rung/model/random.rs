@@ -103,6 +103,87 @@ pub fn pool(ty: &Type, constants: &[(&Type, Scalar)]) -> Vec<UBig> {
     }
 }
 
+/// `number` modulo two to the `width`.
+pub fn wrapped(number: i128, width: u32) -> UBig {
+    let modulus = UBig::ONE << width as usize;
+    let magnitude = UBig::from(number.unsigned_abs()) % &modulus;
+    if number < 0 {
+        (&modulus - magnitude) % modulus
+    } else {
+        magnitude
+    }
+}
+
+/// A whole number as a float. It must be small enough to be exact.
+fn whole_float(number: i128, format: Format) -> UBig {
+    let Some(exponent) = number.unsigned_abs().checked_ilog2() else {
+        return UBig::ZERO;
+    };
+    let unit = format.unit();
+    let fraction = (number.unsigned_abs() - (1 << exponent)) * (unit >> exponent);
+    let sign = if number < 0 { format.sign() } else { 0 };
+    (sign | (format.one() + u128::from(exponent) * unit + fraction)).into()
+}
+
+/// What kind of numbers an array holds. Each shows faults that the others hide.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Distribution {
+    /// Anything, one value at a time.
+    #[default]
+    Mixed,
+    /// Small and mostly distinct, so that nothing overflows and a misplaced element shows.
+    Positive,
+    /// The same with either sign, and any value of a narrow type. Floats have fractions.
+    Signed,
+    /// From -2 to 3, so that elements are often equal.
+    Tiny,
+    /// One value with a few exceptions, so that a single element decides a search or a maximum.
+    Sparse,
+    /// Boundaries, the constants of the pair, and uniform bits.
+    Extreme,
+}
+
+/// The values that an environment invents.
+#[derive(Clone, Copy, Default)]
+pub struct Contents {
+    pub distribution: Distribution,
+    /// Changes the numbers, and leaves the pointers and all else that the seed decides.
+    pub salt: u64,
+    /// If set, each pointer is an [`array_pointer`] with this alignment.
+    pub alignment: Option<u64>,
+}
+
+impl Contents {
+    /// An integer or a float for the place that `rng` stands for. `pool` is that of [`pool`].
+    pub fn value(self, ty: &Type, pool: &[UBig], rng: &Rng) -> UBig {
+        let mut shared = Rng::with_seed(self.salt);
+        let rng = &mut Rng::with_seed(rng.clone().u64(..) ^ self.salt);
+        let number = match (self.distribution, ty.format()) {
+            (Distribution::Mixed | Distribution::Extreme, _) => {
+                // Wide extremes mostly overflow, so some arrays have only a few.
+                match rng.u8(..[2, 3, 24][shared.usize(..3)]) {
+                    0 => return pool[rng.usize(..pool.len())].clone(),
+                    1 => return uniform_bits(ty.width(), rng) >> shared.usize(..2),
+                    _ => rng.i128(-99..=99),
+                }
+            }
+            (Distribution::Signed, Some(format)) => return moderate_float(format, rng),
+            (Distribution::Signed, None) if ty.width() <= 16 => {
+                return uniform_bits(ty.width(), rng);
+            }
+            (Distribution::Signed, None) => rng.i128(-999..=999),
+            (Distribution::Positive, _) => rng.i128(1..=99),
+            (Distribution::Tiny, _) => rng.i128(-2..=3),
+            (Distribution::Sparse, _) if rng.u8(..8 << shared.u8(..4)) == 0 => rng.i128(-9..=9),
+            (Distribution::Sparse, _) => shared.i128(-1..=2),
+        };
+        match ty.format() {
+            Some(format) => whole_float(number, format),
+            None => wrapped(number, ty.width()),
+        }
+    }
+}
+
 /// A float near one, which may have few digits. Uniform bits would mostly be huge or tiny.
 pub fn moderate_float(format: Format, rng: &mut Rng) -> UBig {
     let fraction_bits = format.precision() - 1;
@@ -149,6 +230,18 @@ pub fn aliasing_pointer(space: AddressSpace, rng: &mut Rng) -> Pointer {
         object,
         tag: 0,
         address: default_start(object, space) + offset,
+    }
+}
+
+/// A pointer into the middle of an object that no other `number` has, and that
+/// [`aliasing_pointer`] does not use. It has the given `alignment`, and no more.
+pub fn array_pointer(number: usize, alignment: u64, space: AddressSpace) -> Pointer {
+    let object = MANY_OBJECTS.end - 1 - (number % MANY_OBJECTS.len()) as u32;
+    let size = default_size(space);
+    Pointer {
+        object,
+        tag: 0,
+        address: default_start(object, space) + (size / 4 + alignment) % size,
     }
 }
 

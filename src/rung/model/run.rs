@@ -4,7 +4,7 @@ use super::memory::{EventId, Memory, ObjectId, Reach};
 use super::value::Set;
 use crate::ir::{Access, Callee, Catches, Pointer, Type, ValueId};
 use dashu_int::UBig;
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, rc::Rc, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Run {
@@ -43,6 +43,9 @@ pub struct Effects {
     /// `noalias` kept a callee away from an entire object, where it only rules out some bytes. So a
     /// violation stands, but agreement proves nothing.
     pub has_excluded_objects: bool,
+    /// It calls a callee with `initializes`. The modelled callee writes those bytes, but may also
+    /// have read them. So a difference elsewhere stands, but agreement proves nothing.
+    pub has_initialising_call: bool,
     /// It depends on the address of a local or a global, or on its stack frame surviving a `tail`
     /// call. Compiled code need not repeat such a run.
     pub depends_on_layout: bool,
@@ -74,6 +77,8 @@ pub struct CallEvent {
     pub reads: Reach,
     /// The objects that `noalias` kept the callee from reading or from writing.
     pub excluded: BTreeSet<ObjectId>,
+    /// The bytes that the callee writes before it reads them, each range as a start and a size.
+    pub initialised: Vec<(Pointer, u64)>,
     /// The call is marked `tail`, and yet its callee can use the caller's stack.
     pub violates_tail: bool,
     /// It is a volatile or atomic access, which is modelled as a call.
@@ -82,6 +87,14 @@ pub struct CallEvent {
     pub catches: Catches,
     /// How the callee ended, if the run got that far.
     pub outcome: Option<Ending>,
+}
+
+impl CallEvent {
+    pub fn initialises(&self, byte: Pointer) -> bool {
+        self.initialised.iter().any(|(start, size)| {
+            start.object == byte.object && byte.address.wrapping_sub(start.address) < *size
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,6 +114,10 @@ pub struct AccessRecord {
 }
 
 impl AccessRecord {
+    pub fn addresses(&self) -> Range<u64> {
+        self.pointer.address..self.pointer.address + self.size
+    }
+
     /// Whether it includes the byte that `byte` points to.
     pub fn covers(&self, byte: Pointer) -> bool {
         self.pointer.object == byte.object

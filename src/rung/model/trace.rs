@@ -3,6 +3,7 @@
 use super::memory::Draw;
 use super::value::{Lane, Value};
 use crate::ir::{BlockId, Reason, ValueId};
+use std::ops::Range;
 
 /// Where a step is in its function.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +26,9 @@ pub struct TraceStep {
     pub choice: Option<&'static str>,
     /// What the environment invented for it, in guided mode.
     pub draws: Vec<Draw>,
+    /// How many accesses and how many events the run has made, with those of this step.
+    pub accesses: usize,
+    pub events: usize,
 }
 
 impl TraceStep {
@@ -35,6 +39,24 @@ impl TraceStep {
             Place::Terminator(_) | Place::Entry => None,
         }
     }
+}
+
+/// The blocks that a trace completes, each after the index of its terminator among the steps.
+pub fn path(steps: &[TraceStep]) -> impl DoubleEndedIterator<Item = (usize, BlockId)> {
+    steps
+        .iter()
+        .enumerate()
+        .filter_map(|(at, step)| match step.place {
+            Place::Terminator(block) => Some((at, block)),
+            Place::Value(_) | Place::Entry => None,
+        })
+}
+
+/// Consecutive iterations of a trace that a counterexample does not show.
+pub struct Omission {
+    pub steps: Range<usize>,
+    pub header: BlockId,
+    pub iterations: usize,
 }
 
 /// A flag, clause or attribute that was violated, and the operands that violated it.

@@ -52,9 +52,9 @@ pub struct EncodedFunction {
     /// For a pair with pointers or calls: the function's effects on memory and its calls, and the
     /// variables for the environment so far.
     pub effects: Option<Rc<(Effects, SymbolicEnvironment)>>,
-    /// Whether each block was encoded. A block was not if its path condition simplified to false,
-    /// or if it lies beyond the unrolling bound. A `bounded` verdict lists such blocks.
-    pub visited: IndexVec<BlockId, bool>,
+    /// For each block, the path condition of each time that it was encoded. There is none if the
+    /// condition simplified to false, or if the block lies beyond the unrolling bound.
+    pub visits: IndexVec<BlockId, Vec<Term>>,
     /// Whether the function was encoded for a proof by induction. `Violations::new` then checks the
     /// target's attributes on cut runs too.
     pub is_inductive: bool,
@@ -334,7 +334,7 @@ fn collect(
         is_approximate: values.float_choices.is_approximate,
         undefined_conditions: values.undefined,
         effects,
-        visited: flow.visited,
+        visits: flow.visits,
         is_inductive: values.induction.is_active,
         float_choices: values.float_choices.made,
         reusable_terms: values.computed,

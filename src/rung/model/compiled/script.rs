@@ -46,8 +46,8 @@ pub fn write(
     let needs_control = settled.answers.iter().any(|((topic, _), answer)| {
         matches!(topic, Topic::Fails | Topic::Freed | Topic::Padding) && !answer.is_zero()
     });
-    if effects.is_approximate || effects.depends_on_layout || env.is_inconsistent() || needs_control
-    {
+    let is_inexact = effects.is_approximate || effects.has_initialising_call;
+    if is_inexact || effects.depends_on_layout || env.is_inconsistent() || needs_control {
         return None;
     }
     let mut writer = Writer {

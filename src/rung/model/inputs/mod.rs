@@ -6,16 +6,19 @@
 //! | `enumerate` | Every input of a small domain, which can prove a pair |
 //! | `table` | The same, with a separate result for each value of some arguments |
 //! | `guided` | Mutations of earlier inputs, to reach code that random ones do not |
+//! | `loops` | Trip counts and overlapping arrays that reach each loop of the target |
 //! | `undef` | Environments with undef in memory or in a callee's result |
 //!
-//! `runner` is what `enumerate` and `table` share. An input is *plain* if none of its lanes is
-//! poison or undef.
+//! `runner` is what `enumerate` and `table` share, and `trial` what `guided` and `loops` do. An
+//! input is *plain* if none of its lanes is poison or undef.
 
 mod enumerate;
 mod guided;
+mod loops;
 mod runner;
 mod sample;
 mod table;
+mod trial;
 mod undef;
 
 pub use sample::plain_inputs;

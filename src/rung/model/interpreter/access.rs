@@ -67,7 +67,6 @@ impl Interpreter<'_> {
         self.check_permission(pointer, writes)?;
         // If the run ends before these are put back, it is left with no recorded accesses.
         let mut accesses = std::mem::take(&mut self.history.accesses);
-        self.work(accesses.len() / 16)?;
         let new = AccessRecord {
             instruction: self.current,
             pointer,
@@ -75,8 +74,12 @@ impl Interpreter<'_> {
             access: access.clone(),
             writes,
         };
-        for (index, earlier) in accesses.iter().enumerate() {
-            if earlier.conflicts_with(&new) {
+        let nearby = self.history.access_index.add(accesses.len(), &new);
+        self.work(nearby.len() / 16)?;
+        for index in nearby {
+            if let Some(earlier) = accesses.get(index)
+                && earlier.conflicts_with(&new)
+            {
                 self.check_conflict(index, earlier, &new)?;
             }
         }

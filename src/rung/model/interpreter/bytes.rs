@@ -8,7 +8,7 @@ use crate::rung::evidence::Topic;
 use crate::rung::model::memory::{Byte, StoredSet};
 use crate::rung::model::value::{Lane, Set, Tuple};
 use dashu_int::UBig;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
 /// How many values are tried for a load that is only partly undef.
@@ -77,6 +77,13 @@ impl Interpreter<'_> {
         self.work(4 * bytes.len())?;
         if bytes.iter().all(|byte| *byte == Byte::Undef) {
             return Ok(self.undef_piece(piece));
+        }
+        if bytes.iter().all(|byte| matches!(byte, Byte::Data(..))) {
+            let bytes = SmallVec::<[&Byte; 8]>::from_iter(&bytes);
+            return Ok(match self.decode(piece, &bytes) {
+                Some(member) => Value::complete(Set::One(member)),
+                None => self.undef_piece(piece),
+            });
         }
         if let Some(stored) = stored_set(&bytes, piece) {
             return Ok(Value {
@@ -182,7 +189,7 @@ impl Interpreter<'_> {
     /// bytes were not stored as this type, so that the load gives undef.
     fn decode(&mut self, piece: &Piece<'_>, bytes: &[&Byte]) -> Option<Tuple> {
         let count = piece.lanes.len();
-        let parts: Option<(Vec<u8>, Vec<u32>)> = bytes
+        let parts: Option<(SmallVec<[u8; 8]>, SmallVec<[u32; 8]>)> = bytes
             .iter()
             .map(|byte| byte.bits().zip(byte.provenance()))
             .collect();

@@ -1,5 +1,6 @@
 //! What a run remembers besides its memory, mostly so that attributes can be checked against it.
 
+use super::access_index::AccessIndex;
 use crate::ir::{LoopId, Pointer};
 use crate::rung::model::memory::ObjectId;
 use crate::rung::model::run::{AccessRecord, Effects, SuppliedValue};
@@ -21,6 +22,7 @@ pub struct History {
     /// The function's parameters of pointer type that are not poison, with their tags.
     pub(super) parameters: Vec<PointerArgument>,
     pub accesses: Vec<AccessRecord>,
+    pub(super) access_index: AccessIndex,
     /// For each loop, the indices in `accesses` of those that its earlier iterations made.
     pub(super) earlier_iterations: BTreeMap<LoopId, Range<usize>>,
     /// The pointer and the size of each volatile load.

@@ -14,7 +14,7 @@
 //! | `allocation`, `intrinsics` | `alloca`, `malloc`, `free`; `memcpy`, masked accesses, bundles |
 //! | `calls` | Calls of unknown functions |
 //! | `attributes` | What each attribute and each kind of metadata means |
-//! | `history` | What a run remembers of its accesses and calls |
+//! | `history`, `access_index` | What a run remembers of its accesses and calls |
 //! | `liveness`, `nontermination` | Instructions that cannot matter; runs that never end |
 //!
 //! Two marks keep a limited model from giving a wrong verdict. A run is *incomplete*
@@ -23,6 +23,7 @@
 //! memory or a callee, so that what it did may not be possible at all.
 
 mod access;
+mod access_index;
 mod allocation;
 pub mod attributes;
 mod bytes;
@@ -97,6 +98,8 @@ pub struct Interpreter<'a> {
     has_parallel_loop: bool,
     /// A run is cut after this many instructions.
     longest_run: usize,
+    /// The most instructions that a run has executed since this was last set to 0.
+    pub longest_so_far: usize,
     /// Operations that have not been charged to the budget yet.
     unspent: usize,
 
@@ -145,6 +148,7 @@ impl<'a> Interpreter<'a> {
                 .iter()
                 .any(|block| !block.parallel_groups.is_empty()),
             longest_run: effort.instructions + function.instruction_count(),
+            longest_so_far: 0,
             unspent: 0,
             values: function.values.iter().map(initial).collect(),
             current: ValueId::PLACEHOLDER,
@@ -157,6 +161,11 @@ impl<'a> Interpreter<'a> {
             cause: None,
             choice: None,
         }
+    }
+
+    /// Replaces [`Effort::instructions`].
+    pub fn limit_runs(&mut self, instructions: usize) {
+        self.longest_run = instructions + self.function.instruction_count();
     }
 
     /// Runs the function once, with the fixed choices that [`Self::oracle`] gives.
@@ -207,6 +216,7 @@ impl<'a> Interpreter<'a> {
             if length > self.longest_run {
                 return Err(Halt::CUT);
             }
+            self.longest_so_far = self.longest_so_far.max(length);
             self.work(block_length)?;
             let next = self.run_block(from, block)?;
             from = block;
@@ -314,6 +324,8 @@ impl<'a> Interpreter<'a> {
                 cause: self.cause.take(),
                 choice: self.choice.take(),
                 draws: draws.unwrap_or_default(),
+                accesses: self.history.accesses.len(),
+                events: self.history.effects.events.len(),
             });
         }
     }

@@ -286,7 +286,12 @@ impl Interpreter<'_> {
             .global(pointer.object)
             .map(|global| global.align);
         let is_exceeded = |declared: u64| declared < align;
-        if local_align.is_some_and(is_exceeded) {
+        // The allocator places a heap object that both functions make, so the source has no choice.
+        let is_placed_by_allocator = allocation.is_some_and(|allocation| {
+            self.heap().local(allocation.by).is_paired
+                && !self.heap().object(pointer.object).is_on_stack()
+        });
+        if local_align.is_some_and(is_exceeded) && !is_placed_by_allocator {
             self.approximate_if_source();
         }
         self.history.effects.depends_on_layout |=

@@ -42,12 +42,18 @@ pub fn first_unjustified(
         if !needs_justification(env, src, record) {
             continue;
         }
+        let bytes = record.addresses();
+        let overlaps = |src: &&AccessRecord| {
+            src.addresses().start < bytes.end && bytes.start < src.addresses().end
+        };
+        let overlapping = Vec::from_iter(src.accesses.iter().filter(overlaps));
         for offset in 0..record.size.min(MOST_BYTES) {
             let place = Pointer {
                 address: record.pointer.address + offset,
                 ..record.pointer
             };
-            let covering = Vec::from_iter(src.accesses.iter().filter(|src| src.covers(place)));
+            let covering = overlapping.iter().copied().filter(|src| src.covers(place));
+            let covering = Vec::from_iter(covering);
             if let Some(cause) = unjustified_claim(env.pair, &covering, record) {
                 let instruction = record.instruction;
                 let earlier = tgt.accesses[..index]

@@ -14,6 +14,7 @@ use crate::rung::model::memory::{
 use crate::rung::model::run::{CallEvent, Effects, Ending, Run};
 use crate::rung::model::value::Set;
 use indexmap::IndexSet;
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 /// If two objects have different backings, this many bytes that neither run wrote are compared.
@@ -23,13 +24,20 @@ struct Comparison<'c, 'a> {
     env: &'c SharedEnvironment<'a>,
     src: &'c Effects,
     tgt: &'c Effects,
+    /// Something could not be compared, which has no bearing on the rest of the runs.
+    has_skipped: Cell<bool>,
 }
 
 /// `None` if the runs have no effects.
 pub fn compare(env: &SharedEnvironment<'_>, src_run: &Run, tgt_run: &Run) -> Option<Refinement> {
     let src = src_run.effects.as_deref()?;
     let tgt = tgt_run.effects.as_deref()?;
-    let comparison = Comparison { env, src, tgt };
+    let comparison = Comparison {
+        env,
+        src,
+        tgt,
+        has_skipped: Cell::new(false),
+    };
     let is_target_undefined = tgt_run.ending == Ending::Undefined;
     let refinement = if is_target_undefined {
         Refinement::Fails(Difference::Ending)
@@ -39,7 +47,8 @@ pub fn compare(env: &SharedEnvironment<'_>, src_run: &Run, tgt_run: &Run) -> Opt
             .and_then(|| comparison.exit(&src_run.ending, &tgt_run.ending))
     };
     let is_artefact = if refinement == Refinement::Holds {
-        src.has_excluded_objects || tgt.has_excluded_objects
+        let proves_nothing = |run: &Effects| run.has_excluded_objects || run.has_initialising_call;
+        proves_nothing(src) || proves_nothing(tgt) || comparison.has_skipped.get()
     } else {
         comparison.exclusions_differ() || comparison.allocations_may_be_mismatched()
     };
@@ -121,8 +130,17 @@ impl Comparison<'_, '_> {
         let refinement = Refinement::all(arguments)
             .and_then(
                 || match self.memory(Some(event), &src.reads, &src.memory, &tgt.memory) {
-                    // A volatile or atomic access reads only a part of its object.
+                    // A volatile or atomic access reads only a part of its object. A volatile one
+                    // overwrites nothing else either, so a true difference will show again.
+                    Refinement::Fails(_) if src.is_access && !src.callee.is_known_to_llvm => {
+                        self.has_skipped.set(true);
+                        Refinement::Holds
+                    }
                     Refinement::Fails(_) if src.is_access => Refinement::Unknown,
+                    // A store to a byte that the callee initialises may be dead.
+                    Refinement::Fails(Difference::Byte { place, .. }) if src.initialises(place) => {
+                        Refinement::Unknown
+                    }
                     refinement => refinement,
                 },
             )
@@ -345,10 +363,17 @@ impl Comparison<'_, '_> {
             let unwritten = range.filter(|address| !addresses.contains(address));
             addresses.extend(Vec::from_iter(unwritten.take(UNWRITTEN_BYTES)));
         }
-        let bytes = addresses
-            .into_iter()
-            .map(|address| self.byte_at(event, src, tgt, address));
-        Refinement::all(bytes).and_then(|| Refinement::unknown_unless(is_same_backing))
+        let mut is_known = is_same_backing;
+        for address in addresses {
+            match self.byte_at(event, src, tgt, address) {
+                Refinement::Holds => {}
+                // A later byte may still differ for certain. In a local object that shows nothing,
+                // since the two objects may have been paired wrongly.
+                Refinement::Unknown if !is_local(src.id()) => is_known = false,
+                refinement => return refinement,
+            }
+        }
+        Refinement::unknown_unless(is_known)
     }
 
     fn byte_at(

@@ -39,6 +39,8 @@ pub struct Judge<'a> {
     pub source: Runs,
     pub target: Runs,
     most_runs: usize,
+    /// If set, a run of the target is cut once it is this many times as long as the source's.
+    pub target_stretch: Option<usize>,
     pub budget: &'a Budget,
     /// `None` for a pair without memory or calls.
     pub env: Option<Rc<SharedEnvironment<'a>>>,
@@ -63,6 +65,7 @@ pub enum Finding<'j> {
 
 impl Model<'_> {
     /// Gives `work` a function that judges an input in an environment, as thoroughly as a replay.
+    /// It is for shrinking, so a run is cut once it is longer than those of the first violation.
     pub fn judging<T>(
         &self,
         budget: &Budget,
@@ -70,9 +73,16 @@ impl Model<'_> {
     ) -> T {
         let hints = Hints::default();
         let mut judge = Judge::new(self, Effort::REPLAY, &hints, budget);
+        let mut is_limited = false;
         work(&mut |input, environment| {
             judge.set_environment(environment.clone());
-            judge.judge(input).unwrap_or(Judgement::Open)
+            let judgement = judge.judge(input).unwrap_or(Judgement::Open);
+            if !is_limited && matches!(judgement, Judgement::Violated(_)) {
+                let lengths = judge.interpreters.iter().map(|it| it.longest_so_far);
+                judge.limit_runs(lengths.max().unwrap_or(0));
+                is_limited = true;
+            }
+            judgement
         })
     }
 }
@@ -98,8 +108,16 @@ impl<'a> Judge<'a> {
             source: Runs::default(),
             target: Runs::default(),
             most_runs: effort.runs,
+            target_stretch: None,
             budget,
             env,
+        }
+    }
+
+    /// Replaces [`Effort::instructions`] for the following runs.
+    pub fn limit_runs(&mut self, instructions: usize) {
+        for interpreter in &mut self.interpreters {
+            interpreter.limit_runs(instructions);
         }
     }
 
@@ -139,13 +157,33 @@ impl<'a> Judge<'a> {
     }
 
     pub fn judge(&mut self, input: &[Scalar]) -> Result<Judgement, Exhausted> {
+        self.run_source(input)?;
+        self.judge_target(input)
+    }
+
+    /// The first half of [`Self::judge`].
+    pub fn run_source(&mut self, input: &[Scalar]) -> Result<(), Exhausted> {
+        for interpreter in &mut self.interpreters {
+            interpreter.longest_so_far = 0;
+        }
+        let source = &mut self.interpreters[Side::Source];
+        self.source.collect(source, input, self.most_runs)
+    }
+
+    /// The second half of [`Self::judge`], on the same input.
+    pub fn judge_target(&mut self, input: &[Scalar]) -> Result<Judgement, Exhausted> {
         let [source, target] = &mut self.interpreters;
-        self.source.collect(source, input, self.most_runs)?;
+        if let Some(stretch) = self.target_stretch {
+            target.limit_runs(stretch * source.longest_so_far);
+        }
         if self.source.is_undefined() {
             // That allows anything, provided that the undefined behaviour is real.
             self.target.seen.clear();
             let is_approximate = self.source.effects().any(|effects| {
-                effects.is_approximate || effects.has_excluded_objects || effects.has_atomic
+                effects.is_approximate
+                    || effects.has_excluded_objects
+                    || effects.has_initialising_call
+                    || effects.has_atomic
             });
             return Ok(if is_approximate || self.is_environment_inconsistent() {
                 Judgement::Open

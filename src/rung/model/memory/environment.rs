@@ -3,13 +3,13 @@
 //! It answers questions such as "what is this byte after that call?". An answer that it was not
 //! given is invented from the seed and the question, and is then kept for both functions.
 //!
-//! The guided search uses it in a *guided* mode. Then nothing rare happens by chance, and each
+//! The directed searches use it in a *guided* mode. Then nothing rare happens by chance, and each
 //! invented value is logged as a [`Draw`], which a later trial can force to be another value.
 
 use super::{Layout, ObjectId, is_local};
 use crate::ir::{AddressSpace, Objects, Pair, Type};
-use crate::rung::evidence::{Environment, Topic};
-use crate::rung::model::random;
+use crate::rung::evidence::{Environment, Question, Topic};
+use crate::rung::model::random::{self, Contents, Distribution};
 use dashu_int::UBig;
 use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -39,7 +39,12 @@ pub struct Placement {
 pub struct SharedEnvironment<'a> {
     pub pair: &'a Pair,
     pub objects: &'a Objects,
+    /// What was given to [`Self::reset`].
     settled: RefCell<Environment>,
+    /// The answers that have been invented since, but for those in `invented_bytes`.
+    invented: RefCell<FxHashMap<Question, UBig>>,
+    /// The invented answers to [`Topic::Byte`], by far the commonest question.
+    invented_bytes: RefCell<FxHashMap<[u64; 3], u64>>,
     /// Caches [`random::pool`] for each type.
     pools: RefCell<FxHashMap<Type, Vec<UBig>>>,
     /// The objects whose addresses a run has needed.
@@ -49,6 +54,7 @@ pub struct SharedEnvironment<'a> {
     is_inconsistent: Cell<bool>,
     /// `Some` in guided mode.
     forced: RefCell<Option<Forced>>,
+    contents: Cell<Contents>,
     draws: RefCell<Vec<Draw>>,
 }
 
@@ -58,11 +64,14 @@ impl<'a> SharedEnvironment<'a> {
             pair,
             objects,
             settled: RefCell::default(),
+            invented: RefCell::default(),
+            invented_bytes: RefCell::default(),
             pools: RefCell::default(),
             placements: RefCell::default(),
             memories_seen: RefCell::default(),
             is_inconsistent: Cell::new(false),
             forced: RefCell::default(),
+            contents: Cell::default(),
             draws: RefCell::default(),
         }
     }
@@ -70,16 +79,25 @@ impl<'a> SharedEnvironment<'a> {
     /// Starts afresh from the seed and the answers in `settled`, and leaves guided mode.
     pub fn reset(&self, settled: Environment) {
         self.settled.replace(settled);
+        self.invented.borrow_mut().clear();
+        self.invented_bytes.borrow_mut().clear();
         self.placements.take();
         self.memories_seen.take();
         self.is_inconsistent.set(false);
         self.forced.take();
+        self.contents.take();
         self.draws.take();
     }
 
     /// The answers that were given to [`Self::reset`], and all that have been invented since.
     pub fn settled(&self) -> Environment {
-        self.settled.borrow().clone()
+        let mut all = self.settled.borrow().clone();
+        all.answers.extend(self.invented.borrow().clone());
+        for (about, answer) in &*self.invented_bytes.borrow() {
+            let question = (Topic::Byte, about.map(UBig::from).into());
+            all.answers.insert(question, (*answer).into());
+        }
+        all
     }
 
     /// Whether no real program could give these answers, as when two objects overlap. A run in such
@@ -93,8 +111,9 @@ impl<'a> SharedEnvironment<'a> {
     }
 
     /// Enters guided mode.
-    pub fn guide(&self, forced: Forced) {
+    pub fn guide(&self, forced: Forced, contents: Contents) {
         self.forced.replace(Some(forced));
+        self.contents.set(contents);
     }
 
     fn is_guided(&self) -> bool {
@@ -140,7 +159,9 @@ impl<'a> SharedEnvironment<'a> {
 
     fn random_value(&self, ty: &Type, rng: &mut Rng) -> UBig {
         if let Some(space) = ty.space() {
-            let pointer = if self.is_guided() {
+            let pointer = if let Some(alignment) = self.contents.get().alignment {
+                random::array_pointer(rng.u16(..).into(), alignment, space)
+            } else if self.is_guided() {
                 random::distinct_pointer(space, rng)
             } else {
                 random::aliasing_pointer(space, rng)
@@ -151,6 +172,13 @@ impl<'a> SharedEnvironment<'a> {
         let pool = pools
             .entry(ty.clone())
             .or_insert_with(|| random::pool(ty, &random::constants(self.pair)));
+        let contents = self.contents.get();
+        if contents.distribution != Distribution::Mixed {
+            let value = contents.value(ty, pool, rng);
+            // The next lane needs another value.
+            rng.u64(..);
+            return value;
+        }
         let is_integer = ty.format().is_none();
         match rng.u8(..8) {
             4..=6 if is_integer && self.is_guided() => rng.u8(..2).into(),
@@ -176,11 +204,25 @@ impl<'a> SharedEnvironment<'a> {
         if let Some(known) = self.settled.borrow().answers.get(&question) {
             return known.clone();
         }
+        if let Some(known) = self.invented.borrow().get(&question) {
+            return known.clone();
+        }
         let answer = invent(&mut self.rng_for(&question));
-        self.settled
-            .borrow_mut()
-            .answers
-            .insert(question, answer.clone());
+        self.invented.borrow_mut().insert(question, answer.clone());
+        answer
+    }
+
+    /// The answer to [`Topic::Byte`], which must be asked through this alone.
+    pub(super) fn byte(&self, about: [u64; 3], invent: impl FnOnce(&mut Rng) -> u64) -> u64 {
+        if let Some(known) = self.invented_bytes.borrow().get(&about) {
+            return *known;
+        }
+        let question: Question = (Topic::Byte, about.map(UBig::from).into());
+        if let Some(known) = self.settled.borrow().answers.get(&question) {
+            return known.try_into().unwrap_or(u64::MAX);
+        }
+        let answer = invent(&mut self.rng_for(&question));
+        self.invented_bytes.borrow_mut().insert(about, answer);
         answer
     }
 

@@ -131,7 +131,7 @@ impl Object {
         if env.is_undef(Topic::Byte, || about.map(UBig::from).into()) {
             return Byte::Undef;
         }
-        match Byte::from_answer(env.number(Topic::Byte, &about, |rng| propose(rng).to_answer())) {
+        match Byte::from_answer(env.byte(about, |rng| propose(rng).to_answer())) {
             Byte::Data(bits, provenance) => {
                 let admitted = escaped.admit(Pointer::with_provenance(provenance, 0));
                 Byte::Data(bits, admitted.provenance())

@@ -8,7 +8,7 @@ use super::interpreter::Effort;
 use super::judge::{Difference, Finding, Judge, Judgement, Violation};
 use super::run::Ending;
 use super::value::{Set, Tuple};
-use super::{Model, explain};
+use super::{Model, explain, iterations};
 use crate::ir::{Pointer, Scalar};
 use crate::rung::evidence::{Behaviour, Candidate, Counterexample, Environment};
 use crate::runtime::budget::{Budget, Exhausted, Share};
@@ -197,7 +197,15 @@ impl Model<'_> {
         let runs = [(&self.pair.source, &src), (&self.pair.target, &tgt)];
         let [source_run, target_run] = runs.map(|(function, traced)| {
             let steps = explain::as_written(function, &traced.steps);
-            explain::steps(function, &steps, &traced.run.ending, &pointer_text)
+            let omissions =
+                iterations::omissions(function, &steps, &traced.run, difference.as_ref());
+            explain::steps(
+                function,
+                &steps,
+                &omissions,
+                &traced.run.ending,
+                &pointer_text,
+            )
         });
         let [source_text, target_text] = runs.map(|(function, traced)| {
             explain::ending_text(

@@ -45,10 +45,10 @@ impl<'a> Comparison<'a> {
     /// The labels of the blocks that control cannot reach within the unroll bound.
     pub fn unreached_blocks(&self, side: Side) -> Vec<String> {
         let function = self.functions[side];
-        let visited = &[&self.source, &self.target][side].visited;
+        let visits = &[&self.source, &self.target][side].visits;
         let blocks = BlockOrder::of(function).blocks.into_iter();
         blocks
-            .filter(|block| !visited[*block])
+            .filter(|block| visits[*block].is_empty())
             .map(|block| format!("%{}", function.labels[block]))
             .collect()
     }

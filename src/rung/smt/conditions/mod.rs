@@ -7,6 +7,7 @@
 mod candidate;
 mod choices;
 mod comparison;
+mod coverage;
 mod domain;
 mod goals;
 mod induction;

@@ -31,7 +31,8 @@ pub struct ControlFlow {
     pub cut: Vec<Term>,
     /// The returned value, merged over the `ret` instructions encoded so far.
     pub result: Option<Value>,
-    pub visited: IndexVec<BlockId, bool>,
+    /// For each block, the path condition of each time that it was encoded.
+    pub visits: IndexVec<BlockId, Vec<Term>>,
 }
 
 impl ControlFlow {
@@ -40,7 +41,7 @@ impl ControlFlow {
             traps: Vec::new(),
             cut: Vec::new(),
             result: None,
-            visited: index_vec![false; function.blocks.len()],
+            visits: index_vec![Vec::new(); function.blocks.len()],
         }
     }
 }
@@ -84,7 +85,7 @@ trait Traversal<'a> {
         let mut walker = self.walker();
         let function = walker.values.function;
         walker.enter(arrival);
-        walker.flow.visited[block] = true;
+        walker.flow.visits[block].push(walker.values.reached);
         walker.charge()?;
         for &id in &function.blocks[block].body {
             match function.values[id].definition {

@@ -3,27 +3,30 @@
 //!
 //! A *trial* is an input, and an environment in guided mode with some forced values. The best trial
 //! is kept for each edge of the source. A new trial changes a value that a branch of an old one, or
-//! its undefined behaviour, depends on (`mutate`). Trials that come near a block that the target
-//! lacks are preferred (`distance`).
+//! its undefined behaviour, depends on: by inverting the condition (`invert`), or at random
+//! (`mutate`). Trials that come near a block that the target lacks are preferred (`distance`), and
+//! those that run a changed instruction are varied there.
 
 mod distance;
+mod invert;
 mod mutate;
 
 use super::sample::plain_inputs;
-use crate::ir::{BlockId, Function, Scalar, Side};
+use super::trial::Trial;
+use crate::ir::{BlockId, Function, Pair, Scalar, ValueId};
 use crate::rung::evidence::{Hints, Input};
 use crate::rung::model::Model;
 use crate::rung::model::interpreter::Effort;
-use crate::rung::model::judge::{Judge, Judgement, Runs};
+use crate::rung::model::judge::{Judge, Runs};
 use crate::rung::model::memory::Forced;
 use crate::rung::model::model_result::ModelResult;
 use crate::rung::model::random::distinct_pointer;
 use crate::rung::model::run::Ending;
-use crate::rung::model::trace::{Place, TraceStep};
+use crate::rung::model::trace::{TraceStep, path};
 use crate::runtime::budget::{Budget, Exhausted};
 use fastrand::Rng;
 use index_vec::IndexVec;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::{cmp::Reverse, mem::discriminant, rc::Rc};
 
@@ -31,18 +34,18 @@ use std::{cmp::Reverse, mem::discriminant, rc::Rc};
 const FRESH_ONCE_IN: usize = 24;
 /// The search ends when this many trials for each instruction have found nothing new.
 const PATIENCE: usize = 12;
+/// A run through unchanged blocks alone can differ only by an attribute or a branch. So the target
+/// is run on only one such trial in this many.
+const UNCHANGED_ONCE_IN: usize = 4;
+/// How many trials are kept for each changed instruction.
+const MOST_HITS: usize = 8;
+/// The limit on a run's instructions is raised until it passes this.
+const LONGEST_RUN: usize = 4000;
 const EFFORT: Effort = Effort {
     instructions: 400,
     runs: 4,
     ..Effort::QUICK
 };
-
-#[derive(Clone)]
-struct Trial {
-    input: Input,
-    seed: u64,
-    forced: Forced,
-}
 
 /// How useful a trial's runs of the source are, worst first. Fewer steps are better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,8 +80,8 @@ struct Tried {
     /// The trace of the source.
     steps: Vec<TraceStep>,
     quality: Quality,
-    /// The least distance of any block that it ran.
-    distance: u32,
+    /// The distinct blocks that it completed.
+    blocks: Vec<BlockId>,
     is_violation: bool,
 }
 
@@ -88,12 +91,14 @@ struct Edge {
     from: BlockId,
     /// `None` after the last block.
     to: Option<BlockId>,
-    /// The logarithm of the count, up to [`Edge::MOST_LOG_COUNT`].
+    /// The logarithm of the count, up to [`Edge::MOST_LOG_COUNT`]. In the body of a library
+    /// function it is the count less one, so that each byte that `memcmp` finds equal is progress.
     log_count: u32,
 }
 
 impl Edge {
     const MOST_LOG_COUNT: u32 = 2;
+    const MOST_LIBRARY_COUNT: u32 = 16;
     /// Every trial covers this, even one that ends in its first block.
     const START: Edge = Edge {
         from: BlockId::ENTRY,
@@ -112,24 +117,21 @@ struct Goal {
 
 struct GuidedSearch<'a> {
     source: &'a Function,
+    is_changed: IndexVec<BlockId, bool>,
+    /// Whether each block is changed, and no exact trial has run it.
+    is_untested: IndexVec<BlockId, bool>,
+    /// From each block to one that the search aims at.
     distances: IndexVec<BlockId, u32>,
+    exit_distances: IndexVec<BlockId, u32>,
+    changed: FxHashSet<ValueId>,
     best: IndexMap<Edge, Rc<Tried>, FxBuildHasher>,
+    /// For each changed instruction, recent trials that ran it, with the step at which they did.
+    hits: IndexMap<ValueId, Vec<(Rc<Tried>, usize)>, FxBuildHasher>,
     rng: Rng,
 }
 
-/// The blocks that a trace completes, each after the index of its terminator among the steps.
-fn path(steps: &[TraceStep]) -> impl Iterator<Item = (usize, BlockId)> {
-    steps
-        .iter()
-        .enumerate()
-        .filter_map(|(at, step)| match step.place {
-            Place::Terminator(block) => Some((at, block)),
-            Place::Value(_) | Place::Entry => None,
-        })
-}
-
 /// The edges that a trace covers, in the order in which it first takes them.
-fn edges(steps: &[TraceStep]) -> Vec<Edge> {
+fn edges(source: &Function, steps: &[TraceStep]) -> Vec<Edge> {
     let blocks = Vec::from_iter(path(steps).map(|(_, block)| block));
     let mut counts: IndexMap<_, u32, FxBuildHasher> = IndexMap::default();
     for (at, from) in blocks.iter().enumerate() {
@@ -137,35 +139,78 @@ fn edges(steps: &[TraceStep]) -> Vec<Edge> {
             .entry((*from, blocks.get(at + 1).copied()))
             .or_default() += 1;
     }
-    let edges = counts.into_iter().map(|((from, to), count)| Edge {
-        from,
-        to,
-        log_count: count.ilog2().min(Edge::MOST_LOG_COUNT),
+    let edges = counts.into_iter().map(|((from, to), count)| {
+        let last = source.blocks[from].body.last();
+        let log_count = if last.is_some_and(|id| source.library_calls.contains_key(id)) {
+            count.min(Edge::MOST_LIBRARY_COUNT) - 1
+        } else {
+            count.ilog2().min(Edge::MOST_LOG_COUNT)
+        };
+        Edge {
+            from,
+            to,
+            log_count,
+        }
     });
     edges.chain([Edge::START]).collect()
 }
 
 impl GuidedSearch<'_> {
-    fn run(&self, judge: &mut Judge<'_>, trial: Trial) -> Result<Tried, Exhausted> {
-        judge.set_seed(trial.seed);
-        if let Some(env) = &judge.env {
-            env.guide(trial.forced.clone());
+    fn new(pair: &Pair, seed: u64) -> GuidedSearch<'_> {
+        let source = &pair.source;
+        let is_changed = distance::changed_blocks(pair);
+        GuidedSearch {
+            source,
+            changed: distance::changed_instructions(pair, &is_changed),
+            distances: distance::distances_to(source, is_changed.clone()),
+            exit_distances: distance::exit_distances(source),
+            is_untested: is_changed.clone(),
+            is_changed,
+            best: IndexMap::default(),
+            hits: IndexMap::default(),
+            rng: Rng::with_seed(seed),
         }
-        judge.interpreters[Side::Source].trace = Some(Vec::new());
-        let judgement = judge.judge(&trial.input)?;
-        let steps = judge.interpreters[Side::Source]
-            .trace
-            .take()
-            .unwrap_or_default();
-        judge.budget.spend(steps.len() as u64 / 4)?;
-        let distance = path(&steps).map(|(_, block)| self.distances[block]).min();
+    }
+
+    fn run(&mut self, judge: &mut Judge<'_>, trial: Trial) -> Result<Tried, Exhausted> {
+        let steps = trial.run_source(judge, true)?;
+        let blocks = IndexSet::<_, FxBuildHasher>::from_iter(path(&steps).map(|(_, block)| block));
+        // A run that ends in a call has not completed its last block.
+        let ends_in_block = steps.last().is_some_and(|step| step.value_id().is_some());
+        let may_differ = ends_in_block
+            || blocks.iter().any(|block| self.is_changed[*block])
+            || self.distances[BlockId::ENTRY] == distance::FAR
+            || self.rng.usize(..UNCHANGED_ONCE_IN) == 0;
+        let quality = Quality::of(&judge.source, &steps);
         Ok(Tried {
+            is_violation: may_differ && trial.is_violation(judge)?,
             trial,
-            quality: Quality::of(&judge.source, &steps),
-            distance: distance.unwrap_or(distance::FAR),
+            quality,
+            blocks: blocks.into_iter().collect(),
             steps,
-            is_violation: matches!(judgement, Judgement::Violated(_)),
         })
+    }
+
+    /// The least distance of any block that the trial ran.
+    fn distance(&self, tried: &Tried) -> u32 {
+        let distances = tried.blocks.iter().map(|block| self.distances[*block]);
+        distances.min().unwrap_or(distance::FAR)
+    }
+
+    /// Aims at the changed blocks that no exact trial has run yet or, once there are none, at all.
+    fn retarget(&mut self, exact: &Tried) {
+        if !exact.blocks.iter().any(|block| self.is_untested[*block]) {
+            return;
+        }
+        for block in &exact.blocks {
+            self.is_untested[*block] = false;
+        }
+        let goals = if self.is_untested.contains(&true) {
+            &self.is_untested
+        } else {
+            &self.is_changed
+        };
+        self.distances = distance::distances_to(self.source, goals.clone());
     }
 
     /// Keeps the trial for each edge on which it is the best. Gives true if it covers a new edge,
@@ -173,7 +218,7 @@ impl GuidedSearch<'_> {
     fn keep(&mut self, tried: Tried) -> bool {
         let tried = Rc::new(tried);
         let mut is_progress = false;
-        for edge in edges(&tried.steps) {
+        for edge in edges(self.source, &tried.steps) {
             let old = self.best.get(&edge).map(|best| best.quality);
             // A trial that is only as good replaces the old one too, so that the search drifts.
             if old.is_none_or(|old| old <= tried.quality) {
@@ -182,7 +227,39 @@ impl GuidedSearch<'_> {
                 self.best.insert(edge, tried.clone());
             }
         }
+        let is_exact = matches!(tried.quality, Quality::Exact(_));
+        if is_exact {
+            self.retarget(&tried);
+        }
+        for (at, step) in tried.steps.iter().enumerate() {
+            let Some(id) = step.value_id().filter(|id| self.changed.contains(id)) else {
+                continue;
+            };
+            let hits = self.hits.entry(id).or_default();
+            if hits.len() < MOST_HITS {
+                hits.push((tried.clone(), at));
+            } else if self.rng.u8(..if is_exact { 2 } else { 16 }) == 0 {
+                hits[self.rng.usize(..MOST_HITS)] = (tried.clone(), at);
+            }
+        }
         is_progress
+    }
+
+    /// A variant of a trial that ran a changed instruction, and yet showed no difference. The
+    /// operands were harmless, or the difference was lost, or the source did not end well.
+    fn varied_hit(&mut self) -> Option<Trial> {
+        let hits = self.rng.choice(self.hits.as_slice().values())?;
+        let (parent, step) = self.rng.choice(hits)?.clone();
+        let is_exact = matches!(parent.quality, Quality::Exact(_));
+        let goal = match self.rng.u8(..4) {
+            0 => return mutate::ended_early(&parent, step, &mut self.rng),
+            1 | 2 if is_exact => Goal {
+                step,
+                successor: None,
+            },
+            _ => self.pick_goal(&parent, step)?,
+        };
+        self.aimed_at(&parent, goal)
     }
 
     /// A trial with valid pointers that seldom alias, and mostly with small integers.
@@ -197,21 +274,50 @@ impl GuidedSearch<'_> {
         Trial {
             input,
             seed: self.rng.u64(..),
+            contents: Default::default(),
+            instructions: EFFORT.instructions,
             forced: Forced::default(),
         }
     }
 
+    fn aimed_at(&mut self, parent: &Tried, goal: Goal) -> Option<Trial> {
+        let rng = &mut self.rng;
+        let instructions = parent.trial.instructions;
+        // The run may be long whatever its input is.
+        if matches!(parent.quality, Quality::Cut(_))
+            && instructions < LONGEST_RUN
+            && rng.usize(..instructions / 50) == 0
+        {
+            return Some(Trial {
+                instructions: 4 * instructions,
+                ..parent.trial.clone()
+            });
+        }
+        if rng.u8(..4) > 0
+            && let Some(trial) = invert::inverted(self.source, parent, goal, rng)
+        {
+            return Some(trial);
+        }
+        mutate::mutated(self.source, parent, goal, rng)
+    }
+
     fn mutated_trial(&mut self) -> Option<Trial> {
+        if self.rng.bool()
+            && let Some(trial) = self.varied_hit()
+        {
+            return Some(trial);
+        }
         let parent = self.pick_parent()?;
-        let goal = self.pick_goal(&parent)?;
-        mutate::mutated(self.source, &parent, goal, &mut self.rng)
+        let goal = self.pick_goal(&parent, 0)?;
+        self.aimed_at(&parent, goal)
     }
 
     /// The nearest of a few kept trials that are drawn at random.
     fn pick_parent(&mut self) -> Option<Rc<Tried>> {
         let count = [1, 3, 12][self.rng.usize(..3)];
         let drawn = (0..count).filter_map(|_| self.rng.choice(self.best.as_slice().values()));
-        drawn.min_by_key(|tried| tried.distance).cloned()
+        let drawn = Vec::from_iter(drawn.cloned());
+        drawn.into_iter().min_by_key(|tried| self.distance(tried))
     }
 
     fn is_covered(&self, from: BlockId, to: BlockId) -> bool {
@@ -225,7 +331,8 @@ impl GuidedSearch<'_> {
         })
     }
 
-    fn pick_goal(&mut self, tried: &Tried) -> Option<Goal> {
+    /// A step that made the run undefined, or else one from `first` on.
+    fn pick_goal(&mut self, tried: &Tried, first: usize) -> Option<Goal> {
         let last = tried.steps.len().checked_sub(1)?;
         if matches!(tried.quality, Quality::Undefined(..)) && self.rng.u8(..3) > 0 {
             // The step that made poison is more often the one to change than the step that used it.
@@ -239,7 +346,8 @@ impl GuidedSearch<'_> {
                 successor: None,
             });
         }
-        let goals = self.weighted_goals(tried);
+        let mut goals = self.weighted_goals(tried);
+        goals.retain(|(_, goal)| goal.step >= first);
         let total: u32 = goals.iter().map(|(weight, _)| weight).sum();
         let mut drawn = self.rng.u32(..total.max(1));
         for (weight, goal) in goals {
@@ -257,15 +365,21 @@ impl GuidedSearch<'_> {
         let path = Vec::from_iter(path(&tried.steps));
         let mut goals = Vec::new();
         let mut block_start = 0;
+        let distance = self.distance(tried);
         for (index, &(terminator, block)) in path.iter().enumerate() {
             let taken = path.get(index + 1).map(|(_, next)| *next);
             for to in self.source.blocks[block].terminator.successors() {
                 if Some(to) == taken {
                     continue;
                 }
-                let weight = if self.is_covered(block, to) {
+                let is_way_out =
+                    taken.is_some_and(|taken| self.exit_distances[to] < self.exit_distances[taken]);
+                let weight = if is_way_out && matches!(tried.quality, Quality::Cut(_)) {
+                    // A run that was cut shows nothing, and an early exit shortens it most.
+                    1 + 32 * (path.len() - index) as u32 / path.len() as u32
+                } else if self.is_covered(block, to) {
                     1
-                } else if self.distances[to] < tried.distance {
+                } else if self.distances[to] < distance {
                     64
                 } else {
                     4
@@ -278,7 +392,7 @@ impl GuidedSearch<'_> {
                     },
                 ));
             }
-            let weight = if self.distances[block] == 0 { 8 } else { 1 };
+            let weight = if self.is_changed[block] { 8 } else { 1 };
             let step = self.rng.usize(block_start..=terminator);
             goals.push((
                 weight,
@@ -314,15 +428,11 @@ impl Model<'_> {
         let source = &self.pair.source;
         let hints = Hints::default();
         let mut judge = Judge::new(self, EFFORT, &hints, budget);
-        let mut search = GuidedSearch {
-            source,
-            distances: distance::distances(self.pair),
-            best: IndexMap::default(),
-            rng: Rng::with_seed(seed),
-        };
+        let mut search = GuidedSearch::new(self.pair, seed);
         let mut inputs = plain_inputs(self.pair);
         let mut result = ModelResult::default();
         let mut since_progress = 0;
+        let mut trials = 0;
         while since_progress < PATIENCE * source.instruction_count() && !is_enough(&result) {
             let mutated = if since_progress % FRESH_ONCE_IN > 0 {
                 search.mutated_trial()
@@ -334,6 +444,7 @@ impl Model<'_> {
             let Ok(tried) = search.run(&mut judge, trial) else {
                 break;
             };
+            trials += 1;
             if tried.is_violation {
                 result.candidates.push(judge.candidate(tried.trial.input));
                 result.saw_defined_run = true;
@@ -348,6 +459,13 @@ impl Model<'_> {
                 since_progress + 1
             };
         }
+        tracing::debug!(
+            trials,
+            edges = search.best.len(),
+            untested_blocks = search.is_untested.iter().filter(|it| **it).count(),
+            changed_instructions = search.changed.len(),
+            "guided search ended"
+        );
         result
     }
 }

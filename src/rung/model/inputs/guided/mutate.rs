@@ -1,13 +1,13 @@
 //! Makes a new trial from an old one. It takes the backward slice of one step, and changes an
 //! argument or an environment's value in that slice to something that the slice suggests.
 
-use super::{Goal, Trial, Tried, path};
+use super::{Goal, Trial, Tried};
 use crate::ir::{
     AddressSpace, Definition, Function, MemoryOp, Pointer, Scalar, Terminator, Type, ValueId,
 };
 use crate::rung::model::memory::{Draw, is_local};
-use crate::rung::model::random::{default_start, distinct_pointer, uniform_bits};
-use crate::rung::model::trace::{Place, TraceStep};
+use crate::rung::model::random::{default_start, distinct_pointer, uniform_bits, wrapped};
+use crate::rung::model::trace::{Place, TraceStep, path};
 use dashu_int::UBig;
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -38,19 +38,19 @@ struct Slice<'t> {
     operands: Vec<Operand<'t>>,
 }
 
-fn first_lane(step: &TraceStep) -> Option<UBig> {
+pub fn first_lane(step: &TraceStep) -> Option<UBig> {
     step.value.as_ref()?.set.member(0).first()?.clone()
 }
 
 /// The index of the last step that defines `id`.
-fn latest(steps: &[TraceStep], id: ValueId) -> Option<usize> {
+pub fn latest(steps: &[TraceStep], id: ValueId) -> Option<usize> {
     steps
         .iter()
         .rposition(|step| step.place == Place::Value(id))
 }
 
 /// The store whose value a load through `pointer` would give after these steps.
-fn last_store(function: &Function, steps: &[TraceStep], pointer: ValueId) -> Option<usize> {
+pub fn last_store(function: &Function, steps: &[TraceStep], pointer: ValueId) -> Option<usize> {
     // A constant address is not in the trace, and is compared by its id.
     let address = |before: usize, id: ValueId| {
         latest(&steps[..before], id)
@@ -91,7 +91,7 @@ fn slice<'t>(function: &'t Function, steps: &'t [TraceStep], start: usize) -> Sl
                     continue;
                 }
                 Definition::Phi(incoming, _) => {
-                    let from = path(before).last().map(|(_, block)| block);
+                    let from = path(before).next_back().map(|(_, block)| block);
                     let taken = incoming.iter().filter(|(block, _)| Some(*block) == from);
                     taken.map(|(_, value)| *value).collect()
                 }
@@ -218,7 +218,7 @@ fn new_number(ty: &Type, old: &UBig, suggestion: Suggestion, rng: &mut Rng) -> U
         off_by,
     } = suggestion;
     let word = low_word(ty, old);
-    let new = match rng.u8(..16) {
+    let new = match rng.u8(..19) {
         0..=3 => operand.wrapping_add(off_by).into(),
         4..=6 => word.wrapping_add(gap).wrapping_add(off_by).into(),
         7 => (word ^ operand).into(),
@@ -227,6 +227,12 @@ fn new_number(ty: &Type, old: &UBig, suggestion: Suggestion, rng: &mut Rng) -> U
         10 => operand.wrapping_neg().wrapping_add(off_by).into(),
         11 => uniform_bits(ty.width(), rng),
         12 => UBig::ZERO,
+        // Near a limit of this type or of a narrower one.
+        13..=15 => {
+            let width = [ty.width(), ty.width(), 32, 8][rng.usize(..4)].min(ty.width());
+            let limit = UBig::ONE << (width - rng.u32(..2)) as usize;
+            limit + wrapped(rng.i128(-2..2), ty.width())
+        }
         _ => (rng.u64(..8) << (3 * rng.u32(..2))).into(),
     };
     new % (UBig::ONE << ty.width() as usize)
@@ -284,5 +290,16 @@ pub fn mutated(function: &Function, parent: &Tried, goal: Goal, rng: &mut Rng) -
             }
         }
     }
+    Some(trial)
+}
+
+/// A trial like `parent`, in which a call soon after the step `first` does not return. What the run
+/// did until then is compared at that call, whatever would have gone wrong later.
+pub fn ended_early(parent: &Tried, first: usize, rng: &mut Rng) -> Option<Trial> {
+    // The draws of a call that are single bits say whether it unwinds and whether it stops.
+    let draws = parent.steps[first..].iter().flat_map(|step| &step.draws);
+    let flags = Vec::from_iter(draws.filter(|draw| draw.ty == Type::Int(1)));
+    let mut trial = parent.trial.clone();
+    trial.forced.insert(pick_early(&flags, rng)?.key, UBig::ONE);
     Some(trial)
 }

@@ -4,13 +4,13 @@
 //! The function writes those bytes through the parameter before it reads them, and before it
 //! returns. An earlier read through the parameter gives poison, and a byte that is still unwritten
 //! on return becomes undef. The writes of a callee are not tracked, so a run that passes a pointer
-//! to such bytes to a callee is approximate.
+//! to such bytes to a callee before it has written them all is approximate.
 
 use super::claims::ArgumentClaims;
-use crate::ir::{Pointer, Reason, Usage};
+use crate::ir::{Call, Pointer, Reason, Usage};
 use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::interpreter::history::PointerArgument;
-use crate::rung::model::memory::{Backing, Byte};
+use crate::rung::model::memory::{Backing, Byte, Reach};
 
 /// The most bytes of one parameter that are checked on return.
 const MOST_BYTES: usize = 1 << 12;
@@ -50,6 +50,56 @@ impl Interpreter<'_> {
         self.history
             .writes_to(byte)
             .any(|write| write.pointer.tag == byte.tag)
+    }
+
+    /// Whether the parameter with this tag has been used to write all the bytes of its ranges.
+    pub(super) fn has_initialised(&self, tag: u32) -> bool {
+        let mut parameters = self.history.parameters.iter();
+        parameters.all(|&PointerArgument { index, pointer }| {
+            let attributes = &self.function.parameters[index].attributes.pointer;
+            let offsets = attributes.initializes.iter().cloned().flatten();
+            let is_written = |(count, offset): (usize, i64)| {
+                let address = pointer.address.wrapping_add_signed(offset);
+                count < MOST_BYTES
+                    && self.is_written_through_same_tag(Pointer { address, ..pointer })
+            };
+            pointer.tag != tag || offsets.enumerate().all(is_written)
+        })
+    }
+
+    /// The ranges that the callee of an event initialises, each as a start and a size. The run is
+    /// approximate unless the callee, which may write the objects in `writes`, can write them all.
+    pub(in crate::rung::model::interpreter) fn initialised_by_callee(
+        &mut self,
+        call: &Call,
+        pointers: &[PointerArgument],
+        writes: &Reach,
+    ) -> Vec<(Pointer, u64)> {
+        let facts = &call.linked().facts;
+        let mut ranges = Vec::new();
+        for (index, range) in &facts.initializes {
+            self.history.effects.has_initialising_call = true;
+            let passed = pointers.iter().filter(|passed| passed.index == *index);
+            let [PointerArgument { pointer, .. }] = Vec::from_iter(passed)[..] else {
+                self.approximate();
+                continue;
+            };
+            let address = pointer.address.wrapping_add_signed(range.start);
+            let start = Pointer {
+                address,
+                ..*pointer
+            };
+            let size = range.end.abs_diff(range.start);
+            let space = self.space_of(call.operands[*index]);
+            if facts.usages[*index].contains(Usage::NO_WRITE)
+                || !writes.includes(self.env(), start.object)
+                || self.fault(start, space, size, true).is_some()
+            {
+                self.approximate();
+            }
+            ranges.push((start, size));
+        }
+        ranges
     }
 
     /// Whether the parameter that `byte` is based on has yet to initialise it.

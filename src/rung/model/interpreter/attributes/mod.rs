@@ -283,8 +283,8 @@ impl Interpreter<'_> {
         pointers: &[PointerArgument],
     ) -> bool {
         let facts = &call.linked().facts;
-        // It need not write the bytes that it is said to initialise.
-        if !facts.initializes.is_empty() {
+        // A read-only call does not write the bytes that it is said to initialise.
+        if !facts.initializes.is_empty() && call.linked().is_read_only() {
             return true;
         }
         // `|=` does not short-circuit, so the environment is asked the same whatever is found.
@@ -303,7 +303,9 @@ impl Interpreter<'_> {
             may_violate |= self.has_unmodelled_capture(pointer, allowed);
             may_violate |= call.is_volatile_store()
                 && (self.is_readonly(pointer) || self.memory_forbids(pointer, true));
-            may_violate |= self.initialising_tags(pointer).next().is_some();
+            may_violate |= self
+                .initialising_tags(pointer)
+                .any(|tag| !self.has_initialised(tag));
             may_violate |= self.argument_exceeds_memory(pointer, allowed);
         }
         may_violate

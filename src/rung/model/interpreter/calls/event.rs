@@ -46,6 +46,8 @@ impl Interpreter<'_> {
             .iter()
             .map(|operand| function.values[*operand].ty.clone());
         let sets = operands.iter().map(|operand| operand.set.clone());
+        let initialised = self.initialised_by_callee(call, pointers, &writes);
+        let must_write = !initialised.is_empty();
         let record = CallEvent {
             id: event,
             callee: callee.clone(),
@@ -53,6 +55,7 @@ impl Interpreter<'_> {
             memory: self.heap().memory().clone(),
             excluded: &reads.excluded | &writes.excluded,
             reads,
+            initialised,
             violates_tail,
             is_access: matches!(call.form, CallForm::Access { .. }),
             catches: function.catches(id),
@@ -66,6 +69,9 @@ impl Interpreter<'_> {
             && self
                 .env()
                 .happens(Topic::Answer(CalleePart::Abstains), &[event], Some(3));
+        if writes_nothing && must_write {
+            self.approximate();
+        }
         if !writes_nothing {
             let havoc = Havoc {
                 event,

@@ -196,6 +196,18 @@ impl SceneBuilder<'_> {
         let loaded = self.histories.iter().flat_map(|history| &history.supplied);
         let mut all: Vec<SuppliedValue> = loaded.cloned().chain(extra).collect();
         all.extend(self.copied_values(&all));
+        // A vector says nothing new if each of its lanes is shown as a scalar.
+        let place = |value: &SuppliedValue| (value.event, value.from.object, value.from.address);
+        let scalars = FxHashSet::from_iter(all.iter().map(|it| (place(it), it.ty.clone())));
+        all.retain(|value| {
+            let (event, object, start) = place(value);
+            let element = value.ty.element();
+            let is_shown = |lane: u64| {
+                let address = start.wrapping_add(lane * size_of(element));
+                scalars.contains(&((event, object, address), element.clone()))
+            };
+            !value.ty.is_vector() || !(0..value.ty.lane_count() as u64).all(is_shown)
+        });
         let mut seen = FxHashSet::default();
         all.retain(|value| {
             seen.insert((
