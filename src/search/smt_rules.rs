@@ -14,7 +14,9 @@ const MAX_UNROLL: u32 = 1 << 30;
 
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
     if std::env::var("SIM").is_ok() {
-        session.prove_by_simulation(|simulation| super::simulation::search(simulation, budget));
+        session.prove_by_simulation(|simulation| {
+            super::simulation::search(simulation, crate::solver::words::Effort::Full, budget)
+        });
     } else if session.pair().has_cycle() {
         run_with_loops(session, budget);
     } else if session.has_memory_or_calls() {

@@ -154,6 +154,10 @@ impl Counted<'_> {
                 facts.push(vec![earlier, simulator.words.or(is_first, earlier)]);
             }
         }
+        let (no_object, function) = (
+            simulator.no_object(),
+            simulator.pair.functions()[exploration.entry.side],
+        );
         let words = &mut simulator.words;
         for (it, start) in exploration.carried.iter().zip(&self.starts) {
             let width = words.width(it.own.bits);
@@ -174,17 +178,29 @@ impl Counted<'_> {
                         .and_then(|it| words.integer(start, sign).plus(it, &steps));
                     own.extend(exact.and_then(|it| words.fits(&it, sign, width)));
                 }
-            } else if is_thorough && it.slot.lane == 0 {
+            } else if it.slot.lane == 0
+                && it.own.provenance == no_object
+                && !function.values[it.slot.id].ty.has_float()
+            {
                 let zero = words.constant(width, 0);
-                let is_negative = words.less(Sign::Signed, it.own.bits, zero);
-                let mut bounds = vec![is_negative, words.is_zero(it.own.bits)];
-                for sign in Sign::BOTH {
-                    bounds.extend([
-                        words.less(sign, it.own.bits, it.entry.bits),
-                        words.less(sign, it.entry.bits, it.own.bits),
-                    ]);
+                let greatest =
+                    words.possible_bits(it.entry.bits) | words.possible_bits(it.next.bits);
+                let mut excluded = vec![match words.constant(width, greatest as i128) {
+                    greatest if words.is_natural(greatest) => {
+                        words.less(Sign::Unsigned, greatest, it.own.bits)
+                    }
+                    _ => words.less(Sign::Signed, it.own.bits, zero),
+                }];
+                if is_thorough {
+                    excluded.push(words.is_zero(it.own.bits));
+                    for sign in Sign::BOTH {
+                        excluded.extend([
+                            words.less(sign, it.own.bits, it.entry.bits),
+                            words.less(sign, it.entry.bits, it.own.bits),
+                        ]);
+                    }
                 }
-                own.extend(bounds.into_iter().map(|it| words.not(it)));
+                own.extend(excluded.into_iter().map(|it| words.not(it)));
             }
             facts.extend(
                 own.into_iter()

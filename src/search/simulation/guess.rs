@@ -35,7 +35,7 @@ pub type FactKey = [usize; 3];
 pub struct Guess<'e> {
     explorations: &'e [Exploration],
     strides: Vec<u32>,
-    is_thorough: bool,
+    pub is_thorough: bool,
     count: Word,
     is_later: Word,
     lanes: Vec<Vec<LaneGuess>>,

@@ -16,6 +16,10 @@ use rustc_hash::FxHashSet;
 
 /// How many iterations of the source are run, one at a time, for one block of the target.
 const MAX_PEELED: u32 = 18;
+const MAX_PEELED_FOR_PARTNER: u32 = 3;
+/// How many arms of the source's joins are run on for one block of the target, and how far.
+const MAX_ARMS: usize = 3;
+const BLOCKS_PAST_JOIN: usize = 6;
 /// How many are run of a loop whose trip count is plainly constant.
 const MAX_UNROLLED: u32 = 260;
 /// At most this many runs of the target are kept from being joined.
@@ -234,31 +238,21 @@ impl<'g, 'a> Guide<'g, 'a> {
         })
     }
 
+    /// Runs the target's block at `position`, and moves the source on for as long as that fails.
     pub fn run_block(&mut self, position: Position, path: Path) -> Result<(), Stop> {
         let mut looked_ahead = FxHashSet::default();
+        let mut has_looked_past_joins = false;
         let mut peeled = 0;
         let mut failure = None;
         loop {
-            let has_remedy = !self.source_positions().is_empty();
-            let stop = match self.walk.run_target(
-                position,
-                if has_remedy {
-                    Effort::Bits
-                } else {
-                    Effort::Full
-                },
-            ) {
-                Err(stop @ Stop::Unproved { .. }) if has_remedy => stop,
+            let stop = match self
+                .walk
+                .run_target(position, self.plan.effort.min(Effort::Bits))
+            {
+                Err(stop @ Stop::Unproved { .. }) => stop,
                 result => return result,
             };
             tracing::debug!(?stop, "the target is stuck");
-            if self.advance_source(path)? {
-                continue;
-            }
-            let Some(&(paused, id)) = self.paused_loops(path).first() else {
-                return self.walk.run_target(position, Effort::Full);
-            };
-            self.suspect(id);
             let needs_event = matches!(
                 stop,
                 Stop::Unproved {
@@ -266,26 +260,68 @@ impl<'g, 'a> Guide<'g, 'a> {
                     ..
                 }
             );
-            if !needs_event && looked_ahead.insert((id, peeled)) {
-                self.walk.look_ahead(paused, path, id)?;
+            if self.advance_source(path)? {
                 continue;
             }
+            let paused = self.paused_loops(path).first().copied();
+            if let Some((at, id)) =
+                paused.filter(|(_, id)| !needs_event && looked_ahead.insert((*id, peeled)))
+            {
+                self.walk.look_ahead(at, path, id)?;
+                continue;
+            } else if !needs_event
+                && !std::mem::replace(&mut has_looked_past_joins, true)
+                && self.look_past_joins(path)?
+            {
+                continue;
+            }
+            let Some((at, id)) = paused else {
+                return if self.plan.effort > Effort::Bits {
+                    self.walk.run_target(position, self.plan.effort)
+                } else {
+                    Err(stop)
+                };
+            };
+            self.suspect(id);
             let has_partner = self.has_partner(id, position);
             if has_partner
                 && !needs_event
                 && failure.is_none()
-                && self.walk.run_target(position, Effort::Full).is_ok()
+                && self.walk.run_target(position, self.plan.effort).is_ok()
             {
                 return Ok(());
             }
             let first = failure.get_or_insert(stop).clone();
-            if peeled == MAX_PEELED {
+            if peeled == MAX_PEELED
+                || peeled == MAX_PEELED_FOR_PARTNER && has_partner && !self.lessons.has_paired(id)
+            {
                 return Err(first);
-            } else if has_partner || !self.pass_loop(paused, id, path, peeled)? {
-                self.peel(paused, path)?;
+            } else if has_partner || !self.pass_loop(at, id, path, peeled)? {
+                self.peel(at, path)?;
             }
             peeled += 1;
         }
+    }
+
+    /// The target may do before a join what the source does after it, as after PRE or jump threading.
+    /// Runs the source on from the arms that are nearest to `path`, and returns whether there are any.
+    fn look_past_joins(&mut self, path: Path) -> Result<bool, Stop> {
+        let paths = &self.walk.simulator().facts.paths;
+        let arms = self
+            .walk
+            .joined()
+            .iter()
+            .map(|it| it.state.path)
+            .enumerate();
+        let mut near = Vec::from_iter(
+            arms.filter(|(_, arm)| paths.is_within(path, *arm) || paths.is_within(*arm, path))
+                .map(|(at, arm)| (paths.depth(arm).abs_diff(paths.depth(path)), at)),
+        );
+        near.sort_by_key(|&(distance, at)| (distance, std::cmp::Reverse(at)));
+        near.truncate(MAX_ARMS);
+        near.iter()
+            .try_for_each(|(_, at)| self.walk.look_past_join(*at, BLOCKS_PAST_JOIN))?;
+        Ok(!near.is_empty())
     }
 
     pub fn suspect(&mut self, id: LoopId) {

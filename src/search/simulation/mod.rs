@@ -28,6 +28,7 @@ use crate::proof::simulation::Simulation;
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::simulation::{Hints, Stop};
 use crate::runtime::budget::Budget;
+use crate::solver::words::Effort;
 use guide::Guide;
 use rustc_hash::FxHashMap;
 
@@ -35,8 +36,9 @@ use rustc_hash::FxHashMap;
 const MAX_ATTEMPTS: usize = 6;
 
 /// The choices that hold for a whole walk.
-#[derive(Clone, Default)]
 struct Plan {
+    /// No query takes more effort than this.
+    effort: Effort,
     hints: Hints,
     /// Whether invariants also have the facts that are seldom needed.
     is_thorough: bool,
@@ -61,11 +63,17 @@ fn tests_overlap(pair: &Pair) -> bool {
 
 pub fn search(
     simulation: &mut Simulation<'_, '_>,
+    effort: Effort,
     budget: &Budget,
 ) -> Result<Vec<Invariant>, SimulationFailure> {
     let pair = simulation.pair();
     let shapes = shapes::of(pair, simulation.layouts);
-    let mut plan = Plan::default();
+    let mut plan = Plan {
+        effort,
+        hints: Hints::default(),
+        is_thorough: false,
+        failed_cuts: FxHashMap::default(),
+    };
     plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
     let mut first_failure = None;
     for _ in 0..MAX_ATTEMPTS {
@@ -92,8 +100,8 @@ pub fn search(
             .suspects
             .iter()
             .copied()
+            .take(2)
             .find(has_other_cut)
-            .filter(|_| plan.is_thorough || progress.failed_at_entry)
         {
             *plan.failed_cuts.entry(id).or_default() += 1;
         } else if !plan.is_thorough && !progress.suspects.is_empty() {

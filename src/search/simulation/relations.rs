@@ -362,7 +362,7 @@ fn relate_target(
                 it.step.is_some() && matcher.simulator.words.mentions(lane.bits, it.own.bits)
             })
         };
-        ranked.retain(|(score, lane)| *score > 20 || !is_new_vector && !is_of_induction(lane));
+        ranked.retain(|(score, lane)| !is_new_vector && (*score > 20 || !is_of_induction(lane)));
         if wanted.step.is_some() {
             // What looks invariant in one function may come from memory in the other.
             let exact = ranked
@@ -376,7 +376,7 @@ fn relate_target(
                     .take(MAX_RELATIONS)
                     .map(|(_, lane)| Relation::Equals(*lane)),
             );
-        } else {
+        } else if !is_new_vector {
             let pool =
                 pool.get_or_insert_with(|| matcher.pool(0, &variables(source.carried.iter())));
             let computed = matcher

@@ -100,6 +100,19 @@ fn shape_of(function: &Function, loops: &Loops, id: LoopId) -> Shape {
                 .collect::<Vec<_>>(),
         );
     }
+    // The first test may only set a flag, as in `a && b`.
+    let is_flag_test = |block: &BlockId| {
+        !is_exiting(this.header)
+            && cuts.len() > 1
+            && loops.innermost[*block] == Some(id)
+            && loops.predecessors[*block].len() == 1
+    };
+    let after_first_test = Vec::from_iter(successors(this.header).into_iter().filter(is_flag_test));
+    let is_conjunction = after_first_test.len() == 1 && successors(this.header).len() == 2;
+    cuts.splice(
+        1..1,
+        after_first_test.into_iter().filter(|_| is_conjunction),
+    );
     let definitions = || {
         loops
             .instructions(function, id)

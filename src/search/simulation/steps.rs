@@ -25,9 +25,12 @@ const MAX_TARGET_ITERATIONS: u32 = 40;
 /// outer one is run again.
 #[derive(Default)]
 pub struct Lessons {
-    /// For a source loop, its partner and the source's stride, the facts that a step did not keep.
-    failed_facts: FxHashMap<(LoopId, Option<LoopId>, u32), FxHashSet<FactKey>>,
+    /// For a source loop, its partner, the source's stride and whether the invariant is thorough,
+    /// the facts that a step did not keep.
+    failed_facts: FxHashMap<(LoopId, Option<LoopId>, u32, bool), FxHashSet<FactKey>>,
     paired: FxHashSet<LoopId>,
+    /// The source's loops that need a thorough invariant.
+    thorough: FxHashSet<LoopId>,
     target_iterations: FxHashMap<LoopId, u32>,
 }
 
@@ -47,11 +50,13 @@ fn unproved(obligation: Obligation) -> Stop {
 impl Guide<'_, '_> {
     fn explore(&mut self, entries: &[(LoopId, &Arrival)]) -> Result<Vec<Exploration>, Stop> {
         let layouts = self.walk.layouts;
+        let mut entries = Vec::from_iter(entries.iter().map(|(id, it)| (*id, Arrival::clone(it))));
+        entries[0].1 = self.walk.at_start_of_step(entries[0].0, &entries[0].1);
         self.walk.explore(|simulator| {
             let start = simulator.words.variable_count();
             let name = simulator.words.variable("earlier iterations", NAME_WIDTH);
             let mut explorations: Vec<Exploration> = Vec::new();
-            for &(id, entry) in entries {
+            for (id, entry) in entries {
                 let known = explorations
                     .last()
                     .map_or(Effects::default(), |it| it.effects.clone());
@@ -59,7 +64,7 @@ impl Guide<'_, '_> {
                     simulator,
                     &layouts[entry.side],
                     id,
-                    entry,
+                    &entry,
                     &known,
                     start,
                     name,
@@ -261,13 +266,19 @@ impl Guide<'_, '_> {
         let explorations = self.explore(&[(cuts[0].id, &source), (cuts[1].id, target)])?;
         let mut failure = None;
         self.progress.failed_at_entry = true;
-        for strides in self
+        let strides = self
             .walk
-            .explore(|simulator| strides::guess(simulator, [&explorations[0], &explorations[1]]))
-        {
-            let mut guess = self.walk.explore(|simulator| {
-                Guess::new(simulator, &explorations, &strides, self.plan.is_thorough)
-            });
+            .explore(|simulator| strides::guess(simulator, [&explorations[0], &explorations[1]]));
+        let is_thorough = self.plan.is_thorough || self.lessons.thorough.contains(&cuts[0].id);
+        let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, is_thorough)));
+        attempts.splice(
+            1..1,
+            (!is_thorough && peeled == 0).then_some((strides[0], true)),
+        );
+        for (strides, is_thorough) in attempts {
+            let mut guess = self
+                .walk
+                .explore(|simulator| Guess::new(simulator, &explorations, &strides, is_thorough));
             let has_relation = guess.has_relation();
             [cuts[0].stride, cuts[1].stride] = strides;
             let result = self.prove_step(&mut guess, &cuts, path, Role::Leading, peeled);
@@ -283,6 +294,9 @@ impl Guide<'_, '_> {
                 Err(stop) => return Err(stop),
                 Ok(()) => {
                     self.lessons.paired.insert(cuts[0].id);
+                    self.lessons
+                        .thorough
+                        .extend(is_thorough.then_some(cuts[0].id));
                     self.prune_source();
                     return Ok(());
                 }
@@ -303,7 +317,12 @@ impl Guide<'_, '_> {
         peeled: u32,
     ) -> Result<(), Stop> {
         let _span = tracing::debug_span!("step", source = ?cuts[0].id, stride = cuts[0].stride, target = ?cuts.get(1).map(|it| it.id)).entered();
-        let key = (cuts[0].id, cuts.get(1).map(|it| it.id), cuts[0].stride);
+        let key = (
+            cuts[0].id,
+            cuts.get(1).map(|it| it.id),
+            cuts[0].stride,
+            guess.is_thorough,
+        );
         guess.failed_facts = self
             .lessons
             .failed_facts

@@ -76,6 +76,10 @@ impl Words {
             seen.push(word);
             let node = &self[word];
             match node.kind {
+                Kind::Product if node.operands.len() == 2 => {
+                    found.push(word);
+                    stack.extend_from_slice(&node.operands);
+                }
                 Kind::Variable(_) | Kind::Apply(_) | Kind::Ite | Kind::Product => found.push(word),
                 Kind::Fold(_) if node.operands.len() > 3 => found.push(word),
                 _ => stack.extend_from_slice(&node.operands),

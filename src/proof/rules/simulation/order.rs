@@ -1,6 +1,6 @@
 //! The order in which the blocks of a function are walked.
 
-use crate::ir::{BlockId, Function, LoopId, Loops};
+use crate::ir::{BlockId, Definition, Flags, Function, LoopId, Loops, MemoryOp, ValueId};
 use crate::rung::smt::simulation::Liveness;
 use index_vec::{IndexVec, index_vec};
 
@@ -18,7 +18,7 @@ pub struct Layout {
 pub struct Position {
     /// In a step, how many back edges of its loop have been taken, or [`Position::OUTSIDE`].
     pub lap: u32,
-    pub(super) rank: usize,
+    rank: usize,
     pub block: BlockId,
     /// 0, unless the runs at the block are kept apart.
     pub case: usize,
@@ -52,6 +52,35 @@ impl Layout {
             loops,
             rank,
         }
+    }
+
+    /// Whether the blocks from the header of the loop `id` up to `cut` change nothing and make no
+    /// choice. A run at `cut` then shows a state at the header, and that it leads to `cut`.
+    pub fn only_tests_before(&self, function: &Function, id: LoopId, cut: BlockId) -> bool {
+        let this = &self.loops.all[id];
+        let is_test = |value: &ValueId| match &function.values[*value].definition {
+            Definition::Phi(_, flags) => *flags == Flags::NONE,
+            Definition::Compute(compute) => !compute.may_choose(),
+            definition => matches!(
+                definition.memory_op(),
+                Some(
+                    MemoryOp::Load(_)
+                        | MemoryOp::Gep { .. }
+                        | MemoryOp::Compare(..)
+                        | MemoryOp::Identity
+                )
+            ),
+        };
+        let mut before = this
+            .blocks
+            .iter()
+            .filter(|it| self.rank[**it] < self.rank[cut]);
+        cut != this.header
+            && before.all(|it| {
+                self.loops.innermost[*it] == Some(id)
+                    && !this.latches.contains(it)
+                    && function.blocks[*it].body.iter().all(is_test)
+            })
     }
 
     pub fn position(&self, lap: u32, block: BlockId) -> Position {

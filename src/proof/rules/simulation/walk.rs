@@ -49,6 +49,8 @@ struct Frame {
 /// What [`Walk::restore`] returns to.
 pub struct Snapshot {
     checkpoint: Checkpoint,
+    joined: usize,
+
     outer: Vec<Frame>,
     frame: Frame,
 }
@@ -59,6 +61,8 @@ pub struct Walk<'a> {
     /// The frames of the steps around the current one, and of the function itself.
     outer: Vec<Frame>,
     frame: Frame,
+    /// The runs of the source that have been joined with others, as they were before.
+    joined: Vec<Arrival>,
 }
 
 impl<'a> Walk<'a> {
@@ -73,6 +77,7 @@ impl<'a> Walk<'a> {
             layouts,
             outer: Vec::new(),
             frame: Frame::default(),
+            joined: Vec::new(),
         };
         let target = Arrival::at_entry(Side::Target, entry);
         walk.add(0, [source, target]);
@@ -104,6 +109,7 @@ impl<'a> Walk<'a> {
     pub fn snapshot(&self) -> Snapshot {
         Snapshot {
             checkpoint: self.simulator.checkpoint(),
+            joined: self.joined.len(),
             outer: self.outer.clone(),
             frame: self.frame.clone(),
         }
@@ -112,6 +118,7 @@ impl<'a> Walk<'a> {
     /// Goes back to `snapshot`. No later snapshot may be restored afterwards.
     pub fn restore(&mut self, snapshot: &Snapshot) {
         self.simulator.roll_back(&snapshot.checkpoint);
+        self.joined.truncate(snapshot.joined);
         self.outer.clone_from(&snapshot.outer);
         self.frame.clone_from(&snapshot.frame);
     }
@@ -292,6 +299,9 @@ impl<'a> Walk<'a> {
             taken.push(arrival);
         }
         self.frame.frontiers[Side::Source].extend((!left.is_empty()).then_some((position, left)));
+        if taken.len() > 1 {
+            self.joined.extend(taken.iter().cloned());
+        }
         (!taken.is_empty()).then(|| self.simulator.join(self.source_role(), taken))
     }
 
@@ -325,15 +335,38 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Learns what the source does next from `position`, up to its next event or back edge, or until
-    /// it leaves the loop `id`. The runs there stay where they are.
+    /// Learns what the source does in the next iteration of the loop `id` from `position`, up to its
+    /// next event. The runs there stay where they are.
     pub fn look_ahead(&mut self, position: Position, within: Path, id: LoopId) -> Result<(), Stop> {
+        let blocks = &self.layouts[Side::Source].loops.all[id].blocks;
+        let arrival = self.join_source(position, within);
+        arrival.map_or(Ok(()), |it| {
+            self.run_ahead(it, usize::MAX, |block| blocks.contains(&block))
+        })
+    }
+
+    /// The runs of the source that have since been joined with others.
+    pub fn joined(&self) -> &[Arrival] {
+        &self.joined
+    }
+
+    /// Learns what one of [`Self::joined`] does in its next few blocks, in its own words.
+    pub fn look_past_join(&mut self, index: usize, blocks: usize) -> Result<(), Stop> {
+        self.run_ahead(self.joined[index].clone(), blocks, |_| true)
+    }
+
+    fn run_ahead(
+        &mut self,
+        start: Arrival,
+        most_blocks: usize,
+        enters: impl Fn(BlockId) -> bool,
+    ) -> Result<(), Stop> {
         let layout = &self.layouts[Side::Source];
-        let mut ahead = Frontier::from_iter(
-            self.join_source(position, within)
-                .map(|it| (position, vec![it])),
-        );
-        while let Some((here, arrivals)) = ahead.pop_first() {
+        let mut ahead = Frontier::from([(layout.position(0, start.block), vec![start])]);
+        for _ in 0..most_blocks {
+            let Some((here, arrivals)) = ahead.pop_first() else {
+                break;
+            };
             let arrival = self.simulator.join(Role::LookingAhead, arrivals);
             let successors = match self.simulator.run_block(
                 Role::LookingAhead,
@@ -344,11 +377,8 @@ impl<'a> Walk<'a> {
                 Err(Stop::AtEvent) => continue,
                 result => result?,
             };
-            for successor in successors
-                .into_iter()
-                .filter(|it| layout.loops.all[id].blocks.contains(&it.block))
-            {
-                let next = layout.position(here.lap, successor.block);
+            for successor in successors.into_iter().filter(|it| enters(it.block)) {
+                let next = layout.position(0, successor.block);
                 if next > here {
                     ahead.entry(next).or_default().push(successor);
                 }
@@ -388,6 +418,7 @@ impl<'a> Walk<'a> {
             obligation: Obligation::Arrival,
             at: None,
         })?];
+        entries[0] = self.at_start_of_step(cuts[0].id, &entries[0]);
         if let Some(cut) = cuts.get(1) {
             entries.push(self.join_target(cut.position).ok_or(Stop::Exhausted)?);
             self.frame.frontiers[Side::Target].remove(&cut.position);
@@ -404,12 +435,46 @@ impl<'a> Walk<'a> {
             let position = self.layouts[arrival.side].position(0, arrival.block);
             self.frame.frontiers[arrival.side].insert(position, vec![arrival.clone()]);
         }
+        let path = head.arrivals[0].state.path;
         self.frame.step = Some(Step {
             head: head.into(),
             cuts: cuts.to_vec(),
             role,
         });
+        self.run_to_cut(cuts[0].position.block, path)?;
         Ok(Vec::new())
+    }
+
+    /// The state that an invariant describes, for a run of the source at the cut of the loop `id`. If
+    /// it can, that is the state at the header, so that a step knows all that the tests there show.
+    pub fn at_start_of_step(&self, id: LoopId, arrival: &Arrival) -> Arrival {
+        let layout = &self.layouts[Side::Source];
+        let can_go_back = layout.only_tests_before(&self.simulator.pair.source, id, arrival.block);
+        let at_header =
+            can_go_back.then(|| arrival.moved_to(layout.loops.all[id].header, &layout.liveness));
+        at_header.flatten().unwrap_or_else(|| arrival.clone())
+    }
+
+    /// Runs the source from the start of a step to `cut`. It does come there, since the invariant is
+    /// only ever checked of runs that have.
+    fn run_to_cut(&mut self, cut: BlockId, path: Path) -> Result<(), Stop> {
+        let cut = self.layouts[Side::Source].position(0, cut);
+        while let Some(&position) = self
+            .frontier(Side::Source)
+            .keys()
+            .next()
+            .filter(|it| **it < cut)
+        {
+            self.run_source(position, Path::ROOT, Effort::Quick)?;
+        }
+        let mut arrival = self.take_source(cut, Path::ROOT).ok_or(Stop::Unproved {
+            obligation: Obligation::Arrival,
+            at: None,
+        })?;
+        self.simulator
+            .assume_arrival(self.source_role(), &mut arrival, path);
+        self.frame.frontiers[Side::Source] = [(cut, vec![arrival])].into();
+        Ok(())
     }
 
     /// Whether a step must be shown not to repeat for ever. A loop of the source alone must end. So
@@ -449,6 +514,7 @@ impl<'a> Walk<'a> {
                 let source = self.take_source(ends[0], repeating.state.path);
                 next.insert(0, source.unwrap_or_else(|| self.stranded(&step, repeating)));
             }
+            next[0] = self.at_start_of_step(step.cuts[0].id, &next[0]);
             let violations =
                 self.simulator
                     .check_step(step.role, &step.head, next, self.must_end(&step))?;

@@ -209,7 +209,7 @@ impl Simulator<'_> {
                     ));
                 }
                 if attributes.pointer.nonnull {
-                    let is_null = self.words.is_zero(lane.bits);
+                    let is_null = self.is_null(*lane);
                     kept.push(self.words.not(is_null));
                 }
                 if attributes.pointer.align > 1 {

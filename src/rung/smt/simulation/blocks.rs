@@ -34,6 +34,16 @@ impl Liveness {
                 }
             }
         }
+        // A step may go back from a later block of an unrotated loop to its header.
+        for this in loops.all.iter().filter(|it| {
+            it.latches
+                .iter()
+                .all(|latch| matches!(function.blocks[*latch].terminator, Terminator::Jump(_)))
+        }) {
+            for &phi in &live[this.header] {
+                using_blocks[phi].extend(&this.latches);
+            }
+        }
         let mut last_visited_for = index_vec![None; function.blocks.len()];
         for (id, mut worklist) in using_blocks.into_iter_enumerated() {
             let Some(home) = loops.home[id] else { continue };
@@ -69,6 +79,19 @@ impl Arrival {
             values: Vec::new(),
             exception: Value::new(),
         }
+    }
+
+    /// The same state at `block`, if all that is live there is live here too.
+    pub fn moved_to(&self, block: BlockId, liveness: &Liveness) -> Option<Arrival> {
+        let values: Option<_> = liveness.0[block]
+            .iter()
+            .map(|id| Some((*id, self.value(*id)?.clone())))
+            .collect();
+        Some(Arrival {
+            block,
+            values: values?,
+            ..self.clone()
+        })
     }
 
     pub fn value(&self, id: ValueId) -> Option<&Value> {

@@ -10,7 +10,7 @@
 use super::memory::{Change, Content, Extent, Havoc, Location, ObjectSet, Pointees, members};
 use super::{Arrival, Checkpoint, Lane, Obligation, Role, Simulator, State, Stop};
 use crate::ir::{Side, ValueId};
-use crate::solver::words::{Effort, Kind, Linear, NAME_WIDTH, Sign, Substitution, Word};
+use crate::solver::words::{Effort, Kind, Linear, NAME_WIDTH, Path, Sign, Substitution, Word};
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
@@ -370,6 +370,12 @@ impl Simulator<'_> {
             }
             binding.substitution.insert(parameter, image);
         }
+        // A definition does not say how often the source has read each loaded value.
+        let of_source = arrivals[0].values.iter().flat_map(|(_, value)| value);
+        let spread = of_source
+            .into_iter()
+            .any(|it| self.rereads_loaded(*it))
+            .then(|| self.spreads_loaded_undef());
         for (arrival, entry) in arrivals.iter().zip(entries) {
             for ((id, value), (_, on_entry)) in arrival.values.iter().zip(&entry.values) {
                 for (lane, (&actual, &on_entry)) in value.iter().zip(on_entry).enumerate() {
@@ -391,6 +397,7 @@ impl Simulator<'_> {
                 }
             }
         }
+        self.restore_spread(spread);
         for (at, fact) in invariant.facts.iter().enumerate() {
             let goal = binding.substitution.apply(&mut self.words, *fact);
             violations.extend((!self.proves(goal, Effort::Cases)).then_some(Violation::Fact(at)));
@@ -635,6 +642,17 @@ impl Simulator<'_> {
             total = total.plus(times, &exact)?;
         }
         Some(self.words.at_most_zero(total))
+    }
+
+    /// Takes it that every run of a step comes to `arrival`, and moves that to the step's `path`.
+    pub fn assume_arrival(&mut self, role: Role, arrival: &mut Arrival, path: Path) {
+        let arrives = self
+            .facts
+            .paths
+            .condition_given(&mut self.words, path, arrival.state.path);
+        arrival.state.path = path;
+        self.resume(arrival.side, role, &arrival.state);
+        self.assume_principal(arrives);
     }
 
     fn bind_to_variables(&mut self, invariant: &Invariant, variables: &mut Vec<Word>) -> Binding {

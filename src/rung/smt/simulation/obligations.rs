@@ -205,7 +205,14 @@ impl Simulator<'_> {
         assumed: Word,
         goal: Word,
     ) -> Result<(), Stop> {
-        let holds = self.drops(obligation) || self.proves_given(assumed, goal, Effort::Full);
+        // Only values need the solver for bits.
+        let effort = match obligation {
+            Obligation::Defined | Obligation::Bits | Obligation::NotPoison | Obligation::Scopes => {
+                Effort::Full
+            }
+            _ => Effort::Bits,
+        };
+        let holds = self.drops(obligation) || self.proves_given(assumed, goal, effort);
         if !holds {
             tracing::debug!(
                 ?obligation,

@@ -95,6 +95,21 @@ pub fn refute(
         if std::mem::replace(&mut earlier, kept.len()) == kept.len() {
             break;
         }
+        // Linear arithmetic has already been tried on sums, and on the bounds of objects.
+        let is_linear = |word: &Word| {
+            matches!(
+                words[*word].kind,
+                Kind::Not
+                    | Kind::And
+                    | Kind::Sum
+                    | Kind::IsZero
+                    | Kind::AtMostZero
+                    | Kind::Extend(_)
+            )
+        };
+        if kept.iter().all(is_linear) {
+            continue;
+        }
         known.extend(&kept);
         let mut conditions = goal.clone();
         for &fact in &facts {

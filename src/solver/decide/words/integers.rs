@@ -53,7 +53,13 @@ impl Integers<'_> {
                 .parts(literal.atom)
                 .iter()
                 .any(|it| words[*it].kind == Kind::Sum);
+            let parts = words.unknowns(literal.atom).unwrap_or_default();
             match literal.support {
+                _ if matches!(words[literal.atom].kind, Kind::Opaque(_))
+                    || parts.iter().any(|it| words[*it].kind == Kind::Product) =>
+                {
+                    2
+                }
                 Support { reasons: 0, .. } if !has_sum => 0,
                 Support {
                     reasons: 0,
@@ -108,6 +114,19 @@ impl Integers<'_> {
     }
 
     fn row(&mut self, literal: &Literal) -> Option<Row> {
+        if let Kind::Opaque(operator) = self.words[literal.atom].kind {
+            let sign = if operator == Operator::SMulOverflows {
+                Sign::Signed
+            } else {
+                Sign::Unsigned
+            };
+            let fits = literal.holds && self.product_bounds(literal.atom, sign).is_some();
+            return fits.then(|| Row {
+                sum: Integer::constant(1),
+                is_equality: false,
+                reasons: literal.support.reasons,
+            });
+        }
         let mut is_equality = false;
         let sum = if self.words[literal.atom].kind == Kind::IsZero {
             let word = self.words[literal.atom].operands[0];
@@ -215,8 +234,48 @@ impl Integers<'_> {
                 from_low.plus(-(1 << width), &from_high)
             }
             (Kind::Sum, _) => self.congruent_sum(word, sign),
+            (Kind::Product, _) if self.words[word].operands.len() == 2 => self.product(word),
             _ => None,
         }
+    }
+
+    /// The two operands of `word` with their ranges, and the range of their product, if that fits.
+    fn product_bounds(
+        &mut self,
+        word: Word,
+        sign: Sign,
+    ) -> Option<([(Integer, (i128, i128)); 2], (i128, i128))> {
+        let width = self.words.width(self.words[word].operands[0]);
+        let mut factor = |at: usize| {
+            let reading = (width <= MAX_INTEGER_WIDTH)
+                .then(|| self.read(self.words[word].operands[at], sign))?;
+            Some((reading.clone(), self.system.range(&reading)?))
+        };
+        let factors = [factor(0)?, factor(1)?];
+        let [(a, b), (c, d)] = [factors[0].1, factors[1].1];
+        let corners = [
+            a.checked_mul(c)?,
+            a.checked_mul(d)?,
+            b.checked_mul(c)?,
+            b.checked_mul(d)?,
+        ];
+        let (least, greatest) = (*corners.iter().min()?, *corners.iter().max()?);
+        (sign.range(width).0 <= least && greatest <= sign.range(width).1)
+            .then_some((factors, (least, greatest)))
+    }
+
+    /// A product that does not wrap, bounded by `(x - a) * (y - c) >= 0` for the bounds `a` and `c`,
+    /// and likewise at the other corners (McCormick, 1976).
+    fn product(&mut self, word: Word) -> Option<Integer> {
+        let ([(x, (a, b)), (y, (c, d))], range) = self.product_bounds(word, Sign::Signed)?;
+        let product = Integer::variable(self.system.variable(range));
+        for (at_x, at_y, direction) in [(a, c, -1), (b, d, -1), (a, d, 1), (b, c, 1)] {
+            let row = product
+                .plus(-at_y, &x)
+                .and_then(|it| it.plus(-at_x, &y)?.offset(at_x * at_y)?.times(direction));
+            row.into_iter().for_each(|it| self.system.define(it, false));
+        }
+        Some(product)
     }
 
     fn congruent_sum(&mut self, word: Word, sign: Sign) -> Option<Integer> {

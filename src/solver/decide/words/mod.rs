@@ -30,7 +30,7 @@ type Reasons = u128;
 /// What the search on words may cost at each effort.
 const QUICK_STEPS: u64 = MILLISECOND;
 const CASES_STEPS: u64 = 8 * MILLISECOND;
-const FULL_STEPS: u64 = 200 * MILLISECOND;
+const FULL_STEPS: u64 = 40 * MILLISECOND;
 
 impl Solver<'_> {
     /// Whether the goal of `query` is proved. If queries are recorded, a proved one is kept with

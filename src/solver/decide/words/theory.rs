@@ -4,6 +4,7 @@
 use super::Reasons;
 use super::cases::{Conflict, Search, Support};
 use super::integers::Integers;
+use crate::solver::terms::Operator;
 use crate::solver::words::{Effort, FactId, Fold, Kind, NAME_WIDTH, Node, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -182,7 +183,9 @@ impl Search<'_> {
         literals.retain(|literal| {
             if !matches!(
                 self.words[literal.atom].kind,
-                Kind::IsZero | Kind::AtMostZero
+                Kind::IsZero
+                    | Kind::AtMostZero
+                    | Kind::Opaque(Operator::UMulOverflows | Operator::SMulOverflows)
             ) {
                 return false;
             }

@@ -148,6 +148,13 @@ impl Simulator<'_> {
         accesses
             .by_location
             .insert((location, record.epoch), record);
+        let is_aligned = self.is_aligned(location.address, access.align);
+        self.facts.remember(
+            &mut self.words,
+            record.validity.path,
+            record.validity.history,
+            is_aligned,
+        );
         if let Some(size) = location.size {
             let end = self.words.add(location.address, size);
             let [starts_inside, ends_inside] =

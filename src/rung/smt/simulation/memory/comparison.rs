@@ -114,6 +114,7 @@ impl Simulator<'_> {
         let base = self.memory.log.common_dominator(versions[0], versions[1]);
         // For each havoc, the condition under which each function has it.
         let mut havocs = IndexMap::<Word, [Word; 2], FxBuildHasher>::default();
+        let mut irrelevant: [Vec<Version>; 2] = Default::default();
         let mut writes = IndexMap::<Location, Written, FxBuildHasher>::default();
         for side in [0, 1] {
             let (mut guards, mut left) = (Guards::new(), MAX_VISITED);
@@ -163,7 +164,7 @@ impl Simulator<'_> {
                             written.extent.tags = super::Tags::NONE;
                         }
                     }
-                    _ => {}
+                    _ => irrelevant[side].push(version),
                 }
             }
         }
@@ -171,18 +172,20 @@ impl Simulator<'_> {
             let are_alike = self.words.equal(in_source, in_target);
             self.require(Obligation::Memory, are_alike)?;
         }
-        self.compare_writes(versions, writes.into_values().collect(), depth)
+        self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth)
     }
 
-    /// Compares the locations in `waiting`, which are listed last first.
+    /// Compares the locations in `waiting`, which are listed last first. The changes in `ignored` touch no
+    /// byte that matters.
     fn compare_writes(
         &mut self,
         versions: [Version; 2],
         mut waiting: Vec<Written>,
+        mut ignored: [Vec<Version>; 2],
         depth: u32,
     ) -> Result<(), Stop> {
         let mut agreeing: Vec<(Location, Word)> = Vec::new();
-        let mut ignored: [Vec<Version>; 2] = Default::default();
+
         // A location that another write hides may be in reach once that write has been compared.
         for is_last_round in [false, true] {
             for written in std::mem::take(&mut waiting) {

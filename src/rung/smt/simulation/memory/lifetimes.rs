@@ -238,7 +238,11 @@ impl Simulator<'_> {
             .iter()
             .map(|it| Ok([self.require_defined(it[0])?].into()))
             .collect();
-        let operands = operands?;
+        let mut operands = operands?;
+        // To reallocate null is to allocate.
+        if operands.len() == 4 && self.words.value(operands[3][0].bits) == Some(0) {
+            operands.pop();
+        }
         let width = self.memory.objects.pointer_bits;
         let new = self.memory.objects.allocated_by(self.side, id);
         let old = self.pointees_of_all(operands.iter().flatten());

@@ -4,7 +4,7 @@ use super::Pointees;
 use crate::ir::analysis::Implies;
 use crate::ir::{Aliasing, Pair, Side, ValueId};
 use crate::rung::smt::simulation::{Lane, Simulator};
-use crate::solver::words::{Effort, Kind, Path, Sign, Word};
+use crate::solver::words::{Effort, Kind, Linear, Path, Sign, Word};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -235,6 +235,51 @@ impl Simulator<'_> {
         self.words.not(overlap)
     }
 
+    /// Whether two locations are proved disjoint wherever `assumed` holds. Behind a test for overlap
+    /// that is easiest in integers, where no address wraps.
+    pub(super) fn proves_disjoint(
+        &mut self,
+        assumed: Word,
+        locations: [Location; 2],
+        effort: Effort,
+    ) -> bool {
+        let is_tested =
+            self.memory.scoped.are_new && locations[0].provenance != locations[1].provenance;
+        if is_tested
+            && let Some(goals) = self.disjoint_integers(locations)
+            && goals
+                .iter()
+                .all(|it| self.proves_given(assumed, *it, effort))
+        {
+            return true;
+        }
+        let goal = self.are_disjoint(locations[0], locations[1]);
+        goal != Word::FALSE && self.proves_given(assumed, goal, effort)
+    }
+
+    /// Conditions that together imply that the two locations are disjoint.
+    fn disjoint_integers(&mut self, locations: [Location; 2]) -> Option<Vec<Word>> {
+        let width = self.words.width(locations[0].address);
+        let (mut goals, mut ranges) = (Vec::new(), Vec::new());
+        for location in locations {
+            let start = self
+                .words
+                .congruent_integer(location.address, Sign::Unsigned)?;
+            let end = start.plus(1, &self.words.integer(location.size?, Sign::Unsigned))?;
+            goals.extend([
+                self.words.at_most(&Linear::constant(0), &start)?,
+                self.words.at_most(&end, &Linear::constant(1 << width))?,
+            ]);
+            ranges.push((start, end));
+        }
+        let orders = [
+            self.words.at_most(&ranges[0].1, &ranges[1].0)?,
+            self.words.at_most(&ranges[1].1, &ranges[0].0)?,
+        ];
+        goals.insert(0, self.words.any(&orders));
+        Some(goals)
+    }
+
     /// How `access` lies to `write`.
     pub(super) fn overlap(&mut self, access: &Extent, write: &Extent) -> Overlap {
         if !access.pointees.overlaps(write.pointees) {
@@ -265,7 +310,7 @@ impl Simulator<'_> {
             && self.role != crate::rung::smt::simulation::Role::Exploring
             && !self.memory.tags.unproved.contains(&key)
         {
-            if self.proves(goal, effort) {
+            if self.proves_disjoint(Word::TRUE, [first, second], effort) {
                 return Overlap::Apart;
             }
             self.memory.tags.unproved.insert(key);

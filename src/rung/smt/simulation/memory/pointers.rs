@@ -22,6 +22,20 @@ impl Simulator<'_> {
         self.words.not(exceeds)
     }
 
+    /// The condition that `pointer` is null. It then lies in no object.
+    pub(in crate::rung::smt::simulation) fn is_null(&mut self, pointer: Lane) -> Word {
+        let is_null = self.words.is_zero(pointer.bits);
+        if self.words.value(is_null).is_none() && !self.pair.source.platform.is_null_valid {
+            let is_in_bounds = self.is_in_bounds(pointer.provenance, pointer.bits);
+            let both = self.words.and(is_null, is_in_bounds);
+            let axiom = self.words.not(both);
+            let path = crate::solver::words::Path::ROOT;
+            self.facts
+                .remember(&mut self.words, path, Word::TRUE, axiom);
+        }
+        is_null
+    }
+
     pub(super) fn gep(
         &mut self,
         flags: OffsetFlags,
@@ -134,6 +148,10 @@ impl Simulator<'_> {
         operands: &[Value],
     ) -> Result<Value, Stop> {
         self.observe_addresses(operands)?;
+        operands
+            .iter()
+            .flatten()
+            .for_each(|it| _ = self.is_null(*it));
         let compute = Compute::new(op, flags, self.function().values[id].definition.operands());
         self.compute(id, &compute, operands)
     }
@@ -166,7 +184,7 @@ impl Simulator<'_> {
                 provenance: self.memory.no_object,
                 ..lanes[0]
             };
-            if *op == MemoryOp::FromInteger {
+            if *op == MemoryOp::FromInteger && self.words.value(bits) != Some(0) {
                 lane.provenance = self.words.apply("inttoptr", NAME_WIDTH, &[bits]);
             } else if *op == MemoryOp::Mask {
                 lane = Lane {

@@ -66,6 +66,7 @@ impl Simulator<'_> {
             *steps = left;
             match self.memory.log.entry(version).clone() {
                 Entry::Initial(_) => return opaque,
+                Entry::Changed(..) if ignored.contains(&version) => {}
                 Entry::Changed(previous, Change::Known(location, lane))
                     if extent.location == Some(location) =>
                 {
@@ -81,7 +82,7 @@ impl Simulator<'_> {
                         return opaque;
                     }
                 }
-                Entry::Changed(_, Change::Write(..)) if ignored.contains(&version) => {}
+
                 Entry::Changed(_, Change::Write(written, content)) => {
                     match self.overlap(extent, &written) {
                         Overlap::Apart => {}

@@ -8,7 +8,7 @@ use super::{Access, AccessKind, Location, Tags};
 use crate::ir::{Aliasing, Function, Pair, Scope, ValueId};
 use crate::rung::smt::simulation::events::{Action, Effects};
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
-use crate::solver::words::{Kind, Path, Substitution, Word};
+use crate::solver::words::{Effort, Kind, Path, Substitution, Word};
 use rustc_hash::FxHashSet;
 
 /// An access of the target that has scopes.
@@ -110,7 +110,9 @@ impl Simulator<'_> {
         };
         let mut pending = std::mem::take(&mut self.memory.scoped.pending);
         let kind = (self.state.path, writes, new.tags, is_inherited);
- let mut alike = pending.iter_mut().filter(|(path, it)| (*path, it.writes, it.tags, it.is_inherited) == kind);
+        let mut alike = pending
+            .iter_mut()
+            .filter(|(path, it)| (*path, it.writes, it.tags, it.is_inherited) == kind);
         match alike.find_map(|(_, it)| Some((self.hull(it.location, new.location)?, it))) {
             Some((hull, known)) => known.location = hull,
             None => pending.push((self.state.path, new)),
@@ -166,8 +168,12 @@ impl Simulator<'_> {
                     .get(other.tags)
                     .is_apart_by_scope(tags.get(access.tags))
             {
-                let are_disjoint = self.are_disjoint(access.location, other.location);
-                self.require_given(Obligation::Scopes, other.is_made, are_disjoint)?;
+                let are_disjoint = self.proves_disjoint(
+                    other.is_made,
+                    [access.location, other.location],
+                    Effort::Full,
+                );
+                self.insist(Obligation::Scopes, are_disjoint)?;
             }
         }
         Ok(())

@@ -121,7 +121,9 @@ impl Simulator<'_> {
             }
         }
         ranked.sort_by_key(|&(is_strong, nearness, _)| std::cmp::Reverse((is_strong, nearness)));
-        let is_rare = [Word::FALSE, Word::TRUE].iter().any(|it| self.samples.fingerprint(&self.words, *it).small == fingerprint.small);
+        let is_rare = [Word::FALSE, Word::TRUE]
+            .iter()
+            .any(|it| self.samples.fingerprint(&self.words, *it).small == fingerprint.small);
         let effort = |is_strong: bool| match is_strong {
             _ if is_rare => Effort::Quick,
             true => Effort::Bits,

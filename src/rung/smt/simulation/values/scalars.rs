@@ -10,7 +10,7 @@ use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::rung::smt::values::encodings::Operation;
 use crate::rung::smt::values::{self, operation_of};
 use crate::solver::terms::{FloatLayout, Operator, Term, Terms};
-use crate::solver::words::{Effort, Fold, Linear, MAX_INTEGER_WIDTH, Sign, Word};
+use crate::solver::words::{Effort, Fold, Kind, Linear, MAX_INTEGER_WIDTH, Sign, Word};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
@@ -372,6 +372,34 @@ impl Simulator<'_> {
                 return Some(self.extension(operands[0], Sign::Unsigned, width));
             }
             Op::ZExt => self.extension(operands[0], Sign::Signed, width),
+            Op::Abs if last == Word::TRUE => {
+                let magnitude = self.words.slice(exact, 0, (width - 1).max(1));
+                self.words.extend(Sign::Unsigned, width, magnitude)
+            }
+            Op::SIToFP | Op::UIToFP => {
+                let is_signed = !self.words.is_natural(first)
+                    && (operation.op == Op::SIToFP || has(Flag::Nneg));
+                let sign = if is_signed {
+                    Sign::Signed
+                } else {
+                    Sign::Unsigned
+                };
+                let narrow = if self.words[first].kind == Kind::Extend(sign) {
+                    self.words[first].operands[0]
+                } else {
+                    first
+                };
+                let operation = Operation {
+                    op: if is_signed { Op::SIToFP } else { Op::UIToFP },
+                    ..operation.clone()
+                };
+                return self
+                    .instantiate(&operation, Flags::NONE, &[self.plain(narrow)])
+                    .ok()?
+                    .results
+                    .first()
+                    .copied();
+            }
             Op::Or if has(Flag::Disjoint) => self.words.add(first, last),
             Op::SDiv if has(Flag::Exact) => {
                 let amount = self

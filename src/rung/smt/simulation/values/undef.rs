@@ -198,6 +198,14 @@ impl Simulator<'_> {
         self.words.apply(name, width, &bits)
     }
 
+    pub(in crate::rung::smt::simulation) fn rereads_loaded(&self, lane: Lane) -> bool {
+        self.values.undef.set(lane.reads).rereads_loaded
+    }
+
+    pub(in crate::rung::smt::simulation) fn restore_spread(&mut self, spread: Option<bool>) {
+        self.values.undef.spreads_loaded = spread.unwrap_or(self.values.undef.spreads_loaded);
+    }
+
     pub(super) fn note_spread(&mut self, src: Lane, tgt: Lane) {
         let undef = &mut self.values.undef;
         let is_settled =
